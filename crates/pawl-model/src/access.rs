@@ -1,0 +1,92 @@
+//! Who is asking, and the lists that say what they may do.
+
+use crate::Name;
+use crate::id::same_host;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Rank {
+    User,
+    Operator,
+    Manager,
+}
+
+/// An account on a host, as the kernel and the user database vouch for it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Identity {
+    pub user: Name,
+    pub host: Name,
+    /// The login group first.
+    pub groups: Vec<Name>,
+    pub is_root: bool,
+}
+
+impl std::fmt::Display for Identity {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}@{}", self.user, self.host)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub identity: std::sync::Arc<Identity>,
+    /// Root, or the account that runs the server: a manager whatever the lists say.
+    pub is_founder: bool,
+}
+
+/// The first entry that matches decides: `-name` denies, `name` and `+name` allow.
+/// A bare `+` or `-` matches everyone, after all other entries. With no match the answer is no.
+fn allows(list: &[Name], matches: impl Fn(&str) -> bool) -> bool {
+    let pattern = |entry: &'_ Name| entry.strip_prefix(['+', '-']).unwrap_or(entry).to_owned();
+    let named = list.iter().find(|entry| matches(&pattern(entry)));
+    named.or_else(|| list.iter().find(|entry| pattern(entry).is_empty())).is_some_and(|entry| !entry.starts_with('-'))
+}
+
+fn host_matches(pattern: &str, host: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((head, tail)) => {
+            let host = host.to_ascii_lowercase();
+            host.strip_prefix(&head.to_ascii_lowercase()).is_some_and(|rest| rest.ends_with(&tail.to_ascii_lowercase()))
+        }
+        None => same_host(pattern, host),
+    }
+}
+
+pub fn allows_user(list: &[Name], who: &Identity) -> bool {
+    allows(list, |pattern| {
+        let (user, host) = pattern.rsplit_once('@').unwrap_or((pattern, "*"));
+        (user == &*who.user || user == "*") && host_matches(host, &who.host)
+    })
+}
+
+pub fn allows_host(list: &[Name], host: &str) -> bool {
+    allows(list, |pattern| host_matches(pattern, host))
+}
+
+pub fn allows_group(list: &[Name], groups: &[Name]) -> bool {
+    allows(list, |pattern| groups.iter().any(|group| **group == *pattern))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_matching_entry_decides() {
+        let anna = Identity { user: "anna".into(), host: "login1.example.org".into(), groups: vec![], is_root: false };
+        for (list, expected) in [
+            ("anna", true),
+            ("bert", false),
+            ("anna@login1", true),
+            ("anna@*.example.org", true),
+            ("anna@*.example.com", false),
+            ("-anna,anna", false),
+            ("+,-anna", false),
+            ("+,-bert", true),
+            ("*@login*", true),
+        ] {
+            let entries: Vec<Name> = list.split(',').map(Name::from).collect();
+            assert_eq!(allows_user(&entries, &anna), expected, "{list}");
+        }
+    }
+}

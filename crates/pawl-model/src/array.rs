@@ -1,0 +1,77 @@
+//! The elements of an array that are not yet jobs of their own.
+
+use crate::Time;
+use crate::index_set::IndexSet;
+use crate::job::Holds;
+use serde::{Deserialize, Serialize};
+
+/// Each index is in exactly one place: `pending`, a live job, or the counts of ended elements.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Array {
+    pub indices: IndexSet,
+    /// Grouped by their holds; no group is empty.
+    pending: Vec<(Holds, IndexSet)>,
+    /// Elements that have been started at least once.
+    pub started: u64,
+    pub running: u64,
+    pub succeeded: u64,
+    pub failed: u64,
+    /// Ended without running to their own end.
+    pub deleted: u64,
+    pub began: Option<Time>,
+}
+
+impl Array {
+    pub fn new(indices: IndexSet) -> Self {
+        let pending = vec![(Holds::NONE, indices.clone())];
+        Self { indices, pending, started: 0, running: 0, succeeded: 0, failed: 0, deleted: 0, began: None }
+    }
+
+    pub fn ended(&self) -> u64 {
+        self.succeeded + self.failed + self.deleted
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.ended() == self.indices.len()
+    }
+
+    pub fn pending_count(&self) -> u64 {
+        self.pending.iter().map(|(_, indices)| indices.len()).sum()
+    }
+
+    pub fn pending(&self) -> IndexSet {
+        let mut all = IndexSet::default();
+        self.pending.iter().for_each(|(_, indices)| all.add(indices));
+        all
+    }
+
+    /// The pending elements without a hold.
+    pub fn ready(&self) -> Option<&IndexSet> {
+        self.pending.iter().find(|(holds, _)| holds.is_empty()).map(|(_, indices)| indices)
+    }
+
+    /// The holds of a pending element.
+    pub fn holds(&self, index: u32) -> Option<Holds> {
+        self.pending.iter().find(|(_, indices)| indices.contains(index)).map(|(holds, _)| *holds)
+    }
+
+    /// Takes the chosen elements, or all, out of the pending ones.
+    pub fn take(&mut self, chosen: Option<&IndexSet>) -> Vec<(Holds, IndexSet)> {
+        let Some(chosen) = chosen else { return std::mem::take(&mut self.pending) };
+        let mut taken: Vec<_> =
+            self.pending.iter_mut().map(|(holds, indices)| (*holds, indices.take(chosen))).collect();
+        taken.retain(|(_, indices)| !indices.is_empty());
+        self.pending.retain(|(_, indices)| !indices.is_empty());
+        taken
+    }
+
+    pub fn change_holds(&mut self, chosen: Option<&IndexSet>, change: impl Fn(Holds) -> Holds) {
+        for (holds, moved) in self.take(chosen) {
+            let holds = change(holds);
+            match self.pending.iter_mut().find(|(known, _)| *known == holds) {
+                Some((_, indices)) => indices.add(&moved),
+                None => self.pending.push((holds, moved)),
+            }
+        }
+    }
+}

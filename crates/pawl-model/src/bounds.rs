@@ -1,0 +1,26 @@
+//! The stated limits on input. `docs/limits.md` lists them for users.
+
+use crate::fault::{Cause, Fault};
+
+pub const SCRIPT_BYTES: usize = 16 << 20;
+/// Variables and arguments together.
+pub const ENVIRONMENT_BYTES: usize = 2 << 20;
+pub const VALUE_BYTES: usize = 256 << 10;
+pub const EDITS: usize = 10_000;
+/// Chunks of one request, counting `N:` as N.
+pub const CHUNKS: u64 = 200_000;
+pub const IDS: usize = 200_000;
+pub const ARRAY_ELEMENTS: u64 = 1_000_000;
+pub const DEPENDENCIES: usize = 10_000;
+pub const OCCURRENCES: usize = 4096;
+pub const NAME_BYTES: usize = 236;
+/// CPUs or GPUs of one chunk or node.
+pub const SLOTS: u64 = 65_536;
+
+/// Refuses an amount past its limit, naming both.
+pub fn check<N: PartialOrd + std::fmt::Display>(what: &str, amount: N, limit: N) -> Result<(), Fault> {
+    if amount > limit {
+        return Err(Fault::new(Cause::TooLarge, format!("{what} exceeds the limit of {limit}")));
+    }
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! What the core asks to have stored, and what it starts from.
+
+use crate::id::JobId;
+use crate::job::{Job, Payload};
+use crate::node::Node;
+use crate::queue::{Queue, Server};
+use crate::request::{Reply, Token};
+use crate::reservation::Reservation;
+use crate::resource::SiteResource;
+use crate::{Name, Time};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    Server(Arc<Server>),
+    Resources(Arc<Vec<SiteResource>>),
+    NextNumber(u64),
+    Queue(Name, Option<Arc<Queue>>),
+    Node(Name, Option<Arc<Node>>),
+    Reservation(u64, Option<Arc<Reservation>>),
+    /// A live job, or one that has ended and now belongs to the history.
+    Job(Arc<Job>),
+    Payload(u64, Arc<Payload>),
+    /// Removes an ended job from the history, with its elements if it is an array.
+    Purge(JobId),
+    /// Purges the jobs that ended before this time, but no element of a live array.
+    ExpireHistory(Time),
+    Receipt(Receipt),
+    ExpireReceipts(Time),
+}
+
+/// The answer to a request, kept so that a repeat of the request changes nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub token: Token,
+    pub user: Name,
+    pub at: Time,
+    pub reply: Reply,
+}
+
+/// Everything stored but the history and payloads.
+#[derive(Clone, Debug, Default)]
+pub struct Saved {
+    /// None in a new home.
+    pub server: Option<Server>,
+    pub resources: Vec<SiteResource>,
+    pub next_number: u64,
+    pub queues: Vec<Queue>,
+    pub nodes: Vec<Node>,
+    pub reservations: Vec<Reservation>,
+    pub jobs: Vec<Job>,
+    /// Oldest first.
+    pub receipts: Vec<Receipt>,
+}

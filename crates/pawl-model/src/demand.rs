@@ -1,0 +1,123 @@
+//! A resource request as the scheduler sees it, whichever dialect it was written in.
+
+mod compile;
+mod spelling;
+
+pub use compile::Site;
+
+use crate::Name;
+use crate::resource::{Resources, Role};
+use crate::value::Value;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Demand {
+    pub chunks: Vec<Chunk>,
+    pub spread: Spread,
+    /// No other job may share a node with this one.
+    pub exclusive: bool,
+    /// All nodes must have the same value of this resource.
+    pub group: Option<Name>,
+    /// What the job takes from its queue's and the server's stock.
+    pub pooled: Resources,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Spread {
+    #[default]
+    Free,
+    /// All chunks on one node.
+    Pack,
+    /// One chunk a node.
+    Scatter,
+}
+
+/// `count` equal parts of a job, each of which must fit on one node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Chunk {
+    pub count: u32,
+    pub terms: Vec<Term>,
+    /// Properties that the node must have.
+    pub properties: Vec<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Term {
+    pub name: Name,
+    pub value: Value,
+    pub role: Role,
+}
+
+impl Chunk {
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.terms.iter().find(|term| *term.name == *name).map(|term| &term.value)
+    }
+
+    pub fn amount(&self, name: &str) -> Option<u64> {
+        self.get(name)?.amount()
+    }
+
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = (&Name, &Value)> {
+        self.terms.iter().filter(move |term| term.role == role).map(|term| (&term.name, &term.value))
+    }
+
+    pub fn takes(&self) -> Resources {
+        self.with_role(Role::Takes).map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
+    /// The node that the chunk names, if it does.
+    pub fn host(&self) -> Option<&Name> {
+        self.get("host").or_else(|| self.get("vnode"))?.as_text()
+    }
+
+    /// Its lines in the node file.
+    pub fn ranks(&self) -> u32 {
+        self.amount("mpiprocs").unwrap_or(1) as u32
+    }
+
+    pub fn threads(&self) -> u32 {
+        self.amount("ompthreads").or(self.amount("ncpus")).unwrap_or(1) as u32
+    }
+}
+
+impl Demand {
+    pub fn chunk_count(&self) -> u64 {
+        self.chunks.iter().map(|chunk| u64::from(chunk.count)).sum()
+    }
+
+    /// Everything that is counted, summed over the job.
+    pub fn totals(&self) -> Resources {
+        let mut totals = self.pooled.clone();
+        for chunk in &self.chunks {
+            for term in chunk.terms.iter().filter(|term| term.role == Role::Takes || *term.name == *"mpiprocs") {
+                totals.accumulate(&term.name, &term.value, chunk.count.into());
+            }
+        }
+        totals.set("nodect", Value::count(self.chunk_count()));
+        totals
+    }
+
+    pub fn mentions(&self, resource: &str) -> bool {
+        self.chunks.iter().any(|chunk| chunk.get(resource).is_some()) || self.group.as_deref() == Some(resource)
+    }
+
+    /// In the syntax of `select=`.
+    pub fn select(&self) -> String {
+        self.chunks.iter().map(Chunk::to_string).collect::<Vec<_>>().join("+")
+    }
+
+    /// In the syntax of `place=`.
+    pub fn place(&self) -> String {
+        let spread = ["free", "pack", "scatter"][self.spread as usize];
+        format!("{spread}{}", if self.exclusive { ":excl" } else { "" })
+    }
+}
+
+impl fmt::Display for Chunk {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.count)?;
+        self.terms.iter().try_for_each(|term| write!(f, ":{}={}", term.name, term.value))?;
+        self.properties.iter().try_for_each(|property| write!(f, ":{property}=True"))
+    }
+}

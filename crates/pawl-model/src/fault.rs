@@ -1,0 +1,102 @@
+//! Why a request was refused.
+
+use crate::limit::Breach;
+use serde::{Deserialize, Serialize};
+
+/// A refusal. Each dialect words the `cause` and `subject` its own way for scripts; the `hint` is
+/// Pawl's plain account of what is wrong, for people.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{hint}")]
+pub struct Fault {
+    pub cause: Cause,
+    /// The attribute, resource or queue at fault, where the dialect's message names one.
+    pub subject: String,
+    pub hint: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    UnknownJob,
+    Finished,
+    NoHistory,
+    BadState,
+    WhileRunning,
+    NotRerunnable,
+    UnknownSignal,
+    /// The caller lacks the rank for this.
+    Unauthorized,
+    /// The job is someone else's.
+    NotOwner,
+    /// A queue's access list shuts the caller out.
+    NotOnList,
+    BadHost,
+    BadUser,
+    BadGroup,
+    RootRefused,
+    UnknownAttribute,
+    ReadOnly,
+    BadValue,
+    Invalid,
+    Unsupported,
+    TooLarge,
+    ScriptTooLarge,
+    UnknownResource,
+    ResourceExists,
+    ResourceBusy,
+    NotInChunk,
+    BesideSelect,
+    NodesWithSelect,
+    PlaceWithoutSelect,
+    RepeatedInChunk,
+    Unplaceable,
+    NoRoom,
+    AboveMaximum,
+    BelowMinimum,
+    UnknownQueue,
+    NoDefaultQueue,
+    QueueExists,
+    QueueBusy,
+    QueueIncomplete,
+    QueueDisabled,
+    QueueFull,
+    QueueFullForUser,
+    LimitReached(Box<Breach>),
+    RouteOnly,
+    NoRoute,
+    KindDisallowed,
+    BadArray,
+    ArrayTooLarge,
+    BadDependency,
+    UnknownNode,
+    NodeExists,
+    NodeBusy,
+    NodeDown,
+    UnknownReservation,
+    BadTime,
+    UnknownScheduler,
+    ShuttingDown,
+    /// The server cannot serve this now, through no fault of the request.
+    System,
+}
+
+impl Fault {
+    pub fn new(cause: Cause, hint: impl Into<String>) -> Self {
+        Self { cause, subject: String::new(), hint: hint.into() }
+    }
+
+    pub fn about(mut self, subject: impl Into<String>) -> Self {
+        self.subject = subject.into();
+        self
+    }
+
+    pub fn bad_value(name: &str, value: &str, expected: &str) -> Self {
+        let shown: String = value.chars().take(80).collect();
+        Self::new(Cause::BadValue, format!("{name} cannot be {shown:?}: expected {expected}")).about(name)
+    }
+
+    /// A name that is not known, with the known one that it resembles.
+    pub fn unknown<'a>(cause: Cause, what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let advice = crate::nearest(name, known).map(|near| format!("; did you mean {near}?"));
+        Self::new(cause, format!("there is no {what} named {name:?}{}", advice.unwrap_or_default())).about(name)
+    }
+}

@@ -1,0 +1,258 @@
+//! Sets of array indices, kept as strided ranges.
+
+use crate::bounds;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// Invariant: spans ascend and their bounds do not overlap.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct IndexSet(Vec<Span>);
+
+/// Invariant: `last` is reached from `first` in whole steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Span {
+    first: u32,
+    last: u32,
+    step: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum IndexError {
+    #[error("expected indices such as 7, 1-100, 0-100:5 or 1-20,30-40")]
+    Malformed,
+    #[error("an array holds at most {} elements", bounds::ARRAY_ELEMENTS)]
+    TooMany,
+}
+
+impl Span {
+    fn single(index: u32) -> Self {
+        Self { first: index, last: index, step: 1 }
+    }
+
+    fn len(self) -> u64 {
+        u64::from((self.last - self.first) / self.step) + 1
+    }
+
+    fn iter(self) -> impl Iterator<Item = u32> {
+        (self.first..=self.last).step_by(self.step as usize)
+    }
+
+    /// The members from `low` up to but not including `high`.
+    fn within(self, low: u64, high: u64) -> Option<Self> {
+        let (origin, step) = (u64::from(self.first), u64::from(self.step));
+        let first = origin + low.saturating_sub(origin).div_ceil(step) * step;
+        let last = high.checked_sub(1)?.min(self.last.into());
+        let last = first + last.checked_sub(first)? / step * step;
+        Some(Self { first: first as u32, last: last as u32, step: if first == last { 1 } else { self.step } })
+    }
+}
+
+const BEYOND: u64 = u32::MAX as u64 + 1;
+
+impl IndexSet {
+    pub fn single(index: u32) -> Self {
+        Self(vec![Span::single(index)])
+    }
+
+    pub fn parse(text: &str) -> Result<Self, IndexError> {
+        let number = |digits: &str| {
+            let plain = digits.bytes().all(|byte| byte.is_ascii_digit());
+            digits.parse::<u32>().ok().filter(|_| plain).ok_or(IndexError::Malformed)
+        };
+        let mut spans = Vec::new();
+        for item in text.split(',') {
+            let (range, step) = item.trim().split_once(':').unwrap_or((item.trim(), "1"));
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let (first, last, step) = (number(first)?, number(last)?, number(step)?);
+            if step == 0 {
+                return Err(IndexError::Malformed);
+            }
+            spans.push(Span { first, last, step }.within(0, BEYOND).ok_or(IndexError::Malformed)?);
+        }
+        if spans.iter().map(|span| span.len()).sum::<u64>() > bounds::ARRAY_ELEMENTS {
+            return Err(IndexError::TooMany);
+        }
+        spans.sort_by_key(|span| span.first);
+        if spans.windows(2).any(|pair| pair[0].last >= pair[1].first) {
+            return Ok(spans.into_iter().flat_map(Span::iter).collect());
+        }
+        let mut set = Self::default();
+        spans.into_iter().for_each(|span| set.push(span));
+        Ok(set)
+    }
+
+    pub fn len(&self) -> u64 {
+        self.0.iter().map(|span| span.len()).sum()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn first(&self) -> Option<u32> {
+        self.0.first().map(|span| span.first)
+    }
+
+    pub fn last(&self) -> Option<u32> {
+        self.0.last().map(|span| span.last)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
+        self.0.iter().flat_map(|span| span.iter())
+    }
+
+    pub fn contains(&self, index: u32) -> bool {
+        let span = self.0.get(self.0.partition_point(|span| span.last < index));
+        span.is_some_and(|span| span.first <= index && (index - span.first).is_multiple_of(span.step))
+    }
+
+    /// The member with `position` smaller ones before it.
+    pub fn nth(&self, mut position: u64) -> Option<u32> {
+        for span in &self.0 {
+            match position.checked_sub(span.len()) {
+                Some(further) => position = further,
+                None => return Some(span.first + position as u32 * span.step),
+            }
+        }
+        None
+    }
+
+    /// Removes the members that are also in `chosen` and returns them.
+    pub fn take(&mut self, chosen: &Self) -> Self {
+        let (low, high) = chosen.bounds();
+        let (mut kept, mut taken) = (self.within(0, low), Self::default());
+        for index in self.within(low, high).iter() {
+            if chosen.contains(index) { &mut taken } else { &mut kept }.push(Span::single(index));
+        }
+        self.within(high, BEYOND).0.into_iter().for_each(|span| kept.push(span));
+        *self = kept;
+        taken
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        if self.is_empty() {
+            return self.clone_from(other);
+        }
+        let (low, high) = other.bounds();
+        let middle: Self = self.within(low, high).iter().chain(other.iter()).collect();
+        let mut all = self.within(0, low);
+        middle.0.into_iter().chain(self.within(high, BEYOND).0).for_each(|span| all.push(span));
+        *self = all;
+    }
+
+    /// Set operations visit single members only inside the other set's bounds.
+    fn bounds(&self) -> (u64, u64) {
+        (self.first().map_or(0, u64::from), self.last().map_or(0, |last| u64::from(last) + 1))
+    }
+
+    fn within(&self, low: u64, high: u64) -> Self {
+        Self(self.0.iter().filter_map(|span| span.within(low, high)).collect())
+    }
+
+    /// Appends a span that lies above every member, joining it to the last where it continues it.
+    fn push(&mut self, span: Span) {
+        let is_single = span.first == span.last;
+        match self.0.as_mut_slice() {
+            [.., last] if span.first - last.last == last.step && (is_single || span.step == last.step) => {
+                last.last = span.last;
+            }
+            [.., one, two]
+                if is_single && one.len() == 1 && two.len() == 1 && two.first - one.first == span.first - two.first =>
+            {
+                *one = Span { first: one.first, last: span.last, step: two.first - one.first };
+                self.0.pop();
+            }
+            _ => self.0.push(span),
+        }
+    }
+}
+
+impl FromIterator<u32> for IndexSet {
+    fn from_iter<I: IntoIterator<Item = u32>>(indices: I) -> Self {
+        let mut indices: Vec<u32> = indices.into_iter().collect();
+        indices.sort();
+        indices.dedup();
+        let mut set = Self::default();
+        indices.into_iter().for_each(|index| set.push(Span::single(index)));
+        set
+    }
+}
+
+impl fmt::Display for IndexSet {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        for (position, span) in self.0.iter().enumerate() {
+            write!(f, "{}{}", if position > 0 { "," } else { "" }, span.first)?;
+            if span.last > span.first {
+                write!(f, "-{}", span.last)?;
+            }
+            if span.step > 1 {
+                write!(f, ":{}", span.step)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl From<IndexSet> for String {
+    fn from(set: IndexSet) -> Self {
+        set.to_string()
+    }
+}
+
+/// Decoding goes through the parser, so a peer cannot send a set that breaks the invariants.
+impl TryFrom<String> for IndexSet {
+    type Error = IndexError;
+
+    fn try_from(text: String) -> Result<Self, IndexError> {
+        if text.is_empty() { Ok(Self::default()) } else { Self::parse(&text) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::BTreeSet;
+
+    #[test]
+    fn typed_sets_are_shown_in_one_form() {
+        for (typed, shown) in [
+            ("7", "7"),
+            ("1-1", "1"),
+            ("0,1,2,3", "0-3"),
+            ("0-11:5", "0-10:5"),
+            ("30-40,1-20", "1-20,30-40"),
+            ("1-9:2,2-10:2", "1-10"),
+        ] {
+            assert_eq!(IndexSet::parse(typed).unwrap().to_string(), shown);
+        }
+        for typed in ["", "5-1", "1-", "a", "1-5:0", "-1", "1,,2", "+1"] {
+            assert_eq!(IndexSet::parse(typed), Err(IndexError::Malformed), "{typed}");
+        }
+        assert_eq!(IndexSet::parse("0-4294967295"), Err(IndexError::TooMany));
+    }
+
+    #[test]
+    fn operations_agree_with_a_plain_set() {
+        for seed in 0..2000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let base = if random.bool() { 0 } else { u32::MAX - 80 };
+            let mut any_set = || {
+                let span = |_| {
+                    let first = base + random.u32(0..=40);
+                    format!("{first}-{}:{}", first + random.u32(0..=40), random.u32(1..5))
+                };
+                IndexSet::parse(&(0..=seed % 3).map(span).collect::<Vec<_>>().join(",")).unwrap()
+            };
+            let (mut one, other) = (any_set(), any_set());
+            let [plain, plain_other]: [BTreeSet<u32>; 2] = [&one, &other].map(|set| set.iter().collect());
+            assert_eq!(one.nth(3), plain.iter().nth(3).copied());
+            let taken = one.take(&other);
+            assert!(taken.iter().eq(plain.intersection(&plain_other).copied()), "seed {seed}");
+            assert!(one.iter().eq(plain.difference(&plain_other).copied()), "seed {seed}");
+            one.add(&other);
+            assert!(one.iter().eq(plain.union(&plain_other).copied()), "seed {seed}");
+            assert!(IndexSet::parse(&one.to_string()).unwrap().iter().eq(one.iter()));
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Pawl's nouns, the syntax of their values, and the one table of attributes. No I/O.
+//!
+//! The types here are also what is stored and sent, by field name. Renaming a field or a variant
+//! changes both formats; adding one needs `#[serde(default)]`.
+
+pub mod access;
+pub mod array;
+pub mod attribute;
+pub mod bounds;
+pub mod change;
+pub mod demand;
+pub mod depend;
+pub mod fault;
+pub mod id;
+pub mod index_set;
+pub mod job;
+pub mod limit;
+pub mod node;
+pub mod queue;
+pub mod record;
+pub mod request;
+pub mod reservation;
+pub mod resource;
+pub mod run;
+pub mod settings;
+pub mod value;
+pub mod view;
+
+/// A shared, immutable piece of text: names repeat across a million jobs.
+pub type Name = std::sync::Arc<str>;
+
+/// Seconds since the Unix epoch.
+pub type Time = i64;
+
+/// Arbitrary bytes: scripts, environments and arguments need not be text.
+pub type Bytes = serde_bytes::ByteBuf;
+
+/// Which original system the commands imitate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Dialect {
+    #[default]
+    OpenPbs,
+    Torque,
+}
+
+impl Dialect {
+    pub fn name(self) -> &'static str {
+        self.pick("openpbs", "torque")
+    }
+
+    pub fn pick<T>(self, openpbs: T, torque: T) -> T {
+        match self {
+            Self::OpenPbs => openpbs,
+            Self::Torque => torque,
+        }
+    }
+}
+
+impl std::str::FromStr for Dialect {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        [Self::OpenPbs, Self::Torque]
+            .into_iter()
+            .find(|dialect| text.eq_ignore_ascii_case(dialect.name()))
+            .ok_or_else(|| format!("{text:?} is not a dialect: use openpbs or torque"))
+    }
+}
+
+/// The known name that a mistyped one most resembles, if any is close.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed: String = typed.to_lowercase().chars().take(64).collect();
+    known
+        .into_iter()
+        .map(|name| (strsim::damerau_levenshtein(&typed, &name.to_lowercase()), name))
+        .filter(|(distance, name)| *distance <= 1 + name.len() / 4)
+        .min()
+        .map(|(_, name)| name)
+}

@@ -1,0 +1,92 @@
+//! Caps on how much one user, group or project may queue or run.
+
+use crate::Name;
+use crate::value::{Kind, Value};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Party {
+    Everyone,
+    User,
+    Group,
+    Project,
+}
+
+impl Party {
+    pub const ALL: [Self; 4] = [Self::Everyone, Self::User, Self::Group, Self::Project];
+
+    fn letter(self) -> &'static str {
+        ["o", "u", "g", "p"][self as usize]
+    }
+
+    pub fn word(self) -> &'static str {
+        ["everyone", "user", "group", "project"][self as usize]
+    }
+}
+
+/// One `[u:anna=4]`. A limit without a name holds for each member that has none of its own.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Limit {
+    pub party: Party,
+    pub name: Option<Name>,
+    pub most: Value,
+}
+
+impl Limit {
+    pub fn parse_list(text: &str, kind: Kind) -> Option<Vec<Self>> {
+        let mut limits: Vec<Self> = Vec::new();
+        for item in text.split(',') {
+            let inside = item.trim().strip_prefix('[')?.strip_suffix(']')?;
+            let (letter, rest) = inside.split_once(':')?;
+            let (name, most) = rest.split_once('=')?;
+            let party = Party::ALL.into_iter().find(|party| party.letter() == letter.trim())?;
+            let name = match (party, name.trim().trim_matches(['"', '\''])) {
+                (Party::Everyone, "PBS_ALL") => None,
+                (Party::Everyone, _) | (_, "" | "PBS_ALL") => return None,
+                (_, "PBS_GENERIC") => None,
+                (_, name) => Some(name.into()),
+            };
+            let most = kind.parse(most.trim()).filter(|most| most.amount().is_some())?;
+            limits.push(Self { party, name, most });
+        }
+        Some(limits)
+    }
+
+    pub fn is_for_same(&self, other: &Self) -> bool {
+        self.party == other.party && self.name == other.name
+    }
+
+    /// The limit that binds one member of a party.
+    pub fn binding<'a>(limits: &'a [Self], party: Party, member: &str) -> Option<&'a Self> {
+        let find =
+            |name: Option<&str>| limits.iter().find(|limit| limit.party == party && limit.name.as_deref() == name);
+        find(Some(member)).or_else(|| find(None))
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let anyone = if self.party == Party::Everyone { "PBS_ALL" } else { "PBS_GENERIC" };
+        write!(f, "[{}:{}={}]", self.party.letter(), self.name.as_deref().unwrap_or(anyone), self.most)
+    }
+}
+
+/// A limit that one more job would pass.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Breach {
+    pub attribute: String,
+    /// None for a limit of the server.
+    pub queue: Option<Name>,
+    /// None for a limit on the number of jobs.
+    pub resource: Option<Name>,
+    pub limit: Limit,
+}
+
+impl fmt::Display for Breach {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let resource = self.resource.as_ref().map(|name| format!(".{name}")).unwrap_or_default();
+        let owner = self.queue.as_ref().map_or("the server".into(), |queue| format!("queue {queue}"));
+        write!(f, "{owner} has {}{resource} = {}", self.attribute, self.limit)
+    }
+}

@@ -1,0 +1,59 @@
+//! Queues, and the server that owns them.
+
+use crate::settings::Settings;
+use crate::{Dialect, Name, Time};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Queue {
+    pub name: Name,
+    /// Queues are listed in the order in which they were made.
+    pub position: u64,
+    pub settings: Settings,
+    pub modified: Time,
+    /// Set for the queue of a reservation.
+    pub reservation: Option<u64>,
+}
+
+impl Queue {
+    pub fn is_route(&self) -> bool {
+        self.settings.text("queue_type") == Some("Route")
+    }
+
+    pub fn priority(&self) -> i64 {
+        self.settings.integer("Priority").unwrap_or(0)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Server {
+    pub name: Name,
+    pub settings: Settings,
+    pub scheduler: Settings,
+}
+
+impl Server {
+    pub fn dialect(&self) -> Dialect {
+        self.settings.text("dialect").and_then(|name| name.parse().ok()).unwrap_or_default()
+    }
+
+    /// TORQUE has no such setting, so its sites have history without asking.
+    pub fn keeps_history(&self) -> bool {
+        self.settings.flag("job_history_enable").unwrap_or(self.dialect() == Dialect::Torque)
+    }
+
+    pub fn history_seconds(&self) -> u64 {
+        self.settings.amount("job_history_duration").unwrap_or(30 * 86_400)
+    }
+
+    /// How long TORQUE's `qstat` goes on listing an ended job.
+    pub fn keep_completed(&self, queue: Option<&Queue>) -> u64 {
+        let of_queue = queue.and_then(|queue| queue.settings.amount("keep_completed"));
+        of_queue.or(self.settings.amount("keep_completed")).unwrap_or(300)
+    }
+
+    /// The priority from which a queue's jobs suspend ordinary ones.
+    pub fn express_priority(&self) -> i64 {
+        self.scheduler.integer("preempt_queue_prio").unwrap_or(150)
+    }
+}

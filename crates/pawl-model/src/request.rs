@@ -1,0 +1,217 @@
+//! What commands ask of the server, and its answers.
+
+use crate::attribute::Object;
+use crate::fault::Fault;
+use crate::id::{JobId, JobRef};
+use crate::index_set::IndexSet;
+use crate::job::{Conventions, Holds, Job, Payload};
+use crate::reservation::Recurrence;
+use crate::resource::SiteResource;
+use crate::settings::Edit;
+use crate::view::{Entry, JobView, NodeView, QueueView, ReservationView, ServerView};
+use crate::{Name, Time};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// Made at random by a command for each change that it asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Token(pub u64, pub u64);
+
+/// How long the server remembers a token. Commands give up repeating well before.
+pub const RECEIPT_SECONDS: Time = 600;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Request {
+    Change(Token, Command),
+    Read(Query),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Command {
+    Submit(Box<Submission>),
+    Act {
+        jobs: Vec<JobRef>,
+        action: Action,
+    },
+    /// Swaps the turns of two jobs.
+    Swap(JobRef, JobRef),
+    Manage {
+        verb: Verb,
+        object: Object,
+        name: String,
+        edits: Vec<Edit>,
+    },
+    Reserve(Box<Booking>),
+    AlterReservation {
+        name: String,
+        start: Option<Time>,
+        end: Option<Time>,
+        duration: Option<u64>,
+        edits: Vec<Edit>,
+        force: bool,
+    },
+    DeleteReservation(String),
+    Shutdown(Shutdown),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Submission {
+    pub queue: Option<String>,
+    pub edits: Vec<Edit>,
+    pub array: Option<IndexSet>,
+    pub folder: String,
+    pub conventions: Conventions,
+    pub payload: Arc<Payload>,
+    pub warnings: Vec<String>,
+    /// The account that a manager submits for.
+    pub proxy: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Action {
+    Delete(Deletion),
+    Hold(Holds),
+    Release(Holds),
+    Alter(Vec<Edit>),
+    Move(Option<String>),
+    /// Start now, on these nodes if any are named.
+    Run(Vec<Assignment>),
+    Rerun {
+        force: bool,
+    },
+    Signal(i32),
+    Suspend,
+    Resume,
+    Message {
+        text: String,
+        to_output: bool,
+        to_error: bool,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deletion {
+    /// End the job without waiting for its node.
+    pub force: bool,
+    /// Remove it from the history too.
+    pub purge: bool,
+    pub grace: Option<u64>,
+    pub quietly: bool,
+    pub message: Option<String>,
+}
+
+/// A node for a job's next chunk, with `resource=value` terms that replace the chunk's own.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub node: String,
+    pub terms: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verb {
+    Create,
+    Set,
+    Delete,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Booking {
+    /// The start and end of each occurrence.
+    pub times: Vec<(Time, Time)>,
+    pub recurrence: Option<Recurrence>,
+    pub edits: Vec<Edit>,
+    /// Whole hosts, for maintenance.
+    pub hosts: Vec<String>,
+    /// A waiting job to make the reservation for, at the earliest time, and to move into it.
+    pub for_job: Option<JobRef>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shutdown {
+    /// Leave jobs running.
+    Quick,
+    /// Requeue the jobs that can be rerun and wait for the others.
+    Delay,
+    /// Requeue the jobs that can be rerun and end the others.
+    Immediate,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Query {
+    Jobs(JobQuery),
+    Server,
+    Queues,
+    Nodes,
+    Resources,
+    Reservations,
+    /// Answers once the job has ended or, unless `to_end`, once its files are open.
+    Await {
+        job: JobId,
+        to_end: bool,
+    },
+    /// What submitting this would make, and why it would wait.
+    Check(Box<Submission>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobQuery {
+    /// None for every job.
+    pub targets: Vec<Target>,
+    /// None for everyone's.
+    pub users: Vec<String>,
+    pub ended: Ended,
+    /// Include the elements of arrays that are jobs of their own.
+    pub elements: bool,
+    /// Include variables, arguments and dependents.
+    pub details: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Target {
+    Job(JobRef),
+    Queue(String),
+    Everything,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ended {
+    #[default]
+    Hidden,
+    /// For `keep_completed` seconds.
+    Recent,
+    /// As long as the history has them.
+    Kept,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reply {
+    Done {
+        notices: Vec<String>,
+    },
+    Refused(Fault),
+    Submitted {
+        id: JobId,
+        full_id: String,
+        warnings: Vec<String>,
+    },
+    /// The positions of the jobs that could not be acted on.
+    Acted(Vec<(usize, Fault)>),
+    /// `denied` says why there is no room; the reservation then does not exist.
+    Reserved {
+        name: Name,
+        denied: Option<String>,
+    },
+    /// Part of a listing. More follow, until `Done`.
+    Page(Vec<Entry>),
+    Server(Box<ServerView>),
+    Queues(Vec<QueueView>),
+    Nodes(Vec<NodeView>),
+    Resources(Vec<SiteResource>),
+    Reservations(Vec<ReservationView>),
+    Job(Arc<Job>),
+    Checked(Box<JobView>),
+}
+
+impl Reply {
+    pub const DONE: Self = Self::Done { notices: Vec::new() };
+}

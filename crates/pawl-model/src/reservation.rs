@@ -1,0 +1,63 @@
+//! Nodes set aside for a time.
+
+use crate::access::Identity;
+use crate::demand::Demand;
+use crate::resource::Resources;
+use crate::run::Share;
+use crate::settings::Settings;
+use crate::{Name, Time};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reservation {
+    /// From the same sequence as jobs.
+    pub number: u64,
+    /// Also the name of its queue: `R12`, `S12` or `M12`.
+    pub name: Name,
+    pub owner: Arc<Identity>,
+    pub settings: Settings,
+    pub resources: Resources,
+    pub demand: Demand,
+    /// Those not yet over, in order; never empty.
+    pub occurrences: Vec<Occurrence>,
+    /// How many are over.
+    pub past: u32,
+    pub recurrence: Option<Recurrence>,
+    /// Takes its hosts whatever else is on them.
+    pub maintenance: bool,
+    /// Whether the first of `occurrences` has begun.
+    pub begun: bool,
+    /// Since when it has been running with no job in its queue.
+    pub idle_since: Option<Time>,
+    pub created: Time,
+    pub modified: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Occurrence {
+    pub start: Time,
+    pub end: Time,
+    pub shares: Vec<Share>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Recurrence {
+    pub rule: String,
+    pub zone: String,
+}
+
+impl Reservation {
+    pub fn next(&self) -> &Occurrence {
+        &self.occurrences[0]
+    }
+
+    pub fn full_id(&self, server: &str) -> String {
+        format!("{}.{server}", self.name)
+    }
+
+    /// When it is to be given up for standing idle.
+    pub fn idle_deadline(&self) -> Option<Time> {
+        Some(self.idle_since? + self.settings.amount("delete_idle_time")? as Time)
+    }
+}

@@ -1,0 +1,305 @@
+//! What can be asked for: the built-in resources, those that a site defines, and lists of both.
+
+use crate::fault::{Cause, Fault};
+use crate::value::{Kind, Value};
+use crate::{Name, bounds};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// Resources with their values, in the order in which they were given.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Resources(Vec<(Name, Value)>);
+
+impl Resources {
+    pub const NONE: &Self = &Self(Vec::new());
+
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.iter().find(|(known, _)| ***known == *name).map(|(_, value)| value)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    pub fn amount(&self, name: &str) -> Option<u64> {
+        self.get(name)?.amount()
+    }
+
+    pub fn text(&self, name: &str) -> Option<&Name> {
+        self.get(name)?.as_text()
+    }
+
+    pub fn set(&mut self, name: impl Into<Name>, value: Value) {
+        let name = name.into();
+        match self.0.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, old)) => *old = value,
+            None => self.0.push((name, value)),
+        }
+    }
+
+    pub fn set_default(&mut self, name: &Name, value: &Value) {
+        if !self.has(name) {
+            self.0.push((name.clone(), value.clone()));
+        }
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<Value> {
+        let position = self.0.iter().position(|(known, _)| **known == *name)?;
+        Some(self.0.remove(position).1)
+    }
+
+    /// Adds `times` of a quantity to its running total.
+    pub fn accumulate(&mut self, name: &Name, value: &Value, times: u64) {
+        let more = value.amount().unwrap_or(0).saturating_mul(times);
+        let total = self.get(name).unwrap_or(value).with_amount(more.saturating_add(self.amount(name).unwrap_or(0)));
+        self.set(name.clone(), total);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Name, &Value)> {
+        self.0.iter().map(|(name, value)| (name, value))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn sorted(mut self) -> Self {
+        self.0.sort_by_cached_key(|(name, _)| name.to_lowercase());
+        self
+    }
+
+    pub fn joined(&self, separator: &str) -> String {
+        self.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(separator)
+    }
+}
+
+impl<N: Into<Name>> FromIterator<(N, Value)> for Resources {
+    fn from_iter<I: IntoIterator<Item = (N, Value)>>(pairs: I) -> Self {
+        let mut resources = Self::default();
+        pairs.into_iter().for_each(|(name, value)| resources.set(name, value));
+        resources
+    }
+}
+
+/// Running totals by resource. Wide enough that adding and removing jobs never overflows.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Amounts(BTreeMap<Name, u128>);
+
+impl Amounts {
+    pub fn get(&self, name: &str) -> u64 {
+        self.0.get(name).map_or(0, |total| u64::try_from(*total).unwrap_or(u64::MAX))
+    }
+
+    pub fn add(&mut self, resources: &Resources, times: u64) {
+        for (name, amount) in quantities(resources, times) {
+            *self.0.entry(name.clone()).or_default() += amount;
+        }
+    }
+
+    /// Takes back what `add` was given.
+    pub fn subtract(&mut self, resources: &Resources, times: u64) {
+        for (name, amount) in quantities(resources, times) {
+            match self.0.get_mut(name) {
+                Some(total) if *total > amount => *total -= amount,
+                _ => drop(self.0.remove(name)),
+            }
+        }
+    }
+
+    pub fn raise_to(&mut self, other: &Self) {
+        for (name, amount) in &other.0 {
+            let own = self.0.entry(name.clone()).or_default();
+            *own = (*own).max(*amount);
+        }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.0.keys()
+    }
+}
+
+fn quantities(resources: &Resources, times: u64) -> impl Iterator<Item = (&Name, u128)> {
+    let scaled =
+        resources.iter().map(move |(name, value)| (name, u128::from(value.amount().unwrap_or(0)) * u128::from(times)));
+    scaled.filter(|(_, amount)| *amount > 0)
+}
+
+/// How the scheduler treats a resource.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Role {
+    /// Used up on a node: `ncpus`.
+    Takes,
+    /// Compared with what a node has: `arch`.
+    Needs,
+    /// Describes the processes of a chunk: `mpiprocs`.
+    Shapes,
+    /// Used up from a queue's or the server's stock: licences.
+    Pooled,
+    /// Belongs to the job as a whole: `walltime`.
+    JobWide,
+}
+
+impl Role {
+    pub fn is_in_chunk(self) -> bool {
+        matches!(self, Self::Takes | Self::Needs | Self::Shapes)
+    }
+}
+
+const SLOT_COUNT: Kind = Kind::Between(0, bounds::SLOTS as i64);
+
+const BUILT_IN: &[(&str, Kind, Role)] = &[
+    ("ncpus", SLOT_COUNT, Role::Takes),
+    ("mem", Kind::Size, Role::Takes),
+    ("vmem", Kind::Size, Role::Takes),
+    ("ngpus", SLOT_COUNT, Role::Takes),
+    ("naccelerators", Kind::Count, Role::Takes),
+    ("accelerator_memory", Kind::Size, Role::Takes),
+    ("hbmem", Kind::Size, Role::Takes),
+    ("accelerator", Kind::Flag, Role::Needs),
+    ("accelerator_model", Kind::Text, Role::Needs),
+    ("arch", Kind::Word, Role::Needs),
+    ("host", Kind::Word, Role::Needs),
+    ("vnode", Kind::Word, Role::Needs),
+    ("vntype", Kind::List, Role::Needs),
+    ("mpiprocs", SLOT_COUNT, Role::Shapes),
+    ("ompthreads", SLOT_COUNT, Role::Shapes),
+    ("select", Kind::Text, Role::JobWide),
+    ("place", Kind::Word, Role::JobWide),
+    ("nodes", Kind::Word, Role::JobWide),
+    ("neednodes", Kind::Word, Role::JobWide),
+    ("nodect", Kind::Count, Role::JobWide),
+    ("procs", Kind::Count, Role::JobWide),
+    ("procct", Kind::Count, Role::JobWide),
+    ("gpus", SLOT_COUNT, Role::JobWide),
+    ("feature", Kind::Word, Role::JobWide),
+    ("naccesspolicy", Kind::OneOf(&["shared", "singlejob"]), Role::JobWide),
+    ("walltime", Kind::Duration, Role::JobWide),
+    ("cput", Kind::Duration, Role::JobWide),
+    ("pcput", Kind::Duration, Role::JobWide),
+    ("pmem", Kind::Size, Role::JobWide),
+    ("pvmem", Kind::Size, Role::JobWide),
+    ("file", Kind::Size, Role::JobWide),
+    ("nice", Kind::Between(-20, 19), Role::JobWide),
+    ("wd", Kind::Flag, Role::JobWide),
+    ("software", Kind::Text, Role::JobWide),
+    ("site", Kind::Text, Role::JobWide),
+    ("other", Kind::Text, Role::JobWide),
+];
+
+/// Resources of other systems that a job may not ask for unless the site defines them, with the reason.
+pub const REFUSED: &[(&[&str], &str)] = &[
+    (&["prologue", "epilogue"], "jobs cannot bring a prologue or an epilogue"),
+    (&["soft_walltime", "min_walltime", "max_walltime"], "only walltime is used to plan and to end a job"),
+    (
+        &["qos", "advres", "partition", "flags", "nodeset", "deadline", "signal", "gres"],
+        "this Maui and Moab extension is not honoured",
+    ),
+    (&["aoe", "eoe", "cpuclock", "mics"], "nodes are not provisioned or tuned for a job"),
+    (&["preempt_targets"], "an express queue may suspend any ordinary job"),
+];
+
+const LOOK_ALIKES: &[(&str, &str)] = &[
+    ("elapstim_req", "walltime"),
+    ("h_rt", "walltime"),
+    ("time", "walltime"),
+    ("mppwidth", "select"),
+    ("mppnppn", "select"),
+    ("mppdepth", "select"),
+    ("cpunum_job", "select"),
+    ("memsz_job", "mem"),
+    ("memory", "mem"),
+    ("ppn", "nodes=N:ppn=P"),
+];
+
+pub const TYPES: &[&str] = &["boolean", "long", "float", "size", "string", "string_array"];
+
+/// A resource made with `create resource`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SiteResource {
+    pub name: Name,
+    /// One of `TYPES`.
+    pub type_name: Name,
+    /// `h` on nodes, `n` or `f` used up there, `q` used up in queues, `r` and `i` not for users.
+    pub flags: String,
+}
+
+impl SiteResource {
+    pub fn kind(&self) -> Kind {
+        match &*self.type_name {
+            "boolean" => Kind::Flag,
+            "long" => Kind::Count,
+            "float" => Kind::Decimal,
+            "size" => Kind::Size,
+            "string_array" => Kind::List,
+            _ => Kind::Text,
+        }
+    }
+
+    fn role(&self) -> Role {
+        match (self.flags.contains('h'), self.flags.contains(['n', 'f']), self.flags.contains('q')) {
+            (true, true, _) => Role::Takes,
+            (true, false, _) => Role::Needs,
+            (false, _, true) => Role::Pooled,
+            (false, _, false) => Role::JobWide,
+        }
+    }
+}
+
+/// Every resource that the cluster knows.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Catalog {
+    pub site: Arc<Vec<SiteResource>>,
+}
+
+impl Catalog {
+    pub fn is_built_in(name: &str) -> bool {
+        BUILT_IN.iter().any(|(known, ..)| *known == name)
+    }
+
+    pub fn site_resource(&self, name: &str) -> Option<&SiteResource> {
+        self.site.iter().find(|resource| *resource.name == *name)
+    }
+
+    pub fn find(&self, name: &str) -> Option<(Kind, Role)> {
+        let built_in = BUILT_IN.iter().find(|(known, ..)| *known == name).map(|(_, kind, role)| (*kind, *role));
+        built_in.or_else(|| self.site_resource(name).map(|resource| (resource.kind(), resource.role())))
+    }
+
+    pub fn role(&self, name: &str) -> Role {
+        self.find(name).map_or(Role::JobWide, |(_, role)| role)
+    }
+
+    /// `attribute` is the list that the resource is named in, for the message.
+    pub fn kind(&self, attribute: &str, name: &str) -> Result<Kind, Fault> {
+        if let Some((kind, _)) = self.find(name) {
+            return Ok(kind);
+        }
+        let subject = format!("{attribute}.{name}");
+        if let Some((_, why)) = REFUSED.iter().find(|(names, _)| names.contains(&name)) {
+            return Err(Fault::new(Cause::Unsupported, format!("{name} is not supported: {why}")).about(subject));
+        }
+        if let Some((_, ours)) = LOOK_ALIKES.iter().find(|(theirs, _)| *theirs == name) {
+            return Err(Fault::new(Cause::UnknownResource, format!("there is no resource named {name:?}; use {ours}"))
+                .about(subject));
+        }
+        let known = BUILT_IN.iter().map(|(known, ..)| *known).chain(self.site.iter().map(|resource| &*resource.name));
+        Err(Fault::unknown(Cause::UnknownResource, "resource", name, known).about(subject))
+    }
+
+    pub fn parse(&self, attribute: &str, name: &str, text: &str) -> Result<Value, Fault> {
+        let kind = self.kind(attribute, name)?;
+        kind.parse(text)
+            .ok_or_else(|| Fault::bad_value(name, text, &kind.expected()).about(format!("{attribute}.{name}")))
+    }
+
+    /// A total, typed as its resource.
+    pub fn value(&self, name: &str, amount: u64) -> Value {
+        match self.find(name) {
+            Some((Kind::Size, _)) => Value::Size(crate::value::Size::exact(amount)),
+            Some((Kind::Decimal, _)) => Value::Decimal(0).with_amount(amount),
+            Some((Kind::Duration, _)) => Value::Duration(amount),
+            _ => Value::count(amount),
+        }
+    }
+}

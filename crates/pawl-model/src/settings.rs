@@ -1,0 +1,235 @@
+//! The attributes that have been set on one object, and edits to them.
+
+use crate::attribute::{self, Attribute};
+use crate::fault::Fault;
+use crate::limit::Limit;
+use crate::resource::{Catalog, Resources};
+use crate::value::{Kind, Value};
+use crate::{Name, bounds};
+use serde::{Deserialize, Serialize};
+
+/// One change to one attribute, with its value still as typed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Edit {
+    pub attribute: String,
+    pub resource: Option<String>,
+    pub operation: Operation,
+    pub value: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Operation {
+    Set,
+    Add,
+    Remove,
+    Unset,
+}
+
+impl Edit {
+    /// `name` is an attribute, or `attribute.resource`.
+    pub fn new(name: &str, operation: Operation, value: impl Into<String>) -> Self {
+        let (attribute, resource) =
+            name.split_once('.').map_or((name, None), |(list, resource)| (list, Some(resource.into())));
+        Self { attribute: attribute.into(), resource, operation, value: value.into() }
+    }
+
+    pub fn set(name: &str, value: impl Into<String>) -> Self {
+        Self::new(name, Operation::Set, value)
+    }
+
+    pub fn unset(name: &str) -> Self {
+        Self::new(name, Operation::Unset, "")
+    }
+
+    pub fn name(&self) -> String {
+        match &self.resource {
+            Some(resource) => format!("{}.{resource}", self.attribute),
+            None => self.attribute.clone(),
+        }
+    }
+
+    pub fn check_bounds(edits: &[Self]) -> Result<(), Fault> {
+        bounds::check("the number of attributes", edits.len(), bounds::EDITS)?;
+        let bytes = edits
+            .iter()
+            .map(|edit| edit.attribute.len() + edit.value.len() + edit.resource.as_ref().map_or(0, String::len));
+        bounds::check("the size of the attributes in bytes", bytes.sum(), bounds::VALUE_BYTES)
+    }
+}
+
+/// Keys are the table's own names.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Settings(Vec<(&'static str, Value)>);
+
+impl<'de> Deserialize<'de> for Settings {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let known = |(name, value): (String, Value)| match attribute::canonical(&name) {
+            Some(name) => Ok((name, value)),
+            None => Err(serde::de::Error::custom(format!("unknown attribute {name}"))),
+        };
+        Vec::deserialize(deserializer)?.into_iter().map(known).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+impl Settings {
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        debug_assert!(attribute::canonical(name).is_some(), "{name} is not in the table");
+        self.0.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
+    }
+
+    pub fn set(&mut self, name: &'static str, value: Value) {
+        self.remove(name);
+        self.0.push((name, value));
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<Value> {
+        self.get(name)?;
+        let position = self.0.iter().position(|(known, _)| *known == name)?;
+        Some(self.0.remove(position).1)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, &Value)> {
+        self.0.iter().map(|(name, value)| (*name, value))
+    }
+
+    pub fn flag(&self, name: &str) -> Option<bool> {
+        match self.get(name)? {
+            Value::Flag(flag) => Some(*flag),
+            _ => None,
+        }
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.flag(name) == Some(true)
+    }
+
+    pub fn integer(&self, name: &str) -> Option<i64> {
+        match self.get(name)? {
+            Value::Integer(number) => Some(*number),
+            _ => None,
+        }
+    }
+
+    pub fn amount(&self, name: &str) -> Option<u64> {
+        self.get(name)?.amount()
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.get(name)?.as_text().map(|text| &**text)
+    }
+
+    pub fn list(&self, name: &str) -> &[Name] {
+        match self.get(name) {
+            Some(Value::List(items)) => items,
+            _ => &[],
+        }
+    }
+
+    pub fn resources(&self, name: &str) -> &Resources {
+        match self.get(name) {
+            Some(Value::Resources(resources)) => resources,
+            _ => Resources::NONE,
+        }
+    }
+
+    /// Whether any attribute has a value for this resource.
+    pub fn mentions(&self, resource: &str) -> bool {
+        self.iter().any(|(_, value)| matches!(value, Value::Resources(resources) if resources.has(resource)))
+    }
+
+    /// Applies an edit of `attribute`, or changes nothing.
+    pub fn apply(&mut self, attribute: &'static Attribute, edit: &Edit, catalog: &Catalog) -> Result<(), Fault> {
+        let (name, kind) = (attribute.name, attribute.kind);
+        let new = match &edit.resource {
+            None if edit.operation == Operation::Unset => None,
+            None => edited(self.get(name), edit, kind.parse(&edit.value))
+                .map_err(|()| Fault::bad_value(name, &edit.value, &kind.expected()))?,
+            Some(_) if !kind.is_per_resource() => {
+                return Err(Fault::bad_value(name, &edit.name(), "no resource after its name"));
+            }
+            Some(resource) => {
+                let mut resources = self.resources(name).clone();
+                edit_resource(&mut resources, attribute, resource, edit, catalog)?;
+                (!resources.is_empty()).then_some(Value::Resources(resources))
+            }
+        };
+        match new {
+            Some(value) => self.set(name, value),
+            None => drop(self.remove(name)),
+        }
+        Ok(())
+    }
+}
+
+fn edit_resource(
+    resources: &mut Resources,
+    attribute: &Attribute,
+    resource: &str,
+    edit: &Edit,
+    catalog: &Catalog,
+) -> Result<(), Fault> {
+    let kind = catalog.kind(attribute.name, resource)?;
+    let (parsed, expected) = match attribute.kind {
+        Kind::ResourceLimits => (Limit::parse_list(&edit.value, kind).map(Value::Limits), attribute.kind),
+        // Only one chunk or node is held to a number of slots; a whole queue is not.
+        _ if matches!(kind, Kind::Between(0, _)) && !matches!(attribute.name, "Resource_List" | "default_chunk") => {
+            (Kind::Count.parse(&edit.value), Kind::Count)
+        }
+        _ => (kind.parse(&edit.value), kind),
+    };
+    let bad = |()| {
+        Fault::bad_value(resource, &edit.value, &expected.expected()).about(format!("{}.{resource}", attribute.name))
+    };
+    match edited(resources.get(resource), edit, parsed).map_err(bad)? {
+        Some(value) => resources.set(resource, value),
+        None => drop(resources.remove(resource)),
+    }
+    Ok(())
+}
+
+/// The value after an edit; None leaves the attribute unset.
+fn edited(old: Option<&Value>, edit: &Edit, given: Option<Value>) -> Result<Option<Value>, ()> {
+    let adding = match edit.operation {
+        Operation::Unset => return Ok(None),
+        Operation::Set => return merged(None, given.ok_or(())?, true),
+        Operation::Add => true,
+        Operation::Remove => false,
+    };
+    merged(old, given.ok_or(())?, adding)
+}
+
+fn merged(old: Option<&Value>, given: Value, adding: bool) -> Result<Option<Value>, ()> {
+    Ok(match (old, given) {
+        (old, Value::List(given)) => {
+            let old = if let Some(Value::List(items)) = old { items.as_slice() } else { &[] };
+            let mut seen: std::collections::HashSet<&Name> =
+                if adding { Default::default() } else { given.iter().collect() };
+            let items: Vec<Name> = old.iter().chain(&given).filter(|item| seen.insert(item)).cloned().collect();
+            (!items.is_empty()).then_some(Value::List(items))
+        }
+        (old, Value::Limits(given)) => {
+            let mut limits = if let Some(Value::Limits(limits)) = old { limits.clone() } else { Vec::new() };
+            for limit in given {
+                limits.retain(|known| !known.is_for_same(&limit));
+                limits.extend(adding.then_some(limit));
+            }
+            (!limits.is_empty()).then_some(Value::Limits(limits))
+        }
+        (None, given) => adding.then_some(given),
+        (Some(Value::Flag(old)), Value::Flag(given)) => {
+            Some(Value::Flag(if adding { *old || given } else { *old && !given }))
+        }
+        (Some(Value::Text(old)), Value::Text(given)) => {
+            let text = if adding { format!("{old}{given}") } else { old.replacen(&*given, "", 1) };
+            (!text.is_empty()).then(|| Value::text(text))
+        }
+        (Some(old), given) => {
+            let (before, change) = (old.amount().ok_or(())?, given.amount().ok_or(())?);
+            Some(
+                old.with_amount(
+                    if adding { before.checked_add(change) } else { before.checked_sub(change) }.ok_or(())?,
+                ),
+            )
+        }
+    })
+}

@@ -1,0 +1,167 @@
+//! Objects as readers get them: with what is worked out from the rest of the cluster.
+
+use crate::Name;
+use crate::depend::Condition;
+use crate::fault::Fault;
+use crate::id::JobId;
+use crate::job::{Job, Payload};
+use crate::limit::Breach;
+use crate::node::{Node, Tenant};
+use crate::queue::{Queue, Server};
+use crate::reservation::Reservation;
+use crate::resource::Resources;
+use crate::value::Value;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    /// The position of the query's target that this answers.
+    pub target: usize,
+    pub found: Result<JobView, Fault>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobView {
+    pub job: Arc<Job>,
+    /// Why an eligible job has not started.
+    pub wait: Option<Wait>,
+    /// An element whose array has not ended.
+    pub in_live_array: bool,
+    pub in_route_queue: bool,
+    /// The jobs that wait for this one, and whether each is an array.
+    pub dependents: Vec<(Condition, JobId, bool)>,
+    /// Without the script, and only for those who may see it.
+    pub payload: Option<Arc<Payload>>,
+}
+
+impl JobView {
+    pub fn bare(job: Arc<Job>) -> Self {
+        Self { job, wait: None, in_live_array: false, in_route_queue: false, dependents: Vec::new(), payload: None }
+    }
+
+    /// The first ready element of this array that its cap on running elements holds back.
+    pub fn first_capped(&self) -> Option<u32> {
+        let array = self.job.array.as_ref()?;
+        array.ready()?.nth(self.job.settings.amount("max_run_subjobs")?.saturating_sub(array.running))
+    }
+
+    /// An element of this array that is not a job of its own.
+    pub fn element(&self, index: u32, first_capped: Option<u32>) -> Self {
+        let job = Arc::new(self.job.element(index));
+        let wait = match first_capped {
+            _ if !job.is_eligible() => None,
+            Some(first) if index >= first => Some(Wait::ArrayCap),
+            _ => self.wait.clone(),
+        };
+        Self {
+            job,
+            wait,
+            in_live_array: self.job.end().is_none(),
+            dependents: Vec::new(),
+            payload: self.payload.clone(),
+            ..*self
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Wait {
+    SchedulingOff,
+    QueueStopped,
+    Unrouted,
+    ReservationNotBegun,
+    ArrayCap,
+    Limit(Box<Breach>),
+    /// A queue's or the server's stock is too low.
+    Pool {
+        queue: Option<Name>,
+        shortage: Shortage,
+    },
+    /// No nodes have room now or, if `never`, even with nothing on them.
+    Nodes {
+        lack: Lack,
+        never: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shortage {
+    pub resource: Name,
+    pub wanted: Value,
+    pub free: Value,
+    pub total: Value,
+}
+
+/// Why a chunk found no node, from the least to the most telling.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Lack {
+    NoNodes,
+    /// The nodes are tied to other queues, or outside the job's reservation.
+    NotItsNodes,
+    Mismatch {
+        resource: Name,
+        wanted: Value,
+    },
+    Property(Name),
+    Unavailable,
+    NodeLimit,
+    Exclusive,
+    Amount(Shortage),
+    /// It would run into a reservation.
+    Reserved,
+    /// Too few nodes fit for one chunk on each.
+    TooFewNodes,
+}
+
+/// Jobs by state. Arrays are counted as one job and as their elements, for the two dialects.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Census {
+    pub queued: u64,
+    pub held: u64,
+    pub deferred: u64,
+    pub running: u64,
+    pub exiting: u64,
+    pub begun: u64,
+    pub complete: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Load {
+    /// An array is one job, and its live elements are more.
+    pub by_job: Census,
+    /// An array is its elements.
+    pub by_element: Census,
+    pub assigned: Resources,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ServerView {
+    pub server: Arc<Server>,
+    pub load: Load,
+    pub next_number: u64,
+    pub shutting_down: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueView {
+    pub queue: Arc<Queue>,
+    pub load: Load,
+    pub has_nodes: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeView {
+    pub node: Arc<Node>,
+    pub tenants: Vec<Tenant>,
+    pub reservations: Vec<Name>,
+    /// A reservation that has begun holds the whole node.
+    pub reserved_whole: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReservationView {
+    pub reservation: Arc<Reservation>,
+    /// One of its nodes is down, offline or taken for maintenance.
+    pub degraded: bool,
+}

@@ -1,1 +1,175 @@
+//! The cluster as a state machine. An input and the time go in; changes to store, a reply and
+//! effects come out. No I/O, clock or thread.
+//!
+//! The caller must store the changes of an [`Output`] before it lets the reply or any effect out.
 
+mod act;
+mod admit;
+mod agents;
+mod alter;
+mod census;
+mod check;
+mod cluster;
+mod depend;
+mod founding;
+mod life;
+mod manage;
+mod read;
+mod receipts;
+mod reserve;
+mod schedule;
+mod submit;
+
+pub use cluster::Cluster;
+pub use read::Reader;
+
+use pawl_model::access::Caller;
+use pawl_model::change::{Change, Saved};
+use pawl_model::fault::Fault;
+use pawl_model::id::JobId;
+use pawl_model::job::Job;
+use pawl_model::node::HostFacts;
+use pawl_model::record::Record;
+use pawl_model::request::{Command, Reply, Token};
+use pawl_model::run::{Order, Report};
+use pawl_model::{Dialect, Name, Time};
+use pawl_sched::Class;
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Now {
+    pub unix: Time,
+    /// Seconds since this server started, which a change of the clock does not move.
+    pub uptime: u64,
+}
+
+/// The ended jobs, including those whose changes the caller has yet to store.
+pub trait History {
+    fn ended(&self, id: JobId) -> Result<Option<Arc<Job>>, Fault>;
+}
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    Command(Caller, Token, Command),
+    Report(Name, Report),
+    Disconnected(Name),
+}
+
+#[derive(Clone, Debug)]
+pub enum Effect {
+    /// Send this job's current attempt, with its payload, to its first node.
+    Start(Arc<Job>),
+    Order(Name, Order),
+    Exit,
+}
+
+#[derive(Debug, Default)]
+pub struct Output {
+    pub changes: Vec<Change>,
+    pub records: Vec<Record>,
+    pub effects: Vec<Effect>,
+}
+
+/// How a new home begins.
+pub struct Founding {
+    pub name: Name,
+    pub dialect: Dialect,
+    pub by_root: bool,
+}
+
+pub struct Core {
+    cluster: Cluster,
+    memory: Memory,
+}
+
+/// What readers do not need, and what is rebuilt after a restart.
+#[derive(Default)]
+struct Memory {
+    receipts: receipts::Receipts,
+    /// The agents that are connected, whether or not their nodes exist.
+    links: HashMap<Name, HostFacts>,
+    /// The uptime at which each node with no agent was last heard.
+    silent_since: BTreeMap<Name, u64>,
+    /// Room may have come free, so every class is worth trying.
+    wake_all: bool,
+    /// Classes with a new member.
+    woken: BTreeSet<Arc<Class>>,
+    next_expiry: u64,
+}
+
+/// The handling of one input.
+struct Turn<'a> {
+    cluster: &'a mut Cluster,
+    memory: &'a mut Memory,
+    history: &'a dyn History,
+    now: Now,
+    out: &'a mut Output,
+    /// The jobs that ended in this turn, or None for those purged in it.
+    ended: HashMap<JobId, Option<Arc<Job>>>,
+    /// Jobs that have moved on, and whose dependents have not been judged again.
+    advanced: VecDeque<Arc<Job>>,
+}
+
+impl Core {
+    pub fn new(mut saved: Saved, founding: &Founding, now: Now, out: &mut Output) -> Self {
+        if saved.server.is_none() {
+            founding.furnish(&mut saved, now.unix, out);
+        }
+        let mut memory = Memory { wake_all: true, ..Memory::default() };
+        std::mem::take(&mut saved.receipts).into_iter().for_each(|receipt| memory.receipts.keep(receipt));
+        memory.silent_since = saved.nodes.iter().map(|node| (node.name.clone(), now.uptime)).collect();
+        Self { cluster: Cluster::restore(saved), memory }
+    }
+
+    /// Cloning this is cheap, and gives readers a snapshot.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// Applies one input. Only a command has a reply. Jobs start in [`Self::advance`].
+    pub fn handle(&mut self, input: Input, history: &dyn History, now: Now, out: &mut Output) -> Option<Reply> {
+        let mut turn = Turn::new(&mut self.cluster, &mut self.memory, history, now, out);
+        let mut reply = None;
+        match input {
+            Input::Command(caller, token, command) => reply = Some(turn.once(&caller, token, command)),
+            Input::Report(node, report) => turn.on_report(&node, report),
+            Input::Disconnected(node) => turn.on_disconnected(&node),
+        }
+        turn.judge_dependents();
+        reply
+    }
+
+    /// Does what is due and starts what can start. Returns the seconds until it should be called
+    /// again if no input comes first: zero when it stopped short to let inputs in.
+    pub fn advance(&mut self, history: &dyn History, now: Now, out: &mut Output) -> u64 {
+        Turn::new(&mut self.cluster, &mut self.memory, history, now, out).advance()
+    }
+}
+
+impl<'a> Turn<'a> {
+    fn new(
+        cluster: &'a mut Cluster,
+        memory: &'a mut Memory,
+        history: &'a dyn History,
+        now: Now,
+        out: &'a mut Output,
+    ) -> Self {
+        Self { cluster, memory, history, now, out, ended: HashMap::new(), advanced: VecDeque::new() }
+    }
+
+    /// A command that is refused has changed nothing.
+    fn obey(&mut self, caller: &Caller, command: Command) -> Result<Reply, Fault> {
+        self.cluster.permit(caller)?;
+        match command {
+            Command::Submit(submission) => self.submit(caller, &submission),
+            Command::Act { jobs, action } => self.act(caller, &jobs, &action),
+            Command::Swap(one, other) => self.swap(caller, &one, &other),
+            Command::Manage { verb, object, name, edits } => self.manage(caller, verb, object, &name, &edits),
+            Command::Reserve(booking) => self.reserve(caller, &booking),
+            Command::AlterReservation(amendment) => self.alter_reservation(caller, &amendment),
+            Command::DeleteReservation(name) => self.delete_reservation(caller, &name),
+            Command::Shutdown(manner) => self.shut_down(caller, manner),
+        }
+    }
+}

@@ -1,1 +1,27 @@
+//! What every Pawl process needs of its machine: the home folder, locks, logs and accounts.
 
+pub mod account;
+pub mod daemon;
+pub mod home;
+pub mod log;
+pub mod quota;
+pub mod socket;
+
+use pawl_model::Time;
+
+pub fn now() -> Time {
+    jiff::Timestamp::now().as_second()
+}
+
+/// This machine's name up to the first dot.
+pub fn short_host_name() -> String {
+    let name = nix::unistd::gethostname().unwrap_or_default();
+    name.to_string_lossy().split('.').next().unwrap_or_default().to_owned()
+}
+
+/// Random numbers that cannot be guessed.
+pub fn random() -> std::io::Result<u128> {
+    let mut bytes = [0; 16];
+    rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
+    Ok(u128::from_ne_bytes(bytes))
+}

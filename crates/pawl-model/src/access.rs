@@ -32,6 +32,8 @@ pub struct Caller {
     pub identity: std::sync::Arc<Identity>,
     /// Root, or the account that runs the server: a manager whatever the lists say.
     pub is_founder: bool,
+    /// The account that a submission names as its proxy, if there is such an account.
+    pub proxy: Option<std::sync::Arc<Identity>>,
 }
 
 /// The first entry that matches decides: `-name` denies, `name` and `+name` allow.

@@ -3,6 +3,7 @@
 use crate::Time;
 use crate::index_set::IndexSet;
 use crate::job::Holds;
+use crate::run::Stop;
 use serde::{Deserialize, Serialize};
 
 /// Each index is in exactly one place: `pending`, a live job, or the counts of ended elements.
@@ -19,12 +20,14 @@ pub struct Array {
     /// Ended without running to their own end.
     pub deleted: u64,
     pub began: Option<Time>,
+    /// Set once the whole array has been told to end.
+    pub stop: Option<Stop>,
 }
 
 impl Array {
     pub fn new(indices: IndexSet) -> Self {
         let pending = vec![(Holds::NONE, indices.clone())];
-        Self { indices, pending, started: 0, running: 0, succeeded: 0, failed: 0, deleted: 0, began: None }
+        Self { indices, pending, started: 0, running: 0, succeeded: 0, failed: 0, deleted: 0, began: None, stop: None }
     }
 
     pub fn ended(&self) -> u64 {

@@ -17,6 +17,8 @@ pub struct Fault {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cause {
     UnknownJob,
+    /// The array exists, but not with that index.
+    NoSuchElement,
     Finished,
     NoHistory,
     BadState,

@@ -6,7 +6,7 @@ use crate::demand::Demand;
 use crate::depend::{Dependency, Progress};
 use crate::id::JobId;
 use crate::resource::Resources;
-use crate::run::{Outcome, Run};
+use crate::run::{Outcome, Phase, Run, RunId};
 use crate::settings::Settings;
 use crate::value::Value;
 use crate::{Bytes, Name, Time};
@@ -67,6 +67,20 @@ pub struct End {
     /// The last attempt, if it ended while running.
     pub run: Option<Run>,
     pub deleted_by: Option<Name>,
+}
+
+/// A job's state as users are told it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Queued,
+    Held,
+    Deferred,
+    Running,
+    Suspended,
+    Exiting,
+    /// An array of which some element has started.
+    Begun,
+    Ended,
 }
 
 /// Where the two dialects run a job differently, the choice made at submission.
@@ -215,6 +229,43 @@ impl Job {
     pub fn is_eligible(&self) -> bool {
         let is_free = self.array.as_ref().map_or(self.holds.is_empty(), |array| array.ready().is_some());
         self.state == State::Waiting && is_free && self.not_before.is_none() && !self.awaits_others()
+    }
+
+    pub fn stage(&self) -> Stage {
+        let is_held = match &self.array {
+            Some(array) if array.running > 0 && self.holds.is_empty() => false,
+            Some(array) => array.ready().is_none() && array.pending_count() > 0,
+            None => !self.holds.is_empty(),
+        };
+        match &self.state {
+            State::Ended(_) => Stage::Ended,
+            State::Running(run) => match run.phase {
+                Phase::Active => Stage::Running,
+                Phase::Suspended | Phase::Displaced => Stage::Suspended,
+                Phase::Stopping(_) => Stage::Exiting,
+            },
+            State::Waiting if is_held || self.awaits_others() => Stage::Held,
+            State::Waiting if self.not_before.is_some() => Stage::Deferred,
+            State::Waiting if self.array.as_ref().is_some_and(|array| array.began.is_some()) => Stage::Begun,
+            State::Waiting => Stage::Queued,
+        }
+    }
+
+    pub fn run_id(&self) -> RunId {
+        RunId { job: self.id, attempt: self.attempts }
+    }
+
+    /// Where output (`o`) or errors (`e`) go unless the job says otherwise.
+    pub fn default_path(&self, stream: char) -> String {
+        let is_dotted = (self.array.is_some() || self.id.index.is_some()) && !self.conventions.dashed_elements;
+        let index = if is_dotted { ".^array_index^" } else { "" };
+        format!("{}/{}.{stream}{}{index}", self.folder.trim_end_matches('/'), self.own_name(), self.id.number)
+    }
+
+    /// The name without the index that a dashed element adds to it.
+    pub fn own_name(&self) -> &str {
+        let index = self.id.index.filter(|_| self.conventions.dashed_elements);
+        index.and_then(|index| self.name().strip_suffix(&format!("-{index}"))).unwrap_or(self.name())
     }
 
     /// What it lists, with the sums over its chunks.

@@ -42,14 +42,7 @@ pub enum Command {
         edits: Vec<Edit>,
     },
     Reserve(Box<Booking>),
-    AlterReservation {
-        name: String,
-        start: Option<Time>,
-        end: Option<Time>,
-        duration: Option<u64>,
-        edits: Vec<Edit>,
-        force: bool,
-    },
+    AlterReservation(Box<Amendment>),
     DeleteReservation(String),
     Shutdown(Shutdown),
 }
@@ -124,6 +117,18 @@ pub struct Booking {
     pub hosts: Vec<String>,
     /// A waiting job to make the reservation for, at the earliest time, and to move into it.
     pub for_job: Option<JobRef>,
+}
+
+/// A change to a reservation's next occurrence.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Amendment {
+    pub name: String,
+    pub start: Option<Time>,
+    pub end: Option<Time>,
+    pub duration: Option<u64>,
+    pub edits: Vec<Edit>,
+    /// Keep its nodes for the new times whatever else is on them.
+    pub force: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

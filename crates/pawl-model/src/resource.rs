@@ -87,6 +87,8 @@ impl<N: Into<Name>> FromIterator<(N, Value)> for Resources {
 pub struct Amounts(BTreeMap<Name, u128>);
 
 impl Amounts {
+    pub const NONE: Self = Self(BTreeMap::new());
+
     pub fn get(&self, name: &str) -> u64 {
         self.0.get(name).map_or(0, |total| u64::try_from(*total).unwrap_or(u64::MAX))
     }

@@ -18,6 +18,9 @@ pub struct Run {
     /// Never empty. The script runs on the first share's node.
     pub shares: Vec<Share>,
     pub started: Time,
+    /// Seconds spent suspended, up to the last resumption.
+    pub paused: Time,
+    pub suspended_at: Option<Time>,
     /// The boot of the first node in which the attempt was ordered.
     pub boot: Name,
     /// The reservation that it runs in.
@@ -161,6 +164,8 @@ pub enum Sink {
 /// From the server to an agent. Each may arrive more than once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
+    /// The server has taken in the agent's `Present`.
+    Accepted,
     Start(Box<Launch>),
     Control(RunId, Control),
     /// The end of this run is on the server's disk.
@@ -191,6 +196,8 @@ pub enum Report {
     Present {
         facts: HostFacts,
         runs: Vec<RunId>,
+        /// Until first accepted, an agent asks for its node to be made if it does not exist.
+        enrol: bool,
     },
     Heartbeat(crate::node::HostSample),
     Started(RunId, Process),

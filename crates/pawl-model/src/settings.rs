@@ -132,9 +132,14 @@ impl Settings {
         }
     }
 
-    /// Whether any attribute has a value for this resource.
-    pub fn mentions(&self, resource: &str) -> bool {
-        self.iter().any(|(_, value)| matches!(value, Value::Resources(resources) if resources.has(resource)))
+    /// These settings without any value for a resource, or None if they have none.
+    pub fn without_resource(&self, resource: &str) -> Option<Self> {
+        let mut rest = self.clone();
+        rest.0.retain_mut(|(_, value)| match value {
+            Value::Resources(resources) => resources.remove(resource).is_none() || !resources.is_empty(),
+            _ => true,
+        });
+        (rest != *self).then_some(rest)
     }
 
     /// Applies an edit of `attribute`, or changes nothing.

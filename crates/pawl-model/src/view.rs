@@ -114,6 +114,25 @@ pub enum Lack {
     TooFewNodes,
 }
 
+impl std::fmt::Display for Lack {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::NoNodes => f.write_str("the cluster has no such nodes"),
+            Self::NotItsNodes => f.write_str("the nodes are set aside for other queues"),
+            Self::Mismatch { resource, wanted } => write!(f, "no usable node has {resource}={wanted}"),
+            Self::Property(property) => write!(f, "no usable node has the property {property} with the rest"),
+            Self::Unavailable => f.write_str("the nodes that suit it are down or offline"),
+            Self::NodeLimit => f.write_str("the nodes that suit it run as many jobs as they may"),
+            Self::Exclusive => f.write_str("it or another job needs a node to itself"),
+            Self::Amount(Shortage { resource, wanted, free, total }) => {
+                write!(f, "it needs {resource}={wanted}, and {free} of {total} are free")
+            }
+            Self::Reserved => f.write_str("it would run into a reservation"),
+            Self::TooFewNodes => f.write_str("too few nodes have room for a chunk each"),
+        }
+    }
+}
+
 /// Jobs by state. Arrays are counted as one job and as their elements, for the two dialects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Census {

@@ -1,1 +1,29 @@
+//! One job on one host. The shepherd is the job's parent: it starts the script as its owner,
+//! enforces its limits, ends all its processes, and writes its end to disk. It has one thread,
+//! and it outlives its agent.
 
+mod family;
+mod launch;
+mod login;
+mod output;
+pub mod record;
+mod user;
+mod watch;
+
+pub use family::kill_orphans;
+
+use anyhow::Context;
+use record::{Entry, RunRecord};
+use std::os::fd::AsFd;
+use std::path::Path;
+
+/// Runs the attempt in a record. Standard input is the socket on which the agent reaches it.
+pub fn run(record_path: &Path) -> anyhow::Result<()> {
+    pawl_host::daemon::detach()?;
+    let listener = std::io::stdin().as_fd().try_clone_to_owned()?.into();
+    let spec = RunRecord::read(record_path)?.spec.context("the record has no job in it")?;
+    let mut record = record::Writer::open(record_path)?;
+    // From here on, the job counts as having run.
+    record.append(&Entry::Launching)?;
+    watch::Watch::begin(spec, record, listener)?.run()
+}

@@ -1,0 +1,190 @@
+//! The live state and its indexes, in persistent collections so that a snapshot costs nothing.
+
+use crate::census::Censuses;
+use imbl::{OrdMap, OrdSet};
+use pawl_model::access::{Caller, Rank, allows_host, allows_user};
+use pawl_model::change::Saved;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::id::{JobId, same_host};
+use pawl_model::job::{Job, State};
+use pawl_model::node::Node;
+use pawl_model::queue::{Queue, Server};
+use pawl_model::request::Shutdown;
+use pawl_model::reservation::Reservation;
+use pawl_model::resource::Catalog;
+use pawl_model::run::Phase;
+use pawl_model::{Name, Time};
+use pawl_sched::{Class, Hosts, Line, Tallies, View};
+use std::sync::Arc;
+
+#[derive(Clone, Debug, Default)]
+pub struct Cluster {
+    pub server: Arc<Server>,
+    pub catalog: Catalog,
+    pub(crate) next_number: u64,
+    pub(crate) queues: OrdMap<Name, Arc<Queue>>,
+    pub(crate) reservations: OrdMap<u64, Arc<Reservation>>,
+    /// The jobs that have not ended.
+    pub(crate) jobs: OrdMap<JobId, Arc<Job>>,
+    pub(crate) hosts: Hosts,
+    pub(crate) indexes: Indexes,
+    pub(crate) shutdown: Option<Shutdown>,
+}
+
+/// Derived from the jobs, and changed only by [`Cluster::put_job`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Indexes {
+    pub tallies: Tallies,
+    pub line: Line,
+    pub censuses: Censuses,
+    /// A job, and one that waits for it.
+    pub dependents: OrdSet<(JobId, JobId)>,
+    pub deferred: OrdSet<(Time, JobId)>,
+    pub displaced: OrdSet<JobId>,
+    /// The jobs in routing queues.
+    pub unrouted: OrdSet<JobId>,
+}
+
+fn toggle<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, present: bool) {
+    drop(if present { set.insert(item) } else { set.remove(&item) });
+}
+
+impl Cluster {
+    pub(crate) fn restore(saved: Saved) -> Self {
+        let mut cluster = Self {
+            server: Arc::new(saved.server.unwrap_or_default()),
+            catalog: Catalog { site: Arc::new(saved.resources) },
+            next_number: saved.next_number,
+            queues: saved.queues.into_iter().map(|queue| (queue.name.clone(), Arc::new(queue))).collect(),
+            ..Self::default()
+        };
+        saved.nodes.into_iter().for_each(|node| cluster.hosts.put_node(Arc::new(Node { connected: false, ..node })));
+        for reservation in saved.reservations {
+            cluster.put_reservation(reservation.number, Some(Arc::new(reservation)));
+        }
+        saved.jobs.into_iter().for_each(|job| drop(cluster.put_job(Arc::new(job))));
+        cluster
+    }
+
+    pub(crate) fn view(&self, now: Time) -> View<'_> {
+        let Self { server, queues, reservations, jobs, hosts, indexes, .. } = self;
+        View { server, queues, reservations, jobs, hosts, tallies: &indexes.tallies, now }
+    }
+
+    /// Replaces a job, or drops it if it has ended. Returns its class if it is in line.
+    pub(crate) fn put_job(&mut self, job: Arc<Job>) -> Option<Arc<Class>> {
+        if let Some(old) = self.jobs.remove(&job.id) {
+            self.hosts.remove_job(&old);
+            self.indexes.tallies.remove_job(&old);
+            self.indexes.line.remove_job(&old);
+            self.mark(&old, false);
+        }
+        if job.end().is_some() {
+            return None;
+        }
+        self.hosts.add_job(&job);
+        self.indexes.tallies.add_job(&job);
+        self.mark(&job, true);
+        self.jobs.insert(job.id, job.clone());
+        self.indexes.line.add_job(&job)
+    }
+
+    fn mark(&mut self, job: &Job, present: bool) {
+        let indexes = &mut self.indexes;
+        indexes.censuses.count(job, present);
+        for dependency in job.dependencies.iter().filter(|_| job.state == State::Waiting) {
+            toggle(&mut indexes.dependents, (dependency.on, job.id), present);
+        }
+        if let Some(time) = job.not_before {
+            toggle(&mut indexes.deferred, (time, job.id), present);
+        }
+        if job.running().is_some_and(|run| run.phase == Phase::Displaced) {
+            toggle(&mut indexes.displaced, job.id, present);
+        }
+        if self.queues.get(&job.queue).is_some_and(|queue| queue.is_route()) {
+            toggle(&mut indexes.unrouted, job.id, present);
+        }
+    }
+
+    pub(crate) fn put_reservation(&mut self, number: u64, reservation: Option<Arc<Reservation>>) {
+        if let Some(old) = self.reservations.remove(&number) {
+            self.hosts.remove_reservation(&old);
+        }
+        if let Some(reservation) = reservation {
+            self.hosts.add_reservation(&reservation);
+            self.reservations.insert(number, reservation);
+        }
+    }
+
+    pub(crate) fn dependents_of(&self, id: JobId) -> impl Iterator<Item = JobId> {
+        self.indexes.dependents.range((id, JobId::FIRST)..=(id, JobId::LAST)).map(|(_, waiter)| *waiter)
+    }
+
+    pub fn job(&self, id: JobId) -> Option<&Arc<Job>> {
+        self.jobs.get(&id)
+    }
+
+    /// The live jobs in a range of ids.
+    pub fn jobs(&self, ids: std::ops::RangeInclusive<JobId>) -> impl Iterator<Item = &Arc<Job>> {
+        self.jobs.range(ids).map(|(_, job)| job)
+    }
+
+    /// A queue by `name` or `name@server`.
+    pub fn queue(&self, destination: &str) -> Result<&Arc<Queue>, Fault> {
+        let (name, server) = destination.split_once('@').unwrap_or((destination, ""));
+        if !server.is_empty() && !self.is_own_name(server) {
+            let hint = format!("this server is {}, and it knows no server named {server}", self.server.name);
+            return Err(Fault::new(Cause::UnknownQueue, hint).about(destination));
+        }
+        let known = || self.queues.keys().map(|name| &**name);
+        self.queues.get(name).ok_or_else(|| Fault::unknown(Cause::UnknownQueue, "queue", name, known()))
+    }
+
+    pub(crate) fn is_own_name(&self, host: &str) -> bool {
+        same_host(host, &self.server.name) || matches!(host, "localhost" | "default")
+    }
+
+    /// Seconds from SIGTERM to SIGKILL, if the job, its queue or the server chose any.
+    pub fn kill_delay(&self, job: &Job) -> Option<u64> {
+        let queue = self.queues.get(&job.queue).map(|queue| &queue.settings);
+        [Some(&job.settings), queue, Some(&self.server.settings)]
+            .into_iter()
+            .find_map(|settings| settings?.amount("kill_delay"))
+    }
+
+    pub fn rank(&self, caller: &Caller) -> Rank {
+        let is_listed = |list| allows_user(self.server.settings.list(list), &caller.identity);
+        if caller.is_founder || is_listed("managers") {
+            Rank::Manager
+        } else if is_listed("operators") {
+            Rank::Operator
+        } else {
+            Rank::User
+        }
+    }
+
+    pub(crate) fn require(&self, caller: &Caller, needed: Rank, deed: &str) -> Result<(), Fault> {
+        let who = if needed == Rank::Manager { "a manager" } else { "an operator or a manager" };
+        if self.rank(caller) < needed {
+            return Err(Fault::new(Cause::Unauthorized, format!("only {who} may {deed}")));
+        }
+        Ok(())
+    }
+
+    /// The server's own access lists, which every request must pass. They cannot lock out its founder.
+    pub fn permit(&self, caller: &Caller) -> Result<(), Fault> {
+        let (settings, who) = (&self.server.settings, &caller.identity);
+        let is_node = settings.is_on("acl_host_moms_enable") && self.hosts.find(&who.host).is_some();
+        let is_known_host =
+            self.is_own_name(&who.host) || is_node || allows_host(settings.list("acl_hosts"), &who.host);
+        if caller.is_founder {
+            Ok(())
+        } else if settings.is_on("acl_host_enable") && !is_known_host {
+            Err(Fault::new(Cause::BadHost, format!("the server's acl_hosts does not list {}", who.host)))
+        } else if settings.is_on("acl_user_enable") && !allows_user(settings.list("acl_users"), who) {
+            Err(Fault::new(Cause::Unauthorized, format!("the server's acl_users does not list {who}")))
+        } else {
+            Ok(())
+        }
+    }
+}

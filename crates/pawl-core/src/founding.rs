@@ -1,0 +1,51 @@
+//! The settings of a new home: those that a new installation of each original has.
+
+use crate::{Founding, Output};
+use pawl_model::Time;
+use pawl_model::attribute::Object;
+use pawl_model::change::{Change, Saved};
+use pawl_model::queue::{Queue, Server};
+use pawl_model::resource::Catalog;
+use pawl_model::settings::{Edit, Settings};
+use std::sync::Arc;
+
+const BOTH: &str = "scheduling=true mail_from=adm query_other_jobs=true";
+const OPENPBS: &str = "default_queue=workq log_events=511 mailer=/usr/sbin/sendmail resources_default.ncpus=1 \
+    default_chunk.ncpus=1 scheduler_iteration=600 flatuid=true resv_enable=true node_fail_requeue=310 \
+    max_array_size=10000 eligible_time_enable=false job_history_enable=true max_concurrent_provision=5 \
+    max_job_sequence_id=9999999";
+const TORQUE: &str = "dialect=torque default_queue=batch log_events=2047 keep_completed=300";
+
+fn settings(object: Object, pairs: &str) -> Settings {
+    let mut settings = Settings::default();
+    for edit in
+        pairs.split_whitespace().filter_map(|pair| pair.split_once('=')).map(|(name, value)| Edit::set(name, value))
+    {
+        let applied =
+            object.attribute(&edit.attribute).and_then(|known| settings.apply(known, &edit, &Catalog::default()));
+        applied.expect("the founding settings are valid");
+    }
+    settings
+}
+
+impl Founding {
+    pub(crate) fn furnish(&self, saved: &mut Saved, now: Time, out: &mut Output) {
+        let roots = if self.by_root { "acl_roots=root" } else { "" };
+        let server = Server {
+            name: self.name.clone(),
+            settings: settings(Object::Server, &format!("{BOTH} {} {roots}", self.dialect.pick(OPENPBS, TORQUE))),
+            scheduler: settings(Object::Scheduler, "preempt_queue_prio=150"),
+        };
+        let queue = Queue {
+            name: self.dialect.pick("workq", "batch").into(),
+            position: 0,
+            settings: settings(Object::Queue, "queue_type=execution enabled=true started=true"),
+            modified: now,
+            reservation: None,
+        };
+        out.changes.push(Change::Server(Arc::new(server.clone())));
+        out.changes.push(Change::Queue(queue.name.clone(), Some(Arc::new(queue.clone()))));
+        out.changes.push(Change::NextNumber(1));
+        *saved = Saved { server: Some(server), queues: vec![queue], next_number: 1, ..Saved::default() };
+    }
+}

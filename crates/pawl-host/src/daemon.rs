@@ -1,0 +1,49 @@
+//! Being one of a kind, and saying when start-up is over.
+
+use anyhow::Context;
+use rustix::fs::FlockOperation;
+use rustix::process::{Flock, FlockType, Pid};
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+/// Held for the life of a daemon. The kernel lets go of it however the daemon ends.
+pub struct Lock(#[expect(dead_code, reason = "closing the file is what unlocks it")] File);
+
+impl Lock {
+    pub fn take(path: &Path) -> anyhow::Result<Self> {
+        let opened = File::options().write(true).create(true).truncate(false).open(path);
+        let mut file = opened.with_context(|| format!("cannot open {}", path.display()))?;
+        rustix::fs::fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive)
+            .with_context(|| format!("cannot lock {}: is the daemon already running?", path.display()))?;
+        file.set_len(0)?;
+        file.write_all(format!("{}\n", std::process::id()).as_bytes())?;
+        Ok(Self(file))
+    }
+
+    /// The process that holds the lock, by the kernel's word and not the file's, which may be stale.
+    pub fn holder(path: &Path) -> Option<Pid> {
+        rustix::process::fcntl_getlk(File::open(path).ok()?, &Flock::from(FlockType::WriteLock)).ok()??.pid
+    }
+}
+
+/// Leaves the terminal and the folder of whoever started this daemon.
+pub fn detach() -> anyhow::Result<()> {
+    // A process that already leads a group, as under a service manager, needs no new session.
+    let _ = nix::unistd::setsid();
+    Ok(std::env::set_current_dir("/")?)
+}
+
+/// Lets a daemon hold as many connections as the system allows it.
+pub fn allow_many_files() -> anyhow::Result<()> {
+    use nix::sys::resource::{Resource, getrlimit, setrlimit};
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    Ok(setrlimit(Resource::RLIMIT_NOFILE, most, most)?)
+}
+
+/// Whoever starts a daemon reads its standard error to the end: nothing there means that it is up.
+/// From here on that stream goes to a file among the logs.
+pub fn announce_ready(logs: &Path) -> anyhow::Result<()> {
+    let file = File::options().append(true).create(true).open(logs.join("stderr"))?;
+    Ok(nix::unistd::dup2_stderr(file)?)
+}

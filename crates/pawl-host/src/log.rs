@@ -1,0 +1,119 @@
+//! Logs of one file a day, in PBS's layout.
+
+use jiff::civil::Date;
+use pawl_model::Time;
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Retention {
+    pub keep_days: Option<u64>,
+    /// A day's file is set aside as `NAME.1` when it reaches this size.
+    pub most_kilobytes: Option<u64>,
+    /// How many files set aside are kept for one day.
+    pub depth: Option<u64>,
+}
+
+pub struct Log {
+    folder: PathBuf,
+    source: String,
+    retention: Retention,
+    open: Option<(Date, File)>,
+}
+
+pub fn local(time: Time) -> jiff::ZonedDateTime {
+    jiff::Timestamp::from_second(time).unwrap_or(jiff::Timestamp::MAX).to_zoned_datetime(jiff::tz::TimeZone::system())
+}
+
+pub fn file_name(day: Date) -> String {
+    day.strftime("%Y%m%d").to_string()
+}
+
+/// Removes the files of the days that lie more than `days` before `today`.
+pub fn remove_old(folder: &Path, today: Date, days: Option<u64>) {
+    let Some(days) = days.filter(|days| *days > 0) else { return };
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let day = entry.file_name().to_str().and_then(|name| Date::strptime("%Y%m%d", name.split('.').next()?).ok());
+        if day.is_some_and(|day| i64::from((today - day).get_days()) > days as i64) {
+            let _ = std::fs::remove_file(entry.path());
+        }
+    }
+}
+
+impl Log {
+    pub fn new(folder: PathBuf, source: String) -> Self {
+        Self { folder, source, retention: Retention::default(), open: None }
+    }
+
+    pub fn retain(&mut self, retention: Retention) {
+        if std::mem::replace(&mut self.retention, retention) != retention {
+            self.open = None;
+        }
+    }
+
+    /// A log that cannot be written must not stop its daemon.
+    pub fn write(&mut self, kind: &str, subject: &str, message: &str) {
+        if let Err(error) = self.write_at(crate::now(), kind, subject, message) {
+            let _ = writeln!(std::io::stderr(), "cannot write to {}: {error}", self.folder.display());
+        }
+    }
+
+    fn write_at(&mut self, time: Time, kind: &str, subject: &str, message: &str) -> std::io::Result<()> {
+        let moment = local(time);
+        let path = self.folder.join(file_name(moment.date()));
+        let file = match &mut self.open {
+            Some((day, file)) if *day == moment.date() => file,
+            open => {
+                remove_old(&self.folder, moment.date(), self.retention.keep_days);
+                &mut open.insert((moment.date(), File::options().append(true).create(true).open(&path)?)).1
+            }
+        };
+        let (stamp, class) = (moment.strftime("%m/%d/%Y %H:%M:%S"), if kind == "Job" { "0008" } else { "0004" });
+        let line = format!("{stamp};{class};{};{kind};{subject};{message}", self.source).replace(char::is_control, " ");
+        file.write_all((line + "\n").as_bytes())?;
+        if let Some(most) = self.retention.most_kilobytes.filter(|most| *most > 0)
+            && file.metadata()?.len() / 1024 >= most
+        {
+            self.open = None;
+            let rolled = |generation: u64| path.with_extension(generation.to_string());
+            let depth = self.retention.depth.unwrap_or(1).max(1);
+            let existing = (1..depth).take_while(|generation| rolled(*generation).exists()).count() as u64;
+            (1..=existing)
+                .rev()
+                .try_for_each(|generation| std::fs::rename(rolled(generation), rolled(generation + 1)))?;
+            std::fs::rename(&path, rolled(1))?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn files(folder: &Path) -> usize {
+        std::fs::read_dir(folder).unwrap().count()
+    }
+
+    #[test]
+    fn old_days_are_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut log = Log::new(folder.path().into(), "test".into());
+        log.retain(Retention { keep_days: Some(2), ..Retention::default() });
+        (0..10).for_each(|day| log.write_at(1_000_000_000 + day * 86_400, "Svr", "x", "y").unwrap());
+        assert_eq!(files(folder.path()), 3);
+    }
+
+    #[test]
+    fn a_full_file_is_set_aside_to_the_chosen_depth() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut log = Log::new(folder.path().into(), "test".into());
+        log.retain(Retention { most_kilobytes: Some(1), depth: Some(3), ..Retention::default() });
+        (0..9).for_each(|_| log.write_at(1_000_000_000, "Svr", "x", &"y".repeat(1024)).unwrap());
+        log.write_at(1_000_000_000, "Job", "1.head", "two\nlines").unwrap();
+        assert_eq!(files(folder.path()), 4);
+        let today = std::fs::read_to_string(folder.path().join(file_name(local(1_000_000_000).date()))).unwrap();
+        assert!(today.ends_with(";0008;test;Job;1.head;two lines\n"), "{today}");
+    }
+}

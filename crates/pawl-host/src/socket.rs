@@ -1,0 +1,35 @@
+//! Unix sockets at paths of any length.
+
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+
+/// A socket's address holds only 107 bytes, so it is reached through its open folder.
+fn at<T>(path: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    use rustix::fs::{Mode, OFlags};
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    let folder = rustix::fs::open(folder, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+    open(&Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name))
+}
+
+pub fn connect(path: &Path) -> io::Result<UnixStream> {
+    at(path, |path| UnixStream::connect(path))
+}
+
+pub fn bind(path: &Path) -> io::Result<UnixListener> {
+    at(path, |path| UnixListener::bind(path))
+}
+
+/// Listens for every account. An old socket is replaced in one step, so that a command never
+/// takes a daemon that is restarting for one that was stopped.
+pub fn publish(path: &Path) -> io::Result<UnixListener> {
+    let fresh = path.with_extension("new");
+    let _ = std::fs::remove_file(&fresh);
+    let listener = bind(&fresh)?;
+    std::fs::set_permissions(&fresh, std::fs::Permissions::from_mode(0o666))?;
+    std::fs::rename(fresh, path)?;
+    listener.set_nonblocking(true)?;
+    Ok(listener)
+}

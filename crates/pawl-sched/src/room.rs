@@ -1,0 +1,206 @@
+//! What one node can give to one claim.
+
+use crate::hosts::{Booking, Host};
+use pawl_model::demand::{Chunk, Demand};
+use pawl_model::id::{JobId, same_host};
+use pawl_model::node::{Node, Tenant};
+use pawl_model::resource::{Amounts, Resources, Role};
+use pawl_model::run::Phase;
+use pawl_model::value::Value;
+use pawl_model::view::{Lack, Shortage};
+use pawl_model::{Name, Time};
+use std::collections::BTreeSet;
+
+/// A demand for nodes, from `start` until `end`.
+#[derive(Clone, Copy)]
+pub(crate) struct Claim<'a> {
+    pub demand: &'a Demand,
+    pub now: Time,
+    pub start: Time,
+    pub end: Option<Time>,
+    /// The queue whose tied nodes are the only ones to use; None for the nodes tied to no queue.
+    pub tied_to: Option<&'a str>,
+    pub purpose: Purpose<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose<'a> {
+    Job {
+        user: &'a Name,
+        group: &'a Name,
+        inside: Option<u64>,
+        /// Set for a job that may displace others: these are taken as suspended, and jobs that
+        /// wait to resume do not hold it up.
+        displacing: Option<&'a BTreeSet<JobId>>,
+    },
+    /// The reservation's own bookings and jobs are no obstacle to it.
+    Reservation(u64),
+    /// As if every node were up and empty.
+    Ever,
+}
+
+/// Whether what a node, queue or server has meets what is wanted.
+pub fn satisfies(has: Option<&Value>, wanted: &Value) -> bool {
+    match (has, wanted) {
+        (None, Value::Flag(wanted)) => !wanted,
+        (None, wanted) => wanted.amount() == Some(0),
+        (Some(Value::List(has)), Value::List(wanted)) => wanted.iter().any(|item| has.contains(item)),
+        (Some(has), wanted) => has.amount().zip(wanted.amount()).map_or(has == wanted, |(has, wanted)| has >= wanted),
+    }
+}
+
+/// Checks what the chunk needs the node to be, as against what it takes from it.
+pub(crate) fn suits(node: &Node, chunk: &Chunk) -> Result<(), Lack> {
+    for (resource, wanted) in chunk.with_role(Role::Needs) {
+        let is_its_name =
+            matches!(&**resource, "host" | "vnode") && wanted.as_text().is_some_and(|name| same_host(name, &node.name));
+        if !is_its_name && !satisfies(node.available(resource), wanted) {
+            return Err(Lack::Mismatch { resource: resource.clone(), wanted: wanted.clone() });
+        }
+    }
+    chunk
+        .properties
+        .iter()
+        .find(|word| !node.has_property(word))
+        .map_or(Ok(()), |word| Err(Lack::Property(word.clone())))
+}
+
+pub(crate) struct Room<'a> {
+    node: &'a Node,
+    /// Held by jobs at the start of the claim.
+    held: Amounts,
+    /// The most that jobs and reservations hold at any moment of the claim.
+    peak: Amounts,
+    /// For a job in a reservation: what that has on this node, and what its jobs use of it.
+    reserved: Option<(&'a Resources, Amounts)>,
+    pub chunks: u64,
+}
+
+impl Claim<'_> {
+    /// Whether the tenant holds all its resources, as this claim sees it.
+    pub fn is_held_by(&self, tenant: &Tenant) -> bool {
+        match self.purpose {
+            Purpose::Job { displacing: Some(victims), .. } => !tenant.is_suspended() && !victims.contains(&tenant.job),
+            Purpose::Job { .. } => tenant.phase != Phase::Suspended,
+            Purpose::Reservation(own) => tenant.reservation != Some(own),
+            Purpose::Ever => false,
+        }
+    }
+
+    fn admits(&self, host: &Host) -> Result<(), Lack> {
+        let settings = &host.node.settings;
+        let is_inside = matches!(self.purpose, Purpose::Job { inside: Some(_), .. });
+        let is_barred = match self.purpose {
+            Purpose::Reservation(_) => settings.flag("resv_enable") == Some(false),
+            _ => false,
+        };
+        if is_barred || (!is_inside && settings.text("queue") != self.tied_to) {
+            return Err(Lack::NotItsNodes);
+        }
+        if !matches!(self.purpose, Purpose::Ever) && !host.node.takes_jobs() {
+            return Err(Lack::Unavailable);
+        }
+        let Purpose::Job { user, group, .. } = self.purpose else { return Ok(()) };
+        let is_full = |attribute, counts: &dyn Fn(&Tenant) -> bool| {
+            settings.amount(attribute).is_some_and(|most| {
+                most > 0
+                    && host.tenants.iter().filter(|tenant| self.is_held_by(tenant) && counts(tenant)).count() as u64
+                        >= most
+            })
+        };
+        let full = is_full("max_running", &|_| true)
+            || is_full("max_user_run", &|tenant| tenant.user == *user)
+            || is_full("max_group_run", &|tenant| tenant.group == *group);
+        if full { Err(Lack::NodeLimit) } else { Ok(()) }
+    }
+
+    pub fn room<'h>(&self, host: &'h Host) -> Result<Room<'h>, Lack> {
+        self.admits(host)?;
+        let node = &*host.node;
+        let mut room = Room { node, held: Amounts::NONE, peak: Amounts::NONE, reserved: None, chunks: 0 };
+        let own = match self.purpose {
+            Purpose::Job { inside, .. } => inside,
+            Purpose::Reservation(own) => Some(own),
+            Purpose::Ever => return Ok(room),
+        };
+        let lasts_to = |tenant: &Tenant, moment| moment <= self.now || tenant.until.is_none_or(|until| until > moment);
+        let wants_all = node.gives_exclusively(self.demand.exclusive);
+        for tenant in host.tenants.iter().filter(|tenant| lasts_to(tenant, self.start)) {
+            if self.is_held_by(tenant) {
+                if wants_all || node.gives_exclusively(tenant.asks_exclusive) {
+                    return Err(Lack::Exclusive);
+                }
+                room.held.add(&tenant.takes, 1);
+            } else if matches!(self.purpose, Purpose::Job { .. }) && !tenant.gpus.is_empty() {
+                // A stopped process keeps its GPU's memory.
+                room.held.add(&[("ngpus", Value::count(tenant.gpus.len() as u64))].into_iter().collect(), 1);
+            }
+        }
+        room.peak = room.held.clone();
+        let overlapping = host.bookings.iter().take_while(|booking| self.end.is_none_or(|end| booking.start < end));
+        let (mine, others): (Vec<&Booking>, Vec<&Booking>) = overlapping
+            .filter(|booking| booking.end > self.start)
+            .partition(|booking| Some(booking.reservation) == own);
+        if let Purpose::Job { inside: Some(_), .. } = self.purpose {
+            let booking = mine.into_iter().find(|booking| booking.start <= self.now).ok_or(Lack::NotItsNodes)?;
+            if !booking.maintenance && others.iter().any(|other| other.maintenance) {
+                return Err(Lack::Reserved);
+            }
+            let mut used = Amounts::NONE;
+            let inmates = host.tenants.iter().filter(|tenant| tenant.reservation == own && self.is_held_by(tenant));
+            inmates.for_each(|tenant| used.add(&tenant.takes, 1));
+            room.reserved = (!booking.exclusive).then_some((&booking.takes, used));
+            return Ok(room);
+        }
+        if others.iter().any(|booking| wants_all || booking.maintenance || node.gives_exclusively(booking.exclusive)) {
+            return Err(Lack::Reserved);
+        }
+        // Use only rises when a booking starts, so those are the moments to look at.
+        for moment in others.iter().map(|booking| booking.start.max(self.start)) {
+            let started = others.iter().take_while(|booking| booking.start <= moment);
+            let active: Vec<_> = started.filter(|booking| booking.end > moment).collect();
+            let mut used = Amounts::NONE;
+            active.iter().for_each(|booking| used.add(&booking.takes, 1));
+            for tenant in host.tenants.iter().filter(|tenant| self.is_held_by(tenant) && lasts_to(tenant, moment)) {
+                if !active.iter().any(|booking| Some(booking.reservation) == tenant.reservation) {
+                    used.add(&tenant.takes, 1);
+                }
+            }
+            room.peak.raise_to(&used);
+        }
+        Ok(room)
+    }
+}
+
+impl Room<'_> {
+    /// What is free of a resource if reservations to come are left aside, and how much there is.
+    pub fn stock(&self, resource: &str) -> (u64, u64) {
+        let total = self.node.capacity(resource);
+        let free = total.saturating_sub(self.held.get(resource));
+        match self.reserved.as_ref().and_then(|(takes, used)| Some((takes.amount(resource)?, used))) {
+            Some((reserved, used)) => (free.min(reserved.saturating_sub(used.get(resource))), reserved),
+            None => (free, total),
+        }
+    }
+
+    /// How many copies of the chunk fit: at least one, or else why none does.
+    pub fn fits(&self, chunk: &Chunk) -> Result<u64, Lack> {
+        let mut copies = u64::MAX;
+        for (resource, wanted) in chunk.with_role(Role::Takes) {
+            let Some(each) = wanted.amount().filter(|each| *each > 0) else { continue };
+            let (free, total) = self.stock(resource);
+            if free < each {
+                let (free, total) = (wanted.with_amount(free), wanted.with_amount(total));
+                return Err(Lack::Amount(Shortage { resource: resource.clone(), wanted: wanted.clone(), free, total }));
+            }
+            copies = copies.min(free.min(self.node.capacity(resource).saturating_sub(self.peak.get(resource))) / each);
+        }
+        if copies == 0 { Err(Lack::Reserved) } else { Ok(copies) }
+    }
+
+    pub fn take(&mut self, takes: &Resources, copies: u64) {
+        let reserved = self.reserved.as_mut().map(|(_, used)| used);
+        [&mut self.held, &mut self.peak].into_iter().chain(reserved).for_each(|used| used.add(takes, copies));
+        self.chunks += copies;
+    }
+}

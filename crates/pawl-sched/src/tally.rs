@@ -1,0 +1,91 @@
+//! Running totals of jobs and resources, for each party in each queue and in the whole cluster.
+
+use imbl::OrdMap;
+use pawl_model::Name;
+use pawl_model::job::Job;
+use pawl_model::limit::Party;
+use pawl_model::resource::{Amounts, Resources};
+use pawl_model::run::Phase;
+use std::sync::Arc;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tally {
+    pub jobs: u64,
+    pub amounts: Amounts,
+}
+
+impl Tally {
+    pub const NONE: &Self = &Self { jobs: 0, amounts: Amounts::NONE };
+
+    /// The number of jobs, or the amount of a resource.
+    pub fn of(&self, resource: Option<&Name>) -> u64 {
+        resource.map_or(self.jobs, |name| self.amounts.get(name))
+    }
+}
+
+/// A queue, or None for the whole cluster; a party; and one member of it.
+type Key = (Option<Name>, Party, Name);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tallies {
+    /// Jobs that hold their resources, which suspended ones do not.
+    active: OrdMap<Key, Arc<Tally>>,
+    /// Every other live job. An array counts as its pending elements.
+    idle: OrdMap<Key, Arc<Tally>>,
+}
+
+pub(crate) fn member(job: &Job, party: Party) -> Name {
+    match party {
+        Party::Everyone => Name::default(),
+        Party::User => job.owner.user.clone(),
+        Party::Group => job.group.clone(),
+        Party::Project => job.project().into(),
+    }
+}
+
+pub(crate) fn weight(job: &Job) -> u64 {
+    job.array.as_ref().map_or(1, |array| array.pending_count())
+}
+
+impl Tallies {
+    pub fn active(&self, queue: Option<&Name>, party: Party, member: Name) -> &Tally {
+        self.active.get(&(queue.cloned(), party, member)).map_or(Tally::NONE, |tally| tally)
+    }
+
+    pub fn idle(&self, queue: Option<&Name>, party: Party, member: Name) -> &Tally {
+        self.idle.get(&(queue.cloned(), party, member)).map_or(Tally::NONE, |tally| tally)
+    }
+
+    pub fn add_job(&mut self, job: &Job) {
+        self.change(job, |tally, totals, weight| {
+            tally.jobs += weight;
+            tally.amounts.add(totals, weight);
+        });
+    }
+
+    pub fn remove_job(&mut self, job: &Job) {
+        self.change(job, |tally, totals, weight| {
+            tally.jobs -= weight;
+            tally.amounts.subtract(totals, weight);
+        });
+    }
+
+    fn change(&mut self, job: &Job, change: impl Fn(&mut Tally, &Resources, u64)) {
+        let is_active = job.running().is_some_and(|run| !matches!(run.phase, Phase::Suspended | Phase::Displaced));
+        let tallies = if is_active { &mut self.active } else { &mut self.idle };
+        let (totals, weight) = (job.totals(), weight(job));
+        if weight == 0 {
+            return;
+        }
+        for party in Party::ALL {
+            for queue in [None, Some(job.queue.clone())] {
+                let key = (queue, party, member(job, party));
+                let tally = Arc::make_mut(tallies.entry(key.clone()).or_default());
+                change(tally, &totals, weight);
+                if tally.jobs == 0 {
+                    tallies.remove(&key);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The processes of a job. The shepherd is a subreaper, so all of them stay its descendants.
+
+use procfs::process::{Process, Stat, all_processes};
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use std::collections::{HashMap, HashSet};
+
+fn everyone() -> impl Iterator<Item = Process> {
+    all_processes().into_iter().flatten().flatten()
+}
+
+/// Parents come before their children, so that a script sees a signal before it sees its commands die of it.
+pub fn descendants() -> Vec<Stat> {
+    let mut by_parent: HashMap<i32, Vec<Stat>> = HashMap::new();
+    everyone()
+        .filter_map(|process| process.stat().ok())
+        .for_each(|stat| by_parent.entry(stat.ppid).or_default().push(stat));
+    let mut found = by_parent.remove(&(std::process::id() as i32)).unwrap_or_default();
+    let mut next = 0;
+    while let Some(parent) = found.get(next) {
+        found.extend(by_parent.remove(&parent.pid).unwrap_or_default());
+        next += 1;
+    }
+    found
+}
+
+/// Signals the very process that was seen, and never another that has taken its number.
+pub fn signal(seen: &Stat, signal: Signal) {
+    let Some(pid) = Pid::from_raw(seen.pid) else { return };
+    let handle = pidfd_open(pid, PidfdFlags::empty());
+    if Process::new(seen.pid).and_then(|process| process.stat()).is_ok_and(|now| now.starttime == seen.starttime) {
+        let _ = match handle {
+            Ok(handle) => pidfd_send_signal(handle, signal),
+            // Kernels before 5.3 have no such handles.
+            Err(_) => rustix::process::kill_process(pid, signal),
+        };
+    }
+}
+
+pub fn signal_all(each: Signal) {
+    descendants().iter().for_each(|process| signal(process, each));
+}
+
+/// Stops the family, looking again until no process has forked past the last look.
+pub fn stop_all() {
+    let mut stopped = HashSet::new();
+    for _ in 0..100 {
+        let fresh: Vec<Stat> = descendants().into_iter().filter(|process| stopped.insert(process.pid)).collect();
+        if fresh.is_empty() {
+            break;
+        }
+        fresh.iter().for_each(|process| signal(process, Signal::STOP));
+    }
+}
+
+/// Kills what is left of a job whose shepherd has died: the sessions in which its cookie is found.
+pub fn kill_orphans(cookie: &str) {
+    let has_cookie = |process: &Process| {
+        process.environ().is_ok_and(|variables| {
+            variables.get(std::ffi::OsStr::new("PBS_JOBCOOKIE")).is_some_and(|own| own == cookie)
+        })
+    };
+    let sessions: HashSet<i32> =
+        everyone().filter(has_cookie).filter_map(|process| Some(process.stat().ok()?.session)).collect();
+    let mut killed = HashSet::new();
+    loop {
+        let members =
+            everyone().filter_map(|process| process.stat().ok()).filter(|stat| sessions.contains(&stat.session));
+        if members.filter(|stat| killed.insert(stat.pid)).map(|stat| signal(&stat, Signal::KILL)).count() == 0 {
+            break;
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The file in which an agent and a shepherd keep the story of one attempt, as appended frames.
+
+use pawl_model::run::{Ending, Launch, Process};
+use pawl_model::{Name, Time};
+use pawl_wire::frame;
+use serde::{Deserialize, Serialize};
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+/// The format of these files and of the frames between an agent and a shepherd.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Spec {
+    pub format: u32,
+    pub launch: Launch,
+    pub boot: Name,
+    pub node: Name,
+    pub home: PathBuf,
+    /// `PBS_JOBCOOKIE`: secret, and different for each attempt.
+    pub cookie: String,
+    /// The job's own folder, which does not exist yet.
+    pub scratch: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Entry {
+    Spec(Box<Spec>),
+    Launching,
+    Started(Process),
+    Ended(Ending, Time),
+}
+
+#[derive(Default)]
+pub struct RunRecord {
+    pub spec: Option<Spec>,
+    pub launched: bool,
+    pub process: Option<Process>,
+    pub end: Option<(Ending, Time)>,
+}
+
+impl RunRecord {
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let mut record = Self::default();
+        for entry in frame::read_all(&std::fs::read(path)?) {
+            match entry {
+                Entry::Spec(spec) => record.spec = Some(*spec),
+                Entry::Launching => record.launched = true,
+                Entry::Started(process) => record.process = Some(process),
+                Entry::Ended(ending, at) => record.end = Some((ending, at)),
+            }
+        }
+        Ok(record)
+    }
+}
+
+pub struct Writer(File);
+
+impl Writer {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        File::options().append(true).create(true).mode(0o600).open(path).map(Self)
+    }
+
+    pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
+        frame::write(&mut self.0, entry)
+    }
+
+    /// Needed only when an end cannot reach the server's disk at once.
+    pub fn sync(&self) -> io::Result<()> {
+        self.0.sync_all()
+    }
+}

@@ -1,0 +1,118 @@
+//! A frame is a length, as four big-endian bytes, and that much MessagePack with named fields.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::io::{self, Read, Write};
+
+/// Before a peer is known.
+pub const SMALL: usize = 4 << 10;
+/// Room for the largest request that the stated limits allow.
+pub const REQUEST: usize = 32 << 20;
+/// From a daemon, which is trusted.
+pub const ANY: usize = u32::MAX as usize;
+
+fn invalid(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, error)
+}
+
+pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut frame = vec![0; 4];
+    rmp_serde::encode::write_named(&mut frame, message).map_err(invalid)?;
+    let length = u32::try_from(frame.len() - 4).map_err(invalid)?;
+    frame[..4].copy_from_slice(&length.to_be_bytes());
+    Ok(frame)
+}
+
+fn checked_length(header: [u8; 4], limit: usize) -> io::Result<u64> {
+    let length = u32::from_be_bytes(header);
+    if length as usize > limit {
+        return Err(invalid(format!("a message of {length} bytes exceeds the limit of {limit}")));
+    }
+    Ok(length.into())
+}
+
+fn decode<T: DeserializeOwned>(body: &[u8], length: u64) -> io::Result<T> {
+    if (body.len() as u64) < length {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    let mut decoder = rmp_serde::Deserializer::from_read_ref(body);
+    decoder.set_max_depth(64);
+    T::deserialize(&mut decoder).map_err(invalid)
+}
+
+/// Memory grows only as bytes arrive, so a length alone claims none.
+fn buffer(length: u64) -> Vec<u8> {
+    Vec::with_capacity(length.min(64 << 10) as usize)
+}
+
+pub fn write(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    stream.write_all(&encode(message)?)
+}
+
+pub fn read<T: DeserializeOwned>(stream: &mut impl Read, limit: usize) -> io::Result<T> {
+    let mut header = [0; 4];
+    stream.read_exact(&mut header)?;
+    let length = checked_length(header, limit)?;
+    let mut body = buffer(length);
+    stream.take(length).read_to_end(&mut body)?;
+    decode(&body, length)
+}
+
+/// Every whole frame in some bytes; a torn last one is left out.
+pub fn read_all<T: DeserializeOwned>(mut bytes: &[u8]) -> Vec<T> {
+    std::iter::from_fn(|| read(&mut bytes, ANY).ok()).collect()
+}
+
+#[cfg(feature = "tokio")]
+pub async fn send(stream: &mut (impl tokio::io::AsyncWrite + Unpin), message: &impl Serialize) -> io::Result<()> {
+    tokio::io::AsyncWriteExt::write_all(stream, &encode(message)?).await
+}
+
+#[cfg(feature = "tokio")]
+pub async fn receive<T: DeserializeOwned>(
+    stream: &mut (impl tokio::io::AsyncRead + Unpin),
+    limit: usize,
+) -> io::Result<T> {
+    use tokio::io::AsyncReadExt;
+    let length = checked_length(stream.read_u32().await?.to_be_bytes(), limit)?;
+    let mut body = buffer(length);
+    stream.take(length).read_to_end(&mut body).await?;
+    decode(&body, length)
+}
+
+/// Sends frames in order from a task of its own, until the returned queue is dropped or the peer is gone.
+#[cfg(feature = "tokio")]
+pub fn spawn_sender<T: Serialize + Send + 'static>(
+    mut stream: impl tokio::io::AsyncWrite + Unpin + Send + 'static,
+) -> tokio::sync::mpsc::UnboundedSender<T> {
+    let (queue, mut waiting) = tokio::sync::mpsc::unbounded_channel::<T>();
+    tokio::spawn(async move {
+        let mut messages = Vec::new();
+        while waiting.recv_many(&mut messages, 64).await > 0 {
+            let frames = messages.drain(..).map(|message| encode(&message)).collect::<io::Result<Vec<_>>>()?;
+            tokio::io::AsyncWriteExt::write_all(&mut stream, &frames.concat()).await?;
+        }
+        io::Result::Ok(())
+    });
+    queue
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Hello, Role};
+
+    #[test]
+    fn the_first_frame_is_fixed_for_all_versions() {
+        let frame = encode(&Hello::new(Role::Command)).unwrap();
+        assert_eq!(frame, b"\0\0\0\x17\x82\xa7version\x01\xa4role\xa7Command");
+    }
+
+    #[test]
+    fn long_and_torn_frames_are_errors() {
+        let frame = encode(&"x".repeat(100)).unwrap();
+        assert_eq!(read::<String>(&mut &frame[..], 101).unwrap_err().kind(), io::ErrorKind::InvalidData);
+        assert_eq!(read::<String>(&mut &frame[..50], 102).unwrap_err().kind(), io::ErrorKind::UnexpectedEof);
+        assert_eq!(read_all::<String>(&[&frame[..], &frame[..50]].concat()).len(), 1);
+    }
+}

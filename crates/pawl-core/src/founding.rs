@@ -14,7 +14,9 @@ const OPENPBS: &str = "default_queue=workq log_events=511 mailer=/usr/sbin/sendm
     default_chunk.ncpus=1 scheduler_iteration=600 flatuid=true resv_enable=true node_fail_requeue=310 \
     max_array_size=10000 eligible_time_enable=false job_history_enable=true max_concurrent_provision=5 \
     max_job_sequence_id=9999999";
-const TORQUE: &str = "dialect=torque default_queue=batch log_events=2047 keep_completed=300";
+const TORQUE: &str = "dialect=torque default_queue=batch log_events=2047 keep_completed=300 node_check_rate=150 \
+    tcp_timeout=300 job_stat_rate=300 poll_jobs=true down_on_error=true mom_job_sync=true moab_array_compatible=true \
+    nppcu=1 timeout_for_job_delete=120 timeout_for_job_requeue=120 note_append_on_error=true";
 
 fn settings(object: Object, pairs: &str) -> Settings {
     let mut settings = Settings::default();
@@ -31,9 +33,10 @@ fn settings(object: Object, pairs: &str) -> Settings {
 impl Founding {
     pub(crate) fn furnish(&self, saved: &mut Saved, now: Time, out: &mut Output) {
         let roots = if self.by_root { "acl_roots=root" } else { "" };
+        let own = self.dialect.pick(OPENPBS.into(), format!("{TORQUE} acl_hosts={}", self.name));
         let server = Server {
             name: self.name.clone(),
-            settings: settings(Object::Server, &format!("{BOTH} {} {roots}", self.dialect.pick(OPENPBS, TORQUE))),
+            settings: settings(Object::Server, &format!("{BOTH} {own} {roots}")),
             scheduler: settings(Object::Scheduler, "preempt_queue_prio=150"),
         };
         let queue = Queue {

@@ -127,6 +127,11 @@ impl Core {
         &self.cluster
     }
 
+    /// Whether a command with this token would only be given its earlier reply again.
+    pub fn has_answered(&self, caller: &Caller, token: Token) -> bool {
+        self.memory.receipts.reply(caller, token).is_some()
+    }
+
     /// Applies one input. Only a command has a reply. Jobs start in [`Self::advance`].
     pub fn handle(&mut self, input: Input, history: &dyn History, now: Now, out: &mut Output) -> Option<Reply> {
         let mut turn = Turn::new(&mut self.cluster, &mut self.memory, history, now, out);

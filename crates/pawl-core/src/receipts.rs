@@ -19,16 +19,20 @@ impl Receipts {
         self.by_age.push_back((receipt.at, receipt.token, receipt.user.clone()));
         self.replies.insert((receipt.token, receipt.user), receipt.reply);
     }
+
+    pub fn reply(&self, caller: &Caller, token: Token) -> Option<&Reply> {
+        self.replies.get(&(token, caller.identity.user.clone()))
+    }
 }
 
 impl Turn<'_> {
     pub(crate) fn once(&mut self, caller: &Caller, token: Token, command: Command) -> Reply {
-        let user = caller.identity.user.clone();
-        if let Some(reply) = self.memory.receipts.replies.get(&(token, user.clone())) {
+        if let Some(reply) = self.memory.receipts.reply(caller, token) {
             return reply.clone();
         }
         match self.obey(caller, command) {
             Ok(reply) => {
+                let user = caller.identity.user.clone();
                 let receipt = Receipt { token, user, at: self.now.unix, reply: reply.clone() };
                 self.out.changes.push(Change::Receipt(receipt.clone()));
                 self.memory.receipts.keep(receipt);

@@ -27,10 +27,11 @@ impl Lock {
     }
 }
 
-/// Leaves the terminal and the folder of whoever started this daemon.
+/// Leaves the terminal, the folder and the umask of whoever started this daemon.
 pub fn detach() -> anyhow::Result<()> {
     // A process that already leads a group, as under a service manager, needs no new session.
     let _ = nix::unistd::setsid();
+    nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o022));
     Ok(std::env::set_current_dir("/")?)
 }
 

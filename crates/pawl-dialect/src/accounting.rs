@@ -1,0 +1,202 @@
+//! The lines of the accounting log and of the server's log.
+
+use crate::clock;
+use crate::status::{cluster, job};
+use pawl_model::job::Job;
+use pawl_model::record::{Event, JobEvent, Record, ReservationEvent};
+use pawl_model::reservation::Reservation;
+use pawl_model::resource::Resources;
+use pawl_model::run::Outcome;
+use pawl_model::value::Value;
+use pawl_model::{Dialect, Time};
+use std::fmt::Display;
+
+/// `name=value` pairs. Readers split at blanks and semicolons, so no value holds either.
+#[derive(Default)]
+struct Pairs(Vec<String>);
+
+impl Pairs {
+    fn add(&mut self, name: &str, value: impl Display) -> &mut Self {
+        self.0.push(format!("{name}={value}").replace(|c: char| c.is_whitespace() || c.is_control() || c == ';', "_"));
+        self
+    }
+
+    fn maybe(&mut self, name: &str, value: Option<impl Display>) -> &mut Self {
+        value.into_iter().fold(self, |pairs, value| pairs.add(name, value))
+    }
+
+    fn list(&mut self, list: &str, resources: &Resources) -> &mut Self {
+        resources.iter().fold(self, |pairs, (name, value)| pairs.add(&format!("{list}.{name}"), value))
+    }
+
+    fn text(&self) -> String {
+        self.0.join(" ")
+    }
+}
+
+pub fn line(record: &Record, dialect: Dialect, server: &str) -> Option<String> {
+    let (id, (kind, text)) = match &record.event {
+        Event::Job(job, event) => (job.full_id(server), job_entry(job, event, record.at, dialect)?),
+        Event::Reservation(held, event) => (held.full_id(server), reservation_entry(held, event, server)),
+        Event::Admin { .. } => return None,
+    };
+    Some(format!("{};{kind};{id};{text}\n", clock::format(record.at, "%m/%d/%Y %H:%M:%S")))
+}
+
+fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<(char, String)> {
+    let (mut pairs, is_openpbs) = (Pairs::default(), dialect == Dialect::OpenPbs);
+    Some(match event {
+        JobEvent::Queued if is_openpbs => ('Q', describe(job, dialect).text() + " "),
+        JobEvent::Queued => ('Q', pairs.add("queue", &job.queue).text()),
+        // TORQUE accounts for elements alone.
+        JobEvent::Started | JobEvent::Ended if job.array.is_some() && !is_openpbs => return None,
+        JobEvent::Started => {
+            let mut assigned = Resources::default();
+            let shares = job.running().into_iter().flat_map(|run| &run.shares).filter(|_| is_openpbs);
+            shares
+                .flat_map(|share| share.takes.iter())
+                .for_each(|(name, value)| assigned.accumulate(name, &value.in_kb(), 1));
+            ('S', describe(job, dialect).list("resource_assigned", &assigned.sorted()).text() + " ")
+        }
+        JobEvent::Ended => match &job.end()?.outcome {
+            Outcome::Aborted(why) if job::started(job).is_none() => {
+                ('A', dialect.pick(format!("Job deleted as result of {}", why.replace(';', ",")), String::new()))
+            }
+            _ if job::started(job).is_none() => return None,
+            _ => ('E', ending(job, job.end()?.at, job::exit_status(job, dialect), dialect)),
+        },
+        JobEvent::Requeued => ('R', dialect.pick(ending(job, at, Some(-11), dialect), String::new())),
+        JobEvent::Deleted { by, .. } => ('D', pairs.add("requestor", by).text()),
+        JobEvent::Suspended if is_openpbs => ('z', pairs.list("resources_used", &job::used(job, dialect, at)).text()),
+        JobEvent::Resumed if is_openpbs => ('r', String::new()),
+        JobEvent::Altered { changes, .. } if is_openpbs => {
+            ('a', changes.iter().fold(&mut pairs, |pairs, (name, value)| pairs.add(name, value)).text())
+        }
+        _ => return None,
+    })
+}
+
+fn describe(job: &Job, dialect: Dialect) -> Pairs {
+    let (mut pairs, run, is_openpbs) = (Pairs::default(), job.last_run(), dialect == Dialect::OpenPbs);
+    let account = job.settings.text("Account_Name").map(|account| account.replace('"', "'"));
+    pairs
+        .add("user", &job.owner.user)
+        .add("group", &job.group)
+        .maybe("account", account.map(|account| dialect.pick(format!("\"{account}\""), account)))
+        .maybe("project", is_openpbs.then(|| job.project()))
+        .add("jobname", job.name())
+        .add("queue", &job.queue)
+        .add("ctime", job.created)
+        .add("qtime", job.queued)
+        .add("etime", job.eligible.or(job::started(job)).unwrap_or(0))
+        .maybe("start_count", (!is_openpbs).then_some(job.attempts))
+        .maybe("start", job::started(job))
+        .maybe("owner", (!is_openpbs).then_some(&job.owner))
+        .maybe("array_indices", job.array.as_ref().map(|array| &array.indices))
+        .maybe("exec_host", run.map(|run| job::exec_host(run, dialect)))
+        .maybe("exec_vnode", run.filter(|_| is_openpbs).map(job::exec_vnode))
+        .list("Resource_List", &job::requested(job, dialect));
+    pairs
+}
+
+fn ending(job: &Job, at: Time, status: Option<i32>, dialect: Dialect) -> String {
+    let (mut pairs, run) = (describe(job, dialect), job.last_run());
+    pairs.add("session", run.and_then(|run| run.process.as_ref()).map_or(0, |process| process.session));
+    if let Some(run) = run.filter(|_| dialect == Dialect::Torque) {
+        let nodes: std::collections::HashSet<_> = run.shares.iter().map(|share| &share.node).collect();
+        let slots: usize = run.shares.iter().map(|share| share.cpus.len()).sum();
+        pairs.add("total_execution_slots", slots).add("unique_node_count", nodes.len());
+    }
+    pairs.add("end", at).maybe("Exit_status", status).list("resources_used", &logged_use(job, at, dialect));
+    pairs.maybe("run_count", (dialect == Dialect::OpenPbs).then_some(job.attempts)).text()
+}
+
+/// TORQUE's logs give CPU time in seconds.
+fn logged_use(job: &Job, at: Time, dialect: Dialect) -> Resources {
+    let mut used = job::used(job, dialect, at);
+    if let Some(seconds) = used.amount("cput").filter(|_| dialect == Dialect::Torque) {
+        used.set("cput", Value::count(seconds));
+    }
+    used
+}
+
+fn reservation_entry(held: &Reservation, event: &ReservationEvent, server: &str) -> (char, String) {
+    let (mut pairs, next) = (Pairs::default(), held.next());
+    let (nodes, recurrence) = (job::vnodes(&next.shares), held.recurrence.as_ref());
+    let (kind, pairs) = match event {
+        ReservationEvent::Requested => {
+            pairs.add("requestor", &held.owner).maybe("Interactive", held.settings.get("interactive"));
+            pairs.maybe("recurrence_rrule", recurrence.map(|recurrence| recurrence.rule.replace(';', ",")));
+            ('U', pairs.maybe("timezone", recurrence.map(|recurrence| &recurrence.zone)))
+        }
+        ReservationEvent::Confirmed => {
+            pairs.add("requestor", format!("Scheduler@{server}")).add("start", next.start).add("end", next.end);
+            ('Y', pairs.add("nodes", nodes).maybe("count", recurrence.map(|_| held.occurrences.len())))
+        }
+        ReservationEvent::Begun => {
+            pairs.add("owner", &held.owner).maybe("name", held.settings.get("Reserve_Name")).add("queue", &held.name);
+            pairs.add("ctime", held.created).add("start", next.start).add("end", next.end);
+            pairs.add("duration", next.end - next.start).add("nodes", nodes);
+            (
+                'B',
+                pairs
+                    .maybe("Authorized_Users", held.settings.get("Authorized_Users"))
+                    .list("Resource_List", &cluster::reserved(held)),
+            )
+        }
+        ReservationEvent::Finished => ('K', pairs.add("requestor", format!("Server@{server}"))),
+        ReservationEvent::Deleted { by } => {
+            (if **by == held.owner.to_string() { 'k' } else { 'K' }, pairs.add("requestor", by))
+        }
+    };
+    (kind, pairs.text())
+}
+
+/// What the server's log says of a record: the kind of object, its name, and each message.
+pub fn logged(record: &Record, dialect: Dialect, server: &str) -> (&'static str, String, Vec<String>) {
+    let (job, event) = match &record.event {
+        Event::Job(job, event) => (job, event),
+        Event::Reservation(held, event) => {
+            let message = match event {
+                ReservationEvent::Deleted { by } => format!("Reservation deleted at request of {by}"),
+                other => format!("Reservation {other:?}"),
+            };
+            return ("Resv", held.full_id(server), vec![message]);
+        }
+        Event::Admin { object, what } => return ("Svr", object.trim_end().into(), vec![what.clone()]),
+    };
+    let (owner, queue) = (&job.owner, &job.queue);
+    let messages = match event {
+        JobEvent::Queued => vec![
+            format!("enqueuing into {queue}, state {} hop 1", dialect.pick('Q', '1')),
+            format!("Job Queued at request of {owner}, owner = {owner}, job name = {}, queue = {queue}", job.name()),
+        ],
+        JobEvent::Started => {
+            let nodes = job.running().map(|run| format!(" on exec_vnode {}", job::exec_vnode(run))).unwrap_or_default();
+            vec![format!("Job Run at request of Scheduler@{server}{nodes}")]
+        }
+        JobEvent::Suspended => vec!["Job suspended".into()],
+        JobEvent::Resumed => vec!["Job resumed".into()],
+        JobEvent::Requeued => vec!["Job Rerun".into()],
+        JobEvent::Ended => {
+            let mut pairs = Pairs::default();
+            pairs
+                .maybe("Exit_status", job::exit_status(job, dialect))
+                .list("resources_used", &logged_use(job, record.at, dialect));
+            let reason = match job.end().map(|end| &end.outcome) {
+                Some(Outcome::NotStarted(why) | Outcome::Lost(why) | Outcome::Aborted(why)) => why.clone(),
+                _ => String::new(),
+            };
+            [reason, pairs.text(), format!("dequeuing from {queue}")]
+                .into_iter()
+                .filter(|text| !text.is_empty())
+                .collect()
+        }
+        JobEvent::Deleted { by, .. } => {
+            vec![format!("Job {} at request of {by}", dialect.pick("to be deleted", "deleted"))]
+        }
+        JobEvent::Altered { by, .. } => vec![format!("Job Modified at request of {by}")],
+        JobEvent::Noted(note) => vec![note.clone()],
+    };
+    ("Job", job.full_id(server), messages)
+}

@@ -1,0 +1,159 @@
+//! Whether something that happened is worth a mail, to whom, and what it says.
+
+use crate::status::job;
+use pawl_model::access::Identity;
+use pawl_model::job::Job;
+use pawl_model::queue::Server;
+use pawl_model::record::{Event, JobEvent, Record, ReservationEvent};
+use pawl_model::run::Outcome;
+use pawl_model::settings::Settings;
+use pawl_model::value::is_mail_address;
+use pawl_model::{Dialect, Time};
+
+pub struct Mail {
+    pub from: String,
+    pub to: Vec<String>,
+    /// Headers and body.
+    pub text: String,
+}
+
+pub fn compose(record: &Record, server: &Server) -> Option<Mail> {
+    match &record.event {
+        Event::Job(job, event) => for_job(job, event, record.at, server),
+        Event::Reservation(held, event) => {
+            let (point, news) = match event {
+                ReservationEvent::Requested => return None,
+                ReservationEvent::Confirmed => ('c', "Confirmed".into()),
+                ReservationEvent::Begun => ('b', "Reservation period starting".into()),
+                ReservationEvent::Finished => ('e', "Reservation terminated".into()),
+                ReservationEvent::Deleted { by } => ('a', format!("Reservation deleted at request of {by}")),
+            };
+            held.settings.text("Mail_Points").unwrap_or("ac").contains(point).then_some(())?;
+            let (id, name) = (held.full_id(&server.name), held.settings.text("Reserve_Name").unwrap_or("NULL"));
+            let body = format!("PBS Reservation Id: {id}\nReservation Name:   {name}\n{news}\n");
+            address(server, &held.owner, &held.settings, &format!("PBS RESERVATION {id}"), &body)
+        }
+        Event::Admin { .. } => None,
+    }
+}
+
+/// What happened in a few words, and the details; None if the job's mail points leave it out.
+fn news(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'static str, String)> {
+    let (chosen, dialect) = (job.settings.text("Mail_Points"), server.dialect());
+    let wants = |point| chosen.unwrap_or("a").contains(point);
+    if job.id.index.is_some() && !wants('j') {
+        return None;
+    }
+    match event {
+        JobEvent::Started if wants('b') => Some(("Begun execution", String::new())),
+        JobEvent::Deleted { by, quietly: false }
+            if by.rsplit_once('@').is_some_and(|(user, _)| *user != *job.owner.user) =>
+        {
+            let is_forced = dialect == Dialect::Torque && !server.settings.is_on("no_mail_force") && !wants('p');
+            (wants('a') || is_forced).then(|| {
+                (dialect.pick("Aborted by PBS Server ", "job deleted"), format!("Job deleted at request of {by}\n"))
+            })
+        }
+        JobEvent::Ended => {
+            let outcome = &job.end()?.outcome;
+            let trouble = match outcome {
+                Outcome::Exceeded(limit) => Some(format!(
+                    "Job exceeded its {} limit. Job was aborted\nSee Administrator for help\n",
+                    limit.resource()
+                )),
+                Outcome::NotStarted(why) | Outcome::Lost(why) | Outcome::Aborted(why) => {
+                    Some(format!("{}\n", crate::printable(why)))
+                }
+                _ => None,
+            };
+            let has_run = job::started(job).is_some();
+            let has_failed_elements = chosen.is_some() && job.array.as_ref().is_some_and(|array| array.failed > 0);
+            let is_wanted = (wants('a') && (trouble.is_some() || has_failed_elements))
+                || (has_run && (wants('e') || (wants('f') && *outcome != Outcome::Exited(0))));
+            let mut details = trouble.clone().unwrap_or_default();
+            details.extend(
+                job::exit_status(job, dialect).filter(|_| has_run).map(|status| format!("Exit_status={status}\n")),
+            );
+            details.extend(
+                job::used(job, dialect, at).iter().map(|(name, value)| format!("resources_used.{name}={value}\n")),
+            );
+            details.extend(job.array.as_ref().map(|array| {
+                format!(
+                    "{} elements: {} succeeded, {} failed, {} deleted\n",
+                    array.indices.len(),
+                    array.succeeded,
+                    array.failed,
+                    array.deleted
+                )
+            }));
+            is_wanted
+                .then_some((if trouble.is_some() { "Aborted by PBS Server " } else { "Execution terminated" }, details))
+        }
+        _ => None,
+    }
+}
+
+fn for_job(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<Mail> {
+    let (headline, details) = news(job, event, at, server)?;
+    let (id, dialect) = (job.full_id(&server.name), server.dialect());
+    let hosts = job.last_run().map(|run| job::exec_host(run, dialect));
+    let [output, error] = ["Output_Path", "Error_Path"].map(|attribute| job::output_path(job, attribute));
+    let fill = |format: &str| {
+        expand(format, |letter| {
+            Some(match letter {
+                'i' => id.clone(),
+                'j' => job.name().into(),
+                'h' => hosts.clone().unwrap_or_default(),
+                'm' => headline.into(),
+                'r' => headline.split(' ').next()?.to_lowercase(),
+                'd' => details.clone(),
+                'o' => job.owner.to_string(),
+                'q' => job.queue.to_string(),
+                'w' => job.folder.to_string(),
+                'k' => error.clone(),
+                'l' => output.clone(),
+                'R' => job::requested(job, dialect).joined(" "),
+                'u' => job::used(job, dialect, at).joined(" "),
+                _ => return None,
+            })
+        })
+    };
+    let usual = match dialect {
+        Dialect::Torque if hosts.is_some() => {
+            r"PBS Job Id: %i\nJob Name:   %j\nExec host:  %h\n%m\n%dError_Path: %k\nOutput_Path: %l\n"
+        }
+        _ => r"PBS Job Id: %i\nJob Name:   %j\n%m\n%d",
+    };
+    let subject = fill(server.settings.text("mail_subject_fmt").unwrap_or("PBS JOB %i"));
+    address(server, &job.owner, &job.settings, &subject, &fill(server.settings.text("mail_body_fmt").unwrap_or(usual)))
+}
+
+/// TORQUE's formats: `%` and a letter for a value, `\n` and `\t`.
+fn expand(format: &str, value: impl Fn(char) -> Option<String>) -> String {
+    let (mut text, mut rest) = (String::new(), format.chars());
+    while let Some(c) = rest.next() {
+        match (c, matches!(c, '%' | '\\').then(|| rest.next()).flatten()) {
+            ('\\', Some('n')) => text.push('\n'),
+            ('\\', Some('t')) => text.push('\t'),
+            ('%', Some(letter)) if letter != '%' => text += &value(letter).unwrap_or_else(|| format!("%{letter}")),
+            (_, escaped) => text.push(escaped.unwrap_or(c)),
+        }
+    }
+    text
+}
+
+fn address(server: &Server, owner: &Identity, settings: &Settings, subject: &str, body: &str) -> Option<Mail> {
+    let domain = server.settings.text("mail_domain");
+    let mut to: Vec<String> = settings.list("Mail_Users").iter().map(ToString::to_string).collect();
+    if to.is_empty() {
+        to.push(if domain.is_some() { owner.user.to_string() } else { owner.to_string() });
+    }
+    for address in to.iter_mut().filter(|address| !address.contains('@')) {
+        address.extend(domain.map(|domain| format!("@{domain}")));
+    }
+    to.retain(|address| is_mail_address(address));
+    let from = server.settings.text("mail_from").filter(|from| is_mail_address(from)).unwrap_or("adm").to_owned();
+    let subject = subject.replace(char::is_control, " ");
+    let text = format!("To: {}\nSubject: {subject}\nPrecedence: bulk\n\n{body}", to.join(", "));
+    (domain != Some("never") && !to.is_empty()).then_some(Mail { from, to, text })
+}

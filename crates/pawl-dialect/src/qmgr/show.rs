@@ -1,0 +1,77 @@
+//! What `list`, `print` and `help` write.
+
+use crate::status::{Field, Shown, Status};
+use pawl_model::Dialect;
+use pawl_model::attribute::{Object, Support};
+use pawl_model::value::Value;
+
+pub fn quoted(value: &str) -> String {
+    match value {
+        _ if !value.contains(|c: char| c.is_whitespace() || r#""',;#[\"#.contains(c)) => value.into(),
+        _ if !value.contains('"') => format!("\"{value}\""),
+        _ => format!("'{}'", value.replace('\'', r#"'"'"'"#)),
+    }
+}
+
+pub fn listed(object: Object, status: &Status, dialect: Dialect) -> String {
+    let (word, indent) = (object.word(), dialect.pick("    ", "\t"));
+    let mut text = format!("{}{} {}\n", word[..1].to_uppercase(), &word[1..], status.name);
+    for field in &status.fields {
+        text.extend(field.lines().iter().map(|line| format!("{indent}{} = {line}\n", field.name())));
+    }
+    text + "\n"
+}
+
+/// The comment that opens the printing of a kind of object.
+pub fn heading(object: Object) -> &'static str {
+    match object {
+        Object::Server => "#\n# Set server attributes.\n#\n",
+        Object::Queue => "#\n# Create queues and set their attributes.\n#\n",
+        Object::Node => "#\n# Create nodes and set their properties.\n#\n",
+        Object::Resource => "#\n# Create resources and set their properties.\n#\n",
+        _ => "",
+    }
+}
+
+/// The directives that make an object as it is. What is only reported is left out.
+pub fn printed(object: Object, status: &Status) -> String {
+    let (word, name) = (object.word(), &status.name);
+    let (mut text, target) = match object {
+        Object::Server => (String::new(), word.to_owned()),
+        Object::Scheduler => {
+            (format!("#\n# Create and define scheduler {name}\n#\ncreate sched {name}\n"), word.to_owned())
+        }
+        _ => (format!("#\n# Create and define {word} {name}\n#\ncreate {word} {name}\n"), format!("{word} {name}")),
+    };
+    let is_settable =
+        |field: &&Field| object.attribute(field.attribute).is_ok_and(|attribute| attribute.setter.is_some());
+    for field in status.fields.iter().filter(is_settable) {
+        let values = match &field.shown {
+            Shown::Value(Value::List(items)) => items.iter().map(ToString::to_string).collect(),
+            _ => field.lines(),
+        };
+        for (position, value) in values.iter().enumerate() {
+            text += &format!(
+                "set {target} {} {} {}\n",
+                field.name(),
+                if position == 0 { "=" } else { "+=" },
+                quoted(value)
+            );
+        }
+    }
+    text
+}
+
+pub fn help(object: Option<Object>) -> String {
+    let Some(object) = object else { return format!("{}\n", crate::manuals::QMGR.description) };
+    let lines = object.attributes().iter().map(|attribute| {
+        let note = match (attribute.setter, attribute.support) {
+            (None, _) => "only reported".into(),
+            (_, Support::Works) => attribute.kind.expected(),
+            (_, Support::Kept(why)) => format!("no effect: {why}"),
+            (_, Support::Refused(why)) => format!("refused: {why}"),
+        };
+        format!("{:36} {note}\n", attribute.name)
+    });
+    lines.collect()
+}

@@ -1,0 +1,236 @@
+//! Faults as each original words and numbers them.
+
+use crate::printable;
+use pawl_model::Dialect;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::limit::{Breach, Party};
+
+/// How a command fails.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Complaint {
+    /// For standard error, as the dialect has it.
+    pub text: String,
+    pub status: i32,
+    /// What is wrong and how to mend it, for a terminal.
+    pub hint: String,
+}
+
+impl Complaint {
+    pub fn new(text: impl Into<String>, status: i32) -> Self {
+        Self { text: text.into(), status, hint: String::new() }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: hint.into(), ..self }
+    }
+
+    pub fn status(self, status: i32) -> Self {
+        Self { status, ..self }
+    }
+}
+
+pub struct Wording {
+    pub number: i32,
+    pub text: String,
+}
+
+impl Wording {
+    /// `object` is what the command was working on: a job's id, a queue's name, or nothing.
+    pub fn of(dialect: Dialect, command: &str, object: &str, fault: &Fault) -> Self {
+        let (number, text) = match dialect {
+            Dialect::OpenPbs => openpbs(fault),
+            Dialect::Torque => {
+                let (number, text) = torque(fault);
+                (
+                    number,
+                    torque_detail(command, object, fault).map_or(text.clone(), |detail| format!("{text} MSG={detail}")),
+                )
+            }
+        };
+        Self { number: 15_000 + number, text: printable(&text).into() }
+    }
+
+    pub fn status(&self) -> i32 {
+        self.number % 256
+    }
+}
+
+/// The usual line: the command, the error, and what it was working on.
+pub fn complain(dialect: Dialect, command: &str, object: &str, fault: &Fault) -> Complaint {
+    let (wording, object) = (Wording::of(dialect, command, object, fault), printable(object));
+    let text = match (dialect, command, &fault.cause) {
+        (Dialect::Torque, "qsub", Cause::RootRefused) => {
+            return Complaint::new("qsub can not be run as root", 1).hint(&fault.hint);
+        }
+        (Dialect::Torque, "qsub", _) => format!("qsub: submit error ({})", wording.text),
+        (Dialect::OpenPbs, "qstat", Cause::Finished) => {
+            format!("qstat: {object} Job has finished, use -x or -H to obtain historical job information")
+        }
+        _ if object.is_empty() => format!("{command}: {}", wording.text),
+        _ => format!("{command}: {} {object}", wording.text),
+    };
+    Complaint::new(text, wording.status()).hint(&fault.hint)
+}
+
+fn openpbs(fault: &Fault) -> (i32, String) {
+    let Fault { cause, subject, hint } = fault;
+    let named = |number, text: &str| (number, format!("{text} {subject}").trim_end().to_owned());
+    let (number, text) = match cause {
+        Cause::ReadOnly => return named(3, "Cannot set attribute, read only or insufficient permission "),
+        Cause::BadValue if subject.contains('.') => return named(14, "Illegal attribute or resource value"),
+        Cause::WhileRunning => return named(15, "Cannot modify attribute while job running "),
+        Cause::Unsupported => return named(29, "No support for requested service"),
+        Cause::UnknownResource => {
+            let in_chunk = subject.strip_prefix("select.").map(|name| (35, format!("Unknown resource: {name}")));
+            return in_chunk.unwrap_or_else(|| named(35, "Unknown resource"));
+        }
+        Cause::NotInChunk => return named(108, r#"Resource invalid in "select" specification:"#),
+        Cause::BesideSelect => {
+            return named(109, r#""-lresource=" cannot be used with "select" or "place", resource is:"#);
+        }
+        Cause::NodesWithSelect => return named(110, "Cannot be used with select or place:"),
+        Cause::RepeatedInChunk => return named(116, "Duplicated resource within a section of a select specification:"),
+        Cause::ResourceBusy => return named(174, "Resource busy on"),
+        Cause::LimitReached(breach) => return limit_reached(breach, subject),
+        Cause::TooLarge => return (4, format!("Invalid request: {hint}")),
+        Cause::System => return (10, format!("System error: {hint}")),
+        Cause::UnknownJob => (1, "Unknown Job Id"),
+        Cause::UnknownAttribute => (2, "Undefined attribute "),
+        Cause::NoSuchElement | Cause::Invalid => (4, "Invalid request"),
+        Cause::Unauthorized | Cause::NotOwner | Cause::NotOnList => (7, "Unauthorized Request "),
+        Cause::BadHost => (8, "Access from host not allowed, or unknown host"),
+        Cause::UnknownSignal => (13, "Unknown/illegal signal name"),
+        Cause::BadValue | Cause::BadArray => (14, "Illegal attribute or resource value"),
+        Cause::Unplaceable => (14, "Illegal attribute or resource value Resource_List.nodes"),
+        Cause::BadState => (16, "Request invalid for state of job"),
+        Cause::UnknownQueue => (18, "Unknown queue"),
+        Cause::QueueDisabled => (21, "Queue is not enabled"),
+        Cause::RouteOnly | Cause::KindDisallowed => (22, "Access to queue is denied"),
+        Cause::BadUser | Cause::RootRefused => (23, "Bad UID for job execution"),
+        Cause::QueueExists => (25, "Queue already exists"),
+        Cause::QueueBusy => (27, "Cannot delete busy object"),
+        Cause::QueueIncomplete => (30, "Cannot enable queue, incomplete definition"),
+        Cause::AboveMaximum | Cause::BelowMinimum => (36, "Job violates queue and/or server resource limits"),
+        Cause::NoDefaultQueue => (37, "No default queue specified"),
+        Cause::NotRerunnable => (38, "job is not rerunnable"),
+        Cause::NoRoute => (39, "Job rejected by all possible destinations"),
+        Cause::NoRoom => (44, "Resource temporarily unavailable"),
+        Cause::BadGroup => (45, "Bad GID for job execution"),
+        Cause::QueueFull | Cause::QueueFullForUser => (46, "Maximum number of jobs already in queue"),
+        Cause::BadDependency => (54, "Invalid Job Dependency"),
+        Cause::ResourceExists => (55, "Duplicate entry in list "),
+        Cause::ShuttingDown => (60, "Request not allowed: Server shutting down"),
+        Cause::UnknownNode => (62, "Unknown node "),
+        Cause::NodeExists => (66, "Node name already exists"),
+        Cause::NodeDown => (70, "Server could not connect to MOM"),
+        Cause::UnknownReservation => (84, "Unknown Reservation Id"),
+        Cause::BadTime => (86, "Bad time specification(s)"),
+        Cause::ArrayTooLarge => (107, "Array job exceeds server or queue size limit"),
+        Cause::PlaceWithoutSelect => (111, r#"Cannot have "place" without "select""#),
+        Cause::Finished => (139, "Job has finished"),
+        Cause::NoHistory => (140, "PBS is not configured to maintain job history"),
+        Cause::ScriptTooLarge => (175, "jobscript size exceeded the jobscript_max_size"),
+        Cause::UnknownScheduler => (213, "Unknown Scheduler"),
+        Cause::NodeBusy => (227, "Node is busy"),
+    };
+    (number, text.into())
+}
+
+fn limit_reached(breach: &Breach, member: &str) -> (i32, String) {
+    let place = breach.queue.as_ref().map_or("complex".into(), |queue| format!("queue {queue}"));
+    let party = breach.limit.party.word();
+    match (&breach.resource, breach.limit.party, &breach.limit.name) {
+        (None, Party::Everyone, _) => (142, format!("Maximum number of jobs already in {place}")),
+        (None, _, Some(_)) => (142, format!("Maximum number of jobs for {party} {member} already in {place}")),
+        (None, _, None) => (142, format!("would exceed {place}'s per-{party} limit")),
+        (Some(resource), Party::Everyone, _) => (143, format!("would exceed limit on resource {resource} in {place}")),
+        (Some(resource), _, Some(_)) => {
+            (143, format!("would exceed {party} {member}'s limit on resource {resource} in {place}"))
+        }
+        (Some(resource), _, None) => (143, format!("would exceed per-{party} limit on resource {resource} in {place}")),
+    }
+}
+
+fn torque(fault: &Fault) -> (i32, String) {
+    let Fault { cause, subject, .. } = fault;
+    let named = |number, text: &str| (number, format!("{text} {subject}").trim_end().to_owned());
+    let (number, text) = match cause {
+        Cause::UnknownAttribute => return named(2, "Undefined attribute "),
+        Cause::ReadOnly => return named(3, "Cannot set attribute, read only or insufficient permission "),
+        Cause::BadValue => return named(16, "Illegal attribute or resource value for"),
+        Cause::WhileRunning => return named(17, "Cannot modify attribute while job running "),
+        Cause::Unsupported => return named(31, "No support for requested service"),
+        Cause::UnknownResource => return named(37, "Unknown resource type "),
+        Cause::KindDisallowed => match subject.as_str() {
+            "batch" => (79, "Queue does not allow batch jobs"),
+            "rerunable" => (80, "Queue does not allow rerunable jobs"),
+            "nonrerunable" => (81, "Queue does not allow nonrerunable jobs"),
+            "fault_tolerant" => (87, "Queue does not allow fault tolerant jobs"),
+            "fault_intolerant" => (88, "Queue does not allow fault intolerant jobs"),
+            _ => (89, "Queue does not allow job arrays"),
+        },
+        Cause::UnknownJob | Cause::NoSuchElement => (1, "Unknown Job Id Error"),
+        Cause::Unauthorized | Cause::NotOwner | Cause::NotOnList => (7, "Unauthorized Request "),
+        Cause::BadHost => (10, "Access from host not allowed, or unknown host"),
+        Cause::System => (12, "System error"),
+        Cause::UnknownSignal => (15, "Unknown/illegal signal name"),
+        Cause::BadState | Cause::Finished => (18, "Request invalid for state of job"),
+        Cause::UnknownQueue => (20, "Unknown queue"),
+        Cause::QueueDisabled => (23, "Queue is not enabled"),
+        Cause::RouteOnly => (24, "Access to queue is denied"),
+        Cause::BadUser | Cause::RootRefused => (25, "Bad UID for job execution"),
+        Cause::QueueExists => (27, "Queue already exists"),
+        Cause::QueueBusy => (29, "Cannot delete busy queue"),
+        Cause::QueueIncomplete => (32, "Cannot enable queue, incomplete definition"),
+        Cause::AboveMaximum | Cause::BelowMinimum | Cause::Unplaceable => (38, "Job exceeds queue resource limits"),
+        Cause::NoDefaultQueue => (39, "No default queue specified"),
+        Cause::NotRerunnable => (40, "job is not rerunnable"),
+        Cause::NoRoute => (41, "Job rejected by all possible destinations (check syntax, queue resources, ...)"),
+        Cause::NoRoom => (46, "Resource temporarily unavailable"),
+        Cause::BadGroup => (47, "Bad GID for job execution"),
+        Cause::QueueFull | Cause::LimitReached(_) => (48, "Maximum number of jobs already in queue"),
+        Cause::BadDependency => (56, "Invalid Job Dependency"),
+        Cause::ResourceExists => (57, "Duplicate entry in list"),
+        Cause::ShuttingDown => (62, "Request not allowed: Server shutting down"),
+        Cause::UnknownNode => (64, "Unknown node "),
+        Cause::NodeExists => (68, "Node name already exists"),
+        Cause::NodeDown => (72, "Server could not connect to MOM"),
+        Cause::QueueFullForUser => (76, "Maximum number of jobs already in queue for user"),
+        Cause::BadArray | Cause::ArrayTooLarge => (83, "Bad Job Array Request"),
+        // TORQUE has no such error, so the cause goes in the detail.
+        _ => return (4, format!("Invalid request MSG={}", fault.hint)),
+    };
+    (number, text.into())
+}
+
+/// What TORQUE's server adds to an error, which depends on the request.
+fn torque_detail(command: &str, object: &str, fault: &Fault) -> Option<String> {
+    let subject = &fault.subject;
+    Some(match (command, &fault.cause) {
+        ("qmgr", Cause::Unauthorized) => "error in permissions (PERM_OPorMGR)".into(),
+        ("qstat", Cause::UnknownQueue) => "cannot locate queue".into(),
+        ("qdel", Cause::Finished) => "invalid state for job - COMPLETE".into(),
+        ("pbsnodes", Cause::UnknownNode) => "cannot locate specified node".into(),
+        ("qsub", Cause::UnknownQueue) => "requested queue not found".into(),
+        ("qsub", Cause::AboveMaximum) => format!("cannot satisfy queue max {subject} requirement"),
+        ("qsub", Cause::BelowMinimum) => format!("Cannot satisfy queue min {subject} requirement"),
+        ("qsub", Cause::Unplaceable) => {
+            "cannot locate feasible nodes (nodes file is empty, all systems are busy, or no \
+                                         nodes have the requested feature)"
+                .into()
+        }
+        ("qsub", Cause::QueueDisabled) => format!("queue is disabled: {subject}"),
+        ("qsub", Cause::NotOnList) if fault.hint.contains("acl_groups") => {
+            format!("group ACL is not satisfied: {subject}")
+        }
+        ("qsub", Cause::NotOnList) => format!("user ACL rejected the submitting user: {subject}"),
+        ("qsub", Cause::QueueFull) => format!("total number of jobs in queue exceeds the queue limit: {subject}"),
+        ("qsub", Cause::QueueFullForUser) => {
+            format!("total number of current user's jobs exceeds the queue limit: {subject}")
+        }
+        (_, Cause::NotOwner) => "operation not permitted".into(),
+        (_, Cause::NotRerunnable) => format!("job {object} not rerunnable"),
+        (_, Cause::System | Cause::LimitReached(_) | Cause::ArrayTooLarge) => fault.hint.clone(),
+        _ => return None,
+    })
+}

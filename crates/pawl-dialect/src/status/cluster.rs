@@ -1,0 +1,144 @@
+//! The attributes of the server, the scheduler, queues, resources and reservations.
+
+use super::{Status, job};
+use crate::Audience;
+use pawl_model::Dialect;
+use pawl_model::attribute::Object;
+use pawl_model::reservation::Reservation;
+use pawl_model::resource::{Resources, SiteResource};
+use pawl_model::settings::Settings;
+use pawl_model::value::Value;
+use pawl_model::view::{Census, Load, QueueView, ReservationView, ServerView};
+
+pub fn census(load: &Load, dialect: Dialect) -> Census {
+    dialect.pick(Census { complete: 0, ..load.by_job }, load.by_element)
+}
+
+pub fn total(census: Census) -> u64 {
+    census.queued + census.held + census.deferred + census.running + census.exiting + census.begun + census.complete
+}
+
+fn with_load(settings: &Settings, load: &Load, dialect: Dialect) -> Settings {
+    let census = census(load, dialect);
+    let Census { queued, held, deferred, running, exiting, begun, complete } = census;
+    let last = dialect.pick(format!("Begun:{begun}"), format!("Complete:{complete}"));
+    let counts =
+        format!("Transit:0 Queued:{queued} Held:{held} Waiting:{deferred} Running:{running} Exiting:{exiting} {last} ");
+    let mut settings = sorted(settings);
+    settings.set("total_jobs", Value::count(total(census)));
+    settings.set("state_count", Value::text(counts));
+    settings.set("resources_assigned", Value::Resources(load.assigned.clone().sorted()));
+    settings
+}
+
+/// With each list of resources in order of name.
+pub fn sorted(settings: &Settings) -> Settings {
+    let mut sorted = settings.clone();
+    for (name, value) in settings.iter() {
+        if let Value::Resources(resources) = value {
+            sorted.set(name, Value::Resources(resources.clone().sorted()));
+        }
+    }
+    sorted
+}
+
+pub fn server_state(view: &ServerView) -> &'static str {
+    match (view.shutting_down, view.server.settings.is_on("scheduling")) {
+        (true, _) => "Terminating",
+        (false, true) => "Active",
+        (false, false) => "Idle",
+    }
+}
+
+pub fn server(view: &ServerView, dialect: Dialect) -> Status {
+    let mut settings = with_load(&view.server.settings, &view.load, dialect);
+    settings.set("server_state", Value::text(server_state(view)));
+    settings.set("pbs_version", Value::text(crate::version(dialect)));
+    match dialect {
+        Dialect::OpenPbs => settings.set("server_host", Value::Text(view.server.name.clone())),
+        Dialect::Torque => settings.set("next_job_number", Value::count(view.next_number)),
+    }
+    Status::of(Object::Server, &view.server.name, &settings)
+}
+
+pub fn scheduler(view: &ServerView) -> Status {
+    let mut settings = view.server.scheduler.clone();
+    settings.set("sched_host", Value::Text(view.server.name.clone()));
+    settings.set("scheduling", Value::Flag(view.server.settings.is_on("scheduling")));
+    settings.set("state", Value::text("idle"));
+    Status::of(Object::Scheduler, "default", &settings)
+}
+
+pub fn queue(view: &QueueView, dialect: Dialect) -> Status {
+    let mut settings = with_load(&view.queue.settings, &view.load, dialect);
+    if dialect == Dialect::Torque {
+        settings.set("mtime", Value::Integer(view.queue.modified));
+    }
+    if view.has_nodes {
+        settings.set("hasnodes", Value::Flag(true));
+    }
+    Status::of(Object::Queue, &view.queue.name, &settings)
+}
+
+pub fn resource(resource: &SiteResource) -> Status {
+    let mut status = Status::new(&*resource.name);
+    status.text("type", Some(resource.type_name.clone()));
+    status.text("flag", Some(resource.flags.as_str()).filter(|flags| !flags.is_empty()));
+    status
+}
+
+/// The long and short names of its state, and the number of its substate.
+pub fn reservation_state(view: &ReservationView) -> (&'static str, &'static str, u64) {
+    match (view.reservation.begun, view.degraded) {
+        (true, false) => ("RESV_RUNNING", "RN", 5),
+        (true, true) => ("RESV_RUNNING", "RN", 10),
+        (false, true) => ("RESV_DEGRADED", "DG", 10),
+        (false, false) => ("RESV_CONFIRMED", "CO", 2),
+    }
+}
+
+pub fn reserved(held: &Reservation) -> Resources {
+    let mut listed = held.demand.totals().sorted();
+    listed.set("select", held.resources.get("select").cloned().unwrap_or_else(|| Value::text(held.demand.select())));
+    listed.set("place", held.resources.get("place").cloned().unwrap_or_else(|| Value::text(held.demand.place())));
+    listed.set("walltime", Value::Duration((held.next().end - held.next().start) as u64));
+    listed
+}
+
+pub fn reservation(view: &ReservationView, audience: &Audience) -> Status {
+    let (held, next) = (&view.reservation, view.reservation.next());
+    let (state, _, substate) = reservation_state(view);
+    let mut settings = held.settings.clone();
+    let zone = held.recurrence.as_ref().map(|recurrence| format!(",PBS_TZID={}", recurrence.zone)).unwrap_or_default();
+    for (name, text) in [
+        ("Reserve_Name", held.settings.text("Reserve_Name").unwrap_or("NULL").to_owned()),
+        ("Reserve_Owner", held.owner.to_string()),
+        ("reserve_state", state.into()),
+        ("queue", held.name.to_string()),
+        ("schedselect", held.demand.select()),
+        ("resv_nodes", job::vnodes(&next.shares)),
+        ("server", audience.server.to_string()),
+        ("Variable_List", format!("PBS_O_LOGNAME={},PBS_O_HOST={}{zone}", held.owner.user, held.owner.host)),
+        ("euser", held.owner.user.to_string()),
+        ("egroup", held.owner.groups.first().map(ToString::to_string).unwrap_or_default()),
+    ] {
+        settings.set(name, Value::text(text));
+    }
+    for (name, number) in [
+        ("reserve_substate", substate as i64),
+        ("reserve_start", next.start),
+        ("reserve_end", next.end),
+        ("reserve_duration", next.end - next.start),
+        ("ctime", held.created),
+        ("mtime", held.modified),
+        ("reserve_count", i64::from(held.past) + held.occurrences.len() as i64),
+    ] {
+        settings.set(name, Value::Integer(number));
+    }
+    if let Some(recurrence) = &held.recurrence {
+        settings.set("reserve_rrule", Value::text(recurrence.rule.as_str()));
+        settings.set("reserve_index", Value::Integer(i64::from(held.past) + 1));
+    }
+    settings.set("Resource_List", Value::Resources(reserved(held)));
+    Status::of(Object::Reservation, &held.full_id(&audience.server), &settings)
+}

@@ -1,0 +1,89 @@
+//! A job's `comment`: why it waits, where it runs, or how it ended.
+
+use super::job::exec_vnode;
+use crate::clock;
+use pawl_model::Dialect;
+use pawl_model::job::{End, Job};
+use pawl_model::limit::{Breach, Party};
+use pawl_model::run::Outcome;
+use pawl_model::view::{JobView, Lack, Shortage, Wait};
+
+pub fn comment(view: &JobView, dialect: Dialect) -> Option<String> {
+    let job = &view.job;
+    let when = |time| clock::format(time, "%a %b %d at %H:%M");
+    let start = match (job.last_run(), job.array.as_ref().and_then(|array| array.began), dialect) {
+        (Some(run), _, Dialect::OpenPbs) => Some(format!("Job run at {} on {}", when(run.started), exec_vnode(run))),
+        (Some(run), _, Dialect::Torque) => Some(format!("Job started on {}", when(run.started))),
+        (None, Some(began), _) => Some(format!("Job Array Began at {}", when(began))),
+        (None, None, _) => None,
+    };
+    let set = job.settings.text("comment").map(String::from);
+    match job.end().and_then(|end| ending(end, dialect)) {
+        Some(ending) => Some(format!("{} {ending}", start.as_deref().unwrap_or("Job never ran"))),
+        None => set.or(start).or_else(|| Some(waiting(view.wait.as_ref()?, job))),
+    }
+}
+
+/// TORQUE says nothing of an end, so there only what would otherwise be a riddle is added.
+fn ending(end: &End, dialect: Dialect) -> Option<String> {
+    Some(match (&end.outcome, &end.deleted_by) {
+        (Outcome::NotStarted(why) | Outcome::Lost(why), _) => format!("and failed: {why}"),
+        (Outcome::Aborted(why), _) => format!("and was deleted: {why}"),
+        _ if dialect == Dialect::Torque => return None,
+        (Outcome::Deleted, _) | (_, Some(_)) => "and terminated".into(),
+        (Outcome::Exceeded(allowance), _) => format!("and exceeded resource {}", allowance.resource()),
+        (Outcome::Exited(0), _) => "and finished".into(),
+        (Outcome::Exited(_) | Outcome::Signalled(_), _) => "and failed".into(),
+    })
+}
+
+pub fn waiting(wait: &Wait, job: &Job) -> String {
+    let short = |of: &str, Shortage { resource, wanted, free, total }: &Shortage| {
+        format!("Insufficient amount of {of}resource: {resource} (R: {wanted} A: {free} T: {total})")
+    };
+    let reason = match wait {
+        Wait::SchedulingOff => "Scheduling is off.".into(),
+        Wait::QueueStopped => "Queue not started.".into(),
+        Wait::Unrouted => "Queue not an execution queue".into(),
+        Wait::ReservationNotBegun => "Reservation has not begun.".into(),
+        Wait::ArrayCap => "Number of concurrent running subjobs limit reached".into(),
+        Wait::Limit(breach) => limit(breach, job),
+        Wait::Pool { queue, shortage } => short(if queue.is_some() { "queue " } else { "server " }, shortage),
+        Wait::Nodes { lack, never } => match lack {
+            Lack::Amount(shortage) => short("", shortage),
+            Lack::Mismatch { resource, wanted } => {
+                format!("Insufficient amount of resource: {resource} (no node has {wanted})")
+            }
+            Lack::Property(property) => format!("No suitable node has the property {property}"),
+            Lack::NodeLimit => "Node has reached job run limit".into(),
+            Lack::Exclusive => "Job is requesting an exclusive node and node is in use".into(),
+            Lack::Reserved => "Job would conflict with reservation or top job".into(),
+            _ => format!("Not enough {} nodes available ({lack})", if *never { "total" } else { "free" }),
+        },
+    };
+    let is_hopeless = matches!(wait, Wait::Nodes { never: true, .. });
+    format!("{}: {reason}", if is_hopeless { "Can Never Run" } else { "Not Running" })
+}
+
+fn limit(breach: &Breach, job: &Job) -> String {
+    let (place, leading) = match &breach.queue {
+        Some(queue) => (format!("queue {queue}"), format!("Queue {queue}")),
+        None => ("server".into(), "Server".into()),
+    };
+    let party = breach.limit.party.word();
+    match (&breach.resource, breach.limit.party, &breach.limit.name) {
+        (None, Party::Everyone, _) => format!("{leading} job limit has been reached."),
+        (None, _, Some(name)) => format!("{leading} job limit reached for {party} {name}"),
+        (None, Party::User, None) => format!("User has reached {place} running job limit."),
+        (None, Party::Group, None) => format!("Group has reached {place} running limit."),
+        (None, Party::Project, None) if breach.queue.is_some() => {
+            format!("Project has reached queue {}'s running limit.", job.queue)
+        }
+        (None, Party::Project, None) => "Project has reached server running limit.".into(),
+        (Some(resource), Party::Everyone, _) => format!("would exceed overall limit on resource {resource} in {place}"),
+        (Some(resource), _, Some(name)) => {
+            format!("would exceed {party} {name}'s limit on resource {resource} in {place}")
+        }
+        (Some(resource), _, None) => format!("{leading} per-{party} limit reached on resource {resource}"),
+    }
+}

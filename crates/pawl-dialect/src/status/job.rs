@@ -1,0 +1,326 @@
+//! A job's attributes in each dialect.
+
+use super::comment::comment;
+use super::{Shown, Status};
+use crate::Audience;
+use pawl_model::access::Rank;
+use pawl_model::depend::Condition;
+use pawl_model::id::JobId;
+use pawl_model::index_set::IndexSet;
+use pawl_model::job::{Job, Stage};
+use pawl_model::resource::Resources;
+use pawl_model::run::{Allowance, Outcome, Phase, Run};
+use pawl_model::value::{Size, Value};
+use pawl_model::view::{JobView, Wait};
+use pawl_model::{Dialect, Time};
+use std::collections::BTreeMap;
+
+pub fn state_letter(view: &JobView, dialect: Dialect) -> char {
+    match view.job.stage() {
+        Stage::Queued if view.wait == Some(Wait::ArrayCap) && view.job.array.is_none() => dialect.pick('Q', 'H'),
+        Stage::Queued => 'Q',
+        Stage::Held => 'H',
+        Stage::Deferred => 'W',
+        Stage::Running => 'R',
+        Stage::Suspended => 'S',
+        Stage::Exiting => 'E',
+        Stage::Begun => dialect.pick('B', 'R'),
+        Stage::Ended => dialect.pick(if view.in_live_array { 'X' } else { 'F' }, 'C'),
+    }
+}
+
+fn substate(job: &Job, dialect: Dialect) -> i64 {
+    match (job.stage(), job.end()) {
+        (_, Some(_)) if dialect == Dialect::Torque => 59,
+        (_, Some(end)) if end.deleted_by.is_some() || matches!(end.outcome, Outcome::Deleted | Outcome::Aborted(_)) => {
+            91
+        }
+        (_, Some(end)) => 92 + i64::from(end.outcome != Outcome::Exited(0)),
+        (Stage::Held, _) if job.awaits_others() => 22,
+        (Stage::Held, _) => 20,
+        (Stage::Deferred, _) => 30,
+        (Stage::Running, _) => 42,
+        (Stage::Suspended, _) if job.running().is_some_and(|run| run.phase == Phase::Displaced) => dialect.pick(45, 43),
+        (Stage::Suspended, _) => 43,
+        (Stage::Exiting, _) => 50,
+        (Stage::Begun, _) => dialect.pick(70, 10),
+        _ => 10,
+    }
+}
+
+/// None for a job that has not ended, or never ran.
+pub fn exit_status(job: &Job, dialect: Dialect) -> Option<i32> {
+    const TERMINATED: i32 = 256 + 15;
+    let end = job.end()?;
+    Some(match end.outcome {
+        Outcome::Exited(code) => code,
+        Outcome::Signalled(signal) => 256 + signal,
+        Outcome::Exceeded(Allowance::Walltime) => dialect.pick(-29, -11),
+        Outcome::Exceeded(Allowance::CpuTime) => dialect.pick(-28, -12),
+        Outcome::Exceeded(Allowance::VirtualMemory) => dialect.pick(-26, -10),
+        Outcome::NotStarted(_) => -1,
+        Outcome::Lost(_) => -4,
+        Outcome::Aborted(_) | Outcome::Deleted if end.run.is_some() => TERMINATED,
+        Outcome::Aborted(_) | Outcome::Deleted => return None,
+    })
+}
+
+pub fn exec_host(run: &Run, dialect: Dialect) -> String {
+    let parts: Vec<String> = match dialect {
+        Dialect::OpenPbs => (run.shares.iter())
+            .map(|share| match share.cpus[..] {
+                [] => format!("{}/0*0", share.node),
+                [only] => format!("{}/{only}", share.node),
+                [first, ..] => format!("{}/{}*{}", share.node, first as usize / share.cpus.len(), share.cpus.len()),
+            })
+            .collect(),
+        Dialect::Torque => (run.shares.chunk_by(|one, next| one.node == next.node))
+            .map(|shares| format!("{}/{}", shares[0].node, ranges(shares.iter().flat_map(|share| &share.cpus))))
+            .collect(),
+    };
+    parts.join("+")
+}
+
+/// `0-3,5`
+pub fn ranges<'a>(numbers: impl IntoIterator<Item = &'a u32>) -> String {
+    let mut numbers: Vec<u32> = numbers.into_iter().copied().collect();
+    numbers.sort_unstable();
+    let range =
+        |run: &[u32]| if run.len() == 1 { run[0].to_string() } else { format!("{}-{}", run[0], run[run.len() - 1]) };
+    let text = numbers.chunk_by(|one, next| one + 1 == *next).map(range).collect::<Vec<_>>().join(",");
+    if text.is_empty() { "0".into() } else { text }
+}
+
+pub fn vnodes(shares: &[pawl_model::run::Share]) -> String {
+    let part = |share: &pawl_model::run::Share| {
+        let takes: String = share.takes.iter().map(|(name, value)| format!(":{name}={}", value.in_kb())).collect();
+        format!("({}{takes})", share.node)
+    };
+    shares.iter().map(part).collect::<Vec<_>>().join("+")
+}
+
+pub fn exec_vnode(run: &Run) -> String {
+    vnodes(&run.shares)
+}
+
+/// `Resource_List`. OpenPBS shows every request as chunks; TORQUE shows it as it was written.
+pub fn requested(job: &Job, dialect: Dialect) -> Resources {
+    let mut listed = dialect.pick(job.totals(), job.resources.clone());
+    if dialect == Dialect::Torque {
+        if listed.has("nodes") || listed.has("select") {
+            listed.set("nodect", Value::count(job.demand.chunk_count()));
+        }
+        return listed;
+    }
+    listed.set_default(&"select".into(), &Value::text(job.demand.select()));
+    listed.set_default(&"place".into(), &Value::text(job.demand.place()));
+    listed.sorted()
+}
+
+/// The seconds that its last attempt has run.
+pub fn elapsed(job: &Job, now: Time) -> Option<u64> {
+    match job.running() {
+        Some(run) => Some((run.suspended_at.unwrap_or(now) - run.started - run.paused).max(0) as u64),
+        None => Some((job.last_run()?.usage.wall_ms + 500) / 1000),
+    }
+}
+
+pub fn used(job: &Job, dialect: Dialect, now: Time) -> Resources {
+    let Some(usage) = job.last_run().map(|run| run.usage) else { return Resources::default() };
+    let cput = ("cput", Value::Duration(usage.cpu_ms / 1000));
+    let walltime = ("walltime", Value::Duration(elapsed(job, now).unwrap_or(0)));
+    let [mem, vmem] = [("mem", usage.memory), ("vmem", usage.virtual_memory)]
+        .map(|(name, bytes)| (name, Value::Size(Size::in_kb(bytes))));
+    if dialect == Dialect::Torque {
+        return [cput, vmem, walltime, mem, ("energy_used", Value::count(0))].into_iter().collect();
+    }
+    let percent = ("cpupercent", Value::count(usage.cpu_ms.saturating_mul(100) / usage.wall_ms.max(1000)));
+    let ncpus = ("ncpus", Value::count(job.demand.totals().amount("ncpus").unwrap_or(0)));
+    [percent, cput, mem, ncpus, vmem, walltime].into_iter().collect()
+}
+
+/// `Output_Path` or `Error_Path`, with an element's index filled in.
+pub fn output_path(job: &Job, attribute: &str) -> String {
+    let path = job.settings.text(attribute).unwrap_or_default();
+    let path = match job.id.index {
+        Some(index) if path.contains("^array_index^") => path.replace("^array_index^", &index.to_string()),
+        Some(index) if job.conventions.dashed_elements && !path.ends_with('/') && !path.starts_with("/dev/") => {
+            format!("{path}-{index}")
+        }
+        _ => path.into(),
+    };
+    format!("{}:{path}", job.owner.host)
+}
+
+fn depend(view: &JobView, audience: &Audience) -> Option<String> {
+    let (server, dialect) = (&audience.server, audience.dialect);
+    let id = |id: JobId, is_array: bool| {
+        format!(
+            ":{id}{}.{server}{}",
+            if is_array { "[]" } else { "" },
+            dialect.pick(format!("@{server}"), String::new())
+        )
+    };
+    let mut groups: BTreeMap<String, String> = BTreeMap::new();
+    for on in view.job.dependencies.iter().filter(|on| !on.met || on.condition == Condition::NotRun) {
+        let keyword = on.condition.keywords().0;
+        let keyword = match keyword {
+            "after" if on.on_array && dialect == Dialect::Torque => "afterstartarray".into(),
+            _ if on.on_array && dialect == Dialect::Torque => format!("{keyword}array"),
+            _ => keyword.into(),
+        };
+        *groups.entry(keyword).or_default() += &id(on.on, on.on_array);
+    }
+    for (condition, waiter, is_array) in
+        view.dependents.iter().filter(|(condition, ..)| *condition != Condition::NotRun)
+    {
+        *groups.entry(condition.keywords().1.into()).or_default() += &id(*waiter, *is_array);
+    }
+    if view.job.awaited > 0 {
+        groups.insert("on".into(), format!(":{}", view.job.awaited));
+    }
+    (!groups.is_empty())
+        .then(|| groups.iter().map(|(keyword, ids)| format!("{keyword}{ids}")).collect::<Vec<_>>().join(","))
+}
+
+fn variables(view: &JobView, audience: &Audience) -> Option<Shown> {
+    let job = &view.job;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    let mut all: Vec<_> =
+        view.payload.as_ref()?.variables.iter().map(|(name, value)| (text(name), text(value))).collect();
+    all.insert(audience.dialect.pick(all.len(), 0), ("PBS_O_QUEUE".into(), job.first_queue.to_string()));
+    all.push(("PBS_O_HOST".into(), job.owner.host.to_string()));
+    if audience.dialect == Dialect::Torque {
+        all.push(("PBS_O_SERVER".into(), audience.server.to_string()));
+        job.id.index.into_iter().for_each(|index| all.insert(0, ("PBS_ARRAYID".into(), index.to_string())));
+    }
+    Some(Shown::Variables(all))
+}
+
+pub fn status(view: &JobView, audience: &Audience) -> Status {
+    let (job, dialect) = (&*view.job, audience.dialect);
+    let (run, is_openpbs) = (job.last_run(), dialect == Dialect::OpenPbs);
+    let (process, is_staff) = (run.and_then(|run| run.process.as_ref()), audience.rank > Rank::User);
+    let mut status = Status::new(job.full_id(&audience.server));
+    let set = |name| job.settings.get(name).cloned();
+    let or = |name, default: &'static str| Some(job.settings.text(name).unwrap_or(default));
+
+    status.text("Job_Name", Some(job.name()));
+    status.text("Job_Owner", Some(job.owner.to_string()));
+    status.put("resources_used", Some(Value::Resources(used(job, dialect, audience.now))));
+    status.text("job_state", Some(state_letter(view, dialect).to_string()));
+    status.text("queue", Some(job.queue.clone()));
+    status.text("server", Some(audience.server.clone()));
+    status.put("Account_Name", set("Account_Name"));
+    status.text("Checkpoint", or("Checkpoint", "u"));
+    status.date("ctime", Some(job.created));
+    status.text("depend", depend(view, audience));
+    status.text("Error_Path", Some(output_path(job, "Error_Path")));
+    status.text("exec_host", run.map(|run| exec_host(run, dialect)));
+    status.text("exec_vnode", run.filter(|_| is_openpbs).map(exec_vnode));
+    status.text("exec_gpus", run.filter(|_| !is_openpbs).and_then(exec_gpus));
+    status.date("Execution_Time", job.settings.integer("Execution_Time"));
+    status.put("group_list", set("group_list"));
+    status.text("Hold_Types", Some(job.shown_holds().to_string()));
+    status.text("Join_Path", or("Join_Path", "n"));
+    status.text("Keep_Files", or("Keep_Files", "n"));
+    status.text("Mail_Points", or("Mail_Points", "a"));
+    status.put("Mail_Users", set("Mail_Users"));
+    status.date("mtime", Some(job.modified));
+    status.text("Output_Path", Some(output_path(job, "Output_Path")));
+    status.number("Priority", Some(job.priority()));
+    status.date("qtime", Some(job.queued));
+    status.put("Rerunable", Some(Value::Flag(job.is_rerunnable())));
+    status.put("Resource_List", Some(Value::Resources(requested(job, dialect))));
+    if is_openpbs {
+        status.text("schedselect", is_staff.then(|| job.demand.select()));
+        status.date("stime", started(job));
+        status.date("obittime", job.end().filter(|end| end.run.is_some()).map(|end| end.at));
+    }
+    status.number("session_id", process.map(|process| process.session));
+    status.put("Shell_Path_List", set("Shell_Path_List"));
+    status.text("jobdir", process.filter(|_| is_openpbs).map(|process| process.folder.as_str()));
+    status.number("substate", (is_openpbs || is_staff).then(|| substate(job, dialect)));
+    variables(view, audience).into_iter().for_each(|variables| status.push("Variable_List", None, variables));
+    if is_staff || !is_openpbs {
+        status.text("euser", Some(job.owner.user.clone()));
+        status.text("egroup", Some(job.group.clone()));
+        status.text("hashname", run.filter(|_| is_staff).map(|_| status.name.clone()));
+        status.number("queue_rank", is_staff.then_some(job.turn as i64));
+        status.text("queue_type", Some(if view.in_route_queue { "R" } else { "E" }));
+    }
+    status.text("comment", comment(view, dialect));
+    status.date("etime", job.eligible);
+    match dialect {
+        Dialect::OpenPbs => openpbs_tail(&mut status, view, audience),
+        Dialect::Torque => torque_tail(&mut status, view, audience),
+    }
+    for (name, value) in job.settings.iter().filter(|(name, _)| *name != "Resource_List") {
+        let is_private = name == "job_arguments" && view.payload.is_none();
+        let is_shown_otherwise = name == "max_run_subjobs" && !is_openpbs;
+        if !is_private && !is_shown_otherwise && !status.fields.iter().any(|field| field.attribute == name) {
+            status.put(name, Some(value.clone()));
+        }
+    }
+    status
+}
+
+pub fn started(job: &Job) -> Option<Time> {
+    job.last_run().map(|run| run.started).or(job.array.as_ref().and_then(|array| array.began))
+}
+
+fn exec_gpus(run: &Run) -> Option<String> {
+    let gpus: Vec<_> =
+        run.shares.iter().flat_map(|share| share.gpus.iter().map(|gpu| format!("{}-gpu/{gpu}", share.node))).collect();
+    (!gpus.is_empty()).then(|| gpus.join("+"))
+}
+
+fn submit_arguments(view: &JobView) -> Option<&str> {
+    Some(view.payload.as_ref()?.submit_arguments.as_str()).filter(|text| !text.is_empty())
+}
+
+fn openpbs_tail(status: &mut Status, view: &JobView, audience: &Audience) {
+    let job = &*view.job;
+    let attempts = Some(job.attempts).filter(|attempts| *attempts > 0);
+    status.number("run_count", attempts);
+    status.number("Exit_status", exit_status(job, Dialect::OpenPbs));
+    status.text("Submit_arguments", submit_arguments(view));
+    if let Some(array) = &job.array {
+        let queued = array.indices.len() - array.running - array.ended();
+        let counts = format!("Queued:{queued} Running:{} Exiting:0 Expired:{}", array.running, array.ended());
+        let remaining = Some(array.pending()).filter(|pending: &IndexSet| !pending.is_empty());
+        status.put("array", Some(Value::Flag(true)));
+        status.text("array_state_count", Some(counts));
+        status.text("array_indices_submitted", Some(array.indices.to_string()));
+        status.text("array_indices_remaining", Some(remaining.map_or("-".into(), |pending| pending.to_string())));
+    }
+    status.text("array_id", job.id.index.map(|_| format!("{}[].{}", job.id.number, audience.server)));
+    status.number("array_index", job.id.index);
+    status.number("history_timestamp", job.end().map(|end| end.at));
+    status.text("project", Some(job.project()));
+    status.number("run_version", attempts.filter(|_| audience.rank > Rank::User));
+    status.text("Submit_Host", Some(job.owner.host.clone()));
+}
+
+fn torque_tail(status: &mut Status, view: &JobView, audience: &Audience) {
+    let job = &*view.job;
+    let cap = job.settings.amount("max_run_subjobs").map(|cap| format!("%{cap}")).unwrap_or_default();
+    let left =
+        job.running().and(job.walltime()).zip(elapsed(job, audience.now)).map(|(all, gone)| all.saturating_sub(gone));
+    let milliseconds = job.end().and_then(|end| end.run.as_ref()).map(|run| run.usage.wall_ms);
+    status.number("exit_status", exit_status(job, Dialect::Torque));
+    status.text("submit_args", submit_arguments(view));
+    status.text("job_array_request", job.array.as_ref().map(|array| format!("{}{cap}", array.indices)));
+    status.number("job_array_id", job.id.index);
+    status.date("start_time", job.last_run().map(|run| run.started));
+    status
+        .put("Walltime", left.map(|left| Value::Resources([("Remaining", Value::count(left))].into_iter().collect())));
+    status.number("start_count", Some(job.attempts).filter(|attempts| *attempts > 0));
+    status.put("fault_tolerant", Some(Value::Flag(job.settings.is_on("fault_tolerant"))));
+    status.date("comp_time", job.end().map(|end| end.at));
+    status.number("job_radix", Some(job.settings.integer("job_radix").unwrap_or(0)));
+    status.text("total_runtime", milliseconds.map(|time| format!("{}.{:03}000", time / 1000, time % 1000)));
+    status.text("submit_host", Some(job.owner.host.clone()));
+    status.text("init_work_dir", Some(job.settings.text("init_work_dir").unwrap_or(&job.folder)));
+    status.number("request_version", Some(1));
+}

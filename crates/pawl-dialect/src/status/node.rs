@@ -1,0 +1,163 @@
+//! A node's attributes in each dialect.
+
+use super::{Status, cluster, job, json};
+use crate::Audience;
+use pawl_model::Dialect;
+use pawl_model::attribute::Object;
+use pawl_model::node::{Node, Tenant};
+use pawl_model::resource::Resources;
+use pawl_model::settings::Settings;
+use pawl_model::value::{Size, Value};
+use pawl_model::view::NodeView;
+
+fn active(view: &NodeView) -> impl Iterator<Item = &Tenant> {
+    view.tenants.iter().filter(|tenant| !tenant.is_suspended())
+}
+
+pub fn assigned(view: &NodeView) -> Resources {
+    let no_bytes = Value::Size(Size::in_kb(0));
+    let sizes = ["accelerator_memory", "hbmem", "mem", "vmem"].map(|name| (name, no_bytes.clone()));
+    let mut assigned: Resources =
+        sizes.into_iter().chain(["naccelerators", "ncpus"].map(|name| (name, Value::count(0)))).collect();
+    if view.node.available("ngpus").is_some() {
+        assigned.set("ngpus", Value::count(0));
+    }
+    for (name, value) in active(view).flat_map(|tenant| tenant.takes.iter()) {
+        assigned.accumulate(name, value, 1);
+    }
+    assigned.iter().map(|(name, value)| (name.clone(), value.in_kb())).collect::<Resources>().sorted()
+}
+
+pub fn state(view: &NodeView, dialect: Dialect) -> String {
+    let node = &view.node;
+    let cpus: usize = active(view).map(|tenant| tenant.cpus.len()).sum();
+    let is_full = cpus > 0 && cpus as u64 >= node.capacity("ncpus");
+    let is_exclusive = active(view).any(|tenant| node.gives_exclusively(tenant.asks_exclusive));
+    let words = [
+        (node.facts.is_none(), "state-unknown"),
+        (!node.connected, "down"),
+        (node.offline, "offline"),
+        (is_exclusive, "job-exclusive"),
+        (is_full && !is_exclusive, dialect.pick("job-busy", "job-exclusive")),
+        (view.reserved_whole, dialect.pick("resv-exclusive", "reserve")),
+    ];
+    let words: Vec<_> = words.into_iter().filter_map(|(holds, word)| holds.then_some(word)).collect();
+    if words.is_empty() { "free".into() } else { words.join(",") }
+}
+
+/// What `qmgr` can set, in the dialect's spelling.
+pub fn settable(node: &Node, dialect: Dialect) -> Settings {
+    let mut settings = cluster::sorted(&node.settings);
+    settings.set("state", Value::text(if node.offline { "offline" } else { "free" }));
+    if dialect == Dialect::OpenPbs {
+        settings.set("resources_available", Value::Resources(node.all_available()));
+        settings.set("resv_enable", Value::Flag(node.settings.flag("resv_enable") != Some(false)));
+        return settings;
+    }
+    let mut others = settings.resources("resources_available").clone();
+    ["ncpus", "ngpus"].into_iter().for_each(|name| drop(others.remove(name)));
+    settings.set("resources_available", Value::Resources(others));
+    settings.set("np", Value::count(node.capacity("ncpus")));
+    settings.set("ntype", Value::text("cluster"));
+    if node.capacity("ngpus") > 0 {
+        settings.set("gpus", Value::count(node.capacity("ngpus")));
+    }
+    settings.remove("comment").into_iter().for_each(|note| settings.set("note", note));
+    settings
+}
+
+pub fn status(view: &NodeView, audience: &Audience) -> Status {
+    let (node, server, dialect) = (&view.node, &audience.server, audience.dialect);
+    let mut settings = settable(node, dialect);
+    settings.set("state", Value::text(state(view, dialect)));
+    let reservations = view.reservations.iter().map(|name| format!("{name}.{server}")).collect::<Vec<_>>().join(", ");
+    let shown = match dialect {
+        Dialect::OpenPbs => {
+            let slots =
+                active(view).flat_map(|tenant| tenant.cpus.iter().map(|cpu| format!("{}.{server}/{cpu}", tenant.job)));
+            vec![
+                ("Mom", Value::text(node.settings.text("Mom").unwrap_or(&node.name))),
+                ("Port", Value::count(node.settings.amount("Port").unwrap_or(15_002))),
+                (
+                    "pbs_version",
+                    Value::text(if node.facts.is_some() { crate::version(dialect) } else { "unavailable" }),
+                ),
+                ("ntype", Value::text("PBS")),
+                ("pcpus", Value::count(node.facts.as_ref().map_or(1, |facts| facts.physical_cpus))),
+                ("jobs", Value::text(slots.collect::<Vec<_>>().join(", "))),
+                ("resv", Value::text(reservations)),
+                ("resources_assigned", Value::Resources(assigned(view))),
+                ("sharing", Value::text(node.settings.text("sharing").unwrap_or("default_shared"))),
+                ("license", Value::text("l")),
+                ("last_state_change_time", Value::Integer(node.changed)),
+            ]
+        }
+        Dialect::Torque => {
+            let slots = active(view).map(|tenant| format!("{}/{}.{server}", job::ranges(&tenant.cpus), tenant.job));
+            vec![
+                ("power_state", Value::text("Running")),
+                ("jobs", Value::text(slots.collect::<Vec<_>>().join(","))),
+                ("status", Value::text(torque_status(view, audience).unwrap_or_default())),
+                ("mom_service_port", Value::count(15_002)),
+                ("mom_manager_port", Value::count(15_003)),
+            ]
+        }
+    };
+    shown
+        .into_iter()
+        .filter(|(_, value)| *value != Value::text(""))
+        .for_each(|(name, value)| settings.set(name, value));
+    in_order(&node.name, &settings, dialect)
+}
+
+/// The table has OpenPBS's order, in which `ntype` comes sooner.
+pub fn in_order(name: &str, settings: &Settings, dialect: Dialect) -> Status {
+    let mut status = Status::of(Object::Node, name, settings);
+    if dialect == Dialect::Torque {
+        status.fields.sort_by_key(|field| !matches!(field.attribute, "state" | "power_state" | "np" | "properties"));
+    }
+    status
+}
+
+fn torque_status(view: &NodeView, audience: &Audience) -> Option<String> {
+    let node = &view.node;
+    let facts = node.facts.as_ref().filter(|_| node.connected)?;
+    let users: std::collections::HashSet<_> = view.tenants.iter().map(|tenant| &tenant.user).collect();
+    let memory = node.available("mem").and_then(Value::amount).unwrap_or(facts.physical_memory);
+    let [total, free, physical] =
+        [memory + node.sample.swap, node.sample.free_memory.min(memory), memory].map(Size::in_kb);
+    let (load, jobs) = (node.sample.load_hundredths, job_ids(view, audience).join(" "));
+    Some(format!(
+        "opsys=linux,uname={},nsessions={},nusers={},totmem={total},availmem={free},physmem={physical},ncpus={},\
+         loadave={}.{:02},gres=,state=free,version={},rectime={},jobs={jobs}",
+        facts.system,
+        view.tenants.len(),
+        users.len(),
+        facts.physical_cpus,
+        load / 100,
+        load % 100,
+        crate::version(Dialect::Torque),
+        audience.now,
+    ))
+}
+
+pub fn job_ids(view: &NodeView, audience: &Audience) -> Vec<String> {
+    view.tenants.iter().map(|tenant| format!("{}.{}", tenant.job, audience.server)).collect()
+}
+
+/// The layout of `pbsnodes`.
+pub fn text(status: &Status) -> String {
+    let lines =
+        status.fields.iter().map(|field| format!("     {} = {}\n", field.name(), crate::printable(&field.text())));
+    format!("{}\n{}\n", status.name, lines.collect::<String>())
+}
+
+/// In JSON, jobs are a list and times are numbers.
+pub fn json(view: &NodeView, audience: &Audience) -> serde_json::Value {
+    let mut object = json::object(&status(view, audience));
+    object["last_state_change_time"] = view.node.changed.into();
+    if !view.tenants.is_empty() {
+        object["jobs"] = job_ids(view, audience).into();
+    }
+    object
+}

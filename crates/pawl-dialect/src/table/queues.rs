@@ -1,0 +1,89 @@
+//! `qstat -q`, `-Q` and `-B`.
+
+use super::{BLANK, SizeUnit, starred};
+use crate::Audience;
+use crate::status::cluster::{census, server_state, total};
+use pawl_model::Dialect;
+use pawl_model::view::{Census, QueueView, ServerView};
+
+/// Queued, running, held, waiting, in transit and exiting.
+fn counts(census: Census) -> String {
+    [census.queued, census.running, census.held, census.deferred, 0, census.exiting]
+        .map(|count| format!(" {count:5}"))
+        .concat()
+}
+
+pub fn server(view: &ServerView, dialect: Dialect) -> String {
+    let header = dialect.pick(
+        "Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext Status\n\
+         ---------------- ----- ----- ----- ----- ----- ----- ----- ----- -----------",
+        "Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status    \n\
+         ----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------",
+    );
+    let (census, most) = (census(&view.load, dialect), view.server.settings.amount("max_running").unwrap_or(0));
+    let complete = dialect.pick(String::new(), format!(" {:5}", census.complete));
+    format!(
+        "{header}\n{:16} {most:5} {:5}{}{complete} {:10}\n",
+        view.server.name,
+        total(census),
+        counts(census),
+        server_state(view)
+    )
+}
+
+pub fn summary(views: &[QueueView], dialect: Dialect) -> String {
+    let mut text = String::from(dialect.pick(
+        "Queue              Max   Tot Ena Str   Que   Run   Hld   Wat   Trn   Ext Type\n\
+         ---------------- ----- ----- --- --- ----- ----- ----- ----- ----- ----- ----\n",
+        "Queue              Max    Tot   Ena   Str   Que   Run   Hld   Wat   Trn   Ext T   Cpt\n\
+         ----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---\n",
+    ));
+    for QueueView { queue, load, .. } in views {
+        let (census, most) = (census(load, dialect), queue.settings.amount("max_running").unwrap_or(0));
+        let [enabled, started] =
+            ["enabled", "started"].map(|name| if queue.settings.is_on(name) { "yes" } else { "no" });
+        let (name, all, counts) = (&queue.name, total(census), counts(census));
+        let kind = queue.settings.text("queue_type").unwrap_or("not defined");
+        text += &match dialect {
+            Dialect::OpenPbs => {
+                format!("{name:16} {most:5} {all:5} {enabled:>3} {started:>3}{counts} {}\n", starred(kind, 4))
+            }
+            Dialect::Torque => format!(
+                "{name:16} {most:5} {all:6} {enabled:>5} {started:>5}{counts} {kind:.1} {:5}\n",
+                census.complete
+            ),
+        };
+    }
+    text
+}
+
+pub fn limits(views: &[QueueView], audience: &Audience, unit: SizeUnit) -> String {
+    let dialect = audience.dialect;
+    let header = dialect.pick(
+        "Queue            Memory CPU Time Walltime Node   Run   Que   Lm  State\n\
+         ---------------- ------ -------- -------- ---- ----- ----- ----  -----",
+        "Queue            Memory CPU Time Walltime Node  Run Que Lm  State\n\
+         ---------------- ------ -------- -------- ----  --- --- --  -----",
+    );
+    let mut text = format!("\nserver: {}\n\n{header}\n", audience.server);
+    let (node_width, count_width, limit_width) = dialect.pick((4, 5, 4), (5, 3, 2));
+    let (mut all_running, mut all_waiting) = (0, 0);
+    for QueueView { queue, load, .. } in views {
+        let (census, maxima) = (census(load, dialect), queue.settings.resources("resources_max"));
+        let (running, waiting) = (census.running + census.exiting, census.queued + census.held + census.deferred);
+        (all_running, all_waiting) = (all_running + running, all_waiting + waiting);
+        let memory = maxima.get("mem").map_or("  --  ".into(), |size| unit.show(size));
+        let [cput, walltime] =
+            ["cput", "walltime"].map(|name| maxima.get(name).map_or("   --   ".into(), ToString::to_string));
+        let nodes = maxima.get("nodect").map_or(BLANK.into(), ToString::to_string);
+        let limit = queue.settings.get("max_running").map_or("--".into(), ToString::to_string);
+        let enabled = if queue.settings.is_on("enabled") { 'E' } else { 'D' };
+        let started = if queue.settings.is_on("started") { 'R' } else { 'S' };
+        text += &format!(
+            "{:16} {memory:>6.6} {cput:>8.8} {walltime:>8.8} {nodes:>node_width$} {running:count_width$} \
+             {waiting:count_width$} {limit:>limit_width$}   {enabled} {started}\n",
+            queue.name
+        );
+    }
+    text + &format!("{0:47}----- -----\n{0:47}{all_running:5} {all_waiting:5}\n", "")
+}

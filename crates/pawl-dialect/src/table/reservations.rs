@@ -1,0 +1,22 @@
+//! `pbs_rstat`'s layouts.
+
+use crate::status::cluster::{reservation, reservation_state};
+use crate::{Audience, clock, printable};
+use pawl_model::view::ReservationView;
+
+pub const HEADER: &str = "Resv ID    Queue    User     State             Start / Duration / End              \n\
+                          ---------------------------------------------------------------------\n";
+
+pub fn row(view: &ReservationView, audience: &Audience) -> String {
+    let (held, next) = (&view.reservation, view.reservation.next());
+    let [start, end] = [next.start, next.end].map(|time| clock::brief(time, audience.now));
+    let user = held.settings.list("Authorized_Users").first().unwrap_or(&held.owner.user);
+    let (id, state, length) = (held.full_id(&audience.server), reservation_state(view).1, next.end - next.start);
+    format!("{id:10} {:8} {user:8.8} {state:5} {start:>17} / {length} / {end:17}\n", held.name)
+}
+
+pub fn full(view: &ReservationView, audience: &Audience) -> String {
+    let status = reservation(view, audience);
+    let lines = status.fields.iter().map(|field| format!("{} = {}\n", field.name(), printable(&field.text())));
+    format!("Resv ID: {}\n{}\n", status.name, lines.collect::<String>())
+}

@@ -1,0 +1,117 @@
+//! The accounting files. Each line is written exactly once, whenever the server dies.
+
+use pawl_host::log;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{Result, Write};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+
+struct Line {
+    id: i64,
+    file: String,
+    text: String,
+}
+
+pub struct Books {
+    folder: PathBuf,
+    unwritten: Vec<Line>,
+    /// Whether the files may already hold the beginning of `unwritten`: after a restart or a failed write.
+    is_unsure: bool,
+    unsynced: Vec<i64>,
+    open: BTreeMap<String, File>,
+    /// The day and the number of days to keep, as of the last removal of old files.
+    tidied: Option<(jiff::civil::Date, u64)>,
+}
+
+impl Books {
+    pub fn new(folder: PathBuf) -> Self {
+        Self {
+            folder,
+            unwritten: Vec::new(),
+            is_unsure: true,
+            unsynced: Vec::new(),
+            open: BTreeMap::new(),
+            tidied: None,
+        }
+    }
+
+    pub fn add(&mut self, id: i64, file: String, text: String) {
+        self.unwritten.push(Line { id, file, text });
+    }
+
+    pub fn keep_for(&mut self, days: Option<u64>) {
+        let rule = days.map(|days| (log::local(pawl_host::now()).date(), days));
+        if let Some((today, days)) = rule.filter(|_| rule != self.tidied) {
+            log::remove_old(&self.folder, today, Some(days));
+        }
+        self.tidied = rule;
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.unwritten.is_empty() && self.unsynced.is_empty()
+    }
+
+    pub fn write(&mut self) -> Result<()> {
+        let was_unsure = std::mem::replace(&mut self.is_unsure, true);
+        let mut texts: BTreeMap<&String, String> = BTreeMap::new();
+        self.unwritten.iter().for_each(|line| *texts.entry(&line.file).or_default() += &line.text);
+        for (name, text) in texts {
+            let file = match self.open.get_mut(name) {
+                Some(file) => file,
+                None => {
+                    let file = File::options().read(true).append(true).create(true).open(self.folder.join(name))?;
+                    self.open.entry(name.clone()).or_insert(file)
+                }
+            };
+            let written = if was_unsure { overlap(file, text.as_bytes())? } else { 0 };
+            file.write_all(&text.as_bytes()[written..])?;
+        }
+        self.unsynced.extend(self.unwritten.drain(..).map(|line| line.id));
+        self.is_unsure = false;
+        Ok(())
+    }
+
+    /// Syncs the files. Returns the lines that are now safe.
+    pub fn settle(&mut self) -> Result<Vec<i64>> {
+        self.write()?;
+        self.open.values().try_for_each(File::sync_data)?;
+        if !self.open.is_empty() {
+            File::open(&self.folder)?.sync_all()?;
+        }
+        self.open.clear();
+        Ok(std::mem::take(&mut self.unsynced))
+    }
+}
+
+/// How much of the beginning of `text` the file already ends in.
+fn overlap(file: &File, text: &[u8]) -> Result<usize> {
+    let size = file.metadata()?.len();
+    let mut tail = vec![0; text.len().min(size as usize)];
+    let offset = size - tail.len() as u64;
+    file.read_exact_at(&mut tail, offset)?;
+    let mut line_starts = (0..tail.len()).filter(|start| *start == 0 || tail[start - 1] == b'\n');
+    Ok(line_starts.find(|start| text.starts_with(&tail[*start..])).map_or(0, |start| tail.len() - start))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_written_once_wherever_the_last_server_died() {
+        let whole = "1;Q;old\n1;Q;a\n1;S;a\n2;E;a\n";
+        for cut in "1;Q;old\n".len()..=whole.len() {
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::write(folder.path().join("day"), &whole[..cut]).unwrap();
+            let mut books = Books::new(folder.path().into());
+            whole
+                .split_inclusive('\n')
+                .zip(0..)
+                .skip(1)
+                .for_each(|(line, id)| books.add(id, "day".into(), line.into()));
+            assert_eq!(books.settle().unwrap(), [1, 2, 3]);
+            assert_eq!(std::fs::read_to_string(folder.path().join("day")).unwrap(), whole, "cut at {cut}");
+        }
+    }
+}

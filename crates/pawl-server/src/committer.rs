@@ -1,0 +1,226 @@
+//! The thread that makes changes durable, and then lets the world know of them.
+
+use crate::books::Books;
+use crate::engine::{Link, Message};
+use crate::mailer::Letter as Post;
+use anyhow::Context;
+use pawl_core::Cluster;
+use pawl_dialect::{accounting, launch, mail};
+use pawl_host::home::Home;
+use pawl_host::log::{self, Log, Retention};
+use pawl_model::change::Change;
+use pawl_model::job::Job;
+use pawl_model::queue::Server;
+use pawl_model::record::Record;
+use pawl_model::request::Reply;
+use pawl_model::run::{Ending, Order, Outcome, Report, Usage};
+use pawl_store::{Archive, Letter, Store};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::{Duration, Instant};
+use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
+
+/// How long a delivered letter may stay in the outbox. Striking it off costs a sync.
+const SETTLING: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Batch {
+    pub number: u64,
+    pub changes: Vec<Change>,
+    pub records: Vec<Record>,
+    pub deliveries: Vec<Delivery>,
+    pub replies: Vec<(oneshot::Sender<Reply>, Reply)>,
+}
+
+pub enum Delivery {
+    Start(Link, Arc<Job>),
+    Order(Link, Order),
+    Exit,
+}
+
+pub enum Work {
+    /// With the cluster as that batch leaves it.
+    Batch(Box<Batch>, Box<Cluster>),
+    /// The mailer is done with a letter, and may have a complaint.
+    Mailed(i64, Option<String>),
+    Stop,
+}
+
+pub struct Committer {
+    store: Store,
+    archive: Archive,
+    books: Books,
+    log: Log,
+    publisher: watch::Sender<Arc<Cluster>>,
+    post: UnboundedSender<Post>,
+    engine: Sender<Message>,
+    progress: Arc<AtomicU64>,
+    mailed: Vec<i64>,
+    is_stopping: bool,
+}
+
+impl Committer {
+    pub fn new(
+        home: &Home,
+        store: Store,
+        publisher: watch::Sender<Arc<Cluster>>,
+        post: UnboundedSender<Post>,
+        engine: Sender<Message>,
+        progress: Arc<AtomicU64>,
+    ) -> anyhow::Result<Self> {
+        let (archive, outbox) = (Archive::open(&home.database())?, store.outbox()?);
+        let server = publisher.borrow().server.clone();
+        let (books, log) = (Books::new(home.accounting()), crate::log(home, &server.name));
+        let mut committer = Self {
+            store,
+            archive,
+            books,
+            log,
+            publisher,
+            post,
+            engine,
+            progress,
+            mailed: Vec::new(),
+            is_stopping: false,
+        };
+        committer.send_letters(outbox, &server);
+        committer.log.write("Svr", "server", concat!("Pawl ", env!("CARGO_PKG_VERSION"), " started"));
+        Ok(committer)
+    }
+
+    /// Returns after a shutdown or a `Stop`. After an error, nothing more was acknowledged.
+    pub fn run(mut self, backlog: &Receiver<Work>) -> anyhow::Result<()> {
+        let mut settled = Instant::now();
+        while !self.is_stopping {
+            let is_settled = self.books.is_settled() && self.mailed.is_empty();
+            let first = match is_settled {
+                true => Some(backlog.recv().unwrap_or(Work::Stop)),
+                false => backlog.recv_timeout(SETTLING.saturating_sub(settled.elapsed())).ok(),
+            };
+            if is_settled {
+                settled = Instant::now();
+            }
+            if let Some((batch, cluster)) = self.collect(first.into_iter().chain(backlog.try_iter())) {
+                self.commit(batch, Arc::from(cluster))?;
+            }
+            if self.is_stopping || settled.elapsed() >= SETTLING {
+                self.settle()?;
+                settled = Instant::now();
+            }
+        }
+        self.log.write("Svr", "server", "stopped");
+        Ok(())
+    }
+
+    fn collect(&mut self, backlog: impl Iterator<Item = Work>) -> Option<(Batch, Box<Cluster>)> {
+        let (mut all, mut latest) = (Batch::default(), None);
+        // An engine that never pauses must not put the commit off for ever.
+        for work in backlog.take(1024) {
+            match work {
+                Work::Batch(batch, cluster) => {
+                    all.changes.extend(batch.changes);
+                    all.records.extend(batch.records);
+                    all.deliveries.extend(batch.deliveries);
+                    all.replies.extend(batch.replies);
+                    (all.number, latest) = (batch.number, Some(cluster));
+                }
+                Work::Mailed(id, complaint) => {
+                    self.mailed.push(id);
+                    complaint.into_iter().for_each(|complaint| self.log.write("Svr", "mail", &complaint));
+                }
+                Work::Stop => self.is_stopping = true,
+            }
+        }
+        Some((all, latest?))
+    }
+
+    fn commit(&mut self, batch: Batch, cluster: Arc<Cluster>) -> anyhow::Result<()> {
+        let server = &cluster.server;
+        let letters: Vec<Letter> = batch.records.iter().flat_map(|record| letters(record, server)).collect();
+        if !batch.changes.is_empty() || !letters.is_empty() {
+            let ids = self.store.commit(&batch.changes, &letters, &[]).context("a commit failed")?;
+            self.send_letters(ids.into_iter().zip(letters).collect(), server);
+        }
+        self.progress.store(batch.number, Ordering::Release);
+        for (kind, subject, messages) in
+            batch.records.iter().map(|record| accounting::logged(record, server.dialect(), &server.name))
+        {
+            messages.iter().for_each(|message| self.log.write(kind, &subject, message));
+        }
+        self.publisher.send_replace(cluster.clone());
+        for delivery in batch.deliveries {
+            match delivery {
+                Delivery::Start(link, job) => self.start(link, &job, &cluster),
+                Delivery::Order(link, order) => drop(link.orders.send(order)),
+                Delivery::Exit => self.is_stopping = true,
+            }
+        }
+        batch.replies.into_iter().for_each(|(asker, reply)| drop(asker.send(reply)));
+        Ok(())
+    }
+
+    fn start(&self, link: Link, job: &Job, cluster: &Cluster) {
+        let why = match self.archive.payload(job.id.number) {
+            Ok(Some(payload)) => {
+                let launch = launch::launch(job, &payload, &cluster.server.name, cluster.kill_delay(job));
+                return launch.into_iter().for_each(|launch| drop(link.orders.send(Order::Start(Box::new(launch)))));
+            }
+            Ok(None) => "its script is missing from the server's database".into(),
+            Err(error) => format!("its script cannot be read from the server's database: {error}"),
+        };
+        let ending = Ending {
+            outcome: Outcome::NotStarted(why),
+            usage: Usage::default(),
+            process: None,
+            stopped: false,
+            age: 0,
+        };
+        let _ = self.engine.send(Message::Report(link, Report::Ended(job.run_id(), ending)));
+    }
+
+    fn send_letters(&mut self, letters: Vec<(i64, Letter)>, server: &Server) {
+        let setting = |name| server.settings.amount(name);
+        self.log.retain(Retention {
+            keep_days: setting("log_keep_days"),
+            most_kilobytes: setting("log_file_max_size"),
+            depth: setting("log_file_roll_depth"),
+        });
+        for (id, letter) in letters {
+            match letter {
+                Letter::Accounting { file, line } => self.books.add(id, file, line),
+                Letter::Mail { from, to, text } => drop(self.post.send(Post { id, from, to, text })),
+            }
+        }
+        self.books.keep_for(setting("accounting_keep_days"));
+        // A failure here is met again, and logged, when the books are settled.
+        let _ = self.books.write();
+    }
+
+    /// Strikes the delivered letters off the outbox.
+    fn settle(&mut self) -> anyhow::Result<()> {
+        let mut delivered = std::mem::take(&mut self.mailed);
+        match self.books.settle() {
+            Ok(ids) => delivered.extend(ids),
+            Err(error) => self.log.write(
+                "Svr",
+                "accounting",
+                &format!("cannot write the accounting log, and will try again: {error}"),
+            ),
+        }
+        if !delivered.is_empty() {
+            self.store.commit(&[], &[], &delivered).context("a commit failed")?;
+        }
+        Ok(())
+    }
+}
+
+fn letters(record: &Record, server: &Server) -> impl Iterator<Item = Letter> + use<> {
+    let line = accounting::line(record, server.dialect(), &server.name);
+    let line = line.map(|line| Letter::Accounting { file: log::file_name(log::local(record.at).date()), line });
+    line.into_iter().chain(mail::compose(record, server).map(|mail::Mail { from, to, text }| Letter::Mail {
+        from,
+        to,
+        text,
+    }))
+}

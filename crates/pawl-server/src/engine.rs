@@ -1,0 +1,149 @@
+//! The one thread that applies inputs to the core.
+
+use crate::committer::{Batch, Delivery, Work};
+use crate::history::Overlay;
+use pawl_core::{Core, Effect, Input, Now, Output};
+use pawl_host::home::Home;
+use pawl_model::Name;
+use pawl_model::access::Caller;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::request::{Command, Reply, Token};
+use pawl_model::run::{Order, Report};
+use std::collections::HashMap;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+use tokio::sync::{mpsc::UnboundedSender, oneshot};
+
+/// Submissions stop here, which leaves room to record the ends of the jobs that were accepted.
+const SPARE_BYTES: u64 = 64 << 20;
+/// Inputs between two chances for jobs to start.
+const BURST: usize = 256;
+
+/// One connection of an agent.
+#[derive(Clone)]
+pub struct Link {
+    pub node: Name,
+    pub orders: UnboundedSender<Order>,
+}
+
+pub enum Message {
+    Command(Caller, Token, Command, oneshot::Sender<Reply>),
+    Report(Link, Report),
+    Disconnected(Link),
+    Stop,
+}
+
+#[derive(Clone, Copy)]
+pub struct Clock(Instant);
+
+impl Clock {
+    pub fn start() -> Self {
+        Self(Instant::now())
+    }
+
+    pub fn now(self) -> Now {
+        Now { unix: pawl_host::now(), uptime: self.0.elapsed().as_secs() }
+    }
+}
+
+pub struct Engine {
+    core: Core,
+    history: Overlay,
+    clock: Clock,
+    home: Home,
+    committer: Sender<Work>,
+    links: HashMap<Name, Link>,
+    batch: Batch,
+}
+
+impl Engine {
+    pub fn new(core: Core, history: Overlay, clock: Clock, home: Home, committer: Sender<Work>) -> Self {
+        Self { core, history, clock, home, committer, links: HashMap::new(), batch: Batch::default() }
+    }
+
+    pub fn run(mut self, inbox: &Receiver<Message>) {
+        loop {
+            let mut out = Output::default();
+            let pause = self.core.advance(&self.history, self.clock.now(), &mut out);
+            self.gather(out);
+            let batch = Batch { number: self.history.close_batch(), ..std::mem::take(&mut self.batch) };
+            // If the committer is gone, it has already said why, and a `Stop` is on its way here.
+            let _ = self.committer.send(Work::Batch(Box::new(batch), Box::new(self.core.cluster().clone())));
+            let first = match inbox.recv_timeout(until_second_turns(pause)) {
+                Ok(message) => Some(message),
+                Err(RecvTimeoutError::Timeout) => None,
+                Err(RecvTimeoutError::Disconnected) => return,
+            };
+            for message in first.into_iter().chain(inbox.try_iter().take(BURST)) {
+                match message {
+                    Message::Stop => return,
+                    Message::Command(caller, token, command, asker) => {
+                        let reply = self
+                            .refusal(&caller, token, &command)
+                            .map(Reply::Refused)
+                            .or_else(|| self.handle(Input::Command(caller, token, command)));
+                        self.batch.replies.extend(reply.map(|reply| (asker, reply)));
+                    }
+                    Message::Report(link, report) => {
+                        if matches!(report, Report::Present { .. }) {
+                            self.links.insert(link.node.clone(), link.clone());
+                        }
+                        if self.is_current(&link) {
+                            self.handle(Input::Report(link.node, report));
+                        }
+                    }
+                    Message::Disconnected(link) if self.is_current(&link) => {
+                        self.links.remove(&link.node);
+                        self.handle(Input::Disconnected(link.node));
+                    }
+                    Message::Disconnected(_) => {}
+                }
+            }
+        }
+    }
+
+    fn is_current(&self, link: &Link) -> bool {
+        self.links.get(&link.node).is_some_and(|current| current.orders.same_channel(&link.orders))
+    }
+
+    fn refusal(&self, caller: &Caller, token: Token, command: &Command) -> Option<Fault> {
+        if !matches!(command, Command::Submit(_)) || self.core.has_answered(caller, token) {
+            return None;
+        }
+        let disk = nix::sys::statvfs::statvfs(&self.home.private()).ok().filter(|disk| disk.blocks() > 0)?;
+        let spare = SPARE_BYTES.min(disk.blocks() * disk.fragment_size() / 4);
+        let hint = || format!("the disk of {} is nearly full, so no new job is taken", self.home.0.display());
+        (disk.blocks_available() * disk.fragment_size() < spare).then(|| Fault::new(Cause::System, hint()))
+    }
+
+    fn handle(&mut self, input: Input) -> Option<Reply> {
+        let mut out = Output::default();
+        let reply = self.core.handle(input, &self.history, self.clock.now(), &mut out);
+        self.gather(out);
+        reply
+    }
+
+    /// An order is bound to the connection that its node has now. An agent that connects again is
+    /// told what it needs afresh, and must not get what was meant for its earlier self.
+    fn gather(&mut self, out: Output) {
+        self.history.note(&out.changes);
+        self.batch.changes.extend(out.changes);
+        self.batch.records.extend(out.records);
+        for effect in out.effects {
+            let link = |node: &Name| self.links.get(node).cloned();
+            self.batch.deliveries.extend(match effect {
+                Effect::Start(job) => {
+                    job.running().and_then(|run| link(run.first_node())).map(|link| Delivery::Start(link, job))
+                }
+                Effect::Order(node, order) => link(&node).map(|link| Delivery::Order(link, order)),
+                Effect::Exit => Some(Delivery::Exit),
+            });
+        }
+    }
+}
+
+/// The core counts in whole seconds, so a wait ends just as the clock reaches one.
+fn until_second_turns(seconds: u64) -> Duration {
+    let past = Duration::from_nanos(jiff::Timestamp::now().subsec_nanosecond().unsigned_abs().into());
+    Duration::from_secs(seconds).saturating_sub(past)
+}

@@ -1,0 +1,217 @@
+//! Listings of jobs, a page at a time, from one snapshot and the history.
+//!
+//! The snapshot is older than anything read from the history, so a job is in at least one of them.
+//! No thread is held between pages, so a reader that stalls costs only its own connection.
+
+use crate::Shared;
+use crate::connection::Stream;
+use crate::history::{Stored, unreadable};
+use pawl_core::{Cluster, History, Reader};
+use pawl_model::access::Caller;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::id::{JobId, JobRef, Part};
+use pawl_model::job::Job;
+use pawl_model::request::{Ended, JobQuery, Reply, Target};
+use pawl_model::view::Entry;
+use pawl_model::{Name, Time, bounds};
+use pawl_wire::frame;
+use std::sync::Arc;
+use tokio::io::AsyncWriteExt;
+
+const PAGE: usize = 512;
+
+enum Step {
+    Target(usize),
+    /// The jobs yet to be looked at for a target, the next one last, and the queue that they must be in.
+    Numbers(usize, Vec<u64>, Option<Name>),
+    /// The ended elements of an array that follow this id.
+    Elements(usize, JobId),
+}
+
+struct Listing {
+    cluster: Arc<Cluster>,
+    caller: Caller,
+    query: JobQuery,
+    now: Time,
+    /// The next one last.
+    steps: Vec<Step>,
+}
+
+pub async fn send(
+    stream: &mut Stream,
+    shared: Arc<Shared>,
+    cluster: Arc<Cluster>,
+    caller: Caller,
+    mut query: JobQuery,
+) -> anyhow::Result<Result<Reply, Fault>> {
+    if query.ended == Ended::Kept && !cluster.server.keeps_history() {
+        return Ok(Err(Fault::new(
+            Cause::NoHistory,
+            "a manager can turn it on: qmgr -c 'set server job_history_enable = true'",
+        )));
+    } else if let Err(fault) =
+        bounds::check("the number of job ids", query.targets.len() + query.users.len(), bounds::IDS)
+    {
+        return Ok(Err(fault));
+    }
+    if query.targets.is_empty() {
+        query.targets.push(Target::Everything);
+    }
+    query.users.iter_mut().for_each(|user| user.truncate(user.find('@').unwrap_or(user.len())));
+    query.users.sort();
+    let steps = (0..query.targets.len()).rev().map(Step::Target).collect();
+    let mut listing = Listing { cluster, caller, query, now: pawl_host::now(), steps };
+    while !listing.steps.is_empty() {
+        let shared = shared.clone();
+        let fill = move || {
+            let entries = shared.archives.read(|stored| listing.next_page(stored));
+            (listing, entries.map(|entries| frame::encode(&Reply::Page(entries))))
+        };
+        let page;
+        (listing, page) = tokio::task::spawn_blocking(fill).await?;
+        match page {
+            Ok(page) => stream.write_all(&page?).await?,
+            Err(fault) => return Ok(Err(fault)),
+        }
+    }
+    Ok(Ok(Reply::DONE))
+}
+
+/// One page as it is being filled.
+struct Page<'a> {
+    cluster: &'a Cluster,
+    query: &'a JobQuery,
+    now: Time,
+    stored: &'a Stored,
+    reader: Reader<'a>,
+    steps: &'a mut Vec<Step>,
+    entries: Vec<Entry>,
+}
+
+impl Listing {
+    fn next_page(&mut self, stored: &Stored) -> Result<Vec<Entry>, Fault> {
+        let Self { cluster, caller, query, now, steps } = self;
+        let reader = Reader::new(cluster, caller, *now);
+        let mut page = Page { cluster, query, now: *now, stored, reader, steps, entries: Vec::new() };
+        while page.entries.len() < PAGE {
+            match page.steps.pop() {
+                None => break,
+                Some(Step::Target(target)) => match page.open(target) {
+                    Err(fault) if fault.cause != Cause::System => {
+                        page.entries.push(Entry { target, found: Err(fault) })
+                    }
+                    opened => opened?,
+                },
+                Some(Step::Numbers(target, mut numbers, queue)) => {
+                    let Some(number) = numbers.pop() else { continue };
+                    page.steps.push(Step::Numbers(target, numbers, queue.clone()));
+                    page.consider(target, number, queue)?;
+                }
+                Some(Step::Elements(target, after)) => page.add_ended_elements(target, after)?,
+            }
+        }
+        Ok(page.entries)
+    }
+}
+
+impl Page<'_> {
+    fn whole(&self, id: JobId) -> Result<Option<Arc<Job>>, Fault> {
+        self.cluster.job(id).map_or_else(|| self.stored.ended(id), |job| Ok(Some(job.clone())))
+    }
+
+    /// A job in any state, or an element that never became a job of its own.
+    fn find(&self, id: JobId) -> Result<Option<Arc<Job>>, Fault> {
+        let own = self.whole(id)?;
+        let (None, Some(index)) = (&own, id.index) else { return Ok(own) };
+        let parent = self
+            .whole(id.parent())?
+            .filter(|job| job.array.as_ref().is_some_and(|array| array.indices.contains(index)));
+        Ok(parent.map(|parent| Arc::new(parent.element(index))))
+    }
+
+    fn is_shown(&self, job: &Job) -> bool {
+        job.end().is_none_or(|end| end.at >= self.cluster.shown_since(self.query.ended, &job.queue, self.now))
+    }
+
+    fn open(&mut self, target: usize) -> Result<(), Fault> {
+        let queue = match &self.query.targets[target] {
+            Target::Job(name) => return self.add_named(target, name),
+            Target::Queue(name) => Some(self.cluster.queue(name)?.name.clone()),
+            Target::Everything => None,
+        };
+        let live = self.cluster.jobs(JobId::FIRST..=JobId::LAST).filter(|job| job.id.index.is_none());
+        let mut numbers: Vec<u64> = live.map(|job| job.id.number).collect();
+        if self.query.ended != Ended::Hidden {
+            let owner = if let [only] = &self.query.users[..] { Some(only.as_str()) } else { None };
+            let since = self.cluster.any_shown_since(self.query.ended, self.now);
+            numbers.extend(self.stored.0.ended_since(since, owner).map_err(unreadable)?);
+        }
+        numbers.sort_by(|one, other| other.cmp(one));
+        numbers.dedup();
+        self.steps.push(Step::Numbers(target, numbers, queue));
+        Ok(())
+    }
+
+    fn add_named(&mut self, target: usize, name: &JobRef) -> Result<(), Fault> {
+        let job = self.cluster.resolve(name, self.now, |id| self.find(id))?;
+        let whole = if job.id.index.is_some() { self.whole(job.id.parent())? } else { None };
+        if !self.reader.may_see(&job) {
+            return Err(Fault::new(
+                Cause::Unauthorized,
+                "the server's query_other_jobs is off, and the job is someone else's",
+            ));
+        } else if !self.is_shown(whole.as_ref().unwrap_or(&job)) {
+            let cause = if self.query.ended == Ended::Hidden { Cause::Finished } else { Cause::UnknownJob };
+            return Err(Fault::new(cause, format!("job {} has ended; `qstat -H {}` shows it", job.id, job.id)));
+        }
+        // An element that is not a job of its own waits for what its array waits for.
+        if let (Some(index), Some(whole), None) = (job.id.index, whole, self.whole(job.id)?) {
+            self.add(target, whole, false)?;
+            if let Some(Entry { found: Ok(view), .. }) = self.entries.last_mut() {
+                *view = view.element(index, view.first_capped());
+            }
+            return Ok(());
+        }
+        self.add(target, job, self.query.elements || matches!(name.part, Part::Elements(_)))
+    }
+
+    fn consider(&mut self, target: usize, number: u64, queue: Option<Name>) -> Result<(), Fault> {
+        let Some(job) = self.whole(JobId::whole(number))? else { return Ok(()) };
+        let users = &self.query.users;
+        let is_wanted = queue.is_none_or(|queue| queue == job.queue)
+            && (users.is_empty() || users.binary_search_by(|user| user.as_str().cmp(&job.owner.user)).is_ok());
+        if is_wanted && self.is_shown(&job) && self.reader.may_see(&job) {
+            self.add(target, job, self.query.elements)?;
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, target: usize, job: Arc<Job>, with_elements: bool) -> Result<(), Fault> {
+        let mut view = self.reader.view(job.clone(), self.query.details);
+        if self.query.details && self.reader.may_see_payload(&job) {
+            view.payload = self.stored.0.payload_without_script(job.id.number).map_err(unreadable)?.map(Arc::new);
+        }
+        self.entries.push(Entry { target, found: Ok(view) });
+        if with_elements && job.array.is_some() {
+            self.cluster.jobs(job.id.elements()).for_each(|element| self.add_element(target, element.clone()));
+            self.steps.push(Step::Elements(target, job.id));
+        }
+        Ok(())
+    }
+
+    /// Without a payload, which the command takes from the array.
+    fn add_element(&mut self, target: usize, element: Arc<Job>) {
+        self.entries.push(Entry { target, found: Ok(self.reader.view(element, self.query.details)) });
+    }
+
+    fn add_ended_elements(&mut self, target: usize, after: JobId) -> Result<(), Fault> {
+        let ended = self.stored.0.ended_elements(after, PAGE as u32).map_err(unreadable)?;
+        self.steps.extend(ended.last().map(|last| Step::Elements(target, last.id)));
+        let cluster = self.cluster;
+        ended
+            .into_iter()
+            .filter(|job| cluster.job(job.id).is_none())
+            .for_each(|job| self.add_element(target, Arc::new(job)));
+        Ok(())
+    }
+}

@@ -1,0 +1,116 @@
+//! Handing mail to `sendmail` or to an SMTP server. No shell is involved, and root runs no mailer.
+
+use crate::committer::Work;
+use anyhow::Context;
+use lettre::Transport;
+use pawl_core::Cluster;
+use pawl_host::account::Account;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+use tokio::io::AsyncWriteExt;
+use tokio::sync::{mpsc::UnboundedReceiver, watch};
+
+const TIME_LIMIT: Duration = Duration::from_secs(60);
+/// The pauses before a letter is tried again, in seconds. It is given up after the last.
+const PAUSES: [u64; 5] = [1, 10, 60, 600, 3600];
+/// With this status, sendmail asks to be tried again.
+const TEMPORARY_FAILURE: i32 = 75;
+
+#[derive(Clone)]
+pub struct Letter {
+    pub id: i64,
+    pub from: String,
+    pub to: Vec<String>,
+    pub text: String,
+}
+
+enum Failure {
+    Passing(anyhow::Error),
+    Lasting(anyhow::Error),
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Lasting(error.into())
+    }
+}
+
+/// One letter is sent at a time, but one that must wait holds up no other.
+pub async fn deliver(
+    mut letters: UnboundedReceiver<Letter>,
+    snapshots: watch::Receiver<Arc<Cluster>>,
+    committer: Sender<Work>,
+) {
+    let turn = Arc::new(tokio::sync::Mutex::new(()));
+    while let Some(letter) = letters.recv().await {
+        let (turn, snapshots, committer) = (turn.clone(), snapshots.clone(), committer.clone());
+        tokio::spawn(async move {
+            let mut pauses = PAUSES.into_iter();
+            let failure = loop {
+                let sent = {
+                    let _turn = turn.lock().await;
+                    let server = snapshots.borrow().server.clone();
+                    let mailer = server.settings.text("sendmail_path").or(server.settings.text("mailer"));
+                    send(mailer.unwrap_or("/usr/sbin/sendmail"), &server.name, &letter).await
+                };
+                match (sent, pauses.next()) {
+                    (Err(Failure::Passing(_)), Some(pause)) => tokio::time::sleep(Duration::from_secs(pause)).await,
+                    (Err(Failure::Passing(error) | Failure::Lasting(error)), _) => break Some(error),
+                    (Ok(()), _) => break None,
+                }
+            };
+            let complaint = failure.map(|error| format!("mail to {} was not sent: {error:#}", letter.to.join(",")));
+            let _ = committer.send(Work::Mailed(letter.id, complaint));
+        });
+    }
+}
+
+async fn send(mailer: &str, host: &str, letter: &Letter) -> Result<(), Failure> {
+    let Some(address) = mailer.strip_prefix("smtp://") else {
+        let sent = tokio::time::timeout(TIME_LIMIT, through_program(mailer, letter)).await;
+        return sent.with_context(|| format!("{mailer} did not finish"))?;
+    };
+    let (address, host, letter) = (address.trim_end_matches('/').to_owned(), host.to_owned(), letter.clone());
+    tokio::task::spawn_blocking(move || through_smtp(&address, &host, &letter)).await?
+}
+
+async fn through_program(mailer: &str, letter: &Letter) -> Result<(), Failure> {
+    if !mailer.starts_with('/') {
+        return Err(anyhow::anyhow!("the mailer {mailer} is neither an absolute path nor smtp://HOST[:PORT]").into());
+    }
+    let mut command = tokio::process::Command::new(mailer);
+    command.arg("-f").arg(&letter.from).args(&letter.to).env_clear().env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin");
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
+    if nix::unistd::geteuid().is_root() {
+        let nobody = tokio::task::spawn_blocking(|| Account::by_name("nobody")).await??;
+        command.uid(nobody.uid.as_raw()).gid(nobody.gid.as_raw());
+    }
+    let mut child = command.spawn().with_context(|| format!("cannot run {mailer}"))?;
+    let written = child.stdin.take().context("the mailer has no input")?.write_all(letter.text.as_bytes()).await;
+    let status = child.wait().await?;
+    let error = anyhow::anyhow!("{mailer} ended with {status}");
+    match status.code() {
+        Some(0) => Ok(written?),
+        Some(TEMPORARY_FAILURE) => Err(Failure::Passing(error)),
+        _ => Err(Failure::Lasting(error)),
+    }
+}
+
+fn through_smtp(address: &str, host: &str, letter: &Letter) -> Result<(), Failure> {
+    let (relay, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unwrap_or((address, "25"));
+    let complete = |name: &str| {
+        if name.contains('@') { name.parse::<lettre::Address>() } else { lettre::Address::new(name, host) }
+    };
+    let (from, to) = (complete(&letter.from)?, letter.to.iter().map(|name| complete(name)).collect::<Result<_, _>>()?);
+    // What sendmail would have added.
+    let date = jiff::fmt::rfc2822::to_string(&pawl_host::log::local(pawl_host::now()))?;
+    let text = format!("From: {from}\nDate: {date}\n{}", letter.text).replace('\n', "\r\n");
+    let builder = lettre::SmtpTransport::builder_dangerous(relay.trim_matches(['[', ']']));
+    let transport = builder.port(port.parse()?).timeout(Some(TIME_LIMIT)).build();
+    match transport.send_raw(&lettre::address::Envelope::new(Some(from), to)?, text.as_bytes()) {
+        Err(error) if !error.is_permanent() => Err(Failure::Passing(error.into())),
+        sent => Ok(sent.map(drop)?),
+    }
+}

@@ -1,0 +1,69 @@
+//! The reads other than listings of jobs.
+
+use crate::Shared;
+use crate::history::unreadable;
+use pawl_core::{Cluster, History, Reader};
+use pawl_model::access::Caller;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::id::JobId;
+use pawl_model::request::{Ended, Query, Reply};
+use pawl_model::view::QueueView;
+use std::sync::Arc;
+
+/// Blocks on the disk.
+pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query) -> Result<Reply, Fault> {
+    let now = pawl_host::now();
+    Ok(match query {
+        Query::Server => {
+            let mut view = cluster.server_view();
+            view.load.by_element.complete =
+                queues(shared, cluster)?.iter().map(|queue| queue.load.by_element.complete).sum();
+            Reply::Server(Box::new(view))
+        }
+        Query::Queues => Reply::Queues(queues(shared, cluster)?),
+        Query::Nodes => Reply::Nodes(cluster.node_views(now)),
+        Query::Resources => Reply::Resources(cluster.catalog.site.to_vec()),
+        Query::Reservations => Reply::Reservations(cluster.reservation_views()),
+        Query::Check(submission) => {
+            Reply::Checked(Box::new(shared.archives.read(|stored| cluster.rehearse(caller, &submission, stored, now))?))
+        }
+        Query::Jobs(_) | Query::Await { .. } => {
+            return Err(Fault::new(Cause::Invalid, "this request has no single answer"));
+        }
+    })
+}
+
+/// With the ended jobs that TORQUE still counts.
+fn queues(shared: &Shared, cluster: &Cluster) -> Result<Vec<QueueView>, Fault> {
+    shared.archives.read(|stored| {
+        let mut views = cluster.queue_views();
+        for view in &mut views {
+            let since = cluster.shown_since(Ended::Recent, &view.queue.name, pawl_host::now());
+            view.load.by_element.complete = stored.0.count_ended(&view.queue.name, since).map_err(unreadable)?;
+        }
+        Ok(views)
+    })
+}
+
+/// The job once it has ended or, unless `to_end`, once its files are open.
+pub async fn await_job(
+    shared: Arc<Shared>,
+    caller: Caller,
+    id: JobId,
+    to_end: bool,
+) -> anyhow::Result<Result<Reply, Fault>> {
+    let is_due = |cluster: &Arc<Cluster>| match cluster.job(id) {
+        Some(job) => !to_end && job.running().is_some_and(|run| run.process.is_some()),
+        None => cluster.job(id.parent()).and_then(|job| job.array.as_ref()?.holds(id.index?)).is_none(),
+    };
+    let cluster = shared.snapshots.clone().wait_for(is_due).await?.clone();
+    let look_up = move || {
+        let job = match cluster.job(id) {
+            Some(job) => Some(job.clone()),
+            None => shared.archives.read(|stored| stored.ended(id))?,
+        };
+        let job = job.filter(|job| Reader::new(&cluster, &caller, pawl_host::now()).may_see(job));
+        job.map(Reply::Job).ok_or_else(|| Fault::new(Cause::UnknownJob, format!("job {id} is no longer known")))
+    };
+    Ok(tokio::task::spawn_blocking(look_up).await?)
+}

@@ -14,6 +14,7 @@ use pawl_model::{Dialect, Name, bounds};
 use std::sync::Arc;
 
 const SIGKILL: i32 = 9;
+const LAST_SIGNAL: i32 = 64;
 
 fn bad_state(job: &Job, needed: &str) -> Fault {
     Fault::new(Cause::BadState, format!("job {} is not {needed}", job.id))
@@ -93,6 +94,12 @@ impl Turn<'_> {
             self.require_reachable(run)?;
         }
         match (action, &run.phase) {
+            (Action::Signal(signal), _) if !(0..=LAST_SIGNAL).contains(signal) => {
+                return Err(Fault::new(
+                    Cause::UnknownSignal,
+                    "a signal is a name such as TERM, a number, suspend or resume",
+                ));
+            }
             (Action::Signal(signal), _) => {
                 self.control(&job, Control::Signal(*signal));
                 self.record(&Arc::new(job), JobEvent::Noted(format!("job signaled with {signal} by {by}")));
@@ -135,9 +142,9 @@ impl Turn<'_> {
             self.cluster.require(caller, Rank::Operator, "purge a job, unless the server has owner_purge")?;
         }
         if job.end().is_some() {
-            // An element stays on record as long as its array does.
-            if job.id.index.is_none() && chosen.is_none() {
-                self.purge(job.id);
+            match chosen {
+                Some(chosen) => self.purge_elements(job.id, chosen),
+                None => self.purge(job.id),
             }
             return Ok(());
         }
@@ -156,6 +163,9 @@ impl Turn<'_> {
             let left =
                 if job.array.is_some() { self.elements(job.id, chosen) } else { Vec::from_iter(self.live(job.id)) };
             left.into_iter().for_each(|job| self.write_off(job, Outcome::Signalled(SIGKILL)));
+        }
+        if let Some(chosen) = chosen.filter(|_| deletion.purge) {
+            self.purge_elements(job.id, chosen);
         }
         Ok(())
     }

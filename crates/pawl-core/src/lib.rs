@@ -96,6 +96,8 @@ struct Memory {
     /// Classes with a new member.
     woken: BTreeSet<Arc<Class>>,
     next_expiry: u64,
+    /// The uptime at which a shutdown was asked for.
+    closing_since: u64,
 }
 
 /// The handling of one input.

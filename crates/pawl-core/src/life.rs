@@ -219,14 +219,30 @@ impl Turn<'_> {
         let job = self.put(job);
         self.record(&job, JobEvent::Ended);
         self.tell_array(&job, was_running);
-        if matches!(stop, Some(Stop::Delete { purge: true, .. })) && job.id.index.is_none() {
+        if matches!(stop, Some(Stop::Delete { purge: true, .. })) {
             self.purge(job.id);
         }
     }
 
+    /// Removes an ended job from the history.
     pub(crate) fn purge(&mut self, id: JobId) {
+        if let Some(index) = id.index {
+            return self.purge_elements(id.parent(), &IndexSet::single(index));
+        }
         self.ended.insert(id, None);
         self.out.changes.push(Change::Purge(id));
+    }
+
+    /// Hides those of the chosen elements that have ended. The array goes with the last of them.
+    pub(crate) fn purge_elements(&mut self, id: JobId, chosen: &IndexSet) {
+        let Ok(Some(mut job)) = self.find(id).map(|found| found.map(Arc::unwrap_or_clone)) else { return };
+        let Some(array) = &mut job.array else { return };
+        let mut ended = array.indices.clone().take(chosen);
+        ended.take(&array.pending());
+        let live = self.cluster.jobs(id.elements()).filter_map(|element| element.id.index);
+        live.filter(|index| chosen.contains(*index)).for_each(|index| drop(ended.take(&IndexSet::single(index))));
+        array.purged.add(&ended);
+        if array.purged.len() == array.indices.len() { self.purge(id) } else { drop(self.put(job)) }
     }
 
     /// Puts a job whose attempt is over, or given up, back in its old turn.

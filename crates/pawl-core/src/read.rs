@@ -58,6 +58,7 @@ impl Cluster {
         match (&name.part, &whole.array) {
             (Part::Plain, _) | (Part::Array, Some(_)) => Ok(whole),
             (_, None) => Err(unknown()),
+            (Part::Element(index), Some(array)) if array.purged.contains(*index) => Err(unknown()),
             (Part::Element(_), Some(_)) => find(name.id())?.ok_or_else(outside),
             (Part::Elements(chosen), Some(array)) if array.indices.clone().take(chosen).is_empty() => Err(outside()),
             (Part::Elements(_), Some(_)) => Ok(whole),

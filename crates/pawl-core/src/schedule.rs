@@ -14,6 +14,8 @@ use std::ops::Bound;
 
 /// More starts than this wait for the next turn, so that commands are served in between.
 const STARTS_PER_TURN: usize = 256;
+/// How long a shutdown waits for the agents of running jobs to connect.
+const CLOSING_PATIENCE: u64 = 10;
 const EXPIRY_PERIOD: u64 = 300;
 
 impl Turn<'_> {
@@ -24,11 +26,12 @@ impl Turn<'_> {
         let routing = self.route_waiting_jobs();
         self.judge_dependents();
         self.expire();
-        match self.cluster.shutdown {
-            None => self.start_jobs(),
-            Some(manner) => self.finish_shutdown(manner),
+        if let Some(manner) = self.cluster.shutdown {
+            self.finish_shutdown(manner);
+            return 1;
         }
-        if (self.memory.wake_all || !self.memory.woken.is_empty()) && self.cluster.shutdown.is_none() {
+        self.start_jobs();
+        if self.memory.wake_all || !self.memory.woken.is_empty() {
             return 0;
         }
         let deferred = self.cluster.indexes.deferred.get_min().map(|(time, _)| *time);
@@ -92,7 +95,7 @@ impl Turn<'_> {
 
     pub(crate) fn shut_down(&mut self, caller: &Caller, manner: Shutdown) -> Result<Reply, Fault> {
         self.cluster.require(caller, Rank::Operator, "shut the server down")?;
-        self.cluster.shutdown = Some(manner);
+        (self.cluster.shutdown, self.memory.closing_since) = (Some(manner), self.now.uptime);
         self.note_admin("server".into(), &format!("shutdown ({manner:?}) at request of {}", caller.identity));
         let running = self.cluster.jobs.values().filter(|job| job.running().is_some() && manner != Shutdown::Quick);
         for job in running.map(|job| Job::clone(job)).collect::<Vec<_>>() {
@@ -106,10 +109,10 @@ impl Turn<'_> {
     }
 
     fn finish_shutdown(&mut self, manner: Shutdown) {
-        let reachable = self.cluster.hosts.iter().filter(|host| host.node.connected);
-        let mut running =
-            reachable.flat_map(|host| &host.tenants).filter_map(|tenant| self.cluster.jobs.get(&tenant.job)?.running());
-        if manner == Shutdown::Quick || !running.any(|run| self.require_reachable(run).is_ok()) {
+        let is_patient = self.now.uptime < self.memory.closing_since + CLOSING_PATIENCE;
+        let tenants = self.cluster.hosts.iter().flat_map(|host| &host.tenants);
+        let mut running = tenants.filter_map(|tenant| self.cluster.jobs.get(&tenant.job)?.running());
+        if manner == Shutdown::Quick || !running.any(|run| is_patient || self.require_reachable(run).is_ok()) {
             self.out.effects.push(Effect::Exit);
         }
     }

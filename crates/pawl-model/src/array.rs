@@ -20,6 +20,8 @@ pub struct Array {
     /// Ended without running to their own end.
     pub deleted: u64,
     pub began: Option<Time>,
+    /// Ended elements that were removed from the history. They still count above.
+    pub purged: IndexSet,
     /// Set once the whole array has been told to end.
     pub stop: Option<Stop>,
 }
@@ -27,7 +29,25 @@ pub struct Array {
 impl Array {
     pub fn new(indices: IndexSet) -> Self {
         let pending = vec![(Holds::NONE, indices.clone())];
-        Self { indices, pending, started: 0, running: 0, succeeded: 0, failed: 0, deleted: 0, began: None, stop: None }
+        Self {
+            indices,
+            pending,
+            started: 0,
+            running: 0,
+            succeeded: 0,
+            failed: 0,
+            deleted: 0,
+            began: None,
+            purged: IndexSet::default(),
+            stop: None,
+        }
+    }
+
+    /// The elements that can still be listed and named.
+    pub fn shown(&self) -> IndexSet {
+        let mut shown = self.indices.clone();
+        shown.take(&self.purged);
+        shown
     }
 
     pub fn ended(&self) -> u64 {

@@ -76,7 +76,7 @@ pub enum Wait {
     /// A queue's or the server's stock is too low.
     Pool {
         queue: Option<Name>,
-        shortage: Shortage,
+        shortage: Box<Shortage>,
     },
     /// No nodes have room now or, if `never`, even with nothing on them.
     Nodes {
@@ -107,7 +107,7 @@ pub enum Lack {
     Unavailable,
     NodeLimit,
     Exclusive,
-    Amount(Shortage),
+    Amount(Box<Shortage>),
     /// It would run into a reservation.
     Reserved,
     /// Too few nodes fit for one chunk on each.
@@ -124,7 +124,8 @@ impl std::fmt::Display for Lack {
             Self::Unavailable => f.write_str("the nodes that suit it are down or offline"),
             Self::NodeLimit => f.write_str("the nodes that suit it run as many jobs as they may"),
             Self::Exclusive => f.write_str("it or another job needs a node to itself"),
-            Self::Amount(Shortage { resource, wanted, free, total }) => {
+            Self::Amount(shortage) => {
+                let Shortage { resource, wanted, free, total } = &**shortage;
                 write!(f, "it needs {resource}={wanted}, and {free} of {total} are free")
             }
             Self::Reserved => f.write_str("it would run into a reservation"),

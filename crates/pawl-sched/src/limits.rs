@@ -120,7 +120,7 @@ pub(crate) fn pool_shortage(view: &View, queue: &Queue, job: &Job) -> Option<Wai
             };
             if !satisfies(Some(&free), &wanted) {
                 let shortage = Shortage { resource: resource.clone(), wanted, free, total: total.clone() };
-                return Some(Wait::Pool { queue: scope.cloned(), shortage });
+                return Some(Wait::Pool { queue: scope.cloned(), shortage: Box::new(shortage) });
             }
         }
     }

@@ -138,7 +138,7 @@ pub(crate) fn share(host: &Host, chunk: &Chunk) -> Share {
 }
 
 /// A resource of which the usable nodes together have too little.
-pub(crate) fn overall_shortage(hosts: &Hosts, claim: &Claim) -> Option<Shortage> {
+pub(crate) fn overall_shortage(hosts: &Hosts, claim: &Claim) -> Option<Box<Shortage>> {
     let rooms: Vec<Room> = hosts.iter().filter_map(|host| claim.room(host).ok()).collect();
     let totals = claim.demand.totals();
     let taken = claim.demand.chunks.iter().flat_map(|chunk| chunk.with_role(Role::Takes)).map(|(name, _)| name);
@@ -147,7 +147,7 @@ pub(crate) fn overall_shortage(hosts: &Hosts, claim: &Claim) -> Option<Shortage>
         let (free, total) = rooms.iter().map(|room| room.stock(resource)).fold((0, 0), add);
         let wanted = totals.get(resource).filter(|wanted| wanted.amount() > Some(free))?;
         let (free, total) = (wanted.with_amount(free), wanted.with_amount(total));
-        Some(Shortage { resource: resource.clone(), wanted: wanted.clone(), free, total })
+        Some(Box::new(Shortage { resource: resource.clone(), wanted: wanted.clone(), free, total }))
     })
 }
 

@@ -191,7 +191,12 @@ impl Room<'_> {
             let (free, total) = self.stock(resource);
             if free < each {
                 let (free, total) = (wanted.with_amount(free), wanted.with_amount(total));
-                return Err(Lack::Amount(Shortage { resource: resource.clone(), wanted: wanted.clone(), free, total }));
+                return Err(Lack::Amount(Box::new(Shortage {
+                    resource: resource.clone(),
+                    wanted: wanted.clone(),
+                    free,
+                    total,
+                })));
             }
             copies = copies.min(free.min(self.node.capacity(resource).saturating_sub(self.peak.get(resource))) / each);
         }

@@ -1,1 +1,29 @@
-fn main() {}
+//! The one executable. It takes its role from its name or its first argument.
+
+mod call;
+mod console;
+mod daemons;
+mod follow;
+mod layout;
+mod listing;
+mod pbs;
+mod submit;
+mod verbs;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+fn main() {
+    let words: Vec<OsString> = std::env::args_os().collect();
+    let word = |position: usize| words.get(position).and_then(|word| Path::new(word).file_name()?.to_str());
+    let status = if let (Some("pawl-shepherd"), Some(record)) = (word(0), words.get(1)) {
+        console::conclude(pawl_shepherd::run(record.as_ref()).map(|()| 0))
+    } else if let Some(command) = word(0).and_then(pbs::find) {
+        command.run(&words[1..])
+    } else if let Some(command) = word(1).and_then(|name| pbs::find(name).or(verbs::find(name))) {
+        command.run(&words[2..])
+    } else {
+        console::conclude(verbs::run())
+    };
+    std::process::exit(status);
+}

@@ -59,7 +59,8 @@ impl<'a> Reader<'a> {
         }
         let (attribute, value) = match flag {
             "l" => {
-                return resources(&text).ok_or_else(|| illegal("NAME=VALUE, separated by commas, with matching quotes"));
+                return resources(&text)
+                    .ok_or_else(|| illegal("NAME=VALUE, separated by commas, with matching quotes"));
             }
             "W" => return self.named(&text),
             "a" => (

@@ -3,7 +3,7 @@
 use super::job::exec_vnode;
 use crate::clock;
 use pawl_model::Dialect;
-use pawl_model::job::{End, Job};
+use pawl_model::job::{End, Job, Stage};
 use pawl_model::limit::{Breach, Party};
 use pawl_model::run::Outcome;
 use pawl_model::view::{JobView, Lack, Shortage, Wait};
@@ -37,7 +37,19 @@ fn ending(end: &End, dialect: Dialect) -> Option<String> {
     })
 }
 
-pub fn waiting(wait: &Wait, job: &Job) -> String {
+/// For people: whatever keeps a job from starting, holds and dependencies included.
+pub fn obstacle(view: &JobView) -> Option<String> {
+    let job = &view.job;
+    match (job.stage(), job.not_before) {
+        (Stage::Ended, _) => comment(view, Dialect::OpenPbs),
+        (Stage::Held, _) if job.awaits_others() => Some("It waits for the jobs that it depends on.".into()),
+        (Stage::Held, _) => Some("It is held; qrls releases it.".into()),
+        (Stage::Deferred, Some(time)) => Some(format!("It may not start before {}.", clock::long(time))),
+        _ => Some(waiting(view.wait.as_ref()?, job)),
+    }
+}
+
+fn waiting(wait: &Wait, job: &Job) -> String {
     let short = |of: &str, Shortage { resource, wanted, free, total }: &Shortage| {
         format!("Insufficient amount of {of}resource: {resource} (R: {wanted} A: {free} T: {total})")
     };

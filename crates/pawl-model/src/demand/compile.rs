@@ -97,7 +97,7 @@ impl Site<'_> {
         for (name, value) in
             ["select", "nodes", "procs"].iter().filter_map(|name| Some((*name, self.defaults.get(name)?)))
         {
-            if !is_shaped(&listed) && !asked.has("ncpus") && !(name == "select" && is_old_style) {
+            if !(is_shaped(&listed) || asked.has("ncpus") || (name == "select" && is_old_style)) {
                 listed.set(name, value.clone());
             }
         }

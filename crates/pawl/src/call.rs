@@ -1,0 +1,188 @@
+//! One run of a command: its dialect, its arguments and its connection to the server.
+
+use crate::console::Console;
+use crate::layout::Layout;
+use pawl_dialect::options::{Arguments, Manual};
+use pawl_dialect::refusal::{Complaint, complain};
+use pawl_dialect::{Audience, version};
+use pawl_host::home::Home;
+use pawl_model::Dialect;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::id::same_host;
+use pawl_model::request::{Command as Change, JobQuery, Query, Reply};
+use pawl_model::resource::SiteResource;
+use pawl_model::view::{Entry, NodeView, QueueView, ReservationView, ServerView};
+use pawl_wire::{Client, ClientError};
+use std::ffi::OsString;
+use std::time::Duration;
+
+pub type Outcome = Result<(), Complaint>;
+
+#[derive(Clone, Copy)]
+pub enum Body {
+    Online(fn(&mut Call) -> Outcome),
+    /// Works with no server.
+    Offline(fn(&mut Console, Dialect, &Arguments) -> Outcome),
+}
+
+#[derive(Clone, Copy)]
+pub struct Command {
+    pub manual: &'static Manual,
+    pub body: Body,
+}
+
+pub struct Call<'a> {
+    pub manual: &'static Manual,
+    pub typed: &'a [OsString],
+    pub arguments: Arguments,
+    pub audience: Audience,
+    pub console: &'a mut Console,
+    pub client: Client,
+}
+
+impl Command {
+    pub fn run(self, typed: &[OsString]) -> i32 {
+        let mut console = Console::new();
+        let result = self.carry_out(typed, &mut console);
+        console.finish(result)
+    }
+
+    fn carry_out(self, typed: &[OsString], console: &mut Console) -> Outcome {
+        let (manual, home) = (self.manual, Home::in_use());
+        let asks = |flag: &str| typed.iter().take_while(|word| *word != "--").any(|word| word == flag);
+        if asks("--help") {
+            return console.print(&manual.help());
+        }
+        let chosen = std::env::var("PBS_DIALECT").ok().filter(|name| !name.is_empty()).map(|name| name.parse());
+        let chosen =
+            chosen.transpose().map_err(|why| Complaint::new(format!("{}: PBS_DIALECT: {why}", manual.name), 2))?;
+        let connected = match self.body {
+            Body::Online(_) if !asks("--version") => Client::connect(home.clone()),
+            _ => Client::connect_within(home.clone(), Duration::ZERO),
+        };
+        let of_server = connected.as_ref().ok().map(|client| client.welcome.dialect);
+        let dialect = chosen.or(of_server).or_else(|| Some(Layout::read(&home).ok()??.dialect)).unwrap_or_default();
+        if asks("--version") {
+            let (number, own) = (version(dialect), env!("CARGO_PKG_VERSION"));
+            return console.print(
+                &dialect.pick(format!("pbs_version = {number}\n"), format!("Version: {number}\nCommit: pawl-{own}\n")),
+            );
+        }
+        let arguments = manual.parse(dialect, typed.iter().cloned())?;
+        let body = match self.body {
+            Body::Online(body) => body,
+            Body::Offline(body) => return body(console, dialect, &arguments),
+        };
+        let client = connected.map_err(|error| failure(manual, dialect, "", error))?;
+        let (server, rank) = (client.welcome.server.clone(), client.welcome.rank);
+        let audience = Audience { dialect, server, rank, now: pawl_host::now() };
+        body(&mut Call { manual, typed, arguments, audience, console, client })
+    }
+}
+
+fn unreachable(manual: &Manual, server: &str, hint: String) -> Complaint {
+    let (ending, status) = match manual.name {
+        "pbsnodes" => (", error=15010", 1),
+        "qmgr" => (" (errno=15010)", 3),
+        _ => (" (errno=15010)", 255),
+    };
+    Complaint::new(format!("{}: cannot connect to server {server}{ending}", manual.name), status).hint(hint)
+}
+
+fn failure(manual: &Manual, dialect: Dialect, object: &str, error: ClientError) -> Complaint {
+    match &error {
+        ClientError::Refused(fault) => complain(dialect, manual.name, object, fault),
+        ClientError::Unreachable { home, .. } => {
+            let server =
+                Layout::read(home).ok().flatten().map_or_else(pawl_host::short_host_name, |layout| layout.name);
+            unreachable(manual, &server, error.to_string())
+        }
+    }
+}
+
+/// Reads one kind of object whole.
+macro_rules! reader {
+    ($name:ident, $kind:ident, $result:ty) => {
+        pub fn $name(&mut self) -> Result<$result, Complaint> {
+            match self.client.read(Query::$kind).map_err(|error| self.failure("", error))? {
+                Reply::$kind(found) => Ok(found),
+                _ => Err(self.unexpected()),
+            }
+        }
+    };
+}
+
+impl Call<'_> {
+    reader!(server, Server, Box<ServerView>);
+    reader!(queues, Queues, Vec<QueueView>);
+    reader!(nodes, Nodes, Vec<NodeView>);
+    reader!(resources, Resources, Vec<SiteResource>);
+    reader!(reservations, Reservations, Vec<ReservationView>);
+
+    pub fn jobs(&mut self, query: JobQuery) -> Result<Vec<Entry>, Complaint> {
+        self.client.jobs(query).map_err(|error| self.failure("", error))
+    }
+
+    /// The outer error ends the command; the inner one is the server's refusal.
+    pub fn change(&mut self, change: Change) -> Result<Result<Reply, Fault>, Complaint> {
+        match self.client.change(change) {
+            Ok(reply) => Ok(Ok(reply)),
+            Err(ClientError::Refused(fault)) => Ok(Err(fault)),
+            Err(error) => Err(self.failure("", error)),
+        }
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        self.audience.dialect
+    }
+
+    pub fn failure(&self, object: &str, error: ClientError) -> Complaint {
+        failure(self.manual, self.dialect(), object, error)
+    }
+
+    pub fn refusal(&self, object: &str, fault: &Fault) -> Complaint {
+        complain(self.dialect(), self.manual.name, object, fault)
+    }
+
+    pub fn unexpected(&self) -> Complaint {
+        self.refusal("", &Fault::new(Cause::System, "the server answered another question"))
+    }
+
+    pub fn misuse(&self, problem: &str) -> Complaint {
+        self.manual.misuse(self.dialect(), problem)
+    }
+
+    pub fn illegal(&self, flag: &str, expected: &str) -> Complaint {
+        self.manual.illegal(self.dialect(), flag, &self.arguments.value(flag).unwrap_or_default(), expected)
+    }
+
+    /// The value of an option, if it was given, as `read` understands it.
+    pub fn option<T>(
+        &self,
+        flag: &str,
+        expected: &str,
+        read: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<Option<T>, Complaint> {
+        self.arguments.value(flag).map(|text| read(&text).ok_or_else(|| self.illegal(flag, expected))).transpose()
+    }
+
+    /// The operands, of which there must be at least so many.
+    pub fn operands(&self, least: usize) -> Result<Vec<String>, Complaint> {
+        Some(self.arguments.operands()).filter(|operands| operands.len() >= least).ok_or_else(|| self.misuse(""))
+    }
+
+    /// Refuses the name of any server but this cluster's.
+    pub fn require_server(&self, name: &str) -> Outcome {
+        let own = &self.audience.server;
+        if matches!(name, "" | "default" | "localhost") || same_host(name, own) {
+            return Ok(());
+        }
+        Err(unreachable(self.manual, name, format!("this cluster's server is {own}; PBS_HOME chooses another cluster")))
+    }
+
+    /// The name in `NAME@SERVER`.
+    pub fn local<'t>(&self, destination: &'t str) -> Result<&'t str, Complaint> {
+        let (name, server) = destination.split_once('@').unwrap_or((destination, ""));
+        self.require_server(server).map(|()| name)
+    }
+}

@@ -1,0 +1,84 @@
+//! The two output streams. Scripts get the dialect's text; only a terminal gets help.
+
+use pawl_dialect::printable;
+use pawl_dialect::refusal::Complaint;
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+
+/// What a shell reports for a command that SIGPIPE ended.
+const CLOSED_PIPE: i32 = 141;
+
+pub struct Console {
+    pub out: BufWriter<Stdout>,
+    /// The exit status: that of the last failure.
+    pub status: i32,
+    /// Failures change the status but are not shown.
+    pub is_quiet: bool,
+}
+
+impl Console {
+    pub fn new() -> Self {
+        Self { out: BufWriter::with_capacity(1 << 16, io::stdout()), status: 0, is_quiet: false }
+    }
+
+    pub fn print(&mut self, text: &str) -> Result<(), Complaint> {
+        self.out.write_all(text.as_bytes()).map_err(unwritable)
+    }
+
+    pub fn flush(&mut self) -> Result<(), Complaint> {
+        self.out.flush().map_err(unwritable)
+    }
+
+    /// Reports a failure that need not end the command.
+    pub fn fail(&mut self, complaint: Complaint) {
+        // The streams keep their order where they share a file. An error here is met again at the end.
+        let _ = self.out.flush();
+        self.status = complaint.status;
+        if !self.is_quiet && !complaint.text.is_empty() {
+            let (first, usage) = complaint.text.split_once('\n').unwrap_or((&complaint.text, ""));
+            say(first);
+            if !complaint.hint.is_empty() && !first.contains(&complaint.hint) {
+                advise(&format!("  {}", complaint.hint));
+            }
+            usage.lines().for_each(say);
+        }
+    }
+
+    pub fn finish(mut self, result: Result<(), Complaint>) -> i32 {
+        if let Err(complaint) = result.and_then(|()| self.flush()) {
+            self.fail(complaint);
+        }
+        self.status
+    }
+}
+
+pub fn unwritable(error: io::Error) -> Complaint {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe => Complaint::new("", CLOSED_PIPE),
+        _ => Complaint::new(format!("pawl: cannot write the output: {error}"), 1),
+    }
+}
+
+/// One line on standard error.
+pub fn say(line: &str) {
+    let _ = io::stderr().write_all(format!("{}\n", printable(line)).as_bytes());
+}
+
+/// One line for a person, if one is watching.
+pub fn advise(line: &str) {
+    if io::stderr().is_terminal() {
+        say(line);
+    }
+}
+
+/// The system's words for an error, without its number.
+pub fn reason(error: &io::Error) -> String {
+    error.raw_os_error().map_or(error.to_string(), |number| nix::errno::Errno::from_raw(number).desc().into())
+}
+
+/// The exit status of one of Pawl's own verbs.
+pub fn conclude(result: anyhow::Result<i32>) -> i32 {
+    result.unwrap_or_else(|error| {
+        format!("pawl: {error:#}").lines().for_each(say);
+        1
+    })
+}

@@ -1,0 +1,133 @@
+//! Starting and stopping the daemons of a home on this machine.
+
+use crate::layout::{Layout, NodePlan};
+use anyhow::Context;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, geteuid};
+use pawl_host::daemon::Lock;
+use pawl_host::home::{Home, NodeHome};
+use pawl_model::request::{Command as Change, Shutdown};
+use pawl_wire::Client;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::process::{ChildStderr, Command, Stdio};
+use std::time::Duration;
+
+pub const POLL: Duration = Duration::from_millis(5);
+
+/// Held while daemons are started or stopped, so that two commands do not race.
+pub fn exclude_others(home: &Home) -> anyhow::Result<File> {
+    let path = home.0.join("up.lock");
+    let file = File::options().append(true).create(true).mode(0o600).open(&path);
+    file.and_then(|file| file.lock().map(|()| file)).with_context(|| format!("cannot lock {}", path.display()))
+}
+
+pub fn require_owner(home: &Home) -> anyhow::Result<()> {
+    let owner = home.0.metadata().with_context(|| format!("cannot find {}", home.0.display()))?.uid();
+    anyhow::ensure!(
+        owner == geteuid().as_raw(),
+        "only the account that owns {} (uid {owner}) may stop its daemons",
+        home.0.display()
+    );
+    Ok(())
+}
+
+pub fn is_running(lock: &Path) -> bool {
+    Lock::holder(lock).is_some()
+}
+
+/// Whether a node has jobs whose end the server has not yet stored.
+pub fn has_runs(node: &NodeHome) -> bool {
+    std::fs::read_dir(node.runs()).is_ok_and(|mut records| records.next().is_some())
+}
+
+/// A daemon that is starting. It closes its standard error, with nothing said, once it is up.
+pub struct Starting {
+    what: String,
+    lock: std::path::PathBuf,
+    errors: ChildStderr,
+    pid: Pid,
+    exit: std::thread::JoinHandle<()>,
+}
+
+fn spawn(what: String, lock: &Path, home: &Home, arguments: &[&str]) -> anyhow::Result<Starting> {
+    let mut command = Command::new(std::env::current_exe()?);
+    std::os::unix::process::CommandExt::arg0(&mut command, "pawl").args(arguments).arg("--home").arg(&home.0);
+    let spawned = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
+    let mut child = spawned.with_context(|| format!("cannot start {what}"))?;
+    let errors = child.stderr.take().context("the daemon has no standard error")?;
+    let pid = Pid::from_raw(child.id() as i32);
+    Ok(Starting { what, lock: lock.into(), errors, pid, exit: std::thread::spawn(move || drop(child.wait())) })
+}
+
+impl Starting {
+    pub fn await_ready(mut self) -> anyhow::Result<()> {
+        let mut said = Vec::new();
+        self.errors.read_to_end(&mut said)?;
+        let said = String::from_utf8_lossy(&said);
+        anyhow::ensure!(said.is_empty(), "{} cannot start: {}", self.what, said.trim().trim_start_matches("pawl: "));
+        anyhow::ensure!(is_running(&self.lock), "{} was killed as it started", self.what);
+        Ok(())
+    }
+}
+
+pub fn start_server(home: &Home, layout: &Layout) -> anyhow::Result<()> {
+    let arguments = ["server", "--name", &layout.name, "--dialect", layout.dialect.name()];
+    spawn("the server".into(), &home.lock(), home, &arguments)?.await_ready()
+}
+
+pub fn start_agent(home: &Home, node: &NodePlan) -> anyhow::Result<Starting> {
+    let (what, lock) = (format!("the agent of node {}", node.name), home.node(&node.name).lock());
+    spawn(what, &lock, home, &["agent", "--node", &String::from(node.clone())])
+}
+
+pub fn await_exit(lock: &Path) {
+    while is_running(lock) {
+        std::thread::sleep(POLL);
+    }
+}
+
+/// Leaves its jobs running.
+pub fn stop_agent(node: &NodeHome) -> anyhow::Result<()> {
+    if let Some(holder) = Lock::holder(&node.lock()) {
+        kill(Pid::from_raw(holder.as_raw_pid()), Signal::SIGTERM)
+            .or_else(|error| if is_running(&node.lock()) { Err(error) } else { Ok(()) })?;
+        await_exit(&node.lock());
+    }
+    Ok(())
+}
+
+pub fn stop_agents(home: &Home) -> anyhow::Result<()> {
+    let nodes = Layout::read(home)?.map(|layout| layout.nodes).unwrap_or_default();
+    nodes.iter().try_for_each(|node| stop_agent(&home.node(&node.name)))
+}
+
+/// Ends the running jobs as a shutdown does, and stops every daemon. The queue is kept.
+pub fn shut_down(home: &Home) -> anyhow::Result<()> {
+    let _turn = exclude_others(home)?;
+    let Some(layout) = Layout::read(home)? else { return Ok(()) };
+    let busy: Vec<&NodePlan> = layout.nodes.iter().filter(|node| has_runs(&home.node(&node.name))).collect();
+    if !is_running(&home.lock()) {
+        stop_agents(home)?;
+        if busy.is_empty() {
+            let _ = std::fs::remove_file(home.socket());
+            return Ok(());
+        }
+        // Jobs are ended through the server. With no agent connected, it cannot start more first.
+        start_server(home, &layout)?;
+    }
+    let asked =
+        Client::connect(home.clone()).and_then(|mut client| client.change(Change::Shutdown(Shutdown::Immediate)));
+    // A server that was already on its way out needs no telling.
+    asked.map(drop).or_else(|error| if is_running(&home.lock()) { Err(error) } else { Ok(()) })?;
+    let lacking = busy.into_iter().filter(|node| !is_running(&home.node(&node.name).lock()));
+    let revived = lacking.map(|node| start_agent(home, node)).collect::<anyhow::Result<Vec<_>>>()?;
+    await_exit(&home.lock());
+    // One that has yet to take its lock would be missed below.
+    for agent in revived.iter().filter(|agent| !agent.exit.is_finished()) {
+        let _ = kill(agent.pid, Signal::SIGTERM);
+    }
+    stop_agents(home)
+}

@@ -1,0 +1,79 @@
+//! From the server's listing, in which an array is a range, to one row for each job.
+
+use pawl_model::fault::Fault;
+use pawl_model::id::{JobRef, Part};
+use pawl_model::index_set::IndexSet;
+use pawl_model::request::Target;
+use pawl_model::view::{Entry, JobView};
+use std::collections::HashMap;
+
+/// How an array is shown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Arrays {
+    Folded,
+    WithElements,
+    OnlyElements,
+}
+
+/// A job, with those of its elements that are jobs of their own.
+struct Family {
+    head: Entry,
+    elements: HashMap<u32, JobView>,
+}
+
+impl Family {
+    fn has_element(&self, entry: &Entry) -> Option<u32> {
+        let (head, other) = (&self.head.found.as_ref().ok()?.job, &entry.found.as_ref().ok()?.job);
+        other
+            .id
+            .index
+            .filter(|_| self.head.target == entry.target && head.array.is_some() && head.id == other.id.parent())
+    }
+
+    fn rows(self, chosen: Option<&IndexSet>, arrays: Arrays) -> Box<dyn Iterator<Item = Result<JobView, Fault>>> {
+        let Self { head, mut elements } = self;
+        let unfolds = arrays != Arrays::Folded || chosen.is_some();
+        let Some((whole, array)) = head
+            .found
+            .as_ref()
+            .ok()
+            .and_then(|view| Some((view.clone(), view.job.array.as_ref()?)))
+            .filter(|_| unfolds)
+        else {
+            return Box::new([head.found].into_iter());
+        };
+        let mut indices = array.shown();
+        let indices: Vec<u32> = chosen.map(|chosen| indices.take(chosen)).unwrap_or(indices).iter().collect();
+        let (first, capped) =
+            ((arrays == Arrays::WithElements && chosen.is_none()).then(|| whole.clone()), whole.first_capped());
+        let element = move |index| match elements.remove(&index) {
+            Some(view) => JobView { payload: whole.payload.clone(), ..view },
+            None => whole.element(index, capped),
+        };
+        Box::new(first.into_iter().chain(indices.into_iter().map(element)).map(Ok))
+    }
+}
+
+/// Each row with the position of its target: in the order of the targets, then of the jobs' turns.
+pub fn rows(
+    entries: Vec<Entry>,
+    targets: &[Target],
+    arrays: Arrays,
+) -> impl Iterator<Item = (usize, Result<JobView, Fault>)> {
+    let mut families: Vec<Family> = Vec::new();
+    for entry in entries {
+        match families.last_mut().and_then(|family| Some((family.has_element(&entry)?, family))) {
+            Some((index, family)) => family.elements.extend(entry.found.map(|view| (index, view))),
+            None => families.push(Family { head: entry, elements: HashMap::new() }),
+        }
+    }
+    families.sort_by_key(|Family { head, .. }| (head.target, head.found.as_ref().ok().map(|view| view.job.turn)));
+    families.into_iter().flat_map(move |family| {
+        let target = family.head.target;
+        let chosen = match targets.get(target) {
+            Some(Target::Job(JobRef { part: Part::Elements(chosen), .. })) => Some(chosen),
+            _ => None,
+        };
+        family.rows(chosen, arrays).map(move |row| (target, row))
+    })
+}

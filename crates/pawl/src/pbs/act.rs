@@ -1,0 +1,65 @@
+//! What the commands that act on a list of jobs share.
+
+use crate::call::{Call, Outcome};
+use pawl_dialect::refusal::Complaint;
+use pawl_model::Dialect;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::id::{JobRef, Part};
+use pawl_model::index_set::IndexSet;
+use pawl_model::request::{Action, Command, Reply};
+
+pub fn job(command: &str, typed: &str) -> Result<JobRef, Complaint> {
+    JobRef::parse(typed).ok_or_else(|| {
+        let complaint = Complaint::new(
+            format!("{command}: illegally formed job identifier: {}", pawl_dialect::printable(typed)),
+            1,
+        );
+        complaint.hint("a job's id is a number, as in 12, 12.head, 12[] or 12[3]")
+    })
+}
+
+/// TORQUE's `-t`.
+pub fn indices(call: &Call) -> Result<Option<IndexSet>, Complaint> {
+    call.option("t", "indices, as in 1-3,7", |text| IndexSet::parse(text).ok())
+}
+
+/// Acts on each job named, or on the chosen elements of each. One failure does not spare the rest.
+pub fn on_jobs(call: &mut Call, typed: &[String], chosen: Option<IndexSet>, action: Action) -> Outcome {
+    let (mut jobs, mut names) = (Vec::new(), Vec::new());
+    for name in typed {
+        match (job(call.manual.name, name), &chosen) {
+            (Err(complaint), _) => call.console.fail(complaint),
+            (Ok(job), Some(_)) if !matches!(job.part, Part::Array | Part::Plain) => {
+                call.console
+                    .fail(Complaint::new(format!("Error: job id '{name}' isn't a job array but -t was specified."), 1));
+            }
+            (Ok(job), chosen) => {
+                names.push((name, job.in_full(&call.audience.server)));
+                jobs.push(JobRef { part: chosen.clone().map_or(job.part, Part::Elements), ..job });
+            }
+        }
+    }
+    if jobs.is_empty() {
+        return Ok(());
+    }
+    let failures = match call.change(Command::Act { jobs, action })? {
+        Ok(Reply::Acted(failures)) => failures,
+        Ok(_) => return Err(call.unexpected()),
+        Err(fault) => return Err(call.refusal("", &fault)),
+    };
+    for ((typed, full), fault) in failures.iter().filter_map(|(position, fault)| Some((names.get(*position)?, fault))) {
+        call.console.fail(refusal(call, typed, full, fault));
+    }
+    Ok(())
+}
+
+fn refusal(call: &Call, typed: &str, full: &str, fault: &Fault) -> Complaint {
+    let complaint = call.refusal(full, fault);
+    match (call.manual.name, call.dialect(), &fault.cause) {
+        ("qdel", Dialect::Torque, Cause::UnknownJob | Cause::NoSuchElement) => {
+            Complaint { text: format!("qdel: nonexistent job id: {typed}"), ..complaint }
+        }
+        ("qrun", ..) => complaint.status(2),
+        _ => complaint,
+    }
+}

@@ -1,0 +1,125 @@
+use super::act;
+use crate::call::{Call, Outcome};
+use crate::console::advise;
+use pawl_dialect::clock;
+use pawl_dialect::qsub::attributes;
+use pawl_dialect::recurrence::{self, RuleError};
+use pawl_dialect::refusal::Complaint;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::id::JobRef;
+use pawl_model::request::{Amendment, Booking, Command, Reply};
+use pawl_model::reservation::Recurrence;
+use pawl_model::settings::Edit;
+use pawl_model::value::{Kind, parse_duration};
+
+const ATTRIBUTES: [(&str, &str); 6] = [
+    ("N", "Reserve_Name"),
+    ("U", "Authorized_Users"),
+    ("G", "Authorized_Groups"),
+    ("H", "Authorized_Hosts"),
+    ("m", "Mail_Points"),
+    ("M", "Mail_Users"),
+];
+
+/// The options that `pbs_rsub` and `pbs_ralter` share, and the job of `-W qmove`.
+pub fn terms(call: &Call) -> Result<(Amendment, Option<JobRef>), Complaint> {
+    let date = |flag| {
+        let parsed = call.option(flag, &Kind::Date.expected(), |text| clock::parse(text, call.audience.now));
+        parsed.map_err(|complaint| call.misuse(&format!("illegal -{flag} time value")).hint(complaint.hint))
+    };
+    let mut terms = Amendment { start: date("R")?, end: date("E")?, ..Amendment::default() };
+    terms.duration = call.option("D", "[[HH:]MM:]SS", parse_duration)?;
+    call.option("I", "a number of seconds", |text| text.parse::<i64>().ok())?;
+    call.require_server(
+        &call.option("q", "@SERVER", |text| text.strip_prefix('@').map(String::from))?.unwrap_or_default(),
+    )?;
+    terms.edits.extend(ATTRIBUTES.iter().filter_map(|(flag, name)| Some(Edit::set(name, call.arguments.value(flag)?))));
+    for list in call.arguments.values("l") {
+        for edit in attributes::resources(&list).ok_or_else(|| call.illegal("l", "NAME=VALUE, separated by commas"))? {
+            match edit.resource.as_deref() {
+                Some("walltime") => {
+                    terms.duration = Some(
+                        parse_duration(&edit.value).ok_or_else(|| call.illegal("l", "a walltime as [[HH:]MM:]SS"))?,
+                    )
+                }
+                _ => terms.edits.push(edit),
+            }
+        }
+    }
+    let mut job = None;
+    for list in call.arguments.values("W") {
+        let illegal = || call.illegal("W", "NAME=VALUE");
+        for (name, value) in attributes::pairs(&list, |word| word == "force").ok_or_else(illegal)? {
+            match (call.manual.name, name.as_str(), value) {
+                ("pbs_ralter", "force", None) => terms.force = true,
+                ("pbs_rsub", "qmove", Some(id)) => job = Some(act::job("pbs_rsub", &id)?),
+                (_, _, value) => terms.edits.push(Edit::set(&name, value.ok_or_else(illegal)?)),
+            }
+        }
+    }
+    Ok((terms, job))
+}
+
+pub fn run(call: &mut Call) -> Outcome {
+    let (terms, moved) = terms(call)?;
+    let for_job = call.arguments.value("job").map(|id| act::job("pbs_rsub", &id)).transpose()?.or(moved);
+    let (hosts, is_maintenance) = (call.arguments.operands(), call.arguments.has("hosts"));
+    let problems = [
+        (is_maintenance && hosts.is_empty(), "missing host(s)"),
+        (!is_maintenance && !hosts.is_empty(), "hosts are named only with --hosts"),
+        (is_maintenance && call.arguments.has("l"), "can't use -l with --hosts"),
+        (
+            for_job.is_some() && call.arguments.has_any(&["R", "E", "D", "r", "l", "hosts"]),
+            "a job's reservation takes its times and resources from the job",
+        ),
+    ];
+    problems.iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, problem)| Err(call.misuse(problem)))?;
+    let mut booking = Booking { edits: terms.edits.clone(), hosts, for_job, ..Booking::default() };
+    if booking.for_job.is_none() {
+        set_times(call, &terms, &mut booking)?;
+    }
+    let is_awaited = is_maintenance || call.arguments.has_any(&["I", "job"]);
+    let (name, denied) = match call.change(Command::Reserve(Box::new(booking)))? {
+        Ok(Reply::Reserved { name, denied }) => (name, denied),
+        Ok(_) => return Err(call.unexpected()),
+        Err(fault) => return Err(call.refusal("", &fault)),
+    };
+    // The decision is already made; without -I a script expects to be told that it is not.
+    let word = match &denied {
+        Some(_) => "DENIED",
+        None if is_awaited => "CONFIRMED",
+        None => "UNCONFIRMED",
+    };
+    denied.iter().for_each(|why| advise(&format!("pbs_rsub: there is no room: {why}")));
+    call.console.print(&format!("{name}.{} {word}\n", call.audience.server))
+}
+
+fn set_times(call: &Call, terms: &Amendment, booking: &mut Booking) -> Outcome {
+    let length = terms.duration.map(|seconds| seconds.min(1 << 40) as i64);
+    let (start, length) = match (terms.start, terms.end, length) {
+        (Some(start), Some(end), length) if length.is_none_or(|length| length == end - start) => (start, end - start),
+        (Some(start), None, Some(length)) => (start, length),
+        (None, Some(end), Some(length)) => (end - length, length),
+        _ => {
+            return Err(call.refusal("", &Fault::new(Cause::BadTime, "give two of -R, -E and -D, or three that agree")));
+        }
+    };
+    let mut starts = vec![start];
+    if let Some(rule) = call.arguments.value("r") {
+        let zone = std::env::var("PBS_TZID").unwrap_or_default();
+        starts = recurrence::starts(&rule, &zone, start).map_err(|error| match error {
+            RuleError::UnknownZone => {
+                let complaint =
+                    Complaint::new("pbs_rsub error: a valid PBS_TZID timezone environment variable is required.", 2);
+                complaint.hint("set it to the zone that the times repeat in, as in PBS_TZID=Europe/Paris")
+            }
+            RuleError::Endless => {
+                Complaint::new("pbs_rsub: Undefined iCalendar syntax. A valid COUNT or UNTIL is required", 2)
+            }
+            RuleError::Syntax(why) => Complaint::new("pbs_rsub: Undefined iCalendar syntax", 2).hint(why),
+        })?;
+        booking.recurrence = Some(Recurrence { rule, zone });
+    }
+    booking.times = starts.into_iter().map(|start| (start, start + length)).collect();
+    Ok(())
+}

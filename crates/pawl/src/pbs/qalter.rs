@@ -1,0 +1,39 @@
+use super::act;
+use crate::call::{Call, Outcome};
+use crate::console::advise;
+use pawl_dialect::qsub::attributes::Reader;
+use pawl_model::index_set::IndexSet;
+use pawl_model::request::Action;
+use pawl_model::settings::{Edit, Operation};
+
+pub fn run(call: &mut Call) -> Outcome {
+    let folder = crate::submit::current_folder(call)?;
+    let mut reader = Reader::new(call.manual, call.dialect(), &folder, call.audience.now);
+    let (mut edits, mut chosen) = (Vec::new(), None);
+    for given in &call.arguments.given {
+        match (given.key(), given.text()) {
+            ("" | "q", _) => {}
+            ("t", text) => {
+                let (indices, cap) = text.split_once('%').map_or((&*text, None), |(indices, cap)| (indices, Some(cap)));
+                edits.extend(cap.map(|cap| Edit::set("max_run_subjobs", cap)));
+                let parsed = (!indices.is_empty()).then(|| IndexSet::parse(indices)).transpose();
+                chosen = parsed.map_err(|_| call.illegal("t", "indices, as in 1-3,7, or %N"))?;
+            }
+            _ => edits.extend(reader.read(given)?),
+        }
+    }
+    for edit in edits.iter_mut().filter(|edit| edit.resource.is_some() && edit.value.is_empty()) {
+        edit.operation = Operation::Unset;
+    }
+    reader.warnings.iter().for_each(|warning| advise(&format!("qalter: {warning}")));
+    let jobs = call.operands(1)?;
+    // The cap belongs to the whole array, whichever of its elements the other changes are for.
+    let cap: Vec<Edit> = edits.extract_if(.., |edit| chosen.is_some() && edit.attribute == "max_run_subjobs").collect();
+    if !cap.is_empty() {
+        act::on_jobs(call, &jobs, None, Action::Alter(cap))?;
+        if edits.is_empty() {
+            return Ok(());
+        }
+    }
+    act::on_jobs(call, &jobs, chosen, Action::Alter(edits))
+}

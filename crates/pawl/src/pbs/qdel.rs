@@ -1,0 +1,45 @@
+use super::act;
+use crate::call::{Call, Outcome};
+use crate::console::advise;
+use pawl_dialect::qsub::words;
+use pawl_model::access::Rank;
+use pawl_model::request::{Action, Deletion, JobQuery};
+
+pub fn run(call: &mut Call) -> Outcome {
+    let defaults = words::split(&call.client.welcome.default_qdel_arguments, false).unwrap_or_default();
+    let defaults = call.manual.parse(call.dialect(), defaults.into_iter().map(Into::into));
+    let defaults =
+        defaults.map_err(|complaint| complaint.hint("the server's default_qdel_arguments cannot be read"))?;
+    call.arguments.given.splice(..0, defaults.given.into_iter().filter(|given| given.option.is_some()));
+
+    let (arguments, mut with_mail) = (&call.arguments, usize::MAX);
+    let mut deletion = Deletion {
+        force: arguments.has("p"),
+        purge: arguments.has_any(&["p", "x"]),
+        message: arguments.value("m"),
+        ..Deletion::default()
+    };
+    for how in arguments.values("W").iter().flat_map(|list| list.split(',')) {
+        match (how, how.parse(), how.strip_prefix("suppress_email=").map(str::parse::<i64>)) {
+            ("force", ..) => deletion.force = true,
+            (_, Ok(seconds), _) => deletion.grace = Some(seconds),
+            (.., Some(Ok(0))) => with_mail = usize::MAX,
+            (.., Some(Ok(count))) => with_mail = count.try_into().unwrap_or(0),
+            _ => return Err(call.illegal("W", "force, a number of seconds, or suppress_email=N")),
+        }
+    }
+    if arguments.has("b") {
+        advise("qdel: -b has no effect: a server that is restarting is always tried for 30 seconds");
+    }
+    let (chosen, mut jobs) = (act::indices(call)?, call.operands(1)?);
+    if jobs.iter().any(|job| job.eq_ignore_ascii_case("all")) {
+        jobs.retain(|job| !job.eq_ignore_ascii_case("all"));
+        let users = Vec::from_iter((call.audience.rank == Rank::User).then(|| call.client.welcome.user.to_string()));
+        let found = call.jobs(JobQuery { users, ..JobQuery::default() })?.into_iter().flat_map(|entry| entry.found);
+        // Latest first, so that no job is reported as ended because what it depends on went before it.
+        jobs.extend(found.rev().map(|view| view.job.full_id(&call.audience.server)));
+    }
+    let (first, rest) = jobs.split_at(with_mail.min(jobs.len()));
+    act::on_jobs(call, first, chosen.clone(), Action::Delete(deletion.clone()))?;
+    act::on_jobs(call, rest, chosen, Action::Delete(Deletion { quietly: true, ..deletion }))
+}

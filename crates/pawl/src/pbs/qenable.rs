@@ -1,0 +1,34 @@
+//! `qenable`, `qdisable`, `qstart` and `qstop`.
+
+use crate::call::{Call, Outcome};
+use pawl_model::attribute::Object;
+use pawl_model::request::{Command, Verb};
+use pawl_model::settings::Edit;
+
+pub fn run(call: &mut Call) -> Outcome {
+    let attribute = if matches!(call.manual.name, "qenable" | "qdisable") { "enabled" } else { "started" };
+    let edit = Edit::set(attribute, matches!(call.manual.name, "qenable" | "qstart").to_string());
+    for destination in call.operands(1)? {
+        let names = match call.local(&destination)? {
+            "" => call
+                .queues()?
+                .iter()
+                .filter(|view| view.queue.reservation.is_none())
+                .map(|view| view.queue.name.to_string())
+                .collect(),
+            name => vec![name.to_owned()],
+        };
+        for name in names {
+            let change = Command::Manage {
+                verb: Verb::Set,
+                object: Object::Queue,
+                name: name.clone(),
+                edits: vec![edit.clone()],
+            };
+            if let Err(fault) = call.change(change)? {
+                call.console.fail(call.refusal(&name, &fault).status(2));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,168 @@
+//! `qmgr`: reading directives and carrying them out.
+
+mod input;
+mod show;
+
+use crate::call::{Call, Outcome};
+use crate::console::advise;
+use input::Input;
+use pawl_dialect::printable;
+use pawl_dialect::qmgr::{self, Directive, Request, Verb};
+use pawl_dialect::refusal::{Complaint, Wording};
+use pawl_model::Dialect;
+use pawl_model::attribute::Object;
+use pawl_model::fault::Fault;
+use pawl_model::request::{self, Command, Reply};
+
+struct Manager<'a, 'c> {
+    call: &'a mut Call<'c>,
+    /// The server as messages name it.
+    server: String,
+    /// What a directive without names applies to.
+    active: Vec<(Object, String)>,
+}
+
+pub fn run(call: &mut Call) -> Outcome {
+    let (arguments, operands) = (call.arguments.clone(), call.arguments.operands());
+    call.console.is_quiet = arguments.has("z");
+    operands.iter().try_for_each(|server| call.require_server(server))?;
+    let mut input = Input::open(arguments.values("c"))?;
+    if !arguments.has("c") {
+        call.console.print(call.dialect().pick("Max open servers: 49\n", "Max open servers: 9\n"))?;
+    }
+    let mut manager =
+        Manager { call, server: operands.first().cloned().unwrap_or("default".into()), active: Vec::new() };
+    while let Some(line) = manager.call.console.flush().and_then(|()| input.next_line())? {
+        for text in qmgr::split(&line) {
+            if arguments.has("e") {
+                manager.call.console.print(&format!("{}\n", printable(text)))?;
+            }
+            // As in both originals, a script's status is its last directive's.
+            let earlier = std::mem::take(&mut manager.call.console.status);
+            match qmgr::parse(text) {
+                Ok(Directive::Quit) => return Ok(()),
+                Ok(Directive::Help(object)) => manager.call.console.print(&qmgr::show::help(object))?,
+                Ok(Directive::Request(_)) if arguments.has("n") => manager.call.console.status = earlier,
+                Ok(Directive::Request(request)) => manager.carry_out(request)?,
+                Err(why) => manager.fail(format!("qmgr: {why}")),
+            }
+            if manager.call.console.status != 0 && arguments.has_any(&["a", "c"]) {
+                return Ok(());
+            }
+        }
+    }
+    Ok(())
+}
+
+impl Manager<'_, '_> {
+    fn fail(&mut self, text: String) {
+        self.call.console.fail(Complaint::new(text, self.call.dialect().pick(1, 2)));
+    }
+
+    fn refuse(&mut self, verb: Verb, name: &str, fault: &Fault) {
+        let dialect = self.call.dialect();
+        let wording = Wording::of(dialect, "qmgr", name, fault);
+        let text = format!("qmgr obj={} svr={}: {}", printable(name), self.server, wording.text);
+        let status = if matches!(verb, Verb::List | Verb::Print | Verb::Active) { 1 } else { wording.status() };
+        let complaint = match dialect {
+            Dialect::OpenPbs => {
+                Complaint::new(format!("{text}\nqmgr: Error ({}) returned from server", wording.number), status)
+            }
+            Dialect::Torque => Complaint::new(text, 2),
+        };
+        self.call.console.fail(complaint.hint(&fault.hint));
+    }
+
+    /// The objects that a directive means. None stands for all of its kind.
+    fn names(&mut self, request: &Request) -> Result<Vec<Option<String>>, Complaint> {
+        let active = self.active.iter().filter(|(object, _)| *object == request.object && request.names.is_empty());
+        let mut names = Vec::new();
+        for typed in request.names.iter().chain(active.map(|(_, name)| name)) {
+            names.push(Some(self.call.local(typed)?.to_owned()).filter(|name| !name.is_empty()));
+        }
+        let is_read = matches!(request.verb, Verb::List | Verb::Print);
+        if names.is_empty()
+            && (matches!(request.object, Object::Server | Object::Scheduler)
+                || (is_read && request.object == Object::Resource))
+        {
+            names.push(None);
+        }
+        Ok(names)
+    }
+
+    fn carry_out(&mut self, request: Request) -> Outcome {
+        if request.verb == Verb::Active {
+            return self.activate(request);
+        }
+        let names = match self.names(&request) {
+            Ok(names) => names,
+            Err(complaint) => {
+                self.call.console.fail(complaint);
+                return Ok(());
+            }
+        };
+        if names.is_empty() {
+            let word = request.object.word();
+            self.fail(format!("No Active {}{}s, nothing done.", word[..1].to_uppercase(), &word[1..]));
+        }
+        for name in names {
+            match (request.verb, name) {
+                (Verb::List | Verb::Print, name) => self.show(&request, name.as_deref())?,
+                (_, Some(name)) => self.change(&request, name)?,
+                (_, None)
+                    if request.verb == Verb::Create || matches!(request.object, Object::Server | Object::Scheduler) =>
+                {
+                    self.change(&request, String::new())?
+                }
+                (_, None) => {
+                    let all = self.statuses(request.object, Verb::Print)?;
+                    all.into_iter().try_for_each(|status| self.change(&request, status.name))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn activate(&mut self, request: Request) -> Outcome {
+        let Request { object, names, .. } = &request;
+        if names.is_empty() {
+            let active = self.active.iter().filter(|(kind, _)| kind == object);
+            return self
+                .call
+                .console
+                .print(&active.map(|(_, name)| format!("{}\n", printable(name))).collect::<String>());
+        }
+        let known = self.statuses(*object, Verb::List)?;
+        for typed in names {
+            let name = self.call.local(typed)?;
+            if let Err(fault) = show::find(*object, &known, Some(name).filter(|name| !name.is_empty())) {
+                self.refuse(Verb::Active, name, &fault);
+                return Ok(());
+            }
+        }
+        self.active.retain(|(kind, _)| kind != object);
+        self.active.extend(names.iter().map(|name| (*object, name.clone())));
+        Ok(())
+    }
+
+    fn change(&mut self, request: &Request, name: String) -> Outcome {
+        let verb = match (request.verb, request.object) {
+            // What `print sched` writes must load, and the one scheduler always exists.
+            (Verb::Create, Object::Scheduler) if name == "default" => request::Verb::Set,
+            (Verb::Create, _) => request::Verb::Create,
+            (Verb::Delete, _) => request::Verb::Delete,
+            _ => request::Verb::Set,
+        };
+        match self.call.change(Command::Manage {
+            verb,
+            object: request.object,
+            name: name.clone(),
+            edits: request.edits.clone(),
+        })? {
+            Ok(Reply::Done { notices }) => notices.iter().for_each(|notice| advise(&format!("qmgr: {notice}"))),
+            Ok(_) => return Err(self.call.unexpected()),
+            Err(fault) => self.refuse(request.verb, &name, &fault),
+        }
+        Ok(())
+    }
+}

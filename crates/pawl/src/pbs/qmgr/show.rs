@@ -1,0 +1,100 @@
+//! `list` and `print`.
+
+use super::Manager;
+use crate::call::Outcome;
+use pawl_dialect::qmgr::{Request, Verb, show};
+use pawl_dialect::refusal::Complaint;
+use pawl_dialect::status::{Field, Status, cluster, node};
+use pawl_model::attribute::Object;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::id::same_host;
+use pawl_model::settings::Edit;
+use pawl_model::view::NodeView;
+
+/// The object of that name, or all of them.
+pub fn find<'a>(object: Object, known: &'a [Status], name: Option<&str>) -> Result<&'a [Status], Fault> {
+    let Some(name) = name.filter(|name| object != Object::Server || !matches!(*name, "default" | "localhost")) else {
+        return Ok(known);
+    };
+    let is_host = matches!(object, Object::Server | Object::Node);
+    let found = known
+        .iter()
+        .find(|status| status.name == name)
+        .or_else(|| known.iter().find(|status| is_host && same_host(&status.name, name)));
+    let cause = match object {
+        Object::Queue => Cause::UnknownQueue,
+        Object::Node => Cause::UnknownNode,
+        Object::Resource => Cause::UnknownResource,
+        Object::Scheduler => Cause::UnknownScheduler,
+        _ => Cause::BadHost,
+    };
+    let unknown = || Fault::unknown(cause, object.word(), name, known.iter().map(|status| &*status.name)).about("");
+    found.map(std::slice::from_ref).ok_or_else(unknown)
+}
+
+fn is_asked_for(field: &Field, asked: &[Edit]) -> bool {
+    let names_it = |edit: &Edit| {
+        edit.attribute.eq_ignore_ascii_case(field.attribute)
+            && edit.resource.as_deref().is_none_or(|name| field.resource.as_deref() == Some(name))
+    };
+    asked.is_empty() || asked.iter().any(names_it)
+}
+
+impl Manager<'_, '_> {
+    /// For `print`, only what can be made again.
+    pub(super) fn statuses(&mut self, object: Object, verb: Verb) -> Result<Vec<Status>, Complaint> {
+        let (audience, dialect) = (self.call.audience.clone(), self.call.dialect());
+        Ok(match object {
+            Object::Queue => {
+                let views = self
+                    .call
+                    .queues()?
+                    .into_iter()
+                    .filter(|view| verb != Verb::Print || view.queue.reservation.is_none());
+                views.map(|view| cluster::queue(&view, dialect)).collect()
+            }
+            Object::Node => {
+                let status = |view: &NodeView| match verb {
+                    Verb::Print => node::in_order(&view.node.name, &node::settable(&view.node, dialect), dialect),
+                    _ => node::status(view, &audience),
+                };
+                self.call.nodes()?.iter().map(status).collect()
+            }
+            Object::Resource => self.call.resources()?.iter().map(cluster::resource).collect(),
+            Object::Scheduler => vec![cluster::scheduler(&*self.call.server()?)],
+            _ => vec![cluster::server(&*self.call.server()?, dialect)],
+        })
+    }
+
+    pub(super) fn show(&mut self, request: &Request, name: Option<&str>) -> Outcome {
+        let Request { verb, object, edits, .. } = request;
+        let known = self.statuses(*object, *verb)?;
+        let named = edits.iter().try_for_each(|edit| object.attribute(&edit.attribute).map(drop));
+        let chosen = match named.and_then(|()| find(*object, &known, name)) {
+            Ok(chosen) => chosen,
+            Err(fault) => {
+                self.refuse(*verb, name.unwrap_or_default(), &fault);
+                return Ok(());
+            }
+        };
+        let mut text = String::new();
+        if (*verb, *object) == (Verb::Print, Object::Server) && edits.is_empty() {
+            for part in [Object::Resource, Object::Queue] {
+                let statuses = self.statuses(part, Verb::Print)?;
+                text += if statuses.is_empty() { "" } else { show::heading(part) };
+                text.extend(statuses.iter().map(|status| show::printed(part, status)));
+            }
+        }
+        if !chosen.is_empty() && (*verb == Verb::Print || (*object == Object::Resource && name.is_none())) {
+            text += show::heading(*object);
+        }
+        for mut status in chosen.iter().cloned() {
+            status.fields.retain(|field| is_asked_for(field, edits));
+            text += &match verb {
+                Verb::Print => show::printed(*object, &status),
+                _ => show::listed(*object, &status, self.call.dialect()),
+            };
+        }
+        self.call.console.print(&text)
+    }
+}

@@ -1,0 +1,10 @@
+use super::act;
+use crate::call::{Call, Outcome};
+use pawl_model::request::Action;
+
+pub fn run(call: &mut Call) -> Outcome {
+    let (operands, to_output) = (call.operands(2)?, call.arguments.has("O"));
+    let action =
+        Action::Message { text: operands[0].clone(), to_output, to_error: call.arguments.has("E") || !to_output };
+    act::on_jobs(call, &operands[1..], None, action)
+}

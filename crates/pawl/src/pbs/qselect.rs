@@ -1,0 +1,43 @@
+use crate::call::{Call, Outcome};
+use crate::listing::{self, Arrays};
+use pawl_dialect::select;
+use pawl_model::fault::Cause;
+use pawl_model::request::{Ended, JobQuery, Target};
+use pawl_model::resource::Catalog;
+use pawl_wire::ClientError;
+
+pub fn run(call: &mut Call) -> Outcome {
+    if !call.arguments.operands().is_empty() {
+        return Err(call.misuse("").hint("qselect takes only options; a queue is chosen with -q"));
+    }
+    let catalog = if call.arguments.has("l") { Catalog { site: call.resources()?.into() } } else { Catalog::default() };
+    let (arguments, dialect) = (&call.arguments, call.dialect());
+    let conditions = select::conditions(arguments, &call.audience, &catalog)?;
+    let destination = arguments.value("q").unwrap_or_default();
+    let targets = Vec::from_iter(
+        Some(call.local(&destination)?).filter(|name| !name.is_empty()).map(|name| Target::Queue(name.into())),
+    );
+    let unfolds = arguments.has("T") || !dialect.pick(true, arguments.has("J"));
+    let query = JobQuery {
+        targets: targets.clone(),
+        users: super::qstat::owners(arguments),
+        ended: if arguments.has_any(&["x", "H"]) { Ended::Kept } else { dialect.pick(Ended::Hidden, Ended::Recent) },
+        elements: unfolds,
+        details: false,
+    };
+    let hides_ended = query.ended == Ended::Hidden;
+    let entries = call.client.jobs(query).map_err(|error| {
+        let has_no_history = matches!(&error, ClientError::Refused(fault) if fault.cause == Cause::NoHistory);
+        let complaint = call.failure("", error);
+        if has_no_history { complaint.status(0) } else { complaint }
+    })?;
+    // The ended elements of a live array count only if their state is asked for.
+    let hides_ended = hides_ended && !call.arguments.has("s");
+    for (_, row) in listing::rows(entries, &targets, if unfolds { Arrays::OnlyElements } else { Arrays::Folded }) {
+        let view = row.map_err(|fault| call.refusal("", &fault))?;
+        if conditions.iter().all(|holds| holds(&view)) && !(hides_ended && view.job.end().is_some()) {
+            call.console.print(&(view.job.full_id(&call.audience.server) + "\n"))?;
+        }
+    }
+    Ok(())
+}

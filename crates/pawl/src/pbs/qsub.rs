@@ -1,0 +1,41 @@
+use crate::call::{Call, Outcome};
+use crate::console::{reason, say};
+use crate::submit::{self, Interruption};
+use pawl_dialect::refusal::Complaint;
+use pawl_dialect::status::job::exit_status;
+use pawl_model::Dialect;
+use pawl_model::request::{Query, Reply};
+use pawl_model::run::Outcome as End;
+use pawl_model::value::parse_flag;
+
+pub fn run(call: &mut Call) -> Outcome {
+    let draft = submit::draft(call)?;
+    let blocks = draft.value("block").and_then(parse_flag) == Some(true);
+    let signals = blocks.then(Interruption::catch).transpose();
+    let signals =
+        signals.map_err(|error| Complaint::new(format!("qsub: cannot catch signals: {}", reason(&error)), 1))?;
+    let (id, full_id) = submit::send(call, &draft)?;
+    if !draft.is_silent {
+        let printed = call.console.print(&format!("{full_id}\n")).and_then(|()| call.console.flush());
+        printed.inspect_err(|_| say(&format!("qsub: job {full_id} was submitted, but its id cannot be printed")))?;
+    }
+    let Some(signals) = signals else { return Ok(()) };
+    let interruption = signals.delete_on_arrival(id);
+    let job = match call.client.read(Query::Await { job: id, to_end: true }) {
+        Ok(Reply::Job(job)) => job,
+        Ok(_) => return Err(call.unexpected()),
+        Err(error) => return Err(call.failure(&full_id, error)),
+    };
+    if let Some(signal) = interruption.get() {
+        return Err(Complaint::new(format!("qsub: wait for job {full_id} interrupted by signal {signal}"), 2));
+    }
+    let why = match job.end().map(|end| (&end.deleted_by, &end.outcome)) {
+        Some((Some(by), _)) => format!("Job to be deleted at request of {by}"),
+        Some((_, End::Aborted(why) | End::NotStarted(why) | End::Lost(why))) => format!("Job aborted: {why}"),
+        _ => {
+            call.console.status = exit_status(&job, Dialect::OpenPbs).map_or(3, |status| status.rem_euclid(256));
+            return Ok(());
+        }
+    };
+    Err(Complaint::new(format!("qsub: {full_id} {why}"), 3))
+}

@@ -1,0 +1,27 @@
+use crate::call::{Call, Outcome};
+use crate::daemons;
+use pawl_dialect::refusal::Complaint;
+use pawl_host::home::Home;
+use pawl_model::request::{Command, Shutdown};
+
+pub fn run(call: &mut Call) -> Outcome {
+    let manner = call.option("t", "quick, delay or immediate", |word| match word {
+        "quick" => Some(Shutdown::Quick),
+        "delay" => Some(Shutdown::Delay),
+        "immediate" => Some(Shutdown::Immediate),
+        _ => None,
+    })?;
+    call.arguments.operands().iter().try_for_each(|server| call.require_server(server))?;
+    let (home, stops_agents) = (Home::in_use(), call.arguments.has("m"));
+    let failed = |error: anyhow::Error| Complaint::new(format!("qterm: {error:#}"), 2);
+    if stops_agents {
+        daemons::require_owner(&home).map_err(failed)?;
+    }
+    let refused = call.change(Command::Shutdown(manner.unwrap_or(Shutdown::Quick)))?.err();
+    refused.map_or(Ok(()), |fault| Err(call.refusal(&call.audience.server, &fault).status(2)))?;
+    // Only a delay can last for hours; after the others, `pawl up` may follow at once.
+    if stops_agents || manner != Some(Shutdown::Delay) {
+        daemons::await_exit(&home.lock());
+    }
+    if stops_agents { daemons::stop_agents(&home).map_err(failed) } else { Ok(()) }
+}

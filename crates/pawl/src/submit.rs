@@ -1,0 +1,123 @@
+//! What `qsub`, `pawl run` and `pawl check` share: reading a script and handing it in.
+
+use crate::call::Call;
+use crate::console::{advise, reason, say};
+use pawl_dialect::qsub::{self, Draft, Script, Surroundings};
+use pawl_dialect::refusal::Complaint;
+use pawl_host::home::Home;
+use pawl_model::bounds;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::id::JobId;
+use pawl_model::request::{Action, Command, Deletion, Reply};
+use pawl_wire::Client;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+/// As the shell names it, links included: that is the name which holds on other hosts.
+pub fn current_folder(call: &Call) -> Result<String, Complaint> {
+    let failed = |why: String| Complaint::new(format!("{}: cannot get the current folder: {why}", call.manual.name), 3);
+    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+    let actual = std::env::current_dir().map_err(|error| failed(reason(&error)))?;
+    let named = std::env::var_os("PWD").map(PathBuf::from);
+    let named = named
+        .filter(|named| named.is_absolute() && identity(named).is_some_and(|found| Some(found) == identity(&actual)));
+    named.unwrap_or(actual).into_os_string().into_string().map_err(|_| failed("its name is not UTF-8".into()))
+}
+
+fn script(call: &Call) -> Result<Option<Script>, Complaint> {
+    let mut operands = call.arguments.given.iter().filter(|given| given.option.is_none());
+    let (path, has_command) = (operands.next().map(|given| &given.value), !call.arguments.rest.is_empty());
+    if operands.next().is_some() || (path.is_some() && has_command) {
+        return Err(call.misuse("").hint("give one script, or a command after --; arguments for a script go in -F"));
+    } else if has_command {
+        return Ok(None);
+    }
+    let path = path.filter(|path| *path != "-");
+    let name = path.map(|path| path.to_string_lossy().into_owned());
+    if path.is_none() && io::stdin().is_terminal() {
+        advise("Job script will be read from standard input. Submit with CTRL+D.");
+    }
+    let (mut contents, most) = (Vec::new(), bounds::SCRIPT_BYTES as u64 + 1);
+    let read = match path {
+        Some(path) => File::open(path).and_then(|file| file.take(most).read_to_end(&mut contents)),
+        None => io::stdin().take(most).read_to_end(&mut contents),
+    };
+    read.map_err(|error| {
+        let (name, why) = (name.as_deref().unwrap_or("-"), reason(&error));
+        let text = call
+            .dialect()
+            .pick(format!("qsub: script file:: {why}"), format!("qsub: script file '{name}' cannot be loaded - {why}"));
+        Complaint::new(text, 1).hint(format!("{name} cannot be read; to run a command, put -- before it"))
+    })?;
+    let size = bounds::check("the size of the script in bytes", contents.len(), bounds::SCRIPT_BYTES);
+    size.map_err(|fault| {
+        qsub::Draft::default().refusal(call.dialect(), &Fault { cause: Cause::ScriptTooLarge, ..fault })
+    })?;
+    Ok(Some(Script { name, contents }))
+}
+
+pub fn draft(call: &Call) -> Result<Draft, Complaint> {
+    let (folder, script) = (current_folder(call)?, script(call)?);
+    let find_folder = |typed: &str| {
+        let path = Path::new(&folder).join(typed);
+        let has_parent_step = path.components().any(|step| step == std::path::Component::ParentDir);
+        let path: PathBuf = if has_parent_step { path.canonicalize().ok()? } else { path.components().collect() };
+        path.to_str().filter(|_| path.is_dir()).map(String::from)
+    };
+    let around = Surroundings {
+        dialect: call.dialect(),
+        rank: call.audience.rank,
+        now: pawl_host::now(),
+        folder: &folder,
+        variables: &Vec::from_iter(std::env::vars_os()),
+        default_arguments: &call.client.welcome.default_qsub_arguments,
+        find_folder: &find_folder,
+    };
+    Ok(qsub::draft(&around, call.typed, &call.arguments, script))
+}
+
+/// Returns the job's id, and that id in full, once the job is on the server's disk.
+pub fn send(call: &mut Call, draft: &Draft) -> Result<(JobId, String), Complaint> {
+    draft.errors.first().cloned().map_or(Ok(()), Err)?;
+    match call.change(Command::Submit(Box::new(draft.submission.clone())))? {
+        Ok(Reply::Submitted { id, full_id, warnings }) => {
+            warnings.iter().for_each(|warning| advise(&format!("{}: warning: {warning}", call.manual.name)));
+            Ok((id, full_id))
+        }
+        Ok(_) => Err(call.unexpected()),
+        Err(fault) => Err(draft.refusal(call.dialect(), &fault)),
+    }
+}
+
+/// Caught from before a job is submitted, so that no moment is left at which it would be orphaned.
+pub struct Interruption(Signals);
+
+impl Interruption {
+    pub fn catch() -> io::Result<Self> {
+        Signals::new([SIGINT, SIGTERM, SIGHUP]).map(Self)
+    }
+
+    /// The first signal deletes the job and is noted in the result. A second ends this process.
+    pub fn delete_on_arrival(mut self, job: JobId) -> Arc<OnceLock<i32>> {
+        let caught = Arc::new(OnceLock::new());
+        let note = caught.clone();
+        std::thread::spawn(move || {
+            for signal in self.0.forever() {
+                if note.set(signal).is_err() {
+                    std::process::exit(128 + signal);
+                }
+                let deletion = Command::Act { jobs: vec![job.into()], action: Action::Delete(Deletion::default()) };
+                if let Err(error) = Client::connect(Home::in_use()).and_then(|mut client| client.change(deletion)) {
+                    say(&format!("pawl: job {job} cannot be deleted: {error}"));
+                    std::process::exit(128 + signal);
+                }
+            }
+        });
+        caught
+    }
+}

@@ -1,0 +1,95 @@
+//! `pawl check`.
+
+use crate::call::{Call, Outcome};
+use crate::submit;
+use pawl_dialect::manuals::QSUB;
+use pawl_dialect::options::{Manual, opt};
+use pawl_dialect::printable;
+use pawl_dialect::qsub::Draft;
+use pawl_dialect::refusal::Complaint;
+use pawl_dialect::status::{Status, comment, job, json};
+use pawl_model::request::{Query, Reply};
+use pawl_model::view::{JobView, Wait};
+use pawl_wire::ClientError;
+
+pub const MANUAL: Manual = Manual {
+    name: "pawl check",
+    summary: "say how a script is read and whether it could run, without submitting it",
+    description: "Takes what qsub takes. Prints the job that it would make, every error and warning with its\n\
+                  line, and whether a queue takes the job and any nodes could run it.\n\n\
+                  The status is 0 if the job could run, now or later, and 1 if it could not.",
+    options: &[QSUB.options[0], QSUB.options[1], &[opt("json", "", "Print the findings as JSON.")]],
+    ..QSUB
+};
+
+/// What the job would have only because it was rehearsed.
+const UNTOLD: &[&str] =
+    &["job_state", "server", "substate", "comment", "Variable_List", "Submit_arguments", "submit_args", "queue_rank"];
+
+pub fn run(call: &mut Call) -> Outcome {
+    let is_json = call.arguments.has("json");
+    call.arguments.given.retain(|given| given.key() != "json");
+    let mut draft = submit::draft(call)?;
+    // The server is asked even after an error, since what is left may hold another.
+    let view = match call.client.read(Query::Check(Box::new(draft.submission.clone()))) {
+        Ok(Reply::Checked(view)) => Some(*view),
+        Ok(_) => return Err(call.unexpected()),
+        Err(ClientError::Refused(fault)) => {
+            draft.errors.push(draft.refusal(call.dialect(), &fault));
+            None
+        }
+        Err(error) => return Err(call.failure("", error)),
+    };
+    let errors: Vec<&str> = draft.errors.iter().map(cause).collect();
+    let warnings = view.as_ref().map_or(&draft.submission.warnings, |view| &view.job.warnings);
+    let (can_run, verdict) = verdict(view.as_ref().filter(|_| errors.is_empty()));
+    let status = view.as_ref().map(|view| reading(call, view));
+    call.console.status = i32::from(!can_run);
+    if is_json {
+        let job = status.as_ref().map(json::object);
+        let findings = serde_json::json!({"can_run": can_run, "verdict": verdict, "errors": errors, "warnings": warnings, "job": job, "lines": draft.lines});
+        return call.console.print(&format!("{findings:#}\n"));
+    }
+    let mut lines = status.map(|status| attribute_lines(&status, &draft)).unwrap_or_default();
+    lines.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
+    lines.extend(errors.iter().map(|error| format!("error: {error}")).chain([verdict]));
+    lines.iter().try_for_each(|line| call.console.print(&format!("{}\n", printable(line))))
+}
+
+fn cause(complaint: &Complaint) -> &str {
+    if complaint.hint.is_empty() { complaint.text.lines().next().unwrap_or_default() } else { &complaint.hint }
+}
+
+fn reading(call: &Call, view: &JobView) -> Status {
+    let mut status = job::status(view, &call.audience);
+    let is_stamp = |attribute: &str| matches!(attribute, "ctime" | "mtime" | "qtime" | "etime");
+    status.fields.retain(|field| !UNTOLD.contains(&field.attribute) && !is_stamp(field.attribute));
+    status
+}
+
+fn attribute_lines(status: &Status, draft: &Draft) -> Vec<String> {
+    let line = |field: &pawl_dialect::status::Field| {
+        let source = draft.lines.get(field.resource.as_deref().unwrap_or(field.attribute));
+        format!(
+            "{} = {}{}",
+            field.name(),
+            field.text(),
+            source.map(|line| format!("    (line {line})")).unwrap_or_default()
+        )
+    };
+    status.fields.iter().map(line).collect()
+}
+
+fn verdict(view: Option<&JobView>) -> (bool, String) {
+    let Some(view) = view else { return (false, "The job would be refused.".into()) };
+    let queue = &view.job.queue;
+    match (&view.wait, comment::obstacle(view)) {
+        (Some(Wait::Nodes { lack, never: true }), _) => {
+            (false, format!("Queue {queue} would take the job, but it could never run: {lack}."))
+        }
+        (_, Some(why)) => {
+            (view.job.end().is_none(), format!("Queue {queue} would take the job, but it would not start now. {why}"))
+        }
+        (_, None) => (true, format!("Queue {queue} would take the job, and it could start now.")),
+    }
+}

@@ -1,0 +1,42 @@
+//! The commands and manual pages in a home.
+
+use anyhow::Context;
+use clap::CommandFactory;
+use pawl_dialect::manuals;
+use pawl_host::home::{Home, make_folder};
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+/// The home gets a copy of this executable, since other accounts may not reach the original.
+pub fn install(home: &Home) -> anyhow::Result<()> {
+    let (bin, pages) = (home.bin(), home.0.join("share/man/man1"));
+    [&bin, &pages].into_iter().try_for_each(|folder| make_folder(folder, 0o755))?;
+    let write = || {
+        let (own, installed) = (Path::new("/proc/self/exe"), bin.join("pawl"));
+        for link in manuals::ALL.iter().map(|manual| bin.join(manual.name)).filter(|link| !link.is_symlink()) {
+            symlink("pawl", link)?;
+        }
+        let stamp = |path: &Path| path.metadata().and_then(|found| Ok((found.len(), found.modified()?)));
+        if stamp(&installed).ok() == Some(stamp(own)?) {
+            return Ok(());
+        }
+        write_pages(&pages)?;
+        let fresh = installed.with_extension("new");
+        let mut copy = File::create(&fresh)?;
+        io::copy(&mut File::open(own)?, &mut copy)?;
+        copy.set_permissions(Permissions::from_mode(0o755))?;
+        copy.set_modified(stamp(own)?.1)?;
+        fs::rename(fresh, installed)
+    };
+    write().with_context(|| format!("cannot install the commands in {}", bin.display()))
+}
+
+fn write_pages(folder: &Path) -> io::Result<()> {
+    clap_mangen::generate_to(super::Cli::command(), folder)?;
+    for manual in manuals::ALL.iter().copied().chain([&super::run::MANUAL, &super::check::MANUAL]) {
+        fs::write(folder.join(format!("{}.1", manual.name.replace(' ', "-"))), manual.man_page())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,168 @@
+//! `pawl run`.
+
+use crate::call::{Call, Outcome};
+use crate::console::{advise, reason, say, unwritable};
+use crate::follow::Follower;
+use crate::submit::{self, Interruption};
+use pawl_dialect::manuals::QSUB;
+use pawl_dialect::options::Manual;
+use pawl_dialect::refusal::Complaint;
+use pawl_dialect::status::comment;
+use pawl_host::home::Home;
+use pawl_model::Dialect;
+use pawl_model::id::JobId;
+use pawl_model::job::Job;
+use pawl_model::request::{Action, Command, Deletion, Ended, JobQuery, Query, Reply, Target};
+use pawl_model::run::Outcome as End;
+use pawl_model::settings::Edit;
+use pawl_wire::{Client, ClientError};
+use std::io::{BufWriter, IsTerminal};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+pub const MANUAL: Manual = Manual {
+    name: "pawl run",
+    summary: "submit a job, show its output as it comes, and exit with its status",
+    description: "Takes what qsub takes. The job's output goes to standard output and its errors to standard\n\
+                  error; files that the job names with -o or -e are written too. Ctrl-C deletes the job.\n\n\
+                  The status is the script's, 128 plus the signal that ended it, or 1 if it never ran.",
+    ..QSUB
+};
+
+const LOOK: Duration = Duration::from_millis(20);
+/// How often a person is told why the job still waits.
+const EXPLAIN: Duration = Duration::from_secs(2);
+
+struct Streams {
+    /// Where the output and the errors go unless the job names its own files.
+    folders: [PathBuf; 2],
+    followers: [Follower; 2],
+}
+
+pub fn run(call: &mut Call) -> Outcome {
+    let failed = |error: std::io::Error| {
+        Complaint::new(format!("pawl run: cannot prepare for the job's output: {}", reason(&error)), 1)
+    };
+    let mut draft = submit::draft(call)?;
+    let signals = Interruption::catch().map_err(failed)?;
+    let scratch = tempfile::Builder::new().prefix("pawl-run.").tempdir().map_err(failed)?;
+    let mut streams =
+        Streams { folders: ["out", "err"].map(|name| scratch.path().join(name)), followers: Default::default() };
+    for (attribute, folder) in ["Output_Path", "Error_Path"].into_iter().zip(&streams.folders) {
+        std::fs::create_dir(folder).map_err(failed)?;
+        if draft.value(attribute).is_none() {
+            draft.submission.edits.push(Edit::set(attribute, format!("{}/", folder.display())));
+        }
+    }
+    // A file that went the moment the job ended could not be read to its end.
+    draft.submission.edits.retain(|edit| edit.attribute != "Remove_Files");
+    let (id, full_id) = submit::send(call, &draft)?;
+    let interruption = signals.delete_on_arrival(id);
+    let job = follow(call, id, draft.submission.array.is_some(), &mut streams).inspect_err(|_| {
+        // Its output has nowhere to go any more.
+        let deletion = Command::Act { jobs: vec![id.into()], action: Action::Delete(Deletion::default()) };
+        let _ = Client::connect_within(Home::in_use(), Duration::ZERO).and_then(|mut client| client.change(deletion));
+    })?;
+    call.console.status = interruption.get().map_or_else(|| conclude(&job, &full_id), |signal| 128 + signal);
+    Ok(())
+}
+
+/// The job when its files are open, and again when it has ended.
+fn watch(id: JobId) -> Receiver<Result<Reply, ClientError>> {
+    let (sender, news) = channel();
+    std::thread::spawn(move || {
+        for to_end in [false, true] {
+            let _ = sender.send(
+                Client::connect(Home::in_use()).and_then(|mut client| client.read(Query::Await { job: id, to_end })),
+            );
+        }
+    });
+    news
+}
+
+fn follow(call: &mut Call, id: JobId, is_array: bool, streams: &mut Streams) -> Result<Arc<Job>, Complaint> {
+    let (news, mut pause) = (watch(id), LOOK);
+    let (mut explained, mut last_reason) = (Instant::now(), String::new());
+    let mut is_watched = std::io::stderr().is_terminal();
+    loop {
+        match news.recv_timeout(pause) {
+            Ok(Ok(Reply::Job(job))) => {
+                is_watched = false;
+                streams.add_files_of(&job);
+                if job.end().is_some() {
+                    let query = JobQuery {
+                        targets: vec![Target::Job(id.into())],
+                        ended: Ended::Kept,
+                        elements: true,
+                        ..JobQuery::default()
+                    };
+                    let elements = if is_array { call.client.jobs(query).unwrap_or_default() } else { Vec::new() };
+                    elements.into_iter().flat_map(|entry| entry.found).for_each(|view| streams.add_files_of(&view.job));
+                    return streams.pass_on(call, false).map(|()| job);
+                }
+            }
+            Ok(Err(error)) => return Err(call.failure("", error)),
+            Ok(Ok(_)) | Err(RecvTimeoutError::Disconnected) => return Err(call.unexpected()),
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        if is_watched && explained.elapsed() >= EXPLAIN {
+            let reason = why_it_waits(call, id).filter(|reason| *reason != last_reason);
+            reason.iter().for_each(|reason| advise(&format!("pawl run: job {id}: {reason}")));
+            (explained, last_reason) = (Instant::now(), reason.unwrap_or(last_reason));
+        }
+        // An array of thousands of files is looked at less often.
+        let began = Instant::now();
+        streams.pass_on(call, is_array)?;
+        pause = (began.elapsed() * 4).clamp(LOOK, EXPLAIN);
+    }
+}
+
+fn why_it_waits(call: &mut Call, id: JobId) -> Option<String> {
+    let view = call
+        .client
+        .jobs(JobQuery { targets: vec![Target::Job(id.into())], ..JobQuery::default() })
+        .ok()?
+        .pop()?
+        .found
+        .ok()?;
+    comment::obstacle(&view)
+}
+
+impl Streams {
+    fn add_files_of(&mut self, job: &Job) {
+        let Some(process) = job.last_run().and_then(|run| run.process.as_ref()) else { return };
+        let is_all_errors = job.settings.text("Join_Path") == Some("eo");
+        self.followers[usize::from(is_all_errors)].add(process.output.clone().into());
+        if process.error != process.output {
+            self.followers[1].add(process.error.clone().into());
+        }
+    }
+
+    fn pass_on(&mut self, call: &mut Call, whole_lines: bool) -> Outcome {
+        self.followers.iter_mut().zip(&self.folders).for_each(|(follower, folder)| follower.add_all_in(folder));
+        let [output, errors] = &mut self.followers;
+        output.pass_on(&mut call.console.out, whole_lines).map_err(unwritable)?;
+        errors.pass_on(&mut BufWriter::new(std::io::stderr()), whole_lines).map_err(unwritable)
+    }
+}
+
+/// The exit status, with a word on an end that the job's own errors do not explain.
+fn conclude(job: &Arc<Job>, full_id: &str) -> i32 {
+    let Some(end) = job.end() else { return 1 };
+    let status = match end.outcome {
+        End::Exited(code) => code,
+        End::Signalled(signal) => 128 + signal,
+        End::Exceeded(_) => 128 + nix::libc::SIGTERM,
+        _ => 1,
+    };
+    if let Some(by) = &end.deleted_by {
+        say(&format!("pawl run: job {full_id} was deleted by {by}"));
+        return status.max(1);
+    } else if matches!(end.outcome, End::NotStarted(_) | End::Lost(_) | End::Aborted(_)) {
+        let view = pawl_model::view::JobView::bare(job.clone());
+        say(&format!("pawl run: {full_id}: {}", comment::comment(&view, Dialect::OpenPbs).unwrap_or_default()));
+    }
+    status
+}

@@ -222,6 +222,7 @@ impl Builder<'_> {
             self.warn(format!("directives are not shell, so {text} is taken as it stands"));
         }
         match key {
+            "b" if self.line.is_some() => return Err(illegal("nodes to be asked for with -l select, as -b is NQSV's")),
             "b" => self.warn("-b has no effect: a server that is restarting is always tried for 30 seconds".into()),
             "i" => self.warn("-i has no effect: an element of an array costs nothing until it starts".into()),
             "C" if self.line.is_some() => self.warn("-C has no effect in a script: give it on the command line".into()),

@@ -97,7 +97,7 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
         let edits = vec![Edit::set("dialect", dialect.name())];
         client.change(Change::Manage { verb: Verb::Set, object: Object::Server, name: String::new(), edits })?;
     }
-    let mut starting = Vec::new();
+    // One at a time, since nodes are listed and filled in the order in which they first connect.
     for node in &layout.nodes {
         let folder = home.node(&node.name);
         if !is_running(&folder.lock()) {
@@ -107,15 +107,8 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
         } else {
             continue;
         }
-        starting.push(daemons::start_agent(home, node)?);
+        daemons::start_agent(home, node)?.await_ready()?;
     }
-    // Each is waited for even if one fails, so that all of them can then be stopped.
-    starting
-        .into_iter()
-        .map(daemons::Starting::await_ready)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .collect::<anyhow::Result<()>>()?;
     await_agents(&mut client, &layout)
 }
 

@@ -1,0 +1,303 @@
+//! A core, the disk that it commits to, and its agents. Every step ends in the self-check.
+
+use pawl_core::{Core, Effect, Founding, History, Input, Now, Output, Reader};
+use pawl_model::access::{Caller, Identity};
+use pawl_model::attribute::Object;
+use pawl_model::change::{Change, Saved};
+use pawl_model::fault::Fault;
+use pawl_model::id::{JobId, JobRef};
+use pawl_model::index_set::IndexSet;
+use pawl_model::job::{Job, Payload, Program, Stage};
+use pawl_model::node::HostFacts;
+use pawl_model::request::{Action, Command, Reply, Submission, Token, Verb};
+use pawl_model::run::{Control, Ending, Order, Outcome, Report, RunId, Usage};
+use pawl_model::settings::Edit;
+use pawl_model::value::Value;
+use pawl_model::view::Wait;
+use pawl_model::{Dialect, Name};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+pub const NODES: [&str; 2] = ["n1", "n2"];
+pub const CPUS: u64 = 4;
+
+#[derive(Default)]
+pub struct Disk {
+    saved: Saved,
+    pub jobs: BTreeMap<JobId, Arc<Job>>,
+}
+
+impl History for Disk {
+    fn ended(&self, id: JobId) -> Result<Option<Arc<Job>>, Fault> {
+        Ok(self.jobs.get(&id).filter(|job| job.end().is_some()).cloned())
+    }
+}
+
+impl Disk {
+    fn apply(&mut self, change: Change) {
+        fn put<T>(all: &mut Vec<T>, is_old: impl Fn(&T) -> bool, new: Option<Arc<T>>)
+        where
+            T: Clone,
+        {
+            all.retain(|item| !is_old(item));
+            all.extend(new.map(Arc::unwrap_or_clone));
+        }
+        let saved = &mut self.saved;
+        match change {
+            Change::Server(server) => saved.server = Some(Arc::unwrap_or_clone(server)),
+            Change::Resources(resources) => saved.resources = resources.to_vec(),
+            Change::NextNumber(number) => saved.next_number = number,
+            Change::Queue(name, queue) => put(&mut saved.queues, |old| old.name == name, queue),
+            Change::Node(name, node) => put(&mut saved.nodes, |old| old.name == name, node),
+            Change::Reservation(number, held) => put(&mut saved.reservations, |old| old.number == number, held),
+            Change::Job(job) => drop(self.jobs.insert(job.id, job)),
+            Change::Purge(id) => self.jobs.retain(|other, _| other.number != id.number),
+            Change::Receipt(receipt) => saved.receipts.push(receipt),
+            Change::ExpireReceipts(before) => saved.receipts.retain(|receipt| receipt.at >= before),
+            Change::Payload(..) | Change::ExpireHistory(_) => {}
+        }
+    }
+
+    fn load(&self) -> Saved {
+        let live = self.jobs.values().filter(|job| job.end().is_none());
+        Saved { jobs: live.map(|job| Job::clone(job)).collect(), ..self.saved.clone() }
+    }
+}
+
+#[derive(Default)]
+pub struct Agent {
+    pub is_connected: bool,
+    boot: u32,
+    /// Each run that it has a record of, with its end if it has one.
+    pub runs: BTreeMap<RunId, Option<Ending>>,
+}
+
+pub struct World {
+    pub core: Core,
+    pub disk: Disk,
+    pub now: Now,
+    pub agents: BTreeMap<Name, Agent>,
+    /// Every attempt whose script was started.
+    pub launched: BTreeSet<RunId>,
+    /// While set, orders are lost on their way to the agents.
+    pub loses_orders: bool,
+    tokens: u64,
+}
+
+pub fn caller(user: &str) -> Caller {
+    let identity = Identity { user: user.into(), host: "head".into(), groups: vec![user.into()], is_root: false };
+    Caller { identity: Arc::new(identity), is_founder: user == "admin", proxy: None }
+}
+
+/// `name=value` words. A name that is no attribute is a resource.
+pub fn edits(object: Object, words: &str) -> Vec<Edit> {
+    let edit = |(name, value): (&str, &str)| match object.attribute(name.split('.').next().unwrap()) {
+        Ok(known) if name.starts_with(known.name) => Edit::set(name, value),
+        _ => Edit::set(&format!("Resource_List.{name}"), value),
+    };
+    words.split_whitespace().map(|word| edit(word.split_once('=').unwrap())).collect()
+}
+
+/// Besides attributes and resources, the words may give `queue` and `array`.
+pub fn submission(words: &str) -> Command {
+    let mut edits = edits(Object::Job, words);
+    let mut take = |name: &str| edits.extract_if(.., |edit| edit.attribute == name).next().map(|edit| edit.value);
+    let (queue, array) = (take("queue"), take("array").map(|indices| IndexSet::parse(&indices).unwrap()));
+    let payload = Arc::new(Payload {
+        program: Program { script: Some(b"true".to_vec().into()), arguments: Vec::new() },
+        ..Payload::default()
+    });
+    Command::Submit(Box::new(Submission {
+        queue,
+        array,
+        edits,
+        payload,
+        folder: "/home".into(),
+        ..Submission::default()
+    }))
+}
+
+fn start(disk: &mut Disk, now: Now) -> Core {
+    let (founding, mut out) =
+        (Founding { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true }, Output::default());
+    let core = Core::new(disk.load(), &founding, now, &mut out);
+    out.changes.into_iter().for_each(|change| disk.apply(change));
+    core
+}
+
+impl World {
+    pub fn new() -> Self {
+        let (mut disk, now) = (Disk::default(), Now { unix: 1_800_000_000, uptime: 0 });
+        let agents = NODES.iter().map(|name| (Name::from(*name), Agent::default())).collect();
+        let mut world = Self {
+            core: start(&mut disk, now),
+            disk,
+            now,
+            agents,
+            launched: BTreeSet::new(),
+            loses_orders: false,
+            tokens: 0,
+        };
+        NODES.iter().for_each(|node| world.connect(node));
+        world
+    }
+
+    /// Applies an input and whatever follows from it, committing before anything is let out.
+    fn settle(&mut self, mut inbox: VecDeque<Input>) -> Option<Reply> {
+        let mut reply = None;
+        for _ in 0..100_000 {
+            let mut out = Output::default();
+            let pause = match inbox.pop_front() {
+                Some(input) => {
+                    reply = self.core.handle(input, &self.disk, self.now, &mut out).or(reply);
+                    0
+                }
+                None => self.core.advance(&self.disk, self.now, &mut out),
+            };
+            self.core.cluster().self_check();
+            out.changes.into_iter().for_each(|change| self.disk.apply(change));
+            inbox.extend(out.effects.into_iter().filter_map(|effect| self.deliver(effect)));
+            if pause > 0 && inbox.is_empty() {
+                return reply;
+            }
+        }
+        panic!("the core never comes to rest");
+    }
+
+    fn deliver(&mut self, effect: Effect) -> Option<Input> {
+        let node = match &effect {
+            Effect::Start(job) => job.running()?.first_node().clone(),
+            Effect::Order(node, _) => node.clone(),
+            Effect::Exit => return None,
+        };
+        let agent = self.agents.get_mut(&node).filter(|agent| agent.is_connected && !self.loses_orders)?;
+        match effect {
+            Effect::Start(job) if !agent.runs.contains_key(&job.run_id()) => {
+                assert!(self.launched.insert(job.run_id()), "{:?} is launched twice", job.run_id());
+                agent.runs.insert(job.run_id(), None);
+            }
+            Effect::Order(_, Order::Forget(id)) => agent.runs.retain(|known, end| *known != id || end.is_none()),
+            Effect::Order(_, Order::Control(id, Control::Stop { .. })) => {
+                let end = agent.runs.get_mut(&id).filter(|end| end.is_none())?;
+                return Some(Input::Report(
+                    node,
+                    Report::Ended(id, end.insert(ending(Outcome::Signalled(15), true)).clone()),
+                ));
+            }
+            _ => {}
+        }
+        None
+    }
+
+    pub fn token(&mut self) -> Token {
+        self.tokens += 1;
+        Token(0, self.tokens)
+    }
+
+    pub fn send(&mut self, user: &str, token: Token, command: Command) -> Reply {
+        self.settle([Input::Command(caller(user), token, command)].into()).unwrap()
+    }
+
+    pub fn ask(&mut self, user: &str, command: Command) -> Reply {
+        let token = self.token();
+        self.send(user, token, command)
+    }
+
+    pub fn submit(&mut self, words: &str) -> JobId {
+        match self.ask("anna", submission(words)) {
+            Reply::Submitted { id, .. } => id,
+            other => panic!("{words}: {other:?}"),
+        }
+    }
+
+    pub fn act(&mut self, id: JobId, action: Action) {
+        assert_eq!(self.ask("admin", Command::Act { jobs: vec![JobRef::from(id)], action }), Reply::Acted(Vec::new()));
+    }
+
+    pub fn manage(&mut self, verb: Verb, object: Object, name: &str, words: &str) {
+        let reply = self.ask("admin", Command::Manage { verb, object, name: name.into(), edits: edits(object, words) });
+        assert!(matches!(reply, Reply::Done { .. }), "{words}: {reply:?}");
+    }
+
+    pub fn pass(&mut self, seconds: u64) {
+        self.now = Now { unix: self.now.unix + seconds as i64, uptime: self.now.uptime + seconds };
+        self.settle(VecDeque::new());
+    }
+
+    /// The scripts that are running, whatever the server thinks.
+    pub fn scripts(&self) -> Vec<RunId> {
+        self.agents.values().flat_map(|agent| &agent.runs).filter(|(_, end)| end.is_none()).map(|(id, _)| *id).collect()
+    }
+
+    pub fn end_run(&mut self, id: RunId, code: i32) {
+        let (node, agent) = self.agents.iter_mut().find(|(_, agent)| agent.runs.contains_key(&id)).unwrap();
+        let end = ending(Outcome::Exited(code), false);
+        agent.runs.insert(id, Some(end.clone()));
+        let report = agent.is_connected.then(|| Input::Report(node.clone(), Report::Ended(id, end)));
+        self.settle(report.into_iter().collect());
+    }
+
+    pub fn exit(&mut self, job: JobId, code: i32) {
+        self.end_run(self.scripts().into_iter().rfind(|run| run.job == job).unwrap(), code);
+    }
+
+    pub fn connect(&mut self, node: &str) {
+        let agent = self.agents.get_mut(node).unwrap();
+        agent.is_connected = true;
+        let facts = HostFacts {
+            resources: [("ncpus", Value::count(CPUS)), ("host", Value::text(node))].into_iter().collect(),
+            physical_cpus: CPUS,
+            physical_memory: 0,
+            system: String::new(),
+            boot: agent.boot.to_string().into(),
+        };
+        let ends = agent.runs.iter().filter_map(|(id, end)| Some(Report::Ended(*id, end.clone()?)));
+        let present = Report::Present { facts, runs: agent.runs.keys().copied().collect(), enrol: true };
+        let inbox = [present].into_iter().chain(ends).map(|report| Input::Report(node.into(), report)).collect();
+        self.settle(inbox);
+    }
+
+    pub fn disconnect(&mut self, node: &str) {
+        self.agents.get_mut(node).unwrap().is_connected = false;
+        self.settle([Input::Disconnected(node.into())].into());
+    }
+
+    /// A power cut that also loses the node's records.
+    pub fn reboot(&mut self, node: &str) {
+        self.disconnect(node);
+        let agent = self.agents.get_mut(node).unwrap();
+        (agent.boot, agent.runs) = (agent.boot + 1, BTreeMap::new());
+    }
+
+    /// Kills the server and starts it from disk. No agent has found it yet.
+    pub fn crash(&mut self) {
+        self.now.uptime = 0;
+        self.core = start(&mut self.disk, self.now);
+        self.agents.values_mut().for_each(|agent| agent.is_connected = false);
+        self.loses_orders = false;
+        self.settle(VecDeque::new());
+    }
+
+    pub fn job(&self, id: JobId) -> Job {
+        let pending = || self.disk.jobs[&id.parent()].element(id.index.unwrap());
+        self.disk.jobs.get(&id).map_or_else(pending, |job| Job::clone(job))
+    }
+
+    /// One letter for each job.
+    pub fn states(&self, ids: &[JobId]) -> String {
+        let letter = |id: &JobId| match self.job(*id).stage() {
+            Stage::Deferred => 'W',
+            Stage::Ended => 'F',
+            stage => format!("{stage:?}").remove(0),
+        };
+        ids.iter().map(letter).collect()
+    }
+
+    pub fn wait(&self, id: JobId) -> Option<Wait> {
+        Reader::new(self.core.cluster(), &caller("admin"), self.now.unix).view(Arc::new(self.job(id)), false).wait
+    }
+}
+
+fn ending(outcome: Outcome, stopped: bool) -> Ending {
+    Ending { outcome, usage: Usage::default(), process: None, stopped, age: 0 }
+}

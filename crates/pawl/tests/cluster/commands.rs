@@ -1,0 +1,40 @@
+//! What every command has in common.
+
+use crate::site::Site;
+use pawl_dialect::manuals;
+
+#[test]
+fn each_command_has_help_and_a_manual_page_with_all_its_options() {
+    let site = Site::up();
+    for manual in manuals::ALL {
+        let (help, page) =
+            (site.sh(&format!("{} --help", manual.name)), site.read(&format!("home/share/man/man1/{}.1", manual.name)));
+        assert!(page.contains(".SH SYNOPSIS"), "{}", manual.name);
+        for flag in manual.options().map(|option| format!("-{}", option.flag)) {
+            assert!(help.contains(&flag) && page.contains(&flag), "{} {flag}", manual.name);
+        }
+        assert_eq!(site.sh(&format!("{} --version", manual.name)), "pbs_version = 23.06.06");
+        let unknown = site.attempt(&format!("{} --no-such-option", manual.name));
+        assert!(unknown.status != 0 && unknown.errors.contains("usage:"), "{unknown:?}");
+    }
+}
+
+#[test]
+fn output_that_cannot_be_written_is_an_error() {
+    let site = Site::up();
+    let lost = site.attempt("qsub -h -- true >/dev/full");
+    assert!(lost.status == 1 && lost.errors.contains("job 1.head was submitted"), "{lost:?}");
+    for command in ["qstat", "qstat -f -F json", "qselect", "pbsnodes -a", "qmgr -c 'p s'"] {
+        let said = site.attempt(&format!("{command} >/dev/full"));
+        assert!(said.status != 0 && said.errors.contains("No space left"), "{command}: {said:?}");
+    }
+}
+
+#[test]
+fn two_users_of_one_cluster_can_see_two_systems() {
+    let site = Site::up();
+    let job = site.sh("qsub -W block=true -- true");
+    assert_eq!(site.attempt(&format!("qstat {job}")).status, 35);
+    assert!(site.sh(&format!("PBS_DIALECT=torque qstat {job}")).contains(" C workq"));
+    assert!(site.attempt("PBS_DIALECT=slurm qstat").errors.contains("use openpbs or torque"));
+}

@@ -1,0 +1,7 @@
+//! Real clusters of the real executable, for whichever account runs the tests.
+
+mod commands;
+mod crashes;
+mod run;
+mod site;
+mod up;

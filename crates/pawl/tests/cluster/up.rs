@@ -1,0 +1,62 @@
+//! `pawl up` and `pawl down`.
+
+use crate::site::{AWAIT_GO, Said, Site, eventually};
+use pawl_host::daemon::Lock;
+
+#[test]
+fn a_command_gets_the_cluster_and_its_output_and_status_pass_through() {
+    let site = Site::empty();
+    let said = site
+        .attempt("pawl up --dialect torque -- sh -c 'qstat -Q | tail -1 | cut -c1-5; pbsnodes -l all | wc -l; exit 9'");
+    assert_eq!(said, Said { status: 9, out: "batch\n1".into(), errors: String::new() });
+    assert!(Lock::holder(&site.home.lock()).is_none());
+    assert_eq!(site.attempt("pawl up -- no-such-program").status, 127);
+}
+
+#[test]
+fn up_leaves_running_what_it_did_not_start() {
+    let site = Site::up();
+    let server = site.read("home/server_priv/server.lock");
+    site.sh("pawl up -- true");
+    assert_eq!(Lock::holder(&site.home.lock()).unwrap().to_string(), server.trim());
+    assert_eq!(site.sh("pbsnodes -l free | wc -l"), "2");
+}
+
+#[test]
+fn down_keeps_the_queue_and_commands_then_say_that_no_cluster_is_up() {
+    let site = Site::up();
+    let job = site.submit("-o out", &format!("echo begun; {AWAIT_GO}"));
+    site.await_file("out");
+    site.sh("pawl down");
+    let errors = "qstat: cannot connect to server head (errno=15010)".into();
+    assert_eq!(site.attempt("qstat"), Said { status: 255, out: String::new(), errors });
+    assert!(!site.home.socket().exists() && Lock::holder(&site.home.node("n1").lock()).is_none());
+    site.sh("touch go; pawl up --detach");
+    site.await_state(&job, "F");
+    assert_eq!(site.read("out"), "begun\nbegun\n");
+}
+
+#[test]
+fn a_signal_stops_a_cluster_in_the_foreground() {
+    let site = Site::empty();
+    let mut up = site.shell("exec pawl up").spawn().unwrap();
+    eventually("a node is free", || site.attempt("pbsnodes -l free").out.contains("free"));
+    site.sh(&format!("kill -INT {}", up.id()));
+    assert!(up.wait().unwrap().success() && !site.home.socket().exists());
+}
+
+#[test]
+fn what_cannot_start_says_why() {
+    let site = Site::empty();
+    for (line, why) in [
+        ("pawl up --detach --node n1:ncpus=many", "ncpus cannot be \"many\""),
+        ("pawl up --detach --node ../n1:ncpus=1", "cannot be a name"),
+        ("mkdir -p old/server_priv; pawl up --detach --home old", "home of another batch system"),
+        ("mkdir -m 777 open; pawl up --detach --home open", "other accounts may write"),
+        ("pawl up --name one -- true; pawl up --detach --name two", "is named one"),
+        ("echo junk >home/server_priv/pawl.db; pawl up --detach", "the server cannot start: cannot use the database"),
+    ] {
+        let said = site.attempt(line);
+        assert!(said.status != 0 && said.errors.contains(why), "{line}: {said:?}");
+    }
+}

@@ -191,6 +191,8 @@ impl Turn<'_> {
         array.deleted += taken.iter().map(|(_, indices)| indices.len()).sum::<u64>();
         if chosen.is_none() {
             array.stop = Some(stop.clone());
+            // While its last elements die, it waits for nothing else.
+            (job.dependencies, job.awaited) = (Vec::new(), 0);
         }
         let awaited =
             self.cluster.indexes.dependents.range((id.element(0), JobId::FIRST)..=(id.element(u32::MAX), JobId::LAST));

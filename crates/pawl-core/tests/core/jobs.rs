@@ -156,3 +156,12 @@ fn only_its_owner_and_the_staff_act_on_a_job() {
     assert_eq!(cause("anna", Action::Run(Vec::new())), Some(Cause::Unauthorized));
     assert_eq!(cause("anna", Action::Release(Holds::USER)), None);
 }
+
+#[test]
+fn an_array_that_has_begun_ends_when_given_a_dependency_that_cannot_be_met() {
+    let mut world = World::new();
+    let (failed, array) = (world.submit(""), world.submit("array=1-20"));
+    world.exit(failed, 1);
+    world.act(array, Action::Alter(edits(Object::Job, &format!("depend=afterok:{failed}"))));
+    assert_eq!((world.states(&[array]).as_str(), world.scripts()), ("F", Vec::new()));
+}

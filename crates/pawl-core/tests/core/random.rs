@@ -7,6 +7,7 @@ use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::Holds;
 use pawl_model::request::{Action, Amendment, Booking, Command, Deletion, Reply, Token, Verb};
+use pawl_model::run::Phase;
 use std::collections::BTreeSet;
 
 struct Trial {
@@ -194,10 +195,11 @@ impl Trial {
             assert!(world.wait(job.id).is_some(), "job {} waits for no reason", job.id);
         }
         for view in cluster.node_views(world.now.unix) {
+            // A suspended job that is told to end is woken for that, whoever has its CPUs by then.
             let cpus: Vec<u32> = view
                 .tenants
                 .iter()
-                .filter(|tenant| !tenant.is_suspended())
+                .filter(|tenant| tenant.phase == Phase::Active)
                 .flat_map(|tenant| tenant.cpus.clone())
                 .collect();
             assert!(

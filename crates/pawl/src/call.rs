@@ -1,6 +1,6 @@
 //! One run of a command: its dialect, its arguments and its connection to the server.
 
-use crate::console::Console;
+use crate::console::{Console, say};
 use crate::layout::Layout;
 use pawl_dialect::options::{Arguments, Manual};
 use pawl_dialect::refusal::{Complaint, complain};
@@ -63,10 +63,7 @@ impl Command {
         let of_server = connected.as_ref().ok().map(|client| client.welcome.dialect);
         let dialect = chosen.or(of_server).or_else(|| Some(Layout::read(&home).ok()??.dialect)).unwrap_or_default();
         if asks("--version") {
-            let (number, own) = (version(dialect), env!("CARGO_PKG_VERSION"));
-            return console.print(
-                &dialect.pick(format!("pbs_version = {number}\n"), format!("Version: {number}\nCommit: pawl-{own}\n")),
-            );
+            return print_version(console, dialect);
         }
         let arguments = manual.parse(dialect, typed.iter().cloned())?;
         let body = match self.body {
@@ -78,6 +75,15 @@ impl Command {
         let audience = Audience { dialect, server, rank, now: pawl_host::now() };
         body(&mut Call { manual, typed, arguments, audience, console, client })
     }
+}
+
+fn print_version(console: &mut Console, dialect: Dialect) -> Outcome {
+    if dialect == Dialect::OpenPbs {
+        return console.print(&format!("pbs_version = {}\n", version(dialect)));
+    }
+    say(&format!("Version: {}", version(dialect)));
+    say(concat!("Commit: pawl-", env!("CARGO_PKG_VERSION")));
+    Ok(())
 }
 
 fn unreachable(manual: &Manual, server: &str, hint: String) -> Complaint {

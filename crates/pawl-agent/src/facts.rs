@@ -12,17 +12,18 @@ pub fn detect(name: &Name, declared: Option<Resources>) -> anyhow::Result<HostFa
     let physical_memory = Meminfo::current().context("cannot read the size of memory")?.mem_total;
     let detected = [("ncpus", Value::count(physical_cpus)), ("mem", Value::Size(Size::in_kb(physical_memory)))];
     let mut resources = declared.unwrap_or_else(|| detected.into_iter().collect());
-    for (resource, value) in
-        [("arch", Value::text("linux")), ("host", Value::Text(name.clone())), ("vnode", Value::Text(name.clone()))]
-    {
-        resources.set_default(&resource.into(), &value);
-    }
+    resources.set_default(&"arch".into(), &Value::text("linux"));
     let system = nix::sys::utsname::uname()?;
     let system = [system.sysname(), (**name).as_ref(), system.release(), system.machine()]
         .map(|word| word.to_string_lossy())
         .join(" ");
     let boot = procfs::sys::kernel::random::boot_id().context("cannot read the boot id")?.trim().into();
     Ok(HostFacts { resources, physical_cpus, physical_memory, system, boot })
+}
+
+/// With the name that the server knows this host by.
+pub fn rename(facts: &mut HostFacts, name: &Name) {
+    ["host", "vnode"].into_iter().for_each(|resource| facts.resources.set(resource, Value::Text(name.clone())));
 }
 
 pub fn sample() -> HostSample {

@@ -1,157 +1,380 @@
-//! One host: what it has, its shepherds, and the users who run commands on it.
+//! One host: what it has, its shepherds, its users and their files.
 //!
 //! The agent keeps nothing that matters in memory. Its records of runs are files, and after any
 //! restart or reconnection it tells the server about all of them again.
 
+pub mod config;
+mod door;
 mod facts;
+mod identity;
 mod link;
-mod relay;
+mod route;
 mod runs;
+mod visit;
+
+pub use runs::SCRATCH;
 
 use anyhow::Context;
+use config::Config;
+use identity::Identity;
+use pawl_host::account::Account;
 use pawl_host::daemon::{self, Lock};
 use pawl_host::home::{Home, NodeHome, make_folder};
-use pawl_host::log::{Log, Retention};
+use pawl_host::log::Log;
 use pawl_model::Name;
+use pawl_model::fault::Fault;
 use pawl_model::node::HostFacts;
+use pawl_model::peer::{Contact, Key};
 use pawl_model::resource::Resources;
 use pawl_model::run::{Order, Report, RunId};
-use std::time::Duration;
+use pawl_wire::Welcome;
+use pawl_wire::agent::{Answer, HEARTBEAT, Obstacle, Question, ToAgent, ToServer};
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use tokio::sync::oneshot;
 
-const HEARTBEAT: Duration = Duration::from_secs(30);
+/// How many of the server's answers are kept for the times that it is away.
+const MOST_ANSWERS: usize = 50_000;
+
+/// The uid that daemons use to be nobody in particular.
+const NOBODY: u32 = 65_534;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    pub home: Home,
+    /// Its folder in the home, and the name that it asks for.
+    pub name: Name,
+    /// Replaces the detected size.
+    pub declared: Option<Resources>,
+    /// For an agent in the server's home; the roles of any other say this.
+    pub runs_jobs: bool,
+    /// `HOST:PORT` for each way to the server; none if that lives in this home.
+    pub servers: Vec<String>,
+    pub listen: Option<SocketAddr>,
+    /// An old system's `mom_priv/config`.
+    pub old_config: Option<PathBuf>,
+}
+
+impl Settings {
+    fn folder(&self) -> NodeHome {
+        self.home.node(&self.name)
+    }
+}
 
 enum Event {
-    Connected(UnboundedSender<Report>),
-    Order(Order),
+    Connected(UnboundedSender<ToServer>, Box<Welcome>),
+    FromServer(ToAgent),
     Disconnected,
-    /// The server will not have this agent.
-    Refused(String),
+    /// Why the server cannot be reached, or will not have this agent.
+    Trouble(std::io::Error),
     FromShepherd(Report),
     ShepherdGone(RunId),
+    Call(Box<dyn FnOnce(&mut Agent) + Send>),
 }
 
 struct Agent {
+    /// As the server knows it.
     name: Name,
-    home: Home,
+    hub: Hub,
     folder: NodeHome,
     facts: HostFacts,
+    config: Config,
+    identity: Identity,
     log: Log,
     runs: runs::Runs,
-    events: UnboundedSender<Event>,
-    server: Option<UnboundedSender<Report>>,
+    server: Option<UnboundedSender<ToServer>>,
+    server_name: Name,
+    server_address: Option<SocketAddr>,
+    asked: HashMap<u64, oneshot::Sender<Result<Answer, Fault>>>,
+    questions: u64,
+    answers: HashMap<Question, Answer>,
     was_accepted: bool,
+    is_leaving: bool,
+    is_announced: bool,
+    last_trouble: String,
 }
 
-/// Runs until SIGTERM or SIGINT, which leave the jobs running. `declared` replaces the detected size.
-pub fn run(home: Home, name: Name, declared: Option<Resources>) -> anyhow::Result<()> {
+/// How the tasks that serve connections reach the agent's state.
+#[derive(Clone)]
+struct Hub {
+    settings: Arc<Settings>,
+    events: UnboundedSender<Event>,
+}
+
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()
+}
+
+/// Asks the server to take this host in. The inner error says that it waits for approval.
+pub fn join(settings: &Settings, token: Option<(Key, String)>) -> anyhow::Result<Result<Name, String>> {
+    let (folder, servers) = (settings.folder(), settings.servers.clone());
+    let (mut own, runtime) = (Identity::load(&folder)?, runtime()?);
+    let name = runtime.block_on(link::apply(&mut own, &folder, servers, &settings.name, token));
+    // A name server that does not answer must not hold this up.
+    runtime.shutdown_background();
+    Ok(name?.ok_or_else(|| link::awaiting_approval(&settings.name, own.key())))
+}
+
+/// Runs until SIGTERM or SIGINT, which leave the jobs running, or SIGUSR1, which ends them first.
+pub fn run(settings: Settings) -> anyhow::Result<()> {
     daemon::detach()?;
-    let folder = home.node(&name);
+    daemon::allow_many_files()?;
+    let (folder, name) = (settings.folder(), settings.name.clone());
     for (path, mode) in [(folder.logs(), 0o755), (folder.private(), 0o700), (folder.runs(), 0o700)] {
         make_folder(&path, mode)?;
     }
     let _lock = Lock::take(&folder.lock())?;
-    let log = Log::new(folder.logs(), "pbs_mom".into());
-    let facts = facts::detect(&name, declared)?;
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let (events, mut inbox) = unbounded_channel();
-        let listener = pawl_host::socket::publish(&folder.socket()).context("cannot open the agent's socket")?;
-        tokio::spawn(relay::serve(tokio::net::UnixListener::from_std(listener)?, home.clone(), name.clone()));
-        tokio::spawn(link::keep(home.clone(), name.clone(), events.clone()));
-        let mut agent = Agent {
-            name,
-            home,
-            folder,
-            facts,
-            log,
-            runs: Default::default(),
-            events,
-            server: None,
-            was_accepted: false,
-        };
+    let (events, mut inbox) = unbounded_channel();
+    let mut agent = Agent {
+        facts: facts::detect(&name, settings.declared.clone())?,
+        identity: Identity::load(&folder)?,
+        log: Log::new(folder.logs(), "pbs_mom".into()),
+        hub: Hub { settings: Arc::new(settings), events },
+        name,
+        folder,
+        config: Config::default(),
+        runs: Default::default(),
+        server: None,
+        server_name: Name::default(),
+        server_address: None,
+        asked: HashMap::new(),
+        questions: 0,
+        answers: HashMap::new(),
+        was_accepted: false,
+        is_leaving: false,
+        is_announced: false,
+        last_trouble: String::new(),
+    };
+    let runtime = runtime()?;
+    let ended = runtime.block_on(async {
+        let (mut terminate, mut interrupt, mut reload) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?);
         agent.read_config();
         agent.recover()?;
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        agent.listen()?;
         let mut heartbeat = tokio::time::interval(HEARTBEAT);
-        loop {
+        let mut leave = signal(SignalKind::user_defined1())?;
+        while !(agent.is_leaving && agent.runs.are_settled(agent.server.is_some())) {
             tokio::select! {
+                _ = leave.recv() => agent.leave(),
                 Some(event) = inbox.recv() => agent.on_event(event)?,
-                _ = heartbeat.tick() => agent.tell(Report::Heartbeat(facts::sample())),
+                _ = heartbeat.tick() => agent.on_beat(),
+                _ = reload.recv() => agent.read_config(),
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
             }
         }
         agent.note("stopped");
-        Ok(std::fs::remove_file(agent.folder.socket())?)
-    })
+        Ok(())
+    });
+    runtime.shutdown_background();
+    ended
 }
 
-/// Reads the log settings in `mom_priv/config`, and collects the lines that are anything else.
-fn retention(folder: &NodeHome, unread: &mut Vec<String>) -> Retention {
-    let mut retention = Retention::default();
-    let text = String::from_utf8_lossy(&std::fs::read(folder.config()).unwrap_or_default()).into_owned();
-    for line in text
-        .lines()
-        .map(|line| line.trim_start_matches('\u{feff}').trim())
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-    {
-        let mut words = line.split_whitespace();
-        match (words.next(), words.next().and_then(|number| number.parse().ok())) {
-            (Some("$log_keep_days"), Some(days)) => retention.keep_days = Some(days),
-            (Some("$log_file_max_size"), Some(kilobytes)) => retention.most_kilobytes = Some(kilobytes),
-            (Some("$log_file_roll_depth"), Some(depth)) => retention.depth = Some(depth),
-            _ => unread.push(line.to_owned()),
+impl Hub {
+    fn send(&self, event: Event) {
+        let _ = self.events.send(event);
+    }
+
+    async fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut Agent) -> T + Send + 'static) -> T {
+        let (sender, result) = oneshot::channel();
+        self.send(Event::Call(Box::new(|agent| drop(sender.send(work(agent))))));
+        match result.await {
+            Ok(result) => result,
+            // The agent is stopping, and takes this task with it.
+            Err(_) => std::future::pending().await,
         }
     }
-    retention
+
+    /// While the server is away, its last answer to the same question stands.
+    async fn ask(&self, question: Question) -> Result<Answer, Obstacle> {
+        let (asked, (sender, answer)) = (question.clone(), oneshot::channel());
+        self.with(|agent| {
+            agent.questions += 1;
+            if agent.server.as_ref().is_some_and(|server| server.send(ToServer::Ask(agent.questions, asked)).is_ok()) {
+                agent.asked.insert(agent.questions, sender);
+            }
+        })
+        .await;
+        let answer = answer.await;
+        self.with(move |agent| match answer {
+            Ok(Ok(answer)) => {
+                agent.remember(question, answer.clone());
+                Ok(answer)
+            }
+            Ok(Err(fault)) => {
+                agent.answers.remove(&question);
+                Err(Obstacle::Denied(fault.hint))
+            }
+            Err(_) => agent
+                .answers
+                .get(&question)
+                .cloned()
+                .ok_or_else(|| Obstacle::Later("the server cannot be reached".into())),
+        })
+        .await
+    }
 }
 
 impl Agent {
+    fn listen(&self) -> anyhow::Result<()> {
+        if let Some(address) = self.hub.settings.listen {
+            let listener = pawl_wire::net::listen(address).with_context(|| format!("cannot listen on {address}"))?;
+            tokio::spawn(self.hub.clone().serve_visitors(tokio::net::TcpListener::from_std(listener)?));
+        }
+        let listener = pawl_host::socket::publish(&self.folder.socket()).context("cannot open the agent's socket")?;
+        tokio::spawn(self.hub.clone().serve_users(tokio::net::UnixListener::from_std(listener)?));
+        tokio::spawn(self.hub.clone().keep_link());
+        Ok(())
+    }
+
     fn note(&mut self, message: &str) {
         self.log.write("Node", &self.name, message);
     }
 
+    fn remember(&mut self, question: Question, answer: Answer) {
+        if self.answers.len() >= MOST_ANSWERS {
+            self.answers.retain(|question, _| matches!(question, Question::Route(_) | Question::Holder(_)));
+        }
+        self.answers.insert(question, answer);
+    }
+
     fn read_config(&mut self) {
-        let mut unread = Vec::new();
-        self.log.retain(retention(&self.folder, &mut unread));
-        unread.iter().for_each(|line| self.note(&format!("this line of mom_priv/config has no effect: {line}")));
+        self.config = Config::read(&Vec::from_iter(
+            self.hub.settings.old_config.clone().into_iter().chain([self.folder.config()]),
+        ));
+        self.log = Log::new(self.folder.logs(), "pbs_mom".into());
+        self.log.suffix = self.config.log_suffix.clone();
+        self.log.retain(self.config.retention);
+        self.config
+            .unread
+            .clone()
+            .iter()
+            .for_each(|line| self.note(&format!("this line of mom_priv/config has no effect: {line}")));
     }
 
     fn tell(&self, report: Report) {
-        self.server.iter().for_each(|server| drop(server.send(report.clone())));
+        self.server.iter().for_each(|server| drop(server.send(ToServer::Report(Box::new(report.clone())))));
+    }
+
+    fn leave(&mut self) {
+        self.is_leaving = true;
+        self.tell(Report::Leaving);
+        self.runs.ids().into_iter().for_each(|id| self.runs.control(id, pawl_model::run::Control::Abandon));
+    }
+
+    fn on_beat(&mut self) {
+        self.tell(Report::Heartbeat(facts::sample()));
+        if self.config.restricts_users && nix::unistd::geteuid().is_root() {
+            let names =
+                self.runs.users().map(|user| &**user).chain(self.config.exempt_users.iter().map(String::as_str));
+            // If an account cannot be looked up, nobody can be known to be an intruder.
+            let Ok(welcome) = names
+                .map(|name| Account::by_name(name).map(|account| account.uid.as_raw()))
+                .collect::<anyhow::Result<Vec<_>>>()
+            else {
+                return;
+            };
+            let ordinary = self.config.last_system_uid.unwrap_or(999) + 1..NOBODY;
+            for (pid, uid) in pawl_shepherd::kill_intruders(|uid| {
+                (ordinary.contains(&uid) || uid > NOBODY) && !welcome.contains(&uid)
+            }) {
+                self.note(&format!("$restrict_user: killed process {pid} of uid {uid}, who has no job here"));
+            }
+        }
+    }
+
+    /// Whoever started this agent waits for this.
+    fn announce(&mut self) -> anyhow::Result<()> {
+        if std::mem::replace(&mut self.is_announced, true) {
+            Ok(())
+        } else {
+            daemon::announce_ready(&self.folder.logs())
+        }
+    }
+
+    fn on_connected(&mut self, server: UnboundedSender<ToServer>, welcome: Welcome) {
+        let settings = self.hub.settings.clone();
+        (self.server, self.server_name, self.name) = (Some(server), welcome.server, welcome.host);
+        facts::rename(&mut self.facts, &self.name);
+        let addresses = settings.listen.map(|address| pawl_host::network::addresses(address.ip())).unwrap_or_default();
+        self.tell(Report::Present {
+            facts: self.facts.clone(),
+            contact: Contact {
+                key: self.identity.key(),
+                addresses,
+                port: settings.listen.map(|address| address.port()),
+            },
+            is_local: false,
+            runs: self.runs.ids(),
+            enrol: settings.runs_jobs && !self.was_accepted,
+        });
+        self.tell(Report::Heartbeat(facts::sample()));
+        self.runs.reports().for_each(|report| self.tell(report));
+        // The way to the relay must be known before the server is next away.
+        let (hub, head) = (self.hub.clone(), self.server_name.clone());
+        tokio::spawn(async move { hub.fresh_route(head).await });
     }
 
     fn on_event(&mut self, event: Event) -> anyhow::Result<()> {
+        let is_local = self.hub.settings.servers.is_empty();
         match event {
-            Event::Connected(server) => {
-                self.server = Some(server);
-                self.tell(Report::Present {
-                    facts: self.facts.clone(),
-                    runs: self.runs.ids(),
-                    enrol: !self.was_accepted,
-                });
-                self.tell(Report::Heartbeat(facts::sample()));
-                self.runs.reports().for_each(|report| self.tell(report));
-            }
+            Event::Connected(server, welcome) => self.on_connected(server, *welcome),
             Event::Disconnected => {
                 self.server = None;
+                self.asked.clear();
                 self.note("lost the server");
                 self.sync_ends();
             }
-            Event::Refused(why) if !self.was_accepted => anyhow::bail!("the server refuses node {}: {why}", self.name),
-            Event::Refused(why) => self.note(&format!("the server refuses this node: {why}")),
-            Event::Order(Order::Accepted) => {
-                self.note("connected to the server");
-                if !std::mem::replace(&mut self.was_accepted, true) {
-                    daemon::announce_ready(&self.folder.logs())?;
+            Event::Trouble(error)
+                if is_local && !self.is_announced && error.kind() == std::io::ErrorKind::PermissionDenied =>
+            {
+                anyhow::bail!("the server refuses node {}: {error}", self.name)
+            }
+            Event::Trouble(error) => {
+                if std::mem::replace(&mut self.last_trouble, error.to_string()) != self.last_trouble {
+                    self.note(&format!("not connected: {error}"));
+                }
+                if !is_local {
+                    self.announce()?;
                 }
             }
-            Event::Order(Order::Start(launch)) => self.start(*launch),
-            Event::Order(Order::Control(id, control)) => self.runs.control(id, control),
-            Event::Order(Order::Forget(id)) => self.forget(id),
+            Event::FromServer(ToAgent::Order(Order::Accepted)) => {
+                self.note("connected to the server");
+                (self.was_accepted, self.last_trouble) = (true, String::new());
+                self.announce()?;
+            }
+            Event::FromServer(ToAgent::Order(Order::Start(launch))) => {
+                self.start(*launch);
+                self.is_leaving.then(|| self.leave());
+            }
+            Event::FromServer(ToAgent::Order(Order::Control(id, control))) => self.runs.control(id, control),
+            Event::FromServer(ToAgent::Order(Order::Forget(id))) => self.forget(id),
+            Event::FromServer(ToAgent::Order(Order::Dismissed)) => {
+                self.note("the server has revoked this host's key");
+                self.server = None;
+                self.answers.clear();
+            }
+            Event::FromServer(ToAgent::Answer(number, answer)) => {
+                if let Some(asker) = self.asked.remove(&number) {
+                    let _ = asker.send(answer);
+                }
+            }
+            Event::FromServer(ToAgent::Certificate(certificate)) => {
+                self.identity.renew(certificate)?;
+                // An agent in the server's home gets one at each connection, and needs none to make it.
+                if let Some(error) = (!is_local).then(|| self.identity.store(&self.folder).err()).flatten() {
+                    self.note(&format!("cannot store the new certificate: {error}"));
+                }
+            }
+            Event::FromServer(ToAgent::Beat) => {}
             Event::FromShepherd(report) => self.on_report(report),
             Event::ShepherdGone(id) => self.on_shepherd_gone(id),
+            Event::Call(work) => work(self),
         }
         Ok(())
     }

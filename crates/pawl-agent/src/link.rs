@@ -1,14 +1,20 @@
 //! The connection to the server, made again whenever it breaks.
 
-use crate::Event;
-use pawl_host::home::Home;
+use crate::identity::Identity;
+use crate::{Event, Hub};
+use anyhow::Context;
+use pawl_host::home::NodeHome;
 use pawl_model::Name;
+use pawl_model::peer::Key;
+use pawl_wire::agent::{Enrolment, SILENCE};
+use pawl_wire::net::{self, GREETING_TIME, Stream};
+use pawl_wire::tls::{self, Proof, denied};
 use pawl_wire::{Greeting, Hello, Role, frame};
-use std::io;
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
-use tokio::net::UnixStream;
-use tokio::sync::mpsc::UnboundedSender;
+use tokio::net::{TcpStream, UnixStream};
 
 pub fn connect(path: &Path) -> io::Result<UnixStream> {
     let stream = pawl_host::socket::connect(path)?;
@@ -16,38 +22,110 @@ pub fn connect(path: &Path) -> io::Result<UnixStream> {
     UnixStream::from_std(stream)
 }
 
-/// Orders are taken only from the account that runs this agent.
-pub async fn dial(home: &Home, role: Role) -> io::Result<UnixStream> {
-    let mut stream = connect(&home.socket())?;
-    if stream.peer_cred()?.uid() != nix::unistd::geteuid().as_raw() {
-        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the server's socket belongs to another account"));
-    }
-    frame::send(&mut stream, &Hello::new(role)).await?;
-    Ok(stream)
+/// The server at any of its addresses, and the one that answered. With no `authority`, whichever
+/// server answers is believed.
+async fn dial_remote(
+    addresses: Vec<String>,
+    own: &Identity,
+    authority: Option<Key>,
+) -> io::Result<(Stream, SocketAddr)> {
+    let attempt = |address: String| {
+        let credentials = own.credentials.clone();
+        async move {
+            let stream = net::tune(TcpStream::connect(address).await?)?;
+            let reached = stream.peer_addr()?;
+            let judge =
+                |proof: &Proof| proof.require(authority.or(proof.claimed_authority()).unwrap_or_default(), tls::SERVER);
+            Ok((net::secure(stream, &credentials, judge).await?.0, reached))
+        }
+    };
+    net::first_of(addresses.into_iter().map(attempt)).await
 }
 
-pub async fn keep(home: Home, node: Name, events: UnboundedSender<Event>) {
-    loop {
-        let pause = match converse(&home, &node, &events).await {
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                let _ = events.send(Event::Refused(error.to_string()));
-                Duration::from_secs(30)
+impl Hub {
+    pub(crate) async fn dial_server(&self, role: Role) -> io::Result<Stream> {
+        let mut stream: Stream = if self.settings.servers.is_empty() {
+            let stream = connect(&self.settings.home.socket())?;
+            // Orders are taken only from the account that runs this agent.
+            if stream.peer_cred()?.uid() != nix::unistd::geteuid().as_raw() {
+                return Err(denied("the server's socket belongs to another account"));
             }
-            _ => Duration::from_millis(50),
+            Box::new(stream)
+        } else {
+            let (own, last) = self.with(|agent| (agent.identity.clone(), agent.server_address)).await;
+            let authority = Some(own.authority().ok_or_else(|| denied("this host has not joined"))?);
+            let addresses = last.map_or_else(|| self.settings.servers.clone(), |address| vec![address.to_string()]);
+            let dialled = dial_remote(addresses, &own, authority).await;
+            let reached = dialled.as_ref().ok().map(|(_, address)| *address);
+            self.with(move |agent| agent.server_address = reached).await;
+            dialled?.0
         };
-        tokio::time::sleep(pause).await;
+        frame::send(&mut stream, &Hello::new(role)).await?;
+        Ok(stream)
+    }
+
+    pub(crate) async fn keep_link(self) {
+        let (is_local, mut failures) = (self.settings.servers.is_empty(), 0);
+        loop {
+            let (mut trouble, began) = (self.converse().await.err(), std::time::Instant::now());
+            failures = if trouble.is_some() { failures + 1 } else { 0 };
+            // Its certificate has expired, or it has none, or its key was revoked.
+            if !is_local && trouble.as_ref().is_some_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+                trouble = self.apply_again().await.err().map(|error| io::Error::other(format!("{error:#}")));
+            }
+            trouble.into_iter().for_each(|error| self.send(Event::Trouble(error)));
+            let pause = Duration::from_millis(if is_local { 50 } else { 50 << failures.min(5) });
+            // Thousands of nodes must not all come back in the same instant.
+            let spread = if is_local { 0.0 } else { pawl_host::random().unwrap_or(0) as u8 as f64 / 512.0 };
+            tokio::time::sleep(pause.mul_f64(1.0 + spread).saturating_sub(began.elapsed())).await;
+        }
+    }
+
+    async fn apply_again(&self) -> anyhow::Result<()> {
+        let (mut own, settings) = (self.with(|agent| agent.identity.clone()).await, &self.settings);
+        let name = apply(&mut own, &settings.folder(), settings.servers.clone(), &settings.name, None).await?;
+        name.with_context(|| awaiting_approval(&settings.name, own.key()))?;
+        self.with(|agent| agent.identity = own).await;
+        Ok(())
+    }
+
+    async fn converse(&self) -> io::Result<()> {
+        let mut stream = self.dial_server(Role::Agent { node: self.settings.name.clone() }).await?;
+        let greeting: Greeting = net::in_time(SILENCE, frame::receive(&mut stream, frame::ANY)).await?;
+        let welcome = greeting.map_err(|fault| denied(&fault.hint))?;
+        let (reader, writer) = tokio::io::split(stream);
+        let mut reader = tokio::io::BufReader::new(reader);
+        self.send(Event::Connected(frame::spawn_sender(writer), Box::new(welcome)));
+        while let Ok(message) = frame::receive_within(&mut reader, frame::ANY, SILENCE).await {
+            self.send(Event::FromServer(message));
+        }
+        self.send(Event::Disconnected);
+        Ok(())
     }
 }
 
-async fn converse(home: &Home, node: &Name, events: &UnboundedSender<Event>) -> io::Result<()> {
-    let (reader, writer) = dial(home, Role::Agent { node: node.clone() }).await?.into_split();
-    let mut reader = tokio::io::BufReader::new(reader);
-    let greeting: Greeting = frame::receive(&mut reader, frame::ANY).await?;
-    greeting.map_err(|fault| io::Error::new(io::ErrorKind::PermissionDenied, fault))?;
-    let _ = events.send(Event::Connected(frame::spawn_sender(writer)));
-    while let Ok(order) = frame::receive(&mut reader, frame::ANY).await {
-        let _ = events.send(Event::Order(order));
-    }
-    let _ = events.send(Event::Disconnected);
-    Ok(())
+pub fn awaiting_approval(name: &str, key: Key) -> String {
+    format!("this host waits until a manager runs `pawl approve {name}` on the head; its key begins {key:.16}")
+}
+
+/// Asks to join, with a token's authority and secret if there is one. Returns the host's name in
+/// the cluster, or None while it waits for approval.
+pub async fn apply(
+    own: &mut Identity,
+    folder: &NodeHome,
+    servers: Vec<String>,
+    name: &Name,
+    token: Option<(Key, String)>,
+) -> anyhow::Result<Option<Name>> {
+    let (authority, token) = token.unzip();
+    let unreachable = format!("cannot reach the server at {}", servers.join(" or "));
+    let (mut stream, _) = dial_remote(servers, own, authority.or(own.authority())).await.context(unreachable)?;
+    frame::send(&mut stream, &Hello::new(Role::Applicant { name: name.clone(), token })).await?;
+    let enrolment: Enrolment = net::in_time(GREETING_TIME, frame::receive(&mut stream, frame::MEDIUM))
+        .await
+        .context("the server did not answer")?;
+    let Some((name, certificate)) = enrolment? else { return Ok(None) };
+    own.renew(certificate)?;
+    own.store(folder).context("cannot store the certificate")?;
+    Ok(Some(name))
 }

@@ -6,21 +6,33 @@
 
 use crate::{Agent, Event, link};
 use anyhow::Context;
-use pawl_model::Time;
+use pawl_model::peer::{Key, Peer};
 use pawl_model::run::{Control, Ending, Launch, Outcome, Process, Report, RunId, Usage};
+use pawl_model::{Name, Time};
+use pawl_shepherd::errand::{Scope, Warrant};
 use pawl_shepherd::record::{self, Entry, RunRecord, Spec};
-use pawl_wire::frame;
+use pawl_wire::{frame, keys};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use tokio::net::UnixStream;
 use tokio::sync::mpsc::UnboundedSender;
 
-const SCRATCH: &str = "/var/tmp";
+pub const SCRATCH: &str = "/var/tmp";
+
+/// Who may reach into a run, and where else it runs.
+#[derive(Default)]
+pub struct Grant {
+    user: Name,
+    is_root: bool,
+    pub secret: Key,
+    pub party: Vec<Peer>,
+}
 
 #[derive(Default)]
 struct Run {
     full_id: String,
+    grant: Grant,
     shepherd: Option<UnboundedSender<Control>>,
     process: Option<Process>,
     usage: Usage,
@@ -30,7 +42,45 @@ struct Run {
 #[derive(Default)]
 pub struct Runs(BTreeMap<RunId, Run>);
 
+impl Run {
+    fn of(launch: &Launch) -> Self {
+        let grant = Grant {
+            user: launch.user.clone(),
+            is_root: launch.is_root,
+            secret: launch.secret,
+            party: launch.party.clone(),
+        };
+        Self { full_id: launch.full_id.clone(), grant, ..Self::default() }
+    }
+}
+
 impl Runs {
+    /// None once the run has ended.
+    pub fn grant(&self, id: RunId) -> Option<&Grant> {
+        self.0.get(&id).filter(|run| run.end.is_none()).map(|run| &run.grant)
+    }
+
+    /// A user's runs that have not ended.
+    pub fn of(&self, user: &str) -> impl Iterator<Item = (RunId, &Grant)> {
+        self.0.keys().filter_map(|id| Some((*id, self.grant(*id)?))).filter(move |(_, grant)| *grant.user == *user)
+    }
+
+    /// Whether every end is on disk: on the server's if that is there to be told, else on this one.
+    pub fn are_settled(&self, has_server: bool) -> bool {
+        self.0.values().all(|run| !has_server && run.end.is_some())
+    }
+
+    pub fn users(&self) -> impl Iterator<Item = &Name> {
+        self.0.values().map(|run| &run.grant.user)
+    }
+
+    pub fn warrant_for_logs(&self, id: RunId) -> Option<Warrant> {
+        let (Grant { user, is_root, .. }, process) = (self.grant(id)?, self.0.get(&id)?.process.as_ref()?);
+        let mut paths = vec![process.output.clone(), process.error.clone()];
+        paths.dedup();
+        Some(Warrant { user: user.clone(), is_root: *is_root, scope: Scope::Logs(paths) })
+    }
+
     pub fn ids(&self) -> Vec<RunId> {
         self.0.keys().copied().collect()
     }
@@ -57,11 +107,15 @@ fn socket_of(record: &Path) -> PathBuf {
 }
 
 fn remove(record: &Path) {
-    let _ = (std::fs::remove_file(socket_of(record)), std::fs::remove_file(record));
+    let _ = (
+        std::fs::remove_dir_all(record::tasks(record)),
+        std::fs::remove_file(socket_of(record)),
+        std::fs::remove_file(record),
+    );
 }
 
 impl Agent {
-    fn record_path(&self, id: RunId) -> PathBuf {
+    pub(crate) fn record_path(&self, id: RunId) -> PathBuf {
         self.folder.runs().join(format!("{}-{}.run", id.job, id.attempt))
     }
 
@@ -70,7 +124,7 @@ impl Agent {
         if self.runs.0.contains_key(&id) {
             return;
         }
-        self.runs.0.insert(id, Run { full_id: launch.full_id.clone(), ..Run::default() });
+        self.runs.0.insert(id, Run::of(&launch));
         if let Err(error) = self.spawn_shepherd(launch) {
             self.end_without_shepherd(id, Outcome::Lost(format!("node {} could not start it: {error:#}", self.name)));
         }
@@ -80,11 +134,16 @@ impl Agent {
         let (id, path) = (launch.run, self.record_path(launch.run));
         let spec = Spec {
             format: record::FORMAT,
-            scratch: Path::new(SCRATCH).join(format!("pbs.{}.{:08x}", launch.full_id, pawl_host::random()? as u32)),
+            scratch: Path::new(SCRATCH).join(format!(
+                "pbs.{}.{:.12}",
+                launch.full_id.replace('[', "-").replace(']', ""),
+                keys::digest(&launch.secret.0)
+            )),
             cookie: format!("{:032X}", pawl_host::random()?),
             boot: self.facts.boot.clone(),
-            node: self.name.clone(),
-            home: self.home.0.clone(),
+            node: self.hub.settings.name.clone(),
+            home: self.hub.settings.home.0.clone(),
+            usecp: self.config.usecp.clone(),
             launch,
         };
         remove(&path);
@@ -105,7 +164,7 @@ impl Agent {
     fn attach(&mut self, id: RunId, stream: UnixStream) {
         let (reader, writer) = stream.into_split();
         self.runs.0.entry(id).or_default().shepherd = Some(frame::spawn_sender(writer));
-        let events = self.events.clone();
+        let events = self.hub.events.clone();
         tokio::spawn(async move {
             let mut reader = tokio::io::BufReader::new(reader);
             while let Ok(report) = frame::receive(&mut reader, frame::ANY).await {
@@ -131,7 +190,7 @@ impl Agent {
                 remove(&path);
                 continue;
             };
-            self.runs.0.insert(launch.run, Run { full_id: launch.full_id, process: record.process, ..Run::default() });
+            self.runs.0.insert(launch.run, Run { process: record.process, ..Run::of(&launch) });
             match stream {
                 Ok(stream) => self.attach(launch.run, stream),
                 Err(_) => self.on_shepherd_gone(launch.run),
@@ -151,6 +210,7 @@ impl Agent {
             Report::Used(_, usage) => run.usage = *usage,
             Report::Ended(_, ending) => {
                 self.log.write("Job", &run.full_id, &format!("Ended: {:?}", ending.outcome));
+                ending.undelivered.iter().for_each(|why| self.log.write("Job", &run.full_id, why));
                 run.end = Some((ending.clone(), pawl_host::now().saturating_sub_unsigned(ending.age)));
                 if self.server.is_none() {
                     self.sync_end(id);
@@ -185,7 +245,7 @@ impl Agent {
 
     fn end_without_shepherd(&mut self, id: RunId, outcome: Outcome) {
         let (usage, process) = self.runs.0.get(&id).map(|run| (run.usage, run.process.clone())).unwrap_or_default();
-        self.on_report(Report::Ended(id, Ending { outcome, usage, process, stopped: false, age: 0 }));
+        self.on_report(Report::Ended(id, Ending { usage, process, ..Ending::bare(outcome) }));
     }
 
     /// An end that the server cannot be told must survive a power cut here, or the job would run again.

@@ -6,7 +6,7 @@ use pawl_model::demand::{Chunk, Term};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobRef, Part};
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Holds, Job, State};
+use pawl_model::job::{Holds, Job, Stage, State};
 use pawl_model::record::JobEvent;
 use pawl_model::request::{Action, Assignment, Deletion, Reply};
 use pawl_model::run::{Control, Outcome, Phase, Stop};
@@ -108,14 +108,14 @@ impl Turn<'_> {
                 bounds::check("the size of the message in bytes", text.len(), bounds::VALUE_BYTES)?;
                 self.control(&job, Control::Message { text: text.clone(), to_output: *to_output, to_error: *to_error });
             }
-            (_, Phase::Stopping(_)) => return Err(bad_state(&job, "running: it is being stopped")),
+            _ if job.stage() == Stage::Exiting => return Err(bad_state(&job, "running: it is being stopped")),
             (Action::Rerun { force: false }, _) if !job.is_rerunnable() => {
                 return Err(Fault::new(Cause::NotRerunnable, format!("job {} was submitted with -r n", job.id)));
             }
             (Action::Rerun { .. }, _) => {
                 let (id, is_cut_off) = (job.id, self.require_reachable(run).is_err());
                 self.stop(job, &Stop::Requeue, None);
-                if let Some(job) = self.live(id).filter(|_| is_cut_off) {
+                if let Some(job) = self.live(id).filter(|job| is_cut_off && job.running().is_some()) {
                     self.write_off(job, Outcome::Lost(format!("{by} gave up its node")));
                 }
             }

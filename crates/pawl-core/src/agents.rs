@@ -2,7 +2,8 @@
 
 use crate::{Effect, Turn};
 use pawl_model::Name;
-use pawl_model::job::Job;
+use pawl_model::id::JobId;
+use pawl_model::job::{Job, Stage};
 use pawl_model::node::{HostFacts, Node};
 use pawl_model::record::JobEvent;
 use pawl_model::run::{Control, Ending, Order, Outcome, Phase, Report, Run, RunId, Stop};
@@ -12,40 +13,79 @@ use std::sync::Arc;
 impl Turn<'_> {
     pub(crate) fn on_report(&mut self, node: &Name, report: Report) {
         match report {
-            Report::Present { facts, runs, enrol } => self.on_present(node, facts, &runs, enrol),
+            Report::Present { facts, contact, is_local, runs, enrol } => match self.on_contact(node, is_local, contact)
+            {
+                Some(roles) => self.on_present(node, facts, &runs, if is_local { enrol } else { roles.node }),
+                None => self.out.effects.push(Effect::Order(node.clone(), Order::Dismissed)),
+            },
+            Report::Leaving => {
+                if let Some(host) = self.cluster.hosts.get(node) {
+                    self.cluster.hosts.put_node(Arc::new(Node { connected: false, ..Node::clone(&host.node) }));
+                }
+            }
             Report::Heartbeat(sample) => {
                 if let Some(host) = self.cluster.hosts.get(node) {
                     self.cluster.hosts.put_node(Arc::new(Node { sample, ..Node::clone(&host.node) }));
                 }
             }
-            Report::Started(id, process) => self.observe(node, id, |run| run.process = Some(process)),
-            Report::Used(id, usage) => self.observe(node, id, |run| run.usage = usage),
+            Report::Started(id, process) => match self.current(node, id) {
+                Some((job, Some(sister))) => self.on_sister_ready(job, sister),
+                Some((job, None)) => self.observe(job, |run| run.process = Some(process)),
+                None => {}
+            },
+            Report::Used(id, usage) => {
+                if let Some((job, sister)) = self.current(node, id) {
+                    self.observe(job, |run| run.note_usage(sister, usage));
+                    self.enforce_total_cpu_time(id);
+                }
+            }
             Report::Ended(id, ending) => {
-                if let Some(job) = self.current(node, id) {
-                    self.on_ended(job, ending);
+                match self.current(node, id) {
+                    Some((mut job, Some(sister))) => {
+                        job.running_mut().into_iter().for_each(|run| run.note_usage(Some(sister), ending.usage));
+                        self.on_sister_gone(job, sister, ending.outcome);
+                    }
+                    Some((job, None)) => self.on_first_ended(job, ending),
+                    None => {}
                 }
                 self.out.effects.push(Effect::Order(node.clone(), Order::Forget(id)));
             }
         }
     }
 
-    /// The job, if this is its current attempt and this node runs it.
-    fn current(&self, node: &Name, id: RunId) -> Option<Job> {
-        self.live(id.job).filter(|job| job.run_id() == id && job.running().is_some_and(|run| run.first_node() == node))
+    /// The job, if this is its current attempt and this node has a part in it; and the node, unless it is the first.
+    fn current<'n>(&self, node: &'n Name, id: RunId) -> Option<(Job, Option<&'n Name>)> {
+        let job = self.live(id.job).filter(|job| job.run_id() == id)?;
+        let position = job.running()?.nodes().position(|own| own == node)?;
+        Some((job, (position > 0).then_some(node)))
     }
 
     /// Nothing here is stored or indexed: an agent says it all again after a restart.
-    fn observe(&mut self, node: &Name, id: RunId, change: impl FnOnce(&mut Run)) {
-        if let Some(mut job) = self.current(node, id) {
-            job.running_mut().map(change);
-            self.cluster.jobs.insert(job.id, Arc::new(job));
+    fn observe(&mut self, mut job: Job, change: impl FnOnce(&mut Run)) {
+        job.running_mut().map(change);
+        self.cluster.jobs.insert(job.id, Arc::new(job));
+    }
+
+    /// Each shepherd holds its own node to `cput`; only the server sees the sum.
+    fn enforce_total_cpu_time(&mut self, id: RunId) {
+        let Some(job) = self.cluster.jobs.get(&id.job).filter(|job| job.stage() == Stage::Running) else { return };
+        let used = job.running().filter(|run| run.crew.is_some()).map(|run| run.usage.cpu_ms / 1000);
+        if let Some((used, most)) =
+            used.zip(job.resources.amount("cput")).filter(|(used, most)| used > most && *most > 0)
+        {
+            self.stop(
+                Job::clone(job),
+                &Stop::Abort(format!("its nodes together used cput {used}, past the limit of {most}")),
+                None,
+            );
         }
     }
 
-    fn on_ended(&mut self, mut job: Job, ending: Ending) {
+    /// Ends an attempt, or puts the job back in line.
+    pub(crate) fn conclude(&mut self, mut job: Job, ending: Ending) {
+        let is_rerunnable = job.is_rerunnable();
         let Some(run) = job.running_mut() else { return };
-        run.usage = ending.usage;
-        run.process = ending.process.or(run.process.take());
+        (run.process, run.undelivered) = (ending.process.or(run.process.take()), ending.undelivered);
         let is_lost = matches!(ending.outcome, Outcome::Lost(_));
         // A script that reached its own end before the order to stop keeps its result.
         let stop = match &run.phase {
@@ -57,24 +97,29 @@ impl Turn<'_> {
         let asks_again = matches!(ending.outcome, Outcome::Exited(code)
             if settings.integer("automatic_requeue_exit_code") == Some(code.into()));
         let goes_again = asks_again || (is_lost && !settings.is_on("disable_automatic_requeue"));
+        let never_began = is_lost && run.is_gathering();
         match &stop {
             Some(Stop::Requeue) => self.requeue(job),
-            None if goes_again && job.is_rerunnable() => self.requeue(job),
+            None if never_began || (goes_again && is_rerunnable) => self.requeue(job),
             Some(Stop::Abort(reason)) => self.finish(job, Outcome::Aborted(reason.clone()), None, ending.age),
             _ => self.finish(job, ending.outcome, stop.as_ref(), ending.age),
         }
     }
 
-    /// Ends an attempt of which no report will come.
+    /// Ends an attempt without waiting for any more reports. A result that its script had stands.
     pub(crate) fn write_off(&mut self, job: Job, outcome: Outcome) {
-        let usage = job.running().map(|run| run.usage).unwrap_or_default();
+        let Some(run) = job.running() else { return };
+        let known =
+            run.result().map(|(ending, at)| Ending { age: (self.now.unix - at).max(0) as u64, ..ending.clone() });
         self.control(&job, Control::Stop { grace: 0 });
-        self.on_ended(job, Ending { outcome, usage, process: None, stopped: true, age: 0 });
+        self.control_sisters(&job, &Control::Stop { grace: 0 });
+        self.conclude(job, known.unwrap_or(Ending { stopped: true, ..Ending::bare(outcome) }));
     }
 
     fn on_present(&mut self, name: &Name, facts: HostFacts, runs: &[RunId], enrol: bool) {
         self.memory.links.insert(name.clone(), facts.clone());
         self.memory.silent_since.remove(name);
+        self.memory.departed.remove(name);
         let known = self.cluster.hosts.get(name).map(|host| Node::clone(&host.node));
         if let Some(node) = known.or_else(|| enrol.then(|| self.new_node(name))) {
             self.put_node(Node { facts: Some(facts.clone()), connected: true, changed: self.now.unix, ..node });
@@ -86,43 +131,60 @@ impl Turn<'_> {
             }
         }
         let runs: HashSet<&RunId> = runs.iter().collect();
-        for job in self.jobs_on(name) {
-            let Some(run) = job.running().filter(|run| run.first_node() == name) else { continue };
-            if !runs.contains(&job.run_id()) {
-                // Within one boot an agent forgets no run that it has launched, so this one never was.
-                if run.boot != facts.boot || run.process.is_some() || matches!(run.phase, Phase::Stopping(_)) {
-                    self.write_off(job, Outcome::Lost(format!("node {name} restarted without it")));
-                    continue;
-                }
-                self.out.effects.push(Effect::Start(Arc::new(job.clone())));
-            }
-            self.control(&job, Control::Limits(job.resources.clone()));
-            let control = match run.phase {
-                Phase::Active => Control::Resume,
-                Phase::Suspended | Phase::Displaced => Control::Suspend,
-                Phase::Stopping(_) => Control::Stop { grace: self.grace(&job) },
-            };
-            self.control(&job, control);
+        for id in self.jobs_on(name) {
+            self.live(id).into_iter().for_each(|job| self.reconcile(name, &facts, runs.contains(&job.run_id()), job));
         }
+    }
+
+    /// Tells a node that has connected what it should be doing for one of its jobs.
+    fn reconcile(&mut self, name: &Name, facts: &HostFacts, is_there: bool, job: Job) {
+        let Some(run) = job.running() else { return };
+        let (is_first, lost) = (run.first_node() == name, Outcome::Lost(format!("node {name} restarted without it")));
+        if is_first && (run.is_gathering() || run.result().is_some()) {
+            return;
+        } else if !is_there {
+            // Within one boot an agent forgets no run that it has launched, so this one never was.
+            let may_have_run =
+                run.boot != facts.boot || run.process.is_some() || matches!(run.phase, Phase::Stopping(_));
+            match is_first {
+                true if may_have_run => return self.write_off(job, lost),
+                false if !run.is_gathering() => return self.on_sister_gone(job, name, lost),
+                _ => self.out.effects.push(Effect::Start(name.clone(), Arc::new(job.clone()))),
+            }
+        }
+        let control = match run.phase {
+            _ if run.result().is_some() => Control::Stop { grace: 0 },
+            Phase::Active => Control::Resume,
+            Phase::Suspended | Phase::Displaced => Control::Suspend,
+            Phase::Stopping(_) => Control::Stop { grace: self.grace(&job) },
+        };
+        let orders =
+            [Control::Limits(job.resources.clone()), control].map(|control| Order::Control(job.run_id(), control));
+        self.out.effects.extend(orders.map(|order| Effect::Order(name.clone(), order)));
     }
 
     pub(crate) fn on_disconnected(&mut self, name: &Name) {
         self.memory.links.remove(name);
-        if let Some(node) = self.cluster.hosts.get(name).map(|host| Node::clone(&host.node)) {
-            self.memory.silent_since.insert(name.clone(), self.now.uptime);
-            self.cluster.hosts.put_node(Arc::new(Node { connected: false, changed: self.now.unix, ..node }));
-            self.note_admin(format!("node {name}"), "its agent disconnected");
+        self.lose_contact(name);
+        let Some(node) = self.cluster.hosts.get(name).map(|host| Node::clone(&host.node)) else { return };
+        self.memory.silent_since.insert(name.clone(), self.now.uptime);
+        self.memory.departed.insert(name.clone());
+        self.cluster.hosts.put_node(Arc::new(Node { connected: false, changed: self.now.unix, ..node }));
+        self.note_admin(format!("node {name}"), "its agent disconnected");
+        // Neither a job that has yet to begin nor one that is over has reason to wait for this node.
+        for id in self.jobs_on(name) {
+            let Some(job) = self.live(id) else { continue };
+            let outcome = Outcome::Lost(format!("node {name} went away"));
+            match job.running() {
+                Some(run) if run.is_gathering() => self.write_off(job, outcome),
+                Some(run) if run.result().is_some() => self.on_sister_gone(job, name, outcome),
+                _ => {}
+            }
         }
     }
 
-    fn jobs_on(&self, node: &str) -> Vec<Job> {
-        self.cluster
-            .hosts
-            .get(node)
-            .iter()
-            .flat_map(|host| &host.tenants)
-            .filter_map(|tenant| self.live(tenant.job))
-            .collect()
+    fn jobs_on(&self, node: &str) -> Vec<JobId> {
+        self.cluster.hosts.get(node).iter().flat_map(|host| &host.tenants).map(|tenant| tenant.job).collect()
     }
 
     /// Gives up the rerunnable jobs of nodes that have been silent too long. Others wait for their
@@ -144,10 +206,17 @@ impl Turn<'_> {
             .collect();
         for name in due {
             self.memory.silent_since.remove(&name);
-            for job in self.jobs_on(&name).into_iter().filter(Job::is_rerunnable) {
+            for id in self.jobs_on(&name) {
+                let may_go = |job: &Job| {
+                    job.is_rerunnable() || job.stage() == Stage::Exiting || job.running().is_some_and(Run::is_gathering)
+                };
+                let Some(job) = self.live(id).filter(may_go) else { continue };
                 let reason = format!("node {name} was silent for {patience} seconds");
                 self.record(&Arc::new(job.clone()), JobEvent::Noted(reason.clone()));
-                self.write_off(job, Outcome::Lost(reason));
+                match job.running().is_some_and(|run| run.first_node() == &name) {
+                    true => self.write_off(job, Outcome::Lost(reason)),
+                    false => self.on_sister_gone(job, &name, Outcome::Lost(reason)),
+                }
             }
         }
         self.memory.silent_since.values().map(|since| left(*since, uptime)).min()

@@ -5,10 +5,12 @@ use crate::depend::Reciprocal;
 use pawl_model::access::{Caller, Rank};
 use pawl_model::attribute::Object;
 use pawl_model::fault::{Cause, Fault};
+use pawl_model::id::same_host;
 use pawl_model::job::{Holds, Job};
 use pawl_model::record::JobEvent;
 use pawl_model::run::Control;
 use pawl_model::settings::{Edit, Operation};
+use pawl_model::staging::{Staging, split_host};
 use pawl_model::value::Value;
 
 fn edits_resource(edits: &[Edit], name: &str) -> bool {
@@ -45,7 +47,15 @@ impl Turn<'_> {
                 "Execution_Time" => {
                     job.not_before = job.settings.integer("Execution_Time").filter(|time| *time > self.now.unix);
                 }
-                "Output_Path" | "Error_Path" => self.drop_own_host(job, attribute.name)?,
+                "Output_Path" | "Error_Path" => self.settle_host(job, attribute.name)?,
+                "stagein" | "stageout" => {
+                    let hosts = job.settings.list(attribute.name).iter().filter_map(|item| Staging::parse(item)?.host);
+                    hosts.into_iter().try_for_each(|host| self.require_file_host(job, &host, attribute.name))?;
+                }
+                "interactive" if job.array.is_some() || self.cluster.jobs.contains_key(&job.id.parent()) => {
+                    return Err(Fault::new(Cause::Invalid, "only a plain job is interactive, and only from qsub -I")
+                        .about(attribute.name));
+                }
                 "User_List" | "group_list" => choose_account(job)?,
                 "max_run_subjobs" if job.array.is_none() => {
                     return Err(Fault::new(Cause::Invalid, "only an array has max_run_subjobs").about(attribute.name));
@@ -56,21 +66,23 @@ impl Turn<'_> {
         Ok(others)
     }
 
-    fn drop_own_host(&self, job: &mut Job, attribute: &'static str) -> Result<(), Fault> {
-        let Some((host, path)) = job.settings.text(attribute).and_then(|path| path.split_once(':')) else {
-            return Ok(());
-        };
-        if host.contains(['/', '$', '~']) {
+    fn require_file_host(&self, job: &Job, host: &str, attribute: &str) -> Result<(), Fault> {
+        if same_host(host, &job.owner.host) || self.cluster.is_own_name(host) || self.cluster.peer(host).is_some() {
             return Ok(());
         }
-        if !self.cluster.is_own_name(host) && self.cluster.hosts.find(host).is_none() {
-            let hint =
-                format!("output cannot be sent to {host}, which is not in this cluster; give a path without a host");
-            return Err(Fault::new(Cause::BadValue, hint).about(attribute));
-        }
+        let hint = format!("files cannot be copied to or from {host}, which has not joined this cluster");
+        Err(Fault::new(Cause::BadValue, hint).about(attribute))
+    }
+
+    /// A path keeps its host only if that is not the one that the job came from.
+    fn settle_host(&self, job: &mut Job, attribute: &'static str) -> Result<(), Fault> {
+        let (Some(host), path) = split_host(job.settings.text(attribute).unwrap_or_default()) else { return Ok(()) };
+        self.require_file_host(job, host, attribute)?;
+        let host =
+            if host == "localhost" || same_host(host, &job.owner.host) { String::new() } else { format!("{host}:") };
         // As with scp, a relative path on a named host starts from the home folder.
-        let path = if path.starts_with(['/', '$', '~']) { path.to_owned() } else { format!("~/{path}") };
-        job.settings.set(attribute, Value::text(path));
+        let start = if path.starts_with(['/', '$', '~']) { "" } else { "~/" };
+        job.settings.set(attribute, Value::text(format!("{host}{start}{path}")));
         Ok(())
     }
 

@@ -2,12 +2,12 @@
 
 use crate::census::Censuses;
 use imbl::{OrdMap, OrdSet};
-use pawl_model::access::{Caller, Rank, allows_host, allows_user};
 use pawl_model::change::Saved;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, same_host};
 use pawl_model::job::{Job, State};
 use pawl_model::node::Node;
+use pawl_model::peer::{Applicant, Invitation, Key, Peer};
 use pawl_model::queue::{Queue, Server};
 use pawl_model::request::Shutdown;
 use pawl_model::reservation::Reservation;
@@ -27,6 +27,11 @@ pub struct Cluster {
     /// The jobs that have not ended.
     pub(crate) jobs: OrdMap<JobId, Arc<Job>>,
     pub(crate) hosts: Hosts,
+    pub(crate) peers: OrdMap<Name, Arc<Peer>>,
+    pub(crate) peer_names: OrdMap<Key, Name>,
+    pub(crate) invitations: Arc<Vec<Invitation>>,
+    /// With when each last asked. They are not stored.
+    pub(crate) applicants: OrdMap<Key, (Time, Applicant)>,
     pub(crate) indexes: Indexes,
     pub(crate) shutdown: Option<Shutdown>,
 }
@@ -41,6 +46,8 @@ pub(crate) struct Indexes {
     pub dependents: OrdSet<(JobId, JobId)>,
     pub deferred: OrdSet<(Time, JobId)>,
     pub displaced: OrdSet<JobId>,
+    /// The jobs whose other nodes are being cleaned, by when their script ended.
+    pub cleaning: OrdSet<(Time, JobId)>,
     /// The jobs in routing queues.
     pub unrouted: OrdSet<JobId>,
 }
@@ -56,8 +63,12 @@ impl Cluster {
             catalog: Catalog { site: Arc::new(saved.resources) },
             next_number: saved.next_number,
             queues: saved.queues.into_iter().map(|queue| (queue.name.clone(), Arc::new(queue))).collect(),
+            invitations: Arc::new(saved.invitations),
             ..Self::default()
         };
+        for peer in saved.peers {
+            cluster.index_peer(&peer.name.clone(), Some(Arc::new(Peer { is_connected: false, ..peer })));
+        }
         saved.nodes.into_iter().for_each(|node| cluster.hosts.put_node(Arc::new(Node { connected: false, ..node })));
         for reservation in saved.reservations {
             cluster.put_reservation(reservation.number, Some(Arc::new(reservation)));
@@ -101,6 +112,9 @@ impl Cluster {
         if job.running().is_some_and(|run| run.phase == Phase::Displaced) {
             toggle(&mut indexes.displaced, job.id, present);
         }
+        if let Some((_, at)) = job.running().and_then(|run| run.result()) {
+            toggle(&mut indexes.cleaning, (*at, job.id), present);
+        }
         if self.queues.get(&job.queue).is_some_and(|queue| queue.is_route()) {
             toggle(&mut indexes.unrouted, job.id, present);
         }
@@ -140,7 +154,7 @@ impl Cluster {
         self.queues.get(name).ok_or_else(|| Fault::unknown(Cause::UnknownQueue, "queue", name, known()))
     }
 
-    pub(crate) fn is_own_name(&self, host: &str) -> bool {
+    pub fn is_own_name(&self, host: &str) -> bool {
         same_host(host, &self.server.name) || matches!(host, "localhost" | "default")
     }
 
@@ -150,41 +164,5 @@ impl Cluster {
         [Some(&job.settings), queue, Some(&self.server.settings)]
             .into_iter()
             .find_map(|settings| settings?.amount("kill_delay"))
-    }
-
-    pub fn rank(&self, caller: &Caller) -> Rank {
-        let is_listed = |list| allows_user(self.server.settings.list(list), &caller.identity);
-        if caller.is_founder || is_listed("managers") {
-            Rank::Manager
-        } else if is_listed("operators") {
-            Rank::Operator
-        } else {
-            Rank::User
-        }
-    }
-
-    pub(crate) fn require(&self, caller: &Caller, needed: Rank, deed: &str) -> Result<(), Fault> {
-        let who = if needed == Rank::Manager { "a manager" } else { "an operator or a manager" };
-        if self.rank(caller) < needed {
-            return Err(Fault::new(Cause::Unauthorized, format!("only {who} may {deed}")));
-        }
-        Ok(())
-    }
-
-    /// The server's own access lists, which every request must pass. They cannot lock out its founder.
-    pub fn permit(&self, caller: &Caller) -> Result<(), Fault> {
-        let (settings, who) = (&self.server.settings, &caller.identity);
-        let is_node = settings.is_on("acl_host_moms_enable") && self.hosts.find(&who.host).is_some();
-        let is_known_host =
-            self.is_own_name(&who.host) || is_node || allows_host(settings.list("acl_hosts"), &who.host);
-        if caller.is_founder {
-            Ok(())
-        } else if settings.is_on("acl_host_enable") && !is_known_host {
-            Err(Fault::new(Cause::BadHost, format!("the server's acl_hosts does not list {}", who.host)))
-        } else if settings.is_on("acl_user_enable") && !allows_user(settings.list("acl_users"), who) {
-            Err(Fault::new(Cause::Unauthorized, format!("the server's acl_users does not list {who}")))
-        } else {
-            Ok(())
-        }
     }
 }

@@ -10,15 +10,18 @@ mod alter;
 mod census;
 mod check;
 mod cluster;
+mod crew;
 mod depend;
 mod founding;
 mod life;
 mod manage;
+mod peers;
 mod read;
 mod receipts;
 mod reserve;
 mod schedule;
 mod submit;
+mod trust;
 
 pub use cluster::Cluster;
 pub use read::Reader;
@@ -29,6 +32,7 @@ use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
 use pawl_model::node::HostFacts;
+use pawl_model::peer::{Applicant, Key};
 use pawl_model::record::Record;
 use pawl_model::request::{Command, Reply, Token};
 use pawl_model::run::{Order, Report};
@@ -54,12 +58,14 @@ pub enum Input {
     Command(Caller, Token, Command),
     Report(Name, Report),
     Disconnected(Name),
+    /// With the digest of its token, if it has one.
+    Application(Applicant, Option<Key>),
 }
 
 #[derive(Clone, Debug)]
 pub enum Effect {
-    /// Send this job's current attempt, with its payload, to its first node.
-    Start(Arc<Job>),
+    /// Send this job's current attempt, with its payload, to one of its nodes.
+    Start(Name, Arc<Job>),
     Order(Name, Order),
     Exit,
 }
@@ -91,6 +97,8 @@ struct Memory {
     links: HashMap<Name, HostFacts>,
     /// The uptime at which each node with no agent was last heard.
     silent_since: BTreeMap<Name, u64>,
+    /// Those of them that this server saw go; the others may only be slow to find it.
+    departed: BTreeSet<Name>,
     /// Room may have come free, so every class is worth trying.
     wake_all: bool,
     /// Classes with a new member.
@@ -134,7 +142,7 @@ impl Core {
         self.memory.receipts.reply(caller, token).is_some()
     }
 
-    /// Applies one input. Only a command has a reply. Jobs start in [`Self::advance`].
+    /// Applies one input. Only a command or an application has a reply. Jobs start in [`Self::advance`].
     pub fn handle(&mut self, input: Input, history: &dyn History, now: Now, out: &mut Output) -> Option<Reply> {
         let mut turn = Turn::new(&mut self.cluster, &mut self.memory, history, now, out);
         let mut reply = None;
@@ -142,6 +150,9 @@ impl Core {
             Input::Command(caller, token, command) => reply = Some(turn.once(&caller, token, command)),
             Input::Report(node, report) => turn.on_report(&node, report),
             Input::Disconnected(node) => turn.on_disconnected(&node),
+            Input::Application(applicant, token) => {
+                reply = Some(turn.on_application(applicant, token).unwrap_or_else(Reply::Refused))
+            }
         }
         turn.judge_dependents();
         reply
@@ -168,6 +179,7 @@ impl<'a> Turn<'a> {
     /// A command that is refused has changed nothing.
     fn obey(&mut self, caller: &Caller, command: Command) -> Result<Reply, Fault> {
         self.cluster.permit(caller)?;
+        self.cluster.require_voucher(caller)?;
         match command {
             Command::Submit(submission) => self.submit(caller, &submission),
             Command::Act { jobs, action } => self.act(caller, &jobs, &action),
@@ -176,6 +188,7 @@ impl<'a> Turn<'a> {
             Command::Reserve(booking) => self.reserve(caller, &booking),
             Command::AlterReservation(amendment) => self.alter_reservation(caller, &amendment),
             Command::DeleteReservation(name) => self.delete_reservation(caller, &name),
+            Command::Admit(admission) => self.admit(caller, admission),
             Command::Shutdown(manner) => self.shut_down(caller, manner),
         }
     }

@@ -7,7 +7,7 @@ use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{End, Holds, Job, State};
 use pawl_model::record::{Event, JobEvent, Record};
-use pawl_model::run::{Control, Order, Outcome, Phase, Run, Share, Stop, Usage};
+use pawl_model::run::{Control, Crew, Order, Outcome, Phase, Run, Share, Stop, Usage};
 use pawl_model::value::Value;
 use pawl_sched::Start;
 use std::sync::Arc;
@@ -116,6 +116,8 @@ impl Turn<'_> {
         job.settings.remove("comment");
         job.state = State::Running(Box::new(Run {
             boot: facts.map(|facts| facts.boot.clone()).unwrap_or_default(),
+            crew: Crew::of(&start.shares),
+            undelivered: None,
             shares: start.shares,
             started: self.now.unix,
             paused: 0,
@@ -128,12 +130,16 @@ impl Turn<'_> {
         let job = self.put(job);
         self.tell_array(&job, false);
         self.record(&job, JobEvent::Started);
-        self.out.effects.push(Effect::Start(job));
+        self.order_start(&job);
         // A job that may run only in place of this one must be held before the next start.
         self.judge_dependents();
     }
 
+    /// Signals and the order to stop go to the script, which may need its other nodes to wind up.
     pub(crate) fn control(&mut self, job: &Job, control: Control) {
+        if matches!(control, Control::Suspend | Control::Resume | Control::Limits(_)) {
+            self.control_sisters(job, &control);
+        }
         if let Some(run) = job.running() {
             self.out.effects.push(Effect::Order(run.first_node().clone(), Order::Control(job.run_id(), control)));
         }
@@ -179,8 +185,13 @@ impl Turn<'_> {
         if !(matches!(run.phase, Phase::Stopping(_)) && *stop == Stop::Requeue) {
             run.phase = Phase::Stopping(stop.clone());
         }
+        if run.is_gathering() {
+            return self.write_off(job, Outcome::Deleted);
+        }
+        let is_cut_off = self.require_reachable(run).is_err();
         let job = self.put(job);
         self.control(&job, Control::Stop { grace });
+        self.control_sisters(&job, &if is_cut_off { Control::Stop { grace } } else { Control::Resume });
     }
 
     /// Ends the chosen elements of an array, or all of them.

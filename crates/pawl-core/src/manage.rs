@@ -214,7 +214,9 @@ impl Turn<'_> {
     fn set_node(&mut self, verb: Verb, name: &str, edits: &[Edit]) -> Result<(), Fault> {
         let mut node = match (verb, self.host(name)) {
             (Verb::Create, Ok(_)) => return Err(Fault::new(Cause::NodeExists, format!("node {name} already exists"))),
-            (Verb::Create, Err(_)) => self.new_node(&require_name("node", name)?),
+            (Verb::Create, Err(_)) => {
+                self.new_node(&require_name("node", self.cluster.peer(name).map_or(name, |peer| &peer.name))?)
+            }
             (_, found) => Node::clone(&found?.node),
         };
         for edit in edits {
@@ -241,6 +243,11 @@ impl Turn<'_> {
         for resource in ["ncpus", "ngpus"] {
             bounds::check(&format!("a node's {resource}"), node.capacity(resource), bounds::SLOTS)?;
         }
+        let mom = node.settings.text("Mom").and_then(|mom| self.cluster.peer(mom));
+        if let Some(other) = mom.filter(|peer| peer.name != node.name).map(|peer| &peer.name) {
+            let hint = format!("that host has already joined as {other}; set Mom before a host joins");
+            return Err(Fault::new(Cause::NodeExists, hint).about("Mom"));
+        }
         if let Some(queue) = node.settings.text("queue") {
             let queue = self.cluster.queue(queue)?.name.clone();
             node.settings.set("queue", Value::Text(queue));
@@ -249,13 +256,14 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn delete_node(&mut self, name: &str) -> Result<(), Fault> {
+    pub(crate) fn delete_node(&mut self, name: &str) -> Result<(), Fault> {
         let host = self.host(name)?;
         if !host.tenants.is_empty() || !host.bookings.is_empty() {
             return Err(Fault::new(Cause::NodeBusy, format!("node {name} has jobs or reservations")));
         }
         let name = host.node.name.clone();
         self.cluster.hosts.remove_node(&name);
+        self.dismiss(&name);
         self.out.changes.push(Change::Node(name, None));
         Ok(())
     }

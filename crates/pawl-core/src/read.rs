@@ -139,6 +139,7 @@ impl Cluster {
         history: &dyn History,
         now: Time,
     ) -> Result<JobView, Fault> {
+        self.require_voucher(caller)?;
         let (mut cluster, mut memory, mut out) = (self.clone(), Memory::default(), Output::default());
         let mut turn = Turn::new(&mut cluster, &mut memory, history, Now { unix: now, uptime: 0 }, &mut out);
         let job = match turn.submit(caller, submission)? {
@@ -160,13 +161,21 @@ pub struct Reader<'a> {
     cluster: &'a Cluster,
     caller: &'a Caller,
     rank: Rank,
+    is_vouched_for: bool,
     now: Time,
     waits: HashMap<Class, Wait>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(cluster: &'a Cluster, caller: &'a Caller, now: Time) -> Self {
-        Self { cluster, caller, rank: cluster.rank(caller), now, waits: HashMap::new() }
+        Self {
+            cluster,
+            caller,
+            rank: cluster.rank(caller),
+            is_vouched_for: cluster.require_voucher(caller).is_ok(),
+            now,
+            waits: HashMap::new(),
+        }
     }
 
     fn owns(&self, job: &Job) -> bool {
@@ -179,7 +188,7 @@ impl<'a> Reader<'a> {
 
     /// Variables and arguments can hold secrets.
     pub fn may_see_payload(&self, job: &Job) -> bool {
-        self.owns(job) || self.rank == Rank::Manager
+        (self.owns(job) && self.is_vouched_for) || self.rank == Rank::Manager
     }
 
     fn wait(&mut self, job: &Job) -> Option<Wait> {

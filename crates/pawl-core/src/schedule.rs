@@ -21,6 +21,7 @@ const EXPIRY_PERIOD: u64 = 300;
 impl Turn<'_> {
     pub(crate) fn advance(&mut self) -> u64 {
         let silence = self.fail_silent_nodes();
+        let cleaning = self.end_overdue_crews();
         self.release_deferred();
         self.keep_reservations();
         let routing = self.route_waiting_jobs();
@@ -35,7 +36,7 @@ impl Turn<'_> {
             return 0;
         }
         let deferred = self.cluster.indexes.deferred.get_min().map(|(time, _)| *time);
-        let moments = [deferred, routing, self.next_reservation_event()].into_iter().flatten();
+        let moments = [deferred, routing, cleaning, self.next_reservation_event()].into_iter().flatten();
         let waits = moments.map(|moment| moment.saturating_sub(self.now.unix).max(0) as u64).chain(silence);
         waits.fold(self.memory.next_expiry - self.now.uptime, u64::min)
     }

@@ -109,7 +109,10 @@ impl Turn<'_> {
             || variables.iter().any(|(name, _)| name.is_empty() || name.contains(&b'='))
         {
             invalid("a variable or an argument holds a NUL byte, or a variable has no proper name")
-        } else if program.script.is_none() && program.arguments.is_empty() {
+        } else if program.script.is_none()
+            && program.arguments.is_empty()
+            && !submission.edits.iter().any(|edit| edit.attribute == "interactive")
+        {
             invalid("a job needs a script or a command")
         } else if !submission.folder.starts_with('/') || submission.folder.contains(char::is_control) {
             invalid("the folder that a job is submitted from needs an absolute path without control characters")

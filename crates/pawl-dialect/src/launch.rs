@@ -1,21 +1,39 @@
 //! What a job's attributes mean for its process: its variables, files and folder.
 
 use pawl_model::job::{Job, Payload};
-use pawl_model::run::{Launch, Run, Sink, StartIn};
+use pawl_model::peer::{Key, Peer};
+use pawl_model::queue::Server;
+use pawl_model::run::{Launch, Run, Sink, StartIn, Target};
+use pawl_model::staging::{Staging, split_host};
 use pawl_model::value::Value;
-use pawl_model::{Bytes, Dialect};
-use std::collections::HashSet;
+use pawl_model::{Bytes, Dialect, Name};
+use std::collections::HashMap;
 
 /// The variables that describe one job, which `qsub -V` inside that job must not hand on to another.
 pub fn describes_a_job(name: &[u8]) -> bool {
     const NAMES: &str = "PBS_ARRAYID PBS_ARRAY_ID PBS_ARRAY_INDEX PBS_ENVIRONMENT PBS_GPUFILE PBS_JOBCOOKIE PBS_JOBDIR \
         PBS_JOBID PBS_JOBNAME PBS_MICFILE PBS_MOMPORT PBS_NODEFILE PBS_NODENUM PBS_NP PBS_NUM_NODES PBS_NUM_PPN PBS_QUEUE \
-        PBS_TASKNUM PBS_VERSION PBS_VNODENUM PBS_WALLTIME PAWL_NODE";
+        PBS_TASKNUM PBS_VERSION PBS_VNODENUM PBS_WALLTIME PAWL_NODE OMPI_MCA_orte_default_hostfile \
+        PRTE_MCA_prte_default_hostfile OMPI_MCA_plm_rsh_agent PRTE_MCA_plm_ssh_agent HYDRA_LAUNCHER_EXEC \
+        I_MPI_HYDRA_BOOTSTRAP_EXEC OMPI_MCA_btl_vader_backing_directory OMPI_MCA_btl_sm_backing_directory";
     name.starts_with(b"PBS_O_") || NAMES.split(' ').any(|known| known.as_bytes() == name)
 }
 
-/// None if the job is not running.
-pub fn launch(job: &Job, payload: &Payload, server: &str, kill_delay: Option<u64>) -> Option<Launch> {
+/// What the server knows of where a job is to run.
+pub struct Setting<'a> {
+    pub server: &'a Server,
+    /// The node that this order is for, and all the job's nodes.
+    pub node: &'a Name,
+    pub party: Vec<Peer>,
+    pub secret: Key,
+    pub kill_delay: Option<u64>,
+    /// The agent through which the node reaches a host's files, if it needs one.
+    pub file_host: &'a dyn Fn(&str) -> Option<Name>,
+}
+
+/// None if the job is not running on that node.
+pub fn launch(job: &Job, payload: &Payload, setting: &Setting) -> Option<Launch> {
+    let (server, position) = (&*setting.server.name, job.running()?.nodes().position(|node| node == setting.node)?);
     let (run, settings) = (job.running()?, &job.settings);
     let start_in = match (settings.text("sandbox"), settings.text("init_work_dir")) {
         (Some("PRIVATE"), _) => StartIn::Scratch,
@@ -30,21 +48,48 @@ pub fn launch(job: &Job, payload: &Payload, server: &str, kill_delay: Option<u64
         full_id: job.full_id(server),
         user: job.owner.user.clone(),
         group: job.group.clone(),
-        program: payload.program.clone(),
+        is_root: job.owner.is_root,
+        party: setting.party.clone(),
+        position,
+        secret: setting.secret,
+        is_interactive: settings.is_on("interactive"),
+        program: if position == 0 { payload.program.clone() } else { Default::default() },
         shell: shell(job, run),
-        variables: variables(job, run, payload, server),
+        variables: variables(job, run, payload, server, setting.node),
         submit_folder: job.folder.clone(),
         start_in,
-        output: sink(job, 'o', server),
-        error: sink(job, 'e', server),
+        output: sink(job, 'o', setting),
+        error: sink(job, 'e', setting),
+        holds_output: setting.server.settings.is_on("hold_output"),
+        stage_in: stagings(job, "stagein", setting),
+        stage_out: stagings(job, "stageout", setting),
+        slots: slots(job, run),
         umask: settings.text("umask").and_then(|mask| u32::from_str_radix(mask, 8).ok()).unwrap_or(0o077),
         limits: job.resources.clone(),
-        kill_delay,
+        kill_delay: setting.kill_delay,
         node_file: shares().map(|share| format!("{}\n", share.node).repeat(share.ranks as usize)).collect(),
         gpu_file: shares()
             .flat_map(|share| share.gpus.iter().map(|gpu| format!("{}-gpu{gpu}\n", share.node)))
             .collect(),
     })
+}
+
+/// A job that gives no count of ranks may start one on each of its CPUs.
+fn slots(job: &Job, run: &Run) -> Vec<usize> {
+    let (mut slots, counts_ranks) = (HashMap::<&Name, usize>::new(), job.demand.mentions("mpiprocs"));
+    for share in &run.shares {
+        *slots.entry(&share.node).or_default() +=
+            if counts_ranks { share.ranks as usize } else { share.cpus.len().max(1) };
+    }
+    run.nodes().map(|node| slots[node]).collect()
+}
+
+fn stagings(job: &Job, attribute: &str, setting: &Setting) -> Vec<Staging> {
+    let index = job.id.index.map_or("^array_index^".into(), |index| index.to_string());
+    let host = |named: Name| (setting.file_host)(if *named == *"localhost" { &job.owner.host } else { &named });
+    let items =
+        job.settings.list(attribute).iter().filter_map(|item| Staging::parse(&item.replace("^array_index^", &index)));
+    items.map(|staging| Staging { host: staging.host.and_then(host), ..staging }).collect()
 }
 
 /// The entry of `PATH[@HOST],...` for the job's first node, else the one for any.
@@ -55,20 +100,21 @@ fn shell(job: &Job, run: &Run) -> Option<String> {
     own.or(list.iter().map(|entry| &**entry).find(|entry| !entry.contains('@'))).map(String::from)
 }
 
-fn variables(job: &Job, run: &Run, payload: &Payload, server: &str) -> Vec<(Bytes, Bytes)> {
-    let first = &run.shares[0];
-    let nodes: HashSet<_> = run.shares.iter().map(|share| &share.node).collect();
+fn variables(job: &Job, run: &Run, payload: &Payload, server: &str, node: &Name) -> Vec<(Bytes, Bytes)> {
+    let first = run.shares.iter().find(|share| share.node == *node).unwrap_or(&run.shares[0]);
+    let earlier_ranks: u32 = run.shares.iter().take_while(|share| share.node != *node).map(|share| share.ranks).sum();
     let ranks: u64 = run.shares.iter().map(|share| u64::from(share.ranks)).sum();
     let mut own = vec![
         ("ENVIRONMENT", "BATCH".into()),
+        ("PAWL_DIALECT", if job.conventions.rank_per_cpu { Dialect::Torque } else { Dialect::OpenPbs }.name().into()),
         ("NCPUS", first.threads.to_string()),
-        ("PBS_ENVIRONMENT", "PBS_BATCH".into()),
+        ("PBS_ENVIRONMENT", if job.settings.is_on("interactive") { "PBS_INTERACTIVE" } else { "PBS_BATCH" }.into()),
         ("PBS_JOBID", job.full_id(server)),
         ("PBS_JOBNAME", job.name().into()),
         ("PBS_MOMPORT", "15003".into()),
-        ("PBS_NODENUM", "0".into()),
+        ("PBS_NODENUM", run.nodes().take_while(|own| *own != node).count().to_string()),
         ("PBS_NP", ranks.to_string()),
-        ("PBS_NUM_NODES", nodes.len().to_string()),
+        ("PBS_NUM_NODES", run.nodes().count().to_string()),
         ("PBS_NUM_PPN", first.ranks.to_string()),
         ("PBS_O_HOST", job.owner.host.to_string()),
         ("PBS_O_QUEUE", job.first_queue.to_string()),
@@ -77,8 +123,13 @@ fn variables(job: &Job, run: &Run, payload: &Payload, server: &str) -> Vec<(Byte
         ("PBS_QUEUE", job.queue.to_string()),
         ("PBS_TASKNUM", "1".into()),
         ("PBS_VERSION", format!("TORQUE-{}", crate::version(Dialect::Torque))),
-        ("PBS_VNODENUM", "0".into()),
+        ("PBS_VNODENUM", earlier_ranks.to_string()),
     ];
+    // Its node file has one line a chunk, which an MPI that is handed that file takes for one slot.
+    if !job.demand.mentions("mpiprocs") {
+        own.push(("OMPI_MCA_rmaps_base_oversubscribe", "1".into()));
+        own.push(("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe".into()));
+    }
     own.extend(job.walltime().map(|seconds| ("PBS_WALLTIME", seconds.to_string())));
     own.extend(job.settings.text("init_work_dir").map(|folder| ("PBS_O_INITDIR", folder.into())));
     if let Some(index) = job.id.index {
@@ -93,13 +144,15 @@ fn variables(job: &Job, run: &Run, payload: &Payload, server: &str) -> Vec<(Byte
     payload.variables.iter().cloned().chain(own).collect()
 }
 
-fn sink(job: &Job, stream: char, server: &str) -> Sink {
-    let is_output = stream == 'o';
+fn sink(job: &Job, stream: char, setting: &Setting) -> Sink {
+    let (is_output, server) = (stream == 'o', &setting.server.name);
     let has = |attribute, letter| job.settings.text(attribute).is_some_and(|letters| letters.contains(letter));
     if job.settings.text("Join_Path") == Some(if is_output { "eo" } else { "oe" }) {
         return Sink::Joined;
     }
     let typed = job.settings.text(if is_output { "Output_Path" } else { "Error_Path" }).unwrap_or_default();
+    let ((host, typed), stays) = (split_host(typed), has("Keep_Files", stream) && !has("Keep_Files", 'd'));
+    let host = (setting.file_host)(host.unwrap_or(&job.owner.host)).filter(|_| !stays);
     let index = job.id.index.map(|index| index.to_string());
     let separator = if job.conventions.dashed_elements { '-' } else { '.' };
     let ending = index.as_ref().map(|index| format!("{separator}{index}")).unwrap_or_default();
@@ -107,7 +160,7 @@ fn sink(job: &Job, stream: char, server: &str) -> Sink {
     let is_placed = typed.contains("^array_index^");
     let suffix = if job.conventions.dashed_elements && !is_placed { ending } else { String::new() };
     // The shepherd expands variables in a path, but must not in the names of the folder or of the job.
-    let (path, name_in_folder) = if has("Keep_Files", stream) && !has("Keep_Files", 'd') {
+    let (path, name_in_folder) = if stays {
         ("~/".into(), usual_name)
     } else if typed == job.default_path(stream) {
         (String::new(), usual_name)
@@ -122,5 +175,9 @@ fn sink(job: &Job, stream: char, server: &str) -> Sink {
     let is_shared =
         index.is_some() && !is_placed && suffix.is_empty() && !path.contains("$PBS_") && !path.contains("${PBS_");
     let truncate = job.attempts == 1 && !is_shared;
-    Sink::File { path, suffix, name_in_folder, truncate, remove_on_success: has("Remove_Files", stream) }
+    Sink::File {
+        host,
+        target: Target { path, suffix, name_in_folder, truncate },
+        remove_on_success: has("Remove_Files", stream),
+    }
 }

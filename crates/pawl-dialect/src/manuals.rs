@@ -1,14 +1,18 @@
 //! The options of every PBS command.
 
 mod admin;
+mod daemons;
 mod jobs;
 mod listings;
 mod reservations;
+mod tasks;
 
 pub use admin::*;
+pub use daemons::*;
 pub use jobs::*;
 pub use listings::*;
 pub use reservations::*;
+pub use tasks::*;
 
 use crate::options::{Manual, Opt};
 
@@ -19,7 +23,7 @@ const fn manual(
     description: &'static str,
     options: &'static [&'static [Opt]],
 ) -> Manual {
-    Manual { name, summary, operands, description, options, misuse_status: 2 }
+    Manual { name, summary, operands, description, options, misuse_status: 2, command_at: None }
 }
 
 pub const ALL: &[&Manual] = &[
@@ -48,4 +52,13 @@ pub const ALL: &[&Manual] = &[
     &PBS_RDEL,
     &PBS_RALTER,
     &TRACEJOB,
+    &PBSDSH,
+    &PBS_TMRSH,
+    &PBS_ATTACH,
+    &PBS_SERVER,
+    &PBS_MOM,
+    &PBS_SCHED,
+    &PBS_COMM,
+    &TRQAUTHD,
+    &MOMCTL,
 ];

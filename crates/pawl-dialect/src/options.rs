@@ -57,6 +57,8 @@ pub struct Manual {
     pub options: &'static [&'static [Opt]],
     /// The exit status when it is called wrongly.
     pub misuse_status: i32,
+    /// After so many operands, the rest is another command, as if `--` came first.
+    pub command_at: Option<usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -128,6 +130,10 @@ impl Manual {
                 None => return Ok(arguments),
                 Some(Arg::Short(letter)) => letter.to_string(),
                 Some(Arg::Long(word)) => word.to_owned(),
+                Some(Arg::Value(value)) if self.command_at.is_some_and(|count| arguments.values("").len() == count) => {
+                    arguments.rest = [value].into_iter().chain(parser.try_raw_args().into_iter().flatten()).collect();
+                    return Ok(arguments);
+                }
                 Some(Arg::Value(value)) => {
                     arguments.given.push(Given { option: None, value });
                     continue;

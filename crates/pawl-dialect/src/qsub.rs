@@ -44,11 +44,16 @@ pub struct Draft {
     /// The job may be submitted only if there are none.
     pub errors: Vec<Complaint>,
     pub is_silent: bool,
+    pub forwards_x: bool,
     /// The line of the script that last set an attribute or a resource, or `queue`.
     pub lines: HashMap<String, usize>,
 }
 
 impl Draft {
+    pub fn is_on(&self, name: &str) -> bool {
+        self.value(name).and_then(pawl_model::value::parse_flag) == Some(true)
+    }
+
     pub fn value(&self, name: &str) -> Option<&str> {
         self.submission.edits.iter().find(|edit| edit.name() == name).map(|edit| edit.value.as_str())
     }
@@ -226,7 +231,9 @@ impl Builder<'_> {
             "b" => self.warn("-b has no effect: a server that is restarting is always tried for 30 seconds".into()),
             "i" => self.warn("-i has no effect: an element of an array costs nothing until it starts".into()),
             "C" if self.line.is_some() => self.warn("-C has no effect in a script: give it on the command line".into()),
-            "C" | "E" => {}
+            "C" | "E" | "x" => {}
+            "I" => self.set(Edit::set("interactive", "true")),
+            "X" => self.draft.forwards_x = true,
             "d" | "w" => {
                 let folder = (self.around.find_folder)(&text).ok_or_else(|| illegal("a folder that exists"))?;
                 if key == "d" {
@@ -329,6 +336,11 @@ impl Builder<'_> {
 
     fn check_mixtures(&mut self) {
         let (draft, dialect) = (&mut self.draft, self.around.dialect);
+        if draft.is_on("interactive") && draft.submission.array.is_some() {
+            draft.errors.push(QSUB.misuse(dialect, "interactive job can not be array job"));
+        } else if draft.forwards_x && !draft.is_on("interactive") {
+            draft.errors.push(QSUB.misuse(dialect, "X11 Forwarding possible only for interactive jobs"));
+        }
         let is_dotted_array = draft.submission.array.is_some() && !draft.submission.conventions.dashed_elements;
         if dialect == Dialect::OpenPbs && is_dotted_array && draft.value("Rerunable") == Some("false") {
             draft.errors.push(QSUB.misuse(dialect, " cannot submit non-rerunable Array Job").hint("leave out -r n"));
@@ -368,6 +380,7 @@ impl Builder<'_> {
 
     fn finish(mut self, typed: &[OsString], script: Option<Bytes>, command: &[OsString]) -> Draft {
         self.check_mixtures();
+        let script = script.filter(|_| !self.draft.is_on("interactive"));
         let variables = self.all_variables();
         self.warn_of_unknown_variables(&variables);
         let mut arguments: Vec<Bytes> = command.iter().map(|word| Bytes::from(word.as_bytes())).collect();

@@ -1,6 +1,7 @@
 //! Being one of a kind, and saying when start-up is over.
 
 use anyhow::Context;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustix::fs::FlockOperation;
 use rustix::process::{Flock, FlockType, Pid};
 use std::fs::File;
@@ -37,9 +38,14 @@ pub fn detach() -> anyhow::Result<()> {
 
 /// Lets a daemon hold as many connections as the system allows it.
 pub fn allow_many_files() -> anyhow::Result<()> {
-    use nix::sys::resource::{Resource, getrlimit, setrlimit};
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     Ok(setrlimit(Resource::RLIMIT_NOFILE, most, most)?)
+}
+
+/// Undoes that for a job, since programs that use `select` cannot bear more.
+pub fn allow_usual_files() -> anyhow::Result<()> {
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    Ok(setrlimit(Resource::RLIMIT_NOFILE, most.min(1024), most)?)
 }
 
 /// Whoever starts a daemon reads its standard error to the end: nothing there means that it is up.

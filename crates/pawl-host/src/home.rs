@@ -1,13 +1,14 @@
 //! Where a cluster keeps its files.
 
+use crate::legacy;
 use anyhow::Context;
 use nix::unistd::geteuid;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 const SYSTEM_HOME: &str = "/var/spool/pawl";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Home(pub PathBuf);
 
 /// One agent's part of a home.
@@ -19,17 +20,48 @@ fn variable(name: &str) -> Option<PathBuf> {
 }
 
 impl Home {
+    /// Where the environment or `pbs.conf` points, unless another system lives there.
+    fn named(path: Option<PathBuf>) -> Option<Self> {
+        path.filter(|path| !legacy::is_foreign(path)).map(Self)
+    }
+
+    fn system() -> Self {
+        Self::named(legacy::setting("PBS_HOME").map(PathBuf::from)).unwrap_or(Self(SYSTEM_HOME.into()))
+    }
+
     /// The home of a cluster that this account starts.
     pub fn own() -> Self {
         let state = || variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")));
-        let personal = || state().filter(|_| !geteuid().is_root()).map(|state| state.join("pawl"));
-        Self(variable("PBS_HOME").or_else(personal).unwrap_or(SYSTEM_HOME.into()))
+        let personal = || state().filter(|_| !geteuid().is_root()).map(|state| Self(state.join("pawl")));
+        Self::named(variable("PBS_HOME")).or_else(personal).unwrap_or_else(Self::system)
     }
 
     /// The home of the cluster that this account's commands talk to: its own if that is up.
     pub fn in_use() -> Self {
-        let (own, system) = (Self::own(), Self(SYSTEM_HOME.into()));
-        if variable("PBS_HOME").is_none() && !own.socket().exists() && system.socket().exists() { system } else { own }
+        Self::named(variable("PBS_HOME")).unwrap_or_else(|| {
+            let own = Self::own();
+            if own.socket().exists() {
+                own
+            } else {
+                Some(Self::system()).filter(|system| system.socket().exists()).unwrap_or(own)
+            }
+        })
+    }
+
+    /// The agent that serves this process: inside a job that of its node, else the home's own.
+    pub fn agent_socket(&self) -> PathBuf {
+        let of_job =
+            legacy::variable("PAWL_NODE").map(|node| self.node(&node).socket()).filter(|socket| socket.exists());
+        of_job.unwrap_or_else(|| self.agent_link())
+    }
+
+    /// A link to the socket of the home's own agent.
+    pub fn agent_link(&self) -> PathBuf {
+        self.0.join("agent")
+    }
+
+    pub fn authority_key(&self) -> PathBuf {
+        self.private().join("authority.key")
     }
 
     /// Exists from the start of a cluster until it is stopped on purpose.
@@ -91,6 +123,14 @@ impl NodeHome {
         self.private().join("config")
     }
 
+    pub fn key(&self) -> PathBuf {
+        self.private().join("host.key")
+    }
+
+    pub fn certificate(&self) -> PathBuf {
+        self.private().join("host.certificate")
+    }
+
     pub fn runs(&self) -> PathBuf {
         self.private().join("jobs")
     }
@@ -98,6 +138,15 @@ impl NodeHome {
     pub fn logs(&self) -> PathBuf {
         self.0.join("mom_logs")
     }
+}
+
+/// After a crash the file is whole, in its old form or its new.
+pub fn replace_file(path: &Path, contents: &[u8], mode: u32) -> std::io::Result<()> {
+    let fresh = path.with_added_extension("new");
+    let mut file = std::fs::File::options().write(true).create(true).truncate(true).mode(mode).open(&fresh)?;
+    std::io::Write::write_all(&mut file, contents)?;
+    file.sync_all()?;
+    std::fs::rename(fresh, path)
 }
 
 /// Makes a folder if it is missing, and refuses one whose contents another account could replace.

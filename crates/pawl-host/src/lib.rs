@@ -3,7 +3,10 @@
 pub mod account;
 pub mod daemon;
 pub mod home;
+pub mod legacy;
 pub mod log;
+pub mod munge;
+pub mod network;
 pub mod quota;
 pub mod socket;
 

@@ -18,6 +18,8 @@ pub struct Retention {
 pub struct Log {
     folder: PathBuf,
     source: String,
+    /// Ends the name of each day's file.
+    pub suffix: String,
     retention: Retention,
     open: Option<(Date, File)>,
 }
@@ -43,7 +45,7 @@ pub fn remove_old(folder: &Path, today: Date, days: Option<u64>) {
 
 impl Log {
     pub fn new(folder: PathBuf, source: String) -> Self {
-        Self { folder, source, retention: Retention::default(), open: None }
+        Self { folder, source, suffix: String::new(), retention: Retention::default(), open: None }
     }
 
     pub fn retain(&mut self, retention: Retention) {
@@ -61,7 +63,7 @@ impl Log {
 
     fn write_at(&mut self, time: Time, kind: &str, subject: &str, message: &str) -> std::io::Result<()> {
         let moment = local(time);
-        let path = self.folder.join(file_name(moment.date()));
+        let path = self.folder.join(file_name(moment.date()) + &self.suffix);
         let file = match &mut self.open {
             Some((day, file)) if *day == moment.date() => file,
             open => {
@@ -76,7 +78,7 @@ impl Log {
             && file.metadata()?.len() / 1024 >= most
         {
             self.open = None;
-            let rolled = |generation: u64| path.with_extension(generation.to_string());
+            let rolled = |generation: u64| path.with_added_extension(generation.to_string());
             let depth = self.retention.depth.unwrap_or(1).max(1);
             let existing = (1..depth).take_while(|generation| rolled(*generation).exists()).count() as u64;
             (1..=existing)

@@ -12,7 +12,7 @@ pub enum Rank {
 }
 
 /// An account on a host, as the kernel and the user database vouch for it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Identity {
     pub user: Name,
     pub host: Name,
@@ -30,7 +30,9 @@ impl std::fmt::Display for Identity {
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub identity: std::sync::Arc<Identity>,
-    /// Root, or the account that runs the server: a manager whatever the lists say.
+    /// Those of the host that vouches for the caller.
+    pub host_roles: crate::peer::Roles,
+    /// Root, or the account that runs the server: on an admin host, a manager whatever the lists say.
     pub is_founder: bool,
     /// The account that a submission names as its proxy, if there is such an account.
     pub proxy: Option<std::sync::Arc<Identity>>,

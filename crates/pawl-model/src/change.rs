@@ -3,6 +3,7 @@
 use crate::id::JobId;
 use crate::job::{Job, Payload};
 use crate::node::Node;
+use crate::peer::{Invitation, Peer};
 use crate::queue::{Queue, Server};
 use crate::request::{Reply, Token};
 use crate::reservation::Reservation;
@@ -18,6 +19,8 @@ pub enum Change {
     NextNumber(u64),
     Queue(Name, Option<Arc<Queue>>),
     Node(Name, Option<Arc<Node>>),
+    Peer(Name, Option<Arc<Peer>>),
+    Invitations(Arc<Vec<Invitation>>),
     Reservation(u64, Option<Arc<Reservation>>),
     /// A live job, or one that has ended and now belongs to the history.
     Job(Arc<Job>),
@@ -48,6 +51,8 @@ pub struct Saved {
     pub next_number: u64,
     pub queues: Vec<Queue>,
     pub nodes: Vec<Node>,
+    pub peers: Vec<Peer>,
+    pub invitations: Vec<Invitation>,
     pub reservations: Vec<Reservation>,
     pub jobs: Vec<Job>,
     /// Oldest first.

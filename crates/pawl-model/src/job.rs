@@ -179,7 +179,7 @@ impl Job {
     }
 
     pub fn is_rerunnable(&self) -> bool {
-        self.settings.flag("Rerunable") != Some(false)
+        self.settings.flag("Rerunable") != Some(false) && !self.settings.is_on("interactive")
     }
 
     pub fn walltime(&self) -> Option<u64> {
@@ -239,6 +239,7 @@ impl Job {
         };
         match &self.state {
             State::Ended(_) => Stage::Ended,
+            State::Running(run) if run.result().is_some() => Stage::Exiting,
             State::Running(run) => match run.phase {
                 Phase::Active => Stage::Running,
                 Phase::Suspended | Phase::Displaced => Stage::Suspended,

@@ -16,6 +16,7 @@ pub mod index_set;
 pub mod job;
 pub mod limit;
 pub mod node;
+pub mod peer;
 pub mod queue;
 pub mod record;
 pub mod request;
@@ -23,6 +24,7 @@ pub mod reservation;
 pub mod resource;
 pub mod run;
 pub mod settings;
+pub mod staging;
 pub mod value;
 pub mod view;
 

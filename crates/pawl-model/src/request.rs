@@ -5,6 +5,7 @@ use crate::fault::Fault;
 use crate::id::{JobId, JobRef};
 use crate::index_set::IndexSet;
 use crate::job::{Conventions, Holds, Job, Payload};
+use crate::peer::{Admission, Membership};
 use crate::reservation::Recurrence;
 use crate::resource::SiteResource;
 use crate::settings::Edit;
@@ -44,6 +45,7 @@ pub enum Command {
     Reserve(Box<Booking>),
     AlterReservation(Box<Amendment>),
     DeleteReservation(String),
+    Admit(Admission),
     Shutdown(Shutdown),
 }
 
@@ -149,6 +151,7 @@ pub enum Query {
     Nodes,
     Resources,
     Reservations,
+    Membership,
     /// Answers once the job has ended or, unless `to_end`, once its files are open.
     Await {
         job: JobId,
@@ -213,6 +216,9 @@ pub enum Reply {
     Nodes(Vec<NodeView>),
     Resources(Vec<SiteResource>),
     Reservations(Vec<ReservationView>),
+    Membership(Box<Membership>),
+    /// The name under which a host belongs to the cluster, or None while it waits for approval.
+    Enrolled(Option<Name>),
     Job(Arc<Job>),
     Checked(Box<JobView>),
 }

@@ -3,7 +3,9 @@
 use crate::id::JobId;
 use crate::job::Program;
 use crate::node::HostFacts;
+use crate::peer::{Contact, Key, Peer};
 use crate::resource::Resources;
+use crate::staging::Staging;
 use crate::{Bytes, Name, Time};
 use serde::{Deserialize, Serialize};
 
@@ -27,10 +29,83 @@ pub struct Run {
     pub reservation: Option<u64>,
     pub phase: Phase,
     pub process: Option<Process>,
+    /// Summed over its nodes.
+    pub usage: Usage,
+    /// None for a job on one node.
+    pub crew: Option<Box<Crew>>,
+    /// Files that could not be copied back, and where they are kept.
+    pub undelivered: Option<String>,
+}
+
+/// The nodes of a job besides its first.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Crew {
+    pub sisters: Vec<Sister>,
+    pub first_usage: Usage,
+    /// Until this is on disk, the first node has not been told to start the script.
+    pub is_gathered: bool,
+    /// How and when the script ended, while the other nodes are being cleaned.
+    pub result: Option<(Ending, Time)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sister {
+    pub node: Name,
+    pub readiness: Readiness,
     pub usage: Usage,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Readiness {
+    Called,
+    Ready,
+    Gone,
+}
+
+impl Crew {
+    pub fn of(shares: &[Share]) -> Option<Box<Self>> {
+        let mut seen = std::collections::HashSet::new();
+        let others = shares.iter().filter(|share| seen.insert(&share.node)).skip(1);
+        let sisters: Vec<_> = others
+            .map(|share| Sister { node: share.node.clone(), readiness: Readiness::Called, usage: Usage::default() })
+            .collect();
+        (!sisters.is_empty())
+            .then(|| Box::new(Self { sisters, first_usage: Usage::default(), is_gathered: false, result: None }))
+    }
+}
+
 impl Run {
+    pub fn sisters(&self) -> impl Iterator<Item = &Name> {
+        self.crew.iter().flat_map(|crew| &crew.sisters).map(|sister| &sister.node)
+    }
+
+    /// Each once, in the order of the shares.
+    pub fn nodes(&self) -> impl Iterator<Item = &Name> {
+        [self.first_node()].into_iter().chain(self.sisters())
+    }
+
+    /// Whether the script is known not to have started.
+    pub fn is_gathering(&self) -> bool {
+        self.crew.as_ref().is_some_and(|crew| !crew.is_gathered)
+    }
+
+    pub fn result(&self) -> Option<&(Ending, Time)> {
+        self.crew.as_ref()?.result.as_ref()
+    }
+
+    /// Takes in what one sister, or else the first node, has used.
+    pub fn note_usage(&mut self, sister: Option<&Name>, usage: Usage) {
+        let Some(crew) = &mut self.crew else { return self.usage = usage };
+        let own = crew.sisters.iter_mut().find(|known| Some(&known.node) == sister);
+        *own.map_or(&mut crew.first_usage, |sister| &mut sister.usage) = usage;
+        self.usage = crew.sisters.iter().fold(crew.first_usage, |sum, Sister { usage, .. }| Usage {
+            wall_ms: sum.wall_ms,
+            cpu_ms: sum.cpu_ms.saturating_add(usage.cpu_ms),
+            memory: sum.memory.saturating_add(usage.memory),
+            virtual_memory: sum.virtual_memory.saturating_add(usage.virtual_memory),
+        });
+    }
+
     pub fn first_node(&self) -> &Name {
         &self.shares[0].node
     }
@@ -65,13 +140,35 @@ pub enum Stop {
     Abort(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {
     pub session: u32,
     pub folder: String,
-    /// The files that were opened.
+    /// The files that were opened on the node. An interactive job has none.
     pub output: String,
     pub error: String,
+    /// For the output and the errors, if their file is a spool.
+    pub deliveries: [Option<Delivery>; 2],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivery {
+    /// The path on the host that it goes to, unless that host could not be asked.
+    pub path: Option<String>,
+    /// It is copied as it grows, and not only at the end.
+    pub is_live: bool,
+}
+
+impl Process {
+    /// Where the output and the errors end up.
+    pub fn destinations(&self) -> [&str; 2] {
+        let path = |stream: usize| self.deliveries[stream].as_ref().and_then(|delivery| delivery.path.as_deref());
+        let [output, error] = [path(0).unwrap_or(&self.output), path(1).unwrap_or(&self.error)];
+        match (self.output == self.error, path(0).or(path(1))) {
+            (true, Some(both)) => [both, both],
+            _ => [output, error],
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -119,6 +216,14 @@ pub struct Launch {
     pub full_id: String,
     pub user: Name,
     pub group: Name,
+    /// Only then may the name turn out to be uid 0 on the node.
+    pub is_root: bool,
+    /// The job's nodes, and this one's place among them. Only the first runs the script.
+    pub party: Vec<Peer>,
+    pub position: usize,
+    /// Known to the server and the job's agents, which make tickets of it.
+    pub secret: Key,
+    pub is_interactive: bool,
     pub program: Program,
     pub shell: Option<String>,
     /// The job's own variables, then those that describe it. Later ones win.
@@ -128,6 +233,10 @@ pub struct Launch {
     pub start_in: StartIn,
     pub output: Sink,
     pub error: Sink,
+    /// The output is kept on the node until the job ends.
+    pub holds_output: bool,
+    pub stage_in: Vec<Staging>,
+    pub stage_out: Vec<Staging>,
     pub umask: u32,
     /// `walltime`, `cput`, `vmem` and the limits on single processes.
     pub limits: Resources,
@@ -135,6 +244,8 @@ pub struct Launch {
     pub kill_delay: Option<u64>,
     pub node_file: String,
     pub gpu_file: String,
+    /// How many ranks each node of the party has room for.
+    pub slots: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -150,15 +261,22 @@ pub enum Sink {
     /// Goes where the other stream goes.
     Joined,
     File {
-        /// May hold `~` and variables.
-        path: String,
-        /// Added to the path, unless that is a folder or a device.
-        suffix: String,
-        /// The file's name if the path is a folder.
-        name_in_folder: String,
-        truncate: bool,
+        /// The agent that has the file, unless the node has.
+        host: Option<Name>,
+        target: Target,
         remove_on_success: bool,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Target {
+    /// May hold `~` and variables.
+    pub path: String,
+    /// Added to the path, unless that is a folder or a device.
+    pub suffix: String,
+    /// The file's name if the path is a folder.
+    pub name_in_folder: String,
+    pub truncate: bool,
 }
 
 /// From the server to an agent. Each may arrive more than once.
@@ -170,6 +288,8 @@ pub enum Order {
     Control(RunId, Control),
     /// The end of this run is on the server's disk.
     Forget(RunId),
+    /// The host's key is revoked.
+    Dismissed,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -187,6 +307,12 @@ pub enum Control {
         to_output: bool,
         to_error: bool,
     },
+    /// From the agent: end the job as lost, since the node is being taken down.
+    Abandon,
+    /// From the agent: make the socket of a task with this number, and a keeper to serve it.
+    Spawn(u64),
+    /// From the agent: count these processes as the job's. Each is a number and a start time.
+    Adopt(Vec<(i32, u64)>),
 }
 
 /// From an agent to the server; the reports on a run come from its shepherd.
@@ -195,10 +321,15 @@ pub enum Report {
     /// First on each connection: every run that the agent has a record of.
     Present {
         facts: HostFacts,
+        contact: Contact,
+        /// Set by the server, from the kind of connection.
+        is_local: bool,
         runs: Vec<RunId>,
         /// Until first accepted, an agent asks for its node to be made if it does not exist.
         enrol: bool,
     },
+    /// The node takes no more jobs; the ends of those that it has follow.
+    Leaving,
     Heartbeat(crate::node::HostSample),
     Started(RunId, Process),
     Used(RunId, Usage),
@@ -212,6 +343,14 @@ pub struct Ending {
     pub process: Option<Process>,
     /// Whether the script ended because it was told to stop.
     pub stopped: bool,
+    pub undelivered: Option<String>,
     /// Seconds between the end and this report.
     pub age: u64,
+}
+
+impl Ending {
+    /// An end of which nothing more is known.
+    pub fn bare(outcome: Outcome) -> Self {
+        Self { outcome, usage: Usage::default(), process: None, stopped: false, undelivered: None, age: 0 }
+    }
 }

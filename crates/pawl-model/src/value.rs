@@ -190,6 +190,7 @@ pub enum Kind {
     /// Words separated by commas.
     List,
     Addresses,
+    Stagings,
     /// One of these words, or its unique beginning, in any case.
     OneOf(&'static [&'static str]),
     /// Some of these letters, or `n` for none.
@@ -231,6 +232,9 @@ impl Kind {
             Self::JobName => as_text_if(is_word(text) && !text.contains('/') && text.len() <= bounds::NAME_BYTES),
             Self::List => items().next().map(|_| Value::List(items().map(Name::from).collect())),
             Self::Addresses => Self::List.parse(text).filter(|_| items().all(is_mail_address)),
+            Self::Stagings => {
+                Self::List.parse(text).filter(|_| items().all(|item| crate::staging::Staging::parse(item).is_some()))
+            }
             Self::OneOf(words) => {
                 let typed = text.to_ascii_lowercase();
                 let begun: Vec<_> = words.iter().filter(|word| word.to_ascii_lowercase().starts_with(&typed)).collect();
@@ -266,6 +270,7 @@ impl Kind {
             Self::JobName => format!("up to {} characters, without blanks or slashes", bounds::NAME_BYTES),
             Self::List => "names separated by commas".into(),
             Self::Addresses => "mail addresses separated by commas".into(),
+            Self::Stagings => "LOCAL@HOST:REMOTE, separated by commas".into(),
             Self::OneOf(words) => format!("one of {}", words.join(", ")),
             Self::Letters(letters) => format!("n, or some of the letters {letters}"),
             Self::Octal => "an octal mask such as 022".into(),

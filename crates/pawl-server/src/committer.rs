@@ -13,8 +13,10 @@ use pawl_model::job::Job;
 use pawl_model::queue::Server;
 use pawl_model::record::Record;
 use pawl_model::request::Reply;
-use pawl_model::run::{Ending, Order, Outcome, Report, Usage};
+use pawl_model::run::{Ending, Order, Outcome, Report};
 use pawl_store::{Archive, Letter, Store};
+use pawl_wire::agent::ToAgent;
+use pawl_wire::keys::SecretKey;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, Sender};
@@ -50,6 +52,7 @@ pub enum Work {
 pub struct Committer {
     store: Store,
     archive: Archive,
+    authority: Arc<SecretKey>,
     books: Books,
     log: Log,
     publisher: watch::Sender<Arc<Cluster>>,
@@ -64,6 +67,7 @@ impl Committer {
     pub fn new(
         home: &Home,
         store: Store,
+        authority: Arc<SecretKey>,
         publisher: watch::Sender<Arc<Cluster>>,
         post: UnboundedSender<Post>,
         engine: Sender<Message>,
@@ -75,6 +79,7 @@ impl Committer {
         let mut committer = Self {
             store,
             archive,
+            authority,
             books,
             log,
             publisher,
@@ -152,7 +157,7 @@ impl Committer {
         for delivery in batch.deliveries {
             match delivery {
                 Delivery::Start(link, job) => self.start(link, &job, &cluster),
-                Delivery::Order(link, order) => drop(link.orders.send(order)),
+                Delivery::Order(link, order) => drop(link.orders.send(ToAgent::Order(order))),
                 Delivery::Exit => self.is_stopping = true,
             }
         }
@@ -163,19 +168,22 @@ impl Committer {
     fn start(&self, link: Link, job: &Job, cluster: &Cluster) {
         let why = match self.archive.payload(job.id.number) {
             Ok(Some(payload)) => {
-                let launch = launch::launch(job, &payload, &cluster.server.name, cluster.kill_delay(job));
-                return launch.into_iter().for_each(|launch| drop(link.orders.send(Order::Start(Box::new(launch)))));
+                let setting = launch::Setting {
+                    server: &cluster.server,
+                    node: &link.node,
+                    party: job.running().map(|run| cluster.party(run)).unwrap_or_default(),
+                    secret: self.authority.secret_of(job.run_id()),
+                    kill_delay: cluster.kill_delay(job),
+                    file_host: &|host| cluster.file_host(&link.node, host),
+                };
+                let order = launch::launch(job, &payload, &setting)
+                    .map(|launch| ToAgent::Order(Order::Start(Box::new(launch))));
+                return order.into_iter().for_each(|order| drop(link.orders.send(order)));
             }
             Ok(None) => "its script is missing from the server's database".into(),
             Err(error) => format!("its script cannot be read from the server's database: {error}"),
         };
-        let ending = Ending {
-            outcome: Outcome::NotStarted(why),
-            usage: Usage::default(),
-            process: None,
-            stopped: false,
-            age: 0,
-        };
+        let ending = Ending::bare(Outcome::NotStarted(why));
         let _ = self.engine.send(Message::Report(link, Report::Ended(job.run_id(), ending)));
     }
 

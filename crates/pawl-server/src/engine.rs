@@ -7,8 +7,10 @@ use pawl_host::home::Home;
 use pawl_model::Name;
 use pawl_model::access::Caller;
 use pawl_model::fault::{Cause, Fault};
+use pawl_model::peer::{Applicant, Key};
 use pawl_model::request::{Command, Reply, Token};
-use pawl_model::run::{Order, Report};
+use pawl_model::run::Report;
+use pawl_wire::agent::ToAgent;
 use std::collections::HashMap;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
@@ -23,11 +25,12 @@ const BURST: usize = 256;
 #[derive(Clone)]
 pub struct Link {
     pub node: Name,
-    pub orders: UnboundedSender<Order>,
+    pub orders: UnboundedSender<ToAgent>,
 }
 
 pub enum Message {
     Command(Caller, Token, Command, oneshot::Sender<Reply>),
+    Application(Applicant, Option<Key>, oneshot::Sender<Reply>),
     Report(Link, Report),
     Disconnected(Link),
     Stop,
@@ -84,6 +87,10 @@ impl Engine {
                             .or_else(|| self.handle(Input::Command(caller, token, command)));
                         self.batch.replies.extend(reply.map(|reply| (asker, reply)));
                     }
+                    Message::Application(applicant, token, asker) => {
+                        let reply = self.handle(Input::Application(applicant, token));
+                        self.batch.replies.extend(reply.map(|reply| (asker, reply)));
+                    }
                     Message::Report(link, report) => {
                         if matches!(report, Report::Present { .. }) {
                             self.links.insert(link.node.clone(), link.clone());
@@ -132,9 +139,7 @@ impl Engine {
         for effect in out.effects {
             let link = |node: &Name| self.links.get(node).cloned();
             self.batch.deliveries.extend(match effect {
-                Effect::Start(job) => {
-                    job.running().and_then(|run| link(run.first_node())).map(|link| Delivery::Start(link, job))
-                }
+                Effect::Start(node, job) => link(&node).map(|link| Delivery::Start(link, job)),
                 Effect::Order(node, order) => link(&node).map(|link| Delivery::Order(link, order)),
                 Effect::Exit => Some(Delivery::Exit),
             });

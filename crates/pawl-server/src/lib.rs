@@ -4,10 +4,12 @@
 //! in order. The committer's thread stores what has gathered, publishes a snapshot for readers,
 //! and only then lets replies and orders out.
 
+mod agents;
 mod books;
 mod committer;
 mod connection;
 mod engine;
+mod greeting;
 mod history;
 mod listing;
 mod mailer;
@@ -20,6 +22,9 @@ use pawl_host::home::{Home, make_folder};
 use pawl_host::log::Log;
 use pawl_model::{Dialect, Name};
 use pawl_store::Store;
+use pawl_wire::keys::SecretKey;
+use pawl_wire::tls::{self, Credentials};
+use std::net::{SocketAddr, TcpListener};
 use std::os::unix::net::UnixListener;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -31,6 +36,12 @@ struct Shared {
     engine: mpsc::Sender<engine::Message>,
     snapshots: watch::Receiver<Arc<Cluster>>,
     archives: history::Archives,
+    authority: Arc<SecretKey>,
+    credentials: Credentials,
+    listen: Option<SocketAddr>,
+    aliases: Vec<String>,
+    /// The account that runs the server.
+    founder: Name,
     /// Held for reading while a change is being answered, so that an exit can wait for its replies.
     answering: RwLock<()>,
 }
@@ -43,7 +54,7 @@ enum Exit {
 }
 
 /// Serves a home until told to stop. `name` and `dialect` count only if the home is new.
-pub fn run(home: Home, name: Name, dialect: Dialect) -> anyhow::Result<()> {
+pub fn run(home: Home, name: Name, dialect: Dialect, listen: Option<SocketAddr>) -> anyhow::Result<()> {
     daemon::detach()?;
     daemon::allow_many_files()?;
     for (path, mode) in
@@ -55,7 +66,7 @@ pub fn run(home: Home, name: Name, dialect: Dialect) -> anyhow::Result<()> {
     let founding = Founding { name, dialect, by_root: nix::unistd::geteuid().is_root() };
     let mut listener = None;
     loop {
-        match serve(&home, &founding, &mut listener) {
+        match serve(&home, &founding, listen, &mut listener) {
             Ok(Exit::ShutDown) => return Ok(std::fs::remove_file(home.socket())?),
             Ok(Exit::Signalled) => return Ok(()),
             Err(error) if listener.is_none() => return Err(error),
@@ -73,42 +84,77 @@ fn log(home: &Home, server: &str) -> Log {
 }
 
 /// One life of the server, from loading its state until it stops or fails.
-fn serve(home: &Home, founding: &Founding, listener: &mut Option<UnixListener>) -> anyhow::Result<Exit> {
+fn serve(
+    home: &Home,
+    founding: &Founding,
+    listen: Option<SocketAddr>,
+    listener: &mut Option<(UnixListener, Option<TcpListener>)>,
+) -> anyhow::Result<Exit> {
     let unreadable = || format!("cannot use the database {}", home.database().display());
     let mut store = Store::open(&home.database()).with_context(unreadable)?;
     let (clock, mut founded) = (engine::Clock::start(), Output::default());
     let core = Core::new(store.load().with_context(unreadable)?, founding, clock.now(), &mut founded);
     store.commit(&founded.changes, &[], &[]).with_context(unreadable)?;
 
+    let authority = SecretKey::kept_in(&home.authority_key())
+        .with_context(|| format!("cannot use the key {}", home.authority_key().display()))?;
+    let (authority, own_key) = (Arc::new(authority), SecretKey::fresh()?);
+    let credentials = Credentials::new(own_key.der(), &authority.certify(own_key.public(), tls::SERVER, None)?)?;
+    let addresses = listen.map(|address| pawl_host::network::addresses(address.ip())).unwrap_or_default();
+    let aliases = addresses.iter().map(ToString::to_string).chain([pawl_host::short_host_name()]).collect();
+    let founder = pawl_host::account::Account::by_uid(nix::unistd::geteuid().as_raw())?.name.into();
+
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let (publisher, snapshots) = watch::channel(Arc::new(core.cluster().clone()));
     let ((engine, inbox), (work, backlog)) = (mpsc::channel(), mpsc::channel());
     let (post, letters) = tokio::sync::mpsc::unbounded_channel();
     let history = history::Overlay::open(home)?;
-    let committer = committer::Committer::new(home, store, publisher, post, engine.clone(), history.progress())?;
+    let committer =
+        committer::Committer::new(home, store, authority.clone(), publisher, post, engine.clone(), history.progress())?;
     let committer = runtime.spawn_blocking(move || committer.run(&backlog));
     let turning = engine::Engine::new(core, history, clock, home.clone(), work.clone());
     let turning = runtime.spawn_blocking(move || turning.run(&inbox));
     runtime.spawn(mailer::deliver(letters, snapshots.clone(), work.clone()));
     let archives = history::Archives::new(home);
-    let shared = Arc::new(Shared { engine, snapshots, archives, answering: RwLock::default() });
+    let shared = Arc::new(Shared {
+        engine,
+        snapshots,
+        archives,
+        authority,
+        credentials,
+        listen,
+        aliases,
+        founder,
+        answering: RwLock::default(),
+    });
 
     let exit = runtime.block_on(async {
         let (mut committer, mut turning) = (committer, turning);
         let waited = async {
             let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-            let socket = match listener {
+            let (socket, port) = match listener {
                 Some(socket) => socket,
                 None => {
+                    let port = listen
+                        .map(|address| {
+                            pawl_wire::net::listen(address).with_context(|| format!("cannot listen on {address}"))
+                        })
+                        .transpose()?;
                     let socket =
                         pawl_host::socket::publish(&home.socket()).context("cannot open the server's socket")?;
                     daemon::announce_ready(&home.logs())?;
-                    listener.insert(socket)
+                    listener.insert((socket, port))
                 }
             };
             let socket = tokio::net::UnixListener::from_std(socket.try_clone()?)?;
+            if let Some(port) = port {
+                tokio::spawn(greeting::accept_remote(
+                    tokio::net::TcpListener::from_std(port.try_clone()?)?,
+                    shared.clone(),
+                ));
+            }
             tokio::select! {
-                () = connection::accept(socket, shared.clone()) => anyhow::bail!("the socket closed"),
+                () = greeting::accept_local(socket, shared.clone()) => anyhow::bail!("the socket closed"),
                 ended = &mut turning => anyhow::bail!("the engine stopped: {ended:?}"),
                 ended = &mut committer => anyhow::Ok(Some(ended)),
                 _ = terminate.recv() => Ok(None),

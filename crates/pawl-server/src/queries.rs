@@ -6,6 +6,7 @@ use pawl_core::{Cluster, History, Reader};
 use pawl_model::access::Caller;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
+use pawl_model::peer::{Membership, Peer};
 use pawl_model::request::{Ended, Query, Reply};
 use pawl_model::view::QueueView;
 use std::sync::Arc;
@@ -24,6 +25,13 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query)
         Query::Nodes => Reply::Nodes(cluster.node_views(now)),
         Query::Resources => Reply::Resources(cluster.catalog.site.to_vec()),
         Query::Reservations => Reply::Reservations(cluster.reservation_views()),
+        Query::Membership => Reply::Membership(Box::new(Membership {
+            peers: cluster.peers().map(|peer| Peer::clone(peer)).collect(),
+            applicants: cluster.applicants(now).cloned().collect(),
+            authority: shared.authority.public(),
+            addresses: shared.listen.map(|address| pawl_host::network::addresses(address.ip())).unwrap_or_default(),
+            port: shared.listen.map(|address| address.port()),
+        })),
         Query::Check(submission) => {
             Reply::Checked(Box::new(shared.archives.read(|stored| cluster.rehearse(caller, &submission, stored, now))?))
         }

@@ -8,19 +8,66 @@ fn everyone() -> impl Iterator<Item = Process> {
     all_processes().into_iter().flatten().flatten()
 }
 
-/// Parents come before their children, so that a script sees a signal before it sees its commands die of it.
-pub fn descendants() -> Vec<Stat> {
-    let mut by_parent: HashMap<i32, Vec<Stat>> = HashMap::new();
-    everyone()
-        .filter_map(|process| process.stat().ok())
-        .for_each(|stat| by_parent.entry(stat.ppid).or_default().push(stat));
-    let mut found = by_parent.remove(&(std::process::id() as i32)).unwrap_or_default();
-    let mut next = 0;
-    while let Some(parent) = found.get(next) {
-        found.extend(by_parent.remove(&parent.pid).unwrap_or_default());
-        next += 1;
+/// A process for certain: its number and its start time.
+type Known = (i32, u64);
+
+/// The shepherd's descendants, and the processes that `pbs_attach` has brought in with theirs.
+#[derive(Default)]
+pub struct Family {
+    adopted: HashSet<Known>,
+}
+
+impl Family {
+    pub fn adopt(&mut self, processes: Vec<Known>) {
+        self.adopted.extend(processes);
     }
-    found
+
+    /// Parents come before their children, so that a script sees a signal before it sees its commands die of it.
+    pub fn members(&mut self) -> Vec<Stat> {
+        let (mut by_parent, mut adopted) = (HashMap::<i32, Vec<Stat>>::new(), Vec::new());
+        for stat in everyone().filter_map(|process| process.stat().ok()) {
+            match self.adopted.contains(&(stat.pid, stat.starttime)) {
+                true => adopted.push(stat),
+                false => by_parent.entry(stat.ppid).or_default().push(stat),
+            }
+        }
+        let own = by_parent.remove(&(std::process::id() as i32)).unwrap_or_default();
+        let [own, adopted] = [own, adopted].map(|mut found| {
+            let mut next = 0;
+            while let Some(parent) = found.get(next) {
+                found.extend(by_parent.remove(&parent.pid).unwrap_or_default());
+                next += 1;
+            }
+            found
+        });
+        // Their orphans do not come to the shepherd, so each is remembered while it lives.
+        self.adopted = adopted.iter().filter(|stat| stat.state != 'Z').map(|stat| (stat.pid, stat.starttime)).collect();
+        own.into_iter().chain(adopted).collect()
+    }
+
+    pub fn signal(&mut self, each: Signal) {
+        self.members().iter().for_each(|process| signal(process, each));
+    }
+
+    /// Stops the family, looking again until no process has forked past the last look.
+    pub fn stop(&mut self) {
+        let mut stopped = HashSet::new();
+        for _ in 0..100 {
+            let fresh: Vec<Stat> = self.members().into_iter().filter(|process| stopped.insert(process.pid)).collect();
+            if fresh.is_empty() {
+                break;
+            }
+            fresh.iter().for_each(|process| signal(process, Signal::STOP));
+        }
+    }
+
+    /// The shepherd cannot wait for these, so they are ended without grace.
+    pub fn kill_adopted(&mut self) {
+        if !self.adopted.is_empty() {
+            self.stop();
+            self.signal(Signal::KILL);
+        }
+    }
 }
 
 /// Signals the very process that was seen, and never another that has taken its number.
@@ -36,20 +83,11 @@ pub fn signal(seen: &Stat, signal: Signal) {
     }
 }
 
-pub fn signal_all(each: Signal) {
-    descendants().iter().for_each(|process| signal(process, each));
-}
-
-/// Stops the family, looking again until no process has forked past the last look.
-pub fn stop_all() {
-    let mut stopped = HashSet::new();
-    for _ in 0..100 {
-        let fresh: Vec<Stat> = descendants().into_iter().filter(|process| stopped.insert(process.pid)).collect();
-        if fresh.is_empty() {
-            break;
-        }
-        fresh.iter().for_each(|process| signal(process, Signal::STOP));
-    }
+/// Kills the processes of the accounts that `is_intruder` picks.
+pub fn kill_intruders(is_intruder: impl Fn(u32) -> bool) -> Vec<(i32, u32)> {
+    let owned = everyone().filter_map(|process| Some((process.stat().ok()?, process.status().ok()?.ruid)));
+    let intruders = owned.filter(|(stat, uid)| stat.state != 'Z' && is_intruder(*uid));
+    intruders.inspect(|(stat, _)| signal(stat, Signal::KILL)).map(|(stat, uid)| (stat.pid, uid)).collect()
 }
 
 /// Kills what is left of a job whose shepherd has died: the sessions in which its cookie is found.

@@ -1,16 +1,29 @@
 //! One job on one host. The shepherd is the job's parent: it starts the script as its owner,
 //! enforces its limits, ends all its processes, and writes its end to disk. It has one thread,
-//! and it outlives its agent.
+//! and it outlives its agent. Whatever touches the job's files or streams is a child that has become
+//! the owner.
 
+mod courier;
+mod delivery;
+mod display;
+mod environment;
+pub mod errand;
 mod family;
+mod keeper;
 mod launch;
 mod login;
+mod mpi;
 mod output;
 pub mod record;
+mod scratch;
+mod staging;
+mod tidy;
+mod tree;
 mod user;
 mod watch;
 
-pub use family::kill_orphans;
+pub use family::{kill_intruders, kill_orphans};
+pub use mpi::{ADDRESSES, LAUNCHER};
 
 use anyhow::Context;
 use record::{Entry, RunRecord};
@@ -20,10 +33,12 @@ use std::path::Path;
 /// Runs the attempt in a record. Standard input is the socket on which the agent reaches it.
 pub fn run(record_path: &Path) -> anyhow::Result<()> {
     pawl_host::daemon::detach()?;
+    pawl_host::daemon::allow_usual_files()?;
+    nix::sys::prctl::set_name(c"pawl-shepherd")?;
     let listener = std::io::stdin().as_fd().try_clone_to_owned()?.into();
     let spec = RunRecord::read(record_path)?.spec.context("the record has no job in it")?;
     let mut record = record::Writer::open(record_path)?;
     // From here on, the job counts as having run.
     record.append(&Entry::Launching)?;
-    watch::Watch::begin(spec, record, listener)?.run()
+    watch::Watch::begin(spec, record_path, record, listener)?.run()
 }

@@ -1,18 +1,16 @@
 //! A job's output files. Everything here runs as the job's owner.
 
+use crate::environment::Variables;
 use anyhow::Context;
-use pawl_model::run::Sink;
-use std::collections::BTreeMap;
+use pawl_model::run::Target;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-pub type Variables = BTreeMap<OsString, OsString>;
-
 /// Replaces a leading `~` and the job's own variables, with no shell. Anything else stays as typed.
-fn expand(path: &str, variables: &Variables) -> OsString {
+pub fn expand(path: &str, variables: &Variables) -> OsString {
     let path = match path.strip_prefix('~') {
         Some(rest) if rest.is_empty() || rest.starts_with('/') => format!("${{HOME}}{rest}"),
         _ => path.to_owned(),
@@ -31,40 +29,32 @@ fn expand(path: &str, variables: &Variables) -> OsString {
     expanded
 }
 
-/// Opens a stream's file, unless the stream is joined to the other.
-pub fn open(sink: &Sink, folder: &str, variables: &Variables) -> anyhow::Result<Option<(File, PathBuf)>> {
-    let Sink::File { path, suffix, name_in_folder, truncate, .. } = sink else { return Ok(None) };
-    let mut path = Path::new(folder).join(expand(path, variables));
+pub fn is_device(path: &Path) -> bool {
+    path.starts_with("/dev") && !path.starts_with("/dev/shm")
+}
+
+/// The file that a target means on this host.
+pub fn locate(target: &Target, folder: &Path, variables: &Variables) -> PathBuf {
+    let mut path = folder.join(expand(&target.path, variables));
     if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
-        path.push(name_in_folder);
-    } else if !path.starts_with("/dev") || path.starts_with("/dev/shm") {
-        path.as_mut_os_string().push(suffix);
+        path.push(&target.name_in_folder);
+    } else if !is_device(&path) {
+        path.as_mut_os_string().push(&target.suffix);
     }
+    path
+}
+
+pub fn open(path: &Path, truncate: bool) -> anyhow::Result<File> {
     // Appending lets both streams, messages and a second attempt share one file without overwriting each other.
     let flags = nix::libc::O_APPEND | nix::libc::O_NOCTTY;
-    let file = File::options().write(true).create(true).truncate(*truncate).custom_flags(flags).open(&path);
-    Ok(Some((file.with_context(|| format!("cannot open {}", path.display()))?, path)))
+    let file = File::options().write(true).create(true).truncate(truncate).custom_flags(flags).open(path);
+    file.with_context(|| format!("cannot open {}", path.display()))
 }
 
 /// Adds a line to a file that the job has opened, without waiting on a pipe that nobody reads.
 pub fn append_line(path: &str, line: &str) -> std::io::Result<()> {
     let mut file = File::options().append(true).custom_flags(nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY).open(path)?;
     file.write_all(format!("{line}\n").as_bytes())
-}
-
-/// Removes a folder even if the job has left parts of it read-only. No link is followed.
-pub fn remove_tree(folder: &Path) {
-    fn open_up(folder: &Path) {
-        let _ = std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        entries
-            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-            .for_each(|entry| open_up(&entry.path()));
-    }
-    if std::fs::remove_dir_all(folder).is_err() && folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-        open_up(folder);
-        let _ = std::fs::remove_dir_all(folder);
-    }
 }
 
 #[cfg(test)]

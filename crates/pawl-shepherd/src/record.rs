@@ -23,6 +23,20 @@ pub struct Spec {
     pub cookie: String,
     /// The job's own folder, which does not exist yet.
     pub scratch: PathBuf,
+    pub usecp: Vec<Mount>,
+}
+
+/// `$usecp HOSTS:THERE HERE`: what those hosts have under one path, this node has under another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mount {
+    pub hosts: Vec<Name>,
+    pub there: PathBuf,
+    pub here: PathBuf,
+}
+
+/// The folder that holds the sockets of a run's tasks, each under its number.
+pub fn tasks(record: &Path) -> PathBuf {
+    record.with_extension("tasks")
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,10 +1,16 @@
 //! Becoming the job's owner. Nothing that a user named is touched before this.
 
 use anyhow::{Context, ensure};
-use nix::sys::signal::SigSet;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::unistd::{self, ForkResult, Gid, Pid, Uid};
 use pawl_host::account::{Account, group_name};
-use pawl_model::run::Launch;
+use std::os::fd::RawFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+/// How long a helper may stand still over the owner's files.
+pub const HELPER_SECONDS: u32 = 600;
 
 pub struct Owner {
     pub account: Account,
@@ -13,11 +19,17 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub fn of(launch: &Launch) -> anyhow::Result<Self> {
-        let account = Account::by_name(&launch.user)?;
+    /// With its login group unless another is named. Only a job of root's may turn out to have uid 0.
+    pub fn named(user: &str, group: Option<&str>, is_root: bool) -> anyhow::Result<Self> {
+        let account = Account::by_name(user)?;
+        ensure!(
+            is_root || !account.uid.is_root(),
+            "the account {user} is root on this host, and was not where the job came from"
+        );
         let groups = account.groups()?;
-        let group = groups.iter().copied().find(|gid| group_name(*gid) == *launch.group);
-        let group = group.with_context(|| format!("{} is not a member of the group {}", launch.user, launch.group))?;
+        let found = groups.iter().copied().find(|gid| group.is_none_or(|name| group_name(*gid) == name));
+        let group =
+            found.with_context(|| format!("{user} is not a member of the group {}", group.unwrap_or_default()))?;
         Ok(Self { account, group, groups })
     }
 
@@ -40,15 +52,17 @@ impl Owner {
     }
 }
 
-/// Runs `work` in a child process with no signal blocked, and ends that process with its result.
+/// Runs `work` in a child process, and ends that process with its result. The child has no signal
+/// blocked, and no descriptor but those kept: `work` must use no other that was open before.
 #[allow(unsafe_code)]
-pub fn in_child(work: impl FnOnce() -> i32) -> nix::Result<Pid> {
+pub fn in_child(kept: &[RawFd], work: impl FnOnce() -> i32) -> nix::Result<Pid> {
     // SAFETY: a shepherd has one thread, so its child inherits no lock that another thread holds.
     match unsafe { unistd::fork() }? {
         ForkResult::Parent { child } => Ok(child),
         ForkResult::Child => {
             let _ = SigSet::empty().thread_set_mask();
-            let status = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or(1);
+            let work = std::panic::AssertUnwindSafe(|| close_all_but(kept).map_or(1, |()| work()));
+            let status = std::panic::catch_unwind(work).unwrap_or(1);
             // SAFETY: `_exit` touches no memory; it keeps the parent's exit handlers from running twice.
             unsafe { nix::libc::_exit(status) }
         }
@@ -58,22 +72,65 @@ pub fn in_child(work: impl FnOnce() -> i32) -> nix::Result<Pid> {
 /// A signal that was ignored where the cluster was started, as under `nohup`, must not be in its jobs.
 #[allow(unsafe_code)]
 pub fn restore_signals() {
-    use nix::sys::signal::{SigHandler, Signal, signal};
     for each in Signal::iterator() {
         // SAFETY: the default action runs none of this program's code.
         let _ = unsafe { signal(each, SigHandler::SigDfl) };
     }
 }
 
-/// Keeps from the job whatever descriptors the starter of the cluster left open.
-pub fn close_on_exec_all() -> anyhow::Result<()> {
+/// Ends this process in the way that its task ended.
+pub fn die_of(number: i32) -> i32 {
+    if let Ok(signal) = Signal::try_from(number) {
+        let _ = (
+            setrlimit(Resource::RLIMIT_CORE, 0, 0),
+            SigSet::from(signal).thread_unblock(),
+            nix::sys::signal::raise(signal),
+        );
+    }
+    128 + number
+}
+
+/// Keeps from the owner's processes the shepherd's files, and whatever the starter of the cluster left open.
+fn close_all_but(kept: &[RawFd]) -> std::io::Result<()> {
+    unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     let open = std::fs::read_dir("/proc/self/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    for descriptor in open.filter(|descriptor: &i32| *descriptor > 2).collect::<Vec<_>>() {
+    for descriptor in open.filter(|descriptor| *descriptor > 2 && !kept.contains(descriptor)).collect::<Vec<RawFd>>() {
         #[allow(unsafe_code)]
-        // SAFETY: setting this flag neither closes a descriptor nor touches memory; a stale number only fails.
+        // SAFETY: the values that own these belong to the parent's frames, which the child never returns to.
         unsafe {
-            nix::libc::fcntl(descriptor, nix::libc::F_SETFD, nix::libc::FD_CLOEXEC)
+            nix::libc::close(descriptor)
         };
     }
     Ok(())
+}
+
+/// What each process of a job is held to.
+pub struct Limits {
+    pub sizes: Vec<(Resource, u64)>,
+    pub nice: Option<i32>,
+}
+
+impl Limits {
+    pub fn apply(&self) -> std::io::Result<()> {
+        for (resource, wanted) in &self.sizes {
+            let most = (*wanted).min(getrlimit(*resource)?.1);
+            setrlimit(*resource, most, most)?;
+        }
+        Ok(self.nice.map_or(Ok(()), |nice| rustix::process::setpriority_process(None, nice))?)
+    }
+}
+
+/// Has a command start in a session of its own, whose terminal, if it has one, is its standard input.
+#[allow(unsafe_code)]
+pub fn start_session(command: &mut Command, has_terminal: bool, limits: Limits) {
+    let prepare = move || {
+        unistd::setsid()?;
+        SigSet::empty().thread_set_mask()?;
+        if has_terminal {
+            rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
+        }
+        limits.apply()
+    };
+    // SAFETY: `prepare` makes only system calls; it neither allocates nor takes a lock.
+    unsafe { command.pre_exec(prepare) };
 }

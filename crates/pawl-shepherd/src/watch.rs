@@ -1,22 +1,28 @@
 //! The shepherd's loop, from the start of the script until no process of the job is left.
 
+use crate::courier::Courier;
+use crate::environment::Environment;
+use crate::family::Family;
 use crate::launch::{self, Progress};
-use crate::record::{Entry, Spec, Writer};
-use crate::user::{Owner, in_child};
-use crate::{family, output};
+use crate::record::{self, Entry, Spec, Writer};
+use crate::user::{self, HELPER_SECONDS, Owner};
+use crate::{keeper, output, scratch, tidy};
+use anyhow::Context;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::signal::{SigSet, Signal::SIGCHLD, Signal::SIGTERM};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::sys::time::TimeValLike;
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
-use pawl_model::run::{Allowance, Control, Ending, Outcome, Process, Report, Sink, Usage};
+use pawl_model::run::{Allowance, Control, Ending, Outcome, Process, Report, Usage};
 use pawl_wire::frame;
 use rustix::process::{Signal, WaitOptions};
-use std::io::{PipeReader, Read};
-use std::os::fd::AsFd;
+use std::io::{PipeReader, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 /// Time for a `tee` or a compressor to drain after the script has ended.
@@ -25,8 +31,6 @@ const DRAIN: Duration = Duration::from_millis(100);
 const LIMIT_GRACE: Duration = Duration::from_millis(750);
 /// How long processes that SIGKILL does not end, such as those stuck in I/O, hold the job up.
 const LAST_WAIT: Duration = Duration::from_secs(60);
-/// How long a helper may take over the owner's files.
-const HELPER_SECONDS: u32 = 600;
 
 pub struct Watch {
     spec: Spec,
@@ -35,7 +39,13 @@ pub struct Watch {
     agent: Option<UnixStream>,
     signals: SignalFd,
     owner: Option<Owner>,
+    family: Family,
+    /// On a node other than the first, only the child that prepares the job's folder.
     script: Option<Pid>,
+    /// The child that copies output to another host as it grows.
+    courier: Option<Pid>,
+    tasks: PathBuf,
+    task_count: usize,
     /// Open until the script's shell has started.
     setup: Option<(PipeReader, Vec<u8>)>,
     process: Option<Process>,
@@ -45,6 +55,7 @@ pub struct Watch {
     verdict: Option<Outcome>,
     notice: Option<String>,
     stopped: bool,
+    is_suspended: bool,
     kill_at: Option<Instant>,
     /// Walltime is `banked` and, unless the job is suspended, the time since `running_since`.
     banked: Duration,
@@ -54,14 +65,20 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn begin(spec: Spec, record: Writer, listener: UnixListener) -> anyhow::Result<Self> {
+    pub fn begin(spec: Spec, record_path: &Path, record: Writer, listener: UnixListener) -> anyhow::Result<Self> {
         nix::sys::prctl::set_child_subreaper(true)?;
         let watched: SigSet = [SIGCHLD, SIGTERM].into_iter().collect();
         watched.thread_block()?;
         let now = Instant::now();
         let mut watch = Self {
             signals: SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?,
+            // Staging is not the job's time.
+            running_since: spec.launch.stage_in.is_empty().then_some(now),
             spec,
+            family: Family::default(),
+            courier: None,
+            tasks: record::tasks(record_path),
+            task_count: 1,
             record,
             listener,
             agent: None,
@@ -73,9 +90,9 @@ impl Watch {
             verdict: None,
             notice: None,
             stopped: false,
+            is_suspended: false,
             kill_at: None,
             banked: Duration::ZERO,
-            running_since: Some(now),
             usage: Usage::default(),
             next_sample: now + Duration::from_secs(1),
         };
@@ -86,18 +103,54 @@ impl Watch {
     }
 
     fn start_script(&mut self) -> anyhow::Result<()> {
-        let owner = self.owner.insert(Owner::of(&self.spec.launch)?);
+        let launch = &self.spec.launch;
+        let owner = Owner::named(&launch.user, Some(&launch.group), launch.is_root)?;
+        let terminal = (launch.is_interactive && self.is_first()).then(|| self.task_socket(0)).transpose()?;
+        scratch::claim(&mut self.spec, &owner)
+            .with_context(|| format!("cannot make the job's folder {}", self.spec.scratch.display()))?;
+        self.owner = Some(owner);
         let (reader, writer) = std::io::pipe()?;
-        self.script = Some(in_child(|| launch::become_job(&self.spec, owner, writer))?);
+        let kept: Vec<RawFd> = terminal.iter().map(AsRawFd::as_raw_fd).chain([writer.as_raw_fd()]).collect();
+        self.script = Some(user::in_child(&kept, || launch::become_job(&self.spec, self.enter(), writer, terminal))?);
         self.setup = Some((reader, Vec::new()));
         Ok(())
+    }
+
+    fn is_first(&self) -> bool {
+        self.spec.launch.position == 0
+    }
+
+    /// In a child: fully becomes the owner. Should the shepherd die, the child does too.
+    fn enter(&self) -> anyhow::Result<Environment> {
+        let owner = self.owner.as_ref().context("the job has no owner")?;
+        user::restore_signals();
+        owner.take_on()?;
+        nix::sys::prctl::set_name(c"pawl-helper")?;
+        nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGKILL)?;
+        nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(self.spec.launch.umask));
+        Ok(Environment::of(&self.spec, owner))
+    }
+
+    /// Fails for a number that was used before, so a task is never run twice.
+    fn task_socket(&self, task: u64) -> std::io::Result<UnixListener> {
+        std::fs::create_dir_all(&self.tasks)?;
+        pawl_host::socket::bind(&self.tasks.join(task.to_string()))
+    }
+
+    fn spawn_keeper(&mut self, task: u64) {
+        let Ok(listener) = self.task_socket(task) else { return };
+        self.task_count += 1;
+        self.as_owner(&[listener.as_raw_fd()], |environment| {
+            keeper::serve(&self.spec, environment, listener, self.task_count);
+        });
     }
 
     pub fn run(mut self) -> anyhow::Result<()> {
         loop {
             let has_children = self.reap();
             let is_given_up = self.kill_at.is_some_and(|moment| moment.elapsed() > LAST_WAIT);
-            if (!has_children && self.setup.is_none()) || is_given_up {
+            let is_wanted = !self.is_first() && self.process.is_some() && self.kill_at.is_none();
+            if (!has_children && self.setup.is_none() && !is_wanted) || is_given_up {
                 return self.finish();
             }
             let deadline = self.enforce();
@@ -112,10 +165,15 @@ impl Watch {
                 Ok(Some((pid, status))) if Some(pid.as_raw_pid()) == self.script.map(Pid::as_raw) => {
                     let signalled = status.terminating_signal().map(Outcome::Signalled);
                     self.status = signalled.or(status.exit_status().map(Outcome::Exited));
-                    (self.banked, self.running_since, self.script) = (self.walltime(), None, None);
-                    self.kill_at.get_or_insert(Instant::now() + DRAIN);
+                    self.script = None;
+                    if self.is_first() {
+                        (self.banked, self.running_since) = (self.walltime(), None);
+                        self.kill_at.get_or_insert(Instant::now() + DRAIN);
+                    }
+                    // What it has not copied yet goes with the tidying.
+                    self.courier.map(|courier| nix::sys::signal::kill(courier, nix::sys::signal::Signal::SIGKILL));
                 }
-                Ok(Some(_)) => {}
+                Ok(Some((pid, _))) => drop(self.courier.take_if(|courier| courier.as_raw() == pid.as_raw_pid())),
                 Ok(None) => return true,
                 Err(_) => return false,
             }
@@ -130,7 +188,8 @@ impl Watch {
     fn enforce(&mut self) -> Instant {
         let now = Instant::now();
         let limit = |name| self.spec.launch.limits.amount(name).filter(|limit| *limit > 0);
-        let (walltime, cpu_time, virtual_memory) = (limit("walltime"), limit("cput"), limit("vmem"));
+        let (walltime, cpu_time, virtual_memory) =
+            (limit("walltime").filter(|_| self.is_first()), limit("cput"), limit("vmem"));
         if now >= self.next_sample {
             self.sample();
             let period =
@@ -163,7 +222,7 @@ impl Watch {
         }
         let next = match self.kill_at {
             Some(moment) if moment <= now => {
-                family::signal_all(Signal::KILL);
+                self.family.signal(Signal::KILL);
                 Some(now + moment.elapsed().max(Duration::from_millis(10)))
             }
             Some(moment) => Some(moment),
@@ -174,15 +233,15 @@ impl Watch {
 
     fn terminate(&mut self, grace: Duration) {
         if self.kill_at.is_none() {
-            family::signal_all(Signal::TERM);
-            family::signal_all(Signal::CONT);
+            self.family.signal(Signal::TERM);
+            self.family.signal(Signal::CONT);
         }
         let moment = Instant::now() + grace.min(Duration::from_secs(u32::MAX.into()));
         self.kill_at = Some(self.kill_at.map_or(moment, |earlier| earlier.min(moment)));
     }
 
     fn sample(&mut self) {
-        let processes = family::descendants();
+        let processes = self.family.members();
         let ticks: u64 =
             processes.iter().map(|stat| stat.utime + stat.stime + (stat.cutime + stat.cstime).max(0) as u64).sum();
         let usage = &mut self.usage;
@@ -227,9 +286,8 @@ impl Watch {
         let mut results = watched.iter().map(|source| source.any() == Some(true));
         let [_, setup, agent, listener] = sources.map(|source| source.is_some() && results.next() == Some(true));
         while let Some(signal) = self.signals.read_signal()? {
-            if signal.ssi_signo == SIGTERM as u32 && self.status.is_none() {
-                self.verdict.get_or_insert(Outcome::Lost("its shepherd was told to end".into()));
-                self.terminate(LIMIT_GRACE);
+            if signal.ssi_signo == SIGTERM as u32 {
+                self.obey(Control::Abandon);
             }
         }
         if setup {
@@ -272,81 +330,102 @@ impl Watch {
                 Err(why) => self.verdict = Some(Outcome::NotStarted(why)),
             }
         }
+        let Some(process) = self.process.as_ref().filter(|_| self.script.is_some() && self.verdict.is_none()) else {
+            return;
+        };
+        self.running_since.get_or_insert_with(Instant::now);
+        if process.deliveries.iter().flatten().any(|delivery| delivery.is_live) {
+            self.courier = self.as_owner(&[], |environment| {
+                let _ = SigSet::all().thread_block();
+                Courier::new(&self.spec, &environment, Duration::ZERO).follow(process)
+            });
+        }
     }
 
     fn obey(&mut self, control: Control) {
         match control {
-            Control::Signal(number) => Signal::from_named_raw(number).into_iter().for_each(family::signal_all),
+            Control::Signal(number) => {
+                Signal::from_named_raw(number).into_iter().for_each(|signal| self.family.signal(signal))
+            }
             Control::Stop { grace } => {
                 self.stopped |= self.status.is_none();
                 self.terminate(Duration::from_secs(grace));
             }
             Control::Suspend if self.kill_at.is_none() => {
-                family::stop_all();
-                (self.banked, self.running_since) = (self.walltime(), None);
+                self.family.stop();
+                (self.banked, self.running_since, self.is_suspended) = (self.walltime(), None, true);
             }
-            Control::Resume if self.running_since.is_none() && self.script.is_some() => {
-                self.running_since = Some(Instant::now());
-                family::signal_all(Signal::CONT);
+            Control::Resume if std::mem::take(&mut self.is_suspended) => {
+                self.running_since = (self.script.is_some() && self.setup.is_none()).then(Instant::now);
+                self.family.signal(Signal::CONT);
             }
-            Control::Suspend | Control::Resume => {}
+            Control::Spawn(task) if self.kill_at.is_none() && self.process.is_some() && !self.is_suspended => {
+                self.spawn_keeper(task)
+            }
+            Control::Abandon if self.kill_at.is_none() => {
+                let node = &self.spec.launch.party[self.spec.launch.position].name;
+                self.verdict.get_or_insert(Outcome::Lost(format!("node {node} was taken down")));
+                self.terminate(LIMIT_GRACE);
+            }
+            Control::Suspend | Control::Resume | Control::Spawn(_) | Control::Abandon => {}
+            Control::Adopt(processes) => self.family.adopt(processes),
             Control::Limits(limits) => self.spec.launch.limits = limits,
-            Control::Message { text, to_output, to_error } => drop(self.as_owner(|process| {
-                let mut files: Vec<_> = process
-                    .iter()
-                    .flat_map(|process| [(to_output, &process.output), (to_error, &process.error)])
-                    .collect();
+            Control::Message { text, to_output, to_error } => {
+                let files =
+                    self.process.iter().flat_map(|process| [(to_output, &process.output), (to_error, &process.error)]);
+                let mut files: Vec<_> = files.filter(|(wanted, _)| *wanted).collect();
                 files.dedup();
-                files
-                    .into_iter()
-                    .filter(|(wanted, _)| *wanted)
-                    .for_each(|(_, path)| drop(output::append_line(path, &text)));
-            })),
+                self.as_owner(&[], |_| {
+                    nix::unistd::alarm::set(HELPER_SECONDS);
+                    files.into_iter().for_each(|(_, path)| drop(output::append_line(path, &text)));
+                });
+            }
         }
     }
 
-    /// Does something to the job's files in a child that has fully become their owner.
-    fn as_owner(&self, work: impl FnOnce(Option<&Process>)) -> Option<Pid> {
-        let owner = self.owner.as_ref()?;
-        let child = in_child(|| {
+    /// Does something in a child that has fully become the job's owner.
+    fn as_owner(&self, kept: &[RawFd], work: impl FnOnce(Environment)) -> Option<Pid> {
+        self.owner.as_ref().and_then(|_| user::in_child(kept, || i32::from(self.enter().map(work).is_err())).ok())
+    }
+
+    /// Returns what could not be copied off the node, and where it is kept.
+    fn tidy(&mut self, outcome: &Outcome) -> Option<String> {
+        let (mut reader, mut writer) = std::io::pipe().ok()?;
+        let (process, notice) = (self.process.as_ref(), self.notice.clone());
+        let helper = self.as_owner(&[writer.as_raw_fd()], |environment| {
             nix::unistd::alarm::set(HELPER_SECONDS);
-            i32::from(owner.take_on().map(|()| work(self.process.as_ref())).is_err())
+            let troubles = tidy::tidy(&self.spec, &environment, process, outcome, notice);
+            // No more than a pipe holds, since the shepherd reads it only afterwards.
+            let _ = write!(writer, "{:.1000}", troubles.join("; "));
         });
-        child.ok()
+        drop(writer);
+        let status = helper.map(|helper| waitpid(helper, Some(WaitPidFlag::WUNTRACED)));
+        let mut troubles = String::new();
+        if matches!(status, Some(Ok(WaitStatus::Exited(_, 0)))) {
+            let _ = reader.read_to_string(&mut troubles);
+        } else {
+            // Its owner can stop the helper, which must not keep the job from ending.
+            troubles += if tidy::has_cargo(&self.spec, process) { "the copying was cut short" } else { "" };
+            self.family.signal(Signal::KILL);
+        }
+        let node = &self.spec.launch.party[self.spec.launch.position].name;
+        (!troubles.is_empty())
+            .then(|| format!("its files are kept on {node} in {}: {troubles}", self.spec.scratch.display()))
     }
 
     fn finish(mut self) -> anyhow::Result<()> {
         self.count_usage(0);
+        self.family.kill_adopted();
         let outcome = self.verdict.take().or(self.status.take()).unwrap_or(Outcome::Signalled(Signal::KILL.as_raw()));
-        let tidy = |process: Option<&Process>| {
-            let launch = &self.spec.launch;
-            for (sink, path) in
-                process.iter().flat_map(|process| [(&launch.output, &process.output), (&launch.error, &process.error)])
-            {
-                let is_unwanted =
-                    matches!(sink, Sink::File { remove_on_success: true, .. }) && outcome == Outcome::Exited(0);
-                if is_unwanted && std::path::Path::new(path).is_file() {
-                    let _ = std::fs::remove_file(path);
-                }
-            }
-            let failure = if let Outcome::NotStarted(why) = &outcome {
-                Some(format!("=>> PBS: job not started: {why}"))
-            } else {
-                None
-            };
-            if let Some((process, notice)) = process.zip(self.notice.clone().or(failure)) {
-                let _ = output::append_line(&process.error, &notice);
-            }
-            output::remove_tree(&self.spec.scratch);
+        let undelivered = self.owner.is_some().then(|| self.tidy(&outcome)).flatten();
+        let ending = Ending {
+            outcome,
+            usage: self.usage,
+            process: self.process.take(),
+            stopped: self.stopped,
+            undelivered,
+            age: 0,
         };
-        if let Some(helper) = self.as_owner(tidy) {
-            // Its owner can stop the helper, which must not keep the job from ending.
-            let status = nix::sys::wait::waitpid(helper, Some(nix::sys::wait::WaitPidFlag::WUNTRACED));
-            if matches!(status, Ok(nix::sys::wait::WaitStatus::Stopped(..))) {
-                family::signal_all(Signal::KILL);
-            }
-        }
-        let ending = Ending { outcome, usage: self.usage, process: self.process.take(), stopped: self.stopped, age: 0 };
         let mut stored = self.record.append(&Entry::Ended(ending.clone(), pawl_host::now()));
         if self.agent.is_none() && self.listener.set_nonblocking(true).is_ok() {
             self.accept_agent();

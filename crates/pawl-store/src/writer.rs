@@ -50,6 +50,8 @@ impl Store {
             next_number: self.single("next_number")?.unwrap_or_default(),
             queues: bodies(&self.0, "SELECT body FROM queues", [])?,
             nodes: bodies(&self.0, "SELECT body FROM nodes", [])?,
+            peers: bodies(&self.0, "SELECT body FROM peers", [])?,
+            invitations: self.single("invitations")?.unwrap_or_default(),
             reservations: bodies(&self.0, "SELECT body FROM reservations", [])?,
             jobs: bodies(&self.0, "SELECT body FROM jobs", [])?,
             receipts: bodies(&self.0, "SELECT body FROM receipts ORDER BY rowid", [])?,
@@ -97,6 +99,9 @@ fn apply(database: &Connection, change: &Change) -> Result<()> {
         Change::Queue(name, None) => run(database, "DELETE FROM queues WHERE name = ?", [&**name]),
         Change::Node(name, Some(node)) => run(database, "REPLACE INTO nodes VALUES (?, ?)", (&**name, encode(node)?)),
         Change::Node(name, None) => run(database, "DELETE FROM nodes WHERE name = ?", [&**name]),
+        Change::Peer(name, Some(peer)) => run(database, "REPLACE INTO peers VALUES (?, ?)", (&**name, encode(peer)?)),
+        Change::Peer(name, None) => run(database, "DELETE FROM peers WHERE name = ?", [&**name]),
+        Change::Invitations(invitations) => single("invitations", encode(invitations)?),
         Change::Reservation(number, Some(held)) => {
             run(database, "REPLACE INTO reservations VALUES (?, ?)", (*number as i64, encode(held)?))
         }

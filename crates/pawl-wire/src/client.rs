@@ -1,14 +1,16 @@
 //! The client that every command uses.
 
-use crate::{Greeting, Hello, Role, Welcome, frame};
+use crate::agent::{Admittance, JobCall, Obstacle, SERVER_PORT};
+use crate::{Greeting, Hello, Role, Welcome, frame, munge};
 use pawl_host::home::Home;
-use pawl_host::socket;
+use pawl_host::{legacy, network, socket};
 use pawl_model::fault::Fault;
 use pawl_model::request::{Command, JobQuery, Query, Reply, Request, Token};
 use pawl_model::view::Entry;
-use std::io::{self, BufReader, ErrorKind};
+use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// How long a command goes on trying a server that is restarting.
@@ -28,39 +30,76 @@ fn describe(home: &Home, error: &io::Error) -> String {
         ErrorKind::NotFound => {
             format!("no cluster is up in {home}: start one with `pawl up`, or point PBS_HOME at one")
         }
-        _ => format!("the server in {home} does not answer ({error}): `pawl up` starts what is missing"),
+        _ => format!(
+            "the server cannot be reached from {home} ({error}): `pawl up` starts what is missing, and `pawl doctor` finds other faults"
+        ),
     }
 }
 
+trait Duplex: Read + Write + Send {}
+impl<T: Read + Write + Send> Duplex for T {}
+
+type Link = BufReader<Box<dyn Duplex>>;
+type Greet = fn(&Home) -> io::Result<(Link, Greeting)>;
+
 pub struct Client {
     home: Home,
-    link: Option<BufReader<UnixStream>>,
+    greet: Greet,
+    link: Option<Link>,
     pub welcome: Welcome,
 }
 
-/// Inside a job, commands go through their node's agent as long as that is there.
-fn dial(home: &Home) -> io::Result<UnixStream> {
-    let owner = home.socket().metadata()?.uid();
-    let agent = std::env::var("PAWL_NODE").ok().and_then(|node| socket::connect(&home.node(&node).socket()).ok());
-    let stream = agent.map_or_else(|| socket::connect(&home.socket()), Ok)?;
+/// Scripts and variables are handed only to root, to this account, or to the owner of the home.
+fn dial(home: &Home, path: &Path) -> io::Result<UnixStream> {
+    let stream = socket::connect(path)?;
     let peer = rustix::net::sockopt::socket_peercred(&stream)?.uid;
-    // Scripts and variables are handed only to root, to this account, or to the owner of the home.
-    if !(peer.is_root()
-        || peer == rustix::process::geteuid()
-        || (peer.as_raw() == owner && home.0.metadata()?.uid() == owner))
-    {
+    if !(peer.is_root() || peer == rustix::process::geteuid() || peer.as_raw() == home.0.metadata()?.uid()) {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "its socket belongs to a stranger"));
     }
     Ok(stream)
 }
 
-fn greet(home: &Home) -> io::Result<(BufReader<UnixStream>, Greeting)> {
-    let mut link = BufReader::new(dial(home)?);
-    link.get_ref().set_read_timeout(Some(PATIENCE))?;
-    frame::write(link.get_mut(), &Hello::new(Role::Command))?;
-    let greeting = frame::read(&mut link, frame::ANY)?;
-    link.get_ref().set_read_timeout(None)?;
-    Ok((link, greeting))
+/// Asks this host's agent for a connection to something of a job's.
+pub fn call_agent(home: &Home, socket: &Path, call: JobCall) -> Result<UnixStream, Obstacle> {
+    let ask = || {
+        let mut stream = dial(home, socket)?;
+        frame::write(&mut stream, &Hello::new(Role::Job(call)))?;
+        Ok::<_, io::Error>(frame::read::<Admittance>(&mut stream, frame::MEDIUM)?.map(|()| stream))
+    };
+    ask().map_err(|error| match error.kind() {
+        ErrorKind::NotFound => Obstacle::Denied("this host has no agent; `pawl join` gives it one".into()),
+        _ => Obstacle::Later(format!("the agent of this host does not answer: {error}")),
+    })?
+}
+
+/// Inside a job, commands go through their node's agent as long as that is there.
+fn greet_here(home: &Home) -> io::Result<(Link, Greeting)> {
+    home.socket().metadata()?;
+    let through_agent = legacy::variable("PAWL_NODE").and_then(|_| dial(home, &home.agent_socket()).ok());
+    let mut stream = through_agent.map_or_else(|| dial(home, &home.socket()), Ok)?;
+    stream.set_read_timeout(Some(PATIENCE))?;
+    frame::write(&mut stream, &Hello::new(Role::Command))?;
+    let greeting = frame::read(&mut stream, frame::ANY)?;
+    stream.set_read_timeout(None)?;
+    Ok((BufReader::new(Box::new(stream)), greeting))
+}
+
+/// The cluster of this host, unless there is none or `PBS_DEFAULT` names another.
+fn greet(home: &Home) -> io::Result<(Link, Greeting)> {
+    let named = match greet_here(home) {
+        Ok((link, Ok(welcome))) => match legacy::variable("PBS_DEFAULT").or_else(|| legacy::variable("PBS_SERVER")) {
+            Some(other) if !welcome.is_called(&other) => other,
+            _ => return Ok((link, Ok(welcome))),
+        },
+        Err(error) if error.kind() == ErrorKind::NotFound && !home.layout().exists() => {
+            legacy::server(&home.0).ok_or(error)?
+        }
+        other => return other,
+    };
+    let stream = munge::dial(&network::with_port(&named, SERVER_PORT));
+    let mut stream = stream.map_err(|error| io::Error::new(error.kind(), format!("server {named}: {error}")))?;
+    let greeting = frame::read(&mut stream, frame::ANY)?;
+    Ok((BufReader::new(Box::new(stream)), greeting))
 }
 
 /// Repeats an attempt for as long as its failure could be a restart.
@@ -92,8 +131,17 @@ impl Client {
     }
 
     pub fn connect_within(home: Home, patience: Duration) -> Result<Self, ClientError> {
+        Self::open(home, patience, greet)
+    }
+
+    /// To the server of this very home, whatever the environment names.
+    pub fn connect_here(home: Home) -> Result<Self, ClientError> {
+        Self::open(home, PATIENCE, greet_here)
+    }
+
+    fn open(home: Home, patience: Duration, greet: Greet) -> Result<Self, ClientError> {
         let (link, greeting) = persist(&home, patience, |_| greet(&home))?;
-        Ok(Self { home, link: Some(link), welcome: greeting? })
+        Ok(Self { home, greet, link: Some(link), welcome: greeting? })
     }
 
     /// Sends a request, again and again if need be, until its whole answer has come.
@@ -101,7 +149,7 @@ impl Client {
         let encoded =
             frame::encode(request).map_err(|error| ClientError::Unreachable { home: self.home.clone(), error })?;
         pawl_model::bounds::check("the size of the request in bytes", encoded.len(), frame::REQUEST)?;
-        let (home, kept) = (&self.home, &mut self.link);
+        let (home, greet, kept) = (&self.home, self.greet, &mut self.link);
         let may_last = matches!(request, Request::Read(Query::Await { .. }));
         let (entries, reply) = persist(home, PATIENCE, |failing_since| {
             let mut link = match kept.take() {
@@ -115,7 +163,7 @@ impl Client {
             if may_last {
                 *failing_since = None;
             }
-            io::Write::write_all(link.get_mut(), &encoded)?;
+            link.get_mut().write_all(&encoded).and_then(|()| link.get_mut().flush())?;
             let mut entries = Vec::new();
             loop {
                 match frame::read(&mut link, frame::ANY)? {

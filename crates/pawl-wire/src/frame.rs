@@ -6,6 +6,8 @@ use std::io::{self, Read, Write};
 
 /// Before a peer is known.
 pub const SMALL: usize = 4 << 10;
+/// From a peer that has proven who it is, with room for a user's groups.
+pub const MEDIUM: usize = 1 << 20;
 /// Room for the largest request that the stated limits allow.
 pub const REQUEST: usize = 32 << 20;
 /// From a daemon, which is trusted.
@@ -46,7 +48,8 @@ fn buffer(length: u64) -> Vec<u8> {
 }
 
 pub fn write(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
-    stream.write_all(&encode(message)?)
+    stream.write_all(&encode(message)?)?;
+    stream.flush()
 }
 
 pub fn read<T: DeserializeOwned>(stream: &mut impl Read, limit: usize) -> io::Result<T> {
@@ -64,8 +67,9 @@ pub fn read_all<T: DeserializeOwned>(mut bytes: &[u8]) -> Vec<T> {
 }
 
 #[cfg(feature = "tokio")]
-pub async fn send(stream: &mut (impl tokio::io::AsyncWrite + Unpin), message: &impl Serialize) -> io::Result<()> {
-    tokio::io::AsyncWriteExt::write_all(stream, &encode(message)?).await
+pub async fn send<T: Serialize>(stream: &mut (impl tokio::io::AsyncWrite + Unpin), message: &T) -> io::Result<()> {
+    tokio::io::AsyncWriteExt::write_all(stream, &encode(message)?).await?;
+    tokio::io::AsyncWriteExt::flush(stream).await
 }
 
 #[cfg(feature = "tokio")]
@@ -80,6 +84,20 @@ pub async fn receive<T: DeserializeOwned>(
     decode(&body, length)
 }
 
+/// Fails once nothing at all has come for so long, however slowly a large frame comes.
+#[cfg(feature = "tokio")]
+pub async fn receive_within<T: DeserializeOwned>(
+    stream: &mut (impl tokio::io::AsyncRead + Unpin),
+    limit: usize,
+    silence: std::time::Duration,
+) -> io::Result<T> {
+    use tokio::io::AsyncReadExt;
+    let length = checked_length(tokio::time::timeout(silence, stream.read_u32()).await??.to_be_bytes(), limit)?;
+    let (mut body, mut rest) = (buffer(length), stream.take(length));
+    while rest.limit() > 0 && tokio::time::timeout(silence, rest.read_buf(&mut body)).await?? > 0 {}
+    decode(&body, length)
+}
+
 /// Sends frames in order from a task of its own, until the returned queue is dropped or the peer is gone.
 #[cfg(feature = "tokio")]
 pub fn spawn_sender<T: Serialize + Send + 'static>(
@@ -91,8 +109,9 @@ pub fn spawn_sender<T: Serialize + Send + 'static>(
         while waiting.recv_many(&mut messages, 64).await > 0 {
             let frames = messages.drain(..).map(|message| encode(&message)).collect::<io::Result<Vec<_>>>()?;
             tokio::io::AsyncWriteExt::write_all(&mut stream, &frames.concat()).await?;
+            tokio::io::AsyncWriteExt::flush(&mut stream).await?;
         }
-        io::Result::Ok(())
+        tokio::io::AsyncWriteExt::shutdown(&mut stream).await
     });
     queue
 }

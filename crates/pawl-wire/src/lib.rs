@@ -1,33 +1,49 @@
-//! How Pawl's processes talk: frames, the greeting, and the blocking client.
+//! How Pawl's processes talk: frames, the greeting, TLS, and the blocking client.
 
+pub mod agent;
+pub mod channel;
 mod client;
 pub mod frame;
+pub mod keys;
+pub mod munge;
+#[cfg(feature = "tokio")]
+pub mod net;
+pub mod tls;
+pub mod x11;
 
-pub use client::{Client, ClientError};
+pub use client::{Client, ClientError, call_agent};
 
-use pawl_model::access::Rank;
+use pawl_model::access::{Identity, Rank};
 use pawl_model::fault::Fault;
-use pawl_model::{Dialect, Name};
+use pawl_model::{Dialect, Name, Time};
 use serde::{Deserialize, Serialize};
 
 /// The wire format. It rises when an older peer could not read what a newer one sends.
 pub const VERSION: u32 = 1;
 
 /// The first frame of every connection. A command's identity comes from the kernel, never from here.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Hello {
     pub version: u32,
     pub role: Role,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Role {
     /// Requests and replies follow.
     Command,
-    /// Reports and orders follow.
+    /// Reports and orders follow. Over a network, the agent's key names it and `node` does not.
     Agent { node: Name },
-    /// An agent vouches for a user on its node, whose own `Hello` follows.
-    Relay { node: Name, user: String },
+    /// An agent vouches for a user of its host, whose requests follow.
+    Relay(Identity),
+    /// A host asks to join, or for a new certificate.
+    Applicant { name: Name, token: Option<String> },
+    /// A command on a host with no agent, with its MUNGE credential.
+    Munge(String),
+    /// To an agent, from a user of its host.
+    Job(agent::JobCall),
+    /// To an agent's Unix socket, from another agent. TLS follows.
+    Visitor,
 }
 
 impl Hello {
@@ -43,11 +59,25 @@ pub type Greeting = Result<Welcome, Fault>;
 pub struct Welcome {
     pub version: u32,
     pub server: Name,
+    /// Other names and addresses of the server's host.
+    pub aliases: Vec<String>,
     pub dialect: Dialect,
     /// Who and where the server takes the caller to be.
     pub user: Name,
     pub host: Name,
     pub rank: Rank,
+    /// The server's clock.
+    pub now: Time,
     pub default_qsub_arguments: String,
     pub default_qdel_arguments: String,
+}
+
+impl Welcome {
+    /// Whether `HOST[:PORT]` names this server.
+    pub fn is_called(&self, name: &str) -> bool {
+        let is_it = |own: &str| own == name || pawl_model::id::same_host(own, name);
+        matches!(name, "" | "default" | "localhost")
+            || is_it(&self.server)
+            || self.aliases.iter().any(|alias| is_it(alias))
+    }
 }

@@ -6,14 +6,17 @@ use pawl_dialect::options::{Arguments, Manual};
 use pawl_dialect::refusal::{Complaint, complain};
 use pawl_dialect::{Audience, version};
 use pawl_host::home::Home;
+use pawl_host::legacy;
 use pawl_model::Dialect;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::id::same_host;
+use pawl_model::id::JobId;
+use pawl_model::job::Job;
 use pawl_model::request::{Command as Change, JobQuery, Query, Reply};
 use pawl_model::resource::SiteResource;
 use pawl_model::view::{Entry, NodeView, QueueView, ReservationView, ServerView};
 use pawl_wire::{Client, ClientError};
 use std::ffi::OsString;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub type Outcome = Result<(), Complaint>;
@@ -49,7 +52,8 @@ impl Command {
 
     fn carry_out(self, typed: &[OsString], console: &mut Console) -> Outcome {
         let (manual, home) = (self.manual, Home::in_use());
-        let asks = |flag: &str| typed.iter().take_while(|word| *word != "--").any(|word| word == flag);
+        let own = typed.iter().take(manual.command_at.map_or(usize::MAX, |_| 1)).take_while(|word| *word != "--");
+        let asks = |flag: &str| own.clone().any(|word| word == flag);
         if asks("--help") {
             return console.print(&manual.help());
         }
@@ -57,17 +61,23 @@ impl Command {
         let chosen =
             chosen.transpose().map_err(|why| Complaint::new(format!("{}: PBS_DIALECT: {why}", manual.name), 2))?;
         let connected = match self.body {
-            Body::Online(_) if !asks("--version") => Client::connect(home.clone()),
-            _ => Client::connect_within(home.clone(), Duration::ZERO),
+            Body::Online(_) if asks("--version") => Some(Client::connect_within(home.clone(), Duration::ZERO)),
+            Body::Online(_) => Some(Client::connect(home.clone())),
+            Body::Offline(_) => None,
         };
-        let of_server = connected.as_ref().ok().map(|client| client.welcome.dialect);
-        let dialect = chosen.or(of_server).or_else(|| Some(Layout::read(&home).ok()??.dialect)).unwrap_or_default();
+        let of_server = connected.iter().flatten().map(|client| client.welcome.dialect).next();
+        let of_job = || std::env::var("PAWL_DIALECT").ok()?.parse().ok();
+        let dialect = chosen
+            .or(of_server)
+            .or_else(of_job)
+            .or_else(|| Some(Layout::read(&home).ok()??.dialect))
+            .unwrap_or_default();
         if asks("--version") {
             return print_version(console, dialect);
         }
         let arguments = manual.parse(dialect, typed.iter().cloned())?;
-        let body = match self.body {
-            Body::Online(body) => body,
+        let (body, connected) = match self.body {
+            Body::Online(body) => (body, connected.unwrap_or_else(|| Client::connect(home))),
             Body::Offline(body) => return body(console, dialect, &arguments),
         };
         let client = connected.map_err(|error| failure(manual, dialect, "", error))?;
@@ -99,8 +109,9 @@ fn failure(manual: &Manual, dialect: Dialect, object: &str, error: ClientError) 
     match &error {
         ClientError::Refused(fault) => complain(dialect, manual.name, object, fault),
         ClientError::Unreachable { home, .. } => {
-            let server =
-                Layout::read(home).ok().flatten().map_or_else(pawl_host::short_host_name, |layout| layout.name);
+            let saved = || Some(Layout::read(home).ok()??.name);
+            let named = legacy::variable("PBS_DEFAULT").or_else(saved).or_else(|| legacy::server(&home.0));
+            let server = named.unwrap_or_else(pawl_host::short_host_name);
             unreachable(manual, &server, error.to_string())
         }
     }
@@ -127,6 +138,14 @@ impl Call<'_> {
 
     pub fn jobs(&mut self, query: JobQuery) -> Result<Vec<Entry>, Complaint> {
         self.client.jobs(query).map_err(|error| self.failure("", error))
+    }
+
+    /// The job once it has ended or, unless `to_end`, once it has begun.
+    pub fn await_job(&mut self, job: JobId, to_end: bool) -> Result<Arc<Job>, Complaint> {
+        match self.client.read(Query::Await { job, to_end }).map_err(|error| self.failure("", error))? {
+            Reply::Job(job) => Ok(job),
+            _ => Err(self.unexpected()),
+        }
     }
 
     /// The outer error ends the command; the inner one is the server's refusal.
@@ -180,7 +199,7 @@ impl Call<'_> {
     /// Refuses the name of any server but this cluster's.
     pub fn require_server(&self, name: &str) -> Outcome {
         let own = &self.audience.server;
-        if matches!(name, "" | "default" | "localhost") || same_host(name, own) {
+        if self.client.welcome.is_called(name) {
             return Ok(());
         }
         Err(unreachable(self.manual, name, format!("this cluster's server is {own}; PBS_HOME chooses another cluster")))

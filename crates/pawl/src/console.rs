@@ -60,7 +60,8 @@ pub fn unwritable(error: io::Error) -> Complaint {
 
 /// One line on standard error.
 pub fn say(line: &str) {
-    let _ = io::stderr().write_all(format!("{}\n", printable(line)).as_bytes());
+    let columns: Vec<_> = line.split('\t').map(printable).collect();
+    let _ = io::stderr().write_all((columns.join("\t") + "\n").as_bytes());
 }
 
 /// One line for a person, if one is watching.
@@ -78,6 +79,9 @@ pub fn reason(error: &io::Error) -> String {
 /// The exit status of one of Pawl's own verbs.
 pub fn conclude(result: anyhow::Result<i32>) -> i32 {
     result.unwrap_or_else(|error| {
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return CLOSED_PIPE;
+        }
         format!("pawl: {error:#}").lines().for_each(say);
         1
     })

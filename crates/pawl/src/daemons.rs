@@ -73,14 +73,13 @@ impl Starting {
     }
 }
 
-pub fn start_server(home: &Home, layout: &Layout) -> anyhow::Result<()> {
-    let arguments = ["server", "--name", &layout.name, "--dialect", layout.dialect.name()];
-    spawn("the server".into(), &home.lock(), home, &arguments)?.await_ready()
+/// Daemons take their settings from the home's layout.
+pub fn start_server(home: &Home) -> anyhow::Result<()> {
+    spawn("the server".into(), &home.lock(), home, &["server"])?.await_ready()
 }
 
-pub fn start_agent(home: &Home, node: &NodePlan) -> anyhow::Result<Starting> {
-    let (what, lock) = (format!("the agent of node {}", node.name), home.node(&node.name).lock());
-    spawn(what, &lock, home, &["agent", "--node", &String::from(node.clone())])
+pub fn start_agent(home: &Home, name: &str) -> anyhow::Result<Starting> {
+    spawn(format!("the agent of {name}"), &home.node(name).lock(), home, &["agent", name])
 }
 
 pub fn await_exit(lock: &Path) {
@@ -89,25 +88,45 @@ pub fn await_exit(lock: &Path) {
     }
 }
 
-/// Leaves its jobs running.
+/// To the daemon that holds a lock, if one does.
+pub fn signal(lock: &Path, signal: Signal) -> anyhow::Result<()> {
+    let sent = Lock::holder(lock).map_or(Ok(()), |holder| kill(Pid::from_raw(holder.as_raw_pid()), signal));
+    Ok(sent.or_else(|error| if is_running(lock) { Err(error) } else { Ok(()) })?)
+}
+
+/// Leaves the jobs running.
+pub fn stop(lock: &Path) -> anyhow::Result<()> {
+    signal(lock, Signal::SIGTERM).map(|()| await_exit(lock))
+}
+
 pub fn stop_agent(node: &NodeHome) -> anyhow::Result<()> {
-    if let Some(holder) = Lock::holder(&node.lock()) {
-        kill(Pid::from_raw(holder.as_raw_pid()), Signal::SIGTERM)
-            .or_else(|error| if is_running(&node.lock()) { Err(error) } else { Ok(()) })?;
-        await_exit(&node.lock());
-    }
-    Ok(())
+    stop(&node.lock())
 }
 
 pub fn stop_agents(home: &Home) -> anyhow::Result<()> {
-    let nodes = Layout::read(home)?.map(|layout| layout.nodes).unwrap_or_default();
-    nodes.iter().try_for_each(|node| stop_agent(&home.node(&node.name)))
+    let agents = Layout::read(home)?.map(|layout| layout.agents(home)).unwrap_or_default();
+    agents.iter().try_for_each(|agent| stop_agent(&home.node(&agent.name)))
+}
+
+/// On a host that has joined. The server requeues the jobs that may be rerun.
+fn leave(home: &Home, name: &str) -> anyhow::Result<()> {
+    let node = home.node(name);
+    if has_runs(&node) && !is_running(&node.lock()) {
+        start_agent(home, name)?.await_ready()?;
+    }
+    signal(&node.lock(), Signal::SIGUSR1)?;
+    await_exit(&node.lock());
+    let _ = std::fs::remove_file(home.socket());
+    Ok(())
 }
 
 /// Ends the running jobs as a shutdown does, and stops every daemon. The queue is kept.
 pub fn shut_down(home: &Home) -> anyhow::Result<()> {
     let _turn = exclude_others(home)?;
     let Some(layout) = Layout::read(home)? else { return Ok(()) };
+    if !layout.servers.is_empty() {
+        return layout.nodes.iter().try_for_each(|node| leave(home, &node.name));
+    }
     let busy: Vec<&NodePlan> = layout.nodes.iter().filter(|node| has_runs(&home.node(&node.name))).collect();
     if !is_running(&home.lock()) {
         stop_agents(home)?;
@@ -116,14 +135,14 @@ pub fn shut_down(home: &Home) -> anyhow::Result<()> {
             return Ok(());
         }
         // Jobs are ended through the server. With no agent connected, it cannot start more first.
-        start_server(home, &layout)?;
+        start_server(home)?;
     }
     let asked =
-        Client::connect(home.clone()).and_then(|mut client| client.change(Change::Shutdown(Shutdown::Immediate)));
+        Client::connect_here(home.clone()).and_then(|mut client| client.change(Change::Shutdown(Shutdown::Immediate)));
     // A server that was already on its way out needs no telling.
     asked.map(drop).or_else(|error| if is_running(&home.lock()) { Err(error) } else { Ok(()) })?;
     let lacking = busy.into_iter().filter(|node| !is_running(&home.node(&node.name).lock()));
-    let revived = lacking.map(|node| start_agent(home, node)).collect::<anyhow::Result<Vec<_>>>()?;
+    let revived = lacking.map(|node| start_agent(home, &node.name)).collect::<anyhow::Result<Vec<_>>>()?;
     await_exit(&home.lock());
     // One that has yet to take its lock would be missed below.
     for agent in revived.iter().filter(|agent| !agent.exit.is_finished()) {

@@ -1,21 +1,30 @@
 //! What `pawl up` was told about a home, so that a later one can start what is missing.
 
 use anyhow::Context;
-use pawl_host::home::Home;
+use pawl_agent::Settings;
+use pawl_host::home::{Home, replace_file};
 use pawl_model::resource::{Catalog, Resources};
 use pawl_model::{Dialect, id};
 use serde::{Deserialize, Serialize};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
+use std::net::{Ipv6Addr, SocketAddr};
+use std::path::PathBuf;
 
 const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
-    format: u32,
+    pub format: u32,
     pub name: String,
     /// For commands that cannot reach the server; the server's own setting is the one that counts.
     pub dialect: Dialect,
     pub nodes: Vec<NodePlan>,
+    /// On a host that has joined a cluster, the ways to its head. Such a home has no server.
+    pub servers: Vec<String>,
+    /// Where the server listens or, on a host that has joined, the agent.
+    pub listen: Option<SocketAddr>,
+    /// The `mom_priv/config` that `pbs_mom` found.
+    pub old_config: Option<PathBuf>,
 }
 
 /// `NAME[:RESOURCE=VALUE]...`
@@ -29,7 +38,29 @@ pub struct NodePlan {
 
 impl Layout {
     pub fn new(name: String, dialect: Dialect) -> Self {
-        Self { format: FORMAT, name, dialect, nodes: Vec::new() }
+        Self { format: FORMAT, name, dialect, nodes: Vec::new(), servers: Vec::new(), listen: None, old_config: None }
+    }
+
+    /// The home's own agent comes first. A networked head has one even if it runs no jobs.
+    pub fn agents(&self, home: &Home) -> Vec<Settings> {
+        let agent = |name: &str, declared, runs_jobs| Settings {
+            home: home.clone(),
+            name: name.into(),
+            declared,
+            runs_jobs,
+            servers: self.servers.clone(),
+            listen: match self.listen {
+                Some(server) if self.servers.is_empty() => {
+                    (name == self.name).then(|| (server.ip(), server.port() + 1).into())
+                }
+                own => own,
+            },
+            old_config: self.old_config.clone(),
+        };
+        let needs_own =
+            self.servers.is_empty() && self.listen.is_some() && !self.nodes.iter().any(|node| node.name == self.name);
+        let own = needs_own.then(|| agent(&self.name, None, false));
+        own.into_iter().chain(self.nodes.iter().map(|node| agent(&node.name, node.size.clone(), true))).collect()
     }
 
     pub fn read(home: &Home) -> anyhow::Result<Option<Self>> {
@@ -44,15 +75,21 @@ impl Layout {
     }
 
     pub fn write(&self, home: &Home) -> anyhow::Result<()> {
-        let write = || {
-            let fresh = home.layout().with_extension("new");
-            let mut file = std::fs::File::create(&fresh)?;
-            file.write_all(&serde_json::to_vec_pretty(self)?)?;
-            file.sync_all()?;
-            std::fs::rename(fresh, home.layout())
-        };
-        write().with_context(|| format!("cannot write {}", home.layout().display()))
+        let written = replace_file(&home.layout(), &serde_json::to_vec_pretty(self)?, 0o644);
+        written.with_context(|| format!("cannot write {}", home.layout().display()))
     }
+}
+
+pub fn every_address(port: u16) -> SocketAddr {
+    (Ipv6Addr::UNSPECIFIED, port).into()
+}
+
+/// `[ADDRESS:]PORT`. The head's agent takes the port after the server's, so the last is not allowed.
+pub fn address(text: &str) -> Result<SocketAddr, String> {
+    let parsed = text.parse().map(every_address).or(text.parse()).ok();
+    parsed
+        .filter(|address| (1..u16::MAX).contains(&address.port()))
+        .ok_or("expected a port, 10.0.0.1:PORT or [fd00::1]:PORT".into())
 }
 
 pub fn name(text: &str) -> Result<String, String> {

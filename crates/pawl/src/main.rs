@@ -3,11 +3,14 @@
 mod call;
 mod console;
 mod daemons;
+mod display;
 mod follow;
 mod layout;
 mod listing;
 mod pbs;
 mod submit;
+mod task;
+mod terminal;
 mod verbs;
 
 use std::ffi::OsString;
@@ -18,6 +21,8 @@ fn main() {
     let word = |position: usize| words.get(position).and_then(|word| Path::new(word).file_name()?.to_str());
     let status = if let (Some("pawl-shepherd"), Some(record)) = (word(0), words.get(1)) {
         console::conclude(pawl_shepherd::run(record.as_ref()).map(|()| 0))
+    } else if word(0) == Some("pawl-errand") {
+        console::conclude(pawl_shepherd::errand::run().map(|()| 0))
     } else if let Some(command) = word(0).and_then(pbs::find) {
         command.run(&words[1..])
     } else if let Some(command) = word(1).and_then(|name| pbs::find(name).or(verbs::find(name))) {

@@ -1,10 +1,17 @@
 //! The PBS commands.
 
 mod act;
+mod interactive;
+mod momctl;
+mod pbs_attach;
+mod pbs_mom;
 mod pbs_ralter;
 mod pbs_rdel;
 mod pbs_rstat;
 mod pbs_rsub;
+mod pbs_server;
+mod pbs_tmrsh;
+mod pbsdsh;
 mod pbsnodes;
 mod qalter;
 mod qdel;
@@ -28,8 +35,19 @@ use crate::call::{Body, Command};
 use pawl_dialect::manuals;
 
 pub fn find(name: &str) -> Option<Command> {
+    if name == pawl_shepherd::LAUNCHER {
+        return Some(Command { manual: &manuals::PBS_TMRSH, body: Body::Offline(pbs_tmrsh::run_for_launcher) });
+    }
     let manual = manuals::ALL.iter().find(|manual| manual.name == name)?;
+    let offline = |body| Some(Command { manual, body: Body::Offline(body) });
     let body = match name {
+        "momctl" => momctl::run,
+        "pbs_attach" => return offline(pbs_attach::run),
+        "pbs_comm" | "pbs_sched" | "trqauthd" => return offline(pbs_server::needless),
+        "pbs_mom" => return offline(pbs_mom::run),
+        "pbs_server" => return offline(pbs_server::run),
+        "pbs_tmrsh" => return offline(pbs_tmrsh::run),
+        "pbsdsh" => return offline(pbsdsh::run),
         "pbs_ralter" => pbs_ralter::run,
         "pbs_rdel" => pbs_rdel::run,
         "pbs_rstat" => pbs_rstat::run,
@@ -50,7 +68,7 @@ pub fn find(name: &str) -> Option<Command> {
         "qstat" => qstat::run,
         "qsub" => qsub::run,
         "qterm" => qterm::run,
-        "tracejob" => return Some(Command { manual, body: Body::Offline(tracejob::run) }),
+        "tracejob" => return offline(tracejob::run),
         _ => return None,
     };
     Some(Command { manual, body: Body::Online(body) })

@@ -34,7 +34,7 @@ fn script(call: &Call) -> Result<Option<Script>, Complaint> {
     let (path, has_command) = (operands.next().map(|given| &given.value), !call.arguments.rest.is_empty());
     if operands.next().is_some() || (path.is_some() && has_command) {
         return Err(call.misuse("").hint("give one script, or a command after --; arguments for a script go in -F"));
-    } else if has_command {
+    } else if has_command || (path.is_none() && call.arguments.has("I")) {
         return Ok(None);
     }
     let path = path.filter(|path| *path != "-");
@@ -61,7 +61,12 @@ fn script(call: &Call) -> Result<Option<Script>, Complaint> {
     Ok(Some(Script { name, contents }))
 }
 
-pub fn draft(call: &Call) -> Result<Draft, Complaint> {
+pub fn draft(call: &mut Call) -> Result<Draft, Complaint> {
+    // TORQUE's `-I -x` takes its operands for a line of shell.
+    if call.arguments.has("x") && call.arguments.has("I") && call.arguments.rest.is_empty() {
+        call.arguments.rest = ["/bin/sh", "-c", &call.operands(1)?.join(" ")].map(Into::into).into();
+        call.arguments.given.retain(|given| given.option.is_some());
+    }
     let (folder, script) = (current_folder(call)?, script(call)?);
     let find_folder = |typed: &str| {
         let path = Path::new(&folder).join(typed);

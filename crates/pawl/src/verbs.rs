@@ -1,16 +1,22 @@
 //! Pawl's own verbs.
 
 mod check;
+mod doctor;
+mod hosts;
 mod install;
+pub mod join;
+mod logs;
 mod run;
-mod up;
+mod shell;
+pub mod up;
 
 use crate::call::{Body, Command};
 use crate::daemons;
-use crate::layout::{self, NodePlan};
+use crate::layout::{Layout, NodePlan};
+use anyhow::Context;
 use clap::{Args, Parser, Subcommand};
 use pawl_host::home::Home;
-use pawl_model::Dialect;
+use pawl_model::id::{JobId, JobRef, Part};
 use std::path::PathBuf;
 
 /// A batch system that runs the job scripts of OpenPBS and TORQUE.
@@ -24,28 +30,44 @@ struct Cli {
 #[derive(Subcommand)]
 enum Verb {
     /// Start a cluster on this machine, or whatever is missing of one
-    Up(up::Options),
+    Up {
+        #[command(flatten)]
+        place: Place,
+        #[command(flatten)]
+        options: up::Options,
+    },
     /// End the running jobs and stop the cluster; the queue is kept
     Down(Place),
     /// Submit a job, show its output as it comes, and exit with its status
     Run,
     /// Say how a script is read and whether it could run, without submitting it
     Check,
-    #[command(hide = true)]
-    Server {
+    /// Show a job's output and errors
+    Logs(logs::Options),
+    /// Open a shell inside a running job
+    Shell(shell::Options),
+    /// Make this machine a node or a submit host of a cluster
+    Join {
         #[command(flatten)]
         place: Place,
-        #[arg(long, value_parser = layout::name)]
-        name: String,
-        #[arg(long)]
-        dialect: Dialect,
+        #[command(flatten)]
+        options: join::Options,
     },
+    /// Print a line with which a host can join
+    Token(hosts::Token),
+    /// Let in a host that asks to join without a token
+    Approve(hosts::Approve),
+    /// List the cluster's hosts, and those that wait for approval
+    Hosts(hosts::Hosts),
+    /// Check this host and its way to the server, and say how to mend each fault
+    Doctor(doctor::Options),
+    #[command(hide = true)]
+    Server(Place),
     #[command(hide = true)]
     Agent {
         #[command(flatten)]
         place: Place,
-        #[arg(long, value_parser = node_plan)]
-        node: NodePlan,
+        name: String,
     },
 }
 
@@ -66,6 +88,17 @@ fn node_plan(text: &str) -> Result<NodePlan, String> {
     text.to_owned().try_into()
 }
 
+fn job_id(text: &str) -> Result<JobId, &'static str> {
+    JobRef::parse(text)
+        .filter(|job| !matches!(job.part, Part::Elements(_)))
+        .map(|job| job.id())
+        .ok_or("expected one job, as in 12, 12.head or 12[3]")
+}
+
+fn layout_of(home: &Home) -> anyhow::Result<Layout> {
+    Layout::read(home)?.with_context(|| format!("there is no cluster in {}", home.0.display()))
+}
+
 /// The verbs that take `qsub`'s options.
 pub fn find(name: &str) -> Option<Command> {
     match name {
@@ -77,17 +110,31 @@ pub fn find(name: &str) -> Option<Command> {
 
 pub fn run() -> anyhow::Result<i32> {
     match Cli::parse().verb {
-        Verb::Up(options) => return up::run(&options),
+        Verb::Up { place, options } => return up::run(&place.home()?, &options),
         Verb::Down(place) => down(&place.home()?)?,
-        Verb::Server { place, name, dialect } => pawl_server::run(place.home()?, name.into(), dialect)?,
-        Verb::Agent { place, node } => pawl_agent::run(place.home()?, node.name.into(), node.size)?,
+        Verb::Logs(options) => logs::run(options)?,
+        Verb::Shell(options) => return shell::run(options),
+        Verb::Join { place, options } => return join::run(&place.home()?, options),
+        Verb::Token(options) => hosts::token(options)?,
+        Verb::Approve(options) => hosts::approve(options)?,
+        Verb::Hosts(options) => hosts::hosts(options)?,
+        Verb::Doctor(options) => return doctor::run(options),
+        Verb::Server(place) => {
+            let Layout { name, dialect, listen, .. } = layout_of(&place.home()?)?;
+            pawl_server::run(place.home()?, name.into(), dialect, listen)?;
+        }
+        Verb::Agent { place, name } => {
+            let home = place.home()?;
+            let settings = layout_of(&home)?.agents(&home).into_iter().find(|agent| *agent.name == *name);
+            pawl_agent::run(settings.with_context(|| format!("the home has no agent named {name}"))?)?;
+        }
         Verb::Run | Verb::Check => anyhow::bail!("the verb must be the first argument"),
     }
     Ok(0)
 }
 
 fn down(home: &Home) -> anyhow::Result<()> {
-    anyhow::ensure!(home.layout().exists(), "there is no cluster in {}", home.0.display());
+    layout_of(home)?;
     daemons::require_owner(home)?;
     daemons::shut_down(home)
 }

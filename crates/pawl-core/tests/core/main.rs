@@ -1,6 +1,8 @@
 //! The core on virtual time, with a disk and agents that live in memory.
 
+mod crews;
 mod faults;
 mod jobs;
 mod random;
+mod trust;
 mod world;

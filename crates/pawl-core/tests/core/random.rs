@@ -186,10 +186,12 @@ impl Trial {
     fn check(&self) {
         let (world, cluster) = (&self.world, self.world.core.cluster());
         let stored: Vec<_> = world.disk.jobs.values().filter(|job| job.end().is_none()).collect();
-        assert_eq!(cluster.jobs(JobId::FIRST..=JobId::LAST).collect::<Vec<_>>(), stored, "memory and disk differ");
+        let live: Vec<_> = cluster.jobs(JobId::FIRST..=JobId::LAST).collect();
+        assert_eq!(live, stored, "memory and disk differ");
         for id in self.acknowledged.iter().filter(|id| !self.excused.contains(&id.number)) {
             assert!(world.disk.jobs.contains_key(id), "job {id} is lost");
-            assert!(world.job(*id).is_rerunnable() || world.job(*id).attempts <= 1, "job {id} ran again");
+            let launches = world.launched.iter().filter(|run| run.job == *id).count();
+            assert!(world.job(*id).is_rerunnable() || launches <= 1, "job {id} ran again");
         }
         for job in stored.iter().filter(|job| job.is_eligible()) {
             assert!(world.wait(job.id).is_some(), "job {} waits for no reason", job.id);

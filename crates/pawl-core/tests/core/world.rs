@@ -9,8 +9,9 @@ use pawl_model::id::{JobId, JobRef};
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{Job, Payload, Program, Stage};
 use pawl_model::node::HostFacts;
+use pawl_model::peer::{Contact, Key, Roles};
 use pawl_model::request::{Action, Command, Reply, Submission, Token, Verb};
-use pawl_model::run::{Control, Ending, Order, Outcome, Report, RunId, Usage};
+use pawl_model::run::{Control, Ending, Order, Outcome, Process, Report, RunId};
 use pawl_model::settings::Edit;
 use pawl_model::value::Value;
 use pawl_model::view::Wait;
@@ -50,6 +51,8 @@ impl Disk {
             Change::Queue(name, queue) => put(&mut saved.queues, |old| old.name == name, queue),
             Change::Node(name, node) => put(&mut saved.nodes, |old| old.name == name, node),
             Change::Reservation(number, held) => put(&mut saved.reservations, |old| old.number == number, held),
+            Change::Peer(name, peer) => put(&mut saved.peers, |old| old.name == name, peer),
+            Change::Invitations(open) => saved.invitations = open.to_vec(),
             Change::Job(job) => drop(self.jobs.insert(job.id, job)),
             Change::Purge(id) => self.jobs.retain(|other, _| other.number != id.number),
             Change::Receipt(receipt) => saved.receipts.push(receipt),
@@ -70,6 +73,8 @@ pub struct Agent {
     boot: u32,
     /// Each run that it has a record of, with its end if it has one.
     pub runs: BTreeMap<RunId, Option<Ending>>,
+    /// The runs whose script is on another node.
+    sisters: BTreeSet<RunId>,
 }
 
 pub struct World {
@@ -86,7 +91,7 @@ pub struct World {
 
 pub fn caller(user: &str) -> Caller {
     let identity = Identity { user: user.into(), host: "head".into(), groups: vec![user.into()], is_root: false };
-    Caller { identity: Arc::new(identity), is_founder: user == "admin", proxy: None }
+    Caller { identity: Arc::new(identity), host_roles: Roles::ALL, is_founder: user == "admin", proxy: None }
 }
 
 /// `name=value` words. A name that is no attribute is a resource.
@@ -166,15 +171,18 @@ impl World {
 
     fn deliver(&mut self, effect: Effect) -> Option<Input> {
         let node = match &effect {
-            Effect::Start(job) => job.running()?.first_node().clone(),
-            Effect::Order(node, _) => node.clone(),
+            Effect::Start(node, _) | Effect::Order(node, _) => node.clone(),
             Effect::Exit => return None,
         };
         let agent = self.agents.get_mut(&node).filter(|agent| agent.is_connected && !self.loses_orders)?;
         match effect {
-            Effect::Start(job) if !agent.runs.contains_key(&job.run_id()) => {
-                assert!(self.launched.insert(job.run_id()), "{:?} is launched twice", job.run_id());
+            Effect::Start(_, job) if !agent.runs.contains_key(&job.run_id()) => {
                 agent.runs.insert(job.run_id(), None);
+                if *job.running()?.first_node() != node {
+                    agent.sisters.insert(job.run_id());
+                    return Some(Input::Report(node, Report::Started(job.run_id(), Process::default())));
+                }
+                assert!(self.launched.insert(job.run_id()), "{:?} is launched twice", job.run_id());
             }
             Effect::Order(_, Order::Forget(id)) => agent.runs.retain(|known, end| *known != id || end.is_none()),
             Effect::Order(_, Order::Control(id, Control::Stop { .. })) => {
@@ -187,6 +195,10 @@ impl World {
             _ => {}
         }
         None
+    }
+
+    pub fn apply(&mut self, input: Input) -> Option<Reply> {
+        self.settle([input].into())
     }
 
     pub fn token(&mut self) -> Token {
@@ -226,11 +238,17 @@ impl World {
 
     /// The scripts that are running, whatever the server thinks.
     pub fn scripts(&self) -> Vec<RunId> {
-        self.agents.values().flat_map(|agent| &agent.runs).filter(|(_, end)| end.is_none()).map(|(id, _)| *id).collect()
+        let runs =
+            self.agents.values().flat_map(|agent| agent.runs.iter().filter(|(id, _)| !agent.sisters.contains(id)));
+        runs.filter(|(_, end)| end.is_none()).map(|(id, _)| *id).collect()
     }
 
     pub fn end_run(&mut self, id: RunId, code: i32) {
-        let (node, agent) = self.agents.iter_mut().find(|(_, agent)| agent.runs.contains_key(&id)).unwrap();
+        let (node, agent) = self
+            .agents
+            .iter_mut()
+            .find(|(_, agent)| agent.runs.contains_key(&id) && !agent.sisters.contains(&id))
+            .unwrap();
         let end = ending(Outcome::Exited(code), false);
         agent.runs.insert(id, Some(end.clone()));
         let report = agent.is_connected.then(|| Input::Report(node.clone(), Report::Ended(id, end)));
@@ -251,8 +269,13 @@ impl World {
             system: String::new(),
             boot: agent.boot.to_string().into(),
         };
-        let ends = agent.runs.iter().filter_map(|(id, end)| Some(Report::Ended(*id, end.clone()?)));
-        let present = Report::Present { facts, runs: agent.runs.keys().copied().collect(), enrol: true };
+        let ends = agent.runs.iter().filter_map(|(id, end)| match end {
+            Some(end) => Some(Report::Ended(*id, end.clone())),
+            None => agent.sisters.contains(id).then(|| Report::Started(*id, Process::default())),
+        });
+        let contact = Contact { key: Key([node.as_bytes()[1]; 32]), ..Contact::default() };
+        let present =
+            Report::Present { facts, contact, is_local: true, runs: agent.runs.keys().copied().collect(), enrol: true };
         let inbox = [present].into_iter().chain(ends).map(|report| Input::Report(node.into(), report)).collect();
         self.settle(inbox);
     }
@@ -299,5 +322,5 @@ impl World {
 }
 
 fn ending(outcome: Outcome, stopped: bool) -> Ending {
-    Ending { outcome, usage: Usage::default(), process: None, stopped, age: 0 }
+    Ending { stopped, ..Ending::bare(outcome) }
 }

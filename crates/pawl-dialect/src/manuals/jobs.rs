@@ -4,7 +4,6 @@ use super::manual;
 use crate::options::{Manual, Opt, opt};
 use pawl_model::Dialect::{OpenPbs, Torque};
 
-const NO_TERMINALS: &str = "interactive jobs are not available.";
 const NO_NUMA: &str = "ask for cores with -l nodes or -l select.";
 const INDICES: Opt = opt("t", "INDICES", "Only these elements of an array, as in 1-3,7.");
 
@@ -32,7 +31,11 @@ const ATTRIBUTES: &[Opt] = &[
         "VARIABLES",
         "Give the job NAME=VALUE, or NAME with its value here; separated by commas. Only at submission.",
     ),
-    opt("W", "ATTRIBUTES", "As in depend=afterok:12, block=true, group_list=lab, umask=022 or sandbox=PRIVATE."),
+    opt(
+        "W",
+        "ATTRIBUTES",
+        "As in depend=afterok:12, block=true, stagein=LOCAL@HOST:REMOTE, umask=022 or sandbox=PRIVATE.",
+    ),
 ];
 
 pub const QSUB: Manual = manual(
@@ -55,10 +58,14 @@ pub const QSUB: Manual = manual(
             opt("f", "", "Stay in the foreground, as qsub always does.").only(OpenPbs, "E"),
             opt("f", "", "Stored as fault_tolerant, which queues can disallow.").only(Torque, "fault_tolerant"),
             opt("F", "ARGUMENTS", "Arguments for the script, split at blanks outside quotes."),
-            opt("G", "", NO_TERMINALS).refused(),
+            opt("G", "", "it is for Windows; use -I -X.").refused(),
             opt("h", "", "Submit with a user hold."),
             opt("i", "COUNT", "Accepted with a warning: an element costs nothing until it starts."),
-            opt("I", "", NO_TERMINALS).refused(),
+            opt(
+                "I",
+                "",
+                "Connect this terminal to a shell on the job's first node. A script gives only its directives.",
+            ),
             opt(
                 "J",
                 "INDICES",
@@ -74,8 +81,8 @@ pub const QSUB: Manual = manual(
             opt("T", "TYPE", "jobs cannot choose a prologue or an epilogue.").refused(),
             opt("V", "", "Give the job every variable of this environment."),
             opt("w", "FOLDER", "Make this folder PBS_O_WORKDIR, where the output goes."),
-            opt("x", "", NO_TERMINALS).refused(),
-            opt("X", "", NO_TERMINALS).refused(),
+            opt("x", "", "With -I, run the command named in place of a shell."),
+            opt("X", "", "With -I, show the job's X windows on $DISPLAY."),
             opt("z", "", "Do not print the job's id."),
         ],
     ],

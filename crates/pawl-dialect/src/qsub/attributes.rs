@@ -102,7 +102,7 @@ impl<'a> Reader<'a> {
                 "{placeholder} is another system's placeholder and stays in the file's name; use $PBS_JOBID"
             ));
         }
-        let has_host = typed.split_once(':').is_some_and(|(host, _)| !host.contains(['/', '$']) && !host.is_empty());
+        let has_host = pawl_model::staging::split_host(typed).0.is_some();
         let is_anchored = typed.starts_with(['/', '$']) || typed == "~" || typed.starts_with("~/");
         if has_host || is_anchored {
             return typed.into();

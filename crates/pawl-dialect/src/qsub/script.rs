@@ -54,8 +54,10 @@ pub struct Directive {
 
 pub fn directives(script: &[u8], prefix: &str) -> Vec<Directive> {
     let (mut found, mut is_late, mut document_end) = (Vec::new(), false, None::<String>);
-    let mut lines =
-        lines(script).take_while(|line| !prefix.is_empty() && !line.contains(&0)).map(String::from_utf8_lossy).zip(1..);
+    // A payload is not searched, but a stray NUL in a comment hides nothing.
+    let is_payload = |line: &[u8]| line.contains(&0) && is_command(line);
+    let is_text = |line: &&[u8]| !prefix.is_empty() && !is_payload(line);
+    let mut lines = lines(script).take_while(is_text).map(String::from_utf8_lossy).zip(1..);
     while let Some((text, line)) = lines.next() {
         let text = text.trim();
         if let Some(end) = &document_end {

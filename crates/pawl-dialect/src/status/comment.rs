@@ -18,10 +18,12 @@ pub fn comment(view: &JobView, dialect: Dialect) -> Option<String> {
         (None, None, _) => None,
     };
     let set = job.settings.text("comment").map(String::from);
-    match job.end().and_then(|end| ending(end, dialect)) {
+    let said = match job.end().and_then(|end| ending(end, dialect)) {
         Some(ending) => Some(format!("{} {ending}", start.as_deref().unwrap_or("Job never ran"))),
         None => set.or(start).or_else(|| Some(waiting(view.wait.as_ref()?, job))),
-    }
+    };
+    let undelivered = job.last_run().and_then(|run| run.undelivered.as_ref());
+    said.map(|said| undelivered.map_or(said.clone(), |why| format!("{said}; {why}")))
 }
 
 /// TORQUE says nothing of an end, so there only what would otherwise be a riddle is added.

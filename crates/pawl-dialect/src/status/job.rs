@@ -141,7 +141,7 @@ pub fn used(job: &Job, dialect: Dialect, now: Time) -> Resources {
 
 /// `Output_Path` or `Error_Path`, with an element's index filled in.
 pub fn output_path(job: &Job, attribute: &str) -> String {
-    let path = job.settings.text(attribute).unwrap_or_default();
+    let (host, path) = pawl_model::staging::split_host(job.settings.text(attribute).unwrap_or_default());
     let path = match job.id.index {
         Some(index) if path.contains("^array_index^") => path.replace("^array_index^", &index.to_string()),
         Some(index) if job.conventions.dashed_elements && !path.ends_with('/') && !path.starts_with("/dev/") => {
@@ -149,7 +149,7 @@ pub fn output_path(job: &Job, attribute: &str) -> String {
         }
         _ => path.into(),
     };
-    format!("{}:{path}", job.owner.host)
+    format!("{}:{path}", host.unwrap_or(&job.owner.host))
 }
 
 fn depend(view: &JobView, audience: &Audience) -> Option<String> {
@@ -283,6 +283,8 @@ fn openpbs_tail(status: &mut Status, view: &JobView, audience: &Audience) {
     let job = &*view.job;
     let attempts = Some(job.attempts).filter(|attempts| *attempts > 0);
     status.number("run_count", attempts);
+    let has_staged = job.settings.get("stageout").and(job.end()).and_then(|end| end.run.as_ref());
+    status.number("Stageout_status", has_staged.map(|run| run.undelivered.is_none()));
     status.number("Exit_status", exit_status(job, Dialect::OpenPbs));
     status.text("Submit_arguments", submit_arguments(view));
     if let Some(array) = &job.array {

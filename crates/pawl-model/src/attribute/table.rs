@@ -43,7 +43,7 @@ const ORDER: &str = "jobs start by queue priority and arrival, on the first node
 const SOFT: &str = "soft limits are not enforced";
 const EXPRESS: &str = "express queues suspend the ordinary jobs that started last";
 const SUSPENSION: &str = "a suspended job releases everything but its GPUs";
-const ONE_MACHINE: &str = "all nodes are agents on the server's machine, where the kernel proves who a user is";
+const KEYS: &str = "a host is known by its key and its roles, and tells the server its own port";
 const CREDENTIALS: &str = "Kerberos credentials are not handled";
 const PROVISION: &str = "nodes are not provisioned or powered off";
 const NO_HOOKS: &str = "hooks are not run";
@@ -52,8 +52,6 @@ const DETECTED: &str = "each agent reports the size of its node";
 const CHECKPOINT: &str = "jobs are not checkpointed";
 const HISTORY: &str = "ended jobs are kept in the history, for job_history_duration";
 const RUN_COUNT: &str = "it numbers the attempts, which must never repeat";
-const TERMINALS: &str = "interactive jobs are not available";
-const STAGING: &str = "files are not staged; copy them in the script";
 const FROM_JOB: &str = "make the reservation with pbs_rsub";
 const MAUI: &str = "this Maui and Moab extension is not honoured";
 
@@ -113,7 +111,7 @@ pub const SERVER: &[Attribute] = &[
     operator("comment", Text),
     manager("default_node", Text).kept(NO_PART),
     manager("node_pack", Flag).kept(ORDER),
-    manager("flatuid", Flag).kept(ONE_MACHINE),
+    manager("flatuid", Flag),
     manager("resv_enable", Flag),
     operator("node_fail_requeue", Integer),
     operator("max_array_size", Count),
@@ -180,9 +178,9 @@ pub const SERVER: &[Attribute] = &[
     manager("acl_logic_or", Flag),
     manager("acl_group_sloppy", Flag),
     operator("keep_completed", Count),
-    manager("submit_hosts", List).kept(ONE_MACHINE),
-    manager("allow_node_submit", Flag).kept(ONE_MACHINE),
-    manager("allow_proxy_user", Flag).kept(ONE_MACHINE),
+    manager("submit_hosts", List),
+    manager("allow_node_submit", Flag),
+    manager("allow_proxy_user", Flag).kept(KEYS),
     manager("auto_node_np", Flag).kept(DETECTED),
     manager("log_file_max_size", Count),
     manager("log_file_roll_depth", Count),
@@ -216,7 +214,7 @@ pub const SERVER: &[Attribute] = &[
     manager("job_log_file_max_size", Count).kept(HISTORY),
     manager("job_log_file_roll_depth", Count).kept(HISTORY),
     manager("job_log_keep_days", Count).kept(HISTORY),
-    manager("authorized_users", List).kept(ONE_MACHINE),
+    manager("authorized_users", List).kept(KEYS),
     manager("min_threads", Count).kept(NO_PART),
     manager("max_threads", Count).kept(NO_PART),
     manager("thread_idle_seconds", Count).kept(NO_PART),
@@ -237,9 +235,9 @@ pub const SERVER: &[Attribute] = &[
     manager("timeout_for_job_delete", Count).kept(NO_PART),
     manager("timeout_for_job_requeue", Count).kept(NO_PART),
     manager("dont_write_nodes_file", Flag).kept(NO_PART),
-    manager("acl_user_hosts", List).kept(ONE_MACHINE),
-    manager("acl_group_hosts", List).kept(ONE_MACHINE),
-    manager("node_submit_exceptions", List).kept(ONE_MACHINE),
+    manager("acl_user_hosts", List).kept(KEYS),
+    manager("acl_group_hosts", List).kept(KEYS),
+    manager("node_submit_exceptions", List),
     manager("legacy_vmem", Flag).kept(NO_PART),
     manager("note_append_on_error", Flag).kept(NO_PART),
     manager("email_batch_seconds", Count).kept(NO_PART),
@@ -250,6 +248,9 @@ pub const SERVER: &[Attribute] = &[
     manager("default_gpu_mode", Text).kept(NO_PART),
     manager("sendmail_path", Word),
     manager("bare_nodes", OneOf(&["nodes", "cores"])),
+    manager("hold_output", Flag),
+    manager("munge", Flag),
+    manager("certificate_lifetime", Duration),
     manager("dialect", OneOf(&["openpbs", "torque"])),
 ];
 
@@ -360,8 +361,8 @@ pub const QUEUE: &[Attribute] = &[
 ];
 
 pub const NODE: &[Attribute] = &[
-    manager("Mom", Word).kept(ONE_MACHINE),
-    manager("Port", Count).kept(ONE_MACHINE),
+    manager("Mom", Word),
+    manager("Port", Count).kept(KEYS),
     shown("pbs_version", Text),
     manager("ntype", Word).kept(NO_PART),
     operator("state", List),
@@ -403,8 +404,8 @@ pub const NODE: &[Attribute] = &[
     manager("numa_board_str", Text).kept(NO_PART),
     manager("numa_gpu_node_str", Text).kept(NO_PART),
     manager("mics", Count).kept(NO_PART),
-    manager("mom_service_port", Count).kept(ONE_MACHINE),
-    manager("mom_manager_port", Count).kept(ONE_MACHINE),
+    manager("mom_service_port", Count).kept(KEYS),
+    manager("mom_manager_port", Count).kept(KEYS),
     operator("gpus", Count),
     shown("license", Text),
     shown("last_state_change_time", Date),
@@ -449,10 +450,10 @@ pub const JOB: &[Attribute] = &[
     user("tolerate_node_failures", Word).kept(NO_PART),
     user("release_nodes_on_stageout", Flag).kept(NO_PART),
     manager("topjob_ineligible", Flag).kept(ORDER),
-    user("interactive", Flag).refused(TERMINALS),
-    user("forward_x11_port", Count).refused(TERMINALS),
-    user("stagein", Text).refused(STAGING),
-    user("stageout", Text).refused(STAGING),
+    user("interactive", Flag),
+    user("forward_x11_port", Count).refused("ask for X forwarding with qsub -I -X"),
+    user("stagein", Stagings),
+    user("stageout", Stagings),
     user("create_resv_from_job", Flag).refused(FROM_JOB),
     user("x", Text).refused(MAUI),
     shown("Job_Owner", Text),

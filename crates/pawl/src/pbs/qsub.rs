@@ -4,14 +4,14 @@ use crate::submit::{self, Interruption};
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::status::job::exit_status;
 use pawl_model::Dialect;
-use pawl_model::request::{Query, Reply};
 use pawl_model::run::Outcome as End;
-use pawl_model::value::parse_flag;
 
 pub fn run(call: &mut Call) -> Outcome {
     let draft = submit::draft(call)?;
-    let blocks = draft.value("block").and_then(parse_flag) == Some(true);
-    let signals = blocks.then(Interruption::catch).transpose();
+    if draft.is_on("interactive") {
+        return super::interactive::run(call, &draft);
+    }
+    let signals = draft.is_on("block").then(Interruption::catch).transpose();
     let signals =
         signals.map_err(|error| Complaint::new(format!("qsub: cannot catch signals: {}", reason(&error)), 1))?;
     let (id, full_id) = submit::send(call, &draft)?;
@@ -21,11 +21,7 @@ pub fn run(call: &mut Call) -> Outcome {
     }
     let Some(signals) = signals else { return Ok(()) };
     let interruption = signals.delete_on_arrival(id);
-    let job = match call.client.read(Query::Await { job: id, to_end: true }) {
-        Ok(Reply::Job(job)) => job,
-        Ok(_) => return Err(call.unexpected()),
-        Err(error) => return Err(call.failure(&full_id, error)),
-    };
+    let job = call.await_job(id, true)?;
     if let Some(signal) = interruption.get() {
         return Err(Complaint::new(format!("qsub: wait for job {full_id} interrupted by signal {signal}"), 2));
     }

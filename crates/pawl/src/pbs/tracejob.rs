@@ -114,8 +114,9 @@ fn read_logs(arguments: &Arguments, days: usize, jobs: &[JobRef]) -> Result<Vec<
 /// The files of the last days, oldest first. A day's file may have been set aside as `NAME.1` and so on.
 fn files(folder: &Path, today: Date, days: usize) -> io::Result<Vec<PathBuf>> {
     let place = |path: PathBuf| {
-        let day = Date::strptime("%Y%m%d", path.file_stem()?.to_str()?).ok()?;
-        let generation: i64 = path.extension().map_or(Some(0), |number| number.to_str()?.parse().ok())?;
+        let name = path.file_name()?.to_str()?;
+        let day = Date::strptime("%Y%m%d", name.split('.').next()?).ok()?;
+        let generation: i64 = name.rsplit_once('.').and_then(|(_, number)| number.parse().ok()).unwrap_or(0);
         (i64::from((today - day).get_days()) < days as i64).then_some((day, -generation, path))
     };
     let found: std::collections::BTreeSet<_> =

@@ -46,6 +46,9 @@ pub fn run(call: &mut Call) -> Outcome {
         Complaint::new(format!("pawl run: cannot prepare for the job's output: {}", reason(&error)), 1)
     };
     let mut draft = submit::draft(call)?;
+    if draft.is_on("interactive") {
+        return Err(call.misuse("for an interactive job, use qsub -I"));
+    }
     let signals = Interruption::catch().map_err(failed)?;
     let scratch = tempfile::Builder::new().prefix("pawl-run.").tempdir().map_err(failed)?;
     let mut streams =
@@ -133,10 +136,10 @@ fn why_it_waits(call: &mut Call, id: JobId) -> Option<String> {
 impl Streams {
     fn add_files_of(&mut self, job: &Job) {
         let Some(process) = job.last_run().and_then(|run| run.process.as_ref()) else { return };
-        let is_all_errors = job.settings.text("Join_Path") == Some("eo");
-        self.followers[usize::from(is_all_errors)].add(process.output.clone().into());
-        if process.error != process.output {
-            self.followers[1].add(process.error.clone().into());
+        let (is_all_errors, [output, error]) = (job.settings.text("Join_Path") == Some("eo"), process.destinations());
+        self.followers[usize::from(is_all_errors)].add(output.into());
+        if error != output {
+            self.followers[1].add(error.into());
         }
     }
 
@@ -157,6 +160,9 @@ fn conclude(job: &Arc<Job>, full_id: &str) -> i32 {
         End::Exceeded(_) => 128 + nix::libc::SIGTERM,
         _ => 1,
     };
+    if let Some(why) = job.last_run().and_then(|run| run.undelivered.as_ref()) {
+        say(&format!("pawl run: job {full_id}: {why}"));
+    }
     if let Some(by) = &end.deleted_by {
         say(&format!("pawl run: job {full_id} was deleted by {by}"));
         return status.max(1);

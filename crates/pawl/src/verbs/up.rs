@@ -1,6 +1,6 @@
 //! `pawl up`.
 
-use super::{Place, install, node_plan};
+use super::{hosts, install, node_plan};
 use crate::console::{advise, reason, say};
 use crate::daemons::{self, is_running};
 use crate::layout::{self, Layout, NodePlan};
@@ -11,37 +11,52 @@ use nix::unistd::{Pid, getpgrp, tcgetpgrp};
 use pawl_host::home::{Home, make_folder};
 use pawl_model::Dialect;
 use pawl_model::attribute::Object;
+use pawl_model::peer::Roles;
 use pawl_model::request::{Command as Change, Query, Reply, Verb};
 use pawl_model::settings::Edit;
 use pawl_wire::Client;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use std::ffi::OsString;
+use std::io::Write;
+use std::net::SocketAddr;
 use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+/// What is made in a home is for every account to read.
+const OPEN_MASK: Mode = Mode::from_bits_truncate(0o022);
 const AGENT_PATIENCE: Duration = Duration::from_secs(30);
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Options {
-    #[command(flatten)]
-    place: Place,
     /// The name of the server and its host [default: the short host name]
     #[arg(long, value_parser = layout::name)]
-    name: Option<String>,
+    pub name: Option<String>,
     /// The system to follow where the two differ [default: openpbs]
     #[arg(long, value_name = "openpbs|torque")]
-    dialect: Option<Dialect>,
+    pub dialect: Option<Dialect>,
     /// A node of this size, whatever the hardware [default: those of the last start, else this machine]
     #[arg(long = "node", value_name = "NAME:ncpus=N[:mem=SIZE]", value_parser = node_plan)]
-    nodes: Vec<NodePlan>,
+    pub nodes: Vec<NodePlan>,
+    /// Let other hosts join, and print the line with which they do. The head's agent takes the next port
+    #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = layout::address, num_args = 0..=1, default_missing_value = "15001")]
+    pub listen: Option<SocketAddr>,
+    /// Do not make this machine a node
+    #[arg(long, conflicts_with = "nodes")]
+    pub no_jobs: bool,
+    /// Print no join line.
+    #[arg(skip)]
+    pub is_silent: bool,
+    #[arg(skip)]
+    pub old_config: Option<PathBuf>,
     /// Return once a job could start, and leave the cluster running
     #[arg(long, conflicts_with = "command")]
-    detach: bool,
+    pub detach: bool,
     /// Run this against the cluster, then stop what was started
     #[arg(last = true)]
-    command: Vec<OsString>,
+    pub command: Vec<OsString>,
 }
 
 /// What this call started, and so must stop.
@@ -51,15 +66,31 @@ struct Started {
     agents: Vec<String>,
 }
 
-pub fn run(options: &Options) -> anyhow::Result<i32> {
-    let (home, mut started) = (options.place.home()?, Started::default());
+pub fn run(home: &Home, options: &Options) -> anyhow::Result<i32> {
+    run_with(home, options, |home| {
+        if options.listen.is_some() && options.command.is_empty() && !options.is_silent {
+            let invitation = hosts::invite(&mut Client::connect_here(home.clone())?, Roles::NODE, hosts::DAY, true)?;
+            advise("Run this line on each node, within a day. `pawl token` makes others, and those for submit hosts.");
+            writeln!(std::io::stdout(), "{}", hosts::join_line(&invitation))?;
+        }
+        Ok(())
+    })
+}
+
+/// `when_ready` is called once the daemons are up.
+pub fn run_with(
+    home: &Home,
+    options: &Options,
+    when_ready: impl FnOnce(&Home) -> anyhow::Result<()>,
+) -> anyhow::Result<i32> {
+    let mut started = Started::default();
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGCHLD])?;
-    // What is made here is for every account to read; the command gets the caller's mask back.
-    let mask = umask(Mode::from_bits_truncate(0o022));
-    let ready = bring_up(&home, options, &mut started);
+    // The command gets the caller's mask back.
+    let mask = umask(OPEN_MASK);
+    let ready = bring_up(home, options, &mut started).and_then(|()| when_ready(home));
     umask(mask);
     let result = ready.and_then(|()| match &options.command[..] {
-        [program, arguments @ ..] => run_command(&home, Command::new(program).args(arguments), &mut signals),
+        [program, arguments @ ..] => run_command(home, Command::new(program).args(arguments), &mut signals),
         [] => {
             advise(&format!("Pawl is up. For its commands: export PBS_HOME={0} PATH={0}/bin:$PATH", home.0.display()));
             advise(if options.detach { "`pawl down` stops it." } else { "Ctrl-C stops it." });
@@ -70,49 +101,117 @@ pub fn run(options: &Options) -> anyhow::Result<i32> {
         }
     });
     if started.server && (result.is_err() || !options.detach) {
-        daemons::shut_down(&home)?;
+        daemons::shut_down(home)?;
     } else if result.is_err() || !options.detach {
         started.agents.iter().try_for_each(|name| daemons::stop_agent(&home.node(name)))?;
     }
     result
 }
 
-fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Result<()> {
-    let is_foreign = !home.layout().exists() && home.private().exists() && !home.database().exists();
-    ensure!(!is_foreign, "{} is the home of another batch system; choose a new one with --home", home.0.display());
+/// Makes the home if it is new, and keeps other commands from starting or stopping its daemons.
+pub fn prepare(home: &Home) -> anyhow::Result<std::fs::File> {
+    ensure!(
+        !pawl_host::legacy::is_foreign(&home.0),
+        "{} is the home of another batch system; choose a new one",
+        home.0.display()
+    );
+    umask(OPEN_MASK);
     make_folder(&home.0, 0o755)?;
-    let _turn = daemons::exclude_others(home)?;
+    daemons::exclude_others(home)
+}
+
+fn link(path: &Path, to_agent: &str) -> std::io::Result<()> {
+    let target = Path::new("nodes").join(to_agent).join("socket");
+    if path.read_link().is_ok_and(|old| old == target) {
+        return Ok(());
+    }
+    let _ = std::fs::remove_file(path);
+    std::os::unix::fs::symlink(target, path)
+}
+
+fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Result<()> {
+    let _turn = prepare(home)?;
     let saved = Layout::read(home)?;
     let layout = plan(home, saved.clone(), options)?;
     if saved.as_ref() != Some(&layout) {
         layout.write(home)?;
     }
     install::install(home)?;
-    if !is_running(&home.lock()) {
-        daemons::start_server(home, &layout)?;
-        started.server = true;
+    let mut client = layout
+        .servers
+        .is_empty()
+        .then(|| bring_up_server(home, saved.as_ref(), &layout, options, started))
+        .transpose()?;
+    let (agents, former) = (layout.agents(home), saved.map(|saved| saved.agents(home)).unwrap_or_default());
+    let own = agents.iter().find(|agent| *agent.name == *layout.name).or(agents.first());
+    for path in [home.agent_link()].into_iter().chain(client.is_none().then(|| home.socket())) {
+        own.map_or(Ok(()), |own| link(&path, &own.name))?;
     }
-    let mut client = Client::connect(home.clone())?;
-    if let Some(dialect) = options.dialect.filter(|dialect| *dialect != client.welcome.dialect) {
-        let edits = vec![Edit::set("dialect", dialect.name())];
-        client.change(Change::Manage { verb: Verb::Set, object: Object::Server, name: String::new(), edits })?;
-    }
+    let dropped = former.iter().filter(|old| !agents.iter().any(|agent| agent.name == old.name));
+    dropped.into_iter().try_for_each(|old| daemons::stop_agent(&home.node(&old.name)))?;
     // One at a time, since nodes are listed and filled in the order in which they first connect.
-    for node in &layout.nodes {
-        let folder = home.node(&node.name);
+    for agent in &agents {
+        let folder = home.node(&agent.name);
         if !is_running(&folder.lock()) {
-            started.agents.push(node.name.clone());
-        } else if saved.as_ref().is_some_and(|saved| !saved.nodes.contains(node)) {
+            started.agents.push(agent.name.to_string());
+        } else if !former.contains(agent) {
             daemons::stop_agent(&folder)?;
         } else {
             continue;
         }
-        daemons::start_agent(home, node)?.await_ready()?;
+        daemons::start_agent(home, &agent.name)?.await_ready()?;
     }
-    await_agents(&mut client, &layout)
+    client.iter_mut().try_for_each(|client| await_agents(client, &layout))
+}
+
+fn bring_up_server(
+    home: &Home,
+    saved: Option<&Layout>,
+    layout: &Layout,
+    options: &Options,
+    started: &mut Started,
+) -> anyhow::Result<Client> {
+    let was_running = is_running(&home.lock());
+    if saved.is_some_and(|saved| saved.listen != layout.listen) {
+        daemons::stop(&home.lock())?;
+    }
+    if !is_running(&home.lock()) {
+        // A port that cannot be had must not keep the next start from working.
+        daemons::start_server(home)
+            .inspect_err(|_| drop(saved.unwrap_or(&Layout { listen: None, ..layout.clone() }).write(home)))?;
+        started.server = !was_running;
+    }
+    let mut client = Client::connect_here(home.clone())?;
+    if let Some(dialect) = options.dialect.filter(|dialect| *dialect != client.welcome.dialect) {
+        let edits = vec![Edit::set("dialect", dialect.name())];
+        client.change(Change::Manage { verb: Verb::Set, object: Object::Server, name: String::new(), edits })?;
+    }
+    for node in saved.iter().flat_map(|saved| &saved.nodes).filter(|_| options.no_jobs) {
+        client.change(Change::Manage {
+            verb: Verb::Delete,
+            object: Object::Node,
+            name: node.name.clone(),
+            edits: Vec::new(),
+        })?;
+    }
+    Ok(client)
 }
 
 fn plan(home: &Home, saved: Option<Layout>, options: &Options) -> anyhow::Result<Layout> {
+    if let Some(joined) = saved.clone().filter(|saved| !saved.servers.is_empty()) {
+        let is_plain = options.nodes.is_empty()
+            && options.name.is_none()
+            && options.dialect.is_none()
+            && options.listen.is_none()
+            && !options.no_jobs;
+        ensure!(
+            is_plain,
+            "{} has joined {}, so it starts only its agent; `pawl join` changes that",
+            home.0.display(),
+            joined.name
+        );
+        return Ok(joined);
+    }
     let name = options
         .name
         .clone()
@@ -128,7 +227,16 @@ fn plan(home: &Home, saved: Option<Layout>, options: &Options) -> anyhow::Result
         layout.name
     );
     layout.dialect = options.dialect.unwrap_or(layout.dialect);
-    if options.nodes.is_empty() && layout.nodes.is_empty() {
+    layout.old_config = options.old_config.clone().or(layout.old_config);
+    let has_chosen_no_jobs = layout.listen.is_some();
+    layout.listen = options.listen.or(layout.listen);
+    if options.no_jobs {
+        ensure!(
+            !layout.nodes.iter().any(|node| daemons::has_runs(&home.node(&node.name))),
+            "jobs are running on this machine"
+        );
+        layout.nodes.clear();
+    } else if options.nodes.is_empty() && layout.nodes.is_empty() && !has_chosen_no_jobs {
         layout.nodes.push(NodePlan { name, size: None });
     } else if !options.nodes.is_empty() {
         let count = |name: &str| options.nodes.iter().filter(|node| node.name.eq_ignore_ascii_case(name)).count();
@@ -165,10 +273,10 @@ fn run_command(home: &Home, command: &mut Command, signals: &mut Signals) -> any
     }
     let inherited = std::env::var_os("PATH").unwrap_or("/usr/local/bin:/usr/bin:/bin".into());
     let path = std::env::join_paths([home.bin()].into_iter().chain(std::env::split_paths(&inherited)));
-    command
-        .env("PBS_HOME", &home.0)
-        .env("PATH", path.context("the home cannot be put on PATH")?)
-        .env_remove("PAWL_NODE");
+    command.env("PBS_HOME", &home.0).env("PATH", path.context("the home cannot be put on PATH")?);
+    for name in ["PAWL_NODE", "PBS_DEFAULT", "PBS_SERVER"] {
+        command.env_remove(name);
+    }
     let mut child = match command.spawn() {
         Ok(child) => child,
         Err(error) => {

@@ -58,8 +58,8 @@ fn a_running_job_outlives_both_daemons_and_its_end_is_not_lost() {
 #[test]
 fn walltime_is_enforced_with_no_daemon_alive() {
     let site = Site::up();
-    site.submit("-o out -e errors -l walltime=2", "echo begun; sleep 300");
-    site.await_file("out");
+    site.submit("-o out -e errors -l walltime=2", "sleep 300");
+    eventually("the job has begun", || site.path("errors").exists());
     kill_daemon(&site.home.node("n1").lock());
     kill_daemon(&site.home.lock());
     eventually("the job is killed", || site.read("errors").contains("job killed: walltime"));

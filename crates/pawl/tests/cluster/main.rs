@@ -4,4 +4,5 @@ mod commands;
 mod crashes;
 mod run;
 mod site;
+mod strangers;
 mod up;

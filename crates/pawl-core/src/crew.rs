@@ -1,0 +1,110 @@
+//! A job on several nodes. Its script starts once every other node is ready, and the job ends once
+//! every other node that can be reached is clean.
+
+use crate::{Effect, Turn};
+use pawl_model::id::JobId;
+use pawl_model::job::Job;
+use pawl_model::run::{Control, Ending, Order, Outcome, Phase, Readiness, Stop};
+use pawl_model::{Name, Time};
+use std::sync::Arc;
+
+/// How long the end of a job waits for a node that has not answered since the server started.
+const CLEANING_SECONDS: Time = 30;
+
+impl Turn<'_> {
+    /// Orders the start on the nodes whose turn it is.
+    pub(crate) fn order_start(&mut self, job: &Arc<Job>) {
+        let Some(run) = job.running() else { return };
+        let nodes = if run.is_gathering() { run.sisters().cloned().collect() } else { vec![run.first_node().clone()] };
+        self.out.effects.extend(nodes.into_iter().map(|node| Effect::Start(node, job.clone())));
+    }
+
+    pub(crate) fn control_sisters(&mut self, job: &Job, control: &Control) {
+        let sisters = job.running().into_iter().flat_map(|run| run.sisters());
+        self.out
+            .effects
+            .extend(sisters.map(|node| Effect::Order(node.clone(), Order::Control(job.run_id(), control.clone()))));
+    }
+
+    pub(crate) fn on_sister_ready(&mut self, mut job: Job, node: &Name) {
+        let Some(crew) = job.running_mut().and_then(|run| run.crew.as_mut()).filter(|crew| !crew.is_gathered) else {
+            return;
+        };
+        crew.sisters
+            .iter_mut()
+            .filter(|sister| sister.node == *node)
+            .for_each(|sister| sister.readiness = Readiness::Ready);
+        if crew.sisters.iter().any(|sister| sister.readiness != Readiness::Ready) {
+            // Not stored: the agent says it again after a restart.
+            return drop(self.cluster.jobs.insert(job.id, Arc::new(job)));
+        }
+        crew.is_gathered = true;
+        let job = self.put(job);
+        self.order_start(&job);
+        if job.running().is_some_and(|run| run.suspended_at.is_some()) {
+            self.control(&job, Control::Suspend);
+        }
+    }
+
+    /// A node other than the first holds nothing of the job any more, or cannot be reached.
+    pub(crate) fn on_sister_gone(&mut self, mut job: Job, node: &Name, outcome: Outcome) {
+        let is_rerunnable = job.is_rerunnable() && !self.cluster.server.settings.is_on("disable_automatic_requeue");
+        let Some(run) = job.running_mut() else { return };
+        let Some(crew) = &mut run.crew else { return };
+        crew.sisters
+            .iter_mut()
+            .filter(|sister| sister.node == *node)
+            .for_each(|sister| sister.readiness = Readiness::Gone);
+        let is_clean = crew.sisters.iter().all(|sister| sister.readiness == Readiness::Gone);
+        match (crew.result.clone(), outcome) {
+            (Some((ending, at)), _) if is_clean => {
+                self.conclude(job, Ending { age: (self.now.unix - at).max(0) as u64, ..ending })
+            }
+            (Some(_), _) => drop(self.put(job)),
+            (None, Outcome::NotStarted(why)) if !crew.is_gathered => {
+                self.write_off(job, Outcome::NotStarted(format!("on node {node}: {why}")))
+            }
+            (None, outcome) if !crew.is_gathered => self.write_off(job, Outcome::Lost(loss(node, outcome))),
+            (None, _) if matches!(run.phase, Phase::Stopping(_)) => drop(self.put(job)),
+            (None, _) if is_rerunnable => self.stop(job, &Stop::Requeue, None),
+            (None, outcome) => self.stop(job, &Stop::Abort(loss(node, outcome)), None),
+        }
+    }
+
+    /// The script has ended. The other nodes keep their shares until they are clean.
+    pub(crate) fn on_first_ended(&mut self, mut job: Job, ending: Ending) {
+        let at = self.now.unix.saturating_sub_unsigned(ending.age);
+        let Some(run) = job.running_mut() else { return };
+        run.note_usage(None, ending.usage);
+        let Some(crew) = run.crew.as_mut() else { return self.conclude(job, ending) };
+        if crew.result.is_some() {
+            return;
+        } else if crew.sisters.iter().all(|sister| sister.readiness == Readiness::Gone) {
+            return self.conclude(job, ending);
+        }
+        crew.result = Some((ending, at));
+        let job = self.put(job);
+        self.control_sisters(&job, &Control::Stop { grace: 0 });
+        let away =
+            job.running().into_iter().flat_map(|run| run.sisters()).filter(|node| self.memory.departed.contains(*node));
+        for node in away.cloned().collect::<Vec<_>>() {
+            self.live(job.id)
+                .filter(|live| live.run_id() == job.run_id())
+                .into_iter()
+                .for_each(|job| self.on_sister_gone(job, &node, Outcome::Deleted));
+        }
+    }
+
+    /// Ends the jobs whose other nodes have kept them waiting. Returns when the next is due.
+    pub(crate) fn end_overdue_crews(&mut self) -> Option<Time> {
+        let due = self.cluster.indexes.cleaning.range(..=(self.now.unix - CLEANING_SECONDS, JobId::LAST));
+        for job in due.filter_map(|(_, id)| self.live(*id)).collect::<Vec<_>>() {
+            self.write_off(job, Outcome::Deleted);
+        }
+        self.cluster.indexes.cleaning.get_min().map(|(at, _)| at + CLEANING_SECONDS)
+    }
+}
+
+fn loss(node: &Name, outcome: Outcome) -> String {
+    if let Outcome::Lost(why) = outcome { why } else { format!("its part on node {node} ended") }
+}

@@ -1,0 +1,39 @@
+//! Jobs on several nodes.
+
+use crate::world::World;
+
+const WIDE: &str = "select=2:ncpus=4";
+
+#[test]
+fn the_script_waits_for_every_other_node_even_across_a_crash() {
+    let mut world = World::new();
+    world.loses_orders = true;
+    let job = world.submit(WIDE);
+    world.crash();
+    world.connect("n1");
+    assert_eq!(world.scripts(), []);
+    world.connect("n2");
+    assert_eq!((world.scripts(), world.job(job).attempts), (vec![world.job(job).run_id()], 1));
+    world.exit(job, 0);
+    assert!(world.agents.values().all(|agent| agent.runs.is_empty()));
+}
+
+#[test]
+fn a_job_that_loses_a_node_before_it_begins_goes_back_in_line_even_if_it_may_not_rerun() {
+    let mut world = World::new();
+    world.loses_orders = true;
+    let job = world.submit(&format!("{WIDE} Rerunable=false"));
+    world.disconnect("n2");
+    assert_eq!((world.states(&[job]).as_str(), world.launched.len()), ("Q", 0));
+}
+
+#[test]
+fn a_node_that_is_away_neither_holds_up_the_end_nor_keeps_its_part() {
+    let mut world = World::new();
+    let job = world.submit(WIDE);
+    world.disconnect("n2");
+    world.exit(job, 0);
+    assert_eq!(world.states(&[job]), "F");
+    world.connect("n2");
+    assert!(world.agents["n2"].runs.is_empty());
+}

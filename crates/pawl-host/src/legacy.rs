@@ -1,0 +1,56 @@
+//! The files by which OpenPBS and TORQUE are set up. Pawl reads them and never writes them.
+
+use std::path::{Path, PathBuf};
+
+const USUAL_HOMES: [&str; 2] = ["/var/spool/torque", "/var/spool/pbs"];
+
+/// The lines of a file, without comments and blanks. A missing file has none.
+pub fn lines(path: &Path) -> Vec<String> {
+    let text = String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned();
+    let lines =
+        text.lines().map(|line| line.trim_start_matches('\u{feff}').split('#').next().unwrap_or_default().trim());
+    lines.filter(|line| !line.is_empty()).map(String::from).collect()
+}
+
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// From the environment, else from `pbs.conf`.
+pub fn setting(name: &str) -> Option<String> {
+    let value = |line: &String| {
+        let (key, value) = line.trim_start_matches("export ").split_once('=')?;
+        (key.trim() == name).then(|| value.trim().trim_matches(['"', '\'']).to_owned())
+    };
+    let path = || variable("PBS_CONF_FILE").unwrap_or("/etc/pbs.conf".into());
+    variable(name).or_else(|| lines(path().as_ref()).iter().rev().find_map(value).filter(|value| !value.is_empty()))
+}
+
+/// Whether another batch system keeps its state here.
+pub fn is_foreign(home: &Path) -> bool {
+    let has = |name: &str| home.join(name).exists();
+    !has("layout.json")
+        && !has("server_priv/pawl.db")
+        && ["server_priv", "datastore", "mom_priv/jobs", "mom_logs"].into_iter().any(has)
+}
+
+/// The first old home that has this file.
+pub fn find(preferred: &Path, name: &str) -> Option<PathBuf> {
+    let homes = [preferred.into()]
+        .into_iter()
+        .chain(setting("PBS_HOME").map(PathBuf::from))
+        .chain(USUAL_HOMES.map(PathBuf::from));
+    homes.map(|home: PathBuf| home.join(name)).find(|path| path.exists())
+}
+
+/// The server that this host was set up for, as `HOST` or `HOST:PORT`.
+pub fn server(preferred: &Path) -> Option<String> {
+    let in_file =
+        || lines(&find(preferred, "server_name")?).first()?.split(',').next().map(|name| name.trim().to_owned());
+    let name = variable("PBS_DEFAULT").or_else(|| setting("PBS_SERVER")).or_else(in_file)?;
+    Some(
+        setting("PBS_BATCH_SERVICE_PORT")
+            .and_then(|port| port.parse().ok())
+            .map_or(name.clone(), |port| crate::network::with_port(&name, port)),
+    )
+}

@@ -1,0 +1,142 @@
+//! The hosts of a cluster, each known by the key of its agent.
+
+use crate::{Name, Time};
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::net::IpAddr;
+
+/// An Ed25519 public key, a digest or a secret. Written as hexadecimal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Key(#[serde(with = "serde_bytes")] pub [u8; 32]);
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&hex::encode(self.0))
+    }
+}
+
+impl std::str::FromStr for Key {
+    type Err = hex::FromHexError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        hex::FromHex::from_hex(text).map(Self)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Roles {
+    /// Runs jobs.
+    pub node: bool,
+    /// Vouches for users and operators.
+    pub submit: bool,
+    /// Vouches for managers and root too.
+    pub admin: bool,
+}
+
+impl Roles {
+    pub const ALL: Self = Self { node: true, submit: true, admin: true };
+    pub const NODE: Self = Self { node: true, submit: false, admin: false };
+    pub const SUBMIT: Self = Self { node: false, submit: true, admin: false };
+
+    pub fn include(self, other: Self) -> bool {
+        self.node >= other.node && self.submit >= other.submit && self.admin >= other.admin
+    }
+}
+
+impl fmt::Display for Roles {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let words = [(self.node, "node"), (self.submit && !self.admin, "submit"), (self.admin, "admin")];
+        f.pad(&words.iter().filter(|(has, _)| *has).map(|(_, word)| *word).collect::<Vec<_>>().join(","))
+    }
+}
+
+impl std::str::FromStr for Roles {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.split(',').try_fold(Self::default(), |roles, word| match word {
+            "node" => Ok(Self { node: true, ..roles }),
+            "submit" => Ok(Self { submit: true, ..roles }),
+            "admin" => Ok(Self { submit: true, admin: true, ..roles }),
+            _ => Err(format!("{word:?} is not a role: use node, submit or admin")),
+        })
+    }
+}
+
+/// How other agents reach one, and know it when they have.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contact {
+    pub key: Key,
+    pub addresses: Vec<IpAddr>,
+    /// None for an agent that has only its Unix socket.
+    pub port: Option<u16>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Peer {
+    pub name: Name,
+    pub roles: Roles,
+    /// It lives in the server's own home.
+    pub is_local: bool,
+    pub contact: Contact,
+    /// False after every start of the server.
+    pub is_connected: bool,
+}
+
+/// The one of a job's nodes that a name or an address means; the first if there is none.
+pub fn choose<'a>(party: &'a [Peer], wanted: Option<&str>) -> Option<&'a Peer> {
+    let Some(wanted) = wanted else { return party.first() };
+    let is_it = |peer: &&Peer| match wanted.parse::<IpAddr>() {
+        Ok(address) => peer.contact.addresses.contains(&address),
+        Err(_) => crate::id::same_host(&peer.name, wanted),
+    };
+    party.iter().find(|peer| *peer.name == *wanted).or_else(|| party.iter().find(is_it))
+}
+
+/// What a join token allows. Only the digest of its secret is kept.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Invitation {
+    pub digest: Key,
+    pub roles: Roles,
+    pub expires: Time,
+    pub is_reusable: bool,
+}
+
+/// A host that asks to join. Its key is proven; its name is only claimed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Applicant {
+    pub name: Name,
+    pub key: Key,
+    pub address: IpAddr,
+}
+
+/// A manager's change to who belongs to the cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Admission {
+    Invite {
+        digest: Key,
+        roles: Roles,
+        seconds: u64,
+        is_reusable: bool,
+    },
+    RevokeInvitations,
+    /// `key` is the beginning of the key, for when several hosts claim one name.
+    Approve {
+        name: String,
+        key: String,
+        roles: Roles,
+    },
+    Dismiss(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Membership {
+    pub peers: Vec<Peer>,
+    /// Those that have no token and wait for approval.
+    pub applicants: Vec<Applicant>,
+    /// The key of the cluster's certificate authority.
+    pub authority: Key,
+    /// Where the server listens; none if it is not networked.
+    pub addresses: Vec<IpAddr>,
+    pub port: Option<u16>,
+}

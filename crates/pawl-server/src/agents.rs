@@ -1,0 +1,160 @@
+//! An agent's connection: its reports, its certificate, and its questions.
+
+use crate::Shared;
+use crate::engine::{Link, Message};
+use anyhow::Context;
+use pawl_core::{Cluster, History};
+use pawl_model::access::Rank;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::job::Job;
+use pawl_model::peer::{self, Key, Peer};
+use pawl_model::run::{Report, RunId};
+use pawl_model::staging::{Staging, split_host};
+use pawl_model::{Name, Time};
+use pawl_wire::agent::{Answer, Certificate, Question, SILENCE, ToAgent, ToServer};
+use pawl_wire::keys::{self, Purpose};
+use pawl_wire::net::Stream;
+use pawl_wire::{frame, tls};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+const CERTIFICATE_SECONDS: u64 = 30 * 86_400;
+/// A certificate must outlast several heartbeats, at which it is renewed.
+const LEAST_CERTIFICATE_SECONDS: u64 = 20;
+/// How long after a job was given up its node may still deliver its files.
+const LATE_DELIVERY: Time = 3600;
+
+pub fn certificate(shared: &Shared, key: Key) -> std::io::Result<Certificate> {
+    let seconds =
+        shared.snapshots.borrow().server.settings.amount("certificate_lifetime").unwrap_or(CERTIFICATE_SECONDS);
+    let expires = pawl_host::now().saturating_add_unsigned(seconds.max(LEAST_CERTIFICATE_SECONDS));
+    Ok(Certificate {
+        chain: shared.authority.certify(key, tls::HOST, Some(expires))?,
+        authority: shared.authority.public(),
+        expires,
+    })
+}
+
+/// `remote` is the key that the agent has proven and the address that it came from.
+pub async fn serve(
+    mut stream: Stream,
+    node: Name,
+    remote: Option<(Key, IpAddr)>,
+    shared: Arc<Shared>,
+) -> anyhow::Result<()> {
+    frame::send(&mut stream, &shared.welcome(Name::default(), node.clone(), Rank::User)).await?;
+    let (reader, writer) = tokio::io::split(stream);
+    let link = Link { node, orders: frame::spawn_sender(writer) };
+    let heard = listen(tokio::io::BufReader::new(reader), &link, remote, &shared).await;
+    shared.engine.send(Message::Disconnected(link)).ok().context("the engine has stopped")?;
+    heard
+}
+
+async fn listen(
+    mut reader: impl tokio::io::AsyncRead + Unpin,
+    link: &Link,
+    remote: Option<(Key, IpAddr)>,
+    shared: &Arc<Shared>,
+) -> anyhow::Result<()> {
+    let (mut key, mut renewal) = (None, Time::MIN);
+    loop {
+        let message = frame::receive_within(&mut reader, frame::REQUEST, SILENCE).await?;
+        let is_revoked = |(key, _)| shared.snapshots.borrow().peer_with(key).is_none_or(|peer| peer.name != link.node);
+        anyhow::ensure!(!remote.is_some_and(is_revoked), "its key was revoked");
+        let mut report = match message {
+            ToServer::Report(report) => *report,
+            ToServer::Ask(number, question) => {
+                let (shared, link) = (shared.clone(), link.clone());
+                tokio::task::spawn_blocking(move || {
+                    link.orders.send(ToAgent::Answer(number, answer(&shared, &link.node, question))).is_ok()
+                });
+                continue;
+            }
+        };
+        if let Report::Present { contact, is_local, .. } = &mut report {
+            *is_local = remote.is_none();
+            if let Some((proven, address)) = remote {
+                contact.addresses.retain(|other| *other != address);
+                contact.addresses.insert(0, address);
+                contact.addresses.truncate(16);
+                contact.key = proven;
+            }
+            key = Some(contact.key);
+        }
+        // With two thirds of its life left, a certificate outlasts a long absence of the server.
+        if let Some(key) = key.filter(|_| pawl_host::now() >= renewal) {
+            let (fresh, now) = (certificate(shared, key)?, pawl_host::now());
+            renewal = now + (fresh.expires - now) / 3;
+            link.orders.send(ToAgent::Certificate(fresh))?;
+        }
+        if matches!(report, Report::Heartbeat(_)) {
+            link.orders.send(ToAgent::Beat)?;
+        }
+        shared.engine.send(Message::Report(link.clone(), report)).ok().context("the engine has stopped")?;
+    }
+}
+
+fn denied(hint: String) -> Fault {
+    Fault::new(Cause::Unauthorized, hint)
+}
+
+/// Blocks on the disk.
+fn answer(shared: &Shared, asker: &Name, question: Question) -> Result<Answer, Fault> {
+    let cluster = shared.snapshots.borrow().clone();
+    let found = |peer: Option<&Arc<Peer>>| {
+        peer.map(|peer| Peer::clone(peer)).ok_or_else(|| denied("that host has not joined this cluster".into()))
+    };
+    match question {
+        Question::Route(host) => found(cluster.peer(&host)).map(Answer::Peer),
+        Question::Holder(key) => found(cluster.peer_with(key)).map(Answer::Peer),
+        Question::Owner(run, key) => {
+            let job = match cluster.job(run.job) {
+                Some(job) => Some(job.clone()),
+                None => shared.archives.read(|stored| stored.ended(run.job))?,
+            };
+            let node = found(cluster.peer_with(key))?.name;
+            let job = job.filter(|job| has_files_on(&cluster, job, run, &node, asker));
+            let owner = &job
+                .ok_or_else(|| denied(format!("job {} on {node} has no business with the files of {asker}", run.job)))?
+                .owner;
+            Ok(Answer::Owner { user: owner.user.clone(), is_root: owner.is_root })
+        }
+        Question::Access { job, node, purpose, user } => {
+            let host = found(cluster.peer(asker))?;
+            let caller = shared.caller(pawl_model::access::Identity { host: host.name, ..user }, host.roles)?;
+            cluster.permit(&caller).and(cluster.require_voucher(&caller))?;
+            let (job, run) = cluster
+                .job(job)
+                .and_then(|job| Some((job, job.running()?)))
+                .ok_or_else(|| denied(format!("job {job} is not running")))?;
+            if job.owner.user != caller.identity.user
+                && !(purpose == Purpose::Logs && cluster.rank(&caller) == Rank::Manager)
+            {
+                return Err(denied(format!("job {} belongs to {}", job.id, job.owner.user)));
+            }
+            let party: Vec<Peer> = cluster.party(run);
+            let chosen = peer::choose(&party, node.as_deref());
+            let chosen = chosen.ok_or_else(|| {
+                denied(format!("{} is not one of the nodes of job {}", node.unwrap_or_default(), job.id))
+            })?;
+            let ticket = keys::ticket(shared.authority.secret_of(job.run_id()), purpose, host.contact.key);
+            Ok(Answer::Access { run: job.run_id(), node: chosen.clone(), ticket })
+        }
+    }
+}
+
+/// Whether `node` runs this attempt's script, and the job names files on `host`.
+fn has_files_on(cluster: &Cluster, job: &Job, run: RunId, node: &Name, host: &Name) -> bool {
+    let is_current = job.run_id() == run && job.last_run().is_some_and(|run| run.first_node() == node);
+    let outputs = ["Output_Path", "Error_Path"]
+        .into_iter()
+        .filter_map(|name| split_host(job.settings.text(name)?).0.map(Name::from));
+    let stagings = ["stagein", "stageout"]
+        .into_iter()
+        .flat_map(|name| job.settings.list(name))
+        .filter_map(|item| Staging::parse(item)?.host);
+    let mut named = [job.owner.host.clone()].into_iter().chain(outputs).chain(stagings);
+    is_current
+        && job.end().is_none_or(|end| pawl_host::now() - end.at < LATE_DELIVERY)
+        && named.any(|named| cluster.file_host(node, &named).as_ref() == Some(host))
+}

@@ -1,0 +1,199 @@
+//! Accepting connections, and proving who is on each. Whatever is not listed here is refused.
+
+use crate::connection::Session;
+use crate::engine::Message;
+use crate::{Shared, agents};
+use anyhow::Context;
+use pawl_host::account::Account;
+use pawl_host::quota::{Place, Quota};
+use pawl_host::{munge, network};
+use pawl_model::access::{Caller, Identity};
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::peer::{Applicant, Key, Peer, Roles};
+use pawl_model::request::Reply;
+use pawl_model::{Name, id};
+use pawl_wire::agent::Enrolment;
+use pawl_wire::munge::{Countersign, payload};
+use pawl_wire::net::{self, GREETING_TIME, Stream};
+use pawl_wire::{Greeting, Hello, Role, frame, keys, tls};
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
+use tokio::task::spawn_blocking;
+
+/// Connections from one address that have yet to prove anything.
+const STRANGERS: u64 = 256;
+/// After a failure to accept, which most likely means that descriptors have run out.
+const RESPITE: Duration = Duration::from_millis(100);
+
+fn own_uid() -> u32 {
+    nix::unistd::geteuid().as_raw()
+}
+
+fn unauthorized(hint: impl Into<String>) -> Fault {
+    Fault::new(Cause::Unauthorized, hint)
+}
+
+pub async fn accept_local(listener: UnixListener, shared: Arc<Shared>) {
+    let quota = Quota::for_open_files(1);
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => drop(tokio::spawn(greet_local(stream, shared.clone(), quota.clone()))),
+            Err(_) => tokio::time::sleep(RESPITE).await,
+        }
+    }
+}
+
+pub async fn accept_remote(listener: TcpListener, shared: Arc<Shared>) {
+    let (strangers, users) = (Quota::of(STRANGERS), Quota::for_open_files(1));
+    loop {
+        match listener.accept().await.map(|(stream, address)| (stream, strangers.take(network::origin(address.ip())))) {
+            Ok((stream, Some(place))) => drop(tokio::spawn(greet_remote(stream, shared.clone(), place, users.clone()))),
+            Ok((_, None)) => {}
+            Err(_) => tokio::time::sleep(RESPITE).await,
+        }
+    }
+}
+
+async fn hello(stream: &mut Stream, most_bytes: usize) -> anyhow::Result<Result<Role, Fault>> {
+    let Hello { version, role } = net::in_time(GREETING_TIME, frame::receive(stream, most_bytes)).await?;
+    let hint =
+        || format!("the server speaks wire format {}, not {version}: upgrade the server first", pawl_wire::VERSION);
+    Ok(if version == pawl_wire::VERSION { Ok(role) } else { Err(Fault::new(Cause::System, hint())) })
+}
+
+async fn refuse(mut stream: Stream, fault: Fault) -> anyhow::Result<()> {
+    Ok(frame::send(&mut stream, &Greeting::Err(fault)).await?)
+}
+
+async fn greet_local(stream: UnixStream, shared: Arc<Shared>, quota: Quota) -> anyhow::Result<()> {
+    let uid = stream.peer_cred()?.uid();
+    let (mut stream, is_trusted, place) = (Box::new(stream) as Stream, uid == own_uid(), quota.take(uid));
+    // Agents must get through however many commands their account runs.
+    anyhow::ensure!(place.is_some() || is_trusted, "too many connections");
+    let (identity, account) = match hello(&mut stream, if is_trusted { frame::MEDIUM } else { frame::SMALL }).await? {
+        Ok(Role::Command) => match spawn_blocking(move || Account::by_uid(uid)).await? {
+            Ok(account) => (account.bare_identity(&shared.snapshots.borrow().server.name), Some(account)),
+            Err(error) => return refuse(stream, Fault::new(Cause::BadUser, format!("{error:#}"))).await,
+        },
+        Ok(Role::Agent { node }) if is_trusted && id::is_object_name(&node) => {
+            return agents::serve(stream, node, None, shared).await;
+        }
+        Ok(Role::Relay(identity)) if is_trusted => (identity, None),
+        Ok(_) => return refuse(stream, unauthorized("only the account that runs the server may run its agents")).await,
+        Err(fault) => return refuse(stream, fault).await,
+    };
+    serve_user(stream, shared, identity, Roles::ALL, account, None).await
+}
+
+async fn greet_remote(stream: TcpStream, shared: Arc<Shared>, place: Place, users: Quota) -> anyhow::Result<()> {
+    let address = stream.peer_addr()?.ip().to_canonical();
+    let (mut stream, proof, binding) = net::answer(net::tune(stream)?, &shared.credentials).await?;
+    let key = proof.as_ref().ok().map(|proof| proof.key);
+    let peer = proof
+        .and_then(|proof| proof.require(shared.authority.public(), tls::HOST))
+        .map_err(|error| unauthorized(error.to_string()));
+    let peer = peer.and_then(|()| {
+        let known = key.and_then(|key| shared.snapshots.borrow().peer_with(key).filter(|peer| !peer.is_local).cloned());
+        known.ok_or_else(|| unauthorized("this host's key is not one of the cluster's; `pawl join` adds it"))
+    });
+    let role = hello(&mut stream, if peer.is_ok() { frame::MEDIUM } else { frame::SMALL }).await?;
+    match (role, key, peer) {
+        (Ok(Role::Applicant { name, token }), Some(key), _) => {
+            let enrolment = enrol(&shared, Applicant { name, key, address }, token).await?;
+            Ok(frame::send(&mut stream, &enrolment).await?)
+        }
+        (Ok(Role::Munge(credential)), ..) => {
+            let (proven, countersign) = match check_munge(&shared, credential, binding, address).await? {
+                Ok((uid, identity, countersign)) => (users.take(uid).map(|place| (identity, place)), Ok(countersign)),
+                Err(fault) => (None, Err(fault)),
+            };
+            frame::send::<Countersign>(&mut stream, &countersign).await?;
+            let Some((identity, _place)) = proven else { return Ok(()) };
+            drop(place);
+            serve_user(stream, shared, identity, Roles::SUBMIT, None, None).await
+        }
+        (Ok(Role::Agent { .. }), _, Ok(peer)) => {
+            drop(place);
+            agents::serve(stream, peer.name.clone(), Some((peer.contact.key, address)), shared).await
+        }
+        (Ok(Role::Relay(identity)), _, Ok(peer)) => {
+            drop(place);
+            let Peer { name, roles, contact, .. } = Peer::clone(&peer);
+            serve_user(stream, shared, Identity { host: name, ..identity }, roles, None, Some(contact.key)).await
+        }
+        (Err(fault), ..) | (_, _, Err(fault)) => refuse(stream, fault).await,
+        _ => refuse(stream, unauthorized("over the network, a command goes through its host's agent")).await,
+    }
+}
+
+async fn enrol(shared: &Shared, applicant: Applicant, token: Option<String>) -> anyhow::Result<Enrolment> {
+    let ((asker, reply), key) = (tokio::sync::oneshot::channel(), applicant.key);
+    let message = Message::Application(applicant, token.map(|secret| keys::digest(secret.as_bytes())), asker);
+    shared.engine.send(message).ok().context("the engine has stopped")?;
+    Ok(match reply.await? {
+        Reply::Enrolled(Some(name)) => Ok(Some((name, agents::certificate(shared, key)?))),
+        Reply::Refused(fault) => Err(fault),
+        _ => Ok(None),
+    })
+}
+
+/// The uid, the account, and the server's own credential. A name that such a host claims would prove
+/// nothing, so it goes by its address.
+async fn check_munge(
+    shared: &Shared,
+    credential: String,
+    binding: [u8; 32],
+    address: IpAddr,
+) -> anyhow::Result<Result<(u32, Identity, String), Fault>> {
+    if !shared.snapshots.borrow().server.settings.is_on("munge") {
+        return Ok(Err(unauthorized(
+            "this host has no agent: run `pawl join` on it, or have a manager `set server munge = true`",
+        )));
+    }
+    let check = move || {
+        let (uid, said) = munge::decode(&credential)?;
+        anyhow::ensure!(said == payload("command", &binding), "the credential was made for another connection");
+        let identity = Account::by_uid(uid)?.identity(&Name::from(address.to_string().replace([':', '.'], "-")))?;
+        Ok((uid, identity, munge::encode(&payload("server", &binding))?))
+    };
+    Ok(spawn_blocking(check).await?.map_err(|error| unauthorized(format!("{error:#}"))))
+}
+
+impl Shared {
+    /// The caller that an account is, on a host with these roles.
+    pub fn caller(&self, mut identity: Identity, host_roles: Roles) -> Result<Caller, Fault> {
+        identity.is_root |= &*identity.user == "root";
+        let is_founder = identity.is_root || identity.user == self.founder;
+        if [&identity.user]
+            .into_iter()
+            .chain(&identity.groups)
+            .any(|name| name.is_empty() || name.contains(char::is_control))
+        {
+            return Err(Fault::new(
+                Cause::BadUser,
+                "the name of an account or a group is empty or holds a control character",
+            ));
+        } else if !is_founder && own_uid() != 0 {
+            return Err(unauthorized("this cluster serves only the account that started it"));
+        }
+        Ok(Caller { identity: Arc::new(identity), host_roles, is_founder, proxy: None })
+    }
+}
+
+async fn serve_user(
+    stream: Stream,
+    shared: Arc<Shared>,
+    identity: Identity,
+    roles: Roles,
+    account: Option<Account>,
+    voucher: Option<Key>,
+) -> anyhow::Result<()> {
+    match shared.caller(identity, roles) {
+        Ok(caller) => {
+            Session { stream: tokio::io::BufReader::new(stream), shared, account, voucher, caller }.serve().await
+        }
+        Err(fault) => refuse(stream, fault).await,
+    }
+}

@@ -1,0 +1,117 @@
+//! Secret keys, the certificates made with them, and tickets.
+
+use crate::tls::{Chain, HOST};
+use pawl_model::Time;
+use pawl_model::peer::Key;
+use pawl_model::run::RunId;
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, PKCS_ED25519, PublicKeyData};
+use ring::hmac;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::Duration;
+
+pub struct SecretKey(KeyPair);
+
+struct Subject(Key);
+
+impl PublicKeyData for Subject {
+    fn der_bytes(&self) -> &[u8] {
+        &self.0.0
+    }
+
+    fn algorithm(&self) -> &'static rcgen::SignatureAlgorithm {
+        &PKCS_ED25519
+    }
+}
+
+impl SecretKey {
+    pub fn fresh() -> io::Result<Self> {
+        KeyPair::generate_for(&PKCS_ED25519).map(Self).map_err(io::Error::other)
+    }
+
+    /// The key in a file, which is made if it is missing and refused if others could read it.
+    pub fn kept_in(path: &Path) -> io::Result<Self> {
+        match path.metadata() {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                pawl_host::home::replace_file(path, Self::fresh()?.der(), 0o600)?
+            }
+            Ok(found) if found.mode() & 0o077 != 0 => {
+                return Err(io::Error::other("other accounts may read it; mend that with chmod 600"));
+            }
+            Err(error) => return Err(error),
+            Ok(_) => {}
+        }
+        KeyPair::try_from(std::fs::read(path)?).map(Self).map_err(io::Error::other)
+    }
+
+    pub fn der(&self) -> &[u8] {
+        self.0.serialized_der()
+    }
+
+    pub fn public(&self) -> Key {
+        Key(self.0.public_key_raw().try_into().unwrap_or_default())
+    }
+
+    /// What a host shows before any authority has certified it.
+    pub fn self_signed(&self) -> io::Result<Chain> {
+        let certificate = CertificateParams::new([HOST.into()]).and_then(|params| params.self_signed(&self.0));
+        Ok(vec![certificate.map_err(io::Error::other)?.der().to_vec().into()])
+    }
+
+    /// As the cluster's authority. A certificate is valid from long ago, so a slow clock does no harm.
+    pub fn certify(&self, key: Key, kind: &str, expires: Option<Time>) -> io::Result<Chain> {
+        let make = || {
+            let mut own = CertificateParams::default();
+            own.distinguished_name.push(DnType::CommonName, "Pawl cluster authority");
+            own.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+            let mut params = CertificateParams::new([kind.into()])?;
+            params.distinguished_name.push(DnType::CommonName, kind);
+            if let Some(expires) = expires {
+                params.not_after = params
+                    .not_after
+                    .min(rcgen::date_time_ymd(1970, 1, 1) + Duration::from_secs(expires.clamp(0, 1 << 36) as u64));
+            }
+            Ok::<_, rcgen::Error>([
+                params.signed_by(&Subject(key), &Issuer::from_params(&own, &self.0))?,
+                own.self_signed(&self.0)?,
+            ])
+        };
+        Ok(make().map_err(io::Error::other)?.iter().map(|certificate| certificate.der().to_vec().into()).collect())
+    }
+
+    /// The secret of one attempt, which needs no storing.
+    pub fn secret_of(&self, run: RunId) -> Key {
+        sign(self.der(), format!("run {} {}", run.job, run.attempt).as_bytes())
+    }
+}
+
+fn sign(secret: &[u8], message: &[u8]) -> Key {
+    Key(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret), message).as_ref().try_into().unwrap_or_default())
+}
+
+/// What a ticket lets its holder do with one attempt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub enum Purpose {
+    Task,
+    Logs,
+}
+
+fn terms(purpose: Purpose, holder: Key) -> Vec<u8> {
+    [&[purpose as u8], &holder.0[..]].concat()
+}
+
+/// Good for one host's key, one purpose and one attempt, and so for no longer than that runs.
+pub fn ticket(secret: Key, purpose: Purpose, holder: Key) -> Key {
+    sign(&secret.0, &terms(purpose, holder))
+}
+
+/// Compares all of it, in constant time.
+pub fn is_ticket(shown: &[u8], secret: Key, purpose: Purpose, holder: Key) -> bool {
+    hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, &secret.0), &terms(purpose, holder), shown).is_ok()
+}
+
+/// What may be kept and compared of a secret.
+pub fn digest(secret: &[u8]) -> Key {
+    sign(b"digest", secret)
+}

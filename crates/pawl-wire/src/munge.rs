@@ -1,0 +1,45 @@
+//! MUNGE as proof of identity, for a submit host with no agent.
+//!
+//! Each side's credential carries the TLS connection's own binding, so it is worth nothing on any
+//! other connection, and no certificate is needed to know the server.
+
+use crate::tls::{self, denied};
+use crate::{Hello, Role, frame};
+use pawl_host::munge;
+use pawl_model::fault::Fault;
+use std::io;
+use std::net::{TcpStream, ToSocketAddrs};
+use std::time::Duration;
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The server's credential, which answers [`Role::Munge`].
+pub type Countersign = Result<String, Fault>;
+
+pub fn payload(side: &str, binding: &[u8; 32]) -> Vec<u8> {
+    [side.as_bytes(), binding].concat()
+}
+
+/// A connection to a server that runs as root in this host's MUNGE realm. Its greeting follows.
+pub(crate) fn dial(address: &str) -> io::Result<rustls::StreamOwned<rustls::ClientConnection, TcpStream>> {
+    munge::require()
+        .map_err(|error| io::Error::other(format!("this host has no agent (`pawl join` gives it one), and {error}")))?;
+    let mut attempts = address.to_socket_addrs()?.map(|address| TcpStream::connect_timeout(&address, PATIENCE));
+    let first = attempts.next().ok_or(io::ErrorKind::HostUnreachable)?;
+    let mut socket = first.or_else(|error| attempts.find_map(Result::ok).ok_or(error))?;
+    socket.set_nodelay(true)?;
+    socket.set_read_timeout(Some(PATIENCE))?;
+    let mut connection = tls::keyless()
+        .and_then(|config| rustls::ClientConnection::new(config, tls::name(tls::SERVER)))
+        .map_err(io::Error::other)?;
+    connection.complete_io(&mut socket)?;
+    let binding = tls::binding(&connection)?;
+    let mut stream = rustls::StreamOwned::new(connection, socket);
+    frame::write(&mut stream, &Hello::new(Role::Munge(munge::encode(&payload("command", &binding))?)))?;
+    let countersign: Countersign = frame::read(&mut stream, frame::SMALL)?;
+    if munge::decode(&countersign.map_err(|fault| denied(&fault.hint))?)? != (0, payload("server", &binding)) {
+        return Err(denied("what answers there is not a server that root runs"));
+    }
+    stream.sock.set_read_timeout(None)?;
+    Ok(stream)
+}

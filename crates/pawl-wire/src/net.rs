@@ -1,0 +1,96 @@
+//! Connections for the daemons.
+
+use crate::tls::{self, Credentials, Proof};
+use rustix::net::sockopt;
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+/// For a connection to be made, and for a stranger to say who it is.
+pub const GREETING_TIME: Duration = Duration::from_secs(10);
+
+pub trait Duplex: AsyncRead + AsyncWrite + Unpin + Send {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Duplex for T {}
+
+pub type Stream = Box<dyn Duplex>;
+
+pub async fn in_time<T>(limit: Duration, work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    tokio::time::timeout(limit, work).await?
+}
+
+/// Makes a connection whose other end has vanished break within half a minute.
+pub fn tune(stream: TcpStream) -> io::Result<TcpStream> {
+    stream.set_nodelay(true)?;
+    sockopt::set_socket_keepalive(&stream, true)?;
+    sockopt::set_tcp_keepidle(&stream, Duration::from_secs(10))?;
+    sockopt::set_tcp_keepintvl(&stream, Duration::from_secs(5))?;
+    sockopt::set_tcp_user_timeout(&stream, 25_000)?;
+    Ok(stream)
+}
+
+/// The unspecified IPv6 address stands for every address, of whichever families the kernel has.
+pub fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
+    let bind = |address: SocketAddr| {
+        let socket = if address.is_ipv6() { tokio::net::TcpSocket::new_v6() } else { tokio::net::TcpSocket::new_v4() }?;
+        if address.is_ipv6() {
+            sockopt::set_ipv6_v6only(&socket, false)?;
+        }
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(4096).and_then(TcpListener::into_std)
+    };
+    bind(address).or_else(|error| {
+        match error.raw_os_error() == Some(rustix::io::Errno::AFNOSUPPORT.raw_os_error())
+            && address.ip().is_unspecified()
+        {
+            true => bind((std::net::Ipv4Addr::UNSPECIFIED, address.port()).into()),
+            false => Err(error),
+        }
+    })
+}
+
+/// The first of several attempts to succeed, or else the most telling error.
+pub async fn first_of<T: Send + 'static, F: Future<Output = io::Result<T>> + Send + 'static>(
+    attempts: impl IntoIterator<Item = F>,
+) -> io::Result<T> {
+    let mut running: tokio::task::JoinSet<_> =
+        attempts.into_iter().map(|attempt| in_time(GREETING_TIME / 2, attempt)).collect();
+    let mut worst = io::Error::other("it has no address");
+    while let Some(result) = running.join_next().await {
+        let weight = |error: &io::Error| {
+            [io::ErrorKind::ConnectionRefused, io::ErrorKind::TimedOut, io::ErrorKind::PermissionDenied]
+                .iter()
+                .position(|kind| *kind == error.kind())
+        };
+        match result? {
+            Ok(found) => return Ok(found),
+            Err(error) if weight(&error) >= weight(&worst) => worst = error,
+            Err(_) => {}
+        }
+    }
+    Err(worst)
+}
+
+/// Yields the stream only if `judge` is content with the other side.
+pub async fn secure<T>(
+    stream: impl Duplex + 'static,
+    own: &Credentials,
+    judge: impl FnOnce(&Proof) -> io::Result<T>,
+) -> io::Result<(Stream, T)> {
+    let stream = TlsConnector::from(own.client.clone()).connect(tls::name(tls::HOST), stream).await?;
+    let verdict = judge(&Proof::of(stream.get_ref().1)?)?;
+    Ok((Box::new(stream), verdict))
+}
+
+/// With what the caller has proven, and the connection's [`tls::binding`].
+pub async fn answer(
+    stream: impl Duplex + 'static,
+    own: &Credentials,
+) -> io::Result<(Stream, io::Result<Proof>, [u8; 32])> {
+    let stream = in_time(GREETING_TIME, TlsAcceptor::from(own.server.clone()).accept(stream)).await?;
+    let (proof, binding) = (Proof::of(stream.get_ref().1), tls::binding(stream.get_ref().1)?);
+    Ok((Box::new(stream), proof, binding))
+}

@@ -1,0 +1,69 @@
+//! `qsub -I`.
+
+use crate::call::{Call, Outcome};
+use crate::console::say;
+use crate::display::Screen;
+use crate::submit::{self, Interruption};
+use crate::terminal;
+use pawl_dialect::qsub::Draft;
+use pawl_dialect::refusal::Complaint;
+use pawl_dialect::status::comment;
+use pawl_host::home::Home;
+use pawl_model::request::{Action, Command, Deletion};
+use pawl_model::run::Outcome as End;
+use pawl_model::view::JobView;
+use pawl_wire::channel::{Task, Work};
+
+pub fn run(call: &mut Call, draft: &Draft) -> Outcome {
+    draft.errors.first().cloned().map_or(Ok(()), Err)?;
+    if !terminal::is_present() {
+        return Err(Complaint::new(
+            "qsub:\tstandard input and output must be a terminal for\n\tinteractive job submission",
+            1,
+        ));
+    } else if !Home::in_use().agent_socket().exists() {
+        return Err(
+            Complaint::new("qsub: an interactive job needs an agent on this host", 1).hint("`pawl join` gives it one")
+        );
+    }
+    let screen = draft
+        .forwards_x
+        .then(|| Screen::find().ok_or_else(|| Complaint::new("qsub: DISPLAY not set", 1)))
+        .transpose()?;
+    let signals =
+        Interruption::catch().map_err(|error| Complaint::new(format!("qsub: cannot catch signals: {error}"), 1))?;
+    let (id, full_id) = submit::send(call, draft)?;
+    let interruption = signals.delete_on_arrival(id);
+    let tell = |call: &mut Call, line: String| call.console.print(&line).and_then(|()| call.console.flush());
+    tell(call, format!("qsub: waiting for job {full_id} to start\n"))?;
+
+    let has_begun = call.await_job(id, false)?.end().is_none();
+    let mut lost = None;
+    if has_begun {
+        tell(call, format!("qsub: job {full_id} ready\n\n"))?;
+        lost = terminal::lend(
+            id,
+            None,
+            0,
+            Task::new(Work::Login(draft.submission.payload.program.arguments.clone())),
+            screen,
+        )
+        .err();
+    }
+    // The job would otherwise hold its nodes for a terminal that will never come.
+    if lost.is_some() && interruption.get().is_none() {
+        call.change(Command::Act {
+            jobs: vec![id.into()],
+            action: Action::Delete(Deletion { quietly: true, ..Deletion::default() }),
+        })?
+        .ok();
+    }
+    let job = call.await_job(id, true)?;
+    let is_plain = job.end().is_some_and(|end| matches!(end.outcome, End::Exited(_) | End::Signalled(_)));
+    let why = comment::comment(&JobView::bare(job), pawl_model::Dialect::OpenPbs).unwrap_or_default();
+    if !has_begun {
+        return Err(Complaint::new(format!("qsub: job {full_id} apparently deleted"), 1).hint(why));
+    }
+    lost.into_iter().chain((!is_plain).then_some(why)).for_each(|why| say(&format!("qsub: {why}")));
+    tell(call, format!("\nqsub: job {full_id} completed\n"))
+}

@@ -1,0 +1,70 @@
+use super::pbs_server::{self, port};
+use crate::call::Outcome;
+use crate::console::{Console, say};
+use crate::layout::{self, Layout, NodePlan};
+use crate::verbs::{join, up};
+use anyhow::Context;
+use pawl_agent::config::Config;
+use pawl_dialect::options::Arguments;
+use pawl_dialect::refusal::Complaint;
+use pawl_host::home::Home;
+use pawl_host::{legacy, network};
+use pawl_model::Dialect;
+use pawl_model::id::same_host;
+use pawl_wire::agent::{AGENT_PORT, SERVER_PORT};
+use std::path::PathBuf;
+
+pub fn run(console: &mut Console, _: Dialect, arguments: &Arguments) -> Outcome {
+    console.status = start(arguments).map_err(|error| Complaint::new(format!("pbs_mom: {error:#}"), 1))?;
+    Ok(())
+}
+
+fn start(arguments: &Arguments) -> anyhow::Result<i32> {
+    let named = std::path::absolute(arguments.value("d").map_or_else(|| Home::own().0, PathBuf::from))?;
+    let home = if legacy::is_foreign(&named) { Home::own() } else { Home(named.clone()) };
+    if home.0 != named {
+        say(&format!(
+            "pbs_mom: {} is another system's home, so it is only read; Pawl's is {}",
+            named.display(),
+            home.0.display()
+        ));
+    }
+    let old_config =
+        arguments.value("c").map(std::fs::canonicalize).transpose().context("cannot read the file of -c")?;
+    let old_config = old_config.or_else(|| legacy::find(&named, "mom_priv/config"));
+    let config = Config::read(old_config.as_slice());
+    config
+        .unread
+        .iter()
+        .for_each(|line| say(&format!("pbs_mom: this line of the configuration has no effect: {line}")));
+
+    let (saved, own_name) = (Layout::read(&home)?, pawl_host::short_host_name());
+    let server_port = port(arguments, "S", "PBS_BATCH_SERVICE_PORT")?;
+    let server = legacy::server(&named).or(config.servers.first().cloned());
+    let is_here =
+        server.as_deref().is_some_and(|server| same_host(server, &own_name) || same_host(server, "localhost"));
+    if saved.as_ref().map_or(is_here, |saved| saved.servers.is_empty()) {
+        let name = arguments.value("H").or(saved.as_ref().map(|saved| saved.name.clone())).unwrap_or(own_name);
+        let nodes =
+            Vec::from_iter(saved.is_none_or(|saved| saved.nodes.is_empty()).then_some(NodePlan { name, size: None }));
+        return up::run(
+            &home,
+            &up::Options { nodes, no_jobs: false, old_config, ..pbs_server::options(&home, arguments, server_port)? },
+        );
+    }
+    let servers = server.map(|server| vec![network::with_port(&server, server_port.unwrap_or(SERVER_PORT))]);
+    let servers = servers
+        .or(saved.map(|saved| saved.servers))
+        .context("no server is named in PBS_SERVER, pbs.conf, server_name or mom_priv/config")?;
+    join::run(
+        &home,
+        join::Options {
+            servers: servers.join(","),
+            token: None,
+            name: arguments.value("H").map(|name| layout::name(&name)).transpose().map_err(anyhow::Error::msg)?,
+            listen: layout::every_address(port(arguments, "M", "PBS_MOM_SERVICE_PORT")?.unwrap_or(AGENT_PORT)),
+            foreground: arguments.has_any(&["D", "N", "F"]),
+            old_config,
+        },
+    )
+}

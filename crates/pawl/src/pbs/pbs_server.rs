@@ -1,0 +1,93 @@
+//! `pbs_server`, and the daemons that Pawl does without.
+
+use crate::call::Outcome;
+use crate::console::{Console, say};
+use crate::daemons;
+use crate::layout::{self, Layout};
+use crate::verbs::up::{self, Options};
+use anyhow::ensure;
+use pawl_dialect::manuals::PBS_SERVER;
+use pawl_dialect::options::Arguments;
+use pawl_dialect::refusal::Complaint;
+use pawl_host::home::Home;
+use pawl_host::legacy;
+use pawl_model::Dialect;
+use pawl_wire::agent::SERVER_PORT;
+use std::io::IsTerminal;
+
+pub fn needless(_: &mut Console, _: Dialect, _: &Arguments) -> Outcome {
+    say("This daemon is not needed: in Pawl, the server schedules, carries messages and proves who users are.");
+    Ok(())
+}
+
+/// From an option, else from `pbs.conf`.
+pub fn port(arguments: &Arguments, flag: &str, setting: &str) -> anyhow::Result<Option<u16>> {
+    let text = arguments.value(flag).or_else(|| legacy::setting(setting));
+    text.map(|text| text.parse().map_err(|_| anyhow::anyhow!("{text:?} is not a port"))).transpose()
+}
+
+pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Outcome {
+    let kind = arguments.value("t").unwrap_or("warm".into());
+    if !["create", "hot", "warm"].contains(&kind.as_str()) {
+        return Err(PBS_SERVER.illegal(dialect, "t", &kind, "create, hot or warm; to empty the queue, use qdel"));
+    }
+    console.status =
+        start(arguments, kind == "create").map_err(|error| Complaint::new(format!("pbs_server: {error:#}"), 1))?;
+    Ok(())
+}
+
+/// What `pawl up` is asked for a head that is set up in the old way.
+pub fn options(home: &Home, arguments: &Arguments, port: Option<u16>) -> anyhow::Result<Options> {
+    let saved = Layout::read(home)?;
+    let listen = port.map(layout::every_address).or(saved.as_ref().and_then(|saved| saved.listen));
+    let is_torque = legacy::find(&home.0, "server_name").is_some() && legacy::setting("PBS_EXEC").is_none();
+    let dialect =
+        legacy::variable("PBS_DIALECT").and_then(|name| name.parse().ok()).or(is_torque.then_some(Dialect::Torque));
+    Ok(Options {
+        dialect: dialect.filter(|_| saved.is_none()),
+        listen: Some(listen.unwrap_or(layout::every_address(SERVER_PORT))),
+        no_jobs: saved.is_none(),
+        detach: !arguments.has_any(&["D", "N", "F"]),
+        is_silent: true,
+        ..Options::default()
+    })
+}
+
+fn start(arguments: &Arguments, afresh: bool) -> anyhow::Result<i32> {
+    let home = Home(std::path::absolute(arguments.value("d").map_or_else(|| Home::own().0, Into::into))?);
+    if afresh && home.database().exists() {
+        set_database_aside(&home, arguments.has("f"))?;
+    }
+    up::run(&home, &options(&home, arguments, port(arguments, "p", "PBS_BATCH_SERVICE_PORT")?)?)
+}
+
+fn set_database_aside(home: &Home, is_forced: bool) -> anyhow::Result<()> {
+    let _turn = daemons::exclude_others(home)?;
+    ensure!(!daemons::is_running(&home.lock()), "the server is running; stop it with qterm first");
+    let nodes = Layout::read(home)?.map(|layout| layout.nodes).unwrap_or_default();
+    ensure!(
+        !nodes.iter().any(|node| daemons::has_runs(&home.node(&node.name))),
+        "jobs are still running; end them with `pawl down` first"
+    );
+    if !is_forced {
+        ensure!(
+            std::io::stdin().is_terminal(),
+            "{} already has a queue; -t create discards it only with -f",
+            home.0.display()
+        );
+        say("This discards every job, queue, node and setting. Do you wish to continue y/(n)?");
+        let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+        ensure!(answer.trim().to_lowercase().starts_with('y'), "nothing was changed");
+    }
+    daemons::stop_agents(home)?;
+    let (old, aside) = (home.private(), home.0.join(format!("server_priv.{}", pawl_host::now())));
+    pawl_host::home::make_folder(&aside, 0o700)?;
+    // The authority goes too: job numbers start again, and the secrets made of them must not.
+    for name in
+        ["pawl.db", "pawl.db-wal", "pawl.db-shm", "authority.key"].into_iter().filter(|name| old.join(name).exists())
+    {
+        std::fs::rename(old.join(name), aside.join(name))?;
+    }
+    say(&format!("pbs_server: the old database is kept in {}", aside.display()));
+    Ok(())
+}

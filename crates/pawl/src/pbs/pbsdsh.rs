@@ -1,0 +1,98 @@
+use crate::call::Outcome;
+use crate::console::{Console, reason, say};
+use crate::task::{self, Session};
+use pawl_dialect::manuals::PBSDSH;
+use pawl_dialect::options::Arguments;
+use pawl_dialect::refusal::Complaint;
+use pawl_model::Dialect;
+use pawl_model::id::same_host;
+use pawl_wire::channel::{Piece, Task, Work};
+use std::collections::HashSet;
+
+/// Set for the copy of this command that `-o` leaves behind to pass the tasks' output on.
+const DETACHED: &str = "PAWL_DETACHED";
+
+pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Outcome {
+    if arguments.rest.is_empty() || ["c", "n", "h"].iter().filter(|key| arguments.has(key)).count() > 1 {
+        return Err(PBSDSH.misuse(dialect, "").hint("name a program, and give only one of -c, -n and -h"));
+    }
+    let outside = || Complaint::new("pbsdsh: not executing under PBS", 1).hint("pbsdsh works only inside a job");
+    let (job, node_file) = task::own_job().zip(std::env::var_os("PBS_NODEFILE")).ok_or_else(outside)?;
+    let failed = |error| Complaint::new(format!("pbsdsh: {}", reason(&error)), 1);
+    if arguments.has("detach") && std::env::var_os(DETACHED).is_none() {
+        let (mut copy, mut words) = (std::process::Command::new("/proc/self/exe"), std::env::args_os());
+        std::os::unix::process::CommandExt::arg0(&mut copy, words.next().unwrap_or_default());
+        return copy.args(words).env(DETACHED, "1").spawn().map(drop).map_err(failed);
+    }
+    let node_file =
+        std::fs::read_to_string(node_file).map_err(|error| failed(error).hint("$PBS_NODEFILE cannot be read"))?;
+    let lines = choose(dialect, arguments, node_file.lines().enumerate().collect())?;
+    let mut template = task::inheriting(Work::Program(arguments.rest.iter().map(task::bytes).collect()));
+    template.variables.retain(|(name, _)| **name != DETACHED.as_bytes());
+    for pair in arguments.values("e").iter().flat_map(|list| list.split(',')) {
+        template.variables.extend(pair.split_once('=').map(|(name, value)| (task::bytes(name), task::bytes(value))));
+    }
+    let run_one = |(line, node): (usize, &str)| {
+        let session = Session::open(
+            job,
+            Some(node.into()),
+            task::fresh_number()?,
+            Task { rank: Some(line as u32), ..template.clone() },
+        );
+        session.channel.send(Piece::Input(Default::default()));
+        session.finish(None)
+    };
+    let results: Vec<_> = match arguments.has("s") {
+        true => lines.iter().copied().map(run_one).collect(),
+        false => std::thread::scope(|scope| {
+            let running: Vec<_> = lines.iter().map(|line| scope.spawn(|| run_one(*line))).collect();
+            running.into_iter().map(|task| task.join().unwrap_or(Err("its thread failed".into()))).collect()
+        }),
+    };
+    for (position, result) in results.into_iter().enumerate() {
+        match (result, dialect) {
+            (Err(why), _) => {
+                console.fail(Complaint::new(format!("pbsdsh: task {position} on {}: {why}", lines[position].1), 1))
+            }
+            (Ok(0), _) if !arguments.has("v") => {}
+            (Ok(status), Dialect::OpenPbs) => {
+                console.print(&format!("pbsdsh: task 0x{position:08X} exit status {status}\n"))?
+            }
+            (Ok(status), Dialect::Torque) => {
+                say(&format!("pbsdsh: task {position} exit status {status}"));
+                console.status = if console.status == 0 { task::shell_status(status) } else { console.status };
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The lines of the node file that get a task, with their numbers.
+fn choose<'a>(
+    dialect: Dialect,
+    arguments: &Arguments,
+    mut lines: Vec<(usize, &'a str)>,
+) -> Result<Vec<(usize, &'a str)>, Complaint> {
+    let most = pawl_model::bounds::CHUNKS as usize;
+    let number = |flag| {
+        let parse = |text: String| {
+            text.parse()
+                .ok()
+                .filter(|number| *number <= most)
+                .ok_or_else(|| PBSDSH.illegal(dialect, flag, &text, &format!("a number up to {most}")))
+        };
+        arguments.value(flag).map(parse).transpose()
+    };
+    let mut seen = HashSet::new();
+    lines.retain(|(_, node)| seen.insert(*node) || !arguments.has("u"));
+    if let Some(host) = arguments.value("h") {
+        let line = lines.into_iter().find(|(_, node)| same_host(node, &host));
+        return line.map(|line| vec![line]).ok_or_else(|| {
+            Complaint::new(format!("pbsdsh: {host} not found"), 1).hint("it is not one of the job's nodes")
+        });
+    } else if let Some(line) = number("n")? {
+        let beyond = || Complaint::new(format!("pbsdsh: only {} nodes available", lines.len()), 1);
+        return Ok(vec![*lines.get(dialect.pick(line % lines.len().max(1), line)).ok_or_else(beyond)?]);
+    }
+    Ok(lines.iter().copied().cycle().take(number("c")?.unwrap_or(lines.len())).collect())
+}

@@ -1,0 +1,245 @@
+//! `pawl doctor`.
+
+use crate::daemons;
+use crate::layout::Layout;
+use pawl_dialect::clock;
+use pawl_host::account::Account;
+use pawl_host::home::Home;
+use pawl_host::{legacy, network};
+use pawl_model::request::JobQuery;
+use pawl_shepherd::errand::Remote;
+use pawl_wire::agent::{Certificate, JobCall, SERVER_PORT};
+use pawl_wire::{Client, frame};
+use serde::Serialize;
+use std::collections::BTreeSet;
+use std::io::{self, ErrorKind, Write};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::time::Duration;
+
+const CONNECTING: Duration = Duration::from_secs(3);
+const CLOCK_SLACK: i64 = 60;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The head to look for, on a host that has not joined
+    #[arg(long, value_name = "HEAD[:PORT]")]
+    server: Option<String>,
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Verdict {
+    Ok,
+    /// Worth knowing, and no fault.
+    Note,
+    Fault,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    check: &'static str,
+    verdict: Verdict,
+    found: String,
+    remedy: Option<String>,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    fn add(&mut self, check: &'static str, verdict: Verdict, found: impl Into<String>) {
+        self.0.push(Finding { check, verdict, found: found.into(), remedy: None });
+    }
+
+    fn fault(&mut self, check: &'static str, found: impl Into<String>, remedy: impl Into<String>) {
+        self.0.push(Finding { check, verdict: Verdict::Fault, found: found.into(), remedy: Some(remedy.into()) });
+    }
+
+    fn port(&mut self, servers: &[String]) {
+        let try_one = |server: &String| {
+            let addresses = server.to_socket_addrs().map_err(|_| io::Error::from(ErrorKind::NotFound))?;
+            let results: Vec<_> =
+                addresses.map(|address| TcpStream::connect_timeout(&address, CONNECTING).map(drop)).collect();
+            results.into_iter().reduce(Result::or).unwrap_or(Err(ErrorKind::NotFound.into()))
+        };
+        let results: Vec<_> = std::thread::scope(|scope| {
+            let running: Vec<_> = servers
+                .iter()
+                .map(|server| scope.spawn(move || (server, try_one(server).map_err(|error| error.kind()))))
+                .collect();
+            running.into_iter().flat_map(|thread| thread.join()).collect()
+        });
+        let with = |kind| results.iter().find(|(_, result)| *result == kind).map(|(server, _)| server);
+        if let Some(server) = with(Ok(())) {
+            self.add("server port", Verdict::Ok, format!("{server} answers"));
+        } else if let Some(server) = with(Err(ErrorKind::TimedOut)) {
+            self.fault(
+                "server port",
+                format!("{server} does not answer"),
+                "if the head is up, a firewall blocks that TCP port; open it there",
+            );
+        } else if let Some(server) = with(Err(ErrorKind::ConnectionRefused)) {
+            self.fault(
+                "server port",
+                format!("{server} refuses connections"),
+                "run `pawl up --listen --detach` on the head, or open that port in its firewall",
+            );
+        } else {
+            self.fault(
+                "server port",
+                format!("no route leads to {}", servers.join(" or ")),
+                "check the name and the network, or join again with an address that this host can reach",
+            );
+        }
+    }
+
+    fn agents(&mut self, home: &Home, layout: &Layout) {
+        for agent in layout.agents(home) {
+            let (folder, name) = (home.node(&agent.name), &agent.name);
+            match pawl_host::socket::connect(&folder.socket()) {
+                Ok(_) => self.add("agent", Verdict::Ok, format!("the agent of {name} is running")),
+                Err(_) => self.fault("agent", format!("the agent of {name} is not running"), "pawl up --detach"),
+            }
+            if layout.servers.is_empty() {
+                continue;
+            }
+            match std::fs::read(folder.certificate())
+                .and_then(|bytes| frame::read::<Certificate>(&mut &bytes[..], frame::MEDIUM))
+            {
+                Ok(held) if held.expires > pawl_host::now() => {
+                    self.add("certificate", Verdict::Ok, format!("valid until {}", clock::long(held.expires)))
+                }
+                Ok(held) => self.fault(
+                    "certificate",
+                    format!("it expired on {}", clock::long(held.expires)),
+                    "it is renewed as soon as the agent reaches the server; check this host's clock too",
+                ),
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                    self.add("certificate", Verdict::Note, "only the agent's own account can check it")
+                }
+                Err(_) => self.fault(
+                    "certificate",
+                    "this host has none",
+                    format!("run `pawl approve {name}` on the head, or join with a token"),
+                ),
+            }
+        }
+    }
+
+    fn cluster(&mut self, home: &Home, layout: Option<&Layout>, client: &mut Client) {
+        let (welcome, skew) = (client.welcome.clone(), pawl_host::now() - client.welcome.now);
+        self.add("server", Verdict::Ok, format!("{} knows you as {}@{}", welcome.server, welcome.user, welcome.host));
+        match skew.abs() > CLOCK_SLACK {
+            true => self.fault(
+                "clock",
+                format!("it differs from the head's by {skew} s"),
+                "run an NTP client, such as chrony, on every host",
+            ),
+            false => self.add("clock", Verdict::Ok, "it agrees with the head's"),
+        }
+        let jobs = client.jobs(JobQuery::default()).unwrap_or_default().into_iter().flat_map(|entry| entry.found);
+        let owners: BTreeSet<_> = jobs.map(|view| view.job.owner.user.clone()).collect();
+        match &owners.iter().filter(|user| Account::by_name(user).is_err()).map(|user| &**user).collect::<Vec<_>>()[..]
+        {
+            [] => self.add(
+                "accounts",
+                Verdict::Ok,
+                format!("the {} owners of jobs in the queue have accounts here", owners.len()),
+            ),
+            missing => self.fault(
+                "accounts",
+                format!("owners of jobs have no account here: {}", missing.join(", ")),
+                "add them, or mend LDAP or NIS until `getent passwd NAME` finds them; the uid need not match",
+            ),
+        }
+        let Some(layout) = layout.filter(|layout| !layout.servers.is_empty()) else { return };
+        let (call, port) = (
+            |call| pawl_wire::call_agent(home, &home.agent_socket(), call),
+            layout.listen.map_or(0, |address| address.port()),
+        );
+        let probed = call(JobCall::Probe).map(Remote);
+        match call(JobCall::CallBack) {
+            Ok(_) => self.add("agent port", Verdict::Ok, format!("the head reaches this host on port {port}")),
+            Err(why) => self.fault(
+                "agent port",
+                format!("the agents of this host and the head cannot reach each other: {why}"),
+                format!("open TCP port {port} on this host, and the head's agent port on the head"),
+            ),
+        }
+        let Ok(mut head) = probed else { return };
+        for folder in BTreeSet::from_iter(std::env::current_dir().into_iter().chain(std::env::home_dir())) {
+            match head.shares(&folder, &folder) {
+                Ok(true) => self.add("shared folders", Verdict::Ok, format!("{} is shared with the head", folder.display())),
+                _ => self.add("shared folders", Verdict::Note, format!("{} is not shown to be shared with the head: output is copied, but a job's other files need stagein and stageout", folder.display())),
+            }
+        }
+    }
+
+    fn machine(&mut self) {
+        let mounts = procfs::process::Process::myself()
+            .and_then(|own| own.mountinfo())
+            .map(|mounts| mounts.0)
+            .unwrap_or_default();
+        let has = |kind: &str| mounts.iter().any(|mount| mount.fs_type == kind);
+        let found = if has("cgroup") {
+            "version 1 is mounted"
+        } else if has("cgroup2") {
+            "version 2 is mounted"
+        } else {
+            "none is mounted"
+        };
+        self.add(
+            "cgroups",
+            Verdict::Note,
+            format!("{found}; jobs are tracked and cleaned up without them, but not confined"),
+        );
+        if let Err(error) = tempfile::tempfile_in(pawl_agent::SCRATCH) {
+            self.fault(
+                "scratch",
+                format!("{} cannot be written: {error}", pawl_agent::SCRATCH),
+                "jobs keep their scripts and TMPDIR there; give it room and mode 1777",
+            );
+        }
+    }
+}
+
+pub fn run(options: Options) -> anyhow::Result<i32> {
+    let (home, mut findings) = (Home::in_use(), Findings::default());
+    let layout = Layout::read(&home)?;
+    let named = options
+        .server
+        .or_else(|| legacy::server(&home.0).filter(|_| layout.is_none()))
+        .map(|server| vec![network::with_port(&server, SERVER_PORT)]);
+    named
+        .or(layout.as_ref().map(|layout| layout.servers.clone()))
+        .filter(|servers| !servers.is_empty())
+        .into_iter()
+        .for_each(|servers| findings.port(&servers));
+    layout.iter().for_each(|layout| findings.agents(&home, layout));
+    match (Client::connect_within(home.clone(), daemons::POLL), &layout) {
+        (Ok(mut client), _) => findings.cluster(&home, layout.as_ref(), &mut client),
+        (Err(_), None) => findings.fault(
+            "server",
+            "this host belongs to no cluster",
+            "run `pawl up`, or the join line that `pawl token` prints on the head",
+        ),
+        (Err(error), Some(_)) => findings.fault(
+            "server",
+            error.to_string(),
+            "mend the faults above first; the agent's log in nodes/NAME/mom_logs has the last cause",
+        ),
+    }
+    findings.machine();
+    let mut out = io::stdout().lock();
+    if options.json {
+        writeln!(out, "{}", serde_json::to_string_pretty(&findings.0)?)?;
+    }
+    for Finding { check, verdict, found, remedy } in findings.0.iter().filter(|_| !options.json) {
+        writeln!(out, "{:6}{check:16}{}", ["ok", "note", "FAULT"][*verdict as usize], pawl_dialect::printable(found))?;
+        remedy.iter().try_for_each(|remedy| writeln!(out, "{:22}To mend it: {remedy}", ""))?;
+    }
+    Ok(i32::from(findings.0.iter().any(|finding| finding.verdict == Verdict::Fault)))
+}

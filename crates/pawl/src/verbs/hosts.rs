@@ -1,0 +1,141 @@
+//! `pawl token`, `pawl approve` and `pawl hosts`.
+
+use anyhow::Context;
+use pawl_host::home::Home;
+use pawl_model::peer::{Admission, Membership, Roles};
+use pawl_model::request::{Command, Query, Reply};
+use pawl_model::value::parse_duration;
+use pawl_wire::agent::SERVER_PORT;
+use pawl_wire::{Client, keys};
+use serde_json::json;
+use std::io::Write;
+use std::net::SocketAddr;
+
+pub const DAY: u64 = 86_400;
+
+#[derive(clap::Args)]
+pub struct Token {
+    /// node runs jobs, submit vouches for users, admin for managers too; join several with commas
+    #[arg(long, default_value = "node")]
+    role: Roles,
+    /// How long the token can be used
+    #[arg(long, value_name = "[[HH:]MM:]SS", default_value = "24:00:00", value_parser = |text: &str| parse_duration(text).ok_or("expected [[HH:]MM:]SS"))]
+    valid: u64,
+    /// Let any number of hosts use it, as for an image
+    #[arg(long)]
+    reusable: bool,
+    /// Make none, and cancel all that are open; hosts that have joined stay
+    #[arg(long, conflicts_with_all = ["role", "valid", "reusable", "json"])]
+    revoke: bool,
+    /// Print it as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Approve {
+    /// A host that `pawl hosts` lists as waiting
+    name: String,
+    /// The beginning of its key, as the host itself has printed it
+    #[arg(long, default_value = "", hide_default_value = true)]
+    key: String,
+    /// As for `pawl token`
+    #[arg(long, default_value = "node")]
+    role: Roles,
+}
+
+#[derive(clap::Args)]
+pub struct Hosts {
+    /// Revoke this host's key, and delete its node if it has one
+    #[arg(long, value_name = "NAME")]
+    remove: Option<String>,
+    /// Print the list as JSON
+    #[arg(long, conflicts_with = "remove")]
+    json: bool,
+}
+
+pub fn membership(client: &mut Client) -> anyhow::Result<Membership> {
+    let Reply::Membership(found) = client.read(Query::Membership)? else {
+        anyhow::bail!("the server did not list its hosts")
+    };
+    Ok(*found)
+}
+
+fn admit(admission: Admission) -> anyhow::Result<()> {
+    Ok(Client::connect(Home::in_use())?.change(Command::Admit(admission)).map(drop)?)
+}
+
+/// The two arguments of `pawl join`. The server is given only the digest of the secret.
+pub fn invite(client: &mut Client, roles: Roles, seconds: u64, is_reusable: bool) -> anyhow::Result<(String, String)> {
+    let Membership { authority, addresses, port, .. } = membership(client)?;
+    let port = port.context("the server is not networked; start it with `pawl up --listen`")?;
+    let secret = format!("{:032x}", pawl_host::random()?);
+    client.change(Command::Admit(Admission::Invite {
+        digest: keys::digest(secret.as_bytes()),
+        roles,
+        seconds,
+        is_reusable,
+    }))?;
+    // Each way is tried, since the head's name may not resolve on a node, or only to the node itself.
+    let (name, is_usual) = (&client.welcome.server, port == SERVER_PORT);
+    let named = if is_usual { name.to_string() } else { format!("{name}:{port}") };
+    let numbered = addresses
+        .iter()
+        .map(|address| if is_usual { address.to_string() } else { SocketAddr::new(*address, port).to_string() });
+    Ok(([named].into_iter().chain(numbered).collect::<Vec<_>>().join(","), format!("{authority}.{secret}")))
+}
+
+pub fn join_line((servers, token): &(String, String)) -> String {
+    if servers.contains('[') {
+        format!("pawl join '{servers}' {token}")
+    } else {
+        format!("pawl join {servers} {token}")
+    }
+}
+
+pub fn token(options: Token) -> anyhow::Result<()> {
+    if options.revoke {
+        return admit(Admission::RevokeInvitations);
+    }
+    let invitation = invite(&mut Client::connect(Home::in_use())?, options.role, options.valid, options.reusable)?;
+    let line = join_line(&invitation);
+    let text = if options.json {
+        json!({"servers": invitation.0, "token": invitation.1, "line": line}).to_string()
+    } else {
+        line
+    };
+    Ok(writeln!(std::io::stdout(), "{text}")?)
+}
+
+pub fn approve(Approve { name, key, role }: Approve) -> anyhow::Result<()> {
+    admit(Admission::Approve { name, key, roles: role })
+}
+
+pub fn hosts(options: Hosts) -> anyhow::Result<()> {
+    if let Some(name) = options.remove {
+        return admit(Admission::Dismiss(name));
+    }
+    let Membership { peers, applicants, .. } = membership(&mut Client::connect(Home::in_use())?)?;
+    let joined = peers.into_iter().map(|peer| {
+        let (roles, state) = (
+            if peer.is_local { "head".into() } else { peer.roles.to_string() },
+            if peer.is_connected { "connected" } else { "away" },
+        );
+        (peer.name, roles, state, peer.contact.key, peer.contact.addresses.first().copied())
+    });
+    let rows = joined
+        .chain(applicants.into_iter().map(|host| (host.name, String::new(), "waiting", host.key, Some(host.address))));
+    let mut out = std::io::stdout().lock();
+    if options.json {
+        let row = |(name, roles, state, key, address): (_, String, _, pawl_model::peer::Key, _)| json!({"name": name, "roles": roles, "state": state, "key": key.to_string(), "address": address});
+        return Ok(writeln!(out, "{:#}", serde_json::Value::from_iter(rows.map(row)))?);
+    }
+    writeln!(out, "{:20} {:12} {:10} {:17} Address", "Host", "Roles", "State", "Key")?;
+    for (name, roles, state, key, address) in rows {
+        let (roles, address) =
+            (if roles.is_empty() { "--" } else { &roles }, address.map_or("--".into(), |address| address.to_string()));
+        let advice = if state == "waiting" { format!("  (pawl approve {name})") } else { String::new() };
+        writeln!(out, "{name:20} {roles:12} {state:10} {key:17.16} {address}{advice}")?;
+    }
+    Ok(())
+}

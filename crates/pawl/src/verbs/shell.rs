@@ -1,0 +1,43 @@
+//! `pawl shell`.
+
+use crate::display::Screen;
+use crate::task::{self, Session};
+use crate::terminal;
+use anyhow::Context;
+use pawl_model::id::JobId;
+use pawl_wire::channel::{Task, Work};
+use std::ffi::OsString;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A running job of your own
+    #[arg(value_parser = super::job_id)]
+    job: JobId,
+    /// One of its nodes [default: the first]
+    #[arg(long)]
+    node: Option<String>,
+    /// Show its X windows on $DISPLAY
+    #[arg(short = 'X')]
+    forwards_x: bool,
+    /// Run this in place of a shell
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+pub fn run(Options { job, node, forwards_x, command }: Options) -> anyhow::Result<i32> {
+    let screen = forwards_x.then(|| Screen::find().context("-X needs DISPLAY")).transpose()?;
+    let (node, task) = (
+        node.map(Into::into),
+        Task { forwards_x, ..Task::new(Work::Login(command.into_iter().map(task::bytes).collect())) },
+    );
+    let ended = task::fresh_number().and_then(|number| {
+        if terminal::is_present() {
+            return terminal::lend(job, node, number, task, screen);
+        }
+        let session = Session::open(job, node, number, task);
+        session.pass_input(std::io::stdin());
+        let display = screen.map(|screen| screen.serve(&session.channel));
+        session.finish(display)
+    });
+    ended.map(task::shell_status).map_err(anyhow::Error::msg)
+}

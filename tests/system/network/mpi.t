@@ -1,0 +1,66 @@
+A bare mpirun spans three nodes that have no sshd and cannot resolve each other's names.
+
+  $ . "$WORK/lib.sh"; cluster 3
+  $ job() { without_noise anna pawl run -l walltime=30 "$@"; }
+  $ OPENMPI5=/opt/pawl-tests/openmpi5/bin/mpirun
+  $ job -l nodes=3:ppn=2 -- mpirun.openmpi allreduce-openmpi4
+  6 ranks on 3 hosts: sum 15
+  $ job -l nodes=3:ppn=2 -- mpirun.mpich allreduce-mpich
+  6 ranks on 3 hosts: sum 15
+  $ job -l select=3:ncpus=2:mpiprocs=2 -l place=scatter -- $OPENMPI5 allreduce-openmpi5
+  6 ranks on 3 hosts: sum 15
+  $ job -l nodes=3:ppn=2 -- sh -c 'PATH=/opt/pawl-tests/impi/bin:$PATH; mpiexec.hydra hostname | sort | xargs'
+  n1 n1 n2 n2 n3 n3
+
+A node file with one line is no reason to lack slots, and it can be named.
+
+  $ cat >/srv/shared/slots.sh <<END
+  > for pair in mpirun.openmpi,openmpi4 mpirun.mpich,mpich $OPENMPI5,openmpi5; do
+  >     \${pair%,*} \$1 \${2:+\$PBS_NODEFILE} -np 4 allreduce-\${pair#*,}
+  > done
+  > END
+  $ job -l select=1:ncpus=4 /srv/shared/slots.sh
+  4 ranks on 1 hosts: sum 6
+  4 ranks on 1 hosts: sum 6
+  4 ranks on 1 hosts: sum 6
+  $ job -l select=1:ncpus=4 -F '-machinefile yes' /srv/shared/slots.sh
+  4 ranks on 1 hosts: sum 6
+  4 ranks on 1 hosts: sum 6
+  4 ranks on 1 hosts: sum 6
+  $ job -l nodes=2:ppn=2 -F '-machinefile yes' /srv/shared/slots.sh
+  4 ranks on 2 hosts: sum 6
+  4 ranks on 2 hosts: sum 6
+  4 ranks on 2 hosts: sum 6
+
+A launcher cannot leave the job's nodes.
+
+  $ job -l nodes=n1+n2 -- pbs_tmrsh n3 true
+  pbs_tmrsh: n3 is not one of the nodes of job * (glob)
+  [255]
+
+Every rank is inside the job: its time counts, and it is killed with the job.
+
+  $ cat >/srv/shared/burn.sh <<END
+  > mpirun.openmpi sh -c 'setsid sleep 999 >/dev/null 2>&1 & python3 -c "import time
+  > while time.process_time() < 1: pass"'
+  > $PAUSE
+  > END
+  $ J=$(anna qsub -l nodes=3 /srv/shared/burn.sh); wait_up $J
+  $ for n in n1 n2 n3; do on $n pgrep -cu anna -f '^sleep 999'; done | xargs
+  1 1 1
+  $ anna qdel $J; wait_state $J F; job_attr $J resources_used.cput
+  00:00:0[3-9] (re)
+  $ for n in n1 n2 n3; do on $n pgrep -u anna; on $n ls /var/tmp; done
+
+A restart of the server, and of an agent, is unnoticed; tasks start even while the server is away.
+
+  $ cat >/srv/shared/restart.sh <<END
+  > mpirun.mpich sh -c '$PAUSE; exec allreduce-mpich'
+  > mpirun.openmpi allreduce-openmpi4 && touch /srv/shared/again
+  > END
+  $ J=$(anna qsub -j oe -o restart.out -l nodes=3 /srv/shared/restart.sh); wait_up $J
+  $ kill_server; kill_agent n2; on n2 pawl up --detach; release $J; eventually test -e /srv/shared/again
+  $ on head pawl up --detach; wait_state $J F; without_noise anna cat restart.out; job_attr $J run_count
+  3 ranks on 3 hosts: sum 3
+  3 ranks on 3 hosts: sum 3
+  1

@@ -6,6 +6,12 @@ use pawl_model::value::parse_flag;
 use pawl_shepherd::record::Mount;
 use std::path::PathBuf;
 
+use pawl_shepherd::site::Site;
+use std::time::Duration;
+
+/// What TORQUE's `$node_check_interval` counts in.
+pub const HEALTH_UNIT: Duration = Duration::from_secs(45);
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Config {
     /// `$pbsserver`, then `$clienthost`: where a host that has not joined looks for its server.
@@ -17,6 +23,11 @@ pub struct Config {
     pub restricts_users: bool,
     pub last_system_uid: Option<u32>,
     pub exempt_users: Vec<String>,
+    pub site: Site,
+    pub health_period: Option<Duration>,
+    pub checks_at_end: bool,
+    /// Where jobs' folders are made.
+    pub scratch: Option<PathBuf>,
     /// The lines that have no effect.
     pub unread: Vec<String>,
 }
@@ -55,8 +66,48 @@ impl Config {
             ["$restrict_user_exceptions", ref lists @ ..] => self.exempt_users.extend(
                 lists.iter().flat_map(|list| list.split(',')).filter(|name| !name.is_empty()).map(String::from),
             ),
+            ["$tmpdir", folder] if folder.starts_with('/') => self.scratch = Some(folder.into()),
+            ["$prologalarm", seconds] => self.site.alarm = Some(seconds.parse().ok()?),
+            ["$node_check_script", path] => self.site.health_check = Some(path.into()),
+            ["$node_check_interval", ref lists @ ..] => self.set_health_times(&lists.join(","))?,
+            ["$checkpoint_script", path] => {
+                self.site.checkpoint = Some(command(path, "%sid %jobid %login %group %path image %signal 1"))
+            }
+            ["$restart_script", path] => {
+                self.site.restart = Some(command(path, "%sid %jobid %login %group %path image"))
+            }
+            ["$action", event, _seconds, path, ref arguments @ ..] => {
+                let action = match event {
+                    "checkpoint" => &mut self.site.checkpoint,
+                    "checkpoint_abort" => &mut self.site.checkpoint_and_stop,
+                    "restart" => &mut self.site.restart,
+                    _ => return None,
+                };
+                *action = Some(command(path.strip_prefix('!')?, &arguments.join(" ")));
+            }
             _ => return None,
         }
         Some(())
     }
+}
+
+impl Config {
+    /// A count of periods or, with `s`, of seconds; `jobstart`; `jobend`. With a count of zero the clock starts no check.
+    fn set_health_times(&mut self, list: &str) -> Option<()> {
+        self.health_period = Some(Duration::MAX);
+        for item in list.split(',').filter(|item| !item.is_empty()) {
+            match (item, item.strip_suffix('s')) {
+                ("jobstart", _) => self.site.checks_at_start = true,
+                ("jobend", _) => self.checks_at_end = true,
+                ("0", _) => {}
+                (_, Some(seconds)) => self.health_period = Some(Duration::from_secs(seconds.parse().ok()?)),
+                (count, None) => self.health_period = Some(HEALTH_UNIT * count.parse().ok()?),
+            }
+        }
+        Some(())
+    }
+}
+
+fn command(program: &str, arguments: &str) -> Vec<String> {
+    [program].into_iter().chain(arguments.split_whitespace()).map(String::from).collect()
 }

@@ -6,7 +6,7 @@ use pawl_host::quota::Quota;
 use pawl_model::access::Identity;
 use pawl_model::id::JobId;
 use pawl_model::peer::Peer;
-use pawl_model::run::{Control, RunId};
+use pawl_model::run::RunId;
 use pawl_model::{Bytes, Name};
 use pawl_wire::agent::{Answer, JobCall, Obstacle, Question, Visit};
 use pawl_wire::keys::{self, Purpose};
@@ -28,7 +28,7 @@ impl Hub {
     }
 
     async fn serve_user(self, mut stream: UnixStream, quota: Quota) -> anyhow::Result<()> {
-        let uid = stream.peer_cred()?.uid();
+        let (uid, pid) = stream.peer_cred().map(|peer| (peer.uid(), peer.pid()))?;
         let place = quota.take(uid);
         anyhow::ensure!(place.is_some() || uid == nix::unistd::geteuid().as_raw(), "too many connections");
         let hello: Hello = net::in_time(GREETING_TIME, frame::receive(&mut stream, frame::SMALL)).await?;
@@ -40,6 +40,10 @@ impl Hub {
         match hello.role {
             Role::Command => {
                 tokio::io::copy_bidirectional(&mut stream, &mut self.dial_server(Role::Relay(user)).await?).await?;
+            }
+            Role::Job(JobCall::Login(user)) => {
+                let admitted = self.admit_login(uid, pid, user).await.map(|()| Box::new(tokio::io::empty()) as Stream);
+                visit::lead(Box::new(stream), admitted).await?
             }
             Role::Job(call) => visit::lead(Box::new(stream), self.answer(uid, user, call).await).await?,
             _ => {}
@@ -66,6 +70,7 @@ impl Hub {
                 self.visit(self.route(host).await?, Visit::Files(run)).await
             }
             JobCall::Adopt { job, processes } => self.adopt(uid, user.user, job, processes).await.map(|()| nothing()),
+            JobCall::Login(_) => Err(visit::misunderstood()),
             JobCall::Probe => self.visit(self.head().await?, Visit::Probe { user: user.user }).await,
             JobCall::CallBack => self.call_back().await.map(|()| nothing()),
         }
@@ -115,16 +120,30 @@ impl Hub {
         let checked = processes
             .into_iter()
             .map(|pid| known(pid).ok_or_else(|| Obstacle::Denied(format!("process {pid} is not yours"))));
-        let control = Control::Adopt(checked.collect::<Result<_, _>>()?);
+        let processes = checked.collect::<Result<_, _>>()?;
         self.with(move |agent| {
             let runs: Vec<RunId> =
                 agent.runs.of(&user).map(|(id, _)| id).filter(|id| job.is_none_or(|job| job == id.job)).collect();
             match runs[..] {
-                [only] => agent.runs.control(only, control),
-                [] => return Err(Obstacle::Denied("no such job of yours runs on this node".into())),
-                _ => return Err(Obstacle::Denied("you have several jobs on this node; name one with -j".into())),
+                [only] => agent.runs.adopt(only, processes).map_err(|error| Obstacle::Denied(error.to_string())),
+                [] => Err(Obstacle::Denied("no such job of yours runs on this node".into())),
+                _ => Err(Obstacle::Denied("you have several jobs on this node; name one with -j".into())),
             }
-            Ok(())
+        })
+        .await
+    }
+
+    /// Puts the process that serves a login into the user's newest job.
+    async fn admit_login(&self, uid: u32, pid: Option<i32>, user: Name) -> Result<(), Obstacle> {
+        let stat = pid.filter(|_| uid == 0).and_then(|pid| procfs::process::Process::new(pid).ok()?.stat().ok());
+        let stat = stat.ok_or_else(|| Obstacle::Denied("only root may ask about a login".into()))?;
+        self.with(move |agent| {
+            let newest = agent.runs.of(&user).map(|(id, _)| id).filter(|id| agent.runs.has_begun(*id)).last();
+            let newest = newest.ok_or_else(|| Obstacle::Denied(format!("{user} has no job on {}", agent.name)))?;
+            agent
+                .runs
+                .adopt(newest, vec![(stat.pid, stat.starttime)])
+                .map_err(|error| Obstacle::Denied(error.to_string()))
         })
         .await
     }

@@ -5,28 +5,30 @@
 
 pub mod config;
 mod door;
-mod facts;
+mod gpus;
 mod identity;
 mod link;
+mod machine;
+mod rounds;
 mod route;
 mod runs;
+mod topology;
 mod visit;
 
+pub use machine::Neighbours;
 pub use runs::SCRATCH;
 
 use anyhow::Context;
 use config::Config;
 use identity::Identity;
-use pawl_host::account::Account;
 use pawl_host::daemon::{self, Lock};
 use pawl_host::home::{Home, NodeHome, make_folder};
 use pawl_host::log::Log;
 use pawl_model::Name;
 use pawl_model::fault::Fault;
-use pawl_model::node::HostFacts;
 use pawl_model::peer::{Contact, Key};
 use pawl_model::resource::Resources;
-use pawl_model::run::{Order, Report, RunId};
+use pawl_model::run::{Control, Order, Report, RunId};
 use pawl_wire::Welcome;
 use pawl_wire::agent::{Answer, HEARTBEAT, Obstacle, Question, ToAgent, ToServer};
 use std::collections::HashMap;
@@ -40,9 +42,6 @@ use tokio::sync::oneshot;
 /// How many of the server's answers are kept for the times that it is away.
 const MOST_ANSWERS: usize = 50_000;
 
-/// The uid that daemons use to be nobody in particular.
-const NOBODY: u32 = 65_534;
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
     pub home: Home,
@@ -50,6 +49,7 @@ pub struct Settings {
     pub name: Name,
     /// Replaces the detected size.
     pub declared: Option<Resources>,
+    pub neighbours: Neighbours,
     /// For an agent in the server's home; the roles of any other say this.
     pub runs_jobs: bool,
     /// `HOST:PORT` for each way to the server; none if that lives in this home.
@@ -81,7 +81,8 @@ struct Agent {
     name: Name,
     hub: Hub,
     folder: NodeHome,
-    facts: HostFacts,
+    machine: machine::Machine,
+    rounds: rounds::Rounds,
     config: Config,
     identity: Identity,
     log: Log,
@@ -130,7 +131,8 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     let _lock = Lock::take(&folder.lock())?;
     let (events, mut inbox) = unbounded_channel();
     let mut agent = Agent {
-        facts: facts::detect(&name, settings.declared.clone())?,
+        machine: machine::Machine::detect(&settings)?,
+        rounds: Default::default(),
         identity: Identity::load(&folder)?,
         log: Log::new(folder.logs(), "pbs_mom".into()),
         hub: Hub { settings: Arc::new(settings), events },
@@ -157,12 +159,14 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         agent.recover()?;
         agent.listen()?;
         let mut heartbeat = tokio::time::interval(HEARTBEAT);
+        let mut seconds = tokio::time::interval(std::time::Duration::from_secs(1));
         let mut leave = signal(SignalKind::user_defined1())?;
         while !(agent.is_leaving && agent.runs.are_settled(agent.server.is_some())) {
             tokio::select! {
                 _ = leave.recv() => agent.leave(),
                 Some(event) = inbox.recv() => agent.on_event(event)?,
                 _ = heartbeat.tick() => agent.on_beat(),
+                _ = seconds.tick() => agent.make_rounds(),
                 _ = reload.recv() => agent.read_config(),
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
@@ -171,6 +175,9 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         agent.note("stopped");
         Ok(())
     });
+    if agent.runs.are_settled(false) {
+        let _ = agent.machine.cgroups.map(|folder| folder.open().remove());
+    }
     runtime.shutdown_background();
     ended
 }
@@ -247,6 +254,8 @@ impl Agent {
         self.config = Config::read(&Vec::from_iter(
             self.hub.settings.old_config.clone().into_iter().chain([self.folder.config()]),
         ));
+        let old_private = self.hub.settings.old_config.as_ref().and_then(|config| Some(config.parent()?.into()));
+        self.config.site.folders = [self.folder.private()].into_iter().chain(old_private).collect();
         self.log = Log::new(self.folder.logs(), "pbs_mom".into());
         self.log.suffix = self.config.log_suffix.clone();
         self.log.retain(self.config.retention);
@@ -264,28 +273,12 @@ impl Agent {
     fn leave(&mut self) {
         self.is_leaving = true;
         self.tell(Report::Leaving);
-        self.runs.ids().into_iter().for_each(|id| self.runs.control(id, pawl_model::run::Control::Abandon));
+        self.runs.ids().into_iter().for_each(|id| self.runs.control(id, Control::Abandon));
     }
 
     fn on_beat(&mut self) {
-        self.tell(Report::Heartbeat(facts::sample()));
-        if self.config.restricts_users && nix::unistd::geteuid().is_root() {
-            let names =
-                self.runs.users().map(|user| &**user).chain(self.config.exempt_users.iter().map(String::as_str));
-            // If an account cannot be looked up, nobody can be known to be an intruder.
-            let Ok(welcome) = names
-                .map(|name| Account::by_name(name).map(|account| account.uid.as_raw()))
-                .collect::<anyhow::Result<Vec<_>>>()
-            else {
-                return;
-            };
-            let ordinary = self.config.last_system_uid.unwrap_or(999) + 1..NOBODY;
-            for (pid, uid) in pawl_shepherd::kill_intruders(|uid| {
-                (ordinary.contains(&uid) || uid > NOBODY) && !welcome.contains(&uid)
-            }) {
-                self.note(&format!("$restrict_user: killed process {pid} of uid {uid}, who has no job here"));
-            }
-        }
+        self.tell(Report::Heartbeat(machine::sample()));
+        self.restrict_users();
     }
 
     /// Whoever started this agent waits for this.
@@ -300,10 +293,10 @@ impl Agent {
     fn on_connected(&mut self, server: UnboundedSender<ToServer>, welcome: Welcome) {
         let settings = self.hub.settings.clone();
         (self.server, self.server_name, self.name) = (Some(server), welcome.server, welcome.host);
-        facts::rename(&mut self.facts, &self.name);
+
         let addresses = settings.listen.map(|address| pawl_host::network::addresses(address.ip())).unwrap_or_default();
         self.tell(Report::Present {
-            facts: self.facts.clone(),
+            facts: self.machine.facts(&self.name),
             contact: Contact {
                 key: self.identity.key(),
                 addresses,
@@ -313,7 +306,8 @@ impl Agent {
             runs: self.runs.ids(),
             enrol: settings.runs_jobs && !self.was_accepted,
         });
-        self.tell(Report::Heartbeat(facts::sample()));
+        self.tell(Report::Heartbeat(machine::sample()));
+        self.tell(Report::Health(self.rounds.sickness.clone()));
         self.runs.reports().for_each(|report| self.tell(report));
         // The way to the relay must be known before the server is next away.
         let (hub, head) = (self.hub.clone(), self.server_name.clone());
@@ -352,6 +346,9 @@ impl Agent {
                 self.start(*launch);
                 self.is_leaving.then(|| self.leave());
             }
+            Event::FromServer(ToAgent::Order(Order::Policy(policy))) => self.on_policy(*policy),
+            Event::FromServer(ToAgent::Order(Order::Discard(job, image))) => self.discard(job, image),
+            Event::FromServer(ToAgent::Order(Order::Control(id, Control::Pin(cpus)))) => self.pin(id, cpus),
             Event::FromServer(ToAgent::Order(Order::Control(id, control))) => self.runs.control(id, control),
             Event::FromServer(ToAgent::Order(Order::Forget(id))) => self.forget(id),
             Event::FromServer(ToAgent::Order(Order::Dismissed)) => {

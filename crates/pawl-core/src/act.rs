@@ -9,7 +9,7 @@ use pawl_model::index_set::IndexSet;
 use pawl_model::job::{Holds, Job, Stage, State};
 use pawl_model::record::JobEvent;
 use pawl_model::request::{Action, Assignment, Deletion, Reply};
-use pawl_model::run::{Control, Outcome, Phase, Stop};
+use pawl_model::run::{Control, Outcome, Phase, Share, Stop};
 use pawl_model::{Dialect, Name, bounds};
 use std::sync::Arc;
 
@@ -45,6 +45,12 @@ impl Turn<'_> {
         let purges = matches!(action, Action::Delete(Deletion { purge: true, .. }));
         if job.end().is_some() && !purges {
             return Err(Fault::new(Cause::Finished, format!("job {} has already ended", job.id)));
+        }
+        if caller.judged.as_ref().is_some_and(|seen| (&seen.settings, &seen.queue) != (&job.settings, &job.queue)) {
+            return Err(Fault::new(
+                Cause::BadState,
+                format!("job {} changed while hooks judged the request; try again", job.id),
+            ));
         }
         match action {
             Action::Delete(deletion) => self.delete(caller, &job, chosen, deletion),
@@ -84,6 +90,7 @@ impl Turn<'_> {
         let deed = match action {
             Action::Alter(edits) => return self.alter(caller, &job, edits),
             Action::Run(assignments) => return self.run_now(caller, job, assignments),
+            Action::Checkpoint => return self.order_checkpoint(&job, false),
             Action::Rerun { .. } => Some("rerun a job"),
             Action::Suspend | Action::Resume => Some("suspend or resume a job"),
             _ => None,
@@ -193,7 +200,11 @@ impl Turn<'_> {
                     (job.dependencies, job.awaited) = (Vec::new(), 0);
                 }
             }
-            self.put(job);
+            let job = self.put(job);
+            if place && job.running().is_some() && job.checkpoint_plan().is_allowed {
+                self.order_checkpoint(&job, true)
+                    .unwrap_or_else(|fault| self.on_checkpointed(Job::clone(&job), Err(fault.hint)));
+            }
         }
         let deed = if place { "set" } else { "released" };
         self.record(
@@ -254,10 +265,8 @@ impl Turn<'_> {
                 .map_err(|lack| Fault::new(Cause::NoRoom, format!("the job does not fit now: {lack}")))?,
             _ => pawl_sched::force(&view, &self.assigned_chunks(&job, assignments)?),
         };
-        let gpus = |node: &str| self.cluster.hosts.get(node).map_or(0, |host| host.node.capacity("ngpus"));
-        if let Some(share) =
-            start.shares.iter().find(|share| share.gpus.iter().any(|gpu| u64::from(*gpu) >= gpus(&share.node)))
-        {
+        let lacks_gpus = |share: &&Share| (share.gpus.len() as u64) < share.takes.amount("ngpus").unwrap_or(0);
+        if let Some(share) = start.shares.iter().find(lacks_gpus) {
             return Err(Fault::new(Cause::NoRoom, format!("node {} has too few free GPUs", share.node)));
         }
         self.start(job, start);
@@ -273,7 +282,9 @@ impl Turn<'_> {
         let pair = |position: usize| {
             let Assignment { node, terms } = &assignments[position.min(assignments.len() - 1)];
             let host = self.host(node)?;
-            if !host.node.connected {
+            if let Some(board) = host.node.boards.first() {
+                return Err(Fault::new(Cause::NoRoom, format!("node {node} is split; name a board, such as {board}")));
+            } else if !host.node.connected {
                 return Err(Fault::new(Cause::NodeDown, format!("the agent of node {node} is not connected")));
             }
             let mut chunk = chunks[position.min(chunks.len() - 1)].clone();

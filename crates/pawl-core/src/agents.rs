@@ -2,12 +2,14 @@
 
 use crate::{Effect, Turn};
 use pawl_model::Name;
+use pawl_model::checkpoint::Image;
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Stage};
 use pawl_model::node::{HostFacts, Node};
 use pawl_model::record::JobEvent;
 use pawl_model::run::{Control, Ending, Order, Outcome, Phase, Report, Run, RunId, Stop};
-use std::collections::HashSet;
+use pawl_model::value::Value;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 impl Turn<'_> {
@@ -18,14 +20,21 @@ impl Turn<'_> {
                 Some(roles) => self.on_present(node, facts, &runs, if is_local { enrol } else { roles.node }),
                 None => self.out.effects.push(Effect::Order(node.clone(), Order::Dismissed)),
             },
-            Report::Leaving => {
-                if let Some(host) = self.cluster.hosts.get(node) {
-                    self.cluster.hosts.put_node(Arc::new(Node { connected: false, ..Node::clone(&host.node) }));
-                }
+            Report::Leaving => self.change_node(node, false, |node| node.connected = false),
+            Report::Heartbeat(sample) => self.change_node(node, false, |node| node.sample = sample),
+            Report::Facts(facts) => {
+                self.memory.links.entry(node.clone()).and_modify(|known| *known = facts.clone());
+                self.change_node(node, true, |node| node.facts = Some(facts));
             }
-            Report::Heartbeat(sample) => {
-                if let Some(host) = self.cluster.hosts.get(node) {
-                    self.cluster.hosts.put_node(Arc::new(Node { sample, ..Node::clone(&host.node) }));
+            Report::Health(sickness) if self.cluster.node(node).is_some_and(|node| node.sickness != sickness) => {
+                self.note_admin(format!("node {node}"), sickness.as_deref().unwrap_or("it is healthy again"));
+                self.change_node(node, true, |node| node.sickness = sickness);
+            }
+            Report::Health(_) | Report::Noted(..) => {}
+            Report::Edit(target, edits) => self.edit_own_node(node, &target, &edits),
+            Report::Checkpointed(id, result) => {
+                if let Some((job, None)) = self.current(node, id) {
+                    self.on_checkpointed(job, result.map(|image| Image { node: node.clone(), ..image }));
                 }
             }
             Report::Started(id, process) => match self.current(node, id) {
@@ -43,6 +52,7 @@ impl Turn<'_> {
                 match self.current(node, id) {
                     Some((mut job, Some(sister))) => {
                         job.running_mut().into_iter().for_each(|run| run.note_usage(Some(sister), ending.usage));
+                        job.running_mut().into_iter().for_each(|run| run.note_undelivered(ending.undelivered.clone()));
                         self.on_sister_gone(job, sister, ending.outcome);
                     }
                     Some((job, None)) => self.on_first_ended(job, ending),
@@ -51,6 +61,13 @@ impl Turn<'_> {
                 self.out.effects.push(Effect::Order(node.clone(), Order::Forget(id)));
             }
         }
+    }
+
+    fn change_node(&mut self, name: &Name, is_stored: bool, change: impl FnOnce(&mut Node)) {
+        let Some(mut node) = self.cluster.node(name).map(|node| Node::clone(node)) else { return };
+        change(&mut node);
+        self.memory.wake_all |= is_stored;
+        self.index_node(node, is_stored);
     }
 
     /// The job, if this is its current attempt and this node has a part in it; and the node, unless it is the first.
@@ -85,7 +102,10 @@ impl Turn<'_> {
     pub(crate) fn conclude(&mut self, mut job: Job, ending: Ending) {
         let is_rerunnable = job.is_rerunnable();
         let Some(run) = job.running_mut() else { return };
-        (run.process, run.undelivered) = (ending.process.or(run.process.take()), ending.undelivered);
+        run.process = ending.process.or(run.process.take());
+        run.note_undelivered(ending.undelivered);
+        let verdict = run.crew.as_mut().and_then(|crew| crew.verdict.take());
+        let (node, is_reachable) = (run.first_node().clone(), self.memory.links.contains_key(run.first_node()));
         let is_lost = matches!(ending.outcome, Outcome::Lost(_));
         // A script that reached its own end before the order to stop keeps its result.
         let stop = match &run.phase {
@@ -96,8 +116,37 @@ impl Turn<'_> {
         let settings = &self.cluster.server.settings;
         let asks_again = matches!(ending.outcome, Outcome::Exited(code)
             if settings.integer("automatic_requeue_exit_code") == Some(code.into()));
-        let goes_again = asks_again || (is_lost && !settings.is_on("disable_automatic_requeue"));
+        let goes_again = asks_again || ending.wants_rerun || (is_lost && !settings.is_on("disable_automatic_requeue"));
         let never_began = is_lost && run.is_gathering();
+        // A node removes an image when its job ends in any other way.
+        match &ending.outcome {
+            Outcome::Checkpointed(image) => job.image = Some(Box::new(Image { node, ..Image::clone(image) })),
+            Outcome::Postponed(_) => {}
+            Outcome::Lost(_) if is_reachable => {}
+            _ => self.discard_image(&mut job),
+        }
+        match (&stop, &ending.outcome) {
+            (Some(Stop::Delete { .. }), Outcome::Postponed(_) | Outcome::Checkpointed(_)) => {
+                return self.finish(job, Outcome::Deleted, stop.as_ref(), ending.age);
+            }
+            (_, Outcome::Checkpointed(_)) => return self.requeue(job),
+            (_, Outcome::Postponed(why)) if job.settings.is_on("interactive") => {
+                return self.finish(job, Outcome::NotStarted(why.clone()), None, ending.age);
+            }
+            (_, Outcome::Postponed(why)) => {
+                job.not_before = Some(self.now.unix + i64::from(job.attempts.min(60)));
+                // A job with an image has no limit on its attempts, so its owner says when to try again.
+                if job.image.is_some() {
+                    job.holds = job.holds.with(pawl_model::job::Holds::USER);
+                }
+                job.settings.set("comment", Value::text(format!("Not Running: {why}")));
+                return self.requeue(job);
+            }
+            _ => {}
+        }
+        if let Some(verdict) = verdict {
+            return self.finish(job, verdict, stop.as_ref(), ending.age);
+        }
         match &stop {
             Some(Stop::Requeue) => self.requeue(job),
             None if never_began || (goes_again && is_rerunnable) => self.requeue(job),
@@ -124,6 +173,7 @@ impl Turn<'_> {
         if let Some(node) = known.or_else(|| enrol.then(|| self.new_node(name))) {
             self.put_node(Node { facts: Some(facts.clone()), connected: true, changed: self.now.unix, ..node });
         }
+        self.send_policy(name);
         self.out.effects.push(Effect::Order(name.clone(), Order::Accepted));
         for &id in runs {
             if self.current(name, id).is_none() {
@@ -140,7 +190,7 @@ impl Turn<'_> {
     fn reconcile(&mut self, name: &Name, facts: &HostFacts, is_there: bool, job: Job) {
         let Some(run) = job.running() else { return };
         let (is_first, lost) = (run.first_node() == name, Outcome::Lost(format!("node {name} restarted without it")));
-        if is_first && (run.is_gathering() || run.result().is_some()) {
+        if !run.is_vetted || (is_first && (run.is_gathering() || run.result().is_some())) {
             return;
         } else if !is_there {
             // Within one boot an agent forgets no run that it has launched, so this one never was.
@@ -158,6 +208,7 @@ impl Turn<'_> {
             Phase::Suspended | Phase::Displaced => Control::Suspend,
             Phase::Stopping(_) => Control::Stop { grace: self.grace(&job) },
         };
+        self.pin(&job, name);
         let orders =
             [Control::Limits(job.resources.clone()), control].map(|control| Order::Control(job.run_id(), control));
         self.out.effects.extend(orders.map(|order| Effect::Order(name.clone(), order)));
@@ -169,7 +220,7 @@ impl Turn<'_> {
         let Some(node) = self.cluster.hosts.get(name).map(|host| Node::clone(&host.node)) else { return };
         self.memory.silent_since.insert(name.clone(), self.now.uptime);
         self.memory.departed.insert(name.clone());
-        self.cluster.hosts.put_node(Arc::new(Node { connected: false, changed: self.now.unix, ..node }));
+        self.index_node(Node { connected: false, changed: self.now.unix, ..node }, false);
         self.note_admin(format!("node {name}"), "its agent disconnected");
         // Neither a job that has yet to begin nor one that is over has reason to wait for this node.
         for id in self.jobs_on(name) {
@@ -184,7 +235,8 @@ impl Turn<'_> {
     }
 
     fn jobs_on(&self, node: &str) -> Vec<JobId> {
-        self.cluster.hosts.get(node).iter().flat_map(|host| &host.tenants).map(|tenant| tenant.job).collect()
+        let jobs: BTreeSet<JobId> = self.cluster.tenants_of(node).map(|tenant| tenant.job).collect();
+        jobs.into_iter().collect()
     }
 
     /// Gives up the rerunnable jobs of nodes that have been silent too long. Others wait for their

@@ -4,6 +4,7 @@ use crate::Turn;
 use crate::depend::Reciprocal;
 use pawl_model::access::{Caller, Rank};
 use pawl_model::attribute::Object;
+use pawl_model::checkpoint::{self, Plan};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
 use pawl_model::job::{Holds, Job};
@@ -20,8 +21,11 @@ fn edits_resource(edits: &[Edit], name: &str) -> bool {
 impl Turn<'_> {
     /// Applies edits to a copy of a job. Returns what they ask of other jobs.
     pub(crate) fn edit_job(&self, caller: &Caller, job: &mut Job, edits: &[Edit]) -> Result<Vec<Reciprocal>, Fault> {
-        let (rank, mut others) = (self.cluster.rank(caller), Vec::new());
-        for edit in edits {
+        let (site, mut others) = (Caller::site(&self.cluster.server.name), Vec::new());
+        for (editor, edit) in
+            edits.iter().map(|edit| (caller, edit)).chain(caller.site_edits.iter().map(|edit| (&site, edit)))
+        {
+            let rank = self.cluster.rank(editor);
             let attribute = Object::Job.attribute(&edit.attribute)?;
             attribute.permit(rank)?;
             let site = edit.resource.as_deref().and_then(|name| self.cluster.catalog.site_resource(name));
@@ -40,7 +44,7 @@ impl Turn<'_> {
                     let wanted = job.settings.remove("Hold_Types").and_then(|text| Holds::parse(&text.to_string()));
                     let wanted = wanted.unwrap_or_default();
                     let changed = wanted.without(job.holds).with(job.holds.without(wanted));
-                    self.cluster.require(caller, changed.rank_needed(), "change operator or system holds")?;
+                    self.cluster.require(editor, changed.rank_needed(), "change operator or system holds")?;
                     job.holds = wanted;
                     job.array.iter_mut().for_each(|array| array.change_holds(None, |_| wanted));
                 }
@@ -55,6 +59,9 @@ impl Turn<'_> {
                 "interactive" if job.array.is_some() || self.cluster.jobs.contains_key(&job.id.parent()) => {
                     return Err(Fault::new(Cause::Invalid, "only a plain job is interactive, and only from qsub -I")
                         .about(attribute.name));
+                }
+                "Checkpoint" if job.settings.text("Checkpoint").is_some_and(|text| Plan::parse(text).is_none()) => {
+                    return Err(Fault::bad_value(attribute.name, &edit.value, checkpoint::FORMS));
                 }
                 "User_List" | "group_list" => choose_account(job)?,
                 "max_run_subjobs" if job.array.is_none() => {
@@ -88,13 +95,14 @@ impl Turn<'_> {
 
     pub(crate) fn alter(&mut self, caller: &Caller, old: &Job, edits: &[Edit]) -> Result<(), Fault> {
         Edit::check_bounds(edits)?;
-        let rank = self.cluster.rank(caller);
+        let (rank, own) = (self.cluster.rank(caller), edits);
+        let edits = &[own, &caller.site_edits].concat();
         if old.running().is_some() {
             edits.iter().try_for_each(allow_while_running)?;
         }
         let mut job = old.clone();
         self.drop_rival_requests(&mut job, edits);
-        let others = self.edit_job(caller, &mut job, edits)?;
+        let others = self.edit_job(caller, &mut job, own)?;
         let queue = self.cluster.queue(&job.queue);
         if job.running().is_some() {
             for name in ["walltime", "cput"].into_iter().filter(|name| edits_resource(edits, name)) {
@@ -109,6 +117,7 @@ impl Turn<'_> {
         } else if edits.iter().any(|edit| edit.resource.is_some() || edit.attribute == "node_exclusive") {
             let queue = queue?;
             job = self.shape(&job, queue)?;
+            Self::tie_to_image(&mut job);
             // Operators may grant one job more than its queue allows.
             if rank == Rank::User {
                 self.check_limits(&job, queue)?;

@@ -4,9 +4,10 @@ use crate::census::Censuses;
 use imbl::{OrdMap, OrdSet};
 use pawl_model::change::Saved;
 use pawl_model::fault::{Cause, Fault};
+use pawl_model::hook::Hook;
 use pawl_model::id::{JobId, same_host};
 use pawl_model::job::{Job, State};
-use pawl_model::node::Node;
+use pawl_model::node::{Node, Tenant};
 use pawl_model::peer::{Applicant, Invitation, Key, Peer};
 use pawl_model::queue::{Queue, Server};
 use pawl_model::request::Shutdown;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 pub struct Cluster {
     pub server: Arc<Server>,
     pub catalog: Catalog,
+    pub(crate) hooks: Arc<Vec<Arc<Hook>>>,
     pub(crate) next_number: u64,
     pub(crate) queues: OrdMap<Name, Arc<Queue>>,
     pub(crate) reservations: OrdMap<u64, Arc<Reservation>>,
@@ -61,6 +63,7 @@ impl Cluster {
         let mut cluster = Self {
             server: Arc::new(saved.server.unwrap_or_default()),
             catalog: Catalog { site: Arc::new(saved.resources) },
+            hooks: Arc::new(saved.hooks.unwrap_or_else(|| vec![Arc::new(Hook::cgroups())])),
             next_number: saved.next_number,
             queues: saved.queues.into_iter().map(|queue| (queue.name.clone(), Arc::new(queue))).collect(),
             invitations: Arc::new(saved.invitations),
@@ -156,6 +159,16 @@ impl Cluster {
 
     pub fn is_own_name(&self, host: &str) -> bool {
         same_host(host, &self.server.name) || matches!(host, "localhost" | "default")
+    }
+
+    pub fn node(&self, name: &str) -> Option<&Arc<Node>> {
+        self.hosts.get(name).map(|host| &host.node)
+    }
+
+    /// Those of a node and of its boards.
+    pub(crate) fn tenants_of(&self, name: &str) -> impl Iterator<Item = &Tenant> {
+        let names = self.node(name).into_iter().flat_map(|node| node.boards.iter().chain([&node.name]));
+        names.filter_map(|name| self.hosts.get(name)).flat_map(|host| &host.tenants)
     }
 
     /// Seconds from SIGTERM to SIGKILL, if the job, its queue or the server chose any.

@@ -56,6 +56,9 @@ impl Turn<'_> {
             .filter(|sister| sister.node == *node)
             .for_each(|sister| sister.readiness = Readiness::Gone);
         let is_clean = crew.sisters.iter().all(|sister| sister.readiness == Readiness::Gone);
+        if matches!(outcome, Outcome::OutOfMemory(_)) {
+            crew.verdict.get_or_insert(outcome.clone());
+        }
         match (crew.result.clone(), outcome) {
             (Some((ending, at)), _) if is_clean => {
                 self.conclude(job, Ending { age: (self.now.unix - at).max(0) as u64, ..ending })
@@ -64,8 +67,12 @@ impl Turn<'_> {
             (None, Outcome::NotStarted(why)) if !crew.is_gathered => {
                 self.write_off(job, Outcome::NotStarted(format!("on node {node}: {why}")))
             }
+            (None, Outcome::Postponed(why)) if !crew.is_gathered => {
+                self.write_off(job, Outcome::Postponed(format!("on node {node}: {why}")))
+            }
             (None, outcome) if !crew.is_gathered => self.write_off(job, Outcome::Lost(loss(node, outcome))),
             (None, _) if matches!(run.phase, Phase::Stopping(_)) => drop(self.put(job)),
+            (None, Outcome::OutOfMemory(why)) => self.stop(job, &Stop::Abort(why), None),
             (None, _) if is_rerunnable => self.stop(job, &Stop::Requeue, None),
             (None, outcome) => self.stop(job, &Stop::Abort(loss(node, outcome)), None),
         }
@@ -85,23 +92,28 @@ impl Turn<'_> {
         crew.result = Some((ending, at));
         let job = self.put(job);
         self.control_sisters(&job, &Control::Stop { grace: 0 });
-        let away =
-            job.running().into_iter().flat_map(|run| run.sisters()).filter(|node| self.memory.departed.contains(*node));
-        for node in away.cloned().collect::<Vec<_>>() {
-            self.live(job.id)
-                .filter(|live| live.run_id() == job.run_id())
-                .into_iter()
-                .for_each(|job| self.on_sister_gone(job, &node, Outcome::Deleted));
-        }
+        self.give_up_sisters(job.id, |turn, node| turn.memory.departed.contains(node));
     }
 
     /// Ends the jobs whose other nodes have kept them waiting. Returns when the next is due.
     pub(crate) fn end_overdue_crews(&mut self) -> Option<Time> {
         let due = self.cluster.indexes.cleaning.range(..=(self.now.unix - CLEANING_SECONDS, JobId::LAST));
-        for job in due.filter_map(|(_, id)| self.live(*id)).collect::<Vec<_>>() {
-            self.write_off(job, Outcome::Deleted);
+        for id in due.map(|(_, id)| *id).collect::<Vec<_>>() {
+            // One that is connected may be busy with an epilogue or a copy.
+            self.give_up_sisters(id, |turn, node| !turn.memory.links.contains_key(node));
         }
-        self.cluster.indexes.cleaning.get_min().map(|(at, _)| at + CLEANING_SECONDS)
+        let next = self.cluster.indexes.cleaning.range((self.now.unix - CLEANING_SECONDS + 1, JobId::FIRST)..).next();
+        next.map(|(at, _)| at + CLEANING_SECONDS)
+    }
+
+    fn give_up_sisters(&mut self, id: JobId, is_away: impl Fn(&Self, &Name) -> bool) {
+        let Some(job) = self.cluster.jobs.get(&id).cloned() else { return };
+        for sister in job.running().iter().flat_map(|run| &run.crew).flat_map(|crew| &crew.sisters) {
+            let is_due = sister.readiness != Readiness::Gone && is_away(self, &sister.node);
+            if let Some(live) = self.live(id).filter(|live| is_due && live.run_id() == job.run_id()) {
+                self.on_sister_gone(live, &sister.node, Outcome::Deleted);
+            }
+        }
     }
 }
 

@@ -7,12 +7,15 @@ mod act;
 mod admit;
 mod agents;
 mod alter;
+mod boards;
 mod census;
 mod check;
+mod checkpoint;
 mod cluster;
 mod crew;
 mod depend;
 mod founding;
+mod hooks;
 mod life;
 mod manage;
 mod peers;
@@ -35,7 +38,8 @@ use pawl_model::node::HostFacts;
 use pawl_model::peer::{Applicant, Key};
 use pawl_model::record::Record;
 use pawl_model::request::{Command, Reply, Token};
-use pawl_model::run::{Order, Report};
+use pawl_model::run::{Order, Report, RunId};
+use pawl_model::settings::Edit;
 use pawl_model::{Dialect, Name, Time};
 use pawl_sched::Class;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
@@ -60,6 +64,8 @@ pub enum Input {
     Disconnected(Name),
     /// With the digest of its token, if it has one.
     Application(Applicant, Option<Key>),
+    /// What the `runjob` hooks changed, and why they refuse the start if they do.
+    Vetted(RunId, Vec<Edit>, Option<String>),
 }
 
 #[derive(Clone, Debug)]
@@ -67,6 +73,8 @@ pub enum Effect {
     /// Send this job's current attempt, with its payload, to one of its nodes.
     Start(Name, Arc<Job>),
     Order(Name, Order),
+    /// Ask the `runjob` hooks, and answer with [`Input::Vetted`].
+    Vet(Arc<Job>),
     Exit,
 }
 
@@ -103,6 +111,8 @@ struct Memory {
     wake_all: bool,
     /// Classes with a new member.
     woken: BTreeSet<Arc<Class>>,
+    /// The starts that an earlier server had no answer to.
+    unvetted: Vec<Arc<Job>>,
     next_expiry: u64,
     /// The uptime at which a shutdown was asked for.
     closing_since: u64,
@@ -128,8 +138,16 @@ impl Core {
         }
         let mut memory = Memory { wake_all: true, ..Memory::default() };
         std::mem::take(&mut saved.receipts).into_iter().for_each(|receipt| memory.receipts.keep(receipt));
-        memory.silent_since = saved.nodes.iter().map(|node| (node.name.clone(), now.uptime)).collect();
-        Self { cluster: Cluster::restore(saved), memory }
+        memory.silent_since = saved
+            .nodes
+            .iter()
+            .filter(|node| node.board_of.is_none())
+            .map(|node| (node.name.clone(), now.uptime))
+            .collect();
+        let cluster = Cluster::restore(saved);
+        memory.unvetted =
+            cluster.jobs.values().filter(|job| job.running().is_some_and(|run| !run.is_vetted)).cloned().collect();
+        Self { cluster, memory }
     }
 
     /// Cloning this is cheap, and gives readers a snapshot.
@@ -137,9 +155,9 @@ impl Core {
         &self.cluster
     }
 
-    /// Whether a command with this token would only be given its earlier reply again.
-    pub fn has_answered(&self, caller: &Caller, token: Token) -> bool {
-        self.memory.receipts.reply(caller, token).is_some()
+    /// What a command with this token would be given again, in place of being carried out.
+    pub fn earlier_reply(&self, caller: &Caller, token: Token) -> Option<&Reply> {
+        self.memory.receipts.reply(caller, token)
     }
 
     /// Applies one input. Only a command or an application has a reply. Jobs start in [`Self::advance`].
@@ -149,6 +167,7 @@ impl Core {
         match input {
             Input::Command(caller, token, command) => reply = Some(turn.once(&caller, token, command)),
             Input::Report(node, report) => turn.on_report(&node, report),
+            Input::Vetted(run, edits, veto) => turn.on_vetted(run, &edits, veto),
             Input::Disconnected(node) => turn.on_disconnected(&node),
             Input::Application(applicant, token) => {
                 reply = Some(turn.on_application(applicant, token).unwrap_or_else(Reply::Refused))
@@ -189,6 +208,7 @@ impl<'a> Turn<'a> {
             Command::AlterReservation(amendment) => self.alter_reservation(caller, &amendment),
             Command::DeleteReservation(name) => self.delete_reservation(caller, &name),
             Command::Admit(admission) => self.admit(caller, admission),
+            Command::ImportHook(name, content) => self.import_hook(caller, &name, content),
             Command::Shutdown(manner) => self.shut_down(caller, manner),
         }
     }

@@ -70,7 +70,7 @@ impl Turn<'_> {
     }
 
     /// Counts an element's change in its array, and ends the array with its last element.
-    fn tell_array(&mut self, element: &Job, was_running: bool) {
+    pub(crate) fn tell_array(&mut self, element: &Job, was_running: bool) {
         let Some(mut parent) = element.id.index.and_then(|_| self.live(element.id.parent())) else { return };
         let Some(array) = &mut parent.array else { return };
         array.running -= u64::from(was_running);
@@ -118,6 +118,8 @@ impl Turn<'_> {
             boot: facts.map(|facts| facts.boot.clone()).unwrap_or_default(),
             crew: Crew::of(&start.shares),
             undelivered: None,
+            is_vetted: self.cluster.hooks_at("runjob").is_empty(),
+            checkpoints: (0, None),
             shares: start.shares,
             started: self.now.unix,
             paused: 0,
@@ -129,8 +131,12 @@ impl Turn<'_> {
         }));
         let job = self.put(job);
         self.tell_array(&job, false);
-        self.record(&job, JobEvent::Started);
-        self.order_start(&job);
+        if job.running().is_some_and(|run| run.is_vetted) {
+            self.record(&job, JobEvent::Started);
+            self.order_start(&job);
+        } else {
+            self.out.effects.push(Effect::Vet(job));
+        }
         // A job that may run only in place of this one must be held before the next start.
         self.judge_dependents();
     }
@@ -161,8 +167,14 @@ impl Turn<'_> {
         run.paused += run.suspended_at.take().map_or(0, |since| (self.now.unix - since).max(0));
         (run.phase, run.shares) = (Phase::Active, shares);
         let job = self.put(job);
+        job.running().into_iter().flat_map(|run| run.nodes()).for_each(|node| self.pin(&job, node));
         self.control(&job, Control::Resume);
         self.record(&job, JobEvent::Resumed);
+    }
+
+    pub(crate) fn pin(&mut self, job: &Job, node: &pawl_model::Name) {
+        let cpus = job.running().into_iter().flat_map(|run| run.shares_on(node)).flat_map(|share| share.cpus.clone());
+        self.out.effects.push(Effect::Order(node.clone(), Order::Control(job.run_id(), Control::Pin(cpus.collect()))));
     }
 
     pub(crate) fn grace(&self, job: &Job) -> u64 {
@@ -224,6 +236,7 @@ impl Turn<'_> {
 
     /// `age` is how many seconds ago it ended.
     pub(crate) fn finish(&mut self, mut job: Job, outcome: Outcome, stop: Option<&Stop>, age: u64) {
+        self.discard_image(&mut job);
         let run = job.running().cloned();
         let was_running = run.is_some();
         let at = self.now.unix.saturating_sub_unsigned(age).max(run.as_ref().map_or(job.created, |run| run.started));
@@ -261,10 +274,11 @@ impl Turn<'_> {
     /// Puts a job whose attempt is over, or given up, back in its old turn.
     pub(crate) fn requeue(&mut self, mut job: Job) {
         self.record(&Arc::new(job.clone()), JobEvent::Requeued);
+        Self::tie_to_image(&mut job);
         job.state = State::Waiting;
         job.queued = self.now.unix;
         job.dependencies.clear();
-        if job.attempts.is_multiple_of(MOST_ATTEMPTS) {
+        if job.attempts.is_multiple_of(MOST_ATTEMPTS) && job.image.is_none() {
             job.holds = job.holds.with(Holds::SYSTEM);
             job.settings.set("comment", Value::text("job held, too many failed attempts to run"));
         }

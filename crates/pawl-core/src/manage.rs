@@ -23,7 +23,7 @@ const JOB_KINDS: &[&str] =
 const DERIVED_STATES: &[&str] =
     &["free", "down", "busy", "job-busy", "job-exclusive", "resv-exclusive", "state-unknown"];
 
-fn require_name(what: &str, name: &str) -> Result<Name, Fault> {
+pub(crate) fn require_name(what: &str, name: &str) -> Result<Name, Fault> {
     let expected = "up to 64 letters, digits, dashes, dots or underscores";
     is_object_name(name)
         .then(|| name.into())
@@ -60,6 +60,7 @@ impl Turn<'_> {
             (Object::Queue, _) => self.set_queue(verb, name, edits)?,
             (Object::Node, Verb::Delete) => self.delete_node(name)?,
             (Object::Node, _) => self.set_node(verb, name, edits)?,
+            (Object::Hook, _) => self.manage_hook(caller, verb, name, edits)?,
             (Object::Resource, _) => self.manage_resource(verb, name, edits)?,
             _ => {
                 return Err(Fault::new(
@@ -191,9 +192,7 @@ impl Turn<'_> {
     }
 
     pub(crate) fn put_node(&mut self, node: Node) {
-        let node = Arc::new(node);
-        self.cluster.hosts.put_node(node.clone());
-        self.out.changes.push(Change::Node(node.name.clone(), Some(node)));
+        self.index_node(node, true);
         self.memory.wake_all = true;
     }
 
@@ -208,6 +207,9 @@ impl Turn<'_> {
             facts,
             changed: self.now.unix,
             sample: Default::default(),
+            sickness: None,
+            boards: Vec::new(),
+            board_of: None,
         }
     }
 
@@ -252,26 +254,53 @@ impl Turn<'_> {
             let queue = self.cluster.queue(queue)?.name.clone();
             node.settings.set("queue", Value::Text(queue));
         }
+        self.require_splittable(&node)?;
+        let (name, boards) = (node.name.clone(), node.boards.clone());
         self.put_node(node);
+        self.send_policy(&name);
+        // What is said of a host holds for its boards, but for its size.
+        let is_size = |edit: &Edit| {
+            matches!(
+                edit.resource.as_deref().unwrap_or(&edit.attribute),
+                "np" | "gpus" | "ncpus" | "mem" | "ngpus" | "num_node_boards" | "Mom"
+            )
+        };
+        let shared: Vec<_> = edits.iter().filter(|edit| !is_size(edit)).cloned().collect();
+        boards.iter().for_each(|board| drop(self.set_node(Verb::Set, board, &shared)));
         Ok(())
+    }
+
+    /// A hook on a node may describe that node and take it offline, and nothing else.
+    pub(crate) fn edit_own_node(&mut self, own: &Name, target: &Name, edits: &[Edit]) {
+        let is_own = self.cluster.node(target).is_some_and(|node| node.board_of.as_ref().unwrap_or(&node.name) == own);
+        let is_allowed =
+            |edit: &Edit| is_own && matches!(&*edit.attribute, "state" | "comment" | "resources_available");
+        let refusal =
+            || Fault::new(Cause::Unauthorized, "a node sets only its own state, comment and resources_available");
+        let checked = Edit::check_bounds(edits).and(edits.iter().all(is_allowed).then_some(()).ok_or_else(refusal));
+        if let Err(fault) = checked.and_then(|()| self.set_node(Verb::Set, target, edits)) {
+            self.note_admin(format!("node {target}"), &format!("a change by a hook on {own} is refused: {fault}"));
+        }
     }
 
     pub(crate) fn delete_node(&mut self, name: &str) -> Result<(), Fault> {
         let host = self.host(name)?;
-        if !host.tenants.is_empty() || !host.bookings.is_empty() {
+        let parts = host.node.boards.iter().filter_map(|board| self.cluster.hosts.get(board));
+        let is_busy = parts.chain([host]).any(|part| !part.tenants.is_empty() || !part.bookings.is_empty());
+        if let Some(whole) = &host.node.board_of {
+            return Err(Fault::new(Cause::NodeBusy, format!("{name} is a board, and goes only with {whole}")));
+        } else if is_busy {
             return Err(Fault::new(Cause::NodeBusy, format!("node {name} has jobs or reservations")));
         }
         let name = host.node.name.clone();
-        self.cluster.hosts.remove_node(&name);
         self.dismiss(&name);
-        self.out.changes.push(Change::Node(name, None));
+        self.remove_node(name);
         Ok(())
     }
 
     fn manage_resource(&mut self, verb: Verb, name: &str, edits: &[Edit]) -> Result<(), Fault> {
         let old = self.cluster.catalog.site_resource(name).cloned();
-        // Sites are used to defining ngpus, which Pawl knows from the start.
-        if verb == Verb::Create && (old.is_some() || (Catalog::is_built_in(name) && name != "ngpus")) {
+        if verb == Verb::Create && (old.is_some() || Catalog::is_reserved(name)) {
             return Err(Fault::new(Cause::ResourceExists, format!("resource {name} already exists")));
         } else if verb != Verb::Create && old.is_none() {
             let known = self.cluster.catalog.site.iter().map(|resource| &*resource.name);

@@ -120,13 +120,17 @@ impl Turn<'_> {
         for edit in edits {
             Object::Reservation.attribute(&edit.attribute)?.permit(self.cluster.rank(caller))?;
         }
-        self.edited(Object::Reservation, settings, edits)
+        self.edited(Object::Reservation, settings, &[edits, &caller.site_edits].concat())
     }
 
     fn reservation_demand(&self, settings: &Settings, hosts: &[String]) -> Result<(Resources, Demand), Fault> {
         let mut asked = settings.resources("Resource_List").clone();
         if !hosts.is_empty() {
             let mut nodes = hosts.iter().map(|name| Ok(&self.host(name)?.node)).collect::<Result<Vec<_>, Fault>>()?;
+            let boards: Vec<_> =
+                nodes.iter().flat_map(|node| &node.boards).filter_map(|board| self.cluster.node(board)).collect();
+            nodes.retain(|node| node.boards.is_empty());
+            nodes.extend(boards);
             nodes.sort_by_key(|node| node.position);
             nodes.dedup_by_key(|node| node.position);
             let chunks: Vec<_> =
@@ -170,7 +174,7 @@ impl Turn<'_> {
             pawl_sched::force(&view, &named)
                 .shares
                 .into_iter()
-                .map(|share| Share { cpus: Vec::new(), ..share })
+                .map(|share| Share { cpus: Vec::new(), gpus: Vec::new(), ..share })
                 .collect()
         };
         let place = |&(start, end): &(Time, Time)| {

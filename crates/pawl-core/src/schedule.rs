@@ -20,6 +20,7 @@ const EXPIRY_PERIOD: u64 = 300;
 
 impl Turn<'_> {
     pub(crate) fn advance(&mut self) -> u64 {
+        self.out.effects.extend(self.memory.unvetted.drain(..).map(Effect::Vet));
         let silence = self.fail_silent_nodes();
         let cleaning = self.end_overdue_crews();
         self.release_deferred();
@@ -100,6 +101,8 @@ impl Turn<'_> {
         self.note_admin("server".into(), &format!("shutdown ({manner:?}) at request of {}", caller.identity));
         let running = self.cluster.jobs.values().filter(|job| job.running().is_some() && manner != Shutdown::Quick);
         for job in running.map(|job| Job::clone(job)).collect::<Vec<_>>() {
+            // If that works, the order to stop finds nothing left to do.
+            let _ = self.order_checkpoint(&job, true);
             if job.is_rerunnable() {
                 self.stop(job, &Stop::Requeue, None);
             } else if manner == Shutdown::Immediate {

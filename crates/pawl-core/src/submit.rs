@@ -50,6 +50,7 @@ impl Turn<'_> {
             attempts: 0,
             state: State::Waiting,
             array: submission.array.clone().map(|indices| Box::new(Array::new(indices))),
+            image: None,
             warnings: submission.warnings.clone(),
         };
         let others = self.edit_job(caller, &mut job, &submission.edits)?;

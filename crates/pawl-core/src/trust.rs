@@ -40,8 +40,7 @@ impl Cluster {
         let names_host = |entry: &&pawl_model::Name| entry.contains('@');
         let roots: Vec<_> = settings.list("acl_roots").iter().filter(names_host).cloned().collect();
         // A node that runs a user's job already holds all that it could gain by posing as that user.
-        let has_job_there =
-            || self.hosts.get(host).is_some_and(|node| node.tenants.iter().any(|tenant| tenant.user == who.user));
+        let has_job_there = || self.tenants_of(host).any(|tenant| tenant.user == who.user);
         let why = if caller.host_roles.admin {
             return Ok(());
         } else if who.is_root && !allows_user(&roots, who) {

@@ -184,7 +184,9 @@ pub fn logged(record: &Record, dialect: Dialect, server: &str) -> (&'static str,
                 .maybe("Exit_status", job::exit_status(job, dialect))
                 .list("resources_used", &logged_use(job, record.at, dialect));
             let reason = match job.end().map(|end| &end.outcome) {
-                Some(Outcome::NotStarted(why) | Outcome::Lost(why) | Outcome::Aborted(why)) => why.clone(),
+                Some(
+                    Outcome::NotStarted(why) | Outcome::Lost(why) | Outcome::Aborted(why) | Outcome::OutOfMemory(why),
+                ) => why.clone(),
                 _ => String::new(),
             };
             [reason, pairs.text(), format!("dequeuing from {queue}")]

@@ -1,9 +1,12 @@
 //! What a job's attributes mean for its process: its variables, files and folder.
 
+use pawl_model::checkpoint::Plan;
 use pawl_model::job::{Job, Payload};
+use pawl_model::launch::{Allotment, Launch, LocalScratch, Particulars, Sink, StartIn, Target};
+use pawl_model::node::Node;
 use pawl_model::peer::{Key, Peer};
-use pawl_model::queue::Server;
-use pawl_model::run::{Launch, Run, Sink, StartIn, Target};
+use pawl_model::queue::{Queue, Server};
+use pawl_model::run::Run;
 use pawl_model::staging::{Staging, split_host};
 use pawl_model::value::Value;
 use pawl_model::{Bytes, Dialect, Name};
@@ -13,7 +16,7 @@ use std::collections::HashMap;
 pub fn describes_a_job(name: &[u8]) -> bool {
     const NAMES: &str = "PBS_ARRAYID PBS_ARRAY_ID PBS_ARRAY_INDEX PBS_ENVIRONMENT PBS_GPUFILE PBS_JOBCOOKIE PBS_JOBDIR \
         PBS_JOBID PBS_JOBNAME PBS_MICFILE PBS_MOMPORT PBS_NODEFILE PBS_NODENUM PBS_NP PBS_NUM_NODES PBS_NUM_PPN PBS_QUEUE \
-        PBS_TASKNUM PBS_VERSION PBS_VNODENUM PBS_WALLTIME PAWL_NODE OMPI_MCA_orte_default_hostfile \
+        PBS_TASKNUM PBS_VERSION PBS_VNODENUM PBS_WALLTIME PBS_LOCAL_SCRATCH_DIR PAWL_NODE OMPI_MCA_orte_default_hostfile \
         PRTE_MCA_prte_default_hostfile OMPI_MCA_plm_rsh_agent PRTE_MCA_plm_ssh_agent HYDRA_LAUNCHER_EXEC \
         I_MPI_HYDRA_BOOTSTRAP_EXEC OMPI_MCA_btl_vader_backing_directory OMPI_MCA_btl_sm_backing_directory";
     name.starts_with(b"PBS_O_") || NAMES.split(' ').any(|known| known.as_bytes() == name)
@@ -25,6 +28,10 @@ pub struct Setting<'a> {
     /// The node that this order is for, and all the job's nodes.
     pub node: &'a Name,
     pub party: Vec<Peer>,
+    pub host: Option<&'a Node>,
+    pub queue: Option<&'a Queue>,
+    /// Hooks on the node need all that is known of the job.
+    pub has_hooks: bool,
     pub secret: Key,
     pub kill_delay: Option<u64>,
     /// The agent through which the node reaches a host's files, if it needs one.
@@ -67,18 +74,67 @@ pub fn launch(job: &Job, payload: &Payload, setting: &Setting) -> Option<Launch>
         umask: settings.text("umask").and_then(|mask| u32::from_str_radix(mask, 8).ok()).unwrap_or(0o077),
         limits: job.resources.clone(),
         kill_delay: setting.kill_delay,
-        node_file: shares().map(|share| format!("{}\n", share.node).repeat(share.ranks as usize)).collect(),
+        node_file: shares().map(|share| format!("{}\n", share.host()).repeat(share.ranks as usize)).collect(),
         gpu_file: shares()
-            .flat_map(|share| share.gpus.iter().map(|gpu| format!("{}-gpu{gpu}\n", share.node)))
+            .flat_map(|share| share.gpus.iter().map(|gpu| format!("{}-gpu{gpu}\n", share.host())))
             .collect(),
+        allotment: allotment(job, run, setting),
+        particulars: Particulars {
+            name: job.name().into(),
+            queue: job.queue.clone(),
+            account: settings.text("Account_Name").unwrap_or_default().into(),
+            attributes: setting
+                .has_hooks
+                .then(|| crate::hook::job(job, Some(payload), &setting.server.name, run.started).to_string()),
+        },
+        local_scratch: wants_local_scratch(payload).then(|| LocalScratch {
+            mount: setting.server.settings.text("local_scratch").map(String::from),
+            host: (setting.file_host)(&job.owner.host),
+        }),
+        checkpoints: checkpoints(job, run, setting),
+        resumes: job.image.as_deref().filter(|image| image.node == *setting.node).cloned(),
     })
+}
+
+fn wants_local_scratch(payload: &Payload) -> bool {
+    let given = payload.variables.iter().rfind(|(name, _)| **name == b"PBS_LOCAL_SCRATCH");
+    given.and_then(|(_, value)| pawl_model::value::parse_flag(str::from_utf8(value).ok()?)) == Some(true)
+}
+
+fn allotment(job: &Job, run: &Run, setting: &Setting) -> Allotment {
+    let shares = || run.shares_on(setting.node);
+    // A chunk that names no amount leaves the whole part without a limit.
+    let sum = |name| {
+        shares()
+            .map(|share| share.takes.amount(name).filter(|bytes| *bytes > 0))
+            .try_fold(0u64, |sum, more| Some(sum.saturating_add(more?)))
+    };
+    let size = |name| setting.host.and_then(|host| host.available(name)?.amount()).unwrap_or(0);
+    Allotment {
+        cpus: shares().flat_map(|share| share.cpus.clone()).collect(),
+        gpus: shares().flat_map(|share| share.gpus.clone()).collect(),
+        memory: sum("mem"),
+        virtual_memory: sum("vmem"),
+        host_cpus: size("ncpus"),
+        host_gpus: size("ngpus"),
+        is_exclusive: setting.host.is_some_and(|host| host.gives_exclusively(job.demand.exclusive)),
+        is_on_boards: shares().any(|share| share.board_of.is_some()),
+    }
+}
+
+fn checkpoints(job: &Job, run: &Run, setting: &Setting) -> Plan {
+    const USUAL_MINUTES: u64 = 30;
+    let (plan, least) =
+        (job.checkpoint_plan(), setting.queue.and_then(|queue| queue.settings.amount("checkpoint_min")));
+    let minutes = Some(plan.minutes.max(least.unwrap_or(0))).filter(|minutes| *minutes > 0).unwrap_or(USUAL_MINUTES);
+    if run.crew.is_some() || job.settings.is_on("interactive") { Plan::default() } else { Plan { minutes, ..plan } }
 }
 
 /// A job that gives no count of ranks may start one on each of its CPUs.
 fn slots(job: &Job, run: &Run) -> Vec<usize> {
     let (mut slots, counts_ranks) = (HashMap::<&Name, usize>::new(), job.demand.mentions("mpiprocs"));
     for share in &run.shares {
-        *slots.entry(&share.node).or_default() +=
+        *slots.entry(share.host()).or_default() +=
             if counts_ranks { share.ranks as usize } else { share.cpus.len().max(1) };
     }
     run.nodes().map(|node| slots[node]).collect()
@@ -101,8 +157,8 @@ fn shell(job: &Job, run: &Run) -> Option<String> {
 }
 
 fn variables(job: &Job, run: &Run, payload: &Payload, server: &str, node: &Name) -> Vec<(Bytes, Bytes)> {
-    let first = run.shares.iter().find(|share| share.node == *node).unwrap_or(&run.shares[0]);
-    let earlier_ranks: u32 = run.shares.iter().take_while(|share| share.node != *node).map(|share| share.ranks).sum();
+    let first = run.shares.iter().find(|share| share.host() == node).unwrap_or(&run.shares[0]);
+    let earlier_ranks: u32 = run.shares.iter().take_while(|share| share.host() != node).map(|share| share.ranks).sum();
     let ranks: u64 = run.shares.iter().map(|share| u64::from(share.ranks)).sum();
     let mut own = vec![
         ("ENVIRONMENT", "BATCH".into()),

@@ -3,6 +3,7 @@
 
 pub mod accounting;
 pub mod clock;
+pub mod hook;
 pub mod launch;
 pub mod mail;
 pub mod manuals;

@@ -61,7 +61,7 @@ fn news(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'sta
                     "Job exceeded its {} limit. Job was aborted\nSee Administrator for help\n",
                     limit.resource()
                 )),
-                Outcome::NotStarted(why) | Outcome::Lost(why) | Outcome::Aborted(why) => {
+                Outcome::NotStarted(why) | Outcome::Lost(why) | Outcome::Aborted(why) | Outcome::OutOfMemory(why) => {
                     Some(format!("{}\n", crate::printable(why)))
                 }
                 _ => None,

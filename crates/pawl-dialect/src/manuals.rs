@@ -33,6 +33,7 @@ pub const ALL: &[&Manual] = &[
     &QALTER,
     &QHOLD,
     &QRLS,
+    &QCHKPT,
     &QMOVE,
     &QORDER,
     &QRERUN,

@@ -21,6 +21,31 @@ pub enum Directive {
     Quit,
     Help(Option<Object>),
     Request(Request),
+    Import(Transfer),
+    Export(Transfer),
+}
+
+/// A hook's script or configuration, on its way in or out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Transfer {
+    pub hook: String,
+    pub is_config: bool,
+    pub is_base64: bool,
+    /// None for the standard streams.
+    pub file: Option<String>,
+}
+
+fn transfer(text: &str) -> Result<Transfer, String> {
+    let (hook, rest) = word(text);
+    let (kind, rest) = word(rest);
+    let (encoding, file) = word(rest);
+    if !matches!(kind, "application/x-python" | "application/x-config") || !matches!(encoding, "default" | "base64") {
+        return Err(
+            "Syntax error: expected hook NAME application/x-python|application/x-config default|base64 FILE".into()
+        );
+    }
+    let file = Some(file.trim_matches(['"', '\''])).filter(|file| !matches!(*file, "" | "-")).map(String::from);
+    Ok(Transfer { hook: hook.into(), is_config: kind.ends_with("config"), is_base64: encoding == "base64", file })
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,13 +68,14 @@ const VERBS: [(&str, Verb); 7] = [
     ("print", Verb::Print),
 ];
 
-const OBJECTS: [(&str, Object); 6] = [
+const OBJECTS: [(&str, Object); 7] = [
     ("server", Object::Server),
     ("queues", Object::Queue),
     ("nodes", Object::Node),
     ("resources", Object::Resource),
     ("scheduler", Object::Scheduler),
     ("vnodes", Object::Node),
+    ("hooks", Object::Hook),
 ];
 
 fn abbreviates(word: &str, full: &str) -> bool {
@@ -145,12 +171,16 @@ fn assignments(mut text: &str) -> Result<Vec<Edit>, String> {
 pub fn parse(text: &str) -> Result<Directive, String> {
     let (first, rest) = word(text);
     let (second, rest) = word(rest);
-    if abbreviates(first, "quit") || abbreviates(first, "exit") {
+    if abbreviates(second, "hook") && abbreviates(first, "import") {
+        return transfer(rest).map(Directive::Import);
+    } else if abbreviates(second, "hook") && abbreviates(first, "export") {
+        return transfer(rest).map(Directive::Export);
+    } else if abbreviates(first, "quit") || abbreviates(first, "exit") {
         return Ok(Directive::Quit);
     } else if abbreviates(first, "help") || first == "?" {
         return Ok(Directive::Help(look_up(second, &OBJECTS)));
-    } else if abbreviates(second, "hook") || second == "pbshook" {
-        return Err("hooks are not supported".into());
+    } else if second == "pbshook" {
+        return Err("Pawl has no built-in hooks but pbs_cgroups, which is a hook".into());
     }
     let verb = look_up(first, &VERBS)
         .ok_or_else(|| format!("Illegal operation: {first}\nTry 'help' if you are having trouble."))?;

@@ -92,6 +92,8 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         Cause::RepeatedInChunk => return named(116, "Duplicated resource within a section of a select specification:"),
         Cause::ResourceBusy => return named(174, "Resource busy on"),
         Cause::LimitReached(breach) => return limit_reached(breach, subject),
+        Cause::Rejected | Cause::BadHook => return (136, hint.clone()),
+        Cause::NoCheckpoint => return (29, format!("No support for requested service: {hint}")),
         Cause::TooLarge => return (4, format!("Invalid request: {hint}")),
         Cause::System => return (10, format!("System error: {hint}")),
         Cause::UnknownJob => (1, "Unknown Job Id"),
@@ -161,6 +163,8 @@ fn torque(fault: &Fault) -> (i32, String) {
         Cause::WhileRunning => return named(17, "Cannot modify attribute while job running "),
         Cause::Unsupported => return named(31, "No support for requested service"),
         Cause::UnknownResource => return named(37, "Unknown resource type "),
+        Cause::Rejected | Cause::BadHook => return (136, fault.hint.clone()),
+        Cause::NoCheckpoint => return (31, format!("No support for requested service MSG={}", fault.hint)),
         Cause::KindDisallowed => match subject.as_str() {
             "batch" => (79, "Queue does not allow batch jobs"),
             "rerunable" => (80, "Queue does not allow rerunable jobs"),

@@ -6,7 +6,7 @@ use nix::unistd::geteuid;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-const SYSTEM_HOME: &str = "/var/spool/pawl";
+pub const SYSTEM_HOME: &str = "/var/spool/pawl";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Home(pub PathBuf);
@@ -73,6 +73,11 @@ impl Home {
         self.0.join("layout.json")
     }
 
+    /// Where hooks find the `pbs` package.
+    pub fn python(&self) -> PathBuf {
+        self.0.join("lib/python")
+    }
+
     pub fn bin(&self) -> PathBuf {
         self.0.join("bin")
     }
@@ -129,6 +134,10 @@ impl NodeHome {
 
     pub fn certificate(&self) -> PathBuf {
         self.private().join("host.certificate")
+    }
+
+    pub fn images(&self) -> PathBuf {
+        self.private().join("checkpoint")
     }
 
     pub fn runs(&self) -> PathBuf {

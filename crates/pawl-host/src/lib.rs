@@ -7,10 +7,14 @@ pub mod legacy;
 pub mod log;
 pub mod munge;
 pub mod network;
+pub mod nvml;
 pub mod quota;
 pub mod socket;
 
 use pawl_model::Time;
+
+/// For what runs with the rights of a daemon.
+pub const SAFE_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 pub fn now() -> Time {
     jiff::Timestamp::now().as_second()

@@ -36,6 +36,25 @@ pub struct Caller {
     pub is_founder: bool,
     /// The account that a submission names as its proxy, if there is such an account.
     pub proxy: Option<std::sync::Arc<Identity>>,
+    /// What hooks have added to the request. It is applied after the caller's own, with a manager's rank.
+    pub site_edits: Vec<crate::settings::Edit>,
+    /// The job as those hooks saw it.
+    pub judged: Option<std::sync::Arc<crate::job::Job>>,
+}
+
+impl Caller {
+    pub fn new(identity: Identity, host_roles: crate::peer::Roles, is_founder: bool) -> Self {
+        Self { identity: identity.into(), host_roles, is_founder, proxy: None, site_edits: Vec::new(), judged: None }
+    }
+
+    /// As whom hooks act.
+    pub fn site(server: &Name) -> Self {
+        Self::new(
+            Identity { user: "Server".into(), host: server.clone(), ..Identity::default() },
+            crate::peer::Roles::ALL,
+            true,
+        )
+    }
 }
 
 /// The first entry that matches decides: `-name` denies, `name` and `+name` allow.

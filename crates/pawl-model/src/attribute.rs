@@ -16,6 +16,7 @@ pub enum Object {
     Resource,
     Job,
     Reservation,
+    Hook,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,11 +39,19 @@ pub struct Attribute {
 }
 
 impl Object {
-    pub const ALL: [Self; 7] =
-        [Self::Server, Self::Scheduler, Self::Queue, Self::Node, Self::Resource, Self::Job, Self::Reservation];
+    pub const ALL: [Self; 8] = [
+        Self::Server,
+        Self::Scheduler,
+        Self::Queue,
+        Self::Node,
+        Self::Resource,
+        Self::Job,
+        Self::Reservation,
+        Self::Hook,
+    ];
 
     pub fn word(self) -> &'static str {
-        ["server", "sched", "queue", "node", "resource", "job", "reservation"][self as usize]
+        ["server", "sched", "queue", "node", "resource", "job", "reservation", "hook"][self as usize]
     }
 
     /// In the order in which they are shown.
@@ -54,6 +63,7 @@ impl Object {
             Self::Node => table::NODE,
             Self::Resource => table::RESOURCE,
             Self::Job => table::JOB,
+            Self::Hook => table::HOOK,
             Self::Reservation => table::RESERVATION,
         }
     }

@@ -1,5 +1,6 @@
 //! What the core asks to have stored, and what it starts from.
 
+use crate::hook::Hook;
 use crate::id::JobId;
 use crate::job::{Job, Payload};
 use crate::node::Node;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 pub enum Change {
     Server(Arc<Server>),
     Resources(Arc<Vec<SiteResource>>),
+    Hooks(Arc<Vec<Arc<Hook>>>),
     NextNumber(u64),
     Queue(Name, Option<Arc<Queue>>),
     Node(Name, Option<Arc<Node>>),
@@ -48,6 +50,8 @@ pub struct Saved {
     /// None in a new home.
     pub server: Option<Server>,
     pub resources: Vec<SiteResource>,
+    /// None while they are as in a new home.
+    pub hooks: Option<Vec<Arc<Hook>>>,
     pub next_number: u64,
     pub queues: Vec<Queue>,
     pub nodes: Vec<Node>,

@@ -76,6 +76,11 @@ pub enum Cause {
     UnknownReservation,
     BadTime,
     UnknownScheduler,
+    /// A hook has refused the request, in its own words.
+    Rejected,
+    /// A request about a hook cannot be met.
+    BadHook,
+    NoCheckpoint,
     ShuttingDown,
     /// The server cannot serve this now, through no fault of the request.
     System,

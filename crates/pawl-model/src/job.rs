@@ -2,6 +2,7 @@
 
 use crate::access::{Identity, Rank};
 use crate::array::Array;
+use crate::checkpoint::{Image, Plan};
 use crate::demand::Demand;
 use crate::depend::{Dependency, Progress};
 use crate::id::JobId;
@@ -35,7 +36,7 @@ pub struct Job {
     pub resources: Resources,
     pub demand: Arc<Demand>,
     pub holds: Holds,
-    /// `Execution_Time`, until that has come.
+    /// `Execution_Time` until that has come, or the end of a pause after a start that was refused.
     pub not_before: Option<Time>,
     pub dependencies: Vec<Dependency>,
     /// How many more jobs must name this one in a `before` clause.
@@ -49,6 +50,8 @@ pub struct Job {
     pub attempts: u32,
     pub state: State,
     pub array: Option<Box<Array>>,
+    /// Its latest checkpoint.
+    pub image: Option<Box<Image>>,
     pub warnings: Vec<String>,
 }
 
@@ -182,6 +185,10 @@ impl Job {
         self.settings.flag("Rerunable") != Some(false) && !self.settings.is_on("interactive")
     }
 
+    pub fn checkpoint_plan(&self) -> Plan {
+        self.settings.text("Checkpoint").and_then(Plan::parse).unwrap_or_default()
+    }
+
     pub fn walltime(&self) -> Option<u64> {
         self.resources.amount("walltime")
     }
@@ -246,7 +253,11 @@ impl Job {
                 Phase::Stopping(_) => Stage::Exiting,
             },
             State::Waiting if is_held || self.awaits_others() => Stage::Held,
-            State::Waiting if self.not_before.is_some() => Stage::Deferred,
+            State::Waiting
+                if self.not_before.is_some() && self.not_before == self.settings.integer("Execution_Time") =>
+            {
+                Stage::Deferred
+            }
             State::Waiting if self.array.as_ref().is_some_and(|array| array.began.is_some()) => Stage::Begun,
             State::Waiting => Stage::Queued,
         }
@@ -328,6 +339,7 @@ impl Job {
             dependencies: self.dependencies.iter().filter(|dependency| !dependency.met).cloned().collect(),
             state,
             array: None,
+            image: None,
             warnings: Vec::new(),
             ..*self
         }

@@ -4,6 +4,7 @@ use crate::id::JobId;
 use crate::resource::Resources;
 use crate::run::Phase;
 use crate::settings::Settings;
+use crate::value::Value;
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 
@@ -20,9 +21,14 @@ pub struct Node {
     pub connected: bool,
     pub changed: Time,
     pub sample: HostSample,
+    /// What its health check says is wrong. It takes no jobs meanwhile.
+    pub sickness: Option<String>,
+    /// The nodes that it is split into, which have all its CPUs, memory and GPUs.
+    pub boards: Vec<Name>,
+    pub board_of: Option<Name>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HostFacts {
     /// As detected or declared; `resources_available` overrides them.
     pub resources: Resources,
@@ -30,6 +36,36 @@ pub struct HostFacts {
     pub physical_memory: u64,
     pub system: String,
     pub boot: Name,
+    /// Its NUMA nodes.
+    pub domains: Vec<Domain>,
+    pub gpus: Vec<Gpu>,
+    /// Each thing that jobs are not held to, with the reason.
+    pub unenforced: Vec<String>,
+}
+
+/// CPUs and GPUs that are near each other. The server's CPU numbers run through one domain after another.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Domain {
+    pub slots: std::ops::Range<u32>,
+    pub gpus: Vec<u32>,
+    pub memory: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gpu {
+    pub model: String,
+    pub memory: u64,
+}
+
+impl Gpu {
+    /// `h100` and `H100_80GB` both name an `NVIDIA H100 80GB HBM3`.
+    pub fn meets(&self, resource: &str, wanted: &Value) -> bool {
+        let words = |text: &str| text.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase).collect::<Vec<_>>();
+        match resource {
+            "gpu_mem" => Some(self.memory) >= wanted.amount(),
+            _ => words(&wanted.to_string()).iter().all(|word| words(&self.model).contains(word)),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,7 +76,7 @@ pub struct HostSample {
 }
 
 impl Node {
-    pub fn available(&self, resource: &str) -> Option<&crate::value::Value> {
+    pub fn available(&self, resource: &str) -> Option<&Value> {
         self.settings
             .resources("resources_available")
             .get(resource)
@@ -50,13 +86,45 @@ impl Node {
     pub fn all_available(&self) -> Resources {
         let detected = self.facts.iter().flat_map(|facts| facts.resources.iter());
         let all = detected.chain(self.settings.resources("resources_available").iter());
-        all.map(|(name, value)| (name.clone(), value.clone())).collect::<Resources>().sorted()
+        let own =
+            |name: &Name, value: &Value| if self.has_given_away(name) { value.with_amount(0) } else { value.clone() };
+        all.map(|(name, value)| (name.clone(), own(name, value))).collect::<Resources>().sorted()
     }
 
     /// How much jobs may take. A node that states no memory is not limited by it.
     pub fn capacity(&self, resource: &str) -> u64 {
+        if self.has_given_away(resource) {
+            return 0;
+        }
         let unstated = if matches!(resource, "mem" | "vmem") { u64::MAX } else { 0 };
         self.available(resource).and_then(|value| value.amount()).unwrap_or(unstated)
+    }
+
+    fn has_given_away(&self, resource: &str) -> bool {
+        !self.boards.is_empty() && matches!(resource, "ncpus" | "mem" | "ngpus")
+    }
+
+    /// The detected ones, cut or stretched to the node's size.
+    pub fn domains(&self) -> Vec<Domain> {
+        let detected = self.facts.as_ref().map(|facts| facts.domains.clone()).filter(|domains| !domains.is_empty());
+        let mut domains = detected.unwrap_or(vec![Domain::default()]);
+        let (last, end) = (domains.len() - 1, domains[0].slots.start + self.capacity("ncpus") as u32);
+        domains.iter_mut().for_each(|domain| domain.slots = domain.slots.start.min(end)..domain.slots.end.min(end));
+        domains[last].slots.end = end;
+        let (count, mut known) =
+            (self.capacity("ngpus") as usize, Vec::from_iter(domains.iter().flat_map(|domain| domain.gpus.clone())));
+        known.sort_unstable();
+        known.truncate(count);
+        domains.iter_mut().for_each(|domain| domain.gpus.retain(|gpu| known.contains(gpu)));
+        // A board cannot be given the GPUs of another.
+        let more = if self.board_of.is_some() { 0 } else { count - known.len() };
+        domains[0].gpus.extend((known.len() as u32..).take(more));
+        domains
+    }
+
+    /// Whether each GPU is judged by itself, as it is unless the site has given the node a value.
+    pub fn judges_each_gpu(&self, resource: &str) -> bool {
+        matches!(resource, "gpu_model" | "gpu_mem") && !self.settings.resources("resources_available").has(resource)
     }
 
     pub fn has_property(&self, property: &str) -> bool {
@@ -64,7 +132,7 @@ impl Node {
     }
 
     pub fn takes_jobs(&self) -> bool {
-        self.connected && !self.offline
+        self.connected && !self.offline && self.sickness.is_none()
     }
 
     /// Whether a job that does or does not ask for it gets this node alone.

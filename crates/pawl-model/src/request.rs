@@ -2,6 +2,7 @@
 
 use crate::attribute::Object;
 use crate::fault::Fault;
+use crate::hook::{Content, Hook};
 use crate::id::{JobId, JobRef};
 use crate::index_set::IndexSet;
 use crate::job::{Conventions, Holds, Job, Payload};
@@ -46,6 +47,7 @@ pub enum Command {
     AlterReservation(Box<Amendment>),
     DeleteReservation(String),
     Admit(Admission),
+    ImportHook(String, Content),
     Shutdown(Shutdown),
 }
 
@@ -74,6 +76,7 @@ pub enum Action {
     Rerun {
         force: bool,
     },
+    Checkpoint,
     Signal(i32),
     Suspend,
     Resume,
@@ -152,6 +155,7 @@ pub enum Query {
     Resources,
     Reservations,
     Membership,
+    Hooks,
     /// Answers once the job has ended or, unless `to_end`, once its files are open.
     Await {
         job: JobId,
@@ -217,6 +221,7 @@ pub enum Reply {
     Resources(Vec<SiteResource>),
     Reservations(Vec<ReservationView>),
     Membership(Box<Membership>),
+    Hooks(Vec<Arc<Hook>>),
     /// The name under which a host belongs to the cluster, or None while it waits for approval.
     Enrolled(Option<Name>),
     Job(Arc<Job>),

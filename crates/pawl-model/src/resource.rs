@@ -160,6 +160,8 @@ const BUILT_IN: &[(&str, Kind, Role)] = &[
     ("hbmem", Kind::Size, Role::Takes),
     ("accelerator", Kind::Flag, Role::Needs),
     ("accelerator_model", Kind::Text, Role::Needs),
+    ("gpu_model", Kind::Text, Role::Needs),
+    ("gpu_mem", Kind::Size, Role::Needs),
     ("arch", Kind::Word, Role::Needs),
     ("host", Kind::Word, Role::Needs),
     ("vnode", Kind::Word, Role::Needs),
@@ -184,6 +186,8 @@ const BUILT_IN: &[(&str, Kind, Role)] = &[
     ("file", Kind::Size, Role::JobWide),
     ("nice", Kind::Between(-20, 19), Role::JobWide),
     ("wd", Kind::Flag, Role::JobWide),
+    ("prologue", Kind::Text, Role::JobWide),
+    ("epilogue", Kind::Text, Role::JobWide),
     ("software", Kind::Text, Role::JobWide),
     ("site", Kind::Text, Role::JobWide),
     ("other", Kind::Text, Role::JobWide),
@@ -191,7 +195,6 @@ const BUILT_IN: &[(&str, Kind, Role)] = &[
 
 /// Resources of other systems that a job may not ask for unless the site defines them, with the reason.
 pub const REFUSED: &[(&[&str], &str)] = &[
-    (&["prologue", "epilogue"], "jobs cannot bring a prologue or an epilogue"),
     (&["soft_walltime", "min_walltime", "max_walltime"], "only walltime is used to plan and to end a job"),
     (
         &["qos", "advres", "partition", "flags", "nodeset", "deadline", "signal", "gres"],
@@ -255,8 +258,9 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn is_built_in(name: &str) -> bool {
-        BUILT_IN.iter().any(|(known, ..)| *known == name)
+    /// Sites are used to defining the resources of GPUs, which Pawl knows from the start.
+    pub fn is_reserved(name: &str) -> bool {
+        BUILT_IN.iter().any(|(known, ..)| *known == name) && !matches!(name, "ngpus" | "gpu_model" | "gpu_mem")
     }
 
     pub fn site_resource(&self, name: &str) -> Option<&SiteResource> {
@@ -265,7 +269,10 @@ impl Catalog {
 
     pub fn find(&self, name: &str) -> Option<(Kind, Role)> {
         let built_in = BUILT_IN.iter().find(|(known, ..)| *known == name).map(|(_, kind, role)| (*kind, *role));
-        built_in.or_else(|| self.site_resource(name).map(|resource| (resource.kind(), resource.role())))
+        self.site_resource(name)
+            .filter(|_| name != "ngpus")
+            .map(|resource| (resource.kind(), resource.role()))
+            .or(built_in)
     }
 
     pub fn role(&self, name: &str) -> Role {

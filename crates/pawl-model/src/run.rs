@@ -1,12 +1,14 @@
 //! One attempt at a job, and what the server, agents and shepherds tell each other about it.
 
+use crate::checkpoint::Image;
+use crate::hook::Policy;
 use crate::id::JobId;
-use crate::job::Program;
+use crate::launch::Launch;
 use crate::node::HostFacts;
-use crate::peer::{Contact, Key, Peer};
+use crate::peer::Contact;
 use crate::resource::Resources;
-use crate::staging::Staging;
-use crate::{Bytes, Name, Time};
+use crate::settings::Edit;
+use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -35,6 +37,10 @@ pub struct Run {
     pub crew: Option<Box<Crew>>,
     /// Files that could not be copied back, and where they are kept.
     pub undelivered: Option<String>,
+    /// False until the `runjob` hooks have agreed.
+    pub is_vetted: bool,
+    /// How often a checkpoint was tried, and why the last try failed.
+    pub checkpoints: (u32, Option<String>),
 }
 
 /// The nodes of a job besides its first.
@@ -46,6 +52,8 @@ pub struct Crew {
     pub is_gathered: bool,
     /// How and when the script ended, while the other nodes are being cleaned.
     pub result: Option<(Ending, Time)>,
+    /// Why another node ended the job, which outranks how the script then ended.
+    pub verdict: Option<Outcome>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,12 +73,13 @@ pub enum Readiness {
 impl Crew {
     pub fn of(shares: &[Share]) -> Option<Box<Self>> {
         let mut seen = std::collections::HashSet::new();
-        let others = shares.iter().filter(|share| seen.insert(&share.node)).skip(1);
+        let others = shares.iter().filter(|share| seen.insert(share.host())).skip(1);
         let sisters: Vec<_> = others
-            .map(|share| Sister { node: share.node.clone(), readiness: Readiness::Called, usage: Usage::default() })
+            .map(|share| Sister { node: share.host().clone(), readiness: Readiness::Called, usage: Usage::default() })
             .collect();
-        (!sisters.is_empty())
-            .then(|| Box::new(Self { sisters, first_usage: Usage::default(), is_gathered: false, result: None }))
+        (!sisters.is_empty()).then(|| {
+            Box::new(Self { sisters, first_usage: Usage::default(), is_gathered: false, result: None, verdict: None })
+        })
     }
 }
 
@@ -86,7 +95,7 @@ impl Run {
 
     /// Whether the script is known not to have started.
     pub fn is_gathering(&self) -> bool {
-        self.crew.as_ref().is_some_and(|crew| !crew.is_gathered)
+        !self.is_vetted || self.crew.as_ref().is_some_and(|crew| !crew.is_gathered)
     }
 
     pub fn result(&self) -> Option<&(Ending, Time)> {
@@ -103,11 +112,23 @@ impl Run {
             cpu_ms: sum.cpu_ms.saturating_add(usage.cpu_ms),
             memory: sum.memory.saturating_add(usage.memory),
             virtual_memory: sum.virtual_memory.saturating_add(usage.virtual_memory),
+            gpu_ms: sum.gpu_ms.saturating_add(usage.gpu_ms),
+            gpu_memory: sum.gpu_memory.saturating_add(usage.gpu_memory),
         });
     }
 
+    pub fn note_undelivered(&mut self, more: Option<String>) {
+        let known = self.undelivered.take();
+        let more = more.filter(|more| known.as_ref().is_none_or(|known| !known.contains(more) && known.len() < 4096));
+        self.undelivered = known.into_iter().chain(more).reduce(|known, more| format!("{known}; {more}"));
+    }
+
+    pub fn shares_on(&self, host: &Name) -> impl Iterator<Item = &Share> {
+        self.shares.iter().filter(move |share| share.host() == host)
+    }
+
     pub fn first_node(&self) -> &Name {
-        &self.shares[0].node
+        self.shares[0].host()
     }
 }
 
@@ -115,11 +136,20 @@ impl Run {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Share {
     pub node: Name,
+    /// The host, if the node is one of its boards.
+    pub board_of: Option<Name>,
     pub takes: Resources,
     pub cpus: Vec<u32>,
     pub gpus: Vec<u32>,
     pub ranks: u32,
     pub threads: u32,
+}
+
+impl Share {
+    /// The node whose agent runs it.
+    pub fn host(&self) -> &Name {
+        self.board_of.as_ref().unwrap_or(&self.node)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -178,6 +208,9 @@ pub struct Usage {
     pub cpu_ms: u64,
     pub memory: u64,
     pub virtual_memory: u64,
+    /// The time that its GPUs were busy, summed over them.
+    pub gpu_ms: u64,
+    pub gpu_memory: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -186,6 +219,12 @@ pub enum Outcome {
     Signalled(i32),
     /// Killed for using more than it asked for.
     Exceeded(Allowance),
+    /// With the limit, the peak and the node, in words.
+    OutOfMemory(String),
+    /// A prologue or a hook wants it tried again later.
+    Postponed(String),
+    /// It was saved, and then stopped.
+    Checkpointed(Box<Image>),
     /// Its script could not be started.
     NotStarted(String),
     /// Its node or its shepherd went away.
@@ -209,76 +248,6 @@ impl Allowance {
     }
 }
 
-/// Everything that a shepherd needs to run an attempt.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Launch {
-    pub run: RunId,
-    pub full_id: String,
-    pub user: Name,
-    pub group: Name,
-    /// Only then may the name turn out to be uid 0 on the node.
-    pub is_root: bool,
-    /// The job's nodes, and this one's place among them. Only the first runs the script.
-    pub party: Vec<Peer>,
-    pub position: usize,
-    /// Known to the server and the job's agents, which make tickets of it.
-    pub secret: Key,
-    pub is_interactive: bool,
-    pub program: Program,
-    pub shell: Option<String>,
-    /// The job's own variables, then those that describe it. Later ones win.
-    pub variables: Vec<(Bytes, Bytes)>,
-    /// What relative paths start from.
-    pub submit_folder: Name,
-    pub start_in: StartIn,
-    pub output: Sink,
-    pub error: Sink,
-    /// The output is kept on the node until the job ends.
-    pub holds_output: bool,
-    pub stage_in: Vec<Staging>,
-    pub stage_out: Vec<Staging>,
-    pub umask: u32,
-    /// `walltime`, `cput`, `vmem` and the limits on single processes.
-    pub limits: Resources,
-    /// Seconds from SIGTERM to SIGKILL at a limit, if the site or job chose any.
-    pub kill_delay: Option<u64>,
-    pub node_file: String,
-    pub gpu_file: String,
-    /// How many ranks each node of the party has room for.
-    pub slots: Vec<usize>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum StartIn {
-    Home,
-    Folder(String),
-    /// The job's temporary folder.
-    Scratch,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Sink {
-    /// Goes where the other stream goes.
-    Joined,
-    File {
-        /// The agent that has the file, unless the node has.
-        host: Option<Name>,
-        target: Target,
-        remove_on_success: bool,
-    },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Target {
-    /// May hold `~` and variables.
-    pub path: String,
-    /// Added to the path, unless that is a folder or a device.
-    pub suffix: String,
-    /// The file's name if the path is a folder.
-    pub name_in_folder: String,
-    pub truncate: bool,
-}
-
 /// From the server to an agent. Each may arrive more than once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Order {
@@ -288,6 +257,9 @@ pub enum Order {
     Control(RunId, Control),
     /// The end of this run is on the server's disk.
     Forget(RunId),
+    Policy(Box<Policy>),
+    /// This job will not go on from its image.
+    Discard(JobId, Image),
     /// The host's key is revoked.
     Dismissed,
 }
@@ -301,6 +273,11 @@ pub enum Control {
     },
     Suspend,
     Resume,
+    /// The CPUs that the job has now: the server's numbers to an agent, and the kernel's to a shepherd.
+    Pin(Vec<u32>),
+    Checkpoint {
+        stop: bool,
+    },
     Limits(Resources),
     Message {
         text: String,
@@ -330,6 +307,15 @@ pub enum Report {
     },
     /// The node takes no more jobs; the ends of those that it has follow.
     Leaving,
+    /// They have changed with the policy.
+    Facts(HostFacts),
+    /// What the health check says is wrong, if anything.
+    Health(Option<String>),
+    /// From a hook on this node, for the node or one of its boards.
+    Edit(Name, Vec<Edit>),
+    Checkpointed(RunId, Result<Image, String>),
+    /// From a shepherd, for the log of its agent.
+    Noted(RunId, String),
     Heartbeat(crate::node::HostSample),
     Started(RunId, Process),
     Used(RunId, Usage),
@@ -344,6 +330,8 @@ pub struct Ending {
     /// Whether the script ended because it was told to stop.
     pub stopped: bool,
     pub undelivered: Option<String>,
+    /// A hook has asked for the job to be run again.
+    pub wants_rerun: bool,
     /// Seconds between the end and this report.
     pub age: u64,
 }
@@ -351,6 +339,14 @@ pub struct Ending {
 impl Ending {
     /// An end of which nothing more is known.
     pub fn bare(outcome: Outcome) -> Self {
-        Self { outcome, usage: Usage::default(), process: None, stopped: false, undelivered: None, age: 0 }
+        Self {
+            outcome,
+            usage: Usage::default(),
+            process: None,
+            stopped: false,
+            undelivered: None,
+            wants_rerun: false,
+            age: 0,
+        }
     }
 }

@@ -2,8 +2,9 @@
 
 use crate::View;
 use crate::limits::{pool_shortage, running_breach};
-use crate::place::{number_slots, overall_shortage, place, share};
+use crate::place::{overall_shortage, place, share};
 use crate::room::{Claim, Purpose};
+use crate::slots::number_slots;
 use pawl_model::demand::{Chunk, Demand};
 use pawl_model::id::JobId;
 use pawl_model::job::Job;

@@ -9,6 +9,7 @@ mod limits;
 mod line;
 mod place;
 mod room;
+mod slots;
 mod tally;
 
 pub use decide::{Start, force, reserve, resume};

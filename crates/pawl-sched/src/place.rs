@@ -3,7 +3,6 @@
 use crate::hosts::{Host, Hosts, rank};
 use crate::room::{Claim, Room, suits};
 use pawl_model::demand::{Chunk, Spread};
-use pawl_model::node::Tenant;
 use pawl_model::resource::Role;
 use pawl_model::run::Share;
 use pawl_model::value::Value;
@@ -30,7 +29,7 @@ fn note(worst: &mut Lack, lack: Lack) {
     }
 }
 
-/// One share for each chunk, in the order of the request, without CPU or GPU numbers.
+/// One share for each chunk, in the order of the request, with GPU numbers only if the chunk is choosy about those.
 pub(crate) fn place(hosts: &Hosts, claim: &Claim) -> Result<Vec<Share>, Lack> {
     let all: Vec<&Host> = hosts.iter().collect();
     let groups: Vec<Vec<&Host>> = match &claim.demand.group {
@@ -86,7 +85,7 @@ fn fill(hosts: &Hosts, candidates: &[&Host], claim: &Claim, order: &[usize]) -> 
     let mut resume: Option<(&Chunk, usize)> = None;
     for &index in order {
         let chunk = &chunks[index];
-        let named = chunk.host().and_then(|name| hosts.find(name));
+        let named = chunk.host().and_then(|name| hosts.find(name)).filter(|host| host.node.boards.is_empty());
         let position =
             named.and_then(|host| candidates.binary_search_by_key(&rank(&host.node), |host| rank(&host.node)).ok());
         let first = resume.filter(|(last, _)| *last == chunk).map_or(0, |(_, position)| position);
@@ -108,15 +107,16 @@ fn fill(hosts: &Hosts, candidates: &[&Host], claim: &Claim, order: &[usize]) -> 
                 }
                 let copies = room.fits(chunk)?.min(if one_a_node { 1 } else { left });
                 room.take(&takes, copies);
+                let gpus: Vec<_> = (0..copies).map(|_| room.pick_gpus(chunk)).collect();
                 if copies < left {
                     note(&mut worst, room.fits(chunk).err().filter(|_| !one_a_node).unwrap_or(Lack::TooFewNodes));
                 }
-                Ok(copies)
+                Ok(gpus)
             };
             match offer() {
                 Ok(copies) => {
-                    shares[index].extend(std::iter::repeat_n(share(host, chunk), copies as usize));
-                    left -= copies;
+                    left -= copies.len() as u64;
+                    shares[index].extend(copies.into_iter().map(|gpus| Share { gpus, ..share(host, chunk) }));
                 }
                 Err(lack) => note(&mut worst, lack),
             }
@@ -134,7 +134,15 @@ fn fill(hosts: &Hosts, candidates: &[&Host], claim: &Claim, order: &[usize]) -> 
 
 pub(crate) fn share(host: &Host, chunk: &Chunk) -> Share {
     let (node, takes) = (host.node.name.clone(), chunk.takes());
-    Share { node, takes, cpus: Vec::new(), gpus: Vec::new(), ranks: chunk.ranks(), threads: chunk.threads() }
+    Share {
+        node,
+        board_of: host.node.board_of.clone(),
+        takes,
+        cpus: Vec::new(),
+        gpus: Vec::new(),
+        ranks: chunk.ranks(),
+        threads: chunk.threads(),
+    }
 }
 
 /// A resource of which the usable nodes together have too little.
@@ -149,23 +157,4 @@ pub(crate) fn overall_shortage(hosts: &Hosts, claim: &Claim) -> Option<Box<Short
         let (free, total) = (wanted.with_amount(free), wanted.with_amount(total));
         Some(Box::new(Shortage { resource: resource.clone(), wanted: wanted.clone(), free, total }))
     })
-}
-
-/// Gives each share the lowest free CPU numbers of its node, and GPU numbers unless it has them.
-pub(crate) fn number_slots(hosts: &Hosts, shares: &mut [Share], keeps_cpus: impl Fn(&Tenant) -> bool) {
-    let mut free = HashMap::new();
-    for share in shares {
-        let (cpus, gpus) = free.entry(share.node.clone()).or_insert_with(|| {
-            let tenants = || hosts.get(&share.node).into_iter().flat_map(|host| &host.tenants);
-            let unused = |used: BTreeSet<u32>| (0..).filter(move |slot| !used.contains(slot));
-            (
-                unused(tenants().filter(|tenant| keeps_cpus(tenant)).flat_map(|tenant| tenant.cpus.clone()).collect()),
-                unused(tenants().flat_map(|tenant| tenant.gpus.clone()).collect()),
-            )
-        });
-        share.cpus = cpus.take(share.takes.amount("ncpus").unwrap_or(0) as usize).collect();
-        if share.gpus.is_empty() {
-            share.gpus = gpus.take(share.takes.amount("ngpus").unwrap_or(0) as usize).collect();
-        }
-    }
 }

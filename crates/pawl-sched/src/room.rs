@@ -3,7 +3,7 @@
 use crate::hosts::{Booking, Host};
 use pawl_model::demand::{Chunk, Demand};
 use pawl_model::id::{JobId, same_host};
-use pawl_model::node::{Node, Tenant};
+use pawl_model::node::{Gpu, Node, Tenant};
 use pawl_model::resource::{Amounts, Resources, Role};
 use pawl_model::run::Phase;
 use pawl_model::value::Value;
@@ -54,7 +54,11 @@ pub(crate) fn suits(node: &Node, chunk: &Chunk) -> Result<(), Lack> {
     for (resource, wanted) in chunk.with_role(Role::Needs) {
         let is_its_name =
             matches!(&**resource, "host" | "vnode") && wanted.as_text().is_some_and(|name| same_host(name, &node.name));
-        if !is_its_name && !satisfies(node.available(resource), wanted) {
+        let is_met = match node.judges_each_gpu(resource) {
+            true => node.facts.iter().flat_map(|facts| &facts.gpus).any(|gpu| gpu.meets(resource, wanted)),
+            false => is_its_name || satisfies(node.available(resource), wanted),
+        };
+        if !is_met {
             return Err(Lack::Mismatch { resource: resource.clone(), wanted: wanted.clone() });
         }
     }
@@ -74,6 +78,8 @@ pub(crate) struct Room<'a> {
     /// For a job in a reservation: what that has on this node, and what its jobs use of it.
     reserved: Option<(&'a Resources, Amounts)>,
     pub chunks: u64,
+    /// The GPUs that jobs, or the claim's own chunks, have.
+    busy_gpus: Vec<u32>,
 }
 
 impl Claim<'_> {
@@ -94,7 +100,7 @@ impl Claim<'_> {
             Purpose::Reservation(_) => settings.flag("resv_enable") == Some(false),
             _ => false,
         };
-        if is_barred || (!is_inside && settings.text("queue") != self.tied_to) {
+        if is_barred || !host.node.boards.is_empty() || (!is_inside && settings.text("queue") != self.tied_to) {
             return Err(Lack::NotItsNodes);
         }
         if !matches!(self.purpose, Purpose::Ever) && !host.node.takes_jobs() {
@@ -117,7 +123,8 @@ impl Claim<'_> {
     pub fn room<'h>(&self, host: &'h Host) -> Result<Room<'h>, Lack> {
         self.admits(host)?;
         let node = &*host.node;
-        let mut room = Room { node, held: Amounts::NONE, peak: Amounts::NONE, reserved: None, chunks: 0 };
+        let mut room =
+            Room { node, held: Amounts::NONE, peak: Amounts::NONE, reserved: None, chunks: 0, busy_gpus: Vec::new() };
         let own = match self.purpose {
             Purpose::Job { inside, .. } => inside,
             Purpose::Reservation(own) => Some(own),
@@ -126,6 +133,7 @@ impl Claim<'_> {
         let lasts_to = |tenant: &Tenant, moment| moment <= self.now || tenant.until.is_none_or(|until| until > moment);
         let wants_all = node.gives_exclusively(self.demand.exclusive);
         for tenant in host.tenants.iter().filter(|tenant| lasts_to(tenant, self.start)) {
+            room.busy_gpus.extend(&tenant.gpus);
             if self.is_held_by(tenant) {
                 if wants_all || node.gives_exclusively(tenant.asks_exclusive) {
                     return Err(Lack::Exclusive);
@@ -200,7 +208,39 @@ impl Room<'_> {
             }
             copies = copies.min(free.min(self.node.capacity(resource).saturating_sub(self.peak.get(resource))) / each);
         }
+        if let Some((free, each)) = self.suitable_gpus(chunk).map(|(gpus, each)| (gpus.len(), each)) {
+            let [wanted, free_now, total] = [each as u64, free as u64, self.node.capacity("ngpus")].map(Value::count);
+            if free < each {
+                return Err(Lack::Amount(Box::new(Shortage {
+                    resource: "ngpus".into(),
+                    wanted,
+                    free: free_now,
+                    total,
+                })));
+            }
+            copies = copies.min((free / each) as u64);
+        }
         if copies == 0 { Err(Lack::Reserved) } else { Ok(copies) }
+    }
+
+    /// The free GPUs that suit a chunk and how many it takes, unless any GPU would do.
+    fn suitable_gpus(&self, chunk: &Chunk) -> Option<(Vec<u32>, usize)> {
+        let each = chunk.amount("ngpus").filter(|each| *each > 0)? as usize;
+        let needs: Vec<_> = chunk.with_role(Role::Needs).filter(|(name, _)| self.node.judges_each_gpu(name)).collect();
+        let all = &self.node.facts.as_ref()?.gpus;
+        let suits = |gpu: &Gpu| needs.iter().all(|(name, wanted)| gpu.meets(name, wanted));
+        let own = (!all.iter().all(suits)).then(|| self.node.domains())?.into_iter().flat_map(|domain| domain.gpus);
+        Some((
+            own.filter(|gpu| !self.busy_gpus.contains(gpu) && all.get(*gpu as usize).is_some_and(suits)).collect(),
+            each,
+        ))
+    }
+
+    /// For one copy of a chunk that fits.
+    pub fn pick_gpus(&mut self, chunk: &Chunk) -> Vec<u32> {
+        let picked = self.suitable_gpus(chunk).map(|(gpus, each)| gpus[..each].to_vec()).unwrap_or_default();
+        self.busy_gpus.extend(&picked);
+        picked
     }
 
     pub fn take(&mut self, takes: &Resources, copies: u64) {

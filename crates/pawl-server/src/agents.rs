@@ -143,9 +143,9 @@ fn answer(shared: &Shared, asker: &Name, question: Question) -> Result<Answer, F
     }
 }
 
-/// Whether `node` runs this attempt's script, and the job names files on `host`.
+/// Whether `node` has a part in this attempt, and the job names files on `host`.
 fn has_files_on(cluster: &Cluster, job: &Job, run: RunId, node: &Name, host: &Name) -> bool {
-    let is_current = job.run_id() == run && job.last_run().is_some_and(|run| run.first_node() == node);
+    let is_current = job.run_id() == run && job.last_run().is_some_and(|run| run.nodes().any(|own| own == node));
     let outputs = ["Output_Path", "Error_Path"]
         .into_iter()
         .filter_map(|name| split_host(job.settings.text(name)?).0.map(Name::from));

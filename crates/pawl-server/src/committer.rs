@@ -38,6 +38,7 @@ pub struct Batch {
 pub enum Delivery {
     Start(Link, Arc<Job>),
     Order(Link, Order),
+    Vet(Arc<Job>),
     Exit,
 }
 
@@ -46,6 +47,8 @@ pub enum Work {
     Batch(Box<Batch>, Box<Cluster>),
     /// The mailer is done with a letter, and may have a complaint.
     Mailed(i64, Option<String>),
+    /// What a hook said, and of which job or hook.
+    HookSaid(String, String),
     Stop,
 }
 
@@ -57,6 +60,7 @@ pub struct Committer {
     log: Log,
     publisher: watch::Sender<Arc<Cluster>>,
     post: UnboundedSender<Post>,
+    vetting: UnboundedSender<Arc<Job>>,
     engine: Sender<Message>,
     progress: Arc<AtomicU64>,
     mailed: Vec<i64>,
@@ -69,7 +73,7 @@ impl Committer {
         store: Store,
         authority: Arc<SecretKey>,
         publisher: watch::Sender<Arc<Cluster>>,
-        post: UnboundedSender<Post>,
+        (post, vetting): (UnboundedSender<Post>, UnboundedSender<Arc<Job>>),
         engine: Sender<Message>,
         progress: Arc<AtomicU64>,
     ) -> anyhow::Result<Self> {
@@ -84,6 +88,7 @@ impl Committer {
             log,
             publisher,
             post,
+            vetting,
             engine,
             progress,
             mailed: Vec::new(),
@@ -134,6 +139,7 @@ impl Committer {
                     self.mailed.push(id);
                     complaint.into_iter().for_each(|complaint| self.log.write("Svr", "mail", &complaint));
                 }
+                Work::HookSaid(subject, message) => self.log.write("Hook", &subject, &message),
                 Work::Stop => self.is_stopping = true,
             }
         }
@@ -158,6 +164,7 @@ impl Committer {
             match delivery {
                 Delivery::Start(link, job) => self.start(link, &job, &cluster),
                 Delivery::Order(link, order) => drop(link.orders.send(ToAgent::Order(order))),
+                Delivery::Vet(job) => drop(self.vetting.send(job)),
                 Delivery::Exit => self.is_stopping = true,
             }
         }
@@ -171,6 +178,9 @@ impl Committer {
                 let setting = launch::Setting {
                     server: &cluster.server,
                     node: &link.node,
+                    host: cluster.node(&link.node).map(|node| &**node),
+                    queue: cluster.queue(&job.queue).ok().map(|queue| &**queue),
+                    has_hooks: cluster.node_hooks().next().is_some(),
                     party: job.running().map(|run| cluster.party(run)).unwrap_or_default(),
                     secret: self.authority.secret_of(job.run_id()),
                     kill_delay: cluster.kill_delay(job),

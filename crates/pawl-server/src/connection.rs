@@ -8,7 +8,7 @@ use pawl_model::Name;
 use pawl_model::access::{Caller, Rank};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::peer::Key;
-use pawl_model::request::{Command, Query, Reply, Request, Submission};
+use pawl_model::request::{Command, Query, Reply, Request, Submission, Token};
 use pawl_wire::{Greeting, Welcome, frame};
 use std::sync::Arc;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -18,6 +18,16 @@ use tokio::task::spawn_blocking;
 pub type Stream = BufReader<pawl_wire::net::Stream>;
 
 impl Shared {
+    pub async fn ask_engine<T>(&self, message: impl FnOnce(oneshot::Sender<T>) -> Message) -> anyhow::Result<T> {
+        let (asker, reply) = oneshot::channel();
+        self.engine.send(message(asker)).ok().context("the engine has stopped")?;
+        Ok(reply.await?)
+    }
+
+    pub async fn obey(&self, caller: Caller, token: Token, command: Command) -> anyhow::Result<Reply> {
+        self.ask_engine(|asker| Message::Command(caller, token, command, asker)).await
+    }
+
     pub fn welcome(&self, user: Name, host: Name, rank: Rank) -> Greeting {
         let server = self.snapshots.borrow().server.clone();
         let setting = |name| server.settings.text(name).unwrap_or_default().to_owned();
@@ -93,15 +103,7 @@ impl Session {
     async fn answer(&mut self, caller: Caller, request: Request) -> anyhow::Result<Result<Reply, Fault>> {
         let (shared, snapshot) = (self.shared.clone(), self.shared.snapshots.borrow().clone());
         let query = match request {
-            Request::Change(token, command) => {
-                let (asker, reply) = oneshot::channel();
-                shared
-                    .engine
-                    .send(Message::Command(caller, token, command, asker))
-                    .ok()
-                    .context("the engine has stopped")?;
-                return Ok(Ok(reply.await?));
-            }
+            Request::Change(token, command) => return shared.judge_and_obey(caller, token, command).await,
             Request::Read(query) => query,
         };
         if let Err(fault) = snapshot.permit(&caller) {

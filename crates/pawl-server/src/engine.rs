@@ -9,7 +9,8 @@ use pawl_model::access::Caller;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::peer::{Applicant, Key};
 use pawl_model::request::{Command, Reply, Token};
-use pawl_model::run::Report;
+use pawl_model::run::{Report, RunId};
+use pawl_model::settings::Edit;
 use pawl_wire::agent::ToAgent;
 use std::collections::HashMap;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
@@ -32,6 +33,9 @@ pub enum Message {
     Command(Caller, Token, Command, oneshot::Sender<Reply>),
     Application(Applicant, Option<Key>, oneshot::Sender<Reply>),
     Report(Link, Report),
+    /// Whether a command with this token has been carried out.
+    Recall(Caller, Token, oneshot::Sender<bool>),
+    Vetted(RunId, Vec<Edit>, Option<String>),
     Disconnected(Link),
     Stop,
 }
@@ -104,6 +108,10 @@ impl Engine {
                         self.handle(Input::Disconnected(link.node));
                     }
                     Message::Disconnected(_) => {}
+                    Message::Recall(caller, token, asker) => {
+                        let _ = asker.send(self.core.earlier_reply(&caller, token).is_some());
+                    }
+                    Message::Vetted(run, edits, veto) => drop(self.handle(Input::Vetted(run, edits, veto))),
                 }
             }
         }
@@ -114,7 +122,7 @@ impl Engine {
     }
 
     fn refusal(&self, caller: &Caller, token: Token, command: &Command) -> Option<Fault> {
-        if !matches!(command, Command::Submit(_)) || self.core.has_answered(caller, token) {
+        if !matches!(command, Command::Submit(_)) || self.core.earlier_reply(caller, token).is_some() {
             return None;
         }
         let disk = nix::sys::statvfs::statvfs(&self.home.private()).ok().filter(|disk| disk.blocks() > 0)?;
@@ -141,6 +149,7 @@ impl Engine {
             self.batch.deliveries.extend(match effect {
                 Effect::Start(node, job) => link(&node).map(|link| Delivery::Start(link, job)),
                 Effect::Order(node, order) => link(&node).map(|link| Delivery::Order(link, order)),
+                Effect::Vet(job) => Some(Delivery::Vet(job)),
                 Effect::Exit => Some(Delivery::Exit),
             });
         }

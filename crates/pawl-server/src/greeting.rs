@@ -178,7 +178,7 @@ impl Shared {
         } else if !is_founder && own_uid() != 0 {
             return Err(unauthorized("this cluster serves only the account that started it"));
         }
-        Ok(Caller { identity: Arc::new(identity), host_roles, is_founder, proxy: None })
+        Ok(Caller::new(identity, host_roles, is_founder))
     }
 }
 

@@ -11,6 +11,7 @@ mod connection;
 mod engine;
 mod greeting;
 mod history;
+mod hooks;
 mod listing;
 mod mailer;
 mod queries;
@@ -36,6 +37,7 @@ struct Shared {
     engine: mpsc::Sender<engine::Message>,
     snapshots: watch::Receiver<Arc<Cluster>>,
     archives: history::Archives,
+    hooks: hooks::Hooks,
     authority: Arc<SecretKey>,
     credentials: Credentials,
     listen: Option<SocketAddr>,
@@ -108,9 +110,18 @@ fn serve(
     let (publisher, snapshots) = watch::channel(Arc::new(core.cluster().clone()));
     let ((engine, inbox), (work, backlog)) = (mpsc::channel(), mpsc::channel());
     let (post, letters) = tokio::sync::mpsc::unbounded_channel();
+    let (vetting, starts) = tokio::sync::mpsc::unbounded_channel();
+    let hooks = hooks::Hooks::new(home, &core.cluster().server.name, work.clone());
     let history = history::Overlay::open(home)?;
-    let committer =
-        committer::Committer::new(home, store, authority.clone(), publisher, post, engine.clone(), history.progress())?;
+    let committer = committer::Committer::new(
+        home,
+        store,
+        authority.clone(),
+        publisher,
+        (post, vetting),
+        engine.clone(),
+        history.progress(),
+    )?;
     let committer = runtime.spawn_blocking(move || committer.run(&backlog));
     let turning = engine::Engine::new(core, history, clock, home.clone(), work.clone());
     let turning = runtime.spawn_blocking(move || turning.run(&inbox));
@@ -120,6 +131,7 @@ fn serve(
         engine,
         snapshots,
         archives,
+        hooks,
         authority,
         credentials,
         listen,
@@ -128,6 +140,8 @@ fn serve(
         answering: RwLock::default(),
     });
 
+    runtime.spawn(shared.clone().vet_starts(starts));
+    runtime.spawn(shared.clone().run_periodic_hooks());
     let exit = runtime.block_on(async {
         let (mut committer, mut turning) = (committer, turning);
         let waited = async {

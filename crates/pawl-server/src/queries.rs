@@ -22,6 +22,7 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query)
             Reply::Server(Box::new(view))
         }
         Query::Queues => Reply::Queues(queues(shared, cluster)?),
+        Query::Hooks => Reply::Hooks(cluster.hooks_for(caller)?.to_vec()),
         Query::Nodes => Reply::Nodes(cluster.node_views(now)),
         Query::Resources => Reply::Resources(cluster.catalog.site.to_vec()),
         Query::Reservations => Reply::Reservations(cluster.reservation_views()),

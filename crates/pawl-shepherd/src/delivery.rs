@@ -6,7 +6,8 @@ use crate::errand::{Errand, Remote};
 use crate::output;
 use crate::tree::{self, Copied, Existing};
 use pawl_model::Name;
-use pawl_model::run::{Delivery, Process, Sink, Target};
+use pawl_model::launch::{Sink, Target};
+use pawl_model::run::{Delivery, Process};
 use pawl_wire::channel::PIECE_BYTES;
 use pawl_wire::frame;
 use std::ffi::OsString;
@@ -158,8 +159,21 @@ impl<'a> Courier<'a> {
 }
 
 pub fn put(remote: &mut Remote, source: &Path, destination: OsString, existing: Existing) -> Copied<()> {
+    put_tree(remote, destination, existing, |out| tree::send(out, Ok(vec![source.into()])))
+}
+
+pub fn put_contents(remote: &mut Remote, folder: &Path, destination: OsString, existing: Existing) -> Copied<()> {
+    put_tree(remote, destination, existing, |out| tree::send_contents(out, folder))
+}
+
+fn put_tree(
+    remote: &mut Remote,
+    destination: OsString,
+    existing: Existing,
+    send: impl FnOnce(&mut std::os::unix::net::UnixStream) -> Copied<()>,
+) -> Copied<()> {
     frame::write(&mut remote.0, &Errand::Put(destination, existing))?;
-    let sent = tree::send(&mut remote.0, Ok(vec![source.into()]))?;
+    let sent = send(&mut remote.0)?;
     let answer: crate::errand::Answer = frame::read(&mut remote.0, frame::MEDIUM)?;
     Ok(sent.and(answer).map(drop))
 }

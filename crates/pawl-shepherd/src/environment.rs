@@ -4,7 +4,7 @@ use crate::record::Spec;
 use crate::user::Owner;
 use crate::{login, mpi};
 use pawl_model::Bytes;
-use pawl_model::run::StartIn;
+use pawl_model::launch::StartIn;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -59,6 +59,8 @@ impl Environment {
             ("PAWL_NODE", (*spec.node).into()),
         ];
         variables.extend(fixed.map(|(name, value)| (name.into(), value)));
+        variables.extend(spec.gpu_variables.iter().map(|(name, value)| (name.into(), value.into())));
+        variables.extend(crate::local_scratch::path(spec).map(|path| ("PBS_LOCAL_SCRATCH_DIR".into(), path.into())));
         Self { shell, own_shell: login::login_shell(None, &account.shell), folder, variables }
     }
 
@@ -69,6 +71,7 @@ impl Environment {
                 ["HOME", "TMPDIR", "NCPUS", "PAWL_NODE", "PWD", "HOSTNAME", "HOST"].map(OsStr::new).contains(&name);
             is_fixed
                 || name.as_bytes().ends_with(b"_backing_directory")
+                || (name.as_bytes().ends_with(b"_VISIBLE_DEVICES") && self.variables.contains_key(name))
                 || (name.as_bytes().starts_with(b"PBS_") && self.variables.contains_key(name))
         };
         let inherited: Variables = theirs.into_iter().filter(|(name, _)| !describes_a_place(name)).collect();

@@ -5,7 +5,7 @@ use crate::output;
 use crate::tree::{self, Existing};
 use crate::user::Owner;
 use anyhow::Context;
-use pawl_model::run::Target;
+use pawl_model::launch::Target;
 use pawl_model::{Bytes, Name};
 use pawl_wire::channel::{PIECE_BYTES, Piece};
 use pawl_wire::frame;
@@ -54,6 +54,8 @@ pub enum Errand {
         bytes: Bytes,
     },
     Sync(OsString),
+    /// With those above it, from the home folder.
+    MakeFolder(OsString),
     /// A tree follows.
     Put(OsString, Existing),
     /// Answered by a tree of what matches.
@@ -111,6 +113,13 @@ pub(crate) fn serve(mut stream: UnixStream, home: &Path, may_do_all: bool) -> io
             }
             Errand::Write { path, offset, bytes } => {
                 done(path.clone(), open(&path, 0o600).and_then(|file| file.write_all_at(&bytes, offset)))
+            }
+            Errand::MakeFolder(path) => {
+                let (path, mut builder) = (home.join(path), std::fs::DirBuilder::new());
+                done(
+                    path.clone().into(),
+                    std::os::unix::fs::DirBuilderExt::mode(builder.recursive(true), 0o700).create(path),
+                )
             }
             Errand::Sync(path) => done(path.clone(), open(&path, 0o600).and_then(|file| file.sync_data())),
             Errand::Put(path, existing) => tree::receive(&mut stream, path.as_ref(), existing)?.map(|_| path),

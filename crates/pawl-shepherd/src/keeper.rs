@@ -68,11 +68,13 @@ pub fn serve(spec: &Spec, environment: Environment, listener: UnixListener, numb
     let Some(Piece::Start(task)) = channel.receive() else { return 256 + Signal::SIGHUP as i32 };
     is_patient.store(task.terminal.is_none(), Ordering::Relaxed);
     let status = attend(spec, environment, &channel, &task, number).unwrap_or_else(|error| {
-        channel.send(Piece::Errors(
-            format!("pawl: on node {}: {error:#}\n", spec.launch.party[spec.launch.position].name).into_bytes().into(),
-        ));
+        channel.send(Piece::Errors(format!("pawl: on node {}: {error:#}\n", spec.host()).into_bytes().into()));
         127
     });
+    // An interactive job has no file for this.
+    if let Some((_, notice)) = crate::meter::out_of_memory(spec).filter(|_| task.terminal.is_some()) {
+        channel.send(Piece::Errors(format!("{notice}\r\n").into_bytes().into()));
+    }
     channel.send(Piece::Exit(status));
     channel.drain();
     status

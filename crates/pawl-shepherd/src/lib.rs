@@ -3,19 +3,28 @@
 //! and it outlives its agent. Whatever touches the job's files or streams is a child that has become
 //! the owner.
 
+pub mod cgroup;
+mod checkpoint;
 mod courier;
 mod delivery;
 mod display;
 mod environment;
 pub mod errand;
 mod family;
+mod hooks;
 mod keeper;
 mod launch;
+mod local_scratch;
 mod login;
+mod meter;
 mod mpi;
+mod opening;
 mod output;
+mod prologue;
 pub mod record;
+mod resume;
 mod scratch;
+pub mod site;
 mod staging;
 mod tidy;
 mod tree;
@@ -24,6 +33,7 @@ mod watch;
 
 pub use family::{kill_intruders, kill_orphans};
 pub use mpi::{ADDRESSES, LAUNCHER};
+pub use scratch::discard_image;
 
 use anyhow::Context;
 use record::{Entry, RunRecord};
@@ -40,5 +50,5 @@ pub fn run(record_path: &Path) -> anyhow::Result<()> {
     let mut record = record::Writer::open(record_path)?;
     // From here on, the job counts as having run.
     record.append(&Entry::Launching)?;
-    watch::Watch::begin(spec, record_path, record, listener)?.run()
+    watch::Watch::begin(spec, record, listener)?.run()
 }

@@ -1,8 +1,10 @@
 //! A job's output files. Everything here runs as the job's owner.
 
 use crate::environment::Variables;
+use crate::prologue::Said;
 use anyhow::Context;
-use pawl_model::run::Target;
+use pawl_model::launch::Target;
+use pawl_model::run::Process;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Write;
@@ -53,8 +55,18 @@ pub fn open(path: &Path, truncate: bool) -> anyhow::Result<File> {
 
 /// Adds a line to a file that the job has opened, without waiting on a pipe that nobody reads.
 pub fn append_line(path: &str, line: &str) -> std::io::Result<()> {
+    append(path, &format!("{line}\n"))
+}
+
+/// What prologues or epilogues wrote to each stream.
+pub fn append_said(process: &Process, said: &Said) {
+    let streams = [&process.output, &process.error].into_iter().zip(said).filter(|(_, text)| !text.is_empty());
+    streams.for_each(|(path, text)| drop(append(path, text)));
+}
+
+fn append(path: &str, text: &str) -> std::io::Result<()> {
     let mut file = File::options().append(true).custom_flags(nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY).open(path)?;
-    file.write_all(format!("{line}\n").as_bytes())
+    file.write_all(text.as_bytes())
 }
 
 #[cfg(test)]

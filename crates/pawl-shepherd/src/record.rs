@@ -1,6 +1,10 @@
 //! The file in which an agent and a shepherd keep the story of one attempt, as appended frames.
 
-use pawl_model::run::{Ending, Launch, Process};
+use crate::cgroup::{Cgroup, Folder, Terms};
+use crate::site::Site;
+use pawl_model::hook::Hook;
+use pawl_model::launch::Launch;
+use pawl_model::run::{Ending, Process};
 use pawl_model::{Name, Time};
 use pawl_wire::frame;
 use serde::{Deserialize, Serialize};
@@ -8,6 +12,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// The format of these files and of the frames between an agent and a shepherd.
 pub const FORMAT: u32 = 1;
@@ -24,6 +29,38 @@ pub struct Spec {
     /// The job's own folder, which does not exist yet.
     pub scratch: PathBuf,
     pub usecp: Vec<Mount>,
+    /// The file that holds this.
+    pub record: PathBuf,
+    /// The folder for the job's checkpoint.
+    pub image: PathBuf,
+    pub site: Site,
+    pub hooks: Vec<Arc<Hook>>,
+    /// It does not exist yet. None on a node that can make none.
+    pub cgroup: Option<Folder>,
+    pub terms: Terms,
+    pub gpu_variables: Vec<(String, String)>,
+    pub can_mount: bool,
+}
+
+impl Spec {
+    pub fn cgroup(&self) -> Option<&dyn Cgroup> {
+        self.cgroup.as_ref().map(Folder::open)
+    }
+
+    /// Moves the caller, which must have one thread.
+    pub fn enter_cgroup(&self) -> io::Result<()> {
+        self.cgroup().map_or(Ok(()), |cgroup| cgroup.admit(0))
+    }
+
+    /// Zero is no limit.
+    pub fn limit(&self, name: &str) -> Option<u64> {
+        self.launch.limits.amount(name).filter(|most| *most > 0)
+    }
+
+    /// This node, as the server knows it.
+    pub fn host(&self) -> &Name {
+        &self.launch.party[self.launch.position].name
+    }
 }
 
 /// `$usecp HOSTS:THERE HERE`: what those hosts have under one path, this node has under another.

@@ -1,27 +1,41 @@
 //! A job's own folder on a node.
 
-use crate::mpi;
 use crate::record::Spec;
 use crate::user::Owner;
+use crate::{local_scratch, mpi};
 use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::Path;
 
 /// Makes the empty folder and hands it to the owner. It has the same path on all the job's nodes,
 /// since MPI launchers copy the first node's variables, unless that path is taken.
-pub fn claim(spec: &mut Spec, owner: &Owner) -> io::Result<()> {
+pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<()> {
+    let (uid, gid) = (owner.account.uid.as_raw(), owner.account.gid.as_raw());
     let make = |path: &Path| DirBuilder::new().mode(0o700).create(path);
-    match make(&spec.scratch) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-            spec.scratch.add_extension(&spec.cookie[..8]);
-            make(&spec.scratch)?;
-        }
-        made => made?,
+    if let Some(image) = &spec.launch.resumes {
+        spec.scratch = image.scratch.clone().into();
+    } else if let Err(error) = make(&spec.scratch) {
+        anyhow::ensure!(error.kind() == ErrorKind::AlreadyExists, error);
+        spec.scratch.add_extension(&spec.cookie[..8]);
+        make(&spec.scratch)?;
     }
     let folder =
         File::options().read(true).custom_flags(nix::libc::O_DIRECTORY | nix::libc::O_NOFOLLOW).open(&spec.scratch)?;
-    std::os::unix::fs::fchown(folder, Some(owner.account.uid.as_raw()), Some(owner.account.gid.as_raw()))
+    if spec.launch.resumes.is_some() {
+        anyhow::ensure!(folder.metadata()?.uid() == uid, "it belongs to another account");
+        return local_scratch::make(spec, owner, &folder);
+    }
+    // While the folder is still root's alone.
+    local_scratch::make(spec, owner, &folder)?;
+    Ok(std::os::unix::fs::fchown(folder, Some(uid), Some(gid))?)
+}
+
+/// Removes a checkpoint that will not be used, and the folder that was kept for it. Returns false if that
+/// stays, since it holds files that were never copied.
+pub fn discard_image(image: &Path, scratch: &Path) -> bool {
+    let has_cargo = ["stdout", "stderr", local_scratch::LOCAL].iter().any(|name| scratch.join(name).exists());
+    std::fs::remove_dir_all(image).is_err() || (!has_cargo && std::fs::remove_dir_all(scratch).is_ok())
 }
 
 /// As the owner, so that root writes nothing for a job.

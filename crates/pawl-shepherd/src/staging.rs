@@ -5,7 +5,7 @@ use crate::errand::{self, Errand, Remote};
 use crate::tree::{self, Copied, Existing};
 use crate::{delivery, output, scratch};
 use pawl_model::Name;
-use pawl_model::run::Target;
+use pawl_model::launch::Target;
 use pawl_model::staging::Staging;
 use pawl_wire::frame;
 use std::ffi::OsStr;

@@ -2,37 +2,45 @@
 
 use crate::courier::{self, Courier};
 use crate::environment::Environment;
+use crate::prologue::Said;
 use crate::record::Spec;
 use crate::{output, scratch};
-use pawl_model::run::{Outcome, Process, Sink};
+use pawl_model::launch::Sink;
+use pawl_model::run::{Outcome, Process};
 use std::path::Path;
 
 /// Whether the job has files that only a successful tidying takes off the node.
 pub fn has_cargo(spec: &Spec, process: Option<&Process>) -> bool {
     let has_spools = process.is_some_and(|process| process.deliveries.iter().any(Option::is_some));
-    spec.launch.position == 0 && (has_spools || !spec.launch.stage_out.is_empty())
+    spec.launch.local_scratch.is_some()
+        || (spec.launch.position == 0 && (has_spools || !spec.launch.stage_out.is_empty()))
 }
 
-/// Returns why some files could not be copied. The job's folder is then kept.
+/// `said` is added to the job's files. Returns why some files could not be copied; the job's folder is then kept.
 pub fn tidy(
     spec: &Spec,
     environment: &Environment,
     process: Option<&Process>,
     outcome: &Outcome,
-    notice: Option<String>,
+    said: &Said,
 ) -> Vec<String> {
-    let (launch, has_succeeded, mut troubles) = (&spec.launch, *outcome == Outcome::Exited(0), Vec::new());
+    let (launch, has_succeeded) = (&spec.launch, *outcome == Outcome::Exited(0));
+    let mut courier = Courier::new(spec, environment, courier::PATIENCE);
+    let has_begun = process.is_some() && !matches!(outcome, Outcome::NotStarted(_) | Outcome::Postponed(_));
+    let mut troubles = Vec::from_iter(has_begun.then(|| courier.save_local_scratch()).flatten());
     if let Some(process) = process.filter(|_| launch.position == 0) {
-        let mut courier = Courier::new(spec, environment, courier::PATIENCE);
-        let mut lines = Vec::from_iter(notice);
-        if let Outcome::NotStarted(why) = outcome {
-            lines.push(format!("=>> PBS: job not started: {why}"));
-            courier.unstage();
+        output::append_said(process, said);
+        if has_begun {
+            troubles.extend(courier.stage_out())
         } else {
-            troubles = courier.stage_out();
-            lines.extend(troubles.iter().map(|why| format!("=>> PBS: {why}")));
+            courier.unstage()
         }
-        lines.iter().for_each(|line| drop(output::append_line(&process.error, line)));
+        let unstarted =
+            if let Outcome::NotStarted(why) = outcome { Some(format!("job not started: {why}")) } else { None };
+        unstarted
+            .iter()
+            .chain(&troubles)
+            .for_each(|line| drop(output::append_line(&process.error, &format!("=>> PBS: {line}"))));
         troubles.extend(courier.deliver(process, has_succeeded && troubles.is_empty()));
         for (sink, path) in [(&launch.output, &process.output), (&launch.error, &process.error)] {
             let is_unwanted =

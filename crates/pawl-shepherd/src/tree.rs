@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
+use std::os::unix::fs::FileTypeExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -65,9 +66,27 @@ fn put(out: &mut impl Write, item: &Item) -> Result<(), Broken> {
 
 /// Links among `sources` are followed; those inside folders are copied as links.
 pub fn send(out: &mut impl Write, sources: anyhow::Result<Vec<PathBuf>>) -> Copied<()> {
-    let sent = sort(
-        sources.and_then(|sources| sources.iter().try_for_each(|source| send_one(out, source, source.metadata()))),
-    )?;
+    let sent =
+        sources.and_then(|sources| sources.iter().try_for_each(|source| send_one(out, source, source.metadata())));
+    close(out, sent)
+}
+
+/// All that a folder holds, with links as links.
+pub fn send_contents(out: &mut impl Write, folder: &Path) -> Copied<()> {
+    let sent = entries(folder)
+        .and_then(|entries| entries.iter().try_for_each(|entry| send_one(out, &entry.path(), entry.metadata())));
+    close(out, sent)
+}
+
+/// Sockets and pipes hold nothing to copy.
+fn entries(folder: &Path) -> anyhow::Result<Vec<fs::DirEntry>> {
+    let all = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+    let has_contents = |entry: &fs::DirEntry| !entry.file_type().is_ok_and(|kind| kind.is_socket() || kind.is_fifo());
+    Ok(all.with_context(|| format!("cannot read {}", folder.display()))?.into_iter().filter(has_contents).collect())
+}
+
+fn close(out: &mut impl Write, sent: anyhow::Result<()>) -> Copied<()> {
+    let sent = sort(sent)?;
     frame::write(out, &sent.clone().map_or_else(Item::Failed, |()| Item::End))?;
     Ok(sent)
 }
@@ -80,7 +99,7 @@ fn send_one(out: &mut impl Write, path: &Path, found: io::Result<fs::Metadata>) 
         return Ok(put(out, &Item::Link { name, target: path.read_link().with_context(unreadable)?.into() })?);
     } else if found.is_dir() {
         // Listed first, so that a copy into the folder itself comes to an end.
-        let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>).with_context(unreadable)?;
+        let entries = entries(path)?;
         put(out, &Item::Folder { name, mode })?;
         entries.iter().try_for_each(|entry| send_one(out, &entry.path(), entry.metadata()))?;
     } else {

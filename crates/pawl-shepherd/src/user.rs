@@ -1,5 +1,6 @@
 //! Becoming the job's owner. Nothing that a user named is touched before this.
 
+use crate::record::Spec;
 use anyhow::{Context, ensure};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
@@ -12,6 +13,7 @@ use std::process::Command;
 /// How long a helper may stand still over the owner's files.
 pub const HELPER_SECONDS: u32 = 600;
 
+#[derive(Clone)]
 pub struct Owner {
     pub account: Account,
     group: Gid,
@@ -105,6 +107,7 @@ fn close_all_but(kept: &[RawFd]) -> std::io::Result<()> {
 }
 
 /// What each process of a job is held to.
+#[derive(Default)]
 pub struct Limits {
     pub sizes: Vec<(Resource, u64)>,
     pub nice: Option<i32>,
@@ -133,4 +136,22 @@ pub fn start_session(command: &mut Command, has_terminal: bool, limits: Limits) 
     };
     // SAFETY: `prepare` makes only system calls; it neither allocates nor takes a lock.
     unsafe { command.pre_exec(prepare) };
+}
+
+/// Has a command start in the job's cgroup, as the owner if one is given.
+#[allow(unsafe_code)]
+pub fn start_inside(command: &mut Command, spec: &Spec, owner: Option<&Owner>) {
+    let (cgroup, owner) = (spec.cgroup.clone(), owner.cloned());
+    let prepare = move || {
+        cgroup.iter().try_for_each(|folder| folder.open().admit(0))?;
+        owner.iter().try_for_each(Owner::take_on).map_err(std::io::Error::other)
+    };
+    // SAFETY: a shepherd and its root children have one thread, so no lock is held at the fork.
+    unsafe { command.pre_exec(prepare) };
+}
+
+/// RDMA pins memory, which still counts against the job's own limit. Only root can lift the ceiling.
+pub fn allow_locked_memory() {
+    let (kind, most) = (Resource::RLIMIT_MEMLOCK, nix::sys::resource::RLIM_INFINITY);
+    let _ = setrlimit(kind, most, most).or_else(|_| getrlimit(kind).and_then(|(_, most)| setrlimit(kind, most, most)));
 }

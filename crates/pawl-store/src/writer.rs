@@ -47,6 +47,7 @@ impl Store {
         Ok(Saved {
             server: self.single("server")?,
             resources: self.single("resources")?.unwrap_or_default(),
+            hooks: self.single("hooks")?,
             next_number: self.single("next_number")?.unwrap_or_default(),
             queues: bodies(&self.0, "SELECT body FROM queues", [])?,
             nodes: bodies(&self.0, "SELECT body FROM nodes", [])?,
@@ -92,6 +93,7 @@ fn apply(database: &Connection, change: &Change) -> Result<()> {
     match change {
         Change::Server(server) => single("server", encode(server)?),
         Change::Resources(resources) => single("resources", encode(resources)?),
+        Change::Hooks(hooks) => single("hooks", encode(hooks)?),
         Change::NextNumber(number) => single("next_number", encode(number)?),
         Change::Queue(name, Some(queue)) => {
             run(database, "REPLACE INTO queues VALUES (?, ?)", (&**name, encode(queue)?))

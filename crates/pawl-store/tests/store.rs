@@ -19,6 +19,7 @@ fn job(id: JobId, ended: Option<i64>) -> Change {
     Change::Job(Arc::new(Job {
         id,
         turn: id.number,
+        image: None,
         owner: Arc::new(Identity { user: "anna".into(), host: "head".into(), groups: Vec::new(), is_root: false }),
         group: "lab".into(),
         queue: "workq".into(),

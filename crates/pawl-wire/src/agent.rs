@@ -81,6 +81,8 @@ pub enum JobCall {
         job: Option<JobId>,
         processes: Vec<i32>,
     },
+    /// From root, for PAM: refused unless this user has a job here, which the calling process then joins.
+    Login(Name),
     /// For `pawl doctor`: leads to a process on the head that only looks for probes.
     Probe,
     /// For `pawl doctor`: the head's agent connects back to this one.

@@ -1,7 +1,7 @@
 //! What `pawl up` was told about a home, so that a later one can start what is missing.
 
 use anyhow::Context;
-use pawl_agent::Settings;
+use pawl_agent::{Neighbours, Settings};
 use pawl_host::home::{Home, replace_file};
 use pawl_model::resource::{Catalog, Resources};
 use pawl_model::{Dialect, id};
@@ -47,6 +47,7 @@ impl Layout {
             home: home.clone(),
             name: name.into(),
             declared,
+            neighbours: self.neighbours(name),
             runs_jobs,
             servers: self.servers.clone(),
             listen: match self.listen {
@@ -61,6 +62,18 @@ impl Layout {
             self.servers.is_empty() && self.listen.is_some() && !self.nodes.iter().any(|node| node.name == self.name);
         let own = needs_own.then(|| agent(&self.name, None, false));
         own.into_iter().chain(self.nodes.iter().map(|node| agent(&node.name, node.size.clone(), true))).collect()
+    }
+
+    /// The agents of one home share out the machine in their order. One of no stated size claims all its CPUs.
+    fn neighbours(&self, name: &str) -> Neighbours {
+        let cpus =
+            |node: &NodePlan| node.size.as_ref().and_then(|size| size.amount("ncpus")).unwrap_or(u32::MAX.into());
+        let before = || self.nodes.iter().take_while(|node| node.name != name);
+        Neighbours {
+            cpus_before: before().map(cpus).sum(),
+            cpus_of_others: self.nodes.iter().filter(|node| node.name != name).map(cpus).sum(),
+            gpus_before: before().filter_map(|node| node.size.as_ref()?.amount("ngpus")).sum(),
+        }
     }
 
     pub fn read(home: &Home) -> anyhow::Result<Option<Self>> {

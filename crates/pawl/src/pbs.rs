@@ -14,6 +14,7 @@ mod pbs_tmrsh;
 mod pbsdsh;
 mod pbsnodes;
 mod qalter;
+mod qchkpt;
 mod qdel;
 mod qenable;
 mod qhold;
@@ -56,6 +57,7 @@ pub fn find(name: &str) -> Option<Command> {
         "qalter" => qalter::run,
         "qdel" => qdel::run,
         "qdisable" | "qenable" | "qstart" | "qstop" => qenable::run,
+        "qchkpt" => qchkpt::run,
         "qhold" | "qrls" => qhold::run,
         "qmgr" => qmgr::run,
         "qmove" => qmove::run,

@@ -3,6 +3,8 @@
 # They share /srv/shared and nothing else. A host resolves no name but its own, and that to 127.0.1.1.
 #
 #   login ──public 10.8.0.x── head ──private 10.7.0.x, fd07::x── n1, n2, n3      (the head does not forward)
+# shellcheck source=tests/system/waiting.sh
+. "$WORK/waiting.sh"
 mount -t tmpfs -o mode=755 tmpfs /srv
 mkdir -m 1777 /srv/shared
 mkdir /srv/hosts
@@ -96,16 +98,6 @@ heal() { on "$1" nft delete table inet cut; }
 kill_server() { on head sh -c 'xargs kill -9 </var/spool/pawl/server_priv/server.lock'; }
 kill_agent() { on "$1" sh -c 'cat /var/spool/pawl/nodes/*/mom_priv/mom.lock | xargs kill -9'; }
 
-eventually() {
-    local deadline=$((SECONDS + PATIENCE))
-    until "$@" >/dev/null 2>&1; do
-        ((SECONDS < deadline)) || { echo "timed out: $*" && return 1; }
-        sleep 0.1
-    done
-}
-not() { ! "$@"; }
-# says PATTERN COMMAND...
-says() { "${@:2}" 2>&1 | grep -Eq -- "$1"; }
 job_attr() { on head qstat -xf -F json "$1" | jq -r ".Jobs[].$2"; }
 wait_state() { eventually says "^$2\$" job_attr "$1" job_state; }
 node_state() { on head pbsnodes -F json "$1" | jq -r '.nodes[].state'; }

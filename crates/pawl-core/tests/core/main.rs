@@ -4,5 +4,6 @@ mod crews;
 mod faults;
 mod jobs;
 mod random;
+mod site;
 mod trust;
 mod world;

@@ -50,6 +50,10 @@ fn each_command_is_allowed_to_exactly_those_in_its_row() {
         Command::DeleteReservation("R3".into()),
         Command::Admit(Admission::RevokeInvitations),
         Command::Shutdown(Shutdown::Quick),
+        Command::ImportHook(
+            "pbs_cgroups".into(),
+            pawl_model::hook::Content::Config(b"{}".to_vec().into(), "json".into()),
+        ),
     ];
     for command in commands {
         // With no catch-all, a new command does not compile until it has its row.
@@ -59,7 +63,7 @@ fn each_command_is_allowed_to_exactly_those_in_its_row() {
                 "owner operator manager"
             }
             Command::Manage { .. } | Command::Shutdown(_) => "operator manager",
-            Command::Admit(_) => "manager",
+            Command::Admit(_) | Command::ImportHook(..) => "manager",
         };
         let is_allowed = |(_, caller): &&(&str, Caller)| {
             let mut world = World::new();

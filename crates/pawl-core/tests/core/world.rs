@@ -47,6 +47,7 @@ impl Disk {
         match change {
             Change::Server(server) => saved.server = Some(Arc::unwrap_or_clone(server)),
             Change::Resources(resources) => saved.resources = resources.to_vec(),
+            Change::Hooks(hooks) => saved.hooks = Some(hooks.to_vec()),
             Change::NextNumber(number) => saved.next_number = number,
             Change::Queue(name, queue) => put(&mut saved.queues, |old| old.name == name, queue),
             Change::Node(name, node) => put(&mut saved.nodes, |old| old.name == name, node),
@@ -71,6 +72,7 @@ impl Disk {
 pub struct Agent {
     pub is_connected: bool,
     boot: u32,
+    pub domains: Vec<pawl_model::node::Domain>,
     /// Each run that it has a record of, with its end if it has one.
     pub runs: BTreeMap<RunId, Option<Ending>>,
     /// The runs whose script is on another node.
@@ -86,12 +88,14 @@ pub struct World {
     pub launched: BTreeSet<RunId>,
     /// While set, orders are lost on their way to the agents.
     pub loses_orders: bool,
+    /// The starts on which `runjob` hooks have been asked.
+    pub unvetted: Vec<RunId>,
     tokens: u64,
 }
 
 pub fn caller(user: &str) -> Caller {
     let identity = Identity { user: user.into(), host: "head".into(), groups: vec![user.into()], is_root: false };
-    Caller { identity: Arc::new(identity), host_roles: Roles::ALL, is_founder: user == "admin", proxy: None }
+    Caller::new(identity, Roles::ALL, user == "admin")
 }
 
 /// `name=value` words. A name that is no attribute is a resource.
@@ -141,6 +145,7 @@ impl World {
             agents,
             launched: BTreeSet::new(),
             loses_orders: false,
+            unvetted: Vec::new(),
             tokens: 0,
         };
         NODES.iter().for_each(|node| world.connect(node));
@@ -172,6 +177,10 @@ impl World {
     fn deliver(&mut self, effect: Effect) -> Option<Input> {
         let node = match &effect {
             Effect::Start(node, _) | Effect::Order(node, _) => node.clone(),
+            Effect::Vet(job) => {
+                self.unvetted.push(job.run_id());
+                return None;
+            }
             Effect::Exit => return None,
         };
         let agent = self.agents.get_mut(&node).filter(|agent| agent.is_connected && !self.loses_orders)?;
@@ -244,12 +253,16 @@ impl World {
     }
 
     pub fn end_run(&mut self, id: RunId, code: i32) {
+        self.end_run_with(id, Outcome::Exited(code));
+    }
+
+    pub fn end_run_with(&mut self, id: RunId, outcome: Outcome) {
         let (node, agent) = self
             .agents
             .iter_mut()
             .find(|(_, agent)| agent.runs.contains_key(&id) && !agent.sisters.contains(&id))
             .unwrap();
-        let end = ending(Outcome::Exited(code), false);
+        let end = ending(outcome, false);
         agent.runs.insert(id, Some(end.clone()));
         let report = agent.is_connected.then(|| Input::Report(node.clone(), Report::Ended(id, end)));
         self.settle(report.into_iter().collect());
@@ -265,9 +278,9 @@ impl World {
         let facts = HostFacts {
             resources: [("ncpus", Value::count(CPUS)), ("host", Value::text(node))].into_iter().collect(),
             physical_cpus: CPUS,
-            physical_memory: 0,
-            system: String::new(),
             boot: agent.boot.to_string().into(),
+            domains: agent.domains.clone(),
+            ..HostFacts::default()
         };
         let ends = agent.runs.iter().filter_map(|(id, end)| match end {
             Some(end) => Some(Report::Ended(*id, end.clone())),

@@ -11,7 +11,11 @@ const INDICES: Opt = opt("t", "INDICES", "Only these elements of an array, as in
 const ATTRIBUTES: &[Opt] = &[
     opt("a", "DATE", "Do not start before [[[[CC]YY]MM]DD]hhmm[.SS]."),
     opt("A", "ACCOUNT", "A label for the accounting log."),
-    opt("c", "CHECKPOINT", "Stored as Checkpoint; jobs are not checkpointed."),
+    opt(
+        "c",
+        "CHECKPOINT",
+        "Let the job be saved: enabled, shutdown, periodic, interval=MINUTES; or s, c=MINUTES, w=MINUTES.",
+    ),
     opt("e", "PATH", "The file or folder for standard error."),
     opt("j", "oe|eo|n", "Merge errors into the output file (oe), or output into the error file (eo)."),
     opt("k", "LETTERS", "Write output (o) or errors (e) to the home folder; with d, to their usual place."),
@@ -78,7 +82,7 @@ pub const QSUB: Manual = manual(
                 .only(Torque, "proxy"),
             opt("q", "QUEUE", "QUEUE, QUEUE@SERVER or @SERVER."),
             opt("t", "INDICES", "An array, as with -J. Names and files end in -INDEX."),
-            opt("T", "TYPE", "jobs cannot choose a prologue or an epilogue.").refused(),
+            opt("T", "TYPE", "name the job's own scripts with -l prologue= and -l epilogue=.").refused(),
             opt("V", "", "Give the job every variable of this environment."),
             opt("w", "FOLDER", "Make this folder PBS_O_WORKDIR, where the output goes."),
             opt("x", "", "With -I, run the command named in place of a shell."),
@@ -135,8 +139,18 @@ pub const QHOLD: Manual = manual(
     "qhold",
     "keep jobs from starting",
     "job_identifier...",
-    "A job starts only when it has no hold. A running job goes on; the hold counts if it is requeued.",
+    "A job starts only when it has no hold. A running job that was submitted with -c is saved and\n\
+     stopped. Any other goes on; the hold counts if it is requeued.",
     &[HOLDS],
+);
+
+pub const QCHKPT: Manual = manual(
+    "qchkpt",
+    "save running jobs",
+    "job_identifier...",
+    "Each job goes on running. If it is later requeued, it resumes from here. It must have been submitted\n\
+     with -c, and run on one node. The command returns once the checkpoint is made, or says why it is not.",
+    &[],
 );
 
 pub const QRLS: Manual = manual(

@@ -1,12 +1,15 @@
 //! What `list`, `print` and `help` write.
 
 use crate::status::{Field, Shown, Status};
+use base64::{Engine, engine::general_purpose::STANDARD};
 use pawl_model::Dialect;
 use pawl_model::attribute::{Object, Support};
+use pawl_model::hook::Hook;
 use pawl_model::value::Value;
 
 pub fn quoted(value: &str) -> String {
     match value {
+        r#""""# => value.into(),
         _ if !value.contains(|c: char| c.is_whitespace() || r#""',;#[\"#.contains(c)) => value.into(),
         _ if !value.contains('"') => format!("\"{value}\""),
         _ => format!("'{}'", value.replace('\'', r#"'"'"'"#)),
@@ -28,6 +31,7 @@ pub fn heading(object: Object) -> &'static str {
         Object::Server => "#\n# Set server attributes.\n#\n",
         Object::Queue => "#\n# Create queues and set their attributes.\n#\n",
         Object::Node => "#\n# Create nodes and set their properties.\n#\n",
+        Object::Hook => "#\n# Create hooks and set their properties.\n#\n",
         Object::Resource => "#\n# Create resources and set their properties.\n#\n",
         _ => "",
     }
@@ -74,4 +78,34 @@ pub fn help(object: Option<Object>) -> String {
         format!("{:36} {note}\n", attribute.name)
     });
     lines.collect()
+}
+
+/// Its flags are in lower case, and a list with nothing in it is shown.
+pub fn hook(hook: &Hook) -> Status {
+    let mut settings = hook.settings.clone();
+    for flag in ["enabled", "debug"] {
+        settings.set(flag, Value::text(hook.settings.is_on(flag).to_string()));
+    }
+    if settings.get("event").is_none() {
+        settings.set("event", Value::text(r#""""#));
+    }
+    Status::of(Object::Hook, &hook.name, &settings)
+}
+
+pub fn to_base64(bytes: &[u8]) -> String {
+    bytes.chunks(57).map(|line| STANDARD.encode(line) + "\n").collect()
+}
+
+pub fn from_base64(text: &[u8]) -> Result<Vec<u8>, String> {
+    STANDARD
+        .decode(Vec::from_iter(text.iter().copied().filter(|byte| !byte.is_ascii_whitespace())))
+        .map_err(|error| format!("it is not base64: {error}"))
+}
+
+/// What follows a hook's attributes in `print`. A blank line ends each part.
+pub fn imports(hook: &Hook) -> String {
+    let part = |(kind, bytes): (&str, &[u8])| {
+        format!("import hook {} application/x-{kind} base64 -\n{}\n", hook.name, to_base64(bytes))
+    };
+    [("python", &hook.script[..]), ("config", &hook.config[..])].map(part).concat()
 }

@@ -29,10 +29,11 @@ pub fn comment(view: &JobView, dialect: Dialect) -> Option<String> {
 /// TORQUE says nothing of an end, so there only what would otherwise be a riddle is added.
 fn ending(end: &End, dialect: Dialect) -> Option<String> {
     Some(match (&end.outcome, &end.deleted_by) {
-        (Outcome::NotStarted(why) | Outcome::Lost(why), _) => format!("and failed: {why}"),
+        (Outcome::NotStarted(why) | Outcome::Lost(why) | Outcome::Postponed(why), _) => format!("and failed: {why}"),
+        (Outcome::OutOfMemory(why), _) => format!("and exceeded resource mem: {why}"),
         (Outcome::Aborted(why), _) => format!("and was deleted: {why}"),
         _ if dialect == Dialect::Torque => return None,
-        (Outcome::Deleted, _) | (_, Some(_)) => "and terminated".into(),
+        (Outcome::Deleted | Outcome::Checkpointed(_), _) | (_, Some(_)) => "and terminated".into(),
         (Outcome::Exceeded(allowance), _) => format!("and exceeded resource {}", allowance.resource()),
         (Outcome::Exited(0), _) => "and finished".into(),
         (Outcome::Exited(_) | Outcome::Signalled(_), _) => "and failed".into(),
@@ -45,7 +46,11 @@ pub fn obstacle(view: &JobView) -> Option<String> {
     match (job.stage(), job.not_before) {
         (Stage::Ended, _) => comment(view, Dialect::OpenPbs),
         (Stage::Held, _) if job.awaits_others() => Some("It waits for the jobs that it depends on.".into()),
+        (Stage::Held, _) if job.image.is_some() => {
+            Some("It is held; after qrls it goes on from its checkpoint.".into())
+        }
         (Stage::Held, _) => Some("It is held; qrls releases it.".into()),
+        (Stage::Queued, Some(_)) => job.settings.text("comment").map(String::from),
         (Stage::Deferred, Some(time)) => Some(format!("It may not start before {}.", clock::long(time))),
         _ => Some(waiting(view.wait.as_ref()?, job)),
     }

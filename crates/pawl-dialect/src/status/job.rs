@@ -58,6 +58,8 @@ pub fn exit_status(job: &Job, dialect: Dialect) -> Option<i32> {
         Outcome::Exceeded(Allowance::Walltime) => dialect.pick(-29, -11),
         Outcome::Exceeded(Allowance::CpuTime) => dialect.pick(-28, -12),
         Outcome::Exceeded(Allowance::VirtualMemory) => dialect.pick(-26, -10),
+        Outcome::OutOfMemory(_) => dialect.pick(-27, -10),
+        Outcome::Postponed(_) | Outcome::Checkpointed(_) => -3,
         Outcome::NotStarted(_) => -1,
         Outcome::Lost(_) => -4,
         Outcome::Aborted(_) | Outcome::Deleted if end.run.is_some() => TERMINATED,
@@ -69,9 +71,9 @@ pub fn exec_host(run: &Run, dialect: Dialect) -> String {
     let parts: Vec<String> = match dialect {
         Dialect::OpenPbs => (run.shares.iter())
             .map(|share| match share.cpus[..] {
-                [] => format!("{}/0*0", share.node),
-                [only] => format!("{}/{only}", share.node),
-                [first, ..] => format!("{}/{}*{}", share.node, first as usize / share.cpus.len(), share.cpus.len()),
+                [] => format!("{}/0*0", share.host()),
+                [only] => format!("{}/{only}", share.host()),
+                [first, ..] => format!("{}/{}*{}", share.host(), first as usize / share.cpus.len(), share.cpus.len()),
             })
             .collect(),
         Dialect::Torque => (run.shares.chunk_by(|one, next| one.node == next.node))
@@ -131,12 +133,17 @@ pub fn used(job: &Job, dialect: Dialect, now: Time) -> Resources {
     let walltime = ("walltime", Value::Duration(elapsed(job, now).unwrap_or(0)));
     let [mem, vmem] = [("mem", usage.memory), ("vmem", usage.virtual_memory)]
         .map(|(name, bytes)| (name, Value::Size(Size::in_kb(bytes))));
+    let gpu = [
+        ("gpu_mem", Value::Size(Size::in_kb(usage.gpu_memory))),
+        ("gpupercent", Value::count(usage.gpu_ms.saturating_mul(100) / usage.wall_ms.max(1000))),
+    ];
+    let gpu = gpu.into_iter().filter(|_| usage.gpu_ms > 0 || usage.gpu_memory > 0);
     if dialect == Dialect::Torque {
-        return [cput, vmem, walltime, mem, ("energy_used", Value::count(0))].into_iter().collect();
+        return [cput, vmem, walltime, mem, ("energy_used", Value::count(0))].into_iter().chain(gpu).collect();
     }
     let percent = ("cpupercent", Value::count(usage.cpu_ms.saturating_mul(100) / usage.wall_ms.max(1000)));
     let ncpus = ("ncpus", Value::count(job.demand.totals().amount("ncpus").unwrap_or(0)));
-    [percent, cput, mem, ncpus, vmem, walltime].into_iter().collect()
+    [percent, cput].into_iter().chain(gpu).chain([mem, ncpus, vmem, walltime]).collect()
 }
 
 /// `Output_Path` or `Error_Path`, with an element's index filled in.

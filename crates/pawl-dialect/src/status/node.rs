@@ -36,7 +36,7 @@ pub fn state(view: &NodeView, dialect: Dialect) -> String {
     let words = [
         (node.facts.is_none(), "state-unknown"),
         (!node.connected, "down"),
-        (node.offline, "offline"),
+        (node.offline || node.sickness.is_some(), "offline"),
         (is_exclusive, "job-exclusive"),
         (is_full && !is_exclusive, dialect.pick("job-busy", "job-exclusive")),
         (view.reserved_whole, dialect.pick("resv-exclusive", "reserve")),
@@ -76,7 +76,7 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
             let slots =
                 active(view).flat_map(|tenant| tenant.cpus.iter().map(|cpu| format!("{}.{server}/{cpu}", tenant.job)));
             vec![
-                ("Mom", Value::text(node.settings.text("Mom").unwrap_or(&node.name))),
+                ("Mom", Value::text(node.settings.text("Mom").unwrap_or(node.board_of.as_ref().unwrap_or(&node.name)))),
                 ("Port", Value::count(node.settings.amount("Port").unwrap_or(15_002))),
                 (
                     "pbs_version",
@@ -103,8 +103,13 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
             ]
         }
     };
+    let note = dialect.pick("comment", "note");
+    let notes: Vec<&str> = settings.text(note).into_iter().chain(node.sickness.as_deref()).collect();
+    let unenforced = node.facts.as_ref().map(|facts| facts.unenforced.join("; ")).unwrap_or_default();
+    let more = [(note, Value::text(notes.join(" - "))), ("unenforced", Value::text(unenforced))];
     shown
         .into_iter()
+        .chain(more)
         .filter(|(_, value)| *value != Value::text(""))
         .for_each(|(name, value)| settings.set(name, value));
     in_order(&node.name, &settings, dialect)

@@ -46,10 +46,9 @@ const SUSPENSION: &str = "a suspended job releases everything but its GPUs";
 const KEYS: &str = "a host is known by its key and its roles, and tells the server its own port";
 const CREDENTIALS: &str = "Kerberos credentials are not handled";
 const PROVISION: &str = "nodes are not provisioned or powered off";
-const NO_HOOKS: &str = "hooks are not run";
 const IDS: &str = "a job id is a number that never wraps and the name given to `pawl up`";
 const DETECTED: &str = "each agent reports the size of its node";
-const CHECKPOINT: &str = "jobs are not checkpointed";
+const CHECKPOINT: &str = "images lie in mom_priv/checkpoint, and each job says whether it may be saved";
 const HISTORY: &str = "ended jobs are kept in the history, for job_history_duration";
 const RUN_COUNT: &str = "it numbers the attempts, which must never repeat";
 const FROM_JOB: &str = "make the reservation with pbs_rsub";
@@ -134,7 +133,7 @@ pub const SERVER: &[Attribute] = &[
     operator("job_stat_rate", Count).kept(NO_POLLING),
     operator("poll_jobs", Flag).kept(NO_POLLING),
     operator("log_level", Count).kept(LOGS),
-    manager("down_on_error", Flag).kept(NO_PART),
+    manager("down_on_error", Flag).kept("a node that fails its health check always goes offline"),
     manager("disable_server_id_check", Flag).kept(NO_PART),
     manager("job_nanny", Flag).kept(NO_PART),
     manager("owner_purge", Flag),
@@ -155,16 +154,16 @@ pub const SERVER: &[Attribute] = &[
     operator("backfill_depth", Count).kept(ORDER),
     manager("clear_topjob_estimates_enable", Flag).kept(ORDER),
     operator("job_requeue_timeout", Duration).kept(NO_PART),
-    manager("python_restart_max_hooks", Count).kept(NO_HOOKS),
-    manager("python_restart_max_objects", Count).kept(NO_HOOKS),
-    manager("python_restart_min_interval", Duration).kept(NO_HOOKS),
+    manager("python_restart_max_hooks", Count).kept(NO_PART),
+    manager("python_restart_max_objects", Count).kept(NO_PART),
+    manager("python_restart_min_interval", Duration).kept(NO_PART),
     operator("queued_jobs_threshold", Limits),
     operator("queued_jobs_threshold_res", ResourceLimits),
     manager("jobscript_max_size", Size),
     manager("restrict_res_to_release_on_suspend", List).kept(SUSPENSION),
     manager("power_provisioning", Flag).kept(PROVISION),
     manager("show_hidden_attribs", Flag).kept(NO_PART),
-    manager("sync_mom_hookfiles_timeout", Count).kept(NO_HOOKS),
+    manager("sync_mom_hookfiles_timeout", Count).kept(NO_PART),
     manager("rpp_max_pkt_check", Count).kept(NO_PART),
     manager("max_job_sequence_id", Count).kept(IDS),
     manager("acl_krb_realm_enable", Flag).kept(CREDENTIALS),
@@ -249,6 +248,7 @@ pub const SERVER: &[Attribute] = &[
     manager("sendmail_path", Word),
     manager("bare_nodes", OneOf(&["nodes", "cores"])),
     manager("hold_output", Flag),
+    manager("local_scratch", Word),
     manager("munge", Flag),
     manager("certificate_lifetime", Duration),
     manager("dialect", OneOf(&["openpbs", "torque"])),
@@ -315,7 +315,7 @@ pub const QUEUE: &[Attribute] = &[
     shown("mtime", Date),
     operator("disallowed_types", List),
     operator("checkpoint_dir", Text).kept(CHECKPOINT),
-    operator("checkpoint_min", Count).kept(CHECKPOINT),
+    operator("checkpoint_min", Count),
     operator("checkpoint_defaults", Text).kept(CHECKPOINT),
     operator("rendezvous_retry", Count).kept(NO_PART),
     operator("reserved_expedite", Count).kept(NO_PART),
@@ -400,13 +400,14 @@ pub const NODE: &[Attribute] = &[
     manager("TTL", Text).kept(NO_PART),
     manager("acl", List).kept(NO_PART),
     manager("requestid", Text).kept(NO_PART),
-    manager("num_node_boards", Count).kept(NO_PART),
+    manager("num_node_boards", Count),
     manager("numa_board_str", Text).kept(NO_PART),
     manager("numa_gpu_node_str", Text).kept(NO_PART),
     manager("mics", Count).kept(NO_PART),
     manager("mom_service_port", Count).kept(KEYS),
     manager("mom_manager_port", Count).kept(KEYS),
     operator("gpus", Count),
+    shown("unenforced", Text),
     shown("license", Text),
     shown("last_state_change_time", Date),
     shown("last_used_time", Date),
@@ -414,11 +415,23 @@ pub const NODE: &[Attribute] = &[
 
 pub const RESOURCE: &[Attribute] = &[manager("type", OneOf(TYPES)), manager("flag", Letters("hnfqmri"))];
 
+pub const HOOK: &[Attribute] = &[
+    manager("type", OneOf(&["site"])),
+    manager("enabled", Flag),
+    manager("event", List),
+    manager("user", OneOf(&["pbsadmin", "pbsuser"])),
+    manager("alarm", Between(1, 86_400)),
+    manager("freq", Between(1, 31_536_000)),
+    manager("order", Between(1, 1000)),
+    manager("debug", Flag).kept("a hook's traceback always goes to the log"),
+    manager("fail_action", List),
+];
+
 pub const JOB: &[Attribute] = &[
     user("Job_Name", JobName).live(),
     user("Account_Name", Text),
     user("project", Text),
-    user("Checkpoint", Text).kept(CHECKPOINT),
+    user("Checkpoint", Word),
     user("depend", Word),
     user("Error_Path", Text),
     user("Output_Path", Text),

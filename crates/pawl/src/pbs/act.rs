@@ -25,6 +25,16 @@ pub fn indices(call: &Call) -> Result<Option<IndexSet>, Complaint> {
 
 /// Acts on each job named, or on the chosen elements of each. One failure does not spare the rest.
 pub fn on_jobs(call: &mut Call, typed: &[String], chosen: Option<IndexSet>, action: Action) -> Outcome {
+    on_jobs_noting(call, typed, chosen, action).map(drop)
+}
+
+/// Returns the jobs that were refused.
+pub fn on_jobs_noting(
+    call: &mut Call,
+    typed: &[String],
+    chosen: Option<IndexSet>,
+    action: Action,
+) -> Result<Vec<pawl_model::id::JobId>, Complaint> {
     let (mut jobs, mut names) = (Vec::new(), Vec::new());
     for name in typed {
         match (job(call.manual.name, name), &chosen) {
@@ -40,8 +50,9 @@ pub fn on_jobs(call: &mut Call, typed: &[String], chosen: Option<IndexSet>, acti
         }
     }
     if jobs.is_empty() {
-        return Ok(());
+        return Ok(Vec::new());
     }
+    let ids: Vec<_> = jobs.iter().map(JobRef::id).collect();
     let failures = match call.change(Command::Act { jobs, action })? {
         Ok(Reply::Acted(failures)) => failures,
         Ok(_) => return Err(call.unexpected()),
@@ -50,7 +61,7 @@ pub fn on_jobs(call: &mut Call, typed: &[String], chosen: Option<IndexSet>, acti
     for ((typed, full), fault) in failures.iter().filter_map(|(position, fault)| Some((names.get(*position)?, fault))) {
         call.console.fail(refusal(call, typed, full, fault));
     }
-    Ok(())
+    Ok(failures.iter().filter_map(|(position, _)| ids.get(*position).copied()).collect())
 }
 
 fn refusal(call: &Call, typed: &str, full: &str, fault: &Fault) -> Complaint {

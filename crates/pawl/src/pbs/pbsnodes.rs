@@ -48,7 +48,10 @@ pub fn run(call: &mut Call) -> Outcome {
 }
 
 fn choose<'a>(call: &mut Call, all: &'a [NodeView], operands: &[String], is_change: bool) -> Vec<&'a NodeView> {
-    let mut chosen = if operands.is_empty() { all.iter().collect() } else { Vec::new() };
+    // TORQUE lists a split host's boards in its place.
+    let is_listed =
+        |view: &&NodeView| operands.is_empty() && (view.node.boards.is_empty() || call.dialect() == Dialect::OpenPbs);
+    let mut chosen: Vec<_> = all.iter().filter(is_listed).collect();
     for operand in operands {
         let before = chosen.len();
         match operand.strip_prefix(':') {

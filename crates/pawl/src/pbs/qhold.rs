@@ -7,6 +7,8 @@ use pawl_model::request::Action;
 
 pub fn run(call: &mut Call) -> Outcome {
     let holds = call.option("h", "some of u, o and s, or n", Holds::parse)?.unwrap_or(Holds::USER);
-    let action = if call.manual.name == "qhold" { Action::Hold(holds) } else { Action::Release(holds) };
-    act::on_jobs(call, &call.operands(1)?, act::indices(call)?, action)
+    match (call.manual.name, act::indices(call)?) {
+        ("qhold", chosen) => super::qchkpt::act_and_wait(call, chosen, Action::Hold(holds)),
+        (_, chosen) => act::on_jobs(call, &call.operands(1)?, chosen, Action::Release(holds)),
+    }
 }

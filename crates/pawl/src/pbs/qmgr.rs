@@ -1,5 +1,6 @@
 //! `qmgr`: reading directives and carrying them out.
 
+mod hook;
 mod input;
 mod show;
 
@@ -11,7 +12,7 @@ use pawl_dialect::qmgr::{self, Directive, Request, Verb};
 use pawl_dialect::refusal::{Complaint, Wording};
 use pawl_model::Dialect;
 use pawl_model::attribute::Object;
-use pawl_model::fault::Fault;
+use pawl_model::fault::{Cause, Fault};
 use pawl_model::request::{self, Command, Reply};
 
 struct Manager<'a, 'c> {
@@ -42,7 +43,17 @@ pub fn run(call: &mut Call) -> Outcome {
             match qmgr::parse(text) {
                 Ok(Directive::Quit) => return Ok(()),
                 Ok(Directive::Help(object)) => manager.call.console.print(&qmgr::show::help(object))?,
-                Ok(Directive::Request(_)) if arguments.has("n") => manager.call.console.status = earlier,
+                Ok(Directive::Import(transfer)) => {
+                    let contents = hook::read(&transfer, (!arguments.has("c")).then_some(&mut input));
+                    if !arguments.has("n") {
+                        manager.import(&transfer, contents)?
+                    }
+                }
+
+                Ok(Directive::Request(_) | Directive::Export(_)) if arguments.has("n") => {
+                    manager.call.console.status = earlier
+                }
+                Ok(Directive::Export(transfer)) => manager.export(&transfer)?,
                 Ok(Directive::Request(request)) => manager.carry_out(request)?,
                 Err(why) => manager.fail(format!("qmgr: {why}")),
             }
@@ -60,17 +71,25 @@ impl Manager<'_, '_> {
     }
 
     fn refuse(&mut self, verb: Verb, name: &str, fault: &Fault) {
+        let complaint = self.refusal(verb, name, fault);
+        self.call.console.fail(complaint);
+    }
+
+    fn refusal(&self, verb: Verb, name: &str, fault: &Fault) -> Complaint {
         let dialect = self.call.dialect();
         let wording = Wording::of(dialect, "qmgr", name, fault);
         let text = format!("qmgr obj={} svr={}: {}", printable(name), self.server, wording.text);
         let status = if matches!(verb, Verb::List | Verb::Print | Verb::Active) { 1 } else { wording.status() };
         let complaint = match dialect {
+            _ if fault.cause == Cause::BadHook => {
+                Complaint::new(format!("{text}\nqmgr: hook error returned from server"), 1)
+            }
             Dialect::OpenPbs => {
                 Complaint::new(format!("{text}\nqmgr: Error ({}) returned from server", wording.number), status)
             }
             Dialect::Torque => Complaint::new(text, 2),
         };
-        self.call.console.fail(complaint.hint(&fault.hint));
+        complaint.hint(&fault.hint)
     }
 
     /// The objects that a directive means. None stands for all of its kind.
@@ -83,7 +102,7 @@ impl Manager<'_, '_> {
         let is_read = matches!(request.verb, Verb::List | Verb::Print);
         if names.is_empty()
             && (matches!(request.object, Object::Server | Object::Scheduler)
-                || (is_read && request.object == Object::Resource))
+                || (is_read && matches!(request.object, Object::Resource | Object::Hook)))
         {
             names.push(None);
         }
@@ -147,8 +166,9 @@ impl Manager<'_, '_> {
 
     fn change(&mut self, request: &Request, name: String) -> Outcome {
         let verb = match (request.verb, request.object) {
-            // What `print sched` writes must load, and the one scheduler always exists.
+            // What `print` writes must load, and these two always exist.
             (Verb::Create, Object::Scheduler) if name == "default" => request::Verb::Set,
+            (Verb::Create, Object::Hook) if name == pawl_model::hook::CGROUPS => request::Verb::Set,
             (Verb::Create, _) => request::Verb::Create,
             (Verb::Delete, _) => request::Verb::Delete,
             _ => request::Verb::Set,

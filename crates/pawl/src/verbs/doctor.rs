@@ -179,23 +179,16 @@ impl Findings {
     }
 
     fn machine(&mut self) {
-        let mounts = procfs::process::Process::myself()
-            .and_then(|own| own.mountinfo())
-            .map(|mounts| mounts.0)
-            .unwrap_or_default();
-        let has = |kind: &str| mounts.iter().any(|mount| mount.fs_type == kind);
-        let found = if has("cgroup") {
-            "version 1 is mounted"
-        } else if has("cgroup2") {
-            "version 2 is mounted"
-        } else {
-            "none is mounted"
-        };
-        self.add(
-            "cgroups",
-            Verdict::Note,
-            format!("{found}; jobs are tracked and cleaned up without them, but not confined"),
-        );
+        match pawl_shepherd::cgroup::version() {
+            Some(version) => self.add(
+                "cgroups",
+                Verdict::Ok,
+                format!("version {version}; pbsnodes shows as `unenforced` what a node cannot confine"),
+            ),
+            None => {
+                self.add("cgroups", Verdict::Note, "none is mounted; jobs are tracked and cleaned up, but not confined")
+            }
+        }
         if let Err(error) = tempfile::tempfile_in(pawl_agent::SCRATCH) {
             self.fault(
                 "scratch",

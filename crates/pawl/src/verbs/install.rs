@@ -1,4 +1,4 @@
-//! The commands and manual pages in a home.
+//! The commands, their manual pages and the `pbs` package in a home.
 
 use anyhow::Context;
 use clap::CommandFactory;
@@ -11,8 +11,8 @@ use std::path::Path;
 
 /// The home gets a copy of this executable, since other accounts may not reach the original.
 pub fn install(home: &Home) -> anyhow::Result<()> {
-    let (bin, pages) = (home.bin(), home.0.join("share/man/man1"));
-    [&bin, &pages].into_iter().try_for_each(|folder| make_folder(folder, 0o755))?;
+    let (bin, pages, package) = (home.bin(), home.0.join("share/man/man1"), home.python().join("pbs"));
+    [&bin, &pages, &package].into_iter().try_for_each(|folder| make_folder(folder, 0o755))?;
     let write = || {
         let (own, installed) = (Path::new("/proc/self/exe"), bin.join("pawl"));
         for link in manuals::ALL.iter().map(|manual| bin.join(manual.name)).filter(|link| !link.is_symlink()) {
@@ -23,6 +23,9 @@ pub fn install(home: &Home) -> anyhow::Result<()> {
             return Ok(());
         }
         write_pages(&pages)?;
+        pawl_hooks::PACKAGE
+            .iter()
+            .try_for_each(|(name, text)| pawl_host::home::replace_file(&package.join(name), text.as_bytes(), 0o644))?;
         let fresh = installed.with_extension("new");
         let mut copy = File::create(&fresh)?;
         io::copy(&mut File::open(own)?, &mut copy)?;

@@ -158,6 +158,7 @@ fn conclude(job: &Arc<Job>, full_id: &str) -> i32 {
         End::Exited(code) => code,
         End::Signalled(signal) => 128 + signal,
         End::Exceeded(_) => 128 + nix::libc::SIGTERM,
+        End::OutOfMemory(_) => 128 + nix::libc::SIGKILL,
         _ => 1,
     };
     if let Some(why) = job.last_run().and_then(|run| run.undelivered.as_ref()) {

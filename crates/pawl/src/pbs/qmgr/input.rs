@@ -41,7 +41,7 @@ impl Input {
         Ok(Some(whole).filter(|whole| !whole.is_empty()))
     }
 
-    fn read(&mut self, prompt: &str) -> Result<Option<String>, Complaint> {
+    pub fn read(&mut self, prompt: &str) -> Result<Option<String>, Complaint> {
         match self {
             Self::Script(script) => {
                 let mut line = Vec::new();

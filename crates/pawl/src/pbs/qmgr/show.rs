@@ -26,6 +26,9 @@ pub fn find<'a>(object: Object, known: &'a [Status], name: Option<&str>) -> Resu
         Object::Node => Cause::UnknownNode,
         Object::Resource => Cause::UnknownResource,
         Object::Scheduler => Cause::UnknownScheduler,
+        Object::Hook => {
+            return found.map(std::slice::from_ref).ok_or_else(|| Fault::new(Cause::BadHook, "hook not found"));
+        }
         _ => Cause::BadHost,
     };
     let unknown = || Fault::unknown(cause, object.word(), name, known.iter().map(|status| &*status.name)).about("");
@@ -55,12 +58,22 @@ impl Manager<'_, '_> {
             }
             Object::Node => {
                 let status = |view: &NodeView| match verb {
-                    Verb::Print => node::in_order(&view.node.name, &node::settable(&view.node, dialect), dialect),
+                    Verb::Print => {
+                        let whole = pawl_model::node::Node { boards: Vec::new(), ..(*view.node).clone() };
+                        node::in_order(&whole.name, &node::settable(&whole, dialect), dialect)
+                    }
                     _ => node::status(view, &audience),
                 };
-                self.call.nodes()?.iter().map(status).collect()
+                // Boards are made by their host.
+                self.call
+                    .nodes()?
+                    .iter()
+                    .filter(|view| verb != Verb::Print || view.node.board_of.is_none())
+                    .map(status)
+                    .collect()
             }
             Object::Resource => self.call.resources()?.iter().map(cluster::resource).collect(),
+            Object::Hook => self.hooks("")?.iter().map(|hook| show::hook(hook)).collect(),
             Object::Scheduler => vec![cluster::scheduler(&*self.call.server()?)],
             _ => vec![cluster::server(&*self.call.server()?, dialect)],
         })
@@ -94,6 +107,11 @@ impl Manager<'_, '_> {
                 Verb::Print => show::printed(*object, &status),
                 _ => show::listed(*object, &status, self.call.dialect()),
             };
+            if (*verb, *object) == (Verb::Print, Object::Hook) && edits.is_empty() {
+                text.extend(
+                    self.hooks("")?.iter().filter(|hook| *hook.name == *status.name).map(|hook| show::imports(hook)),
+                );
+            }
         }
         self.call.console.print(&text)
     }

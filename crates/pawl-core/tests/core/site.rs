@@ -1,0 +1,110 @@
+//! Hooks, checkpoints, NUMA nodes and boards.
+
+use crate::world::{World, edits};
+use pawl_core::Input;
+use pawl_model::attribute::Object;
+use pawl_model::checkpoint::Image;
+use pawl_model::fault::Cause;
+use pawl_model::hook::Content;
+use pawl_model::id::JobId;
+use pawl_model::job::Holds;
+use pawl_model::node::Domain;
+use pawl_model::request::{Action, Command, Reply, Verb};
+use pawl_model::run::Outcome;
+
+fn places(world: &World, id: JobId) -> Vec<(String, Vec<u32>, Vec<u32>)> {
+    let job = world.job(id);
+    job.running()
+        .unwrap()
+        .shares
+        .iter()
+        .map(|share| (share.node.to_string(), share.cpus.clone(), share.gpus.clone()))
+        .collect()
+}
+
+/// n1 has two NUMA nodes, and its one GPU is on the second.
+fn with_numa() -> World {
+    let mut world = World::new();
+    world.agents.get_mut("n1").unwrap().domains = vec![
+        Domain { slots: 0..2, gpus: vec![], memory: 1 << 30 },
+        Domain { slots: 2..4, gpus: vec![0], memory: 1 << 30 },
+    ];
+    world.connect("n1");
+    world.manage(Verb::Set, Object::Node, "n1", "resources_available.ngpus=1");
+    world
+}
+
+#[test]
+fn a_job_gets_few_numa_nodes_and_those_near_its_gpu() {
+    let mut world = with_numa();
+    let [one, two] = ["select=1:ncpus=1:host=n1", "select=1:ncpus=2:host=n1"].map(|words| world.submit(words));
+    assert_eq!([places(&world, one)[0].1.clone(), places(&world, two)[0].1.clone()], [vec![0], vec![2, 3]]);
+    [one, two].into_iter().for_each(|job| world.exit(job, 0));
+    let near = world.submit("select=1:ncpus=1:ngpus=1");
+    assert_eq!(places(&world, near), [("n1".into(), vec![2], vec![0])]);
+}
+
+#[test]
+fn a_job_on_two_boards_of_one_host_is_started_there_once() {
+    let mut world = with_numa();
+    world.manage(Verb::Set, Object::Node, "n1", "num_node_boards=2");
+    let job = world.submit("select=2:ncpus=2:host=n1");
+    assert_eq!(places(&world, job), [("n1-0".into(), vec![0, 1], vec![]), ("n1-1".into(), vec![2, 3], vec![])]);
+    assert_eq!((world.agents["n1"].runs.len(), world.job(job).running().unwrap().crew.is_none()), (1, true));
+    let join = Command::Manage {
+        verb: Verb::Set,
+        object: Object::Node,
+        name: "n1".into(),
+        edits: edits(Object::Node, "num_node_boards=0"),
+    };
+    assert!(matches!(world.ask("admin", join), Reply::Refused(fault) if fault.cause == Cause::NodeBusy));
+    world.crash();
+    world.connect("n1");
+    world.exit(job, 0);
+    assert_eq!(world.states(&[job]), "F");
+}
+
+#[test]
+fn no_node_hears_of_a_job_before_the_runjob_hooks_agree() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Hook, "gate", "event=runjob");
+    world.ask("admin", Command::ImportHook("gate".into(), Content::Script(b"pass".to_vec().into())));
+    let job = world.submit("");
+    let asked = world.unvetted.pop().unwrap();
+    world.apply(Input::Vetted(asked, Vec::new(), Some("not yet".into())));
+    assert_eq!((world.states(&[job]), world.job(job).attempts), ("Q".into(), 0));
+
+    world.pass(10);
+    world.unvetted.clear();
+    world.crash();
+    world.connect("n1");
+    assert!(world.launched.is_empty());
+    let asked = world.unvetted.pop().expect("the next server asks again");
+    world.apply(Input::Vetted(asked, edits(Object::Job, "Account_Name=paid"), None));
+    assert_eq!((world.scripts(), world.job(job).settings.text("Account_Name")), (vec![asked], Some("paid")));
+}
+
+#[test]
+fn a_manager_who_is_not_root_cannot_make_a_hook() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "managers=anna@*");
+    let create = Command::Manage { verb: Verb::Create, object: Object::Hook, name: "mine".into(), edits: Vec::new() };
+    assert!(matches!(world.ask("anna", create), Reply::Refused(fault) if fault.cause == Cause::BadHook));
+}
+
+#[test]
+fn a_saved_job_waits_for_the_node_that_has_its_image() {
+    let mut world = World::new();
+    let job = world.submit("Checkpoint=enabled Rerunable=false");
+    world.act(job, Action::Hold(Holds::USER));
+    let image = Image { node: "n1".into(), scratch: "/x".into(), session: 7, usage: Default::default() };
+    world.end_run_with(world.scripts()[0], Outcome::Checkpointed(Box::new(image)));
+    let rival = world.submit("select=1:ncpus=4:host=n1");
+    world.act(job, Action::Release(Holds::USER));
+    assert_eq!(world.states(&[job, rival]), "QR");
+    world.exit(rival, 0);
+    assert_eq!(places(&world, job)[0].0, "n1");
+
+    world.end_run_with(world.scripts()[0], Outcome::Postponed("it cannot be restored".into()));
+    assert_eq!((world.states(&[job]), world.job(job).image.is_some()), ("H".into(), true));
+}

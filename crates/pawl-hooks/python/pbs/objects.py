@@ -1,0 +1,220 @@
+"""Jobs, queues, nodes and the server. Each wraps its attributes as `qstat -F json` has them, and notes each change."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from . import cluster, values
+
+JOB_STATES = {"T": 0, "Q": 1, "H": 2, "W": 3, "R": 4, "E": 5, "X": 6, "B": 7, "M": 8, "F": 9, "S": 400}
+NODE_STATES = {"free": 0, "offline": 1, "down": 2, "job-exclusive": 16, "busy": 32, "state-unknown": 64}
+NODE_STATES.update({"job-busy": 256, "resv-exclusive": 8192})
+_TIMES = "ctime mtime qtime etime stime obittime Execution_Time reserve_start reserve_end"
+_FLAGS = "Rerunable interactive block enabled started scheduling resv_enable from_route_only hasnodes array"
+_NUMBERS = "Priority Exit_status run_count session_id substate reserve_duration max_run_subjobs"
+_RESOURCE_LISTS = "Resource_List resources_used resources_available resources_assigned resources_default"
+_RESOURCE_LISTS += " resources_max resources_min default_chunk"
+
+
+class Record:
+    _raw: dict[str, Any]
+    _edits: list[dict[str, Any]]
+    _is_writable: bool
+
+    def __init__(self, name: str, raw: dict[str, Any], is_writable: bool = False) -> None:
+        self.__dict__.update(name=name, _raw=raw, _edits=[], _is_writable=is_writable)
+
+    def __repr__(self) -> str:
+        return str(self.__dict__["name"])
+
+    def _edit(self, attribute: str, resource: str | None, value: Any) -> None:
+        if not self._is_writable:
+            raise values.BadAttributeValueError(f"attribute '{attribute}' is readonly")
+        holder = self._raw.setdefault(attribute, {}) if resource else self._raw
+        holder.pop(resource or attribute, None)
+        if value is not None:
+            holder[resource or attribute] = str(value)
+        operation, said = ("Unset", "") if value is None else ("Set", str(value))
+        self._edits.append({"attribute": attribute, "resource": resource, "operation": operation, "value": said})
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._edit(name, None, value)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in _RESOURCE_LISTS.split():
+            return Resources(self, name)
+        value = self._raw.get(name)
+        if value is None or not isinstance(value, str):
+            return value
+        if name in _TIMES.split():
+            return int(value) if value.isdigit() else int(time.mktime(time.strptime(value)))
+        if name in _NUMBERS.split():
+            return int(value)
+        if name in _FLAGS.split():
+            return values.pbs_bool(value)
+        return {"exec_vnode": values.exec_vnode, "schedselect": values.select}.get(name, values.text)(value)
+
+
+class Resources:
+    """A resource that is not set reads as None."""
+
+    _owner: Record
+    _attribute: str
+
+    def __init__(self, owner: Record, attribute: str) -> None:
+        self.__dict__.update(_owner=owner, _attribute=attribute)
+
+    def _all(self) -> dict[str, Any]:
+        found: dict[str, Any] = self._owner._raw.get(self._attribute, {})
+        return found
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._all():
+            return None
+        cluster.learn_resource(name)
+        return values.resource(name, self._all()[name])
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._owner._edit(self._attribute, name, value)
+
+    def __delitem__(self, name: str) -> None:
+        self[name] = None
+
+    def __getattr__(self, name: str) -> Any:
+        return self[name]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self[name] = value
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._all()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.keys())
+
+    def __repr__(self) -> str:
+        return ",".join(f"{name}={value}" for name, value in self._all().items())
+
+    def keys(self) -> list[str]:
+        return list(self._all())
+
+    def items(self) -> list[tuple[str, Any]]:
+        return [(name, self[name]) for name in self._all()]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default
+
+
+class Job(Record):
+    def __getattr__(self, name: str) -> Any:
+        if name == "Variable_List":
+            return self._raw.setdefault(name, {})
+        if name == "job_state":
+            return JOB_STATES.get(self._raw.get(name, ""))
+        if name == "queue":
+            return Queue(self._raw[name], {}) if self._raw.get(name) else ""
+        return (self.name or None) if name == "id" else super().__getattr__(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "Variable_List":
+            self._raw[name] = dict(value)
+        else:
+            super().__setattr__(name, value)
+
+    def rerun(self) -> None:
+        self.__dict__["wants_rerun"] = True
+
+    def delete(self) -> None:
+        self.__dict__["wants_deletion"] = True
+
+    def in_ms_mom(self) -> bool:
+        return bool(self._raw.get("_is_first"))
+
+    def is_checkpointed(self) -> bool:
+        return bool(self._raw.get("_is_resumed"))
+
+    def stdout_file(self) -> Any:
+        return self._raw.get("_stdout")
+
+    def stderr_file(self) -> Any:
+        return self._raw.get("_stderr")
+
+
+class Reservation(Record):
+    def __getattr__(self, name: str) -> Any:
+        return (self.name or None) if name == "resvid" else super().__getattr__(name)
+
+
+class Node(Record):
+    def __getattr__(self, name: str) -> Any:
+        if name == "state":
+            return sum(NODE_STATES.get(word, 0) for word in str(self._raw.get(name)).split(","))
+        value = super().__getattr__(name)
+        return Queue(value, {}) if name == "queue" and value else value
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "state":
+            value = "offline" if value & NODE_STATES["offline"] else "free"
+        super().__setattr__(name, value)
+
+
+def _jobs(*arguments: str) -> list[Job]:
+    return [Job(name, raw) for name, raw in cluster.listed("Jobs", "qstat", "-f", *arguments).items()]
+
+
+class Queue(Record):
+    """Its attributes are fetched when the first is read."""
+
+    def __getattr__(self, name: str) -> Any:
+        if not self._raw and not name.startswith("_"):
+            self._raw.update(*cluster.listed("Queue", "qstat", "-Qf", self.name).values())
+        if name == "queue_type":
+            return 2 if self._raw.get(name) == "Route" else 1
+        return super().__getattr__(name)
+
+    def jobs(self) -> Iterator[Job]:
+        return iter(_jobs(self.name))
+
+    def job(self, name: str) -> Job | None:
+        return next((job for job in _jobs(name) if job.queue.name == self.name), None)
+
+
+class Server(Record):
+    def __init__(self) -> None:
+        super().__init__(*next(iter(cluster.listed("Server", "qstat", "-Bf").items())))
+
+    def __getattr__(self, name: str) -> Any:
+        value = super().__getattr__(name)
+        return self.queue(value) if name == "default_queue" and value else value
+
+    def queues(self) -> Iterator[Queue]:
+        return (Queue(*pair) for pair in cluster.listed("Queue", "qstat", "-Qf").items())
+
+    def queue(self, name: Any) -> Queue | None:
+        return next((queue for queue in self.queues() if queue.name == str(name).partition("@")[0]), None)
+
+    def jobs(self) -> Iterator[Job]:
+        return iter(_jobs())
+
+    def job(self, name: str) -> Job | None:
+        return next(iter(_jobs("-x", name)), None) if name[:1].isdigit() else None
+
+    def vnodes(self) -> Iterator[Node]:
+        return (Node(*pair) for pair in cluster.listed("nodes", "pbsnodes", "-a").items())
+
+    def vnode(self, name: str) -> Node | None:
+        found = {} if name.startswith("-") else cluster.listed("nodes", "pbsnodes", name)
+        return next((Node(*pair) for pair in found.items()), None)
+
+    def resvs(self) -> Iterator[Reservation]:
+        return (Reservation(*pair) for pair in cluster.reservations().items())
+
+    def resv(self, name: str) -> Reservation | None:
+        return next((found for found in self.resvs() if found.name.partition(".")[0] == name.partition(".")[0]), None)
+
+    def scheduler_restart_cycle(self) -> None:
+        """The scheduler sees each change as it is made."""

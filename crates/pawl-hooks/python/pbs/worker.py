@@ -1,0 +1,87 @@
+"""Runs one hook for each line of JSON on standard input, and answers with a line on the same socket."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import tempfile
+import traceback
+from typing import Any
+
+import pbs
+
+from . import values
+
+
+def _plain(variables: dict[Any, Any]) -> dict[str, str]:
+    return {str(name): str(value) for name, value in variables.items() if value is not None}
+
+
+def _execute(request: dict[str, Any], event: pbs.Event) -> bool:
+    """Returns whether the hook failed."""
+    environment, resources = dict(os.environ), dict(values.RESOURCES)
+    with tempfile.NamedTemporaryFile(suffix="." + request["extension"]) as config:
+        config.write(bytes(request["config"]))
+        config.flush()
+        pbs.hook_config_filename = config.name if request["config"] else None
+        os.environ.update({"PBS_HOOK_CONFIG_FILE": config.name} if request["config"] else {})
+        try:
+            code = compile(bytes(request["script"]), request["name"], "exec")
+            exec(code, {"__name__": "__main__"})  # noqa: S102
+        except SystemExit:
+            pass
+        except BaseException:  # noqa: BLE001
+            pbs.logmsg(pbs.LOG_ERROR, traceback.format_exc())
+            return True
+        finally:
+            os.chdir("/")
+            for kept, before in ((os.environ, environment), (values.RESOURCES, resources)):
+                kept.clear()
+                kept.update(before)
+    return False
+
+
+def run(request: dict[str, Any]) -> list[Any]:
+    raw, name = request["event"], request["name"]
+    if raw["type"] == "import":
+        try:
+            compile(bytes(request["script"]), name, "exec")
+        except (SyntaxError, ValueError) as error:
+            return [{"refusal": f"does not compile: {error}"}, raw]
+        return [{}, raw]
+    event = pbs._event = pbs.Event(name, request["settings"], request["node"], raw)
+    if _execute(request, event):
+        refusal = f"request rejected as filter hook '{name}' encountered an exception. Please inform Admin"
+        return [{"refusal": refusal, "has_failed": True, "log": event._log}, {"type": raw["type"]}]
+    if raw["type"] == "exechost_startup" and "clear_vnodes_upon_recovery" in request["settings"]["fail_action"]:
+        for node in event.vnode_list.values():
+            if str(node.comment).startswith("offlined by hook") and event._refusal is None:
+                node.state, node.comment = 0, None
+    own = vars(event)
+    subject = vars(own.get("job") or own.get("resv") or pbs.vnode(""))
+    if "Variable_List" in raw.get("job", {}):
+        raw["job"]["Variable_List"] = _plain(raw["job"]["Variable_List"])
+    if "env" in own:
+        raw.update(env=_plain(event.env), argv=[str(word) for word in event.argv], progname=str(event.progname))
+    verdict = {
+        "refusal": event._refusal,
+        "edits": subject["_edits"],
+        "nodes": [(key, node._edits) for key, node in own.get("vnode_list", {}).items() if node._edits],
+        "wants_rerun": "wants_rerun" in subject,
+        "wants_deletion": "wants_deletion" in subject,
+        "log": event._log,
+    }
+    return [verdict, raw]
+
+
+def serve() -> None:
+    # What a hook starts must neither read the requests nor keep the socket open.
+    link = socket.socket(fileno=os.dup(0)).makefile("rw", encoding="utf-8", errors="replace")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    own = os.getpid()
+    for line in link:
+        answer = run(json.loads(line))
+        if os.getpid() != own:
+            os._exit(0)
+        print(json.dumps(answer, ensure_ascii=False), file=link, flush=True)

@@ -1,0 +1,176 @@
+//! Site Python in worker processes. Each runs one hook at a time, and is killed if that takes too long.
+
+use nix::sys::signal::{Signal, killpg};
+use pawl_host::home::Home;
+use pawl_model::Name;
+use pawl_model::hook::Hook;
+use pawl_model::settings::{Edit, Operation};
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+/// The `pbs` package, for a home's `lib/python/pbs`.
+pub const PACKAGE: [(&str, &str); 5] = [
+    ("__init__.py", include_str!("../python/pbs/__init__.py")),
+    ("cluster.py", include_str!("../python/pbs/cluster.py")),
+    ("objects.py", include_str!("../python/pbs/objects.py")),
+    ("values.py", include_str!("../python/pbs/values.py")),
+    ("worker.py", include_str!("../python/pbs/worker.py")),
+];
+
+const MOST_IDLE: usize = 4;
+
+/// What the hooks of one event have decided. The event itself is left as they changed it.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Verdict {
+    pub refusal: Option<String>,
+    /// A hook raised an exception or ran out of time.
+    pub has_failed: bool,
+    /// To the event's job or reservation.
+    pub edits: Vec<Edit>,
+    pub nodes: Vec<(Name, Vec<Edit>)>,
+    pub wants_rerun: bool,
+    pub wants_deletion: bool,
+    /// Each with the job that it is about, or else the hook.
+    pub log: Vec<(String, String)>,
+}
+
+struct Worker {
+    child: Child,
+    link: BufReader<UnixStream>,
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+    }
+}
+
+impl Worker {
+    fn ask(&mut self, request: &Json, alarm: Duration) -> io::Result<(Verdict, Json)> {
+        let (stream, mut answer) = (self.link.get_mut(), String::new());
+        stream.set_read_timeout(Some(alarm)).and(stream.set_write_timeout(Some(alarm)))?;
+        stream.write_all(format!("{request}\n").as_bytes())?;
+        self.link.read_line(&mut answer)?;
+        Ok(serde_json::from_str(&answer)?)
+    }
+}
+
+pub struct Workers {
+    home: Home,
+    /// As hooks know this host.
+    node: Name,
+    idle: Mutex<Vec<Worker>>,
+}
+
+impl Workers {
+    pub fn new(home: Home, node: Name) -> Self {
+        Self { home, node, idle: Mutex::default() }
+    }
+
+    fn start(&self, prepare: &dyn Fn(&mut Command)) -> io::Result<Worker> {
+        let (near, far) = UnixStream::pair()?;
+        let mut command = Command::new("python3");
+        command.args([
+            "-I",
+            "-B",
+            "-c",
+            "import sys; sys.path.insert(0, sys.argv[1]); import pbs.worker; pbs.worker.serve()",
+        ]);
+        command.arg(self.home.python()).env_clear().env("PATH", pawl_host::SAFE_PATH).env("PBS_HOME", &self.home.0);
+        command.env("PBS_DIALECT", "openpbs").env("LANG", "C.UTF-8").current_dir("/").process_group(0);
+        prepare(command.stdin(OwnedFd::from(far)).stdout(Stdio::null()));
+        Ok(Worker { child: command.spawn()?, link: BufReader::new(near) })
+    }
+
+    fn run_one(
+        &self,
+        hook: &Hook,
+        event: &mut Json,
+        prepare: Option<&dyn Fn(&mut Command)>,
+    ) -> Result<Verdict, String> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let alive = || {
+            std::iter::from_fn(|| idle().pop())
+                .find_map(|mut worker| matches!(worker.child.try_wait(), Ok(None)).then_some(worker))
+        };
+        let kept = prepare.is_none().then(alive).flatten();
+        let mut worker = kept
+            .map_or_else(|| self.start(prepare.unwrap_or(&|_| {})), Ok)
+            .map_err(|error| format!("cannot be run, as python3 does not start: {error}"))?;
+        let settings: serde_json::Map<_, _> =
+            hook.settings.iter().map(|(name, value)| (name.into(), value.to_string().into())).collect();
+        let request = json!({
+            "name": hook.name, "settings": settings, "node": self.node, "event": event,
+            "script": hook.script, "config": hook.config, "extension": hook.config_extension,
+        });
+        let alarm = hook.settings.amount("alarm").unwrap_or(30);
+        let (verdict, changed) = worker.ask(&request, Duration::from_secs(alarm)).map_err(|error| {
+            let _ = killpg(nix::unistd::Pid::from_raw(worker.child.id() as i32), Signal::SIGKILL);
+            if error.kind() == io::ErrorKind::WouldBlock {
+                format!("ran past its alarm of {alarm} s")
+            } else {
+                "ended its interpreter".into()
+            }
+        })?;
+        *event = changed;
+        let mut idle = idle();
+        if prepare.is_none() && idle.len() < MOST_IDLE {
+            idle.push(worker);
+        }
+        Ok(verdict)
+    }
+
+    /// Why a script could never run.
+    pub fn check(&self, name: &str, script: &[u8]) -> Result<(), String> {
+        let hook = Hook { script: script.to_vec().into(), ..Hook::new(name.into()) };
+        self.run_one(&hook, &mut json!({ "type": "import" }), None)
+            .and_then(|verdict| verdict.refusal.map_or(Ok(()), Err))
+    }
+
+    /// Runs hooks in turn until one refuses. `as_owner` is for those whose `user` is `pbsuser`.
+    pub fn run(&self, hooks: &[Arc<Hook>], event: &mut Json, as_owner: Option<&dyn Fn(&mut Command)>) -> Verdict {
+        let mut all = Verdict::default();
+        for hook in hooks {
+            let prepare = as_owner.filter(|_| hook.settings.text("user") == Some("pbsuser"));
+            let own = self.run_one(hook, event, prepare).unwrap_or_else(|why| Verdict {
+                refusal: Some(format!("request rejected as filter hook '{}' {why}. Please inform Admin", hook.name)),
+                has_failed: true,
+                log: vec![(hook.name.to_string(), format!("the hook {why}"))],
+                ..Verdict::default()
+            });
+            all.edits.extend(own.edits);
+            all.nodes.extend(own.nodes.into_iter().filter(|_| prepare.is_none()));
+            all.log.extend(own.log);
+            all.wants_rerun |= own.wants_rerun;
+            all.wants_deletion |= own.wants_deletion;
+            let is_on_node = event["type"].as_str().is_some_and(|kind| kind.starts_with("exec"));
+            if own.has_failed && is_on_node && hook.settings.list("fail_action").contains(&"offline_vnodes".into()) {
+                let comment = Edit::set("comment", format!("offlined by hook '{}' due to hook error", hook.name));
+                all.nodes.push((self.node.clone(), vec![Edit::new("state", Operation::Add, "offline"), comment]));
+            }
+            if own.refusal.is_some() {
+                return Verdict { refusal: own.refusal, has_failed: own.has_failed, ..all };
+            }
+        }
+        all
+    }
+}
+
+/// The entries of a JSON object of variables that a hook has set (Some) or removed (None).
+pub fn changed_variables(before: &Json, after: &Json) -> Vec<(String, Option<String>)> {
+    let names =
+        |object: &Json| Vec::from_iter(object.as_object().into_iter().flat_map(|fields| fields.keys().cloned()));
+    let all: std::collections::BTreeSet<String> = names(before).into_iter().chain(names(after)).collect();
+    all.into_iter()
+        .filter(|name| before[name] != after[name])
+        .map(|name| (name.clone(), after[&name].as_str().map(String::from)))
+        .collect()
+}

@@ -1,0 +1,47 @@
+//! When a job may be saved, and what is known of a saved one.
+
+use crate::Name;
+use crate::run::Usage;
+use serde::{Deserialize, Serialize};
+
+/// The `Checkpoint` attribute, in either dialect's words.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub is_allowed: bool,
+    pub is_periodic: bool,
+    /// The queue's `checkpoint_min` is the least.
+    pub minutes: u64,
+    pub counts_cpu_time: bool,
+}
+
+pub const FORMS: &str = "none, enabled, shutdown, periodic, interval=MINUTES, or n, u, s, c[=MINUTES] or w[=MINUTES]";
+
+impl Plan {
+    pub fn parse(text: &str) -> Option<Self> {
+        text.split(',').try_fold(Self::default(), |plan, item| {
+            let (word, minutes) = item.split_once('=').unwrap_or((item, "0"));
+            let periodic = Self { is_allowed: true, is_periodic: true, counts_cpu_time: word == "c", ..plan };
+            match word {
+                "n" | "none" | "u" if word == item => Some(plan),
+                "s" | "shutdown" | "enabled" if word == item => Some(Self { is_allowed: true, ..plan }),
+                "c" | "w" | "periodic" | "interval" => {
+                    Some(Self { minutes: plan.minutes.max(minutes.parse::<u32>().ok()?.into()), ..periodic })
+                }
+                // Only the newest image is kept, which is all that can be resumed from.
+                "depth" => minutes.parse::<u32>().ok().map(|_| plan),
+                _ => None,
+            }
+        })
+    }
+}
+
+/// A saved job. It lies on the node that made it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image {
+    pub node: Name,
+    /// The job's own folder, which its processes expect to find again.
+    pub scratch: String,
+    /// The process number of its script, as that knows it.
+    pub session: u32,
+    pub usage: Usage,
+}

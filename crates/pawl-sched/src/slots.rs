@@ -1,0 +1,97 @@
+//! Which of a node's CPUs and GPUs a share gets: in as few NUMA nodes as can be, and near each other.
+
+use crate::hosts::{Host, Hosts};
+use pawl_model::Name;
+use pawl_model::node::{Domain, Tenant};
+use pawl_model::run::Share;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashMap};
+
+/// What is free in one NUMA node.
+struct Free {
+    cpus: Vec<u32>,
+    gpus: Vec<u32>,
+    /// The job already has something here.
+    is_used: bool,
+}
+
+struct Stock {
+    domains: Vec<Free>,
+    /// For an operator's start on a node that is full.
+    cpus_beyond: Box<dyn Iterator<Item = u32>>,
+}
+
+impl Stock {
+    fn of(host: &Host, cpus: BTreeSet<u32>, gpus: BTreeSet<u32>) -> Self {
+        let domains = host.node.domains();
+        let free = |Domain { slots, gpus: own, .. }: &Domain| Free {
+            cpus: slots.clone().filter(|slot| !cpus.contains(slot)).collect(),
+            gpus: own.iter().copied().filter(|gpu| !gpus.contains(gpu)).collect(),
+            is_used: false,
+        };
+        let (beyond, domains) = (domains.last().map_or(0, |last| last.slots.end), domains.iter().map(free).collect());
+        Self { domains, cpus_beyond: Box::new((beyond..).filter(move |slot| !cpus.contains(slot))) }
+    }
+
+    /// From where the job already is; else from the tightest place that has room for all; else from the roomiest.
+    fn take(&mut self, count: usize, kind: fn(&mut Free) -> &mut Vec<u32>, cpus_too: usize) -> Vec<u32> {
+        let mut taken = Vec::new();
+        while taken.len() < count {
+            let left = count - taken.len();
+            let merit = |domain: &mut Free| {
+                let free = kind(domain).len();
+                let is_enough = free >= left;
+                (free > 0).then_some((
+                    domain.is_used,
+                    is_enough,
+                    domain.cpus.len() >= cpus_too,
+                    if is_enough { usize::MAX - free } else { free },
+                ))
+            };
+            let merits = self.domains.iter_mut().map(merit).enumerate();
+            let Some((_, Reverse(best))) =
+                merits.filter_map(|(position, merit)| Some((merit?, Reverse(position)))).max()
+            else {
+                break;
+            };
+            self.domains[best].is_used = true;
+            let free = kind(&mut self.domains[best]);
+            taken.extend(free.drain(..left.min(free.len())));
+        }
+        taken
+    }
+}
+
+/// Numbers each share's CPUs, and its GPUs unless it has them. A share keeps the CPUs that it had if they are free.
+pub(crate) fn number_slots(hosts: &Hosts, shares: &mut [Share], keeps_cpus: impl Fn(&Tenant) -> bool) {
+    let mut by_node: HashMap<Name, Vec<&mut Share>> = HashMap::new();
+    shares.iter_mut().for_each(|share| by_node.entry(share.node.clone()).or_default().push(share));
+    for (host, mut shares) in by_node.into_iter().filter_map(|(name, shares)| Some((hosts.get(&name)?, shares))) {
+        let held: BTreeSet<u32> =
+            host.tenants.iter().filter(|tenant| keeps_cpus(tenant)).flat_map(|tenant| &tenant.cpus).copied().collect();
+        let own_gpus: Vec<u32> = shares.iter().flat_map(|share| &share.gpus).copied().collect();
+        let wants = |share: &Share, resource| share.takes.amount(resource).unwrap_or(0) as usize;
+        let keeps = shares
+            .iter()
+            .all(|share| share.cpus.len() == wants(share, "ncpus") && !share.cpus.iter().any(|cpu| held.contains(cpu)));
+        let mut stock = Stock::of(
+            host,
+            held,
+            host.tenants.iter().flat_map(|tenant| &tenant.gpus).chain(&own_gpus).copied().collect(),
+        );
+        for (free, domain) in stock.domains.iter_mut().zip(host.node.domains()) {
+            free.is_used = domain.gpus.iter().any(|gpu| own_gpus.contains(gpu));
+        }
+        // The chunks on one node are placed as a whole.
+        let cpus: usize = shares.iter().map(|share| wants(share, "ncpus")).sum();
+        let gpus: usize = shares.iter().map(|share| wants(share, "ngpus") - share.gpus.len()).sum();
+        let mut gpus = stock.take(gpus, |free| &mut free.gpus, cpus).into_iter();
+        let mut cpus = stock.take(cpus, |free| &mut free.cpus, 0).into_iter().chain(stock.cpus_beyond);
+        for share in &mut shares {
+            share.gpus.extend(gpus.by_ref().take(wants(share, "ngpus") - share.gpus.len()));
+            if !keeps {
+                share.cpus = cpus.by_ref().take(wants(share, "ncpus")).collect();
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Running the server's hooks, away from the engine's thread.
+
+mod requests;
+
+use crate::Shared;
+use crate::committer::Work;
+use crate::engine::Message;
+use pawl_core::Cluster;
+use pawl_hooks::{Verdict, Workers};
+use pawl_host::home::Home;
+use pawl_model::Name;
+use pawl_model::access::Caller;
+use pawl_model::attribute::Object;
+use pawl_model::hook::Hook;
+use pawl_model::job::Job;
+use pawl_model::request::{Command, Reply, Token, Verb};
+use serde_json::{Value as Json, json};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::Duration;
+use tokio::sync::{Semaphore, mpsc::UnboundedReceiver};
+use tokio::task::{JoinHandle, spawn_blocking};
+
+/// Hooks that hang on one user's requests hold up no one else's, and no user fills the head with interpreters.
+const AT_ONCE_FOR_A_USER: usize = 8;
+
+pub struct Hooks {
+    workers: Workers,
+    log: mpsc::Sender<Work>,
+    turns: Mutex<HashMap<Name, Arc<Semaphore>>>,
+}
+
+impl Hooks {
+    pub fn new(home: &Home, server: &Name, log: mpsc::Sender<Work>) -> Self {
+        Self { workers: Workers::new(home.clone(), server.clone()), log, turns: Mutex::default() }
+    }
+
+    fn note(&self, subject: &str, message: String) {
+        let _ = self.log.send(Work::HookSaid(subject.into(), message));
+    }
+}
+
+impl Shared {
+    /// Returns the event as the hooks have left it.
+    async fn run_hooks(
+        self: &Arc<Self>,
+        user: &Name,
+        hooks: Vec<Arc<Hook>>,
+        mut event: Json,
+    ) -> anyhow::Result<(Verdict, Json)> {
+        let fresh = || Arc::new(Semaphore::new(AT_ONCE_FOR_A_USER));
+        let turns = self
+            .hooks
+            .turns
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(user.clone())
+            .or_insert_with(fresh)
+            .clone();
+        let (turn, shared) = (turns.acquire_owned().await?, self.clone());
+        let run = move || {
+            let (_turn, mut verdict) = (turn, shared.hooks.workers.run(&hooks, &mut event, None));
+            verdict.log.drain(..).for_each(|(subject, message)| shared.hooks.note(&subject, message));
+            (verdict, event)
+        };
+        Ok(spawn_blocking(run).await?)
+    }
+
+    async fn describe(self: &Arc<Self>, cluster: &Cluster, job: &Arc<Job>) -> anyhow::Result<Json> {
+        let (shared, job, server) = (self.clone(), job.clone(), cluster.server.name.clone());
+        let describe = move || {
+            let payload = shared
+                .archives
+                .read(|stored| stored.0.payload_without_script(job.id.number).map_err(crate::history::unreadable));
+            pawl_dialect::hook::job(&job, payload.ok().flatten().as_ref(), &server, pawl_host::now())
+        };
+        Ok(spawn_blocking(describe).await?)
+    }
+
+    pub(crate) async fn vet_starts(self: Arc<Self>, mut starts: UnboundedReceiver<Arc<Job>>) {
+        while let Some(job) = starts.recv().await {
+            let (shared, cluster) = (self.clone(), self.snapshots.borrow().clone());
+            tokio::spawn(async move {
+                let server = &cluster.server.name;
+                let mut event = json!({ "type": "runjob", "id": job.full_id(server), "requestor": "Scheduler", "requestor_host": server });
+                event["job"] = shared.describe(&cluster, &job).await?;
+                event["job"]["job_state"] = "Q".into();
+                let (verdict, _) = shared.run_hooks(&job.owner.user, cluster.hooks_at("runjob"), event).await?;
+                anyhow::Ok(shared.engine.send(Message::Vetted(job.run_id(), verdict.edits, verdict.refusal)).is_ok())
+            });
+        }
+    }
+
+    /// Each waits for its period, runs, and waits again.
+    pub(crate) async fn run_periodic_hooks(self: Arc<Self>) {
+        let mut rounds: HashMap<Name, (Arc<Hook>, JoinHandle<_>)> = HashMap::new();
+        loop {
+            let hooks = self.snapshots.borrow().hooks_at("periodic");
+            rounds.retain(|_, (hook, round)| {
+                (!hooks.contains(hook)).then(|| round.abort());
+                !round.is_finished()
+            });
+            for hook in hooks {
+                rounds
+                    .entry(hook.name.clone())
+                    .or_insert_with(|| (hook.clone(), tokio::spawn(self.clone().run_round(hook))));
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    async fn run_round(self: Arc<Self>, hook: Arc<Hook>) -> anyhow::Result<()> {
+        tokio::time::sleep(Duration::from_secs(hook.period())).await;
+        let (site, name) = (Caller::site(&self.snapshots.borrow().server.name), hook.name.clone());
+        let event = json!({ "type": "periodic", "requestor": "Server" });
+        let (verdict, _) = self.run_hooks(&format!("hook {name}").into(), vec![hook], event).await?;
+        if let Some(why) = verdict.refusal {
+            self.hooks.note(&name, why);
+            return Ok(());
+        }
+        for (node, edits) in verdict.nodes {
+            let (random, command) = (
+                pawl_host::random()?,
+                Command::Manage { verb: Verb::Set, object: Object::Node, name: node.to_string(), edits },
+            );
+            if let Reply::Refused(fault) =
+                self.obey(site.clone(), Token(random as u64, (random >> 64) as u64), command).await?
+            {
+                self.hooks.note(&name, format!("its change to node {node} is refused: {fault}"));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,212 @@
+//! What hooks make of a command before it takes its turn. The core then checks it as it checks any other.
+
+use crate::Shared;
+use crate::engine::Message;
+use pawl_core::{Cluster, History};
+use pawl_hooks::changed_variables;
+use pawl_model::access::{Caller, Rank};
+use pawl_model::attribute::Object;
+use pawl_model::bounds;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::hook::Content;
+use pawl_model::id::{JobId, JobRef};
+use pawl_model::job::Job;
+use pawl_model::request::{Action, Booking, Command, Reply, Submission, Token};
+use pawl_model::settings::Edit;
+use serde_json::{Value as Json, json};
+use std::sync::Arc;
+use tokio::task::spawn_blocking;
+
+/// The outer error closes the connection.
+type Judged<T> = anyhow::Result<Result<T, Fault>>;
+
+fn event_of(command: &Command) -> Option<&'static str> {
+    match command {
+        Command::Submit(_) => Some("queuejob"),
+        Command::Act { action: Action::Alter(_), .. } => Some("modifyjob"),
+        Command::Act { action: Action::Move(_), .. } => Some("movejob"),
+        Command::Reserve(_) => Some("resvsub"),
+        _ => None,
+    }
+}
+
+/// Takes out the edits of one attribute, and returns the last.
+fn take(edits: &mut Vec<Edit>, attribute: &str) -> Option<String> {
+    edits.extract_if(.., |edit| edit.attribute == attribute).last().map(|edit| edit.value)
+}
+
+struct Hearing {
+    shared: Arc<Shared>,
+    cluster: Arc<Cluster>,
+    caller: Caller,
+    event: &'static str,
+}
+
+impl Shared {
+    pub(crate) async fn judge_and_obey(
+        self: Arc<Self>,
+        caller: Caller,
+        token: Token,
+        command: Command,
+    ) -> Judged<Reply> {
+        let cluster = self.snapshots.borrow().clone();
+        if let Command::ImportHook(name, Content::Script(script)) = &command
+            && cluster.hooks_for(&caller).is_ok()
+            && !script.is_empty()
+        {
+            let (shared, name, script) = (self.clone(), name.clone(), script.clone());
+            if let Err(why) = spawn_blocking(move || shared.hooks.workers.check(&name, &script)).await? {
+                return Ok(Err(Fault::new(Cause::BadHook, format!("the script {why}"))));
+            }
+        }
+        let Some(event) = event_of(&command).filter(|event| !cluster.hooks_at(event).is_empty()) else {
+            return self.obey(caller, token, command).await.map(Ok);
+        };
+        if let Err(fault) = cluster.permit(&caller).and(cluster.require_voucher(&caller)) {
+            return Ok(Err(fault));
+        }
+        let hearing = Hearing { shared: self, cluster, caller, event };
+        let Command::Act { jobs, action } = command else { return hearing.hear(token, command).await };
+        if let Err(fault) = bounds::check("the number of job ids", jobs.len(), bounds::IDS) {
+            return Ok(Err(fault));
+        }
+
+        // Hooks may change the request in another way for each job.
+        let mut failures = Vec::new();
+        for (position, job) in jobs.into_iter().enumerate() {
+            let (token, command) = (
+                Token(token.0, token.1.wrapping_add(position as u64)),
+                Command::Act { jobs: vec![job], action: action.clone() },
+            );
+            match hearing.hear(token, command).await? {
+                Ok(Reply::Acted(failed)) => failures.extend(failed.into_iter().map(|(_, fault)| (position, fault))),
+                Ok(Reply::Refused(fault)) | Err(fault) => failures.push((position, fault)),
+                Ok(_) => {}
+            }
+        }
+        Ok(Ok(Reply::Acted(failures)))
+    }
+}
+
+impl Hearing {
+    async fn hear(&self, token: Token, mut command: Command) -> Judged<Reply> {
+        let mut caller = self.caller.clone();
+        let is_repeated = self.shared.ask_engine(|asker| Message::Recall(caller.clone(), token, asker)).await?;
+        let judged = match &mut command {
+            _ if is_repeated => Ok(()),
+            Command::Submit(submission) => self.submission(&mut caller, submission).await?,
+            Command::Reserve(booking) => self.booking(booking).await?,
+            Command::Act { jobs, action } => self.action(&mut caller, jobs[0].clone(), action).await?,
+            _ => Ok(()),
+        };
+        match judged {
+            Ok(()) => self.shared.obey(caller, token, command).await.map(Ok),
+            Err(fault) => Ok(Err(fault)),
+        }
+    }
+
+    /// The hooks' edits, and the event as they left it.
+    async fn run(&self, mut event: Json) -> Judged<(Vec<Edit>, Json)> {
+        let who = &self.caller.identity;
+        (event["type"], event["requestor"], event["requestor_host"]) =
+            (self.event.into(), json!(who.user), json!(who.host));
+        let (verdict, event) = self.shared.run_hooks(&who.user, self.cluster.hooks_at(self.event), event).await?;
+        Ok(verdict.refusal.map_or(Ok((verdict.edits, event)), |why| Err(Fault::new(Cause::Rejected, why))))
+    }
+
+    async fn submission(&self, caller: &mut Caller, submission: &mut Submission) -> Judged<()> {
+        let before = pawl_dialect::hook::submission(submission, caller.proxy.as_ref().unwrap_or(&caller.identity));
+        Ok(self.run(json!({ "job": before })).await?.map(|(mut edits, after)| {
+            if let Some(queue) = take(&mut edits, "queue") {
+                submission.queue = Some(queue);
+            }
+            for (name, value) in changed_variables(&before["Variable_List"], &after["job"]["Variable_List"]) {
+                let variables = &mut Arc::make_mut(&mut submission.payload).variables;
+                variables.retain(|(own, _)| **own != name.as_bytes());
+                variables.extend(value.map(|value| (name.into_bytes().into(), value.into_bytes().into())));
+            }
+            caller.site_edits = edits;
+        }))
+    }
+
+    /// A change to the first occurrence's times moves every other with it.
+    async fn booking(&self, booking: &mut Booking) -> Judged<()> {
+        let (mut seen, (start, end)) = (
+            pawl_dialect::hook::asked(Object::Reservation, &booking.edits),
+            booking.times.first().copied().unwrap_or_default(),
+        );
+        (seen["reserve_start"], seen["reserve_end"], seen["reserve_duration"]) =
+            (start.into(), end.into(), (end - start).into());
+        seen["Reserve_Owner"] = self.caller.identity.to_string().into();
+        Ok(self.run(json!({ "resv": seen })).await?.and_then(|(mut edits, _)| {
+            let mut seconds = |name| {
+                let parse = |text: String| {
+                    pawl_model::value::parse_duration(&text)
+                        .and_then(|seconds| u32::try_from(seconds).ok())
+                        .map(i64::from)
+                        .ok_or_else(|| Fault::bad_value(name, &text, "seconds"))
+                };
+                take(&mut edits, name).map(parse).transpose()
+            };
+            let first = seconds("reserve_start")?.unwrap_or(start);
+            let length = seconds("reserve_end")?
+                .map(|last| last - first)
+                .or(seconds("reserve_duration")?)
+                .unwrap_or(end - start);
+            booking
+                .times
+                .iter_mut()
+                .for_each(|times| *times = (times.0 + first - start, times.0 + first - start + length));
+            booking.edits.extend(edits);
+            Ok(())
+        }))
+    }
+
+    async fn find(&self, name: JobRef) -> Judged<Arc<Job>> {
+        let (shared, cluster) = (self.shared.clone(), self.cluster.clone());
+        let resolve = move || {
+            shared.archives.read(|stored| {
+                let find =
+                    |id: JobId| match (cluster.job(id), stored.ended(id)?, id.index.zip(cluster.job(id.parent()))) {
+                        (Some(live), ..) => Ok(Some(live.clone())),
+                        (None, None, Some((index, array))) => Ok(Some(Arc::new(array.element(index)))),
+                        (None, ended, _) => Ok(ended),
+                    };
+                cluster.resolve(&name, pawl_host::now(), find)
+            })
+        };
+        Ok(spawn_blocking(resolve).await?)
+    }
+
+    async fn action(&self, caller: &mut Caller, name: JobRef, action: &mut Action) -> Judged<()> {
+        let job = match self.find(name).await? {
+            Ok(job) if job.owner.user != caller.identity.user && self.cluster.rank(caller) == Rank::User => {
+                return Ok(Err(Fault::new(Cause::NotOwner, format!("job {} belongs to {}", job.id, job.owner.user))));
+            }
+            // The core refuses it.
+            Ok(job) if job.end().is_some() => return Ok(Ok(())),
+            Ok(job) => job,
+            Err(fault) => return Ok(Err(fault)),
+        };
+        let (whole, id) = (self.shared.describe(&self.cluster, &job).await?, job.full_id(&self.cluster.server.name));
+        let mut event = json!({ "id": id, "job": whole, "src_queue": job.queue });
+        match action {
+            Action::Alter(edits) => {
+                (event["job_o"], event["job"]) = (whole, pawl_dialect::hook::asked(Object::Job, edits))
+            }
+            Action::Move(queue) => {
+                event["job"]["queue"] = json!(queue.as_deref().or(self.cluster.server.settings.text("default_queue")))
+            }
+            _ => {}
+        }
+        Ok(self.run(event).await?.map(|(mut edits, _)| {
+            if let Action::Move(queue) = action {
+                *queue = take(&mut edits, "queue").or(queue.take());
+                edits
+                    .drain(..)
+                    .for_each(|edit| self.shared.hooks.note(&id, format!("a movejob hook cannot set {}", edit.name())));
+            }
+            (caller.site_edits, caller.judged) = (edits, Some(job));
+        }))
+    }
+}

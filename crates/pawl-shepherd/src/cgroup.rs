@@ -1,0 +1,206 @@
+//! A job's cgroup, in either version. All of them lie below the one that the agent was started in.
+
+mod devices;
+mod filter;
+mod v1;
+mod v2;
+
+pub use devices::{Device, DevicePolicy};
+
+use serde::{Deserialize, Serialize};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// Where a cgroup is, or is to be.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Folder {
+    One(v1::V1),
+    Two(v2::V2),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terms {
+    pub cpus: Option<Cpus>,
+    pub memory: Option<u64>,
+    pub is_soft: bool,
+    /// On top of `memory`; None for any amount.
+    pub swap: Option<u64>,
+    pub devices: Option<DevicePolicy>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cpus {
+    pub cpus: Vec<u32>,
+    /// The NUMA nodes that its memory must come from. With none, the kernel takes the nearest that has room.
+    pub nodes: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct MemoryCounts {
+    /// What cannot be dropped: anonymous and shared memory, and swap.
+    pub held: u64,
+    pub file_cache: u64,
+    /// Of both together. Version 2 has it from Linux 5.19.
+    pub peak: Option<u64>,
+}
+
+pub trait Cgroup {
+    fn create(&self, terms: &Terms) -> io::Result<()>;
+    /// Zero is the caller, which must have one thread.
+    fn admit(&self, pid: i32) -> io::Result<()>;
+    fn pin(&self, cpus: &Cpus) -> io::Result<()>;
+    /// Returns once all have stopped. Version 1 delivers even SIGKILL only after the thaw.
+    fn freeze(&self, is_frozen: bool) -> io::Result<()>;
+    fn freezer(&self) -> Option<&Path>;
+    fn cpu_ms(&self) -> Option<u64>;
+    fn memory(&self) -> Option<MemoryCounts>;
+    fn has_run_out_of_memory(&self) -> bool;
+    fn folders(&self) -> Vec<&Path>;
+
+    /// For the agent's own: holds all its jobs together to so much memory.
+    fn limit_all(&self, bytes: Option<u64>) -> io::Result<()>;
+    fn inherited_memory_limit(&self) -> Option<u64>;
+    /// What cannot be enforced, and why.
+    fn lacks(&self) -> Vec<(&'static str, &'static str)>;
+
+    fn members(&self) -> Vec<i32> {
+        let listed = self.folders().into_iter().find_map(|folder| read(folder, "cgroup.procs")).unwrap_or_default();
+        listed.lines().filter_map(|pid| pid.parse().ok()).filter(|pid| *pid > 0).collect()
+    }
+
+    /// Fails while it has a process or a child.
+    fn remove(&self) -> io::Result<()> {
+        let results = self.folders().into_iter().map(std::fs::remove_dir);
+        results
+            .filter(|result| !result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound))
+            .fold(Ok(()), Result::and)
+    }
+
+    fn demolish(&self) {
+        within(Duration::from_secs(1), || self.remove().inspect_err(|_| self.kill_all()).is_ok());
+    }
+
+    /// Frozen, none can fork or give its number to another before it is killed.
+    fn kill_all(&self) {
+        within(Duration::from_secs(5), || {
+            let is_empty = self.members().is_empty();
+            if !is_empty {
+                let _ = self.freeze(true);
+                let pids = self.members().into_iter().map(nix::unistd::Pid::from_raw);
+                for pid in pids {
+                    let _ = nix::sys::signal::kill(pid, nix::sys::signal::SIGKILL);
+                }
+                let _ = self.freeze(false);
+            }
+            is_empty
+        });
+    }
+}
+
+impl Folder {
+    pub fn open(&self) -> &dyn Cgroup {
+        match self {
+            Self::One(one) => one,
+            Self::Two(two) => two,
+        }
+    }
+
+    pub fn child(&self, name: &str, terms: &Terms) -> Self {
+        match self {
+            Self::One(one) => Self::One(one.child(name, terms)),
+            Self::Two(two) => Self::Two(two.child(name)),
+        }
+    }
+}
+
+/// The folder of this process's own cgroup for a controller of version 1, or with None in version 2.
+fn own(controller: Option<&str>) -> Option<PathBuf> {
+    let process = procfs::process::Process::myself().ok()?;
+    let is_it = |cgroup: &procfs::ProcessCGroup| {
+        controller.map_or(cgroup.hierarchy == 0, |name| cgroup.controllers.iter().any(|own| own == name))
+    };
+    let path = process.cgroups().ok()?.into_iter().find(is_it)?.pathname;
+    let mounts = process.mountinfo().ok()?.0.into_iter().rev();
+    let mut mounts = mounts.filter(|mount| {
+        controller.map_or(mount.fs_type == "cgroup2", |name| {
+            mount.fs_type == "cgroup" && mount.super_options.contains_key(name)
+        })
+    });
+    mounts.find_map(|mount| {
+        Some(mount.mount_point.join(Path::new(&path).strip_prefix(&mount.root).ok()?))
+            .filter(|folder| folder.join("cgroup.procs").exists())
+    })
+}
+
+pub fn version() -> Option<u8> {
+    ["memory", "cpuset"].into_iter().find_map(|name| own(Some(name))).map(|_| 1).or_else(|| own(None).map(|_| 2))
+}
+
+/// Makes the cgroup in which an agent's jobs get theirs.
+pub fn claim(tag: &str) -> Result<Folder, String> {
+    let name = format!("pawl.{tag}");
+    let claimed = match version() {
+        Some(1) => v1::V1::claim(&name).map(Folder::One),
+        Some(_) => v2::V2::claim(&name).map(Folder::Two),
+        None => return Err("no cgroups are mounted".into()),
+    };
+    claimed.map_err(|error| match error.kind() {
+        io::ErrorKind::PermissionDenied if !nix::unistd::geteuid().is_root() => "the agent is not root".into(),
+        _ => error.to_string(),
+    })
+}
+
+fn explain(what: String, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot {what}: {error}"))
+}
+
+fn make(folder: &Path) -> io::Result<()> {
+    let made = std::fs::create_dir(folder).or_else(|error| if folder.is_dir() { Ok(()) } else { Err(error) });
+    made.map_err(|error| explain(format!("make {}", folder.display()), error))
+}
+
+fn write(folder: &Path, file: &str, value: impl ToString) -> io::Result<()> {
+    let (path, value) = (folder.join(file), value.to_string());
+    let written = std::fs::File::options()
+        .write(true)
+        .open(&path)
+        .and_then(|mut file| io::Write::write_all(&mut file, value.as_bytes()));
+    written.map_err(|error| explain(format!("write {value} to {}", path.display()), error))
+}
+
+fn read(folder: &Path, file: &str) -> Option<String> {
+    Some(std::fs::read_to_string(folder.join(file)).ok()?.trim_end().into())
+}
+
+fn number(folder: &Path, file: &str) -> Option<u64> {
+    read(folder, file)?.parse().ok()
+}
+
+/// From lines of `KEY VALUE`.
+fn keyed(lines: &str, key: &str) -> Option<u64> {
+    lines.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(' ')?.parse().ok())
+}
+
+fn list(numbers: &[u32]) -> String {
+    numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(",")
+}
+
+fn within(patience: Duration, mut holds: impl FnMut() -> bool) -> bool {
+    let began = Instant::now();
+    loop {
+        if holds() {
+            return true;
+        } else if began.elapsed() > patience {
+            return false;
+        }
+        std::thread::sleep((began.elapsed() / 4).max(Duration::from_micros(200)));
+    }
+}
+
+/// A process in the middle of slow I/O stops only when that ends, which is not waited for.
+fn await_freeze(is_frozen: impl FnMut() -> bool) -> io::Result<()> {
+    within(Duration::from_secs(1), is_frozen)
+        .then_some(())
+        .ok_or_else(|| io::Error::other("some processes do not stop"))
+}

@@ -1,0 +1,146 @@
+//! Version 2: one tree, in which a cgroup holds either processes or children with controllers.
+
+use super::{
+    Cgroup, Cpus, MemoryCounts, Terms, await_freeze, filter, keyed, list, make, number, own, read, within, write,
+};
+use serde::{Deserialize, Serialize};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+/// Where the processes of the agent's cgroup go, so that it can have children.
+const DAEMONS: &str = "pawl-daemons";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct V2 {
+    folder: PathBuf,
+    has_cpuset: bool,
+    has_memory: bool,
+    has_swap: bool,
+    has_filter: bool,
+}
+
+/// Has systemd move this process to a scope whose subtree is ours. Jobs then outlive the agent's unit too.
+fn enter_scope() -> io::Result<()> {
+    let pid = std::process::id().to_string();
+    let unit = format!("pawl-agent-{pid}-{}.scope", pawl_host::now());
+    let mut call = Command::new("busctl");
+    call.args((!nix::unistd::geteuid().is_root()).then_some("--user"));
+    call.args(["call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"]);
+    call.args(["StartTransientUnit", "ssa(sv)a(sa(sv))", &unit, "fail", "3", "PIDs", "au", "1", &pid]);
+    let said = call.args(["Delegate", "b", "true", "TasksMax", "t", &u64::MAX.to_string(), "0"]).output()?;
+    let has_moved = said.status.success()
+        && within(Duration::from_secs(25), || own(None).is_some_and(|folder| folder.ends_with(&unit)));
+    has_moved.then_some(()).ok_or_else(|| {
+        io::Error::other(format!("systemd gives no scope: {}", String::from_utf8_lossy(&said.stderr).trim()))
+    })
+}
+
+fn hand_down(folder: &Path) -> io::Result<()> {
+    let offered = read(folder, "cgroup.controllers").unwrap_or_default();
+    let wanted = offered.split(' ').filter(|name| matches!(*name, "cpuset" | "memory"));
+    wanted.into_iter().try_for_each(|name| write(folder, "cgroup.subtree_control", format!("+{name}")))
+}
+
+impl V2 {
+    pub fn claim(name: &str) -> io::Result<Self> {
+        if Path::new("/run/systemd/system").exists() {
+            enter_scope()?;
+        }
+        let start = own(None).ok_or(io::ErrorKind::NotFound)?;
+        let top = start.parent().filter(|_| start.ends_with(DAEMONS)).unwrap_or(&start);
+        // The root of the whole tree has no type, and is exempt.
+        if top.join("cgroup.type").exists() {
+            make(&top.join(DAEMONS))?;
+            within(Duration::from_secs(2), || {
+                let members = read(top, "cgroup.procs").unwrap_or_default();
+                members.lines().for_each(|pid| drop(write(&top.join(DAEMONS), "cgroup.procs", pid)));
+                members.is_empty()
+            });
+        }
+        let folder = top.join(name);
+        hand_down(top).and_then(|()| make(&folder)).and_then(|()| hand_down(&folder))?;
+        let [has_cpuset, has_memory, has_swap] =
+            ["cpuset.cpus", "memory.max", "memory.swap.max"].map(|file| folder.join(file).exists());
+        Ok(Self { folder, has_cpuset, has_memory, has_swap, has_filter: filter::is_possible() })
+    }
+
+    pub fn child(&self, name: &str) -> Self {
+        Self { folder: self.folder.join(name), ..*self }
+    }
+}
+
+impl Cgroup for V2 {
+    fn create(&self, terms: &Terms) -> io::Result<()> {
+        make(&self.folder)?;
+        terms.cpus.iter().try_for_each(|cpus| self.pin(cpus))?;
+        if let Some(bytes) = terms.memory.filter(|_| self.has_memory) {
+            write(&self.folder, if terms.is_soft { "memory.low" } else { "memory.max" }, bytes)?;
+            terms
+                .swap
+                .filter(|_| self.has_swap && !terms.is_soft)
+                .map_or(Ok(()), |bytes| write(&self.folder, "memory.swap.max", bytes))?;
+        }
+        terms.devices.iter().filter(|_| self.has_filter).try_for_each(|policy| filter::attach(&self.folder, policy))
+    }
+
+    fn admit(&self, pid: i32) -> io::Result<()> {
+        write(&self.folder, "cgroup.procs", pid)
+    }
+
+    fn pin(&self, Cpus { cpus, nodes }: &Cpus) -> io::Result<()> {
+        let lists = [("cpuset.cpus", cpus), ("cpuset.mems", nodes)]
+            .into_iter()
+            .filter(|(_, numbers)| self.has_cpuset && !numbers.is_empty());
+        lists.into_iter().try_for_each(|(file, numbers)| write(&self.folder, file, list(numbers)))
+    }
+
+    fn freeze(&self, is_frozen: bool) -> io::Result<()> {
+        write(&self.folder, "cgroup.freeze", u8::from(is_frozen))?;
+        await_freeze(|| {
+            !is_frozen || read(&self.folder, "cgroup.events").and_then(|events| keyed(&events, "frozen")) == Some(1)
+        })
+    }
+
+    fn freezer(&self) -> Option<&Path> {
+        self.folder.join("cgroup.freeze").exists().then_some(&self.folder)
+    }
+
+    fn cpu_ms(&self) -> Option<u64> {
+        Some(keyed(&read(&self.folder, "cpu.stat")?, "usage_usec")? / 1000)
+    }
+
+    fn memory(&self) -> Option<MemoryCounts> {
+        let stat = read(&self.folder, "memory.stat")?;
+        let [anonymous, shared, file] = ["anon", "shmem", "file"].map(|key| keyed(&stat, key).unwrap_or(0));
+        let held = anonymous + shared + number(&self.folder, "memory.swap.current").unwrap_or(0);
+        Some(MemoryCounts { held, file_cache: file.saturating_sub(shared), peak: number(&self.folder, "memory.peak") })
+    }
+
+    fn has_run_out_of_memory(&self) -> bool {
+        read(&self.folder, "memory.events").and_then(|events| keyed(&events, "oom_kill")) > Some(0)
+    }
+
+    fn folders(&self) -> Vec<&Path> {
+        vec![&self.folder]
+    }
+
+    fn limit_all(&self, bytes: Option<u64>) -> io::Result<()> {
+        write(&self.folder, "memory.max", bytes.map_or("max".into(), |bytes| bytes.to_string()))
+    }
+
+    fn inherited_memory_limit(&self) -> Option<u64> {
+        self.folder.ancestors().skip(1).filter_map(|folder| number(folder, "memory.max")).min()
+    }
+
+    fn lacks(&self) -> Vec<(&'static str, &'static str)> {
+        let checks = [
+            (!self.has_cpuset, ("cpus", "no cpuset controller")),
+            (!self.has_memory, ("memory", "no memory controller")),
+            (self.has_memory && !self.has_swap, ("swap", "the kernel does not count it")),
+            (!self.has_filter, ("devices", "the agent may not load a device program")),
+        ];
+        checks.into_iter().filter_map(|(holds, lack)| holds.then_some(lack)).collect()
+    }
+}

@@ -1,0 +1,105 @@
+//! What a job has used, and whether that is more than it may.
+
+use crate::family::Family;
+use crate::record::Spec;
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+use pawl_model::run::{Allowance, Outcome, Usage};
+use std::time::{Duration, Instant};
+
+#[derive(Default)]
+pub struct Meter {
+    pub usage: Usage,
+    /// Walltime is `banked` and, while the clock runs, the time since `running_since`.
+    banked: Duration,
+    running_since: Option<Instant>,
+    /// From before a checkpoint.
+    earlier_cpu_ms: u64,
+    most_file_cache: u64,
+}
+
+/// Why the job is over, and the line for its errors.
+pub type Overrun = (Outcome, String);
+
+impl Meter {
+    pub fn new(usage: Usage) -> Self {
+        Self { usage, banked: Duration::from_millis(usage.wall_ms), earlier_cpu_ms: usage.cpu_ms, ..Self::default() }
+    }
+
+    pub fn walltime(&self) -> Duration {
+        self.banked + self.running_since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    pub fn run_clock(&mut self, runs: bool) {
+        (self.banked, self.running_since) = (self.walltime(), runs.then(Instant::now));
+    }
+
+    /// None if the clock stands, or there is no limit.
+    pub fn time_left(&self, spec: &Spec) -> Option<Duration> {
+        let limit = spec.limit("walltime").filter(|_| spec.launch.position == 0 && self.running_since.is_some())?;
+        Some(Duration::from_secs(limit).saturating_sub(self.walltime()))
+    }
+
+    /// From the job's cgroup as far as it has one, else from its processes.
+    pub fn sample(&mut self, spec: &Spec, family: Option<&mut Family>) {
+        let processes = family.map(Family::members).unwrap_or_default();
+        let reaped = getrusage(UsageWho::RUSAGE_CHILDREN).ok();
+        let largest = reaped.map_or(0, |reaped| reaped.max_rss() as u64 * 1024);
+        let cpu_ms = spec.cgroup().and_then(|cgroup| cgroup.cpu_ms()).unwrap_or_else(|| {
+            let ticks: u64 =
+                processes.iter().map(|stat| stat.utime + stat.stime + (stat.cutime + stat.cstime).max(0) as u64).sum();
+            ticks * 1000 / procfs::ticks_per_second()
+                + reaped.map_or(0, |reaped| (reaped.user_time() + reaped.system_time()).num_milliseconds() as u64)
+        });
+        let memory = match spec.cgroup().and_then(|cgroup| cgroup.memory()) {
+            // The kernel's peak catches what samples miss, but counts the file cache too.
+            Some(counts) => {
+                self.most_file_cache = self.most_file_cache.max(counts.file_cache);
+                let unseen = counts
+                    .peak
+                    .map_or(largest, |peak| peak.saturating_sub(self.most_file_cache).max(largest.min(peak)));
+                counts.held.max(unseen)
+            }
+            None => largest.max(processes.iter().map(|stat| stat.rss * procfs::page_size()).sum()),
+        };
+        let virtual_memory = processes.iter().map(|stat| stat.vsize).fold(0, u64::saturating_add);
+        self.usage = Usage {
+            wall_ms: self.walltime().as_millis() as u64,
+            cpu_ms: self.usage.cpu_ms.max(self.earlier_cpu_ms + cpu_ms),
+            memory: self.usage.memory.max(memory),
+            virtual_memory: self.usage.virtual_memory.max(virtual_memory).max(memory),
+            ..self.usage
+        };
+    }
+
+    pub fn overrun(&self, spec: &Spec) -> Option<Overrun> {
+        let (cpu_seconds, virtual_kb) = (self.usage.cpu_ms / 1000, self.usage.virtual_memory / 1024);
+        let walltime = spec.limit("walltime").filter(|_| self.time_left(spec) == Some(Duration::ZERO));
+        let limits = [
+            (Allowance::Walltime, walltime, self.walltime().as_secs() + 1, ""),
+            (Allowance::CpuTime, spec.limit("cput"), cpu_seconds, ""),
+            (Allowance::VirtualMemory, spec.limit("vmem").map(|most| most / 1024), virtual_kb, "kb"),
+        ];
+        let passed = limits.into_iter().find_map(|(allowance, most, used, unit)| {
+            let said = format!(
+                "{} {used}{unit} exceeded limit {}{unit}",
+                allowance.resource(),
+                most.filter(|most| used > *most)?
+            );
+            Some((Outcome::Exceeded(allowance), format!("=>> PBS: job killed: {said}")))
+        });
+        passed.or_else(|| out_of_memory(spec))
+    }
+}
+
+pub fn out_of_memory(spec: &Spec) -> Option<Overrun> {
+    let counts = spec.cgroup().filter(|cgroup| cgroup.has_run_out_of_memory())?.memory().unwrap_or_default();
+    let (limit, node) = (spec.terms.memory.filter(|_| !spec.terms.is_soft), spec.host());
+    let peak = counts.peak.or(limit).unwrap_or(counts.held) / 1024;
+    // The kernel charges in batches, so a job is stopped a little short of its limit.
+    let why = match limit.map(|bytes| bytes / 1024).filter(|limit| peak + 4096 >= *limit) {
+        Some(limit) => format!("mem exceeded limit {limit}kb on node {node}, with a peak of {peak}kb"),
+        None => format!("node {node} ran out of mem, with the job at a peak of {peak}kb"),
+    };
+    Some((Outcome::OutOfMemory(why.clone()), format!("=>> PBS: job killed: {why}")))
+}

@@ -1,0 +1,112 @@
+Hooks at each event of the server.
+
+  $ . "$WORK/lib.sh"; pawl up --node box:ncpus=4:mem=8gb --detach >/dev/null
+  $ hook() { qmgr -c "create hook $1 event=\"$2\"${3:+,$3}"; { echo 'import pbs, os, time; e = pbs.event()'; cat; } | qmgr -c "import hook $1 application/x-python default -"; }
+  $ drop() { qmgr -c "delete hook $1"; }
+  $ qmgr -c 'create queue long queue_type=e,enabled=t,started=t,resources_max.walltime=10:00:00'
+  $ hook shape queuejob <<'END'
+  > j, server = e.job, pbs.server()
+  > chunks = repr(j.Resource_List.select).split("+")
+  > j.Resource_List["select"] = pbs.select("+".join(c if "mem=" in c else c + ":mem=" + str(pbs.size("1gb") + pbs.size("1gb")) for c in chunks))
+  > if j.queue == "" and j.Resource_List["walltime"] > server.queue("long").resources_max["walltime"] / 10:
+  >     j.queue = server.queue("long")
+  > j.Priority, j.Hold_Types = 5, pbs.hold_types("s")
+  > pbs.logmsg(pbs.LOG_DEBUG, "shaped for %s\nforged" % e.requestor)
+  > END
+  $ held=$(submit -l select=1:ncpus=2,walltime=2:00:00 true)
+  $ qstat -f $held | grep -E 'queue =|List.select|Priority|Hold'
+      queue = long
+      Hold_Types = s
+      Priority = 5
+      Resource_List.select = 1:ncpus=2:mem=2097152kb
+  $ grep -c 'shaped for anna.*forged' /var/spool/pawl/server_logs/*
+  1
+
+The core still checks what a hook lets through.
+
+  $ submit -l select=1,walltime=20:00:00 true; drop shape
+  qsub: Job violates queue and/or server resource limits
+  $ hook guard modifyjob,movejob <<'END'
+  > if e.type == pbs.MOVEJOB:
+  >     e.reject("%s stays in %s, not %s" % (e.job.id, e.src_queue.name, e.job.queue.name))
+  > if e.job.Resource_List["walltime"] > e.job_o.Resource_List["walltime"]:
+  >     e.reject("only shorter")
+  > e.job.Account_Name = "altered"
+  > END
+  $ anna qalter -l walltime=3:00:00 $held; anna qmove workq $held; as bert qalter -l walltime=1 $held
+  qalter: only shorter 1.box
+  qmove: 1.box stays in long, not workq 1.box
+  qalter: Unauthorized Request  1.box
+  [159]
+  $ anna qalter -l walltime=60 $held; job_attr $held Account_Name; drop guard
+  altered
+  $ hook short resvsub <<<'e.resv.reserve_duration > 600 and e.reject("ten minutes at most"); e.resv.Reserve_Name = "vetted"'
+  $ anna pbs_rsub -R 209901010000 -D 700; anna pbs_rsub -R 209901010000 -D 60 >/dev/null; pbs_rstat -f | grep Reserve_Name; drop short
+  pbs_rsub: ten minutes at most
+  Reserve_Name = vetted
+  $ hook gate runjob <<<'os.path.exists("/srv/open") or e.reject("closed on " + e.job.exec_vnode.chunks[0].vnode_name)'
+  $ gated=$(submit true); eventually says closed job_attr $gated comment; job_attr $gated comment
+  Not Running: PBS Error: closed on box
+  $ touch open; wait_state $gated F; job_attr $gated run_count; drop gate
+  1
+  $ hook round periodic freq=1 <<<'e.vnode_list["box"].comment = "%d jobs" % len(list(pbs.server().jobs()))'
+  $ eventually says '1 jobs' node_attr box comment; drop round
+
+A hook that hangs, raises or dies affects only its own request, and one that cannot compile is refused.
+
+  $ hook moody queuejob alarm=2 <<<'{"hang": lambda: (open("/srv/hung", "w"), time.sleep(99)), "raise": lambda: 1 / 0, "die": lambda: os._exit(1)}.get(e.job.Job_Name, int)()'
+  $ submit -N hang true 2>hang & eventually test -e hung; job -N fine 'echo served'; wait; cat hang
+  served
+  qsub: request rejected as filter hook 'moody' ran past its alarm of 2 s. Please inform Admin
+  $ submit -N raise true; submit -N die true; job 'echo served'; grep -c ZeroDivisionError /var/spool/pawl/server_logs/*; drop moody
+  qsub: request rejected as filter hook 'moody' encountered an exception. Please inform Admin
+  qsub: request rejected as filter hook 'moody' ended its interpreter. Please inform Admin
+  served
+  1
+  $ hook typo queuejob <<<'print "old"'; drop typo
+  qmgr obj=typo svr=default: the script does not compile: Missing parentheses * (glob)
+  qmgr: hook error returned from server
+
+Only root has to do with hooks, and an operator cannot make a manager.
+
+  $ qmgr -c 'set server managers += anna@*, operators += bert@*'
+  $ anna qmgr -c 'create hook mine'; anna qmgr -c 'list hook' 2>&1 | head -n 1; as bert qmgr -c 'set server managers += bert@*' 2>/dev/null
+  qmgr obj=mine svr=default: anna@box is unauthorized to access hooks data from server box
+  qmgr: hook error returned from server
+  qmgr obj= svr=default: anna@box is unauthorized to access hooks data from server box
+  [155]
+
+Hooks on a node, with a configuration.
+
+  $ hook life execjob_begin,execjob_prologue,execjob_launch,execjob_preterm,execjob_epilogue,execjob_end <<'END'
+  > import json
+  > name = [n for n in dir(pbs) if n.startswith("EXECJOB") and getattr(pbs, n) == e.type][0]
+  > print(name, e.job.Exit_status, e.job.in_ms_mom(), file=open(json.load(open(pbs.hook_config_filename))["log"], "a"))
+  > if e.type == pbs.EXECJOB_BEGIN:
+  >     e.job.Variable_List["EARLY"] = "begin"
+  > END
+  $ echo '{"log": "/srv/life"}' >life.json; qmgr -c 'import hook life application/x-config default life.json'
+  $ lived=$(submit "echo \$EARLY; $PAUSE"); wait_up $lived; qdel $lived; wait_state $lived F; head -n 1 $lived.box.OU; cat life
+  begin
+  EXECJOB_BEGIN None True
+  EXECJOB_PROLOGUE None True
+  EXECJOB_LAUNCH None True
+  EXECJOB_PRETERM None True
+  EXECJOB_EPILOGUE 271 True
+  EXECJOB_END 271 True
+
+What `print` writes makes the same hooks again.
+
+  $ qmgr -c 'print hook' >saved; drop life; qmgr <saved >/dev/null 2>&1; qmgr -c 'print hook' | diff saved -; drop life
+  $ hook mine execjob_prologue user=pbsuser <<<'open("/srv/as-user", "w")'; job true; stat -c %U as-user; drop mine
+  anna
+  $ hook sick execjob_begin fail_action=offline_vnodes <<<'1 / 0'
+  $ bounced=$(submit true); eventually says offline node_attr box state; node_attr box comment; job_attr $bounced job_state
+  offlined by hook 'sick' due to hook error
+  [QR] (re)
+  $ drop sick; pbsnodes -r box; wait_state $bounced F
+  $ qmgr -c 'create resource level type=long,flag=h'
+  $ hook tick exechost_periodic freq=1 <<<'e.vnode_list[pbs.get_local_nodename()].resources_available["level"] = 3'
+  $ eventually says 3 node_attr box resources_available.level; drop tick
+  $ hook boot exechost_startup <<<'e.vnode_list["box"].comment = "booted"'
+  $ pawl down; pawl up --detach >/dev/null; eventually says booted node_attr box comment; pawl down

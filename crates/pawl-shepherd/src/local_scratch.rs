@@ -47,7 +47,6 @@ pub fn make(spec: &Spec, owner: &Owner, job_folder: impl AsFd) -> anyhow::Result
         return Ok(());
     }
     let attach = || {
-        enter_namespace()?;
         let top = openat(rustix::fs::CWD, "/", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
         let target =
             place.strip_prefix("/")?.iter().try_fold(top, |parent, name| step(parent, name.as_ref(), 0o755))?;

@@ -12,6 +12,10 @@ use std::path::Path;
 /// since MPI launchers copy the first node's variables, unless that path is taken.
 pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<()> {
     let (uid, gid) = (owner.account.uid.as_raw(), owner.account.gid.as_raw());
+    // A mount can be made only of what was opened in its own namespace.
+    if local_scratch::path(spec).is_some_and(|path| !path.starts_with(&spec.scratch)) {
+        local_scratch::enter_namespace()?;
+    }
     let make = |path: &Path| DirBuilder::new().mode(0o700).create(path);
     if let Some(image) = &spec.launch.resumes {
         spec.scratch = image.scratch.clone().into();
@@ -27,7 +31,7 @@ pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<()> {
         return local_scratch::make(spec, owner, &folder);
     }
     // While the folder is still root's alone.
-    local_scratch::make(spec, owner, &folder)?;
+    local_scratch::make(spec, owner, &folder).inspect_err(|_| drop(std::fs::remove_dir_all(&spec.scratch)))?;
     Ok(std::os::unix::fs::fchown(folder, Some(uid), Some(gid))?)
 }
 

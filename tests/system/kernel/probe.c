@@ -1,7 +1,6 @@
 /* Uses what a job is held to.
  *   hold MB SHARERS   fills memory, shares it with so many children, and keeps it for three seconds
  *   spin THREADS      keeps each thread busy for two seconds, and prints the CPUs that they ran on
- *   lock MB           locks memory
  *   open PATH...      prints the paths that can be opened */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -25,10 +24,9 @@ static void *spin(void *unused) {
     return unused;
 }
 
-static char *fill(size_t bytes) {
+static void fill(size_t bytes) {
     char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (size_t at = 0; at < bytes; at += 4096) memory[at] = 1;
-    return memory;
 }
 
 int main(int count, char **words) {
@@ -44,8 +42,6 @@ int main(int count, char **words) {
         for (size_t each = 0; each < number; each++) pthread_create(&threads[each], NULL, spin, NULL);
         for (size_t each = 0; each < number; each++) pthread_join(threads[each], NULL);
         for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) if (seen[cpu]) printf("%d\n", cpu);
-    } else if (!strcmp(words[1], "lock")) {
-        return mlock(fill(number << 20), number << 20) != 0;
     } else {
         printf("opens:");
         for (int each = 2; each < count; each++) if (open(words[each], O_RDONLY) >= 0) printf(" %s", words[each]);

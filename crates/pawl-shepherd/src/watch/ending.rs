@@ -43,6 +43,7 @@ impl Watch {
             .ok(),
         );
         self.kill_all();
+        self.reap();
     }
 
     /// Returns whether a hook wants the job to run again.

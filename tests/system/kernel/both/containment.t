@@ -34,8 +34,12 @@ Shared pages count once, and a job that names no memory has no small default.
   $ job_attr $shared Exit_status; job_attr $shared resources_used.mem
   0
   [67]\d{4}kb (re)
-  $ job 'probe hold 400 && probe lock 100 && echo held'
+  $ job 'probe hold 400 && echo held'
   held
+
+A job may lock as much memory as root can allow.
+
+  $ [ "$(job 'ulimit -l')" = "$(ulimit -l unlimited 2>/dev/null; ulimit -Hl)" ]
 
 The node keeps a reserve.
 

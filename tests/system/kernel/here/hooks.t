@@ -19,7 +19,7 @@ Hooks at each event of the server.
       Hold_Types = s
       Priority = 5
       Resource_List.select = 1:ncpus=2:mem=2097152kb
-  $ grep -c 'shaped for anna.*forged' /var/spool/pawl/server_logs/*
+  $ grep -c 'shaped for anna.*forged' /var/spool/pawl/server_logs/2*
   1
 
 The core still checks what a hook lets through.
@@ -58,7 +58,7 @@ A hook that hangs, raises or dies affects only its own request, and one that can
   $ submit -N hang true 2>hang & eventually test -e hung; job -N fine 'echo served'; wait; cat hang
   served
   qsub: request rejected as filter hook 'moody' ran past its alarm of 2 s. Please inform Admin
-  $ submit -N raise true; submit -N die true; job 'echo served'; grep -c ZeroDivisionError /var/spool/pawl/server_logs/*; drop moody
+  $ submit -N raise true; submit -N die true; job 'echo served'; grep -c ZeroDivisionError /var/spool/pawl/server_logs/2*; drop moody
   qsub: request rejected as filter hook 'moody' encountered an exception. Please inform Admin
   qsub: request rejected as filter hook 'moody' ended its interpreter. Please inform Admin
   served

@@ -5,7 +5,7 @@ Prologues and epilogues run in TORQUE's order, with its arguments, and see none 
   $ script $MOM/prologue <<<'echo "prologue $(id -un) $1 $2 $3 $4 $6 $7 $PWD [$EVIL$LD_PRELOAD$BASH_ENV$PYTHONPATH] $PATH"'
   $ script $MOM/prologue.user <<<'echo "prologue.user $(id -un)"'
   $ script $MOM/epilogue.user <<<'echo "epilogue.user $(id -un)"; (setsid sleep 777 &)'
-  $ script $MOM/epilogue <<<'echo "epilogue $(id -un) $8 ${10}"; ps -u anna -o args= | grep sleep'
+  $ script $MOM/epilogue <<<'echo "epilogue $(id -un) $8 ${10}"; ps -u anna -o args= | grep "sleep 777"'
   $ script $OTHER/prologue.parallel <<<'echo "before $PBS_NODENUM" >>/srv/sister'
   $ script $OTHER/epilogue.parallel <<<'echo "after $PBS_NODENUM" >>/srv/sister'
   $ job -N wide -A lab -l nodes=2 -v EVIL=1,BASH_ENV=/srv/none,PYTHONPATH=/srv,LD_PRELOAD=libm.so.6,PATH=/srv:/usr/bin 'echo "body $EVIL $LD_PRELOAD"; exit 3'

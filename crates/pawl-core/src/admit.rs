@@ -131,7 +131,7 @@ impl Turn<'_> {
 
     /// Moves on what waits in routing queues. Returns when the next such job outstays its welcome.
     pub(crate) fn route_waiting_jobs(&mut self) -> Option<Time> {
-        let (mut next, anything_changed) = (None::<Time>, self.memory.wake_all || !self.memory.woken.is_empty());
+        let (mut next, anything_changed) = (None::<Time>, self.memory.is_stirred);
         for id in self.cluster.indexes.unrouted.clone() {
             let Some(job) = self.cluster.jobs.get(&id).cloned() else { continue };
             let Some(queue) = self.cluster.queues.get(&job.queue).cloned() else { continue };
@@ -209,7 +209,9 @@ impl Turn<'_> {
     }
 
     pub(crate) fn check_limits(&self, job: &Job, queue: &Queue) -> Result<(), Fault> {
-        let totals = job.totals();
+        let mut totals = job.totals();
+        totals.get("min_walltime").cloned().into_iter().for_each(|least| totals.set("walltime", least));
+        self.check_qos(job, &totals)?;
         let is_shaped = ["select", "nodes", "procs"].iter().any(|name| job.resources.has(name));
         let minima = queue.settings.resources("resources_min");
         for (cause, limits) in

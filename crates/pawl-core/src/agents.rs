@@ -66,7 +66,7 @@ impl Turn<'_> {
     fn change_node(&mut self, name: &Name, is_stored: bool, change: impl FnOnce(&mut Node)) {
         let Some(mut node) = self.cluster.node(name).map(|node| Node::clone(node)) else { return };
         change(&mut node);
-        self.memory.wake_all |= is_stored;
+        self.memory.is_stirred |= is_stored;
         self.index_node(node, is_stored);
     }
 

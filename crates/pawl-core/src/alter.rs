@@ -29,6 +29,13 @@ impl Turn<'_> {
             let attribute = Object::Job.attribute(&edit.attribute)?;
             attribute.permit(rank)?;
             let site = edit.resource.as_deref().and_then(|name| self.cluster.catalog.site_resource(name));
+            if edit.resource.as_deref() == Some("soft_walltime") && rank == Rank::User {
+                return Err(Fault::new(
+                    Cause::ReadOnly,
+                    "only an operator, a hook or a queue's default may set soft_walltime",
+                )
+                .about(edit.name()));
+            }
             if let Some(resource) = site.filter(|resource| resource.flags.contains(['r', 'i']) && rank == Rank::User) {
                 let hint = format!("only an operator or a manager may set {}", resource.name);
                 return Err(Fault::new(Cause::ReadOnly, hint).about(edit.name()));
@@ -130,7 +137,7 @@ impl Turn<'_> {
         self.control(&job, Control::Limits(job.resources.clone()));
         let changes = edits.iter().map(|edit| (edit.name(), edit.value.clone())).collect();
         self.record(&job, JobEvent::Altered { by: caller.identity.to_string().into(), changes });
-        self.memory.wake_all = true;
+        self.memory.is_stirred = true;
         Ok(())
     }
 

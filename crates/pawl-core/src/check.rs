@@ -30,6 +30,14 @@ impl Cluster {
                 host.node.name
             );
         }
+        let mut afresh = rebuilt.hosts.clone();
+        self.hosts.iter().for_each(|host| afresh.put_node(host.node.clone()));
+        assert_eq!(self.hosts, afresh);
+        let running = self.jobs.values().filter_map(|job| job.running().filter(|run| run.suspended_at.is_none()));
+        assert_eq!(
+            running.map(|run| run.rate).sum::<u64>(),
+            self.ledger.balances.values().map(|balance| balance.rate).sum::<u64>()
+        );
         for job in self.jobs.values() {
             assert!(job.id.number < self.next_number && self.queues.contains_key(&job.queue), "{job:?}");
             assert!(

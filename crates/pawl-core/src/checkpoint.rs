@@ -35,7 +35,10 @@ impl Turn<'_> {
             .as_ref()
             .map_or_else(|why| format!("The checkpoint failed, and the job goes on: {why}"), |_| "Checkpointed".into());
         job.image = result.clone().ok().map(Box::new).or(job.image);
-        job.running_mut().into_iter().for_each(|run| run.checkpoints = (run.checkpoints.0 + 1, result.clone().err()));
+        job.running_mut().into_iter().for_each(|run| {
+            run.checkpoints = (run.checkpoints.0 + 1, result.clone().err());
+            run.is_yielding &= result.is_ok();
+        });
         job.settings.remove("comment");
         result.is_err().then(|| job.settings.set("comment", Value::text(said.as_str())));
         let job = self.put(job);

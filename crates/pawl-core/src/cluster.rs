@@ -15,13 +15,16 @@ use pawl_model::reservation::Reservation;
 use pawl_model::resource::Catalog;
 use pawl_model::run::Phase;
 use pawl_model::{Name, Time};
-use pawl_sched::{Class, Hosts, Line, Tallies, View};
+use pawl_sched::{Hosts, Ledger, Line, Policy, Tallies, View};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub server: Arc<Server>,
     pub catalog: Catalog,
+    pub(crate) policy: Arc<Policy>,
+    pub(crate) ledger: Ledger,
+    pub(crate) utc_offset: Time,
     pub(crate) hooks: Arc<Vec<Arc<Hook>>>,
     pub(crate) next_number: u64,
     pub(crate) queues: OrdMap<Name, Arc<Queue>>,
@@ -61,7 +64,10 @@ fn toggle<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, present: bool) {
 impl Cluster {
     pub(crate) fn restore(saved: Saved) -> Self {
         let mut cluster = Self {
-            server: Arc::new(saved.server.unwrap_or_default()),
+            ledger: Ledger {
+                balances: saved.balances.into_iter().collect(),
+                habits: saved.habits.into_iter().map(|(user, past)| (user, Arc::new(past))).collect(),
+            },
             catalog: Catalog { site: Arc::new(saved.resources) },
             hooks: Arc::new(saved.hooks.unwrap_or_else(|| vec![Arc::new(Hook::cgroups())])),
             next_number: saved.next_number,
@@ -69,6 +75,7 @@ impl Cluster {
             invitations: Arc::new(saved.invitations),
             ..Self::default()
         };
+        cluster.put_server(saved.server.unwrap_or_default());
         for peer in saved.peers {
             cluster.index_peer(&peer.name.clone(), Some(Arc::new(Peer { is_connected: false, ..peer })));
         }
@@ -76,17 +83,46 @@ impl Cluster {
         for reservation in saved.reservations {
             cluster.put_reservation(reservation.number, Some(Arc::new(reservation)));
         }
-        saved.jobs.into_iter().for_each(|job| drop(cluster.put_job(Arc::new(job))));
+        saved.jobs.into_iter().for_each(|job| cluster.put_job(Arc::new(job)));
         cluster
     }
 
-    pub(crate) fn view(&self, now: Time) -> View<'_> {
-        let Self { server, queues, reservations, jobs, hosts, indexes, .. } = self;
-        View { server, queues, reservations, jobs, hosts, tallies: &indexes.tallies, now }
+    /// Its policy was checked when it was set.
+    pub(crate) fn put_server(&mut self, server: Server) {
+        self.policy = Arc::new(Policy::of(&server).unwrap_or_default());
+        self.hosts.set_allocation(self.policy.allocation);
+        self.server = Arc::new(server);
     }
 
-    /// Replaces a job, or drops it if it has ended. Returns its class if it is in line.
-    pub(crate) fn put_job(&mut self, job: Arc<Job>) -> Option<Arc<Class>> {
+    pub(crate) fn view(&self, now: Time) -> View<'_> {
+        let Self {
+            server,
+            policy,
+            queues,
+            reservations,
+            jobs,
+            hosts,
+            ledger,
+            indexes: Indexes { tallies, line, .. },
+            ..
+        } = self;
+        View {
+            server,
+            policy,
+            queues,
+            reservations,
+            jobs,
+            hosts,
+            tallies,
+            line,
+            ledger,
+            now,
+            utc_offset: self.utc_offset,
+        }
+    }
+
+    /// Replaces a job, or drops it if it has ended.
+    pub(crate) fn put_job(&mut self, job: Arc<Job>) {
         if let Some(old) = self.jobs.remove(&job.id) {
             self.hosts.remove_job(&old);
             self.indexes.tallies.remove_job(&old);
@@ -94,13 +130,13 @@ impl Cluster {
             self.mark(&old, false);
         }
         if job.end().is_some() {
-            return None;
+            return;
         }
         self.hosts.add_job(&job);
         self.indexes.tallies.add_job(&job);
         self.mark(&job, true);
         self.jobs.insert(job.id, job.clone());
-        self.indexes.line.add_job(&job)
+        self.indexes.line.add_job(&job);
     }
 
     fn mark(&mut self, job: &Job, present: bool) {
@@ -168,7 +204,7 @@ impl Cluster {
     /// Those of a node and of its boards.
     pub(crate) fn tenants_of(&self, name: &str) -> impl Iterator<Item = &Tenant> {
         let names = self.node(name).into_iter().flat_map(|node| node.boards.iter().chain([&node.name]));
-        names.filter_map(|name| self.hosts.get(name)).flat_map(|host| &host.tenants)
+        names.filter_map(|name| self.hosts.get(name)).flat_map(|host| &host.tenants).map(|tenant| &**tenant)
     }
 
     /// Seconds from SIGTERM to SIGKILL, if the job, its queue or the server chose any.

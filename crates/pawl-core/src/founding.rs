@@ -38,6 +38,7 @@ impl Founding {
             name: self.name.clone(),
             settings: settings(Object::Server, &format!("{BOTH} {own} {roots}")),
             scheduler: settings(Object::Scheduler, "preempt_queue_prio=150"),
+            qos: Vec::new(),
         };
         let queue = Queue {
             name: self.dialect.pick("workq", "batch").into(),

@@ -14,11 +14,14 @@ mod checkpoint;
 mod cluster;
 mod crew;
 mod depend;
+mod forecast;
 mod founding;
 mod hooks;
+mod ledger;
 mod life;
 mod manage;
 mod peers;
+mod qos;
 mod read;
 mod receipts;
 mod reserve;
@@ -27,7 +30,7 @@ mod submit;
 mod trust;
 
 pub use cluster::Cluster;
-pub use read::Reader;
+pub use read::{Findings, Reader};
 
 use pawl_model::access::Caller;
 use pawl_model::change::{Change, Saved};
@@ -41,7 +44,6 @@ use pawl_model::request::{Command, Reply, Token};
 use pawl_model::run::{Order, Report, RunId};
 use pawl_model::settings::Edit;
 use pawl_model::{Dialect, Name, Time};
-use pawl_sched::Class;
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
@@ -50,6 +52,8 @@ pub struct Now {
     pub unix: Time,
     /// Seconds since this server started, which a change of the clock does not move.
     pub uptime: u64,
+    /// Seconds that local time is ahead of UTC.
+    pub utc_offset: Time,
 }
 
 /// The ended jobs, including those whose changes the caller has yet to store.
@@ -107,10 +111,12 @@ struct Memory {
     silent_since: BTreeMap<Name, u64>,
     /// Those of them that this server saw go; the others may only be slow to find it.
     departed: BTreeSet<Name>,
-    /// Room may have come free, so every class is worth trying.
-    wake_all: bool,
-    /// Classes with a new member.
-    woken: BTreeSet<Arc<Class>>,
+    /// Something has changed since the last pass over the line.
+    is_stirred: bool,
+    /// During a pass, the starts that it makes are no reason for another.
+    is_in_pass: bool,
+    /// When the passing of time alone is a reason for one.
+    next_pass: Option<Time>,
     /// The starts that an earlier server had no answer to.
     unvetted: Vec<Arc<Job>>,
     next_expiry: u64,
@@ -136,7 +142,7 @@ impl Core {
         if saved.server.is_none() {
             founding.furnish(&mut saved, now.unix, out);
         }
-        let mut memory = Memory { wake_all: true, ..Memory::default() };
+        let mut memory = Memory { is_stirred: true, ..Memory::default() };
         std::mem::take(&mut saved.receipts).into_iter().for_each(|receipt| memory.receipts.keep(receipt));
         memory.silent_since = saved
             .nodes
@@ -192,6 +198,7 @@ impl<'a> Turn<'a> {
         now: Now,
         out: &'a mut Output,
     ) -> Self {
+        cluster.utc_offset = now.utc_offset;
         Self { cluster, memory, history, now, out, ended: HashMap::new(), advanced: VecDeque::new() }
     }
 
@@ -209,6 +216,7 @@ impl<'a> Turn<'a> {
             Command::DeleteReservation(name) => self.delete_reservation(caller, &name),
             Command::Admit(admission) => self.admit(caller, admission),
             Command::ImportHook(name, content) => self.import_hook(caller, &name, content),
+            Command::Recharge(change) => self.recharge(caller, change),
             Command::Shutdown(manner) => self.shut_down(caller, manner),
         }
     }

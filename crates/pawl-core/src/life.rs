@@ -26,13 +26,19 @@ impl Turn<'_> {
         }
         let job = Arc::new(job);
         let old = self.cluster.jobs.get(&job.id);
-        self.memory.wake_all |= old.is_some_and(|old| old.running().is_some());
-        self.memory.wake_all |= !self.cluster.indexes.unrouted.is_empty();
+        let frees_or_joins = old.is_some_and(|old| old.running().is_some())
+            || (job.is_eligible() && old.is_none_or(|old| !old.is_eligible()));
+        self.memory.is_stirred |=
+            !self.memory.is_in_pass || frees_or_joins || !self.cluster.indexes.unrouted.is_empty();
+        let rates = [old, Some(&job)].map(|job| {
+            job.and_then(|job| job.running()).filter(|run| run.suspended_at.is_none()).map_or(0, |run| run.rate)
+        });
         if old.is_none_or(|old| old.progress() != job.progress()) && self.cluster.dependents_of(job.id).next().is_some()
         {
             self.advanced.push_back(job.clone());
         }
-        self.memory.woken.extend(self.cluster.put_job(job.clone()));
+        self.change_rate(&job, rates);
+        self.cluster.put_job(job.clone());
         if job.end().is_some() {
             self.ended.insert(job.id, Some(job.clone()));
         }
@@ -107,17 +113,20 @@ impl Turn<'_> {
 
     /// Starts a job, which may be a pending element.
     pub(crate) fn start(&mut self, mut job: Job, start: Start) {
-        for victim in start.victims.into_iter().filter_map(|id| self.live(id)).collect::<Vec<_>>() {
+        for victim in start.victims.into_keys().filter_map(|id| self.live(id)).collect::<Vec<_>>() {
             self.suspend(victim, Phase::Displaced);
         }
         let facts = self.cluster.hosts.get(&start.shares[0].node).and_then(|host| host.node.facts.as_ref());
         job.attempts += 1;
+        start.walltime.into_iter().for_each(|seconds| job.resources.set("walltime", Value::Duration(seconds)));
         job.not_before = None;
         job.settings.remove("comment");
         job.state = State::Running(Box::new(Run {
             boot: facts.map(|facts| facts.boot.clone()).unwrap_or_default(),
             crew: Crew::of(&start.shares),
             undelivered: None,
+            rate: self.cluster.policy.rate(&job, &self.cluster.server),
+            is_yielding: false,
             is_vetted: self.cluster.hooks_at("runjob").is_empty(),
             checkpoints: (0, None),
             shares: start.shares,
@@ -238,6 +247,7 @@ impl Turn<'_> {
     pub(crate) fn finish(&mut self, mut job: Job, outcome: Outcome, stop: Option<&Stop>, age: u64) {
         self.discard_image(&mut job);
         let run = job.running().cloned();
+        self.learn_from(&job, &outcome, age);
         let was_running = run.is_some();
         let at = self.now.unix.saturating_sub_unsigned(age).max(run.as_ref().map_or(job.created, |run| run.started));
         let deleted_by = if let Some(Stop::Delete { by, .. }) = stop { Some(by.clone()) } else { None };
@@ -275,10 +285,14 @@ impl Turn<'_> {
     pub(crate) fn requeue(&mut self, mut job: Job) {
         self.record(&Arc::new(job.clone()), JobEvent::Requeued);
         Self::tie_to_image(&mut job);
+        let was_preempted = job.running().is_some_and(|run| run.is_yielding);
+        if job.resources.has("min_walltime") {
+            job.resources.remove("walltime");
+        }
         job.state = State::Waiting;
         job.queued = self.now.unix;
         job.dependencies.clear();
-        if job.attempts.is_multiple_of(MOST_ATTEMPTS) && job.image.is_none() {
+        if job.attempts.is_multiple_of(MOST_ATTEMPTS) && job.image.is_none() && !was_preempted {
             job.holds = job.holds.with(Holds::SYSTEM);
             job.settings.set("comment", Value::text("job held, too many failed attempts to run"));
         }

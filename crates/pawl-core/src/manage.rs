@@ -60,6 +60,7 @@ impl Turn<'_> {
             (Object::Queue, _) => self.set_queue(verb, name, edits)?,
             (Object::Node, Verb::Delete) => self.delete_node(name)?,
             (Object::Node, _) => self.set_node(verb, name, edits)?,
+            (Object::Qos, _) => self.manage_qos(verb, name, edits)?,
             (Object::Hook, _) => self.manage_hook(caller, verb, name, edits)?,
             (Object::Resource, _) => self.manage_resource(verb, name, edits)?,
             _ => {
@@ -75,7 +76,7 @@ impl Turn<'_> {
             format!("{} {name}", object.word()),
             &format!("{verb:?} at request of {}{changes}", caller.identity),
         );
-        self.memory.wake_all = true;
+        self.memory.is_stirred = true;
         Ok(Reply::Done { notices })
     }
 
@@ -91,8 +92,12 @@ impl Turn<'_> {
         Ok(settings)
     }
 
-    fn put_server(&mut self, server: Server) {
-        self.cluster.server = Arc::new(server);
+    fn check_policy(&self, server: &Server) -> Result<(), Fault> {
+        pawl_sched::Policy::of(server)?.check_names(&self.cluster.catalog)
+    }
+
+    pub(crate) fn put_server(&mut self, server: Server) {
+        self.cluster.put_server(server);
         self.out.changes.push(Change::Server(self.cluster.server.clone()));
     }
 
@@ -102,6 +107,7 @@ impl Turn<'_> {
         if let Some(queue) = settings.text("default_queue") {
             self.cluster.queue(queue)?;
         }
+        self.check_policy(&Server { settings: settings.clone(), ..Server::clone(&old) })?;
         // Numbers only rise: one that was given out must never name a second job.
         if let Some(number) = settings.remove("next_job_number").and_then(|number| number.amount()) {
             self.cluster.next_number = self.cluster.next_number.max(number);
@@ -117,6 +123,7 @@ impl Turn<'_> {
         if let Some(scheduling) = server.scheduler.remove("scheduling") {
             server.settings.set("scheduling", scheduling);
         }
+        self.check_policy(&server)?;
         self.put_server(server);
         Ok(())
     }
@@ -193,7 +200,7 @@ impl Turn<'_> {
 
     pub(crate) fn put_node(&mut self, node: Node) {
         self.index_node(node, true);
-        self.memory.wake_all = true;
+        self.memory.is_stirred = true;
     }
 
     pub(crate) fn new_node(&self, name: &Name) -> Node {
@@ -313,6 +320,10 @@ impl Turn<'_> {
                 return Err(busy("job"));
             } else if self.cluster.reservations.values().any(|held| held.demand.mentions(name)) {
                 return Err(busy("reservation"));
+            } else if verb == Verb::Delete {
+                let rest =
+                    self.cluster.catalog.site.iter().filter(|resource| *resource.name != *name).cloned().collect();
+                self.cluster.policy.check_names(&Catalog { site: Arc::new(rest) }).map_err(|_| busy("formula"))?;
             }
         }
         let new = (verb != Verb::Delete).then(|| self.define_resource(name, old.as_ref(), edits)).transpose()?;

@@ -1,17 +1,19 @@
 //! Answers from a snapshot of the cluster.
 
-use crate::{Cluster, History, Memory, Now, Output, Turn};
+use crate::forecast::{FAR, GLANCE};
+use crate::{Cluster, History};
 use pawl_model::access::{Caller, Rank};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::job::Job;
 use pawl_model::limit::Party;
-use pawl_model::request::{Ended, Reply, Submission};
+use pawl_model::request::{Ended, Submission};
 use pawl_model::reservation::Reservation;
 use pawl_model::resource::Role;
 use pawl_model::view::{JobView, Load, NodeView, QueueView, ReservationView, ServerView, Wait};
 use pawl_model::{Name, Time};
-use pawl_sched::Class;
+use pawl_sched::{Class, Outlook};
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -36,6 +38,16 @@ impl Cluster {
             .keys()
             .map(|queue| self.shown_since(ended, queue, now))
             .fold(self.shown_since(ended, "", now), Time::min)
+    }
+
+    /// A job in any state, or an element that never became a job of its own.
+    pub fn find(&self, id: JobId, history: &dyn History) -> Result<Option<Arc<Job>>, Fault> {
+        let whole = |id| self.job(id).map_or_else(|| history.ended(id), |job| Ok(Some(job.clone())));
+        let own = whole(id)?;
+        let (None, Some(index)) = (&own, id.index) else { return Ok(own) };
+        let parent =
+            whole(id.parent())?.filter(|job| job.array.as_ref().is_some_and(|array| array.indices.contains(index)));
+        Ok(parent.map(|parent| Arc::new(parent.element(index))))
     }
 
     /// The job that a user means, given a way to find a job in any state.
@@ -99,7 +111,7 @@ impl Cluster {
             let reservations: std::collections::BTreeSet<Name> = held.map(|held| held.name.clone()).collect();
             NodeView {
                 node: host.node.clone(),
-                tenants: host.tenants.clone(),
+                tenants: host.tenants.iter().map(|tenant| (**tenant).clone()).collect(),
                 reservations: reservations.into_iter().collect(),
                 reserved_whole: host
                     .bookings
@@ -140,30 +152,34 @@ impl Cluster {
         now: Time,
     ) -> Result<JobView, Fault> {
         self.require_voucher(caller)?;
-        let (mut cluster, mut memory, mut out) = (self.clone(), Memory::default(), Output::default());
-        let mut turn = Turn::new(&mut cluster, &mut memory, history, Now { unix: now, uptime: 0 }, &mut out);
-        let job = match turn.submit(caller, submission)? {
-            Reply::Submitted { id, .. } => turn.find(id)?,
-            _ => None,
-        };
-        let job = job.ok_or_else(|| Fault::new(Cause::System, "the submission made no job"))?;
+        let (cluster, job) = self.with_job(caller, submission, history, now)?;
         let mut view = Reader::new(&cluster, caller, now).view(job.clone(), false);
         // A job that could never run is worth knowing about even while it is held or its queue is stopped.
         let queue = cluster.queues.get(&job.queue).filter(|queue| !queue.is_route());
         let never = queue.and_then(|queue| cluster.view(now).never_fits(&job, queue));
+        view.estimate =
+            never.is_none().then(|| cluster.forecast(now, Some(job.id), FAR).get(&job.id).copied()).flatten();
         view.wait = never.map(|lack| Wait::Nodes { lack, never: true }).or(view.wait);
         Ok(view)
     }
 }
 
-/// One caller's look at the jobs. It works out a reason to wait once for each class.
+/// What is worked out once for a snapshot, however many pages its listing has.
+#[derive(Default)]
+pub struct Findings {
+    waits: HashMap<Class, Wait>,
+    outlook: OnceCell<Outlook>,
+    starts: OnceCell<HashMap<JobId, Time>>,
+}
+
+/// One caller's look at the jobs.
 pub struct Reader<'a> {
     cluster: &'a Cluster,
     caller: &'a Caller,
     rank: Rank,
     is_vouched_for: bool,
     now: Time,
-    waits: HashMap<Class, Wait>,
+    pub findings: Findings,
 }
 
 impl<'a> Reader<'a> {
@@ -174,7 +190,7 @@ impl<'a> Reader<'a> {
             rank: cluster.rank(caller),
             is_vouched_for: cluster.require_voucher(caller).is_ok(),
             now,
-            waits: HashMap::new(),
+            findings: Findings::default(),
         }
     }
 
@@ -191,15 +207,36 @@ impl<'a> Reader<'a> {
         (self.owns(job) && self.is_vouched_for) || self.rank == Rank::Manager
     }
 
+    fn outlook(&self) -> &Outlook {
+        self.findings.outlook.get_or_init(|| Outlook::of(&self.cluster.view(self.now)))
+    }
+
+    /// Unless `is_asked_for`, it looks beyond the jobs that have room reserved only while the line is short.
+    pub fn estimate(&self, job: &Job, is_asked_for: bool) -> Option<Time> {
+        let (cluster, is_waiting) = (self.cluster, job.state == pawl_model::job::State::Waiting);
+        let effort = if is_asked_for {
+            FAR
+        } else if cluster.jobs.len() <= GLANCE / 2 {
+            GLANCE
+        } else {
+            0
+        };
+        let starts = (is_waiting && effort > 0)
+            .then(|| self.findings.starts.get_or_init(|| cluster.forecast(self.now, None, effort)));
+        starts
+            .and_then(|starts| starts.get(&job.id).copied())
+            .or_else(|| job.is_eligible().then(|| self.outlook().start_of(job.id))?)
+    }
+
     fn wait(&mut self, job: &Job) -> Option<Wait> {
         let class = job.is_eligible().then(|| Class::of(job))?;
         let has_cap = job.array.is_some() || job.id.index.is_some();
-        if let Some(wait) = self.waits.get(&class).filter(|_| !has_cap) {
+        if let Some(wait) = self.findings.waits.get(&class).filter(|_| !has_cap) {
             return Some(wait.clone());
         }
-        let wait = self.cluster.view(self.now).explain(job)?;
+        let wait = self.cluster.view(self.now).explain(job, || self.outlook())?;
         if Class::shares(&wait) {
-            self.waits.insert(class, wait.clone());
+            self.findings.waits.insert(class, wait.clone());
         }
         Some(wait)
     }
@@ -215,6 +252,7 @@ impl<'a> Reader<'a> {
         }
         JobView {
             wait: self.wait(&job),
+            estimate: None,
             in_live_array: id.index.is_some() && cluster.jobs.contains_key(&id.parent()),
             in_route_queue: cluster.indexes.unrouted.contains(&id),
             dependents,

@@ -228,6 +228,9 @@ impl Turn<'_> {
         let settings = &mut queue.settings;
         settings.set("queue_type", Value::text("Execution"));
         settings.set("enabled", Value::Flag(true));
+        if reservation.settings.is_on("admits_any_queue") {
+            settings.set("acl_logic_or", Value::Flag(true));
+        }
         settings.set("started", Value::Flag(reservation.begun));
         settings.set("resources_max", Value::Resources(stock.clone()));
         settings.set("resources_available", Value::Resources(stock));
@@ -245,7 +248,7 @@ impl Turn<'_> {
         let reservation = Arc::new(Reservation { modified: self.now.unix, ..reservation });
         self.cluster.put_reservation(reservation.number, Some(reservation.clone()));
         self.out.changes.push(Change::Reservation(reservation.number, Some(reservation.clone())));
-        self.memory.wake_all = true;
+        self.memory.is_stirred = true;
         reservation
     }
 
@@ -348,7 +351,7 @@ impl Turn<'_> {
         }
         self.cluster.put_reservation(reservation.number, None);
         self.out.changes.push(Change::Reservation(reservation.number, None));
-        self.memory.wake_all = true;
+        self.memory.is_stirred = true;
     }
 
     pub(crate) fn keep_reservations(&mut self) {

@@ -7,10 +7,11 @@ use pawl_model::change::Change;
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
+use pawl_model::record::JobEvent;
 use pawl_model::request::{RECEIPT_SECONDS, Reply, Shutdown};
 use pawl_model::run::Stop;
-use pawl_sched::{Class, Pass};
-use std::ops::Bound;
+use pawl_sched::{Decision, Method, Pass};
+use std::sync::Arc;
 
 /// More starts than this wait for the next turn, so that commands are served in between.
 const STARTS_PER_TURN: usize = 256;
@@ -32,12 +33,19 @@ impl Turn<'_> {
             self.finish_shutdown(manner);
             return 1;
         }
-        self.start_jobs();
-        if self.memory.wake_all || !self.memory.woken.is_empty() {
+        self.memory.is_stirred |= self.memory.next_pass.is_some_and(|due| due <= self.now.unix);
+        if std::mem::take(&mut self.memory.is_stirred) {
+            self.memory.is_in_pass = true;
+            self.start_jobs();
+            self.memory.is_in_pass = false;
+        }
+        if self.memory.is_stirred {
             return 0;
         }
+
         let deferred = self.cluster.indexes.deferred.get_min().map(|(time, _)| *time);
-        let moments = [deferred, routing, cleaning, self.next_reservation_event()].into_iter().flatten();
+        let moments =
+            [deferred, routing, cleaning, self.memory.next_pass, self.next_reservation_event()].into_iter().flatten();
         let waits = moments.map(|moment| moment.saturating_sub(self.now.unix).max(0) as u64).chain(silence);
         waits.fold(self.memory.next_expiry - self.now.uptime, u64::min)
     }
@@ -55,38 +63,51 @@ impl Turn<'_> {
         }
         self.memory.next_expiry = self.now.uptime + EXPIRY_PERIOD;
         self.expire_receipts();
+        self.forget_small_balances();
         // Even with no history, a command that waits for a job must be able to read its end.
         let kept = (self.cluster.history_seconds() as Time).max(RECEIPT_SECONDS);
         self.out.changes.push(Change::ExpireHistory(self.now.unix - kept));
     }
 
+    fn make_way(&mut self, for_job: JobId, mut victim: Job, method: Method) {
+        let (grace, why) = (self.cluster.policy.preemption.grace, format!("it was preempted by job {for_job}"));
+        victim.running_mut().into_iter().for_each(|run| run.is_yielding = true);
+        self.record(&Arc::new(victim.clone()), JobEvent::Noted(why.clone()));
+        match method {
+            Method::Checkpoint => {
+                let victim = self.put(victim);
+                self.order_checkpoint(&victim, true)
+                    .unwrap_or_else(|fault| self.on_checkpointed(Job::clone(&victim), Err(fault.hint)));
+            }
+            Method::Requeue => self.stop(victim, &Stop::Requeue, grace),
+            _ => self.stop(victim, &Stop::Abort(why), grace),
+        }
+    }
+
     fn start_jobs(&mut self) {
-        let mut classes = std::mem::take(&mut self.memory.woken);
-        if std::mem::take(&mut self.memory.wake_all) {
-            classes.extend(self.cluster.indexes.line.classes().cloned());
-        }
-        let (now, mut pass, mut started) = (self.now.unix, Pass::default(), 0);
-        for class in classes {
-            pass.push(&self.cluster.view(now), &self.cluster.indexes.line, class, Bound::Unbounded);
-        }
-        while let Some((class, ticket)) = pass.pop() {
-            let job = self.cluster.jobs.get(&ticket.job).filter(|job| job.is_eligible()).cloned();
-            let next = match job.map(|job| self.cluster.view(now).decide(&job).map(|start| (job, start))) {
-                Some(Ok((job, start))) => {
+        let (now, mut started) = (self.now.unix, 0);
+        let mut pass = Pass::new(&self.cluster.view(now));
+        while let Some(decision) = pass.as_mut().and_then(|pass| pass.next(&self.cluster.view(now))) {
+            match decision {
+                Decision::Start(job, start) => {
                     let index = job.array.as_ref().and_then(|array| array.ready()?.first());
                     self.start(index.map_or_else(|| Job::clone(&job), |index| job.element(index)), start);
                     started += 1;
-                    Bound::Included(ticket)
                 }
-                Some(Err(wait)) if Class::shares(&wait) => continue,
-                _ => Bound::Excluded(ticket),
-            };
+                Decision::Evict(job, victims) => {
+                    for (id, method) in victims {
+                        self.live(id).into_iter().for_each(|victim| self.make_way(job, victim, method));
+                    }
+                }
+            }
             if started == STARTS_PER_TURN {
-                self.memory.wake_all = true;
+                self.memory.is_stirred = true;
                 return;
             }
-            pass.push(&self.cluster.view(now), &self.cluster.indexes.line, class, next);
         }
+        let view = self.cluster.view(now);
+        let moments = [pass.and_then(|pass| pass.review(&view)), view.next_calendar_change()];
+        self.memory.next_pass = moments.into_iter().flatten().min().filter(|_| !view.line.is_empty());
         for id in self.cluster.indexes.displaced.clone() {
             let Some(job) = self.live(id) else { continue };
             if let Some(shares) = pawl_sched::resume(&self.cluster.view(now), &job) {

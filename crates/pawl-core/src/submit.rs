@@ -25,7 +25,17 @@ impl Turn<'_> {
         let name = name.ok_or_else(|| {
             Fault::new(Cause::NoDefaultQueue, "name a queue with -q: the server has no default_queue")
         })?;
-        let queue = self.cluster.queue(&format!("{name}@{server}"))?.clone();
+        // Maui's ADVRES gives a reservation by the name that its maker chose.
+        let reserved = || {
+            self.cluster.reservations.values().find(|held| {
+                held.settings.is_on("admits_any_queue") && held.settings.text("Reserve_Name") == Some(name)
+            })
+        };
+        let queue = self
+            .cluster
+            .queue(&format!("{name}@{server}"))
+            .or_else(|fault| self.cluster.queue(&reserved().ok_or(fault)?.name))?
+            .clone();
         let (number, now) = (self.cluster.next_number, self.now.unix);
         let mut job = Job {
             id: JobId::whole(number),

@@ -7,6 +7,7 @@ pub mod hook;
 pub mod launch;
 pub mod mail;
 pub mod manuals;
+pub mod maui;
 pub mod options;
 pub mod qmgr;
 pub mod qsub;
@@ -15,6 +16,7 @@ pub mod refusal;
 pub mod select;
 pub mod status;
 pub mod table;
+pub mod why;
 
 use pawl_model::access::Rank;
 use pawl_model::{Dialect, Name, Time};

@@ -4,6 +4,7 @@ mod admin;
 mod daemons;
 mod jobs;
 mod listings;
+mod maui;
 mod reservations;
 mod tasks;
 
@@ -11,6 +12,7 @@ pub use admin::*;
 pub use daemons::*;
 pub use jobs::*;
 pub use listings::*;
+pub use maui::*;
 pub use reservations::*;
 pub use tasks::*;
 
@@ -62,4 +64,21 @@ pub const ALL: &[&Manual] = &[
     &PBS_COMM,
     &TRQAUTHD,
     &MOMCTL,
+    &SHOWQ,
+    &CHECKJOB,
+    &CHECKNODE,
+    &SHOWSTART,
+    &SHOWBF,
+    &DIAGNOSE,
+    &MDIAG,
+    &SETRES,
+    &SHOWRES,
+    &RELEASERES,
+    &CANCELJOB,
+    &RUNJOB,
+    &SETHOLD,
+    &RELEASEHOLD,
+    &SETSPRI,
+    &SHOWSTATS,
+    &PBSFS,
 ];

@@ -68,7 +68,7 @@ const VERBS: [(&str, Verb); 7] = [
     ("print", Verb::Print),
 ];
 
-const OBJECTS: [(&str, Object); 7] = [
+const OBJECTS: [(&str, Object); 8] = [
     ("server", Object::Server),
     ("queues", Object::Queue),
     ("nodes", Object::Node),
@@ -76,6 +76,7 @@ const OBJECTS: [(&str, Object); 7] = [
     ("scheduler", Object::Scheduler),
     ("vnodes", Object::Node),
     ("hooks", Object::Hook),
+    ("qos", Object::Qos),
 ];
 
 fn abbreviates(word: &str, full: &str) -> bool {

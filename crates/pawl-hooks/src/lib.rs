@@ -87,7 +87,7 @@ impl Workers {
         command.arg(self.home.python()).env_clear().env("PATH", pawl_host::SAFE_PATH).env("PBS_HOME", &self.home.0);
         command.env("PBS_DIALECT", "openpbs").env("LANG", "C.UTF-8").current_dir("/").process_group(0);
         // While a daemon starts, its errors are a pipe that `pawl up` reads to the end.
-prepare(command.stdin(OwnedFd::from(far)).stdout(Stdio::null()).stderr(Stdio::null()));
+        prepare(command.stdin(OwnedFd::from(far)).stdout(Stdio::null()).stderr(Stdio::null()));
         Ok(Worker { child: command.spawn()?, link: BufReader::new(near) })
     }
 

@@ -17,6 +17,7 @@ pub enum Object {
     Job,
     Reservation,
     Hook,
+    Qos,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +40,7 @@ pub struct Attribute {
 }
 
 impl Object {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Server,
         Self::Scheduler,
         Self::Queue,
@@ -48,10 +49,11 @@ impl Object {
         Self::Job,
         Self::Reservation,
         Self::Hook,
+        Self::Qos,
     ];
 
     pub fn word(self) -> &'static str {
-        ["server", "sched", "queue", "node", "resource", "job", "reservation", "hook"][self as usize]
+        ["server", "sched", "queue", "node", "resource", "job", "reservation", "hook", "qos"][self as usize]
     }
 
     /// In the order in which they are shown.
@@ -64,6 +66,7 @@ impl Object {
             Self::Resource => table::RESOURCE,
             Self::Job => table::JOB,
             Self::Hook => table::HOOK,
+            Self::Qos => table::QOS,
             Self::Reservation => table::RESERVATION,
         }
     }

@@ -3,6 +3,7 @@
 use crate::hook::Hook;
 use crate::id::JobId;
 use crate::job::{Job, Payload};
+use crate::ledger::{Balance, Past, Payer};
 use crate::node::Node;
 use crate::peer::{Invitation, Peer};
 use crate::queue::{Queue, Server};
@@ -19,6 +20,9 @@ pub enum Change {
     Resources(Arc<Vec<SiteResource>>),
     Hooks(Arc<Vec<Arc<Hook>>>),
     NextNumber(u64),
+    Balance(Payer, Option<Balance>),
+    /// A user's latest jobs, the newest first.
+    Habits(Name, Arc<Vec<Past>>),
     Queue(Name, Option<Arc<Queue>>),
     Node(Name, Option<Arc<Node>>),
     Peer(Name, Option<Arc<Peer>>),
@@ -53,6 +57,8 @@ pub struct Saved {
     /// None while they are as in a new home.
     pub hooks: Option<Vec<Arc<Hook>>>,
     pub next_number: u64,
+    pub balances: Vec<(Payer, Balance)>,
+    pub habits: Vec<(Name, Vec<Past>)>,
     pub queues: Vec<Queue>,
     pub nodes: Vec<Node>,
     pub peers: Vec<Peer>,

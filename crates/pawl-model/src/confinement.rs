@@ -166,7 +166,8 @@ impl Confinement {
         reader
             .rest
             .as_object_mut()
-            .map(|fields| fields.retain(|name, value| name != "cgroup_prefix" || value != "pbs_jobs"));
+            .into_iter()
+            .for_each(|fields| fields.retain(|name, value| name != "cgroup_prefix" || value != "pbs_jobs"));
         let only = reader.names("/run_only_on_hosts")?;
         let applies = !reader.spares("")? && (only.is_empty() || allows_host(&only, host));
         let cpus = |item: &Json| {

@@ -21,6 +21,21 @@ pub struct Demand {
     pub group: Option<Name>,
     /// What the job takes from its queue's and the server's stock.
     pub pooled: Resources,
+    pub extras: Option<Box<Extras>>,
+}
+
+/// What Maui's extensions add to a request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Extras {
+    pub qos: Option<Name>,
+    pub is_preemptee: bool,
+    /// Its nodes run no other user's jobs.
+    pub is_for_one_user: bool,
+    /// Each node must be in one of these, and be one of these, if any are named.
+    pub partitions: Vec<Name>,
+    pub hosts: Vec<Name>,
+    /// All its nodes must have the same one of these properties.
+    pub one_of: Vec<Name>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -82,6 +97,18 @@ impl Chunk {
 }
 
 impl Demand {
+    pub fn extras(&self) -> &Extras {
+        static NONE: Extras = Extras {
+            qos: None,
+            is_preemptee: false,
+            is_for_one_user: false,
+            partitions: Vec::new(),
+            hosts: Vec::new(),
+            one_of: Vec::new(),
+        };
+        self.extras.as_deref().unwrap_or(&NONE)
+    }
+
     pub fn chunk_count(&self) -> u64 {
         self.chunks.iter().map(|chunk| u64::from(chunk.count)).sum()
     }

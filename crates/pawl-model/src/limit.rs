@@ -11,17 +11,19 @@ pub enum Party {
     User,
     Group,
     Project,
+    /// It has shares and priorities, but no limits.
+    Account,
 }
 
 impl Party {
     pub const ALL: [Self; 4] = [Self::Everyone, Self::User, Self::Group, Self::Project];
 
     fn letter(self) -> &'static str {
-        ["o", "u", "g", "p"][self as usize]
+        ["o", "u", "g", "p", "a"][self as usize]
     }
 
     pub fn word(self) -> &'static str {
-        ["everyone", "user", "group", "project"][self as usize]
+        ["everyone", "user", "group", "project", "account"][self as usize]
     }
 }
 
@@ -35,12 +37,16 @@ pub struct Limit {
 
 impl Limit {
     pub fn parse_list(text: &str, kind: Kind) -> Option<Vec<Self>> {
+        Self::parse_among(text, kind, Party::ALL)
+    }
+
+    pub fn parse_among(text: &str, kind: Kind, parties: [Party; 4]) -> Option<Vec<Self>> {
         let mut limits: Vec<Self> = Vec::new();
         for item in text.split(',') {
             let inside = item.trim().strip_prefix('[')?.strip_suffix(']')?;
             let (letter, rest) = inside.split_once(':')?;
             let (name, most) = rest.split_once('=')?;
-            let party = Party::ALL.into_iter().find(|party| party.letter() == letter.trim())?;
+            let party = parties.into_iter().find(|party| party.letter() == letter.trim())?;
             let name = match (party, name.trim().trim_matches(['"', '\''])) {
                 (Party::Everyone, "PBS_ALL") => None,
                 (Party::Everyone, _) | (_, "" | "PBS_ALL") => return None,
@@ -76,7 +82,7 @@ impl fmt::Display for Limit {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Breach {
     pub attribute: String,
-    /// None for a limit of the server.
+    /// None for a limit of the server, and `qos NAME` for one of a QoS.
     pub queue: Option<Name>,
     /// None for a limit on the number of jobs.
     pub resource: Option<Name>,
@@ -86,7 +92,16 @@ pub struct Breach {
 impl fmt::Display for Breach {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let resource = self.resource.as_ref().map(|name| format!(".{name}")).unwrap_or_default();
-        let owner = self.queue.as_ref().map_or("the server".into(), |queue| format!("queue {queue}"));
+        let owner = self.queue.as_ref().map_or("the server".into(), |scope| scope_in_words(scope));
         write!(f, "{owner} has {}{resource} = {}", self.attribute, self.limit)
     }
+}
+
+/// No queue's name has a blank in it.
+pub fn scope_of_qos(name: &str) -> Name {
+    format!("qos {name}").into()
+}
+
+pub fn scope_in_words(scope: &str) -> String {
+    if scope.contains(' ') { scope.into() } else { format!("queue {scope}") }
 }

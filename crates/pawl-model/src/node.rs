@@ -159,9 +159,24 @@ pub struct Tenant {
     pub reservation: Option<u64>,
     /// When its walltime runs out.
     pub until: Option<Time>,
+    /// When it would have started, had it never been suspended.
+    pub since: Time,
+    pub soft_walltime: Option<u64>,
+    pub is_for_one_user: bool,
+    /// It is on its way out.
+    pub is_leaving: bool,
 }
 
 impl Tenant {
+    /// When plans take it to end. A soft walltime is granted again each time that it runs out.
+    pub fn expected_end(&self, now: Time) -> Option<Time> {
+        let soft = self
+            .soft_walltime
+            .map(|seconds| seconds.max(1) as Time)
+            .map(|step| self.since + ((now - self.since).max(0) / step + 1) * step);
+        [self.until, soft, self.is_leaving.then_some(now)].into_iter().flatten().min().map(|end| end.max(now + 1))
+    }
+
     pub fn is_suspended(&self) -> bool {
         matches!(self.phase, Phase::Suspended | Phase::Displaced)
     }

@@ -30,9 +30,14 @@ pub struct Server {
     pub name: Name,
     pub settings: Settings,
     pub scheduler: Settings,
+    pub qos: Vec<(Name, Settings)>,
 }
 
 impl Server {
+    pub fn qos(&self, name: &str) -> Option<&Settings> {
+        self.qos.iter().find(|(own, _)| **own == *name).map(|(_, settings)| settings)
+    }
+
     pub fn dialect(&self) -> Dialect {
         self.settings.text("dialect").and_then(|name| name.parse().ok()).unwrap_or_default()
     }

@@ -6,6 +6,7 @@ use crate::hook::{Content, Hook};
 use crate::id::{JobId, JobRef};
 use crate::index_set::IndexSet;
 use crate::job::{Conventions, Holds, Job, Payload};
+use crate::outlook::{Explanation, Opening, ShareView, Standing};
 use crate::peer::{Admission, Membership};
 use crate::reservation::Recurrence;
 use crate::resource::SiteResource;
@@ -48,6 +49,8 @@ pub enum Command {
     DeleteReservation(String),
     Admit(Admission),
     ImportHook(String, Content),
+    /// Sets the usage of a member at the lowest level of the shares or, with none, decays all usage once.
+    Recharge(Option<(String, u64)>),
     Shutdown(Shutdown),
 }
 
@@ -156,6 +159,12 @@ pub enum Query {
     Reservations,
     Membership,
     Hooks,
+    /// The eligible jobs in their order.
+    Line,
+    Shares,
+    /// For a job of this queue, or of the default one.
+    Openings(Option<String>),
+    Why(JobRef),
     /// Answers once the job has ended or, unless `to_end`, once its files are open.
     Await {
         job: JobId,
@@ -176,6 +185,8 @@ pub struct JobQuery {
     pub elements: bool,
     /// Include variables, arguments and dependents.
     pub details: bool,
+    /// Look far ahead for the starts of waiting jobs.
+    pub estimates: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -222,6 +233,10 @@ pub enum Reply {
     Reservations(Vec<ReservationView>),
     Membership(Box<Membership>),
     Hooks(Vec<Arc<Hook>>),
+    Line(Vec<Standing>),
+    Shares(Vec<ShareView>),
+    Openings(Vec<Opening>),
+    Why(Box<Explanation>),
     /// The name under which a host belongs to the cluster, or None while it waits for approval.
     Enrolled(Option<Name>),
     Job(Arc<Job>),

@@ -4,7 +4,6 @@ use crate::fault::{Cause, Fault};
 use crate::value::{Kind, Value};
 use crate::{Name, bounds};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// Resources with their values, in the order in which they were given.
@@ -84,40 +83,47 @@ impl<N: Into<Name>> FromIterator<(N, Value)> for Resources {
 
 /// Running totals by resource. Wide enough that adding and removing jobs never overflows.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Amounts(BTreeMap<Name, u128>);
+pub struct Amounts(Vec<(Name, u128)>);
 
 impl Amounts {
-    pub const NONE: Self = Self(BTreeMap::new());
+    pub const NONE: Self = Self(Vec::new());
 
     pub fn get(&self, name: &str) -> u64 {
-        self.0.get(name).map_or(0, |total| u64::try_from(*total).unwrap_or(u64::MAX))
+        self.0.iter().find(|(own, _)| **own == *name).map_or(0, |(_, total)| u64::try_from(*total).unwrap_or(u64::MAX))
+    }
+
+    /// They are kept in order of name, so that equal totals compare as equal.
+    fn entry(&mut self, name: &Name) -> &mut u128 {
+        let position = self.0.iter().position(|(own, _)| own == name).unwrap_or_else(|| {
+            let position = self.0.partition_point(|(own, _)| own < name);
+            self.0.insert(position, (name.clone(), 0));
+            position
+        });
+        &mut self.0[position].1
     }
 
     pub fn add(&mut self, resources: &Resources, times: u64) {
-        for (name, amount) in quantities(resources, times) {
-            *self.0.entry(name.clone()).or_default() += amount;
-        }
+        quantities(resources, times).for_each(|(name, amount)| *self.entry(name) += amount);
     }
 
     /// Takes back what `add` was given.
     pub fn subtract(&mut self, resources: &Resources, times: u64) {
         for (name, amount) in quantities(resources, times) {
-            match self.0.get_mut(name) {
-                Some(total) if *total > amount => *total -= amount,
-                _ => drop(self.0.remove(name)),
-            }
+            let total = self.entry(name);
+            *total = total.saturating_sub(amount);
         }
+        self.0.retain(|(_, total)| *total > 0);
     }
 
     pub fn raise_to(&mut self, other: &Self) {
         for (name, amount) in &other.0 {
-            let own = self.0.entry(name.clone()).or_default();
+            let own = self.entry(name);
             *own = (*own).max(*amount);
         }
     }
 
     pub fn names(&self) -> impl Iterator<Item = &Name> {
-        self.0.keys()
+        self.0.iter().map(|(name, _)| name)
     }
 }
 
@@ -177,7 +183,15 @@ const BUILT_IN: &[(&str, Kind, Role)] = &[
     ("procct", Kind::Count, Role::JobWide),
     ("gpus", SLOT_COUNT, Role::JobWide),
     ("feature", Kind::Word, Role::JobWide),
-    ("naccesspolicy", Kind::OneOf(&["shared", "singlejob"]), Role::JobWide),
+    ("naccesspolicy", Kind::OneOf(&["shared", "singlejob", "singleuser"]), Role::JobWide),
+    ("qos", Kind::Word, Role::JobWide),
+    ("partition", Kind::Word, Role::JobWide),
+    ("hostlist", Kind::Word, Role::JobWide),
+    ("nodeset", Kind::Word, Role::JobWide),
+    ("flags", Kind::OneOf(&["preemptee"]), Role::JobWide),
+    ("soft_walltime", Kind::Duration, Role::JobWide),
+    ("min_walltime", Kind::Duration, Role::JobWide),
+    ("max_walltime", Kind::Duration, Role::JobWide),
     ("walltime", Kind::Duration, Role::JobWide),
     ("cput", Kind::Duration, Role::JobWide),
     ("pcput", Kind::Duration, Role::JobWide),
@@ -195,13 +209,10 @@ const BUILT_IN: &[(&str, Kind, Role)] = &[
 
 /// Resources of other systems that a job may not ask for unless the site defines them, with the reason.
 pub const REFUSED: &[(&[&str], &str)] = &[
-    (&["soft_walltime", "min_walltime", "max_walltime"], "only walltime is used to plan and to end a job"),
-    (
-        &["qos", "advres", "partition", "flags", "nodeset", "deadline", "signal", "gres"],
-        "this Maui and Moab extension is not honoured",
-    ),
+    (&["deadline", "signal"], "this Moab extension is not honoured"),
+    (&["advres", "gres"], "give it to qsub, which reads it as a queue or as a resource of that name"),
     (&["aoe", "eoe", "cpuclock", "mics"], "nodes are not provisioned or tuned for a job"),
-    (&["preempt_targets"], "an express queue may suspend any ordinary job"),
+    (&["preempt_targets"], "the scheduler's preempt_prio and the QoS say who may be preempted"),
 ];
 
 const LOOK_ALIKES: &[(&str, &str)] = &[
@@ -258,9 +269,13 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// Sites are used to defining the resources of GPUs, which Pawl knows from the start.
+    /// Sites are used to defining the resources of GPUs, and may have their own use for Maui's words.
     pub fn is_reserved(name: &str) -> bool {
-        BUILT_IN.iter().any(|(known, ..)| *known == name) && !matches!(name, "ngpus" | "gpu_model" | "gpu_mem")
+        BUILT_IN.iter().any(|(known, ..)| *known == name)
+            && !matches!(
+                name,
+                "ngpus" | "gpu_model" | "gpu_mem" | "qos" | "partition" | "hostlist" | "nodeset" | "flags"
+            )
     }
 
     pub fn site_resource(&self, name: &str) -> Option<&SiteResource> {

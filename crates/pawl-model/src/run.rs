@@ -39,6 +39,10 @@ pub struct Run {
     pub undelivered: Option<String>,
     /// False until the `runjob` hooks have agreed.
     pub is_vetted: bool,
+    /// What it adds to its payer's usage each second, in thousandths.
+    pub rate: u64,
+    /// It has been told to make way for another job.
+    pub is_yielding: bool,
     /// How often a checkpoint was tried, and why the last try failed.
     pub checkpoints: (u32, Option<String>),
 }

@@ -1,6 +1,6 @@
 //! The types of attribute and resource values, and how each is read and shown.
 
-use crate::limit::Limit;
+use crate::limit::{Limit, Party};
 use crate::resource::Resources;
 use crate::{Name, bounds};
 use serde::{Deserialize, Serialize};
@@ -199,6 +199,8 @@ pub enum Kind {
     Octal,
     /// `[u:NAME=N],...`
     Limits,
+    /// The same for users, groups, accounts and projects.
+    Shares,
     /// A value for each resource, typed by that resource.
     Resources,
     /// A list of limits for each resource.
@@ -250,6 +252,10 @@ impl Kind {
                 as_text_if(!text.starts_with('+') && u32::from_str_radix(text, 8).is_ok_and(|mask| mask <= 0o777))
             }
             Self::Limits => Limit::parse_list(text, Self::Count).map(Value::Limits),
+            Self::Shares => {
+                Limit::parse_among(text, Self::Count, [Party::User, Party::Group, Party::Account, Party::Project])
+                    .map(Value::Limits)
+            }
             Self::Resources | Self::ResourceLimits => None,
         }
     }
@@ -275,6 +281,7 @@ impl Kind {
             Self::Letters(letters) => format!("n, or some of the letters {letters}"),
             Self::Octal => "an octal mask such as 022".into(),
             Self::Limits | Self::ResourceLimits => "limits such as [u:PBS_GENERIC=4],[g:lab=16],[o:PBS_ALL=64]".into(),
+            Self::Shares => "numbers such as [u:anna=3],[g:lab=10],[a:grant=2],[p:PBS_GENERIC=1]".into(),
             Self::Resources => "a resource after the name, as in resources_max.walltime".into(),
         }
     }

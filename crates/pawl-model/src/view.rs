@@ -1,6 +1,5 @@
 //! Objects as readers get them: with what is worked out from the rest of the cluster.
 
-use crate::Name;
 use crate::depend::Condition;
 use crate::fault::Fault;
 use crate::id::JobId;
@@ -11,6 +10,7 @@ use crate::queue::{Queue, Server};
 use crate::reservation::Reservation;
 use crate::resource::Resources;
 use crate::value::Value;
+use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -26,6 +26,8 @@ pub struct JobView {
     pub job: Arc<Job>,
     /// Why an eligible job has not started.
     pub wait: Option<Wait>,
+    /// When it is likely to start, if that was asked and can be told.
+    pub estimate: Option<Time>,
     /// An element whose array has not ended.
     pub in_live_array: bool,
     pub in_route_queue: bool,
@@ -37,7 +39,15 @@ pub struct JobView {
 
 impl JobView {
     pub fn bare(job: Arc<Job>) -> Self {
-        Self { job, wait: None, in_live_array: false, in_route_queue: false, dependents: Vec::new(), payload: None }
+        Self {
+            job,
+            wait: None,
+            estimate: None,
+            in_live_array: false,
+            in_route_queue: false,
+            dependents: Vec::new(),
+            payload: None,
+        }
     }
 
     /// The first ready element of this array that its cap on running elements holds back.
@@ -57,6 +67,9 @@ impl JobView {
         Self {
             job,
             wait,
+            estimate: self
+                .estimate
+                .filter(|_| self.job.array.as_ref().and_then(|array| array.ready()?.first()) == Some(index)),
             in_live_array: self.job.end().is_none(),
             dependents: Vec::new(),
             payload: self.payload.clone(),
@@ -72,6 +85,16 @@ pub enum Wait {
     Unrouted,
     ReservationNotBegun,
     ArrayCap,
+    /// Dedicated or prime time keeps its queue closed, or would begin before the job ends.
+    Calendar {
+        is_dedicated: bool,
+        would_cross: bool,
+    },
+    BelowThreshold,
+    /// Jobs start strictly in order, and one ahead of it cannot.
+    Behind(JobId),
+    /// The jobs that it preempts have yet to end.
+    Preempting,
     Limit(Box<Breach>),
     /// A queue's or the server's stock is too low.
     Pool {
@@ -108,7 +131,7 @@ pub enum Lack {
     NodeLimit,
     Exclusive,
     Amount(Box<Shortage>),
-    /// It would run into a reservation.
+    /// It would run into a reservation, or into the nodes kept for a job ahead of it.
     Reserved,
     /// Too few nodes fit for one chunk on each.
     TooFewNodes,
@@ -128,7 +151,7 @@ impl std::fmt::Display for Lack {
                 let Shortage { resource, wanted, free, total } = &**shortage;
                 write!(f, "it needs {resource}={wanted}, and {free} of {total} are free")
             }
-            Self::Reserved => f.write_str("it would run into a reservation"),
+            Self::Reserved => f.write_str("it would run into a reservation, or delay a job ahead of it"),
             Self::TooFewNodes => f.write_str("too few nodes have room for a chunk each"),
         }
     }

@@ -1,142 +1,219 @@
-//! The questions that the core asks about one job or reservation.
+//! Whether and where one job or reservation fits.
 
 use crate::View;
 use crate::limits::{pool_shortage, running_breach};
-use crate::place::{overall_shortage, place, share};
+use crate::place::{Search, note, place, share};
+use crate::plan::Plans;
+use crate::preempt::Victims;
 use crate::room::{Claim, Purpose};
 use crate::slots::number_slots;
+use pawl_model::access::{allows_group, allows_user};
 use pawl_model::demand::{Chunk, Demand};
-use pawl_model::id::JobId;
 use pawl_model::job::Job;
 use pawl_model::queue::Queue;
+use pawl_model::reservation::Reservation;
 use pawl_model::resource::Amounts;
-use pawl_model::run::{Phase, Share};
+use pawl_model::run::Share;
 use pawl_model::view::{Lack, Wait};
 use pawl_model::{Name, Time};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 /// A proposal to start a job.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Start {
     pub shares: Vec<Share>,
     pub reservation: Option<u64>,
     /// The jobs to suspend first.
-    pub victims: BTreeSet<JobId>,
+    pub victims: Victims,
+    /// For a job that shrinks to fit.
+    pub walltime: Option<u64>,
 }
 
-impl<'a> View<'a> {
-    fn claim(&self, job: &'a Job, queue: &'a Queue, displacing: Option<&'a BTreeSet<JobId>>) -> Claim<'a> {
-        let reservation = queue.reservation.and_then(|number| self.reservations.get(&number));
-        let ends = [job.walltime().map(|seconds| self.now + seconds as Time), reservation.map(|held| held.next().end)];
+/// The shortest walltime that the job accepts.
+pub(crate) fn least_length(job: &Job) -> Option<u64> {
+    job.resources.amount("min_walltime").or(job.walltime())
+}
+
+/// One job, and all that its room depends on but its start and its length.
+pub(crate) struct Request<'a> {
+    pub view: View<'a>,
+    pub job: &'a Job,
+    pub queue: &'a Queue,
+    pub plans: &'a Plans,
+    /// How long it is taken to run where it might delay the jobs ahead, if not for its walltime.
+    pub expected: Option<u64>,
+    passes: Vec<u64>,
+    group: Option<&'a Name>,
+}
+
+fn admits(held: &Reservation, job: &Job) -> bool {
+    let settings = &held.settings;
+    let lists = |attribute, own: Option<&str>| settings.list(attribute).iter().any(|name| Some(&**name) == own);
+    settings.is_on("admits_any_queue")
+        && (allows_user(settings.list("Authorized_Users"), &job.owner)
+            || allows_group(settings.list("Authorized_Groups"), &job.owner.groups)
+            || lists("Authorized_Accounts", job.settings.text("Account_Name"))
+            || lists("Authorized_Queues", Some(&job.queue))
+            || lists("Authorized_QoS", job.demand.extras().qos.as_deref()))
+}
+
+impl<'a> Request<'a> {
+    pub fn new(view: View<'a>, job: &'a Job, queue: &'a Queue, plans: &'a Plans) -> Self {
+        let passes = view
+            .reservations
+            .values()
+            .filter(|held| queue.reservation.is_none() && admits(held, job))
+            .map(|held| held.number)
+            .collect();
+        let mut request = Self {
+            view,
+            job,
+            queue,
+            plans,
+            expected: job.resources.amount("soft_walltime"),
+            passes,
+            group: job.demand.group.as_ref(),
+        };
+        if request.group.is_none() && job.demand.chunk_count() > 1 && view.server.settings.is_on("node_group_enable") {
+            // The first key with a set that could hold the job. If there is none, the job spans sets.
+            let keys = [&queue.settings, &view.server.settings].map(|settings| settings.list("node_group_key"));
+            let keys = if keys[0].is_empty() { keys[1] } else { keys[0] };
+            let could_hold = |key: &&Name| {
+                place(
+                    view.hosts,
+                    &Claim { purpose: Purpose::Ever, group: Some(key), ..request.claim(view.now, None) },
+                    Search::Thorough,
+                )
+                .is_ok()
+            };
+            request.group = keys
+                .iter()
+                .find(could_hold)
+                .or(keys.first().filter(|_| view.server.scheduler.is_on("do_not_span_psets")));
+        }
+        request
+    }
+
+    pub fn claim(&self, start: Time, length: Option<u64>) -> Claim<'_> {
+        let Self { view, job, queue, .. } = self;
+        let reservation = queue.reservation.and_then(|number| view.reservations.get(&number));
+        let after = |length: Option<u64>| length.map(|seconds| start + seconds.max(1) as Time);
+        let end = [after(length), reservation.map(|held| held.next().end.max(start + 1))].into_iter().flatten().min();
         Claim {
             demand: &job.demand,
-            now: self.now,
-            start: self.now,
-            end: ends.into_iter().flatten().min().map(|end| end.max(self.now + 1)),
-            tied_to: Some(&*queue.name).filter(|name| self.hosts.has_tied_to(name)),
-            purpose: Purpose::Job { user: &job.owner.user, group: &job.group, inside: queue.reservation, displacing },
+            policy: view.policy,
+            now: view.now,
+            start,
+            end,
+            tied_to: Some(&*queue.name).filter(|name| view.hosts.has_tied_to(name)),
+            group: self.group,
+            purpose: self.purpose(None),
+            plans: self.plans,
+            expected_end: [end, after(self.expected)].into_iter().flatten().min(),
+            passes: &self.passes,
+            lasting_before: Time::MAX,
         }
     }
 
-    fn is_express(&self, queue: &str) -> bool {
-        self.queues.get(queue).is_some_and(|queue| queue.priority() >= self.server.express_priority())
+    pub fn purpose<'p>(&'p self, displacing: Option<&'p Victims>) -> Purpose<'p> {
+        Purpose::Job { user: &self.job.owner.user, group: &self.job.group, inside: self.queue.reservation, displacing }
+    }
+
+    /// How long the calendar lets the job run from then on; None for any time.
+    pub fn allowance(&self, start: Time) -> Result<Option<u64>, Wait> {
+        match self.view.policy.calendar.allowance(&self.queue.name, start + self.view.utc_offset)? {
+            Some((seconds, wait)) if least_length(self.job).is_none_or(|least| least > seconds as u64) => Err(wait),
+            allowed => Ok(allowed.map(|(seconds, _)| seconds as u64)),
+        }
     }
 
     /// What keeps a job waiting before any node is looked at.
-    fn gate(&self, job: &Job, queue: &Queue) -> Option<Wait> {
-        let array = self.jobs.get(&job.id.parent()).map_or(job, |parent| parent);
-        let cap = array.settings.amount("max_run_subjobs");
+    pub fn gate(&self) -> Option<Wait> {
+        let Self { view, job, queue, .. } = self;
+        let array = job.id.index.and_then(|_| view.jobs.get(&job.id.parent())).map_or(*job, |parent| parent);
         if queue.is_route() {
             Some(Wait::Unrouted)
-        } else if queue.reservation.and_then(|number| self.reservations.get(&number)).is_some_and(|held| !held.begun) {
+        } else if queue.reservation.and_then(|number| view.reservations.get(&number)).is_some_and(|held| !held.begun) {
             Some(Wait::ReservationNotBegun)
         } else if !queue.settings.is_on("started") {
             Some(Wait::QueueStopped)
-        } else if !self.server.settings.is_on("scheduling") {
+        } else if !view.server.settings.is_on("scheduling") {
             Some(Wait::SchedulingOff)
-        } else if array.array.as_ref().zip(cap).is_some_and(|(array, cap)| array.running >= cap) {
+        } else if array
+            .array
+            .as_ref()
+            .zip(array.settings.amount("max_run_subjobs"))
+            .is_some_and(|(array, cap)| array.running >= cap)
+        {
             Some(Wait::ArrayCap)
         } else {
-            running_breach(self, queue, job).or_else(|| pool_shortage(self, queue, job))
+            self.allowance(view.now)
+                .err()
+                .or_else(|| running_breach(view, job))
+                .or_else(|| pool_shortage(view, queue, job))
         }
     }
 
-    /// Where an eligible job, or the next element of an array, can start now.
-    pub fn decide(&self, job: &Job) -> Result<Start, Wait> {
-        let queue = self.queues.get(&job.queue).ok_or(Wait::Unrouted)?;
-        match self.gate(job, queue) {
-            Some(wait) => Err(wait),
-            None => self.find_nodes(job, queue).map_err(|lack| Wait::Nodes { lack, never: false }),
-        }
+    /// The lengths at which something would be in the job's way, the longest first.
+    pub fn obstacles(&self) -> Vec<u64> {
+        let booked =
+            self.view.reservations.values().flat_map(|held| &held.occurrences).map(|occurrence| occurrence.start);
+        let mut lengths: Vec<u64> = booked
+            .chain(self.plans.starts())
+            .filter_map(|start| (start - self.view.now).try_into().ok())
+            .filter(|length| *length > 0)
+            .collect();
+        lengths.sort_unstable();
+        lengths.dedup();
+        lengths.truncate(16);
+        lengths.into_iter().rev().collect()
     }
 
-    /// Looks at the nodes alone, whatever the limits and the state of the queue.
+    pub fn place_for(&self, length: Option<u64>, search: Search) -> Result<Vec<Share>, Lack> {
+        let claim = self.claim(self.view.now, length);
+        if !self.plans.leave_stock_for(self.job, claim.expected_end) {
+            return Err(Lack::Reserved);
+        }
+        place(self.view.hosts, &claim, search)
+    }
+
+    /// Where it can start now, and for as long as it can if it shrinks to fit.
+    pub fn fit(&self, search: Search) -> Result<Start, Lack> {
+        let start =
+            |shares, walltime| Start { shares, walltime, reservation: self.queue.reservation, victims: Victims::new() };
+        let Some(least) = self.job.resources.amount("min_walltime") else {
+            return self.place_for(self.job.walltime(), search).map(|shares| start(shares, None));
+        };
+        let maxima = [&self.queue.settings, &self.view.server.settings]
+            .into_iter()
+            .find_map(|settings| settings.resources("resources_max").amount("walltime"));
+        let most = [self.job.resources.amount("max_walltime"), maxima, self.allowance(self.view.now).ok().flatten()]
+            .into_iter()
+            .flatten()
+            .min();
+        let shorter =
+            self.obstacles().into_iter().filter(|length| *length > least && most.is_none_or(|most| *length < most));
+        let mut worst = Lack::NoNodes;
+        let mut lengths = [most].into_iter().chain(shorter.chain([least]).map(Some));
+        let found = lengths.find_map(|length| {
+            Some(start(self.place_for(length, search).map_err(|lack| note(&mut worst, lack)).ok()?, length))
+        });
+        found.ok_or(worst)
+    }
+
+    pub fn number_slots(&self, mut start: Start) -> Start {
+        number_slots(self.view.hosts, &mut start.shares, |tenant| {
+            !tenant.is_suspended() && !start.victims.contains_key(&tenant.job)
+        });
+        start
+    }
+}
+
+impl View<'_> {
+    /// Looks at the nodes alone, whatever the limits, the state of the queue and the jobs ahead.
     pub fn find_nodes(&self, job: &Job, queue: &Queue) -> Result<Start, Lack> {
-        let nobody = BTreeSet::new();
-        let is_express = self.is_express(&queue.name);
-        let (mut shares, victims) = match place(self.hosts, &self.claim(job, queue, is_express.then_some(&nobody))) {
-            Ok(shares) => (shares, nobody),
-            Err(lack) if is_express => self.displace(job, queue).ok_or(lack)?,
-            Err(lack) => return Err(lack),
-        };
-        number_slots(self.hosts, &mut shares, |tenant| !tenant.is_suspended() && !victims.contains(&tenant.job));
-        Ok(Start { shares, reservation: queue.reservation, victims })
-    }
-
-    /// Room for an express job, at the cost of the ordinary jobs that have run least.
-    fn displace(&self, job: &Job, queue: &Queue) -> Option<(Vec<Share>, BTreeSet<JobId>)> {
-        let started = |id: &JobId| {
-            let job = self.jobs.get(id).filter(|job| !self.is_express(&job.queue))?;
-            let run = job.running().filter(|run| run.phase == Phase::Active && run.reservation.is_none())?;
-            Some(run.started)
-        };
-        let tenants = self.hosts.iter().flat_map(|host| &host.tenants).map(|tenant| tenant.job);
-        let mut by_age: Vec<(Time, JobId)> = tenants.filter_map(|id| Some((started(&id)?, id))).collect();
-        by_age.sort_by(|one, other| other.cmp(one));
-        by_age.dedup();
-        let youngest = |count: usize| by_age[..count].iter().map(|(_, id)| *id).collect::<BTreeSet<_>>();
-        let attempt = |victims: &BTreeSet<JobId>| place(self.hosts, &self.claim(job, queue, Some(victims))).ok();
-        let counts: Vec<usize> = (1..=by_age.len()).collect();
-        let enough = *counts.get(counts.partition_point(|count| attempt(&youngest(*count)).is_none()))?;
-        let mut victims = youngest(enough);
-        let mut shares = attempt(&victims)?;
-        let used: BTreeSet<&Name> = shares.iter().map(|share| &share.node).collect();
-        let in_the_way = used.into_iter().filter_map(|node| self.hosts.get(node)).flat_map(|host| &host.tenants);
-        victims = in_the_way.map(|tenant| tenant.job).filter(|id| victims.contains(id)).collect();
-        for (_, id) in by_age[..enough].iter().rev() {
-            if victims.remove(id) {
-                match attempt(&victims) {
-                    Some(other) => shares = other,
-                    None => drop(victims.insert(*id)),
-                }
-            }
-        }
-        Some((shares, victims))
-    }
-
-    /// Why no nodes could hold the job even if they were all up and empty.
-    pub fn never_fits(&self, job: &Job, queue: &Queue) -> Option<Lack> {
-        let claim = Claim { purpose: Purpose::Ever, ..self.claim(job, queue, None) };
-        place(self.hosts, &claim).err().filter(|_| queue.reservation.is_none()).map(|lack| self.sharpen(lack, &claim))
-    }
-
-    fn sharpen(&self, lack: Lack, claim: &Claim) -> Lack {
-        match lack {
-            Lack::Amount(_) | Lack::TooFewNodes => overall_shortage(self.hosts, claim).map_or(lack, Lack::Amount),
-            other => other,
-        }
-    }
-
-    /// Why an eligible job waits, in more detail than [`Self::decide`] spends time on.
-    pub fn explain(&self, job: &Job) -> Option<Wait> {
-        let queue = self.queues.get(&job.queue)?;
-        match self.decide(job).err()? {
-            Wait::Nodes { lack, .. } => Some(match self.never_fits(job, queue) {
-                Some(lack) => Wait::Nodes { lack, never: true },
-                None => Wait::Nodes { lack: self.sharpen(lack, &self.claim(job, queue, None)), never: false },
-            }),
-            other => Some(other),
-        }
+        let request = Request::new(*self, job, queue, Plans::NONE);
+        request.fit(Search::Thorough).map(|start| request.number_slots(start))
     }
 }
 
@@ -145,7 +222,7 @@ pub fn force(view: &View, chosen: &[(Name, Chunk)]) -> Start {
     let mut shares: Vec<Share> =
         chosen.iter().filter_map(|(node, chunk)| Some(share(view.hosts.get(node)?, chunk))).collect();
     number_slots(view.hosts, &mut shares, |tenant| !tenant.is_suspended());
-    Start { shares, reservation: None, victims: BTreeSet::new() }
+    Start { shares, ..Start::default() }
 }
 
 /// The shares of a displaced job, once its nodes have room for it again.
@@ -176,6 +253,19 @@ pub fn resume(view: &View, job: &Job) -> Option<Vec<Share>> {
 
 /// Nodes for one occurrence of the reservation with this number.
 pub fn reserve(view: &View, number: u64, demand: &Demand, start: Time, end: Time) -> Result<Vec<Share>, Lack> {
-    let purpose = Purpose::Reservation(number);
-    place(view.hosts, &Claim { demand, now: view.now, start, end: Some(end), tied_to: None, purpose })
+    let claim = Claim {
+        demand,
+        policy: view.policy,
+        now: view.now,
+        start,
+        end: Some(end),
+        tied_to: None,
+        group: demand.group.as_ref(),
+        purpose: Purpose::Reservation(number),
+        plans: Plans::NONE,
+        expected_end: None,
+        passes: &[],
+        lasting_before: Time::MAX,
+    };
+    place(view.hosts, &claim, Search::Thorough)
 }

@@ -1,26 +1,64 @@
 //! The nodes in the order in which they are filled, each with what is on it.
 
+use crate::policy::Allocation;
 use imbl::OrdMap;
 use pawl_model::id::same_host;
-use pawl_model::job::Job;
+use pawl_model::job::{Job, Stage};
 use pawl_model::node::{Node, Tenant};
 use pawl_model::reservation::Reservation;
 use pawl_model::resource::Resources;
-use pawl_model::run::Share;
+use pawl_model::run::{Phase, Share};
 use pawl_model::{Name, Time};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) type Rank = (Reverse<i64>, u64);
+/// Nodes with GPUs are filled last, so that other jobs keep off them.
+type Rank = (Reverse<i64>, bool, u64);
+/// The same, with the node's load between its kind and its position.
+type OpenRank = (Reverse<i64>, bool, i64, u64);
+
+/// CPUs, GPUs and memory: what quick checks go by.
+pub(crate) type Sizes = [u64; 3];
+
+pub(crate) fn sizes(of: impl Fn(&str) -> u64) -> Sizes {
+    ["ncpus", "ngpus", "mem"].map(of)
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Host {
     pub node: Arc<Node>,
     /// By job id.
-    pub tenants: Vec<Tenant>,
+    pub tenants: Vec<Arc<Tenant>>,
     /// By start, then by reservation.
     pub bookings: Vec<Booking>,
+    rank: Rank,
+    /// Zero while it takes no jobs.
+    capacity: Sizes,
+    /// By the tenants that are not suspended on purpose.
+    held: [u128; 3],
+    has_personal_limits: bool,
+}
+
+impl Host {
+    pub(crate) fn free(&self) -> Sizes {
+        std::array::from_fn(|kind| u128::from(self.capacity[kind]).saturating_sub(self.held[kind]) as u64)
+    }
+
+    fn holding(tenant: &Tenant) -> impl Iterator<Item = (usize, u128)> {
+        let takes = sizes(|name| tenant.takes.amount(name).filter(|_| tenant.phase != Phase::Suspended).unwrap_or(0));
+        takes.into_iter().map(u128::from).enumerate()
+    }
+
+    fn open_rank(&self, allocation: Allocation) -> Option<OpenRank> {
+        let ((priority, has_gpus, position), free) = (self.rank, self.free()[0] as i64);
+        let load = match allocation {
+            Allocation::First => 0,
+            Allocation::Pack => free,
+            Allocation::Spread => -free,
+        };
+        (free > 0).then_some((priority, has_gpus, load, position))
+    }
 }
 
 /// What one occurrence of a reservation holds on one node.
@@ -40,14 +78,17 @@ pub struct Hosts {
     ranks: OrdMap<Name, Rank>,
     /// How many nodes are tied to each queue.
     tied: OrdMap<Name, u64>,
-}
-
-pub(crate) fn rank(node: &Node) -> Rank {
-    (Reverse(node.settings.integer("Priority").unwrap_or(0)), node.position)
+    allocation: Allocation,
+    /// Those that take jobs and have a free CPU.
+    open: OrdMap<OpenRank, Rank>,
+    free: [u128; 3],
+    cpus: u64,
+    /// How many nodes and tenants make room depend on whose job it is for.
+    personal: usize,
 }
 
 /// A job's or a reservation's shares, summed by node.
-fn by_node(shares: &[Share]) -> impl Iterator<Item = Share> {
+pub(crate) fn by_node(shares: &[Share]) -> impl Iterator<Item = Share> {
     let mut merged: BTreeMap<&Name, Share> = BTreeMap::new();
     for share in shares {
         merged
@@ -80,18 +121,79 @@ impl Hosts {
         self.tied.contains_key(queue)
     }
 
+    pub fn len(&self) -> usize {
+        self.ranked.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ranked.is_empty()
+    }
+
+    /// In the order in which they are filled.
+    pub(crate) fn open(&self) -> impl Iterator<Item = &Host> {
+        self.open.values().map(|rank| &*self.ranked[rank])
+    }
+
+    /// Of the nodes that take jobs.
+    pub(crate) fn cpus(&self) -> u64 {
+        self.cpus
+    }
+
+    pub(crate) fn free(&self) -> Sizes {
+        self.free.map(|amount| amount.try_into().unwrap_or(u64::MAX))
+    }
+
+    pub(crate) fn is_personal(&self) -> bool {
+        self.personal > 0
+    }
+
+    pub fn set_allocation(&mut self, allocation: Allocation) {
+        if std::mem::replace(&mut self.allocation, allocation) != allocation {
+            self.open =
+                self.ranked.values().filter_map(|host| Some((host.open_rank(allocation)?, host.rank))).collect();
+        }
+    }
+
+    /// Moves a node's part in the totals from how it was to how it is.
+    fn recount(&mut self, rank: Rank, before: (Sizes, Option<OpenRank>), after: (Sizes, Option<OpenRank>)) {
+        self.free =
+            std::array::from_fn(|kind| self.free[kind] + u128::from(after.0[kind]) - u128::from(before.0[kind]));
+        if before.1 != after.1 {
+            before.1.map(|key| self.open.remove(&key));
+            after.1.map(|key| self.open.insert(key, rank));
+        }
+    }
+
     pub fn put_node(&mut self, node: Arc<Node>) {
-        let (tenants, bookings) =
-            self.remove_node(&node.name).map(|old| (old.tenants, old.bookings)).unwrap_or_default();
+        let (tenants, bookings, held) =
+            self.remove_node(&node.name).map(|old| (old.tenants, old.bookings, old.held)).unwrap_or_default();
         if let Some(queue) = node.settings.text("queue") {
             *self.tied.entry(queue.into()).or_default() += 1;
         }
-        self.ranks.insert(node.name.clone(), rank(&node));
-        self.ranked.insert(rank(&node), Arc::new(Host { node, tenants, bookings }));
+        let rank = (Reverse(node.settings.integer("Priority").unwrap_or(0)), node.capacity("ngpus") > 0, node.position);
+        let has_personal_limits =
+            ["max_user_run", "max_group_run"].iter().any(|name| node.settings.get(name).is_some());
+        let host = Host {
+            capacity: sizes(|name| if node.takes_jobs() { node.capacity(name) } else { 0 }),
+            node,
+            tenants,
+            bookings,
+            rank,
+            held,
+            has_personal_limits,
+        };
+        self.recount(rank, Default::default(), (host.free(), host.open_rank(self.allocation)));
+        self.cpus += host.capacity[0];
+        self.personal += usize::from(has_personal_limits);
+        self.ranks.insert(host.node.name.clone(), rank);
+        self.ranked.insert(rank, Arc::new(host));
     }
 
     pub fn remove_node(&mut self, name: &str) -> Option<Host> {
         let host = Arc::unwrap_or_clone(self.ranked.remove(&self.ranks.remove(name)?)?);
+        self.recount(host.rank, (host.free(), host.open_rank(self.allocation)), Default::default());
+        self.cpus -= host.capacity[0];
+        self.personal -= usize::from(host.has_personal_limits);
         if let Some(queue) = host.node.settings.text("queue") {
             match self.tied.get_mut(queue) {
                 Some(count) if *count > 1 => *count -= 1,
@@ -102,13 +204,18 @@ impl Hosts {
     }
 
     fn change(&mut self, name: &str, change: impl FnOnce(&mut Host)) {
-        if let Some(host) = self.ranks.get(name).and_then(|rank| self.ranked.get_mut(rank)) {
-            change(Arc::make_mut(host));
-        }
+        let Some(host) = self.ranks.get(name).and_then(|rank| self.ranked.get_mut(rank)).map(Arc::make_mut) else {
+            return;
+        };
+        let before = (host.free(), host.open_rank(self.allocation));
+        change(host);
+        let (rank, after) = (host.rank, (host.free(), host.open_rank(self.allocation)));
+        self.recount(rank, before, after);
     }
 
     pub fn add_job(&mut self, job: &Job) {
         let Some(run) = job.running() else { return };
+        self.personal += usize::from(job.demand.extras().is_for_one_user);
         for share in by_node(&run.shares) {
             let tenant = Tenant {
                 job: job.id,
@@ -121,16 +228,27 @@ impl Hosts {
                 phase: run.phase.clone(),
                 reservation: run.reservation,
                 until: job.walltime().map(|seconds| run.started + run.paused + seconds as Time),
+                since: run.started + run.paused,
+                soft_walltime: job.resources.amount("soft_walltime"),
+                is_for_one_user: job.demand.extras().is_for_one_user,
+                is_leaving: run.is_yielding || job.stage() == Stage::Exiting,
             };
             self.change(&share.node, |host| {
-                host.tenants.insert(host.tenants.partition_point(|other| other.job < job.id), tenant);
+                Host::holding(&tenant).for_each(|(kind, amount)| host.held[kind] += amount);
+                host.tenants.insert(host.tenants.partition_point(|other| other.job < job.id), Arc::new(tenant));
             });
         }
     }
 
     pub fn remove_job(&mut self, job: &Job) {
-        for share in job.running().iter().flat_map(|run| by_node(&run.shares)) {
-            self.change(&share.node, |host| host.tenants.retain(|tenant| tenant.job != job.id));
+        let Some(run) = job.running() else { return };
+        self.personal -= usize::from(job.demand.extras().is_for_one_user);
+        for share in &run.shares {
+            self.change(&share.node, |host| {
+                if let Ok(position) = host.tenants.binary_search_by_key(&job.id, |tenant| tenant.job) {
+                    Host::holding(&host.tenants.remove(position)).for_each(|(kind, amount)| host.held[kind] -= amount);
+                }
+            });
         }
     }
 

@@ -1,39 +1,66 @@
 //! Which job starts where, or why it waits. No I/O, no clock, no dialects.
 //!
-//! The core owns the indexes defined here and lends them as a [`View`]. Every function only
-//! proposes; nothing changes until the core applies the proposal.
+//! The core owns the indexes defined here and lends them as a [`View`]. Every function only proposes;
+//! nothing changes until the core applies the proposal.
 
+mod calendar;
 mod decide;
+mod explain;
 mod hosts;
+mod learned;
 mod limits;
 mod line;
+mod pass;
 mod place;
+mod plan;
+mod policy;
+mod preempt;
+mod rank;
 mod room;
+mod shares;
 mod slots;
 mod tally;
 
 pub use decide::{Start, force, reserve, resume};
 pub use hosts::{Booking, Host, Hosts};
+pub use learned::remember;
 pub use limits::admission_breach;
-pub use line::{Class, Line, Pass, Ticket};
+pub use line::{Class, Line};
+pub use pass::{Decision, Outlook, Pass};
+pub use policy::Policy;
+pub use preempt::Method;
+pub use rank::Ranker;
 pub use room::satisfies;
+pub use shares::Shares;
 pub use tally::{Tallies, Tally};
 
 use imbl::OrdMap;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
+use pawl_model::ledger::{Balance, Past, Payer};
 use pawl_model::queue::{Queue, Server};
 use pawl_model::reservation::Reservation;
 use pawl_model::{Name, Time};
 use std::sync::Arc;
 
+#[derive(Clone, Debug, Default)]
+pub struct Ledger {
+    pub balances: OrdMap<Payer, Balance>,
+    pub habits: OrdMap<Name, Arc<Vec<Past>>>,
+}
+
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub server: &'a Server,
+    pub policy: &'a Policy,
     pub queues: &'a OrdMap<Name, Arc<Queue>>,
     pub reservations: &'a OrdMap<u64, Arc<Reservation>>,
     pub jobs: &'a OrdMap<JobId, Arc<Job>>,
     pub hosts: &'a Hosts,
     pub tallies: &'a Tallies,
+    pub line: &'a Line,
+    pub ledger: &'a Ledger,
     pub now: Time,
+    /// Seconds that the server's local time is ahead of UTC.
+    pub utc_offset: Time,
 }

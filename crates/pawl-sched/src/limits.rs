@@ -4,7 +4,7 @@ use crate::tally::{member, weight};
 use crate::{View, satisfies};
 use pawl_model::Name;
 use pawl_model::job::Job;
-use pawl_model::limit::{Breach, Limit, Party};
+use pawl_model::limit::{Breach, Limit, Party, scope_of_qos};
 use pawl_model::queue::Queue;
 use pawl_model::settings::Settings;
 use pawl_model::value::Value;
@@ -19,6 +19,14 @@ const ON_RUNNING: &[(&str, Party)] = &[
     ("max_user_res", Party::User),
     ("max_group_res", Party::Group),
     ("max_run_res", Party::Everyone),
+];
+const SOFT: &[(&str, Party)] = &[
+    ("max_run_soft", Party::Everyone),
+    ("max_run_res_soft", Party::Everyone),
+    ("max_user_run_soft", Party::User),
+    ("max_group_run_soft", Party::Group),
+    ("max_user_res_soft", Party::User),
+    ("max_group_res_soft", Party::Group),
 ];
 const ON_PRESENT: &[(&str, Party)] = &[
     ("max_queuable", Party::Everyone),
@@ -58,10 +66,11 @@ fn breach(
             Some(value) => vec![(None, value)],
         };
         for (resource, value) in values {
-            let wanted = resource.map_or(1, |name| job.totals().amount(name).unwrap_or(0)).saturating_mul(copies);
+            let each = resource.map_or(1, |name| job.totals().amount(name).unwrap_or(0));
+            let wanted = each.saturating_mul(copies);
             let passes =
                 |limit: &Limit| Some(counted(limit.party, resource).saturating_add(wanted)) > limit.most.amount();
-            if let Some(limit) = binding(value, *party, job).into_iter().find(passes).filter(|_| wanted > 0) {
+            if let Some(limit) = binding(value, *party, job).into_iter().find(passes).filter(|_| each > 0) {
                 let attribute = (*attribute).into();
                 return Some(Breach { attribute, queue: queue.cloned(), resource: resource.cloned(), limit });
             }
@@ -70,7 +79,7 @@ fn breach(
     None
 }
 
-fn scopes<'a>(view: &View<'a>, queue: &'a Queue) -> [(Option<&'a Name>, &'a Settings); 2] {
+pub(crate) fn scopes<'a>(view: &View<'a>, queue: &'a Queue) -> [(Option<&'a Name>, &'a Settings); 2] {
     [(Some(&queue.name), &queue.settings), (None, &view.server.settings)]
 }
 
@@ -91,19 +100,36 @@ pub fn admission_breach(view: &View, queue: &Queue, job: &Job) -> Option<Breach>
         let present = |party, resource: Option<&Name>| {
             idle(party, resource).saturating_add(view.tallies.active(scope.0, party, member(job, party)).of(resource))
         };
+        (weight(job) > 0).then_some(())?;
         breach(ON_PRESENT, scope, job, weight(job), present)
             .or_else(|| breach(ON_WAITING, scope, job, weight(job), idle))
     })
 }
 
-/// The limit on running jobs that keeps `job` waiting.
-pub(crate) fn running_breach(view: &View, queue: &Queue, job: &Job) -> Option<Wait> {
-    let found = scopes(view, queue).into_iter().find_map(|scope| {
+fn active_breach(view: &View, attributes: &[(&str, Party)], job: &Job, copies: u64) -> Option<Breach> {
+    let qos = job.demand.extras().qos.as_ref().and_then(|name| Some((scope_of_qos(name), view.server.qos(name)?)));
+    let of_qos = qos.as_ref().map(|(scope, settings)| (Some(scope), *settings));
+    scopes(view, view.queues.get(&job.queue)?).into_iter().chain(of_qos).find_map(|scope| {
         let active =
             |party, resource: Option<&Name>| view.tallies.active(scope.0, party, member(job, party)).of(resource);
-        breach(ON_RUNNING, scope, job, 1, active)
-    });
-    found.map(|breach| Wait::Limit(Box::new(breach)))
+        breach(attributes, scope, job, copies, active)
+    })
+}
+
+/// The limit on running jobs that keeps `job` waiting.
+pub(crate) fn running_breach(view: &View, job: &Job) -> Option<Wait> {
+    active_breach(view, ON_RUNNING, job, 1).map(|breach| Wait::Limit(Box::new(breach)))
+}
+
+pub(crate) fn has_soft_limits(view: &View) -> bool {
+    let others =
+        view.queues.values().map(|queue| &queue.settings).chain(view.server.qos.iter().map(|(_, settings)| settings));
+    others.chain([&view.server.settings]).any(|settings| settings.iter().any(|(name, _)| name.ends_with("_soft")))
+}
+
+/// `more` is 1 for a job that waits, and 0 for one that is counted already.
+pub(crate) fn is_over_soft_limit(view: &View, job: &Job, more: u64) -> bool {
+    active_breach(view, SOFT, job, more).is_some()
 }
 
 /// What the queue's or the server's `resources_available` lacks for `job`.

@@ -1,41 +1,178 @@
-//! The eligible jobs, in classes of equal requests, and the order in which they are tried.
+//! The eligible jobs, indexed by who pays for them and by what they need of the nodes.
 
-use crate::View;
-use imbl::{OrdMap, OrdSet};
+use crate::hosts::{Sizes, sizes};
+use imbl::OrdMap;
 use pawl_model::Name;
 use pawl_model::demand::Demand;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
+use pawl_model::ledger::Payer;
 use pawl_model::resource::Resources;
 use pawl_model::view::{Lack, Wait};
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::ops::Bound;
 use std::sync::Arc;
 
-/// Jobs that differ in nothing that decides whether they can start, except their time limits.
+/// Jobs that every limit on their number, and fair share, treat alike.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Stream {
+    pub payer: Payer,
+    pub queue: Name,
+    pub qos: Option<Name>,
+}
+
+/// Jobs that need the same of the same nodes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Shape {
+    pub total: Sizes,
+    pub queue: Name,
+    pub demand: Arc<Demand>,
+}
+
+/// A job's place in its stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Ticket {
+    system_priority: Reverse<i32>,
+    priority: Reverse<i32>,
+    turn: u64,
+    job: JobId,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Entry {
+    pub job: Arc<Job>,
+    pub shape: Arc<Shape>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Line {
+    streams: OrdMap<Arc<Stream>, OrdMap<Ticket, Entry>>,
+    /// The shortest first.
+    shapes: OrdMap<Arc<Shape>, OrdMap<(u64, u64, JobId), Arc<Job>>>,
+    length: usize,
+}
+
+impl Stream {
+    pub fn of(job: &Job) -> Self {
+        Self { payer: Payer::of(job), queue: job.queue.clone(), qos: job.demand.extras().qos.clone() }
+    }
+}
+
+impl Shape {
+    fn of(job: &Job) -> Self {
+        let each = job
+            .demand
+            .chunks
+            .iter()
+            .map(|chunk| sizes(|name| chunk.amount(name).unwrap_or(0).saturating_mul(chunk.count.into())));
+        let total =
+            each.fold(Sizes::default(), |sum, more| std::array::from_fn(|kind| sum[kind].saturating_add(more[kind])));
+        Self { total, queue: job.queue.clone(), demand: job.demand.clone() }
+    }
+}
+
+pub(crate) fn system_priority(job: &Job) -> i64 {
+    job.settings.integer("system_priority").unwrap_or(0)
+}
+
+impl Ticket {
+    pub fn of(job: &Job) -> Self {
+        Self {
+            system_priority: Reverse(system_priority(job) as i32),
+            priority: Reverse(job.priority() as i32),
+            turn: job.turn,
+            job: job.id,
+        }
+    }
+}
+
+fn brevity(job: &Job) -> (u64, u64, JobId) {
+    (crate::decide::least_length(job).unwrap_or(u64::MAX), job.turn, job.id)
+}
+
+impl Line {
+    pub fn add_job(&mut self, job: &Arc<Job>) {
+        if !job.is_eligible() {
+            return;
+        }
+        let shape = Shape::of(job);
+        let shape =
+            self.shapes.get_key_value(&shape).map(|(known, _)| known.clone()).unwrap_or_else(|| Arc::new(shape));
+        self.shapes.entry(shape.clone()).or_default().insert(brevity(job), job.clone());
+        self.streams
+            .entry(Arc::new(Stream::of(job)))
+            .or_default()
+            .insert(Ticket::of(job), Entry { job: job.clone(), shape });
+        self.length += 1;
+    }
+
+    pub fn remove_job(&mut self, job: &Job) {
+        fn remove<K: Ord + Clone, I: Ord + Clone, V: Clone>(
+            groups: &mut OrdMap<Arc<K>, OrdMap<I, V>>,
+            key: &K,
+            item: &I,
+        ) {
+            if groups.get_mut(key).is_some_and(|group| group.remove(item).is_some() && group.is_empty()) {
+                groups.remove(key);
+            }
+        }
+        if job.is_eligible() {
+            remove(&mut self.shapes, &Shape::of(job), &brevity(job));
+            remove(&mut self.streams, &Stream::of(job), &Ticket::of(job));
+            self.length -= 1;
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.length == 0
+    }
+
+    pub fn jobs(&self) -> impl Iterator<Item = &Arc<Job>> {
+        self.shapes.values().flat_map(OrdMap::values)
+    }
+
+    pub(crate) fn streams(&self) -> impl ExactSizeIterator<Item = &Arc<Stream>> {
+        self.streams.keys()
+    }
+
+    pub(crate) fn by_stream(&self) -> impl Iterator<Item = (&Arc<Stream>, &OrdMap<Ticket, Entry>)> {
+        self.streams.iter()
+    }
+
+    pub(crate) fn shapes(&self) -> impl Iterator<Item = &Arc<Shape>> {
+        self.shapes.keys()
+    }
+
+    pub(crate) fn next_in(&self, stream: &Stream, from: Bound<Ticket>) -> Option<&Entry> {
+        Some(self.streams.get(stream)?.range((from, Bound::Unbounded)).next()?.1)
+    }
+
+    pub(crate) fn shortest(&self, shape: &Shape) -> impl Iterator<Item = &Arc<Job>> {
+        self.shapes.get(shape).into_iter().flat_map(OrdMap::values)
+    }
+}
+
+/// Jobs that differ in nothing that decides whether they can start, except their time limits and their rank.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Class {
-    queue: Name,
-    user: Name,
-    group: Name,
-    project: Name,
+    stream: Stream,
     demand: Arc<Demand>,
     resources: Resources,
 }
 
 fn is_time_limit(resource: &str) -> bool {
-    matches!(resource, "walltime" | "cput")
+    resource.ends_with("walltime") || resource == "cput"
 }
 
 impl Class {
     pub fn of(job: &Job) -> Self {
         let resources = job.resources.iter().filter(|(name, _)| !is_time_limit(name));
         Self {
-            queue: job.queue.clone(),
-            user: job.owner.user.clone(),
-            group: job.group.clone(),
-            project: job.project().into(),
+            stream: Stream::of(job),
             demand: job.demand.clone(),
             resources: resources.map(|(name, value)| (name.clone(), value.clone())).collect(),
         }
@@ -44,74 +181,15 @@ impl Class {
     /// Whether one job's reason to wait holds for all of its class.
     pub fn shares(wait: &Wait) -> bool {
         match wait {
-            Wait::ArrayCap | Wait::Nodes { lack: Lack::Reserved, .. } => false,
+            Wait::ArrayCap
+            | Wait::Nodes { lack: Lack::Reserved, .. }
+            | Wait::BelowThreshold
+            | Wait::Behind(_)
+            | Wait::Preempting => false,
+            Wait::Calendar { would_cross, .. } => !would_cross,
             Wait::Limit(breach) => !breach.resource.as_deref().is_some_and(is_time_limit),
             Wait::Pool { shortage, .. } => !is_time_limit(&shortage.resource),
             _ => true,
         }
-    }
-}
-
-/// A job's place in its class. A user's `Priority` orders only that user's own equal jobs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Ticket {
-    priority: Reverse<i64>,
-    turn: u64,
-    pub job: JobId,
-}
-
-fn ticket(job: &Job) -> Ticket {
-    Ticket { priority: Reverse(job.priority()), turn: job.turn, job: job.id }
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Line(OrdMap<Arc<Class>, OrdSet<Ticket>>);
-
-impl Line {
-    /// Returns the class of a job that has joined the line.
-    pub fn add_job(&mut self, job: &Job) -> Option<Arc<Class>> {
-        let class = job.is_eligible().then(|| Arc::new(Class::of(job)))?;
-        self.0.entry(class.clone()).or_default().insert(ticket(job));
-        Some(class)
-    }
-
-    pub fn remove_job(&mut self, job: &Job) {
-        let Some(class) = job.is_eligible().then(|| Class::of(job)) else { return };
-        if let Some(tickets) = self.0.get_mut(&class) {
-            tickets.remove(&ticket(job));
-            if tickets.is_empty() {
-                self.0.remove(&class);
-            }
-        }
-    }
-
-    pub fn classes(&self) -> impl Iterator<Item = &Arc<Class>> {
-        self.0.keys()
-    }
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Head {
-    queue_priority: i64,
-    turn: Reverse<u64>,
-    ticket: Reverse<Ticket>,
-    class: Arc<Class>,
-}
-
-/// One walk over some classes: by queue priority, then by arrival.
-#[derive(Default)]
-pub struct Pass(BinaryHeap<Head>);
-
-impl Pass {
-    /// Adds the first job of the class from `from` on.
-    pub fn push(&mut self, view: &View, line: &Line, class: Arc<Class>, from: Bound<Ticket>) {
-        if let Some(ticket) = line.0.get(&class).and_then(|tickets| tickets.range((from, Bound::Unbounded)).next()) {
-            let queue_priority = view.queues.get(&class.queue).map_or(0, |queue| queue.priority());
-            self.0.push(Head { queue_priority, turn: Reverse(ticket.turn), ticket: Reverse(*ticket), class });
-        }
-    }
-
-    pub fn pop(&mut self) -> Option<(Arc<Class>, Ticket)> {
-        self.0.pop().map(|head| (head.class, head.ticket.0))
     }
 }

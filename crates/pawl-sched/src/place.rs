@@ -1,6 +1,6 @@
 //! Fitting a claim's chunks onto nodes, first fit.
 
-use crate::hosts::{Host, Hosts, rank};
+use crate::hosts::{Host, Hosts};
 use crate::room::{Claim, Room, suits};
 use pawl_model::demand::{Chunk, Spread};
 use pawl_model::resource::Role;
@@ -8,10 +8,10 @@ use pawl_model::run::Share;
 use pawl_model::value::Value;
 use pawl_model::view::{Lack, Shortage};
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
 /// Keeps the more telling of two reasons.
-fn note(worst: &mut Lack, lack: Lack) {
+pub(crate) fn note(worst: &mut Lack, lack: Lack) {
     let weight = |lack: &Lack| match lack {
         Lack::NoNodes => 0,
         Lack::NotItsNodes => 1,
@@ -29,37 +29,78 @@ fn note(worst: &mut Lack, lack: Lack) {
     }
 }
 
+/// Nodes to choose from, drawn only as they are needed.
+struct Pool<'a> {
+    seen: Vec<&'a Host>,
+    /// None if `seen` has all, and a chunk that names any other node cannot have it.
+    rest: Option<Box<dyn Iterator<Item = &'a Host> + 'a>>,
+}
+
+impl<'a> Pool<'a> {
+    fn of(seen: Vec<&'a Host>) -> Self {
+        Self { seen, rest: None }
+    }
+
+    fn get(&mut self, position: usize) -> Option<&'a Host> {
+        if position == self.seen.len() {
+            self.seen.extend(self.rest.as_mut()?.next());
+        }
+        self.seen.get(position).copied()
+    }
+
+    fn has(&self, host: &Host) -> bool {
+        self.rest.is_some() || self.seen.iter().any(|own| std::ptr::eq(*own, host))
+    }
+}
+
+/// Which nodes are looked at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Search {
+    /// Only those with a free CPU, where no other could serve. A failure may then be put down to the wrong cause.
+    Quick,
+    Thorough,
+}
+
 /// One share for each chunk, in the order of the request, with GPU numbers only if the chunk is choosy about those.
-pub(crate) fn place(hosts: &Hosts, claim: &Claim) -> Result<Vec<Share>, Lack> {
-    let all: Vec<&Host> = hosts.iter().collect();
-    let groups: Vec<Vec<&Host>> = match &claim.demand.group {
-        None => vec![all],
-        Some(resource) => {
-            let mut groups: BTreeMap<Value, Vec<&Host>> = BTreeMap::new();
+pub(crate) fn place<'a>(hosts: &'a Hosts, claim: &Claim, search: Search) -> Result<Vec<Share>, Lack> {
+    let demand = claim.demand;
+    let is_quick = search == Search::Quick && demand.chunks.iter().all(|chunk| chunk.amount("ncpus") > Some(0));
+    let all: Box<dyn Iterator<Item = &'a Host>> =
+        if is_quick { Box::new(hosts.open()) } else { Box::new(hosts.iter()) };
+    let pools = match (claim.group, &demand.extras().one_of[..]) {
+        (None, []) => vec![Pool { seen: Vec::new(), rest: Some(all) }],
+        (group, properties) => {
+            let mut sets: BTreeMap<Value, Vec<&Host>> = BTreeMap::new();
             for host in all {
-                let values = match host.node.available(resource) {
+                let values = match group.and_then(|resource| host.node.available(resource)) {
+                    _ if !properties.is_empty() => properties
+                        .iter()
+                        .filter(|word| host.node.has_property(word))
+                        .cloned()
+                        .map(Value::Text)
+                        .collect(),
                     Some(Value::List(items)) => items.iter().cloned().map(Value::Text).collect(),
                     value => Vec::from_iter(value.cloned()),
                 };
-                values.into_iter().for_each(|value| groups.entry(value).or_default().push(host));
+                values.into_iter().for_each(|value| sets.entry(value).or_default().push(host));
             }
-            groups.into_values().collect()
+            // The smallest set that will do leaves the larger ones whole.
+            let mut sets: Vec<_> = sets.into_values().collect();
+            sets.sort_by_key(Vec::len);
+            sets.into_iter().map(Pool::of).collect()
         }
     };
     let mut worst = Lack::NoNodes;
-    for group in &groups {
-        let size = if claim.demand.spread == Spread::Pack { 1 } else { group.len().max(1) };
-        for candidates in group.chunks(size) {
-            match place_among(hosts, candidates, claim) {
-                Ok(shares) => return Ok(shares),
-                Err(lack) => note(&mut worst, lack),
-            }
-        }
-    }
-    Err(worst)
+    let mut attempt = |pool: &mut Pool<'a>| place_among(hosts, pool, claim).map_err(|lack| note(&mut worst, lack)).ok();
+    let found =
+        pools.into_iter().find_map(|mut pool| match demand.spread == Spread::Pack && demand.chunk_count() > 1 {
+            true => (0..).map_while(|position| pool.get(position)).find_map(|host| attempt(&mut Pool::of(vec![host]))),
+            false => attempt(&mut pool),
+        });
+    found.ok_or(worst)
 }
 
-fn place_among(hosts: &Hosts, candidates: &[&Host], claim: &Claim) -> Result<Vec<Share>, Lack> {
+fn place_among<'a>(hosts: &'a Hosts, candidates: &mut Pool<'a>, claim: &Claim) -> Result<Vec<Share>, Lack> {
     let chunks = &claim.demand.chunks;
     let mut order: Vec<usize> = (0..chunks.len()).collect();
     order.sort_by_key(|index| chunks[*index].host().is_none());
@@ -76,31 +117,30 @@ fn place_among(hosts: &Hosts, candidates: &[&Host], claim: &Claim) -> Result<Vec
     })
 }
 
-fn fill(hosts: &Hosts, candidates: &[&Host], claim: &Claim, order: &[usize]) -> Result<Vec<Share>, Lack> {
+fn fill<'a>(hosts: &'a Hosts, candidates: &mut Pool<'a>, claim: &Claim, order: &[usize]) -> Result<Vec<Share>, Lack> {
     let chunks = &claim.demand.chunks;
     let is_wide = claim.demand.chunk_count() > 1 && claim.demand.spread != Spread::Pack;
-    let mut rooms: HashMap<usize, Room> = HashMap::new();
+    let mut rooms: BTreeMap<u64, Room> = BTreeMap::new();
     let mut shares: Vec<Vec<Share>> = vec![Vec::new(); chunks.len()];
     // Nodes before the one that took an equal chunk are known to be full.
     let mut resume: Option<(&Chunk, usize)> = None;
     for &index in order {
         let chunk = &chunks[index];
         let named = chunk.host().and_then(|name| hosts.find(name)).filter(|host| host.node.boards.is_empty());
-        let position =
-            named.and_then(|host| candidates.binary_search_by_key(&rank(&host.node), |host| rank(&host.node)).ok());
+        let only = named.filter(|host| candidates.has(host));
         let first = resume.filter(|(last, _)| *last == chunk).map_or(0, |(_, position)| position);
         let one_a_node = claim.demand.spread == Spread::Scatter && named.is_none();
         let (takes, mut left, mut worst) = (chunk.takes(), u64::from(chunk.count), Lack::NoNodes);
-        for position in position.map_or(first..candidates.len(), |position| position..position + 1) {
-            let host = candidates[position];
+        for position in first..if only.is_some() { first + 1 } else { usize::MAX } {
+            let Some(host) = only.or_else(|| candidates.get(position)) else { break };
             let mut offer = || {
                 suits(&host.node, chunk)?;
                 if is_wide && host.node.settings.is_on("no_multinode_jobs") {
                     return Err(Lack::NotItsNodes);
                 }
-                let room = match rooms.entry(position) {
-                    std::collections::hash_map::Entry::Occupied(known) => known.into_mut(),
-                    std::collections::hash_map::Entry::Vacant(new) => new.insert(claim.room(host)?),
+                let room = match rooms.entry(host.node.position) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(claim.room(host)?),
                 };
                 if one_a_node && room.chunks > 0 {
                     return Err(Lack::TooFewNodes);

@@ -1,26 +1,38 @@
 //! What one node can give to one claim.
 
 use crate::hosts::{Booking, Host};
+use crate::plan::{PLAN, Plans};
+use crate::policy::Policy;
+use crate::preempt::{Method, Victims};
 use pawl_model::demand::{Chunk, Demand};
-use pawl_model::id::{JobId, same_host};
+use pawl_model::id::same_host;
 use pawl_model::node::{Gpu, Node, Tenant};
 use pawl_model::resource::{Amounts, Resources, Role};
 use pawl_model::run::Phase;
 use pawl_model::value::Value;
 use pawl_model::view::{Lack, Shortage};
 use pawl_model::{Name, Time};
-use std::collections::BTreeSet;
 
 /// A demand for nodes, from `start` until `end`.
 #[derive(Clone, Copy)]
 pub(crate) struct Claim<'a> {
     pub demand: &'a Demand,
+    pub policy: &'a Policy,
     pub now: Time,
     pub start: Time,
     pub end: Option<Time>,
     /// The queue whose tied nodes are the only ones to use; None for the nodes tied to no queue.
     pub tied_to: Option<&'a str>,
+    /// The resource whose values divide the nodes into sets.
+    pub group: Option<&'a Name>,
     pub purpose: Purpose<'a>,
+    /// What is kept for the jobs ahead, which counts only until `expected_end`.
+    pub plans: &'a Plans,
+    pub expected_end: Option<Time>,
+    /// The reservations that let this job in from outside.
+    pub passes: &'a [u64],
+    /// Tenants without a walltime that started after this are taken to have ended by `start`.
+    pub lasting_before: Time,
 }
 
 #[derive(Clone, Copy)]
@@ -29,9 +41,8 @@ pub(crate) enum Purpose<'a> {
         user: &'a Name,
         group: &'a Name,
         inside: Option<u64>,
-        /// Set for a job that may displace others: these are taken as suspended, and jobs that
-        /// wait to resume do not hold it up.
-        displacing: Option<&'a BTreeSet<JobId>>,
+        /// Set for a job that may preempt: these are taken to have made way, and jobs that wait to resume do not hold it up.
+        displacing: Option<&'a Victims>,
     },
     /// The reservation's own bookings and jobs are no obstacle to it.
     Reservation(u64),
@@ -86,11 +97,20 @@ impl Claim<'_> {
     /// Whether the tenant holds all its resources, as this claim sees it.
     pub fn is_held_by(&self, tenant: &Tenant) -> bool {
         match self.purpose {
-            Purpose::Job { displacing: Some(victims), .. } => !tenant.is_suspended() && !victims.contains(&tenant.job),
+            Purpose::Job { displacing: Some(victims), .. } => {
+                !tenant.is_suspended() && !victims.contains_key(&tenant.job)
+            }
             Purpose::Job { .. } => tenant.phase != Phase::Suspended,
             Purpose::Reservation(own) => tenant.reservation != Some(own),
             Purpose::Ever => false,
         }
+    }
+
+    /// Jobs are planned around each other's expected ends, and reservations around their limits.
+    fn lasts_to(&self, tenant: &Tenant, moment: Time, is_plan: bool) -> bool {
+        let end = if is_plan { tenant.expected_end(self.now) } else { tenant.until };
+        let is_evicted = matches!(self.purpose, Purpose::Job { displacing: Some(victims), .. } if victims.get(&tenant.job).is_some_and(|method| *method != Method::Suspend));
+        !is_evicted && (moment <= self.now || end.map_or(tenant.since <= self.lasting_before, |end| end > moment))
     }
 
     fn admits(&self, host: &Host) -> Result<(), Lack> {
@@ -100,7 +120,20 @@ impl Claim<'_> {
             Purpose::Reservation(_) => settings.flag("resv_enable") == Some(false),
             _ => false,
         };
-        if is_barred || !host.node.boards.is_empty() || (!is_inside && settings.text("queue") != self.tied_to) {
+        let extras = self.demand.extras();
+        let is_among = |names: &[Name], own: &str| {
+            names.is_empty() || names.iter().any(|name| name.eq_ignore_ascii_case(own) || same_host(name, own))
+        };
+        if !is_among(&extras.hosts, host.node.board_of.as_ref().unwrap_or(&host.node.name)) {
+            return Err(Lack::Mismatch { resource: "hostlist".into(), wanted: Value::List(extras.hosts.clone()) });
+        } else if !extras.partitions.is_empty()
+            && !is_among(&extras.partitions, settings.text("partition").unwrap_or("DEFAULT"))
+        {
+            return Err(Lack::Mismatch {
+                resource: "partition".into(),
+                wanted: Value::List(extras.partitions.clone()),
+            });
+        } else if is_barred || !host.node.boards.is_empty() || (!is_inside && settings.text("queue") != self.tied_to) {
             return Err(Lack::NotItsNodes);
         }
         if !matches!(self.purpose, Purpose::Ever) && !host.node.takes_jobs() {
@@ -110,7 +143,13 @@ impl Claim<'_> {
         let is_full = |attribute, counts: &dyn Fn(&Tenant) -> bool| {
             settings.amount(attribute).is_some_and(|most| {
                 most > 0
-                    && host.tenants.iter().filter(|tenant| self.is_held_by(tenant) && counts(tenant)).count() as u64
+                    && host
+                        .tenants
+                        .iter()
+                        .filter(|tenant| {
+                            self.is_held_by(tenant) && self.lasts_to(tenant, self.start, true) && counts(tenant)
+                        })
+                        .count() as u64
                         >= most
             })
         };
@@ -130,23 +169,33 @@ impl Claim<'_> {
             Purpose::Reservation(own) => Some(own),
             Purpose::Ever => return Ok(room),
         };
-        let lasts_to = |tenant: &Tenant, moment| moment <= self.now || tenant.until.is_none_or(|until| until > moment);
-        let wants_all = node.gives_exclusively(self.demand.exclusive);
-        for tenant in host.tenants.iter().filter(|tenant| lasts_to(tenant, self.start)) {
+        let (wants_all, is_job) =
+            (node.gives_exclusively(self.demand.exclusive), matches!(self.purpose, Purpose::Job { .. }));
+        let [is_kept_if_asked, is_always_kept] = [true, false].map(|asked| node.gives_exclusively(asked));
+        let is_stranger = |tenant: &Tenant| {
+            (tenant.is_for_one_user || self.demand.extras().is_for_one_user)
+                && matches!(self.purpose, Purpose::Job { user, .. } if *user != tenant.user)
+        };
+        for tenant in host.tenants.iter().filter(|tenant| self.lasts_to(tenant, self.start, is_job)) {
             room.busy_gpus.extend(&tenant.gpus);
             if self.is_held_by(tenant) {
-                if wants_all || node.gives_exclusively(tenant.asks_exclusive) {
+                if wants_all || is_always_kept || (tenant.asks_exclusive && is_kept_if_asked) || is_stranger(tenant) {
                     return Err(Lack::Exclusive);
                 }
                 room.held.add(&tenant.takes, 1);
-            } else if matches!(self.purpose, Purpose::Job { .. }) && !tenant.gpus.is_empty() {
-                // A stopped process keeps its GPU's memory.
-                room.held.add(&[("ngpus", Value::count(tenant.gpus.len() as u64))].into_iter().collect(), 1);
+            } else if is_job {
+                let kept = tenant.takes.iter().filter(|(name, _)| !self.policy.releases(name));
+                room.held.add(&kept.map(|(name, value)| (name.clone(), value.clone())).collect(), 1);
             }
         }
         room.peak = room.held.clone();
-        let overlapping = host.bookings.iter().take_while(|booking| self.end.is_none_or(|end| booking.start < end));
-        let (mine, others): (Vec<&Booking>, Vec<&Booking>) = overlapping
+
+        let overlapping = host
+            .bookings
+            .iter()
+            .take_while(|booking| self.end.is_none_or(|end| booking.start < end))
+            .filter(|booking| !self.passes.contains(&booking.reservation));
+        let (mine, mut others): (Vec<&Booking>, Vec<&Booking>) = overlapping
             .filter(|booking| booking.end > self.start)
             .partition(|booking| Some(booking.reservation) == own);
         if let Purpose::Job { inside: Some(_), .. } = self.purpose {
@@ -160,17 +209,23 @@ impl Claim<'_> {
             room.reserved = (!booking.exclusive).then_some((&booking.takes, used));
             return Ok(room);
         }
+        let plans = self.plans.on(&node.name).iter();
+        others
+            .extend(plans.filter(|plan| plan.end > self.start && self.expected_end.is_none_or(|end| plan.start < end)));
         if others.iter().any(|booking| wants_all || booking.maintenance || node.gives_exclusively(booking.exclusive)) {
             return Err(Lack::Reserved);
         }
         // Use only rises when a booking starts, so those are the moments to look at.
-        for moment in others.iter().map(|booking| booking.start.max(self.start)) {
-            let started = others.iter().take_while(|booking| booking.start <= moment);
-            let active: Vec<_> = started.filter(|booking| booking.end > moment).collect();
+        for (moment, is_plan) in
+            others.iter().map(|booking| (booking.start.max(self.start), booking.reservation == PLAN))
+        {
+            let active = || others.iter().filter(|booking| booking.start <= moment && booking.end > moment);
             let mut used = Amounts::NONE;
-            active.iter().for_each(|booking| used.add(&booking.takes, 1));
-            for tenant in host.tenants.iter().filter(|tenant| self.is_held_by(tenant) && lasts_to(tenant, moment)) {
-                if !active.iter().any(|booking| Some(booking.reservation) == tenant.reservation) {
+            active().for_each(|booking| used.add(&booking.takes, 1));
+            for tenant in
+                host.tenants.iter().filter(|tenant| self.is_held_by(tenant) && self.lasts_to(tenant, moment, is_plan))
+            {
+                if tenant.reservation.is_none_or(|own| !active().any(|booking| booking.reservation == own)) {
                     used.add(&tenant.takes, 1);
                 }
             }
@@ -191,6 +246,11 @@ impl Room<'_> {
         }
     }
 
+    /// What is free for as long as the claim lasts.
+    pub fn left(&self, resource: &str) -> u64 {
+        self.stock(resource).0.min(self.node.capacity(resource).saturating_sub(self.peak.get(resource)))
+    }
+
     /// How many copies of the chunk fit: at least one, or else why none does.
     pub fn fits(&self, chunk: &Chunk) -> Result<u64, Lack> {
         let mut copies = u64::MAX;
@@ -206,7 +266,7 @@ impl Room<'_> {
                     total,
                 })));
             }
-            copies = copies.min(free.min(self.node.capacity(resource).saturating_sub(self.peak.get(resource))) / each);
+            copies = copies.min(self.left(resource) / each);
         }
         if let Some((free, each)) = self.suitable_gpus(chunk).map(|(gpus, each)| (gpus.len(), each)) {
             let [wanted, free_now, total] = [each as u64, free as u64, self.node.capacity("ngpus")].map(Value::count);

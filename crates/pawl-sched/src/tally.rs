@@ -39,7 +39,7 @@ pub(crate) fn member(job: &Job, party: Party) -> Name {
         Party::Everyone => Name::default(),
         Party::User => job.owner.user.clone(),
         Party::Group => job.group.clone(),
-        Party::Project => job.project().into(),
+        Party::Project | Party::Account => pawl_model::ledger::Payer::of(job).member(party).clone(),
     }
 }
 
@@ -78,7 +78,8 @@ impl Tallies {
             return;
         }
         for party in Party::ALL {
-            for queue in [None, Some(job.queue.clone())] {
+            let of_qos = job.demand.extras().qos.as_deref().map(|name| Some(pawl_model::limit::scope_of_qos(name)));
+            for queue in [None, Some(job.queue.clone())].into_iter().chain(of_qos) {
                 let key = (queue, party, member(job, party));
                 let tally = Arc::make_mut(tallies.entry(key.clone()).or_default());
                 change(tally, &totals, weight);

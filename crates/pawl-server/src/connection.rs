@@ -86,7 +86,7 @@ impl Session {
                 let Submission { proxy, .. } = &**submission;
                 proxy.clone().filter(|_| nix::unistd::geteuid().is_root())
             }
-            Request::Change(_, Command::Reserve(_)) => None,
+            Request::Change(_, Command::Reserve(_)) | Request::Read(Query::Openings(_)) => None,
             _ => return Ok(Ok(self.caller.clone())),
         };
         let (account, caller) = (self.account.clone(), self.caller.clone());

@@ -49,7 +49,12 @@ impl Clock {
     }
 
     pub fn now(self) -> Now {
-        Now { unix: pawl_host::now(), uptime: self.0.elapsed().as_secs() }
+        let unix = pawl_host::now();
+        Now {
+            unix,
+            uptime: self.0.elapsed().as_secs(),
+            utc_offset: pawl_host::log::local(unix).offset().seconds().into(),
+        }
     }
 }
 

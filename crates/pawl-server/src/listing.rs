@@ -35,6 +35,7 @@ struct Listing {
     now: Time,
     /// The next one last.
     steps: Vec<Step>,
+    findings: pawl_core::Findings,
 }
 
 pub async fn send(
@@ -60,7 +61,7 @@ pub async fn send(
     query.users.iter_mut().for_each(|user| user.truncate(user.find('@').unwrap_or(user.len())));
     query.users.sort();
     let steps = (0..query.targets.len()).rev().map(Step::Target).collect();
-    let mut listing = Listing { cluster, caller, query, now: pawl_host::now(), steps };
+    let mut listing = Listing { cluster, caller, query, now: pawl_host::now(), steps, findings: Default::default() };
     while !listing.steps.is_empty() {
         let shared = shared.clone();
         let fill = move || {
@@ -90,8 +91,9 @@ struct Page<'a> {
 
 impl Listing {
     fn next_page(&mut self, stored: &Stored) -> Result<Vec<Entry>, Fault> {
-        let Self { cluster, caller, query, now, steps } = self;
-        let reader = Reader::new(cluster, caller, *now);
+        let Self { cluster, caller, query, now, steps, findings } = self;
+        let mut reader = Reader::new(cluster, caller, *now);
+        reader.findings = std::mem::take(findings);
         let mut page = Page { cluster, query, now: *now, stored, reader, steps, entries: Vec::new() };
         while page.entries.len() < PAGE {
             match page.steps.pop() {
@@ -110,6 +112,7 @@ impl Listing {
                 Some(Step::Elements(target, after)) => page.add_ended_elements(target, after)?,
             }
         }
+        *findings = page.reader.findings;
         Ok(page.entries)
     }
 }
@@ -117,16 +120,6 @@ impl Listing {
 impl Page<'_> {
     fn whole(&self, id: JobId) -> Result<Option<Arc<Job>>, Fault> {
         self.cluster.job(id).map_or_else(|| self.stored.ended(id), |job| Ok(Some(job.clone())))
-    }
-
-    /// A job in any state, or an element that never became a job of its own.
-    fn find(&self, id: JobId) -> Result<Option<Arc<Job>>, Fault> {
-        let own = self.whole(id)?;
-        let (None, Some(index)) = (&own, id.index) else { return Ok(own) };
-        let parent = self
-            .whole(id.parent())?
-            .filter(|job| job.array.as_ref().is_some_and(|array| array.indices.contains(index)));
-        Ok(parent.map(|parent| Arc::new(parent.element(index))))
     }
 
     fn is_shown(&self, job: &Job) -> bool {
@@ -153,7 +146,7 @@ impl Page<'_> {
     }
 
     fn add_named(&mut self, target: usize, name: &JobRef) -> Result<(), Fault> {
-        let job = self.cluster.resolve(name, self.now, |id| self.find(id))?;
+        let job = self.cluster.resolve(name, self.now, |id| self.cluster.find(id, self.stored))?;
         let whole = if job.id.index.is_some() { self.whole(job.id.parent())? } else { None };
         if !self.reader.may_see(&job) {
             return Err(Fault::new(
@@ -188,6 +181,9 @@ impl Page<'_> {
 
     fn add(&mut self, target: usize, job: Arc<Job>, with_elements: bool) -> Result<(), Fault> {
         let mut view = self.reader.view(job.clone(), self.query.details);
+        view.estimate = (self.query.details || self.query.estimates)
+            .then(|| self.reader.estimate(&job, self.query.estimates))
+            .flatten();
         if self.query.details && self.reader.may_see_payload(&job) {
             view.payload = self.stored.0.payload_without_script(job.id.number).map_err(unreadable)?.map(Arc::new);
         }

@@ -23,6 +23,14 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query)
         }
         Query::Queues => Reply::Queues(queues(shared, cluster)?),
         Query::Hooks => Reply::Hooks(cluster.hooks_for(caller)?.to_vec()),
+        Query::Line => Reply::Line(cluster.line(caller, now)),
+        Query::Shares => Reply::Shares(cluster.shares(now)),
+        Query::Openings(queue) => Reply::Openings(cluster.openings(caller, queue, now)?),
+        Query::Why(name) => Reply::Why(Box::new(cluster.why(
+            caller,
+            shared.archives.read(|stored| cluster.resolve(&name, now, |id| cluster.find(id, stored)))?,
+            now,
+        )?)),
         Query::Nodes => Reply::Nodes(cluster.node_views(now)),
         Query::Resources => Reply::Resources(cluster.catalog.site.to_vec()),
         Query::Reservations => Reply::Reservations(cluster.reservation_views()),

@@ -12,5 +12,7 @@ CREATE TABLE history (
 CREATE INDEX history_by_end ON history (ended);
 -- The script comes last, so that a listing reads the rest without it.
 CREATE TABLE payloads (number INTEGER PRIMARY KEY, body BLOB NOT NULL, script BLOB);
+CREATE TABLE balances (payer BLOB PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID;
+CREATE TABLE habits (user TEXT PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE receipts (at INTEGER NOT NULL, body BLOB NOT NULL);
 CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, body BLOB NOT NULL);

@@ -49,6 +49,8 @@ impl Store {
             resources: self.single("resources")?.unwrap_or_default(),
             hooks: self.single("hooks")?,
             next_number: self.single("next_number")?.unwrap_or_default(),
+            balances: bodies(&self.0, "SELECT body FROM balances", [])?,
+            habits: bodies(&self.0, "SELECT body FROM habits", [])?,
             queues: bodies(&self.0, "SELECT body FROM queues", [])?,
             nodes: bodies(&self.0, "SELECT body FROM nodes", [])?,
             peers: bodies(&self.0, "SELECT body FROM peers", [])?,
@@ -94,6 +96,13 @@ fn apply(database: &Connection, change: &Change) -> Result<()> {
         Change::Server(server) => single("server", encode(server)?),
         Change::Resources(resources) => single("resources", encode(resources)?),
         Change::Hooks(hooks) => single("hooks", encode(hooks)?),
+        Change::Balance(payer, Some(balance)) => {
+            run(database, "REPLACE INTO balances VALUES (?, ?)", (encode(payer)?, encode(&(payer, balance))?))
+        }
+        Change::Balance(payer, None) => run(database, "DELETE FROM balances WHERE payer = ?", [encode(payer)?]),
+        Change::Habits(user, past) => {
+            run(database, "REPLACE INTO habits VALUES (?, ?)", (&**user, encode(&(user, past))?))
+        }
         Change::NextNumber(number) => single("next_number", encode(number)?),
         Change::Queue(name, Some(queue)) => {
             run(database, "REPLACE INTO queues VALUES (?, ?)", (&**name, encode(queue)?))

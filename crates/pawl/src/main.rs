@@ -7,6 +7,7 @@ mod display;
 mod follow;
 mod layout;
 mod listing;
+mod maui;
 mod pbs;
 mod submit;
 mod task;

@@ -1,6 +1,6 @@
 //! The PBS commands.
 
-mod act;
+pub mod act;
 mod interactive;
 mod momctl;
 mod pbs_attach;
@@ -71,7 +71,7 @@ pub fn find(name: &str) -> Option<Command> {
         "qsub" => qsub::run,
         "qterm" => qterm::run,
         "tracejob" => return offline(tracejob::run),
-        _ => return None,
+        _ => crate::maui::find(name)?,
     };
     Some(Command { manual, body: Body::Online(body) })
 }

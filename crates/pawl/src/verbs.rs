@@ -8,7 +8,9 @@ pub mod join;
 mod logs;
 mod run;
 mod shell;
+mod simulate;
 pub mod up;
+mod why;
 
 use crate::call::{Body, Command};
 use crate::daemons;
@@ -42,6 +44,10 @@ enum Verb {
     Run,
     /// Say how a script is read and whether it could run, without submitting it
     Check,
+    /// Say what a job waits for and what would help, or why it ended
+    Why(why::Options),
+    /// Replay a workload through the scheduler, to compare policies or ask "what if?"
+    Simulate(simulate::Options),
     /// Show a job's output and errors
     Logs(logs::Options),
     /// Open a shell inside a running job
@@ -112,6 +118,8 @@ pub fn run() -> anyhow::Result<i32> {
     match Cli::parse().verb {
         Verb::Up { place, options } => return up::run(&place.home()?, &options),
         Verb::Down(place) => down(&place.home()?)?,
+        Verb::Why(options) => why::run(options)?,
+        Verb::Simulate(options) => simulate::run(options)?,
         Verb::Logs(options) => logs::run(options)?,
         Verb::Shell(options) => return shell::run(options),
         Verb::Join { place, options } => return join::run(&place.home()?, options),

@@ -1,5 +1,5 @@
-/* Over TCP, MPICH 4.0.2 hangs if one rank finalizes while another is still in an earlier call, under
- * any launcher. So the ranks first meet outside MPI, in a folder that the test hosts share. */
+/* Over TCP, MPICH 4.0.2 now and then hangs as its ranks close their connections, under any launcher. So the ranks
+ * meet outside MPI, in a folder that the test hosts share, and then take leave of the launcher alone. */
 #include <fcntl.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -7,15 +7,16 @@
 #include <unistd.h>
 
 int MPI_Finalize(void) {
-    int ranks, first = getpid();
-    char path[256];
+    int ranks, first = getpid(), launcher = atoi(getenv("PMI_FD"));
+    char text[256];
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     MPI_Bcast(&first, 1, MPI_INT, 0, MPI_COMM_WORLD);
-    snprintf(path, sizeof path, "/srv/shared/finalize.%s.%d", getenv("PBS_JOBID"), first);
-    int file = open(path, O_CREAT | O_WRONLY | O_APPEND, 0600);
+    snprintf(text, sizeof text, "/srv/shared/finalize.%s.%d", getenv("PBS_JOBID"), first);
+    int file = open(text, O_CREAT | O_WRONLY | O_APPEND, 0600), is_pending;
     if (write(file, ".", 1) != 1)
         abort();
     while (lseek(file, 0, SEEK_END) < ranks)
-        usleep(1000);
-    return PMPI_Finalize();
+        MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &is_pending, MPI_STATUS_IGNORE), usleep(1000);
+    fflush(stdout);
+    _exit(dprintf(launcher, "cmd=finalize\n") < 0 || read(launcher, text, sizeof text) <= 0);
 }

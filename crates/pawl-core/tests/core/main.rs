@@ -3,6 +3,8 @@
 mod crews;
 mod faults;
 mod jobs;
+mod policies;
+mod promises;
 mod random;
 mod site;
 mod trust;

@@ -48,6 +48,14 @@ impl Disk {
             Change::Server(server) => saved.server = Some(Arc::unwrap_or_clone(server)),
             Change::Resources(resources) => saved.resources = resources.to_vec(),
             Change::Hooks(hooks) => saved.hooks = Some(hooks.to_vec()),
+            Change::Balance(payer, balance) => put(
+                &mut saved.balances,
+                |old| old.0 == payer,
+                balance.map(|balance| Arc::new((payer.clone(), balance))),
+            ),
+            Change::Habits(user, past) => {
+                put(&mut saved.habits, |old| old.0 == user, Some(Arc::new((user.clone(), past.to_vec()))))
+            }
             Change::NextNumber(number) => saved.next_number = number,
             Change::Queue(name, queue) => put(&mut saved.queues, |old| old.name == name, queue),
             Change::Node(name, node) => put(&mut saved.nodes, |old| old.name == name, node),
@@ -136,7 +144,7 @@ fn start(disk: &mut Disk, now: Now) -> Core {
 
 impl World {
     pub fn new() -> Self {
-        let (mut disk, now) = (Disk::default(), Now { unix: 1_800_000_000, uptime: 0 });
+        let (mut disk, now) = (Disk::default(), Now { unix: 1_800_000_000, uptime: 0, utc_offset: 0 });
         let agents = NODES.iter().map(|name| (Name::from(*name), Agent::default())).collect();
         let mut world = Self {
             core: start(&mut disk, now),
@@ -225,7 +233,11 @@ impl World {
     }
 
     pub fn submit(&mut self, words: &str) -> JobId {
-        match self.ask("anna", submission(words)) {
+        self.submit_as("anna", words)
+    }
+
+    pub fn submit_as(&mut self, user: &str, words: &str) -> JobId {
+        match self.ask(user, submission(words)) {
             Reply::Submitted { id, .. } => id,
             other => panic!("{words}: {other:?}"),
         }
@@ -241,7 +253,7 @@ impl World {
     }
 
     pub fn pass(&mut self, seconds: u64) {
-        self.now = Now { unix: self.now.unix + seconds as i64, uptime: self.now.uptime + seconds };
+        self.now = Now { unix: self.now.unix + seconds as i64, uptime: self.now.uptime + seconds, ..self.now };
         self.settle(VecDeque::new());
     }
 
@@ -327,6 +339,10 @@ impl World {
             stage => format!("{stage:?}").remove(0),
         };
         ids.iter().map(letter).collect()
+    }
+
+    pub fn why(&self, id: JobId) -> pawl_model::outlook::Explanation {
+        self.core.cluster().why(&caller("admin"), Arc::new(self.job(id)), self.now.unix).unwrap()
     }
 
     pub fn wait(&self, id: JobId) -> Option<Wait> {

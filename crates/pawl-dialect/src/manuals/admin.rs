@@ -48,8 +48,8 @@ pub const QMGR: Manual = Manual {
         "Reads directives from -c, from standard input or at a prompt. A directive has the form\n\
          VERB OBJECT [NAME,...] [ATTRIBUTE[.RESOURCE] OPERATOR VALUE,...].\n\n\
          The verbs are create, delete, set, unset, list, print and active, and the objects are server,\n\
-         queue, node, resource, hook and sched. Both may be shortened. The operators are =, += and -=. The\n\
-         name @default means every object of its kind, and no name means those chosen with active.\n\n\
+         queue, node, resource, hook, qos and sched. Both may be shortened. The operators are =, += and -=.\n\
+         The name @default means every object of its kind, and no name means those chosen with active.\n\n\
          A semicolon separates directives, a backslash continues a line, and # starts a comment. What\n\
          print writes can be read back. `help OBJECT` lists the attributes of an object.\n\n\
          A hook's script and configuration go in and out with\n\

@@ -39,10 +39,8 @@ pub fn pairs(text: &str, is_name: impl Fn(&str) -> bool) -> Option<Vec<(String, 
 /// `-l`. A resource without a value is a flag that is set.
 pub fn resources(text: &str) -> Option<Vec<Edit>> {
     let pairs = pairs(text, |item| item.starts_with(char::is_alphabetic) && !item.contains(':'))?;
-    let edit = |(name, value): (String, Option<String>)| {
-        Edit::set(&format!("Resource_List.{name}"), value.unwrap_or("true".into()))
-    };
-    Some(pairs.into_iter().map(edit).collect())
+    let edits = |(name, value): (String, Option<String>)| extension(&name, value.as_deref().unwrap_or("true"));
+    Some(pairs.into_iter().flat_map(edits).collect())
 }
 
 impl<'a> Reader<'a> {
@@ -121,7 +119,10 @@ impl<'a> Reader<'a> {
             let refuse = |fault| complain(dialect, manual.name, "", &fault);
             let attribute = Object::Job.attribute(name.split('.').next().unwrap_or(&name)).map_err(refuse)?;
             match attribute.name {
-                "x" => edits.extend(value.split(';').map(extension)),
+                "x" => edits.extend(value.split(';').flat_map(|text| {
+                    let (name, value) = text.split_once([':', '=']).unwrap_or((text, "true"));
+                    extension(&name.to_ascii_lowercase(), value)
+                })),
                 "depend" => match depend::parse(&value) {
                     Ok(_) => edits.push(Edit::set("depend", value)),
                     Err(fault) if fault.cause == Cause::TooLarge => return Err(refuse(fault)),
@@ -142,12 +143,29 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// One of Maui's `-W x=NAME:VALUE`. It is asked for as a resource, so one that is not honoured is named.
-fn extension(text: &str) -> Edit {
-    let (name, value) = text.split_once([':', '=']).unwrap_or((text, "true"));
-    match name.to_ascii_lowercase().as_str() {
-        RESERVATION => Edit::set(RESERVATION, value.split('.').next().unwrap_or(value)),
-        name => Edit::set(&format!("Resource_List.{name}"), value),
+/// A resource, or one of Maui's `-W x=NAME:VALUE`. Those are asked for as resources, so one that is not honoured is named.
+fn extension(name: &str, value: &str) -> Vec<Edit> {
+    let resource = |name: &str, value: &str| Edit::set(&format!("Resource_List.{name}"), value);
+    match (name, value.split_once([':', ',']).unwrap_or((value, ""))) {
+        (RESERVATION, _) => vec![Edit::set(RESERVATION, value.split('.').next().unwrap_or(value))],
+        ("flags", (flag, name)) if flag.eq_ignore_ascii_case(RESERVATION) && !name.is_empty() => {
+            extension(RESERVATION, name)
+        }
+        ("flags", (flag, rest)) => {
+            let own = if flag.eq_ignore_ascii_case("restartable") {
+                Edit::set("Rerunable", "true")
+            } else {
+                resource(name, flag)
+            };
+            [own].into_iter().chain((!rest.is_empty()).then(|| extension(name, rest)).into_iter().flatten()).collect()
+        }
+        ("gres", _) => value
+            .split(['%', ','])
+            .map(|item| {
+                item.split_once(['+', ':']).map_or_else(|| resource(item, "1"), |(name, count)| resource(name, count))
+            })
+            .collect(),
+        _ => vec![resource(name, value)],
     }
 }
 

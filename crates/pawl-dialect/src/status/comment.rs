@@ -66,6 +66,13 @@ fn waiting(wait: &Wait, job: &Job) -> String {
         Wait::Unrouted => "Queue not an execution queue".into(),
         Wait::ReservationNotBegun => "Reservation has not begun.".into(),
         Wait::ArrayCap => "Number of concurrent running subjobs limit reached".into(),
+        Wait::Calendar { is_dedicated: true, would_cross: true } => "Job would cross dedicated time boundary".into(),
+        Wait::Calendar { is_dedicated: true, .. } => "Dedicated time conflict".into(),
+        Wait::Calendar { would_cross: true, .. } => "Job would cross a primetime boundary".into(),
+        Wait::Calendar { .. } => "Job's queue runs only in primetime, or only outside it".into(),
+        Wait::BelowThreshold => "Job is under job_sort_formula threshold value".into(),
+        Wait::Behind(first) => format!("Job would break strict sorted order, behind job {first}"),
+        Wait::Preempting => "Job waits for the jobs that it has preempted to end".into(),
         Wait::Limit(breach) => limit(breach, job),
         Wait::Pool { queue, shortage } => short(if queue.is_some() { "queue " } else { "server " }, shortage),
         Wait::Nodes { lack, never } => match lack {
@@ -86,7 +93,10 @@ fn waiting(wait: &Wait, job: &Job) -> String {
 
 fn limit(breach: &Breach, job: &Job) -> String {
     let (place, leading) = match &breach.queue {
-        Some(queue) => (format!("queue {queue}"), format!("Queue {queue}")),
+        Some(scope) => {
+            let place = pawl_model::limit::scope_in_words(scope);
+            (place.clone(), place.replacen('q', "Q", 1))
+        }
         None => ("server".into(), "Server".into()),
     };
     let party = breach.limit.party.word();
@@ -98,7 +108,7 @@ fn limit(breach: &Breach, job: &Job) -> String {
         (None, Party::Project, None) if breach.queue.is_some() => {
             format!("Project has reached queue {}'s running limit.", job.queue)
         }
-        (None, Party::Project, None) => "Project has reached server running limit.".into(),
+        (None, _, None) => "Project has reached server running limit.".into(),
         (Some(resource), Party::Everyone, _) => format!("would exceed overall limit on resource {resource} in {place}"),
         (Some(resource), _, Some(name)) => {
             format!("would exceed {party} {name}'s limit on resource {resource} in {place}")

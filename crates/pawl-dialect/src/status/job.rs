@@ -290,6 +290,7 @@ fn openpbs_tail(status: &mut Status, view: &JobView, audience: &Audience) {
     let job = &*view.job;
     let attempts = Some(job.attempts).filter(|attempts| *attempts > 0);
     status.number("run_count", attempts);
+    view.estimate.into_iter().for_each(|start| status.push("estimated", Some("start_time".into()), Shown::Date(start)));
     let has_staged = job.settings.get("stageout").and(job.end()).and_then(|end| end.run.as_ref());
     status.number("Stageout_status", has_staged.map(|run| run.undelivered.is_none()));
     status.number("Exit_status", exit_status(job, Dialect::OpenPbs));

@@ -149,7 +149,7 @@ impl Layout {
         let [limit, mut used] = self.times(job, audience);
         if self.start_times {
             let layout = |start| if start - audience.now < 86_400 { "%H:%M" } else { "%m/%d" };
-            used = job.not_before.map_or("--".into(), |start| clock::format(start, layout(start)));
+            used = view.estimate.or(job.not_before).map_or("--".into(), |start| clock::format(start, layout(start)));
         }
         let memory = totals.get("mem").map_or(BLANK.into(), |size| self.unit.show(size));
         text + &format!("{memory:>6.6} {limit:>5.5} {} {used:>5.5}", job::state_letter(view, audience.dialect))

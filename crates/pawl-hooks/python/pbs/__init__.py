@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import Any, cast
 
 from . import cluster, objects
 from .values import (
@@ -95,11 +95,11 @@ class Event:
         raise SystemExit(ecode)
 
 
-_event: Event
+_event: Any = None
 
 
 def event() -> Event:
-    return _event
+    return cast(Event, _event)
 
 
 def server() -> objects.Server:

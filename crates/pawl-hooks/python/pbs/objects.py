@@ -106,7 +106,8 @@ class Resources:
         return [(name, self[name]) for name in self._all()]
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default
+        found = self[name]
+        return default if found is None else found
 
 
 class Job(Record):

@@ -1,6 +1,6 @@
 //! From the resources that a job lists to its demand.
 
-use super::{Chunk, Demand, Spread};
+use super::{Chunk, Demand, Extras, Spread};
 use crate::bounds;
 use crate::fault::{Cause, Fault};
 use crate::resource::{Catalog, Resources, Role};
@@ -49,6 +49,8 @@ impl Site<'_> {
             self.read_place(place, &mut demand)?;
         }
         demand.exclusive |= listed.text("naccesspolicy").is_some_and(|policy| **policy == *"singlejob");
+        demand.extras = Some(self.read_extras(&listed)?).filter(|extras| *extras != Extras::default()).map(Box::new);
+        check_times(asked, &mut listed)?;
         demand.pooled = self.of_role(&listed, |role| role == Role::Pooled);
         // A default says nothing of a resource that the chunks name themselves.
         for (name, _) in self.defaults.iter() {
@@ -57,6 +59,27 @@ impl Site<'_> {
             }
         }
         Ok((listed, demand))
+    }
+
+    fn read_extras(&self, listed: &Resources) -> Result<Extras, Fault> {
+        let own = |name| listed.text(name).filter(|_| self.catalog.site_resource(name).is_none());
+        let words =
+            |name| Vec::from_iter(own(name).iter().flat_map(|text| text.split([':', '+', ','])).map(crate::Name::from));
+        let mut one_of = words("nodeset");
+        if let Some(text) = own("nodeset") {
+            let is_understood = one_of.len() > 2 && one_of[..2].join(":").eq_ignore_ascii_case("oneof:feature");
+            is_understood
+                .then(|| drop(one_of.drain(..2)))
+                .ok_or_else(|| Fault::bad_value("nodeset", text, "ONEOF:FEATURE:A:B").about("Resource_List.nodeset"))?;
+        }
+        Ok(Extras {
+            qos: own("qos").cloned(),
+            is_preemptee: own("flags").is_some(),
+            is_for_one_user: own("naccesspolicy").is_some_and(|policy| **policy == *"singleuser"),
+            partitions: words("partition"),
+            hosts: words("hostlist"),
+            one_of,
+        })
     }
 
     fn of_role(&self, resources: &Resources, wanted: impl Fn(Role) -> bool) -> Resources {
@@ -185,6 +208,31 @@ impl Site<'_> {
             _ => Ok(()),
         }
     }
+}
+
+/// A job that may shrink gets its walltime when it starts.
+fn check_times(asked: &Resources, listed: &mut Resources) -> Result<(), Fault> {
+    let [least, most, soft, hard] =
+        ["min_walltime", "max_walltime", "soft_walltime", "walltime"].map(|name| listed.amount(name));
+    let (name, hint) = match least {
+        None if asked.has("max_walltime") => ("max_walltime", "max_walltime needs min_walltime"),
+        None if asked.has("soft_walltime") && hard.is_some() && soft > hard => {
+            ("soft_walltime", "soft_walltime cannot be above walltime")
+        }
+        None => return Ok(()),
+        Some(_) if asked.has("walltime") || asked.has("soft_walltime") => {
+            ("min_walltime", "min_walltime takes the place of walltime and soft_walltime")
+        }
+        Some(_) if most.is_some() && least > most => ("min_walltime", "min_walltime cannot be above max_walltime"),
+        Some(_) => {
+            listed.remove("walltime").into_iter().for_each(|usual| {
+                listed.set_default(&"max_walltime".into(), &usual.with_amount(usual.amount().max(least).unwrap_or(0)))
+            });
+            listed.remove("soft_walltime");
+            return Ok(());
+        }
+    };
+    Err(Fault::new(Cause::BadValue, hint).about(format!("Resource_List.{name}")))
 }
 
 #[cfg(test)]

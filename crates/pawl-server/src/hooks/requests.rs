@@ -2,14 +2,14 @@
 
 use crate::Shared;
 use crate::engine::Message;
-use pawl_core::{Cluster, History};
+use pawl_core::Cluster;
 use pawl_hooks::changed_variables;
 use pawl_model::access::{Caller, Rank};
 use pawl_model::attribute::Object;
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::hook::Content;
-use pawl_model::id::{JobId, JobRef};
+use pawl_model::id::JobRef;
 use pawl_model::job::Job;
 use pawl_model::request::{Action, Booking, Command, Reply, Submission, Token};
 use pawl_model::settings::Edit;
@@ -165,15 +165,7 @@ impl Hearing {
     async fn find(&self, name: JobRef) -> Judged<Arc<Job>> {
         let (shared, cluster) = (self.shared.clone(), self.cluster.clone());
         let resolve = move || {
-            shared.archives.read(|stored| {
-                let find =
-                    |id: JobId| match (cluster.job(id), stored.ended(id)?, id.index.zip(cluster.job(id.parent()))) {
-                        (Some(live), ..) => Ok(Some(live.clone())),
-                        (None, None, Some((index, array))) => Ok(Some(Arc::new(array.element(index)))),
-                        (None, ended, _) => Ok(ended),
-                    };
-                cluster.resolve(&name, pawl_host::now(), find)
-            })
+            shared.archives.read(|stored| cluster.resolve(&name, pawl_host::now(), |id| cluster.find(id, stored)))
         };
         Ok(spawn_blocking(resolve).await?)
     }

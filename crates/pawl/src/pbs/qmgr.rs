@@ -102,7 +102,7 @@ impl Manager<'_, '_> {
         let is_read = matches!(request.verb, Verb::List | Verb::Print);
         if names.is_empty()
             && (matches!(request.object, Object::Server | Object::Scheduler)
-                || (is_read && matches!(request.object, Object::Resource | Object::Hook)))
+                || (is_read && matches!(request.object, Object::Resource | Object::Hook | Object::Qos)))
         {
             names.push(None);
         }

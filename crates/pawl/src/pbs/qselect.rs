@@ -23,6 +23,7 @@ pub fn run(call: &mut Call) -> Outcome {
         users: super::qstat::owners(arguments),
         ended: if arguments.has_any(&["x", "H"]) { Ended::Kept } else { dialect.pick(Ended::Hidden, Ended::Recent) },
         elements: unfolds,
+        estimates: false,
         details: false,
     };
     let hides_ended = query.ended == Ended::Hidden;

@@ -18,12 +18,15 @@ const ALTERNATIVE: &[&str] = &["a", "G", "H", "i", "M", "n", "r", "R", "s", "T",
 const MAIN: &[&str] = &["Job_Name", "Job_Owner", "resources_used", "job_state", "queue", "exec_host"];
 
 pub fn run(call: &mut Call) -> Outcome {
-    // `-F` is OpenPBS's alone, so beside it `-x` has OpenPBS's meaning.
+    // `-F` and `-T` are OpenPBS's alone. Beside `-F`, `-x` has OpenPBS's meaning.
     let dialect = if call.arguments.has("F") { Dialect::OpenPbs } else { call.dialect() };
     let letters = call.arguments.values("W").into_iter().map(|letters| format!("-{letters}").into());
     call.arguments = call.manual.parse(dialect, letters.chain(call.typed.iter().cloned()))?;
     let format = Format::chosen(call, call.arguments.has("xml"))?;
     check_options(call, &format)?;
+    if call.arguments.has("T") {
+        call.audience.dialect = Dialect::OpenPbs;
+    }
     let is_full = call.arguments.has("f") || format != Format::Text;
     let report = |names| is_full.then(|| Report::new(names, format.clone(), !call.arguments.has_any(&["w", "1"])));
     if call.arguments.has("B") {
@@ -180,6 +183,7 @@ fn show_jobs(call: &mut Call, mut report: Option<Report>) -> Outcome {
         },
         elements: arguments.has("t"),
         details: report.is_some(),
+        estimates: arguments.has("T"),
     })?;
     let comment =
         if layout.alternative { call.server()?.server.settings.text("comment").map(String::from) } else { None };

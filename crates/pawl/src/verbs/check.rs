@@ -16,15 +16,24 @@ pub const MANUAL: Manual = Manual {
     name: "pawl check",
     summary: "say how a script is read and whether it could run, without submitting it",
     description: "Takes what qsub takes. Prints the job that it would make, every error and warning with its\n\
-                  line, and whether a queue takes the job and any nodes could run it.\n\n\
+                  line, whether a queue takes the job and any nodes could run it, and when it would start.\n\n\
                   The status is 0 if the job could run, now or later, and 1 if it could not.",
     options: &[QSUB.options[0], QSUB.options[1], &[opt("json", "", "Print the findings as JSON.")]],
     ..QSUB
 };
 
 /// What the job would have only because it was rehearsed.
-const UNTOLD: &[&str] =
-    &["job_state", "server", "substate", "comment", "Variable_List", "Submit_arguments", "submit_args", "queue_rank"];
+const UNTOLD: &[&str] = &[
+    "job_state",
+    "server",
+    "substate",
+    "comment",
+    "Variable_List",
+    "Submit_arguments",
+    "submit_args",
+    "queue_rank",
+    "estimated",
+];
 
 pub fn run(call: &mut Call) -> Outcome {
     let is_json = call.arguments.has("json");
@@ -47,7 +56,7 @@ pub fn run(call: &mut Call) -> Outcome {
     call.console.status = i32::from(!can_run);
     if is_json {
         let job = status.as_ref().map(json::object);
-        let findings = serde_json::json!({"can_run": can_run, "verdict": verdict, "errors": errors, "warnings": warnings, "job": job, "lines": draft.lines});
+        let findings = serde_json::json!({"can_run": can_run, "estimated_start": view.as_ref().and_then(|view| view.estimate), "verdict": verdict, "errors": errors, "warnings": warnings, "job": job, "lines": draft.lines});
         return call.console.print(&format!("{findings:#}\n"));
     }
     let mut lines = status.map(|status| attribute_lines(&status, &draft)).unwrap_or_default();
@@ -88,7 +97,14 @@ fn verdict(view: Option<&JobView>) -> (bool, String) {
             (false, format!("Queue {queue} would take the job, but it could never run: {lack}."))
         }
         (_, Some(why)) => {
-            (view.job.end().is_none(), format!("Queue {queue} would take the job, but it would not start now. {why}"))
+            let when = view
+                .estimate
+                .map(|start| format!(" (estimated start: {})", pawl_dialect::clock::long(start)))
+                .unwrap_or_default();
+            (
+                view.job.end().is_none(),
+                format!("Queue {queue} would take the job, but it would not start now{when}. {why}"),
+            )
         }
         (_, None) => (true, format!("Queue {queue} would take the job, and it could start now.")),
     }

@@ -24,7 +24,7 @@ pub fn find<'a>(object: Object, known: &'a [Status], name: Option<&str>) -> Resu
     let cause = match object {
         Object::Queue => Cause::UnknownQueue,
         Object::Node => Cause::UnknownNode,
-        Object::Resource => Cause::UnknownResource,
+        Object::Resource | Object::Qos => Cause::UnknownResource,
         Object::Scheduler => Cause::UnknownScheduler,
         Object::Hook => {
             return found.map(std::slice::from_ref).ok_or_else(|| Fault::new(Cause::BadHook, "hook not found"));
@@ -74,6 +74,14 @@ impl Manager<'_, '_> {
             }
             Object::Resource => self.call.resources()?.iter().map(cluster::resource).collect(),
             Object::Hook => self.hooks("")?.iter().map(|hook| show::hook(hook)).collect(),
+            Object::Qos => self
+                .call
+                .server()?
+                .server
+                .qos
+                .iter()
+                .map(|(name, settings)| Status::of(object, name, settings))
+                .collect(),
             Object::Scheduler => vec![cluster::scheduler(&*self.call.server()?)],
             _ => vec![cluster::server(&*self.call.server()?, dialect)],
         })
@@ -92,7 +100,7 @@ impl Manager<'_, '_> {
         };
         let mut text = String::new();
         if (*verb, *object) == (Verb::Print, Object::Server) && edits.is_empty() {
-            for part in [Object::Resource, Object::Queue] {
+            for part in [Object::Resource, Object::Qos, Object::Queue] {
                 let statuses = self.statuses(part, Verb::Print)?;
                 text += if statuses.is_empty() { "" } else { show::heading(part) };
                 text.extend(statuses.iter().map(|status| show::printed(part, status)));

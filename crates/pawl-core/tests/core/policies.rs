@@ -1,0 +1,320 @@
+//! Each policy, on two nodes of four CPUs.
+
+use crate::world::{World, edits, submission};
+use pawl_model::attribute::Object;
+use pawl_model::fault::Cause;
+use pawl_model::id::JobId;
+use pawl_model::request::{Action, Command, Reply, Verb};
+use pawl_model::run::Outcome;
+use pawl_model::settings::Edit;
+use pawl_model::view::{Lack, Wait};
+
+const WHOLE: &str = "select=2:ncpus=4";
+
+fn with(settings: &str) -> World {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Scheduler, "", settings);
+    world
+}
+
+fn with_express(settings: &str) -> World {
+    let mut world = with(settings);
+    world.manage(Verb::Create, Object::Queue, "express", "queue_type=e Priority=200 enabled=t started=t");
+    world
+}
+
+fn node_of(world: &World, id: JobId) -> String {
+    world.job(id).running().unwrap().first_node().to_string()
+}
+
+fn order(world: &World) -> Vec<u64> {
+    world
+        .core
+        .cluster()
+        .line(&crate::world::caller("admin"), world.now.unix)
+        .iter()
+        .map(|standing| standing.job.number)
+        .collect()
+}
+
+#[test]
+fn only_what_ends_in_time_passes_the_first_job() {
+    let mut world = World::new();
+    let jobs = [
+        "ncpus=4 walltime=100",
+        "select=2:ncpus=4 walltime=50",
+        "ncpus=2 walltime=101",
+        "ncpus=2 walltime=100",
+        "ncpus=1",
+    ]
+    .map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "RQQRQ");
+    assert_eq!(world.wait(jobs[2]), Some(Wait::Nodes { lack: Lack::Reserved, never: false }));
+    let (now, late) = (world.now.unix, world.why(jobs[2]));
+    assert_eq!(
+        (late.view.estimate, late.place, &late.advice[0]),
+        (Some(now + 150), Some((2, 3)), &("walltime=00:01:40".into(), now))
+    );
+    world.act(jobs[1], Action::Hold(pawl_model::job::Holds::USER));
+    assert_eq!(world.states(&jobs), "RHRRQ");
+}
+
+#[test]
+fn a_job_that_cannot_run_or_that_a_limit_blocks_reserves_nothing() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "max_run=[u:anna=1]");
+    let [running, hopeless, limited] = ["ncpus=4 walltime=100", "ncpus=5", WHOLE].map(|words| world.submit(words));
+    let also_hopeless = world.submit_as("bert", "select=3:ncpus=4");
+    let long = world.submit_as("bert", "ncpus=4 walltime=1000");
+    assert_eq!(world.states(&[running, hopeless, limited, also_hopeless, long]), "RQQQR");
+}
+
+#[test]
+fn the_depth_says_how_many_jobs_have_room_kept() {
+    for (depth, states) in [(1, "RRQQR"), (2, "RRQQQ")] {
+        let mut world = World::new();
+        world.manage(Verb::Set, Object::Server, "", &format!("backfill_depth={depth}"));
+        let jobs = [
+            "ncpus=4 walltime=100",
+            "ncpus=3 walltime=200",
+            "ncpus=4 walltime=500",
+            "ncpus=4 walltime=500",
+            "ncpus=1 walltime=900",
+        ]
+        .map(|words| world.submit(words));
+        assert_eq!(world.states(&jobs), states);
+    }
+}
+
+#[test]
+fn jobs_without_a_walltime_neither_stall_the_queue_nor_starve_a_wide_job() {
+    let mut world = World::new();
+    let endless = world.submit("");
+    let wide = world.submit(WHOLE);
+    world.pass(1000);
+    let mut stream: Vec<JobId> = (0..2).map(|_| world.submit("")).collect();
+    assert_eq!(world.states(&stream), "RR");
+    world.exit(endless, 0);
+    for _ in 0..2 {
+        stream.push(world.submit(""));
+        world.pass(10);
+        world.exit(stream.remove(0), 0);
+    }
+    assert_eq!((world.states(&[wide]), world.states(&stream)), ("R".into(), "QQ".into()));
+}
+
+#[test]
+fn a_formula_keys_weights_and_classes_order_the_line() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Qos, "high", "Priority=1 acl_users=anna");
+    world.submit(WHOLE);
+    ["ncpus=1 walltime=100", "ncpus=3 walltime=1000", "ncpus=2 walltime=10"].iter().for_each(|words| {
+        world.submit(words);
+    });
+    world.pass(60);
+    let mut under = |edit: Edit| {
+        let reply = world.ask(
+            "admin",
+            Command::Manage { verb: Verb::Set, object: Object::Scheduler, name: String::new(), edits: vec![edit] },
+        );
+        (reply == Reply::DONE).then(|| order(&world))
+    };
+    assert_eq!(under(Edit::set("job_sort_key", "ncpus HIGH")), Some(vec![3, 4, 2]));
+    assert_eq!(under(Edit::set("xfactorweight", "1")), Some(vec![4, 2, 3]));
+    assert_eq!(under(Edit::set("job_sort_formula", "100 / ncpus")), Some(vec![2, 4, 3]));
+    assert_eq!(under(Edit::set("job_sort_formula", "100 / npcus")), None);
+    world.submit("ncpus=4 qos=high");
+    world.act(JobId::whole(3), Action::Alter(edits(Object::Job, "system_priority=1")));
+    assert_eq!(order(&world), [3, 5, 2, 4]);
+    assert!(
+        matches!(world.ask("bert", submission("qos=high")), Reply::Refused(fault) if fault.cause == Cause::Unauthorized)
+    );
+}
+
+#[test]
+fn usage_counts_gpus_goes_by_group_first_fades_and_outlives_the_server() {
+    let mut world = with("fair_share=true fairshare_entity=account,user fairshare_decay_time=1000");
+    world.manage(Verb::Set, Object::Node, "n1", "resources_available.ngpus=1");
+    let used = [("anna", "ngpus=1 Account_Name=x"), ("bert", "ncpus=4 Account_Name=y")]
+        .map(|(user, words)| world.submit_as(user, words));
+    world.pass(100);
+    used.into_iter().for_each(|job| world.exit(job, 0));
+    world.manage(Verb::Set, Object::Server, "", "scheduling=false");
+    [("anna", "x"), ("cleo", "x"), ("bert", "y")].into_iter().for_each(|(user, account)| {
+        world.submit_as(user, &format!("Account_Name={account}"));
+    });
+    world.crash();
+    assert_eq!(order(&world), [5, 4, 3]);
+    let usage = |world: &World| world.core.cluster().shares(world.now.unix)[0].usage;
+    assert_eq!(usage(&world), 1073);
+    world.pass(2000);
+    assert_eq!(usage(&world), 268);
+}
+
+#[test]
+fn a_job_over_a_soft_limit_runs_last_and_can_be_preempted() {
+    let mut world = with("preempt_prio=express_queue,normal_jobs,server_softlimits");
+    world.manage(Verb::Set, Object::Server, "", "max_run_soft=[u:PBS_GENERIC=1]");
+    let greedy = [(); 3].map(|()| world.submit("ncpus=4"));
+    assert_eq!(world.states(&greedy), "RRQ");
+    let modest = world.submit_as("bert", "ncpus=4");
+    assert_eq!((world.states(&greedy), world.states(&[modest])), ("RSQ".into(), "R".into()));
+}
+
+#[test]
+fn preemption_takes_the_fewest_victims_and_then_the_smallest() {
+    let mut world = with_express("preempt_order=S");
+    let jobs = ["ncpus=1", "ncpus=1", "ncpus=2", "ncpus=4"].map(|words| world.submit(words));
+    world.submit("ncpus=2 queue=express");
+    assert_eq!(world.states(&jobs), "RRSR");
+    world.submit("ncpus=4 queue=express");
+    assert_eq!(world.states(&jobs), "RRSS");
+}
+
+#[test]
+fn each_victim_goes_in_the_first_way_that_suits_it() {
+    let mut world = with_express("preempt_order=CRD preempt_grace=30");
+    let jobs = ["ncpus=4", "ncpus=3 Rerunable=false", "Checkpoint=enabled"].map(|words| world.submit(words));
+    let saved = world.job(jobs[2]).run_id();
+    world.apply(pawl_core::Input::Report("n2".into(), pawl_model::run::Report::Started(saved, Default::default())));
+    let urgent = world.submit(&format!("{WHOLE} queue=express"));
+    let rival = world.submit_as("bert", "walltime=100");
+    assert_eq!(
+        (world.states(&jobs), world.wait(urgent), world.states(&[rival])),
+        ("QFR".into(), Some(Wait::Preempting), "Q".into())
+    );
+    assert_eq!(world.job(jobs[1]).end().unwrap().outcome, Outcome::Aborted("it was preempted by job 4".into()));
+    let image = pawl_model::checkpoint::Image {
+        node: "n2".into(),
+        scratch: String::new(),
+        session: 1,
+        usage: Default::default(),
+    };
+    world.end_run_with(saved, Outcome::Checkpointed(Box::new(image)));
+    assert_eq!(world.states(&[jobs[2], urgent]), "QR");
+}
+
+#[test]
+fn a_victim_that_holds_the_gpu_is_requeued_and_not_suspended() {
+    let mut world = with_express("preempt_order=SR");
+    world.manage(Verb::Set, Object::Node, "n1", "resources_available.ngpus=1");
+    let jobs = ["ngpus=1", "ngpus=1 queue=express"].map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "QR");
+}
+
+#[test]
+fn nodes_are_chosen_by_the_rule_and_gpu_nodes_last() {
+    for (rule, expected) in [("first", "n1 n1"), ("spread", "n1 n1"), ("pack", "n2 n2")] {
+        let mut world = with(&format!("node_allocation={rule}"));
+        world.submit("select=1:ncpus=2:host=n2");
+        assert_eq!(
+            [(); 2]
+                .map(|()| {
+                    let job = world.submit("");
+                    node_of(&world, job)
+                })
+                .join(" "),
+            expected
+        );
+    }
+    let mut world = with("node_allocation=spread");
+    assert_eq!(
+        [(); 2].map(|()| {
+            let job = world.submit("");
+            node_of(&world, job)
+        }),
+        ["n1", "n2"]
+    );
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Node, "n1", "resources_available.ngpus=1");
+    assert_eq!(
+        [(); 2].map(|()| {
+            let job = world.submit("ncpus=4");
+            node_of(&world, job)
+        }),
+        ["n2", "n1"]
+    );
+}
+
+#[test]
+fn a_job_waits_for_one_placement_set_unless_none_could_hold_it() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Resource, "rack", "type=string flag=h");
+    ["n1", "n2"]
+        .into_iter()
+        .for_each(|node| world.manage(Verb::Set, Object::Node, node, &format!("resources_available.rack={node}")));
+    world.manage(Verb::Set, Object::Server, "", "node_group_enable=true node_group_key=rack");
+    let jobs = ["select=1:host=n1", "select=1:host=n2", "select=4:ncpus=1", "select=5:ncpus=1"]
+        .map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "RRQR");
+}
+
+#[test]
+fn a_node_can_be_kept_to_one_user() {
+    let mut world = World::new();
+    let jobs = [("anna", "naccesspolicy=singleuser"), ("bert", ""), ("anna", ""), ("anna", "hostlist=n2")]
+        .map(|(user, words)| world.submit_as(user, words));
+    assert_eq!(jobs.map(|job| node_of(&world, job)), ["n1", "n2", "n1", "n2"]);
+}
+
+/// The world begins on Friday 15 January 2027 at 08:00.
+#[test]
+fn dedicated_time_and_prime_time_open_and_close_queues() {
+    let mut world = with("dedicated_time=2027-01-15T09:00/2027-01-15T10:00 holidays=2027-01-18");
+    world.ask(
+        "admin",
+        Command::Manage {
+            verb: Verb::Set,
+            object: Object::Scheduler,
+            name: String::new(),
+            edits: vec![Edit::set("prime_time", "Mon-Fri 08:00-18:00")],
+        },
+    );
+    ["dedicated", "np_night", "p_day"]
+        .into_iter()
+        .for_each(|queue| world.manage(Verb::Create, Object::Queue, queue, "queue_type=e enabled=t started=t"));
+    let start = world.now.unix;
+    let jobs = [
+        "walltime=3600",
+        "walltime=3601",
+        "walltime=60 queue=dedicated",
+        "walltime=60 queue=np_night",
+        "min_walltime=60 max_walltime=9000",
+    ]
+    .map(|words| world.submit(words));
+    assert_eq!((world.states(&jobs), world.job(jobs[4]).walltime()), ("RQQQR".into(), Some(3600)));
+    assert_eq!([1, 2, 3].map(|job| world.why(jobs[job]).view.estimate.unwrap() - start), [7200, 3600, 36_000]);
+    world.pass(3600);
+    assert_eq!(world.states(&jobs), "RQRQR");
+    world.pass(86_400);
+    let daytime = world.submit("walltime=60 queue=p_day");
+    assert_eq!(world.why(daytime).view.estimate, Some(start + 4 * 86_400));
+}
+
+#[test]
+fn a_job_shrinks_into_the_gap_and_a_soft_walltime_counts_for_plans() {
+    let mut world = World::new();
+    let jobs = [
+        "ncpus=4 walltime=100",
+        "select=2:ncpus=4 walltime=50",
+        "min_walltime=20 max_walltime=500",
+        "min_walltime=200",
+    ]
+    .map(|words| world.submit(words));
+    let soft = world.submit_as("admin", "walltime=500 soft_walltime=100");
+    assert_eq!(
+        (world.states(&jobs), world.job(jobs[2]).walltime(), world.states(&[soft])),
+        ("RQRQ".into(), Some(100), "R".into())
+    );
+    assert!(matches!(world.ask("anna", submission("soft_walltime=1")), Reply::Refused(_)));
+}
+
+#[test]
+fn after_a_fault_a_nodes_jobs_go_on_in_their_old_order() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Node, "n2", "state=offline");
+    let jobs = [(); 4].map(|()| world.submit("ncpus=2"));
+    world.reboot("n1");
+    world.connect("n1");
+    assert_eq!((world.states(&jobs), world.job(jobs[0]).attempts), ("RRQQ".into(), 2));
+}

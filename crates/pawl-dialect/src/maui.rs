@@ -1,0 +1,148 @@
+//! Maui's layouts.
+
+pub mod cluster;
+pub mod jobs;
+pub mod shares;
+
+use crate::clock;
+use pawl_model::job::{Holds, Job, Stage};
+use pawl_model::outlook::Standing;
+use pawl_model::value::parse_duration;
+use pawl_model::view::{JobView, NodeView, Wait};
+use pawl_model::{Name, Time};
+
+/// What the listings are made from.
+pub struct Scene {
+    /// With an array as its elements; the waiting ones in their order.
+    pub jobs: Vec<(JobView, Option<Standing>)>,
+    pub nodes: Vec<NodeView>,
+    pub server: Name,
+    pub now: Time,
+}
+
+/// `[D:]HH:MM:SS`, or `INFINITY`.
+pub fn duration(seconds: Option<Time>) -> String {
+    let Some(signed) = seconds.filter(|seconds| seconds.abs() < 100 * 86_400) else { return "INFINITY".into() };
+    let (sign, seconds) = (if signed < 0 { "-" } else { "" }, signed.abs());
+    let hours = match (seconds / 86_400, seconds / 3600 % 24) {
+        (0, 0) => "00".into(),
+        (0, hours) => hours.to_string(),
+        (days, hours) => format!("{days}:{hours:02}"),
+    };
+    format!("{sign}{hours}:{:02}:{:02}", seconds / 60 % 60, seconds % 60)
+}
+
+pub fn date(time: Time) -> String {
+    clock::format(time, "%a %b %e %H:%M:%S")
+}
+
+/// `[HH[:MM[:SS]]][_MO[/DD[/YY]]]` or `+DURATION`. What is left out of a date is today's.
+pub fn parse_time(text: &str, now: Time) -> Option<Time> {
+    if let Some(ahead) = text.strip_prefix('+') {
+        return Some(now + parse_duration(ahead)? as Time);
+    }
+    let numbers = |text: &str, mark| {
+        text.split(mark)
+            .filter(|_| !text.is_empty())
+            .map(|number| number.parse().ok())
+            .collect::<Option<Vec<i16>>>()
+            .filter(|all| all.len() <= 3)
+    };
+    let (time, day) = text.split_once('_').unwrap_or((text, ""));
+    let (time, day, today) =
+        (numbers(time, ':')?, numbers(day, '/')?, clock::in_zone(now, jiff::tz::TimeZone::system()));
+    let part = |all: &[i16], position: usize, usual: i8| {
+        all.get(position).map_or(Some(usual), |number| (*number).try_into().ok())
+    };
+    let year = day.get(2).map_or(today.year(), |year| if *year < 100 { year + 2000 } else { *year });
+    let moment = jiff::civil::DateTime::new(
+        year,
+        part(&day, 0, today.month())?,
+        part(&day, 1, today.day())?,
+        part(&time, 0, 0)?,
+        part(&time, 1, 0)?,
+        part(&time, 2, 0)?,
+        0,
+    );
+    Some(moment.ok()?.to_zoned_datetime(jiff::tz::TimeZone::system()).ok()?.timestamp().as_second())
+        .filter(|_| !text.is_empty())
+}
+
+pub fn procs(job: &Job) -> u64 {
+    job.demand.totals().amount("ncpus").unwrap_or(0)
+}
+
+pub fn limit(job: &Job) -> Option<Time> {
+    job.walltime().or(job.resources.amount("min_walltime")).map(|seconds| seconds as Time)
+}
+
+pub fn qos(job: &Job) -> &str {
+    job.demand.extras().qos.as_deref().unwrap_or("DEFAULT")
+}
+
+/// Whether it waits for nothing but room.
+pub fn is_idle(view: &JobView) -> bool {
+    view.job.is_eligible()
+        && matches!(
+            view.wait,
+            None | Some(
+                Wait::Nodes { never: false, .. }
+                    | Wait::Pool { .. }
+                    | Wait::Behind(_)
+                    | Wait::Preempting
+                    | Wait::SchedulingOff
+            )
+        )
+}
+
+pub fn state(view: &JobView) -> &'static str {
+    let job = &view.job;
+    match job.stage() {
+        Stage::Running if job.running().is_some_and(|run| run.process.is_none()) => "Starting",
+        Stage::Running | Stage::Exiting | Stage::Begun => "Running",
+        Stage::Suspended => "Suspended",
+        Stage::Held if job.holds.includes(Holds::USER) => "UserHold",
+        Stage::Held if job.holds.includes(Holds::SYSTEM) => "SystemHold",
+        Stage::Held if !job.holds.is_empty() => "BatchHold",
+        Stage::Held => "Hold",
+        Stage::Deferred => "NotQueued",
+        Stage::Queued if job.not_before.is_some() || matches!(view.wait, Some(Wait::Nodes { never: true, .. })) => {
+            "Deferred"
+        }
+        Stage::Queued => "Idle",
+        Stage::Ended => "Completed",
+    }
+}
+
+fn percent(part: u64, whole: u64) -> f64 {
+    100.0 * part as f64 / whole.max(1) as f64
+}
+
+/// A count of one turns the final `s` into a blank.
+fn counted(count: usize, what: &str) -> String {
+    format!("{count} {what}{}", if count == 1 { ' ' } else { 's' })
+}
+
+impl Scene {
+    /// Busy and all, of the processors and then of the nodes that are up.
+    fn load(&self) -> [(u64, u64); 2] {
+        let up = || {
+            self.nodes
+                .iter()
+                .filter(|view| view.node.boards.is_empty() && (view.node.takes_jobs() || !view.tenants.is_empty()))
+        };
+        [
+            (up().map(cluster::busy_cpus).sum(), up().map(|view| view.node.capacity("ncpus")).sum()),
+            (up().filter(|view| cluster::busy_cpus(view) > 0).count() as u64, up().count() as u64),
+        ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn durations_are_mauis() {
+        let shown = [1800, 3600, 36_000, 90_000, -10, 100 * 86_400].map(|seconds| super::duration(Some(seconds)));
+        assert_eq!(shown, ["00:30:00", "1:00:00", "10:00:00", "1:01:00:00", "-00:00:10", "INFINITY"]);
+    }
+}

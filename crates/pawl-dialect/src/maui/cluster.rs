@@ -1,0 +1,249 @@
+//! `checknode`, `showbf`, `showres`, and the parts of `diagnose` that list nodes and reservations.
+
+use super::{Scene, date, duration, limit, procs};
+use crate::printable;
+use pawl_model::outlook::Opening;
+use pawl_model::reservation::Reservation;
+use pawl_model::run::Share;
+use pawl_model::view::{NodeView, ReservationView};
+use pawl_model::{Name, Time};
+use std::collections::BTreeMap;
+
+pub(super) fn busy_cpus(view: &NodeView) -> u64 {
+    view.tenants.iter().filter(|tenant| !tenant.is_suspended()).map(|tenant| tenant.cpus.len() as u64).sum()
+}
+
+fn node_state(view: &NodeView) -> &'static str {
+    match (view.node.connected, view.node.takes_jobs(), busy_cpus(view)) {
+        (false, ..) => "Down",
+        (_, false, 0) => "Drained",
+        (_, false, _) => "Draining",
+        (.., 0) => "Idle",
+        (.., busy) if busy < view.node.capacity("ncpus") => "Running",
+        _ => "Busy",
+    }
+}
+
+fn bracketed(words: &[Name]) -> String {
+    if words.is_empty() { "[NONE]".into() } else { words.iter().map(|word| format!("[{word}]")).collect() }
+}
+
+fn megabytes(view: &NodeView) -> [u64; 2] {
+    let held = view.tenants.iter().filter_map(|tenant| tenant.takes.amount("mem")).sum();
+    [view.node.available("mem").and_then(|size| size.amount()).unwrap_or(0), held].map(|bytes| bytes >> 20)
+}
+
+/// As `setres` and `releaseres` know it.
+pub fn reservation_id(held: &Reservation) -> String {
+    format!(
+        "{}.0",
+        held.settings.text("Reserve_Name").filter(|_| held.settings.is_on("admits_any_queue")).unwrap_or(&held.name)
+    )
+}
+
+/// A job's or a reservation's hold on nodes.
+struct Tenure<'a> {
+    id: String,
+    kind: &'static str,
+    state: char,
+    start: Time,
+    end: Option<Time>,
+    shares: &'a [Share],
+    size: (u64, u64),
+}
+
+fn cpus(share: &Share) -> u64 {
+    share.takes.amount("ncpus").unwrap_or(0)
+}
+
+impl Scene {
+    fn tenures<'a>(&'a self, reservations: &'a [ReservationView]) -> Vec<Tenure<'a>> {
+        let size = |shares: &[Share]| {
+            (
+                std::collections::BTreeSet::from_iter(shares.iter().map(|share| &share.node)).len() as u64,
+                shares.iter().map(cpus).sum(),
+            )
+        };
+        let of_jobs = self.jobs.iter().filter_map(|(view, standing)| {
+            let (job, id) = (&*view.job, view.job.id.to_string());
+            let (state, start, shares, size) = match job.running() {
+                Some(run) => ('R', run.started, &run.shares[..], size(&run.shares)),
+                None => (
+                    'I',
+                    view.estimate.filter(|_| standing.as_ref().is_some_and(|standing| standing.is_reserved))?,
+                    &[][..],
+                    (job.demand.chunk_count(), procs(job)),
+                ),
+            };
+            Some(Tenure { id, kind: "Job", state, start, end: limit(job).map(|limit| start + limit), shares, size })
+        });
+        let own = reservations.iter().map(|view| (&view.reservation, view.reservation.next()));
+        of_jobs
+            .chain(own.map(|(held, next)| Tenure {
+                id: reservation_id(held),
+                kind: "User",
+                state: '-',
+                start: next.start,
+                end: Some(next.end),
+                shares: &next.shares,
+                size: size(&next.shares),
+            }))
+            .collect()
+    }
+
+    /// The start and the end from now, and the length.
+    fn times(&self, tenure: &Tenure) -> [String; 3] {
+        [Some(tenure.start - self.now), tenure.end.map(|end| end - self.now), tenure.end.map(|end| end - tenure.start)]
+            .map(duration)
+    }
+
+    /// The table, and the line that counts its reservations.
+    pub fn showres(&self, reservations: &[ReservationView], only: Option<&str>, by_node: bool) -> [String; 2] {
+        let mut tenures = self.tenures(reservations);
+        tenures
+            .retain(|tenure| only.is_none_or(|name| tenure.id == name || tenure.id.strip_suffix(".0") == Some(name)));
+        let mut text = match by_node {
+            true => format!(
+                "reservations on {}\n\n{:20} {:>4} {:>18} {:>5} {:>11} {:>11}  StartTime\n\n",
+                date(self.now),
+                "NodeName",
+                "Type",
+                "ReservationID",
+                "Task",
+                "Start",
+                "Duration"
+            ),
+            false => format!(
+                "Reservations\n\n{:18} {:>5} S {:>11} {:>11} {:>11} {:>4}/{:4} StartTime\n\n",
+                "ReservationID", "Type", "Start", "End", "Duration", "N", "P"
+            ),
+        };
+        for tenure in &tenures {
+            let (Tenure { id, kind, state, size: (nodes, procs), .. }, [start, end, length], when) =
+                (tenure, self.times(tenure), date(tenure.start));
+            match by_node {
+                true => text.extend(tenure.shares.iter().map(|share| {
+                    format!("{:20} {kind:>4} {id:>18} {:5} {start:>11} {length:>11}  {when}\n", share.node, cpus(share))
+                })),
+                false => {
+                    text += &format!(
+                        "{id:18} {kind:>5} {state} {start:>11} {end:>11} {length:>11} {nodes:4}/{procs:<4} {when}\n"
+                    )
+                }
+            }
+        }
+        [text + "\n", format!("{} reservation{} located\n", tenures.len(), if tenures.len() == 1 { "" } else { "s" })]
+    }
+
+    pub fn checknode(&self, view: &NodeView, reservations: &[ReservationView], is_verbose: bool) -> String {
+        let (node, [memory, held]) = (&view.node, megabytes(view));
+        let gpus = |count: u64| if node.capacity("ngpus") > 0 { format!("  GPUS: {count}") } else { String::new() };
+        let mut lines = vec![
+            format!("\n\nchecking node {}\n", node.name),
+            format!(
+                "State: {:>9}  (in current state for {})",
+                node_state(view),
+                duration(Some(self.now - node.changed))
+            ),
+            format!(
+                "Configured Resources: PROCS: {}  MEM: {memory}M{}",
+                node.capacity("ncpus"),
+                gpus(node.capacity("ngpus"))
+            ),
+            format!(
+                "Dedicated  Resources: PROCS: {}  MEM: {held}M{}",
+                busy_cpus(view),
+                gpus(view.tenants.iter().map(|tenant| tenant.gpus.len() as u64).sum())
+            ),
+            format!("Opsys: {:>13}  Load: {:>10.3}", "linux", node.sample.load_hundredths as f64 / 100.0),
+            format!("Features:   {}", bracketed(node.settings.list("properties"))),
+        ];
+        lines.extend(
+            node.settings
+                .text("comment")
+                .into_iter()
+                .chain(node.sickness.as_deref())
+                .map(|note| format!("NOTE:  {}", printable(note))),
+        );
+        lines.extend(
+            node.facts
+                .iter()
+                .flat_map(|facts| &facts.unenforced)
+                .filter(|_| is_verbose)
+                .map(|what| format!("NOTE:  not enforced: {}", printable(what))),
+        );
+        lines.push("\nReservations:".into());
+        for tenure in self.tenures(reservations) {
+            let (count, [start, end, length]) = (
+                tenure.shares.iter().filter(|share| share.node == node.name).map(cpus).reduce(|sum, more| sum + more),
+                self.times(&tenure),
+            );
+            lines.extend(
+                count.map(|count| format!("  {} '{}'(x{count})  {start} -> {end} ({length})", tenure.kind, tenure.id)),
+            );
+        }
+        lines.extend((!view.tenants.is_empty()).then(|| {
+            format!(
+                "JobList:  {}",
+                view.tenants.iter().map(|tenant| tenant.job.to_string()).collect::<Vec<_>>().join(",")
+            )
+        }));
+        lines.join("\n") + "\n\n"
+    }
+
+    pub fn node_table(&self) -> String {
+        let row = |view: &NodeView| {
+            let (node, [memory, held], all) = (&view.node, megabytes(view), view.node.capacity("ncpus"));
+            let (free, load) = (all.saturating_sub(busy_cpus(view)), node.sample.load_hundredths as f64 / 100.0);
+            format!(
+                "{:20} {:>8} {free:3}:{all:<3} {:7}:{memory:<7} {load:6.2} {}\n",
+                node.name,
+                node_state(view),
+                memory.saturating_sub(held),
+                bracketed(node.settings.list("properties"))
+            )
+        };
+        let count = |states: &[&str]| self.nodes.iter().filter(|view| states.contains(&node_state(view))).count();
+        let totals = format!(
+            "Total Nodes: {}  (Active: {}  Idle: {}  Down: {})",
+            self.nodes.len(),
+            count(&["Running", "Busy", "Draining"]),
+            count(&["Idle"]),
+            count(&["Down", "Drained"])
+        );
+        format!(
+            "diagnosing node table\n{:20} {:>8} {:>7} {:^15} {:>6} Features\n\n{}\n{totals}\n",
+            "Name",
+            "State",
+            "Procs",
+            "Memory",
+            "Load",
+            self.nodes.iter().map(row).collect::<String>()
+        )
+    }
+}
+
+fn lasting(until: Option<Time>, now: Time) -> String {
+    until.map_or("with no timelimit".into(), |until| format!("for {:>11}", duration(Some(until - now))))
+}
+
+/// `least` is in nodes and in CPUs.
+pub fn showbf(openings: &[Opening], least: (u64, u64), by_node: bool, now: Time) -> String {
+    let mut windows = BTreeMap::<Time, Vec<&Opening>>::new();
+    openings.iter().for_each(|opening| windows.entry(opening.until.unwrap_or(Time::MAX)).or_default().push(opening));
+    let (mut lines, mut longer) = (Vec::new(), 0);
+    for window in windows.values().rev() {
+        let (count, time) = (window.iter().map(|opening| opening.cpus).sum::<u64>(), lasting(window[0].until, now));
+        // A shorter window is worth a line only if it has more.
+        if count > std::mem::replace(&mut longer, count) && window.len() as u64 >= least.0 && count >= least.1 {
+            let of_node =
+                |opening: &&Opening| format!("{:20} {:5} procs available {time}\n", opening.node, opening.cpus);
+            lines.push(if by_node {
+                window.iter().map(of_node).collect()
+            } else {
+                format!("{count:3} proc{} available {time}\n", if count == 1 { "" } else { "s" })
+            });
+        }
+    }
+    if lines.is_empty() { "no procs available\n".into() } else { lines.into_iter().rev().collect() }
+}

@@ -1,0 +1,139 @@
+//! A job's situation in plain words.
+
+use crate::clock;
+use crate::status::{comment, job};
+use pawl_model::job::{End, Job, Stage};
+use pawl_model::outlook::Explanation;
+use pawl_model::run::{Outcome, Phase, Stop};
+use pawl_model::value::show_duration;
+use pawl_model::view::{JobView, Wait};
+use pawl_model::{Dialect, Time};
+use serde_json::json;
+
+fn ending(job: &Job, end: &End) -> String {
+    let how = match (&end.outcome, &end.deleted_by, &job.array) {
+        (_, Some(by), _) => format!("It was deleted by {by}."),
+        (Outcome::Exited(_), _, Some(array)) => format!(
+            "Of its elements, {} succeeded, {} failed and {} were deleted.",
+            array.succeeded, array.failed, array.deleted
+        ),
+        (Outcome::Exited(code), ..) => format!("Its script exited with status {code}."),
+        (Outcome::Signalled(signal), ..) => format!("Its script was killed by signal {signal}."),
+        (Outcome::Exceeded(what), ..) => {
+            let limit = job.resources.get(what.resource()).map(ToString::to_string).unwrap_or_default();
+            format!("It was killed for passing its {} of {limit}.", what.resource())
+        }
+        (Outcome::OutOfMemory(why), ..) => format!("It was killed: {why}."),
+        (Outcome::NotStarted(why) | Outcome::Postponed(why), ..) => format!("It could not be started: {why}."),
+        (Outcome::Lost(why), ..) => format!("It was lost: {why}."),
+        (Outcome::Aborted(why), ..) => format!("The server ended it: {why}."),
+        (Outcome::Deleted | Outcome::Checkpointed(_), ..) => "It was deleted before it ran.".into(),
+    };
+    format!("It ended on {}. {how}", clock::long(end.at))
+}
+
+/// What the comment leaves out.
+fn details(view: &JobView) -> Vec<String> {
+    let job = &*view.job;
+    let mut lines = Vec::from_iter(job.end().map(|end| ending(job, end)));
+    if let Some(run) = job.running() {
+        lines.extend(match &run.phase {
+            Phase::Active => None,
+            Phase::Suspended => Some("It was suspended by an operator; qsig -s resume lets it go on.".into()),
+            Phase::Displaced => Some("It is suspended, and goes on as soon as its nodes have room.".into()),
+            Phase::Stopping(Stop::Requeue) => Some("It is being stopped, and will go back in line.".into()),
+            Phase::Stopping(_) => Some("It is being stopped.".into()),
+        });
+    }
+    let open = job.dependencies.iter().filter(|on| !on.met && job.stage() == Stage::Held);
+    lines.extend(open.map(|on| format!("It depends on job {} ({}).", on.on, on.condition.keywords().0)));
+    lines.extend((job.stage() == Stage::Held && !job.holds.is_empty()).then(|| format!("Its holds: {}.", job.holds)));
+    lines.extend(match &view.wait {
+        Some(Wait::Limit(breach)) => Some(format!("The limit: {breach}.")),
+        Some(Wait::Nodes { lack, never }) => Some(format!(
+            "{}: {lack}.",
+            if *never { "No nodes could hold it even if all were empty" } else { "No nodes have room now" }
+        )),
+        Some(Wait::ReservationNotBegun) => {
+            Some(format!("Its reservation is {}; pbs_rstat shows when that begins.", job.queue))
+        }
+        Some(Wait::QueueStopped) => Some(format!("An operator can let it run with qstart {}.", job.queue)),
+        _ => None,
+    });
+    lines
+}
+
+/// The same as in `qstat -f`, wherever that has one.
+pub fn reason(view: &JobView) -> Option<String> {
+    comment::comment(view, Dialect::OpenPbs).or_else(|| comment::obstacle(view))
+}
+
+fn state(job: &Job) -> &'static str {
+    match job.stage() {
+        Stage::Queued | Stage::Deferred => "waiting",
+        Stage::Held => "held",
+        Stage::Running | Stage::Begun => "running",
+        Stage::Suspended => "suspended",
+        Stage::Exiting => "ending",
+        Stage::Ended => "over",
+    }
+}
+
+pub fn lines(found: &Explanation, server: &str, now: Time) -> Vec<String> {
+    let (view, job) = (&found.view, &*found.view.job);
+    let when = |start: Time| {
+        if start <= now {
+            "now".into()
+        } else {
+            format!("{}, in {}", clock::long(start), show_duration((start - now) as u64))
+        }
+    };
+    let mut lines = vec![format!(
+        "Job {} ({}) of {} in queue {} is {}.",
+        job.full_id(server),
+        job.name(),
+        job.owner.user,
+        job.queue,
+        state(job)
+    )];
+    lines.extend(reason(view).into_iter().chain(details(view)));
+    if !found.nodes.is_empty() {
+        lines.push(format!("It asks for {}. The nodes:", job.demand.select()));
+        lines.extend(found.nodes.iter().map(|(count, state)| format!("  {count:>5}  {state}")));
+    }
+    if let Some(((place, length), standing)) = found.place.zip(found.standing.as_ref()) {
+        lines.push(format!(
+            "It is number {place} of {length} in line{}. Its priority:",
+            if standing.is_reserved { ", and nodes are kept for it" } else { "" }
+        ));
+        let width = standing.parts.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+        lines.extend(standing.parts.iter().map(|(name, value)| format!("  {name:width$}  {value}")));
+    }
+    match (view.estimate, &view.wait) {
+(Some(start), _) => lines.push(format!("Estimated start: {}.", when(start))),
+(None, Some(Wait::Nodes { never: false, .. } | Wait::Limit(_) | Wait::Pool { .. })) => lines.push("Its start cannot be estimated: it waits for nodes that are down, for jobs with no walltime, or behind too many.".into()),
+_ => {}
+}
+    lines.extend(found.advice.iter().map(|(change, start)| format!("With {change} it would start {}.", when(*start))));
+    lines.extend(job.warnings.iter().map(|warning| format!("warning: {warning}")));
+    lines
+}
+
+pub fn json(found: &Explanation, server: &str) -> serde_json::Value {
+    let (view, job, standing) = (&found.view, &*found.view.job, found.standing.as_ref());
+    json!({
+    "job": job.full_id(server),
+    "state": state(job),
+    "reason": reason(view),
+    "details": details(view),
+    "nodes": Vec::from_iter(found.nodes.iter().map(|(count, state)| json!({"count": count, "state": state}))),
+    "place": found.place.map(|(place, _)| place),
+    "line_length": found.place.map(|(_, length)| length),
+    "is_reserved": standing.is_some_and(|standing| standing.is_reserved),
+    "priority": Vec::from_iter(standing.iter().flat_map(|standing| &standing.parts).map(|(name, value)| json!({"part": name, "value": value}))),
+    "estimated_start": view.estimate,
+    "advice": Vec::from_iter(found.advice.iter().map(|(change, start)| json!({"change": change, "estimated_start": start}))),
+    "exit_status": job::exit_status(job, Dialect::OpenPbs),
+    "warnings": job.warnings,
+    })
+}

@@ -1,0 +1,53 @@
+//! What the scheduler tells of its order and its plans.
+
+use crate::id::JobId;
+use crate::view::JobView;
+use crate::{Name, Time};
+use serde::{Deserialize, Serialize};
+
+/// A waiting job's priority.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Standing {
+    pub job: JobId,
+    /// The formula's value or, with none, the minutes that it has waited.
+    pub priority: i64,
+    /// What decides its place, the weightiest first, each with its value.
+    pub parts: Vec<(String, String)>,
+    /// Nodes are kept free for it.
+    pub is_reserved: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Explanation {
+    pub view: JobView,
+    pub standing: Option<Standing>,
+    /// Its place in line from 1, and the length of the line.
+    pub place: Option<(u64, u64)>,
+
+    /// How many nodes stand in which way to its request.
+    pub nodes: Vec<(u64, String)>,
+    /// A change to the request, and when the job would then start.
+    pub advice: Vec<(String, Time)>,
+}
+
+/// One member of the hierarchy of shares. Its children follow it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShareView {
+    pub path: Vec<Name>,
+    pub kind: crate::limit::Party,
+    pub shares: u64,
+    pub usage: u64,
+    /// In millionths: its due of the whole cluster, its part of all usage, and its `fairshare_factor`.
+    pub due: u64,
+    pub used: u64,
+    pub factor: u64,
+}
+
+/// What a job could have at once on one node, if it ended by then.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Opening {
+    pub node: Name,
+    pub cpus: u64,
+    pub memory: u64,
+    pub until: Option<Time>,
+}

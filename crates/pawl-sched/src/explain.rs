@@ -1,0 +1,197 @@
+//! Why a job waits and what would help, in more detail than a pass spends time on.
+
+use crate::decide::{Request, least_length};
+use crate::place::{Search, overall_shortage, place};
+use crate::plan::Plans;
+use crate::room::{Claim, Purpose, suits};
+use crate::{Outlook, View};
+use pawl_model::Time;
+use pawl_model::demand::Demand;
+use pawl_model::job::Job;
+use pawl_model::outlook::Opening;
+use pawl_model::queue::Queue;
+use pawl_model::value::{Value, show_duration};
+use pawl_model::view::{Lack, Wait};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+impl View<'_> {
+    /// Why no nodes could hold the job even if they were all up and empty.
+    pub fn never_fits(&self, job: &Job, queue: &Queue) -> Option<Lack> {
+        let request = Request::new(*self, job, queue, Plans::NONE);
+        let claim = Claim { purpose: Purpose::Ever, ..request.claim(self.now, None) };
+        place(self.hosts, &claim, Search::Thorough)
+            .err()
+            .filter(|_| queue.reservation.is_none())
+            .map(|lack| self.sharpen(lack, &claim))
+    }
+
+    fn sharpen(&self, lack: Lack, claim: &Claim) -> Lack {
+        match lack {
+            Lack::Amount(_) | Lack::TooFewNodes => overall_shortage(self.hosts, claim).map_or(lack, Lack::Amount),
+            other => other,
+        }
+    }
+
+    /// Why an eligible job waits. The outlook is asked for only where the job's own request does not say.
+    pub fn explain<'o>(&self, job: &Job, outlook: impl Fn() -> &'o Outlook) -> Option<Wait> {
+        let queue = self.queues.get(&job.queue)?;
+        let alone = Request::new(*self, job, queue, Plans::NONE);
+        if let Some(wait) = alone.gate() {
+            return Some(wait);
+        }
+        if self.policy.threshold.is_some() && outlook().ranker.is_below_threshold(self, job) {
+            return Some(Wait::BelowThreshold);
+        }
+        let lack = alone.fit(Search::Thorough).err();
+        let verdict = (lack.is_none() || self.may_preempt(&job.queue, &job.demand))
+            .then(|| outlook().verdicts.get(&job.id))
+            .flatten();
+        match (verdict, lack) {
+            (Some(verdict), _) => verdict.clone(),
+            (None, Some(lack)) => Some(match self.never_fits(job, queue) {
+                Some(lack) => Wait::Nodes { lack, never: true },
+                None => {
+                    Wait::Nodes { lack: self.sharpen(lack, &alone.claim(self.now, least_length(job))), never: false }
+                }
+            }),
+            (None, None) => outlook().halt(self, queue).map(Wait::Behind).or_else(|| {
+                (!self.fits_now(job, queue, outlook())).then_some(Wait::Nodes { lack: Lack::Reserved, never: false })
+            }),
+        }
+    }
+
+    fn fits_now(&self, job: &Job, queue: &Queue, outlook: &Outlook) -> bool {
+        let plans = outlook.ahead_of(job.id);
+        let mut request = Request::new(*self, job, queue, &plans);
+        request.expected = outlook.expected_length(self, job);
+        request.gate().is_none() && request.fit(Search::Quick).is_ok()
+    }
+
+    /// How many nodes stand in which way to each of the job's chunks.
+    pub fn survey(&self, job: &Job, outlook: &Outlook) -> Vec<(u64, String)> {
+        let (Some(queue), plans) = (self.queues.get(&job.queue), outlook.ahead_of(job.id)) else { return Vec::new() };
+        let (request, mut counts) = (Request::new(*self, job, queue, &plans), BTreeMap::<String, u64>::new());
+        let claim = request.claim(self.now, least_length(job));
+        for (chunk, host) in job
+            .demand
+            .chunks
+            .iter()
+            .take(4)
+            .flat_map(|chunk| self.hosts.iter().map(move |host| (chunk, host)))
+            .filter(|(_, host)| host.node.boards.is_empty())
+        {
+            let found = match suits(&host.node, chunk).and_then(|()| claim.room(host)?.fits(chunk)) {
+                Ok(_) => "room now".into(),
+                Err(Lack::Amount(lack)) if lack.wanted.amount() > lack.total.amount() => {
+                    format!("less than {}={} in all", lack.resource, lack.wanted)
+                }
+                Err(Lack::Amount(lack)) => format!("less than {}={} free", lack.resource, lack.wanted),
+                Err(Lack::Mismatch { resource, wanted }) => format!("not {resource}={wanted}"),
+                Err(Lack::Property(word)) => format!("no property {word}"),
+                Err(Lack::Unavailable) => "down or offline".into(),
+                Err(Lack::NodeLimit) => "at their limit of jobs".into(),
+                Err(Lack::Exclusive) => "in use, and not to be shared".into(),
+                Err(Lack::Reserved) => "kept for a reservation or a job ahead".into(),
+                Err(_) => "set aside for other jobs".into(),
+            };
+            *counts
+                .entry(if job.demand.chunks.len() > 1 { format!("{found}, for {chunk}") } else { found })
+                .or_default() += 1;
+        }
+        let mut counts: Vec<_> = counts.into_iter().map(|(found, count)| (count, found)).collect();
+        counts.sort_by_key(|(count, _)| std::cmp::Reverse(*count));
+        counts
+    }
+
+    /// Smaller requests that may start sooner, each in words: the most that fits now, else the most that ever could, else half.
+    pub fn alternatives(&self, job: &Job, outlook: &Outlook) -> Vec<(String, Job)> {
+        let (Some(queue), mut found) = (self.queues.get(&job.queue), Vec::new()) else { return Vec::new() };
+        let is_hopeless = self.never_fits(job, queue).is_some();
+        let mut shrink = |asked: u64, with: &dyn Fn(u64) -> (String, Job)| {
+            let largest = |fits: &dyn Fn(&Job) -> bool| {
+                let (mut low, mut high) = (0, asked);
+                while low + 1 < high {
+                    let middle = low.midpoint(high);
+                    if fits(&with(middle).1) { low = middle } else { high = middle }
+                }
+                Some(low).filter(|most| *most > 0)
+            };
+            let most = largest(&|job| self.fits_now(job, queue, outlook))
+                .or_else(|| is_hopeless.then(|| largest(&|job| self.never_fits(job, queue).is_none())).flatten());
+            found.extend(most.or(Some(asked / 2).filter(|half| *half > 0)).map(with));
+        };
+        let reshaped = |change: &dyn Fn(&mut Demand)| {
+            let mut job = job.clone();
+            change(Arc::make_mut(&mut job.demand));
+            job
+        };
+
+        // A minute is left for typing the change.
+        let (asked, step) =
+            job.walltime().map_or((1 << 24, 60), |seconds| (seconds, if seconds > 600 { 60 } else { 1 }));
+        if !job.resources.has("min_walltime") && !is_hopeless {
+            shrink(asked / step, &|steps| {
+                let (mut shorter, seconds) = (job.clone(), (steps - u64::from(step > 1 && steps > 1)) * step);
+                shorter.resources.set("walltime", Value::Duration(seconds));
+                (format!("walltime={}", show_duration(seconds)), shorter)
+            });
+        }
+        if let [chunk] = &job.demand.chunks[..] {
+            let what = if job.resources.has("nodes") { "nodes" } else { "chunks" };
+            shrink(chunk.count.into(), &|count| {
+                (
+                    format!("{count} of its {} {what}", chunk.count),
+                    reshaped(&|demand| demand.chunks[0].count = count as u32),
+                )
+            });
+            for (position, term) in
+                chunk.terms.iter().enumerate().filter(|(_, term)| term.role == pawl_model::resource::Role::Takes)
+            {
+                let unit = match term.value {
+                    Value::Size(size) if size.bytes >= 4 << 30 => 1 << 30,
+                    Value::Size(_) => 1 << 20,
+                    _ => 1,
+                };
+                shrink(term.value.amount().unwrap_or(0) / unit, &|units| {
+                    let value = if unit > 1 {
+                        Value::Size(pawl_model::value::Size::exact(units * unit))
+                    } else {
+                        term.value.with_amount(units)
+                    };
+                    let each = if chunk.count > 1 { " on each" } else { "" };
+                    (
+                        format!("{}={value}{each}", term.name),
+                        reshaped(&|demand| demand.chunks[0].terms[position].value = value.clone()),
+                    )
+                });
+            }
+        }
+        found.extend(
+            job.demand.exclusive.then(|| ("nodes that it shares".into(), reshaped(&|demand| demand.exclusive = false))),
+        );
+        found
+    }
+
+    /// What jobs like this one could have at once, until each moment at which that shrinks.
+    pub fn openings(&self, job: &Job, outlook: &Outlook) -> Vec<Opening> {
+        let Some(queue) = self.queues.get(&job.queue) else { return Vec::new() };
+        let request = Request::new(*self, job, queue, &outlook.plans);
+        let Ok(most) = request.allowance(self.now) else { return Vec::new() };
+        let shorter = request.obstacles().into_iter().filter(|length| most.is_none_or(|most| *length < most));
+        let mut openings = Vec::new();
+        for length in [most].into_iter().chain(shorter.map(Some)) {
+            let claim = request.claim(self.now, length);
+            for (host, room) in self.hosts.open().filter_map(|host| Some((host, claim.room(host).ok()?))) {
+                let opening = Opening {
+                    node: host.node.name.clone(),
+                    cpus: room.left("ncpus"),
+                    memory: room.left("mem"),
+                    until: length.map(|seconds| self.now + seconds as Time),
+                };
+                openings.extend((opening.cpus > 0).then_some(opening));
+            }
+        }
+        openings
+    }
+}

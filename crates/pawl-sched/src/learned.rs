@@ -1,0 +1,73 @@
+//! The policy that learns how long each user's jobs run. `docs/scheduling.md` says how its constants were chosen.
+
+use pawl_model::Time;
+use pawl_model::ledger::Past;
+
+const REMEMBERED: usize = 32;
+const HOUR: f64 = 3600.0;
+const DAY: f64 = 86_400.0;
+/// Shorter runs count as this long.
+const SHORTEST: u64 = 10;
+
+/// A user's latest jobs, with one more that has just ended.
+pub fn remember(earlier: &[Past], latest: Past) -> Vec<Past> {
+    [latest].into_iter().chain(earlier.iter().copied()).take(REMEMBERED).collect()
+}
+
+fn fourth_root(number: f64) -> f64 {
+    number.sqrt().sqrt()
+}
+
+/// A waiting job as this policy sees it.
+#[derive(Clone, Copy)]
+pub(crate) struct Guess {
+    /// How long it is likely to run.
+    pub seconds: f64,
+    request: f64,
+    /// Of the cluster's CPUs.
+    share: f64,
+    waited: f64,
+}
+
+impl Guess {
+    /// Recent jobs with the same request count most. The harmonic mean lets a history of quick failures show.
+    pub fn of(past: &[Past], request: u64, cpus: u64, all_cpus: u64, waited: Time) -> Self {
+        let most = request.max(SHORTEST) as f64;
+        let (mut weights, mut sum, mut inverses, mut recency) = (0.1, 0.1 * most, 0.1 / most, 1.0);
+        for Past(ran, asked, had) in past {
+            let weight = recency * if *asked == request { 1.0 } else { 0.1 } * if *had == cpus { 1.0 } else { 0.25 };
+            let ran = ((*ran).max(SHORTEST) as f64).min(most);
+            (weights, sum, inverses, recency) =
+                (weights + weight, sum + weight * ran, inverses + weight / ran, recency * 0.7);
+        }
+        let (mean, harmonic) = (sum / weights, weights / inverses);
+        Self {
+            seconds: mean * fourth_root(harmonic / mean),
+            request: most,
+            share: cpus.max(1) as f64 / all_cpus.max(1) as f64,
+            waited: waited as f64,
+        }
+    }
+
+    /// It grows faster for short jobs, and for very narrow or very wide ones. In the end, age alone decides.
+    pub fn priority(self) -> f64 {
+        let shape = (1.0 + 8.0 * self.share) / (4.0 * self.share.sqrt());
+        let rate = (HOUR / self.seconds).sqrt() * fourth_root(HOUR / self.request) * shape;
+        (self.waited + 6.0 * HOUR) * (rate + self.waited / (5.0 * DAY))
+    }
+
+    /// The least is backfilled first.
+    pub fn backfill_order(self) -> f64 {
+        self.seconds * fourth_root(self.share) / (self.waited + 600.0).sqrt()
+    }
+
+    /// How long it is taken to run where it might delay `head`. The longer that has waited, the nearer this comes to
+    /// the walltime; after four days it is None, and nothing may delay the head.
+    pub fn length(self, head: Self) -> Option<u64> {
+        let caution = head.waited / (4.0 * DAY);
+        let hope = self.seconds * fourth_root(self.request / self.seconds) * (1.0 + 3.0 * head.share)
+            / (1.0 + self.waited / HOUR).sqrt();
+        (caution < 1.0 && hope < self.request)
+            .then(|| ((hope * (self.request / hope).powf(caution)).round() as u64).max(1))
+    }
+}

@@ -1,0 +1,232 @@
+//! The server's and the scheduler's settings, read once.
+
+use crate::calendar::Calendar;
+use crate::preempt::Preemption;
+use pawl_model::Name;
+use pawl_model::fault::Fault;
+use pawl_model::formula::Formula;
+use pawl_model::job::Job;
+use pawl_model::limit::{Limit, Party};
+use pawl_model::queue::Server;
+use pawl_model::resource::Catalog;
+use pawl_model::settings::Settings;
+use pawl_model::value::Value;
+
+pub(crate) const MOST_KEYS: usize = 4;
+const USUAL_USAGE: &str = "ncpus + 10 * ngpus + mem / 4gb";
+/// What a formula may name besides resources.
+const STANDINGS: &[&str] = &[
+    "job_priority",
+    "queue_priority",
+    "qos_priority",
+    "user_priority",
+    "group_priority",
+    "account_priority",
+    "project_priority",
+    "eligible_time",
+    "xfactor",
+    "fairshare_factor",
+    "fairshare_perc",
+    "fair_share_perc",
+    "fairshare_tree_usage",
+];
+/// Maui's weights, and what each multiplies.
+const WEIGHTS: [(&str, &str); 12] = [
+    ("queuetimeweight", "eligible_time / 60"),
+    ("xfactorweight", "xfactor"),
+    ("procweight", "ncpus"),
+    ("nodeweight", "nodect"),
+    ("memweight", "mem / 1mb"),
+    ("walltimeweight", "walltime"),
+    ("classweight", "queue_priority"),
+    ("qosweight", "qos_priority"),
+    ("userweight", "user_priority"),
+    ("groupweight", "group_priority"),
+    ("accountweight", "account_priority"),
+    ("fsweight", "100 * (fairshare_perc - fairshare_tree_usage)"),
+];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Allocation {
+    #[default]
+    First,
+    Pack,
+    Spread,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub(crate) is_learned: bool,
+    pub(crate) is_strict: bool,
+    pub(crate) formula: Option<Formula>,
+    pub(crate) threshold: Option<f64>,
+    /// Each with whether high values come first.
+    pub(crate) keys: Vec<(Name, bool)>,
+    pub(crate) sorts_by_share: bool,
+    pub(crate) levels: Vec<Party>,
+    pub(crate) shares: Vec<Limit>,
+    pub(crate) priorities: Vec<Limit>,
+    usage: Formula,
+    /// The share of usage that fades in a second.
+    pub decay: f64,
+    pub decay_factor: f64,
+    pub preemption: Preemption,
+    pub allocation: Allocation,
+    pub(crate) calendar: Calendar,
+    /// What a suspended job gives up; everything but its GPUs if empty.
+    pub(crate) released: Vec<Name>,
+}
+
+pub(crate) fn number(value: Option<&Value>) -> f64 {
+    match value {
+        Some(Value::Integer(number)) => *number as f64,
+        Some(Value::Decimal(millionths)) => *millionths as f64 / 1e6,
+        Some(Value::Size(size)) => size.bytes as f64 / 1024.0,
+        Some(Value::Flag(flag)) => u8::from(*flag).into(),
+        other => other.and_then(Value::amount).unwrap_or(0) as f64,
+    }
+}
+
+/// A resource summed over the job, with sizes in kilobytes.
+pub(crate) fn resource(job: &Job, name: &str) -> f64 {
+    let chunks =
+        job.demand.chunks.iter().filter_map(|chunk| Some(number(Some(chunk.get(name)?)) * f64::from(chunk.count)));
+    match name {
+        "nodect" => job.demand.chunk_count() as f64,
+        "walltime" => number(job.resources.get(name).or(job.resources.get("min_walltime"))),
+        _ => chunks.reduce(|sum, more| sum + more).unwrap_or_else(|| number(job.resources.get(name))),
+    }
+}
+
+fn limits(settings: &Settings, attribute: &str) -> Vec<Limit> {
+    if let Some(Value::Limits(limits)) = settings.get(attribute) { limits.clone() } else { Vec::new() }
+}
+
+fn levels(settings: &Settings) -> Result<Vec<Party>, Fault> {
+    let mut levels = Vec::new();
+    for word in settings.list("fairshare_entity").iter().flat_map(|words| words.split(':')) {
+        let party = match word.to_ascii_lowercase().as_str() {
+            "user" | "euser" => Some(Party::User),
+            "group" | "egroup" => Some(Party::Group),
+            "account" | "account_name" => Some(Party::Account),
+            "project" => Some(Party::Project),
+            _ => None,
+        };
+        let bad = || {
+            Fault::bad_value(
+                "fairshare_entity",
+                word,
+                "some of account, project, group and user, each once, from the top down",
+            )
+        };
+        levels.push(party.filter(|party| !levels.contains(party)).ok_or_else(bad)?);
+    }
+    Ok(if levels.is_empty() { vec![Party::User] } else { levels })
+}
+
+fn keys(settings: &Settings) -> Result<Vec<(Name, bool)>, Fault> {
+    let read = |(position, key): (usize, &Name)| match key.to_ascii_lowercase().split_whitespace().collect::<Vec<_>>()[..]
+    {
+        [_, way @ ("high" | "low")] | [_, way @ ("high" | "low"), "all"] if position < MOST_KEYS => {
+            Ok((key.split_whitespace().next().unwrap_or_default().into(), way == "high"))
+        }
+        _ => Err(Fault::bad_value("job_sort_key", key, "up to four keys such as \"ncpus HIGH, walltime LOW\"")),
+    };
+    settings.list("job_sort_key").iter().enumerate().map(read).collect()
+}
+
+impl Policy {
+    pub fn of(server: &Server) -> Result<Self, Fault> {
+        let own = &server.scheduler;
+        let parse = |attribute, text: &str| {
+            Formula::parse(text).map_err(|expected| Fault::bad_value(attribute, text, &expected))
+        };
+        let weighted = WEIGHTS
+            .iter()
+            .filter_map(|(weight, of)| Some(format!("{} * {of}", own.integer(weight).filter(|weight| *weight != 0)?)));
+        let written = own.text("job_sort_formula").or(server.settings.text("job_sort_formula"));
+        written.map(|text| parse("job_sort_formula", text)).transpose()?;
+        let formula =
+            written.map(String::from).into_iter().chain(weighted).reduce(|sum, more| format!("{sum} + {more}"));
+        let factor = own.get("fairshare_decay_factor").map_or(0.5, |factor| number(Some(factor)));
+        if !(factor > 0.0 && factor <= 1.0) {
+            return Err(Fault::bad_value("fairshare_decay_factor", &factor.to_string(), "above 0, and at most 1"));
+        }
+        Ok(Self {
+            is_learned: own.text("policy") == Some("learned"),
+            is_strict: own.text("policy") == Some("fcfs"),
+            formula: formula.map(|text| parse("job_sort_formula", &text)).transpose()?,
+            threshold: own.get("job_sort_formula_threshold").map(|least| number(Some(least))),
+            keys: keys(own)?,
+            sorts_by_share: own.is_on("fair_share"),
+            levels: levels(own)?,
+            shares: limits(own, "fairshare_shares"),
+            priorities: limits(own, "credential_priority"),
+            usage: parse("fairshare_usage_res", own.text("fairshare_usage_res").unwrap_or(USUAL_USAGE))?,
+            decay: -factor.ln() / own.amount("fairshare_decay_time").unwrap_or(86_400).max(1) as f64,
+            decay_factor: factor,
+            preemption: Preemption::of(own)?,
+            allocation: match (own.text("node_allocation"), server.settings.flag("node_pack")) {
+                (Some("pack"), _) | (None, Some(true)) => Allocation::Pack,
+                (Some("spread"), _) | (None, Some(false)) => Allocation::Spread,
+                _ => Allocation::First,
+            },
+            calendar: Calendar::of(own)?,
+            released: server.settings.list("restrict_res_to_release_on_suspend").to_vec(),
+        })
+    }
+
+    pub fn check_names(&self, catalog: &Catalog) -> Result<(), Fault> {
+        let of_formula = self.formula.iter().flat_map(|formula| &formula.names).map(|name| ("job_sort_formula", name));
+        let ranking = of_formula
+            .chain(self.keys.iter().map(|(name, _)| ("job_sort_key", name)))
+            .filter(|(_, name)| !STANDINGS.contains(&&***name));
+        let unknown = ranking
+            .chain(self.usage.names.iter().map(|name| ("fairshare_usage_res", name)))
+            .find(|(_, name)| catalog.find(name).is_none());
+        unknown.map_or(Ok(()), |(attribute, name)| {
+            Err(Fault::bad_value(
+                attribute,
+                name,
+                &format!("a resource or, in a priority, one of {}", STANDINGS.join(", ")),
+            ))
+        })
+    }
+
+    /// What a job adds to its payer's usage each second, in thousandths. A formula may count in `walltime` or `cput`.
+    pub fn rate(&self, job: &Job, server: &Server) -> u64 {
+        let factor = job
+            .demand
+            .extras()
+            .qos
+            .as_ref()
+            .and_then(|name| server.qos(name)?.get("usage_factor"))
+            .map_or(1.0, |factor| number(Some(factor)));
+        let each_second = self.usage.value(&|name| match name {
+            "walltime" => 1.0,
+            "cput" => resource(job, "ncpus"),
+            name => resource(job, name),
+        });
+        (each_second * factor * 1000.0).clamp(0.0, 1e13) as u64
+    }
+
+    /// The kind of member that stands lowest in the hierarchy of shares.
+    pub fn lowest_level(&self) -> Party {
+        self.levels.last().copied().unwrap_or(Party::User)
+    }
+
+    /// Whether one payer's jobs in one queue may be ranked in any order but that of their arrival.
+    pub(crate) fn reorders(&self) -> bool {
+        self.is_learned || self.formula.is_some() || !self.keys.is_empty()
+    }
+
+    pub(crate) fn needs_shares(&self) -> bool {
+        let mut names =
+            self.formula.iter().flat_map(|formula| &formula.names).chain(self.keys.iter().map(|(name, _)| name));
+        self.sorts_by_share || self.preemption.by_share || names.any(|name| name.starts_with("fair"))
+    }
+
+    pub(crate) fn releases(&self, resource: &str) -> bool {
+        resource != "ngpus" && (self.released.is_empty() || self.released.iter().any(|name| **name == *resource))
+    }
+}

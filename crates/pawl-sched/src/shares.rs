@@ -1,0 +1,132 @@
+//! Fair share: each member's usage against its due, at one moment.
+
+use crate::View;
+use crate::policy::MOST_KEYS;
+use pawl_model::Name;
+use pawl_model::ledger::Payer;
+use pawl_model::limit::{Limit, Party};
+use pawl_model::outlook::ShareView;
+use std::collections::HashMap;
+
+/// The root comes first, and a parent before its children.
+#[derive(Default)]
+pub struct Shares {
+    levels: Vec<Party>,
+    given: HashMap<(Party, Option<Name>), f64>,
+    members: Vec<Member>,
+}
+
+#[derive(Default)]
+struct Member {
+    usage: f64,
+    shares: f64,
+    shares_of_children: f64,
+    children: HashMap<Name, usize>,
+}
+
+/// Where one payer stands.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Position {
+    /// Usage for each share, level by level. Less comes first, so no user's own thrift outranks that of their group.
+    pub keys: [f64; MOST_KEYS],
+    /// Its due of the whole cluster, and its part of all usage.
+    pub due: f64,
+    pub used: f64,
+    /// 1 with no usage, a half at its due, and towards 0 beyond.
+    pub factor: f64,
+}
+
+impl Shares {
+    pub fn of(view: &View) -> Self {
+        let (policy, number) =
+            (view.policy, |limit: &Limit| ((limit.party, limit.name.clone()), limit.most.amount().unwrap_or(0) as f64));
+        let mut shares = Self {
+            levels: policy.levels.clone(),
+            given: policy.shares.iter().map(number).collect(),
+            members: vec![Member::default()],
+        };
+        for name in policy
+            .shares
+            .iter()
+            .filter(|limit| Some(&limit.party) == policy.levels.first())
+            .filter_map(|limit| limit.name.as_ref())
+        {
+            shares.child(0, 0, name);
+        }
+        view.ledger
+            .balances
+            .iter()
+            .for_each(|(payer, balance)| shares.charge(payer, balance.usage_at(view.now, policy.decay)));
+        view.line.streams().for_each(|stream| shares.charge(&stream.payer, 0.0));
+        shares
+    }
+
+    fn child(&mut self, parent: usize, level: usize, name: &Name) -> usize {
+        if let Some(known) = self.members[parent].children.get(name) {
+            return *known;
+        }
+        let given = |name| self.given.get(&(self.levels[level], name)).copied();
+        let (shares, new) = (given(Some(name.clone())).or_else(|| given(None)).unwrap_or(1.0), self.members.len());
+        self.members.push(Member { shares, ..Member::default() });
+        self.members[parent].shares_of_children += shares;
+        self.members[parent].children.insert(name.clone(), new);
+        new
+    }
+
+    pub(crate) fn charge(&mut self, payer: &Payer, usage: f64) {
+        self.members[0].usage += usage;
+        (0..self.levels.len()).fold(0, |parent, level| {
+            let own = self.child(parent, level, payer.member(self.levels[level]));
+            self.members[own].usage += usage;
+            own
+        });
+    }
+
+    fn along<'a>(&self, path: impl Iterator<Item = &'a Name>) -> Position {
+        let Some(root) = self.members.first() else { return Position::default() };
+        let (mut position, mut parent, mut overuse, mut weights) =
+            (Position { due: 1.0, ..Position::default() }, root, 0.0, 0.0);
+        for (level, name) in path.enumerate() {
+            let Some(own) = parent.children.get(name).map(|own| &self.members[*own]) else { break };
+            // A member with no shares comes after all that have some.
+            let (due, weight) = (own.shares / parent.shares_of_children.max(1.0), 0.25f64.powi(level as i32));
+            position.keys[level] = if own.shares > 0.0 { own.usage / own.shares } else { 1e30 * (1.0 + own.usage) };
+            (position.due, position.used) = (position.due * due, own.usage / root.usage.max(1e-9));
+            overuse += weight * if due > 0.0 { own.usage / parent.usage.max(1e-9) / due } else { f64::INFINITY };
+            (weights, parent) = (weights + weight, own);
+        }
+        Position { factor: (-overuse / f64::max(weights, 1.0)).exp2(), ..position }
+    }
+
+    pub(crate) fn position(&self, payer: &Payer) -> Position {
+        self.along(self.levels.iter().map(|party| payer.member(*party)))
+    }
+
+    pub fn views(&self) -> Vec<ShareView> {
+        let (mut views, mut open, millionths) =
+            (Vec::new(), vec![(0, Vec::new())], |share: f64| (share * 1e6).round() as u64);
+        while let Some((own, path)) = open.pop() {
+            let (member, Position { due, used, factor, .. }) = (&self.members[own], self.along(path.iter()));
+            let mut children: Vec<_> = member.children.iter().collect();
+            children.sort();
+            open.extend(
+                children
+                    .into_iter()
+                    .rev()
+                    .map(|(name, child)| (*child, [&path[..], std::slice::from_ref(name)].concat())),
+            );
+            let Some(kind) = path.len().checked_sub(1).map(|level| self.levels[level]) else { continue };
+            let [due, used, factor] = [due, used, factor].map(millionths);
+            views.push(ShareView {
+                path,
+                kind,
+                shares: member.shares as u64,
+                usage: member.usage.round() as u64,
+                due,
+                used,
+                factor,
+            });
+        }
+        views
+    }
+}

@@ -1,0 +1,280 @@
+//! A core with nodes that exist only as events.
+
+use crate::Task;
+use pawl_core::{Core, Effect, Founding, History, Input, Now, Output};
+use pawl_model::access::Caller;
+use pawl_model::attribute::Object;
+use pawl_model::change::Saved;
+use pawl_model::checkpoint::Image;
+use pawl_model::fault::Fault;
+use pawl_model::id::JobId;
+use pawl_model::job::{Job, Payload, Program};
+use pawl_model::node::HostFacts;
+use pawl_model::peer::{Contact, Key, Roles};
+use pawl_model::request::{Command, Reply, Submission, Token, Verb};
+use pawl_model::resource::Resources;
+use pawl_model::run::{Control, Ending, Order, Outcome, Process, Report, RunId, Usage};
+use pawl_model::settings::Edit;
+use pawl_model::value::Value;
+use pawl_model::{Dialect, Name, Time};
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+
+/// How long after the last event a replay waits for a queue to open.
+const PATIENCE: Time = 15 * 86_400;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Refused(String),
+    NeverStarted,
+    /// The first start, and the end.
+    Ran(Time, Time),
+}
+
+struct Nothing;
+
+impl History for Nothing {
+    fn ended(&self, _: JobId) -> Result<Option<Arc<Job>>, Fault> {
+        Ok(None)
+    }
+}
+
+struct Running {
+    run: RunId,
+    node: Name,
+    done: u64,
+    left: u64,
+    since: Option<Time>,
+}
+
+pub struct Model {
+    core: Core,
+    now: Now,
+    tokens: u64,
+    nodes: u64,
+    /// Whether the scheduler also wakes by its own timers, and not only when a job arrives or ends.
+    pub has_timers: bool,
+}
+
+/// What the nodes know during a replay. Tasks go by their position.
+struct Floor<'a> {
+    tasks: &'a [Task],
+    fates: Vec<Fate>,
+    positions: HashMap<JobId, usize>,
+    running: HashMap<usize, Running>,
+    ends: BTreeSet<(Time, usize)>,
+    reports: VecDeque<(Name, Report)>,
+}
+
+impl Floor<'_> {
+    fn set_clock(&mut self, position: usize, now: Time, runs: bool) {
+        let Some(own) = self.running.get_mut(&position) else { return };
+        if let Some(since) = own.since.take() {
+            self.ends.remove(&(since + own.left as Time, position));
+            (own.done, own.left) = (own.done + (now - since) as u64, own.left - (now - since) as u64);
+        }
+        own.since = runs.then_some(now);
+        self.ends.extend(runs.then_some((now + own.left as Time, position)));
+    }
+
+    fn end(&mut self, position: usize, now: Time, ending: impl FnOnce(Image) -> Ending) {
+        self.set_clock(position, now, false);
+        let Some(Running { run, node, done, .. }) = self.running.remove(&position) else { return };
+        if let Fate::Ran(_, end) = &mut self.fates[position] {
+            *end = now;
+        }
+        let image = Image {
+            node: node.clone(),
+            scratch: String::new(),
+            session: 0,
+            usage: Usage { wall_ms: done * 1000, ..Usage::default() },
+        };
+        self.reports.push_back((node, Report::Ended(run, ending(image))));
+    }
+
+    fn obey(&mut self, effect: Effect, now: Time) {
+        match effect {
+            Effect::Start(node, job) => {
+                let (run, position) = (job.run_id(), self.positions[&job.id]);
+                self.reports.push_back((node.clone(), Report::Started(run, Process::default())));
+                if job.running().is_some_and(|run| *run.first_node() == node) {
+                    let done = job.image.as_ref().map_or(0, |image| image.usage.wall_ms / 1000);
+                    let left =
+                        self.tasks[position].seconds.min(job.walltime().unwrap_or(u64::MAX)).saturating_sub(done);
+                    self.running.insert(position, Running { run, node, done, left, since: None });
+                    self.set_clock(position, now, true);
+                    if self.fates[position] == Fate::NeverStarted {
+                        self.fates[position] = Fate::Ran(now, now);
+                    }
+                }
+            }
+            Effect::Order(node, Order::Control(run, control)) => {
+                let (position, stopped) =
+                    (self.positions[&run.job], Ending { stopped: true, ..Ending::bare(Outcome::Signalled(15)) });
+                match (self.running.get(&position).is_some_and(|own| own.run == run && own.node == node), control) {
+                    (true, Control::Suspend) => self.set_clock(position, now, false),
+                    (true, Control::Resume) => self.set_clock(position, now, true),
+                    (true, Control::Stop { .. }) => self.end(position, now, |_| stopped),
+                    (true, Control::Checkpoint { stop: true }) => {
+                        self.end(position, now, |image| Ending::bare(Outcome::Checkpointed(Box::new(image))))
+                    }
+                    (false, Control::Stop { .. }) => self.reports.push_back((node, Report::Ended(run, stopped))),
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Model {
+    /// With the settings, queues, resources and nodes that are given, or else those of a new home.
+    pub fn new(mut saved: Saved, utc_offset: Time) -> Self {
+        let known: Vec<_> = saved
+            .nodes
+            .iter()
+            .filter(|node| node.board_of.is_none())
+            .map(|node| (node.name.clone(), node.facts.clone()))
+            .collect();
+        saved.nodes.iter_mut().for_each(|node| (node.offline, node.sickness) = (false, None));
+        let (now, founding) = (
+            Now { utc_offset, ..Now::default() },
+            Founding { name: "model".into(), dialect: Dialect::OpenPbs, by_root: true },
+        );
+        let mut model = Self {
+            core: Core::new(saved, &founding, now, &mut Output::default()),
+            now,
+            tokens: 0,
+            nodes: 0,
+            has_timers: true,
+        };
+        known.into_iter().for_each(|(name, facts)| model.connect(name, facts.unwrap_or_default()));
+        let open = ["scheduling=true", "acl_roots=root", "acl_host_enable=false"]
+            .into_iter()
+            .filter_map(|pair| pair.split_once('='));
+        let _ = model.manage(Verb::Set, Object::Server, "", open.map(|(name, value)| Edit::set(name, value)).collect());
+        model
+    }
+
+    fn connect(&mut self, name: Name, facts: HostFacts) {
+        self.nodes += 1;
+        let contact =
+            Contact { key: Key(std::array::from_fn(|byte| self.nodes.to_le_bytes()[byte % 8])), ..Contact::default() };
+        let report = Report::Present { facts, contact, is_local: true, runs: Vec::new(), enrol: true };
+        self.core.handle(Input::Report(name, report), &Nothing, self.now, &mut Output::default());
+    }
+
+    pub fn add_node(&mut self, name: Option<&str>, mut resources: Resources) {
+        let name: Name = name.map_or_else(|| format!("extra{}", self.nodes + 1).into(), Name::from);
+        resources.set("host", Value::Text(name.clone()));
+        resources.set_default(&"arch".into(), &Value::text("linux"));
+        self.connect(name, HostFacts { resources, ..HostFacts::default() });
+    }
+
+    fn command(&mut self, caller: Caller, command: Command, out: &mut Output) -> Result<Reply, Fault> {
+        self.tokens += 1;
+        match self.core.handle(Input::Command(caller, Token(0, self.tokens), command), &Nothing, self.now, out) {
+            Some(Reply::Refused(fault)) => Err(fault),
+            reply => Ok(reply.unwrap_or(Reply::DONE)),
+        }
+    }
+
+    pub fn manage(&mut self, verb: Verb, object: Object, name: &str, edits: Vec<Edit>) -> Result<(), Fault> {
+        let site = Caller::site(&self.core.cluster().server.name);
+        self.command(site, Command::Manage { verb, object, name: name.into(), edits }, &mut Output::default()).map(drop)
+    }
+
+    pub fn cpus(&self) -> u64 {
+        self.core.cluster().node_views(0).iter().map(|view| view.node.capacity("ncpus")).sum()
+    }
+
+    /// Makes the queues that the tasks name and the model lacks.
+    pub fn add_queues_of(&mut self, tasks: &[Task]) {
+        for name in BTreeSet::from_iter(tasks.iter().filter_map(|task| task.queue.as_ref())) {
+            let edits = [("queue_type", "execution"), ("enabled", "true"), ("started", "true")]
+                .map(|(name, value)| Edit::set(name, value));
+            let _ = self.manage(Verb::Create, Object::Queue, name, edits.into());
+        }
+    }
+
+    fn take_reports(&mut self, floor: &mut Floor, mut out: Output) {
+        loop {
+            out.effects.drain(..).for_each(|effect| floor.obey(effect, self.now.unix));
+            let Some((node, report)) = floor.reports.pop_front() else { return };
+            self.core.handle(Input::Report(node, report), &Nothing, self.now, &mut out);
+        }
+    }
+
+    /// The tasks must be in order of arrival. At each instant, jobs end, then jobs arrive, and then the scheduler runs.
+    pub fn replay(mut self, tasks: &[Task]) -> Vec<Fate> {
+        let mut floor = Floor {
+            tasks,
+            fates: vec![Fate::NeverStarted; tasks.len()],
+            positions: HashMap::new(),
+            running: HashMap::new(),
+            ends: BTreeSet::new(),
+            reports: VecDeque::new(),
+        };
+        let payload = Arc::new(Payload {
+            program: Program { script: Some(Default::default()), arguments: Vec::new() },
+            ..Payload::default()
+        });
+        let (mut arrivals, mut timer, first) =
+            (tasks.iter().enumerate().peekable(), None, tasks.first().map_or(0, |task| task.arrival));
+        let mut last_event = first;
+        loop {
+            let event = [arrivals.peek().map(|(_, task)| task.arrival), floor.ends.first().map(|(end, _)| *end)]
+                .into_iter()
+                .flatten()
+                .min();
+            let Some(now) =
+                event.into_iter().chain(timer.filter(|due| event.is_some() || *due < last_event + PATIENCE)).min()
+            else {
+                return floor.fates;
+            };
+            (self.now.unix, self.now.uptime, last_event) =
+                (now, (now - first) as u64, if event == Some(now) { now } else { last_event });
+            while let Some((_, position)) = floor.ends.first().copied().filter(|(end, _)| *end <= now) {
+                floor.end(position, now, |_| Ending::bare(Outcome::Exited(0)));
+            }
+            self.take_reports(&mut floor, Output::default());
+            while let Some((position, task)) = arrivals.next_if(|(_, task)| task.arrival <= now) {
+                let caller = Caller {
+                    identity: task.owner.clone(),
+                    host_roles: Roles::ALL,
+                    is_founder: false,
+                    proxy: None,
+                    site_edits: task.edits.clone(),
+                    judged: None,
+                };
+                let submission = Submission {
+                    queue: task.queue.as_deref().map(String::from),
+                    folder: "/".into(),
+                    conventions: task.conventions,
+                    payload: payload.clone(),
+                    ..Submission::default()
+                };
+                match self.command(caller, Command::Submit(Box::new(submission)), &mut Output::default()) {
+                    Ok(Reply::Submitted { id, .. }) => floor.positions.extend([(id, position)]),
+                    other => {
+                        floor.fates[position] = Fate::Refused(other.err().map(|fault| fault.hint).unwrap_or_default())
+                    }
+                }
+            }
+            timer = loop {
+                let mut out = Output::default();
+                let pause = self.core.advance(&Nothing, self.now, &mut out);
+                let frees_room = out.effects.iter().any(|effect| {
+                    matches!(
+                        effect,
+                        Effect::Order(_, Order::Control(_, Control::Stop { .. } | Control::Checkpoint { .. }))
+                    )
+                });
+                self.take_reports(&mut floor, out);
+                if pause > 0 && !frees_room {
+                    break self.has_timers.then_some(now + pause as Time);
+                }
+            };
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The Standard Workload Format: one pool of equal processors.
+
+use crate::{Model, Task, person};
+use pawl_model::attribute::Object;
+use pawl_model::bounds;
+use pawl_model::request::Verb;
+use pawl_model::settings::Edit;
+use pawl_model::value::Value;
+use std::collections::HashMap;
+
+/// Far beyond any log, and small enough that sums of times do not overflow.
+const LONGEST: i64 = 1 << 39;
+
+pub struct Log {
+    pub processors: u64,
+    pub tasks: Vec<Task>,
+}
+
+/// Jobs without a run time, a request or processors, and those wider than the machine, are left out.
+pub fn read(text: &str) -> Result<Log, String> {
+    let lines =
+        || text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
+    let stated = lines().find_map(|(line, _)| {
+        line.strip_prefix(';')?.trim_start().strip_prefix("MaxProcs:")?.split_whitespace().next()?.parse().ok()
+    });
+    let processors: u64 = stated.filter(|count| *count > 0).ok_or("its header has no line `; MaxProcs: N`")?;
+    bounds::check("MaxProcs", processors, bounds::SLOTS).map_err(|fault| fault.hint)?;
+    let (mut tasks, mut owners) = (Vec::new(), HashMap::new());
+    for (line, number) in lines().filter(|(line, _)| !line.starts_with(';')) {
+        let fields: Vec<&str> = line.split_whitespace().collect();
+        let field = |position: usize| {
+            let value = fields
+                .get(position - 1)
+                .and_then(|text| text.parse::<f64>().ok())
+                .filter(|value| value.abs() < LONGEST as f64);
+            value
+                .map(|value| value as i64)
+                .ok_or_else(|| format!("line {number}: field {position} is missing, or is no number in range"))
+        };
+        let (id, arrival, ran, request, user) = (field(1)?, field(2)?, field(4)?, field(9)?, field(12)?);
+        let cpus = if field(8)? > 0 { field(8)? } else { field(5)? };
+        if arrival >= 0 && ran > 0 && request > 0 && (1..=processors as i64).contains(&cpus) {
+            let edits = vec![
+                Edit::set("Resource_List.ncpus", cpus.to_string()),
+                Edit::set("Resource_List.walltime", request.to_string()),
+            ];
+            let owner = owners.entry(user).or_insert_with(|| person(&format!("u{user}"), "users")).clone();
+            tasks.push((
+                id,
+                Task {
+                    id: id.to_string(),
+                    arrival,
+                    seconds: ran.min(request) as u64,
+                    cpus: cpus as u64,
+                    owner,
+                    queue: None,
+                    edits,
+                    conventions: Default::default(),
+                },
+            ));
+        }
+    }
+    tasks.sort_by_key(|(id, task)| (task.arrival, *id));
+    Ok(Log { processors, tasks: tasks.into_iter().map(|(_, task)| task).collect() })
+}
+
+impl Log {
+    /// One node with all the processors, whose scheduler runs only when a job arrives or ends.
+    pub fn model(&self, policy: &str) -> Result<Model, String> {
+        let mut model = Model::new(Default::default(), 0);
+        model.has_timers = false;
+        model.add_node(None, [("ncpus", Value::count(self.processors))].into_iter().collect());
+        model
+            .manage(Verb::Set, Object::Scheduler, "", vec![Edit::set("policy", policy)])
+            .map_err(|fault| fault.hint)?;
+        Ok(model)
+    }
+}

@@ -1,0 +1,80 @@
+//! Maui's commands, and `pbsfs`.
+
+mod control;
+mod diagnose;
+mod pbsfs;
+mod setres;
+mod show;
+
+use crate::call::{Call, Outcome};
+use crate::listing::{self, Arrays};
+use pawl_dialect::maui::Scene;
+use pawl_dialect::printable;
+use pawl_dialect::refusal::Complaint;
+use pawl_model::request::{Ended, JobQuery, Query, Reply};
+use pawl_wire::ClientError;
+use std::collections::HashMap;
+
+pub fn find(name: &str) -> Option<fn(&mut Call) -> Outcome> {
+    Some(match name {
+        "canceljob" => control::canceljob,
+        "checkjob" => show::checkjob,
+        "checknode" => show::checknode,
+        "diagnose" | "mdiag" => diagnose::run,
+        "pbsfs" => pbsfs::run,
+        "releasehold" | "sethold" => control::hold,
+        "releaseres" => setres::release,
+        "runjob" => control::runjob,
+        "setres" => setres::run,
+        "setspri" => control::setspri,
+        "showbf" => show::showbf,
+        "showq" => show::showq,
+        "showres" => show::showres,
+        "showstart" => show::showstart,
+        "showstats" => show::showstats,
+        _ => return None,
+    })
+}
+
+fn error(call: &Call, why: &str) -> Complaint {
+    Complaint::new(format!("ERROR:    '{}' failed\nERROR:    {}", call.manual.name, printable(why)), 1)
+}
+
+fn ask(call: &mut Call, query: Query) -> Result<Reply, Complaint> {
+    call.client.read(query).map_err(|failure| match failure {
+        ClientError::Refused(fault) => error(call, &fault.hint),
+        other => call.failure("", other),
+    })
+}
+
+fn scene(call: &mut Call, query: JobQuery) -> Result<Scene, Complaint> {
+    let entries = call.jobs(JobQuery { elements: true, ..query })?;
+    let Reply::Line(line) = ask(call, Query::Line)? else { return Err(call.unexpected()) };
+    let places: HashMap<_, _> = line.iter().enumerate().map(|(place, standing)| (standing.job, place)).collect();
+    let place = |view: &pawl_model::view::JobView| {
+        places.get(&view.job.id).or(places.get(&view.job.id.parent())).copied().filter(|_| view.job.is_eligible())
+    };
+    let is_wanted = |view: &pawl_model::view::JobView| query.ended != Ended::Hidden || view.job.end().is_none();
+    let mut views: Vec<_> =
+        listing::rows(entries, &[], Arrays::OnlyElements).flat_map(|(_, row)| row).filter(is_wanted).collect();
+    views.sort_by_key(|view| place(view).unwrap_or(usize::MAX));
+    // Of an array, only the next element has nodes kept for it.
+    let mut last = None;
+    let with_standing = |view| {
+        let own = place(&view);
+        let is_first = std::mem::replace(&mut last, own) != own;
+        (
+            view,
+            own.map(|place| pawl_model::outlook::Standing {
+                is_reserved: is_first && line[place].is_reserved,
+                ..line[place].clone()
+            }),
+        )
+    };
+    Ok(Scene {
+        jobs: views.into_iter().map(with_standing).collect(),
+        nodes: call.nodes()?,
+        server: call.audience.server.clone(),
+        now: call.audience.now,
+    })
+}

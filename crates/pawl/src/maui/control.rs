@@ -1,0 +1,69 @@
+//! The commands that act on jobs.
+
+use super::error;
+use crate::call::{Call, Outcome};
+use crate::pbs::act;
+use pawl_model::access::Rank;
+use pawl_model::job::Holds;
+use pawl_model::request::{Action, Assignment, Command, Deletion, Reply};
+use pawl_model::settings::Edit;
+
+/// Says `done`, with the job's id in place of `{}`, for each job that it works on.
+fn each(call: &mut Call, typed: &[String], action: &Action, done: &str) -> Outcome {
+    for name in typed {
+        let job = act::job(call.manual.name, name)?;
+        let fault = match call.change(Command::Act { jobs: vec![job], action: action.clone() })? {
+            Ok(Reply::Acted(mut failures)) => failures.pop().map(|(_, fault)| fault),
+            Ok(_) => return Err(call.unexpected()),
+            Err(fault) => Some(fault),
+        };
+        match fault {
+            Some(fault) => call.console.fail(error(call, &fault.hint)),
+            None => call.console.print(&format!("{}\n", done.replace("{}", name)))?,
+        }
+    }
+    Ok(())
+}
+
+pub fn canceljob(call: &mut Call) -> Outcome {
+    each(call, &call.operands(1)?, &Action::Delete(Deletion::default()), "job '{}' cancelled")
+}
+
+pub fn runjob(call: &mut Call) -> Outcome {
+    let nodes = call.arguments.value("n").unwrap_or_default();
+    let nodes = nodes
+        .split([':', ','])
+        .filter(|node| !node.is_empty())
+        .map(|node| Assignment { node: node.into(), terms: Vec::new() });
+    let (action, done) = if call.arguments.has("s") {
+        (Action::Suspend, "job '{}' suspended")
+    } else {
+        (Action::Run(nodes.collect()), "job '{}' started")
+    };
+    each(call, &call.operands(1)?, &action, done)
+}
+
+pub fn hold(call: &mut Call) -> Outcome {
+    let (is_set, rank) = (call.manual.name == "sethold", call.audience.rank);
+    let all =
+        [("u", "u"), ("b", "o"), ("s", "s")].map(|(flag, letter)| (flag, Holds::parse(letter).unwrap_or_default()));
+    let is_unsaid = !call.arguments.has_any(&["u", "b", "s", "a"]);
+    let is_chosen = |(flag, holds): &(&str, Holds)| match is_unsaid && is_set {
+        true => holds.rank_needed() == rank.min(Rank::Operator),
+        false => call.arguments.has(flag) || ((is_unsaid || call.arguments.has("a")) && holds.rank_needed() <= rank),
+    };
+    let holds = all.into_iter().filter(is_chosen).fold(Holds::NONE, |sum, (_, more)| sum.with(more));
+    each(
+        call,
+        &call.operands(1)?,
+        &if is_set { Action::Hold(holds) } else { Action::Release(holds) },
+        "holds modified on job {}",
+    )
+}
+
+pub fn setspri(call: &mut Call) -> Outcome {
+    let operands = call.operands(2)?;
+    let edit =
+        if operands[0] == "0" { Edit::unset("system_priority") } else { Edit::set("system_priority", &operands[0]) };
+    each(call, &operands[1..], &Action::Alter(vec![edit]), "job system priority adjusted")
+}

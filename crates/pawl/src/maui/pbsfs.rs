@@ -1,0 +1,40 @@
+//! `pbsfs`.
+
+use super::ask;
+use crate::call::{Call, Outcome};
+use pawl_dialect::maui::shares;
+use pawl_dialect::printable;
+use pawl_dialect::refusal::Complaint;
+use pawl_model::request::{Command, Query, Reply};
+
+pub fn run(call: &mut Call) -> Outcome {
+    let (arguments, operand) = (call.arguments.clone(), call.arguments.operands().pop());
+    if arguments.has_any(&["s", "c"]) != operand.is_some() {
+        return Err(call.misuse(""));
+    }
+    if arguments.has_any(&["s", "d"]) {
+        let usage = operand
+            .map(|text| text.parse().map_err(|_| call.misuse("").hint("usage is a whole number, 0 or more")))
+            .transpose()?;
+        let changed = call.change(Command::Recharge(arguments.value("s").zip(usage)))?;
+        return changed.map(drop).map_err(|fault| call.refusal("", &fault));
+    }
+    let Reply::Shares(members) = ask(call, Query::Shares)? else { return Err(call.unexpected()) };
+    let server = call.server()?.server;
+    let units = server.scheduler.text("fairshare_usage_res").unwrap_or("weighted CPU seconds");
+    let find = |name: &str| {
+        members
+            .iter()
+            .position(|member| shares::name(member) == name)
+            .ok_or_else(|| Complaint::new(format!("Fairshare Entity {} does not exist.", printable(name)), 1))
+    };
+    call.console.print(&match (arguments.value("g"), arguments.value("c").zip(operand)) {
+        (Some(name), _) => shares::one(&members, find(&name)?, units),
+        (_, Some((one, other))) => match members[find(&one)?].factor.cmp(&members[find(&other)?].factor) {
+            std::cmp::Ordering::Equal => format!("{one} == {other}\n"),
+            order => format!("{}\n", if order.is_gt() { one } else { other }),
+        },
+        _ if arguments.has("t") => shares::tree(&members),
+        _ => shares::list(&members, units),
+    })
+}

@@ -1,0 +1,140 @@
+//! The commands that only show.
+
+use super::{ask, error, scene};
+use crate::call::{Call, Outcome};
+use crate::pbs::act;
+use pawl_dialect::maui::{self, cluster, jobs};
+use pawl_dialect::refusal::Complaint;
+use pawl_dialect::{printable, why};
+use pawl_model::id::same_host;
+use pawl_model::job::Job;
+use pawl_model::outlook::{Explanation, Opening};
+use pawl_model::request::{Ended, JobQuery, Query, Reply};
+use pawl_model::value::parse_duration;
+
+pub fn showq(call: &mut Call) -> Outcome {
+    let arguments = call.arguments.clone();
+    if !arguments.operands().is_empty() {
+        return Err(call.misuse(""));
+    }
+    let (scene, is_full) =
+        (scene(call, JobQuery { users: arguments.values("u"), ..JobQuery::default() })?, arguments.has("v"));
+    call.console.print(&match ["r", "i", "b"].into_iter().find(|flag| arguments.has(flag)) {
+        Some("r") => scene.showq_active(is_full),
+        Some("i") => scene.showq_idle(is_full),
+        Some(_) => scene.showq_blocked(is_full),
+        None => scene.showq(is_full),
+    })
+}
+
+fn explanation(call: &mut Call) -> Result<Box<Explanation>, Complaint> {
+    let [typed] = &call.operands(1)?[..] else { return Err(call.misuse("")) };
+    let Reply::Why(found) = ask(call, Query::Why(act::job(call.manual.name, typed)?))? else {
+        return Err(call.unexpected());
+    };
+    Ok(found)
+}
+
+pub fn checkjob(call: &mut Call) -> Outcome {
+    let (found, now) = (explanation(call)?, call.audience.now);
+    if call.arguments.has("A") {
+        return call.console.print(&jobs::checkjob_pairs(&found));
+    }
+    let mut lines = jobs::checkjob(&found, now);
+    if call.arguments.has("v") {
+        lines.extend(
+            [String::new()].into_iter().chain(why::lines(&found, &call.audience.server, now).into_iter().skip(2)),
+        );
+    }
+    lines.iter().chain([&String::new()]).try_for_each(|line| call.console.print(&format!("{}\n", printable(line))))
+}
+
+pub fn showstart(call: &mut Call) -> Outcome {
+    let view = explanation(call)?.view;
+    let unknown = || {
+        error(
+            call,
+            &format!("cannot determine start time for job {}: {}", view.job.id, why::reason(&view).unwrap_or_default()),
+        )
+    };
+    let text = jobs::showstart(&view, call.audience.now).ok_or_else(unknown)?;
+    call.console.print(&text)
+}
+
+pub fn checknode(call: &mut Call) -> Outcome {
+    let [name] = &call.operands(1)?[..] else { return Err(call.misuse("")) };
+    let (scene, reservations) = (scene(call, JobQuery::default())?, call.reservations()?);
+    let view = scene
+        .nodes
+        .iter()
+        .find(|view| *view.node.name == **name)
+        .or_else(|| scene.nodes.iter().find(|view| same_host(&view.node.name, name)));
+    let text = scene.checknode(
+        view.ok_or_else(|| error(call, &format!("cannot locate node '{name}'")))?,
+        &reservations,
+        call.arguments.has("v"),
+    );
+    call.console.print(&text)
+}
+
+pub fn showres(call: &mut Call) -> Outcome {
+    let (scene, reservations) =
+        (scene(call, JobQuery { estimates: true, ..JobQuery::default() })?, call.reservations()?);
+    let [table, count] = scene.showres(
+        &reservations,
+        call.arguments.operands().first().map(String::as_str),
+        call.arguments.has_any(&["n", "g"]),
+    );
+    call.console.print(&if call.arguments.has("s") { count } else { table + &count })
+}
+
+pub fn showbf(call: &mut Call) -> Outcome {
+    let count = |flag| {
+        call.option(flag, "a whole number", |text| text.parse::<u32>().ok()).map(|count| u64::from(count.unwrap_or(0)))
+    };
+    let (least, megabytes, length) =
+        ((count("n")?, count("r")?), count("m")?, call.option("d", "[[[DD:]HH:]MM:]SS", parse_duration)?.unwrap_or(0));
+    let Reply::Openings(mut openings) = ask(call, Query::Openings(call.arguments.value("c")))? else {
+        return Err(call.unexpected());
+    };
+    let (nodes, now, arguments) = (call.nodes()?, call.audience.now, &call.arguments);
+    let suits = |node: &&pawl_model::view::NodeView| {
+        arguments.values("f").iter().all(|word| node.node.has_property(word))
+            && arguments
+                .value("p")
+                .is_none_or(|name| name == "ALL" || node.node.settings.text("partition").unwrap_or("DEFAULT") == name)
+    };
+    let chosen: std::collections::HashSet<_> = nodes.iter().filter(suits).map(|view| &view.node.name).collect();
+    openings.retain(|Opening { node, memory, until, .. }| {
+        chosen.contains(node) && memory >> 20 >= megabytes && until.is_none_or(|until| until - now >= length as i64)
+    });
+    let title = format!(
+        "backfill window (user: '{}' partition: {}) {}",
+        call.client.welcome.user,
+        printable(&arguments.value("p").unwrap_or("ALL".into())),
+        maui::date(now)
+    );
+    let text = format!("{title}\n\n{}\n", cluster::showbf(&openings, least, arguments.has("S"), now));
+    call.console.print(&text)
+}
+
+/// What a table of credentials is headed, and a job's value in it.
+pub fn credential(flag: &str) -> (&'static str, fn(&Job) -> Option<String>) {
+    match flag {
+        "u" => ("user", |job| Some(job.owner.user.to_string())),
+        "g" => ("group", |job| Some(job.group.to_string())),
+        "a" => ("account", |job| job.settings.text("Account_Name").map(String::from)),
+        "c" => ("class", |job| Some(job.queue.to_string())),
+        _ => ("qos", |job| Some(maui::qos(job).into())),
+    }
+}
+
+pub fn showstats(call: &mut Call) -> Outcome {
+    let ended = if call.server()?.server.keeps_history() { Ended::Kept } else { Ended::Recent };
+    let (scene, only) = (scene(call, JobQuery { ended, ..JobQuery::default() })?, call.arguments.operands().pop());
+    let chosen = ["u", "g", "a", "c", "q"].into_iter().find(|flag| call.arguments.has(flag)).map(credential);
+    let table = chosen.map(|(title, key)| {
+        scene.statistics(title, |job| key(job).filter(|name| only.as_ref().is_none_or(|only| only == name)))
+    });
+    call.console.print(&table.unwrap_or_else(|| scene.summary()))
+}

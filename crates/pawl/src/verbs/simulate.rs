@@ -1,0 +1,87 @@
+//! `pawl simulate`.
+
+mod what_if;
+
+use anyhow::Context;
+use pawl_sim::metrics::Metrics;
+use pawl_sim::{Fate, swf};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+
+/// Of one log, once it is unpacked.
+const MOST_BYTES: u64 = 1 << 30;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("workload").required(true))]
+pub struct Options {
+    /// Replay a log in the Standard Workload Format, on one pool of its MaxProcs processors
+    #[arg(long, value_name = "FILE[.gz]", group = "workload", conflicts_with_all = ["nodes", "add_nodes"])]
+    swf: Option<PathBuf>,
+    /// Replay this cluster's history, before and after the changes
+    #[arg(long, group = "workload")]
+    history: bool,
+    /// Replay PBS accounting logs, before and after the changes
+    #[arg(long, value_name = "FILE[.gz]", num_args = 1.., group = "workload")]
+    accounting: Vec<PathBuf>,
+    /// A change: the policy [default with --swf: easy]
+    #[arg(long, value_parser = ["fcfs", "easy", "learned"])]
+    policy: Option<String>,
+    /// A change: a qmgr directive, as in 'set server backfill_depth = 4'
+    #[arg(long, value_name = "DIRECTIVE")]
+    set: Vec<String>,
+    /// A change: more nodes, as in 4:ncpus=32:mem=128gb
+    #[arg(long, value_name = "COUNT:SIZE", value_parser = what_if::nodes)]
+    add_nodes: Vec<what_if::Nodes>,
+    /// Start from a new cluster of these nodes, in place of this one
+    #[arg(long, value_name = "COUNT:SIZE", value_parser = what_if::nodes)]
+    nodes: Vec<what_if::Nodes>,
+    /// Write each job's id and start to this file
+    #[arg(long, value_name = "OUT")]
+    schedule: Option<PathBuf>,
+    /// Print the figures as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn read(path: &Path) -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| {
+        let is_packed = path.extension().is_some_and(|extension| extension == "gz");
+        let source: Box<dyn Read> =
+            if is_packed { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) };
+        source.take(MOST_BYTES + 1).read_to_end(&mut bytes)
+    });
+    let size = read.with_context(|| format!("cannot read {}", path.display()))?;
+    pawl_model::bounds::check("the size of a log in bytes", size as u64, MOST_BYTES)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn write_schedule(options: &Options, tasks: &[pawl_sim::Task], fates: &[Fate]) -> anyhow::Result<()> {
+    let Some(path) = &options.schedule else { return Ok(()) };
+    let line = |(task, fate): (&pawl_sim::Task, &Fate)| {
+        if let Fate::Ran(start, _) = fate { Some(format!("{} {start}\n", task.id)) } else { None }
+    };
+    std::fs::write(path, tasks.iter().zip(fates).filter_map(line).collect::<String>())
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn run(options: Options) -> anyhow::Result<()> {
+    let Some(path) = &options.swf else { return what_if::run(&options) };
+    let log = swf::read(&read(path)?)
+        .map_err(anyhow::Error::msg)
+        .with_context(|| format!("cannot use {}", path.display()))?;
+    anyhow::ensure!(!log.tasks.is_empty(), "{} has no job with a run time, a request and processors", path.display());
+    let mut model = log.model("easy").map_err(anyhow::Error::msg)?;
+    what_if::change(&mut model, &options)?;
+    let fates = model.replay(&log.tasks);
+    write_schedule(&options, &log.tasks, &fates)?;
+    let (figures, mut out) =
+        (serde_json::to_value(Metrics::of(log.tasks.iter().zip(&fates), log.processors))?, std::io::stdout().lock());
+    if options.json {
+        return Ok(writeln!(out, "{figures:#}")?);
+    }
+    let mut rows = figures.as_object().into_iter().flatten();
+    Ok(rows.try_for_each(|(name, value)| {
+        writeln!(out, "{name:12} {}", (value.as_f64().unwrap_or(0.0) * 1000.0).round() / 1000.0)
+    })?)
+}

@@ -1,0 +1,202 @@
+//! One workload on a cluster as it is, and as it might be.
+
+use super::{Options, read, write_schedule};
+use crate::layout::NodePlan;
+use anyhow::{Context, bail};
+use pawl_dialect::printable;
+use pawl_dialect::qmgr::{self, Directive};
+use pawl_host::home::Home;
+use pawl_model::attribute::Object;
+use pawl_model::change::Saved;
+use pawl_model::request::{Ended, JobQuery, Query, Reply, Verb};
+use pawl_model::resource::Resources;
+use pawl_model::settings::Edit;
+use pawl_model::value::show_duration;
+use pawl_sim::metrics::Metrics;
+use pawl_sim::{Fate, Model, Task, accounting};
+use pawl_wire::Client;
+use serde_json::json;
+use std::collections::BTreeMap;
+use std::io::Write;
+
+const MOST_NODES: u32 = 100_000;
+
+#[derive(Clone)]
+pub struct Nodes(u32, Resources);
+
+pub fn nodes(text: &str) -> Result<Nodes, String> {
+    let NodePlan { name, size } = text.to_owned().try_into()?;
+    let count = name.parse().ok().filter(|count| (1..=MOST_NODES).contains(count));
+    count
+        .zip(size)
+        .map(|(count, size)| Nodes(count, size))
+        .ok_or(format!("expected a count up to {MOST_NODES} and a size, as in 4:ncpus=32"))
+}
+
+fn add(model: &mut Model, nodes: &[Nodes]) {
+    nodes.iter().for_each(|Nodes(count, size)| (0..*count).for_each(|_| model.add_node(None, size.clone())));
+}
+
+pub fn change(model: &mut Model, options: &Options) -> anyhow::Result<()> {
+    add(model, &options.add_nodes);
+    options
+        .policy
+        .iter()
+        .try_for_each(|policy| model.manage(Verb::Set, Object::Scheduler, "", vec![Edit::set("policy", policy)]))?;
+    for text in options.set.iter().flat_map(|line| qmgr::split(line)) {
+        let Directive::Request(request) = qmgr::parse(text).map_err(anyhow::Error::msg)? else {
+            bail!("{text:?} changes nothing")
+        };
+        let verb = match request.verb {
+            qmgr::Verb::Create => Verb::Create,
+            qmgr::Verb::Delete => Verb::Delete,
+            qmgr::Verb::Set | qmgr::Verb::Unset => Verb::Set,
+            _ => bail!("{text:?} changes nothing"),
+        };
+        for name in request.names.iter().map(String::as_str).chain(request.names.is_empty().then_some("")) {
+            model
+                .manage(verb, request.object, name, request.edits.clone())
+                .with_context(|| format!("{text:?} is refused"))?;
+        }
+    }
+    Ok(())
+}
+
+/// Its settings, queues and nodes; no jobs, reservations, hooks or past usage.
+fn copy_of(client: &mut Client) -> anyhow::Result<Saved> {
+    let mut saved = Saved { next_number: 1, ..Saved::default() };
+    for query in [Query::Server, Query::Queues, Query::Nodes, Query::Resources] {
+        match client.read(query)? {
+            Reply::Server(view) => saved.server = Some((*view.server).clone()),
+            Reply::Queues(views) => {
+                saved.queues =
+                    views.iter().map(|view| (*view.queue).clone()).filter(|queue| queue.reservation.is_none()).collect()
+            }
+            Reply::Nodes(views) => saved.nodes = views.iter().map(|view| (*view.node).clone()).collect(),
+            Reply::Resources(resources) => saved.resources = resources,
+            _ => bail!("the server answered another question"),
+        }
+    }
+    Ok(saved)
+}
+
+/// With how many records could not be used.
+fn workload(options: &Options) -> anyhow::Result<(Vec<Task>, usize)> {
+    let (mut tasks, mut unread) = (Vec::new(), 0);
+    if options.history {
+        let mut ended: Vec<_> = Client::connect(Home::in_use())?
+            .jobs(JobQuery { ended: Ended::Kept, elements: true, ..JobQuery::default() })?
+            .into_iter()
+            .flat_map(|entry| entry.found)
+            .collect();
+        ended.sort_by_key(|view| view.job.id);
+        tasks.extend(ended.iter().filter_map(|view| Task::of(&view.job)));
+    }
+    for path in &options.accounting {
+        let (more, more_unread) = accounting::read(&read(path)?);
+        tasks.extend(more);
+        unread += more_unread;
+    }
+    anyhow::ensure!(
+        !tasks.is_empty(),
+        "there is no job that ran to replay; {unread} end records lack a user, a time or exec_host"
+    );
+    tasks.sort_by_key(|task| task.arrival);
+    Ok((tasks, unread))
+}
+
+fn size_class(task: &Task) -> (u64, String) {
+    let most = task.cpus.clamp(1, 1 << 40).next_power_of_two();
+    (most, if most <= 2 { most.to_string() } else { format!("{}-{most}", most / 2 + 1) })
+}
+
+type Grouping = fn(&Task) -> (u64, String);
+
+pub fn run(options: &Options) -> anyhow::Result<()> {
+    let (tasks, unread) = workload(options)?;
+    let connect = || Client::connect(Home::in_use()).context("with no cluster to copy, give the nodes with --nodes");
+    let saved = if options.nodes.is_empty() { copy_of(&mut connect()?)? } else { Saved::default() };
+    let [before, mut after] = [(); 2].map(|()| {
+        let mut model = Model::new(saved.clone(), pawl_host::log::local(tasks[0].arrival).offset().seconds().into());
+        add(&mut model, &options.nodes);
+        model.add_queues_of(&tasks);
+        model
+    });
+    change(&mut after, options)?;
+    let replays = [before, after].map(|model| (model.cpus(), model.replay(&tasks)));
+    write_schedule(options, &tasks, &replays[1].1)?;
+
+    let compare = |positions: &[usize]| {
+        replays.each_ref().map(|(cpus, fates)| {
+            Metrics::of(positions.iter().map(|position| (&tasks[*position], &fates[*position])), *cpus)
+        })
+    };
+    let groupings: [(&str, Grouping); 4] = [
+        ("all", |_| (0, "all".into())),
+        ("user", |task| (0, task.owner.user.to_string())),
+        ("queue", |task| (0, task.queue.as_deref().unwrap_or("default").into())),
+        ("cpus", size_class),
+    ];
+    let tables = groupings.map(|(title, key)| {
+        let mut groups = BTreeMap::<_, Vec<usize>>::new();
+        tasks.iter().enumerate().for_each(|(position, task)| groups.entry(key(task)).or_default().push(position));
+        (title, Vec::from_iter(groups.into_iter().map(|((_, name), positions)| (name, compare(&positions)))))
+    });
+    let left_out = replays.each_ref().map(|(_, fates)| {
+        let mut reasons = BTreeMap::<&str, usize>::new();
+        let reason = |fate| match fate {
+            &Fate::Refused(ref why) => Some(why.as_str()),
+            Fate::NeverStarted => Some("it never starts"),
+            Fate::Ran(..) => None,
+        };
+        fates.iter().filter_map(reason).for_each(|why| *reasons.entry(why).or_default() += 1);
+        reasons
+    });
+
+    let mut out = std::io::stdout().lock();
+    if options.json {
+        let pair = |[before, after]: &[Metrics; 2]| json!({"before": before, "after": after});
+        let mut all = pair(&tables[0].1[0].1);
+        tables[1..].iter().for_each(|(title, rows)| {
+            all[format!("by_{title}")] = rows.iter().map(|(name, both)| (name.clone(), pair(both))).collect()
+        });
+        (all["not_run"], all["unread_records"]) = (json!({"before": left_out[0], "after": left_out[1]}), unread.into());
+        return Ok(writeln!(out, "{all:#}")?);
+    }
+    writeln!(out, "{:16} {:>15} {:>23} {:>23} {:>19}", "", "jobs", "mean wait", "longest wait", "slowdown")?;
+    for (title, rows) in &tables {
+        writeln!(
+            out,
+            "{:16} {1:>7} {2:>7} {1:>11} {2:>11} {1:>11} {2:>11} {1:>9} {2:>9}",
+            title.to_uppercase(),
+            "before",
+            "after"
+        )?;
+        for (name, both) in rows {
+            let cells = |width: usize, cell: fn(&Metrics) -> String| {
+                format!("{:>width$} {:>width$}", cell(&both[0]), cell(&both[1]))
+            };
+            let waits = [
+                cells(11, |figures| show_duration(figures.mean_wait.round() as u64)),
+                cells(11, |figures| show_duration(figures.max_wait as u64)),
+            ];
+            writeln!(
+                out,
+                "{:16} {} {} {}",
+                printable(name),
+                cells(7, |figures| figures.jobs.to_string()),
+                waits.join(" "),
+                cells(9, |figures| format!("{:.1}", figures.mean_bsld))
+            )?;
+        }
+        writeln!(out)?;
+    }
+    let [before, after] = &tables[0].1[0].1;
+    writeln!(out, "utilisation: {:.1}% before, {:.1}% after", before.utilisation * 100.0, after.utilisation * 100.0)?;
+    for (when, reasons) in ["before", "after"].iter().zip(&left_out) {
+        reasons.iter().try_for_each(|(why, count)| writeln!(out, "not run {when}: {count}: {}", printable(why)))?;
+    }
+    Ok((unread > 0)
+        .then(|| writeln!(out, "{unread} end records lack a user, a time or exec_host"))
+        .unwrap_or(Ok(()))?)
+}

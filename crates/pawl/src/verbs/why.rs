@@ -1,0 +1,31 @@
+//! `pawl why`.
+
+use pawl_dialect::{printable, why};
+use pawl_host::home::Home;
+use pawl_model::id::JobId;
+use pawl_model::request::{Query, Reply};
+use pawl_wire::Client;
+use std::io::Write;
+
+#[derive(clap::Args)]
+pub struct Options {
+    #[arg(value_parser = super::job_id)]
+    job: JobId,
+    /// Print the answer as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(options: Options) -> anyhow::Result<()> {
+    let mut client = Client::connect(Home::in_use())?;
+    let Reply::Why(found) = client.read(Query::Why(options.job.into()))? else {
+        anyhow::bail!("the server answered another question")
+    };
+    let (mut out, server) = (std::io::stdout().lock(), &client.welcome.server);
+    if options.json {
+        return Ok(writeln!(out, "{:#}", why::json(&found, server))?);
+    }
+    Ok(why::lines(&found, server, client.welcome.now)
+        .iter()
+        .try_for_each(|line| writeln!(out, "{}", printable(line)))?)
+}

@@ -286,6 +286,8 @@ impl Turn<'_> {
         self.record(&Arc::new(job.clone()), JobEvent::Requeued);
         Self::tie_to_image(&mut job);
         let was_preempted = job.running().is_some_and(|run| run.is_yielding);
+        // The room that it leaves is not for itself.
+        job.not_before = job.not_before.max(was_preempted.then_some(self.now.unix + 1));
         if job.resources.has("min_walltime") {
             job.resources.remove("walltime");
         }

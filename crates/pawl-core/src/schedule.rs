@@ -86,6 +86,10 @@ impl Turn<'_> {
 
     fn start_jobs(&mut self) {
         let (now, mut started) = (self.now.unix, 0);
+        // They come before all that could not displace them again.
+        if !self.cluster.indexes.displaced.is_empty() && !self.cluster.view(now).has_preemptors() {
+            self.resume_displaced();
+        }
         let mut pass = Pass::new(&self.cluster.view(now));
         while let Some(decision) = pass.as_mut().and_then(|pass| pass.next(&self.cluster.view(now))) {
             match decision {
@@ -108,9 +112,13 @@ impl Turn<'_> {
         let view = self.cluster.view(now);
         let moments = [pass.and_then(|pass| pass.review(&view)), view.next_calendar_change()];
         self.memory.next_pass = moments.into_iter().flatten().min().filter(|_| !view.line.is_empty());
+        self.resume_displaced();
+    }
+
+    fn resume_displaced(&mut self) {
         for id in self.cluster.indexes.displaced.clone() {
             let Some(job) = self.live(id) else { continue };
-            if let Some(shares) = pawl_sched::resume(&self.cluster.view(now), &job) {
+            if let Some(shares) = pawl_sched::resume(&self.cluster.view(self.now.unix), &job) {
                 self.resume(job, shares);
             }
         }

@@ -225,9 +225,11 @@ pub fn force(view: &View, chosen: &[(Name, Chunk)]) -> Start {
     Start { shares, ..Start::default() }
 }
 
-/// The shares of a displaced job, once its nodes have room for it again.
+/// The shares of a displaced job, once its nodes and its limits have room for it again.
 pub fn resume(view: &View, job: &Job) -> Option<Vec<Share>> {
-    let mut shares = job.running()?.shares.clone();
+    let is_barred =
+        running_breach(view, job).or_else(|| pool_shortage(view, view.queues.get(&job.queue)?, job)).is_some();
+    let mut shares = job.running().filter(|_| !is_barred)?.shares.clone();
     let mut wanted: BTreeMap<&Name, Amounts> = BTreeMap::new();
     shares.iter().for_each(|share| wanted.entry(&share.node).or_default().add(&share.takes, 1));
     for (node, wanted) in wanted {

@@ -197,6 +197,7 @@ impl Pass {
     pub fn review(&self, view: &View) -> Option<Time> {
         let is_unsettled = view.policy.reorders()
             || view.policy.needs_shares()
+            || view.policy.preemption.by_soft_limit
             || !self.unplannable.is_empty()
             || self.plans.all.iter().any(|plan| plan.start >= SOME_DAY);
         self.plans.starts().chain(is_unsettled.then_some(view.now + REVIEW)).min()
@@ -316,6 +317,7 @@ impl Pass {
                             verdicts.insert(job.id, None);
                             return (None, false);
                         }
+                        request.expected = expected;
                         let (start, end) =
                             (request.number_slots(start), request.claim(view.now, job.walltime()).expected_end);
                         self.plans.note_start(job, end);

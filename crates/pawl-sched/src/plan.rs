@@ -43,6 +43,8 @@ pub(crate) struct Plan {
 pub(crate) struct Plans {
     pub all: Vec<Plan>,
     by_node: BTreeMap<Name, Vec<Booking>>,
+    /// When the jobs that have been backfilled around these were taken to end.
+    hopes: BTreeMap<JobId, Time>,
 }
 
 impl Hold {
@@ -69,7 +71,7 @@ impl Plan {
 
 impl Plans {
     pub const NONE: &'static Self = {
-        static NONE: Plans = Plans { all: Vec::new(), by_node: BTreeMap::new() };
+        static NONE: Plans = Plans { all: Vec::new(), by_node: BTreeMap::new(), hopes: BTreeMap::new() };
         &NONE
     };
 
@@ -100,7 +102,14 @@ impl Plans {
         self.all.iter().flat_map(|plan| &plan.holds).all(|hold| hold.wanted_by(job, end) <= hold.spare)
     }
 
+    pub fn hoped_end(&self, job: JobId) -> Option<Time> {
+        self.hopes.get(&job).copied()
+    }
+
     pub fn note_start(&mut self, job: &Job, end: Option<Time>) {
+        let next =
+            job.array.as_ref().and_then(|array| array.ready()?.first()).map_or(job.id, |index| job.id.element(index));
+        self.hopes.extend(end.filter(|_| !self.all.is_empty()).map(|end| (next, end)));
         self.all
             .iter_mut()
             .flat_map(|plan| &mut plan.holds)

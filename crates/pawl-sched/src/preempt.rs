@@ -3,6 +3,7 @@
 use crate::View;
 use crate::decide::{Request, Start, least_length};
 use crate::limits::is_over_soft_limit;
+use crate::line::system_priority;
 use crate::place::{Search, place};
 use crate::policy::resource;
 use crate::rank::Ranker;
@@ -20,6 +21,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// How many single jobs, and how many single nodes, are tried as the whole answer.
 const MOST_TRIES: usize = 64;
+/// Standings change as jobs run, so a job is given this many seconds before fair share may take its place.
+const LEAST_RUN_BY_SHARE: u64 = 600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -36,7 +39,7 @@ pub type Victims = BTreeMap<JobId, Method>;
 #[derive(Clone, Debug, Default)]
 pub struct Preemption {
     by_queue: bool,
-    by_soft_limit: bool,
+    pub(crate) by_soft_limit: bool,
     pub(crate) by_share: bool,
     /// The methods for a job with more than so many per cent of its walltime left.
     orders: Vec<(Vec<Method>, u64)>,
@@ -75,13 +78,26 @@ impl Preemption {
 }
 
 impl View<'_> {
-    fn is_express(&self, queue: &str) -> bool {
+    /// 2 for a preemptor, 0 for a preemptee, else 1.
+    pub(crate) fn class_of(&self, demand: &Demand) -> u8 {
+        if self.qos_has(demand, "preemptor") {
+            2
+        } else {
+            u8::from(!demand.extras().is_preemptee && !self.qos_has(demand, "preemptee"))
+        }
+    }
+
+    pub(crate) fn is_express(&self, queue: &str) -> bool {
         self.policy.preemption.by_queue
             && self.queues.get(queue).is_some_and(|queue| queue.priority() >= self.server.express_priority())
     }
 
     fn qos_has(&self, demand: &Demand, flag: &str) -> bool {
         demand.extras().qos.as_ref().and_then(|name| self.server.qos(name)).is_some_and(|qos| qos.is_on(flag))
+    }
+
+    pub fn has_preemptors(&self) -> bool {
+        self.line.shapes().any(|shape| self.may_preempt(&shape.queue, &shape.demand))
     }
 
     pub(crate) fn may_preempt(&self, queue: &str, demand: &Demand) -> bool {
@@ -93,18 +109,25 @@ impl View<'_> {
 }
 
 impl Request<'_> {
-    fn outranks(&self, ranker: &Ranker, other: &Job) -> bool {
-        let (view, job, rules) = (&self.view, self.job, &self.view.policy.preemption);
-        let factor = |job| ranker.shares.position(&Payer::of(job)).factor;
-        let is_preemptee = || {
-            (other.demand.extras().is_preemptee || view.qos_has(&other.demand, "preemptee"))
-                && !view.qos_has(&other.demand, "preemptor")
+    /// No job preempts one of a higher level, so jobs never take turns at it.
+    fn outranks(&self, ranker: &Ranker, other: &Job, ran: u64) -> bool {
+        let (view, rules) = (&self.view, &self.view.policy.preemption);
+        let level = |job: &Job, more| {
+            let is_modest = !(rules.by_soft_limit && is_over_soft_limit(view, job, more));
+            (
+                view.is_express(&job.queue),
+                view.class_of(&job.demand),
+                is_modest,
+                rules.by_share && ranker.shares.position(&Payer::of(job)).factor >= 0.5,
+            )
         };
-        !view.is_express(&other.queue)
-            && (view.is_express(&job.queue)
-                || (view.qos_has(&job.demand, "preemptor") && is_preemptee())
-                || (rules.by_soft_limit && !is_over_soft_limit(view, job, 1) && is_over_soft_limit(view, other, 0))
-                || (rules.by_share && factor(job) > 0.5 && factor(other) < 0.5))
+        match (level(self.job, 1), level(other, 0)) {
+            (own, theirs) if own <= theirs || theirs.0 || system_priority(other) > system_priority(self.job) => false,
+            ((true, ..), _) | ((_, 2, ..), (_, 0, ..)) => true,
+            ((_, _, true, _), (_, _, false, _)) => ran > 0,
+            ((.., true), (.., false)) => ran >= LEAST_RUN_BY_SHARE,
+            _ => false,
+        }
     }
 
     fn method(&self, ranker: &Ranker, other: &Job) -> Option<Method> {
@@ -112,8 +135,8 @@ impl Request<'_> {
         if run.is_yielding || other.stage() == pawl_model::job::Stage::Exiting {
             return Some(Method::Await);
         }
-        (run.phase == Phase::Active && run.reservation.is_none() && self.outranks(ranker, other)).then_some(())?;
         let ran = (view.now - run.started - run.paused).max(0) as u64;
+        (run.phase == Phase::Active && run.reservation.is_none() && self.outranks(ranker, other, ran)).then_some(())?;
         let left = other.walltime().map_or(100, |all| (100 * all.saturating_sub(ran)).div_ceil(all.max(1)));
         let keeps_what_is_needed = run.shares.iter().flat_map(|share| share.takes.iter()).any(|(name, value)| {
             !view.policy.releases(name) && value.amount() > Some(0) && resource(self.job, name) > 0.0

@@ -11,6 +11,7 @@ use pawl_model::job::Job;
 use pawl_model::limit::{Limit, Party};
 use pawl_model::outlook::Standing;
 use pawl_model::value::show_duration;
+use std::cmp::Reverse;
 
 /// What the learned policy takes a job without a walltime to have asked for.
 const UNSTATED_REQUEST: u64 = 86_400;
@@ -19,7 +20,11 @@ const UNSTATED_REQUEST: u64 = 86_400;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
     system_priority: i32,
+    /// Whoever may preempt a job comes before it, or that would take its own place again.
+    is_ordinary: bool,
+    class: Reverse<u8>,
     pub(crate) is_over_soft_limit: bool,
+    is_over_share: bool,
     /// The priorities of its queue and its QoS, and its formula's value, all negated.
     priorities: [i64; 3],
     shares: [i64; MOST_KEYS],
@@ -50,6 +55,7 @@ pub(crate) struct Credentials {
     queue: i64,
     qos: i64,
     position: Position,
+    is_express: bool,
 }
 
 impl Ranker {
@@ -65,6 +71,7 @@ impl Ranker {
             queue: view.queues.get(&stream.queue).map_or(0, |queue| queue.priority()),
             qos: stream.qos.as_ref().and_then(|name| view.server.qos(name)?.integer("Priority")).unwrap_or(0),
             position: self.shares.position(&stream.payer),
+            is_express: view.is_express(&stream.queue),
         }
     }
 
@@ -105,15 +112,11 @@ impl Ranker {
         }
     }
 
-    /// A priority that the formula weighs does not also come before it. An express queue always does.
+    /// A priority that the formula weighs does not also come before it.
     fn fixed_priorities(view: &View, own: &Credentials) -> [i64; 2] {
         let is_weighed = |name| view.policy.formula.as_ref().is_some_and(|formula| formula.mentions(name));
-        let queue = if is_weighed("queue_priority") {
-            i64::from(own.queue >= view.server.express_priority())
-        } else {
-            own.queue
-        };
-        [queue, if is_weighed("qos_priority") { 0 } else { own.qos }]
+        [("queue_priority", own.queue), ("qos_priority", own.qos)]
+            .map(|(name, priority)| if is_weighed(name) { 0 } else { priority })
     }
 
     pub(crate) fn is_below_threshold(&self, view: &View, job: &Job) -> bool {
@@ -140,6 +143,9 @@ impl Ranker {
 
         Rank {
             system_priority: -(system_priority(job) as i32),
+            is_ordinary: !own.is_express,
+            class: Reverse(view.class_of(&job.demand)),
+            is_over_share: policy.preemption.by_share && own.position.factor < 0.5,
             is_over_soft_limit: self.has_soft_limits && limits::is_over_soft_limit(view, job, 1),
             priorities: [queue, qos, policy.formula.as_ref().map_or(0, |formula| sortable(-formula.value(&of)))],
             shares: own.position.keys.map(|key| if policy.sorts_by_share { sortable(key) } else { 0 }),
@@ -176,6 +182,11 @@ impl Ranker {
         add(
             "system priority",
             Some(system_priority(job)).filter(|priority| *priority > 0).map(|priority| priority.to_string()),
+        );
+        add("express", own.is_express.then(|| "yes".into()));
+        add(
+            "class",
+            [Some("preemptee".into()), None, Some("preemptor".into())][usize::from(view.class_of(&job.demand))].take(),
         );
         add(
             "over a soft limit",

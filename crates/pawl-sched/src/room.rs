@@ -108,7 +108,8 @@ impl Claim<'_> {
 
     /// Jobs are planned around each other's expected ends, and reservations around their limits.
     fn lasts_to(&self, tenant: &Tenant, moment: Time, is_plan: bool) -> bool {
-        let end = if is_plan { tenant.expected_end(self.now) } else { tenant.until };
+        let end =
+            if is_plan { self.plans.hoped_end(tenant.job).or(tenant.expected_end(self.now)) } else { tenant.until };
         let is_evicted = matches!(self.purpose, Purpose::Job { displacing: Some(victims), .. } if victims.get(&tenant.job).is_some_and(|method| *method != Method::Suspend));
         !is_evicted && (moment <= self.now || end.map_or(tenant.since <= self.lasting_before, |end| end > moment))
     }

@@ -157,6 +157,7 @@ fn a_job_over_a_soft_limit_runs_last_and_can_be_preempted() {
     world.manage(Verb::Set, Object::Server, "", "max_run_soft=[u:PBS_GENERIC=1]");
     let greedy = [(); 3].map(|()| world.submit("ncpus=4"));
     assert_eq!(world.states(&greedy), "RRQ");
+    world.pass(1);
     let modest = world.submit_as("bert", "ncpus=4");
     assert_eq!((world.states(&greedy), world.states(&[modest])), ("RSQ".into(), "R".into()));
 }

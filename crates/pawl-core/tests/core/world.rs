@@ -163,7 +163,7 @@ impl World {
     /// Applies an input and whatever follows from it, committing before anything is let out.
     fn settle(&mut self, mut inbox: VecDeque<Input>) -> Option<Reply> {
         let mut reply = None;
-        for _ in 0..100_000 {
+        for _ in 0..5000 {
             let mut out = Output::default();
             let pause = match inbox.pop_front() {
                 Some(input) => {

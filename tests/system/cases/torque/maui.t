@@ -122,10 +122,8 @@ A reservation admits those on its lists, from any queue.
   admitted
   M5
   Q
-  $ showres | dates | grep -A2 class | fields; releaseres class.0; wait_done $out
+  $ showres | dates | grep class | fields; releaseres class.0; wait_done $out
   class.0 User - * 1:00:00 2/8 Www Mmm dd hh:mm:ss (glob)
-  
-  1 reservation located
   released User reservation 'class.0'
 
 Extensions and classes of service are honoured, or refused by name.

@@ -76,7 +76,7 @@ impl Hub {
         }
     }
 
-    /// On one of the job's own nodes this needs no server.
+    /// On one of the job's own nodes this needs no server, unless the job is very wide.
     async fn access(
         &self,
         job: JobId,
@@ -87,11 +87,9 @@ impl Hub {
         let (name, wanted) = (user.user.clone(), node.clone());
         let own = self.with(move |agent| {
             let (run, grant) = agent.runs.of(&name).filter(|(id, _)| id.job == job).last()?;
-            Some((
-                run,
-                pawl_model::peer::choose(&grant.party, wanted.as_deref()).cloned(),
-                keys::ticket(grant.secret, purpose, agent.identity.key()),
-            ))
+            let node = pawl_model::peer::choose(&grant.party, wanted.as_deref()).cloned();
+            (node.is_some() || grant.is_party_whole)
+                .then(|| (run, node, keys::ticket(grant.secret, purpose, agent.identity.key())))
         });
         let (run, node, ticket) = match own.await {
             Some((run, Some(node), ticket)) => (run, node, ticket),

@@ -12,6 +12,7 @@ mod machine;
 mod rounds;
 mod route;
 mod runs;
+mod shepherds;
 mod topology;
 mod visit;
 
@@ -87,6 +88,7 @@ struct Agent {
     identity: Identity,
     log: Log,
     runs: runs::Runs,
+    idle: Vec<shepherds::Idle>,
     server: Option<UnboundedSender<ToServer>>,
     server_name: Name,
     server_address: Option<SocketAddr>,
@@ -140,6 +142,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         folder,
         config: Config::default(),
         runs: Default::default(),
+        idle: Vec::new(),
         server: None,
         server_name: Name::default(),
         server_address: None,

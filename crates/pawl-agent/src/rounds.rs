@@ -47,6 +47,7 @@ impl Agent {
 
     /// Called once a second.
     pub(crate) fn make_rounds(&mut self) {
+        self.dismiss_idle_shepherds();
         // A sick node starts and ends no job, so only the clock can bring it back.
         let period =
             self.config.health_period.filter(|period| *period != Duration::MAX || self.rounds.sickness.is_none());

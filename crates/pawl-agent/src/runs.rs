@@ -1,7 +1,7 @@
 //! The attempts on this node, from the order to start until the server has stored their end.
 //!
-//! An attempt is recorded before its shepherd exists, and the shepherd's socket is made before the
-//! shepherd. So whenever the agent is killed, its successor can tell three cases apart: the socket
+//! An attempt is recorded and its socket made before any shepherd hears of
+//! it. So whenever the agent is killed, its successor can tell three cases apart: the socket
 //! answers, the record says that the job was launched, or the job never was.
 
 use crate::machine::Machine;
@@ -18,7 +18,6 @@ use pawl_shepherd::record::{self, Entry, RunRecord, Spec};
 use pawl_wire::{frame, keys};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Instant;
 use tokio::net::UnixStream;
 use tokio::sync::mpsc::UnboundedSender;
@@ -32,6 +31,7 @@ pub struct Grant {
     is_root: bool,
     pub secret: Key,
     pub party: Vec<Peer>,
+    pub is_party_whole: bool,
 }
 
 #[derive(Default)]
@@ -58,6 +58,7 @@ impl Run {
             is_root: launch.is_root,
             secret: launch.secret,
             party: launch.party.clone(),
+            is_party_whole: launch.party.len() == launch.seat.1,
         };
         let gpus = (machine.gpus_of(&launch.allotment).map(|gpu| gpu.id.clone()).collect(), Some(Instant::now()));
         let usage = launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default();
@@ -203,7 +204,7 @@ impl Agent {
     }
 
     fn spawn_shepherd(&mut self, launch: Launch) -> anyhow::Result<()> {
-        let (id, path) = (launch.run, self.record_path(launch.run));
+        let (id, path, user) = (launch.run, self.record_path(launch.run), launch.user.clone());
         let (terms, cookie) = (self.machine.terms(&launch.allotment), format!("{:032X}", pawl_host::random()?));
         let cgroup = self.machine.cgroups.as_ref().ok().map(|all| {
             all.child(&format!("job.{}.{}.{:.6}", id.job, id.attempt, keys::digest(cookie.as_bytes())), &terms)
@@ -237,11 +238,7 @@ impl Agent {
             .context("cannot record the job")?;
         let listener = pawl_host::socket::bind(&socket_of(&path))?;
         let stream = link::connect(&socket_of(&path))?;
-        // This very program, even if its file has since been replaced. Tokio reaps the child.
-        let mut command = tokio::process::Command::new("/proc/self/exe");
-        command.arg0("pawl-shepherd").arg(&path).stdin(std::os::fd::OwnedFd::from(listener)).stdout(Stdio::null());
-        let mut child = command.spawn().context("cannot start a shepherd")?;
-        tokio::spawn(async move { child.wait().await });
+        self.hand_over(user, &path, &listener)?;
         self.attach(id, stream);
         Ok(())
     }

@@ -247,6 +247,8 @@ impl Turn<'_> {
             };
             swapped.push(Job { turn: place.turn, ..moved });
         }
+        // No two jobs may stand in line with one turn, even for a moment.
+        self.put(Job { turn: u64::MAX, ..Job::clone(&other) });
         swapped.into_iter().for_each(|job| drop(self.put(job)));
         Ok(Reply::DONE)
     }

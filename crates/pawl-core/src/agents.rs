@@ -21,7 +21,7 @@ impl Turn<'_> {
                 None => self.out.effects.push(Effect::Order(node.clone(), Order::Dismissed)),
             },
             Report::Leaving => self.change_node(node, false, |node| node.connected = false),
-            Report::Heartbeat(sample) => self.change_node(node, false, |node| node.sample = sample),
+
             Report::Facts(facts) => {
                 self.memory.links.entry(node.clone()).and_modify(|known| *known = facts.clone());
                 self.change_node(node, true, |node| node.facts = Some(facts));
@@ -30,23 +30,26 @@ impl Turn<'_> {
                 self.note_admin(format!("node {node}"), sickness.as_deref().unwrap_or("it is healthy again"));
                 self.change_node(node, true, |node| node.sickness = sickness);
             }
-            Report::Health(_) | Report::Noted(..) => {}
+            Report::Health(_) | Report::Noted(..) | Report::Heartbeat(_) => {}
             Report::Edit(target, edits) => self.edit_own_node(node, &target, &edits),
             Report::Checkpointed(id, result) => {
                 if let Some((job, None)) = self.current(node, id) {
                     self.on_checkpointed(job, result.map(|image| Image { node: node.clone(), ..image }));
                 }
             }
-            Report::Started(id, process) => match self.current(node, id) {
-                Some((job, Some(sister))) => self.on_sister_ready(job, sister),
-                Some((job, None)) => self.observe(job, |run| run.process = Some(process)),
+            Report::Started(id, process) => match self.position(node, id) {
+                Some(0) => self.observe(id).into_iter().for_each(|run| run.process = Some(process.clone())),
+                Some(position) => self.on_sister_ready(id, position - 1),
                 None => {}
             },
             Report::Used(id, usage) => {
-                if let Some((job, sister)) = self.current(node, id) {
-                    self.observe(job, |run| run.note_usage(sister, usage));
+                if let Some(position) = self.position(node, id) {
+                    self.observe(id).into_iter().for_each(|run| run.note_usage((position > 0).then_some(node), usage));
                     self.enforce_total_cpu_time(id);
                 }
+            }
+            Report::Ended(id, ending) if self.strike_off(node, id, &ending) => {
+                self.out.effects.push(Effect::Order(node.clone(), Order::Forget(id)))
             }
             Report::Ended(id, ending) => {
                 match self.current(node, id) {
@@ -72,15 +75,17 @@ impl Turn<'_> {
 
     /// The job, if this is its current attempt and this node has a part in it; and the node, unless it is the first.
     fn current<'n>(&self, node: &'n Name, id: RunId) -> Option<(Job, Option<&'n Name>)> {
-        let job = self.live(id.job).filter(|job| job.run_id() == id)?;
-        let position = job.running()?.nodes().position(|own| own == node)?;
-        Some((job, (position > 0).then_some(node)))
+        let position = self.position(node, id)?;
+        Some((self.live(id.job)?, (position > 0).then_some(node)))
     }
 
-    /// Nothing here is stored or indexed: an agent says it all again after a restart.
-    fn observe(&mut self, mut job: Job, change: impl FnOnce(&mut Run)) {
-        job.running_mut().map(change);
-        self.cluster.jobs.insert(job.id, Arc::new(job));
+    pub(crate) fn position(&self, node: &Name, id: RunId) -> Option<usize> {
+        self.cluster.job(id.job).filter(|job| job.run_id() == id)?.running()?.nodes().position(|own| own == node)
+    }
+
+    /// For changes that are neither stored nor indexed: an agent says it all again after a restart.
+    pub(crate) fn observe(&mut self, id: RunId) -> Option<&mut Run> {
+        Arc::make_mut(self.cluster.jobs.get_mut(&id.job)?).running_mut()
     }
 
     /// Each shepherd holds its own node to `cput`; only the server sees the sum.
@@ -176,7 +181,7 @@ impl Turn<'_> {
         self.send_policy(name);
         self.out.effects.push(Effect::Order(name.clone(), Order::Accepted));
         for &id in runs {
-            if self.current(name, id).is_none() {
+            if self.position(name, id).is_none() {
                 self.out.effects.push(Effect::Order(name.clone(), Order::Control(id, Control::Stop { grace: 0 })));
             }
         }

@@ -40,6 +40,11 @@ impl Turn<'_> {
                 let hint = format!("only an operator or a manager may set {}", resource.name);
                 return Err(Fault::new(Cause::ReadOnly, hint).about(edit.name()));
             }
+            if attribute.name == "Job_Name" && self.cluster.jobs.contains_key(&job.id.parent()) {
+                ["Output_Path", "Error_Path"]
+                    .into_iter()
+                    .for_each(|path| job.settings.set(path, Value::text(job.path(path))));
+            }
             job.settings.apply(attribute, edit, &self.cluster.catalog)?;
             job.warnings.extend(attribute.notice().filter(|notice| !job.warnings.contains(notice)));
             match attribute.name {

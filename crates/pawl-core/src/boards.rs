@@ -104,10 +104,7 @@ impl Turn<'_> {
             };
             let board = self.cluster.hosts.get(name).map_or_else(fresh, |known| Node::clone(&known.node));
             let (facts, sickness) = (Some(facts_of(name, facts, part)), node.sickness.clone());
-            self.index_node(
-                Node { facts, sickness, connected: node.connected, sample: node.sample, ..board },
-                is_stored,
-            );
+            self.index_node(Node { facts, sickness, connected: node.connected, ..board }, is_stored);
         }
     }
 

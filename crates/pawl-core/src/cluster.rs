@@ -92,6 +92,16 @@ impl Cluster {
         self.policy = Arc::new(Policy::of(&server).unwrap_or_default());
         self.hosts.set_allocation(self.policy.allocation);
         self.server = Arc::new(server);
+        self.review_tallies();
+    }
+
+    /// After any change to the settings that hold limits.
+    pub(crate) fn review_tallies(&mut self) {
+        let is_detailed = pawl_sched::has_limits(&self.view(0));
+        if is_detailed != self.indexes.tallies.is_detailed() {
+            self.indexes.tallies = Tallies::new(is_detailed);
+            self.jobs.values().for_each(|job| self.indexes.tallies.add_job(job));
+        }
     }
 
     pub(crate) fn view(&self, now: Time) -> View<'_> {

@@ -4,12 +4,13 @@
 use crate::{Effect, Turn};
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
-use pawl_model::run::{Control, Ending, Order, Outcome, Phase, Readiness, Stop};
+use pawl_model::run::{Control, Ending, Order, Outcome, Phase, Readiness, RunId, Stop};
 use pawl_model::{Name, Time};
 use std::sync::Arc;
 
 /// How long the end of a job waits for a node that has not answered since the server started.
 const CLEANING_SECONDS: Time = 30;
+const MANY: usize = 32;
 
 impl Turn<'_> {
     /// Orders the start on the nodes whose turn it is.
@@ -26,24 +27,40 @@ impl Turn<'_> {
             .extend(sisters.map(|node| Effect::Order(node.clone(), Order::Control(job.run_id(), control.clone()))));
     }
 
-    pub(crate) fn on_sister_ready(&mut self, mut job: Job, node: &Name) {
-        let Some(crew) = job.running_mut().and_then(|run| run.crew.as_mut()).filter(|crew| !crew.is_gathered) else {
+    pub(crate) fn on_sister_ready(&mut self, id: RunId, sister: usize) {
+        let Some(crew) = self.observe(id).and_then(|run| run.crew.as_mut()).filter(|crew| !crew.is_gathered) else {
             return;
         };
-        crew.sisters
-            .iter_mut()
-            .filter(|sister| sister.node == *node)
-            .for_each(|sister| sister.readiness = Readiness::Ready);
-        if crew.sisters.iter().any(|sister| sister.readiness != Readiness::Ready) {
-            // Not stored: the agent says it again after a restart.
-            return drop(self.cluster.jobs.insert(job.id, Arc::new(job)));
-        }
-        crew.is_gathered = true;
+        crew.sisters[sister].readiness = Readiness::Ready;
+        crew.is_gathered = crew.sisters.iter().rev().all(|sister| sister.readiness == Readiness::Ready);
+        let Some(job) = crew.is_gathered.then(|| self.live(id.job)).flatten() else { return };
         let job = self.put(job);
         self.order_start(&job);
         if job.running().is_some_and(|run| run.suspended_at.is_some()) {
             self.control(&job, Control::Suspend);
         }
+    }
+
+    /// Notes the plain end of one of many sisters without storing the whole job again. If the server restarts before
+    /// the last of them, only their final usage is lost. False if this end is not of that kind.
+    pub(crate) fn strike_off(&mut self, node: &Name, id: RunId, ending: &Ending) -> bool {
+        let crew = self
+            .cluster
+            .job(id.job)
+            .and_then(|job| job.running()?.crew.as_ref())
+            .filter(|crew| crew.sisters.len() > MANY && crew.result.is_some());
+        let is_plain = ending.undelivered.is_none() && !matches!(ending.outcome, Outcome::OutOfMemory(_));
+        let awaits_others = crew.is_some_and(|crew| {
+            crew.sisters.iter().rev().any(|sister| sister.readiness != Readiness::Gone && sister.node != *node)
+        });
+        let Some(position @ 1..) = (is_plain && awaits_others).then(|| self.position(node, id)).flatten() else {
+            return false;
+        };
+        let crew = self.observe(id).and_then(|run| run.crew.as_mut());
+        crew.map(|crew| {
+            (crew.sisters[position - 1].readiness, crew.sisters[position - 1].usage) = (Readiness::Gone, ending.usage)
+        })
+        .is_some()
     }
 
     /// A node other than the first holds nothing of the job any more, or cannot be reached.
@@ -110,7 +127,7 @@ impl Turn<'_> {
         let Some(job) = self.cluster.jobs.get(&id).cloned() else { return };
         for sister in job.running().iter().flat_map(|run| &run.crew).flat_map(|crew| &crew.sisters) {
             let is_due = sister.readiness != Readiness::Gone && is_away(self, &sister.node);
-            if let Some(live) = self.live(id).filter(|live| is_due && live.run_id() == job.run_id()) {
+            if let Some(live) = is_due.then(|| self.live(id)).flatten().filter(|live| live.run_id() == job.run_id()) {
                 self.on_sister_gone(live, &sister.node, Outcome::Deleted);
             }
         }

@@ -33,7 +33,7 @@ pub use cluster::Cluster;
 pub use read::{Findings, Reader};
 
 use pawl_model::access::Caller;
-use pawl_model::change::{Change, Saved};
+use pawl_model::change::{Change, Receipt, Saved};
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
@@ -105,6 +105,7 @@ pub struct Core {
 #[derive(Default)]
 struct Memory {
     receipts: receipts::Receipts,
+    pool: pawl_model::pool::Pool,
     /// The agents that are connected, whether or not their nodes exist.
     links: HashMap<Name, HostFacts>,
     /// The uptime at which each node with no agent was last heard.
@@ -143,17 +144,29 @@ impl Core {
             founding.furnish(&mut saved, now.unix, out);
         }
         let mut memory = Memory { is_stirred: true, ..Memory::default() };
-        std::mem::take(&mut saved.receipts).into_iter().for_each(|receipt| memory.receipts.keep(receipt));
+        let (jobs, receipts) = (std::mem::take(&mut saved.jobs), std::mem::take(&mut saved.receipts));
         memory.silent_since = saved
             .nodes
             .iter()
             .filter(|node| node.board_of.is_none())
             .map(|node| (node.name.clone(), now.uptime))
             .collect();
-        let cluster = Cluster::restore(saved);
-        memory.unvetted =
-            cluster.jobs.values().filter(|job| job.running().is_some_and(|run| !run.is_vetted)).cloned().collect();
-        Self { cluster, memory }
+        let mut core = Self { cluster: Cluster::restore(saved), memory };
+        jobs.into_iter().for_each(|job| core.restore_job(job));
+        receipts.into_iter().for_each(|receipt| core.restore_receipt(receipt));
+        core
+    }
+
+    /// For what is too much to load at once. It must come before any input.
+    pub fn restore_job(&mut self, mut job: Job) {
+        self.memory.pool.compact(&mut job);
+        let job = Arc::new(job);
+        self.memory.unvetted.extend(job.running().is_some_and(|run| !run.is_vetted).then(|| job.clone()));
+        self.cluster.put_job(job);
+    }
+
+    pub fn restore_receipt(&mut self, receipt: Receipt) {
+        self.memory.receipts.keep(&receipt);
     }
 
     /// Cloning this is cheap, and gives readers a snapshot.
@@ -161,9 +174,9 @@ impl Core {
         &self.cluster
     }
 
-    /// What a command with this token would be given again, in place of being carried out.
-    pub fn earlier_reply(&self, caller: &Caller, token: Token) -> Option<&Reply> {
-        self.memory.receipts.reply(caller, token)
+    /// Whether a command with this token would be given its earlier reply, in place of being carried out.
+    pub fn has_answered(&self, caller: &Caller, token: Token) -> bool {
+        self.memory.receipts.reply(caller, token, &self.cluster.server.name).is_some()
     }
 
     /// Applies one input. Only a command or an application has a reply. Jobs start in [`Self::advance`].

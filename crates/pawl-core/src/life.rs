@@ -24,6 +24,9 @@ impl Turn<'_> {
         } else if job.state == State::Waiting && job.array.as_ref().is_none_or(|array| array.began.is_none()) {
             job.eligible = None;
         }
+        if job.state == State::Waiting && job.array.as_ref().is_none_or(|array| array.began.is_none()) {
+            self.memory.pool.compact(&mut job);
+        }
         let job = Arc::new(job);
         let old = self.cluster.jobs.get(&job.id);
         let frees_or_joins = old.is_some_and(|old| old.running().is_some())

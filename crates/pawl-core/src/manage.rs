@@ -131,6 +131,7 @@ impl Turn<'_> {
     pub(crate) fn put_queue(&mut self, queue: Queue) {
         let queue = Arc::new(Queue { modified: self.now.unix, ..queue });
         self.cluster.queues.insert(queue.name.clone(), queue.clone());
+        self.cluster.review_tallies();
         self.out.changes.push(Change::Queue(queue.name.clone(), Some(queue)));
     }
 
@@ -185,6 +186,7 @@ impl Turn<'_> {
 
     pub(crate) fn remove_queue(&mut self, name: &Name) {
         self.cluster.queues.remove(name);
+        self.cluster.review_tallies();
         self.out.changes.push(Change::Queue(name.clone(), None));
         if self.cluster.server.settings.text("default_queue").is_some_and(|queue| self.cluster.queue(queue).is_err()) {
             let mut server = Server::clone(&self.cluster.server);
@@ -207,13 +209,13 @@ impl Turn<'_> {
         let facts = self.memory.links.get(name).cloned();
         Node {
             name: name.clone(),
-            position: self.cluster.hosts.iter().map(|host| host.node.position + 1).max().unwrap_or(0),
+            position: self.cluster.hosts.next_position(),
             settings: Settings::default(),
             offline: false,
             connected: facts.is_some(),
             facts,
             changed: self.now.unix,
-            sample: Default::default(),
+
             sickness: None,
             boards: Vec::new(),
             board_of: None,

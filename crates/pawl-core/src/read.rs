@@ -12,7 +12,7 @@ use pawl_model::reservation::Reservation;
 use pawl_model::resource::Role;
 use pawl_model::view::{JobView, Load, NodeView, QueueView, ReservationView, ServerView, Wait};
 use pawl_model::{Name, Time};
-use pawl_sched::{Class, Outlook};
+use pawl_sched::{Lacks, Outlook};
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -111,6 +111,7 @@ impl Cluster {
             let reservations: std::collections::BTreeSet<Name> = held.map(|held| held.name.clone()).collect();
             NodeView {
                 node: host.node.clone(),
+                sample: Default::default(),
                 tenants: host.tenants.iter().map(|tenant| (**tenant).clone()).collect(),
                 reservations: reservations.into_iter().collect(),
                 reserved_whole: host
@@ -167,7 +168,7 @@ impl Cluster {
 /// What is worked out once for a snapshot, however many pages its listing has.
 #[derive(Default)]
 pub struct Findings {
-    waits: HashMap<Class, Wait>,
+    lacks: Lacks,
     outlook: OnceCell<Outlook>,
     starts: OnceCell<HashMap<JobId, Time>>,
 }
@@ -229,16 +230,8 @@ impl<'a> Reader<'a> {
     }
 
     fn wait(&mut self, job: &Job) -> Option<Wait> {
-        let class = job.is_eligible().then(|| Class::of(job))?;
-        let has_cap = job.array.is_some() || job.id.index.is_some();
-        if let Some(wait) = self.findings.waits.get(&class).filter(|_| !has_cap) {
-            return Some(wait.clone());
-        }
-        let wait = self.cluster.view(self.now).explain(job, || self.outlook())?;
-        if Class::shares(&wait) {
-            self.findings.waits.insert(class, wait.clone());
-        }
-        Some(wait)
+        let (view, Findings { lacks, outlook, .. }) = (self.cluster.view(self.now), &mut self.findings);
+        job.is_eligible().then(|| view.explain(job, lacks, || outlook.get_or_init(|| Outlook::of(&view))))?
     }
 
     pub fn view(&mut self, job: Arc<Job>, with_dependents: bool) -> JobView {

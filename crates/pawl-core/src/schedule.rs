@@ -17,7 +17,7 @@ use std::sync::Arc;
 const STARTS_PER_TURN: usize = 256;
 /// How long a shutdown waits for the agents of running jobs to connect.
 const CLOSING_PATIENCE: u64 = 10;
-const EXPIRY_PERIOD: u64 = 300;
+const EXPIRY_PERIOD: u64 = 120;
 
 impl Turn<'_> {
     pub(crate) fn advance(&mut self) -> u64 {

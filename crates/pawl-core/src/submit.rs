@@ -11,7 +11,6 @@ use pawl_model::job::{Holds, Job, Payload, State};
 use pawl_model::record::JobEvent;
 use pawl_model::request::{Reply, Submission};
 use pawl_model::settings::{Edit, Settings};
-use pawl_model::value::Value;
 use std::sync::Arc;
 
 impl Turn<'_> {
@@ -64,11 +63,6 @@ impl Turn<'_> {
             warnings: submission.warnings.clone(),
         };
         let others = self.edit_job(caller, &mut job, &submission.edits)?;
-        for (attribute, stream) in [("Output_Path", 'o'), ("Error_Path", 'e')] {
-            if job.settings.get(attribute).is_none() {
-                job.settings.set(attribute, Value::text(job.default_path(stream)));
-            }
-        }
         let mut job = self.enter(&job, &queue, false)?;
         let view = self.cluster.view(now);
         if self

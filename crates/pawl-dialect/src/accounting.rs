@@ -9,15 +9,22 @@ use pawl_model::resource::Resources;
 use pawl_model::run::Outcome;
 use pawl_model::value::Value;
 use pawl_model::{Dialect, Time};
-use std::fmt::Display;
+use std::fmt::{Display, Write};
 
 /// `name=value` pairs. Readers split at blanks and semicolons, so no value holds either.
 #[derive(Default)]
-struct Pairs(Vec<String>);
+struct Pairs(String);
 
 impl Pairs {
-    fn add(&mut self, name: &str, value: impl Display) -> &mut Self {
-        self.0.push(format!("{name}={value}").replace(|c: char| c.is_whitespace() || c.is_control() || c == ';', "_"));
+    fn add(&mut self, name: impl Display, value: impl Display) -> &mut Self {
+        self.0.reserve(512);
+        self.0.extend((!self.0.is_empty()).then_some(' '));
+        let start = self.0.len();
+        let _ = write!(self.0, "{name}={value}");
+        if !self.0.as_bytes()[start..].iter().all(|byte| byte.is_ascii_graphic() && *byte != b';') {
+            let pair = self.0.split_off(start);
+            self.0 += &pair.replace(|c: char| c.is_whitespace() || c.is_control() || c == ';', "_");
+        }
         self
     }
 
@@ -26,11 +33,11 @@ impl Pairs {
     }
 
     fn list(&mut self, list: &str, resources: &Resources) -> &mut Self {
-        resources.iter().fold(self, |pairs, (name, value)| pairs.add(&format!("{list}.{name}"), value))
+        resources.iter().fold(self, |pairs, (name, value)| pairs.add(format_args!("{list}.{name}"), value))
     }
 
     fn text(&self) -> String {
-        self.0.join(" ")
+        self.0.clone()
     }
 }
 

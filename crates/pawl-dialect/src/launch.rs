@@ -6,7 +6,7 @@ use pawl_model::launch::{Allotment, Launch, LocalScratch, Particulars, Sink, Sta
 use pawl_model::node::Node;
 use pawl_model::peer::{Key, Peer};
 use pawl_model::queue::{Queue, Server};
-use pawl_model::run::Run;
+use pawl_model::run::{Run, Share};
 use pawl_model::staging::{Staging, split_host};
 use pawl_model::value::Value;
 use pawl_model::{Bytes, Dialect, Name};
@@ -22,12 +22,50 @@ pub fn describes_a_job(name: &[u8]) -> bool {
     name.starts_with(b"PBS_O_") || NAMES.split(' ').any(|known| known.as_bytes() == name)
 }
 
+/// Telling each of more nodes than this about all the others would cost the square of their number.
+const WIDEST_PARTY: usize = 256;
+
+/// A run's nodes, worked out once for all their orders.
+pub struct Roster {
+    party: Vec<Peer>,
+    seats: Vec<Seat>,
+    positions: HashMap<Name, usize>,
+    ranks: u64,
+}
+
+#[derive(Default)]
+struct Seat {
+    shares: Vec<usize>,
+    earlier_ranks: u64,
+}
+
+impl Roster {
+    /// `party` is the run's nodes, in its order.
+    pub fn new(run: &Run, party: Vec<Peer>) -> Self {
+        let positions: HashMap<Name, usize> = run.nodes().cloned().zip(0..).collect();
+        let (mut seats, mut ranks) = (Vec::from_iter(party.iter().map(|_| Seat::default())), 0);
+        for (index, share) in run.shares.iter().enumerate() {
+            let seat = &mut seats[positions[share.host()]];
+            if seat.shares.is_empty() {
+                seat.earlier_ranks = ranks;
+            }
+            seat.shares.push(index);
+            ranks += u64::from(share.ranks);
+        }
+        Self { party, seats, positions, ranks }
+    }
+
+    fn shares<'a>(&'a self, run: &'a Run, position: usize) -> impl Iterator<Item = &'a Share> {
+        self.seats[position].shares.iter().map(|index| &run.shares[*index])
+    }
+}
+
 /// What the server knows of where a job is to run.
 pub struct Setting<'a> {
     pub server: &'a Server,
-    /// The node that this order is for, and all the job's nodes.
+    /// The node that this order is for.
     pub node: &'a Name,
-    pub party: Vec<Peer>,
+    pub roster: &'a Roster,
     pub host: Option<&'a Node>,
     pub queue: Option<&'a Queue>,
     /// Hooks on the node need all that is known of the job.
@@ -40,7 +78,8 @@ pub struct Setting<'a> {
 
 /// None if the job is not running on that node.
 pub fn launch(job: &Job, payload: &Payload, setting: &Setting) -> Option<Launch> {
-    let (server, position) = (&*setting.server.name, job.running()?.nodes().position(|node| node == setting.node)?);
+    let (server, roster, position) =
+        (&*setting.server.name, setting.roster, *setting.roster.positions.get(setting.node)?);
     let (run, settings) = (job.running()?, &job.settings);
     let start_in = match (settings.text("sandbox"), settings.text("init_work_dir")) {
         (Some("PRIVATE"), _) => StartIn::Scratch,
@@ -49,20 +88,28 @@ pub fn launch(job: &Job, payload: &Payload, setting: &Setting) -> Option<Launch>
         _ if job.resources.get("wd") == Some(&Value::Flag(true)) => StartIn::Folder(job.folder.to_string()),
         _ => StartIn::Home,
     };
-    let shares = || run.shares.iter();
+    let is_told_all = position == 0 || roster.party.len() <= WIDEST_PARTY;
+    let known: Vec<usize> = if is_told_all { (0..roster.party.len()).collect() } else { vec![0, position] };
+    let listed: Vec<&Share> =
+        if is_told_all { run.shares.iter().collect() } else { roster.shares(run, position).collect() };
+    let shares = || listed.iter();
+    // A job that gives no count of ranks may start one on each of its CPUs.
+    let counts_ranks = job.demand.mentions("mpiprocs");
+    let slots = |share: &Share| if counts_ranks { share.ranks as usize } else { share.cpus.len().max(1) };
     Some(Launch {
         run: job.run_id(),
         full_id: job.full_id(server),
         user: job.owner.user.clone(),
         group: job.group.clone(),
         is_root: job.owner.is_root,
-        party: setting.party.clone(),
-        position,
+        party: known.iter().map(|position| roster.party[*position].clone()).collect(),
+        position: if is_told_all { position } else { 1 },
+        seat: (position, roster.party.len()),
         secret: setting.secret,
         is_interactive: settings.is_on("interactive"),
         program: if position == 0 { payload.program.clone() } else { Default::default() },
         shell: shell(job, run),
-        variables: variables(job, run, payload, server, setting.node),
+        variables: variables(job, run, payload, server, roster, position),
         submit_folder: job.folder.clone(),
         start_in,
         output: sink(job, 'o', setting),
@@ -70,7 +117,7 @@ pub fn launch(job: &Job, payload: &Payload, setting: &Setting) -> Option<Launch>
         holds_output: setting.server.settings.is_on("hold_output"),
         stage_in: stagings(job, "stagein", setting),
         stage_out: stagings(job, "stageout", setting),
-        slots: slots(job, run),
+        slots: known.iter().map(|position| roster.shares(run, *position).map(slots).sum()).collect(),
         umask: settings.text("umask").and_then(|mask| u32::from_str_radix(mask, 8).ok()).unwrap_or(0o077),
         limits: job.resources.clone(),
         kill_delay: setting.kill_delay,
@@ -78,7 +125,7 @@ pub fn launch(job: &Job, payload: &Payload, setting: &Setting) -> Option<Launch>
         gpu_file: shares()
             .flat_map(|share| share.gpus.iter().map(|gpu| format!("{}-gpu{gpu}\n", share.host())))
             .collect(),
-        allotment: allotment(job, run, setting),
+        allotment: allotment(job, &Vec::from_iter(roster.shares(run, position)), setting),
         particulars: Particulars {
             name: job.name().into(),
             queue: job.queue.clone(),
@@ -101,8 +148,8 @@ fn wants_local_scratch(payload: &Payload) -> bool {
     given.and_then(|(_, value)| pawl_model::value::parse_flag(str::from_utf8(value).ok()?)) == Some(true)
 }
 
-fn allotment(job: &Job, run: &Run, setting: &Setting) -> Allotment {
-    let shares = || run.shares_on(setting.node);
+fn allotment(job: &Job, own: &[&Share], setting: &Setting) -> Allotment {
+    let shares = || own.iter();
     // A chunk that names no amount leaves the whole part without a limit.
     let sum = |name| {
         shares()
@@ -130,16 +177,6 @@ fn checkpoints(job: &Job, run: &Run, setting: &Setting) -> Plan {
     if run.crew.is_some() || job.settings.is_on("interactive") { Plan::default() } else { Plan { minutes, ..plan } }
 }
 
-/// A job that gives no count of ranks may start one on each of its CPUs.
-fn slots(job: &Job, run: &Run) -> Vec<usize> {
-    let (mut slots, counts_ranks) = (HashMap::<&Name, usize>::new(), job.demand.mentions("mpiprocs"));
-    for share in &run.shares {
-        *slots.entry(share.host()).or_default() +=
-            if counts_ranks { share.ranks as usize } else { share.cpus.len().max(1) };
-    }
-    run.nodes().map(|node| slots[node]).collect()
-}
-
 fn stagings(job: &Job, attribute: &str, setting: &Setting) -> Vec<Staging> {
     let index = job.id.index.map_or("^array_index^".into(), |index| index.to_string());
     let host = |named: Name| (setting.file_host)(if *named == *"localhost" { &job.owner.host } else { &named });
@@ -156,10 +193,16 @@ fn shell(job: &Job, run: &Run) -> Option<String> {
     own.or(list.iter().map(|entry| &**entry).find(|entry| !entry.contains('@'))).map(String::from)
 }
 
-fn variables(job: &Job, run: &Run, payload: &Payload, server: &str, node: &Name) -> Vec<(Bytes, Bytes)> {
-    let first = run.shares.iter().find(|share| share.host() == node).unwrap_or(&run.shares[0]);
-    let earlier_ranks: u32 = run.shares.iter().take_while(|share| share.host() != node).map(|share| share.ranks).sum();
-    let ranks: u64 = run.shares.iter().map(|share| u64::from(share.ranks)).sum();
+fn variables(
+    job: &Job,
+    run: &Run,
+    payload: &Payload,
+    server: &str,
+    roster: &Roster,
+    position: usize,
+) -> Vec<(Bytes, Bytes)> {
+    let (Seat { shares, earlier_ranks }, ranks) = (&roster.seats[position], roster.ranks);
+    let first = &run.shares[shares[0]];
     let mut own = vec![
         ("ENVIRONMENT", "BATCH".into()),
         ("PAWL_DIALECT", if job.conventions.rank_per_cpu { Dialect::Torque } else { Dialect::OpenPbs }.name().into()),
@@ -168,9 +211,9 @@ fn variables(job: &Job, run: &Run, payload: &Payload, server: &str, node: &Name)
         ("PBS_JOBID", job.full_id(server)),
         ("PBS_JOBNAME", job.name().into()),
         ("PBS_MOMPORT", "15003".into()),
-        ("PBS_NODENUM", run.nodes().take_while(|own| *own != node).count().to_string()),
+        ("PBS_NODENUM", position.to_string()),
         ("PBS_NP", ranks.to_string()),
-        ("PBS_NUM_NODES", run.nodes().count().to_string()),
+        ("PBS_NUM_NODES", roster.party.len().to_string()),
         ("PBS_NUM_PPN", first.ranks.to_string()),
         ("PBS_O_HOST", job.owner.host.to_string()),
         ("PBS_O_QUEUE", job.first_queue.to_string()),
@@ -206,8 +249,8 @@ fn sink(job: &Job, stream: char, setting: &Setting) -> Sink {
     if job.settings.text("Join_Path") == Some(if is_output { "eo" } else { "oe" }) {
         return Sink::Joined;
     }
-    let typed = job.settings.text(if is_output { "Output_Path" } else { "Error_Path" }).unwrap_or_default();
-    let ((host, typed), stays) = (split_host(typed), has("Keep_Files", stream) && !has("Keep_Files", 'd'));
+    let typed = job.path(if is_output { "Output_Path" } else { "Error_Path" });
+    let ((host, typed), stays) = (split_host(&typed), has("Keep_Files", stream) && !has("Keep_Files", 'd'));
     let host = (setting.file_host)(host.unwrap_or(&job.owner.host)).filter(|_| !stays);
     let index = job.id.index.map(|index| index.to_string());
     let separator = if job.conventions.dashed_elements { '-' } else { '.' };

@@ -38,7 +38,8 @@ pub fn version(dialect: Dialect) -> &'static str {
 
 /// Text that can neither drive a terminal nor start a new line: control characters read as `^X`.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(char::is_control) {
+    // Every control character begins with one of these bytes, which are quicker to look for.
+    if !text.bytes().fold(false, |found, byte| found | matches!(byte, ..0x20 | 0x7f | 0xc2)) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len());

@@ -13,6 +13,7 @@ use pawl_model::settings::Settings;
 use pawl_model::value::{Kind, Value};
 use pawl_model::{Dialect, Name, Time};
 use std::borrow::Cow;
+use std::fmt::Write;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Status {
@@ -40,14 +41,25 @@ impl Field {
     }
 
     pub fn text(&self) -> String {
+        let mut text = String::new();
+        self.write_text(&mut text);
+        text
+    }
+
+    fn write_text(&self, text: &mut String) {
         match &self.shown {
-            Shown::Value(value) => value.to_string(),
-            Shown::Date(time) => clock::long(*time),
+            Shown::Value(Value::Text(own)) => *text += own,
+            Shown::Value(value) => write!(text, "{value}").unwrap_or_default(),
+            Shown::Date(time) => *text += &clock::long(*time),
             Shown::Variables(variables) => {
-                let pair = |(name, value): &(String, String)| {
-                    format!("{name}={}", value.replace('\\', r"\\").replace(',', r"\,"))
-                };
-                variables.iter().map(pair).collect::<Vec<_>>().join(",")
+                for (position, (name, value)) in variables.iter().enumerate() {
+                    text.extend([if position > 0 { "," } else { "" }, name, "="]);
+                    if value.bytes().any(|byte| byte == b'\\' || byte == b',') {
+                        *text += &value.replace('\\', r"\\").replace(',', r"\,");
+                    } else {
+                        *text += value;
+                    }
+                }
             }
         }
     }
@@ -63,7 +75,7 @@ impl Field {
 
 impl Status {
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), fields: Vec::new() }
+        Self { name: name.into(), fields: Vec::with_capacity(48) }
     }
 
     /// The settings in the order of the table.
@@ -107,17 +119,35 @@ impl Status {
 
     /// The layout of `qstat -f`. `fold` is the dialect whose line width applies, if any does.
     pub fn full(&self, heading: &str, fold: Option<Dialect>) -> String {
-        let mut text = format!("{heading}: {}\n", self.name);
-        for field in &self.fields {
-            let name = field.name();
-            for line in field.lines() {
-                text.extend(["    ", &name, " = "]);
-                match fold {
-                    Some(dialect) => folded(&mut text, &line, name.len() + 7, dialect.pick(78, 77)),
-                    None => text += &line,
-                }
-                text.push('\n');
+        let (mut text, mut value, mut shown) = (String::with_capacity(2048), String::new(), None);
+        text.extend([heading, ": ", &self.name, "\n"]);
+        let mut add = |field: &Field, line: &str| {
+            let start = text.len();
+            text.extend(["    ", field.attribute]);
+            text.extend(field.resource.iter().flat_map(|resource| [".", resource]));
+            text += " = ";
+            let column = text.len() - start;
+            match fold.map(|dialect| dialect.pick(78, 77)).filter(|limit| column + line.len() >= *limit) {
+                Some(limit) => folded(&mut text, line, column, limit),
+                None => text += line,
             }
+            text.push('\n');
+        };
+        for field in &self.fields {
+            if let Shown::Value(Value::Limits(_)) = field.shown {
+                field.lines().iter().for_each(|line| add(field, line));
+                continue;
+            }
+            value.clear();
+            match field.shown {
+                // A job's dates are often the same, and costly to spell.
+                Shown::Date(time) => {
+                    shown.take_if(|(last, _)| *last != time);
+                    value += &shown.get_or_insert_with(|| (time, field.text())).1;
+                }
+                _ => field.write_text(&mut value),
+            }
+            add(field, &printable(&value));
         }
         text + "\n"
     }

@@ -56,12 +56,18 @@ impl Log {
 
     /// A log that cannot be written must not stop its daemon.
     pub fn write(&mut self, kind: &str, subject: &str, message: &str) {
-        if let Err(error) = self.write_at(crate::now(), kind, subject, message) {
+        self.write_all([[kind, subject, message]]);
+    }
+
+    /// Each is a kind of object, its name, and a message.
+    pub fn write_all<'a>(&mut self, entries: impl IntoIterator<Item = [&'a str; 3]>) {
+        let mut entries = entries.into_iter().peekable();
+        if let Some(Err(error)) = entries.peek().is_some().then(|| self.write_at(crate::now(), entries)) {
             let _ = writeln!(std::io::stderr(), "cannot write to {}: {error}", self.folder.display());
         }
     }
 
-    fn write_at(&mut self, time: Time, kind: &str, subject: &str, message: &str) -> std::io::Result<()> {
+    fn write_at<'a>(&mut self, time: Time, entries: impl IntoIterator<Item = [&'a str; 3]>) -> std::io::Result<()> {
         let moment = local(time);
         let path = self.folder.join(file_name(moment.date()) + &self.suffix);
         let file = match &mut self.open {
@@ -71,9 +77,22 @@ impl Log {
                 &mut open.insert((moment.date(), File::options().append(true).create(true).open(&path)?)).1
             }
         };
-        let (stamp, class) = (moment.strftime("%m/%d/%Y %H:%M:%S"), if kind == "Job" { "0008" } else { "0004" });
-        let line = format!("{stamp};{class};{};{kind};{subject};{message}", self.source).replace(char::is_control, " ");
-        file.write_all((line + "\n").as_bytes())?;
+        let (stamp, mut text) = (moment.strftime("%m/%d/%Y %H:%M:%S").to_string(), String::new());
+        for [kind, subject, message] in entries {
+            for (part, end) in
+                [stamp.as_str(), if kind == "Job" { "0008" } else { "0004" }, &self.source, kind, subject, message]
+                    .into_iter()
+                    .zip(";;;;;\n".chars())
+            {
+                if part.contains(char::is_control) {
+                    text += &part.replace(char::is_control, " ")
+                } else {
+                    text += part
+                }
+                text.push(end);
+            }
+        }
+        file.write_all(text.as_bytes())?;
         if let Some(most) = self.retention.most_kilobytes.filter(|most| *most > 0)
             && file.metadata()?.len() / 1024 >= most
         {
@@ -103,7 +122,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut log = Log::new(folder.path().into(), "test".into());
         log.retain(Retention { keep_days: Some(2), ..Retention::default() });
-        (0..10).for_each(|day| log.write_at(1_000_000_000 + day * 86_400, "Svr", "x", "y").unwrap());
+        (0..10).for_each(|day| log.write_at(1_000_000_000 + day * 86_400, [["Svr", "x", "y"]]).unwrap());
         assert_eq!(files(folder.path()), 3);
     }
 
@@ -112,8 +131,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut log = Log::new(folder.path().into(), "test".into());
         log.retain(Retention { most_kilobytes: Some(1), depth: Some(3), ..Retention::default() });
-        (0..9).for_each(|_| log.write_at(1_000_000_000, "Svr", "x", &"y".repeat(1024)).unwrap());
-        log.write_at(1_000_000_000, "Job", "1.head", "two\nlines").unwrap();
+        (0..9).for_each(|_| log.write_at(1_000_000_000, [["Svr", "x", &"y".repeat(1024)]]).unwrap());
+        log.write_at(1_000_000_000, [["Job", "1.head", "two\nlines"]]).unwrap();
         assert_eq!(files(folder.path()), 4);
         let today = std::fs::read_to_string(folder.path().join(file_name(local(1_000_000_000).date()))).unwrap();
         assert!(today.ends_with(";0008;test;Job;1.head;two lines\n"), "{today}");

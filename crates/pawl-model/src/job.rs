@@ -274,6 +274,13 @@ impl Job {
         format!("{}/{}.{stream}{}{index}", self.folder.trim_end_matches('/'), self.own_name(), self.id.number)
     }
 
+    /// `Output_Path` or `Error_Path`. A default is stored only once the job's name has changed.
+    pub fn path(&self, attribute: &str) -> std::borrow::Cow<'_, str> {
+        self.settings
+            .text(attribute)
+            .map_or_else(|| self.default_path(if attribute == "Output_Path" { 'o' } else { 'e' }).into(), Into::into)
+    }
+
     /// The name without the index that a dashed element adds to it.
     pub fn own_name(&self) -> &str {
         let index = self.id.index.filter(|_| self.conventions.dashed_elements);

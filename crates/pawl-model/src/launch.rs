@@ -18,9 +18,12 @@ pub struct Launch {
     pub group: Name,
     /// Only then may the name turn out to be uid 0 on the node.
     pub is_root: bool,
-    /// The job's nodes, and this one's place among them. Only the first runs the script.
+    /// The job's nodes, and this one's place among them. Only the first runs the script. The other nodes of a very
+    /// wide job are told only of the first and of themselves.
     pub party: Vec<Peer>,
     pub position: usize,
+    /// Its place among all the nodes, and their count.
+    pub seat: (usize, usize),
     /// Known to the server and the job's agents, which make tickets of it.
     pub secret: Key,
     pub is_interactive: bool,

@@ -36,11 +36,11 @@ pub struct Limit {
 }
 
 impl Limit {
-    pub fn parse_list(text: &str, kind: Kind) -> Option<Vec<Self>> {
+    pub fn parse_list(text: &str, kind: Kind) -> Option<Box<[Self]>> {
         Self::parse_among(text, kind, Party::ALL)
     }
 
-    pub fn parse_among(text: &str, kind: Kind, parties: [Party; 4]) -> Option<Vec<Self>> {
+    pub fn parse_among(text: &str, kind: Kind, parties: [Party; 4]) -> Option<Box<[Self]>> {
         let mut limits: Vec<Self> = Vec::new();
         for item in text.split(',') {
             let inside = item.trim().strip_prefix('[')?.strip_suffix(']')?;
@@ -56,7 +56,7 @@ impl Limit {
             let most = kind.parse(most.trim()).filter(|most| most.amount().is_some())?;
             limits.push(Self { party, name, most });
         }
-        Some(limits)
+        Some(limits.into())
     }
 
     pub fn is_for_same(&self, other: &Self) -> bool {

@@ -20,7 +20,6 @@ pub struct Node {
     /// Whether its agent is connected; false after every start of the server.
     pub connected: bool,
     pub changed: Time,
-    pub sample: HostSample,
     /// What its health check says is wrong. It takes no jobs meanwhile.
     pub sickness: Option<String>,
     /// The nodes that it is split into, which have all its CPUs, memory and GPUs.

@@ -187,6 +187,8 @@ pub struct JobQuery {
     pub details: bool,
     /// Look far ahead for the starts of waiting jobs.
     pub estimates: bool,
+    /// Answer with the rows of this dialect's plain table, which are far cheaper to send than the jobs.
+    pub as_rows: Option<crate::Dialect>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -226,6 +228,8 @@ pub enum Reply {
     },
     /// Part of a listing. More follow, until `Done`.
     Page(Vec<Entry>),
+    /// The same as text, each with its job's turn.
+    Rows(Vec<(u64, String)>),
     Server(Box<ServerView>),
     Queues(Vec<QueueView>),
     Nodes(Vec<NodeView>),

@@ -1,20 +1,33 @@
 //! What can be asked for: the built-in resources, those that a site defines, and lists of both.
 
 use crate::fault::{Cause, Fault};
+use crate::pairs::Pairs;
 use crate::value::{Kind, Value};
 use crate::{Name, bounds};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// Resources with their values, in the order in which they were given.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Resources(Vec<(Name, Value)>);
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Resources(Pairs<Name>);
+
+impl Serialize for Resources {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0[..].serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Resources {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Vec::deserialize(deserializer)?.into_iter().collect()))
+    }
+}
 
 impl Resources {
-    pub const NONE: &Self = &Self(Vec::new());
+    pub const NONE: &Self = &Self(Pairs::NONE);
 
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.iter().find(|(known, _)| ***known == *name).map(|(_, value)| value)
+        self.0.get(name)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -30,22 +43,17 @@ impl Resources {
     }
 
     pub fn set(&mut self, name: impl Into<Name>, value: Value) {
-        let name = name.into();
-        match self.0.iter_mut().find(|(known, _)| *known == name) {
-            Some((_, old)) => *old = value,
-            None => self.0.push((name, value)),
-        }
+        self.0.set(name.into(), value);
     }
 
     pub fn set_default(&mut self, name: &Name, value: &Value) {
         if !self.has(name) {
-            self.0.push((name.clone(), value.clone()));
+            self.0.set(name.clone(), value.clone());
         }
     }
 
     pub fn remove(&mut self, name: &str) -> Option<Value> {
-        let position = self.0.iter().position(|(known, _)| **known == *name)?;
-        Some(self.0.remove(position).1)
+        self.0.remove(name)
     }
 
     /// Adds `times` of a quantity to its running total.
@@ -63,9 +71,10 @@ impl Resources {
         self.0.is_empty()
     }
 
-    pub fn sorted(mut self) -> Self {
-        self.0.sort_by_cached_key(|(name, _)| name.to_lowercase());
-        self
+    pub fn sorted(self) -> Self {
+        let (mut all, folded) = (self.0.to_vec(), |byte: u8| byte.to_ascii_lowercase());
+        all.sort_by(|one, other| one.0.bytes().map(folded).cmp(other.0.bytes().map(folded)));
+        Self(all.into_iter().collect())
     }
 
     pub fn joined(&self, separator: &str) -> String {
@@ -75,9 +84,14 @@ impl Resources {
 
 impl<N: Into<Name>> FromIterator<(N, Value)> for Resources {
     fn from_iter<I: IntoIterator<Item = (N, Value)>>(pairs: I) -> Self {
-        let mut resources = Self::default();
-        pairs.into_iter().for_each(|(name, value)| resources.set(name, value));
-        resources
+        let mut all: Vec<(Name, Value)> = Vec::new();
+        for (name, value) in pairs.into_iter().map(|(name, value)| (name.into(), value)) {
+            match all.iter_mut().find(|(known, _)| *known == name) {
+                Some((_, old)) => *old = value,
+                None => all.push((name, value)),
+            }
+        }
+        Self(all.into_iter().collect())
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::attribute::{self, Attribute};
 use crate::fault::Fault;
 use crate::limit::Limit;
+use crate::pairs::Pairs;
 use crate::resource::{Catalog, Resources};
 use crate::value::{Kind, Value};
 use crate::{Name, bounds};
@@ -58,8 +59,24 @@ impl Edit {
 }
 
 /// Keys are the table's own names.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Settings(Vec<(&'static str, Value)>);
+#[derive(Clone, Debug, Default, Eq)]
+pub struct Settings {
+    /// What other objects may have too. No name is in both.
+    common: Pairs<&'static str>,
+    own: Pairs<&'static str>,
+}
+
+impl PartialEq for Settings {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().count() == other.iter().count() && self.iter().all(|(name, value)| other.get(name) == Some(value))
+    }
+}
+
+impl Serialize for Settings {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.common.iter().chain(self.own.iter()))
+    }
+}
 
 impl<'de> Deserialize<'de> for Settings {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -67,29 +84,45 @@ impl<'de> Deserialize<'de> for Settings {
             Some(name) => Ok((name, value)),
             None => Err(serde::de::Error::custom(format!("unknown attribute {name}"))),
         };
-        Vec::deserialize(deserializer)?.into_iter().map(known).collect::<Result<_, _>>().map(Self)
+        Vec::deserialize(deserializer)?
+            .into_iter()
+            .map(known)
+            .collect::<Result<_, _>>()
+            .map(|own| Self { own, common: Pairs::NONE })
     }
 }
 
 impl Settings {
     pub fn get(&self, name: &str) -> Option<&Value> {
         debug_assert!(attribute::canonical(name).is_some(), "{name} is not in the table");
-        self.0.iter().find(|(known, _)| *known == name).map(|(_, value)| value)
+        self.own.get(name).or_else(|| self.common.get(name))
     }
 
     pub fn set(&mut self, name: &'static str, value: Value) {
-        self.remove(name);
-        self.0.push((name, value));
+        self.common.remove(name);
+        self.own.set(name, value);
     }
 
     pub fn remove(&mut self, name: &str) -> Option<Value> {
-        self.get(name)?;
-        let position = self.0.iter().position(|(known, _)| *known == name)?;
-        Some(self.0.remove(position).1)
+        self.own.remove(name).or_else(|| self.common.remove(name))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&'static str, &Value)> {
-        self.0.iter().map(|(name, value)| (*name, value))
+        self.common.iter().chain(self.own.iter()).map(|(name, value)| (*name, value))
+    }
+
+    pub(crate) fn share(
+        &mut self,
+        is_own: impl Fn(&str, &Value) -> bool,
+        shared: impl FnOnce(Pairs<&'static str>) -> Pairs<&'static str>,
+    ) {
+        let part = |wanted| {
+            self.iter()
+                .filter(|(name, value)| is_own(name, value) == wanted)
+                .map(|(name, value)| (name, value.clone()))
+                .collect()
+        };
+        *self = Self { common: shared(part(false)), own: part(true) };
     }
 
     pub fn flag(&self, name: &str) -> Option<bool> {
@@ -135,10 +168,15 @@ impl Settings {
     /// These settings without any value for a resource, or None if they have none.
     pub fn without_resource(&self, resource: &str) -> Option<Self> {
         let mut rest = self.clone();
-        rest.0.retain_mut(|(_, value)| match value {
-            Value::Resources(resources) => resources.remove(resource).is_none() || !resources.is_empty(),
-            _ => true,
-        });
+        for (name, _) in self.iter().filter(|(name, _)| self.resources(name).has(resource)) {
+            let mut others = self.resources(name).clone();
+            others.remove(resource);
+            if others.is_empty() {
+                rest.remove(name);
+            } else {
+                rest.set(name, Value::Resources(others));
+            }
+        }
         (rest != *self).then_some(rest)
     }
 
@@ -213,12 +251,12 @@ fn merged(old: Option<&Value>, given: Value, adding: bool) -> Result<Option<Valu
             (!items.is_empty()).then_some(Value::List(items))
         }
         (old, Value::Limits(given)) => {
-            let mut limits = if let Some(Value::Limits(limits)) = old { limits.clone() } else { Vec::new() };
+            let mut limits = if let Some(Value::Limits(limits)) = old { limits.to_vec() } else { Vec::new() };
             for limit in given {
                 limits.retain(|known| !known.is_for_same(&limit));
                 limits.extend(adding.then_some(limit));
             }
-            (!limits.is_empty()).then_some(Value::Limits(limits))
+            (!limits.is_empty()).then(|| Value::Limits(limits.into()))
         }
         (None, given) => adding.then_some(given),
         (Some(Value::Flag(old)), Value::Flag(given)) => {

@@ -16,7 +16,7 @@ pub enum Value {
     Duration(u64),
     Text(Name),
     List(Vec<Name>),
-    Limits(Vec<Limit>),
+    Limits(Box<[Limit]>),
     Resources(Resources),
 }
 

@@ -197,6 +197,7 @@ pub struct QueueView {
 pub struct NodeView {
     pub node: Arc<Node>,
     pub tenants: Vec<Tenant>,
+    pub sample: crate::node::HostSample,
     pub reservations: Vec<Name>,
     /// A reservation that has begun holds the whole node.
     pub reserved_whole: bool,

@@ -210,6 +210,13 @@ impl<'a> Request<'a> {
 }
 
 impl View<'_> {
+    /// Whether room for this demand may depend on whose it is.
+    pub(crate) fn is_personal(&self, demand: &Demand) -> bool {
+        self.hosts.is_personal()
+            || demand.extras().is_for_one_user
+            || self.reservations.values().any(|held| held.settings.is_on("admits_any_queue"))
+    }
+
     /// Looks at the nodes alone, whatever the limits, the state of the queue and the jobs ahead.
     pub fn find_nodes(&self, job: &Job, queue: &Queue) -> Result<Start, Lack> {
         let request = Request::new(*self, job, queue, Plans::NONE);

@@ -15,6 +15,10 @@ use pawl_model::view::{Lack, Wait};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+/// Why the jobs of a queue and a demand, by its address, find no nodes. It holds for one snapshot.
+#[derive(Default)]
+pub struct Lacks(std::collections::HashMap<(pawl_model::Name, usize), Wait>);
+
 impl View<'_> {
     /// Why no nodes could hold the job even if they were all up and empty.
     pub fn never_fits(&self, job: &Job, queue: &Queue) -> Option<Lack> {
@@ -34,7 +38,7 @@ impl View<'_> {
     }
 
     /// Why an eligible job waits. The outlook is asked for only where the job's own request does not say.
-    pub fn explain<'o>(&self, job: &Job, outlook: impl Fn() -> &'o Outlook) -> Option<Wait> {
+    pub fn explain<'o>(&self, job: &Job, known: &mut Lacks, outlook: impl Fn() -> &'o Outlook) -> Option<Wait> {
         let queue = self.queues.get(&job.queue)?;
         let alone = Request::new(*self, job, queue, Plans::NONE);
         if let Some(wait) = alone.gate() {
@@ -43,18 +47,27 @@ impl View<'_> {
         if self.policy.threshold.is_some() && outlook().ranker.is_below_threshold(self, job) {
             return Some(Wait::BelowThreshold);
         }
+        let (kind, may_preempt) =
+            ((job.queue.clone(), Arc::as_ptr(&job.demand) as usize), self.may_preempt(&job.queue, &job.demand));
+        if let Some(wait) = known.0.get(&kind) {
+            return Some(wait.clone());
+        }
         let lack = alone.fit(Search::Thorough).err();
-        let verdict = (lack.is_none() || self.may_preempt(&job.queue, &job.demand))
-            .then(|| outlook().verdicts.get(&job.id))
-            .flatten();
+        let verdict = (lack.is_none() || may_preempt).then(|| outlook().verdicts.get(&job.id)).flatten();
         match (verdict, lack) {
             (Some(verdict), _) => verdict.clone(),
-            (None, Some(lack)) => Some(match self.never_fits(job, queue) {
-                Some(lack) => Wait::Nodes { lack, never: true },
-                None => {
-                    Wait::Nodes { lack: self.sharpen(lack, &alone.claim(self.now, least_length(job))), never: false }
-                }
-            }),
+            (None, Some(lack)) => {
+                let is_general = lack != Lack::Reserved && !may_preempt && !self.is_personal(&job.demand);
+                let wait = match self.never_fits(job, queue) {
+                    Some(lack) => Wait::Nodes { lack, never: true },
+                    None => Wait::Nodes {
+                        lack: self.sharpen(lack, &alone.claim(self.now, least_length(job))),
+                        never: false,
+                    },
+                };
+                known.0.extend(is_general.then(|| (kind, wait.clone())));
+                Some(wait)
+            }
             (None, None) => outlook().halt(self, queue).map(Wait::Behind).or_else(|| {
                 (!self.fits_now(job, queue, outlook())).then_some(Wait::Nodes { lack: Lack::Reserved, never: false })
             }),

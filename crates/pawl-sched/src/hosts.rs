@@ -78,6 +78,7 @@ pub struct Hosts {
     ranks: OrdMap<Name, Rank>,
     /// How many nodes are tied to each queue.
     tied: OrdMap<Name, u64>,
+    positions: imbl::OrdSet<u64>,
     allocation: Allocation,
     /// Those that take jobs and have a free CPU.
     open: OrdMap<OpenRank, Rank>,
@@ -123,6 +124,10 @@ impl Hosts {
 
     pub fn len(&self) -> usize {
         self.ranked.len()
+    }
+
+    pub fn next_position(&self) -> u64 {
+        self.positions.get_max().map_or(0, |last| last + 1)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -184,6 +189,7 @@ impl Hosts {
         };
         self.recount(rank, Default::default(), (host.free(), host.open_rank(self.allocation)));
         self.cpus += host.capacity[0];
+        self.positions.insert(host.node.position);
         self.personal += usize::from(has_personal_limits);
         self.ranks.insert(host.node.name.clone(), rank);
         self.ranked.insert(rank, Arc::new(host));
@@ -193,6 +199,7 @@ impl Hosts {
         let host = Arc::unwrap_or_clone(self.ranked.remove(&self.ranks.remove(name)?)?);
         self.recount(host.rank, (host.free(), host.open_rank(self.allocation)), Default::default());
         self.cpus -= host.capacity[0];
+        self.positions.remove(&host.node.position);
         self.personal -= usize::from(host.has_personal_limits);
         if let Some(queue) = host.node.settings.text("queue") {
             match self.tied.get_mut(queue) {

@@ -22,10 +22,11 @@ mod slots;
 mod tally;
 
 pub use decide::{Start, force, reserve, resume};
+pub use explain::Lacks;
 pub use hosts::{Booking, Host, Hosts};
 pub use learned::remember;
-pub use limits::admission_breach;
-pub use line::{Class, Line};
+pub use limits::{admission_breach, has_limits};
+pub use line::Line;
 pub use pass::{Decision, Outlook, Pass};
 pub use policy::Policy;
 pub use preempt::Method;

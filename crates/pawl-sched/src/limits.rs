@@ -85,7 +85,7 @@ pub(crate) fn scopes<'a>(view: &View<'a>, queue: &'a Queue) -> [(Option<&'a Name
 
 /// The limit on queued jobs that keeps `job` out of `queue`. Its stored version does not count against it.
 pub fn admission_breach(view: &View, queue: &Queue, job: &Job) -> Option<Breach> {
-    let stored = view.jobs.get(&job.id);
+    let stored = view.tallies.is_detailed().then(|| view.jobs.get(&job.id))?;
     scopes(view, queue).into_iter().find_map(|scope| {
         let own = |party, resource: Option<&Name>| {
             let counted = |old: &&std::sync::Arc<Job>| {
@@ -107,6 +107,7 @@ pub fn admission_breach(view: &View, queue: &Queue, job: &Job) -> Option<Breach>
 }
 
 fn active_breach(view: &View, attributes: &[(&str, Party)], job: &Job, copies: u64) -> Option<Breach> {
+    view.tallies.is_detailed().then_some(())?;
     let qos = job.demand.extras().qos.as_ref().and_then(|name| Some((scope_of_qos(name), view.server.qos(name)?)));
     let of_qos = qos.as_ref().map(|(scope, settings)| (Some(scope), *settings));
     scopes(view, view.queues.get(&job.queue)?).into_iter().chain(of_qos).find_map(|scope| {
@@ -121,10 +122,20 @@ pub(crate) fn running_breach(view: &View, job: &Job) -> Option<Wait> {
     active_breach(view, ON_RUNNING, job, 1).map(|breach| Wait::Limit(Box::new(breach)))
 }
 
-pub(crate) fn has_soft_limits(view: &View) -> bool {
+fn has_any(view: &View, attributes: &[(&str, Party)]) -> bool {
     let others =
         view.queues.values().map(|queue| &queue.settings).chain(view.server.qos.iter().map(|(_, settings)| settings));
-    others.chain([&view.server.settings]).any(|settings| settings.iter().any(|(name, _)| name.ends_with("_soft")))
+    others
+        .chain([&view.server.settings])
+        .any(|settings| attributes.iter().any(|(name, _)| settings.get(name).is_some()))
+}
+
+pub fn has_limits(view: &View) -> bool {
+    [ON_RUNNING, SOFT, ON_PRESENT, ON_WAITING].iter().any(|attributes| has_any(view, attributes))
+}
+
+pub(crate) fn has_soft_limits(view: &View) -> bool {
+    view.tallies.is_detailed() && has_any(view, SOFT)
 }
 
 /// `more` is 1 for a job that waits, and 0 for one that is counted already.

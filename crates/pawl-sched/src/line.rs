@@ -4,11 +4,8 @@ use crate::hosts::{Sizes, sizes};
 use imbl::OrdMap;
 use pawl_model::Name;
 use pawl_model::demand::Demand;
-use pawl_model::id::JobId;
 use pawl_model::job::Job;
 use pawl_model::ledger::Payer;
-use pawl_model::resource::Resources;
-use pawl_model::view::{Lack, Wait};
 use std::cmp::Reverse;
 use std::ops::Bound;
 use std::sync::Arc;
@@ -29,13 +26,13 @@ pub(crate) struct Shape {
     pub demand: Arc<Demand>,
 }
 
-/// A job's place in its stream.
+/// A job's place in its stream. Only an array and its elements share a turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Ticket {
     system_priority: Reverse<i32>,
-    priority: Reverse<i32>,
+    priority: Reverse<i16>,
     turn: u64,
-    job: JobId,
+    index: u32,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +45,7 @@ pub(crate) struct Entry {
 pub struct Line {
     streams: OrdMap<Arc<Stream>, OrdMap<Ticket, Entry>>,
     /// The shortest first.
-    shapes: OrdMap<Arc<Shape>, OrdMap<(u64, u64, JobId), Arc<Job>>>,
+    shapes: OrdMap<Arc<Shape>, OrdMap<Brevity, Arc<Job>>>,
     length: usize,
 }
 
@@ -79,15 +76,31 @@ impl Ticket {
     pub fn of(job: &Job) -> Self {
         Self {
             system_priority: Reverse(system_priority(job) as i32),
-            priority: Reverse(job.priority() as i32),
+            priority: Reverse(job.priority() as i16),
             turn: job.turn,
-            job: job.id,
+            index: index(job),
         }
     }
 }
 
-fn brevity(job: &Job) -> (u64, u64, JobId) {
-    (crate::decide::least_length(job).unwrap_or(u64::MAX), job.turn, job.id)
+/// An element that is back in line comes before those that have yet to start.
+fn index(job: &Job) -> u32 {
+    job.id.index.unwrap_or(u32::MAX)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Brevity {
+    seconds: u32,
+    turn: u64,
+    index: u32,
+}
+
+fn brevity(job: &Job) -> Brevity {
+    Brevity {
+        seconds: crate::decide::least_length(job).and_then(|seconds| seconds.try_into().ok()).unwrap_or(u32::MAX),
+        turn: job.turn,
+        index: index(job),
+    }
 }
 
 impl Line {
@@ -153,43 +166,5 @@ impl Line {
 
     pub(crate) fn shortest(&self, shape: &Shape) -> impl Iterator<Item = &Arc<Job>> {
         self.shapes.get(shape).into_iter().flat_map(OrdMap::values)
-    }
-}
-
-/// Jobs that differ in nothing that decides whether they can start, except their time limits and their rank.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Class {
-    stream: Stream,
-    demand: Arc<Demand>,
-    resources: Resources,
-}
-
-fn is_time_limit(resource: &str) -> bool {
-    resource.ends_with("walltime") || resource == "cput"
-}
-
-impl Class {
-    pub fn of(job: &Job) -> Self {
-        let resources = job.resources.iter().filter(|(name, _)| !is_time_limit(name));
-        Self {
-            stream: Stream::of(job),
-            demand: job.demand.clone(),
-            resources: resources.map(|(name, value)| (name.clone(), value.clone())).collect(),
-        }
-    }
-
-    /// Whether one job's reason to wait holds for all of its class.
-    pub fn shares(wait: &Wait) -> bool {
-        match wait {
-            Wait::ArrayCap
-            | Wait::Nodes { lack: Lack::Reserved, .. }
-            | Wait::BelowThreshold
-            | Wait::Behind(_)
-            | Wait::Preempting => false,
-            Wait::Calendar { would_cross, .. } => !would_cross,
-            Wait::Limit(breach) => !breach.resource.as_deref().is_some_and(is_time_limit),
-            Wait::Pool { shortage, .. } => !is_time_limit(&shortage.resource),
-            _ => true,
-        }
     }
 }

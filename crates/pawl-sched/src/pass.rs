@@ -274,10 +274,7 @@ impl Pass {
             return (None, true);
         }
 
-        let is_personal = view.hosts.is_personal()
-            || job.demand.extras().is_for_one_user
-            || !view.reservations.is_empty()
-            || view.may_preempt(&job.queue, &job.demand);
+        let is_personal = view.is_personal(&job.demand) || view.may_preempt(&job.queue, &job.demand);
         let kind = (Arc::as_ptr(shape) as usize, if is_personal { Arc::as_ptr(stream) as usize } else { 0 });
         let may_reserve = has_place
             && !rank.is_over_soft_limit

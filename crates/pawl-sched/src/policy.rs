@@ -99,7 +99,7 @@ pub(crate) fn resource(job: &Job, name: &str) -> f64 {
 }
 
 fn limits(settings: &Settings, attribute: &str) -> Vec<Limit> {
-    if let Some(Value::Limits(limits)) = settings.get(attribute) { limits.clone() } else { Vec::new() }
+    if let Some(Value::Limits(limits)) = settings.get(attribute) { limits.to_vec() } else { Vec::new() }
 }
 
 fn levels(settings: &Settings) -> Result<Vec<Party>, Fault> {

@@ -28,6 +28,8 @@ type Key = (Option<Name>, Party, Name);
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Tallies {
+    /// Unless some limit needs them, only the active jobs of everyone together are counted.
+    is_detailed: bool,
     /// Jobs that hold their resources, which suspended ones do not.
     active: OrdMap<Key, Arc<Tally>>,
     /// Every other live job. An array counts as its pending elements.
@@ -48,6 +50,14 @@ pub(crate) fn weight(job: &Job) -> u64 {
 }
 
 impl Tallies {
+    pub fn new(is_detailed: bool) -> Self {
+        Self { is_detailed, ..Self::default() }
+    }
+
+    pub fn is_detailed(&self) -> bool {
+        self.is_detailed
+    }
+
     pub fn active(&self, queue: Option<&Name>, party: Party, member: Name) -> &Tally {
         self.active.get(&(queue.cloned(), party, member)).map_or(Tally::NONE, |tally| tally)
     }
@@ -72,12 +82,12 @@ impl Tallies {
 
     fn change(&mut self, job: &Job, change: impl Fn(&mut Tally, &Resources, u64)) {
         let is_active = job.running().is_some_and(|run| !matches!(run.phase, Phase::Suspended | Phase::Displaced));
-        let tallies = if is_active { &mut self.active } else { &mut self.idle };
-        let (totals, weight) = (job.totals(), weight(job));
-        if weight == 0 {
+        let weight = weight(job);
+        if weight == 0 || !(is_active || self.is_detailed) {
             return;
         }
-        for party in Party::ALL {
+        let (tallies, totals) = (if is_active { &mut self.active } else { &mut self.idle }, job.totals());
+        for party in Party::ALL.into_iter().take(if self.is_detailed { Party::ALL.len() } else { 1 }) {
             let of_qos = job.demand.extras().qos.as_deref().map(|name| Some(pawl_model::limit::scope_of_qos(name)));
             for queue in [None, Some(job.queue.clone())].into_iter().chain(of_qos) {
                 let key = (queue, party, member(job, party));

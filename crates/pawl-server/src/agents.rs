@@ -87,8 +87,10 @@ async fn listen(
             renewal = now + (fresh.expires - now) / 3;
             link.orders.send(ToAgent::Certificate(fresh))?;
         }
-        if matches!(report, Report::Heartbeat(_)) {
+        if let Report::Heartbeat(sample) = report {
+            shared.samples.lock().unwrap_or_else(std::sync::PoisonError::into_inner).insert(link.node.clone(), sample);
             link.orders.send(ToAgent::Beat)?;
+            continue;
         }
         shared.engine.send(Message::Report(link.clone(), report)).ok().context("the engine has stopped")?;
     }

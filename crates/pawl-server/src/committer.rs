@@ -9,7 +9,7 @@ use pawl_dialect::{accounting, launch, mail};
 use pawl_host::home::Home;
 use pawl_host::log::{self, Log, Retention};
 use pawl_model::change::Change;
-use pawl_model::job::Job;
+use pawl_model::job::{Job, Payload};
 use pawl_model::queue::Server;
 use pawl_model::record::Record;
 use pawl_model::request::Reply;
@@ -17,6 +17,7 @@ use pawl_model::run::{Ending, Order, Outcome, Report};
 use pawl_store::{Archive, Letter, Store};
 use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, Sender};
@@ -25,6 +26,7 @@ use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
 
 /// How long a delivered letter may stay in the outbox. Striking it off costs a sync.
 const SETTLING: Duration = Duration::from_secs(2);
+const CHORE_PAUSE: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub struct Batch {
@@ -51,6 +53,8 @@ pub enum Work {
     HookSaid(String, String),
     Stop,
 }
+
+type Brief = Result<(Arc<Payload>, launch::Roster, pawl_model::peer::Key), String>;
 
 pub struct Committer {
     store: Store,
@@ -105,9 +109,13 @@ impl Committer {
         while !self.is_stopping {
             let is_settled = self.books.is_settled() && self.mailed.is_empty();
             let first = match is_settled {
+                _ if self.store.has_chores() => backlog.recv_timeout(CHORE_PAUSE).ok(),
                 true => Some(backlog.recv().unwrap_or(Work::Stop)),
                 false => backlog.recv_timeout(SETTLING.saturating_sub(settled.elapsed())).ok(),
             };
+            if first.is_none() && self.store.has_chores() {
+                self.store.commit(&[], &[], &[]).context("a commit failed")?;
+            }
             if is_settled {
                 settled = Instant::now();
             }
@@ -154,15 +162,29 @@ impl Committer {
             self.send_letters(ids.into_iter().zip(letters).collect(), server);
         }
         self.progress.store(batch.number, Ordering::Release);
-        for (kind, subject, messages) in
-            batch.records.iter().map(|record| accounting::logged(record, server.dialect(), &server.name))
-        {
-            messages.iter().for_each(|message| self.log.write(kind, &subject, message));
-        }
+        let logged: Vec<_> =
+            batch.records.iter().map(|record| accounting::logged(record, server.dialect(), &server.name)).collect();
+        self.log.write_all(
+            logged
+                .iter()
+                .flat_map(|(kind, subject, messages)| messages.iter().map(move |message| [*kind, subject, message])),
+        );
         self.publisher.send_replace(cluster.clone());
+        let mut briefing = None;
+        let payloads: HashMap<u64, Arc<Payload>> = (batch.changes.into_iter())
+            .filter_map(
+                |change| if let Change::Payload(number, payload) = change { Some((number, payload)) } else { None },
+            )
+            .collect();
         for delivery in batch.deliveries {
             match delivery {
-                Delivery::Start(link, job) => self.start(link, &job, &cluster),
+                Delivery::Start(link, job) => {
+                    let known = briefing.take().filter(|(last, _)| Arc::ptr_eq(last, &job));
+                    let (job, brief) = briefing.insert(known.unwrap_or_else(|| {
+                        (job.clone(), self.brief(&job, &cluster, payloads.get(&job.id.number).cloned()))
+                    }));
+                    self.start(link, job, brief, &cluster)
+                }
                 Delivery::Order(link, order) => drop(link.orders.send(ToAgent::Order(order))),
                 Delivery::Vet(job) => drop(self.vetting.send(job)),
                 Delivery::Exit => self.is_stopping = true,
@@ -172,29 +194,47 @@ impl Committer {
         Ok(())
     }
 
-    fn start(&self, link: Link, job: &Job, cluster: &Cluster) {
-        let why = match self.archive.payload(job.id.number) {
-            Ok(Some(payload)) => {
-                let setting = launch::Setting {
-                    server: &cluster.server,
-                    node: &link.node,
-                    host: cluster.node(&link.node).map(|node| &**node),
-                    queue: cluster.queue(&job.queue).ok().map(|queue| &**queue),
-                    has_hooks: cluster.node_hooks().next().is_some(),
-                    party: job.running().map(|run| cluster.party(run)).unwrap_or_default(),
-                    secret: self.authority.secret_of(job.run_id()),
-                    kill_delay: cluster.kill_delay(job),
-                    file_host: &|host| cluster.file_host(&link.node, host),
-                };
-                let order = launch::launch(job, &payload, &setting)
-                    .map(|launch| ToAgent::Order(Order::Start(Box::new(launch))));
-                return order.into_iter().for_each(|order| drop(link.orders.send(order)));
-            }
-            Ok(None) => "its script is missing from the server's database".into(),
-            Err(error) => format!("its script cannot be read from the server's database: {error}"),
+    /// What all of a job's nodes are told from. The error says why it cannot start.
+    fn brief(&self, job: &Job, cluster: &Cluster, fresh: Option<Arc<Payload>>) -> Brief {
+        let stored = || {
+            self.archive
+                .payload(job.id.number)
+                .map_err(|error| format!("its script cannot be read from the server's database: {error}"))?
+                .map(Arc::new)
+                .ok_or("its script is missing from the server's database".into())
         };
-        let ending = Ending::bare(Outcome::NotStarted(why));
-        let _ = self.engine.send(Message::Report(link, Report::Ended(job.run_id(), ending)));
+        let run = job.running().ok_or("it is not running")?;
+        Ok((
+            fresh.map_or_else(stored, Ok::<_, String>)?,
+            launch::Roster::new(run, cluster.party(run)),
+            self.authority.secret_of(job.run_id()),
+        ))
+    }
+
+    fn start(&self, link: Link, job: &Job, brief: &Brief, cluster: &Cluster) {
+        let (payload, roster, secret) = match brief {
+            Ok(brief) => brief,
+            Err(why) => {
+                return drop(self.engine.send(Message::Report(
+                    link,
+                    Report::Ended(job.run_id(), Ending::bare(Outcome::NotStarted(why.clone()))),
+                )));
+            }
+        };
+        let setting = launch::Setting {
+            server: &cluster.server,
+            node: &link.node,
+            host: cluster.node(&link.node).map(|node| &**node),
+            queue: cluster.queue(&job.queue).ok().map(|queue| &**queue),
+            has_hooks: cluster.node_hooks().next().is_some(),
+            roster,
+            secret: *secret,
+            kill_delay: cluster.kill_delay(job),
+            file_host: &|host| cluster.file_host(&link.node, host),
+        };
+        launch::launch(job, payload, &setting)
+            .into_iter()
+            .for_each(|launch| drop(link.orders.send(ToAgent::Order(Order::Start(Box::new(launch))))));
     }
 
     fn send_letters(&mut self, letters: Vec<(i64, Letter)>, server: &Server) {

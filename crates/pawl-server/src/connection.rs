@@ -89,15 +89,20 @@ impl Session {
             Request::Change(_, Command::Reserve(_)) | Request::Read(Query::Openings(_)) => None,
             _ => return Ok(Ok(self.caller.clone())),
         };
-        let (account, caller) = (self.account.clone(), self.caller.clone());
-        let complete = move || {
-            let host = &caller.identity.host;
-            let proxy = proxy.and_then(|name| Account::by_name(&name).and_then(|account| account.identity(host)).ok());
-            let identity = account.map_or(Ok(caller.identity.clone()), |account| account.identity(host).map(Arc::new));
-            let identity = identity.map_err(|error| Fault::new(Cause::BadGroup, format!("{error:#}")))?;
-            Ok(Caller { identity, proxy: proxy.map(Arc::new), ..caller })
-        };
-        Ok(spawn_blocking(complete).await?)
+        let (mut caller, host) = (self.caller.clone(), self.caller.identity.host.clone());
+        if let Some(account) = self.account.clone() {
+            match self.shared.accounts.identity(account, host.clone()).await {
+                Ok(identity) => caller.identity = identity,
+                Err(error) => return Ok(Err(Fault::new(Cause::BadGroup, format!("{error:#}")))),
+            }
+        }
+        if let Some(name) = proxy {
+            caller.proxy =
+                spawn_blocking(move || Account::by_name(&name).and_then(|account| account.identity(&host)).ok())
+                    .await?
+                    .map(Arc::new);
+        }
+        Ok(Ok(caller))
     }
 
     async fn answer(&mut self, caller: Caller, request: Request) -> anyhow::Result<Result<Reply, Fault>> {

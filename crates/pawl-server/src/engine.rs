@@ -66,11 +66,13 @@ pub struct Engine {
     committer: Sender<Work>,
     links: HashMap<Name, Link>,
     batch: Batch,
+    /// The disk has been seen to have room for all that this batch could bring.
+    has_room: bool,
 }
 
 impl Engine {
     pub fn new(core: Core, history: Overlay, clock: Clock, home: Home, committer: Sender<Work>) -> Self {
-        Self { core, history, clock, home, committer, links: HashMap::new(), batch: Batch::default() }
+        Self { core, history, clock, home, committer, links: HashMap::new(), batch: Batch::default(), has_room: false }
     }
 
     pub fn run(mut self, inbox: &Receiver<Message>) {
@@ -78,6 +80,7 @@ impl Engine {
             let mut out = Output::default();
             let pause = self.core.advance(&self.history, self.clock.now(), &mut out);
             self.gather(out);
+            self.has_room = false;
             let batch = Batch { number: self.history.close_batch(), ..std::mem::take(&mut self.batch) };
             // If the committer is gone, it has already said why, and a `Stop` is on its way here.
             let _ = self.committer.send(Work::Batch(Box::new(batch), Box::new(self.core.cluster().clone())));
@@ -114,7 +117,7 @@ impl Engine {
                     }
                     Message::Disconnected(_) => {}
                     Message::Recall(caller, token, asker) => {
-                        let _ = asker.send(self.core.earlier_reply(&caller, token).is_some());
+                        let _ = asker.send(self.core.has_answered(&caller, token));
                     }
                     Message::Vetted(run, edits, veto) => drop(self.handle(Input::Vetted(run, edits, veto))),
                 }
@@ -126,13 +129,15 @@ impl Engine {
         self.links.get(&link.node).is_some_and(|current| current.orders.same_channel(&link.orders))
     }
 
-    fn refusal(&self, caller: &Caller, token: Token, command: &Command) -> Option<Fault> {
-        if !matches!(command, Command::Submit(_)) || self.core.earlier_reply(caller, token).is_some() {
+    fn refusal(&mut self, caller: &Caller, token: Token, command: &Command) -> Option<Fault> {
+        if !matches!(command, Command::Submit(_)) || self.has_room || self.core.has_answered(caller, token) {
             return None;
         }
         let disk = nix::sys::statvfs::statvfs(&self.home.private()).ok().filter(|disk| disk.blocks() > 0)?;
         let spare = SPARE_BYTES.min(disk.blocks() * disk.fragment_size() / 4);
         let hint = || format!("the disk of {} is nearly full, so no new job is taken", self.home.0.display());
+
+        self.has_room = disk.blocks_available() * disk.fragment_size() > (BURST * pawl_wire::frame::REQUEST) as u64;
         (disk.blocks_available() * disk.fragment_size() < spare).then(|| Fault::new(Cause::System, hint()))
     }
 

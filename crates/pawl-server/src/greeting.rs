@@ -73,7 +73,7 @@ async fn greet_local(stream: UnixStream, shared: Arc<Shared>, quota: Quota) -> a
     // Agents must get through however many commands their account runs.
     anyhow::ensure!(place.is_some() || is_trusted, "too many connections");
     let (identity, account) = match hello(&mut stream, if is_trusted { frame::MEDIUM } else { frame::SMALL }).await? {
-        Ok(Role::Command) => match spawn_blocking(move || Account::by_uid(uid)).await? {
+        Ok(Role::Command) => match shared.accounts.by_uid(uid).await {
             Ok(account) => (account.bare_identity(&shared.snapshots.borrow().server.name), Some(account)),
             Err(error) => return refuse(stream, Fault::new(Cause::BadUser, format!("{error:#}"))).await,
         },

@@ -4,6 +4,7 @@
 //! in order. The committer's thread stores what has gathered, publishes a snapshot for readers,
 //! and only then lets replies and orders out.
 
+mod accounts;
 mod agents;
 mod books;
 mod committer;
@@ -38,6 +39,11 @@ struct Shared {
     snapshots: watch::Receiver<Arc<Cluster>>,
     archives: history::Archives,
     hooks: hooks::Hooks,
+    accounts: accounts::Accounts,
+    /// The nodes' latest heartbeats, which pass the core by.
+    samples: std::sync::Mutex<std::collections::HashMap<Name, pawl_model::node::HostSample>>,
+    /// Long listings take turns, a page at a time, so that they leave cores for all else.
+    listing_turns: tokio::sync::Semaphore,
     authority: Arc<SecretKey>,
     credentials: Credentials,
     listen: Option<SocketAddr>,
@@ -85,6 +91,35 @@ fn log(home: &Home, server: &str) -> Log {
     Log::new(home.logs(), format!("Server@{server}"))
 }
 
+/// One thread decodes while the other indexes.
+fn restore(store: &mut Store, core: &mut Core) -> anyhow::Result<()> {
+    enum Row {
+        Job(Box<pawl_model::job::Job>),
+        Receipt(pawl_model::change::Receipt),
+    }
+    let (sender, rows) = mpsc::sync_channel(4);
+    std::thread::scope(|scope| {
+        let reader = scope.spawn(move || {
+            let mut batch = Vec::new();
+            let mut add = |row| {
+                batch.push(row);
+                if batch.len() == 512 {
+                    let _ = sender.send(std::mem::take(&mut batch));
+                }
+            };
+            store
+                .each_job(|job| add(Row::Job(Box::new(job))))
+                .and_then(|()| store.each_receipt(|receipt| add(Row::Receipt(receipt))))?;
+            sender.send(batch).ok().context("the jobs were not taken in")
+        });
+        rows.into_iter().flatten().for_each(|row| match row {
+            Row::Job(job) => core.restore_job(*job),
+            Row::Receipt(receipt) => core.restore_receipt(receipt),
+        });
+        reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
 /// One life of the server, from loading its state until it stops or fails.
 fn serve(
     home: &Home,
@@ -95,7 +130,8 @@ fn serve(
     let unreadable = || format!("cannot use the database {}", home.database().display());
     let mut store = Store::open(&home.database()).with_context(unreadable)?;
     let (clock, mut founded) = (engine::Clock::start(), Output::default());
-    let core = Core::new(store.load().with_context(unreadable)?, founding, clock.now(), &mut founded);
+    let mut core = Core::new(store.load().with_context(unreadable)?, founding, clock.now(), &mut founded);
+    restore(&mut store, &mut core).with_context(unreadable)?;
     store.commit(&founded.changes, &[], &[]).with_context(unreadable)?;
 
     let authority = SecretKey::kept_in(&home.authority_key())
@@ -132,6 +168,11 @@ fn serve(
         snapshots,
         archives,
         hooks,
+        accounts: Default::default(),
+        samples: Default::default(),
+        listing_turns: tokio::sync::Semaphore::new(
+            std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2)),
+        ),
         authority,
         credentials,
         listen,

@@ -7,12 +7,13 @@ use crate::Shared;
 use crate::connection::Stream;
 use crate::history::{Stored, unreadable};
 use pawl_core::{Cluster, History, Reader};
+use pawl_dialect::{Audience, table::jobs::Layout};
 use pawl_model::access::Caller;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::job::Job;
 use pawl_model::request::{Ended, JobQuery, Reply, Target};
-use pawl_model::view::Entry;
+use pawl_model::view::{Entry, JobView};
 use pawl_model::{Name, Time, bounds};
 use pawl_wire::frame;
 use std::sync::Arc;
@@ -62,14 +63,19 @@ pub async fn send(
     query.users.sort();
     let steps = (0..query.targets.len()).rev().map(Step::Target).collect();
     let mut listing = Listing { cluster, caller, query, now: pawl_host::now(), steps, findings: Default::default() };
+    let mut is_long = listing.query.targets.iter().any(|target| !matches!(target, Target::Job(_)));
     while !listing.steps.is_empty() {
+        let turn =
+            if std::mem::replace(&mut is_long, true) { Some(shared.listing_turns.acquire().await?) } else { None };
         let shared = shared.clone();
         let fill = move || {
             let entries = shared.archives.read(|stored| listing.next_page(stored));
-            (listing, entries.map(|entries| frame::encode(&Reply::Page(entries))))
+            let page = entries.map(|entries| frame::encode(&listing.reply(entries)));
+            (listing, page)
         };
         let page;
         (listing, page) = tokio::task::spawn_blocking(fill).await?;
+        drop(turn);
         match page {
             Ok(page) => stream.write_all(&page?).await?,
             Err(fault) => return Ok(Err(fault)),
@@ -90,8 +96,29 @@ struct Page<'a> {
 }
 
 impl Listing {
+    fn reply(&self, entries: Vec<Entry>) -> Reply {
+        let Some(dialect) = self.query.as_rows else { return Reply::Page(entries) };
+        let (layout, audience) = (
+            Layout::default(),
+            Audience {
+                dialect,
+                server: self.cluster.server.name.clone(),
+                rank: self.cluster.rank(&self.caller),
+                now: self.now,
+            },
+        );
+        Reply::Rows(
+            entries
+                .into_iter()
+                .flat_map(|entry| entry.found)
+                .map(|view| (view.job.turn, layout.row(&view, &audience)))
+                .collect(),
+        )
+    }
+
     fn next_page(&mut self, stored: &Stored) -> Result<Vec<Entry>, Fault> {
         let Self { cluster, caller, query, now, steps, findings } = self;
+        let _held = stored.0.hold().map_err(unreadable)?;
         let mut reader = Reader::new(cluster, caller, *now);
         reader.findings = std::mem::take(findings);
         let mut page = Page { cluster, query, now: *now, stored, reader, steps, entries: Vec::new() };
@@ -180,7 +207,11 @@ impl Page<'_> {
     }
 
     fn add(&mut self, target: usize, job: Arc<Job>, with_elements: bool) -> Result<(), Fault> {
-        let mut view = self.reader.view(job.clone(), self.query.details);
+        let mut view = if self.query.as_rows.is_some() {
+            JobView::bare(job.clone())
+        } else {
+            self.reader.view(job.clone(), self.query.details)
+        };
         view.estimate = (self.query.details || self.query.estimates)
             .then(|| self.reader.estimate(&job, self.query.estimates))
             .flatten();

@@ -31,7 +31,17 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query)
             shared.archives.read(|stored| cluster.resolve(&name, now, |id| cluster.find(id, stored)))?,
             now,
         )?)),
-        Query::Nodes => Reply::Nodes(cluster.node_views(now)),
+        Query::Nodes => {
+            let (mut views, samples) = (
+                cluster.node_views(now),
+                shared.samples.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clone(),
+            );
+            views.iter_mut().for_each(|view| {
+                view.sample =
+                    samples.get(view.node.board_of.as_ref().unwrap_or(&view.node.name)).copied().unwrap_or_default()
+            });
+            Reply::Nodes(views)
+        }
         Query::Resources => Reply::Resources(cluster.catalog.site.to_vec()),
         Query::Reservations => Reply::Reservations(cluster.reservation_views()),
         Query::Membership => Reply::Membership(Box::new(Membership {

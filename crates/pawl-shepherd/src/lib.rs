@@ -1,4 +1,4 @@
-//! One job on one host. The shepherd is the job's parent: it starts the script as its owner,
+//! One job at a time on one host. The shepherd is the job's parent: it starts the script as its owner,
 //! enforces its limits, ends all its processes, and writes its end to disk. It has one thread,
 //! and it outlives its agent. Whatever touches the job's files or streams is a child that has become
 //! the owner.
@@ -7,6 +7,7 @@ pub mod cgroup;
 mod checkpoint;
 mod courier;
 mod delivery;
+pub mod desk;
 mod display;
 mod environment;
 pub mod errand;
@@ -36,19 +37,33 @@ pub use mpi::{ADDRESSES, LAUNCHER};
 pub use scratch::discard_image;
 
 use anyhow::Context;
+use nix::sys::signal::SigSet;
 use record::{Entry, RunRecord};
+use rustix::process::{WaitOptions, wait};
 use std::os::fd::AsFd;
-use std::path::Path;
 
-/// Runs the attempt in a record. Standard input is the socket on which the agent reaches it.
-pub fn run(record_path: &Path) -> anyhow::Result<()> {
+/// Runs the attempts that the agent hands over on standard input, one after another.
+pub fn run() -> anyhow::Result<()> {
     pawl_host::daemon::detach()?;
     pawl_host::daemon::allow_usual_files()?;
     nix::sys::prctl::set_name(c"pawl-shepherd")?;
-    let listener = std::io::stdin().as_fd().try_clone_to_owned()?.into();
-    let spec = RunRecord::read(record_path)?.spec.context("the record has no job in it")?;
-    let mut record = record::Writer::open(record_path)?;
-    // From here on, the job counts as having run.
-    record.append(&Entry::Launching)?;
-    watch::Watch::begin(spec, record, listener)?.run()
+    nix::sys::prctl::set_child_subreaper(true)?;
+    user::allow_locked_memory();
+    let desk = std::io::stdin().as_fd().try_clone_to_owned()?;
+    nix::unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    while let Some((record_path, listener)) = desk::next_job(&desk) {
+        let spec = RunRecord::read(&record_path)?.spec.context("the record has no job in it")?;
+        let leaves_traces = spec.launch.local_scratch.is_some() || spec.launch.resumes.is_some();
+        let mut record = record::Writer::open(&record_path)?;
+        // From here on, the job counts as having run.
+        record.append(&Entry::Launching)?;
+        watch::Watch::begin(spec, record, listener)?.run()?;
+        // A SIGTERM that came too late for this job must not be taken for the next one's.
+        SigSet::empty().thread_set_mask()?;
+        let has_children = wait(WaitOptions::NOHANG).is_ok();
+        if leaves_traces || has_children || !meter::is_unbiased() || !desk::say_free(&desk) {
+            break;
+        }
+    }
+    Ok(())
 }

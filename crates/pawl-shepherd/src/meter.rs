@@ -15,15 +15,37 @@ pub struct Meter {
     running_since: Option<Instant>,
     /// From before a checkpoint.
     earlier_cpu_ms: u64,
+    /// Of the jobs that this shepherd has run before.
+    others_cpu_ms: u64,
     most_file_cache: u64,
 }
 
 /// Why the job is over, and the line for its errors.
 pub type Overrun = (Outcome, String);
 
+/// The CPU time of all the children that have been collected, and the memory of the largest.
+fn reaped() -> (u64, u64) {
+    getrusage(UsageWho::RUSAGE_CHILDREN).map_or((0, 0), |used| {
+        ((used.user_time() + used.system_time()).num_milliseconds() as u64, used.max_rss() as u64 * 1024)
+    })
+}
+
+/// The kernel never forgets the largest child. Every job starts as a copy of its shepherd, so a
+/// child that was no larger than the shepherd does not distort the next job's figure.
+pub fn is_unbiased() -> bool {
+    let own = procfs::process::Process::myself().and_then(|own| own.statm());
+    own.is_ok_and(|own| reaped().1 <= own.resident * procfs::page_size())
+}
+
 impl Meter {
     pub fn new(usage: Usage) -> Self {
-        Self { usage, banked: Duration::from_millis(usage.wall_ms), earlier_cpu_ms: usage.cpu_ms, ..Self::default() }
+        Self {
+            usage,
+            banked: Duration::from_millis(usage.wall_ms),
+            earlier_cpu_ms: usage.cpu_ms,
+            others_cpu_ms: reaped().0,
+            ..Self::default()
+        }
     }
 
     pub fn walltime(&self) -> Duration {
@@ -43,13 +65,11 @@ impl Meter {
     /// From the job's cgroup as far as it has one, else from its processes.
     pub fn sample(&mut self, spec: &Spec, family: Option<&mut Family>) {
         let processes = family.map(Family::members).unwrap_or_default();
-        let reaped = getrusage(UsageWho::RUSAGE_CHILDREN).ok();
-        let largest = reaped.map_or(0, |reaped| reaped.max_rss() as u64 * 1024);
+        let (reaped_ms, largest) = reaped();
         let cpu_ms = spec.cgroup().and_then(|cgroup| cgroup.cpu_ms()).unwrap_or_else(|| {
             let ticks: u64 =
                 processes.iter().map(|stat| stat.utime + stat.stime + (stat.cutime + stat.cstime).max(0) as u64).sum();
-            ticks * 1000 / procfs::ticks_per_second()
-                + reaped.map_or(0, |reaped| (reaped.user_time() + reaped.system_time()).num_milliseconds() as u64)
+            ticks * 1000 / procfs::ticks_per_second() + reaped_ms.saturating_sub(self.others_cpu_ms)
         });
         let memory = match spec.cgroup().and_then(|cgroup| cgroup.memory()) {
             // The kernel's peak catches what samples miss, but counts the file cache too.

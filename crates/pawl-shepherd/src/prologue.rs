@@ -47,7 +47,7 @@ fn prepare(mut command: Command, spec: &Spec, end: Option<End>, node_file: &Path
     command
         .env("PBS_JOBID", &launch.full_id)
         .env("PBS_NODEFILE", node_file)
-        .env("PBS_NODENUM", launch.position.to_string());
+        .env("PBS_NODENUM", launch.seat.0.to_string());
     command
         .env("PBS_MSHOST", &*launch.party[0].name)
         .env("PBS_O_WORKDIR", &*launch.submit_folder)

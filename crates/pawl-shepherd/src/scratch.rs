@@ -10,7 +10,7 @@ use std::path::Path;
 
 /// Makes the empty folder and hands it to the owner. It has the same path on all the job's nodes,
 /// since MPI launchers copy the first node's variables, unless that path is taken.
-pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<()> {
+pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<File> {
     let (uid, gid) = (owner.account.uid.as_raw(), owner.account.gid.as_raw());
     // A mount can be made only of what was opened in its own namespace.
     if local_scratch::path(spec).is_some_and(|path| !path.starts_with(&spec.scratch)) {
@@ -28,11 +28,12 @@ pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<()> {
         File::options().read(true).custom_flags(nix::libc::O_DIRECTORY | nix::libc::O_NOFOLLOW).open(&spec.scratch)?;
     if spec.launch.resumes.is_some() {
         anyhow::ensure!(folder.metadata()?.uid() == uid, "it belongs to another account");
-        return local_scratch::make(spec, owner, &folder);
+        return local_scratch::make(spec, owner, &folder).map(|()| folder);
     }
     // While the folder is still root's alone.
     local_scratch::make(spec, owner, &folder).inspect_err(|_| drop(std::fs::remove_dir_all(&spec.scratch)))?;
-    Ok(std::os::unix::fs::fchown(folder, Some(uid), Some(gid))?)
+    std::os::unix::fs::fchown(&folder, Some(uid), Some(gid))?;
+    Ok(folder)
 }
 
 /// Removes a checkpoint that will not be used, and the folder that was kept for it. Returns false if that
@@ -57,6 +58,19 @@ pub fn furnish(spec: &Spec) -> io::Result<()> {
     // An Open MPI that was built for PBS looks for the node file under the job's id.
     symlink("nodes", folder.join(&launch.full_id))?;
     symlink(spec.home.join("bin/pawl"), folder.join(mpi::LAUNCHER))
+}
+
+/// Removes the folder if it holds only what `furnish` put there. Root may do this: it drops names
+/// from the very folder that it made, and neither opens nor follows any of them.
+pub fn remove_if_bare(spec: &Spec, folder: &File) -> bool {
+    use rustix::fs::{AtFlags, unlinkat};
+    let names = ["script", "nodes", "gpus", "slots", "machines", mpi::ADDRESSES, mpi::LAUNCHER, &spec.launch.full_id];
+    unlinkat(folder, "tmp", AtFlags::REMOVEDIR).is_ok() && {
+        for name in names {
+            let _ = unlinkat(folder, name, AtFlags::empty());
+        }
+        std::fs::remove_dir(&spec.scratch).is_ok()
+    }
 }
 
 /// Removes a folder even if the job has left parts of it read-only. No link is followed.

@@ -16,6 +16,17 @@ pub fn has_cargo(spec: &Spec, process: Option<&Process>) -> bool {
         || (spec.launch.position == 0 && (has_spools || !spec.launch.stage_out.is_empty()))
 }
 
+/// Whether `tidy` would do more than remove the job's folder.
+pub fn has_chores(spec: &Spec, process: Option<&Process>, outcome: &Outcome, said: &Said) -> bool {
+    let removes = |sink: &Sink| matches!(sink, Sink::File { remove_on_success: true, .. });
+    has_cargo(spec, process)
+        || matches!(outcome, Outcome::NotStarted(_))
+        || said.iter().any(|text| !text.is_empty())
+        || !spec.launch.stage_in.is_empty()
+        || removes(&spec.launch.output)
+        || removes(&spec.launch.error)
+}
+
 /// `said` is added to the job's files. Returns why some files could not be copied; the job's folder is then kept.
 pub fn tidy(
     spec: &Spec,

@@ -95,14 +95,11 @@ pub fn die_of(number: i32) -> i32 {
 /// Keeps from the owner's processes the shepherd's files, and whatever the starter of the cluster left open.
 fn close_all_but(kept: &[RawFd]) -> std::io::Result<()> {
     unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?;
-    let open = std::fs::read_dir("/proc/self/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    for descriptor in open.filter(|descriptor| *descriptor > 2 && !kept.contains(descriptor)).collect::<Vec<RawFd>>() {
-        #[allow(unsafe_code)]
-        // SAFETY: the values that own these belong to the parent's frames, which the child never returns to.
-        unsafe {
-            nix::libc::close(descriptor)
-        };
-    }
+    #[allow(unsafe_code)]
+    // SAFETY: the values that own these belong to the parent's frames, which the child never returns to.
+    unsafe {
+        close_fds::close_open_fds(3, kept)
+    };
     Ok(())
 }
 

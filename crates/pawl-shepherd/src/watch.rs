@@ -42,6 +42,8 @@ pub struct Watch {
     signals: SignalFd,
     /// None until the job has a folder.
     owner: Option<Owner>,
+    /// The job's folder, held open so that its owner cannot put another in its place.
+    folder: Option<std::fs::File>,
     family: Family,
     /// On a node other than the first, only the child that prepares the job's folder.
     script: Option<Pid>,
@@ -67,14 +69,14 @@ pub struct Watch {
 
 impl Watch {
     pub fn begin(spec: Spec, record: Writer, listener: UnixListener) -> anyhow::Result<Self> {
-        nix::sys::prctl::set_child_subreaper(true)?;
         let watched: SigSet = [SIGCHLD, SIGTERM].into_iter().collect();
         watched.thread_block()?;
-        user::allow_locked_memory();
+
         let mut watch = Self {
             signals: SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?,
             meter: Meter::new(spec.launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default()),
             spec,
+            folder: None,
             family: Family::default(),
             courier: None,
             task_count: 1,
@@ -118,8 +120,9 @@ impl Watch {
         let launch = &self.spec.launch;
         let owner = Owner::named(&launch.user, Some(&launch.group), launch.is_root)?;
         let terminal = (launch.is_interactive && self.is_first()).then(|| self.task_socket(0)).transpose()?;
-        scratch::claim(&mut self.spec, &owner)
+        let folder = scratch::claim(&mut self.spec, &owner)
             .with_context(|| format!("cannot make the job's folder {}", self.spec.scratch.display()))?;
+        self.folder = Some(folder);
         let (owner, (reader, writer)) = (self.owner.insert(owner), std::io::pipe()?);
         let kept: Vec<RawFd> = terminal.iter().map(AsRawFd::as_raw_fd).chain([writer.as_raw_fd()]).collect();
         self.script = Some(user::in_child(&kept, || launch::become_job(&self.spec, owner, writer, terminal))?);

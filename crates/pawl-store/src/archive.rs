@@ -14,6 +14,11 @@ impl Archive {
         Ok(Self(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?))
     }
 
+    /// Takes the database's locks once for all the reads until the result is dropped. They see one state.
+    pub fn hold(&self) -> Result<impl Drop + '_> {
+        Ok(self.0.unchecked_transaction()?)
+    }
+
     pub fn ended(&self, id: JobId) -> Result<Option<Job>> {
         Ok(bodies(&self.0, "SELECT body FROM history WHERE number = ? AND element = ?", key(id))?.pop())
     }
@@ -49,10 +54,11 @@ impl Archive {
     }
 
     pub fn payload(&self, number: u64) -> Result<Option<Payload>> {
-        let Some(mut payload) = self.payload_without_script(number)? else { return Ok(None) };
-        let mut statement = self.0.prepare_cached("SELECT script FROM payloads WHERE number = ?")?;
-        payload.program.script =
-            statement.query_row([number as i64], |row| row.get::<_, Option<Vec<u8>>>(0))?.map(Bytes::from);
+        let mut statement = self.0.prepare_cached("SELECT body, script FROM payloads WHERE number = ?")?;
+        let mut rows = statement.query([number as i64])?;
+        let Some(row) = rows.next()? else { return Ok(None) };
+        let mut payload: Payload = rmp_serde::from_slice(&row.get::<_, Vec<u8>>(0)?)?;
+        payload.program.script = row.get::<_, Option<Vec<u8>>>(1)?.map(Bytes::from);
         Ok(Some(payload))
     }
 }

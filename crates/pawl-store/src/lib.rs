@@ -46,10 +46,20 @@ fn bodies<T: DeserializeOwned>(
     query: &str,
     parameters: impl rusqlite::Params,
 ) -> Result<Vec<T>> {
+    let mut found = Vec::new();
+    each_body(database, query, parameters, |body| found.push(body)).map(|()| found)
+}
+
+fn each_body<T: DeserializeOwned>(
+    database: &rusqlite::Connection,
+    query: &str,
+    parameters: impl rusqlite::Params,
+    mut take: impl FnMut(T),
+) -> Result<()> {
     let mut statement = database.prepare_cached(query)?;
-    let (mut rows, mut found) = (statement.query(parameters)?, Vec::new());
+    let mut rows = statement.query(parameters)?;
     while let Some(row) = rows.next()? {
-        found.push(rmp_serde::from_slice(row.get_ref(0)?.as_blob().map_err(rusqlite::Error::from)?)?);
+        take(rmp_serde::from_slice(row.get_ref(0)?.as_blob().map_err(rusqlite::Error::from)?)?);
     }
-    Ok(found)
+    Ok(())
 }

@@ -1,16 +1,62 @@
 //! Loading the state, and committing changes to it.
 
-use crate::{FORMAT, Letter, Result, StoreError, bodies, key};
-use pawl_model::change::{Change, Saved};
+use crate::{FORMAT, Letter, Result, StoreError, bodies, each_body, key};
+use pawl_model::change::{Change, Receipt, Saved};
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Payload, Program};
+use pawl_model::{Time, ledger::Payer};
 use rmp_serde::to_vec_named as encode;
 use rusqlite::{Connection, Params};
 use serde::de::DeserializeOwned;
 use std::collections::HashMap;
 use std::path::Path;
 
-pub struct Store(Connection);
+pub struct Store(Connection, Expiry);
+
+/// The times before which history and receipts are still to be removed. That is done a little at each commit.
+#[derive(Default)]
+struct Expiry {
+    history: Option<Time>,
+    receipts: Option<Time>,
+}
+
+/// How many rows each commit removes, besides one for each of its changes.
+const SWEEP: usize = 500;
+
+fn count(database: &Connection, statement: &str, parameters: impl Params) -> Result<usize> {
+    Ok(database.prepare_cached(statement)?.execute(parameters)?)
+}
+
+impl Expiry {
+    fn sweep(&mut self, database: &Connection, most: usize) -> Result<()> {
+        // Receipts lie in the order of their making, so the first that stays ends the search.
+        let oldest =
+            "DELETE FROM receipts WHERE rowid IN (SELECT rowid FROM receipts ORDER BY rowid LIMIT ?2) AND at < ?1";
+        if let Some(before) = self.receipts
+            && count(database, oldest, (before, most as i64))? < most
+        {
+            self.receipts = None;
+        }
+        let Some(before) = self.history else { return Ok(()) };
+        let expired = "SELECT number FROM history INDEXED BY history_by_end WHERE ended < ? AND element = -1 LIMIT ?";
+        let numbers: Vec<i64> = database
+            .prepare_cached(expired)?
+            .query_map((before, most as i64), |row| row.get(0))?
+            .collect::<rusqlite::Result<_>>()?;
+        let mut left = most;
+        // An array's elements go with it, however long before it they ended. Its own row goes last.
+        let rows = "DELETE FROM history WHERE rowid IN (SELECT rowid FROM history WHERE number = ? ORDER BY element DESC LIMIT ?)";
+        for number in numbers {
+            run(database, "DELETE FROM payloads WHERE number = ?", [number])?;
+            left -= count(database, rows, (number, left as i64))?;
+            if left == 0 {
+                return Ok(());
+            }
+        }
+        self.history = None;
+        Ok(())
+    }
+}
 
 fn run(database: &Connection, statement: &str, parameters: impl Params) -> Result<()> {
     database.prepare_cached(statement)?.execute(parameters)?;
@@ -29,20 +75,35 @@ impl Store {
         }
         // With FULL, the log is synced before a commit returns.
         database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")?;
-        database.set_prepared_statement_cache_capacity(32);
+        database.set_prepared_statement_cache_capacity(48);
         if format == 0 {
             database.execute_batch(&format!(
                 "BEGIN; {} PRAGMA user_version = {FORMAT}; COMMIT;",
                 include_str!("schema.sql")
             ))?;
         }
-        Ok(Self(database))
+        Ok(Self(database, Expiry::default()))
     }
 
     fn single<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
         Ok(bodies(&self.0, "SELECT body FROM singles WHERE name = ?", [name])?.pop())
     }
 
+    /// Whether another commit, even of nothing, would remove more of what has expired.
+    pub fn has_chores(&self) -> bool {
+        self.1.history.or(self.1.receipts).is_some()
+    }
+
+    pub fn each_job(&self, take: impl FnMut(Job)) -> Result<()> {
+        each_body(&self.0, "SELECT body FROM jobs", [], take)
+    }
+
+    /// The oldest first.
+    pub fn each_receipt(&self, take: impl FnMut(Receipt)) -> Result<()> {
+        each_body(&self.0, "SELECT body FROM receipts ORDER BY rowid", [], take)
+    }
+
+    /// All but the jobs and the receipts.
     pub fn load(&self) -> Result<Saved> {
         Ok(Saved {
             server: self.single("server")?,
@@ -56,8 +117,7 @@ impl Store {
             peers: bodies(&self.0, "SELECT body FROM peers", [])?,
             invitations: self.single("invitations")?.unwrap_or_default(),
             reservations: bodies(&self.0, "SELECT body FROM reservations", [])?,
-            jobs: bodies(&self.0, "SELECT body FROM jobs", [])?,
-            receipts: bodies(&self.0, "SELECT body FROM receipts ORDER BY rowid", [])?,
+            ..Saved::default()
         })
     }
 
@@ -71,15 +131,21 @@ impl Store {
     /// Stores everything or nothing, in one synced transaction. Returns the ids of the new letters.
     pub fn commit(&mut self, changes: &[Change], letters: &[Letter], delivered: &[i64]) -> Result<Vec<i64>> {
         let transaction = self.0.transaction()?;
-        let job_of = |change: &Change| if let Change::Job(job) = change { Some(job.id) } else { None };
-        let last: HashMap<JobId, usize> =
-            changes.iter().enumerate().filter_map(|(at, change)| Some((job_of(change)?, at))).collect();
+        // Of several versions of one thing, only the last is written.
+        let last: HashMap<Subject, usize> =
+            changes.iter().enumerate().filter_map(|(at, change)| Some((Subject::of(change)?, at))).collect();
         for (at, change) in changes.iter().enumerate() {
-            if job_of(change).is_none_or(|id| last[&id] == at) {
-                apply(&transaction, change)?;
+            match change {
+                Change::ExpireHistory(before) => self.1.history = Some(*before),
+                Change::ExpireReceipts(before) => self.1.receipts = Some(*before),
+                _ if Subject::of(change).is_none_or(|subject| last[&subject] == at) => apply(&transaction, change)?,
+                _ => {}
             }
         }
-        delivered.iter().try_for_each(|id| run(&transaction, "DELETE FROM outbox WHERE id = ?", [id]))?;
+        self.1.sweep(&transaction, SWEEP + changes.len())?;
+        for ids in delivered.chunk_by(|one, next| one + 1 == *next) {
+            run(&transaction, "DELETE FROM outbox WHERE id BETWEEN ? AND ?", [ids[0], ids[ids.len() - 1]])?;
+        }
         let mut ids = Vec::new();
         for letter in letters {
             run(&transaction, "INSERT INTO outbox (body) VALUES (?)", [encode(letter)?])?;
@@ -87,6 +153,26 @@ impl Store {
         }
         transaction.commit()?;
         Ok(ids)
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Subject<'a> {
+    Job(JobId),
+    NextNumber,
+    Balance(&'a Payer),
+    Habits(&'a str),
+}
+
+impl<'a> Subject<'a> {
+    fn of(change: &'a Change) -> Option<Self> {
+        Some(match change {
+            Change::Job(job) => Self::Job(job.id),
+            Change::NextNumber(_) => Self::NextNumber,
+            Change::Balance(payer, _) => Self::Balance(payer),
+            Change::Habits(user, _) => Self::Habits(user),
+            _ => return None,
+        })
     }
 }
 
@@ -133,13 +219,8 @@ fn apply(database: &Connection, change: &Change) -> Result<()> {
             run(database, "DELETE FROM payloads WHERE number = ?", [key(*id).0])?;
             run(database, "DELETE FROM history WHERE number = ?", [key(*id).0])
         }
-        // An array's elements go with it, however long before it they ended.
-        Change::ExpireHistory(before) => ["payloads", "history"].into_iter().try_for_each(|table| {
-            let expired = "SELECT number FROM history INDEXED BY history_by_end WHERE ended < ? AND element = -1";
-            run(database, &format!("DELETE FROM {table} WHERE number IN ({expired})"), [before])
-        }),
         Change::Receipt(receipt) => run(database, "INSERT INTO receipts VALUES (?, ?)", (receipt.at, encode(receipt)?)),
-        Change::ExpireReceipts(before) => run(database, "DELETE FROM receipts WHERE at < ?", [before]),
+        Change::ExpireHistory(_) | Change::ExpireReceipts(_) => Ok(()),
     }
 }
 

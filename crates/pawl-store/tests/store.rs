@@ -49,6 +49,12 @@ fn payload(number: u64) -> Change {
     Change::Payload(number, Arc::new(Payload { program, ..Payload::default() }))
 }
 
+fn live(store: &Store) -> Vec<JobId> {
+    let mut ids = Vec::new();
+    store.each_job(|job| ids.push(job.id)).unwrap();
+    ids
+}
+
 #[test]
 fn live_jobs_are_loaded_and_ended_ones_are_looked_up() {
     let (_folder, path) = database();
@@ -57,8 +63,8 @@ fn live_jobs_are_loaded_and_ended_ones_are_looked_up() {
         .unwrap()
         .commit(&[payload(1), job(one, None), job(two, None), job(two, Some(5))], &[], &[])
         .unwrap();
-    let (saved, archive) = (Store::open(&path).unwrap().load().unwrap(), Archive::open(&path).unwrap());
-    assert_eq!(saved.jobs.iter().map(|job| job.id).collect::<Vec<_>>(), [one]);
+    let archive = Archive::open(&path).unwrap();
+    assert_eq!(live(&Store::open(&path).unwrap()), [one]);
     assert_eq!([one, two].map(|id| archive.ended(id).unwrap().is_some()), [false, true]);
     assert_eq!(**archive.payload(1).unwrap().unwrap().program.script.as_ref().unwrap(), b"\xff\0 not text");
 }
@@ -69,7 +75,7 @@ fn a_commit_that_fails_stores_nothing() {
     let mut store = Store::open(&path).unwrap();
     let letter = Letter::Accounting { file: "day".into(), line: "Q".into() };
     assert!(store.commit(&[job(JobId::whole(1), None), payload(1), payload(1)], &[letter], &[]).is_err());
-    assert!(store.load().unwrap().jobs.is_empty() && store.outbox().unwrap().is_empty());
+    assert!(live(&store).is_empty() && store.outbox().unwrap().is_empty());
 }
 
 #[test]
@@ -94,4 +100,19 @@ fn a_newer_or_foreign_database_is_refused_untouched() {
         assert!(if is_newer { matches!(error, StoreError::Newer(999)) } else { matches!(error, StoreError::Foreign) });
         assert_eq!(std::fs::read(&path).unwrap(), before);
     }
+}
+
+#[test]
+fn much_history_expires_over_several_commits() {
+    let (_folder, path) = database();
+    let (mut store, archive) = (Store::open(&path).unwrap(), Archive::open(&path).unwrap());
+    let ended = |number| job(JobId::whole(number), Some(if number == 7 { 200 } else { 5 }));
+    store.commit(&Vec::from_iter((1..=2000).map(ended)), &[], &[]).unwrap();
+    let kept = || Vec::from_iter((1..=2000).filter(|number| archive.ended(JobId::whole(*number)).unwrap().is_some()));
+    store.commit(&[Change::ExpireHistory(100)], &[], &[]).unwrap();
+    assert!((1000..2000).contains(&kept().len()));
+    while store.has_chores() {
+        store.commit(&[], &[], &[]).unwrap();
+    }
+    assert_eq!(kept(), [7]);
 }

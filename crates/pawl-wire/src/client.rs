@@ -145,7 +145,7 @@ impl Client {
     }
 
     /// Sends a request, again and again if need be, until its whole answer has come.
-    fn exchange(&mut self, request: &Request) -> Result<(Vec<Entry>, Reply), ClientError> {
+    fn exchange(&mut self, request: &Request) -> Result<(Vec<Reply>, Reply), ClientError> {
         let encoded =
             frame::encode(request).map_err(|error| ClientError::Unreachable { home: self.home.clone(), error })?;
         pawl_model::bounds::check("the size of the request in bytes", encoded.len(), frame::REQUEST)?;
@@ -167,7 +167,7 @@ impl Client {
             let mut entries = Vec::new();
             loop {
                 match frame::read(&mut link, frame::ANY)? {
-                    Reply::Page(page) => entries.extend(page),
+                    page @ (Reply::Page(_) | Reply::Rows(_)) => entries.push(page),
                     reply => {
                         *kept = Some(link);
                         return Ok((entries, reply));
@@ -194,6 +194,13 @@ impl Client {
 
     /// A whole listing, or an error: never part of one.
     pub fn jobs(&mut self, query: JobQuery) -> Result<Vec<Entry>, ClientError> {
-        Ok(self.exchange(&Request::Read(Query::Jobs(query)))?.0)
+        let pages = self.exchange(&Request::Read(Query::Jobs(query)))?.0.into_iter();
+        Ok(pages.flat_map(|page| if let Reply::Page(entries) = page { entries } else { Vec::new() }).collect())
+    }
+
+    /// The same for a query that asks for rows.
+    pub fn rows(&mut self, query: JobQuery) -> Result<Vec<(u64, String)>, ClientError> {
+        let pages = self.exchange(&Request::Read(Query::Jobs(query)))?.0.into_iter();
+        Ok(pages.flat_map(|page| if let Reply::Rows(rows) = page { rows } else { Vec::new() }).collect())
     }
 }

@@ -20,8 +20,8 @@ use std::path::Path;
 fn main() {
     let words: Vec<OsString> = std::env::args_os().collect();
     let word = |position: usize| words.get(position).and_then(|word| Path::new(word).file_name()?.to_str());
-    let status = if let (Some("pawl-shepherd"), Some(record)) = (word(0), words.get(1)) {
-        console::conclude(pawl_shepherd::run(record.as_ref()).map(|()| 0))
+    let status = if word(0) == Some("pawl-shepherd") {
+        console::conclude(pawl_shepherd::run().map(|()| 0))
     } else if word(0) == Some("pawl-errand") {
         console::conclude(pawl_shepherd::errand::run().map(|()| 0))
     } else if let Some(command) = word(0).and_then(pbs::find) {

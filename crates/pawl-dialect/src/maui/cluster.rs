@@ -155,7 +155,7 @@ impl Scene {
                 busy_cpus(view),
                 gpus(view.tenants.iter().map(|tenant| tenant.gpus.len() as u64).sum())
             ),
-            format!("Opsys: {:>13}  Load: {:>10.3}", "linux", node.sample.load_hundredths as f64 / 100.0),
+            format!("Opsys: {:>13}  Load: {:>10.3}", "linux", view.sample.load_hundredths as f64 / 100.0),
             format!("Features:   {}", bracketed(node.settings.list("properties"))),
         ];
         lines.extend(
@@ -194,7 +194,7 @@ impl Scene {
     pub fn node_table(&self) -> String {
         let row = |view: &NodeView| {
             let (node, [memory, held], all) = (&view.node, megabytes(view), view.node.capacity("ncpus"));
-            let (free, load) = (all.saturating_sub(busy_cpus(view)), node.sample.load_hundredths as f64 / 100.0);
+            let (free, load) = (all.saturating_sub(busy_cpus(view)), view.sample.load_hundredths as f64 / 100.0);
             format!(
                 "{:20} {:>8} {free:3}:{all:<3} {:7}:{memory:<7} {load:6.2} {}\n",
                 node.name,

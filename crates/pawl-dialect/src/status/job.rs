@@ -148,7 +148,8 @@ pub fn used(job: &Job, dialect: Dialect, now: Time) -> Resources {
 
 /// `Output_Path` or `Error_Path`, with an element's index filled in.
 pub fn output_path(job: &Job, attribute: &str) -> String {
-    let (host, path) = pawl_model::staging::split_host(job.settings.text(attribute).unwrap_or_default());
+    let whole = job.path(attribute);
+    let (host, path) = pawl_model::staging::split_host(&whole);
     let path = match job.id.index {
         Some(index) if path.contains("^array_index^") => path.replace("^array_index^", &index.to_string()),
         Some(index) if job.conventions.dashed_elements && !path.ends_with('/') && !path.starts_with("/dev/") => {

@@ -130,8 +130,8 @@ fn torque_status(view: &NodeView, audience: &Audience) -> Option<String> {
     let users: std::collections::HashSet<_> = view.tenants.iter().map(|tenant| &tenant.user).collect();
     let memory = node.available("mem").and_then(Value::amount).unwrap_or(facts.physical_memory);
     let [total, free, physical] =
-        [memory + node.sample.swap, node.sample.free_memory.min(memory), memory].map(Size::in_kb);
-    let (load, jobs) = (node.sample.load_hundredths, job_ids(view, audience).join(" "));
+        [memory + view.sample.swap, view.sample.free_memory.min(memory), memory].map(Size::in_kb);
+    let (load, jobs) = (view.sample.load_hundredths, job_ids(view, audience).join(" "));
     Some(format!(
         "opsys=linux,uname={},nsessions={},nusers={},totmem={total},availmem={free},physmem={physical},ncpus={},\
          loadave={}.{:02},gres=,state=free,version={},rectime={},jobs={jobs}",

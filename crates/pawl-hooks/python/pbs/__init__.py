@@ -120,7 +120,7 @@ def logjobmsg(job: str, message: str) -> None:
 
 
 def get_local_nodename() -> str:
-    return _event._node
+    return str(_event._node)
 
 
 def get_hook_config_file() -> str | None:

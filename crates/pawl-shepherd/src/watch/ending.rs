@@ -5,7 +5,7 @@ use crate::hooks::Hooks;
 use crate::prologue::{self, End, Said, UserScripts};
 use crate::record::Entry;
 use crate::user::{self, HELPER_SECONDS};
-use crate::{launch, meter, output, tidy};
+use crate::{launch, meter, output, scratch, tidy};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use pawl_model::run::{Ending, Outcome, Report};
@@ -66,6 +66,11 @@ impl Watch {
 
     /// Returns what could not be copied off the node, and where it is kept.
     fn tidy(&mut self, outcome: &Outcome, said: &Said) -> Option<String> {
+        if !tidy::has_chores(&self.spec, self.process.as_ref(), outcome, said)
+            && self.folder.take().is_some_and(|folder| scratch::remove_if_bare(&self.spec, &folder))
+        {
+            return None;
+        }
         let ((mut reader, mut writer), process) = (std::io::pipe().ok()?, self.process.as_ref());
         let helper = self.as_owner(&[writer.as_raw_fd()], |environment| {
             nix::unistd::alarm::set(HELPER_SECONDS);

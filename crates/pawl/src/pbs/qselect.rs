@@ -24,6 +24,7 @@ pub fn run(call: &mut Call) -> Outcome {
         ended: if arguments.has_any(&["x", "H"]) { Ended::Kept } else { dialect.pick(Ended::Hidden, Ended::Recent) },
         elements: unfolds,
         estimates: false,
+        as_rows: None,
         details: false,
     };
     let hides_ended = query.ended == Ended::Hidden;

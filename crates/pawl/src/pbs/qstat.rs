@@ -173,17 +173,25 @@ fn show_jobs(call: &mut Call, mut report: Option<Report>) -> Outcome {
         disks: arguments.has("R"),
         unit: unit(&arguments),
     };
+    let ended =
+        if arguments.has_any(&["history", "H"]) { Ended::Kept } else { dialect.pick(Ended::Hidden, Ended::Recent) };
+    if arguments.given.is_empty() && targets.is_empty() {
+        let mut rows = call
+            .client
+            .rows(JobQuery { ended, as_rows: Some(dialect), ..JobQuery::default() })
+            .map_err(|error| call.failure("", error))?;
+        rows.sort_by_key(|(turn, _)| *turn);
+        let header = (!rows.is_empty()).then(|| layout.header(&call.audience, ""));
+        return header.iter().chain(rows.iter().map(|(_, row)| row)).try_for_each(|text| call.console.print(text));
+    }
     let entries = call.jobs(JobQuery {
         targets: targets.clone(),
         users: owners(&arguments),
-        ended: if arguments.has_any(&["history", "H"]) {
-            Ended::Kept
-        } else {
-            dialect.pick(Ended::Hidden, Ended::Recent)
-        },
+        ended,
         elements: arguments.has("t"),
         details: report.is_some(),
         estimates: arguments.has("T"),
+        as_rows: None,
     })?;
     let comment =
         if layout.alternative { call.server()?.server.settings.text("comment").map(String::from) } else { None };

@@ -144,12 +144,12 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     });
     let left_out = replays.each_ref().map(|(_, fates)| {
         let mut reasons = BTreeMap::<&str, usize>::new();
-        let reason = |fate| match fate {
-            &Fate::Refused(ref why) => Some(why.as_str()),
+        let said = fates.iter().filter_map(|fate| match fate {
+            Fate::Refused(why) => Some(why.as_str()),
             Fate::NeverStarted => Some("it never starts"),
             Fate::Ran(..) => None,
-        };
-        fates.iter().filter_map(reason).for_each(|why| *reasons.entry(why).or_default() += 1);
+        });
+        said.for_each(|why| *reasons.entry(why).or_default() += 1);
         reasons
     });
 
@@ -196,7 +196,8 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     for (when, reasons) in ["before", "after"].iter().zip(&left_out) {
         reasons.iter().try_for_each(|(why, count)| writeln!(out, "not run {when}: {count}: {}", printable(why)))?;
     }
-    Ok((unread > 0)
-        .then(|| writeln!(out, "{unread} end records lack a user, a time or exec_host"))
-        .unwrap_or(Ok(()))?)
+    if unread > 0 {
+        writeln!(out, "{unread} end records lack a user, a time or exec_host")?;
+    }
+    Ok(())
 }

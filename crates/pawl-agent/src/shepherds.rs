@@ -1,0 +1,54 @@
+//! Starting shepherds, and keeping for a moment those that are free again.
+
+use crate::{Agent, Event};
+use anyhow::Context;
+use pawl_model::Name;
+use pawl_shepherd::desk;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+use tokio::io::AsyncReadExt;
+use tokio::net::UnixStream;
+
+const LONGEST_IDLE: Duration = Duration::from_secs(1);
+
+/// A shepherd's memory holds scraps of its past jobs, so it serves only one user.
+pub struct Idle {
+    user: Name,
+    desk: UnixStream,
+    since: Instant,
+}
+
+fn spawn() -> std::io::Result<UnixStream> {
+    let (ours, theirs) = desk::pair()?;
+    // This very program, even if its file has since been replaced.
+    let mut command = tokio::process::Command::new("/proc/self/exe");
+    let mut child = command.arg0("pawl-shepherd").stdin(theirs).stdout(Stdio::null()).spawn()?;
+    tokio::spawn(async move { child.wait().await });
+    let ours = std::os::unix::net::UnixStream::from(ours);
+    ours.set_nonblocking(true)?;
+    UnixStream::from_std(ours)
+}
+
+impl Agent {
+    pub(crate) fn hand_over(&mut self, user: Name, record: &Path, listener: &UnixListener) -> anyhow::Result<()> {
+        let give = |desk: UnixStream| desk::hand_over(&desk, record, listener).map(|()| desk);
+        let free = self.idle.iter().rposition(|idle| idle.user == user).map(|at| self.idle.remove(at).desk);
+        let mut desk = match free.map(give) {
+            Some(Ok(desk)) => desk,
+            _ => spawn().and_then(give).context("cannot start a shepherd")?,
+        };
+        let hub = self.hub.clone();
+        tokio::spawn(async move {
+            if desk.read_u8().await.is_ok() {
+                hub.send(Event::Call(Box::new(|agent| agent.idle.push(Idle { user, desk, since: Instant::now() }))));
+            }
+        });
+        Ok(())
+    }
+
+    pub(crate) fn dismiss_idle_shepherds(&mut self) {
+        self.idle.retain(|idle| idle.since.elapsed() < LONGEST_IDLE);
+    }
+}

@@ -1,0 +1,41 @@
+//! How an agent hands a job to a shepherd, and learns that the shepherd can take another.
+//!
+//! Starting this program costs more than many jobs do, so a shepherd that a job has left as good as
+//! new waits for the next. It exits when the agent closes its end.
+
+use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage};
+use std::ffi::OsStr;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+
+/// The agent's end, and the shepherd's standard input.
+pub fn pair() -> io::Result<(OwnedFd, OwnedFd)> {
+    Ok(net::socketpair(net::AddressFamily::UNIX, net::SocketType::SEQPACKET, net::SocketFlags::CLOEXEC, None)?)
+}
+
+/// The listener stays open on its way, so the job's socket answers from now until a shepherd closes it.
+pub fn hand_over(desk: impl AsFd, record: &Path, listener: &UnixListener) -> io::Result<()> {
+    let (mut space, passed) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [listener.as_fd()]);
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&passed));
+    net::sendmsg(desk, &[IoSlice::new(record.as_os_str().as_bytes())], &mut control, net::SendFlags::NOSIGNAL)?;
+    Ok(())
+}
+
+/// None once the agent has no more.
+pub(crate) fn next_job(desk: impl AsFd) -> Option<(PathBuf, UnixListener)> {
+    let (mut space, mut path) =
+        ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [0; nix::libc::PATH_MAX as usize]);
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let got = net::recvmsg(desk, &mut [IoSliceMut::new(&mut path)], &mut control, net::RecvFlags::CMSG_CLOEXEC).ok()?;
+    let RecvAncillaryMessage::ScmRights(mut passed) = control.drain().next()? else { return None };
+    Some((OsStr::from_bytes(&path[..got.bytes]).into(), passed.next()?.into()))
+}
+
+pub(crate) fn say_free(desk: impl AsFd) -> bool {
+    net::send(desk, &[0], net::SendFlags::NOSIGNAL).is_ok()
+}

@@ -1,0 +1,243 @@
+//! The server at scale. It needs root, to speak for a thousand users.
+//!
+//! `cargo bench --bench scale -- [PART]...`; the parts are nodes, rates, queue and wear. `SHRINK=10` divides every size.
+
+mod site;
+
+use anyhow::ensure;
+use site::{Site, User};
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+use tokio::task::JoinSet;
+
+fn sized(count: usize) -> usize {
+    count / std::env::var("SHRINK").ok().and_then(|by| by.parse().ok()).unwrap_or(1)
+}
+
+enum Goal {
+    AtMost(f64),
+    AtLeast(f64),
+    None,
+}
+
+fn show(what: &str, value: f64, goal: Goal) {
+    let verdict = |holds, sign, limit| format!("{sign} {limit:<7} {}", if holds { "met" } else { "MISSED" });
+    let verdict = match goal {
+        Goal::AtMost(most) => verdict(value <= most, "<=", most),
+        Goal::AtLeast(least) => verdict(value >= least, ">=", least),
+        Goal::None => String::new(),
+    };
+    println!("{what:66} {value:10.2}  {verdict}");
+}
+
+fn milliseconds(since: Instant) -> f64 {
+    since.elapsed().as_secs_f64() * 1000.0
+}
+
+fn percentile(mut samples: Vec<f64>, per_cent: usize) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[(samples.len() * per_cent).div_ceil(100) - 1]
+}
+
+/// Each job has a name and a walltime of its own, and one of 1,000 shapes.
+fn varied(job: usize) -> String {
+    let shape = fastrand::usize(..1000);
+    format!(
+        "Job_Name=job{job} -walltime={} -select=1:ncpus={}:mem={}mb",
+        3600 + job % 86_400,
+        1 + shape % 4,
+        100 + shape / 4
+    )
+}
+
+fn plain(job: usize) -> String {
+    format!("Job_Name=job{job} -walltime={}", 60 + job % 86_400)
+}
+
+/// Jobs a second, each acknowledged before its user sends the next.
+async fn submit(site: &Site, users: usize, jobs: usize, words: fn(usize) -> String) -> anyhow::Result<f64> {
+    let mut all = Vec::new();
+    for number in 0..users {
+        all.push(User::connect(&site.home, number).await?);
+    }
+    let (mut tasks, began) = (JoinSet::new(), Instant::now());
+    for (number, mut user) in all.into_iter().enumerate() {
+        tasks.spawn(async move {
+            for job in (number..jobs).step_by(users) {
+                user.submit(&words(job)).await?;
+            }
+            anyhow::Ok(())
+        });
+    }
+    tasks.join_all().await.into_iter().collect::<anyhow::Result<()>>()?;
+    Ok(jobs as f64 / began.elapsed().as_secs_f64())
+}
+
+/// Jobs a second, from the first submission until the last end is on disk.
+async fn pass_through(site: &Site, jobs: usize) -> anyhow::Result<f64> {
+    let (began, recorded) = (Instant::now(), site.counts().recorded);
+    submit(site, 256, jobs, plain).await?;
+    site.until(|counts| counts.recorded >= recorded + jobs as u64).await?;
+    Ok(jobs as f64 / began.elapsed().as_secs_f64())
+}
+
+async fn nodes() -> anyhow::Result<()> {
+    let (mut site, count) = (Site::new()?, sized(10_000));
+    site.add_nodes(count / 10, 8).await?;
+    let few = pass_through(&site, sized(20_000)).await?;
+    let bytes = site.server_bytes()?;
+    site.add_nodes(count - count / 10, 8).await?;
+    show("server memory a node, kB", (site.server_bytes()? - bytes) / (count - count / 10) as f64 / 1000.0, Goal::None);
+    show(
+        "cost of a job with ten times the nodes, as a ratio",
+        few / pass_through(&site, sized(20_000)).await?,
+        Goal::AtMost(2.0),
+    );
+    let (before, began) = (site.server_seconds()?, Instant::now());
+    tokio::time::sleep(Duration::from_secs(18)).await;
+    show(
+        &format!("{count} nodes at rest, % of a core"),
+        100.0 * (site.server_seconds()? - before) / began.elapsed().as_secs_f64(),
+        Goal::AtMost(10.0),
+    );
+    show("all nodes back after a restart, s", site.restart().await?.1, Goal::AtMost(30.0));
+
+    let (mut user, counts, began) = (User::connect(&site.home, 0).await?, site.counts(), Instant::now());
+    user.submit(&format!("-select={count}:ncpus=8 -place=scatter")).await?;
+    site.until(|now| now.started > counts.started).await?;
+    show("a job on all of them started, s", began.elapsed().as_secs_f64(), Goal::AtMost(2.0));
+    site.until(|now| now.recorded >= counts.recorded + count as u64).await?;
+    show("the same until its end is recorded, s", began.elapsed().as_secs_f64(), Goal::None);
+    Ok(())
+}
+
+async fn rates() -> anyhow::Result<()> {
+    let mut site = Site::new()?;
+    site.add_nodes(100, 32).await?;
+    let (jobs, seconds) = (sized(100_000), site.server_seconds()?);
+    show("jobs a second, from submission to recorded end", pass_through(&site, jobs).await?, Goal::AtLeast(5000.0));
+    show("server CPU time a job, microseconds", (site.server_seconds()? - seconds) * 1e6 / jobs as f64, Goal::None);
+    site.run(&["qmgr", "-c", "set server max_array_size = 1000000, scheduling = false"]).await?;
+    let (mut user, began) = (User::connect(&site.home, 0).await?, Instant::now());
+    user.submit("array=1-1000000").await?;
+    show("an array of a million accepted, ms", milliseconds(began), Goal::AtMost(10.0));
+    show("durable submissions a second", submit(&site, 256, jobs, plain).await?, Goal::AtLeast(10_000.0));
+    Ok(())
+}
+
+/// Milliseconds from a job's end until another starts. Nodes that are being kept for the first job are passed over.
+async fn refills(site: &Site, nodes: usize) -> anyhow::Result<Vec<f64>> {
+    let mut samples = Vec::new();
+    for node in (0..nodes).cycle().step_by(7).take(200) {
+        tokio::time::sleep(Duration::from_millis(30)).await;
+        let (started, began) = (site.counts().started, Instant::now());
+        if site.end_a_job(node).is_some()
+            && tokio::time::timeout(Duration::from_secs(2), site.until(|counts| counts.started > started)).await.is_ok()
+        {
+            samples.push(milliseconds(began));
+        }
+    }
+    ensure!(samples.len() >= 180, "only {} of 200 freed cores were refilled", samples.len());
+    Ok(samples)
+}
+
+async fn under_listings(site: &Site) -> anyhow::Result<()> {
+    let mut loops = JoinSet::new();
+    for _ in 0..20 {
+        let mut listing = tokio::process::Command::from(site.command(&["qstat", "-f"]));
+        listing.stdout(Stdio::null()).kill_on_drop(true);
+        loops.spawn(async move { while listing.status().await.is_ok_and(|status| status.success()) {} });
+    }
+    let mut samples = [Vec::new(), Vec::new()];
+    for _ in 0..100 {
+        tokio::time::sleep(Duration::from_millis(150)).await;
+        for (own, words) in samples.iter_mut().zip([&["qsub", "-h", "--", "true"][..], &["qstat", "50000"][..]]) {
+            let began = Instant::now();
+            site.run(words).await?;
+            own.push(milliseconds(began));
+        }
+    }
+    ensure!(loops.try_join_next().is_none(), "a listing failed");
+    for (samples, what) in samples.into_iter().zip(["qsub", "qstat of one job"]) {
+        show(&format!("{what} beside 20 loops of qstat -f, p99, ms"), percentile(samples, 99), Goal::AtMost(100.0));
+    }
+    Ok(())
+}
+
+async fn queue() -> anyhow::Result<()> {
+    let (mut site, jobs, nodes) = (Site::new()?, sized(1_000_000), 1000);
+    site.let_jobs_stay();
+    site.add_nodes(nodes, 8).await?;
+    site.run(&["qmgr", "-c", "set sched fair_share = true"]).await?;
+    let mut costs = Vec::new();
+    for (more, all) in [(jobs / 10, jobs / 10), (jobs - jobs / 10, jobs)] {
+        let rate = submit(&site, 1000, more, varied).await?;
+        let samples = refills(&site, nodes).await?;
+        show(&format!("{all} jobs: submissions a second"), rate, Goal::None);
+        show(
+            &format!("{all} jobs: a freed core refilled, p99, ms"),
+            percentile(samples.clone(), 99),
+            Goal::AtMost(100.0),
+        );
+        costs.push([1.0 / rate, percentile(samples, 50)]);
+        if all == 100_000 {
+            under_listings(&site).await?;
+        }
+    }
+    show("cost of a submission with ten times the jobs, as a ratio", costs[1][0] / costs[0][0], Goal::AtMost(2.0));
+    show("cost of a refill with ten times the jobs, as a ratio", costs[1][1] / costs[0][1], Goal::AtMost(2.0));
+    show(&format!("{jobs} jobs: server memory, MB"), site.server_bytes()? / 1e6, Goal::AtMost(1000.0));
+    show(&format!("{jobs} jobs: serving after a restart, s"), site.restart().await?.0, Goal::AtMost(10.0));
+
+    // Only the newest job of the heaviest user suits what this node has left.
+    site.run(&["qmgr", "-c", "create resource rare type=long, flag=nh; set node n0 resources_available.rare = 1"])
+        .await?;
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    let (mut user, started, began) = (User::connect(&site.home, 0).await?, site.counts().started, Instant::now());
+    user.submit("-select=1:ncpus=0:rare=1 -walltime=60").await?;
+    site.until(|counts| counts.started > started).await?;
+    show("the last job, once it fits, started, ms", milliseconds(began), Goal::AtMost(100.0));
+    Ok(())
+}
+
+/// History is kept for the least time that the server allows, so that it expires as the run goes on.
+async fn wear() -> anyhow::Result<()> {
+    let (mut site, jobs) = (Site::new()?, sized(5_000_000));
+    site.add_nodes(100, 32).await?;
+    site.run(&["qmgr", "-c", "set server job_history_duration = 1"]).await?;
+    let mut rounds = Vec::new();
+    for _ in 0..50 {
+        rounds.push((pass_through(&site, jobs / 50).await?, site.server_bytes()? / 1e6));
+    }
+    for (when, (rate, megabytes)) in [("first", rounds[0]), ("middle", rounds[25]), ("last", rounds[49])] {
+        show(&format!("{jobs} jobs through: jobs a second in the {when} fiftieth"), rate, Goal::None);
+        show(&format!("{jobs} jobs through: server memory then, MB"), megabytes, Goal::None);
+    }
+    show(
+        "the slowest fiftieth against the first, as a ratio",
+        rounds.iter().map(|(rate, _)| *rate).fold(f64::MAX, f64::min) / rounds[0].0,
+        Goal::AtLeast(0.7),
+    );
+    Ok(())
+}
+
+fn main() -> anyhow::Result<()> {
+    ensure!(nix::unistd::geteuid().is_root(), "this benchmark needs root");
+    pawl_host::daemon::allow_many_files()?;
+    let asked: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for part in ["nodes", "rates", "queue", "wear"]
+        .into_iter()
+        .filter(|part| asked.is_empty() || asked.iter().any(|word| word == part))
+    {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async {
+            match part {
+                "nodes" => nodes().await,
+                "rates" => rates().await,
+                "queue" => queue().await,
+                _ => wear().await,
+            }
+        })?;
+    }
+    Ok(())
+}

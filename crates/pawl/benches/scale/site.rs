@@ -1,0 +1,322 @@
+//! A real server, with stand-in agents and users that speak its real protocols.
+
+use anyhow::{Context, bail, ensure};
+use pawl_host::home::Home;
+use pawl_model::access::Identity;
+use pawl_model::job::{Payload, Program};
+use pawl_model::node::HostFacts;
+use pawl_model::peer::{Contact, Key};
+use pawl_model::request::{Command, Reply, Request, Submission, Token};
+use pawl_model::resource::Resources;
+use pawl_model::run::{Control, Ending, Order, Outcome, Process, Report, RunId};
+use pawl_model::settings::Edit;
+use pawl_model::value::{Size, Value};
+use pawl_wire::agent::{Enrolment, HEARTBEAT, ToAgent, ToServer};
+use pawl_wire::keys::SecretKey;
+use pawl_wire::tls::{self, Credentials};
+use pawl_wire::{Greeting, Hello, Role, frame, net};
+use std::collections::{BTreeMap, HashMap};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use tokio::io::BufReader;
+use tokio::sync::{mpsc::UnboundedSender, watch};
+use tokio::task::JoinSet;
+
+/// What the stand-ins have seen, all together.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub accepted: u64,
+    pub started: u64,
+    pub recorded: u64,
+}
+
+#[derive(Default)]
+struct Floor {
+    /// Scripts run until they are told to end, and not for no time at all.
+    jobs_stay: bool,
+    runs: HashMap<usize, Vec<(RunId, bool)>>,
+    links: BTreeMap<usize, UnboundedSender<ToServer>>,
+}
+
+pub struct Site {
+    pub home: Home,
+    _folder: tempfile::TempDir,
+    address: SocketAddr,
+    floor: Arc<Mutex<Floor>>,
+    counts: watch::Sender<Counts>,
+    agents: JoinSet<()>,
+}
+
+fn report(report: Report) -> ToServer {
+    ToServer::Report(Box::new(report))
+}
+
+fn end(run: RunId) -> ToServer {
+    report(Report::Ended(run, Ending::bare(Outcome::Exited(0))))
+}
+
+#[derive(Clone)]
+struct Agent {
+    number: usize,
+    size: Resources,
+    address: SocketAddr,
+    floor: Arc<Mutex<Floor>>,
+    counts: watch::Sender<Counts>,
+}
+
+impl Agent {
+    /// Each has an address of its own, as a node would.
+    async fn dial(&self, credentials: &Credentials, authority: Key, role: Role) -> anyhow::Result<net::Stream> {
+        let socket = tokio::net::TcpSocket::new_v4()?;
+        socket.bind((Ipv4Addr::from(0x7f01_0000 + self.number as u32), 0).into())?;
+        let (mut stream, ()) = net::secure(net::tune(socket.connect(self.address).await?)?, credentials, |proof| {
+            proof.require(authority, tls::SERVER)
+        })
+        .await?;
+        frame::send(&mut stream, &Hello::new(role)).await?;
+        Ok(stream)
+    }
+
+    async fn enrol(&self, authority: Key, token: String) -> anyhow::Result<(Key, Credentials)> {
+        let (key, role) =
+            (SecretKey::fresh()?, Role::Applicant { name: format!("n{}", self.number).into(), token: Some(token) });
+        let mut stream = self.dial(&Credentials::new(key.der(), &key.self_signed()?)?, authority, role).await?;
+        let (_, certificate) =
+            frame::receive::<Enrolment>(&mut stream, frame::MEDIUM).await??.context("no certificate came")?;
+        Ok((key.public(), Credentials::new(key.der(), &certificate.chain)?))
+    }
+
+    fn obey(&self, order: Order, link: &UnboundedSender<ToServer>) -> anyhow::Result<()> {
+        let mut floor = self.floor.lock().unwrap();
+        let (jobs_stay, runs) = (floor.jobs_stay, floor.runs.entry(self.number).or_default());
+        match order {
+            Order::Accepted => self.counts.send_modify(|counts| counts.accepted += 1),
+            Order::Start(launch) if !runs.iter().any(|(run, _)| *run == launch.run) => {
+                let is_first = launch.position == 0;
+                self.counts.send_modify(|counts| counts.started += u64::from(is_first));
+                link.send(report(Report::Started(launch.run, Process::default())))?;
+                if jobs_stay || !is_first { runs.push((launch.run, is_first)) } else { link.send(end(launch.run))? }
+            }
+            Order::Control(id, Control::Stop { .. }) => {
+                runs.extract_if(.., |(run, _)| *run == id).try_for_each(|_| link.send(end(id)))?
+            }
+            Order::Forget(_) => self.counts.send_modify(|counts| counts.recorded += 1),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn converse(&self, key: Key, credentials: &Credentials, authority: Key) -> anyhow::Result<()> {
+        let mut stream = self.dial(credentials, authority, Role::Agent { node: Default::default() }).await?;
+        frame::receive::<Greeting>(&mut stream, frame::ANY).await??;
+        let (reader, writer) = tokio::io::split(stream);
+        let (mut reader, link) = (BufReader::new(reader), frame::spawn_sender(writer));
+        let runs =
+            self.floor.lock().unwrap().runs.get(&self.number).into_iter().flatten().map(|(run, _)| *run).collect();
+        let facts = HostFacts { resources: self.size.clone(), ..HostFacts::default() };
+        link.send(report(Report::Present {
+            facts,
+            contact: Contact { key, ..Contact::default() },
+            is_local: false,
+            runs,
+            enrol: true,
+        }))?;
+        self.floor.lock().unwrap().links.insert(self.number, link.clone());
+        let beat = async {
+            loop {
+                link.send(report(Report::Heartbeat(Default::default())))?;
+                tokio::time::sleep(HEARTBEAT).await;
+            }
+        };
+        let listen = async {
+            loop {
+                if let ToAgent::Order(order) = frame::receive(&mut reader, frame::ANY).await? {
+                    self.obey(order, &link)?;
+                }
+            }
+        };
+        tokio::select! { ended = beat => ended, ended = listen => ended }
+    }
+
+    /// With the pauses of a real agent.
+    async fn keep_link(self, key: Key, credentials: Credentials, authority: Key) {
+        for failures in 0.. {
+            let _ = self.converse(key, &credentials, authority).await;
+            tokio::time::sleep(Duration::from_millis(50 << u32::min(failures, 5)).mul_f64(1.0 + fastrand::f64() / 2.0))
+                .await;
+        }
+    }
+}
+
+/// One user's connection.
+pub struct User(BufReader<tokio::net::UnixStream>, Arc<Payload>);
+
+impl User {
+    pub async fn connect(home: &Home, number: usize) -> anyhow::Result<Self> {
+        let mut stream = BufReader::new(tokio::net::UnixStream::connect(home.socket()).await?);
+        let identity = Identity {
+            user: format!("user{number}").into(),
+            host: "head".into(),
+            groups: vec![format!("group{}", number % 50).into()],
+            is_root: false,
+        };
+        frame::send(&mut stream, &Hello::new(Role::Relay(identity))).await?;
+        frame::receive::<Greeting>(&mut stream, frame::ANY).await??;
+        let variables = ["HOME", "LOGNAME", "PATH", "SHELL", "WORKDIR"]
+            .map(|name| (format!("PBS_O_{name}").into_bytes().into(), b"/some/usual/value".to_vec().into()))
+            .into();
+        let program = Program {
+            script: Some(b"#!/bin/sh\ncd $PBS_O_WORKDIR\n./simulate --steps 1000\n".to_vec().into()),
+            arguments: Vec::new(),
+        };
+        Ok(Self(stream, Arc::new(Payload { program, variables, submit_arguments: "job.sh".into() })))
+    }
+
+    /// `words` are `ATTRIBUTE=VALUE`, or `-RESOURCE=VALUE`, or `array=INDICES`.
+    pub async fn submit(&mut self, words: &str) -> anyhow::Result<u64> {
+        let mut submission =
+            Submission { folder: "/home/user/project".into(), payload: self.1.clone(), ..Submission::default() };
+        for (name, value) in words.split(' ').filter_map(|word| word.split_once('=')) {
+            match name.strip_prefix('-') {
+                Some(resource) => submission.edits.push(Edit::set(&format!("Resource_List.{resource}"), value)),
+                None if name == "array" => submission.array = pawl_model::index_set::IndexSet::parse(value).ok(),
+                None => submission.edits.push(Edit::set(name, value)),
+            }
+        }
+        frame::send(
+            &mut self.0,
+            &Request::Change(Token(fastrand::u64(..), fastrand::u64(..)), Command::Submit(Box::new(submission))),
+        )
+        .await?;
+        match frame::receive(&mut self.0, frame::ANY).await? {
+            Reply::Submitted { id, .. } => Ok(id.number),
+            other => bail!("{words}: {other:?}"),
+        }
+    }
+}
+
+impl Site {
+    pub fn new() -> anyhow::Result<Self> {
+        let (folder, address) = (tempfile::tempdir()?, std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?);
+        let site = Self {
+            home: Home(folder.path().join("home")),
+            _folder: folder,
+            address,
+            floor: Arc::default(),
+            counts: watch::Sender::default(),
+            agents: JoinSet::new(),
+        };
+        let listen = address.to_string();
+        ensure!(
+            site.command(&["up", "--detach", "--name", "head", "--no-jobs", "--listen", &listen])
+                .output()?
+                .status
+                .success(),
+            "the cluster does not start"
+        );
+        Ok(site)
+    }
+
+    pub fn command(&self, words: &[&str]) -> std::process::Command {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_pawl"));
+        command.env("PBS_HOME", &self.home.0).args(words).stdin(std::process::Stdio::null());
+        command
+    }
+
+    pub async fn run(&self, words: &[&str]) -> anyhow::Result<String> {
+        let output = tokio::process::Command::from(self.command(words)).output().await?;
+        ensure!(output.status.success(), "{words:?}: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(String::from_utf8(output.stdout)?)
+    }
+
+    pub async fn add_nodes(&mut self, count: usize, cpus: u64) -> anyhow::Result<()> {
+        let line = self.run(&["token", "--reusable"]).await?;
+        let (authority, token) =
+            line.split_whitespace().last().and_then(|word| word.split_once('.')).context("no token came")?;
+        let (authority, accepted, first): (Key, _, _) = (authority.parse()?, self.counts().accepted, self.agents.len());
+        let size: Resources =
+            [("ncpus", Value::count(cpus)), ("mem", Value::Size(Size::exact(256 << 30)))].into_iter().collect();
+        for numbers in Vec::from_iter(first..first + count).chunks(100) {
+            let mut joining = JoinSet::new();
+            for number in numbers {
+                let (agent, token) = (
+                    Agent {
+                        number: *number,
+                        size: size.clone(),
+                        address: self.address,
+                        floor: self.floor.clone(),
+                        counts: self.counts.clone(),
+                    },
+                    token.to_owned(),
+                );
+                joining.spawn(async move { agent.enrol(authority, token).await.map(|enrolled| (agent, enrolled)) });
+            }
+            for joined in joining.join_all().await {
+                let (agent, (key, credentials)) = joined?;
+                self.agents.spawn(agent.keep_link(key, credentials, authority));
+            }
+        }
+        self.until(|counts| counts.accepted >= accepted + count as u64).await
+    }
+
+    pub fn counts(&self) -> Counts {
+        *self.counts.borrow()
+    }
+
+    pub async fn until(&self, holds: impl FnMut(&Counts) -> bool) -> anyhow::Result<()> {
+        tokio::time::timeout(Duration::from_secs(300), self.counts.subscribe().wait_for(holds))
+            .await
+            .context("the server has stalled")??;
+        Ok(())
+    }
+
+    pub fn let_jobs_stay(&self) {
+        self.floor.lock().unwrap().jobs_stay = true;
+    }
+
+    /// Ends one script on that node, if it has any.
+    pub fn end_a_job(&self, node: usize) -> Option<()> {
+        let mut floor = self.floor.lock().unwrap();
+        let runs = floor.runs.get_mut(&node)?;
+        let (run, _) = runs.remove(runs.iter().position(|(_, is_first)| *is_first)?);
+        floor.links.get(&node)?.send(end(run)).ok()
+    }
+
+    fn server(&self) -> anyhow::Result<procfs::process::Process> {
+        Ok(procfs::process::Process::new(std::fs::read_to_string(self.home.lock())?.trim().parse()?)?)
+    }
+
+    pub fn server_bytes(&self) -> anyhow::Result<f64> {
+        Ok(self.server()?.status()?.rssanon.unwrap_or(0) as f64 * 1024.0)
+    }
+
+    pub fn server_seconds(&self) -> anyhow::Result<f64> {
+        let stat = self.server()?.stat()?;
+        Ok((stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64)
+    }
+
+    fn kill(lock: &std::path::Path) {
+        while let Some(holder) = pawl_host::daemon::Lock::holder(lock) {
+            let _ = rustix::process::kill_process(holder, rustix::process::Signal::KILL);
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    /// The seconds from `kill -9` until the next server answers, and until every node is back.
+    pub async fn restart(&self) -> anyhow::Result<(f64, f64)> {
+        let (began, accepted) = (Instant::now(), self.counts().accepted);
+        Self::kill(&self.home.lock());
+        self.run(&["up", "--detach"]).await?;
+        User::connect(&self.home, 0).await?.submit("Hold_Types=u").await?;
+        let serving = began.elapsed().as_secs_f64();
+        self.until(|counts| counts.accepted >= accepted + self.agents.len() as u64).await?;
+        Ok((serving, began.elapsed().as_secs_f64()))
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        [self.home.lock(), self.home.node("head").lock()].iter().for_each(|lock| Self::kill(lock));
+    }
+}

@@ -8,6 +8,7 @@ A partition made with nftables, and healed.
   n1/1
   n1/2
   n1/3+n2/0
+  $ eventually says 'attempt on n1' anna cat free
   $ on head qmgr -c 'set server node_fail_requeue = 0'; partition n1; wait_node n1 down
   $ anna qdel $DELETED; job_attr $FREE job_state
   R

@@ -69,7 +69,7 @@ fn the_server_serves_only_a_current_key_of_its_own_and_names_the_host_by_that() 
         certified(&stranger, &network.authority(), None),
         certified(&member_key, &network.authority(), Some(1)),
     ];
-    let user = network.site.sh("id -un").into();
+    let user = pawl_host::account::Account::by_uid(nix::unistd::geteuid().as_raw()).unwrap().name.into();
     let roles = [
         Role::Command,
         Role::Relay(Identity { user, host: "head".into(), groups: Vec::new(), is_root: false }),

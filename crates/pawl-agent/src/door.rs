@@ -1,7 +1,7 @@
 //! The agent's Unix socket: the commands of this host's users, whom the kernel names.
 
 use crate::{Hub, visit};
-use pawl_host::account::Account;
+
 use pawl_host::quota::Quota;
 use pawl_model::access::Identity;
 use pawl_model::id::JobId;
@@ -11,7 +11,7 @@ use pawl_model::{Bytes, Name};
 use pawl_wire::agent::{Answer, JobCall, Obstacle, Question, Visit};
 use pawl_wire::keys::{self, Purpose};
 use pawl_wire::net::{self, GREETING_TIME, Stream};
-use pawl_wire::{Hello, Role, frame};
+use pawl_wire::{Greeting, Hello, Role, frame};
 use std::time::Duration;
 use tokio::net::{UnixListener, UnixStream};
 
@@ -31,15 +31,25 @@ impl Hub {
         let (uid, pid) = stream.peer_cred().map(|peer| (peer.uid(), peer.pid()))?;
         let place = quota.take(uid);
         anyhow::ensure!(place.is_some() || uid == nix::unistd::geteuid().as_raw(), "too many connections");
-        let hello: Hello = net::in_time(GREETING_TIME, frame::receive(&mut stream, frame::SMALL)).await?;
-        if matches!(hello.role, Role::Visitor) {
-            return Ok(self.receive_visitor(stream, place).await?);
-        }
-        let host = self.with(|agent| agent.name.clone()).await;
-        let user = tokio::task::spawn_blocking(move || Account::by_uid(uid)?.identity(&host)).await??;
-        match hello.role {
+        let first = net::in_time(GREETING_TIME, frame::receive_bytes(&mut stream, frame::SMALL)).await?;
+        let role = match Hello::read(&first, "this host's agent")? {
+            Ok(Role::Visitor) => return Ok(self.receive_visitor(stream, place).await?),
+            Ok(role) => role,
+            Err(fault) => return Ok(frame::send(&mut stream, &Greeting::Err(fault)).await?),
+        };
+        let (host, account) = (self.with(|agent| agent.name.clone()).await, self.accounts.by_uid(uid).await?);
+        let user = Identity { host: host.clone(), ..Identity::clone(&*self.accounts.identity(account, host).await?) };
+        match role {
             Role::Command => {
-                tokio::io::copy_bidirectional(&mut stream, &mut self.dial_server(Role::Relay(user)).await?).await?;
+                let mut succession = self.succession.subscribe();
+                let relay = async {
+                    tokio::io::copy_bidirectional(&mut stream, &mut self.dial_server(Role::Relay(user)).await?).await
+                };
+                // A server that was deposed may never answer. The command then asks its successor.
+                tokio::select! {
+                    relayed = relay => drop(relayed?),
+                    _ = succession.changed() => {}
+                }
             }
             Role::Job(JobCall::Login(user)) => {
                 let admitted = self.admit_login(uid, pid, user).await.map(|()| Box::new(tokio::io::empty()) as Stream);

@@ -6,9 +6,11 @@
 pub mod config;
 mod door;
 mod gpus;
+mod heads;
 mod identity;
 mod link;
 mod machine;
+mod records;
 mod rounds;
 mod route;
 mod runs;
@@ -17,19 +19,21 @@ mod topology;
 mod visit;
 
 pub use machine::Neighbours;
-pub use runs::SCRATCH;
+pub use records::SCRATCH;
 
 use anyhow::Context;
 use config::Config;
+use heads::Heads;
 use identity::Identity;
 use pawl_host::daemon::{self, Lock};
 use pawl_host::home::{Home, NodeHome, make_folder};
 use pawl_host::log::Log;
 use pawl_model::Name;
 use pawl_model::fault::Fault;
-use pawl_model::peer::{Contact, Key};
+use pawl_model::peer::{Contact, Head, Key};
 use pawl_model::resource::Resources;
 use pawl_model::run::{Control, Order, Report, RunId};
+use pawl_protocol::Node;
 use pawl_wire::Welcome;
 use pawl_wire::agent::{Answer, HEARTBEAT, Obstacle, Question, ToAgent, ToServer};
 use std::collections::HashMap;
@@ -38,7 +42,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 /// How many of the server's answers are kept for the times that it is away.
 const MOST_ANSWERS: usize = 50_000;
@@ -51,10 +55,12 @@ pub struct Settings {
     /// Replaces the detected size.
     pub declared: Option<Resources>,
     pub neighbours: Neighbours,
-    /// For an agent in the server's home; the roles of any other say this.
+    /// For an agent beside a server; the roles of any other say this.
     pub runs_jobs: bool,
     /// `HOST:PORT` for each way to the server; none if that lives in this home.
     pub servers: Vec<String>,
+    /// It lives beside a server, and relays between hosts that cannot reach each other.
+    pub is_head: bool,
     pub listen: Option<SocketAddr>,
     /// An old system's `mom_priv/config`.
     pub old_config: Option<PathBuf>,
@@ -90,7 +96,9 @@ struct Agent {
     runs: runs::Runs,
     idle: Vec<shepherds::Idle>,
     server: Option<UnboundedSender<ToServer>>,
-    server_name: Name,
+    /// The host of the server that it follows.
+    head: Name,
+    heads: Heads,
     server_address: Option<SocketAddr>,
     asked: HashMap<u64, oneshot::Sender<Result<Answer, Fault>>>,
     questions: u64,
@@ -106,6 +114,9 @@ struct Agent {
 struct Hub {
     settings: Arc<Settings>,
     events: UnboundedSender<Event>,
+    accounts: Arc<pawl_host::lookups::Lookups>,
+    /// Changes when the agent leaves one server for a later one.
+    succession: watch::Sender<()>,
 }
 
 fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
@@ -113,13 +124,20 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
 }
 
 /// Asks the server to take this host in. The inner error says that it waits for approval.
-pub fn join(settings: &Settings, token: Option<(Key, String)>) -> anyhow::Result<Result<Name, String>> {
-    let (folder, servers) = (settings.folder(), settings.servers.clone());
+pub fn join(
+    settings: &Settings,
+    token: Option<(Key, String)>,
+    heads: Vec<Head>,
+) -> anyhow::Result<Result<Name, String>> {
+    let (folder, heads) = (settings.folder(), Heads { epoch: 0, all: heads });
+    let servers = heads.every_address(&settings.servers);
     let (mut own, runtime) = (Identity::load(&folder)?, runtime()?);
     let name = runtime.block_on(link::apply(&mut own, &folder, servers, &settings.name, token));
     // A name server that does not answer must not hold this up.
     runtime.shutdown_background();
-    Ok(name?.ok_or_else(|| link::awaiting_approval(&settings.name, own.key())))
+    let name = name?;
+    heads.store(&folder)?;
+    Ok(name.ok_or_else(|| link::awaiting_approval(&settings.name, own.key())))
 }
 
 /// Runs until SIGTERM or SIGINT, which leave the jobs running, or SIGUSR1, which ends them first.
@@ -135,16 +153,17 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     let mut agent = Agent {
         machine: machine::Machine::detect(&settings)?,
         rounds: Default::default(),
+        heads: if settings.servers.is_empty() { Heads::default() } else { Heads::load(&folder) },
         identity: Identity::load(&folder)?,
         log: Log::new(folder.logs(), "pbs_mom".into()),
-        hub: Hub { settings: Arc::new(settings), events },
+        hub: Hub { settings: Arc::new(settings), events, accounts: Arc::default(), succession: watch::Sender::new(()) },
         name,
         folder,
         config: Config::default(),
         runs: Default::default(),
         idle: Vec::new(),
         server: None,
-        server_name: Name::default(),
+        head: Name::default(),
         server_address: None,
         asked: HashMap::new(),
         questions: 0,
@@ -159,7 +178,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         let (mut terminate, mut interrupt, mut reload) =
             (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?);
         agent.read_config();
-        agent.recover()?;
+        agent.recover_all()?;
         agent.listen()?;
         let mut heartbeat = tokio::time::interval(HEARTBEAT);
         let mut seconds = tokio::time::interval(std::time::Duration::from_secs(1));
@@ -269,8 +288,13 @@ impl Agent {
             .for_each(|line| self.note(&format!("this line of mom_priv/config has no effect: {line}")));
     }
 
-    fn tell(&self, report: Report) {
-        self.server.iter().for_each(|server| drop(server.send(ToServer::Report(Box::new(report.clone())))));
+    /// An agent in the server's home has only one way to a server, and the lock on the home.
+    fn store_heads(&mut self) {
+        if let Some(error) =
+            (!self.hub.settings.servers.is_empty()).then(|| self.heads.store(&self.folder).err()).flatten()
+        {
+            self.note(&format!("cannot store where the servers are: {error}"));
+        }
     }
 
     fn leave(&mut self) {
@@ -295,25 +319,17 @@ impl Agent {
 
     fn on_connected(&mut self, server: UnboundedSender<ToServer>, welcome: Welcome) {
         let settings = self.hub.settings.clone();
-        (self.server, self.server_name, self.name) = (Some(server), welcome.server, welcome.host);
+        (self.server, self.head, self.name) = (Some(server), welcome.head, welcome.host);
 
         let addresses = settings.listen.map(|address| pawl_host::network::addresses(address.ip())).unwrap_or_default();
-        self.tell(Report::Present {
-            facts: self.machine.facts(&self.name),
-            contact: Contact {
-                key: self.identity.key(),
-                addresses,
-                port: settings.listen.map(|address| address.port()),
-            },
-            is_local: false,
-            runs: self.runs.ids(),
-            enrol: settings.runs_jobs && !self.was_accepted,
-        });
+        let (facts, enrol) = (self.machine.facts(&self.name), settings.runs_jobs && !self.was_accepted);
+        let contact =
+            Contact { key: self.identity.key(), addresses, port: settings.listen.map(|address| address.port()) };
+        self.greet(|runs| Report::Present { facts, contact, is_local: false, runs, enrol });
         self.tell(Report::Heartbeat(machine::sample()));
         self.tell(Report::Health(self.rounds.sickness.clone()));
-        self.runs.reports().for_each(|report| self.tell(report));
         // The way to the relay must be known before the server is next away.
-        let (hub, head) = (self.hub.clone(), self.server_name.clone());
+        let (hub, head) = (self.hub.clone(), self.head.clone());
         tokio::spawn(async move { hub.fresh_route(head).await });
     }
 
@@ -325,7 +341,7 @@ impl Agent {
                 self.server = None;
                 self.asked.clear();
                 self.note("lost the server");
-                self.sync_ends();
+                self.secure_ends();
             }
             Event::Trouble(error)
                 if is_local && !self.is_announced && error.kind() == std::io::ErrorKind::PermissionDenied =>
@@ -346,7 +362,7 @@ impl Agent {
                 self.announce()?;
             }
             Event::FromServer(ToAgent::Order(Order::Start(launch))) => {
-                self.start(*launch);
+                self.launch(*launch);
                 self.is_leaving.then(|| self.leave());
             }
             Event::FromServer(ToAgent::Order(Order::Policy(policy))) => self.on_policy(*policy),
@@ -371,9 +387,14 @@ impl Agent {
                     self.note(&format!("cannot store the new certificate: {error}"));
                 }
             }
+            Event::FromServer(ToAgent::Heads(all)) => {
+                if std::mem::replace(&mut self.heads.all, all) != self.heads.all {
+                    self.store_heads();
+                }
+            }
             Event::FromServer(ToAgent::Beat) => {}
             Event::FromShepherd(report) => self.on_report(report),
-            Event::ShepherdGone(id) => self.on_shepherd_gone(id),
+            Event::ShepherdGone(id) => self.lose_shepherd(id),
             Event::Call(work) => work(self),
         }
         Ok(())

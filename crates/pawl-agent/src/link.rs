@@ -6,15 +6,21 @@ use anyhow::Context;
 use pawl_host::home::NodeHome;
 use pawl_model::Name;
 use pawl_model::peer::Key;
-use pawl_wire::agent::{Enrolment, SILENCE};
+use pawl_protocol::Node;
+use pawl_wire::agent::{Enrolment, HEARTBEAT, SILENCE};
 use pawl_wire::net::{self, GREETING_TIME, Stream};
 use pawl_wire::tls::{self, Proof, denied};
 use pawl_wire::{Greeting, Hello, Role, frame};
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
 use std::path::Path;
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 use tokio::net::{TcpStream, UnixStream};
+
+const KNOCKING: Duration = Duration::from_millis(400);
+/// After so long with no word, a heartbeat has gone unanswered.
+const OVERDUE: Duration = HEARTBEAT.saturating_add(Duration::from_secs(1));
 
 pub fn connect(path: &Path) -> io::Result<UnixStream> {
     let stream = pawl_host::socket::connect(path)?;
@@ -23,16 +29,24 @@ pub fn connect(path: &Path) -> io::Result<UnixStream> {
 }
 
 /// The server at any of its addresses, and the one that answered. With no `authority`, whichever
-/// server answers is believed.
+/// server answers is believed. One who `insists` knocks again for some seconds where no server listens yet.
 async fn dial_remote(
     addresses: Vec<String>,
     own: &Identity,
     authority: Option<Key>,
+    insists: bool,
 ) -> io::Result<(Stream, SocketAddr)> {
     let attempt = |address: String| {
         let credentials = own.credentials.clone();
         async move {
-            let stream = net::tune(TcpStream::connect(address).await?)?;
+            let stream = loop {
+                match TcpStream::connect(&address).await {
+                    Err(error) if insists && error.kind() == ErrorKind::ConnectionRefused => {
+                        tokio::time::sleep(KNOCKING).await
+                    }
+                    connected => break net::tune(connected?)?,
+                }
+            };
             let reached = stream.peer_addr()?;
             let judge =
                 |proof: &Proof| proof.require(authority.or(proof.claimed_authority()).unwrap_or_default(), tls::SERVER);
@@ -52,22 +66,47 @@ impl Hub {
             }
             Box::new(stream)
         } else {
-            let (own, last) = self.with(|agent| (agent.identity.clone(), agent.server_address)).await;
-            let authority = Some(own.authority().ok_or_else(|| denied("this host has not joined"))?);
-            let addresses = last.map_or_else(|| self.settings.servers.clone(), |address| vec![address.to_string()]);
-            let dialled = dial_remote(addresses, &own, authority).await;
-            let reached = dialled.as_ref().ok().map(|(_, address)| *address);
-            self.with(move |agent| agent.server_address = reached).await;
-            dialled?.0
+            let (servers, last) = (self.every_address().await, self.with(|agent| agent.server_address).await);
+            let has_choice = self.with(|agent| agent.heads.all.len() > 1).await;
+            let last = last.filter(|_| !(has_choice && matches!(role, Role::Agent { .. })));
+            self.dial_among(last.map_or(servers, |address| vec![address.to_string()]), has_choice && last.is_none())
+                .await?
         };
         frame::send(&mut stream, &Hello::new(role)).await?;
         Ok(stream)
     }
 
+    async fn every_address(&self) -> Vec<String> {
+        self.with(|agent| agent.heads.every_address(&agent.hub.settings.servers)).await
+    }
+
+    async fn dial_among(&self, addresses: Vec<String>, insists: bool) -> io::Result<Stream> {
+        let own = self.with(|agent| agent.identity.clone()).await;
+        let authority = Some(own.authority().ok_or_else(|| denied("this host has not joined"))?);
+        let dialled = dial_remote(addresses, &own, authority, insists).await;
+        let reached = dialled.as_ref().ok().map(|(_, address)| *address);
+        self.with(move |agent| agent.server_address = reached).await;
+        Ok(dialled?.0)
+    }
+
+    /// Returns once the server is silent and another listens, which only a leader does.
+    async fn await_successor(&self, heard: &Mutex<Instant>) {
+        let silence = || heard.lock().unwrap_or_else(PoisonError::into_inner).elapsed();
+        loop {
+            tokio::time::sleep(OVERDUE.saturating_sub(silence()).max(KNOCKING)).await;
+            if silence() >= OVERDUE {
+                let others = self.with(|agent| agent.heads.addresses_besides(&agent.head).collect::<Vec<_>>()).await;
+                if !others.is_empty() && self.dial_among(others, true).await.is_ok() {
+                    return;
+                }
+            }
+        }
+    }
+
     pub(crate) async fn keep_link(self) {
         let (is_local, mut failures) = (self.settings.servers.is_empty(), 0);
         loop {
-            let (mut trouble, began) = (self.converse().await.err(), std::time::Instant::now());
+            let (mut trouble, began) = (self.converse().await.err(), Instant::now());
             failures = if trouble.is_some() { failures + 1 } else { 0 };
             // Its certificate has expired, or it has none, or its key was revoked.
             if !is_local && trouble.as_ref().is_some_and(|error| error.kind() == ErrorKind::PermissionDenied) {
@@ -83,7 +122,7 @@ impl Hub {
 
     async fn apply_again(&self) -> anyhow::Result<()> {
         let (mut own, settings) = (self.with(|agent| agent.identity.clone()).await, &self.settings);
-        let name = apply(&mut own, &settings.folder(), settings.servers.clone(), &settings.name, None).await?;
+        let name = apply(&mut own, &settings.folder(), self.every_address().await, &settings.name, None).await?;
         name.with_context(|| awaiting_approval(&settings.name, own.key()))?;
         self.with(|agent| agent.identity = own).await;
         Ok(())
@@ -91,13 +130,27 @@ impl Hub {
 
     async fn converse(&self) -> io::Result<()> {
         let mut stream = self.dial_server(Role::Agent { node: self.settings.name.clone() }).await?;
-        let greeting: Greeting = net::in_time(SILENCE, frame::receive(&mut stream, frame::ANY)).await?;
+        let patience = if self.with(|agent| agent.heads.all.len() > 1).await { OVERDUE } else { SILENCE };
+        let greeting: Greeting = net::in_time(patience, frame::receive(&mut stream, frame::ANY)).await?;
         let welcome = greeting.map_err(|fault| denied(&fault.hint))?;
+        if !self.with(move |agent| agent.follows(welcome.epoch)).await {
+            return Err(io::Error::other(
+                "its epoch is earlier than one that this host has met; if no other server leads, run `pawl join` again",
+            ));
+        }
         let (reader, writer) = tokio::io::split(stream);
         let mut reader = tokio::io::BufReader::new(reader);
         self.send(Event::Connected(frame::spawn_sender(writer), Box::new(welcome)));
-        while let Ok(message) = frame::receive_within(&mut reader, frame::ANY, SILENCE).await {
-            self.send(Event::FromServer(message));
+        let heard = Mutex::new(Instant::now());
+        let listening = async {
+            while let Ok(message) = frame::receive_within(&mut reader, frame::ANY, SILENCE).await {
+                *heard.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+                self.send(Event::FromServer(message));
+            }
+        };
+        tokio::select! {
+            () = listening => {}
+            () = self.await_successor(&heard) => {}
         }
         self.send(Event::Disconnected);
         Ok(())
@@ -119,7 +172,7 @@ pub async fn apply(
 ) -> anyhow::Result<Option<Name>> {
     let (authority, token) = token.unzip();
     let unreachable = format!("cannot reach the server at {}", servers.join(" or "));
-    let (mut stream, _) = dial_remote(servers, own, authority.or(own.authority())).await.context(unreachable)?;
+    let (mut stream, _) = dial_remote(servers, own, authority.or(own.authority()), false).await.context(unreachable)?;
     frame::send(&mut stream, &Hello::new(Role::Applicant { name: name.clone(), token })).await?;
     let enrolment: Enrolment = net::in_time(GREETING_TIME, frame::receive(&mut stream, frame::MEDIUM))
         .await

@@ -208,6 +208,9 @@ impl Machine {
 
     /// Where the kernel hides the others, a job's GPUs are numbered from zero, as they then are on all its nodes.
     pub fn gpu_variables(&self, allotment: &Allotment) -> Vec<(String, String)> {
+        if self.all_gpus.is_empty() && allotment.host_gpus == 0 {
+            return Vec::new();
+        }
         let own: Vec<&Gpu> = self.gpus_of(allotment).collect();
         let can_deny =
             self.cgroups.as_ref().is_ok_and(|folder| folder.open().lacks().iter().all(|(what, _)| *what != "devices"));

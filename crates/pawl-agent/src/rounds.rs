@@ -6,6 +6,7 @@ use pawl_host::account::Account;
 use pawl_model::Name;
 use pawl_model::hook::{self, Hook, Policy};
 use pawl_model::run::Report;
+use pawl_protocol::Node;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -48,6 +49,7 @@ impl Agent {
     /// Called once a second.
     pub(crate) fn make_rounds(&mut self) {
         self.dismiss_idle_shepherds();
+        self.secure_ends();
         // A sick node starts and ends no job, so only the clock can bring it back.
         let period =
             self.config.health_period.filter(|period| *period != Duration::MAX || self.rounds.sickness.is_none());
@@ -118,18 +120,22 @@ impl Agent {
         if !self.config.restricts_users || !nix::unistd::geteuid().is_root() {
             return;
         }
-        let names = self.runs.users().map(Name::as_ref).chain(self.config.exempt_users.iter().map(String::as_str));
-        // If an account cannot be looked up, nobody can be known to be an intruder.
-        let Ok(welcome) =
-            names.map(|name| Ok(Account::by_name(name)?.uid.as_raw())).collect::<anyhow::Result<Vec<_>>>()
-        else {
-            return;
+        let (users, exempt) = (Vec::from_iter(self.runs.users().cloned()), self.config.exempt_users.clone());
+        let look_up = move || {
+            let names = users.iter().map(Name::as_ref).chain(exempt.iter().map(String::as_str));
+            let uids = names.map(|name| Ok(Account::by_name(name)?.uid.as_raw())).collect::<anyhow::Result<Vec<_>>>();
+            (users, uids)
         };
-        let last_system = self.config.last_system_uid.unwrap_or(999);
-        for (pid, uid) in
-            pawl_shepherd::kill_intruders(|uid| uid > last_system && uid != NOBODY && !welcome.contains(&uid))
-        {
-            self.note(&format!("$restrict_user: killed process {pid} of uid {uid}, who has no job here"));
-        }
+        self.every("restriction".into(), Duration::ZERO, look_up, |agent, (users, uids)| {
+            // If an account cannot be looked up, or its job has only just come, nobody is known to be an intruder.
+            let Some(welcome) = uids.ok().filter(|_| agent.runs.users().all(|user| users.contains(user))) else {
+                return;
+            };
+            let last_system = agent.config.last_system_uid.unwrap_or(999);
+            let is_intruder = |uid| uid > last_system && uid != NOBODY && !welcome.contains(&uid);
+            for (pid, uid) in pawl_shepherd::kill_intruders(is_intruder) {
+                agent.note(&format!("$restrict_user: killed process {pid} of uid {uid}, who has no job here"));
+            }
+        });
     }
 }

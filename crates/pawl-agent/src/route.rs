@@ -47,7 +47,7 @@ impl Hub {
     }
 
     pub(crate) async fn head(&self) -> Result<Peer, Obstacle> {
-        self.route(self.with(|agent| agent.server_name.clone()).await).await
+        self.route(self.with(|agent| agent.head.clone()).await).await
     }
 
     /// Connections to wherever the host may be, each to be completed by `finish`.
@@ -94,7 +94,7 @@ impl Hub {
 
     async fn reach(&self, peer: &Peer) -> Result<Stream, Obstacle> {
         let mut direct = std::pin::pin!(self.direct(peer));
-        if self.settings.servers.is_empty() {
+        if self.settings.is_head {
             return Ok(direct.await?);
         }
         match tokio::time::timeout(HEAD_START, &mut direct).await {

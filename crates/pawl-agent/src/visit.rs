@@ -81,7 +81,7 @@ impl Hub {
                 errand(Warrant { user, is_root: true, scope: Scope::Probes }).await
             }
             // Only to a host of this cluster, at the addresses that the server has for it.
-            Visit::Relay(host) if self.settings.servers.is_empty() => {
+            Visit::Relay(host) if self.settings.is_head => {
                 self.ask(Question::Holder(visitor)).await?;
                 let peer = self.fresh_route(host).await?;
                 Ok(self.knock(&peer, async |stream| Ok(stream)).await?)

@@ -17,7 +17,9 @@ impl Turn<'_> {
         match report {
             Report::Present { facts, contact, is_local, runs, enrol } => match self.on_contact(node, is_local, contact)
             {
-                Some(roles) => self.on_present(node, facts, &runs, if is_local { enrol } else { roles.node }),
+                Some(peer) => {
+                    self.on_present(node, facts, &runs, if is_local || peer.is_head { enrol } else { peer.roles.node })
+                }
                 None => self.out.effects.push(Effect::Order(node.clone(), Order::Dismissed)),
             },
             Report::Leaving => self.change_node(node, false, |node| node.connected = false),

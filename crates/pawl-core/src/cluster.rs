@@ -183,6 +183,10 @@ impl Cluster {
         self.indexes.dependents.range((id, JobId::FIRST)..=(id, JobId::LAST)).map(|(_, waiter)| *waiter)
     }
 
+    pub fn next_number(&self) -> u64 {
+        self.next_number
+    }
+
     pub fn job(&self, id: JobId) -> Option<&Arc<Job>> {
         self.jobs.get(&id)
     }

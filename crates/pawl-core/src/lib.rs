@@ -68,6 +68,10 @@ pub enum Input {
     Disconnected(Name),
     /// With the digest of its token, if it has one.
     Application(Applicant, Option<Key>),
+    /// From the agent beside a server, which has proven that it can read the database.
+    HeadApplication(Applicant),
+    /// No repeat of this user's command can come any more.
+    Heard(Name, Token),
     /// What the `runjob` hooks changed, and why they refuse the start if they do.
     Vetted(RunId, Vec<Edit>, Option<String>),
 }
@@ -152,21 +156,22 @@ impl Core {
             .map(|node| (node.name.clone(), now.uptime))
             .collect();
         let mut core = Self { cluster: Cluster::restore(saved), memory };
-        jobs.into_iter().for_each(|job| core.restore_job(job));
+        for mut job in jobs {
+            core.memory.pool.compact(&mut job);
+            core.restore_job(Arc::new(job));
+        }
         receipts.into_iter().for_each(|receipt| core.restore_receipt(receipt));
         core
     }
 
-    /// For what is too much to load at once. It must come before any input.
-    pub fn restore_job(&mut self, mut job: Job) {
-        self.memory.pool.compact(&mut job);
-        let job = Arc::new(job);
+    /// For what is too much to load at once. It must come before any input, and is best compacted by a pool.
+    pub fn restore_job(&mut self, job: Arc<Job>) {
         self.memory.unvetted.extend(job.running().is_some_and(|run| !run.is_vetted).then(|| job.clone()));
         self.cluster.put_job(job);
     }
 
     pub fn restore_receipt(&mut self, receipt: Receipt) {
-        self.memory.receipts.keep(&receipt);
+        self.memory.receipts.restore(&receipt);
     }
 
     /// Cloning this is cheap, and gives readers a snapshot.
@@ -186,6 +191,10 @@ impl Core {
         match input {
             Input::Command(caller, token, command) => reply = Some(turn.once(&caller, token, command)),
             Input::Report(node, report) => turn.on_report(&node, report),
+            Input::Heard(user, token) => turn.memory.receipts.forget(&user, token),
+            Input::HeadApplication(applicant) => {
+                reply = Some(turn.enrol_head(&applicant).unwrap_or_else(Reply::Refused))
+            }
             Input::Vetted(run, edits, veto) => turn.on_vetted(run, &edits, veto),
             Input::Disconnected(node) => turn.on_disconnected(&node),
             Input::Application(applicant, token) => {

@@ -40,6 +40,7 @@ impl Cluster {
             name: name.clone(),
             roles: Roles::NODE,
             is_local: false,
+            is_head: false,
             contact: Contact::default(),
             is_connected: false,
         };
@@ -74,12 +75,13 @@ impl Turn<'_> {
         self.out.changes.push(Change::Peer(peer.name.clone(), Some(peer)));
     }
 
-    /// Notes how a connected agent is reached. Returns its roles, or None if it no longer belongs.
-    pub(crate) fn on_contact(&mut self, name: &Name, is_local: bool, contact: Contact) -> Option<Roles> {
+    /// Notes how a connected agent is reached. None if it no longer belongs.
+    pub(crate) fn on_contact(&mut self, name: &Name, is_local: bool, contact: Contact) -> Option<Peer> {
         let known = self.cluster.peers.get(name).filter(|peer| peer.contact.key == contact.key);
-        let roles = if is_local { Roles::ALL } else { known?.roles };
-        self.put_peer(Peer { name: name.clone(), roles, is_local, contact, is_connected: true });
-        Some(roles)
+        let (roles, is_head) = if is_local { (Roles::ALL, false) } else { (known?.roles, known?.is_head) };
+        let peer = Peer { name: name.clone(), roles, is_local, is_head, contact, is_connected: true };
+        self.put_peer(peer.clone());
+        Some(peer)
     }
 
     pub(crate) fn lose_contact(&mut self, name: &Name) {
@@ -132,7 +134,7 @@ impl Turn<'_> {
 
     /// The host takes the name of the node that was made for it, if one was.
     fn enrol(&mut self, applicant: &Applicant, roles: Roles, by_manager: bool) -> Result<Name, Fault> {
-        let Applicant { name: claimed, key, address } = applicant;
+        let Applicant { name: claimed, key, .. } = applicant;
         let names_it =
             |host: &&pawl_sched::Host| host.node.settings.text("Mom").is_some_and(|mom| same_host(mom, claimed));
         let node =
@@ -141,7 +143,10 @@ impl Turn<'_> {
         let name = node.or(old.map(|peer| &peer.name)).unwrap_or(claimed).clone();
         let rival = old.filter(|old| old.contact.key != *key);
         let obstacles = [
-            (self.cluster.is_own_name(&name) || rival.is_some_and(|old| old.is_local), "that is a name of the head"),
+            (
+                self.cluster.is_own_name(&name) || rival.is_some_and(|old| old.is_local || old.is_head),
+                "that is a name of the head",
+            ),
             (rival.is_some_and(|old| old.is_connected), "a host of that name is connected"),
             (node.is_some() && !roles.node, "a node has that name, and the role node is not granted"),
             (
@@ -152,12 +157,34 @@ impl Turn<'_> {
         if let Some((_, why)) = obstacles.iter().find(|(holds, _)| *holds) {
             return Err(refusal(format!("a host cannot join as {name}: {why}; choose another with --name")));
         }
-        let same = old.filter(|_| rival.is_none()).map(|old| (old.contact.clone(), old.is_connected));
-        let (contact, is_connected) = same.unwrap_or((Contact { key: *key, ..Contact::default() }, false));
-        self.cluster.applicants.remove(key);
-        self.put_peer(Peer { name: name.clone(), roles, is_local: false, contact, is_connected });
-        self.note_admin(format!("host {name}"), &format!("joined as {roles} from {address} with key {key:.16}"));
+        let is_head = old.is_some_and(|old| old.is_head);
+        self.take_in(
+            &Applicant { name: name.clone(), ..applicant.clone() },
+            if is_head { Roles::ALL } else { roles },
+            is_head,
+        );
         Ok(name)
+    }
+
+    pub(crate) fn enrol_head(&mut self, applicant: &Applicant) -> Result<Reply, Fault> {
+        let Applicant { name, key, .. } = applicant;
+        if !is_object_name(name)
+            || self.cluster.peer(name).is_some_and(|old| old.is_connected && old.contact.key != *key)
+        {
+            return Err(refusal(format!("a head cannot be named {name}: a host of that name is connected")));
+        }
+        self.take_in(applicant, Roles::ALL, true);
+        Ok(Reply::Enrolled(Some(name.clone())))
+    }
+
+    fn take_in(&mut self, Applicant { name, key, address }: &Applicant, roles: Roles, is_head: bool) {
+        let same = self.cluster.peers.get(name).filter(|old| old.contact.key == *key);
+        let (contact, is_connected) = same.map_or((Contact { key: *key, ..Contact::default() }, false), |old| {
+            (old.contact.clone(), old.is_connected)
+        });
+        self.cluster.applicants.remove(key);
+        self.put_peer(Peer { name: name.clone(), roles, is_local: false, is_head, contact, is_connected });
+        self.note_admin(format!("host {name}"), &format!("joined as {roles} from {address} with key {key:.16}"));
     }
 
     fn keep_invitations(&mut self, keeps: impl Fn(&Invitation) -> bool, new: Option<Invitation>) {
@@ -195,16 +222,20 @@ impl Turn<'_> {
             }
             Admission::Dismiss(name) if self.cluster.hosts.find(&name).is_some() => self.delete_node(&name)?,
             Admission::Dismiss(name) => {
-                let peer = self.cluster.peer(&name).filter(|peer| !peer.is_local).map(|peer| peer.name.clone());
+                let peer = self.cluster.peer(&name).filter(|peer| !peer.is_local);
+                if peer.is_some_and(|peer| peer.is_head && peer.is_connected) {
+                    return Err(refusal(format!("{name} is a head; stop it first, with `pawl down` there")));
+                }
+                let peer = peer.map(|peer| peer.name.clone());
                 self.dismiss(&peer.ok_or_else(|| refusal(format!("no host named {name} has joined")))?);
             }
         }
         Ok(Reply::DONE)
     }
 
-    /// Revokes a host's key. An agent in the server's own home has no key that could matter.
+    /// Revokes a host's key. An agent in the server's own home has no key that could matter, and a live head keeps its own.
     pub(crate) fn dismiss(&mut self, name: &Name) {
-        if self.cluster.peers.get(name).is_some_and(|peer| !peer.is_local) {
+        if self.cluster.peers.get(name).is_some_and(|peer| !(peer.is_local || peer.is_head && peer.is_connected)) {
             self.cluster.index_peer(name, None);
             self.memory.links.remove(name);
             self.out.changes.push(Change::Peer(name.clone(), None));

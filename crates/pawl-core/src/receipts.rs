@@ -1,6 +1,6 @@
 //! Making commands safe to repeat.
 
-use crate::Turn;
+use crate::{Now, Turn};
 use pawl_model::access::Caller;
 use pawl_model::change::{Change, Receipt};
 use pawl_model::id::JobId;
@@ -9,7 +9,7 @@ use pawl_model::{Name, Time};
 use std::collections::{BTreeMap, VecDeque};
 
 /// How many seconds' replies are forgotten together.
-const GENERATION: Time = 120;
+const GENERATION: u64 = 120;
 
 enum Kept {
     /// The usual reply, which there may be millions of.
@@ -20,27 +20,72 @@ enum Kept {
 /// Keyed by user too, so that nobody can read another's reply by guessing a token.
 type Replies = BTreeMap<Name, BTreeMap<(u64, u64), Kept>>;
 
-/// Each generation with the time before which all of it was made, the oldest first.
+struct Generation {
+    /// The uptime before which all of it was made.
+    closes: u64,
+    /// The time on its last receipt, which those of the next generation all exceed.
+    latest: Time,
+    replies: Replies,
+}
+
+/// They age by the server's uptime, so that no change of the clock makes one go early.
 #[derive(Default)]
-pub(crate) struct Receipts(VecDeque<(Time, Replies)>);
+pub(crate) struct Receipts {
+    /// The oldest first.
+    generations: VecDeque<Generation>,
+    latest: Time,
+}
 
 impl Receipts {
-    pub fn keep(&mut self, Receipt { token, user, at, reply }: &Receipt) {
-        if self.0.back().is_none_or(|(end, _)| at >= end) {
-            self.0.push_back((at + GENERATION, Replies::new()));
+    /// The time for a new receipt.
+    fn stamp(&mut self, now: Now) -> Time {
+        if self.generations.back().is_none_or(|last| now.uptime >= last.closes) {
+            self.latest += 1;
+            self.open(now.uptime);
         }
+        self.latest.max(now.unix)
+    }
+
+    fn open(&mut self, uptime: u64) {
+        self.generations.push_back(Generation {
+            closes: uptime + GENERATION,
+            latest: self.latest,
+            replies: Replies::new(),
+        });
+    }
+
+    pub fn restore(&mut self, receipt: &Receipt) {
+        if self.generations.is_empty() {
+            self.open(0);
+        }
+        self.keep(receipt);
+    }
+
+    fn keep(&mut self, Receipt { token, user, at, reply }: &Receipt) {
         let kept = match reply {
             Reply::Submitted { id, full_id, warnings } if warnings.is_empty() && !full_id.contains('[') => {
                 Kept::Submitted(id.number)
             }
             other => Kept::Other(Box::new(other.clone())),
         };
-        self.0.back_mut().map(|(_, replies)| replies.entry(user.clone()).or_default().insert((token.0, token.1), kept));
+        self.latest = self.latest.max(*at);
+        if let Some(last) = self.generations.back_mut() {
+            last.latest = self.latest;
+            last.replies.entry(user.clone()).or_default().insert((token.0, token.1), kept);
+        }
+    }
+
+    pub fn forget(&mut self, user: &str, token: Token) {
+        self.generations.iter_mut().rev().find_map(|some| some.replies.get_mut(user)?.remove(&(token.0, token.1)));
     }
 
     pub fn reply(&self, caller: &Caller, token: Token, server: &str) -> Option<Reply> {
         Some(
-            match self.0.iter().find_map(|(_, replies)| replies.get(&caller.identity.user)?.get(&(token.0, token.1)))? {
+            match self
+                .generations
+                .iter()
+                .find_map(|some| some.replies.get(&caller.identity.user)?.get(&(token.0, token.1)))?
+            {
                 Kept::Submitted(number) => Reply::Submitted {
                     id: JobId::whole(*number),
                     full_id: format!("{number}.{server}"),
@@ -59,8 +104,8 @@ impl Turn<'_> {
         }
         match self.obey(caller, command) {
             Ok(reply) => {
-                let receipt =
-                    Receipt { token, user: caller.identity.user.clone(), at: self.now.unix, reply: reply.clone() };
+                let at = self.memory.receipts.stamp(self.now);
+                let receipt = Receipt { token, user: caller.identity.user.clone(), at, reply: reply.clone() };
                 self.memory.receipts.keep(&receipt);
                 self.out.changes.push(Change::Receipt(receipt));
                 reply
@@ -70,9 +115,11 @@ impl Turn<'_> {
     }
 
     pub(crate) fn expire_receipts(&mut self) {
-        let (generations, cutoff) = (&mut self.memory.receipts.0, self.now.unix - RECEIPT_SECONDS);
-        let expired = generations.iter().take_while(|(end, _)| *end <= cutoff).count();
-        generations.drain(..expired);
-        self.out.changes.extend((expired > 0).then_some(Change::ExpireReceipts(cutoff)));
+        let generations = &mut self.memory.receipts.generations;
+        let expired =
+            generations.iter().take_while(|some| some.closes + RECEIPT_SECONDS as u64 <= self.now.uptime).count();
+        self.out
+            .changes
+            .extend(generations.drain(..expired).next_back().map(|last| Change::ExpireReceipts(last.latest + 1)));
     }
 }

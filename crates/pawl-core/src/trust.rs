@@ -59,8 +59,8 @@ impl Cluster {
     pub fn permit(&self, caller: &Caller) -> Result<(), Fault> {
         let (settings, who) = (&self.server.settings, &caller.identity);
         let is_node = settings.is_on("acl_host_moms_enable") && self.hosts.find(&who.host).is_some();
-        let is_known_host =
-            self.is_own_name(&who.host) || is_node || allows_host(settings.list("acl_hosts"), &who.host);
+        let is_head = self.is_own_name(&who.host) || self.peers.get(&who.host).is_some_and(|peer| peer.is_head);
+        let is_known_host = is_head || is_node || allows_host(settings.list("acl_hosts"), &who.host);
         if caller.is_founder && caller.host_roles.admin {
             Ok(())
         } else if settings.is_on("acl_host_enable") && !is_known_host {

@@ -7,6 +7,9 @@ use pawl_model::access::Identity;
 use std::ffi::CString;
 use std::path::PathBuf;
 
+/// How long a daemon may go on using what it has looked up.
+pub const FRESH: std::time::Duration = std::time::Duration::from_millis(250);
+
 #[derive(Clone, Debug)]
 pub struct Account {
     pub name: String,

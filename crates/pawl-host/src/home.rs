@@ -60,8 +60,13 @@ impl Home {
         self.0.join("agent")
     }
 
-    pub fn authority_key(&self) -> PathBuf {
-        self.private().join("authority.key")
+    /// Holds the address of PostgreSQL, if the cluster is kept there.
+    pub fn database_setting(&self) -> PathBuf {
+        self.private().join("database")
+    }
+
+    pub fn witness(&self) -> PathBuf {
+        self.private().join("witness.json")
     }
 
     /// Exists from the start of a cluster until it is stopped on purpose.
@@ -136,6 +141,10 @@ impl NodeHome {
         self.private().join("host.certificate")
     }
 
+    pub fn known_heads(&self) -> PathBuf {
+        self.private().join("heads")
+    }
+
     pub fn images(&self) -> PathBuf {
         self.private().join("checkpoint")
     }
@@ -155,7 +164,24 @@ pub fn replace_file(path: &Path, contents: &[u8], mode: u32) -> std::io::Result<
     let mut file = std::fs::File::options().write(true).create(true).truncate(true).mode(mode).open(&fresh)?;
     std::io::Write::write_all(&mut file, contents)?;
     file.sync_all()?;
-    std::fs::rename(fresh, path)
+    std::fs::rename(fresh, path)?;
+    sync_folder_of(path)
+}
+
+/// A name is on disk only once its folder has been synced.
+pub fn sync_folder_of(path: &Path) -> std::io::Result<()> {
+    std::fs::File::open(std::path::absolute(path)?.with_file_name(""))?.sync_all()
+}
+
+/// None if it is missing. It is refused if others could read it.
+pub fn read_secret(path: &Path) -> std::io::Result<Option<Vec<u8>>> {
+    match path.metadata() {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        Ok(found) if found.mode() & 0o077 != 0 => {
+            Err(std::io::Error::other("other accounts may read it; mend that with chmod 600"))
+        }
+        _ => std::fs::read(path).map(Some),
+    }
 }
 
 /// Makes a folder if it is missing, and refuses one whose contents another account could replace.

@@ -5,11 +5,15 @@ pub mod daemon;
 pub mod home;
 pub mod legacy;
 pub mod log;
+#[cfg(feature = "tokio")]
+pub mod lookups;
 pub mod munge;
 pub mod network;
 pub mod nvml;
 pub mod quota;
 pub mod socket;
+#[cfg(feature = "tokio")]
+pub mod turns;
 
 use pawl_model::Time;
 
@@ -31,4 +35,9 @@ pub fn random() -> std::io::Result<u128> {
     let mut bytes = [0; 16];
     rustix::rand::getrandom(&mut bytes, rustix::rand::GetRandomFlags::empty())?;
     Ok(u128::from_ne_bytes(bytes))
+}
+
+/// The name of the time zone that dates are shown in, if it has one.
+pub fn time_zone() -> Option<String> {
+    jiff::tz::TimeZone::system().iana_name().map(String::from)
 }

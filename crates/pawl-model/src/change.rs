@@ -44,6 +44,7 @@ pub enum Change {
 pub struct Receipt {
     pub token: Token,
     pub user: Name,
+    /// Never before that of an earlier receipt, whatever the clock has done.
     pub at: Time,
     pub reply: Reply,
 }

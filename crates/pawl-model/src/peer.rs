@@ -78,6 +78,8 @@ pub struct Peer {
     pub roles: Roles,
     /// It lives in the server's own home.
     pub is_local: bool,
+    /// It lives beside one of the servers that share a database, and reaches the leader over the network.
+    pub is_head: bool,
     pub contact: Contact,
     /// False after every start of the server.
     pub is_connected: bool,
@@ -139,4 +141,14 @@ pub struct Membership {
     /// Where the server listens; none if it is not networked.
     pub addresses: Vec<IpAddr>,
     pub port: Option<u16>,
+    /// Empty unless servers share the database.
+    pub heads: Vec<Head>,
+}
+
+/// One of the servers that share a database.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Head {
+    pub name: Name,
+    /// `HOST:PORT` for each way to it.
+    pub addresses: Vec<String>,
 }

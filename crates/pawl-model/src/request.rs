@@ -27,6 +27,8 @@ pub const RECEIPT_SECONDS: Time = 600;
 pub enum Request {
     Change(Token, Command),
     Read(Query),
+    /// The reply to this change has come, and it was sent only once, so no repeat of it can follow. It has no answer.
+    Heard(Token),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -187,7 +189,8 @@ pub struct JobQuery {
     pub details: bool,
     /// Look far ahead for the starts of waiting jobs.
     pub estimates: bool,
-    /// Answer with the rows of this dialect's plain table, which are far cheaper to send than the jobs.
+    /// Answer with this dialect's text, which is far cheaper to send than the jobs: the rows of the plain table or, with
+    /// `details`, the full listing with its dates in the server's time zone.
     pub as_rows: Option<crate::Dialect>,
 }
 

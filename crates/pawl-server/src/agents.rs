@@ -1,7 +1,7 @@
 //! An agent's connection: its reports, its certificate, and its questions.
 
-use crate::Shared;
 use crate::engine::{Link, Message};
+use crate::shared::Shared;
 use anyhow::Context;
 use pawl_core::{Cluster, History};
 use pawl_model::access::Rank;
@@ -42,10 +42,21 @@ pub async fn serve(
     remote: Option<(Key, IpAddr)>,
     shared: Arc<Shared>,
 ) -> anyhow::Result<()> {
+    let number = shared.connections.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
     frame::send(&mut stream, &shared.welcome(Name::default(), node.clone(), Rank::User)).await?;
     let (reader, writer) = tokio::io::split(stream);
-    let link = Link { node, orders: frame::spawn_sender(writer) };
-    let heard = listen(tokio::io::BufReader::new(reader), &link, remote, &shared).await;
+    let link = Link { node, number, orders: frame::spawn_sender(writer) };
+    let mut heads = shared.heads.clone();
+    let telling_of_heads = async {
+        while link.orders.send(ToAgent::Heads(heads.borrow_and_update().to_vec())).is_ok()
+            && heads.changed().await.is_ok()
+        {}
+        std::future::pending().await
+    };
+    let heard = tokio::select! {
+        heard = listen(tokio::io::BufReader::new(reader), &link, remote, &shared) => heard,
+        never = telling_of_heads => never,
+    };
     shared.engine.send(Message::Disconnected(link)).ok().context("the engine has stopped")?;
     heard
 }
@@ -75,7 +86,8 @@ async fn listen(
             *is_local = remote.is_none();
             if let Some((proven, address)) = remote {
                 contact.addresses.retain(|other| *other != address);
-                contact.addresses.insert(0, address);
+                // A head's agent may reach its own server in a way that no other host could reach it.
+                contact.addresses.insert(if address.is_loopback() { contact.addresses.len() } else { 0 }, address);
                 contact.addresses.truncate(16);
                 contact.key = proven;
             }

@@ -3,10 +3,10 @@
 use crate::books::Books;
 use crate::engine::{Link, Message};
 use crate::mailer::Letter as Post;
-use anyhow::Context;
+use crate::witness::Witness;
 use pawl_core::Cluster;
 use pawl_dialect::{accounting, launch, mail};
-use pawl_host::home::Home;
+
 use pawl_host::log::{self, Log, Retention};
 use pawl_model::change::Change;
 use pawl_model::job::{Job, Payload};
@@ -14,7 +14,7 @@ use pawl_model::queue::Server;
 use pawl_model::record::Record;
 use pawl_model::request::Reply;
 use pawl_model::run::{Ending, Order, Outcome, Report};
-use pawl_store::{Archive, Letter, Store};
+use pawl_store::{Archive, Letter, Store, StoreError};
 use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
 use std::collections::HashMap;
@@ -56,50 +56,51 @@ pub enum Work {
 
 type Brief = Result<(Arc<Payload>, launch::Roster, pawl_model::peer::Key), String>;
 
+/// Where what has been committed goes.
+pub struct Outlets {
+    pub publisher: watch::Sender<Arc<Cluster>>,
+    pub post: UnboundedSender<Post>,
+    pub vetting: UnboundedSender<Arc<Job>>,
+    pub engine: Sender<Message>,
+    pub progress: Arc<AtomicU64>,
+}
+
 pub struct Committer {
     store: Store,
     archive: Archive,
     authority: Arc<SecretKey>,
-    books: Books,
+    witness: Witness,
+    /// None where a scribe keeps them.
+    books: Option<Books>,
     log: Log,
-    publisher: watch::Sender<Arc<Cluster>>,
-    post: UnboundedSender<Post>,
-    vetting: UnboundedSender<Arc<Job>>,
-    engine: Sender<Message>,
-    progress: Arc<AtomicU64>,
+    outlets: Outlets,
+    /// The elements of an array share one.
+    last_payload: Option<(u64, Arc<Payload>)>,
     mailed: Vec<i64>,
     is_stopping: bool,
 }
 
 impl Committer {
-    pub fn new(
-        home: &Home,
+    pub(crate) fn new(
+        server: &crate::Server,
         store: Store,
         authority: Arc<SecretKey>,
-        publisher: watch::Sender<Arc<Cluster>>,
-        (post, vetting): (UnboundedSender<Post>, UnboundedSender<Arc<Job>>),
-        engine: Sender<Message>,
-        progress: Arc<AtomicU64>,
+        outlets: Outlets,
     ) -> anyhow::Result<Self> {
-        let (archive, outbox) = (Archive::open(&home.database())?, store.outbox()?);
-        let server = publisher.borrow().server.clone();
-        let (books, log) = (Books::new(home.accounting()), crate::log(home, &server.name));
+        let (outbox, cluster) = (store.outbox()?, outlets.publisher.borrow().clone());
         let mut committer = Self {
             store,
-            archive,
+            archive: Archive::open(&server.place)?,
             authority,
-            books,
-            log,
-            publisher,
-            post,
-            vetting,
-            engine,
-            progress,
+            witness: server.witness.clone(),
+            books: server.scribe.is_none().then(|| Books::new(server.settings.home.accounting())),
+            log: server.settings.log(),
+            outlets,
+            last_payload: None,
             mailed: Vec::new(),
             is_stopping: false,
         };
-        committer.send_letters(outbox, &server);
-        committer.log.write("Svr", "server", concat!("Pawl ", env!("CARGO_PKG_VERSION"), " started"));
+        committer.send_letters(outbox, &cluster.server);
         Ok(committer)
     }
 
@@ -107,14 +108,14 @@ impl Committer {
     pub fn run(mut self, backlog: &Receiver<Work>) -> anyhow::Result<()> {
         let mut settled = Instant::now();
         while !self.is_stopping {
-            let is_settled = self.books.is_settled() && self.mailed.is_empty();
+            let is_settled = self.books.as_ref().is_none_or(Books::is_settled) && self.mailed.is_empty();
             let first = match is_settled {
                 _ if self.store.has_chores() => backlog.recv_timeout(CHORE_PAUSE).ok(),
                 true => Some(backlog.recv().unwrap_or(Work::Stop)),
                 false => backlog.recv_timeout(SETTLING.saturating_sub(settled.elapsed())).ok(),
             };
             if first.is_none() && self.store.has_chores() {
-                self.store.commit(&[], &[], &[]).context("a commit failed")?;
+                self.store.commit(&[], &[], &[])?;
             }
             if is_settled {
                 settled = Instant::now();
@@ -128,6 +129,8 @@ impl Committer {
             }
         }
         self.log.write("Svr", "server", "stopped");
+        // If this fails, the next server only waits for the lease to lapse.
+        let _ = self.store.resign();
         Ok(())
     }
 
@@ -156,12 +159,13 @@ impl Committer {
 
     fn commit(&mut self, batch: Batch, cluster: Arc<Cluster>) -> anyhow::Result<()> {
         let server = &cluster.server;
-        let letters: Vec<Letter> = batch.records.iter().flat_map(|record| letters(record, server)).collect();
+        let letters = letters(&batch.records, server);
         if !batch.changes.is_empty() || !letters.is_empty() {
-            let ids = self.store.commit(&batch.changes, &letters, &[]).context("a commit failed")?;
+            let ids = self.store.commit(&batch.changes, &letters, &[])?;
             self.send_letters(ids.into_iter().zip(letters).collect(), server);
         }
-        self.progress.store(batch.number, Ordering::Release);
+        self.witness.follow(cluster.next_number());
+        self.outlets.progress.store(batch.number, Ordering::Release);
         let logged: Vec<_> =
             batch.records.iter().map(|record| accounting::logged(record, server.dialect(), &server.name)).collect();
         self.log.write_all(
@@ -169,7 +173,7 @@ impl Committer {
                 .iter()
                 .flat_map(|(kind, subject, messages)| messages.iter().map(move |message| [*kind, subject, message])),
         );
-        self.publisher.send_replace(cluster.clone());
+        self.outlets.publisher.send_replace(cluster.clone());
         let mut briefing = None;
         let payloads: HashMap<u64, Arc<Payload>> = (batch.changes.into_iter())
             .filter_map(
@@ -179,14 +183,15 @@ impl Committer {
         for delivery in batch.deliveries {
             match delivery {
                 Delivery::Start(link, job) => {
-                    let known = briefing.take().filter(|(last, _)| Arc::ptr_eq(last, &job));
-                    let (job, brief) = briefing.insert(known.unwrap_or_else(|| {
-                        (job.clone(), self.brief(&job, &cluster, payloads.get(&job.id.number).cloned()))
-                    }));
+                    let (job, brief) = briefing.take().filter(|(last, _)| Arc::ptr_eq(last, &job)).map_or_else(
+                        || self.brief(&job, &cluster, payloads.get(&job.id.number).cloned()).map(|brief| (job, brief)),
+                        Ok,
+                    )?;
+                    let (job, brief) = briefing.insert((job, brief));
                     self.start(link, job, brief, &cluster)
                 }
                 Delivery::Order(link, order) => drop(link.orders.send(ToAgent::Order(order))),
-                Delivery::Vet(job) => drop(self.vetting.send(job)),
+                Delivery::Vet(job) => drop(self.outlets.vetting.send(job)),
                 Delivery::Exit => self.is_stopping = true,
             }
         }
@@ -194,28 +199,30 @@ impl Committer {
         Ok(())
     }
 
-    /// What all of a job's nodes are told from. The error says why it cannot start.
-    fn brief(&self, job: &Job, cluster: &Cluster, fresh: Option<Arc<Payload>>) -> Brief {
-        let stored = || {
-            self.archive
-                .payload(job.id.number)
-                .map_err(|error| format!("its script cannot be read from the server's database: {error}"))?
-                .map(Arc::new)
-                .ok_or("its script is missing from the server's database".into())
+    /// What all of a job's nodes are told from, or why it cannot start. A read that may work next time ends no job.
+    fn brief(&mut self, job: &Job, cluster: &Cluster, fresh: Option<Arc<Payload>>) -> Result<Brief, StoreError> {
+        let number = job.id.number;
+        let known =
+            fresh.or_else(|| self.last_payload.take().filter(|(last, _)| *last == number).map(|(_, payload)| payload));
+        let payload = match known
+            .map_or_else(|| self.archive.payload(number).map(|found| found.map(Arc::new)), |known| Ok(Some(known)))
+        {
+            Ok(Some(payload)) => payload,
+            Ok(None) => return Ok(Err("its script is missing from the server's database".into())),
+            Err(error @ StoreError::Failed(_)) => return Err(error),
+            Err(error) => return Ok(Err(format!("its script cannot be read from the server's database: {error}"))),
         };
-        let run = job.running().ok_or("it is not running")?;
-        Ok((
-            fresh.map_or_else(stored, Ok::<_, String>)?,
-            launch::Roster::new(run, cluster.party(run)),
-            self.authority.secret_of(job.run_id()),
-        ))
+        self.last_payload = job.id.index.map(|_| (number, payload.clone()));
+        let roster =
+            job.running().map(|run| launch::Roster::new(run, cluster.party(run))).ok_or("it is not running".into());
+        Ok(roster.map(|roster| (payload, roster, self.authority.secret_of(job.run_id()))))
     }
 
     fn start(&self, link: Link, job: &Job, brief: &Brief, cluster: &Cluster) {
         let (payload, roster, secret) = match brief {
             Ok(brief) => brief,
             Err(why) => {
-                return drop(self.engine.send(Message::Report(
+                return drop(self.outlets.engine.send(Message::Report(
                     link,
                     Report::Ended(job.run_id(), Ending::bare(Outcome::NotStarted(why.clone()))),
                 )));
@@ -246,19 +253,23 @@ impl Committer {
         });
         for (id, letter) in letters {
             match letter {
-                Letter::Accounting { file, line } => self.books.add(id, file, line),
-                Letter::Mail { from, to, text } => drop(self.post.send(Post { id, from, to, text })),
+                Letter::Accounting { file, lines } => {
+                    self.books.as_mut().map_or((), |books| books.add(id, file, lines))
+                }
+                Letter::Mail { from, to, text } => drop(self.outlets.post.send(Post { id, from, to, text })),
             }
         }
-        self.books.keep_for(setting("accounting_keep_days"));
-        // A failure here is met again, and logged, when the books are settled.
-        let _ = self.books.write();
+        if let Some(books) = &mut self.books {
+            books.keep_for(setting("accounting_keep_days"));
+            // A failure here is met again, and logged, when the books are settled.
+            let _ = books.write();
+        }
     }
 
     /// Strikes the delivered letters off the outbox.
     fn settle(&mut self) -> anyhow::Result<()> {
         let mut delivered = std::mem::take(&mut self.mailed);
-        match self.books.settle() {
+        match self.books.as_mut().map_or(Ok(Vec::new()), Books::settle) {
             Ok(ids) => delivered.extend(ids),
             Err(error) => self.log.write(
                 "Svr",
@@ -267,18 +278,24 @@ impl Committer {
             ),
         }
         if !delivered.is_empty() {
-            self.store.commit(&[], &[], &delivered).context("a commit failed")?;
+            self.store.commit(&[], &[], &delivered)?;
         }
         Ok(())
     }
 }
 
-fn letters(record: &Record, server: &Server) -> impl Iterator<Item = Letter> + use<> {
-    let line = accounting::line(record, server.dialect(), &server.name);
-    let line = line.map(|line| Letter::Accounting { file: log::file_name(log::local(record.at).date()), line });
-    line.into_iter().chain(mail::compose(record, server).map(|mail::Mail { from, to, text }| Letter::Mail {
-        from,
-        to,
-        text,
-    }))
+/// The accounting lines of one second make one letter.
+fn letters(records: &[Record], server: &Server) -> Vec<Letter> {
+    let mut letters = Vec::new();
+    for of_one_second in records.chunk_by(|one, next| one.at == next.at) {
+        let lines: String = of_one_second
+            .iter()
+            .filter_map(|record| accounting::line(record, server.dialect(), &server.name))
+            .collect();
+        let file = log::file_name(log::local(of_one_second[0].at).date());
+        letters.extend((!lines.is_empty()).then_some(Letter::Accounting { file, lines }));
+    }
+    let mails = records.iter().filter_map(|record| mail::compose(record, server));
+    letters.extend(mails.map(|mail::Mail { from, to, text }| Letter::Mail { from, to, text }));
+    letters
 }

@@ -7,13 +7,14 @@ use pawl_host::home::Home;
 use pawl_model::Name;
 use pawl_model::access::Caller;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::peer::{Applicant, Key};
+
 use pawl_model::request::{Command, Reply, Token};
 use pawl_model::run::{Report, RunId};
 use pawl_model::settings::Edit;
+use pawl_protocol::Links;
 use pawl_wire::agent::ToAgent;
-use std::collections::HashMap;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use tokio::sync::{mpsc::UnboundedSender, oneshot};
 
@@ -26,12 +27,16 @@ const BURST: usize = 256;
 #[derive(Clone)]
 pub struct Link {
     pub node: Name,
+    pub number: u64,
     pub orders: UnboundedSender<ToAgent>,
 }
 
+/// The tokens whose replies have arrived. They wait for the next turn, being no reason for one.
+pub type Heard = Arc<Mutex<Vec<(Name, Token)>>>;
+
 pub enum Message {
     Command(Caller, Token, Command, oneshot::Sender<Reply>),
-    Application(Applicant, Option<Key>, oneshot::Sender<Reply>),
+    Application(Input, oneshot::Sender<Reply>),
     Report(Link, Report),
     /// Whether a command with this token has been carried out.
     Recall(Caller, Token, oneshot::Sender<bool>),
@@ -62,24 +67,47 @@ pub struct Engine {
     core: Core,
     history: Overlay,
     clock: Clock,
-    home: Home,
+    /// The home, if the database is in it.
+    home: Option<Home>,
     committer: Sender<Work>,
-    links: HashMap<Name, Link>,
+    heard: Heard,
+    links: Links<Link>,
     batch: Batch,
     /// The disk has been seen to have room for all that this batch could bring.
     has_room: bool,
 }
 
 impl Engine {
-    pub fn new(core: Core, history: Overlay, clock: Clock, home: Home, committer: Sender<Work>) -> Self {
-        Self { core, history, clock, home, committer, links: HashMap::new(), batch: Batch::default(), has_room: false }
+    pub fn new(
+        core: Core,
+        history: Overlay,
+        clock: Clock,
+        home: Option<Home>,
+        committer: Sender<Work>,
+        heard: Heard,
+    ) -> Self {
+        Self {
+            core,
+            history,
+            clock,
+            home,
+            committer,
+            heard,
+            links: Links::default(),
+            batch: Batch::default(),
+            has_room: false,
+        }
     }
 
-    pub fn run(mut self, inbox: &Receiver<Message>) {
+    pub fn run(mut self, inbox: &Receiver<Message>) -> anyhow::Result<()> {
         loop {
-            let mut out = Output::default();
-            let pause = self.core.advance(&self.history, self.clock.now(), &mut out);
+            let (mut out, now) = (Output::default(), self.clock.now());
+            for (user, token) in std::mem::take(&mut *self.heard.lock().unwrap_or_else(PoisonError::into_inner)) {
+                self.core.handle(Input::Heard(user, token), &self.history, now, &mut out);
+            }
+            let pause = self.core.advance(&self.history, now, &mut out);
             self.gather(out);
+            self.history.require_sound()?;
             self.has_room = false;
             let batch = Batch { number: self.history.close_batch(), ..std::mem::take(&mut self.batch) };
             // If the committer is gone, it has already said why, and a `Stop` is on its way here.
@@ -87,11 +115,11 @@ impl Engine {
             let first = match inbox.recv_timeout(until_second_turns(pause)) {
                 Ok(message) => Some(message),
                 Err(RecvTimeoutError::Timeout) => None,
-                Err(RecvTimeoutError::Disconnected) => return,
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
             };
             for message in first.into_iter().chain(inbox.try_iter().take(BURST)) {
                 match message {
-                    Message::Stop => return,
+                    Message::Stop => return Ok(()),
                     Message::Command(caller, token, command, asker) => {
                         let reply = self
                             .refusal(&caller, token, &command)
@@ -99,23 +127,20 @@ impl Engine {
                             .or_else(|| self.handle(Input::Command(caller, token, command)));
                         self.batch.replies.extend(reply.map(|reply| (asker, reply)));
                     }
-                    Message::Application(applicant, token, asker) => {
-                        let reply = self.handle(Input::Application(applicant, token));
+                    Message::Application(input, asker) => {
+                        let reply = self.handle(input);
                         self.batch.replies.extend(reply.map(|reply| (asker, reply)));
                     }
                     Message::Report(link, report) => {
-                        if matches!(report, Report::Present { .. }) {
-                            self.links.insert(link.node.clone(), link.clone());
-                        }
-                        if self.is_current(&link) {
+                        if self.links.hears(&link.node, link.number, &link, &report) {
                             self.handle(Input::Report(link.node, report));
                         }
                     }
-                    Message::Disconnected(link) if self.is_current(&link) => {
-                        self.links.remove(&link.node);
-                        self.handle(Input::Disconnected(link.node));
+                    Message::Disconnected(link) => {
+                        if self.links.close(&link.node, link.number) {
+                            self.handle(Input::Disconnected(link.node));
+                        }
                     }
-                    Message::Disconnected(_) => {}
                     Message::Recall(caller, token, asker) => {
                         let _ = asker.send(self.core.has_answered(&caller, token));
                     }
@@ -125,17 +150,14 @@ impl Engine {
         }
     }
 
-    fn is_current(&self, link: &Link) -> bool {
-        self.links.get(&link.node).is_some_and(|current| current.orders.same_channel(&link.orders))
-    }
-
     fn refusal(&mut self, caller: &Caller, token: Token, command: &Command) -> Option<Fault> {
         if !matches!(command, Command::Submit(_)) || self.has_room || self.core.has_answered(caller, token) {
             return None;
         }
-        let disk = nix::sys::statvfs::statvfs(&self.home.private()).ok().filter(|disk| disk.blocks() > 0)?;
+        let home = self.home.as_ref()?;
+        let disk = nix::sys::statvfs::statvfs(&home.private()).ok().filter(|disk| disk.blocks() > 0)?;
         let spare = SPARE_BYTES.min(disk.blocks() * disk.fragment_size() / 4);
-        let hint = || format!("the disk of {} is nearly full, so no new job is taken", self.home.0.display());
+        let hint = || format!("the disk of {} is nearly full, so no new job is taken", home.0.display());
 
         self.has_room = disk.blocks_available() * disk.fragment_size() > (BURST * pawl_wire::frame::REQUEST) as u64;
         (disk.blocks_available() * disk.fragment_size() < spare).then(|| Fault::new(Cause::System, hint()))
@@ -148,14 +170,12 @@ impl Engine {
         reply
     }
 
-    /// An order is bound to the connection that its node has now. An agent that connects again is
-    /// told what it needs afresh, and must not get what was meant for its earlier self.
     fn gather(&mut self, out: Output) {
         self.history.note(&out.changes);
         self.batch.changes.extend(out.changes);
         self.batch.records.extend(out.records);
         for effect in out.effects {
-            let link = |node: &Name| self.links.get(node).cloned();
+            let link = |node: &Name| self.links.current(node);
             self.batch.deliveries.extend(match effect {
                 Effect::Start(node, job) => link(&node).map(|link| Delivery::Start(link, job)),
                 Effect::Order(node, order) => link(&node).map(|link| Delivery::Order(link, order)),

@@ -1,9 +1,11 @@
 //! Accepting connections, and proving who is on each. Whatever is not listed here is refused.
 
-use crate::connection::Session;
+use crate::agents;
 use crate::engine::Message;
-use crate::{Shared, agents};
+use crate::session::Session;
+use crate::shared::Shared;
 use anyhow::Context;
+use pawl_core::Input;
 use pawl_host::account::Account;
 use pawl_host::quota::{Place, Quota};
 use pawl_host::{munge, network};
@@ -57,10 +59,7 @@ pub async fn accept_remote(listener: TcpListener, shared: Arc<Shared>) {
 }
 
 async fn hello(stream: &mut Stream, most_bytes: usize) -> anyhow::Result<Result<Role, Fault>> {
-    let Hello { version, role } = net::in_time(GREETING_TIME, frame::receive(stream, most_bytes)).await?;
-    let hint =
-        || format!("the server speaks wire format {}, not {version}: upgrade the server first", pawl_wire::VERSION);
-    Ok(if version == pawl_wire::VERSION { Ok(role) } else { Err(Fault::new(Cause::System, hint())) })
+    Ok(Hello::read(&net::in_time(GREETING_TIME, frame::receive_bytes(stream, most_bytes)).await?, "the server")?)
 }
 
 async fn refuse(mut stream: Stream, fault: Fault) -> anyhow::Result<()> {
@@ -130,7 +129,13 @@ async fn greet_remote(stream: TcpStream, shared: Arc<Shared>, place: Place, user
 
 async fn enrol(shared: &Shared, applicant: Applicant, token: Option<String>) -> anyhow::Result<Enrolment> {
     let ((asker, reply), key) = (tokio::sync::oneshot::channel(), applicant.key);
-    let message = Message::Application(applicant, token.map(|secret| keys::digest(secret.as_bytes())), asker);
+    let input = match token.map(|secret| keys::digest(secret.as_bytes())) {
+        Some(digest) if digest == keys::digest(shared.authority.token_for_heads().as_bytes()) => {
+            Input::HeadApplication(applicant)
+        }
+        digest => Input::Application(applicant, digest),
+    };
+    let message = Message::Application(input, asker);
     shared.engine.send(message).ok().context("the engine has stopped")?;
     Ok(match reply.await? {
         Reply::Enrolled(Some(name)) => Ok(Some((name, agents::certificate(shared, key)?))),

@@ -1,16 +1,16 @@
 //! The ended jobs, as the engine and the readers see them.
 
 use pawl_core::History;
-use pawl_host::home::Home;
+
 use pawl_model::change::Change;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
-use pawl_store::{Archive, StoreError};
+use pawl_store::{Archive, Place, StoreError};
 use std::collections::{HashMap, VecDeque};
-use std::path::PathBuf;
+
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 pub fn unreadable(error: StoreError) -> Fault {
     Fault::new(Cause::System, format!("the server cannot read its database: {error}"))
@@ -33,12 +33,26 @@ pub struct Overlay {
     order: VecDeque<(u64, JobId)>,
     batch: u64,
     committed: Arc<AtomicU64>,
+    /// A read that failed but might not fail again.
+    failure: std::cell::Cell<Option<String>>,
 }
 
 impl Overlay {
-    pub fn open(home: &Home) -> Result<Self, StoreError> {
-        let stored = Stored(Archive::open(&home.database())?);
-        Ok(Self { stored, recent: HashMap::new(), order: VecDeque::new(), batch: 1, committed: Arc::default() })
+    pub fn open(place: &Place) -> Result<Self, StoreError> {
+        let stored = Stored(Archive::open(place)?);
+        Ok(Self {
+            stored,
+            recent: HashMap::new(),
+            order: VecDeque::new(),
+            batch: 1,
+            committed: Arc::default(),
+            failure: Default::default(),
+        })
+    }
+
+    /// What the core has decided without an answer from the history must not be committed.
+    pub fn require_sound(&self) -> Result<(), StoreError> {
+        self.failure.take().map_or(Ok(()), |why| Err(StoreError::Failed(why)))
     }
 
     /// Where the committer notes the number of the last batch that is on disk.
@@ -74,31 +88,58 @@ impl Overlay {
 
 impl History for Overlay {
     fn ended(&self, id: JobId) -> Result<Option<Arc<Job>>, Fault> {
-        self.recent.get(&id).map_or_else(|| self.stored.ended(id), |(_, job)| Ok(job.clone()))
+        if let Some((_, job)) = self.recent.get(&id) {
+            return Ok(job.clone());
+        }
+        let found = self.stored.0.ended(id);
+        if let Err(StoreError::Failed(why)) = &found {
+            self.failure.set(Some(why.clone()));
+        }
+        Ok(found.map_err(unreadable)?.map(Arc::new))
     }
 }
 
 /// Connections to the database for readers, kept for the next one.
 pub struct Archives {
-    path: PathBuf,
+    place: Place,
     idle: Mutex<Vec<Stored>>,
+    /// How many are in use.
+    busy: (Mutex<usize>, Condvar),
+}
+
+/// One of the connections in use.
+struct Loan<'a>(&'a (Mutex<usize>, Condvar));
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        *self.0.0.lock().unwrap_or_else(PoisonError::into_inner) -= 1;
+        self.0.1.notify_one();
+    }
 }
 
 impl Archives {
     const KEPT: usize = 4;
+    /// PostgreSQL takes a hundred connections unless it is told otherwise.
+    const MOST: usize = 16;
 
-    pub fn new(home: &Home) -> Self {
-        Self { path: home.database(), idle: Mutex::default() }
+    pub fn new(place: &Place) -> Self {
+        Self { place: place.clone(), idle: Mutex::default(), busy: Default::default() }
+    }
+
+    fn borrow(&self) -> Loan<'_> {
+        let (count, freed) = (self.busy.0.lock().unwrap_or_else(PoisonError::into_inner), &self.busy.1);
+        *freed.wait_while(count, |count| *count >= Self::MOST).unwrap_or_else(PoisonError::into_inner) += 1;
+        Loan(&self.busy)
     }
 
     /// Blocks on the disk.
     pub fn read<T>(&self, read: impl FnOnce(&Stored) -> Result<T, Fault>) -> Result<T, Fault> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let (_loan, idle) = (self.borrow(), || self.idle.lock().unwrap_or_else(PoisonError::into_inner));
         let kept = idle().pop();
-        let stored = kept.map_or_else(|| Archive::open(&self.path).map(Stored).map_err(unreadable), Ok)?;
+        let stored = kept.map_or_else(|| Archive::open(&self.place).map(Stored).map_err(unreadable), Ok)?;
         let result = read(&stored);
         let mut idle = idle();
-        if idle.len() < Self::KEPT {
+        if idle.len() < Self::KEPT && !result.as_ref().is_err_and(|fault| fault.cause == Cause::System) {
             idle.push(stored);
         }
         result

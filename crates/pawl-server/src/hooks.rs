@@ -2,12 +2,13 @@
 
 mod requests;
 
-use crate::Shared;
 use crate::committer::Work;
 use crate::engine::Message;
+use crate::shared::Shared;
 use pawl_core::Cluster;
 use pawl_hooks::{Verdict, Workers};
 use pawl_host::home::Home;
+use pawl_host::turns::Turns;
 use pawl_model::Name;
 use pawl_model::access::Caller;
 use pawl_model::attribute::Object;
@@ -16,9 +17,9 @@ use pawl_model::job::Job;
 use pawl_model::request::{Command, Reply, Token, Verb};
 use serde_json::{Value as Json, json};
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use tokio::sync::{Semaphore, mpsc::UnboundedReceiver};
+use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{JoinHandle, spawn_blocking};
 
 /// Hooks that hang on one user's requests hold up no one else's, and no user fills the head with interpreters.
@@ -27,12 +28,12 @@ const AT_ONCE_FOR_A_USER: usize = 8;
 pub struct Hooks {
     workers: Workers,
     log: mpsc::Sender<Work>,
-    turns: Mutex<HashMap<Name, Arc<Semaphore>>>,
+    turns: Turns<Name>,
 }
 
 impl Hooks {
     pub fn new(home: &Home, server: &Name, log: mpsc::Sender<Work>) -> Self {
-        Self { workers: Workers::new(home.clone(), server.clone()), log, turns: Mutex::default() }
+        Self { workers: Workers::new(home.clone(), server.clone()), log, turns: Turns::new(AT_ONCE_FOR_A_USER) }
     }
 
     fn note(&self, subject: &str, message: String) {
@@ -48,16 +49,7 @@ impl Shared {
         hooks: Vec<Arc<Hook>>,
         mut event: Json,
     ) -> anyhow::Result<(Verdict, Json)> {
-        let fresh = || Arc::new(Semaphore::new(AT_ONCE_FOR_A_USER));
-        let turns = self
-            .hooks
-            .turns
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(user.clone())
-            .or_insert_with(fresh)
-            .clone();
-        let (turn, shared) = (turns.acquire_owned().await?, self.clone());
+        let (turn, shared) = (self.hooks.turns.take(user.clone()).await, self.clone());
         let run = move || {
             let (_turn, mut verdict) = (turn, shared.hooks.workers.run(&hooks, &mut event, None));
             verdict.log.drain(..).for_each(|(subject, message)| shared.hooks.note(&subject, message));

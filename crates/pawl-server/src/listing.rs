@@ -3,11 +3,11 @@
 //! The snapshot is older than anything read from the history, so a job is in at least one of them.
 //! No thread is held between pages, so a reader that stalls costs only its own connection.
 
-use crate::Shared;
-use crate::connection::Stream;
 use crate::history::{Stored, unreadable};
+use crate::session::{PATIENCE, Stream};
+use crate::shared::Shared;
 use pawl_core::{Cluster, History, Reader};
-use pawl_dialect::{Audience, table::jobs::Layout};
+use pawl_dialect::{Audience, status, table::jobs::Layout};
 use pawl_model::access::Caller;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
@@ -65,8 +65,11 @@ pub async fn send(
     let mut listing = Listing { cluster, caller, query, now: pawl_host::now(), steps, findings: Default::default() };
     let mut is_long = listing.query.targets.iter().any(|target| !matches!(target, Target::Job(_)));
     while !listing.steps.is_empty() {
-        let turn =
-            if std::mem::replace(&mut is_long, true) { Some(shared.listing_turns.acquire().await?) } else { None };
+        let (turns, user) = (&shared.turns, listing.caller.identity.user.clone());
+        let turn = match std::mem::replace(&mut is_long, true) {
+            true => (turns.own_pages.take(user).await, Some(turns.pages.acquire().await?)),
+            false => (turns.threads.take(user).await, None),
+        };
         let shared = shared.clone();
         let fill = move || {
             let entries = shared.archives.read(|stored| listing.next_page(stored));
@@ -77,7 +80,7 @@ pub async fn send(
         (listing, page) = tokio::task::spawn_blocking(fill).await?;
         drop(turn);
         match page {
-            Ok(page) => stream.write_all(&page?).await?,
+            Ok(page) => pawl_wire::net::in_time(PATIENCE, stream.write_all(&page?)).await?,
             Err(fault) => return Ok(Err(fault)),
         }
     }
@@ -107,12 +110,12 @@ impl Listing {
                 now: self.now,
             },
         );
+        let text = |view: &JobView| match self.query.details {
+            true => status::job::status(view, &audience).full("Job Id", Some(dialect)),
+            false => layout.row(view, &audience),
+        };
         Reply::Rows(
-            entries
-                .into_iter()
-                .flat_map(|entry| entry.found)
-                .map(|view| (view.job.turn, layout.row(&view, &audience)))
-                .collect(),
+            entries.into_iter().flat_map(|entry| entry.found).map(|view| (view.job.turn, text(&view))).collect(),
         )
     }
 
@@ -207,7 +210,7 @@ impl Page<'_> {
     }
 
     fn add(&mut self, target: usize, job: Arc<Job>, with_elements: bool) -> Result<(), Fault> {
-        let mut view = if self.query.as_rows.is_some() {
+        let mut view = if self.query.as_rows.is_some() && !self.query.details {
             JobView::bare(job.clone())
         } else {
             self.reader.view(job.clone(), self.query.details)

@@ -5,6 +5,7 @@ use anyhow::Context;
 use lettre::Transport;
 use pawl_core::Cluster;
 use pawl_host::account::Account;
+use pawl_host::turns::Turns;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
@@ -12,6 +13,7 @@ use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc::UnboundedReceiver, watch};
 
+const MAILERS: usize = 16;
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// The pauses before a letter is tried again, in seconds. It is given up after the last.
 const PAUSES: [u64; 5] = [1, 10, 60, 600, 3600];
@@ -37,20 +39,20 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
     }
 }
 
-/// One letter is sent at a time, but one that must wait holds up no other.
+/// Each list of recipients gets one letter at a time, in their order, so a mailer that is stuck on one holds up no other.
 pub async fn deliver(
     mut letters: UnboundedReceiver<Letter>,
     snapshots: watch::Receiver<Arc<Cluster>>,
     committer: Sender<Work>,
 ) {
-    let turn = Arc::new(tokio::sync::Mutex::new(()));
+    let turn = Arc::new((Turns::new(1), tokio::sync::Semaphore::new(MAILERS)));
     while let Some(letter) = letters.recv().await {
         let (turn, snapshots, committer) = (turn.clone(), snapshots.clone(), committer.clone());
         tokio::spawn(async move {
             let mut pauses = PAUSES.into_iter();
             let failure = loop {
                 let sent = {
-                    let _turn = turn.lock().await;
+                    let _turns = (turn.0.take(letter.to.clone()).await, turn.1.acquire().await);
                     let server = snapshots.borrow().server.clone();
                     let mailer = server.settings.text("sendmail_path").or(server.settings.text("mailer"));
                     send(mailer.unwrap_or("/usr/sbin/sendmail"), &server.name, &letter).await
@@ -87,7 +89,9 @@ async fn through_program(mailer: &str, letter: &Letter) -> Result<(), Failure> {
         let nobody = tokio::task::spawn_blocking(|| Account::by_name("nobody")).await??;
         command.uid(nobody.uid.as_raw()).gid(nobody.gid.as_raw());
     }
-    let mut child = command.spawn().with_context(|| format!("cannot run {mailer}"))?;
+    // This returns only once the program has been loaded, which may be from a path that hangs.
+    let mut child =
+        tokio::task::spawn_blocking(move || command.spawn()).await?.with_context(|| format!("cannot run {mailer}"))?;
     let written = child.stdin.take().context("the mailer has no input")?.write_all(letter.text.as_bytes()).await;
     let status = child.wait().await?;
     let error = anyhow::anyhow!("{mailer} ended with {status}");

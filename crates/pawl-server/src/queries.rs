@@ -1,7 +1,7 @@
 //! The reads other than listings of jobs.
 
-use crate::Shared;
 use crate::history::unreadable;
+use crate::shared::Shared;
 use pawl_core::{Cluster, History, Reader};
 use pawl_model::access::Caller;
 use pawl_model::fault::{Cause, Fault};
@@ -50,6 +50,7 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query)
             authority: shared.authority.public(),
             addresses: shared.listen.map(|address| pawl_host::network::addresses(address.ip())).unwrap_or_default(),
             port: shared.listen.map(|address| address.port()),
+            heads: shared.heads.borrow().to_vec(),
         })),
         Query::Check(submission) => {
             Reply::Checked(Box::new(shared.archives.read(|stored| cluster.rehearse(caller, &submission, stored, now))?))

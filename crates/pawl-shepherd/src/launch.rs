@@ -9,6 +9,7 @@ use crate::record::Spec;
 use crate::user::{self, Limits, Owner};
 use crate::{keeper, login, output, resume, scratch};
 use anyhow::Context;
+use nix::errno::Errno;
 use nix::sys::resource::Resource;
 use pawl_model::resource::Resources;
 use pawl_model::run::{Outcome, Process, Report};
@@ -83,11 +84,26 @@ pub fn become_job(spec: &Spec, owner: &Owner, mut shepherd: PipeWriter, terminal
     )
 }
 
+/// Whether the node, and not the job, lacks something that may come free.
+pub fn is_shortage(error: &anyhow::Error) -> bool {
+    let number = |cause: &(dyn std::error::Error + 'static)| {
+        let of_nix = || cause.downcast_ref::<Errno>().copied();
+        cause
+            .downcast_ref::<std::io::Error>()
+            .and_then(|error| error.raw_os_error().map(Errno::from_raw))
+            .or_else(of_nix)
+    };
+    error
+        .chain()
+        .filter_map(number)
+        .any(|number| matches!(number, Errno::ENOSPC | Errno::EAGAIN | Errno::ENOMEM | Errno::ENFILE))
+}
+
 fn give_status(status: i32) -> i32 {
     if status >= 256 { user::die_of(status - 256) } else { status }
 }
 
-/// The site's code has said how the attempt ends.
+/// It is already known how the attempt ends.
 #[derive(Debug, thiserror::Error)]
 #[error("{0:?}")]
 struct Refusal(Outcome);
@@ -107,7 +123,11 @@ impl Preparation<'_> {
         let (launch, text) = (&spec.launch, |path: &Path| path.to_string_lossy().into_owned());
         let environment = opening.apply(become_member(spec, owner)?);
         let session = nix::unistd::setsid()?.as_raw() as u32;
-        scratch::furnish(spec).with_context(|| format!("cannot fill the job's folder {}", spec.scratch.display()))?;
+        let furnished =
+            scratch::furnish(spec).with_context(|| format!("cannot fill the job's folder {}", spec.scratch.display()));
+        furnished.map_err(|error| {
+            if is_shortage(&error) { Refusal(Outcome::Postponed(format!("{error:#}"))).into() } else { error }
+        })?;
         let admitted = admitted.and_then(|()| scripts.run(spec, owner, None, &mut opening.said)).map_err(Refusal);
         let mut process = Process { session, folder: text(&environment.folder), ..Process::default() };
         if launch.position > 0 {

@@ -10,7 +10,7 @@ use pawl_wire::frame;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -94,8 +94,20 @@ pub struct RunRecord {
 
 impl RunRecord {
     pub fn read(path: &Path) -> io::Result<Self> {
-        let mut record = Self::default();
-        for entry in frame::read_all(&std::fs::read(path)?) {
+        /// As much of the first entry as every format has.
+        #[derive(Deserialize)]
+        enum Stamp {
+            Spec { format: u32 },
+        }
+        let (mut record, bytes) = (Self::default(), std::fs::read(path)?);
+        if let Ok(Stamp::Spec { format }) = frame::read(&mut &bytes[..], frame::ANY)
+            && format > FORMAT
+        {
+            return Err(io::Error::other(format!(
+                "it has format {format}, and this Pawl reads format {FORMAT}: use a newer Pawl"
+            )));
+        }
+        for entry in frame::read_all(&bytes) {
             match entry {
                 Entry::Spec(spec) => record.spec = Some(*spec),
                 Entry::Launching => record.launched = true,
@@ -114,12 +126,20 @@ impl Writer {
         File::options().append(true).create(true).mode(0o600).open(path).map(Self)
     }
 
+    /// Part of an entry, as a full disk leaves it, would hide every later one.
     pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
-        frame::write(&mut self.0, entry)
+        let before = io::Seek::seek(&mut self.0, io::SeekFrom::End(0))?;
+        frame::write(&mut self.0, entry).inspect_err(|_| drop(self.0.set_len(before)))
     }
 
-    /// Needed only when an end cannot reach the server's disk at once.
-    pub fn sync(&self) -> io::Result<()> {
-        self.0.sync_all()
+    /// Whether the agent has removed it, as it does once the server has stored the end.
+    pub fn is_forgotten(&self) -> bool {
+        self.0.metadata().is_ok_and(|found| found.nlink() == 0)
     }
+}
+
+/// Needed only when an end cannot reach the server's disk at once.
+pub fn sync(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_all()?;
+    pawl_host::home::sync_folder_of(path)
 }

@@ -56,7 +56,7 @@ pub fn furnish(spec: &Spec) -> io::Result<()> {
         File::options().write(true).create_new(true).mode(mode).open(folder.join(name))?.write_all(contents)?;
     }
     // An Open MPI that was built for PBS looks for the node file under the job's id.
-    symlink("nodes", folder.join(&launch.full_id))?;
+    std::fs::hard_link(folder.join("nodes"), folder.join(&launch.full_id))?;
     symlink(spec.home.join("bin/pawl"), folder.join(mpi::LAUNCHER))
 }
 

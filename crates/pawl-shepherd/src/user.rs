@@ -5,10 +5,13 @@ use anyhow::{Context, ensure};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::unistd::{self, ForkResult, Gid, Pid, Uid};
-use pawl_host::account::{Account, group_name};
+use pawl_host::account::{Account, FRESH, group_name};
+use pawl_model::Name;
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::{Mutex, PoisonError};
+use std::time::Instant;
 
 /// How long a helper may stand still over the owner's files.
 pub const HELPER_SECONDS: u32 = 600;
@@ -33,6 +36,19 @@ impl Owner {
         let group =
             found.with_context(|| format!("{user} is not a member of the group {}", group.unwrap_or_default()))?;
         Ok(Self { account, group, groups })
+    }
+
+    /// A burst of small jobs shares one look-up.
+    pub fn recent(user: &Name, group: &Name, is_root: bool) -> anyhow::Result<Self> {
+        type Found = ((Name, Name, bool), Instant, Owner);
+        static LAST: Mutex<Option<Found>> = Mutex::new(None);
+        let (mut last, asked) =
+            (LAST.lock().unwrap_or_else(PoisonError::into_inner), (user.clone(), group.clone(), is_root));
+        let found = match last.take().filter(|(known, at, _)| *known == asked && at.elapsed() < FRESH) {
+            Some(found) => found,
+            None => (asked, Instant::now(), Self::named(user, Some(group), is_root)?),
+        };
+        Ok(last.insert(found).2.clone())
     }
 
     /// The one place where privilege is dropped: groups, group, user, and then proof that it held.

@@ -107,10 +107,9 @@ impl Watch {
         let may_pass = watch.spec.launch.resumes.is_some();
         watch.status = match watch.spec.cgroup().map_or(Ok(()), |cgroup| cgroup.create(&watch.spec.terms)) {
             Err(error) => Some(Outcome::Postponed(format!("node {} cannot confine it: {error}", watch.spec.host()))),
-            Ok(()) => watch.start_script().err().map(|error| format!("{error:#}")).map(if may_pass {
-                Outcome::Postponed
-            } else {
-                Outcome::NotStarted
+            Ok(()) => watch.start_script().err().map(|error| match may_pass || launch::is_shortage(&error) {
+                true => Outcome::Postponed(format!("{error:#}")),
+                false => Outcome::NotStarted(format!("{error:#}")),
             }),
         };
         Ok(watch)
@@ -118,7 +117,7 @@ impl Watch {
 
     fn start_script(&mut self) -> anyhow::Result<()> {
         let launch = &self.spec.launch;
-        let owner = Owner::named(&launch.user, Some(&launch.group), launch.is_root)?;
+        let owner = Owner::recent(&launch.user, &launch.group, launch.is_root)?;
         let terminal = (launch.is_interactive && self.is_first()).then(|| self.task_socket(0)).transpose()?;
         let folder = scratch::claim(&mut self.spec, &owner)
             .with_context(|| format!("cannot make the job's folder {}", self.spec.scratch.display()))?;

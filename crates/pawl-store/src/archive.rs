@@ -1,64 +1,62 @@
 //! Reading what is not kept in memory: ended jobs and payloads.
 
-use crate::{Result, bodies, key};
+use crate::sql::{Access, Cell, Database, sql};
+use crate::{Place, Result, body, key};
+use pawl_model::Time;
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Payload};
-use pawl_model::{Bytes, Time};
-use rusqlite::{Connection, OpenFlags};
-use std::path::Path;
 
-pub struct Archive(Connection);
+pub struct Archive(Box<dyn Database>);
 
 impl Archive {
-    pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?))
+    pub fn open(place: &Place) -> Result<Self> {
+        Ok(Self(place.connect(Access::Read)?))
     }
 
     /// Takes the database's locks once for all the reads until the result is dropped. They see one state.
     pub fn hold(&self) -> Result<impl Drop + '_> {
-        Ok(self.0.unchecked_transaction()?)
+        self.0.hold()
     }
 
     pub fn ended(&self, id: JobId) -> Result<Option<Job>> {
-        Ok(bodies(&self.0, "SELECT body FROM history WHERE number = ? AND element = ?", key(id))?.pop())
+        let (number, element) = key(id);
+        Ok(self.0.bodies(sql!("SELECT body FROM history WHERE number = ?1 AND element = ?2", number, element))?.pop())
     }
 
     /// The numbers of the jobs and arrays that ended at or after a time, of one owner or of all.
     pub fn ended_since(&self, since: Time, owner: Option<&str>) -> Result<Vec<u64>> {
-        let query = "SELECT number FROM history INDEXED BY history_by_end \
-            WHERE ended >= ?1 AND element = -1 AND (?2 IS NULL OR owner = ?2)";
-        let mut statement = self.0.prepare_cached(query)?;
-        let numbers = statement.query_map((since, owner), |row| row.get::<_, i64>(0).map(|number| number as u64))?;
-        Ok(numbers.collect::<rusqlite::Result<_>>()?)
+        if owner.is_some_and(|owner| owner.is_empty() || owner.contains('\0')) {
+            return Ok(Vec::new());
+        }
+        let query = "SELECT number FROM history WHERE ended >= ?1 AND element = -1 AND (?2 = '' OR owner = ?2)";
+        self.0.rows(sql!(query, since, owner.unwrap_or_default()), |row| Ok(row[0].number()? as u64))
     }
 
     /// Up to `most` of an array's ended elements, from the one after `after` on.
     pub fn ended_elements(&self, after: JobId, most: u32) -> Result<Vec<Job>> {
-        let (number, element) = key(after);
-        bodies(
-            &self.0,
-            "SELECT body FROM history WHERE number = ? AND element > ? ORDER BY element LIMIT ?",
-            (number, element, most),
-        )
+        let query = "SELECT body FROM history WHERE number = ?1 AND element > ?2 ORDER BY element LIMIT ?3";
+        self.0.bodies(sql!(query, key(after).0, key(after).1, i64::from(most)))
     }
 
     /// How many jobs and elements of a queue ended at or after a time. An array counts as its elements.
     pub fn count_ended(&self, queue: &str, since: Time) -> Result<u64> {
-        let query = "SELECT count(*) FROM history AS job INDEXED BY history_by_end WHERE ended >= ? AND queue = ? \
+        let query = "SELECT count(*) FROM history AS job WHERE ended >= ?1 AND queue = ?2 \
             AND (element >= 0 OR NOT EXISTS (SELECT 1 FROM history WHERE number = job.number AND element >= 0))";
-        Ok(self.0.prepare_cached(query)?.query_row((since, queue), |row| row.get::<_, i64>(0))? as u64)
+        Ok(self.0.number(sql!(query, since, queue))? as u64)
     }
 
     pub fn payload_without_script(&self, number: u64) -> Result<Option<Payload>> {
-        Ok(bodies(&self.0, "SELECT body FROM payloads WHERE number = ?", [number as i64])?.pop())
+        Ok(self.0.bodies(sql!("SELECT body FROM payloads WHERE number = ?1", number))?.pop())
     }
 
     pub fn payload(&self, number: u64) -> Result<Option<Payload>> {
-        let mut statement = self.0.prepare_cached("SELECT body, script FROM payloads WHERE number = ?")?;
-        let mut rows = statement.query([number as i64])?;
-        let Some(row) = rows.next()? else { return Ok(None) };
-        let mut payload: Payload = rmp_serde::from_slice(&row.get::<_, Vec<u8>>(0)?)?;
-        payload.program.script = row.get::<_, Option<Vec<u8>>>(1)?.map(Bytes::from);
-        Ok(Some(payload))
+        let mut found = self.0.rows(sql!("SELECT body, script FROM payloads WHERE number = ?1", number), |row| {
+            let mut payload: Payload = row[0].decode()?;
+            if !matches!(row[1], Cell::Null) {
+                payload.program.script = Some(body::unseal(row[1].bytes()?)?.to_vec().into());
+            }
+            Ok(payload)
+        })?;
+        Ok(found.pop())
     }
 }

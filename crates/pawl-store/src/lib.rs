@@ -1,65 +1,102 @@
-//! The durable state, in SQLite: one writer, and any number of readers of the history.
+//! The durable state, in SQLite or PostgreSQL: one writer under a lease, and any number of readers of the history.
 
 mod archive;
+mod body;
+mod changes;
+mod copy;
+mod expiry;
+mod format;
+mod heads;
+mod postgres;
+mod sql;
+mod sqlite;
 mod writer;
 
 pub use archive::Archive;
+pub use format::{FORMAT, Migration};
+pub use heads::{Lease, Roll};
 pub use writer::Store;
 
 use pawl_model::id::JobId;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-/// The stored format, kept as the database's `user_version`.
-pub const FORMAT: i32 = 1;
+use std::path::PathBuf;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("the database has format {0}, and this Pawl reads format {FORMAT}: use a newer Pawl")]
-    Newer(i32),
+    Newer(i64),
+    #[error("the database has format {0}; the server of this Pawl converts it when it starts")]
+    Older(i64),
     #[error("the file is some other program's database")]
     Foreign,
-    #[error(transparent)]
-    Database(#[from] rusqlite::Error),
-    #[error("a record cannot be read: {0}")]
-    Damaged(#[from] rmp_serde::decode::Error),
-    #[error("a record cannot be written: {0}")]
-    Unwritable(#[from] rmp_serde::encode::Error),
+    #[error("it holds no cluster")]
+    Empty,
+    #[error("it is damaged: {0}")]
+    Damaged(String),
+    #[error("another server has taken the lead")]
+    Deposed,
+    /// It may work when tried again.
+    #[error("{0}")]
+    Failed(String),
 }
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 
+/// Where the state is kept.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Place {
+    File(PathBuf),
+    /// A connection string, which may hold a password.
+    Postgres(String),
+}
+
+impl Place {
+    fn connect(&self, access: sql::Access) -> Result<Box<dyn sql::Database>> {
+        Ok(match self {
+            Self::File(path) => Box::new(sqlite::open(path, access)?),
+            Self::Postgres(address) => Box::new(postgres::open(address)?),
+        })
+    }
+
+    pub fn is_postgres(&self) -> bool {
+        matches!(self, Self::Postgres(_))
+    }
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::File(path) => path.display().fmt(f),
+            Self::Postgres(address) => f.write_str(&postgres::without_secrets(address)),
+        }
+    }
+}
+
 /// Something that must leave the server because of a change, stored with that change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Letter {
-    Accounting { file: String, line: String },
+    Accounting { file: String, lines: String },
     Mail { from: String, to: Vec<String>, text: String },
+}
+
+/// What the database keeps for the server beside the core's state.
+#[derive(Clone, Copy)]
+pub enum Note {
+    /// The cluster's secret key.
+    Authority,
+    /// Where the cluster has gone from this database.
+    Moved,
+    /// When this copy was taken, if it is a backup.
+    Taken,
+}
+
+impl Note {
+    fn kind(self) -> &'static str {
+        ["authority", "moved", "taken"][self as usize]
+    }
 }
 
 /// A job's key. A whole job has index -1, which sorts before its elements.
 fn key(id: JobId) -> (i64, i64) {
     (id.number.min(i64::MAX as u64) as i64, id.index.map_or(-1, i64::from))
-}
-
-fn bodies<T: DeserializeOwned>(
-    database: &rusqlite::Connection,
-    query: &str,
-    parameters: impl rusqlite::Params,
-) -> Result<Vec<T>> {
-    let mut found = Vec::new();
-    each_body(database, query, parameters, |body| found.push(body)).map(|()| found)
-}
-
-fn each_body<T: DeserializeOwned>(
-    database: &rusqlite::Connection,
-    query: &str,
-    parameters: impl rusqlite::Params,
-    mut take: impl FnMut(T),
-) -> Result<()> {
-    let mut statement = database.prepare_cached(query)?;
-    let mut rows = statement.query(parameters)?;
-    while let Some(row) = rows.next()? {
-        take(rmp_serde::from_slice(row.get_ref(0)?.as_blob().map_err(rusqlite::Error::from)?)?);
-    }
-    Ok(())
 }

@@ -1,9 +1,6 @@
--- Format 1. Every body is MessagePack with named fields, of a type in pawl-model.
-CREATE TABLE singles (name TEXT PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID;
-CREATE TABLE queues (name TEXT PRIMARY KEY, body BLOB NOT NULL);
-CREATE TABLE nodes (name TEXT PRIMARY KEY, body BLOB NOT NULL);
-CREATE TABLE peers (name TEXT PRIMARY KEY, body BLOB NOT NULL);
-CREATE TABLE reservations (number INTEGER PRIMARY KEY, body BLOB NOT NULL);
+-- Format 1, for both databases. A body is MessagePack with named fields, of a type in pawl-model. A body and a
+-- script each end in their CRC-32.
+CREATE TABLE objects (kind TEXT, name BLOB, body BLOB NOT NULL, PRIMARY KEY (kind, name));
 CREATE TABLE jobs (number INTEGER, element INTEGER, body BLOB NOT NULL, PRIMARY KEY (number, element));
 CREATE TABLE history (
     number INTEGER, element INTEGER, ended INTEGER NOT NULL, owner TEXT NOT NULL, queue TEXT NOT NULL,
@@ -12,7 +9,11 @@ CREATE TABLE history (
 CREATE INDEX history_by_end ON history (ended);
 -- The script comes last, so that a listing reads the rest without it.
 CREATE TABLE payloads (number INTEGER PRIMARY KEY, body BLOB NOT NULL, script BLOB);
-CREATE TABLE balances (payer BLOB PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID;
-CREATE TABLE habits (user TEXT PRIMARY KEY, body BLOB NOT NULL) WITHOUT ROWID;
-CREATE TABLE receipts (at INTEGER NOT NULL, body BLOB NOT NULL);
-CREATE TABLE outbox (id INTEGER PRIMARY KEY AUTOINCREMENT, body BLOB NOT NULL);
+-- A row holds the receipts of one commit, and the time of the latest.
+CREATE TABLE receipts (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, body BLOB NOT NULL);
+CREATE TABLE outbox (id INTEGER PRIMARY KEY, is_mail INTEGER NOT NULL, body BLOB NOT NULL);
+-- One row. Its holder raises the beat for as long as it leads.
+CREATE TABLE lease (epoch INTEGER PRIMARY KEY, holder TEXT NOT NULL, beat INTEGER NOT NULL);
+INSERT INTO lease VALUES (0, '', 0);
+-- The servers that share this database, each with the last accounting letter that it has written.
+CREATE TABLE heads (id TEXT PRIMARY KEY, seen INTEGER NOT NULL, written INTEGER NOT NULL, body BLOB NOT NULL);

@@ -1,17 +1,92 @@
+//! One suite for both databases. Those on PostgreSQL need it installed, and run with `--include-ignored`.
+
 use pawl_model::access::Identity;
-use pawl_model::change::Change;
+use pawl_model::change::{Change, Receipt};
 use pawl_model::id::JobId;
 use pawl_model::job::{End, Job, Payload, Program, State};
+use pawl_model::ledger::{Balance, Payer};
+use pawl_model::peer::Head;
+use pawl_model::request::{Reply, Token};
 use pawl_model::run::Outcome;
-use pawl_store::{Archive, Letter, Store, StoreError};
-use std::path::PathBuf;
+use pawl_store::{Archive, Letter, Migration, Place, Roll, Store, StoreError};
+use pawl_testing::Postgres;
 use std::sync::Arc;
-use tempfile::TempDir;
 
-fn database() -> (TempDir, PathBuf) {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("pawl.db");
-    (folder, path)
+struct Bench {
+    place: Place,
+    folder: tempfile::TempDir,
+    postgres: Option<Postgres>,
+}
+
+impl Bench {
+    fn new(postgres: Option<Postgres>) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let file = Place::File(folder.path().join("pawl.db"));
+        Self { place: postgres.as_ref().map_or(file, |server| Place::Postgres(server.address())), folder, postgres }
+    }
+
+    fn leader(&self) -> Store {
+        lead(Store::open(&self.place).unwrap())
+    }
+
+    fn archive(&self) -> Archive {
+        Archive::open(&self.place).unwrap()
+    }
+
+    /// Behind the store's back.
+    fn tamper(&self, on_sqlite: &str, on_postgres: &str) {
+        match (&self.postgres, &self.place) {
+            (Some(server), _) => drop(server.query(on_postgres)),
+            (_, place) => rusqlite::Connection::open(place.to_string()).unwrap().execute_batch(on_sqlite).unwrap(),
+        }
+    }
+}
+
+macro_rules! on_both {
+    ($($name:ident,)*) => {
+        mod sqlite {
+            $(#[test] fn $name() { super::$name(&super::Bench::new(None)) })*
+        }
+        mod postgres {
+            $(#[test] #[ignore = "needs PostgreSQL"] fn $name() {
+                super::$name(&super::Bench::new(Some(super::Postgres::start())))
+            })*
+        }
+    };
+}
+
+on_both! {
+    live_jobs_are_loaded_and_ended_ones_are_looked_up,
+    a_commit_that_fails_stores_nothing,
+    the_changes_of_a_large_commit_keep_their_order,
+    elements_expire_with_their_array_and_not_before,
+    much_history_expires_over_several_commits,
+    receipts_expire_and_long_names_are_stored,
+    only_the_latest_leader_can_commit,
+    a_letter_stays_until_every_head_has_written_it,
+    a_newer_format_is_refused,
+    a_changed_byte_is_reported_and_never_backed_up,
+    a_backup_holds_everything,
+    a_migration_takes_a_backup_first_and_is_all_or_nothing,
+}
+
+fn lead(mut store: Store) -> Store {
+    store.take_lead(&store.lease().unwrap(), "test", 0).unwrap().unwrap();
+    store
+}
+
+fn line(text: &str) -> Letter {
+    Letter::Accounting { file: "day".into(), lines: text.into() }
+}
+
+fn receipt(at: i64) -> Change {
+    Change::Receipt(Receipt { token: Token(0, at as u64), user: "anna".into(), at, reply: Reply::DONE })
+}
+
+fn receipts(store: &Store) -> Vec<i64> {
+    let mut times = Vec::new();
+    store.each_receipt(|receipt| times.push(receipt.at)).unwrap();
+    times
 }
 
 fn job(id: JobId, ended: Option<i64>) -> Change {
@@ -55,64 +130,158 @@ fn live(store: &Store) -> Vec<JobId> {
     ids
 }
 
-#[test]
-fn live_jobs_are_loaded_and_ended_ones_are_looked_up() {
-    let (_folder, path) = database();
+fn live_jobs_are_loaded_and_ended_ones_are_looked_up(bench: &Bench) {
     let [one, two] = [1, 2].map(JobId::whole);
-    Store::open(&path)
-        .unwrap()
-        .commit(&[payload(1), job(one, None), job(two, None), job(two, Some(5))], &[], &[])
-        .unwrap();
-    let archive = Archive::open(&path).unwrap();
-    assert_eq!(live(&Store::open(&path).unwrap()), [one]);
+    bench.leader().commit(&[payload(1), job(one, None), job(two, None), job(two, Some(5))], &[], &[]).unwrap();
+    let archive = bench.archive();
+    assert_eq!(live(&bench.leader()), [one]);
     assert_eq!([one, two].map(|id| archive.ended(id).unwrap().is_some()), [false, true]);
     assert_eq!(**archive.payload(1).unwrap().unwrap().program.script.as_ref().unwrap(), b"\xff\0 not text");
+    let owners = [None, Some("anna"), Some("' OR ''='"), Some("a\0"), Some("")];
+    assert_eq!(owners.map(|owner| archive.ended_since(5, owner).unwrap().len()), [1, 1, 0, 0, 0]);
+    assert_eq!([5, 6].map(|since| archive.count_ended("workq", since).unwrap()), [1, 0]);
 }
 
-#[test]
-fn a_commit_that_fails_stores_nothing() {
-    let (_folder, path) = database();
-    let mut store = Store::open(&path).unwrap();
-    let letter = Letter::Accounting { file: "day".into(), line: "Q".into() };
-    assert!(store.commit(&[job(JobId::whole(1), None), payload(1), payload(1)], &[letter], &[]).is_err());
+fn a_commit_that_fails_stores_nothing(bench: &Bench) {
+    let mut store = bench.leader();
+    assert!(store.commit(&[job(JobId::whole(1), None), payload(1), payload(1)], &[line("Q")], &[]).is_err());
     assert!(live(&store).is_empty() && store.outbox().unwrap().is_empty());
 }
 
-#[test]
-fn elements_expire_with_their_array_and_not_before() {
-    let (_folder, path) = database();
-    let (mut store, array) = (Store::open(&path).unwrap(), JobId::whole(1));
-    let archive = Archive::open(&path).unwrap();
-    store
-        .commit(&[payload(1), job(array, None), job(array.element(0), Some(5)), Change::ExpireHistory(100)], &[], &[])
-        .unwrap();
-    assert_eq!(archive.ended_elements(array, 10).unwrap().len(), 1);
+fn the_changes_of_a_large_commit_keep_their_order(bench: &Bench) {
+    let story = |number| [payload(number), job(JobId::whole(number), Some(5)), Change::Purge(JobId::whole(number))];
+    bench.leader().commit(&Vec::from_iter((1..1000).flat_map(story)), &[], &[]).unwrap();
+    assert_eq!(bench.archive().ended_since(0, None).unwrap(), Vec::<u64>::new());
+}
+
+fn elements_expire_with_their_array_and_not_before(bench: &Bench) {
+    let (mut store, archive, array) = (bench.leader(), bench.archive(), JobId::whole(1));
+    let elements = (0..1200).map(|index| job(array.element(index), Some(5)));
+    store.commit(&Vec::from_iter(elements.chain([payload(1), job(array, None)])), &[], &[]).unwrap();
+    store.commit(&[Change::ExpireHistory(100)], &[], &[]).unwrap();
+    assert_eq!(archive.ended_elements(array, 2000).unwrap().len(), 1200);
     store.commit(&[job(array, Some(99)), Change::ExpireHistory(100)], &[], &[]).unwrap();
+    while store.has_chores() {
+        assert!(archive.ended(array).unwrap().is_some() && archive.payload(1).unwrap().is_some());
+        store.commit(&[], &[], &[]).unwrap();
+    }
     assert!(archive.ended_elements(array, 10).unwrap().is_empty() && archive.payload(1).unwrap().is_none());
 }
 
-#[test]
-fn a_newer_or_foreign_database_is_refused_untouched() {
-    for (setup, is_newer) in [("PRAGMA user_version = 999", true), ("CREATE TABLE theirs (x)", false)] {
-        let (_folder, path) = database();
-        rusqlite::Connection::open(&path).unwrap().execute_batch(setup).unwrap();
-        let (before, error) = (std::fs::read(&path).unwrap(), Store::open(&path).err().unwrap());
-        assert!(if is_newer { matches!(error, StoreError::Newer(999)) } else { matches!(error, StoreError::Foreign) });
-        assert_eq!(std::fs::read(&path).unwrap(), before);
-    }
-}
-
-#[test]
-fn much_history_expires_over_several_commits() {
-    let (_folder, path) = database();
-    let (mut store, archive) = (Store::open(&path).unwrap(), Archive::open(&path).unwrap());
+fn much_history_expires_over_several_commits(bench: &Bench) {
+    let (mut store, archive) = (bench.leader(), bench.archive());
     let ended = |number| job(JobId::whole(number), Some(if number == 7 { 200 } else { 5 }));
     store.commit(&Vec::from_iter((1..=2000).map(ended)), &[], &[]).unwrap();
-    let kept = || Vec::from_iter((1..=2000).filter(|number| archive.ended(JobId::whole(*number)).unwrap().is_some()));
     store.commit(&[Change::ExpireHistory(100)], &[], &[]).unwrap();
-    assert!((1000..2000).contains(&kept().len()));
+    assert!((1000..2000).contains(&archive.ended_since(0, None).unwrap().len()));
     while store.has_chores() {
         store.commit(&[], &[], &[]).unwrap();
     }
-    assert_eq!(kept(), [7]);
+    assert_eq!(archive.ended_since(0, None).unwrap(), [7]);
+}
+
+fn receipts_expire_and_long_names_are_stored(bench: &Bench) {
+    let account: String = (0..10_000_u64).map(|number| (number * number).to_string()).collect();
+    let payer = Payer { account: account.into(), ..Payer::default() };
+    bench.leader().commit(&[receipt(1), Change::Balance(payer.clone(), Some(Balance::default()))], &[], &[]).unwrap();
+    let mut store = bench.leader();
+    store.commit(&[receipt(8), receipt(9), Change::ExpireReceipts(5)], &[], &[]).unwrap();
+    assert_eq!((receipts(&store), &store.load().unwrap().balances[0].0), (vec![8, 9], &payer));
+}
+
+fn only_the_latest_leader_can_commit(bench: &Bench) {
+    let (mut old, roll) = (bench.leader(), Roll::open(&bench.place).unwrap());
+    let (mut new, seen) = (Store::open(&bench.place).unwrap(), old.lease().unwrap());
+    assert!(matches!(new.commit(&[payload(1)], &[], &[]), Err(StoreError::Deposed)));
+    roll.renew(seen.epoch).unwrap();
+    assert_eq!(new.take_lead(&seen, "new", 0).unwrap(), None);
+    assert_eq!(new.take_lead(&new.lease().unwrap(), "new", 77).unwrap(), Some(77));
+    assert!(old.commit(&[job(JobId::whole(1), None)], &[], &[]).is_err());
+    assert!(matches!(roll.renew(seen.epoch), Err(StoreError::Deposed)));
+    roll.release(seen.epoch).unwrap();
+    assert_eq!((live(&new), new.lease().unwrap().holder), (Vec::new(), "new".into()));
+
+    // The epoch alone stops a leader whose connection nobody has ended.
+    bench.tamper("UPDATE lease SET epoch = 78", "UPDATE pawl.lease SET epoch = 78");
+    assert!(matches!(new.commit(&[payload(1)], &[], &[]), Err(StoreError::Deposed)));
+}
+
+fn a_letter_stays_until_every_head_has_written_it(bench: &Bench) {
+    let (mut store, roll) = (bench.leader(), Roll::open(&bench.place).unwrap());
+    ["a", "b"].into_iter().for_each(|id| roll.answer(id, &Head::default(), 0).unwrap());
+    let ids = store.commit(&[receipt(1)], &[line("one"), line("two")], &[]).unwrap();
+    roll.note_written("a", ids[1]).unwrap();
+    assert_eq!(["a", "b"].map(|id| roll.unwritten(id).unwrap().len()), [0, 2]);
+    roll.note_written("b", ids[1]).unwrap();
+    assert!(store.outbox().unwrap().is_empty());
+    let later = bench.leader().commit(&[], &[line("three")], &[]).unwrap();
+    assert_eq!(roll.unwritten("a").unwrap(), [(later[0], line("three"))]);
+}
+
+fn a_newer_format_is_refused(bench: &Bench) {
+    drop(bench.leader());
+    bench.tamper("PRAGMA user_version = 999", "UPDATE pawl.format SET version = 999");
+    assert!(matches!(Store::open(&bench.place), Err(StoreError::Newer(999))));
+}
+
+fn a_changed_byte_is_reported_and_never_backed_up(bench: &Bench) {
+    let (mut store, backup) = (bench.leader(), bench.folder.path().join("backup"));
+    store.commit(&[payload(1)], &[], &[]).unwrap();
+    bench.tamper(
+        "UPDATE payloads SET script = unhex('00' || substr(hex(script), 3))",
+        "UPDATE pawl.payloads SET script = set_byte(script, 0, 0)",
+    );
+    assert!(matches!(bench.archive().payload(1), Err(StoreError::Damaged(_))));
+    assert!(matches!(store.back_up(&backup), Err(StoreError::Damaged(_))) && !backup.exists());
+}
+
+fn a_backup_holds_everything(bench: &Bench) {
+    let (mut store, backup) = (bench.leader(), bench.folder.path().join("backup"));
+    let [one, two] = [1, 2].map(JobId::whole);
+    let bare = Change::Payload(2, Arc::default());
+    let changes = [payload(1), bare, job(one, None), job(two, Some(5)), receipt(3), Change::NextNumber(3)];
+    store.commit(&changes, &[line("Q")], &[]).unwrap();
+    let state = |store: &Store| {
+        let (archive, outbox) = (bench.archive(), store.outbox().unwrap());
+        let archived = (archive.ended(two).unwrap(), [1, 2].map(|number| archive.payload(number).unwrap()));
+        (live(store), receipts(store), outbox, store.next_number().unwrap(), archived)
+    };
+    let before = state(&store);
+    Store::open_to_read(&bench.place).unwrap().back_up(&backup).unwrap();
+    store.commit(&[job(one, Some(6)), Change::Purge(two), receipt(4), Change::NextNumber(9)], &[], &[1]).unwrap();
+    assert_ne!(state(&store), before);
+    store.fill_from(&Store::open_to_read(&Place::File(backup)).unwrap()).unwrap();
+    assert_eq!(state(&store), before);
+}
+
+fn a_migration_takes_a_backup_first_and_is_all_or_nothing(bench: &Bench) {
+    const EMPTYING: Migration = Migration("DELETE FROM jobs");
+    bench.leader().commit(&[job(JobId::whole(1), None)], &[], &[]).unwrap();
+    let (backup, nowhere) = (bench.folder.path().join("backup"), bench.folder.path().join("no/folder"));
+    let migrate = |steps, backup| lead(Store::open_with(&bench.place, steps).unwrap()).migrate(backup);
+    assert!(migrate(&[EMPTYING], &nowhere).is_err());
+    assert!(migrate(&[EMPTYING, Migration("DELETE FROM nothing")], &backup).is_err());
+    assert_eq!(live(&bench.leader()).len(), 1);
+    migrate(&[EMPTYING], &backup).unwrap();
+    assert!(matches!(Store::open(&bench.place), Err(StoreError::Newer(2))));
+    assert_eq!(live(&Store::open_with(&bench.place, &[EMPTYING]).unwrap()).len(), 0);
+    assert_eq!(live(&Store::open_to_read(&Place::File(backup)).unwrap()).len(), 1);
+}
+
+#[test]
+fn a_foreign_file_is_refused_untouched() {
+    let bench = Bench::new(None);
+    bench.tamper("CREATE TABLE theirs (x)", "");
+    let before = std::fs::read(bench.place.to_string()).unwrap();
+    assert!(matches!(Store::open(&bench.place), Err(StoreError::Foreign)));
+    assert_eq!(std::fs::read(bench.place.to_string()).unwrap(), before);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_without_fsync_is_refused() {
+    let bench = Bench::new(Some(Postgres::start()));
+    bench.tamper("", "ALTER SYSTEM SET fsync = off");
+    bench.postgres.as_ref().unwrap().control("restart");
+    assert!(Store::open(&bench.place).err().unwrap().to_string().contains("fsync = off"));
 }

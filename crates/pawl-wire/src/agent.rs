@@ -5,7 +5,7 @@ use crate::tls::Chain;
 use pawl_model::access::Identity;
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
-use pawl_model::peer::{Key, Peer};
+use pawl_model::peer::{Head, Key, Peer};
 use pawl_model::run::{Order, Report, RunId};
 use pawl_model::{Bytes, Name, Time};
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,8 @@ pub enum ToAgent {
     Order(Order),
     Answer(u64, Result<Answer, Fault>),
     Certificate(Certificate),
+    /// The servers that share the database.
+    Heads(Vec<Head>),
     Beat,
 }
 

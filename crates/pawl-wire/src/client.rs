@@ -46,6 +46,8 @@ pub struct Client {
     home: Home,
     greet: Greet,
     link: Option<Link>,
+    /// How often the last request was sent.
+    sendings: u32,
     pub welcome: Welcome,
 }
 
@@ -141,7 +143,7 @@ impl Client {
 
     fn open(home: Home, patience: Duration, greet: Greet) -> Result<Self, ClientError> {
         let (link, greeting) = persist(&home, patience, |_| greet(&home))?;
-        Ok(Self { home, greet, link: Some(link), welcome: greeting? })
+        Ok(Self { home, greet, link: Some(link), sendings: 0, welcome: greeting? })
     }
 
     /// Sends a request, again and again if need be, until its whole answer has come.
@@ -149,7 +151,8 @@ impl Client {
         let encoded =
             frame::encode(request).map_err(|error| ClientError::Unreachable { home: self.home.clone(), error })?;
         pawl_model::bounds::check("the size of the request in bytes", encoded.len(), frame::REQUEST)?;
-        let (home, greet, kept) = (&self.home, self.greet, &mut self.link);
+        let (home, greet, kept, sendings) = (&self.home, self.greet, &mut self.link, &mut self.sendings);
+        *sendings = 0;
         let may_last = matches!(request, Request::Read(Query::Await { .. }));
         let (entries, reply) = persist(home, PATIENCE, |failing_since| {
             let mut link = match kept.take() {
@@ -163,6 +166,7 @@ impl Client {
             if may_last {
                 *failing_since = None;
             }
+            *sendings += 1;
             link.get_mut().write_all(&encoded).and_then(|()| link.get_mut().flush())?;
             let mut entries = Vec::new();
             loop {
@@ -185,7 +189,13 @@ impl Client {
     pub fn change(&mut self, command: Command) -> Result<Reply, ClientError> {
         let random =
             pawl_host::random().map_err(|error| ClientError::Unreachable { home: self.home.clone(), error })?;
-        Ok(self.exchange(&Request::Change(Token((random >> 64) as u64, random as u64), command))?.1)
+        let token = Token((random >> 64) as u64, random as u64);
+        let (_, reply) = self.exchange(&Request::Change(token, command))?;
+        // This only spares the server some memory.
+        if let Some(link) = self.link.as_mut().filter(|_| self.sendings == 1) {
+            let _ = frame::write(link.get_mut(), &Request::Heard(token));
+        }
+        Ok(reply)
     }
 
     pub fn read(&mut self, query: Query) -> Result<Reply, ClientError> {

@@ -13,12 +13,16 @@ pub const REQUEST: usize = 32 << 20;
 /// From a daemon, which is trusted.
 pub const ANY: usize = u32::MAX as usize;
 
+/// Room for the most arguments or job ids that the stated limits allow.
+const MOST_VALUES: u64 = 3 << 20;
+
 fn invalid(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, error)
 }
 
 pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
-    let mut frame = vec![0; 4];
+    let mut frame = Vec::with_capacity(512);
+    frame.extend([0; 4]);
     rmp_serde::encode::write_named(&mut frame, message).map_err(invalid)?;
     let length = u32::try_from(frame.len() - 4).map_err(invalid)?;
     frame[..4].copy_from_slice(&length.to_be_bytes());
@@ -33,13 +37,22 @@ fn checked_length(header: [u8; 4], limit: usize) -> io::Result<u64> {
     Ok(length.into())
 }
 
-fn decode<T: DeserializeOwned>(body: &[u8], length: u64) -> io::Result<T> {
-    if (body.len() as u64) < length {
-        return Err(io::ErrorKind::UnexpectedEof.into());
-    }
+pub fn decode<T: DeserializeOwned>(body: &[u8]) -> io::Result<T> {
     let mut decoder = rmp_serde::Deserializer::from_read_ref(body);
     decoder.set_max_depth(64);
     T::deserialize(&mut decoder).map_err(invalid)
+}
+
+/// For a large frame from a user. A value of one byte can take dozens in memory, so they are counted first.
+pub fn decode_warily<T: DeserializeOwned>(body: &[u8]) -> io::Result<T> {
+    let mut decoder = rmp_serde::Deserializer::from_read_ref(body);
+    decoder.set_max_depth(64);
+    crate::tally::count(&mut decoder, MOST_VALUES).map_err(invalid)?;
+    decode(body)
+}
+
+fn whole(body: Vec<u8>, length: u64) -> io::Result<Vec<u8>> {
+    if (body.len() as u64) < length { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(body) }
 }
 
 /// Memory grows only as bytes arrive, so a length alone claims none.
@@ -58,7 +71,7 @@ pub fn read<T: DeserializeOwned>(stream: &mut impl Read, limit: usize) -> io::Re
     let length = checked_length(header, limit)?;
     let mut body = buffer(length);
     stream.take(length).read_to_end(&mut body)?;
-    decode(&body, length)
+    decode(&whole(body, length)?)
 }
 
 /// Every whole frame in some bytes; a torn last one is left out.
@@ -73,15 +86,30 @@ pub async fn send<T: Serialize>(stream: &mut (impl tokio::io::AsyncWrite + Unpin
 }
 
 #[cfg(feature = "tokio")]
+pub async fn receive_length(stream: &mut (impl tokio::io::AsyncRead + Unpin), limit: usize) -> io::Result<u64> {
+    checked_length(tokio::io::AsyncReadExt::read_u32(stream).await?.to_be_bytes(), limit)
+}
+
+#[cfg(feature = "tokio")]
+pub async fn receive_body(stream: &mut (impl tokio::io::AsyncRead + Unpin), length: u64) -> io::Result<Vec<u8>> {
+    use tokio::io::AsyncReadExt;
+    let mut body = buffer(length);
+    stream.take(length).read_to_end(&mut body).await?;
+    whole(body, length)
+}
+
+#[cfg(feature = "tokio")]
+pub async fn receive_bytes(stream: &mut (impl tokio::io::AsyncRead + Unpin), limit: usize) -> io::Result<Vec<u8>> {
+    let length = receive_length(stream, limit).await?;
+    receive_body(stream, length).await
+}
+
+#[cfg(feature = "tokio")]
 pub async fn receive<T: DeserializeOwned>(
     stream: &mut (impl tokio::io::AsyncRead + Unpin),
     limit: usize,
 ) -> io::Result<T> {
-    use tokio::io::AsyncReadExt;
-    let length = checked_length(stream.read_u32().await?.to_be_bytes(), limit)?;
-    let mut body = buffer(length);
-    stream.take(length).read_to_end(&mut body).await?;
-    decode(&body, length)
+    decode(&receive_bytes(stream, limit).await?)
 }
 
 /// Fails once nothing at all has come for so long, however slowly a large frame comes.
@@ -95,7 +123,7 @@ pub async fn receive_within<T: DeserializeOwned>(
     let length = checked_length(tokio::time::timeout(silence, stream.read_u32()).await??.to_be_bytes(), limit)?;
     let (mut body, mut rest) = (buffer(length), stream.take(length));
     while rest.limit() > 0 && tokio::time::timeout(silence, rest.read_buf(&mut body)).await?? > 0 {}
-    decode(&body, length)
+    decode(&whole(body, length)?)
 }
 
 /// Sends frames in order from a task of its own, until the returned queue is dropped or the peer is gone.

@@ -6,8 +6,7 @@ use pawl_model::peer::Key;
 use pawl_model::run::RunId;
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, PKCS_ED25519, PublicKeyData};
 use ring::hmac;
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
@@ -32,17 +31,14 @@ impl SecretKey {
 
     /// The key in a file, which is made if it is missing and refused if others could read it.
     pub fn kept_in(path: &Path) -> io::Result<Self> {
-        match path.metadata() {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                pawl_host::home::replace_file(path, Self::fresh()?.der(), 0o600)?
-            }
-            Ok(found) if found.mode() & 0o077 != 0 => {
-                return Err(io::Error::other("other accounts may read it; mend that with chmod 600"));
-            }
-            Err(error) => return Err(error),
-            Ok(_) => {}
+        match pawl_host::home::read_secret(path)? {
+            Some(der) => Self::from_der(&der),
+            None => Self::fresh().and_then(|key| pawl_host::home::replace_file(path, key.der(), 0o600).map(|()| key)),
         }
-        KeyPair::try_from(std::fs::read(path)?).map(Self).map_err(io::Error::other)
+    }
+
+    pub fn from_der(der: &[u8]) -> io::Result<Self> {
+        KeyPair::try_from(der).map(Self).map_err(io::Error::other)
     }
 
     pub fn der(&self) -> &[u8] {
@@ -78,6 +74,11 @@ impl SecretKey {
             ])
         };
         Ok(make().map_err(io::Error::other)?.iter().map(|certificate| certificate.der().to_vec().into()).collect())
+    }
+
+    /// With this, the agent beside a server joins. Whoever can read the database can make it.
+    pub fn token_for_heads(&self) -> String {
+        sign(self.der(), b"head").to_string()
     }
 
     /// The secret of one attempt, which needs no storing.

@@ -8,13 +8,14 @@ pub mod keys;
 pub mod munge;
 #[cfg(feature = "tokio")]
 pub mod net;
+mod tally;
 pub mod tls;
 pub mod x11;
 
 pub use client::{Client, ClientError, call_agent};
 
 use pawl_model::access::{Identity, Rank};
-use pawl_model::fault::Fault;
+use pawl_model::fault::{Cause, Fault};
 use pawl_model::{Dialect, Name, Time};
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +51,20 @@ impl Hello {
     pub fn new(role: Role) -> Self {
         Self { version: VERSION, role }
     }
+
+    /// The role in a first frame. The version is judged first, since the role of another may not be readable.
+    pub fn read(body: &[u8], reader: &str) -> std::io::Result<Result<Role, Fault>> {
+        #[derive(Deserialize)]
+        struct Stamp {
+            version: u32,
+        }
+        let Stamp { version } = frame::decode(body)?;
+        if version != VERSION {
+            let hint = format!("{reader} speaks wire format {VERSION}, not {version}: upgrade {reader} first");
+            return Ok(Err(Fault::new(Cause::System, hint)));
+        }
+        frame::decode(body).map(|Self { role, .. }| Ok(role))
+    }
 }
 
 /// The answer to a command's or an agent's `Hello`.
@@ -59,6 +74,10 @@ pub type Greeting = Result<Welcome, Fault>;
 pub struct Welcome {
     pub version: u32,
     pub server: Name,
+    /// The host that the server runs on. Unless servers share a database, the cluster has that name too.
+    pub head: Name,
+    /// It rises each time that a server takes the lead.
+    pub epoch: u64,
     /// Other names and addresses of the server's host.
     pub aliases: Vec<String>,
     pub dialect: Dialect,
@@ -68,6 +87,7 @@ pub struct Welcome {
     pub rank: Rank,
     /// The server's clock.
     pub now: Time,
+    pub time_zone: Option<String>,
     pub default_qsub_arguments: String,
     pub default_qdel_arguments: String,
 }

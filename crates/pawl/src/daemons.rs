@@ -127,6 +127,10 @@ pub fn shut_down(home: &Home) -> anyhow::Result<()> {
     if !layout.servers.is_empty() {
         return layout.nodes.iter().try_for_each(|node| leave(home, &node.name));
     }
+    if layout.is_shared {
+        // The cluster goes on under the other heads.
+        return leave(home, &layout.name).and_then(|()| stop(&home.lock()));
+    }
     let busy: Vec<&NodePlan> = layout.nodes.iter().filter(|node| has_runs(&home.node(&node.name))).collect();
     if !is_running(&home.lock()) {
         stop_agents(home)?;

@@ -7,7 +7,7 @@ use pawl_model::resource::{Catalog, Resources};
 use pawl_model::{Dialect, id};
 use serde::{Deserialize, Serialize};
 use std::io::ErrorKind;
-use std::net::{Ipv6Addr, SocketAddr};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
 
 const FORMAT: u32 = 1;
@@ -23,6 +23,8 @@ pub struct Layout {
     pub servers: Vec<String>,
     /// Where the server listens or, on a host that has joined, the agent.
     pub listen: Option<SocketAddr>,
+    /// Other heads may share the database, so the one agent reaches whichever leads over the network.
+    pub is_shared: bool,
     /// The `mom_priv/config` that `pbs_mom` found.
     pub old_config: Option<PathBuf>,
 }
@@ -38,7 +40,16 @@ pub struct NodePlan {
 
 impl Layout {
     pub fn new(name: String, dialect: Dialect) -> Self {
-        Self { format: FORMAT, name, dialect, nodes: Vec::new(), servers: Vec::new(), listen: None, old_config: None }
+        Self {
+            format: FORMAT,
+            name,
+            dialect,
+            nodes: Vec::new(),
+            servers: Vec::new(),
+            listen: None,
+            is_shared: false,
+            old_config: None,
+        }
     }
 
     /// The home's own agent comes first. A networked head has one even if it runs no jobs.
@@ -49,7 +60,11 @@ impl Layout {
             declared,
             neighbours: self.neighbours(name),
             runs_jobs,
-            servers: self.servers.clone(),
+            servers: self
+                .listen
+                .filter(|_| self.is_shared)
+                .map_or(self.servers.clone(), |own| vec![from_here(own).to_string()]),
+            is_head: self.servers.is_empty(),
             listen: match self.listen {
                 Some(server) if self.servers.is_empty() => {
                     (name == self.name).then(|| (server.ip(), server.port() + 1).into())
@@ -62,6 +77,16 @@ impl Layout {
             self.servers.is_empty() && self.listen.is_some() && !self.nodes.iter().any(|node| node.name == self.name);
         let own = needs_own.then(|| agent(&self.name, None, false));
         own.into_iter().chain(self.nodes.iter().map(|node| agent(&node.name, node.size.clone(), true))).collect()
+    }
+
+    pub fn require_one_agent_if_shared(&self) -> anyhow::Result<()> {
+        let Some(other) = self.nodes.iter().find(|node| self.is_shared && node.name != self.name) else {
+            return Ok(());
+        };
+        anyhow::bail!(
+            "a head that shares its database is at most one node, of its own name, so it cannot be {}",
+            other.name
+        )
     }
 
     /// The agents of one home share out the machine in their order. One of no stated size claims all its CPUs.
@@ -91,6 +116,10 @@ impl Layout {
         let written = replace_file(&home.layout(), &serde_json::to_vec_pretty(self)?, 0o644);
         written.with_context(|| format!("cannot write {}", home.layout().display()))
     }
+}
+
+fn from_here(listening: SocketAddr) -> SocketAddr {
+    if listening.ip().is_unspecified() { (Ipv4Addr::LOCALHOST, listening.port()).into() } else { listening }
 }
 
 pub fn every_address(port: u16) -> SocketAddr {

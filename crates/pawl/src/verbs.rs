@@ -10,6 +10,7 @@ mod run;
 mod shell;
 mod simulate;
 pub mod up;
+mod upkeep;
 mod why;
 
 use crate::call::{Body, Command};
@@ -67,6 +68,12 @@ enum Verb {
     Hosts(hosts::Hosts),
     /// Check this host and its way to the server, and say how to mend each fault
     Doctor(doctor::Options),
+    /// Write one state of the cluster to a file, while it runs or not
+    Backup(upkeep::Backup),
+    /// Put a backup in place of the database; no job number is used again
+    Restore(upkeep::Restore),
+    /// Say where the cluster is kept, or move it between SQLite and PostgreSQL
+    Database(upkeep::Database),
     #[command(hide = true)]
     Server(Place),
     #[command(hide = true)]
@@ -128,9 +135,18 @@ pub fn run() -> anyhow::Result<i32> {
         Verb::Hosts(options) => hosts::hosts(options)?,
         Verb::Doctor(options) => return doctor::run(options),
         Verb::Server(place) => {
-            let Layout { name, dialect, listen, .. } = layout_of(&place.home()?)?;
-            pawl_server::run(place.home()?, name.into(), dialect, listen)?;
+            let Layout { name, dialect, listen, is_shared, .. } = layout_of(&place.home()?)?;
+            pawl_server::run(pawl_server::Settings {
+                home: place.home()?,
+                name: name.into(),
+                dialect,
+                listen,
+                is_shared,
+            })?;
         }
+        Verb::Backup(options) => upkeep::back_up(options)?,
+        Verb::Restore(options) => upkeep::restore(options)?,
+        Verb::Database(options) => upkeep::database(options)?,
         Verb::Agent { place, name } => {
             let home = place.home()?;
             let settings = layout_of(&home)?.agents(&home).into_iter().find(|agent| *agent.name == *name);

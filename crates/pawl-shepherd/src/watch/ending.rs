@@ -133,16 +133,29 @@ impl Watch {
             wants_rerun,
             age: 0,
         };
-        let mut stored = self.record.append(&Entry::Ended(ending.clone(), pawl_host::now()));
+        let (entry, report) =
+            (Entry::Ended(ending.clone(), pawl_host::now()), Report::Ended(self.spec.launch.run, ending));
+        let mut is_stored = self.record.append(&entry).is_ok();
         // Hooks that run as the owner may have left processes there.
+        self.spec.cgroup().filter(|_| !self.spec.hooks.is_empty()).inspect(|cgroup| cgroup.kill_all());
+        self.tell_any_agent(&report);
         self.spec.cgroup().inspect(|cgroup| cgroup.demolish());
+        // While the disk is full, only this process knows for certain how the job ended.
+        while !is_stored && !self.record.is_forgotten() {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            is_stored = self.record.append(&entry).is_ok();
+            self.tell_any_agent(&report);
+        }
+        if self.agent.is_none() && !self.record.is_forgotten() {
+            crate::record::sync(&self.spec.record)?;
+        }
+        Ok(())
+    }
+
+    fn tell_any_agent(&mut self, report: &Report) {
         if self.agent.is_none() && self.listener.set_nonblocking(true).is_ok() {
             self.accept_agent();
         }
-        self.tell(&Report::Ended(self.spec.launch.run, ending));
-        if self.agent.is_none() {
-            stored = stored.and_then(|()| self.record.sync());
-        }
-        Ok(stored?)
+        self.tell(report);
     }
 }

@@ -19,7 +19,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use tokio::io::BufReader;
+use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::sync::{mpsc::UnboundedSender, watch};
 use tokio::task::JoinSet;
 
@@ -149,8 +149,8 @@ impl Agent {
     }
 }
 
-/// One user's connection.
-pub struct User(BufReader<tokio::net::UnixStream>, Arc<Payload>);
+/// One user's connection, with the token of its last request.
+pub struct User(BufReader<tokio::net::UnixStream>, Arc<Payload>, Option<Token>);
 
 impl User {
     pub async fn connect(home: &Home, number: usize) -> anyhow::Result<Self> {
@@ -170,7 +170,7 @@ impl User {
             script: Some(b"#!/bin/sh\ncd $PBS_O_WORKDIR\n./simulate --steps 1000\n".to_vec().into()),
             arguments: Vec::new(),
         };
-        Ok(Self(stream, Arc::new(Payload { program, variables, submit_arguments: "job.sh".into() })))
+        Ok(Self(stream, Arc::new(Payload { program, variables, submit_arguments: "job.sh".into() }), None))
     }
 
     /// `words` are `ATTRIBUTE=VALUE`, or `-RESOURCE=VALUE`, or `array=INDICES`.
@@ -184,11 +184,16 @@ impl User {
                 None => submission.edits.push(Edit::set(name, value)),
             }
         }
-        frame::send(
-            &mut self.0,
-            &Request::Change(Token(fastrand::u64(..), fastrand::u64(..)), Command::Submit(Box::new(submission))),
-        )
-        .await?;
+        let token = Token(fastrand::u64(..), fastrand::u64(..));
+        let requests = self
+            .2
+            .replace(token)
+            .map(Request::Heard)
+            .into_iter()
+            .chain([Request::Change(token, Command::Submit(Box::new(submission)))]);
+        self.0
+            .write_all(&requests.map(|request| frame::encode(&request)).collect::<std::io::Result<Vec<_>>>()?.concat())
+            .await?;
         match frame::receive(&mut self.0, frame::ANY).await? {
             Reply::Submitted { id, .. } => Ok(id.number),
             other => bail!("{words}: {other:?}"),

@@ -55,7 +55,7 @@ pub fn options(home: &Home, arguments: &Arguments, port: Option<u16>) -> anyhow:
 
 fn start(arguments: &Arguments, afresh: bool) -> anyhow::Result<i32> {
     let home = Home(std::path::absolute(arguments.value("d").map_or_else(|| Home::own().0, Into::into))?);
-    if afresh && home.database().exists() {
+    if afresh && (home.database().exists() || home.witness().exists()) {
         set_database_aside(&home, arguments.has("f"))?;
     }
     up::run(&home, &options(&home, arguments, port(arguments, "p", "PBS_BATCH_SERVICE_PORT")?)?)
@@ -80,14 +80,8 @@ fn set_database_aside(home: &Home, is_forced: bool) -> anyhow::Result<()> {
         ensure!(answer.trim().to_lowercase().starts_with('y'), "nothing was changed");
     }
     daemons::stop_agents(home)?;
-    let (old, aside) = (home.private(), home.0.join(format!("server_priv.{}", pawl_host::now())));
-    pawl_host::home::make_folder(&aside, 0o700)?;
-    // The authority goes too: job numbers start again, and the secrets made of them must not.
-    for name in
-        ["pawl.db", "pawl.db-wal", "pawl.db-shm", "authority.key"].into_iter().filter(|name| old.join(name).exists())
-    {
-        std::fs::rename(old.join(name), aside.join(name))?;
+    if let Some(aside) = pawl_server::upkeep::begin_anew(home)? {
+        say(&format!("pbs_server: the old database is kept in {}", aside.display()));
     }
-    say(&format!("pbs_server: the old database is kept in {}", aside.display()));
     Ok(())
 }

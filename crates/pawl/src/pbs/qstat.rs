@@ -175,13 +175,15 @@ fn show_jobs(call: &mut Call, mut report: Option<Report>) -> Outcome {
     };
     let ended =
         if arguments.has_any(&["history", "H"]) { Ended::Kept } else { dialect.pick(Ended::Hidden, Ended::Recent) };
-    if arguments.given.is_empty() && targets.is_empty() {
+    let zone = &call.client.welcome.time_zone;
+    let details = arguments.given.len() == 1 && arguments.has("f") && zone.is_some() && *zone == pawl_host::time_zone();
+    if (arguments.given.is_empty() || details) && targets.is_empty() {
         let mut rows = call
             .client
-            .rows(JobQuery { ended, as_rows: Some(dialect), ..JobQuery::default() })
+            .rows(JobQuery { ended, details, as_rows: Some(dialect), ..JobQuery::default() })
             .map_err(|error| call.failure("", error))?;
         rows.sort_by_key(|(turn, _)| *turn);
-        let header = (!rows.is_empty()).then(|| layout.header(&call.audience, ""));
+        let header = (!rows.is_empty() && !details).then(|| layout.header(&call.audience, ""));
         return header.iter().chain(rows.iter().map(|(_, row)| row)).try_for_each(|text| call.console.print(text));
     }
     let entries = call.jobs(JobQuery {

@@ -67,7 +67,7 @@ fn admit(admission: Admission) -> anyhow::Result<()> {
 
 /// The two arguments of `pawl join`. The server is given only the digest of the secret.
 pub fn invite(client: &mut Client, roles: Roles, seconds: u64, is_reusable: bool) -> anyhow::Result<(String, String)> {
-    let Membership { authority, addresses, port, .. } = membership(client)?;
+    let Membership { authority, addresses, port, heads, .. } = membership(client)?;
     let port = port.context("the server is not networked; start it with `pawl up --listen`")?;
     let secret = format!("{:032x}", pawl_host::random()?);
     client.change(Command::Admit(Admission::Invite {
@@ -77,12 +77,16 @@ pub fn invite(client: &mut Client, roles: Roles, seconds: u64, is_reusable: bool
         is_reusable,
     }))?;
     // Each way is tried, since the head's name may not resolve on a node, or only to the node itself.
-    let (name, is_usual) = (&client.welcome.server, port == SERVER_PORT);
+    let (name, is_usual) = (&client.welcome.head, port == SERVER_PORT);
     let named = if is_usual { name.to_string() } else { format!("{name}:{port}") };
     let numbered = addresses
         .iter()
         .map(|address| if is_usual { address.to_string() } else { SocketAddr::new(*address, port).to_string() });
-    Ok(([named].into_iter().chain(numbered).collect::<Vec<_>>().join(","), format!("{authority}.{secret}")))
+    let others = heads.into_iter().filter(|head| head.name != *name).flat_map(|head| head.addresses);
+    Ok((
+        [named].into_iter().chain(numbered).chain(others).collect::<Vec<_>>().join(","),
+        format!("{authority}.{secret}"),
+    ))
 }
 
 pub fn join_line((servers, token): &(String, String)) -> String {
@@ -118,7 +122,7 @@ pub fn hosts(options: Hosts) -> anyhow::Result<()> {
     let Membership { peers, applicants, .. } = membership(&mut Client::connect(Home::in_use())?)?;
     let joined = peers.into_iter().map(|peer| {
         let (roles, state) = (
-            if peer.is_local { "head".into() } else { peer.roles.to_string() },
+            if peer.is_local || peer.is_head { "head".into() } else { peer.roles.to_string() },
             if peer.is_connected { "connected" } else { "away" },
         );
         (peer.name, roles, state, peer.contact.key, peer.contact.addresses.first().copied())

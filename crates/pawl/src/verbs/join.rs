@@ -67,7 +67,7 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<i32> {
     layout.old_config = options.old_config.or(saved.and_then(|saved| saved.old_config));
 
     let (settings, has_token) = (layout.agents(home).remove(0), token.is_some());
-    let joined = match pawl_agent::join(&settings, token) {
+    let joined = match pawl_agent::join(&settings, token, Vec::new()) {
         Err(error) if has_token => {
             return Err(error.context("cannot join; `pawl doctor --server HEAD` looks for the cause"));
         }

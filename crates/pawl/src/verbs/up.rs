@@ -1,6 +1,6 @@
 //! `pawl up`.
 
-use super::{hosts, install, node_plan};
+use super::{hosts, install, node_plan, upkeep};
 use crate::console::{advise, reason, say};
 use crate::daemons::{self, is_running};
 use crate::layout::{self, Layout, NodePlan};
@@ -11,9 +11,11 @@ use nix::unistd::{Pid, getpgrp, tcgetpgrp};
 use pawl_host::home::{Home, make_folder};
 use pawl_model::Dialect;
 use pawl_model::attribute::Object;
+use pawl_model::fault::Fault;
 use pawl_model::peer::Roles;
 use pawl_model::request::{Command as Change, Query, Reply, Verb};
 use pawl_model::settings::Edit;
+use pawl_server::database;
 use pawl_wire::Client;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -43,6 +45,9 @@ pub struct Options {
     /// Let other hosts join, and print the line with which they do. The head's agent takes the next port
     #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = layout::address, num_args = 0..=1, default_missing_value = "15001")]
     pub listen: Option<SocketAddr>,
+    /// Keep the cluster in this PostgreSQL database, which heads that --listen can share; `-` reads it from standard input
+    #[arg(long, value_name = "ADDRESS")]
+    pub database: Option<String>,
     /// Do not make this machine a node
     #[arg(long, conflicts_with = "nodes")]
     pub no_jobs: bool,
@@ -108,6 +113,11 @@ pub fn run_with(
     result
 }
 
+/// Starts what is missing of a home's daemons.
+pub fn revive(home: &Home) -> anyhow::Result<()> {
+    bring_up(home, &Options::default(), &mut Started::default())
+}
+
 /// Makes the home if it is new, and keeps other commands from starting or stopping its daemons.
 pub fn prepare(home: &Home) -> anyhow::Result<std::fs::File> {
     ensure!(
@@ -132,19 +142,31 @@ fn link(path: &Path, to_agent: &str) -> std::io::Result<()> {
 fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Result<()> {
     let _turn = prepare(home)?;
     let saved = Layout::read(home)?;
-    let layout = plan(home, saved.clone(), options)?;
+    let mut layout = plan(home, saved.clone(), options)?;
+    if layout.servers.is_empty() {
+        let own = database::place(home)?;
+        let chosen =
+            options.database.as_ref().map(|text| database::named(home, &upkeep::read_address(text)?)).transpose()?;
+        layout.is_shared = layout.listen.is_some() && chosen.as_ref().unwrap_or(&own).is_postgres();
+        layout.require_one_agent_if_shared()?;
+        if let Some(chosen) = chosen.filter(|chosen| *chosen != own) {
+            ensure!(!is_running(&home.lock()), "the server is using {own}; `pawl database` moves the cluster");
+            pawl_server::upkeep::point_at(home, &chosen)?;
+        }
+    }
     if saved.as_ref() != Some(&layout) {
         layout.write(home)?;
     }
     install::install(home)?;
-    let mut client = layout
-        .servers
-        .is_empty()
-        .then(|| bring_up_server(home, saved.as_ref(), &layout, options, started))
-        .transpose()?;
-    let (agents, former) = (layout.agents(home), saved.map(|saved| saved.agents(home)).unwrap_or_default());
+    let has_own_socket = layout.servers.is_empty() && !layout.is_shared;
+    if layout.servers.is_empty() {
+        bring_up_server(home, saved.as_ref(), &layout, started)?;
+    }
+    let configure = || configure(home, saved.as_ref(), options);
+    let client = has_own_socket.then(configure).transpose()?;
+    let (agents, former) = (layout.agents(home), saved.as_ref().map(|saved| saved.agents(home)).unwrap_or_default());
     let own = agents.iter().find(|agent| *agent.name == *layout.name).or(agents.first());
-    for path in [home.agent_link()].into_iter().chain(client.is_none().then(|| home.socket())) {
+    for path in [home.agent_link()].into_iter().chain((!has_own_socket).then(|| home.socket())) {
         own.map_or(Ok(()), |own| link(&path, &own.name))?;
     }
     let dropped = former.iter().filter(|old| !agents.iter().any(|agent| agent.name == old.name));
@@ -159,28 +181,46 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
         } else {
             continue;
         }
+        if layout.is_shared {
+            enrol_head(home, agent)?;
+        }
         daemons::start_agent(home, &agent.name)?.await_ready()?;
     }
+    let mut client = if layout.is_shared { Some(configure()?) } else { client };
     client.iter_mut().try_for_each(|client| await_agents(client, &layout))
 }
 
-fn bring_up_server(
-    home: &Home,
-    saved: Option<&Layout>,
-    layout: &Layout,
-    options: &Options,
-    started: &mut Started,
-) -> anyhow::Result<Client> {
+/// Whichever server leads takes this head's agent in. The last may have only just died.
+fn enrol_head(home: &Home, agent: &pawl_agent::Settings) -> anyhow::Result<()> {
+    let deadline = Instant::now() + AGENT_PATIENCE;
+    loop {
+        let introduction = pawl_server::upkeep::introduction(home);
+        match introduction.and_then(|(token, heads)| pawl_agent::join(agent, Some(token), heads)) {
+            Err(error) if Instant::now() < deadline && !error.is::<Fault>() => {
+                std::thread::sleep(Duration::from_millis(200))
+            }
+            joined => return joined.map(drop).context("this head's agent cannot join"),
+        }
+    }
+}
+
+fn bring_up_server(home: &Home, saved: Option<&Layout>, layout: &Layout, started: &mut Started) -> anyhow::Result<()> {
     let was_running = is_running(&home.lock());
-    if saved.is_some_and(|saved| saved.listen != layout.listen) {
+    if saved.is_some_and(|saved| (saved.listen, saved.is_shared) != (layout.listen, layout.is_shared)) {
         daemons::stop(&home.lock())?;
     }
     if !is_running(&home.lock()) {
         // A port that cannot be had must not keep the next start from working.
-        daemons::start_server(home)
-            .inspect_err(|_| drop(saved.unwrap_or(&Layout { listen: None, ..layout.clone() }).write(home)))?;
+        daemons::start_server(home).inspect_err(|_| {
+            drop(saved.unwrap_or(&Layout { listen: None, is_shared: false, ..layout.clone() }).write(home))
+        })?;
         started.server = !was_running;
     }
+    Ok(())
+}
+
+/// Applies the options that the server keeps.
+fn configure(home: &Home, saved: Option<&Layout>, options: &Options) -> anyhow::Result<Client> {
     let mut client = Client::connect_here(home.clone())?;
     if let Some(dialect) = options.dialect.filter(|dialect| *dialect != client.welcome.dialect) {
         let edits = vec![Edit::set("dialect", dialect.name())];
@@ -203,6 +243,7 @@ fn plan(home: &Home, saved: Option<Layout>, options: &Options) -> anyhow::Result
             && options.name.is_none()
             && options.dialect.is_none()
             && options.listen.is_none()
+            && options.database.is_none()
             && !options.no_jobs;
         ensure!(
             is_plain,

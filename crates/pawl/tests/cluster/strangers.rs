@@ -40,7 +40,8 @@ impl Network {
     }
 
     fn authority(&self) -> SecretKey {
-        SecretKey::kept_in(&self.site.home.authority_key()).unwrap()
+        let store = pawl_store::Store::open_to_read(&pawl_store::Place::File(self.site.home.database())).unwrap();
+        SecretKey::from_der(&store.note::<serde_bytes::ByteBuf>(pawl_store::Note::Authority).unwrap().unwrap()).unwrap()
     }
 }
 

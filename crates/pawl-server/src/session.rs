@@ -1,50 +1,28 @@
 //! The requests of one command.
 
-use crate::engine::Message;
-use crate::{Shared, listing, queries};
-use anyhow::Context;
+use crate::shared::Shared;
+use crate::{listing, queries};
 use pawl_host::account::Account;
-use pawl_model::Name;
-use pawl_model::access::{Caller, Rank};
+use pawl_host::turns::Turn;
+use pawl_model::access::Caller;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::peer::Key;
-use pawl_model::request::{Command, Query, Reply, Request, Submission, Token};
-use pawl_wire::{Greeting, Welcome, frame};
-use std::sync::Arc;
+use pawl_model::request::{Command, Query, Reply, Request, Submission};
+use pawl_wire::{frame, net};
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 
-pub type Stream = BufReader<pawl_wire::net::Stream>;
+pub type Stream = BufReader<net::Stream>;
 
-impl Shared {
-    pub async fn ask_engine<T>(&self, message: impl FnOnce(oneshot::Sender<T>) -> Message) -> anyhow::Result<T> {
-        let (asker, reply) = oneshot::channel();
-        self.engine.send(message(asker)).ok().context("the engine has stopped")?;
-        Ok(reply.await?)
-    }
-
-    pub async fn obey(&self, caller: Caller, token: Token, command: Command) -> anyhow::Result<Reply> {
-        self.ask_engine(|asker| Message::Command(caller, token, command, asker)).await
-    }
-
-    pub fn welcome(&self, user: Name, host: Name, rank: Rank) -> Greeting {
-        let server = self.snapshots.borrow().server.clone();
-        let setting = |name| server.settings.text(name).unwrap_or_default().to_owned();
-        Ok(Welcome {
-            version: pawl_wire::VERSION,
-            server: server.name.clone(),
-            aliases: self.aliases.clone(),
-            dialect: server.dialect(),
-            user,
-            host,
-            rank,
-            now: pawl_host::now(),
-            default_qsub_arguments: setting("default_qsub_arguments"),
-            default_qdel_arguments: setting("default_qdel_arguments"),
-        })
-    }
-}
+/// For a command to send the rest of a request, or to take a frame of the answer.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+/// Between two turns of the engine.
+const MOST_HEARD: usize = 4096;
+const LARGE: u64 = 64 << 10;
+/// How a change begins on the wire. It only chooses which of a user's lines a request waits in.
+const CHANGE: &[u8] = b"\x81\xa6Change";
 
 pub struct Session {
     pub stream: Stream,
@@ -63,20 +41,43 @@ impl Session {
         let rank = shared.snapshots.borrow().rank(&self.caller);
         frame::send(&mut self.stream, &shared.welcome(who.user.clone(), who.host.clone(), rank)).await?;
         loop {
-            let request: Request = frame::receive(&mut self.stream, frame::REQUEST).await?;
+            let (request, mut turns) = self.receive().await?;
+            // This may last for days, and costs nothing meanwhile.
+            turns.take_if(|_| matches!(request, Request::Read(Query::Await { .. })));
             let roles = self.voucher.map(|key| shared.snapshots.borrow().peer_with(key).map(|peer| peer.roles));
             anyhow::ensure!(
                 roles.is_none_or(|roles| roles == Some(self.caller.host_roles)),
                 "the host's roles have changed"
             );
+            if let Request::Heard(token) = request {
+                let mut heard = shared.heard.lock().unwrap_or_else(PoisonError::into_inner);
+                if heard.len() < MOST_HEARD {
+                    heard.push((who.user.clone(), token));
+                }
+                continue;
+            }
             let _answering =
                 if matches!(request, Request::Change(..)) { Some(shared.answering.read().await) } else { None };
             let reply = match self.caller_for(&request).await? {
                 Ok(caller) => self.answer(caller, request).await?,
                 Err(fault) => Err(fault),
             };
-            frame::send(&mut self.stream, &reply.unwrap_or_else(Reply::Refused)).await?;
+            net::in_time(PATIENCE, frame::send(&mut self.stream, &reply.unwrap_or_else(Reply::Refused))).await?;
         }
+    }
+
+    /// The next request, with the turns that it holds until it is answered.
+    async fn receive(&mut self) -> anyhow::Result<(Request, Option<(Turn, Option<Turn>)>)> {
+        let (turns, user) = (&self.shared.turns, &self.caller.identity.user);
+        let length = frame::receive_length(&mut self.stream, frame::REQUEST).await?;
+        let large = if length > LARGE { Some(turns.large_requests.take(user.clone()).await) } else { None };
+        let body = net::in_time(PATIENCE, frame::receive_body(&mut self.stream, length)).await?;
+        let turn = if body.starts_with(CHANGE) { &turns.changes } else { &turns.reads }.take(user.clone()).await;
+        let request = match large {
+            Some(_) => spawn_blocking(move || frame::decode_warily(&body)).await?,
+            None => frame::decode(&body),
+        };
+        Ok((request?, Some((turn, large))))
     }
 
     /// Groups are looked up only for the requests that make something with an owner.
@@ -97,6 +98,7 @@ impl Session {
             }
         }
         if let Some(name) = proxy {
+            let _turn = self.shared.turns.threads.take(caller.identity.user.clone()).await;
             caller.proxy =
                 spawn_blocking(move || Account::by_name(&name).and_then(|account| account.identity(&host)).ok())
                     .await?
@@ -110,6 +112,7 @@ impl Session {
         let query = match request {
             Request::Change(token, command) => return shared.judge_and_obey(caller, token, command).await,
             Request::Read(query) => query,
+            Request::Heard(_) => anyhow::bail!("this has no answer"),
         };
         if let Err(fault) = snapshot.permit(&caller) {
             return Ok(Err(fault));
@@ -123,7 +126,10 @@ impl Session {
                     _ = self.stream.fill_buf() => anyhow::bail!("the command stopped waiting"),
                 }
             }
-            query => Ok(spawn_blocking(move || queries::answer(&shared, &snapshot, &caller, query)).await?),
+            query => {
+                let _turn = shared.turns.threads.take(caller.identity.user.clone()).await;
+                Ok(spawn_blocking(move || queries::answer(&shared, &snapshot, &caller, query)).await?)
+            }
         }
     }
 }

@@ -1,0 +1,52 @@
+//! Look-ups in the user database for a daemon. Each is kept for a moment, so that a burst of commands makes few, and
+//! an account has one under way at a time, so that a name service that hangs on it takes only one thread.
+
+use crate::account::{Account, FRESH};
+use crate::turns::Turns;
+use pawl_model::Name;
+use pawl_model::access::Identity;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+#[derive(Default)]
+pub struct Lookups {
+    bare: Recent<Account>,
+    whole: Recent<Arc<Identity>>,
+}
+
+struct Recent<T> {
+    /// With when each was found.
+    known: Mutex<HashMap<u32, (Instant, T)>>,
+    turns: Turns<u32>,
+}
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self { known: Mutex::default(), turns: Turns::new(1) }
+    }
+}
+
+impl<T: Clone + Send + 'static> Recent<T> {
+    async fn get(&self, uid: u32, look_up: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> anyhow::Result<T> {
+        let (known, asked) = (|| self.known.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let _turn = self.turns.take(uid).await;
+        if let Some((_, found)) = known().get(&uid).filter(|(at, _)| asked.duration_since(*at) < FRESH) {
+            return Ok(found.clone());
+        }
+        let found = tokio::task::spawn_blocking(look_up).await??;
+        known().insert(uid, (Instant::now(), found.clone()));
+        Ok(found)
+    }
+}
+
+impl Lookups {
+    pub async fn by_uid(&self, uid: u32) -> anyhow::Result<Account> {
+        self.bare.get(uid, move || Account::by_uid(uid)).await
+    }
+
+    /// With its groups.
+    pub async fn identity(&self, account: Account, host: Name) -> anyhow::Result<Arc<Identity>> {
+        self.whole.get(account.uid.as_raw(), move || account.identity(&host).map(Arc::new)).await
+    }
+}

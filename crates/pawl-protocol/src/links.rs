@@ -1,0 +1,36 @@
+//! The server's side: which connection speaks for each node.
+
+use pawl_model::Name;
+use pawl_model::run::Report;
+use std::collections::HashMap;
+
+/// Connections are numbered as they are greeted, and an agent has one at a time. So once a later one has spoken,
+/// whatever still comes from an earlier one is out of date, even after the later one has closed.
+pub struct Links<L>(HashMap<Name, (u64, Option<L>)>);
+
+impl<L> Default for Links<L> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<L: Clone> Links<L> {
+    /// Whether the core should hear this report.
+    pub fn hears(&mut self, node: &Name, number: u64, link: &L, report: &Report) -> bool {
+        if matches!(report, Report::Present { .. }) && self.0.get(node).is_none_or(|(latest, _)| *latest < number) {
+            self.0.insert(node.clone(), (number, Some(link.clone())));
+        }
+        self.0.get(node).is_some_and(|(latest, link)| *latest == number && link.is_some())
+    }
+
+    /// Whether that leaves the node without a connection.
+    pub fn close(&mut self, node: &str, number: u64) -> bool {
+        self.0.get_mut(node).filter(|(latest, _)| *latest == number).and_then(|(_, link)| link.take()).is_some()
+    }
+
+    /// An order is bound to the connection that its node has when it is made. An agent that connects again is told
+    /// what it needs afresh, and must not get what was meant for its earlier self.
+    pub fn current(&self, node: &str) -> Option<L> {
+        self.0.get(node)?.1.clone()
+    }
+}

@@ -1,0 +1,108 @@
+//! Which database a home uses, and whether it is fit to serve from.
+
+use crate::witness::Witness;
+use anyhow::Context;
+use pawl_host::home::{Home, read_secret, replace_file, sync_folder_of};
+use pawl_store::{Note, Place, Store, StoreError};
+use pawl_wire::keys::SecretKey;
+
+/// No retry mends this; it takes a person.
+#[derive(Debug)]
+pub(crate) struct Unfit(pub String);
+
+impl std::fmt::Display for Unfit {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unfit {}
+
+pub(crate) fn is_lasting(error: &anyhow::Error) -> bool {
+    use StoreError::{Damaged, Foreign, Newer};
+    error
+        .chain()
+        .any(|cause| cause.is::<Unfit>() || matches!(cause.downcast_ref(), Some(Damaged(_) | Foreign | Newer(_))))
+}
+
+pub fn place(home: &Home) -> anyhow::Result<Place> {
+    let unreadable = || format!("cannot use {}", home.database_setting().display());
+    let Some(setting) = read_secret(&home.database_setting()).with_context(unreadable)? else {
+        return Ok(Place::File(home.database()));
+    };
+    let text = String::from_utf8(setting).with_context(unreadable)?;
+    named(home, text.trim_start_matches('\u{feff}')).with_context(unreadable)
+}
+
+/// `sqlite`, or the address of a PostgreSQL database.
+pub fn named(home: &Home, text: &str) -> anyhow::Result<Place> {
+    match text.trim() {
+        "sqlite" => Ok(Place::File(home.database())),
+        address if address.contains("://") || address.contains('=') => Ok(Place::Postgres(address.into())),
+        _ => anyhow::bail!("a database is `sqlite` or an address such as postgresql://pawl:PASSWORD@HOST/pawl"),
+    }
+}
+
+pub(crate) fn set(home: &Home, place: &Place) -> anyhow::Result<()> {
+    let path = home.database_setting();
+    let written = match place {
+        Place::Postgres(address) => replace_file(&path, format!("{address}\n").as_bytes(), 0o600),
+        Place::File(_) if path.exists() => std::fs::remove_file(&path).and_then(|()| sync_folder_of(&path)),
+        Place::File(_) => Ok(()),
+    };
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// None if it holds no cluster. Nothing is made or changed.
+pub(crate) fn look_into(place: &Place) -> Result<Option<Store>, StoreError> {
+    if matches!(place, Place::File(path) if !path.exists()) {
+        return Ok(None);
+    }
+    match Store::open_to_read(place) {
+        Err(StoreError::Empty) => Ok(None),
+        opened => opened.and_then(|store| Ok((store.next_number()? > 0).then_some(store))),
+    }
+}
+
+pub(crate) fn authority(store: &Store) -> anyhow::Result<Option<SecretKey>> {
+    let der: Option<serde_bytes::ByteBuf> = store.note(Note::Authority)?;
+    Ok(der.map(|der| SecretKey::from_der(&der)).transpose()?)
+}
+
+pub(crate) fn unusable(place: &Place) -> String {
+    format!("cannot use the database {place}")
+}
+
+/// Where the cluster has gone from this database. A move that was cut short and then undone names the database itself.
+pub(crate) fn moved_to(store: &Store, place: &Place) -> Result<Option<String>, StoreError> {
+    Ok(store.note::<String>(Note::Moved)?.filter(|other| *other != place.to_string()))
+}
+
+/// Opens a database to serve from, unless that would lose or repeat what this home has seen.
+pub(crate) fn open(place: &Place, witness: &Witness) -> anyhow::Result<Store> {
+    let check = || {
+        let found = look_into(place)?;
+        if let Some(store) = &found {
+            store.inspect()?;
+            require_current(store, place)?;
+        }
+        witness.confirm(found.as_ref())?;
+        anyhow::Ok(Store::open(place)?)
+    };
+    let advise = |error: anyhow::Error| match error.downcast_ref() {
+        Some(StoreError::Damaged(_)) => {
+            Unfit(format!("{error}. It is left as it is; `pawl restore` puts a backup in its place")).into()
+        }
+        _ => error,
+    };
+    check().map_err(advise).with_context(|| unusable(place))
+}
+
+pub(crate) fn require_current(store: &Store, place: &Place) -> anyhow::Result<()> {
+    if let Some(other) = moved_to(store, place)? {
+        Err(Unfit(format!("the cluster has moved from it to {other}; `pawl database` names or finishes the move")))?
+    } else if store.note::<i64>(Note::Taken)?.is_some() {
+        Err(Unfit("it is a backup, which would repeat job numbers; `pawl restore` puts one in place safely".into()))?
+    }
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! Putting a backup in place of the database, without repeating what has happened since it was taken.
+
+use crate::database::{self, look_into};
+use crate::witness::{STRIDE, Witness};
+use crate::{lead, occupy, upkeep};
+use anyhow::{Context, ensure};
+use pawl_host::home::Home;
+use pawl_host::log;
+use pawl_model::change::Change;
+use pawl_model::id::{JobId, JobRef};
+use pawl_model::job::{Holds, Job};
+use pawl_model::queue::Server;
+use pawl_model::value::Value;
+use pawl_model::{Dialect, Name, Time};
+use pawl_store::{Note, Place, Store};
+use std::collections::HashSet;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// More job numbers than a server hands out in a second.
+const FASTEST: u64 = 20_000;
+
+pub struct Restored {
+    pub name: Name,
+    pub dialect: Dialect,
+    pub taken: Time,
+    pub jobs: usize,
+    /// How many are held, since they have run after the backup. None if that is unknown, and scheduling is off.
+    pub held: Option<usize>,
+    pub next_number: u64,
+    /// Where the database that was replaced is kept.
+    pub aside: Option<PathBuf>,
+}
+
+/// What the accounting log says of the time since a backup.
+#[derive(Default)]
+struct Since {
+    started: HashSet<u64>,
+    ended: HashSet<JobId>,
+    last_number: u64,
+}
+
+impl Since {
+    fn read(home: &Home, taken: Time) -> std::io::Result<Self> {
+        let (mut since, first_day) = (Self::default(), log::file_name(log::local(taken - 86_400).date()));
+        for entry in std::fs::read_dir(home.accounting())? {
+            let entry = entry?;
+            if entry.file_name() >= *first_day {
+                for line in BufReader::new(std::fs::File::open(entry.path())?).split(b'\n') {
+                    since.note(&String::from_utf8_lossy(&line?), taken);
+                }
+            }
+        }
+        Ok(since)
+    }
+
+    fn note(&mut self, line: &str, taken: Time) {
+        let [_, kind, id, rest] = line.splitn(4, ';').collect::<Vec<_>>()[..] else { return };
+        let Some(id) = JobRef::parse(id).map(|job| job.id()) else { return };
+        let mut starts = rest.split(' ').filter_map(|pair| pair.strip_prefix("start=")?.parse::<Time>().ok());
+        self.last_number = self.last_number.max(id.number);
+        match kind {
+            "S" if starts.any(|start| start >= taken) => drop(self.started.insert(id.number)),
+            "E" | "A" => drop(self.ended.insert(id)),
+            _ => {}
+        }
+    }
+
+    fn has_run(&self, job: &Job) -> bool {
+        self.ended.contains(&job.id) || (job.running().is_none() && self.started.contains(&job.id.number))
+    }
+}
+
+/// The changes to the backup's live jobs, and how many there are in all and newly held.
+fn review(store: &Store, since: &Since) -> anyhow::Result<(Vec<Change>, usize, usize)> {
+    let (mut changes, mut jobs, mut held) = (Vec::new(), 0, 0);
+    store.each_job(|mut job| {
+        let has_run = since.has_run(&job);
+        jobs += 1;
+        if has_run {
+            held += 1;
+            job.holds = job.holds.with(Holds::SYSTEM);
+            job.settings.set("comment", Value::text("held by pawl restore, since it ran or ended after the backup"));
+            // Its next attempt must not be taken for the one that a node may still have.
+            job.attempts += u32::from(job.running().is_none() && job.array.is_none());
+        }
+        // A node that lacks this attempt may have finished and forgotten it, which is no reason to start it again.
+        let was_running = job.running_mut().map(|run| run.boot = Name::default()).is_some();
+        changes.extend((has_run || was_running).then(|| Change::Job(Arc::new(job))));
+    })?;
+    Ok((changes, jobs, held))
+}
+
+/// No server may be running. `place` replaces the home's setting, and `next_number` is for one who knows how far the numbers had got.
+pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Option<u64>) -> anyhow::Result<Restored> {
+    let unfit = || format!("cannot use the backup {}", file.display());
+    file.metadata().with_context(unfit)?;
+    let backup = Store::open_to_read(&Place::File(file.into())).with_context(unfit)?;
+    let taken: Time =
+        backup.note(Note::Taken).with_context(unfit)?.context("`pawl backup` did not make it").with_context(unfit)?;
+    let authority = database::authority(&backup).with_context(unfit)?.map(|key| key.public().to_string());
+    let (_lock, place, mut witness) =
+        (occupy(home)?, place.map_or_else(|| database::place(home), Ok)?, Witness::read(home)?);
+    ensure!(
+        witness.authority.is_none() || witness.authority == authority,
+        "it is a backup of another cluster than this home's"
+    );
+
+    // All is prepared in a copy, so that nothing is replaced by a backup that turns out to be damaged.
+    let draft_path = home.private().join("restoring.db");
+    backup.back_up(&draft_path).with_context(unfit)?;
+    let (draft_place, since) =
+        (Place::File(draft_path.clone()), Since::read(home, taken).context("cannot read the accounting log")?);
+    let mut draft = Store::open(&draft_place)?;
+    let epoch = lead::seize(&mut draft, &draft_place, "", witness.epoch)?;
+    draft.migrate(&draft_path.with_extension("old"))?;
+    let (mut changes, jobs, held) = review(&draft, &since)?;
+
+    let old = look_into(&place).ok().flatten();
+    let is_witnessed = witness.authority.is_some();
+    let known = [
+        draft.next_number()?,
+        since.last_number + 1,
+        old.as_ref().and_then(|old| old.next_number().ok()).unwrap_or(0),
+        if is_witnessed { witness.reached + STRIDE } else { 0 },
+    ];
+    let known = known.into_iter().max().unwrap_or(1);
+    let guessed = known + if is_witnessed { 0 } else { FASTEST * (pawl_host::now() - taken + 1).max(1) as u64 };
+    let next_number = next_number.unwrap_or(guessed);
+    ensure!((known..1 << 62).contains(&next_number), "the next job number must be at least {known}, and below 2^62");
+    let mut server: Server = draft.load()?.server.context("it holds no cluster").with_context(unfit)?;
+    if !is_witnessed {
+        server.settings.set("scheduling", Value::Flag(false));
+    }
+    let (name, dialect) = (server.name.clone(), server.dialect());
+    changes.extend([Change::NextNumber(next_number), Change::Server(Arc::new(server))]);
+    draft.commit(&changes, &[], &[])?;
+    draft.forget_letters(None)?;
+    draft.put_note(Note::Taken, None::<&Time>)?;
+    draft.put_note(Note::Moved, None::<&String>)?;
+
+    let aside = if place.is_postgres() {
+        let mut target = Store::open(&place).with_context(|| database::unusable(&place))?;
+        let theirs = database::authority(&target).ok().flatten().map(|key| key.public().to_string());
+        ensure!(theirs.is_none() || theirs == authority, "the database {place} holds another cluster");
+        lead::seize(&mut target, &place, &witness.id, epoch).context("stop the other heads first")?;
+        let aside = old.map(|_| upkeep::fresh_folder(home)).transpose()?;
+        let kept = aside.iter().try_for_each(|aside| target.back_up(&aside.join("pawl.db")));
+        kept.with_context(|| {
+            format!("{place} cannot be copied before it is replaced; name an empty database instead")
+        })?;
+        target.fill_from(&draft).and_then(|()| target.resign())?;
+        drop(draft);
+        std::fs::remove_file(&draft_path)?;
+        aside
+    } else {
+        drop((draft, old));
+        let aside = upkeep::set_files_aside(home)?;
+        std::fs::rename(&draft_path, home.database())?;
+        aside
+    };
+    (witness.authority, witness.reached, witness.epoch) = (authority, next_number, epoch);
+    witness.write()?;
+    database::set(home, &place)?;
+    Ok(Restored { name, dialect, taken, jobs, held: is_witnessed.then_some(held), next_number, aside })
+}

@@ -1,0 +1,114 @@
+//! What is done to a cluster's database from outside its server.
+
+use crate::database::{self, look_into, unusable};
+use crate::witness::Witness;
+use crate::{lead, occupy};
+use anyhow::{Context, ensure};
+use pawl_host::home::{Home, make_folder};
+use pawl_model::peer::{Head, Key};
+use pawl_store::{Note, Place, Roll, Store};
+use std::path::{Path, PathBuf};
+
+fn cluster_in(place: &Place) -> anyhow::Result<Store> {
+    look_into(place).with_context(|| unusable(place))?.with_context(|| format!("the database {place} holds no cluster"))
+}
+
+fn key_of(store: &Store) -> anyhow::Result<Option<Key>> {
+    Ok(database::authority(store)?.map(|key| key.public()))
+}
+
+/// One state of the cluster, which may be running.
+pub fn back_up(home: &Home, file: &Path) -> anyhow::Result<()> {
+    let place = database::place(home)?;
+    let store = cluster_in(&place)?;
+    if file.exists() {
+        let old = Store::open_to_read(&Place::File(file.into())).and_then(|old| old.note::<i64>(Note::Taken));
+        ensure!(matches!(old, Ok(Some(_))), "{} exists and is no backup, so it is not replaced", file.display());
+    }
+    store.back_up(file).with_context(|| format!("cannot back {place} up to {}", file.display()))
+}
+
+/// What the agent beside a server needs to join: the authority with a token, and where the servers are.
+pub fn introduction(home: &Home) -> anyhow::Result<((Key, String), Vec<Head>)> {
+    let place = database::place(home)?;
+    let authority = database::authority(&cluster_in(&place)?)?.context("the cluster has no key")?;
+    Ok(((authority.public(), authority.token_for_heads()), Roll::open(&place)?.heads()?))
+}
+
+/// Has a home use a database that is empty, or that has its cluster already. The server must not be running.
+pub fn point_at(home: &Home, target: &Place) -> anyhow::Result<()> {
+    let (_lock, own) = (occupy(home)?, database::place(home)?);
+    if let Place::File(_) = &own
+        && let Some(store) = look_into(&own).with_context(|| unusable(&own))?
+    {
+        ensure!(database::moved_to(&store, &own)?.is_some(), "the cluster is in {own}; `pawl database` moves it");
+    }
+    database::open(target, &Witness::read(home)?)?;
+    database::set(home, target)
+}
+
+/// Renames the home's SQLite files into a new folder, which it returns if there were any.
+pub(crate) fn set_files_aside(home: &Home) -> anyhow::Result<Option<PathBuf>> {
+    if !home.database().exists() {
+        return Ok(None);
+    }
+    let aside = fresh_folder(home)?;
+    // A log that stayed behind would be taken for that of the next database.
+    for name in ["pawl.db-wal", "pawl.db-shm", "pawl.db"].into_iter().filter(|name| home.private().join(name).exists())
+    {
+        std::fs::rename(home.private().join(name), aside.join(name))?;
+    }
+    Ok(Some(aside))
+}
+
+pub(crate) fn fresh_folder(home: &Home) -> anyhow::Result<PathBuf> {
+    let mut folders = (pawl_host::now()..).map(|time| home.0.join(format!("server_priv.{time}")));
+    let folder = folders.find(|folder| !folder.exists()).context("no name is free")?;
+    make_folder(&folder, 0o700).map(|()| folder)
+}
+
+/// Lets the next server found a new cluster. Returns where the old one is kept.
+pub fn begin_anew(home: &Home) -> anyhow::Result<Option<PathBuf>> {
+    let (_lock, place) = (occupy(home)?, database::place(home)?);
+    ensure!(!place.is_postgres(), "the cluster is in {place}; a new one needs a new home and an empty database");
+    let aside = set_files_aside(home)?;
+    if home.witness().exists() {
+        std::fs::remove_file(home.witness())?;
+    }
+    Ok(aside)
+}
+
+/// Copies the cluster to another database and has the home use that. The server must not be running. Wherever this is
+/// cut short, at most one of the two will serve, and running it again finishes it.
+pub fn move_to(home: &Home, head: &str, target: &Place) -> anyhow::Result<()> {
+    let (_lock, from, witness) = (occupy(home)?, database::place(home)?, Witness::read(home)?);
+    let found = cluster_in(&from)?;
+    let (name, key) = (found.load()?.server.unwrap_or_default().name, key_of(&found)?);
+    ensure!(
+        target.is_postgres() || *name == *head,
+        "a cluster without other heads must be on the one that it is named after, {name}"
+    );
+    let there = look_into(target).with_context(|| unusable(target))?;
+    ensure!(there.as_ref().map_or(Ok(key), key_of)? == key, "the database {target} holds another cluster");
+    // Another head has done the work, or the address is another way to the same database.
+    if let Some(there) = there.filter(|_| *target != from)
+        && database::moved_to(&there, target)?.is_none()
+    {
+        return database::open(target, &witness).and_then(|_| database::set(home, target));
+    }
+    let (mut source, mut goal) = (Store::open(&from)?, Store::open(target).with_context(|| unusable(target))?);
+    let epoch = lead::seize(&mut source, &from, &witness.id, witness.epoch).context("stop the other heads first")?;
+    if *target != from {
+        source.migrate(&home.private().join(format!("format-{}.backup", source.format())))?;
+        lead::seize(&mut goal, target, &witness.id, epoch)?;
+        source.put_note(Note::Moved, Some(&target.to_string()))?;
+        goal.fill_from(&source)
+            .with_context(|| format!("the copy failed; run this again, or name {from} to stay there"))?;
+        goal.forget_letters(Some((&source, &witness.id)))?;
+        database::set(home, target)?;
+        source.resign()?;
+        source = goal;
+    }
+    source.put_note(Note::Moved, None::<&String>)?;
+    Ok(source.resign()?)
+}

@@ -1,0 +1,70 @@
+//! What a home remembers of its cluster outside the database, so that a lost, swapped or stale database is noticed.
+
+use crate::database::{self, Unfit};
+use anyhow::Context;
+use pawl_host::home::{Home, replace_file};
+use pawl_store::Store;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+const FORMAT: u32 = 1;
+/// No job number has been acknowledged that lies this far beyond `reached`.
+pub const STRIDE: u64 = 1000;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Witness {
+    #[serde(skip)]
+    path: PathBuf,
+    format: u32,
+    /// This home, among those that share a database.
+    pub id: String,
+    /// The cluster's public key, once there is a cluster.
+    pub authority: Option<String>,
+    /// The next job number has been this.
+    pub reached: u64,
+    pub epoch: u64,
+}
+
+impl Witness {
+    pub fn read(home: &Home) -> anyhow::Result<Self> {
+        let (path, unreadable) = (home.witness(), || format!("cannot use {}", home.witness().display()));
+        if !path.exists() {
+            let fresh = Self { path, format: FORMAT, id: format!("{:032x}", pawl_host::random()?), ..Self::default() };
+            return fresh.write().map(|()| fresh.clone()).with_context(unreadable);
+        }
+        let fields: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(&path).with_context(unreadable)?).with_context(unreadable)?;
+        anyhow::ensure!(fields["format"] == FORMAT, "{} was written by a newer Pawl", path.display());
+        Ok(Self { path, ..serde_json::from_value(fields).with_context(unreadable)? })
+    }
+
+    pub fn write(&self) -> std::io::Result<()> {
+        replace_file(&self.path, &serde_json::to_vec_pretty(self)?, 0o600)
+    }
+
+    /// Call this after a commit and before its replies. A failure is met again at the next.
+    pub fn follow(&mut self, next_number: u64) {
+        if next_number >= self.reached + STRIDE && (Self { reached: next_number, ..self.clone() }).write().is_ok() {
+            self.reached = next_number;
+        }
+    }
+
+    pub fn confirm(&self, found: Option<&Store>) -> anyhow::Result<()> {
+        let Some(own) = &self.authority else { return Ok(()) };
+        let why = match found {
+            None => {
+                "it is missing or empty, though this home had a cluster. `pawl restore` puts a backup in its place, \
+                     and `pbs_server -t create` begins anew"
+            }
+            Some(store) if database::authority(store)?.is_none_or(|key| key.public().to_string() != *own) => {
+                "it holds another cluster than this home's"
+            }
+            Some(store) if store.next_number()? < self.reached => {
+                "it lacks jobs that this home has acknowledged. To go on from it and repeat no job number, run \
+                 `pawl backup FILE` and `pawl restore FILE`"
+            }
+            Some(_) => return Ok(()),
+        };
+        Err(Unfit(why.into()))?
+    }
+}

@@ -1,0 +1,27 @@
+//! What is stored carries a checksum, since neither database checks its pages unless it was made to.
+
+use crate::{Result, StoreError};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+pub fn unseal(stored: &[u8]) -> Result<&[u8]> {
+    let whole = stored.split_last_chunk().filter(|(bytes, sum)| crc32fast::hash(bytes).to_le_bytes() == **sum);
+    Ok(whole.ok_or_else(|| StoreError::Damaged("a record does not match its checksum".into()))?.0)
+}
+
+pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(1024);
+    rmp_serde::encode::write_named(&mut bytes, value)
+        .map_err(|error| StoreError::Failed(format!("a record cannot be written: {error}")))?;
+    Ok(seal(bytes))
+}
+
+pub fn decode<T: DeserializeOwned>(stored: &[u8]) -> Result<T> {
+    rmp_serde::from_slice(unseal(stored)?)
+        .map_err(|error| StoreError::Damaged(format!("a record cannot be read: {error}")))
+}

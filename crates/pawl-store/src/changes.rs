@@ -1,0 +1,108 @@
+//! The statements that store the core's changes.
+
+use crate::body::{encode, seal};
+use crate::sql::{Cell, Statement, sql};
+use crate::{Result, key};
+use pawl_model::change::Change;
+use pawl_model::id::JobId;
+use pawl_model::job::{Job, Payload, Program};
+use pawl_model::ledger::Payer;
+use serde::Serialize;
+use std::collections::HashMap;
+
+#[derive(PartialEq, Eq, Hash)]
+enum Subject<'a> {
+    Job(JobId),
+    NextNumber,
+    Balance(&'a Payer),
+    Habits(&'a str),
+}
+
+impl<'a> Subject<'a> {
+    fn of(change: &'a Change) -> Option<Self> {
+        Some(match change {
+            Change::Job(job) => Self::Job(job.id),
+            Change::NextNumber(_) => Self::NextNumber,
+            Change::Balance(payer, _) => Self::Balance(payer),
+            Change::Habits(user, _) => Self::Habits(user),
+            _ => return None,
+        })
+    }
+}
+
+/// Of several versions of one thing, only the last is written. Receipts and expiry are left to the caller.
+pub fn statements(changes: &[Change]) -> Result<Vec<Statement<'_>>> {
+    let last: HashMap<Subject, usize> =
+        changes.iter().enumerate().filter_map(|(at, change)| Some((Subject::of(change)?, at))).collect();
+    let mut all = Vec::new();
+    for (at, change) in changes.iter().enumerate() {
+        if Subject::of(change).is_none_or(|subject| last[&subject] == at) {
+            add(&mut all, change)?;
+        }
+    }
+    Ok(all)
+}
+
+/// Stores an object, or removes it.
+pub fn object(kind: &'static str, name: &[u8], value: Option<&impl Serialize>) -> Result<Statement<'static>> {
+    let put = "INSERT INTO objects VALUES (?1, ?2, ?3) ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body";
+    Ok(match value {
+        Some(value) => sql!(put, kind, name.to_vec(), encode(value)?),
+        None => sql!("DELETE FROM objects WHERE kind = ?1 AND name = ?2", kind, name.to_vec()),
+    })
+}
+
+fn add<'a>(all: &mut Vec<Statement<'a>>, change: &'a Change) -> Result<()> {
+    let statement = match change {
+        Change::Server(server) => object("server", b"", Some(server))?,
+        Change::Resources(resources) => object("resources", b"", Some(resources))?,
+        Change::Hooks(hooks) => object("hooks", b"", Some(hooks))?,
+        Change::NextNumber(number) => object("next_number", b"", Some(number))?,
+        Change::Invitations(invitations) => object("invitations", b"", Some(invitations))?,
+        Change::Balance(payer, balance) => {
+            // Users choose these names, and PostgreSQL refuses a long key.
+            let digest = ring::digest::digest(&ring::digest::SHA256, &encode(payer)?);
+            object("balance", digest.as_ref(), balance.map(|balance| (payer, balance)).as_ref())?
+        }
+        Change::Habits(user, past) => object("habits", user.as_bytes(), Some(&(user, past)))?,
+        Change::Queue(name, queue) => object("queue", name.as_bytes(), queue.as_ref())?,
+        Change::Node(name, node) => object("node", name.as_bytes(), node.as_ref())?,
+        Change::Peer(name, peer) => object("peer", name.as_bytes(), peer.as_ref())?,
+        Change::Reservation(number, held) => object("reservation", &number.to_be_bytes(), held.as_ref())?,
+        Change::Job(job) => job_statement(all, job)?,
+        Change::Payload(number, payload) => {
+            let rest = Payload {
+                program: Program { script: None, arguments: payload.program.arguments.clone() },
+                variables: payload.variables.clone(),
+                submit_arguments: payload.submit_arguments.clone(),
+            };
+            let script = payload.program.script.as_ref().map_or(Cell::Null, |script| seal(script.to_vec()).into());
+            sql!("INSERT INTO payloads VALUES (?1, ?2, ?3)", *number, encode(&rest)?, script)
+        }
+        Change::Purge(id) => {
+            all.extend(purge(key(*id).0));
+            return Ok(());
+        }
+        Change::Receipt(_) | Change::ExpireHistory(_) | Change::ExpireReceipts(_) => return Ok(()),
+    };
+    all.push(statement);
+    Ok(())
+}
+
+pub fn purge(number: i64) -> [Statement<'static>; 2] {
+    [sql!("DELETE FROM payloads WHERE number = ?1", number), sql!("DELETE FROM history WHERE number = ?1", number)]
+}
+
+/// An ended job leaves its table by a statement of its own, which is added to `before`.
+fn job_statement<'a>(before: &mut Vec<Statement<'a>>, job: &'a Job) -> Result<Statement<'a>> {
+    let ((number, element), body) = (key(job.id), encode(job)?);
+    let Some(end) = job.end() else {
+        let put =
+            "INSERT INTO jobs VALUES (?1, ?2, ?3) ON CONFLICT (number, element) DO UPDATE SET body = excluded.body";
+        return Ok(sql!(put, number, element, body));
+    };
+    before.push(sql!("DELETE FROM jobs WHERE number = ?1 AND element = ?2", number, element));
+    let put = "INSERT INTO history VALUES (?1, ?2, ?3, ?4, ?5, ?6) \
+        ON CONFLICT (number, element) DO UPDATE SET ended = excluded.ended, body = excluded.body";
+    Ok(sql!(put, number, element, end.at, &*job.owner.user, &*job.queue, body))
+}

@@ -1,0 +1,64 @@
+//! Removing old history and receipts, a little at each commit.
+
+use crate::sql::{Database, sql};
+use crate::{Result, changes};
+use pawl_model::Time;
+use pawl_model::change::Change;
+
+/// How many rows each commit removes, besides one for each of its changes.
+const SWEEP: i64 = 500;
+
+/// The times before which they are still to be removed.
+#[derive(Default)]
+pub struct Expiry {
+    history: Option<Time>,
+    receipts: Option<Time>,
+}
+
+impl Expiry {
+    pub fn is_due(&self) -> bool {
+        self.history.or(self.receipts).is_some()
+    }
+
+    pub fn sweep(&mut self, database: &(dyn Database + 'static), changes: &[Change]) -> Result<()> {
+        for change in changes {
+            match change {
+                Change::ExpireHistory(before) => self.history = Some(*before),
+                Change::ExpireReceipts(before) => self.receipts = Some(*before),
+                _ => {}
+            }
+        }
+        // Receipts lie in the order of their making, so the first that stays ends the search.
+        let oldest = "DELETE FROM receipts WHERE id IN (SELECT id FROM receipts ORDER BY id LIMIT ?2) AND at < ?1";
+        if let Some(before) = self.receipts
+            && database.run(&[sql!(oldest, before, SWEEP / 10)])? < SWEEP as u64 / 10
+        {
+            self.receipts = None;
+        }
+        self.sweep_history(database, SWEEP + changes.len() as i64)
+    }
+
+    /// An array's elements go with it, however long before it they ended. Its own row and its payload go last.
+    fn sweep_history(&mut self, database: &(dyn Database + 'static), most: i64) -> Result<()> {
+        let Some(before) = self.history else { return Ok(()) };
+        let expired = "SELECT number, (SELECT max(element) FROM history WHERE number = whole.number) \
+            FROM history AS whole WHERE ended < ?1 AND element = -1 ORDER BY ended LIMIT ?2";
+        let elements = "DELETE FROM history WHERE number = ?1 \
+            AND element IN (SELECT element FROM history WHERE number = ?1 AND element >= 0 LIMIT ?2)";
+        let (mut left, mut purges) = (most, Vec::new());
+        for (number, is_array) in
+            database.rows(sql!(expired, before, most), |row| Ok((row[0].number()?, row[1].number()? >= 0)))?
+        {
+            if is_array {
+                left -= database.run(&[sql!(elements, number, left)])? as i64;
+            }
+            if left == 0 {
+                break;
+            }
+            purges.extend(changes::purge(number));
+            left -= 1;
+        }
+        self.history = self.history.filter(|_| left == 0);
+        database.run(&purges).map(drop)
+    }
+}

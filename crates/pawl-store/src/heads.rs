@@ -1,0 +1,84 @@
+//! The lease, and the roll of the servers that share a database.
+//!
+//! No clock is compared with another. A lease has lapsed once its beat has stood still for long enough by the clock of
+//! whoever watches it, and a mistake in that costs only a change of leader.
+
+use crate::body::encode;
+use crate::format::{self, MIGRATIONS};
+use crate::sql::{Access, Database, sql};
+use crate::{Letter, Place, Result, StoreError};
+use pawl_model::Time;
+use pawl_model::peer::Head;
+use pawl_model::queue::Server;
+
+/// A head that has been away for longer is dropped, and the accounting lines are no longer kept for it.
+const LONGEST_ABSENCE: Time = 14 * 86_400;
+const LETTERS_AT_ONCE: i64 = 1000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lease {
+    pub epoch: u64,
+    /// Empty once it has resigned.
+    pub holder: String,
+    pub(crate) beat: i64,
+}
+
+impl Lease {
+    pub(crate) fn read(database: &(dyn Database + 'static)) -> Result<Self> {
+        let mut found = database.rows(sql!("SELECT epoch, holder, beat FROM lease"), |row| {
+            Ok(Self { epoch: row[0].number()? as u64, holder: row[1].text()?.into(), beat: row[2].number()? })
+        })?;
+        found.pop().ok_or_else(|| StoreError::Damaged("it has no lease".into()))
+    }
+
+    pub(crate) fn release(database: &dyn Database, epoch: u64) -> Result<()> {
+        database.run(&[sql!("UPDATE lease SET holder = '' WHERE epoch = ?1", epoch)]).map(drop)
+    }
+}
+
+/// A connection of its own for what each head does beside the commits.
+pub struct Roll(Box<dyn Database>);
+
+impl Roll {
+    pub fn open(place: &Place) -> Result<Self> {
+        Ok(Self(format::open(place, Access::Write, MIGRATIONS)?.0))
+    }
+
+    pub fn renew(&self, epoch: u64) -> Result<()> {
+        let renewed = self.0.run(&[sql!("UPDATE lease SET beat = beat + 1 WHERE epoch = ?1", epoch)])?;
+        if renewed == 1 { Ok(()) } else { Err(StoreError::Deposed) }
+    }
+
+    pub fn release(&self, epoch: u64) -> Result<()> {
+        Lease::release(&*self.0, epoch)
+    }
+
+    /// Says that a head is there, and drops those that have long been away.
+    pub fn answer(&self, id: &str, head: &Head, now: Time) -> Result<()> {
+        let put = "INSERT INTO heads VALUES (?1, ?2, 0, ?3) \
+            ON CONFLICT (id) DO UPDATE SET seen = excluded.seen, body = excluded.body";
+        let drop_absent = sql!("DELETE FROM heads WHERE seen < ?1", now - LONGEST_ABSENCE);
+        self.0.run(&[sql!(put, id, now, encode(head)?), drop_absent]).map(drop)
+    }
+
+    pub fn server(&self) -> Result<Option<Server>> {
+        Ok(self.0.bodies(sql!("SELECT body FROM objects WHERE kind = 'server'"))?.pop())
+    }
+
+    pub fn heads(&self) -> Result<Vec<Head>> {
+        self.0.bodies(sql!("SELECT body FROM heads ORDER BY id"))
+    }
+
+    /// The next of the accounting letters that a head has yet to write. Asked again, this begins with the same ones.
+    pub fn unwritten(&self, id: &str) -> Result<Vec<(i64, Letter)>> {
+        let query = "SELECT id, body FROM outbox WHERE is_mail = 0 AND id > (SELECT written FROM heads WHERE id = ?1) \
+            ORDER BY id LIMIT ?2";
+        self.0.rows(sql!(query, id, LETTERS_AT_ONCE), |row| Ok((row[0].number()?, row[1].decode()?)))
+    }
+
+    /// A letter leaves the outbox once every head has written it.
+    pub fn note_written(&self, id: &str, last: i64) -> Result<()> {
+        let strike = sql!("DELETE FROM outbox WHERE is_mail = 0 AND id <= (SELECT min(written) FROM heads)");
+        self.0.run(&[sql!("UPDATE heads SET written = ?2 WHERE id = ?1", id, last), strike]).map(drop)
+    }
+}

@@ -1,0 +1,144 @@
+//! `pawl backup`, `pawl restore` and `pawl database`.
+
+use super::{Place, hosts, layout_of, up};
+use crate::daemons::{self, is_running};
+use crate::layout::Layout;
+use anyhow::{Context, ensure};
+use pawl_dialect::clock;
+use pawl_host::home::Home;
+use pawl_server::{Restored, database, upkeep};
+use pawl_wire::Client;
+use serde_json::json;
+use std::io::Write;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Backup {
+    #[command(flatten)]
+    place: Place,
+    /// It holds every script and the cluster's secret key, so only its owner can read it
+    file: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct Restore {
+    #[command(flatten)]
+    place: Place,
+    /// From `pawl backup`
+    file: PathBuf,
+    /// The number of the next job [default: one past any that can have been used]
+    #[arg(long, value_name = "N")]
+    next_number: Option<u64>,
+    /// Restore to this database, and use it from now on; `-` reads its address from standard input
+    #[arg(long, value_name = "sqlite|ADDRESS")]
+    database: Option<String>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Database {
+    #[command(flatten)]
+    place: Place,
+    /// Move the cluster there; `-` reads the address, with its password, from standard input
+    #[arg(value_name = "sqlite|ADDRESS")]
+    target: Option<String>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// An argument shows in the list of processes, so a password is better given on standard input.
+pub fn read_address(text: &str) -> anyhow::Result<String> {
+    Ok(if text == "-" {
+        std::io::stdin().lines().next().context("standard input holds no address")??
+    } else {
+        text.into()
+    })
+}
+
+fn layout_of_head(home: &Home) -> anyhow::Result<Layout> {
+    let layout = layout_of(home)?;
+    ensure!(layout.servers.is_empty(), "{} has no server; run this on a head", home.0.display());
+    ensure!(daemons::require_owner(home).is_ok(), "only the account that owns {} may do this", home.0.display());
+    Ok(layout)
+}
+
+pub fn back_up(Backup { place, file }: Backup) -> anyhow::Result<()> {
+    let home = place.home()?;
+    layout_of_head(&home)?;
+    upkeep::back_up(&home, &file)
+}
+
+pub fn restore(options: Restore) -> anyhow::Result<()> {
+    let home = options.place.home()?;
+    let _turn = up::prepare(&home)?;
+    let saved = home.layout().exists().then(|| layout_of_head(&home)).transpose()?;
+    ensure!(!is_running(&home.lock()), "the server is running; `qterm -t quick` stops it and leaves the jobs running");
+    let target = options.database.map(|text| database::named(&home, &read_address(&text)?)).transpose()?;
+    let Restored { name, dialect, taken, jobs, held, next_number, aside } =
+        pawl_server::restore(&home, &options.file, target, options.next_number)?;
+    if saved.is_none() {
+        Layout::new(name.to_string(), dialect).write(&home)?;
+    }
+    let mut out = std::io::stdout().lock();
+    if options.json {
+        let report = json!({"cluster": name, "taken": taken, "jobs": jobs, "held": held, "next_number": next_number, "old_database": aside});
+        return Ok(writeln!(out, "{report:#}")?);
+    }
+    writeln!(
+        out,
+        "{name} is as it was on {}, with {jobs} jobs in its queue. The next job is number {next_number}.",
+        clock::long(taken)
+    )?;
+    match held {
+        Some(0) => {}
+        Some(held) => {
+            writeln!(out, "{held} of them have run or ended since, and are held: `qselect -h s` lists them.")?
+        }
+        None => writeln!(
+            out,
+            "Some may have run since, so scheduling is off until: qmgr -c 'set server scheduling = true'"
+        )?,
+    }
+    aside
+        .iter()
+        .try_for_each(|aside| writeln!(out, "The database that it replaces is kept in {}.", aside.display()))?;
+    Ok(writeln!(out, "`pawl up` starts the cluster.")?)
+}
+
+/// The jobs run on meanwhile, and commands wait.
+fn move_cluster(home: &Home, address: &str) -> anyhow::Result<()> {
+    let (layout, target, turn) =
+        (layout_of_head(home)?, database::named(home, address)?, daemons::exclude_others(home)?);
+    Layout { is_shared: target.is_postgres() && layout.listen.is_some(), ..layout.clone() }
+        .require_one_agent_if_shared()?;
+    let was_running = is_running(&home.lock());
+    daemons::stop(&home.lock())?;
+    let moved = upkeep::move_to(home, &layout.name, &target);
+    drop(turn);
+    let restarted = if was_running { up::revive(home) } else { Ok(()) };
+    moved.and(restarted)
+}
+
+pub fn database(options: Database) -> anyhow::Result<()> {
+    let home = options.place.home()?;
+    options.target.iter().try_for_each(|text| move_cluster(&home, &read_address(text)?))?;
+    let (layout, place) = (layout_of_head(&home)?, database::place(&home)?);
+    let mut client = layout.is_shared.then(|| Client::connect_within(home.clone(), daemons::POLL).ok()).flatten();
+    let leader = client.as_ref().map(|client| client.welcome.head.clone());
+    let heads = client.as_mut().map(hosts::membership).transpose()?.map(|found| found.heads).unwrap_or_default();
+    let (mut heads, mut out) = (Vec::from_iter(heads.iter().map(|head| &*head.name)), std::io::stdout().lock());
+    heads.sort();
+    if options.json {
+        let kind = if place.is_postgres() { "postgresql" } else { "sqlite" };
+        return Ok(writeln!(
+            out,
+            "{:#}",
+            json!({"kind": kind, "database": place.to_string(), "heads": heads, "leader": leader})
+        )?);
+    }
+    writeln!(out, "The cluster is kept in {place}.")?;
+    Ok(leader.iter().try_for_each(|leader| writeln!(out, "Of its heads ({}), {leader} leads.", heads.join(", ")))?)
+}

@@ -1,80 +1,23 @@
 //! A core, the disk that it commits to, and its agents. Every step ends in the self-check.
 
-use pawl_core::{Core, Effect, Founding, History, Input, Now, Output, Reader};
-use pawl_model::access::{Caller, Identity};
+use pawl_core::{Core, Effect, Founding, Input, Now, Output, Reader};
 use pawl_model::attribute::Object;
-use pawl_model::change::{Change, Saved};
-use pawl_model::fault::Fault;
 use pawl_model::id::{JobId, JobRef};
-use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Job, Payload, Program, Stage};
+use pawl_model::job::{Job, Stage};
 use pawl_model::node::HostFacts;
-use pawl_model::peer::{Contact, Key, Roles};
-use pawl_model::request::{Action, Command, Reply, Submission, Token, Verb};
+use pawl_model::peer::{Contact, Key};
+use pawl_model::request::{Action, Command, Reply, Token, Verb};
 use pawl_model::run::{Control, Ending, Order, Outcome, Process, Report, RunId};
-use pawl_model::settings::Edit;
 use pawl_model::value::Value;
 use pawl_model::view::Wait;
 use pawl_model::{Dialect, Name};
+use pawl_testing::Disk;
+pub use pawl_testing::{caller, edits, submission};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 pub const NODES: [&str; 2] = ["n1", "n2"];
 pub const CPUS: u64 = 4;
-
-#[derive(Default)]
-pub struct Disk {
-    saved: Saved,
-    pub jobs: BTreeMap<JobId, Arc<Job>>,
-}
-
-impl History for Disk {
-    fn ended(&self, id: JobId) -> Result<Option<Arc<Job>>, Fault> {
-        Ok(self.jobs.get(&id).filter(|job| job.end().is_some()).cloned())
-    }
-}
-
-impl Disk {
-    fn apply(&mut self, change: Change) {
-        fn put<T>(all: &mut Vec<T>, is_old: impl Fn(&T) -> bool, new: Option<Arc<T>>)
-        where
-            T: Clone,
-        {
-            all.retain(|item| !is_old(item));
-            all.extend(new.map(Arc::unwrap_or_clone));
-        }
-        let saved = &mut self.saved;
-        match change {
-            Change::Server(server) => saved.server = Some(Arc::unwrap_or_clone(server)),
-            Change::Resources(resources) => saved.resources = resources.to_vec(),
-            Change::Hooks(hooks) => saved.hooks = Some(hooks.to_vec()),
-            Change::Balance(payer, balance) => put(
-                &mut saved.balances,
-                |old| old.0 == payer,
-                balance.map(|balance| Arc::new((payer.clone(), balance))),
-            ),
-            Change::Habits(user, past) => {
-                put(&mut saved.habits, |old| old.0 == user, Some(Arc::new((user.clone(), past.to_vec()))))
-            }
-            Change::NextNumber(number) => saved.next_number = number,
-            Change::Queue(name, queue) => put(&mut saved.queues, |old| old.name == name, queue),
-            Change::Node(name, node) => put(&mut saved.nodes, |old| old.name == name, node),
-            Change::Reservation(number, held) => put(&mut saved.reservations, |old| old.number == number, held),
-            Change::Peer(name, peer) => put(&mut saved.peers, |old| old.name == name, peer),
-            Change::Invitations(open) => saved.invitations = open.to_vec(),
-            Change::Job(job) => drop(self.jobs.insert(job.id, job)),
-            Change::Purge(id) => self.jobs.retain(|other, _| other.number != id.number),
-            Change::Receipt(receipt) => saved.receipts.push(receipt),
-            Change::ExpireReceipts(before) => saved.receipts.retain(|receipt| receipt.at >= before),
-            Change::Payload(..) | Change::ExpireHistory(_) => {}
-        }
-    }
-
-    fn load(&self) -> Saved {
-        let live = self.jobs.values().filter(|job| job.end().is_none());
-        Saved { jobs: live.map(|job| Job::clone(job)).collect(), ..self.saved.clone() }
-    }
-}
 
 #[derive(Default)]
 pub struct Agent {
@@ -99,39 +42,6 @@ pub struct World {
     /// The starts on which `runjob` hooks have been asked.
     pub unvetted: Vec<RunId>,
     tokens: u64,
-}
-
-pub fn caller(user: &str) -> Caller {
-    let identity = Identity { user: user.into(), host: "head".into(), groups: vec![user.into()], is_root: false };
-    Caller::new(identity, Roles::ALL, user == "admin")
-}
-
-/// `name=value` words. A name that is no attribute is a resource.
-pub fn edits(object: Object, words: &str) -> Vec<Edit> {
-    let edit = |(name, value): (&str, &str)| match object.attribute(name.split('.').next().unwrap()) {
-        Ok(known) if name.starts_with(known.name) => Edit::set(name, value),
-        _ => Edit::set(&format!("Resource_List.{name}"), value),
-    };
-    words.split_whitespace().map(|word| edit(word.split_once('=').unwrap())).collect()
-}
-
-/// Besides attributes and resources, the words may give `queue` and `array`.
-pub fn submission(words: &str) -> Command {
-    let mut edits = edits(Object::Job, words);
-    let mut take = |name: &str| edits.extract_if(.., |edit| edit.attribute == name).next().map(|edit| edit.value);
-    let (queue, array) = (take("queue"), take("array").map(|indices| IndexSet::parse(&indices).unwrap()));
-    let payload = Arc::new(Payload {
-        program: Program { script: Some(b"true".to_vec().into()), arguments: Vec::new() },
-        ..Payload::default()
-    });
-    Command::Submit(Box::new(Submission {
-        queue,
-        array,
-        edits,
-        payload,
-        folder: "/home".into(),
-        ..Submission::default()
-    }))
 }
 
 fn start(disk: &mut Disk, now: Now) -> Core {

@@ -1,0 +1,62 @@
+//! Two servers, three nodes and their users under every kind of fault, from one seed.
+//!
+//! The core and the protocol are the real ones. Disks, connections, clocks and shepherds are stand-ins.
+//! `PAWL_SEEDS=FIRST..END` chooses the schedules, and `PAWL_TRACE=1` prints each step.
+
+mod host;
+mod promise;
+mod schedule;
+mod server;
+
+use schedule::Schedule;
+
+/// Mistakes that can be planted in the stand-ins, to show that the checks would see them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bug {
+    RepliesBeforeCommit,
+    OrdersBeforeCommit,
+    CommitsInAnyEpoch,
+    LosesReceipts,
+    LaunchesUnrecorded,
+    NeverSyncsEnds,
+}
+
+#[test]
+fn no_schedule_breaks_the_promise() {
+    let chosen = std::env::var("PAWL_SEEDS").unwrap_or("0..1000".into());
+    let (first, end) = chosen.split_once("..").expect("PAWL_SEEDS is FIRST..END");
+    let (mut jobs, mut faults) = (0, 0);
+    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+        let replay = format!("PAWL_SEEDS={seed}..{} PAWL_TRACE=1 replays it", seed + 1);
+        let ran = std::panic::catch_unwind(|| Schedule::new(seed, None).run()).expect(&replay);
+        assert_eq!(ran.breach, None, "{replay}");
+        (jobs, faults) = (jobs + ran.jobs, faults + ran.faults);
+    }
+    println!("schedules {chosen}: {jobs} jobs, {faults} faults");
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let run = |seed| Schedule::new(seed, None).run();
+    (0..40).for_each(|seed| assert_eq!(run(seed), run(seed)));
+    assert_ne!(run(0).digest, run(1).digest);
+}
+
+#[test]
+fn each_planted_bug_is_caught() {
+    for (bug, sign) in [
+        (Bug::RepliesBeforeCommit, "was acknowledged"),
+        (Bug::OrdersBeforeCommit, "is not on disk"),
+        (Bug::CommitsInAnyEpoch, "was acknowledged"),
+        (Bug::LosesReceipts, "made two jobs"),
+        (Bug::LaunchesUnrecorded, "is launched twice"),
+        (Bug::NeverSyncsEnds, "had finished"),
+    ] {
+        let is_caught =
+            |seed: &u64| Schedule::new(*seed, Some(bug)).run().breach.is_some_and(|said| said.contains(sign));
+        println!(
+            "{bug:?} is caught by seed {}",
+            (0..3000).find(is_caught).unwrap_or_else(|| panic!("{bug:?} gets by"))
+        );
+    }
+}

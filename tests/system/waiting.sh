@@ -10,3 +10,9 @@ eventually() {
 not() { ! "$@"; }
 # says PATTERN COMMAND...
 says() { "${@:2}" 2>&1 | grep -Eq -- "$1"; }
+# figure NAME COMMAND...: runs a command that must succeed, and adds the time it took to the file $FIGURES, if any.
+figure() {
+    local began=${EPOCHREALTIME/./}
+    "${@:2}" >/dev/null || return
+    echo "$1: $(((${EPOCHREALTIME/./} - began) / 1000)) ms" >>"${FIGURES:-/dev/null}"
+}

@@ -141,7 +141,7 @@ impl Turn<'_> {
                 return self.finish(job, Outcome::NotStarted(why.clone()), None, ending.age);
             }
             (_, Outcome::Postponed(why)) => {
-                job.not_before = Some(self.now.unix + i64::from(job.attempts.min(60)));
+                job.not_before = Some(self.now.unix + i64::from(job.attempts).min(crate::schedule::LONGEST_PAUSE));
                 // A job with an image has no limit on its attempts, so its owner says when to try again.
                 if job.image.is_some() {
                     job.holds = job.holds.with(pawl_model::job::Holds::USER);

@@ -18,6 +18,8 @@ const STARTS_PER_TURN: usize = 256;
 /// How long a shutdown waits for the agents of running jobs to connect.
 const CLOSING_PATIENCE: u64 = 10;
 const EXPIRY_PERIOD: u64 = 120;
+/// After a start that was refused.
+pub(crate) const LONGEST_PAUSE: Time = 60;
 
 impl Turn<'_> {
     pub(crate) fn advance(&mut self) -> u64 {
@@ -57,6 +59,16 @@ impl Turn<'_> {
         }
     }
 
+    /// A clock that is set back would otherwise lengthen each pause by as much.
+    fn cut_stretched_pauses(&mut self) {
+        let distant = self.cluster.indexes.deferred.range((self.now.unix + LONGEST_PAUSE + 1, JobId::FIRST)..);
+        let asked = |job: &Job| job.settings.integer("Execution_Time");
+        let paused = distant.filter_map(|(_, id)| self.cluster.job(*id)).filter(|job| job.not_before != asked(job));
+        for job in paused.map(|job| Job::clone(job)).collect::<Vec<_>>() {
+            self.put(Job { not_before: asked(&job).filter(|time| *time > self.now.unix), ..job });
+        }
+    }
+
     fn expire(&mut self) {
         if self.now.uptime < self.memory.next_expiry {
             return;
@@ -64,6 +76,7 @@ impl Turn<'_> {
         self.memory.next_expiry = self.now.uptime + EXPIRY_PERIOD;
         self.expire_receipts();
         self.forget_small_balances();
+self.cut_stretched_pauses();
         // Even with no history, a command that waits for a job must be able to read its end.
         let kept = (self.cluster.history_seconds() as Time).max(RECEIPT_SECONDS);
         self.out.changes.push(Change::ExpireHistory(self.now.unix - kept));

@@ -1,15 +1,18 @@
 /* Uses what a job is held to.
  *   hold MB SHARERS   fills memory, shares it with so many children, and keeps it for three seconds
  *   spin THREADS      keeps each thread busy for two seconds, and prints the CPUs that they ran on
- *   open PATH...      prints the paths that can be opened */
+ *   open PATH...      prints the paths that can be opened
+ *   hang FOLDER       mounts a file system that never answers about a name, and prints a line for each such request */
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <linux/fuse.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -29,9 +32,27 @@ static void fill(size_t bytes) {
     for (size_t at = 0; at < bytes; at += 4096) memory[at] = 1;
 }
 
+/* The kernel lets nobody kill a process whose request has been read. */
+static int hang(const char *folder) {
+    static union { struct fuse_in_header header; char bytes[1 << 20]; } request;
+    char options[100];
+    int device = open("/dev/fuse", O_RDWR);
+    sprintf(options, "fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other", device);
+    if (mount("hang", folder, "fuse", 0, options)) return perror("mount"), 1;
+    while (read(device, &request, sizeof request) > 0) {
+        struct { struct fuse_out_header header; struct fuse_init_out init; } reply = {
+            {sizeof reply, 0, request.header.unique}, {.major = 7, .minor = 31, .flags = FUSE_PARALLEL_DIROPS}};
+        if (request.header.opcode == FUSE_INIT && write(device, &reply, sizeof reply) > 0) puts("mounted");
+        if (request.header.opcode == FUSE_LOOKUP) puts(request.bytes + sizeof request.header);
+        fflush(stdout);
+    }
+    return 1;
+}
+
 int main(int count, char **words) {
     if (count < 3) return 2;
     size_t number = atol(words[2]);
+    if (!strcmp(words[1], "hang")) return hang(words[2]);
     if (!strcmp(words[1], "hold")) {
         fill(number << 20);
         for (int sharers = count > 3 ? atoi(words[3]) : 0; sharers > 0 && fork(); sharers--) {}

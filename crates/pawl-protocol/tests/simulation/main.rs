@@ -1,7 +1,7 @@
 //! Two servers, three nodes and their users under every kind of fault, from one seed.
 //!
 //! The core and the protocol are the real ones. Disks, connections, clocks and shepherds are stand-ins.
-//! `PAWL_SEEDS=FIRST..END` chooses the schedules, and `PAWL_TRACE=1` prints each step.
+//! `PAWL_SCHEDULES=FIRST..END` chooses the schedules, and `PAWL_TRACE=1` prints each step.
 
 mod host;
 mod promise;
@@ -23,11 +23,11 @@ pub enum Bug {
 
 #[test]
 fn no_schedule_breaks_the_promise() {
-    let chosen = std::env::var("PAWL_SEEDS").unwrap_or("0..1000".into());
-    let (first, end) = chosen.split_once("..").expect("PAWL_SEEDS is FIRST..END");
+    let chosen = std::env::var("PAWL_SCHEDULES").unwrap_or("0..1000".into());
+    let (first, end) = chosen.split_once("..").expect("PAWL_SCHEDULES is FIRST..END");
     let (mut jobs, mut faults) = (0, 0);
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
-        let replay = format!("PAWL_SEEDS={seed}..{} PAWL_TRACE=1 replays it", seed + 1);
+        let replay = format!("PAWL_SCHEDULES={seed}..{} PAWL_TRACE=1 replays it", seed + 1);
         let ran = std::panic::catch_unwind(|| Schedule::new(seed, None).run()).expect(&replay);
         assert_eq!(ran.breach, None, "{replay}");
         (jobs, faults) = (jobs + ran.jobs, faults + ran.faults);

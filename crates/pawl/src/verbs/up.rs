@@ -51,6 +51,9 @@ pub struct Options {
     /// Do not make this machine a node
     #[arg(long, conflicts_with = "nodes")]
     pub no_jobs: bool,
+    /// Restart the daemons that are running with this executable, as after an upgrade; jobs go on
+    #[arg(long)]
+    pub restart: bool,
     /// Print no join line.
     #[arg(skip)]
     pub is_silent: bool,
@@ -160,7 +163,7 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
     install::install(home)?;
     let has_own_socket = layout.servers.is_empty() && !layout.is_shared;
     if layout.servers.is_empty() {
-        bring_up_server(home, saved.as_ref(), &layout, started)?;
+        bring_up_server(home, saved.as_ref(), &layout, options.restart, started)?;
     }
     let configure = || configure(home, saved.as_ref(), options);
     let client = has_own_socket.then(configure).transpose()?;
@@ -176,7 +179,7 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
         let folder = home.node(&agent.name);
         if !is_running(&folder.lock()) {
             started.agents.push(agent.name.to_string());
-        } else if !former.contains(agent) {
+        } else if options.restart || !former.contains(agent) {
             daemons::stop_agent(&folder)?;
         } else {
             continue;
@@ -204,9 +207,15 @@ fn enrol_head(home: &Home, agent: &pawl_agent::Settings) -> anyhow::Result<()> {
     }
 }
 
-fn bring_up_server(home: &Home, saved: Option<&Layout>, layout: &Layout, started: &mut Started) -> anyhow::Result<()> {
+fn bring_up_server(
+    home: &Home,
+    saved: Option<&Layout>,
+    layout: &Layout,
+    restart: bool,
+    started: &mut Started,
+) -> anyhow::Result<()> {
     let was_running = is_running(&home.lock());
-    if saved.is_some_and(|saved| (saved.listen, saved.is_shared) != (layout.listen, layout.is_shared)) {
+    if restart || saved.is_some_and(|saved| (saved.listen, saved.is_shared) != (layout.listen, layout.is_shared)) {
         daemons::stop(&home.lock())?;
     }
     if !is_running(&home.lock()) {

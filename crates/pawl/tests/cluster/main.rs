@@ -6,3 +6,4 @@ mod run;
 mod site;
 mod strangers;
 mod up;
+mod upkeep;

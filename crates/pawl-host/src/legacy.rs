@@ -29,8 +29,7 @@ pub fn setting(name: &str) -> Option<String> {
 /// Whether another batch system keeps its state here.
 pub fn is_foreign(home: &Path) -> bool {
     let has = |name: &str| home.join(name).exists();
-    !has("layout.json")
-        && !has("server_priv/pawl.db")
+    !["layout.json", "up.lock", "server_priv/pawl.db", "server_priv/witness.json"].into_iter().any(has)
         && ["server_priv", "datastore", "mom_priv/jobs", "mom_logs"].into_iter().any(has)
 }
 

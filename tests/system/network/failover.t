@@ -6,7 +6,9 @@ Two heads share a database on a third machine. Whatever befalls the one that lea
   $ on bert@db $PG/initdb --no-sync --auth=trust --locale=C data >/dev/null
   $ on bert@db sh -c 'echo "host all all 10.7.0.0/24 trust" >>data/pg_hba.conf'
   $ postgres() { on bert@db $PG/pg_ctl $1 -D data -l log -m immediate -o '-h 10.7.0.5 -k /tmp' >/dev/null; }; postgres start
-  $ up() { on $1 pawl up --listen --no-jobs --detach --database postgresql://bert@10.7.0.5/postgres; }
+  $ on h1 pawl up --listen --no-jobs --detach --database postgresql://bert@10.7.0.5/postgres 2>&1 | grep -o 'sslmode.*'
+  sslmode=disable does without
+  $ up() { on $1 pawl up --listen --no-jobs --detach --database 'postgresql://bert@10.7.0.5/postgres?sslmode=disable'; }
   $ LINE=$(up h1); on n1 sh -c "$LINE" >/dev/null; on login sh -c "$(on h1 pawl token --role submit)" >/dev/null
   $ up h2 >/dev/null; on h2 pawl database | tail -1; on h1 qmgr -c 'set node n1 resources_available.ncpus=4'
   Of its heads (h1, h2), h1 leads.

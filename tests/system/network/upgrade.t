@@ -14,7 +14,7 @@ The executable is replaced under queued, running and interactive jobs: the serve
   $ eventually test -e /srv/shared/begun
   $ mkdir /srv/new; { cat /usr/local/bin/pawl; echo another build; } >/srv/new/pawl; chmod 755 /srv/new/pawl
   $ is_new() { on $1 sh -c 'for lock in $(find /var/spool/pawl -name server.lock -o -name mom.lock); do cmp /proc/$(cat $lock)/exe /srv/new/pawl || exit; done'; }
-  $ is_new head >/dev/null || echo old
+  $ is_new head >/dev/null 2>&1 || echo old
   old
   $ for host in head n2 login n1; do on $host /srv/new/pawl up --restart --detach; is_new $host; anna qstat $QUEUED >/dev/null; done
   $ on n1 cmp /var/spool/pawl/bin/qsub /srv/new/pawl; touch /srv/shared/upgraded; wait $!; cat session

@@ -14,7 +14,7 @@ pub const QDISABLE: Manual = switch("qdisable", "make queues refuse jobs");
 pub const QSTART: Manual = switch("qstart", "let the jobs of queues start or be routed");
 pub const QSTOP: Manual = switch("qstop", "keep the jobs of queues waiting");
 
-const NO_STANDBY: &str = "there is no standby server.";
+const NO_STANDBY: &str = "heads that share a database take over by themselves; `pawl down` stops one.";
 
 pub const QTERM: Manual = Manual {
     misuse_status: 1,

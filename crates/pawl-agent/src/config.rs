@@ -43,6 +43,10 @@ impl Config {
         config
     }
 
+    pub fn understands(words: &[&str]) -> bool {
+        Self::default().apply(words).is_some()
+    }
+
     fn apply(&mut self, words: &[&str]) -> Option<()> {
         match *words {
             ["$pbsserver", server] => self.servers.insert(0, server.into()),
@@ -101,7 +105,7 @@ impl Config {
                 ("jobend", _) => self.checks_at_end = true,
                 ("0", _) => {}
                 (_, Some(seconds)) => self.health_period = Some(Duration::from_secs(seconds.parse().ok()?)),
-                (count, None) => self.health_period = Some(HEALTH_UNIT * count.parse().ok()?),
+                (count, None) => self.health_period = Some(HEALTH_UNIT.checked_mul(count.parse().ok()?)?),
             }
         }
         Some(())

@@ -196,6 +196,12 @@ impl Cluster {
         self.jobs.range(ids).map(|(_, job)| job)
     }
 
+    /// The jobs that hold nodes, without a walk over those that wait.
+    pub fn placed_jobs(&self) -> impl Iterator<Item = &Arc<Job>> {
+        let ids = self.hosts.iter().flat_map(|host| &host.tenants).flat_map(|tenant| [tenant.job, tenant.job.parent()]);
+        std::collections::BTreeSet::from_iter(ids).into_iter().filter_map(|id| self.job(id))
+    }
+
     /// A queue by `name` or `name@server`.
     pub fn queue(&self, destination: &str) -> Result<&Arc<Queue>, Fault> {
         let (name, server) = destination.split_once('@').unwrap_or((destination, ""));

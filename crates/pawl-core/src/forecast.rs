@@ -48,10 +48,9 @@ impl Cluster {
         let mut cluster = Cluster { hooks: Arc::default(), shutdown: None, ..self.clone() };
         let (mut memory, mut starts) =
             (Memory { is_stirred: true, next_expiry: u64::MAX, ..Memory::default() }, HashMap::new());
-        let running: BTreeSet<JobId> =
-            self.hosts.iter().flat_map(|host| &host.tenants).map(|tenant| tenant.job).collect();
+
         let mut ends: BTreeSet<(Time, JobId)> =
-            running.into_iter().filter_map(|id| Some((likely_end(self.job(id)?, now)?, id))).collect();
+            self.placed_jobs().filter_map(|job| Some((likely_end(job, now)?, job.id))).collect();
         let (mut clock, mut effort) =
             (now, effort / (1 + self.hosts.len() / 500 + self.indexes.line.len().min(20_000) / 2000));
         while effort > 0

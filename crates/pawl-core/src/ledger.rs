@@ -49,7 +49,16 @@ impl Turn<'_> {
         let cpus = run.shares.iter().map(|share| share.cpus.len() as u64).sum();
         let latest =
             Past(ran.saturating_sub(age), job.resources.amount("min_walltime").or(job.walltime()).unwrap_or(0), cpus);
-        let (user, habits) = (&job.owner.user, &mut self.cluster.ledger.habits);
+        self.remember(&job.owner.user, latest);
+    }
+
+    pub(crate) fn charge(&mut self, payer: Payer, usage: f64) {
+        let old = self.balance(&payer);
+        self.put_balance(payer, Some(Balance { usage: old.usage + usage, ..old }));
+    }
+
+    pub(crate) fn remember(&mut self, user: &pawl_model::Name, latest: Past) {
+        let habits = &mut self.cluster.ledger.habits;
         let past = Arc::new(pawl_sched::remember(habits.get(user).map_or(&[], |past| past), latest));
         habits.insert(user.clone(), past.clone());
         self.out.changes.push(Change::Habits(user.clone(), past));

@@ -17,6 +17,7 @@ mod depend;
 mod forecast;
 mod founding;
 mod hooks;
+mod inherit;
 mod ledger;
 mod life;
 mod manage;
@@ -239,6 +240,7 @@ impl<'a> Turn<'a> {
             Command::Admit(admission) => self.admit(caller, admission),
             Command::ImportHook(name, content) => self.import_hook(caller, &name, content),
             Command::Recharge(change) => self.recharge(caller, change),
+            Command::Inherit(relics) => self.inherit(caller, &relics),
             Command::Shutdown(manner) => self.shut_down(caller, manner),
         }
     }

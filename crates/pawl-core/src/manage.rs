@@ -104,6 +104,10 @@ impl Turn<'_> {
     fn set_server(&mut self, edits: &[Edit]) -> Result<(), Fault> {
         let old = self.cluster.server.clone();
         let mut settings = self.edited(Object::Server, &old.settings, edits)?;
+        if let Some(odd) = settings.list("job_environment").iter().find(|pair| pair.find('=').is_none_or(|at| at == 0))
+        {
+            return Err(Fault::bad_value("job_environment", odd, "NAME=VALUE, separated by commas"));
+        }
         if let Some(queue) = settings.text("default_queue") {
             self.cluster.queue(queue)?;
         }

@@ -200,7 +200,11 @@ impl<'a> Reader<'a> {
     }
 
     pub fn may_see(&self, job: &Job) -> bool {
-        self.owns(job) || self.rank > Rank::User || self.cluster.server.settings.is_on("query_other_jobs")
+        self.owns(job) || self.may_see_others()
+    }
+
+    pub fn may_see_others(&self) -> bool {
+        self.rank > Rank::User || self.cluster.server.settings.is_on("query_other_jobs")
     }
 
     /// Variables and arguments can hold secrets.

@@ -76,7 +76,7 @@ impl Turn<'_> {
         self.memory.next_expiry = self.now.uptime + EXPIRY_PERIOD;
         self.expire_receipts();
         self.forget_small_balances();
-self.cut_stretched_pauses();
+        self.cut_stretched_pauses();
         // Even with no history, a command that waits for a job must be able to read its end.
         let kept = (self.cluster.history_seconds() as Time).max(RECEIPT_SECONDS);
         self.out.changes.push(Change::ExpireHistory(self.now.unix - kept));

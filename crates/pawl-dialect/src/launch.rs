@@ -109,7 +109,9 @@ pub fn launch(job: &Job, payload: &Payload, setting: &Setting) -> Option<Launch>
         is_interactive: settings.is_on("interactive"),
         program: if position == 0 { payload.program.clone() } else { Default::default() },
         shell: shell(job, run),
-        variables: variables(job, run, payload, server, roster, position),
+        variables: site_variables(setting.server)
+            .chain(variables(job, run, payload, server, roster, position))
+            .collect(),
         submit_folder: job.folder.clone(),
         start_in,
         output: sink(job, 'o', setting),
@@ -141,6 +143,12 @@ pub fn launch(job: &Job, payload: &Payload, setting: &Setting) -> Option<Launch>
         checkpoints: checkpoints(job, run, setting),
         resumes: job.image.as_deref().filter(|image| image.node == *setting.node).cloned(),
     })
+}
+
+/// A job's own variables outrank these.
+fn site_variables(server: &Server) -> impl Iterator<Item = (Bytes, Bytes)> {
+    let pairs = server.settings.list("job_environment").iter().filter_map(|pair| pair.split_once('='));
+    pairs.map(|(name, value)| (Bytes::from(name), Bytes::from(value)))
 }
 
 fn wants_local_scratch(payload: &Payload) -> bool {

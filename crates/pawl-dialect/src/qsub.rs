@@ -75,9 +75,7 @@ impl Draft {
 
 fn on_line(complaint: Complaint, line: Option<usize>) -> Complaint {
     let Some(line) = line else { return complaint };
-    let cause =
-        if complaint.hint.is_empty() { complaint.text.lines().next().unwrap_or_default() } else { &complaint.hint };
-    let hint = format!("line {line}: {cause}");
+    let hint = format!("line {line}: {}", complaint.cause());
     complaint.hint(hint)
 }
 

@@ -24,6 +24,11 @@ impl Complaint {
         Self { hint: hint.into(), ..self }
     }
 
+    /// In one line, for a person.
+    pub fn cause(&self) -> &str {
+        if self.hint.is_empty() { self.text.lines().next().unwrap_or_default() } else { &self.hint }
+    }
+
     pub fn status(self, status: i32) -> Self {
         Self { status, ..self }
     }

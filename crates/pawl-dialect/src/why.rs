@@ -10,8 +10,8 @@ use pawl_model::view::{JobView, Wait};
 use pawl_model::{Dialect, Time};
 use serde_json::json;
 
-fn ending(job: &Job, end: &End) -> String {
-    let how = match (&end.outcome, &end.deleted_by, &job.array) {
+pub fn cause(job: &Job, end: &End) -> String {
+    match (&end.outcome, &end.deleted_by, &job.array) {
         (_, Some(by), _) => format!("It was deleted by {by}."),
         (Outcome::Exited(_), _, Some(array)) => format!(
             "Of its elements, {} succeeded, {} failed and {} were deleted.",
@@ -28,14 +28,14 @@ fn ending(job: &Job, end: &End) -> String {
         (Outcome::Lost(why), ..) => format!("It was lost: {why}."),
         (Outcome::Aborted(why), ..) => format!("The server ended it: {why}."),
         (Outcome::Deleted | Outcome::Checkpointed(_), ..) => "It was deleted before it ran.".into(),
-    };
-    format!("It ended on {}. {how}", clock::long(end.at))
+    }
 }
 
 /// What the comment leaves out.
 fn details(view: &JobView) -> Vec<String> {
     let job = &*view.job;
-    let mut lines = Vec::from_iter(job.end().map(|end| ending(job, end)));
+    let mut lines =
+        Vec::from_iter(job.end().map(|end| format!("It ended on {}. {}", clock::long(end.at), cause(job, end))));
     if let Some(run) = job.running() {
         lines.extend(match &run.phase {
             Phase::Active => None,

@@ -9,6 +9,8 @@ pub const VALUE_BYTES: usize = 256 << 10;
 pub const EDITS: usize = 10_000;
 /// Chunks of one request, counting `N:` as N.
 pub const CHUNKS: u64 = 200_000;
+/// Jobs in one page of a search.
+pub const PAGE: usize = 1000;
 pub const IDS: usize = 200_000;
 pub const ARRAY_ELEMENTS: u64 = 1_000_000;
 pub const DEPENDENCIES: usize = 10_000;

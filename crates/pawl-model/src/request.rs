@@ -54,6 +54,8 @@ pub enum Command {
     /// Sets the usage of a member at the lowest level of the shares or, with none, decays all usage once.
     Recharge(Option<(String, u64)>),
     Shutdown(Shutdown),
+    /// Adds to the history. The reply names those that are too old for it, or whose numbers are taken.
+    Inherit(Vec<crate::relic::Relic>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -174,6 +176,12 @@ pub enum Query {
     },
     /// What submitting this would make, and why it would wait.
     Check(Box<Submission>),
+    Search(Box<crate::search::Search>),
+    /// With its script.
+    Payload(JobId),
+    /// What followed a mark. Without one, only the present mark.
+    News(Option<crate::pulse::Mark>),
+    Timings,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -248,8 +256,25 @@ pub enum Reply {
     Enrolled(Option<Name>),
     Job(Arc<Job>),
     Checked(Box<JobView>),
+    Found(crate::search::Found),
+    Payload(Arc<Payload>),
+    News(crate::pulse::News),
+    Timings(Box<crate::pulse::Timings>),
 }
 
 impl Reply {
     pub const DONE: Self = Self::Done { notices: Vec::new() };
+}
+
+impl Assignment {
+    /// `n1+n2`, or `(n1:ncpus=2)+(n2:ncpus=2)`. A dash is OpenPBS's way to say "anywhere".
+    pub fn parse_list(text: &str) -> Option<Vec<Self>> {
+        let one = |text: &str| {
+            let mut pieces = text.trim().trim_matches(['(', ')']).split(':');
+            let node = pieces.next()?.split('/').next().filter(|node| !node.is_empty())?.into();
+            let term = |(name, value): (&str, &str)| (if name == "ppn" { "ncpus" } else { name }.into(), value.into());
+            Some(Self { node, terms: pieces.map(|piece| piece.split_once('=').map(term)).collect::<Option<_>>()? })
+        };
+        text.split('+').filter(|_| text != "-").map(one).collect()
+    }
 }

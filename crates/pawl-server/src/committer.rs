@@ -31,6 +31,8 @@ const CHORE_PAUSE: Duration = Duration::from_millis(10);
 #[derive(Default)]
 pub struct Batch {
     pub number: u64,
+    /// How long each turn took that started a job.
+    pub passes: Vec<Duration>,
     pub changes: Vec<Change>,
     pub records: Vec<Record>,
     pub deliveries: Vec<Delivery>,
@@ -63,6 +65,7 @@ pub struct Outlets {
     pub vetting: UnboundedSender<Arc<Job>>,
     pub engine: Sender<Message>,
     pub progress: Arc<AtomicU64>,
+    pub pulse: crate::pulse::Pulse,
 }
 
 pub struct Committer {
@@ -141,6 +144,7 @@ impl Committer {
             match work {
                 Work::Batch(batch, cluster) => {
                     all.changes.extend(batch.changes);
+                    all.passes.extend(batch.passes);
                     all.records.extend(batch.records);
                     all.deliveries.extend(batch.deliveries);
                     all.replies.extend(batch.replies);
@@ -161,7 +165,9 @@ impl Committer {
         let server = &cluster.server;
         let letters = letters(&batch.records, server);
         if !batch.changes.is_empty() || !letters.is_empty() {
+            let began = Instant::now();
             let ids = self.store.commit(&batch.changes, &letters, &[])?;
+            self.outlets.pulse.lock().timings.commits.add(began.elapsed());
             self.send_letters(ids.into_iter().zip(letters).collect(), server);
         }
         self.witness.follow(cluster.next_number());
@@ -174,6 +180,10 @@ impl Committer {
                 .flat_map(|(kind, subject, messages)| messages.iter().map(move |message| [*kind, subject, message])),
         );
         self.outlets.publisher.send_replace(cluster.clone());
+        let mut beats = self.outlets.pulse.lock();
+        beats.note(&batch.records);
+        batch.passes.into_iter().for_each(|pass| beats.timings.passes.add(pass));
+        drop(beats);
         let mut briefing = None;
         let payloads: HashMap<u64, Arc<Payload>> = (batch.changes.into_iter())
             .filter_map(

@@ -105,7 +105,11 @@ impl Engine {
             for (user, token) in std::mem::take(&mut *self.heard.lock().unwrap_or_else(PoisonError::into_inner)) {
                 self.core.handle(Input::Heard(user, token), &self.history, now, &mut out);
             }
+            let began = Instant::now();
             let pause = self.core.advance(&self.history, now, &mut out);
+            self.batch
+                .passes
+                .extend(out.effects.iter().any(|effect| matches!(effect, Effect::Start(..))).then(|| began.elapsed()));
             self.gather(out);
             self.history.require_sound()?;
             self.has_room = false;

@@ -16,9 +16,11 @@ mod lead;
 mod life;
 mod listing;
 mod mailer;
+mod pulse;
 mod queries;
 mod restore;
 mod scribe;
+mod search;
 mod session;
 mod shared;
 pub mod upkeep;
@@ -49,6 +51,8 @@ pub struct Settings {
     pub listen: Option<SocketAddr>,
     /// Other servers may use the same database. This one then has only its port, and only while it leads.
     pub is_shared: bool,
+    /// For the log, at the start.
+    pub notices: Vec<String>,
 }
 
 /// What lasts from one life to the next.
@@ -118,6 +122,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         listeners: None,
         epoch: None,
     };
+    std::mem::take(&mut server.settings.notices).iter().for_each(|notice| server.note(notice));
     let ended = server.persevere();
     server.scribe.into_iter().for_each(scribe::Scribe::finish);
     ended

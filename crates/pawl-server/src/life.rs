@@ -111,6 +111,7 @@ impl Server {
         let shared = Arc::new(Shared {
             engine: engine.clone(),
             heard: Arc::default(),
+            pulse: crate::pulse::Pulse::new(self.witness.epoch),
             snapshots: snapshots.clone(),
             archives: history::Archives::new(&self.place),
             hooks: hooks::Hooks::new(home, &core.cluster().server.name, work.clone()),
@@ -134,7 +135,8 @@ impl Server {
             founder: pawl_host::account::Account::by_uid(nix::unistd::geteuid().as_raw())?.name.into(),
             answering: Default::default(),
         });
-        let outlets = Outlets { publisher, post, vetting, engine, progress: history.progress() };
+        let outlets =
+            Outlets { publisher, post, vetting, engine, progress: history.progress(), pulse: shared.pulse.clone() };
         let committer = Committer::new(self, store, authority, outlets)?;
         let disk = (!self.place.is_postgres()).then(|| home.clone());
         let turning = Engine::new(core, history, clock, disk, work.clone(), shared.heard.clone());

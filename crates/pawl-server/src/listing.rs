@@ -46,11 +46,8 @@ pub async fn send(
     caller: Caller,
     mut query: JobQuery,
 ) -> anyhow::Result<Result<Reply, Fault>> {
-    if query.ended == Ended::Kept && !cluster.server.keeps_history() {
-        return Ok(Err(Fault::new(
-            Cause::NoHistory,
-            "a manager can turn it on: qmgr -c 'set server job_history_enable = true'",
-        )));
+    if let (Ended::Kept, Err(fault)) = (query.ended, crate::search::require_history(&cluster)) {
+        return Ok(Err(fault));
     } else if let Err(fault) =
         bounds::check("the number of job ids", query.targets.len() + query.users.len(), bounds::IDS)
     {

@@ -55,6 +55,21 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query)
         Query::Check(submission) => {
             Reply::Checked(Box::new(shared.archives.read(|stored| cluster.rehearse(caller, &submission, stored, now))?))
         }
+        Query::Search(search) => Reply::Found(crate::search::answer(&shared.archives, cluster, caller, *search)?),
+        Query::Payload(id) => shared.archives.read(|stored| {
+            let job = cluster.resolve(&id.into(), now, |id| cluster.find(id, stored))?;
+            if !Reader::new(cluster, caller, now).may_see_payload(&job) {
+                return Err(Fault::new(Cause::NotOwner, format!("job {id} is someone else's")));
+            }
+            let payload =
+                stored.0.payload(id.number).map_err(unreadable)?.map(|payload| Reply::Payload(Arc::new(payload)));
+            payload.ok_or_else(|| Fault::new(Cause::BadState, format!("job {id} was imported, without its script")))
+        })?,
+        Query::News(after) => {
+            let user = (!Reader::new(cluster, caller, now).may_see_others()).then_some(&*caller.identity.user);
+            Reply::News(shared.pulse.lock().news(after, user))
+        }
+        Query::Timings => Reply::Timings(Box::new(shared.pulse.lock().timings.clone())),
         Query::Jobs(_) | Query::Await { .. } => {
             return Err(Fault::new(Cause::Invalid, "this request has no single answer"));
         }

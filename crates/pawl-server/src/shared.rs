@@ -23,6 +23,7 @@ use tokio::sync::{RwLock, Semaphore, oneshot, watch};
 pub struct Shared {
     pub engine: mpsc::Sender<Message>,
     pub heard: Heard,
+    pub pulse: crate::pulse::Pulse,
     pub snapshots: watch::Receiver<Arc<Cluster>>,
     pub archives: history::Archives,
     pub hooks: hooks::Hooks,

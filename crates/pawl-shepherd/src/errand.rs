@@ -7,7 +7,6 @@ use crate::user::Owner;
 use anyhow::Context;
 use pawl_model::launch::Target;
 use pawl_model::{Bytes, Name};
-use pawl_wire::channel::{PIECE_BYTES, Piece};
 use pawl_wire::frame;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
@@ -146,22 +145,14 @@ pub(crate) fn matches(pattern: &str, folder: &Path, variables: &Variables) -> an
     Some(found).filter(|found| !found.is_empty()).with_context(|| format!("nothing matches {}", literal.display()))
 }
 
-/// Answers each pair of offsets with what follows them. The files stay open, so their ends can be
-/// read even after the job has removed them.
+/// The files stay open, so their ends can be read even after the job has removed them.
 fn pass_logs(mut stream: UnixStream, paths: &[String]) -> io::Result<()> {
     let open =
         |path: &String| File::options().read(true).custom_flags(nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY).open(path);
-    let (files, mut buffer) = (paths.iter().map(open).collect::<io::Result<Vec<_>>>()?, vec![0; PIECE_BYTES]);
+    let files = paths.iter().map(open).collect::<io::Result<Vec<_>>>()?;
     loop {
-        let offsets: [u64; 2] = frame::read(&mut stream, frame::SMALL)?;
-        for ((file, mut offset), piece) in files.iter().zip(offsets).zip([Piece::Output, Piece::Errors]) {
-            let size = file.metadata()?.len();
-            while let (true, Ok(count @ 1..)) = (offset < size, file.read_at(&mut buffer, offset)) {
-                frame::write(&mut stream, &piece(buffer[..count].to_vec().into()))?;
-                offset += count as u64;
-            }
-        }
-        frame::write(&mut stream, &Piece::Exit(0))?;
+        let wanted: pawl_wire::excerpt::Wanted = frame::read(&mut stream, frame::SMALL)?;
+        frame::write(&mut stream, &wanted.read(&files)?)?;
     }
 }
 

@@ -184,6 +184,10 @@ impl Model {
         self.command(site, Command::Manage { verb, object, name: name.into(), edits }, &mut Output::default()).map(drop)
     }
 
+    pub fn history_seconds(&self) -> u64 {
+        self.core.cluster().history_seconds()
+    }
+
     pub fn cpus(&self) -> u64 {
         self.core.cluster().node_views(0).iter().map(|view| view.node.capacity("ncpus")).sum()
     }

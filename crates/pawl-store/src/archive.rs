@@ -6,7 +6,7 @@ use pawl_model::Time;
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Payload};
 
-pub struct Archive(Box<dyn Database>);
+pub struct Archive(pub(crate) Box<dyn Database>);
 
 impl Archive {
     pub fn open(place: &Place) -> Result<Self> {

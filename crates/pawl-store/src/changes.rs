@@ -102,7 +102,8 @@ fn job_statement<'a>(before: &mut Vec<Statement<'a>>, job: &'a Job) -> Result<St
         return Ok(sql!(put, number, element, body));
     };
     before.push(sql!("DELETE FROM jobs WHERE number = ?1 AND element = ?2", number, element));
-    let put = "INSERT INTO history VALUES (?1, ?2, ?3, ?4, ?5, ?6) \
+    let put = "INSERT INTO history VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) \
         ON CONFLICT (number, element) DO UPDATE SET ended = excluded.ended, body = excluded.body";
-    Ok(sql!(put, number, element, end.at, &*job.owner.user, &*job.queue, body))
+    let (outcome, name, nodes) = crate::search::columns(job);
+    Ok(sql!(put, number, element, end.at, &*job.owner.user, &*job.queue, outcome, name, nodes, body))
 }

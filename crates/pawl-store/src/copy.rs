@@ -27,7 +27,7 @@ macro_rules! table {
 const TABLES: [Table; 6] = [
     table!("objects", "?1, ?2, ?3", 2),
     table!("jobs", "?1, ?2, ?3", 2),
-    table!("history", "?1, ?2, ?3, ?4, ?5, ?6", 5),
+    table!("history", "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9", 8),
     table!("payloads", "?1, ?2, ?3", 1),
     table!("receipts", "?1, ?2, ?3", 2),
     table!("outbox", "?1, ?2, ?3", 2),

@@ -8,6 +8,7 @@ mod expiry;
 mod format;
 mod heads;
 mod postgres;
+mod search;
 mod sql;
 mod sqlite;
 mod writer;

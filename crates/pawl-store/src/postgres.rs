@@ -75,9 +75,13 @@ async fn connect(mut config: Config) -> Result<Client> {
         StoreError::Failed("this host trusts no certificate, so the database's cannot be checked".into())
     })?;
     let (client, connection) = config.ssl_mode(SslMode::Require).connect(tls).await.map_err(|error| {
- let advice = if error.to_string().contains("TLS") { "; on a network that you trust, sslmode=disable does without" } else { "" };
- StoreError::Failed(format!("{}{advice}", StoreError::from(error)))
-})?;
+        let advice = if error.to_string().contains("TLS") {
+            "; on a network that you trust, sslmode=disable does without"
+        } else {
+            ""
+        };
+        StoreError::Failed(format!("{}{advice}", StoreError::from(error)))
+    })?;
     tokio::spawn(connection);
     Ok(client)
 }

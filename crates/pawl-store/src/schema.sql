@@ -4,9 +4,10 @@ CREATE TABLE objects (kind TEXT, name BLOB, body BLOB NOT NULL, PRIMARY KEY (kin
 CREATE TABLE jobs (number INTEGER, element INTEGER, body BLOB NOT NULL, PRIMARY KEY (number, element));
 CREATE TABLE history (
     number INTEGER, element INTEGER, ended INTEGER NOT NULL, owner TEXT NOT NULL, queue TEXT NOT NULL,
-    body BLOB NOT NULL, PRIMARY KEY (number, element)
+    outcome INTEGER NOT NULL, name TEXT NOT NULL, nodes TEXT NOT NULL, body BLOB NOT NULL, PRIMARY KEY (number, element)
 );
-CREATE INDEX history_by_end ON history (ended);
+-- It holds all that a search asks about, so that a search reads only the bodies that it finds.
+CREATE INDEX history_by_end ON history (ended, number, element, owner, queue, outcome, name, nodes);
 -- The script comes last, so that a listing reads the rest without it.
 CREATE TABLE payloads (number INTEGER PRIMARY KEY, body BLOB NOT NULL, script BLOB);
 -- A row holds the receipts of one commit, and the time of the latest.

@@ -142,6 +142,12 @@ impl<'a> From<&'a str> for Cell<'a> {
     }
 }
 
+impl From<String> for Cell<'_> {
+    fn from(text: String) -> Self {
+        Self::Text(text.into())
+    }
+}
+
 impl From<Vec<u8>> for Cell<'_> {
     fn from(bytes: Vec<u8>) -> Self {
         Self::Bytes(bytes.into())

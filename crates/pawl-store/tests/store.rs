@@ -58,6 +58,7 @@ macro_rules! on_both {
 on_both! {
     live_jobs_are_loaded_and_ended_ones_are_looked_up,
     a_commit_that_fails_stores_nothing,
+    a_search_pages_through_the_history_and_takes_text_as_text,
     the_changes_of_a_large_commit_keep_their_order,
     elements_expire_with_their_array_and_not_before,
     much_history_expires_over_several_commits,
@@ -140,6 +141,28 @@ fn live_jobs_are_loaded_and_ended_ones_are_looked_up(bench: &Bench) {
     let owners = [None, Some("anna"), Some("' OR ''='"), Some("a\0"), Some("")];
     assert_eq!(owners.map(|owner| archive.ended_since(5, owner).unwrap().len()), [1, 1, 0, 0, 0]);
     assert_eq!([5, 6].map(|since| archive.count_ended("workq", since).unwrap()), [1, 0]);
+}
+
+fn a_search_pages_through_the_history_and_takes_text_as_text(bench: &Bench) {
+    use pawl_model::search::{Cursor, Search, Situation};
+    let named = |(number, name): (u64, &str)| {
+        let Change::Job(mut job) = job(JobId::whole(number), Some(number as i64 / 2)) else { unreachable!() };
+        Arc::make_mut(&mut job).settings.set("Job_Name", pawl_model::value::Value::text(name));
+        Change::Job(job)
+    };
+    let jobs: Vec<_> = (1..).zip(["Fit_1", "fitx1", "100%", "it's", "FIT_1!"]).map(named).collect();
+    bench.leader().commit(&jobs, &[], &[]).unwrap();
+    let archive = Archive::open(&bench.place).unwrap();
+    let found = |search: Search| Vec::from_iter(archive.search(&search).unwrap().iter().map(|job| job.id.number));
+    let all = || Search { most: 9, ..Search::default() };
+    for (name, numbers) in [("fit_", &[5, 1][..]), ("%", &[3]), ("'", &[4]), ("!", &[5]), ("\0", &[])] {
+        assert_eq!(found(Search { name: Some(name.into()), ..all() }), numbers, "{name}");
+    }
+    assert_eq!(found(Search { most: 2, after: Some(Cursor { time: 2, job: JobId::whole(5) }), ..all() }), [4, 3]);
+    assert_eq!(found(Search { since: Some(1), until: Some(2), ..all() }), [3, 2]);
+    assert_eq!(found(Search { situations: vec![Situation::Failed, Situation::Succeeded], ..all() }).len(), 5);
+    assert_eq!(found(Search { situations: vec![Situation::Failed], ..all() }), [0; 0]);
+    assert_eq!(found(Search { node: Some("n1".into()), ..all() }), [0; 0]);
 }
 
 fn a_commit_that_fails_stores_nothing(bench: &Bench) {

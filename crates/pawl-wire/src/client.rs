@@ -198,6 +198,15 @@ impl Client {
         Ok(reply)
     }
 
+    /// For a caller who may repeat the command later, and so chooses the token.
+    pub fn change_with(&mut self, token: Token, command: Command) -> Result<Reply, ClientError> {
+        Ok(self.exchange(&Request::Change(token, command))?.1)
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
     pub fn read(&mut self, query: Query) -> Result<Reply, ClientError> {
         Ok(self.exchange(&Request::Read(query))?.1)
     }

@@ -1,8 +1,11 @@
 //! How Pawl's processes talk: frames, the greeting, TLS, and the blocking client.
 
 pub mod agent;
+mod asks;
+pub mod broker;
 pub mod channel;
 mod client;
+pub mod excerpt;
 pub mod frame;
 pub mod keys;
 pub mod munge;

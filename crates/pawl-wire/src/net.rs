@@ -6,7 +6,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 /// For a connection to be made, and for a stranger to say who it is.
@@ -34,13 +34,16 @@ pub fn tune(stream: TcpStream) -> io::Result<TcpStream> {
 /// The unspecified IPv6 address stands for every address, of whichever families the kernel has.
 pub fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
     let bind = |address: SocketAddr| {
-        let socket = if address.is_ipv6() { tokio::net::TcpSocket::new_v6() } else { tokio::net::TcpSocket::new_v4() }?;
+        use rustix::net::{AddressFamily, SocketFlags, SocketType};
+        let family = if address.is_ipv6() { AddressFamily::INET6 } else { AddressFamily::INET };
+        let socket =
+            rustix::net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)?;
         if address.is_ipv6() {
             sockopt::set_ipv6_v6only(&socket, false)?;
         }
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        socket.listen(4096).and_then(TcpListener::into_std)
+        sockopt::set_socket_reuseaddr(&socket, true)?;
+        rustix::net::bind(&socket, &address).and_then(|()| rustix::net::listen(&socket, 4096))?;
+        Ok::<_, io::Error>(socket.into())
     };
     bind(address).or_else(|error| {
         match error.raw_os_error() == Some(rustix::io::Errno::AFNOSUPPORT.raw_os_error())

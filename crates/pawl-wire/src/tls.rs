@@ -53,6 +53,15 @@ impl Credentials {
     }
 }
 
+/// For browsers, with the site's own certificate.
+pub fn for_browsers(
+    chain: Vec<CertificateDer<'static>>,
+    key: rustls::pki_types::PrivateKeyDer<'static>,
+) -> Result<Arc<ServerConfig>, Error> {
+    let builder = ServerConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions()?;
+    builder.with_no_client_auth().with_single_cert(chain, key).map(Arc::new)
+}
+
 /// For a command that proves itself in another way.
 pub fn keyless() -> Result<Arc<ClientConfig>, Error> {
     Ok(Arc::new(client()?.with_no_client_auth()))

@@ -8,10 +8,10 @@ use pawl_dialect::{Audience, version};
 use pawl_host::home::Home;
 use pawl_host::legacy;
 use pawl_model::Dialect;
-use pawl_model::fault::{Cause, Fault};
+use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
-use pawl_model::request::{Command as Change, JobQuery, Query, Reply};
+use pawl_model::request::{Command as Change, JobQuery, Reply};
 use pawl_model::resource::SiteResource;
 use pawl_model::view::{Entry, NodeView, QueueView, ReservationView, ServerView};
 use pawl_wire::{Client, ClientError};
@@ -119,22 +119,19 @@ fn failure(manual: &Manual, dialect: Dialect, object: &str, error: ClientError) 
 
 /// Reads one kind of object whole.
 macro_rules! reader {
-    ($name:ident, $kind:ident, $result:ty) => {
+    ($name:ident, $result:ty) => {
         pub fn $name(&mut self) -> Result<$result, Complaint> {
-            match self.client.read(Query::$kind).map_err(|error| self.failure("", error))? {
-                Reply::$kind(found) => Ok(found),
-                _ => Err(self.unexpected()),
-            }
+            self.client.$name().map_err(|error| self.failure("", error))
         }
     };
 }
 
 impl Call<'_> {
-    reader!(server, Server, Box<ServerView>);
-    reader!(queues, Queues, Vec<QueueView>);
-    reader!(nodes, Nodes, Vec<NodeView>);
-    reader!(resources, Resources, Vec<SiteResource>);
-    reader!(reservations, Reservations, Vec<ReservationView>);
+    reader!(server, Box<ServerView>);
+    reader!(queues, Vec<QueueView>);
+    reader!(nodes, Vec<NodeView>);
+    reader!(resources, Vec<SiteResource>);
+    reader!(reservations, Vec<ReservationView>);
 
     pub fn jobs(&mut self, query: JobQuery) -> Result<Vec<Entry>, Complaint> {
         self.client.jobs(query).map_err(|error| self.failure("", error))
@@ -142,10 +139,7 @@ impl Call<'_> {
 
     /// The job once it has ended or, unless `to_end`, once it has begun.
     pub fn await_job(&mut self, job: JobId, to_end: bool) -> Result<Arc<Job>, Complaint> {
-        match self.client.read(Query::Await { job, to_end }).map_err(|error| self.failure("", error))? {
-            Reply::Job(job) => Ok(job),
-            _ => Err(self.unexpected()),
-        }
+        self.client.await_job(job, to_end).map_err(|error| self.failure("", error))
     }
 
     /// The outer error ends the command; the inner one is the server's refusal.
@@ -170,7 +164,7 @@ impl Call<'_> {
     }
 
     pub fn unexpected(&self) -> Complaint {
-        self.refusal("", &Fault::new(Cause::System, "the server answered another question"))
+        self.failure("", ClientError::misunderstanding())
     }
 
     pub fn misuse(&self, problem: &str) -> Complaint {

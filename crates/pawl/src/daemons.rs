@@ -12,7 +12,7 @@ use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::process::{ChildStderr, Command, Stdio};
+use std::process::{ChildStderr, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 pub const POLL: Duration = Duration::from_millis(5);
@@ -38,6 +38,18 @@ pub fn is_running(lock: &Path) -> bool {
     Lock::holder(lock).is_some()
 }
 
+/// A daemon that was killed keeps its lock until its last thread is gone, and must not be taken for one that serves.
+pub fn is_alive(lock: &Path) -> bool {
+    let is_dying = |holder: rustix::process::Pid| {
+        let status = procfs::process::Process::new(holder.as_raw_pid()).and_then(|process| process.status());
+        status.is_ok_and(|status| status.shdpnd & (1 << (Signal::SIGKILL as u64 - 1)) != 0 || status.vmsize.is_none())
+    };
+    while Lock::holder(lock).is_some_and(is_dying) {
+        std::thread::sleep(POLL);
+    }
+    is_running(lock)
+}
+
 /// Whether a node has jobs whose end the server has not yet stored.
 pub fn has_runs(node: &NodeHome) -> bool {
     std::fs::read_dir(node.runs()).is_ok_and(|mut records| records.next().is_some())
@@ -49,7 +61,20 @@ pub struct Starting {
     lock: std::path::PathBuf,
     errors: ChildStderr,
     pid: Pid,
-    exit: std::thread::JoinHandle<()>,
+    child: Child,
+}
+
+/// A daemon that this process has started. A thread waits for it, so that it leaves no zombie.
+pub struct Child(std::thread::JoinHandle<std::io::Result<ExitStatus>>);
+
+impl Child {
+    pub fn has_ended(&self) -> bool {
+        self.0.is_finished()
+    }
+
+    pub fn wait(self) -> anyhow::Result<ExitStatus> {
+        Ok(self.0.join().ok().context("cannot wait for the daemon")??)
+    }
 }
 
 fn spawn(what: String, lock: &Path, home: &Home, arguments: &[&str]) -> anyhow::Result<Starting> {
@@ -59,22 +84,22 @@ fn spawn(what: String, lock: &Path, home: &Home, arguments: &[&str]) -> anyhow::
     let mut child = spawned.with_context(|| format!("cannot start {what}"))?;
     let errors = child.stderr.take().context("the daemon has no standard error")?;
     let pid = Pid::from_raw(child.id() as i32);
-    Ok(Starting { what, lock: lock.into(), errors, pid, exit: std::thread::spawn(move || drop(child.wait())) })
+    Ok(Starting { what, lock: lock.into(), errors, pid, child: Child(std::thread::spawn(move || child.wait())) })
 }
 
 impl Starting {
-    pub fn await_ready(mut self) -> anyhow::Result<()> {
+    pub fn await_ready(mut self) -> anyhow::Result<Child> {
         let mut said = Vec::new();
         self.errors.read_to_end(&mut said)?;
         let said = String::from_utf8_lossy(&said);
         anyhow::ensure!(said.is_empty(), "{} cannot start: {}", self.what, said.trim().trim_start_matches("pawl: "));
         anyhow::ensure!(is_running(&self.lock), "{} was killed as it started", self.what);
-        Ok(())
+        Ok(self.child)
     }
 }
 
 /// Daemons take their settings from the home's layout.
-pub fn start_server(home: &Home) -> anyhow::Result<()> {
+pub fn start_server(home: &Home) -> anyhow::Result<Child> {
     spawn("the server".into(), &home.lock(), home, &["server"])?.await_ready()
 }
 
@@ -149,7 +174,7 @@ pub fn shut_down(home: &Home) -> anyhow::Result<()> {
     let revived = lacking.map(|node| start_agent(home, &node.name)).collect::<anyhow::Result<Vec<_>>>()?;
     await_exit(&home.lock());
     // One that has yet to take its lock would be missed below.
-    for agent in revived.iter().filter(|agent| !agent.exit.is_finished()) {
+    for agent in revived.iter().filter(|agent| !agent.child.has_ended()) {
         let _ = kill(agent.pid, Signal::SIGTERM);
     }
     stop_agents(home)

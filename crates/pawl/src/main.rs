@@ -1,12 +1,14 @@
 //! The one executable. It takes its role from its name or its first argument.
 
+mod broker;
 mod call;
+mod columns;
 mod console;
 mod daemons;
 mod display;
 mod follow;
 mod layout;
-mod listing;
+
 mod maui;
 mod pbs;
 mod submit;
@@ -24,6 +26,8 @@ fn main() {
         console::conclude(pawl_shepherd::run().map(|()| 0))
     } else if word(0) == Some("pawl-errand") {
         console::conclude(pawl_shepherd::errand::run().map(|()| 0))
+    } else if word(0) == Some(pawl_wire::broker::NAME) {
+        console::conclude(broker::run().map(|()| 0))
     } else if let Some(command) = word(0).and_then(pbs::find) {
         command.run(&words[1..])
     } else if let Some(command) = word(1).and_then(|name| pbs::find(name).or(verbs::find(name))) {

@@ -7,7 +7,7 @@ mod setres;
 mod show;
 
 use crate::call::{Call, Outcome};
-use crate::listing::{self, Arrays};
+use pawl_client::listing::{self, Arrays};
 use pawl_dialect::maui::Scene;
 use pawl_dialect::printable;
 use pawl_dialect::refusal::Complaint;

@@ -2,7 +2,8 @@
 
 use crate::call::Call;
 use crate::console::{advise, reason, say};
-use pawl_dialect::qsub::{self, Draft, Script, Surroundings};
+use pawl_client::drafting::Desk;
+use pawl_dialect::qsub::{self, Draft, Script};
 use pawl_dialect::refusal::Complaint;
 use pawl_host::home::Home;
 use pawl_model::bounds;
@@ -68,22 +69,9 @@ pub fn draft(call: &mut Call) -> Result<Draft, Complaint> {
         call.arguments.given.retain(|given| given.option.is_some());
     }
     let (folder, script) = (current_folder(call)?, script(call)?);
-    let find_folder = |typed: &str| {
-        let path = Path::new(&folder).join(typed);
-        let has_parent_step = path.components().any(|step| step == std::path::Component::ParentDir);
-        let path: PathBuf = if has_parent_step { path.canonicalize().ok()? } else { path.components().collect() };
-        path.to_str().filter(|_| path.is_dir()).map(String::from)
-    };
-    let around = Surroundings {
-        dialect: call.dialect(),
-        rank: call.audience.rank,
-        now: pawl_host::now(),
-        folder: &folder,
-        variables: &Vec::from_iter(std::env::vars_os()),
-        default_arguments: &call.client.welcome.default_qsub_arguments,
-        find_folder: &find_folder,
-    };
-    Ok(qsub::draft(&around, call.typed, &call.arguments, script))
+    let variables = Vec::from_iter(std::env::vars_os());
+    let desk = Desk { welcome: &call.client.welcome, dialect: call.dialect(), folder: &folder, variables: &variables };
+    Ok(desk.draft_from(call.typed, &call.arguments, script))
 }
 
 /// Returns the job's id, and that id in full, once the job is on the server's disk.

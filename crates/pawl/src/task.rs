@@ -43,6 +43,19 @@ pub fn fresh_number() -> Result<u64, String> {
     pawl_host::random().map(|random| (random as u64).max(1)).map_err(|error| error.to_string())
 }
 
+/// Connects to a task, which is made if it is new, and hangs up.
+pub fn knock(job: JobId, node: Option<Name>, task: u64) -> Result<(), Obstacle> {
+    let (home, deadline) = (Home::in_use(), Instant::now() + PATIENCE);
+    loop {
+        match pawl_wire::call_agent(&home, &home.agent_socket(), JobCall::Task { job, node: node.clone(), task }) {
+            Err(Obstacle::Later(_) | Obstacle::Unreachable(_)) if Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(100))
+            }
+            reached => return reached.map(drop),
+        }
+    }
+}
+
 impl Session {
     pub fn open(job: JobId, node: Option<Name>, number: u64, task: Task) -> Self {
         let (channel, end) = (Channel::default(), Arc::new(OnceLock::new()));

@@ -2,15 +2,23 @@
 
 mod check;
 mod doctor;
+mod history;
 mod hosts;
+mod import;
 mod install;
 pub mod join;
 mod logs;
+mod report;
+mod retry;
 mod run;
+mod service;
 mod shell;
 mod simulate;
+mod top;
 pub mod up;
 mod upkeep;
+mod wait;
+mod web;
 mod why;
 
 use crate::call::{Body, Command};
@@ -47,6 +55,16 @@ enum Verb {
     Check,
     /// Say what a job waits for and what would help, or why it ended
     Why(why::Options),
+    /// Watch the nodes, queues and jobs
+    Top(top::Options),
+    /// Search the ended jobs
+    History(history::Options),
+    /// Compare what a job asked for with what it used, or sum usage by user, project or queue
+    Report(report::Options),
+    /// Wait until jobs have ended; the status is 0 only if all succeeded
+    Wait(wait::Options),
+    /// Submit an ended job again, or the failed elements of an array
+    Retry(retry::Options),
     /// Replay a workload through the scheduler, to compare policies or ask "what if?"
     Simulate(simulate::Options),
     /// Show a job's output and errors
@@ -74,6 +92,18 @@ enum Verb {
     Restore(upkeep::Restore),
     /// Say where the cluster is kept, or move it between SQLite and PostgreSQL
     Database(upkeep::Database),
+    /// Take over the settings and the history of an OpenPBS or TORQUE site
+    Import(import::Options),
+    /// Serve the dashboard, the REST API and the metrics
+    Web(web::Serve),
+    /// Print a link that signs you in to the dashboard, or manage your tokens for the API
+    Login(web::Login),
+    /// Keep the server or the agent running, for systemd
+    #[command(hide = true)]
+    Service { part: service::Part },
+    /// Write the links, manual pages and completions of a package below a folder
+    #[command(hide = true)]
+    Furnish { root: PathBuf },
     #[command(hide = true)]
     Server(Place),
     #[command(hide = true)]
@@ -108,6 +138,11 @@ fn job_id(text: &str) -> Result<JobId, &'static str> {
         .ok_or("expected one job, as in 12, 12.head or 12[3]")
 }
 
+fn duration(text: &str) -> Result<u64, String> {
+    pawl_model::value::parse_duration(text)
+        .ok_or_else(|| format!("expected {}", pawl_model::value::Kind::Duration.expected()))
+}
+
 fn layout_of(home: &Home) -> anyhow::Result<Layout> {
     Layout::read(home)?.with_context(|| format!("there is no cluster in {}", home.0.display()))
 }
@@ -125,6 +160,11 @@ pub fn run() -> anyhow::Result<i32> {
     match Cli::parse().verb {
         Verb::Up { place, options } => return up::run(&place.home()?, &options),
         Verb::Down(place) => down(&place.home()?)?,
+        Verb::Top(options) => top::run(options)?,
+        Verb::History(options) => history::run(options)?,
+        Verb::Report(options) => report::run(options)?,
+        Verb::Wait(options) => return wait::run(options),
+        Verb::Retry(options) => retry::run(options)?,
         Verb::Why(options) => why::run(options)?,
         Verb::Simulate(options) => simulate::run(options)?,
         Verb::Logs(options) => logs::run(options)?,
@@ -138,12 +178,18 @@ pub fn run() -> anyhow::Result<i32> {
             let Layout { name, dialect, listen, is_shared, .. } = layout_of(&place.home()?)?;
             pawl_server::run(pawl_server::Settings {
                 home: place.home()?,
+                notices: import::notices(&place.home()?, &name),
                 name: name.into(),
                 dialect,
                 listen,
                 is_shared,
             })?;
         }
+        Verb::Import(options) => import::run(options)?,
+        Verb::Web(options) => web::serve(options)?,
+        Verb::Login(options) => web::login(options)?,
+        Verb::Service { part } => service::run(part)?,
+        Verb::Furnish { root } => install::furnish(&root)?,
         Verb::Backup(options) => upkeep::back_up(options)?,
         Verb::Restore(options) => upkeep::restore(options)?,
         Verb::Database(options) => upkeep::database(options)?,

@@ -51,6 +51,7 @@ fn each_command_is_allowed_to_exactly_those_in_its_row() {
         Command::Admit(Admission::RevokeInvitations),
         Command::Shutdown(Shutdown::Quick),
         Command::Recharge(None),
+        Command::Inherit(Vec::new()),
         Command::ImportHook(
             "pbs_cgroups".into(),
             pawl_model::hook::Content::Config(b"{}".to_vec().into(), "json".into()),
@@ -64,7 +65,7 @@ fn each_command_is_allowed_to_exactly_those_in_its_row() {
                 "owner operator manager"
             }
             Command::Manage { .. } | Command::Shutdown(_) => "operator manager",
-            Command::Admit(_) | Command::Recharge(_) | Command::ImportHook(..) => "manager",
+            Command::Admit(_) | Command::Recharge(_) | Command::Inherit(_) | Command::ImportHook(..) => "manager",
         };
         let is_allowed = |(_, caller): &&(&str, Caller)| {
             let mut world = World::new();

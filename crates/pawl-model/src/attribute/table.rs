@@ -244,6 +244,7 @@ pub const SERVER: &[Attribute] = &[
     manager("bare_nodes", OneOf(&["nodes", "cores"])),
     manager("hold_output", Flag),
     manager("local_scratch", Word),
+    manager("job_environment", List),
     manager("munge", Flag),
     manager("certificate_lifetime", Duration),
     manager("dialect", OneOf(&["openpbs", "torque"])),

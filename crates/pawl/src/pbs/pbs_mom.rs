@@ -19,7 +19,7 @@ pub fn run(console: &mut Console, _: Dialect, arguments: &Arguments) -> Outcome 
     Ok(())
 }
 
-fn start(arguments: &Arguments) -> anyhow::Result<i32> {
+pub fn start(arguments: &Arguments) -> anyhow::Result<i32> {
     let named = std::path::absolute(arguments.value("d").map_or_else(|| Home::own().0, PathBuf::from))?;
     let home = if legacy::is_foreign(&named) { Home::own() } else { Home(named.clone()) };
     if home.0 != named {

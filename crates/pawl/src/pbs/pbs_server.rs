@@ -15,6 +15,9 @@ use pawl_model::Dialect;
 use pawl_wire::agent::SERVER_PORT;
 use std::io::IsTerminal;
 
+/// The `PBS_EXEC` that the package gives to every login.
+const PACKAGED_EXEC: &str = "/usr/lib/pawl";
+
 pub fn needless(_: &mut Console, _: Dialect, _: &Arguments) -> Outcome {
     say("This daemon is not needed: in Pawl, the server schedules, carries messages and proves who users are.");
     Ok(())
@@ -40,7 +43,8 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Ou
 pub fn options(home: &Home, arguments: &Arguments, port: Option<u16>) -> anyhow::Result<Options> {
     let saved = Layout::read(home)?;
     let listen = port.map(layout::every_address).or(saved.as_ref().and_then(|saved| saved.listen));
-    let is_torque = legacy::find(&home.0, "server_name").is_some() && legacy::setting("PBS_EXEC").is_none();
+    let has_openpbs = legacy::setting("PBS_EXEC").is_some_and(|folder| folder != PACKAGED_EXEC);
+    let is_torque = legacy::find(&home.0, "server_name").is_some() && !has_openpbs;
     let dialect =
         legacy::variable("PBS_DIALECT").and_then(|name| name.parse().ok()).or(is_torque.then_some(Dialect::Torque));
     Ok(Options {

@@ -1,5 +1,5 @@
 use crate::call::{Call, Outcome};
-use crate::listing::{self, Arrays};
+use pawl_client::listing::{self, Arrays};
 use pawl_dialect::select;
 use pawl_model::fault::Cause;
 use pawl_model::request::{Ended, JobQuery, Target};

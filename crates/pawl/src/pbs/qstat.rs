@@ -1,7 +1,7 @@
 use super::act;
 use super::report::{Format, Names, Report};
 use crate::call::{Call, Outcome};
-use crate::listing::{self, Arrays};
+use pawl_client::listing::{self, Arrays};
 use pawl_dialect::options::Arguments;
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::status::{cluster, job};

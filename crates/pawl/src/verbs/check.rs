@@ -49,7 +49,7 @@ pub fn run(call: &mut Call) -> Outcome {
         }
         Err(error) => return Err(call.failure("", error)),
     };
-    let errors: Vec<&str> = draft.errors.iter().map(cause).collect();
+    let errors: Vec<&str> = draft.errors.iter().map(Complaint::cause).collect();
     let warnings = view.as_ref().map_or(&draft.submission.warnings, |view| &view.job.warnings);
     let (can_run, verdict) = verdict(view.as_ref().filter(|_| errors.is_empty()));
     let status = view.as_ref().map(|view| reading(call, view));
@@ -63,10 +63,6 @@ pub fn run(call: &mut Call) -> Outcome {
     lines.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
     lines.extend(errors.iter().map(|error| format!("error: {error}")).chain([verdict]));
     lines.iter().try_for_each(|line| call.console.print(&format!("{}\n", printable(line))))
-}
-
-fn cause(complaint: &Complaint) -> &str {
-    if complaint.hint.is_empty() { complaint.text.lines().next().unwrap_or_default() } else { &complaint.hint }
 }
 
 fn reading(call: &Call, view: &JobView) -> Status {

@@ -4,7 +4,7 @@ use anyhow::Context;
 use pawl_host::home::Home;
 use pawl_model::peer::{Admission, Membership, Roles};
 use pawl_model::request::{Command, Query, Reply};
-use pawl_model::value::parse_duration;
+
 use pawl_wire::agent::SERVER_PORT;
 use pawl_wire::{Client, keys};
 use serde_json::json;
@@ -19,7 +19,7 @@ pub struct Token {
     #[arg(long, default_value = "node")]
     role: Roles,
     /// How long the token can be used
-    #[arg(long, value_name = "[[HH:]MM:]SS", default_value = "24:00:00", value_parser = |text: &str| parse_duration(text).ok_or("expected [[HH:]MM:]SS"))]
+    #[arg(long, value_name = "[[HH:]MM:]SS", default_value = "24:00:00", value_parser = super::duration)]
     valid: u64,
     /// Let any number of hosts use it, as for an image
     #[arg(long)]

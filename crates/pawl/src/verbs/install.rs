@@ -2,7 +2,9 @@
 
 use anyhow::Context;
 use clap::CommandFactory;
+use clap_complete::Shell;
 use pawl_dialect::manuals;
+use pawl_dialect::options::Manual;
 use pawl_host::home::{Home, make_folder};
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -42,4 +44,43 @@ fn write_pages(folder: &Path) -> io::Result<()> {
         fs::write(folder.join(format!("{}.1", manual.name.replace(' ', "-"))), manual.man_page())?;
     }
     Ok(())
+}
+
+/// What a package holds besides the files that were compiled.
+pub fn furnish(root: &Path) -> anyhow::Result<()> {
+    let folder = |name: &str| fs::create_dir_all(root.join(name)).map(|()| root.join(name));
+    write_pages(&folder("usr/share/man/man1")?)?;
+    let (bin, exec) = (folder("usr/bin")?, folder("usr/lib/pawl/bin")?);
+    for manual in manuals::ALL {
+        symlink("pawl", bin.join(manual.name))?;
+        symlink("../../../bin/pawl", exec.join(manual.name))?;
+    }
+    for mut command in manuals::ALL.iter().map(|manual| completed(manual)).chain([super::Cli::command()]) {
+        let name = command.get_name().to_owned();
+        for (shell, path) in [
+            (Shell::Bash, folder("usr/share/bash-completion/completions")?.join(&name)),
+            (Shell::Zsh, folder("usr/share/zsh/vendor-completions")?.join(format!("_{name}"))),
+            (Shell::Fish, folder("usr/share/fish/vendor_completions.d")?.join(format!("{name}.fish"))),
+        ] {
+            clap_complete::generate(shell, &mut command, &name, &mut File::create(path)?);
+        }
+    }
+    Ok(())
+}
+
+/// A PBS command, as far as a shell needs to know it.
+fn completed(manual: &Manual) -> clap::Command {
+    let mut seen = std::collections::BTreeSet::new();
+    let options =
+        manual.options.iter().copied().flatten().filter(|option| !option.is_refused && seen.insert(option.flag));
+    let arguments = options.map(|option| {
+        let action = if option.value.is_empty() { clap::ArgAction::Count } else { clap::ArgAction::Append };
+        let argument = clap::Arg::new(option.flag).help(option.help).action(action);
+        match option.flag.parse::<char>() {
+            Ok(letter) => argument.short(letter),
+            Err(_) => argument.long(option.flag),
+        }
+    });
+    let operands = clap::Arg::new("operand").num_args(0..).value_hint(clap::ValueHint::FilePath).value_name("");
+    clap::Command::new(manual.name).disable_help_flag(true).args(arguments).arg(operands)
 }

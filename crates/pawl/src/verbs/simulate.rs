@@ -1,6 +1,6 @@
 //! `pawl simulate`.
 
-mod what_if;
+pub mod what_if;
 
 use anyhow::Context;
 use pawl_sim::metrics::Metrics;
@@ -43,7 +43,7 @@ pub struct Options {
     json: bool,
 }
 
-fn read(path: &Path) -> anyhow::Result<String> {
+pub fn read(path: &Path) -> anyhow::Result<String> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(path).and_then(|file| {
         let is_packed = path.extension().is_some_and(|extension| extension == "gz");

@@ -1,5 +1,6 @@
 //! `pawl up`.
 
+use super::service::Part;
 use super::{hosts, install, node_plan, upkeep};
 use crate::console::{advise, reason, say};
 use crate::daemons::{self, is_running};
@@ -13,7 +14,7 @@ use pawl_model::Dialect;
 use pawl_model::attribute::Object;
 use pawl_model::fault::Fault;
 use pawl_model::peer::Roles;
-use pawl_model::request::{Command as Change, Query, Reply, Verb};
+use pawl_model::request::{Command as Change, Verb};
 use pawl_model::settings::Edit;
 use pawl_server::database;
 use pawl_wire::Client;
@@ -59,6 +60,9 @@ pub struct Options {
     pub is_silent: bool,
     #[arg(skip)]
     pub old_config: Option<PathBuf>,
+    /// Leave the other daemons as they are.
+    #[arg(skip)]
+    pub only: Option<Part>,
     /// Return once a job could start, and leave the cluster running
     #[arg(long, conflicts_with = "command")]
     pub detach: bool,
@@ -72,6 +76,7 @@ pub struct Options {
 struct Started {
     server: bool,
     agents: Vec<String>,
+    children: Vec<daemons::Child>,
 }
 
 pub fn run(home: &Home, options: &Options) -> anyhow::Result<i32> {
@@ -118,7 +123,12 @@ pub fn run_with(
 
 /// Starts what is missing of a home's daemons.
 pub fn revive(home: &Home) -> anyhow::Result<()> {
-    bring_up(home, &Options::default(), &mut Started::default())
+    start(home, &Options::default()).map(drop)
+}
+
+pub fn start(home: &Home, options: &Options) -> anyhow::Result<Vec<daemons::Child>> {
+    let mut started = Started::default();
+    bring_up(home, options, &mut started).map(|()| started.children)
 }
 
 /// Makes the home if it is new, and keeps other commands from starting or stopping its daemons.
@@ -162,11 +172,16 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
     }
     install::install(home)?;
     let has_own_socket = layout.servers.is_empty() && !layout.is_shared;
-    if layout.servers.is_empty() {
+    if layout.servers.is_empty() && options.only != Some(Part::Agent) {
         bring_up_server(home, saved.as_ref(), &layout, options.restart, started)?;
     }
+    if options.only == Some(Part::Server) {
+        return Ok(());
+    }
+    // Agents that are started alone wait for their server in their own time.
+    let awaits_server = options.only.is_none() || is_running(&home.lock());
     let configure = || configure(home, saved.as_ref(), options);
-    let client = has_own_socket.then(configure).transpose()?;
+    let client = (has_own_socket && awaits_server).then(configure).transpose()?;
     let (agents, former) = (layout.agents(home), saved.as_ref().map(|saved| saved.agents(home)).unwrap_or_default());
     let own = agents.iter().find(|agent| *agent.name == *layout.name).or(agents.first());
     for path in [home.agent_link()].into_iter().chain((!has_own_socket).then(|| home.socket())) {
@@ -177,7 +192,7 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
     // One at a time, since nodes are listed and filled in the order in which they first connect.
     for agent in &agents {
         let folder = home.node(&agent.name);
-        if !is_running(&folder.lock()) {
+        if !daemons::is_alive(&folder.lock()) {
             started.agents.push(agent.name.to_string());
         } else if options.restart || !former.contains(agent) {
             daemons::stop_agent(&folder)?;
@@ -187,9 +202,9 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
         if layout.is_shared {
             enrol_head(home, agent)?;
         }
-        daemons::start_agent(home, &agent.name)?.await_ready()?;
+        started.children.push(daemons::start_agent(home, &agent.name)?.await_ready()?);
     }
-    let mut client = if layout.is_shared { Some(configure()?) } else { client };
+    let mut client = if layout.is_shared && awaits_server { Some(configure()?) } else { client };
     client.iter_mut().try_for_each(|client| await_agents(client, &layout))
 }
 
@@ -214,16 +229,18 @@ fn bring_up_server(
     restart: bool,
     started: &mut Started,
 ) -> anyhow::Result<()> {
-    let was_running = is_running(&home.lock());
+    let was_running = daemons::is_alive(&home.lock());
     if restart || saved.is_some_and(|saved| (saved.listen, saved.is_shared) != (layout.listen, layout.is_shared)) {
         daemons::stop(&home.lock())?;
     }
     if !is_running(&home.lock()) {
         // A port that cannot be had must not keep the next start from working.
-        daemons::start_server(home).inspect_err(|_| {
+        let child = daemons::start_server(home).inspect_err(|_| {
             drop(saved.unwrap_or(&Layout { listen: None, is_shared: false, ..layout.clone() }).write(home))
         })?;
+        started.children.push(child);
         started.server = !was_running;
+        super::import::notices(home, &layout.name).iter().for_each(|notice| say(&format!("pawl: {notice}")));
     }
     Ok(())
 }
@@ -306,9 +323,7 @@ fn plan(home: &Home, saved: Option<Layout>, options: &Options) -> anyhow::Result
 fn await_agents(client: &mut Client, layout: &Layout) -> anyhow::Result<()> {
     let deadline = Instant::now() + AGENT_PATIENCE;
     loop {
-        let Reply::Nodes(views) = client.read(Query::Nodes)? else {
-            anyhow::bail!("the server did not list its nodes")
-        };
+        let views = client.nodes()?;
         let mut ours =
             views.iter().map(|view| &view.node).filter(|node| layout.nodes.iter().any(|plan| *plan.name == *node.name));
         let Some(absent) = ours.find(|node| !node.connected) else { return Ok(()) };

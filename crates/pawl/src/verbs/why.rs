@@ -3,7 +3,6 @@
 use pawl_dialect::{printable, why};
 use pawl_host::home::Home;
 use pawl_model::id::JobId;
-use pawl_model::request::{Query, Reply};
 use pawl_wire::Client;
 use std::io::Write;
 
@@ -18,9 +17,7 @@ pub struct Options {
 
 pub fn run(options: Options) -> anyhow::Result<()> {
     let mut client = Client::connect(Home::in_use())?;
-    let Reply::Why(found) = client.read(Query::Why(options.job.into()))? else {
-        anyhow::bail!("the server answered another question")
-    };
+    let found = client.why(options.job)?;
     let (mut out, server) = (std::io::stdout().lock(), &client.welcome.server);
     if options.json {
         return Ok(writeln!(out, "{:#}", why::json(&found, server))?);

@@ -8,7 +8,7 @@ use pawl_dialect::qmgr::{self, Directive};
 use pawl_host::home::Home;
 use pawl_model::attribute::Object;
 use pawl_model::change::Saved;
-use pawl_model::request::{Ended, JobQuery, Query, Reply, Verb};
+use pawl_model::request::{Ended, JobQuery, Verb};
 use pawl_model::resource::Resources;
 use pawl_model::settings::Edit;
 use pawl_model::value::show_duration;
@@ -63,21 +63,17 @@ pub fn change(model: &mut Model, options: &Options) -> anyhow::Result<()> {
 }
 
 /// Its settings, queues and nodes; no jobs, reservations, hooks or past usage.
-fn copy_of(client: &mut Client) -> anyhow::Result<Saved> {
-    let mut saved = Saved { next_number: 1, ..Saved::default() };
-    for query in [Query::Server, Query::Queues, Query::Nodes, Query::Resources] {
-        match client.read(query)? {
-            Reply::Server(view) => saved.server = Some((*view.server).clone()),
-            Reply::Queues(views) => {
-                saved.queues =
-                    views.iter().map(|view| (*view.queue).clone()).filter(|queue| queue.reservation.is_none()).collect()
-            }
-            Reply::Nodes(views) => saved.nodes = views.iter().map(|view| (*view.node).clone()).collect(),
-            Reply::Resources(resources) => saved.resources = resources,
-            _ => bail!("the server answered another question"),
-        }
-    }
-    Ok(saved)
+pub fn copy_of(client: &mut Client) -> anyhow::Result<Saved> {
+    let queues =
+        client.queues()?.into_iter().map(|view| (*view.queue).clone()).filter(|queue| queue.reservation.is_none());
+    Ok(Saved {
+        next_number: 1,
+        server: Some((*client.server()?.server).clone()),
+        queues: queues.collect(),
+        nodes: client.nodes()?.iter().map(|view| (*view.node).clone()).collect(),
+        resources: client.resources()?,
+        ..Saved::default()
+    })
 }
 
 /// With how many records could not be used.

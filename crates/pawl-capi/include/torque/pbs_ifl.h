@@ -1,0 +1,4 @@
+#ifndef PAWL_TORQUE
+#define PAWL_TORQUE
+#endif
+#include "../pbs_ifl.h"

@@ -1,0 +1,56 @@
+//! From `qsub`'s options and a script to a submission, on this host.
+
+use pawl_dialect::manuals::QSUB;
+use pawl_dialect::options::Arguments;
+use pawl_dialect::qsub::{self, Draft, Script, Surroundings};
+use pawl_dialect::refusal::Complaint;
+use pawl_model::Dialect;
+use pawl_model::fault::{Cause, Fault};
+use pawl_wire::Welcome;
+use std::ffi::OsString;
+use std::path::{Component, Path, PathBuf};
+
+/// Where a job is submitted from.
+pub struct Desk<'a> {
+    pub welcome: &'a Welcome,
+    pub dialect: Dialect,
+    pub folder: &'a str,
+    pub variables: &'a [(OsString, OsString)],
+}
+
+impl Desk<'_> {
+    pub fn draft_from(&self, typed: &[OsString], arguments: &Arguments, script: Option<Script>) -> Draft {
+        let find_folder = |typed: &str| {
+            let path = Path::new(self.folder).join(typed);
+            let has_parent_step = path.components().any(|step| step == Component::ParentDir);
+            let path: PathBuf = if has_parent_step { path.canonicalize().ok()? } else { path.components().collect() };
+            path.to_str().filter(|_| path.is_dir()).map(String::from)
+        };
+        let around = Surroundings {
+            dialect: self.dialect,
+            rank: self.welcome.rank,
+            now: pawl_host::now(),
+            folder: self.folder,
+            variables: self.variables,
+            default_arguments: &self.welcome.default_qsub_arguments,
+            find_folder: &find_folder,
+        };
+        qsub::draft(&around, typed, arguments, script)
+    }
+
+    /// For a caller with no terminal: a batch job, or the first error.
+    pub fn draft(&self, options: &[String], script: Script) -> Result<Draft, Fault> {
+        let invalid = |complaint: &Complaint| Fault::new(Cause::BadValue, complaint.cause());
+        let typed: Vec<OsString> = options.iter().map(Into::into).collect();
+        let arguments = QSUB.parse(self.dialect, typed.clone()).map_err(|complaint| invalid(&complaint))?;
+        if let Some(operand) = arguments.operands().first() {
+            return Err(Fault::new(Cause::BadValue, format!("{operand:.80} is not an option of qsub")));
+        }
+        let draft = self.draft_from(&typed, &arguments, Some(script));
+        match draft.errors.first() {
+            Some(complaint) => Err(invalid(complaint)),
+            None if draft.is_on("interactive") => Err(Fault::new(Cause::Invalid, "an interactive job needs qsub -I")),
+            None => Ok(draft),
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The cluster at a glance.
+
+use crate::records::{Gauge, Gauges, JobRecord, NodeRecord, QueueRecord};
+use pawl_model::search::Search;
+use pawl_model::view::QueueView;
+use pawl_wire::{Client, ClientError};
+use serde::Serialize;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Picture {
+    pub server: String,
+    pub time: pawl_model::Time,
+    /// A node that is down or offline counts only with what its jobs still hold.
+    pub load: Gauges,
+    pub queues: Vec<QueueRecord>,
+    pub nodes: Vec<NodeRecord>,
+}
+
+fn sum<'a>(nodes: impl Iterator<Item = &'a NodeRecord> + Clone) -> Gauges {
+    Gauges::from(|which, _| {
+        nodes.clone().fold(Gauge::default(), |sum, node| {
+            let own = node.load.all()[which];
+            Gauge {
+                used: sum.used.saturating_add(own.used),
+                total: sum.total.saturating_add(if node.is_out() { own.used } else { own.total }),
+            }
+        })
+    })
+}
+
+impl Picture {
+    pub fn take(client: &mut Client) -> Result<Self, ClientError> {
+        let server = client.welcome.server.to_string();
+        let nodes: Vec<_> = client.nodes()?.iter().map(|view| NodeRecord::of(view, &server)).collect();
+        let untied = sum(nodes.iter().filter(|node| node.queue.is_none()));
+        let queue = |QueueView { queue, load, has_nodes }: QueueView| {
+            let room = if has_nodes {
+                sum(nodes.iter().filter(|node| node.queue.as_deref() == Some(&queue.name)))
+            } else {
+                untied
+            };
+            let (census, is_on) = (load.by_element, |name| queue.settings.is_on(name));
+            QueueRecord {
+                name: queue.name.to_string(),
+                enabled: is_on("enabled"),
+                started: is_on("started"),
+                waiting: census.queued + census.deferred,
+                held: census.held,
+                running: census.running + census.exiting,
+                load: Gauges::from(|which, resource| Gauge {
+                    used: load.assigned.amount(resource).unwrap_or(0),
+                    total: room.all()[which].total,
+                }),
+            }
+        };
+        let queues = client.queues()?.into_iter().map(queue).collect();
+        Ok(Self { server, time: pawl_host::now(), load: sum(nodes.iter()), queues, nodes })
+    }
+
+    /// Running, waiting and held.
+    pub fn jobs(&self) -> [u64; 3] {
+        self.queues.iter().fold([0; 3], |[running, waiting, held], queue| {
+            [running + queue.running, waiting + queue.waiting, held + queue.held]
+        })
+    }
+
+    pub fn count_nodes(&self, state: &str) -> usize {
+        self.nodes.iter().filter(|node| node.state == state).count()
+    }
+}
+
+pub fn node(client: &mut Client, name: &str) -> Result<NodeRecord, ClientError> {
+    use pawl_model::fault::{Cause, Fault};
+    let views = client.nodes()?;
+    let unknown = || Fault::unknown(Cause::UnknownNode, "node", name, views.iter().map(|view| &*view.node.name));
+    Ok(NodeRecord::of(
+        views.iter().find(|view| view.node.name.eq_ignore_ascii_case(name)).ok_or_else(unknown)?,
+        &client.welcome.server,
+    ))
+}
+
+/// One page, and the cursor of the next.
+pub fn find(
+    client: &mut Client,
+    search: Search,
+) -> Result<(Vec<JobRecord>, Option<pawl_model::search::Cursor>), ClientError> {
+    let (found, now) = (client.search(search)?, pawl_host::now());
+    Ok((found.views.iter().map(|view| JobRecord::of(view, &client.welcome.server, now)).collect(), found.next))
+}

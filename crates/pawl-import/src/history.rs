@@ -1,0 +1,124 @@
+//! The jobs of accounting logs.
+
+use pawl_model::Time;
+use pawl_model::id::{JobId, JobRef, Part};
+use pawl_model::relic::Relic;
+use pawl_model::run::{Allowance, Outcome, Usage};
+use pawl_model::settings::Edit;
+use pawl_model::value::{Size, parse_duration};
+use pawl_sim::accounting::{Record, hosts, records};
+use std::collections::BTreeMap;
+
+#[derive(Default)]
+pub struct History {
+    jobs: BTreeMap<JobId, Relic>,
+    /// Of any job that a record names.
+    pub last_number: Option<u64>,
+    pub too_old: usize,
+    /// End records that lack a user, a time or the nodes, as those of jobs that never ran do.
+    pub incomplete: usize,
+}
+
+pub(crate) fn is_log(text: &str) -> bool {
+    records(&text[..text.floor_char_boundary(1 << 16)]).next().is_some()
+}
+
+/// The two systems' numbers for a limit differ, but for those that are left out here.
+fn outcome(status: i32, is_openpbs: bool) -> Outcome {
+    match (status, is_openpbs) {
+        (0..256, _) => Outcome::Exited(status),
+        (256.., _) => Outcome::Signalled(status % 128),
+        (-29, true) | (-11, false) => Outcome::Exceeded(Allowance::Walltime),
+        (-28, true) | (-12, false) => Outcome::Exceeded(Allowance::CpuTime),
+        (-27 | -26, true) | (-10, false) => Outcome::OutOfMemory("it used more memory than it asked for".into()),
+        _ => Outcome::Aborted(format!("the old server ended it with status {status}")),
+    }
+}
+
+fn relic(id: JobId, record: &Record) -> Option<Relic> {
+    let pairs = record.pairs();
+    let time = |name| pairs.get(name)?.parse::<Time>().ok().filter(|time| (1..1 << 39).contains(time));
+    let (started, used) = (time("start")?, |name: &str| pairs.get(format!("resources_used.{name}").as_str()).copied());
+    let (ended, eligible) = (time("end")?.max(started), time("etime").unwrap_or(started).min(started));
+    let milliseconds = |name| Some(parse_duration(used(name)?)?.saturating_mul(1000));
+    let bytes = |name| used(name).and_then(Size::parse).map_or(0, |size| size.bytes);
+    let labels = [("jobname", "Job_Name"), ("account", "Account_Name"), ("project", "project")];
+    let labels = labels.into_iter().filter_map(|(name, attribute)| Some(Edit::set(attribute, *pairs.get(name)?)));
+    Some(Relic {
+        id,
+        user: (*pairs.get("user")?).into(),
+        group: (*pairs.get("group")?).into(),
+        queue: (*pairs.get("queue")?).into(),
+        edits: labels.chain(pawl_sim::accounting::request(&pairs)).collect(),
+        created: time("ctime").unwrap_or(eligible).min(eligible),
+        eligible,
+        started,
+        ended,
+        outcome: outcome(pairs.get("Exit_status")?.parse().ok()?, pairs.contains_key("exec_vnode")),
+        nodes: hosts(pairs.get("exec_host")?)
+            .into_iter()
+            .map(|(host, cpus)| Some((host.into(), cpus.try_into().ok()?)))
+            .collect::<Option<_>>()?,
+        usage: Usage {
+            wall_ms: milliseconds("walltime").unwrap_or((ended - started) as u64 * 1000),
+            cpu_ms: milliseconds("cput").unwrap_or(0),
+            memory: bytes("mem"),
+            virtual_memory: bytes("vmem"),
+            ..Usage::default()
+        },
+        elements: None,
+    })
+}
+
+/// The array of these elements, whose own record TORQUE does not write.
+fn array_of(elements: &[Relic]) -> Option<Relic> {
+    let (first, failed) = (
+        elements.first().filter(|first| first.id.index.is_some())?,
+        elements.iter().filter(|one| one.outcome != Outcome::Exited(0)).count(),
+    );
+    let earliest = |time: fn(&Relic) -> Time| elements.iter().map(time).min();
+    Some(Relic {
+        id: first.id.parent(),
+        created: earliest(|one| one.created)?,
+        eligible: earliest(|one| one.eligible)?,
+        started: earliest(|one| one.started)?,
+        ended: elements.iter().map(|one| one.ended).max()?,
+        outcome: Outcome::Exited((failed > 0).into()),
+        nodes: Vec::new(),
+        usage: Usage::default(),
+        elements: Some((elements.iter().filter_map(|one| one.id.index).collect(), failed as u64)),
+        ..first.clone()
+    })
+}
+
+impl History {
+    /// Takes in the jobs that ended at `oldest` or later. Of a job that ended twice, the later end counts.
+    pub fn add(&mut self, log: &str, oldest: Time) {
+        for (record, job) in records(log).filter_map(|record| JobRef::parse(record.id).map(|job| (record, job))) {
+            self.last_number = self.last_number.max(Some(job.number));
+            if record.kind != "E" || job.part == Part::Array {
+                continue;
+            }
+            match relic(job.id(), &record) {
+                None => self.incomplete += 1,
+                Some(relic) if relic.ended < oldest => self.too_old += 1,
+                Some(relic) if self.jobs.get(&relic.id).is_some_and(|known| known.ended > relic.ended) => {}
+                Some(relic) => drop(self.jobs.insert(relic.id, relic)),
+            }
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.jobs.len()
+    }
+
+    /// In the order of their ends, with each array before its elements.
+    pub fn relics(self) -> Vec<Relic> {
+        let jobs = Vec::from_iter(self.jobs.into_values());
+        let families = jobs.chunk_by(|one, next| one.id.number == next.id.number && one.id.index.is_some());
+        let mut families: Vec<Vec<Relic>> =
+            families.map(|family| array_of(family).into_iter().chain(family.iter().cloned()).collect()).collect();
+        families.sort_by_key(|family| family[0].ended);
+        families.concat()
+    }
+}

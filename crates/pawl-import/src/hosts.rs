@@ -1,0 +1,123 @@
+//! `server_priv/nodes`, `mom_priv/config`, `pbs.conf` and `pbs_environment`.
+
+use crate::{Fate, Line, Reading, UNKNOWN, Verdict, carried, needless, set, unsupported};
+use pawl_agent::config::Config;
+use pawl_model::attribute::{Object, Support};
+use pawl_model::id::is_object_name;
+
+const MOST_IN_RANGE: u32 = 100_000;
+
+/// `n[01-16]`, or one name.
+fn names(pattern: &str) -> Option<Vec<String>> {
+    let Some((head, rest)) = pattern.split_once('[') else { return Some(vec![pattern.into()]) };
+    let (range, tail) = rest.split_once(']')?;
+    let (first, last) = range.split_once('-')?;
+    let (width, first, last) = (first.len().min(64), first.parse::<u32>().ok()?, last.parse::<u32>().ok()?);
+    (last.checked_sub(first)? < MOST_IN_RANGE)
+        .then(|| (first..=last).map(|number| format!("{head}{number:0width$}{tail}")).collect())
+}
+
+pub fn node(line: &Line) -> Reading {
+    let joined = Vec::from_iter(line.text.split('=').map(str::trim)).join("=");
+    let words: Vec<&str> = joined.split_whitespace().collect();
+    let names = names(words[0].trim_end_matches(":ts")).filter(|names| names.iter().all(|name| is_object_name(name)));
+    let names = names.ok_or("expected a node's name, then NAME=VALUE and properties")?;
+    let (mut terms, mut others) = (Vec::new(), Vec::new());
+    for word in &words[1..] {
+        match word.split_once('=').map(|(name, value)| (Object::Node.attribute(name), value)) {
+            None if is_object_name(word) => terms.push(format!("properties+={word}")),
+            None => return Err(format!("{word} cannot be a property")),
+            Some((Ok(known), value)) => match known.support {
+                Support::Works => terms.push(format!("{}={}", known.name, crate::quoted(value))),
+                Support::Kept(why) | Support::Refused(why) => {
+                    others.push((format!("{} {word}", words[0]), needless(why)))
+                }
+            },
+            Some((Err(_), _)) => others.push((format!("{} {word}", words[0]), unsupported(UNKNOWN))),
+        }
+    }
+    others.insert(
+        0,
+        (line.text.clone(), carried(names.iter().map(|name| format!("create node {name} {}", terms.join(", "))))),
+    );
+    Ok(others)
+}
+
+pub fn config(line: &Line) -> Reading {
+    let mut words = line.words();
+    let key = words[0].to_ascii_lowercase();
+    words[0] = &key;
+    line.becomes(match key.trim_start_matches('$') {
+        "pbsserver" | "clienthost" | "pbsclient" | "restricted" => {
+            needless("a host is known by its key, from `pawl join`")
+        }
+        "logevent" | "loglevel" => needless("the logs have one level of detail"),
+        "rcpcmd" | "spool_as_final_name" | "nospool_dir_list" => {
+            needless("output is written in place, or carried by the agents")
+        }
+        "status_update_time"
+        | "check_poll_time"
+        | "min_check_poll"
+        | "max_check_poll"
+        | "timeout"
+        | "max_conn_timeout_micro_sec" => needless("Pawl acts on each change and has no cycle"),
+        "down_on_error" => needless("a node that fails its health check always goes offline"),
+        "source_login_batch" | "source_login_interactive" => needless("a job always gets a login shell"),
+        "enforce" => needless("the kernel holds each job to its CPUs and memory"),
+        "arch" | "opsys" => needless("each agent reports what its node has"),
+        "ideal_load" | "max_load" | "auto_ideal_load" | "auto_max_load" => {
+            unsupported("jobs are placed by what they ask for, not by the load")
+        }
+        _ if Config::understands(&words) => Fate {
+            node_config: Some(words.join(" ")),
+            ..Fate::new(Verdict::CarriedOver, "into the configuration of this host's agent")
+        },
+        _ if !key.starts_with('$') => {
+            unsupported("give a node its resources with: set node NAME resources_available.RESOURCE = VALUE")
+        }
+        _ => unsupported("Pawl's agent has no such setting, or cannot use this value"),
+    })
+}
+
+fn assignment(line: &Line) -> Option<(&str, &str)> {
+    let (name, value) = line.text.trim_start_matches("export ").split_once('=')?;
+    let name = Some(name.trim()).filter(|name| !name.is_empty() && !name.contains(char::is_whitespace))?;
+    Some((name, value.trim().trim_matches(['"', '\''])))
+}
+
+pub fn conf(line: &Line) -> Reading {
+    let (name, _) = assignment(line).ok_or("expected NAME=VALUE")?;
+    line.becomes(match name.to_ascii_uppercase().as_str() {
+        "PBS_SERVER" | "PBS_START_SERVER" | "PBS_START_MOM" | "PBS_BATCH_SERVICE_PORT" | "PBS_MOM_SERVICE_PORT" => {
+            carried([]).because("Pawl reads it from /etc/pbs.conf")
+        }
+        "PBS_HOME" | "PBS_MOM_HOME" => needless("Pawl keeps its own home, and never writes to the old one"),
+        "PBS_EXEC" => needless("the package's commands are in /usr/bin, and in /usr/lib/pawl/bin"),
+        "PBS_START_SCHED" | "PBS_START_COMM" | "PBS_LEAF_ROUTERS" | "PBS_LEAF_NAME" | "PBS_COMM_ROUTERS"
+        | "PBS_COMM_THREADS" => needless("the server schedules and carries messages"),
+        "PBS_SCP" | "PBS_RCP" | "PBS_CP" | "PBS_RSHCOMMAND" => needless("the agents carry files and start tasks"),
+        "PBS_CORE_LIMIT" | "PBS_LOCALLOG" | "PBS_LOG_HIGHRES_TIMESTAMP" => {
+            needless("it tunes a part that Pawl does not have")
+        }
+        "PBS_AUTH_METHOD" | "PBS_SUPPORTED_AUTH_METHODS" => {
+            needless("a host is known by its key; for MUNGE: set server munge = true")
+        }
+        "PBS_PRIMARY" | "PBS_SECONDARY" => {
+            unsupported("heads take over from each other through PostgreSQL: see `pawl up --database`")
+        }
+        _ => unsupported(UNKNOWN),
+    })
+}
+
+pub fn variable(line: &Line) -> Reading {
+    line.becomes(match assignment(line) {
+        None if line.words().len() == 1 => unsupported("jobs get nothing from a daemon's environment; give it a value"),
+        None => return Err("expected NAME=VALUE".into()),
+        Some(("PATH", "/bin:/usr/bin" | "/usr/bin:/bin")) => needless("a job's PATH has these"),
+        Some(("PATH", _)) => unsupported("a job's login shell makes its PATH; add the folders in /etc/profile.d"),
+        Some((_, value)) if value.contains(',') => {
+            unsupported("a value of job_environment cannot hold a comma; set it in /etc/profile.d")
+        }
+        Some((name, value)) => set("server job_environment +=", format!("{name}={value}")),
+    })
+}

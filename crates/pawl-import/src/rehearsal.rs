@@ -1,0 +1,82 @@
+//! Trying a plan on a copy of the cluster, so that the real one gets all of it or nothing.
+
+use crate::{Error, Item, Verdict, needless, unsupported};
+use pawl_dialect::qmgr::{self, Directive};
+use pawl_model::attribute::Object;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::request::Verb;
+use pawl_model::settings::Edit;
+use pawl_sim::Model;
+
+pub struct Change {
+    pub verb: Verb,
+    pub object: Object,
+    pub name: String,
+    pub edits: Vec<Edit>,
+}
+
+fn changes(directive: &str) -> Result<Vec<Change>, String> {
+    let Directive::Request(request) = qmgr::parse(directive)? else { return Ok(Vec::new()) };
+    let verb = if request.verb == qmgr::Verb::Create { Verb::Create } else { Verb::Set };
+    // The old server's name is not this one's.
+    let is_single = matches!(request.object, Object::Server | Object::Scheduler);
+    let names = if is_single || request.names.is_empty() { vec![String::new()] } else { request.names };
+    let change = |name: String| Change {
+        verb: if is_single { Verb::Set } else { verb },
+        object: request.object,
+        name: name.split('@').next().unwrap_or_default().into(),
+        edits: request.edits.clone(),
+    };
+    Ok(names.into_iter().map(change).collect())
+}
+
+/// What exists already is changed, so that a second import does no harm.
+fn attempt(model: &mut Model, mut change: Change) -> Result<Change, Fault> {
+    let mut manage = |change: &Change| model.manage(change.verb, change.object, &change.name, change.edits.clone());
+    match manage(&change) {
+        Err(fault)
+            if matches!(fault.cause, Cause::QueueExists | Cause::NodeExists | Cause::ResourceExists)
+                && change.verb == Verb::Create =>
+        {
+            change.verb = Verb::Set;
+            manage(&change).map_err(|again| if again.cause == Cause::UnknownResource { fault } else { again })?
+        }
+        result => result?,
+    }
+    Ok(change)
+}
+
+/// Returns the changes in the order in which they work. A setting that the cluster refuses becomes an unsupported
+/// one, unless its value is at fault.
+pub fn rehearse(model: &mut Model, items: &mut [Item]) -> Result<Vec<Change>, Error> {
+    let error = |item: &Item, why: String| Error { path: item.file.clone(), line: item.line, why };
+    let mut planned = Vec::new();
+    for (position, item) in items.iter().enumerate().filter(|(_, item)| item.fate.verdict == Verdict::CarriedOver) {
+        let own = item
+            .fate
+            .qmgr
+            .iter()
+            .map(|directive| changes(directive))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|why| error(item, why))?;
+        planned.push((position, Vec::from_iter(own.into_iter().flatten())));
+    }
+    // Each kind of object may name those before it.
+    let order = [Object::Resource, Object::Queue, Object::Node];
+    planned.sort_by_key(|(_, own)| {
+        own.first().and_then(|first| order.iter().position(|object| *object == first.object)).unwrap_or(order.len())
+    });
+    let mut all = Vec::new();
+    for (position, own) in planned {
+        let item = &mut items[position];
+        match own.into_iter().try_for_each(|change| attempt(model, change).map(|change| all.push(change))) {
+            Ok(()) => {}
+            Err(fault) if matches!(fault.cause, Cause::BadValue | Cause::TooLarge) => {
+                return Err(error(item, fault.hint));
+            }
+            Err(fault) if fault.cause == Cause::ResourceExists => item.fate = needless("it is built in"),
+            Err(fault) => item.fate = unsupported(fault.hint),
+        }
+    }
+    Ok(all)
+}

@@ -1,0 +1,188 @@
+//! `sched_config` and `resource_group`.
+
+use crate::{Fate, Line, Reading, UNKNOWN, needless, set, unsupported};
+use pawl_model::value::parse_flag;
+use std::collections::HashMap;
+
+/// The parts into which a tree of shares divides the cluster.
+const WHOLE: f64 = 10_000.0;
+
+/// `NAME: VALUE [prime|non_prime|all]`
+struct Entry {
+    name: String,
+    value: String,
+    is_for_non_prime: bool,
+}
+
+fn entry(line: &Line) -> Option<Entry> {
+    let (name, rest) = line.text.split_once(|c: char| c == ':' || c.is_whitespace())?;
+    let rest = rest.trim_start_matches(|c: char| c == ':' || c.is_whitespace());
+    let period = rest.rsplit_once(char::is_whitespace).map(|(value, period)| (value, period.to_ascii_lowercase()));
+    let (value, period) = period
+        .filter(|(_, period)| matches!(&**period, "all" | "prime" | "non_prime" | "nonprime" | "none"))
+        .unwrap_or((rest, String::new()));
+    let value = Some(value.trim().trim_matches('"').trim().to_owned()).filter(|value| !value.is_empty())?;
+    Some(Entry {
+        name: name.to_ascii_lowercase(),
+        value,
+        is_for_non_prime: period.ends_with("prime") && period != "prime",
+    })
+}
+
+fn value_of(lines: &[Line], name: &str) -> Option<String> {
+    lines.iter().filter_map(entry).rfind(|entry| entry.name == name && !entry.is_for_non_prime).map(|entry| entry.value)
+}
+
+fn old_sort(key: &str) -> Fate {
+    let key = match key {
+        "no_sort" | "multi_sort" => return needless("it names no key"),
+        "fair_share" => return set("sched fair_share =", true),
+        "shortest_job_first" => "cput LOW",
+        "longest_job_first" => "cput HIGH",
+        "smallest_memory_first" => "mem LOW",
+        "largest_memory_first" => "mem HIGH",
+        "high_priority_first" => "job_priority HIGH",
+        "low_priority_first" => "job_priority LOW",
+        "short_walltime_first" => "walltime LOW",
+        "large_walltime_first" => "walltime HIGH",
+        _ => return unsupported(UNKNOWN),
+    };
+    set("sched job_sort_key +=", key)
+}
+
+fn fate(name: &str, value: &str, backfills: bool) -> Result<Fate, String> {
+    let (lower, is_on) = (value.to_ascii_lowercase(), || parse_flag(value).ok_or("expected true or false"));
+    let words: Vec<&str> = lower.split_whitespace().collect();
+    Ok(match name {
+        "strict_fifo" | "strict_ordering" if is_on()? && (name == "strict_fifo" || !backfills) => {
+            set("sched policy =", "fcfs")
+        }
+        "strict_fifo" | "strict_ordering" | "help_starving_jobs" | "max_starve" => {
+            needless("room is always kept for the first job, unless backfill_depth is 0")
+        }
+        "backfill" if is_on()? => needless("jobs always backfill"),
+        "backfill" => set("server backfill_depth =", 0),
+        "by_queue" | "sort_queues" if is_on()? => needless("jobs are taken by the priority of their queues"),
+        "by_queue" | "sort_queues" => {
+            unsupported("the queues' priorities always count, unless they are equal or the formula names them")
+        }
+        "round_robin"
+        | "load_balancing"
+        | "load_balancing_rr"
+        | "prime_exempt_anytime_queues"
+        | "fairshare_enforce_no_shares"
+            if !is_on()? =>
+        {
+            needless("it is off")
+        }
+        "round_robin" => unsupported("queues do not take turns; fair_share spreads the cluster over its users"),
+        "load_balancing" | "load_balancing_rr" => {
+            unsupported("jobs are placed by what they ask for; see node_allocation = spread")
+        }
+        "preemptive_sched" if is_on()? => needless("jobs of express queues always preempt"),
+        "preemptive_sched" => set("sched preempt_queue_prio =", i32::MAX).because("no queue is then an express one"),
+        "fairshare_entity" if lower.contains("queue") => {
+            unsupported("shares are kept for accounts, projects, groups and users")
+        }
+        "half_life" => set("sched fairshare_decay_time =", value),
+        "fair_share"
+        | "fairshare_entity"
+        | "fairshare_usage_res"
+        | "fairshare_decay_time"
+        | "fairshare_decay_factor"
+        | "backfill_prime"
+        | "prime_spill"
+        | "primetime_prefix"
+        | "nonprimetime_prefix"
+        | "dedicated_prefix"
+        | "preempt_queue_prio"
+        | "preempt_prio"
+        | "preempt_order" => set(&format!("sched {name} ="), value),
+        "job_sort_key" if words.first() == Some(&"sort_priority") => {
+            needless("jobs are taken by the priority of their queues")
+        }
+        "job_sort_key" if words.first() == Some(&"preempt_priority") => needless("jobs that may preempt come first"),
+        "job_sort_key" => set("sched job_sort_key +=", value),
+        "sort_by" | "key" => old_sort(&lower),
+        "node_sort_key" => match words[..] {
+            ["sort_priority", "high"] => needless("nodes of higher priority are filled first"),
+            ["ncpus", "low", "unused"] | ["ncpus", "high", "assigned"] => set("sched node_allocation =", "pack"),
+            ["ncpus", "high", "unused"] | ["ncpus", "low", "assigned"] => set("sched node_allocation =", "spread"),
+            _ => unsupported("nodes are sorted by their Priority, and then by node_allocation"),
+        },
+        "smp_cluster_dist" if lower == "pack" => needless("nodes are filled in their order"),
+        "smp_cluster_dist" => set("sched node_allocation =", "spread"),
+        "resources" => needless("every resource is scheduled"),
+        "unknown_shares" => needless("whoever is not listed has one share"),
+        "preempt_sort" => needless("the fewest victims are chosen, and among equals the youngest"),
+        "sync_time" | "log_filter" | "provision_policy" => needless("it tunes a part that Pawl does not have"),
+        "server_dyn_res" | "mom_resources" => unsupported("let a periodic hook set resources_available"),
+        "peer_queue" => unsupported("jobs do not move between clusters"),
+        _ => unsupported(UNKNOWN),
+    })
+}
+
+pub fn config(lines: &[Line]) -> Vec<Reading> {
+    let backfills = value_of(lines, "backfill").and_then(|value| parse_flag(&value)) != Some(false);
+    let usual: HashMap<String, String> = lines
+        .iter()
+        .filter_map(entry)
+        .filter(|entry| !entry.is_for_non_prime)
+        .map(|entry| (entry.name, entry.value))
+        .collect();
+    let read = |line: &Line| {
+        let Entry { name, value, is_for_non_prime } = entry(line).ok_or("expected NAME: VALUE")?;
+        line.becomes(match usual.get(&name) {
+            Some(usual) if is_for_non_prime && usual.eq_ignore_ascii_case(&value) => {
+                needless("it is the same as in prime time")
+            }
+            _ if is_for_non_prime => unsupported("one policy holds at all times, and that of prime time is taken"),
+            _ => fate(&name, &value, backfills)?,
+        })
+    };
+    lines.iter().map(read).collect()
+}
+
+/// `NAME ID PARENT SHARES`. Pawl's levels are users' real groups and accounts, so a tree is flattened.
+pub fn shares(lines: &[Line], policy: &[Line]) -> Vec<Reading> {
+    let party = match value_of(policy, "fairshare_entity").unwrap_or_default().to_ascii_lowercase().as_str() {
+        "egroup" => 'g',
+        "account_name" => 'a',
+        "project" => 'p',
+        _ => 'u',
+    };
+    fn member(line: &Line) -> Option<(&str, &str, u32)> {
+        let [name, _, parent, shares] = line.words()[..] else { return None };
+        Some((name, if parent.eq_ignore_ascii_case("root") { "root" } else { parent }, shares.parse().ok()?))
+    }
+    let mut totals = HashMap::<&str, f64>::new();
+    lines
+        .iter()
+        .filter_map(member)
+        .for_each(|(_, parent, shares)| *totals.entry(parent).or_default() += f64::from(shares));
+    let mut parts = HashMap::from([("root", WHOLE)]);
+    let mut readings = Vec::new();
+    for line in lines {
+        readings.push(member(line).ok_or("expected NAME ID PARENT SHARES".into()).and_then(
+            |(name, parent, shares)| {
+                let part = parts.get(parent).ok_or(format!("{parent} must be listed before its members"))?
+                    * f64::from(shares)
+                    / totals[parent].max(1.0);
+                parts.insert(name, part);
+                let given = |shares: u32| {
+                    set(
+                        "sched fairshare_shares +=",
+                        format!("[{party}:{}={shares}]", name.rsplit(':').next().unwrap_or(name)),
+                    )
+                };
+                line.becomes(match (totals.contains_key(name), totals.len()) {
+                    (true, _) => needless("its shares are divided among its members"),
+                    (_, 1) => given(shares),
+                    _ => given(part.round() as u32)
+                        .because("as its part of 10000; what it leaves unused goes to all, not first to its branch"),
+                })
+            },
+        ));
+    }
+    readings
+}

@@ -1,0 +1,64 @@
+//! What a server has seen since it took the lead. None of it is stored.
+
+use crate::id::JobId;
+use crate::search::Situation;
+use crate::{Name, Time};
+use serde::{Deserialize, Serialize};
+
+/// A place in the sequence of happenings.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    pub epoch: u64,
+    pub count: u64,
+}
+
+/// A job was submitted, or its situation has changed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Happening {
+    pub mark: Mark,
+    pub at: Time,
+    pub job: JobId,
+    pub is_array: bool,
+    pub user: Name,
+    pub queue: Name,
+    pub situation: Situation,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct News {
+    pub happenings: Vec<Happening>,
+    /// What to ask after next.
+    pub mark: Mark,
+    /// Some that followed the mark of the question are no longer known.
+    pub has_gap: bool,
+}
+
+/// Durations by their order of magnitude.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Histogram {
+    /// How many were at most `bound(i)` and above the bound before. The last has no bound.
+    pub counts: [u64; 20],
+    pub micros: u64,
+}
+
+impl Histogram {
+    /// In microseconds: 100, 300, 1,000 and so on, to more than a day.
+    pub fn bound(position: usize) -> u64 {
+        [100, 300][position % 2] * 10u64.pow(position as u32 / 2)
+    }
+
+    pub fn add(&mut self, duration: std::time::Duration) {
+        let (micros, last) = (u64::try_from(duration.as_micros()).unwrap_or(u64::MAX), self.counts.len() - 1);
+        self.counts[(0..last).find(|position| micros <= Self::bound(*position)).unwrap_or(last)] += 1;
+        self.micros = self.micros.saturating_add(micros);
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Timings {
+    pub commits: Histogram,
+    /// Of the turns that started a job.
+    pub passes: Histogram,
+    /// From when a job could have run until it did.
+    pub waits: Histogram,
+}

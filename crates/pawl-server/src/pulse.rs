@@ -1,0 +1,71 @@
+//! The latest happenings and the server's timings, for those who watch it.
+
+use pawl_model::pulse::{Happening, Mark, News, Timings};
+use pawl_model::record::{Event, JobEvent, Record};
+use pawl_model::search::Situation;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+const KEPT: usize = 20_000;
+
+#[derive(Default)]
+pub struct Beats {
+    mark: Mark,
+    happenings: VecDeque<Happening>,
+    pub timings: Timings,
+}
+
+#[derive(Clone)]
+pub struct Pulse(Arc<Mutex<Beats>>);
+
+impl Pulse {
+    pub fn new(epoch: u64) -> Self {
+        Self(Arc::new(Mutex::new(Beats { mark: Mark { epoch, count: 0 }, ..Beats::default() })))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, Beats> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Beats {
+    /// The records must be committed.
+    pub fn note(&mut self, records: &[Record]) {
+        for Record { at, event } in records {
+            let Event::Job(job, event) = event else { continue };
+            let situation = match event {
+                JobEvent::Noted(_) | JobEvent::Deleted { .. } => continue,
+                JobEvent::Requeued => Situation::Waiting,
+                _ => Situation::of(job),
+            };
+            if matches!(event, JobEvent::Started) && job.array.is_none() {
+                self.timings.waits.add(Duration::from_secs((at - job.eligible.unwrap_or(*at)).max(0) as u64));
+            }
+            if self.happenings.len() == KEPT {
+                self.happenings.pop_front();
+            }
+            self.mark.count += 1;
+            let (user, queue) = (job.owner.user.clone(), job.queue.clone());
+            self.happenings.push_back(Happening {
+                mark: self.mark,
+                at: *at,
+                job: job.id,
+                is_array: job.array.is_some(),
+                user,
+                queue,
+                situation,
+            });
+        }
+    }
+
+    /// Of one user's jobs, or of all.
+    pub fn news(&self, after: Option<Mark>, user: Option<&str>) -> News {
+        let after = after.unwrap_or(self.mark);
+        let is_ours = after.epoch == self.mark.epoch;
+        let missed = self.mark.count.saturating_sub(if is_ours { after.count } else { 0 }) as usize;
+        let fresh = self.happenings.range(self.happenings.len().saturating_sub(missed)..);
+        let happenings = fresh.filter(|one| user.is_none_or(|user| *one.user == *user)).cloned().collect();
+        News { happenings, mark: self.mark, has_gap: !is_ours || missed > self.happenings.len() }
+    }
+}

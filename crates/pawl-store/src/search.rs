@@ -1,0 +1,70 @@
+//! Searching the history.
+
+use crate::sql::sql;
+use crate::{Archive, Result, key};
+use pawl_model::job::Job;
+use pawl_model::search::{Cursor, Search, Situation};
+
+/// PostgreSQL refuses a long row of an index. A wider job is listed as `*`, and its body says where it ran.
+const NODES_BYTES: usize = 1000;
+
+/// Text is in lower case, since only one of the databases minds case in LIKE.
+pub fn columns(job: &Job) -> (i64, String, String) {
+    let nodes: String =
+        job.last_run().iter().flat_map(|run| run.nodes()).flat_map(|node| ["+", node]).chain(["+"]).collect();
+    let nodes = if nodes.len() > NODES_BYTES { "*".into() } else { nodes.to_ascii_lowercase() };
+    (1 << Situation::of(job) as i64, job.name().to_ascii_lowercase(), nodes)
+}
+
+/// A pattern for any text that holds this one.
+fn holding(part: Option<String>) -> String {
+    let escaped = |part: String| part.to_ascii_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_");
+    part.map(|part| format!("%{}%", escaped(part))).unwrap_or_default()
+}
+
+impl Archive {
+    /// Up to `search.most` jobs, the latest end first.
+    pub fn search(&self, search: &Search) -> Result<Vec<Job>> {
+        let Search { user, queue, name, node, .. } = search;
+        if [user, queue, name, node].into_iter().flatten().any(|text| text.contains('\0') || text.len() > NODES_BYTES) {
+            return Ok(Vec::new());
+        }
+        let query = "SELECT body FROM history WHERE (ended, number, element) < (?1, ?2, ?3) AND ended >= ?4 \
+            AND (?5 = '' OR owner = ?5) AND (?6 = '' OR queue = ?6) AND (outcome & ?7) <> 0 \
+            AND (?8 = '' OR name LIKE ?8 ESCAPE '!') AND (?9 = '' OR nodes LIKE ?9 ESCAPE '!' OR nodes = '*') \
+            ORDER BY ended DESC, number DESC, element DESC LIMIT ?10";
+        let outcomes = search
+            .situations
+            .iter()
+            .map(|situation| 1 << *situation as i64)
+            .reduce(|all, more| all | more)
+            .unwrap_or(-1i64);
+        let (name, node) = (holding(name.clone()), holding(node.as_ref().map(|node| format!("+{node}+"))));
+        let (user, queue) = (user.as_deref().unwrap_or_default(), queue.as_deref().unwrap_or_default());
+        let place = |cursor: Cursor| (cursor.time, key(cursor.job));
+        let mut before =
+            search.after.map(place).into_iter().fold((search.until.unwrap_or(i64::MAX), (-1, -1)), Ord::min);
+        let mut found = Vec::new();
+        while found.len() < search.most {
+            let ((time, (number, element)), wanted) = (before, search.most - found.len());
+            let rows: Vec<Job> = self.0.bodies(sql!(
+                query,
+                time,
+                number,
+                element,
+                search.since.unwrap_or(0),
+                user,
+                queue,
+                outcomes,
+                &*name,
+                &*node,
+                wanted as u64
+            ))?;
+            let last = rows.get(wanted - 1).map(Cursor::of);
+            found.extend(rows.into_iter().filter(|job| search.matches(job)));
+            let Some(last) = last else { break };
+            before = place(last);
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,63 @@
+//! The stream of what happens to jobs.
+
+use super::Failure;
+use crate::caller::Caller;
+use crate::error::{Answer, Error};
+use axum::http::HeaderMap;
+use axum::response::IntoResponse;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use futures_util::{StreamExt, stream};
+use pawl_model::pulse::{Happening, Mark};
+use std::convert::Infallible;
+use std::time::Duration;
+
+const LOOK: Duration = Duration::from_millis(250);
+
+fn marked(kind: &str, mark: Mark) -> Event {
+    Event::default().event(kind).id(format!("{}-{}", mark.epoch, mark.count))
+}
+
+/// The events after a mark, and the mark to go on from.
+async fn news(caller: &Caller, after: Option<Mark>) -> Answer<(Vec<Event>, Mark)> {
+    let (news, server) = caller.ask(move |client, _| Ok((client.news(after)?, client.welcome.server.clone()))).await?;
+    let event = |one: &Happening| {
+        let id = format!("{}{}.{server}", one.job, if one.is_array { "[]" } else { "" });
+        let data = serde_json::json!({"id": id, "user": one.user, "queue": one.queue, "state": one.situation.word(), "time": one.at});
+        marked("job", one.mark).data(data.to_string())
+    };
+    let opening = [
+        after.is_none().then(|| marked("ready", news.mark).data("{}")),
+        news.has_gap.then(|| Event::default().event("gap").data("{}")),
+    ];
+    Ok((opening.into_iter().flatten().chain(news.happenings.iter().map(event)).collect(), news.mark))
+}
+
+/// Follow the jobs that you may see
+///
+/// Server-sent events: `ready` first; `job` for each submission and change of state, with `id`, `user`, `queue`,
+/// `state` and `time`; and `gap` if some were missed, after which the jobs should be listed again.
+#[utoipa::path(
+    get,
+    path = "/events",
+    params(("Last-Event-ID" = Option<String>, Header, description = "Go on after this event")),
+    responses((status = OK, body = String, content_type = "text/event-stream"), Failure)
+)]
+pub async fn events(caller: Caller, headers: HeaderMap) -> Answer<impl IntoResponse> {
+    let mark = |text: &str| {
+        text.split_once('-')
+            .and_then(|(epoch, count)| Some(Mark { epoch: epoch.parse().ok()?, count: count.parse().ok()? }))
+    };
+    let last = headers
+        .get("last-event-id")
+        .map(|value| value.to_str().ok().and_then(mark).ok_or(Error::bad("Last-Event-ID must be the id of an event")));
+    let (first, mark) = news(&caller, last.transpose()?).await?;
+    // It ends when its token does.
+    let rest = stream::unfold((caller, mark), |(caller, before)| async move {
+        let (events, mark) = news(&caller, Some(before)).await.ok()?;
+        if mark == before {
+            tokio::time::sleep(LOOK).await;
+        }
+        Some((stream::iter(events), (caller, mark)))
+    });
+    Ok(Sse::new(stream::iter(first).chain(rest.flatten()).map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()))
+}

@@ -1,0 +1,85 @@
+//! Every failure as JSON, with a fitting status.
+
+use axum::Json;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use pawl_model::fault::{Cause, Fault};
+use pawl_wire::ClientError;
+
+#[derive(Debug, serde::Serialize, utoipa::ToSchema)]
+pub struct Error {
+    #[serde(skip)]
+    status: StatusCode,
+    /// For programs, such as `UnknownJob`, `NotOwner` or `BadRequest`.
+    pub cause: String,
+    /// For people.
+    pub message: String,
+}
+
+pub type Answer<T> = Result<T, Error>;
+
+impl Error {
+    pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
+        Self { status, cause: status.canonical_reason().unwrap_or_default().replace(' ', ""), message: message.into() }
+    }
+
+    pub fn bad(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(Fault { cause, hint, .. }: Fault) -> Self {
+        use Cause::*;
+        let status = match cause {
+            UnknownJob | NoSuchElement | UnknownNode | UnknownReservation => StatusCode::NOT_FOUND,
+            Unauthorized | NotOwner | NotOnList | ReadOnly | BadHost | BadUser | RootRefused => StatusCode::FORBIDDEN,
+            Finished | BadState | WhileRunning | NoHistory | NoRoom | QueueDisabled | NodeBusy => StatusCode::CONFLICT,
+            TooLarge | ScriptTooLarge | ArrayTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            QueueFull | QueueFullForUser | LimitReached(_) => StatusCode::TOO_MANY_REQUESTS,
+            System | ShuttingDown | NodeDown => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::UNPROCESSABLE_ENTITY,
+        };
+        Self { status, cause: format!("{cause:?}").split('(').next().unwrap_or_default().into(), message: hint }
+    }
+}
+
+impl From<ClientError> for Error {
+    fn from(error: ClientError) -> Self {
+        match error {
+            ClientError::Refused(fault) => fault.into(),
+            other => Self::new(StatusCode::SERVICE_UNAVAILABLE, other.to_string()),
+        }
+    }
+}
+
+impl From<anyhow::Error> for Error {
+    fn from(error: anyhow::Error) -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}"))
+    }
+}
+
+impl IntoResponse for Error {
+    fn into_response(self) -> Response {
+        let challenge = (self.status == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.status, challenge, Json(self)).into_response()
+    }
+}
+
+/// The framework's own refusals are plain text.
+pub async fn as_json(response: Response) -> Response {
+    let json = HeaderValue::from_static("application/json");
+    if response.status().as_u16() < 400 || response.headers().get(header::CONTENT_TYPE) == Some(&json) {
+        return response;
+    }
+    let (mut parts, body) = response.into_parts();
+    let text = axum::body::to_bytes(body, 1 << 16).await.unwrap_or_default();
+    let message = if text.is_empty() {
+        "there is no such route; /api/v1/openapi.json lists them".into()
+    } else {
+        String::from_utf8_lossy(&text)
+    };
+    parts.headers.remove(header::CONTENT_LENGTH);
+    parts.headers.insert(header::CONTENT_TYPE, json);
+    Response::from_parts(parts.clone(), Json(Error::new(parts.status, message)).into_response().into_body())
+}

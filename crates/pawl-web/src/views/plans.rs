@@ -1,0 +1,114 @@
+//! The timeline, and fair share.
+
+use super::parts::{self, percent, text};
+use super::{View, view};
+use crate::caller::Caller;
+use crate::error::Answer;
+use maud::{Markup, html};
+use pawl_client::records::ReservationRecord;
+use pawl_client::words;
+use pawl_model::Time;
+use pawl_model::request::{JobQuery, Target};
+use pawl_model::search::{Search, Situation};
+use pawl_model::view::JobView;
+use pawl_wire::Client;
+
+/// Of each kind.
+const ROWS: usize = 40;
+const MOST_MEMBERS: usize = 1000;
+const KINDS: [(&str, usize); 3] = [("Running", 0), ("Reserved", 2), ("Planned", 3)];
+const HOUR: Time = 3600;
+
+struct Span {
+    label: Markup,
+    kind: usize,
+    start: Time,
+    /// None for a job with no walltime.
+    end: Option<Time>,
+}
+
+fn spans(client: &mut Client) -> Answer<Vec<Span>> {
+    let mut first = |situation| {
+        Answer::Ok(client.search(Search { situations: vec![situation], most: ROWS, ..Search::default() })?.views)
+    };
+    let (running, waiting) = (first(Situation::Running)?, first(Situation::Waiting)?);
+    let arrays = running.iter().filter(|view| view.job.array.is_some());
+    let targets = Vec::from_iter(waiting.iter().chain(arrays).map(|view| Target::Job(view.job.id.into())));
+    let planned = if targets.is_empty() {
+        Vec::new()
+    } else {
+        client.jobs(JobQuery { targets, estimates: true, ..JobQuery::default() })?
+    };
+    let of_job = |view: &JobView, kind, start: Time| Span {
+        label: html! { (parts::job_link(&view.job.full_id(""))) " " (view.job.name()) " " span.quiet { (view.job.owner.user) } },
+        kind,
+        start,
+        end: view.job.walltime().map(|seconds| start.saturating_add_unsigned(seconds)),
+    };
+    let mut spans =
+        Vec::from_iter(running.iter().filter_map(|view| Some(of_job(view, 0, view.job.running()?.started))));
+    spans.extend(
+        planned.into_iter().flat_map(|entry| entry.found).filter_map(|view| Some(of_job(&view, 2, view.estimate?))),
+    );
+    spans.extend(client.reservations()?.iter().map(ReservationRecord::of).take(ROWS).map(|held| Span {
+        label: html! { (held.id) " " (held.name.unwrap_or_default()) " " span.quiet { (held.user) } },
+        kind: 1,
+        start: held.start,
+        end: Some(held.end),
+    }));
+    spans.sort_by_key(|span| (span.start, span.kind));
+    Ok(spans)
+}
+
+pub async fn timeline(caller: Caller) -> View {
+    let (spans, now) = (caller.ask(|client, _| spans(client)).await?, pawl_host::now());
+    let last = spans
+        .iter()
+        .map(|span| span.end.unwrap_or(span.start))
+        .max()
+        .unwrap_or(now)
+        .clamp(now + HOUR, now + 14 * 24 * HOUR);
+    let first = now - (last - now) / 7;
+    let place = |time: Time| (time.clamp(first, last) - first) as f64 / (last - first) as f64;
+    view(html! {
+        h1 { "Timeline" }
+        figure.card {
+            figcaption { h2 { "By walltime" } @for (name, colour) in KINDS { span class={ "key colour" (colour) } { (name) } } }
+            .lane { span {} svg aria-hidden="true" {
+                @for step in 0..3 { @let time = now + (last - now) * step / 3;
+                    text x=(percent(place(time))) y="14" { @if step == 0 { "now" } @else { (pawl_dialect::clock::format(time, "%a %H:%M")) } }
+                }
+            } }
+            @for Span { label, kind, start, end } in &spans {
+                @let told = format!("{} from {} until {}", KINDS[*kind].0, words::date(*start), end.map_or("it ends".into(), words::date));
+                .lane { .clipped { (label) } svg role="img" aria-label=(told) {
+                    title { (told) }
+                    rect class={ "fill" (KINDS[*kind].1) } x=(percent(place(*start).min(0.995))) y="3" height="14" rx="3" width=(percent((place(end.unwrap_or(last)) - place(*start)).max(0.005))) {}
+                    line x1=(percent(place(now))) x2=(percent(place(now))) y2="100%" {}
+                } }
+            }
+            p.quiet { @if spans.is_empty() { "Nothing runs, and nothing is planned." } @else { "At most " (ROWS) " of each kind are shown. A job that waits for jobs with no walltime has no planned start." } }
+        }
+    })
+}
+
+pub async fn shares(caller: Caller) -> View {
+    let members = caller.ask(|client, _| Ok(client.shares()?)).await?;
+    let part = |millionths: u64, colour| html! { .metered { (parts::bar(millionths as f64 / 1e6, colour)) (format!("{:.1}%", millionths as f64 / 1e4)) } };
+    let row = |member: &pawl_model::outlook::ShareView| {
+        let (name, factor) = (member.path.join(" / "), format!("{:.2}", member.factor as f64 / 1e6));
+        vec![
+            text(name),
+            text(member.kind.word()),
+            text(member.shares),
+            part(member.due, 1),
+            part(member.used, if member.used > member.due { 3 } else { 0 }),
+            text(factor),
+        ]
+    };
+    view(html! {
+        h1 { "Fair share" }
+        p.quiet { "With fair share on, whoever has used least of their due goes first. Usage fades with time." }
+        (parts::table("Shares", &["Member", "+Kind", "+Shares", "Due", "Used", "+Factor"], members.iter().filter(|member| !member.path.is_empty()).take(MOST_MEMBERS).map(row)))
+    })
+}

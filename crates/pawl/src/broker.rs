@@ -1,0 +1,68 @@
+//! The process that holds the tasks of a program that uses the TM library. Their output goes where that program's does.
+
+use crate::console::say;
+use crate::task::{self, Session};
+use anyhow::Context;
+use pawl_wire::broker::{Ask, NAME, Outcome};
+use pawl_wire::channel::{Channel, Piece, Task, Work};
+use pawl_wire::frame;
+use std::collections::HashMap;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+const DETACHED: &str = "detached";
+
+/// Each is set once, to None if the task could not be made or was lost.
+#[derive(Default)]
+struct Held {
+    channel: OnceLock<Option<Channel>>,
+    status: OnceLock<Option<i32>>,
+}
+
+fn start(node: String, task: Task) -> anyhow::Result<Session> {
+    let (job, number) = (task::own_job().context("this is no job")?, task::fresh_number().map_err(anyhow::Error::msg)?);
+    // The first connection makes the task's keeper, and so shows that the node takes the task.
+    task::knock(job, Some(node.as_str().into()), number)?;
+    let session = Session::open(job, Some(node.into()), number, task);
+    session.channel.send(Piece::Input(Default::default()));
+    Ok(session)
+}
+
+pub fn run() -> anyhow::Result<()> {
+    // The library waits for this first process, so that its caller is left with no child that it did not start.
+    if std::env::args_os().nth(1).is_none_or(|word| word != DETACHED) {
+        return Ok(std::process::Command::new("/proc/self/exe").arg0(NAME).arg(DETACHED).spawn().map(drop)?);
+    }
+    let mut link = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    let (back, mut tasks) = (Mutex::new(link.try_clone()?), HashMap::<u32, Arc<Held>>::new());
+    let answer =
+        &|outcome: Outcome| drop(frame::write(&mut *back.lock().unwrap_or_else(PoisonError::into_inner), &outcome));
+    std::thread::scope(|scope| {
+        while let Ok((event, ask)) = frame::read::<(i32, Ask)>(&mut link, frame::REQUEST) {
+            let held = match &ask {
+                Ask::Spawn { task, .. } => Some(tasks.entry(*task).or_default().clone()),
+                Ask::Obituary(task) | Ask::Signal(task, _) => tasks.get(task).cloned(),
+            };
+            scope.spawn(move || match (ask, held) {
+                (_, None) => answer((event, None)),
+                (Ask::Obituary(_), Some(held)) => answer((event, *held.status.wait())),
+                (Ask::Signal(_, signal), Some(held)) => {
+                    held.channel.wait().iter().for_each(|channel| channel.send(Piece::Signal(signal)));
+                    answer((event, held.channel.wait().as_ref().map(|_| 0)));
+                }
+                (Ask::Spawn { node, line, arguments, variables, .. }, Some(held)) => {
+                    let session =
+                        start(node, Task { variables, rank: Some(line), ..Task::new(Work::Program(arguments)) });
+                    let session =
+                        session.inspect_err(|error| say(&format!("pawl: a task cannot be started: {error:#}"))).ok();
+                    held.channel.get_or_init(|| session.as_ref().map(|session| session.channel.clone()));
+                    answer((event, session.as_ref().map(|_| 0)));
+                    held.status.get_or_init(|| session?.finish(None).ok());
+                }
+            });
+        }
+    });
+    Ok(())
+}

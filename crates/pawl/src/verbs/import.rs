@@ -1,0 +1,249 @@
+//! `pawl import`, and what the server says of old files in its own home.
+
+use super::simulate::{read, what_if::copy_of};
+use crate::console::{advise, say};
+use crate::layout::Layout;
+use anyhow::{Context, ensure};
+use pawl_dialect::printable;
+use pawl_host::home::{Home, replace_file};
+use pawl_import::history::History;
+use pawl_import::{Change, File, Item, Kind, PLACES, Setting, Verdict};
+use pawl_model::attribute::Object;
+use pawl_model::request::{Command, Reply, Verb};
+use pawl_model::settings::Edit;
+use pawl_model::{Dialect, bounds};
+use pawl_wire::Client;
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The old home, single files of it, maui.cfg, pbs.conf, and the saved output of `qmgr -c 'print server'`
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Carry the plan out without asking [default: ask at a terminal, and else only show it]
+    #[arg(short, long)]
+    yes: bool,
+    /// The system to follow from now on [default: the one that the files are from]
+    #[arg(long, value_name = "openpbs|torque")]
+    dialect: Option<Dialect>,
+    /// Number new jobs from here, if the files do not reach the old server's last
+    #[arg(long, value_name = "N")]
+    next_number: Option<u64>,
+    /// Print the plan as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(serde::Serialize)]
+struct Plan {
+    settings: Vec<Item>,
+    dialect: &'static str,
+    next_number: u64,
+    jobs: usize,
+    notes: Vec<String>,
+}
+
+/// The files of settings, and the accounting logs, which are read one at a time.
+fn gather(paths: &[PathBuf]) -> anyhow::Result<(Vec<File>, Vec<PathBuf>)> {
+    let (mut files, mut logs) = (Vec::new(), Vec::new());
+    for path in paths {
+        if !path.is_dir() {
+            let file = File::new(path.display().to_string(), read(path)?)?;
+            if file.kind == Kind::Accounting {
+                logs.push(path.clone())
+            } else {
+                files.push(file)
+            }
+            continue;
+        }
+        let before = files.len() + logs.len();
+        // It may be a home, or one of the folders in it.
+        let within = |place: &str| {
+            [path.join(place), path.join(place.rsplit('/').next().unwrap_or(place))]
+                .into_iter()
+                .find(|path| path.exists())
+        };
+        for (found, kind) in
+            PLACES.iter().filter_map(|(place, kind)| Some((within(place).filter(|found| found.is_file())?, *kind)))
+        {
+            files.push(File { path: found.display().to_string(), kind, text: read(&found)? });
+        }
+        if let Some(folder) = within("server_priv/accounting").or(path.ends_with("accounting").then(|| path.clone())) {
+            let entries = folder
+                .read_dir()
+                .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+                .with_context(|| format!("cannot read {}", folder.display()))?;
+            logs.extend(entries.iter().map(|entry| entry.path()).filter(|path| path.is_file()));
+        }
+        ensure!(files.len() + logs.len() > before, "{} holds no file of PBS or Maui that you may read", path.display());
+    }
+    Ok((files, logs))
+}
+
+fn items(files: &[File], server: &str) -> Result<Vec<Item>, pawl_import::Error> {
+    pawl_import::read(files, &Setting { server, year: pawl_host::log::local(pawl_host::now()).year() })
+}
+
+impl Plan {
+    fn print(&self, out: &mut impl Write) -> std::io::Result<()> {
+        let verdicts = [
+            (Verdict::CarriedOver, "carried over"),
+            (Verdict::NotNeeded, "not needed"),
+            (Verdict::Unsupported, "unsupported"),
+        ];
+        for of_file in self.settings.chunk_by(|one, next| one.file == next.file) {
+            writeln!(out, "{}", printable(&of_file[0].file))?;
+            for Item { line, setting, fate, .. } in of_file {
+                writeln!(out, "{line:5}  {:12}  {}", verdicts[fate.verdict as usize].1, printable(setting))?;
+                let more = fate
+                    .qmgr
+                    .iter()
+                    .filter(|directive| *directive != setting)
+                    .map(|directive| format!("as: {}", directive.trim_end()));
+                more.chain((!fate.reason.is_empty()).then(|| format!("({})", fate.reason)))
+                    .try_for_each(|text| writeln!(out, "{:23}{}", "", printable(&text)))?;
+            }
+        }
+        let counts = verdicts.map(|(verdict, words)| {
+            format!("{} {words}", self.settings.iter().filter(|item| item.fate.verdict == verdict).count())
+        });
+        writeln!(
+            out,
+            "\nSettings: {}.\nDialect: {}.\nEnded jobs for the history: {}.\nNext job number: {}.",
+            counts.join(", "),
+            self.dialect,
+            self.jobs,
+            self.next_number
+        )?;
+        self.notes.iter().try_for_each(|note| writeln!(out, "{}", printable(note)))
+    }
+}
+
+fn is_confirmed() -> std::io::Result<bool> {
+    if !std::io::stdin().is_terminal() {
+        return Ok(false);
+    }
+    say("Carry this out? [y/N]");
+    Ok(std::io::stdin().lines().next().transpose()?.is_some_and(|answer| answer.trim().to_lowercase().starts_with('y')))
+}
+
+fn configure_agents(home: &Home, lines: &[&String]) -> anyhow::Result<()> {
+    for agent in Layout::read(home)?.iter().flat_map(|layout| layout.agents(home)).filter(|_| !lines.is_empty()) {
+        let node = home.node(&agent.name);
+        let mut text = if node.config().exists() { read(&node.config())? } else { String::new() };
+        let fresh = Vec::from_iter(
+            lines.iter().filter(|line| !text.lines().any(|known| known == **line)).map(|line| format!("\n{line}")),
+        );
+        text = format!("{}{}", text.trim_end(), fresh.concat()).trim_start().to_owned() + "\n";
+        replace_file(&node.config(), text.as_bytes(), 0o644)
+            .with_context(|| format!("cannot write {}", node.config().display()))?;
+        crate::daemons::signal(&node.lock(), nix::sys::signal::Signal::SIGHUP)?;
+    }
+    Ok(())
+}
+
+fn inherit(client: &mut Client, history: History) -> anyhow::Result<()> {
+    let mut skipped = std::collections::BTreeMap::<String, usize>::new();
+    for some in history.relics().chunks(bounds::PAGE / 4) {
+        let Reply::Acted(faults) = client.change(Command::Inherit(some.into()))? else { continue };
+        faults.into_iter().for_each(|(_, fault)| *skipped.entry(fault.hint).or_default() += 1);
+    }
+    skipped.iter().for_each(|(why, count)| say(&format!("pawl: jobs left out, since {why}: {count}")));
+    Ok(())
+}
+
+pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyhow::Result<()> {
+    let ((files, logs), mut client) = (gather(&paths)?, Client::connect(Home::in_use())?);
+    let mut settings = items(&files, &client.welcome.head)?;
+    let mut model = pawl_sim::Model::new(copy_of(&mut client)?, 0);
+    let mut changes = pawl_import::rehearse(&mut model, &mut settings)?;
+    let (mut history, oldest) = (History::default(), pawl_host::now().saturating_sub_unsigned(model.history_seconds()));
+    logs.iter().try_for_each(|log| read(log).map(|text| history.add(&text, oldest)))?;
+
+    let edits = changes.iter().flat_map(|change| &change.edits);
+    let stated = edits
+        .filter(|edit| edit.attribute.eq_ignore_ascii_case("next_job_number"))
+        .filter_map(|edit| edit.value.parse().ok())
+        .max();
+    let next_number = next_number.max(stated).max(history.last_number.map(|last| last + 1));
+    let dialect = dialect.or(pawl_import::dialect_of(&files)).unwrap_or(client.welcome.dialect);
+    let edits = next_number.map(|number| Edit::set("next_job_number", number.to_string())).into_iter();
+    let edits =
+        Vec::from_iter(edits.chain((dialect != client.welcome.dialect).then(|| Edit::set("dialect", dialect.name()))));
+    model.manage(Verb::Set, Object::Server, "", edits.clone())?;
+    // First, so that no job gets an old number while the rest is carried out.
+    changes.splice(
+        ..0,
+        (!edits.is_empty()).then_some(Change { verb: Verb::Set, object: Object::Server, name: String::new(), edits }),
+    );
+    let is_manager = client.welcome.rank == pawl_model::access::Rank::Manager;
+    ensure!(is_manager || !yes || changes.is_empty(), "only a manager may import settings and jobs");
+
+    let names_queue = |name: &str| changes.iter().any(|change| change.object == Object::Queue && change.name == name);
+    let (has_queues, lines) = (changes.iter().any(|change| change.object == Object::Queue), settings.clone());
+    let lines = Vec::from_iter(lines.iter().filter_map(|item| item.fate.node_config.as_ref()));
+    let own = client.queues()?.into_iter().filter(|view| has_queues && !names_queue(&view.queue.name));
+    let notes = [
+        (
+            history.too_old > 0,
+            format!("Jobs that ended more than job_history_duration ago are left out: {}.", history.too_old),
+        ),
+        (
+            history.incomplete > 0,
+            format!("End records that lack a user, a time or the nodes are left out: {}.", history.incomplete),
+        ),
+        (
+            has_queues && next_number.is_none(),
+            "No file tells the old server's last job number: give its accounting logs, or --next-number.".into(),
+        ),
+        (!lines.is_empty(), "On each other node, once it has joined, import its own mom_priv/config.".into()),
+    ];
+    let notes = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note));
+    let notes = notes.chain(own.map(|view| {
+        format!("Queue {0} is not in these files, and stays: `qmgr -c 'delete queue {0}'` removes it.", view.queue.name)
+    }));
+    let next_number = next_number.unwrap_or(0).max(client.server()?.next_number);
+    let plan = Plan { settings, dialect: dialect.name(), next_number, jobs: history.count(), notes: notes.collect() };
+    if json {
+        crate::columns::print_json(&plan)?
+    } else {
+        plan.print(&mut std::io::stdout().lock())?
+    }
+    if !yes && !is_confirmed()? {
+        say("Nothing was changed: --yes carries the plan out.");
+        return Ok(());
+    }
+    configure_agents(client.home(), &lines)?;
+    for Change { verb, object, name, edits } in changes {
+        let stopped = format!("the import stopped at {} {name}; it can be run again", object.word());
+        client.change(Command::Manage { verb, object, name, edits }).context(stopped)?;
+    }
+    inherit(&mut client, history)?;
+    advise("Done.");
+    Ok(())
+}
+
+/// For each file that the old guides tell people to edit, and that someone has made here: what has its effect.
+pub fn notices(home: &Home, server: &str) -> Vec<String> {
+    let of_file = |path: &Path, kind| {
+        let found = items(&[File { path: path.display().to_string(), kind, text: read(path)? }], server)?;
+        let advice = |item: Item| match (&item.fate.qmgr[..], &item.fate.node_config) {
+            ([], Some(_)) => vec![format!("line {}: put it in {}", item.line, home.node("NAME").config().display())],
+            (directives, _) => directives
+                .iter()
+                .map(|directive| {
+                    format!("line {}: qmgr -c '{}'", item.line, directive.trim_end().replace('\'', r"'\''"))
+                })
+                .collect(),
+        };
+        anyhow::Ok(Vec::from_iter(found.into_iter().flat_map(advice).take(50)))
+    };
+    let present = PLACES.iter().map(|(place, kind)| (home.0.join(place), *kind)).filter(|(path, _)| path.is_file());
+    let notice = |(path, kind): (PathBuf, Kind)| {
+        let opening = format!("{0} has no effect here; `pawl import {0}` takes it in", path.display());
+        let advice = of_file(&path, kind).unwrap_or_else(|error| vec![format!("{error:#}")]);
+        [opening].into_iter().chain(advice.into_iter().map(|line| format!("  {}", printable(&line))))
+    };
+    present.flat_map(notice).collect()
+}

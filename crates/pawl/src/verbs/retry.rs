@@ -1,0 +1,96 @@
+//! `pawl retry`.
+
+use anyhow::{Context, ensure};
+use pawl_client::report::Family;
+use pawl_dialect::qsub::attributes;
+use pawl_host::home::Home;
+use pawl_model::access::Rank;
+use pawl_model::attribute::Object;
+use pawl_model::id::JobId;
+use pawl_model::index_set::IndexSet;
+use pawl_model::job::Job;
+use pawl_model::request::Submission;
+use pawl_model::settings::Edit;
+use pawl_wire::Client;
+use std::io::Write;
+
+/// These were about the first submission.
+const SPENT: &[&str] = &["depend", "Execution_Time", "Hold_Types", "block", "Resource_List"];
+/// What `select` says in its own way.
+const BESIDE_SELECT: &[&str] =
+    &["nodes", "procs", "ncpus", "mem", "vmem", "pmem", "ngpus", "gpus", "mpiprocs", "ompthreads"];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// An ended job of your own. Of an array, only the failed elements run again
+    #[arg(value_parser = super::job_id)]
+    job: JobId,
+    /// Resources in place of the old ones, as `pawl report` suggests them
+    #[arg(short = 'l', value_name = "NAME=VALUE,...")]
+    resources: Vec<String>,
+    /// Another queue
+    #[arg(short, long)]
+    queue: Option<String>,
+    /// Run an array's deleted elements too
+    #[arg(long)]
+    deleted: bool,
+    /// Print the new job's id and indices as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+fn edits(job: &Job, changes: Vec<Edit>) -> Vec<Edit> {
+    let is_own = |name: &str| {
+        !SPENT.contains(&name) && Object::Job.attribute(name).is_ok_and(|known| known.setter == Some(Rank::User))
+    };
+    let is_changed = |name: &str| changes.iter().any(|edit| edit.resource.as_deref() == Some(name));
+    let is_replaced = |name: &str| {
+        is_changed(name)
+            || (is_changed("select") && BESIDE_SELECT.contains(&name))
+            || (is_changed("nodes") && matches!(name, "select" | "place"))
+    };
+    let resources = job.settings.resources("Resource_List").iter().filter(|(name, _)| !is_replaced(name));
+    let kept =
+        job.settings.iter().filter(|(name, _)| is_own(name)).map(|(name, value)| Edit::set(name, value.to_string()));
+    kept.chain(resources.map(|(name, value)| Edit::set(&format!("Resource_List.{name}"), value.to_string())))
+        .chain(changes.clone())
+        .collect()
+}
+
+pub fn run(Options { job: id, resources, queue, deleted, json }: Options) -> anyhow::Result<()> {
+    let mut client = Client::connect(Home::in_use())?;
+    let family = Family::fetch(&mut client, id)?;
+    let own = &family.whole.job;
+    // The new job is the caller's, so a manager would run someone else's script with a manager's account.
+    ensure!(own.owner.user == client.welcome.user, "job {id} is someone else's");
+    ensure!(own.end().is_some(), "job {id} has not ended; qrerun restarts a running job");
+    ensure!(!own.settings.is_on("interactive"), "job {id} was interactive");
+    let mut array = id.index.map(IndexSet::single).or(own.array.as_ref().map(|_| family.failed()));
+    array.iter_mut().filter(|_| deleted).for_each(|indices| indices.add(&family.deleted()));
+    ensure!(
+        array.as_ref().is_none_or(|indices| !indices.is_empty()),
+        "no element of array {id} has failed; --deleted takes the deleted ones too"
+    );
+    let changes = resources
+        .iter()
+        .map(|list| attributes::resources(list).with_context(|| format!("-l cannot be {list:?}: expected NAME=VALUE")));
+    let (job, indices) = (
+        if id.index.is_some() { client.look_up(id.parent())?.job } else { own.clone() },
+        array.as_ref().map(ToString::to_string),
+    );
+    let submission = Submission {
+        queue: queue.or(Some(job.first_queue.to_string())),
+        edits: edits(&job, changes.collect::<anyhow::Result<Vec<_>>>()?.concat()),
+        array,
+        folder: job.folder.to_string(),
+        conventions: job.conventions,
+        payload: client.payload(id)?,
+        ..Submission::default()
+    };
+    let (_, new) = client.submit(submission)?;
+    if json {
+        crate::columns::print_json(&serde_json::json!({"id": new, "indices": indices}))
+    } else {
+        Ok(writeln!(std::io::stdout(), "{new}")?)
+    }
+}

@@ -1,0 +1,82 @@
+//! `pawl service`: what systemd runs. It starts one kind of daemon, and lasts as long as that does.
+
+use super::up;
+use crate::daemons;
+use crate::layout::Layout;
+use crate::pbs::{pbs_mom, pbs_server};
+use anyhow::ensure;
+use pawl_dialect::options::Arguments;
+use pawl_host::home::Home;
+use pawl_host::legacy;
+use sd_notify::NotifyState;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use std::path::PathBuf;
+use std::time::Duration;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Part {
+    Server,
+    Agent,
+}
+
+/// None if `pbs.conf` does not say.
+fn is_switched_on(setting: &str) -> Option<bool> {
+    legacy::setting(setting).map(|value| value != "0")
+}
+
+/// How to start the part, if this host has one.
+fn options(home: &Home, part: Part) -> anyhow::Result<Option<up::Options>> {
+    let (saved, none) = (Layout::read(home)?, Arguments::default());
+    let (has_server, has_node) = (is_switched_on("PBS_START_SERVER"), is_switched_on("PBS_START_MOM"));
+    let has_joined = saved.as_ref().is_some_and(|saved| !saved.servers.is_empty());
+    Ok(match (part, has_server) {
+        (Part::Server, Some(true)) => {
+            Some(pbs_server::options(home, &none, pbs_server::port(&none, "p", "PBS_BATCH_SERVICE_PORT")?)?)
+        }
+        (Part::Server, Some(false)) => None,
+        (Part::Server, None) => (!has_joined && (saved.is_some() || has_node.is_none())).then(up::Options::default),
+        (Part::Agent, _) => {
+            if has_node == Some(true) && saved.is_none_or(|saved| saved.nodes.is_empty()) {
+                pbs_mom::start(&none)?;
+            }
+            // A head or a submit host needs its agent even though it runs no jobs.
+            home.layout().exists().then(up::Options::default)
+        }
+    })
+}
+
+fn locks(home: &Home, part: Part) -> anyhow::Result<Vec<PathBuf>> {
+    Ok(match part {
+        Part::Server => vec![home.lock()],
+        Part::Agent => super::layout_of(home)?.agents(home).iter().map(|agent| home.node(&agent.name).lock()).collect(),
+    })
+}
+
+/// Stopping leaves the jobs running. It fails, and so is started again, only if a daemon was not stopped on purpose.
+pub fn run(part: Part) -> anyhow::Result<()> {
+    let home = Home(std::path::absolute(Home::own().0)?);
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    // Daemons that were started by hand are replaced, since only a parent learns how a process ended.
+    let start = |options| up::start(&home, &up::Options { only: Some(part), restart: true, ..options });
+    let children = options(&home, part)?.map(start).transpose()?.unwrap_or_default();
+    sd_notify::notify(&[NotifyState::Ready])?;
+    while !children.is_empty() {
+        for signal in signals.pending() {
+            let locks = locks(&home, part)?;
+            if signal != SIGHUP {
+                return locks.iter().try_for_each(|lock| daemons::stop(lock));
+            }
+            locks.iter().try_for_each(|lock| daemons::signal(lock, nix::sys::signal::Signal::SIGHUP))?;
+        }
+        if children.iter().any(daemons::Child::has_ended) {
+            return children.into_iter().filter(daemons::Child::has_ended).try_for_each(|child| {
+                let status = child.wait()?;
+                ensure!(status.success(), "the daemon has ended ({status}); its log is in {}", home.0.display());
+                Ok(())
+            });
+        }
+        std::thread::sleep(Duration::from_millis(250));
+    }
+    Ok(())
+}

@@ -1,0 +1,251 @@
+//! `pawl top` on a terminal. One thread asks the server and one reads keys, so that neither holds up the screen.
+
+use super::{Scene, rows};
+use crate::columns::fit;
+use crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
+use crossterm::style::{ContentStyle, PrintStyledContent, Stylize};
+use crossterm::{cursor, queue, terminal};
+use pawl_client::output::Source;
+use pawl_model::id::{JobId, JobRef};
+use pawl_model::search::Search;
+use pawl_wire::{Client, ClientError};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use std::io::{self, Write};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::time::{Duration, Instant};
+
+const REFRESH: Duration = Duration::from_secs(1);
+const JOBS: usize = 2;
+
+enum Update {
+    Key(KeyEvent),
+    Resized,
+    Quit,
+    Scene(Box<Scene>),
+    Job(JobId, Details),
+    Trouble(String),
+}
+
+#[derive(Default)]
+struct Details {
+    reasons: Vec<String>,
+    output: Vec<String>,
+}
+
+fn details(client: &mut Client, id: JobId) -> Result<Details, ClientError> {
+    let found = client.why(id)?;
+    let (job, reasons) = (&found.view.job, pawl_dialect::why::lines(&found, &client.welcome.server, pawl_host::now()));
+    let output = match job.last_run().map(|_| Source::of(client, job).and_then(|mut source| source.tails(16 << 10))) {
+        Some(Ok([output, errors])) => {
+            // A progress bar redraws its line; only its last form is shown.
+            let lines = |text: &str| {
+                Vec::from_iter(text.lines().map(|line| line.rsplit('\r').next().unwrap_or(line).replace('\t', "    ")))
+            };
+            let errors = lines(&errors);
+            let last_errors = errors[errors.len().saturating_sub(5)..].iter().map(|line| format!("stderr: {line}"));
+            lines(&output).into_iter().chain(last_errors).collect()
+        }
+        Some(Err(fault)) => vec![format!("Its output is not shown: {fault}.")],
+        None => Vec::new(),
+    };
+    Ok(Details { reasons, output })
+}
+
+/// A large cluster is asked less often, so that watching costs the server little.
+fn fetch(
+    mut client: Client,
+    filter: &Search,
+    choices: &Receiver<Option<JobId>>,
+    updates: &Sender<Update>,
+) -> Option<()> {
+    let (mut chosen, mut pause) = (None, REFRESH);
+    loop {
+        match choices.recv_timeout(pause) {
+            Ok(choice) => chosen = choice,
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return None,
+        }
+        let began = Instant::now();
+        let update = match chosen {
+            Some(id) => details(&mut client, id).map(|details| Update::Job(id, details)),
+            None => Scene::take(&mut client, filter).map(|scene| Update::Scene(Box::new(scene))),
+        };
+        updates.send(update.unwrap_or_else(|error| Update::Trouble(error.to_string()))).ok()?;
+        pause = (began.elapsed() * 10).clamp(REFRESH, 10 * REFRESH);
+    }
+}
+
+/// The terminal is given back when this is dropped.
+struct Screen;
+
+impl Screen {
+    fn take() -> io::Result<Self> {
+        terminal::enable_raw_mode()?;
+        crossterm::execute!(io::stdout(), terminal::EnterAlternateScreen, terminal::DisableLineWrap, cursor::Hide)
+            .map(|()| Self)
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        let _ =
+            crossterm::execute!(io::stdout(), cursor::Show, terminal::EnableLineWrap, terminal::LeaveAlternateScreen);
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+type Line = (String, ContentStyle);
+
+struct View {
+    scene: Scene,
+    /// Of the queues, the nodes and the jobs: which has the keys, and the chosen row of each.
+    focus: usize,
+    rows: [usize; 3],
+    opened: Option<(JobId, Details)>,
+    trouble: Option<String>,
+}
+
+impl View {
+    fn counts(&self) -> [usize; 3] {
+        [self.scene.picture.queues.len(), self.scene.picture.nodes.len(), self.scene.jobs.len()]
+    }
+
+    /// The choice stays with its job as others come and go.
+    fn show(&mut self, scene: Scene) {
+        let chosen = self.scene.jobs.get(self.rows[JOBS]);
+        self.rows[JOBS] =
+            chosen.and_then(|old| scene.jobs.iter().position(|job| job.id == old.id)).unwrap_or(self.rows[JOBS]);
+        self.scene = scene;
+        self.rows = std::array::from_fn(|list| self.rows[list].min(self.counts()[list].saturating_sub(1)));
+    }
+
+    /// Returns false to quit.
+    fn press(&mut self, key: KeyEvent) -> bool {
+        let (last, row) = (self.counts()[self.focus].saturating_sub(1), &mut self.rows[self.focus]);
+        match key.code {
+            KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => return false,
+            KeyCode::Char('q') | KeyCode::Esc => return self.opened.take().is_some(),
+            KeyCode::Enter if self.opened.take().is_some() => {}
+            KeyCode::Enter if self.focus == JOBS => {
+                self.opened =
+                    self.scene.jobs.get(*row).and_then(|job| Some((JobRef::parse(&job.id)?.id(), Details::default())))
+            }
+            KeyCode::Tab => self.focus = (self.focus + 1) % 3,
+            KeyCode::Up | KeyCode::Char('k') => *row = row.saturating_sub(1),
+            KeyCode::Down | KeyCode::Char('j') => *row = last.min(*row + 1),
+            KeyCode::PageUp => *row = row.saturating_sub(10),
+            KeyCode::PageDown => *row = last.min(*row + 10),
+            KeyCode::Home | KeyCode::Char('g') => *row = 0,
+            KeyCode::End | KeyCode::Char('G') => *row = last,
+            _ => {}
+        }
+        true
+    }
+
+    /// Each list gets a few rows, and the one in focus is the first to get more.
+    fn lists(&self, width: usize, height: usize) -> Vec<Line> {
+        let (Scene { picture, jobs }, plain, counts) = (&self.scene, ContentStyle::new(), self.counts());
+        let mut lines: Vec<Line> = rows::summary(picture, width).into_iter().map(|line| (line, plain)).collect();
+        let (mut spare, mut shown) = (height.saturating_sub(lines.len() + 3), [0; 3]);
+        for (list, most) in [
+            (self.focus, 3),
+            (JOBS, 3),
+            (1, height / 5),
+            (0, height / 8),
+            (self.focus, height),
+            (JOBS, height),
+            (1, height),
+            (0, height),
+        ] {
+            let more = most.min(counts[list]).saturating_sub(shown[list]).min(spare);
+            (shown[list], spare) = (shown[list] + more, spare - more);
+        }
+        let job_row =
+            |at: usize| (rows::job(&jobs[at], width), if jobs[at].state == "running" { plain.green() } else { plain });
+        for (list, heading) in [rows::queue_heading, rows::node_heading, rows::job_heading].into_iter().enumerate() {
+            lines.push((heading(width), if list == self.focus { plain.bold().underlined() } else { plain.bold() }));
+            let first = self.rows[list].saturating_sub(shown[list] / 2).min(counts[list] - shown[list]);
+            for at in first..first + shown[list] {
+                let (text, style) = match list {
+                    0 => (rows::queue(&picture.queues[at], width), plain),
+                    1 => (
+                        rows::node(&picture.nodes[at], width),
+                        if picture.nodes[at].is_out() { plain.red() } else { plain },
+                    ),
+                    _ => job_row(at),
+                };
+                lines.push((text, if list == self.focus && at == self.rows[list] { style.reverse() } else { style }));
+            }
+        }
+        lines
+    }
+
+    fn draw(&self) -> io::Result<()> {
+        let (width, height) = terminal::size()
+            .map(|(columns, rows)| (usize::from(columns).max(1), usize::from(rows).saturating_sub(1)))?;
+        let (plain, count) = (ContentStyle::new(), self.counts()[self.focus]);
+        let (mut lines, keys) = match &self.opened {
+            Some((_, Details { reasons, output })) => {
+                let folded = reasons
+                    .iter()
+                    .flat_map(|line| Vec::from_iter(Vec::from_iter(line.chars()).chunks(width).map(String::from_iter)));
+                let mut lines: Vec<Line> = folded.map(|line| (line, plain.bold())).chain([Line::default()]).collect();
+                lines.extend(
+                    output[output.len().saturating_sub(height.saturating_sub(lines.len()))..]
+                        .iter()
+                        .map(|line| (line.clone(), plain)),
+                );
+                (lines, "Enter or q: back".into())
+            }
+            None => (
+                self.lists(width, height),
+                format!(
+                    "{} of {count}   Tab: next list   arrows: move   Enter: open the job   q: quit",
+                    count.min(self.rows[self.focus] + 1)
+                ),
+            ),
+        };
+        lines.resize(height, Line::default());
+        lines.push(self.trouble.clone().map_or((keys, plain.dim()), |trouble| (trouble, plain.red().reverse())));
+        let mut frame = Vec::new();
+        for (row, (text, style)) in lines.into_iter().enumerate() {
+            queue!(frame, cursor::MoveTo(0, row as u16), PrintStyledContent(style.apply(fit(&text, width))))?;
+        }
+        io::stdout().write_all(&frame).and_then(|()| io::stdout().flush())
+    }
+}
+
+pub fn run(client: Client, filter: Search, scene: Scene) -> anyhow::Result<()> {
+    let ((fetched, updates), (choose, choices)) = (channel(), channel());
+    let (keys, signalled, mut signals) =
+        (fetched.clone(), fetched.clone(), signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?);
+    let _screen = Screen::take()?;
+    std::thread::spawn(move || fetch(client, &filter, &choices, &fetched));
+    std::thread::spawn(move || signals.forever().try_for_each(|_| signalled.send(Update::Quit)));
+    std::thread::spawn(move || {
+        while let Ok(event) = event::read() {
+            let _ = keys.send(event.as_key_press_event().map_or(Update::Resized, Update::Key));
+        }
+        keys.send(Update::Quit)
+    });
+    let mut view = View { scene, focus: JOBS, rows: [0; 3], opened: None, trouble: None };
+    loop {
+        view.draw()?;
+        let opened = |view: &View| view.opened.as_ref().map(|(id, _)| *id);
+        let before = opened(&view);
+        match updates.recv()? {
+            Update::Key(key) if view.press(key) => {}
+            Update::Key(_) | Update::Quit => return Ok(()),
+            Update::Scene(scene) => {
+                view.trouble = None;
+                view.show(*scene)
+            }
+            Update::Job(id, details) if before == Some(id) => (view.opened, view.trouble) = (Some((id, details)), None),
+            Update::Trouble(trouble) => view.trouble = Some(trouble),
+            Update::Job(..) | Update::Resized => {}
+        }
+        if opened(&view) != before {
+            choose.send(opened(&view))?;
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! `pawl web` and `pawl login`.
+
+use crate::console::advise;
+use pawl_host::home::Home;
+use pawl_web::desk::{self, Ask};
+use std::io::Write;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// Any address but loopback needs --certificate
+    #[arg(long, value_name = "[ADDRESS:]PORT", default_value = "127.0.0.1:15080", value_parser = address)]
+    listen: SocketAddr,
+    /// Speak HTTPS, with this chain of certificates in PEM
+    #[arg(long, value_name = "FILE", requires = "key")]
+    certificate: Option<PathBuf>,
+    /// The certificate's key, in PEM
+    #[arg(long, value_name = "FILE", requires = "certificate")]
+    key: Option<PathBuf>,
+    /// What the links of `pawl login` start with [default: where it listens]
+    #[arg(long)]
+    url: Option<String>,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let local = text.trim_start_matches("localhost:").parse().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
+    local.or(text.parse()).map_err(|_| "expected a port, 10.0.0.1:PORT or [::]:PORT")
+}
+
+pub fn serve(Serve { listen, certificate, key, url }: Serve) -> anyhow::Result<()> {
+    pawl_web::run(pawl_web::Settings { home: Home::in_use(), listen, tls: certificate.zip(key), url }, |url| {
+        let _ = (writeln!(std::io::stdout(), "{url}"), sd_notify::notify(&[sd_notify::NotifyState::Ready]));
+        advise("`pawl login` prints a link that signs you in. Ctrl-C stops the dashboard.");
+    })
+}
+
+#[derive(clap::Args)]
+pub struct Login {
+    /// Print a new token for the API, which lasts until it is revoked
+    #[arg(long, value_name = "NAME", group = "task")]
+    token: Option<String>,
+    /// List your tokens; root sees everyone's
+    #[arg(long, group = "task")]
+    list: bool,
+    /// Revoke a token; the name `browser` signs out every browser
+    #[arg(long, value_name = "NAME", group = "task")]
+    revoke: Option<String>,
+    /// Whose token root revokes
+    #[arg(long, requires = "revoke")]
+    user: Option<String>,
+}
+
+pub fn login(Login { token, list, revoke, user }: Login) -> anyhow::Result<()> {
+    let ask = token.map(Ask::Issue).or(revoke.map(|name| Ask::Revoke { name, user })).unwrap_or(if list {
+        Ask::List
+    } else {
+        Ask::Link
+    });
+    for line in desk::ask(&Home::in_use(), &ask)? {
+        writeln!(std::io::stdout(), "{}", pawl_dialect::printable(&line))?;
+    }
+    if matches!(ask, Ask::Link) {
+        advise("It works once, within five minutes. From another machine, forward the port with ssh -L.");
+    }
+    Ok(())
+}

@@ -220,7 +220,7 @@ pub fn read(files: &[File], around: &Setting) -> Result<Vec<Item>, Error> {
             items.extend(reading.map_err(error)?.into_iter().map(|(setting, fate)| Item {
                 file: file.path.clone(),
                 line: *number,
-                setting,
+                setting: setting.replace('\t', " "),
                 fate,
             }));
         }

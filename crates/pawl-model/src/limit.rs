@@ -53,7 +53,7 @@ impl Limit {
                 (_, "PBS_GENERIC") => None,
                 (_, name) => Some(name.into()),
             };
-            let most = kind.parse(most.trim()).filter(|most| most.amount().is_some())?;
+            let most = kind.parse(most.trim()).filter(|most| most.amount().is_some() || kind == Kind::Integer)?;
             limits.push(Self { party, name, most });
         }
         Some(limits.into())

@@ -201,6 +201,8 @@ pub enum Kind {
     Limits,
     /// The same for users, groups, accounts and projects.
     Shares,
+    /// As shares, but they may be negative.
+    Priorities,
     /// A value for each resource, typed by that resource.
     Resources,
     /// A list of limits for each resource.
@@ -252,8 +254,9 @@ impl Kind {
                 as_text_if(!text.starts_with('+') && u32::from_str_radix(text, 8).is_ok_and(|mask| mask <= 0o777))
             }
             Self::Limits => Limit::parse_list(text, Self::Count).map(Value::Limits),
-            Self::Shares => {
-                Limit::parse_among(text, Self::Count, [Party::User, Party::Group, Party::Account, Party::Project])
+            Self::Shares | Self::Priorities => {
+                let number = if self == Self::Shares { Self::Count } else { Self::Integer };
+                Limit::parse_among(text, number, [Party::User, Party::Group, Party::Account, Party::Project])
                     .map(Value::Limits)
             }
             Self::Resources | Self::ResourceLimits => None,
@@ -281,7 +284,9 @@ impl Kind {
             Self::Letters(letters) => format!("n, or some of the letters {letters}"),
             Self::Octal => "an octal mask such as 022".into(),
             Self::Limits | Self::ResourceLimits => "limits such as [u:PBS_GENERIC=4],[g:lab=16],[o:PBS_ALL=64]".into(),
-            Self::Shares => "numbers such as [u:anna=3],[g:lab=10],[a:grant=2],[p:PBS_GENERIC=1]".into(),
+            Self::Shares | Self::Priorities => {
+                "numbers such as [u:anna=3],[g:lab=10],[a:grant=2],[p:PBS_GENERIC=1]".into()
+            }
             Self::Resources => "a resource after the name, as in resources_max.walltime".into(),
         }
     }

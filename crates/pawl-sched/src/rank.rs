@@ -10,7 +10,7 @@ use pawl_model::id::JobId;
 use pawl_model::job::Job;
 use pawl_model::limit::{Limit, Party};
 use pawl_model::outlook::Standing;
-use pawl_model::value::show_duration;
+use pawl_model::value::{Value, show_duration};
 use std::cmp::Reverse;
 
 /// What the learned policy takes a job without a walltime to have asked for.
@@ -90,8 +90,7 @@ impl Ranker {
     fn variable(view: &View, stream: &Stream, own: &Credentials, job: &Job, name: &str) -> f64 {
         let given = |party| {
             Limit::binding(&view.policy.priorities, party, stream.payer.member(party))
-                .and_then(|limit| limit.most.amount())
-                .unwrap_or(0) as f64
+                .map_or(0, |limit| if let Value::Integer(number) = limit.most { number } else { 0 }) as f64
         };
         match name {
             "job_priority" => job.priority() as f64,

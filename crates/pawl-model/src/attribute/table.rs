@@ -291,7 +291,7 @@ pub const SCHEDULER: &[Attribute] = &[
     manager("userweight", Integer),
     manager("groupweight", Integer),
     manager("accountweight", Integer),
-    manager("credential_priority", Shares),
+    manager("credential_priority", Priorities),
     manager("fair_share", Flag),
     manager("fairshare_entity", List),
     manager("fairshare_shares", Shares),

@@ -2,6 +2,7 @@
 
 mod commands;
 mod crashes;
+mod import;
 mod run;
 mod site;
 mod strangers;

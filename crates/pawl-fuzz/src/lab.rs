@@ -1,0 +1,111 @@
+//! A real core with two nodes, since the server reads selections, limits, formulas and calendars only as it uses them.
+
+use crate::{DIALECTS, NOW, audience, draft, words};
+use pawl_core::{Core, Effect, Founding, Input, Now, Output};
+use pawl_dialect::qmgr::{self, Directive};
+use pawl_model::Dialect;
+use pawl_model::id::JobRef;
+use pawl_model::node::HostFacts;
+use pawl_model::peer::{Contact, Key};
+use pawl_model::request::{Action, Command, Reply, Token, Verb};
+use pawl_model::resource::Catalog;
+use pawl_model::run::{Process, Report};
+use pawl_testing::{Disk, caller};
+
+pub struct Lab {
+    core: Core,
+    disk: Disk,
+    now: Now,
+    tokens: u64,
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        let (mut disk, now, mut out) = (Disk::default(), Now { unix: NOW, ..Now::default() }, Output::default());
+        let founding = Founding { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
+        let core = Core::new(disk.load(), &founding, now, &mut out);
+        out.changes.into_iter().for_each(|change| disk.apply(change));
+        let mut lab = Self { core, disk, now, tokens: 0 };
+        for (key, name) in [(1, "n1"), (2, "n2")] {
+            let size = [("ncpus", "4"), ("mem", "8gb"), ("ngpus", "2"), ("host", name)];
+            let resources = size
+                .map(|(name, text)| (pawl_model::Name::from(name), Catalog::default().parse("", name, text).unwrap()));
+            let facts = HostFacts { resources: resources.into_iter().collect(), ..HostFacts::default() };
+            let contact = Contact { key: Key([key; 32]), ..Contact::default() };
+            let report = Report::Present { facts, contact, is_local: true, runs: Vec::new(), enrol: true };
+            lab.apply(Some(Input::Report(name.into(), report)));
+        }
+        lab
+    }
+
+    fn apply(&mut self, input: Option<Input>) -> Option<Reply> {
+        let mut out = Output::default();
+        let reply = input.and_then(|input| self.core.handle(input, &self.disk, self.now, &mut out));
+        self.core.advance(&self.disk, self.now, &mut out);
+        self.core.cluster().self_check();
+        out.changes.into_iter().for_each(|change| self.disk.apply(change));
+        for effect in out.effects {
+            if let Effect::Start(node, job) = effect {
+                let (report, mut later) = (Report::Started(job.run_id(), Process::default()), Output::default());
+                self.core.handle(Input::Report(node, report), &self.disk, self.now, &mut later);
+                later.changes.into_iter().for_each(|change| self.disk.apply(change));
+            }
+        }
+        reply
+    }
+
+    /// A job that comes of it is explained and shown too.
+    pub fn send(&mut self, user: &str, command: Command) {
+        self.tokens += 1;
+        let reply = self.apply(Some(Input::Command(caller(user), Token(0, self.tokens), command)));
+        let (Some(Reply::Submitted { id, .. }), cluster) = (reply, self.core.cluster()) else { return };
+        let found = cluster.find(id, &self.disk).unwrap().map(|job| cluster.why(&caller(user), job, self.now.unix));
+        for found in found.into_iter().flatten() {
+            pawl_dialect::why::lines(&found, "head", self.now.unix);
+            for dialect in DIALECTS {
+                pawl_dialect::status::job::status(&found.view, &audience(dialect)).full("Job Id: ", Some(dialect));
+            }
+        }
+    }
+
+    fn manage(&mut self, text: &str) {
+        let Ok(Directive::Request(qmgr::Request { verb, object, names, edits, .. })) = qmgr::parse(text) else {
+            return;
+        };
+        let verb = match verb {
+            qmgr::Verb::Create => Verb::Create,
+            qmgr::Verb::Delete => Verb::Delete,
+            _ => Verb::Set,
+        };
+        self.send("admin", Command::Manage { verb, object, name: names.first().cloned().unwrap_or_default(), edits });
+    }
+
+    /// Lines of `qsub OPTIONS`, `qalter JOB OPTIONS`, `qdel JOB` and `wait SECONDS`. All others are for `qmgr`.
+    pub fn follow(&mut self, lines: &str) {
+        for line in lines.lines().take(24) {
+            let (verb, rest) = line.split_once(' ').unwrap_or_default();
+            let (job, options) = rest.split_once(' ').unwrap_or((rest, ""));
+            let act = |action| Some(Command::Act { jobs: vec![JobRef::parse(job)?], action });
+            let command = match verb {
+                "qsub" => draft(Dialect::OpenPbs, &words(rest), b"true"),
+                "qdel" => act(Action::Delete(Default::default())),
+                "qalter" => match draft(Dialect::Torque, &words(options), b"true") {
+                    Some(Command::Submit(submission)) => act(Action::Alter(submission.edits)),
+                    _ => None,
+                },
+                "wait" => {
+                    let seconds: u32 = rest.parse().unwrap_or(1);
+                    self.now.unix += i64::from(seconds);
+                    self.now.uptime += seconds.try_into().unwrap_or(0);
+                    self.apply(None);
+                    None
+                }
+                _ => {
+                    qmgr::split(line).into_iter().for_each(|directive| self.manage(directive));
+                    None
+                }
+            };
+            command.into_iter().for_each(|command| self.send("anna", command));
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! What the fuzzer calls. The first byte of an input chooses the readers, and none may panic on the rest.
+
+mod lab;
+
+use lab::Lab;
+use pawl_dialect::qsub::{Script, Surroundings};
+use pawl_dialect::{Audience, manuals};
+use pawl_model::access::Rank;
+use pawl_model::request::{Command, Request};
+use pawl_model::{Dialect, Time};
+use pawl_wire::{agent, frame};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use std::ffi::OsString;
+
+const NOW: Time = 1_800_000_000;
+const DIALECTS: [Dialect; 2] = [Dialect::OpenPbs, Dialect::Torque];
+
+pub fn feed(input: &[u8]) {
+    let Some((kind, bytes)) = input.split_first() else { return };
+    let text = &*String::from_utf8_lossy(bytes);
+    match kind {
+        b'v' => text.lines().for_each(value),
+        b'o' => command_line(text),
+        b's' => script(bytes),
+        b'c' => Lab::new().follow(text),
+        b'i' => site_file(text),
+        b'l' => log(text),
+        b'f' => message(bytes),
+        b'j' => in_messagepack(text).iter().for_each(|body| message(body)),
+        _ => {}
+    }
+}
+
+/// The fuzzer finds its way about JSON more easily than about the same message in bytes.
+pub fn in_messagepack(json: &str) -> Option<Vec<u8>> {
+    Some(frame::encode(&serde_json::from_str::<serde_json::Value>(json).ok()?).ok()?.split_off(4))
+}
+
+fn value(text: &str) {
+    use pawl_model::*;
+    let _ =
+        (id::JobRef::parse(text), search::Cursor::parse(text), text.parse::<peer::Key>(), text.parse::<peer::Roles>());
+    let _ = (request::Assignment::parse_list(text), depend::parse(text), job::Holds::parse(text));
+    let _ = formula::Formula::parse(text).map(|formula| formula.value(&|_| 2.0));
+    let _ = confinement::Confinement::read(text.as_bytes(), "n1", &[]);
+    let _ = (pawl_dialect::clock::parse(text, NOW), pawl_dialect::maui::parse_time(text, NOW));
+    let _ = (pawl_dialect::recurrence::starts(text, "Europe/Oslo", NOW), pawl_client::moment::parse(text, NOW));
+    if let Ok(indices) = index_set::IndexSet::parse(text) {
+        assert_eq!(index_set::IndexSet::parse(&indices.to_string()).map(|again| again.len()), Ok(indices.len()));
+    }
+}
+
+fn draft(dialect: Dialect, typed: &[OsString], script: &[u8]) -> Option<Command> {
+    let around = Surroundings {
+        dialect,
+        rank: Rank::User,
+        now: NOW,
+        folder: "/home",
+        variables: &[("HOME".into(), "/home".into())],
+        default_arguments: "",
+        find_folder: &|folder| Some(folder.into()),
+    };
+    let (arguments, script) =
+        (manuals::QSUB.parse(dialect, typed.to_vec()).ok()?, Script { name: None, contents: script.into() });
+    let draft = pawl_dialect::qsub::draft(&around, typed, &arguments, Some(script));
+    draft.errors.is_empty().then(|| Command::Submit(Box::new(draft.submission)))
+}
+
+fn words(text: &str) -> Vec<OsString> {
+    text.split(' ').map(Into::into).collect()
+}
+
+fn audience(dialect: Dialect) -> Audience {
+    Audience { dialect, server: "head".into(), rank: Rank::Manager, now: NOW }
+}
+
+fn command_line(text: &str) {
+    for dialect in DIALECTS {
+        manuals::ALL.iter().for_each(|manual| drop(manual.parse(dialect, words(text))));
+        if let Ok(arguments) = manuals::QSELECT.parse(dialect, words(text)) {
+            let _ = pawl_dialect::select::conditions(&arguments, &audience(dialect), &Default::default());
+        }
+    }
+}
+
+fn script(bytes: &[u8]) {
+    let mut lab = Lab::new();
+    DIALECTS.into_iter().filter_map(|dialect| draft(dialect, &[], bytes)).for_each(|command| lab.send("anna", command));
+}
+
+/// The second byte chooses the kind of file.
+fn site_file(text: &str) {
+    let mut characters = text.chars();
+    let places = pawl_import::PLACES;
+    let (place, kind) = places[characters.next().map_or(0, |letter| letter as usize % places.len())];
+    let text = characters.as_str();
+    let named = pawl_import::File { path: place.into(), kind, text: text.into() };
+    for file in [named].into_iter().chain(pawl_import::File::new("saved".into(), text.into())) {
+        if let Ok(mut items) = pawl_import::read(&[file], &pawl_import::Setting { server: "head", year: 2027 }) {
+            let _ = pawl_import::rehearse(&mut pawl_sim::Model::new(Default::default(), 0), &mut items);
+        }
+    }
+    if kind == pawl_import::Kind::NodeConfig {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        pawl_agent::config::Config::read(&[file.path().into()]);
+    }
+}
+
+fn log(text: &str) {
+    let _ = (pawl_sim::swf::read(text), pawl_sim::accounting::read(text));
+    let mut history = pawl_import::history::History::default();
+    history.add(text, 0);
+    Lab::new().send("admin", Command::Inherit(history.relics()));
+}
+
+fn decode<T: DeserializeOwned + Serialize>(body: &[u8]) -> Option<T> {
+    frame::decode_warily(body).ok().inspect(|message| drop(frame::encode(message)))
+}
+
+fn message(body: &[u8]) {
+    let _ = (pawl_wire::Hello::read(body, "server"), frame::read_all::<pawl_shepherd::record::Entry>(body));
+    let _ = (decode::<agent::ToAgent>(body), decode::<agent::Question>(body), decode::<agent::JobCall>(body));
+    let _ = (
+        decode::<agent::Visit>(body),
+        decode::<pawl_wire::channel::Piece>(body),
+        decode::<pawl_wire::broker::Ask>(body),
+    );
+    let _ = (decode::<agent::ToServer>(body), decode::<pawl_shepherd::errand::Errand>(body));
+    if let Some(Request::Change(_, command)) = decode(body) {
+        let mut lab = Lab::new();
+        lab.follow("qsub -l walltime=100\nqsub -h -J 1-4");
+        lab.send("anna", command.clone());
+        lab.send("admin", command);
+        lab.follow("wait 1000");
+    }
+}

@@ -1,0 +1,120 @@
+//! `pawl import`, on the files of one site of each kind.
+
+use crate::site::Site;
+
+fn moving_from(system: &str) -> Site {
+    let site = Site::up();
+    site.sh(&format!("cp -r {}/tests/sites/{system} old", env!("CARGO_MANIFEST_DIR")));
+    site
+}
+
+/// One job of carla's that ran for an hour on four CPUs, and has only just ended.
+fn add_accounting(site: &Site, number: u64) {
+    let (end, date) = (pawl_host::now() - 60, site.sh("date '+%m/%d/%Y %H:%M:%S'"));
+    let start = end - 3600;
+    let record = format!(
+        "{date};Q;{number}.oldhead;queue=long\n{date};E;{number}.oldhead;user=carla group=physics jobname=relax queue=long \
+         ctime={start} qtime={start} etime={start} start={start} exec_host=n1/0-3 Resource_List.nodes=1:ppn=4 \
+         Resource_List.walltime=12:00:00 end={end} Exit_status=0 resources_used.cput=03:50:00 \
+         resources_used.mem=1024kb resources_used.walltime=01:00:00\n"
+    );
+    std::fs::create_dir_all(site.path("old/server_priv/accounting")).unwrap();
+    std::fs::write(site.path("old/server_priv/accounting/20300101"), record).unwrap();
+}
+
+fn settings(site: &Site) -> String {
+    site.sh("qmgr -c 'print server'; qmgr -c 'print sched'; qmgr -c 'print node @default'")
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "{part} is not in:\n{text}"));
+}
+
+#[test]
+fn a_site_of_torque_and_maui_runs_its_scripts() {
+    let site = moving_from("torque");
+    add_accounting(&site, 48_300);
+    let (before, plan) = (settings(&site), site.sh("pawl import old old/qmgr.txt"));
+    assert_eq!(settings(&site), before, "the plan alone changes nothing");
+    assert_has(&plan, &["unsupported   AMCFG[bank]", "not needed    RMPOLLINTERVAL", "Next job number: 48301."]);
+
+    site.sh("pawl import --yes old old/qmgr.txt");
+    let after = settings(&site);
+    assert_has(&after, &["backfill_depth = 2", "[u:guest=-500]", "[u:carla=32]", "set node n3 np = 16"]);
+    assert_eq!(site.sh("pawl run old/job.pbs"), "long 2 n2 /scratch");
+    assert_has(&site.sh("qstat"), &["48301.head", " C long"]);
+    assert_eq!(site.sh("pawl history -u carla --csv | cut -d , -f 1 | tail -n +2"), "48300.head");
+    assert_has(&site.sh("pawl report -u carla"), &["carla", "4.00", "3.83"]);
+    assert_has(&site.sh("pbsfs -g carla"), &["usage"]);
+
+    let usage = site.sh("pawl report -u carla");
+    let after = settings(&site);
+    site.sh("pawl import --yes old old/qmgr.txt");
+    assert_eq!((settings(&site), site.sh("pawl report -u carla")), (after, usage), "a second import adds nothing");
+}
+
+#[test]
+fn a_site_of_openpbs_runs_its_scripts() {
+    let site = moving_from("openpbs");
+    add_accounting(&site, 900);
+    site.sh("pawl import --yes old old/qmgr.txt");
+    assert_has(
+        &settings(&site),
+        &["resources_available.matlab = 5", "[u:carla=4500]", "2026-12-25", "mon 06:00-17:30"],
+    );
+    assert_eq!(site.sh("pawl run old/job.pbs"), "express 2 n2 Europe/Oslo");
+    assert_eq!(site.attribute("901.head", "Resource_List")["matlab"], 1);
+    assert_has(&site.read("home/nodes/n1/mom_priv/config"), &["$restrict_user_maxsysid 999"]);
+}
+
+#[test]
+fn files_as_editors_save_them_give_the_same_plan() {
+    for system in ["torque", "openpbs"] {
+        let site = moving_from(system);
+        let plan = || {
+            let plan: serde_json::Value =
+                serde_json::from_str(&site.sh("pawl import --json old old/qmgr.txt")).unwrap();
+            let items = plan["settings"].as_array().unwrap().iter();
+            Vec::from_iter(items.map(|item| format!("{} {}", item["verdict"], item["qmgr"]).to_lowercase()))
+        };
+        let clean = plan();
+        assert!(clean.len() > 80 && clean.iter().all(|item| !item.contains("null")), "{clean:?}");
+        let cases = [
+            r"sed -i 's/^[A-Z]*/\L&/' $(find old -name maui.cfg) /dev/null 2>/dev/null || true",
+            r"sed -i -E 's/^(set|create) (server|queue)/\U&/' old/qmgr.txt",
+            r"find old -type f | xargs sed -i 's/$/\r/; 1s/^/\xef\xbb\xbf/'",
+            "find old -type f | xargs truncate -s -2",
+        ];
+        for change in cases {
+            site.sh(change);
+            assert_eq!(plan(), clean, "{change}");
+        }
+    }
+}
+
+#[test]
+fn an_error_names_its_line_and_changes_nothing() {
+    let site = moving_from("torque");
+    let before = settings(&site);
+    for (file, line, place) in [
+        ("maui.cfg", "RESERVATIONDEPTH many", "old/maui.cfg:35: "),
+        ("server_priv/nodes", "n4 np=four", "old/server_priv/nodes:6: "),
+        ("qmgr.txt", "set queue missing enabled = True", "old/qmgr.txt:52: "),
+    ] {
+        site.sh(&format!("cp old/{file} kept; echo '{line}' >>old/{file}"));
+        let said = site.attempt("pawl import --yes old old/qmgr.txt");
+        assert!(said.status == 1 && said.errors.contains(place), "{said:?}");
+        assert_eq!(settings(&site), before);
+        site.sh(&format!("cp kept old/{file}"));
+    }
+}
+
+#[test]
+fn an_old_file_in_the_home_is_answered_with_the_line_for_qmgr() {
+    let site = Site::up();
+    site.sh("echo 'n1 np=4 fast' >home/server_priv/nodes");
+    let advice = "qmgr -c 'set node n1 properties += fast'";
+    assert_has(&site.attempt("pawl up --detach --restart").errors, &["server_priv/nodes has no effect", advice]);
+    assert_has(&site.sh("cat home/server_logs/*"), &[advice]);
+}

@@ -1,0 +1,24 @@
+#!/bin/bash
+# shellcheck source=/dev/null
+. "$CONFORMANCE/lib.sh"
+cp "$CLIENTS"/workloads/* .
+
+# using ENVIRONMENT COMMAND...: runs a command as a user, with the tools of a line of pins.txt.
+using() { u1 env "PATH=/opt/pawl-tests/clients/$1/bin:$PATH" "HOME=$CASE_DIR" "${@:2}"; }
+# quietly COMMAND...: shows its errors only if it fails.
+quietly() { "$@" 2>errors.$BASHPID || { tail -n 40 "errors.$BASHPID" && false; }; }
+is_idle() { [ -z "$(qselect -s QRHWEB)" ]; }
+# outcomes: how the jobs have ended, by Pawl's own account, each outcome once.
+outcomes() { eventually is_idle && pawl history --json | jq -r '[.[].state] | unique | join(" ")'; }
+# pick OPENPBS TORQUE
+pick() { if [ "$PBS_DIALECT" = openpbs ]; then echo "$1"; else echo "$2"; fi; }
+has_running() { [ -n "$(qselect -s R "$@")" ]; }
+
+# serve [OPTION]...: starts the dashboard on a free port, until the case ends, and sets URL.
+serve() {
+    rm -f url
+    pawl web --listen 127.0.0.1:0 "$@" >url &
+    WEB=$!
+    trap 'kill "$WEB"' EXIT
+    eventually test -s url && URL=$(<url) && export URL
+}

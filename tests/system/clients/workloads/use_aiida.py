@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+from aiida.common.datastructures import CodeRunMode
+from aiida.plugins import SchedulerFactory, TransportFactory
+from aiida.schedulers.datastructures import JobState, JobTemplate, JobTemplateCodeInfo
+from waiting import until
+
+scheduler = SchedulerFactory({"openpbs": "core.pbspro", "torque": "core.torque"}[os.environ["PBS_DIALECT"]])()
+
+
+def submit(name, command):
+    template, code = JobTemplate(), JobTemplateCodeInfo()
+    code.cmdline_params = ["sh", "-c", command]
+    template.job_resource = scheduler.create_job_resource(num_machines=2, num_mpiprocs_per_machine=2)
+    template.update(shebang="#!/bin/bash", job_name=name, sched_output_path=f"{name}.out", sched_join_files=True)
+    template.update(max_wallclock_seconds=300, max_memory_kb=500000, rerunnable=False, import_sys_environment=True)
+    template.update(codes_info=[code], codes_run_mode=CodeRunMode.SERIAL)
+    Path(f"{name}.sh").write_text(scheduler.get_submit_script(template))
+    return scheduler.submit_job(os.getcwd(), f"{name}.sh")
+
+
+def live(*jobs):
+    return [job for job in scheduler.get_jobs(jobs=list(jobs)) if job.job_state != JobState.DONE]
+
+
+with TransportFactory("core.local")(use_login_shell=False) as transport:
+    scheduler.set_transport(transport)
+    jobs = submit("work", "wc -l <$PBS_NODEFILE"), submit("failing", "exit 3"), submit("endless", "sleep 300")
+    [last] = until(lambda: [job.job_state for job in live(*jobs, "999")] == [JobState.RUNNING] and live(jobs[2]))
+    until(lambda: (last := live(jobs[2])[0]).job_state == JobState.RUNNING and last.allocated_machines)
+    [last] = live(jobs[2])
+    print(last.title, last.job_owner, last.requested_wallclock_time_seconds, last.num_machines)
+    print(sorted(machine.name for machine in last.allocated_machines), last.submission_time.year > 2000)
+    print(scheduler.kill_job(jobs[2]))
+    until(lambda: not live(*jobs))
+    print(Path("work.out").read_text().strip(), scheduler.get_detailed_job_info(jobs[1])["retval"])

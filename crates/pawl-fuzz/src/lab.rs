@@ -96,7 +96,7 @@ impl Lab {
                 "wait" => {
                     let seconds: u32 = rest.parse().unwrap_or(1);
                     self.now.unix += i64::from(seconds);
-                    self.now.uptime += seconds.try_into().unwrap_or(0);
+                    self.now.uptime += u64::from(seconds);
                     self.apply(None);
                     None
                 }

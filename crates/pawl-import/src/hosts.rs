@@ -36,10 +36,10 @@ pub fn node(line: &Line) -> Reading {
             Some((Err(_), _)) => others.push((format!("{} {word}", words[0]), unsupported(UNKNOWN))),
         }
     }
-    others.insert(
-        0,
-        (line.text.clone(), carried(names.iter().map(|name| format!("create node {name} {}", terms.join(", "))))),
-    );
+    // Apart, since the node may have joined already.
+let set = |name| (!terms.is_empty()).then(|| format!("set node {name} {}", terms.join(", ")));
+let directives = names.iter().flat_map(|name| [format!("create node {name}")].into_iter().chain(set(name)));
+others.insert(0, (line.text.clone(), carried(directives)));
     Ok(others)
 }
 

@@ -6,7 +6,10 @@ cp "$CLIENTS"/workloads/* .
 # using ENVIRONMENT COMMAND...: runs a command as a user, with the tools of a line of pins.txt.
 using() { u1 env "PATH=/opt/pawl-tests/clients/$1/bin:$PATH" "HOME=$CASE_DIR" "${@:2}"; }
 # quietly COMMAND...: shows its errors only if it fails.
-quietly() { "$@" 2>errors.$BASHPID || { tail -n 40 "errors.$BASHPID" && false; }; }
+quietly() {
+    local errors=errors.$BASHPID
+    "$@" 2>"$errors" || { tail -n 20 "$errors" >&2 && false; }
+}
 is_idle() { [ -z "$(qselect -s QRHWEB)" ]; }
 # outcomes: how the jobs have ended, by Pawl's own account, each outcome once.
 outcomes() { eventually is_idle && pawl history --json | jq -r '[.[].state] | unique | join(" ")'; }

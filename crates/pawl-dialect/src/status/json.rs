@@ -25,6 +25,10 @@ pub fn object(status: &Status) -> Json {
             None => object[field.attribute] = value(field),
         }
     }
+    // Programs that read JSON expect a status of every finished job, and know this one as a deletion.
+    if object.get("job_state").is_some_and(|state| state == "F") && object.get("Exit_status").is_none() {
+        object["Exit_status"] = json!(256 + 9);
+    }
     object
 }
 

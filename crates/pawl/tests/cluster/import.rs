@@ -100,7 +100,7 @@ fn an_error_names_its_line_and_changes_nothing() {
     for (file, line, place) in [
         ("maui.cfg", "RESERVATIONDEPTH many", "old/maui.cfg:35: "),
         ("server_priv/nodes", "n4 np=four", "old/server_priv/nodes:6: "),
-        ("qmgr.txt", "set queue missing enabled = True", "old/qmgr.txt:52: "),
+        ("qmgr.txt", "set queue short Priority = high", "old/qmgr.txt:53: "),
     ] {
         site.sh(&format!("cp old/{file} kept; echo '{line}' >>old/{file}"));
         let said = site.attempt("pawl import --yes old old/qmgr.txt");
@@ -114,7 +114,7 @@ fn an_error_names_its_line_and_changes_nothing() {
 fn an_old_file_in_the_home_is_answered_with_the_line_for_qmgr() {
     let site = Site::up();
     site.sh("echo 'n1 np=4 fast' >home/server_priv/nodes");
-    let advice = "qmgr -c 'set node n1 properties += fast'";
+    let advice = "qmgr -c 'set node n1 np=4, properties+=fast'";
     assert_has(&site.attempt("pawl up --detach --restart").errors, &["server_priv/nodes has no effect", advice]);
     assert_has(&site.sh("cat home/server_logs/*"), &[advice]);
 }

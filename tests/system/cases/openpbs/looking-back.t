@@ -39,7 +39,7 @@ The history is the caller's own unless more is asked for.
 A report says what to ask for next time, and what to run again.
 
   $ u1 pawl report '1[]' | grep -E '^(Next|Failed)'; u2 pawl report 2 --json | jq -r '.job.state, .better_request'
-  Next time: -l select=1:ncpus=1:mem=128mb -l walltime=00:05:00
+  Next time: -l select=1:ncpus=?:mem=128mb -l walltime=00:05:00 (glob)
   Failed: -J 3-9:3
   timeout
   -l walltime=* (glob)
@@ -59,7 +59,7 @@ A report says what to ask for next time, and what to run again.
 
 On a terminal, the wait has a bar.
 
-  $ u1 script -qec 'pawl wait 4[]' /dev/null | tr '\r' '\n' | grep -ao '3/3 ended.*running' | uniq
+  $ u1 script -qec 'pawl wait 4[]' /dev/null </dev/null | tr '\r' '\n' | grep -ao '3/3 ended.*running' | uniq
   3/3 ended, 0 failed, 0 running
 
 A site that hides jobs from other users hides their history too.

@@ -16,7 +16,7 @@ cylc submits, polls and kills its tasks.
   >         job runner = pbs
   > END
   $ quietly using cylc cylc vip --no-detach --workflow-name flow ./source >log
-  $ using cylc cylc workflow-state flow --max-polls 1 | sort
+  $ using cylc cylc workflow-state flow/run1 --max-polls 1 | sort
   1/checker:succeeded
   1/endless:failed
   1/failing:failed

@@ -2,7 +2,7 @@ The command lines of HyperQueue's allocator, replayed.
 
   $ . "$CLIENTS/lib.sh"
   $ allocation() { printf '%s\n' '#!/bin/bash' '#PBS -l select=2' '#PBS -N hq-1-1' "#PBS -o $PWD/stdout" "#PBS -e $PWD/stderr" '#PBS -l walltime=00:05:00' "$1" >hq-submit.sh; u1 qsub "${@:2}" hq-submit.sh; }
-  $ allocation "pbsdsh -- bash -l -c 'qstat -f \$PBS_JOBID -F json | jq -r .Jobs[].Resource_List.walltime,env.PBS_ENVIRONMENT'"
+  $ allocation "pbsdsh -- bash -l -c '$PBS_HOME/bin/qstat -f \$PBS_JOBID -F json | jq -r .Jobs[].Resource_List.walltime,env.PBS_ENVIRONMENT'"
   1.head
   $ wait_done 1; sort stdout
   00:05:00

@@ -17,7 +17,7 @@ C programs that are linked to libpbs.
   deleted failed
   $ u1 ./tasks
   tm_init: 17005
-  $ echo "$PWD/tasks" | u1 pawl run -l nodes=2:ppn=1,place=scatter
+  $ echo "$PWD/tasks" | u1 pawl run -l nodes=2:ppn=1
   hello from n1
   ended with 3
   hello from n2

@@ -10,13 +10,14 @@ from jupyterhub.objects import Hub, Server
 
 Spawner = {"openpbs": PBSSpawner, "torque": TorqueSpawner}[os.environ["PBS_DIALECT"]]
 user = SimpleNamespace(name="pbsuser1", escaped_name="pbsuser1", url="/user/pbsuser1/")
+database = SimpleNamespace(commit=lambda: None)
 seen = Path("token").absolute()
 
 
 def spawner(command):
-    made = Spawner(user=user, hub=Hub(), api_token="secret", batchspawner_singleuser_cmd=command, cmd=["true"])
+    made = Spawner(db=database, user=user, hub=Hub(), api_token="secret", batchspawner_singleuser_cmd=command, cmd=[])
     made.req_memory, made.req_nprocs, made.req_runtime, made.req_host = "500mb", "2", "00:05:00", "head"
-    made.exec_prefix = f"sudo -E -u {{username}} env PATH={os.environ['PATH']}"
+    made.exec_prefix = f"sudo -E -u {{username}} env PATH={os.environ['PATH']} PBS_HOME={os.environ['PBS_HOME']}"
     made.server, made.startup_poll_interval = Server(), 0.2
     return made
 

@@ -4,11 +4,12 @@ import sys
 import parsl
 from parsl.config import Config
 from parsl.executors import HighThroughputExecutor
+from parsl.launchers import SingleNodeLauncher
 from parsl.providers import PBSProProvider, TorqueProvider
 from waiting import until
 
 Provider = {"openpbs": PBSProProvider, "torque": TorqueProvider}[os.environ["PBS_DIALECT"]]
-provider = Provider(walltime="00:05:00", worker_init=f"PATH={sys.prefix}/bin:$PATH")
+provider = Provider(walltime="00:05:00", launcher=SingleNodeLauncher(), worker_init=f"PATH={sys.prefix}/bin:$PATH")
 executor = HighThroughputExecutor(address="127.0.0.1", max_workers_per_node=1, provider=provider)
 
 

@@ -1,19 +1,7 @@
 Under systemd, an agent makes cgroups only in a scope that it has been delegated.
 
   $ . "$WORK/lib.sh"; : needs_systemd
-  $ cat >/etc/systemd/system/dbus.socket <<END
-  > [Unit]
-  > DefaultDependencies=no
-  > [Socket]
-  > ListenStream=/run/dbus/system_bus_socket
-  > END
-  $ cat >/etc/systemd/system/dbus.service <<END
-  > [Unit]
-  > DefaultDependencies=no
-  > [Service]
-  > ExecStart=/usr/bin/dbus-daemon --system --address=systemd: --nofork --nopidfile --systemd-activation
-  > END
-  $ systemctl daemon-reload; systemctl start dbus.socket dbus.service; eventually busctl status org.freedesktop.systemd1
+  $ systemctl start dbus.socket dbus.service; eventually busctl status org.freedesktop.systemd1
   $ pawl up --detach >/dev/null; node_attr box unenforced
   null
   $ job=$(submit -l mem=64mb "cat /proc/self/cgroup; $PAUSE; exec probe hold 100"); wait_up $job; cat $job.box.OU
@@ -26,3 +14,34 @@ Its limits outlast a reload of systemd and a new agent.
   $ systemctl daemon-reload; xargs kill -9 <$MOM/mom.lock; eventually says down node_attr box state; pawl up --detach >/dev/null
   $ release $job; wait_state $job F; job_attr $job Exit_status
   -27
+
+The package's units take over a cluster that was started by hand. A restart of both daemons leaves a job running, and
+under its limits.
+
+  $ ln -s "$WORK/bin/pawl" /usr/bin/pawl; systemd-analyze verify --man=no pbs pawl-{server,agent,web}.service
+  $ job=$(submit -l mem=64mb "$PAUSE; echo went on; exec probe hold 100"); wait_up $job
+  $ daemons() { cat /var/spool/pawl/server_priv/server.lock $MOM/mom.lock; }
+  $ before=$(daemons); systemctl start pbs; between=$(daemons); systemctl restart pbs; { echo "$before"; echo "$between"; daemons; } | sort -u | wc -l
+  6
+  $ systemctl is-active pbs_server pbs_mom | xargs; job_attr $job job_state
+  active active
+  R
+
+A daemon that is killed comes back. One that is told to stop does not.
+
+  $ agent=$(<$MOM/mom.lock); kill -9 $agent; eventually not says "^$agent\$" cat $MOM/mom.lock; eventually systemctl is-active pbs_mom
+  $ qterm -t quick; eventually says '^inactive' systemctl is-active pbs_server; systemctl start pbs_server
+  $ release $job; wait_state $job F; job_attr $job Exit_status; cat $job.box.OU
+  -27
+  went on
+
+pbs.conf says which daemons a host has, and a start that fails says so.
+
+  $ echo PBS_START_SERVER=0 >/etc/pbs.conf; systemctl restart pbs; systemctl is-active pbs_server pbs_mom | xargs
+  inactive active
+  $ printf 'PBS_START_SERVER=1\nPBS_BATCH_SERVICE_PORT=x\n' >/etc/pbs.conf; systemctl restart pbs 2>/dev/null
+  [1]
+  $ systemctl stop pbs; rm -r /var/spool/pawl; printf 'PBS_SERVER=box\nPBS_START_SERVER=1\nPBS_START_MOM=1\n' >/etc/pbs.conf
+  $ systemctl start pbs pawl-web; job 'echo $PBS_JOBID'; anna pawl login | cut -d '#' -f 1
+  1.box
+  http://127.0.0.1:15080/

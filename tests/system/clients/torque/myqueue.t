@@ -1,6 +1,7 @@
-myqueue, which takes every job that qstat lists for a live one.
+myqueue, which takes every job that qstat lists for a live one. Its wrapper hides a failure from the batch system.
 
   $ . "$CLIENTS/lib.sh"
+  $ qmgr -c 'set server keep_completed = 0'
   $ u1 mkdir .myqueue; echo "config = {'scheduler': 'pbs', 'nodes': [('small', {'cores': 4})]}" >.myqueue/config.py
   $ mq() { quietly using small mq "$@"; }
   $ mq submit 'shell:sleep 300' -R 1:5m >log; mq submit 'shell:echo first' -R 1:5m >log; mq submit shell:false -R 1:5m >log
@@ -11,4 +12,4 @@ myqueue, which takes every job that qstat lists for a live one.
   3 FAILED
   4 done
   $ mq rm -i 1 >log; outcomes
-  deleted failed succeeded
+  deleted succeeded

@@ -352,7 +352,8 @@ impl Agent {
                 if std::mem::replace(&mut self.last_trouble, error.to_string()) != self.last_trouble {
                     self.note(&format!("not connected: {error}"));
                 }
-                if !is_local {
+                // A server of this home that is running will soon answer, and the order of acceptance is that of the nodes.
+                if !is_local || daemon::Lock::holder(&self.hub.settings.home.lock()).is_none() {
                     self.announce()?;
                 }
             }

@@ -37,9 +37,9 @@ pub fn node(line: &Line) -> Reading {
         }
     }
     // Apart, since the node may have joined already.
-let set = |name| (!terms.is_empty()).then(|| format!("set node {name} {}", terms.join(", ")));
-let directives = names.iter().flat_map(|name| [format!("create node {name}")].into_iter().chain(set(name)));
-others.insert(0, (line.text.clone(), carried(directives)));
+    let set = |name| (!terms.is_empty()).then(|| format!("set node {name} {}", terms.join(", ")));
+    let directives = names.iter().flat_map(|name| [format!("create node {name}")].into_iter().chain(set(name)));
+    others.insert(0, (line.text.clone(), carried(directives)));
     Ok(others)
 }
 

@@ -62,8 +62,8 @@ pub enum Part {
 impl JobRef {
     pub fn parse(text: &str) -> Option<Self> {
         // Tools hand back what qsub printed, with its line break.
-let text = text.trim_ascii();
-let (text, reached_at) = text.split_once('@').map_or((text, None), |(id, at)| (id, Some(at)));
+        let text = text.trim_ascii();
+        let (text, reached_at) = text.split_once('@').map_or((text, None), |(id, at)| (id, Some(at)));
         let (local, made_at) = text.split_once('.').map_or((text, None), |(id, at)| (id, Some(at)));
         if ![made_at, reached_at].into_iter().flatten().all(is_server_name) {
             return None;

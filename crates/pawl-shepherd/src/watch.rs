@@ -218,7 +218,7 @@ impl Watch {
 
     fn terminate(&mut self, grace: Duration) {
         // With no delay, which of two signals ends the job would be a matter of chance.
-if self.kill_at.is_none() {
+        if self.kill_at.is_none() {
             self.family.signal(if self.spec.launch.kill_delay == Some(0) { Signal::KILL } else { Signal::TERM });
             self.thaw();
             self.family.signal(Signal::CONT);

@@ -10,7 +10,7 @@ Two heads share a database on a third machine. Whatever befalls the one that lea
   sslmode=disable does without
   $ up() { on $1 pawl up --listen --no-jobs --detach --database 'postgresql://bert@10.7.0.5/postgres?sslmode=disable'; }
   $ LINE=$(up h1); on n1 sh -c "$LINE" >/dev/null; on login sh -c "$(on h1 pawl token --role submit)" >/dev/null
-  $ up h2 >/dev/null; on h2 pawl database | tail -1; on h1 qmgr -c 'set node n1 resources_available.ncpus=4'
+  $ up h2 >/dev/null; eventually says 'h1, h2' on h2 pawl database; on h2 pawl database | tail -1; on h1 qmgr -c 'set node n1 resources_available.ncpus=4'
   Of its heads (h1, h2), h1 leads.
   $ eventually on n1 grep -qa 10.7.0.2: /var/spool/pawl/nodes/n1/mom_priv/heads
   $ eventually on login grep -qa 10.7.0.2: /var/spool/pawl/nodes/login/mom_priv/heads

@@ -35,10 +35,11 @@ impl Site<'_> {
         }
         bounds::check("the number of chunks", demand.chunk_count(), bounds::CHUNKS)?;
         // TORQUE's sites tie a queue to the nodes of a property with `resources_default.neednodes`.
-let of_queue = self.defaults.text("neednodes").into_iter().flat_map(|words| words.split(':'));
-let of_queue = of_queue.filter(|word| word.parse::<u32>().is_err() && !word.contains('='));
+        let of_queue = self.defaults.text("neednodes").into_iter().flat_map(|words| words.split(':'));
+        let of_queue = of_queue.filter(|word| word.parse::<u32>().is_err() && !word.contains('='));
         for chunk in &mut demand.chunks {
-            for word in listed.text("feature").iter().flat_map(|words| words.split([':', ','])).chain(of_queue.clone()) {
+            for word in listed.text("feature").iter().flat_map(|words| words.split([':', ','])).chain(of_queue.clone())
+            {
                 self.read_word(chunk, word)?;
             }
             let one_cpu = ("ncpus".into(), Value::Integer(1));

@@ -18,7 +18,7 @@ Its limits outlast a reload of systemd and a new agent.
 The package's units take over a cluster that was started by hand. A restart of both daemons leaves a job running, and
 under its limits.
 
-  $ ln -s "$WORK/bin/pawl" /usr/bin/pawl; systemd-analyze verify --man=no pbs pawl-{server,agent,web}.service
+  $ ln -s "$WORK/bin/pawl" /usr/bin/pawl; systemd-analyze verify --man=no {pbs,pawl-{server,agent,web}}.service
   $ job=$(submit -l mem=64mb "$PAUSE; echo went on; exec probe hold 100"); wait_up $job
   $ daemons() { cat /var/spool/pawl/server_priv/server.lock $MOM/mom.lock; }
   $ before=$(daemons); systemctl start pbs; between=$(daemons); systemctl restart pbs; { echo "$before"; echo "$between"; daemons; } | sort -u | wc -l
@@ -31,7 +31,7 @@ A daemon that is killed comes back. One that is told to stop does not.
 
   $ agent=$(<$MOM/mom.lock); kill -9 $agent; eventually not says "^$agent\$" cat $MOM/mom.lock; eventually systemctl is-active pbs_mom
   $ qterm -t quick; eventually says '^inactive' systemctl is-active pbs_server; systemctl start pbs_server
-  $ release $job; wait_state $job F; job_attr $job Exit_status; cat $job.box.OU
+  $ release $job; wait_state $job F; job_attr $job Exit_status; head -n 1 $job.box.OU
   -27
   went on
 

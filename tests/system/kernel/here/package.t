@@ -15,9 +15,11 @@ The packages, and the .deb in a clean Debian.
 
 It runs an MPI job, and the commands are where old scripts look.
 
+  $ ip link add eth0 type veth peer name eth1; ip address add 10.9.0.1/24 dev eth0; ip link set eth0 up; ip link set eth1 up
   $ mpicc.openmpi -o debian/home/carla/ranks "$SOURCE/examples/allreduce.c"
   $ inside pawl up --detach --node n1:ncpus=2 --node n2:ncpus=2; echo 'mpirun ./ranks' >debian/home/carla/job
-  $ carla pawl run -l nodes=2:ppn=2 job | sort
+  $ carla pawl run -l nodes=2:ppn=2 job
+  4 ranks on 2 hosts: sum 6
   $ carla '$PBS_EXEC/bin/qstat --version; . /etc/pbs.conf; $PBS_EXEC/sbin/pbsnodes -l'
   pbs_version = 23.06.06
   $ inside '. /usr/share/bash-completion/completions/qsub; COMP_WORDS=(qsub -W) COMP_CWORD=1; _qsub qsub -W qsub; echo $COMPREPLY'

@@ -1,6 +1,7 @@
 //! The server at scale. It needs root, to speak for a thousand users.
 //!
-//! `cargo bench --bench scale -- [PART]...`; the parts are nodes, rates, queue and wear. `SHRINK=10` divides every size.
+//! `cargo bench --bench scale -- [PART]...`; the parts are nodes, rates, queue, history and wear.
+//! `SHRINK=10` divides every size.
 
 mod site;
 
@@ -81,6 +82,17 @@ async fn pass_through(site: &Site, jobs: usize) -> anyhow::Result<f64> {
     Ok(jobs as f64 / began.elapsed().as_secs_f64())
 }
 
+/// The median of five, in milliseconds.
+async fn time(site: &Site, command: &str) -> anyhow::Result<f64> {
+    let mut samples = Vec::new();
+    for _ in 0..5 {
+        let began = Instant::now();
+        site.run(&Vec::from_iter(command.split(' '))).await?;
+        samples.push(milliseconds(began));
+    }
+    Ok(percentile(samples, 50))
+}
+
 async fn nodes() -> anyhow::Result<()> {
     let (mut site, count) = (Site::new()?, sized(10_000));
     site.add_nodes(count / 10, 8).await?;
@@ -100,6 +112,7 @@ async fn nodes() -> anyhow::Result<()> {
         100.0 * (site.server_seconds()? - before) / began.elapsed().as_secs_f64(),
         Goal::AtMost(10.0),
     );
+    show("pawl top --once on them, ms", time(&site, "top --once").await?, Goal::None);
     show("all nodes back after a restart, s", site.restart().await?.1, Goal::AtMost(30.0));
 
     let (mut user, counts, began) = (User::connect(&site.home, 0).await?, site.counts(), Instant::now());
@@ -200,6 +213,31 @@ async fn queue() -> anyhow::Result<()> {
     Ok(())
 }
 
+/// A search that finds nothing has to look at everything, so it is the worst of its kind.
+async fn history() -> anyhow::Result<()> {
+    let (mut site, jobs) = (Site::new()?, sized(1_000_000));
+    site.add_nodes(100, 32).await?;
+    pass_through(&site, jobs).await?;
+    for filter in [
+        "-a",
+        "since yesterday",
+        "-u nobody",
+        "-q none",
+        "--outcome failed",
+        "--node n7",
+        "--node none",
+        "-N job1234",
+        "-N none",
+    ] {
+        show(
+            &format!("{jobs} ended jobs: history {filter}, ms"),
+            time(&site, &format!("history {filter}")).await?,
+            Goal::AtMost(200.0),
+        );
+    }
+    Ok(())
+}
+
 /// History is kept for the least time that the server allows, so that it expires as the run goes on.
 async fn wear() -> anyhow::Result<()> {
     let (mut site, jobs) = (Site::new()?, sized(5_000_000));
@@ -225,7 +263,7 @@ fn main() -> anyhow::Result<()> {
     ensure!(nix::unistd::geteuid().is_root(), "this benchmark needs root");
     pawl_host::daemon::allow_many_files()?;
     let asked: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    for part in ["nodes", "rates", "queue", "wear"]
+    for part in ["nodes", "rates", "queue", "history", "wear"]
         .into_iter()
         .filter(|part| asked.is_empty() || asked.iter().any(|word| word == part))
     {
@@ -235,6 +273,7 @@ fn main() -> anyhow::Result<()> {
                 "nodes" => nodes().await,
                 "rates" => rates().await,
                 "queue" => queue().await,
+                "history" => history().await,
                 _ => wear().await,
             }
         })?;

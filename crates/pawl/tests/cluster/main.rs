@@ -3,6 +3,7 @@
 mod commands;
 mod crashes;
 mod import;
+mod kept;
 mod run;
 mod site;
 mod strangers;

@@ -1,0 +1,65 @@
+//! What each released version stored and sent, from `tests/kept`.
+
+use crate::site::Site;
+use pawl_model::request::{Reply, Request};
+use pawl_wire::agent::{ToAgent, ToServer};
+use pawl_wire::{Greeting, Hello, Role, frame};
+use std::fs::read;
+use std::path::{Path, PathBuf};
+
+const KEPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kept");
+
+fn within(folder: &Path, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
+    let paths =
+        Vec::from_iter(folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| is_wanted(path)));
+    assert!(!paths.is_empty());
+    paths
+}
+
+/// A later version may show more, but nothing may be missing.
+fn assert_shows_all(site: &Site, version: &Path) {
+    let (then, now) = (std::fs::read_to_string(version.join("shown")).unwrap(), site.sh(&format!("sh {KEPT}/show")));
+    let missing = then.lines().filter(|old| !now.lines().any(|line| line.starts_with(old.trim_end())));
+    assert_eq!(Vec::from_iter(missing), [""; 0], "{}", version.display());
+}
+
+#[test]
+fn every_home_and_every_backup_opens_whole() {
+    for version in within(KEPT.as_ref(), Path::is_dir) {
+        let site = Site::empty();
+        site.sh(&format!("tar -xzf {}/home.tar.gz --no-same-owner; pawl up --detach", version.display()));
+        assert_shows_all(&site, &version);
+        assert_eq!(site.sh("echo 'echo $PBS_JOBID' | pawl run"), "6.head");
+
+        let bare = Site::empty();
+        bare.sh(&format!("pawl restore --next-number 6 {}/backup; pawl up --detach", version.display()));
+        assert_eq!(bare.sh("pawl history -a --csv"), site.sh("pawl history -a --csv | grep -v ^6.head"));
+        assert_eq!(bare.attribute("2.head", "Resource_List"), site.attribute("2.head", "Resource_List"));
+    }
+}
+
+fn read_to_end<T: serde::de::DeserializeOwned>(mut bytes: &[u8]) -> usize {
+    std::iter::from_fn(|| (!bytes.is_empty()).then(|| frame::read::<T>(&mut bytes, frame::ANY).unwrap())).count()
+}
+
+#[test]
+fn every_frame_and_every_record_is_understood() {
+    for version in within(KEPT.as_ref(), Path::is_dir) {
+        let mut counts = [0; 4];
+        for path in within(&version.join("frames"), |path| path.extension().is_some_and(|kind| kind == "sent")) {
+            let (sent, answered) = (read(&path).unwrap(), read(path.with_extension("answered")).unwrap());
+            let (mut sent, mut answered) = (&sent[..], &answered[..]);
+            let hello: Hello = frame::read(&mut sent, frame::ANY).unwrap();
+            frame::read::<Greeting>(&mut answered, frame::ANY).unwrap().unwrap();
+            if matches!(hello.role, Role::Command) {
+                counts[0] += read_to_end::<Request>(sent);
+                counts[1] += read_to_end::<Reply>(answered);
+            } else {
+                counts[2] += read_to_end::<ToServer>(sent);
+                counts[3] += read_to_end::<ToAgent>(answered);
+            }
+        }
+        assert!(counts.iter().all(|count| *count > 4), "{counts:?}");
+        assert!(read_to_end::<pawl_shepherd::record::Entry>(&read(version.join("record")).unwrap()) > 1);
+    }
+}

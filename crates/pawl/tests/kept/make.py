@@ -55,7 +55,8 @@ sh(f"""
     echo 'echo kept' | qsub -h -N held -q long -l licence=1,select=1:ncpus=2:mem=1gb -v A=b
     echo true | qsub -J 1-9:4 -W depend=afterok:2
     pbs_rsub -R 209901011200 -D 3600 -l select=1:ncpus=1
-    echo 'touch up; until [ -e go ]; do sleep 0.1; done' | qsub; until [ -e up ]; do sleep 0.1; done; qstat -f
+    echo 'cd $PBS_O_WORKDIR; touch up; until [ -e go ]; do sleep 0.1; done' | qsub
+    until [ -e up ]; do sleep 0.1; done; qstat -f
 """)
 shutil.copy(next(path for path in (home / "nodes/n1/mom_priv/jobs").iterdir() if path.is_file()), kept / "record")
 sh(f"touch go; pawl wait 5; pawl backup {kept}/backup")

@@ -12,11 +12,6 @@ Snakemake's generic executor, with the usual script for a job's status.
   1 2
   2 2
   some
-  $ using snakemake python -c 'if True:
-  >     import signal, subprocess, sys, waiting
-  >     run = subprocess.Popen(sys.argv[1:], stderr=subprocess.DEVNULL)
-  >     waiting.until(lambda: subprocess.check_output(["qselect", "-s", "R", "-N", "endless"]))
-  >     run.send_signal(signal.SIGINT)
-  >     run.wait()' snakemake endless "${options[@]}"
+  $ using snakemake python interrupt.py snakemake endless "${options[@]}"
   $ outcomes
   deleted failed succeeded

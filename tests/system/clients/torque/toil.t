@@ -1,10 +1,9 @@
-Toil, which deletes a job that runs for too long.
+Toil, which hands qdel an id with its line break.
 
   $ . "$CLIENTS/lib.sh"
-  $ toil() { quietly using toil python use_toil.py $1 "store.$1" --batchSystem torque --retryCount 0 --statePollingWait 1 --workDir "$PWD" --coordinationDir "$PWD" "${@:2}" >$1.out; }
-  $ toil square & toil fail & toil linger --maxJobDuration 2 --rescueJobsFrequency 1 & wait
-  $ cat square.out fail.out linger.out; outcomes
+  $ options=(--batchSystem torque --retryCount 0 --statePollingWait 1 --workDir "$PWD" --coordinationDir "$PWD")
+  $ for work in square fail; do quietly using toil python use_toil.py $work store.$work "${options[@]}"; done
   (49, True)
   failed
-  failed
+  $ using toil python interrupt.py python use_toil.py linger store "${options[@]}"; outcomes
   deleted failed succeeded

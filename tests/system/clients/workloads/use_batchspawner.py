@@ -15,7 +15,7 @@ seen = Path("token").absolute()
 
 
 def spawner(command):
-    made = Spawner(db=database, user=user, hub=Hub(), api_token="secret", batchspawner_singleuser_cmd=command, cmd=[])
+    made = Spawner(db=database, user=user, hub=Hub(), api_token="secret", batchspawner_singleuser_cmd=command)
     made.req_memory, made.req_nprocs, made.req_runtime, made.req_host = "500mb", "2", "00:05:00", "head"
     made.exec_prefix = f"sudo -E -u {{username}} env PATH={os.environ['PATH']} PBS_HOME={os.environ['PBS_HOME']}"
     made.server, made.startup_poll_interval = Server(), 0.2

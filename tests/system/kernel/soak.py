@@ -67,7 +67,7 @@ def keep_submitting(rng: random.Random) -> None:
     last = submit("-h")
     must(f"qdel {last}", "anna")
     while True:
-        wait_until("the queue is shorter", lambda: JOBS - left < progress() + 200)
+        wait_until("the queue is shorter", lambda taken=JOBS - left: taken < progress() + 200)
         with drawing:
             size = min(left, ELEMENTS if rng.random() < 0.05 else 1)
             left -= size

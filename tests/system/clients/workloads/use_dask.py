@@ -6,7 +6,7 @@ from dask_jobqueue import PBSCluster
 from waiting import until
 
 local = {"host": "127.0.0.1", "dashboard_address": None}
-common = dict(cores=1, memory="900MB", walltime="00:05:00", account="lab", log_directory="logs", nanny=False)
+common = {"cores": 1, "memory": "900MB", "walltime": "00:05:00", "log_directory": "logs", "nanny": False}
 
 with PBSCluster(n_workers=2, scheduler_options=local, **common) as cluster, Client(cluster) as client:
     client.wait_for_workers(2)

@@ -3,9 +3,8 @@ import reframe.utility.sanity as sn
 
 
 class Base(rfm.RunOnlyRegressionTest):
-    valid_systems = ["*"]
-    valid_prog_environs = ["*"]
-    time_limit = "5m"
+    def __init__(self):
+        self.valid_systems, self.valid_prog_environs, self.time_limit = ["*"], ["*"], "5m"
 
     @rfm.core.builtins.sanity_function
     def has_worked(self):

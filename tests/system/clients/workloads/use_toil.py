@@ -6,7 +6,7 @@ from toil.common import Toil
 from toil.exceptions import FailedJobsException
 from toil.job import Job
 
-SMALL = dict(cores=1, memory="900M", disk="1M")
+SMALL = {"cores": 1, "memory": "900M", "disk": "1M"}
 
 
 def square(number):
@@ -23,9 +23,9 @@ def linger():
 
 if __name__ == "__main__":
     options = Job.Runner.getDefaultArgumentParser().parse_args(sys.argv[2:])
-    root = {"square": Job.wrapFn(square, 7, **SMALL), "fail": Job.wrapFn(fail, **SMALL), "linger": Job.wrapFn(linger, **SMALL)}
+    work = {"square": [square, 7], "fail": [fail], "linger": [linger]}[sys.argv[1]]
     try:
         with Toil(options) as toil:
-            print(toil.start(root[sys.argv[1]]))
+            print(toil.start(Job.wrapFn(*work, **SMALL)))
     except FailedJobsException:
         print("failed")

@@ -65,8 +65,10 @@ impl std::fmt::Display for DeviceRule {
 
 impl Default for Confinement {
     fn default() -> Self {
-        let usual = Self::read(USUAL_CONFIG.as_bytes(), "", &[]).expect("the usual settings are valid").0;
-        Self { devices: true, ..usual }
+        static USUAL: std::sync::LazyLock<Confinement> = std::sync::LazyLock::new(|| {
+            Confinement::read(USUAL_CONFIG.as_bytes(), "", &[]).expect("the usual settings are valid").0
+        });
+        Self { devices: true, ..USUAL.clone() }
     }
 }
 

@@ -57,6 +57,11 @@ impl Hook {
     }
 
     pub fn cgroups() -> Self {
+        static USUAL: std::sync::LazyLock<Hook> = std::sync::LazyLock::new(Hook::usual_cgroups);
+        USUAL.clone()
+    }
+
+    fn usual_cgroups() -> Self {
         let hook = Self::new(CGROUPS.into()).with(
             "enabled=false alarm=90 freq=120 order=100 fail_action=offline_vnodes event=execjob_begin,execjob_epilogue,\
              execjob_end,execjob_launch,exechost_periodic,exechost_startup",

@@ -64,6 +64,7 @@ impl Store {
         let _held = source.database.hold()?;
         self.database.transaction(self.epoch, || {
             self.database.run(&[sql!("UPDATE heads SET written = 0")])?;
+            self.database.run(&[sql!("DELETE FROM digests")])?;
             TABLES.iter().try_for_each(|table| copy(table, &*source.database, &*self.database))
         })?;
         self.find_last_id()

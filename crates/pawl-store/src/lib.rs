@@ -4,6 +4,7 @@ mod archive;
 mod body;
 mod changes;
 mod copy;
+mod digests;
 mod expiry;
 mod format;
 mod heads;

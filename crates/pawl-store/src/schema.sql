@@ -8,6 +8,11 @@ CREATE TABLE history (
 );
 -- It holds all that a search asks about, so that a search reads only the bodies that it finds.
 CREATE INDEX history_by_end ON history (ended, number, element, owner, queue, outcome, name, nodes);
+-- What occurs in the history from one time until another; each list has a + around every entry.
+CREATE TABLE digests (
+    until INTEGER PRIMARY KEY, since INTEGER NOT NULL, outcomes INTEGER NOT NULL,
+    owners TEXT NOT NULL, queues TEXT NOT NULL, nodes TEXT NOT NULL, names TEXT NOT NULL
+);
 -- The script comes last, so that a listing reads the rest without it.
 CREATE TABLE payloads (number INTEGER PRIMARY KEY, body BLOB NOT NULL, script BLOB);
 -- A row holds the receipts of one commit, and the time of the latest.

@@ -1,7 +1,7 @@
 //! Searching the history.
 
 use crate::sql::sql;
-use crate::{Archive, Result, key};
+use crate::{Archive, Result, digests, key};
 use pawl_model::job::Job;
 use pawl_model::search::{Cursor, Search, Situation};
 
@@ -22,6 +22,11 @@ fn holding(part: Option<String>) -> String {
     part.map(|part| format!("%{}%", escaped(part))).unwrap_or_default()
 }
 
+/// A pattern for a list that has this entry.
+fn entry(text: &Option<String>) -> String {
+    holding(text.as_ref().map(|text| format!("+{text}+")))
+}
+
 impl Archive {
     /// Up to `search.most` jobs, the latest end first.
     pub fn search(&self, search: &Search) -> Result<Vec<Job>> {
@@ -39,12 +44,20 @@ impl Archive {
             .map(|situation| 1 << *situation as i64)
             .reduce(|all, more| all | more)
             .unwrap_or(-1i64);
-        let (name, node) = (holding(name.clone()), holding(node.as_ref().map(|node| format!("+{node}+"))));
+        let (name, node) = (holding(name.clone()), entry(node));
         let (user, queue) = (user.as_deref().unwrap_or_default(), queue.as_deref().unwrap_or_default());
         let place = |cursor: Cursor| (cursor.time, key(cursor.job));
         let mut before =
             search.after.map(place).into_iter().fold((search.until.unwrap_or(i64::MAX), (-1, -1)), Ord::min);
-        let mut found = Vec::new();
+        let (mut found, since) = (Vec::new(), search.since.unwrap_or(0));
+        let stretch = "SELECT since, until FROM digests WHERE until <= ?1 AND until > ?2 AND (outcomes & ?3) <> 0 \
+            AND (?4 = '' OR owners LIKE ?4 ESCAPE '!') AND (?5 = '' OR queues LIKE ?5 ESCAPE '!') \
+            AND (?6 = '' OR nodes LIKE ?6 ESCAPE '!' OR nodes LIKE '%+*+%') AND (?7 = '' OR names LIKE ?7 ESCAPE '!') \
+            ORDER BY until DESC LIMIT 1";
+        let (owners, queues) = (entry(&search.user), entry(&search.queue));
+        let _one_state = self.0.hold()?;
+        // What no digest covers yet, and then each stretch whose digest has all that is asked for.
+        let mut from = digests::horizon(&*self.0)?;
         while found.len() < search.most {
             let ((time, (number, element)), wanted) = (before, search.most - found.len());
             let rows: Vec<Job> = self.0.bodies(sql!(
@@ -52,7 +65,7 @@ impl Archive {
                 time,
                 number,
                 element,
-                search.since.unwrap_or(0),
+                from.max(since),
                 user,
                 queue,
                 outcomes,
@@ -62,8 +75,15 @@ impl Archive {
             ))?;
             let last = rows.get(wanted - 1).map(Cursor::of);
             found.extend(rows.into_iter().filter(|job| search.matches(job)));
-            let Some(last) = last else { break };
-            before = place(last);
+            if let Some(last) = last {
+                before = place(last);
+                continue;
+            }
+            let earlier = sql!(stretch, from, since, outcomes, &*owners, &*queues, &*node, &*name);
+            let Some((start, end)) = self.0.rows(earlier, |row| Ok((row[0].number()?, row[1].number()?)))?.pop() else {
+                break;
+            };
+            (from, before) = (start, before.min((end, (-1, -1))));
         }
         Ok(found)
     }

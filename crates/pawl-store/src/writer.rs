@@ -1,6 +1,7 @@
 //! Loading the state, taking the lead, and committing changes.
 
 use crate::body::encode;
+use crate::digests::Digests;
 use crate::expiry::Expiry;
 use crate::format::{self, MIGRATIONS, Migration};
 use crate::heads::Lease;
@@ -19,6 +20,7 @@ pub struct Store {
     /// No lease has this until the lead is taken.
     pub(crate) epoch: u64,
     expiry: Expiry,
+    digests: Digests,
     /// The last id given to a letter or to a row of receipts.
     last_id: i64,
 }
@@ -40,7 +42,15 @@ impl Store {
 
     fn connect(place: &Place, access: Access, steps: &'static [Migration]) -> Result<Self> {
         let (database, format) = format::open(place, access, steps)?;
-        Ok(Self { database, format, steps, epoch: u64::MAX, expiry: Expiry::default(), last_id: 0 })
+        Ok(Self {
+            database,
+            format,
+            steps,
+            epoch: u64::MAX,
+            expiry: Expiry::default(),
+            digests: Digests::default(),
+            last_id: 0,
+        })
     }
 
     pub fn format(&self) -> i64 {
@@ -95,7 +105,7 @@ impl Store {
 
     /// Whether another commit, even of nothing, would remove more of what has expired.
     pub fn has_chores(&self) -> bool {
-        self.expiry.is_due()
+        self.expiry.is_due() || self.digests.is_due()
     }
 
     pub fn each_job(&self, mut take: impl FnMut(Job)) -> Result<()> {
@@ -158,8 +168,12 @@ impl Store {
             ids.push(id);
             self.last_id = id;
         }
-        let Self { database, expiry, epoch, .. } = self;
-        database.transaction(*epoch, || database.run(&statements).and_then(|_| expiry.sweep(&**database, changes)))?;
+        let Self { database, expiry, digests, epoch, .. } = self;
+        database.transaction(*epoch, || {
+            database.run(&statements)?;
+            expiry.sweep(&**database, changes)?;
+            digests.follow(&**database, changes)
+        })?;
         Ok(ids)
     }
 }

@@ -57,6 +57,7 @@ macro_rules! on_both {
 
 on_both! {
     live_jobs_are_loaded_and_ended_ones_are_looked_up,
+    a_search_of_a_long_history_misses_nothing,
     a_commit_that_fails_stores_nothing,
     a_search_pages_through_the_history_and_takes_text_as_text,
     the_changes_of_a_large_commit_keep_their_order,
@@ -163,6 +164,34 @@ fn a_search_pages_through_the_history_and_takes_text_as_text(bench: &Bench) {
     assert_eq!(found(Search { situations: vec![Situation::Failed, Situation::Succeeded], ..all() }).len(), 5);
     assert_eq!(found(Search { situations: vec![Situation::Failed], ..all() }), [0; 0]);
     assert_eq!(found(Search { node: Some("n1".into()), ..all() }), [0; 0]);
+}
+
+fn a_search_of_a_long_history_misses_nothing(bench: &Bench) {
+    use pawl_model::search::{Cursor, Search};
+    let named = |number: u64, ended: i64| {
+        let Change::Job(mut job) = job(JobId::whole(number), Some(ended)) else { unreachable!() };
+        let name = if number.is_multiple_of(2500) { "Rare" } else { "usual" };
+        Arc::make_mut(&mut job).settings.set("Job_Name", pawl_model::value::Value::text(name));
+        Change::Job(job)
+    };
+    let (mut store, archive) = (bench.leader(), bench.archive());
+    let found = |search: &Search| Vec::from_iter(archive.search(search).unwrap().iter().map(|job| job.id.number));
+    let mut check = |changes: &[Change], expected: &[u64]| {
+        let rare = Search { most: 9, name: Some("ARE".into()), user: Some("anna".into()), ..Search::default() };
+        store.commit(changes, &[], &[]).unwrap();
+        assert!(found(&rare).starts_with(expected));
+        while store.has_chores() {
+            store.commit(&[], &[], &[]).unwrap();
+        }
+        assert_eq!(found(&rare), expected);
+    };
+    check(&Vec::from_iter((1..9000).map(|number| named(number, number as i64 / 10))), &[7500, 5000, 2500]);
+    // An imported job ends in a stretch that had no such name.
+    check(&[named(10_000, 3)], &[7500, 5000, 2500, 10_000]);
+    let after = Some(Cursor { time: 500, job: JobId::whole(5005) });
+    assert_eq!(found(&Search { most: 1000, after, ..Search::default() }), Vec::from_iter((4005..5005).rev()));
+    assert_eq!(found(&Search { most: 9000, since: Some(100), ..Search::default() }).len(), 8000);
+    check(&[Change::ExpireHistory(400)], &[7500, 5000]);
 }
 
 fn a_commit_that_fails_stores_nothing(bench: &Bench) {

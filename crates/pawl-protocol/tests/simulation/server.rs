@@ -75,7 +75,7 @@ impl Server {
 
     /// Applies an input or, with none, does what is due.
     pub fn turn(&mut self, input: Option<Input>, request: usize) {
-        let mut out = Output::default();
+        let (mut out, is_idle) = (Output::default(), input.is_none());
         match input {
             Some(input) => {
                 let reply = self.core.handle(input, &self.history, self.now, &mut out);
@@ -84,7 +84,7 @@ impl Server {
             None => drop(self.core.advance(&self.history, self.now, &mut out)),
         }
         // A planted bug can make the stored state senseless. It is for the promise to notice that.
-        if self.bug.is_none() {
+        if self.bug.is_none() && !(is_idle && out.changes.is_empty()) {
             self.core.cluster().self_check();
         }
         out.changes.iter().for_each(|change| self.history.apply(change.clone()));

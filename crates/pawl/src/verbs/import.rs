@@ -50,7 +50,7 @@ fn gather(paths: &[PathBuf]) -> anyhow::Result<(Vec<File>, Vec<PathBuf>)> {
     for path in paths {
         if !path.is_dir() {
             let file = File::new(path.display().to_string(), read(path)?)?;
-ensure!(!file.text.trim().is_empty(), "{} is empty; did the command that wrote it fail?", path.display());
+            ensure!(!file.text.trim().is_empty(), "{} is empty; did the command that wrote it fail?", path.display());
             if file.kind == Kind::Accounting {
                 logs.push(path.clone())
             } else {

@@ -29,7 +29,7 @@ fn every_home_and_every_backup_opens_whole() {
         let site = Site::empty();
         site.sh(&format!("tar -xzf {}/home.tar.gz --no-same-owner; pawl up --detach", version.display()));
         assert_shows_all(&site, &version);
-        assert_eq!(site.sh("echo 'echo $PBS_JOBID' | pawl run"), "6.head");
+        assert_eq!(site.sh("qmgr -c 'set server acl_roots = root'; echo 'echo $PBS_JOBID' | pawl run"), "6.head");
 
         let bare = Site::empty();
         bare.sh(&format!("pawl restore --next-number 6 {}/backup; pawl up --detach", version.display()));

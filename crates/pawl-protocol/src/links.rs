@@ -17,8 +17,11 @@ impl<L> Default for Links<L> {
 impl<L: Clone> Links<L> {
     /// Whether the core should hear this report.
     pub fn hears(&mut self, node: &Name, number: u64, link: &L, report: &Report) -> bool {
-        if matches!(report, Report::Present { .. }) && self.0.get(node).is_none_or(|(latest, _)| *latest < number) {
-            self.0.insert(node.clone(), (number, Some(link.clone())));
+        // An agent greets once on a connection. A repeat would not list what has been started since.
+        if matches!(report, Report::Present { .. }) {
+            let is_new = self.0.get(node).is_none_or(|(latest, _)| *latest < number);
+            self.0.extend(is_new.then(|| (node.clone(), (number, Some(link.clone())))));
+            return is_new;
         }
         self.0.get(node).is_some_and(|(latest, link)| *latest == number && link.is_some())
     }

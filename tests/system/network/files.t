@@ -10,7 +10,7 @@ The homes have the same path everywhere, and the uids differ.
   early
   oops
   $ on bert@login pawl logs $J
-  pawl: job 1 belongs to anna
+  pawl: job 1 is someone else's
   [1]
   $ anna pawl logs -f $J >followed 2>/dev/null & eventually grep -q early followed; release $J; wait $!; cat followed
   early

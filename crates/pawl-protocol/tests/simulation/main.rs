@@ -35,6 +35,14 @@ fn no_schedule_breaks_the_promise() {
     println!("schedules {chosen}: {jobs} jobs, {faults} faults");
 }
 
+/// In these, a repeated greeting crosses the start and the deletion of a job.
+#[test]
+fn schedules_that_once_broke_it_do_not() {
+    for seed in [67_971, 122_876, 150_541, 164_172] {
+        assert_eq!(Schedule::new(seed, None).run().breach, None, "{seed}");
+    }
+}
+
 #[test]
 fn a_seed_replays_exactly() {
     let run = |seed| Schedule::new(seed, None).run();

@@ -2,6 +2,8 @@
 # shellcheck source=/dev/null
 . "$CONFORMANCE/lib.sh"
 cp "$CLIENTS"/workloads/* .
+# qbatch copies all variables into its script, and sh cannot read the runner's exported function.
+unset -f run_case
 
 # using ENVIRONMENT COMMAND...: runs a command as a user, with the tools of a line of pins.txt.
 using() { u1 env "PATH=/opt/pawl-tests/clients/$1/bin:$PATH" "HOME=$CASE_DIR" "${@:2}"; }

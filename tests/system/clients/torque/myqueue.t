@@ -11,5 +11,5 @@ myqueue, which takes every job that qstat lists for a live one. Its wrapper hide
   2 done
   3 FAILED
   4 done
-  $ mq rm -i 1 >log; outcomes
+  $ mq rm -i 1 >log; mq daemon stop >log; outcomes
   deleted succeeded

@@ -2,7 +2,8 @@
 # shellcheck source=/dev/null
 . "$CONFORMANCE/lib.sh"
 cp "$CLIENTS"/workloads/* .
-# qbatch copies all variables into its script, and sh cannot read the runner's exported function.
+# These are the runner's. GNU parallel would read the one as its options, and qbatch copy the other into a script for sh.
+unset PARALLEL
 unset -f run_case
 
 # using ENVIRONMENT COMMAND...: runs a command as a user, with the tools of a line of pins.txt.

@@ -22,6 +22,15 @@ pub fn bind(path: &Path) -> io::Result<UnixListener> {
     at(path, |path| UnixListener::bind(path))
 }
 
+/// Fails if the path is taken. A socket refuses callers from its `bind` to its `listen`, as one that was closed does,
+/// so this one gets its name only once it answers.
+pub fn bind_answering(path: &Path) -> io::Result<UnixListener> {
+    let fresh = path.with_extension("new");
+    let listener = bind(&fresh)?;
+    let named = std::fs::hard_link(&fresh, path);
+    std::fs::remove_file(fresh).and(named).map(|()| listener)
+}
+
 /// Listens for every account. An old socket is replaced in one step, so that a command never
 /// takes a daemon that is restarting for one that was stopped.
 pub fn publish(path: &Path) -> io::Result<UnixListener> {
@@ -32,4 +41,25 @@ pub fn publish(path: &Path) -> io::Result<UnixListener> {
     std::fs::rename(fresh, path)?;
     listener.set_nonblocking(true)?;
     Ok(listener)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_caller_who_waits_for_a_socket_is_never_refused_and_its_name_is_given_once() {
+        let folder = tempfile::tempdir().unwrap();
+        for number in 0..500 {
+            let path = folder.path().join(number.to_string());
+            std::thread::scope(|scope| {
+                let maker = scope.spawn(|| bind_answering(&path).unwrap());
+                while let Err(error) = connect(&path) {
+                    assert_eq!(error.kind(), io::ErrorKind::NotFound);
+                }
+                drop(maker.join().unwrap());
+            });
+            assert_eq!(bind_answering(&path).unwrap_err().kind(), io::ErrorKind::AlreadyExists);
+        }
+    }
 }

@@ -137,7 +137,7 @@ impl Watch {
     fn task_socket(&self, task: u64) -> std::io::Result<UnixListener> {
         let folder = record::tasks(&self.spec.record);
         std::fs::create_dir_all(&folder)?;
-        pawl_host::socket::bind(&folder.join(task.to_string()))
+        pawl_host::socket::bind_answering(&folder.join(task.to_string()))
     }
 
     /// Does something in a child that has fully become the job's owner, outside the job's limits.

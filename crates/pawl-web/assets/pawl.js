@@ -39,7 +39,16 @@ function replace(html) {
   (twin ?? main).focus({ preventScroll: true });
 }
 
-async function show() {
+// Whether a refresh would take away something that the reader has typed, chosen or selected.
+function isInUse() {
+  const hasTyped = [...main.querySelectorAll("input, textarea")].some((field) => field.value !== field.defaultValue);
+  const hasChosen = [...main.querySelectorAll("select")].some(
+    (list) => list.selectedIndex !== Math.max(0, [...list.options].findIndex((option) => option.defaultSelected)),
+  );
+  return hasTyped || hasChosen || main.querySelector("[data-still], form:focus-within") || !getSelection().isCollapsed;
+}
+
+async function show({ isRefresh = false } = {}) {
   const route = location.hash.slice(2) || "overview";
   const turn = ++latest;
   if (!localStorage.token) return signOut();
@@ -47,7 +56,7 @@ async function show() {
     // A crafted address must not make this parse any answer but a page.
     if (!/^[a-z]+(\/\w[\w.-]*)?(\?|$)/.test(route)) throw new Error("There is no such page.");
     const html = await (await call("GET", `view/${route}`)).text();
-    if (turn !== latest) return;
+    if (turn !== latest || (isRefresh && route === shown.route && isInUse())) return;
     if (isOutOfTouch) tell("");
     isOutOfTouch = false;
     if (html !== shown.html || route !== shown.route) replace(html);
@@ -117,7 +126,5 @@ await attempt(arrive);
 
 for (;;) {
   await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
-  const hasTyped = [...main.querySelectorAll("input")].some((field) => field.value !== field.defaultValue);
-  const isInUse = hasTyped || main.querySelector("[data-still], form:focus-within") || !getSelection().isCollapsed;
-  if (localStorage.token && !document.hidden && !isInUse) await show();
+  if (localStorage.token && !document.hidden && !isInUse()) await show({ isRefresh: true });
 }

@@ -51,7 +51,7 @@ with sync_playwright() as playwright:
     expect(page.locator("#output")).to_have_text(MARKUP)
     open("more", "w").close()
     expect(page.locator("#output")).to_contain_text("more")
-    expect(main.locator("svg")).to_have_count(2)
+    expect(main.locator("svg.plot")).to_have_count(2)
 
     other, theirs = visit(STRANGER)
     expect(other.locator("#user")).to_have_text("pbsuser2")
@@ -69,7 +69,15 @@ with sync_playwright() as playwright:
     other.get_by_role("button", name="Hold").click()
     expect(other.get_by_role("heading", level=1)).to_contain_text("held")
     go(other, "jobs")
-    other.get_by_label("State").select_option("held")
+    expect(theirs.locator("tbody tr")).to_have_count(2)
+
+    # A refresh that was already on its way leaves a choice alone.
+    def choose_meanwhile(route):
+        other.get_by_label("State").select_option("held")
+        route.fulfill(content_type="text/html", body="<h1>Refreshed</h1>")
+
+    other.route("**/view/jobs", choose_meanwhile, times=1)
+    other.wait_for_event("requestfinished", lambda request: request.url.endswith("view/jobs"))
     other.get_by_role("button", name="Filter").click()
     expect(theirs.locator("tbody tr")).to_have_count(1)
 

@@ -21,7 +21,7 @@ Two heads share a database on a third machine. Whatever befalls the one that lea
 
 Jobs are submitted all the while, so each fault meets a qsub in flight.
 
-  $ anna sh -c 'until [ -e stop ]; do echo "echo \$PBS_JOBID >>/srv/shared/ran" | qsub -o /dev/null -j oe || echo failed; sleep 0.2; done' >ids &
+  $ touch ids; anna sh -c 'until [ -e stop ]; do echo "echo \$PBS_JOBID >>/srv/shared/ran" | qsub -o /dev/null -j oe || echo failed; sleep 0.2; done' >ids &
   $ moves_on() { local before=$(wc -l <ids); eventually sh -c "[ \$(wc -l <ids) -gt $((before + 2)) ]"; }
   $ moves_on; signal h1 KILL; figure 'serving after the leader is killed' anna qstat -B; moves_on; leader h2
   h2

@@ -41,7 +41,7 @@ pub struct Cluster {
     pub(crate) shutdown: Option<Shutdown>,
 }
 
-/// Derived from the jobs, and changed only by [`Cluster::put_job`].
+/// Derived from the jobs, and once loaded changed only by [`Cluster::put_job`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Indexes {
     pub tallies: Tallies,
@@ -83,7 +83,7 @@ impl Cluster {
         for reservation in saved.reservations {
             cluster.put_reservation(reservation.number, Some(Arc::new(reservation)));
         }
-        saved.jobs.into_iter().for_each(|job| cluster.put_job(Arc::new(job)));
+        cluster.put_all_jobs(saved.jobs.into_iter().map(Arc::new));
         cluster
     }
 
@@ -142,11 +142,22 @@ impl Cluster {
         if job.end().is_some() {
             return;
         }
-        self.hosts.add_job(&job);
-        self.indexes.tallies.add_job(&job);
-        self.mark(&job, true);
-        self.jobs.insert(job.id, job.clone());
+        self.enter(&job);
         self.indexes.line.add_job(&job);
+    }
+
+    /// For a cluster that has no jobs yet.
+    pub(crate) fn put_all_jobs(&mut self, jobs: impl Iterator<Item = Arc<Job>>) {
+        assert!(self.jobs.is_empty(), "the jobs were already loaded");
+        self.indexes.line = jobs.filter(|job| job.end().is_none()).inspect(|job| self.enter(job)).collect();
+    }
+
+    /// Into all but the line.
+    fn enter(&mut self, job: &Arc<Job>) {
+        self.hosts.add_job(job);
+        self.indexes.tallies.add_job(job);
+        self.mark(job, true);
+        self.jobs.insert(job.id, job.clone());
     }
 
     fn mark(&mut self, job: &Job, present: bool) {

@@ -40,6 +40,7 @@ use pawl_model::id::JobId;
 use pawl_model::job::Job;
 use pawl_model::node::HostFacts;
 use pawl_model::peer::{Applicant, Key};
+use pawl_model::pool::Pool;
 use pawl_model::record::Record;
 use pawl_model::request::{Command, Reply, Token};
 use pawl_model::run::{Order, Report, RunId};
@@ -110,7 +111,7 @@ pub struct Core {
 #[derive(Default)]
 struct Memory {
     receipts: receipts::Receipts,
-    pool: pawl_model::pool::Pool,
+    pool: Pool,
     /// The agents that are connected, whether or not their nodes exist.
     links: HashMap<Name, HostFacts>,
     /// The uptime at which each node with no agent was last heard.
@@ -157,18 +158,23 @@ impl Core {
             .map(|node| (node.name.clone(), now.uptime))
             .collect();
         let mut core = Self { cluster: Cluster::restore(saved), memory };
-        for mut job in jobs {
-            core.memory.pool.compact(&mut job);
-            core.restore_job(Arc::new(job));
-        }
+        let mut pool = Pool::default();
+        core.restore_jobs(jobs.into_iter().map(|mut job| {
+            pool.compact(&mut job);
+            Arc::new(job)
+        }));
+        core.memory.pool = pool;
         receipts.into_iter().for_each(|receipt| core.restore_receipt(receipt));
         core
     }
 
-    /// For what is too much to load at once. It must come before any input, and is best compacted by a pool.
-    pub fn restore_job(&mut self, job: Arc<Job>) {
-        self.memory.unvetted.extend(job.running().is_some_and(|run| !run.is_vetted).then(|| job.clone()));
-        self.cluster.put_job(job);
+    /// In place of [`Saved::jobs`], for more than can be held twice. It must come before any input, and the jobs are
+    /// best compacted by a pool.
+    pub fn restore_jobs(&mut self, jobs: impl Iterator<Item = Arc<Job>>) {
+        let unvetted = &mut self.memory.unvetted;
+        self.cluster.put_all_jobs(
+            jobs.inspect(|job| unvetted.extend(job.running().is_some_and(|run| !run.is_vetted).then(|| job.clone()))),
+        );
     }
 
     pub fn restore_receipt(&mut self, receipt: Receipt) {

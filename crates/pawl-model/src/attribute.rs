@@ -111,7 +111,7 @@ impl Attribute {
 
 /// The table's own copy of an exact name.
 pub fn canonical(name: &str) -> Option<&'static str> {
-    static NAMES: std::sync::LazyLock<std::collections::HashSet<&'static str>> = std::sync::LazyLock::new(|| {
+    static NAMES: std::sync::LazyLock<foldhash::HashSet<&'static str>> = std::sync::LazyLock::new(|| {
         Object::ALL.iter().flat_map(|object| object.attributes()).map(|attribute| attribute.name).collect()
     });
     NAMES.get(name).copied()

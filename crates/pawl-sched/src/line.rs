@@ -1,6 +1,7 @@
 //! The eligible jobs, indexed by who pays for them and by what they need of the nodes.
 
 use crate::hosts::{Sizes, sizes};
+use foldhash::HashMap;
 use imbl::OrdMap;
 use pawl_model::Name;
 use pawl_model::demand::Demand;
@@ -100,6 +101,24 @@ fn brevity(job: &Job) -> Brevity {
         seconds: crate::decide::least_length(job).and_then(|seconds| seconds.try_into().ok()).unwrap_or(u32::MAX),
         turn: job.turn,
         index: index(job),
+    }
+}
+
+/// As [`Line::add_job`] for each, but a stream or a shape is searched for only once.
+impl FromIterator<Arc<Job>> for Line {
+    fn from_iter<I: IntoIterator<Item = Arc<Job>>>(jobs: I) -> Self {
+        let (mut streams, mut shapes) = (HashMap::<_, OrdMap<_, _>>::default(), HashMap::default());
+        let mut length = 0;
+        for job in jobs.into_iter().filter(|job| job.is_eligible()) {
+            let (shape, alike) = shapes
+                .entry((job.queue.clone(), job.demand.clone()))
+                .or_insert_with(|| (Arc::new(Shape::of(&job)), OrdMap::new()));
+            alike.insert(brevity(&job), job.clone());
+            streams.entry(Stream::of(&job)).or_default().insert(Ticket::of(&job), Entry { job, shape: shape.clone() });
+            length += 1;
+        }
+        let streams = streams.into_iter().map(|(stream, entries)| (Arc::new(stream), entries)).collect();
+        Self { streams, shapes: shapes.into_values().collect(), length }
     }
 }
 

@@ -8,6 +8,7 @@ use pawl_core::Cluster;
 use pawl_dialect::{accounting, launch, mail};
 
 use pawl_host::log::{self, Log, Retention};
+use pawl_model::Time;
 use pawl_model::change::Change;
 use pawl_model::job::{Job, Payload};
 use pawl_model::queue::Server;
@@ -35,6 +36,8 @@ pub struct Batch {
     pub passes: Vec<Duration>,
     pub changes: Vec<Change>,
     pub records: Vec<Record>,
+    /// What the accounting log says of the records. The engine words it, as the thread with less to do.
+    pub accounts: Vec<(Time, String)>,
     pub deliveries: Vec<Delivery>,
     pub replies: Vec<(oneshot::Sender<Reply>, Reply)>,
 }
@@ -146,6 +149,7 @@ impl Committer {
                     all.changes.extend(batch.changes);
                     all.passes.extend(batch.passes);
                     all.records.extend(batch.records);
+                    all.accounts.extend(batch.accounts);
                     all.deliveries.extend(batch.deliveries);
                     all.replies.extend(batch.replies);
                     (all.number, latest) = (batch.number, Some(cluster));
@@ -163,7 +167,7 @@ impl Committer {
 
     fn commit(&mut self, batch: Batch, cluster: Arc<Cluster>) -> anyhow::Result<()> {
         let server = &cluster.server;
-        let letters = letters(&batch.records, server);
+        let letters = letters(&batch, server);
         if !batch.changes.is_empty() || !letters.is_empty() {
             let began = Instant::now();
             let ids = self.store.commit(&batch.changes, &letters, &[])?;
@@ -295,17 +299,11 @@ impl Committer {
 }
 
 /// The accounting lines of one second make one letter.
-fn letters(records: &[Record], server: &Server) -> Vec<Letter> {
-    let mut letters = Vec::new();
-    for of_one_second in records.chunk_by(|one, next| one.at == next.at) {
-        let lines: String = of_one_second
-            .iter()
-            .filter_map(|record| accounting::line(record, server.dialect(), &server.name))
-            .collect();
-        let file = log::file_name(log::local(of_one_second[0].at).date());
-        letters.extend((!lines.is_empty()).then_some(Letter::Accounting { file, lines }));
-    }
-    let mails = records.iter().filter_map(|record| mail::compose(record, server));
-    letters.extend(mails.map(|mail::Mail { from, to, text }| Letter::Mail { from, to, text }));
-    letters
+fn letters(batch: &Batch, server: &Server) -> Vec<Letter> {
+    let accounts = batch.accounts.chunk_by(|(one, _), (next, _)| one == next).map(|of_one_second| Letter::Accounting {
+        file: log::file_name(log::local(of_one_second[0].0).date()),
+        lines: of_one_second.iter().map(|(_, line)| line.as_str()).collect(),
+    });
+    let mails = batch.records.iter().filter_map(|record| mail::compose(record, server));
+    accounts.chain(mails.map(|mail::Mail { from, to, text }| Letter::Mail { from, to, text })).collect()
 }

@@ -3,11 +3,12 @@
 use crate::committer::{Batch, Delivery, Work};
 use crate::history::Overlay;
 use pawl_core::{Core, Effect, Input, Now, Output};
+use pawl_dialect::accounting;
 use pawl_host::home::Home;
 use pawl_model::Name;
 use pawl_model::access::Caller;
 use pawl_model::fault::{Cause, Fault};
-
+use pawl_model::record::Record;
 use pawl_model::request::{Command, Reply, Token};
 use pawl_model::run::{Report, RunId};
 use pawl_model::settings::Edit;
@@ -177,6 +178,9 @@ impl Engine {
     fn gather(&mut self, out: Output) {
         self.history.note(&out.changes);
         self.batch.changes.extend(out.changes);
+        let server = &self.core.cluster().server;
+        let account = |record: &Record| Some((record.at, accounting::line(record, server.dialect(), &server.name)?));
+        self.batch.accounts.extend(out.records.iter().filter_map(account));
         self.batch.records.extend(out.records);
         for effect in out.effects {
             let link = |node: &Name| self.links.current(node);

@@ -10,9 +10,10 @@ use crate::{Server, database, greeting, history, hooks, mailer};
 use anyhow::Context;
 use pawl_core::{Core, Founding, Output};
 use pawl_model::pool::Pool;
-use pawl_store::{Note, Store};
+use pawl_store::{Note, Place, Store};
 use pawl_wire::keys::SecretKey;
 use pawl_wire::tls::{self, Credentials};
+use std::panic::resume_unwind;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use tokio::signal::unix::{SignalKind, signal};
@@ -26,26 +27,29 @@ pub enum Exit {
     Signalled,
 }
 
-/// One thread decodes while the other indexes.
-fn load_jobs(store: &mut Store, core: &mut Core) -> anyhow::Result<()> {
+/// Decoding a job takes three times as long as indexing it.
+const DECODERS: u64 = 2;
+
+/// The views of the connections agree unless another server has taken the lead, and then the first commit fails.
+fn load_jobs(place: &Place, core: &mut Core) -> anyhow::Result<()> {
     let (sender, batches) = mpsc::sync_channel(16);
-    let store = std::thread::scope(|scope| {
-        let reader = scope.spawn(move || {
-            let (mut batch, mut pool) = (Vec::new(), Pool::default());
-            store.each_job(|mut job| {
-                pool.compact(&mut job);
-                batch.push(Arc::new(job));
-                if batch.len() == 512 {
-                    let _ = sender.send(std::mem::take(&mut batch));
-                }
-            })?;
-            sender.send(batch).ok().context("the jobs were not taken in")?;
-            anyhow::Ok(store)
-        });
-        batches.into_iter().flatten().for_each(|job| core.restore_job(job));
-        reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })?;
-    Ok(store.each_receipt(|receipt| core.restore_receipt(receipt))?)
+    let decode = |part, sender: mpsc::SyncSender<_>| {
+        let (mut batch, mut pool) = (Vec::new(), Pool::default());
+        Store::open_to_read(place)?.each_job_of_part(part, DECODERS, |mut job| {
+            pool.compact(&mut job);
+            batch.push(Arc::new(job));
+            if batch.len() == 512 {
+                let _ = sender.send(std::mem::take(&mut batch));
+            }
+        })?;
+        sender.send(batch).ok().context("the jobs were not taken in")
+    };
+    std::thread::scope(|scope| {
+        let parts = (0..DECODERS).zip(std::iter::repeat_n(sender, DECODERS as usize));
+        let decoders = Vec::from_iter(parts.map(|(part, sender)| scope.spawn(move || decode(part, sender))));
+        core.restore_jobs(batches.into_iter().flatten());
+        decoders.into_iter().try_for_each(|decoder| decoder.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    })
 }
 
 impl Server {
@@ -88,7 +92,8 @@ impl Server {
             self.settings.is_shared || *name == founding.name,
             "its cluster is named {name}; a head of another name can only share it, which needs --listen"
         );
-        load_jobs(store, &mut core)?;
+        load_jobs(&self.place, &mut core)?;
+        store.each_receipt(|receipt| core.restore_receipt(receipt))?;
         store.commit(&founded.changes, &[], &[])?;
         Ok((core, authority))
     }

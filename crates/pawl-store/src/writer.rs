@@ -108,8 +108,14 @@ impl Store {
         self.expiry.is_due() || self.digests.is_due()
     }
 
-    pub fn each_job(&self, mut take: impl FnMut(Job)) -> Result<()> {
-        self.database.read(&sql!("SELECT body FROM jobs"), &mut |row| row[0].decode().map(&mut take))
+    pub fn each_job(&self, take: impl FnMut(Job)) -> Result<()> {
+        self.each_job_of_part(0, 1, take)
+    }
+
+    /// The parts are of about one size, and each job is in one of them.
+    pub fn each_job_of_part(&self, part: u64, parts: u64, mut take: impl FnMut(Job)) -> Result<()> {
+        let query = sql!("SELECT body FROM jobs WHERE number % ?1 = ?2", parts, part);
+        self.database.read(&query, &mut |row| row[0].decode().map(&mut take))
     }
 
     /// The oldest first.

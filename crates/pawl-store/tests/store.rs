@@ -128,7 +128,8 @@ fn payload(number: u64) -> Change {
 
 fn live(store: &Store) -> Vec<JobId> {
     let mut ids = Vec::new();
-    store.each_job(|job| ids.push(job.id)).unwrap();
+    (0..3).for_each(|part| store.each_job_of_part(part, 3, |job| ids.push(job.id)).unwrap());
+    ids.sort();
     ids
 }
 

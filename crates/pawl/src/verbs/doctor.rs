@@ -144,11 +144,7 @@ impl Findings {
         let owners: BTreeSet<_> = jobs.map(|view| view.job.owner.user.clone()).collect();
         match &owners.iter().filter(|user| Account::by_name(user).is_err()).map(|user| &**user).collect::<Vec<_>>()[..]
         {
-            [] => self.add(
-                "accounts",
-                Verdict::Ok,
-                format!("the {} owners of jobs in the queue have accounts here", owners.len()),
-            ),
+            [] => self.add("accounts", Verdict::Ok, "every owner of a job in the queue has an account here"),
             missing => self.fault(
                 "accounts",
                 format!("owners of jobs have no account here: {}", missing.join(", ")),

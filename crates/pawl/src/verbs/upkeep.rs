@@ -89,14 +89,12 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
     }
     writeln!(
         out,
-        "{name} is as it was on {}, with {jobs} jobs in its queue. The next job is number {next_number}.",
+        "{name} is as it was on {}. Jobs in its queue: {jobs}. The next job is number {next_number}.",
         clock::long(taken)
     )?;
     match held {
         Some(0) => {}
-        Some(held) => {
-            writeln!(out, "{held} of them have run or ended since, and are held: `qselect -h s` lists them.")?
-        }
+        Some(held) => writeln!(out, "Held, for having run or ended since: {held}, which `qselect -h s` lists.")?,
         None => writeln!(
             out,
             "Some may have run since, so scheduling is off until: qmgr -c 'set server scheduling = true'"

@@ -56,7 +56,7 @@ fn back_up_and_restore(database: &str) {
     stop_server(&site);
     let epoch = || site.sh("grep -o '\"epoch\": [0-9]*' home/server_priv/witness.json")[9..].parse::<u64>().unwrap();
     let before = epoch();
-    assert!(site.sh("pawl restore saved").contains("1 of them have run or ended since"));
+    assert!(site.sh("pawl restore saved").contains("run or ended since: 1,"));
     assert!(epoch() > before);
     site.sh("pawl up --detach");
     assert!(number(&site.sh("qsub -h -- true")) > number(&lost));

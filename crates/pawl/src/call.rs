@@ -133,8 +133,15 @@ impl Call<'_> {
     reader!(resources, Vec<SiteResource>);
     reader!(reservations, Vec<ReservationView>);
 
+    /// The audience's present must not be earlier than the answer's, or what starts at once would seem to lie ahead.
+    pub fn read<T>(&mut self, ask: impl FnOnce(&mut Client) -> T) -> T {
+        let answer = ask(&mut self.client);
+        self.audience.now = pawl_host::now();
+        answer
+    }
+
     pub fn jobs(&mut self, query: JobQuery) -> Result<Vec<Entry>, Complaint> {
-        self.client.jobs(query).map_err(|error| self.failure("", error))
+        self.read(|client| client.jobs(query)).map_err(|error| self.failure("", error))
     }
 
     /// The job once it has ended or, unless `to_end`, once it has begun.

@@ -41,7 +41,7 @@ fn error(call: &Call, why: &str) -> Complaint {
 }
 
 fn ask(call: &mut Call, query: Query) -> Result<Reply, Complaint> {
-    call.client.read(query).map_err(|failure| match failure {
+    call.read(|client| client.read(query)).map_err(|failure| match failure {
         ClientError::Refused(fault) => error(call, &fault.hint),
         other => call.failure("", other),
     })

@@ -22,7 +22,5 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     if options.json {
         return Ok(writeln!(out, "{:#}", why::json(&found, server))?);
     }
-    Ok(why::lines(&found, server, client.welcome.now)
-        .iter()
-        .try_for_each(|line| writeln!(out, "{}", printable(line)))?)
+    Ok(why::lines(&found, server, pawl_host::now()).iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?)
 }

@@ -87,7 +87,9 @@ fn require_savable(members: &[i32]) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn dump(spec: &Spec, folder: &Path, session: u32, stop: bool) -> anyhow::Result<()> {
+/// Leaves the job frozen. CRIU must not end it: the image is not on disk yet, and the end of a resumed job kills all in
+/// its namespace, CRIU too.
+fn dump(spec: &Spec, folder: &Path, session: u32) -> anyhow::Result<()> {
     ensure!(nix::unistd::geteuid().is_root(), "CRIU needs an agent that is root");
     ensure!(
         std::env::split_paths(pawl_host::SAFE_PATH).any(|folder| folder.join("criu").exists()),
@@ -96,40 +98,30 @@ fn dump(spec: &Spec, folder: &Path, session: u32, stop: bool) -> anyhow::Result<
     );
     let (cgroup, freezer) =
         spec.cgroup().and_then(|cgroup| Some((cgroup, cgroup.freezer()?))).context("the node has no freezer")?;
-    let dumped = cgroup.freeze(true).map_err(Into::into).and_then(|()| {
-        let members = cgroup.members();
-        require_savable(&members)?;
-        // A job that was resumed before has numbers of its own.
-        let mut command = site::plain("nsenter".as_ref());
-        command.args([
-            "--pid",
-            "--mount",
-            "--target",
-            &members[0].to_string(),
-            "criu",
-            "dump",
-            "--tree",
-            &session.to_string(),
-        ]);
-        command
-            .args([
-                "--manage-cgroups=ignore",
-                "--file-locks",
-                "--ghost-limit=0",
-                "--log-file=dump.log",
-                "--freeze-cgroup",
-            ])
-            .arg(freezer);
-        command.arg("--images-dir").arg(folder).args((!stop).then_some("--leave-running"));
-        explain(site::run(command, SECONDS), &folder.join("dump.log"))
-    });
-    let _ = cgroup.freeze(false);
-    dumped
+    cgroup.freeze(true)?;
+    let members = cgroup.members();
+    require_savable(&members)?;
+    // A job that was resumed before has numbers of its own.
+    let mut command = site::plain("nsenter".as_ref());
+    command.args(["--pid", "--mount", "--target", &members[0].to_string()]);
+    command.args(["criu", "dump", "--tree", &session.to_string(), "--leave-running", "--manage-cgroups=ignore"]);
+    command.args(["--file-locks", "--ghost-limit=0", "--log-file=dump.log", "--freeze-cgroup"]).arg(freezer);
+    command.arg("--images-dir").arg(folder);
+    explain(site::run(command, SECONDS), &folder.join("dump.log"))
 }
 
-/// Replaces the job's image once the new one is on disk. After a failure the job still runs.
+/// After a failure the job still runs. One that is to stop may stay frozen as it was saved, for the caller to kill.
 /// Returns the script's process number, as the script knows it.
 pub fn save(spec: &Spec, owner: &Owner, process: &Process, stop: bool) -> anyhow::Result<u32> {
+    let saved = replace_image(spec, owner, process, stop);
+    if !stop || saved.is_err() {
+        spec.cgroup().inspect(|cgroup| drop(cgroup.freeze(false)));
+    }
+    saved
+}
+
+/// The old image stays until the new one is on disk.
+fn replace_image(spec: &Spec, owner: &Owner, process: &Process, stop: bool) -> anyhow::Result<u32> {
     let session = spec
         .launch
         .resumes
@@ -143,7 +135,7 @@ pub fn save(spec: &Spec, owner: &Owner, process: &Process, stop: bool) -> anyhow
         std::fs::write(fresh.join(PROCESS), frame::encode(process)?)?;
         let Some(template) = spec.site.checkpoint_and_stop.as_ref().filter(|_| stop).or(spec.site.checkpoint.as_ref())
         else {
-            return dump(spec, &fresh, session, stop);
+            return dump(spec, &fresh, session);
         };
         ensure!(spec.site.restart.is_some(), "the node has a script for checkpoints, and none for restarts");
         let ran = site_command(template, spec, owner, &fresh, session, stop)

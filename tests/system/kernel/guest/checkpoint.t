@@ -21,11 +21,19 @@ It outlives a restart of the whole cluster too.
   kept
   
 
+A job whose image cannot be put in place goes on.
+
+  $ job=$(submit -c enabled "$PAUSE"); wait_up $job; mkdir -p $MOM/checkpoint; touch $MOM/checkpoint/$job
+  $ anna qhold $job 2>&1 | grep -c 'the job goes on'; rm -r $MOM/checkpoint/$job*
+  1
+  $ release $job; wait_state $job F; job_attr $job Exit_status
+  0
+
 What cannot be saved goes on, and the user is told why.
 
   $ job=$(submit -c enabled "(setsid sleep 1000 &); $PAUSE"); wait_up $job
   $ anna qhold $job
-  qhold: No support for requested service: the checkpoint failed, and the job goes on: it has tasks or daemons that are not descendants of its script 2.box
+  qhold: No support for requested service: the checkpoint failed, and the job goes on: it has tasks or daemons that are not descendants of its script 3.box
   [181]
   $ release $job; wait_state $job F; job_attr $job Exit_status
   0

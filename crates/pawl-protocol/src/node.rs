@@ -22,6 +22,8 @@ pub struct End {
     ending: Ending,
     at: Time,
     is_synced: bool,
+    /// It was spared a sync once. A clock that is set back must not spare it again.
+    was_spared: bool,
 }
 
 /// What can be found of an attempt to whose shepherd there is no connection.
@@ -108,7 +110,7 @@ pub trait Node {
             Report::Used(_, usage) => attempt.usage = *usage,
             Report::Ended(_, ending) => {
                 let at = now.saturating_sub_unsigned(ending.age);
-                attempt.end = Some(End { ending: ending.clone(), at, is_synced: false });
+                attempt.end = Some(End { ending: ending.clone(), at, is_synced: false, was_spared: false });
                 self.notice_end(id, ending);
                 if !has_server {
                     self.secure_ends();
@@ -130,9 +132,12 @@ pub trait Node {
     /// once a second, and when the server is lost. The server stores nearly every end sooner, which spares the sync.
     fn secure_ends(&mut self) {
         let (now, has_server) = (self.now(), self.has_server());
-        let is_due = |end: &End| !(end.is_synced || has_server && (now - 1..=now).contains(&end.at));
-        let due = self.attempts().iter().filter(|(_, attempt)| attempt.end.as_ref().is_some_and(is_due));
-        for id in due.map(|(id, _)| *id).collect::<Vec<_>>() {
+        let is_due = |end: &mut End| {
+            let is_fresh = !std::mem::replace(&mut end.was_spared, true) && (now - 1..=now).contains(&end.at);
+            !(end.is_synced || has_server && is_fresh)
+        };
+        let due = self.attempts().iter_mut().filter_map(|(id, attempt)| is_due(attempt.end.as_mut()?).then_some(*id));
+        for id in due.collect::<Vec<_>>() {
             let is_synced = self.sync(id);
             self.attempts()
                 .get_mut(&id)

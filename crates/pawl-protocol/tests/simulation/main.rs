@@ -35,10 +35,11 @@ fn no_schedule_breaks_the_promise() {
     println!("schedules {chosen}: {jobs} jobs, {faults} faults");
 }
 
-/// In these, a repeated greeting crosses the start and the deletion of a job.
+/// In the last, a clock is set back while an end awaits its sync. In the others, a repeated greeting crosses the start
+/// and the deletion of a job.
 #[test]
 fn schedules_that_once_broke_it_do_not() {
-    for seed in [67_971, 122_876, 150_541, 164_172] {
+    for seed in [67_971, 122_876, 150_541, 164_172, 715_257] {
         assert_eq!(Schedule::new(seed, None).run().breach, None, "{seed}");
     }
 }

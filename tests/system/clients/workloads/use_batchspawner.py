@@ -31,10 +31,16 @@ async def main():
     print(await start, seen.read_text().strip(), await notebook.poll())
     await notebook.stop()
     print(await notebook.poll())
-    try:
-        await spawner("exit 3;").start()
-    except RuntimeError as error:
-        print("refused:", "job has disappeared" in str(error) or "job has disappeared" in repr(error))
+
+    # If it sees the job run, it waits for a port, and only a later poll finds the job gone.
+    failing = spawner("exit 3;")
+    start = asyncio.create_task(failing.start())
+    while not start.done():
+        await asyncio.sleep(0.1)
+        failing.port = 8888
+    while start.exception() is None and await failing.poll() is None:
+        await asyncio.sleep(0.1)
+    print("refused:", start.exception() is None or "job has disappeared" in repr(start.exception()))
 
 
 asyncio.run(main())

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Waiting for conditions, for $PATIENCE seconds at most.
+# Waiting for conditions, for $PATIENCE seconds at most, and other helpers that the families of cases share.
 eventually() {
     local deadline=$((SECONDS + PATIENCE))
     until "$@" >/dev/null 2>&1; do
@@ -16,3 +16,5 @@ figure() {
     "${@:2}" >/dev/null || return
     echo "$1: $(((${EPOCHREALTIME/./} - began) / 1000)) ms" >>"${FIGURES:-/dev/null}"
 }
+# Open MPI says this whenever its launcher happens to start before it has run on itself.
+without_noise() { "$@" 2>&1 | sed '/Warning: setpgid.* failed in parent/d' && return "${PIPESTATUS[0]}"; }

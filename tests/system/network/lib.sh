@@ -66,8 +66,6 @@ on() {
         IFS=: read -r _ _ uid gid _ HOME _ < <(getent passwd "$USER"); export HOME; cd
         exec setpriv --reuid "$uid" --regid "$gid" --init-groups "$@"' - "${@:2}"
 }
-# Open MPI says this whenever its launcher happens to start before it has run on itself.
-without_noise() { "$@" 2>&1 | sed '/Warning: setpgid.* failed in parent/d' && return "${PIPESTATUS[0]}"; }
 anna() { on anna@login "$@"; }
 
 # The head, which runs no jobs, a submit host, and so many nodes.

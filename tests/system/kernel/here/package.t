@@ -18,7 +18,7 @@ It runs an MPI job, and the commands are where old scripts look.
   $ ip link add eth0 type veth peer name eth1; ip address add 10.9.0.1/24 dev eth0; ip link set eth0 up; ip link set eth1 up
   $ mpicc.openmpi -o debian/home/carla/ranks "$SOURCE/examples/allreduce.c"
   $ inside pawl up --detach --node n1:ncpus=2 --node n2:ncpus=2; echo 'mpirun ./ranks' >debian/home/carla/job
-  $ carla pawl run -l nodes=2:ppn=2 job 2>&1 | grep -v 'Warning: setpgid.* failed in parent'
+  $ without_noise carla pawl run -l nodes=2:ppn=2 job
   4 ranks on 2 hosts: sum 6
   $ carla '$PBS_EXEC/bin/qstat --version; . /etc/pbs.conf; $PBS_EXEC/sbin/pbsnodes -l'
   pbs_version = 23.06.06

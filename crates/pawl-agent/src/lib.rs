@@ -198,7 +198,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         Ok(())
     });
     if agent.runs.are_settled(false) {
-        let _ = agent.machine.cgroups.map(|folder| folder.open().remove());
+        let _ = agent.machine.cgroups.map(|folder| folder.remove_with_children());
     }
     runtime.shutdown_background();
     ended

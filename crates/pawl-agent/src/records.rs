@@ -146,12 +146,14 @@ impl Agent {
             _ => return,
         };
         let Some(run) = self.runs.0.get(&id) else { return };
+        if let Report::Started(_, process) | Report::Ended(_, Ending { process: Some(process), .. }) = &report
+            && run.process.is_none()
+        {
+            self.log.write("Job", &run.own.full_id, &format!("Started, pid = {}", process.session));
+        }
         match &mut report {
             Report::Used(_, usage) | Report::Ended(_, Ending { usage, .. }) => {
                 (usage.gpu_ms, usage.gpu_memory) = (run.usage.gpu_ms, run.usage.gpu_memory)
-            }
-            Report::Started(_, process) if run.process.is_none() => {
-                self.log.write("Job", &run.own.full_id, &format!("Started, pid = {}", process.session))
             }
             Report::Noted(_, line) => return self.log.write("Job", &run.own.full_id, line),
             _ => {}

@@ -32,9 +32,10 @@ mod trust;
 
 pub use cluster::Cluster;
 pub use read::{Findings, Reader};
+pub use receipts::Receipts;
 
 use pawl_model::access::Caller;
-use pawl_model::change::{Change, Receipt, Saved};
+use pawl_model::change::{Change, Saved};
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
@@ -110,7 +111,7 @@ pub struct Core {
 /// What readers do not need, and what is rebuilt after a restart.
 #[derive(Default)]
 struct Memory {
-    receipts: receipts::Receipts,
+    receipts: Receipts,
     pool: Pool,
     /// The agents that are connected, whether or not their nodes exist.
     links: HashMap<Name, HostFacts>,
@@ -164,7 +165,7 @@ impl Core {
             Arc::new(job)
         }));
         core.memory.pool = pool;
-        receipts.into_iter().for_each(|receipt| core.restore_receipt(receipt));
+        receipts.iter().for_each(|receipt| core.memory.receipts.restore(receipt));
         core
     }
 
@@ -177,8 +178,9 @@ impl Core {
         );
     }
 
-    pub fn restore_receipt(&mut self, receipt: Receipt) {
-        self.memory.receipts.restore(&receipt);
+    /// In place of [`Saved::receipts`], so that they can be gathered while the jobs are.
+    pub fn restore_receipts(&mut self, receipts: Receipts) {
+        self.memory.receipts = receipts;
     }
 
     /// Cloning this is cheap, and gives readers a snapshot.

@@ -30,7 +30,7 @@ struct Generation {
 
 /// They age by the server's uptime, so that no change of the clock makes one go early.
 #[derive(Default)]
-pub(crate) struct Receipts {
+pub struct Receipts {
     /// The oldest first.
     generations: VecDeque<Generation>,
     latest: Time,
@@ -75,11 +75,11 @@ impl Receipts {
         }
     }
 
-    pub fn forget(&mut self, user: &str, token: Token) {
+    pub(crate) fn forget(&mut self, user: &str, token: Token) {
         self.generations.iter_mut().rev().find_map(|some| some.replies.get_mut(user)?.remove(&(token.0, token.1)));
     }
 
-    pub fn reply(&self, caller: &Caller, token: Token, server: &str) -> Option<Reply> {
+    pub(crate) fn reply(&self, caller: &Caller, token: Token, server: &str) -> Option<Reply> {
         Some(
             match self
                 .generations

@@ -2,10 +2,13 @@
 
 pub mod cluster;
 pub mod comment;
+mod full;
 pub mod job;
 pub mod json;
 pub mod node;
 pub mod xml;
+
+use full::Full;
 
 use crate::{clock, printable};
 use pawl_model::attribute::{self, Object};
@@ -35,6 +38,67 @@ pub enum Shown {
     Variables(Vec<(String, String)>),
 }
 
+/// Where an object's attributes go, in their order.
+trait Sheet {
+    fn value(&mut self, attribute: &'static str, resource: Option<&Name>, value: &Value);
+    fn time(&mut self, attribute: &'static str, resource: Option<&Name>, time: Time);
+    fn variables<'a>(&mut self, all: impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)>);
+    fn has(&self, attribute: &str) -> bool;
+
+    fn put(&mut self, attribute: &'static str, value: Option<&Value>) {
+        match value {
+            Some(Value::Resources(all)) => {
+                all.iter().for_each(|(name, value)| self.value(attribute, Some(name), value))
+            }
+            Some(value) => self.value(attribute, None, value),
+            None => {}
+        }
+    }
+
+    fn text(&mut self, attribute: &'static str, text: Option<impl AsRef<str>>) {
+        self.put(attribute, text.map(|text| Value::text(text.as_ref())).as_ref());
+    }
+
+    fn number(&mut self, attribute: &'static str, number: Option<impl Into<i64>>) {
+        self.put(attribute, number.map(|number| Value::Integer(number.into())).as_ref());
+    }
+
+    fn date(&mut self, attribute: &'static str, time: Option<Time>) {
+        time.into_iter().for_each(|time| self.time(attribute, None, time));
+    }
+}
+
+impl Sheet for Status {
+    fn value(&mut self, attribute: &'static str, resource: Option<&Name>, value: &Value) {
+        self.push(attribute, resource.cloned(), Shown::Value(value.clone()));
+    }
+
+    fn time(&mut self, attribute: &'static str, resource: Option<&Name>, time: Time) {
+        self.push(attribute, resource.cloned(), Shown::Date(time));
+    }
+
+    fn variables<'a>(&mut self, all: impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)>) {
+        let all = all.map(|(name, value)| (name.into(), value.into())).collect();
+        self.push("Variable_List", None, Shown::Variables(all));
+    }
+
+    fn has(&self, attribute: &str) -> bool {
+        self.fields.iter().any(|field| field.attribute == attribute)
+    }
+}
+
+fn write_variables<T: AsRef<str>>(text: &mut String, all: impl Iterator<Item = (T, T)>) {
+    for (position, (name, value)) in all.enumerate() {
+        let value = value.as_ref();
+        text.extend([if position > 0 { "," } else { "" }, name.as_ref(), "="]);
+        if value.bytes().fold(false, |found, byte| found | matches!(byte, b'\\' | b',')) {
+            *text += &value.replace('\\', r"\\").replace(',', r"\,");
+        } else {
+            *text += value;
+        }
+    }
+}
+
 impl Field {
     pub fn name(&self) -> Cow<'_, str> {
         self.resource.as_ref().map_or(self.attribute.into(), |resource| format!("{}.{resource}", self.attribute).into())
@@ -51,16 +115,7 @@ impl Field {
             Shown::Value(Value::Text(own)) => *text += own,
             Shown::Value(value) => write!(text, "{value}").unwrap_or_default(),
             Shown::Date(time) => *text += &clock::long(*time),
-            Shown::Variables(variables) => {
-                for (position, (name, value)) in variables.iter().enumerate() {
-                    text.extend([if position > 0 { "," } else { "" }, name, "="]);
-                    if value.bytes().any(|byte| byte == b'\\' || byte == b',') {
-                        *text += &value.replace('\\', r"\\").replace(',', r"\,");
-                    } else {
-                        *text += value;
-                    }
-                }
-            }
+            Shown::Variables(all) => write_variables(text, all.iter().map(|(name, value)| (name, value))),
         }
     }
 
@@ -84,7 +139,7 @@ impl Status {
         for attribute in object.attributes() {
             match settings.get(attribute.name) {
                 Some(Value::Integer(time)) if attribute.kind == Kind::Date => status.date(attribute.name, Some(*time)),
-                value => status.put(attribute.name, value.cloned()),
+                value => status.put(attribute.name, value),
             }
         }
         status
@@ -95,61 +150,19 @@ impl Status {
         self.fields.push(Field { attribute, resource, shown });
     }
 
-    fn put(&mut self, attribute: &'static str, value: Option<Value>) {
-        match value {
-            Some(Value::Resources(resources)) => resources
-                .iter()
-                .for_each(|(name, value)| self.push(attribute, Some(name.clone()), Shown::Value(value.clone()))),
-            Some(value) => self.push(attribute, None, Shown::Value(value)),
-            None => {}
-        }
-    }
-
-    fn text(&mut self, attribute: &'static str, text: Option<impl Into<Name>>) {
-        self.put(attribute, text.map(Value::text));
-    }
-
-    fn number(&mut self, attribute: &'static str, number: Option<impl Into<i64>>) {
-        self.put(attribute, number.map(|number| Value::Integer(number.into())));
-    }
-
-    fn date(&mut self, attribute: &'static str, time: Option<Time>) {
-        time.into_iter().for_each(|time| self.push(attribute, None, Shown::Date(time)));
-    }
-
     /// The layout of `qstat -f`. `fold` is the dialect whose line width applies, if any does.
     pub fn full(&self, heading: &str, fold: Option<Dialect>) -> String {
-        let (mut text, mut value, mut shown) = (String::with_capacity(2048), String::new(), None);
-        text.extend([heading, ": ", &self.name, "\n"]);
-        let mut add = |field: &Field, line: &str| {
-            let start = text.len();
-            text.extend(["    ", field.attribute]);
-            text.extend(field.resource.iter().flat_map(|resource| [".", resource]));
-            text += " = ";
-            let column = text.len() - start;
-            match fold.map(|dialect| dialect.pick(78, 77)).filter(|limit| column + line.len() >= *limit) {
-                Some(limit) => folded(&mut text, line, column, limit),
-                None => text += line,
-            }
-            text.push('\n');
-        };
-        for field in &self.fields {
-            if let Shown::Value(Value::Limits(_)) = field.shown {
-                field.lines().iter().for_each(|line| add(field, line));
-                continue;
-            }
-            value.clear();
-            match field.shown {
-                // A job's dates are often the same, and costly to spell.
-                Shown::Date(time) => {
-                    shown.take_if(|(last, _)| *last != time);
-                    value += &shown.get_or_insert_with(|| (time, field.text())).1;
+        Full::new(fold).object(heading, &self.name, |full| {
+            for Field { attribute, resource, shown } in &self.fields {
+                match shown {
+                    Shown::Value(value) => full.value(attribute, resource.as_ref(), value),
+                    Shown::Date(time) => full.time(attribute, resource.as_ref(), *time),
+                    Shown::Variables(all) => {
+                        full.variables(all.iter().map(|(name, value)| (name.into(), value.into())))
+                    }
                 }
-                _ => field.write_text(&mut value),
             }
-            add(field, &printable(&value));
-        }
-        text + "\n"
+        })
     }
 
     /// One line, starting with `heading` and the name. A delimiter in a value gets a backslash.
@@ -163,51 +176,9 @@ impl Status {
     }
 }
 
-/// Breaks after commas where it can, and anywhere if it must. Parsers undo this by removing each
-/// newline and tab. The arithmetic, in which commas take no room, is that of the originals.
-fn folded(text: &mut String, value: &str, mut column: usize, limit: usize) {
-    for (position, piece) in value.split(',').enumerate() {
-        if position > 0 {
-            text.push(',');
-        }
-        if column + piece.len() < limit {
-            column += piece.len();
-            *text += piece;
-            continue;
-        }
-        if position > 0 {
-            *text += "\n\t";
-            column = 9;
-        }
-        for (offset, c) in piece.char_indices() {
-            text.push(c);
-            column += 1;
-            if column > limit && offset + c.len_utf8() < piece.len() {
-                *text += "\n\t";
-                column = 8;
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn unfolding_gives_the_value_back() {
-        for length in 0..300 {
-            let value: String = "ab,cdefghijklmnopqrstuvwxyzé"
-                .repeat(length / 20 + 1)
-                .replacen(',', "", length % 7)
-                .chars()
-                .take(length)
-                .collect();
-            let mut text = String::new();
-            folded(&mut text, &value, 20, 78);
-            assert_eq!(text.replace("\n\t", ""), value);
-        }
-    }
 
     #[test]
     fn a_value_cannot_forge_a_line_or_a_field() {

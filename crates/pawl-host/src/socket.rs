@@ -6,9 +6,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 
-/// A socket's address holds only 107 bytes, so it is reached through its open folder.
+/// A socket's address holds only 107 bytes, so a longer path is reached through its open folder.
 fn at<T>(path: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     use rustix::fs::{Mode, OFlags};
+    if path.as_os_str().len() <= 107 {
+        return open(path);
+    }
     let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
     let folder = rustix::fs::open(folder, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
     open(&Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name))

@@ -127,7 +127,7 @@ impl Parser<'_> {
         self.eat("+");
         let base = self.atom()?;
         Ok(if self.eat("**") {
-            Expression::Binary(f64::powf, Box::new([base, self.nested(Self::signed)?]))
+            Expression::Binary(libm::pow, Box::new([base, self.nested(Self::signed)?]))
         } else {
             base
         })
@@ -170,15 +170,15 @@ impl Parser<'_> {
         let binary: Operator = match (function, count) {
             ("min", 2..) => f64::min,
             ("max", 2..) => f64::max,
-            ("pow", 2) => f64::powf,
-            ("log", 2) => f64::log,
+            ("pow", 2) => libm::pow,
+            ("log", 2) => |value, base| libm::log(value) / libm::log(base),
             _ => {
                 let unary: fn(f64) -> f64 = match (function, count) {
                     ("abs" | "fabs", 1) => f64::abs,
                     ("sqrt", 1) => f64::sqrt,
-                    ("log", 1) => f64::ln,
-                    ("log10", 1) => f64::log10,
-                    ("exp", 1) => f64::exp,
+                    ("log", 1) => libm::log,
+                    ("log10", 1) => libm::log10,
+                    ("exp", 1) => libm::exp,
                     ("ceil", 1) => f64::ceil,
                     ("floor", 1) => f64::floor,
                     ("int", 1) => f64::trunc,

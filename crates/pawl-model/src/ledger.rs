@@ -49,7 +49,7 @@ impl Balance {
     /// `decay` is the share of usage that fades in a second.
     pub fn usage_at(&self, now: Time, decay: f64) -> f64 {
         let (seconds, rate) = (now.saturating_sub(self.at).max(0) as f64, self.rate as f64 / 1000.0);
-        let faded = -(-decay * seconds).exp_m1();
+        let faded = -libm::expm1(-decay * seconds);
         self.usage * (1.0 - faded) + rate * if decay > 0.0 { faded / decay } else { seconds }
     }
 }

@@ -78,17 +78,31 @@ impl Serialize for Settings {
     }
 }
 
+/// Reads as the table's own copy of a name, with no allocation.
+struct Key(&'static str);
+
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(Self(""))
+    }
+}
+
+impl serde::de::Visitor<'_> for Key {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("the name of an attribute")
+    }
+
+    fn visit_str<E: serde::de::Error>(self, name: &str) -> Result<Self, E> {
+        attribute::canonical(name).map(Self).ok_or_else(|| E::custom(format!("unknown attribute {name}")))
+    }
+}
+
 impl<'de> Deserialize<'de> for Settings {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let known = |(name, value): (String, Value)| match attribute::canonical(&name) {
-            Some(name) => Ok((name, value)),
-            None => Err(serde::de::Error::custom(format!("unknown attribute {name}"))),
-        };
-        Vec::deserialize(deserializer)?
-            .into_iter()
-            .map(known)
-            .collect::<Result<_, _>>()
-            .map(|own| Self { own, common: Pairs::NONE })
+        let own = Vec::deserialize(deserializer)?.into_iter().map(|(Key(name), value)| (name, value)).collect();
+        Ok(Self { own, common: Pairs::NONE })
     }
 }
 

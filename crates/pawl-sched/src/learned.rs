@@ -68,6 +68,6 @@ impl Guess {
         let hope = self.seconds * fourth_root(self.request / self.seconds) * (1.0 + 3.0 * head.share)
             / (1.0 + self.waited / HOUR).sqrt();
         (caution < 1.0 && hope < self.request)
-            .then(|| ((hope * (self.request / hope).powf(caution)).round() as u64).max(1))
+            .then(|| ((hope * libm::pow(self.request / hope, caution)).round() as u64).max(1))
     }
 }

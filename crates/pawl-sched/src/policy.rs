@@ -163,7 +163,7 @@ impl Policy {
             shares: limits(own, "fairshare_shares"),
             priorities: limits(own, "credential_priority"),
             usage: parse("fairshare_usage_res", own.text("fairshare_usage_res").unwrap_or(USUAL_USAGE))?,
-            decay: -factor.ln() / own.amount("fairshare_decay_time").unwrap_or(86_400).max(1) as f64,
+            decay: -libm::log(factor) / own.amount("fairshare_decay_time").unwrap_or(86_400).max(1) as f64,
             decay_factor: factor,
             preemption: Preemption::of(own)?,
             allocation: match (own.text("node_allocation"), server.settings.flag("node_pack")) {

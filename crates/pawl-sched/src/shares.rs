@@ -95,7 +95,7 @@ impl Shares {
             overuse += weight * if due > 0.0 { own.usage / parent.usage.max(1e-9) / due } else { f64::INFINITY };
             (weights, parent) = (weights + weight, own);
         }
-        Position { factor: (-overuse / f64::max(weights, 1.0)).exp2(), ..position }
+        Position { factor: libm::exp2(-overuse / f64::max(weights, 1.0)), ..position }
     }
 
     pub(crate) fn position(&self, payer: &Payer) -> Position {

@@ -19,6 +19,7 @@ use pawl_store::{Archive, Letter, Store, StoreError};
 use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
 use std::collections::HashMap;
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, Sender};
@@ -28,6 +29,11 @@ use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
 /// How long a delivered letter may stay in the outbox. Striking it off costs a sync.
 const SETTLING: Duration = Duration::from_secs(2);
 const CHORE_PAUSE: Duration = Duration::from_millis(10);
+
+/// For more than these, another thread words the log while this one writes the database.
+const MANY_RECORDS: usize = 4096;
+/// How long changes that nobody waits for may wait to share the sync of others.
+const LEISURE: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub struct Batch {
@@ -40,6 +46,14 @@ pub struct Batch {
     pub accounts: Vec<(Time, String)>,
     pub deliveries: Vec<Delivery>,
     pub replies: Vec<(oneshot::Sender<Reply>, Reply)>,
+}
+
+impl Batch {
+    /// Whether it needs a sync, and holds up no command and no job: it tells of starts and ends that nodes have seen.
+    fn can_wait(&self) -> bool {
+        let is_receipt = |delivery: &Delivery| matches!(delivery, Delivery::Order(_, Order::Forget(_)));
+        !self.changes.is_empty() && self.replies.is_empty() && self.deliveries.iter().all(is_receipt)
+    }
 }
 
 pub enum Delivery {
@@ -126,7 +140,7 @@ impl Committer {
             if is_settled {
                 settled = Instant::now();
             }
-            if let Some((batch, cluster)) = self.collect(first.into_iter().chain(backlog.try_iter())) {
+            if let Some((batch, cluster)) = self.collect(first, backlog) {
                 self.commit(batch, Arc::from(cluster))?;
             }
             if self.is_stopping || settled.elapsed() >= SETTLING {
@@ -140,10 +154,15 @@ impl Committer {
         Ok(())
     }
 
-    fn collect(&mut self, backlog: impl Iterator<Item = Work>) -> Option<(Batch, Box<Cluster>)> {
-        let (mut all, mut latest) = (Batch::default(), None);
+    fn collect(&mut self, mut first: Option<Work>, backlog: &Receiver<Work>) -> Option<(Batch, Box<Cluster>)> {
+        let (mut all, mut latest, began) = (Batch::default(), None, Instant::now());
         // An engine that never pauses must not put the commit off for ever.
-        for work in backlog.take(1024) {
+        for _ in 0..1024 {
+            let at_leisure = || {
+                let left = LEISURE.checked_sub(began.elapsed()).filter(|_| all.can_wait() && !self.is_stopping)?;
+                backlog.recv_timeout(left).ok()
+            };
+            let Some(work) = first.take().or_else(|| backlog.try_recv().ok()).or_else(at_leisure) else { break };
             match work {
                 Work::Batch(batch, cluster) => {
                     all.changes.extend(batch.changes);
@@ -168,37 +187,48 @@ impl Committer {
     fn commit(&mut self, batch: Batch, cluster: Arc<Cluster>) -> anyhow::Result<()> {
         let server = &cluster.server;
         let letters = letters(&batch, server);
-        if !batch.changes.is_empty() || !letters.is_empty() {
-            let began = Instant::now();
-            let ids = self.store.commit(&batch.changes, &letters, &[])?;
-            self.outlets.pulse.lock().timings.commits.add(began.elapsed());
-            self.send_letters(ids.into_iter().zip(letters).collect(), server);
-        }
+        let word = || {
+            Vec::from_iter(
+                batch.records.iter().map(|record| accounting::logged(record, server.dialect(), &server.name)),
+            )
+        };
+        let logged = std::thread::scope(|scope| {
+            let wording = (batch.records.len() > MANY_RECORDS).then(|| scope.spawn(word));
+            if !batch.changes.is_empty() || !letters.is_empty() {
+                let began = Instant::now();
+                let ids = self.store.commit(&batch.changes, &letters, &[])?;
+                self.outlets.pulse.lock().timings.commits.add(began.elapsed());
+                self.send_letters(ids.into_iter().zip(letters).collect(), server);
+            }
+            anyhow::Ok(wording.map_or_else(word, |wording| wording.join().unwrap_or_else(|panic| resume_unwind(panic))))
+        })?;
         self.witness.follow(cluster.next_number());
         self.outlets.progress.store(batch.number, Ordering::Release);
-        let logged: Vec<_> =
-            batch.records.iter().map(|record| accounting::logged(record, server.dialect(), &server.name)).collect();
         self.log.write_all(
             logged
                 .iter()
                 .flat_map(|(kind, subject, messages)| messages.iter().map(move |message| [*kind, subject, message])),
         );
-        self.outlets.publisher.send_replace(cluster.clone());
+        // Freeing it, and all else, is left until the replies are out.
+        let _outdated = self.outlets.publisher.send_replace(cluster.clone());
         let mut beats = self.outlets.pulse.lock();
         beats.note(&batch.records);
         batch.passes.into_iter().for_each(|pass| beats.timings.passes.add(pass));
         drop(beats);
         let mut briefing = None;
-        let payloads: HashMap<u64, Arc<Payload>> = (batch.changes.into_iter())
+        let payloads: HashMap<u64, &Arc<Payload>> = (batch.changes.iter())
             .filter_map(
-                |change| if let Change::Payload(number, payload) = change { Some((number, payload)) } else { None },
+                |change| if let Change::Payload(number, payload) = change { Some((*number, payload)) } else { None },
             )
             .collect();
         for delivery in batch.deliveries {
             match delivery {
                 Delivery::Start(link, job) => {
                     let (job, brief) = briefing.take().filter(|(last, _)| Arc::ptr_eq(last, &job)).map_or_else(
-                        || self.brief(&job, &cluster, payloads.get(&job.id.number).cloned()).map(|brief| (job, brief)),
+                        || {
+                            self.brief(&job, &cluster, payloads.get(&job.id.number).copied().cloned())
+                                .map(|brief| (job, brief))
+                        },
                         Ok,
                     )?;
                     let (job, brief) = briefing.insert((job, brief));

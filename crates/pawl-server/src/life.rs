@@ -8,7 +8,7 @@ use crate::shared::Shared;
 use crate::witness::Witness;
 use crate::{Server, database, greeting, history, hooks, mailer};
 use anyhow::Context;
-use pawl_core::{Core, Founding, Output};
+use pawl_core::{Core, Founding, Output, Receipts};
 use pawl_model::pool::Pool;
 use pawl_store::{Note, Place, Store};
 use pawl_wire::keys::SecretKey;
@@ -31,7 +31,7 @@ pub enum Exit {
 const DECODERS: u64 = 2;
 
 /// The views of the connections agree unless another server has taken the lead, and then the first commit fails.
-fn load_jobs(place: &Place, core: &mut Core) -> anyhow::Result<()> {
+fn load_jobs_and_receipts(place: &Place, core: &mut Core) -> anyhow::Result<()> {
     let (sender, batches) = mpsc::sync_channel(16);
     let decode = |part, sender: mpsc::SyncSender<_>| {
         let (mut batch, mut pool) = (Vec::new(), Pool::default());
@@ -44,10 +44,16 @@ fn load_jobs(place: &Place, core: &mut Core) -> anyhow::Result<()> {
         })?;
         sender.send(batch).ok().context("the jobs were not taken in")
     };
+    let recall = || {
+        let mut receipts = Receipts::default();
+        Store::open_to_read(place)?.each_receipt(|receipt| receipts.restore(&receipt)).map(|()| receipts)
+    };
     std::thread::scope(|scope| {
+        let receipts = scope.spawn(recall);
         let parts = (0..DECODERS).zip(std::iter::repeat_n(sender, DECODERS as usize));
         let decoders = Vec::from_iter(parts.map(|(part, sender)| scope.spawn(move || decode(part, sender))));
         core.restore_jobs(batches.into_iter().flatten());
+        core.restore_receipts(receipts.join().unwrap_or_else(|panic| resume_unwind(panic))?);
         decoders.into_iter().try_for_each(|decoder| decoder.join().unwrap_or_else(|panic| resume_unwind(panic)))
     })
 }
@@ -92,8 +98,7 @@ impl Server {
             self.settings.is_shared || *name == founding.name,
             "its cluster is named {name}; a head of another name can only share it, which needs --listen"
         );
-        load_jobs(&self.place, &mut core)?;
-        store.each_receipt(|receipt| core.restore_receipt(receipt))?;
+        load_jobs_and_receipts(&self.place, &mut core)?;
         store.commit(&founded.changes, &[], &[])?;
         Ok((core, authority))
     }

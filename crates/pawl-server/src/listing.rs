@@ -61,26 +61,19 @@ pub async fn send(
     let steps = (0..query.targets.len()).rev().map(Step::Target).collect();
     let mut listing = Listing { cluster, caller, query, now: pawl_host::now(), steps, findings: Default::default() };
     let mut is_long = listing.query.targets.iter().any(|target| !matches!(target, Target::Job(_)));
+    let mut unsent = Vec::new();
     while !listing.steps.is_empty() {
-        let (turns, user) = (&shared.turns, listing.caller.identity.user.clone());
-        let turn = match std::mem::replace(&mut is_long, true) {
-            true => (turns.own_pages.take(user).await, Some(turns.pages.acquire().await?)),
-            false => (turns.threads.take(user).await, None),
-        };
-        let shared = shared.clone();
-        let fill = move || {
-            let entries = shared.archives.read(|stored| listing.next_page(stored));
-            let page = entries.map(|entries| frame::encode(&listing.reply(entries)));
-            (listing, page)
-        };
+        // The command takes one page in while the next is made.
+        let sending = pawl_wire::net::in_time(PATIENCE, stream.write_all(&unsent));
+        let (sent, filled) = tokio::join!(sending, listing.fill(&shared, std::mem::replace(&mut is_long, true)));
         let page;
-        (listing, page) = tokio::task::spawn_blocking(fill).await?;
-        drop(turn);
-        match page {
-            Ok(page) => pawl_wire::net::in_time(PATIENCE, stream.write_all(&page?)).await?,
+        (listing, page) = sent.map_err(Into::into).and(filled)?;
+        unsent = match page {
+            Ok(page) => page?,
             Err(fault) => return Ok(Err(fault)),
-        }
+        };
     }
+    pawl_wire::net::in_time(PATIENCE, stream.write_all(&unsent)).await?;
     Ok(Ok(Reply::DONE))
 }
 
@@ -95,7 +88,24 @@ struct Page<'a> {
     entries: Vec<Entry>,
 }
 
+type Frame = std::io::Result<Vec<u8>>;
+
 impl Listing {
+    async fn fill(mut self, shared: &Arc<Shared>, is_long: bool) -> anyhow::Result<(Self, Result<Frame, Fault>)> {
+        let (turns, user) = (&shared.turns, self.caller.identity.user.clone());
+        let _turn = match is_long {
+            true => (turns.own_pages.take(user).await, Some(turns.pages.acquire().await?)),
+            false => (turns.threads.take(user).await, None),
+        };
+        let shared = shared.clone();
+        let fill = move || {
+            let entries = shared.archives.read(|stored| self.next_page(stored));
+            let page = entries.map(|entries| frame::encode(&self.reply(entries)));
+            (self, page)
+        };
+        Ok(tokio::task::spawn_blocking(fill).await?)
+    }
+
     fn reply(&self, entries: Vec<Entry>) -> Reply {
         let Some(dialect) = self.query.as_rows else { return Reply::Page(entries) };
         let (layout, audience) = (
@@ -107,8 +117,9 @@ impl Listing {
                 now: self.now,
             },
         );
-        let text = |view: &JobView| match self.query.details {
-            true => status::job::status(view, &audience).full("Job Id", Some(dialect)),
+        let mut in_full = status::job::in_full(&audience);
+        let mut text = |view: &JobView| match self.query.details {
+            true => in_full(view),
             false => layout.row(view, &audience),
         };
         Reply::Rows(

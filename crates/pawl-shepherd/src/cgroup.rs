@@ -8,7 +8,7 @@ mod v2;
 pub use devices::{Device, DevicePolicy};
 
 use serde::{Deserialize, Serialize};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -98,7 +98,40 @@ pub trait Cgroup {
     }
 }
 
+/// The cgroup of a job that has ended without running out of memory, with the terms that it still enforces.
+pub struct SpareCgroup {
+    pub cgroup: Folder,
+    pub terms: Terms,
+}
+
+impl Drop for SpareCgroup {
+    fn drop(&mut self) {
+        self.cgroup.open().demolish();
+    }
+}
+
 impl Folder {
+    /// Version 2 cannot rename a cgroup, but has only one to make.
+    pub fn make(&self, terms: &Terms, spare: Option<SpareCgroup>) -> io::Result<()> {
+        let but_for_cpus = |terms: &Terms| (terms.cpus.is_some(), Terms { cpus: None, ..terms.clone() });
+        if let (Self::One(new), Some(SpareCgroup { cgroup: Self::One(old), terms: old_terms })) = (self, &spare)
+            && but_for_cpus(old_terms) == but_for_cpus(terms)
+        {
+            match new.take_over(old) {
+                Ok(()) => return terms.cpus.iter().try_for_each(|cpus| new.pin(cpus)),
+                Err(_) => new.demolish(),
+            }
+        }
+        self.open().create(terms)
+    }
+
+    /// For the agent's own, once it has no job: with whatever a shepherd has yet to remove, or died before it could.
+    pub fn remove_with_children(&self) -> io::Result<()> {
+        let children = self.open().folders().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+        children.for_each(|child| drop(std::fs::remove_dir(child.path())));
+        self.open().remove()
+    }
+
     pub fn open(&self) -> &dyn Cgroup {
         match self {
             Self::One(one) => one,
@@ -170,7 +203,11 @@ fn write(folder: &Path, file: &str, value: impl ToString) -> io::Result<()> {
 }
 
 fn read(folder: &Path, file: &str) -> Option<String> {
-    Some(std::fs::read_to_string(folder.join(file)).ok()?.trim_end().into())
+    // These files state no size, so asking for one would only cost time.
+    let mut text = String::with_capacity(2048);
+    std::fs::File::open(folder.join(file)).ok()?.take(u64::MAX).read_to_string(&mut text).ok()?;
+    text.truncate(text.trim_end().len());
+    Some(text)
 }
 
 fn number(folder: &Path, file: &str) -> Option<u64> {

@@ -3,6 +3,7 @@
 //! Starting this program costs more than many jobs do, so a shepherd that a job has left as good as
 //! new waits for the next. It exits when the agent closes its end.
 
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage};
 use std::ffi::OsStr;
 use std::io::{self, IoSlice, IoSliceMut};
@@ -11,6 +12,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// The agent's end, and the shepherd's standard input.
 pub fn pair() -> io::Result<(OwnedFd, OwnedFd)> {
@@ -34,6 +36,12 @@ pub(crate) fn next_job(desk: impl AsFd) -> Option<(PathBuf, UnixListener)> {
     let got = net::recvmsg(desk, &mut [IoSliceMut::new(&mut path)], &mut control, net::RecvFlags::CMSG_CLOEXEC).ok()?;
     let RecvAncillaryMessage::ScmRights(mut passed) = control.drain().next()? else { return None };
     Some((OsStr::from_bytes(&path[..got.bytes]).into(), passed.next()?.into()))
+}
+
+/// Whether a job comes, or the agent closes its end, within this time.
+pub(crate) fn calls_within(desk: impl AsFd, patience: Duration) -> bool {
+    let timeout = PollTimeout::try_from(patience).unwrap_or(PollTimeout::MAX);
+    poll(&mut [PollFd::new(desk.as_fd(), PollFlags::POLLIN)], timeout) == Ok(1)
 }
 
 pub(crate) fn say_free(desk: impl AsFd) -> bool {

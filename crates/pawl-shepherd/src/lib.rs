@@ -26,6 +26,7 @@ pub mod record;
 mod resume;
 mod scratch;
 pub mod site;
+mod spares;
 mod staging;
 mod tidy;
 mod tree;
@@ -40,6 +41,7 @@ use anyhow::Context;
 use nix::sys::signal::SigSet;
 use record::{Entry, RunRecord};
 use rustix::process::{WaitOptions, wait};
+use spares::Spares;
 use std::os::fd::AsFd;
 
 /// Runs the attempts that the agent hands over on standard input, one after another.
@@ -51,18 +53,22 @@ pub fn run() -> anyhow::Result<()> {
     user::allow_locked_memory();
     let desk = std::io::stdin().as_fd().try_clone_to_owned()?;
     nix::unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    let (mut spares, mut largest_child) = (Spares::default(), 0);
     while let Some((record_path, listener)) = desk::next_job(&desk) {
         let spec = RunRecord::read(&record_path)?.spec.context("the record has no job in it")?;
         let leaves_traces = spec.launch.local_scratch.is_some() || spec.launch.resumes.is_some();
         let mut record = record::Writer::open(&record_path)?;
         // From here on, the job counts as having run.
         record.append(&Entry::Launching)?;
-        watch::Watch::begin(spec, record, listener)?.run()?;
+        spares = watch::Watch::begin(spec, record, listener, spares)?.run()?;
         // A SIGTERM that came too late for this job must not be taken for the next one's.
         SigSet::empty().thread_set_mask()?;
         let has_children = wait(WaitOptions::NOHANG).is_ok();
-        if leaves_traces || has_children || !meter::is_unbiased() || !desk::say_free(&desk) {
+        if leaves_traces || has_children || !meter::is_unbiased(&mut largest_child) || !desk::say_free(&desk) {
             break;
+        }
+        if !desk::calls_within(&desk, spares::KEPT_FOR) {
+            spares = Spares::default();
         }
     }
     Ok(())

@@ -100,13 +100,6 @@ impl RunRecord {
             Spec { format: u32 },
         }
         let (mut record, bytes) = (Self::default(), std::fs::read(path)?);
-        if let Ok(Stamp::Spec { format }) = frame::read(&mut &bytes[..], frame::ANY)
-            && format > FORMAT
-        {
-            return Err(io::Error::other(format!(
-                "it has format {format}, and this Pawl reads format {FORMAT}: use a newer Pawl"
-            )));
-        }
         for entry in frame::read_all(&bytes) {
             match entry {
                 Entry::Spec(spec) => record.spec = Some(*spec),
@@ -115,7 +108,13 @@ impl RunRecord {
                 Entry::Ended(ending, at) => record.end = Some((ending, at)),
             }
         }
-        Ok(record)
+        let stamped = || frame::read(&mut &bytes[..], frame::ANY).ok().map(|Stamp::Spec { format }| format);
+        match record.spec.as_ref().map(|spec| spec.format).or_else(stamped) {
+            Some(format) if format > FORMAT => Err(io::Error::other(format!(
+                "it has format {format}, and this Pawl reads format {FORMAT}: use a newer Pawl"
+            ))),
+            _ => Ok(record),
+        }
     }
 }
 

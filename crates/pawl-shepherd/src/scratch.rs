@@ -3,15 +3,56 @@
 use crate::record::Spec;
 use crate::user::Owner;
 use crate::{local_scratch, mpi};
+use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, RenameFlags, ResolveFlags, openat2, renameat_with, unlinkat};
 use std::fs::{DirBuilder, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-/// Makes the empty folder and hands it to the owner. It has the same path on all the job's nodes,
+/// What `furnish` puts beside `tmp`, but for the name that is the job's id.
+const FURNITURE: [&str; 7] = ["script", "nodes", "gpus", "slots", "machines", mpi::ADDRESSES, mpi::LAUNCHER];
+
+/// A folder that holds only the furniture of a job that has ended.
+pub struct SpareFolder {
+    path: PathBuf,
+    /// None once another job has it.
+    held: Option<File>,
+}
+
+impl Drop for SpareFolder {
+    fn drop(&mut self) {
+        self.held.iter().for_each(|folder| drop(remove_bare(folder, &self.path)));
+    }
+}
+
+impl SpareFolder {
+    fn take_over(mut self, spec: &Spec, uid: u32) -> Option<File> {
+        let is_usual = spec.launch.resumes.is_none() && spec.launch.local_scratch.is_none();
+        let folder = self.held.as_ref().filter(|folder| is_usual && is_private(folder, uid))?;
+        rename(folder, &self.path, &spec.scratch).ok().and_then(|()| self.held.take())
+    }
+}
+
+fn is_private(folder: &File, uid: u32) -> bool {
+    folder.metadata().is_ok_and(|found| found.uid() == uid && found.mode() & 0o7777 == 0o700)
+}
+
+/// Moves only the folder that is held, and replaces nothing.
+fn rename(held: &File, from: &Path, to: &Path) -> io::Result<()> {
+    let [held, named] = [held.metadata()?, from.symlink_metadata()?].map(|found| (found.dev(), found.ino()));
+    if held != named {
+        return Err(ErrorKind::NotFound.into());
+    }
+    Ok(renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE)?)
+}
+
+/// Makes the folder, or takes the spare, and hands it to the owner. It has the same path on all the job's nodes,
 /// since MPI launchers copy the first node's variables, unless that path is taken.
-pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<File> {
+pub fn claim(spec: &mut Spec, owner: &Owner, spare: Option<SpareFolder>) -> anyhow::Result<File> {
     let (uid, gid) = (owner.account.uid.as_raw(), owner.account.gid.as_raw());
+    if let Some(folder) = spare.and_then(|spare| spare.take_over(spec, uid)) {
+        return Ok(folder);
+    }
     // A mount can be made only of what was opened in its own namespace.
     if local_scratch::path(spec).is_some_and(|path| !path.starts_with(&spec.scratch)) {
         local_scratch::enter_namespace()?;
@@ -43,34 +84,84 @@ pub fn discard_image(image: &Path, scratch: &Path) -> bool {
     std::fs::remove_dir_all(image).is_err() || (!has_cargo && std::fs::remove_dir_all(scratch).is_ok())
 }
 
-/// As the owner, so that root writes nothing for a job.
+/// Whether a file that an earlier job had is just what this one would get.
+fn is_as_wanted(path: &Path, contents: &[u8], mode: u32) -> io::Result<bool> {
+    let mut file = File::options().read(true).custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK).open(path)?;
+    let (found, mut held) = (file.metadata()?, vec![0; contents.len()]);
+    Ok((found.mode(), found.nlink(), found.len()) == (nix::libc::S_IFREG | mode, 1, contents.len() as u64)
+        && file.read_exact(&mut held).is_ok()
+        && held == contents)
+}
+
+/// As the owner, so that root writes nothing for a job. In a folder that was spare, it replaces what differs.
 pub fn furnish(spec: &Spec) -> io::Result<()> {
     let (launch, folder) = (&spec.launch, &spec.scratch);
-    DirBuilder::new().mode(0o700).create(folder.join("tmp"))?;
-    let script = launch.program.script.as_ref().map(|script| ("script", script.as_slice(), 0o700));
+    let is_spare = match DirBuilder::new().mode(0o700).create(folder.join("tmp")) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => true,
+        made => made.map(|()| false)?,
+    };
+    let clear = |path: &Path| is_spare.then(|| std::fs::remove_file(path));
+    let script = ("script", launch.program.script.as_ref().map(|script| script.as_slice()), 0o700);
     let [slots, machines, addresses] = mpi::files(launch);
     let lists = [("nodes", launch.node_file.clone()), ("gpus", launch.gpu_file.clone()), slots, machines, addresses];
     for (name, contents, mode) in
-        script.into_iter().chain(lists.iter().map(|(name, text)| (*name, text.as_bytes(), 0o600)))
+        [script].into_iter().chain(lists.iter().map(|(name, text)| (*name, Some(text.as_bytes()), 0o600)))
     {
-        File::options().write(true).create_new(true).mode(mode).open(folder.join(name))?.write_all(contents)?;
+        let path = folder.join(name);
+        if is_spare && contents.is_some_and(|contents| is_as_wanted(&path, contents, mode).unwrap_or(false)) {
+            continue;
+        }
+        clear(&path);
+        if let Some(contents) = contents {
+            File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(contents)?;
+        }
     }
     // An Open MPI that was built for PBS looks for the node file under the job's id.
     std::fs::hard_link(folder.join("nodes"), folder.join(&launch.full_id))?;
-    symlink(spec.home.join("bin/pawl"), folder.join(mpi::LAUNCHER))
+    let (program, launcher) = (spec.home.join("bin/pawl"), folder.join(mpi::LAUNCHER));
+    if launcher.read_link().is_ok_and(|target| target == program) {
+        return Ok(());
+    }
+    clear(&launcher);
+    symlink(program, launcher)
 }
 
-/// Removes the folder if it holds only what `furnish` put there. Root may do this: it drops names
-/// from the very folder that it made, and neither opens nor follows any of them.
-pub fn remove_if_bare(spec: &Spec, folder: &File) -> bool {
-    use rustix::fs::{AtFlags, unlinkat};
-    let names = ["script", "nodes", "gpus", "slots", "machines", mpi::ADDRESSES, mpi::LAUNCHER, &spec.launch.full_id];
-    unlinkat(folder, "tmp", AtFlags::REMOVEDIR).is_ok() && {
-        for name in names {
-            let _ = unlinkat(folder, name, AtFlags::empty());
-        }
-        std::fs::remove_dir(&spec.scratch).is_ok()
+fn holds_only(folder: &File, is_expected: impl Fn(&str) -> bool) -> io::Result<bool> {
+    let is_known = |name: &str| matches!(name, "." | "..") || is_expected(name);
+    Ok(Dir::read_from(folder)?.all(|entry| {
+        entry.is_ok_and(|entry| {
+            let is_folder = entry.file_type() == rustix::fs::FileType::Directory;
+            entry.file_name().to_str().is_ok_and(|name| is_known(name) && !(is_folder && FURNITURE.contains(&name)))
+        })
+    }))
+}
+
+/// Takes a job's folder from its path, unless it holds more than `furnish` put there. Root may do this: it reads and
+/// drops names in the very folder that it made, follows no link or mount, and opens no file.
+pub fn vacate(spec: &Spec, folder: File, wants_spare: bool) -> io::Result<Option<SpareFolder>> {
+    let _ = unlinkat(&folder, &spec.launch.full_id, AtFlags::empty());
+    let path = spec.scratch.with_file_name(format!("pbs.spare.{}", std::process::id()));
+    let is_as_new = || {
+        let (flags, within) = (OFlags::DIRECTORY | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV);
+        let temporary = File::from(openat2(&folder, "tmp", flags, Mode::empty(), within)?);
+        io::Result::Ok(
+            is_private(&temporary, folder.metadata()?.uid())
+                && holds_only(&temporary, |_| false)?
+                && holds_only(&folder, |name| name == "tmp" || FURNITURE.contains(&name))?,
+        )
+    };
+    if wants_spare && is_as_new().unwrap_or(false) && rename(&folder, &spec.scratch, &path).is_ok() {
+        return Ok(Some(SpareFolder { path, held: Some(folder) }));
     }
+    remove_bare(&folder, &spec.scratch).map(|()| None)
+}
+
+fn remove_bare(folder: &File, path: &Path) -> io::Result<()> {
+    unlinkat(folder, "tmp", AtFlags::REMOVEDIR)?;
+    for name in FURNITURE {
+        let _ = unlinkat(folder, name, AtFlags::empty());
+    }
+    std::fs::remove_dir(path)
 }
 
 /// Removes a folder even if the job has left parts of it read-only. No link is followed.

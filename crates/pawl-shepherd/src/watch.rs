@@ -9,7 +9,8 @@ use crate::family::Family;
 use crate::launch::{self, Progress};
 use crate::meter::{Meter, Overrun};
 use crate::record::{self, Entry, Spec, Writer};
-use crate::scratch;
+use crate::scratch::{self, SpareFolder};
+use crate::spares::{BRIEF, Spares};
 use crate::user::{self, Owner};
 use anyhow::Context;
 use nix::errno::Errno;
@@ -20,7 +21,7 @@ use nix::unistd::Pid;
 use pawl_model::run::{Control, Outcome, Process, Report};
 use pawl_wire::frame;
 use rustix::process::{Signal, WaitOptions};
-use std::io::{PipeReader, Read};
+use std::io::{ErrorKind, PipeReader, Read};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::time::{Duration, Instant};
@@ -34,7 +35,17 @@ const LAST_WAIT: Duration = Duration::from_secs(60);
 /// The kernel kills one process of a job that is out of memory. The rest follow within this time.
 const LONGEST_NAP: Duration = Duration::from_secs(1);
 
+/// No limit is looked at before this, so a job that is over sooner is spared the cost.
+const FIRST_LOOK: Duration = Duration::from_millis(100);
+
+/// After a job that took less, the next one's start is told only if it outlasts this. Its end says all the same.
+const QUIET: Duration = Duration::from_millis(50);
+
 pub struct Watch {
+    began: Instant,
+    /// Nothing is done about the start until then, unless an order comes or the script ends.
+    quiet_until: Option<Instant>,
+
     spec: Spec,
     record: Writer,
     listener: UnixListener,
@@ -44,6 +55,9 @@ pub struct Watch {
     owner: Option<Owner>,
     /// The job's folder, held open so that its owner cannot put another in its place.
     folder: Option<std::fs::File>,
+    /// What it leaves to the next job.
+    spares: Spares,
+    follows_brief_job: bool,
     family: Family,
     /// On a node other than the first, only the child that prepares the job's folder.
     script: Option<Pid>,
@@ -68,7 +82,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn begin(spec: Spec, record: Writer, listener: UnixListener) -> anyhow::Result<Self> {
+    pub fn begin(spec: Spec, record: Writer, listener: UnixListener, spares: Spares) -> anyhow::Result<Self> {
         let watched: SigSet = [SIGCHLD, SIGTERM].into_iter().collect();
         watched.thread_block()?;
 
@@ -76,7 +90,11 @@ impl Watch {
             signals: SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?,
             meter: Meter::new(spec.launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default()),
             spec,
+            began: Instant::now(),
+            quiet_until: None,
             folder: None,
+            spares: Spares::default(),
+            follows_brief_job: spares.last_took.is_some_and(|took| took < BRIEF),
             family: Family::default(),
             courier: None,
             task_count: 1,
@@ -104,25 +122,33 @@ impl Watch {
             || !hooks.is_empty()
             || site.script("prologue").is_some();
         watch.meter.run_clock(!has_prelude);
+        let is_alone = watch.spec.launch.seat.1 == 1 && !watch.spec.launch.is_interactive;
+        watch.quiet_until = (spares.last_took.is_some_and(|took| took < QUIET) && is_alone && !has_prelude)
+            .then_some(watch.began + QUIET);
         let may_pass = watch.spec.launch.resumes.is_some();
-        watch.status = match watch.spec.cgroup().map_or(Ok(()), |cgroup| cgroup.create(&watch.spec.terms)) {
+        let confined =
+            watch.spec.cgroup.as_ref().map_or(Ok(()), |cgroup| cgroup.make(&watch.spec.terms, spares.cgroup));
+        watch.status = match confined {
             Err(error) => Some(Outcome::Postponed(format!("node {} cannot confine it: {error}", watch.spec.host()))),
-            Ok(()) => watch.start_script().err().map(|error| match may_pass || launch::is_shortage(&error) {
-                true => Outcome::Postponed(format!("{error:#}")),
-                false => Outcome::NotStarted(format!("{error:#}")),
-            }),
+            Ok(()) => {
+                watch.start_script(spares.folder).err().map(|error| match may_pass || launch::is_shortage(&error) {
+                    true => Outcome::Postponed(format!("{error:#}")),
+                    false => Outcome::NotStarted(format!("{error:#}")),
+                })
+            }
         };
         Ok(watch)
     }
 
-    fn start_script(&mut self) -> anyhow::Result<()> {
+    fn start_script(&mut self, spare: Option<SpareFolder>) -> anyhow::Result<()> {
         let launch = &self.spec.launch;
         let owner = Owner::recent(&launch.user, &launch.group, launch.is_root)?;
         let terminal = (launch.is_interactive && self.is_first()).then(|| self.task_socket(0)).transpose()?;
-        let folder = scratch::claim(&mut self.spec, &owner)
+        let folder = scratch::claim(&mut self.spec, &owner, spare)
             .with_context(|| format!("cannot make the job's folder {}", self.spec.scratch.display()))?;
         self.folder = Some(folder);
         let (owner, (reader, writer)) = (self.owner.insert(owner), std::io::pipe()?);
+        rustix::io::ioctl_fionbio(&reader, true)?;
         let kept: Vec<RawFd> = terminal.iter().map(AsRawFd::as_raw_fd).chain([writer.as_raw_fd()]).collect();
         self.script = Some(user::in_child(&kept, || launch::become_job(&self.spec, owner, writer, terminal))?);
         self.setup = Some((reader, Vec::new()));
@@ -146,9 +172,14 @@ impl Watch {
         user::in_child(kept, || i32::from(launch::become_owner(&self.spec, owner).map(work).is_err())).ok()
     }
 
-    pub fn run(mut self) -> anyhow::Result<()> {
+    pub fn run(mut self) -> anyhow::Result<Spares> {
+        self.listener.set_nonblocking(true)?;
+        self.accept_agent();
         loop {
             let has_children = self.reap();
+            if self.quiet_until.is_some_and(|moment| self.script.is_none() || moment <= Instant::now()) {
+                self.read_setup();
+            }
             let is_given_up = self.kill_at.is_some_and(|moment| moment.elapsed() > LAST_WAIT);
             let is_wanted = !self.is_first() && self.process.is_some() && self.kill_at.is_none();
             if (!has_children && self.setup.is_none() && !is_wanted) || is_given_up {
@@ -191,7 +222,8 @@ impl Watch {
             let period = if is_watched { 1 } else { (self.meter.walltime().as_secs() / 4).clamp(1, 10) };
             self.next_sample = Instant::now() + Duration::from_secs(period);
         }
-        if let Some(overrun) = self.kill_at.is_none().then(|| self.meter.overrun(&self.spec)).flatten() {
+        let may_overrun = self.kill_at.is_none() && self.began.elapsed() >= FIRST_LOOK;
+        if let Some(overrun) = may_overrun.then(|| self.meter.overrun(&self.spec)).flatten() {
             self.condemn(overrun);
             self.terminate(self.spec.launch.kill_delay.map_or(LIMIT_GRACE, Duration::from_secs));
         }
@@ -204,7 +236,7 @@ impl Watch {
             Some(moment) => moment,
             None => now + self.meter.time_left(&self.spec).unwrap_or(LONGEST_NAP).min(LONGEST_NAP),
         };
-        next.min(self.next_sample)
+        next.min(self.quiet_until.unwrap_or(self.next_sample))
     }
 
     fn condemn(&mut self, (outcome, notice): Overrun) {
@@ -237,7 +269,7 @@ impl Watch {
     fn wait_until(&mut self, deadline: Instant) -> anyhow::Result<()> {
         let sources = [
             Some(self.signals.as_fd()),
-            self.setup.as_ref().map(|(pipe, _)| pipe.as_fd()),
+            self.setup.as_ref().filter(|_| self.quiet_until.is_none()).map(|(pipe, _)| pipe.as_fd()),
             self.agent.as_ref().map(AsFd::as_fd),
             Some(self.listener.as_fd()),
         ];
@@ -250,6 +282,9 @@ impl Watch {
         }
         let mut results = watched.iter().map(|source| source.any() == Some(true));
         let [_, setup, agent, listener] = sources.map(|source| source.is_some() && results.next() == Some(true));
+        if setup || agent {
+            self.read_setup();
+        }
         while let Some(signal) = self.signals.read_signal()? {
             if signal.ssi_signo == SIGTERM as u32 {
                 self.obey(Control::Abandon);
@@ -264,9 +299,6 @@ impl Watch {
         if listener {
             self.accept_agent();
         }
-        if setup {
-            self.read_setup();
-        }
         Ok(())
     }
 
@@ -280,13 +312,14 @@ impl Watch {
     }
 
     fn read_setup(&mut self) {
+        let is_told = self.quiet_until.take().is_none() || self.script.is_some();
         let Some((pipe, said)) = &mut self.setup else { return };
-        let mut buffer = [0; 4096];
-        if let Ok(count @ 1..) = pipe.read(&mut buffer) {
-            return said.extend(&buffer[..count]);
+        if pipe.read_to_end(said).is_err_and(|error| error.kind() == ErrorKind::WouldBlock) {
+            return;
         }
         for progress in frame::read_all::<Progress>(&self.setup.take().map(|(_, said)| said).unwrap_or_default()) {
             match progress {
+                Progress::Begun(process) if !is_told => self.process = Some(process),
                 Progress::Begun(process) => {
                     let _ = self.record.append(&Entry::Started(process.clone()));
                     self.tell(&Report::Started(self.spec.launch.run, process.clone()));

@@ -5,8 +5,10 @@ use crate::{Result, changes};
 use pawl_model::Time;
 use pawl_model::change::Change;
 
-/// How many rows each commit removes, besides one for each of its changes.
+/// How many jobs a commit of nothing else removes.
 const SWEEP: i64 = 500;
+/// Any other commit removes these, and a few more than it adds. So expiry keeps up, and takes little of a busy server.
+const LEAST: i64 = 25;
 
 /// The times before which they are still to be removed.
 #[derive(Default)]
@@ -35,7 +37,9 @@ impl Expiry {
         {
             self.receipts = None;
         }
-        self.sweep_history(database, SWEEP + changes.len() as i64)
+        let is_end = |change: &&Change| matches!(change, Change::Job(job) if job.end().is_some());
+        let ends = changes.iter().filter(is_end).count() as i64;
+        self.sweep_history(database, if changes.is_empty() { SWEEP } else { LEAST + ends + ends / 4 })
     }
 
     /// An array's elements go with it, however long before it they ended. Its own row and its payload go last.

@@ -1,6 +1,6 @@
 //! The attributes of the server, the scheduler, queues, resources and reservations.
 
-use super::{Status, job};
+use super::{Sheet, Status, job};
 use crate::Audience;
 use pawl_model::Dialect;
 use pawl_model::attribute::Object;

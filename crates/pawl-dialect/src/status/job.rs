@@ -1,7 +1,7 @@
 //! A job's attributes in each dialect.
 
 use super::comment::comment;
-use super::{Shown, Status};
+use super::{Full, Sheet, Status};
 use crate::Audience;
 use pawl_model::access::Rank;
 use pawl_model::depend::Condition;
@@ -13,7 +13,9 @@ use pawl_model::run::{Allowance, Outcome, Phase, Run};
 use pawl_model::value::{Size, Value};
 use pawl_model::view::{JobView, Wait};
 use pawl_model::{Dialect, Time};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub fn state_letter(view: &JobView, dialect: Dialect) -> char {
     match view.job.stage() {
@@ -107,13 +109,14 @@ pub fn exec_vnode(run: &Run) -> String {
 
 /// `Resource_List`. OpenPBS shows every request as chunks; TORQUE shows it as it was written.
 pub fn requested(job: &Job, dialect: Dialect) -> Resources {
-    let mut listed = dialect.pick(job.totals(), job.resources.clone());
     if dialect == Dialect::Torque {
+        let mut listed = job.resources.clone();
         if listed.has("nodes") || listed.has("select") {
             listed.set("nodect", Value::count(job.demand.chunk_count()));
         }
         return listed;
     }
+    let mut listed = job.totals();
     listed.set_default(&"select".into(), &Value::text(job.demand.select()));
     listed.set_default(&"place".into(), &Value::text(job.demand.place()));
     listed.sorted()
@@ -150,14 +153,14 @@ pub fn used(job: &Job, dialect: Dialect, now: Time) -> Resources {
 pub fn output_path(job: &Job, attribute: &str) -> String {
     let whole = job.path(attribute);
     let (host, path) = pawl_model::staging::split_host(&whole);
-    let path = match job.id.index {
-        Some(index) if path.contains("^array_index^") => path.replace("^array_index^", &index.to_string()),
+    let path: Cow<str> = match job.id.index {
+        Some(index) if path.contains("^array_index^") => path.replace("^array_index^", &index.to_string()).into(),
         Some(index) if job.conventions.dashed_elements && !path.ends_with('/') && !path.starts_with("/dev/") => {
-            format!("{path}-{index}")
+            format!("{path}-{index}").into()
         }
         _ => path.into(),
     };
-    format!("{}:{path}", host.unwrap_or(&job.owner.host))
+    [host.unwrap_or(&job.owner.host), ":", &path].concat()
 }
 
 fn depend(view: &JobView, audience: &Audience) -> Option<String> {
@@ -191,34 +194,49 @@ fn depend(view: &JobView, audience: &Audience) -> Option<String> {
         .then(|| groups.iter().map(|(keyword, ids)| format!("{keyword}{ids}")).collect::<Vec<_>>().join(","))
 }
 
-fn variables(view: &JobView, audience: &Audience) -> Option<Shown> {
-    let job = &view.job;
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    let mut all: Vec<_> =
-        view.payload.as_ref()?.variables.iter().map(|(name, value)| (text(name), text(value))).collect();
-    all.insert(audience.dialect.pick(all.len(), 0), ("PBS_O_QUEUE".into(), job.first_queue.to_string()));
-    all.push(("PBS_O_HOST".into(), job.owner.host.to_string()));
-    if audience.dialect == Dialect::Torque {
-        all.push(("PBS_O_SERVER".into(), audience.server.to_string()));
-        job.id.index.into_iter().for_each(|index| all.insert(0, ("PBS_ARRAYID".into(), index.to_string())));
-    }
-    Some(Shown::Variables(all))
+fn variables(status: &mut impl Sheet, view: &JobView, audience: &Audience) {
+    let (Some(payload), job) = (&view.payload, &view.job) else { return };
+    let given = payload.variables.iter().map(|(name, value)| (&name[..], &value[..]));
+    let (index, is_torque) = (job.id.index.map(|index| index.to_string()), audience.dialect == Dialect::Torque);
+    let own = |name: &'static str, value| (name.as_bytes(), str::as_bytes(value));
+    let (queue, host) = (own("PBS_O_QUEUE", &job.first_queue), own("PBS_O_HOST", &job.owner.host));
+    let before =
+        index.as_deref().map(|index| own("PBS_ARRAYID", index)).into_iter().chain([queue]).filter(|_| is_torque);
+    let after = if is_torque { [host, own("PBS_O_SERVER", &audience.server)] } else { [queue, host] };
+    let all = before.chain(given).chain(after);
+    status.variables(all.map(|(name, value)| (String::from_utf8_lossy(name), String::from_utf8_lossy(value))));
 }
 
 pub fn status(view: &JobView, audience: &Audience) -> Status {
+    let mut status = Status::new(view.job.full_id(&audience.server));
+    describe(&mut status, view, audience, requested(&view.job, audience.dialect));
+    status
+}
+
+/// The text of each job's [`status`], at half the cost. Jobs that stand together often ask for the same.
+pub fn in_full(audience: &Audience) -> impl FnMut(&JobView) -> String {
+    let (mut full, mut last) = (Full::new(Some(audience.dialect)), None::<(Arc<Job>, Resources)>);
+    move |view| {
+        let job = &view.job;
+        last.take_if(|(other, _)| (&other.demand, &other.resources) != (&job.demand, &job.resources));
+        let requested = last.get_or_insert_with(|| (job.clone(), requested(job, audience.dialect))).1.clone();
+        full.object("Job Id", &job.full_id(&audience.server), |full| describe(full, view, audience, requested))
+    }
+}
+
+fn describe(status: &mut impl Sheet, view: &JobView, audience: &Audience, requested: Resources) {
     let (job, dialect) = (&*view.job, audience.dialect);
     let (run, is_openpbs) = (job.last_run(), dialect == Dialect::OpenPbs);
     let (process, is_staff) = (run.and_then(|run| run.process.as_ref()), audience.rank > Rank::User);
-    let mut status = Status::new(job.full_id(&audience.server));
-    let set = |name| job.settings.get(name).cloned();
+    let set = |name| job.settings.get(name);
     let or = |name, default: &'static str| Some(job.settings.text(name).unwrap_or(default));
 
     status.text("Job_Name", Some(job.name()));
     status.text("Job_Owner", Some(job.owner.to_string()));
-    status.put("resources_used", Some(Value::Resources(used(job, dialect, audience.now))));
-    status.text("job_state", Some(state_letter(view, dialect).to_string()));
-    status.text("queue", Some(job.queue.clone()));
-    status.text("server", Some(audience.server.clone()));
+    status.put("resources_used", Some(&Value::Resources(used(job, dialect, audience.now))));
+    status.text("job_state", Some(state_letter(view, dialect).encode_utf8(&mut [0; 4])));
+    status.text("queue", Some(&job.queue));
+    status.text("server", Some(&audience.server));
     status.put("Account_Name", set("Account_Name"));
     status.text("Checkpoint", or("Checkpoint", "u"));
     status.date("ctime", Some(job.created));
@@ -238,8 +256,8 @@ pub fn status(view: &JobView, audience: &Audience) -> Status {
     status.text("Output_Path", Some(output_path(job, "Output_Path")));
     status.number("Priority", Some(job.priority()));
     status.date("qtime", Some(job.queued));
-    status.put("Rerunable", Some(Value::Flag(job.is_rerunnable())));
-    status.put("Resource_List", Some(Value::Resources(requested(job, dialect))));
+    status.put("Rerunable", Some(&Value::Flag(job.is_rerunnable())));
+    status.put("Resource_List", Some(&Value::Resources(requested)));
     if is_openpbs {
         status.text("schedselect", is_staff.then(|| job.demand.select()));
         status.date("stime", started(job));
@@ -249,28 +267,27 @@ pub fn status(view: &JobView, audience: &Audience) -> Status {
     status.put("Shell_Path_List", set("Shell_Path_List"));
     status.text("jobdir", process.filter(|_| is_openpbs).map(|process| process.folder.as_str()));
     status.number("substate", (is_openpbs || is_staff).then(|| substate(job, dialect)));
-    variables(view, audience).into_iter().for_each(|variables| status.push("Variable_List", None, variables));
+    variables(status, view, audience);
     if is_staff || !is_openpbs {
-        status.text("euser", Some(job.owner.user.clone()));
-        status.text("egroup", Some(job.group.clone()));
-        status.text("hashname", run.filter(|_| is_staff).map(|_| status.name.clone()));
+        status.text("euser", Some(&job.owner.user));
+        status.text("egroup", Some(&job.group));
+        status.text("hashname", run.filter(|_| is_staff).map(|_| job.full_id(&audience.server)));
         status.number("queue_rank", is_staff.then_some(job.turn as i64));
         status.text("queue_type", Some(if view.in_route_queue { "R" } else { "E" }));
     }
     status.text("comment", comment(view, dialect));
     status.date("etime", job.eligible);
     match dialect {
-        Dialect::OpenPbs => openpbs_tail(&mut status, view, audience),
-        Dialect::Torque => torque_tail(&mut status, view, audience),
+        Dialect::OpenPbs => openpbs_tail(status, view, audience),
+        Dialect::Torque => torque_tail(status, view, audience),
     }
     for (name, value) in job.settings.iter().filter(|(name, _)| *name != "Resource_List") {
         let is_private = name == "job_arguments" && view.payload.is_none();
         let is_shown_otherwise = name == "max_run_subjobs" && !is_openpbs;
-        if !is_private && !is_shown_otherwise && !status.fields.iter().any(|field| field.attribute == name) {
-            status.put(name, Some(value.clone()));
+        if !is_private && !is_shown_otherwise && !status.has(name) {
+            status.put(name, Some(value));
         }
     }
-    status
 }
 
 pub fn started(job: &Job) -> Option<Time> {
@@ -287,11 +304,11 @@ fn submit_arguments(view: &JobView) -> Option<&str> {
     Some(view.payload.as_ref()?.submit_arguments.as_str()).filter(|text| !text.is_empty())
 }
 
-fn openpbs_tail(status: &mut Status, view: &JobView, audience: &Audience) {
+fn openpbs_tail(status: &mut impl Sheet, view: &JobView, audience: &Audience) {
     let job = &*view.job;
     let attempts = Some(job.attempts).filter(|attempts| *attempts > 0);
     status.number("run_count", attempts);
-    view.estimate.into_iter().for_each(|start| status.push("estimated", Some("start_time".into()), Shown::Date(start)));
+    view.estimate.into_iter().for_each(|start| status.time("estimated", Some(&"start_time".into()), start));
     let has_staged = job.settings.get("stageout").and(job.end()).and_then(|end| end.run.as_ref());
     status.number("Stageout_status", has_staged.map(|run| run.undelivered.is_none()));
     status.number("Exit_status", exit_status(job, Dialect::OpenPbs));
@@ -300,7 +317,7 @@ fn openpbs_tail(status: &mut Status, view: &JobView, audience: &Audience) {
         let queued = array.indices.len() - array.running - array.ended();
         let counts = format!("Queued:{queued} Running:{} Exiting:0 Expired:{}", array.running, array.ended());
         let remaining = Some(array.pending()).filter(|pending: &IndexSet| !pending.is_empty());
-        status.put("array", Some(Value::Flag(true)));
+        status.put("array", Some(&Value::Flag(true)));
         status.text("array_state_count", Some(counts));
         status.text("array_indices_submitted", Some(array.indices.to_string()));
         status.text("array_indices_remaining", Some(remaining.map_or("-".into(), |pending| pending.to_string())));
@@ -310,10 +327,10 @@ fn openpbs_tail(status: &mut Status, view: &JobView, audience: &Audience) {
     status.number("history_timestamp", job.end().map(|end| end.at));
     status.text("project", Some(job.project()));
     status.number("run_version", attempts.filter(|_| audience.rank > Rank::User));
-    status.text("Submit_Host", Some(job.owner.host.clone()));
+    status.text("Submit_Host", Some(&job.owner.host));
 }
 
-fn torque_tail(status: &mut Status, view: &JobView, audience: &Audience) {
+fn torque_tail(status: &mut impl Sheet, view: &JobView, audience: &Audience) {
     let job = &*view.job;
     let cap = job.settings.amount("max_run_subjobs").map(|cap| format!("%{cap}")).unwrap_or_default();
     let left =
@@ -324,14 +341,13 @@ fn torque_tail(status: &mut Status, view: &JobView, audience: &Audience) {
     status.text("job_array_request", job.array.as_ref().map(|array| format!("{}{cap}", array.indices)));
     status.number("job_array_id", job.id.index);
     status.date("start_time", job.last_run().map(|run| run.started));
-    status
-        .put("Walltime", left.map(|left| Value::Resources([("Remaining", Value::count(left))].into_iter().collect())));
+    left.into_iter().for_each(|left| status.value("Walltime", Some(&"Remaining".into()), &Value::count(left)));
     status.number("start_count", Some(job.attempts).filter(|attempts| *attempts > 0));
-    status.put("fault_tolerant", Some(Value::Flag(job.settings.is_on("fault_tolerant"))));
+    status.put("fault_tolerant", Some(&Value::Flag(job.settings.is_on("fault_tolerant"))));
     status.date("comp_time", job.end().map(|end| end.at));
     status.number("job_radix", Some(job.settings.integer("job_radix").unwrap_or(0)));
     status.text("total_runtime", milliseconds.map(|time| format!("{}.{:03}000", time / 1000, time % 1000)));
-    status.text("submit_host", Some(job.owner.host.clone()));
+    status.text("submit_host", Some(&job.owner.host));
     status.text("init_work_dir", Some(job.settings.text("init_work_dir").unwrap_or(&job.folder)));
     status.number("request_version", Some(1));
 }

@@ -6,6 +6,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 const SWAP_LIMIT: &str = "memory.memsw.limit_in_bytes";
+/// What a cgroup may still be charged with and pass for new. The kernel's own batches account for as much.
+const MOST_RESIDUE: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct V1 {
@@ -47,6 +49,23 @@ impl V1 {
         }
         let [freezer, memory, cpuacct, cpuset, devices] = made.map(Result::ok);
         Ok(Self { freezer, memory, cpuacct, cpuset, devices })
+    }
+
+    /// Gives an empty cgroup this name, and starts its counts again. Its limits stay.
+    pub fn take_over(&self, old: &Self) -> io::Result<()> {
+        old.folders().into_iter().zip(self.folders()).try_for_each(|(old, new)| std::fs::rename(old, new))?;
+        if !self.members().is_empty() {
+            return Err(io::ErrorKind::ResourceBusy.into());
+        }
+        if let Some(folder) = &self.memory {
+            let with_swap = number(folder, "memory.memsw.usage_in_bytes");
+            if with_swap.or_else(|| number(folder, "memory.usage_in_bytes")).is_none_or(|bytes| bytes > MOST_RESIDUE) {
+                return Err(io::ErrorKind::ResourceBusy.into());
+            }
+            write(folder, "memory.max_usage_in_bytes", 0)?;
+            with_swap.map_or(Ok(()), |_| write(folder, "memory.memsw.max_usage_in_bytes", 0))?;
+        }
+        self.cpuacct.iter().try_for_each(|folder| write(folder, "cpuacct.usage", 0))
     }
 
     /// Only in the trees that these terms need.

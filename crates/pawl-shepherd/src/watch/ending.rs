@@ -1,9 +1,11 @@
 //! From the end of a job's last process to the report of that end.
 
 use super::Watch;
+use crate::cgroup::SpareCgroup;
 use crate::hooks::Hooks;
 use crate::prologue::{self, End, Said, UserScripts};
-use crate::record::Entry;
+use crate::record::{Entry, Spec};
+use crate::spares::{BRIEF, Spares};
 use crate::user::{self, HELPER_SECONDS};
 use crate::{launch, meter, output, scratch, tidy};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
@@ -66,9 +68,11 @@ impl Watch {
 
     /// Returns what could not be copied off the node, and where it is kept.
     fn tidy(&mut self, outcome: &Outcome, said: &Said) -> Option<String> {
-        if !tidy::has_chores(&self.spec, self.process.as_ref(), outcome, said)
-            && self.folder.take().is_some_and(|folder| scratch::remove_if_bare(&self.spec, &folder))
+        let has_chores = tidy::has_chores(&self.spec, self.process.as_ref(), outcome, said);
+        if let Some(folder) = self.folder.take().filter(|_| !has_chores)
+            && let Ok(spare) = scratch::vacate(&self.spec, folder, self.is_in_burst())
         {
+            self.spares.folder = spare;
             return None;
         }
         let ((mut reader, mut writer), process) = (std::io::pipe().ok()?, self.process.as_ref());
@@ -98,8 +102,8 @@ impl Watch {
         self.verdict.take().or(self.status.take()).unwrap_or(Outcome::Signalled(Signal::KILL.as_raw()))
     }
 
-    pub(super) fn finish(mut self) -> anyhow::Result<()> {
-        if self.agent.is_none() && self.listener.set_nonblocking(true).is_ok() {
+    pub(super) fn finish(mut self) -> anyhow::Result<Spares> {
+        if self.agent.is_none() {
             self.accept_agent();
         }
         self.thaw();
@@ -124,6 +128,7 @@ impl Watch {
             let _ = std::fs::remove_dir_all(&self.spec.image);
         }
 
+        let has_exited = matches!(outcome, Outcome::Exited(_));
         let ending = Ending {
             outcome,
             usage: self.meter.usage,
@@ -139,7 +144,12 @@ impl Watch {
         // Hooks that run as the owner may have left processes there.
         self.spec.cgroup().filter(|_| !self.spec.hooks.is_empty()).inspect(|cgroup| cgroup.kill_all());
         self.tell_any_agent(&report);
-        self.spec.cgroup().inspect(|cgroup| cgroup.demolish());
+        match self.spec.cgroup.clone() {
+            Some(cgroup) if has_exited && self.has_kept_its_terms() => {
+                self.spares.cgroup = Some(SpareCgroup { cgroup, terms: self.spec.terms.clone() })
+            }
+            cgroup => cgroup.iter().for_each(|cgroup| cgroup.open().demolish()),
+        }
         // While the disk is full, only this process knows for certain how the job ended.
         while !is_stored && !self.record.is_forgotten() {
             std::thread::sleep(std::time::Duration::from_millis(200));
@@ -149,11 +159,25 @@ impl Watch {
         if self.agent.is_none() && !self.record.is_forgotten() {
             crate::record::sync(&self.spec.record)?;
         }
-        Ok(())
+        Ok(Spares { last_took: Some(self.began.elapsed()), ..self.spares })
+    }
+
+    fn is_in_burst(&self) -> bool {
+        self.follows_brief_job && self.began.elapsed() < BRIEF
+    }
+
+    /// Root's job, the site's code or, given time, an admin could have changed the limits of its cgroup.
+    fn has_kept_its_terms(&self) -> bool {
+        let Spec { launch, hooks, site, .. } = &self.spec;
+        self.is_in_burst()
+            && self.is_first()
+            && !launch.is_root
+            && hooks.is_empty()
+            && ["prologue", "epilogue"].iter().all(|name| site.script(name).is_none())
     }
 
     fn tell_any_agent(&mut self, report: &Report) {
-        if self.agent.is_none() && self.listener.set_nonblocking(true).is_ok() {
+        if self.agent.is_none() {
             self.accept_agent();
         }
         self.tell(report);

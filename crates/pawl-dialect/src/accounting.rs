@@ -9,6 +9,7 @@ use pawl_model::resource::Resources;
 use pawl_model::run::Outcome;
 use pawl_model::value::Value;
 use pawl_model::{Dialect, Time};
+use std::cell::RefCell;
 use std::fmt::{Display, Write};
 
 /// `name=value` pairs. Readers split at blanks and semicolons, so no value holds either.
@@ -42,12 +43,20 @@ impl Pairs {
 }
 
 pub fn line(record: &Record, dialect: Dialect, server: &str) -> Option<String> {
-    let (id, (kind, text)) = match &record.event {
-        Event::Job(job, event) => (job.full_id(server), job_entry(job, event, record.at, dialect)?),
-        Event::Reservation(held, event) => (held.full_id(server), reservation_entry(held, event, server)),
+    let ((kind, text), id) = match &record.event {
+        Event::Job(job, event) => (job_entry(job, event, record.at, dialect)?, job.full_id(server)),
+        Event::Reservation(held, event) => (reservation_entry(held, event, server), held.full_id(server)),
         Event::Admin { .. } => return None,
     };
-    Some(format!("{};{kind};{id};{text}\n", clock::format(record.at, "%m/%d/%Y %H:%M:%S")))
+    thread_local! {
+        /// Thousands of lines can have one time, which is costly to spell.
+        static STAMP: RefCell<Option<(Time, String)>> = const { RefCell::new(None) };
+    }
+    STAMP.with_borrow_mut(|last| {
+        last.take_if(|(time, _)| *time != record.at);
+        let (_, stamp) = last.get_or_insert_with(|| (record.at, clock::format(record.at, "%m/%d/%Y %H:%M:%S")));
+        Some([stamp, ";", kind.encode_utf8(&mut [0; 4]), ";", &id, ";", &text, "\n"].concat())
+    })
 }
 
 fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<(char, String)> {

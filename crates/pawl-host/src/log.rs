@@ -84,7 +84,8 @@ impl Log {
                     .into_iter()
                     .zip(";;;;;\n".chars())
             {
-                if part.contains(char::is_control) {
+                // Only these bytes can begin a control character, and they are quicker to look for.
+                if part.bytes().fold(false, |found, byte| found | matches!(byte, ..0x20 | 0x7f | 0xc2)) {
                     text += &part.replace(char::is_control, " ")
                 } else {
                     text += part

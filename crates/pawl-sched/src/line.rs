@@ -104,21 +104,28 @@ fn brevity(job: &Job) -> Brevity {
     }
 }
 
-/// As [`Line::add_job`] for each, but a stream or a shape is searched for only once.
+/// As [`Line::add_job`] for each, but a stream or a shape is searched for only once, and filled in one go.
 impl FromIterator<Arc<Job>> for Line {
     fn from_iter<I: IntoIterator<Item = Arc<Job>>>(jobs: I) -> Self {
-        let (mut streams, mut shapes) = (HashMap::<_, OrdMap<_, _>>::default(), HashMap::default());
+        fn in_order<K: Ord + Clone, V: Clone>(mut pairs: Vec<(K, V)>) -> OrdMap<K, V> {
+            pairs.sort_by(|(one, _), (other, _)| one.cmp(other));
+            pairs.into_iter().collect()
+        }
+        let (mut streams, mut shapes) = (HashMap::<_, Vec<_>>::default(), HashMap::default());
         let mut length = 0;
         for job in jobs.into_iter().filter(|job| job.is_eligible()) {
             let (shape, alike) = shapes
                 .entry((job.queue.clone(), job.demand.clone()))
-                .or_insert_with(|| (Arc::new(Shape::of(&job)), OrdMap::new()));
-            alike.insert(brevity(&job), job.clone());
-            streams.entry(Stream::of(&job)).or_default().insert(Ticket::of(&job), Entry { job, shape: shape.clone() });
+                .or_insert_with(|| (Arc::new(Shape::of(&job)), Vec::new()));
+            alike.push((brevity(&job), job.clone()));
+            streams.entry(Stream::of(&job)).or_default().push((Ticket::of(&job), Entry { job, shape: shape.clone() }));
             length += 1;
         }
-        let streams = streams.into_iter().map(|(stream, entries)| (Arc::new(stream), entries)).collect();
-        Self { streams, shapes: shapes.into_values().collect(), length }
+        Self {
+            streams: streams.into_iter().map(|(stream, entries)| (Arc::new(stream), in_order(entries))).collect(),
+            shapes: shapes.into_values().map(|(shape, alike)| (shape, in_order(alike))).collect(),
+            length,
+        }
     }
 }
 

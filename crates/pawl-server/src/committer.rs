@@ -147,6 +147,7 @@ impl Committer {
                 self.settle()?;
                 settled = Instant::now();
             }
+            self.store.catch_up();
         }
         self.log.write("Svr", "server", "stopped");
         // If this fails, the next server only waits for the lease to lapse.

@@ -99,41 +99,22 @@ impl Listing {
         };
         let shared = shared.clone();
         let fill = move || {
-            let entries = shared.archives.read(|stored| self.next_page(stored));
-            let page = entries.map(|entries| frame::encode(&self.reply(entries)));
+            let page = shared.archives.read(|stored| self.next_page(stored)).map(|page| frame::encode(&page));
             (self, page)
         };
         Ok(tokio::task::spawn_blocking(fill).await?)
     }
 
-    fn reply(&self, entries: Vec<Entry>) -> Reply {
-        let Some(dialect) = self.query.as_rows else { return Reply::Page(entries) };
-        let (layout, audience) = (
-            Layout::default(),
-            Audience {
-                dialect,
-                server: self.cluster.server.name.clone(),
-                rank: self.cluster.rank(&self.caller),
-                now: self.now,
-            },
-        );
-        let mut in_full = status::job::in_full(&audience);
-        let mut text = |view: &JobView| match self.query.details {
-            true => in_full(view),
-            false => layout.row(view, &audience),
-        };
-        Reply::Rows(
-            entries.into_iter().flat_map(|entry| entry.found).map(|view| (view.job.turn, text(&view))).collect(),
-        )
-    }
-
-    fn next_page(&mut self, stored: &Stored) -> Result<Vec<Entry>, Fault> {
+    fn next_page(&mut self, stored: &Stored) -> Result<Reply, Fault> {
         let Self { cluster, caller, query, now, steps, findings } = self;
         let _held = stored.0.hold().map_err(unreadable)?;
         let mut reader = Reader::new(cluster, caller, *now);
         reader.findings = std::mem::take(findings);
         let mut page = Page { cluster, query, now: *now, stored, reader, steps, entries: Vec::new() };
-        while page.entries.len() < PAGE {
+        let (server, rank) = (cluster.server.name.clone(), cluster.rank(caller));
+        let audience = Audience { dialect: query.as_rows.unwrap_or_default(), server, rank, now: *now };
+        let (mut in_full, mut rows) = (status::job::in_full(&audience), Vec::new());
+        while page.entries.len() + rows.len() < PAGE {
             match page.steps.pop() {
                 None => break,
                 Some(Step::Target(target)) => match page.open(target) {
@@ -149,9 +130,18 @@ impl Listing {
                 }
                 Some(Step::Elements(target, after)) => page.add_ended_elements(target, after)?,
             }
+            // Worded at once, a job leaves its memory to the next while that is still in the processor's cache.
+            if query.as_rows.is_some() {
+                rows.extend(page.entries.drain(..).flat_map(|entry| entry.found).map(|view| {
+                    (
+                        view.job.turn,
+                        if query.details { in_full(&view) } else { Layout::default().row(&view, &audience) },
+                    )
+                }));
+            }
         }
         *findings = page.reader.findings;
-        Ok(page.entries)
+        Ok(if query.as_rows.is_some() { Reply::Rows(rows) } else { Reply::Page(page.entries) })
     }
 }
 

@@ -38,6 +38,9 @@ impl Opening {
         if let Some(why) = spec.site.checks_at_start.then(|| spec.site.sickness()).flatten() {
             return Err(Outcome::Postponed(format!("on {}: {why}", spec.host())));
         }
+        if spec.hooks.is_empty() {
+            return prologue::run_system(spec, "prologue", None, &mut self.said);
+        }
         let mut hooks = Hooks::new(spec, owner, None);
         let before = hooks.job["Variable_List"].clone();
         let mut steps = || {

@@ -1,14 +1,14 @@
 //! The statements that store the core's changes.
 
 use crate::body::{encode, seal};
-use crate::sql::{Cell, Statement, sql};
+use crate::sql::{Cell, Database, Statement, sql};
 use crate::{Result, key};
+use foldhash::HashMap;
 use pawl_model::change::Change;
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Payload, Program};
 use pawl_model::ledger::Payer;
 use serde::Serialize;
-use std::collections::HashMap;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Subject<'a> {
@@ -30,17 +30,29 @@ impl<'a> Subject<'a> {
     }
 }
 
+/// How many changes are encoded at a time.
+const PART: usize = 512;
+
 /// Of several versions of one thing, only the last is written. Receipts and expiry are left to the caller.
-pub fn statements(changes: &[Change]) -> Result<Vec<Statement<'_>>> {
+pub fn store(database: &dyn Database, changes: &[Change]) -> Result<()> {
     let last: HashMap<Subject, usize> =
         changes.iter().enumerate().filter_map(|(at, change)| Some((Subject::of(change)?, at))).collect();
-    let mut all = Vec::new();
-    for (at, change) in changes.iter().enumerate() {
-        if Subject::of(change).is_none_or(|subject| last[&subject] == at) {
-            add(&mut all, change)?;
-        }
+    let is_last = |(at, change): &(usize, &Change)| Subject::of(change).is_none_or(|subject| last[&subject] == *at);
+    let kept = Vec::from_iter(changes.iter().enumerate().filter(is_last).map(|(_, change)| change));
+    let mut parts = kept.chunks(PART).map(|part| {
+        let mut all = Vec::new();
+        part.iter().try_for_each(|change| add(&mut all, change)).map(|()| all)
+    });
+    let run = |part: Result<Vec<Statement>>| database.run(&part?).map(drop);
+    if kept.len() <= 4 * PART {
+        return parts.try_for_each(run);
     }
-    Ok(all)
+    // Another thread encodes the next part while the database takes this one.
+    std::thread::scope(|scope| {
+        let (sender, encoded) = std::sync::mpsc::sync_channel(2);
+        scope.spawn(move || parts.try_for_each(|part| sender.send(part).ok()));
+        encoded.into_iter().try_for_each(run)
+    })
 }
 
 /// Stores an object, or removes it.

@@ -50,6 +50,8 @@ pub trait Database: Send {
     fn create(&self, schema: &str, format: i64) -> Result<()>;
     /// Makes each commit of this connection durable before it returns.
     fn require_durability(&self) -> Result<()>;
+    /// Upkeep whose failure loses nothing.
+    fn catch_up(&self) {}
     /// Looks for damage, if that can be done in a moment.
     fn inspect(&self) -> Result<()>;
 

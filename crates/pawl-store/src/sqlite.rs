@@ -10,6 +10,9 @@ use std::path::Path;
 /// A larger file takes too long to walk at each start. Its records are checked as they are read.
 const MOST_INSPECTED_PAGES: i64 = 16_384;
 
+/// The log is copied into the file at this size. A commit does so itself only at eight times as much.
+const MOST_LOGGED_PAGES: i64 = 1000;
+
 pub struct Sqlite(Connection);
 
 pub fn open(path: &Path, access: Access) -> Result<Sqlite> {
@@ -110,10 +113,18 @@ impl Database for Sqlite {
     /// With FULL, the log is synced before a commit returns. The limit gives back the room of a log that a long read made grow.
     fn require_durability(&self) -> Result<()> {
         self.script("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 33554432")?;
+        self.script(&format!("PRAGMA wal_autocheckpoint = {}", 8 * MOST_LOGGED_PAGES))?;
         // SQLite answers with the old mode, and no error, where it cannot use this one.
         match self.value::<String>("PRAGMA journal_mode = WAL")?.as_str() {
             "wal" => Ok(()),
             _ => Err(StoreError::Failed("its file system cannot hold a write-ahead log".into())),
+        }
+    }
+
+    fn catch_up(&self) {
+        let uncopied = |row: &rusqlite::Row| Ok(row.get::<_, i64>(1)? - row.get::<_, i64>(2)?);
+        if self.0.query_row("PRAGMA wal_checkpoint(NOOP)", [], uncopied).is_ok_and(|pages| pages >= MOST_LOGGED_PAGES) {
+            let _ = self.script("PRAGMA wal_checkpoint(PASSIVE)");
         }
     }
 

@@ -12,6 +12,8 @@ use pawl_model::job::Job;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+const CHANGES_BETWEEN_LOOKS: usize = 128;
+
 /// Anyone can read through this, but only the leader can change anything.
 pub struct Store {
     pub(crate) database: Box<dyn Database>,
@@ -23,6 +25,8 @@ pub struct Store {
     digests: Digests,
     /// The last id given to a letter or to a row of receipts.
     last_id: i64,
+    /// The changes since the database last caught up.
+    unsettled: usize,
 }
 
 impl Store {
@@ -50,6 +54,7 @@ impl Store {
             expiry: Expiry::default(),
             digests: Digests::default(),
             last_id: 0,
+            unsettled: 0,
         })
     }
 
@@ -114,7 +119,15 @@ impl Store {
 
     /// The parts are of about one size, and each job is in one of them.
     pub fn each_job_of_part(&self, part: u64, parts: u64, mut take: impl FnMut(Job)) -> Result<()> {
-        let query = sql!("SELECT body FROM jobs WHERE number % ?1 = ?2", parts, part);
+        let count = self.database.number(sql!("SELECT count(*) FROM jobs"))? as u64;
+        let first_of = |part: u64| match part < parts {
+            true => self
+                .database
+                .number(sql!("SELECT number FROM jobs ORDER BY number LIMIT 1 OFFSET ?1", count * part / parts)),
+            false => Ok(i64::MAX),
+        };
+        let query =
+            sql!("SELECT body FROM jobs WHERE number >= ?1 AND number < ?2", first_of(part)?, first_of(part + 1)?);
         self.database.read(&query, &mut |row| row[0].decode().map(&mut take))
     }
 
@@ -156,7 +169,7 @@ impl Store {
 
     /// Stores everything or nothing, in one synced transaction. Returns the ids of the new letters.
     pub fn commit(&mut self, changes: &[Change], letters: &[Letter], delivered: &[i64]) -> Result<Vec<i64>> {
-        let (mut statements, mut ids) = (changes::statements(changes)?, Vec::new());
+        let (mut statements, mut ids) = (Vec::new(), Vec::new());
         for ids in delivered.chunk_by(|one, next| one + 1 == *next) {
             statements.push(sql!("DELETE FROM outbox WHERE id BETWEEN ?1 AND ?2", ids[0], ids[ids.len() - 1]));
         }
@@ -176,10 +189,21 @@ impl Store {
         }
         let Self { database, expiry, digests, epoch, .. } = self;
         database.transaction(*epoch, || {
+            changes::store(&**database, changes)?;
             database.run(&statements)?;
             expiry.sweep(&**database, changes)?;
             digests.follow(&**database, changes)
         })?;
+        // A commit of no changes may have removed much.
+        self.unsettled += if changes.is_empty() { CHANGES_BETWEEN_LOOKS } else { changes.len() };
         Ok(ids)
+    }
+
+    /// Does now, between commits, the upkeep that would else hold up one of them.
+    pub fn catch_up(&mut self) {
+        if self.unsettled >= CHANGES_BETWEEN_LOOKS {
+            self.unsettled = 0;
+            self.database.catch_up();
+        }
     }
 }

@@ -63,6 +63,8 @@ on_both! {
     the_changes_of_a_large_commit_keep_their_order,
     elements_expire_with_their_array_and_not_before,
     much_history_expires_over_several_commits,
+    expiry_outruns_a_busy_server_without_a_burst,
+    each_job_is_in_one_of_several_parts_of_about_one_size,
     receipts_expire_and_long_names_are_stored,
     only_the_latest_leader_can_commit,
     a_letter_stays_until_every_head_has_written_it,
@@ -231,6 +233,31 @@ fn much_history_expires_over_several_commits(bench: &Bench) {
         store.commit(&[], &[], &[]).unwrap();
     }
     assert_eq!(archive.ended_since(0, None).unwrap(), [7]);
+}
+
+fn expiry_outruns_a_busy_server_without_a_burst(bench: &Bench) {
+    let (mut store, archive) = (bench.leader(), bench.archive());
+    let ends = |numbers: std::ops::Range<u64>, at| numbers.map(move |number| job(JobId::whole(number), Some(at)));
+    store.commit(&Vec::from_iter(ends(1..2001, 5)), &[], &[]).unwrap();
+    store.commit(&Vec::from_iter(ends(3000..3200, 200).chain([Change::ExpireHistory(100)])), &[], &[]).unwrap();
+    assert!((1900..2000).contains(&archive.ended_since(0, None).unwrap().len()));
+}
+
+fn each_job_is_in_one_of_several_parts_of_about_one_size(bench: &Bench) {
+    let mut store = bench.leader();
+    let sizes = |store: &Store| {
+        [0, 1, 2].map(|part| {
+            let mut count = 0;
+            store.each_job_of_part(part, 3, |_| count += 1).map(|()| count).unwrap()
+        })
+    };
+    assert_eq!(sizes(&store), [0, 0, 0]);
+    let ids = [1].into_iter().chain(1_000_000..1_000_029).map(JobId::whole);
+    store.commit(&Vec::from_iter(ids.map(|id| job(id, None))), &[], &[]).unwrap();
+    assert_eq!(sizes(&store), [10, 10, 10]);
+    let elements = (0..30).map(|index| job(JobId::whole(1).element(index), None));
+    store.commit(&Vec::from_iter(elements), &[], &[]).unwrap();
+    assert_eq!(sizes(&store), [0, 40, 20]);
 }
 
 fn receipts_expire_and_long_names_are_stored(bench: &Bench) {

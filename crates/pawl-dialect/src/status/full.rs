@@ -100,14 +100,14 @@ fn folded(text: &mut String, value: &str, mut column: usize, limit: usize) {
             *text += "\n\t";
             column = 9;
         }
-        for (offset, c) in piece.char_indices() {
-            text.push(c);
-            column += 1;
-            if column > limit && offset + c.len_utf8() < piece.len() {
-                *text += "\n\t";
-                column = 8;
-            }
+        let mut rest = piece;
+        // Each line takes at least one character.
+        while let Some((end, _)) = rest.char_indices().nth((limit + 1).saturating_sub(column).max(1)) {
+            text.extend([&rest[..end], "\n\t"]);
+            (rest, column) = (&rest[end..], 8);
         }
+        *text += rest;
+        column += rest.chars().count();
     }
 }
 

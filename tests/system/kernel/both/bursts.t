@@ -33,13 +33,13 @@ Every third job spoils something. Each finds its own folder as new, its own scri
   box
   box slots=1
   /var/spool/pawl/bin/pawl
-  $ rm /var/tmp/link; ls /srv/look
-  /srv/look
+  $ rm /var/tmp/link; ls look
+  look
 
 Some did share a folder; the virtual machine is too slow for that to be certain. Each has its session on record.
 
   $ [ -n "$IS_GUEST" ] || [ $(sort -u folder.* | wc -l) -lt 45 ]
-  $ qstat -xf | grep -c session_id; grep -c 'Started, pid' $MOM/../mom_logs/*
+  $ qstat -xf | grep -c session_id; cat $MOM/../mom_logs/* | grep -c 'Started, pid'
   45
   45
 

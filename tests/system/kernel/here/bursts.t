@@ -1,4 +1,4 @@
-In a burst of brief jobs, one takes over the folder of the last, and its cgroups in version 1. No job can tell.
+In a burst of brief jobs, one takes over the folder and the cgroups of the last. No job can tell.
 
   $ . "$WORK/lib.sh"; pawl up --detach --node box:ncpus=1 >/dev/null
   $ burst() { qmgr -c 'set server scheduling = false'; last=$("$@" | tail -n 1); qmgr -c 'set server scheduling = true'; wait_state "$last" F; }
@@ -36,9 +36,9 @@ Every third job spoils something. Each finds its own folder as new, its own scri
   $ rm /var/tmp/link; ls look
   look
 
-Some did share a folder; the virtual machine is too slow for that to be certain. Each has its session on record.
+Some did share a folder. Each has its session on record.
 
-  $ [ -n "$IS_GUEST" ] || [ $(sort -u folder.* | wc -l) -lt 45 ]
+  $  [ $(sort -u folder.* | wc -l) -lt 45 ]
   $ qstat -xf | grep -c session_id; cat $MOM/../mom_logs/* | grep -c 'Started, pid'
   45
   45

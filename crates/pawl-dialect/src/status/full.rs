@@ -16,6 +16,8 @@ pub struct Full {
     listed: Vec<&'static str>,
     /// Dates are often the same, and costly to spell.
     last_date: Option<(Time, String)>,
+    /// The line of variables that was last written. Clear it unless the next object has the same.
+    pub known_variables: String,
 }
 
 impl Full {
@@ -72,7 +74,14 @@ impl Sheet for Full {
     }
 
     fn variables<'a>(&mut self, all: impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)>) {
-        self.line("Variable_List", None, |text| write_variables(text, all));
+        if self.known_variables.is_empty() {
+            let start = self.text.len();
+            self.line("Variable_List", None, |text| write_variables(text, all));
+            self.known_variables += &self.text[start..];
+        } else {
+            self.listed.push("Variable_List");
+            self.text += &self.known_variables;
+        }
     }
 
     fn has(&self, attribute: &str) -> bool {

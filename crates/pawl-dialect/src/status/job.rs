@@ -7,7 +7,7 @@ use pawl_model::access::Rank;
 use pawl_model::depend::Condition;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Job, Stage};
+use pawl_model::job::{Job, Payload, Stage};
 use pawl_model::resource::Resources;
 use pawl_model::run::{Allowance, Outcome, Phase, Run};
 use pawl_model::value::{Size, Value};
@@ -194,6 +194,11 @@ fn depend(view: &JobView, audience: &Audience) -> Option<String> {
         .then(|| groups.iter().map(|(keyword, ids)| format!("{keyword}{ids}")).collect::<Vec<_>>().join(","))
 }
 
+/// All that `variables` reads of a job.
+fn variables_come_from<'a>(job: &'a Job, payload: &'a Option<Arc<Payload>>) -> impl PartialEq + 'a {
+    (payload.as_ref().map(|payload| &payload.variables), &job.first_queue, &job.owner.host, job.id.index)
+}
+
 fn variables(status: &mut impl Sheet, view: &JobView, audience: &Audience) {
     let (Some(payload), job) = (&view.payload, &view.job) else { return };
     let given = payload.variables.iter().map(|(name, value)| (&name[..], &value[..]));
@@ -213,14 +218,23 @@ pub fn status(view: &JobView, audience: &Audience) -> Status {
     status
 }
 
-/// The text of each job's [`status`], at half the cost. Jobs that stand together often ask for the same.
+/// The text of each job's [`status`], at half the cost. Jobs that stand together often have the same resources and
+/// variables, which are then worked out once.
 pub fn in_full(audience: &Audience) -> impl FnMut(&JobView) -> String {
-    let (mut full, mut last) = (Full::new(Some(audience.dialect)), None::<(Arc<Job>, Resources)>);
+    let (mut full, mut listed) = (Full::new(Some(audience.dialect)), Resources::default());
+    let mut last: Option<(Arc<Job>, Option<Arc<Payload>>)> = None;
     move |view| {
         let job = &view.job;
-        last.take_if(|(other, _)| (&other.demand, &other.resources) != (&job.demand, &job.resources));
-        let requested = last.get_or_insert_with(|| (job.clone(), requested(job, audience.dialect))).1.clone();
-        full.object("Job Id", &job.full_id(&audience.server), |full| describe(full, view, audience, requested))
+        let last = last.replace((job.clone(), view.payload.clone()));
+        if last.as_ref().is_none_or(|(other, _)| (&other.demand, &other.resources) != (&job.demand, &job.resources)) {
+            listed = requested(job, audience.dialect);
+        }
+        if last.is_none_or(|(other, payload)| {
+            variables_come_from(&other, &payload) != variables_come_from(job, &view.payload)
+        }) {
+            full.known_variables.clear();
+        }
+        full.object("Job Id", &job.full_id(&audience.server), |full| describe(full, view, audience, listed.clone()))
     }
 }
 

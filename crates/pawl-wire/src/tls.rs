@@ -21,11 +21,7 @@ pub const HOST: &str = "host.pawl.invalid";
 const KEY_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
 
 #[expect(deprecated, reason = "the post-quantum provider brings a far larger body of C to build and to trust")]
-static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
-    // X25519 is as strong as the keys that sign. The default, P-384, would triple the cost of a connection.
-    let kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP384R1, ring::kx_group::SECP256R1];
-    Arc::new(CryptoProvider { kx_groups, ..ring::default_provider() })
-});
+static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(ring::default_provider()));
 
 /// A certificate and, unless it is self-signed, the authority's.
 pub type Chain = Vec<pawl_model::Bytes>;

@@ -32,7 +32,7 @@ mod trust;
 
 pub use cluster::Cluster;
 pub use read::{Findings, Reader};
-pub use receipts::Receipts;
+pub use receipts::{Receipts, StoredReceipts};
 
 use pawl_model::access::Caller;
 use pawl_model::change::{Change, Saved};
@@ -165,7 +165,9 @@ impl Core {
             Arc::new(job)
         }));
         core.memory.pool = pool;
-        receipts.iter().for_each(|receipt| core.memory.receipts.restore(receipt));
+        let mut stored = StoredReceipts::default();
+        receipts.into_iter().for_each(|receipt| stored.add(receipt));
+        core.restore_receipts(stored.into());
         core
     }
 

@@ -6,7 +6,7 @@ use pawl_model::change::{Change, Receipt};
 use pawl_model::id::JobId;
 use pawl_model::request::{Command, RECEIPT_SECONDS, Reply, Token};
 use pawl_model::{Name, Time};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 /// How many seconds' replies are forgotten together.
 const GENERATION: u64 = 120;
@@ -17,8 +17,20 @@ enum Kept {
     Other(Box<Reply>),
 }
 
+impl Kept {
+    fn of(reply: &Reply) -> Self {
+        match reply {
+            Reply::Submitted { id, full_id, warnings } if warnings.is_empty() && !full_id.contains('[') => {
+                Self::Submitted(id.number)
+            }
+            other => Self::Other(Box::new(other.clone())),
+        }
+    }
+}
+
 /// Keyed by user too, so that nobody can read another's reply by guessing a token.
-type Replies = BTreeMap<Name, BTreeMap<(u64, u64), Kept>>;
+type Replies = BTreeMap<Name, BTreeMap<TokenKey, Kept>>;
+type TokenKey = (u64, u64);
 
 struct Generation {
     /// The uptime before which all of it was made.
@@ -36,42 +48,44 @@ pub struct Receipts {
     latest: Time,
 }
 
+/// The receipts on disk, as they are read. Sorting them at the end is far quicker than searching for the place of each.
+#[derive(Default)]
+pub struct StoredReceipts {
+    replies: HashMap<Name, Vec<(TokenKey, Kept)>>,
+    latest: Time,
+}
+
+impl StoredReceipts {
+    pub fn add(&mut self, Receipt { token, user, at, reply }: Receipt) {
+        self.latest = self.latest.max(at);
+        self.replies.entry(user).or_default().push(((token.0, token.1), Kept::of(&reply)));
+    }
+}
+
+impl From<StoredReceipts> for Receipts {
+    fn from(StoredReceipts { replies, latest }: StoredReceipts) -> Self {
+        let replies: Replies = replies.into_iter().map(|(user, own)| (user, own.into_iter().collect())).collect();
+        let generation = (!replies.is_empty()).then_some(Generation { closes: GENERATION, latest, replies });
+        Self { generations: generation.into_iter().collect(), latest }
+    }
+}
+
 impl Receipts {
     /// The time for a new receipt.
     fn stamp(&mut self, now: Now) -> Time {
         if self.generations.back().is_none_or(|last| now.uptime >= last.closes) {
             self.latest += 1;
-            self.open(now.uptime);
+            let closes = now.uptime + GENERATION;
+            self.generations.push_back(Generation { closes, latest: self.latest, replies: Replies::new() });
         }
         self.latest.max(now.unix)
     }
 
-    fn open(&mut self, uptime: u64) {
-        self.generations.push_back(Generation {
-            closes: uptime + GENERATION,
-            latest: self.latest,
-            replies: Replies::new(),
-        });
-    }
-
-    pub fn restore(&mut self, receipt: &Receipt) {
-        if self.generations.is_empty() {
-            self.open(0);
-        }
-        self.keep(receipt);
-    }
-
     fn keep(&mut self, Receipt { token, user, at, reply }: &Receipt) {
-        let kept = match reply {
-            Reply::Submitted { id, full_id, warnings } if warnings.is_empty() && !full_id.contains('[') => {
-                Kept::Submitted(id.number)
-            }
-            other => Kept::Other(Box::new(other.clone())),
-        };
         self.latest = self.latest.max(*at);
         if let Some(last) = self.generations.back_mut() {
             last.latest = self.latest;
-            last.replies.entry(user.clone()).or_default().insert((token.0, token.1), kept);
+            last.replies.entry(user.clone()).or_default().insert((token.0, token.1), Kept::of(reply));
         }
     }
 

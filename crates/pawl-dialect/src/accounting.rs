@@ -1,6 +1,6 @@
 //! The lines of the accounting log and of the server's log.
 
-use crate::clock;
+use crate::clock::Speller;
 use crate::status::{cluster, job};
 use pawl_model::job::Job;
 use pawl_model::record::{Event, JobEvent, Record, ReservationEvent};
@@ -49,13 +49,10 @@ pub fn line(record: &Record, dialect: Dialect, server: &str) -> Option<String> {
         Event::Admin { .. } => return None,
     };
     thread_local! {
-        /// Thousands of lines can have one time, which is costly to spell.
-        static STAMP: RefCell<Option<(Time, String)>> = const { RefCell::new(None) };
+        static STAMPS: RefCell<Speller> = const { RefCell::new(Speller::new("%m/%d/%Y %H:%M:%S")) };
     }
-    STAMP.with_borrow_mut(|last| {
-        last.take_if(|(time, _)| *time != record.at);
-        let (_, stamp) = last.get_or_insert_with(|| (record.at, clock::format(record.at, "%m/%d/%Y %H:%M:%S")));
-        Some([stamp, ";", kind.encode_utf8(&mut [0; 4]), ";", &id, ";", &text, "\n"].concat())
+    STAMPS.with_borrow_mut(|stamps| {
+        Some([stamps.spell(record.at), ";", kind.encode_utf8(&mut [0; 4]), ";", &id, ";", &text, "\n"].concat())
     })
 }
 

@@ -14,8 +14,27 @@ pub fn format(time: Time, layout: &str) -> String {
 }
 
 /// `Fri Jun  1 12:30:45 2035`
+pub const LONG: &str = "%a %b %e %H:%M:%S %Y";
+
 pub fn long(time: Time) -> String {
-    format(time, "%a %b %e %H:%M:%S %Y")
+    format(time, LONG)
+}
+
+/// For many times in a row, which are often the same and costly to spell.
+pub struct Speller {
+    layout: &'static str,
+    last: Option<(Time, String)>,
+}
+
+impl Speller {
+    pub const fn new(layout: &'static str) -> Self {
+        Self { layout, last: None }
+    }
+
+    pub fn spell(&mut self, time: Time) -> &str {
+        self.last.take_if(|(last, _)| *last != time);
+        &self.last.get_or_insert_with(|| (time, format(time, self.layout))).1
+    }
 }
 
 /// With as much of the date as it takes to place a time that lies ahead.

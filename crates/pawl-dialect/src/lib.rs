@@ -38,8 +38,7 @@ pub fn version(dialect: Dialect) -> &'static str {
 
 /// Text that can neither drive a terminal nor start a new line: control characters read as `^X`.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    // Every control character begins with one of these bytes, which are quicker to look for.
-    if !text.bytes().fold(false, |found, byte| found | matches!(byte, ..0x20 | 0x7f | 0xc2)) {
+    if !pawl_model::may_have_controls(text) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len());

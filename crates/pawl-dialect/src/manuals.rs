@@ -28,7 +28,7 @@ const fn manual(
     Manual { name, summary, operands, description, options, misuse_status: 2, command_at: None }
 }
 
-pub const ALL: &[&Manual] = &[
+pub static ALL: &[&Manual] = &[
     &QSUB,
     &QSTAT,
     &QDEL,

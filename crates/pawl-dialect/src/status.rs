@@ -38,11 +38,14 @@ pub enum Shown {
     Variables(Vec<(String, String)>),
 }
 
+/// A name and a value.
+type Variable<'a> = [&'a [u8]; 2];
+
 /// Where an object's attributes go, in their order.
 trait Sheet {
     fn value(&mut self, attribute: &'static str, resource: Option<&Name>, value: &Value);
     fn time(&mut self, attribute: &'static str, resource: Option<&Name>, time: Time);
-    fn variables<'a>(&mut self, all: impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)>);
+    fn variables<'a>(&mut self, all: impl Iterator<Item = Variable<'a>> + Clone);
     fn has(&self, attribute: &str) -> bool;
 
     fn put(&mut self, attribute: &'static str, value: Option<&Value>) {
@@ -77,8 +80,8 @@ impl Sheet for Status {
         self.push(attribute, resource.cloned(), Shown::Date(time));
     }
 
-    fn variables<'a>(&mut self, all: impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)>) {
-        let all = all.map(|(name, value)| (name.into(), value.into())).collect();
+    fn variables<'a>(&mut self, all: impl Iterator<Item = Variable<'a>> + Clone) {
+        let all = all.map(|pair| pair.map(|part| String::from_utf8_lossy(part).into_owned()).into()).collect();
         self.push("Variable_List", None, Shown::Variables(all));
     }
 
@@ -158,7 +161,7 @@ impl Status {
                     Shown::Value(value) => full.value(attribute, resource.as_ref(), value),
                     Shown::Date(time) => full.time(attribute, resource.as_ref(), *time),
                     Shown::Variables(all) => {
-                        full.variables(all.iter().map(|(name, value)| (name.into(), value.into())))
+                        full.variables(all.iter().map(|(name, value)| [name.as_bytes(), value.as_bytes()]))
                     }
                 }
             }

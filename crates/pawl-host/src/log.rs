@@ -84,8 +84,7 @@ impl Log {
                     .into_iter()
                     .zip(";;;;;\n".chars())
             {
-                // Only these bytes can begin a control character, and they are quicker to look for.
-                if part.bytes().fold(false, |found, byte| found | matches!(byte, ..0x20 | 0x7f | 0xc2)) {
+                if pawl_model::may_have_controls(part) {
                     text += &part.replace(char::is_control, " ")
                 } else {
                     text += part

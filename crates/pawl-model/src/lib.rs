@@ -81,6 +81,11 @@ impl std::str::FromStr for Dialect {
     }
 }
 
+/// Quicker than decoding the text, since every control character begins with one of these bytes.
+pub fn may_have_controls(text: &str) -> bool {
+    text.bytes().fold(false, |found, byte| found | matches!(byte, ..0x20 | 0x7f | 0xc2))
+}
+
 /// The known name that a mistyped one most resembles, if any is close.
 pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed: String = typed.to_lowercase().chars().take(64).collect();

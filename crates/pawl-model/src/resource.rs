@@ -170,7 +170,7 @@ impl Role {
 
 const SLOT_COUNT: Kind = Kind::Between(0, bounds::SLOTS as i64);
 
-const BUILT_IN: &[(&str, Kind, Role)] = &[
+static BUILT_IN: &[(&str, Kind, Role)] = &[
     ("ncpus", SLOT_COUNT, Role::Takes),
     ("mem", Kind::Size, Role::Takes),
     ("vmem", Kind::Size, Role::Takes),

@@ -10,6 +10,7 @@ use pawl_dialect::{accounting, launch, mail};
 use pawl_host::log::{self, Log, Retention};
 use pawl_model::Time;
 use pawl_model::change::Change;
+use pawl_model::id::JobId;
 use pawl_model::job::{Job, Payload};
 use pawl_model::queue::Server;
 use pawl_model::record::Record;
@@ -18,7 +19,7 @@ use pawl_model::run::{Ending, Order, Outcome, Report};
 use pawl_store::{Archive, Letter, Store, StoreError};
 use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -51,8 +52,9 @@ pub struct Batch {
 impl Batch {
     /// Whether it needs a sync, and holds up no command and no job: it tells of starts and ends that nodes have seen.
     fn can_wait(&self) -> bool {
-        let is_receipt = |delivery: &Delivery| matches!(delivery, Delivery::Order(_, Order::Forget(_)));
-        !self.changes.is_empty() && self.replies.is_empty() && self.deliveries.iter().all(is_receipt)
+        !self.changes.is_empty()
+            && self.replies.is_empty()
+            && self.deliveries.iter().all(|delivery| delivery.receipt().is_some())
     }
 }
 
@@ -61,6 +63,21 @@ pub enum Delivery {
     Order(Link, Order),
     Vet(Arc<Job>),
     Exit,
+}
+
+impl Delivery {
+    /// The job, if this only tells a node that its end is stored.
+    fn receipt(&self) -> Option<JobId> {
+        if let Self::Order(_, Order::Forget(run)) = self { Some(run.job) } else { None }
+    }
+}
+
+/// A node that is clearing one job away cannot start the next. But it ignores the start of an attempt that it has yet
+/// to forget, so the receipt of a job that starts again keeps its place.
+fn put_receipts_last(deliveries: &mut [Delivery]) {
+    let start = |delivery: &Delivery| if let Delivery::Start(_, job) = delivery { Some(job.id) } else { None };
+    let started: HashSet<JobId> = deliveries.iter().filter_map(start).collect();
+    deliveries.sort_by_key(|delivery| delivery.receipt().is_some_and(|job| !started.contains(&job)));
 }
 
 pub enum Work {
@@ -205,42 +222,48 @@ impl Committer {
         })?;
         self.witness.follow(cluster.next_number());
         self.outlets.progress.store(batch.number, Ordering::Release);
+        // Freeing it, and all else, is left until the replies are out.
+        let _outdated = self.outlets.publisher.send_replace(cluster.clone());
+        self.deliver(batch.deliveries, &batch.changes, &cluster)?;
         self.log.write_all(
             logged
                 .iter()
                 .flat_map(|(kind, subject, messages)| messages.iter().map(move |message| [*kind, subject, message])),
         );
-        // Freeing it, and all else, is left until the replies are out.
-        let _outdated = self.outlets.publisher.send_replace(cluster.clone());
         let mut beats = self.outlets.pulse.lock();
         beats.note(&batch.records);
         batch.passes.into_iter().for_each(|pass| beats.timings.passes.add(pass));
         drop(beats);
+        batch.replies.into_iter().for_each(|(asker, reply)| drop(asker.send(reply)));
+        Ok(())
+    }
+
+    fn deliver(&mut self, mut deliveries: Vec<Delivery>, changes: &[Change], cluster: &Cluster) -> anyhow::Result<()> {
+        put_receipts_last(&mut deliveries);
         let mut briefing = None;
-        let payloads: HashMap<u64, &Arc<Payload>> = (batch.changes.iter())
+        let payloads: HashMap<u64, &Arc<Payload>> = (changes.iter())
             .filter_map(
                 |change| if let Change::Payload(number, payload) = change { Some((*number, payload)) } else { None },
             )
             .collect();
-        for delivery in batch.deliveries {
+        for delivery in deliveries {
             match delivery {
                 Delivery::Start(link, job) => {
                     let (job, brief) = briefing.take().filter(|(last, _)| Arc::ptr_eq(last, &job)).map_or_else(
                         || {
-                            self.brief(&job, &cluster, payloads.get(&job.id.number).copied().cloned())
+                            self.brief(&job, cluster, payloads.get(&job.id.number).copied().cloned())
                                 .map(|brief| (job, brief))
                         },
                         Ok,
                     )?;
                     let (job, brief) = briefing.insert((job, brief));
-                    self.start(link, job, brief, &cluster)
+                    self.start(link, job, brief, cluster)
                 }
                 Delivery::Order(link, order) => drop(link.orders.send(ToAgent::Order(order))),
                 Delivery::Vet(job) => drop(self.outlets.vetting.send(job)),
                 Delivery::Exit => self.is_stopping = true,
             }
         }
-        batch.replies.into_iter().for_each(|(asker, reply)| drop(asker.send(reply)));
         Ok(())
     }
 

@@ -61,10 +61,13 @@ impl Shared {
     async fn describe(self: &Arc<Self>, cluster: &Cluster, job: &Arc<Job>) -> anyhow::Result<Json> {
         let (shared, job, server) = (self.clone(), job.clone(), cluster.server.name.clone());
         let describe = move || {
-            let payload = shared
-                .archives
-                .read(|stored| stored.0.payload_without_script(job.id.number).map_err(crate::history::unreadable));
-            pawl_dialect::hook::job(&job, payload.ok().flatten().as_ref(), &server, pawl_host::now())
+            let payload = shared.archives.read(|stored| {
+                stored
+                    .0
+                    .payload_without_script(job.id.number, &mut Default::default())
+                    .map_err(crate::history::unreadable)
+            });
+            pawl_dialect::hook::job(&job, payload.ok().flatten().as_deref(), &server, pawl_host::now())
         };
         Ok(spawn_blocking(describe).await?)
     }

@@ -8,7 +8,7 @@ use crate::shared::Shared;
 use crate::witness::Witness;
 use crate::{Server, database, greeting, history, hooks, mailer};
 use anyhow::Context;
-use pawl_core::{Core, Founding, Output, Receipts};
+use pawl_core::{Core, Founding, Output, Receipts, StoredReceipts};
 use pawl_model::pool::Pool;
 use pawl_store::{Note, Place, Store};
 use pawl_wire::keys::SecretKey;
@@ -45,8 +45,8 @@ fn load_jobs_and_receipts(place: &Place, core: &mut Core) -> anyhow::Result<()> 
         sender.send(batch).ok().context("the jobs were not taken in")
     };
     let recall = || {
-        let mut receipts = Receipts::default();
-        Store::open_to_read(place)?.each_receipt(|receipt| receipts.restore(&receipt)).map(|()| receipts)
+        let mut receipts = StoredReceipts::default();
+        Store::open_to_read(place)?.each_receipt(|receipt| receipts.add(receipt)).map(|()| Receipts::from(receipts))
     };
     std::thread::scope(|scope| {
         let receipts = scope.spawn(recall);

@@ -15,6 +15,7 @@ use pawl_model::job::Job;
 use pawl_model::request::{Ended, JobQuery, Reply, Target};
 use pawl_model::view::{Entry, JobView};
 use pawl_model::{Name, Time, bounds};
+use pawl_store::LastPayload;
 use pawl_wire::frame;
 use std::sync::Arc;
 use tokio::io::AsyncWriteExt;
@@ -86,6 +87,7 @@ struct Page<'a> {
     reader: Reader<'a>,
     steps: &'a mut Vec<Step>,
     entries: Vec<Entry>,
+    last_payload: LastPayload,
 }
 
 type Frame = std::io::Result<Vec<u8>>;
@@ -110,7 +112,16 @@ impl Listing {
         let _held = stored.0.hold().map_err(unreadable)?;
         let mut reader = Reader::new(cluster, caller, *now);
         reader.findings = std::mem::take(findings);
-        let mut page = Page { cluster, query, now: *now, stored, reader, steps, entries: Vec::new() };
+        let mut page = Page {
+            cluster,
+            query,
+            now: *now,
+            stored,
+            reader,
+            steps,
+            entries: Vec::new(),
+            last_payload: LastPayload::default(),
+        };
         let (server, rank) = (cluster.server.name.clone(), cluster.rank(caller));
         let audience = Audience { dialect: query.as_rows.unwrap_or_default(), server, rank, now: *now };
         let (mut in_full, mut rows) = (status::job::in_full(&audience), Vec::new());
@@ -217,7 +228,8 @@ impl Page<'_> {
             .then(|| self.reader.estimate(&job, self.query.estimates))
             .flatten();
         if self.query.details && self.reader.may_see_payload(&job) {
-            view.payload = self.stored.0.payload_without_script(job.id.number).map_err(unreadable)?.map(Arc::new);
+            view.payload =
+                self.stored.0.payload_without_script(job.id.number, &mut self.last_payload).map_err(unreadable)?;
         }
         self.entries.push(Entry { target, found: Ok(view) });
         if with_elements && job.array.is_some() {

@@ -8,7 +8,7 @@ mod v2;
 pub use devices::{Device, DevicePolicy};
 
 use serde::{Deserialize, Serialize};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -100,27 +100,35 @@ pub trait Cgroup {
 
 /// The cgroup of a job that has ended without running out of memory, with the terms that it still enforces.
 pub struct SpareCgroup {
-    pub cgroup: Folder,
-    pub terms: Terms,
+    /// None once another job has it.
+    cgroup: Option<v1::V1>,
+    terms: Terms,
 }
 
 impl Drop for SpareCgroup {
     fn drop(&mut self) {
-        self.cgroup.open().demolish();
+        self.cgroup.iter().for_each(Cgroup::demolish);
+    }
+}
+
+impl SpareCgroup {
+    /// None unless it can pass for new. Version 2 cannot rename a cgroup, but has only one to make.
+    pub fn of(folder: &Folder, terms: &Terms) -> Option<Self> {
+        let Folder::One(cgroup) = folder else { return None };
+        cgroup.count_afresh().ok().map(|()| Self { cgroup: Some(cgroup.clone()), terms: terms.clone() })
     }
 }
 
 impl Folder {
-    /// Version 2 cannot rename a cgroup, but has only one to make.
     pub fn make(&self, terms: &Terms, spare: Option<SpareCgroup>) -> io::Result<()> {
         let but_for_cpus = |terms: &Terms| (terms.cpus.is_some(), Terms { cpus: None, ..terms.clone() });
-        if let (Self::One(new), Some(SpareCgroup { cgroup: Self::One(old), terms: old_terms })) = (self, &spare)
-            && but_for_cpus(old_terms) == but_for_cpus(terms)
+        if let (Self::One(new), Some(mut spare)) = (self, spare)
+            && but_for_cpus(&spare.terms) == but_for_cpus(terms)
         {
-            match new.take_over(old) {
-                Ok(()) => return terms.cpus.iter().try_for_each(|cpus| new.pin(cpus)),
-                Err(_) => new.demolish(),
+            if spare.cgroup.take_if(|old| new.take_over(old).is_ok()).is_some() {
+                return terms.cpus.iter().filter(|_| terms.cpus != spare.terms.cpus).try_for_each(|cpus| new.pin(cpus));
             }
+            new.demolish();
         }
         self.open().create(terms)
     }
@@ -203,9 +211,7 @@ fn write(folder: &Path, file: &str, value: impl ToString) -> io::Result<()> {
 }
 
 fn read(folder: &Path, file: &str) -> Option<String> {
-    // These files state no size, so asking for one would only cost time.
-    let mut text = String::with_capacity(2048);
-    std::fs::File::open(folder.join(file)).ok()?.take(u64::MAX).read_to_string(&mut text).ok()?;
+    let mut text = std::fs::read_to_string(folder.join(file)).ok()?;
     text.truncate(text.trim_end().len());
     Some(text)
 }

@@ -50,7 +50,13 @@ pub fn become_member(spec: &Spec, owner: &Owner) -> anyhow::Result<Environment> 
 }
 
 /// Returns only if there is no script to become. An interactive job's shell is served on `terminal`.
-pub fn become_job(spec: &Spec, owner: &Owner, mut shepherd: PipeWriter, terminal: Option<UnixListener>) -> i32 {
+pub fn become_job(
+    spec: &Spec,
+    owner: &Owner,
+    has_spare_folder: bool,
+    mut shepherd: PipeWriter,
+    terminal: Option<UnixListener>,
+) -> i32 {
     let mut opening = Opening::default();
     let admitted = opening.for_job(spec, owner);
     // Only the first node of a batch job has files for what was said.
@@ -63,8 +69,14 @@ pub fn become_job(spec: &Spec, owner: &Owner, mut shepherd: PipeWriter, terminal
         Some(image) if admitted.is_ok() => return give_status(resume::resume(spec, owner, image.session, shepherd)),
         Some(_) => admitted.map(|()| None),
         None => {
-            let preparation =
-                Preparation { spec, owner, scripts: UserScripts::find(spec, "prologue"), opening, admitted };
+            let preparation = Preparation {
+                spec,
+                owner,
+                has_spare_folder,
+                scripts: UserScripts::find(spec, "prologue"),
+                opening,
+                admitted,
+            };
             preparation.begin(&mut shepherd).map(Some).map_err(|error| match error.downcast() {
                 Ok(Refusal(outcome)) => outcome,
                 Err(error) => Outcome::NotStarted(format!("{error:#}")),
@@ -111,6 +123,7 @@ struct Refusal(Outcome);
 struct Preparation<'a> {
     spec: &'a Spec,
     owner: &'a Owner,
+    has_spare_folder: bool,
     scripts: UserScripts,
     opening: Opening,
     /// A job that is refused still gets its files, for what the prologue wrote.
@@ -119,12 +132,12 @@ struct Preparation<'a> {
 
 impl Preparation<'_> {
     fn begin(self, shepherd: &mut PipeWriter) -> anyhow::Result<Environment> {
-        let Self { spec, owner, scripts, mut opening, admitted } = self;
+        let Self { spec, owner, has_spare_folder, scripts, mut opening, admitted } = self;
         let (launch, text) = (&spec.launch, |path: &Path| path.to_string_lossy().into_owned());
         let environment = opening.apply(become_member(spec, owner)?);
         let session = nix::unistd::setsid()?.as_raw() as u32;
-        let furnished =
-            scratch::furnish(spec).with_context(|| format!("cannot fill the job's folder {}", spec.scratch.display()));
+        let furnished = scratch::furnish(spec, has_spare_folder)
+            .with_context(|| format!("cannot fill the job's folder {}", spec.scratch.display()));
         furnished.map_err(|error| {
             if is_shortage(&error) { Refusal(Outcome::Postponed(format!("{error:#}"))).into() } else { error }
         })?;

@@ -31,7 +31,8 @@ fn reaped() -> (u64, u64) {
 }
 
 /// The kernel never forgets the largest child. Every job starts as a copy of its shepherd, so a
-/// child that was no larger than the shepherd does not distort the next job's figure. `accepted` is the size that was last judged.
+/// child that was no larger than the shepherd does not distort the next job's figure. `accepted` is the
+/// size that was last judged.
 pub fn is_unbiased(accepted: &mut u64) -> bool {
     let largest = reaped().1;
     let own = || procfs::process::Process::myself().and_then(|own| own.statm());

@@ -3,56 +3,23 @@
 use crate::record::Spec;
 use crate::user::Owner;
 use crate::{local_scratch, mpi};
-use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, RenameFlags, ResolveFlags, openat2, renameat_with, unlinkat};
+use rustix::fs::{AtFlags, Dir, Mode, OFlags, ResolveFlags, openat2, unlinkat};
 use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// What `furnish` puts beside `tmp`, but for the name that is the job's id.
 const FURNITURE: [&str; 7] = ["script", "nodes", "gpus", "slots", "machines", mpi::ADDRESSES, mpi::LAUNCHER];
 
-/// A folder that holds only the furniture of a job that has ended.
-pub struct SpareFolder {
-    path: PathBuf,
-    /// None once another job has it.
-    held: Option<File>,
-}
-
-impl Drop for SpareFolder {
-    fn drop(&mut self) {
-        self.held.iter().for_each(|folder| drop(remove_bare(folder, &self.path)));
-    }
-}
-
-impl SpareFolder {
-    fn take_over(mut self, spec: &Spec, uid: u32) -> Option<File> {
-        let is_usual = spec.launch.resumes.is_none() && spec.launch.local_scratch.is_none();
-        let folder = self.held.as_ref().filter(|folder| is_usual && is_private(folder, uid))?;
-        rename(folder, &self.path, &spec.scratch).ok().and_then(|()| self.held.take())
-    }
-}
-
-fn is_private(folder: &File, uid: u32) -> bool {
+pub fn is_private(folder: &File, uid: u32) -> bool {
     folder.metadata().is_ok_and(|found| found.uid() == uid && found.mode() & 0o7777 == 0o700)
 }
 
-/// Moves only the folder that is held, and replaces nothing.
-fn rename(held: &File, from: &Path, to: &Path) -> io::Result<()> {
-    let [held, named] = [held.metadata()?, from.symlink_metadata()?].map(|found| (found.dev(), found.ino()));
-    if held != named {
-        return Err(ErrorKind::NotFound.into());
-    }
-    Ok(renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE)?)
-}
-
-/// Makes the folder, or takes the spare, and hands it to the owner. It has the same path on all the job's nodes,
+/// Makes the folder and hands it to the owner. It has the same path on all the job's nodes,
 /// since MPI launchers copy the first node's variables, unless that path is taken.
-pub fn claim(spec: &mut Spec, owner: &Owner, spare: Option<SpareFolder>) -> anyhow::Result<File> {
+pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<File> {
     let (uid, gid) = (owner.account.uid.as_raw(), owner.account.gid.as_raw());
-    if let Some(folder) = spare.and_then(|spare| spare.take_over(spec, uid)) {
-        return Ok(folder);
-    }
     // A mount can be made only of what was opened in its own namespace.
     if local_scratch::path(spec).is_some_and(|path| !path.starts_with(&spec.scratch)) {
         local_scratch::enter_namespace()?;
@@ -94,12 +61,11 @@ fn is_as_wanted(path: &Path, contents: &[u8], mode: u32) -> io::Result<bool> {
 }
 
 /// As the owner, so that root writes nothing for a job. In a folder that was spare, it replaces what differs.
-pub fn furnish(spec: &Spec) -> io::Result<()> {
+pub fn furnish(spec: &Spec, is_spare: bool) -> io::Result<()> {
     let (launch, folder) = (&spec.launch, &spec.scratch);
-    let is_spare = match DirBuilder::new().mode(0o700).create(folder.join("tmp")) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => true,
-        made => made.map(|()| false)?,
-    };
+    if !is_spare {
+        DirBuilder::new().mode(0o700).create(folder.join("tmp"))?;
+    }
     let clear = |path: &Path| is_spare.then(|| std::fs::remove_file(path));
     let script = ("script", launch.program.script.as_ref().map(|script| script.as_slice()), 0o700);
     let [slots, machines, addresses] = mpi::files(launch);
@@ -107,6 +73,7 @@ pub fn furnish(spec: &Spec) -> io::Result<()> {
     for (name, contents, mode) in
         [script].into_iter().chain(lists.iter().map(|(name, text)| (*name, Some(text.as_bytes()), 0o600)))
     {
+        debug_assert!(FURNITURE.contains(&name), "{name} would keep the folder from being removed");
         let path = folder.join(name);
         if is_spare && contents.is_some_and(|contents| is_as_wanted(&path, contents, mode).unwrap_or(false)) {
             continue;
@@ -136,27 +103,25 @@ fn holds_only(folder: &File, is_expected: impl Fn(&str) -> bool) -> io::Result<b
     }))
 }
 
-/// Takes a job's folder from its path, unless it holds more than `furnish` put there. Root may do this: it reads and
-/// drops names in the very folder that it made, follows no link or mount, and opens no file.
-pub fn vacate(spec: &Spec, folder: File, wants_spare: bool) -> io::Result<Option<SpareFolder>> {
-    let _ = unlinkat(&folder, &spec.launch.full_id, AtFlags::empty());
-    let path = spec.scratch.with_file_name(format!("pbs.spare.{}", std::process::id()));
-    let is_as_new = || {
-        let (flags, within) = (OFlags::DIRECTORY | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV);
-        let temporary = File::from(openat2(&folder, "tmp", flags, Mode::empty(), within)?);
-        io::Result::Ok(
-            is_private(&temporary, folder.metadata()?.uid())
-                && holds_only(&temporary, |_| false)?
-                && holds_only(&folder, |name| name == "tmp" || FURNITURE.contains(&name))?,
-        )
-    };
-    if wants_spare && is_as_new().unwrap_or(false) && rename(&folder, &spec.scratch, &path).is_ok() {
-        return Ok(Some(SpareFolder { path, held: Some(folder) }));
-    }
-    remove_bare(&folder, &spec.scratch).map(|()| None)
+/// Drops the one name that no other job would have.
+///
+/// Root may call this and the next two: they read and drop names in the very folder that it made, follow no link or
+/// mount, and open no file.
+pub fn drop_id(spec: &Spec, folder: &File) {
+    let _ = unlinkat(folder, &spec.launch.full_id, AtFlags::empty());
 }
 
-fn remove_bare(folder: &File, path: &Path) -> io::Result<()> {
+/// Whether it holds only names that `furnish` put there.
+pub fn is_bare(folder: &File) -> io::Result<bool> {
+    let (flags, within) = (OFlags::DIRECTORY | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV);
+    let temporary = File::from(openat2(folder, "tmp", flags, Mode::empty(), within)?);
+    Ok(is_private(&temporary, folder.metadata()?.uid())
+        && holds_only(&temporary, |_| false)?
+        && holds_only(folder, |name| name == "tmp" || FURNITURE.contains(&name))?)
+}
+
+/// Fails if it holds more than `furnish` put there.
+pub fn remove_bare(folder: &File, path: &Path) -> io::Result<()> {
     unlinkat(folder, "tmp", AtFlags::REMOVEDIR)?;
     for name in FURNITURE {
         let _ = unlinkat(folder, name, AtFlags::empty());

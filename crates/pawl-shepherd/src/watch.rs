@@ -9,8 +9,8 @@ use crate::family::Family;
 use crate::launch::{self, Progress};
 use crate::meter::{Meter, Overrun};
 use crate::record::{self, Entry, Spec, Writer};
-use crate::scratch::{self, SpareFolder};
-use crate::spares::{BRIEF, Spares};
+use crate::scratch;
+use crate::spares::{BRIEF, SpareFolder, Spares};
 use crate::user::{self, Owner};
 use anyhow::Context;
 use nix::errno::Errno;
@@ -74,6 +74,8 @@ pub struct Watch {
     notice: Option<String>,
     stopped: bool,
     is_suspended: bool,
+    /// Its CPUs may no longer be those of its terms.
+    is_repinned: bool,
     kill_at: Option<Instant>,
     meter: Meter,
     next_sample: Instant,
@@ -110,6 +112,7 @@ impl Watch {
             notice: None,
             stopped: false,
             is_suspended: false,
+            is_repinned: false,
             kill_at: None,
             next_sample: Instant::now() + Duration::from_secs(1),
             saved_at_ms: 0,
@@ -144,13 +147,17 @@ impl Watch {
         let launch = &self.spec.launch;
         let owner = Owner::recent(&launch.user, &launch.group, launch.is_root)?;
         let terminal = (launch.is_interactive && self.is_first()).then(|| self.task_socket(0)).transpose()?;
-        let folder = scratch::claim(&mut self.spec, &owner, spare)
+        let spare = spare.and_then(|spare| spare.take_over(&self.spec, owner.account.uid.as_raw()));
+        let is_spare = spare.is_some();
+        let folder = spare
+            .map_or_else(|| scratch::claim(&mut self.spec, &owner), Ok)
             .with_context(|| format!("cannot make the job's folder {}", self.spec.scratch.display()))?;
         self.folder = Some(folder);
         let (owner, (reader, writer)) = (self.owner.insert(owner), std::io::pipe()?);
         rustix::io::ioctl_fionbio(&reader, true)?;
         let kept: Vec<RawFd> = terminal.iter().map(AsRawFd::as_raw_fd).chain([writer.as_raw_fd()]).collect();
-        self.script = Some(user::in_child(&kept, || launch::become_job(&self.spec, owner, writer, terminal))?);
+        self.script =
+            Some(user::in_child(&kept, || launch::become_job(&self.spec, owner, is_spare, writer, terminal))?);
         self.setup = Some((reader, Vec::new()));
         Ok(())
     }

@@ -5,8 +5,13 @@ use crate::{Place, Result, body, key};
 use pawl_model::Time;
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Payload};
+use std::sync::Arc;
 
 pub struct Archive(pub(crate) Box<dyn Database>);
+
+/// As it is stored, and decoded.
+#[derive(Default)]
+pub struct LastPayload(Option<(Vec<u8>, Arc<Payload>)>);
 
 impl Archive {
     pub fn open(place: &Place) -> Result<Self> {
@@ -45,8 +50,18 @@ impl Archive {
         Ok(self.0.number(sql!(query, since, queue))? as u64)
     }
 
-    pub fn payload_without_script(&self, number: u64) -> Result<Option<Payload>> {
-        Ok(self.0.bodies(sql!("SELECT body FROM payloads WHERE number = ?1", number))?.pop())
+    /// Jobs that were submitted together often have equal ones, which are then decoded once.
+    pub fn payload_without_script(&self, number: u64, last: &mut LastPayload) -> Result<Option<Arc<Payload>>> {
+        let mut found = None;
+        self.0.read(&sql!("SELECT body FROM payloads WHERE number = ?1", number), &mut |row| {
+            let stored = row[0].bytes()?;
+            if last.0.as_ref().is_none_or(|(known, _)| known != stored) {
+                last.0 = Some((stored.into(), Arc::new(row[0].decode()?)));
+            }
+            found = last.0.as_ref().map(|(_, payload)| payload.clone());
+            Ok(())
+        })?;
+        Ok(found)
     }
 
     pub fn payload(&self, number: u64) -> Result<Option<Payload>> {

@@ -78,7 +78,8 @@ impl dyn Database {
     /// Stores all that `work` does, or nothing.
     pub fn transaction<T>(&self, epoch: u64, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let done = self.begin_writing(epoch).and_then(|()| work());
-        done.and_then(|result| self.script("COMMIT").map(|()| result)).inspect_err(|_| drop(self.script("ROLLBACK")))
+        done.and_then(|result| self.run(&[sql!("COMMIT")]).map(|_| result))
+            .inspect_err(|_| drop(self.script("ROLLBACK")))
     }
 
     pub fn hold(&self) -> Result<Held<'_>> {

@@ -113,8 +113,8 @@ impl Store {
         self.expiry.is_due() || self.digests.is_due()
     }
 
-    pub fn each_job(&self, take: impl FnMut(Job)) -> Result<()> {
-        self.each_job_of_part(0, 1, take)
+    pub fn each_job(&self, mut take: impl FnMut(Job)) -> Result<()> {
+        self.database.read(&sql!("SELECT body FROM jobs ORDER BY number"), &mut |row| row[0].decode().map(&mut take))
     }
 
     /// The parts are of about one size, and each job is in one of them.

@@ -23,6 +23,10 @@ const KEY_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
 #[expect(deprecated, reason = "the post-quantum provider brings a far larger body of C to build and to trust")]
 static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| Arc::new(ring::default_provider()));
 
+/// X25519 is as strong as the keys that sign. Wherever P-384 is on offer a server takes it, at three times the cost.
+static BETWEEN_HOSTS: LazyLock<Arc<CryptoProvider>> =
+    LazyLock::new(|| Arc::new(CryptoProvider { kx_groups: vec![ring::kx_group::X25519], ..(**PROVIDER).clone() }));
+
 /// A certificate and, unless it is self-signed, the authority's.
 pub type Chain = Vec<pawl_model::Bytes>;
 
@@ -34,8 +38,8 @@ pub struct Credentials {
 }
 
 fn client() -> Result<rustls::ConfigBuilder<ClientConfig, rustls::client::WantsClientCert>, Error> {
-    let builder =
-        ClientConfig::builder_with_provider(PROVIDER.clone()).with_protocol_versions(&[&rustls::version::TLS13])?;
+    let builder = ClientConfig::builder_with_provider(BETWEEN_HOSTS.clone())
+        .with_protocol_versions(&[&rustls::version::TLS13])?;
     Ok(builder.dangerous().with_custom_certificate_verifier(Arc::new(KeyHolder)))
 }
 
@@ -186,5 +190,26 @@ impl ClientCertVerifier for KeyHolder {
         _: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
         Ok(ClientCertVerified::assertion())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::keys::SecretKey;
+
+    #[test]
+    fn hosts_agree_on_x25519_at_the_first_attempt() {
+        let key = SecretKey::fresh().unwrap();
+        let own = Credentials::new(key.der(), &key.self_signed().unwrap()).unwrap();
+        let (mut near, mut far) = std::os::unix::net::UnixStream::pair().unwrap();
+        let mut server = rustls::ServerConnection::new(own.server).unwrap();
+        let mut client = rustls::ClientConnection::new(own.client, name(HOST)).unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(|| server.complete_io(&mut far).unwrap());
+            client.complete_io(&mut near).unwrap();
+        });
+        assert_eq!(client.negotiated_key_exchange_group().unwrap().name(), rustls::NamedGroup::X25519);
+        assert_eq!(client.handshake_kind(), Some(rustls::HandshakeKind::Full));
     }
 }

@@ -9,14 +9,14 @@ const fn switch(name: &'static str, summary: &'static str) -> Manual {
     Manual { misuse_status: 1, ..manual(name, summary, "destination...", description, &[]) }
 }
 
-pub const QENABLE: Manual = switch("qenable", "let queues take jobs");
-pub const QDISABLE: Manual = switch("qdisable", "make queues refuse jobs");
-pub const QSTART: Manual = switch("qstart", "let the jobs of queues start or be routed");
-pub const QSTOP: Manual = switch("qstop", "keep the jobs of queues waiting");
+pub static QENABLE: Manual = switch("qenable", "let queues take jobs");
+pub static QDISABLE: Manual = switch("qdisable", "make queues refuse jobs");
+pub static QSTART: Manual = switch("qstart", "let the jobs of queues start or be routed");
+pub static QSTOP: Manual = switch("qstop", "keep the jobs of queues waiting");
 
 const NO_STANDBY: &str = "heads that share a database take over by themselves; `pawl down` stops one.";
 
-pub const QTERM: Manual = Manual {
+pub static QTERM: Manual = Manual {
     misuse_status: 1,
     ..manual(
         "qterm",
@@ -39,7 +39,7 @@ pub const QTERM: Manual = Manual {
     )
 };
 
-pub const QMGR: Manual = Manual {
+pub static QMGR: Manual = Manual {
     misuse_status: 1,
     ..manual(
         "qmgr",
@@ -64,7 +64,7 @@ pub const QMGR: Manual = Manual {
     )
 };
 
-pub const PBSNODES: Manual = Manual {
+pub static PBSNODES: Manual = Manual {
     misuse_status: 1,
     ..manual(
         "pbsnodes",

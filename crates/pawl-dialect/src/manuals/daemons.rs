@@ -3,14 +3,14 @@
 use super::manual;
 use crate::options::{Manual, Opt, opt};
 
-const COMMON: &[Opt] = &[
+static COMMON: &[Opt] = &[
     opt("d", "FOLDER", "The home folder."),
     opt("D", "", "Stay in the foreground."),
     opt("N", "", "Stay in the foreground."),
     opt("F", "", "Stay in the foreground."),
 ];
 
-pub const PBS_SERVER: Manual = manual(
+pub static PBS_SERVER: Manual = manual(
     "pbs_server",
     "start the server",
     "",
@@ -29,7 +29,7 @@ pub const PBS_SERVER: Manual = manual(
     ],
 );
 
-pub const PBS_MOM: Manual = manual(
+pub static PBS_MOM: Manual = manual(
     "pbs_mom",
     "start the agent of a node",
     "",
@@ -57,11 +57,11 @@ const fn needless(name: &'static str) -> Manual {
     )
 }
 
-pub const PBS_SCHED: Manual = needless("pbs_sched");
-pub const PBS_COMM: Manual = needless("pbs_comm");
-pub const TRQAUTHD: Manual = needless("trqauthd");
+pub static PBS_SCHED: Manual = needless("pbs_sched");
+pub static PBS_COMM: Manual = needless("pbs_comm");
+pub static TRQAUTHD: Manual = needless("trqauthd");
 
-pub const MOMCTL: Manual = Manual {
+pub static MOMCTL: Manual = Manual {
     misuse_status: 1,
     ..manual(
         "momctl",

@@ -8,7 +8,7 @@ const NO_NUMA: &str = "ask for cores with -l nodes or -l select.";
 const INDICES: Opt = opt("t", "INDICES", "Only these elements of an array, as in 1-3,7.");
 
 /// What `qsub` and `qalter` both set.
-const ATTRIBUTES: &[Opt] = &[
+static ATTRIBUTES: &[Opt] = &[
     opt("a", "DATE", "Do not start before [[[[CC]YY]MM]DD]hhmm[.SS]."),
     opt("A", "ACCOUNT", "A label for the accounting log."),
     opt(
@@ -42,7 +42,7 @@ const ATTRIBUTES: &[Opt] = &[
     ),
 ];
 
-pub const QSUB: Manual = manual(
+pub static QSUB: Manual = manual(
     "qsub",
     "submit a job",
     "[script | - | -- command [arguments]]",
@@ -92,7 +92,7 @@ pub const QSUB: Manual = manual(
     ],
 );
 
-pub const QALTER: Manual = manual(
+pub static QALTER: Manual = manual(
     "qalter",
     "change the attributes of jobs",
     "job_identifier...",
@@ -111,7 +111,7 @@ pub const QALTER: Manual = manual(
     ],
 );
 
-pub const QDEL: Manual = manual(
+pub static QDEL: Manual = manual(
     "qdel",
     "delete jobs",
     "{job_identifier... | all}",
@@ -133,9 +133,9 @@ pub const QDEL: Manual = manual(
     ]],
 );
 
-const HOLDS: &[Opt] = &[opt("h", "HOLDS", "User (u, the default), operator (o) or system (s)."), INDICES];
+static HOLDS: &[Opt] = &[opt("h", "HOLDS", "User (u, the default), operator (o) or system (s)."), INDICES];
 
-pub const QHOLD: Manual = manual(
+pub static QHOLD: Manual = manual(
     "qhold",
     "keep jobs from starting",
     "job_identifier...",
@@ -144,7 +144,7 @@ pub const QHOLD: Manual = manual(
     &[HOLDS],
 );
 
-pub const QCHKPT: Manual = manual(
+pub static QCHKPT: Manual = manual(
     "qchkpt",
     "save running jobs",
     "job_identifier...",
@@ -153,7 +153,7 @@ pub const QCHKPT: Manual = manual(
     &[],
 );
 
-pub const QRLS: Manual = manual(
+pub static QRLS: Manual = manual(
     "qrls",
     "release holds on jobs",
     "job_identifier...",
@@ -161,7 +161,7 @@ pub const QRLS: Manual = manual(
     &[HOLDS],
 );
 
-pub const QMOVE: Manual = manual(
+pub static QMOVE: Manual = manual(
     "qmove",
     "move waiting jobs to another queue",
     "destination job_identifier...",
@@ -169,7 +169,7 @@ pub const QMOVE: Manual = manual(
     &[],
 );
 
-pub const QORDER: Manual = manual(
+pub static QORDER: Manual = manual(
     "qorder",
     "swap the turns of two waiting jobs",
     "job_identifier job_identifier",
@@ -177,7 +177,7 @@ pub const QORDER: Manual = manual(
     &[],
 );
 
-pub const QRERUN: Manual = manual(
+pub static QRERUN: Manual = manual(
     "qrerun",
     "stop running jobs and queue them again",
     "job_identifier...",
@@ -189,7 +189,7 @@ pub const QRERUN: Manual = manual(
     ]],
 );
 
-pub const QRUN: Manual = Manual {
+pub static QRUN: Manual = Manual {
     misuse_status: 1,
     ..manual(
         "qrun",
@@ -204,7 +204,7 @@ pub const QRUN: Manual = Manual {
     )
 };
 
-pub const QSIG: Manual = manual(
+pub static QSIG: Manual = manual(
     "qsig",
     "send a signal to running jobs",
     "job_identifier...",
@@ -216,7 +216,7 @@ pub const QSIG: Manual = manual(
     ]],
 );
 
-pub const QMSG: Manual = manual(
+pub static QMSG: Manual = manual(
     "qmsg",
     "write a line into the files of running jobs",
     "message job_identifier...",

@@ -4,7 +4,7 @@ use super::manual;
 use crate::options::{Manual, opt};
 use pawl_model::Dialect::{OpenPbs, Torque};
 
-pub const QSTAT: Manual = manual(
+pub static QSTAT: Manual = manual(
     "qstat",
     "show jobs, queues or the server",
     "[job_identifier... | destination...]",
@@ -47,7 +47,7 @@ pub const QSTAT: Manual = manual(
     ]],
 );
 
-pub const QSELECT: Manual = manual(
+pub static QSELECT: Manual = manual(
     "qselect",
     "print the ids of matching jobs",
     "",
@@ -78,7 +78,7 @@ pub const QSELECT: Manual = manual(
     ]],
 );
 
-pub const TRACEJOB: Manual = Manual {
+pub static TRACEJOB: Manual = Manual {
     misuse_status: 1,
     ..manual(
         "tracejob",

@@ -13,7 +13,7 @@ const fn maui(
     Manual { misuse_status: 1, ..manual(name, summary, operands, description, options) }
 }
 
-pub const SHOWQ: Manual = maui(
+pub static SHOWQ: Manual = maui(
     "showq",
     "list the active, idle and blocked jobs",
     "",
@@ -27,7 +27,7 @@ pub const SHOWQ: Manual = maui(
     ]],
 );
 
-pub const CHECKJOB: Manual = maui(
+pub static CHECKJOB: Manual = maui(
     "checkjob",
     "show a job, and why it waits",
     "job_identifier",
@@ -41,7 +41,7 @@ pub const CHECKJOB: Manual = maui(
     ]],
 );
 
-pub const CHECKNODE: Manual = maui(
+pub static CHECKNODE: Manual = maui(
     "checknode",
     "show a node and what is on it",
     "node",
@@ -49,7 +49,7 @@ pub const CHECKNODE: Manual = maui(
     &[&[opt("v", "", "Add what the node cannot enforce.")]],
 );
 
-pub const SHOWSTART: Manual = maui(
+pub static SHOWSTART: Manual = maui(
     "showstart",
     "say when a job is likely to start",
     "job_identifier",
@@ -59,7 +59,7 @@ pub const SHOWSTART: Manual = maui(
 
 const OWN: &str = "the answer is for the caller; use -c for a queue.";
 
-pub const SHOWBF: Manual = maui(
+pub static SHOWBF: Manual = maui(
     "showbf",
     "show what a job could have at once",
     "",
@@ -81,7 +81,7 @@ pub const SHOWBF: Manual = maui(
     ]],
 );
 
-pub const DIAGNOSE: Manual = maui(
+pub static DIAGNOSE: Manual = maui(
     "diagnose",
     "show the scheduler's view of one kind of thing",
     "[name]",
@@ -102,9 +102,9 @@ pub const DIAGNOSE: Manual = maui(
     ]],
 );
 
-pub const MDIAG: Manual = Manual { name: "mdiag", ..DIAGNOSE };
+pub static MDIAG: Manual = Manual { name: "mdiag", ..DIAGNOSE };
 
-pub const SETRES: Manual = maui(
+pub static SETRES: Manual = maui(
     "setres",
     "reserve nodes",
     "ALL | TASKS==COUNT | HOST_PATTERN",
@@ -127,7 +127,7 @@ pub const SETRES: Manual = maui(
     ]],
 );
 
-pub const SHOWRES: Manual = maui(
+pub static SHOWRES: Manual = maui(
     "showres",
     "list reservations",
     "[reservation]",
@@ -141,7 +141,7 @@ pub const SHOWRES: Manual = maui(
     ]],
 );
 
-pub const RELEASERES: Manual = maui(
+pub static RELEASERES: Manual = maui(
     "releaseres",
     "delete reservations",
     "reservation...",
@@ -149,9 +149,9 @@ pub const RELEASERES: Manual = maui(
     &[],
 );
 
-pub const CANCELJOB: Manual = maui("canceljob", "delete jobs", "job_identifier...", "The same as qdel.", &[]);
+pub static CANCELJOB: Manual = maui("canceljob", "delete jobs", "job_identifier...", "The same as qdel.", &[]);
 
-pub const RUNJOB: Manual = maui(
+pub static RUNJOB: Manual = maui(
     "runjob",
     "start a job now",
     "job_identifier",
@@ -164,14 +164,14 @@ pub const RUNJOB: Manual = maui(
     ]],
 );
 
-const HOLDS: &[Opt] = &[
+static HOLDS: &[Opt] = &[
     opt("u", "", "The user hold."),
     opt("s", "", "The system hold."),
     opt("b", "", "The batch hold, which is PBS's operator hold."),
     opt("a", "", "Every hold that the caller may change."),
 ];
 
-pub const SETHOLD: Manual = maui(
+pub static SETHOLD: Manual = maui(
     "sethold",
     "keep jobs from starting",
     "job_identifier...",
@@ -179,10 +179,10 @@ pub const SETHOLD: Manual = maui(
     &[HOLDS],
 );
 
-pub const RELEASEHOLD: Manual =
+pub static RELEASEHOLD: Manual =
     maui("releasehold", "release holds on jobs", "job_identifier...", "With no option, as with -a.", &[HOLDS]);
 
-pub const SETSPRI: Manual = maui(
+pub static SETSPRI: Manual = maui(
     "setspri",
     "put a job ahead of all others",
     "PRIORITY job_identifier",
@@ -190,7 +190,7 @@ pub const SETSPRI: Manual = maui(
     &[&[opt("r", "", "to move jobs by degrees, use job_sort_formula.").refused()]],
 );
 
-pub const SHOWSTATS: Manual = maui(
+pub static SHOWSTATS: Manual = maui(
     "showstats",
     "sum up the jobs in the history",
     "[name]",
@@ -206,7 +206,7 @@ pub const SHOWSTATS: Manual = maui(
     ]],
 );
 
-pub const PBSFS: Manual = maui(
+pub static PBSFS: Manual = maui(
     "pbsfs",
     "show or change fair share usage",
     "[ENTITY | USAGE]",

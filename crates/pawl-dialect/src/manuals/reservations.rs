@@ -3,7 +3,7 @@
 use super::manual;
 use crate::options::{Manual, Opt, opt};
 
-const TERMS: &[Opt] = &[
+static TERMS: &[Opt] = &[
     opt("R", "DATE", "The start, as [[[[CC]YY]MM]DD]hhmm[.SS]."),
     opt("E", "DATE", "The end."),
     opt("D", "DURATION", "The length, as [[HH:]MM:]SS."),
@@ -17,7 +17,7 @@ const TERMS: &[Opt] = &[
     opt("q", "@SERVER", "The server, which must be this cluster's."),
 ];
 
-pub const PBS_RSUB: Manual = manual(
+pub static PBS_RSUB: Manual = manual(
     "pbs_rsub",
     "reserve nodes",
     "[host...]",
@@ -45,7 +45,7 @@ pub const PBS_RSUB: Manual = manual(
     ],
 );
 
-pub const PBS_RALTER: Manual = manual(
+pub static PBS_RALTER: Manual = manual(
     "pbs_ralter",
     "change a reservation",
     "resv_identifier",
@@ -60,7 +60,7 @@ pub const PBS_RALTER: Manual = manual(
     ],
 );
 
-pub const PBS_RDEL: Manual = manual(
+pub static PBS_RDEL: Manual = manual(
     "pbs_rdel",
     "delete reservations",
     "resv_identifier...",
@@ -68,7 +68,7 @@ pub const PBS_RDEL: Manual = manual(
     &[&[opt("q", "@SERVER", "The server, which must be this cluster's.")]],
 );
 
-pub const PBS_RSTAT: Manual = Manual {
+pub static PBS_RSTAT: Manual = Manual {
     misuse_status: 1,
     ..manual(
         "pbs_rstat",

@@ -4,7 +4,7 @@ use super::manual;
 use crate::options::{Manual, opt};
 use pawl_model::Dialect::{OpenPbs, Torque};
 
-pub const PBSDSH: Manual = Manual {
+pub static PBSDSH: Manual = Manual {
     misuse_status: 1,
     command_at: Some(0),
     ..manual(
@@ -28,7 +28,7 @@ pub const PBSDSH: Manual = Manual {
     )
 };
 
-pub const PBS_TMRSH: Manual = Manual {
+pub static PBS_TMRSH: Manual = Manual {
     misuse_status: 255,
     command_at: Some(1),
     ..manual(
@@ -47,7 +47,7 @@ pub const PBS_TMRSH: Manual = Manual {
     )
 };
 
-pub const PBS_ATTACH: Manual = Manual {
+pub static PBS_ATTACH: Manual = Manual {
     command_at: Some(0),
     ..manual(
         "pbs_attach",

@@ -1,41 +1,47 @@
 //! The layout of `qstat -f`, written as the attributes come.
 
-use super::{Sheet, write_variables};
-use crate::{clock, printable};
+use super::{Sheet, Variable, write_variables};
+use crate::clock::{self, Speller};
+use crate::printable;
 use pawl_model::value::Value;
 use pawl_model::{Dialect, Name, Time};
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
 /// One of these serves any number of objects, and spares them most allocations.
-#[derive(Default)]
 pub struct Full {
-    /// The line width, if lines are folded.
+    lines: Lines,
+    dates: Speller,
+    /// The variables that were last written, and their line.
+    last_variables: Option<(Vec<[Vec<u8>; 2]>, String)>,
+}
+
+struct Lines {
+    /// The width, if they are folded.
     limit: Option<usize>,
     text: String,
     listed: Vec<&'static str>,
-    /// Dates are often the same, and costly to spell.
-    last_date: Option<(Time, String)>,
-    /// The line of variables that was last written. Clear it unless the next object has the same.
-    pub known_variables: String,
 }
 
 impl Full {
     /// `fold` is the dialect whose line width applies, if any does.
     pub fn new(fold: Option<Dialect>) -> Self {
-        Self { limit: fold.map(|dialect| dialect.pick(78, 77)), ..Self::default() }
+        let lines = Lines { limit: fold.map(|dialect| dialect.pick(78, 77)), text: String::new(), listed: Vec::new() };
+        Self { lines, dates: Speller::new(clock::LONG), last_variables: None }
     }
 
     pub fn object(&mut self, heading: &str, name: &str, describe: impl FnOnce(&mut Self)) -> String {
-        self.text.clear();
-        self.listed.clear();
-        self.text.extend([heading, ": ", name, "\n"]);
+        self.lines.text.clear();
+        self.lines.listed.clear();
+        self.lines.text.extend([heading, ": ", name, "\n"]);
         describe(self);
-        self.text.push('\n');
-        self.text.clone()
+        self.lines.text.push('\n');
+        self.lines.text.clone()
     }
+}
 
-    fn line(&mut self, attribute: &'static str, resource: Option<&Name>, write: impl FnOnce(&mut String)) {
+impl Lines {
+    fn add(&mut self, attribute: &'static str, resource: Option<&Name>, write: impl FnOnce(&mut String)) {
         self.listed.push(attribute);
         let (start, text) = (self.text.len(), &mut self.text);
         *text += "    ";
@@ -57,39 +63,40 @@ impl Full {
 
 impl Sheet for Full {
     fn value(&mut self, attribute: &'static str, resource: Option<&Name>, value: &Value) {
-        let mut show =
-            |shown: &dyn Display| self.line(attribute, resource, |text| write!(text, "{shown}").unwrap_or_default());
+        let mut show = |shown: &dyn Display| {
+            self.lines.add(attribute, resource, |text| write!(text, "{shown}").unwrap_or_default())
+        };
         match value {
             Value::Limits(limits) => limits.iter().for_each(|limit| show(limit)),
-            Value::Text(own) => self.line(attribute, resource, |text| *text += own),
+            Value::Text(own) => self.lines.add(attribute, resource, |text| *text += own),
             value => show(value),
         }
     }
 
     fn time(&mut self, attribute: &'static str, resource: Option<&Name>, time: Time) {
-        let known = self.last_date.take().filter(|(last, _)| *last == time);
-        let date = known.unwrap_or_else(|| (time, clock::long(time)));
-        self.line(attribute, resource, |text| *text += &date.1);
-        self.last_date = Some(date);
+        self.lines.add(attribute, resource, |text| *text += self.dates.spell(time));
     }
 
-    fn variables<'a>(&mut self, all: impl Iterator<Item = (Cow<'a, str>, Cow<'a, str>)>) {
-        if self.known_variables.is_empty() {
-            let start = self.text.len();
-            self.line("Variable_List", None, |text| write_variables(text, all));
-            self.known_variables += &self.text[start..];
+    fn variables<'a>(&mut self, all: impl Iterator<Item = Variable<'a>> + Clone) {
+        let (start, lines) = (self.lines.text.len(), &mut self.lines);
+        let are_same =
+            |known: &[[Vec<u8>; 2]]| known.iter().map(|pair| pair.each_ref().map(Vec::as_slice)).eq(all.clone());
+        if let Some((_, line)) = self.last_variables.as_ref().filter(|(known, _)| are_same(known)) {
+            lines.listed.push("Variable_List");
+            lines.text += line;
         } else {
-            self.listed.push("Variable_List");
-            self.text += &self.known_variables;
+            let readable = all.clone().map(|pair| pair.map(String::from_utf8_lossy).into());
+            lines.add("Variable_List", None, |text| write_variables(text, readable));
+            self.last_variables = Some((all.map(|pair| pair.map(Vec::from)).collect(), lines.text[start..].into()));
         }
     }
 
     fn has(&self, attribute: &str) -> bool {
-        self.listed.contains(&attribute)
+        self.lines.listed.contains(&attribute)
     }
 
     fn text(&mut self, attribute: &'static str, own: Option<impl AsRef<str>>) {
-        own.into_iter().for_each(|own| self.line(attribute, None, |text| *text += own.as_ref()));
+        own.into_iter().for_each(|own| self.lines.add(attribute, None, |text| *text += own.as_ref()));
     }
 }
 

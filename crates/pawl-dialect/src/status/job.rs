@@ -7,7 +7,7 @@ use pawl_model::access::Rank;
 use pawl_model::depend::Condition;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Job, Payload, Stage};
+use pawl_model::job::{Job, Stage};
 use pawl_model::resource::Resources;
 use pawl_model::run::{Allowance, Outcome, Phase, Run};
 use pawl_model::value::{Size, Value};
@@ -194,22 +194,16 @@ fn depend(view: &JobView, audience: &Audience) -> Option<String> {
         .then(|| groups.iter().map(|(keyword, ids)| format!("{keyword}{ids}")).collect::<Vec<_>>().join(","))
 }
 
-/// All that `variables` reads of a job.
-fn variables_come_from<'a>(job: &'a Job, payload: &'a Option<Arc<Payload>>) -> impl PartialEq + 'a {
-    (payload.as_ref().map(|payload| &payload.variables), &job.first_queue, &job.owner.host, job.id.index)
-}
-
 fn variables(status: &mut impl Sheet, view: &JobView, audience: &Audience) {
     let (Some(payload), job) = (&view.payload, &view.job) else { return };
-    let given = payload.variables.iter().map(|(name, value)| (&name[..], &value[..]));
+    let given = payload.variables.iter().map(|(name, value)| [&name[..], &value[..]]);
     let (index, is_torque) = (job.id.index.map(|index| index.to_string()), audience.dialect == Dialect::Torque);
-    let own = |name: &'static str, value| (name.as_bytes(), str::as_bytes(value));
+    let own = |name: &'static str, value| [name.as_bytes(), str::as_bytes(value)];
     let (queue, host) = (own("PBS_O_QUEUE", &job.first_queue), own("PBS_O_HOST", &job.owner.host));
     let before =
         index.as_deref().map(|index| own("PBS_ARRAYID", index)).into_iter().chain([queue]).filter(|_| is_torque);
     let after = if is_torque { [host, own("PBS_O_SERVER", &audience.server)] } else { [queue, host] };
-    let all = before.chain(given).chain(after);
-    status.variables(all.map(|(name, value)| (String::from_utf8_lossy(name), String::from_utf8_lossy(value))));
+    status.variables(before.chain(given).chain(after));
 }
 
 pub fn status(view: &JobView, audience: &Audience) -> Status {
@@ -218,21 +212,18 @@ pub fn status(view: &JobView, audience: &Audience) -> Status {
     status
 }
 
-/// The text of each job's [`status`], at half the cost. Jobs that stand together often have the same resources and
-/// variables, which are then worked out once.
+/// The text of each job's [`status`], at half the cost. Jobs that stand together often have the same resources,
+/// which are then worked out once.
 pub fn in_full(audience: &Audience) -> impl FnMut(&JobView) -> String {
     let (mut full, mut listed) = (Full::new(Some(audience.dialect)), Resources::default());
-    let mut last: Option<(Arc<Job>, Option<Arc<Payload>>)> = None;
+    let mut last: Option<Arc<Job>> = None;
     move |view| {
         let job = &view.job;
-        let last = last.replace((job.clone(), view.payload.clone()));
-        if last.as_ref().is_none_or(|(other, _)| (&other.demand, &other.resources) != (&job.demand, &job.resources)) {
+        if last
+            .replace(job.clone())
+            .is_none_or(|other| (&other.demand, &other.resources) != (&job.demand, &job.resources))
+        {
             listed = requested(job, audience.dialect);
-        }
-        if last.is_none_or(|(other, payload)| {
-            variables_come_from(&other, &payload) != variables_come_from(job, &view.payload)
-        }) {
-            full.known_variables.clear();
         }
         full.object("Job Id", &job.full_id(&audience.server), |full| describe(full, view, audience, listed.clone()))
     }

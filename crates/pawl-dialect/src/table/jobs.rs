@@ -1,6 +1,6 @@
 //! `qstat`'s tables of jobs.
 
-use super::{BLANK, SizeUnit, starred};
+use super::{BLANK, SizeUnit, add_padded, starred};
 use crate::status::{comment, job};
 use crate::{Audience, clock, printable};
 use pawl_model::Dialect;
@@ -117,7 +117,14 @@ impl Layout {
         }
         let (first, width) = if self.wide { (30, 15) } else { (17, 16) };
         let [name, user, queue] = [job.name(), &job.owner.user, &job.queue].map(|text| starred(text, width));
-        format!("{id:first$} {name:width$} {user:width$}  {time:>8} {state} {queue:width$}\n")
+        let mut row = String::with_capacity(96);
+        for (text, width) in [(&*id, first), (&name, width), (&user, width), ("", 8usize.saturating_sub(time.len()))] {
+            add_padded(&mut row, text, width);
+            row.push(' ');
+        }
+        row.extend([&time, " ", state.encode_utf8(&mut [0; 4]), " "]);
+        add_padded(&mut row, &queue, width);
+        row + "\n"
     }
 
     /// The limit and the use of CPU time if the job names a limit on that, else those of walltime.
@@ -143,7 +150,7 @@ impl Layout {
         for (number, &width) in [session(job), totals.amount("nodect"), tasks].into_iter().zip(&widths[3..]) {
             text += &format!(
                 "{:>width$.width$} ",
-                number.map_or(BLANK.into(), |number| starred(&number.to_string(), width))
+                number.map_or(BLANK.into(), |number| starred(&number.to_string(), width).into_owned())
             );
         }
         let [limit, mut used] = self.times(job, audience);

@@ -49,7 +49,7 @@ const HISTORY: &str = "ended jobs are kept in the history, for job_history_durat
 const RUN_COUNT: &str = "it numbers the attempts, which must never repeat";
 const FROM_JOB: &str = "make the reservation with pbs_rsub";
 
-pub const SERVER: &[Attribute] = &[
+pub static SERVER: &[Attribute] = &[
     shown("server_state", Text),
     shown("server_host", Text),
     operator("scheduling", Flag),
@@ -250,7 +250,7 @@ pub const SERVER: &[Attribute] = &[
     manager("dialect", OneOf(&["openpbs", "torque"])),
 ];
 
-pub const SCHEDULER: &[Attribute] = &[
+pub static SCHEDULER: &[Attribute] = &[
     manager("sched_host", Word).kept(NO_PART),
     operator("sched_cycle_length", Duration).kept(NO_POLLING),
     operator("do_not_span_psets", Flag),
@@ -310,7 +310,7 @@ pub const SCHEDULER: &[Attribute] = &[
     manager("prime_spill", Duration),
 ];
 
-pub const QUEUE: &[Attribute] = &[
+pub static QUEUE: &[Attribute] = &[
     operator("queue_type", OneOf(&["Execution", "Route"])),
     operator("Priority", Integer),
     operator("hostlist", List).kept(NO_PART),
@@ -387,7 +387,7 @@ pub const QUEUE: &[Attribute] = &[
     operator("ghost_queue", Flag).kept(NO_PART),
 ];
 
-pub const NODE: &[Attribute] = &[
+pub static NODE: &[Attribute] = &[
     manager("Mom", Word),
     manager("Port", Count).kept(KEYS),
     shown("pbs_version", Text),
@@ -440,9 +440,9 @@ pub const NODE: &[Attribute] = &[
     shown("last_used_time", Date),
 ];
 
-pub const RESOURCE: &[Attribute] = &[manager("type", OneOf(TYPES)), manager("flag", Letters("hnfqmri"))];
+pub static RESOURCE: &[Attribute] = &[manager("type", OneOf(TYPES)), manager("flag", Letters("hnfqmri"))];
 
-pub const HOOK: &[Attribute] = &[
+pub static HOOK: &[Attribute] = &[
     manager("type", OneOf(&["site"])),
     manager("enabled", Flag),
     manager("event", List),
@@ -454,7 +454,7 @@ pub const HOOK: &[Attribute] = &[
     manager("fail_action", List),
 ];
 
-pub const QOS: &[Attribute] = &[
+pub static QOS: &[Attribute] = &[
     operator("Priority", Integer),
     manager("preemptor", Flag),
     manager("preemptee", Flag),
@@ -469,7 +469,7 @@ pub const QOS: &[Attribute] = &[
     operator("comment", Text),
 ];
 
-pub const JOB: &[Attribute] = &[
+pub static JOB: &[Attribute] = &[
     user("Job_Name", JobName).live(),
     user("Account_Name", Text),
     user("project", Text),
@@ -565,7 +565,7 @@ pub const JOB: &[Attribute] = &[
     shown("estimated", Resources),
 ];
 
-pub const RESERVATION: &[Attribute] = &[
+pub static RESERVATION: &[Attribute] = &[
     user("Reserve_Name", JobName),
     shown("Reserve_Owner", Text),
     shown("reserve_state", Text),

@@ -51,12 +51,14 @@ impl V1 {
         Ok(Self { freezer, memory, cpuacct, cpuset, devices })
     }
 
-    /// Gives an empty cgroup this name, and starts its counts again. Its limits stay.
+    /// Gives a cgroup this name, after which nothing can join it by the old one. Fails unless it is empty.
     pub fn take_over(&self, old: &Self) -> io::Result<()> {
         old.folders().into_iter().zip(self.folders()).try_for_each(|(old, new)| std::fs::rename(old, new))?;
-        if !self.members().is_empty() {
-            return Err(io::ErrorKind::ResourceBusy.into());
-        }
+        if self.members().is_empty() { Ok(()) } else { Err(io::ErrorKind::ResourceBusy.into()) }
+    }
+
+    /// Its limits stay. Fails if it is still charged with much.
+    pub fn count_afresh(&self) -> io::Result<()> {
         if let Some(folder) = &self.memory {
             let with_swap = number(folder, "memory.memsw.usage_in_bytes");
             if with_swap.or_else(|| number(folder, "memory.usage_in_bytes")).is_none_or(|bytes| bytes > MOST_RESIDUE) {

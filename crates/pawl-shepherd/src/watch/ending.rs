@@ -5,9 +5,9 @@ use crate::cgroup::SpareCgroup;
 use crate::hooks::Hooks;
 use crate::prologue::{self, End, Said, UserScripts};
 use crate::record::{Entry, Spec};
-use crate::spares::{BRIEF, Spares};
+use crate::spares::{self, BRIEF, Spares};
 use crate::user::{self, HELPER_SECONDS};
-use crate::{launch, meter, output, scratch, tidy};
+use crate::{launch, meter, output, tidy};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use pawl_model::run::{Ending, Outcome, Report};
@@ -70,7 +70,7 @@ impl Watch {
     fn tidy(&mut self, outcome: &Outcome, said: &Said) -> Option<String> {
         let has_chores = tidy::has_chores(&self.spec, self.process.as_ref(), outcome, said);
         if let Some(folder) = self.folder.take().filter(|_| !has_chores)
-            && let Ok(spare) = scratch::vacate(&self.spec, folder, self.is_in_burst())
+            && let Ok(spare) = spares::vacate(&self.spec, folder, self.is_in_burst())
         {
             self.spares.folder = spare;
             return None;
@@ -144,12 +144,10 @@ impl Watch {
         // Hooks that run as the owner may have left processes there.
         self.spec.cgroup().filter(|_| !self.spec.hooks.is_empty()).inspect(|cgroup| cgroup.kill_all());
         self.tell_any_agent(&report);
-        match self.spec.cgroup.clone() {
-            Some(cgroup) if has_exited && self.has_kept_its_terms() => {
-                self.spares.cgroup = Some(SpareCgroup { cgroup, terms: self.spec.terms.clone() })
-            }
-            cgroup => cgroup.iter().for_each(|cgroup| cgroup.open().demolish()),
+        if has_exited && self.has_kept_its_terms() {
+            self.spares.cgroup = self.spec.cgroup.as_ref().and_then(|cgroup| SpareCgroup::of(cgroup, &self.spec.terms));
         }
+        self.spec.cgroup().filter(|_| self.spares.cgroup.is_none()).inspect(|cgroup| cgroup.demolish());
         // While the disk is full, only this process knows for certain how the job ended.
         while !is_stored && !self.record.is_forgotten() {
             std::thread::sleep(std::time::Duration::from_millis(200));
@@ -172,6 +170,7 @@ impl Watch {
         self.is_in_burst()
             && self.is_first()
             && !launch.is_root
+            && !self.is_repinned
             && hooks.is_empty()
             && ["prologue", "epilogue"].iter().all(|name| site.script(name).is_none())
     }

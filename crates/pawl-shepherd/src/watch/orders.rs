@@ -50,6 +50,7 @@ impl Watch {
             }
             Control::Suspend | Control::Resume | Control::Spawn(_) | Control::Abandon => {}
             Control::Pin(cpus) => {
+                self.is_repinned = true;
                 let Some((cgroup, old)) = self.spec.cgroup().zip(self.spec.terms.cpus.as_ref()) else { return };
                 if let Err(error) = cgroup.pin(&Cpus { cpus, nodes: old.nodes.clone() }) {
                     self.tell(&Report::Noted(self.spec.launch.run, error.to_string()));

@@ -12,7 +12,7 @@ use pawl_model::request::{Query, Reply};
 use pawl_model::view::{JobView, Wait};
 use pawl_wire::ClientError;
 
-pub const MANUAL: Manual = Manual {
+pub static MANUAL: Manual = Manual {
     name: "pawl check",
     summary: "say how a script is read and whether it could run, without submitting it",
     description: "Takes what qsub takes. Prints the job that it would make, every error and warning with its\n\

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-pub const MANUAL: Manual = Manual {
+pub static MANUAL: Manual = Manual {
     name: "pawl run",
     summary: "submit a job, show its output as it comes, and exit with its status",
     description: "Takes what qsub takes. The job's output goes to standard output and its errors to standard\n\

@@ -60,3 +60,11 @@ A long job that follows a brief one is seen to run, and can be signalled. Nothin
   $ own=$(job 'grep -o "pawl\.[0-9a-f]*" /proc/self/cgroup | head -1'); burst small -J 1-20 :
   $ eventually not says . find /var/tmp /sys/fs/cgroup/ -path '/var/tmp/*' -o -type d -path "*/$own/*"
   $ pawl down >/dev/null
+
+On a node that pins, each job of a burst has the CPUs that it was given, whichever the last one had.
+
+  $ rm -r /var/spool/pawl; pawl up --detach >/dev/null; all=$(nproc)
+  $ widths() { for n in 1 1 1 $all $all $all 1 1 $all 1 1 1; do small -l ncpus=$n "echo \$((\$(env -u OMP_NUM_THREADS nproc) - $n)) >>/srv/surplus"; done; }
+  $ burst widths; eventually not says . qstat; xargs <surplus
+  0 0 0 0 0 0 0 0 0 0 0 0
+  $ pawl down >/dev/null

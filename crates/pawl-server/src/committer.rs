@@ -222,18 +222,19 @@ impl Committer {
         })?;
         self.witness.follow(cluster.next_number());
         self.outlets.progress.store(batch.number, Ordering::Release);
-        // Freeing it, and all else, is left until the replies are out.
-        let _outdated = self.outlets.publisher.send_replace(cluster.clone());
-        self.deliver(batch.deliveries, &batch.changes, &cluster)?;
+        // Whoever learns of a change finds it in the log.
         self.log.write_all(
             logged
                 .iter()
                 .flat_map(|(kind, subject, messages)| messages.iter().map(move |message| [*kind, subject, message])),
         );
+        // Freeing it, and all else, is left until the replies are out.
+        let _outdated = self.outlets.publisher.send_replace(cluster.clone());
         let mut beats = self.outlets.pulse.lock();
         beats.note(&batch.records);
         batch.passes.into_iter().for_each(|pass| beats.timings.passes.add(pass));
         drop(beats);
+        self.deliver(batch.deliveries, &batch.changes, &cluster)?;
         batch.replies.into_iter().for_each(|(asker, reply)| drop(asker.send(reply)));
         Ok(())
     }

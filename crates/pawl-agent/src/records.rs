@@ -70,6 +70,7 @@ impl Agent {
             all.child(&format!("job.{}.{}.{:.6}", id.job, id.attempt, keys::digest(cookie.as_bytes())), &terms)
         });
         self.runs.0.entry(id).or_default().own.cgroup = cgroup.clone();
+        let cpus = terms.cpus.clone();
         let spec = Spec {
             record: path.clone(),
             image: self.image_path(id.job),
@@ -97,7 +98,7 @@ impl Agent {
             .context("cannot record the job")?;
         let listener = pawl_host::socket::bind(&socket_of(&path))?;
         let stream = link::connect(&socket_of(&path))?;
-        self.hand_over(user, &path, &listener)?;
+        self.hand_over(user, cpus, &path, &listener)?;
         self.attach(id, stream);
         Ok(())
     }

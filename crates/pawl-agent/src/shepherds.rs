@@ -3,7 +3,7 @@
 use crate::{Agent, Event};
 use anyhow::Context;
 use pawl_model::Name;
-use pawl_shepherd::desk;
+use pawl_shepherd::{cgroup::Cpus, desk};
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::process::Stdio;
@@ -16,6 +16,8 @@ const LONGEST_IDLE: Duration = Duration::from_secs(1);
 /// A shepherd's memory holds scraps of its past jobs, so it serves only one user.
 pub struct Idle {
     user: Name,
+    /// Those of its last job, where it waits.
+    cpus: Option<Cpus>,
     desk: UnixStream,
     since: Instant,
 }
@@ -32,9 +34,17 @@ fn spawn() -> std::io::Result<UnixStream> {
 }
 
 impl Agent {
-    pub(crate) fn hand_over(&mut self, user: Name, record: &Path, listener: &UnixListener) -> anyhow::Result<()> {
+    pub(crate) fn hand_over(
+        &mut self,
+        user: Name,
+        cpus: Option<Cpus>,
+        record: &Path,
+        listener: &UnixListener,
+    ) -> anyhow::Result<()> {
         let give = |desk: UnixStream| desk::hand_over(&desk, record, listener).map(|()| desk);
-        let free = self.idle.iter().rposition(|idle| idle.user == user).map(|at| self.idle.remove(at).desk);
+        let own = self.idle.iter().enumerate().filter(|(_, idle)| idle.user == user);
+        let best = own.max_by_key(|(_, idle)| idle.cpus == cpus).map(|(at, _)| at);
+        let free = best.map(|at| self.idle.remove(at).desk);
         let mut desk = match free.map(give) {
             Some(Ok(desk)) => desk,
             _ => spawn().and_then(give).context("cannot start a shepherd")?,
@@ -42,7 +52,9 @@ impl Agent {
         let hub = self.hub.clone();
         tokio::spawn(async move {
             if desk.read_u8().await.is_ok() {
-                hub.send(Event::Call(Box::new(|agent| agent.idle.push(Idle { user, desk, since: Instant::now() }))));
+                hub.send(Event::Call(Box::new(|agent| {
+                    agent.idle.push(Idle { user, cpus, desk, since: Instant::now() })
+                })));
             }
         });
         Ok(())

@@ -115,7 +115,7 @@ impl SpareCgroup {
     /// None unless it can pass for new. Version 2 cannot rename a cgroup, but has only one to make.
     pub fn of(folder: &Folder, terms: &Terms) -> Option<Self> {
         let Folder::One(cgroup) = folder else { return None };
-        cgroup.count_afresh().ok().map(|()| Self { cgroup: Some(cgroup.clone()), terms: terms.clone() })
+        cgroup.count_afresh(terms.memory).ok().map(|()| Self { cgroup: Some(cgroup.clone()), terms: terms.clone() })
     }
 }
 

@@ -3,6 +3,7 @@
 //! and it outlives its agent. Whatever touches the job's files or streams is a child that has become
 //! the owner.
 
+mod affinity;
 pub mod cgroup;
 mod checkpoint;
 mod courier;

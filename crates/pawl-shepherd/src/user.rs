@@ -79,6 +79,7 @@ pub fn in_child(kept: &[RawFd], work: impl FnOnce() -> i32) -> nix::Result<Pid> 
         ForkResult::Parent { child } => Ok(child),
         ForkResult::Child => {
             let _ = SigSet::empty().thread_set_mask();
+            crate::affinity::release();
             let work = std::panic::AssertUnwindSafe(|| close_all_but(kept).map_or(1, |()| work()));
             let status = std::panic::catch_unwind(work).unwrap_or(1);
             // SAFETY: `_exit` touches no memory; it keeps the parent's exit handlers from running twice.

@@ -9,9 +9,9 @@ use crate::family::Family;
 use crate::launch::{self, Progress};
 use crate::meter::{Meter, Overrun};
 use crate::record::{self, Entry, Spec, Writer};
-use crate::scratch;
 use crate::spares::{BRIEF, SpareFolder, Spares};
 use crate::user::{self, Owner};
+use crate::{affinity, scratch};
 use anyhow::Context;
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -128,6 +128,10 @@ impl Watch {
         let is_alone = watch.spec.launch.seat.1 == 1 && !watch.spec.launch.is_interactive;
         watch.quiet_until = (spares.last_took.is_some_and(|took| took < QUIET) && is_alone && !has_prelude)
             .then_some(watch.began + QUIET);
+        match (watch.quiet_until, &watch.spec.terms.cpus) {
+            (Some(_), Some(cpus)) => affinity::keep_to(cpus),
+            _ => affinity::release(),
+        }
         let may_pass = watch.spec.launch.resumes.is_some();
         let confined =
             watch.spec.cgroup.as_ref().map_or(Ok(()), |cgroup| cgroup.make(&watch.spec.terms, spares.cgroup));
@@ -221,6 +225,9 @@ impl Watch {
 
     /// Applies the limits and the order to stop. Returns when to look again.
     fn enforce(&mut self) -> Instant {
+        if self.began.elapsed() >= QUIET {
+            affinity::release();
+        }
         if Instant::now() >= self.next_sample {
             self.meter.sample(&self.spec, Some(&mut self.family));
             self.tell(&Report::Used(self.spec.launch.run, self.meter.usage));

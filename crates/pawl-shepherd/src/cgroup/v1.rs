@@ -6,8 +6,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 const SWAP_LIMIT: &str = "memory.memsw.limit_in_bytes";
-/// What a cgroup may still be charged with and pass for new. The kernel's own batches account for as much.
-const MOST_RESIDUE: u64 = 1 << 20;
+/// What a cgroup may still be charged with and pass for new. The kernel charges in batches, and frees a job's page
+/// tables and stacks only some milliseconds after its end, when the next few may have run.
+const MOST_RESIDUE: u64 = 2 << 20;
+/// Nor may it be more than this part of the limit.
+const RESIDUE_PART: u64 = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct V1 {
@@ -58,10 +61,11 @@ impl V1 {
     }
 
     /// Its limits stay. Fails if it is still charged with much.
-    pub fn count_afresh(&self) -> io::Result<()> {
+    pub fn count_afresh(&self, limit: Option<u64>) -> io::Result<()> {
+        let most = limit.map_or(MOST_RESIDUE, |limit| MOST_RESIDUE.min(limit / RESIDUE_PART));
         if let Some(folder) = &self.memory {
             let with_swap = number(folder, "memory.memsw.usage_in_bytes");
-            if with_swap.or_else(|| number(folder, "memory.usage_in_bytes")).is_none_or(|bytes| bytes > MOST_RESIDUE) {
+            if with_swap.or_else(|| number(folder, "memory.usage_in_bytes")).is_none_or(|bytes| bytes > most) {
                 return Err(io::ErrorKind::ResourceBusy.into());
             }
             write(folder, "memory.max_usage_in_bytes", 0)?;

@@ -67,4 +67,14 @@ On a node that pins, each job of a burst has the CPUs that it was given, whichev
   $ widths() { for n in 1 1 1 $all $all $all 1 1 $all 1 1 1; do small -l ncpus=$n "echo \$((\$(env -u OMP_NUM_THREADS nproc) - $n)) >>/srv/surplus"; done; }
   $ burst widths; eventually not says . qstat; xargs <surplus
   0 0 0 0 0 0 0 0 0 0 0 0
+
+The shepherd keeps to the CPUs of brief jobs only. That never narrows a job which later gets more.
+
+  $ allowed() { sed -n 's/^Cpus_allowed_list:\t//p' /proc/$1/status; }; every=$(allowed self)
+  $ burst small -J 1-40 'while read key cpus; do [ $key != Cpus_allowed_list: ] || echo $cpus; done </proc/$PPID/status >>/srv/kept'
+  $ eventually not says . qstat; [ $all = 1 ] || grep -qvx $every kept
+  $ qmgr -c 'set server scheduling = false'; small -J 1-20 : >/dev/null; long=$(small "$PAUSE")
+  $ qmgr -c 'set server scheduling = true'; eventually says '^[0-9]+$' job_attr $long session_id; pid=$(job_attr $long session_id)
+  $ eventually says "^$every$" allowed $(ps -o ppid= $pid)
+  $ echo $every >$(find /sys/fs/cgroup -path "*/job.${long%%.*}.1.*" -name cpuset.cpus); [ $(allowed $pid) = $every ]
   $ pawl down >/dev/null

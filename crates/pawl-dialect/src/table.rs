@@ -17,10 +17,10 @@ fn starred(text: &str, width: usize) -> Cow<'_, str> {
     if text.chars().count() <= width { text } else { text.chars().take(width - 1).chain(['*']).collect() }
 }
 
-/// Pads as `{:width$}` does, at a third of the cost. A width is at most that of the widest column.
+/// Pads as `{:width$}` does, which writes each blank through the formatter.
 fn add_padded(row: &mut String, text: &str, width: usize) {
-    const BLANKS: &str = "                                ";
-    row.extend([text, &BLANKS[..width.saturating_sub(text.chars().count())]]);
+    row.push_str(text);
+    row.extend(std::iter::repeat_n(' ', width.saturating_sub(text.chars().count())));
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,7 +54,7 @@ mod tests {
 
     #[test]
     fn padding_counts_characters_and_cuts_nothing() {
-        for (text, width) in [("", 0), ("job", 16), ("été", 5), ("longer than that", 4), ("", 30)] {
+        for (text, width) in [("", 0), ("job", 16), ("été", 5), ("longer than that", 4), ("", 300)] {
             let mut row = String::new();
             add_padded(&mut row, text, width);
             assert_eq!(row, format!("{text:width$}"));

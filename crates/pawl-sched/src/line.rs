@@ -111,25 +111,19 @@ impl FromIterator<Arc<Job>> for Line {
             pairs.sort_by(|(one, _), (other, _)| one.cmp(other));
             pairs.into_iter().collect()
         }
-        let (mut streams, mut shapes) = (HashMap::<_, Vec<_>>::default(), Vec::new());
-        // Jobs mostly share their demand, so its address soon finds the shape. Each stays alive in its job.
-        let (mut by_address, mut by_value) = (HashMap::default(), HashMap::default());
+        let (mut streams, mut shapes) = (HashMap::<_, Vec<_>>::default(), HashMap::default());
         let mut length = 0;
         for job in jobs.into_iter().filter(|job| job.is_eligible()) {
-            let position = *by_address.entry((job.queue.as_ptr(), Arc::as_ptr(&job.demand))).or_insert_with(|| {
-                *by_value.entry((job.queue.clone(), job.demand.clone())).or_insert_with(|| {
-                    shapes.push((Arc::new(Shape::of(&job)), Vec::new()));
-                    shapes.len() - 1
-                })
-            });
-            let (shape, alike) = &mut shapes[position];
+            let (shape, alike) = shapes
+                .entry((job.queue.clone(), job.demand.clone()))
+                .or_insert_with(|| (Arc::new(Shape::of(&job)), Vec::new()));
             alike.push((brevity(&job), job.clone()));
             streams.entry(Stream::of(&job)).or_default().push((Ticket::of(&job), Entry { job, shape: shape.clone() }));
             length += 1;
         }
         Self {
             streams: streams.into_iter().map(|(stream, entries)| (Arc::new(stream), in_order(entries))).collect(),
-            shapes: shapes.into_iter().map(|(shape, alike)| (shape, in_order(alike))).collect(),
+            shapes: shapes.into_values().map(|(shape, alike)| (shape, in_order(alike))).collect(),
             length,
         }
     }

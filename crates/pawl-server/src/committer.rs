@@ -10,7 +10,6 @@ use pawl_dialect::{accounting, launch, mail};
 use pawl_host::log::{self, Log, Retention};
 use pawl_model::Time;
 use pawl_model::change::Change;
-use pawl_model::id::JobId;
 use pawl_model::job::{Job, Payload};
 use pawl_model::queue::Server;
 use pawl_model::record::Record;
@@ -19,7 +18,7 @@ use pawl_model::run::{Ending, Order, Outcome, Report};
 use pawl_store::{Archive, Letter, Store, StoreError};
 use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -54,7 +53,7 @@ impl Batch {
     fn can_wait(&self) -> bool {
         !self.changes.is_empty()
             && self.replies.is_empty()
-            && self.deliveries.iter().all(|delivery| delivery.receipt().is_some())
+            && self.deliveries.iter().all(|delivery| matches!(delivery, Delivery::Order(_, Order::Forget(_))))
     }
 }
 
@@ -63,21 +62,6 @@ pub enum Delivery {
     Order(Link, Order),
     Vet(Arc<Job>),
     Exit,
-}
-
-impl Delivery {
-    /// The job, if this only tells a node that its end is stored.
-    fn receipt(&self) -> Option<JobId> {
-        if let Self::Order(_, Order::Forget(run)) = self { Some(run.job) } else { None }
-    }
-}
-
-/// A node that is clearing one job away cannot start the next. But it ignores the start of an attempt that it has yet
-/// to forget, so the receipt of a job that starts again keeps its place.
-fn put_receipts_last(deliveries: &mut [Delivery]) {
-    let start = |delivery: &Delivery| if let Delivery::Start(_, job) = delivery { Some(job.id) } else { None };
-    let started: HashSet<JobId> = deliveries.iter().filter_map(start).collect();
-    deliveries.sort_by_key(|delivery| delivery.receipt().is_some_and(|job| !started.contains(&job)));
 }
 
 pub enum Work {
@@ -239,8 +223,7 @@ impl Committer {
         Ok(())
     }
 
-    fn deliver(&mut self, mut deliveries: Vec<Delivery>, changes: &[Change], cluster: &Cluster) -> anyhow::Result<()> {
-        put_receipts_last(&mut deliveries);
+    fn deliver(&mut self, deliveries: Vec<Delivery>, changes: &[Change], cluster: &Cluster) -> anyhow::Result<()> {
         let mut briefing = None;
         let payloads: HashMap<u64, &Arc<Payload>> = (changes.iter())
             .filter_map(

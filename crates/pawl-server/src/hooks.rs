@@ -62,10 +62,7 @@ impl Shared {
         let (shared, job, server) = (self.clone(), job.clone(), cluster.server.name.clone());
         let describe = move || {
             let payload = shared.archives.read(|stored| {
-                stored
-                    .0
-                    .payload_without_script(job.id.number, &mut Default::default())
-                    .map_err(crate::history::unreadable)
+                stored.0.payloads_without_scripts().of(job.id.number).map_err(crate::history::unreadable)
             });
             pawl_dialect::hook::job(&job, payload.ok().flatten().as_deref(), &server, pawl_host::now())
         };

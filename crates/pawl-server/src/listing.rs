@@ -15,7 +15,7 @@ use pawl_model::job::Job;
 use pawl_model::request::{Ended, JobQuery, Reply, Target};
 use pawl_model::view::{Entry, JobView};
 use pawl_model::{Name, Time, bounds};
-use pawl_store::LastPayload;
+use pawl_store::Payloads;
 use pawl_wire::frame;
 use std::sync::Arc;
 use tokio::io::AsyncWriteExt;
@@ -87,7 +87,7 @@ struct Page<'a> {
     reader: Reader<'a>,
     steps: &'a mut Vec<Step>,
     entries: Vec<Entry>,
-    last_payload: LastPayload,
+    payloads: Payloads<'a>,
 }
 
 type Frame = std::io::Result<Vec<u8>>;
@@ -120,7 +120,7 @@ impl Listing {
             reader,
             steps,
             entries: Vec::new(),
-            last_payload: LastPayload::default(),
+            payloads: stored.0.payloads_without_scripts(),
         };
         let (server, rank) = (cluster.server.name.clone(), cluster.rank(caller));
         let audience = Audience { dialect: query.as_rows.unwrap_or_default(), server, rank, now: *now };
@@ -228,8 +228,7 @@ impl Page<'_> {
             .then(|| self.reader.estimate(&job, self.query.estimates))
             .flatten();
         if self.query.details && self.reader.may_see_payload(&job) {
-            view.payload =
-                self.stored.0.payload_without_script(job.id.number, &mut self.last_payload).map_err(unreadable)?;
+            view.payload = self.payloads.of(job.id.number).map_err(unreadable)?;
         }
         self.entries.push(Entry { target, found: Ok(view) });
         if with_elements && job.array.is_some() {

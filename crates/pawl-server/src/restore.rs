@@ -75,7 +75,7 @@ impl Since {
 /// The changes to the backup's live jobs, and how many there are in all and newly held.
 fn review(store: &Store, since: &Since) -> anyhow::Result<(Vec<Change>, usize, usize)> {
     let (mut changes, mut jobs, mut held) = (Vec::new(), 0, 0);
-    store.each_job(|mut job| {
+    store.each_job_of_part(0, 1, |mut job| {
         let has_run = since.has_run(&job);
         jobs += 1;
         if has_run {

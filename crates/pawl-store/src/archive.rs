@@ -9,9 +9,27 @@ use std::sync::Arc;
 
 pub struct Archive(pub(crate) Box<dyn Database>);
 
-/// As it is stored, and decoded.
-#[derive(Default)]
-pub struct LastPayload(Option<(Vec<u8>, Arc<Payload>)>);
+/// Reads payloads without their scripts. Jobs that were submitted together often have equal ones, which are decoded once.
+pub struct Payloads<'a> {
+    archive: &'a Archive,
+    /// As it is stored, and decoded.
+    last: Option<(Vec<u8>, Arc<Payload>)>,
+}
+
+impl Payloads<'_> {
+    pub fn of(&mut self, number: u64) -> Result<Option<Arc<Payload>>> {
+        let (mut found, last) = (None, &mut self.last);
+        self.archive.0.read(&sql!("SELECT body FROM payloads WHERE number = ?1", number), &mut |row| {
+            let stored = row[0].bytes()?;
+            if last.as_ref().is_none_or(|(known, _)| known != stored) {
+                *last = Some((stored.into(), Arc::new(row[0].decode()?)));
+            }
+            found = last.as_ref().map(|(_, payload)| payload.clone());
+            Ok(())
+        })?;
+        Ok(found)
+    }
+}
 
 impl Archive {
     pub fn open(place: &Place) -> Result<Self> {
@@ -50,18 +68,8 @@ impl Archive {
         Ok(self.0.number(sql!(query, since, queue))? as u64)
     }
 
-    /// Jobs that were submitted together often have equal ones, which are then decoded once.
-    pub fn payload_without_script(&self, number: u64, last: &mut LastPayload) -> Result<Option<Arc<Payload>>> {
-        let mut found = None;
-        self.0.read(&sql!("SELECT body FROM payloads WHERE number = ?1", number), &mut |row| {
-            let stored = row[0].bytes()?;
-            if last.0.as_ref().is_none_or(|(known, _)| known != stored) {
-                last.0 = Some((stored.into(), Arc::new(row[0].decode()?)));
-            }
-            found = last.0.as_ref().map(|(_, payload)| payload.clone());
-            Ok(())
-        })?;
-        Ok(found)
+    pub fn payloads_without_scripts(&self) -> Payloads<'_> {
+        Payloads { archive: self, last: None }
     }
 
     pub fn payload(&self, number: u64) -> Result<Option<Payload>> {

@@ -14,7 +14,7 @@ mod sql;
 mod sqlite;
 mod writer;
 
-pub use archive::{Archive, LastPayload};
+pub use archive::{Archive, Payloads};
 pub use format::{FORMAT, Migration};
 pub use heads::{Lease, Roll};
 pub use writer::Store;

@@ -113,10 +113,6 @@ impl Store {
         self.expiry.is_due() || self.digests.is_due()
     }
 
-    pub fn each_job(&self, mut take: impl FnMut(Job)) -> Result<()> {
-        self.database.read(&sql!("SELECT body FROM jobs ORDER BY number"), &mut |row| row[0].decode().map(&mut take))
-    }
-
     /// The parts are of about one size, and each job is in one of them.
     pub fn each_job_of_part(&self, part: u64, parts: u64, mut take: impl FnMut(Job)) -> Result<()> {
         let count = self.database.number(sql!("SELECT count(*) FROM jobs"))? as u64;

@@ -12,8 +12,10 @@ use std::fmt::{Display, Write};
 pub struct Full {
     lines: Lines,
     dates: Speller,
-    /// The variables that were last written, and their line.
-    last_variables: Option<(Vec<[Vec<u8>; 2]>, String)>,
+    /// The variables that were last written, each name and value after its length, and their line.
+    last_variables: (Vec<u8>, String),
+    /// The same for those at hand.
+    variables: Vec<u8>,
 }
 
 struct Lines {
@@ -27,7 +29,7 @@ impl Full {
     /// `fold` is the dialect whose line width applies, if any does.
     pub fn new(fold: Option<Dialect>) -> Self {
         let lines = Lines { limit: fold.map(|dialect| dialect.pick(78, 77)), text: String::new(), listed: Vec::new() };
-        Self { lines, dates: Speller::new(clock::LONG), last_variables: None }
+        Self { lines, dates: Speller::new(clock::LONG), last_variables: Default::default(), variables: Vec::new() }
     }
 
     pub fn object(&mut self, heading: &str, name: &str, describe: impl FnOnce(&mut Self)) -> String {
@@ -78,16 +80,20 @@ impl Sheet for Full {
     }
 
     fn variables<'a>(&mut self, all: impl Iterator<Item = Variable<'a>> + Clone) {
-        let (start, lines) = (self.lines.text.len(), &mut self.lines);
-        let are_same =
-            |known: &[[Vec<u8>; 2]]| known.iter().map(|pair| pair.each_ref().map(Vec::as_slice)).eq(all.clone());
-        if let Some((_, line)) = self.last_variables.as_ref().filter(|(known, _)| are_same(known)) {
+        let Self { lines, last_variables: (known, line), variables, .. } = self;
+        variables.clear();
+        for text in all.clone().flatten() {
+            variables.extend(text.len().to_ne_bytes());
+            variables.extend(text);
+        }
+        if variables == known && !line.is_empty() {
             lines.listed.push("Variable_List");
             lines.text += line;
         } else {
-            let readable = all.clone().map(|pair| pair.map(String::from_utf8_lossy).into());
+            let (start, readable) = (lines.text.len(), all.map(|pair| pair.map(String::from_utf8_lossy).into()));
             lines.add("Variable_List", None, |text| write_variables(text, readable));
-            self.last_variables = Some((all.map(|pair| pair.map(Vec::from)).collect(), lines.text[start..].into()));
+            lines.text[start..].clone_into(line);
+            std::mem::swap(known, variables);
         }
     }
 
@@ -130,6 +136,17 @@ fn folded(text: &mut String, value: &str, mut column: usize, limit: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_object_shows_its_own_variables() {
+        let mut full = Full::new(None);
+        for pairs in [&[][..], &[["A", "bc"]], &[["A", "bc"]], &[["Ab", "c"]], &[["A", "b"], ["c", ""]], &[]] {
+            let variables = pairs.iter().map(|pair| pair.map(str::as_bytes));
+            let line = Vec::from_iter(pairs.iter().map(|pair| pair.join("="))).join(",");
+            let shown = full.object("Job Id", "1", |full| full.variables(variables));
+            assert_eq!(shown, format!("Job Id: 1\n    Variable_List = {line}\n\n"));
+        }
+    }
 
     #[test]
     fn unfolding_gives_the_value_back() {

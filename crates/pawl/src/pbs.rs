@@ -35,6 +35,8 @@ mod tracejob;
 use crate::call::{Body, Command};
 use pawl_dialect::manuals;
 
+pub const QSUB: Command = Command { manual: &manuals::QSUB, body: Body::Online(qsub::run) };
+
 pub fn find(name: &str) -> Option<Command> {
     if name == pawl_shepherd::LAUNCHER {
         return Some(Command { manual: &manuals::PBS_TMRSH, body: Body::Offline(pbs_tmrsh::run_for_launcher) });
@@ -68,7 +70,7 @@ pub fn find(name: &str) -> Option<Command> {
         "qselect" => qselect::run,
         "qsig" => qsig::run,
         "qstat" => qstat::run,
-        "qsub" => qsub::run,
+        "qsub" => return Some(QSUB),
         "qterm" => qterm::run,
         "tracejob" => return offline(tracejob::run),
         _ => crate::maui::find(name)?,

@@ -1,5 +1,6 @@
 //! The commands, their manual pages and the `pbs` package in a home.
 
+use crate::{LEAN_QSUB, VERSION_LINE};
 use anyhow::Context;
 use clap::CommandFactory;
 use clap_complete::Shell;
@@ -8,8 +9,9 @@ use pawl_dialect::options::Manual;
 use pawl_host::home::{Home, make_folder};
 use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 /// The home gets a copy of this executable, since other accounts may not reach the original.
 pub fn install(home: &Home) -> anyhow::Result<()> {
@@ -20,22 +22,57 @@ pub fn install(home: &Home) -> anyhow::Result<()> {
         for link in manuals::ALL.iter().map(|manual| bin.join(manual.name)).filter(|link| !link.is_symlink()) {
             symlink("pawl", link)?;
         }
-        let stamp = |path: &Path| path.metadata().and_then(|found| Ok((found.len(), found.modified()?)));
-        if stamp(&installed).ok() == Some(stamp(own)?) {
+        choose_qsub(&bin)?;
+        if is_copy(&installed, own)? {
             return Ok(());
         }
         write_pages(&pages)?;
         pawl_hooks::PACKAGE
             .iter()
             .try_for_each(|(name, text)| pawl_host::home::replace_file(&package.join(name), text.as_bytes(), 0o644))?;
-        let fresh = installed.with_extension("new");
-        let mut copy = File::create(&fresh)?;
-        io::copy(&mut File::open(own)?, &mut copy)?;
-        copy.set_permissions(Permissions::from_mode(0o755))?;
-        copy.set_modified(stamp(own)?.1)?;
-        fs::rename(fresh, installed)
+        copy(own, &installed)
     };
     write().with_context(|| format!("cannot install the commands in {}", bin.display()))
+}
+
+fn is_copy(copy: &Path, original: &Path) -> io::Result<bool> {
+    let stamp = |path: &Path| path.metadata().and_then(|found| Ok((found.len(), found.modified()?)));
+    Ok(stamp(copy).ok() == Some(stamp(original)?))
+}
+
+fn copy(original: &Path, installed: &Path) -> io::Result<()> {
+    let (mut original, fresh) = (File::open(original)?, installed.with_extension("new"));
+    let mut copy = File::create(&fresh)?;
+    io::copy(&mut original, &mut copy)?;
+    copy.set_permissions(Permissions::from_mode(0o755))?;
+    copy.set_modified(original.metadata()?.modified()?)?;
+    fs::rename(fresh, installed)
+}
+
+/// The one beside this executable, if it has the same owner and mode, so that it is as trustworthy, and the same version.
+fn lean_qsub() -> Option<PathBuf> {
+    let own = std::env::current_exe().ok()?;
+    let path = own.with_file_name(LEAN_QSUB);
+    let [own, found] = [&own, &path].map(|path| path.symlink_metadata().ok().map(|found| (found.uid(), found.mode())));
+    (own? == found? && Command::new(&path).output().ok()?.stdout == VERSION_LINE.as_bytes()).then_some(path)
+}
+
+/// Points `qsub` at the lean one or at `pawl`, and never for a moment at nothing. A site's own link is left alone.
+fn choose_qsub(bin: &Path) -> io::Result<()> {
+    let (link, installed) = (bin.join("qsub"), bin.join(LEAN_QSUB));
+    let repoint = |from: &str, to: &str| {
+        if link.read_link()? != Path::new(from) {
+            return Ok(());
+        }
+        let fresh = link.with_extension("new");
+        let _ = fs::remove_file(&fresh);
+        symlink(to, &fresh).and_then(|()| fs::rename(fresh, &link))
+    };
+    match lean_qsub() {
+        Some(lean) if is_copy(&installed, &lean)? => repoint("pawl", LEAN_QSUB),
+        Some(lean) => copy(&lean, &installed).and_then(|()| repoint("pawl", LEAN_QSUB)),
+        None => repoint(LEAN_QSUB, "pawl").map(|()| drop(fs::remove_file(installed))),
+    }
 }
 
 fn write_pages(folder: &Path) -> io::Result<()> {
@@ -52,8 +89,9 @@ pub fn furnish(root: &Path) -> anyhow::Result<()> {
     write_pages(&folder("usr/share/man/man1")?)?;
     let (bin, exec) = (folder("usr/bin")?, folder("usr/lib/pawl/bin")?);
     for manual in manuals::ALL {
-        symlink("pawl", bin.join(manual.name))?;
-        symlink("../../../bin/pawl", exec.join(manual.name))?;
+        let target = if manual.name == "qsub" { LEAN_QSUB } else { "pawl" };
+        symlink(target, bin.join(manual.name))?;
+        symlink(Path::new("../../../bin").join(target), exec.join(manual.name))?;
     }
     for mut command in manuals::ALL.iter().map(|manual| completed(manual)).chain([super::Cli::command()]) {
         let name = command.get_name().to_owned();

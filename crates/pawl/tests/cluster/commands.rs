@@ -1,6 +1,6 @@
 //! What every command has in common.
 
-use crate::site::Site;
+use crate::site::{PAWL, Site};
 use pawl_dialect::manuals;
 
 #[test]
@@ -37,4 +37,19 @@ fn two_users_of_one_cluster_can_see_two_systems() {
     assert_eq!(site.attempt(&format!("qstat {job}")).status, 35);
     assert!(site.sh(&format!("PBS_DIALECT=torque qstat {job}")).contains(" C workq"));
     assert!(site.attempt("PBS_DIALECT=slurm qstat").errors.contains("use openpbs or torque"));
+}
+
+#[test]
+fn either_qsub_bears_closed_streams_and_a_reader_that_has_gone() {
+    let site = Site::up();
+    site.sh(&format!("mkdir lean; ln -s {PAWL}-qsub lean/qsub"));
+    for qsub in ["pawl qsub", "lean/qsub"] {
+        assert_eq!(site.sh(&format!("{qsub} -h -- true <&- >&- 2>&-; {qsub} -h -N empty <&- >&-; echo $?")), "0");
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let said = site.shell(&format!("exec {qsub} -h -- true")).stdout(writer).output().unwrap();
+        assert_eq!(said.status.code(), Some(141), "{qsub}");
+        assert!(String::from_utf8_lossy(&said.stderr).contains("was submitted, but its id cannot be printed"));
+    }
+    assert_eq!(site.sh("qselect -s H | wc -l"), "6");
 }

@@ -1,6 +1,6 @@
 //! `pawl up` and `pawl down`.
 
-use crate::site::{AWAIT_GO, Said, Site, eventually};
+use crate::site::{AWAIT_GO, PAWL, Said, Site, eventually};
 use pawl_host::daemon::Lock;
 
 #[test]
@@ -43,6 +43,25 @@ fn a_signal_stops_a_cluster_in_the_foreground() {
     eventually("a node is free", || site.attempt("pbsnodes -l free").out.contains("free"));
     site.sh(&format!("kill -INT {}", up.id()));
     assert!(up.wait().unwrap().success() && !site.home.socket().exists());
+}
+
+#[test]
+fn qsub_is_the_lean_one_only_while_a_fitting_one_lies_beside_pawl() {
+    let site = Site::empty();
+    site.sh(&format!("mkdir from; install -m 755 {PAWL} from"));
+    let fitting = format!("install -m 755 {PAWL}-qsub from");
+    for (change, target) in [
+        (":", "pawl"),
+        (&fitting, "pawl-qsub"),
+        ("chmod o+w from/pawl-qsub", "pawl"),
+        (&fitting, "pawl-qsub"),
+        ("printf '#!/bin/sh\\necho qsub of Pawl 0.0.0\\n' >from/pawl-qsub", "pawl"),
+        (&format!("{fitting}; ln -sf ./pawl home/bin/qsub"), "./pawl"),
+    ] {
+        site.sh(&format!("{change}; from/pawl up --detach"));
+        assert_eq!(site.sh("readlink home/bin/qsub"), target, "{change}");
+        assert_eq!(site.sh("job=$(qsub -h -- true) && qselect -s H | grep -cx $job"), "1", "{change}");
+    }
 }
 
 #[test]

@@ -42,7 +42,7 @@ Variables are the owner's secret.
 
   $ J=$(sleeper -v MARKER=sw0rdfish); wait_up $J; u1 qstat -f -F json $J | jq -r '.Jobs[].Variable_List.MARKER'
   sw0rdfish
-  $ { u2 qstat -f; u2 qstat -f -F json; u2 qstat --xml; u2 tracejob $J; u2 grep -rs . $PBS_HOME --exclude=pawl; cat $PBS_HOME/server_logs/* $PBS_HOME/server_priv/accounting/*; } | grep -c sw0rdfish
+  $ { u2 qstat -f; u2 qstat -f -F json; u2 qstat --xml; u2 tracejob $J; u2 grep -rs . $PBS_HOME --exclude={pawl,pawl-qsub}; cat $PBS_HOME/server_logs/* $PBS_HOME/server_priv/accounting/*; } | grep -c sw0rdfish
   0
   [1]
 

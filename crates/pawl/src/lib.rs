@@ -1,4 +1,4 @@
-//! The one executable. It takes its role from its name or its first argument.
+//! The commands, and the ways into the two executables. Each returns its exit status.
 
 mod broker;
 mod call;
@@ -8,7 +8,6 @@ mod daemons;
 mod display;
 mod follow;
 mod layout;
-
 mod maui;
 mod pbs;
 mod submit;
@@ -17,12 +16,17 @@ mod terminal;
 mod verbs;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::Path;
 
-fn main() {
+const LEAN_QSUB: &str = "pawl-qsub";
+const VERSION_LINE: &str = concat!("qsub of Pawl ", env!("CARGO_PKG_VERSION"), "\n");
+
+/// Takes its role from its name or its first argument.
+pub fn run() -> i32 {
     let words: Vec<OsString> = std::env::args_os().collect();
     let word = |position: usize| words.get(position).and_then(|word| Path::new(word).file_name()?.to_str());
-    let status = if word(0) == Some("pawl-shepherd") {
+    if word(0) == Some("pawl-shepherd") {
         console::conclude(pawl_shepherd::run().map(|()| 0))
     } else if word(0) == Some("pawl-errand") {
         console::conclude(pawl_shepherd::errand::run().map(|()| 0))
@@ -34,6 +38,14 @@ fn main() {
         command.run(&words[2..])
     } else {
         console::conclude(verbs::run())
-    };
-    std::process::exit(status);
+    }
+}
+
+/// Reaches none of the rest, so that the linker leaves that out. Under its own name, it tells which Pawl it is of.
+pub fn run_qsub() -> i32 {
+    let mut words = std::env::args_os();
+    if words.next().is_some_and(|name| Path::new(&name).ends_with(LEAN_QSUB)) {
+        return console::conclude(std::io::stdout().write_all(VERSION_LINE.as_bytes()).map(|()| 0).map_err(Into::into));
+    }
+    pbs::QSUB.run(&Vec::from_iter(words))
 }

@@ -1,0 +1,5 @@
+//! All of Pawl.
+
+fn main() {
+    std::process::exit(pawl::run());
+}

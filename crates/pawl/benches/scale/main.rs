@@ -192,7 +192,8 @@ async fn queue() -> anyhow::Result<()> {
             percentile(samples.clone(), 99),
             Goal::AtMost(100.0),
         );
-        costs.push([1.0 / rate, percentile(samples, 50)]);
+        // A pass that has to make a plan takes three times as long, so a median would jump between the two kinds.
+        costs.push([1.0 / rate, samples.iter().sum::<f64>() / samples.len() as f64]);
         if all == 100_000 {
             under_listings(&site).await?;
         }

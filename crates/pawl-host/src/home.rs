@@ -168,6 +168,14 @@ pub fn replace_file(path: &Path, contents: &[u8], mode: u32) -> std::io::Result<
     sync_folder_of(path)
 }
 
+/// The name is never missing for a moment.
+pub fn replace_link(path: &Path, target: &Path) -> std::io::Result<()> {
+    let fresh = path.with_added_extension("new");
+    let _ = std::fs::remove_file(&fresh);
+    std::os::unix::fs::symlink(target, &fresh)?;
+    std::fs::rename(fresh, path)
+}
+
 /// A name is on disk only once its folder has been synced.
 pub fn sync_folder_of(path: &Path) -> std::io::Result<()> {
     std::fs::File::open(std::path::absolute(path)?.with_file_name(""))?.sync_all()

@@ -192,7 +192,7 @@ async fn queue() -> anyhow::Result<()> {
             percentile(samples.clone(), 99),
             Goal::AtMost(100.0),
         );
-        // A pass that has to make a plan takes three times as long, so a median would jump between the two kinds.
+        // The samples fall into two groups, and a median would jump between them.
         costs.push([1.0 / rate, samples.iter().sum::<f64>() / samples.len() as f64]);
         if all == 100_000 {
             under_listings(&site).await?;

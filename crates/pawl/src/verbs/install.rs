@@ -6,7 +6,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use pawl_dialect::manuals;
 use pawl_dialect::options::Manual;
-use pawl_host::home::{Home, make_folder};
+use pawl_host::home::{Home, make_folder, replace_file, replace_link};
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
@@ -29,7 +29,7 @@ pub fn install(home: &Home) -> anyhow::Result<()> {
         write_pages(&pages)?;
         pawl_hooks::PACKAGE
             .iter()
-            .try_for_each(|(name, text)| pawl_host::home::replace_file(&package.join(name), text.as_bytes(), 0o644))?;
+            .try_for_each(|(name, text)| replace_file(&package.join(name), text.as_bytes(), 0o644))?;
         copy(own, &installed)
     };
     write().with_context(|| format!("cannot install the commands in {}", bin.display()))
@@ -57,17 +57,12 @@ fn lean_qsub() -> Option<PathBuf> {
     (own? == found? && Command::new(&path).output().ok()?.stdout == VERSION_LINE.as_bytes()).then_some(path)
 }
 
-/// Points `qsub` at the lean one or at `pawl`, and never for a moment at nothing. A site's own link is left alone.
+/// Points `qsub` at the lean one or at `pawl`. A site's own link is left alone.
 fn choose_qsub(bin: &Path) -> io::Result<()> {
     let (link, installed) = (bin.join("qsub"), bin.join(LEAN_QSUB));
     let repoint = |from: &str, to: &str| {
-        if link.read_link()? != Path::new(from) {
-            return Ok(());
-        }
-        let fresh = link.with_extension("new");
-        let _ = fs::remove_file(&fresh);
-        symlink(to, &fresh).and_then(|()| fs::rename(fresh, &link))
-    };
+        if link.read_link()? == Path::new(from) { replace_link(&link, Path::new(to)) } else { Ok(()) }
+};
     match lean_qsub() {
         Some(lean) if is_copy(&installed, &lean)? => repoint("pawl", LEAN_QSUB),
         Some(lean) => copy(&lean, &installed).and_then(|()| repoint("pawl", LEAN_QSUB)),

@@ -148,8 +148,7 @@ fn link(path: &Path, to_agent: &str) -> std::io::Result<()> {
     if path.read_link().is_ok_and(|old| old == target) {
         return Ok(());
     }
-    let _ = std::fs::remove_file(path);
-    std::os::unix::fs::symlink(target, path)
+    pawl_host::home::replace_link(path, &target)
 }
 
 fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Result<()> {

@@ -5,22 +5,27 @@ mod spelling;
 
 pub use compile::Site;
 
-use crate::Name;
 use crate::resource::{Resources, Role};
 use crate::value::Value;
+use crate::{Name, is_default};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Demand {
     pub chunks: Vec<Chunk>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub spread: Spread,
     /// No other job may share a node with this one.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub exclusive: bool,
     /// All nodes must have the same value of this resource.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub group: Option<Name>,
     /// What the job takes from its queue's and the server's stock.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub pooled: Resources,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub extras: Option<Box<Extras>>,
 }
 
@@ -54,6 +59,7 @@ pub struct Chunk {
     pub count: u32,
     pub terms: Vec<Term>,
     /// Properties that the node must have.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub properties: Vec<Name>,
 }
 

@@ -10,7 +10,7 @@ use crate::resource::Resources;
 use crate::run::{Outcome, Phase, Run, RunId};
 use crate::settings::Settings;
 use crate::value::Value;
-use crate::{Bytes, Name, Time};
+use crate::{Bytes, Name, Time, is_default};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::sync::Arc;
@@ -22,6 +22,8 @@ pub struct Job {
     pub id: JobId,
     /// Its turn among jobs of equal priority; `qorder` swaps two.
     pub turn: u64,
+    /// This and `demand` are blank only in what the store writes, which keeps them beside the rest.
+    #[serde(default, skip_serializing_if = "is_blank")]
     pub owner: Arc<Identity>,
     pub group: Name,
     pub queue: Name,
@@ -34,12 +36,17 @@ pub struct Job {
     pub settings: Settings,
     /// `Resource_List` with the defaults of its queue filled in.
     pub resources: Resources,
+    #[serde(default, skip_serializing_if = "is_blank")]
     pub demand: Arc<Demand>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub holds: Holds,
     /// `Execution_Time` until that has come, or the end of a pause after a start that was refused.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub not_before: Option<Time>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub dependencies: Vec<Dependency>,
     /// How many more jobs must name this one in a `before` clause.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub awaited: u32,
     pub created: Time,
     pub modified: Time,
@@ -47,12 +54,20 @@ pub struct Job {
     /// When it last became free to run.
     pub eligible: Option<Time>,
     /// How often it has been started.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: u32,
     pub state: State,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub array: Option<Box<Array>>,
     /// Its latest checkpoint.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub image: Option<Box<Image>>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
+}
+
+fn is_blank<T: Default + PartialEq>(shared: &Arc<T>) -> bool {
+    is_default::<T>(shared)
 }
 
 /// An array is `Waiting` until its last element ends.
@@ -90,12 +105,16 @@ pub enum Stage {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Conventions {
     /// Elements are named `NAME-INDEX`, and `-INDEX` ends the names of their files.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub dashed_elements: bool,
     /// Output sent to a folder is named `NAME.oNUMBER` there, not `ID.OU`.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub folder_output_by_name: bool,
     /// `ncpus=N` gives N lines in the node file.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub rank_per_cpu: bool,
     /// A `nodes=` that no nodes could meet is refused, not left waiting.
+    #[serde(default, skip_serializing_if = "is_default")]
     pub refuse_unplaceable: bool,
     /// Seconds from SIGTERM to SIGKILL on deletion, unless `kill_delay` is set.
     pub delete_grace: u8,

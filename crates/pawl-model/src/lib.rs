@@ -1,7 +1,8 @@
 //! Pawl's nouns, the syntax of their values, and the one table of attributes. No I/O.
 //!
 //! The types here are also what is stored and sent, by field name. Renaming a field or a variant
-//! changes both formats; adding one needs `#[serde(default)]`.
+//! changes both formats, and so does changing the default of a field that is left out when it has that. A new field
+//! needs `#[serde(default)]`.
 
 pub mod access;
 pub mod array;
@@ -79,6 +80,11 @@ impl std::str::FromStr for Dialect {
             .find(|dialect| text.eq_ignore_ascii_case(dialect.name()))
             .ok_or_else(|| format!("{text:?} is not a dialect: use openpbs or torque"))
     }
+}
+
+/// A job leaves out the fields that most jobs do not use, since a restart decodes every name of every job.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// Quicker than decoding the text, since every control character begins with one of these bytes.

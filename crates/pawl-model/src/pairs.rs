@@ -48,6 +48,11 @@ impl<K: Clone + AsRef<str>> Pairs<K> {
         }
     }
 
+    /// They are copied only if another list has them too.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut (K, Value)> {
+        self.0.iter_mut().flat_map(Arc::make_mut)
+    }
+
     pub fn remove(&mut self, name: &str) -> Option<Value> {
         let position = self.position(name)?;
         let value = self[position].1.clone();

@@ -5,7 +5,7 @@ use crate::access::Identity;
 use crate::demand::Demand;
 use crate::job::Job;
 use crate::pairs::Pairs;
-use crate::resource::Resources;
+
 use crate::value::Value;
 use foldhash::HashSet;
 use std::hash::Hash;
@@ -22,39 +22,34 @@ pub struct Pool {
     settings: HashSet<Pairs<&'static str>>,
 }
 
-fn shared<T: Clone + Eq + Hash>(known: &mut HashSet<T>, item: &T) -> T {
-    known.get(item).cloned().unwrap_or_else(|| {
-        if known.len() >= MOST_KEPT {
-            known.clear();
-        }
-        known.insert(item.clone());
-        item.clone()
-    })
+/// Replaces an item with the equal one that is known.
+fn share<T: Clone + Eq + Hash>(known: &mut HashSet<T>, item: &mut T) {
+    if let Some(equal) = known.get(item) {
+        return item.clone_from(equal);
+    }
+    if known.len() >= MOST_KEPT {
+        known.clear();
+    }
+    known.insert(item.clone());
 }
 
 impl Pool {
-    fn resources(&mut self, resources: &Resources) -> Resources {
-        let mut name = |name: &Name| shared(&mut self.names, name);
-        resources
-            .iter()
-            .map(|(own, value)| {
-                (name(own), value.as_text().map_or_else(|| value.clone(), |text| Value::Text(name(text))))
-            })
-            .collect()
-    }
-
     /// Leaves the job equal to what it was, but for the order of its settings.
     pub fn compact(&mut self, job: &mut Job) {
-        for name in [&mut job.group, &mut job.queue, &mut job.first_queue, &mut job.folder] {
-            *name = shared(&mut self.names, name);
-        }
-        (job.owner, job.demand) = (shared(&mut self.owners, &job.owner), shared(&mut self.demands, &job.demand));
-        let asked = job.settings.resources("Resource_List");
-        let is_as_asked = *asked == job.resources;
-        let asked = self.resources(asked);
-        job.resources = if is_as_asked { asked.clone() } else { self.resources(&job.resources) };
-        if !asked.is_empty() {
-            job.settings.set("Resource_List", Value::Resources(asked));
+        share(&mut self.owners, &mut job.owner);
+        share(&mut self.demands, &mut job.demand);
+        self.compact_the_rest(job);
+    }
+
+    /// For a job whose owner and demand are already shared.
+    pub fn compact_the_rest(&mut self, job: &mut Job) {
+        let mut share_name = |name: &mut Name| share(&mut self.names, name);
+        [&mut job.group, &mut job.queue, &mut job.first_queue, &mut job.folder].into_iter().for_each(&mut share_name);
+        let mut asked = job.settings.resources_mut("Resource_List");
+        asked.iter_mut().flat_map(|asked| asked.texts_mut()).for_each(&mut share_name);
+        match asked {
+            Some(asked) if *asked == job.resources => job.resources = asked.clone(),
+            _ => job.resources.texts_mut().for_each(share_name),
         }
         let is_its_own = |name: &str, value: &Value| match name {
             "Output_Path" | "Error_Path" => {
@@ -62,6 +57,6 @@ impl Pool {
             }
             name => matches!(name, "Job_Name" | "Resource_List" | "comment" | "Execution_Time" | "job_arguments"),
         };
-        job.settings.share(is_its_own, |common| shared(&mut self.settings, &common));
+        job.settings.share(is_its_own, |common| share(&mut self.settings, common));
     }
 }

@@ -67,6 +67,13 @@ impl Resources {
         self.0.iter().map(|(name, value)| (name, value))
     }
 
+    /// The names, and the values that are text.
+    pub(crate) fn texts_mut(&mut self) -> impl Iterator<Item = &mut Name> {
+        self.0.iter_mut().flat_map(|(name, value)| {
+            [Some(name), if let Value::Text(text) = value { Some(text) } else { None }].into_iter().flatten()
+        })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

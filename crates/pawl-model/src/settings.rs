@@ -125,18 +125,29 @@ impl Settings {
         self.common.iter().chain(self.own.iter()).map(|(name, value)| (*name, value))
     }
 
+    pub(crate) fn resources_mut(&mut self, name: &str) -> Option<&mut Resources> {
+        self.own.iter_mut().find_map(|(own, value)| match value {
+            Value::Resources(resources) if *own == name => Some(resources),
+            _ => None,
+        })
+    }
+
     pub(crate) fn share(
         &mut self,
         is_own: impl Fn(&str, &Value) -> bool,
-        shared: impl FnOnce(Pairs<&'static str>) -> Pairs<&'static str>,
+        share: impl FnOnce(&mut Pairs<&'static str>),
     ) {
+        if self.common.is_empty() && self.own.iter().all(|(name, value)| is_own(name, value)) {
+            return;
+        }
         let part = |wanted| {
             self.iter()
                 .filter(|(name, value)| is_own(name, value) == wanted)
                 .map(|(name, value)| (name, value.clone()))
                 .collect()
         };
-        *self = Self { common: shared(part(false)), own: part(true) };
+        *self = Self { common: part(false), own: part(true) };
+        share(&mut self.common);
     }
 
     pub fn flag(&self, name: &str) -> Option<bool> {

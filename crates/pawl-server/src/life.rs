@@ -36,7 +36,7 @@ fn load_jobs_and_receipts(place: &Place, core: &mut Core) -> anyhow::Result<()> 
     let decode = |part, sender: mpsc::SyncSender<_>| {
         let (mut batch, mut pool) = (Vec::new(), Pool::default());
         Store::open_to_read(place)?.each_job_of_part(part, DECODERS, |mut job| {
-            pool.compact(&mut job);
+            pool.compact_the_rest(&mut job);
             batch.push(Arc::new(job));
             if batch.len() == 512 {
                 let _ = sender.send(std::mem::take(&mut batch));

@@ -1,8 +1,7 @@
 //! What is stored carries a checksum, since neither database checks its pages unless it was made to.
 
 use crate::{Result, StoreError};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 pub fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
@@ -21,7 +20,7 @@ pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     Ok(seal(bytes))
 }
 
-pub fn decode<T: DeserializeOwned>(stored: &[u8]) -> Result<T> {
+pub fn decode<'a, T: Deserialize<'a>>(stored: &'a [u8]) -> Result<T> {
     rmp_serde::from_slice(unseal(stored)?)
         .map_err(|error| StoreError::Damaged(format!("a record cannot be read: {error}")))
 }

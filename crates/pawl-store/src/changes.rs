@@ -2,7 +2,7 @@
 
 use crate::body::{encode, seal};
 use crate::sql::{Cell, Database, Statement, sql};
-use crate::{Result, key};
+use crate::{Result, key, live};
 use foldhash::HashMap;
 use pawl_model::change::Change;
 use pawl_model::id::JobId;
@@ -107,15 +107,15 @@ pub fn purge(number: i64) -> [Statement<'static>; 2] {
 
 /// An ended job leaves its table by a statement of its own, which is added to `before`.
 fn job_statement<'a>(before: &mut Vec<Statement<'a>>, job: &'a Job) -> Result<Statement<'a>> {
-    let ((number, element), body) = (key(job.id), encode(job)?);
+    let (number, element) = key(job.id);
     let Some(end) = job.end() else {
         let put =
             "INSERT INTO jobs VALUES (?1, ?2, ?3) ON CONFLICT (number, element) DO UPDATE SET body = excluded.body";
-        return Ok(sql!(put, number, element, body));
+        return Ok(sql!(put, number, element, live::encode(job)?));
     };
     before.push(sql!("DELETE FROM jobs WHERE number = ?1 AND element = ?2", number, element));
     let put = "INSERT INTO history VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) \
         ON CONFLICT (number, element) DO UPDATE SET ended = excluded.ended, body = excluded.body";
     let (outcome, name, nodes) = crate::search::columns(job);
-    Ok(sql!(put, number, element, end.at, &*job.owner.user, &*job.queue, outcome, name, nodes, body))
+    Ok(sql!(put, number, element, end.at, &*job.owner.user, &*job.queue, outcome, name, nodes, encode(job)?))
 }

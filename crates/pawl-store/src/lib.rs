@@ -8,6 +8,7 @@ mod digests;
 mod expiry;
 mod format;
 mod heads;
+mod live;
 mod postgres;
 mod search;
 mod sql;

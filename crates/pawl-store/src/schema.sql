@@ -1,6 +1,7 @@
 -- Format 1, for both databases. A body is MessagePack with named fields, of a type in pawl-model. A body and a
 -- script each end in their CRC-32.
 CREATE TABLE objects (kind TEXT, name BLOB, body BLOB NOT NULL, PRIMARY KEY (kind, name));
+-- The body of a waiting job is in three parts; see live.rs.
 CREATE TABLE jobs (number INTEGER, element INTEGER, body BLOB NOT NULL, PRIMARY KEY (number, element));
 CREATE TABLE history (
     number INTEGER, element INTEGER, ended INTEGER NOT NULL, owner TEXT NOT NULL, queue TEXT NOT NULL,

@@ -6,7 +6,7 @@ use crate::expiry::Expiry;
 use crate::format::{self, MIGRATIONS, Migration};
 use crate::heads::Lease;
 use crate::sql::{Access, Database, sql};
-use crate::{Letter, Note, Place, Result, changes};
+use crate::{Letter, Note, Place, Result, changes, live};
 use pawl_model::change::{Change, Receipt, Saved};
 use pawl_model::job::Job;
 use serde::Serialize;
@@ -113,7 +113,7 @@ impl Store {
         self.expiry.is_due() || self.digests.is_due()
     }
 
-    /// The parts are of about one size, and each job is in one of them.
+    /// The parts are of about one size, and each job is in one of them. Its waiting jobs share equal owners and demands.
     pub fn each_job_of_part(&self, part: u64, parts: u64, mut take: impl FnMut(Job)) -> Result<()> {
         let count = self.database.number(sql!("SELECT count(*) FROM jobs"))? as u64;
         let first_of = |part: u64| match part < parts {
@@ -124,7 +124,8 @@ impl Store {
         };
         let query =
             sql!("SELECT body FROM jobs WHERE number >= ?1 AND number < ?2", first_of(part)?, first_of(part + 1)?);
-        self.database.read(&query, &mut |row| row[0].decode().map(&mut take))
+        let mut reader = live::Reader::default();
+        self.database.read(&query, &mut |row| reader.decode(row[0].bytes()?).map(&mut take))
     }
 
     /// The oldest first.

@@ -62,7 +62,7 @@ fn choose_qsub(bin: &Path) -> io::Result<()> {
     let (link, installed) = (bin.join("qsub"), bin.join(LEAN_QSUB));
     let repoint = |from: &str, to: &str| {
         if link.read_link()? == Path::new(from) { replace_link(&link, Path::new(to)) } else { Ok(()) }
-};
+    };
     match lean_qsub() {
         Some(lean) if is_copy(&installed, &lean)? => repoint("pawl", LEAN_QSUB),
         Some(lean) => copy(&lean, &installed).and_then(|()| repoint("pawl", LEAN_QSUB)),

@@ -8,7 +8,7 @@ mod v2;
 pub use devices::{Device, DevicePolicy};
 
 use serde::{Deserialize, Serialize};
-use std::io;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -203,15 +203,15 @@ fn make(folder: &Path) -> io::Result<()> {
 
 fn write(folder: &Path, file: &str, value: impl ToString) -> io::Result<()> {
     let (path, value) = (folder.join(file), value.to_string());
-    let written = std::fs::File::options()
-        .write(true)
-        .open(&path)
-        .and_then(|mut file| io::Write::write_all(&mut file, value.as_bytes()));
+    let written =
+        std::fs::File::options().write(true).open(&path).and_then(|mut file| file.write_all(value.as_bytes()));
     written.map_err(|error| explain(format!("write {value} to {}", path.display()), error))
 }
 
 fn read(folder: &Path, file: &str) -> Option<String> {
-    let mut text = std::fs::read_to_string(folder.join(file)).ok()?;
+    // These files claim to be empty. With room and a bound, that is not asked, nor are they read a few bytes at a time.
+    let mut text = String::with_capacity(4096);
+    std::fs::File::open(folder.join(file)).ok()?.take(u64::MAX).read_to_string(&mut text).ok()?;
     text.truncate(text.trim_end().len());
     Some(text)
 }

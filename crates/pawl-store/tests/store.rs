@@ -2,6 +2,7 @@
 
 use pawl_model::access::Identity;
 use pawl_model::change::{Change, Receipt};
+use pawl_model::demand::{Chunk, Demand};
 use pawl_model::id::JobId;
 use pawl_model::job::{End, Job, Payload, Program, State};
 use pawl_model::ledger::{Balance, Payer};
@@ -65,6 +66,7 @@ on_both! {
     much_history_expires_over_several_commits,
     expiry_outruns_a_busy_server_without_a_burst,
     each_job_is_in_one_of_several_parts_of_about_one_size,
+    waiting_jobs_come_back_whole_and_share_what_is_equal,
     receipts_expire_and_long_names_are_stored,
     only_the_latest_leader_can_commit,
     a_letter_stays_until_every_head_has_written_it,
@@ -241,6 +243,23 @@ fn expiry_outruns_a_busy_server_without_a_burst(bench: &Bench) {
     store.commit(&Vec::from_iter(ends(1..2001, 5)), &[], &[]).unwrap();
     store.commit(&Vec::from_iter(ends(3000..3200, 200).chain([Change::ExpireHistory(100)])), &[], &[]).unwrap();
     assert!((1900..2000).contains(&archive.ended_since(0, None).unwrap().len()));
+}
+
+fn waiting_jobs_come_back_whole_and_share_what_is_equal(bench: &Bench) {
+    let stored =
+        [("anna", 1), ("anna", 2), ("bert", 1), ("anna", 1)].into_iter().zip(1..).map(|((user, count), number)| {
+            let Change::Job(plain) = job(JobId::whole(number), None) else { unreachable!() };
+            let owner = Arc::new(Identity { user: user.into(), ..Identity::clone(&plain.owner) });
+            let chunks = vec![Chunk { count, ..Chunk::default() }];
+            let demand = Arc::new(Demand { chunks, exclusive: true, ..Demand::default() });
+            Job { owner, demand, attempts: count - 1, ..Job::clone(&plain) }
+        });
+    let (stored, mut loaded, mut store) = (Vec::from_iter(stored), Vec::new(), bench.leader());
+    store.commit(&Vec::from_iter(stored.iter().cloned().map(Arc::new).map(Change::Job)), &[], &[]).unwrap();
+    store.each_job_of_part(0, 1, |job| loaded.push(job)).unwrap();
+    loaded.sort_by_key(|job| job.id);
+    assert_eq!(loaded, stored);
+    assert!(Arc::ptr_eq(&loaded[0].owner, &loaded[1].owner) && Arc::ptr_eq(&loaded[0].demand, &loaded[2].demand));
 }
 
 fn each_job_is_in_one_of_several_parts_of_about_one_size(bench: &Bench) {

@@ -1,24 +1,24 @@
 //! The thread that makes changes durable, and then lets the world know of them.
 
 use crate::books::Books;
-use crate::engine::{Link, Message};
+use crate::dispatch::{Delivery, Dispatcher, Parcel};
+use crate::engine::Message;
 use crate::mailer::Letter as Post;
 use crate::witness::Witness;
 use pawl_core::Cluster;
-use pawl_dialect::{accounting, launch, mail};
-
+use pawl_dialect::{accounting, mail};
 use pawl_host::log::{self, Log, Retention};
 use pawl_model::Time;
 use pawl_model::change::Change;
-use pawl_model::job::{Job, Payload};
+use pawl_model::job::Job;
 use pawl_model::queue::Server;
 use pawl_model::record::Record;
 use pawl_model::request::Reply;
-use pawl_model::run::{Ending, Order, Outcome, Report};
-use pawl_store::{Archive, Letter, Store, StoreError};
+use pawl_model::run::Order;
+use pawl_store::{Archive, Letter, Store};
 use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
-use std::collections::HashMap;
+
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -30,8 +30,8 @@ use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
 const SETTLING: Duration = Duration::from_secs(2);
 const CHORE_PAUSE: Duration = Duration::from_millis(10);
 
-/// For more than these, another thread words the log while this one writes the database.
-const MANY_RECORDS: usize = 4096;
+/// For more records or deliveries than these, another thread words them while this one writes the database.
+const MANY: usize = 32;
 /// How long changes that nobody waits for may wait to share the sync of others.
 const LEISURE: Duration = Duration::from_millis(10);
 
@@ -53,15 +53,11 @@ impl Batch {
     fn can_wait(&self) -> bool {
         !self.changes.is_empty()
             && self.replies.is_empty()
-            && self.deliveries.iter().all(|delivery| matches!(delivery, Delivery::Order(_, Order::Forget(_))))
+            && self
+                .deliveries
+                .iter()
+                .all(|delivery| matches!(delivery, Delivery::Ready(Parcel::Order(_, Order::Forget(_)))))
     }
-}
-
-pub enum Delivery {
-    Start(Link, Arc<Job>),
-    Order(Link, Order),
-    Vet(Arc<Job>),
-    Exit,
 }
 
 pub enum Work {
@@ -73,8 +69,6 @@ pub enum Work {
     HookSaid(String, String),
     Stop,
 }
-
-type Brief = Result<(Arc<Payload>, launch::Roster, pawl_model::peer::Key), String>;
 
 /// Where what has been committed goes.
 pub struct Outlets {
@@ -88,15 +82,13 @@ pub struct Outlets {
 
 pub struct Committer {
     store: Store,
-    archive: Archive,
-    authority: Arc<SecretKey>,
+    dispatcher: Dispatcher,
     witness: Witness,
     /// None where a scribe keeps them.
     books: Option<Books>,
     log: Log,
     outlets: Outlets,
-    /// The elements of an array share one.
-    last_payload: Option<(u64, Arc<Payload>)>,
+
     mailed: Vec<i64>,
     is_stopping: bool,
 }
@@ -111,13 +103,12 @@ impl Committer {
         let (outbox, cluster) = (store.outbox()?, outlets.publisher.borrow().clone());
         let mut committer = Self {
             store,
-            archive: Archive::open(&server.place)?,
-            authority,
+            dispatcher: Dispatcher::new(Archive::open(&server.place)?, authority),
             witness: server.witness.clone(),
             books: server.scribe.is_none().then(|| Books::new(server.settings.home.accounting())),
             log: server.settings.log(),
             outlets,
-            last_payload: None,
+
             mailed: Vec::new(),
             is_stopping: false,
         };
@@ -189,21 +180,31 @@ impl Committer {
     fn commit(&mut self, batch: Batch, cluster: Arc<Cluster>) -> anyhow::Result<()> {
         let server = &cluster.server;
         let letters = letters(&batch, server);
+        let is_large = batch.records.len().max(batch.deliveries.len()) > MANY;
+        let (dispatcher, deliveries) = (&mut self.dispatcher, batch.deliveries);
         let word = || {
-            Vec::from_iter(
-                batch.records.iter().map(|record| accounting::logged(record, server.dialect(), &server.name)),
-            )
+            let logged = batch.records.iter().map(|record| accounting::logged(record, server.dialect(), &server.name));
+            (Vec::from_iter(logged), dispatcher.pack(deliveries, &batch.changes, &cluster))
         };
-        let logged = std::thread::scope(|scope| {
-            let wording = (batch.records.len() > MANY_RECORDS).then(|| scope.spawn(word));
-            if !batch.changes.is_empty() || !letters.is_empty() {
-                let began = Instant::now();
-                let ids = self.store.commit(&batch.changes, &letters, &[])?;
-                self.outlets.pulse.lock().timings.commits.add(began.elapsed());
-                self.send_letters(ids.into_iter().zip(letters).collect(), server);
+        let mut store = || {
+            if batch.changes.is_empty() && letters.is_empty() {
+                return Ok(None);
             }
-            anyhow::Ok(wording.map_or_else(word, |wording| wording.join().unwrap_or_else(|panic| resume_unwind(panic))))
-        })?;
+            let began = Instant::now();
+            let ids = self.store.commit(&batch.changes, &letters, &[])?;
+            self.outlets.pulse.lock().timings.commits.add(began.elapsed());
+            anyhow::Ok(Some(ids))
+        };
+        let (ids, (logged, parcels)) = match is_large {
+            true => std::thread::scope(|scope| {
+                let wording = scope.spawn(word);
+                store().map(|ids| (ids, wording.join().unwrap_or_else(|panic| resume_unwind(panic))))
+            })?,
+            false => (store()?, word()),
+        };
+        if let Some(ids) = ids {
+            self.send_letters(ids.into_iter().zip(letters).collect(), server);
+        }
         self.witness.follow(cluster.next_number());
         self.outlets.progress.store(batch.number, Ordering::Release);
         // Whoever learns of a change finds it in the log.
@@ -218,82 +219,18 @@ impl Committer {
         beats.note(&batch.records);
         batch.passes.into_iter().for_each(|pass| beats.timings.passes.add(pass));
         drop(beats);
-        self.deliver(batch.deliveries, &batch.changes, &cluster)?;
+        parcels?.into_iter().for_each(|parcel| self.deliver(parcel));
         batch.replies.into_iter().for_each(|(asker, reply)| drop(asker.send(reply)));
         Ok(())
     }
 
-    fn deliver(&mut self, deliveries: Vec<Delivery>, changes: &[Change], cluster: &Cluster) -> anyhow::Result<()> {
-        let mut briefing = None;
-        let payloads: HashMap<u64, &Arc<Payload>> = (changes.iter())
-            .filter_map(
-                |change| if let Change::Payload(number, payload) = change { Some((*number, payload)) } else { None },
-            )
-            .collect();
-        for delivery in deliveries {
-            match delivery {
-                Delivery::Start(link, job) => {
-                    let (job, brief) = briefing.take().filter(|(last, _)| Arc::ptr_eq(last, &job)).map_or_else(
-                        || {
-                            self.brief(&job, cluster, payloads.get(&job.id.number).copied().cloned())
-                                .map(|brief| (job, brief))
-                        },
-                        Ok,
-                    )?;
-                    let (job, brief) = briefing.insert((job, brief));
-                    self.start(link, job, brief, cluster)
-                }
-                Delivery::Order(link, order) => drop(link.orders.send(ToAgent::Order(order))),
-                Delivery::Vet(job) => drop(self.outlets.vetting.send(job)),
-                Delivery::Exit => self.is_stopping = true,
-            }
+    fn deliver(&mut self, parcel: Parcel) {
+        match parcel {
+            Parcel::Order(link, order) => drop(link.orders.send(ToAgent::Order(order))),
+            Parcel::Report(link, report) => drop(self.outlets.engine.send(Message::Report(link, *report))),
+            Parcel::Vet(job) => drop(self.outlets.vetting.send(job)),
+            Parcel::Exit => self.is_stopping = true,
         }
-        Ok(())
-    }
-
-    /// What all of a job's nodes are told from, or why it cannot start. A read that may work next time ends no job.
-    fn brief(&mut self, job: &Job, cluster: &Cluster, fresh: Option<Arc<Payload>>) -> Result<Brief, StoreError> {
-        let number = job.id.number;
-        let known =
-            fresh.or_else(|| self.last_payload.take().filter(|(last, _)| *last == number).map(|(_, payload)| payload));
-        let payload = match known
-            .map_or_else(|| self.archive.payload(number).map(|found| found.map(Arc::new)), |known| Ok(Some(known)))
-        {
-            Ok(Some(payload)) => payload,
-            Ok(None) => return Ok(Err("its script is missing from the server's database".into())),
-            Err(error @ StoreError::Failed(_)) => return Err(error),
-            Err(error) => return Ok(Err(format!("its script cannot be read from the server's database: {error}"))),
-        };
-        self.last_payload = job.id.index.map(|_| (number, payload.clone()));
-        let roster =
-            job.running().map(|run| launch::Roster::new(run, cluster.party(run))).ok_or("it is not running".into());
-        Ok(roster.map(|roster| (payload, roster, self.authority.secret_of(job.run_id()))))
-    }
-
-    fn start(&self, link: Link, job: &Job, brief: &Brief, cluster: &Cluster) {
-        let (payload, roster, secret) = match brief {
-            Ok(brief) => brief,
-            Err(why) => {
-                return drop(self.outlets.engine.send(Message::Report(
-                    link,
-                    Report::Ended(job.run_id(), Ending::bare(Outcome::NotStarted(why.clone()))),
-                )));
-            }
-        };
-        let setting = launch::Setting {
-            server: &cluster.server,
-            node: &link.node,
-            host: cluster.node(&link.node).map(|node| &**node),
-            queue: cluster.queue(&job.queue).ok().map(|queue| &**queue),
-            has_hooks: cluster.node_hooks().next().is_some(),
-            roster,
-            secret: *secret,
-            kill_delay: cluster.kill_delay(job),
-            file_host: &|host| cluster.file_host(&link.node, host),
-        };
-        launch::launch(job, payload, &setting)
-            .into_iter()
-            .for_each(|launch| drop(link.orders.send(ToAgent::Order(Order::Start(Box::new(launch))))));
     }
 
     fn send_letters(&mut self, letters: Vec<(i64, Letter)>, server: &Server) {

@@ -1,6 +1,7 @@
 //! The one thread that applies inputs to the core.
 
-use crate::committer::{Batch, Delivery, Work};
+use crate::committer::{Batch, Work};
+use crate::dispatch::{Delivery, Parcel};
 use crate::history::Overlay;
 use pawl_core::{Core, Effect, Input, Now, Output};
 use pawl_dialect::accounting;
@@ -186,9 +187,9 @@ impl Engine {
             let link = |node: &Name| self.links.current(node);
             self.batch.deliveries.extend(match effect {
                 Effect::Start(node, job) => link(&node).map(|link| Delivery::Start(link, job)),
-                Effect::Order(node, order) => link(&node).map(|link| Delivery::Order(link, order)),
-                Effect::Vet(job) => Some(Delivery::Vet(job)),
-                Effect::Exit => Some(Delivery::Exit),
+                Effect::Order(node, order) => link(&node).map(|link| Delivery::Ready(Parcel::Order(link, order))),
+                Effect::Vet(job) => Some(Delivery::Ready(Parcel::Vet(job))),
+                Effect::Exit => Some(Delivery::Ready(Parcel::Exit)),
             });
         }
     }

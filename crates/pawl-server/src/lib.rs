@@ -8,6 +8,7 @@ mod agents;
 mod books;
 mod committer;
 pub mod database;
+mod dispatch;
 mod engine;
 mod greeting;
 mod history;

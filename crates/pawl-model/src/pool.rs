@@ -5,7 +5,6 @@ use crate::access::Identity;
 use crate::demand::Demand;
 use crate::job::Job;
 use crate::pairs::Pairs;
-
 use crate::value::Value;
 use foldhash::HashSet;
 use std::hash::Hash;

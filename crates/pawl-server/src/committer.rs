@@ -18,7 +18,6 @@ use pawl_model::run::Order;
 use pawl_store::{Archive, Letter, Store};
 use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
-
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -88,7 +87,6 @@ pub struct Committer {
     books: Option<Books>,
     log: Log,
     outlets: Outlets,
-
     mailed: Vec<i64>,
     is_stopping: bool,
 }
@@ -108,7 +106,6 @@ impl Committer {
             books: server.scribe.is_none().then(|| Books::new(server.settings.home.accounting())),
             log: server.settings.log(),
             outlets,
-
             mailed: Vec::new(),
             is_stopping: false,
         };

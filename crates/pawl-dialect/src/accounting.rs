@@ -17,12 +17,24 @@ use std::fmt::{Display, Write};
 struct Pairs(String);
 
 impl Pairs {
-    fn add(&mut self, name: impl Display, value: impl Display) -> &mut Self {
-        self.0.reserve(512);
-        self.0.extend((!self.0.is_empty()).then_some(' '));
+    fn add(&mut self, name: &str, value: impl Display) -> &mut Self {
+        self.add_under(["", "", name], value)
+    }
+
+    fn add_under(&mut self, name: [&str; 3], value: impl Display) -> &mut Self {
+        if self.0.is_empty() {
+            self.0.reserve(1000);
+        } else {
+            self.0.push(' ');
+        }
         let start = self.0.len();
-        let _ = write!(self.0, "{name}={value}");
-        if !self.0.as_bytes()[start..].iter().all(|byte| byte.is_ascii_graphic() && *byte != b';') {
+        name.into_iter().filter(|part| !part.is_empty()).for_each(|part| self.0 += part);
+        self.0.push('=');
+        let _ = write!(self.0, "{value}");
+        if self.0.as_bytes()[start..]
+            .iter()
+            .fold(false, |is_odd, byte| is_odd | !byte.is_ascii_graphic() | (*byte == b';'))
+        {
             let pair = self.0.split_off(start);
             self.0 += &pair.replace(|c: char| c.is_whitespace() || c.is_control() || c == ';', "_");
         }
@@ -34,11 +46,11 @@ impl Pairs {
     }
 
     fn list(&mut self, list: &str, resources: &Resources) -> &mut Self {
-        resources.iter().fold(self, |pairs, (name, value)| pairs.add(format_args!("{list}.{name}"), value))
+        resources.iter().fold(self, |pairs, (name, value)| pairs.add_under([list, ".", name], value))
     }
 
-    fn text(&self) -> String {
-        self.0.clone()
+    fn text(&mut self) -> String {
+        std::mem::take(&mut self.0)
     }
 }
 

@@ -70,6 +70,7 @@ fn news(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'sta
             let has_failed_elements = chosen.is_some() && job.array.as_ref().is_some_and(|array| array.failed > 0);
             let is_wanted = (wants('a') && (trouble.is_some() || has_failed_elements))
                 || (has_run && (wants('e') || (wants('f') && *outcome != Outcome::Exited(0))));
+            is_wanted.then_some(())?;
             let mut details = trouble.clone().unwrap_or_default();
             details.extend(
                 job::exit_status(job, dialect).filter(|_| has_run).map(|status| format!("Exit_status={status}\n")),
@@ -86,8 +87,7 @@ fn news(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'sta
                     array.deleted
                 )
             }));
-            is_wanted
-                .then_some((if trouble.is_some() { "Aborted by PBS Server " } else { "Execution terminated" }, details))
+            Some((if trouble.is_some() { "Aborted by PBS Server " } else { "Execution terminated" }, details))
         }
         _ => None,
     }

@@ -69,7 +69,7 @@ pub fn parse_time(text: &str, now: Time) -> Option<Time> {
 }
 
 pub fn procs(job: &Job) -> u64 {
-    job.demand.totals().amount("ncpus").unwrap_or(0)
+    job.demand.cpus()
 }
 
 pub fn limit(job: &Job) -> Option<Time> {

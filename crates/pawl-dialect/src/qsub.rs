@@ -378,7 +378,7 @@ impl Builder<'_> {
 
     fn finish(mut self, typed: &[OsString], script: Option<Bytes>, command: &[OsString]) -> Draft {
         self.check_mixtures();
-        let script = script.filter(|_| !self.draft.is_on("interactive"));
+        let script = script.filter(|_| !self.draft.is_on("interactive")).map(Into::into);
         let variables = self.all_variables();
         self.warn_of_unknown_variables(&variables);
         let mut arguments: Vec<Bytes> = command.iter().map(|word| Bytes::from(word.as_bytes())).collect();

@@ -131,6 +131,12 @@ impl Demand {
         totals
     }
 
+    /// The `ncpus` of its totals.
+    pub fn cpus(&self) -> u64 {
+        let of = |chunk: &Chunk| chunk.amount("ncpus").unwrap_or(0).saturating_mul(chunk.count.into());
+        self.chunks.iter().map(of).fold(0, u64::saturating_add)
+    }
+
     pub fn mentions(&self, resource: &str) -> bool {
         self.chunks.iter().any(|chunk| chunk.get(resource).is_some()) || self.group.as_deref() == Some(resource)
     }

@@ -22,8 +22,6 @@ pub struct Job {
     pub id: JobId,
     /// Its turn among jobs of equal priority; `qorder` swaps two.
     pub turn: u64,
-    /// This and `demand` are blank only in what the store writes, which keeps them beside the rest.
-    #[serde(default, skip_serializing_if = "is_blank")]
     pub owner: Arc<Identity>,
     pub group: Name,
     pub queue: Name,
@@ -36,7 +34,6 @@ pub struct Job {
     pub settings: Settings,
     /// `Resource_List` with the defaults of its queue filled in.
     pub resources: Resources,
-    #[serde(default, skip_serializing_if = "is_blank")]
     pub demand: Arc<Demand>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub holds: Holds,
@@ -64,10 +61,6 @@ pub struct Job {
     pub image: Option<Box<Image>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
-}
-
-fn is_blank<T: Default + PartialEq>(shared: &Arc<T>) -> bool {
-    is_default::<T>(shared)
 }
 
 /// An array is `Waiting` until its last element ends.
@@ -131,8 +124,8 @@ pub struct Payload {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Program {
-    /// Without one, the first argument is the command to run.
-    pub script: Option<Bytes>,
+    /// Without one, the first argument is the command to run. The starts of an array share it.
+    pub script: Option<Arc<Bytes>>,
     pub arguments: Vec<Bytes>,
 }
 

@@ -83,7 +83,7 @@ impl std::str::FromStr for Dialect {
 }
 
 /// A job leaves out the fields that most jobs do not use, since a restart decodes every name of every job.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

@@ -11,7 +11,7 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 /// A pool that grows past this starts afresh, which costs only some sharing.
-const MOST_KEPT: usize = 16_384;
+pub const MOST_KEPT: usize = 16_384;
 
 #[derive(Default)]
 pub struct Pool {

@@ -79,7 +79,12 @@ impl Resources {
     }
 
     pub fn sorted(self) -> Self {
-        let (mut all, folded) = (self.0.to_vec(), |byte: u8| byte.to_ascii_lowercase());
+        Self::in_order(self.0.to_vec())
+    }
+
+    /// No two may have one name.
+    pub fn in_order(mut all: Vec<(Name, Value)>) -> Self {
+        let folded = |byte: u8| byte.to_ascii_lowercase();
         all.sort_by(|one, other| one.0.bytes().map(folded).cmp(other.0.bytes().map(folded)));
         Self(all.into_iter().collect())
     }

@@ -9,7 +9,6 @@ use crate::witness::Witness;
 use crate::{Server, database, greeting, history, hooks, mailer};
 use anyhow::Context;
 use pawl_core::{Core, Founding, Output, Receipts, StoredReceipts};
-use pawl_model::pool::Pool;
 use pawl_store::{Note, Place, Store};
 use pawl_wire::keys::SecretKey;
 use pawl_wire::tls::{self, Credentials};
@@ -34,9 +33,8 @@ const DECODERS: u64 = 2;
 fn load_jobs_and_receipts(place: &Place, core: &mut Core) -> anyhow::Result<()> {
     let (sender, batches) = mpsc::sync_channel(16);
     let decode = |part, sender: mpsc::SyncSender<_>| {
-        let (mut batch, mut pool) = (Vec::new(), Pool::default());
-        Store::open_to_read(place)?.each_job_of_part(part, DECODERS, |mut job| {
-            pool.compact_the_rest(&mut job);
+        let mut batch = Vec::new();
+        Store::open_to_read(place)?.each_job_of_part(part, DECODERS, |job| {
             batch.push(Arc::new(job));
             if batch.len() == 512 {
                 let _ = sender.send(std::mem::take(&mut batch));

@@ -35,7 +35,7 @@ pub enum Progress {
 
 /// In a child: fully becomes the owner. Should the shepherd die, the child does too.
 pub fn become_owner(spec: &Spec, owner: &Owner) -> anyhow::Result<Environment> {
-    user::restore_signals();
+    user::restore_own_signals();
     owner.take_on()?;
     nix::sys::prctl::set_name(c"pawl-helper")?;
     nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGKILL)?;

@@ -52,6 +52,7 @@ pub fn run() -> anyhow::Result<()> {
     nix::sys::prctl::set_name(c"pawl-shepherd")?;
     nix::sys::prctl::set_child_subreaper(true)?;
     user::allow_locked_memory();
+    user::restore_inherited_signals();
     let desk = std::io::stdin().as_fd().try_clone_to_owned()?;
     nix::unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     let (mut spares, mut largest_child) = (Spares::default(), 0);

@@ -88,10 +88,22 @@ pub fn in_child(kept: &[RawFd], work: impl FnOnce() -> i32) -> nix::Result<Pid> 
     }
 }
 
+/// The only ones that Rust's start-up handles or ignores.
+const TAKEN_BY_RUST: [Signal; 3] = [Signal::SIGPIPE, Signal::SIGSEGV, Signal::SIGBUS];
+
 /// A signal that was ignored where the cluster was started, as under `nohup`, must not be in its jobs.
+pub fn restore_inherited_signals() {
+    restore_signals(Signal::iterator().filter(|each| !TAKEN_BY_RUST.contains(each)));
+}
+
+/// In a child, the rest.
+pub fn restore_own_signals() {
+    restore_signals(TAKEN_BY_RUST);
+}
+
 #[allow(unsafe_code)]
-pub fn restore_signals() {
-    for each in Signal::iterator() {
+fn restore_signals(signals: impl IntoIterator<Item = Signal>) {
+    for each in signals {
         // SAFETY: the default action runs none of this program's code.
         let _ = unsafe { signal(each, SigHandler::SigDfl) };
     }

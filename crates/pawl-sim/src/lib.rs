@@ -44,7 +44,7 @@ impl Task {
             id: job.id.to_string(),
             arrival: job.eligible.unwrap_or(job.created),
             seconds: run.usage.wall_ms.div_ceil(1000),
-            cpus: job.demand.totals().amount("ncpus").unwrap_or(0),
+            cpus: job.demand.cpus(),
             owner: Arc::new(Identity {
                 groups: [job.group.clone()].into_iter().chain(job.owner.groups.clone()).collect(),
                 ..Identity::clone(&job.owner)

@@ -76,7 +76,7 @@ impl Archive {
         let mut found = self.0.rows(sql!("SELECT body, script FROM payloads WHERE number = ?1", number), |row| {
             let mut payload: Payload = row[0].decode()?;
             if !matches!(row[1], Cell::Null) {
-                payload.program.script = Some(body::unseal(row[1].bytes()?)?.to_vec().into());
+                payload.program.script = Some(Arc::new(body::unseal(row[1].bytes()?)?.to_vec().into()));
             }
             Ok(payload)
         })?;

@@ -1,35 +1,88 @@
 //! The body of a job that has not ended.
 //!
 //! A million jobs may wait, and their few owners and demands are most of what there is to decode at a restart. So the
-//! body of a waiting job is a list of its owner's body, its demand's, and the job without them. Any other is the job.
+//! body of a waiting job is a list of its packed owner, its packed demand, and the rest. Any other is the job.
 
 use crate::Result;
 use crate::body;
 use foldhash::HashMap;
 use pawl_model::access::Identity;
+use pawl_model::array::Array;
+use pawl_model::checkpoint::Image;
 use pawl_model::demand::Demand;
-use pawl_model::job::{Job, State};
+use pawl_model::depend::Dependency;
+use pawl_model::id::JobId;
+use pawl_model::job::{Conventions, Holds, Job, State};
+use pawl_model::pool::{MOST_KEPT, Pool};
+use pawl_model::resource::Resources;
+use pawl_model::settings::Settings;
+use pawl_model::{Name, Time, is_default};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 use std::sync::Arc;
 
 /// How MessagePack begins a list of three. A job is a map.
 const IN_PARTS: u8 = 0x93;
-/// A reader that knows more bodies than this starts afresh, which costs only some sharing.
-const MOST_KNOWN: usize = 16_384;
+
+/// The compiler holds its fields to those of [`Job`].
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Job")]
+struct Rest {
+    #[serde(skip)]
+    owner: Arc<Identity>,
+    #[serde(skip)]
+    demand: Arc<Demand>,
+    id: JobId,
+    turn: u64,
+    group: Name,
+    queue: Name,
+    first_queue: Name,
+    folder: Name,
+    conventions: Conventions,
+    settings: Settings,
+    resources: Resources,
+    created: Time,
+    modified: Time,
+    queued: Time,
+    eligible: Option<Time>,
+    state: State,
+    #[serde(default, skip_serializing_if = "is_default")]
+    holds: Holds,
+    #[serde(default, skip_serializing_if = "is_default")]
+    not_before: Option<Time>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    dependencies: Vec<Dependency>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    awaited: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    attempts: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    array: Option<Box<Array>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    image: Option<Box<Image>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct PartsToWrite<'a>(&'a Bytes, &'a Bytes, #[serde(with = "Rest")] &'a Job);
+
+#[derive(Deserialize)]
+struct ReadParts<'a>(&'a [u8], &'a [u8], #[serde(with = "Rest")] Job);
 
 pub fn encode(job: &Job) -> Result<Vec<u8>> {
     if job.state != State::Waiting {
         return body::encode(job);
     }
-    let (owner, demand) = (body::encode(&job.owner)?, body::encode(&job.demand)?);
-    let rest = Job { owner: Arc::default(), demand: Arc::default(), ..job.clone() };
-    body::encode(&(Bytes::new(&owner), Bytes::new(&demand), rest))
+    let (owner, demand) = (body::pack(&job.owner)?, body::pack(&job.demand)?);
+    body::encode(&PartsToWrite(Bytes::new(&owner), Bytes::new(&demand), job))
 }
 
-/// The waiting jobs that it decodes share their equal owners and demands.
+/// The jobs that it decodes share what they have in common.
 #[derive(Default)]
 pub struct Reader {
+    pool: Pool,
     owners: HashMap<Box<[u8]>, Arc<Identity>>,
     demands: HashMap<Box<[u8]>, Arc<Demand>>,
 }
@@ -37,22 +90,25 @@ pub struct Reader {
 impl Reader {
     pub fn decode(&mut self, stored: &[u8]) -> Result<Job> {
         if stored.first() != Some(&IN_PARTS) {
-            return body::decode(stored);
+            let mut job = body::decode(stored)?;
+            self.pool.compact(&mut job);
+            return Ok(job);
         }
-        let (owner, demand, mut job): (&[u8], &[u8], Job) = body::decode(stored)?;
-        (job.owner, job.demand) = (decode_once(&mut self.owners, owner)?, decode_once(&mut self.demands, demand)?);
+        let ReadParts(owner, demand, mut job) = body::decode(stored)?;
+        (job.owner, job.demand) = (unpack_once(&mut self.owners, owner)?, unpack_once(&mut self.demands, demand)?);
+        self.pool.compact_the_rest(&mut job);
         Ok(job)
     }
 }
 
-fn decode_once<T: DeserializeOwned>(known: &mut HashMap<Box<[u8]>, Arc<T>>, stored: &[u8]) -> Result<Arc<T>> {
-    if let Some(found) = known.get(stored) {
+fn unpack_once<T: DeserializeOwned>(known: &mut HashMap<Box<[u8]>, Arc<T>>, packed: &[u8]) -> Result<Arc<T>> {
+    if let Some(found) = known.get(packed) {
         return Ok(found.clone());
     }
-    if known.len() >= MOST_KNOWN {
+    if known.len() >= MOST_KEPT {
         known.clear();
     }
-    let decoded: Arc<T> = body::decode(stored)?;
-    known.insert(stored.into(), decoded.clone());
-    Ok(decoded)
+    let unpacked: Arc<T> = body::unpack(packed)?;
+    known.insert(packed.into(), unpacked.clone());
+    Ok(unpacked)
 }

@@ -113,7 +113,7 @@ impl Store {
         self.expiry.is_due() || self.digests.is_due()
     }
 
-    /// The parts are of about one size, and each job is in one of them. Its waiting jobs share equal owners and demands.
+    /// The parts are of about one size, and each job is in one of them. Its jobs share what they have in common.
     pub fn each_job_of_part(&self, part: u64, parts: u64, mut take: impl FnMut(Job)) -> Result<()> {
         let count = self.database.number(sql!("SELECT count(*) FROM jobs"))? as u64;
         let first_of = |part: u64| match part < parts {

@@ -126,7 +126,7 @@ fn job(id: JobId, ended: Option<i64>) -> Change {
 }
 
 fn payload(number: u64) -> Change {
-    let program = Program { script: Some(b"\xff\0 not text".to_vec().into()), arguments: Vec::new() };
+    let program = Program { script: Some(Arc::new(b"\xff\0 not text".to_vec().into())), arguments: Vec::new() };
     Change::Payload(number, Arc::new(Payload { program, ..Payload::default() }))
 }
 
@@ -143,7 +143,7 @@ fn live_jobs_are_loaded_and_ended_ones_are_looked_up(bench: &Bench) {
     let archive = bench.archive();
     assert_eq!(live(&bench.leader()), [one]);
     assert_eq!([one, two].map(|id| archive.ended(id).unwrap().is_some()), [false, true]);
-    assert_eq!(**archive.payload(1).unwrap().unwrap().program.script.as_ref().unwrap(), b"\xff\0 not text");
+    assert_eq!(archive.payload(1).unwrap().unwrap().program.script.unwrap().as_slice(), b"\xff\0 not text");
     let owners = [None, Some("anna"), Some("' OR ''='"), Some("a\0"), Some("")];
     assert_eq!(owners.map(|owner| archive.ended_since(5, owner).unwrap().len()), [1, 1, 0, 0, 0]);
     assert_eq!([5, 6].map(|since| archive.count_ended("workq", since).unwrap()), [1, 0]);

@@ -29,7 +29,7 @@ pub fn submission(words: &str) -> Command {
     let mut take = |name: &str| edits.extract_if(.., |edit| edit.attribute == name).next().map(|edit| edit.value);
     let (queue, array) = (take("queue"), take("array").map(|indices| IndexSet::parse(&indices).unwrap()));
     let payload = Arc::new(Payload {
-        program: Program { script: Some(b"true".to_vec().into()), arguments: Vec::new() },
+        program: Program { script: Some(Arc::new(b"true".to_vec().into())), arguments: Vec::new() },
         ..Payload::default()
     });
     Command::Submit(Box::new(Submission {

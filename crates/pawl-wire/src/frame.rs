@@ -22,11 +22,16 @@ fn invalid(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Er
 
 pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut frame = Vec::with_capacity(512);
-    frame.extend([0; 4]);
-    rmp_serde::encode::write_named(&mut frame, message).map_err(invalid)?;
-    let length = u32::try_from(frame.len() - 4).map_err(invalid)?;
-    frame[..4].copy_from_slice(&length.to_be_bytes());
-    Ok(frame)
+    append(&mut frame, message).map(|()| frame)
+}
+
+fn append(frames: &mut Vec<u8>, message: &impl Serialize) -> io::Result<()> {
+    frames.extend([0; 4]);
+    let start = frames.len();
+    rmp_serde::encode::write_named(frames, message).map_err(invalid)?;
+    let length = u32::try_from(frames.len() - start).map_err(invalid)?;
+    frames[start - 4..start].copy_from_slice(&length.to_be_bytes());
+    Ok(())
 }
 
 fn checked_length(header: [u8; 4], limit: usize) -> io::Result<u64> {
@@ -133,10 +138,16 @@ pub fn spawn_sender<T: Serialize + Send + 'static>(
 ) -> tokio::sync::mpsc::UnboundedSender<T> {
     let (queue, mut waiting) = tokio::sync::mpsc::unbounded_channel::<T>();
     tokio::spawn(async move {
-        let mut messages = Vec::new();
-        while waiting.recv_many(&mut messages, 64).await > 0 {
-            let frames = messages.drain(..).map(|message| encode(&message)).collect::<io::Result<Vec<_>>>()?;
-            tokio::io::AsyncWriteExt::write_all(&mut stream, &frames.concat()).await?;
+        while let Some(first) = waiting.recv().await {
+            let mut frames = encode(&first)?;
+            drop(first);
+            // Small messages share a write, and large ones are encoded only one at a time.
+            while frames.len() < 64 << 10
+                && let Ok(next) = waiting.try_recv()
+            {
+                append(&mut frames, &next)?;
+            }
+            tokio::io::AsyncWriteExt::write_all(&mut stream, &frames).await?;
             tokio::io::AsyncWriteExt::flush(&mut stream).await?;
         }
         tokio::io::AsyncWriteExt::shutdown(&mut stream).await

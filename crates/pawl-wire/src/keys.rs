@@ -10,7 +10,8 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-pub struct SecretKey(KeyPair);
+/// With the key of its HMACs, which takes longer to make than to use.
+pub struct SecretKey(KeyPair, hmac::Key);
 
 struct Subject(Key);
 
@@ -25,8 +26,13 @@ impl PublicKeyData for Subject {
 }
 
 impl SecretKey {
+    fn new(pair: KeyPair) -> Self {
+        let signer = signer(pair.serialized_der());
+        Self(pair, signer)
+    }
+
     pub fn fresh() -> io::Result<Self> {
-        KeyPair::generate_for(&PKCS_ED25519).map(Self).map_err(io::Error::other)
+        KeyPair::generate_for(&PKCS_ED25519).map(Self::new).map_err(io::Error::other)
     }
 
     /// The key in a file, which is made if it is missing and refused if others could read it.
@@ -38,7 +44,7 @@ impl SecretKey {
     }
 
     pub fn from_der(der: &[u8]) -> io::Result<Self> {
-        KeyPair::try_from(der).map(Self).map_err(io::Error::other)
+        KeyPair::try_from(der).map(Self::new).map_err(io::Error::other)
     }
 
     pub fn der(&self) -> &[u8] {
@@ -78,17 +84,21 @@ impl SecretKey {
 
     /// With this, the agent beside a server joins. Whoever can read the database can make it.
     pub fn token_for_heads(&self) -> String {
-        sign(self.der(), b"head").to_string()
+        sign(&self.1, b"head").to_string()
     }
 
     /// The secret of one attempt, which needs no storing.
     pub fn secret_of(&self, run: RunId) -> Key {
-        sign(self.der(), format!("run {} {}", run.job, run.attempt).as_bytes())
+        sign(&self.1, format!("run {} {}", run.job, run.attempt).as_bytes())
     }
 }
 
-fn sign(secret: &[u8], message: &[u8]) -> Key {
-    Key(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret), message).as_ref().try_into().unwrap_or_default())
+fn signer(secret: &[u8]) -> hmac::Key {
+    hmac::Key::new(hmac::HMAC_SHA256, secret)
+}
+
+fn sign(signer: &hmac::Key, message: &[u8]) -> Key {
+    Key(hmac::sign(signer, message).as_ref().try_into().unwrap_or_default())
 }
 
 /// What a ticket lets its holder do with one attempt.
@@ -104,15 +114,15 @@ fn terms(purpose: Purpose, holder: Key) -> Vec<u8> {
 
 /// Good for one host's key, one purpose and one attempt, and so for no longer than that runs.
 pub fn ticket(secret: Key, purpose: Purpose, holder: Key) -> Key {
-    sign(&secret.0, &terms(purpose, holder))
+    sign(&signer(&secret.0), &terms(purpose, holder))
 }
 
 /// Compares all of it, in constant time.
 pub fn is_ticket(shown: &[u8], secret: Key, purpose: Purpose, holder: Key) -> bool {
-    hmac::verify(&hmac::Key::new(hmac::HMAC_SHA256, &secret.0), &terms(purpose, holder), shown).is_ok()
+    hmac::verify(&signer(&secret.0), &terms(purpose, holder), shown).is_ok()
 }
 
 /// What may be kept and compared of a secret.
 pub fn digest(secret: &[u8]) -> Key {
-    sign(b"digest", secret)
+    sign(&signer(b"digest"), secret)
 }

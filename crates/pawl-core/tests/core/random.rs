@@ -233,13 +233,7 @@ impl Trial {
             });
         }
         for job in world.core.cluster().jobs(JobId::FIRST..=JobId::LAST) {
-            assert_eq!(
-                job.demand.totals().amount("ncpus"),
-                Some(9),
-                "job {} is stuck: {:?}",
-                job.id,
-                world.wait(job.id)
-            );
+            assert_eq!(job.demand.cpus(), 9, "job {} is stuck: {:?}", job.id, world.wait(job.id));
         }
         assert!(world.agents.values().all(|agent| agent.runs.is_empty()), "an agent is left with a record");
     }

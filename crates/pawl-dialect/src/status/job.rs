@@ -4,6 +4,7 @@ use super::comment::comment;
 use super::{Full, Sheet, Status};
 use crate::Audience;
 use pawl_model::access::Rank;
+use pawl_model::demand::Demand;
 use pawl_model::depend::Condition;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
@@ -116,10 +117,13 @@ pub fn requested(job: &Job, dialect: Dialect) -> Resources {
         }
         return listed;
     }
-    let mut listed = job.totals();
-    listed.set_default(&"select".into(), &Value::text(job.demand.select()));
-    listed.set_default(&"place".into(), &Value::text(job.demand.place()));
-    listed.sorted()
+    let (totals, mut listed) = (job.demand.totals(), Vec::with_capacity(8));
+    let own = job.resources.iter().filter(|(name, _)| !totals.has(name));
+    listed.extend(totals.iter().chain(own).map(|(name, value)| (name.clone(), value.clone())));
+    for (name, spell) in [("select", Demand::select as fn(&Demand) -> String), ("place", Demand::place)] {
+        listed.extend((!job.resources.has(name)).then(|| (name.into(), Value::text(spell(&job.demand)))));
+    }
+    Resources::in_order(listed)
 }
 
 /// The seconds that its last attempt has run.
@@ -145,7 +149,7 @@ pub fn used(job: &Job, dialect: Dialect, now: Time) -> Resources {
         return [cput, vmem, walltime, mem, ("energy_used", Value::count(0))].into_iter().chain(gpu).collect();
     }
     let percent = ("cpupercent", Value::count(usage.cpu_ms.saturating_mul(100) / usage.wall_ms.max(1000)));
-    let ncpus = ("ncpus", Value::count(job.demand.totals().amount("ncpus").unwrap_or(0)));
+    let ncpus = ("ncpus", Value::count(job.demand.cpus()));
     [percent, cput].into_iter().chain(gpu).chain([mem, ncpus, vmem, walltime]).collect()
 }
 

@@ -167,7 +167,7 @@ impl User {
             .map(|name| (format!("PBS_O_{name}").into_bytes().into(), b"/some/usual/value".to_vec().into()))
             .into();
         let program = Program {
-            script: Some(b"#!/bin/sh\ncd $PBS_O_WORKDIR\n./simulate --steps 1000\n".to_vec().into()),
+            script: Some(Arc::new(b"#!/bin/sh\ncd $PBS_O_WORKDIR\n./simulate --steps 1000\n".to_vec().into())),
             arguments: Vec::new(),
         };
         Ok(Self(stream, Arc::new(Payload { program, variables, submit_arguments: "job.sh".into() }), None))

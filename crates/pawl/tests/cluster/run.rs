@@ -58,3 +58,13 @@ fn no_process_outlives_its_job() {
     site.await_state(&job, "F");
     assert!(!process.exists());
 }
+
+#[test]
+fn the_server_holds_one_copy_of_a_large_script_for_all_the_starts_of_an_array() {
+    let site = Site::empty();
+    site.sh("pawl up --detach --node n1:ncpus=64");
+    site.submit("-J 1-64 -W block=true -S /bin/sh -o /dev/null -e /dev/null", &"exit 0\n".repeat(600_000));
+    let server = procfs::process::Process::new(site.read("home/server_priv/server.lock").trim().parse().unwrap());
+    let peak_kb = server.unwrap().status().unwrap().vmhwm.unwrap();
+    assert!(peak_kb < 64 * 4000, "{peak_kb} kB");
+}

@@ -79,3 +79,30 @@ fn what_cannot_start_says_why() {
         assert!(said.status != 0 && said.errors.contains(why), "{line}: {said:?}");
     }
 }
+
+#[test]
+fn a_job_ignores_no_signal_that_the_starter_of_the_cluster_ignored() {
+    let site = Site::empty();
+    site.sh("trap '' HUP INT QUIT USR2 PIPE XFSZ; pawl up --detach --node n1:ncpus=1");
+    site.submit("-S /bin/sh", r#"grep SigIgn /proc/self/status >"$PBS_O_WORKDIR/ignored""#);
+    let ignored = u64::from_str_radix(site.await_file("ignored").trim_start_matches("SigIgn:\t"), 16).unwrap();
+    assert_eq!(ignored & 0x7fff_ffff, 0);
+}
+
+#[test]
+fn a_cluster_runs_in_little_address_space_and_whatever_is_set_for_an_allocator() {
+    let site = Site::empty();
+    site.sh("ulimit -v 900000; MIMALLOC_VERBOSE=1 pawl up --detach --node n1:ncpus=1");
+    let said = site.attempt("ulimit -v 300000; echo true | MIMALLOC_VERBOSE=1 pawl qsub -W block=true");
+    assert_eq!((said.status, &*said.errors), (0, ""));
+}
+
+#[test]
+fn only_the_server_takes_the_arena_of_mimalloc() {
+    let site = Site::up();
+    let has_arena = |lock: &std::path::Path| {
+        let process = procfs::process::Process::new(pawl_host::daemon::Lock::holder(lock).unwrap().as_raw_pid());
+        process.unwrap().maps().unwrap().iter().any(|map| map.address.1 - map.address.0 >= 1 << 30)
+    };
+    assert_eq!([site.home.lock(), site.home.node("n1").lock()].map(|lock| has_arena(&lock)), [true, false]);
+}

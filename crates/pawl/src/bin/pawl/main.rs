@@ -1,5 +1,7 @@
 //! All of Pawl.
 
+mod allocator;
+
 fn main() {
     std::process::exit(pawl::run());
 }

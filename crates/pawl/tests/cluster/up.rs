@@ -98,11 +98,14 @@ fn a_cluster_runs_in_little_address_space_and_whatever_is_set_for_an_allocator()
 }
 
 #[test]
-fn only_the_server_takes_the_arena_of_mimalloc() {
+fn only_the_server_takes_an_arena_and_a_small_one() {
     let site = Site::up();
-    let has_arena = |lock: &std::path::Path| {
+    let largest_writable = |lock: &std::path::Path| {
         let process = procfs::process::Process::new(pawl_host::daemon::Lock::holder(lock).unwrap().as_raw_pid());
-        process.unwrap().maps().unwrap().iter().any(|map| map.address.1 - map.address.0 >= 1 << 30)
+        let maps = process.unwrap().maps().unwrap().into_iter();
+        let writable = maps.filter(|map| map.perms.contains(procfs::process::MMPermissions::WRITE));
+        writable.map(|map| (map.address.1 - map.address.0) >> 20).max().unwrap()
     };
-    assert_eq!([site.home.lock(), site.home.node("n1").lock()].map(|lock| has_arena(&lock)), [true, false]);
+    let [server, agent] = [site.home.lock(), site.home.node("n1").lock()].map(|lock| largest_writable(&lock));
+    assert!((64..128).contains(&server) && agent < 64, "{server} and {agent} MiB");
 }

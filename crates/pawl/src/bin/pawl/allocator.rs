@@ -1,7 +1,7 @@
 //! The server allocates through mimalloc, and every other role through the C library.
 //!
 //! The server's threads free one another's memory, which the C library does slowly. To the rest mimalloc would only add a
-//! longer start, a costlier fork and a gigabyte of address space, which a login node's `ulimit -v` may not allow.
+//! longer start, a costlier fork and an arena of address space, which a login node's `ulimit -v` may not allow.
 #![allow(unsafe_code)]
 
 use mimalloc::MiMalloc;

@@ -55,8 +55,14 @@ fn plain(job: usize) -> String {
     format!("Job_Name=job{job} -walltime={}", 60 + job % 86_400)
 }
 
-/// Jobs a second, each acknowledged before its user sends the next.
-async fn submit(site: &Site, users: usize, jobs: usize, words: fn(usize) -> String) -> anyhow::Result<f64> {
+struct Pace {
+    jobs_a_second: f64,
+    /// For an acknowledgement, in milliseconds. A stall shows here, where a rate would hide it.
+    longest_wait: f64,
+}
+
+/// Each job is acknowledged before its user sends the next.
+async fn submit(site: &Site, users: usize, jobs: usize, words: fn(usize) -> String) -> anyhow::Result<Pace> {
     let mut all = Vec::new();
     for number in 0..users {
         all.push(User::connect(&site.home, number).await?);
@@ -64,22 +70,25 @@ async fn submit(site: &Site, users: usize, jobs: usize, words: fn(usize) -> Stri
     let (mut tasks, began) = (JoinSet::new(), Instant::now());
     for (number, mut user) in all.into_iter().enumerate() {
         tasks.spawn(async move {
+            let mut longest_wait = 0.0;
             for job in (number..jobs).step_by(users) {
+                let sent = Instant::now();
                 user.submit(&words(job)).await?;
+                longest_wait = milliseconds(sent).max(longest_wait);
             }
-            anyhow::Ok(())
+            anyhow::Ok(longest_wait)
         });
     }
-    tasks.join_all().await.into_iter().collect::<anyhow::Result<()>>()?;
-    Ok(jobs as f64 / began.elapsed().as_secs_f64())
+    let waits = tasks.join_all().await.into_iter().collect::<anyhow::Result<_>>()?;
+    Ok(Pace { jobs_a_second: jobs as f64 / began.elapsed().as_secs_f64(), longest_wait: percentile(waits, 100) })
 }
 
-/// Jobs a second, from the first submission until the last end is on disk.
-async fn pass_through(site: &Site, jobs: usize) -> anyhow::Result<f64> {
+/// The rate is from the first submission until the last end is on disk.
+async fn pass_through(site: &Site, jobs: usize) -> anyhow::Result<Pace> {
     let (began, recorded) = (Instant::now(), site.counts().recorded);
-    submit(site, 256, jobs, plain).await?;
+    let pace = submit(site, 256, jobs, plain).await?;
     site.until(|counts| counts.recorded >= recorded + jobs as u64).await?;
-    Ok(jobs as f64 / began.elapsed().as_secs_f64())
+    Ok(Pace { jobs_a_second: jobs as f64 / began.elapsed().as_secs_f64(), ..pace })
 }
 
 /// The median of five, in milliseconds.
@@ -96,13 +105,13 @@ async fn time(site: &Site, command: &str) -> anyhow::Result<f64> {
 async fn nodes() -> anyhow::Result<()> {
     let (mut site, count) = (Site::new()?, sized(10_000));
     site.add_nodes(count / 10, 8).await?;
-    let few = pass_through(&site, sized(20_000)).await?;
+    let few = pass_through(&site, sized(20_000)).await?.jobs_a_second;
     let bytes = site.server_bytes()?;
     site.add_nodes(count - count / 10, 8).await?;
     show("server memory a node, kB", (site.server_bytes()? - bytes) / (count - count / 10) as f64 / 1000.0, Goal::None);
     show(
         "cost of a job with ten times the nodes, as a ratio",
-        few / pass_through(&site, sized(20_000)).await?,
+        few / pass_through(&site, sized(20_000)).await?.jobs_a_second,
         Goal::AtMost(2.0),
     );
     let (before, began) = (site.server_seconds()?, Instant::now());
@@ -128,13 +137,15 @@ async fn rates() -> anyhow::Result<()> {
     let mut site = Site::new()?;
     site.add_nodes(100, 32).await?;
     let (jobs, seconds) = (sized(100_000), site.server_seconds()?);
-    show("jobs a second, from submission to recorded end", pass_through(&site, jobs).await?, Goal::AtLeast(5000.0));
+    let through = pass_through(&site, jobs).await?;
+    show("jobs a second, from submission to recorded end", through.jobs_a_second, Goal::AtLeast(5000.0));
     show("server CPU time a job, microseconds", (site.server_seconds()? - seconds) * 1e6 / jobs as f64, Goal::None);
     site.run(&["qmgr", "-c", "set server max_array_size = 1000000, scheduling = false"]).await?;
     let (mut user, began) = (User::connect(&site.home, 0).await?, Instant::now());
     user.submit("array=1-1000000").await?;
     show("an array of a million accepted, ms", milliseconds(began), Goal::AtMost(10.0));
-    show("durable submissions a second", submit(&site, 256, jobs, plain).await?, Goal::AtLeast(10_000.0));
+    let submitted = submit(&site, 256, jobs, plain).await?;
+    show("durable submissions a second", submitted.jobs_a_second, Goal::AtLeast(10_000.0));
     Ok(())
 }
 
@@ -184,7 +195,7 @@ async fn queue() -> anyhow::Result<()> {
     site.run(&["qmgr", "-c", "set sched fair_share = true"]).await?;
     let mut costs = Vec::new();
     for (more, all) in [(jobs / 10, jobs / 10), (jobs - jobs / 10, jobs)] {
-        let rate = submit(&site, 1000, more, varied).await?;
+        let rate = submit(&site, 1000, more, varied).await?.jobs_a_second;
         let samples = refills(&site, nodes).await?;
         show(&format!("{all} jobs: submissions a second"), rate, Goal::None);
         show(
@@ -192,6 +203,7 @@ async fn queue() -> anyhow::Result<()> {
             percentile(samples.clone(), 99),
             Goal::AtMost(100.0),
         );
+        show(&format!("{all} jobs: freed cores that were refilled, of 200"), samples.len() as f64, Goal::None);
         // The samples fall into two groups, and a median would jump between them.
         costs.push([1.0 / rate, samples.iter().sum::<f64>() / samples.len() as f64]);
         if all == 100_000 {
@@ -248,15 +260,19 @@ async fn wear() -> anyhow::Result<()> {
     for _ in 0..50 {
         rounds.push((pass_through(&site, jobs / 50).await?, site.server_bytes()? / 1e6));
     }
-    for (when, (rate, megabytes)) in [("first", rounds[0]), ("middle", rounds[25]), ("last", rounds[49])] {
-        show(&format!("{jobs} jobs through: jobs a second in the {when} fiftieth"), rate, Goal::None);
-        show(&format!("{jobs} jobs through: server memory then, MB"), megabytes, Goal::None);
+    let rates = Vec::from_iter(rounds.iter().map(|(pace, _)| pace.jobs_a_second));
+    let waits = Vec::from_iter(rounds.iter().map(|(pace, _)| pace.longest_wait));
+    for (when, round) in [("first", 0), ("middle", 25), ("last", 49)] {
+        show(&format!("{jobs} jobs through: jobs a second in the {when} fiftieth"), rates[round], Goal::None);
+        show(&format!("{jobs} jobs through: server memory then, MB"), rounds[round].1, Goal::None);
     }
-    show(
-        "the slowest fiftieth against the first, as a ratio",
-        rounds.iter().map(|(rate, _)| *rate).fold(f64::MAX, f64::min) / rounds[0].0,
-        Goal::AtLeast(0.7),
-    );
+    let slowest = rates.iter().copied().fold(f64::MAX, f64::min);
+    show("the slowest fiftieth against the first, as a ratio", slowest / rates[0], Goal::AtLeast(0.7));
+    let [early, late] = [&rates[..10], &rates[40..]].map(|ten| percentile(ten.to_vec(), 50));
+    show("the median of the last ten against that of the first, as a ratio", late / early, Goal::None);
+    show("the longest wait for an acknowledgement, ms", percentile(waits.clone(), 100), Goal::None);
+    // These tell a trend from the machine's own drift.
+    println!("jobs a second in each fiftieth: {rates:.0?}\nthe longest wait in each, ms: {waits:.0?}");
     Ok(())
 }
 

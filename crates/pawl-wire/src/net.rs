@@ -4,13 +4,15 @@ use crate::tls::{self, Credentials, Proof};
 use rustix::net::sockopt;
 use std::io;
 use std::net::SocketAddr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
 /// For a connection to be made, and for a stranger to say who it is.
 pub const GREETING_TIME: Duration = Duration::from_secs(10);
+/// For a port that is in use to come free.
+const RELEASE_TIME: Duration = Duration::from_secs(3);
 
 pub trait Duplex: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Duplex for T {}
@@ -31,6 +33,19 @@ pub fn tune(stream: TcpStream) -> io::Result<TcpStream> {
     Ok(stream)
 }
 
+/// The kernel frees a killed daemon's lock at once, but may close all its connections before it frees its port.
+fn when_free<T>(mut bind: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    let began = Instant::now();
+    loop {
+        match bind() {
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse && began.elapsed() < RELEASE_TIME => {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            outcome => return outcome,
+        }
+    }
+}
+
 /// The unspecified IPv6 address stands for every address, of whichever families the kernel has.
 pub fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
     let bind = |address: SocketAddr| {
@@ -45,11 +60,11 @@ pub fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
         rustix::net::bind(&socket, &address).and_then(|()| rustix::net::listen(&socket, 4096))?;
         Ok::<_, io::Error>(socket.into())
     };
-    bind(address).or_else(|error| {
+    when_free(|| bind(address)).or_else(|error| {
         match error.raw_os_error() == Some(rustix::io::Errno::AFNOSUPPORT.raw_os_error())
             && address.ip().is_unspecified()
         {
-            true => bind((std::net::Ipv4Addr::UNSPECIFIED, address.port()).into()),
+            true => when_free(|| bind((std::net::Ipv4Addr::UNSPECIFIED, address.port()).into())),
             false => Err(error),
         }
     })
@@ -96,4 +111,19 @@ pub async fn answer(
     let stream = in_time(GREETING_TIME, TlsAcceptor::from(own.server.clone()).accept(stream)).await?;
     let (proof, binding) = (Proof::of(stream.get_ref().1), tls::binding(stream.get_ref().1)?);
     Ok((Box::new(stream), proof, binding))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::net::TcpListener;
+
+    #[test]
+    fn a_port_in_use_is_refused_unless_it_comes_free() {
+        let holder = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (address, mut holder) = (holder.local_addr().unwrap(), Some(holder));
+        assert_eq!(listen(address).unwrap_err().kind(), io::ErrorKind::AddrInUse);
+        let next = when_free(|| TcpListener::bind(address).inspect_err(|_| holder = None));
+        assert_eq!(next.unwrap().local_addr().unwrap(), address);
+    }
 }

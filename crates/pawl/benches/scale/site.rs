@@ -203,9 +203,7 @@ impl User {
 
 impl Site {
     pub fn new() -> anyhow::Result<Self> {
-        // Below the ports that the kernel hands out, or a stand-in could be given this one while the server is away.
-        let free = (20_000..32_768).find_map(|port| std::net::TcpListener::bind(("127.0.0.1", port)).ok());
-        let (folder, address) = (tempfile::tempdir()?, free.context("no port is free")?.local_addr()?);
+        let (folder, address) = (tempfile::tempdir()?, std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?);
         let site = Self {
             home: Home(folder.path().join("home")),
             _folder: folder,

@@ -60,14 +60,13 @@ pub fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
         rustix::net::bind(&socket, &address).and_then(|()| rustix::net::listen(&socket, 4096))?;
         Ok::<_, io::Error>(socket.into())
     };
-    when_free(|| bind(address)).or_else(|error| {
-        match error.raw_os_error() == Some(rustix::io::Errno::AFNOSUPPORT.raw_os_error())
-            && address.ip().is_unspecified()
-        {
-            true => when_free(|| bind((std::net::Ipv4Addr::UNSPECIFIED, address.port()).into())),
-            false => Err(error),
-        }
-    })
+    let instead = |error: io::Error| match error.raw_os_error() == Some(rustix::io::Errno::AFNOSUPPORT.raw_os_error())
+        && address.ip().is_unspecified()
+    {
+        true => bind((std::net::Ipv4Addr::UNSPECIFIED, address.port()).into()),
+        false => Err(error),
+    };
+    when_free(|| bind(address).or_else(instead))
 }
 
 /// The first of several attempts to succeed, or else the most telling error.

@@ -92,7 +92,7 @@ fn add<'a>(all: &mut Vec<Statement<'a>>, change: &'a Change) -> Result<()> {
             sql!("INSERT INTO payloads VALUES (?1, ?2, ?3)", *number, encode(&rest)?, script)
         }
         Change::Purge(id) => {
-            all.extend(purge(key(*id).0));
+            all.extend(purge(key(*id).0, key(*id).0));
             return Ok(());
         }
         Change::Receipt(_) | Change::ExpireHistory(_) | Change::ExpireReceipts(_) => return Ok(()),
@@ -101,8 +101,10 @@ fn add<'a>(all: &mut Vec<Statement<'a>>, change: &'a Change) -> Result<()> {
     Ok(())
 }
 
-pub fn purge(number: i64) -> [Statement<'static>; 2] {
-    [sql!("DELETE FROM payloads WHERE number = ?1", number), sql!("DELETE FROM history WHERE number = ?1", number)]
+/// Of the jobs with these numbers and all between.
+pub fn purge(first: i64, last: i64) -> [Statement<'static>; 2] {
+    ["DELETE FROM payloads WHERE number BETWEEN ?1 AND ?2", "DELETE FROM history WHERE number BETWEEN ?1 AND ?2"]
+        .map(|text| sql!(text, first, last))
 }
 
 /// An ended job leaves its table by a statement of its own, which is added to `before`.

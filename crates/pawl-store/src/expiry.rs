@@ -22,6 +22,7 @@ impl Expiry {
         self.history.or(self.receipts).is_some()
     }
 
+    /// Before the changes are stored: they then fill the pages that this frees, and each is written only once.
     pub fn sweep(&mut self, database: &(dyn Database + 'static), changes: &[Change]) -> Result<()> {
         for change in changes {
             match change {
@@ -49,7 +50,7 @@ impl Expiry {
             FROM history AS whole WHERE ended < ?1 AND element = -1 ORDER BY ended LIMIT ?2";
         let elements = "DELETE FROM history WHERE number = ?1 \
             AND element IN (SELECT element FROM history WHERE number = ?1 AND element >= 0 LIMIT ?2)";
-        let (mut left, mut purges) = (most, Vec::new());
+        let (mut left, mut numbers) = (most, Vec::new());
         for (number, is_array) in
             database.rows(sql!(expired, before, most), |row| Ok((row[0].number()?, row[1].number()? >= 0)))?
         {
@@ -59,10 +60,13 @@ impl Expiry {
             if left == 0 {
                 break;
             }
-            purges.extend(changes::purge(number));
+            numbers.push(number);
             left -= 1;
         }
         self.history = self.history.filter(|_| left == 0);
-        database.run(&purges).map(drop)
+        let stretches = numbers.chunk_by(|one, next| one + 1 == *next);
+        database
+            .run(&Vec::from_iter(stretches.flat_map(|stretch| changes::purge(stretch[0], stretch[stretch.len() - 1]))))
+            .map(drop)
     }
 }

@@ -186,9 +186,9 @@ impl Store {
         }
         let Self { database, expiry, digests, epoch, .. } = self;
         database.transaction(*epoch, || {
+            expiry.sweep(&**database, changes)?;
             changes::store(&**database, changes)?;
             database.run(&statements)?;
-            expiry.sweep(&**database, changes)?;
             digests.follow(&**database, changes)
         })?;
         // A commit of no changes may have removed much.

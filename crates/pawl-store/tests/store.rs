@@ -64,6 +64,7 @@ on_both! {
     the_changes_of_a_large_commit_keep_their_order,
     elements_expire_with_their_array_and_not_before,
     much_history_expires_over_several_commits,
+    expiry_spares_the_jobs_between_expired_ones,
     expiry_outruns_a_busy_server_without_a_burst,
     each_job_is_in_one_of_several_parts_of_about_one_size,
     waiting_jobs_come_back_whole_and_share_what_is_equal,
@@ -217,7 +218,8 @@ fn elements_expire_with_their_array_and_not_before(bench: &Bench) {
     store.commit(&Vec::from_iter(elements.chain([payload(1), job(array, None)])), &[], &[]).unwrap();
     store.commit(&[Change::ExpireHistory(100)], &[], &[]).unwrap();
     assert_eq!(archive.ended_elements(array, 2000).unwrap().len(), 1200);
-    store.commit(&[job(array, Some(99)), Change::ExpireHistory(100)], &[], &[]).unwrap();
+    store.commit(&[job(array, Some(99))], &[], &[]).unwrap();
+    store.commit(&[Change::ExpireHistory(100)], &[], &[]).unwrap();
     while store.has_chores() {
         assert!(archive.ended(array).unwrap().is_some() && archive.payload(1).unwrap().is_some());
         store.commit(&[], &[], &[]).unwrap();
@@ -235,6 +237,17 @@ fn much_history_expires_over_several_commits(bench: &Bench) {
         store.commit(&[], &[], &[]).unwrap();
     }
     assert_eq!(archive.ended_since(0, None).unwrap(), [7]);
+}
+
+fn expiry_spares_the_jobs_between_expired_ones(bench: &Bench) {
+    let (mut store, archive) = (bench.leader(), bench.archive());
+    let ends = [Some(5), Some(5), None, Some(5), Some(200), Some(6), Some(5), Some(5), None];
+    let stories = (1..).zip(ends).flat_map(|(number, end)| [payload(number), job(JobId::whole(number), end)]);
+    store.commit(&Vec::from_iter(stories.chain([job(JobId::whole(3).element(0), Some(5))])), &[], &[]).unwrap();
+    store.commit(&[Change::ExpireHistory(100)], &[], &[]).unwrap();
+    assert_eq!(Vec::from_iter((1..=9).filter(|number| archive.payload(*number).unwrap().is_some())), [3, 5, 9]);
+    assert_eq!(archive.ended_since(0, None).unwrap(), [5]);
+    assert_eq!(archive.ended_elements(JobId::whole(3), 9).unwrap().len(), 1);
 }
 
 fn expiry_outruns_a_busy_server_without_a_burst(bench: &Bench) {

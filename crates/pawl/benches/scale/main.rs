@@ -3,93 +3,18 @@
 //! `cargo bench --bench scale -- [PART]...`; the parts are nodes, rates, queue, history and wear.
 //! `SHRINK=10` divides every size.
 
+mod figures;
+mod load;
 mod site;
+mod wear;
 
 use anyhow::ensure;
+use figures::{Goal, milliseconds, percentile, show, sized};
+use load::{pass_through, plain, submit, varied};
 use site::{Site, User};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 use tokio::task::JoinSet;
-
-fn sized(count: usize) -> usize {
-    count / std::env::var("SHRINK").ok().and_then(|by| by.parse().ok()).unwrap_or(1)
-}
-
-enum Goal {
-    AtMost(f64),
-    AtLeast(f64),
-    None,
-}
-
-fn show(what: &str, value: f64, goal: Goal) {
-    let verdict = |holds, sign, limit| format!("{sign} {limit:<7} {}", if holds { "met" } else { "MISSED" });
-    let verdict = match goal {
-        Goal::AtMost(most) => verdict(value <= most, "<=", most),
-        Goal::AtLeast(least) => verdict(value >= least, ">=", least),
-        Goal::None => String::new(),
-    };
-    println!("{what:66} {value:10.2}  {verdict}");
-}
-
-fn milliseconds(since: Instant) -> f64 {
-    since.elapsed().as_secs_f64() * 1000.0
-}
-
-fn percentile(mut samples: Vec<f64>, per_cent: usize) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples[(samples.len() * per_cent).div_ceil(100) - 1]
-}
-
-/// Each job has a name and a walltime of its own, and one of 1,000 shapes.
-fn varied(job: usize) -> String {
-    let shape = fastrand::usize(..1000);
-    format!(
-        "Job_Name=job{job} -walltime={} -select=1:ncpus={}:mem={}mb",
-        3600 + job % 86_400,
-        1 + shape % 4,
-        100 + shape / 4
-    )
-}
-
-fn plain(job: usize) -> String {
-    format!("Job_Name=job{job} -walltime={}", 60 + job % 86_400)
-}
-
-struct Pace {
-    jobs_a_second: f64,
-    /// For an acknowledgement, in milliseconds. A stall shows here, where a rate would hide it.
-    longest_wait: f64,
-}
-
-/// Each job is acknowledged before its user sends the next.
-async fn submit(site: &Site, users: usize, jobs: usize, words: fn(usize) -> String) -> anyhow::Result<Pace> {
-    let mut all = Vec::new();
-    for number in 0..users {
-        all.push(User::connect(&site.home, number).await?);
-    }
-    let (mut tasks, began) = (JoinSet::new(), Instant::now());
-    for (number, mut user) in all.into_iter().enumerate() {
-        tasks.spawn(async move {
-            let mut longest_wait = 0.0;
-            for job in (number..jobs).step_by(users) {
-                let sent = Instant::now();
-                user.submit(&words(job)).await?;
-                longest_wait = milliseconds(sent).max(longest_wait);
-            }
-            anyhow::Ok(longest_wait)
-        });
-    }
-    let waits = tasks.join_all().await.into_iter().collect::<anyhow::Result<_>>()?;
-    Ok(Pace { jobs_a_second: jobs as f64 / began.elapsed().as_secs_f64(), longest_wait: percentile(waits, 100) })
-}
-
-/// The rate is from the first submission until the last end is on disk.
-async fn pass_through(site: &Site, jobs: usize) -> anyhow::Result<Pace> {
-    let (began, recorded) = (Instant::now(), site.counts().recorded);
-    let pace = submit(site, 256, jobs, plain).await?;
-    site.until(|counts| counts.recorded >= recorded + jobs as u64).await?;
-    Ok(Pace { jobs_a_second: jobs as f64 / began.elapsed().as_secs_f64(), ..pace })
-}
 
 /// The median of five, in milliseconds.
 async fn time(site: &Site, command: &str) -> anyhow::Result<f64> {
@@ -251,31 +176,6 @@ async fn history() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// History is kept for the least time that the server allows, so that it expires as the run goes on.
-async fn wear() -> anyhow::Result<()> {
-    let (mut site, jobs) = (Site::new()?, sized(5_000_000));
-    site.add_nodes(100, 32).await?;
-    site.run(&["qmgr", "-c", "set server job_history_duration = 1"]).await?;
-    let mut rounds = Vec::new();
-    for _ in 0..50 {
-        rounds.push((pass_through(&site, jobs / 50).await?, site.server_bytes()? / 1e6));
-    }
-    let rates = Vec::from_iter(rounds.iter().map(|(pace, _)| pace.jobs_a_second));
-    let waits = Vec::from_iter(rounds.iter().map(|(pace, _)| pace.longest_wait));
-    for (when, round) in [("first", 0), ("middle", 25), ("last", 49)] {
-        show(&format!("{jobs} jobs through: jobs a second in the {when} fiftieth"), rates[round], Goal::None);
-        show(&format!("{jobs} jobs through: server memory then, MB"), rounds[round].1, Goal::None);
-    }
-    let slowest = rates.iter().copied().fold(f64::MAX, f64::min);
-    show("the slowest fiftieth against the first, as a ratio", slowest / rates[0], Goal::AtLeast(0.7));
-    let [early, late] = [&rates[..10], &rates[40..]].map(|ten| percentile(ten.to_vec(), 50));
-    show("the median of the last ten against that of the first, as a ratio", late / early, Goal::None);
-    show("the longest wait for an acknowledgement, ms", percentile(waits.clone(), 100), Goal::None);
-    // These tell a trend from the machine's own drift.
-    println!("jobs a second in each fiftieth: {rates:.0?}\nthe longest wait in each, ms: {waits:.0?}");
-    Ok(())
-}
-
 fn main() -> anyhow::Result<()> {
     ensure!(nix::unistd::geteuid().is_root(), "this benchmark needs root");
     pawl_host::daemon::allow_many_files()?;
@@ -291,7 +191,7 @@ fn main() -> anyhow::Result<()> {
                 "rates" => rates().await,
                 "queue" => queue().await,
                 "history" => history().await,
-                _ => wear().await,
+                _ => wear::run().await,
             }
         })?;
     }

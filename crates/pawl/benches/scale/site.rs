@@ -48,6 +48,11 @@ pub struct Site {
     agents: JoinSet<()>,
 }
 
+pub fn cpu_seconds(process: &procfs::process::Process) -> anyhow::Result<f64> {
+    let stat = process.stat()?;
+    Ok((stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64)
+}
+
 fn report(report: Report) -> ToServer {
     ToServer::Report(Box::new(report))
 }
@@ -297,8 +302,7 @@ impl Site {
     }
 
     pub fn server_seconds(&self) -> anyhow::Result<f64> {
-        let stat = self.server()?.stat()?;
-        Ok((stat.utime + stat.stime) as f64 / procfs::ticks_per_second() as f64)
+        cpu_seconds(&self.server()?)
     }
 
     fn kill(lock: &std::path::Path) {

@@ -1,0 +1,57 @@
+//! Many users submitting at once.
+
+use crate::figures::{milliseconds, percentile};
+use crate::site::{Site, User};
+use std::time::Instant;
+use tokio::task::JoinSet;
+
+/// Each job has a name and a walltime of its own, and one of 1,000 shapes.
+pub fn varied(job: usize) -> String {
+    let shape = fastrand::usize(..1000);
+    format!(
+        "Job_Name=job{job} -walltime={} -select=1:ncpus={}:mem={}mb",
+        3600 + job % 86_400,
+        1 + shape % 4,
+        100 + shape / 4
+    )
+}
+
+pub fn plain(job: usize) -> String {
+    format!("Job_Name=job{job} -walltime={}", 60 + job % 86_400)
+}
+
+pub struct Pace {
+    pub jobs_a_second: f64,
+    /// For an acknowledgement, in milliseconds. A stall shows here, where a rate would hide it.
+    pub longest_wait: f64,
+}
+
+/// Each job is acknowledged before its user sends the next.
+pub async fn submit(site: &Site, users: usize, jobs: usize, words: fn(usize) -> String) -> anyhow::Result<Pace> {
+    let mut all = Vec::new();
+    for number in 0..users {
+        all.push(User::connect(&site.home, number).await?);
+    }
+    let (mut tasks, began) = (JoinSet::new(), Instant::now());
+    for (number, mut user) in all.into_iter().enumerate() {
+        tasks.spawn(async move {
+            let mut longest_wait = 0.0;
+            for job in (number..jobs).step_by(users) {
+                let sent = Instant::now();
+                user.submit(&words(job)).await?;
+                longest_wait = milliseconds(sent).max(longest_wait);
+            }
+            anyhow::Ok(longest_wait)
+        });
+    }
+    let waits = tasks.join_all().await.into_iter().collect::<anyhow::Result<_>>()?;
+    Ok(Pace { jobs_a_second: jobs as f64 / began.elapsed().as_secs_f64(), longest_wait: percentile(waits, 100) })
+}
+
+/// The rate is from the first submission until the last end is on disk.
+pub async fn pass_through(site: &Site, jobs: usize) -> anyhow::Result<Pace> {
+    let (began, recorded) = (Instant::now(), site.counts().recorded);
+    let pace = submit(site, 256, jobs, plain).await?;
+    site.until(|counts| counts.recorded >= recorded + jobs as u64).await?;
+    Ok(Pace { jobs_a_second: jobs as f64 / began.elapsed().as_secs_f64(), ..pace })
+}

@@ -15,6 +15,7 @@ mod rounds;
 mod route;
 mod runs;
 mod shepherds;
+mod spare_records;
 mod topology;
 mod visit;
 
@@ -95,6 +96,7 @@ struct Agent {
     log: Log,
     runs: runs::Runs,
     idle: Vec<shepherds::Idle>,
+    spare_records: spare_records::SpareRecords,
     server: Option<UnboundedSender<ToServer>>,
     /// The host of the server that it follows.
     head: Name,
@@ -153,6 +155,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     let mut agent = Agent {
         machine: machine::Machine::detect(&settings)?,
         rounds: Default::default(),
+        spare_records: spare_records::SpareRecords::new(folder.spare_records())?,
         heads: if settings.servers.is_empty() { Heads::default() } else { Heads::load(&folder) },
         identity: Identity::load(&folder)?,
         log: Log::new(folder.logs(), "pbs_mom".into()),

@@ -1,7 +1,7 @@
 //! The records and sockets of attempts, through which the agent plays its part in the protocol.
 //!
 //! An attempt's socket is made before any shepherd hears of it, and answers for as long as one could still write to
-//! the record.
+//! the record. Beyond that it answers only if the agent knows the end, and so does not ask.
 
 use crate::runs::Run;
 use crate::{Agent, Event, link};
@@ -20,7 +20,7 @@ use tokio::net::UnixStream;
 
 pub const SCRATCH: &str = "/var/tmp";
 
-fn socket_of(record: &Path) -> PathBuf {
+pub fn socket_of(record: &Path) -> PathBuf {
     record.with_extension("sock")
 }
 
@@ -93,12 +93,13 @@ impl Agent {
             usecp: self.config.usecp.clone(),
             launch,
         };
+        let spare = self.spare_records.take(&path);
         record::Writer::open(&path)
             .and_then(|mut record| record.append(&Entry::Spec(Box::new(spec))))
             .context("cannot record the job")?;
-        let listener = pawl_host::socket::bind(&socket_of(&path))?;
+        let listener = spare.map_or_else(|| pawl_host::socket::bind(&socket_of(&path)), Ok)?;
         let stream = link::connect(&socket_of(&path))?;
-        self.hand_over(user, cpus, &path, &listener)?;
+        self.hand_over(id, user, cpus, &listener)?;
         self.attach(id, stream);
         Ok(())
     }
@@ -122,7 +123,8 @@ impl Agent {
             let path = entry?.path();
             if path.extension().is_some_and(|extension| extension == "run") {
                 let record = RunRecord::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-                match record.spec {
+                // After a power cut, a record that was spare may hold an earlier attempt again.
+                match record.spec.filter(|spec| self.record_path(spec.launch.run) == path) {
                     Some(Spec { launch, cgroup, .. }) => self.recover(
                         launch.run,
                         Attempt { process: record.process, ..Run::of(&launch, &self.machine, cgroup) },
@@ -239,7 +241,9 @@ impl Node for Agent {
     }
 
     fn erase(&mut self, id: RunId) {
-        remove(&self.record_path(id));
+        let path = self.record_path(id);
+        self.spare_records.keep(id, &path);
+        remove(&path);
     }
 
     fn notice_end(&mut self, id: RunId, ending: &Ending) {

@@ -49,6 +49,7 @@ impl Agent {
     /// Called once a second.
     pub(crate) fn make_rounds(&mut self) {
         self.dismiss_idle_shepherds();
+        self.spare_records.remove_unused();
         self.secure_ends();
         // A sick node starts and ends no job, so only the clock can bring it back.
         let period =

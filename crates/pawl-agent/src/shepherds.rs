@@ -3,15 +3,15 @@
 use crate::{Agent, Event};
 use anyhow::Context;
 use pawl_model::Name;
+use pawl_model::run::RunId;
 use pawl_shepherd::{cgroup::Cpus, desk};
 use std::os::unix::net::UnixListener;
-use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
-use tokio::io::AsyncReadExt;
+use tokio::io::Interest;
 use tokio::net::UnixStream;
 
-const LONGEST_IDLE: Duration = Duration::from_secs(1);
+pub const LONGEST_IDLE: Duration = Duration::from_secs(1);
 
 /// A shepherd's memory holds scraps of its past jobs, so it serves only one user.
 pub struct Idle {
@@ -36,23 +36,27 @@ fn spawn() -> std::io::Result<UnixStream> {
 impl Agent {
     pub(crate) fn hand_over(
         &mut self,
+        id: RunId,
         user: Name,
         cpus: Option<Cpus>,
-        record: &Path,
         listener: &UnixListener,
     ) -> anyhow::Result<()> {
-        let give = |desk: UnixStream| desk::hand_over(&desk, record, listener).map(|()| desk);
+        let record = self.record_path(id);
+        let give = |desk: UnixStream| desk::hand_over(&desk, &record, listener).map(|()| desk);
         let own = self.idle.iter().enumerate().filter(|(_, idle)| idle.user == user);
         let best = own.max_by_key(|(_, idle)| idle.cpus == cpus).map(|(at, _)| at);
         let free = best.map(|at| self.idle.remove(at).desk);
-        let mut desk = match free.map(give) {
+        let desk = match free.map(give) {
             Some(Ok(desk)) => desk,
             _ => spawn().and_then(give).context("cannot start a shepherd")?,
         };
         let hub = self.hub.clone();
         tokio::spawn(async move {
-            if desk.read_u8().await.is_ok() {
-                hub.send(Event::Call(Box::new(|agent| {
+            if let Ok(listener) = desk.async_io(Interest::READABLE, || desk::hear_free(&desk)).await {
+                hub.send(Event::Call(Box::new(move |agent| {
+                    if agent.runs.0.get(&id).is_some_and(|run| run.end.is_some()) {
+                        agent.spare_records.note_vacated(id, listener);
+                    }
                     agent.idle.push(Idle { user, cpus, desk, since: Instant::now() })
                 })));
             }

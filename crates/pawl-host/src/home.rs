@@ -149,6 +149,10 @@ impl NodeHome {
         self.private().join("checkpoint")
     }
 
+    pub fn spare_records(&self) -> PathBuf {
+        self.private().join("spare")
+    }
+
     pub fn runs(&self) -> PathBuf {
         self.private().join("jobs")
     }

@@ -62,11 +62,12 @@ pub fn run() -> anyhow::Result<()> {
         let mut record = record::Writer::open(&record_path)?;
         // From here on, the job counts as having run.
         record.append(&Entry::Launching)?;
-        spares = watch::Watch::begin(spec, record, listener, spares)?.run()?;
+        spares = watch::Watch::begin(spec, record, listener.try_clone()?, spares)?.run()?;
         // A SIGTERM that came too late for this job must not be taken for the next one's.
         SigSet::empty().thread_set_mask()?;
         let has_children = wait(WaitOptions::NOHANG).is_ok();
-        if leaves_traces || has_children || !meter::is_unbiased(&mut largest_child) || !desk::say_free(&desk) {
+        if leaves_traces || has_children || !meter::is_unbiased(&mut largest_child) || !desk::say_free(&desk, listener)
+        {
             break;
         }
         if !desk::calls_within(&desk, spares::KEPT_FOR) {

@@ -59,6 +59,27 @@ A long job that follows a brief one is seen to run, and can be signalled. Nothin
   265
   $ own=$(job 'grep -o "pawl\.[0-9a-f]*" /proc/self/cgroup | head -1'); burst small -J 1-20 :
   $ eventually not says . find /var/tmp /sys/fs/cgroup/ -path '/var/tmp/*' -o -type d -path "*/$own/*"
+
+The agent's records and sockets pass from job to job too. A socket is listed under the name that it was made with.
+
+  $ cat >listed <<'END'
+  > grep -cF "/jobs/${PBS_JOBID%%.*}-1.sock" /proc/net/unix | sed 's/^0$/taken over/; s/^[0-9]*$/new/' >>/srv/sockets
+  > END
+  $ eventually not says . find $MOM/jobs $MOM/spare -mindepth 1; burst small -J 1-40 '. /srv/listed'; sort -u sockets
+  new
+  taken over
+  $ eventually not says . find $MOM/jobs $MOM/spare -mindepth 1
+
+The next agent finds a job by a record and a socket that were taken over. It drops spares, and a record that holds another
+job than its name says, as a power cut could leave it.
+
+  $ qmgr -c 'set server scheduling = false'; small -J 1-20 : >/dev/null; long=$(small "$PAUSE; exit 7")
+  $ qmgr -c 'set server scheduling = true'; wait_up $long; xargs kill -KILL <$MOM/mom.lock
+  $ cp $MOM/jobs/$long-1.run $MOM/jobs/999-1.run; touch $MOM/spare/999; pawl up --detach >/dev/null
+  $ release $long; wait_state $long F; job_attr $long Exit_status; job_attr $long run_count
+  7
+  1
+  $ eventually not says . find $MOM/jobs $MOM/spare -mindepth 1
   $ pawl down >/dev/null
 
 On a node that pins, each job of a burst has the CPUs that it was given, whichever the last one had.

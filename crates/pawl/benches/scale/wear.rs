@@ -75,6 +75,8 @@ fn judge(growing: &[Round], expiring: &[Round]) {
         ratio("cost", |round| round.cost, Goal::AtMost(1.25));
         ratio("memory", |round| round.server_megabytes, Goal::AtMost(1.25));
     }
+    let slowest = growing.iter().chain(expiring).map(|round| round.pace.jobs_a_second).fold(f64::MAX, f64::min);
+    show("the slowest round against the first, as a ratio", slowest / first[0].pace.jobs_a_second, Goal::AtLeast(0.7));
     let [before, during] = [growing, expiring].map(|rounds| of(rounds, |round| round.pace.longest_wait, 100));
     show("the longest wait for an acknowledgement before expiry, ms", before, Goal::None);
     show("the same during expiry", during, Goal::AtMost(2.0 * before.round()));

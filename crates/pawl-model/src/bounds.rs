@@ -9,6 +9,8 @@ pub const VALUE_BYTES: usize = 256 << 10;
 pub const EDITS: usize = 10_000;
 /// Chunks of one request, counting `N:` as N.
 pub const CHUNKS: u64 = 200_000;
+/// The lines of a job's node file, and likewise its CPUs and its GPUs.
+pub const RANKS: u64 = 4 << 20;
 /// Jobs in one page of a search.
 pub const PAGE: usize = 1000;
 pub const IDS: usize = 200_000;

@@ -5,9 +5,10 @@ mod spelling;
 
 pub use compile::Site;
 
+use crate::fault::Fault;
 use crate::resource::{Resources, Role};
 use crate::value::Value;
-use crate::{Name, is_default};
+use crate::{Name, bounds, is_default};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -135,6 +136,15 @@ impl Demand {
     pub fn cpus(&self) -> u64 {
         let of = |chunk: &Chunk| chunk.amount("ncpus").unwrap_or(0).saturating_mul(chunk.count.into());
         self.chunks.iter().map(of).fold(0, u64::saturating_add)
+    }
+
+    /// Refuses a request that would need too long a list of ranks, CPUs or GPUs.
+    pub fn check_size(&self) -> Result<(), Fault> {
+        let sum =
+            |each: &dyn Fn(&Chunk) -> u64| self.chunks.iter().map(|chunk| each(chunk) * u64::from(chunk.count)).sum();
+        bounds::check("the number of MPI ranks", sum(&|chunk| chunk.ranks().into()), bounds::RANKS)?;
+        bounds::check("the number of CPUs", self.cpus(), bounds::RANKS)?;
+        bounds::check("the number of GPUs", sum(&|chunk| chunk.amount("ngpus").unwrap_or(0)), bounds::RANKS)
     }
 
     pub fn mentions(&self, resource: &str) -> bool {

@@ -4,6 +4,7 @@
 use crate::engine::Link;
 use pawl_core::Cluster;
 use pawl_dialect::launch;
+use pawl_model::bounds;
 use pawl_model::change::Change;
 use pawl_model::job::{Job, Payload};
 use pawl_model::peer::Key;
@@ -74,6 +75,11 @@ impl Dispatcher {
 
     /// A read that may work next time ends no job.
     fn brief(&mut self, job: &Job, cluster: &Cluster, fresh: Option<Arc<Payload>>) -> Result<Brief, StoreError> {
+        // An operator's `qrun` can name more ranks than the job asked for, and a stored job may be older than the limit.
+        let ranks = job.running().iter().flat_map(|run| &run.shares).map(|share| u64::from(share.ranks)).sum();
+        if let Err(fault) = bounds::check("the number of MPI ranks", ranks, bounds::RANKS) {
+            return Ok(Err(fault.hint));
+        }
         let number = job.id.number;
         let known =
             fresh.or_else(|| self.last_payload.take().filter(|(last, _)| *last == number).map(|(_, payload)| payload));

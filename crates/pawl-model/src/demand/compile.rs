@@ -49,6 +49,7 @@ impl Site<'_> {
                 }
             }
         }
+        demand.check_size()?;
         if let Some(place) = listed.text("place") {
             self.read_place(place, &mut demand)?;
         }
@@ -298,6 +299,9 @@ mod tests {
             ("select=1:ncpus=1:ncpus=2", Cause::RepeatedInChunk),
             ("select=150000+150000", Cause::TooLarge),
             ("procs=99999999999", Cause::TooLarge),
+            ("select=20000:ncpus=0:mpiprocs=65536", Cause::TooLarge),
+            ("nodes=20000:ppn=65536", Cause::TooLarge),
+            ("select=20000:ncpus=0:ngpus=65536", Cause::TooLarge),
             ("nodes=1:huge", Cause::Unplaceable),
             ("select=1:walltime=60", Cause::NotInChunk),
         ] {

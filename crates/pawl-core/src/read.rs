@@ -212,6 +212,14 @@ impl<'a> Reader<'a> {
         (self.owns(job) && self.is_vouched_for) || self.rank == Rank::Manager
     }
 
+    /// What the caller may know of a job. Every job that leaves the server passes through here.
+    pub fn visible(&self, job: Arc<Job>) -> Arc<Job> {
+        if self.may_see_payload(&job) {
+            return job;
+        }
+        job.without_private_text().map_or(job, Arc::new)
+    }
+
     fn outlook(&self) -> &Outlook {
         self.findings.outlook.get_or_init(|| Outlook::of(&self.cluster.view(self.now)))
     }
@@ -254,7 +262,7 @@ impl<'a> Reader<'a> {
             in_route_queue: cluster.indexes.unrouted.contains(&id),
             dependents,
             payload: None,
-            job,
+            job: self.visible(job),
         }
     }
 }

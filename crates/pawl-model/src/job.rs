@@ -7,7 +7,7 @@ use crate::demand::Demand;
 use crate::depend::{Dependency, Progress};
 use crate::id::JobId;
 use crate::resource::Resources;
-use crate::run::{Outcome, Phase, Run, RunId};
+use crate::run::{Ending, Outcome, Phase, Process, Run, RunId};
 use crate::settings::Settings;
 use crate::value::Value;
 use crate::{Bytes, Name, Time, is_default};
@@ -304,6 +304,42 @@ impl Job {
         let mut totals = self.demand.totals();
         self.resources.iter().for_each(|(name, value)| totals.set_default(name, value));
         totals
+    }
+
+    /// The job without any text that can quote its script, its variables or its arguments. None if it has no such text.
+    pub fn without_private_text(&self) -> Option<Self> {
+        const HIDDEN: &str = "only the job's owner may see why";
+        let has_failed = self.end().is_some_and(|end| matches!(end.outcome, Outcome::NotStarted(_)));
+        let has_arguments = self.settings.get("job_arguments").is_some();
+        if self.warnings.is_empty() && !has_arguments && !has_failed && self.last_run().is_none() {
+            return None;
+        }
+        let mut job = self.clone();
+        job.warnings.clear();
+        job.settings.remove("job_arguments");
+        let run = match &mut job.state {
+            State::Waiting => None,
+            State::Running(run) => Some(&mut **run),
+            State::Ended(end) => {
+                if let Outcome::NotStarted(why) = &mut end.outcome {
+                    *why = HIDDEN.into();
+                }
+                end.run.as_mut()
+            }
+        };
+        if let Some(run) = run {
+            // The job's variables have been expanded in these paths.
+            if let Some(process) = &mut run.process {
+                *process = Process { session: process.session, folder: process.folder.clone(), ..Process::default() };
+            }
+            if let Some(why) = &mut run.undelivered {
+                *why = format!("some files were not delivered; {HIDDEN}");
+            }
+            if let Some((ending, _)) = run.crew.as_mut().and_then(|crew| crew.result.as_mut()) {
+                *ending = Ending::bare(Outcome::Deleted);
+            }
+        }
+        Some(job)
     }
 
     pub fn progress(&self) -> Progress {

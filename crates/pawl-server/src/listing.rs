@@ -220,7 +220,7 @@ impl Page<'_> {
 
     fn add(&mut self, target: usize, job: Arc<Job>, with_elements: bool) -> Result<(), Fault> {
         let mut view = if self.query.as_rows.is_some() && !self.query.details {
-            JobView::bare(job.clone())
+            JobView::bare(self.reader.visible(job.clone()))
         } else {
             self.reader.view(job.clone(), self.query.details)
         };

@@ -105,7 +105,8 @@ pub async fn await_job(
             Some(job) => Some(job.clone()),
             None => shared.archives.read(|stored| stored.ended(id))?,
         };
-        let job = job.filter(|job| Reader::new(&cluster, &caller, pawl_host::now()).may_see(job));
+        let reader = Reader::new(&cluster, &caller, pawl_host::now());
+        let job = job.filter(|job| reader.may_see(job)).map(|job| reader.visible(job));
         job.map(Reply::Job).ok_or_else(|| Fault::new(Cause::UnknownJob, format!("job {id} is no longer known")))
     };
     Ok(tokio::task::spawn_blocking(look_up).await?)

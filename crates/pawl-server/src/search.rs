@@ -47,6 +47,8 @@ pub fn answer(archives: &Archives, cluster: &Cluster, caller: &Caller, mut searc
     };
     let has_more = jobs.drain(most.min(jobs.len())..).next().is_some();
     let next = jobs.last().filter(|_| has_more).map(|job| Cursor::of(job));
-    let views = jobs.into_iter().map(|job| if search.explains { reader.view(job, false) } else { JobView::bare(job) });
+    let views = jobs
+        .into_iter()
+        .map(|job| if search.explains { reader.view(job, false) } else { JobView::bare(reader.visible(job)) });
     Ok(Found { views: views.collect(), next })
 }

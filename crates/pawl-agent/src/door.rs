@@ -5,8 +5,8 @@ use crate::{Hub, visit};
 use pawl_host::quota::Quota;
 use pawl_model::access::Identity;
 use pawl_model::id::JobId;
-use pawl_model::peer::Peer;
-use pawl_model::run::RunId;
+use pawl_model::job::RunId;
+use pawl_model::node::Peer;
 use pawl_model::{Bytes, Name};
 use pawl_wire::agent::{Answer, JobCall, Obstacle, Question, Visit};
 use pawl_wire::keys::{self, Purpose};
@@ -97,7 +97,7 @@ impl Hub {
         let (name, wanted) = (user.user.clone(), node.clone());
         let own = self.with(move |agent| {
             let (run, grant) = agent.runs.of(&name).filter(|(id, _)| id.job == job).last()?;
-            let node = pawl_model::peer::choose(&grant.party, wanted.as_deref()).cloned();
+            let node = pawl_model::node::choose_peer(&grant.party, wanted.as_deref()).cloned();
             (node.is_some() || grant.is_party_whole)
                 .then(|| (run, node, keys::ticket(grant.secret, purpose, agent.identity.key())))
         });

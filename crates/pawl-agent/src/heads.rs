@@ -1,7 +1,7 @@
 //! What an agent knows of the servers that may lead.
 
 use pawl_host::home::{NodeHome, replace_file};
-use pawl_model::peer::Head;
+use pawl_model::node::Head;
 use pawl_wire::frame;
 use serde::{Deserialize, Serialize};
 

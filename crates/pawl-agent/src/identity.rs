@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use pawl_host::home::{NodeHome, make_folder, replace_file};
-use pawl_model::peer::Key;
+use pawl_model::node::Key;
 use pawl_wire::agent::Certificate;
 use pawl_wire::frame;
 use pawl_wire::keys::SecretKey;

@@ -5,7 +5,7 @@ use crate::{Event, Hub};
 use anyhow::Context;
 use pawl_host::home::NodeHome;
 use pawl_model::Name;
-use pawl_model::peer::Key;
+use pawl_model::node::Key;
 use pawl_protocol::Node;
 use pawl_wire::agent::{Enrolment, HEARTBEAT, SILENCE};
 use pawl_wire::net::{self, GREETING_TIME, Stream};

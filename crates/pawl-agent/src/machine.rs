@@ -5,11 +5,9 @@ use crate::gpus::{self, Gpu};
 use crate::topology::{self, Slot};
 use anyhow::Context;
 use pawl_model::Name;
-use pawl_model::confinement::Confinement;
-use pawl_model::launch::Allotment;
-use pawl_model::node::{Domain, HostFacts, HostSample};
-use pawl_model::resource::Resources;
-use pawl_model::value::{Size, Value};
+use pawl_model::message::Allotment;
+use pawl_model::node::{Confinement, Domain, HostFacts, HostSample};
+use pawl_model::value::{Resources, Size, Value};
 use pawl_shepherd::cgroup::{self, Cpus, DevicePolicy, Folder, Terms};
 use procfs::{Current, LoadAverage, Meminfo};
 

@@ -4,8 +4,8 @@ use crate::{Agent, Event, gpus};
 use pawl_hooks::{Verdict, Workers};
 use pawl_host::account::Account;
 use pawl_model::Name;
-use pawl_model::hook::{self, Hook, Policy};
-use pawl_model::run::Report;
+use pawl_model::message::Report;
+use pawl_model::site::{Hook, NodePolicy, hooks_at};
 use pawl_protocol::Node;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -55,7 +55,7 @@ impl Agent {
         let period =
             self.config.health_period.filter(|period| *period != Duration::MAX || self.rounds.sickness.is_none());
         self.check_health(period.unwrap_or(crate::config::HEALTH_UNIT));
-        for hook in hook::at(&self.rounds.hooks, "exechost_periodic") {
+        for hook in hooks_at(&self.rounds.hooks, "exechost_periodic") {
             self.run_hooks(
                 format!("hook {}", hook.name),
                 Duration::from_secs(hook.period()),
@@ -102,13 +102,13 @@ impl Agent {
         });
     }
 
-    pub(crate) fn on_policy(&mut self, Policy { hooks, confinement }: Policy) {
+    pub(crate) fn on_policy(&mut self, NodePolicy { hooks, confinement }: NodePolicy) {
         self.rounds.hooks = hooks;
         // Only the first policy starts these.
         self.run_hooks(
             "startup".into(),
             Duration::MAX,
-            hook::at(&self.rounds.hooks, "exechost_startup"),
+            hooks_at(&self.rounds.hooks, "exechost_startup"),
             "exechost_startup",
         );
         if confinement != self.machine.confinement {

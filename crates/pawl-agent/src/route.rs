@@ -3,7 +3,7 @@
 use crate::identity::Identity;
 use crate::{Hub, link, visit};
 use pawl_model::Name;
-use pawl_model::peer::Peer;
+use pawl_model::node::Peer;
 use pawl_wire::agent::{Admittance, Answer, Obstacle, Question, Visit};
 use pawl_wire::net::{self, Duplex, GREETING_TIME, Stream};
 use pawl_wire::tls::{self, Proof, denied};

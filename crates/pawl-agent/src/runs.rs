@@ -2,9 +2,9 @@
 
 use crate::machine::Machine;
 use pawl_model::Name;
-use pawl_model::launch::{Allotment, Launch};
-use pawl_model::peer::{Key, Peer};
-use pawl_model::run::{Control, RunId};
+use pawl_model::job::RunId;
+use pawl_model::message::{Allotment, Control, Launch};
+use pawl_model::node::{Key, Peer};
 use pawl_protocol::{Attempt, Attempts};
 use pawl_shepherd::cgroup::Folder;
 use pawl_shepherd::errand::{Scope, Warrant};

@@ -3,7 +3,7 @@
 use crate::{Agent, Event};
 use anyhow::Context;
 use pawl_model::Name;
-use pawl_model::run::RunId;
+use pawl_model::job::RunId;
 use pawl_shepherd::{cgroup::Cpus, desk};
 use std::os::unix::net::UnixListener;
 use std::process::Stdio;

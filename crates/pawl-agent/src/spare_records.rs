@@ -6,7 +6,7 @@
 use crate::records::socket_of;
 use crate::shepherds::LONGEST_IDLE;
 use pawl_host::home::make_folder;
-use pawl_model::run::RunId;
+use pawl_model::job::RunId;
 use std::collections::HashMap;
 use std::fs::{File, remove_file, rename};
 use std::io;

@@ -1,7 +1,7 @@
 //! The CPUs that this agent may hand out, in the order of the server's numbers for them.
 
-use pawl_model::confinement::Confinement;
 use pawl_model::index_set::IndexSet;
+use pawl_model::node::Confinement;
 use std::collections::BTreeMap;
 
 const SYSTEM: &str = "/sys/devices/system";

@@ -2,8 +2,9 @@
 
 use crate::{Hub, link};
 use pawl_host::quota::{Place, Quota};
-use pawl_model::peer::Key;
-use pawl_model::run::{Control, RunId};
+use pawl_model::job::RunId;
+use pawl_model::message::Control;
+use pawl_model::node::Key;
 use pawl_shepherd::errand::{Scope, Warrant};
 use pawl_wire::agent::{Answer, Obstacle, Question, Visit};
 use pawl_wire::keys::{self, Purpose};

@@ -7,7 +7,7 @@ use pawl_capi::batch::{Answer, Attribute, Connection, Listed, describe};
 use pawl_capi::lock;
 use pawl_model::attribute::Object;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::request::Action;
+use pawl_model::message::Action;
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsString, c_char, c_int};
 use std::os::unix::ffi::OsStringExt;

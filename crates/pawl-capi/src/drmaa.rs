@@ -8,9 +8,8 @@ use pawl_host::home::Home;
 use pawl_model::Dialect;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef};
-use pawl_model::job::{Holds, Job, Stage};
-use pawl_model::request::{Action, Deletion, JobQuery, Target};
-use pawl_model::run::Outcome;
+use pawl_model::job::{Holds, Job, Outcome, Stage};
+use pawl_model::message::{Action, Deletion, JobQuery, Target};
 use pawl_wire::{Client, ClientError};
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
@@ -219,7 +218,7 @@ pub fn state(name: &str) -> Answer<i32> {
             0x10 + i32::from(!holds.without(Holds::USER).is_empty()) + 2 * i32::from(holds.includes(Holds::USER))
         }
         Stage::Running | Stage::Exiting | Stage::Begun => 0x20,
-        Stage::Suspended if job.running().is_some_and(|run| run.phase == pawl_model::run::Phase::Displaced) => 0x21,
+        Stage::Suspended if job.running().is_some_and(|run| run.phase == pawl_model::job::Phase::Displaced) => 0x21,
         Stage::Suspended => 0x22,
         Stage::Ended if status(&job) < 256 => 0x30,
         Stage::Ended => 0x40,

@@ -9,7 +9,7 @@ pub mod records;
 pub mod report;
 pub mod words;
 
-use pawl_model::request::Action;
+use pawl_model::message::Action;
 
 /// What `qsig -s NAME` means. The server refuses a number that is no signal, job by job as the originals do.
 pub fn signalling(name: &str) -> Action {

@@ -3,8 +3,7 @@
 use pawl_model::fault::Fault;
 use pawl_model::id::{JobRef, Part};
 use pawl_model::index_set::IndexSet;
-use pawl_model::request::Target;
-use pawl_model::view::{Entry, JobView};
+use pawl_model::message::{Entry, JobView, Target};
 use std::collections::HashMap;
 
 /// How an array is shown.

@@ -1,8 +1,7 @@
 //! The cluster at a glance.
 
 use crate::records::{Gauge, Gauges, JobRecord, NodeRecord, QueueRecord};
-use pawl_model::search::Search;
-use pawl_model::view::QueueView;
+use pawl_model::message::{QueueView, Search};
 use pawl_wire::{Client, ClientError};
 use serde::Serialize;
 
@@ -70,7 +69,8 @@ impl Picture {
 }
 
 pub fn node(client: &mut Client, name: &str) -> Result<NodeRecord, ClientError> {
-    use pawl_model::fault::{Cause, Fault};
+    use pawl_model::fault::Cause;
+    use pawl_model::fault::Fault;
     let views = client.nodes()?;
     let unknown = || Fault::unknown(Cause::UnknownNode, "node", name, views.iter().map(|view| &*view.node.name));
     Ok(NodeRecord::of(
@@ -83,7 +83,7 @@ pub fn node(client: &mut Client, name: &str) -> Result<NodeRecord, ClientError> 
 pub fn find(
     client: &mut Client,
     search: Search,
-) -> Result<(Vec<JobRecord>, Option<pawl_model::search::Cursor>), ClientError> {
+) -> Result<(Vec<JobRecord>, Option<pawl_model::message::Cursor>), ClientError> {
     let (found, now) = (client.search(search)?, pawl_host::now());
     Ok((found.views.iter().map(|view| JobRecord::of(view, &client.welcome.server, now)).collect(), found.next))
 }

@@ -1,9 +1,8 @@
 //! Jobs, nodes, queues and reservations as `--json` and the REST API give them. Fields may be added, but never changed.
 
 use pawl_dialect::status::{comment, job};
+use pawl_model::message::{JobView, NodeView, ReservationView, Situation};
 use pawl_model::node::Tenant;
-use pawl_model::search::Situation;
-use pawl_model::view::{JobView, NodeView, ReservationView};
 use pawl_model::{Dialect, Time};
 use serde::Serialize;
 use utoipa::ToSchema;

@@ -4,12 +4,9 @@ use crate::records::JobRecord;
 use crate::words::{size, span};
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::Job;
-use pawl_model::request::{JobQuery, Target};
-use pawl_model::run::{Allowance, Outcome, Usage};
-use pawl_model::search::Situation;
+use pawl_model::job::{ExceededLimit, Job, Outcome, Usage};
+use pawl_model::message::{JobQuery, JobView, Situation, Target};
 use pawl_model::value::{Size, Value, show_duration};
-use pawl_model::view::JobView;
 use pawl_wire::{Client, ClientError};
 use serde::Serialize;
 use std::sync::Arc;
@@ -130,7 +127,7 @@ impl Adviser<'_> {
     fn walltime(&mut self) -> Option<u64> {
         let (asked, enough) = (self.job.walltime(), rounded_up(self.most(|usage| usage.wall_ms) / 800, 300));
         let (better, why) = match asked {
-            Some(asked) if self.any(|outcome| *outcome == Outcome::Exceeded(Allowance::Walltime)) => {
+            Some(asked) if self.any(|outcome| *outcome == Outcome::Exceeded(ExceededLimit::Walltime)) => {
                 (rounded_up(2 * asked, 60), "It ran out of time; twice as much is a guess.")
             }
             _ if self.is_complete() && asked.is_none_or(|asked| asked > enough + enough / 2) => {

@@ -1,15 +1,13 @@
 //! Commands on jobs that exist: delete, hold, move, run, signal and the rest.
 
 use crate::Turn;
-use pawl_model::access::{Caller, Rank};
-use pawl_model::demand::{Chunk, Term};
+use pawl_model::access::Rank;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobRef, Part};
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Holds, Job, Stage, State};
-use pawl_model::record::JobEvent;
-use pawl_model::request::{Action, Assignment, Deletion, Reply};
-use pawl_model::run::{Control, Outcome, Phase, Share, Stop};
+use pawl_model::job::{AllocatedChunk, Holds, Job, Outcome, Phase, Stage, State, Stop};
+use pawl_model::message::{Action, Assignment, Caller, Control, Deletion, JobEvent, Reply};
+use pawl_model::request::{Chunk, Term};
 use pawl_model::{Dialect, Name, bounds};
 use std::sync::Arc;
 
@@ -267,7 +265,7 @@ impl Turn<'_> {
                 .map_err(|lack| Fault::new(Cause::NoRoom, format!("the job does not fit now: {lack}")))?,
             _ => pawl_sched::force(&view, &self.assigned_chunks(&job, assignments)?),
         };
-        let lacks_gpus = |share: &&Share| (share.gpus.len() as u64) < share.takes.amount("ngpus").unwrap_or(0);
+        let lacks_gpus = |share: &&AllocatedChunk| (share.gpus.len() as u64) < share.takes.amount("ngpus").unwrap_or(0);
         if let Some(share) = start.shares.iter().find(lacks_gpus) {
             return Err(Fault::new(Cause::NoRoom, format!("node {} has too few free GPUs", share.node)));
         }

@@ -2,16 +2,13 @@
 
 use crate::Turn;
 use pawl_model::access::{allows_group, allows_host, allows_user};
-use pawl_model::demand::Site;
+use pawl_model::attribute::Role;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::{Job, Stage};
-use pawl_model::limit::Party;
-use pawl_model::queue::Queue;
-use pawl_model::record::JobEvent;
-use pawl_model::resource::{Resources, Role};
-use pawl_model::run::Stop;
-use pawl_model::value::Value;
-use pawl_model::view::Lack;
+use pawl_model::job::{Job, Stage, Stop};
+use pawl_model::message::{JobEvent, Lack};
+use pawl_model::request::RequestContext;
+use pawl_model::site::Queue;
+use pawl_model::value::{Party, Resources, Value};
 use pawl_model::{Dialect, Name, Time};
 use std::sync::Arc;
 
@@ -28,7 +25,12 @@ impl Turn<'_> {
         all
     }
 
-    pub(crate) fn with_site<T>(&self, queue: Option<&Queue>, rank_per_cpu: bool, read: impl FnOnce(&Site) -> T) -> T {
+    pub(crate) fn with_site<T>(
+        &self,
+        queue: Option<&Queue>,
+        rank_per_cpu: bool,
+        read: impl FnOnce(&RequestContext) -> T,
+    ) -> T {
         let (catalog, hosts, server) = (&self.cluster.catalog, &self.cluster.hosts, &self.cluster.server);
         let mut defaults = queue.map(|_| self.inherited(queue, "resources_default")).unwrap_or_default();
         if server.dialect() == Dialect::OpenPbs && queue.is_some() {
@@ -40,7 +42,7 @@ impl Turn<'_> {
                 .filter(|(name, _)| is_job_wide(name))
                 .for_each(|(name, value)| defaults.set_default(name, value));
         }
-        read(&Site {
+        read(&RequestContext {
             catalog,
             defaults,
             default_chunk: self.inherited(queue, "default_chunk"),

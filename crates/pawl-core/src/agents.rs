@@ -2,12 +2,10 @@
 
 use crate::{Effect, Turn};
 use pawl_model::Name;
-use pawl_model::checkpoint::Image;
 use pawl_model::id::JobId;
-use pawl_model::job::{Job, Stage};
+use pawl_model::job::{Ending, Image, Job, Outcome, Phase, Run, RunId, Stage, Stop};
+use pawl_model::message::{Control, JobEvent, Order, Report};
 use pawl_model::node::{HostFacts, Node};
-use pawl_model::record::JobEvent;
-use pawl_model::run::{Control, Ending, Order, Outcome, Phase, Report, Run, RunId, Stop};
 use pawl_model::value::Value;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;

@@ -2,16 +2,12 @@
 
 use crate::Turn;
 use crate::depend::Reciprocal;
-use pawl_model::access::{Caller, Rank};
-use pawl_model::attribute::Object;
-use pawl_model::checkpoint::{self, Plan};
+use pawl_model::access::Rank;
+use pawl_model::attribute::{Edit, Object, Operation};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
-use pawl_model::job::{Holds, Job};
-use pawl_model::record::JobEvent;
-use pawl_model::run::Control;
-use pawl_model::settings::{Edit, Operation};
-use pawl_model::staging::{Staging, split_host};
+use pawl_model::job::{CHECKPOINT_FORMS, CheckpointPolicy, Holds, Job, Staging, split_host};
+use pawl_model::message::{Caller, Control, JobEvent};
 use pawl_model::value::Value;
 
 fn edits_resource(edits: &[Edit], name: &str) -> bool {
@@ -72,8 +68,10 @@ impl Turn<'_> {
                     return Err(Fault::new(Cause::Invalid, "only a plain job is interactive, and only from qsub -I")
                         .about(attribute.name));
                 }
-                "Checkpoint" if job.settings.text("Checkpoint").is_some_and(|text| Plan::parse(text).is_none()) => {
-                    return Err(Fault::bad_value(attribute.name, &edit.value, checkpoint::FORMS));
+                "Checkpoint"
+                    if job.settings.text("Checkpoint").is_some_and(|text| CheckpointPolicy::parse(text).is_none()) =>
+                {
+                    return Err(Fault::bad_value(attribute.name, &edit.value, CHECKPOINT_FORMS));
                 }
                 "User_List" | "group_list" => choose_account(job)?,
                 "max_run_subjobs" if job.array.is_none() => {

@@ -2,8 +2,8 @@
 
 use crate::Turn;
 use pawl_model::Name;
-use pawl_model::change::Change;
 use pawl_model::fault::{Cause, Fault};
+use pawl_model::message::Change;
 use pawl_model::node::{Domain, HostFacts, Node};
 use pawl_model::value::{Size, Value};
 use std::sync::Arc;

@@ -3,12 +3,12 @@
 use imbl::OrdMap;
 use pawl_model::Name;
 use pawl_model::job::{Job, Stage};
-use pawl_model::view::{Census, Load};
+use pawl_model::message::{Load, StateCounts};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Censuses(OrdMap<Option<Name>, Load>);
 
-fn slot(census: &mut Census, stage: Stage) -> &mut u64 {
+fn slot(census: &mut StateCounts, stage: Stage) -> &mut u64 {
     match stage {
         Stage::Queued => &mut census.queued,
         Stage::Held => &mut census.held,

@@ -1,11 +1,11 @@
 //! The core's self-check.
 
 use crate::Cluster;
-use pawl_model::change::Saved;
 use pawl_model::job::{Job, State};
+use pawl_model::message::Saved;
 use pawl_model::node::Node;
-use pawl_model::queue::{Queue, Server};
 use pawl_model::reservation::Reservation;
+use pawl_model::site::{Queue, Server};
 use std::collections::HashSet;
 
 impl Cluster {

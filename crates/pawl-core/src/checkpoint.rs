@@ -1,13 +1,11 @@
 //! Saving a running job, so that it can go on from there.
 
 use crate::{Effect, Turn};
-use pawl_model::checkpoint::Image;
-use pawl_model::demand::{Spread, Term};
+use pawl_model::attribute::Role;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::{Job, Stage};
-use pawl_model::record::JobEvent;
-use pawl_model::resource::Role;
-use pawl_model::run::{Control, Order};
+use pawl_model::job::{Image, Job, Stage};
+use pawl_model::message::{Control, JobEvent, Order};
+use pawl_model::request::{Spread, Term};
 use pawl_model::value::Value;
 use std::sync::Arc;
 

@@ -2,18 +2,14 @@
 
 use crate::census::Censuses;
 use imbl::{OrdMap, OrdSet};
-use pawl_model::change::Saved;
+use pawl_model::attribute::Catalog;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::hook::Hook;
 use pawl_model::id::{JobId, same_host};
-use pawl_model::job::{Job, State};
-use pawl_model::node::{Node, Tenant};
-use pawl_model::peer::{Applicant, Invitation, Key, Peer};
-use pawl_model::queue::{Queue, Server};
-use pawl_model::request::Shutdown;
+use pawl_model::job::{Job, Phase, State};
+use pawl_model::message::{Saved, Shutdown};
+use pawl_model::node::{Applicant, Invitation, Key, Node, Peer, Tenant};
 use pawl_model::reservation::Reservation;
-use pawl_model::resource::Catalog;
-use pawl_model::run::Phase;
+use pawl_model::site::{Hook, Queue, Server};
 use pawl_model::{Name, Time};
 use pawl_sched::{Hosts, Ledger, Line, Policy, Tallies, View};
 use std::sync::Arc;

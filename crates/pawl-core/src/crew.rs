@@ -3,8 +3,8 @@
 
 use crate::{Effect, Turn};
 use pawl_model::id::JobId;
-use pawl_model::job::Job;
-use pawl_model::run::{Control, Ending, Order, Outcome, Phase, Readiness, RunId, Stop};
+use pawl_model::job::{Ending, Job, Outcome, Phase, Readiness, RunId, Stop};
+use pawl_model::message::{Control, Order};
 use pawl_model::{Name, Time};
 use std::sync::Arc;
 

@@ -1,12 +1,11 @@
 //! Jobs that wait for other jobs.
 
 use crate::Turn;
-use pawl_model::access::{Caller, Rank};
-use pawl_model::depend::{self, Clause, Condition, Dependency, Link, Verdict};
+use pawl_model::access::Rank;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
-use pawl_model::job::{Job, State};
-use pawl_model::run::Stop;
+use pawl_model::job::{Clause, Condition, Dependency, DependencyStatus, Job, Link, State, Stop, parse_dependencies};
+use pawl_model::message::Caller;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -60,7 +59,7 @@ impl Turn<'_> {
         let count = |link: &Link, of: &Job| {
             link.count.or((link.whole_array && link.condition == Condition::Started).then(|| of.progress().total))
         };
-        for clause in text.map(depend::parse).transpose()?.unwrap_or_default() {
+        for clause in text.map(parse_dependencies).transpose()?.unwrap_or_default() {
             match clause {
                 Clause::Await(count) => job.awaited = count,
                 Clause::After(link) if link.condition == Condition::NotRun => {
@@ -142,7 +141,7 @@ impl Turn<'_> {
                 Ok(Some(other))
                     if other.progress().started > 0
                         || other.end().is_some()
-                        || dependency.judge(other.progress()) != Verdict::NotYet =>
+                        || dependency.judge(other.progress()) != DependencyStatus::NotYet =>
                 {
                     self.judge(job.id, &other);
                 }
@@ -171,20 +170,21 @@ impl Turn<'_> {
             .progress();
         let is_open = |on: &Dependency| on.on == other.id && (!on.met || on.condition == Condition::NotRun);
         let open = job.dependencies.iter().enumerate().filter(|(_, on)| is_open(on));
-        let verdicts: Vec<(usize, Verdict)> = open.map(|(position, on)| (position, on.judge(progress))).collect();
-        if let Some((position, _)) = verdicts.iter().find(|(_, verdict)| *verdict == Verdict::Never) {
+        let verdicts: Vec<(usize, DependencyStatus)> =
+            open.map(|(position, on)| (position, on.judge(progress))).collect();
+        if let Some((position, _)) = verdicts.iter().find(|(_, verdict)| *verdict == DependencyStatus::Never) {
             let (keyword, _) = job.dependencies[*position].condition.keywords();
             let reason =
                 format!("its dependency {keyword}:{} can no longer be met", other.full_id(&self.cluster.server.name));
             self.stop(Job::clone(job), &Stop::Abort(reason), None);
         } else if verdicts
             .iter()
-            .any(|(position, verdict)| job.dependencies[*position].met != (*verdict == Verdict::Met))
+            .any(|(position, verdict)| job.dependencies[*position].met != (*verdict == DependencyStatus::Met))
         {
             let mut job = Job::clone(job);
             verdicts
                 .into_iter()
-                .for_each(|(position, verdict)| job.dependencies[position].met = verdict == Verdict::Met);
+                .for_each(|(position, verdict)| job.dependencies[position].met = verdict == DependencyStatus::Met);
             self.put(job);
         }
     }

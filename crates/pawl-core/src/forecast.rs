@@ -2,14 +2,10 @@
 
 use crate::{Cluster, Effect, History, Memory, Now, Output, Reader, Turn};
 use pawl_model::Time;
-use pawl_model::access::Caller;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
-use pawl_model::job::{Job, Payload, Stage, State};
-use pawl_model::outlook::{Explanation, Opening, ShareView, Standing};
-use pawl_model::request::{Reply, Submission};
-use pawl_model::run::{Ending, Outcome};
-use pawl_model::view::Wait;
+use pawl_model::job::{Ending, Job, Outcome, Payload, Stage, State};
+use pawl_model::message::{Caller, Explanation, FairShareView, JobPriority, Opening, Reply, Submission, Wait};
 use pawl_sched::{Outlook, Ranker, Shares};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -83,7 +79,7 @@ impl Cluster {
                         });
                         job.id
                     }
-                    Effect::Order(_, pawl_model::run::Order::Control(run, _)) => run.job,
+                    Effect::Order(_, pawl_model::message::Order::Control(run, _)) => run.job,
                     _ => continue,
                 };
                 ends.extend(cluster.job(id).and_then(|job| Some((likely_end(job, clock)?, id))));
@@ -103,7 +99,7 @@ impl Cluster {
         starts
     }
 
-    pub fn line(&self, caller: &Caller, now: Time) -> Vec<Standing> {
+    pub fn line(&self, caller: &Caller, now: Time) -> Vec<JobPriority> {
         let (view, reader) = (self.view(now), Reader::new(self, caller, now));
         let (ranker, outlook) = (Ranker::new(&view), Outlook::of(&view));
         ranker
@@ -115,7 +111,7 @@ impl Cluster {
             .collect()
     }
 
-    pub fn shares(&self, now: Time) -> Vec<ShareView> {
+    pub fn shares(&self, now: Time) -> Vec<FairShareView> {
         Shares::of(&self.view(now)).views()
     }
 

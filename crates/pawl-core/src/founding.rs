@@ -1,12 +1,10 @@
 //! The settings of a new home: those that a new installation of each original has.
 
-use crate::{Founding, Output};
+use crate::{InitialState, Output};
 use pawl_model::Time;
-use pawl_model::attribute::Object;
-use pawl_model::change::{Change, Saved};
-use pawl_model::queue::{Queue, Server};
-use pawl_model::resource::Catalog;
-use pawl_model::settings::{Edit, Settings};
+use pawl_model::attribute::{Catalog, Edit, Object, Settings};
+use pawl_model::message::{Change, Saved};
+use pawl_model::site::{Queue, Server};
 use std::sync::Arc;
 
 const BOTH: &str = "scheduling=true mail_from=adm query_other_jobs=true";
@@ -30,7 +28,7 @@ fn settings(object: Object, pairs: &str) -> Settings {
     settings
 }
 
-impl Founding {
+impl InitialState {
     pub(crate) fn furnish(&self, saved: &mut Saved, now: Time, out: &mut Output) {
         let roots = if self.by_root { "acl_roots=root" } else { "" };
         let own = self.dialect.pick(OPENPBS.into(), format!("{TORQUE} acl_hosts={}", self.name));

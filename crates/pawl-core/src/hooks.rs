@@ -1,18 +1,12 @@
 //! Keeping the site's hooks, and taking in what they decide. They run elsewhere.
 
 use crate::{Cluster, Effect, Turn};
-use pawl_model::access::Caller;
-use pawl_model::attribute::Object;
-use pawl_model::change::Change;
-use pawl_model::confinement::Confinement;
+use pawl_model::attribute::{Edit, Object, Operation};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::hook::{self, CGROUPS, Content, EVENTS, Hook, Policy};
-use pawl_model::job::{Job, State};
-use pawl_model::node::Node;
-use pawl_model::record::JobEvent;
-use pawl_model::request::{Reply, Verb};
-use pawl_model::run::{Order, RunId};
-use pawl_model::settings::{Edit, Operation};
+use pawl_model::job::{Job, RunId, State};
+use pawl_model::message::{Caller, Change, JobEvent, Order, Reply, Verb};
+use pawl_model::node::{Confinement, Node};
+use pawl_model::site::{CGROUPS_HOOK, HOOK_EVENTS, Hook, HookContent, NodePolicy, hooks_at};
 use pawl_model::value::Value;
 use pawl_model::{Name, bounds};
 use std::sync::Arc;
@@ -30,30 +24,32 @@ impl Cluster {
     pub fn hooks_for(&self, caller: &Caller) -> Result<&[Arc<Hook>], Fault> {
         let hint =
             || format!("{} is unauthorized to access hooks data from server {}", caller.identity, self.server.name);
-        if caller.is_founder && caller.host_roles.admin { Ok(&self.hooks) } else { Err(refusal(hint())) }
+        if caller.is_superuser && caller.host_roles.admin { Ok(&self.hooks) } else { Err(refusal(hint())) }
     }
 
     pub fn hooks_at(&self, event: &str) -> Vec<Arc<Hook>> {
-        hook::at(&self.hooks, event)
+        hooks_at(&self.hooks, event)
     }
 
     pub(crate) fn confinement(&self, node: &Node) -> Confinement {
         let kinds = if let Some(Value::List(kinds)) = node.available("vntype") { &kinds[..] } else { &[] };
-        let hook = self.hooks.iter().find(|hook| *hook.name == *CGROUPS && hook.settings.is_on("enabled"));
+        let hook = self.hooks.iter().find(|hook| *hook.name == *CGROUPS_HOOK && hook.settings.is_on("enabled"));
         hook.and_then(|hook| Confinement::read(&hook.config, &node.name, kinds).ok())
             .map(|(read, _)| read)
             .unwrap_or_default()
     }
 
     pub fn node_hooks(&self) -> impl Iterator<Item = &Arc<Hook>> {
-        self.hooks.iter().filter(|hook| EVENTS.iter().any(|event| event.starts_with("exec") && hook.runs_at(event)))
+        self.hooks
+            .iter()
+            .filter(|hook| HOOK_EVENTS.iter().any(|event| event.starts_with("exec") && hook.runs_at(event)))
     }
 }
 
 impl Turn<'_> {
     pub(crate) fn send_policy(&mut self, name: &Name) {
         let Some(host) = self.cluster.hosts.get(name).filter(|_| self.memory.links.contains_key(name)) else { return };
-        let policy = Policy {
+        let policy = NodePolicy {
             hooks: self.cluster.node_hooks().cloned().collect(),
             confinement: self.cluster.confinement(&host.node),
         };
@@ -71,7 +67,7 @@ impl Turn<'_> {
         self.out.changes.push(Change::Hooks(self.cluster.hooks.clone()));
         for node in self.cluster.hosts.iter().map(|host| Node::clone(&host.node)).collect::<Vec<_>>() {
             self.send_policy(&node.name);
-            if name == CGROUPS && node.board_of.is_none() {
+            if name == CGROUPS_HOOK && node.board_of.is_none() {
                 self.put_node(node);
             }
         }
@@ -98,11 +94,11 @@ impl Turn<'_> {
             settings.get(attribute).is_none().then(|| settings.set(attribute, usual.clone()));
         }
         let lists = [
-            ("event", EVENTS),
+            ("event", HOOK_EVENTS),
             ("fail_action", &["none", "offline_vnodes", "clear_vnodes_upon_recovery", "scheduler_restart_cycle"]),
         ];
         // The built-in hook does its work at whichever events it is said to have.
-        for (list, known) in lists.into_iter().filter(|_| name != CGROUPS) {
+        for (list, known) in lists.into_iter().filter(|_| name != CGROUPS_HOOK) {
             if let Some(word) = settings.list(list).iter().find(|word| !known.contains(&&***word)) {
                 return Err(refusal(format!(
                     "invalid argument ({word}) to {list}. Should be one or more of: {}",
@@ -110,24 +106,27 @@ impl Turn<'_> {
                 )));
             }
         }
-        let new =
-            if verb == Verb::Delete { (name == CGROUPS).then(Hook::cgroups) } else { Some(Hook { settings, ..old }) };
+        let new = if verb == Verb::Delete {
+            (name == CGROUPS_HOOK).then(Hook::cgroups)
+        } else {
+            Some(Hook { settings, ..old })
+        };
         self.put_hook(name, new);
         Ok(())
     }
 
-    pub(crate) fn import_hook(&mut self, caller: &Caller, name: &str, content: Content) -> Result<Reply, Fault> {
+    pub(crate) fn import_hook(&mut self, caller: &Caller, name: &str, content: HookContent) -> Result<Reply, Fault> {
         let mut hook = self.hook(caller, name)?.ok_or_else(|| refusal("hook not found".into()))?;
-        let (Content::Script(bytes) | Content::Config(bytes, _)) = &content;
+        let (HookContent::Script(bytes) | HookContent::Config(bytes, _)) = &content;
         bounds::check("the size of a hook in bytes", bytes.len(), bounds::SCRIPT_BYTES)?;
         let mut notices = Vec::new();
         match content {
-            Content::Script(script) if name == CGROUPS && !script.is_empty() => {
-                return Err(refusal(format!("{CGROUPS} is built in; only its configuration can be imported")));
+            HookContent::Script(script) if name == CGROUPS_HOOK && !script.is_empty() => {
+                return Err(refusal(format!("{CGROUPS_HOOK} is built in; only its configuration can be imported")));
             }
-            Content::Script(script) => hook.script = script,
-            Content::Config(config, extension) => {
-                if name == CGROUPS {
+            HookContent::Script(script) => hook.script = script,
+            HookContent::Config(config, extension) => {
+                if name == CGROUPS_HOOK {
                     let (_, unread) = Confinement::read(&config, "", &[])
                         .map_err(|why| refusal(format!("the configuration is refused: {why}")))?;
                     notices.extend(

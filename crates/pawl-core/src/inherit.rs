@@ -1,17 +1,12 @@
 //! Taking in the jobs that ended under another batch system.
 
 use crate::Turn;
-use pawl_model::access::{Caller, Identity, Rank};
-use pawl_model::array::Array;
-use pawl_model::attribute::Object;
-use pawl_model::change::Change;
+use pawl_model::access::{Identity, Rank};
+use pawl_model::attribute::{Object, Settings};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::{End, Job, State};
-use pawl_model::ledger::{Balance, Past, Payer};
-use pawl_model::relic::Relic;
-use pawl_model::request::Reply;
-use pawl_model::run::{Crew, Phase, Run, Share};
-use pawl_model::settings::Settings;
+use pawl_model::job::{AllocatedChunk, Array, Crew, End, Job, Payer, Phase, Run, State};
+use pawl_model::message::{Caller, Change, ImportedJob, Reply};
+use pawl_model::site::{Balance, PastRun};
 use pawl_model::value::Value;
 use pawl_model::{Name, bounds};
 use std::sync::Arc;
@@ -21,7 +16,7 @@ const BEYOND: i64 = 1 << 40;
 
 impl Turn<'_> {
     /// Only what enters the history counts as usage, so that taking a job in twice changes nothing.
-    pub(crate) fn inherit(&mut self, caller: &Caller, relics: &[Relic]) -> Result<Reply, Fault> {
+    pub(crate) fn inherit(&mut self, caller: &Caller, relics: &[ImportedJob]) -> Result<Reply, Fault> {
         self.cluster.require(caller, Rank::Manager, "import jobs")?;
         bounds::check("the number of jobs", relics.len(), bounds::PAGE)?;
         let refusals =
@@ -29,7 +24,7 @@ impl Turn<'_> {
         Ok(Reply::Acted(refusals.collect()))
     }
 
-    fn inherit_one(&mut self, relic: &Relic) -> Result<(), Fault> {
+    fn inherit_one(&mut self, relic: &ImportedJob) -> Result<(), Fault> {
         self.check_relic(relic)?;
         let job = Arc::new(self.revive(relic));
         if self.cluster.next_number <= relic.id.number {
@@ -47,7 +42,7 @@ impl Turn<'_> {
             let cpus = run.shares.iter().map(|share| share.cpus.len() as u64).sum();
             self.remember(
                 &job.owner.user,
-                Past((relic.ended - relic.started) as u64, job.walltime().unwrap_or(0), cpus),
+                PastRun((relic.ended - relic.started) as u64, job.walltime().unwrap_or(0), cpus),
             );
         }
         self.ended.insert(job.id, Some(job.clone()));
@@ -55,7 +50,7 @@ impl Turn<'_> {
         Ok(())
     }
 
-    fn check_relic(&self, relic: &Relic) -> Result<(), Fault> {
+    fn check_relic(&self, relic: &ImportedJob) -> Result<(), Fault> {
         let is_name = |name: &Name| (1..=bounds::NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control);
         let is_sound = [0, relic.created, relic.eligible, relic.started, relic.ended, BEYOND].is_sorted()
             && relic.id.number < BEYOND as u64
@@ -85,14 +80,14 @@ impl Turn<'_> {
         obstacles.into_iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, why)| Err(Fault::new(Cause::Invalid, why)))
     }
 
-    fn revive(&self, relic: &Relic) -> Job {
+    fn revive(&self, relic: &ImportedJob) -> Job {
         let mut settings = Settings::default();
         for edit in &relic.edits {
             let _ = Object::Job
                 .attribute(&edit.attribute)
                 .and_then(|known| settings.apply(known, edit, &self.cluster.catalog));
         }
-        let share = |(node, cpus): &(Name, u32)| Share {
+        let share = |(node, cpus): &(Name, u32)| AllocatedChunk {
             node: node.clone(),
             board_of: None,
             takes: [("ncpus", Value::count((*cpus).into()))].into_iter().collect(),
@@ -101,7 +96,7 @@ impl Turn<'_> {
             ranks: *cpus,
             threads: 1,
         };
-        let shares: Vec<Share> = relic.nodes.iter().map(share).collect();
+        let shares: Vec<AllocatedChunk> = relic.nodes.iter().map(share).collect();
         // A request that means nothing here, as for the old nodes' properties, gives way to what the job was given.
         let asked = settings.resources("Resource_List");
         let compile = |asked| self.with_site(None, false, |site| site.compile(asked));

@@ -1,13 +1,11 @@
 //! Keeping count of usage, and of how long each user's jobs run.
 
 use crate::Turn;
-use pawl_model::access::{Caller, Rank};
-use pawl_model::change::Change;
+use pawl_model::access::Rank;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::Job;
-use pawl_model::ledger::{Balance, Past, Payer};
-use pawl_model::request::Reply;
-use pawl_model::run::Outcome;
+use pawl_model::job::{Job, Outcome, Payer};
+use pawl_model::message::{Caller, Change, Reply};
+use pawl_model::site::{Balance, PastRun};
 use std::sync::Arc;
 
 /// Less usage than this is forgotten.
@@ -47,8 +45,11 @@ impl Turn<'_> {
         };
         let ran = (run.suspended_at.unwrap_or(self.now.unix) - run.started - run.paused).max(0) as u64;
         let cpus = run.shares.iter().map(|share| share.cpus.len() as u64).sum();
-        let latest =
-            Past(ran.saturating_sub(age), job.resources.amount("min_walltime").or(job.walltime()).unwrap_or(0), cpus);
+        let latest = PastRun(
+            ran.saturating_sub(age),
+            job.resources.amount("min_walltime").or(job.walltime()).unwrap_or(0),
+            cpus,
+        );
         self.remember(&job.owner.user, latest);
     }
 
@@ -57,7 +58,7 @@ impl Turn<'_> {
         self.put_balance(payer, Some(Balance { usage: old.usage + usage, ..old }));
     }
 
-    pub(crate) fn remember(&mut self, user: &pawl_model::Name, latest: Past) {
+    pub(crate) fn remember(&mut self, user: &pawl_model::Name, latest: PastRun) {
         let habits = &mut self.cluster.ledger.habits;
         let past = Arc::new(pawl_sched::remember(habits.get(user).map_or(&[], |past| past), latest));
         habits.insert(user.clone(), past.clone());
@@ -91,8 +92,8 @@ impl Turn<'_> {
             let name = crate::manage::require_name(level.word(), name)
                 .map_err(|fault| Fault { cause: Cause::Invalid, ..fault })?;
             let own = |party| if party == level { name.clone() } else { Default::default() };
-            let [_, user, group, project] = pawl_model::limit::Party::ALL.map(own);
-            let payer = Payer { user, group, project, account: own(pawl_model::limit::Party::Account) };
+            let [_, user, group, project] = pawl_model::value::Party::ALL.map(own);
+            let payer = Payer { user, group, project, account: own(pawl_model::value::Party::Account) };
             self.put_balance(payer, Some(Balance { usage: *usage as f64, at: self.now.unix, rate: 0 }));
         }
         for (payer, old) in chosen {

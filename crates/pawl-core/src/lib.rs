@@ -34,18 +34,12 @@ pub use cluster::Cluster;
 pub use read::{Findings, Reader};
 pub use receipts::{Receipts, StoredReceipts};
 
-use pawl_model::access::Caller;
-use pawl_model::change::{Change, Saved};
+use pawl_model::attribute::Edit;
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
-use pawl_model::job::Job;
-use pawl_model::node::HostFacts;
-use pawl_model::peer::{Applicant, Key};
-use pawl_model::pool::Pool;
-use pawl_model::record::Record;
-use pawl_model::request::{Command, Reply, Token};
-use pawl_model::run::{Order, Report, RunId};
-use pawl_model::settings::Edit;
+use pawl_model::job::{Job, Pool, RunId};
+use pawl_model::message::{Caller, Change, Command, Order, Record, Reply, Report, Saved, Token};
+use pawl_model::node::{Applicant, HostFacts, Key};
 use pawl_model::{Dialect, Name, Time};
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
@@ -97,7 +91,7 @@ pub struct Output {
 }
 
 /// How a new home begins.
-pub struct Founding {
+pub struct InitialState {
     pub name: Name,
     pub dialect: Dialect,
     pub by_root: bool,
@@ -146,7 +140,7 @@ struct Turn<'a> {
 }
 
 impl Core {
-    pub fn new(mut saved: Saved, founding: &Founding, now: Now, out: &mut Output) -> Self {
+    pub fn new(mut saved: Saved, founding: &InitialState, now: Now, out: &mut Output) -> Self {
         if saved.server.is_none() {
             founding.furnish(&mut saved, now.unix, out);
         }
@@ -247,10 +241,10 @@ impl<'a> Turn<'a> {
             Command::Reserve(booking) => self.reserve(caller, &booking),
             Command::AlterReservation(amendment) => self.alter_reservation(caller, &amendment),
             Command::DeleteReservation(name) => self.delete_reservation(caller, &name),
-            Command::Admit(admission) => self.admit(caller, admission),
+            Command::ChangeMembership(admission) => self.admit(caller, admission),
             Command::ImportHook(name, content) => self.import_hook(caller, &name, content),
-            Command::Recharge(change) => self.recharge(caller, change),
-            Command::Inherit(relics) => self.inherit(caller, &relics),
+            Command::SetUsage(change) => self.recharge(caller, change),
+            Command::Import(relics) => self.inherit(caller, &relics),
             Command::Shutdown(manner) => self.shut_down(caller, manner),
         }
     }

@@ -1,13 +1,11 @@
 //! The changes of a job's state. All of them pass through [`Turn::put`].
 
 use crate::{Effect, Turn};
-use pawl_model::change::Change;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{End, Holds, Job, State};
-use pawl_model::record::{Event, JobEvent, Record};
-use pawl_model::run::{Control, Crew, Order, Outcome, Phase, Run, Share, Stop, Usage};
+use pawl_model::job::{AllocatedChunk, Crew, End, Holds, Job, Outcome, Phase, Run, State, Stop, Usage};
+use pawl_model::message::{Change, Control, Event, JobEvent, Order, Record};
 use pawl_model::value::Value;
 use pawl_sched::Start;
 use std::sync::Arc;
@@ -174,7 +172,7 @@ impl Turn<'_> {
         }
     }
 
-    pub(crate) fn resume(&mut self, mut job: Job, shares: Vec<Share>) {
+    pub(crate) fn resume(&mut self, mut job: Job, shares: Vec<AllocatedChunk>) {
         let Some(run) = job.running_mut() else { return };
         run.paused += run.suspended_at.take().map_or(0, |since| (self.now.unix - since).max(0));
         (run.phase, run.shares) = (Phase::Active, shares);

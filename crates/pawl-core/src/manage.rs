@@ -1,20 +1,15 @@
 //! Changes to the server, the scheduler, queues, nodes and resources.
 
 use crate::Turn;
-use pawl_model::Name;
-use pawl_model::access::{Caller, Rank};
-use pawl_model::attribute::Object;
-use pawl_model::bounds;
-use pawl_model::change::Change;
+use pawl_model::access::Rank;
+use pawl_model::attribute::{Catalog, Edit, Object, Operation, Settings, SiteResource};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::is_object_name;
+use pawl_model::message::{Caller, Change, Event, Record, Reply, Verb};
 use pawl_model::node::Node;
-use pawl_model::queue::{Queue, Server};
-use pawl_model::record::{Event, Record};
-use pawl_model::request::{Reply, Verb};
-use pawl_model::resource::{Catalog, SiteResource};
-use pawl_model::settings::{Edit, Operation, Settings};
+use pawl_model::site::{Queue, Server};
 use pawl_model::value::Value;
+use pawl_model::{Name, bounds};
 use pawl_sched::Host;
 use std::sync::Arc;
 

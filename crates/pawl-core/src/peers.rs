@@ -1,13 +1,11 @@
 //! Which hosts belong to the cluster, and how one comes to.
 
 use crate::{Cluster, Effect, Turn};
-use pawl_model::access::{Caller, Rank};
-use pawl_model::change::Change;
+use pawl_model::access::Rank;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{is_object_name, same_host};
-use pawl_model::peer::{Admission, Applicant, Contact, Invitation, Key, Peer, Roles};
-use pawl_model::request::Reply;
-use pawl_model::run::Order;
+use pawl_model::message::{Caller, Change, Order, Reply};
+use pawl_model::node::{Applicant, Contact, Invitation, Key, MembershipChange, Peer, Roles};
 use pawl_model::{Name, Time};
 use std::sync::Arc;
 
@@ -35,7 +33,7 @@ impl Cluster {
     }
 
     /// A run's nodes, in its order.
-    pub fn party(&self, run: &pawl_model::run::Run) -> Vec<Peer> {
+    pub fn party(&self, run: &pawl_model::job::Run) -> Vec<Peer> {
         let unknown = |name: &Name| Peer {
             name: name.clone(),
             roles: Roles::NODE,
@@ -193,10 +191,10 @@ impl Turn<'_> {
         self.out.changes.push(Change::Invitations(self.cluster.invitations.clone()));
     }
 
-    pub(crate) fn admit(&mut self, caller: &Caller, admission: Admission) -> Result<Reply, Fault> {
+    pub(crate) fn admit(&mut self, caller: &Caller, admission: MembershipChange) -> Result<Reply, Fault> {
         self.cluster.require(caller, Rank::Manager, "change which hosts belong to the cluster")?;
         match admission {
-            Admission::Invite { digest, roles, seconds, is_reusable } => {
+            MembershipChange::Invite { digest, roles, seconds, is_reusable } => {
                 let expires = self.now.unix.saturating_add_unsigned(seconds);
                 self.keep_invitations(|_| true, Some(Invitation { digest, roles, expires, is_reusable }));
                 self.note_admin(
@@ -204,8 +202,8 @@ impl Turn<'_> {
                     &format!("a token for the role {roles} was made by {}", caller.identity),
                 );
             }
-            Admission::RevokeInvitations => self.keep_invitations(|_| false, None),
-            Admission::Approve { name, key, roles } => {
+            MembershipChange::RevokeInvitations => self.keep_invitations(|_| false, None),
+            MembershipChange::Approve { name, key, roles } => {
                 let mom = self.cluster.hosts.find(&name).and_then(|host| host.node.settings.text("Mom"));
                 let is_meant = |other: &&Applicant| {
                     same_host(&other.name, mom.unwrap_or(&name)) && other.key.to_string().starts_with(&key)
@@ -220,8 +218,8 @@ impl Turn<'_> {
                     _ => return Err(refusal(format!("several hosts claim the name {name}; choose one with --key"))),
                 }
             }
-            Admission::Dismiss(name) if self.cluster.hosts.find(&name).is_some() => self.delete_node(&name)?,
-            Admission::Dismiss(name) => {
+            MembershipChange::Dismiss(name) if self.cluster.hosts.find(&name).is_some() => self.delete_node(&name)?,
+            MembershipChange::Dismiss(name) => {
                 let peer = self.cluster.peer(&name).filter(|peer| !peer.is_local);
                 if peer.is_some_and(|peer| peer.is_head && peer.is_connected) {
                     return Err(refusal(format!("{name} is a head; stop it first, with `pawl down` there")));

@@ -3,13 +3,12 @@
 use crate::Turn;
 use crate::manage::require_name;
 use pawl_model::access::{allows_group, allows_user};
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Edit, Object, Settings};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::Job;
-use pawl_model::queue::Server;
-use pawl_model::request::Verb;
-use pawl_model::resource::Resources;
-use pawl_model::settings::{Edit, Settings};
+use pawl_model::message::Verb;
+use pawl_model::site::Server;
+use pawl_model::value::Resources;
 
 impl Turn<'_> {
     fn qos(&self, name: &str) -> Result<&Settings, Fault> {

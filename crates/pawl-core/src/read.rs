@@ -2,15 +2,16 @@
 
 use crate::forecast::{FAR, GLANCE};
 use crate::{Cluster, History};
-use pawl_model::access::{Caller, Rank};
+use pawl_model::access::Rank;
+use pawl_model::attribute::Role;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::job::Job;
-use pawl_model::limit::Party;
-use pawl_model::request::{Ended, Submission};
+use pawl_model::message::{
+    Caller, Ended, JobView, Load, NodeView, QueueView, ReservationView, ServerView, Submission, Wait,
+};
 use pawl_model::reservation::Reservation;
-use pawl_model::resource::Role;
-use pawl_model::view::{JobView, Load, NodeView, QueueView, ReservationView, ServerView, Wait};
+use pawl_model::value::Party;
 use pawl_model::{Name, Time};
 use pawl_sched::{Lacks, Outlook};
 use std::cell::OnceCell;

@@ -1,10 +1,8 @@
 //! Making commands safe to repeat.
 
 use crate::{Now, Turn};
-use pawl_model::access::Caller;
-use pawl_model::change::{Change, Receipt};
 use pawl_model::id::JobId;
-use pawl_model::request::{Command, RECEIPT_SECONDS, Reply, Token};
+use pawl_model::message::{Caller, Change, Command, RECEIPT_SECONDS, Receipt, Reply, Token};
 use pawl_model::{Name, Time};
 use std::collections::{BTreeMap, HashMap, VecDeque};
 

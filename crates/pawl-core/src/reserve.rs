@@ -1,22 +1,18 @@
 //! Reservations: making, changing, beginning and ending them.
 
 use crate::Turn;
-use pawl_model::access::{Caller, Rank, allows_group, allows_host, allows_user};
-use pawl_model::attribute::Object;
-use pawl_model::change::Change;
-use pawl_model::demand::Demand;
+use pawl_model::access::{Rank, allows_group, allows_host, allows_user};
+use pawl_model::attribute::{Edit, Object, Settings};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
-use pawl_model::job::Job;
-use pawl_model::queue::Queue;
-use pawl_model::record::{Event, Record, ReservationEvent};
-use pawl_model::request::{Amendment, Booking, Reply};
+use pawl_model::job::{AllocatedChunk, Job, Stop};
+use pawl_model::message::{
+    Caller, Change, Event, Lack, Record, Reply, ReservationChange, ReservationEvent, ReservationRequest,
+};
+use pawl_model::request::Demand;
 use pawl_model::reservation::{Occurrence, Reservation};
-use pawl_model::resource::Resources;
-use pawl_model::run::{Share, Stop};
-use pawl_model::settings::{Edit, Settings};
-use pawl_model::value::Value;
-use pawl_model::view::Lack;
+use pawl_model::site::Queue;
+use pawl_model::value::{Resources, Value};
 use pawl_model::{Name, Time, bounds};
 use std::sync::Arc;
 
@@ -25,7 +21,7 @@ const LATENESS: Time = 60;
 const LAST_DATE: Time = 253_402_000_000;
 
 impl Turn<'_> {
-    pub(crate) fn reserve(&mut self, caller: &Caller, booking: &Booking) -> Result<Reply, Fault> {
+    pub(crate) fn reserve(&mut self, caller: &Caller, booking: &ReservationRequest) -> Result<Reply, Fault> {
         self.require_open()?;
         self.permit_reserving(caller, booking)?;
         let mut settings = self.edit_reservation(caller, &Settings::default(), &booking.edits)?;
@@ -87,7 +83,7 @@ impl Turn<'_> {
         Ok(Reply::Reserved { name, denied: None })
     }
 
-    fn permit_reserving(&self, caller: &Caller, booking: &Booking) -> Result<(), Fault> {
+    fn permit_reserving(&self, caller: &Caller, booking: &ReservationRequest) -> Result<(), Fault> {
         if !booking.hosts.is_empty() {
             return self.cluster.require(caller, Rank::Manager, "make a maintenance reservation");
         }
@@ -168,13 +164,13 @@ impl Turn<'_> {
 
     fn place_occurrences(&self, reservation: &Reservation, times: &[(Time, Time)]) -> Result<Vec<Occurrence>, Lack> {
         let (view, demand) = (self.cluster.view(self.now.unix), &reservation.demand);
-        let whole_hosts = || -> Vec<Share> {
+        let whole_hosts = || -> Vec<AllocatedChunk> {
             let named: Vec<_> =
                 demand.chunks.iter().filter_map(|chunk| Some((chunk.host()?.clone(), chunk.clone()))).collect();
             pawl_sched::force(&view, &named)
                 .shares
                 .into_iter()
-                .map(|share| Share { cpus: Vec::new(), gpus: Vec::new(), ..share })
+                .map(|share| AllocatedChunk { cpus: Vec::new(), gpus: Vec::new(), ..share })
                 .collect()
         };
         let place = |&(start, end): &(Time, Time)| {
@@ -273,7 +269,7 @@ impl Turn<'_> {
     }
 
     /// Changes the next occurrence, or nothing if there is no room for it.
-    pub(crate) fn alter_reservation(&mut self, caller: &Caller, amendment: &Amendment) -> Result<Reply, Fault> {
+    pub(crate) fn alter_reservation(&mut self, caller: &Caller, amendment: &ReservationChange) -> Result<Reply, Fault> {
         let old = self.owned_reservation(caller, &amendment.name)?;
         if amendment.force {
             self.cluster.require(caller, Rank::Operator, "force a change to a reservation")?;
@@ -407,11 +403,12 @@ impl Turn<'_> {
 }
 
 /// The same demand with each chunk on the node that it has now.
-fn pinned_to(demand: &Demand, shares: &[Share]) -> Demand {
-    use pawl_model::demand::{Chunk, Term};
-    use pawl_model::resource::Role;
+fn pinned_to(demand: &Demand, shares: &[AllocatedChunk]) -> Demand {
+    use pawl_model::attribute::Role;
+    use pawl_model::request::Chunk;
+    use pawl_model::request::Term;
     let chunks = demand.chunks.iter().flat_map(|chunk| std::iter::repeat_n(chunk, chunk.count as usize));
-    let pin = |(chunk, share): (&Chunk, &Share)| {
+    let pin = |(chunk, share): (&Chunk, &AllocatedChunk)| {
         let host = Term { name: "host".into(), value: Value::Text(share.node.clone()), role: Role::Needs };
         Chunk {
             count: 1,

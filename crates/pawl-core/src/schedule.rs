@@ -2,14 +2,11 @@
 
 use crate::{Effect, Turn};
 use pawl_model::Time;
-use pawl_model::access::{Caller, Rank};
-use pawl_model::change::Change;
+use pawl_model::access::Rank;
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
-use pawl_model::job::Job;
-use pawl_model::record::JobEvent;
-use pawl_model::request::{RECEIPT_SECONDS, Reply, Shutdown};
-use pawl_model::run::Stop;
+use pawl_model::job::{Job, Stop};
+use pawl_model::message::{Caller, Change, JobEvent, RECEIPT_SECONDS, Reply, Shutdown};
 use pawl_sched::{Decision, Method, Pass};
 use std::sync::Arc;
 

@@ -1,16 +1,13 @@
 //! Making a job from a submission.
 
 use crate::Turn;
-use pawl_model::access::{Caller, Identity, Rank, allows_user};
-use pawl_model::array::Array;
+use pawl_model::access::{Identity, Rank, allows_user};
+use pawl_model::attribute::{Edit, Settings};
 use pawl_model::bounds;
-use pawl_model::change::Change;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
-use pawl_model::job::{Holds, Job, Payload, State};
-use pawl_model::record::JobEvent;
-use pawl_model::request::{Reply, Submission};
-use pawl_model::settings::{Edit, Settings};
+use pawl_model::job::{Array, Holds, Job, Payload, State};
+use pawl_model::message::{Caller, Change, JobEvent, Reply, Submission};
 use std::sync::Arc;
 
 impl Turn<'_> {

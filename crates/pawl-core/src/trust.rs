@@ -1,14 +1,15 @@
 //! What a caller may do, given who they are and which host vouches for them.
 
 use crate::Cluster;
-use pawl_model::access::{Caller, Rank, allows_host, allows_user};
+use pawl_model::access::{Rank, allows_host, allows_user};
 use pawl_model::fault::{Cause, Fault};
+use pawl_model::message::Caller;
 
 impl Cluster {
     /// Only an admin host vouches for a manager, and a mere node for nobody above a user.
     pub fn rank(&self, caller: &Caller) -> Rank {
         let is_listed = |list| allows_user(self.server.settings.list(list), &caller.identity);
-        if caller.host_roles.admin && (caller.is_founder || is_listed("managers")) {
+        if caller.host_roles.admin && (caller.is_superuser || is_listed("managers")) {
             Rank::Manager
         } else if is_listed("operators") && self.is_submit_host(caller) {
             Rank::Operator
@@ -61,7 +62,7 @@ impl Cluster {
         let is_node = settings.is_on("acl_host_moms_enable") && self.hosts.find(&who.host).is_some();
         let is_head = self.is_own_name(&who.host) || self.peers.get(&who.host).is_some_and(|peer| peer.is_head);
         let is_known_host = is_head || is_node || allows_host(settings.list("acl_hosts"), &who.host);
-        if caller.is_founder && caller.host_roles.admin {
+        if caller.is_superuser && caller.host_roles.admin {
             Ok(())
         } else if settings.is_on("acl_host_enable") && !is_known_host {
             Err(Fault::new(Cause::BadHost, format!("the server's acl_hosts does not list {}", who.host)))

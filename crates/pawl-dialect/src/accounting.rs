@@ -2,12 +2,10 @@
 
 use crate::clock::Speller;
 use crate::status::{cluster, job};
-use pawl_model::job::Job;
-use pawl_model::record::{Event, JobEvent, Record, ReservationEvent};
+use pawl_model::job::{Job, Outcome};
+use pawl_model::message::{Event, JobEvent, Record, ReservationEvent};
 use pawl_model::reservation::Reservation;
-use pawl_model::resource::Resources;
-use pawl_model::run::Outcome;
-use pawl_model::value::Value;
+use pawl_model::value::{Resources, Value};
 use pawl_model::{Dialect, Time};
 use std::cell::RefCell;
 use std::fmt::{Display, Write};

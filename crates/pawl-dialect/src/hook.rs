@@ -3,10 +3,9 @@
 use crate::Audience;
 use crate::status::{job, json};
 use pawl_model::access::{Identity, Rank};
+use pawl_model::attribute::{Edit, Operation};
 use pawl_model::job::{Job, Payload};
-use pawl_model::request::Submission;
-use pawl_model::settings::{Edit, Operation};
-use pawl_model::view::JobView;
+use pawl_model::message::{JobView, Submission};
 use pawl_model::{Dialect, Name, Time};
 use serde_json::{Value as Json, json};
 use std::sync::Arc;

@@ -1,13 +1,9 @@
 //! What a job's attributes mean for its process: its variables, files and folder.
 
-use pawl_model::checkpoint::Plan;
-use pawl_model::job::{Job, Payload};
-use pawl_model::launch::{Allotment, Launch, LocalScratch, Particulars, Sink, StartIn, Target};
-use pawl_model::node::Node;
-use pawl_model::peer::{Key, Peer};
-use pawl_model::queue::{Queue, Server};
-use pawl_model::run::{Run, Share};
-use pawl_model::staging::{Staging, split_host};
+use pawl_model::job::{AllocatedChunk, CheckpointPolicy, Job, Payload, Run, Staging, split_host};
+use pawl_model::message::{Allotment, Launch, LocalScratch, OutputFile, Particulars, Sink, StartIn};
+use pawl_model::node::{Key, Node, Peer};
+use pawl_model::site::{Queue, Server};
 use pawl_model::value::Value;
 use pawl_model::{Bytes, Dialect, Name};
 use std::collections::HashMap;
@@ -55,7 +51,7 @@ impl Roster {
         Self { party, seats, positions, ranks }
     }
 
-    fn shares<'a>(&'a self, run: &'a Run, position: usize) -> impl Iterator<Item = &'a Share> {
+    fn shares<'a>(&'a self, run: &'a Run, position: usize) -> impl Iterator<Item = &'a AllocatedChunk> {
         self.seats[position].shares.iter().map(|index| &run.shares[*index])
     }
 }
@@ -90,12 +86,12 @@ pub fn launch(job: &Job, payload: &Payload, setting: &Setting) -> Option<Launch>
     };
     let is_told_all = position == 0 || roster.party.len() <= WIDEST_PARTY;
     let known: Vec<usize> = if is_told_all { (0..roster.party.len()).collect() } else { vec![0, position] };
-    let listed: Vec<&Share> =
+    let listed: Vec<&AllocatedChunk> =
         if is_told_all { run.shares.iter().collect() } else { roster.shares(run, position).collect() };
     let shares = || listed.iter();
     // A job that gives no count of ranks may start one on each of its CPUs.
     let counts_ranks = job.demand.mentions("mpiprocs");
-    let slots = |share: &Share| if counts_ranks { share.ranks as usize } else { share.cpus.len().max(1) };
+    let slots = |share: &AllocatedChunk| if counts_ranks { share.ranks as usize } else { share.cpus.len().max(1) };
     Some(Launch {
         run: job.run_id(),
         full_id: job.full_id(server),
@@ -156,7 +152,7 @@ fn wants_local_scratch(payload: &Payload) -> bool {
     given.and_then(|(_, value)| pawl_model::value::parse_flag(str::from_utf8(value).ok()?)) == Some(true)
 }
 
-fn allotment(job: &Job, own: &[&Share], setting: &Setting) -> Allotment {
+fn allotment(job: &Job, own: &[&AllocatedChunk], setting: &Setting) -> Allotment {
     let shares = || own.iter();
     // A chunk that names no amount leaves the whole part without a limit.
     let sum = |name| {
@@ -177,12 +173,16 @@ fn allotment(job: &Job, own: &[&Share], setting: &Setting) -> Allotment {
     }
 }
 
-fn checkpoints(job: &Job, run: &Run, setting: &Setting) -> Plan {
+fn checkpoints(job: &Job, run: &Run, setting: &Setting) -> CheckpointPolicy {
     const USUAL_MINUTES: u64 = 30;
     let (plan, least) =
         (job.checkpoint_plan(), setting.queue.and_then(|queue| queue.settings.amount("checkpoint_min")));
     let minutes = Some(plan.minutes.max(least.unwrap_or(0))).filter(|minutes| *minutes > 0).unwrap_or(USUAL_MINUTES);
-    if run.crew.is_some() || job.settings.is_on("interactive") { Plan::default() } else { Plan { minutes, ..plan } }
+    if run.crew.is_some() || job.settings.is_on("interactive") {
+        CheckpointPolicy::default()
+    } else {
+        CheckpointPolicy { minutes, ..plan }
+    }
 }
 
 fn stagings(job: &Job, attribute: &str, setting: &Setting) -> Vec<Staging> {
@@ -284,7 +284,7 @@ fn sink(job: &Job, stream: char, setting: &Setting) -> Sink {
     let truncate = job.attempts == 1 && !is_shared;
     Sink::File {
         host,
-        target: Target { path, suffix, name_in_folder, truncate },
+        target: OutputFile { path, suffix, name_in_folder, truncate },
         remove_on_success: has("Remove_Files", stream),
     }
 }

@@ -2,11 +2,10 @@
 
 use crate::status::job;
 use pawl_model::access::Identity;
-use pawl_model::job::Job;
-use pawl_model::queue::Server;
-use pawl_model::record::{Event, JobEvent, Record, ReservationEvent};
-use pawl_model::run::Outcome;
-use pawl_model::settings::Settings;
+use pawl_model::attribute::Settings;
+use pawl_model::job::{Job, Outcome};
+use pawl_model::message::{Event, JobEvent, Record, ReservationEvent};
+use pawl_model::site::Server;
 use pawl_model::value::is_mail_address;
 use pawl_model::{Dialect, Time};
 

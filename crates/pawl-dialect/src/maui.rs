@@ -6,15 +6,14 @@ pub mod shares;
 
 use crate::clock;
 use pawl_model::job::{Holds, Job, Stage};
-use pawl_model::outlook::Standing;
+use pawl_model::message::{JobPriority, JobView, NodeView, Wait};
 use pawl_model::value::parse_duration;
-use pawl_model::view::{JobView, NodeView, Wait};
 use pawl_model::{Name, Time};
 
 /// What the listings are made from.
 pub struct Scene {
     /// With an array as its elements; the waiting ones in their order.
-    pub jobs: Vec<(JobView, Option<Standing>)>,
+    pub jobs: Vec<(JobView, Option<JobPriority>)>,
     pub nodes: Vec<NodeView>,
     pub server: Name,
     pub now: Time,

@@ -2,8 +2,7 @@
 
 pub mod show;
 
-use pawl_model::attribute::Object;
-use pawl_model::settings::{Edit, Operation};
+use pawl_model::attribute::{Edit, Object, Operation};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verb {

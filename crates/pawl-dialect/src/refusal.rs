@@ -3,7 +3,7 @@
 use crate::printable;
 use pawl_model::Dialect;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::limit::{Breach, Party};
+use pawl_model::value::{Breach, Party};
 
 /// How a command fails.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,10 +5,10 @@ use crate::options::{Arguments, Given};
 use crate::refusal::Complaint;
 use crate::status::job;
 use crate::{Audience, clock};
+use pawl_model::attribute::Catalog;
 use pawl_model::job::{Holds, Job};
-use pawl_model::resource::Catalog;
+use pawl_model::message::JobView;
 use pawl_model::value::{Value, parse_flag};
-use pawl_model::view::JobView;
 use pawl_model::{Dialect, Time};
 use std::cmp::Ordering;
 

@@ -9,10 +9,9 @@ pub mod node;
 pub mod xml;
 
 use full::Full;
+use pawl_model::attribute::{Object, Settings, canonical};
 
 use crate::{clock, printable};
-use pawl_model::attribute::{self, Object};
-use pawl_model::settings::Settings;
 use pawl_model::value::{Kind, Value};
 use pawl_model::{Dialect, Name, Time};
 use std::borrow::Cow;
@@ -149,7 +148,7 @@ impl Status {
     }
 
     fn push(&mut self, attribute: &'static str, resource: Option<Name>, shown: Shown) {
-        debug_assert!(attribute::canonical(attribute).is_some(), "{attribute} is not in the table");
+        debug_assert!(canonical(attribute).is_some(), "{attribute} is not in the table");
         self.fields.push(Field { attribute, resource, shown });
     }
 

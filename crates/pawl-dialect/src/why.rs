@@ -2,11 +2,9 @@
 
 use crate::clock;
 use crate::status::{comment, job};
-use pawl_model::job::{End, Job, Stage};
-use pawl_model::outlook::Explanation;
-use pawl_model::run::{Outcome, Phase, Stop};
+use pawl_model::job::{End, Job, Outcome, Phase, Stage, Stop};
+use pawl_model::message::{Explanation, JobView, Wait};
 use pawl_model::value::show_duration;
-use pawl_model::view::{JobView, Wait};
 use pawl_model::{Dialect, Time};
 use serde_json::json;
 

@@ -2,8 +2,7 @@
 
 use pawl_dialect::manuals;
 use pawl_model::Dialect;
-use pawl_model::attribute::{Object, Support};
-use pawl_model::resource::REFUSED;
+use pawl_model::attribute::{Object, REFUSED_RESOURCES, Support};
 use std::collections::BTreeMap;
 
 const MARK: &str = "<!-- The rest is generated: UPDATE_DOCS=1 cargo test -p pawl-dialect -->\n";
@@ -52,7 +51,7 @@ fn the_compatibility_page_lists_all_that_is_refused_or_without_effect() {
         table(
             "Resources refused in both dialects",
             ["Resources", "Why"],
-            REFUSED.iter().map(|(names, why)| [format!("`{}`", names.join("`, `")), why.to_string()]),
+            REFUSED_RESOURCES.iter().map(|(names, why)| [format!("`{}`", names.join("`, `")), why.to_string()]),
         ),
         attributes("Attributes refused in both dialects", |support| {
             if let Support::Refused(why) = support { Some(why) } else { None }

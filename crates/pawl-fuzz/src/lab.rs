@@ -1,15 +1,14 @@
 //! A real core with two nodes, since the server reads selections, limits, formulas and calendars only as it uses them.
 
 use crate::{DIALECTS, NOW, audience, draft, words};
-use pawl_core::{Core, Effect, Founding, Input, Now, Output};
+use pawl_core::{Core, Effect, InitialState, Input, Now, Output};
 use pawl_dialect::qmgr::{self, Directive};
 use pawl_model::Dialect;
+use pawl_model::attribute::Catalog;
 use pawl_model::id::JobRef;
-use pawl_model::node::HostFacts;
-use pawl_model::peer::{Contact, Key};
-use pawl_model::request::{Action, Command, Reply, Token, Verb};
-use pawl_model::resource::Catalog;
-use pawl_model::run::{Process, Report};
+use pawl_model::job::Process;
+use pawl_model::message::{Action, Command, Reply, Report, Token, Verb};
+use pawl_model::node::{Contact, HostFacts, Key};
 use pawl_testing::{Disk, caller};
 
 pub struct Lab {
@@ -22,7 +21,7 @@ pub struct Lab {
 impl Lab {
     pub fn new() -> Self {
         let (mut disk, now, mut out) = (Disk::default(), Now { unix: NOW, ..Now::default() }, Output::default());
-        let founding = Founding { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
+        let founding = InitialState { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
         let core = Core::new(disk.load(), &founding, now, &mut out);
         out.changes.into_iter().for_each(|change| disk.apply(change));
         let mut lab = Self { core, disk, now, tokens: 0 };

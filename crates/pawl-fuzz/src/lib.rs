@@ -6,7 +6,7 @@ use lab::Lab;
 use pawl_dialect::qsub::{Script, Surroundings};
 use pawl_dialect::{Audience, manuals};
 use pawl_model::access::Rank;
-use pawl_model::request::{Command, Request};
+use pawl_model::message::{Command, Request};
 use pawl_model::{Dialect, Time};
 use pawl_wire::{agent, frame};
 use serde::Serialize;
@@ -40,10 +40,10 @@ pub fn in_messagepack(json: &str) -> Option<Vec<u8>> {
 fn value(text: &str) {
     use pawl_model::*;
     let _ =
-        (id::JobRef::parse(text), search::Cursor::parse(text), text.parse::<peer::Key>(), text.parse::<peer::Roles>());
-    let _ = (request::Assignment::parse_list(text), depend::parse(text), job::Holds::parse(text));
-    let _ = formula::Formula::parse(text).map(|formula| formula.value(&|_| 2.0));
-    let _ = confinement::Confinement::read(text.as_bytes(), "n1", &[]);
+        (id::JobRef::parse(text), message::Cursor::parse(text), text.parse::<node::Key>(), text.parse::<node::Roles>());
+    let _ = (message::Assignment::parse_list(text), job::parse_dependencies(text), job::Holds::parse(text));
+    let _ = site::Formula::parse(text).map(|formula| formula.value(&|_| 2.0));
+    let _ = node::Confinement::read(text.as_bytes(), "n1", &[]);
     let _ = (pawl_dialect::clock::parse(text, NOW), pawl_dialect::maui::parse_time(text, NOW));
     let _ = (pawl_dialect::recurrence::starts(text, "Europe/Oslo", NOW), pawl_client::moment::parse(text, NOW));
     if let Ok(indices) = index_set::IndexSet::parse(text) {
@@ -112,7 +112,7 @@ fn log(text: &str) {
     let _ = (pawl_sim::swf::read(text), pawl_sim::accounting::read(text));
     let mut history = pawl_import::history::History::default();
     history.add(text, 0);
-    Lab::new().send("admin", Command::Inherit(history.relics()));
+    Lab::new().send("admin", Command::Import(history.relics()));
 }
 
 fn decode<T: DeserializeOwned + Serialize>(body: &[u8]) -> Option<T> {

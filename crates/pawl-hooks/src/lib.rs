@@ -3,8 +3,8 @@
 use nix::sys::signal::{Signal, killpg};
 use pawl_host::home::Home;
 use pawl_model::Name;
-use pawl_model::hook::Hook;
-use pawl_model::settings::{Edit, Operation};
+use pawl_model::attribute::{Edit, Operation};
+use pawl_model::site::Hook;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use std::io::{self, BufRead, BufReader, Write};

@@ -1,17 +1,17 @@
 //! The jobs of accounting logs.
 
 use pawl_model::Time;
+use pawl_model::attribute::Edit;
 use pawl_model::id::{JobId, JobRef, Part};
-use pawl_model::relic::Relic;
-use pawl_model::run::{Allowance, Outcome, Usage};
-use pawl_model::settings::Edit;
+use pawl_model::job::{ExceededLimit, Outcome, Usage};
+use pawl_model::message::ImportedJob;
 use pawl_model::value::{Size, parse_duration};
 use pawl_sim::accounting::{Record, hosts, records};
 use std::collections::BTreeMap;
 
 #[derive(Default)]
 pub struct History {
-    jobs: BTreeMap<JobId, Relic>,
+    jobs: BTreeMap<JobId, ImportedJob>,
     /// Of any job that a record names.
     pub last_number: Option<u64>,
     pub too_old: usize,
@@ -28,14 +28,14 @@ fn outcome(status: i32, is_openpbs: bool) -> Outcome {
     match (status, is_openpbs) {
         (0..256, _) => Outcome::Exited(status),
         (256.., _) => Outcome::Signalled(status % 128),
-        (-29, true) | (-11, false) => Outcome::Exceeded(Allowance::Walltime),
-        (-28, true) | (-12, false) => Outcome::Exceeded(Allowance::CpuTime),
+        (-29, true) | (-11, false) => Outcome::Exceeded(ExceededLimit::Walltime),
+        (-28, true) | (-12, false) => Outcome::Exceeded(ExceededLimit::CpuTime),
         (-27 | -26, true) | (-10, false) => Outcome::OutOfMemory("it used more memory than it asked for".into()),
         _ => Outcome::Aborted(format!("the old server ended it with status {status}")),
     }
 }
 
-fn relic(id: JobId, record: &Record) -> Option<Relic> {
+fn relic(id: JobId, record: &Record) -> Option<ImportedJob> {
     let pairs = record.pairs();
     let time = |name| pairs.get(name)?.parse::<Time>().ok().filter(|time| (1..1 << 39).contains(time));
     let (started, used) = (time("start")?, |name: &str| pairs.get(format!("resources_used.{name}").as_str()).copied());
@@ -44,7 +44,7 @@ fn relic(id: JobId, record: &Record) -> Option<Relic> {
     let bytes = |name| used(name).and_then(Size::parse).map_or(0, |size| size.bytes);
     let labels = [("jobname", "Job_Name"), ("account", "Account_Name"), ("project", "project")];
     let labels = labels.into_iter().filter_map(|(name, attribute)| Some(Edit::set(attribute, *pairs.get(name)?)));
-    Some(Relic {
+    Some(ImportedJob {
         id,
         user: (*pairs.get("user")?).into(),
         group: (*pairs.get("group")?).into(),
@@ -71,13 +71,13 @@ fn relic(id: JobId, record: &Record) -> Option<Relic> {
 }
 
 /// The array of these elements, whose own record TORQUE does not write.
-fn array_of(elements: &[Relic]) -> Option<Relic> {
+fn array_of(elements: &[ImportedJob]) -> Option<ImportedJob> {
     let (first, failed) = (
         elements.first().filter(|first| first.id.index.is_some())?,
         elements.iter().filter(|one| one.outcome != Outcome::Exited(0)).count(),
     );
-    let earliest = |time: fn(&Relic) -> Time| elements.iter().map(time).min();
-    Some(Relic {
+    let earliest = |time: fn(&ImportedJob) -> Time| elements.iter().map(time).min();
+    Some(ImportedJob {
         id: first.id.parent(),
         created: earliest(|one| one.created)?,
         eligible: earliest(|one| one.eligible)?,
@@ -113,10 +113,10 @@ impl History {
     }
 
     /// In the order of their ends, with each array before its elements.
-    pub fn relics(self) -> Vec<Relic> {
+    pub fn relics(self) -> Vec<ImportedJob> {
         let jobs = Vec::from_iter(self.jobs.into_values());
         let families = jobs.chunk_by(|one, next| one.id.number == next.id.number && one.id.index.is_some());
-        let mut families: Vec<Vec<Relic>> =
+        let mut families: Vec<Vec<ImportedJob>> =
             families.map(|family| array_of(family).into_iter().chain(family.iter().cloned()).collect()).collect();
         families.sort_by_key(|family| family[0].ended);
         families.concat()

@@ -2,10 +2,9 @@
 
 use crate::{Error, Item, Verdict, needless, unsupported};
 use pawl_dialect::qmgr::{self, Directive};
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::request::Verb;
-use pawl_model::settings::Edit;
+use pawl_model::message::Verb;
 use pawl_sim::Model;
 
 pub struct Change {

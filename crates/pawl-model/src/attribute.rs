@@ -1,5 +1,11 @@
 //! What is known about each attribute: its name, type, who may set it, and when.
 
+mod catalog;
+mod settings;
+
+pub use catalog::{Catalog, REFUSED_RESOURCES, RESOURCE_TYPES, Role, SiteResource};
+pub use settings::{Edit, Operation, Settings};
+
 mod table;
 
 use crate::access::Rank;

@@ -1,6 +1,6 @@
 //! Why a request was refused.
 
-use crate::limit::Breach;
+use crate::value::Breach;
 use serde::{Deserialize, Serialize};
 
 /// A refusal. Each dialect words the `cause` and `subject` its own way for scripts; the `hint` is

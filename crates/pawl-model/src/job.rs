@@ -1,15 +1,31 @@
 //! A job, an array, or an element of an array.
 
+mod array;
+mod checkpoint;
+mod dependency;
+mod limits;
+mod payer;
+mod pool;
+mod run;
+mod staging;
+
+pub use array::Array;
+pub use checkpoint::{CHECKPOINT_FORMS, CheckpointPolicy, Image};
+pub use dependency::{Clause, Condition, Dependency, DependencyStatus, Link, Progress, parse_dependencies};
+pub use limits::Limits;
+pub use payer::Payer;
+pub use pool::{MOST_KEPT, Pool};
+pub use run::{
+    AllocatedChunk, Crew, Delivery, Ending, ExceededLimit, Outcome, Phase, Process, Readiness, Run, RunId, Sister,
+    Stop, Usage,
+};
+pub use staging::{Staging, split_host};
+
 use crate::access::{Identity, Rank};
-use crate::array::Array;
-use crate::checkpoint::{Image, Plan};
-use crate::demand::Demand;
-use crate::depend::{Dependency, Progress};
+use crate::attribute::Settings;
 use crate::id::JobId;
-use crate::resource::Resources;
-use crate::run::{Ending, Outcome, Phase, Process, Run, RunId};
-use crate::settings::Settings;
-use crate::value::Value;
+use crate::request::Demand;
+use crate::value::{Resources, Value};
 use crate::{Bytes, Name, Time, is_default};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -197,8 +213,8 @@ impl Job {
         self.settings.flag("Rerunable") != Some(false) && !self.settings.is_on("interactive")
     }
 
-    pub fn checkpoint_plan(&self) -> Plan {
-        self.settings.text("Checkpoint").and_then(Plan::parse).unwrap_or_default()
+    pub fn checkpoint_plan(&self) -> CheckpointPolicy {
+        self.settings.text("Checkpoint").and_then(CheckpointPolicy::parse).unwrap_or_default()
     }
 
     pub fn walltime(&self) -> Option<u64> {

@@ -5,41 +5,18 @@
 //! needs `#[serde(default)]`.
 
 pub mod access;
-pub mod array;
 pub mod attribute;
 pub mod bounds;
-pub mod change;
-pub mod checkpoint;
-pub mod confinement;
-pub mod demand;
-pub mod depend;
 pub mod fault;
-pub mod formula;
-pub mod hook;
 pub mod id;
 pub mod index_set;
 pub mod job;
-pub mod launch;
-pub mod ledger;
-pub mod limit;
+pub mod message;
 pub mod node;
-pub mod outlook;
-mod pairs;
-pub mod peer;
-pub mod pool;
-pub mod pulse;
-pub mod queue;
-pub mod record;
-pub mod relic;
 pub mod request;
 pub mod reservation;
-pub mod resource;
-pub mod run;
-pub mod search;
-pub mod settings;
-pub mod staging;
+pub mod site;
 pub mod value;
-pub mod view;
 
 /// A shared, immutable piece of text: names repeat across a million jobs.
 pub type Name = std::sync::Arc<str>;

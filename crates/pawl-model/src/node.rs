@@ -1,10 +1,15 @@
 //! A node: what it has and what is on it.
 
+mod confinement;
+mod peer;
+
+pub use confinement::{Allowed, Confinement, DEFAULT_CGROUPS_CONFIG, DeviceRule};
+pub use peer::{Applicant, Contact, Head, Invitation, Key, Membership, MembershipChange, Peer, Roles, choose_peer};
+
+use crate::attribute::Settings;
 use crate::id::JobId;
-use crate::resource::Resources;
-use crate::run::Phase;
-use crate::settings::Settings;
-use crate::value::Value;
+use crate::job::Phase;
+use crate::value::{Resources, Value};
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 

@@ -1,280 +1,172 @@
-//! What commands ask of the server, and its answers.
+//! A resource request as the scheduler sees it, whichever dialect it was written in.
 
-use crate::attribute::Object;
+mod compile;
+mod spelling;
+
+pub use compile::RequestContext;
+
+use crate::attribute::Role;
 use crate::fault::Fault;
-use crate::hook::{Content, Hook};
-use crate::id::{JobId, JobRef};
-use crate::index_set::IndexSet;
-use crate::job::{Conventions, Holds, Job, Payload};
-use crate::outlook::{Explanation, Opening, ShareView, Standing};
-use crate::peer::{Admission, Membership};
-use crate::reservation::Recurrence;
-use crate::resource::SiteResource;
-use crate::settings::Edit;
-use crate::view::{Entry, JobView, NodeView, QueueView, ReservationView, ServerView};
-use crate::{Name, Time};
+use crate::value::{Resources, Value};
+use crate::{Name, bounds, is_default};
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
+use std::fmt;
 
-/// Made at random by a command for each change that it asks for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Token(pub u64, pub u64);
-
-/// How long the server remembers a token. Commands give up repeating well before.
-pub const RECEIPT_SECONDS: Time = 600;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Request {
-    Change(Token, Command),
-    Read(Query),
-    /// The reply to this change has come, and it was sent only once, so no repeat of it can follow. It has no answer.
-    Heard(Token),
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Demand {
+    pub chunks: Vec<Chunk>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spread: Spread,
+    /// No other job may share a node with this one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exclusive: bool,
+    /// All nodes must have the same value of this resource.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub group: Option<Name>,
+    /// What the job takes from its queue's and the server's stock.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pooled: Resources,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub extras: Option<Box<Extras>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Command {
-    Submit(Box<Submission>),
-    Act {
-        jobs: Vec<JobRef>,
-        action: Action,
-    },
-    /// Swaps the turns of two jobs.
-    Swap(JobRef, JobRef),
-    Manage {
-        verb: Verb,
-        object: Object,
-        name: String,
-        edits: Vec<Edit>,
-    },
-    Reserve(Box<Booking>),
-    AlterReservation(Box<Amendment>),
-    DeleteReservation(String),
-    Admit(Admission),
-    ImportHook(String, Content),
-    /// Sets the usage of a member at the lowest level of the shares or, with none, decays all usage once.
-    Recharge(Option<(String, u64)>),
-    Shutdown(Shutdown),
-    /// Adds to the history. The reply names those that are too old for it, or whose numbers are taken.
-    Inherit(Vec<crate::relic::Relic>),
+/// What Maui's extensions add to a request.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Extras {
+    pub qos: Option<Name>,
+    pub is_preemptee: bool,
+    /// Its nodes run no other user's jobs.
+    pub is_for_one_user: bool,
+    /// Each node must be in one of these, and be one of these, if any are named.
+    pub partitions: Vec<Name>,
+    pub hosts: Vec<Name>,
+    /// All its nodes must have the same one of these properties.
+    pub one_of: Vec<Name>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Submission {
-    pub queue: Option<String>,
-    pub edits: Vec<Edit>,
-    pub array: Option<IndexSet>,
-    pub folder: String,
-    pub conventions: Conventions,
-    pub payload: Arc<Payload>,
-    pub warnings: Vec<String>,
-    /// The account that a manager submits for.
-    pub proxy: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Action {
-    Delete(Deletion),
-    Hold(Holds),
-    Release(Holds),
-    Alter(Vec<Edit>),
-    Move(Option<String>),
-    /// Start now, on these nodes if any are named.
-    Run(Vec<Assignment>),
-    Rerun {
-        force: bool,
-    },
-    Checkpoint,
-    Signal(i32),
-    Suspend,
-    Resume,
-    Message {
-        text: String,
-        to_output: bool,
-        to_error: bool,
-    },
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Deletion {
-    /// End the job without waiting for its node.
-    pub force: bool,
-    /// Remove it from the history too.
-    pub purge: bool,
-    pub grace: Option<u64>,
-    pub quietly: bool,
-    pub message: Option<String>,
-}
-
-/// A node for a job's next chunk, with `resource=value` terms that replace the chunk's own.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Assignment {
-    pub node: String,
-    pub terms: Vec<(String, String)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Verb {
-    Create,
-    Set,
-    Delete,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Booking {
-    /// The start and end of each occurrence.
-    pub times: Vec<(Time, Time)>,
-    pub recurrence: Option<Recurrence>,
-    pub edits: Vec<Edit>,
-    /// Whole hosts, for maintenance.
-    pub hosts: Vec<String>,
-    /// A waiting job to make the reservation for, at the earliest time, and to move into it.
-    pub for_job: Option<JobRef>,
-}
-
-/// A change to a reservation's next occurrence.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Amendment {
-    pub name: String,
-    pub start: Option<Time>,
-    pub end: Option<Time>,
-    pub duration: Option<u64>,
-    pub edits: Vec<Edit>,
-    /// Keep its nodes for the new times whatever else is on them.
-    pub force: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Shutdown {
-    /// Leave jobs running.
-    Quick,
-    /// Requeue the jobs that can be rerun and wait for the others.
-    Delay,
-    /// Requeue the jobs that can be rerun and end the others.
-    Immediate,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Query {
-    Jobs(JobQuery),
-    Server,
-    Queues,
-    Nodes,
-    Resources,
-    Reservations,
-    Membership,
-    Hooks,
-    /// The eligible jobs in their order.
-    Line,
-    Shares,
-    /// For a job of this queue, or of the default one.
-    Openings(Option<String>),
-    Why(JobRef),
-    /// Answers once the job has ended or, unless `to_end`, once its files are open.
-    Await {
-        job: JobId,
-        to_end: bool,
-    },
-    /// What submitting this would make, and why it would wait.
-    Check(Box<Submission>),
-    Search(Box<crate::search::Search>),
-    /// With its script.
-    Payload(JobId),
-    /// What followed a mark. Without one, only the present mark.
-    News(Option<crate::pulse::Mark>),
-    Timings,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct JobQuery {
-    /// None for every job.
-    pub targets: Vec<Target>,
-    /// None for everyone's.
-    pub users: Vec<String>,
-    pub ended: Ended,
-    /// Include the elements of arrays that are jobs of their own.
-    pub elements: bool,
-    /// Include variables, arguments and dependents.
-    pub details: bool,
-    /// Look far ahead for the starts of waiting jobs.
-    pub estimates: bool,
-    /// Answer with this dialect's text, which is far cheaper to send than the jobs: the rows of the plain table or, with
-    /// `details`, the full listing with its dates in the server's time zone.
-    pub as_rows: Option<crate::Dialect>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Target {
-    Job(JobRef),
-    Queue(String),
-    Everything,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Ended {
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Spread {
     #[default]
-    Hidden,
-    /// For `keep_completed` seconds.
-    Recent,
-    /// As long as the history has them.
-    Kept,
+    Free,
+    /// All chunks on one node.
+    Pack,
+    /// One chunk a node.
+    Scatter,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Reply {
-    Done {
-        notices: Vec<String>,
-    },
-    Refused(Fault),
-    Submitted {
-        id: JobId,
-        full_id: String,
-        warnings: Vec<String>,
-    },
-    /// The positions of the jobs that could not be acted on.
-    Acted(Vec<(usize, Fault)>),
-    /// `denied` says why there is no room; the reservation then does not exist.
-    Reserved {
-        name: Name,
-        denied: Option<String>,
-    },
-    /// Part of a listing. More follow, until `Done`.
-    Page(Vec<Entry>),
-    /// The same as text, each with its job's turn.
-    Rows(Vec<(u64, String)>),
-    Server(Box<ServerView>),
-    Queues(Vec<QueueView>),
-    Nodes(Vec<NodeView>),
-    Resources(Vec<SiteResource>),
-    Reservations(Vec<ReservationView>),
-    Membership(Box<Membership>),
-    Hooks(Vec<Arc<Hook>>),
-    Line(Vec<Standing>),
-    Shares(Vec<ShareView>),
-    Openings(Vec<Opening>),
-    Why(Box<Explanation>),
-    /// The name under which a host belongs to the cluster, or None while it waits for approval.
-    Enrolled(Option<Name>),
-    Job(Arc<Job>),
-    Checked(Box<JobView>),
-    Found(crate::search::Found),
-    Payload(Arc<Payload>),
-    News(crate::pulse::News),
-    Timings(Box<crate::pulse::Timings>),
+/// `count` equal parts of a job, each of which must fit on one node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Chunk {
+    pub count: u32,
+    pub terms: Vec<Term>,
+    /// Properties that the node must have.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub properties: Vec<Name>,
 }
 
-impl Reply {
-    pub const DONE: Self = Self::Done { notices: Vec::new() };
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Term {
+    pub name: Name,
+    pub value: Value,
+    pub role: Role,
 }
 
-impl Assignment {
-    /// `n1+n2`, or `(n1:ncpus=2)+(n2:ncpus=2)`. A dash is OpenPBS's way to say "anywhere".
-    pub fn parse_list(text: &str) -> Option<Vec<Self>> {
-        let one = |text: &str| {
-            let mut pieces = text.trim().trim_matches(['(', ')']).split(':');
-            let node = pieces.next()?.split('/').next().filter(|node| !node.is_empty())?.into();
-            let term = |(name, value): (&str, &str)| (if name == "ppn" { "ncpus" } else { name }.into(), value.into());
-            Some(Self { node, terms: pieces.map(|piece| piece.split_once('=').map(term)).collect::<Option<_>>()? })
+impl Chunk {
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.terms.iter().find(|term| *term.name == *name).map(|term| &term.value)
+    }
+
+    pub fn amount(&self, name: &str) -> Option<u64> {
+        self.get(name)?.amount()
+    }
+
+    pub fn with_role(&self, role: Role) -> impl Iterator<Item = (&Name, &Value)> {
+        self.terms.iter().filter(move |term| term.role == role).map(|term| (&term.name, &term.value))
+    }
+
+    pub fn takes(&self) -> Resources {
+        self.with_role(Role::Takes).map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
+    /// The node that the chunk names, if it does.
+    pub fn host(&self) -> Option<&Name> {
+        self.get("host").or_else(|| self.get("vnode"))?.as_text()
+    }
+
+    /// Its lines in the node file.
+    pub fn ranks(&self) -> u32 {
+        self.amount("mpiprocs").unwrap_or(1) as u32
+    }
+
+    pub fn threads(&self) -> u32 {
+        self.amount("ompthreads").or(self.amount("ncpus")).unwrap_or(1) as u32
+    }
+}
+
+impl Demand {
+    pub fn extras(&self) -> &Extras {
+        static NONE: Extras = Extras {
+            qos: None,
+            is_preemptee: false,
+            is_for_one_user: false,
+            partitions: Vec::new(),
+            hosts: Vec::new(),
+            one_of: Vec::new(),
         };
-        text.split('+').filter(|_| text != "-").map(one).collect()
+        self.extras.as_deref().unwrap_or(&NONE)
+    }
+
+    pub fn chunk_count(&self) -> u64 {
+        self.chunks.iter().map(|chunk| u64::from(chunk.count)).sum()
+    }
+
+    /// Everything that is counted, summed over the job.
+    pub fn totals(&self) -> Resources {
+        let mut totals = self.pooled.clone();
+        for chunk in &self.chunks {
+            for term in chunk.terms.iter().filter(|term| term.role == Role::Takes || *term.name == *"mpiprocs") {
+                totals.accumulate(&term.name, &term.value, chunk.count.into());
+            }
+        }
+        totals.set("nodect", Value::count(self.chunk_count()));
+        totals
+    }
+
+    /// The `ncpus` of its totals.
+    pub fn cpus(&self) -> u64 {
+        let of = |chunk: &Chunk| chunk.amount("ncpus").unwrap_or(0).saturating_mul(chunk.count.into());
+        self.chunks.iter().map(of).fold(0, u64::saturating_add)
+    }
+
+    /// Refuses a request that would need too long a list of ranks, CPUs or GPUs.
+    pub fn check_size(&self) -> Result<(), Fault> {
+        let sum =
+            |each: &dyn Fn(&Chunk) -> u64| self.chunks.iter().map(|chunk| each(chunk) * u64::from(chunk.count)).sum();
+        bounds::check("the number of MPI ranks", sum(&|chunk| chunk.ranks().into()), bounds::RANKS)?;
+        bounds::check("the number of CPUs", self.cpus(), bounds::RANKS)?;
+        bounds::check("the number of GPUs", sum(&|chunk| chunk.amount("ngpus").unwrap_or(0)), bounds::RANKS)
+    }
+
+    pub fn mentions(&self, resource: &str) -> bool {
+        self.chunks.iter().any(|chunk| chunk.get(resource).is_some()) || self.group.as_deref() == Some(resource)
+    }
+
+    /// In the syntax of `select=`.
+    pub fn select(&self) -> String {
+        self.chunks.iter().map(Chunk::to_string).collect::<Vec<_>>().join("+")
+    }
+
+    /// In the syntax of `place=`.
+    pub fn place(&self) -> String {
+        let spread = ["free", "pack", "scatter"][self.spread as usize];
+        format!("{spread}{}", if self.exclusive { ":excl" } else { "" })
+    }
+}
+
+impl fmt::Display for Chunk {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.count)?;
+        self.terms.iter().try_for_each(|term| write!(f, ":{}={}", term.name, term.value))?;
+        self.properties.iter().try_for_each(|property| write!(f, ":{property}=True"))
     }
 }

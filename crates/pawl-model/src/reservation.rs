@@ -1,10 +1,10 @@
 //! Nodes set aside for a time.
 
 use crate::access::Identity;
-use crate::demand::Demand;
-use crate::resource::Resources;
-use crate::run::Share;
-use crate::settings::Settings;
+use crate::attribute::Settings;
+use crate::job::AllocatedChunk;
+use crate::request::Demand;
+use crate::value::Resources;
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -38,7 +38,7 @@ pub struct Reservation {
 pub struct Occurrence {
     pub start: Time,
     pub end: Time,
-    pub shares: Vec<Share>,
+    pub shares: Vec<AllocatedChunk>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

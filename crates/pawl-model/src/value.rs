@@ -1,7 +1,13 @@
 //! The types of attribute and resource values, and how each is read and shown.
 
-use crate::limit::{Limit, Party};
-use crate::resource::Resources;
+mod limit;
+mod pairs;
+mod resources;
+
+pub use limit::{Breach, Limit, Party, scope_in_words, scope_of_qos};
+pub(crate) use pairs::Pairs;
+pub use resources::{Amounts, Resources};
+
 use crate::{Name, bounds};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -237,7 +243,7 @@ impl Kind {
             Self::List => items().next().map(|_| Value::List(items().map(Name::from).collect())),
             Self::Addresses => Self::List.parse(text).filter(|_| items().all(is_mail_address)),
             Self::Stagings => {
-                Self::List.parse(text).filter(|_| items().all(|item| crate::staging::Staging::parse(item).is_some()))
+                Self::List.parse(text).filter(|_| items().all(|item| crate::job::Staging::parse(item).is_some()))
             }
             Self::OneOf(words) => {
                 let typed = text.to_ascii_lowercase();

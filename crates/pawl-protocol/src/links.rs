@@ -1,7 +1,7 @@
 //! The server's side: which connection speaks for each node.
 
 use pawl_model::Name;
-use pawl_model::run::Report;
+use pawl_model::message::Report;
 use std::collections::HashMap;
 
 /// Connections are numbered as they are greeted, and an agent has one at a time. So once a later one has spoken,

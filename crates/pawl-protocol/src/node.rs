@@ -4,7 +4,8 @@
 //! within one boot the records say exactly what has run, whenever an agent or a shepherd is killed.
 
 use pawl_model::Time;
-use pawl_model::run::{Ending, Outcome, Process, Report, RunId, Usage};
+use pawl_model::job::{Ending, Outcome, Process, RunId, Usage};
+use pawl_model::message::Report;
 use std::collections::BTreeMap;
 
 pub type Attempts<Own> = BTreeMap<RunId, Attempt<Own>>;

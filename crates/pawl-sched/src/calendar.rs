@@ -1,9 +1,9 @@
 //! Dedicated time and prime time, in the server's local time.
 
 use jiff::civil::{Date, DateTime, Time as Clock};
+use pawl_model::attribute::Settings;
 use pawl_model::fault::Fault;
-use pawl_model::settings::Settings;
-use pawl_model::view::Wait;
+use pawl_model::message::Wait;
 use pawl_model::{Name, Time};
 use std::ops::Range;
 

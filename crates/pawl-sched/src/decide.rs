@@ -8,20 +8,19 @@ use crate::preempt::Victims;
 use crate::room::{Claim, Purpose};
 use crate::slots::number_slots;
 use pawl_model::access::{allows_group, allows_user};
-use pawl_model::demand::{Chunk, Demand};
-use pawl_model::job::Job;
-use pawl_model::queue::Queue;
+use pawl_model::job::{AllocatedChunk, Job};
+use pawl_model::message::{Lack, Wait};
+use pawl_model::request::{Chunk, Demand};
 use pawl_model::reservation::Reservation;
-use pawl_model::resource::Amounts;
-use pawl_model::run::Share;
-use pawl_model::view::{Lack, Wait};
+use pawl_model::site::Queue;
+use pawl_model::value::Amounts;
 use pawl_model::{Name, Time};
 use std::collections::BTreeMap;
 
 /// A proposal to start a job.
 #[derive(Debug, Default)]
 pub struct Start {
-    pub shares: Vec<Share>,
+    pub shares: Vec<AllocatedChunk>,
     pub reservation: Option<u64>,
     /// The jobs to suspend first.
     pub victims: Victims,
@@ -169,7 +168,7 @@ impl<'a> Request<'a> {
         lengths.into_iter().rev().collect()
     }
 
-    pub fn place_for(&self, length: Option<u64>, search: Search) -> Result<Vec<Share>, Lack> {
+    pub fn place_for(&self, length: Option<u64>, search: Search) -> Result<Vec<AllocatedChunk>, Lack> {
         let claim = self.claim(self.view.now, length);
         if !self.plans.leave_stock_for(self.job, claim.expected_end) {
             return Err(Lack::Reserved);
@@ -226,14 +225,14 @@ impl View<'_> {
 
 /// A start on the nodes that an operator chose, whatever is on them.
 pub fn force(view: &View, chosen: &[(Name, Chunk)]) -> Start {
-    let mut shares: Vec<Share> =
+    let mut shares: Vec<AllocatedChunk> =
         chosen.iter().filter_map(|(node, chunk)| Some(share(view.hosts.get(node)?, chunk))).collect();
     number_slots(view.hosts, &mut shares, |tenant| !tenant.is_suspended());
     Start { shares, ..Start::default() }
 }
 
 /// The shares of a displaced job, once its nodes and its limits have room for it again.
-pub fn resume(view: &View, job: &Job) -> Option<Vec<Share>> {
+pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
     let is_barred =
         running_breach(view, job).or_else(|| pool_shortage(view, view.queues.get(&job.queue)?, job)).is_some();
     let mut shares = job.running().filter(|_| !is_barred)?.shares.clone();
@@ -261,7 +260,7 @@ pub fn resume(view: &View, job: &Job) -> Option<Vec<Share>> {
 }
 
 /// Nodes for one occurrence of the reservation with this number.
-pub fn reserve(view: &View, number: u64, demand: &Demand, start: Time, end: Time) -> Result<Vec<Share>, Lack> {
+pub fn reserve(view: &View, number: u64, demand: &Demand, start: Time, end: Time) -> Result<Vec<AllocatedChunk>, Lack> {
     let claim = Claim {
         demand,
         policy: view.policy,

@@ -6,12 +6,11 @@ use crate::plan::Plans;
 use crate::room::{Claim, Purpose, suits};
 use crate::{Outlook, View};
 use pawl_model::Time;
-use pawl_model::demand::Demand;
 use pawl_model::job::Job;
-use pawl_model::outlook::Opening;
-use pawl_model::queue::Queue;
+use pawl_model::message::{Lack, Opening, Wait};
+use pawl_model::request::Demand;
+use pawl_model::site::Queue;
 use pawl_model::value::{Value, show_duration};
-use pawl_model::view::{Lack, Wait};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -159,7 +158,7 @@ impl View<'_> {
                 )
             });
             for (position, term) in
-                chunk.terms.iter().enumerate().filter(|(_, term)| term.role == pawl_model::resource::Role::Takes)
+                chunk.terms.iter().enumerate().filter(|(_, term)| term.role == pawl_model::attribute::Role::Takes)
             {
                 let unit = match term.value {
                     Value::Size(size) if size.bytes >= 4 << 30 => 1 << 30,

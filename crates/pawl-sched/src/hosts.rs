@@ -3,11 +3,10 @@
 use crate::policy::Allocation;
 use imbl::OrdMap;
 use pawl_model::id::same_host;
-use pawl_model::job::{Job, Stage};
+use pawl_model::job::{AllocatedChunk, Job, Phase, Stage};
 use pawl_model::node::{Node, Tenant};
 use pawl_model::reservation::Reservation;
-use pawl_model::resource::Resources;
-use pawl_model::run::{Phase, Share};
+use pawl_model::value::Resources;
 use pawl_model::{Name, Time};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -89,8 +88,8 @@ pub struct Hosts {
 }
 
 /// A job's or a reservation's shares, summed by node.
-pub(crate) fn by_node(shares: &[Share]) -> impl Iterator<Item = Share> {
-    let mut merged: BTreeMap<&Name, Share> = BTreeMap::new();
+pub(crate) fn by_node(shares: &[AllocatedChunk]) -> impl Iterator<Item = AllocatedChunk> {
+    let mut merged: BTreeMap<&Name, AllocatedChunk> = BTreeMap::new();
     for share in shares {
         merged
             .entry(&share.node)

@@ -1,7 +1,7 @@
 //! The policy that learns how long each user's jobs run. `docs/scheduling.md` says how its constants were chosen.
 
 use pawl_model::Time;
-use pawl_model::ledger::Past;
+use pawl_model::site::PastRun;
 
 const REMEMBERED: usize = 32;
 const HOUR: f64 = 3600.0;
@@ -10,7 +10,7 @@ const DAY: f64 = 86_400.0;
 const SHORTEST: u64 = 10;
 
 /// A user's latest jobs, with one more that has just ended.
-pub fn remember(earlier: &[Past], latest: Past) -> Vec<Past> {
+pub fn remember(earlier: &[PastRun], latest: PastRun) -> Vec<PastRun> {
     [latest].into_iter().chain(earlier.iter().copied()).take(REMEMBERED).collect()
 }
 
@@ -31,10 +31,10 @@ pub(crate) struct Guess {
 
 impl Guess {
     /// Recent jobs with the same request count most. The harmonic mean lets a history of quick failures show.
-    pub fn of(past: &[Past], request: u64, cpus: u64, all_cpus: u64, waited: Time) -> Self {
+    pub fn of(past: &[PastRun], request: u64, cpus: u64, all_cpus: u64, waited: Time) -> Self {
         let most = request.max(SHORTEST) as f64;
         let (mut weights, mut sum, mut inverses, mut recency) = (0.1, 0.1 * most, 0.1 / most, 1.0);
-        for Past(ran, asked, had) in past {
+        for PastRun(ran, asked, had) in past {
             let weight = recency * if *asked == request { 1.0 } else { 0.1 } * if *had == cpus { 1.0 } else { 0.25 };
             let ran = ((*ran).max(SHORTEST) as f64).min(most);
             (weights, sum, inverses, recency) =

@@ -37,17 +37,16 @@ pub use tally::{Tallies, Tally};
 
 use imbl::OrdMap;
 use pawl_model::id::JobId;
-use pawl_model::job::Job;
-use pawl_model::ledger::{Balance, Past, Payer};
-use pawl_model::queue::{Queue, Server};
+use pawl_model::job::{Job, Payer};
 use pawl_model::reservation::Reservation;
+use pawl_model::site::{Balance, PastRun, Queue, Server};
 use pawl_model::{Name, Time};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
 pub struct Ledger {
     pub balances: OrdMap<Payer, Balance>,
-    pub habits: OrdMap<Name, Arc<Vec<Past>>>,
+    pub habits: OrdMap<Name, Arc<Vec<PastRun>>>,
 }
 
 #[derive(Clone, Copy)]

@@ -3,12 +3,11 @@
 use crate::tally::{member, weight};
 use crate::{View, satisfies};
 use pawl_model::Name;
+use pawl_model::attribute::Settings;
 use pawl_model::job::Job;
-use pawl_model::limit::{Breach, Limit, Party, scope_of_qos};
-use pawl_model::queue::Queue;
-use pawl_model::settings::Settings;
-use pawl_model::value::Value;
-use pawl_model::view::{Shortage, Wait};
+use pawl_model::message::{Shortage, Wait};
+use pawl_model::site::Queue;
+use pawl_model::value::{Breach, Limit, Party, Value, scope_of_qos};
 
 /// Each attribute with the party that a plain number in it binds.
 const ON_RUNNING: &[(&str, Party)] = &[

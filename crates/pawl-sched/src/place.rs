@@ -2,11 +2,11 @@
 
 use crate::hosts::{Host, Hosts};
 use crate::room::{Claim, Room, suits};
-use pawl_model::demand::{Chunk, Spread};
-use pawl_model::resource::Role;
-use pawl_model::run::Share;
+use pawl_model::attribute::Role;
+use pawl_model::job::AllocatedChunk;
+use pawl_model::message::{Lack, Shortage};
+use pawl_model::request::{Chunk, Spread};
 use pawl_model::value::Value;
-use pawl_model::view::{Lack, Shortage};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
 
@@ -62,7 +62,7 @@ pub(crate) enum Search {
 }
 
 /// One share for each chunk, in the order of the request, with GPU numbers only if the chunk is choosy about those.
-pub(crate) fn place<'a>(hosts: &'a Hosts, claim: &Claim, search: Search) -> Result<Vec<Share>, Lack> {
+pub(crate) fn place<'a>(hosts: &'a Hosts, claim: &Claim, search: Search) -> Result<Vec<AllocatedChunk>, Lack> {
     let demand = claim.demand;
     let is_quick = search == Search::Quick && demand.chunks.iter().all(|chunk| chunk.amount("ncpus") > Some(0));
     let all: Box<dyn Iterator<Item = &'a Host>> =
@@ -100,7 +100,7 @@ pub(crate) fn place<'a>(hosts: &'a Hosts, claim: &Claim, search: Search) -> Resu
     found.ok_or(worst)
 }
 
-fn place_among<'a>(hosts: &'a Hosts, candidates: &mut Pool<'a>, claim: &Claim) -> Result<Vec<Share>, Lack> {
+fn place_among<'a>(hosts: &'a Hosts, candidates: &mut Pool<'a>, claim: &Claim) -> Result<Vec<AllocatedChunk>, Lack> {
     let chunks = &claim.demand.chunks;
     let mut order: Vec<usize> = (0..chunks.len()).collect();
     order.sort_by_key(|index| chunks[*index].host().is_none());
@@ -117,11 +117,16 @@ fn place_among<'a>(hosts: &'a Hosts, candidates: &mut Pool<'a>, claim: &Claim) -
     })
 }
 
-fn fill<'a>(hosts: &'a Hosts, candidates: &mut Pool<'a>, claim: &Claim, order: &[usize]) -> Result<Vec<Share>, Lack> {
+fn fill<'a>(
+    hosts: &'a Hosts,
+    candidates: &mut Pool<'a>,
+    claim: &Claim,
+    order: &[usize],
+) -> Result<Vec<AllocatedChunk>, Lack> {
     let chunks = &claim.demand.chunks;
     let is_wide = claim.demand.chunk_count() > 1 && claim.demand.spread != Spread::Pack;
     let mut rooms: BTreeMap<u64, Room> = BTreeMap::new();
-    let mut shares: Vec<Vec<Share>> = vec![Vec::new(); chunks.len()];
+    let mut shares: Vec<Vec<AllocatedChunk>> = vec![Vec::new(); chunks.len()];
     // Nodes before the one that took an equal chunk are known to be full.
     let mut resume: Option<(&Chunk, usize)> = None;
     for &index in order {
@@ -156,7 +161,7 @@ fn fill<'a>(hosts: &'a Hosts, candidates: &mut Pool<'a>, claim: &Claim, order: &
             match offer() {
                 Ok(copies) => {
                     left -= copies.len() as u64;
-                    shares[index].extend(copies.into_iter().map(|gpus| Share { gpus, ..share(host, chunk) }));
+                    shares[index].extend(copies.into_iter().map(|gpus| AllocatedChunk { gpus, ..share(host, chunk) }));
                 }
                 Err(lack) => note(&mut worst, lack),
             }
@@ -172,9 +177,9 @@ fn fill<'a>(hosts: &'a Hosts, candidates: &mut Pool<'a>, claim: &Claim, order: &
     Ok(shares.into_iter().flatten().collect())
 }
 
-pub(crate) fn share(host: &Host, chunk: &Chunk) -> Share {
+pub(crate) fn share(host: &Host, chunk: &Chunk) -> AllocatedChunk {
     let (node, takes) = (host.node.name.clone(), chunk.takes());
-    Share {
+    AllocatedChunk {
         node,
         board_of: host.node.board_of.clone(),
         takes,

@@ -7,9 +7,8 @@ use crate::place::{Search, place};
 use crate::rank::waited;
 use crate::room::Claim;
 use pawl_model::id::JobId;
-use pawl_model::job::Job;
-use pawl_model::limit::Party;
-use pawl_model::run::Share;
+use pawl_model::job::{AllocatedChunk, Job};
+use pawl_model::value::Party;
 use pawl_model::{Name, Time};
 use std::collections::BTreeMap;
 
@@ -35,7 +34,7 @@ pub(crate) struct Plan {
     pub start: Time,
     end: Time,
     is_exclusive: bool,
-    shares: Vec<Share>,
+    shares: Vec<AllocatedChunk>,
     holds: Vec<Hold>,
 }
 
@@ -56,7 +55,7 @@ impl Hold {
 }
 
 impl Plan {
-    pub fn new(request: &Request, start: Time, shares: Vec<Share>) -> Self {
+    pub fn new(request: &Request, start: Time, shares: Vec<AllocatedChunk>) -> Self {
         let (job, end) = (request.job, request.claim(start, least_length(request.job)).expected_end);
         Self {
             job: job.id,
@@ -184,7 +183,7 @@ impl Request<'_> {
     }
 
     /// Between two of the moments that a reservation or the calendar brings, room only grows, so each such stretch is bisected.
-    fn first_fit(&self, from: Time) -> Option<(Time, Vec<Share>)> {
+    fn first_fit(&self, from: Time) -> Option<(Time, Vec<AllocatedChunk>)> {
         let (view, length) = (&self.view, least_length(self.job));
         let tenants = view.hosts.iter().flat_map(|host| &host.tenants);
         let mut ends: Vec<(Time, u64)> =

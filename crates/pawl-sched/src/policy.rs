@@ -3,14 +3,11 @@
 use crate::calendar::Calendar;
 use crate::preempt::Preemption;
 use pawl_model::Name;
+use pawl_model::attribute::{Catalog, Settings};
 use pawl_model::fault::Fault;
-use pawl_model::formula::Formula;
 use pawl_model::job::Job;
-use pawl_model::limit::{Limit, Party};
-use pawl_model::queue::Server;
-use pawl_model::resource::Catalog;
-use pawl_model::settings::Settings;
-use pawl_model::value::Value;
+use pawl_model::site::{Formula, Server};
+use pawl_model::value::{Limit, Party, Value};
 
 pub(crate) const MOST_KEYS: usize = 4;
 const USUAL_USAGE: &str = "ncpus + 10 * ngpus + mem / 4gb";

@@ -9,13 +9,11 @@ use crate::policy::resource;
 use crate::rank::Ranker;
 use crate::room::Claim;
 use pawl_model::Time;
-use pawl_model::demand::Demand;
+use pawl_model::attribute::Settings;
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
-use pawl_model::job::Job;
-use pawl_model::ledger::Payer;
-use pawl_model::run::{Phase, Share};
-use pawl_model::settings::Settings;
+use pawl_model::job::{AllocatedChunk, Job, Payer, Phase};
+use pawl_model::request::Demand;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -156,13 +154,13 @@ impl Request<'_> {
         })
     }
 
-    fn without(&self, victims: &Victims) -> Option<Vec<Share>> {
+    fn without(&self, victims: &Victims) -> Option<Vec<AllocatedChunk>> {
         let claim = Claim { purpose: self.purpose(Some(victims)), ..self.claim(self.view.now, least_length(self.job)) };
         place(self.view.hosts, &claim, Search::Thorough).ok()
     }
 
     /// The shortest beginning of `order` that makes room, less those of it that turn out not to be needed.
-    fn fewest(&self, order: &[(JobId, Method)]) -> Option<(Victims, Vec<Share>)> {
+    fn fewest(&self, order: &[(JobId, Method)]) -> Option<(Victims, Vec<AllocatedChunk>)> {
         let first = |count: usize| order[..count].iter().copied().collect::<Victims>();
         self.without(&first(order.len()))?;
         let enough = Vec::from_iter(0..order.len()).partition_point(|count| self.without(&first(*count)).is_none());

@@ -8,9 +8,8 @@ use crate::{View, decide, limits};
 use pawl_model::Time;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
-use pawl_model::limit::{Limit, Party};
-use pawl_model::outlook::Standing;
-use pawl_model::value::{Value, show_duration};
+use pawl_model::message::JobPriority;
+use pawl_model::value::{Limit, Party, Value, show_duration};
 use std::cmp::Reverse;
 
 /// What the learned policy takes a job without a walltime to have asked for.
@@ -171,7 +170,7 @@ impl Ranker {
         ranked.into_iter().map(|(_, job)| job).collect()
     }
 
-    pub fn standing(&self, view: &View, job: &Job, outlook: &crate::Outlook) -> Standing {
+    pub fn standing(&self, view: &View, job: &Job, outlook: &crate::Outlook) -> JobPriority {
         let (policy, stream) = (view.policy, Stream::of(job));
         let own = self.credentials(view, &stream);
         let (of, [queue, qos]) =
@@ -207,7 +206,7 @@ impl Ranker {
         add("likely run time", Self::guess(view, job).map(|guess| show_duration(guess.seconds as u64)));
         add("own priority", (job.priority() != 0 && !policy.reorders()).then(|| job.priority().to_string()));
         add("waited", Some(show_duration(waited(job, view.now) as u64)));
-        Standing {
+        JobPriority {
             job: job.id,
             is_reserved: outlook.is_reserved(job.id),
             priority: policy

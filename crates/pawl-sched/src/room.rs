@@ -4,13 +4,13 @@ use crate::hosts::{Booking, Host};
 use crate::plan::{PLAN, Plans};
 use crate::policy::Policy;
 use crate::preempt::{Method, Victims};
-use pawl_model::demand::{Chunk, Demand};
+use pawl_model::attribute::Role;
 use pawl_model::id::same_host;
+use pawl_model::job::Phase;
+use pawl_model::message::{Lack, Shortage};
 use pawl_model::node::{Gpu, Node, Tenant};
-use pawl_model::resource::{Amounts, Resources, Role};
-use pawl_model::run::Phase;
-use pawl_model::value::Value;
-use pawl_model::view::{Lack, Shortage};
+use pawl_model::request::{Chunk, Demand};
+use pawl_model::value::{Amounts, Resources, Value};
 use pawl_model::{Name, Time};
 
 /// A demand for nodes, from `start` until `end`.

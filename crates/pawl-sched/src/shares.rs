@@ -3,9 +3,9 @@
 use crate::View;
 use crate::policy::MOST_KEYS;
 use pawl_model::Name;
-use pawl_model::ledger::Payer;
-use pawl_model::limit::{Limit, Party};
-use pawl_model::outlook::ShareView;
+use pawl_model::job::Payer;
+use pawl_model::message::FairShareView;
+use pawl_model::value::{Limit, Party};
 use std::collections::HashMap;
 
 /// The root comes first, and a parent before its children.
@@ -102,7 +102,7 @@ impl Shares {
         self.along(self.levels.iter().map(|party| payer.member(*party)))
     }
 
-    pub fn views(&self) -> Vec<ShareView> {
+    pub fn views(&self) -> Vec<FairShareView> {
         let (mut views, mut open, millionths) =
             (Vec::new(), vec![(0, Vec::new())], |share: f64| (share * 1e6).round() as u64);
         while let Some((own, path)) = open.pop() {
@@ -117,7 +117,7 @@ impl Shares {
             );
             let Some(kind) = path.len().checked_sub(1).map(|level| self.levels[level]) else { continue };
             let [due, used, factor] = [due, used, factor].map(millionths);
-            views.push(ShareView {
+            views.push(FairShareView {
                 path,
                 kind,
                 shares: member.shares as u64,

@@ -2,8 +2,8 @@
 
 use crate::hosts::{Host, Hosts};
 use pawl_model::Name;
+use pawl_model::job::AllocatedChunk;
 use pawl_model::node::{Domain, Tenant};
-use pawl_model::run::Share;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
@@ -63,14 +63,14 @@ impl Stock {
 }
 
 /// Numbers each share's CPUs, and its GPUs unless it has them. A share keeps the CPUs that it had if they are free.
-pub(crate) fn number_slots(hosts: &Hosts, shares: &mut [Share], keeps_cpus: impl Fn(&Tenant) -> bool) {
-    let mut by_node: HashMap<Name, Vec<&mut Share>> = HashMap::new();
+pub(crate) fn number_slots(hosts: &Hosts, shares: &mut [AllocatedChunk], keeps_cpus: impl Fn(&Tenant) -> bool) {
+    let mut by_node: HashMap<Name, Vec<&mut AllocatedChunk>> = HashMap::new();
     shares.iter_mut().for_each(|share| by_node.entry(share.node.clone()).or_default().push(share));
     for (host, mut shares) in by_node.into_iter().filter_map(|(name, shares)| Some((hosts.get(&name)?, shares))) {
         let held: BTreeSet<u32> =
             host.tenants.iter().filter(|tenant| keeps_cpus(tenant)).flat_map(|tenant| &tenant.cpus).copied().collect();
         let own_gpus: Vec<u32> = shares.iter().flat_map(|share| &share.gpus).copied().collect();
-        let wants = |share: &Share, resource| share.takes.amount(resource).unwrap_or(0) as usize;
+        let wants = |share: &AllocatedChunk, resource| share.takes.amount(resource).unwrap_or(0) as usize;
         let keeps = shares
             .iter()
             .all(|share| share.cpus.len() == wants(share, "ncpus") && !share.cpus.iter().any(|cpu| held.contains(cpu)));

@@ -2,10 +2,8 @@
 
 use imbl::OrdMap;
 use pawl_model::Name;
-use pawl_model::job::Job;
-use pawl_model::limit::Party;
-use pawl_model::resource::{Amounts, Resources};
-use pawl_model::run::Phase;
+use pawl_model::job::{Job, Phase};
+use pawl_model::value::{Amounts, Party, Resources};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,7 +39,7 @@ pub(crate) fn member(job: &Job, party: Party) -> Name {
         Party::Everyone => Name::default(),
         Party::User => job.owner.user.clone(),
         Party::Group => job.group.clone(),
-        Party::Project | Party::Account => pawl_model::ledger::Payer::of(job).member(party).clone(),
+        Party::Project | Party::Account => pawl_model::job::Payer::of(job).member(party).clone(),
     }
 }
 
@@ -88,7 +86,7 @@ impl Tallies {
         }
         let (tallies, totals) = (if is_active { &mut self.active } else { &mut self.idle }, job.totals());
         for party in Party::ALL.into_iter().take(if self.is_detailed { Party::ALL.len() } else { 1 }) {
-            let of_qos = job.demand.extras().qos.as_deref().map(|name| Some(pawl_model::limit::scope_of_qos(name)));
+            let of_qos = job.demand.extras().qos.as_deref().map(|name| Some(pawl_model::value::scope_of_qos(name)));
             for queue in [None, Some(job.queue.clone())].into_iter().chain(of_qos) {
                 let key = (queue, party, member(job, party));
                 let tally = Arc::make_mut(tallies.entry(key.clone()).or_default());

@@ -6,10 +6,9 @@ use anyhow::Context;
 use pawl_core::{Cluster, History};
 use pawl_model::access::Rank;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::Job;
-use pawl_model::peer::{self, Key, Peer};
-use pawl_model::run::{Report, RunId};
-use pawl_model::staging::{Staging, split_host};
+use pawl_model::job::{Job, RunId, Staging, split_host};
+use pawl_model::message::Report;
+use pawl_model::node::{Key, Peer, choose_peer};
 use pawl_model::{Name, Time};
 use pawl_wire::agent::{Answer, Certificate, Question, SILENCE, ToAgent, ToServer};
 use pawl_wire::keys::{self, Purpose};
@@ -147,7 +146,7 @@ fn answer(shared: &Shared, asker: &Name, question: Question) -> Result<Answer, F
                 return Err(denied(format!("job {} belongs to {}", job.id, job.owner.user)));
             }
             let party: Vec<Peer> = cluster.party(run);
-            let chosen = peer::choose(&party, node.as_deref());
+            let chosen = choose_peer(&party, node.as_deref());
             let chosen = chosen.ok_or_else(|| {
                 denied(format!("{} is not one of the nodes of job {}", node.unwrap_or_default(), job.id))
             })?;

@@ -9,10 +9,10 @@ use pawl_core::Input;
 use pawl_host::account::Account;
 use pawl_host::quota::{Place, Quota};
 use pawl_host::{munge, network};
-use pawl_model::access::{Caller, Identity};
+use pawl_model::access::Identity;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::peer::{Applicant, Key, Peer, Roles};
-use pawl_model::request::Reply;
+use pawl_model::message::{Caller, Reply};
+use pawl_model::node::{Applicant, Key, Peer, Roles};
 use pawl_model::{Name, id};
 use pawl_wire::agent::Enrolment;
 use pawl_wire::munge::{Countersign, payload};
@@ -170,7 +170,7 @@ impl Shared {
     /// The caller that an account is, on a host with these roles.
     pub fn caller(&self, mut identity: Identity, host_roles: Roles) -> Result<Caller, Fault> {
         identity.is_root |= &*identity.user == "root";
-        let is_founder = identity.is_root || identity.user == self.founder;
+        let is_superuser = identity.is_root || identity.user == self.founder;
         if [&identity.user]
             .into_iter()
             .chain(&identity.groups)
@@ -180,10 +180,10 @@ impl Shared {
                 Cause::BadUser,
                 "the name of an account or a group is empty or holds a control character",
             ));
-        } else if !is_founder && own_uid() != 0 {
+        } else if !is_superuser && own_uid() != 0 {
             return Err(unauthorized("this cluster serves only the account that started it"));
         }
-        Ok(Caller::new(identity, host_roles, is_founder))
+        Ok(Caller::new(identity, host_roles, is_superuser))
     }
 }
 

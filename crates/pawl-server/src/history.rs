@@ -2,10 +2,10 @@
 
 use pawl_core::History;
 
-use pawl_model::change::Change;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
+use pawl_model::message::Change;
 use pawl_store::{Archive, Place, StoreError};
 use std::collections::{HashMap, VecDeque};
 

@@ -2,7 +2,7 @@
 //! here decide how soon another server steps in.
 
 use crate::Server;
-use pawl_model::peer::Head;
+use pawl_model::node::Head;
 use pawl_store::{Lease, Place, Roll, Store, StoreError};
 use std::sync::Arc;
 use std::time::{Duration, Instant};

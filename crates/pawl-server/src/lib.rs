@@ -34,7 +34,7 @@ use life::Exit;
 use pawl_host::daemon::{self, Lock};
 use pawl_host::home::{Home, make_folder};
 use pawl_host::log::Log;
-use pawl_model::peer::Head;
+use pawl_model::node::Head;
 use pawl_model::{Dialect, Name};
 use pawl_store::Place;
 use std::net::{IpAddr, SocketAddr, TcpListener};

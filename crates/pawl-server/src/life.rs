@@ -8,7 +8,7 @@ use crate::shared::Shared;
 use crate::witness::Witness;
 use crate::{Server, database, greeting, history, hooks, mailer};
 use anyhow::Context;
-use pawl_core::{Core, Founding, Output, Receipts, StoredReceipts};
+use pawl_core::{Core, InitialState, Output, Receipts, StoredReceipts};
 use pawl_store::{Note, Place, Store};
 use pawl_wire::keys::SecretKey;
 use pawl_wire::tls::{self, Credentials};
@@ -89,7 +89,8 @@ impl Server {
             }
         };
         let (name, by_root) = (self.settings.name.clone(), nix::unistd::geteuid().is_root());
-        let (founding, mut founded) = (Founding { name, dialect: self.settings.dialect, by_root }, Output::default());
+        let (founding, mut founded) =
+            (InitialState { name, dialect: self.settings.dialect, by_root }, Output::default());
         let mut core = Core::new(store.load()?, &founding, clock.now(), &mut founded);
         let name = &core.cluster().server.name;
         anyhow::ensure!(

@@ -1,8 +1,6 @@
-//! The latest happenings and the server's timings, for those who watch it.
+//! The latest updates and the server's timings, for those who watch it.
 
-use pawl_model::pulse::{Happening, Mark, News, Timings};
-use pawl_model::record::{Event, JobEvent, Record};
-use pawl_model::search::Situation;
+use pawl_model::message::{Event, JobEvent, JobUpdate, JobUpdates, Record, Situation, Timings, UpdateCursor};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -11,8 +9,8 @@ const KEPT: usize = 20_000;
 
 #[derive(Default)]
 pub struct Beats {
-    mark: Mark,
-    happenings: VecDeque<Happening>,
+    mark: UpdateCursor,
+    updates: VecDeque<JobUpdate>,
     pub timings: Timings,
 }
 
@@ -21,7 +19,7 @@ pub struct Pulse(Arc<Mutex<Beats>>);
 
 impl Pulse {
     pub fn new(epoch: u64) -> Self {
-        Self(Arc::new(Mutex::new(Beats { mark: Mark { epoch, count: 0 }, ..Beats::default() })))
+        Self(Arc::new(Mutex::new(Beats { mark: UpdateCursor { epoch, count: 0 }, ..Beats::default() })))
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Beats> {
@@ -42,12 +40,12 @@ impl Beats {
             if matches!(event, JobEvent::Started) && job.array.is_none() {
                 self.timings.waits.add(Duration::from_secs((at - job.eligible.unwrap_or(*at)).max(0) as u64));
             }
-            if self.happenings.len() == KEPT {
-                self.happenings.pop_front();
+            if self.updates.len() == KEPT {
+                self.updates.pop_front();
             }
             self.mark.count += 1;
             let (user, queue) = (job.owner.user.clone(), job.queue.clone());
-            self.happenings.push_back(Happening {
+            self.updates.push_back(JobUpdate {
                 mark: self.mark,
                 at: *at,
                 job: job.id,
@@ -60,12 +58,12 @@ impl Beats {
     }
 
     /// Of one user's jobs, or of all.
-    pub fn news(&self, after: Option<Mark>, user: Option<&str>) -> News {
+    pub fn news(&self, after: Option<UpdateCursor>, user: Option<&str>) -> JobUpdates {
         let after = after.unwrap_or(self.mark);
         let is_ours = after.epoch == self.mark.epoch;
         let missed = self.mark.count.saturating_sub(if is_ours { after.count } else { 0 }) as usize;
-        let fresh = self.happenings.range(self.happenings.len().saturating_sub(missed)..);
-        let happenings = fresh.filter(|one| user.is_none_or(|user| *one.user == *user)).cloned().collect();
-        News { happenings, mark: self.mark, has_gap: !is_ours || missed > self.happenings.len() }
+        let fresh = self.updates.range(self.updates.len().saturating_sub(missed)..);
+        let updates = fresh.filter(|one| user.is_none_or(|user| *one.user == *user)).cloned().collect();
+        JobUpdates { updates, mark: self.mark, has_gap: !is_ours || missed > self.updates.len() }
     }
 }

@@ -3,12 +3,10 @@
 use crate::history::unreadable;
 use crate::shared::Shared;
 use pawl_core::{Cluster, History, Reader};
-use pawl_model::access::Caller;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
-use pawl_model::peer::{Membership, Peer};
-use pawl_model::request::{Ended, Query, Reply};
-use pawl_model::view::QueueView;
+use pawl_model::message::{Caller, Ended, Query, QueueView, Reply};
+use pawl_model::node::{Membership, Peer};
 use std::sync::Arc;
 
 /// Blocks on the disk.
@@ -23,7 +21,7 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query)
         }
         Query::Queues => Reply::Queues(queues(shared, cluster)?),
         Query::Hooks => Reply::Hooks(cluster.hooks_for(caller)?.to_vec()),
-        Query::Line => Reply::Line(cluster.line(caller, now)),
+        Query::QueueOrder => Reply::QueueOrder(cluster.line(caller, now)),
         Query::Shares => Reply::Shares(cluster.shares(now)),
         Query::Openings(queue) => Reply::Openings(cluster.openings(caller, queue, now)?),
         Query::Why(name) => Reply::Why(Box::new(cluster.why(
@@ -65,9 +63,9 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query)
                 stored.0.payload(id.number).map_err(unreadable)?.map(|payload| Reply::Payload(Arc::new(payload)));
             payload.ok_or_else(|| Fault::new(Cause::BadState, format!("job {id} was imported, without its script")))
         })?,
-        Query::News(after) => {
+        Query::JobUpdates(after) => {
             let user = (!Reader::new(cluster, caller, now).may_see_others()).then_some(&*caller.identity.user);
-            Reply::News(shared.pulse.lock().news(after, user))
+            Reply::JobUpdates(shared.pulse.lock().news(after, user))
         }
         Query::Timings => Reply::Timings(Box::new(shared.pulse.lock().timings.clone())),
         Query::Jobs(_) | Query::Await { .. } => {

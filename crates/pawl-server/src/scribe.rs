@@ -3,7 +3,7 @@
 use crate::Server;
 use crate::books::Books;
 use pawl_host::log::Log;
-use pawl_model::peer::Head;
+use pawl_model::node::Head;
 use pawl_store::{Letter, Place, Roll};
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};

@@ -2,14 +2,11 @@
 
 use crate::history::{Archives, unreadable};
 use pawl_core::{Cluster, Reader};
-use pawl_model::access::Caller;
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
-use pawl_model::request::Ended;
-use pawl_model::search::{Cursor, Found, Search, Situation};
-use pawl_model::view::JobView;
+use pawl_model::message::{Caller, Cursor, Ended, Found, JobView, Search, Situation};
 use std::sync::Arc;
 
 pub fn require_history(cluster: &Cluster) -> Result<(), Fault> {

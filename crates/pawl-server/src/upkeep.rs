@@ -5,7 +5,7 @@ use crate::witness::Witness;
 use crate::{lead, occupy};
 use anyhow::{Context, ensure};
 use pawl_host::home::{Home, make_folder};
-use pawl_model::peer::{Head, Key};
+use pawl_model::node::{Head, Key};
 use pawl_store::{Note, Place, Roll, Store};
 use std::path::{Path, PathBuf};
 

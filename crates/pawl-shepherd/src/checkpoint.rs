@@ -4,7 +4,7 @@ use crate::record::Spec;
 use crate::site::{self, Ran};
 use crate::user::Owner;
 use anyhow::{Context, bail, ensure};
-use pawl_model::run::Process;
+use pawl_model::job::Process;
 use pawl_wire::frame;
 use procfs::process::FDTarget;
 use std::collections::{HashMap, HashSet};

@@ -6,8 +6,8 @@ use crate::errand::{Errand, Remote};
 use crate::output;
 use crate::tree::{self, Copied, Existing};
 use pawl_model::Name;
-use pawl_model::launch::{Sink, Target};
-use pawl_model::run::{Delivery, Process};
+use pawl_model::job::{Delivery, Process};
+use pawl_model::message::{OutputFile, Sink};
 use pawl_wire::channel::PIECE_BYTES;
 use pawl_wire::frame;
 use std::ffi::OsString;
@@ -27,7 +27,7 @@ pub struct Opened {
 /// One of a job's two streams, unless it is joined to the other.
 struct Stream<'a> {
     host: Option<&'a Name>,
-    target: Target,
+    target: OutputFile,
     /// The path that it would have on this node.
     here: PathBuf,
     remove_on_success: bool,

@@ -4,7 +4,7 @@ use crate::record::Spec;
 use crate::user::Owner;
 use crate::{login, mpi};
 use pawl_model::Bytes;
-use pawl_model::launch::StartIn;
+use pawl_model::message::StartIn;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;

@@ -5,7 +5,7 @@ use crate::output;
 use crate::tree::{self, Existing};
 use crate::user::Owner;
 use anyhow::Context;
-use pawl_model::launch::Target;
+use pawl_model::message::OutputFile;
 use pawl_model::{Bytes, Name};
 use pawl_wire::frame;
 use serde::{Deserialize, Serialize};
@@ -41,7 +41,7 @@ pub enum Errand {
     /// The job's variables, for the paths that follow.
     Variables(Vec<(OsString, OsString)>),
     /// Where a target lies, from this folder.
-    Locate(Target, String),
+    Locate(OutputFile, String),
     Look(OsString),
     Create {
         path: OsString,

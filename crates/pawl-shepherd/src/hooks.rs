@@ -5,8 +5,8 @@ use crate::record::Spec;
 use crate::user::{self, Owner};
 use pawl_hooks::{Verdict, Workers};
 use pawl_host::home::Home;
-use pawl_model::hook;
-use pawl_model::run::Report;
+use pawl_model::message::Report;
+use pawl_model::site::hooks_at;
 use serde_json::{Value as Json, json};
 
 pub struct Hooks<'a> {
@@ -44,7 +44,7 @@ impl<'a> Hooks<'a> {
 
     /// `more` has what else the event holds, and is returned as the hooks left it.
     pub fn run(&mut self, event: &str, mut more: Json) -> (Verdict, Json) {
-        let (hooks, run) = (hook::at(&self.spec.hooks, event), self.spec.launch.run);
+        let (hooks, run) = (hooks_at(&self.spec.hooks, event), self.spec.launch.run);
         if hooks.is_empty() {
             return (Verdict::default(), more);
         }

@@ -4,7 +4,7 @@ use crate::family::Family;
 use crate::record::Spec;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
-use pawl_model::run::{Allowance, Outcome, Usage};
+use pawl_model::job::{ExceededLimit, Outcome, Usage};
 use std::time::{Duration, Instant};
 
 #[derive(Default)]
@@ -99,9 +99,9 @@ impl Meter {
         let (cpu_seconds, virtual_kb) = (self.usage.cpu_ms / 1000, self.usage.virtual_memory / 1024);
         let walltime = spec.limit("walltime").filter(|_| self.time_left(spec) == Some(Duration::ZERO));
         let limits = [
-            (Allowance::Walltime, walltime, self.walltime().as_secs() + 1, ""),
-            (Allowance::CpuTime, spec.limit("cput"), cpu_seconds, ""),
-            (Allowance::VirtualMemory, spec.limit("vmem").map(|most| most / 1024), virtual_kb, "kb"),
+            (ExceededLimit::Walltime, walltime, self.walltime().as_secs() + 1, ""),
+            (ExceededLimit::CpuTime, spec.limit("cput"), cpu_seconds, ""),
+            (ExceededLimit::VirtualMemory, spec.limit("vmem").map(|most| most / 1024), virtual_kb, "kb"),
         ];
         let passed = limits.into_iter().find_map(|(allowance, most, used, unit)| {
             let said = format!(

@@ -1,8 +1,8 @@
 //! What MPI launchers are told of a job.
 
 use crate::record::Spec;
-use pawl_model::launch::Launch;
-use pawl_model::peer::Peer;
+use pawl_model::message::Launch;
+use pawl_model::node::Peer;
 use std::ffi::OsString;
 use std::net::{IpAddr, Ipv4Addr};
 

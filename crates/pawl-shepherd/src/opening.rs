@@ -7,7 +7,8 @@ use crate::prologue::{self, Said};
 use crate::record::Spec;
 use crate::user::Owner;
 use pawl_hooks::{Verdict, changed_variables};
-use pawl_model::run::{Outcome, Report};
+use pawl_model::job::Outcome;
+use pawl_model::message::Report;
 use serde_json::{Value as Json, json};
 use std::ffi::OsStr;
 

@@ -3,8 +3,8 @@
 use crate::environment::Variables;
 use crate::prologue::Said;
 use anyhow::Context;
-use pawl_model::launch::Target;
-use pawl_model::run::Process;
+use pawl_model::job::Process;
+use pawl_model::message::OutputFile;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Write;
@@ -36,7 +36,7 @@ pub fn is_device(path: &Path) -> bool {
 }
 
 /// The file that a target means on this host.
-pub fn locate(target: &Target, folder: &Path, variables: &Variables) -> PathBuf {
+pub fn locate(target: &OutputFile, folder: &Path, variables: &Variables) -> PathBuf {
     let mut path = folder.join(expand(&target.path, variables));
     if path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
         path.push(&target.name_in_folder);

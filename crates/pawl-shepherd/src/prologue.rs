@@ -3,7 +3,7 @@
 use crate::record::{self, Spec};
 use crate::site::{self, Ran};
 use crate::user::Owner;
-use pawl_model::run::{Outcome, Usage};
+use pawl_model::job::{Outcome, Usage};
 use pawl_model::value::{Size, show_duration};
 use std::path::{Path, PathBuf};
 use std::process::Command;

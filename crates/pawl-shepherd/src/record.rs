@@ -2,9 +2,9 @@
 
 use crate::cgroup::{Cgroup, Folder, Terms};
 use crate::site::Site;
-use pawl_model::hook::Hook;
-use pawl_model::launch::Launch;
-use pawl_model::run::{Ending, Process};
+use pawl_model::job::{Ending, Process};
+use pawl_model::message::Launch;
+use pawl_model::site::Hook;
 use pawl_model::{Name, Time};
 use pawl_wire::frame;
 use serde::{Deserialize, Serialize};

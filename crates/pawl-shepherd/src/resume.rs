@@ -11,7 +11,7 @@ use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{AccessFlags, Pid, access};
-use pawl_model::run::{Outcome, Process};
+use pawl_model::job::{Outcome, Process};
 use pawl_wire::frame;
 use std::io::PipeWriter;
 use std::os::fd::AsRawFd;

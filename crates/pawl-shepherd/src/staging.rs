@@ -5,8 +5,8 @@ use crate::errand::{self, Errand, Remote};
 use crate::tree::{self, Copied, Existing};
 use crate::{delivery, output, scratch};
 use pawl_model::Name;
-use pawl_model::launch::Target;
-use pawl_model::staging::Staging;
+use pawl_model::job::Staging;
+use pawl_model::message::OutputFile;
 use pawl_wire::frame;
 use std::ffi::OsStr;
 use std::io::Write;
@@ -57,7 +57,7 @@ impl Courier<'_> {
                 // Several files can only go into a folder.
                 let path = if sources.len() > 1 { format!("{there}/") } else { there.clone() };
                 let name_in_folder = source.file_name().unwrap_or_default().to_string_lossy().into();
-                let target = Target { path, suffix: String::new(), name_in_folder, truncate: true };
+                let target = OutputFile { path, suffix: String::new(), name_in_folder, truncate: true };
                 let failed = |why| format!("stageout of {} failed: {why}", source.display());
                 match self.with(host, |remote| copy_out(remote, source, &target)) {
                     Ok(has_twin) => copied.push((source.clone(), has_twin)),
@@ -98,7 +98,7 @@ impl Courier<'_> {
 
 /// Returns whether the source now has a twin. On a shared file system its destination may be the
 /// source itself, or lie inside it, and then it must stay.
-fn copy_out(remote: &mut Remote, source: &Path, target: &Target) -> Copied<bool> {
+fn copy_out(remote: &mut Remote, source: &Path, target: &OutputFile) -> Copied<bool> {
     let there = PathBuf::from(granted!(remote.ask(&Errand::Locate(target.clone(), String::new()))).0);
     let (folder, is_folder) = (there.parent().unwrap_or(&there), source.is_dir());
     let is_itself =

@@ -5,8 +5,8 @@ use crate::environment::Environment;
 use crate::prologue::Said;
 use crate::record::Spec;
 use crate::{output, scratch};
-use pawl_model::launch::Sink;
-use pawl_model::run::{Outcome, Process};
+use pawl_model::job::{Outcome, Process};
+use pawl_model::message::Sink;
 use std::path::Path;
 
 /// Whether the job has files that only a successful tidying takes off the node.

@@ -2,7 +2,7 @@
 
 use crate::{Task, person};
 use pawl_model::Time;
-use pawl_model::settings::Edit;
+use pawl_model::attribute::Edit;
 use std::collections::HashMap;
 
 /// Where a request has `select`, the rest of its list is sums.

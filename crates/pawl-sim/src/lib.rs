@@ -8,8 +8,8 @@ pub mod swf;
 pub use replay::{Fate, Model};
 
 use pawl_model::access::Identity;
+use pawl_model::attribute::Edit;
 use pawl_model::job::{Conventions, Job};
-use pawl_model::settings::Edit;
 use pawl_model::{Name, Time};
 use std::sync::Arc;
 

@@ -1,21 +1,14 @@
 //! A core with nodes that exist only as events.
 
 use crate::Task;
-use pawl_core::{Core, Effect, Founding, History, Input, Now, Output};
-use pawl_model::access::Caller;
-use pawl_model::attribute::Object;
-use pawl_model::change::Saved;
-use pawl_model::checkpoint::Image;
+use pawl_core::{Core, Effect, History, InitialState, Input, Now, Output};
+use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
-use pawl_model::job::{Job, Payload, Program};
-use pawl_model::node::HostFacts;
-use pawl_model::peer::{Contact, Key, Roles};
-use pawl_model::request::{Command, Reply, Submission, Token, Verb};
-use pawl_model::resource::Resources;
-use pawl_model::run::{Control, Ending, Order, Outcome, Process, Report, RunId, Usage};
-use pawl_model::settings::Edit;
-use pawl_model::value::Value;
+use pawl_model::job::{Ending, Image, Job, Outcome, Payload, Process, Program, RunId, Usage};
+use pawl_model::message::{Caller, Command, Control, Order, Reply, Report, Saved, Submission, Token, Verb};
+use pawl_model::node::{Contact, HostFacts, Key, Roles};
+use pawl_model::value::{Resources, Value};
 use pawl_model::{Dialect, Name, Time};
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
@@ -139,7 +132,7 @@ impl Model {
         saved.nodes.iter_mut().for_each(|node| (node.offline, node.sickness) = (false, None));
         let (now, founding) = (
             Now { utc_offset, ..Now::default() },
-            Founding { name: "model".into(), dialect: Dialect::OpenPbs, by_root: true },
+            InitialState { name: "model".into(), dialect: Dialect::OpenPbs, by_root: true },
         );
         let mut model = Self {
             core: Core::new(saved, &founding, now, &mut Output::default()),
@@ -246,7 +239,7 @@ impl Model {
                 let caller = Caller {
                     identity: task.owner.clone(),
                     host_roles: Roles::ALL,
-                    is_founder: false,
+                    is_superuser: false,
                     proxy: None,
                     site_edits: task.edits.clone(),
                     judged: None,

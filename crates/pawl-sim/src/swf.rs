@@ -1,10 +1,9 @@
 //! The Standard Workload Format: one pool of equal processors.
 
 use crate::{Model, Task, person};
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Edit, Object};
 use pawl_model::bounds;
-use pawl_model::request::Verb;
-use pawl_model::settings::Edit;
+use pawl_model::message::Verb;
 use pawl_model::value::Value;
 use std::collections::HashMap;
 

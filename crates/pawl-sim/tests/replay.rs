@@ -1,9 +1,8 @@
 //! Whole workloads through the core.
 
 use fastrand::Rng;
-use pawl_model::attribute::Object;
-use pawl_model::request::Verb;
-use pawl_model::settings::Edit;
+use pawl_model::attribute::{Edit, Object};
+use pawl_model::message::Verb;
 use pawl_sim::metrics::Metrics;
 use pawl_sim::{Fate, accounting, swf};
 

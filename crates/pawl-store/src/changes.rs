@@ -4,10 +4,9 @@ use crate::body::{encode, seal};
 use crate::sql::{Cell, Database, Statement, sql};
 use crate::{Result, key, live};
 use foldhash::HashMap;
-use pawl_model::change::Change;
 use pawl_model::id::JobId;
-use pawl_model::job::{Job, Payload, Program};
-use pawl_model::ledger::Payer;
+use pawl_model::job::{Job, Payer, Payload, Program};
+use pawl_model::message::Change;
 use serde::Serialize;
 
 #[derive(PartialEq, Eq, Hash)]

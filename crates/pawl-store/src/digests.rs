@@ -6,7 +6,7 @@
 use crate::Result;
 use crate::sql::{Database, sql};
 use pawl_model::Time;
-use pawl_model::change::Change;
+use pawl_model::message::Change;
 use std::collections::BTreeSet;
 
 /// About how many jobs one digest stands for.

@@ -3,7 +3,7 @@
 use crate::sql::{Database, sql};
 use crate::{Result, changes};
 use pawl_model::Time;
-use pawl_model::change::Change;
+use pawl_model::message::Change;
 
 /// How many jobs a commit of nothing else removes.
 const SWEEP: i64 = 500;

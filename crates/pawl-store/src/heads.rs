@@ -8,8 +8,8 @@ use crate::format::{self, MIGRATIONS};
 use crate::sql::{Access, Database, sql};
 use crate::{Letter, Place, Result, StoreError};
 use pawl_model::Time;
-use pawl_model::peer::Head;
-use pawl_model::queue::Server;
+use pawl_model::node::Head;
+use pawl_model::site::Server;
 
 /// A head that has been away for longer is dropped, and the accounting lines are no longer kept for it.
 const LONGEST_ABSENCE: Time = 14 * 86_400;

@@ -3,19 +3,14 @@
 //! A million jobs may wait, and their few owners and demands are most of what there is to decode at a restart. So the
 //! body of a waiting job is a list of its packed owner, its packed demand, and the rest. Any other is the job.
 
-use crate::Result;
-use crate::body;
+use crate::{Result, body};
 use foldhash::HashMap;
 use pawl_model::access::Identity;
-use pawl_model::array::Array;
-use pawl_model::checkpoint::Image;
-use pawl_model::demand::Demand;
-use pawl_model::depend::Dependency;
+use pawl_model::attribute::Settings;
 use pawl_model::id::JobId;
-use pawl_model::job::{Conventions, Holds, Job, State};
-use pawl_model::pool::{MOST_KEPT, Pool};
-use pawl_model::resource::Resources;
-use pawl_model::settings::Settings;
+use pawl_model::job::{Array, Conventions, Dependency, Holds, Image, Job, MOST_KEPT, Pool, State};
+use pawl_model::request::Demand;
+use pawl_model::value::Resources;
 use pawl_model::{Name, Time, is_default};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

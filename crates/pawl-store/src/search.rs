@@ -3,7 +3,7 @@
 use crate::sql::sql;
 use crate::{Archive, Result, digests, key};
 use pawl_model::job::Job;
-use pawl_model::search::{Cursor, Search, Situation};
+use pawl_model::message::{Cursor, Search, Situation};
 
 /// PostgreSQL refuses a long row of an index. A wider job is listed as `*`, and its body says where it ran.
 const NODES_BYTES: usize = 1000;

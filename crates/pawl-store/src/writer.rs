@@ -7,8 +7,8 @@ use crate::format::{self, MIGRATIONS, Migration};
 use crate::heads::Lease;
 use crate::sql::{Access, Database, sql};
 use crate::{Letter, Note, Place, Result, changes, live};
-use pawl_model::change::{Change, Receipt, Saved};
 use pawl_model::job::Job;
+use pawl_model::message::{Change, Receipt, Saved};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

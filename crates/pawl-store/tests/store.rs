@@ -1,14 +1,12 @@
 //! One suite for both databases. Those on PostgreSQL need it installed, and run with `--include-ignored`.
 
 use pawl_model::access::Identity;
-use pawl_model::change::{Change, Receipt};
-use pawl_model::demand::{Chunk, Demand};
 use pawl_model::id::JobId;
-use pawl_model::job::{End, Job, Payload, Program, State};
-use pawl_model::ledger::{Balance, Payer};
-use pawl_model::peer::Head;
-use pawl_model::request::{Reply, Token};
-use pawl_model::run::Outcome;
+use pawl_model::job::{End, Job, Outcome, Payer, Payload, Program, State};
+use pawl_model::message::{Change, Receipt, Reply, Token};
+use pawl_model::node::Head;
+use pawl_model::request::{Chunk, Demand};
+use pawl_model::site::Balance;
 use pawl_store::{Archive, Letter, Migration, Place, Roll, Store, StoreError};
 use pawl_testing::Postgres;
 use std::sync::Arc;
@@ -151,7 +149,9 @@ fn live_jobs_are_loaded_and_ended_ones_are_looked_up(bench: &Bench) {
 }
 
 fn a_search_pages_through_the_history_and_takes_text_as_text(bench: &Bench) {
-    use pawl_model::search::{Cursor, Search, Situation};
+    use pawl_model::message::Cursor;
+    use pawl_model::message::Search;
+    use pawl_model::message::Situation;
     let named = |(number, name): (u64, &str)| {
         let Change::Job(mut job) = job(JobId::whole(number), Some(number as i64 / 2)) else { unreachable!() };
         Arc::make_mut(&mut job).settings.set("Job_Name", pawl_model::value::Value::text(name));
@@ -173,7 +173,8 @@ fn a_search_pages_through_the_history_and_takes_text_as_text(bench: &Bench) {
 }
 
 fn a_search_of_a_long_history_misses_nothing(bench: &Bench) {
-    use pawl_model::search::{Cursor, Search};
+    use pawl_model::message::Cursor;
+    use pawl_model::message::Search;
     let named = |number: u64, ended: i64| {
         let Change::Job(mut job) = job(JobId::whole(number), Some(ended)) else { unreachable!() };
         let name = if number.is_multiple_of(2500) { "Rare" } else { "usual" };

@@ -1,10 +1,10 @@
 //! A store in memory, for tests on virtual time.
 
 use pawl_core::History;
-use pawl_model::change::{Change, Saved};
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
+use pawl_model::message::{Change, Saved};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

@@ -1,12 +1,11 @@
 //! Requests in few words.
 
-use pawl_model::access::{Caller, Identity};
-use pawl_model::attribute::Object;
+use pawl_model::access::Identity;
+use pawl_model::attribute::{Edit, Object};
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{Payload, Program};
-use pawl_model::peer::Roles;
-use pawl_model::request::{Command, Submission};
-use pawl_model::settings::Edit;
+use pawl_model::message::{Caller, Command, Submission};
+use pawl_model::node::Roles;
 use std::sync::Arc;
 
 pub fn caller(user: &str) -> Caller {

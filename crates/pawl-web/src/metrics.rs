@@ -6,7 +6,7 @@ use axum::http::header;
 use axum::response::IntoResponse;
 use pawl_client::picture::Picture;
 use pawl_client::records::NodeRecord;
-use pawl_model::pulse::Histogram;
+use pawl_model::message::Histogram;
 
 /// Each sample is what follows the name, and its value.
 fn family(name: &str, kind: &str, help: &str, samples: impl IntoIterator<Item = (String, f64)>) -> String {

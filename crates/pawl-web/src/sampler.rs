@@ -3,9 +3,8 @@
 use crate::{Web, lock};
 use pawl_client::picture::Picture;
 use pawl_model::id::JobId;
-use pawl_model::job::Job;
-use pawl_model::run::{RunId, Usage};
-use pawl_model::search::{Search, Situation};
+use pawl_model::job::{Job, RunId, Usage};
+use pawl_model::message::{Search, Situation};
 use pawl_model::{Time, bounds};
 use pawl_wire::{Client, ClientError};
 use std::collections::{BTreeMap, VecDeque};

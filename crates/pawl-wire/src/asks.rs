@@ -1,15 +1,14 @@
 //! The requests that have one kind of answer, by their types.
 
 use crate::{Client, ClientError};
+use pawl_model::attribute::SiteResource;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef};
 use pawl_model::job::{Job, Payload};
-use pawl_model::outlook::{Explanation, ShareView};
-use pawl_model::pulse::{Mark, News, Timings};
-use pawl_model::request::{Action, Command, Ended, JobQuery, Query, Reply, Submission, Target};
-use pawl_model::resource::SiteResource;
-use pawl_model::search::{Found, Search};
-use pawl_model::view::{Entry, JobView, NodeView, QueueView, ReservationView, ServerView};
+use pawl_model::message::{
+    Action, Command, Ended, Entry, Explanation, FairShareView, Found, JobQuery, JobUpdates, JobView, NodeView, Query,
+    QueueView, Reply, ReservationView, Search, ServerView, Submission, Target, Timings, UpdateCursor,
+};
 use std::sync::Arc;
 
 type Answer<T> = Result<T, ClientError>;
@@ -42,11 +41,11 @@ impl Client {
         nodes() -> Nodes(Vec<NodeView>) = Query::Nodes;
         resources() -> Resources(Vec<SiteResource>) = Query::Resources;
         reservations() -> Reservations(Vec<ReservationView>) = Query::Reservations;
-        shares() -> Shares(Vec<ShareView>) = Query::Shares;
+        shares() -> Shares(Vec<FairShareView>) = Query::Shares;
         timings() -> Timings(Box<Timings>) = Query::Timings;
         why(job: JobId) -> Why(Box<Explanation>) = Query::Why(job.into());
         payload(job: JobId) -> Payload(Arc<Payload>) = Query::Payload(job);
-        news(after: Option<Mark>) -> News(News) = Query::News(after);
+        news(after: Option<UpdateCursor>) -> JobUpdates(JobUpdates) = Query::JobUpdates(after);
         search(search: Search) -> Found(Found) = Query::Search(Box::new(search));
         await_job(job: JobId, to_end: bool) -> Job(Arc<Job>) = Query::Await { job, to_end };
     }

@@ -2,8 +2,8 @@
 
 use crate::tls::{Chain, HOST};
 use pawl_model::Time;
-use pawl_model::peer::Key;
-use pawl_model::run::RunId;
+use pawl_model::job::RunId;
+use pawl_model::node::Key;
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, PKCS_ED25519, PublicKeyData};
 use ring::hmac;
 use std::io;

@@ -1,7 +1,7 @@
 //! TLS between hosts. The handshake proves only that each side holds its key. What that key is
 //! worth is asked of the resulting [`Proof`], before anything is sent or believed.
 
-use pawl_model::peer::Key;
+use pawl_model::node::Key;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime};

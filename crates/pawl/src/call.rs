@@ -8,12 +8,13 @@ use pawl_dialect::{Audience, version};
 use pawl_host::home::Home;
 use pawl_host::legacy;
 use pawl_model::Dialect;
+use pawl_model::attribute::SiteResource;
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
-use pawl_model::request::{Command as Change, JobQuery, Reply};
-use pawl_model::resource::SiteResource;
-use pawl_model::view::{Entry, NodeView, QueueView, ReservationView, ServerView};
+use pawl_model::message::{
+    Command as Change, Entry, JobQuery, NodeView, QueueView, Reply, ReservationView, ServerView,
+};
 use pawl_wire::{Client, ClientError};
 use std::ffi::OsString;
 use std::sync::Arc;

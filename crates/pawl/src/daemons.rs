@@ -6,7 +6,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, geteuid};
 use pawl_host::daemon::Lock;
 use pawl_host::home::{Home, NodeHome};
-use pawl_model::request::{Command as Change, Shutdown};
+use pawl_model::message::{Command as Change, Shutdown};
 use pawl_wire::Client;
 use std::fs::File;
 use std::io::Read;

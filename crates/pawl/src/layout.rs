@@ -3,7 +3,8 @@
 use anyhow::Context;
 use pawl_agent::{Neighbours, Settings};
 use pawl_host::home::{Home, replace_file};
-use pawl_model::resource::{Catalog, Resources};
+use pawl_model::attribute::Catalog;
+use pawl_model::value::Resources;
 use pawl_model::{Dialect, id};
 use serde::{Deserialize, Serialize};
 use std::io::ErrorKind;

@@ -11,7 +11,7 @@ use pawl_client::listing::{self, Arrays};
 use pawl_dialect::maui::Scene;
 use pawl_dialect::printable;
 use pawl_dialect::refusal::Complaint;
-use pawl_model::request::{Ended, JobQuery, Query, Reply};
+use pawl_model::message::{Ended, JobQuery, Query, Reply};
 use pawl_wire::ClientError;
 use std::collections::HashMap;
 
@@ -49,12 +49,12 @@ fn ask(call: &mut Call, query: Query) -> Result<Reply, Complaint> {
 
 fn scene(call: &mut Call, query: JobQuery) -> Result<Scene, Complaint> {
     let entries = call.jobs(JobQuery { elements: true, ..query })?;
-    let Reply::Line(line) = ask(call, Query::Line)? else { return Err(call.unexpected()) };
+    let Reply::QueueOrder(line) = ask(call, Query::QueueOrder)? else { return Err(call.unexpected()) };
     let places: HashMap<_, _> = line.iter().enumerate().map(|(place, standing)| (standing.job, place)).collect();
-    let place = |view: &pawl_model::view::JobView| {
+    let place = |view: &pawl_model::message::JobView| {
         places.get(&view.job.id).or(places.get(&view.job.id.parent())).copied().filter(|_| view.job.is_eligible())
     };
-    let is_wanted = |view: &pawl_model::view::JobView| query.ended != Ended::Hidden || view.job.end().is_none();
+    let is_wanted = |view: &pawl_model::message::JobView| query.ended != Ended::Hidden || view.job.end().is_none();
     let mut views: Vec<_> =
         listing::rows(entries, &[], Arrays::OnlyElements).flat_map(|(_, row)| row).filter(is_wanted).collect();
     views.sort_by_key(|view| place(view).unwrap_or(usize::MAX));
@@ -65,7 +65,7 @@ fn scene(call: &mut Call, query: JobQuery) -> Result<Scene, Complaint> {
         let is_first = std::mem::replace(&mut last, own) != own;
         (
             view,
-            own.map(|place| pawl_model::outlook::Standing {
+            own.map(|place| pawl_model::message::JobPriority {
                 is_reserved: is_first && line[place].is_reserved,
                 ..line[place].clone()
             }),

@@ -9,7 +9,7 @@ use pawl_host::home::Home;
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
-use pawl_model::request::{Action, Command, Deletion, Reply};
+use pawl_model::message::{Action, Command, Deletion, Reply};
 use pawl_wire::Client;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;

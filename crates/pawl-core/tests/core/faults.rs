@@ -1,7 +1,7 @@
 //! Crashes, silences and repeats.
 
 use crate::world::{World, submission};
-use pawl_model::request::{Action, Command, Deletion, Shutdown};
+use pawl_model::message::{Action, Command, Deletion, Shutdown};
 
 #[test]
 fn a_repeated_submission_makes_one_job_even_across_a_crash() {

@@ -3,10 +3,8 @@
 use crate::world::{World, edits, submission};
 use pawl_model::attribute::Object;
 use pawl_model::fault::Cause;
-use pawl_model::job::Holds;
-use pawl_model::request::{Action, Booking, Command, Deletion, Reply, Verb};
-use pawl_model::run::Outcome;
-use pawl_model::view::{Lack, Wait};
+use pawl_model::job::{Holds, Outcome};
+use pawl_model::message::{Action, Command, Deletion, Lack, Reply, ReservationRequest, Verb, Wait};
 
 const OPEN_QUEUE: &str = "queue_type=execution enabled=true started=true";
 
@@ -130,7 +128,7 @@ fn an_express_job_suspends_another_until_it_ends() {
 fn a_reservation_keeps_its_nodes_and_takes_its_jobs_with_it() {
     let mut world = World::new();
     let (start, edits) = (world.now.unix + 3600, edits(Object::Reservation, "select=2:ncpus=4"));
-    let booking = Booking { times: vec![(start, start + 600)], edits, ..Booking::default() };
+    let booking = ReservationRequest { times: vec![(start, start + 600)], edits, ..ReservationRequest::default() };
     let Reply::Reserved { name, denied: None } = world.ask("anna", Command::Reserve(Box::new(booking))) else {
         panic!()
     };

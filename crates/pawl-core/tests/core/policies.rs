@@ -1,13 +1,11 @@
 //! Each policy, on two nodes of four CPUs.
 
 use crate::world::{World, edits, submission};
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::Cause;
 use pawl_model::id::JobId;
-use pawl_model::request::{Action, Command, Reply, Verb};
-use pawl_model::run::Outcome;
-use pawl_model::settings::Edit;
-use pawl_model::view::{Lack, Wait};
+use pawl_model::job::Outcome;
+use pawl_model::message::{Action, Command, Lack, Reply, Verb, Wait};
 
 const WHOLE: &str = "select=2:ncpus=4";
 
@@ -177,7 +175,7 @@ fn each_victim_goes_in_the_first_way_that_suits_it() {
     let mut world = with_express("preempt_order=CRD preempt_grace=30");
     let jobs = ["ncpus=4", "ncpus=3 Rerunable=false", "Checkpoint=enabled"].map(|words| world.submit(words));
     let saved = world.job(jobs[2]).run_id();
-    world.apply(pawl_core::Input::Report("n2".into(), pawl_model::run::Report::Started(saved, Default::default())));
+    world.apply(pawl_core::Input::Report("n2".into(), pawl_model::message::Report::Started(saved, Default::default())));
     let urgent = world.submit(&format!("{WHOLE} queue=express"));
     let rival = world.submit_as("bert", "walltime=100");
     assert_eq!(
@@ -185,12 +183,8 @@ fn each_victim_goes_in_the_first_way_that_suits_it() {
         ("QFR".into(), Some(Wait::Preempting), "Q".into())
     );
     assert_eq!(world.job(jobs[1]).end().unwrap().outcome, Outcome::Aborted("it was preempted by job 4".into()));
-    let image = pawl_model::checkpoint::Image {
-        node: "n2".into(),
-        scratch: String::new(),
-        session: 1,
-        usage: Default::default(),
-    };
+    let image =
+        pawl_model::job::Image { node: "n2".into(), scratch: String::new(), session: 1, usage: Default::default() };
     world.end_run_with(saved, Outcome::Checkpointed(Box::new(image)));
     assert_eq!(world.states(&[jobs[2], urgent]), "QR");
 }

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use pawl_model::attribute::Object;
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Stage};
-use pawl_model::request::Verb;
+use pawl_model::message::Verb;
 
 /// Lets time pass, ending each job at its walltime, and some sooner.
 fn tick(world: &mut World, rng: &mut Rng, seconds: u64) {
@@ -57,7 +57,7 @@ fn the_reserved_start_never_slips_under_a_stream_of_small_jobs() {
         (0..6).for_each(|_| {
             let job = world.submit(&small_request(&mut rng));
             if world.states(&[job]) == "Q" {
-                world.act(job, pawl_model::request::Action::Delete(Default::default()));
+                world.act(job, pawl_model::message::Action::Delete(Default::default()));
             }
         });
         let wide = [

@@ -5,9 +5,8 @@ use fastrand::Rng;
 use pawl_model::attribute::Object;
 use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::Holds;
-use pawl_model::request::{Action, Amendment, Booking, Command, Deletion, Reply, Token, Verb};
-use pawl_model::run::Phase;
+use pawl_model::job::{Holds, Phase};
+use pawl_model::message::{Action, Command, Deletion, Reply, ReservationChange, ReservationRequest, Token, Verb};
 use std::collections::BTreeSet;
 
 struct Trial {
@@ -102,16 +101,16 @@ impl Trial {
             0..9 => self.some_submission(),
             9..15 => Command::Act { jobs: vec![self.some_job(), self.some_job()], action: self.some_action() },
             15 => Command::Swap(self.some_job(), self.some_job()),
-            16 => Command::Reserve(Box::new(Booking {
+            16 => Command::Reserve(Box::new(ReservationRequest {
                 times: vec![(start, start + 200), (start + 400, start + 600)],
                 edits: edits(Object::Reservation, "select=1:ncpus=2"),
-                ..Booking::default()
+                ..ReservationRequest::default()
             })),
             17 if self.rng.bool() => Command::DeleteReservation(format!("R{}", self.some_number())),
-            17 => Command::AlterReservation(Box::new(Amendment {
+            17 => Command::AlterReservation(Box::new(ReservationChange {
                 name: format!("R{}", self.some_number()),
                 end: Some(start),
-                ..Amendment::default()
+                ..ReservationChange::default()
             })),
             _ => {
                 let (object, name, words) = self.pick(&[

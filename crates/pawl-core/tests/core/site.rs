@@ -3,14 +3,12 @@
 use crate::world::{World, edits};
 use pawl_core::Input;
 use pawl_model::attribute::Object;
-use pawl_model::checkpoint::Image;
 use pawl_model::fault::Cause;
-use pawl_model::hook::Content;
 use pawl_model::id::JobId;
-use pawl_model::job::Holds;
+use pawl_model::job::{Holds, Image, Outcome};
+use pawl_model::message::{Action, Command, Reply, Verb};
 use pawl_model::node::Domain;
-use pawl_model::request::{Action, Command, Reply, Verb};
-use pawl_model::run::Outcome;
+use pawl_model::site::HookContent;
 
 fn places(world: &World, id: JobId) -> Vec<(String, Vec<u32>, Vec<u32>)> {
     let job = world.job(id);
@@ -68,7 +66,7 @@ fn a_job_on_two_boards_of_one_host_is_started_there_once() {
 fn no_node_hears_of_a_job_before_the_runjob_hooks_agree() {
     let mut world = World::new();
     world.manage(Verb::Create, Object::Hook, "gate", "event=runjob");
-    world.ask("admin", Command::ImportHook("gate".into(), Content::Script(b"pass".to_vec().into())));
+    world.ask("admin", Command::ImportHook("gate".into(), HookContent::Script(b"pass".to_vec().into())));
     let job = world.submit("");
     let asked = world.unvetted.pop().unwrap();
     world.apply(Input::Vetted(asked, Vec::new(), Some("not yet".into())));

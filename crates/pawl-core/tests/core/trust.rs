@@ -2,12 +2,14 @@
 
 use crate::world::{World, caller, edits, submission};
 use pawl_core::Input;
-use pawl_model::access::{Caller, Identity};
+use pawl_model::access::Identity;
 use pawl_model::attribute::Object;
 use pawl_model::fault::Cause;
 use pawl_model::id::JobId;
-use pawl_model::peer::{Admission, Applicant, Key, Roles};
-use pawl_model::request::{Action, Amendment, Booking, Command, Deletion, Reply, Shutdown, Verb};
+use pawl_model::message::{
+    Action, Caller, Command, Deletion, Reply, ReservationChange, ReservationRequest, Shutdown, Verb,
+};
+use pawl_model::node::{Applicant, Key, MembershipChange, Roles};
 use std::sync::Arc;
 
 fn from_host(user: &str, host_roles: Roles) -> Caller {
@@ -17,7 +19,11 @@ fn from_host(user: &str, host_roles: Roles) -> Caller {
 
 fn booking(world: &World) -> Command {
     let times = vec![(world.now.unix + 600, world.now.unix + 1200)];
-    Command::Reserve(Box::new(Booking { times, edits: edits(Object::Reservation, "ncpus=1"), ..Booking::default() }))
+    Command::Reserve(Box::new(ReservationRequest {
+        times,
+        edits: edits(Object::Reservation, "ncpus=1"),
+        ..ReservationRequest::default()
+    }))
 }
 
 #[test]
@@ -42,19 +48,19 @@ fn each_command_is_allowed_to_exactly_those_in_its_row() {
             edits: edits(Object::Server, "comment=x"),
         },
         booking(&World::new()),
-        Command::AlterReservation(Box::new(Amendment {
+        Command::AlterReservation(Box::new(ReservationChange {
             name: "R3".into(),
             duration: Some(60),
-            ..Amendment::default()
+            ..ReservationChange::default()
         })),
         Command::DeleteReservation("R3".into()),
-        Command::Admit(Admission::RevokeInvitations),
+        Command::ChangeMembership(MembershipChange::RevokeInvitations),
         Command::Shutdown(Shutdown::Quick),
-        Command::Recharge(None),
-        Command::Inherit(Vec::new()),
+        Command::SetUsage(None),
+        Command::Import(Vec::new()),
         Command::ImportHook(
             "pbs_cgroups".into(),
-            pawl_model::hook::Content::Config(b"{}".to_vec().into(), "json".into()),
+            pawl_model::site::HookContent::Config(b"{}".to_vec().into(), "json".into()),
         ),
     ];
     for command in commands {
@@ -65,7 +71,9 @@ fn each_command_is_allowed_to_exactly_those_in_its_row() {
                 "owner operator manager"
             }
             Command::Manage { .. } | Command::Shutdown(_) => "operator manager",
-            Command::Admit(_) | Command::Recharge(_) | Command::Inherit(_) | Command::ImportHook(..) => "manager",
+            Command::ChangeMembership(_) | Command::SetUsage(_) | Command::Import(_) | Command::ImportHook(..) => {
+                "manager"
+            }
         };
         let is_allowed = |(_, caller): &&(&str, Caller)| {
             let mut world = World::new();
@@ -87,8 +95,9 @@ fn each_command_is_allowed_to_exactly_those_in_its_row() {
 fn a_token_outlives_a_crash_but_neither_its_use_nor_its_time() {
     let mut world = World::new();
     for (secret, is_reusable) in [(1, false), (2, true)] {
-        let invitation = Admission::Invite { digest: Key([secret; 32]), roles: Roles::NODE, seconds: 60, is_reusable };
-        world.ask("admin", Command::Admit(invitation));
+        let invitation =
+            MembershipChange::Invite { digest: Key([secret; 32]), roles: Roles::NODE, seconds: 60, is_reusable };
+        world.ask("admin", Command::ChangeMembership(invitation));
     }
     world.crash();
     let mut join = |host: u8, secret: u8, after: u64| {

@@ -1,15 +1,12 @@
 //! A core, the disk that it commits to, and its agents. Every step ends in the self-check.
 
-use pawl_core::{Core, Effect, Founding, Input, Now, Output, Reader};
+use pawl_core::{Core, Effect, InitialState, Input, Now, Output, Reader};
 use pawl_model::attribute::Object;
 use pawl_model::id::{JobId, JobRef};
-use pawl_model::job::{Job, Stage};
-use pawl_model::node::HostFacts;
-use pawl_model::peer::{Contact, Key};
-use pawl_model::request::{Action, Command, Reply, Token, Verb};
-use pawl_model::run::{Control, Ending, Order, Outcome, Process, Report, RunId};
+use pawl_model::job::{Ending, Job, Outcome, Process, RunId, Stage};
+use pawl_model::message::{Action, Command, Control, Order, Reply, Report, Token, Verb, Wait};
+use pawl_model::node::{Contact, HostFacts, Key};
 use pawl_model::value::Value;
-use pawl_model::view::Wait;
 use pawl_model::{Dialect, Name};
 use pawl_testing::Disk;
 pub use pawl_testing::{caller, edits, submission};
@@ -46,7 +43,7 @@ pub struct World {
 
 fn start(disk: &mut Disk, now: Now) -> Core {
     let (founding, mut out) =
-        (Founding { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true }, Output::default());
+        (InitialState { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true }, Output::default());
     let core = Core::new(disk.load(), &founding, now, &mut out);
     out.changes.into_iter().for_each(|change| disk.apply(change));
     core
@@ -251,7 +248,7 @@ impl World {
         ids.iter().map(letter).collect()
     }
 
-    pub fn why(&self, id: JobId) -> pawl_model::outlook::Explanation {
+    pub fn why(&self, id: JobId) -> pawl_model::message::Explanation {
         self.core.cluster().why(&caller("admin"), Arc::new(self.job(id)), self.now.unix).unwrap()
     }
 

@@ -2,10 +2,9 @@
 
 use super::{Scene, date, duration, limit, procs};
 use crate::printable;
-use pawl_model::outlook::Opening;
+use pawl_model::job::AllocatedChunk;
+use pawl_model::message::{NodeView, Opening, ReservationView};
 use pawl_model::reservation::Reservation;
-use pawl_model::run::Share;
-use pawl_model::view::{NodeView, ReservationView};
 use pawl_model::{Name, Time};
 use std::collections::BTreeMap;
 
@@ -48,17 +47,17 @@ struct Tenure<'a> {
     state: char,
     start: Time,
     end: Option<Time>,
-    shares: &'a [Share],
+    shares: &'a [AllocatedChunk],
     size: (u64, u64),
 }
 
-fn cpus(share: &Share) -> u64 {
+fn cpus(share: &AllocatedChunk) -> u64 {
     share.takes.amount("ncpus").unwrap_or(0)
 }
 
 impl Scene {
     fn tenures<'a>(&'a self, reservations: &'a [ReservationView]) -> Vec<Tenure<'a>> {
-        let size = |shares: &[Share]| {
+        let size = |shares: &[AllocatedChunk]| {
             (
                 std::collections::BTreeSet::from_iter(shares.iter().map(|share| &share.node)).len() as u64,
                 shares.iter().map(cpus).sum(),

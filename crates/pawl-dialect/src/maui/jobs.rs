@@ -4,13 +4,11 @@ use super::{Scene, counted, date, duration, is_idle, limit, percent, procs, qos,
 use crate::status::job::elapsed;
 use crate::{printable, why};
 use pawl_model::Time;
-use pawl_model::job::Job;
-use pawl_model::outlook::{Explanation, Standing};
-use pawl_model::run::Outcome;
-use pawl_model::view::JobView;
+use pawl_model::job::{Job, Outcome};
+use pawl_model::message::{Explanation, JobPriority, JobView};
 use std::collections::BTreeMap;
 
-type Row = (JobView, Option<Standing>);
+type Row = (JobView, Option<JobPriority>);
 
 fn remaining(job: &Job, now: Time) -> Option<Time> {
     Some(limit(job)? - elapsed(job, now).unwrap_or(0) as Time)

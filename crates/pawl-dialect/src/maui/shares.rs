@@ -1,9 +1,9 @@
 //! Fair share, for `diagnose -f` and `pbsfs`.
 
 use crate::printable;
-use pawl_model::outlook::ShareView;
+use pawl_model::message::FairShareView;
 
-pub fn name(member: &ShareView) -> String {
+pub fn name(member: &FairShareView) -> String {
     member.path.last().filter(|name| !name.is_empty()).map_or("[NONE]".into(), |name| printable(name).into())
 }
 
@@ -11,8 +11,8 @@ fn percent(millionths: u64) -> f64 {
     millionths as f64 / 10_000.0
 }
 
-pub fn diagnose(members: &[ShareView]) -> String {
-    let row = |member: &ShareView| {
+pub fn diagnose(members: &[FairShareView]) -> String {
+    let row = |member: &FairShareView| {
         let label = format!("{:1$}{2} {3}", "", 2 * (member.path.len() - 1), member.kind.word(), name(member));
         format!(
             "{label:28} {:7.2} {:7.2} {:7} {:14}\n",
@@ -34,14 +34,14 @@ pub fn diagnose(members: &[ShareView]) -> String {
 }
 
 /// Members are numbered from 1 in their order, and the root is 0.
-fn parent(members: &[ShareView], position: usize) -> usize {
+fn parent(members: &[FairShareView], position: usize) -> usize {
     members[..position]
         .iter()
         .rposition(|other| other.path.len() < members[position].path.len())
         .map_or(0, |parent| parent + 1)
 }
 
-pub fn list(members: &[ShareView], units: &str) -> String {
+pub fn list(members: &[FairShareView], units: &str) -> String {
     let row = |name: &str, numbers: [i64; 4], due: u64| {
         format!(
             "{name:10}: Grp: {:<5}  cgrp: {:<5} Shares: {:<6} Usage: {:<6} Perc: {:6.3}%\n",
@@ -67,14 +67,14 @@ pub fn list(members: &[ShareView], units: &str) -> String {
     )
 }
 
-pub fn tree(members: &[ShareView]) -> String {
-    let row = |(member, number): (&ShareView, usize)| {
+pub fn tree(members: &[FairShareView]) -> String {
+    let row = |(member, number): (&FairShareView, usize)| {
         format!("{:1$}{2}({number})\n", "", 4 * member.path.len(), name(member))
     };
     "TREEROOT(0)\n".to_owned() + &members.iter().zip(1..).map(row).collect::<String>()
 }
 
-pub fn one(members: &[ShareView], position: usize, units: &str) -> String {
+pub fn one(members: &[FairShareView], position: usize, units: &str) -> String {
     let member = &members[position];
     let rows = [
         ("Resgroup", parent(members, position).to_string()),

@@ -4,7 +4,7 @@ use crate::status::{Field, Shown, Status};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use pawl_model::Dialect;
 use pawl_model::attribute::{Object, Support};
-use pawl_model::hook::Hook;
+use pawl_model::site::Hook;
 use pawl_model::value::Value;
 
 pub fn quoted(value: &str) -> String {

@@ -4,11 +4,10 @@ use super::words;
 use crate::clock;
 use crate::options::{Given, Manual};
 use crate::refusal::{Complaint, complain};
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::Cause;
-use pawl_model::settings::Edit;
 use pawl_model::value::{Kind, parse_flag};
-use pawl_model::{Dialect, Time, depend};
+use pawl_model::{Dialect, Time};
 
 /// Not an attribute: Maui's way to name the reservation, and so the queue, that a job goes to.
 pub const RESERVATION: &str = "advres";
@@ -100,7 +99,7 @@ impl<'a> Reader<'a> {
                 "{placeholder} is another system's placeholder and stays in the file's name; use $PBS_JOBID"
             ));
         }
-        let has_host = pawl_model::staging::split_host(typed).0.is_some();
+        let has_host = pawl_model::job::split_host(typed).0.is_some();
         let is_anchored = typed.starts_with(['/', '$']) || typed == "~" || typed.starts_with("~/");
         if has_host || is_anchored {
             return typed.into();
@@ -123,7 +122,7 @@ impl<'a> Reader<'a> {
                     let (name, value) = text.split_once([':', '=']).unwrap_or((text, "true"));
                     extension(&name.to_ascii_lowercase(), value)
                 })),
-                "depend" => match depend::parse(&value) {
+                "depend" => match pawl_model::job::parse_dependencies(&value) {
                     Ok(_) => edits.push(Edit::set("depend", value)),
                     Err(fault) if fault.cause == Cause::TooLarge => return Err(refuse(fault)),
                     Err(fault) => {

@@ -3,24 +3,22 @@
 use super::{Sheet, Status, job};
 use crate::Audience;
 use pawl_model::Dialect;
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Object, Settings, SiteResource};
+use pawl_model::message::{Load, QueueView, ReservationView, ServerView, StateCounts};
 use pawl_model::reservation::Reservation;
-use pawl_model::resource::{Resources, SiteResource};
-use pawl_model::settings::Settings;
-use pawl_model::value::Value;
-use pawl_model::view::{Census, Load, QueueView, ReservationView, ServerView};
+use pawl_model::value::{Resources, Value};
 
-pub fn census(load: &Load, dialect: Dialect) -> Census {
-    dialect.pick(Census { complete: 0, ..load.by_job }, load.by_element)
+pub fn census(load: &Load, dialect: Dialect) -> StateCounts {
+    dialect.pick(StateCounts { complete: 0, ..load.by_job }, load.by_element)
 }
 
-pub fn total(census: Census) -> u64 {
+pub fn total(census: StateCounts) -> u64 {
     census.queued + census.held + census.deferred + census.running + census.exiting + census.begun + census.complete
 }
 
 fn with_load(settings: &Settings, load: &Load, dialect: Dialect) -> Settings {
     let census = census(load, dialect);
-    let Census { queued, held, deferred, running, exiting, begun, complete } = census;
+    let StateCounts { queued, held, deferred, running, exiting, begun, complete } = census;
     let last = dialect.pick(format!("Begun:{begun}"), format!("Complete:{complete}"));
     let counts =
         format!("Transit:0 Queued:{queued} Held:{held} Waiting:{deferred} Running:{running} Exiting:{exiting} {last} ");

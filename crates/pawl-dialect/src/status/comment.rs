@@ -3,10 +3,9 @@
 use super::job::exec_vnode;
 use crate::clock;
 use pawl_model::Dialect;
-use pawl_model::job::{End, Job, Stage};
-use pawl_model::limit::{Breach, Party};
-use pawl_model::run::Outcome;
-use pawl_model::view::{JobView, Lack, Shortage, Wait};
+use pawl_model::job::{End, Job, Outcome, Stage};
+use pawl_model::message::{JobView, Lack, Shortage, Wait};
+use pawl_model::value::{Breach, Party};
 
 pub fn comment(view: &JobView, dialect: Dialect) -> Option<String> {
     let job = &view.job;
@@ -94,7 +93,7 @@ fn waiting(wait: &Wait, job: &Job) -> String {
 fn limit(breach: &Breach, job: &Job) -> String {
     let (place, leading) = match &breach.queue {
         Some(scope) => {
-            let place = pawl_model::limit::scope_in_words(scope);
+            let place = pawl_model::value::scope_in_words(scope);
             (place.clone(), place.replacen('q', "Q", 1))
         }
         None => ("server".into(), "Server".into()),

@@ -4,15 +4,12 @@ use super::comment::comment;
 use super::{Full, Sheet, Status};
 use crate::Audience;
 use pawl_model::access::Rank;
-use pawl_model::demand::Demand;
-use pawl_model::depend::Condition;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Job, Stage};
-use pawl_model::resource::Resources;
-use pawl_model::run::{Allowance, Outcome, Phase, Run};
-use pawl_model::value::{Size, Value};
-use pawl_model::view::{JobView, Wait};
+use pawl_model::job::{Condition, ExceededLimit, Job, Outcome, Phase, Run, Stage};
+use pawl_model::message::{JobView, Wait};
+use pawl_model::request::Demand;
+use pawl_model::value::{Resources, Size, Value};
 use pawl_model::{Dialect, Time};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -58,9 +55,9 @@ pub fn exit_status(job: &Job, dialect: Dialect) -> Option<i32> {
     Some(match end.outcome {
         Outcome::Exited(code) => code,
         Outcome::Signalled(signal) => 256 + signal,
-        Outcome::Exceeded(Allowance::Walltime) => dialect.pick(-29, -11),
-        Outcome::Exceeded(Allowance::CpuTime) => dialect.pick(-28, -12),
-        Outcome::Exceeded(Allowance::VirtualMemory) => dialect.pick(-26, -10),
+        Outcome::Exceeded(ExceededLimit::Walltime) => dialect.pick(-29, -11),
+        Outcome::Exceeded(ExceededLimit::CpuTime) => dialect.pick(-28, -12),
+        Outcome::Exceeded(ExceededLimit::VirtualMemory) => dialect.pick(-26, -10),
         Outcome::OutOfMemory(_) => dialect.pick(-27, -10),
         Outcome::Postponed(_) | Outcome::Checkpointed(_) => -3,
         Outcome::NotStarted(_) => -1,
@@ -96,8 +93,8 @@ pub fn ranges<'a>(numbers: impl IntoIterator<Item = &'a u32>) -> String {
     if text.is_empty() { "0".into() } else { text }
 }
 
-pub fn vnodes(shares: &[pawl_model::run::Share]) -> String {
-    let part = |share: &pawl_model::run::Share| {
+pub fn vnodes(shares: &[pawl_model::job::AllocatedChunk]) -> String {
+    let part = |share: &pawl_model::job::AllocatedChunk| {
         let takes: String = share.takes.iter().map(|(name, value)| format!(":{name}={}", value.in_kb())).collect();
         format!("({}{takes})", share.node)
     };
@@ -156,7 +153,7 @@ pub fn used(job: &Job, dialect: Dialect, now: Time) -> Resources {
 /// `Output_Path` or `Error_Path`, with an element's index filled in.
 pub fn output_path(job: &Job, attribute: &str) -> String {
     let whole = job.path(attribute);
-    let (host, path) = pawl_model::staging::split_host(&whole);
+    let (host, path) = pawl_model::job::split_host(&whole);
     let path: Cow<str> = match job.id.index {
         Some(index) if path.contains("^array_index^") => path.replace("^array_index^", &index.to_string()).into(),
         Some(index) if job.conventions.dashed_elements && !path.ends_with('/') && !path.starts_with("/dev/") => {

@@ -3,12 +3,10 @@
 use super::{Status, cluster, job, json};
 use crate::Audience;
 use pawl_model::Dialect;
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Object, Settings};
+use pawl_model::message::NodeView;
 use pawl_model::node::{Node, Tenant};
-use pawl_model::resource::Resources;
-use pawl_model::settings::Settings;
-use pawl_model::value::{Size, Value};
-use pawl_model::view::NodeView;
+use pawl_model::value::{Resources, Size, Value};
 
 fn active(view: &NodeView) -> impl Iterator<Item = &Tenant> {
     view.tenants.iter().filter(|tenant| !tenant.is_suspended())

@@ -5,8 +5,8 @@ use crate::status::{comment, job};
 use crate::{Audience, clock, printable};
 use pawl_model::Dialect;
 use pawl_model::job::Job;
+use pawl_model::message::JobView;
 use pawl_model::value::show_duration;
-use pawl_model::view::JobView;
 
 #[derive(Clone, Debug, Default)]
 pub struct Layout {

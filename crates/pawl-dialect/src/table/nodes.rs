@@ -3,7 +3,7 @@
 use crate::status::node::{assigned, job_ids, state};
 use crate::{Audience, printable};
 use pawl_model::Dialect;
-use pawl_model::view::NodeView;
+use pawl_model::message::NodeView;
 use serde_json::{Value as Json, json};
 
 /// One line a node: what it has or, `with_jobs`, what of that is free.

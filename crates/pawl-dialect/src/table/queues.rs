@@ -4,10 +4,10 @@ use super::{BLANK, SizeUnit, starred};
 use crate::Audience;
 use crate::status::cluster::{census, server_state, total};
 use pawl_model::Dialect;
-use pawl_model::view::{Census, QueueView, ServerView};
+use pawl_model::message::{QueueView, ServerView, StateCounts};
 
 /// Queued, running, held, waiting, in transit and exiting.
-fn counts(census: Census) -> String {
+fn counts(census: StateCounts) -> String {
     [census.queued, census.running, census.held, census.deferred, 0, census.exiting]
         .map(|count| format!(" {count:5}"))
         .concat()

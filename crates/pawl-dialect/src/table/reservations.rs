@@ -2,7 +2,7 @@
 
 use crate::status::cluster::{reservation, reservation_state};
 use crate::{Audience, clock, printable};
-use pawl_model::view::ReservationView;
+use pawl_model::message::ReservationView;
 
 pub const HEADER: &str = "Resv ID    Queue    User     State             Start / Duration / End              \n\
                           ---------------------------------------------------------------------\n";

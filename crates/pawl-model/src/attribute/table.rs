@@ -2,7 +2,7 @@
 
 use super::{Attribute, Support};
 use crate::access::Rank;
-use crate::resource::TYPES;
+use crate::attribute::RESOURCE_TYPES;
 use crate::value::Kind::{self, *};
 
 const fn shown(name: &'static str, kind: Kind) -> Attribute {
@@ -440,7 +440,7 @@ pub static NODE: &[Attribute] = &[
     shown("last_used_time", Date),
 ];
 
-pub static RESOURCE: &[Attribute] = &[manager("type", OneOf(TYPES)), manager("flag", Letters("hnfqmri"))];
+pub static RESOURCE: &[Attribute] = &[manager("type", OneOf(RESOURCE_TYPES)), manager("flag", Letters("hnfqmri"))];
 
 pub static HOOK: &[Attribute] = &[
     manager("type", OneOf(&["site"])),

@@ -1,9 +1,9 @@
 //! A node: its agent, which is the real protocol, over a disk that a power cut can tear, and its shepherds.
 
 use crate::Bug;
-use pawl_model::node::HostFacts;
-use pawl_model::peer::{Contact, Key};
-use pawl_model::run::{Control, Ending, Order, Outcome, Process, Report, RunId};
+use pawl_model::job::{Ending, Outcome, Process, RunId};
+use pawl_model::message::{Control, Order, Report};
+use pawl_model::node::{Contact, HostFacts, Key};
 use pawl_model::value::Value;
 use pawl_model::{Name, Time};
 use pawl_protocol::{Attempt, Attempts, Node, Remains};

@@ -3,8 +3,7 @@
 use crate::host::{Deed, Host};
 use crate::server::Database;
 use pawl_model::id::JobId;
-use pawl_model::job::Job;
-use pawl_model::run::{Outcome, RunId};
+use pawl_model::job::{Job, Outcome, RunId};
 use std::collections::{BTreeMap, BTreeSet};
 
 macro_rules! require {

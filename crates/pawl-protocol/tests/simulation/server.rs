@@ -1,12 +1,10 @@
 //! One life of a server: the real core, with an engine and a committer that take their steps apart.
 
 use crate::Bug;
-use pawl_core::{Core, Effect, Founding, Input, Now, Output};
-use pawl_model::change::Change;
+use pawl_core::{Core, Effect, InitialState, Input, Now, Output};
 use pawl_model::id::JobId;
-use pawl_model::record::{Event, JobEvent};
-use pawl_model::request::Reply;
-use pawl_model::run::{Order, RunId};
+use pawl_model::job::RunId;
+use pawl_model::message::{Change, Event, JobEvent, Order, Reply};
 use pawl_model::{Dialect, Time};
 use pawl_protocol::Links;
 use pawl_testing::Disk;
@@ -55,7 +53,7 @@ impl Server {
     pub fn take_lead(database: &mut Database, unix: Time, bug: Option<Bug>) -> Self {
         let (mut saved, mut out, now) = (database.disk.load(), Output::default(), Now { unix, ..Now::default() });
         saved.receipts.retain(|_| bug != Some(Bug::LosesReceipts));
-        let founding = Founding { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
+        let founding = InitialState { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
         let core = Core::new(saved, &founding, now, &mut out);
         out.changes.into_iter().for_each(|change| database.disk.apply(change));
         database.epoch += 1;

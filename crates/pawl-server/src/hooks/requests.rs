@@ -4,15 +4,14 @@ use crate::engine::Message;
 use crate::shared::Shared;
 use pawl_core::Cluster;
 use pawl_hooks::changed_variables;
-use pawl_model::access::{Caller, Rank};
-use pawl_model::attribute::Object;
+use pawl_model::access::Rank;
+use pawl_model::attribute::{Edit, Object};
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::hook::Content;
 use pawl_model::id::JobRef;
 use pawl_model::job::Job;
-use pawl_model::request::{Action, Booking, Command, Reply, Submission, Token};
-use pawl_model::settings::Edit;
+use pawl_model::message::{Action, Caller, Command, Reply, ReservationRequest, Submission, Token};
+use pawl_model::site::HookContent;
 use serde_json::{Value as Json, json};
 use std::sync::Arc;
 use tokio::task::spawn_blocking;
@@ -50,7 +49,7 @@ impl Shared {
         command: Command,
     ) -> Judged<Reply> {
         let cluster = self.snapshots.borrow().clone();
-        if let Command::ImportHook(name, Content::Script(script)) = &command
+        if let Command::ImportHook(name, HookContent::Script(script)) = &command
             && cluster.hooks_for(&caller).is_ok()
             && !script.is_empty()
         {
@@ -130,7 +129,7 @@ impl Hearing {
     }
 
     /// A change to the first occurrence's times moves every other with it.
-    async fn booking(&self, booking: &mut Booking) -> Judged<()> {
+    async fn booking(&self, booking: &mut ReservationRequest) -> Judged<()> {
         let (mut seen, (start, end)) = (
             pawl_dialect::hook::asked(Object::Reservation, &booking.edits),
             booking.times.first().copied().unwrap_or_default(),

@@ -1,6 +1,6 @@
 //! Which devices a job may open.
 
-use pawl_model::confinement::{Allowed, DeviceRule};
+use pawl_model::node::{Allowed, DeviceRule};
 use serde::{Deserialize, Serialize};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;

@@ -1,7 +1,7 @@
 //! The BPF program by which version 2 decides on each use of a device. The numbers are those of linux/bpf.h.
 
 use super::DevicePolicy;
-use pawl_model::confinement::DeviceRule;
+use pawl_model::node::DeviceRule;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::path::Path;

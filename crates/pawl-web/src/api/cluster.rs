@@ -9,10 +9,9 @@ use axum::extract::{Path, Query};
 use axum::http::{HeaderMap, StatusCode};
 use pawl_client::picture::{self, Picture};
 use pawl_client::records::{NodeRecord, QueueRecord, ReservationRecord};
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Edit, Object, Operation};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::request::{Booking, Command, Reply, Verb};
-use pawl_model::settings::{Edit, Operation};
+use pawl_model::message::{Command, Reply, ReservationRequest, Verb};
 use pawl_wire::ClientError;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -121,7 +120,11 @@ pub async fn reserve(
     let edits = [Edit::set("Resource_List.select", wanted.select)]
         .into_iter()
         .chain(wanted.name.map(|name| Edit::set("Reserve_Name", name)));
-    let booking = Booking { times: vec![(wanted.start, wanted.end)], edits: edits.collect(), ..Booking::default() };
+    let booking = ReservationRequest {
+        times: vec![(wanted.start, wanted.end)],
+        edits: edits.collect(),
+        ..ReservationRequest::default()
+    };
     match caller.ask(move |client, _| Ok(client.change_with(token, Command::Reserve(Box::new(booking)))?)).await? {
         Reply::Reserved { name, denied: None } => {
             Ok((StatusCode::CREATED, Json(Created { id: name.to_string(), warnings: Vec::new() })))

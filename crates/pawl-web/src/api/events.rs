@@ -7,20 +7,20 @@ use axum::http::HeaderMap;
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use futures_util::{StreamExt, stream};
-use pawl_model::pulse::{Happening, Mark};
+use pawl_model::message::{JobUpdate, UpdateCursor};
 use std::convert::Infallible;
 use std::time::Duration;
 
 const LOOK: Duration = Duration::from_millis(250);
 
-fn marked(kind: &str, mark: Mark) -> Event {
+fn marked(kind: &str, mark: UpdateCursor) -> Event {
     Event::default().event(kind).id(format!("{}-{}", mark.epoch, mark.count))
 }
 
 /// The events after a mark, and the mark to go on from.
-async fn news(caller: &Caller, after: Option<Mark>) -> Answer<(Vec<Event>, Mark)> {
+async fn news(caller: &Caller, after: Option<UpdateCursor>) -> Answer<(Vec<Event>, UpdateCursor)> {
     let (news, server) = caller.ask(move |client, _| Ok((client.news(after)?, client.welcome.server.clone()))).await?;
-    let event = |one: &Happening| {
+    let event = |one: &JobUpdate| {
         let id = format!("{}{}.{server}", one.job, if one.is_array { "[]" } else { "" });
         let data = serde_json::json!({"id": id, "user": one.user, "queue": one.queue, "state": one.situation.word(), "time": one.at});
         marked("job", one.mark).data(data.to_string())
@@ -29,7 +29,7 @@ async fn news(caller: &Caller, after: Option<Mark>) -> Answer<(Vec<Event>, Mark)
         after.is_none().then(|| marked("ready", news.mark).data("{}")),
         news.has_gap.then(|| Event::default().event("gap").data("{}")),
     ];
-    Ok((opening.into_iter().flatten().chain(news.happenings.iter().map(event)).collect(), news.mark))
+    Ok((opening.into_iter().flatten().chain(news.updates.iter().map(event)).collect(), news.mark))
 }
 
 /// Follow the jobs that you may see
@@ -45,7 +45,7 @@ async fn news(caller: &Caller, after: Option<Mark>) -> Answer<(Vec<Event>, Mark)
 pub async fn events(caller: Caller, headers: HeaderMap) -> Answer<impl IntoResponse> {
     let mark = |text: &str| {
         text.split_once('-')
-            .and_then(|(epoch, count)| Some(Mark { epoch: epoch.parse().ok()?, count: count.parse().ok()? }))
+            .and_then(|(epoch, count)| Some(UpdateCursor { epoch: epoch.parse().ok()?, count: count.parse().ok()? }))
     };
     let last = headers
         .get("last-event-id")

@@ -11,7 +11,7 @@ use pawl_client::records::JobRecord;
 use pawl_client::report::{self, Family, Report};
 use pawl_client::words;
 use pawl_model::access::Rank;
-use pawl_model::run::Usage;
+use pawl_model::job::Usage;
 
 const TAIL_BYTES: u64 = 16 << 10;
 

@@ -8,7 +8,7 @@ use axum::extract::Query;
 use maud::{Markup, html};
 use pawl_client::records::JobRecord;
 use pawl_client::{picture, words};
-use pawl_model::search::Situation;
+use pawl_model::message::Situation;
 
 pub fn table(jobs: &[JobRecord]) -> Markup {
     let row = |job: &JobRecord| {

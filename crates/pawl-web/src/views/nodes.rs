@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use pawl_client::picture::{self, Picture};
 use pawl_client::records::NodeRecord;
 use pawl_model::access::Rank;
-use pawl_model::search::{Search, Situation};
+use pawl_model::message::{Search, Situation};
 
 const TILES: usize = 300;
 

@@ -8,9 +8,7 @@ use maud::{Markup, html};
 use pawl_client::records::ReservationRecord;
 use pawl_client::words;
 use pawl_model::Time;
-use pawl_model::request::{JobQuery, Target};
-use pawl_model::search::{Search, Situation};
-use pawl_model::view::JobView;
+use pawl_model::message::{JobQuery, JobView, Search, Situation, Target};
 use pawl_wire::Client;
 
 /// Of each kind.
@@ -95,7 +93,7 @@ pub async fn timeline(caller: Caller) -> View {
 pub async fn shares(caller: Caller) -> View {
     let members = caller.ask(|client, _| Ok(client.shares()?)).await?;
     let part = |millionths: u64, colour| html! { .metered { (parts::bar(millionths as f64 / 1e6, colour)) (format!("{:.1}%", millionths as f64 / 1e4)) } };
-    let row = |member: &pawl_model::outlook::ShareView| {
+    let row = |member: &pawl_model::message::FairShareView| {
         let (name, factor) = (member.path.join(" / "), format!("{:.2}", member.factor as f64 / 1e6));
         vec![
             text(name),

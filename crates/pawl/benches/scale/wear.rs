@@ -5,7 +5,7 @@ use crate::load::{Pace, pass_through};
 use crate::site::{Site, cpu_seconds};
 use anyhow::ensure;
 use pawl_model::id::JobId;
-use pawl_model::request::RECEIPT_SECONDS;
+use pawl_model::message::RECEIPT_SECONDS;
 use pawl_store::{Archive, Place};
 use procfs::process::Process;
 use std::time::Instant;

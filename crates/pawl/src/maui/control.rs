@@ -4,9 +4,9 @@ use super::error;
 use crate::call::{Call, Outcome};
 use crate::pbs::act;
 use pawl_model::access::Rank;
+use pawl_model::attribute::Edit;
 use pawl_model::job::Holds;
-use pawl_model::request::{Action, Assignment, Command, Deletion, Reply};
-use pawl_model::settings::Edit;
+use pawl_model::message::{Action, Assignment, Command, Deletion, Reply};
 
 /// Says `done`, with the job's id in place of `{}`, for each job that it works on.
 fn each(call: &mut Call, typed: &[String], action: &Action, done: &str) -> Outcome {

@@ -8,7 +8,7 @@ use pawl_dialect::status::Status;
 use pawl_model::Dialect;
 use pawl_model::attribute::Object;
 use pawl_model::id::JobRef;
-use pawl_model::request::{JobQuery, Query, Reply};
+use pawl_model::message::{JobQuery, Query, Reply};
 
 pub fn run(call: &mut Call) -> Outcome {
     let flags: Vec<_> = call.arguments.given.iter().map(|given| given.key()).filter(|key| !key.is_empty()).collect();

@@ -5,7 +5,7 @@ use crate::call::{Call, Outcome};
 use pawl_dialect::maui::shares;
 use pawl_dialect::printable;
 use pawl_dialect::refusal::Complaint;
-use pawl_model::request::{Command, Query, Reply};
+use pawl_model::message::{Command, Query, Reply};
 
 pub fn run(call: &mut Call) -> Outcome {
     let (arguments, operand) = (call.arguments.clone(), call.arguments.operands().pop());
@@ -16,7 +16,7 @@ pub fn run(call: &mut Call) -> Outcome {
         let usage = operand
             .map(|text| text.parse().map_err(|_| call.misuse("").hint("usage is a whole number, 0 or more")))
             .transpose()?;
-        let changed = call.change(Command::Recharge(arguments.value("s").zip(usage)))?;
+        let changed = call.change(Command::SetUsage(arguments.value("s").zip(usage)))?;
         return changed.map(drop).map_err(|fault| call.refusal("", &fault));
     }
     let Reply::Shares(members) = ask(call, Query::Shares)? else { return Err(call.unexpected()) };

@@ -3,8 +3,8 @@
 use super::error;
 use crate::call::{Call, Outcome};
 use pawl_dialect::maui::{self, cluster::reservation_id};
-use pawl_model::request::{Booking, Command, Reply};
-use pawl_model::settings::Edit;
+use pawl_model::attribute::Edit;
+use pawl_model::message::{Command, Reply, ReservationRequest};
 use pawl_model::value::parse_duration;
 
 const TEN_YEARS: i64 = 3653 * 86_400;
@@ -24,8 +24,10 @@ pub fn run(call: &mut Call) -> Outcome {
     let (end, length) =
         (time("e")?, call.option("d", "[[[DD:]HH:]MM:]SS", parse_duration)?.map(|seconds| seconds as i64));
     let start = time("s")?.or(end.zip(length).map(|(end, length)| end - length)).unwrap_or(now);
-    let mut booking =
-        Booking { times: vec![(start, end.unwrap_or(start + length.unwrap_or(TEN_YEARS)))], ..Booking::default() };
+    let mut booking = ReservationRequest {
+        times: vec![(start, end.unwrap_or(start + length.unwrap_or(TEN_YEARS)))],
+        ..ReservationRequest::default()
+    };
     // With no list, it admits nobody, not even its maker.
     booking.edits = vec![Edit::set("admits_any_queue", "true"), Edit::set("Authorized_Users", "-")];
     booking.edits.extend(

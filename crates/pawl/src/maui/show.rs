@@ -8,8 +8,7 @@ use pawl_dialect::refusal::Complaint;
 use pawl_dialect::{printable, why};
 use pawl_model::id::same_host;
 use pawl_model::job::Job;
-use pawl_model::outlook::{Explanation, Opening};
-use pawl_model::request::{Ended, JobQuery, Query, Reply};
+use pawl_model::message::{Ended, Explanation, JobQuery, Opening, Query, Reply};
 use pawl_model::value::parse_duration;
 
 pub fn showq(call: &mut Call) -> Outcome {
@@ -98,7 +97,7 @@ pub fn showbf(call: &mut Call) -> Outcome {
         return Err(call.unexpected());
     };
     let (nodes, now, arguments) = (call.nodes()?, call.audience.now, &call.arguments);
-    let suits = |node: &&pawl_model::view::NodeView| {
+    let suits = |node: &&pawl_model::message::NodeView| {
         arguments.values("f").iter().all(|word| node.node.has_property(word))
             && arguments
                 .value("p")

@@ -6,7 +6,7 @@ use pawl_model::Dialect;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobRef, Part};
 use pawl_model::index_set::IndexSet;
-use pawl_model::request::{Action, Command, Reply};
+use pawl_model::message::{Action, Command, Reply};
 
 pub fn job(command: &str, typed: &str) -> Result<JobRef, Complaint> {
     JobRef::parse(typed).ok_or_else(|| {

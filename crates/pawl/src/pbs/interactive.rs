@@ -9,9 +9,8 @@ use pawl_dialect::qsub::Draft;
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::status::comment;
 use pawl_host::home::Home;
-use pawl_model::request::{Action, Command, Deletion};
-use pawl_model::run::Outcome as End;
-use pawl_model::view::JobView;
+use pawl_model::job::Outcome as End;
+use pawl_model::message::{Action, Command, Deletion, JobView};
 use pawl_wire::channel::{Task, Work};
 
 pub fn run(call: &mut Call, draft: &Draft) -> Outcome {

@@ -9,8 +9,7 @@ use pawl_dialect::status::node;
 use pawl_host::home::Home;
 use pawl_model::Dialect;
 use pawl_model::id::same_host;
-use pawl_model::request::{Action, Deletion};
-use pawl_model::view::NodeView;
+use pawl_model::message::{Action, Deletion, NodeView};
 
 pub fn run(call: &mut Call) -> Outcome {
     let arguments = call.arguments.clone();

@@ -1,11 +1,11 @@
 use super::{pbs_rdel, pbs_rsub};
 use crate::call::{Call, Outcome};
-use pawl_model::request::{Amendment, Command, Reply};
+use pawl_model::message::{Command, Reply, ReservationChange};
 
 pub fn run(call: &mut Call) -> Outcome {
     let [typed] = &call.operands(1)?[..] else { return Err(call.misuse("")) };
     let name = pbs_rdel::full_id(call, typed)?;
-    let amendment = Amendment { name: name.clone(), ..pbs_rsub::terms(call)?.0 };
+    let amendment = ReservationChange { name: name.clone(), ..pbs_rsub::terms(call)?.0 };
     match call.change(Command::AlterReservation(Box::new(amendment)))? {
         Ok(Reply::Reserved { denied: Some(why), .. }) => {
             crate::console::advise(&format!("pbs_ralter: there is no room: {why}"));

@@ -1,7 +1,7 @@
 use crate::call::{Call, Outcome};
 use pawl_dialect::refusal::Complaint;
 use pawl_model::id::{JobRef, Part};
-use pawl_model::request::Command;
+use pawl_model::message::Command;
 
 /// `R12` with the server's name.
 pub fn full_id(call: &Call, typed: &str) -> Result<String, Complaint> {

@@ -3,7 +3,7 @@ use crate::call::{Call, Outcome};
 use pawl_dialect::table::reservations;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
-use pawl_model::view::ReservationView;
+use pawl_model::message::ReservationView;
 
 pub fn run(call: &mut Call) -> Outcome {
     let (all, operands) = (call.reservations()?, call.arguments.operands());

@@ -5,11 +5,11 @@ use pawl_dialect::clock;
 use pawl_dialect::qsub::attributes;
 use pawl_dialect::recurrence::{self, RuleError};
 use pawl_dialect::refusal::Complaint;
+use pawl_model::attribute::Edit;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
-use pawl_model::request::{Amendment, Booking, Command, Reply};
+use pawl_model::message::{Command, Reply, ReservationChange, ReservationRequest};
 use pawl_model::reservation::Recurrence;
-use pawl_model::settings::Edit;
 use pawl_model::value::{Kind, parse_duration};
 
 const ATTRIBUTES: [(&str, &str); 6] = [
@@ -22,12 +22,12 @@ const ATTRIBUTES: [(&str, &str); 6] = [
 ];
 
 /// The options that `pbs_rsub` and `pbs_ralter` share, and the job of `-W qmove`.
-pub fn terms(call: &Call) -> Result<(Amendment, Option<JobRef>), Complaint> {
+pub fn terms(call: &Call) -> Result<(ReservationChange, Option<JobRef>), Complaint> {
     let date = |flag| {
         let parsed = call.option(flag, &Kind::Date.expected(), |text| clock::parse(text, call.audience.now));
         parsed.map_err(|complaint| call.misuse(&format!("illegal -{flag} time value")).hint(complaint.hint))
     };
-    let mut terms = Amendment { start: date("R")?, end: date("E")?, ..Amendment::default() };
+    let mut terms = ReservationChange { start: date("R")?, end: date("E")?, ..ReservationChange::default() };
     terms.duration = call.option("D", "[[HH:]MM:]SS", parse_duration)?;
     call.option("I", "a number of seconds", |text| text.parse::<i64>().ok())?;
     call.require_server(
@@ -74,7 +74,8 @@ pub fn run(call: &mut Call) -> Outcome {
         ),
     ];
     problems.iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, problem)| Err(call.misuse(problem)))?;
-    let mut booking = Booking { edits: terms.edits.clone(), hosts, for_job, ..Booking::default() };
+    let mut booking =
+        ReservationRequest { edits: terms.edits.clone(), hosts, for_job, ..ReservationRequest::default() };
     if booking.for_job.is_none() {
         set_times(call, &terms, &mut booking)?;
     }
@@ -94,7 +95,7 @@ pub fn run(call: &mut Call) -> Outcome {
     call.console.print(&format!("{name}.{} {word}\n", call.audience.server))
 }
 
-fn set_times(call: &Call, terms: &Amendment, booking: &mut Booking) -> Outcome {
+fn set_times(call: &Call, terms: &ReservationChange, booking: &mut ReservationRequest) -> Outcome {
     let length = terms.duration.map(|seconds| seconds.min(1 << 40) as i64);
     let (start, length) = match (terms.start, terms.end, length) {
         (Some(start), Some(end), length) if length.is_none_or(|length| length == end - start) => (start, end - start),

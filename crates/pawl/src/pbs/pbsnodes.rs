@@ -5,12 +5,10 @@ use pawl_dialect::refusal::{Complaint, Wording};
 use pawl_dialect::status::{json, node, xml};
 use pawl_dialect::table::nodes::{self, STATE_FILTERS, Summary};
 use pawl_model::Dialect;
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Edit, Object, Operation};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
-use pawl_model::request::{Command, Verb};
-use pawl_model::settings::{Edit, Operation};
-use pawl_model::view::NodeView;
+use pawl_model::message::{Command, NodeView, Verb};
 
 pub fn run(call: &mut Call) -> Outcome {
     call.console.is_quiet = call.arguments.has("q");

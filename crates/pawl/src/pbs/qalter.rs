@@ -2,9 +2,9 @@ use super::act;
 use crate::call::{Call, Outcome};
 use crate::console::advise;
 use pawl_dialect::qsub::attributes::Reader;
+use pawl_model::attribute::{Edit, Operation};
 use pawl_model::index_set::IndexSet;
-use pawl_model::request::Action;
-use pawl_model::settings::{Edit, Operation};
+use pawl_model::message::Action;
 
 pub fn run(call: &mut Call) -> Outcome {
     let folder = crate::submit::current_folder(call)?;

@@ -6,7 +6,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{Job, Stage};
-use pawl_model::request::{Action, JobQuery, Target};
+use pawl_model::message::{Action, JobQuery, Target};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 

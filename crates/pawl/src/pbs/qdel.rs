@@ -3,7 +3,7 @@ use crate::call::{Call, Outcome};
 use crate::console::advise;
 use pawl_dialect::qsub::words;
 use pawl_model::access::Rank;
-use pawl_model::request::{Action, Deletion, JobQuery};
+use pawl_model::message::{Action, Deletion, JobQuery};
 
 pub fn run(call: &mut Call) -> Outcome {
     let defaults = words::split(&call.client.welcome.default_qdel_arguments, false).unwrap_or_default();

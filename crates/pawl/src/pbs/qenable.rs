@@ -1,9 +1,8 @@
 //! `qenable`, `qdisable`, `qstart` and `qstop`.
 
 use crate::call::{Call, Outcome};
-use pawl_model::attribute::Object;
-use pawl_model::request::{Command, Verb};
-use pawl_model::settings::Edit;
+use pawl_model::attribute::{Edit, Object};
+use pawl_model::message::{Command, Verb};
 
 pub fn run(call: &mut Call) -> Outcome {
     let attribute = if matches!(call.manual.name, "qenable" | "qdisable") { "enabled" } else { "started" };

@@ -3,7 +3,7 @@
 use super::act;
 use crate::call::{Call, Outcome};
 use pawl_model::job::Holds;
-use pawl_model::request::Action;
+use pawl_model::message::Action;
 
 pub fn run(call: &mut Call) -> Outcome {
     let holds = call.option("h", "some of u, o and s, or n", Holds::parse)?.unwrap_or(Holds::USER);

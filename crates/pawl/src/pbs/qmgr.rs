@@ -13,7 +13,7 @@ use pawl_dialect::refusal::{Complaint, Wording};
 use pawl_model::Dialect;
 use pawl_model::attribute::Object;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::request::{self, Command, Reply};
+use pawl_model::message::{self, Command, Reply};
 
 struct Manager<'a, 'c> {
     call: &'a mut Call<'c>,
@@ -167,11 +167,11 @@ impl Manager<'_, '_> {
     fn change(&mut self, request: &Request, name: String) -> Outcome {
         let verb = match (request.verb, request.object) {
             // What `print` writes must load, and these two always exist.
-            (Verb::Create, Object::Scheduler) if name == "default" => request::Verb::Set,
-            (Verb::Create, Object::Hook) if name == pawl_model::hook::CGROUPS => request::Verb::Set,
-            (Verb::Create, _) => request::Verb::Create,
-            (Verb::Delete, _) => request::Verb::Delete,
-            _ => request::Verb::Set,
+            (Verb::Create, Object::Scheduler) if name == "default" => message::Verb::Set,
+            (Verb::Create, Object::Hook) if name == pawl_model::site::CGROUPS_HOOK => message::Verb::Set,
+            (Verb::Create, _) => message::Verb::Create,
+            (Verb::Delete, _) => message::Verb::Delete,
+            _ => message::Verb::Set,
         };
         match self.call.change(Command::Manage {
             verb,

@@ -1,6 +1,6 @@
 use super::act;
 use crate::call::{Call, Outcome};
-use pawl_model::request::Action;
+use pawl_model::message::Action;
 
 pub fn run(call: &mut Call) -> Outcome {
     let operands = call.operands(2)?;

@@ -1,6 +1,6 @@
 use super::act;
 use crate::call::{Call, Outcome};
-use pawl_model::request::Command;
+use pawl_model::message::Command;
 
 pub fn run(call: &mut Call) -> Outcome {
     let [one, other] = &call.operands(2)?[..] else { return Err(call.misuse("")) };

@@ -1,6 +1,6 @@
 use super::act;
 use crate::call::{Call, Outcome};
-use pawl_model::request::Action;
+use pawl_model::message::Action;
 
 pub fn run(call: &mut Call) -> Outcome {
     let force = call.option("W", "force", |how| (how == "force").then_some(()))?.is_some() || call.arguments.has("f");

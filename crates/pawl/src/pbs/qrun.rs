@@ -1,6 +1,6 @@
 use super::act;
 use crate::call::{Call, Outcome};
-use pawl_model::request::{Action, Assignment};
+use pawl_model::message::{Action, Assignment};
 
 pub fn run(call: &mut Call) -> Outcome {
     let nodes = call.option("H", "nodes, as in n1+n2 or (n1:ncpus=2)+(n2:ncpus=2)", Assignment::parse_list)?;

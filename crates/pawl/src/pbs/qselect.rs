@@ -1,9 +1,9 @@
 use crate::call::{Call, Outcome};
 use pawl_client::listing::{self, Arrays};
 use pawl_dialect::select;
+use pawl_model::attribute::Catalog;
 use pawl_model::fault::Cause;
-use pawl_model::request::{Ended, JobQuery, Target};
-use pawl_model::resource::Catalog;
+use pawl_model::message::{Ended, JobQuery, Target};
 use pawl_wire::ClientError;
 
 pub fn run(call: &mut Call) -> Outcome {

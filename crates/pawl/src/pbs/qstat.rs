@@ -9,8 +9,7 @@ use pawl_dialect::table::jobs::Layout;
 use pawl_dialect::table::{SizeUnit, queues};
 use pawl_model::Dialect;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::request::{Ended, JobQuery, Target};
-use pawl_model::view::JobView;
+use pawl_model::message::{Ended, JobQuery, JobView, Target};
 
 /// The options that ask for the table with requested resources.
 const ALTERNATIVE: &[&str] = &["a", "G", "H", "i", "M", "n", "r", "R", "s", "T", "u"];

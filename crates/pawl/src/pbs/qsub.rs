@@ -4,7 +4,7 @@ use crate::submit::{self, Interruption};
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::status::job::exit_status;
 use pawl_model::Dialect;
-use pawl_model::run::Outcome as End;
+use pawl_model::job::Outcome as End;
 
 pub fn run(call: &mut Call) -> Outcome {
     let draft = submit::draft(call)?;

@@ -2,7 +2,7 @@ use crate::call::{Call, Outcome};
 use crate::daemons;
 use pawl_dialect::refusal::Complaint;
 use pawl_host::home::Home;
-use pawl_model::request::{Command, Shutdown};
+use pawl_model::message::{Command, Shutdown};
 
 pub fn run(call: &mut Call) -> Outcome {
     let manner = call.option("t", "quick, delay or immediate", |word| match word {

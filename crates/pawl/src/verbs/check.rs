@@ -8,8 +8,7 @@ use pawl_dialect::printable;
 use pawl_dialect::qsub::Draft;
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::status::{Status, comment, job, json};
-use pawl_model::request::{Query, Reply};
-use pawl_model::view::{JobView, Wait};
+use pawl_model::message::{JobView, Query, Reply, Wait};
 use pawl_wire::ClientError;
 
 pub static MANUAL: Manual = Manual {

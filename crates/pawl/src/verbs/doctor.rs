@@ -6,7 +6,7 @@ use pawl_dialect::clock;
 use pawl_host::account::Account;
 use pawl_host::home::Home;
 use pawl_host::{legacy, network};
-use pawl_model::request::JobQuery;
+use pawl_model::message::JobQuery;
 use pawl_shepherd::errand::Remote;
 use pawl_wire::agent::{Certificate, JobCall, SERVER_PORT};
 use pawl_wire::{Client, frame};

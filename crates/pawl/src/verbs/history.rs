@@ -5,7 +5,7 @@ use crate::console::advise;
 use pawl_client::records::JobRecord;
 use pawl_client::{moment, picture, words};
 use pawl_host::home::Home;
-use pawl_model::search::{Cursor, Search, Situation};
+use pawl_model::message::{Cursor, Search, Situation};
 use pawl_model::{Time, bounds};
 use pawl_wire::Client;
 use std::io::Write;

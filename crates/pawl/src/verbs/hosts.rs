@@ -2,8 +2,8 @@
 
 use anyhow::Context;
 use pawl_host::home::Home;
-use pawl_model::peer::{Admission, Membership, Roles};
-use pawl_model::request::{Command, Query, Reply};
+use pawl_model::message::{Command, Query, Reply};
+use pawl_model::node::{Membership, MembershipChange, Roles};
 
 use pawl_wire::agent::SERVER_PORT;
 use pawl_wire::{Client, keys};
@@ -61,8 +61,8 @@ pub fn membership(client: &mut Client) -> anyhow::Result<Membership> {
     Ok(*found)
 }
 
-fn admit(admission: Admission) -> anyhow::Result<()> {
-    Ok(Client::connect(Home::in_use())?.change(Command::Admit(admission)).map(drop)?)
+fn admit(admission: MembershipChange) -> anyhow::Result<()> {
+    Ok(Client::connect(Home::in_use())?.change(Command::ChangeMembership(admission)).map(drop)?)
 }
 
 /// The two arguments of `pawl join`. The server is given only the digest of the secret.
@@ -70,7 +70,7 @@ pub fn invite(client: &mut Client, roles: Roles, seconds: u64, is_reusable: bool
     let Membership { authority, addresses, port, heads, .. } = membership(client)?;
     let port = port.context("the server is not networked; start it with `pawl up --listen`")?;
     let secret = format!("{:032x}", pawl_host::random()?);
-    client.change(Command::Admit(Admission::Invite {
+    client.change(Command::ChangeMembership(MembershipChange::Invite {
         digest: keys::digest(secret.as_bytes()),
         roles,
         seconds,
@@ -99,7 +99,7 @@ pub fn join_line((servers, token): &(String, String)) -> String {
 
 pub fn token(options: Token) -> anyhow::Result<()> {
     if options.revoke {
-        return admit(Admission::RevokeInvitations);
+        return admit(MembershipChange::RevokeInvitations);
     }
     let invitation = invite(&mut Client::connect(Home::in_use())?, options.role, options.valid, options.reusable)?;
     let line = join_line(&invitation);
@@ -112,12 +112,12 @@ pub fn token(options: Token) -> anyhow::Result<()> {
 }
 
 pub fn approve(Approve { name, key, role }: Approve) -> anyhow::Result<()> {
-    admit(Admission::Approve { name, key, roles: role })
+    admit(MembershipChange::Approve { name, key, roles: role })
 }
 
 pub fn hosts(options: Hosts) -> anyhow::Result<()> {
     if let Some(name) = options.remove {
-        return admit(Admission::Dismiss(name));
+        return admit(MembershipChange::Dismiss(name));
     }
     let Membership { peers, applicants, .. } = membership(&mut Client::connect(Home::in_use())?)?;
     let joined = peers.into_iter().map(|peer| {
@@ -131,7 +131,7 @@ pub fn hosts(options: Hosts) -> anyhow::Result<()> {
         .chain(applicants.into_iter().map(|host| (host.name, String::new(), "waiting", host.key, Some(host.address))));
     let mut out = std::io::stdout().lock();
     if options.json {
-        let row = |(name, roles, state, key, address): (_, String, _, pawl_model::peer::Key, _)| json!({"name": name, "roles": roles, "state": state, "key": key.to_string(), "address": address});
+        let row = |(name, roles, state, key, address): (_, String, _, pawl_model::node::Key, _)| json!({"name": name, "roles": roles, "state": state, "key": key.to_string(), "address": address});
         return Ok(writeln!(out, "{:#}", serde_json::Value::from_iter(rows.map(row)))?);
     }
     writeln!(out, "{:20} {:12} {:10} {:17} Address", "Host", "Roles", "State", "Key")?;

@@ -8,9 +8,8 @@ use pawl_dialect::printable;
 use pawl_host::home::{Home, replace_file};
 use pawl_import::history::History;
 use pawl_import::{Change, File, Item, Kind, PLACES, Setting, Verdict};
-use pawl_model::attribute::Object;
-use pawl_model::request::{Command, Reply, Verb};
-use pawl_model::settings::Edit;
+use pawl_model::attribute::{Edit, Object};
+use pawl_model::message::{Command, Reply, Verb};
 use pawl_model::{Dialect, bounds};
 use pawl_wire::Client;
 use std::io::{IsTerminal, Write};
@@ -147,7 +146,7 @@ fn configure_agents(home: &Home, lines: &[&String]) -> anyhow::Result<()> {
 fn inherit(client: &mut Client, history: History) -> anyhow::Result<()> {
     let mut skipped = std::collections::BTreeMap::<String, usize>::new();
     for some in history.relics().chunks(bounds::PAGE / 4) {
-        let Reply::Acted(faults) = client.change(Command::Inherit(some.into()))? else { continue };
+        let Reply::Acted(faults) = client.change(Command::Import(some.into()))? else { continue };
         faults.into_iter().for_each(|(_, fault)| *skipped.entry(fault.hint).or_default() += 1);
     }
     skipped.iter().for_each(|(why, count)| say(&format!("pawl: jobs left out, since {why}: {count}")));

@@ -7,7 +7,7 @@ use crate::layout::{self, Layout, NodePlan};
 use anyhow::{Context, ensure};
 use pawl_host::home::Home;
 use pawl_host::network;
-use pawl_model::peer::Key;
+use pawl_model::node::Key;
 use pawl_wire::Client;
 use pawl_wire::agent::{AGENT_PORT, SERVER_PORT};
 use std::io::Write;

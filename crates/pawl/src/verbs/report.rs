@@ -7,7 +7,7 @@ use pawl_dialect::printable;
 use pawl_host::home::Home;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
-use pawl_model::search::Search;
+use pawl_model::message::Search;
 use pawl_wire::Client;
 use std::collections::BTreeMap;
 use std::io::Write;

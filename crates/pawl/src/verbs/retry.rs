@@ -5,12 +5,11 @@ use pawl_client::report::Family;
 use pawl_dialect::qsub::attributes;
 use pawl_host::home::Home;
 use pawl_model::access::Rank;
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Edit, Object};
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::Job;
-use pawl_model::request::Submission;
-use pawl_model::settings::Edit;
+use pawl_model::message::Submission;
 use pawl_wire::Client;
 use std::io::Write;
 

@@ -10,11 +10,10 @@ use pawl_dialect::refusal::Complaint;
 use pawl_dialect::status::comment;
 use pawl_host::home::Home;
 use pawl_model::Dialect;
+use pawl_model::attribute::Edit;
 use pawl_model::id::JobId;
-use pawl_model::job::Job;
-use pawl_model::request::{Action, Command, Deletion, Ended, JobQuery, Query, Reply, Target};
-use pawl_model::run::Outcome as End;
-use pawl_model::settings::Edit;
+use pawl_model::job::{Job, Outcome as End};
+use pawl_model::message::{Action, Command, Deletion, Ended, JobQuery, Query, Reply, Target};
 use pawl_wire::{Client, ClientError};
 use std::io::{BufWriter, IsTerminal};
 use std::path::PathBuf;
@@ -168,7 +167,7 @@ fn conclude(job: &Arc<Job>, full_id: &str) -> i32 {
         say(&format!("pawl run: job {full_id} was deleted by {by}"));
         return status.max(1);
     } else if matches!(end.outcome, End::NotStarted(_) | End::Lost(_) | End::Aborted(_)) {
-        let view = pawl_model::view::JobView::bare(job.clone());
+        let view = pawl_model::message::JobView::bare(job.clone());
         say(&format!("pawl run: {full_id}: {}", comment::comment(&view, Dialect::OpenPbs).unwrap_or_default()));
     }
     status

@@ -7,7 +7,7 @@ use crate::columns;
 use pawl_client::picture::{self, Picture};
 use pawl_client::records::JobRecord;
 use pawl_host::home::Home;
-use pawl_model::search::{Search, Situation};
+use pawl_model::message::{Search, Situation};
 use pawl_wire::{Client, ClientError};
 use std::io::Write;
 

@@ -1,7 +1,7 @@
 //! What each released version stored and sent, from `tests/kept`.
 
 use crate::site::Site;
-use pawl_model::request::{Reply, Request};
+use pawl_model::message::{Reply, Request};
 use pawl_wire::agent::{ToAgent, ToServer};
 use pawl_wire::{Greeting, Hello, Role, frame};
 use std::fs::read;

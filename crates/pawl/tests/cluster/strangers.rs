@@ -3,8 +3,8 @@
 use crate::site::{AWAIT_GO, Site};
 use pawl_model::access::Identity;
 use pawl_model::id::JobId;
-use pawl_model::request::Reply;
-use pawl_model::run::RunId;
+use pawl_model::job::RunId;
+use pawl_model::message::Reply;
 use pawl_wire::agent::{Admittance, Certificate, Enrolment, JobCall, Visit};
 use pawl_wire::keys::{self, Purpose, SecretKey};
 use pawl_wire::tls::{self, Credentials};

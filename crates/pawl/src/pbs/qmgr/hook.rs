@@ -9,8 +9,8 @@ use pawl_dialect::qmgr::{Transfer, Verb, show};
 use pawl_dialect::refusal::Complaint;
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::hook::{Content, Hook};
-use pawl_model::request::{Command, Query, Reply};
+use pawl_model::message::{Command, Query, Reply};
+use pawl_model::site::{Hook, HookContent};
 use pawl_wire::ClientError;
 use std::io::{Read, Write};
 use std::sync::Arc;
@@ -67,9 +67,9 @@ impl Manager<'_, '_> {
         let (Ok(contents), Some(old)) = (contents, self.contents(transfer)?) else { return Ok(()) };
         let extension = std::path::Path::new(file).extension().unwrap_or_default().to_string_lossy().into();
         let content = if transfer.is_config {
-            Content::Config(contents.into(), extension)
+            HookContent::Config(contents.into(), extension)
         } else {
-            Content::Script(contents.into())
+            HookContent::Script(contents.into())
         };
         match self.call.change(Command::ImportHook(name.clone(), content))? {
             Ok(Reply::Done { notices }) => {

@@ -5,11 +5,10 @@ use crate::call::Outcome;
 use pawl_dialect::qmgr::{Request, Verb, show};
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::status::{Field, Status, cluster, node};
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
-use pawl_model::settings::Edit;
-use pawl_model::view::NodeView;
+use pawl_model::message::NodeView;
 
 /// The object of that name, or all of them.
 pub fn find<'a>(object: Object, known: &'a [Status], name: Option<&str>) -> Result<&'a [Status], Fault> {

@@ -7,7 +7,7 @@ use crossterm::style::{ContentStyle, PrintStyledContent, Stylize};
 use crossterm::{cursor, queue, terminal};
 use pawl_client::output::Source;
 use pawl_model::id::{JobId, JobRef};
-use pawl_model::search::Search;
+use pawl_model::message::Search;
 use pawl_wire::{Client, ClientError};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::io::{self, Write};

@@ -1,15 +1,15 @@
 //! The syntax of `select=`, `nodes=` and `place=`.
 
-use super::{Chunk, Demand, Site, Spread, Term};
+use super::{Chunk, Demand, RequestContext, Spread, Term};
+use crate::attribute::Role;
 use crate::bounds;
 use crate::fault::{Cause, Fault};
-use crate::resource::Role;
 use crate::value::{Kind, Value};
 
 /// How a job wants to share its GPUs among its own processes. Each GPU goes to one job in any case.
 const GPU_MODES: [&str; 6] = ["shared", "default", "exclusive", "exclusive_process", "exclusive_thread", "reseterr"];
 
-impl Site<'_> {
+impl RequestContext<'_> {
     pub(super) fn term(&self, name: &str, value: Value) -> Term {
         Term { name: name.into(), value, role: self.catalog.role(name) }
     }

@@ -1,15 +1,12 @@
 //! Objects as readers get them: with what is worked out from the rest of the cluster.
 
-use crate::depend::Condition;
 use crate::fault::Fault;
 use crate::id::JobId;
-use crate::job::{Job, Payload};
-use crate::limit::Breach;
+use crate::job::{Condition, Job, Payload};
 use crate::node::{Node, Tenant};
-use crate::queue::{Queue, Server};
 use crate::reservation::Reservation;
-use crate::resource::Resources;
-use crate::value::Value;
+use crate::site::{Queue, Server};
+use crate::value::{Breach, Resources, Value};
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -159,7 +156,7 @@ impl std::fmt::Display for Lack {
 
 /// Jobs by state. Arrays are counted as one job and as their elements, for the two dialects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Census {
+pub struct StateCounts {
     pub queued: u64,
     pub held: u64,
     pub deferred: u64,
@@ -172,9 +169,9 @@ pub struct Census {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Load {
     /// An array is one job, and its live elements are more.
-    pub by_job: Census,
+    pub by_job: StateCounts,
     /// An array is its elements.
-    pub by_element: Census,
+    pub by_element: StateCounts,
     pub assigned: Resources,
 }
 

@@ -1,16 +1,15 @@
 //! Site code in Python, and what a node is told of the site's wishes.
 
-use crate::attribute::Object;
-use crate::confinement::{self, Confinement};
-use crate::settings::{Edit, Settings};
+use crate::attribute::{Edit, Object, Settings};
+use crate::node::{Confinement, DEFAULT_CGROUPS_CONFIG};
 use crate::{Bytes, Name};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 /// Its code is part of Pawl; only its settings can be changed.
-pub const CGROUPS: &str = "pbs_cgroups";
+pub const CGROUPS_HOOK: &str = "pbs_cgroups";
 
-pub const EVENTS: &[&str] = &[
+pub const HOOK_EVENTS: &[&str] = &[
     "queuejob",
     "modifyjob",
     "resvsub",
@@ -38,14 +37,14 @@ pub struct Hook {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Content {
+pub enum HookContent {
     Script(Bytes),
     Config(Bytes, String),
 }
 
 /// The hooks that run on a node, and how it confines jobs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Policy {
+pub struct NodePolicy {
     pub hooks: Vec<Arc<Hook>>,
     pub confinement: Confinement,
 }
@@ -62,11 +61,11 @@ impl Hook {
     }
 
     fn usual_cgroups() -> Self {
-        let hook = Self::new(CGROUPS.into()).with(
+        let hook = Self::new(CGROUPS_HOOK.into()).with(
             "enabled=false alarm=90 freq=120 order=100 fail_action=offline_vnodes event=execjob_begin,execjob_epilogue,\
              execjob_end,execjob_launch,exechost_periodic,exechost_startup",
         );
-        Self { config: confinement::USUAL_CONFIG.as_bytes().to_vec().into(), config_extension: "json".into(), ..hook }
+        Self { config: DEFAULT_CGROUPS_CONFIG.as_bytes().to_vec().into(), config_extension: "json".into(), ..hook }
     }
 
     fn with(mut self, pairs: &str) -> Self {
@@ -90,7 +89,7 @@ impl Hook {
 }
 
 /// Those that run at an event, in their order.
-pub fn at(hooks: &[Arc<Hook>], event: &str) -> Vec<Arc<Hook>> {
+pub fn hooks_at(hooks: &[Arc<Hook>], event: &str) -> Vec<Arc<Hook>> {
     let mut found: Vec<_> = hooks.iter().filter(|hook| hook.runs_at(event)).cloned().collect();
     found.sort_by_key(|hook| hook.settings.integer("order"));
     found

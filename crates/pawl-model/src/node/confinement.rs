@@ -7,7 +7,7 @@ use crate::value::Size;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-pub const USUAL_CONFIG: &str = include_str!("pbs_cgroups.json");
+pub const DEFAULT_CGROUPS_CONFIG: &str = include_str!("pbs_cgroups.json");
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Confinement {
@@ -66,7 +66,7 @@ impl std::fmt::Display for DeviceRule {
 impl Default for Confinement {
     fn default() -> Self {
         static USUAL: std::sync::LazyLock<Confinement> = std::sync::LazyLock::new(|| {
-            Confinement::read(USUAL_CONFIG.as_bytes(), "", &[]).expect("the usual settings are valid").0
+            Confinement::read(DEFAULT_CGROUPS_CONFIG.as_bytes(), "", &[]).expect("the usual settings are valid").0
         });
         Self { devices: true, ..USUAL.clone() }
     }
@@ -162,7 +162,7 @@ impl Confinement {
         let parse = |text: &[u8]| {
             serde_json::from_slice::<serde_json::Map<_, _>>(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text))
         };
-        let [rest, usual] = [config, USUAL_CONFIG.as_bytes()]
+        let [rest, usual] = [config, DEFAULT_CGROUPS_CONFIG.as_bytes()]
             .map(|text| parse(text).map(Json::Object).map_err(|error| format!("it is not JSON: {error}")));
         let mut reader = Reader { rest: rest?, usual: usual?, host, kinds };
         reader

@@ -1,12 +1,12 @@
 //! When a job may be saved, and what is known of a saved one.
 
 use crate::Name;
-use crate::run::Usage;
+use crate::job::Usage;
 use serde::{Deserialize, Serialize};
 
 /// The `Checkpoint` attribute, in either dialect's words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Plan {
+pub struct CheckpointPolicy {
     pub is_allowed: bool,
     pub is_periodic: bool,
     /// The queue's `checkpoint_min` is the least.
@@ -14,9 +14,10 @@ pub struct Plan {
     pub counts_cpu_time: bool,
 }
 
-pub const FORMS: &str = "none, enabled, shutdown, periodic, interval=MINUTES, or n, u, s, c[=MINUTES] or w[=MINUTES]";
+pub const CHECKPOINT_FORMS: &str =
+    "none, enabled, shutdown, periodic, interval=MINUTES, or n, u, s, c[=MINUTES] or w[=MINUTES]";
 
-impl Plan {
+impl CheckpointPolicy {
     pub fn parse(text: &str) -> Option<Self> {
         text.split(',').try_fold(Self::default(), |plan, item| {
             let (word, minutes) = item.split_once('=').unwrap_or((item, "0"));

@@ -1,6 +1,14 @@
 //! Queues, and the server that owns them.
 
-use crate::settings::Settings;
+mod formula;
+mod hook;
+mod usage;
+
+pub use formula::Formula;
+pub use hook::{CGROUPS_HOOK, HOOK_EVENTS, Hook, HookContent, NodePolicy, hooks_at};
+pub use usage::{Balance, PastRun};
+
+use crate::attribute::Settings;
 use crate::{Dialect, Name, Time};
 use serde::{Deserialize, Serialize};
 

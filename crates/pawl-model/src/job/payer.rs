@@ -1,8 +1,8 @@
-//! What the scheduler remembers of the past: who has used how much, and how long their jobs ran.
+//! Who is charged for a job.
 
+use crate::Name;
 use crate::job::Job;
-use crate::limit::Party;
-use crate::{Name, Time};
+use crate::value::Party;
 use serde::{Deserialize, Serialize};
 
 /// Usage is kept for each combination, so that the hierarchy of shares can be changed at any time.
@@ -35,25 +35,3 @@ impl Payer {
         }
     }
 }
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Balance {
-    /// As of `at`, with its decay.
-    pub usage: f64,
-    pub at: Time,
-    /// What its running jobs add each second, in thousandths.
-    pub rate: u64,
-}
-
-impl Balance {
-    /// `decay` is the share of usage that fades in a second.
-    pub fn usage_at(&self, now: Time, decay: f64) -> f64 {
-        let (seconds, rate) = (now.saturating_sub(self.at).max(0) as f64, self.rate as f64 / 1000.0);
-        let faded = -libm::expm1(-decay * seconds);
-        self.usage * (1.0 - faded) + rate * if decay > 0.0 { faded / decay } else { seconds }
-    }
-}
-
-/// An ended job: its run time, its walltime or zero, and its CPUs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Past(pub u64, pub u64, pub u64);

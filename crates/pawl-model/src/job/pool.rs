@@ -2,10 +2,9 @@
 
 use crate::Name;
 use crate::access::Identity;
-use crate::demand::Demand;
 use crate::job::Job;
-use crate::pairs::Pairs;
-use crate::value::Value;
+use crate::request::Demand;
+use crate::value::{Pairs, Value};
 use foldhash::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;

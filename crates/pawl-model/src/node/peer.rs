@@ -86,7 +86,7 @@ pub struct Peer {
 }
 
 /// The one of a job's nodes that a name or an address means; the first if there is none.
-pub fn choose<'a>(party: &'a [Peer], wanted: Option<&str>) -> Option<&'a Peer> {
+pub fn choose_peer<'a>(party: &'a [Peer], wanted: Option<&str>) -> Option<&'a Peer> {
     let Some(wanted) = wanted else { return party.first() };
     let is_it = |peer: &&Peer| match wanted.parse::<IpAddr>() {
         Ok(address) => peer.contact.addresses.contains(&address),
@@ -114,7 +114,7 @@ pub struct Applicant {
 
 /// A manager's change to who belongs to the cluster.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Admission {
+pub enum MembershipChange {
     Invite {
         digest: Key,
         roles: Roles,

@@ -1,13 +1,13 @@
 //! From the resources that a job lists to its demand.
 
 use super::{Chunk, Demand, Extras, Spread};
+use crate::attribute::{Catalog, Role};
 use crate::bounds;
 use crate::fault::{Cause, Fault};
-use crate::resource::{Catalog, Resources, Role};
-use crate::value::{Size, Value};
+use crate::value::{Resources, Size, Value};
 
 /// What the meaning of a request depends on.
-pub struct Site<'a> {
+pub struct RequestContext<'a> {
     pub catalog: &'a Catalog,
     /// The queue's `resources_default`, then the server's.
     pub defaults: Resources,
@@ -21,7 +21,7 @@ pub struct Site<'a> {
     pub rank_per_cpu: bool,
 }
 
-impl Site<'_> {
+impl RequestContext<'_> {
     /// The job's resources with defaults filled in, and its demand.
     pub fn compile(&self, asked: &Resources) -> Result<(Resources, Demand), Fault> {
         self.check_mixture(asked)?;
@@ -250,7 +250,7 @@ mod tests {
             let pairs = text.split(',').filter_map(|item| item.split_once('='));
             pairs.map(|(name, value)| (name, catalog.parse("", name, value).unwrap())).collect()
         };
-        let site = Site {
+        let site = RequestContext {
             catalog: &catalog,
             defaults: read(defaults),
             default_chunk: Resources::default(),

@@ -2,9 +2,8 @@
 
 use crate::Time;
 use crate::id::{JobId, JobRef};
-use crate::job::{Job, Stage};
-use crate::run::{Allowance, Outcome};
-use crate::view::JobView;
+use crate::job::{ExceededLimit, Job, Outcome, Stage};
+use crate::message::JobView;
 use serde::{Deserialize, Serialize};
 
 /// A job's state or, once it has ended, its outcome, in one word. The history stores these by their position.
@@ -68,8 +67,8 @@ impl Situation {
             _ if end.deleted_by.is_some() => Self::Deleted,
             Outcome::Exited(0) if job.progress().failed == 0 => Self::Succeeded,
             Outcome::Exited(_) | Outcome::Signalled(_) => Self::Failed,
-            Outcome::Exceeded(Allowance::Walltime | Allowance::CpuTime) => Self::Timeout,
-            Outcome::Exceeded(Allowance::VirtualMemory) | Outcome::OutOfMemory(_) => Self::OutOfMemory,
+            Outcome::Exceeded(ExceededLimit::Walltime | ExceededLimit::CpuTime) => Self::Timeout,
+            Outcome::Exceeded(ExceededLimit::VirtualMemory) | Outcome::OutOfMemory(_) => Self::OutOfMemory,
             Outcome::Deleted | Outcome::Checkpointed(_) => Self::Deleted,
             Outcome::NotStarted(_) | Outcome::Postponed(_) | Outcome::Lost(_) | Outcome::Aborted(_) => Self::Aborted,
         }

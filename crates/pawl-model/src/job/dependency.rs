@@ -50,30 +50,30 @@ pub struct Progress {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum DependencyStatus {
     Met,
     NotYet,
     Never,
 }
 
 impl Dependency {
-    pub fn judge(&self, progress: Progress) -> Verdict {
+    pub fn judge(&self, progress: Progress) -> DependencyStatus {
         let ended = progress.succeeded + progress.failed;
         let left = progress.total - ended;
         let reaches = |have: u64, need: u64| match () {
-            () if have >= need => Verdict::Met,
-            () if have + left < need => Verdict::Never,
-            () => Verdict::NotYet,
+            () if have >= need => DependencyStatus::Met,
+            () if have + left < need => DependencyStatus::Never,
+            () => DependencyStatus::NotYet,
         };
         match (self.condition, self.count) {
             (Condition::Started, count) => reaches(progress.started, count.unwrap_or(1)),
             (Condition::Succeeded, count) => reaches(progress.succeeded, count.unwrap_or(progress.total)),
-            (Condition::Failed, None) if left > 0 => Verdict::NotYet,
+            (Condition::Failed, None) if left > 0 => DependencyStatus::NotYet,
             (Condition::Failed, count) => reaches(progress.failed, count.unwrap_or(1)),
             (Condition::Ended, count) => reaches(ended, count.unwrap_or(progress.total)),
-            (Condition::NotRun, _) if left == 0 && progress.started > 0 => Verdict::Never,
-            (Condition::NotRun, _) if progress.running > 0 => Verdict::NotYet,
-            (Condition::NotRun, _) => Verdict::Met,
+            (Condition::NotRun, _) if left == 0 && progress.started > 0 => DependencyStatus::Never,
+            (Condition::NotRun, _) if progress.running > 0 => DependencyStatus::NotYet,
+            (Condition::NotRun, _) => DependencyStatus::Met,
         }
     }
 }
@@ -97,7 +97,7 @@ pub struct Link {
     pub whole_array: bool,
 }
 
-pub fn parse(text: &str) -> Result<Vec<Clause>, Fault> {
+pub fn parse_dependencies(text: &str) -> Result<Vec<Clause>, Fault> {
     let bad = || Fault::bad_value("depend", text, "a kind and job ids, as in afterok:12:13");
     let mut clauses = Vec::new();
     for item in text.split(',') {

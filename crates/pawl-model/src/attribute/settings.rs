@@ -1,11 +1,8 @@
 //! The attributes that have been set on one object, and edits to them.
 
-use crate::attribute::{self, Attribute};
+use crate::attribute::{Attribute, Catalog, canonical};
 use crate::fault::Fault;
-use crate::limit::Limit;
-use crate::pairs::Pairs;
-use crate::resource::{Catalog, Resources};
-use crate::value::{Kind, Value};
+use crate::value::{Kind, Limit, Pairs, Resources, Value};
 use crate::{Name, bounds};
 use serde::{Deserialize, Serialize};
 
@@ -95,7 +92,7 @@ impl serde::de::Visitor<'_> for Key {
     }
 
     fn visit_str<E: serde::de::Error>(self, name: &str) -> Result<Self, E> {
-        attribute::canonical(name).map(Self).ok_or_else(|| E::custom(format!("unknown attribute {name}")))
+        canonical(name).map(Self).ok_or_else(|| E::custom(format!("unknown attribute {name}")))
     }
 }
 
@@ -108,7 +105,7 @@ impl<'de> Deserialize<'de> for Settings {
 
 impl Settings {
     pub fn get(&self, name: &str) -> Option<&Value> {
-        debug_assert!(attribute::canonical(name).is_some(), "{name} is not in the table");
+        debug_assert!(canonical(name).is_some(), "{name} is not in the table");
         self.own.get(name).or_else(|| self.common.get(name))
     }
 

@@ -1,13 +1,8 @@
-//! One attempt at a job, and what the server, agents and shepherds tell each other about it.
+//! One attempt at a job.
 
-use crate::checkpoint::Image;
-use crate::hook::Policy;
 use crate::id::JobId;
-use crate::launch::Launch;
-use crate::node::HostFacts;
-use crate::peer::Contact;
-use crate::resource::Resources;
-use crate::settings::Edit;
+use crate::job::Image;
+use crate::value::Resources;
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +15,7 @@ pub struct RunId {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Run {
     /// Never empty. The script runs on the first share's node.
-    pub shares: Vec<Share>,
+    pub shares: Vec<AllocatedChunk>,
     pub started: Time,
     /// Seconds spent suspended, up to the last resumption.
     pub paused: Time,
@@ -75,7 +70,7 @@ pub enum Readiness {
 }
 
 impl Crew {
-    pub fn of(shares: &[Share]) -> Option<Box<Self>> {
+    pub fn of(shares: &[AllocatedChunk]) -> Option<Box<Self>> {
         let mut seen = std::collections::HashSet::new();
         let others = shares.iter().filter(|share| seen.insert(share.host())).skip(1);
         let sisters: Vec<_> = others
@@ -127,7 +122,7 @@ impl Run {
         self.undelivered = known.into_iter().chain(more).reduce(|known, more| format!("{known}; {more}"));
     }
 
-    pub fn shares_on(&self, host: &Name) -> impl Iterator<Item = &Share> {
+    pub fn shares_on(&self, host: &Name) -> impl Iterator<Item = &AllocatedChunk> {
         self.shares.iter().filter(move |share| share.host() == host)
     }
 
@@ -138,7 +133,7 @@ impl Run {
 
 /// One chunk on one node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Share {
+pub struct AllocatedChunk {
     pub node: Name,
     /// The host, if the node is one of its boards.
     pub board_of: Option<Name>,
@@ -149,7 +144,7 @@ pub struct Share {
     pub threads: u32,
 }
 
-impl Share {
+impl AllocatedChunk {
     /// The node whose agent runs it.
     pub fn host(&self) -> &Name {
         self.board_of.as_ref().unwrap_or(&self.node)
@@ -222,7 +217,7 @@ pub enum Outcome {
     Exited(i32),
     Signalled(i32),
     /// Killed for using more than it asked for.
-    Exceeded(Allowance),
+    Exceeded(ExceededLimit),
     /// With the limit, the peak and the node, in words.
     OutOfMemory(String),
     /// A prologue or a hook wants it tried again later.
@@ -240,90 +235,16 @@ pub enum Outcome {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Allowance {
+pub enum ExceededLimit {
     Walltime,
     CpuTime,
     VirtualMemory,
 }
 
-impl Allowance {
+impl ExceededLimit {
     pub fn resource(self) -> &'static str {
         ["walltime", "cput", "vmem"][self as usize]
     }
-}
-
-/// From the server to an agent. Each may arrive more than once.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Order {
-    /// The server has taken in the agent's `Present`.
-    Accepted,
-    Start(Box<Launch>),
-    Control(RunId, Control),
-    /// The end of this run is on the server's disk.
-    Forget(RunId),
-    Policy(Box<Policy>),
-    /// This job will not go on from its image.
-    Discard(JobId, Image),
-    /// The host's key is revoked.
-    Dismissed,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Control {
-    Signal(i32),
-    /// SIGTERM now, and SIGKILL after so many seconds.
-    Stop {
-        grace: u64,
-    },
-    Suspend,
-    Resume,
-    /// The CPUs that the job has now: the server's numbers to an agent, and the kernel's to a shepherd.
-    Pin(Vec<u32>),
-    Checkpoint {
-        stop: bool,
-    },
-    Limits(Resources),
-    Message {
-        text: String,
-        to_output: bool,
-        to_error: bool,
-    },
-    /// From the agent: end the job as lost, since the node is being taken down.
-    Abandon,
-    /// From the agent: make the socket of a task with this number, and a keeper to serve it.
-    Spawn(u64),
-    /// From the agent: count these processes as the job's. Each is a number and a start time.
-    Adopt(Vec<(i32, u64)>),
-}
-
-/// From an agent to the server; the reports on a run come from its shepherd.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Report {
-    /// First on each connection: every run that the agent has a record of.
-    Present {
-        facts: HostFacts,
-        contact: Contact,
-        /// Set by the server, from the kind of connection.
-        is_local: bool,
-        runs: Vec<RunId>,
-        /// Until first accepted, an agent asks for its node to be made if it does not exist.
-        enrol: bool,
-    },
-    /// The node takes no more jobs; the ends of those that it has follow.
-    Leaving,
-    /// They have changed with the policy.
-    Facts(HostFacts),
-    /// What the health check says is wrong, if anything.
-    Health(Option<String>),
-    /// From a hook on this node, for the node or one of its boards.
-    Edit(Name, Vec<Edit>),
-    Checkpointed(RunId, Result<Image, String>),
-    /// From a shepherd, for the log of its agent.
-    Noted(RunId, String),
-    Heartbeat(crate::node::HostSample),
-    Started(RunId, Process),
-    Used(RunId, Usage),
-    Ended(RunId, Ending),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,14 +1,14 @@
 //! A job that ended under another batch system.
 
+use crate::attribute::Edit;
 use crate::id::JobId;
 use crate::index_set::IndexSet;
-use crate::run::{Outcome, Usage};
-use crate::settings::Edit;
+use crate::job::{Outcome, Usage};
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Relic {
+pub struct ImportedJob {
     pub id: JobId,
     pub user: Name,
     pub group: Name,

@@ -2,8 +2,7 @@
 
 use crate::Time;
 use crate::index_set::IndexSet;
-use crate::job::Holds;
-use crate::run::Stop;
+use crate::job::{Holds, Stop};
 use serde::{Deserialize, Serialize};
 
 /// Each index is in exactly one place: `pending`, a live job, or the counts of ended elements.

@@ -1,13 +1,13 @@
 //! What the scheduler tells of its order and its plans.
 
 use crate::id::JobId;
-use crate::view::JobView;
+use crate::message::JobView;
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 
 /// A waiting job's priority.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Standing {
+pub struct JobPriority {
     pub job: JobId,
     /// The formula's value or, with none, the minutes that it has waited.
     pub priority: i64,
@@ -20,7 +20,7 @@ pub struct Standing {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Explanation {
     pub view: JobView,
-    pub standing: Option<Standing>,
+    pub standing: Option<JobPriority>,
     /// Its place in line from 1, and the length of the line.
     pub place: Option<(u64, u64)>,
 
@@ -32,9 +32,9 @@ pub struct Explanation {
 
 /// One member of the hierarchy of shares. Its children follow it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ShareView {
+pub struct FairShareView {
     pub path: Vec<Name>,
-    pub kind: crate::limit::Party,
+    pub kind: crate::value::Party,
     pub shares: u64,
     pub usage: u64,
     /// In millionths: its due of the whole cluster, its part of all usage, and its `fairshare_factor`.

@@ -1,15 +1,12 @@
 //! What the core asks to have stored, and what it starts from.
 
-use crate::hook::Hook;
+use crate::attribute::SiteResource;
 use crate::id::JobId;
-use crate::job::{Job, Payload};
-use crate::ledger::{Balance, Past, Payer};
-use crate::node::Node;
-use crate::peer::{Invitation, Peer};
-use crate::queue::{Queue, Server};
-use crate::request::{Reply, Token};
+use crate::job::{Job, Payer, Payload};
+use crate::message::{Reply, Token};
+use crate::node::{Invitation, Node, Peer};
 use crate::reservation::Reservation;
-use crate::resource::SiteResource;
+use crate::site::{Balance, Hook, PastRun, Queue, Server};
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
@@ -22,7 +19,7 @@ pub enum Change {
     NextNumber(u64),
     Balance(Payer, Option<Balance>),
     /// A user's latest jobs, the newest first.
-    Habits(Name, Arc<Vec<Past>>),
+    Habits(Name, Arc<Vec<PastRun>>),
     Queue(Name, Option<Arc<Queue>>),
     Node(Name, Option<Arc<Node>>),
     Peer(Name, Option<Arc<Peer>>),
@@ -59,7 +56,7 @@ pub struct Saved {
     pub hooks: Option<Vec<Arc<Hook>>>,
     pub next_number: u64,
     pub balances: Vec<(Payer, Balance)>,
-    pub habits: Vec<(Name, Vec<Past>)>,
+    pub habits: Vec<(Name, Vec<PastRun>)>,
     pub queues: Vec<Queue>,
     pub nodes: Vec<Node>,
     pub peers: Vec<Peer>,

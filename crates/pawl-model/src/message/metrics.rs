@@ -1,21 +1,21 @@
 //! What a server has seen since it took the lead. None of it is stored.
 
 use crate::id::JobId;
-use crate::search::Situation;
+use crate::message::Situation;
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 
-/// A place in the sequence of happenings.
+/// A place in the sequence of updates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mark {
+pub struct UpdateCursor {
     pub epoch: u64,
     pub count: u64,
 }
 
 /// A job was submitted, or its situation has changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Happening {
-    pub mark: Mark,
+pub struct JobUpdate {
+    pub mark: UpdateCursor,
     pub at: Time,
     pub job: JobId,
     pub is_array: bool,
@@ -25,10 +25,10 @@ pub struct Happening {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct News {
-    pub happenings: Vec<Happening>,
+pub struct JobUpdates {
+    pub updates: Vec<JobUpdate>,
     /// What to ask after next.
-    pub mark: Mark,
+    pub mark: UpdateCursor,
     /// Some that followed the mark of the question are no longer known.
     pub has_gap: bool,
 }

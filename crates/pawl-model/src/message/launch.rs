@@ -1,11 +1,8 @@
 //! What a node is told of an attempt that it is to run.
 
-use crate::checkpoint::{Image, Plan};
-use crate::job::Program;
-use crate::peer::{Key, Peer};
-use crate::resource::Resources;
-use crate::run::RunId;
-use crate::staging::Staging;
+use crate::job::{CheckpointPolicy, Image, Program, RunId, Staging};
+use crate::node::{Key, Peer};
+use crate::value::Resources;
 use crate::{Bytes, Name};
 use serde::{Deserialize, Serialize};
 
@@ -52,7 +49,7 @@ pub struct Launch {
     pub allotment: Allotment,
     pub particulars: Particulars,
     pub local_scratch: Option<LocalScratch>,
-    pub checkpoints: Plan,
+    pub checkpoints: CheckpointPolicy,
     /// What the job goes on from, in place of starting its script.
     pub resumes: Option<Image>,
 }
@@ -104,13 +101,13 @@ pub enum Sink {
     File {
         /// The agent that has the file, unless the node has.
         host: Option<Name>,
-        target: Target,
+        target: OutputFile,
         remove_on_success: bool,
     },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Target {
+pub struct OutputFile {
     /// May hold `~` and variables.
     pub path: String,
     /// Added to the path, unless that is a folder or a device.

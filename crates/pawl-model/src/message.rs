@@ -1,0 +1,300 @@
+//! What commands ask of the server, and its answers.
+
+mod agent;
+mod caller;
+mod change;
+mod event;
+mod explanation;
+mod import;
+mod launch;
+mod metrics;
+mod search;
+mod view;
+
+pub use agent::{Control, Order, Report};
+pub use caller::Caller;
+pub use change::{Change, Receipt, Saved};
+pub use event::{Event, JobEvent, Record, ReservationEvent};
+pub use explanation::{Explanation, FairShareView, JobPriority, Opening};
+pub use import::ImportedJob;
+pub use launch::{Allotment, Launch, LocalScratch, OutputFile, Particulars, Sink, StartIn};
+pub use metrics::{Histogram, JobUpdate, JobUpdates, Timings, UpdateCursor};
+pub use search::{Cursor, Found, Search, Situation};
+pub use view::{
+    Entry, JobView, Lack, Load, NodeView, QueueView, ReservationView, ServerView, Shortage, StateCounts, Wait,
+};
+
+use crate::attribute::{Edit, Object, SiteResource};
+use crate::fault::Fault;
+use crate::id::{JobId, JobRef};
+use crate::index_set::IndexSet;
+use crate::job::{Conventions, Holds, Job, Payload};
+use crate::node::{Membership, MembershipChange};
+use crate::reservation::Recurrence;
+use crate::site::{Hook, HookContent};
+use crate::{Name, Time};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// Made at random by a command for each change that it asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Token(pub u64, pub u64);
+
+/// How long the server remembers a token. Commands give up repeating well before.
+pub const RECEIPT_SECONDS: Time = 600;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Request {
+    Change(Token, Command),
+    Read(Query),
+    /// The reply to this change has come, and it was sent only once, so no repeat of it can follow. It has no answer.
+    Heard(Token),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Command {
+    Submit(Box<Submission>),
+    Act {
+        jobs: Vec<JobRef>,
+        action: Action,
+    },
+    /// Swaps the turns of two jobs.
+    Swap(JobRef, JobRef),
+    Manage {
+        verb: Verb,
+        object: Object,
+        name: String,
+        edits: Vec<Edit>,
+    },
+    Reserve(Box<ReservationRequest>),
+    AlterReservation(Box<ReservationChange>),
+    DeleteReservation(String),
+    ChangeMembership(MembershipChange),
+    ImportHook(String, HookContent),
+    /// Sets the usage of a member at the lowest level of the shares or, with none, decays all usage once.
+    SetUsage(Option<(String, u64)>),
+    Shutdown(Shutdown),
+    /// Adds to the history. The reply names those that are too old for it, or whose numbers are taken.
+    Import(Vec<crate::message::ImportedJob>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Submission {
+    pub queue: Option<String>,
+    pub edits: Vec<Edit>,
+    pub array: Option<IndexSet>,
+    pub folder: String,
+    pub conventions: Conventions,
+    pub payload: Arc<Payload>,
+    pub warnings: Vec<String>,
+    /// The account that a manager submits for.
+    pub proxy: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Action {
+    Delete(Deletion),
+    Hold(Holds),
+    Release(Holds),
+    Alter(Vec<Edit>),
+    Move(Option<String>),
+    /// Start now, on these nodes if any are named.
+    Run(Vec<Assignment>),
+    Rerun {
+        force: bool,
+    },
+    Checkpoint,
+    Signal(i32),
+    Suspend,
+    Resume,
+    Message {
+        text: String,
+        to_output: bool,
+        to_error: bool,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deletion {
+    /// End the job without waiting for its node.
+    pub force: bool,
+    /// Remove it from the history too.
+    pub purge: bool,
+    pub grace: Option<u64>,
+    pub quietly: bool,
+    pub message: Option<String>,
+}
+
+/// A node for a job's next chunk, with `resource=value` terms that replace the chunk's own.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub node: String,
+    pub terms: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Verb {
+    Create,
+    Set,
+    Delete,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReservationRequest {
+    /// The start and end of each occurrence.
+    pub times: Vec<(Time, Time)>,
+    pub recurrence: Option<Recurrence>,
+    pub edits: Vec<Edit>,
+    /// Whole hosts, for maintenance.
+    pub hosts: Vec<String>,
+    /// A waiting job to make the reservation for, at the earliest time, and to move into it.
+    pub for_job: Option<JobRef>,
+}
+
+/// A change to a reservation's next occurrence.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReservationChange {
+    pub name: String,
+    pub start: Option<Time>,
+    pub end: Option<Time>,
+    pub duration: Option<u64>,
+    pub edits: Vec<Edit>,
+    /// Keep its nodes for the new times whatever else is on them.
+    pub force: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shutdown {
+    /// Leave jobs running.
+    Quick,
+    /// Requeue the jobs that can be rerun and wait for the others.
+    Delay,
+    /// Requeue the jobs that can be rerun and end the others.
+    Immediate,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Query {
+    Jobs(JobQuery),
+    Server,
+    Queues,
+    Nodes,
+    Resources,
+    Reservations,
+    Membership,
+    Hooks,
+    /// The eligible jobs in their order.
+    QueueOrder,
+    Shares,
+    /// For a job of this queue, or of the default one.
+    Openings(Option<String>),
+    Why(JobRef),
+    /// Answers once the job has ended or, unless `to_end`, once its files are open.
+    Await {
+        job: JobId,
+        to_end: bool,
+    },
+    /// What submitting this would make, and why it would wait.
+    Check(Box<Submission>),
+    Search(Box<crate::message::Search>),
+    /// With its script.
+    Payload(JobId),
+    /// What followed a mark. Without one, only the present mark.
+    JobUpdates(Option<crate::message::UpdateCursor>),
+    Timings,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct JobQuery {
+    /// None for every job.
+    pub targets: Vec<Target>,
+    /// None for everyone's.
+    pub users: Vec<String>,
+    pub ended: Ended,
+    /// Include the elements of arrays that are jobs of their own.
+    pub elements: bool,
+    /// Include variables, arguments and dependents.
+    pub details: bool,
+    /// Look far ahead for the starts of waiting jobs.
+    pub estimates: bool,
+    /// Answer with this dialect's text, which is far cheaper to send than the jobs: the rows of the plain table or, with
+    /// `details`, the full listing with its dates in the server's time zone.
+    pub as_rows: Option<crate::Dialect>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Target {
+    Job(JobRef),
+    Queue(String),
+    Everything,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ended {
+    #[default]
+    Hidden,
+    /// For `keep_completed` seconds.
+    Recent,
+    /// As long as the history has them.
+    Kept,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reply {
+    Done {
+        notices: Vec<String>,
+    },
+    Refused(Fault),
+    Submitted {
+        id: JobId,
+        full_id: String,
+        warnings: Vec<String>,
+    },
+    /// The positions of the jobs that could not be acted on.
+    Acted(Vec<(usize, Fault)>),
+    /// `denied` says why there is no room; the reservation then does not exist.
+    Reserved {
+        name: Name,
+        denied: Option<String>,
+    },
+    /// Part of a listing. More follow, until `Done`.
+    Page(Vec<Entry>),
+    /// The same as text, each with its job's turn.
+    Rows(Vec<(u64, String)>),
+    Server(Box<ServerView>),
+    Queues(Vec<QueueView>),
+    Nodes(Vec<NodeView>),
+    Resources(Vec<SiteResource>),
+    Reservations(Vec<ReservationView>),
+    Membership(Box<Membership>),
+    Hooks(Vec<Arc<Hook>>),
+    QueueOrder(Vec<JobPriority>),
+    Shares(Vec<FairShareView>),
+    Openings(Vec<Opening>),
+    Why(Box<Explanation>),
+    /// The name under which a host belongs to the cluster, or None while it waits for approval.
+    Enrolled(Option<Name>),
+    Job(Arc<Job>),
+    Checked(Box<JobView>),
+    Found(crate::message::Found),
+    Payload(Arc<Payload>),
+    JobUpdates(crate::message::JobUpdates),
+    Timings(Box<crate::message::Timings>),
+}
+
+impl Reply {
+    pub const DONE: Self = Self::Done { notices: Vec::new() };
+}
+
+impl Assignment {
+    /// `n1+n2`, or `(n1:ncpus=2)+(n2:ncpus=2)`. A dash is OpenPBS's way to say "anywhere".
+    pub fn parse_list(text: &str) -> Option<Vec<Self>> {
+        let one = |text: &str| {
+            let mut pieces = text.trim().trim_matches(['(', ')']).split(':');
+            let node = pieces.next()?.split('/').next().filter(|node| !node.is_empty())?.into();
+            let term = |(name, value): (&str, &str)| (if name == "ppn" { "ncpus" } else { name }.into(), value.into());
+            Some(Self { node, terms: pieces.map(|piece| piece.split_once('=').map(term)).collect::<Option<_>>()? })
+        };
+        text.split('+').filter(|_| text != "-").map(one).collect()
+    }
+}

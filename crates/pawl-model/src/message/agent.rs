@@ -1,0 +1,85 @@
+//! What the server, agents and shepherds tell each other.
+
+use crate::Name;
+use crate::attribute::Edit;
+use crate::id::JobId;
+use crate::job::{Ending, Image, Process, RunId, Usage};
+use crate::message::Launch;
+use crate::node::{Contact, HostFacts};
+use crate::site::NodePolicy;
+use crate::value::Resources;
+use serde::{Deserialize, Serialize};
+
+/// From the server to an agent. Each may arrive more than once.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Order {
+    /// The server has taken in the agent's `Present`.
+    Accepted,
+    Start(Box<Launch>),
+    Control(RunId, Control),
+    /// The end of this run is on the server's disk.
+    Forget(RunId),
+    Policy(Box<NodePolicy>),
+    /// This job will not go on from its image.
+    Discard(JobId, Image),
+    /// The host's key is revoked.
+    Dismissed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Control {
+    Signal(i32),
+    /// SIGTERM now, and SIGKILL after so many seconds.
+    Stop {
+        grace: u64,
+    },
+    Suspend,
+    Resume,
+    /// The CPUs that the job has now: the server's numbers to an agent, and the kernel's to a shepherd.
+    Pin(Vec<u32>),
+    Checkpoint {
+        stop: bool,
+    },
+    Limits(Resources),
+    Message {
+        text: String,
+        to_output: bool,
+        to_error: bool,
+    },
+    /// From the agent: end the job as lost, since the node is being taken down.
+    Abandon,
+    /// From the agent: make the socket of a task with this number, and a keeper to serve it.
+    Spawn(u64),
+    /// From the agent: count these processes as the job's. Each is a number and a start time.
+    Adopt(Vec<(i32, u64)>),
+}
+
+/// From an agent to the server; the reports on a run come from its shepherd.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Report {
+    /// First on each connection: every run that the agent has a record of.
+    Present {
+        facts: HostFacts,
+        contact: Contact,
+        /// Set by the server, from the kind of connection.
+        is_local: bool,
+        runs: Vec<RunId>,
+        /// Until first accepted, an agent asks for its node to be made if it does not exist.
+        enrol: bool,
+    },
+    /// The node takes no more jobs; the ends of those that it has follow.
+    Leaving,
+    /// They have changed with the policy.
+    Facts(HostFacts),
+    /// What the health check says is wrong, if anything.
+    Health(Option<String>),
+    /// From a hook on this node, for the node or one of its boards.
+    Edit(Name, Vec<Edit>),
+    Checkpointed(RunId, Result<Image, String>),
+    /// From a shepherd, for the log of its agent.
+    Noted(RunId, String),
+    Heartbeat(crate::node::HostSample),
+    Started(RunId, Process),
+    Used(RunId, Usage),
+    Ended(RunId, Ending),
+}

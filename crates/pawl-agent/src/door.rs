@@ -37,7 +37,8 @@ impl Hub {
             Ok(role) => role,
             Err(fault) => return Ok(frame::send(&mut stream, &Greeting::Err(fault)).await?),
         };
-        let (host, account) = (self.with(|agent| agent.name.clone()).await, self.accounts.by_uid(uid).await?);
+        let host = self.with(|agent| agent.name.clone()).await;
+        let account = self.accounts.by_uid(uid).await?;
         let user = Identity { host: host.clone(), ..Identity::clone(&*self.accounts.identity(account, host).await?) };
         match role {
             Role::Command => {
@@ -94,7 +95,8 @@ impl Hub {
         purpose: Purpose,
         user: Identity,
     ) -> Result<(RunId, Peer, Bytes), Obstacle> {
-        let (name, wanted) = (user.user.clone(), node.clone());
+        let name = user.user.clone();
+        let wanted = node.clone();
         let own = self.with(move |agent| {
             let (run, grant) = agent.runs.of(&name).filter(|(id, _)| id.job == job).last()?;
             let node = pawl_model::node::choose_peer(&grant.party, wanted.as_deref()).cloned();
@@ -122,7 +124,8 @@ impl Hub {
         let known = |pid: i32| {
             // Both files are read through one handle, so they are of one process.
             let process = procfs::process::Process::new(pid).ok()?;
-            let (status, stat) = (process.status().ok()?, process.stat().ok()?);
+            let status = process.status().ok()?;
+            let stat = process.stat().ok()?;
             ([status.ruid, status.euid, status.suid] == [uid; 3] && pid > 1).then_some((pid, stat.starttime))
         };
         let checked = processes

@@ -132,9 +132,11 @@ pub fn join(
     token: Option<(Key, String)>,
     heads: Vec<Head>,
 ) -> anyhow::Result<Result<Name, String>> {
-    let (folder, heads) = (settings.folder(), Heads { epoch: 0, all: heads });
+    let folder = settings.folder();
+    let heads = Heads { epoch: 0, all: heads };
     let servers = heads.every_address(&settings.servers);
-    let (mut own, runtime) = (Identity::load(&folder)?, runtime()?);
+    let mut own = Identity::load(&folder)?;
+    let runtime = runtime()?;
     let name = runtime.block_on(link::apply(&mut own, &folder, servers, &settings.name, token));
     // A name server that does not answer must not hold this up.
     runtime.shutdown_background();
@@ -147,7 +149,8 @@ pub fn join(
 pub fn run(settings: Settings) -> anyhow::Result<()> {
     daemon::detach()?;
     daemon::allow_many_files()?;
-    let (folder, name) = (settings.folder(), settings.name.clone());
+    let folder = settings.folder();
+    let name = settings.name.clone();
     for (path, mode) in [(folder.logs(), 0o755), (folder.private(), 0o700), (folder.runs(), 0o700)] {
         make_folder(&path, mode)?;
     }
@@ -179,8 +182,9 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     };
     let runtime = runtime()?;
     let ended = runtime.block_on(async {
-        let (mut terminate, mut interrupt, mut reload) =
-            (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?, signal(SignalKind::hangup())?);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut reload = signal(SignalKind::hangup())?;
         agent.read_config();
         agent.recover_all()?;
         agent.listen()?;
@@ -225,7 +229,8 @@ impl Hub {
 
     /// While the server is away, its last answer to the same question stands.
     async fn ask(&self, question: Question) -> Result<Answer, Obstacle> {
-        let (asked, (sender, answer)) = (question.clone(), oneshot::channel());
+        let asked = question.clone();
+        let (sender, answer) = oneshot::channel();
         self.with(|agent| {
             agent.questions += 1;
             if agent.server.as_ref().is_some_and(|server| server.send(ToServer::Ask(agent.questions, asked)).is_ok()) {
@@ -323,17 +328,21 @@ impl Agent {
 
     fn on_connected(&mut self, server: UnboundedSender<ToServer>, welcome: Welcome) {
         let settings = self.hub.settings.clone();
-        (self.server, self.head, self.name) = (Some(server), welcome.head, welcome.host);
+        self.server = Some(server);
+        self.head = welcome.head;
+        self.name = welcome.host;
 
         let addresses = settings.listen.map(|address| pawl_host::network::addresses(address.ip())).unwrap_or_default();
-        let (facts, enrol) = (self.machine.facts(&self.name), settings.runs_jobs && !self.was_accepted);
+        let facts = self.machine.facts(&self.name);
+        let enrol = settings.runs_jobs && !self.was_accepted;
         let contact =
             Contact { key: self.identity.key(), addresses, port: settings.listen.map(|address| address.port()) };
         self.greet(|runs| Report::Present { facts, contact, is_local: false, runs, enrol });
         self.tell(Report::Heartbeat(machine::sample()));
         self.tell(Report::Health(self.rounds.sickness.clone()));
         // The way to the relay must be known before the server is next away.
-        let (hub, head) = (self.hub.clone(), self.head.clone());
+        let hub = self.hub.clone();
+        let head = self.head.clone();
         tokio::spawn(async move { hub.fresh_route(head).await });
     }
 
@@ -363,7 +372,8 @@ impl Agent {
             }
             Event::FromServer(ToAgent::Order(Order::Accepted)) => {
                 self.note("connected to the server");
-                (self.was_accepted, self.last_trouble) = (true, String::new());
+                self.was_accepted = true;
+                self.last_trouble = String::new();
                 self.announce()?;
             }
             Event::FromServer(ToAgent::Order(Order::Start(launch))) => {

@@ -66,7 +66,8 @@ impl Hub {
             }
             Box::new(stream)
         } else {
-            let (servers, last) = (self.every_address().await, self.with(|agent| agent.server_address).await);
+            let servers = self.every_address().await;
+            let last = self.with(|agent| agent.server_address).await;
             let has_choice = self.with(|agent| agent.heads.all.len() > 1).await;
             let last = last.filter(|_| !(has_choice && matches!(role, Role::Agent { .. })));
             self.dial_among(last.map_or(servers, |address| vec![address.to_string()]), has_choice && last.is_none())
@@ -104,9 +105,11 @@ impl Hub {
     }
 
     pub(crate) async fn keep_link(self) {
-        let (is_local, mut failures) = (self.settings.servers.is_empty(), 0);
+        let is_local = self.settings.servers.is_empty();
+        let mut failures = 0;
         loop {
-            let (mut trouble, began) = (self.converse().await.err(), Instant::now());
+            let mut trouble = self.converse().await.err();
+            let began = Instant::now();
             failures = if trouble.is_some() { failures + 1 } else { 0 };
             // Its certificate has expired, or it has none, or its key was revoked.
             if !is_local && trouble.as_ref().is_some_and(|error| error.kind() == ErrorKind::PermissionDenied) {
@@ -121,7 +124,8 @@ impl Hub {
     }
 
     async fn apply_again(&self) -> anyhow::Result<()> {
-        let (mut own, settings) = (self.with(|agent| agent.identity.clone()).await, &self.settings);
+        let mut own = self.with(|agent| agent.identity.clone()).await;
+        let settings = &self.settings;
         let name = apply(&mut own, &settings.folder(), self.every_address().await, &settings.name, None).await?;
         name.with_context(|| awaiting_approval(&settings.name, own.key()))?;
         self.with(|agent| agent.identity = own).await;

@@ -101,9 +101,11 @@ impl Machine {
     }
 
     fn domains(&self, cpus: u64) -> Vec<Domain> {
-        let (mut domains, mut nodes) = (Vec::<Domain>::new(), Vec::new());
+        let mut domains = Vec::<Domain>::new();
+        let mut nodes = Vec::new();
         for slots in self.own_slots(cpus).unwrap_or_default().chunk_by(|one, next| one.numa == next.numa) {
-            let (first, memory) = (domains.last().map_or(0, |last| last.slots.end), topology::memory_of(slots[0].numa));
+            let first = domains.last().map_or(0, |last| last.slots.end);
+            let memory = topology::memory_of(slots[0].numa);
             domains.push(Domain {
                 slots: first..first + slots.len() as u32,
                 gpus: Vec::new(),
@@ -119,7 +121,8 @@ impl Machine {
     }
 
     fn unenforced(&self) -> Vec<String> {
-        let (Confinement { cpus, memory, swap, devices, .. }, has_swap) = (&self.confinement, sample().swap > 0);
+        let Confinement { cpus, memory, swap, devices, .. } = &self.confinement;
+        let has_swap = sample().swap > 0;
         let lacks = match &self.cgroups {
             Ok(folder) => folder.open().lacks(),
             Err(why) => return vec![format!("cpus, memory, devices ({why})")],

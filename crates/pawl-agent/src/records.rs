@@ -41,7 +41,8 @@ impl Agent {
     }
 
     pub(crate) fn discard(&mut self, job: JobId, image: Image) {
-        let (path, hub) = (self.image_path(job), self.hub.clone());
+        let path = self.image_path(job);
+        let hub = self.hub.clone();
         tokio::task::spawn_blocking(move || {
             if !pawl_shepherd::discard_image(&path, image.scratch.as_ref()) {
                 let said = format!("job {job} will not be resumed, and its files are kept in {}", image.scratch);
@@ -63,8 +64,11 @@ impl Agent {
     }
 
     fn spawn_shepherd(&mut self, launch: Launch) -> anyhow::Result<()> {
-        let (id, path, user) = (launch.run, self.record_path(launch.run), launch.user.clone());
-        let (terms, cookie) = (self.machine.terms(&launch.allotment), format!("{:032X}", pawl_host::random()?));
+        let id = launch.run;
+        let path = self.record_path(launch.run);
+        let user = launch.user.clone();
+        let terms = self.machine.terms(&launch.allotment);
+        let cookie = format!("{:032X}", pawl_host::random()?);
         let cgroup = self.machine.cgroups.as_ref().ok().map(|all| {
             all.child(&format!("job.{}.{}.{:.6}", id.job, id.attempt, keys::digest(cookie.as_bytes())), &terms)
         });
@@ -165,7 +169,8 @@ impl Agent {
 
     /// On a thread of its own, since some processes take long to die.
     fn sweep(&self, spec: Spec) {
-        let (hub, id) = (self.hub.clone(), spec.launch.run);
+        let hub = self.hub.clone();
+        let id = spec.launch.run;
         tokio::task::spawn_blocking(move || {
             spec.cgroup().inspect(|cgroup| cgroup.demolish());
             pawl_shepherd::kill_orphans(&spec.cookie);

@@ -121,7 +121,8 @@ impl Agent {
         if !self.config.restricts_users || !nix::unistd::geteuid().is_root() {
             return;
         }
-        let (users, exempt) = (Vec::from_iter(self.runs.users().cloned()), self.config.exempt_users.clone());
+        let users = Vec::from_iter(self.runs.users().cloned());
+        let exempt = self.config.exempt_users.clone();
         let look_up = move || {
             let names = users.iter().map(Name::as_ref).chain(exempt.iter().map(String::as_str));
             let uids = names.map(|name| Ok(Account::by_name(name)?.uid.as_raw())).collect::<anyhow::Result<Vec<_>>>();

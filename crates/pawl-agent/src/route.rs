@@ -82,7 +82,8 @@ impl Hub {
     }
 
     async fn direct(&self, peer: &Peer) -> io::Result<Stream> {
-        let (own, wanted) = (self.with(|agent| agent.identity.clone()).await, peer.clone());
+        let own = self.with(|agent| agent.identity.clone()).await;
+        let wanted = peer.clone();
         self.knock(peer, move |stream| secure(stream, own.clone(), wanted.clone())).await
     }
 

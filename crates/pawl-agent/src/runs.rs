@@ -82,7 +82,8 @@ impl Runs {
     }
 
     pub fn warrant_for_logs(&self, id: RunId) -> Option<Warrant> {
-        let (Grant { user, is_root, .. }, process) = (self.grant(id)?, self.0.get(&id)?.process.as_ref()?);
+        let Grant { user, is_root, .. } = self.grant(id)?;
+        let process = self.0.get(&id)?.process.as_ref()?;
         let mut paths = vec![process.output.clone(), process.error.clone()];
         paths.dedup();
         Some(Warrant { user: user.clone(), is_root: *is_root, scope: Scope::Logs(paths) })

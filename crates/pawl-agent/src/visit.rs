@@ -26,8 +26,8 @@ pub fn misunderstood() -> Obstacle {
 pub async fn lead(mut caller: Stream, goal: Result<Stream, Obstacle>) -> io::Result<()> {
     frame::send(&mut caller, &goal.as_ref().map(drop)).await?;
     let Ok(goal) = goal else { return Ok(()) };
-    let ((mut from_caller, mut to_caller), (mut from_goal, mut to_goal)) =
-        (tokio::io::split(caller), tokio::io::split(goal));
+    let (mut from_caller, mut to_caller) = tokio::io::split(caller);
+    let (mut from_goal, mut to_goal) = tokio::io::split(goal);
     // Nothing here closes one direction alone, so the end of either ends both.
     tokio::select! {
         copied = tokio::io::copy(&mut from_caller, &mut to_goal) => copied.map(drop),
@@ -103,7 +103,8 @@ impl Hub {
     async fn task(&self, run: RunId, task: u64) -> Result<Stream, Obstacle> {
         let path =
             self.with(move |agent| pawl_shepherd::record::tasks(&agent.record_path(run))).await.join(task.to_string());
-        let (began, mut pause) = (Instant::now(), Duration::from_millis(1));
+        let began = Instant::now();
+        let mut pause = Duration::from_millis(1);
         while began.elapsed() < GREETING_TIME {
             match link::connect(&path) {
                 Ok(stream) => return Ok(Box::new(stream)),

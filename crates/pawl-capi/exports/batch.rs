@@ -205,7 +205,8 @@ exports! {
             block.extend(job.name.bytes().chain([0]));
             offset
         };
-        let (offsets, start) = (Vec::from_iter(jobs.iter().map(place)), allocated(&block));
+let offsets = Vec::from_iter(jobs.iter().map(place));
+let start = allocated(&block);
         for (position, offset) in offsets.into_iter().enumerate() {
             start.cast::<Text>().add(position).write(start.add(offset).cast());
         }

@@ -138,7 +138,9 @@ impl Connection {
                 .and_then(|file| file.take(bounds::SCRIPT_BYTES as u64 + 1).read_to_end(&mut contents));
             read.map_err(|error| Fault::new(Cause::Invalid, format!("{} cannot be read: {error}", path.display())))?;
         }
-        let (mut options, mut edits, mut variables) = (vec!["-C".into(), String::new()], Vec::new(), Vec::new());
+        let mut options = vec!["-C".into(), String::new()];
+        let mut edits = Vec::new();
+        let mut variables = Vec::new();
         let mut option = |flag: &str, value: String| options.extend([format!("-{flag}"), value]);
         Some(self.local(destination)?)
             .filter(|queue| !queue.is_empty())
@@ -216,7 +218,8 @@ impl Connection {
             details: true,
             ..JobQuery::default()
         };
-        let (entries, audience) = (self.client.jobs(query)?, self.audience());
+        let entries = self.client.jobs(query)?;
+        let audience = self.audience();
         listing::rows(entries, &targets, arrays).map(|(_, row)| Ok(job::status(&row?, &audience))).collect()
     }
 
@@ -234,7 +237,9 @@ impl Connection {
 
     /// Objects other than jobs: the one that is named, or all.
     pub fn objects(&mut self, object: Object, named: &str, wanted: &[Attribute]) -> Answer<Vec<Listed>> {
-        let (audience, dialect, name) = (self.audience(), self.dialect, self.local(named)?);
+        let audience = self.audience();
+        let dialect = self.dialect;
+        let name = self.local(named)?;
         let property = name.strip_prefix(':').filter(|_| object == Object::Node);
         let (mut all, unknown): (Vec<Status>, _) = match object {
             Object::Queue => {

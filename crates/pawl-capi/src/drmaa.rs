@@ -235,7 +235,8 @@ fn status(job: &Job) -> i32 {
 
 /// A negative `timeout` is none.
 fn repeat<T>(timeout: i64, mut attempt: impl FnMut(&mut Session) -> Answer<Option<T>>) -> Answer<T> {
-    let (began, mut pause) = (Instant::now(), Duration::from_millis(10));
+    let began = Instant::now();
+    let mut pause = Duration::from_millis(10);
     loop {
         if let Some(result) = in_session(&mut attempt)? {
             return Ok(result);

@@ -21,7 +21,8 @@ pub fn holds(condition: &Attribute, job: &Status) -> bool {
             .iter()
             .find(|field| field.attribute == name && field.resource.as_deref() == condition.resource.as_deref())
     };
-    let (wanted, among) = (condition.value.as_str(), |is: bool| if is { Ordering::Equal } else { Ordering::Less });
+    let wanted = condition.value.as_str();
+    let among = |is: bool| if is { Ordering::Equal } else { Ordering::Less };
     let bare = |name: &str| name.split('@').next().unwrap_or_default().to_owned();
     let order = match condition.name.as_str() {
         "User_List" => {

@@ -87,7 +87,8 @@ impl<T> Manager<T> {
             let (name, value) = pair.split_at(pair.iter().position(|byte| *byte == b'=')?);
             Some((Bytes::from(name), Bytes::from(&value[1..])))
         };
-        let (task, variables) = (self.places.len() as u32, environment.iter().filter_map(halves).collect());
+        let task = self.places.len() as u32;
+        let variables = environment.iter().filter_map(halves).collect();
         self.places.push(line);
         let arguments = arguments.into_iter().map(Bytes::from).collect();
         self.ask(Ask::Spawn { task, node, line, arguments, variables }, note).map(|event| (task, event))

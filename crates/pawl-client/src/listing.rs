@@ -22,7 +22,8 @@ struct Family {
 
 impl Family {
     fn has_element(&self, entry: &Entry) -> Option<u32> {
-        let (head, other) = (&self.head.found.as_ref().ok()?.job, &entry.found.as_ref().ok()?.job);
+        let head = &self.head.found.as_ref().ok()?.job;
+        let other = &entry.found.as_ref().ok()?.job;
         other
             .id
             .index
@@ -43,8 +44,8 @@ impl Family {
         };
         let mut indices = array.shown();
         let indices: Vec<u32> = chosen.map(|chosen| indices.take(chosen)).unwrap_or(indices).iter().collect();
-        let (first, capped) =
-            ((arrays == Arrays::WithElements && chosen.is_none()).then(|| whole.clone()), whole.first_capped());
+        let first = (arrays == Arrays::WithElements && chosen.is_none()).then(|| whole.clone());
+        let capped = whole.first_capped();
         let element = move |index| match elements.remove(&index) {
             Some(view) => JobView { payload: whole.payload.clone(), ..view },
             None => whole.element(index, capped),

@@ -16,7 +16,8 @@ fn parse_at(text: &str, now: &ZonedDateTime) -> Option<Time> {
     let local =
         |moment: DateTime| Some(moment.to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp().as_second());
     let days_ago = |days: i64| local(now.date().checked_sub(Span::new().days(days)).ok()?.into());
-    let (word, weekday) = (text.to_ascii_lowercase(), i64::from(now.weekday().to_monday_zero_offset()));
+    let word = text.to_ascii_lowercase();
+    let weekday = i64::from(now.weekday().to_monday_zero_offset());
     if let Some(day) = WEEKDAYS.iter().position(|day| word.len() >= 3 && day.starts_with(&word)) {
         return days_ago((weekday - day as i64).rem_euclid(7));
     }

@@ -27,7 +27,8 @@ fn open(path: &str) -> io::Result<File> {
 impl Source {
     /// Only a fault with the cause `NodeDown` may pass by itself.
     pub fn of(client: &Client, job: &Job) -> Result<Self, Fault> {
-        let (id, home) = (job.id, client.home());
+        let id = job.id;
+        let home = client.home();
         let refuse = |why: &str| Fault::new(Cause::BadState, format!("job {id} {why}"));
         if job.owner.user != client.welcome.user && client.welcome.rank < Rank::Manager {
             return Err(Fault::new(Cause::NotOwner, format!("job {id} is someone else's")));

@@ -38,7 +38,8 @@ impl Picture {
             } else {
                 untied
             };
-            let (census, is_on) = (load.by_element, |name| queue.settings.is_on(name));
+            let census = load.by_element;
+            let is_on = |name| queue.settings.is_on(name);
             QueueRecord {
                 name: queue.name.to_string(),
                 enabled: is_on("enabled"),
@@ -84,6 +85,7 @@ pub fn find(
     client: &mut Client,
     search: Search,
 ) -> Result<(Vec<JobRecord>, Option<pawl_model::message::Cursor>), ClientError> {
-    let (found, now) = (client.search(search)?, pawl_host::now());
+    let found = client.search(search)?;
+    let now = pawl_host::now();
     Ok((found.views.iter().map(|view| JobRecord::of(view, &client.welcome.server, now)).collect(), found.next))
 }

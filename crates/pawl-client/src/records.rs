@@ -44,8 +44,10 @@ pub struct JobRecord {
 
 impl JobRecord {
     pub fn of(view: &JobView, server: &str, now: Time) -> Self {
-        let (own, run) = (&*view.job, view.job.last_run());
-        let (totals, usage) = (own.demand.totals(), run.map(|run| run.usage));
+        let own = &*view.job;
+        let run = view.job.last_run();
+        let totals = own.demand.totals();
+        let usage = run.map(|run| run.usage);
         Self {
             id: own.full_id(server),
             name: own.name().into(),
@@ -137,7 +139,8 @@ impl NodeRecord {
     pub const STATES: [&str; 5] = ["idle", "busy", "full", "offline", "down"];
 
     pub fn of(view: &NodeView, server: &str) -> Self {
-        let (node, id) = (&*view.node, |tenant: &Tenant| format!("{}.{server}", tenant.job));
+        let node = &*view.node;
+        let id = |tenant: &Tenant| format!("{}.{server}", tenant.job);
         let load = Gauges::from(|_, resource| {
             let holders = view.tenants.iter().filter(|tenant| resource == "ngpus" || !tenant.is_suspended());
             let used = holders.filter_map(|tenant| tenant.takes.amount(resource)).fold(0, u64::saturating_add);
@@ -212,7 +215,8 @@ pub struct ReservationRecord {
 
 impl ReservationRecord {
     pub fn of(view: &ReservationView) -> Self {
-        let (held, next) = (&view.reservation, view.reservation.next());
+        let held = &view.reservation;
+        let next = view.reservation.next();
         let mut nodes: Vec<String> = next.shares.iter().map(|share| share.node.to_string()).collect();
         nodes.dedup();
         Self {

@@ -125,7 +125,8 @@ impl Adviser<'_> {
     }
 
     fn walltime(&mut self) -> Option<u64> {
-        let (asked, enough) = (self.job.walltime(), rounded_up(self.most(|usage| usage.wall_ms) / 800, 300));
+        let asked = self.job.walltime();
+        let enough = rounded_up(self.most(|usage| usage.wall_ms) / 800, 300);
         let (better, why) = match asked {
             Some(asked) if self.any(|outcome| *outcome == Outcome::Exceeded(ExceededLimit::Walltime)) => {
                 (rounded_up(2 * asked, 60), "It ran out of time; twice as much is a guess.")
@@ -164,7 +165,8 @@ impl Adviser<'_> {
     }
 
     fn request(&mut self, record: &JobRecord) -> Option<String> {
-        let (walltime, memory) = (self.walltime(), self.memory(record.memory));
+        let walltime = self.walltime();
+        let memory = self.memory(record.memory);
         let cpus =
             self.busy(record.cpus, |usage| usage.cpu_ms).map(|busy| busy.max(1)).filter(|busy| *busy < record.cpus);
         self.advice.extend(
@@ -200,7 +202,8 @@ impl Adviser<'_> {
 
 impl Report {
     pub fn of(family: &Family, server: &str) -> Self {
-        let (whole, job) = (&*family.whole.job, JobRecord::of(&family.whole, server, pawl_host::now()));
+        let whole = &*family.whole.job;
+        let job = JobRecord::of(&family.whole, server, pawl_host::now());
         let ran = family
             .elements
             .iter()

@@ -84,7 +84,8 @@ impl Turn<'_> {
     }
 
     fn act_on_one(&mut self, caller: &Caller, job: &Job, action: &Action) -> Result<(), Fault> {
-        let (job, by) = (Job::clone(self.cluster.jobs.get(&job.id).map_or(job, |latest| latest)), &caller.identity);
+        let job = Job::clone(self.cluster.jobs.get(&job.id).map_or(job, |latest| latest));
+        let by = &caller.identity;
         let deed = match action {
             Action::Alter(edits) => return self.alter(caller, &job, edits),
             Action::Run(assignments) => return self.run_now(caller, job, assignments),
@@ -118,7 +119,8 @@ impl Turn<'_> {
                 return Err(Fault::new(Cause::NotRerunnable, format!("job {} was submitted with -r n", job.id)));
             }
             (Action::Rerun { .. }, _) => {
-                let (id, is_cut_off) = (job.id, self.require_reachable(run).is_err());
+                let id = job.id;
+                let is_cut_off = self.require_reachable(run).is_err();
                 self.stop(job, &Stop::Requeue, None);
                 if let Some(job) = self.live(id).filter(|job| is_cut_off && job.running().is_some()) {
                     self.write_off(job, Outcome::Lost(format!("{by} gave up its node")));
@@ -158,8 +160,8 @@ impl Turn<'_> {
             self.record(job, JobEvent::Noted(message.chars().take(1000).collect()));
         }
         self.record(job, JobEvent::Deleted { by: by.clone(), quietly: deletion.quietly });
-        let (stop, grace) =
-            (Stop::Delete { by, purge: deletion.purge }, if deletion.force { Some(0) } else { deletion.grace });
+        let stop = Stop::Delete { by, purge: deletion.purge };
+        let grace = if deletion.force { Some(0) } else { deletion.grace };
         match chosen {
             Some(_) => self.stop_elements(Job::clone(job), chosen, &stop, grace),
             None => self.stop(Job::clone(job), &stop, grace),
@@ -195,7 +197,8 @@ impl Turn<'_> {
             if job.array.is_none() || chosen.is_none() {
                 job.holds = change(job.holds);
                 if !place && holds.includes(Holds::SYSTEM) {
-                    (job.dependencies, job.awaited) = (Vec::new(), 0);
+                    job.dependencies = Vec::new();
+                    job.awaited = 0;
                 }
             }
             let job = self.put(job);
@@ -233,7 +236,8 @@ impl Turn<'_> {
     }
 
     pub(crate) fn swap(&mut self, caller: &Caller, one: &JobRef, other: &JobRef) -> Result<Reply, Fault> {
-        let (one, other) = (self.owned(caller, one)?, self.owned(caller, other)?);
+        let one = self.owned(caller, one)?;
+        let other = self.owned(caller, other)?;
         let mut swapped = Vec::new();
         for (job, place) in [(&one, &other), (&other, &one)] {
             self.require_unstarted(job)?;

@@ -31,7 +31,9 @@ impl Turn<'_> {
         rank_per_cpu: bool,
         read: impl FnOnce(&RequestContext) -> T,
     ) -> T {
-        let (catalog, hosts, server) = (&self.cluster.catalog, &self.cluster.hosts, &self.cluster.server);
+        let catalog = &self.cluster.catalog;
+        let hosts = &self.cluster.hosts;
+        let server = &self.cluster.server;
         let mut defaults = queue.map(|_| self.inherited(queue, "resources_default")).unwrap_or_default();
         if server.dialect() == Dialect::OpenPbs && queue.is_some() {
             let maxima = self.inherited(queue, "resources_max");
@@ -112,7 +114,8 @@ impl Turn<'_> {
                 Stage::Deferred => queue.settings.is_on("route_waiting_jobs"),
                 _ => true,
             };
-        let (mut reasons, mut later) = (Vec::new(), false);
+        let mut reasons = Vec::new();
+        let mut later = false;
         for name in queue.settings.list("route_destinations") {
             let tried = match self.cluster.queue(name) {
                 Ok(next) if seen.contains(&next.name) => continue,
@@ -133,7 +136,8 @@ impl Turn<'_> {
 
     /// Moves on what waits in routing queues. Returns when the next such job outstays its welcome.
     pub(crate) fn route_waiting_jobs(&mut self) -> Option<Time> {
-        let (mut next, anything_changed) = (None::<Time>, self.memory.is_stirred);
+        let mut next = None::<Time>;
+        let anything_changed = self.memory.is_stirred;
         for id in self.cluster.indexes.unrouted.clone() {
             let Some(job) = self.cluster.jobs.get(&id).cloned() else { continue };
             let Some(queue) = self.cluster.queues.get(&job.queue).cloned() else { continue };
@@ -160,7 +164,8 @@ impl Turn<'_> {
     }
 
     fn check_access(&self, job: &Job, queue: &Queue) -> Result<(), Fault> {
-        let (settings, who) = (&queue.settings, &*job.owner);
+        let settings = &queue.settings;
+        let who = &*job.owner;
         let is_set = |flag| settings.is_on(flag) || self.cluster.server.settings.is_on(flag);
         let test = |flag, allowed: bool| settings.is_on(flag).then_some(allowed);
         let groups = if is_set("acl_group_sloppy") { &who.groups[..] } else { std::slice::from_ref(&job.group) };

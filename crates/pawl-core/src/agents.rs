@@ -110,7 +110,8 @@ impl Turn<'_> {
         run.process = ending.process.or(run.process.take());
         run.note_undelivered(ending.undelivered);
         let verdict = run.crew.as_mut().and_then(|crew| crew.verdict.take());
-        let (node, is_reachable) = (run.first_node().clone(), self.memory.links.contains_key(run.first_node()));
+        let node = run.first_node().clone();
+        let is_reachable = self.memory.links.contains_key(run.first_node());
         let is_lost = matches!(ending.outcome, Outcome::Lost(_));
         // A script that reached its own end before the order to stop keeps its result.
         let stop = match &run.phase {
@@ -194,7 +195,8 @@ impl Turn<'_> {
     /// Tells a node that has connected what it should be doing for one of its jobs.
     fn reconcile(&mut self, name: &Name, facts: &HostFacts, is_there: bool, job: Job) {
         let Some(run) = job.running() else { return };
-        let (is_first, lost) = (run.first_node() == name, Outcome::Lost(format!("node {name} restarted without it")));
+        let is_first = run.first_node() == name;
+        let lost = Outcome::Lost(format!("node {name} restarted without it"));
         if !run.is_vetted || (is_first && (run.is_gathering() || run.result().is_some())) {
             return;
         } else if !is_there {

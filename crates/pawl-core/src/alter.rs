@@ -17,7 +17,8 @@ fn edits_resource(edits: &[Edit], name: &str) -> bool {
 impl Turn<'_> {
     /// Applies edits to a copy of a job. Returns what they ask of other jobs.
     pub(crate) fn edit_job(&self, caller: &Caller, job: &mut Job, edits: &[Edit]) -> Result<Vec<Reciprocal>, Fault> {
-        let (site, mut others) = (Caller::site(&self.cluster.server.name), Vec::new());
+        let site = Caller::site(&self.cluster.server.name);
+        let mut others = Vec::new();
         for (editor, edit) in
             edits.iter().map(|edit| (caller, edit)).chain(caller.site_edits.iter().map(|edit| (&site, edit)))
         {
@@ -105,7 +106,8 @@ impl Turn<'_> {
 
     pub(crate) fn alter(&mut self, caller: &Caller, old: &Job, edits: &[Edit]) -> Result<(), Fault> {
         Edit::check_bounds(edits)?;
-        let (rank, own) = (self.cluster.rank(caller), edits);
+        let rank = self.cluster.rank(caller);
+        let own = edits;
         let edits = &[own, &caller.site_edits].concat();
         if old.running().is_some() {
             edits.iter().try_for_each(allow_while_running)?;

@@ -13,7 +13,8 @@ const MOST_BOARDS: u64 = 256;
 /// The NUMA nodes if there are that many, else equal parts.
 fn parts(host: &Node, count: u32) -> Vec<Domain> {
     let whole = Node { boards: Vec::new(), ..host.clone() };
-    let (domains, memory) = (whole.domains(), whole.available("mem").and_then(Value::amount).unwrap_or(0));
+    let domains = whole.domains();
+    let memory = whole.available("mem").and_then(Value::amount).unwrap_or(0);
     if domains.len() == count as usize {
         let installed: u128 = domains.iter().map(|domain| u128::from(domain.memory)).sum();
         let share = |own: u64| (u128::from(memory) * u128::from(own) / installed.max(1)) as u64;
@@ -66,7 +67,8 @@ impl Turn<'_> {
             host.settings.amount("num_node_boards").unwrap_or(0),
             MOST_BOARDS,
         )?;
-        let (names, hosts) = (self.board_names(host), &self.cluster.hosts);
+        let names = self.board_names(host);
+        let hosts = &self.cluster.hosts;
         let mut present = host.boards.iter().chain([&host.name]).filter_map(|name| hosts.get(name));
         if names != host.boards && present.any(|part| !part.tenants.is_empty() || !part.bookings.is_empty()) {
             return Err(Fault::new(
@@ -103,7 +105,8 @@ impl Turn<'_> {
                 Node { settings: own, offline: node.offline, board_of: Some(node.name.clone()), ..self.new_node(name) }
             };
             let board = self.cluster.hosts.get(name).map_or_else(fresh, |known| Node::clone(&known.node));
-            let (facts, sickness) = (Some(facts_of(name, facts, part)), node.sickness.clone());
+            let facts = Some(facts_of(name, facts, part));
+            let sickness = node.sickness.clone();
             self.index_node(Node { facts, sickness, connected: node.connected, ..board }, is_stored);
         }
     }

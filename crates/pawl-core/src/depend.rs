@@ -47,7 +47,8 @@ impl Turn<'_> {
         job: &mut Job,
         text: Option<&str>,
     ) -> Result<Vec<Reciprocal>, Fault> {
-        let (mut dependencies, mut others) = (Vec::new(), Vec::new());
+        let mut dependencies = Vec::new();
+        let mut others = Vec::new();
         job.awaited = 0;
         let on = |other: &Job, condition, count| Dependency {
             condition,
@@ -106,7 +107,8 @@ impl Turn<'_> {
         let awaited = |job: &Job| -> Vec<JobId> {
             job.dependencies.iter().filter(|on| !on.met && on.condition != Condition::NotRun).map(|on| on.on).collect()
         };
-        let (mut open, mut seen) = (awaited(job), HashSet::new());
+        let mut open = awaited(job);
+        let mut seen = HashSet::new();
         while let Some(id) = open.pop() {
             if later.contains(&id) || later.contains(&id.parent()) {
                 return Err(refusal(format!("job {id} would wait for itself")));
@@ -125,7 +127,8 @@ impl Turn<'_> {
         for Reciprocal { other, condition } in others {
             let Some(mut other) = self.live(other) else { continue };
             other.awaited = other.awaited.saturating_sub(1);
-            let (on, on_array) = (job.id, job.array.is_some());
+            let on = job.id;
+            let on_array = job.array.is_some();
             other.dependencies.extend(condition.map(|(condition, count)| Dependency {
                 condition,
                 on,

@@ -42,13 +42,13 @@ impl Cluster {
     /// When jobs start, or an array's next element does. It stops once `wanted` has, or all that could.
     pub(crate) fn forecast(&self, now: Time, wanted: Option<JobId>, effort: usize) -> HashMap<JobId, Time> {
         let mut cluster = Cluster { hooks: Arc::default(), shutdown: None, ..self.clone() };
-        let (mut memory, mut starts) =
-            (Memory { is_stirred: true, next_expiry: u64::MAX, ..Memory::default() }, HashMap::new());
+        let mut memory = Memory { is_stirred: true, next_expiry: u64::MAX, ..Memory::default() };
+        let mut starts = HashMap::new();
 
         let mut ends: BTreeSet<(Time, JobId)> =
             self.placed_jobs().filter_map(|job| Some((likely_end(job, now)?, job.id))).collect();
-        let (mut clock, mut effort) =
-            (now, effort / (1 + self.hosts.len() / 500 + self.indexes.line.len().min(20_000) / 2000));
+        let mut clock = now;
+        let mut effort = effort / (1 + self.hosts.len() / 500 + self.indexes.line.len().min(20_000) / 2000);
         while effort > 0
             && clock < now + HORIZON
             && wanted.is_none_or(|id| !starts.contains_key(&id) && cluster.job(id).is_some())
@@ -100,8 +100,10 @@ impl Cluster {
     }
 
     pub fn line(&self, caller: &Caller, now: Time) -> Vec<JobPriority> {
-        let (view, reader) = (self.view(now), Reader::new(self, caller, now));
-        let (ranker, outlook) = (Ranker::new(&view), Outlook::of(&view));
+        let view = self.view(now);
+        let reader = Reader::new(self, caller, now);
+        let ranker = Ranker::new(&view);
+        let outlook = Outlook::of(&view);
         ranker
             .order(&view)
             .into_iter()
@@ -124,7 +126,8 @@ impl Cluster {
             payload: Arc::new(Payload { program, ..Payload::default() }),
             ..Submission::default()
         };
-        let ((_, job), view) = (self.with_job(caller, &submission, &Nothing, now)?, self.view(now));
+        let (_, job) = self.with_job(caller, &submission, &Nothing, now)?;
+        let view = self.view(now);
         Ok(view.openings(&job, &Outlook::of(&view)))
     }
 
@@ -136,7 +139,9 @@ impl Cluster {
         history: &dyn History,
         now: Time,
     ) -> Result<(Self, Arc<Job>), Fault> {
-        let (mut cluster, mut memory, mut out) = (self.clone(), Memory::default(), Output::default());
+        let mut cluster = self.clone();
+        let mut memory = Memory::default();
+        let mut out = Output::default();
         let mut turn = Turn::new(
             &mut cluster,
             &mut memory,
@@ -152,7 +157,8 @@ impl Cluster {
     }
 
     pub fn why(&self, caller: &Caller, job: Arc<Job>, now: Time) -> Result<Explanation, Fault> {
-        let (mut reader, view) = (Reader::new(self, caller, now), self.view(now));
+        let mut reader = Reader::new(self, caller, now);
+        let view = self.view(now);
         if !reader.may_see(&job) {
             return Err(Fault::new(
                 Cause::Unauthorized,
@@ -175,8 +181,8 @@ impl Cluster {
         if job.state != State::Waiting {
             return Ok(found);
         }
-        let (outlook, is_hopeless) =
-            (Outlook::of(&view), matches!(found.view.wait, Some(Wait::Nodes { never: true, .. })));
+        let outlook = Outlook::of(&view);
+        let is_hopeless = matches!(found.view.wait, Some(Wait::Nodes { never: true, .. }));
         found.view.estimate = (!is_hopeless)
             .then(|| self.forecast(now, Some(job.id), FAR).get(&job.id).copied().or(outlook.start_of(job.id)))
             .flatten();

@@ -180,7 +180,8 @@ impl Turn<'_> {
             parent.array.iter_mut().for_each(|array| array.started -= 1);
             self.put(parent);
         }
-        (job.state, job.attempts) = (State::Waiting, job.attempts - 1);
+        job.state = State::Waiting;
+        job.attempts = job.attempts - 1;
         job = self.cluster.queue(&job.queue).and_then(|queue| self.shape(&job, queue)).unwrap_or(job);
         job.not_before = job.not_before.max(Some(self.now.unix + VETO_PAUSE));
         job.settings.set("comment", Value::text(format!("Not Running: PBS Error: {why}")));

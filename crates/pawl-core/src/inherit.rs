@@ -32,7 +32,8 @@ impl Turn<'_> {
             self.take_number();
         }
         if let Some(run) = job.last_run() {
-            let (decay, rate) = (self.cluster.policy.decay, self.cluster.policy.rate(&job, &self.cluster.server));
+            let decay = self.cluster.policy.decay;
+            let rate = self.cluster.policy.rate(&job, &self.cluster.server);
             let at_end = Balance {
                 usage: Balance { usage: 0.0, at: run.started, rate }.usage_at(relic.ended, decay),
                 at: relic.ended,
@@ -126,8 +127,10 @@ impl Turn<'_> {
         let array = relic.elements.as_ref().map(|(indices, failed)| {
             let mut array = Box::new(Array::new(indices.clone()));
             array.take(None);
-            (array.started, array.succeeded, array.failed, array.began) =
-                (indices.len(), indices.len() - failed, *failed, Some(relic.started));
+            array.started = indices.len();
+            array.succeeded = indices.len() - failed;
+            array.failed = *failed;
+            array.began = Some(relic.started);
             array
         });
         let host = self.cluster.server.name.clone();

@@ -13,7 +13,8 @@ const TRIFLE: f64 = 0.01;
 
 impl Turn<'_> {
     fn balance(&self, payer: &Payer) -> Balance {
-        let (old, at) = (self.cluster.ledger.balances.get(payer).copied().unwrap_or_default(), self.now.unix);
+        let old = self.cluster.ledger.balances.get(payer).copied().unwrap_or_default();
+        let at = self.now.unix;
         Balance { usage: old.usage_at(at, self.cluster.policy.decay), at, rate: old.rate }
     }
 
@@ -77,7 +78,8 @@ impl Turn<'_> {
 
     pub(crate) fn recharge(&mut self, caller: &Caller, change: Option<(String, u64)>) -> Result<Reply, Fault> {
         self.cluster.require(caller, Rank::Manager, "change fair share usage")?;
-        let (level, factor) = (self.cluster.policy.lowest_level(), self.cluster.policy.decay_factor);
+        let level = self.cluster.policy.lowest_level();
+        let factor = self.cluster.policy.decay_factor;
         let is_chosen = |payer: &&Payer| change.as_ref().is_none_or(|(name, _)| **payer.member(level) == **name);
         let chosen: Vec<_> = self
             .cluster
@@ -87,7 +89,8 @@ impl Turn<'_> {
             .filter(is_chosen)
             .map(|payer| (payer.clone(), self.balance(payer)))
             .collect();
-        let (sum, count) = (chosen.iter().map(|(_, balance)| balance.usage).sum::<f64>(), chosen.len() as f64);
+        let sum = chosen.iter().map(|(_, balance)| balance.usage).sum::<f64>();
+        let count = chosen.len() as f64;
         if let Some((name, usage)) = change.as_ref().filter(|_| chosen.is_empty()) {
             let name = crate::manage::require_name(level.word(), name)
                 .map_err(|fault| Fault { cause: Cause::Invalid, ..fault })?;

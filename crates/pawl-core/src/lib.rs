@@ -145,7 +145,8 @@ impl Core {
             founding.furnish(&mut saved, now.unix, out);
         }
         let mut memory = Memory { is_stirred: true, ..Memory::default() };
-        let (jobs, receipts) = (std::mem::take(&mut saved.jobs), std::mem::take(&mut saved.receipts));
+        let jobs = std::mem::take(&mut saved.jobs);
+        let receipts = std::mem::take(&mut saved.receipts);
         memory.silent_since = saved
             .nodes
             .iter()

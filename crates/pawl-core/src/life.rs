@@ -175,7 +175,8 @@ impl Turn<'_> {
     pub(crate) fn resume(&mut self, mut job: Job, shares: Vec<AllocatedChunk>) {
         let Some(run) = job.running_mut() else { return };
         run.paused += run.suspended_at.take().map_or(0, |since| (self.now.unix - since).max(0));
-        (run.phase, run.shares) = (Phase::Active, shares);
+        run.phase = Phase::Active;
+        run.shares = shares;
         let job = self.put(job);
         job.running().into_iter().flat_map(|run| run.nodes()).for_each(|node| self.pin(&job, node));
         self.control(&job, Control::Resume);
@@ -225,7 +226,8 @@ impl Turn<'_> {
         if chosen.is_none() {
             array.stop = Some(stop.clone());
             // While its last elements die, it waits for nothing else.
-            (job.dependencies, job.awaited) = (Vec::new(), 0);
+            job.dependencies = Vec::new();
+            job.awaited = 0;
         }
         let awaited =
             self.cluster.indexes.dependents.range((id.element(0), JobId::FIRST)..=(id.element(u32::MAX), JobId::LAST));

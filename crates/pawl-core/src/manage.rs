@@ -237,7 +237,8 @@ impl Turn<'_> {
                 "note" | "comment" if edit.value.is_empty() => Edit::unset("comment"),
                 "note" => same("comment"),
                 "state" => {
-                    (node.offline, node.changed) = (is_offline_after(edit, node.offline)?, self.now.unix);
+                    node.offline = is_offline_after(edit, node.offline)?;
+                    node.changed = self.now.unix;
                     continue;
                 }
                 _ => edit.clone(),
@@ -263,7 +264,8 @@ impl Turn<'_> {
             node.settings.set("queue", Value::Text(queue));
         }
         self.require_splittable(&node)?;
-        let (name, boards) = (node.name.clone(), node.boards.clone());
+        let name = node.name.clone();
+        let boards = node.boards.clone();
         self.put_node(node);
         self.send_policy(&name);
         // What is said of a host holds for its boards, but for its size.

@@ -32,8 +32,8 @@ impl Turn<'_> {
         {
             return Err(Fault::new(Cause::QueueBusy, format!("QoS {name} has jobs")));
         }
-        let (new, mut server) =
-            ((require_name("QoS", name)?, self.edited(Object::Qos, &old, edits)?), Server::clone(&self.cluster.server));
+        let new = (require_name("QoS", name)?, self.edited(Object::Qos, &old, edits)?);
+        let mut server = Server::clone(&self.cluster.server);
         server.qos.retain(|(own, _)| **own != *name);
         server.qos.extend((verb != Verb::Delete).then_some(new));
         server.qos.sort_by(|one, other| one.0.cmp(&other.0));
@@ -44,8 +44,10 @@ impl Turn<'_> {
     /// With neither access list, a class is open to all. With both, either admits.
     pub(crate) fn check_qos(&self, job: &Job, totals: &Resources) -> Result<(), Fault> {
         let Some(name) = &job.demand.extras().qos else { return Ok(()) };
-        let (settings, who) = (self.qos(name)?, &job.owner);
-        let (users, groups) = (settings.list("acl_users"), settings.list("acl_groups"));
+        let settings = self.qos(name)?;
+        let who = &job.owner;
+        let users = settings.list("acl_users");
+        let groups = settings.list("acl_groups");
         if !((users.is_empty() && groups.is_empty()) || allows_user(users, who) || allows_group(groups, &who.groups)) {
             return Err(Fault::new(Cause::Unauthorized, format!("the access lists of QoS {name} do not admit {who}")));
         }

@@ -89,7 +89,8 @@ impl Cluster {
     }
 
     pub fn server_view(&self) -> ServerView {
-        let (server, next_number) = (self.server.clone(), self.next_number);
+        let server = self.server.clone();
+        let next_number = self.next_number;
         ServerView { server, load: self.load(None), next_number, shutting_down: self.shutdown.is_some() }
     }
 
@@ -227,7 +228,8 @@ impl<'a> Reader<'a> {
 
     /// Unless `is_asked_for`, it looks beyond the jobs that have room reserved only while the line is short.
     pub fn estimate(&self, job: &Job, is_asked_for: bool) -> Option<Time> {
-        let (cluster, is_waiting) = (self.cluster, job.state == pawl_model::job::State::Waiting);
+        let cluster = self.cluster;
+        let is_waiting = job.state == pawl_model::job::State::Waiting;
         let effort = if is_asked_for {
             FAR
         } else if cluster.jobs.len() <= GLANCE / 2 {
@@ -243,12 +245,14 @@ impl<'a> Reader<'a> {
     }
 
     fn wait(&mut self, job: &Job) -> Option<Wait> {
-        let (view, Findings { lacks, outlook, .. }) = (self.cluster.view(self.now), &mut self.findings);
+        let view = self.cluster.view(self.now);
+        let Findings { lacks, outlook, .. } = &mut self.findings;
         job.is_eligible().then(|| view.explain(job, lacks, || outlook.get_or_init(|| Outlook::of(&view))))?
     }
 
     pub fn view(&mut self, job: Arc<Job>, with_dependents: bool) -> JobView {
-        let (cluster, id) = (self.cluster, job.id);
+        let cluster = self.cluster;
+        let id = job.id;
         let mut dependents = Vec::new();
         for waiter in
             cluster.dependents_of(id).filter(|_| with_dependents).filter_map(|waiter| cluster.jobs.get(&waiter))

@@ -87,7 +87,8 @@ impl Turn<'_> {
         if !booking.hosts.is_empty() {
             return self.cluster.require(caller, Rank::Manager, "make a maintenance reservation");
         }
-        let (settings, who) = (&self.cluster.server.settings, &caller.identity);
+        let settings = &self.cluster.server.settings;
+        let who = &caller.identity;
         let obstacles = [
             (settings.flag("resv_enable") == Some(false), "resv_enable"),
             (
@@ -163,7 +164,8 @@ impl Turn<'_> {
     }
 
     fn place_occurrences(&self, reservation: &Reservation, times: &[(Time, Time)]) -> Result<Vec<Occurrence>, Lack> {
-        let (view, demand) = (self.cluster.view(self.now.unix), &reservation.demand);
+        let view = self.cluster.view(self.now.unix);
+        let demand = &reservation.demand;
         let whole_hosts = || -> Vec<AllocatedChunk> {
             let named: Vec<_> =
                 demand.chunks.iter().filter_map(|chunk| Some((chunk.host()?.clone(), chunk.clone()))).collect();
@@ -282,7 +284,8 @@ impl Turn<'_> {
         if is_reshaped && !old.maintenance {
             (new.resources, new.demand) = self.reservation_demand(&new.settings, &[])?;
         }
-        let (next, length) = (old.next(), amendment.duration.map(|seconds| seconds.min(1 << 40) as Time));
+        let next = old.next();
+        let length = amendment.duration.map(|seconds| seconds.min(1 << 40) as Time);
         let start = amendment
             .start
             .or(amendment.end.zip(length).map(|(end, length)| end.saturating_sub(length)))
@@ -363,7 +366,8 @@ impl Turn<'_> {
     }
 
     fn keep(&mut self, old: &Arc<Reservation>) {
-        let (now, next) = (self.now.unix, old.next());
+        let now = self.now.unix;
+        let next = old.next();
         let is_idle = old.begun && self.cluster.indexes.censuses.is_empty(&old.name);
         if next.end <= now || (is_idle && old.idle_deadline().is_some_and(|deadline| deadline <= now)) {
             self.note(old, ReservationEvent::Finished);

@@ -80,7 +80,8 @@ impl Turn<'_> {
     }
 
     fn make_way(&mut self, for_job: JobId, mut victim: Job, method: Method) {
-        let (grace, why) = (self.cluster.policy.preemption.grace, format!("it was preempted by job {for_job}"));
+        let grace = self.cluster.policy.preemption.grace;
+        let why = format!("it was preempted by job {for_job}");
         victim.running_mut().into_iter().for_each(|run| run.is_yielding = true);
         self.record(&Arc::new(victim.clone()), JobEvent::Noted(why.clone()));
         match method {
@@ -95,7 +96,8 @@ impl Turn<'_> {
     }
 
     fn start_jobs(&mut self) {
-        let (now, mut started) = (self.now.unix, 0);
+        let now = self.now.unix;
+        let mut started = 0;
         // They come before all that could not displace them again.
         if !self.cluster.indexes.displaced.is_empty() && !self.cluster.view(now).has_preemptors() {
             self.resume_displaced();
@@ -136,7 +138,8 @@ impl Turn<'_> {
 
     pub(crate) fn shut_down(&mut self, caller: &Caller, manner: Shutdown) -> Result<Reply, Fault> {
         self.cluster.require(caller, Rank::Operator, "shut the server down")?;
-        (self.cluster.shutdown, self.memory.closing_since) = (Some(manner), self.now.uptime);
+        self.cluster.shutdown = Some(manner);
+        self.memory.closing_since = self.now.uptime;
         self.note_admin("server".into(), &format!("shutdown ({manner:?}) at request of {}", caller.identity));
         let running = self.cluster.jobs.values().filter(|job| job.running().is_some() && manner != Shutdown::Quick);
         for job in running.map(|job| Job::clone(job)).collect::<Vec<_>>() {

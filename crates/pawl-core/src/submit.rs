@@ -32,7 +32,8 @@ impl Turn<'_> {
             .queue(&format!("{name}@{server}"))
             .or_else(|fault| self.cluster.queue(&reserved().ok_or(fault)?.name))?
             .clone();
-        let (number, now) = (self.cluster.next_number, self.now.unix);
+        let number = self.cluster.next_number;
+        let now = self.now.unix;
         let mut job = Job {
             id: JobId::whole(number),
             turn: number,

@@ -28,7 +28,8 @@ impl Cluster {
     }
 
     fn is_submit_host(&self, caller: &Caller) -> bool {
-        let (settings, host) = (&self.server.settings, &caller.identity.host);
+        let settings = &self.server.settings;
+        let host = &caller.identity.host;
         let may_submit_as_node =
             settings.is_on("allow_node_submit") && !allows_host(settings.list("node_submit_exceptions"), host);
         caller.host_roles.submit || allows_host(settings.list("submit_hosts"), host) || may_submit_as_node
@@ -36,7 +37,8 @@ impl Cluster {
 
     /// Whether the caller's host may speak for this account: to change anything, or to see its secrets.
     pub fn require_voucher(&self, caller: &Caller) -> Result<(), Fault> {
-        let (settings, who) = (&self.server.settings, &caller.identity);
+        let settings = &self.server.settings;
+        let who = &caller.identity;
         let host = &who.host;
         let names_host = |entry: &&pawl_model::Name| entry.contains('@');
         let roots: Vec<_> = settings.list("acl_roots").iter().filter(names_host).cloned().collect();
@@ -58,7 +60,8 @@ impl Cluster {
 
     /// The server's own access lists, which every request must pass. They cannot lock out its founder.
     pub fn permit(&self, caller: &Caller) -> Result<(), Fault> {
-        let (settings, who) = (&self.server.settings, &caller.identity);
+        let settings = &self.server.settings;
+        let who = &caller.identity;
         let is_node = settings.is_on("acl_host_moms_enable") && self.hosts.find(&who.host).is_some();
         let is_head = self.is_own_name(&who.host) || self.peers.get(&who.host).is_some_and(|peer| peer.is_head);
         let is_known_host = is_head || is_node || allows_host(settings.list("acl_hosts"), &who.host);

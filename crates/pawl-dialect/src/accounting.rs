@@ -67,7 +67,8 @@ pub fn line(record: &Record, dialect: Dialect, server: &str) -> Option<String> {
 }
 
 fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<(char, String)> {
-    let (mut pairs, is_openpbs) = (Pairs::default(), dialect == Dialect::OpenPbs);
+    let mut pairs = Pairs::default();
+    let is_openpbs = dialect == Dialect::OpenPbs;
     Some(match event {
         JobEvent::Queued if is_openpbs => ('Q', describe(job, dialect).text() + " "),
         JobEvent::Queued => ('Q', pairs.add("queue", &job.queue).text()),
@@ -100,7 +101,9 @@ fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<
 }
 
 fn describe(job: &Job, dialect: Dialect) -> Pairs {
-    let (mut pairs, run, is_openpbs) = (Pairs::default(), job.last_run(), dialect == Dialect::OpenPbs);
+    let mut pairs = Pairs::default();
+    let run = job.last_run();
+    let is_openpbs = dialect == Dialect::OpenPbs;
     let account = job.settings.text("Account_Name").map(|account| account.replace('"', "'"));
     pairs
         .add("user", &job.owner.user)
@@ -123,7 +126,8 @@ fn describe(job: &Job, dialect: Dialect) -> Pairs {
 }
 
 fn ending(job: &Job, at: Time, status: Option<i32>, dialect: Dialect) -> String {
-    let (mut pairs, run) = (describe(job, dialect), job.last_run());
+    let mut pairs = describe(job, dialect);
+    let run = job.last_run();
     pairs.add("session", run.and_then(|run| run.process.as_ref()).map_or(0, |process| process.session));
     if let Some(run) = run.filter(|_| dialect == Dialect::Torque) {
         let nodes: std::collections::HashSet<_> = run.shares.iter().map(|share| &share.node).collect();
@@ -144,8 +148,10 @@ fn logged_use(job: &Job, at: Time, dialect: Dialect) -> Resources {
 }
 
 fn reservation_entry(held: &Reservation, event: &ReservationEvent, server: &str) -> (char, String) {
-    let (mut pairs, next) = (Pairs::default(), held.next());
-    let (nodes, recurrence) = (job::vnodes(&next.shares), held.recurrence.as_ref());
+    let mut pairs = Pairs::default();
+    let next = held.next();
+    let nodes = job::vnodes(&next.shares);
+    let recurrence = held.recurrence.as_ref();
     let (kind, pairs) = match event {
         ReservationEvent::Requested => {
             pairs.add("requestor", &held.owner).maybe("Interactive", held.settings.get("interactive"));
@@ -188,7 +194,8 @@ pub fn logged(record: &Record, dialect: Dialect, server: &str) -> (&'static str,
         }
         Event::Admin { object, what } => return ("Svr", object.trim_end().into(), vec![what.clone()]),
     };
-    let (owner, queue) = (&job.owner, &job.queue);
+    let owner = &job.owner;
+    let queue = &job.queue;
     let messages = match event {
         JobEvent::Queued => vec![
             format!("enqueuing into {queue}, state {} hop 1", dialect.pick('Q', '1')),

@@ -70,7 +70,8 @@ fn parse_in(text: &str, now: Time, zone: TimeZone) -> Option<Time> {
             _ => Span::new().years(step),
         };
         let base = today.checked_add(ahead).ok()?;
-        let (month, day) = (pair(3).unwrap_or(base.month()), pair(2).unwrap_or(base.day()));
+        let month = pair(3).unwrap_or(base.month());
+        let day = pair(2).unwrap_or(base.day());
         let civil =
             DateTime::new(year.unwrap_or(base.year()), month, day, pair(1)?, pair(0)?, seconds.parse().ok()?, 0);
         Some(civil.ok()?.to_zoned_datetime(zone.clone()).ok()?.timestamp().as_second())

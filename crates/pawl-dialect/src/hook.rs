@@ -39,7 +39,8 @@ pub fn asked(object: pawl_model::attribute::Object, edits: &[Edit]) -> Json {
 }
 
 pub fn submission(submission: &Submission, owner: &Identity) -> Json {
-    let (mut all, text) = (asked(pawl_model::attribute::Object::Job, &submission.edits), String::from_utf8_lossy);
+    let mut all = asked(pawl_model::attribute::Object::Job, &submission.edits);
+    let text = String::from_utf8_lossy;
     let variables = submission.payload.variables.iter().map(|(name, value)| (text(name), text(value)));
     all["Variable_List"] = variables
         .chain([
@@ -49,7 +50,8 @@ pub fn submission(submission: &Submission, owner: &Identity) -> Json {
         .collect();
     all["queue"] = json!(submission.queue);
     all["Job_Owner"] = json!(owner.to_string());
-    (all["euser"], all["egroup"]) = (json!(owner.user), json!(owner.groups.first()));
+    all["euser"] = json!(owner.user);
+    all["egroup"] = json!(owner.groups.first());
     all["Submit_arguments"] = json!(submission.payload.submit_arguments);
     all["array_indices_submitted"] = json!(submission.array.as_ref().map(ToString::to_string));
     all

@@ -39,7 +39,8 @@ impl Roster {
     /// `party` is the run's nodes, in its order.
     pub fn new(run: &Run, party: Vec<Peer>) -> Self {
         let positions: HashMap<Name, usize> = run.nodes().cloned().zip(0..).collect();
-        let (mut seats, mut ranks) = (Vec::from_iter(party.iter().map(|_| Seat::default())), 0);
+        let mut seats = Vec::from_iter(party.iter().map(|_| Seat::default()));
+        let mut ranks = 0;
         for (index, share) in run.shares.iter().enumerate() {
             let seat = &mut seats[positions[share.host()]];
             if seat.shares.is_empty() {
@@ -74,9 +75,11 @@ pub struct Setting<'a> {
 
 /// None if the job is not running on that node.
 pub fn launch(job: &Job, payload: &Payload, setting: &Setting) -> Option<Launch> {
-    let (server, roster, position) =
-        (&*setting.server.name, setting.roster, *setting.roster.positions.get(setting.node)?);
-    let (run, settings) = (job.running()?, &job.settings);
+    let server = &*setting.server.name;
+    let roster = setting.roster;
+    let position = *setting.roster.positions.get(setting.node)?;
+    let run = job.running()?;
+    let settings = &job.settings;
     let start_in = match (settings.text("sandbox"), settings.text("init_work_dir")) {
         (Some("PRIVATE"), _) => StartIn::Scratch,
         (_, Some(folder)) => StartIn::Folder(folder.into()),
@@ -175,8 +178,8 @@ fn allotment(job: &Job, own: &[&AllocatedChunk], setting: &Setting) -> Allotment
 
 fn checkpoints(job: &Job, run: &Run, setting: &Setting) -> CheckpointPolicy {
     const USUAL_MINUTES: u64 = 30;
-    let (plan, least) =
-        (job.checkpoint_plan(), setting.queue.and_then(|queue| queue.settings.amount("checkpoint_min")));
+    let plan = job.checkpoint_plan();
+    let least = setting.queue.and_then(|queue| queue.settings.amount("checkpoint_min"));
     let minutes = Some(plan.minutes.max(least.unwrap_or(0))).filter(|minutes| *minutes > 0).unwrap_or(USUAL_MINUTES);
     if run.crew.is_some() || job.settings.is_on("interactive") {
         CheckpointPolicy::default()
@@ -209,7 +212,8 @@ fn variables(
     roster: &Roster,
     position: usize,
 ) -> Vec<(Bytes, Bytes)> {
-    let (Seat { shares, earlier_ranks }, ranks) = (&roster.seats[position], roster.ranks);
+    let Seat { shares, earlier_ranks } = &roster.seats[position];
+    let ranks = roster.ranks;
     let first = &run.shares[shares[0]];
     let mut own = vec![
         ("ENVIRONMENT", "BATCH".into()),
@@ -252,13 +256,15 @@ fn variables(
 }
 
 fn sink(job: &Job, stream: char, setting: &Setting) -> Sink {
-    let (is_output, server) = (stream == 'o', &setting.server.name);
+    let is_output = stream == 'o';
+    let server = &setting.server.name;
     let has = |attribute, letter| job.settings.text(attribute).is_some_and(|letters| letters.contains(letter));
     if job.settings.text("Join_Path") == Some(if is_output { "eo" } else { "oe" }) {
         return Sink::Joined;
     }
     let typed = job.path(if is_output { "Output_Path" } else { "Error_Path" });
-    let ((host, typed), stays) = (split_host(&typed), has("Keep_Files", stream) && !has("Keep_Files", 'd'));
+    let (host, typed) = split_host(&typed);
+    let stays = has("Keep_Files", stream) && !has("Keep_Files", 'd');
     let host = (setting.file_host)(host.unwrap_or(&job.owner.host)).filter(|_| !stays);
     let index = job.id.index.map(|index| index.to_string());
     let separator = if job.conventions.dashed_elements { '-' } else { '.' };

@@ -28,7 +28,8 @@ pub fn compose(record: &Record, server: &Server) -> Option<Mail> {
                 ReservationEvent::Deleted { by } => ('a', format!("Reservation deleted at request of {by}")),
             };
             held.settings.text("Mail_Points").unwrap_or("ac").contains(point).then_some(())?;
-            let (id, name) = (held.full_id(&server.name), held.settings.text("Reserve_Name").unwrap_or("NULL"));
+            let id = held.full_id(&server.name);
+            let name = held.settings.text("Reserve_Name").unwrap_or("NULL");
             let body = format!("PBS Reservation Id: {id}\nReservation Name:   {name}\n{news}\n");
             address(server, &held.owner, &held.settings, &format!("PBS RESERVATION {id}"), &body)
         }
@@ -38,7 +39,8 @@ pub fn compose(record: &Record, server: &Server) -> Option<Mail> {
 
 /// What happened in a few words, and the details; None if the job's mail points leave it out.
 fn news(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'static str, String)> {
-    let (chosen, dialect) = (job.settings.text("Mail_Points"), server.dialect());
+    let chosen = job.settings.text("Mail_Points");
+    let dialect = server.dialect();
     let wants = |point| chosen.unwrap_or("a").contains(point);
     if job.id.index.is_some() && !wants('j') {
         return None;
@@ -94,7 +96,8 @@ fn news(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'sta
 
 fn for_job(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<Mail> {
     let (headline, details) = news(job, event, at, server)?;
-    let (id, dialect) = (job.full_id(&server.name), server.dialect());
+    let id = job.full_id(&server.name);
+    let dialect = server.dialect();
     let hosts = job.last_run().map(|run| job::exec_host(run, dialect));
     let [output, error] = ["Output_Path", "Error_Path"].map(|attribute| job::output_path(job, attribute));
     let fill = |format: &str| {
@@ -129,7 +132,8 @@ fn for_job(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<Mai
 
 /// TORQUE's formats: `%` and a letter for a value, `\n` and `\t`.
 fn expand(format: &str, value: impl Fn(char) -> Option<String>) -> String {
-    let (mut text, mut rest) = (String::new(), format.chars());
+    let mut text = String::new();
+    let mut rest = format.chars();
     while let Some(c) = rest.next() {
         match (c, matches!(c, '%' | '\\').then(|| rest.next()).flatten()) {
             ('\\', Some('n')) => text.push('\n'),

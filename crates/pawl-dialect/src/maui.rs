@@ -22,7 +22,8 @@ pub struct Scene {
 /// `[D:]HH:MM:SS`, or `INFINITY`.
 pub fn duration(seconds: Option<Time>) -> String {
     let Some(signed) = seconds.filter(|seconds| seconds.abs() < 100 * 86_400) else { return "INFINITY".into() };
-    let (sign, seconds) = (if signed < 0 { "-" } else { "" }, signed.abs());
+    let sign = if signed < 0 { "-" } else { "" };
+    let seconds = signed.abs();
     let hours = match (seconds / 86_400, seconds / 3600 % 24) {
         (0, 0) => "00".into(),
         (0, hours) => hours.to_string(),
@@ -48,8 +49,9 @@ pub fn parse_time(text: &str, now: Time) -> Option<Time> {
             .filter(|all| all.len() <= 3)
     };
     let (time, day) = text.split_once('_').unwrap_or((text, ""));
-    let (time, day, today) =
-        (numbers(time, ':')?, numbers(day, '/')?, clock::in_zone(now, jiff::tz::TimeZone::system()));
+    let time = numbers(time, ':')?;
+    let day = numbers(day, '/')?;
+    let today = clock::in_zone(now, jiff::tz::TimeZone::system());
     let part = |all: &[i16], position: usize, usual: i8| {
         all.get(position).map_or(Some(usual), |number| (*number).try_into().ok())
     };

@@ -117,7 +117,8 @@ impl Manual {
 
     /// As GNU getopt does it: values may be glued on, and options may follow operands.
     pub fn parse(&self, dialect: Dialect, words: impl IntoIterator<Item = OsString>) -> Result<Arguments, Complaint> {
-        let (mut parser, mut arguments) = (lexopt::Parser::from_args(words), Arguments::default());
+        let mut parser = lexopt::Parser::from_args(words);
+        let mut arguments = Arguments::default();
         parser.set_short_equals(false);
         loop {
             if let Some(mut raw) = parser.try_raw_args()
@@ -157,7 +158,8 @@ impl Manual {
 
     /// A wrong call: the problem, if it has a wording, then the usage.
     pub fn misuse(&self, dialect: Dialect, problem: &str) -> Complaint {
-        let (name, problem) = (self.name, crate::printable(problem));
+        let name = self.name;
+        let problem = crate::printable(problem);
         let head = match dialect {
             _ if problem.is_empty() => String::new(),
             Dialect::Torque if name == "qsub" => format!("[{name}: {problem}]\n\n"),

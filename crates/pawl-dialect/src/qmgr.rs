@@ -88,7 +88,10 @@ fn look_up<T: Copy>(word: &str, table: &[(&str, T)]) -> Option<T> {
 
 /// The directives of one line, without its comment.
 pub fn split(line: &str) -> Vec<&str> {
-    let (mut quote, mut start, mut end, mut directives) = (None, 0, line.len(), Vec::new());
+    let mut quote = None;
+    let mut start = 0;
+    let mut end = line.len();
+    let mut directives = Vec::new();
     for (position, c) in line.char_indices() {
         match (quote, c) {
             (Some(open), _) => quote = (c != open).then_some(open),

@@ -218,7 +218,9 @@ impl Builder<'_> {
     }
 
     fn apply(&mut self, given: &Given) -> Result<(), Complaint> {
-        let (key, text, dialect) = (given.key(), given.text(), self.around.dialect);
+        let key = given.key();
+        let text = given.text();
+        let dialect = self.around.dialect;
         let illegal =
             |expected: &str| QSUB.illegal(dialect, given.option.map_or(key, |option| option.flag), &text, expected);
         if self.line.is_some() && text.contains('$') && !matches!(key, "o" | "e") {
@@ -280,7 +282,8 @@ impl Builder<'_> {
     }
 
     fn set_array(&mut self, given: &Given) -> Result<(), Complaint> {
-        let (text, dialect) = (given.text(), self.around.dialect);
+        let text = given.text();
+        let dialect = self.around.dialect;
         let (indices, cap) = text.split_once('%').map_or((&*text, None), |(indices, cap)| (indices, Some(cap)));
         let is_cap = |cap: &str| cap.parse::<u32>().is_ok_and(|cap| cap > 0);
         let parsed = if cap.is_none_or(is_cap) { IndexSet::parse(indices) } else { Err(IndexError::Malformed) };
@@ -333,7 +336,8 @@ impl Builder<'_> {
     }
 
     fn check_mixtures(&mut self) {
-        let (draft, dialect) = (&mut self.draft, self.around.dialect);
+        let draft = &mut self.draft;
+        let dialect = self.around.dialect;
         if draft.is_on("interactive") && draft.submission.array.is_some() {
             draft.errors.push(QSUB.misuse(dialect, "interactive job can not be array job"));
         } else if draft.forwards_x && !draft.is_on("interactive") {

@@ -69,7 +69,8 @@ fn read_part(rule: &mut Rule, part: &str, zone: &TimeZone) -> Option<()> {
 impl Rule {
     /// The starts that one period could hold. Days keep their time of day across a change of the clocks.
     fn candidates(&self, first: &ZonedDateTime, period: i64) -> Option<Vec<ZonedDateTime>> {
-        let (steps, day) = (period * self.interval, first.date());
+        let steps = period * self.interval;
+        let day = first.date();
         let ahead = |span: Result<Span, jiff::Error>| day.checked_add(span.ok()?).ok();
         let days: Vec<Date> = match self.frequency.as_str() {
             "MINUTELY" => return Some(vec![first.checked_add(Span::new().try_minutes(steps).ok()?).ok()?]),
@@ -101,7 +102,8 @@ impl Rule {
 /// The start of each occurrence from `first` on. Past the stated limit there is one too many, and no more.
 pub fn starts(rule: &str, zone: &str, first: Time) -> Result<Vec<Time>, RuleError> {
     let zone = TimeZone::get(zone).map_err(|_| RuleError::UnknownZone)?;
-    let (rule, origin) = (parse(rule, &zone)?, clock::in_zone(first, zone));
+    let rule = parse(rule, &zone)?;
+    let origin = clock::in_zone(first, zone);
     // Enough hours to fill the limit with one a week; a rule that never matches ends here too.
     let periods = (0..168 * (bounds::OCCURRENCES as i64 + 1)).map_while(|period| rule.candidates(&origin, period));
     let in_time =

@@ -62,7 +62,8 @@ impl Wording {
 
 /// The usual line: the command, the error, and what it was working on.
 pub fn complain(dialect: Dialect, command: &str, object: &str, fault: &Fault) -> Complaint {
-    let (wording, object) = (Wording::of(dialect, command, object, fault), printable(object));
+    let wording = Wording::of(dialect, command, object, fault);
+    let object = printable(object);
     let text = match (dialect, command, &fault.cause) {
         (Dialect::Torque, "qsub", Cause::RootRefused) => {
             return Complaint::new("qsub can not be run as root", 1).hint(&fault.hint);

@@ -38,7 +38,8 @@ fn compare<T: Ord + 'static>(holds: Comparison, wanted: T, of: impl Fn(&Job) -> 
 pub fn conditions(arguments: &Arguments, audience: &Audience, catalog: &Catalog) -> Result<Vec<Condition>, Complaint> {
     let mut conditions = Vec::new();
     for given in &arguments.given {
-        let (key, text) = (given.key(), given.text());
+        let key = given.key();
+        let text = given.text();
         let illegal = || QSELECT.illegal(audience.dialect, key, &text, given.option.map_or("", |option| option.value));
         match key {
             "l" => {
@@ -65,7 +66,8 @@ fn resource(term: &str, dialect: Dialect, catalog: &Catalog) -> Result<Option<Co
 }
 
 fn attribute(given: &Given, audience: &Audience) -> Option<Condition> {
-    let (text, dialect) = (given.text(), audience.dialect);
+    let text = given.text();
+    let dialect = audience.dialect;
     let (holds, value) = operator(&text);
     let setting = |name: &'static str, default: Option<&'static str>| {
         compare(holds, value.to_owned(), move |job| job.settings.text(name).or(default).map(String::from))

@@ -34,7 +34,8 @@ pub enum SizeUnit {
 impl SizeUnit {
     /// In at most four digits, rounded up.
     fn show(self, value: &Value) -> String {
-        let (text, bytes) = (value.to_string(), value.amount().unwrap_or(0));
+        let text = value.to_string();
+        let bytes = value.amount().unwrap_or(0);
         let given = "kmgtp".find(|unit| text.contains(unit)).map_or(0, |position| position + 1);
         let (mut amount, mut unit, suffix) = match self {
             Self::AsGiven => (bytes >> (10 * given), given, 'b'),
@@ -42,7 +43,8 @@ impl SizeUnit {
             Self::Megawords => (bytes.div_ceil(8 << 20), 2, 'w'),
         };
         while amount > 9999 {
-            (amount, unit) = (amount.div_ceil(1024), unit + 1);
+            amount = amount.div_ceil(1024);
+            unit = unit + 1;
         }
         format!("{amount}{}{suffix}", ["", "k", "m", "g", "t", "p", "e"][unit])
     }

@@ -78,7 +78,8 @@ fn state(job: &Job) -> &'static str {
 }
 
 pub fn lines(found: &Explanation, server: &str, now: Time) -> Vec<String> {
-    let (view, job) = (&found.view, &*found.view.job);
+    let view = &found.view;
+    let job = &*found.view.job;
     let when = |start: Time| {
         if start <= now {
             "now".into()
@@ -118,7 +119,9 @@ _ => {}
 }
 
 pub fn json(found: &Explanation, server: &str) -> serde_json::Value {
-    let (view, job, standing) = (&found.view, &*found.view.job, found.standing.as_ref());
+    let view = &found.view;
+    let job = &*found.view.job;
+    let standing = found.standing.as_ref();
     json!({
     "job": job.full_id(server),
     "state": state(job),

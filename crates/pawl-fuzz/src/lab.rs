@@ -20,7 +20,9 @@ pub struct Lab {
 
 impl Lab {
     pub fn new() -> Self {
-        let (mut disk, now, mut out) = (Disk::default(), Now { unix: NOW, ..Now::default() }, Output::default());
+        let mut disk = Disk::default();
+        let now = Now { unix: NOW, ..Now::default() };
+        let mut out = Output::default();
         let founding = InitialState { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
         let core = Core::new(disk.load(), &founding, now, &mut out);
         out.changes.into_iter().for_each(|change| disk.apply(change));
@@ -45,7 +47,8 @@ impl Lab {
         out.changes.into_iter().for_each(|change| self.disk.apply(change));
         for effect in out.effects {
             if let Effect::Start(node, job) = effect {
-                let (report, mut later) = (Report::Started(job.run_id(), Process::default()), Output::default());
+                let report = Report::Started(job.run_id(), Process::default());
+                let mut later = Output::default();
                 self.core.handle(Input::Report(node, report), &self.disk, self.now, &mut later);
                 later.changes.into_iter().for_each(|change| self.disk.apply(change));
             }

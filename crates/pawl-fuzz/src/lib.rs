@@ -61,8 +61,8 @@ fn draft(dialect: Dialect, typed: &[OsString], script: &[u8]) -> Option<Command>
         default_arguments: "",
         find_folder: &|folder| Some(folder.into()),
     };
-    let (arguments, script) =
-        (manuals::QSUB.parse(dialect, typed.to_vec()).ok()?, Script { name: None, contents: script.into() });
+    let arguments = manuals::QSUB.parse(dialect, typed.to_vec()).ok()?;
+    let script = Script { name: None, contents: script.into() };
     let draft = pawl_dialect::qsub::draft(&around, typed, &arguments, Some(script));
     draft.errors.is_empty().then(|| Command::Submit(Box::new(draft.submission)))
 }

@@ -55,7 +55,8 @@ impl Drop for Worker {
 
 impl Worker {
     fn ask(&mut self, request: &Json, alarm: Duration) -> io::Result<(Verdict, Json)> {
-        let (stream, mut answer) = (self.link.get_mut(), String::new());
+        let stream = self.link.get_mut();
+        let mut answer = String::new();
         stream.set_read_timeout(Some(alarm)).and(stream.set_write_timeout(Some(alarm)))?;
         stream.write_all(format!("{request}\n").as_bytes())?;
         self.link.read_line(&mut answer)?;

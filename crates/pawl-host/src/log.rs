@@ -77,7 +77,8 @@ impl Log {
                 &mut open.insert((moment.date(), File::options().append(true).create(true).open(&path)?)).1
             }
         };
-        let (stamp, mut text) = (moment.strftime("%m/%d/%Y %H:%M:%S").to_string(), String::new());
+        let stamp = moment.strftime("%m/%d/%Y %H:%M:%S").to_string();
+        let mut text = String::new();
         for [kind, subject, message] in entries {
             for (part, end) in
                 [stamp.as_str(), if kind == "Job" { "0008" } else { "0004" }, &self.source, kind, subject, message]

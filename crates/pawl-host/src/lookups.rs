@@ -29,7 +29,8 @@ impl<T> Default for Recent<T> {
 
 impl<T: Clone + Send + 'static> Recent<T> {
     async fn get(&self, uid: u32, look_up: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> anyhow::Result<T> {
-        let (known, asked) = (|| self.known.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let asked = Instant::now();
         let _turn = self.turns.take(uid).await;
         if let Some((_, found)) = known().get(&uid).filter(|(at, _)| asked.duration_since(*at) < FRESH) {
             return Ok(found.clone());

@@ -24,8 +24,9 @@ fn load() -> Result<Munge, libloading::Error> {
     // is kept for as long as the pointers into it.
     unsafe {
         let library = Library::new("libmunge.so.2")?;
-        let (encode, decode, describe) =
-            (*library.get("munge_encode")?, *library.get("munge_decode")?, *library.get("munge_strerror")?);
+        let encode = *library.get("munge_encode")?;
+        let decode = *library.get("munge_decode")?;
+        let describe = *library.get("munge_strerror")?;
         Ok(Munge { encode, decode, describe, _library: library })
     }
 }
@@ -49,7 +50,8 @@ impl Munge {
 
 /// A credential that names this process's account and carries `payload`.
 pub fn encode(payload: &[u8]) -> io::Result<String> {
-    let (munge, mut credential) = (library()?, null_mut());
+    let munge = library()?;
+    let mut credential = null_mut();
     // SAFETY: the payload is read for its own length, and a null context asks for the defaults.
     munge.check(unsafe {
         (munge.encode)(&mut credential, null_mut(), payload.as_ptr().cast(), payload.len() as c_int)
@@ -64,8 +66,12 @@ pub fn encode(payload: &[u8]) -> io::Result<String> {
 
 /// The uid that made a credential, and its payload. MUNGE refuses one that is old or was seen before.
 pub fn decode(credential: &str) -> io::Result<(u32, Vec<u8>)> {
-    let (munge, credential) = (library()?, CString::new(credential)?);
-    let (mut buffer, mut length, mut uid, mut gid) = (null_mut(), 0, u32::MAX, u32::MAX);
+    let munge = library()?;
+    let credential = CString::new(credential)?;
+    let mut buffer = null_mut();
+    let mut length = 0;
+    let mut uid = u32::MAX;
+    let mut gid = u32::MAX;
     // SAFETY: every pointer is to a live value. The buffer is null or `length` bytes from malloc,
     // which are ours to free even after an error.
     let (status, payload) = unsafe {

@@ -40,7 +40,8 @@ impl Nvml {
 
     /// None unless the GPU is in MIG mode.
     pub fn instances(&self, gpu: Handle) -> Option<Vec<Handle>> {
-        let (mut current, mut pending) = (0, 0);
+        let mut current = 0;
+        let mut pending = 0;
         call!(self, "nvmlDeviceGetMigMode", gpu => Handle, &mut current => *mut c_uint, &mut pending => *mut c_uint)?;
         let handle = |index| {
             let mut found = Handle(std::ptr::null_mut());

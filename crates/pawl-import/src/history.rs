@@ -38,8 +38,10 @@ fn outcome(status: i32, is_openpbs: bool) -> Outcome {
 fn relic(id: JobId, record: &Record) -> Option<ImportedJob> {
     let pairs = record.pairs();
     let time = |name| pairs.get(name)?.parse::<Time>().ok().filter(|time| (1..1 << 39).contains(time));
-    let (started, used) = (time("start")?, |name: &str| pairs.get(format!("resources_used.{name}").as_str()).copied());
-    let (ended, eligible) = (time("end")?.max(started), time("etime").unwrap_or(started).min(started));
+    let started = time("start")?;
+    let used = |name: &str| pairs.get(format!("resources_used.{name}").as_str()).copied();
+    let ended = time("end")?.max(started);
+    let eligible = time("etime").unwrap_or(started).min(started);
     let milliseconds = |name| Some(parse_duration(used(name)?)?.saturating_mul(1000));
     let bytes = |name| used(name).and_then(Size::parse).map_or(0, |size| size.bytes);
     let labels = [("jobname", "Job_Name"), ("account", "Account_Name"), ("project", "project")];
@@ -72,10 +74,8 @@ fn relic(id: JobId, record: &Record) -> Option<ImportedJob> {
 
 /// The array of these elements, whose own record TORQUE does not write.
 fn array_of(elements: &[ImportedJob]) -> Option<ImportedJob> {
-    let (first, failed) = (
-        elements.first().filter(|first| first.id.index.is_some())?,
-        elements.iter().filter(|one| one.outcome != Outcome::Exited(0)).count(),
-    );
+    let first = elements.first().filter(|first| first.id.index.is_some())?;
+    let failed = elements.iter().filter(|one| one.outcome != Outcome::Exited(0)).count();
     let earliest = |time: fn(&ImportedJob) -> Time| elements.iter().map(time).min();
     Some(ImportedJob {
         id: first.id.parent(),

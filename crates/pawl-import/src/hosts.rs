@@ -12,7 +12,9 @@ fn names(pattern: &str) -> Option<Vec<String>> {
     let Some((head, rest)) = pattern.split_once('[') else { return Some(vec![pattern.into()]) };
     let (range, tail) = rest.split_once(']')?;
     let (first, last) = range.split_once('-')?;
-    let (width, first, last) = (first.len().min(64), first.parse::<u32>().ok()?, last.parse::<u32>().ok()?);
+    let width = first.len().min(64);
+    let first = first.parse::<u32>().ok()?;
+    let last = last.parse::<u32>().ok()?;
     (last.checked_sub(first)? < MOST_IN_RANGE)
         .then(|| (first..=last).map(|number| format!("{head}{number:0width$}{tail}")).collect())
 }
@@ -22,7 +24,8 @@ pub fn node(line: &Line) -> Reading {
     let words: Vec<&str> = joined.split_whitespace().collect();
     let names = names(words[0].trim_end_matches(":ts")).filter(|names| names.iter().all(|name| is_object_name(name)));
     let names = names.ok_or("expected a node's name, then NAME=VALUE and properties")?;
-    let (mut terms, mut others) = (Vec::new(), Vec::new());
+    let mut terms = Vec::new();
+    let mut others = Vec::new();
     for word in &words[1..] {
         match word.split_once('=').map(|(name, value)| (Object::Node.attribute(name), value)) {
             None if is_object_name(word) => terms.push(format!("properties+={word}")),

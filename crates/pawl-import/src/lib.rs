@@ -148,7 +148,8 @@ fn without_comment(line: &str) -> &str {
 }
 
 fn lines(text: &str) -> Vec<Line> {
-    let (mut all, mut is_open) = (Vec::<Line>::new(), false);
+    let mut all = Vec::<Line>::new();
+    let mut is_open = false;
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     for (raw, number) in text.lines().zip(1..) {
         let raw = without_comment(raw).trim();

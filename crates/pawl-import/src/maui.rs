@@ -37,7 +37,8 @@ fn entry(line: &Line) -> Option<(String, &str, &str)> {
 
 /// `[[[DD:]HH:]MM:]SS`
 fn seconds(text: &str) -> Option<u64> {
-    let (parts, units) = (Vec::from_iter(text.rsplit(':')), [1, 60, 3600, 86_400]);
+    let parts = Vec::from_iter(text.rsplit(':'));
+    let units = [1, 60, 3600, 86_400];
     parts
         .iter()
         .enumerate()

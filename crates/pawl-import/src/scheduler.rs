@@ -51,7 +51,8 @@ fn old_sort(key: &str) -> Fate {
 }
 
 fn fate(name: &str, value: &str, backfills: bool) -> Result<Fate, String> {
-    let (lower, is_on) = (value.to_ascii_lowercase(), || parse_flag(value).ok_or("expected true or false"));
+    let lower = value.to_ascii_lowercase();
+    let is_on = || parse_flag(value).ok_or("expected true or false");
     let words: Vec<&str> = lower.split_whitespace().collect();
     Ok(match name {
         "strict_fifo" | "strict_ordering" if is_on()? && (name == "strict_fifo" || !backfills) => {

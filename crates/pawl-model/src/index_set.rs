@@ -40,7 +40,8 @@ impl Span {
 
     /// The members from `low` up to but not including `high`.
     fn within(self, low: u64, high: u64) -> Option<Self> {
-        let (origin, step) = (u64::from(self.first), u64::from(self.step));
+        let origin = u64::from(self.first);
+        let step = u64::from(self.step);
         let first = origin + low.saturating_sub(origin).div_ceil(step) * step;
         let last = high.checked_sub(1)?.min(self.last.into());
         let last = first + last.checked_sub(first)? / step * step;
@@ -64,7 +65,9 @@ impl IndexSet {
         for item in text.split(',') {
             let (range, step) = item.trim().split_once(':').unwrap_or((item.trim(), "1"));
             let (first, last) = range.split_once('-').unwrap_or((range, range));
-            let (first, last, step) = (number(first)?, number(last)?, number(step)?);
+            let first = number(first)?;
+            let last = number(last)?;
+            let step = number(step)?;
             if step == 0 {
                 return Err(IndexError::Malformed);
             }
@@ -121,7 +124,8 @@ impl IndexSet {
     /// Removes the members that are also in `chosen` and returns them.
     pub fn take(&mut self, chosen: &Self) -> Self {
         let (low, high) = chosen.bounds();
-        let (mut kept, mut taken) = (self.within(0, low), Self::default());
+        let mut kept = self.within(0, low);
+        let mut taken = Self::default();
         for index in self.within(low, high).iter() {
             if chosen.contains(index) { &mut taken } else { &mut kept }.push(Span::single(index));
         }
@@ -244,7 +248,8 @@ mod tests {
                 };
                 IndexSet::parse(&(0..=seed % 3).map(span).collect::<Vec<_>>().join(",")).unwrap()
             };
-            let (mut one, other) = (any_set(), any_set());
+            let mut one = any_set();
+            let other = any_set();
             let [plain, plain_other]: [BTreeSet<u32>; 2] = [&one, &other].map(|set| set.iter().collect());
             assert_eq!(one.nth(3), plain.iter().nth(3).copied());
             let taken = one.take(&other);

@@ -360,7 +360,9 @@ impl Job {
 
     pub fn progress(&self) -> Progress {
         if let Some(array) = &self.array {
-            let (started, running, succeeded) = (array.started, array.running, array.succeeded);
+            let started = array.started;
+            let running = array.running;
+            let succeeded = array.succeeded;
             return Progress {
                 total: array.indices.len(),
                 started,

@@ -112,11 +112,12 @@ impl Node {
     pub fn domains(&self) -> Vec<Domain> {
         let detected = self.facts.as_ref().map(|facts| facts.domains.clone()).filter(|domains| !domains.is_empty());
         let mut domains = detected.unwrap_or(vec![Domain::default()]);
-        let (last, end) = (domains.len() - 1, domains[0].slots.start + self.capacity("ncpus") as u32);
+        let last = domains.len() - 1;
+        let end = domains[0].slots.start + self.capacity("ncpus") as u32;
         domains.iter_mut().for_each(|domain| domain.slots = domain.slots.start.min(end)..domain.slots.end.min(end));
         domains[last].slots.end = end;
-        let (count, mut known) =
-            (self.capacity("ngpus") as usize, Vec::from_iter(domains.iter().flat_map(|domain| domain.gpus.clone())));
+        let count = self.capacity("ngpus") as usize;
+        let mut known = Vec::from_iter(domains.iter().flat_map(|domain| domain.gpus.clone()));
         known.sort_unstable();
         known.truncate(count);
         domains.iter_mut().for_each(|domain| domain.gpus.retain(|gpu| known.contains(gpu)));

@@ -93,7 +93,8 @@ pub trait Node {
 
     /// Tells a server that has just been reached all that it may have missed. `present` makes the first report.
     fn greet(&mut self, present: impl FnOnce(Vec<RunId>) -> Report) {
-        let (now, attempts) = (self.now(), self.attempts());
+        let now = self.now();
+        let attempts = self.attempts();
         let news = attempts.iter().filter_map(|(id, attempt)| match &attempt.end {
             Some(End { ending, at, .. }) => Some(Report::Ended(*id, aged(ending.clone(), *at, now))),
             None => Some(Report::Started(*id, attempt.process.clone()?)),
@@ -104,7 +105,8 @@ pub trait Node {
 
     /// A shepherd's report on an attempt.
     fn hear(&mut self, id: RunId, report: Report) {
-        let (now, has_server) = (self.now(), self.has_server());
+        let now = self.now();
+        let has_server = self.has_server();
         let Some(attempt) = self.attempts().get_mut(&id).filter(|attempt| attempt.end.is_none()) else { return };
         match &report {
             Report::Started(_, process) => attempt.process = Some(process.clone()),
@@ -132,7 +134,8 @@ pub trait Node {
     /// An end that is not on the server's disk must survive a power cut here, or the job would run again. Call this
     /// once a second, and when the server is lost. The server stores nearly every end sooner, which spares the sync.
     fn secure_ends(&mut self) {
-        let (now, has_server) = (self.now(), self.has_server());
+        let now = self.now();
+        let has_server = self.has_server();
         let is_due = |end: &mut End| {
             let is_fresh = !std::mem::replace(&mut end.was_spared, true) && (now - 1..=now).contains(&end.at);
             !(end.is_synced || has_server && is_fresh)

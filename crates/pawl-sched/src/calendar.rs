@@ -37,7 +37,8 @@ fn period(text: &str) -> Option<Range<Time>> {
 /// `Mon-Fri 08:00-18:00`. An end that is not after the start lies in the next day.
 fn weekly(text: &str) -> Option<Vec<(Time, Range<Time>)>> {
     let (days, hours) = text.split_once(' ')?;
-    let ((first, last), (start, end)) = (days.split_once('-').unwrap_or((days, days)), hours.trim().split_once('-')?);
+    let (first, last) = days.split_once('-').unwrap_or((days, days));
+    let (start, end) = hours.trim().split_once('-')?;
     let day = |name: &str| Some(DAYS.iter().position(|day| name.eq_ignore_ascii_case(day))? as Time);
     let clock = |text: &str| {
         if text == "24:00" {
@@ -46,7 +47,10 @@ fn weekly(text: &str) -> Option<Vec<(Time, Range<Time>)>> {
             Some(text.parse::<Clock>().ok()?.duration_since(Clock::midnight()).as_secs())
         }
     };
-    let (first, last, start, end) = (day(first)?, day(last)?, clock(start)?, clock(end)?);
+    let first = day(first)?;
+    let last = day(last)?;
+    let start = clock(start)?;
+    let end = clock(end)?;
     Some(
         (first..=first + (last - first).rem_euclid(7))
             .map(|day| (day % 7, start..end + if end <= start { DAY } else { 0 }))

@@ -46,8 +46,8 @@ impl View<'_> {
         if self.policy.threshold.is_some() && outlook().ranker.is_below_threshold(self, job) {
             return Some(Wait::BelowThreshold);
         }
-        let (kind, may_preempt) =
-            ((job.queue.clone(), Arc::as_ptr(&job.demand) as usize), self.may_preempt(&job.queue, &job.demand));
+        let kind = (job.queue.clone(), Arc::as_ptr(&job.demand) as usize);
+        let may_preempt = self.may_preempt(&job.queue, &job.demand);
         if let Some(wait) = known.0.get(&kind) {
             return Some(wait.clone());
         }
@@ -83,7 +83,8 @@ impl View<'_> {
     /// How many nodes stand in which way to each of the job's chunks.
     pub fn survey(&self, job: &Job, outlook: &Outlook) -> Vec<(u64, String)> {
         let (Some(queue), plans) = (self.queues.get(&job.queue), outlook.ahead_of(job.id)) else { return Vec::new() };
-        let (request, mut counts) = (Request::new(*self, job, queue, &plans), BTreeMap::<String, u64>::new());
+        let request = Request::new(*self, job, queue, &plans);
+        let mut counts = BTreeMap::<String, u64>::new();
         let claim = request.claim(self.now, least_length(job));
         for (chunk, host) in job
             .demand
@@ -122,7 +123,8 @@ impl View<'_> {
         let is_hopeless = self.never_fits(job, queue).is_some();
         let mut shrink = |asked: u64, with: &dyn Fn(u64) -> (String, Job)| {
             let largest = |fits: &dyn Fn(&Job) -> bool| {
-                let (mut low, mut high) = (0, asked);
+                let mut low = 0;
+                let mut high = asked;
                 while low + 1 < high {
                     let middle = low.midpoint(high);
                     if fits(&with(middle).1) { low = middle } else { high = middle }
@@ -144,7 +146,8 @@ impl View<'_> {
             job.walltime().map_or((1 << 24, 60), |seconds| (seconds, if seconds > 600 { 60 } else { 1 }));
         if !job.resources.has("min_walltime") && !is_hopeless {
             shrink(asked / step, &|steps| {
-                let (mut shorter, seconds) = (job.clone(), (steps - u64::from(step > 1 && steps > 1)) * step);
+                let mut shorter = job.clone();
+                let seconds = (steps - u64::from(step > 1 && steps > 1)) * step;
                 shorter.resources.set("walltime", Value::Duration(seconds));
                 (format!("walltime={}", show_duration(seconds)), shorter)
             });

@@ -50,7 +50,8 @@ impl Host {
     }
 
     fn open_rank(&self, allocation: Allocation) -> Option<OpenRank> {
-        let ((priority, has_gpus, position), free) = (self.rank, self.free()[0] as i64);
+        let (priority, has_gpus, position) = self.rank;
+        let free = self.free()[0] as i64;
         let load = match allocation {
             Allocation::First => 0,
             Allocation::Pack => free,
@@ -215,7 +216,8 @@ impl Hosts {
         };
         let before = (host.free(), host.open_rank(self.allocation));
         change(host);
-        let (rank, after) = (host.rank, (host.free(), host.open_rank(self.allocation)));
+        let rank = host.rank;
+        let after = (host.free(), host.open_rank(self.allocation));
         self.recount(rank, before, after);
     }
 

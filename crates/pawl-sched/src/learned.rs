@@ -33,14 +33,20 @@ impl Guess {
     /// Recent jobs with the same request count most. The harmonic mean lets a history of quick failures show.
     pub fn of(past: &[PastRun], request: u64, cpus: u64, all_cpus: u64, waited: Time) -> Self {
         let most = request.max(SHORTEST) as f64;
-        let (mut weights, mut sum, mut inverses, mut recency) = (0.1, 0.1 * most, 0.1 / most, 1.0);
+        let mut weights = 0.1;
+        let mut sum = 0.1 * most;
+        let mut inverses = 0.1 / most;
+        let mut recency = 1.0;
         for PastRun(ran, asked, had) in past {
             let weight = recency * if *asked == request { 1.0 } else { 0.1 } * if *had == cpus { 1.0 } else { 0.25 };
             let ran = ((*ran).max(SHORTEST) as f64).min(most);
-            (weights, sum, inverses, recency) =
-                (weights + weight, sum + weight * ran, inverses + weight / ran, recency * 0.7);
+            weights = weights + weight;
+            sum = sum + weight * ran;
+            inverses = inverses + weight / ran;
+            recency = recency * 0.7;
         }
-        let (mean, harmonic) = (sum / weights, weights / inverses);
+        let mean = sum / weights;
+        let harmonic = weights / inverses;
         Self {
             seconds: mean * fourth_root(harmonic / mean),
             request: most,

@@ -110,7 +110,8 @@ impl FromIterator<Arc<Job>> for Line {
             pairs.sort_by(|(one, _), (other, _)| one.cmp(other));
             pairs.into_iter().collect()
         }
-        let (mut streams, mut shapes) = (HashMap::<_, Vec<_>>::default(), HashMap::default());
+        let mut streams = HashMap::<_, Vec<_>>::default();
+        let mut shapes = HashMap::default();
         let mut length = 0;
         for job in jobs.into_iter().filter(|job| job.is_eligible()) {
             let (shape, alike) = shapes

@@ -207,7 +207,9 @@ impl Pass {
     pub fn next(&mut self, view: &View) -> Option<Decision> {
         if let Some(position) = self.started.take() {
             let Candidate { stream, entry, is_in_order, .. } = &self.candidates[position];
-            let (stream, ticket, is_in_order) = (stream.clone(), Ticket::of(&entry.job), *is_in_order);
+            let stream = stream.clone();
+            let ticket = Ticket::of(&entry.job);
+            let is_in_order = *is_in_order;
             if view.policy.needs_shares() {
                 self.ranker.shares.charge(&stream.payer, view.policy.rate(&entry.job, view.server) as f64 / 1000.0);
             }
@@ -224,7 +226,8 @@ impl Pass {
             self.examined += 1;
             let (decision, is_stream_over) = self.consider(view, position, rank);
             if matches!(decision, Some(Decision::Start(..))) {
-                (self.started, self.examined) = (Some(position), self.examined - 1);
+                self.started = Some(position);
+                self.examined = self.examined - 1;
                 return decision;
             }
             let Candidate { stream, entry, is_in_order, .. } = &self.candidates[position];
@@ -315,8 +318,8 @@ impl Pass {
                             return (None, false);
                         }
                         request.expected = expected;
-                        let (start, end) =
-                            (request.number_slots(start), request.claim(view.now, job.walltime()).expected_end);
+                        let start = request.number_slots(start);
+                        let end = request.claim(view.now, job.walltime()).expected_end;
                         self.plans.note_start(job, end);
                         return (Some(Decision::Start(job.clone(), start)), false);
                     }
@@ -348,8 +351,8 @@ impl Pass {
             return (None, false);
         }
 
-        let (plan, lane) =
-            (if view.policy.is_strict { None } else { request.plan() }, self.lanes.entry(lane_name).or_default());
+        let plan = if view.policy.is_strict { None } else { request.plan() };
+        let lane = self.lanes.entry(lane_name).or_default();
         match plan {
             None if view.policy.is_strict && view.never_fits(job, queue).is_none() => lane.halted_by = Some(job.id),
             None => {

@@ -135,7 +135,9 @@ fn fill<'a>(
         let only = named.filter(|host| candidates.has(host));
         let first = resume.filter(|(last, _)| *last == chunk).map_or(0, |(_, position)| position);
         let one_a_node = claim.demand.spread == Spread::Scatter && named.is_none();
-        let (takes, mut left, mut worst) = (chunk.takes(), u64::from(chunk.count), Lack::NoNodes);
+        let takes = chunk.takes();
+        let mut left = u64::from(chunk.count);
+        let mut worst = Lack::NoNodes;
         for position in first..if only.is_some() { first + 1 } else { usize::MAX } {
             let Some(host) = only.or_else(|| candidates.get(position)) else { break };
             let mut offer = || {
@@ -178,7 +180,8 @@ fn fill<'a>(
 }
 
 pub(crate) fn share(host: &Host, chunk: &Chunk) -> AllocatedChunk {
-    let (node, takes) = (host.node.name.clone(), chunk.takes());
+    let node = host.node.name.clone();
+    let takes = chunk.takes();
     AllocatedChunk {
         node,
         board_of: host.node.board_of.clone(),
@@ -199,7 +202,8 @@ pub(crate) fn overall_shortage(hosts: &Hosts, claim: &Claim) -> Option<Box<Short
         let add = |sum: (u64, u64), more: (u64, u64)| (sum.0.saturating_add(more.0), sum.1.saturating_add(more.1));
         let (free, total) = rooms.iter().map(|room| room.stock(resource)).fold((0, 0), add);
         let wanted = totals.get(resource).filter(|wanted| wanted.amount() > Some(free))?;
-        let (free, total) = (wanted.with_amount(free), wanted.with_amount(total));
+        let free = wanted.with_amount(free);
+        let total = wanted.with_amount(total);
         Some(Box::new(Shortage { resource: resource.clone(), wanted: wanted.clone(), free, total }))
     })
 }

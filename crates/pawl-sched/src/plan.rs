@@ -56,7 +56,8 @@ impl Hold {
 
 impl Plan {
     pub fn new(request: &Request, start: Time, shares: Vec<AllocatedChunk>) -> Self {
-        let (job, end) = (request.job, request.claim(start, least_length(request.job)).expected_end);
+        let job = request.job;
+        let end = request.claim(start, least_length(request.job)).expected_end;
         Self {
             job: job.id,
             start,
@@ -144,7 +145,9 @@ impl Request<'_> {
     }
 
     fn stocks(&self) -> Vec<Stock> {
-        let (view, mut stocks, lasting_before) = (&self.view, Vec::new(), self.lasting_before());
+        let view = &self.view;
+        let mut stocks = Vec::new();
+        let lasting_before = self.lasting_before();
         for (scope, settings) in scopes(view, self.queue) {
             for (resource, total) in settings.resources("resources_available").iter() {
                 let Some(wanted) = self.job.demand.totals().amount(resource).filter(|wanted| *wanted > 0) else {
@@ -184,7 +187,8 @@ impl Request<'_> {
 
     /// Between two of the moments that a reservation or the calendar brings, room only grows, so each such stretch is bisected.
     fn first_fit(&self, from: Time) -> Option<(Time, Vec<AllocatedChunk>)> {
-        let (view, length) = (&self.view, least_length(self.job));
+        let view = &self.view;
+        let length = least_length(self.job);
         let tenants = view.hosts.iter().flat_map(|host| &host.tenants);
         let mut ends: Vec<(Time, u64)> =
             tenants.filter_map(|tenant| Some((tenant.expected_end(view.now)?, tenant.cpus.len() as u64))).collect();
@@ -231,7 +235,8 @@ impl Request<'_> {
 
     /// The earliest room for a job that cannot start now. None if nothing that is likely to end would make any.
     pub fn plan(&self) -> Option<Plan> {
-        let (stocks, now) = (self.stocks(), self.view.now);
+        let stocks = self.stocks();
+        let now = self.view.now;
         let from = stocks.iter().try_fold(now, |from, stock| {
             Some(from.max(time_of(&stock.returns, stock.wanted.saturating_sub(stock.free), now)?))
         })?;

@@ -109,7 +109,8 @@ impl View<'_> {
 impl Request<'_> {
     /// No job preempts one of a higher level, so jobs never take turns at it.
     fn outranks(&self, ranker: &Ranker, other: &Job, ran: u64) -> bool {
-        let (view, rules) = (&self.view, &self.view.policy.preemption);
+        let view = &self.view;
+        let rules = &self.view.policy.preemption;
         let level = |job: &Job, more| {
             let is_modest = !(rules.by_soft_limit && is_over_soft_limit(view, job, more));
             (
@@ -129,7 +130,8 @@ impl Request<'_> {
     }
 
     fn method(&self, ranker: &Ranker, other: &Job) -> Option<Method> {
-        let (view, run) = (&self.view, other.running()?);
+        let view = &self.view;
+        let run = other.running()?;
         if run.is_yielding || other.stage() == pawl_model::job::Stage::Exiting {
             return Some(Method::Await);
         }
@@ -177,7 +179,8 @@ impl Request<'_> {
         for (id, _) in order[..enough].iter().rev().filter(|(id, _)| in_the_way.contains(id)).take(MOST_TRIES) {
             let fewer = victims.iter().filter(|(other, _)| *other != id).map(|(id, method)| (*id, *method)).collect();
             if let Some(other) = self.without(&fewer) {
-                (victims, shares) = (fewer, other);
+                victims = fewer;
+                shares = other;
             }
         }
         Some((victims, shares))

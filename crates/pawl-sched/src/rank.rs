@@ -133,7 +133,8 @@ impl Ranker {
         job: &Job,
         guess: Option<Guess>,
     ) -> Rank {
-        let (policy, of) = (view.policy, |name: &str| Self::variable(view, stream, own, job, name));
+        let policy = view.policy;
+        let of = |name: &str| Self::variable(view, stream, own, job, name);
         let [queue, qos] = Self::fixed_priorities(view, own).map(i64::saturating_neg);
         let key = |position: usize| {
             policy.keys.get(position).map_or(0, |(name, is_high)| sortable(if *is_high { -of(name) } else { of(name) }))
@@ -158,7 +159,8 @@ impl Ranker {
     pub fn order<'a>(&self, view: &View<'a>) -> Vec<&'a Job> {
         let mut ranked = Vec::with_capacity(view.line.len());
         for (stream, entries) in view.line.by_stream() {
-            let (own, mut last) = (self.credentials(view, stream), None);
+            let own = self.credentials(view, stream);
+            let mut last = None;
             for job in entries.values().map(|entry| &*entry.job) {
                 let rank = Some(self.rank_in(view, stream, &own, job, Self::guess(view, job)));
                 // Unless the policy reorders a stream, none of its jobs is met before those that its owner put first.
@@ -171,11 +173,13 @@ impl Ranker {
     }
 
     pub fn standing(&self, view: &View, job: &Job, outlook: &crate::Outlook) -> JobPriority {
-        let (policy, stream) = (view.policy, Stream::of(job));
+        let policy = view.policy;
+        let stream = Stream::of(job);
         let own = self.credentials(view, &stream);
-        let (of, [queue, qos]) =
-            (|name: &str| Self::variable(view, &stream, &own, job, name), Self::fixed_priorities(view, &own));
-        let (mut parts, shown) = (Vec::new(), |number: f64| ((number * 1000.0).round() / 1000.0 + 0.0).to_string());
+        let of = |name: &str| Self::variable(view, &stream, &own, job, name);
+        let [queue, qos] = Self::fixed_priorities(view, &own);
+        let mut parts = Vec::new();
+        let shown = |number: f64| ((number * 1000.0).round() / 1000.0 + 0.0).to_string();
         let mut add = |name: &str, value: Option<String>| parts.extend(value.map(|value| (name.to_owned(), value)));
         add(
             "system priority",

@@ -170,8 +170,8 @@ impl Claim<'_> {
             Purpose::Reservation(own) => Some(own),
             Purpose::Ever => return Ok(room),
         };
-        let (wants_all, is_job) =
-            (node.gives_exclusively(self.demand.exclusive), matches!(self.purpose, Purpose::Job { .. }));
+        let wants_all = node.gives_exclusively(self.demand.exclusive);
+        let is_job = matches!(self.purpose, Purpose::Job { .. });
         let [is_kept_if_asked, is_always_kept] = [true, false].map(|asked| node.gives_exclusively(asked));
         let is_stranger = |tenant: &Tenant| {
             (tenant.is_for_one_user || self.demand.extras().is_for_one_user)
@@ -259,7 +259,8 @@ impl Room<'_> {
             let Some(each) = wanted.amount().filter(|each| *each > 0) else { continue };
             let (free, total) = self.stock(resource);
             if free < each {
-                let (free, total) = (wanted.with_amount(free), wanted.with_amount(total));
+                let free = wanted.with_amount(free);
+                let total = wanted.with_amount(total);
                 return Err(Lack::Amount(Box::new(Shortage {
                     resource: resource.clone(),
                     wanted: wanted.clone(),

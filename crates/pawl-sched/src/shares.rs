@@ -38,8 +38,8 @@ pub(crate) struct Position {
 
 impl Shares {
     pub fn of(view: &View) -> Self {
-        let (policy, number) =
-            (view.policy, |limit: &Limit| ((limit.party, limit.name.clone()), limit.most.amount().unwrap_or(0) as f64));
+        let policy = view.policy;
+        let number = |limit: &Limit| ((limit.party, limit.name.clone()), limit.most.amount().unwrap_or(0) as f64);
         let mut shares = Self {
             levels: policy.levels.clone(),
             given: policy.shares.iter().map(number).collect(),
@@ -66,7 +66,8 @@ impl Shares {
             return *known;
         }
         let given = |name| self.given.get(&(self.levels[level], name)).copied();
-        let (shares, new) = (given(Some(name.clone())).or_else(|| given(None)).unwrap_or(1.0), self.members.len());
+        let shares = given(Some(name.clone())).or_else(|| given(None)).unwrap_or(1.0);
+        let new = self.members.len();
         self.members.push(Member { shares, ..Member::default() });
         self.members[parent].shares_of_children += shares;
         self.members[parent].children.insert(name.clone(), new);
@@ -84,16 +85,21 @@ impl Shares {
 
     fn along<'a>(&self, path: impl Iterator<Item = &'a Name>) -> Position {
         let Some(root) = self.members.first() else { return Position::default() };
-        let (mut position, mut parent, mut overuse, mut weights) =
-            (Position { due: 1.0, ..Position::default() }, root, 0.0, 0.0);
+        let mut position = Position { due: 1.0, ..Position::default() };
+        let mut parent = root;
+        let mut overuse = 0.0;
+        let mut weights = 0.0;
         for (level, name) in path.enumerate() {
             let Some(own) = parent.children.get(name).map(|own| &self.members[*own]) else { break };
             // A member with no shares comes after all that have some.
-            let (due, weight) = (own.shares / parent.shares_of_children.max(1.0), 0.25f64.powi(level as i32));
+            let due = own.shares / parent.shares_of_children.max(1.0);
+            let weight = 0.25f64.powi(level as i32);
             position.keys[level] = if own.shares > 0.0 { own.usage / own.shares } else { 1e30 * (1.0 + own.usage) };
-            (position.due, position.used) = (position.due * due, own.usage / root.usage.max(1e-9));
+            position.due = position.due * due;
+            position.used = own.usage / root.usage.max(1e-9);
             overuse += weight * if due > 0.0 { own.usage / parent.usage.max(1e-9) / due } else { f64::INFINITY };
-            (weights, parent) = (weights + weight, own);
+            weights = weights + weight;
+            parent = own;
         }
         Position { factor: libm::exp2(-overuse / f64::max(weights, 1.0)), ..position }
     }
@@ -103,10 +109,12 @@ impl Shares {
     }
 
     pub fn views(&self) -> Vec<FairShareView> {
-        let (mut views, mut open, millionths) =
-            (Vec::new(), vec![(0, Vec::new())], |share: f64| (share * 1e6).round() as u64);
+        let mut views = Vec::new();
+        let mut open = vec![(0, Vec::new())];
+        let millionths = |share: f64| (share * 1e6).round() as u64;
         while let Some((own, path)) = open.pop() {
-            let (member, Position { due, used, factor, .. }) = (&self.members[own], self.along(path.iter()));
+            let member = &self.members[own];
+            let Position { due, used, factor, .. } = self.along(path.iter());
             let mut children: Vec<_> = member.children.iter().collect();
             children.sort();
             open.extend(

@@ -29,7 +29,8 @@ impl Stock {
             gpus: own.iter().copied().filter(|gpu| !gpus.contains(gpu)).collect(),
             is_used: false,
         };
-        let (beyond, domains) = (domains.last().map_or(0, |last| last.slots.end), domains.iter().map(free).collect());
+        let beyond = domains.last().map_or(0, |last| last.slots.end);
+        let domains = domains.iter().map(free).collect();
         Self { domains, cpus_beyond: Box::new((beyond..).filter(move |slot| !cpus.contains(slot))) }
     }
 

@@ -84,7 +84,8 @@ impl Tallies {
         if weight == 0 || !(is_active || self.is_detailed) {
             return;
         }
-        let (tallies, totals) = (if is_active { &mut self.active } else { &mut self.idle }, job.totals());
+        let tallies = if is_active { &mut self.active } else { &mut self.idle };
+        let totals = job.totals();
         for party in Party::ALL.into_iter().take(if self.is_detailed { Party::ALL.len() } else { 1 }) {
             let of_qos = job.demand.extras().qos.as_deref().map(|name| Some(pawl_model::value::scope_of_qos(name)));
             for queue in [None, Some(job.queue.clone())].into_iter().chain(of_qos) {

@@ -66,7 +66,8 @@ async fn listen(
     remote: Option<(Key, IpAddr)>,
     shared: &Arc<Shared>,
 ) -> anyhow::Result<()> {
-    let (mut key, mut renewal) = (None, Time::MIN);
+    let mut key = None;
+    let mut renewal = Time::MIN;
     loop {
         let message = frame::receive_within(&mut reader, frame::REQUEST, SILENCE).await?;
         let is_revoked = |(key, _)| shared.snapshots.borrow().peer_with(key).is_none_or(|peer| peer.name != link.node);
@@ -74,7 +75,8 @@ async fn listen(
         let mut report = match message {
             ToServer::Report(report) => *report,
             ToServer::Ask(number, question) => {
-                let (shared, link) = (shared.clone(), link.clone());
+                let shared = shared.clone();
+                let link = link.clone();
                 tokio::task::spawn_blocking(move || {
                     link.orders.send(ToAgent::Answer(number, answer(&shared, &link.node, question))).is_ok()
                 });
@@ -94,7 +96,8 @@ async fn listen(
         }
         // With two thirds of its life left, a certificate outlasts a long absence of the server.
         if let Some(key) = key.filter(|_| pawl_host::now() >= renewal) {
-            let (fresh, now) = (certificate(shared, key)?, pawl_host::now());
+            let fresh = certificate(shared, key)?;
+            let now = pawl_host::now();
             renewal = now + (fresh.expires - now) / 3;
             link.orders.send(ToAgent::Certificate(fresh))?;
         }

@@ -95,7 +95,8 @@ impl Committer {
         authority: Arc<SecretKey>,
         outlets: Outlets,
     ) -> anyhow::Result<Self> {
-        let (outbox, cluster) = (store.outbox()?, outlets.publisher.borrow().clone());
+        let outbox = store.outbox()?;
+        let cluster = outlets.publisher.borrow().clone();
         let mut committer = Self {
             store,
             dispatcher: Dispatcher::new(Archive::open(&server.place)?, authority),
@@ -142,7 +143,9 @@ impl Committer {
     }
 
     fn collect(&mut self, mut first: Option<Work>, backlog: &Receiver<Work>) -> Option<(Batch, Box<Cluster>)> {
-        let (mut all, mut latest, began) = (Batch::default(), None, Instant::now());
+        let mut all = Batch::default();
+        let mut latest = None;
+        let began = Instant::now();
         // An engine that never pauses must not put the commit off for ever.
         for _ in 0..1024 {
             let at_leisure = || {
@@ -158,7 +161,8 @@ impl Committer {
                     all.accounts.extend(batch.accounts);
                     all.deliveries.extend(batch.deliveries);
                     all.replies.extend(batch.replies);
-                    (all.number, latest) = (batch.number, Some(cluster));
+                    all.number = batch.number;
+                    latest = Some(cluster);
                 }
                 Work::Mailed(id, complaint) => {
                     self.mailed.push(id);
@@ -175,7 +179,8 @@ impl Committer {
         let server = &cluster.server;
         let letters = letters(&batch, server);
         let is_large = batch.records.len().max(batch.deliveries.len()) > MANY;
-        let (dispatcher, deliveries) = (&mut self.dispatcher, batch.deliveries);
+        let dispatcher = &mut self.dispatcher;
+        let deliveries = batch.deliveries;
         let word = || {
             let logged = batch.records.iter().map(|record| accounting::logged(record, server.dialect(), &server.name));
             (Vec::from_iter(logged), dispatcher.pack(deliveries, &batch.changes, &cluster))

@@ -55,7 +55,8 @@ impl Dispatcher {
                 |change| if let Change::Payload(number, payload) = change { Some((*number, payload)) } else { None },
             )
             .collect();
-        let (mut parcels, mut briefing) = (Vec::with_capacity(deliveries.len()), None);
+        let mut parcels = Vec::with_capacity(deliveries.len());
+        let mut briefing = None;
         for delivery in deliveries {
             match delivery {
                 Delivery::Ready(parcel) => parcels.push(parcel),

@@ -101,7 +101,8 @@ impl Engine {
 
     pub fn run(mut self, inbox: &Receiver<Message>) -> anyhow::Result<()> {
         loop {
-            let (mut out, now) = (Output::default(), self.clock.now());
+            let mut out = Output::default();
+            let now = self.clock.now();
             for (user, token) in std::mem::take(&mut *self.heard.lock().unwrap_or_else(PoisonError::into_inner)) {
                 self.core.handle(Input::Heard(user, token), &self.history, now, &mut out);
             }

@@ -48,7 +48,8 @@ pub async fn accept_local(listener: UnixListener, shared: Arc<Shared>) {
 }
 
 pub async fn accept_remote(listener: TcpListener, shared: Arc<Shared>) {
-    let (strangers, users) = (Quota::of(STRANGERS), Quota::for_open_files(1));
+    let strangers = Quota::of(STRANGERS);
+    let users = Quota::for_open_files(1);
     loop {
         match listener.accept().await.map(|(stream, address)| (stream, strangers.take(network::origin(address.ip())))) {
             Ok((stream, Some(place))) => drop(tokio::spawn(greet_remote(stream, shared.clone(), place, users.clone()))),
@@ -68,7 +69,9 @@ async fn refuse(mut stream: Stream, fault: Fault) -> anyhow::Result<()> {
 
 async fn greet_local(stream: UnixStream, shared: Arc<Shared>, quota: Quota) -> anyhow::Result<()> {
     let uid = stream.peer_cred()?.uid();
-    let (mut stream, is_trusted, place) = (Box::new(stream) as Stream, uid == own_uid(), quota.take(uid));
+    let mut stream = Box::new(stream) as Stream;
+    let is_trusted = uid == own_uid();
+    let place = quota.take(uid);
     // Agents must get through however many commands their account runs.
     anyhow::ensure!(place.is_some() || is_trusted, "too many connections");
     let (identity, account) = match hello(&mut stream, if is_trusted { frame::MEDIUM } else { frame::SMALL }).await? {
@@ -128,7 +131,8 @@ async fn greet_remote(stream: TcpStream, shared: Arc<Shared>, place: Place, user
 }
 
 async fn enrol(shared: &Shared, applicant: Applicant, token: Option<String>) -> anyhow::Result<Enrolment> {
-    let ((asker, reply), key) = (tokio::sync::oneshot::channel(), applicant.key);
+    let (asker, reply) = tokio::sync::oneshot::channel();
+    let key = applicant.key;
     let input = match token.map(|secret| keys::digest(secret.as_bytes())) {
         Some(digest) if digest == keys::digest(shared.authority.token_for_heads().as_bytes()) => {
             Input::HeadApplication(applicant)

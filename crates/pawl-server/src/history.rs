@@ -127,14 +127,16 @@ impl Archives {
     }
 
     fn borrow(&self) -> Loan<'_> {
-        let (count, freed) = (self.busy.0.lock().unwrap_or_else(PoisonError::into_inner), &self.busy.1);
+        let count = self.busy.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let freed = &self.busy.1;
         *freed.wait_while(count, |count| *count >= Self::MOST).unwrap_or_else(PoisonError::into_inner) += 1;
         Loan(&self.busy)
     }
 
     /// Blocks on the disk.
     pub fn read<T>(&self, read: impl FnOnce(&Stored) -> Result<T, Fault>) -> Result<T, Fault> {
-        let (_loan, idle) = (self.borrow(), || self.idle.lock().unwrap_or_else(PoisonError::into_inner));
+        let _loan = self.borrow();
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let kept = idle().pop();
         let stored = kept.map_or_else(|| Archive::open(&self.place).map(Stored).map_err(unreadable), Ok)?;
         let result = read(&stored);

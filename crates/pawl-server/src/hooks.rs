@@ -48,9 +48,11 @@ impl Shared {
         hooks: Vec<Arc<Hook>>,
         mut event: Json,
     ) -> anyhow::Result<(Verdict, Json)> {
-        let (turn, shared) = (self.hooks.turns.take(user.clone()).await, self.clone());
+        let turn = self.hooks.turns.take(user.clone()).await;
+        let shared = self.clone();
         let run = move || {
-            let (_turn, mut verdict) = (turn, shared.hooks.workers.run(&hooks, &mut event, None));
+            let _turn = turn;
+            let mut verdict = shared.hooks.workers.run(&hooks, &mut event, None);
             verdict.log.drain(..).for_each(|(subject, message)| shared.hooks.note(&subject, message));
             (verdict, event)
         };
@@ -58,7 +60,9 @@ impl Shared {
     }
 
     async fn describe(self: &Arc<Self>, cluster: &Cluster, job: &Arc<Job>) -> anyhow::Result<Json> {
-        let (shared, job, server) = (self.clone(), job.clone(), cluster.server.name.clone());
+        let shared = self.clone();
+        let job = job.clone();
+        let server = cluster.server.name.clone();
         let describe = move || {
             let payload = shared.archives.read(|stored| {
                 stored.0.payloads_without_scripts().of(job.id.number).map_err(crate::history::unreadable)
@@ -70,7 +74,8 @@ impl Shared {
 
     pub(crate) async fn vet_starts(self: Arc<Self>, mut starts: UnboundedReceiver<Arc<Job>>) {
         while let Some(job) = starts.recv().await {
-            let (shared, cluster) = (self.clone(), self.snapshots.borrow().clone());
+            let shared = self.clone();
+            let cluster = self.snapshots.borrow().clone();
             tokio::spawn(async move {
                 let server = &cluster.server.name;
                 let mut event = json!({ "type": "runjob", "id": job.full_id(server), "requestor": "Scheduler", "requestor_host": server });
@@ -102,7 +107,8 @@ impl Shared {
 
     async fn run_round(self: Arc<Self>, hook: Arc<Hook>) -> anyhow::Result<()> {
         tokio::time::sleep(Duration::from_secs(hook.period())).await;
-        let (site, name) = (Caller::site(&self.snapshots.borrow().server.name), hook.name.clone());
+        let site = Caller::site(&self.snapshots.borrow().server.name);
+        let name = hook.name.clone();
         let event = json!({ "type": "periodic", "requestor": "Server" });
         let (verdict, _) = self.run_hooks(&format!("hook {name}").into(), vec![hook], event).await?;
         if let Some(why) = verdict.refusal {
@@ -110,10 +116,8 @@ impl Shared {
             return Ok(());
         }
         for (node, edits) in verdict.nodes {
-            let (random, command) = (
-                pawl_host::random()?,
-                Command::Manage { verb: Verb::Set, object: Object::Node, name: node.to_string(), edits },
-            );
+            let random = pawl_host::random()?;
+            let command = Command::Manage { verb: Verb::Set, object: Object::Node, name: node.to_string(), edits };
             if let Reply::Refused(fault) =
                 self.obey(site.clone(), Token(random as u64, (random >> 64) as u64), command).await?
             {

@@ -48,7 +48,8 @@ pub fn least_epoch(seen: u64) -> u64 {
 
 /// For one who will not stand by.
 pub fn seize(store: &mut Store, place: &Place, own: &str, seen: u64) -> anyhow::Result<u64> {
-    let (mut vigil, busy) = (Vigil::begin(store)?, || anyhow::anyhow!("another server is using the database {place}"));
+    let mut vigil = Vigil::begin(store)?;
+    let busy = || anyhow::anyhow!("another server is using the database {place}");
     while place.is_postgres() && !vigil.is_free_for(own) {
         if vigil.look_again(store)? {
             return Err(busy());
@@ -60,12 +61,14 @@ pub fn seize(store: &mut Store, place: &Place, own: &str, seen: u64) -> anyhow::
 impl Server {
     /// The new epoch, or None if the server is told to stop first.
     pub(crate) fn await_lead(&mut self, store: &mut Store) -> anyhow::Result<Option<u64>> {
-        let (own, seen) = (self.witness.id.clone(), self.witness.epoch);
+        let own = self.witness.id.clone();
+        let seen = self.witness.epoch;
         if !self.settings.is_shared {
             return seize(store, &self.place, &own, seen).map(Some);
         }
         drop(self.settings.bind()?);
-        let (mut vigil, mut is_noted) = (Vigil::begin(store)?, false);
+        let mut vigil = Vigil::begin(store)?;
+        let mut is_noted = false;
         while !self.is_signalled() {
             // Copies of one home must not take the lead from each other for ever.
             let is_own = self.epoch.is_none_or(|last| last == vigil.lease.epoch);
@@ -93,8 +96,8 @@ pub struct Tenure {
 impl Tenure {
     pub fn keep(place: &Place, epoch: u64) -> Result<Self, StoreError> {
         let roll = Roll::open(place)?;
-        let ((renewals, renewed), (roster, heads)) =
-            (watch::channel(Instant::now()), watch::channel(Arc::new(roll.heads()?)));
+        let (renewals, renewed) = watch::channel(Instant::now());
+        let (roster, heads) = watch::channel(Arc::new(roll.heads()?));
         std::thread::spawn(move || {
             while !renewals.is_closed() {
                 let began = Instant::now();

@@ -108,7 +108,8 @@ fn occupy(home: &Home) -> anyhow::Result<Lock> {
 pub fn run(settings: Settings) -> anyhow::Result<()> {
     daemon::detach()?;
     daemon::allow_many_files()?;
-    let (_lock, is_signalled) = (occupy(&settings.home)?, Arc::default());
+    let _lock = occupy(&settings.home)?;
+    let is_signalled = Arc::default();
     for signal in [signal_hook::consts::SIGTERM, signal_hook::consts::SIGINT] {
         signal_hook::flag::register(signal, Arc::clone(&is_signalled))?;
     }

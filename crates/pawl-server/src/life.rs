@@ -69,7 +69,8 @@ impl Server {
         let clock = Clock::start();
         let (core, authority) = self.load(&mut store, clock).with_context(|| database::unusable(&self.place))?;
         let witness = &mut self.witness;
-        (witness.authority, witness.epoch) = (Some(authority.public().to_string()), epoch);
+        witness.authority = Some(authority.public().to_string());
+        witness.epoch = epoch;
         witness.reached = core.cluster().next_number();
         witness.write().with_context(|| format!("cannot write {}", self.settings.home.witness().display()))?;
         self.note(&format!("Pawl {} started, and leads in epoch {epoch}", env!("CARGO_PKG_VERSION")));
@@ -88,9 +89,10 @@ impl Server {
                 store.put_note(Note::Authority, Some(&serde_bytes::Bytes::new(key.der()))).map(|()| key)?
             }
         };
-        let (name, by_root) = (self.settings.name.clone(), nix::unistd::geteuid().is_root());
-        let (founding, mut founded) =
-            (InitialState { name, dialect: self.settings.dialect, by_root }, Output::default());
+        let name = self.settings.name.clone();
+        let by_root = nix::unistd::geteuid().is_root();
+        let founding = InitialState { name, dialect: self.settings.dialect, by_root };
+        let mut founded = Output::default();
         let mut core = Core::new(store.load()?, &founding, clock.now(), &mut founded);
         let name = &core.cluster().server.name;
         anyhow::ensure!(
@@ -111,10 +113,13 @@ impl Server {
         mut tenure: Option<Tenure>,
     ) -> anyhow::Result<Exit> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (home, own_key) = (&self.settings.home, SecretKey::fresh()?);
+        let home = &self.settings.home;
+        let own_key = SecretKey::fresh()?;
         let (publisher, snapshots) = watch::channel(Arc::new(core.cluster().clone()));
-        let ((engine, inbox), (work, backlog)) = (mpsc::channel(), mpsc::channel());
-        let ((post, letters), (vetting, starts)) = (unbounded_channel(), unbounded_channel());
+        let (engine, inbox) = mpsc::channel();
+        let (work, backlog) = mpsc::channel();
+        let (post, letters) = unbounded_channel();
+        let (vetting, starts) = unbounded_channel();
         let history = history::Overlay::open(&self.place)?;
         let heads = tenure.as_ref().filter(|_| self.settings.is_shared).map(|tenure| tenure.heads.clone());
         let shared = Arc::new(Shared {
@@ -180,7 +185,8 @@ impl Server {
         committer: &mut JoinHandle<anyhow::Result<()>>,
         tenure: Option<&mut Tenure>,
     ) -> anyhow::Result<Exit> {
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
         self.open_doors(shared)?;
         self.announce()?;
         let lapse = async {
@@ -201,7 +207,8 @@ impl Server {
 
     fn open_doors(&mut self, shared: &Arc<Shared>) -> anyhow::Result<()> {
         if !self.settings.is_shared && self.listeners.is_none() {
-            let (port, socket) = (self.settings.bind()?, self.settings.home.socket());
+            let port = self.settings.bind()?;
+            let socket = self.settings.home.socket();
             self.listeners =
                 Some((pawl_host::socket::publish(&socket).context("cannot open the server's socket")?, port));
         }

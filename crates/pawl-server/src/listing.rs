@@ -92,7 +92,8 @@ type Frame = std::io::Result<Vec<u8>>;
 
 impl Listing {
     async fn fill(mut self, shared: &Arc<Shared>, is_long: bool) -> anyhow::Result<(Self, Result<Frame, Fault>)> {
-        let (turns, user) = (&shared.turns, self.caller.identity.user.clone());
+        let turns = &shared.turns;
+        let user = self.caller.identity.user.clone();
         let _turn = match is_long {
             true => (turns.own_pages.take(user).await, Some(turns.pages.acquire().await?)),
             false => (turns.threads.take(user).await, None),
@@ -120,9 +121,11 @@ impl Listing {
             entries: Vec::new(),
             payloads: stored.0.payloads_without_scripts(),
         };
-        let (server, rank) = (cluster.server.name.clone(), cluster.rank(caller));
+        let server = cluster.server.name.clone();
+        let rank = cluster.rank(caller);
         let audience = Audience { dialect: query.as_rows.unwrap_or_default(), server, rank, now: *now };
-        let (mut in_full, mut rows) = (status::job::in_full(&audience), Vec::new());
+        let mut in_full = status::job::in_full(&audience);
+        let mut rows = Vec::new();
         while page.entries.len() + rows.len() < PAGE {
             match page.steps.pop() {
                 None => break,

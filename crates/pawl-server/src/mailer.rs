@@ -47,7 +47,9 @@ pub async fn deliver(
 ) {
     let turn = Arc::new((Turns::new(1), tokio::sync::Semaphore::new(MAILERS)));
     while let Some(letter) = letters.recv().await {
-        let (turn, snapshots, committer) = (turn.clone(), snapshots.clone(), committer.clone());
+        let turn = turn.clone();
+        let snapshots = snapshots.clone();
+        let committer = committer.clone();
         tokio::spawn(async move {
             let mut pauses = PAUSES.into_iter();
             let failure = loop {
@@ -74,7 +76,9 @@ async fn send(mailer: &str, host: &str, letter: &Letter) -> Result<(), Failure> 
         let sent = tokio::time::timeout(TIME_LIMIT, through_program(mailer, letter)).await;
         return sent.with_context(|| format!("{mailer} did not finish"))?;
     };
-    let (address, host, letter) = (address.trim_end_matches('/').to_owned(), host.to_owned(), letter.clone());
+    let address = address.trim_end_matches('/').to_owned();
+    let host = host.to_owned();
+    let letter = letter.clone();
     tokio::task::spawn_blocking(move || through_smtp(&address, &host, &letter)).await?
 }
 
@@ -107,7 +111,8 @@ fn through_smtp(address: &str, host: &str, letter: &Letter) -> Result<(), Failur
     let complete = |name: &str| {
         if name.contains('@') { name.parse::<lettre::Address>() } else { lettre::Address::new(name, host) }
     };
-    let (from, to) = (complete(&letter.from)?, letter.to.iter().map(|name| complete(name)).collect::<Result<_, _>>()?);
+    let from = complete(&letter.from)?;
+    let to = letter.to.iter().map(|name| complete(name)).collect::<Result<_, _>>()?;
     // What sendmail would have added.
     let date = jiff::fmt::rfc2822::to_string(&pawl_host::log::local(pawl_host::now()))?;
     let text = format!("From: {from}\nDate: {date}\n{}", letter.text).replace('\n', "\r\n");

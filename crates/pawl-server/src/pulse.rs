@@ -44,7 +44,8 @@ impl Beats {
                 self.updates.pop_front();
             }
             self.mark.count += 1;
-            let (user, queue) = (job.owner.user.clone(), job.queue.clone());
+            let user = job.owner.user.clone();
+            let queue = job.queue.clone();
             self.updates.push_back(JobUpdate {
                 mark: self.mark,
                 at: *at,

@@ -30,10 +30,8 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query)
             now,
         )?)),
         Query::Nodes => {
-            let (mut views, samples) = (
-                cluster.node_views(now),
-                shared.samples.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clone(),
-            );
+            let mut views = cluster.node_views(now);
+            let samples = shared.samples.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clone();
             views.iter_mut().for_each(|view| {
                 view.sample =
                     samples.get(view.node.board_of.as_ref().unwrap_or(&view.node.name)).copied().unwrap_or_default()

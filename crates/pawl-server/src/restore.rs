@@ -43,7 +43,8 @@ struct Since {
 
 impl Since {
     fn read(home: &Home, taken: Time) -> std::io::Result<Self> {
-        let (mut since, first_day) = (Self::default(), log::file_name(log::local(taken - 86_400).date()));
+        let mut since = Self::default();
+        let first_day = log::file_name(log::local(taken - 86_400).date());
         for entry in std::fs::read_dir(home.accounting())? {
             let entry = entry?;
             if entry.file_name() >= *first_day {
@@ -74,7 +75,9 @@ impl Since {
 
 /// The changes to the backup's live jobs, and how many there are in all and newly held.
 fn review(store: &Store, since: &Since) -> anyhow::Result<(Vec<Change>, usize, usize)> {
-    let (mut changes, mut jobs, mut held) = (Vec::new(), 0, 0);
+    let mut changes = Vec::new();
+    let mut jobs = 0;
+    let mut held = 0;
     store.each_job_of_part(0, 1, |mut job| {
         let has_run = since.has_run(&job);
         jobs += 1;
@@ -100,8 +103,9 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let taken: Time =
         backup.note(Note::Taken).with_context(unfit)?.context("`pawl backup` did not make it").with_context(unfit)?;
     let authority = database::authority(&backup).with_context(unfit)?.map(|key| key.public().to_string());
-    let (_lock, place, mut witness) =
-        (occupy(home)?, place.map_or_else(|| database::place(home), Ok)?, Witness::read(home)?);
+    let _lock = occupy(home)?;
+    let place = place.map_or_else(|| database::place(home), Ok)?;
+    let mut witness = Witness::read(home)?;
     ensure!(
         witness.authority.is_none() || witness.authority == authority,
         "it is a backup of another cluster than this home's"
@@ -110,8 +114,8 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     // All is prepared in a copy, so that nothing is replaced by a backup that turns out to be damaged.
     let draft_path = home.private().join("restoring.db");
     backup.back_up(&draft_path).with_context(unfit)?;
-    let (draft_place, since) =
-        (Place::File(draft_path.clone()), Since::read(home, taken).context("cannot read the accounting log")?);
+    let draft_place = Place::File(draft_path.clone());
+    let since = Since::read(home, taken).context("cannot read the accounting log")?;
     let mut draft = Store::open(&draft_place)?;
     let epoch = lead::seize(&mut draft, &draft_place, "", witness.epoch)?;
     draft.migrate(&draft_path.with_extension("old"))?;
@@ -133,7 +137,8 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     if !is_witnessed {
         server.settings.set("scheduling", Value::Flag(false));
     }
-    let (name, dialect) = (server.name.clone(), server.dialect());
+    let name = server.name.clone();
+    let dialect = server.dialect();
     changes.extend([Change::NextNumber(next_number), Change::Server(Arc::new(server))]);
     draft.commit(&changes, &[], &[])?;
     draft.forget_letters(None)?;
@@ -160,7 +165,9 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         std::fs::rename(&draft_path, home.database())?;
         aside
     };
-    (witness.authority, witness.reached, witness.epoch) = (authority, next_number, epoch);
+    witness.authority = authority;
+    witness.reached = next_number;
+    witness.epoch = epoch;
     witness.write()?;
     database::set(home, &place)?;
     Ok(Restored { name, dialect, taken, jobs, held: is_witnessed.then_some(held), next_number, aside })

@@ -30,7 +30,8 @@ struct Desk {
 impl Scribe {
     /// The head is on the roll when this returns, so no line from here on leaves the outbox without it.
     pub fn start(server: &Server) -> anyhow::Result<Self> {
-        let ((going_on, asked), (finishing, finished)) = (mpsc::channel(), mpsc::channel());
+        let (going_on, asked) = mpsc::channel();
+        let (finishing, finished) = mpsc::channel();
         let mut desk = Desk {
             place: server.place.clone(),
             id: server.witness.id.clone(),
@@ -69,8 +70,10 @@ impl Desk {
     }
 
     fn work(&self) -> anyhow::Result<()> {
-        let (roll, mut books) = (Roll::open(&self.place)?, Books::new(self.folder.clone()));
-        let (mut next_call, mut goes_on) = (Instant::now(), true);
+        let roll = Roll::open(&self.place)?;
+        let mut books = Books::new(self.folder.clone());
+        let mut next_call = Instant::now();
+        let mut goes_on = true;
         loop {
             if Instant::now() >= next_call {
                 roll.answer(&self.id, &self.head, pawl_host::now())?;

@@ -28,8 +28,10 @@ fn live(cluster: &Cluster, search: &Search) -> Vec<Arc<Job>> {
 /// Blocks on the disk.
 pub fn answer(archives: &Archives, cluster: &Cluster, caller: &Caller, mut search: Search) -> Result<Found, Fault> {
     bounds::check("the size of a page", search.most, bounds::PAGE)?;
-    let (now, most) = (pawl_host::now(), search.most);
-    let (mut reader, own) = (Reader::new(cluster, caller, now), &*caller.identity.user);
+    let now = pawl_host::now();
+    let most = search.most;
+    let mut reader = Reader::new(cluster, caller, now);
+    let own = &*caller.identity.user;
     if !reader.may_see_others() && search.user.get_or_insert_with(|| own.into()) != own {
         return Ok(Found::default());
     }

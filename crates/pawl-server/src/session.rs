@@ -36,7 +36,8 @@ pub struct Session {
 impl Session {
     /// If anything fails the connection closes, and the command asks again on a new one.
     pub async fn serve(mut self) -> anyhow::Result<()> {
-        let (shared, who) = (self.shared.clone(), self.caller.identity.clone());
+        let shared = self.shared.clone();
+        let who = self.caller.identity.clone();
         let rank = shared.snapshots.borrow().rank(&self.caller);
         frame::send(&mut self.stream, &shared.welcome(who.user.clone(), who.host.clone(), rank)).await?;
         loop {
@@ -67,7 +68,8 @@ impl Session {
 
     /// The next request, with the turns that it holds until it is answered.
     async fn receive(&mut self) -> anyhow::Result<(Request, Option<(Turn, Option<Turn>)>)> {
-        let (turns, user) = (&self.shared.turns, &self.caller.identity.user);
+        let turns = &self.shared.turns;
+        let user = &self.caller.identity.user;
         let length = frame::receive_length(&mut self.stream, frame::REQUEST).await?;
         let large = if length > LARGE { Some(turns.large_requests.take(user.clone()).await) } else { None };
         let body = net::in_time(PATIENCE, frame::receive_body(&mut self.stream, length)).await?;
@@ -89,7 +91,8 @@ impl Session {
             Request::Change(_, Command::Reserve(_)) | Request::Read(Query::Openings(_)) => None,
             _ => return Ok(Ok(self.caller.clone())),
         };
-        let (mut caller, host) = (self.caller.clone(), self.caller.identity.host.clone());
+        let mut caller = self.caller.clone();
+        let host = self.caller.identity.host.clone();
         if let Some(account) = self.account.clone() {
             match self.shared.accounts.identity(account, host.clone()).await {
                 Ok(identity) => caller.identity = identity,
@@ -107,7 +110,8 @@ impl Session {
     }
 
     async fn answer(&mut self, caller: Caller, request: Request) -> anyhow::Result<Result<Reply, Fault>> {
-        let (shared, snapshot) = (self.shared.clone(), self.shared.snapshots.borrow().clone());
+        let shared = self.shared.clone();
+        let snapshot = self.shared.snapshots.borrow().clone();
         let query = match request {
             Request::Change(token, command) => return shared.judge_and_obey(caller, token, command).await,
             Request::Read(query) => query,

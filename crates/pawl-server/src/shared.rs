@@ -83,7 +83,8 @@ impl Shared {
     }
 
     pub fn welcome(&self, user: Name, host: Name, rank: Rank) -> Greeting {
-        let (server, heads) = (self.snapshots.borrow().server.clone(), self.heads.borrow().clone());
+        let server = self.snapshots.borrow().server.clone();
+        let heads = self.heads.borrow().clone();
         let setting = |name| server.settings.text(name).unwrap_or_default().to_owned();
         Ok(Welcome {
             version: pawl_wire::VERSION,

@@ -37,7 +37,8 @@ pub fn introduction(home: &Home) -> anyhow::Result<((Key, String), Vec<Head>)> {
 
 /// Has a home use a database that is empty, or that has its cluster already. The server must not be running.
 pub fn point_at(home: &Home, target: &Place) -> anyhow::Result<()> {
-    let (_lock, own) = (occupy(home)?, database::place(home)?);
+    let _lock = occupy(home)?;
+    let own = database::place(home)?;
     if let Place::File(_) = &own
         && let Some(store) = look_into(&own).with_context(|| unusable(&own))?
     {
@@ -69,7 +70,8 @@ pub(crate) fn fresh_folder(home: &Home) -> anyhow::Result<PathBuf> {
 
 /// Lets the next server found a new cluster. Returns where the old one is kept.
 pub fn begin_anew(home: &Home) -> anyhow::Result<Option<PathBuf>> {
-    let (_lock, place) = (occupy(home)?, database::place(home)?);
+    let _lock = occupy(home)?;
+    let place = database::place(home)?;
     ensure!(!place.is_postgres(), "the cluster is in {place}; a new one needs a new home and an empty database");
     let aside = set_files_aside(home)?;
     if home.witness().exists() {
@@ -81,9 +83,12 @@ pub fn begin_anew(home: &Home) -> anyhow::Result<Option<PathBuf>> {
 /// Copies the cluster to another database and has the home use that. The server must not be running. Wherever this is
 /// cut short, at most one of the two will serve, and running it again finishes it.
 pub fn move_to(home: &Home, head: &str, target: &Place) -> anyhow::Result<()> {
-    let (_lock, from, witness) = (occupy(home)?, database::place(home)?, Witness::read(home)?);
+    let _lock = occupy(home)?;
+    let from = database::place(home)?;
+    let witness = Witness::read(home)?;
     let found = cluster_in(&from)?;
-    let (name, key) = (found.load()?.server.unwrap_or_default().name, key_of(&found)?);
+    let name = found.load()?.server.unwrap_or_default().name;
+    let key = key_of(&found)?;
     ensure!(
         target.is_postgres() || *name == *head,
         "a cluster without other heads must be on the one that it is named after, {name}"
@@ -96,7 +101,8 @@ pub fn move_to(home: &Home, head: &str, target: &Place) -> anyhow::Result<()> {
     {
         return database::open(target, &witness).and_then(|_| database::set(home, target));
     }
-    let (mut source, mut goal) = (Store::open(&from)?, Store::open(target).with_context(|| unusable(target))?);
+    let mut source = Store::open(&from)?;
+    let mut goal = Store::open(target).with_context(|| unusable(target))?;
     let epoch = lead::seize(&mut source, &from, &witness.id, witness.epoch).context("stop the other heads first")?;
     if *target != from {
         source.migrate(&home.private().join(format!("format-{}.backup", source.format())))?;

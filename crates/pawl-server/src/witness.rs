@@ -27,7 +27,8 @@ pub struct Witness {
 
 impl Witness {
     pub fn read(home: &Home) -> anyhow::Result<Self> {
-        let (path, unreadable) = (home.witness(), || format!("cannot use {}", home.witness().display()));
+        let path = home.witness();
+        let unreadable = || format!("cannot use {}", home.witness().display());
         if !path.exists() {
             let fresh = Self { path, format: FORMAT, id: format!("{:032x}", pawl_host::random()?), ..Self::default() };
             return fresh.write().map(|()| fresh.clone()).with_context(unreadable);

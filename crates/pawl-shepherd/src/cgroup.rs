@@ -202,7 +202,8 @@ fn make(folder: &Path) -> io::Result<()> {
 }
 
 fn write(folder: &Path, file: &str, value: impl ToString) -> io::Result<()> {
-    let (path, value) = (folder.join(file), value.to_string());
+    let path = folder.join(file);
+    let value = value.to_string();
     let written =
         std::fs::File::options().write(true).open(&path).and_then(|mut file| file.write_all(value.as_bytes()));
     written.map_err(|error| explain(format!("write {value} to {}", path.display()), error))

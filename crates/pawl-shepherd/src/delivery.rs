@@ -39,14 +39,18 @@ fn parent(path: &Path) -> &Path {
 
 impl<'a> Courier<'a> {
     fn stream(&self, which: usize) -> Option<Stream<'a>> {
-        let (launch, variables) = (&self.spec.launch, &self.environment.variables);
+        let launch = &self.spec.launch;
+        let variables = &self.environment.variables;
         let Sink::File { host, target, remove_on_success } = [&launch.output, &launch.error][which] else {
             return None;
         };
-        let (mut host, mut target, folder) = (host.as_ref(), target.clone(), Path::new(&*launch.submit_folder));
+        let mut host = host.as_ref();
+        let mut target = target.clone();
+        let folder = Path::new(&*launch.submit_folder);
         if let Some(mounted) = self.mounted(host, &folder.join(output::expand(&target.path, variables))) {
             let slash = if target.path.is_empty() || target.path.ends_with('/') { "/" } else { "" };
-            (host, target.path) = (None, format!("{}{slash}", mounted.display()));
+            host = None;
+            target.path = format!("{}{slash}", mounted.display());
         }
         Some(Stream {
             host,
@@ -134,7 +138,8 @@ impl<'a> Courier<'a> {
 
     /// Once the job has ended. Returns what went wrong.
     pub fn deliver(&mut self, process: &Process, has_succeeded: bool) -> Vec<String> {
-        let (mut troubles, mut written) = (Vec::new(), Vec::new());
+        let mut troubles = Vec::new();
+        let mut written = Vec::new();
         for (stream, spool, delivery) in
             self.spools(process).into_iter().filter(|(stream, ..)| !(stream.remove_on_success && has_succeeded))
         {
@@ -184,8 +189,8 @@ fn catch_up(remote: &mut Remote, spool: &Path, path: OsString) -> Copied<u64> {
         Ok((size, file)) => (file, size),
         Err(error) => return Ok(Err(format!("cannot read {}: {error}", spool.display()))),
     };
-    let (mut offset, mut buffer) =
-        (granted!(remote.ask(&Errand::Look(path.clone()))).1.unwrap_or(0), vec![0; 8 * PIECE_BYTES]);
+    let mut offset = granted!(remote.ask(&Errand::Look(path.clone()))).1.unwrap_or(0);
+    let mut buffer = vec![0; 8 * PIECE_BYTES];
     // A job that writes to /dev/stderr with `>` empties its spool.
     if offset > size {
         granted!(remote.ask(&Errand::Create { path: path.clone(), mode: 0o600 }));

@@ -20,7 +20,8 @@ pub fn pair() -> io::Result<(OwnedFd, OwnedFd)> {
 }
 
 fn send(desk: impl AsFd, bytes: &[u8], listener: &UnixListener) -> io::Result<()> {
-    let (mut space, passed) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [listener.as_fd()]);
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let passed = [listener.as_fd()];
     let mut control = SendAncillaryBuffer::new(&mut space);
     control.push(SendAncillaryMessage::ScmRights(&passed));
     net::sendmsg(desk, &[IoSlice::new(bytes)], &mut control, net::SendFlags::NOSIGNAL)?;

@@ -26,7 +26,8 @@ pub fn from_bytes(pairs: &[(Bytes, Bytes)]) -> Variables {
 
 impl Environment {
     pub fn of(spec: &Spec, owner: &Owner) -> Self {
-        let (launch, account) = (&spec.launch, &owner.account);
+        let launch = &spec.launch;
+        let account = &owner.account;
         let folder = match &launch.start_in {
             StartIn::Home if account.home.is_dir() => account.home.clone(),
             // As at a login, a missing home folder is no reason to refuse.

@@ -114,7 +114,8 @@ pub(crate) fn serve(mut stream: UnixStream, home: &Path, may_do_all: bool) -> io
                 done(path.clone(), open(&path, 0o600).and_then(|file| file.write_all_at(&bytes, offset)))
             }
             Errand::MakeFolder(path) => {
-                let (path, mut builder) = (home.join(path), std::fs::DirBuilder::new());
+                let path = home.join(path);
+                let mut builder = std::fs::DirBuilder::new();
                 done(
                     path.clone().into(),
                     std::os::unix::fs::DirBuilderExt::mode(builder.recursive(true), 0o700).create(path),

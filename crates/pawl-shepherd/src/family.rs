@@ -24,7 +24,8 @@ impl Family {
 
     /// Parents come before their children, so that a script sees a signal before it sees its commands die of it.
     pub fn members(&mut self) -> Vec<Stat> {
-        let (mut by_parent, mut adopted) = (HashMap::<i32, Vec<Stat>>::new(), Vec::new());
+        let mut by_parent = HashMap::<i32, Vec<Stat>>::new();
+        let mut adopted = Vec::new();
         for stat in everyone().filter_map(|process| process.stat().ok()) {
             match self.adopted.contains(&(stat.pid, stat.starttime)) {
                 true => adopted.push(stat),

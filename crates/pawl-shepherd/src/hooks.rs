@@ -23,10 +23,11 @@ impl<'a> Hooks<'a> {
     pub fn new(spec: &'a Spec, owner: &'a Owner, end: Option<End>) -> Self {
         let attributes = spec.launch.particulars.attributes.as_deref().and_then(|text| serde_json::from_str(text).ok());
         let mut job = attributes.unwrap_or_else(|| json!({}));
-        (job["_is_first"], job["_is_resumed"]) =
-            ((spec.launch.position == 0).into(), spec.launch.resumes.is_some().into());
+        job["_is_first"] = (spec.launch.position == 0).into();
+        job["_is_resumed"] = spec.launch.resumes.is_some().into();
         if let Some(end) = end {
-            (job["Exit_status"], job["job_state"]) = (end.status().into(), "E".into());
+            job["Exit_status"] = end.status().into();
+            job["job_state"] = "E".into();
             job["resources_used"] = end.used().into_iter().collect();
         }
         Self {
@@ -44,12 +45,14 @@ impl<'a> Hooks<'a> {
 
     /// `more` has what else the event holds, and is returned as the hooks left it.
     pub fn run(&mut self, event: &str, mut more: Json) -> (Verdict, Json) {
-        let (hooks, run) = (hooks_at(&self.spec.hooks, event), self.spec.launch.run);
+        let hooks = hooks_at(&self.spec.hooks, event);
+        let run = self.spec.launch.run;
         if hooks.is_empty() {
             return (Verdict::default(), more);
         }
-        (more["type"], more["id"], more["job"]) =
-            (event.into(), self.spec.launch.full_id.as_str().into(), self.job.clone());
+        more["type"] = event.into();
+        more["id"] = self.spec.launch.full_id.as_str().into();
+        more["job"] = self.job.clone();
         let mut verdict = self.workers.run(
             &hooks,
             &mut more,

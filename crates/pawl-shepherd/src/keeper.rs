@@ -40,7 +40,8 @@ pub fn serve(spec: &Spec, environment: Environment, listener: UnixListener, numb
     // Signals for the job reach the keeper too, which must outlive its task to tell of the end.
     let _ = SigSet::all().thread_block();
     let channel = Channel::default();
-    let (carrier, watcher) = (channel.clone(), channel.clone());
+    let carrier = channel.clone();
+    let watcher = channel.clone();
     std::thread::spawn(move || {
         for stream in listener.incoming().flatten() {
             let carrier = carrier.clone();
@@ -132,18 +133,17 @@ fn spawn(mut command: Command, terminal: Option<Window>) -> anyhow::Result<(Chil
             .spawn()
             .with_context(unstarted)?;
         let file = |pipe: Option<OwnedFd>| pipe.map(File::from).context("a pipe is missing");
-        let (input, output, errors) = (
-            child.stdin.take().map(Into::into),
-            child.stdout.take().map(Into::into),
-            child.stderr.take().map(Into::into),
-        );
+        let input = child.stdin.take().map(Into::into);
+        let output = child.stdout.take().map(Into::into);
+        let errors = child.stderr.take().map(Into::into);
         return Ok((child, file(input)?, vec![(file(output)?, Piece::Output), (file(errors)?, Piece::Errors)]));
     };
     // Unlike the originals, the copies are closed when a program starts.
     let (near, far) = nix::pty::openpty(None, None)
         .map(|pair| (pair.master.try_clone(), pair.slave.try_clone()))
         .context("cannot open a terminal")?;
-    let (near, far) = (File::from(near?), far?);
+    let near = File::from(near?);
+    let far = far?;
     resize(&near, window);
     let child = command.stdin(far.try_clone()?).stdout(far.try_clone()?).stderr(far).spawn().with_context(unstarted)?;
     Ok((child, near.try_clone()?, vec![(near, Piece::Output)]))
@@ -153,9 +153,11 @@ fn attend(spec: &Spec, environment: Environment, channel: &Channel, task: &Task,
     let mut command = command(spec, environment, task, number);
     let display = task.forwards_x.then(|| display::offer(&spec.scratch, &mut command, channel)).transpose()?;
     let (mut child, input, sources) = spawn(command, task.terminal)?;
-    let (group, has_terminal) = (Pid::from_raw(child.id() as i32), task.terminal.is_some());
+    let group = Pid::from_raw(child.id() as i32);
+    let has_terminal = task.terminal.is_some();
     let is_over = Arc::new(AtomicBool::new(false));
-    let (listening, has_ended) = (channel.clone(), is_over.clone());
+    let listening = channel.clone();
+    let has_ended = is_over.clone();
     let signal = move |signal: Signal| {
         let _ = (!has_ended.load(Ordering::Relaxed)).then(|| killpg(group, signal));
     };
@@ -187,7 +189,8 @@ fn attend(spec: &Spec, environment: Environment, channel: &Channel, task: &Task,
 
 /// Until the end of the stream or, once the task is over, until nothing more is waiting in it.
 fn pump((mut source, wrap): Source, channel: &Channel, is_over: &AtomicBool) {
-    let (mut buffer, mut last_pieces) = (vec![0; PIECE_BYTES], 0);
+    let mut buffer = vec![0; PIECE_BYTES];
+    let mut last_pieces = 0;
     while last_pieces < LAST_PIECES {
         let was_over = is_over.load(Ordering::Relaxed);
         match poll(&mut [PollFd::new(source.as_fd(), PollFlags::POLLIN)], if was_over { 0u16 } else { 250 }) {

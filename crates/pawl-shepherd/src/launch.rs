@@ -133,7 +133,8 @@ struct Preparation<'a> {
 impl Preparation<'_> {
     fn begin(self, shepherd: &mut PipeWriter) -> anyhow::Result<Environment> {
         let Self { spec, owner, has_spare_folder, scripts, mut opening, admitted } = self;
-        let (launch, text) = (&spec.launch, |path: &Path| path.to_string_lossy().into_owned());
+        let launch = &spec.launch;
+        let text = |path: &Path| path.to_string_lossy().into_owned();
         let environment = opening.apply(become_member(spec, owner)?);
         let session = nix::unistd::setsid()?.as_raw() as u32;
         let furnished = scratch::furnish(spec, has_spare_folder)
@@ -159,7 +160,8 @@ impl Preparation<'_> {
         }
         let streams = files[0].as_ref().or(files[1].as_ref()).zip(files[1].as_ref().or(files[0].as_ref()));
         if let Some((output, error)) = streams {
-            (process.output, process.error) = (text(&output.path), text(&error.path));
+            process.output = text(&output.path);
+            process.error = text(&error.path);
             process.deliveries = [0, 1].map(|which| files[which].as_ref().and_then(|file| file.delivery.clone()));
         }
         output::append_said(&process, &opening.said);

@@ -55,7 +55,8 @@ pub fn run() -> anyhow::Result<()> {
     user::restore_inherited_signals();
     let desk = std::io::stdin().as_fd().try_clone_to_owned()?;
     nix::unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?;
-    let (mut spares, mut largest_child) = (Spares::default(), 0);
+    let mut spares = Spares::default();
+    let mut largest_child = 0;
     while let Some((record_path, listener)) = desk::next_job(&desk) {
         let spec = RunRecord::read(&record_path)?.spec.context("the record has no job in it")?;
         let leaves_traces = spec.launch.local_scratch.is_some() || spec.launch.resumes.is_some();

@@ -61,7 +61,8 @@ pub fn make(spec: &Spec, owner: &Owner, job_folder: impl AsFd) -> anyhow::Result
 impl Courier<'_> {
     /// To `JOBID/NODE` in the owner's home. Returns what went wrong.
     pub fn save_local_scratch(&mut self) -> Option<String> {
-        let (spec, host) = (self.spec, self.spec.launch.local_scratch.as_ref()?.host.as_ref());
+        let spec = self.spec;
+        let host = self.spec.launch.local_scratch.as_ref()?.host.as_ref();
         let saved = self.with(host, |remote| {
             let mut there =
                 granted!(remote.ask(&Errand::MakeFolder(Path::new(&spec.launch.full_id).join(&**spec.host()).into())))

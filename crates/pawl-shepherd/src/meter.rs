@@ -56,7 +56,8 @@ impl Meter {
     }
 
     pub fn run_clock(&mut self, runs: bool) {
-        (self.banked, self.running_since) = (self.walltime(), runs.then(Instant::now));
+        self.banked = self.walltime();
+        self.running_since = runs.then(Instant::now);
     }
 
     /// None if the clock stands, or there is no limit.
@@ -96,7 +97,8 @@ impl Meter {
     }
 
     pub fn overrun(&self, spec: &Spec) -> Option<Overrun> {
-        let (cpu_seconds, virtual_kb) = (self.usage.cpu_ms / 1000, self.usage.virtual_memory / 1024);
+        let cpu_seconds = self.usage.cpu_ms / 1000;
+        let virtual_kb = self.usage.virtual_memory / 1024;
         let walltime = spec.limit("walltime").filter(|_| self.time_left(spec) == Some(Duration::ZERO));
         let limits = [
             (ExceededLimit::Walltime, walltime, self.walltime().as_secs() + 1, ""),
@@ -117,7 +119,8 @@ impl Meter {
 
 pub fn out_of_memory(spec: &Spec) -> Option<Overrun> {
     let counts = spec.cgroup().filter(|cgroup| cgroup.has_run_out_of_memory())?.memory().unwrap_or_default();
-    let (limit, node) = (spec.terms.memory.filter(|_| !spec.terms.is_soft), spec.host());
+    let limit = spec.terms.memory.filter(|_| !spec.terms.is_soft);
+    let node = spec.host();
     let peak = counts.peak.or(limit).unwrap_or(counts.held) / 1024;
     // The kernel charges in batches, so a job is stopped a little short of its limit.
     let why = match limit.map(|bytes| bytes / 1024).filter(|limit| peak + 4096 >= *limit) {

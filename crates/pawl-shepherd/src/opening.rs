@@ -70,7 +70,8 @@ impl Opening {
         if !hooks.has("execjob_launch") {
             return Ok(());
         }
-        let (launch, text) = (&spec.launch, |word: &OsStr| word.to_string_lossy().into_owned());
+        let launch = &spec.launch;
+        let text = |word: &OsStr| word.to_string_lossy().into_owned();
         let environment = self.apply(Environment::of(spec, owner));
         let command =
             login::command(&environment.shell, launch.shell.as_deref(), &launch.program, &spec.scratch.join("script"));

@@ -39,7 +39,8 @@ impl End<'_> {
 }
 
 fn prepare(mut command: Command, spec: &Spec, end: Option<End>, node_file: &Path) -> Command {
-    let (launch, about) = (&spec.launch, &spec.launch.particulars);
+    let launch = &spec.launch;
+    let about = &spec.launch.particulars;
     command.args([&*launch.full_id, &launch.user, &launch.group, &about.name]);
     command.args(end.map(|end| end.session.to_string())).arg(launch.limits.joined(","));
     command.args(end.map(|end| end.used().map(|(name, value)| format!("{name}={value}")).join(",")));

@@ -99,7 +99,8 @@ impl RunRecord {
         enum Stamp {
             Spec { format: u32 },
         }
-        let (mut record, bytes) = (Self::default(), std::fs::read(path)?);
+        let mut record = Self::default();
+        let bytes = std::fs::read(path)?;
         for entry in frame::read_all(&bytes) {
             match entry {
                 Entry::Spec(spec) => record.spec = Some(*spec),

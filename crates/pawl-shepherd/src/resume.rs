@@ -63,7 +63,8 @@ fn in_namespace(
     shepherd: &mut PipeWriter,
 ) -> anyhow::Result<impl FnOnce() -> i32 + use<>> {
     unshare(CloneFlags::CLONE_NEWPID)?;
-    let ((mut reader, mut writer), mut shepherd) = (std::io::pipe()?, shepherd.try_clone()?);
+    let (mut reader, mut writer) = std::io::pipe()?;
+    let mut shepherd = shepherd.try_clone()?;
     let first = user::in_child(&[writer.as_raw_fd(), shepherd.as_raw_fd()], move || {
         if let Err(error) = restore(spec, owner) {
             return fail(&mut shepherd, &error);

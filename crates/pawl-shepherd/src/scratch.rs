@@ -19,7 +19,8 @@ pub fn is_private(folder: &File, uid: u32) -> bool {
 /// Makes the folder and hands it to the owner. It has the same path on all the job's nodes,
 /// since MPI launchers copy the first node's variables, unless that path is taken.
 pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<File> {
-    let (uid, gid) = (owner.account.uid.as_raw(), owner.account.gid.as_raw());
+    let uid = owner.account.uid.as_raw();
+    let gid = owner.account.gid.as_raw();
     // A mount can be made only of what was opened in its own namespace.
     if local_scratch::path(spec).is_some_and(|path| !path.starts_with(&spec.scratch)) {
         local_scratch::enter_namespace()?;
@@ -54,7 +55,8 @@ pub fn discard_image(image: &Path, scratch: &Path) -> bool {
 /// Whether a file that an earlier job had is just what this one would get.
 fn is_as_wanted(path: &Path, contents: &[u8], mode: u32) -> io::Result<bool> {
     let mut file = File::options().read(true).custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK).open(path)?;
-    let (found, mut held) = (file.metadata()?, vec![0; contents.len()]);
+    let found = file.metadata()?;
+    let mut held = vec![0; contents.len()];
     Ok((found.mode(), found.nlink(), found.len()) == (nix::libc::S_IFREG | mode, 1, contents.len() as u64)
         && file.read_exact(&mut held).is_ok()
         && held == contents)
@@ -62,7 +64,8 @@ fn is_as_wanted(path: &Path, contents: &[u8], mode: u32) -> io::Result<bool> {
 
 /// As the owner, so that root writes nothing for a job. In a folder that was spare, it replaces what differs.
 pub fn furnish(spec: &Spec, is_spare: bool) -> io::Result<()> {
-    let (launch, folder) = (&spec.launch, &spec.scratch);
+    let launch = &spec.launch;
+    let folder = &spec.scratch;
     if !is_spare {
         DirBuilder::new().mode(0o700).create(folder.join("tmp"))?;
     }
@@ -85,7 +88,8 @@ pub fn furnish(spec: &Spec, is_spare: bool) -> io::Result<()> {
     }
     // An Open MPI that was built for PBS looks for the node file under the job's id.
     std::fs::hard_link(folder.join("nodes"), folder.join(&launch.full_id))?;
-    let (program, launcher) = (spec.home.join("bin/pawl"), folder.join(mpi::LAUNCHER));
+    let program = spec.home.join("bin/pawl");
+    let launcher = folder.join(mpi::LAUNCHER);
     if launcher.read_link().is_ok_and(|target| target == program) {
         return Ok(());
     }
@@ -113,7 +117,8 @@ pub fn drop_id(spec: &Spec, folder: &File) {
 
 /// Whether it holds only names that `furnish` put there.
 pub fn is_bare(folder: &File) -> io::Result<bool> {
-    let (flags, within) = (OFlags::DIRECTORY | OFlags::CLOEXEC, ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV);
+    let flags = OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let within = ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV;
     let temporary = File::from(openat2(folder, "tmp", flags, Mode::empty(), within)?);
     Ok(is_private(&temporary, folder.metadata()?.uid())
         && holds_only(&temporary, |_| false)?

@@ -46,7 +46,8 @@ impl Courier<'_> {
 
     /// Copies the results out, and removes from the node what is then safe elsewhere. Returns what went wrong.
     pub fn stage_out(&mut self) -> Vec<String> {
-        let (mut troubles, mut copied) = (Vec::new(), Vec::new());
+        let mut troubles = Vec::new();
+        let mut copied = Vec::new();
         for staging in &self.spec.launch.stage_out {
             let (host, there) = self.far_side(staging);
             let failed =
@@ -100,7 +101,8 @@ impl Courier<'_> {
 /// source itself, or lie inside it, and then it must stay.
 fn copy_out(remote: &mut Remote, source: &Path, target: &OutputFile) -> Copied<bool> {
     let there = PathBuf::from(granted!(remote.ask(&Errand::Locate(target.clone(), String::new()))).0);
-    let (folder, is_folder) = (there.parent().unwrap_or(&there), source.is_dir());
+    let folder = there.parent().unwrap_or(&there);
+    let is_folder = source.is_dir();
     let is_itself =
         source.file_name() == there.file_name() && remote.shares(source.parent().unwrap_or(source), folder)?;
     let mut holders = there.ancestors().filter(|_| is_folder).map(|ancestor| remote.shares(source, ancestor));

@@ -35,7 +35,8 @@ pub fn tidy(
     outcome: &Outcome,
     said: &Said,
 ) -> Vec<String> {
-    let (launch, has_succeeded) = (&spec.launch, *outcome == Outcome::Exited(0));
+    let launch = &spec.launch;
+    let has_succeeded = *outcome == Outcome::Exited(0);
     let mut courier = Courier::new(spec, environment, courier::PATIENCE);
     let has_begun = process.is_some() && !matches!(outcome, Outcome::NotStarted(_) | Outcome::Postponed(_));
     let mut troubles = Vec::from_iter(has_begun.then(|| courier.save_local_scratch()).flatten());

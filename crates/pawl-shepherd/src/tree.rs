@@ -93,7 +93,8 @@ fn close(out: &mut impl Write, sent: anyhow::Result<()>) -> Copied<()> {
 
 fn send_one(out: &mut impl Write, path: &Path, found: io::Result<fs::Metadata>) -> anyhow::Result<()> {
     let unreadable = || format!("cannot read {}", path.display());
-    let (found, name) = (found.with_context(unreadable)?, path.file_name().with_context(unreadable)?.to_owned());
+    let found = found.with_context(unreadable)?;
+    let name = path.file_name().with_context(unreadable)?.to_owned();
     let mode = found.permissions().mode() & 0o777;
     if found.is_symlink() {
         return Ok(put(out, &Item::Link { name, target: path.read_link().with_context(unreadable)?.into() })?);
@@ -104,7 +105,8 @@ fn send_one(out: &mut impl Write, path: &Path, found: io::Result<fs::Metadata>) 
         entries.iter().try_for_each(|entry| send_one(out, &entry.path(), entry.metadata()))?;
     } else {
         ensure!(found.is_file(), "{} is neither a file nor a folder", path.display());
-        let (mut file, mut buffer) = (File::open(path).with_context(unreadable)?, vec![0; PIECE_BYTES]);
+        let mut file = File::open(path).with_context(unreadable)?;
+        let mut buffer = vec![0; PIECE_BYTES];
         put(out, &Item::File { name, mode, modified: found.modified()?.max(SystemTime::UNIX_EPOCH) })?;
         while let count @ 1.. = file.read(&mut buffer).with_context(unreadable)? {
             put(out, &Item::Data(buffer[..count].to_vec().into()))?;
@@ -130,7 +132,8 @@ struct Receiver<'a, R> {
 
 /// As `cp -r` would to `destination`. Returns the paths that were not there before.
 pub fn receive(source: &mut impl Read, destination: &Path, existing: Existing) -> Copied<Vec<PathBuf>> {
-    let (mut receiver, mut fresh) = (Receiver { source, existing, depth: 1 }, Vec::new());
+    let mut receiver = Receiver { source, existing, depth: 1 };
+    let mut fresh = Vec::new();
     let is_folder = destination.is_dir() || destination.as_os_str().as_encoded_bytes().ends_with(b"/");
     let mut count = 0;
     let result = sort(receiver.contents(&mut |name| {

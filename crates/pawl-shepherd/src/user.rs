@@ -42,8 +42,8 @@ impl Owner {
     pub fn recent(user: &Name, group: &Name, is_root: bool) -> anyhow::Result<Self> {
         type Found = ((Name, Name, bool), Instant, Owner);
         static LAST: Mutex<Option<Found>> = Mutex::new(None);
-        let (mut last, asked) =
-            (LAST.lock().unwrap_or_else(PoisonError::into_inner), (user.clone(), group.clone(), is_root));
+        let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+        let asked = (user.clone(), group.clone(), is_root);
         let found = match last.take().filter(|(known, at, _)| *known == asked && at.elapsed() < FRESH) {
             Some(found) => found,
             None => (asked, Instant::now(), Self::named(user, Some(group), is_root)?),
@@ -53,7 +53,8 @@ impl Owner {
 
     /// The one place where privilege is dropped: groups, group, user, and then proof that it held.
     pub fn take_on(&self) -> anyhow::Result<()> {
-        let (uid, gid) = (self.account.uid, self.group);
+        let uid = self.account.uid;
+        let gid = self.group;
         if !unistd::geteuid().is_root() {
             ensure!(unistd::geteuid() == uid, "an agent that is not root runs only its own account's jobs");
             ensure!(gid == self.account.gid, "an agent that is not root cannot change a job's group");
@@ -62,7 +63,8 @@ impl Owner {
         unistd::setgroups(&self.groups).context("cannot set the job's groups")?;
         unistd::setresgid(gid, gid, gid).context("cannot set the job's group")?;
         unistd::setresuid(uid, uid, uid).context("cannot become the job's owner")?;
-        let (uids, gids) = (unistd::getresuid()?, unistd::getresgid()?);
+        let uids = unistd::getresuid()?;
+        let gids = unistd::getresgid()?;
         ensure!([uids.real, uids.effective, uids.saved] == [uid; 3], "the change of user did not hold");
         ensure!([gids.real, gids.effective, gids.saved] == [gid; 3], "the change of group did not hold");
         ensure!(uid.is_root() || unistd::setuid(Uid::from_raw(0)).is_err(), "root's rights were not given up");
@@ -167,7 +169,8 @@ pub fn start_session(command: &mut Command, has_terminal: bool, limits: Limits) 
 /// Has a command start in the job's cgroup, as the owner if one is given.
 #[allow(unsafe_code)]
 pub fn start_inside(command: &mut Command, spec: &Spec, owner: Option<&Owner>) {
-    let (cgroup, owner) = (spec.cgroup.clone(), owner.cloned());
+    let cgroup = spec.cgroup.clone();
+    let owner = owner.cloned();
     let prepare = move || {
         cgroup.iter().try_for_each(|folder| folder.open().admit(0))?;
         owner.iter().try_for_each(Owner::take_on).map_err(std::io::Error::other)
@@ -178,6 +181,7 @@ pub fn start_inside(command: &mut Command, spec: &Spec, owner: Option<&Owner>) {
 
 /// RDMA pins memory, which still counts against the job's own limit. Only root can lift the ceiling.
 pub fn allow_locked_memory() {
-    let (kind, most) = (Resource::RLIMIT_MEMLOCK, nix::sys::resource::RLIM_INFINITY);
+    let kind = Resource::RLIMIT_MEMLOCK;
+    let most = nix::sys::resource::RLIM_INFINITY;
     let _ = setrlimit(kind, most, most).or_else(|_| getrlimit(kind).and_then(|(_, most)| setrlimit(kind, most, most)));
 }

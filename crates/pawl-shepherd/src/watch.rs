@@ -158,7 +158,8 @@ impl Watch {
             .map_or_else(|| scratch::claim(&mut self.spec, &owner), Ok)
             .with_context(|| format!("cannot make the job's folder {}", self.spec.scratch.display()))?;
         self.folder = Some(folder);
-        let (owner, (reader, writer)) = (self.owner.insert(owner), std::io::pipe()?);
+        let owner = self.owner.insert(owner);
+        let (reader, writer) = std::io::pipe()?;
         rustix::io::ioctl_fionbio(&reader, true)?;
         let kept: Vec<RawFd> = terminal.iter().map(AsRawFd::as_raw_fd).chain([writer.as_raw_fd()]).collect();
         self.script =
@@ -255,7 +256,8 @@ impl Watch {
     }
 
     fn condemn(&mut self, (outcome, notice): Overrun) {
-        (self.verdict, self.notice) = (Some(outcome), Some(notice));
+        self.verdict = Some(outcome);
+        self.notice = Some(notice);
     }
 
     fn kill_all(&mut self) {

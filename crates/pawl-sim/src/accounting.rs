@@ -74,7 +74,8 @@ fn task(id: &str, pairs: &HashMap<&str, &str>) -> Option<Task> {
 
 /// The jobs that ran, and how many end records lack what a replay needs. An array counts as its elements.
 pub fn read(text: &str) -> (Vec<Task>, usize) {
-    let (mut tasks, mut unread) = (Vec::new(), 0);
+    let mut tasks = Vec::new();
+    let mut unread = 0;
     for record in records(text).filter(|record| record.kind == "E" && !record.id.contains("[]")) {
         match task(record.id, &record.pairs()) {
             Some(task) => tasks.push(task),

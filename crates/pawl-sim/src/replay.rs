@@ -64,7 +64,8 @@ impl Floor<'_> {
         let Some(own) = self.running.get_mut(&position) else { return };
         if let Some(since) = own.since.take() {
             self.ends.remove(&(since + own.left as Time, position));
-            (own.done, own.left) = (own.done + (now - since) as u64, own.left - (now - since) as u64);
+            own.done = own.done + (now - since) as u64;
+            own.left = own.left - (now - since) as u64;
         }
         own.since = runs.then_some(now);
         self.ends.extend(runs.then_some((now + own.left as Time, position)));
@@ -88,7 +89,8 @@ impl Floor<'_> {
     fn obey(&mut self, effect: Effect, now: Time) {
         match effect {
             Effect::Start(node, job) => {
-                let (run, position) = (job.run_id(), self.positions[&job.id]);
+                let run = job.run_id();
+                let position = self.positions[&job.id];
                 self.reports.push_back((node.clone(), Report::Started(run, Process::default())));
                 if job.running().is_some_and(|run| *run.first_node() == node) {
                     let done = job.image.as_ref().map_or(0, |image| image.usage.wall_ms / 1000);
@@ -102,8 +104,8 @@ impl Floor<'_> {
                 }
             }
             Effect::Order(node, Order::Control(run, control)) => {
-                let (position, stopped) =
-                    (self.positions[&run.job], Ending { stopped: true, ..Ending::bare(Outcome::Signalled(15)) });
+                let position = self.positions[&run.job];
+                let stopped = Ending { stopped: true, ..Ending::bare(Outcome::Signalled(15)) };
                 match (self.running.get(&position).is_some_and(|own| own.run == run && own.node == node), control) {
                     (true, Control::Suspend) => self.set_clock(position, now, false),
                     (true, Control::Resume) => self.set_clock(position, now, true),
@@ -130,10 +132,8 @@ impl Model {
             .map(|node| (node.name.clone(), node.facts.clone()))
             .collect();
         saved.nodes.iter_mut().for_each(|node| (node.offline, node.sickness) = (false, None));
-        let (now, founding) = (
-            Now { utc_offset, ..Now::default() },
-            InitialState { name: "model".into(), dialect: Dialect::OpenPbs, by_root: true },
-        );
+        let now = Now { utc_offset, ..Now::default() };
+        let founding = InitialState { name: "model".into(), dialect: Dialect::OpenPbs, by_root: true };
         let mut model = Self {
             core: Core::new(saved, &founding, now, &mut Output::default()),
             now,
@@ -216,8 +216,9 @@ impl Model {
             program: Program { script: Some(Default::default()), arguments: Vec::new() },
             ..Payload::default()
         });
-        let (mut arrivals, mut timer, first) =
-            (tasks.iter().enumerate().peekable(), None, tasks.first().map_or(0, |task| task.arrival));
+        let mut arrivals = tasks.iter().enumerate().peekable();
+        let mut timer = None;
+        let first = tasks.first().map_or(0, |task| task.arrival);
         let mut last_event = first;
         loop {
             let event = [arrivals.peek().map(|(_, task)| task.arrival), floor.ends.first().map(|(end, _)| *end)]
@@ -229,8 +230,9 @@ impl Model {
             else {
                 return floor.fates;
             };
-            (self.now.unix, self.now.uptime, last_event) =
-                (now, (now - first) as u64, if event == Some(now) { now } else { last_event });
+            self.now.unix = now;
+            self.now.uptime = (now - first) as u64;
+            last_event = if event == Some(now) { now } else { last_event };
             while let Some((_, position)) = floor.ends.first().copied().filter(|(end, _)| *end <= now) {
                 floor.end(position, now, |_| Ending::bare(Outcome::Exited(0)));
             }

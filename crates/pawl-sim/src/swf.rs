@@ -24,7 +24,8 @@ pub fn read(text: &str) -> Result<Log, String> {
     });
     let processors: u64 = stated.filter(|count| *count > 0).ok_or("its header has no line `; MaxProcs: N`")?;
     bounds::check("MaxProcs", processors, bounds::SLOTS).map_err(|fault| fault.hint)?;
-    let (mut tasks, mut owners) = (Vec::new(), HashMap::new());
+    let mut tasks = Vec::new();
+    let mut owners = HashMap::new();
     for (line, number) in lines().filter(|(line, _)| !line.starts_with(';')) {
         let fields: Vec<&str> = line.split_whitespace().collect();
         let field = |position: usize| {
@@ -36,7 +37,11 @@ pub fn read(text: &str) -> Result<Log, String> {
                 .map(|value| value as i64)
                 .ok_or_else(|| format!("line {number}: field {position} is missing, or is no number in range"))
         };
-        let (id, arrival, ran, request, user) = (field(1)?, field(2)?, field(4)?, field(9)?, field(12)?);
+        let id = field(1)?;
+        let arrival = field(2)?;
+        let ran = field(4)?;
+        let request = field(9)?;
+        let user = field(12)?;
         let cpus = if field(8)? > 0 { field(8)? } else { field(5)? };
         if arrival >= 0 && ran > 0 && request > 0 && (1..=processors as i64).contains(&cpus) {
             let edits = vec![

@@ -26,7 +26,8 @@ fn log(rows: &[Row]) -> swf::Log {
 
 /// Each user asks for far too long, and keeps to a length of their own.
 fn random_rows(seed: u64, count: usize) -> Vec<Row> {
-    let (mut rng, mut arrival) = (Rng::with_seed(seed), 0);
+    let mut rng = Rng::with_seed(seed);
+    let mut arrival = 0;
     let row = |_| {
         let user = rng.i64(0..6);
         arrival += rng.i64(0..12) * 100;
@@ -47,10 +48,11 @@ fn starts(fates: &[Fate]) -> Vec<i64> {
 
 /// The textbook algorithms, on one pool.
 fn textbook(rows: &[Row], backfills: bool) -> Vec<i64> {
-    let (mut starts, mut now) = (vec![None::<i64>; rows.len()], 0);
+    let mut starts = vec![None::<i64>; rows.len()];
+    let mut now = 0;
     while starts.contains(&None) {
-        let (mut head, waiting) =
-            (None, Vec::from_iter((0..rows.len()).filter(|job| starts[*job].is_none() && rows[*job].arrival <= now)));
+        let mut head = None;
+        let waiting = Vec::from_iter((0..rows.len()).filter(|job| starts[*job].is_none() && rows[*job].arrival <= now));
         for job in waiting {
             let running = || {
                 rows.iter()
@@ -130,7 +132,8 @@ fn two_users_with_shares_of_three_to_one_get_that_within_five_per_cent() {
                 vec![Edit::set("fair_share", "true"), Edit::set("fairshare_shares", "[u:u0=3],[u:u1=1]")],
             )
             .unwrap();
-        let (fates, until) = (model.replay(&log.tasks), 150_000);
+        let fates = model.replay(&log.tasks);
+        let until = 150_000;
         let used = |user: &str| {
             let own = log.tasks.iter().zip(starts(&fates)).filter(|(task, _)| *task.owner.user == *user);
             own.map(|(task, start)| task.cpus as i64 * (until - start).clamp(0, task.seconds as i64)).sum::<i64>()

@@ -18,7 +18,8 @@ pub struct Payloads<'a> {
 
 impl Payloads<'_> {
     pub fn of(&mut self, number: u64) -> Result<Option<Arc<Payload>>> {
-        let (mut found, last) = (None, &mut self.last);
+        let mut found = None;
+        let last = &mut self.last;
         self.archive.0.read(&sql!("SELECT body FROM payloads WHERE number = ?1", number), &mut |row| {
             let stored = row[0].bytes()?;
             if last.as_ref().is_none_or(|(known, _)| known != stored) {

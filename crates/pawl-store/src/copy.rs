@@ -35,7 +35,8 @@ const TABLES: [Table; 6] = [
 const BYTES_AT_ONCE: usize = 1 << 20;
 
 fn copy(table: &Table, from: &dyn Database, to: &dyn Database) -> Result<()> {
-    let (mut rows, mut bytes) = (vec![sql!(table.clear)], 0);
+    let mut rows = vec![sql!(table.clear)];
+    let mut bytes = 0;
     from.read(&sql!(table.select), &mut |row| {
         for cell in row[table.sealed_from..].iter().filter(|cell| !matches!(cell, Cell::Null)) {
             bytes += body::unseal(cell.bytes()?)?.len();

@@ -70,7 +70,8 @@ fn add(database: &(dyn Database + 'static)) -> Result<bool> {
     if last + UNSETTLED >= database.number(sql!("SELECT ended FROM history ORDER BY ended DESC LIMIT 1"))? {
         return Ok(false);
     }
-    let (mut outcomes, mut sets) = (0, <[BTreeSet<String>; 4]>::default());
+    let mut outcomes = 0;
+    let mut sets = <[BTreeSet<String>; 4]>::default();
     let rows = "SELECT outcome, owner, queue, nodes, name FROM history WHERE ended >= ?1 AND ended <= ?2";
     database.read(&sql!(rows, since, last), &mut |row| {
         outcomes |= row[0].number()?;

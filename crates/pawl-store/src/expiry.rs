@@ -50,7 +50,8 @@ impl Expiry {
             FROM history AS whole WHERE ended < ?1 AND element = -1 ORDER BY ended LIMIT ?2";
         let elements = "DELETE FROM history WHERE number = ?1 \
             AND element IN (SELECT element FROM history WHERE number = ?1 AND element >= 0 LIMIT ?2)";
-        let (mut left, mut numbers) = (most, Vec::new());
+        let mut left = most;
+        let mut numbers = Vec::new();
         for (number, is_array) in
             database.rows(sql!(expired, before, most), |row| Ok((row[0].number()?, row[1].number()? >= 0)))?
         {

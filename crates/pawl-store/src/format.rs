@@ -13,7 +13,8 @@ pub const FORMAT: i64 = 1 + MIGRATIONS.len() as i64;
 
 /// With its format. Nothing is changed in a database that is refused.
 pub(crate) fn open(place: &Place, access: Access, steps: &[Migration]) -> Result<(Box<dyn Database>, i64)> {
-    let (database, newest) = (place.connect(access)?, 1 + steps.len() as i64);
+    let database = place.connect(access)?;
+    let newest = 1 + steps.len() as i64;
     let format = database.format()?;
     if let Some(newer) = format.filter(|format| !(1..=newest).contains(format)) {
         return Err(StoreError::Newer(newer));
@@ -36,7 +37,8 @@ impl Store {
             return Ok(());
         }
         self.back_up(backup)?;
-        let (database, newest) = (&self.database, 1 + self.steps.len() as i64);
+        let database = &self.database;
+        let newest = 1 + self.steps.len() as i64;
         database.transaction(self.epoch, || {
             pending.iter().try_for_each(|Migration(step)| database.script(step))?;
             database.script(&database.stamp(newest))

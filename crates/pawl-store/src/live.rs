@@ -70,7 +70,8 @@ pub fn encode(job: &Job) -> Result<Vec<u8>> {
     if job.state != State::Waiting {
         return body::encode(job);
     }
-    let (owner, demand) = (body::pack(&job.owner)?, body::pack(&job.demand)?);
+    let owner = body::pack(&job.owner)?;
+    let demand = body::pack(&job.demand)?;
     body::encode(&PartsToWrite(Bytes::new(&owner), Bytes::new(&demand), job))
 }
 
@@ -90,7 +91,8 @@ impl Reader {
             return Ok(job);
         }
         let ReadParts(owner, demand, mut job) = body::decode(stored)?;
-        (job.owner, job.demand) = (unpack_once(&mut self.owners, owner)?, unpack_once(&mut self.demands, demand)?);
+        job.owner = unpack_once(&mut self.owners, owner)?;
+        job.demand = unpack_once(&mut self.demands, demand)?;
         self.pool.compact_the_rest(&mut job);
         Ok(job)
     }

@@ -44,22 +44,27 @@ impl Archive {
             .map(|situation| 1 << *situation as i64)
             .reduce(|all, more| all | more)
             .unwrap_or(-1i64);
-        let (name, node) = (holding(name.clone()), entry(node));
-        let (user, queue) = (user.as_deref().unwrap_or_default(), queue.as_deref().unwrap_or_default());
+        let name = holding(name.clone());
+        let node = entry(node);
+        let user = user.as_deref().unwrap_or_default();
+        let queue = queue.as_deref().unwrap_or_default();
         let place = |cursor: Cursor| (cursor.time, key(cursor.job));
         let mut before =
             search.after.map(place).into_iter().fold((search.until.unwrap_or(i64::MAX), (-1, -1)), Ord::min);
-        let (mut found, since) = (Vec::new(), search.since.unwrap_or(0));
+        let mut found = Vec::new();
+        let since = search.since.unwrap_or(0);
         let stretch = "SELECT since, until FROM digests WHERE until <= ?1 AND until > ?2 AND (outcomes & ?3) <> 0 \
             AND (?4 = '' OR owners LIKE ?4 ESCAPE '!') AND (?5 = '' OR queues LIKE ?5 ESCAPE '!') \
             AND (?6 = '' OR nodes LIKE ?6 ESCAPE '!' OR nodes LIKE '%+*+%') AND (?7 = '' OR names LIKE ?7 ESCAPE '!') \
             ORDER BY until DESC LIMIT 1";
-        let (owners, queues) = (entry(&search.user), entry(&search.queue));
+        let owners = entry(&search.user);
+        let queues = entry(&search.queue);
         let _one_state = self.0.hold()?;
         // What no digest covers yet, and then each stretch whose digest has all that is asked for.
         let mut from = digests::horizon(&*self.0)?;
         while found.len() < search.most {
-            let ((time, (number, element)), wanted) = (before, search.most - found.len());
+            let (time, (number, element)) = before;
+            let wanted = search.most - found.len();
             let rows: Vec<Job> = self.0.bodies(sql!(
                 query,
                 time,
@@ -83,7 +88,8 @@ impl Archive {
             let Some((start, end)) = self.0.rows(earlier, |row| Ok((row[0].number()?, row[1].number()?)))?.pop() else {
                 break;
             };
-            (from, before) = (start, before.min((end, (-1, -1))));
+            from = start;
+            before = before.min((end, (-1, -1)));
         }
         Ok(found)
     }

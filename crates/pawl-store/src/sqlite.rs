@@ -68,7 +68,8 @@ impl Sqlite {
 impl Database for Sqlite {
     fn read(&self, query: &Statement, each_row: &mut dyn FnMut(&[Cell]) -> Result<()>) -> Result<()> {
         let mut prepared = self.0.prepare_cached(query.text)?;
-        let (columns, mut rows) = (prepared.column_count(), prepared.query(params_from_iter(&query.cells))?);
+        let columns = prepared.column_count();
+        let mut rows = prepared.query(params_from_iter(&query.cells))?;
         while let Some(row) = rows.next()? {
             each_row(&(0..columns).map(|column| row.get_ref(column).map(cell)).collect::<rusqlite::Result<Vec<_>>>()?)?;
         }

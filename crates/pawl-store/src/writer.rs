@@ -166,14 +166,16 @@ impl Store {
 
     /// Stores everything or nothing, in one synced transaction. Returns the ids of the new letters.
     pub fn commit(&mut self, changes: &[Change], letters: &[Letter], delivered: &[i64]) -> Result<Vec<i64>> {
-        let (mut statements, mut ids) = (Vec::new(), Vec::new());
+        let mut statements = Vec::new();
+        let mut ids = Vec::new();
         for ids in delivered.chunk_by(|one, next| one + 1 == *next) {
             statements.push(sql!("DELETE FROM outbox WHERE id BETWEEN ?1 AND ?2", ids[0], ids[ids.len() - 1]));
         }
         // A row of receipts shares its id with a letter, so that the letters' ids run on without a gap.
         let receipts =
             changes.iter().filter_map(|change| if let Change::Receipt(one) = change { Some(one) } else { None });
-        let (receipts, first_id) = (receipts.collect::<Vec<_>>(), self.last_id + 1);
+        let receipts = receipts.collect::<Vec<_>>();
+        let first_id = self.last_id + 1;
         if let Some(latest) = receipts.iter().map(|receipt| receipt.at).max() {
             statements.push(sql!("INSERT INTO receipts VALUES (?1, ?2, ?3)", first_id, latest, encode(&receipts)?));
             self.last_id = first_id;

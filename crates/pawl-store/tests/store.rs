@@ -181,7 +181,8 @@ fn a_search_of_a_long_history_misses_nothing(bench: &Bench) {
         Arc::make_mut(&mut job).settings.set("Job_Name", pawl_model::value::Value::text(name));
         Change::Job(job)
     };
-    let (mut store, archive) = (bench.leader(), bench.archive());
+    let mut store = bench.leader();
+    let archive = bench.archive();
     let found = |search: &Search| Vec::from_iter(archive.search(search).unwrap().iter().map(|job| job.id.number));
     let mut check = |changes: &[Change], expected: &[u64]| {
         let rare = Search { most: 9, name: Some("ARE".into()), user: Some("anna".into()), ..Search::default() };
@@ -214,7 +215,9 @@ fn the_changes_of_a_large_commit_keep_their_order(bench: &Bench) {
 }
 
 fn elements_expire_with_their_array_and_not_before(bench: &Bench) {
-    let (mut store, archive, array) = (bench.leader(), bench.archive(), JobId::whole(1));
+    let mut store = bench.leader();
+    let archive = bench.archive();
+    let array = JobId::whole(1);
     let elements = (0..1200).map(|index| job(array.element(index), Some(5)));
     store.commit(&Vec::from_iter(elements.chain([payload(1), job(array, None)])), &[], &[]).unwrap();
     store.commit(&[Change::ExpireHistory(100)], &[], &[]).unwrap();
@@ -229,7 +232,8 @@ fn elements_expire_with_their_array_and_not_before(bench: &Bench) {
 }
 
 fn much_history_expires_over_several_commits(bench: &Bench) {
-    let (mut store, archive) = (bench.leader(), bench.archive());
+    let mut store = bench.leader();
+    let archive = bench.archive();
     let ended = |number| job(JobId::whole(number), Some(if number == 7 { 200 } else { 5 }));
     store.commit(&Vec::from_iter((1..=2000).map(ended)), &[], &[]).unwrap();
     store.commit(&[Change::ExpireHistory(100)], &[], &[]).unwrap();
@@ -241,7 +245,8 @@ fn much_history_expires_over_several_commits(bench: &Bench) {
 }
 
 fn expiry_spares_the_jobs_between_expired_ones(bench: &Bench) {
-    let (mut store, archive) = (bench.leader(), bench.archive());
+    let mut store = bench.leader();
+    let archive = bench.archive();
     let ends = [Some(5), Some(5), None, Some(5), Some(200), Some(6), Some(5), Some(5), None];
     let stories = (1..).zip(ends).flat_map(|(number, end)| [payload(number), job(JobId::whole(number), end)]);
     store.commit(&Vec::from_iter(stories.chain([job(JobId::whole(3).element(0), Some(5))])), &[], &[]).unwrap();
@@ -252,7 +257,8 @@ fn expiry_spares_the_jobs_between_expired_ones(bench: &Bench) {
 }
 
 fn expiry_outruns_a_busy_server_without_a_burst(bench: &Bench) {
-    let (mut store, archive) = (bench.leader(), bench.archive());
+    let mut store = bench.leader();
+    let archive = bench.archive();
     let ends = |numbers: std::ops::Range<u64>, at| numbers.map(move |number| job(JobId::whole(number), Some(at)));
     store.commit(&Vec::from_iter(ends(1..2001, 5)), &[], &[]).unwrap();
     store.commit(&Vec::from_iter(ends(3000..3200, 200).chain([Change::ExpireHistory(100)])), &[], &[]).unwrap();
@@ -268,7 +274,9 @@ fn waiting_jobs_come_back_whole_and_share_what_is_equal(bench: &Bench) {
             let demand = Arc::new(Demand { chunks, exclusive: true, ..Demand::default() });
             Job { owner, demand, attempts: count - 1, ..Job::clone(&plain) }
         });
-    let (stored, mut loaded, mut store) = (Vec::from_iter(stored), Vec::new(), bench.leader());
+    let stored = Vec::from_iter(stored);
+    let mut loaded = Vec::new();
+    let mut store = bench.leader();
     store.commit(&Vec::from_iter(stored.iter().cloned().map(Arc::new).map(Change::Job)), &[], &[]).unwrap();
     store.each_job_of_part(0, 1, |job| loaded.push(job)).unwrap();
     loaded.sort_by_key(|job| job.id);
@@ -303,8 +311,10 @@ fn receipts_expire_and_long_names_are_stored(bench: &Bench) {
 }
 
 fn only_the_latest_leader_can_commit(bench: &Bench) {
-    let (mut old, roll) = (bench.leader(), Roll::open(&bench.place).unwrap());
-    let (mut new, seen) = (Store::open(&bench.place).unwrap(), old.lease().unwrap());
+    let mut old = bench.leader();
+    let roll = Roll::open(&bench.place).unwrap();
+    let mut new = Store::open(&bench.place).unwrap();
+    let seen = old.lease().unwrap();
     assert!(matches!(new.commit(&[payload(1)], &[], &[]), Err(StoreError::Deposed)));
     roll.renew(seen.epoch).unwrap();
     assert_eq!(new.take_lead(&seen, "new", 0).unwrap(), None);
@@ -320,7 +330,8 @@ fn only_the_latest_leader_can_commit(bench: &Bench) {
 }
 
 fn a_letter_stays_until_every_head_has_written_it(bench: &Bench) {
-    let (mut store, roll) = (bench.leader(), Roll::open(&bench.place).unwrap());
+    let mut store = bench.leader();
+    let roll = Roll::open(&bench.place).unwrap();
     ["a", "b"].into_iter().for_each(|id| roll.answer(id, &Head::default(), 0).unwrap());
     let ids = store.commit(&[receipt(1)], &[line("one"), line("two")], &[]).unwrap();
     roll.note_written("a", ids[1]).unwrap();
@@ -338,7 +349,8 @@ fn a_newer_format_is_refused(bench: &Bench) {
 }
 
 fn a_changed_byte_is_reported_and_never_backed_up(bench: &Bench) {
-    let (mut store, backup) = (bench.leader(), bench.folder.path().join("backup"));
+    let mut store = bench.leader();
+    let backup = bench.folder.path().join("backup");
     store.commit(&[payload(1)], &[], &[]).unwrap();
     bench.tamper(
         "UPDATE payloads SET script = unhex('00' || substr(hex(script), 3))",
@@ -349,13 +361,15 @@ fn a_changed_byte_is_reported_and_never_backed_up(bench: &Bench) {
 }
 
 fn a_backup_holds_everything(bench: &Bench) {
-    let (mut store, backup) = (bench.leader(), bench.folder.path().join("backup"));
+    let mut store = bench.leader();
+    let backup = bench.folder.path().join("backup");
     let [one, two] = [1, 2].map(JobId::whole);
     let bare = Change::Payload(2, Arc::default());
     let changes = [payload(1), bare, job(one, None), job(two, Some(5)), receipt(3), Change::NextNumber(3)];
     store.commit(&changes, &[line("Q")], &[]).unwrap();
     let state = |store: &Store| {
-        let (archive, outbox) = (bench.archive(), store.outbox().unwrap());
+        let archive = bench.archive();
+        let outbox = store.outbox().unwrap();
         let archived = (archive.ended(two).unwrap(), [1, 2].map(|number| archive.payload(number).unwrap()));
         (live(store), receipts(store), outbox, store.next_number().unwrap(), archived)
     };
@@ -370,7 +384,8 @@ fn a_backup_holds_everything(bench: &Bench) {
 fn a_migration_takes_a_backup_first_and_is_all_or_nothing(bench: &Bench) {
     const EMPTYING: Migration = Migration("DELETE FROM jobs");
     bench.leader().commit(&[job(JobId::whole(1), None)], &[], &[]).unwrap();
-    let (backup, nowhere) = (bench.folder.path().join("backup"), bench.folder.path().join("no/folder"));
+    let backup = bench.folder.path().join("backup");
+    let nowhere = bench.folder.path().join("no/folder");
     let migrate = |steps, backup| lead(Store::open_with(&bench.place, steps).unwrap()).migrate(backup);
     assert!(migrate(&[EMPTYING], &nowhere).is_err());
     assert!(migrate(&[EMPTYING, Migration("DELETE FROM nothing")], &backup).is_err());

@@ -26,7 +26,8 @@ pub fn edits(object: Object, words: &str) -> Vec<Edit> {
 pub fn submission(words: &str) -> Command {
     let mut edits = edits(Object::Job, words);
     let mut take = |name: &str| edits.extract_if(.., |edit| edit.attribute == name).next().map(|edit| edit.value);
-    let (queue, array) = (take("queue"), take("array").map(|indices| IndexSet::parse(&indices).unwrap()));
+    let queue = take("queue");
+    let array = take("array").map(|indices| IndexSet::parse(&indices).unwrap());
     let payload = Arc::new(Payload {
         program: Program { script: Some(Arc::new(b"true".to_vec().into())), arguments: Vec::new() },
         ..Payload::default()

@@ -58,8 +58,10 @@ impl Caller {
         work: impl FnOnce(&mut Client, &Account) -> Answer<T> + Send + 'static,
     ) -> Answer<T> {
         lock(&self.web.tokens).find(&self.secret).ok_or_else(unknown)?;
-        let (turn, (sender, result)) = (self.web.turns.take(self.owner.uid).await, tokio::sync::oneshot::channel());
-        let (owner, home) = (self.owner.clone(), self.web.home.clone());
+        let turn = self.web.turns.take(self.owner.uid).await;
+        let (sender, result) = tokio::sync::oneshot::channel();
+        let owner = self.owner.clone();
+        let home = self.web.home.clone();
         let act = move || {
             let account =
                 Account::by_uid(owner.uid).ok().filter(|account| account.name == owner.user).ok_or_else(unknown)?;

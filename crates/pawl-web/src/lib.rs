@@ -107,13 +107,15 @@ pub fn run(Settings { home, listen, tls, url }: Settings, when_ready: impl FnOnc
         listen.ip().is_loopback() || tls.is_some(),
         "off loopback, tokens would cross the network: give --certificate and --key"
     );
-    let (tls, folder) = (tls.as_ref().map(acceptor).transpose()?, desk::own_folder(&home)?);
+    let tls = tls.as_ref().map(acceptor).transpose()?;
+    let folder = desk::own_folder(&home)?;
     pawl_wire::Client::connect_here(home.clone())?;
     pawl_host::home::make_folder(&folder, 0o755)?;
     let _lock = pawl_host::daemon::Lock::take(&folder.join("lock"))?;
     pawl_host::daemon::allow_many_files()?;
     let listener = net::listen(listen).with_context(|| format!("cannot listen on {listen}"))?;
-    let (bound, scheme) = (listener.local_addr()?, if tls.is_some() { "https" } else { "http" });
+    let bound = listener.local_addr()?;
+    let scheme = if tls.is_some() { "https" } else { "http" };
     let address = if bound.ip().is_unspecified() {
         format!("{}:{}", pawl_host::short_host_name(), bound.port())
     } else {
@@ -128,7 +130,8 @@ pub fn run(Settings { home, listen, tls, url }: Settings, when_ready: impl FnOnc
     });
     let desk = pawl_host::socket::publish(&folder.join(desk::SOCKET))?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let (listener, routes) = (tokio::net::TcpListener::from_std(listener)?, routes(web.clone()));
+        let listener = tokio::net::TcpListener::from_std(listener)?;
+        let routes = routes(web.clone());
         tokio::spawn(desk::serve(web.clone(), tokio::net::UnixListener::from_std(desk)?));
         sampler::start(web.clone());
         when_ready(&web.url);

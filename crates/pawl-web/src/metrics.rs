@@ -15,7 +15,8 @@ fn family(name: &str, kind: &str, help: &str, samples: impl IntoIterator<Item = 
 }
 
 fn histogram(name: &str, help: &str, own: &Histogram) -> String {
-    let (mut samples, mut total) = (Vec::new(), 0.0);
+    let mut samples = Vec::new();
+    let mut total = 0.0;
     for (position, count) in own.counts.iter().enumerate() {
         total += *count as f64;
         let bound = if position + 1 == own.counts.len() {

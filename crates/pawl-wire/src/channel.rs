@@ -188,7 +188,8 @@ impl Channel {
     }
 
     fn write_to(&self, mut stream: &UnixStream, number: u64) -> std::io::Result<()> {
-        let (mut next, mut told) = (0, 0);
+        let mut next = 0;
+        let mut told = 0;
         loop {
             let is_stale = |state: &State| state.links != number || state.link.is_none();
             let position = |state: &State| next.max(state.confirmed) - state.confirmed;
@@ -197,7 +198,8 @@ impl Channel {
             if is_stale(&state) {
                 return Ok(());
             }
-            let (piece, taken) = (state.outbox.get(position(&state) as usize).cloned(), state.taken);
+            let piece = state.outbox.get(position(&state) as usize).cloned();
+            let taken = state.taken;
             next = next.max(state.confirmed) + u64::from(piece.is_some());
             drop(state);
             if taken > told {
@@ -234,7 +236,8 @@ mod tests {
 
     #[test]
     fn every_piece_arrives_once_and_in_order_however_often_the_connection_breaks() {
-        let (near, far) = (Channel::default(), Channel::default());
+        let near = Channel::default();
+        let far = Channel::default();
         let connect = || {
             let (one, other) = UnixStream::pair().unwrap();
             for (end, stream) in [(near.clone(), one.try_clone().unwrap()), (far.clone(), other)] {

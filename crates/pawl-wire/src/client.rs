@@ -109,7 +109,8 @@ fn persist<T>(
     patience: Duration,
     mut attempt: impl FnMut(&mut Option<Instant>) -> io::Result<T>,
 ) -> Result<T, ClientError> {
-    let (mut failing_since, mut pause) = (None, Duration::from_millis(5));
+    let mut failing_since = None;
+    let mut pause = Duration::from_millis(5);
     loop {
         let error = match attempt(&mut failing_since) {
             Ok(result) => return Ok(result),
@@ -150,7 +151,10 @@ impl Client {
         let encoded =
             frame::encode(request).map_err(|error| ClientError::Unreachable { home: self.home.clone(), error })?;
         pawl_model::bounds::check("the size of the request in bytes", encoded.len(), frame::REQUEST)?;
-        let (home, greet, kept, sendings) = (&self.home, self.greet, &mut self.link, &mut self.sendings);
+        let home = &self.home;
+        let greet = self.greet;
+        let kept = &mut self.link;
+        let sendings = &mut self.sendings;
         *sendings = 0;
         let may_last = matches!(request, Request::Read(Query::Await { .. }));
         let (entries, reply) = persist(home, PATIENCE, |failing_since| {

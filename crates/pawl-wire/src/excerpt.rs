@@ -28,7 +28,8 @@ impl Wanted {
     /// There is no second file if the streams are joined.
     pub fn read(self, files: &[File]) -> io::Result<Excerpt> {
         let Some(file) = files.get(self.stream) else { return Ok(Excerpt::default()) };
-        let (size, most) = (file.metadata()?.len(), self.most.min(MOST_BYTES));
+        let size = file.metadata()?.len();
+        let most = self.most.min(MOST_BYTES);
         let offset = self.offset.unwrap_or(size.saturating_sub(most)).min(size);
         let mut bytes = vec![0; most.min(size - offset) as usize];
         let count = if bytes.is_empty() { 0 } else { file.read_at(&mut bytes, offset)? };

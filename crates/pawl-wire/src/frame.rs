@@ -126,7 +126,8 @@ pub async fn receive_within<T: DeserializeOwned>(
 ) -> io::Result<T> {
     use tokio::io::AsyncReadExt;
     let length = checked_length(tokio::time::timeout(silence, stream.read_u32()).await??.to_be_bytes(), limit)?;
-    let (mut body, mut rest) = (buffer(length), stream.take(length));
+    let mut body = buffer(length);
+    let mut rest = stream.take(length);
     while rest.limit() > 0 && tokio::time::timeout(silence, rest.read_buf(&mut body)).await?? > 0 {}
     decode(&whole(body, length)?)
 }

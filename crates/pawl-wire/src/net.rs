@@ -108,7 +108,8 @@ pub async fn answer(
     own: &Credentials,
 ) -> io::Result<(Stream, io::Result<Proof>, [u8; 32])> {
     let stream = in_time(GREETING_TIME, TlsAcceptor::from(own.server.clone()).accept(stream)).await?;
-    let (proof, binding) = (Proof::of(stream.get_ref().1), tls::binding(stream.get_ref().1)?);
+    let proof = Proof::of(stream.get_ref().1);
+    let binding = tls::binding(stream.get_ref().1)?;
     Ok((Box::new(stream), proof, binding))
 }
 
@@ -120,7 +121,8 @@ mod tests {
     #[test]
     fn a_port_in_use_is_refused_unless_it_comes_free() {
         let holder = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (address, mut holder) = (holder.local_addr().unwrap(), Some(holder));
+        let address = holder.local_addr().unwrap();
+        let mut holder = Some(holder);
         assert_eq!(listen(address).unwrap_err().kind(), io::ErrorKind::AddrInUse);
         let next = when_free(|| TcpListener::bind(address).inspect_err(|_| holder = None));
         assert_eq!(next.unwrap().local_addr().unwrap(), address);

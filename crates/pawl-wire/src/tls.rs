@@ -103,7 +103,8 @@ impl Proof {
         let root = self.chain.get(1).filter(|_| self.claimed_authority() == Some(authority));
         let root = root.ok_or_else(|| denied("its certificate is not from this cluster"))?;
         let verify = || {
-            let (mut roots, own) = (rustls::RootCertStore::empty(), ParsedCertificate::try_from(&self.chain[0])?);
+            let mut roots = rustls::RootCertStore::empty();
+            let own = ParsedCertificate::try_from(&self.chain[0])?;
             roots.add(root.clone())?;
             let algorithms = PROVIDER.signature_verification_algorithms.all;
             rustls::client::verify_server_cert_signed_by_trust_anchor(&own, &roots, &[], UnixTime::now(), algorithms)?;

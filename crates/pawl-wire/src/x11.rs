@@ -39,7 +39,8 @@ impl Connections {
 
     /// Sends `first`, and from then on what the socket gives.
     pub fn carry(&self, id: u32, socket: OwnedFd, first: Option<Vec<u8>>) -> io::Result<()> {
-        let (socket, channel) = (Arc::new(File::from(socket)), self.channel.clone());
+        let socket = Arc::new(File::from(socket));
+        let channel = self.channel.clone();
         self.open().insert(id, socket.clone());
         first.into_iter().for_each(|bytes| channel.send(Piece::Display(id, bytes.into())));
         std::thread::Builder::new()

@@ -22,7 +22,8 @@ struct Held {
 }
 
 fn start(node: String, task: Task) -> anyhow::Result<Session> {
-    let (job, number) = (task::own_job().context("this is no job")?, task::fresh_number().map_err(anyhow::Error::msg)?);
+    let job = task::own_job().context("this is no job")?;
+    let number = task::fresh_number().map_err(anyhow::Error::msg)?;
     // The first connection makes the task's keeper, and so shows that the node takes the task.
     task::knock(job, Some(node.as_str().into()), number)?;
     let session = Session::open(job, Some(node.into()), number, task);
@@ -36,7 +37,8 @@ pub fn run() -> anyhow::Result<()> {
         return Ok(std::process::Command::new("/proc/self/exe").arg0(NAME).arg(DETACHED).spawn().map(drop)?);
     }
     let mut link = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    let (back, mut tasks) = (Mutex::new(link.try_clone()?), HashMap::<u32, Arc<Held>>::new());
+    let back = Mutex::new(link.try_clone()?);
+    let mut tasks = HashMap::<u32, Arc<Held>>::new();
     let answer =
         &|outcome: Outcome| drop(frame::write(&mut *back.lock().unwrap_or_else(PoisonError::into_inner), &outcome));
     std::thread::scope(|scope| {

@@ -52,7 +52,8 @@ impl Command {
     }
 
     fn carry_out(self, typed: &[OsString], console: &mut Console) -> Outcome {
-        let (manual, home) = (self.manual, Home::in_use());
+        let manual = self.manual;
+        let home = Home::in_use();
         let own = typed.iter().take(manual.command_at.map_or(usize::MAX, |_| 1)).take_while(|word| *word != "--");
         let asks = |flag: &str| own.clone().any(|word| word == flag);
         if asks("--help") {
@@ -82,7 +83,8 @@ impl Command {
             Body::Offline(body) => return body(console, dialect, &arguments),
         };
         let client = connected.map_err(|error| failure(manual, dialect, "", error))?;
-        let (server, rank) = (client.welcome.server.clone(), client.welcome.rank);
+        let server = client.welcome.server.clone();
+        let rank = client.welcome.rank;
         let audience = Audience { dialect, server, rank, now: pawl_host::now() };
         body(&mut Call { manual, typed, arguments, audience, console, client })
     }

@@ -8,7 +8,8 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 /// Padded or cut to take exactly so many columns.
 pub fn fit(text: &str, width: usize) -> String {
     let text = printable(text);
-    let (is_cut, mut taken) = (text.width() > width, 0);
+    let is_cut = text.width() > width;
+    let mut taken = 0;
     let fits = |c: &char| {
         taken += c.width().unwrap_or(0);
         taken + usize::from(is_cut) <= width

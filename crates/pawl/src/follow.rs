@@ -32,7 +32,8 @@ impl Follower {
             }
             let Some(mut file) = (size > *passed).then(|| File::open(path).ok()).flatten() else { continue };
             file.seek(SeekFrom::Start(*passed))?;
-            let (mut added, mut line) = (BufReader::new(file.take(size - *passed)), Vec::new());
+            let mut added = BufReader::new(file.take(size - *passed));
+            let mut line = Vec::new();
             while added.by_ref().take(LINE_BYTES).read_until(b'\n', &mut line)? > 0 {
                 if whole_lines && !line.ends_with(b"\n") && (line.len() as u64) < LINE_BYTES {
                     break;

@@ -32,7 +32,8 @@ pub fn current_folder(call: &Call) -> Result<String, Complaint> {
 
 fn script(call: &Call) -> Result<Option<Script>, Complaint> {
     let mut operands = call.arguments.given.iter().filter(|given| given.option.is_none());
-    let (path, has_command) = (operands.next().map(|given| &given.value), !call.arguments.rest.is_empty());
+    let path = operands.next().map(|given| &given.value);
+    let has_command = !call.arguments.rest.is_empty();
     if operands.next().is_some() || (path.is_some() && has_command) {
         return Err(call.misuse("").hint("give one script, or a command after --; arguments for a script go in -F"));
     } else if has_command || (path.is_none() && call.arguments.has("I")) {
@@ -43,13 +44,15 @@ fn script(call: &Call) -> Result<Option<Script>, Complaint> {
     if path.is_none() && io::stdin().is_terminal() {
         advise("Job script will be read from standard input. Submit with CTRL+D.");
     }
-    let (mut contents, most) = (Vec::new(), bounds::SCRIPT_BYTES as u64 + 1);
+    let mut contents = Vec::new();
+    let most = bounds::SCRIPT_BYTES as u64 + 1;
     let read = match path {
         Some(path) => File::open(path).and_then(|file| file.take(most).read_to_end(&mut contents)),
         None => io::stdin().take(most).read_to_end(&mut contents),
     };
     read.map_err(|error| {
-        let (name, why) = (name.as_deref().unwrap_or("-"), reason(&error));
+        let name = name.as_deref().unwrap_or("-");
+        let why = reason(&error);
         let text = call
             .dialect()
             .pick(format!("qsub: script file:: {why}"), format!("qsub: script file '{name}' cannot be loaded - {why}"));
@@ -68,7 +71,8 @@ pub fn draft(call: &mut Call) -> Result<Draft, Complaint> {
         call.arguments.rest = ["/bin/sh", "-c", &call.operands(1)?.join(" ")].map(Into::into).into();
         call.arguments.given.retain(|given| given.option.is_some());
     }
-    let (folder, script) = (current_folder(call)?, script(call)?);
+    let folder = current_folder(call)?;
+    let script = script(call)?;
     let variables = Vec::from_iter(std::env::vars_os());
     let desk = Desk { welcome: &call.client.welcome, dialect: call.dialect(), folder: &folder, variables: &variables };
     Ok(desk.draft_from(call.typed, &call.arguments, script))

@@ -45,7 +45,8 @@ pub fn fresh_number() -> Result<u64, String> {
 
 /// Connects to a task, which is made if it is new, and hangs up.
 pub fn knock(job: JobId, node: Option<Name>, task: u64) -> Result<(), Obstacle> {
-    let (home, deadline) = (Home::in_use(), Instant::now() + PATIENCE);
+    let home = Home::in_use();
+    let deadline = Instant::now() + PATIENCE;
     loop {
         match pawl_wire::call_agent(&home, &home.agent_socket(), JobCall::Task { job, node: node.clone(), task }) {
             Err(Obstacle::Later(_) | Obstacle::Unreachable(_)) if Instant::now() < deadline => {
@@ -58,11 +59,13 @@ pub fn knock(job: JobId, node: Option<Name>, task: u64) -> Result<(), Obstacle> 
 
 impl Session {
     pub fn open(job: JobId, node: Option<Name>, number: u64, task: Task) -> Self {
-        let (channel, end) = (Channel::default(), Arc::new(OnceLock::new()));
+        let channel = Channel::default();
+        let end = Arc::new(OnceLock::new());
         channel.send(Piece::Start(Box::new(task)));
         let session = Self { channel: channel.clone(), end: end.clone() };
         std::thread::spawn(move || {
-            let (home, mut deadline) = (Home::in_use(), Some(Instant::now() + PATIENCE));
+            let home = Home::in_use();
+            let mut deadline = Some(Instant::now() + PATIENCE);
             while end.get().is_none() {
                 match pawl_wire::call_agent(
                     &home,

@@ -63,10 +63,12 @@ pub fn lend(
         Ok::<_, io::Error>((Raw(saved), Signals::new([SIGWINCH])?))
     };
     let (_raw, mut resizes) = prepare().map_err(|error| format!("cannot take over the terminal: {error}"))?;
-    (task.terminal, task.forwards_x) = (Some(window()), screen.is_some());
+    task.terminal = Some(window());
+    task.forwards_x = screen.is_some();
     task.variables.extend(std::env::var_os("TERM").map(|kind| (task::bytes("TERM"), task::bytes(kind))));
     let session = Session::open(job, node, number, task);
-    let (resized, escaped) = (session.channel.clone(), session.channel.clone());
+    let resized = session.channel.clone();
+    let escaped = session.channel.clone();
     std::thread::spawn(move || resizes.forever().for_each(|_| resized.send(Piece::Resize(window()))));
     session.pass_input(Keyboard { recent: [b'\n'; 2], hang_up: move || escaped.send(Piece::Signal(SIGHUP)) });
     let display = screen.map(|screen| screen.serve(&session.channel));

@@ -90,7 +90,8 @@ impl Template {
     pub(super) fn submission(&self, welcome: &Welcome, bulk: Option<[i32; 3]>) -> Answer<Submission> {
         let command =
             self.text("drmaa_remote_command").ok_or(Error(Code::Denied, "drmaa_remote_command is not set".into()))?;
-        let (home, here) = (std::env::var("HOME").unwrap_or_default(), crate::current_folder());
+        let home = std::env::var("HOME").unwrap_or_default();
+        let here = crate::current_folder();
         let anchored = |base: &str, path: &str| {
             let path = path.replace("$drmaa_hd_ph$", &home).replace("$drmaa_wd_ph$", base);
             if path.starts_with('/') { path } else { format!("{base}/{path}") }

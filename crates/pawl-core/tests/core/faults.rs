@@ -28,7 +28,8 @@ fn a_start_that_never_reached_its_node_is_sent_again() {
 #[test]
 fn a_silent_node_gives_up_only_its_rerunnable_jobs_and_only_in_time() {
     let mut world = World::new();
-    let (free, fixed) = (world.submit(""), world.submit("Rerunable=false"));
+    let free = world.submit("");
+    let fixed = world.submit("Rerunable=false");
     world.disconnect("n1");
     world.pass(309);
     assert_eq!(world.job(free).attempts, 1);

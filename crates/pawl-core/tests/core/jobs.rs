@@ -51,7 +51,8 @@ fn a_start_time_is_kept_to_the_second() {
 fn a_limit_on_one_user_lets_others_by() {
     let mut world = World::new();
     world.manage(Verb::Set, Object::Server, "", "max_run=[u:PBS_GENERIC=1]");
-    let (first, second) = (world.submit(""), world.submit(""));
+    let first = world.submit("");
+    let second = world.submit("");
     let Reply::Submitted { id: other, .. } = world.ask("bert", submission("")) else { panic!() };
     assert_eq!(world.states(&[first, second, other]), "RQR");
     assert!(matches!(world.wait(second), Some(Wait::Limit(_))));
@@ -63,7 +64,8 @@ fn a_limit_on_one_user_lets_others_by() {
 fn an_array_at_its_cap_blocks_no_job_and_starts_nothing_once_deleted() {
     let mut world = World::new();
     world.manage(Verb::Set, Object::Server, "", "max_array_size=1000000");
-    let (array, plain) = (world.submit("array=1-1000000 max_run_subjobs=2"), world.submit(""));
+    let array = world.submit("array=1-1000000 max_run_subjobs=2");
+    let plain = world.submit("");
     assert_eq!(world.states(&[array, array.element(2), array.element(3), plain]), "BRQR");
     world.act(array, Action::Delete(Deletion::default()));
     assert_eq!((world.states(&[array, plain]).as_str(), world.launched.len()), ("FR", 3));
@@ -127,7 +129,8 @@ fn an_express_job_suspends_another_until_it_ends() {
 #[test]
 fn a_reservation_keeps_its_nodes_and_takes_its_jobs_with_it() {
     let mut world = World::new();
-    let (start, edits) = (world.now.unix + 3600, edits(Object::Reservation, "select=2:ncpus=4"));
+    let start = world.now.unix + 3600;
+    let edits = edits(Object::Reservation, "select=2:ncpus=4");
     let booking = ReservationRequest { times: vec![(start, start + 600)], edits, ..ReservationRequest::default() };
     let Reply::Reserved { name, denied: None } = world.ask("anna", Command::Reserve(Box::new(booking))) else {
         panic!()
@@ -158,7 +161,8 @@ fn only_its_owner_and_the_staff_act_on_a_job() {
 #[test]
 fn an_array_that_has_begun_ends_when_given_a_dependency_that_cannot_be_met() {
     let mut world = World::new();
-    let (failed, array) = (world.submit(""), world.submit("array=1-20"));
+    let failed = world.submit("");
+    let array = world.submit("array=1-20");
     world.exit(failed, 1);
     world.act(array, Action::Alter(edits(Object::Job, &format!("depend=afterok:{failed}"))));
     assert_eq!((world.states(&[array]).as_str(), world.scripts()), ("F", Vec::new()));

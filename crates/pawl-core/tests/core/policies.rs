@@ -48,7 +48,8 @@ fn only_what_ends_in_time_passes_the_first_job() {
     .map(|words| world.submit(words));
     assert_eq!(world.states(&jobs), "RQQRQ");
     assert_eq!(world.wait(jobs[2]), Some(Wait::Nodes { lack: Lack::Reserved, never: false }));
-    let (now, late) = (world.now.unix, world.why(jobs[2]));
+    let now = world.now.unix;
+    let late = world.why(jobs[2]);
     assert_eq!(
         (late.view.estimate, late.place, &late.advice[0]),
         (Some(now + 150), Some((2, 3)), &("walltime=00:01:40".into(), now))

@@ -53,7 +53,8 @@ fn small_request(rng: &mut Rng) -> String {
 #[test]
 fn the_reserved_start_never_slips_under_a_stream_of_small_jobs() {
     for seed in 0..40 {
-        let (mut rng, mut world) = (Rng::with_seed(seed), with_stock());
+        let mut rng = Rng::with_seed(seed);
+        let mut world = with_stock();
         (0..6).for_each(|_| {
             let job = world.submit(&small_request(&mut rng));
             if world.states(&[job]) == "Q" {
@@ -67,7 +68,8 @@ fn the_reserved_start_never_slips_under_a_stream_of_small_jobs() {
             "ncpus=1 licence=3",
             "select=2:ncpus=1:mem=8gb",
         ][seed as usize % 5];
-        let (wide, mut promised) = (world.submit(&format!("{wide} walltime=100")), i64::MAX);
+        let wide = world.submit(&format!("{wide} walltime=100"));
+        let mut promised = i64::MAX;
         while world.states(&[wide]) == "Q" {
             let estimate = world.why(wide).view.estimate.unwrap();
             assert!(world.now.unix <= estimate && estimate <= promised, "seed {seed}: {estimate} after {promised}");
@@ -113,7 +115,8 @@ fn under_any_policy_nothing_is_overcommitted_no_limit_is_passed_and_every_job_ru
         "preempt_prio=express_queue,normal_jobs,server_softlimits,fairshare",
     ];
     for seed in 0..42 {
-        let (mut rng, mut world) = (Rng::with_seed(seed), with_stock());
+        let mut rng = Rng::with_seed(seed);
+        let mut world = with_stock();
         world.manage(Verb::Set, Object::Scheduler, "", policies[seed as usize % policies.len()]);
         world.manage(
             Verb::Set,

@@ -129,8 +129,9 @@ impl Trial {
     }
 
     fn request(&mut self) {
-        let (user, token, command) =
-            (self.pick(&["anna", "anna", "admin", "admin", "bert"]), self.world.token(), self.some_command());
+        let user = self.pick(&["anna", "anna", "admin", "admin", "bert"]);
+        let token = self.world.token();
+        let command = self.some_command();
         if let Command::Act {
             jobs,
             action: Action::Rerun { force: true } | Action::Delete(Deletion { purge: true, .. }),
@@ -183,7 +184,8 @@ impl Trial {
     }
 
     fn check(&self) {
-        let (world, cluster) = (&self.world, self.world.core.cluster());
+        let world = &self.world;
+        let cluster = self.world.core.cluster();
         let stored: Vec<_> = world.disk.jobs.values().filter(|job| job.end().is_none()).collect();
         let live: Vec<_> = cluster.jobs(JobId::FIRST..=JobId::LAST).collect();
         assert_eq!(live, stored, "memory and disk differ");

@@ -42,8 +42,8 @@ pub struct World {
 }
 
 fn start(disk: &mut Disk, now: Now) -> Core {
-    let (founding, mut out) =
-        (InitialState { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true }, Output::default());
+    let founding = InitialState { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
+    let mut out = Output::default();
     let core = Core::new(disk.load(), &founding, now, &mut out);
     out.changes.into_iter().for_each(|change| disk.apply(change));
     core
@@ -51,7 +51,8 @@ fn start(disk: &mut Disk, now: Now) -> Core {
 
 impl World {
     pub fn new() -> Self {
-        let (mut disk, now) = (Disk::default(), Now { unix: 1_800_000_000, uptime: 0, utc_offset: 0 });
+        let mut disk = Disk::default();
+        let now = Now { unix: 1_800_000_000, uptime: 0, utc_offset: 0 };
         let agents = NODES.iter().map(|name| (Name::from(*name), Agent::default())).collect();
         let mut world = Self {
             core: start(&mut disk, now),
@@ -221,7 +222,8 @@ impl World {
     pub fn reboot(&mut self, node: &str) {
         self.disconnect(node);
         let agent = self.agents.get_mut(node).unwrap();
-        (agent.boot, agent.runs) = (agent.boot + 1, BTreeMap::new());
+        agent.boot = agent.boot + 1;
+        agent.runs = BTreeMap::new();
     }
 
     /// Kills the server and starts it from disk. No agent has found it yet.

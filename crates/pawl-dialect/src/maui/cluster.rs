@@ -64,7 +64,8 @@ impl Scene {
             )
         };
         let of_jobs = self.jobs.iter().filter_map(|(view, standing)| {
-            let (job, id) = (&*view.job, view.job.id.to_string());
+            let job = &*view.job;
+            let id = view.job.id.to_string();
             let (state, start, shares, size) = match job.running() {
                 Some(run) => ('R', run.started, &run.shares[..], size(&run.shares)),
                 None => (
@@ -118,8 +119,9 @@ impl Scene {
             ),
         };
         for tenure in &tenures {
-            let (Tenure { id, kind, state, size: (nodes, procs), .. }, [start, end, length], when) =
-                (tenure, self.times(tenure), date(tenure.start));
+            let Tenure { id, kind, state, size: (nodes, procs), .. } = tenure;
+            let [start, end, length] = self.times(tenure);
+            let when = date(tenure.start);
             match by_node {
                 true => text.extend(tenure.shares.iter().map(|share| {
                     format!("{:20} {kind:>4} {id:>18} {:5} {start:>11} {length:>11}  {when}\n", share.node, cpus(share))
@@ -135,7 +137,8 @@ impl Scene {
     }
 
     pub fn checknode(&self, view: &NodeView, reservations: &[ReservationView], is_verbose: bool) -> String {
-        let (node, [memory, held]) = (&view.node, megabytes(view));
+        let node = &view.node;
+        let [memory, held] = megabytes(view);
         let gpus = |count: u64| if node.capacity("ngpus") > 0 { format!("  GPUS: {count}") } else { String::new() };
         let mut lines = vec![
             format!("\n\nchecking node {}\n", node.name),
@@ -173,10 +176,9 @@ impl Scene {
         );
         lines.push("\nReservations:".into());
         for tenure in self.tenures(reservations) {
-            let (count, [start, end, length]) = (
-                tenure.shares.iter().filter(|share| share.node == node.name).map(cpus).reduce(|sum, more| sum + more),
-                self.times(&tenure),
-            );
+            let count =
+                tenure.shares.iter().filter(|share| share.node == node.name).map(cpus).reduce(|sum, more| sum + more);
+            let [start, end, length] = self.times(&tenure);
             lines.extend(
                 count.map(|count| format!("  {} '{}'(x{count})  {start} -> {end} ({length})", tenure.kind, tenure.id)),
             );
@@ -192,8 +194,11 @@ impl Scene {
 
     pub fn node_table(&self) -> String {
         let row = |view: &NodeView| {
-            let (node, [memory, held], all) = (&view.node, megabytes(view), view.node.capacity("ncpus"));
-            let (free, load) = (all.saturating_sub(busy_cpus(view)), view.sample.load_hundredths as f64 / 100.0);
+            let node = &view.node;
+            let [memory, held] = megabytes(view);
+            let all = view.node.capacity("ncpus");
+            let free = all.saturating_sub(busy_cpus(view));
+            let load = view.sample.load_hundredths as f64 / 100.0;
             format!(
                 "{:20} {:>8} {free:3}:{all:<3} {:7}:{memory:<7} {load:6.2} {}\n",
                 node.name,
@@ -230,9 +235,11 @@ fn lasting(until: Option<Time>, now: Time) -> String {
 pub fn showbf(openings: &[Opening], least: (u64, u64), by_node: bool, now: Time) -> String {
     let mut windows = BTreeMap::<Time, Vec<&Opening>>::new();
     openings.iter().for_each(|opening| windows.entry(opening.until.unwrap_or(Time::MAX)).or_default().push(opening));
-    let (mut lines, mut longer) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut longer = 0;
     for window in windows.values().rev() {
-        let (count, time) = (window.iter().map(|opening| opening.cpus).sum::<u64>(), lasting(window[0].until, now));
+        let count = window.iter().map(|opening| opening.cpus).sum::<u64>();
+        let time = lasting(window[0].until, now);
         // A shorter window is worth a line only if it has more.
         if count > std::mem::replace(&mut longer, count) && window.len() as u64 >= least.0 && count >= least.1 {
             let of_node =

@@ -46,11 +46,10 @@ impl Scene {
                 cells[0], cells[1], cells[2], cells[3], cells[4], cells[5]
             )
         };
-        let (title, times) = (
+        let title =
             ["ACTIVE JOBS--------------------", "IDLE JOBS----------------------", "BLOCKED JOBS----------------"]
-                [which],
-            if which == 0 { ["REMAINING", "STARTTIME"] } else { ["WCLIMIT", "QUEUETIME"] },
-        );
+                [which];
+        let times = if which == 0 { ["REMAINING", "STARTTIME"] } else { ["WCLIMIT", "QUEUETIME"] };
         let mut text = format!("{title}\n{}\n", line(["JOBNAME", "USERNAME", "STATE", "PROC", times[0], times[1]]));
         for (view, job) in rows.iter().map(|(view, _)| (view, &*view.job)) {
             let (left, since) =
@@ -102,29 +101,26 @@ impl Scene {
             let widths = [18, 2, 3, 7, 8, 2, 9, 8, 10, 5, 11, 20];
             cells.iter().zip(widths).map(|(cell, width)| format!("{cell:>width$}")).collect::<Vec<_>>().join(" ") + "\n"
         };
-        let (mut text, [active, ..]) = (
-            line([
-                "JobName",
-                "S",
-                "Par",
-                "Effic",
-                "XFactor",
-                "Q",
-                "User",
-                "Group",
-                "MHost",
-                "Procs",
-                "Remaining",
-                "StartTime",
-            ]) + "\n",
-            self.sections(),
-        );
+        let mut text = line([
+            "JobName",
+            "S",
+            "Par",
+            "Effic",
+            "XFactor",
+            "Q",
+            "User",
+            "Group",
+            "MHost",
+            "Procs",
+            "Remaining",
+            "StartTime",
+        ]) + "\n";
+        let [active, ..] = self.sections();
         for (view, job, run) in active.iter().filter_map(|(view, _)| Some((view, &*view.job, view.job.running()?))) {
-            let (used, factor) = (
-                format!("{:.2}", percent(run.usage.cpu_ms, run.usage.wall_ms.saturating_mul(procs(job)))),
-                format!("{:.1}", xfactor(job, self.now)),
-            );
-            let (times, class) = ([duration(remaining(job, self.now)), date(run.started)], format!("{:.2}", qos(job)));
+            let used = format!("{:.2}", percent(run.usage.cpu_ms, run.usage.wall_ms.saturating_mul(procs(job))));
+            let factor = format!("{:.1}", xfactor(job, self.now));
+            let times = [duration(remaining(job, self.now)), date(run.started)];
+            let class = format!("{:.2}", qos(job));
             let letter = if state(view) == "Suspended" { "S" } else { "R" };
             text += &line([
                 &self.id(job, is_full),
@@ -149,29 +145,25 @@ impl Scene {
             let widths = [18, 10, 8, 2, 9, 8, 6, 11, 9, 20];
             cells.iter().zip(widths).map(|(cell, width)| format!("{cell:>width$}")).collect::<Vec<_>>().join(" ") + "\n"
         };
-        let (mut text, [_, idle, _]) = (
-            line([
-                "JobName",
-                "Priority",
-                "XFactor",
-                "Q",
-                "User",
-                "Group",
-                "Procs",
-                "WCLimit",
-                "Class",
-                "SystemQueueTime",
-            ]) + "\n",
-            self.sections(),
-        );
+        let mut text = line([
+            "JobName",
+            "Priority",
+            "XFactor",
+            "Q",
+            "User",
+            "Group",
+            "Procs",
+            "WCLimit",
+            "Class",
+            "SystemQueueTime",
+        ]) + "\n";
+        let [_, idle, _] = self.sections();
         for (job, standing) in idle.iter().map(|(view, standing)| (&*view.job, standing.as_ref())) {
             let id =
                 self.id(job, is_full) + if standing.is_some_and(|standing| standing.is_reserved) { "*" } else { "" };
-            let (priority, factor, class) = (
-                standing.map_or(0, |standing| standing.priority).to_string(),
-                format!("{:.1}", xfactor(job, self.now)),
-                format!("{:.2}", qos(job)),
-            );
+            let priority = standing.map_or(0, |standing| standing.priority).to_string();
+            let factor = format!("{:.1}", xfactor(job, self.now));
+            let class = format!("{:.2}", qos(job));
             text += &line([
                 &id,
                 &priority,
@@ -231,7 +223,8 @@ impl Scene {
             )
         };
         let row = |(view, _): &Row| {
-            let (job, account) = (&view.job, printable(view.job.settings.text("Account_Name").unwrap_or("-")));
+            let job = &view.job;
+            let account = printable(view.job.settings.text("Account_Name").unwrap_or("-"));
             line([
                 &job.id.to_string(),
                 state(view),
@@ -258,12 +251,11 @@ impl Scene {
         let mut sums: Vec<_> =
             groups.iter().map(|(name, jobs)| (name, Sums::of(jobs.iter().copied(), self.now))).collect();
         sums.sort_by_key(|(_, sums)| std::cmp::Reverse(sums.held));
-        let (all, heading) = (
-            sums.iter().map(|(_, sums)| sums.held).sum(),
-            "Jobs Procs     Jobs     PHDed      %  AvgXF  AvgQH  Effic  WCAcc",
-        );
+        let all = sums.iter().map(|(_, sums)| sums.held).sum();
+        let heading = "Jobs Procs     Jobs     PHDed      %  AvgXF  AvgQH  Effic  WCAcc";
         let row = |(name, sums): &(&String, Sums)| {
-            let (Sums { running, procs, ended, held, .. }, [factor, hours, used, accuracy]) = (sums, sums.means());
+            let Sums { running, procs, ended, held, .. } = sums;
+            let [factor, hours, used, accuracy] = sums.means();
             format!(
                 "{:12} {running:5} {procs:5} {ended:8} {:9.1} {:6.2} {factor:6.2} {hours:6.2} {used:6.2} {accuracy:6.2}\n",
                 printable(name),
@@ -280,9 +272,11 @@ impl Scene {
     }
 
     pub fn summary(&self) -> String {
-        let (sums, [active, idle, blocked], (busy, all)) =
-            (Sums::of(self.jobs.iter().map(|(view, _)| &*view.job), self.now), self.sections(), self.load()[0]);
-        let ([factor, hours, used, accuracy], waiting) = (sums.means(), idle.len() + blocked.len());
+        let sums = Sums::of(self.jobs.iter().map(|(view, _)| &*view.job), self.now);
+        let [active, idle, blocked] = self.sections();
+        let (busy, all) = self.load()[0];
+        let [factor, hours, used, accuracy] = sums.means();
+        let waiting = idle.len() + blocked.len();
         let share = |part: u64, whole: u64| format!("{:>19} ({:.3}%)", format!("{part}/{whole}"), percent(part, whole));
         let rows = [
             ("Eligible/Idle Jobs:", share(idle.len() as u64, waiting as u64)),
@@ -319,7 +313,8 @@ impl Sums {
         let mut sums = Self::default();
         for (job, run) in jobs.filter_map(|job| Some((job, job.last_run()?))) {
             let (Some(end), ran) = (job.end(), elapsed(job, now).unwrap_or(0)) else {
-                (sums.running, sums.procs) = (sums.running + 1, sums.procs + procs(job));
+                sums.running = sums.running + 1;
+                sums.procs = sums.procs + procs(job);
                 continue;
             };
             sums.ended += 1;
@@ -349,7 +344,8 @@ impl Sums {
 /// None if its start cannot be told.
 pub fn showstart(view: &JobView, now: Time) -> Option<String> {
     let job = &*view.job;
-    let (start, count) = (job.last_run().map(|run| run.started).or(view.estimate)?, procs(job));
+    let start = job.last_run().map(|run| run.started).or(view.estimate)?;
+    let count = procs(job);
     let line = |title: &str, time: Option<Time>| {
         format!("{title:22} {:>11} on {}\n", duration(time.map(|time| time - now)), time.map_or("[NONE]".into(), date))
     };
@@ -364,7 +360,8 @@ pub fn showstart(view: &JobView, now: Time) -> Option<String> {
 }
 
 pub fn checkjob_pairs(found: &Explanation) -> String {
-    let (job, standing) = (&*found.view.job, found.standing.as_ref());
+    let job = &*found.view.job;
+    let standing = found.standing.as_ref();
     let pairs = [
         ("NAME", Some(job.id.to_string())),
         ("STATE", Some(state(&found.view).into())),
@@ -382,7 +379,8 @@ pub fn checkjob_pairs(found: &Explanation) -> String {
 }
 
 pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
-    let (view, job) = (&found.view, &*found.view.job);
+    let view = &found.view;
+    let job = &*found.view.job;
     let account = job.settings.text("Account_Name").map(|account| format!("  account:{account}")).unwrap_or_default();
     let mut lines = vec![
         String::new(),

@@ -17,7 +17,8 @@ pub fn quoted(value: &str) -> String {
 }
 
 pub fn listed(object: Object, status: &Status, dialect: Dialect) -> String {
-    let (word, indent) = (object.word(), dialect.pick("    ", "\t"));
+    let word = object.word();
+    let indent = dialect.pick("    ", "\t");
     let mut text = format!("{}{} {}\n", word[..1].to_uppercase(), &word[1..], status.name);
     for field in &status.fields {
         text.extend(field.lines().iter().map(|line| format!("{indent}{} = {line}\n", field.name())));
@@ -39,7 +40,8 @@ pub fn heading(object: Object) -> &'static str {
 
 /// The directives that make an object as it is. What is only reported is left out.
 pub fn printed(object: Object, status: &Status) -> String {
-    let (word, name) = (object.word(), &status.name);
+    let word = object.word();
+    let name = &status.name;
     let (mut text, target) = match object {
         Object::Server => (String::new(), word.to_owned()),
         Object::Scheduler => {

@@ -48,8 +48,10 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read(&mut self, given: &Given) -> Result<Vec<Edit>, Complaint> {
-        let (flag, text) = (given.option.map_or("", |option| option.flag), given.text());
-        let (manual, dialect) = (self.manual, self.dialect);
+        let flag = given.option.map_or("", |option| option.flag);
+        let text = given.text();
+        let manual = self.manual;
+        let dialect = self.dialect;
         let illegal = |expected: &str| manual.illegal(dialect, flag, &text, expected);
         if given.value.to_str().is_none() {
             return Err(illegal("text in UTF-8"));
@@ -110,7 +112,8 @@ impl<'a> Reader<'a> {
 
     /// `-W`
     fn named(&mut self, text: &str) -> Result<Vec<Edit>, Complaint> {
-        let (manual, dialect) = (self.manual, self.dialect);
+        let manual = self.manual;
+        let dialect = self.dialect;
         let illegal = |expected: &str| manual.illegal(dialect, "W", text, expected);
         let mut edits = Vec::new();
         for (name, value) in pairs(text, |_| false).ok_or_else(|| illegal("NAME=VALUE, with matching quotes"))? {

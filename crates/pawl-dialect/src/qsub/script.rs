@@ -32,7 +32,8 @@ pub fn clean(mut script: Vec<u8>, warnings: &mut Vec<String>) -> Result<Vec<u8>,
         return Ok(script);
     }
     warnings.push("the script's lines end in CR LF, which was converted".into());
-    let (mut clean, mut is_text) = (Vec::with_capacity(script.len()), true);
+    let mut clean = Vec::with_capacity(script.len());
+    let mut is_text = true;
     for line in lines(&script) {
         is_text &= !is_binary(line);
         match line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\r")).filter(|_| is_text) {
@@ -53,7 +54,9 @@ pub struct Directive {
 }
 
 pub fn directives(script: &[u8], prefix: &str) -> Vec<Directive> {
-    let (mut found, mut is_late, mut document_end) = (Vec::new(), false, None::<String>);
+    let mut found = Vec::new();
+    let mut is_late = false;
+    let mut document_end = None::<String>;
     // A payload is not searched, but a stray NUL in a comment hides nothing.
     let is_payload = |line: &[u8]| line.contains(&0) && is_command(line);
     let is_text = |line: &&[u8]| !prefix.is_empty() && !is_payload(line);

@@ -5,7 +5,9 @@
 /// In a directive, a `#` that starts a word ends the text. There, too, quotes that open just after
 /// an `=` are kept, so that `-v A="x,y",B=z` still has two items when [`split_list`] reads it.
 pub fn split(text: &str, is_directive: bool) -> Result<Vec<String>, String> {
-    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None::<(char, bool)>);
+    let mut words = Vec::new();
+    let mut word = None::<String>;
+    let mut quote = None::<(char, bool)>;
     let mut rest = text.chars().peekable();
     while let Some(c) = rest.next() {
         match (quote, c) {
@@ -38,7 +40,9 @@ pub fn split(text: &str, is_directive: bool) -> Result<Vec<String>, String> {
 /// Splits `A=1,B='x,y',C=p\,q` into its items. A quote counts only at the start of an item or a
 /// value, so `A=it's` needs no care. None if one is not closed.
 pub fn split_list(list: &[u8]) -> Option<Vec<Vec<u8>>> {
-    let (mut items, mut item, mut rest) = (Vec::new(), Vec::new(), list);
+    let mut items = Vec::new();
+    let mut item = Vec::new();
+    let mut rest = list;
     while let Some((&byte, after)) = rest.split_first() {
         rest = after;
         match byte {

@@ -104,7 +104,8 @@ pub fn reserved(held: &Reservation) -> Resources {
 }
 
 pub fn reservation(view: &ReservationView, audience: &Audience) -> Status {
-    let (held, next) = (&view.reservation, view.reservation.next());
+    let held = &view.reservation;
+    let next = view.reservation.next();
     let (state, _, substate) = reservation_state(view);
     let mut settings = held.settings.clone();
     let zone = held.recurrence.as_ref().map(|recurrence| format!(",PBS_TZID={}", recurrence.zone)).unwrap_or_default();

@@ -45,7 +45,8 @@ impl Full {
 impl Lines {
     fn add(&mut self, attribute: &'static str, resource: Option<&Name>, write: impl FnOnce(&mut String)) {
         self.listed.push(attribute);
-        let (start, text) = (self.text.len(), &mut self.text);
+        let start = self.text.len();
+        let text = &mut self.text;
         *text += "    ";
         *text += attribute;
         resource.into_iter().for_each(|resource| text.extend([".", resource]));
@@ -90,7 +91,8 @@ impl Sheet for Full {
             lines.listed.push("Variable_List");
             lines.text += line;
         } else {
-            let (start, readable) = (lines.text.len(), all.map(|pair| pair.map(String::from_utf8_lossy).into()));
+            let start = lines.text.len();
+            let readable = all.map(|pair| pair.map(String::from_utf8_lossy).into());
             lines.add("Variable_List", None, |text| write_variables(text, readable));
             lines.text[start..].clone_into(line);
             std::mem::swap(known, variables);
@@ -126,7 +128,8 @@ fn folded(text: &mut String, value: &str, mut column: usize, limit: usize) {
         // Each line takes at least one character.
         while let Some((end, _)) = rest.char_indices().nth((limit + 1).saturating_sub(column).max(1)) {
             text.extend([&rest[..end], "\n\t"]);
-            (rest, column) = (&rest[end..], 8);
+            rest = &rest[end..];
+            column = 8;
         }
         *text += rest;
         column += rest.chars().count();

@@ -114,7 +114,8 @@ pub fn requested(job: &Job, dialect: Dialect) -> Resources {
         }
         return listed;
     }
-    let (totals, mut listed) = (job.demand.totals(), Vec::with_capacity(8));
+    let totals = job.demand.totals();
+    let mut listed = Vec::with_capacity(8);
     let own = job.resources.iter().filter(|(name, _)| !totals.has(name));
     listed.extend(totals.iter().chain(own).map(|(name, value)| (name.clone(), value.clone())));
     for (name, spell) in [("select", Demand::select as fn(&Demand) -> String), ("place", Demand::place)] {
@@ -165,7 +166,8 @@ pub fn output_path(job: &Job, attribute: &str) -> String {
 }
 
 fn depend(view: &JobView, audience: &Audience) -> Option<String> {
-    let (server, dialect) = (&audience.server, audience.dialect);
+    let server = &audience.server;
+    let dialect = audience.dialect;
     let id = |id: JobId, is_array: bool| {
         format!(
             ":{id}{}.{server}{}",
@@ -198,9 +200,11 @@ fn depend(view: &JobView, audience: &Audience) -> Option<String> {
 fn variables(status: &mut impl Sheet, view: &JobView, audience: &Audience) {
     let (Some(payload), job) = (&view.payload, &view.job) else { return };
     let given = payload.variables.iter().map(|(name, value)| [&name[..], &value[..]]);
-    let (index, is_torque) = (job.id.index.map(|index| index.to_string()), audience.dialect == Dialect::Torque);
+    let index = job.id.index.map(|index| index.to_string());
+    let is_torque = audience.dialect == Dialect::Torque;
     let own = |name: &'static str, value| [name.as_bytes(), str::as_bytes(value)];
-    let (queue, host) = (own("PBS_O_QUEUE", &job.first_queue), own("PBS_O_HOST", &job.owner.host));
+    let queue = own("PBS_O_QUEUE", &job.first_queue);
+    let host = own("PBS_O_HOST", &job.owner.host);
     let before =
         index.as_deref().map(|index| own("PBS_ARRAYID", index)).into_iter().chain([queue]).filter(|_| is_torque);
     let after = if is_torque { [host, own("PBS_O_SERVER", &audience.server)] } else { [queue, host] };
@@ -216,7 +220,8 @@ pub fn status(view: &JobView, audience: &Audience) -> Status {
 /// The text of each job's [`status`], at half the cost. Jobs that stand together often have the same resources,
 /// which are then worked out once.
 pub fn in_full(audience: &Audience) -> impl FnMut(&JobView) -> String {
-    let (mut full, mut listed) = (Full::new(Some(audience.dialect)), Resources::default());
+    let mut full = Full::new(Some(audience.dialect));
+    let mut listed = Resources::default();
     let mut last: Option<Arc<Job>> = None;
     move |view| {
         let job = &view.job;
@@ -231,9 +236,12 @@ pub fn in_full(audience: &Audience) -> impl FnMut(&JobView) -> String {
 }
 
 fn describe(status: &mut impl Sheet, view: &JobView, audience: &Audience, requested: Resources) {
-    let (job, dialect) = (&*view.job, audience.dialect);
-    let (run, is_openpbs) = (job.last_run(), dialect == Dialect::OpenPbs);
-    let (process, is_staff) = (run.and_then(|run| run.process.as_ref()), audience.rank > Rank::User);
+    let job = &*view.job;
+    let dialect = audience.dialect;
+    let run = job.last_run();
+    let is_openpbs = dialect == Dialect::OpenPbs;
+    let process = run.and_then(|run| run.process.as_ref());
+    let is_staff = audience.rank > Rank::User;
     let set = |name| job.settings.get(name);
     let or = |name, default: &'static str| Some(job.settings.text(name).unwrap_or(default));
 

@@ -51,7 +51,8 @@ struct Layout {
 
 impl Layout {
     fn open(&mut self, out: &mut (impl Write + ?Sized), bracket: &str) -> Result<()> {
-        (self.depth, self.has_members) = (self.depth + 1, false);
+        self.depth = self.depth + 1;
+        self.has_members = false;
         write!(out, "{bracket}")
     }
 

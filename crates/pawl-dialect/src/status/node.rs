@@ -65,7 +65,9 @@ pub fn settable(node: &Node, dialect: Dialect) -> Settings {
 }
 
 pub fn status(view: &NodeView, audience: &Audience) -> Status {
-    let (node, server, dialect) = (&view.node, &audience.server, audience.dialect);
+    let node = &view.node;
+    let server = &audience.server;
+    let dialect = audience.dialect;
     let mut settings = settable(node, dialect);
     settings.set("state", Value::text(state(view, dialect)));
     let reservations = view.reservations.iter().map(|name| format!("{name}.{server}")).collect::<Vec<_>>().join(", ");
@@ -129,7 +131,8 @@ fn torque_status(view: &NodeView, audience: &Audience) -> Option<String> {
     let memory = node.available("mem").and_then(Value::amount).unwrap_or(facts.physical_memory);
     let [total, free, physical] =
         [memory + view.sample.swap, view.sample.free_memory.min(memory), memory].map(Size::in_kb);
-    let (load, jobs) = (view.sample.load_hundredths, job_ids(view, audience).join(" "));
+    let load = view.sample.load_hundredths;
+    let jobs = job_ids(view, audience).join(" ");
     Some(format!(
         "opsys=linux,uname={},nsessions={},nusers={},totmem={total},availmem={free},physmem={physical},ncpus={},\
          loadave={}.{:02},gres=,state=free,version={},rectime={},jobs={jobs}",

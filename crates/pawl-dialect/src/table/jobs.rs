@@ -100,7 +100,8 @@ impl Layout {
 
     fn default_row(&self, view: &JobView, audience: &Audience) -> String {
         let job = &*view.job;
-        let (id, state) = (job.full_id(&audience.server), job::state_letter(view, audience.dialect));
+        let id = job.full_id(&audience.server);
+        let state = job::state_letter(view, audience.dialect);
         let time = match job.last_run() {
             _ if self.percent => percent_done(job, audience).map_or("-- ".into(), |percent| percent.to_string()),
             Some(run) => show_duration(run.usage.cpu_ms / 1000),
@@ -140,7 +141,8 @@ impl Layout {
     }
 
     fn openpbs_row(&self, view: &JobView, audience: &Audience) -> String {
-        let (job, totals) = (&*view.job, view.job.totals());
+        let job = &*view.job;
+        let totals = view.job.totals();
         let [first, widths @ ..] = self.widths();
         let mut text = format!("{:first$} ", job.full_id(&audience.server));
         for (value, width) in [&*job.owner.user, &job.queue, job.name()].into_iter().zip(widths) {
@@ -170,7 +172,8 @@ impl Layout {
             .map(|number| number.map_or(BLANK.into(), |number| number.to_string()));
         let memory = ["vmem", "pvmem", "pmem", "mem"].iter().find_map(|name| listed.get(name));
         let memory = memory.map_or(BLANK.into(), |size| self.unit.show(size));
-        let ([limit, used], state) = (self.times(job, audience), job::state_letter(view, audience.dialect));
+        let [limit, used] = self.times(job, audience);
+        let state = job::state_letter(view, audience.dialect);
         let who = format!("{:23} {:11.11} {:8.8}", job.full_id(&audience.server), job.owner.user, job.queue);
         let what = format!("{nodes:>5} {tasks:>6} {memory:>9.9} {limit:>9.9} {state} {used:>9.9}");
         match self.disks {

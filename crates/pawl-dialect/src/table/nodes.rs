@@ -44,7 +44,8 @@ impl Summary {
     }
 
     fn cells(self, view: &NodeView, audience: &Audience) -> Vec<Cell> {
-        let (node, taken) = (&view.node, assigned(view));
+        let node = &view.node;
+        let taken = assigned(view);
         let total = |name| node.available(name).and_then(|value| value.amount()).unwrap_or(0);
         let free = |name| total(name).saturating_sub(taken.amount(name).unwrap_or(0));
         let state = ("State", "state", -15, json!(state(view, Dialect::OpenPbs)));
@@ -81,7 +82,8 @@ impl Summary {
     pub fn row(self, view: &NodeView, audience: &Audience) -> String {
         let mut line = format!("{:15}", view.node.name);
         for (_, _, width, value) in self.cells(view, audience) {
-            let (text, size) = (plain(&value), width.unsigned_abs() as usize);
+            let text = plain(&value);
+            let size = width.unsigned_abs() as usize;
             line += &match width {
                 ..0 if !self.whole => format!(" {text:size$.size$}"),
                 ..0 => format!(" {text:size$}"),
@@ -143,7 +145,8 @@ pub fn matches(view: &NodeView, filter: Option<&str>) -> bool {
 }
 
 pub fn listed(view: &NodeView, dialect: Dialect, with_note: bool) -> String {
-    let (name, state) = (&view.node.name, state(view, dialect));
+    let name = &view.node.name;
+    let state = state(view, dialect);
     match (dialect, view.node.settings.text("comment")) {
         (Dialect::OpenPbs, note) => format!("{name:20} {state} {}\n", note.unwrap_or("")),
         (Dialect::Torque, Some(note)) if with_note => format!("{name:20} {state:26} {note}\n"),

@@ -20,7 +20,8 @@ pub fn server(view: &ServerView, dialect: Dialect) -> String {
         "Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status    \n\
          ----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------",
     );
-    let (census, most) = (census(&view.load, dialect), view.server.settings.amount("max_running").unwrap_or(0));
+    let census = census(&view.load, dialect);
+    let most = view.server.settings.amount("max_running").unwrap_or(0);
     let complete = dialect.pick(String::new(), format!(" {:5}", census.complete));
     format!(
         "{header}\n{:16} {most:5} {:5}{}{complete} {:10}\n",
@@ -39,10 +40,13 @@ pub fn summary(views: &[QueueView], dialect: Dialect) -> String {
          ----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---\n",
     ));
     for QueueView { queue, load, .. } in views {
-        let (census, most) = (census(load, dialect), queue.settings.amount("max_running").unwrap_or(0));
+        let census = census(load, dialect);
+        let most = queue.settings.amount("max_running").unwrap_or(0);
         let [enabled, started] =
             ["enabled", "started"].map(|name| if queue.settings.is_on(name) { "yes" } else { "no" });
-        let (name, all, counts) = (&queue.name, total(census), counts(census));
+        let name = &queue.name;
+        let all = total(census);
+        let counts = counts(census);
         let kind = queue.settings.text("queue_type").unwrap_or("not defined");
         text += &match dialect {
             Dialect::OpenPbs => {
@@ -67,11 +71,15 @@ pub fn limits(views: &[QueueView], audience: &Audience, unit: SizeUnit) -> Strin
     );
     let mut text = format!("\nserver: {}\n\n{header}\n", audience.server);
     let (node_width, count_width, limit_width) = dialect.pick((4, 5, 4), (5, 3, 2));
-    let (mut all_running, mut all_waiting) = (0, 0);
+    let mut all_running = 0;
+    let mut all_waiting = 0;
     for QueueView { queue, load, .. } in views {
-        let (census, maxima) = (census(load, dialect), queue.settings.resources("resources_max"));
-        let (running, waiting) = (census.running + census.exiting, census.queued + census.held + census.deferred);
-        (all_running, all_waiting) = (all_running + running, all_waiting + waiting);
+        let census = census(load, dialect);
+        let maxima = queue.settings.resources("resources_max");
+        let running = census.running + census.exiting;
+        let waiting = census.queued + census.held + census.deferred;
+        all_running = all_running + running;
+        all_waiting = all_waiting + waiting;
         let memory = maxima.get("mem").map_or("  --  ".into(), |size| unit.show(size));
         let [cput, walltime] =
             ["cput", "walltime"].map(|name| maxima.get(name).map_or("   --   ".into(), ToString::to_string));

@@ -8,10 +8,13 @@ pub const HEADER: &str = "Resv ID    Queue    User     State             Start /
                           ---------------------------------------------------------------------\n";
 
 pub fn row(view: &ReservationView, audience: &Audience) -> String {
-    let (held, next) = (&view.reservation, view.reservation.next());
+    let held = &view.reservation;
+    let next = view.reservation.next();
     let [start, end] = [next.start, next.end].map(|time| clock::brief(time, audience.now));
     let user = held.settings.list("Authorized_Users").first().unwrap_or(&held.owner.user);
-    let (id, state, length) = (held.full_id(&audience.server), reservation_state(view).1, next.end - next.start);
+    let id = held.full_id(&audience.server);
+    let state = reservation_state(view).1;
+    let length = next.end - next.start;
     format!("{id:10} {:8} {user:8.8} {state:5} {start:>17} / {length} / {end:17}\n", held.name)
 }
 

@@ -75,7 +75,8 @@ impl<'a> Holder<'a> {
     }
 
     fn fate(&self, key: &str, value: &str) -> Result<Fate, String> {
-        let (object, is_person) = (self.object(), matches!(self.kind, "USER" | "GROUP" | "ACCOUNT"));
+        let object = self.object();
+        let is_person = matches!(self.kind, "USER" | "GROUP" | "ACCOUNT");
         let with_classes = |directive: &dyn Fn(&str) -> String| {
             Ok::<_, String>(carried(
                 qos_names(value)?.into_iter().flat_map(|qos| [format!("create qos {qos}"), directive(qos)]),

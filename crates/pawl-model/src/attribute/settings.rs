@@ -204,7 +204,8 @@ impl Settings {
 
     /// Applies an edit of `attribute`, or changes nothing.
     pub fn apply(&mut self, attribute: &'static Attribute, edit: &Edit, catalog: &Catalog) -> Result<(), Fault> {
-        let (name, kind) = (attribute.name, attribute.kind);
+        let name = attribute.name;
+        let kind = attribute.kind;
         let new = match &edit.resource {
             None if edit.operation == Operation::Unset => None,
             None => edited(self.get(name), edit, kind.parse(&edit.value))
@@ -289,7 +290,8 @@ fn merged(old: Option<&Value>, given: Value, adding: bool) -> Result<Option<Valu
             (!text.is_empty()).then(|| Value::text(text))
         }
         (Some(old), given) => {
-            let (before, change) = (old.amount().ok_or(())?, given.amount().ok_or(())?);
+            let before = old.amount().ok_or(())?;
+            let change = given.amount().ok_or(())?;
             Some(
                 old.with_amount(
                     if adding { before.checked_add(change) } else { before.checked_sub(change) }.ok_or(())?,

@@ -48,7 +48,8 @@ impl Histogram {
     }
 
     pub fn add(&mut self, duration: std::time::Duration) {
-        let (micros, last) = (u64::try_from(duration.as_micros()).unwrap_or(u64::MAX), self.counts.len() - 1);
+        let micros = u64::try_from(duration.as_micros()).unwrap_or(u64::MAX);
+        let last = self.counts.len() - 1;
         self.counts[(0..last).find(|position| micros <= Self::bound(*position)).unwrap_or(last)] += 1;
         self.micros = self.micros.saturating_add(micros);
     }

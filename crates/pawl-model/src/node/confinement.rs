@@ -118,8 +118,8 @@ impl Reader<'_> {
     }
 
     fn spares(&mut self, section: &str) -> Result<bool, String> {
-        let (hosts, kinds) =
-            (self.names(&format!("{section}/exclude_hosts"))?, self.names(&format!("{section}/exclude_vntypes"))?);
+        let hosts = self.names(&format!("{section}/exclude_hosts"))?;
+        let kinds = self.names(&format!("{section}/exclude_vntypes"))?;
         Ok(allows_host(&hosts, self.host) || self.kinds.iter().any(|kind| kinds.contains(kind)))
     }
 
@@ -131,7 +131,8 @@ impl Reader<'_> {
 fn allowed(entry: &Json) -> Option<Allowed> {
     let access = |text: &str| (!text.is_empty() && text.chars().all(|c| "rwm".contains(c))).then(|| text.to_owned());
     if let Some(parts) = entry.as_array() {
-        let (path, access) = (parts.first()?.as_str()?.into(), access(parts.get(1)?.as_str()?)?);
+        let path = parts.first()?.as_str()?.into();
+        let access = access(parts.get(1)?.as_str()?)?;
         return Some(Allowed::Named { path, access, is_whole_major: parts.get(2).is_some_and(|part| part == "*") });
     }
     let [kind @ ("b" | "c"), major, minor, rights] = entry.as_str()?.split([' ', ':']).collect::<Vec<_>>()[..] else {

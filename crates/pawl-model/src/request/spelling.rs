@@ -105,7 +105,9 @@ impl RequestContext<'_> {
             Fault::bad_value("place", text, "free, pack or scatter, then :excl, :shared or :group=RESOURCE")
                 .about("Resource_List.place")
         };
-        let (mut spread, mut exclusive, mut group) = (None, None, None);
+        let mut spread = None;
+        let mut exclusive = None;
+        let mut group = None;
         for word in text.split(':') {
             let repeated = match word.to_ascii_lowercase().as_str() {
                 "free" => spread.replace(Spread::Free).is_some(),

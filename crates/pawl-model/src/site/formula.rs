@@ -109,7 +109,8 @@ impl Parser<'_> {
         if level == COMPARISON && self.eat("not") {
             return Ok(Expression::Unary(|a| truth(a == 0.0), Box::new(self.nested(|parser| parser.level(level))?)));
         }
-        let (mut left, mut count) = (self.level(level + 1)?, 0);
+        let mut left = self.level(level + 1)?;
+        let mut count = 0;
         while let Some((_, apply)) = operators.iter().find(|(sign, _)| self.eat(sign)) {
             count += 1;
             if level == COMPARISON && count > 1 {
@@ -166,7 +167,8 @@ impl Parser<'_> {
             arguments.push(self.nested(Self::whole)?);
         }
         self.require(")")?;
-        let (first, count) = (arguments.remove(0), arguments.len() + 1);
+        let first = arguments.remove(0);
+        let count = arguments.len() + 1;
         let binary: Operator = match (function, count) {
             ("min", 2..) => f64::min,
             ("max", 2..) => f64::max,
@@ -195,7 +197,8 @@ impl Parser<'_> {
     fn sum(&mut self) -> Option<Vec<(String, Expression)>> {
         let mut terms = Vec::new();
         while !self.rest.trim().is_empty() {
-            let (before, is_negative) = (self.rest, !terms.is_empty() && self.eat("-"));
+            let before = self.rest;
+            let is_negative = !terms.is_empty() && self.eat("-");
             (terms.is_empty() || is_negative || self.eat("+")).then_some(())?;
             let term = self.level(PRODUCT).ok()?;
             let text = before[..before.len() - self.rest.len()].trim_start_matches([' ', '+']).trim().into();

@@ -15,7 +15,8 @@ pub struct Balance {
 impl Balance {
     /// `decay` is the share of usage that fades in a second.
     pub fn usage_at(&self, now: Time, decay: f64) -> f64 {
-        let (seconds, rate) = (now.saturating_sub(self.at).max(0) as f64, self.rate as f64 / 1000.0);
+        let seconds = now.saturating_sub(self.at).max(0) as f64;
+        let rate = self.rate as f64 / 1000.0;
         let faded = -libm::expm1(-decay * seconds);
         self.usage * (1.0 - faded) + rate * if decay > 0.0 { faded / decay } else { seconds }
     }

@@ -162,7 +162,8 @@ impl Host {
     }
 
     pub fn kill_agent(&mut self) {
-        (self.has_agent, self.wire) = (false, None);
+        self.has_agent = false;
+        self.wire = None;
         self.attempts.clear();
     }
 

@@ -25,12 +25,14 @@ pub enum Bug {
 fn no_schedule_breaks_the_promise() {
     let chosen = std::env::var("PAWL_SCHEDULES").unwrap_or("0..1000".into());
     let (first, end) = chosen.split_once("..").expect("PAWL_SCHEDULES is FIRST..END");
-    let (mut jobs, mut faults) = (0, 0);
+    let mut jobs = 0;
+    let mut faults = 0;
     for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
         let replay = format!("PAWL_SCHEDULES={seed}..{} PAWL_TRACE=1 replays it", seed + 1);
         let ran = std::panic::catch_unwind(|| Schedule::new(seed, None).run()).expect(&replay);
         assert_eq!(ran.breach, None, "{replay}");
-        (jobs, faults) = (jobs + ran.jobs, faults + ran.faults);
+        jobs = jobs + ran.jobs;
+        faults = faults + ran.faults;
     }
     println!("schedules {chosen}: {jobs} jobs, {faults} faults");
 }

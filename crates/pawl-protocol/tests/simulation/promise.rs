@@ -78,7 +78,8 @@ impl Promise {
     }
 
     fn conclude_job(&self, job: &Job, database: &Database) -> Result<(), String> {
-        let (id, end) = (job.id, job.end().ok_or(format!("job {} never ends", job.id))?);
+        let id = job.id;
+        let end = job.end().ok_or(format!("job {} never ends", job.id))?;
         let records = database.ends.iter().filter(|ended| **ended == id).count();
         require!(records == 1, "job {id} has {records} end records");
         if job.array.is_none() && !self.excused.contains(&id) {

@@ -108,7 +108,8 @@ pub struct Schedule {
 
 impl Schedule {
     pub fn new(seed: u64, bug: Option<Bug>) -> Self {
-        let (mut database, clock) = (Database::default(), 1_800_000_000);
+        let mut database = Database::default();
+        let clock = 1_800_000_000;
         let mut first = Server::take_lead(&mut database, clock, bug);
         let edits = edits(Object::Server, &format!("node_fail_requeue={SILENCE}"));
         let setting = Command::Manage { verb: Verb::Set, object: Object::Server, name: String::new(), edits };
@@ -140,7 +141,8 @@ impl Schedule {
 
     /// Each schedule has its own kinds and rate of faults, since some mistakes show only when others are absent.
     fn suffer(&mut self, faults: &mut usize) -> Result<(), String> {
-        let (kinds, percent) = (Vec::from_iter(FAULTS.into_iter().filter(|_| self.rng.bool())), self.rng.u8(2..14));
+        let kinds = Vec::from_iter(FAULTS.into_iter().filter(|_| self.rng.bool()));
+        let percent = self.rng.u8(2..14);
         for _ in 0..STEPS {
             let step = match self.rng.u8(..100) {
                 roll if roll < percent => self.rng.choice(&kinds).inspect(|_| *faults += 1).copied(),
@@ -175,8 +177,8 @@ impl Schedule {
             .servers
             .iter()
             .position(|server| server.as_ref().is_some_and(|server| server.epoch == self.database.epoch));
-        let (server, host) =
-            (leader.filter(|_| self.rng.u8(..4) > 0).unwrap_or(self.rng.usize(..2)), self.rng.usize(..3));
+        let server = leader.filter(|_| self.rng.u8(..4) > 0).unwrap_or(self.rng.usize(..2));
+        let host = self.rng.usize(..3);
         (step, server, host).hash(&mut self.digest);
         self.trace(format_args!("{step:?} server {server} n{}", host + 1));
         let mut deliveries = self.act(step, server, host);
@@ -184,7 +186,8 @@ impl Schedule {
         deliveries.into_iter().try_for_each(|delivery| self.deliver(delivery))?;
         for at in 0..self.hosts.len() {
             let host = &mut self.hosts[at];
-            let (told, deeds) = (std::mem::take(&mut host.told), std::mem::take(&mut host.deeds));
+            let told = std::mem::take(&mut host.told);
+            let deeds = std::mem::take(&mut host.deeds);
             if let Some(wire) = host.wire.map(|wire| &mut self.wires[wire]).filter(|wire| !wire.is_broken) {
                 wire.reports.extend(told);
             }
@@ -343,7 +346,8 @@ impl Schedule {
         for (server, clock) in self.clocks.iter_mut().enumerate() {
             *clock += seconds as Time;
             let Some(life) = &mut self.servers[server] else { continue };
-            (life.now.unix, life.now.uptime) = (*clock, life.now.uptime + seconds);
+            life.now.unix = *clock;
+            life.now.uptime = life.now.uptime + seconds;
             for (host, linked) in self.hosts.iter().zip(&mut self.last_linked[server]) {
                 *linked = life.links.current(&host.name).map_or(*linked, |_| life.now.uptime);
             }
@@ -352,7 +356,8 @@ impl Schedule {
 
     fn connect(&mut self, server: usize, host: usize) {
         let Some(epoch) = self.awake(server).map(|life| life.epoch) else { return };
-        let (node, wire) = (&mut self.hosts[host], self.wires.len());
+        let node = &mut self.hosts[host];
+        let wire = self.wires.len();
         let is_content = node.wire.is_some_and(|own| self.wires[own].epoch >= epoch);
         if node.has_agent && !is_content && !self.is_cut_off[host] && node.follows(epoch) {
             let (reports, orders) = Default::default();

@@ -51,7 +51,9 @@ pub struct Server {
 impl Server {
     /// The lease is left out, since safety must not depend on it: any server may take the lead at any time.
     pub fn take_lead(database: &mut Database, unix: Time, bug: Option<Bug>) -> Self {
-        let (mut saved, mut out, now) = (database.disk.load(), Output::default(), Now { unix, ..Now::default() });
+        let mut saved = database.disk.load();
+        let mut out = Output::default();
+        let now = Now { unix, ..Now::default() };
         saved.receipts.retain(|_| bug != Some(Bug::LosesReceipts));
         let founding = InitialState { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
         let core = Core::new(saved, &founding, now, &mut out);
@@ -73,7 +75,8 @@ impl Server {
 
     /// Applies an input or, with none, does what is due.
     pub fn turn(&mut self, input: Option<Input>, request: usize) {
-        let (mut out, is_idle) = (Output::default(), input.is_none());
+        let mut out = Output::default();
+        let is_idle = input.is_none();
         match input {
             Some(input) => {
                 let reply = self.core.handle(input, &self.history, self.now, &mut out);

@@ -53,7 +53,9 @@ impl Shared {
             && cluster.hooks_for(&caller).is_ok()
             && !script.is_empty()
         {
-            let (shared, name, script) = (self.clone(), name.clone(), script.clone());
+            let shared = self.clone();
+            let name = name.clone();
+            let script = script.clone();
             if let Err(why) = spawn_blocking(move || shared.hooks.workers.check(&name, &script)).await? {
                 return Ok(Err(Fault::new(Cause::BadHook, format!("the script {why}"))));
             }
@@ -73,10 +75,8 @@ impl Shared {
         // Hooks may change the request in another way for each job.
         let mut failures = Vec::new();
         for (position, job) in jobs.into_iter().enumerate() {
-            let (token, command) = (
-                Token(token.0, token.1.wrapping_add(position as u64)),
-                Command::Act { jobs: vec![job], action: action.clone() },
-            );
+            let token = Token(token.0, token.1.wrapping_add(position as u64));
+            let command = Command::Act { jobs: vec![job], action: action.clone() };
             match hearing.hear(token, command).await? {
                 Ok(Reply::Acted(failed)) => failures.extend(failed.into_iter().map(|(_, fault)| (position, fault))),
                 Ok(Reply::Refused(fault)) | Err(fault) => failures.push((position, fault)),
@@ -107,8 +107,9 @@ impl Hearing {
     /// The hooks' edits, and the event as they left it.
     async fn run(&self, mut event: Json) -> Judged<(Vec<Edit>, Json)> {
         let who = &self.caller.identity;
-        (event["type"], event["requestor"], event["requestor_host"]) =
-            (self.event.into(), json!(who.user), json!(who.host));
+        event["type"] = self.event.into();
+        event["requestor"] = json!(who.user);
+        event["requestor_host"] = json!(who.host);
         let (verdict, event) = self.shared.run_hooks(&who.user, self.cluster.hooks_at(self.event), event).await?;
         Ok(verdict.refusal.map_or(Ok((verdict.edits, event)), |why| Err(Fault::new(Cause::Rejected, why))))
     }
@@ -130,12 +131,11 @@ impl Hearing {
 
     /// A change to the first occurrence's times moves every other with it.
     async fn booking(&self, booking: &mut ReservationRequest) -> Judged<()> {
-        let (mut seen, (start, end)) = (
-            pawl_dialect::hook::asked(Object::Reservation, &booking.edits),
-            booking.times.first().copied().unwrap_or_default(),
-        );
-        (seen["reserve_start"], seen["reserve_end"], seen["reserve_duration"]) =
-            (start.into(), end.into(), (end - start).into());
+        let mut seen = pawl_dialect::hook::asked(Object::Reservation, &booking.edits);
+        let (start, end) = booking.times.first().copied().unwrap_or_default();
+        seen["reserve_start"] = start.into();
+        seen["reserve_end"] = end.into();
+        seen["reserve_duration"] = (end - start).into();
         seen["Reserve_Owner"] = self.caller.identity.to_string().into();
         Ok(self.run(json!({ "resv": seen })).await?.and_then(|(mut edits, _)| {
             let mut seconds = |name| {
@@ -162,7 +162,8 @@ impl Hearing {
     }
 
     async fn find(&self, name: JobRef) -> Judged<Arc<Job>> {
-        let (shared, cluster) = (self.shared.clone(), self.cluster.clone());
+        let shared = self.shared.clone();
+        let cluster = self.cluster.clone();
         let resolve = move || {
             shared.archives.read(|stored| cluster.resolve(&name, pawl_host::now(), |id| cluster.find(id, stored)))
         };
@@ -179,7 +180,8 @@ impl Hearing {
             Ok(job) => job,
             Err(fault) => return Ok(Err(fault)),
         };
-        let (whole, id) = (self.shared.describe(&self.cluster, &job).await?, job.full_id(&self.cluster.server.name));
+        let whole = self.shared.describe(&self.cluster, &job).await?;
+        let id = job.full_id(&self.cluster.server.name);
         let mut event = json!({ "id": id, "job": whole, "src_queue": job.queue });
         match action {
             Action::Alter(edits) => {
@@ -197,7 +199,8 @@ impl Hearing {
                     .drain(..)
                     .for_each(|edit| self.shared.hooks.note(&id, format!("a movejob hook cannot set {}", edit.name())));
             }
-            (caller.site_edits, caller.judged) = (edits, Some(job));
+            caller.site_edits = edits;
+            caller.judged = Some(job);
         }))
     }
 }

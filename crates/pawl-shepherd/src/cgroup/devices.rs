@@ -19,7 +19,8 @@ pub struct Device {
 impl Device {
     pub fn of(path: &Path) -> Option<Self> {
         let found = path.metadata().ok()?;
-        let (is_block, number) = (found.file_type().is_block_device(), found.rdev());
+        let is_block = found.file_type().is_block_device();
+        let number = found.rdev();
         (is_block || found.file_type().is_char_device()).then(|| Self {
             is_block,
             major: rustix::fs::major(number),

@@ -114,7 +114,8 @@ pub fn is_possible() -> bool {
 
 pub fn attach(folder: &Path, policy: &DevicePolicy) -> io::Result<()> {
     let attach = || {
-        let (cgroup, program) = (std::fs::File::open(folder)?, load(policy)?);
+        let cgroup = std::fs::File::open(folder)?;
+        let program = load(policy)?;
         bpf(PROG_ATTACH, &[cgroup.as_raw_fd() as u32, program.as_raw_fd() as u32, ATTACH_CGROUP_DEVICE, ALLOW_MULTI])
             .map(drop)
     };

@@ -130,8 +130,8 @@ impl Cgroup for V1 {
     }
 
     fn freeze(&self, is_frozen: bool) -> io::Result<()> {
-        let (folder, state) =
-            (self.freezer().ok_or(io::ErrorKind::Unsupported)?, if is_frozen { "FROZEN" } else { "THAWED" });
+        let folder = self.freezer().ok_or(io::ErrorKind::Unsupported)?;
+        let state = if is_frozen { "FROZEN" } else { "THAWED" };
         write(folder, "freezer.state", state)?;
         await_freeze(|| read(folder, "freezer.state").as_deref() == Some(state))
     }

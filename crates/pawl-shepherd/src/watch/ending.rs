@@ -30,13 +30,15 @@ impl Watch {
     /// They are part of the job, so whatever they leave running ends too.
     fn run_user_epilogues(&mut self, outcome: &Outcome) {
         let Some((owner, process)) = self.owner.as_ref().zip(self.process.as_ref()) else { return };
-        let (spec, end) = (&self.spec, self.end(outcome));
+        let spec = &self.spec;
+        let end = self.end(outcome);
         if UserScripts::find(spec, "epilogue").is_empty() {
             return;
         }
         has_succeeded(
             user::in_child(&[], || {
-                let (scripts, mut said) = (UserScripts::find(spec, "epilogue"), Said::default());
+                let scripts = UserScripts::find(spec, "epilogue");
+                let mut said = Said::default();
                 let ran = launch::become_member(spec, owner).map(|_| {
                     let _ = scripts.run(spec, owner, Some(end), &mut said);
                     output::append_said(process, &said);
@@ -76,7 +78,8 @@ impl Watch {
             self.spares.folder = spare;
             return None;
         }
-        let ((mut reader, mut writer), process) = (std::io::pipe().ok()?, self.process.as_ref());
+        let (mut reader, mut writer) = std::io::pipe().ok()?;
+        let process = self.process.as_ref();
         let helper = self.as_owner(&[writer.as_raw_fd()], |environment| {
             nix::unistd::alarm::set(HELPER_SECONDS);
             let troubles = tidy::tidy(&self.spec, &environment, process, outcome, said);
@@ -139,8 +142,8 @@ impl Watch {
             wants_rerun,
             age: 0,
         };
-        let (entry, report) =
-            (Entry::Ended(ending.clone(), pawl_host::now()), Report::Ended(self.spec.launch.run, ending));
+        let entry = Entry::Ended(ending.clone(), pawl_host::now());
+        let report = Report::Ended(self.spec.launch.run, ending);
         let mut is_stored = self.record.append(&entry).is_ok();
         // Hooks that run as the owner may have left processes there.
         self.spec.cgroup().filter(|_| !self.spec.hooks.is_empty()).inspect(|cgroup| cgroup.kill_all());

@@ -126,7 +126,8 @@ impl Watch {
 
     /// The time that it takes is not the job's.
     fn checkpoint(&mut self, stop: bool) {
-        let (run, is_ready) = (self.spec.launch.run, self.is_under_way() && !self.is_suspended);
+        let run = self.spec.launch.run;
+        let is_ready = self.is_under_way() && !self.is_suspended;
         let Some((owner, process)) = self.owner.as_ref().zip(self.process.as_ref()).filter(|_| is_ready) else {
             return self.tell(&Report::Checkpointed(run, Err("its script is not running".into())));
         };

@@ -17,7 +17,8 @@ const TAIL_BYTES: u64 = 16 << 10;
 
 fn plots(job: &JobRecord, points: &[Usage]) -> Markup {
     let Some(last) = points.last() else { return html! {} };
-    let (before, ends) = ([&[Usage::default()], points].concat(), ["start".into(), words::span(last.wall_ms / 1000)]);
+    let before = [&[Usage::default()], points].concat();
+    let ends = ["start".into(), words::span(last.wall_ms / 1000)];
     let busy = |name, colour, time: fn(&Usage) -> u64| {
         let rate = |(before, now): (&Usage, &Usage)| {
             (now.wall_ms as f64, time(now).saturating_sub(time(before)) as f64 / (now.wall_ms - before.wall_ms) as f64)
@@ -34,7 +35,8 @@ fn plots(job: &JobRecord, points: &[Usage]) -> Markup {
         colour: 1,
         points: points.iter().map(|usage| (usage.wall_ms as f64, usage.memory as f64)).collect(),
     };
-    let (most, room) = (job.cpus.max(job.gpus).max(1), job.memory.unwrap_or(0).max(last.memory));
+    let most = job.cpus.max(job.gpus).max(1);
+    let room = job.memory.unwrap_or(0).max(last.memory);
     html! { .pair { (parts::plot("Busy", &lines, (most as f64, most.to_string()), ends.clone())) (parts::plot("Memory", &[peak], (room as f64, words::size(room)), ends)) } }
 }
 
@@ -60,9 +62,11 @@ fn usage_row(line: &report::Line) -> Vec<Markup> {
 
 pub async fn page(caller: Caller, Path(id): Path<String>) -> View {
     let look = caller.ask(move |client, _| {
-        let (server, user) = (client.welcome.server.clone(), client.welcome.user.clone());
+        let server = client.welcome.server.clone();
+        let user = client.welcome.user.clone();
         let id = job_id(&id, &server)?;
-        let (found, family) = (client.why(id)?, Family::fetch(client, id)?);
+        let found = client.why(id)?;
+        let family = Family::fetch(client, id)?;
         let job = family.whole.job.clone();
         let tails = job.last_run().map(|_| Source::of(client, &job).and_then(|mut source| source.tails(TAIL_BYTES)));
         let may_act = job.end().is_none() && (job.owner.user == user || client.welcome.rank >= Rank::Operator);
@@ -75,7 +79,8 @@ pub async fn page(caller: Caller, Path(id): Path<String>) -> View {
         ))
     });
     let (report, why, tails, may_act, own) = look.await?;
-    let (job, points) = (&report.job, crate::lock(&caller.web.samples).note(&own));
+    let job = &report.job;
+    let points = crate::lock(&caller.web.samples).note(&own);
     let path = format!("jobs/{}{}", own.id.number, own.id.index.map(|index| format!("-{index}")).unwrap_or_default());
     view(html! {
         h1 { (job.short_id()) " " (job.name) " " (parts::state(job.state)) }

@@ -34,7 +34,8 @@ pub async fn page(caller: Caller) -> View {
     let depths =
         [line("Running", 0, &|moment| moment.jobs[0] as f64), line("Waiting", 3, &|moment| moment.jobs[1] as f64)];
     let deepest = moments.iter().map(|moment| moment.jobs[0].max(moment.jobs[1])).max().unwrap_or(0).max(1);
-    let (ends, [running, waiting, held]) = ([pawl_client::words::date(moments[0].time), "now".into()], picture.jobs());
+    let ends = [pawl_client::words::date(moments[0].time), "now".into()];
+    let [running, waiting, held] = picture.jobs();
     let out = Vec::from_iter(picture.nodes.iter().filter(|node| node.is_out()));
     let trouble = |node: &&pawl_client::records::NodeRecord| {
         vec![

@@ -78,8 +78,8 @@ pub struct Line {
 /// `top` is the highest value and its label; `ends` label the first and the last point.
 pub fn plot(title: &str, lines: &[Line], top: (f64, String), ends: [String; 2]) -> Markup {
     let path = |line: &Line| {
-        let (first, last) =
-            (line.points.first().map_or(0.0, |point| point.0), line.points.last().map_or(0.0, |point| point.0));
+        let first = line.points.first().map_or(0.0, |point| point.0);
+        let last = line.points.last().map_or(0.0, |point| point.0);
         let height = |y: f64| 99.0 - 98.0 * (y / top.0.max(1e-9)).min(1.0);
         let shown = line.points.iter().rev().step_by(line.points.len().div_ceil(MOST_POINTS).max(1));
         let steps = String::from_iter(

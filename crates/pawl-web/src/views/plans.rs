@@ -29,7 +29,8 @@ fn spans(client: &mut Client) -> Answer<Vec<Span>> {
     let mut first = |situation| {
         Answer::Ok(client.search(Search { situations: vec![situation], most: ROWS, ..Search::default() })?.views)
     };
-    let (running, waiting) = (first(Situation::Running)?, first(Situation::Waiting)?);
+    let running = first(Situation::Running)?;
+    let waiting = first(Situation::Waiting)?;
     let arrays = running.iter().filter(|view| view.job.array.is_some());
     let targets = Vec::from_iter(waiting.iter().chain(arrays).map(|view| Target::Job(view.job.id.into())));
     let planned = if targets.is_empty() {
@@ -59,7 +60,8 @@ fn spans(client: &mut Client) -> Answer<Vec<Span>> {
 }
 
 pub async fn timeline(caller: Caller) -> View {
-    let (spans, now) = (caller.ask(|client, _| spans(client)).await?, pawl_host::now());
+    let spans = caller.ask(|client, _| spans(client)).await?;
+    let now = pawl_host::now();
     let last = spans
         .iter()
         .map(|span| span.end.unwrap_or(span.start))
@@ -94,7 +96,8 @@ pub async fn shares(caller: Caller) -> View {
     let members = caller.ask(|client, _| Ok(client.shares()?)).await?;
     let part = |millionths: u64, colour| html! { .metered { (parts::bar(millionths as f64 / 1e6, colour)) (format!("{:.1}%", millionths as f64 / 1e4)) } };
     let row = |member: &pawl_model::message::FairShareView| {
-        let (name, factor) = (member.path.join(" / "), format!("{:.2}", member.factor as f64 / 1e6));
+        let name = member.path.join(" / ");
+        let factor = format!("{:.2}", member.factor as f64 / 1e6);
         vec![
             text(name),
             text(member.kind.word()),

@@ -32,7 +32,8 @@ pub async fn submit(site: &Site, users: usize, jobs: usize, words: fn(usize) -> 
     for number in 0..users {
         all.push(User::connect(&site.home, number).await?);
     }
-    let (mut tasks, began) = (JoinSet::new(), Instant::now());
+    let mut tasks = JoinSet::new();
+    let began = Instant::now();
     for (number, mut user) in all.into_iter().enumerate() {
         tasks.spawn(async move {
             let mut longest_wait = 0.0;
@@ -50,7 +51,8 @@ pub async fn submit(site: &Site, users: usize, jobs: usize, words: fn(usize) -> 
 
 /// The rate is from the first submission until the last end is on disk.
 pub async fn pass_through(site: &Site, jobs: usize) -> anyhow::Result<Pace> {
-    let (began, recorded) = (Instant::now(), site.counts().recorded);
+    let began = Instant::now();
+    let recorded = site.counts().recorded;
     let pace = submit(site, 256, jobs, plain).await?;
     site.until(|counts| counts.recorded >= recorded + jobs as u64).await?;
     Ok(Pace { jobs_a_second: jobs as f64 / began.elapsed().as_secs_f64(), ..pace })

@@ -28,7 +28,8 @@ async fn time(site: &Site, command: &str) -> anyhow::Result<f64> {
 }
 
 async fn nodes() -> anyhow::Result<()> {
-    let (mut site, count) = (Site::new()?, sized(10_000));
+    let mut site = Site::new()?;
+    let count = sized(10_000);
     site.add_nodes(count / 10, 8).await?;
     let few = pass_through(&site, sized(20_000)).await?.jobs_a_second;
     let bytes = site.server_bytes()?;
@@ -39,7 +40,8 @@ async fn nodes() -> anyhow::Result<()> {
         few / pass_through(&site, sized(20_000)).await?.jobs_a_second,
         Goal::AtMost(2.0),
     );
-    let (before, began) = (site.server_seconds()?, Instant::now());
+    let before = site.server_seconds()?;
+    let began = Instant::now();
     tokio::time::sleep(Duration::from_secs(18)).await;
     show(
         &format!("{count} nodes at rest, % of a core"),
@@ -49,7 +51,9 @@ async fn nodes() -> anyhow::Result<()> {
     show("pawl top --once on them, ms", time(&site, "top --once").await?, Goal::None);
     show("all nodes back after a restart, s", site.restart().await?.1, Goal::AtMost(30.0));
 
-    let (mut user, counts, began) = (User::connect(&site.home, 0).await?, site.counts(), Instant::now());
+    let mut user = User::connect(&site.home, 0).await?;
+    let counts = site.counts();
+    let began = Instant::now();
     user.submit(&format!("-select={count}:ncpus=8 -place=scatter")).await?;
     site.until(|now| now.started > counts.started).await?;
     show("a job on all of them started, s", began.elapsed().as_secs_f64(), Goal::AtMost(2.0));
@@ -61,12 +65,14 @@ async fn nodes() -> anyhow::Result<()> {
 async fn rates() -> anyhow::Result<()> {
     let mut site = Site::new()?;
     site.add_nodes(100, 32).await?;
-    let (jobs, seconds) = (sized(100_000), site.server_seconds()?);
+    let jobs = sized(100_000);
+    let seconds = site.server_seconds()?;
     let through = pass_through(&site, jobs).await?;
     show("jobs a second, from submission to recorded end", through.jobs_a_second, Goal::AtLeast(5000.0));
     show("server CPU time a job, microseconds", (site.server_seconds()? - seconds) * 1e6 / jobs as f64, Goal::None);
     site.run(&["qmgr", "-c", "set server max_array_size = 1000000, scheduling = false"]).await?;
-    let (mut user, began) = (User::connect(&site.home, 0).await?, Instant::now());
+    let mut user = User::connect(&site.home, 0).await?;
+    let began = Instant::now();
     user.submit("array=1-1000000").await?;
     show("an array of a million accepted, ms", milliseconds(began), Goal::AtMost(10.0));
     let submitted = submit(&site, 256, jobs, plain).await?;
@@ -79,7 +85,8 @@ async fn refills(site: &Site, nodes: usize) -> anyhow::Result<Vec<f64>> {
     let mut samples = Vec::new();
     for node in (0..nodes).cycle().step_by(7).take(200) {
         tokio::time::sleep(Duration::from_millis(30)).await;
-        let (started, began) = (site.counts().started, Instant::now());
+        let started = site.counts().started;
+        let began = Instant::now();
         if site.end_a_job(node).is_some()
             && tokio::time::timeout(Duration::from_secs(2), site.until(|counts| counts.started > started)).await.is_ok()
         {
@@ -114,7 +121,9 @@ async fn under_listings(site: &Site) -> anyhow::Result<()> {
 }
 
 async fn queue() -> anyhow::Result<()> {
-    let (mut site, jobs, nodes) = (Site::new()?, sized(1_000_000), 1000);
+    let mut site = Site::new()?;
+    let jobs = sized(1_000_000);
+    let nodes = 1000;
     site.let_jobs_stay();
     site.add_nodes(nodes, 8).await?;
     site.run(&["qmgr", "-c", "set sched fair_share = true"]).await?;
@@ -144,7 +153,9 @@ async fn queue() -> anyhow::Result<()> {
     site.run(&["qmgr", "-c", "create resource rare type=long, flag=nh; set node n0 resources_available.rare = 1"])
         .await?;
     tokio::time::sleep(Duration::from_secs(2)).await;
-    let (mut user, started, began) = (User::connect(&site.home, 0).await?, site.counts().started, Instant::now());
+    let mut user = User::connect(&site.home, 0).await?;
+    let started = site.counts().started;
+    let began = Instant::now();
     user.submit("-select=1:ncpus=0:rare=1 -walltime=60").await?;
     site.until(|counts| counts.started > started).await?;
     show("the last job, once it fits, started, ms", milliseconds(began), Goal::AtMost(100.0));
@@ -153,7 +164,8 @@ async fn queue() -> anyhow::Result<()> {
 
 /// A search that finds nothing has to look at everything, so it is the worst of its kind.
 async fn history() -> anyhow::Result<()> {
-    let (mut site, jobs) = (Site::new()?, sized(1_000_000));
+    let mut site = Site::new()?;
+    let jobs = sized(1_000_000);
     site.add_nodes(100, 32).await?;
     pass_through(&site, jobs).await?;
     for filter in [

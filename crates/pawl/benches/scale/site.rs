@@ -81,8 +81,8 @@ impl Agent {
     }
 
     async fn enrol(&self, authority: Key, token: String) -> anyhow::Result<(Key, Credentials)> {
-        let (key, role) =
-            (SecretKey::fresh()?, Role::Applicant { name: format!("n{}", self.number).into(), token: Some(token) });
+        let key = SecretKey::fresh()?;
+        let role = Role::Applicant { name: format!("n{}", self.number).into(), token: Some(token) };
         let mut stream = self.dial(&Credentials::new(key.der(), &key.self_signed()?)?, authority, role).await?;
         let (_, certificate) =
             frame::receive::<Enrolment>(&mut stream, frame::MEDIUM).await??.context("no certificate came")?;
@@ -91,7 +91,8 @@ impl Agent {
 
     fn obey(&self, order: Order, link: &UnboundedSender<ToServer>) -> anyhow::Result<()> {
         let mut floor = self.floor.lock().unwrap();
-        let (jobs_stay, runs) = (floor.jobs_stay, floor.runs.entry(self.number).or_default());
+        let jobs_stay = floor.jobs_stay;
+        let runs = floor.runs.entry(self.number).or_default();
         match order {
             Order::Accepted => self.counts.send_modify(|counts| counts.accepted += 1),
             Order::Start(launch) if !runs.iter().any(|(run, _)| *run == launch.run) => {
@@ -113,7 +114,8 @@ impl Agent {
         let mut stream = self.dial(credentials, authority, Role::Agent { node: Default::default() }).await?;
         frame::receive::<Greeting>(&mut stream, frame::ANY).await??;
         let (reader, writer) = tokio::io::split(stream);
-        let (mut reader, link) = (BufReader::new(reader), frame::spawn_sender(writer));
+        let mut reader = BufReader::new(reader);
+        let link = frame::spawn_sender(writer);
         let runs =
             self.floor.lock().unwrap().runs.get(&self.number).into_iter().flatten().map(|(run, _)| *run).collect();
         let facts = HostFacts { resources: self.size.clone(), ..HostFacts::default() };
@@ -205,7 +207,8 @@ impl User {
 
 impl Site {
     pub fn new() -> anyhow::Result<Self> {
-        let (folder, address) = (tempfile::tempdir()?, std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?);
+        let folder = tempfile::tempdir()?;
+        let address = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?;
         let site = Self {
             home: Home(folder.path().join("home")),
             _folder: folder,
@@ -247,16 +250,14 @@ impl Site {
         for numbers in Vec::from_iter(first..first + count).chunks(100) {
             let mut joining = JoinSet::new();
             for number in numbers {
-                let (agent, token) = (
-                    Agent {
-                        number: *number,
-                        size: size.clone(),
-                        address: self.address,
-                        floor: self.floor.clone(),
-                        counts: self.counts.clone(),
-                    },
-                    token.to_owned(),
-                );
+                let agent = Agent {
+                    number: *number,
+                    size: size.clone(),
+                    address: self.address,
+                    floor: self.floor.clone(),
+                    counts: self.counts.clone(),
+                };
+                let token = token.to_owned();
                 joining.spawn(async move { agent.enrol(authority, token).await.map(|enrolled| (agent, enrolled)) });
             }
             for joined in joining.join_all().await {
@@ -311,7 +312,8 @@ impl Site {
 
     /// The seconds from `kill -9` until the next server answers, and until every node is back.
     pub async fn restart(&self) -> anyhow::Result<(f64, f64)> {
-        let (began, accepted) = (Instant::now(), self.counts().accepted);
+        let began = Instant::now();
+        let accepted = self.counts().accepted;
         Self::kill(&self.home.lock());
         self.run(&["up", "--detach"]).await?;
         User::connect(&self.home, 0).await?.submit("Hold_Types=u").await?;

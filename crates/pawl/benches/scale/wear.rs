@@ -31,8 +31,10 @@ impl Round {
     const HEADING: &str = "      jobs  seconds   jobs/s  wait ms     cost  server MB  database MB    expired";
 
     async fn run(site: &Site, began: Instant, earlier_jobs: usize) -> anyhow::Result<Self> {
-        let (more, own) = (sized(100_000), Process::myself()?);
-        let (server_seconds, own_seconds) = (site.server_seconds()?, cpu_seconds(&own)?);
+        let more = sized(100_000);
+        let own = Process::myself()?;
+        let server_seconds = site.server_seconds()?;
+        let own_seconds = cpu_seconds(&own)?;
         Ok(Self {
             pace: pass_through(site, more).await?,
             cost: (site.server_seconds()? - server_seconds) / (cpu_seconds(&own)? - own_seconds),
@@ -54,7 +56,8 @@ impl Round {
 /// In whole thousands. The commands hide an expired job long before it is removed, so this asks the database.
 /// The jobs end, and so expire, in about the order of their numbers.
 fn count_expired(site: &Site, jobs: usize) -> anyhow::Result<usize> {
-    let (archive, mut count) = (Archive::open(&Place::File(site.home.database()))?, 0);
+    let archive = Archive::open(&Place::File(site.home.database()))?;
+    let mut count = 0;
     while count < jobs && archive.ended(JobId::whole(count as u64 + 999))?.is_none() {
         count += 1000;
     }
@@ -89,7 +92,8 @@ pub async fn run() -> anyhow::Result<()> {
     let mut site = Site::new()?;
     site.add_nodes(100, 32).await?;
     site.run(&["qmgr", "-c", "set server job_history_duration = 1"]).await?;
-    let (mut rounds, began) = (Vec::<Round>::new(), Instant::now());
+    let mut rounds = Vec::<Round>::new();
+    let began = Instant::now();
     println!("{}", Round::HEADING);
     loop {
         let round = Round::run(&site, began, rounds.last().map_or(0, |last| last.jobs)).await?;

@@ -44,7 +44,8 @@ pub fn runjob(call: &mut Call) -> Outcome {
 }
 
 pub fn hold(call: &mut Call) -> Outcome {
-    let (is_set, rank) = (call.manual.name == "sethold", call.audience.rank);
+    let is_set = call.manual.name == "sethold";
+    let rank = call.audience.rank;
     let all =
         [("u", "u"), ("b", "o"), ("s", "s")].map(|(flag, letter)| (flag, Holds::parse(letter).unwrap_or_default()));
     let is_unsaid = !call.arguments.has_any(&["u", "b", "s", "a"]);

@@ -8,7 +8,8 @@ use pawl_dialect::refusal::Complaint;
 use pawl_model::message::{Command, Query, Reply};
 
 pub fn run(call: &mut Call) -> Outcome {
-    let (arguments, operand) = (call.arguments.clone(), call.arguments.operands().pop());
+    let arguments = call.arguments.clone();
+    let operand = call.arguments.operands().pop();
     if arguments.has_any(&["s", "c"]) != operand.is_some() {
         return Err(call.misuse(""));
     }

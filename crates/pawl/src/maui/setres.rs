@@ -21,8 +21,8 @@ pub fn run(call: &mut Call) -> Outcome {
     let ([what], now) = (&call.operands(1)?[..], call.audience.now) else { return Err(call.misuse("")) };
     let time =
         |flag| call.option(flag, "[HH[:MM[:SS]]][_MO[/DD[/YY]]] or +DURATION", |text| maui::parse_time(text, now));
-    let (end, length) =
-        (time("e")?, call.option("d", "[[[DD:]HH:]MM:]SS", parse_duration)?.map(|seconds| seconds as i64));
+    let end = time("e")?;
+    let length = call.option("d", "[[[DD:]HH:]MM:]SS", parse_duration)?.map(|seconds| seconds as i64);
     let start = time("s")?.or(end.zip(length).map(|(end, length)| end - length)).unwrap_or(now);
     let mut booking = ReservationRequest {
         times: vec![(start, end.unwrap_or(start + length.unwrap_or(TEN_YEARS)))],
@@ -66,7 +66,8 @@ pub fn run(call: &mut Call) -> Outcome {
             .chunk_by(|one, next| one.node == next.node)
             .map(|shares| (&shares[0].node, shares.len()));
         let lines: Vec<_> = nodes.map(|(node, tasks)| format!("{node}:{tasks}\n")).collect();
-        let (count, tasks) = (lines.len(), held.next().shares.len());
+        let count = lines.len();
+        let tasks = held.next().shares.len();
         call.console.print(&format!(
             "reservation created\n\nreservation '{}' created on {count} node{} ({tasks} tasks)\n{}",
             reservation_id(held),

@@ -16,8 +16,8 @@ pub fn showq(call: &mut Call) -> Outcome {
     if !arguments.operands().is_empty() {
         return Err(call.misuse(""));
     }
-    let (scene, is_full) =
-        (scene(call, JobQuery { users: arguments.values("u"), ..JobQuery::default() })?, arguments.has("v"));
+    let scene = scene(call, JobQuery { users: arguments.values("u"), ..JobQuery::default() })?;
+    let is_full = arguments.has("v");
     call.console.print(&match ["r", "i", "b"].into_iter().find(|flag| arguments.has(flag)) {
         Some("r") => scene.showq_active(is_full),
         Some("i") => scene.showq_idle(is_full),
@@ -35,7 +35,8 @@ fn explanation(call: &mut Call) -> Result<Box<Explanation>, Complaint> {
 }
 
 pub fn checkjob(call: &mut Call) -> Outcome {
-    let (found, now) = (explanation(call)?, call.audience.now);
+    let found = explanation(call)?;
+    let now = call.audience.now;
     if call.arguments.has("A") {
         return call.console.print(&jobs::checkjob_pairs(&found));
     }
@@ -62,7 +63,8 @@ pub fn showstart(call: &mut Call) -> Outcome {
 
 pub fn checknode(call: &mut Call) -> Outcome {
     let [name] = &call.operands(1)?[..] else { return Err(call.misuse("")) };
-    let (scene, reservations) = (scene(call, JobQuery::default())?, call.reservations()?);
+    let scene = scene(call, JobQuery::default())?;
+    let reservations = call.reservations()?;
     let view = scene
         .nodes
         .iter()
@@ -77,8 +79,8 @@ pub fn checknode(call: &mut Call) -> Outcome {
 }
 
 pub fn showres(call: &mut Call) -> Outcome {
-    let (scene, reservations) =
-        (scene(call, JobQuery { estimates: true, ..JobQuery::default() })?, call.reservations()?);
+    let scene = scene(call, JobQuery { estimates: true, ..JobQuery::default() })?;
+    let reservations = call.reservations()?;
     let [table, count] = scene.showres(
         &reservations,
         call.arguments.operands().first().map(String::as_str),
@@ -91,12 +93,15 @@ pub fn showbf(call: &mut Call) -> Outcome {
     let count = |flag| {
         call.option(flag, "a whole number", |text| text.parse::<u32>().ok()).map(|count| u64::from(count.unwrap_or(0)))
     };
-    let (least, megabytes, length) =
-        ((count("n")?, count("r")?), count("m")?, call.option("d", "[[[DD:]HH:]MM:]SS", parse_duration)?.unwrap_or(0));
+    let least = (count("n")?, count("r")?);
+    let megabytes = count("m")?;
+    let length = call.option("d", "[[[DD:]HH:]MM:]SS", parse_duration)?.unwrap_or(0);
     let Reply::Openings(mut openings) = ask(call, Query::Openings(call.arguments.value("c")))? else {
         return Err(call.unexpected());
     };
-    let (nodes, now, arguments) = (call.nodes()?, call.audience.now, &call.arguments);
+    let nodes = call.nodes()?;
+    let now = call.audience.now;
+    let arguments = &call.arguments;
     let suits = |node: &&pawl_model::message::NodeView| {
         arguments.values("f").iter().all(|word| node.node.has_property(word))
             && arguments
@@ -130,7 +135,8 @@ pub fn credential(flag: &str) -> (&'static str, fn(&Job) -> Option<String>) {
 
 pub fn showstats(call: &mut Call) -> Outcome {
     let ended = if call.server()?.server.keeps_history() { Ended::Kept } else { Ended::Recent };
-    let (scene, only) = (scene(call, JobQuery { ended, ..JobQuery::default() })?, call.arguments.operands().pop());
+    let scene = scene(call, JobQuery { ended, ..JobQuery::default() })?;
+    let only = call.arguments.operands().pop();
     let chosen = ["u", "g", "a", "c", "q"].into_iter().find(|flag| call.arguments.has(flag)).map(credential);
     let table = chosen.map(|(title, key)| {
         scene.statistics(title, |job| key(job).filter(|name| only.as_ref().is_none_or(|only| only == name)))

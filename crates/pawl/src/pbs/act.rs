@@ -35,7 +35,8 @@ pub fn on_jobs_noting(
     chosen: Option<IndexSet>,
     action: Action,
 ) -> Result<Vec<pawl_model::id::JobId>, Complaint> {
-    let (mut jobs, mut names) = (Vec::new(), Vec::new());
+    let mut jobs = Vec::new();
+    let mut names = Vec::new();
     for name in typed {
         match (job(call.manual.name, name), &chosen) {
             (Err(complaint), _) => call.console.fail(complaint),

@@ -65,7 +65,8 @@ fn control(call: &Call, name: &str) -> anyhow::Result<()> {
 }
 
 fn report(call: &mut Call, view: &NodeView) -> Outcome {
-    let (name, status) = (&view.node.name, node::status(view, &call.audience));
+    let name = &view.node.name;
+    let status = node::status(view, &call.audience);
     let Some(said) = status.fields.iter().find(|field| field.attribute == "status").map(|field| field.text()) else {
         call.console.fail(
             Complaint::new(format!("ERROR:    the agent of {name} is not connected"), 1)
@@ -82,7 +83,8 @@ fn report(call: &mut Call, view: &NodeView) -> Outcome {
             .ok_or_else(|| call.illegal("q", &format!("one of {}", known())))?;
         return call.console.print(&format!("{name:>12}: {key:>12} = '{key}={}'\n", printable(value)));
     }
-    let (server, version) = (&call.audience.server, pawl_dialect::version(Dialect::Torque));
+    let server = &call.audience.server;
+    let version = pawl_dialect::version(Dialect::Torque);
     let mut text = format!(
         "\nHost: {name}/{name}   Version: {version}\nServer[0]: {server}\n{:24}{}\n",
         "State:",

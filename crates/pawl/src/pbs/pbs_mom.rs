@@ -38,7 +38,8 @@ pub fn start(arguments: &Arguments) -> anyhow::Result<i32> {
         .iter()
         .for_each(|line| say(&format!("pbs_mom: this line of the configuration has no effect: {line}")));
 
-    let (saved, own_name) = (Layout::read(&home)?, pawl_host::short_host_name());
+    let saved = Layout::read(&home)?;
+    let own_name = pawl_host::short_host_name();
     let server_port = port(arguments, "S", "PBS_BATCH_SERVICE_PORT")?;
     let server = legacy::server(&named).or(config.servers.first().cloned());
     let is_here =

@@ -6,7 +6,8 @@ use pawl_model::id::JobRef;
 use pawl_model::message::ReservationView;
 
 pub fn run(call: &mut Call) -> Outcome {
-    let (all, operands) = (call.reservations()?, call.arguments.operands());
+    let all = call.reservations()?;
+    let operands = call.arguments.operands();
     let mut chosen: Vec<&ReservationView> = if operands.is_empty() { all.iter().collect() } else { Vec::new() };
     for typed in operands {
         let found = full_id(call, &typed).and_then(|id| {

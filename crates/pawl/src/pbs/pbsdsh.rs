@@ -20,7 +20,8 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Ou
     let (job, node_file) = task::own_job().zip(std::env::var_os("PBS_NODEFILE")).ok_or_else(outside)?;
     let failed = |error| Complaint::new(format!("pbsdsh: {}", reason(&error)), 1);
     if arguments.has("detach") && std::env::var_os(DETACHED).is_none() {
-        let (mut copy, mut words) = (std::process::Command::new("/proc/self/exe"), std::env::args_os());
+        let mut copy = std::process::Command::new("/proc/self/exe");
+        let mut words = std::env::args_os();
         std::os::unix::process::CommandExt::arg0(&mut copy, words.next().unwrap_or_default());
         return copy.args(words).env(DETACHED, "1").spawn().map(drop).map_err(failed);
     }

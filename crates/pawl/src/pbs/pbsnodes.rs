@@ -14,7 +14,8 @@ pub fn run(call: &mut Call) -> Outcome {
     call.console.is_quiet = call.arguments.has("q");
     call.require_server(&call.arguments.value("s").unwrap_or_default())?;
     let format = Format::chosen(call, call.arguments.has_any(&["x", "xml"]))?;
-    let (arguments, mut operands) = (call.arguments.clone(), call.arguments.operands());
+    let arguments = call.arguments.clone();
+    let mut operands = call.arguments.operands();
     let is_change = arguments.has_any(&["o", "c", "r", "C", "N", "A"]);
     if arguments.has("n") && !arguments.has("l") {
         return Err(Complaint::new("Error: -n requires -l", 1));
@@ -92,7 +93,8 @@ fn change(call: &mut Call, view: &NodeView) -> Outcome {
             _ => return None,
         })
     };
-    let (name, edits) = (view.node.name.to_string(), call.arguments.given.iter().filter_map(edit).collect());
+    let name = view.node.name.to_string();
+    let edits = call.arguments.given.iter().filter_map(edit).collect();
     if let Err(fault) = call.change(Command::Manage { verb: Verb::Set, object: Object::Node, name, edits })? {
         call.console.fail(refusal(call, &view.node.name, &fault, true));
     }
@@ -100,7 +102,8 @@ fn change(call: &mut Call, view: &NodeView) -> Outcome {
 }
 
 fn show(call: &mut Call, views: &[&NodeView], format: &Format) -> Outcome {
-    let (arguments, audience) = (&call.arguments, &call.audience);
+    let arguments = &call.arguments;
+    let audience = &call.audience;
     let summary = arguments.has("S").then(|| Summary { with_jobs: arguments.has("j"), whole: arguments.has("L") });
     let each = |text: &dyn Fn(&NodeView) -> String| views.iter().map(|view| text(view)).collect::<String>();
     let text = match (format, summary) {

@@ -9,7 +9,8 @@ use pawl_model::message::Action;
 pub fn run(call: &mut Call) -> Outcome {
     let folder = crate::submit::current_folder(call)?;
     let mut reader = Reader::new(call.manual, call.dialect(), &folder, call.audience.now);
-    let (mut edits, mut chosen) = (Vec::new(), None);
+    let mut edits = Vec::new();
+    let mut chosen = None;
     for given in &call.arguments.given {
         match (given.key(), given.text()) {
             ("" | "q", _) => {}

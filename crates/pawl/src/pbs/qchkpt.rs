@@ -36,8 +36,8 @@ pub fn act_and_wait(call: &mut Call, chosen: Option<IndexSet>, action: Action) -
     let refused = act::on_jobs_noting(call, &typed, chosen, action)?;
     awaited.retain(|job| !refused.contains(&job.id));
 
-    let (began, tries) =
-        (Instant::now(), |job: &Job| job.running().map(|run| run.checkpoints.clone()).unwrap_or_default());
+    let began = Instant::now();
+    let tries = |job: &Job| job.running().map(|run| run.checkpoints.clone()).unwrap_or_default();
     for before in awaited {
         let failure = loop {
             match running(call, [before.id.into()].into_iter())

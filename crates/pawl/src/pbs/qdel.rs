@@ -12,7 +12,8 @@ pub fn run(call: &mut Call) -> Outcome {
         defaults.map_err(|complaint| complaint.hint("the server's default_qdel_arguments cannot be read"))?;
     call.arguments.given.splice(..0, defaults.given.into_iter().filter(|given| given.option.is_some()));
 
-    let (arguments, mut with_mail) = (&call.arguments, usize::MAX);
+    let arguments = &call.arguments;
+    let mut with_mail = usize::MAX;
     let mut deletion = Deletion {
         force: arguments.has("p"),
         purge: arguments.has_any(&["p", "x"]),
@@ -31,7 +32,8 @@ pub fn run(call: &mut Call) -> Outcome {
     if arguments.has("b") {
         advise("qdel: -b has no effect: a server that is restarting is always tried for 30 seconds");
     }
-    let (chosen, mut jobs) = (act::indices(call)?, call.operands(1)?);
+    let chosen = act::indices(call)?;
+    let mut jobs = call.operands(1)?;
     if jobs.iter().any(|job| job.eq_ignore_ascii_case("all")) {
         jobs.retain(|job| !job.eq_ignore_ascii_case("all"));
         let users = Vec::from_iter((call.audience.rank == Rank::User).then(|| call.client.welcome.user.to_string()));

@@ -24,7 +24,8 @@ struct Manager<'a, 'c> {
 }
 
 pub fn run(call: &mut Call) -> Outcome {
-    let (arguments, operands) = (call.arguments.clone(), call.arguments.operands());
+    let arguments = call.arguments.clone();
+    let operands = call.arguments.operands();
     call.console.is_quiet = arguments.has("z");
     operands.iter().try_for_each(|server| call.require_server(server))?;
     let mut input = Input::open(arguments.values("c"))?;

@@ -3,7 +3,8 @@ use crate::call::{Call, Outcome};
 use pawl_model::message::Action;
 
 pub fn run(call: &mut Call) -> Outcome {
-    let (operands, to_output) = (call.operands(2)?, call.arguments.has("O"));
+    let operands = call.operands(2)?;
+    let to_output = call.arguments.has("O");
     let action =
         Action::Message { text: operands[0].clone(), to_output, to_error: call.arguments.has("E") || !to_output };
     act::on_jobs(call, &operands[1..], None, action)

@@ -11,7 +11,8 @@ pub fn run(call: &mut Call) -> Outcome {
         return Err(call.misuse("").hint("qselect takes only options; a queue is chosen with -q"));
     }
     let catalog = if call.arguments.has("l") { Catalog { site: call.resources()?.into() } } else { Catalog::default() };
-    let (arguments, dialect) = (&call.arguments, call.dialect());
+    let arguments = &call.arguments;
+    let dialect = call.dialect();
     let conditions = select::conditions(arguments, &call.audience, &catalog)?;
     let destination = arguments.value("q").unwrap_or_default();
     let targets = Vec::from_iter(

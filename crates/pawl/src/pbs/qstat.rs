@@ -83,10 +83,12 @@ fn show_server(call: &mut Call, report: Option<Report>) -> Outcome {
 }
 
 fn show_queues(call: &mut Call, report: Option<Report>) -> Outcome {
-    let (all, operands) = (call.queues()?, call.arguments.operands());
+    let all = call.queues()?;
+    let operands = call.arguments.operands();
     let mut chosen = if operands.is_empty() { all.clone() } else { Vec::new() };
     for destination in &operands {
-        let (name, before) = (call.local(destination)?, chosen.len());
+        let name = call.local(destination)?;
+        let before = chosen.len();
         chosen.extend(all.iter().filter(|view| name.is_empty() || *view.queue.name == *name).cloned());
         if chosen.len() == before && !name.is_empty() {
             let fault = Fault::unknown(Cause::UnknownQueue, "queue", name, all.iter().map(|view| &*view.queue.name));
@@ -146,7 +148,8 @@ fn filter(arguments: &Arguments, dialect: Dialect) -> impl Fn(&JobView) -> bool 
 }
 
 fn show_jobs(call: &mut Call, mut report: Option<Report>) -> Outcome {
-    let (operands, dialect) = (call.arguments.operands(), call.dialect());
+    let operands = call.arguments.operands();
+    let dialect = call.dialect();
     let mut targets = Vec::new();
     for operand in &operands {
         match target(call, operand) {
@@ -199,7 +202,8 @@ fn show_jobs(call: &mut Call, mut report: Option<Report>) -> Outcome {
     let mut header = Some(layout.header(&call.audience, &comment.unwrap_or_default()));
     let arrays =
         if arguments.has("t") { dialect.pick(Arrays::WithElements, Arrays::OnlyElements) } else { Arrays::Folded };
-    let (is_wanted, is_condensed) = (filter(&arguments, dialect), arguments.has("C"));
+    let is_wanted = filter(&arguments, dialect);
+    let is_condensed = arguments.has("C");
     for (position, row) in listing::rows(entries, &targets, arrays) {
         match (row, &mut report) {
             (Err(fault), _) => call.console.fail(refusal(call, targets.get(position), fault)),

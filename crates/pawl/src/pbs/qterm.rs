@@ -12,7 +12,8 @@ pub fn run(call: &mut Call) -> Outcome {
         _ => None,
     })?;
     call.arguments.operands().iter().try_for_each(|server| call.require_server(server))?;
-    let (home, stops_agents) = (Home::in_use(), call.arguments.has("m"));
+    let home = Home::in_use();
+    let stops_agents = call.arguments.has("m");
     let failed = |error: anyhow::Error| Complaint::new(format!("qterm: {error:#}"), 2);
     if stops_agents {
         daemons::require_owner(&home).map_err(failed)?;

@@ -30,7 +30,9 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Ou
         let parse = |text: String| text.parse().map_err(|_| TRACEJOB.illegal(dialect, flag, &text, "a number"));
         arguments.value(flag).map_or(Ok(default), parse)
     };
-    let (days, repeats, width) = (number("n", 1)?, number("c", 15)?, number("w", 0)?);
+    let days = number("n", 1)?;
+    let repeats = number("c", 15)?;
+    let width = number("w", 0)?;
     let mut hidden = 0;
     for text in arguments.values("f") {
         let named = KINDS.iter().position(|kind| *kind == text).map(|bit| 1 << bit);
@@ -58,7 +60,8 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Ou
         let mut seen: HashMap<&str, (usize, usize)> = HashMap::new();
         own.iter().enumerate().for_each(|(position, line)| {
             let (count, last) = seen.entry(&line.message).or_default();
-            (*count, *last) = (*count + 1, position);
+            *count = *count + 1;
+            *last = position;
         });
         for (position, line) in own.iter().enumerate() {
             let (count, last) = seen[line.message.as_str()];
@@ -99,7 +102,8 @@ fn read_logs(arguments: &Arguments, days: usize, jobs: &[JobRef]) -> Result<Vec<
     let nodes = std::fs::read_dir(home.nodes()).into_iter().flatten().flatten();
     let nodes = nodes.map(|node| ("m", 'M', pawl_host::home::NodeHome(node.path()).logs()));
     let folders = [("s", 'S', home.logs())].into_iter().chain(nodes).chain([("a", 'A', home.accounting())]);
-    let (today, mut lines) = (pawl_host::log::local(pawl_host::now()).date(), Vec::new());
+    let today = pawl_host::log::local(pawl_host::now()).date();
+    let mut lines = Vec::new();
     for (_, source, folder) in folders.filter(|(flag, ..)| !arguments.has(flag)) {
         let read = files(&folder, today, days)
             .and_then(|files| files.iter().try_for_each(|file| read_log(file, source, jobs, &mut lines)));

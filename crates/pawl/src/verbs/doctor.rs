@@ -98,7 +98,8 @@ impl Findings {
 
     fn agents(&mut self, home: &Home, layout: &Layout) {
         for agent in layout.agents(home) {
-            let (folder, name) = (home.node(&agent.name), &agent.name);
+            let folder = home.node(&agent.name);
+            let name = &agent.name;
             match pawl_host::socket::connect(&folder.socket()) {
                 Ok(_) => self.add("agent", Verdict::Ok, format!("the agent of {name} is running")),
                 Err(_) => self.fault("agent", format!("the agent of {name} is not running"), "pawl up --detach"),
@@ -130,7 +131,8 @@ impl Findings {
     }
 
     fn cluster(&mut self, home: &Home, layout: Option<&Layout>, client: &mut Client) {
-        let (welcome, skew) = (client.welcome.clone(), pawl_host::now() - client.welcome.now);
+        let welcome = client.welcome.clone();
+        let skew = pawl_host::now() - client.welcome.now;
         self.add("server", Verdict::Ok, format!("{} knows you as {}@{}", welcome.server, welcome.user, welcome.host));
         match skew.abs() > CLOCK_SLACK {
             true => self.fault(
@@ -152,10 +154,8 @@ impl Findings {
             ),
         }
         let Some(layout) = layout.filter(|layout| !layout.servers.is_empty()) else { return };
-        let (call, port) = (
-            |call| pawl_wire::call_agent(home, &home.agent_socket(), call),
-            layout.listen.map_or(0, |address| address.port()),
-        );
+        let call = |call| pawl_wire::call_agent(home, &home.agent_socket(), call);
+        let port = layout.listen.map_or(0, |address| address.port());
         let probed = call(JobCall::Probe).map(Remote);
         match call(JobCall::CallBack) {
             Ok(_) => self.add("agent port", Verdict::Ok, format!("the head reaches this host on port {port}")),
@@ -196,7 +196,8 @@ impl Findings {
 }
 
 pub fn run(options: Options) -> anyhow::Result<i32> {
-    let (home, mut findings) = (Home::in_use(), Findings::default());
+    let home = Home::in_use();
+    let mut findings = Findings::default();
     let layout = Layout::read(&home)?;
     let named = options
         .server

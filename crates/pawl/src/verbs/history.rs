@@ -107,8 +107,8 @@ fn row(job: JobRecord) -> [String; 9] {
         Some(status) if job.state == "failed" && job.elements.is_none() => format!("failed ({status})"),
         _ => job.state.into(),
     };
-    let (ended, ran) =
-        (job.ended.map(words::date).unwrap_or_default(), job.used_walltime.map(words::span).unwrap_or("-".into()));
+    let ended = job.ended.map(words::date).unwrap_or_default();
+    let ran = job.used_walltime.map(words::span).unwrap_or("-".into());
     [
         job.short_id().into(),
         cut(&job.name, 24),
@@ -131,7 +131,8 @@ fn each(
 ) -> anyhow::Result<Option<Cursor>> {
     loop {
         let (jobs, next) = picture::find(client, Search { most: left.min(bounds::PAGE), ..search.clone() })?;
-        (left, search.after) = (left - jobs.len(), next);
+        left = left - jobs.len();
+        search.after = next;
         jobs.into_iter().try_for_each(&mut take)?;
         if left == 0 || next.is_none() {
             return Ok(next);
@@ -140,7 +141,8 @@ fn each(
 }
 
 pub fn run(Options { period, filter, all, limit, json, csv }: Options) -> anyhow::Result<()> {
-    let (mut search, mut out) = (filter.search(), std::io::BufWriter::new(std::io::stdout()));
+    let mut search = filter.search();
+    let mut out = std::io::BufWriter::new(std::io::stdout());
     read_period(&period, &mut search).map_err(anyhow::Error::msg)?;
     let mut client = Client::connect(Home::in_use())?;
     if !all && client.welcome.rank == pawl_model::access::Rank::User {

@@ -77,7 +77,8 @@ pub fn invite(client: &mut Client, roles: Roles, seconds: u64, is_reusable: bool
         is_reusable,
     }))?;
     // Each way is tried, since the head's name may not resolve on a node, or only to the node itself.
-    let (name, is_usual) = (&client.welcome.head, port == SERVER_PORT);
+    let name = &client.welcome.head;
+    let is_usual = port == SERVER_PORT;
     let named = if is_usual { name.to_string() } else { format!("{name}:{port}") };
     let numbered = addresses
         .iter()
@@ -121,10 +122,8 @@ pub fn hosts(options: Hosts) -> anyhow::Result<()> {
     }
     let Membership { peers, applicants, .. } = membership(&mut Client::connect(Home::in_use())?)?;
     let joined = peers.into_iter().map(|peer| {
-        let (roles, state) = (
-            if peer.is_local || peer.is_head { "head".into() } else { peer.roles.to_string() },
-            if peer.is_connected { "connected" } else { "away" },
-        );
+        let roles = if peer.is_local || peer.is_head { "head".into() } else { peer.roles.to_string() };
+        let state = if peer.is_connected { "connected" } else { "away" };
         (peer.name, roles, state, peer.contact.key, peer.contact.addresses.first().copied())
     });
     let rows = joined
@@ -136,8 +135,8 @@ pub fn hosts(options: Hosts) -> anyhow::Result<()> {
     }
     writeln!(out, "{:20} {:12} {:10} {:17} Address", "Host", "Roles", "State", "Key")?;
     for (name, roles, state, key, address) in rows {
-        let (roles, address) =
-            (if roles.is_empty() { "--" } else { &roles }, address.map_or("--".into(), |address| address.to_string()));
+        let roles = if roles.is_empty() { "--" } else { &roles };
+        let address = address.map_or("--".into(), |address| address.to_string());
         let advice = if state == "waiting" { format!("  (pawl approve {name})") } else { String::new() };
         writeln!(out, "{name:20} {roles:12} {state:10} {key:17.16} {address}{advice}")?;
     }

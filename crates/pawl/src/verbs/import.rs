@@ -45,7 +45,8 @@ struct Plan {
 
 /// The files of settings, and the accounting logs, which are read one at a time.
 fn gather(paths: &[PathBuf]) -> anyhow::Result<(Vec<File>, Vec<PathBuf>)> {
-    let (mut files, mut logs) = (Vec::new(), Vec::new());
+    let mut files = Vec::new();
+    let mut logs = Vec::new();
     for path in paths {
         if !path.is_dir() {
             let file = File::new(path.display().to_string(), read(path)?)?;
@@ -154,11 +155,13 @@ fn inherit(client: &mut Client, history: History) -> anyhow::Result<()> {
 }
 
 pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyhow::Result<()> {
-    let ((files, logs), mut client) = (gather(&paths)?, Client::connect(Home::in_use())?);
+    let (files, logs) = gather(&paths)?;
+    let mut client = Client::connect(Home::in_use())?;
     let mut settings = items(&files, &client.welcome.head)?;
     let mut model = pawl_sim::Model::new(copy_of(&mut client)?, 0);
     let mut changes = pawl_import::rehearse(&mut model, &mut settings)?;
-    let (mut history, oldest) = (History::default(), pawl_host::now().saturating_sub_unsigned(model.history_seconds()));
+    let mut history = History::default();
+    let oldest = pawl_host::now().saturating_sub_unsigned(model.history_seconds());
     logs.iter().try_for_each(|log| read(log).map(|text| history.add(&text, oldest)))?;
 
     let edits = changes.iter().flat_map(|change| &change.edits);
@@ -181,7 +184,8 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
     ensure!(is_manager || !yes || changes.is_empty(), "only a manager may import settings and jobs");
 
     let names_queue = |name: &str| changes.iter().any(|change| change.object == Object::Queue && change.name == name);
-    let (has_queues, lines) = (changes.iter().any(|change| change.object == Object::Queue), settings.clone());
+    let has_queues = changes.iter().any(|change| change.object == Object::Queue);
+    let lines = settings.clone();
     let lines = Vec::from_iter(lines.iter().filter_map(|item| item.fate.node_config.as_ref()));
     let own = client.queues()?.into_iter().filter(|view| has_queues && !names_queue(&view.queue.name));
     let notes = [

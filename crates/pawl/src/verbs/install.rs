@@ -15,10 +15,13 @@ use std::process::Command;
 
 /// The home gets a copy of this executable, since other accounts may not reach the original.
 pub fn install(home: &Home) -> anyhow::Result<()> {
-    let (bin, pages, package) = (home.bin(), home.0.join("share/man/man1"), home.python().join("pbs"));
+    let bin = home.bin();
+    let pages = home.0.join("share/man/man1");
+    let package = home.python().join("pbs");
     [&bin, &pages, &package].into_iter().try_for_each(|folder| make_folder(folder, 0o755))?;
     let write = || {
-        let (own, installed) = (Path::new("/proc/self/exe"), bin.join("pawl"));
+        let own = Path::new("/proc/self/exe");
+        let installed = bin.join("pawl");
         for link in manuals::ALL.iter().map(|manual| bin.join(manual.name)).filter(|link| !link.is_symlink()) {
             symlink("pawl", link)?;
         }
@@ -41,7 +44,8 @@ fn is_copy(copy: &Path, original: &Path) -> io::Result<bool> {
 }
 
 fn copy(original: &Path, installed: &Path) -> io::Result<()> {
-    let (mut original, fresh) = (File::open(original)?, installed.with_extension("new"));
+    let mut original = File::open(original)?;
+    let fresh = installed.with_extension("new");
     let mut copy = File::create(&fresh)?;
     io::copy(&mut original, &mut copy)?;
     copy.set_permissions(Permissions::from_mode(0o755))?;
@@ -59,7 +63,8 @@ fn lean_qsub() -> Option<PathBuf> {
 
 /// Points `qsub` at the lean one or at `pawl`. A site's own link is left alone.
 fn choose_qsub(bin: &Path) -> io::Result<()> {
-    let (link, installed) = (bin.join("qsub"), bin.join(LEAN_QSUB));
+    let link = bin.join("qsub");
+    let installed = bin.join(LEAN_QSUB);
     let repoint = |from: &str, to: &str| {
         if link.read_link()? == Path::new(from) { replace_link(&link, Path::new(to)) } else { Ok(()) }
     };

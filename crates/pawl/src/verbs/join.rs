@@ -62,11 +62,13 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<i32> {
         daemons::stop_agent(&home.node(&former))?;
     }
     let mut layout = Layout::new(servers[0].rsplit_once(':').map_or("", |(host, _)| host).into(), Default::default());
-    (layout.nodes, layout.servers, layout.listen) =
-        (vec![NodePlan { name, size: None }], servers, Some(options.listen));
+    layout.nodes = vec![NodePlan { name, size: None }];
+    layout.servers = servers;
+    layout.listen = Some(options.listen);
     layout.old_config = options.old_config.or(saved.and_then(|saved| saved.old_config));
 
-    let (settings, has_token) = (layout.agents(home).remove(0), token.is_some());
+    let settings = layout.agents(home).remove(0);
+    let has_token = token.is_some();
     let joined = match pawl_agent::join(&settings, token, Vec::new()) {
         Err(error) if has_token => {
             return Err(error.context("cannot join; `pawl doctor --server HEAD` looks for the cause"));
@@ -82,7 +84,8 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<i32> {
         match &joined {
             Ok(name) => {
                 let welcome = Client::connect_here(home.clone())?.welcome;
-                (layout.name, layout.dialect) = (welcome.server.to_string(), welcome.dialect);
+                layout.name = welcome.server.to_string();
+                layout.dialect = welcome.dialect;
                 layout.write(home)?;
                 writeln!(std::io::stdout(), "This host has joined {} as {name}.", welcome.server)?;
             }

@@ -48,14 +48,17 @@ pub fn run(Options { job: id, follow }: Options) -> anyhow::Result<()> {
         Ok(job) if job.state == State::Waiting && !follow => anyhow::bail!("job {id} has not started; -f waits for it"),
         _ => {}
     }
-    let (mut offsets, mut kept, mut job) = ([0; 2], None, client.await_job(id, false)?);
+    let mut offsets = [0; 2];
+    let mut kept = None;
+    let mut job = client.await_job(id, false)?;
     let (sender, ended) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
         sender.send(Client::connect(Home::in_use()).and_then(|mut client| client.await_job(id, true)))
     });
     let mut failures = 0;
     loop {
-        let (is_fresh, source) = (kept.is_none(), kept.take().map_or_else(|| Source::of(&client, &job), Ok));
+        let is_fresh = kept.is_none();
+        let source = kept.take().map_or_else(|| Source::of(&client, &job), Ok);
         let passed = match source {
             Ok(mut source) => pass_on(&mut source, &mut offsets)?.map(|()| source),
             Err(fault) => Err(fault),

@@ -54,7 +54,8 @@ struct Bill {
 impl Bill {
     fn add(&mut self, job: &Job) {
         let Some(run) = job.last_run() else { return };
-        let (hours, totals) = (run.usage.wall_ms as f64 / 3.6e6, job.demand.totals());
+        let hours = run.usage.wall_ms as f64 / 3.6e6;
+        let totals = job.demand.totals();
         let held = |resource| totals.amount(resource).unwrap_or(0) as f64 * hours;
         self.jobs += 1;
         self.cpu_hours += held("ncpus");
@@ -74,7 +75,8 @@ impl Bill {
 
 /// The largest first, and their total.
 fn bills(client: &mut Client, mut search: Search, by: Key) -> anyhow::Result<(Vec<Bill>, Bill)> {
-    let (mut bills, mut total) = (BTreeMap::new(), Bill { name: "(all)".into(), ..Bill::default() });
+    let mut bills = BTreeMap::new();
+    let mut total = Bill { name: "(all)".into(), ..Bill::default() };
     loop {
         let found = client.search(search.clone())?;
         for job in found.views.iter().map(|view| &view.job).filter(|job| job.last_run().is_some()) {
@@ -135,12 +137,14 @@ fn text(Report { job, resources, better_request, advice, failed_indices, deleted
 }
 
 pub fn run(Options { job, by, filter, json, csv }: Options) -> anyhow::Result<()> {
-    let (mut client, mut out) = (Client::connect(Home::in_use())?, std::io::stdout());
+    let mut client = Client::connect(Home::in_use())?;
+    let mut out = std::io::stdout();
     if let Some(id) = job {
         let report = Report::of(&Family::fetch(&mut client, id)?, &client.welcome.server);
         return if json { columns::print_json(&report) } else { Ok(out.write_all(text(&report).as_bytes())?) };
     }
-    let (search, kept) = (filter.search(), client.server()?.server.history_seconds());
+    let search = filter.search();
+    let kept = client.server()?.server.history_seconds();
     if search.since.is_some_and(|since| since < pawl_host::now().saturating_sub_unsigned(kept)) {
         crate::console::say(&format!(
             "pawl: the history keeps only {} days (job_history_duration); earlier jobs are in the accounting log",

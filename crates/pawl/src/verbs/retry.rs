@@ -73,10 +73,8 @@ pub fn run(Options { job: id, resources, queue, deleted, json }: Options) -> any
     let changes = resources
         .iter()
         .map(|list| attributes::resources(list).with_context(|| format!("-l cannot be {list:?}: expected NAME=VALUE")));
-    let (job, indices) = (
-        if id.index.is_some() { client.look_up(id.parent())?.job } else { own.clone() },
-        array.as_ref().map(ToString::to_string),
-    );
+    let job = if id.index.is_some() { client.look_up(id.parent())?.job } else { own.clone() };
+    let indices = array.as_ref().map(ToString::to_string);
     let submission = Submission {
         queue: queue.or(Some(job.first_queue.to_string())),
         edits: edits(&job, changes.collect::<anyhow::Result<Vec<_>>>()?.concat()),

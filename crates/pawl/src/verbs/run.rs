@@ -85,8 +85,10 @@ fn watch(id: JobId) -> Receiver<Result<Reply, ClientError>> {
 }
 
 fn follow(call: &mut Call, id: JobId, is_array: bool, streams: &mut Streams) -> Result<Arc<Job>, Complaint> {
-    let (news, mut pause) = (watch(id), LOOK);
-    let (mut explained, mut last_reason) = (Instant::now(), String::new());
+    let news = watch(id);
+    let mut pause = LOOK;
+    let mut explained = Instant::now();
+    let mut last_reason = String::new();
     let mut is_watched = std::io::stderr().is_terminal();
     loop {
         match news.recv_timeout(pause) {
@@ -112,7 +114,8 @@ fn follow(call: &mut Call, id: JobId, is_array: bool, streams: &mut Streams) -> 
         if is_watched && explained.elapsed() >= EXPLAIN {
             let reason = why_it_waits(call, id).filter(|reason| *reason != last_reason);
             reason.iter().for_each(|reason| advise(&format!("pawl run: job {id}: {reason}")));
-            (explained, last_reason) = (Instant::now(), reason.unwrap_or(last_reason));
+            explained = Instant::now();
+            last_reason = reason.unwrap_or(last_reason);
         }
         // An array of thousands of files is looked at less often.
         let began = Instant::now();
@@ -135,7 +138,8 @@ fn why_it_waits(call: &mut Call, id: JobId) -> Option<String> {
 impl Streams {
     fn add_files_of(&mut self, job: &Job) {
         let Some(process) = job.last_run().and_then(|run| run.process.as_ref()) else { return };
-        let (is_all_errors, [output, error]) = (job.settings.text("Join_Path") == Some("eo"), process.destinations());
+        let is_all_errors = job.settings.text("Join_Path") == Some("eo");
+        let [output, error] = process.destinations();
         self.followers[usize::from(is_all_errors)].add(output.into());
         if error != output {
             self.followers[1].add(error.into());

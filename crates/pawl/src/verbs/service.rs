@@ -27,8 +27,10 @@ fn is_switched_on(setting: &str) -> Option<bool> {
 
 /// How to start the part, if this host has one.
 fn options(home: &Home, part: Part) -> anyhow::Result<Option<up::Options>> {
-    let (saved, none) = (Layout::read(home)?, Arguments::default());
-    let (has_server, has_node) = (is_switched_on("PBS_START_SERVER"), is_switched_on("PBS_START_MOM"));
+    let saved = Layout::read(home)?;
+    let none = Arguments::default();
+    let has_server = is_switched_on("PBS_START_SERVER");
+    let has_node = is_switched_on("PBS_START_MOM");
     let has_joined = saved.as_ref().is_some_and(|saved| !saved.servers.is_empty());
     Ok(match (part, has_server) {
         (Part::Server, Some(true)) => {

@@ -26,10 +26,8 @@ pub struct Options {
 
 pub fn run(Options { job, node, forwards_x, command }: Options) -> anyhow::Result<i32> {
     let screen = forwards_x.then(|| Screen::find().context("-X needs DISPLAY")).transpose()?;
-    let (node, task) = (
-        node.map(Into::into),
-        Task { forwards_x, ..Task::new(Work::Login(command.into_iter().map(task::bytes).collect())) },
-    );
+    let node = node.map(Into::into);
+    let task = Task { forwards_x, ..Task::new(Work::Login(command.into_iter().map(task::bytes).collect())) };
     let ended = task::fresh_number().and_then(|number| {
         if terminal::is_present() {
             return terminal::lend(job, node, number, task, screen);

@@ -75,8 +75,8 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     what_if::change(&mut model, &options)?;
     let fates = model.replay(&log.tasks);
     write_schedule(&options, &log.tasks, &fates)?;
-    let (figures, mut out) =
-        (serde_json::to_value(Metrics::of(log.tasks.iter().zip(&fates), log.processors))?, std::io::stdout().lock());
+    let figures = serde_json::to_value(Metrics::of(log.tasks.iter().zip(&fates), log.processors))?;
+    let mut out = std::io::stdout().lock();
     if options.json {
         return Ok(writeln!(out, "{figures:#}")?);
     }

@@ -41,7 +41,8 @@ struct Scene {
 
 impl Scene {
     fn take(client: &mut Client, filter: &Search) -> Result<Self, ClientError> {
-        let (mut picture, mut jobs) = (Picture::take(client)?, Vec::new());
+        let mut picture = Picture::take(client)?;
+        let mut jobs = Vec::new();
         picture.nodes.sort_by_key(|node| !node.is_out());
         for situations in [[Situation::Running, Situation::Suspended], [Situation::Waiting, Situation::Held]] {
             jobs.extend(
@@ -61,7 +62,8 @@ impl Scene {
             lines.extend([String::new(), heading].into_iter().chain((0..count.min(most)).map(row)));
             lines.extend((count > most).then(|| "...".into()));
         };
-        let (Picture { queues, nodes, .. }, jobs) = (&self.picture, &self.jobs);
+        let Picture { queues, nodes, .. } = &self.picture;
+        let jobs = &self.jobs;
         list(rows::queue_heading(width), queues.len(), PLAIN_ROWS, &|at| rows::queue(&queues[at], width));
         list(rows::node_heading(width), nodes.len(), PLAIN_ROWS, &|at| rows::node(&nodes[at], width));
         // Many running jobs must not hide all that wait.
@@ -76,7 +78,8 @@ impl Scene {
 }
 
 pub fn run(Options { once, json, user, queue }: Options) -> anyhow::Result<()> {
-    let (mut client, filter) = (Client::connect(Home::in_use())?, Search { user, queue, ..Search::default() });
+    let mut client = Client::connect(Home::in_use())?;
+    let filter = Search { user, queue, ..Search::default() };
     let scene = Scene::take(&mut client, &filter)?;
     if json {
         return columns::print_json(&scene);

@@ -180,7 +180,8 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
     let awaits_server = options.only.is_none() || is_running(&home.lock());
     let configure = || configure(home, saved.as_ref(), options);
     let client = (has_own_socket && awaits_server).then(configure).transpose()?;
-    let (agents, former) = (layout.agents(home), saved.as_ref().map(|saved| saved.agents(home)).unwrap_or_default());
+    let agents = layout.agents(home);
+    let former = saved.as_ref().map(|saved| saved.agents(home)).unwrap_or_default();
     let own = agents.iter().find(|agent| *agent.name == *layout.name).or(agents.first());
     for path in [home.agent_link()].into_iter().chain((!has_own_socket).then(|| home.socket())) {
         own.map_or(Ok(()), |own| link(&path, &own.name))?;

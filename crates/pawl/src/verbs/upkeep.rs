@@ -108,8 +108,9 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
 
 /// The jobs run on meanwhile, and commands wait.
 fn move_cluster(home: &Home, address: &str) -> anyhow::Result<()> {
-    let (layout, target, turn) =
-        (layout_of_head(home)?, database::named(home, address)?, daemons::exclude_others(home)?);
+    let layout = layout_of_head(home)?;
+    let target = database::named(home, address)?;
+    let turn = daemons::exclude_others(home)?;
     Layout { is_shared: target.is_postgres() && layout.listen.is_some(), ..layout.clone() }
         .require_one_agent_if_shared()?;
     let was_running = is_running(&home.lock());
@@ -123,11 +124,13 @@ fn move_cluster(home: &Home, address: &str) -> anyhow::Result<()> {
 pub fn database(options: Database) -> anyhow::Result<()> {
     let home = options.place.home()?;
     options.target.iter().try_for_each(|text| move_cluster(&home, &read_address(text)?))?;
-    let (layout, place) = (layout_of_head(&home)?, database::place(&home)?);
+    let layout = layout_of_head(&home)?;
+    let place = database::place(&home)?;
     let mut client = layout.is_shared.then(|| Client::connect_within(home.clone(), daemons::POLL).ok()).flatten();
     let leader = client.as_ref().map(|client| client.welcome.head.clone());
     let heads = client.as_mut().map(hosts::membership).transpose()?.map(|found| found.heads).unwrap_or_default();
-    let (mut heads, mut out) = (Vec::from_iter(heads.iter().map(|head| &*head.name)), std::io::stdout().lock());
+    let mut heads = Vec::from_iter(heads.iter().map(|head| &*head.name));
+    let mut out = std::io::stdout().lock();
     heads.sort();
     if options.json {
         let kind = if place.is_postgres() { "postgresql" } else { "sqlite" };

@@ -39,7 +39,9 @@ fn progress(jobs: impl Iterator<Item = Arc<Job>>) -> String {
 
 /// The status is 0 only if all succeeded.
 pub fn run(Options { jobs, timeout, json }: Options) -> anyhow::Result<i32> {
-    let (mut client, began, mut errors) = (Client::connect(Home::in_use())?, Instant::now(), std::io::stderr());
+    let mut client = Client::connect(Home::in_use())?;
+    let began = Instant::now();
+    let mut errors = std::io::stderr();
     let query = JobQuery { targets: jobs.iter().map(|id| Target::Job((*id).into())).collect(), ..JobQuery::default() };
     let mut look =
         || Ok::<_, ClientError>(client.jobs_in_any_state(query.clone())?.into_iter().map(|entry| entry.found));

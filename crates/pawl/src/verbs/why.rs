@@ -18,7 +18,8 @@ pub struct Options {
 pub fn run(options: Options) -> anyhow::Result<()> {
     let mut client = Client::connect(Home::in_use())?;
     let found = client.why(options.job)?;
-    let (mut out, server) = (std::io::stdout().lock(), &client.welcome.server);
+    let mut out = std::io::stdout().lock();
+    let server = &client.welcome.server;
     if options.json {
         return Ok(writeln!(out, "{:#}", why::json(&found, server))?);
     }

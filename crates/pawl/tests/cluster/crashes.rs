@@ -7,16 +7,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 #[test]
 fn five_hundred_jobs_each_run_once_while_the_daemons_are_killed() {
     const JOBS: usize = 500;
-    let (site, submitted) = (Site::up(), AtomicUsize::new(0));
+    let site = Site::up();
+    let submitted = AtomicUsize::new(0);
     std::fs::write(site.path("job.sh"), r#"echo "$PBS_JOBID" >>"$PBS_O_WORKDIR/ran""#).unwrap();
     let submit = || (site.attempt("qsub -o /dev/null -j oe job.sh"), submitted.fetch_add(1, Ordering::Relaxed)).0;
     let answers: Vec<_> = std::thread::scope(|scope| {
         let submitters = [(); 4].map(|()| scope.spawn(|| (0..JOBS / 4).map(|_| submit()).collect::<Vec<_>>()));
         let seed = fastrand::u64(..);
-        let (mut rng, locks) = (
-            fastrand::Rng::with_seed(seed),
-            [site.home.lock(), site.home.lock(), site.home.node("n1").lock(), site.home.node("n2").lock()],
-        );
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let locks = [site.home.lock(), site.home.lock(), site.home.node("n1").lock(), site.home.node("n2").lock()];
         // Kills follow the progress of the submissions and then of the jobs, so each lands amid work.
         let progress = || submitted.load(Ordering::Relaxed) + site.read("ran").lines().count();
         let mut kills = 0;
@@ -69,7 +68,8 @@ fn walltime_is_enforced_with_no_daemon_alive() {
 fn down_ends_the_jobs_even_of_daemons_that_were_killed() {
     let site = Site::up();
     let running = site.submit("-o out -r n -l select=2:ncpus=4", "echo $$; sleep 300");
-    let (waiting, pid) = (site.submit("-r n", "true"), site.await_file("out"));
+    let waiting = site.submit("-r n", "true");
+    let pid = site.await_file("out");
     kill_daemon(&site.home.lock());
     kill_daemon(&site.home.node("n1").lock());
     site.sh("pawl down");

@@ -10,7 +10,8 @@ fn moving_from(system: &str) -> Site {
 
 /// One job of carla's that ran for an hour on four CPUs, and has only just ended.
 fn add_accounting(site: &Site, number: u64) {
-    let (end, date) = (pawl_host::now() - 60, site.sh("date '+%m/%d/%Y %H:%M:%S'"));
+    let end = pawl_host::now() - 60;
+    let date = site.sh("date '+%m/%d/%Y %H:%M:%S'");
     let start = end - 3600;
     let record = format!(
         "{date};Q;{number}.oldhead;queue=long\n{date};E;{number}.oldhead;user=carla group=physics jobname=relax queue=long \
@@ -35,7 +36,8 @@ fn assert_has(text: &str, parts: &[&str]) {
 fn a_site_of_torque_and_maui_runs_its_scripts() {
     let site = moving_from("torque");
     add_accounting(&site, 48_300);
-    let (before, plan) = (settings(&site), site.sh("pawl import old old/qmgr.txt"));
+    let before = settings(&site);
+    let plan = site.sh("pawl import old old/qmgr.txt");
     assert_eq!(settings(&site), before, "the plan alone changes nothing");
     assert_has(&plan, &["unsupported   AMCFG[bank]", "not needed    RMPOLLINTERVAL", "Next job number: 48301."]);
 

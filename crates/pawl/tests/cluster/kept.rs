@@ -18,7 +18,8 @@ fn within(folder: &Path, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
 
 /// A later version may show more, but nothing may be missing.
 fn assert_shows_all(site: &Site, version: &Path) {
-    let (then, now) = (std::fs::read_to_string(version.join("shown")).unwrap(), site.sh(&format!("sh {KEPT}/show")));
+    let then = std::fs::read_to_string(version.join("shown")).unwrap();
+    let now = site.sh(&format!("sh {KEPT}/show"));
     let missing = then.lines().filter(|old| !now.lines().any(|line| line.starts_with(old.trim_end())));
     assert_eq!(Vec::from_iter(missing), [""; 0], "{}", version.display());
 }
@@ -47,8 +48,10 @@ fn every_frame_and_every_record_is_understood() {
     for version in within(KEPT.as_ref(), Path::is_dir) {
         let mut counts = [0; 4];
         for path in within(&version.join("frames"), |path| path.extension().is_some_and(|kind| kind == "sent")) {
-            let (sent, answered) = (read(&path).unwrap(), read(path.with_extension("answered")).unwrap());
-            let (mut sent, mut answered) = (&sent[..], &answered[..]);
+            let sent = read(&path).unwrap();
+            let answered = read(path.with_extension("answered")).unwrap();
+            let mut sent = &sent[..];
+            let mut answered = &answered[..];
             let hello: Hello = frame::read(&mut sent, frame::ANY).unwrap();
             frame::read::<Greeting>(&mut answered, frame::ANY).unwrap().unwrap();
             if matches!(hello.role, Role::Command) {

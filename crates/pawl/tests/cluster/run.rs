@@ -6,7 +6,8 @@ use std::process::Stdio;
 
 #[test]
 fn the_examples_run() {
-    let (site, examples) = (Site::up(), concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples"));
+    let site = Site::up();
+    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples");
     assert_eq!(site.sh(&format!("pawl run '{examples}/hello.pbs'")), "Hello from job 1.head on n1");
     assert!(site.sh(&format!("pawl run '{examples}/torque.pbs'")).starts_with("Job 2.head has 1 rank(s) on 1 node(s)"));
     assert_eq!(site.sh(&format!("pawl run '{examples}/openpbs.pbs' | sort | cut -d' ' -f4 | xargs")), "1 4 9 16");

@@ -73,8 +73,8 @@ impl Site {
     }
 
     pub fn attempt(&self, line: &str) -> Said {
-        let (output, text) =
-            (self.shell(line).output().unwrap(), |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end().to_owned());
+        let output = self.shell(line).output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end().to_owned();
         Said { status: output.status.code().unwrap_or(-1), out: text(&output.stdout), errors: text(&output.stderr) }
     }
 

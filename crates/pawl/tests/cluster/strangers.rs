@@ -63,7 +63,8 @@ fn certified(key: &SecretKey, authority: &SecretKey, expires: Option<i64>) -> Ar
 #[test]
 fn the_server_serves_only_a_current_key_of_its_own_and_names_the_host_by_that() {
     let network = Network::up();
-    let ((member_key, member), stranger) = (network.member(), SecretKey::fresh().unwrap());
+    let (member_key, member) = network.member();
+    let stranger = SecretKey::fresh().unwrap();
     let outsiders = [
         tls::keyless().unwrap(),
         certified(&stranger, &stranger, None),
@@ -118,7 +119,9 @@ fn replies_long_frames_and_silence_get_nothing_and_delay_nobody() {
 #[test]
 fn a_ticket_is_good_only_whole_and_for_its_own_job_purpose_holder_and_time() {
     let network = Network::up();
-    let (site, (key, member), authority) = (&network.site, network.member(), network.authority());
+    let site = &network.site;
+    let (key, member) = network.member();
+    let authority = network.authority();
     let job = site.submit("-o out", &format!("echo up; {AWAIT_GO}"));
     site.await_file("out");
     let run = RunId { job: JobId::whole(1), attempt: 1 };
@@ -129,7 +132,8 @@ fn a_ticket_is_good_only_whole_and_for_its_own_job_purpose_holder_and_time() {
         matches!(answer, Ok(Ok(())))
     };
     let task = |ticket: &[u8]| Visit::Task { run, task: 7, ticket: ticket.to_vec().into() };
-    let (good, stranger) = (ticket(run, Purpose::Task, key.public()), SecretKey::fresh().unwrap());
+    let good = ticket(run, Purpose::Task, key.public());
+    let stranger = SecretKey::fresh().unwrap();
     let bad = [
         Vec::new(),
         good[..31].to_vec(),

@@ -26,7 +26,8 @@ fn number(job: &str) -> u64 {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn a_cluster_moves_to_postgresql_and_back_under_a_running_job() {
-    let (postgres, (site, [ended, running, held])) = (Postgres::start(), busy_site());
+    let postgres = Postgres::start();
+    let (site, [ended, running, held]) = busy_site();
     let state = || site.sh(&format!("qmgr -c 'print server' | grep -v next_job; qstat -xf {ended} {held}"));
     let before = state();
     for (target, kind, next) in [(postgres.address(), "postgresql", "4.head"), ("sqlite".into(), "sqlite", "5.head")] {
@@ -79,7 +80,8 @@ fn a_restore_to_postgresql_repeats_no_number_and_no_job() {
 
 #[test]
 fn a_backup_starts_a_cluster_on_a_bare_machine() {
-    let ((site, [_, _, held]), bare) = (busy_site(), Site::empty());
+    let (site, [_, _, held]) = busy_site();
+    let bare = Site::empty();
     site.sh("pawl backup saved");
     assert!(bare.sh(&format!("pawl restore '{}'", site.path("saved").display())).contains("scheduling is off"));
     bare.sh("pawl up --detach");

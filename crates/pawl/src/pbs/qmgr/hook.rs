@@ -62,7 +62,8 @@ impl Manager<'_, '_> {
     }
 
     pub(super) fn import(&mut self, transfer: &Transfer, contents: Result<Vec<u8>, String>) -> Outcome {
-        let (name, file) = (&transfer.hook, transfer.file.as_deref().unwrap_or("-"));
+        let name = &transfer.hook;
+        let file = transfer.file.as_deref().unwrap_or("-");
         let contents = contents.map_err(|why| self.fail(format!("qmgr: {}: {why}", printable(file))));
         let (Ok(contents), Some(old)) = (contents, self.contents(transfer)?) else { return Ok(()) };
         let extension = std::path::Path::new(file).extension().unwrap_or_default().to_string_lossy().into();

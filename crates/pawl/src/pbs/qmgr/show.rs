@@ -45,7 +45,8 @@ fn is_asked_for(field: &Field, asked: &[Edit]) -> bool {
 impl Manager<'_, '_> {
     /// For `print`, only what can be made again.
     pub(super) fn statuses(&mut self, object: Object, verb: Verb) -> Result<Vec<Status>, Complaint> {
-        let (audience, dialect) = (self.call.audience.clone(), self.call.dialect());
+        let audience = self.call.audience.clone();
+        let dialect = self.call.dialect();
         Ok(match object {
             Object::Queue => {
                 let views = self

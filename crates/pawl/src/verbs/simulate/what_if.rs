@@ -75,7 +75,8 @@ pub fn copy_of(client: &mut Client) -> anyhow::Result<Saved> {
 
 /// With how many records could not be used.
 fn workload(options: &Options) -> anyhow::Result<(Vec<Task>, usize)> {
-    let (mut tasks, mut unread) = (Vec::new(), 0);
+    let mut tasks = Vec::new();
+    let mut unread = 0;
     if options.history {
         let mut ended: Vec<_> = Client::connect(Home::in_use())?
             .jobs(JobQuery { ended: Ended::Kept, elements: true, ..JobQuery::default() })?
@@ -153,7 +154,8 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         tables[1..].iter().for_each(|(title, rows)| {
             all[format!("by_{title}")] = rows.iter().map(|(name, both)| (name.clone(), pair(both))).collect()
         });
-        (all["not_run"], all["unread_records"]) = (json!({"before": left_out[0], "after": left_out[1]}), unread.into());
+        all["not_run"] = json!({"before": left_out[0], "after": left_out[1]});
+        all["unread_records"] = unread.into();
         return Ok(writeln!(out, "{all:#}")?);
     }
     writeln!(out, "{:16} {:>15} {:>23} {:>23} {:>19}", "", "jobs", "mean wait", "longest wait", "slowdown")?;

@@ -34,7 +34,8 @@ struct Details {
 
 fn details(client: &mut Client, id: JobId) -> Result<Details, ClientError> {
     let found = client.why(id)?;
-    let (job, reasons) = (&found.view.job, pawl_dialect::why::lines(&found, &client.welcome.server, pawl_host::now()));
+    let job = &found.view.job;
+    let reasons = pawl_dialect::why::lines(&found, &client.welcome.server, pawl_host::now());
     let output = match job.last_run().map(|_| Source::of(client, job).and_then(|mut source| source.tails(16 << 10))) {
         Some(Ok([output, errors])) => {
             // A progress bar redraws its line; only its last form is shown.
@@ -58,7 +59,8 @@ fn fetch(
     choices: &Receiver<Option<JobId>>,
     updates: &Sender<Update>,
 ) -> Option<()> {
-    let (mut chosen, mut pause) = (None, REFRESH);
+    let mut chosen = None;
+    let mut pause = REFRESH;
     loop {
         match choices.recv_timeout(pause) {
             Ok(choice) => chosen = choice,
@@ -121,7 +123,8 @@ impl View {
 
     /// Returns false to quit.
     fn press(&mut self, key: KeyEvent) -> bool {
-        let (last, row) = (self.counts()[self.focus].saturating_sub(1), &mut self.rows[self.focus]);
+        let last = self.counts()[self.focus].saturating_sub(1);
+        let row = &mut self.rows[self.focus];
         match key.code {
             KeyCode::Char('c') if key.modifiers == KeyModifiers::CONTROL => return false,
             KeyCode::Char('q') | KeyCode::Esc => return self.opened.take().is_some(),
@@ -144,9 +147,12 @@ impl View {
 
     /// Each list gets a few rows, and the one in focus is the first to get more.
     fn lists(&self, width: usize, height: usize) -> Vec<Line> {
-        let (Scene { picture, jobs }, plain, counts) = (&self.scene, ContentStyle::new(), self.counts());
+        let Scene { picture, jobs } = &self.scene;
+        let plain = ContentStyle::new();
+        let counts = self.counts();
         let mut lines: Vec<Line> = rows::summary(picture, width).into_iter().map(|line| (line, plain)).collect();
-        let (mut spare, mut shown) = (height.saturating_sub(lines.len() + 3), [0; 3]);
+        let mut spare = height.saturating_sub(lines.len() + 3);
+        let mut shown = [0; 3];
         for (list, most) in [
             (self.focus, 3),
             (JOBS, 3),
@@ -158,7 +164,8 @@ impl View {
             (0, height),
         ] {
             let more = most.min(counts[list]).saturating_sub(shown[list]).min(spare);
-            (shown[list], spare) = (shown[list] + more, spare - more);
+            shown[list] = shown[list] + more;
+            spare = spare - more;
         }
         let job_row =
             |at: usize| (rows::job(&jobs[at], width), if jobs[at].state == "running" { plain.green() } else { plain });
@@ -183,7 +190,8 @@ impl View {
     fn draw(&self) -> io::Result<()> {
         let (width, height) = terminal::size()
             .map(|(columns, rows)| (usize::from(columns).max(1), usize::from(rows).saturating_sub(1)))?;
-        let (plain, count) = (ContentStyle::new(), self.counts()[self.focus]);
+        let plain = ContentStyle::new();
+        let count = self.counts()[self.focus];
         let (mut lines, keys) = match &self.opened {
             Some((_, Details { reasons, output })) => {
                 let folded = reasons
@@ -216,9 +224,11 @@ impl View {
 }
 
 pub fn run(client: Client, filter: Search, scene: Scene) -> anyhow::Result<()> {
-    let ((fetched, updates), (choose, choices)) = (channel(), channel());
-    let (keys, signalled, mut signals) =
-        (fetched.clone(), fetched.clone(), signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?);
+    let (fetched, updates) = channel();
+    let (choose, choices) = channel();
+    let keys = fetched.clone();
+    let signalled = fetched.clone();
+    let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
     let _screen = Screen::take()?;
     std::thread::spawn(move || fetch(client, &filter, &choices, &fetched));
     std::thread::spawn(move || signals.forever().try_for_each(|_| signalled.send(Update::Quit)));

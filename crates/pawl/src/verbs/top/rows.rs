@@ -42,7 +42,8 @@ fn gauge_headings(width: usize) -> String {
 }
 
 pub fn summary(picture: &Picture, width: usize) -> Vec<String> {
-    let ([running, waiting, held], clock) = (picture.jobs(), pawl_dialect::clock::format(picture.time, "%H:%M:%S"));
+    let [running, waiting, held] = picture.jobs();
+    let clock = pawl_dialect::clock::format(picture.time, "%H:%M:%S");
     let states = NodeRecord::STATES.map(|state| (picture.count_nodes(state), state));
     let states =
         Vec::from_iter(states.iter().filter(|(count, _)| *count > 0).map(|(count, state)| format!("{count} {state}")))

@@ -1,22 +1,14 @@
 //! PBS as text: options, directives, qmgr's language, tables, JSON, XML, accounting lines and
 //! error numbers. No sockets, and nothing of the core.
 
-pub mod accounting;
 pub mod clock;
-pub mod hook;
+mod input;
 pub mod launch;
-pub mod mail;
-pub mod manuals;
-pub mod maui;
-pub mod options;
-pub mod qmgr;
-pub mod qsub;
-pub mod recurrence;
+mod output;
 pub mod refusal;
-pub mod select;
-pub mod status;
-pub mod table;
-pub mod why;
+
+pub use input::{manuals, options, qmgr, qsub, recurrence, select};
+pub use output::{accounting, hook, mail, maui, status, table, why};
 
 use pawl_model::access::Rank;
 use pawl_model::{Dialect, Name, Time};

@@ -10,10 +10,10 @@ pub mod lookups;
 pub mod munge;
 pub mod network;
 pub mod nvml;
+#[cfg(feature = "tokio")]
+pub mod permits;
 pub mod quota;
 pub mod socket;
-#[cfg(feature = "tokio")]
-pub mod turns;
 
 use pawl_model::Time;
 

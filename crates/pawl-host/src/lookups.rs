@@ -2,7 +2,7 @@
 //! an account has one under way at a time, so that a name service that hangs on it takes only one thread.
 
 use crate::account::{Account, FRESH};
-use crate::turns::Turns;
+use crate::permits::Permits;
 use pawl_model::Name;
 use pawl_model::access::Identity;
 use std::collections::HashMap;
@@ -18,12 +18,12 @@ pub struct Lookups {
 struct Recent<T> {
     /// With when each was found.
     known: Mutex<HashMap<u32, (Instant, T)>>,
-    turns: Turns<u32>,
+    turns: Permits<u32>,
 }
 
 impl<T> Default for Recent<T> {
     fn default() -> Self {
-        Self { known: Mutex::default(), turns: Turns::new(1) }
+        Self { known: Mutex::default(), turns: Permits::new(1) }
     }
 }
 

@@ -1,7 +1,13 @@
 //! Which database a home uses, and whether it is fit to serve from.
 
-use crate::witness::Witness;
+pub(crate) mod high_water;
+pub(crate) mod history;
+pub(crate) mod lease;
+pub mod maintenance;
+pub mod restore;
+
 use anyhow::Context;
+use high_water::Witness;
 use pawl_host::home::{Home, read_secret, replace_file, sync_folder_of};
 use pawl_store::{Note, Place, Store, StoreError};
 use pawl_wire::keys::SecretKey;

@@ -1,8 +1,11 @@
 //! The one thread that applies inputs to the core.
 
-use crate::committer::{Batch, Work};
-use crate::dispatch::{Delivery, Parcel};
-use crate::history::Overlay;
+pub mod committer;
+pub mod mailer;
+
+use crate::database::history::Overlay;
+use crate::engine::committer::{Batch, Work};
+use crate::launch::dispatch::{Delivery, Link, Parcel};
 use pawl_core::{Core, Effect, Input, Now, Output};
 use pawl_dialect::accounting;
 use pawl_host::home::Home;
@@ -12,24 +15,15 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::RunId;
 use pawl_model::message::{Caller, Command, Record, Reply, Report, Token};
 use pawl_protocol::Links;
-use pawl_wire::agent::ToAgent;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
-use tokio::sync::{mpsc::UnboundedSender, oneshot};
+use tokio::sync::oneshot;
 
 /// Submissions stop here, which leaves room to record the ends of the jobs that were accepted.
 const SPARE_BYTES: u64 = 64 << 20;
 /// Inputs between two chances for jobs to start.
 const BURST: usize = 256;
-
-/// One connection of an agent.
-#[derive(Clone)]
-pub struct Link {
-    pub node: Name,
-    pub number: u64,
-    pub orders: UnboundedSender<ToAgent>,
-}
 
 /// The tokens whose replies have arrived. They wait for the next turn, being no reason for one.
 pub type Heard = Arc<Mutex<Vec<(Name, Token)>>>;

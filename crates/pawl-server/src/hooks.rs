@@ -2,13 +2,10 @@
 
 mod requests;
 
-use crate::committer::Work;
+use crate::context::Shared;
 use crate::engine::Message;
-use crate::shared::Shared;
 use pawl_core::Cluster;
-use pawl_hooks::{Verdict, Workers};
-use pawl_host::home::Home;
-use pawl_host::turns::Turns;
+use pawl_hooks::Verdict;
 use pawl_model::Name;
 use pawl_model::attribute::Object;
 use pawl_model::job::Job;
@@ -16,29 +13,10 @@ use pawl_model::message::{Caller, Command, Reply, Token, Verb};
 use pawl_model::site::Hook;
 use serde_json::{Value as Json, json};
 use std::collections::HashMap;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{JoinHandle, spawn_blocking};
-
-/// Hooks that hang on one user's requests hold up no one else's, and no user fills the head with interpreters.
-const AT_ONCE_FOR_A_USER: usize = 8;
-
-pub struct Hooks {
-    workers: Workers,
-    log: mpsc::Sender<Work>,
-    turns: Turns<Name>,
-}
-
-impl Hooks {
-    pub fn new(home: &Home, server: &Name, log: mpsc::Sender<Work>) -> Self {
-        Self { workers: Workers::new(home.clone(), server.clone()), log, turns: Turns::new(AT_ONCE_FOR_A_USER) }
-    }
-
-    fn note(&self, subject: &str, message: String) {
-        let _ = self.log.send(Work::HookSaid(subject.into(), message));
-    }
-}
 
 impl Shared {
     /// Returns the event as the hooks have left it.
@@ -65,7 +43,7 @@ impl Shared {
         let server = cluster.server.name.clone();
         let describe = move || {
             let payload = shared.archives.read(|stored| {
-                stored.0.payloads_without_scripts().of(job.id.number).map_err(crate::history::unreadable)
+                stored.0.payloads_without_scripts().of(job.id.number).map_err(crate::database::history::unreadable)
             });
             pawl_dialect::hook::job(&job, payload.ok().flatten().as_deref(), &server, pawl_host::now())
         };

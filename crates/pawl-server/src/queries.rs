@@ -1,7 +1,10 @@
 //! The reads other than listings of jobs.
 
-use crate::history::unreadable;
-use crate::shared::Shared;
+pub mod listing;
+mod search;
+
+use crate::context::Shared;
+use crate::database::history::unreadable;
 use pawl_core::{Cluster, History, Reader};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
@@ -51,7 +54,9 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query)
         Query::Check(submission) => {
             Reply::Checked(Box::new(shared.archives.read(|stored| cluster.rehearse(caller, &submission, stored, now))?))
         }
-        Query::Search(search) => Reply::Found(crate::search::answer(&shared.archives, cluster, caller, *search)?),
+        Query::Search(search) => {
+            Reply::Found(crate::queries::search::answer(&shared.archives, cluster, caller, *search)?)
+        }
         Query::Payload(id) => shared.archives.read(|stored| {
             let job = cluster.resolve(&id.into(), now, |id| cluster.find(id, stored))?;
             if !Reader::new(cluster, caller, now).may_see_payload(&job) {

@@ -19,7 +19,7 @@ use axum::routing::get;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use pawl_host::home::Home;
-use pawl_host::turns::Turns;
+use pawl_host::permits::Permits;
 use pawl_wire::net::{self, GREETING_TIME};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -46,7 +46,7 @@ struct Web {
     url: String,
     tokens: Mutex<tokens::Tokens>,
     samples: Mutex<sampler::Samples>,
-    turns: Turns<u32>,
+    turns: Permits<u32>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -126,7 +126,7 @@ pub fn run(Settings { home, listen, tls, url }: Settings, when_ready: impl FnOnc
         url: url.map_or(format!("{scheme}://{address}"), |url| url.trim_end_matches('/').into()),
         tokens: Mutex::new(tokens::Tokens::open(folder.join("tokens.json"))?),
         samples: Mutex::default(),
-        turns: Turns::new(REQUESTS_AT_ONCE),
+        turns: Permits::new(REQUESTS_AT_ONCE),
     });
     let desk = pawl_host::socket::publish(&folder.join(desk::SOCKET))?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {

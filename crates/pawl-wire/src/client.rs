@@ -1,5 +1,7 @@
 //! The client that every command uses.
 
+mod requests;
+
 use crate::agent::{Admittance, JobCall, Obstacle, SERVER_PORT};
 use crate::{Greeting, Hello, Role, Welcome, frame, munge};
 use pawl_host::home::Home;

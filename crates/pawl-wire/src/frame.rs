@@ -1,5 +1,7 @@
 //! A frame is a length, as four big-endian bytes, and that much MessagePack with named fields.
 
+mod value_count;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::io::{self, Read, Write};
@@ -52,7 +54,7 @@ pub fn decode<T: DeserializeOwned>(body: &[u8]) -> io::Result<T> {
 pub fn decode_warily<T: DeserializeOwned>(body: &[u8]) -> io::Result<T> {
     let mut decoder = rmp_serde::Deserializer::from_read_ref(body);
     decoder.set_max_depth(64);
-    crate::tally::count(&mut decoder, MOST_VALUES).map_err(invalid)?;
+    value_count::count(&mut decoder, MOST_VALUES).map_err(invalid)?;
     decode(body)
 }
 

@@ -1,7 +1,6 @@
 //! How Pawl's processes talk: frames, the greeting, TLS, and the blocking client.
 
 pub mod agent;
-mod asks;
 pub mod broker;
 pub mod channel;
 mod client;
@@ -11,7 +10,6 @@ pub mod keys;
 pub mod munge;
 #[cfg(feature = "tokio")]
 pub mod net;
-mod tally;
 pub mod tls;
 pub mod x11;
 

@@ -1,7 +1,7 @@
 //! What hooks make of a command before it takes its turn. The core then checks it as it checks any other.
 
+use crate::context::Shared;
 use crate::engine::Message;
-use crate::shared::Shared;
 use pawl_core::Cluster;
 use pawl_hooks::changed_variables;
 use pawl_model::access::Rank;

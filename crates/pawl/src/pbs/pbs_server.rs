@@ -84,7 +84,7 @@ fn set_database_aside(home: &Home, is_forced: bool) -> anyhow::Result<()> {
         ensure!(answer.trim().to_lowercase().starts_with('y'), "nothing was changed");
     }
     daemons::stop_agents(home)?;
-    if let Some(aside) = pawl_server::upkeep::begin_anew(home)? {
+    if let Some(aside) = pawl_server::database::maintenance::begin_anew(home)? {
         say(&format!("pbs_server: the old database is kept in {}", aside.display()));
     }
     Ok(())

@@ -162,7 +162,7 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
         layout.require_one_agent_if_shared()?;
         if let Some(chosen) = chosen.filter(|chosen| *chosen != own) {
             ensure!(!is_running(&home.lock()), "the server is using {own}; `pawl database` moves the cluster");
-            pawl_server::upkeep::point_at(home, &chosen)?;
+            pawl_server::database::maintenance::point_at(home, &chosen)?;
         }
     }
     if saved.as_ref() != Some(&layout) {
@@ -211,7 +211,7 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
 fn enrol_head(home: &Home, agent: &pawl_agent::Settings) -> anyhow::Result<()> {
     let deadline = Instant::now() + AGENT_PATIENCE;
     loop {
-        let introduction = pawl_server::upkeep::introduction(home);
+        let introduction = pawl_server::database::maintenance::introduction(home);
         match introduction.and_then(|(token, heads)| pawl_agent::join(agent, Some(token), heads)) {
             Err(error) if Instant::now() < deadline && !error.is::<Fault>() => {
                 std::thread::sleep(Duration::from_millis(200))

@@ -6,7 +6,8 @@ use crate::layout::Layout;
 use anyhow::{Context, ensure};
 use pawl_dialect::clock;
 use pawl_host::home::Home;
-use pawl_server::{Restored, database, upkeep};
+use pawl_server::database::restore::Restored;
+use pawl_server::database::{self, maintenance};
 use pawl_wire::Client;
 use serde_json::json;
 use std::io::Write;
@@ -68,7 +69,7 @@ fn layout_of_head(home: &Home) -> anyhow::Result<Layout> {
 pub fn back_up(Backup { place, file }: Backup) -> anyhow::Result<()> {
     let home = place.home()?;
     layout_of_head(&home)?;
-    upkeep::back_up(&home, &file)
+    maintenance::back_up(&home, &file)
 }
 
 pub fn restore(options: Restore) -> anyhow::Result<()> {
@@ -78,7 +79,7 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
     ensure!(!is_running(&home.lock()), "the server is running; `qterm -t quick` stops it and leaves the jobs running");
     let target = options.database.map(|text| database::named(&home, &read_address(&text)?)).transpose()?;
     let Restored { name, dialect, taken, jobs, held, next_number, aside } =
-        pawl_server::restore(&home, &options.file, target, options.next_number)?;
+        database::restore::restore(&home, &options.file, target, options.next_number)?;
     if saved.is_none() {
         Layout::new(name.to_string(), dialect).write(&home)?;
     }
@@ -115,7 +116,7 @@ fn move_cluster(home: &Home, address: &str) -> anyhow::Result<()> {
         .require_one_agent_if_shared()?;
     let was_running = is_running(&home.lock());
     daemons::stop(&home.lock())?;
-    let moved = upkeep::move_to(home, &layout.name, &target);
+    let moved = maintenance::move_to(home, &layout.name, &target);
     drop(turn);
     let restarted = if was_running { up::revive(home) } else { Ok(()) };
     moved.and(restarted)

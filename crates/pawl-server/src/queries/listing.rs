@@ -3,9 +3,8 @@
 //! The snapshot is older than anything read from the history, so a job is in at least one of them.
 //! No thread is held between pages, so a reader that stalls costs only its own connection.
 
-use crate::history::{Stored, unreadable};
-use crate::session::{PATIENCE, Stream};
-use crate::shared::Shared;
+use crate::context::Shared;
+use crate::database::history::{Stored, unreadable};
 use pawl_core::{Cluster, History, Reader};
 use pawl_dialect::{Audience, status, table::jobs::Layout};
 use pawl_model::fault::{Cause, Fault};
@@ -14,10 +13,16 @@ use pawl_model::job::Job;
 use pawl_model::message::{Caller, Ended, Entry, JobQuery, JobView, Reply, Target};
 use pawl_model::{Name, Time, bounds};
 use pawl_store::Payloads;
-use pawl_wire::frame;
+use pawl_wire::{frame, net};
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::io::AsyncWriteExt;
+use tokio::io::BufReader;
 
+pub type Stream = BufReader<net::Stream>;
+
+/// For a command to send the rest of a request, or to take a frame of the answer.
+pub const PATIENCE: Duration = Duration::from_secs(60);
 const PAGE: usize = 512;
 
 enum Step {
@@ -45,7 +50,7 @@ pub async fn send(
     caller: Caller,
     mut query: JobQuery,
 ) -> anyhow::Result<Result<Reply, Fault>> {
-    if let (Ended::Kept, Err(fault)) = (query.ended, crate::search::require_history(&cluster)) {
+    if let (Ended::Kept, Err(fault)) = (query.ended, crate::queries::search::require_history(&cluster)) {
         return Ok(Err(fault));
     } else if let Err(fault) =
         bounds::check("the number of job ids", query.targets.len() + query.users.len(), bounds::IDS)

@@ -1,7 +1,7 @@
 //! With PostgreSQL, each server writes all the accounting lines to its own files, whether or not it leads.
 
-use crate::Server;
-use crate::books::Books;
+use crate::accounting::files::Books;
+use crate::settings::Settings;
 use pawl_host::log::Log;
 use pawl_model::node::Head;
 use pawl_store::{Letter, Place, Roll};
@@ -29,15 +29,15 @@ struct Desk {
 
 impl Scribe {
     /// The head is on the roll when this returns, so no line from here on leaves the outbox without it.
-    pub fn start(server: &Server) -> anyhow::Result<Self> {
+    pub fn start(settings: &Settings, place: &Place, home_id: &str) -> anyhow::Result<Self> {
         let (going_on, asked) = mpsc::channel();
         let (finishing, finished) = mpsc::channel();
         let mut desk = Desk {
-            place: server.place.clone(),
-            id: server.witness.id.clone(),
-            head: server.settings.head(),
-            folder: server.settings.home.accounting(),
-            log: server.settings.log(),
+            place: place.clone(),
+            id: home_id.to_owned(),
+            head: settings.head(),
+            folder: settings.home.accounting(),
+            log: settings.log(),
             going_on: asked,
         };
         Roll::open(&desk.place)?.answer(&desk.id, &desk.head, pawl_host::now())?;

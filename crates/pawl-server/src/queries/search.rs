@@ -1,6 +1,6 @@
 //! One page of a search, among the live jobs or in the history.
 
-use crate::history::{Archives, unreadable};
+use crate::database::history::{Archives, unreadable};
 use pawl_core::{Cluster, Reader};
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};

@@ -5,15 +5,15 @@ use std::hash::Hash;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-pub struct Turns<K> {
+pub struct Permits<K> {
     at_once: usize,
     lines: Mutex<HashMap<K, Weak<Semaphore>>>,
 }
 
 /// Over when dropped.
-pub type Turn = OwnedSemaphorePermit;
+pub type Permit = OwnedSemaphorePermit;
 
-impl<K: Eq + Hash> Turns<K> {
+impl<K: Eq + Hash> Permits<K> {
     pub fn new(at_once: usize) -> Self {
         Self { at_once, lines: Mutex::default() }
     }
@@ -31,7 +31,7 @@ impl<K: Eq + Hash> Turns<K> {
         })
     }
 
-    pub async fn take(&self, key: K) -> Turn {
+    pub async fn take(&self, key: K) -> Permit {
         self.line(key).acquire_owned().await.expect("no line is ever closed")
     }
 }

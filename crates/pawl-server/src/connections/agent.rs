@@ -1,7 +1,8 @@
 //! An agent's connection: its reports, its certificate, and its questions.
 
-use crate::engine::{Link, Message};
-use crate::shared::Shared;
+use crate::context::Shared;
+use crate::engine::Message;
+use crate::launch::dispatch::Link;
 use anyhow::Context;
 use pawl_core::{Cluster, History};
 use pawl_model::access::Rank;

@@ -1,11 +1,13 @@
 //! What every connection can reach.
 
+pub mod hook_workers;
+
+use crate::database::history;
 use crate::engine::{Heard, Message};
-use crate::{history, hooks};
 use anyhow::Context;
 use pawl_core::Cluster;
 use pawl_host::lookups::Lookups;
-use pawl_host::turns::Turns;
+use pawl_host::permits::Permits;
 use pawl_model::Name;
 use pawl_model::access::Rank;
 use pawl_model::message::{Caller, Command, Reply, Token};
@@ -22,10 +24,10 @@ use tokio::sync::{RwLock, Semaphore, oneshot, watch};
 pub struct Shared {
     pub engine: mpsc::Sender<Message>,
     pub heard: Heard,
-    pub pulse: crate::pulse::Pulse,
+    pub pulse: crate::monitor::Pulse,
     pub snapshots: watch::Receiver<Arc<Cluster>>,
     pub archives: history::Archives,
-    pub hooks: hooks::Hooks,
+    pub hooks: hook_workers::Hooks,
     pub accounts: Lookups,
     /// The nodes' latest heartbeats, which pass the core by.
     pub samples: Mutex<HashMap<Name, HostSample>>,
@@ -47,26 +49,26 @@ pub struct Shared {
 
 /// How much of the server one user can have at once. The rest of that user's requests wait, unread or undecoded.
 pub struct Fairness {
-    pub large_requests: Turns<Name>,
-    pub changes: Turns<Name>,
+    pub large_requests: Permits<Name>,
+    pub changes: Permits<Name>,
     /// Apart from the changes, since the hooks of those may read.
-    pub reads: Turns<Name>,
-    pub threads: Turns<Name>,
+    pub reads: Permits<Name>,
+    pub threads: Permits<Name>,
     /// Long listings take turns, a page at a time, so that they leave cores for all else.
     pub pages: Semaphore,
-    pub own_pages: Turns<Name>,
+    pub own_pages: Permits<Name>,
 }
 
 impl Default for Fairness {
     fn default() -> Self {
         let half_the_cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
         Self {
-            large_requests: Turns::new(1),
-            changes: Turns::new(32),
-            reads: Turns::new(32),
-            threads: Turns::new(2 * half_the_cores),
+            large_requests: Permits::new(1),
+            changes: Permits::new(32),
+            reads: Permits::new(32),
+            threads: Permits::new(2 * half_the_cores),
             pages: Semaphore::new(half_the_cores),
-            own_pages: Turns::new(half_the_cores),
+            own_pages: Permits::new(half_the_cores),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Waiting for the lead, and keeping it. Only the epoch, which every commit checks, is needed for safety; the times
 //! here decide how soon another server steps in.
 
-use crate::Server;
 use pawl_model::node::Head;
 use pawl_store::{Lease, Place, Roll, Store, StoreError};
 use std::sync::Arc;
@@ -56,34 +55,6 @@ pub fn seize(store: &mut Store, place: &Place, own: &str, seen: u64) -> anyhow::
         }
     }
     store.take_lead(&vigil.lease, own, least_epoch(seen))?.ok_or_else(busy)
-}
-
-impl Server {
-    /// The new epoch, or None if the server is told to stop first.
-    pub(crate) fn await_lead(&mut self, store: &mut Store) -> anyhow::Result<Option<u64>> {
-        let own = self.witness.id.clone();
-        let seen = self.witness.epoch;
-        if !self.settings.is_shared {
-            return seize(store, &self.place, &own, seen).map(Some);
-        }
-        drop(self.settings.bind()?);
-        let mut vigil = Vigil::begin(store)?;
-        let mut is_noted = false;
-        while !self.is_signalled() {
-            // Copies of one home must not take the lead from each other for ever.
-            let is_own = self.epoch.is_none_or(|last| last == vigil.lease.epoch);
-            if vigil.is_free_for(if is_own { &own } else { "" })
-                && let Some(epoch) = store.take_lead(&vigil.lease, &own, least_epoch(seen))?
-            {
-                return Ok(Some(epoch));
-            } else if !std::mem::replace(&mut is_noted, true) {
-                self.note("standing by, since another server leads");
-                self.announce()?;
-            }
-            vigil.look_again(store)?;
-        }
-        Ok(None)
-    }
 }
 
 /// The lease is renewed until this is dropped.

@@ -1,12 +1,16 @@
 //! One life of the server: from taking the lead and loading its state until it stops, fails or is deposed.
 
-use crate::committer::{Committer, Outlets, Work};
+use super::Server;
+use crate::accounting::follower::Scribe;
+use crate::connections::accept;
+use crate::context::Shared;
+use crate::context::hook_workers;
+use crate::database::high_water::Witness;
+use crate::database::lease::Tenure;
+use crate::database::{self, history};
+use crate::engine::committer::{Committer, Outlets, Work};
+use crate::engine::mailer;
 use crate::engine::{Clock, Engine, Message};
-use crate::lead::Tenure;
-use crate::scribe::Scribe;
-use crate::shared::Shared;
-use crate::witness::Witness;
-use crate::{Server, database, greeting, history, hooks, mailer};
 use anyhow::Context;
 use pawl_core::{Core, InitialState, Output, Receipts, StoredReceipts};
 use pawl_store::{Note, Place, Store};
@@ -61,7 +65,7 @@ impl Server {
         self.witness = Witness::read(&self.settings.home)?;
         let mut store = database::open(&self.place, &self.witness)?;
         if self.place.is_postgres() && self.scribe.is_none() {
-            self.scribe = Some(Scribe::start(self)?);
+            self.scribe = Some(Scribe::start(&self.settings, &self.place, &self.witness.id)?);
         }
         let Some(epoch) = self.await_lead(&mut store)? else { return Ok(Exit::Signalled) };
         self.epoch = Some(epoch);
@@ -125,10 +129,10 @@ impl Server {
         let shared = Arc::new(Shared {
             engine: engine.clone(),
             heard: Arc::default(),
-            pulse: crate::pulse::Pulse::new(self.witness.epoch),
+            pulse: crate::monitor::Pulse::new(self.witness.epoch),
             snapshots: snapshots.clone(),
             archives: history::Archives::new(&self.place),
-            hooks: hooks::Hooks::new(home, &core.cluster().server.name, work.clone()),
+            hooks: hook_workers::Hooks::new(home, &core.cluster().server.name, work.clone()),
             accounts: Default::default(),
             samples: Default::default(),
             turns: Default::default(),
@@ -151,7 +155,7 @@ impl Server {
         });
         let outlets =
             Outlets { publisher, post, vetting, engine, progress: history.progress(), pulse: shared.pulse.clone() };
-        let committer = Committer::new(self, store, authority, outlets)?;
+        let committer = Committer::new(&self.settings, &self.place, self.witness.clone(), store, authority, outlets)?;
         let disk = (!self.place.is_postgres()).then(|| home.clone());
         let turning = Engine::new(core, history, clock, disk, work.clone(), shared.heard.clone());
         let mut committer = runtime.spawn_blocking(move || committer.run(&backlog));
@@ -215,13 +219,13 @@ impl Server {
         let port = match &self.listeners {
             Some((socket, port)) => {
                 let socket = tokio::net::UnixListener::from_std(socket.try_clone()?)?;
-                tokio::spawn(greeting::accept_local(socket, shared.clone()));
+                tokio::spawn(accept::accept_local(socket, shared.clone()));
                 port.as_ref().map(std::net::TcpListener::try_clone).transpose()?
             }
             None => self.settings.bind()?,
         };
         if let Some(port) = port {
-            tokio::spawn(greeting::accept_remote(tokio::net::TcpListener::from_std(port)?, shared.clone()));
+            tokio::spawn(accept::accept_remote(tokio::net::TcpListener::from_std(port)?, shared.clone()));
         }
         Ok(())
     }

@@ -1,10 +1,11 @@
 //! The thread that makes changes durable, and then lets the world know of them.
 
-use crate::books::Books;
-use crate::dispatch::{Delivery, Dispatcher, Parcel};
+use crate::accounting::files::Books;
+use crate::database::high_water::Witness;
 use crate::engine::Message;
-use crate::mailer::Letter as Post;
-use crate::witness::Witness;
+use crate::engine::mailer::Letter as Post;
+use crate::launch::dispatch::{Delivery, Dispatcher, Parcel};
+use crate::settings::Settings;
 use pawl_core::Cluster;
 use pawl_dialect::{accounting, mail};
 use pawl_host::log::{self, Log, Retention};
@@ -12,7 +13,7 @@ use pawl_model::Time;
 use pawl_model::job::Job;
 use pawl_model::message::{Change, Order, Record, Reply};
 use pawl_model::site::Server;
-use pawl_store::{Archive, Letter, Store};
+use pawl_store::{Archive, Letter, Place, Store};
 use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
 use std::panic::resume_unwind;
@@ -73,7 +74,7 @@ pub struct Outlets {
     pub vetting: UnboundedSender<Arc<Job>>,
     pub engine: Sender<Message>,
     pub progress: Arc<AtomicU64>,
-    pub pulse: crate::pulse::Pulse,
+    pub pulse: crate::monitor::Pulse,
 }
 
 pub struct Committer {
@@ -90,7 +91,9 @@ pub struct Committer {
 
 impl Committer {
     pub(crate) fn new(
-        server: &crate::Server,
+        settings: &Settings,
+        place: &Place,
+        witness: Witness,
         store: Store,
         authority: Arc<SecretKey>,
         outlets: Outlets,
@@ -99,10 +102,10 @@ impl Committer {
         let cluster = outlets.publisher.borrow().clone();
         let mut committer = Self {
             store,
-            dispatcher: Dispatcher::new(Archive::open(&server.place)?, authority),
-            witness: server.witness.clone(),
-            books: server.scribe.is_none().then(|| Books::new(server.settings.home.accounting())),
-            log: server.settings.log(),
+            dispatcher: Dispatcher::new(Archive::open(place)?, authority),
+            witness,
+            books: (!place.is_postgres()).then(|| Books::new(settings.home.accounting())),
+            log: settings.log(),
             outlets,
             mailed: Vec::new(),
             is_stopping: false,

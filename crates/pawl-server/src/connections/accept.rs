@@ -1,9 +1,9 @@
 //! Accepting connections, and proving who is on each. Whatever is not listed here is refused.
 
-use crate::agents;
+use crate::connections::agent;
+use crate::connections::command::Session;
+use crate::context::Shared;
 use crate::engine::Message;
-use crate::session::Session;
-use crate::shared::Shared;
 use anyhow::Context;
 use pawl_core::Input;
 use pawl_host::account::Account;
@@ -80,7 +80,7 @@ async fn greet_local(stream: UnixStream, shared: Arc<Shared>, quota: Quota) -> a
             Err(error) => return refuse(stream, Fault::new(Cause::BadUser, format!("{error:#}"))).await,
         },
         Ok(Role::Agent { node }) if is_trusted && id::is_object_name(&node) => {
-            return agents::serve(stream, node, None, shared).await;
+            return agent::serve(stream, node, None, shared).await;
         }
         Ok(Role::Relay(identity)) if is_trusted => (identity, None),
         Ok(_) => return refuse(stream, unauthorized("only the account that runs the server may run its agents")).await,
@@ -118,7 +118,7 @@ async fn greet_remote(stream: TcpStream, shared: Arc<Shared>, place: Place, user
         }
         (Ok(Role::Agent { .. }), _, Ok(peer)) => {
             drop(place);
-            agents::serve(stream, peer.name.clone(), Some((peer.contact.key, address)), shared).await
+            agent::serve(stream, peer.name.clone(), Some((peer.contact.key, address)), shared).await
         }
         (Ok(Role::Relay(identity)), _, Ok(peer)) => {
             drop(place);
@@ -142,7 +142,7 @@ async fn enrol(shared: &Shared, applicant: Applicant, token: Option<String>) -> 
     let message = Message::Application(input, asker);
     shared.engine.send(message).ok().context("the engine has stopped")?;
     Ok(match reply.await? {
-        Reply::Enrolled(Some(name)) => Ok(Some((name, agents::certificate(shared, key)?))),
+        Reply::Enrolled(Some(name)) => Ok(Some((name, agent::certificate(shared, key)?))),
         Reply::Refused(fault) => Err(fault),
         _ => Ok(None),
     })

@@ -1,8 +1,9 @@
 //! What is done to a cluster's database from outside its server.
 
+use crate::database::high_water::Witness;
+use crate::database::lease;
 use crate::database::{self, look_into, unusable};
-use crate::witness::Witness;
-use crate::{lead, occupy};
+use crate::settings::lock_home;
 use anyhow::{Context, ensure};
 use pawl_host::home::{Home, make_folder};
 use pawl_model::node::{Head, Key};
@@ -37,7 +38,7 @@ pub fn introduction(home: &Home) -> anyhow::Result<((Key, String), Vec<Head>)> {
 
 /// Has a home use a database that is empty, or that has its cluster already. The server must not be running.
 pub fn point_at(home: &Home, target: &Place) -> anyhow::Result<()> {
-    let _lock = occupy(home)?;
+    let _lock = lock_home(home)?;
     let own = database::place(home)?;
     if let Place::File(_) = &own
         && let Some(store) = look_into(&own).with_context(|| unusable(&own))?
@@ -70,7 +71,7 @@ pub(crate) fn fresh_folder(home: &Home) -> anyhow::Result<PathBuf> {
 
 /// Lets the next server found a new cluster. Returns where the old one is kept.
 pub fn begin_anew(home: &Home) -> anyhow::Result<Option<PathBuf>> {
-    let _lock = occupy(home)?;
+    let _lock = lock_home(home)?;
     let place = database::place(home)?;
     ensure!(!place.is_postgres(), "the cluster is in {place}; a new one needs a new home and an empty database");
     let aside = set_files_aside(home)?;
@@ -83,7 +84,7 @@ pub fn begin_anew(home: &Home) -> anyhow::Result<Option<PathBuf>> {
 /// Copies the cluster to another database and has the home use that. The server must not be running. Wherever this is
 /// cut short, at most one of the two will serve, and running it again finishes it.
 pub fn move_to(home: &Home, head: &str, target: &Place) -> anyhow::Result<()> {
-    let _lock = occupy(home)?;
+    let _lock = lock_home(home)?;
     let from = database::place(home)?;
     let witness = Witness::read(home)?;
     let found = cluster_in(&from)?;
@@ -103,10 +104,10 @@ pub fn move_to(home: &Home, head: &str, target: &Place) -> anyhow::Result<()> {
     }
     let mut source = Store::open(&from)?;
     let mut goal = Store::open(target).with_context(|| unusable(target))?;
-    let epoch = lead::seize(&mut source, &from, &witness.id, witness.epoch).context("stop the other heads first")?;
+    let epoch = lease::seize(&mut source, &from, &witness.id, witness.epoch).context("stop the other heads first")?;
     if *target != from {
         source.migrate(&home.private().join(format!("format-{}.backup", source.format())))?;
-        lead::seize(&mut goal, target, &witness.id, epoch)?;
+        lease::seize(&mut goal, target, &witness.id, epoch)?;
         source.put_note(Note::Moved, Some(&target.to_string()))?;
         goal.fill_from(&source)
             .with_context(|| format!("the copy failed; run this again, or name {from} to stay there"))?;

@@ -1,17 +1,27 @@
 //! Turning the start of a job into the order for each of its nodes. Nothing is sent from here, so that this can be done
 //! while the start is still being committed.
 
-use crate::engine::Link;
 use pawl_core::Cluster;
 use pawl_dialect::launch;
+use pawl_model::Name;
 use pawl_model::bounds;
 use pawl_model::job::{Ending, Job, Outcome, Payload};
 use pawl_model::message::{Change, Order, Report};
 use pawl_model::node::Key;
 use pawl_store::{Archive, StoreError};
+use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
 use std::collections::HashMap;
 use std::sync::Arc;
+use tokio::sync::mpsc::UnboundedSender;
+
+/// One connection of an agent.
+#[derive(Clone)]
+pub struct Link {
+    pub node: Name,
+    pub number: u64,
+    pub orders: UnboundedSender<ToAgent>,
+}
 
 /// What the engine leaves to be done once a batch is on disk.
 pub enum Delivery {

@@ -1,8 +1,9 @@
 //! Putting a backup in place of the database, without repeating what has happened since it was taken.
 
+use crate::database::high_water::{STRIDE, Witness};
 use crate::database::{self, look_into};
-use crate::witness::{STRIDE, Witness};
-use crate::{lead, occupy, upkeep};
+use crate::database::{lease, maintenance};
+use crate::settings::lock_home;
 use anyhow::{Context, ensure};
 use pawl_host::home::Home;
 use pawl_host::log;
@@ -103,7 +104,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let taken: Time =
         backup.note(Note::Taken).with_context(unfit)?.context("`pawl backup` did not make it").with_context(unfit)?;
     let authority = database::authority(&backup).with_context(unfit)?.map(|key| key.public().to_string());
-    let _lock = occupy(home)?;
+    let _lock = lock_home(home)?;
     let place = place.map_or_else(|| database::place(home), Ok)?;
     let mut witness = Witness::read(home)?;
     ensure!(
@@ -117,7 +118,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let draft_place = Place::File(draft_path.clone());
     let since = Since::read(home, taken).context("cannot read the accounting log")?;
     let mut draft = Store::open(&draft_place)?;
-    let epoch = lead::seize(&mut draft, &draft_place, "", witness.epoch)?;
+    let epoch = lease::seize(&mut draft, &draft_place, "", witness.epoch)?;
     draft.migrate(&draft_path.with_extension("old"))?;
     let (mut changes, jobs, held) = review(&draft, &since)?;
 
@@ -149,8 +150,8 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         let mut target = Store::open(&place).with_context(|| database::unusable(&place))?;
         let theirs = database::authority(&target).ok().flatten().map(|key| key.public().to_string());
         ensure!(theirs.is_none() || theirs == authority, "the database {place} holds another cluster");
-        lead::seize(&mut target, &place, &witness.id, epoch).context("stop the other heads first")?;
-        let aside = old.map(|_| upkeep::fresh_folder(home)).transpose()?;
+        lease::seize(&mut target, &place, &witness.id, epoch).context("stop the other heads first")?;
+        let aside = old.map(|_| maintenance::fresh_folder(home)).transpose()?;
         let kept = aside.iter().try_for_each(|aside| target.back_up(&aside.join("pawl.db")));
         kept.with_context(|| {
             format!("{place} cannot be copied before it is replaced; name an empty database instead")
@@ -161,7 +162,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         aside
     } else {
         drop((draft, old));
-        let aside = upkeep::set_files_aside(home)?;
+        let aside = maintenance::set_files_aside(home)?;
         std::fs::rename(&draft_path, home.database())?;
         aside
     };

@@ -1,11 +1,11 @@
 //! Handing mail to `sendmail` or to an SMTP server. No shell is involved, and root runs no mailer.
 
-use crate::committer::Work;
+use crate::engine::committer::Work;
 use anyhow::Context;
 use lettre::Transport;
 use pawl_core::Cluster;
 use pawl_host::account::Account;
-use pawl_host::turns::Turns;
+use pawl_host::permits::Permits;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
@@ -45,7 +45,7 @@ pub async fn deliver(
     snapshots: watch::Receiver<Arc<Cluster>>,
     committer: Sender<Work>,
 ) {
-    let turn = Arc::new((Turns::new(1), tokio::sync::Semaphore::new(MAILERS)));
+    let turn = Arc::new((Permits::new(1), tokio::sync::Semaphore::new(MAILERS)));
     while let Some(letter) = letters.recv().await {
         let turn = turn.clone();
         let snapshots = snapshots.clone();

@@ -1,22 +1,18 @@
 //! The requests of one command.
 
-use crate::shared::Shared;
-use crate::{listing, queries};
+use crate::context::Shared;
+use crate::queries;
+use crate::queries::listing::{self, PATIENCE, Stream};
 use pawl_host::account::Account;
-use pawl_host::turns::Turn;
+use pawl_host::permits::Permit;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::{Caller, Command, Query, Reply, Request, Submission};
 use pawl_model::node::Key;
 use pawl_wire::{frame, net};
 use std::sync::{Arc, PoisonError};
-use std::time::Duration;
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::AsyncBufReadExt;
 use tokio::task::spawn_blocking;
 
-pub type Stream = BufReader<net::Stream>;
-
-/// For a command to send the rest of a request, or to take a frame of the answer.
-pub const PATIENCE: Duration = Duration::from_secs(60);
 /// Between two turns of the engine.
 const MOST_HEARD: usize = 4096;
 const LARGE: u64 = 64 << 10;
@@ -67,7 +63,7 @@ impl Session {
     }
 
     /// The next request, with the turns that it holds until it is answered.
-    async fn receive(&mut self) -> anyhow::Result<(Request, Option<(Turn, Option<Turn>)>)> {
+    async fn receive(&mut self) -> anyhow::Result<(Request, Option<(Permit, Option<Permit>)>)> {
         let turns = &self.shared.turns;
         let user = &self.caller.identity.user;
         let length = frame::receive_length(&mut self.stream, frame::REQUEST).await?;

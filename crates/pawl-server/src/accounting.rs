@@ -1,0 +1,4 @@
+//! The accounting log.
+
+pub mod files;
+pub mod follower;

@@ -1,0 +1,5 @@
+//! The connections of commands and agents.
+
+pub mod accept;
+mod agent;
+mod command;

@@ -1,0 +1,3 @@
+//! What a node is sent to start a job.
+
+pub mod dispatch;

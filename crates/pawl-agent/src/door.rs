@@ -99,8 +99,8 @@ impl Hub {
         let wanted = node.clone();
         let own = self.with(move |agent| {
             let (run, grant) = agent.runs.of(&name).filter(|(id, _)| id.job == job).last()?;
-            let node = pawl_model::node::choose_peer(&grant.party, wanted.as_deref()).cloned();
-            (node.is_some() || grant.is_party_whole)
+            let node = pawl_model::node::choose_peer(&grant.nodes, wanted.as_deref()).cloned();
+            (node.is_some() || grant.knows_all_nodes)
                 .then(|| (run, node, keys::ticket(grant.secret, purpose, agent.identity.key())))
         });
         let (run, node, ticket) = match own.await {

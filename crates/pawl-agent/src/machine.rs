@@ -5,7 +5,7 @@ use crate::gpus::{self, Gpu};
 use crate::topology::{self, Slot};
 use anyhow::Context;
 use pawl_model::Name;
-use pawl_model::message::Allotment;
+use pawl_model::message::LocalAllocation;
 use pawl_model::node::{Confinement, Domain, HostFacts, HostSample};
 use pawl_model::value::{Resources, Size, Value};
 use pawl_shepherd::cgroup::{self, Cpus, DevicePolicy, Folder, Terms};
@@ -167,15 +167,15 @@ impl Machine {
     }
 
     /// The kernel's numbers for a job's CPUs, if it is pinned.
-    pub fn cpus(&self, allotment: &Allotment) -> Option<Cpus> {
-        let own = self.own_slots(allotment.host_cpus).filter(|_| self.confinement.cpus)?;
-        let has_all = allotment.cpus.is_empty() || (allotment.is_exclusive && !allotment.is_on_boards);
+    pub fn cpus(&self, allocation: &LocalAllocation) -> Option<Cpus> {
+        let own = self.own_slots(allocation.host_cpus).filter(|_| self.confinement.cpus)?;
+        let has_all = allocation.cpus.is_empty() || (allocation.is_exclusive && !allocation.is_on_vnodes);
         let slots: Vec<&Slot> = if has_all {
             own.iter().collect()
         } else {
-            allotment.cpus.iter().map(|slot| &own[*slot as usize % own.len()]).collect()
+            allocation.cpus.iter().map(|slot| &own[*slot as usize % own.len()]).collect()
         };
-        let is_fenced = self.confinement.fences_memory || allotment.is_on_boards;
+        let is_fenced = self.confinement.fences_memory || allocation.is_on_vnodes;
         let nodes = std::collections::BTreeSet::from_iter(slots.iter().map(|slot| slot.numa).filter(|_| is_fenced));
         let has_memory = nodes.iter().all(|node| topology::memory_of(*node) > Some(0));
         Some(Cpus {
@@ -184,22 +184,22 @@ impl Machine {
         })
     }
 
-    pub fn gpus_of<'a>(&'a self, allotment: &'a Allotment) -> impl Iterator<Item = &'a Gpu> {
-        allotment.gpus.iter().filter_map(|number| self.gpus().get(*number as usize))
+    pub fn gpus_of<'a>(&'a self, allocation: &'a LocalAllocation) -> impl Iterator<Item = &'a Gpu> {
+        allocation.gpus.iter().filter_map(|number| self.gpus().get(*number as usize))
     }
 
-    pub fn terms(&self, allotment: &Allotment) -> Terms {
+    pub fn terms(&self, allocation: &LocalAllocation) -> Terms {
         let wishes = &self.confinement;
         let default = Some(wishes.default_memory)
-            .filter(|bytes| *bytes > 0 && !(allotment.is_exclusive && wishes.spares_exclusive_jobs));
-        let memory = allotment.memory.or(default).filter(|_| wishes.memory);
-        let asked_swap = allotment.virtual_memory.zip(memory).map(|(all, memory)| all.saturating_sub(memory));
-        let own: Vec<_> = self.gpus_of(allotment).flat_map(|gpu| gpu.devices.clone()).collect();
+            .filter(|bytes| *bytes > 0 && !(allocation.is_exclusive && wishes.spares_exclusive_jobs));
+        let memory = allocation.memory.or(default).filter(|_| wishes.memory);
+        let asked_swap = allocation.virtual_memory.zip(memory).map(|(all, memory)| all.saturating_sub(memory));
+        let own: Vec<_> = self.gpus_of(allocation).flat_map(|gpu| gpu.devices.clone()).collect();
         let denied: Vec<_> =
             self.all_gpus.iter().flat_map(|gpu| gpu.devices.clone()).filter(|device| !own.contains(device)).collect();
         let restricts = wishes.devices && (!denied.is_empty() || wishes.allowed_devices.is_some());
         Terms {
-            cpus: self.cpus(allotment),
+            cpus: self.cpus(allocation),
             memory,
             is_soft: wishes.is_memory_soft,
             swap: wishes.swap.then(|| asked_swap.unwrap_or(wishes.default_swap)),
@@ -208,11 +208,11 @@ impl Machine {
     }
 
     /// Where the kernel hides the others, a job's GPUs are numbered from zero, as they then are on all its nodes.
-    pub fn gpu_variables(&self, allotment: &Allotment) -> Vec<(String, String)> {
-        if self.all_gpus.is_empty() && allotment.host_gpus == 0 {
+    pub fn gpu_variables(&self, allocation: &LocalAllocation) -> Vec<(String, String)> {
+        if self.all_gpus.is_empty() && allocation.host_gpus == 0 {
             return Vec::new();
         }
-        let own: Vec<&Gpu> = self.gpus_of(allotment).collect();
+        let own: Vec<&Gpu> = self.gpus_of(allocation).collect();
         let can_deny =
             self.cgroups.as_ref().is_ok_and(|folder| folder.open().lacks().iter().all(|(what, _)| *what != "devices"));
         let is_plain = |gpu: &Gpu| !gpu.devices.is_empty() && !gpu.id.starts_with("MIG");
@@ -221,7 +221,7 @@ impl Machine {
             let of_kind = own.iter().filter(|gpu| gpu.sysfs.is_some() == is_amd).zip(0..);
             let detected =
                 of_kind.map(|(gpu, number): (_, u32)| if is_renumbered { number.to_string() } else { gpu.id.clone() });
-            let declared = allotment.gpus.iter().filter(|number| **number as usize >= self.gpus().len());
+            let declared = allocation.gpus.iter().filter(|number| **number as usize >= self.gpus().len());
             detected
                 .chain(declared.map(|number| (u64::from(*number) + self.neighbours.gpus_before).to_string()))
                 .collect::<Vec<_>>()
@@ -230,7 +230,7 @@ impl Machine {
         // ROCm reads CUDA's variable too, so that is left alone where there are only AMD's.
         let has = |is_amd: bool| {
             self.all_gpus.iter().any(|gpu| gpu.sysfs.is_some() == is_amd)
-                || (self.all_gpus.is_empty() && allotment.host_gpus > 0)
+                || (self.all_gpus.is_empty() && allocation.host_gpus > 0)
         };
         let names = [("CUDA_VISIBLE_DEVICES", false), ("ROCR_VISIBLE_DEVICES", true)];
         names.into_iter().filter(|(_, is_amd)| has(*is_amd)).map(|(name, is_amd)| (name.into(), list(is_amd))).collect()

@@ -9,7 +9,7 @@ use anyhow::Context;
 use pawl_model::Time;
 use pawl_model::id::JobId;
 use pawl_model::job::{Ending, Image, Outcome, RunId};
-use pawl_model::message::{Allotment, Control, Launch, Report};
+use pawl_model::message::{Control, Launch, LocalAllocation, Report};
 use pawl_protocol::{Attempt, Attempts, Node, Remains};
 use pawl_shepherd::record::{self, Entry, RunRecord, Spec};
 use pawl_wire::agent::ToServer;
@@ -52,8 +52,11 @@ impl Agent {
     }
 
     pub(crate) fn pin(&mut self, id: RunId, cpus: Vec<u32>) {
-        let pinned =
-            self.runs.0.get(&id).and_then(|run| self.machine.cpus(&Allotment { cpus, ..run.own.allotment.clone() }));
+        let pinned = self
+            .runs
+            .0
+            .get(&id)
+            .and_then(|run| self.machine.cpus(&LocalAllocation { cpus, ..run.own.allocation.clone() }));
         pinned.into_iter().for_each(|pinned| self.runs.control(id, Control::Pin(pinned.cpus)));
     }
 
@@ -67,7 +70,7 @@ impl Agent {
         let id = launch.run;
         let path = self.record_path(launch.run);
         let user = launch.user.clone();
-        let terms = self.machine.terms(&launch.allotment);
+        let terms = self.machine.terms(&launch.allocation);
         let cookie = format!("{:032X}", pawl_host::random()?);
         let cgroup = self.machine.cgroups.as_ref().ok().map(|all| {
             all.child(&format!("job.{}.{}.{:.6}", id.job, id.attempt, keys::digest(cookie.as_bytes())), &terms)
@@ -81,7 +84,7 @@ impl Agent {
             hooks: self.rounds.hooks.clone(),
             cgroup,
             terms,
-            gpu_variables: self.machine.gpu_variables(&launch.allotment),
+            gpu_variables: self.machine.gpu_variables(&launch.allocation),
             can_mount: nix::unistd::geteuid().is_root(),
             format: record::FORMAT,
             scratch: self.config.scratch.as_deref().unwrap_or(SCRATCH.as_ref()).join(format!(

@@ -3,7 +3,7 @@
 use crate::machine::Machine;
 use pawl_model::Name;
 use pawl_model::job::RunId;
-use pawl_model::message::{Allotment, Control, Launch};
+use pawl_model::message::{Control, Launch, LocalAllocation};
 use pawl_model::node::{Key, Peer};
 use pawl_protocol::{Attempt, Attempts};
 use pawl_shepherd::cgroup::Folder;
@@ -18,8 +18,8 @@ pub struct Grant {
     user: Name,
     is_root: bool,
     pub secret: Key,
-    pub party: Vec<Peer>,
-    pub is_party_whole: bool,
+    pub nodes: Vec<Peer>,
+    pub knows_all_nodes: bool,
 }
 
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub struct Run {
     pub full_id: String,
     grant: Grant,
     pub shepherd: Option<UnboundedSender<Control>>,
-    pub allotment: Allotment,
+    pub allocation: LocalAllocation,
     pub cgroup: Option<Folder>,
     /// The ids of its GPUs, and when they were last looked at.
     gpus: (Vec<String>, Option<Instant>),
@@ -44,15 +44,15 @@ impl Run {
             user: launch.user.clone(),
             is_root: launch.is_root,
             secret: launch.secret,
-            party: launch.party.clone(),
-            is_party_whole: launch.party.len() == launch.seat.1,
+            nodes: launch.nodes.clone(),
+            knows_all_nodes: launch.nodes.len() == launch.node_rank.node_count,
         };
-        let gpus = (machine.gpus_of(&launch.allotment).map(|gpu| gpu.id.clone()).collect(), Some(Instant::now()));
+        let gpus = (machine.gpus_of(&launch.allocation).map(|gpu| gpu.id.clone()).collect(), Some(Instant::now()));
         let usage = launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default();
         let own = Self {
             full_id: launch.full_id.clone(),
             grant,
-            allotment: launch.allotment.clone(),
+            allocation: launch.allocation.clone(),
             cgroup,
             gpus,
             ..Self::default()

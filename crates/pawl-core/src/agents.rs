@@ -216,8 +216,8 @@ impl Turn<'_> {
             Phase::Stopping(_) => Control::Stop { grace: self.grace(&job) },
         };
         self.pin(&job, name);
-        let orders =
-            [Control::Limits(job.resources.clone()), control].map(|control| Order::Control(job.run_id(), control));
+        let orders = [Control::Limits(job.resources.clone().into()), control]
+            .map(|control| Order::Control(job.run_id(), control));
         self.out.effects.extend(orders.map(|order| Effect::Order(name.clone(), order)));
     }
 

@@ -139,7 +139,7 @@ impl Turn<'_> {
         self.detach(old);
         let job = self.put(job);
         self.link(&job, others);
-        self.control(&job, Control::Limits(job.resources.clone()));
+        self.control(&job, Control::Limits(job.resources.clone().into()));
         let changes = edits.iter().map(|edit| (edit.name(), edit.value.clone())).collect();
         self.record(&job, JobEvent::Altered { by: caller.identity.to_string().into(), changes });
         self.memory.is_stirred = true;

@@ -1,12 +1,15 @@
 //! What a job's attributes mean for its process: its variables, files and folder.
 
 use pawl_model::job::{AllocatedChunk, CheckpointPolicy, Job, Payload, Run, Staging, split_host};
-use pawl_model::message::{Allotment, Launch, LocalScratch, OutputFile, Particulars, Sink, StartIn};
+use pawl_model::message::{
+    HostRanks, JobInfo, Launch, LocalAllocation, LocalScratch, NodeRank, OutputFile, Sink, StartIn,
+};
 use pawl_model::node::{Key, Node, Peer};
 use pawl_model::site::{Queue, Server};
 use pawl_model::value::Value;
 use pawl_model::{Bytes, Dialect, Name};
 use std::collections::HashMap;
+use std::sync::Arc;
 
 /// The variables that describe one job, which `qsub -V` inside that job must not hand on to another.
 pub fn describes_a_job(name: &[u8]) -> bool {
@@ -27,6 +30,7 @@ pub struct Roster {
     seats: Vec<Seat>,
     positions: HashMap<Name, usize>,
     ranks: u64,
+    host_ranks: Arc<[HostRanks]>,
 }
 
 #[derive(Default)]
@@ -49,12 +53,29 @@ impl Roster {
             seat.shares.push(index);
             ranks += u64::from(share.ranks);
         }
-        Self { party, seats, positions, ranks }
+        Self { party, seats, positions, ranks, host_ranks: host_ranks(run.shares.iter()) }
     }
 
     fn shares<'a>(&'a self, run: &'a Run, position: usize) -> impl Iterator<Item = &'a AllocatedChunk> {
         self.seats[position].shares.iter().map(|index| &run.shares[*index])
     }
+}
+
+/// Chunks that follow each other on one host become one entry.
+fn host_ranks<'a>(chunks: impl Iterator<Item = &'a AllocatedChunk>) -> Arc<[HostRanks]> {
+    let mut list = Vec::<HostRanks>::new();
+    for chunk in chunks {
+        match list.last_mut() {
+            Some(last) if last.host == *chunk.host() => {
+                last.ranks += u64::from(chunk.ranks);
+                last.gpus.extend(&chunk.gpus);
+            }
+            _ => {
+                list.push(HostRanks { host: chunk.host().clone(), ranks: chunk.ranks.into(), gpus: chunk.gpus.clone() })
+            }
+        }
+    }
+    list.into()
 }
 
 /// What the server knows of where a job is to run.
@@ -89,9 +110,6 @@ pub fn launch(job: &Job, payload: &Payload, setting: &Setting) -> Option<Launch>
     };
     let is_told_all = position == 0 || roster.party.len() <= WIDEST_PARTY;
     let known: Vec<usize> = if is_told_all { (0..roster.party.len()).collect() } else { vec![0, position] };
-    let listed: Vec<&AllocatedChunk> =
-        if is_told_all { run.shares.iter().collect() } else { roster.shares(run, position).collect() };
-    let shares = || listed.iter();
     // A job that gives no count of ranks may start one on each of its CPUs.
     let counts_ranks = job.demand.mentions("mpiprocs");
     let slots = |share: &AllocatedChunk| if counts_ranks { share.ranks as usize } else { share.cpus.len().max(1) };
@@ -101,9 +119,9 @@ pub fn launch(job: &Job, payload: &Payload, setting: &Setting) -> Option<Launch>
         user: job.owner.user.clone(),
         group: job.group.clone(),
         is_root: job.owner.is_root,
-        party: known.iter().map(|position| roster.party[*position].clone()).collect(),
+        nodes: known.iter().map(|position| roster.party[*position].clone()).collect(),
         position: if is_told_all { position } else { 1 },
-        seat: (position, roster.party.len()),
+        node_rank: NodeRank { rank: position, node_count: roster.party.len() },
         secret: setting.secret,
         is_interactive: settings.is_on("interactive"),
         program: if position == 0 { payload.program.clone() } else { Default::default() },
@@ -120,14 +138,14 @@ pub fn launch(job: &Job, payload: &Payload, setting: &Setting) -> Option<Launch>
         stage_out: stagings(job, "stageout", setting),
         slots: known.iter().map(|position| roster.shares(run, *position).map(slots).sum()).collect(),
         umask: settings.text("umask").and_then(|mask| u32::from_str_radix(mask, 8).ok()).unwrap_or(0o077),
-        limits: job.resources.clone(),
+        limits: job.resources.clone().into(),
+        prologue: job.resources.text("prologue").map(|path| path.to_string()),
+        epilogue: job.resources.text("epilogue").map(|path| path.to_string()),
+        resource_list: job.resources.joined(","),
         kill_delay: setting.kill_delay,
-        node_file: shares().map(|share| format!("{}\n", share.host()).repeat(share.ranks as usize)).collect(),
-        gpu_file: shares()
-            .flat_map(|share| share.gpus.iter().map(|gpu| format!("{}-gpu{gpu}\n", share.host())))
-            .collect(),
-        allotment: allotment(job, &Vec::from_iter(roster.shares(run, position)), setting),
-        particulars: Particulars {
+        ranks: if is_told_all { roster.host_ranks.clone() } else { host_ranks(roster.shares(run, position)) },
+        allocation: allocation(job, &Vec::from_iter(roster.shares(run, position)), setting),
+        info: JobInfo {
             name: job.name().into(),
             queue: job.queue.clone(),
             account: settings.text("Account_Name").unwrap_or_default().into(),
@@ -155,7 +173,7 @@ fn wants_local_scratch(payload: &Payload) -> bool {
     given.and_then(|(_, value)| pawl_model::value::parse_flag(str::from_utf8(value).ok()?)) == Some(true)
 }
 
-fn allotment(job: &Job, own: &[&AllocatedChunk], setting: &Setting) -> Allotment {
+fn allocation(job: &Job, own: &[&AllocatedChunk], setting: &Setting) -> LocalAllocation {
     let shares = || own.iter();
     // A chunk that names no amount leaves the whole part without a limit.
     let sum = |name| {
@@ -164,7 +182,7 @@ fn allotment(job: &Job, own: &[&AllocatedChunk], setting: &Setting) -> Allotment
             .try_fold(0u64, |sum, more| Some(sum.saturating_add(more?)))
     };
     let size = |name| setting.host.and_then(|host| host.available(name)?.amount()).unwrap_or(0);
-    Allotment {
+    LocalAllocation {
         cpus: shares().flat_map(|share| share.cpus.clone()).collect(),
         gpus: shares().flat_map(|share| share.gpus.clone()).collect(),
         memory: sum("mem"),
@@ -172,7 +190,7 @@ fn allotment(job: &Job, own: &[&AllocatedChunk], setting: &Setting) -> Allotment
         host_cpus: size("ncpus"),
         host_gpus: size("ngpus"),
         is_exclusive: setting.host.is_some_and(|host| host.gives_exclusively(job.demand.exclusive)),
-        is_on_boards: shares().any(|share| share.board_of.is_some()),
+        is_on_vnodes: shares().any(|share| share.board_of.is_some()),
     }
 }
 

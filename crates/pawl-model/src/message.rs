@@ -17,7 +17,7 @@ pub use change::{Change, Receipt, Saved};
 pub use event::{Event, JobEvent, Record, ReservationEvent};
 pub use explanation::{Explanation, FairShareView, JobPriority, Opening};
 pub use import::ImportedJob;
-pub use launch::{Allotment, Launch, LocalScratch, OutputFile, Particulars, Sink, StartIn};
+pub use launch::{HostRanks, JobInfo, Launch, LocalAllocation, LocalScratch, NodeRank, OutputFile, Sink, StartIn};
 pub use metrics::{Histogram, JobUpdate, JobUpdates, Timings, UpdateCursor};
 pub use search::{Cursor, Found, Search, Situation};
 pub use view::{

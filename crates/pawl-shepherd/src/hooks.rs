@@ -21,7 +21,7 @@ pub struct Hooks<'a> {
 
 impl<'a> Hooks<'a> {
     pub fn new(spec: &'a Spec, owner: &'a Owner, end: Option<End>) -> Self {
-        let attributes = spec.launch.particulars.attributes.as_deref().and_then(|text| serde_json::from_str(text).ok());
+        let attributes = spec.launch.info.attributes.as_deref().and_then(|text| serde_json::from_str(text).ok());
         let mut job = attributes.unwrap_or_else(|| json!({}));
         job["_is_first"] = (spec.launch.position == 0).into();
         job["_is_resumed"] = spec.launch.resumes.is_some().into();

@@ -13,7 +13,6 @@ use nix::errno::Errno;
 use nix::sys::resource::Resource;
 use pawl_model::job::{Outcome, Process};
 use pawl_model::message::Report;
-use pawl_model::value::{Resources, Value};
 use pawl_wire::frame;
 use serde::{Deserialize, Serialize};
 use std::fs::File;
@@ -73,7 +72,7 @@ pub fn become_job(
                 spec,
                 owner,
                 has_spare_folder,
-                scripts: UserScripts::find(spec, "prologue"),
+                scripts: UserScripts::find(spec, "prologue", &spec.launch.prologue),
                 opening,
                 admitted,
             };
@@ -190,17 +189,14 @@ impl Preparation<'_> {
     }
 }
 
-pub fn process_limits(limits: &Resources) -> Limits {
+pub fn process_limits(limits: &pawl_model::job::Limits) -> Limits {
     let kinds = [
-        ("file", Resource::RLIMIT_FSIZE),
-        ("pcput", Resource::RLIMIT_CPU),
-        ("pmem", Resource::RLIMIT_RSS),
-        ("pmem", Resource::RLIMIT_DATA),
-        ("pvmem", Resource::RLIMIT_AS),
+        (Resource::RLIMIT_FSIZE, limits.file_size),
+        (Resource::RLIMIT_CPU, limits.process_cpu_time),
+        (Resource::RLIMIT_RSS, limits.process_memory),
+        (Resource::RLIMIT_DATA, limits.process_memory),
+        (Resource::RLIMIT_AS, limits.process_virtual_memory),
     ];
-    let sizes = kinds
-        .into_iter()
-        .filter_map(|(name, resource)| Some((resource, limits.amount(name).filter(|most| *most > 0)?)));
-    let nice = if let Some(Value::Integer(nice)) = limits.get("nice") { Some(*nice as i32) } else { None };
-    Limits { sizes: sizes.collect(), nice }
+    let sizes = kinds.into_iter().filter_map(|(resource, most)| Some((resource, most?)));
+    Limits { sizes: sizes.collect(), nice: limits.nice }
 }

@@ -20,6 +20,7 @@ mod local_scratch;
 mod login;
 mod meter;
 mod mpi;
+mod node_file;
 mod opening;
 mod output;
 mod prologue;

@@ -62,7 +62,8 @@ impl Meter {
 
     /// None if the clock stands, or there is no limit.
     pub fn time_left(&self, spec: &Spec) -> Option<Duration> {
-        let limit = spec.limit("walltime").filter(|_| spec.launch.position == 0 && self.running_since.is_some())?;
+        let limit =
+            spec.launch.limits.walltime.filter(|_| spec.launch.position == 0 && self.running_since.is_some())?;
         Some(Duration::from_secs(limit).saturating_sub(self.walltime()))
     }
 
@@ -97,13 +98,20 @@ impl Meter {
     }
 
     pub fn overrun(&self, spec: &Spec) -> Option<Overrun> {
+        // Any use at all exceeds a limit of zero.
+        for (name, most) in [("cput", spec.launch.limits.cpu_time), ("pcput", spec.launch.limits.process_cpu_time)] {
+            if most == Some(0) {
+                let notice = format!("=>> PBS: job killed: {name} {} exceeded limit 0", self.usage.cpu_ms / 1000 + 1);
+                return Some((Outcome::Exceeded(ExceededLimit::CpuTime), notice));
+            }
+        }
         let cpu_seconds = self.usage.cpu_ms / 1000;
         let virtual_kb = self.usage.virtual_memory / 1024;
-        let walltime = spec.limit("walltime").filter(|_| self.time_left(spec) == Some(Duration::ZERO));
+        let walltime = spec.launch.limits.walltime.filter(|_| self.time_left(spec) == Some(Duration::ZERO));
         let limits = [
             (ExceededLimit::Walltime, walltime, self.walltime().as_secs() + 1, ""),
-            (ExceededLimit::CpuTime, spec.limit("cput"), cpu_seconds, ""),
-            (ExceededLimit::VirtualMemory, spec.limit("vmem").map(|most| most / 1024), virtual_kb, "kb"),
+            (ExceededLimit::CpuTime, spec.launch.limits.cpu_time, cpu_seconds, ""),
+            (ExceededLimit::VirtualMemory, spec.launch.limits.virtual_memory.map(|most| most / 1024), virtual_kb, "kb"),
         ];
         let passed = limits.into_iter().find_map(|(allowance, most, used, unit)| {
             let said = format!(

@@ -36,7 +36,7 @@ pub fn variables(spec: &Spec) -> impl Iterator<Item = (&'static str, OsString)> 
     ];
     // Open MPI names its shared memory after the machine, which these nodes have in common. The
     // first node must name no folder, since `mpirun` would hand that to every rank.
-    let is_crowded = spec.launch.position > 0 && spec.launch.party.iter().filter(|node| node.is_local).count() > 1;
+    let is_crowded = spec.launch.position > 0 && spec.launch.nodes.iter().filter(|node| node.is_local).count() > 1;
     let apart =
         ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"].map(|name| (name, file("tmp")));
     usual.into_iter().chain(apart.into_iter().filter(move |_| is_crowded))
@@ -44,9 +44,9 @@ pub fn variables(spec: &Spec) -> impl Iterator<Item = (&'static str, OsString)> 
 
 /// The names and contents of the files that the variables and the launcher refer to.
 pub fn files(launch: &Launch) -> [(&'static str, String); 3] {
-    let own = &launch.party[launch.position];
+    let own = &launch.nodes[launch.position];
     let is_here = |node: &Peer| node.name == own.name || (node.is_local && own.is_local);
-    let nodes = || launch.party.iter().zip(launch.slots.iter().copied()).filter(|(_, slots)| *slots > 0);
+    let nodes = || launch.nodes.iter().zip(launch.slots.iter().copied()).filter(|(_, slots)| *slots > 0);
     let line = |name: &str, slots: usize| format!("{name} slots={slots}\n");
     // Open MPI 5 cannot tell two of its daemons on one machine apart, so it gets one for them all.
     let mut together = Some(nodes().filter(|(node, _)| node.is_local).map(|(_, slots)| slots).sum());
@@ -56,7 +56,7 @@ pub fn files(launch: &Launch) -> [(&'static str, String); 3] {
             if node.is_local { together.take()? } else { slots },
         ))
     });
-    let addresses = launch.party.iter().flat_map(|node| {
+    let addresses = launch.nodes.iter().flat_map(|node| {
         let addresses = if is_here(node) { &[IpAddr::V4(Ipv4Addr::LOCALHOST)][..] } else { &node.contact.addresses };
         addresses.iter().map(|address| format!("{} {address}\n", node.name))
     });

@@ -40,17 +40,17 @@ impl End<'_> {
 
 fn prepare(mut command: Command, spec: &Spec, end: Option<End>, node_file: &Path) -> Command {
     let launch = &spec.launch;
-    let about = &spec.launch.particulars;
+    let about = &spec.launch.info;
     command.args([&*launch.full_id, &launch.user, &launch.group, &about.name]);
-    command.args(end.map(|end| end.session.to_string())).arg(launch.limits.joined(","));
+    command.args(end.map(|end| end.session.to_string())).arg(&launch.resource_list);
     command.args(end.map(|end| end.used().map(|(name, value)| format!("{name}={value}")).join(",")));
     command.args([&*about.queue, &about.account]).args(end.map(|end| end.status().to_string()));
     command
         .env("PBS_JOBID", &launch.full_id)
         .env("PBS_NODEFILE", node_file)
-        .env("PBS_NODENUM", launch.seat.0.to_string());
+        .env("PBS_NODENUM", launch.node_rank.rank.to_string());
     command
-        .env("PBS_MSHOST", &*launch.party[0].name)
+        .env("PBS_MSHOST", &*launch.nodes[0].name)
         .env("PBS_O_WORKDIR", &*launch.submit_folder)
         .envs(spec.gpu_variables.clone());
     command
@@ -73,7 +73,7 @@ pub fn run_system(spec: &Spec, name: &str, end: Option<End>, said: &mut Said) ->
     let Some(path) = find(spec, name) else { return Ok(()) };
     let node_file = record::tasks(&spec.record).join("nodes");
     let _ = std::fs::create_dir_all(record::tasks(&spec.record))
-        .and_then(|()| std::fs::write(&node_file, &spec.launch.node_file));
+        .and_then(|()| crate::node_file::write_nodes(std::fs::File::create(&node_file)?, &spec.launch.ranks));
     let ran = site::trusted(&path)
         .map_or_else(Ran::refused, |command| site::run(prepare(command, spec, end, &node_file), spec.site.seconds()));
     judge(name, spec, ran, said)
@@ -88,15 +88,15 @@ pub struct UserScripts {
 }
 
 impl UserScripts {
-    pub fn find(spec: &Spec, name: &'static str) -> Self {
+    pub fn find(spec: &Spec, name: &'static str, own: &Option<String>) -> Self {
         let open = |path: PathBuf| {
             site::trusted(&path).and_then(|_| std::fs::File::open(path).map_err(|error| error.to_string()))
         };
-        let own = spec.launch.limits.text(name).filter(|_| spec.launch.position == 0);
+        let own = own.as_ref().filter(|_| spec.launch.position == 0);
         Self {
             name,
             of_site: find(spec, &format!("{name}.user")).map(open),
-            own: own.map(|path| Path::new(&*spec.launch.submit_folder).join(&**path)),
+            own: own.map(|path| Path::new(&*spec.launch.submit_folder).join(path)),
         }
     }
 

@@ -52,14 +52,9 @@ impl Spec {
         self.cgroup().map_or(Ok(()), |cgroup| cgroup.admit(0))
     }
 
-    /// Zero is no limit.
-    pub fn limit(&self, name: &str) -> Option<u64> {
-        self.launch.limits.amount(name).filter(|most| *most > 0)
-    }
-
     /// This node, as the server knows it.
     pub fn host(&self) -> &Name {
-        &self.launch.party[self.launch.position].name
+        &self.launch.nodes[self.launch.position].name
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::record::Spec;
 use crate::user::Owner;
-use crate::{local_scratch, mpi};
+use crate::{local_scratch, mpi, node_file};
 use rustix::fs::{AtFlags, Dir, Mode, OFlags, ResolveFlags, openat2, unlinkat};
 use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind, Read, Write};
@@ -72,7 +72,7 @@ pub fn furnish(spec: &Spec, is_spare: bool) -> io::Result<()> {
     let clear = |path: &Path| is_spare.then(|| std::fs::remove_file(path));
     let script = ("script", launch.program.script.as_ref().map(|script| script.as_slice()), 0o700);
     let [slots, machines, addresses] = mpi::files(launch);
-    let lists = [("nodes", launch.node_file.clone()), ("gpus", launch.gpu_file.clone()), slots, machines, addresses];
+    let lists = [slots, machines, addresses];
     for (name, contents, mode) in
         [script].into_iter().chain(lists.iter().map(|(name, text)| (*name, Some(text.as_bytes()), 0o600)))
     {
@@ -86,6 +86,12 @@ pub fn furnish(spec: &Spec, is_spare: bool) -> io::Result<()> {
             File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(contents)?;
         }
     }
+    let create = |name: &str| {
+        clear(&folder.join(name));
+        File::options().write(true).create_new(true).mode(0o600).open(folder.join(name))
+    };
+    node_file::write_nodes(create("nodes")?, &launch.ranks)?;
+    node_file::write_gpus(create("gpus")?, &launch.ranks)?;
     // An Open MPI that was built for PBS looks for the node file under the job's id.
     std::fs::hard_link(folder.join("nodes"), folder.join(&launch.full_id))?;
     let program = spec.home.join("bin/pawl");

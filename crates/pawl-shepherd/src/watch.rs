@@ -126,7 +126,7 @@ impl Watch {
             || !hooks.is_empty()
             || site.script("prologue").is_some();
         watch.meter.run_clock(!has_prelude);
-        let is_alone = watch.spec.launch.seat.1 == 1 && !watch.spec.launch.is_interactive;
+        let is_alone = watch.spec.launch.node_rank.node_count == 1 && !watch.spec.launch.is_interactive;
         watch.quiet_until = (spares.last_took.is_some_and(|took| took < QUIET) && is_alone && !has_prelude)
             .then_some(watch.began + QUIET);
         match (watch.quiet_until, &watch.spec.terms.cpus) {
@@ -234,7 +234,7 @@ impl Watch {
             self.meter.sample(&self.spec, Some(&mut self.family));
             self.tell(&Report::Used(self.spec.launch.run, self.meter.usage));
             self.checkpoint_if_due();
-            let is_watched = self.spec.limit("cput").or(self.spec.limit("vmem")).is_some();
+            let is_watched = self.spec.launch.limits.cpu_time.or(self.spec.launch.limits.virtual_memory).is_some();
             let period = if is_watched { 1 } else { (self.meter.walltime().as_secs() / 4).clamp(1, 10) };
             self.next_sample = Instant::now() + Duration::from_secs(period);
         }

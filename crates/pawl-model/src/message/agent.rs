@@ -3,11 +3,10 @@
 use crate::Name;
 use crate::attribute::Edit;
 use crate::id::JobId;
-use crate::job::{Ending, Image, Process, RunId, Usage};
+use crate::job::{Ending, Image, Limits, Process, RunId, Usage};
 use crate::message::Launch;
 use crate::node::{Contact, HostFacts};
 use crate::site::NodePolicy;
-use crate::value::Resources;
 use serde::{Deserialize, Serialize};
 
 /// From the server to an agent. Each may arrive more than once.
@@ -40,7 +39,7 @@ pub enum Control {
     Checkpoint {
         stop: bool,
     },
-    Limits(Resources),
+    Limits(Limits),
     Message {
         text: String,
         to_output: bool,
@@ -48,7 +47,7 @@ pub enum Control {
     },
     /// From the agent: end the job as lost, since the node is being taken down.
     Abandon,
-    /// From the agent: make the socket of a task with this number, and a keeper to serve it.
+    /// From the agent: make the socket of a task with this number, and a process to serve its I/O.
     Spawn(u64),
     /// From the agent: count these processes as the job's. Each is a number and a start time.
     Adopt(Vec<(i32, u64)>),

@@ -1,10 +1,11 @@
 //! What a node is told of an attempt that it is to run.
 
-use crate::job::{CheckpointPolicy, Image, Program, RunId, Staging};
+use crate::job::{CheckpointPolicy, Image, Limits, Program, RunId, Staging};
 use crate::node::{Key, Peer};
 use crate::value::Resources;
 use crate::{Bytes, Name};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// Everything that a shepherd needs to run an attempt.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -15,12 +16,14 @@ pub struct Launch {
     pub group: Name,
     /// Only then may the name turn out to be uid 0 on the node.
     pub is_root: bool,
-    /// The job's nodes, and this one's place among them. Only the first runs the script. The other nodes of a very
-    /// wide job are told only of the first and of themselves.
-    pub party: Vec<Peer>,
+    /// The job's nodes. Only the first runs the script. A sister of a very wide job is told only of the first node and
+    /// of itself.
+    #[serde(rename = "party")]
+    pub nodes: Vec<Peer>,
+    /// The index of this node in `nodes`.
     pub position: usize,
-    /// Its place among all the nodes, and their count.
-    pub seat: (usize, usize),
+    #[serde(rename = "seat")]
+    pub node_rank: NodeRank,
     /// Known to the server and the job's agents, which make tickets of it.
     pub secret: Key,
     pub is_interactive: bool,
@@ -38,25 +41,87 @@ pub struct Launch {
     pub stage_in: Vec<Staging>,
     pub stage_out: Vec<Staging>,
     pub umask: u32,
-    /// `walltime`, `cput`, `vmem` and the limits on single processes.
-    pub limits: Resources,
+    pub limits: Limits,
+    /// The job's own prologue, as a path from `submit_folder`.
+    #[serde(default)]
+    pub prologue: Option<String>,
+    #[serde(default)]
+    pub epilogue: Option<String>,
+    /// All that the job requests, as `NAME=VALUE,...`. It is an argument of prologues, and nothing decides by it.
+    #[serde(default)]
+    pub resource_list: String,
     /// Seconds from SIGTERM to SIGKILL at a limit, if the site or job chose any.
     pub kill_delay: Option<u64>,
-    pub node_file: String,
-    pub gpu_file: String,
-    /// How many ranks each node of the party has room for.
+    /// What the node writes the node file and the GPU file from, in their order.
+    #[serde(default)]
+    pub ranks: Arc<[HostRanks]>,
+    /// How many ranks each of `nodes` has room for.
     pub slots: Vec<usize>,
-    pub allotment: Allotment,
-    pub particulars: Particulars,
+    #[serde(rename = "allotment")]
+    pub allocation: LocalAllocation,
+    #[serde(rename = "particulars")]
+    pub info: JobInfo,
     pub local_scratch: Option<LocalScratch>,
     pub checkpoints: CheckpointPolicy,
     /// What the job goes on from, in place of starting its script.
     pub resumes: Option<Image>,
 }
 
+impl Launch {
+    /// Whether this is the job's first node, which runs the script.
+    pub fn is_first_node(&self) -> bool {
+        self.position == 0
+    }
+
+    /// Takes the limits that `qalter` has set. The epilogue's resource list shows them too.
+    pub fn set_limits(&mut self, limits: Limits) {
+        let old = Resources::from(self.limits);
+        let new = Resources::from(limits);
+        let mut terms: Vec<String> = self.resource_list.split_terminator(',').map(String::from).collect();
+        for (name, _) in old.iter().chain(new.iter()).filter(|(name, _)| old.get(name) != new.get(name)) {
+            let prefix = format!("{name}=");
+            let place = terms.iter().position(|term| term.starts_with(&prefix)).unwrap_or(terms.len());
+            terms.retain(|term| !term.starts_with(&prefix));
+            if let Some(value) = new.get(name) {
+                terms.insert(place, format!("{prefix}{value}"));
+            }
+        }
+        self.resource_list = terms.join(",");
+        self.limits = limits;
+    }
+}
+
+/// A node's place among all the nodes of its job, from zero. It is stored as a pair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "(usize, usize)", into = "(usize, usize)")]
+pub struct NodeRank {
+    pub rank: usize,
+    pub node_count: usize,
+}
+
+impl From<(usize, usize)> for NodeRank {
+    fn from((rank, node_count): (usize, usize)) -> Self {
+        Self { rank, node_count }
+    }
+}
+
+impl From<NodeRank> for (usize, usize) {
+    fn from(NodeRank { rank, node_count }: NodeRank) -> Self {
+        (rank, node_count)
+    }
+}
+
+/// Chunks that follow each other on one host: so many lines of the node file, and these lines of the GPU file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostRanks {
+    pub host: Name,
+    pub ranks: u64,
+    pub gpus: Vec<u32>,
+}
+
 /// What a job has of one host, in the server's numbers.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Allotment {
+pub struct LocalAllocation {
     pub cpus: Vec<u32>,
     pub gpus: Vec<u32>,
     pub memory: Option<u64>,
@@ -65,12 +130,13 @@ pub struct Allotment {
     pub host_cpus: u64,
     pub host_gpus: u64,
     pub is_exclusive: bool,
-    pub is_on_boards: bool,
+    #[serde(rename = "is_on_boards")]
+    pub is_on_vnodes: bool,
 }
 
 /// For prologues, epilogues and hooks.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Particulars {
+pub struct JobInfo {
     pub name: String,
     pub queue: Name,
     pub account: String,

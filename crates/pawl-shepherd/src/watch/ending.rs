@@ -32,12 +32,12 @@ impl Watch {
         let Some((owner, process)) = self.owner.as_ref().zip(self.process.as_ref()) else { return };
         let spec = &self.spec;
         let end = self.end(outcome);
-        if UserScripts::find(spec, "epilogue").is_empty() {
+        if UserScripts::find(spec, "epilogue", &spec.launch.epilogue).is_empty() {
             return;
         }
         has_succeeded(
             user::in_child(&[], || {
-                let scripts = UserScripts::find(spec, "epilogue");
+                let scripts = UserScripts::find(spec, "epilogue", &spec.launch.epilogue);
                 let mut said = Said::default();
                 let ran = launch::become_member(spec, owner).map(|_| {
                     let _ = scripts.run(spec, owner, Some(end), &mut said);

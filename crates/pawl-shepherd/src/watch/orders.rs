@@ -58,7 +58,7 @@ impl Watch {
             }
             Control::Checkpoint { stop } => self.checkpoint(stop),
             Control::Adopt(processes) => self.family.adopt(processes),
-            Control::Limits(limits) => self.spec.launch.limits = limits,
+            Control::Limits(limits) => self.spec.launch.set_limits(limits),
             Control::Message { text, to_output, to_error } => {
                 let files =
                     self.process.iter().flat_map(|process| [(to_output, &process.output), (to_error, &process.error)]);

@@ -1,7 +1,5 @@
 //! All of Pawl.
 
-mod allocator;
-
 fn main() {
     std::process::exit(pawl::run());
 }

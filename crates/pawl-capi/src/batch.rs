@@ -1,7 +1,7 @@
 //! The batch calls, in the dialect of the library and not that of the cluster.
 
-use pawl_client::drafting::Desk;
 use pawl_client::listing::{self, Arrays};
+use pawl_client::submitter::Submitter;
 use pawl_dialect::Audience;
 use pawl_dialect::qsub::{Script, words};
 use pawl_dialect::refusal::Wording;
@@ -177,10 +177,10 @@ impl Connection {
         let origins = Vec::from_iter(
             origins.filter(|(name, _)| !matches!(*name, "WORKDIR" | "HOST" | "QUEUE" | "SERVER" | "SYSTEM")),
         );
-        let desk =
-            Desk { welcome: &self.client.welcome, dialect: self.dialect, folder: &folder, variables: &variables };
+        let submitter =
+            Submitter { welcome: &self.client.welcome, dialect: self.dialect, folder: &folder, variables: &variables };
         let name = script.map(|path| path.to_string_lossy().into_owned());
-        let mut submission = desk.draft(&options, Script { name, contents })?.submission;
+        let mut submission = submitter.draft(&options, Script { name, contents })?.submission;
         submission.edits.retain(|old| !edits.iter().any(|new| new.name() == old.name()));
         submission.edits.extend(edits);
         let payload = std::sync::Arc::make_mut(&mut submission.payload);

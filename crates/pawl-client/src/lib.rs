@@ -1,13 +1,13 @@
 //! What the commands, the C libraries and the dashboard share. All of it rests on the server's ordinary requests.
 
-pub mod drafting;
+pub mod format;
 pub mod listing;
-pub mod moment;
 pub mod output;
-pub mod picture;
+pub mod overview;
 pub mod records;
 pub mod report;
-pub mod words;
+pub mod submitter;
+pub mod times;
 
 use pawl_model::message::Action;
 

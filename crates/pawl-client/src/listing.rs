@@ -15,12 +15,12 @@ pub enum Arrays {
 }
 
 /// A job, with those of its elements that are jobs of their own.
-struct Family {
+struct Group {
     head: Entry,
     elements: HashMap<u32, JobView>,
 }
 
-impl Family {
+impl Group {
     fn has_element(&self, entry: &Entry) -> Option<u32> {
         let head = &self.head.found.as_ref().ok()?.job;
         let other = &entry.found.as_ref().ok()?.job;
@@ -60,20 +60,20 @@ pub fn rows(
     targets: &[Target],
     arrays: Arrays,
 ) -> impl Iterator<Item = (usize, Result<JobView, Fault>)> {
-    let mut families: Vec<Family> = Vec::new();
+    let mut groups: Vec<Group> = Vec::new();
     for entry in entries {
-        match families.last_mut().and_then(|family| Some((family.has_element(&entry)?, family))) {
-            Some((index, family)) => family.elements.extend(entry.found.map(|view| (index, view))),
-            None => families.push(Family { head: entry, elements: HashMap::new() }),
+        match groups.last_mut().and_then(|group| Some((group.has_element(&entry)?, group))) {
+            Some((index, group)) => group.elements.extend(entry.found.map(|view| (index, view))),
+            None => groups.push(Group { head: entry, elements: HashMap::new() }),
         }
     }
-    families.sort_by_key(|Family { head, .. }| (head.target, head.found.as_ref().ok().map(|view| view.job.turn)));
-    families.into_iter().flat_map(move |family| {
-        let target = family.head.target;
+    groups.sort_by_key(|Group { head, .. }| (head.target, head.found.as_ref().ok().map(|view| view.job.turn)));
+    groups.into_iter().flat_map(move |group| {
+        let target = group.head.target;
         let chosen = match targets.get(target) {
             Some(Target::Job(JobRef { part: Part::Elements(chosen), .. })) => Some(chosen),
             _ => None,
         };
-        family.rows(chosen, arrays).map(move |row| (target, row))
+        group.rows(chosen, arrays).map(move |row| (target, row))
     })
 }

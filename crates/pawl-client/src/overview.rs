@@ -6,7 +6,7 @@ use pawl_wire::{Client, ClientError};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Picture {
+pub struct Overview {
     pub server: String,
     pub time: pawl_model::Time,
     /// A node that is down or offline counts only with what its jobs still hold.
@@ -27,7 +27,7 @@ fn sum<'a>(nodes: impl Iterator<Item = &'a NodeRecord> + Clone) -> Gauges {
     })
 }
 
-impl Picture {
+impl Overview {
     pub fn take(client: &mut Client) -> Result<Self, ClientError> {
         let server = client.welcome.server.to_string();
         let nodes: Vec<_> = client.nodes()?.iter().map(|view| NodeRecord::of(view, &server)).collect();
@@ -38,15 +38,15 @@ impl Picture {
             } else {
                 untied
             };
-            let census = load.by_element;
+            let counts = load.by_element;
             let is_on = |name| queue.settings.is_on(name);
             QueueRecord {
                 name: queue.name.to_string(),
                 enabled: is_on("enabled"),
                 started: is_on("started"),
-                waiting: census.queued + census.deferred,
-                held: census.held,
-                running: census.running + census.exiting,
+                waiting: counts.queued + counts.deferred,
+                held: counts.held,
+                running: counts.running + counts.exiting,
                 load: Gauges::from(|which, resource| Gauge {
                     used: load.assigned.amount(resource).unwrap_or(0),
                     total: room.all()[which].total,

@@ -155,7 +155,7 @@ impl NodeRecord {
             (is_full, "full"),
         ];
         let silence = (!node.connected).then(|| match node.facts {
-            Some(_) => format!("its agent has been silent since {}", crate::words::date(node.changed)),
+            Some(_) => format!("its agent has been silent since {}", crate::format::date(node.changed)),
             None => "its agent has never connected".into(),
         });
         let reasons =

@@ -1,7 +1,7 @@
 //! What a job asked for against what it used, and what it had better ask for.
 
+use crate::format::{size, span};
 use crate::records::JobRecord;
-use crate::words::{size, span};
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{ExceededLimit, Job, Outcome, Usage};
@@ -12,7 +12,7 @@ use serde::Serialize;
 use std::sync::Arc;
 
 /// A shorter run says little about how busy its CPUs and GPUs are.
-const TELLING_MS: u64 = 30_000;
+const SHORTEST_MEANINGFUL_MS: u64 = 30_000;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Spread {
@@ -31,14 +31,14 @@ impl Spread {
 
 /// One resource. Time is in seconds, memory in bytes, and CPUs and GPUs in hundredths of one that is always busy.
 #[derive(Debug, Serialize)]
-pub struct Line {
+pub struct ResourceUsage {
     pub resource: &'static str,
     pub asked: Option<u64>,
     /// Over an array's elements. For one job, all three are the same.
     pub used: Option<Spread>,
 }
 
-impl Line {
+impl ResourceUsage {
     pub fn show(&self, amount: u64) -> String {
         match self.resource {
             "walltime" => span(amount),
@@ -56,7 +56,7 @@ impl Line {
 #[derive(Debug, Serialize)]
 pub struct Report {
     pub job: JobRecord,
-    pub resources: Vec<Line>,
+    pub resources: Vec<ResourceUsage>,
     /// Options of `qsub` for next time, where they differ.
     pub better_request: Option<String>,
     pub advice: Vec<String>,
@@ -66,12 +66,12 @@ pub struct Report {
 }
 
 /// A job, with those of its elements that are jobs of their own.
-pub struct Family {
+pub struct JobWithElements {
     pub whole: JobView,
     pub elements: Vec<Arc<Job>>,
 }
 
-impl Family {
+impl JobWithElements {
     pub fn fetch(client: &mut Client, id: JobId) -> Result<Self, ClientError> {
         let query = JobQuery { targets: vec![Target::Job(id.into())], elements: true, ..JobQuery::default() };
         let mut views = client.jobs_in_any_state(query)?.into_iter().map(|entry| entry.found);
@@ -160,7 +160,10 @@ impl Adviser<'_> {
     fn busy(&self, asked: u64, time: impl Fn(Usage) -> u64) -> Option<u64> {
         let busy = self.most(|usage| time(usage).saturating_mul(10).div_ceil(usage.wall_ms.max(1).saturating_mul(11)));
         Some(busy).filter(|busy| {
-            self.is_complete() && self.most(|usage| usage.wall_ms) >= TELLING_MS && 2 * busy <= asked && asked > 0
+            self.is_complete()
+                && self.most(|usage| usage.wall_ms) >= SHORTEST_MEANINGFUL_MS
+                && 2 * busy <= asked
+                && asked > 0
         })
     }
 
@@ -201,7 +204,7 @@ impl Adviser<'_> {
 }
 
 impl Report {
-    pub fn of(family: &Family, server: &str) -> Self {
+    pub fn of(family: &JobWithElements, server: &str) -> Self {
         let whole = &*family.whole.job;
         let job = JobRecord::of(&family.whole, server, pawl_host::now());
         let ran = family
@@ -211,7 +214,7 @@ impl Report {
             .filter(|job| job.end().is_some())
             .chain([whole])
             .filter(|job| job.last_run().is_some());
-        let line = |resource, asked, of: fn(Usage) -> u64| Line {
+        let line = |resource, asked, of: fn(Usage) -> u64| ResourceUsage {
             resource,
             asked,
             used: Spread::of(ran.clone().filter_map(Job::last_run).map(|run| of(run.usage))),

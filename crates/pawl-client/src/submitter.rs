@@ -11,14 +11,14 @@ use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
 /// Where a job is submitted from.
-pub struct Desk<'a> {
+pub struct Submitter<'a> {
     pub welcome: &'a Welcome,
     pub dialect: Dialect,
     pub folder: &'a str,
     pub variables: &'a [(OsString, OsString)],
 }
 
-impl Desk<'_> {
+impl Submitter<'_> {
     pub fn draft_from(&self, typed: &[OsString], arguments: &Arguments, script: Option<Script>) -> Draft {
         let find_folder = |typed: &str| {
             let path = Path::new(self.folder).join(typed);

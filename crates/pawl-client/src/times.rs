@@ -13,8 +13,7 @@ pub fn parse(text: &str, now: Time) -> Result<Time, String> {
 }
 
 fn parse_at(text: &str, now: &ZonedDateTime) -> Option<Time> {
-    let local =
-        |moment: DateTime| Some(moment.to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp().as_second());
+    let local = |time: DateTime| Some(time.to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp().as_second());
     let days_ago = |days: i64| local(now.date().checked_sub(Span::new().days(days)).ok()?.into());
     let word = text.to_ascii_lowercase();
     let weekday = i64::from(now.weekday().to_monday_zero_offset());
@@ -49,7 +48,7 @@ mod tests {
             parse_at(text, &now)
                 .map(|time| pawl_dialect::clock::in_zone(time, zone.clone()).strftime("%m-%d %H").to_string())
         };
-        for (text, moment) in [
+        for (text, time) in [
             ("Yesterday", "03-12 00"),
             ("wed", "03-13 00"),
             ("thursday", "03-07 00"),
@@ -62,7 +61,7 @@ mod tests {
             ("2030-01-31 14:00", "01-31 14"),
             ("2030-01-31T14:00Z", "01-31 16"),
         ] {
-            assert_eq!(read(text).as_deref(), Some(moment), "{text}");
+            assert_eq!(read(text).as_deref(), Some(time), "{text}");
         }
         assert_eq!(["", "3", "soon", "01/02/2030", "99999 years"].map(read), [const { None }; 5]);
     }

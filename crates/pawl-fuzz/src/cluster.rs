@@ -11,22 +11,22 @@ use pawl_model::message::{Action, Command, Reply, Report, Token, Verb};
 use pawl_model::node::{Contact, HostFacts, Key};
 use pawl_testing::{Disk, caller};
 
-pub struct Lab {
+pub struct TestCluster {
     core: Core,
     disk: Disk,
     now: Now,
     tokens: u64,
 }
 
-impl Lab {
+impl TestCluster {
     pub fn new() -> Self {
         let mut disk = Disk::default();
         let now = Now { unix: NOW, ..Now::default() };
         let mut out = Output::default();
-        let founding = InitialState { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
-        let core = Core::new(disk.load(), &founding, now, &mut out);
+        let initial = InitialState { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
+        let core = Core::new(disk.load(), &initial, now, &mut out);
         out.changes.into_iter().for_each(|change| disk.apply(change));
-        let mut lab = Self { core, disk, now, tokens: 0 };
+        let mut own = Self { core, disk, now, tokens: 0 };
         for (key, name) in [(1, "n1"), (2, "n2")] {
             let size = [("ncpus", "4"), ("mem", "8gb"), ("ngpus", "2"), ("host", name)];
             let resources = size
@@ -34,9 +34,9 @@ impl Lab {
             let facts = HostFacts { resources: resources.into_iter().collect(), ..HostFacts::default() };
             let contact = Contact { key: Key([key; 32]), ..Contact::default() };
             let report = Report::Present { facts, contact, is_local: true, runs: Vec::new(), enrol: true };
-            lab.apply(Some(Input::Report(name.into(), report)));
+            own.apply(Some(Input::Report(name.into(), report)));
         }
-        lab
+        own
     }
 
     fn apply(&mut self, input: Option<Input>) -> Option<Reply> {

@@ -1,8 +1,8 @@
 //! What the fuzzer calls. The first byte of an input chooses the readers, and none may panic on the rest.
 
-mod lab;
+mod cluster;
 
-use lab::Lab;
+use cluster::TestCluster;
 use pawl_dialect::qsub::{Script, Surroundings};
 use pawl_dialect::{Audience, manuals};
 use pawl_model::access::Rank;
@@ -23,7 +23,7 @@ pub fn feed(input: &[u8]) {
         b'v' => text.lines().for_each(value),
         b'o' => command_line(text),
         b's' => script(bytes),
-        b'c' => Lab::new().follow(text),
+        b'c' => TestCluster::new().follow(text),
         b'i' => site_file(text),
         b'l' => log(text),
         b'f' => message(bytes),
@@ -45,7 +45,7 @@ fn value(text: &str) {
     let _ = site::Formula::parse(text).map(|formula| formula.value(&|_| 2.0));
     let _ = node::Confinement::read(text.as_bytes(), "n1", &[]);
     let _ = (pawl_dialect::clock::parse(text, NOW), pawl_dialect::maui::parse_time(text, NOW));
-    let _ = (pawl_dialect::recurrence::starts(text, "Europe/Oslo", NOW), pawl_client::moment::parse(text, NOW));
+    let _ = (pawl_dialect::recurrence::starts(text, "Europe/Oslo", NOW), pawl_client::times::parse(text, NOW));
     if let Ok(indices) = index_set::IndexSet::parse(text) {
         assert_eq!(index_set::IndexSet::parse(&indices.to_string()).map(|again| again.len()), Ok(indices.len()));
     }
@@ -85,8 +85,11 @@ fn command_line(text: &str) {
 }
 
 fn script(bytes: &[u8]) {
-    let mut lab = Lab::new();
-    DIALECTS.into_iter().filter_map(|dialect| draft(dialect, &[], bytes)).for_each(|command| lab.send("anna", command));
+    let mut cluster = TestCluster::new();
+    DIALECTS
+        .into_iter()
+        .filter_map(|dialect| draft(dialect, &[], bytes))
+        .for_each(|command| cluster.send("anna", command));
 }
 
 /// The second byte chooses the kind of file.
@@ -95,13 +98,13 @@ fn site_file(text: &str) {
     let places = pawl_import::PLACES;
     let (place, kind) = places[characters.next().map_or(0, |letter| letter as usize % places.len())];
     let text = characters.as_str();
-    let named = pawl_import::File { path: place.into(), kind, text: text.into() };
-    for file in [named].into_iter().chain(pawl_import::File::new("saved".into(), text.into())) {
-        if let Ok(mut items) = pawl_import::read(&[file], &pawl_import::Setting { server: "head", year: 2027 }) {
-            let _ = pawl_import::rehearse(&mut pawl_sim::Model::new(Default::default(), 0), &mut items);
+    let named = pawl_import::SiteFile { path: place.into(), kind, text: text.into() };
+    for file in [named].into_iter().chain(pawl_import::SiteFile::new("saved".into(), text.into())) {
+        if let Ok(mut items) = pawl_import::read(&[file], &pawl_import::Destination { server: "head", year: 2027 }) {
+            let _ = pawl_import::dry_run(&mut pawl_sim::Simulator::new(Default::default(), 0), &mut items);
         }
     }
-    if kind == pawl_import::Kind::NodeConfig {
+    if kind == pawl_import::FileKind::NodeConfig {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
         pawl_agent::config::Config::read(&[file.path().into()]);
@@ -112,7 +115,7 @@ fn log(text: &str) {
     let _ = (pawl_sim::swf::read(text), pawl_sim::accounting::read(text));
     let mut history = pawl_import::history::History::default();
     history.add(text, 0);
-    Lab::new().send("admin", Command::Import(history.relics()));
+    TestCluster::new().send("admin", Command::Import(history.into_jobs()));
 }
 
 fn decode<T: DeserializeOwned + Serialize>(body: &[u8]) -> Option<T> {
@@ -129,10 +132,10 @@ fn message(body: &[u8]) {
     );
     let _ = (decode::<agent::ToServer>(body), decode::<pawl_shepherd::errand::Errand>(body));
     if let Some(Request::Change(_, command)) = decode(body) {
-        let mut lab = Lab::new();
-        lab.follow("qsub -l walltime=100\nqsub -h -J 1-4");
-        lab.send("anna", command.clone());
-        lab.send("admin", command);
-        lab.follow("wait 1000");
+        let mut cluster = TestCluster::new();
+        cluster.follow("qsub -l walltime=100\nqsub -h -J 1-4");
+        cluster.send("anna", command.clone());
+        cluster.send("admin", command);
+        cluster.follow("wait 1000");
     }
 }

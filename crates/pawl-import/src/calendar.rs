@@ -1,6 +1,6 @@
 //! `holidays` and `dedicated_time`.
 
-use crate::{Line, Reading, needless, set};
+use crate::{ConfigLine, LineResult, not_needed, set};
 use jiff::civil::{Date, DateTime};
 
 const DAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
@@ -10,21 +10,21 @@ fn clock(text: &str) -> Option<String> {
     (number % 100 < 60 && number <= 2400).then(|| format!("{:02}:{:02}", number / 100, number % 100))
 }
 
-pub fn holidays(lines: &[Line], this_year: i16) -> Vec<Reading> {
+pub fn holidays(lines: &[ConfigLine], this_year: i16) -> Vec<LineResult> {
     let lower: Vec<String> = lines.iter().map(|line| line.text.to_ascii_lowercase()).collect();
     let stated = lower.iter().find_map(|text| text.strip_prefix("year")?.trim().parse().ok());
     let year = stated.filter(|year| *year > 0).unwrap_or(this_year);
     // A day with a line of its own is no weekday.
     let weekdays: Vec<&str> =
         DAYS[..5].iter().copied().filter(|day| !lower.iter().any(|text| text.starts_with(day))).collect();
-    let read = |(line, text): (&Line, &String)| {
-        line.becomes(match text.split_whitespace().collect::<Vec<_>>()[..] {
+    let read = |(line, text): (&ConfigLine, &String)| {
+        line.maps_to(match text.split_whitespace().collect::<Vec<_>>()[..] {
             _ if text.starts_with('*') => return Ok(Vec::new()),
-            ["holidayfile_version1"] | ["year", _] => needless("it says how to read the file"),
+            ["holidayfile_version1"] | ["year", _] => not_needed("it says how to read the file"),
             [day, start, end, ..] if day == "weekday" || DAYS.contains(&day) => {
                 let hours = match (start, end) {
                     ("none", _) | (_, "all") => {
-                        return line.becomes(needless("all time is non-prime unless it is listed"));
+                        return line.maps_to(not_needed("all time is non-prime unless it is listed"));
                     }
                     ("all", _) | (_, "none") => "00:00-24:00".into(),
                     _ => clock(start)
@@ -52,11 +52,11 @@ pub fn holidays(lines: &[Line], this_year: i16) -> Vec<Reading> {
     lines.iter().zip(&lower).map(read).collect()
 }
 
-pub fn dedicated(line: &Line) -> Reading {
-    let moment = |words: &[&str]| {
+pub fn dedicated(line: &ConfigLine) -> LineResult {
+    let time = |words: &[&str]| {
         Some(DateTime::strptime("%m/%d/%Y %H:%M", words.join(" ")).ok()?.strftime("%Y-%m-%dT%H:%M").to_string())
     };
     let period =
-        line.words().split_at_checked(2).and_then(|(start, end)| Some(format!("{}/{}", moment(start)?, moment(end)?)));
-    line.becomes(set("sched dedicated_time +=", period.ok_or("expected MM/DD/YYYY HH:MM MM/DD/YYYY HH:MM")?))
+        line.words().split_at_checked(2).and_then(|(start, end)| Some(format!("{}/{}", time(start)?, time(end)?)));
+    line.maps_to(set("sched dedicated_time +=", period.ok_or("expected MM/DD/YYYY HH:MM MM/DD/YYYY HH:MM")?))
 }

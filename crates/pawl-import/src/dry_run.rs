@@ -1,11 +1,11 @@
 //! Trying a plan on a copy of the cluster, so that the real one gets all of it or nothing.
 
-use crate::{Error, Item, Verdict, needless, unsupported};
+use crate::{Disposition, Error, Item, not_needed, unsupported};
 use pawl_dialect::qmgr::{self, Directive};
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::Verb;
-use pawl_sim::Model;
+use pawl_sim::Simulator;
 
 pub struct Change {
     pub verb: Verb,
@@ -30,8 +30,8 @@ fn changes(directive: &str) -> Result<Vec<Change>, String> {
 }
 
 /// What exists already is changed, so that a second import does no harm.
-fn attempt(model: &mut Model, mut change: Change) -> Result<Change, Fault> {
-    let mut manage = |change: &Change| model.manage(change.verb, change.object, &change.name, change.edits.clone());
+fn attempt(simulator: &mut Simulator, mut change: Change) -> Result<Change, Fault> {
+    let mut manage = |change: &Change| simulator.manage(change.verb, change.object, &change.name, change.edits.clone());
     match manage(&change) {
         Err(fault)
             if matches!(fault.cause, Cause::QueueExists | Cause::NodeExists | Cause::ResourceExists)
@@ -47,12 +47,14 @@ fn attempt(model: &mut Model, mut change: Change) -> Result<Change, Fault> {
 
 /// Returns the changes in the order in which they work. A setting that the cluster refuses becomes an unsupported
 /// one, unless its value is at fault.
-pub fn rehearse(model: &mut Model, items: &mut [Item]) -> Result<Vec<Change>, Error> {
+pub fn dry_run(simulator: &mut Simulator, items: &mut [Item]) -> Result<Vec<Change>, Error> {
     let error = |item: &Item, why: String| Error { path: item.file.clone(), line: item.line, why };
     let mut planned = Vec::new();
-    for (position, item) in items.iter().enumerate().filter(|(_, item)| item.fate.verdict == Verdict::CarriedOver) {
+    for (position, item) in
+        items.iter().enumerate().filter(|(_, item)| item.mapping.verdict == Disposition::CarriedOver)
+    {
         let own = item
-            .fate
+            .mapping
             .qmgr
             .iter()
             .map(|directive| changes(directive))
@@ -68,13 +70,13 @@ pub fn rehearse(model: &mut Model, items: &mut [Item]) -> Result<Vec<Change>, Er
     let mut all = Vec::new();
     for (position, own) in planned {
         let item = &mut items[position];
-        match own.into_iter().try_for_each(|change| attempt(model, change).map(|change| all.push(change))) {
+        match own.into_iter().try_for_each(|change| attempt(simulator, change).map(|change| all.push(change))) {
             Ok(()) => {}
             Err(fault) if matches!(fault.cause, Cause::BadValue | Cause::TooLarge) => {
                 return Err(error(item, fault.hint));
             }
-            Err(fault) if fault.cause == Cause::ResourceExists => item.fate = needless("it is built in"),
-            Err(fault) => item.fate = unsupported(fault.hint),
+            Err(fault) if fault.cause == Cause::ResourceExists => item.mapping = not_needed("it is built in"),
+            Err(fault) => item.mapping = unsupported(fault.hint),
         }
     }
     Ok(all)

@@ -35,7 +35,7 @@ fn outcome(status: i32, is_openpbs: bool) -> Outcome {
     }
 }
 
-fn relic(id: JobId, record: &Record) -> Option<ImportedJob> {
+fn imported_job(id: JobId, record: &Record) -> Option<ImportedJob> {
     let pairs = record.pairs();
     let time = |name| pairs.get(name)?.parse::<Time>().ok().filter(|time| (1..1 << 39).contains(time));
     let started = time("start")?;
@@ -99,11 +99,11 @@ impl History {
             if record.kind != "E" || job.part == Part::Array {
                 continue;
             }
-            match relic(job.id(), &record) {
+            match imported_job(job.id(), &record) {
                 None => self.incomplete += 1,
-                Some(relic) if relic.ended < oldest => self.too_old += 1,
-                Some(relic) if self.jobs.get(&relic.id).is_some_and(|known| known.ended > relic.ended) => {}
-                Some(relic) => drop(self.jobs.insert(relic.id, relic)),
+                Some(imported) if imported.ended < oldest => self.too_old += 1,
+                Some(imported) if self.jobs.get(&imported.id).is_some_and(|known| known.ended > imported.ended) => {}
+                Some(imported) => drop(self.jobs.insert(imported.id, imported)),
             }
         }
     }
@@ -113,7 +113,7 @@ impl History {
     }
 
     /// In the order of their ends, with each array before its elements.
-    pub fn relics(self) -> Vec<ImportedJob> {
+    pub fn into_jobs(self) -> Vec<ImportedJob> {
         let jobs = Vec::from_iter(self.jobs.into_values());
         let families = jobs.chunk_by(|one, next| one.id.number == next.id.number && one.id.index.is_some());
         let mut families: Vec<Vec<ImportedJob>> =

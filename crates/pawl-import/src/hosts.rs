@@ -1,6 +1,6 @@
 //! `server_priv/nodes`, `mom_priv/config`, `pbs.conf` and `pbs_environment`.
 
-use crate::{Fate, Line, Reading, UNKNOWN, Verdict, carried, needless, set, unsupported};
+use crate::{ConfigLine, Disposition, LineResult, Mapping, UNKNOWN, carried_over, not_needed, set, unsupported};
 use pawl_agent::config::Config;
 use pawl_model::attribute::{Object, Support};
 use pawl_model::id::is_object_name;
@@ -19,7 +19,7 @@ fn names(pattern: &str) -> Option<Vec<String>> {
         .then(|| (first..=last).map(|number| format!("{head}{number:0width$}{tail}")).collect())
 }
 
-pub fn node(line: &Line) -> Reading {
+pub fn node(line: &ConfigLine) -> LineResult {
     let joined = Vec::from_iter(line.text.split('=').map(str::trim)).join("=");
     let words: Vec<&str> = joined.split_whitespace().collect();
     let names = names(words[0].trim_end_matches(":ts")).filter(|names| names.iter().all(|name| is_object_name(name)));
@@ -33,7 +33,7 @@ pub fn node(line: &Line) -> Reading {
             Some((Ok(known), value)) => match known.support {
                 Support::Works => terms.push(format!("{}={}", known.name, crate::quoted(value))),
                 Support::Kept(why) | Support::Refused(why) => {
-                    others.push((format!("{} {word}", words[0]), needless(why)))
+                    others.push((format!("{} {word}", words[0]), not_needed(why)))
                 }
             },
             Some((Err(_), _)) => others.push((format!("{} {word}", words[0]), unsupported(UNKNOWN))),
@@ -42,38 +42,38 @@ pub fn node(line: &Line) -> Reading {
     // Apart, since the node may have joined already.
     let set = |name| (!terms.is_empty()).then(|| format!("set node {name} {}", terms.join(", ")));
     let directives = names.iter().flat_map(|name| [format!("create node {name}")].into_iter().chain(set(name)));
-    others.insert(0, (line.text.clone(), carried(directives)));
+    others.insert(0, (line.text.clone(), carried_over(directives)));
     Ok(others)
 }
 
-pub fn config(line: &Line) -> Reading {
+pub fn config(line: &ConfigLine) -> LineResult {
     let mut words = line.words();
     let key = words[0].to_ascii_lowercase();
     words[0] = &key;
-    line.becomes(match key.trim_start_matches('$') {
+    line.maps_to(match key.trim_start_matches('$') {
         "pbsserver" | "clienthost" | "pbsclient" | "restricted" => {
-            needless("a host is known by its key, from `pawl join`")
+            not_needed("a host is known by its key, from `pawl join`")
         }
-        "logevent" | "loglevel" => needless("the logs have one level of detail"),
+        "logevent" | "loglevel" => not_needed("the logs have one level of detail"),
         "rcpcmd" | "spool_as_final_name" | "nospool_dir_list" => {
-            needless("output is written in place, or carried by the agents")
+            not_needed("output is written in place, or carried by the agents")
         }
         "status_update_time"
         | "check_poll_time"
         | "min_check_poll"
         | "max_check_poll"
         | "timeout"
-        | "max_conn_timeout_micro_sec" => needless("Pawl acts on each change and has no cycle"),
-        "down_on_error" => needless("a node that fails its health check always goes offline"),
-        "source_login_batch" | "source_login_interactive" => needless("a job always gets a login shell"),
-        "enforce" => needless("the kernel holds each job to its CPUs and memory"),
-        "arch" | "opsys" => needless("each agent reports what its node has"),
+        | "max_conn_timeout_micro_sec" => not_needed("Pawl acts on each change and has no cycle"),
+        "down_on_error" => not_needed("a node that fails its health check always goes offline"),
+        "source_login_batch" | "source_login_interactive" => not_needed("a job always gets a login shell"),
+        "enforce" => not_needed("the kernel holds each job to its CPUs and memory"),
+        "arch" | "opsys" => not_needed("each agent reports what its node has"),
         "ideal_load" | "max_load" | "auto_ideal_load" | "auto_max_load" => {
             unsupported("jobs are placed by what they ask for, not by the load")
         }
-        _ if Config::understands(&words) => Fate {
+        _ if Config::understands(&words) => Mapping {
             node_config: Some(words.join(" ")),
-            ..Fate::new(Verdict::CarriedOver, "into the configuration of this host's agent")
+            ..Mapping::new(Disposition::CarriedOver, "into the configuration of this host's agent")
         },
         _ if !key.starts_with('$') => {
             unsupported("give a node its resources with: set node NAME resources_available.RESOURCE = VALUE")
@@ -82,28 +82,28 @@ pub fn config(line: &Line) -> Reading {
     })
 }
 
-fn assignment(line: &Line) -> Option<(&str, &str)> {
+fn assignment(line: &ConfigLine) -> Option<(&str, &str)> {
     let (name, value) = line.text.trim_start_matches("export ").split_once('=')?;
     let name = Some(name.trim()).filter(|name| !name.is_empty() && !name.contains(char::is_whitespace))?;
     Some((name, value.trim().trim_matches(['"', '\''])))
 }
 
-pub fn conf(line: &Line) -> Reading {
+pub fn conf(line: &ConfigLine) -> LineResult {
     let (name, _) = assignment(line).ok_or("expected NAME=VALUE")?;
-    line.becomes(match name.to_ascii_uppercase().as_str() {
+    line.maps_to(match name.to_ascii_uppercase().as_str() {
         "PBS_SERVER" | "PBS_START_SERVER" | "PBS_START_MOM" | "PBS_BATCH_SERVICE_PORT" | "PBS_MOM_SERVICE_PORT" => {
-            carried([]).because("Pawl reads it from /etc/pbs.conf")
+            carried_over([]).because("Pawl reads it from /etc/pbs.conf")
         }
-        "PBS_HOME" | "PBS_MOM_HOME" => needless("Pawl keeps its own home, and never writes to the old one"),
-        "PBS_EXEC" => needless("the package's commands are in /usr/bin, and in /usr/lib/pawl/bin"),
+        "PBS_HOME" | "PBS_MOM_HOME" => not_needed("Pawl keeps its own home, and never writes to the old one"),
+        "PBS_EXEC" => not_needed("the package's commands are in /usr/bin, and in /usr/lib/pawl/bin"),
         "PBS_START_SCHED" | "PBS_START_COMM" | "PBS_LEAF_ROUTERS" | "PBS_LEAF_NAME" | "PBS_COMM_ROUTERS"
-        | "PBS_COMM_THREADS" => needless("the server schedules and carries messages"),
-        "PBS_SCP" | "PBS_RCP" | "PBS_CP" | "PBS_RSHCOMMAND" => needless("the agents carry files and start tasks"),
+        | "PBS_COMM_THREADS" => not_needed("the server schedules and carries messages"),
+        "PBS_SCP" | "PBS_RCP" | "PBS_CP" | "PBS_RSHCOMMAND" => not_needed("the agents carry files and start tasks"),
         "PBS_CORE_LIMIT" | "PBS_LOCALLOG" | "PBS_LOG_HIGHRES_TIMESTAMP" => {
-            needless("it tunes a part that Pawl does not have")
+            not_needed("it tunes a part that Pawl does not have")
         }
         "PBS_AUTH_METHOD" | "PBS_SUPPORTED_AUTH_METHODS" => {
-            needless("a host is known by its key; for MUNGE: set server munge = true")
+            not_needed("a host is known by its key; for MUNGE: set server munge = true")
         }
         "PBS_PRIMARY" | "PBS_SECONDARY" => {
             unsupported("heads take over from each other through PostgreSQL: see `pawl up --database`")
@@ -112,11 +112,11 @@ pub fn conf(line: &Line) -> Reading {
     })
 }
 
-pub fn variable(line: &Line) -> Reading {
-    line.becomes(match assignment(line) {
+pub fn variable(line: &ConfigLine) -> LineResult {
+    line.maps_to(match assignment(line) {
         None if line.words().len() == 1 => unsupported("jobs get nothing from a daemon's environment; give it a value"),
         None => return Err("expected NAME=VALUE".into()),
-        Some(("PATH", "/bin:/usr/bin" | "/usr/bin:/bin")) => needless("a job's PATH has these"),
+        Some(("PATH", "/bin:/usr/bin" | "/usr/bin:/bin")) => not_needed("a job's PATH has these"),
         Some(("PATH", _)) => unsupported("a job's login shell makes its PATH; add the folders in /etc/profile.d"),
         Some((_, value)) if value.contains(',') => {
             unsupported("a value of job_environment cannot hold a comma; set it in /etc/profile.d")

@@ -1,21 +1,21 @@
 //! From the files of an OpenPBS or TORQUE site to a plan: what each setting becomes, or why it does not. No I/O.
 
 mod calendar;
+mod dry_run;
 pub mod history;
 mod hosts;
 mod maui;
-mod rehearsal;
 mod scheduler;
 mod server;
 
-pub use rehearsal::{Change, rehearse};
+pub use dry_run::{Change, dry_run};
 
 use pawl_dialect::qmgr::show::quoted;
 use pawl_model::Dialect;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum FileKind {
     Resources,
     Qmgr,
     Nodes,
@@ -31,22 +31,22 @@ pub enum Kind {
 }
 
 /// Where each kind lies in an old home.
-pub const PLACES: [(&str, Kind); 10] = [
-    ("server_priv/resourcedef", Kind::Resources),
-    ("server_priv/nodes", Kind::Nodes),
-    ("mom_priv/config", Kind::NodeConfig),
-    ("pbs.conf", Kind::Conf),
-    ("pbs_environment", Kind::Environment),
-    ("sched_priv/sched_config", Kind::Scheduler),
-    ("sched_priv/resource_group", Kind::Shares),
-    ("sched_priv/holidays", Kind::Holidays),
-    ("sched_priv/dedicated_time", Kind::DedicatedTime),
-    ("maui.cfg", Kind::Maui),
+pub const PLACES: [(&str, FileKind); 10] = [
+    ("server_priv/resourcedef", FileKind::Resources),
+    ("server_priv/nodes", FileKind::Nodes),
+    ("mom_priv/config", FileKind::NodeConfig),
+    ("pbs.conf", FileKind::Conf),
+    ("pbs_environment", FileKind::Environment),
+    ("sched_priv/sched_config", FileKind::Scheduler),
+    ("sched_priv/resource_group", FileKind::Shares),
+    ("sched_priv/holidays", FileKind::Holidays),
+    ("sched_priv/dedicated_time", FileKind::DedicatedTime),
+    ("maui.cfg", FileKind::Maui),
 ];
 
-pub struct File {
+pub struct SiteFile {
     pub path: String,
-    pub kind: Kind,
+    pub kind: FileKind,
     pub text: String,
 }
 
@@ -60,15 +60,15 @@ pub struct Error {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+pub enum Disposition {
     CarriedOver,
     NotNeeded,
     Unsupported,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Fate {
-    pub verdict: Verdict,
+pub struct Mapping {
+    pub verdict: Disposition,
     pub reason: String,
     /// The directives that have the setting's effect.
     pub qmgr: Vec<String>,
@@ -82,11 +82,11 @@ pub struct Item {
     pub line: usize,
     pub setting: String,
     #[serde(flatten)]
-    pub fate: Fate,
+    pub mapping: Mapping,
 }
 
-impl Fate {
-    fn new(verdict: Verdict, reason: impl Into<String>) -> Self {
+impl Mapping {
+    fn new(verdict: Disposition, reason: impl Into<String>) -> Self {
         Self { verdict, reason: reason.into(), qmgr: Vec::new(), node_config: None }
     }
 
@@ -95,41 +95,41 @@ impl Fate {
     }
 }
 
-fn carried(directives: impl IntoIterator<Item = String>) -> Fate {
-    Fate { qmgr: directives.into_iter().collect(), ..Fate::new(Verdict::CarriedOver, "") }
+fn carried_over(directives: impl IntoIterator<Item = String>) -> Mapping {
+    Mapping { qmgr: directives.into_iter().collect(), ..Mapping::new(Disposition::CarriedOver, "") }
 }
 
 /// `target` is all that stands between `set` and the value, as in `sched policy =`.
-fn set(target: &str, value: impl ToString) -> Fate {
-    carried([format!("set {target} {}", quoted(&value.to_string()))])
+fn set(target: &str, value: impl ToString) -> Mapping {
+    carried_over([format!("set {target} {}", quoted(&value.to_string()))])
 }
 
-fn needless(reason: impl Into<String>) -> Fate {
-    Fate::new(Verdict::NotNeeded, reason)
+fn not_needed(reason: impl Into<String>) -> Mapping {
+    Mapping::new(Disposition::NotNeeded, reason)
 }
 
-fn unsupported(reason: impl Into<String>) -> Fate {
-    Fate::new(Verdict::Unsupported, reason)
+fn unsupported(reason: impl Into<String>) -> Mapping {
+    Mapping::new(Disposition::Unsupported, reason)
 }
 
 const UNKNOWN: &str = "Pawl has no such setting";
 
 /// The settings on one line, each as it was written. An error is what the line should look like.
-type Reading = Result<Vec<(String, Fate)>, String>;
+type LineResult = Result<Vec<(String, Mapping)>, String>;
 
 /// A line with those that continue it, and without its comment.
-struct Line {
+struct ConfigLine {
     number: usize,
     text: String,
 }
 
-impl Line {
+impl ConfigLine {
     fn words(&self) -> Vec<&str> {
         self.text.split_whitespace().collect()
     }
 
-    fn becomes(&self, fate: Fate) -> Reading {
-        Ok(vec![(self.text.clone(), fate)])
+    fn maps_to(&self, mapping: Mapping) -> LineResult {
+        Ok(vec![(self.text.clone(), mapping)])
     }
 }
 
@@ -147,8 +147,8 @@ fn without_comment(line: &str) -> &str {
     line.char_indices().find(starts_comment).map_or(line, |(position, _)| &line[..position])
 }
 
-fn lines(text: &str) -> Vec<Line> {
-    let mut all = Vec::<Line>::new();
+fn lines(text: &str) -> Vec<ConfigLine> {
+    let mut all = Vec::<ConfigLine>::new();
     let mut is_open = false;
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     for (raw, number) in text.lines().zip(1..) {
@@ -156,17 +156,17 @@ fn lines(text: &str) -> Vec<Line> {
         let own = raw.strip_suffix('\\').unwrap_or(raw);
         match all.last_mut().filter(|_| is_open) {
             Some(last) => last.text += own,
-            None => all.push(Line { number, text: own.into() }),
+            None => all.push(ConfigLine { number, text: own.into() }),
         }
         is_open = own.len() < raw.len();
     }
     all.into_iter()
-        .map(|line| Line { text: line.text.trim().into(), ..line })
+        .map(|line| ConfigLine { text: line.text.trim().into(), ..line })
         .filter(|line| !line.text.is_empty())
         .collect()
 }
 
-impl File {
+impl SiteFile {
     /// Output of `qmgr` and accounting logs are known by their contents, and the others by their names.
     pub fn new(path: String, text: String) -> Result<Self, Error> {
         let name = path.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
@@ -174,9 +174,9 @@ impl File {
         let named = PLACES.iter().filter(|(place, _)| place.rsplit('/').next().is_some_and(|own| name.contains(own)));
         let kind = match opening.first() {
             _ if text.contains('\0') && !history::is_log(&text) => Err("it is not plain text; if it is UTF-16, save it as UTF-8"),
-            _ if history::is_log(&text) => Ok(Kind::Accounting),
-            Some(first) if server::is_directive(&first.text) => Ok(Kind::Qmgr),
-            first => named.max_by_key(|(place, _)| place.len()).map(|(_, kind)| *kind).or(first.is_none().then_some(Kind::Qmgr)).ok_or(
+            _ if history::is_log(&text) => Ok(FileKind::Accounting),
+            Some(first) if server::is_directive(&first.text) => Ok(FileKind::Qmgr),
+            first => named.max_by_key(|(place, _)| place.len()).map(|(_, kind)| *kind).or(first.is_none().then_some(FileKind::Qmgr)).ok_or(
                 "it is neither output of qmgr nor an accounting log, and its name is not that of a file of PBS or Maui",
             ),
         };
@@ -188,41 +188,41 @@ impl File {
 }
 
 /// What the reading of a file depends on.
-pub struct Setting<'a> {
+pub struct Destination<'a> {
     pub server: &'a str,
     /// For a list of holidays that names none.
     pub year: i16,
 }
 
 /// Every setting of the files, but not the accounting logs.
-pub fn read(files: &[File], around: &Setting) -> Result<Vec<Item>, Error> {
+pub fn read(files: &[SiteFile], destination: &Destination) -> Result<Vec<Item>, Error> {
     let mut files: Vec<_> =
-        files.iter().filter(|file| file.kind != Kind::Accounting).map(|file| (file, lines(&file.text))).collect();
+        files.iter().filter(|file| file.kind != FileKind::Accounting).map(|file| (file, lines(&file.text))).collect();
     files.sort_by_key(|(file, _)| file.kind);
-    let policy = files.iter().find(|(file, _)| file.kind == Kind::Scheduler).map_or(&[][..], |(_, lines)| lines);
+    let policy = files.iter().find(|(file, _)| file.kind == FileKind::Scheduler).map_or(&[][..], |(_, lines)| lines);
     let mut items = Vec::new();
     for (file, lines) in &files {
-        let readings: Vec<Reading> = match file.kind {
-            Kind::Resources => lines.iter().map(server::resource).collect(),
-            Kind::Qmgr | Kind::Accounting => server::directives(lines),
-            Kind::Nodes => lines.iter().map(hosts::node).collect(),
-            Kind::NodeConfig => lines.iter().map(hosts::config).collect(),
-            Kind::Conf => lines.iter().map(hosts::conf).collect(),
-            Kind::Environment => lines.iter().map(hosts::variable).collect(),
-            Kind::Scheduler => scheduler::config(lines),
-            Kind::Shares => scheduler::shares(lines, policy),
-            Kind::Holidays => calendar::holidays(lines, around.year),
-            Kind::DedicatedTime => lines.iter().map(calendar::dedicated).collect(),
-            Kind::Maui => maui::read(lines, around.server),
+        let results: Vec<LineResult> = match file.kind {
+            FileKind::Resources => lines.iter().map(server::resource).collect(),
+            FileKind::Qmgr | FileKind::Accounting => server::directives(lines),
+            FileKind::Nodes => lines.iter().map(hosts::node).collect(),
+            FileKind::NodeConfig => lines.iter().map(hosts::config).collect(),
+            FileKind::Conf => lines.iter().map(hosts::conf).collect(),
+            FileKind::Environment => lines.iter().map(hosts::variable).collect(),
+            FileKind::Scheduler => scheduler::config(lines),
+            FileKind::Shares => scheduler::shares(lines, policy),
+            FileKind::Holidays => calendar::holidays(lines, destination.year),
+            FileKind::DedicatedTime => lines.iter().map(calendar::dedicated).collect(),
+            FileKind::Maui => maui::read(lines, destination.server),
         };
-        for (Line { number, text }, reading) in lines.iter().zip(readings) {
+        for (ConfigLine { number, text }, result) in lines.iter().zip(results) {
             let error =
                 |expected| Error { path: file.path.clone(), line: *number, why: format!("{text:.120}: {expected}") };
-            items.extend(reading.map_err(error)?.into_iter().map(|(setting, fate)| Item {
+            items.extend(result.map_err(error)?.into_iter().map(|(setting, mapping)| Item {
                 file: file.path.clone(),
                 line: *number,
                 setting: setting.replace('\t', " "),
-                fate,
+                mapping,
             }));
         }
     }
@@ -230,19 +230,19 @@ pub fn read(files: &[File], around: &Setting) -> Result<Vec<Item>, Error> {
 }
 
 /// The system that the files are from, if they have the marks of only one.
-pub fn dialect_of(files: &[File]) -> Option<Dialect> {
-    let has = |kinds: &[Kind], words: &[&str]| {
-        let mentions = |file: &File| {
+pub fn dialect_of(files: &[SiteFile]) -> Option<Dialect> {
+    let has = |kinds: &[FileKind], words: &[&str]| {
+        let mentions = |file: &SiteFile| {
             lines(&file.text).iter().any(|line| words.iter().any(|word| line.text.to_ascii_lowercase().contains(word)))
         };
-        files.iter().any(|file| kinds.contains(&file.kind) || (file.kind == Kind::Qmgr && mentions(file)))
+        files.iter().any(|file| kinds.contains(&file.kind) || (file.kind == FileKind::Qmgr && mentions(file)))
     };
     let torque = has(
-        &[Kind::Maui, Kind::Nodes],
+        &[FileKind::Maui, FileKind::Nodes],
         &["node_check_rate", "tcp_timeout", "mom_job_sync", "keep_completed", "next_job_number"],
     );
     let openpbs = has(
-        &[Kind::Conf, Kind::Resources],
+        &[FileKind::Conf, FileKind::Resources],
         &["default_chunk", "pbs_license", "resv_enable", "job_history_", "max_array_size"],
     );
     (torque != openpbs).then_some(if torque { Dialect::Torque } else { Dialect::OpenPbs })

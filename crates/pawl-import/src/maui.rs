@@ -2,7 +2,7 @@
 
 mod credentials;
 
-use crate::{Fate, Line, Reading, UNKNOWN, carried, needless, set, unsupported};
+use crate::{ConfigLine, LineResult, Mapping, UNKNOWN, carried_over, not_needed, set, unsupported};
 use std::collections::HashMap;
 
 /// Each weight is multiplied by that of its component, which is 1 unless it is given.
@@ -14,7 +14,7 @@ const COMPONENTS: [(&str, &[&str]); 3] = [
 /// From the top down.
 const SHARE_WEIGHTS: [(&str, &str); 3] =
     [("FSACCOUNTWEIGHT", "account"), ("FSGROUPWEIGHT", "group"), ("FSUSERWEIGHT", "user")];
-const PLUMBING: &[&str] = &[
+const DAEMON_SETTINGS: &[&str] = &[
     "SERVER",
     "RM",
     "LOG",
@@ -28,7 +28,7 @@ const PLUMBING: &[&str] = &[
 ];
 
 /// `NAME[INDEX] VALUE`
-fn entry(line: &Line) -> Option<(String, &str, &str)> {
+fn entry(line: &ConfigLine) -> Option<(String, &str, &str)> {
     let (name, rest) = line.text.split_at(line.text.find(|c: char| !c.is_ascii_alphanumeric())?);
     let (index, value) = rest.trim_start().strip_prefix('[').map_or(Some(("", rest)), |rest| rest.split_once(']'))?;
     let value = value.trim_start_matches(|c: char| c == '=' || c.is_whitespace());
@@ -57,13 +57,13 @@ impl Config<'_> {
     }
 
     /// Maui counts the time in the queue unless it is told not to.
-    fn with_waiting(&self, mut fate: Fate) -> Fate {
+    fn with_waiting(&self, mut mapping: Mapping) -> Mapping {
         let usual = format!("set sched queuetimeweight = {}", self.number("SERVWEIGHT").unwrap_or(1));
-        fate.qmgr.extend((!self.values.contains_key("QUEUETIMEWEIGHT")).then_some(usual));
-        fate
+        mapping.qmgr.extend((!self.values.contains_key("QUEUETIMEWEIGHT")).then_some(usual));
+        mapping
     }
 
-    fn weight(&self, name: &str, weight: i64) -> Fate {
+    fn weight(&self, name: &str, weight: i64) -> Mapping {
         let component = COMPONENTS.iter().find(|(_, members)| members.contains(&name));
         let levels = Vec::from_iter(
             SHARE_WEIGHTS
@@ -76,23 +76,23 @@ impl Config<'_> {
                 weight * self.number(component).unwrap_or(1),
             ))
         } else if name == "FSWEIGHT" || COMPONENTS.iter().any(|(component, _)| *component == name) {
-            carried([]).because("it multiplies the weights of its kind")
+            carried_over([]).because("it multiplies the weights of its kind")
         } else if weight == 0 {
-            needless("it counts for nothing")
+            not_needed("it counts for nothing")
         } else if SHARE_WEIGHTS.iter().any(|(known, _)| *known == name) {
             let most =
                 levels.iter().map(|(weight, _)| *weight).max().unwrap_or(0) * self.number("FSWEIGHT").unwrap_or(1);
             let entity = Vec::from_iter(levels.iter().map(|(_, level)| *level)).join(",");
             let directives =
                 [format!("set sched fsweight = {most}"), format!("set sched fairshare_entity = \"{entity}\"")];
-            self.with_waiting(carried(directives))
+            self.with_waiting(carried_over(directives))
                 .because("the levels form one hierarchy, which has the largest of their weights")
         } else {
             unsupported("write it into job_sort_formula")
         }
     }
 
-    fn fate(&self, name: &str, value: &str) -> Result<Fate, String> {
+    fn mapping(&self, name: &str, value: &str) -> Result<Mapping, String> {
         let admins = |list: &str| {
             set(
                 &format!("server {list} +="),
@@ -105,20 +105,20 @@ impl Config<'_> {
             }
             ("ADMIN1", _) => admins("managers"),
             ("ADMIN2", _) => admins("operators"),
-            ("ADMIN3", _) => needless("everyone may use the commands that only show"),
+            ("ADMIN3", _) => not_needed("everyone may use the commands that only show"),
             ("BACKFILLPOLICY", "NONE") => set("sched policy =", "fcfs"),
             ("BACKFILLPOLICY", "FIRSTFIT" | "ON") => set("sched policy =", "easy"),
             ("BACKFILLPOLICY", _) => unsupported("jobs backfill in the order of their priority; see policy = learned"),
-            ("BACKFILLDEPTH" | "BACKFILLMETRIC", _) => needless("every shape of job is tried"),
+            ("BACKFILLDEPTH" | "BACKFILLMETRIC", _) => not_needed("every shape of job is tried"),
             ("RESERVATIONDEPTH", _) => set("server backfill_depth =", value),
             ("RESERVATIONPOLICY", "NEVER") => set("server backfill_depth =", 0),
-            ("RESERVATIONPOLICY", _) => needless("room is kept for the jobs that are first at the time"),
+            ("RESERVATIONPOLICY", _) => not_needed("room is kept for the jobs that are first at the time"),
             ("NODEALLOCATIONPOLICY", "MINRESOURCE") => set("sched node_allocation =", "pack"),
             ("NODEALLOCATIONPOLICY", "CPULOAD" | "MAXBALANCE") => set("sched node_allocation =", "spread"),
             ("NODEALLOCATIONPOLICY", "FIRSTAVAILABLE" | "LASTAVAILABLE" | "PRIORITY") => {
                 set("sched node_allocation =", "first").because("by the nodes' Priority, then in their order")
             }
-            ("NODEACCESSPOLICY", "SHARED") => needless("nodes are shared"),
+            ("NODEACCESSPOLICY", "SHARED") => not_needed("nodes are shared"),
             ("NODEACCESSPOLICY", "SINGLEJOB" | "SINGLEUSER") => {
                 set("server resources_default.naccesspolicy =", value.to_ascii_lowercase())
             }
@@ -126,7 +126,7 @@ impl Config<'_> {
             ("PREEMPTPOLICY", way @ ("REQUEUE" | "SUSPEND" | "CHECKPOINT")) => set("sched preempt_order =", &way[..1]),
             ("JOBNODEMATCHPOLICY", "EXACTNODE") => set("server bare_nodes =", "nodes"),
             ("FSPOLICY", "DEDICATEDPS" | "PSDEDICATED") => set("sched fairshare_usage_res =", "ncpus"),
-            ("FSPOLICY", "DEDICATEDPES") => needless("usage counts CPUs, memory and GPUs"),
+            ("FSPOLICY", "DEDICATEDPES") => not_needed("usage counts CPUs, memory and GPUs"),
             ("FSPOLICY", _) => unsupported("usage is what a job holds, by fairshare_usage_res"),
             ("FSINTERVAL", _) => {
                 set("sched fairshare_decay_time =", seconds(value).ok_or("expected [[[DD:]HH:]MM:]SS")?)
@@ -135,28 +135,30 @@ impl Config<'_> {
                 unsupported("usage fades and never drops out of a window, so it would grow for ever")
             }
             ("FSDECAY", _) => set("sched fairshare_decay_factor =", value),
-            ("FSDEPTH", _) => needless("usage fades, and has no windows"),
-            ("ENABLEMULTIREQJOBS" | "ENABLEMULTINODEJOBS" | "ENABLENEGJOBPRIORITY", _) => needless("that is always so"),
+            ("FSDEPTH", _) => not_needed("usage fades, and has no windows"),
+            ("ENABLEMULTIREQJOBS" | "ENABLEMULTINODEJOBS" | "ENABLENEGJOBPRIORITY", _) => {
+                not_needed("that is always so")
+            }
             ("DEFERTIME" | "DEFERCOUNT" | "DEFERSTARTCOUNT", _) => {
-                needless("a job that cannot start is tried again at each change")
+                not_needed("a job that cannot start is tried again at each change")
             }
             _ if name.starts_with("SR") => unsupported("make a standing reservation with pbs_rsub -r"),
-            _ if PLUMBING.iter().any(|prefix| name.starts_with(prefix)) => {
-                needless("the scheduler is part of the server")
+            _ if DAEMON_SETTINGS.iter().any(|prefix| name.starts_with(prefix)) => {
+                not_needed("the scheduler is part of the server")
             }
             _ => unsupported(UNKNOWN),
         })
     }
 }
 
-pub fn read(lines: &[Line], server: &str) -> Vec<Reading> {
+pub fn read(lines: &[ConfigLine], server: &str) -> Vec<LineResult> {
     let config =
         Config { values: lines.iter().filter_map(entry).map(|(name, _, value)| (name, value)).collect(), server };
-    let read = |line: &Line| {
+    let read = |line: &ConfigLine| {
         let (name, index, value) = entry(line).ok_or("expected NAME VALUE or NAME[INDEX] VALUE")?;
-        match credentials::Holder::new(&name, index)? {
-            Some(holder) => holder.read(value),
-            None => line.becomes(config.fate(&name, value)?),
+        match credentials::Credential::new(&name, index)? {
+            Some(credential) => credential.read(value),
+            None => line.maps_to(config.mapping(&name, value)?),
         }
     };
     lines.iter().map(read).collect()

@@ -1,6 +1,6 @@
 //! `sched_config` and `resource_group`.
 
-use crate::{Fate, Line, Reading, UNKNOWN, needless, set, unsupported};
+use crate::{ConfigLine, LineResult, Mapping, UNKNOWN, not_needed, set, unsupported};
 use pawl_model::value::parse_flag;
 use std::collections::HashMap;
 
@@ -14,7 +14,7 @@ struct Entry {
     is_for_non_prime: bool,
 }
 
-fn entry(line: &Line) -> Option<Entry> {
+fn entry(line: &ConfigLine) -> Option<Entry> {
     let (name, rest) = line.text.split_once(|c: char| c == ':' || c.is_whitespace())?;
     let rest = rest.trim_start_matches(|c: char| c == ':' || c.is_whitespace());
     let period = rest.rsplit_once(char::is_whitespace).map(|(value, period)| (value, period.to_ascii_lowercase()));
@@ -29,13 +29,13 @@ fn entry(line: &Line) -> Option<Entry> {
     })
 }
 
-fn value_of(lines: &[Line], name: &str) -> Option<String> {
+fn value_of(lines: &[ConfigLine], name: &str) -> Option<String> {
     lines.iter().filter_map(entry).rfind(|entry| entry.name == name && !entry.is_for_non_prime).map(|entry| entry.value)
 }
 
-fn old_sort(key: &str) -> Fate {
+fn old_sort(key: &str) -> Mapping {
     let key = match key {
-        "no_sort" | "multi_sort" => return needless("it names no key"),
+        "no_sort" | "multi_sort" => return not_needed("it names no key"),
         "fair_share" => return set("sched fair_share =", true),
         "shortest_job_first" => "cput LOW",
         "longest_job_first" => "cput HIGH",
@@ -50,7 +50,7 @@ fn old_sort(key: &str) -> Fate {
     set("sched job_sort_key +=", key)
 }
 
-fn fate(name: &str, value: &str, backfills: bool) -> Result<Fate, String> {
+fn mapping(name: &str, value: &str, backfills: bool) -> Result<Mapping, String> {
     let lower = value.to_ascii_lowercase();
     let is_on = || parse_flag(value).ok_or("expected true or false");
     let words: Vec<&str> = lower.split_whitespace().collect();
@@ -59,11 +59,11 @@ fn fate(name: &str, value: &str, backfills: bool) -> Result<Fate, String> {
             set("sched policy =", "fcfs")
         }
         "strict_fifo" | "strict_ordering" | "help_starving_jobs" | "max_starve" => {
-            needless("room is always kept for the first job, unless backfill_depth is 0")
+            not_needed("room is always kept for the first job, unless backfill_depth is 0")
         }
-        "backfill" if is_on()? => needless("jobs always backfill"),
+        "backfill" if is_on()? => not_needed("jobs always backfill"),
         "backfill" => set("server backfill_depth =", 0),
-        "by_queue" | "sort_queues" if is_on()? => needless("jobs are taken by the priority of their queues"),
+        "by_queue" | "sort_queues" if is_on()? => not_needed("jobs are taken by the priority of their queues"),
         "by_queue" | "sort_queues" => {
             unsupported("the queues' priorities always count, unless they are equal or the formula names them")
         }
@@ -74,13 +74,13 @@ fn fate(name: &str, value: &str, backfills: bool) -> Result<Fate, String> {
         | "fairshare_enforce_no_shares"
             if !is_on()? =>
         {
-            needless("it is off")
+            not_needed("it is off")
         }
         "round_robin" => unsupported("queues do not take turns; fair_share spreads the cluster over its users"),
         "load_balancing" | "load_balancing_rr" => {
             unsupported("jobs are placed by what they ask for; see node_allocation = spread")
         }
-        "preemptive_sched" if is_on()? => needless("jobs of express queues always preempt"),
+        "preemptive_sched" if is_on()? => not_needed("jobs of express queues always preempt"),
         "preemptive_sched" => set("sched preempt_queue_prio =", i32::MAX).because("no queue is then an express one"),
         "fairshare_entity" if lower.contains("queue") => {
             unsupported("shares are kept for accounts, projects, groups and users")
@@ -100,30 +100,30 @@ fn fate(name: &str, value: &str, backfills: bool) -> Result<Fate, String> {
         | "preempt_prio"
         | "preempt_order" => set(&format!("sched {name} ="), value),
         "job_sort_key" if words.first() == Some(&"sort_priority") => {
-            needless("jobs are taken by the priority of their queues")
+            not_needed("jobs are taken by the priority of their queues")
         }
-        "job_sort_key" if words.first() == Some(&"preempt_priority") => needless("jobs that may preempt come first"),
+        "job_sort_key" if words.first() == Some(&"preempt_priority") => not_needed("jobs that may preempt come first"),
         "job_sort_key" => set("sched job_sort_key +=", value),
         "sort_by" | "key" => old_sort(&lower),
         "node_sort_key" => match words[..] {
-            ["sort_priority", "high"] => needless("nodes of higher priority are filled first"),
+            ["sort_priority", "high"] => not_needed("nodes of higher priority are filled first"),
             ["ncpus", "low", "unused"] | ["ncpus", "high", "assigned"] => set("sched node_allocation =", "pack"),
             ["ncpus", "high", "unused"] | ["ncpus", "low", "assigned"] => set("sched node_allocation =", "spread"),
             _ => unsupported("nodes are sorted by their Priority, and then by node_allocation"),
         },
-        "smp_cluster_dist" if lower == "pack" => needless("nodes are filled in their order"),
+        "smp_cluster_dist" if lower == "pack" => not_needed("nodes are filled in their order"),
         "smp_cluster_dist" => set("sched node_allocation =", "spread"),
-        "resources" => needless("every resource is scheduled"),
-        "unknown_shares" => needless("whoever is not listed has one share"),
-        "preempt_sort" => needless("the fewest victims are chosen, and among equals the youngest"),
-        "sync_time" | "log_filter" | "provision_policy" => needless("it tunes a part that Pawl does not have"),
+        "resources" => not_needed("every resource is scheduled"),
+        "unknown_shares" => not_needed("whoever is not listed has one share"),
+        "preempt_sort" => not_needed("the fewest victims are chosen, and among equals the youngest"),
+        "sync_time" | "log_filter" | "provision_policy" => not_needed("it tunes a part that Pawl does not have"),
         "server_dyn_res" | "mom_resources" => unsupported("let a periodic hook set resources_available"),
         "peer_queue" => unsupported("jobs do not move between clusters"),
         _ => unsupported(UNKNOWN),
     })
 }
 
-pub fn config(lines: &[Line]) -> Vec<Reading> {
+pub fn config(lines: &[ConfigLine]) -> Vec<LineResult> {
     let backfills = value_of(lines, "backfill").and_then(|value| parse_flag(&value)) != Some(false);
     let usual: HashMap<String, String> = lines
         .iter()
@@ -131,28 +131,28 @@ pub fn config(lines: &[Line]) -> Vec<Reading> {
         .filter(|entry| !entry.is_for_non_prime)
         .map(|entry| (entry.name, entry.value))
         .collect();
-    let read = |line: &Line| {
+    let read = |line: &ConfigLine| {
         let Entry { name, value, is_for_non_prime } = entry(line).ok_or("expected NAME: VALUE")?;
-        line.becomes(match usual.get(&name) {
+        line.maps_to(match usual.get(&name) {
             Some(usual) if is_for_non_prime && usual.eq_ignore_ascii_case(&value) => {
-                needless("it is the same as in prime time")
+                not_needed("it is the same as in prime time")
             }
             _ if is_for_non_prime => unsupported("one policy holds at all times, and that of prime time is taken"),
-            _ => fate(&name, &value, backfills)?,
+            _ => mapping(&name, &value, backfills)?,
         })
     };
     lines.iter().map(read).collect()
 }
 
 /// `NAME ID PARENT SHARES`. Pawl's levels are users' real groups and accounts, so a tree is flattened.
-pub fn shares(lines: &[Line], policy: &[Line]) -> Vec<Reading> {
+pub fn shares(lines: &[ConfigLine], policy: &[ConfigLine]) -> Vec<LineResult> {
     let party = match value_of(policy, "fairshare_entity").unwrap_or_default().to_ascii_lowercase().as_str() {
         "egroup" => 'g',
         "account_name" => 'a',
         "project" => 'p',
         _ => 'u',
     };
-    fn member(line: &Line) -> Option<(&str, &str, u32)> {
+    fn member(line: &ConfigLine) -> Option<(&str, &str, u32)> {
         let [name, _, parent, shares] = line.words()[..] else { return None };
         Some((name, if parent.eq_ignore_ascii_case("root") { "root" } else { parent }, shares.parse().ok()?))
     }
@@ -162,28 +162,26 @@ pub fn shares(lines: &[Line], policy: &[Line]) -> Vec<Reading> {
         .filter_map(member)
         .for_each(|(_, parent, shares)| *totals.entry(parent).or_default() += f64::from(shares));
     let mut parts = HashMap::from([("root", WHOLE)]);
-    let mut readings = Vec::new();
+    let mut results = Vec::new();
     for line in lines {
-        readings.push(member(line).ok_or("expected NAME ID PARENT SHARES".into()).and_then(
-            |(name, parent, shares)| {
-                let part = parts.get(parent).ok_or(format!("{parent} must be listed before its members"))?
-                    * f64::from(shares)
-                    / totals[parent].max(1.0);
-                parts.insert(name, part);
-                let given = |shares: u32| {
-                    set(
-                        "sched fairshare_shares +=",
-                        format!("[{party}:{}={shares}]", name.rsplit(':').next().unwrap_or(name)),
-                    )
-                };
-                line.becomes(match (totals.contains_key(name), totals.len()) {
-                    (true, _) => needless("its shares are divided among its members"),
-                    (_, 1) => given(shares),
-                    _ => given(part.round() as u32)
-                        .because("as its part of 10000; what it leaves unused goes to all, not first to its branch"),
-                })
-            },
-        ));
+        results.push(member(line).ok_or("expected NAME ID PARENT SHARES".into()).and_then(|(name, parent, shares)| {
+            let part = parts.get(parent).ok_or(format!("{parent} must be listed before its members"))?
+                * f64::from(shares)
+                / totals[parent].max(1.0);
+            parts.insert(name, part);
+            let given = |shares: u32| {
+                set(
+                    "sched fairshare_shares +=",
+                    format!("[{party}:{}={shares}]", name.rsplit(':').next().unwrap_or(name)),
+                )
+            };
+            line.maps_to(match (totals.contains_key(name), totals.len()) {
+                (true, _) => not_needed("its shares are divided among its members"),
+                (_, 1) => given(shares),
+                _ => given(part.round() as u32)
+                    .because("as its part of 10000; what it leaves unused goes to all, not first to its branch"),
+            })
+        }));
     }
-    readings
+    results
 }

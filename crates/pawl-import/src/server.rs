@@ -1,6 +1,6 @@
 //! The output of `qmgr`, and `resourcedef`.
 
-use crate::{Line, Reading, carried, needless, unsupported};
+use crate::{ConfigLine, LineResult, carried_over, not_needed, unsupported};
 use pawl_dialect::qmgr::{self, Directive, Verb};
 use pawl_model::attribute::{Object, Support};
 use pawl_model::id::is_object_name;
@@ -17,42 +17,42 @@ pub fn is_directive(text: &str) -> bool {
             && qmgr::parse(text).is_ok())
 }
 
-fn directive(text: &str) -> Result<crate::Fate, String> {
+fn directive(text: &str) -> Result<crate::Mapping, String> {
     let words: Vec<String> = text.split_whitespace().take(4).map(str::to_ascii_lowercase).collect();
     // What a node reports need not be quoted, and so need not parse.
     if matches!(&words[..], [_, object, _, name] if object == "node" && matches!(&**name, "status" | "jobs" | "gpu_status"))
     {
-        return Ok(needless("the node reports it"));
+        return Ok(not_needed("the node reports it"));
     } else if words.get(1).is_some_and(|object| object == "pbshook") {
-        return Ok(needless("Pawl has none of the built-in hooks"));
+        return Ok(not_needed("Pawl has none of the built-in hooks"));
     }
     let request = match qmgr::parse(text)? {
         Directive::Request(request) if request.object == Object::Hook => return Ok(unsupported(HOOKS)),
         Directive::Request(request) if matches!(request.verb, Verb::Create | Verb::Set | Verb::Unset) => request,
         Directive::Import(_) => return Ok(unsupported(HOOKS)),
-        _ => return Ok(needless("it sets nothing")),
+        _ => return Ok(not_needed("it sets nothing")),
     };
     if request.object == Object::Node && request.names.iter().any(|name| name.contains('[') && !is_object_name(name)) {
-        return Ok(needless("each agent finds the parts of its node; num_node_boards splits one"));
+        return Ok(not_needed("each agent finds the parts of its node; num_node_boards splits one"));
     } else if request.object == Object::Scheduler && request.names.iter().any(|name| name != "default") {
         return Ok(unsupported("there is one scheduler"));
     }
-    let [edit] = &request.edits[..] else { return Ok(carried([text.into()])) };
+    let [edit] = &request.edits[..] else { return Ok(carried_over([text.into()])) };
     let known = request.object.attribute(&edit.attribute).ok().filter(|_| request.verb != Verb::Create);
     let is_detected = request.object == Object::Node
         && (matches!(edit.resource.as_deref(), Some("host" | "vnode" | "arch"))
             || (edit.attribute.eq_ignore_ascii_case("state") && !edit.value.contains("offline")));
     Ok(match known.map(|known| (known.support, known.setter)) {
-        _ if is_detected => needless("the node reports it"),
-        Some((Support::Kept(why), _)) => needless(why),
-        Some((Support::Works, None)) => needless("it is only reported"),
-        _ => carried([text.into()]),
+        _ if is_detected => not_needed("the node reports it"),
+        Some((Support::Kept(why), _)) => not_needed(why),
+        Some((Support::Works, None)) => not_needed("it is only reported"),
+        _ => carried_over([text.into()]),
     })
 }
 
-pub fn directives(lines: &[Line]) -> Vec<Reading> {
+pub fn directives(lines: &[ConfigLine]) -> Vec<LineResult> {
     let mut is_in_hook = false;
-    let read = |line: &Line| {
+    let read = |line: &ConfigLine| {
         // The encoded script that follows `import hook` has no blanks.
         is_in_hook &= !line.text.contains(' ');
         if is_in_hook || is_banner(&line.text) {
@@ -64,7 +64,7 @@ pub fn directives(lines: &[Line]) -> Vec<Reading> {
     lines.iter().map(read).collect()
 }
 
-pub fn resource(line: &Line) -> Reading {
+pub fn resource(line: &ConfigLine) -> LineResult {
     let words = line.words();
     let is_term = |word: &&str| {
         word.split_once('=').is_some_and(|(name, _)| ["type", "flag"].contains(&&*name.to_ascii_lowercase()))
@@ -72,5 +72,5 @@ pub fn resource(line: &Line) -> Reading {
     if !words[1..].iter().all(is_term) {
         return Err("expected NAME [type=TYPE] [flag=FLAGS]".into());
     }
-    line.becomes(carried([format!("create resource {} {}", words[0], words[1..].join(",").to_ascii_lowercase())]))
+    line.maps_to(carried_over([format!("create resource {} {}", words[0], words[1..].join(",").to_ascii_lowercase())]))
 }

@@ -1,6 +1,6 @@
 //! The end records of OpenPBS's and TORQUE's accounting logs.
 
-use crate::{Task, person};
+use crate::{WorkloadJob, identity};
 use pawl_model::Time;
 use pawl_model::attribute::Edit;
 use std::collections::HashMap;
@@ -54,18 +54,18 @@ pub fn request(pairs: &HashMap<&str, &str>) -> Vec<Edit> {
     given.filter_map(|name| Some(Edit::set(&format!("Resource_List.{name}"), resource(name)?))).collect()
 }
 
-fn task(id: &str, pairs: &HashMap<&str, &str>) -> Option<Task> {
+fn job(id: &str, pairs: &HashMap<&str, &str>) -> Option<WorkloadJob> {
     let time = |name| pairs.get(name)?.parse::<Time>().ok().filter(|time| (1..1 << 39).contains(time));
     let start = time("start")?;
     let labels = [("account", "Account_Name"), ("project", "project")]
         .into_iter()
         .filter_map(|(name, attribute)| Some(Edit::set(attribute, *pairs.get(name).filter(|text| !text.is_empty())?)));
-    Some(Task {
+    Some(WorkloadJob {
         id: id.into(),
         arrival: time("etime").or(time("qtime")).or(time("ctime"))?.min(start),
         seconds: (time("end")? - start).max(0) as u64,
         cpus: hosts(pairs.get("exec_host")?).iter().fold(0, |sum, (_, cores)| sum.saturating_add(*cores)),
-        owner: person(pairs.get("user")?, pairs.get("group").unwrap_or(&"users")),
+        owner: identity(pairs.get("user")?, pairs.get("group").unwrap_or(&"users")),
         queue: pairs.get("queue").map(|queue| (*queue).into()),
         edits: request(pairs).into_iter().chain(labels).collect(),
         conventions: Default::default(),
@@ -73,14 +73,14 @@ fn task(id: &str, pairs: &HashMap<&str, &str>) -> Option<Task> {
 }
 
 /// The jobs that ran, and how many end records lack what a replay needs. An array counts as its elements.
-pub fn read(text: &str) -> (Vec<Task>, usize) {
-    let mut tasks = Vec::new();
+pub fn read(text: &str) -> (Vec<WorkloadJob>, usize) {
+    let mut jobs = Vec::new();
     let mut unread = 0;
     for record in records(text).filter(|record| record.kind == "E" && !record.id.contains("[]")) {
-        match task(record.id, &record.pairs()) {
-            Some(task) => tasks.push(task),
+        match job(record.id, &record.pairs()) {
+            Some(job) => jobs.push(job),
             None => unread += 1,
         }
     }
-    (tasks, unread)
+    (jobs, unread)
 }

@@ -5,7 +5,7 @@ pub mod metrics;
 mod replay;
 pub mod swf;
 
-pub use replay::{Fate, Model};
+pub use replay::{Replayed, Simulator};
 
 use pawl_model::access::Identity;
 use pawl_model::attribute::Edit;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 /// One job of a workload.
 #[derive(Clone, Debug)]
-pub struct Task {
+pub struct WorkloadJob {
     pub id: String,
     pub arrival: Time,
     /// How long it runs unless its walltime ends it first.
@@ -28,7 +28,7 @@ pub struct Task {
     pub conventions: Conventions,
 }
 
-impl Task {
+impl WorkloadJob {
     /// A job that has run. It arrives when its holds and dependencies let it go.
     pub fn of(job: &Job) -> Option<Self> {
         let run = job.end()?.run.as_ref()?;
@@ -56,6 +56,6 @@ impl Task {
     }
 }
 
-fn person(user: &str, group: &str) -> Arc<Identity> {
+fn identity(user: &str, group: &str) -> Arc<Identity> {
     Arc::new(Identity { user: user.into(), host: "model".into(), groups: vec![group.into()], is_root: false })
 }

@@ -1,6 +1,6 @@
 //! How well a replay served its jobs. Times are in seconds.
 
-use crate::{Fate, Task};
+use crate::{Replayed, WorkloadJob};
 use pawl_model::Time;
 use serde::Serialize;
 
@@ -26,31 +26,32 @@ fn mean(values: impl Iterator<Item = f64>) -> f64 {
 }
 
 impl Metrics {
-    pub fn of<'a>(replayed: impl Iterator<Item = (&'a Task, &'a Fate)>, processors: u64) -> Self {
-        let ran: Vec<_> =
-            replayed
-                .filter_map(|(task, fate)| {
-                    if let Fate::Ran(start, end) = fate { Some((task, start - task.arrival, *end)) } else { None }
-                })
-                .collect();
+    pub fn of<'a>(replayed: impl Iterator<Item = (&'a WorkloadJob, &'a Replayed)>, processors: u64) -> Self {
+        let ran: Vec<_> = replayed
+            .filter_map(|(job, result)| {
+                if let Replayed::Ran(start, end) = result { Some((job, start - job.arrival, *end)) } else { None }
+            })
+            .collect();
         let mut waits: Vec<Time> = ran.iter().map(|(_, wait, _)| *wait).collect();
         waits.sort_unstable();
         let span = ran.iter().map(|(.., end)| *end).max().unwrap_or(0)
-            - ran.iter().map(|(task, ..)| task.arrival).min().unwrap_or(0);
-        let work = |(task, wait, end): &(&Task, Time, Time)| {
-            task.cpus as f64 * task.seconds.min((end - task.arrival - wait) as u64) as f64
+            - ran.iter().map(|(job, ..)| job.arrival).min().unwrap_or(0);
+        let work = |(job, wait, end): &(&WorkloadJob, Time, Time)| {
+            job.cpus as f64 * job.seconds.min((end - job.arrival - wait) as u64) as f64
         };
         Self {
             jobs: ran.len(),
             mean_wait: mean(waits.iter().map(|wait| *wait as f64)),
-            mean_bsld: mean(ran.iter().map(|(task, wait, _)| {
-                ((*wait as f64 + task.seconds as f64) / BOUND.max(task.seconds as f64)).max(1.0)
-            })),
+            mean_bsld: mean(
+                ran.iter().map(|(job, wait, _)| {
+                    ((*wait as f64 + job.seconds as f64) / BOUND.max(job.seconds as f64)).max(1.0)
+                }),
+            ),
             p99_wait: waits.get((waits.len() * 99).div_ceil(100).saturating_sub(1)).copied().unwrap_or(0),
             max_wait: waits.last().copied().unwrap_or(0),
             wide_wait: mean(
                 ran.iter()
-                    .filter(|(task, ..)| task.cpus.saturating_mul(4) >= processors)
+                    .filter(|(job, ..)| job.cpus.saturating_mul(4) >= processors)
                     .map(|(_, wait, _)| *wait as f64),
             ),
             utilisation: ran.iter().map(work).fold(0.0, |sum, more| sum + more)

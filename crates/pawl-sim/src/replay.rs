@@ -1,6 +1,6 @@
 //! A core with nodes that exist only as events.
 
-use crate::Task;
+use crate::WorkloadJob;
 use pawl_core::{Core, Effect, History, InitialState, Input, Now, Output};
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::Fault;
@@ -14,19 +14,19 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 
 /// How long after the last event a replay waits for a queue to open.
-const PATIENCE: Time = 15 * 86_400;
+const LONGEST_IDLE: Time = 15 * 86_400;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum Replayed {
     Refused(String),
     NeverStarted,
     /// The first start, and the end.
     Ran(Time, Time),
 }
 
-struct Nothing;
+struct NoHistory;
 
-impl History for Nothing {
+impl History for NoHistory {
     fn ended(&self, _: JobId) -> Result<Option<Arc<Job>>, Fault> {
         Ok(None)
     }
@@ -40,7 +40,7 @@ struct Running {
     since: Option<Time>,
 }
 
-pub struct Model {
+pub struct Simulator {
     core: Core,
     now: Now,
     tokens: u64,
@@ -50,16 +50,16 @@ pub struct Model {
 }
 
 /// What the nodes know during a replay. Tasks go by their position.
-struct Floor<'a> {
-    tasks: &'a [Task],
-    fates: Vec<Fate>,
+struct SimulatedNodes<'a> {
+    jobs: &'a [WorkloadJob],
+    results: Vec<Replayed>,
     positions: HashMap<JobId, usize>,
     running: HashMap<usize, Running>,
     ends: BTreeSet<(Time, usize)>,
     reports: VecDeque<(Name, Report)>,
 }
 
-impl Floor<'_> {
+impl SimulatedNodes<'_> {
     fn set_clock(&mut self, position: usize, now: Time, runs: bool) {
         let Some(own) = self.running.get_mut(&position) else { return };
         if let Some(since) = own.since.take() {
@@ -74,7 +74,7 @@ impl Floor<'_> {
     fn end(&mut self, position: usize, now: Time, ending: impl FnOnce(Image) -> Ending) {
         self.set_clock(position, now, false);
         let Some(Running { run, node, done, .. }) = self.running.remove(&position) else { return };
-        if let Fate::Ran(_, end) = &mut self.fates[position] {
+        if let Replayed::Ran(_, end) = &mut self.results[position] {
             *end = now;
         }
         let image = Image {
@@ -86,7 +86,7 @@ impl Floor<'_> {
         self.reports.push_back((node, Report::Ended(run, ending(image))));
     }
 
-    fn obey(&mut self, effect: Effect, now: Time) {
+    fn apply(&mut self, effect: Effect, now: Time) {
         match effect {
             Effect::Start(node, job) => {
                 let run = job.run_id();
@@ -94,12 +94,11 @@ impl Floor<'_> {
                 self.reports.push_back((node.clone(), Report::Started(run, Process::default())));
                 if job.running().is_some_and(|run| *run.first_node() == node) {
                     let done = job.image.as_ref().map_or(0, |image| image.usage.wall_ms / 1000);
-                    let left =
-                        self.tasks[position].seconds.min(job.walltime().unwrap_or(u64::MAX)).saturating_sub(done);
+                    let left = self.jobs[position].seconds.min(job.walltime().unwrap_or(u64::MAX)).saturating_sub(done);
                     self.running.insert(position, Running { run, node, done, left, since: None });
                     self.set_clock(position, now, true);
-                    if self.fates[position] == Fate::NeverStarted {
-                        self.fates[position] = Fate::Ran(now, now);
+                    if self.results[position] == Replayed::NeverStarted {
+                        self.results[position] = Replayed::Ran(now, now);
                     }
                 }
             }
@@ -122,7 +121,7 @@ impl Floor<'_> {
     }
 }
 
-impl Model {
+impl Simulator {
     /// With the settings, queues, resources and nodes that are given, or else those of a new home.
     pub fn new(mut saved: Saved, utc_offset: Time) -> Self {
         let known: Vec<_> = saved
@@ -133,20 +132,21 @@ impl Model {
             .collect();
         saved.nodes.iter_mut().for_each(|node| (node.offline, node.sickness) = (false, None));
         let now = Now { utc_offset, ..Now::default() };
-        let founding = InitialState { name: "model".into(), dialect: Dialect::OpenPbs, by_root: true };
-        let mut model = Self {
-            core: Core::new(saved, &founding, now, &mut Output::default()),
+        let initial = InitialState { name: "model".into(), dialect: Dialect::OpenPbs, by_root: true };
+        let mut simulator = Self {
+            core: Core::new(saved, &initial, now, &mut Output::default()),
             now,
             tokens: 0,
             nodes: 0,
             has_timers: true,
         };
-        known.into_iter().for_each(|(name, facts)| model.connect(name, facts.unwrap_or_default()));
+        known.into_iter().for_each(|(name, facts)| simulator.connect(name, facts.unwrap_or_default()));
         let open = ["scheduling=true", "acl_roots=root", "acl_host_enable=false"]
             .into_iter()
             .filter_map(|pair| pair.split_once('='));
-        let _ = model.manage(Verb::Set, Object::Server, "", open.map(|(name, value)| Edit::set(name, value)).collect());
-        model
+        let _ =
+            simulator.manage(Verb::Set, Object::Server, "", open.map(|(name, value)| Edit::set(name, value)).collect());
+        simulator
     }
 
     fn connect(&mut self, name: Name, facts: HostFacts) {
@@ -154,7 +154,7 @@ impl Model {
         let contact =
             Contact { key: Key(std::array::from_fn(|byte| self.nodes.to_le_bytes()[byte % 8])), ..Contact::default() };
         let report = Report::Present { facts, contact, is_local: true, runs: Vec::new(), enrol: true };
-        self.core.handle(Input::Report(name, report), &Nothing, self.now, &mut Output::default());
+        self.core.handle(Input::Report(name, report), &NoHistory, self.now, &mut Output::default());
     }
 
     pub fn add_node(&mut self, name: Option<&str>, mut resources: Resources) {
@@ -166,7 +166,7 @@ impl Model {
 
     fn command(&mut self, caller: Caller, command: Command, out: &mut Output) -> Result<Reply, Fault> {
         self.tokens += 1;
-        match self.core.handle(Input::Command(caller, Token(0, self.tokens), command), &Nothing, self.now, out) {
+        match self.core.handle(Input::Command(caller, Token(0, self.tokens), command), &NoHistory, self.now, out) {
             Some(Reply::Refused(fault)) => Err(fault),
             reply => Ok(reply.unwrap_or(Reply::DONE)),
         }
@@ -186,27 +186,27 @@ impl Model {
     }
 
     /// Makes the queues that the tasks name and the model lacks.
-    pub fn add_queues_of(&mut self, tasks: &[Task]) {
-        for name in BTreeSet::from_iter(tasks.iter().filter_map(|task| task.queue.as_ref())) {
+    pub fn add_queues_of(&mut self, jobs: &[WorkloadJob]) {
+        for name in BTreeSet::from_iter(jobs.iter().filter_map(|job| job.queue.as_ref())) {
             let edits = [("queue_type", "execution"), ("enabled", "true"), ("started", "true")]
                 .map(|(name, value)| Edit::set(name, value));
             let _ = self.manage(Verb::Create, Object::Queue, name, edits.into());
         }
     }
 
-    fn take_reports(&mut self, floor: &mut Floor, mut out: Output) {
+    fn take_reports(&mut self, nodes: &mut SimulatedNodes, mut out: Output) {
         loop {
-            out.effects.drain(..).for_each(|effect| floor.obey(effect, self.now.unix));
-            let Some((node, report)) = floor.reports.pop_front() else { return };
-            self.core.handle(Input::Report(node, report), &Nothing, self.now, &mut out);
+            out.effects.drain(..).for_each(|effect| nodes.apply(effect, self.now.unix));
+            let Some((node, report)) = nodes.reports.pop_front() else { return };
+            self.core.handle(Input::Report(node, report), &NoHistory, self.now, &mut out);
         }
     }
 
     /// The tasks must be in order of arrival. At each instant, jobs end, then jobs arrive, and then the scheduler runs.
-    pub fn replay(mut self, tasks: &[Task]) -> Vec<Fate> {
-        let mut floor = Floor {
-            tasks,
-            fates: vec![Fate::NeverStarted; tasks.len()],
+    pub fn replay(mut self, jobs: &[WorkloadJob]) -> Vec<Replayed> {
+        let mut nodes = SimulatedNodes {
+            jobs,
+            results: vec![Replayed::NeverStarted; jobs.len()],
             positions: HashMap::new(),
             running: HashMap::new(),
             ends: BTreeSet::new(),
@@ -216,60 +216,61 @@ impl Model {
             program: Program { script: Some(Default::default()), arguments: Vec::new() },
             ..Payload::default()
         });
-        let mut arrivals = tasks.iter().enumerate().peekable();
+        let mut arrivals = jobs.iter().enumerate().peekable();
         let mut timer = None;
-        let first = tasks.first().map_or(0, |task| task.arrival);
+        let first = jobs.first().map_or(0, |job| job.arrival);
         let mut last_event = first;
         loop {
-            let event = [arrivals.peek().map(|(_, task)| task.arrival), floor.ends.first().map(|(end, _)| *end)]
+            let event = [arrivals.peek().map(|(_, job)| job.arrival), nodes.ends.first().map(|(end, _)| *end)]
                 .into_iter()
                 .flatten()
                 .min();
             let Some(now) =
-                event.into_iter().chain(timer.filter(|due| event.is_some() || *due < last_event + PATIENCE)).min()
+                event.into_iter().chain(timer.filter(|due| event.is_some() || *due < last_event + LONGEST_IDLE)).min()
             else {
-                return floor.fates;
+                return nodes.results;
             };
             self.now.unix = now;
             self.now.uptime = (now - first) as u64;
             last_event = if event == Some(now) { now } else { last_event };
-            while let Some((_, position)) = floor.ends.first().copied().filter(|(end, _)| *end <= now) {
-                floor.end(position, now, |_| Ending::bare(Outcome::Exited(0)));
+            while let Some((_, position)) = nodes.ends.first().copied().filter(|(end, _)| *end <= now) {
+                nodes.end(position, now, |_| Ending::bare(Outcome::Exited(0)));
             }
-            self.take_reports(&mut floor, Output::default());
-            while let Some((position, task)) = arrivals.next_if(|(_, task)| task.arrival <= now) {
+            self.take_reports(&mut nodes, Output::default());
+            while let Some((position, job)) = arrivals.next_if(|(_, job)| job.arrival <= now) {
                 let caller = Caller {
-                    identity: task.owner.clone(),
+                    identity: job.owner.clone(),
                     host_roles: Roles::ALL,
                     is_superuser: false,
                     proxy: None,
-                    site_edits: task.edits.clone(),
+                    site_edits: job.edits.clone(),
                     judged: None,
                 };
                 let submission = Submission {
-                    queue: task.queue.as_deref().map(String::from),
+                    queue: job.queue.as_deref().map(String::from),
                     folder: "/".into(),
-                    conventions: task.conventions,
+                    conventions: job.conventions,
                     payload: payload.clone(),
                     ..Submission::default()
                 };
                 match self.command(caller, Command::Submit(Box::new(submission)), &mut Output::default()) {
-                    Ok(Reply::Submitted { id, .. }) => floor.positions.extend([(id, position)]),
+                    Ok(Reply::Submitted { id, .. }) => nodes.positions.extend([(id, position)]),
                     other => {
-                        floor.fates[position] = Fate::Refused(other.err().map(|fault| fault.hint).unwrap_or_default())
+                        nodes.results[position] =
+                            Replayed::Refused(other.err().map(|fault| fault.hint).unwrap_or_default())
                     }
                 }
             }
             timer = loop {
                 let mut out = Output::default();
-                let pause = self.core.advance(&Nothing, self.now, &mut out);
+                let pause = self.core.advance(&NoHistory, self.now, &mut out);
                 let frees_room = out.effects.iter().any(|effect| {
                     matches!(
                         effect,
                         Effect::Order(_, Order::Control(_, Control::Stop { .. } | Control::Checkpoint { .. }))
                     )
                 });
-                self.take_reports(&mut floor, out);
+                self.take_reports(&mut nodes, out);
                 if pause > 0 && !frees_room {
                     break self.has_timers.then_some(now + pause as Time);
                 }

@@ -1,6 +1,6 @@
 //! The Standard Workload Format: one pool of equal processors.
 
-use crate::{Model, Task, person};
+use crate::{Simulator, WorkloadJob, identity};
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::bounds;
 use pawl_model::message::Verb;
@@ -12,7 +12,7 @@ const LONGEST: i64 = 1 << 39;
 
 pub struct Log {
     pub processors: u64,
-    pub tasks: Vec<Task>,
+    pub jobs: Vec<WorkloadJob>,
 }
 
 /// Jobs without a run time, a request or processors, and those wider than the machine, are left out.
@@ -24,7 +24,7 @@ pub fn read(text: &str) -> Result<Log, String> {
     });
     let processors: u64 = stated.filter(|count| *count > 0).ok_or("its header has no line `; MaxProcs: N`")?;
     bounds::check("MaxProcs", processors, bounds::SLOTS).map_err(|fault| fault.hint)?;
-    let mut tasks = Vec::new();
+    let mut jobs = Vec::new();
     let mut owners = HashMap::new();
     for (line, number) in lines().filter(|(line, _)| !line.starts_with(';')) {
         let fields: Vec<&str> = line.split_whitespace().collect();
@@ -48,10 +48,10 @@ pub fn read(text: &str) -> Result<Log, String> {
                 Edit::set("Resource_List.ncpus", cpus.to_string()),
                 Edit::set("Resource_List.walltime", request.to_string()),
             ];
-            let owner = owners.entry(user).or_insert_with(|| person(&format!("u{user}"), "users")).clone();
-            tasks.push((
+            let owner = owners.entry(user).or_insert_with(|| identity(&format!("u{user}"), "users")).clone();
+            jobs.push((
                 id,
-                Task {
+                WorkloadJob {
                     id: id.to_string(),
                     arrival,
                     seconds: ran.min(request) as u64,
@@ -64,19 +64,19 @@ pub fn read(text: &str) -> Result<Log, String> {
             ));
         }
     }
-    tasks.sort_by_key(|(id, task)| (task.arrival, *id));
-    Ok(Log { processors, tasks: tasks.into_iter().map(|(_, task)| task).collect() })
+    jobs.sort_by_key(|(id, job)| (job.arrival, *id));
+    Ok(Log { processors, jobs: jobs.into_iter().map(|(_, job)| job).collect() })
 }
 
 impl Log {
     /// One node with all the processors, whose scheduler runs only when a job arrives or ends.
-    pub fn model(&self, policy: &str) -> Result<Model, String> {
-        let mut model = Model::new(Default::default(), 0);
-        model.has_timers = false;
-        model.add_node(None, [("ncpus", Value::count(self.processors))].into_iter().collect());
-        model
+    pub fn simulator(&self, policy: &str) -> Result<Simulator, String> {
+        let mut simulator = Simulator::new(Default::default(), 0);
+        simulator.has_timers = false;
+        simulator.add_node(None, [("ncpus", Value::count(self.processors))].into_iter().collect());
+        simulator
             .manage(Verb::Set, Object::Scheduler, "", vec![Edit::set("policy", policy)])
             .map_err(|fault| fault.hint)?;
-        Ok(model)
+        Ok(simulator)
     }
 }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::message::Verb;
 use pawl_sim::metrics::Metrics;
-use pawl_sim::{Fate, accounting, swf};
+use pawl_sim::{Replayed, accounting, swf};
 
 const MACHINE: i64 = 16;
 
@@ -42,8 +42,11 @@ fn random_rows(seed: u64, count: usize) -> Vec<Row> {
     (0..count).map(row).collect()
 }
 
-fn starts(fates: &[Fate]) -> Vec<i64> {
-    fates.iter().map(|fate| if let Fate::Ran(start, _) = fate { *start } else { panic!("{fate:?}") }).collect()
+fn starts(results: &[Replayed]) -> Vec<i64> {
+    results
+        .iter()
+        .map(|result| if let Replayed::Ran(start, _) = result { *start } else { panic!("{fate:?}") })
+        .collect()
 }
 
 /// The textbook algorithms, on one pool.
@@ -93,7 +96,7 @@ fn every_job_starts_when_the_textbook_says() {
         let rows = random_rows(seed, 300);
         let log = log(&rows);
         assert_eq!(
-            starts(&log.model(policy).unwrap().replay(&log.tasks)),
+            starts(&log.simulator(policy).unwrap().replay(&log.jobs)),
             textbook(&rows, backfills),
             "{policy}, seed {seed}"
         );
@@ -104,7 +107,7 @@ fn every_job_starts_when_the_textbook_says() {
 fn learning_shortens_waits_where_users_keep_to_their_habits() {
     let log = log(&random_rows(1, 1500));
     let [easy, learned] = ["easy", "learned"].map(|policy| {
-        Metrics::of(log.tasks.iter().zip(&log.model(policy).unwrap().replay(&log.tasks)), log.processors)
+        Metrics::of(log.jobs.iter().zip(&log.simulator(policy).unwrap().replay(&log.jobs)), log.processors)
     });
     assert!(
         learned.jobs == 1500 && learned.mean_bsld < 0.7 * easy.mean_bsld && learned.mean_wait < easy.mean_wait,
@@ -123,8 +126,8 @@ fn two_users_with_shares_of_three_to_one_get_that_within_five_per_cent() {
             request: 3000,
             user: job % 2,
         })));
-        let mut model = log.model("easy").unwrap();
-        model
+        let mut simulator = log.simulator("easy").unwrap();
+        simulator
             .manage(
                 Verb::Set,
                 Object::Scheduler,
@@ -132,12 +135,11 @@ fn two_users_with_shares_of_three_to_one_get_that_within_five_per_cent() {
                 vec![Edit::set("fair_share", "true"), Edit::set("fairshare_shares", "[u:u0=3],[u:u1=1]")],
             )
             .unwrap();
-        let fates = model.replay(&log.tasks);
+        let results = simulator.replay(&log.jobs);
         let until = 150_000;
         let used = |user: &str| {
-            let own = log.tasks.iter().zip(starts(&fates)).filter(|(task, _)| *task.owner.user == *user);
-            own.map(|(task, start)| task.cpus as i64 * (until - start).clamp(0, task.seconds as i64)).sum::<i64>()
-                as f64
+            let own = log.jobs.iter().zip(starts(&results)).filter(|(job, _)| *job.owner.user == *user);
+            own.map(|(job, start)| job.cpus as i64 * (until - start).clamp(0, job.seconds as i64)).sum::<i64>() as f64
         };
         assert!((used("u0") / used("u1") / 3.0 - 1.0).abs() < 0.05, "seed {seed}: {} to {}", used("u0"), used("u1"));
     }
@@ -146,8 +148,7 @@ fn two_users_with_shares_of_three_to_one_get_that_within_five_per_cent() {
 #[test]
 fn a_log_is_filtered_as_its_format_says_and_a_broken_line_is_named() {
     let text = "; MaxProcs: 4 (2, 2)\n2 5 0 90 2 -1 -1 -1 60 -1 0 7\n1 5 0 10 1 -1 -1 3 60 -1 1 7\n3 6 0 0 1 -1 -1 1 60 -1 1 7\n4 6 0 9 5 -1 -1 5 60 -1 1 7\n";
-    let kept: Vec<_> =
-        swf::read(text).unwrap().tasks.into_iter().map(|task| (task.id, task.seconds, task.cpus)).collect();
+    let kept: Vec<_> = swf::read(text).unwrap().jobs.into_iter().map(|job| (job.id, job.seconds, job.cpus)).collect();
     assert_eq!(kept, [("1".into(), 10, 3), ("2".into(), 60, 2)]);
     assert_eq!(
         swf::read(&format!("{text}5 6 0")).err().unwrap(),
@@ -160,7 +161,7 @@ fn both_systems_end_records_are_read() {
     let text = "01/15/2027 08:00:00;E;1.h;user=a queue=q etime=100 start=130 exec_host=n1/0-3+n2/0,2 Resource_List.nodes=2:ppn=3 Resource_List.ncpus=1 end=190\n\
 01/15/2027 08:00:00;E;2.h;user=b etime=0 qtime=105 start=130 exec_host=n1/0*4+n2/1 Resource_List.select=1:ncpus=4+1 Resource_List.ncpus=5 end=140\n\
 01/15/2027 08:00:00;E;3.h;user=b start=0\n01/15/2027 08:00:00;Q;4.h;queue=q\n";
-    let (tasks, unread) = accounting::read(text);
-    let read: Vec<_> = tasks.iter().map(|task| (task.arrival, task.seconds, task.cpus, task.edits.len())).collect();
+    let (jobs, unread) = accounting::read(text);
+    let read: Vec<_> = jobs.iter().map(|job| (job.arrival, job.seconds, job.cpus, job.edits.len())).collect();
     assert_eq!((read, unread), (vec![(100, 60, 6, 1), (105, 10, 5, 1)], 1));
 }

@@ -1,7 +1,7 @@
 //! Acting as the account that a request's token names.
 
 use crate::error::{Answer, Error};
-use crate::tokens::{Kind, Owner};
+use crate::tokens::{Owner, TokenKind};
 use crate::{Web, lock};
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
@@ -12,7 +12,7 @@ use rustix::process::{Gid, Uid, geteuid};
 use rustix::thread::{set_thread_groups, set_thread_res_gid, set_thread_res_uid};
 use std::sync::Arc;
 
-pub struct Caller {
+pub struct TokenHolder {
     pub web: Arc<Web>,
     pub owner: Owner,
     pub secret: String,
@@ -25,7 +25,7 @@ pub fn unknown() -> Error {
     )
 }
 
-impl FromRequestParts<Arc<Web>> for Caller {
+impl FromRequestParts<Arc<Web>> for TokenHolder {
     type Rejection = Error;
 
     async fn from_request_parts(parts: &mut Parts, web: &Arc<Web>) -> Answer<Self> {
@@ -33,7 +33,7 @@ impl FromRequestParts<Arc<Web>> for Caller {
         let (_, secret) = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(unknown)?;
         let owner = lock(&web.tokens)
             .find(secret.trim())
-            .filter(|grant| grant.kind != Kind::Link)
+            .filter(|grant| grant.kind != TokenKind::Link)
             .ok_or_else(unknown)?
             .owner
             .clone();
@@ -42,7 +42,7 @@ impl FromRequestParts<Arc<Web>> for Caller {
 }
 
 /// For this thread alone. Its real user stays root, so the account cannot signal or trace it.
-fn become_of(account: &Account) -> anyhow::Result<()> {
+fn switch_to(account: &Account) -> anyhow::Result<()> {
     if account.uid.as_raw() != geteuid().as_raw() {
         set_thread_groups(&Vec::from_iter(account.groups()?.iter().map(|gid| Gid::from_raw(gid.as_raw()))))?;
         set_thread_res_gid(None, Gid::from_raw(account.gid.as_raw()), None)?;
@@ -51,7 +51,7 @@ fn become_of(account: &Account) -> anyhow::Result<()> {
     Ok(())
 }
 
-impl Caller {
+impl TokenHolder {
     /// On a thread that ends afterwards. The server and the file system see the account, as they do for its commands.
     pub async fn ask<T: Send + 'static>(
         &self,
@@ -65,7 +65,7 @@ impl Caller {
         let act = move || {
             let account =
                 Account::by_uid(owner.uid).ok().filter(|account| account.name == owner.user).ok_or_else(unknown)?;
-            become_of(&account)?;
+            switch_to(&account)?;
             work(&mut Client::connect_here(home)?, &account)
         };
         std::thread::Builder::new().spawn(move || drop((sender.send(act()), turn))).map_err(anyhow::Error::from)?;

@@ -4,8 +4,8 @@
 
 mod api;
 mod caller;
-pub mod desk;
 mod error;
+pub mod login;
 mod metrics;
 mod sampler;
 mod tokens;
@@ -53,7 +53,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-async fn guard(mut response: Response) -> Response {
+async fn add_security_headers(mut response: Response) -> Response {
     let policy = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
     let headers = [
         (header::CONTENT_SECURITY_POLICY, policy),
@@ -80,7 +80,7 @@ fn routes(web: Arc<Web>) -> Router {
             pawl_model::bounds::SCRIPT_BYTES + pawl_model::bounds::ENVIRONMENT_BYTES,
         ))
         .layer(axum::middleware::map_response(error::as_json))
-        .layer(axum::middleware::map_response(guard))
+        .layer(axum::middleware::map_response(add_security_headers))
         .with_state(web)
 }
 
@@ -108,7 +108,7 @@ pub fn run(Settings { home, listen, tls, url }: Settings, when_ready: impl FnOnc
         "off loopback, tokens would cross the network: give --certificate and --key"
     );
     let tls = tls.as_ref().map(acceptor).transpose()?;
-    let folder = desk::own_folder(&home)?;
+    let folder = login::own_folder(&home)?;
     pawl_wire::Client::connect_here(home.clone())?;
     pawl_host::home::make_folder(&folder, 0o755)?;
     let _lock = pawl_host::daemon::Lock::take(&folder.join("lock"))?;
@@ -128,11 +128,11 @@ pub fn run(Settings { home, listen, tls, url }: Settings, when_ready: impl FnOnc
         samples: Mutex::default(),
         turns: Permits::new(REQUESTS_AT_ONCE),
     });
-    let desk = pawl_host::socket::publish(&folder.join(desk::SOCKET))?;
+    let login_socket = pawl_host::socket::publish(&folder.join(login::SOCKET))?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let listener = tokio::net::TcpListener::from_std(listener)?;
         let routes = routes(web.clone());
-        tokio::spawn(desk::serve(web.clone(), tokio::net::UnixListener::from_std(desk)?));
+        tokio::spawn(login::serve(web.clone(), tokio::net::UnixListener::from_std(login_socket)?));
         sampler::start(web.clone());
         when_ready(&web.url);
         loop {

@@ -1,6 +1,6 @@
 //! The Unix socket at which `pawl login` gets its links and tokens. The kernel says who is asking.
 
-use crate::tokens::{Grant, Kind, Owner};
+use crate::tokens::{Grant, Owner, TokenKind};
 use crate::{Web, lock};
 use anyhow::{Context, ensure};
 use pawl_host::account::Account;
@@ -19,7 +19,7 @@ pub(crate) const SOCKET: &str = "socket";
 pub const SESSIONS: &str = "browser";
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Ask {
+pub enum LoginRequest {
     Link,
     Issue(String),
     /// Root is told of everyone's.
@@ -43,7 +43,7 @@ pub(crate) fn own_folder(home: &Home) -> anyhow::Result<PathBuf> {
 }
 
 /// Returns the lines to print.
-pub fn ask(home: &Home, ask: &Ask) -> anyhow::Result<Vec<String>> {
+pub fn ask(home: &Home, ask: &LoginRequest) -> anyhow::Result<Vec<String>> {
     let folders = own_folder(home).into_iter().chain([home.0.join("web")]);
     let found = folders.into_iter().find_map(|folder| pawl_host::socket::connect(&folder.join(SOCKET)).ok());
     let mut stream = found.context("`pawl web` is not running on this host; start it first")?;
@@ -52,7 +52,7 @@ pub fn ask(home: &Home, ask: &Ask) -> anyhow::Result<Vec<String>> {
 }
 
 fn name_of(grant: &Grant) -> &str {
-    if let Kind::Named(name) = &grant.kind { name } else { SESSIONS }
+    if let TokenKind::Named(name) = &grant.kind { name } else { SESSIONS }
 }
 
 fn answer(web: &Web, uid: u32, stream: &mut UnixStream) -> anyhow::Result<Vec<String>> {
@@ -60,7 +60,7 @@ fn answer(web: &Web, uid: u32, stream: &mut UnixStream) -> anyhow::Result<Vec<St
         .set_nonblocking(false)
         .and(stream.set_read_timeout(Some(GREETING_TIME)))
         .and(stream.set_write_timeout(Some(GREETING_TIME)))?;
-    let (version, ask): (u32, Ask) = frame::read(stream, 4096)?;
+    let (version, ask): (u32, LoginRequest) = frame::read(stream, 4096)?;
     ensure!(version == pawl_wire::VERSION, "`pawl web` is of another version; restart it");
     ensure!(
         geteuid().is_root() || geteuid().as_raw() == uid,
@@ -69,25 +69,28 @@ fn answer(web: &Web, uid: u32, stream: &mut UnixStream) -> anyhow::Result<Vec<St
     let owner = Owner { user: Account::by_uid(uid)?.name, uid };
     let mut tokens = lock(&web.tokens);
     Ok(match ask {
-        Ask::Link => vec![format!("{}/#/login/{}", web.url, tokens.issue(owner, Kind::Link)?)],
-        Ask::Issue(name) => {
+        LoginRequest::Link => vec![format!("{}/#/login/{}", web.url, tokens.issue(owner, TokenKind::Link)?)],
+        LoginRequest::Issue(name) => {
             ensure!(
                 pawl_model::id::is_object_name(&name) && name != SESSIONS,
                 "a token's name is up to 64 letters, digits and -_. and not {SESSIONS}"
             );
-            vec![tokens.issue(owner, Kind::Named(name))?]
+            vec![tokens.issue(owner, TokenKind::Named(name))?]
         }
-        Ask::List => {
+        LoginRequest::List => {
             let line = |grant: &Grant| {
-                format!("{}  {}  {}", pawl_client::words::date(grant.made), grant.owner.user, name_of(grant))
+                format!("{}  {}  {}", pawl_client::format::date(grant.made), grant.owner.user, name_of(grant))
             };
             let mut lines = Vec::from_iter(
-                tokens.all().filter(|grant| grant.kind != Kind::Link && (uid == 0 || grant.owner == owner)).map(line),
+                tokens
+                    .all()
+                    .filter(|grant| grant.kind != TokenKind::Link && (uid == 0 || grant.owner == owner))
+                    .map(line),
             );
             lines.sort();
             lines
         }
-        Ask::Revoke { name, user } => {
+        LoginRequest::Revoke { name, user } => {
             let user = user.unwrap_or(owner.user.clone());
             ensure!(uid == 0 || user == owner.user, "only root may revoke the tokens of others");
             ensure!(

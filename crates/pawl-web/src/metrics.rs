@@ -1,10 +1,10 @@
 //! `/metrics`, in Prometheus's text format. No label holds a user's text: names of queues have no quotes in them.
 
-use crate::caller::Caller;
+use crate::caller::TokenHolder;
 use crate::error::Answer;
 use axum::http::header;
 use axum::response::IntoResponse;
-use pawl_client::picture::Picture;
+use pawl_client::overview::Overview;
 use pawl_client::records::NodeRecord;
 use pawl_model::message::Histogram;
 
@@ -34,22 +34,22 @@ fn histogram(name: &str, help: &str, own: &Histogram) -> String {
     )
 }
 
-pub async fn all(caller: Caller) -> Answer<impl IntoResponse> {
-    let (picture, timings) = caller.ask(|client, _| Ok((Picture::take(client)?, client.timings()?))).await?;
-    let jobs = picture.queues.iter().flat_map(|queue| {
+pub async fn all(caller: TokenHolder) -> Answer<impl IntoResponse> {
+    let (overview, timings) = caller.ask(|client, _| Ok((Overview::take(client)?, client.timings()?))).await?;
+    let jobs = overview.queues.iter().flat_map(|queue| {
         let counts = [("waiting", queue.waiting), ("held", queue.held), ("running", queue.running)];
         counts.map(|(state, count)| (format!("{{queue=\"{}\",state=\"{state}\"}}", queue.name), count as f64))
     });
-    let nodes = NodeRecord::STATES.map(|state| (format!("{{state=\"{state}\"}}"), picture.count_nodes(state) as f64));
+    let nodes = NodeRecord::STATES.map(|state| (format!("{{state=\"{state}\"}}"), overview.count_nodes(state) as f64));
     let names = [("cpus", "CPUs"), ("memory_bytes", "Memory"), ("gpus", "GPUs")];
-    let loads = names.into_iter().zip(picture.load.all()).map(|((name, what), gauge)| {
+    let loads = names.into_iter().zip(overview.load.all()).map(|((name, what), gauge)| {
         let samples = [("used", gauge.used), ("free", gauge.total.saturating_sub(gauge.used))]
             .map(|(state, amount)| (format!("{{state=\"{state}\"}}"), amount as f64));
         family(name, "gauge", &format!("{what} of the usable nodes."), samples)
     });
     let shares = ["cpus", "memory", "gpus"]
         .into_iter()
-        .zip(picture.load.all())
+        .zip(overview.load.all())
         .map(|(name, gauge)| (format!("{{resource=\"{name}\"}}"), gauge.share()));
     let families = [
         family("jobs", "gauge", "Jobs, with an array counted as its elements.", jobs),

@@ -1,7 +1,7 @@
 //! The points of the plots. They are taken while `pawl web` runs, and are not stored.
 
 use crate::{Web, lock};
-use pawl_client::picture::Picture;
+use pawl_client::overview::Overview;
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, RunId, Usage};
 use pawl_model::message::{Search, Situation};
@@ -13,12 +13,12 @@ use std::time::Duration;
 
 const PERIOD: Duration = Duration::from_secs(10);
 /// A day's worth.
-const MOST_MOMENTS: usize = 8640;
+const MOST_CLUSTER_SAMPLES: usize = 8640;
 const MOST_JOBS: usize = 10_000;
 const POINTS_OF_A_JOB: usize = 120;
 
 #[derive(Clone, Copy)]
-pub struct Moment {
+pub struct ClusterSample {
     pub time: Time,
     /// Of CPUs, memory and GPUs.
     pub shares: [f64; 3],
@@ -26,15 +26,15 @@ pub struct Moment {
     pub jobs: [u64; 3],
 }
 
-impl Moment {
-    pub fn of(picture: &Picture) -> Self {
-        Self { time: picture.time, shares: picture.load.all().map(|gauge| gauge.share()), jobs: picture.jobs() }
+impl ClusterSample {
+    pub fn of(overview: &Overview) -> Self {
+        Self { time: overview.time, shares: overview.load.all().map(|gauge| gauge.share()), jobs: overview.jobs() }
     }
 }
 
 #[derive(Default)]
 pub struct Samples {
-    pub moments: VecDeque<Moment>,
+    pub cluster: VecDeque<ClusterSample>,
     jobs: BTreeMap<JobId, (RunId, Vec<Usage>)>,
 }
 
@@ -62,14 +62,14 @@ impl Samples {
 
 fn sample(web: &Web) -> Result<(), ClientError> {
     let mut client = Client::connect_here(web.home.clone())?;
-    let moment = Moment::of(&Picture::take(&mut client)?);
+    let sample = ClusterSample::of(&Overview::take(&mut client)?);
     let running =
         client.search(Search { situations: vec![Situation::Running], most: bounds::PAGE, ..Search::default() })?;
     let mut samples = lock(&web.samples);
-    if samples.moments.len() == MOST_MOMENTS {
-        samples.moments.pop_front();
+    if samples.cluster.len() == MOST_CLUSTER_SAMPLES {
+        samples.cluster.pop_front();
     }
-    samples.moments.push_back(moment);
+    samples.cluster.push_back(sample);
     running.views.iter().for_each(|view| drop(samples.note(&view.job)));
     Ok(())
 }

@@ -22,7 +22,7 @@ pub struct Owner {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Kind {
+pub enum TokenKind {
     /// Good for one sign-in.
     Link,
     /// It ends with this process, since whoever takes the port next could read it from the browser.
@@ -34,16 +34,16 @@ pub enum Kind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Grant {
     pub owner: Owner,
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub made: Time,
 }
 
 impl Grant {
     fn is_valid(&self) -> bool {
         match self.kind {
-            Kind::Link => pawl_host::now() < self.made + LINK_SECONDS,
-            Kind::Session => pawl_host::now() < self.made + SESSION_SECONDS,
-            Kind::Named(_) => true,
+            TokenKind::Link => pawl_host::now() < self.made + LINK_SECONDS,
+            TokenKind::Session => pawl_host::now() < self.made + SESSION_SECONDS,
+            TokenKind::Named(_) => true,
         }
     }
 }
@@ -81,7 +81,7 @@ impl Tokens {
         change(&mut grants);
         let named = |grants: &HashMap<String, Grant>| {
             HashMap::<_, _>::from_iter(
-                grants.clone().into_iter().filter(|(_, grant)| matches!(grant.kind, Kind::Named(_))),
+                grants.clone().into_iter().filter(|(_, grant)| matches!(grant.kind, TokenKind::Named(_))),
             )
         };
         let tokens = named(&grants);
@@ -93,13 +93,13 @@ impl Tokens {
         Ok(())
     }
 
-    pub fn issue(&mut self, owner: Owner, kind: Kind) -> anyhow::Result<String> {
+    pub fn issue(&mut self, owner: Owner, kind: TokenKind) -> anyhow::Result<String> {
         let is_alike = |grant: &&Grant| {
             std::mem::discriminant(&grant.kind) == std::mem::discriminant(&kind) && grant.owner == owner
         };
         let alike = Vec::from_iter(self.all().filter(is_alike));
         ensure!(alike.len() < MOST, "you have {MOST} of these already; `pawl login --revoke` removes some");
-        if let Kind::Named(name) = &kind {
+        if let TokenKind::Named(name) = &kind {
             ensure!(alike.iter().all(|grant| grant.kind != kind), "you have a token named {name} already");
         }
         let secret = format!("pawl_{:032x}{:032x}", pawl_host::random()?, pawl_host::random()?);
@@ -135,8 +135,8 @@ mod tests {
         let is_valid = |kind, age| {
             Grant { owner: Owner { user: "anna".into(), uid: 7 }, kind, made: pawl_host::now() - age }.is_valid()
         };
-        assert!(is_valid(Kind::Link, 0) && !is_valid(Kind::Link, LINK_SECONDS));
-        assert!(is_valid(Kind::Session, LINK_SECONDS) && !is_valid(Kind::Session, SESSION_SECONDS));
-        assert!(is_valid(Kind::Named("ci".into()), 1 << 30));
+        assert!(is_valid(TokenKind::Link, 0) && !is_valid(TokenKind::Link, LINK_SECONDS));
+        assert!(is_valid(TokenKind::Session, LINK_SECONDS) && !is_valid(TokenKind::Session, SESSION_SECONDS));
+        assert!(is_valid(TokenKind::Named("ci".into()), 1 << 30));
     }
 }

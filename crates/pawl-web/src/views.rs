@@ -1,11 +1,12 @@
 //! The pages, each as the HTML that the script puts into its frame. The templates escape every value.
 
+mod fair_share;
 mod job;
 mod jobs;
 mod nodes;
 mod overview;
 mod parts;
-mod plans;
+mod timeline;
 
 use crate::Web;
 use crate::error::Answer;
@@ -29,6 +30,6 @@ pub fn routes() -> Router<Arc<Web>> {
         .route("/jobs/{id}", get(job::page))
         .route("/history", get(jobs::ended))
         .route("/submit", get(jobs::form))
-        .route("/timeline", get(plans::timeline))
-        .route("/shares", get(plans::shares))
+        .route("/timeline", get(timeline::page))
+        .route("/shares", get(fair_share::page))
 }

@@ -1,7 +1,7 @@
 //! One run of a command: its dialect, its arguments and its connection to the server.
 
 use crate::console::{Console, say};
-use crate::layout::Layout;
+use crate::home::layout::Layout;
 use pawl_dialect::options::{Arguments, Manual};
 use pawl_dialect::refusal::{Complaint, complain};
 use pawl_dialect::{Audience, version};
@@ -12,25 +12,23 @@ use pawl_model::attribute::SiteResource;
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
-use pawl_model::message::{
-    Command as Change, Entry, JobQuery, NodeView, QueueView, Reply, ReservationView, ServerView,
-};
+use pawl_model::message::{Command, Entry, JobQuery, NodeView, QueueView, Reply, ReservationView, ServerView};
 use pawl_wire::{Client, ClientError};
 use std::ffi::OsString;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub type Outcome = Result<(), Complaint>;
+pub type CommandResult = Result<(), Complaint>;
 
 #[derive(Clone, Copy)]
 pub enum Body {
-    Online(fn(&mut Call) -> Outcome),
+    Online(fn(&mut Call) -> CommandResult),
     /// Works with no server.
-    Offline(fn(&mut Console, Dialect, &Arguments) -> Outcome),
+    Offline(fn(&mut Console, Dialect, &Arguments) -> CommandResult),
 }
 
 #[derive(Clone, Copy)]
-pub struct Command {
+pub struct EntryPoint {
     pub manual: &'static Manual,
     pub body: Body,
 }
@@ -44,14 +42,14 @@ pub struct Call<'a> {
     pub client: Client,
 }
 
-impl Command {
+impl EntryPoint {
     pub fn run(self, typed: &[OsString]) -> i32 {
         let mut console = Console::new();
-        let result = self.carry_out(typed, &mut console);
+        let result = self.execute(typed, &mut console);
         console.finish(result)
     }
 
-    fn carry_out(self, typed: &[OsString], console: &mut Console) -> Outcome {
+    fn execute(self, typed: &[OsString], console: &mut Console) -> CommandResult {
         let manual = self.manual;
         let home = Home::in_use();
         let own = typed.iter().take(manual.command_at.map_or(usize::MAX, |_| 1)).take_while(|word| *word != "--");
@@ -90,7 +88,7 @@ impl Command {
     }
 }
 
-fn print_version(console: &mut Console, dialect: Dialect) -> Outcome {
+fn print_version(console: &mut Console, dialect: Dialect) -> CommandResult {
     if dialect == Dialect::OpenPbs {
         return console.print(&format!("pbs_version = {}\n", version(dialect)));
     }
@@ -153,7 +151,7 @@ impl Call<'_> {
     }
 
     /// The outer error ends the command; the inner one is the server's refusal.
-    pub fn change(&mut self, change: Change) -> Result<Result<Reply, Fault>, Complaint> {
+    pub fn change(&mut self, change: Command) -> Result<Result<Reply, Fault>, Complaint> {
         match self.client.change(change) {
             Ok(reply) => Ok(Ok(reply)),
             Err(ClientError::Refused(fault)) => Ok(Err(fault)),
@@ -201,7 +199,7 @@ impl Call<'_> {
     }
 
     /// Refuses the name of any server but this cluster's.
-    pub fn require_server(&self, name: &str) -> Outcome {
+    pub fn require_server(&self, name: &str) -> CommandResult {
         let own = &self.audience.server;
         if self.client.welcome.is_called(name) {
             return Ok(());

@@ -1,5 +1,7 @@
 //! The two output streams. Scripts get the dialect's text; only a terminal gets help.
 
+pub mod table;
+
 use pawl_dialect::printable;
 use pawl_dialect::refusal::Complaint;
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};

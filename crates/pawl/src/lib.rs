@@ -1,18 +1,12 @@
 //! The commands, and the ways into the two executables. Each returns its exit status.
 
-mod broker;
 mod call;
-mod columns;
 mod console;
-mod daemons;
-mod display;
-mod follow;
-mod layout;
+mod home;
+mod job;
 mod maui;
 mod pbs;
-mod submit;
 mod task;
-mod terminal;
 mod verbs;
 
 use std::ffi::OsString;
@@ -21,6 +15,11 @@ use std::path::Path;
 
 const LEAN_QSUB: &str = "pawl-qsub";
 const VERSION_LINE: &str = concat!("qsub of Pawl ", env!("CARGO_PKG_VERSION"), "\n");
+
+/// A command that has a link of its own name.
+fn find(name: &str) -> Option<call::EntryPoint> {
+    pbs::find(name).or_else(|| maui::find(name)).or_else(|| verbs::find_daemon(name))
+}
 
 /// Takes its role from its name or its first argument.
 pub fn run() -> i32 {
@@ -31,10 +30,10 @@ pub fn run() -> i32 {
     } else if word(0) == Some("pawl-errand") {
         console::conclude(pawl_shepherd::errand::run().map(|()| 0))
     } else if word(0) == Some(pawl_wire::broker::NAME) {
-        console::conclude(broker::run().map(|()| 0))
-    } else if let Some(command) = word(0).and_then(pbs::find) {
+        console::conclude(task::broker::run().map(|()| 0))
+    } else if let Some(command) = word(0).and_then(find) {
         command.run(&words[1..])
-    } else if let Some(command) = word(1).and_then(|name| pbs::find(name).or(verbs::find(name))) {
+    } else if let Some(command) = word(1).and_then(|name| find(name).or(verbs::find(name))) {
         command.run(&words[2..])
     } else {
         console::conclude(verbs::run())

@@ -6,8 +6,9 @@ mod pbsfs;
 mod setres;
 mod show;
 
-use crate::call::{Call, Outcome};
+use crate::call::{Body, Call, EntryPoint};
 use pawl_client::listing::{self, Arrays};
+use pawl_dialect::manuals;
 use pawl_dialect::maui::Scene;
 use pawl_dialect::printable;
 use pawl_dialect::refusal::Complaint;
@@ -15,8 +16,8 @@ use pawl_model::message::{Ended, JobQuery, Query, Reply};
 use pawl_wire::ClientError;
 use std::collections::HashMap;
 
-pub fn find(name: &str) -> Option<fn(&mut Call) -> Outcome> {
-    Some(match name {
+pub fn find(name: &str) -> Option<EntryPoint> {
+    let body = match name {
         "canceljob" => control::canceljob,
         "checkjob" => show::checkjob,
         "checknode" => show::checknode,
@@ -33,7 +34,9 @@ pub fn find(name: &str) -> Option<fn(&mut Call) -> Outcome> {
         "showstart" => show::showstart,
         "showstats" => show::showstats,
         _ => return None,
-    })
+    };
+    let manual = manuals::ALL.iter().find(|manual| manual.name == name)?;
+    Some(EntryPoint { manual, body: Body::Online(body) })
 }
 
 fn error(call: &Call, why: &str) -> Complaint {

@@ -1,15 +1,14 @@
 //! The PBS commands.
 
-pub mod act;
-mod interactive;
+mod full_listing;
 mod momctl;
 mod pbs_attach;
-pub mod pbs_mom;
+
 mod pbs_ralter;
 mod pbs_rdel;
 mod pbs_rstat;
 mod pbs_rsub;
-pub mod pbs_server;
+
 mod pbs_tmrsh;
 mod pbsdsh;
 mod pbsnodes;
@@ -29,26 +28,23 @@ mod qsig;
 mod qstat;
 mod qsub;
 mod qterm;
-mod report;
+
 mod tracejob;
 
-use crate::call::{Body, Command};
+use crate::call::{Body, EntryPoint};
 use pawl_dialect::manuals;
 
-pub const QSUB: Command = Command { manual: &manuals::QSUB, body: Body::Online(qsub::run) };
+pub const QSUB: EntryPoint = EntryPoint { manual: &manuals::QSUB, body: Body::Online(qsub::run) };
 
-pub fn find(name: &str) -> Option<Command> {
+pub fn find(name: &str) -> Option<EntryPoint> {
     if name == pawl_shepherd::LAUNCHER {
-        return Some(Command { manual: &manuals::PBS_TMRSH, body: Body::Offline(pbs_tmrsh::run_for_launcher) });
+        return Some(EntryPoint { manual: &manuals::PBS_TMRSH, body: Body::Offline(pbs_tmrsh::run_for_launcher) });
     }
     let manual = manuals::ALL.iter().find(|manual| manual.name == name)?;
-    let offline = |body| Some(Command { manual, body: Body::Offline(body) });
+    let offline = |body| Some(EntryPoint { manual, body: Body::Offline(body) });
     let body = match name {
         "momctl" => momctl::run,
         "pbs_attach" => return offline(pbs_attach::run),
-        "pbs_comm" | "pbs_sched" | "trqauthd" => return offline(pbs_server::needless),
-        "pbs_mom" => return offline(pbs_mom::run),
-        "pbs_server" => return offline(pbs_server::run),
         "pbs_tmrsh" => return offline(pbs_tmrsh::run),
         "pbsdsh" => return offline(pbsdsh::run),
         "pbs_ralter" => pbs_ralter::run,
@@ -73,7 +69,7 @@ pub fn find(name: &str) -> Option<Command> {
         "qsub" => return Some(QSUB),
         "qterm" => qterm::run,
         "tracejob" => return offline(tracejob::run),
-        _ => crate::maui::find(name)?,
+        _ => return None,
     };
-    Some(Command { manual, body: Body::Online(body) })
+    Some(EntryPoint { manual, body: Body::Online(body) })
 }

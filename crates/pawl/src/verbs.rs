@@ -1,31 +1,19 @@
 //! Pawl's own verbs.
 
-mod check;
-mod doctor;
-mod history;
-mod hosts;
-mod import;
-mod install;
-pub mod join;
-mod logs;
-mod report;
-mod retry;
-mod run;
-mod service;
-mod shell;
+mod admin;
+mod jobs;
 mod simulate;
 mod top;
-pub mod up;
-mod upkeep;
-mod wait;
 mod web;
-mod why;
 
-use crate::call::{Body, Command};
-use crate::daemons;
-use crate::layout::{Layout, NodePlan};
+use crate::call::{Body, EntryPoint};
+use crate::home::daemons;
+use crate::home::layout::{Layout, NodeSpec};
+use admin::{database, doctor, hosts, import, install, join, pbs_mom, pbs_server, service, up};
 use anyhow::Context;
 use clap::{Args, Parser, Subcommand};
+use jobs::{check, history, logs, report, retry, run, shell, wait, why};
+use pawl_dialect::manuals;
 use pawl_host::home::Home;
 use pawl_model::id::{JobId, JobRef, Part};
 use std::path::PathBuf;
@@ -43,12 +31,12 @@ enum Verb {
     /// Start a cluster on this machine, or whatever is missing of one
     Up {
         #[command(flatten)]
-        place: Place,
+        place: HomeOption,
         #[command(flatten)]
         options: up::Options,
     },
     /// End the running jobs and stop the cluster; the queue is kept
-    Down(Place),
+    Down(HomeOption),
     /// Submit a job, show its output as it comes, and exit with its status
     Run,
     /// Say how a script is read and whether it could run, without submitting it
@@ -74,7 +62,7 @@ enum Verb {
     /// Make this machine a node or a submit host of a cluster
     Join {
         #[command(flatten)]
-        place: Place,
+        place: HomeOption,
         #[command(flatten)]
         options: join::Options,
     },
@@ -87,11 +75,11 @@ enum Verb {
     /// Check this host and its way to the server, and say how to mend each fault
     Doctor(doctor::Options),
     /// Write one state of the cluster to a file, while it runs or not
-    Backup(upkeep::Backup),
+    Backup(database::Backup),
     /// Put a backup in place of the database; no job number is used again
-    Restore(upkeep::Restore),
+    Restore(database::Restore),
     /// Say where the cluster is kept, or move it between SQLite and PostgreSQL
-    Database(upkeep::Database),
+    Database(database::Database),
     /// Take over the settings and the history of an OpenPBS or TORQUE site
     Import(import::Options),
     /// Serve the dashboard, the REST API and the metrics
@@ -103,31 +91,31 @@ enum Verb {
     Service { part: service::Part },
     /// Write the links, manual pages and completions of a package below a folder
     #[command(hide = true)]
-    Furnish { root: PathBuf },
+    PackageFiles { root: PathBuf },
     #[command(hide = true)]
-    Server(Place),
+    Server(HomeOption),
     #[command(hide = true)]
     Agent {
         #[command(flatten)]
-        place: Place,
+        place: HomeOption,
         name: String,
     },
 }
 
 #[derive(Args)]
-struct Place {
+struct HomeOption {
     /// The cluster's folder [default: $PBS_HOME, else /var/spool/pawl for root and ~/.local/state/pawl for others]
     #[arg(long, value_name = "DIR")]
     home: Option<PathBuf>,
 }
 
-impl Place {
+impl HomeOption {
     fn home(&self) -> anyhow::Result<Home> {
         Ok(Home(std::path::absolute(self.home.clone().unwrap_or_else(|| Home::own().0))?))
     }
 }
 
-fn node_plan(text: &str) -> Result<NodePlan, String> {
+fn node_spec(text: &str) -> Result<NodeSpec, String> {
     text.to_owned().try_into()
 }
 
@@ -148,12 +136,24 @@ fn layout_of(home: &Home) -> anyhow::Result<Layout> {
 }
 
 /// The verbs that take `qsub`'s options.
-pub fn find(name: &str) -> Option<Command> {
+pub fn find(name: &str) -> Option<EntryPoint> {
     match name {
-        "run" => Some(Command { manual: &run::MANUAL, body: Body::Online(run::run) }),
-        "check" => Some(Command { manual: &check::MANUAL, body: Body::Online(check::run) }),
+        "run" => Some(EntryPoint { manual: &run::MANUAL, body: Body::Online(run::run) }),
+        "check" => Some(EntryPoint { manual: &check::MANUAL, body: Body::Online(check::run) }),
         _ => None,
     }
+}
+
+/// The commands that start PBS's daemons.
+pub fn find_daemon(name: &str) -> Option<EntryPoint> {
+    let body = match name {
+        "pbs_comm" | "pbs_sched" | "trqauthd" => pbs_server::not_needed,
+        "pbs_mom" => pbs_mom::run,
+        "pbs_server" => pbs_server::run,
+        _ => return None,
+    };
+    let manual = manuals::ALL.iter().find(|manual| manual.name == name)?;
+    Some(EntryPoint { manual, body: Body::Offline(body) })
 }
 
 pub fn run() -> anyhow::Result<i32> {
@@ -189,10 +189,10 @@ pub fn run() -> anyhow::Result<i32> {
         Verb::Web(options) => web::serve(options)?,
         Verb::Login(options) => web::login(options)?,
         Verb::Service { part } => service::run(part)?,
-        Verb::Furnish { root } => install::furnish(&root)?,
-        Verb::Backup(options) => upkeep::back_up(options)?,
-        Verb::Restore(options) => upkeep::restore(options)?,
-        Verb::Database(options) => upkeep::database(options)?,
+        Verb::PackageFiles { root } => install::write_package_files(&root)?,
+        Verb::Backup(options) => database::back_up(options)?,
+        Verb::Restore(options) => database::restore(options)?,
+        Verb::Database(options) => database::database(options)?,
         Verb::Agent { place, name } => {
             let home = place.home()?;
             let settings = layout_of(&home)?.agents(&home).into_iter().find(|agent| *agent.name == *name);

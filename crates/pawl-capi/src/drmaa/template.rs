@@ -1,7 +1,7 @@
 //! A job template, and the submission that it stands for.
 
 use super::{Answer, Code, Error};
-use pawl_client::drafting::Desk;
+use pawl_client::submitter::Submitter;
 use pawl_dialect::qsub::{Script, words};
 use pawl_model::Time;
 use pawl_model::attribute::Edit;
@@ -142,13 +142,13 @@ impl Template {
             .into_bytes();
         let name = Some(self.text("drmaa_job_name").map_or(command.into(), |name| name.replace('/', "_")));
         let variables = Vec::from_iter(std::env::vars_os());
-        let desk = Desk {
+        let submitter = Submitter {
             welcome,
             dialect: welcome.dialect,
             folder: if folder.contains(INDEX) { &here } else { &folder },
             variables: &variables,
         };
-        let mut submission = desk.draft(&options, Script { name, contents })?.submission;
+        let mut submission = submitter.draft(&options, Script { name, contents })?.submission;
         submission.edits.extend(
             self.text("drmaa_start_time")
                 .and_then(start_time)

@@ -1,9 +1,9 @@
 //! Maui's `USERCFG[anna] PRIORITY=10 MAXJOB=4` and its kin.
 
-use crate::{Fate, Reading, UNKNOWN, carried, needless, set, unsupported};
+use crate::{LineResult, Mapping, UNKNOWN, carried_over, not_needed, set, unsupported};
 use pawl_model::id::is_object_name;
 
-pub struct Holder<'a> {
+pub struct Credential<'a> {
     /// `USER`, `GROUP`, `ACCOUNT`, `CLASS`, `QOS` or `NODE`.
     kind: &'a str,
     name: &'a str,
@@ -18,7 +18,7 @@ fn qos_names(list: &str) -> Result<Vec<&str>, String> {
     }
 }
 
-impl<'a> Holder<'a> {
+impl<'a> Credential<'a> {
     pub fn new(parameter: &'a str, name: &'a str) -> Result<Option<Self>, String> {
         match parameter
             .strip_suffix("CFG")
@@ -49,7 +49,7 @@ impl<'a> Holder<'a> {
     }
 
     /// `MAXPROC=HARD` or `MAXPROC=SOFT,HARD`
-    fn limit(&self, key: &str, value: &str) -> Fate {
+    fn limit(&self, key: &str, value: &str) -> Mapping {
         let (key, party) = match (key.strip_suffix("PERUSER").or(key.strip_suffix("[USER]")), self.kind) {
             (Some(key), "CLASS" | "QOS") => (key, "u:PBS_GENERIC".into()),
             (None, "CLASS" | "QOS") => (key, "o:PBS_ALL".into()),
@@ -69,16 +69,16 @@ impl<'a> Holder<'a> {
             _ => return unsupported(UNKNOWN),
         };
         let amounts = value.rsplit(',').zip(["", "_soft"]);
-        carried(amounts.flat_map(|(most, kind)| {
+        carried_over(amounts.flat_map(|(most, kind)| {
             set(&format!("{} {attribute}{kind}{resource} +=", self.object()), format!("[{party}={most}{unit}]")).qmgr
         }))
     }
 
-    fn fate(&self, key: &str, value: &str) -> Result<Fate, String> {
+    fn mapping(&self, key: &str, value: &str) -> Result<Mapping, String> {
         let object = self.object();
         let is_person = matches!(self.kind, "USER" | "GROUP" | "ACCOUNT");
         let with_classes = |directive: &dyn Fn(&str) -> String| {
-            Ok::<_, String>(carried(
+            Ok::<_, String>(carried_over(
                 qos_names(value)?.into_iter().flat_map(|qos| [format!("create qos {qos}"), directive(qos)]),
             ))
         };
@@ -113,30 +113,30 @@ impl<'a> Holder<'a> {
                 if known.is_empty() {
                     unsupported(why)
                 } else {
-                    carried(known.iter().map(|flag| format!("set {object} {flag} = true"))).because(why)
+                    carried_over(known.iter().map(|flag| format!("set {object} {flag} = true"))).because(why)
                 }
             }
             ("NODE", "MAXJOB") => set(&format!("{object} max_running ="), value),
             ("NODE", "PARTITION") => set(&format!("{object} partition ="), value),
             ("NODE", "FEATURES") => set(&format!("{object} properties +="), value.replace(':', ",")),
-            ("NODE", "SPEED" | "PROCSPEED" | "FRAME" | "SLOT") => needless("it only describes the node"),
+            ("NODE", "SPEED" | "PROCSPEED" | "FRAME" | "SLOT") => not_needed("it only describes the node"),
             _ if key.starts_with("MAX") => self.limit(key, value),
             _ => unsupported(UNKNOWN),
         })
     }
 
-    pub fn read(&self, terms: &str) -> Reading {
+    pub fn read(&self, terms: &str) -> LineResult {
         let joined = Vec::from_iter(terms.split('=').map(str::trim)).join("=");
         let read = |term: &str| {
             let (key, value) = term
                 .split_once('=')
                 .filter(|(_, value)| !value.is_empty())
                 .ok_or(format!("expected NAME=VALUE, not {term}"))?;
-            let mut fate = self.fate(&key.to_ascii_uppercase(), value)?;
-            if self.kind == "QOS" && !fate.qmgr.is_empty() {
-                fate.qmgr.insert(0, format!("create qos {}", self.name));
+            let mut mapping = self.mapping(&key.to_ascii_uppercase(), value)?;
+            if self.kind == "QOS" && !mapping.qmgr.is_empty() {
+                mapping.qmgr.insert(0, format!("create qos {}", self.name));
             }
-            Ok((format!("{}CFG[{}] {term}", self.kind, self.name), fate))
+            Ok((format!("{}CFG[{}] {term}", self.kind, self.name), mapping))
         };
         // A quoted value, such as a formula, may hold blanks.
         pawl_dialect::qsub::words::split(&joined, false)?.iter().map(|term| read(term)).collect()

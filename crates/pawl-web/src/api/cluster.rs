@@ -2,12 +2,12 @@
 
 use super::jobs::{Created, token};
 use super::{Failure, Page, page_size};
-use crate::caller::Caller;
+use crate::caller::TokenHolder;
 use crate::error::{Answer, Error};
 use axum::Json;
 use axum::extract::{Path, Query};
 use axum::http::{HeaderMap, StatusCode};
-use pawl_client::picture::{self, Picture};
+use pawl_client::overview::{self, Overview};
 use pawl_client::records::{NodeRecord, QueueRecord, ReservationRecord};
 use pawl_model::attribute::{Edit, Object, Operation};
 use pawl_model::fault::{Cause, Fault};
@@ -39,17 +39,17 @@ impl Paging {
 
 /// The nodes, by name
 #[utoipa::path(get, path = "/nodes", params(Paging), responses((status = OK, body = Page<NodeRecord>), Failure))]
-pub async fn list_nodes(caller: Caller, Query(paging): Query<Paging>) -> Answer<Json<Page<NodeRecord>>> {
-    paging.cut(caller.ask(|client, _| Ok(Picture::take(client)?.nodes)).await?, |node| &node.name)
+pub async fn list_nodes(caller: TokenHolder, Query(paging): Query<Paging>) -> Answer<Json<Page<NodeRecord>>> {
+    paging.cut(caller.ask(|client, _| Ok(Overview::take(client)?.nodes)).await?, |node| &node.name)
 }
 
 /// One node
 #[utoipa::path(get, path = "/nodes/{name}", params(("name" = String, Path, example = "n1")), responses((status = OK, body = NodeRecord), Failure))]
-pub async fn show_node(caller: Caller, Path(name): Path<String>) -> Answer<Json<NodeRecord>> {
-    caller.ask(move |client, _| Ok(picture::node(client, &name)?)).await.map(Json)
+pub async fn show_node(caller: TokenHolder, Path(name): Path<String>) -> Answer<Json<NodeRecord>> {
+    caller.ask(move |client, _| Ok(overview::node(client, &name)?)).await.map(Json)
 }
 
-async fn set_node(caller: Caller, name: String, edits: Vec<Edit>) -> Answer<StatusCode> {
+async fn set_node(caller: TokenHolder, name: String, edits: Vec<Edit>) -> Answer<StatusCode> {
     caller
         .ask(|client, _| Ok(client.change(Command::Manage { verb: Verb::Set, object: Object::Node, name, edits })?))
         .await?;
@@ -65,7 +65,7 @@ pub struct Drain {
 /// Start no more jobs on a node; those that run go on. For operators
 #[utoipa::path(post, path = "/nodes/{name}/drain", params(("name" = String, Path)), responses((status = NO_CONTENT), Failure))]
 pub async fn drain(
-    caller: Caller,
+    caller: TokenHolder,
     Path(name): Path<String>,
     Json(Drain { reason }): Json<Drain>,
 ) -> Answer<StatusCode> {
@@ -75,19 +75,22 @@ pub async fn drain(
 
 /// Let a node take jobs again, and clear its comment. For operators
 #[utoipa::path(post, path = "/nodes/{name}/resume", params(("name" = String, Path)), responses((status = NO_CONTENT), Failure))]
-pub async fn resume(caller: Caller, Path(name): Path<String>) -> Answer<StatusCode> {
+pub async fn resume(caller: TokenHolder, Path(name): Path<String>) -> Answer<StatusCode> {
     set_node(caller, name, vec![Edit::new("state", Operation::Remove, "offline"), Edit::unset("comment")]).await
 }
 
 /// The queues, by name
 #[utoipa::path(get, path = "/queues", params(Paging), responses((status = OK, body = Page<QueueRecord>), Failure))]
-pub async fn list_queues(caller: Caller, Query(paging): Query<Paging>) -> Answer<Json<Page<QueueRecord>>> {
-    paging.cut(caller.ask(|client, _| Ok(Picture::take(client)?.queues)).await?, |queue| &queue.name)
+pub async fn list_queues(caller: TokenHolder, Query(paging): Query<Paging>) -> Answer<Json<Page<QueueRecord>>> {
+    paging.cut(caller.ask(|client, _| Ok(Overview::take(client)?.queues)).await?, |queue| &queue.name)
 }
 
 /// The reservations, by id
 #[utoipa::path(get, path = "/reservations", params(Paging), responses((status = OK, body = Page<ReservationRecord>), Failure))]
-pub async fn list_reservations(caller: Caller, Query(paging): Query<Paging>) -> Answer<Json<Page<ReservationRecord>>> {
+pub async fn list_reservations(
+    caller: TokenHolder,
+    Query(paging): Query<Paging>,
+) -> Answer<Json<Page<ReservationRecord>>> {
     paging.cut(
         caller.ask(|client, _| Ok(client.reservations()?.iter().map(ReservationRecord::of).collect())).await?,
         |held| &held.id,
@@ -112,7 +115,7 @@ pub struct NewReservation {
     responses((status = CREATED, body = Created), Failure)
 )]
 pub async fn reserve(
-    caller: Caller,
+    caller: TokenHolder,
     headers: HeaderMap,
     Json(wanted): Json<NewReservation>,
 ) -> Answer<(StatusCode, Json<Created>)> {
@@ -120,12 +123,12 @@ pub async fn reserve(
     let edits = [Edit::set("Resource_List.select", wanted.select)]
         .into_iter()
         .chain(wanted.name.map(|name| Edit::set("Reserve_Name", name)));
-    let booking = ReservationRequest {
+    let request = ReservationRequest {
         times: vec![(wanted.start, wanted.end)],
         edits: edits.collect(),
         ..ReservationRequest::default()
     };
-    match caller.ask(move |client, _| Ok(client.change_with(token, Command::Reserve(Box::new(booking)))?)).await? {
+    match caller.ask(move |client, _| Ok(client.change_with(token, Command::Reserve(Box::new(request)))?)).await? {
         Reply::Reserved { name, denied: None } => {
             Ok((StatusCode::CREATED, Json(Created { id: name.to_string(), warnings: Vec::new() })))
         }
@@ -136,7 +139,7 @@ pub async fn reserve(
 
 /// Give a reservation up, with its jobs
 #[utoipa::path(delete, path = "/reservations/{id}", params(("id" = String, Path)), responses((status = NO_CONTENT), Failure))]
-pub async fn delete_reservation(caller: Caller, Path(id): Path<String>) -> Answer<StatusCode> {
+pub async fn delete_reservation(caller: TokenHolder, Path(id): Path<String>) -> Answer<StatusCode> {
     caller.ask(|client, _| Ok(client.change(Command::DeleteReservation(id))?)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,7 +1,7 @@
 //! The stream of what happens to jobs.
 
 use super::Failure;
-use crate::caller::Caller;
+use crate::caller::TokenHolder;
 use crate::error::{Answer, Error};
 use axum::http::HeaderMap;
 use axum::response::IntoResponse;
@@ -11,14 +11,14 @@ use pawl_model::message::{JobUpdate, UpdateCursor};
 use std::convert::Infallible;
 use std::time::Duration;
 
-const LOOK: Duration = Duration::from_millis(250);
+const POLL: Duration = Duration::from_millis(250);
 
 fn marked(kind: &str, mark: UpdateCursor) -> Event {
     Event::default().event(kind).id(format!("{}-{}", mark.epoch, mark.count))
 }
 
 /// The events after a mark, and the mark to go on from.
-async fn news(caller: &Caller, after: Option<UpdateCursor>) -> Answer<(Vec<Event>, UpdateCursor)> {
+async fn news(caller: &TokenHolder, after: Option<UpdateCursor>) -> Answer<(Vec<Event>, UpdateCursor)> {
     let (news, server) = caller.ask(move |client, _| Ok((client.news(after)?, client.welcome.server.clone()))).await?;
     let event = |one: &JobUpdate| {
         let id = format!("{}{}.{server}", one.job, if one.is_array { "[]" } else { "" });
@@ -42,7 +42,7 @@ async fn news(caller: &Caller, after: Option<UpdateCursor>) -> Answer<(Vec<Event
     params(("Last-Event-ID" = Option<String>, Header, description = "Go on after this event")),
     responses((status = OK, body = String, content_type = "text/event-stream"), Failure)
 )]
-pub async fn events(caller: Caller, headers: HeaderMap) -> Answer<impl IntoResponse> {
+pub async fn events(caller: TokenHolder, headers: HeaderMap) -> Answer<impl IntoResponse> {
     let mark = |text: &str| {
         text.split_once('-')
             .and_then(|(epoch, count)| Some(UpdateCursor { epoch: epoch.parse().ok()?, count: count.parse().ok()? }))
@@ -55,7 +55,7 @@ pub async fn events(caller: Caller, headers: HeaderMap) -> Answer<impl IntoRespo
     let rest = stream::unfold((caller, mark), |(caller, before)| async move {
         let (events, mark) = news(&caller, Some(before)).await.ok()?;
         if mark == before {
-            tokio::time::sleep(LOOK).await;
+            tokio::time::sleep(POLL).await;
         }
         Some((stream::iter(events), (caller, mark)))
     });

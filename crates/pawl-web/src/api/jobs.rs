@@ -1,15 +1,15 @@
 //! Jobs and their history.
 
 use super::{Failure, Page, page_size};
-use crate::caller::Caller;
+use crate::caller::TokenHolder;
 use crate::error::{Answer, Error};
 use axum::Json;
 use axum::extract::{Path, Query};
 use axum::http::{HeaderMap, StatusCode};
-use pawl_client::drafting::Desk;
 use pawl_client::output::Source;
 use pawl_client::records::JobRecord;
-use pawl_client::{moment, picture};
+use pawl_client::submitter::Submitter;
+use pawl_client::{overview, times};
 use pawl_dialect::qsub::Script;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
@@ -47,7 +47,7 @@ impl Filter {
         let given = |text: Option<String>| text.filter(|text| !text.is_empty());
         let time = |text: Option<String>| {
             given(text)
-                .map(|text| text.parse().or_else(|_| moment::parse(&text, pawl_host::now())))
+                .map(|text| text.parse().or_else(|_| times::parse(&text, pawl_host::now())))
                 .transpose()
                 .map_err(Error::bad)
         };
@@ -80,20 +80,20 @@ pub fn job_id(text: &str, server: &str) -> Answer<JobId> {
     Ok(job.ok_or_else(|| Fault::new(Cause::UnknownJob, format!("{text:.80} is not the id of a job here")))?.id())
 }
 
-async fn page(caller: Caller, search: Search) -> Answer<Json<Page<JobRecord>>> {
-    let (items, next) = caller.ask(move |client, _| Ok(picture::find(client, search)?)).await?;
+async fn page(caller: TokenHolder, search: Search) -> Answer<Json<Page<JobRecord>>> {
+    let (items, next) = caller.ask(move |client, _| Ok(overview::find(client, search)?)).await?;
     Ok(Json(Page { items, next: next.map(|cursor| cursor.to_string()) }))
 }
 
 /// The jobs that have not ended, by id
 #[utoipa::path(get, path = "/jobs", params(Filter), responses((status = OK, body = Page<JobRecord>), Failure))]
-pub async fn list_jobs(caller: Caller, Query(filter): Query<Filter>) -> Answer<Json<Page<JobRecord>>> {
+pub async fn list_jobs(caller: TokenHolder, Query(filter): Query<Filter>) -> Answer<Json<Page<JobRecord>>> {
     page(caller, filter.search(false)?).await
 }
 
 /// The ended jobs, the latest first
 #[utoipa::path(get, path = "/history", params(Filter), responses((status = OK, body = Page<JobRecord>), Failure))]
-pub async fn search_history(caller: Caller, Query(filter): Query<Filter>) -> Answer<Json<Page<JobRecord>>> {
+pub async fn search_history(caller: TokenHolder, Query(filter): Query<Filter>) -> Answer<Json<Page<JobRecord>>> {
     page(caller, filter.search(true)?).await
 }
 
@@ -121,7 +121,7 @@ pub struct Created {
 }
 
 /// The same for the same key and request of one account, so that the server takes a repeat for one.
-pub fn token(caller: &Caller, headers: &HeaderMap, request: &impl Serialize) -> Answer<Token> {
+pub fn token(caller: &TokenHolder, headers: &HeaderMap, request: &impl Serialize) -> Answer<Token> {
     let number = match headers.get("idempotency-key") {
         None => pawl_host::random().map_err(anyhow::Error::from)?,
         Some(key) => {
@@ -141,7 +141,7 @@ pub fn token(caller: &Caller, headers: &HeaderMap, request: &impl Serialize) -> 
     responses((status = CREATED, body = Created), Failure)
 )]
 pub async fn submit(
-    caller: Caller,
+    caller: TokenHolder,
     headers: HeaderMap,
     Json(job): Json<NewJob>,
 ) -> Answer<(StatusCode, Json<Created>)> {
@@ -161,9 +161,10 @@ pub async fn submit(
         ];
         let given = job.variables.into_iter().map(|(name, value)| (name.into(), value.into()));
         let variables = Vec::from_iter(own.map(|(name, value)| (name.into(), value.into())).into_iter().chain(given));
-        let desk = Desk { welcome: &client.welcome, dialect: client.welcome.dialect, folder, variables: &variables };
-        let draft =
-            desk.draft(&[vec!["-V".into()], job.options].concat(), Script { name: None, contents: job.script.into() })?;
+        let submitter =
+            Submitter { welcome: &client.welcome, dialect: client.welcome.dialect, folder, variables: &variables };
+        let draft = submitter
+            .draft(&[vec!["-V".into()], job.options].concat(), Script { name: None, contents: job.script.into() })?;
         Ok(client.change_with(token, Command::Submit(Box::new(draft.submission)))?)
     });
     let Reply::Submitted { full_id, warnings, .. } = reply.await? else {
@@ -174,7 +175,7 @@ pub async fn submit(
 
 /// One job, live or ended
 #[utoipa::path(get, path = "/jobs/{id}", params(("id" = String, Path, example = "1")), responses((status = OK, body = JobRecord), Failure))]
-pub async fn show_job(caller: Caller, Path(id): Path<String>) -> Answer<Json<JobRecord>> {
+pub async fn show_job(caller: TokenHolder, Path(id): Path<String>) -> Answer<Json<JobRecord>> {
     let look = caller.ask(move |client, _| {
         let view = client.look_up(job_id(&id, &client.welcome.server)?)?;
         Ok(JobRecord::of(&view, &client.welcome.server, pawl_host::now()))
@@ -182,32 +183,32 @@ pub async fn show_job(caller: Caller, Path(id): Path<String>) -> Answer<Json<Job
     look.await.map(Json)
 }
 
-async fn act(caller: Caller, id: String, action: Action) -> Answer<StatusCode> {
+async fn act(caller: TokenHolder, id: String, action: Action) -> Answer<StatusCode> {
     caller.ask(move |client, _| Ok(client.act(job_id(&id, &client.welcome.server)?.into(), action)?)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// End a job. It stays in the history
 #[utoipa::path(delete, path = "/jobs/{id}", params(("id" = String, Path)), responses((status = NO_CONTENT), Failure))]
-pub async fn delete_job(caller: Caller, Path(id): Path<String>) -> Answer<StatusCode> {
+pub async fn delete_job(caller: TokenHolder, Path(id): Path<String>) -> Answer<StatusCode> {
     act(caller, id, Action::Delete(Deletion::default())).await
 }
 
 /// Place the user's hold
 #[utoipa::path(post, path = "/jobs/{id}/hold", params(("id" = String, Path)), responses((status = NO_CONTENT), Failure))]
-pub async fn hold(caller: Caller, Path(id): Path<String>) -> Answer<StatusCode> {
+pub async fn hold(caller: TokenHolder, Path(id): Path<String>) -> Answer<StatusCode> {
     act(caller, id, Action::Hold(Holds::USER)).await
 }
 
 /// Lift the user's hold
 #[utoipa::path(post, path = "/jobs/{id}/release", params(("id" = String, Path)), responses((status = NO_CONTENT), Failure))]
-pub async fn release(caller: Caller, Path(id): Path<String>) -> Answer<StatusCode> {
+pub async fn release(caller: TokenHolder, Path(id): Path<String>) -> Answer<StatusCode> {
     act(caller, id, Action::Release(Holds::USER)).await
 }
 
 /// Why a job waits or why it ended, as `pawl why --json` has it
 #[utoipa::path(get, path = "/jobs/{id}/why", params(("id" = String, Path, example = "1")), responses((status = OK, body = Object), Failure))]
-pub async fn why(caller: Caller, Path(id): Path<String>) -> Answer<Json<serde_json::Value>> {
+pub async fn why(caller: TokenHolder, Path(id): Path<String>) -> Answer<Json<serde_json::Value>> {
     let look = caller.ask(move |client, _| {
         let found = client.why(job_id(&id, &client.welcome.server)?)?;
         Ok(pawl_dialect::why::json(&found, &client.welcome.server))
@@ -236,7 +237,7 @@ pub struct Output {
 /// A part of a job's output, for its owner or a manager
 #[utoipa::path(get, path = "/jobs/{id}/output", params(("id" = String, Path, example = "1"), Portion), responses((status = OK, body = Output), Failure))]
 pub async fn output(
-    caller: Caller,
+    caller: TokenHolder,
     Path(id): Path<String>,
     Query(Portion { errors, offset }): Query<Portion>,
 ) -> Answer<Json<Output>> {

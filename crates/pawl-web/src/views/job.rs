@@ -1,15 +1,15 @@
 //! The page of one job.
 
-use super::parts::{self, Line, text};
+use super::parts::{self, Series, text};
 use super::{View, view};
 use crate::api::jobs::job_id;
-use crate::caller::Caller;
+use crate::caller::TokenHolder;
 use axum::extract::Path;
 use maud::{Markup, html};
+use pawl_client::format;
 use pawl_client::output::Source;
 use pawl_client::records::JobRecord;
-use pawl_client::report::{self, Family, Report};
-use pawl_client::words;
+use pawl_client::report::{self, JobWithElements, Report};
 use pawl_model::access::Rank;
 use pawl_model::job::Usage;
 
@@ -18,35 +18,35 @@ const TAIL_BYTES: u64 = 16 << 10;
 fn plots(job: &JobRecord, points: &[Usage]) -> Markup {
     let Some(last) = points.last() else { return html! {} };
     let before = [&[Usage::default()], points].concat();
-    let ends = ["start".into(), words::span(last.wall_ms / 1000)];
+    let ends = ["start".into(), format::span(last.wall_ms / 1000)];
     let busy = |name, colour, time: fn(&Usage) -> u64| {
         let rate = |(before, now): (&Usage, &Usage)| {
             (now.wall_ms as f64, time(now).saturating_sub(time(before)) as f64 / (now.wall_ms - before.wall_ms) as f64)
         };
-        Line { name, colour, points: before.iter().zip(points).map(rate).collect() }
+        Series { name, colour, points: before.iter().zip(points).map(rate).collect() }
     };
     let lines = Vec::from_iter(
         [busy("CPUs", 0, |usage| usage.cpu_ms)]
             .into_iter()
             .chain((job.gpus > 0).then(|| busy("GPUs", 2, |usage| usage.gpu_ms))),
     );
-    let peak = Line {
+    let peak = Series {
         name: "Peak so far",
         colour: 1,
         points: points.iter().map(|usage| (usage.wall_ms as f64, usage.memory as f64)).collect(),
     };
     let most = job.cpus.max(job.gpus).max(1);
     let room = job.memory.unwrap_or(0).max(last.memory);
-    html! { .pair { (parts::plot("Busy", &lines, (most as f64, most.to_string()), ends.clone())) (parts::plot("Memory", &[peak], (room as f64, words::size(room)), ends)) } }
+    html! { .pair { (parts::plot("Busy", &lines, (most as f64, most.to_string()), ends.clone())) (parts::plot("Memory", &[peak], (room as f64, format::size(room)), ends)) } }
 }
 
 fn facts(job: &JobRecord) -> Markup {
     let facts = [
         ("User", Some(job.user.clone())),
         ("Queue", Some(job.queue.clone())),
-        ("Submitted", Some(words::date(job.submitted))),
-        ("Started", job.started.map(words::date)),
-        ("Ended", job.ended.map(words::date)),
+        ("Submitted", Some(format::date(job.submitted))),
+        ("Started", job.started.map(format::date)),
+        ("Ended", job.ended.map(format::date)),
         ("Exit status", job.exit_status.map(|status| status.to_string())),
         ("Nodes", Some(job.nodes.replace('+', " ")).filter(|nodes| !nodes.is_empty())),
         ("Elements ended", job.elements.zip(job.elements_ended).map(|(all, ended)| format!("{ended} of {all}"))),
@@ -54,19 +54,19 @@ fn facts(job: &JobRecord) -> Markup {
     html! { dl.card { @for (name, value) in facts { @if let Some(value) = value { div { dt { (name) } dd.clipped { (value) } } } } } }
 }
 
-fn usage_row(line: &report::Line) -> Vec<Markup> {
+fn usage_row(line: &report::ResourceUsage) -> Vec<Markup> {
     let show = |amount: Option<u64>| text(amount.map(|amount| line.show(amount)).unwrap_or_default());
     let share = html! { @if let Some(percent) = line.efficiency() { .metered { (parts::bar(percent as f64 / 100.0, 0)) (percent) "%" } } };
     vec![text(line.resource), show(line.asked), show(line.used.map(|used| used.median)), share]
 }
 
-pub async fn page(caller: Caller, Path(id): Path<String>) -> View {
+pub async fn page(caller: TokenHolder, Path(id): Path<String>) -> View {
     let look = caller.ask(move |client, _| {
         let server = client.welcome.server.clone();
         let user = client.welcome.user.clone();
         let id = job_id(&id, &server)?;
         let found = client.why(id)?;
-        let family = Family::fetch(client, id)?;
+        let family = JobWithElements::fetch(client, id)?;
         let job = family.whole.job.clone();
         let tails = job.last_run().map(|_| Source::of(client, &job).and_then(|mut source| source.tails(TAIL_BYTES)));
         let may_act = job.end().is_none() && (job.owner.user == user || client.welcome.rank >= Rank::Operator);

@@ -3,11 +3,11 @@
 use super::parts::{self, field, text};
 use super::{View, view};
 use crate::api::jobs::Filter;
-use crate::caller::Caller;
+use crate::caller::TokenHolder;
 use axum::extract::Query;
 use maud::{Markup, html};
 use pawl_client::records::JobRecord;
-use pawl_client::{picture, words};
+use pawl_client::{format, overview};
 use pawl_model::message::Situation;
 
 pub fn table(jobs: &[JobRecord]) -> Markup {
@@ -25,8 +25,8 @@ pub fn table(jobs: &[JobRecord]) -> Markup {
             text(&job.queue),
             parts::state(job.state),
             html! { (job.cpus) @if job.gpus > 0 { " + " (job.gpus) " GPU" } },
-            text(job.used_walltime.map(words::span).unwrap_or_default()),
-            text(words::date(job.ended.or(job.started).unwrap_or(job.submitted))),
+            text(job.used_walltime.map(format::span).unwrap_or_default()),
+            text(format::date(job.ended.or(job.started).unwrap_or(job.submitted))),
             html! { .clipped.quiet title=(note) { (note) } },
         ]
     };
@@ -36,9 +36,9 @@ pub fn table(jobs: &[JobRecord]) -> Markup {
     }
 }
 
-async fn list(caller: Caller, filter: Filter, is_of_history: bool) -> View {
+async fn list(caller: TokenHolder, filter: Filter, is_of_history: bool) -> View {
     let search = filter.clone().search(is_of_history)?;
-    let (jobs, next) = caller.ask(move |client, _| Ok(picture::find(client, search)?)).await?;
+    let (jobs, next) = caller.ask(move |client, _| Ok(overview::find(client, search)?)).await?;
     let states =
         Situation::ALL.into_iter().filter(|situation| situation.is_final() == is_of_history).map(Situation::word);
     view(html! {
@@ -54,15 +54,15 @@ async fn list(caller: Caller, filter: Filter, is_of_history: bool) -> View {
     })
 }
 
-pub async fn live(caller: Caller, Query(filter): Query<Filter>) -> View {
+pub async fn live(caller: TokenHolder, Query(filter): Query<Filter>) -> View {
     list(caller, filter, false).await
 }
 
-pub async fn ended(caller: Caller, Query(filter): Query<Filter>) -> View {
+pub async fn ended(caller: TokenHolder, Query(filter): Query<Filter>) -> View {
     list(caller, filter, true).await
 }
 
-pub async fn form(caller: Caller) -> View {
+pub async fn form(caller: TokenHolder) -> View {
     let (queues, home) =
         caller.ask(|client, account| Ok((client.queues()?, account.home.display().to_string()))).await?;
     let option = |label: &str, flag: &str, prefix: &str, example: &str| html! { label { (label) input data-flag=(flag) data-prefix=(prefix) placeholder=(example) autocomplete="off"; } };

@@ -2,10 +2,10 @@
 
 use super::parts::{self, RESOURCES, text};
 use super::{View, view};
-use crate::caller::Caller;
+use crate::caller::TokenHolder;
 use axum::extract::{Path, Query};
 use maud::{Markup, html};
-use pawl_client::picture::{self, Picture};
+use pawl_client::overview::{self, Overview};
 use pawl_client::records::NodeRecord;
 use pawl_model::access::Rank;
 use pawl_model::message::{Search, Situation};
@@ -37,8 +37,8 @@ fn tile(node: &NodeRecord) -> Markup {
     }
 }
 
-pub async fn map(caller: Caller, Query(Filter { name, state, after }): Query<Filter>) -> View {
-    let mut nodes = caller.ask(|client, _| Ok(Picture::take(client)?.nodes)).await?;
+pub async fn map(caller: TokenHolder, Query(Filter { name, state, after }): Query<Filter>) -> View {
+    let mut nodes = caller.ask(|client, _| Ok(Overview::take(client)?.nodes)).await?;
     nodes.retain(|node| {
         node.name.contains(name.as_deref().unwrap_or_default())
             && node.state.starts_with(state.as_deref().unwrap_or_default())
@@ -52,16 +52,16 @@ pub async fn map(caller: Caller, Query(Filter { name, state, after }): Query<Fil
     })
 }
 
-pub async fn one(caller: Caller, Path(name): Path<String>) -> View {
+pub async fn one(caller: TokenHolder, Path(name): Path<String>) -> View {
     let look = caller.ask(move |client, _| {
-        let node = picture::node(client, &name)?;
+        let node = overview::node(client, &name)?;
         let search = Search {
             node: Some(name),
             situations: vec![Situation::Running, Situation::Suspended],
             most: TILES,
             ..Search::default()
         };
-        Ok((node, picture::find(client, search)?.0, client.welcome.rank))
+        Ok((node, overview::find(client, search)?.0, client.welcome.rank))
     });
     let (node, jobs, rank) = look.await?;
     let gpu = |gpu: &pawl_client::records::GpuRecord| {

@@ -1,8 +1,8 @@
 //! What several pages are made of. Shapes are SVG, since the page's policy allows no inline style.
 
 use maud::{Markup, html};
+use pawl_client::format;
 use pawl_client::records::{Gauge, Gauges};
-use pawl_client::words;
 
 pub const RESOURCES: [&str; 3] = ["CPUs", "Memory", "GPUs"];
 /// Of one line of a plot.
@@ -18,7 +18,7 @@ pub fn bar(share: f64, colour: usize) -> Markup {
 }
 
 pub fn amount(gauge: Gauge, which: usize) -> String {
-    let show = |amount: u64| if which == 1 { words::size(amount) } else { amount.to_string() };
+    let show = |amount: u64| if which == 1 { format::size(amount) } else { amount.to_string() };
     format!("{} of {}", if gauge.used == 0 { "0".into() } else { show(gauge.used) }, show(gauge.total))
 }
 
@@ -69,15 +69,15 @@ pub fn choice<'a>(
     html! { label { (label) select name=(name) { option value="" { "any" } @for word in words { option selected[chosen.as_deref() == Some(word)] { (word) } } } } }
 }
 
-pub struct Line {
+pub struct Series {
     pub name: &'static str,
     pub colour: usize,
     pub points: Vec<(f64, f64)>,
 }
 
 /// `top` is the highest value and its label; `ends` label the first and the last point.
-pub fn plot(title: &str, lines: &[Line], top: (f64, String), ends: [String; 2]) -> Markup {
-    let path = |line: &Line| {
+pub fn plot(title: &str, lines: &[Series], top: (f64, String), ends: [String; 2]) -> Markup {
+    let path = |line: &Series| {
         let first = line.points.first().map_or(0.0, |point| point.0);
         let last = line.points.last().map_or(0.0, |point| point.0);
         let height = |y: f64| 99.0 - 98.0 * (y / top.0.max(1e-9)).min(1.0);

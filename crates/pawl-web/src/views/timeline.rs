@@ -1,19 +1,18 @@
-//! The timeline, and fair share.
+//! The timeline of running jobs, reservations and estimated starts.
 
-use super::parts::{self, percent, text};
+use super::parts::{self, percent};
 use super::{View, view};
-use crate::caller::Caller;
+use crate::caller::TokenHolder;
 use crate::error::Answer;
 use maud::{Markup, html};
+use pawl_client::format;
 use pawl_client::records::ReservationRecord;
-use pawl_client::words;
 use pawl_model::Time;
 use pawl_model::message::{JobQuery, JobView, Search, Situation, Target};
 use pawl_wire::Client;
 
 /// Of each kind.
 const ROWS: usize = 40;
-const MOST_MEMBERS: usize = 1000;
 const KINDS: [(&str, usize); 3] = [("Running", 0), ("Reserved", 2), ("Planned", 3)];
 const HOUR: Time = 3600;
 
@@ -59,7 +58,7 @@ fn spans(client: &mut Client) -> Answer<Vec<Span>> {
     Ok(spans)
 }
 
-pub async fn timeline(caller: Caller) -> View {
+pub async fn page(caller: TokenHolder) -> View {
     let spans = caller.ask(|client, _| spans(client)).await?;
     let now = pawl_host::now();
     let last = spans
@@ -80,7 +79,7 @@ pub async fn timeline(caller: Caller) -> View {
                 }
             } }
             @for Span { label, kind, start, end } in &spans {
-                @let told = format!("{} from {} until {}", KINDS[*kind].0, words::date(*start), end.map_or("it ends".into(), words::date));
+                @let told = format!("{} from {} until {}", KINDS[*kind].0, format::date(*start), end.map_or("it ends".into(), format::date));
                 .lane { .clipped { (label) } svg role="img" aria-label=(told) {
                     title { (told) }
                     rect class={ "fill" (KINDS[*kind].1) } x=(percent(place(*start).min(0.995))) y="3" height="14" rx="3" width=(percent((place(end.unwrap_or(last)) - place(*start)).max(0.005))) {}
@@ -89,27 +88,5 @@ pub async fn timeline(caller: Caller) -> View {
             }
             p.quiet { @if spans.is_empty() { "Nothing runs, and nothing is planned." } @else { "At most " (ROWS) " of each kind are shown. A job that waits for jobs with no walltime has no planned start." } }
         }
-    })
-}
-
-pub async fn shares(caller: Caller) -> View {
-    let members = caller.ask(|client, _| Ok(client.shares()?)).await?;
-    let part = |millionths: u64, colour| html! { .metered { (parts::bar(millionths as f64 / 1e6, colour)) (format!("{:.1}%", millionths as f64 / 1e4)) } };
-    let row = |member: &pawl_model::message::FairShareView| {
-        let name = member.path.join(" / ");
-        let factor = format!("{:.2}", member.factor as f64 / 1e6);
-        vec![
-            text(name),
-            text(member.kind.word()),
-            text(member.shares),
-            part(member.due, 1),
-            part(member.used, if member.used > member.due { 3 } else { 0 }),
-            text(factor),
-        ]
-    };
-    view(html! {
-        h1 { "Fair share" }
-        p.quiet { "With fair share on, whoever has used least of their due goes first. Usage fades with time." }
-        (parts::table("Shares", &["Member", "+Kind", "+Shares", "Due", "Used", "+Factor"], members.iter().filter(|member| !member.path.is_empty()).take(MOST_MEMBERS).map(row)))
     })
 }

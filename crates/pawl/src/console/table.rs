@@ -28,7 +28,7 @@ pub fn bar(share: f64, width: usize) -> String {
 }
 
 /// Each column is as wide as its widest cell.
-pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub fn format<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows: Vec<_> = [headings.map(String::from)].into_iter().chain(rows).collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| printable(&row[column]).width()).max().unwrap_or(0));

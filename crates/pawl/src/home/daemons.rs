@@ -1,24 +1,24 @@
 //! Starting and stopping the daemons of a home on this machine.
 
-use crate::layout::{Layout, NodePlan};
+use crate::home::layout::{Layout, NodeSpec};
 use anyhow::Context;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, geteuid};
 use pawl_host::daemon::Lock;
 use pawl_host::home::{Home, NodeHome};
-use pawl_model::message::{Command as Change, Shutdown};
+use pawl_model::message::{Command, Shutdown};
 use pawl_wire::Client;
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::process::{ChildStderr, Command, ExitStatus, Stdio};
+use std::process::{self, ChildStderr, ExitStatus, Stdio};
 use std::time::Duration;
 
 pub const POLL: Duration = Duration::from_millis(5);
 
 /// Held while daemons are started or stopped, so that two commands do not race.
-pub fn exclude_others(home: &Home) -> anyhow::Result<File> {
+pub fn lock_home(home: &Home) -> anyhow::Result<File> {
     let path = home.0.join("up.lock");
     let file = File::options().append(true).create(true).mode(0o600).open(&path);
     file.and_then(|file| file.lock().map(|()| file)).with_context(|| format!("cannot lock {}", path.display()))
@@ -78,7 +78,7 @@ impl Child {
 }
 
 fn spawn(what: String, lock: &Path, home: &Home, arguments: &[&str]) -> anyhow::Result<Starting> {
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = process::Command::new(std::env::current_exe()?);
     std::os::unix::process::CommandExt::arg0(&mut command, "pawl").args(arguments).arg("--home").arg(&home.0);
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
     let mut child = spawned.with_context(|| format!("cannot start {what}"))?;
@@ -147,7 +147,7 @@ fn leave(home: &Home, name: &str) -> anyhow::Result<()> {
 
 /// Ends the running jobs as a shutdown does, and stops every daemon. The queue is kept.
 pub fn shut_down(home: &Home) -> anyhow::Result<()> {
-    let _turn = exclude_others(home)?;
+    let _lock = lock_home(home)?;
     let Some(layout) = Layout::read(home)? else { return Ok(()) };
     if !layout.servers.is_empty() {
         return layout.nodes.iter().try_for_each(|node| leave(home, &node.name));
@@ -156,7 +156,7 @@ pub fn shut_down(home: &Home) -> anyhow::Result<()> {
         // The cluster goes on under the other heads.
         return leave(home, &layout.name).and_then(|()| stop(&home.lock()));
     }
-    let busy: Vec<&NodePlan> = layout.nodes.iter().filter(|node| has_runs(&home.node(&node.name))).collect();
+    let busy: Vec<&NodeSpec> = layout.nodes.iter().filter(|node| has_runs(&home.node(&node.name))).collect();
     if !is_running(&home.lock()) {
         stop_agents(home)?;
         if busy.is_empty() {
@@ -167,7 +167,7 @@ pub fn shut_down(home: &Home) -> anyhow::Result<()> {
         start_server(home)?;
     }
     let asked =
-        Client::connect_here(home.clone()).and_then(|mut client| client.change(Change::Shutdown(Shutdown::Immediate)));
+        Client::connect_here(home.clone()).and_then(|mut client| client.change(Command::Shutdown(Shutdown::Immediate)));
     // A server that was already on its way out needs no telling.
     asked.map(drop).or_else(|error| if is_running(&home.lock()) { Err(error) } else { Ok(()) })?;
     let lacking = busy.into_iter().filter(|node| !is_running(&home.node(&node.name).lock()));

@@ -19,7 +19,7 @@ pub struct Layout {
     pub name: String,
     /// For commands that cannot reach the server; the server's own setting is the one that counts.
     pub dialect: Dialect,
-    pub nodes: Vec<NodePlan>,
+    pub nodes: Vec<NodeSpec>,
     /// On a host that has joined a cluster, the ways to its head. Such a home has no server.
     pub servers: Vec<String>,
     /// Where the server listens or, on a host that has joined, the agent.
@@ -33,7 +33,7 @@ pub struct Layout {
 /// `NAME[:RESOURCE=VALUE]...`
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct NodePlan {
+pub struct NodeSpec {
     pub name: String,
     /// None for this machine as detected.
     pub size: Option<Resources>,
@@ -93,7 +93,7 @@ impl Layout {
     /// The agents of one home share out the machine in their order. One of no stated size claims all its CPUs.
     fn neighbours(&self, name: &str) -> Neighbours {
         let cpus =
-            |node: &NodePlan| node.size.as_ref().and_then(|size| size.amount("ncpus")).unwrap_or(u32::MAX.into());
+            |node: &NodeSpec| node.size.as_ref().and_then(|size| size.amount("ncpus")).unwrap_or(u32::MAX.into());
         let before = || self.nodes.iter().take_while(|node| node.name != name);
         Neighbours {
             cpus_before: before().map(cpus).sum(),
@@ -141,7 +141,7 @@ pub fn name(text: &str) -> Result<String, String> {
     id::is_object_name(text).then(|| text.into()).ok_or_else(expected)
 }
 
-impl TryFrom<String> for NodePlan {
+impl TryFrom<String> for NodeSpec {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -161,8 +161,8 @@ impl TryFrom<String> for NodePlan {
     }
 }
 
-impl From<NodePlan> for String {
-    fn from(plan: NodePlan) -> Self {
+impl From<NodeSpec> for String {
+    fn from(plan: NodeSpec) -> Self {
         plan.size.map_or(plan.name.clone(), |size| format!("{}:{}", plan.name, size.joined(":")))
     }
 }

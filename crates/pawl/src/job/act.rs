@@ -1,6 +1,6 @@
 //! What the commands that act on a list of jobs share.
 
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use pawl_dialect::refusal::Complaint;
 use pawl_model::Dialect;
 use pawl_model::fault::{Cause, Fault};
@@ -24,12 +24,12 @@ pub fn indices(call: &Call) -> Result<Option<IndexSet>, Complaint> {
 }
 
 /// Acts on each job named, or on the chosen elements of each. One failure does not spare the rest.
-pub fn on_jobs(call: &mut Call, typed: &[String], chosen: Option<IndexSet>, action: Action) -> Outcome {
-    on_jobs_noting(call, typed, chosen, action).map(drop)
+pub fn on_jobs(call: &mut Call, typed: &[String], chosen: Option<IndexSet>, action: Action) -> CommandResult {
+    on_jobs_listing_refused(call, typed, chosen, action).map(drop)
 }
 
 /// Returns the jobs that were refused.
-pub fn on_jobs_noting(
+pub fn on_jobs_listing_refused(
     call: &mut Call,
     typed: &[String],
     chosen: Option<IndexSet>,

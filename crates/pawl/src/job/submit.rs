@@ -2,7 +2,7 @@
 
 use crate::call::Call;
 use crate::console::{advise, reason, say};
-use pawl_client::drafting::Desk;
+use pawl_client::submitter::Submitter;
 use pawl_dialect::qsub::{self, Draft, Script};
 use pawl_dialect::refusal::Complaint;
 use pawl_host::home::Home;
@@ -74,8 +74,9 @@ pub fn draft(call: &mut Call) -> Result<Draft, Complaint> {
     let folder = current_folder(call)?;
     let script = script(call)?;
     let variables = Vec::from_iter(std::env::vars_os());
-    let desk = Desk { welcome: &call.client.welcome, dialect: call.dialect(), folder: &folder, variables: &variables };
-    Ok(desk.draft_from(call.typed, &call.arguments, script))
+    let submitter =
+        Submitter { welcome: &call.client.welcome, dialect: call.dialect(), folder: &folder, variables: &variables };
+    Ok(submitter.draft_from(call.typed, &call.arguments, script))
 }
 
 /// Returns the job's id, and that id in full, once the job is on the server's disk.

@@ -1,15 +1,15 @@
 //! The commands that act on jobs.
 
 use super::error;
-use crate::call::{Call, Outcome};
-use crate::pbs::act;
+use crate::call::{Call, CommandResult};
+use crate::job::act;
 use pawl_model::access::Rank;
 use pawl_model::attribute::Edit;
 use pawl_model::job::Holds;
 use pawl_model::message::{Action, Assignment, Command, Deletion, Reply};
 
 /// Says `done`, with the job's id in place of `{}`, for each job that it works on.
-fn each(call: &mut Call, typed: &[String], action: &Action, done: &str) -> Outcome {
+fn each(call: &mut Call, typed: &[String], action: &Action, done: &str) -> CommandResult {
     for name in typed {
         let job = act::job(call.manual.name, name)?;
         let fault = match call.change(Command::Act { jobs: vec![job], action: action.clone() })? {
@@ -25,11 +25,11 @@ fn each(call: &mut Call, typed: &[String], action: &Action, done: &str) -> Outco
     Ok(())
 }
 
-pub fn canceljob(call: &mut Call) -> Outcome {
+pub fn canceljob(call: &mut Call) -> CommandResult {
     each(call, &call.operands(1)?, &Action::Delete(Deletion::default()), "job '{}' cancelled")
 }
 
-pub fn runjob(call: &mut Call) -> Outcome {
+pub fn runjob(call: &mut Call) -> CommandResult {
     let nodes = call.arguments.value("n").unwrap_or_default();
     let nodes = nodes
         .split([':', ','])
@@ -43,7 +43,7 @@ pub fn runjob(call: &mut Call) -> Outcome {
     each(call, &call.operands(1)?, &action, done)
 }
 
-pub fn hold(call: &mut Call) -> Outcome {
+pub fn hold(call: &mut Call) -> CommandResult {
     let is_set = call.manual.name == "sethold";
     let rank = call.audience.rank;
     let all =
@@ -62,7 +62,7 @@ pub fn hold(call: &mut Call) -> Outcome {
     )
 }
 
-pub fn setspri(call: &mut Call) -> Outcome {
+pub fn setspri(call: &mut Call) -> CommandResult {
     let operands = call.operands(2)?;
     let edit =
         if operands[0] == "0" { Edit::unset("system_priority") } else { Edit::set("system_priority", &operands[0]) };

@@ -1,7 +1,7 @@
 //! `diagnose`, which is also `mdiag`.
 
 use super::{ask, scene, show};
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use pawl_dialect::maui::{cluster, shares};
 use pawl_dialect::qmgr::show::listed;
 use pawl_dialect::status::Status;
@@ -10,7 +10,7 @@ use pawl_model::attribute::Object;
 use pawl_model::id::JobRef;
 use pawl_model::message::{JobQuery, Query, Reply};
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let flags: Vec<_> = call.arguments.given.iter().map(|given| given.key()).filter(|key| !key.is_empty()).collect();
     let ([flag], only) = (&flags[..], call.arguments.operands().pop()) else {
         return Err(call.misuse("").hint("give one option, such as -p"));

@@ -1,13 +1,13 @@
 //! `pbsfs`.
 
 use super::ask;
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use pawl_dialect::maui::shares;
 use pawl_dialect::printable;
 use pawl_dialect::refusal::Complaint;
 use pawl_model::message::{Command, Query, Reply};
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let arguments = call.arguments.clone();
     let operand = call.arguments.operands().pop();
     if arguments.has_any(&["s", "c"]) != operand.is_some() {

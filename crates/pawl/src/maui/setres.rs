@@ -1,7 +1,7 @@
 //! `setres` and `releaseres`.
 
 use super::error;
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use pawl_dialect::maui::{self, cluster::reservation_id};
 use pawl_model::attribute::Edit;
 use pawl_model::message::{Command, Reply, ReservationRequest};
@@ -17,20 +17,20 @@ const LISTS: [(&str, &str); 6] = [
     ("n", "Reserve_Name"),
 ];
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let ([what], now) = (&call.operands(1)?[..], call.audience.now) else { return Err(call.misuse("")) };
     let time =
         |flag| call.option(flag, "[HH[:MM[:SS]]][_MO[/DD[/YY]]] or +DURATION", |text| maui::parse_time(text, now));
     let end = time("e")?;
     let length = call.option("d", "[[[DD:]HH:]MM:]SS", parse_duration)?.map(|seconds| seconds as i64);
     let start = time("s")?.or(end.zip(length).map(|(end, length)| end - length)).unwrap_or(now);
-    let mut booking = ReservationRequest {
+    let mut request = ReservationRequest {
         times: vec![(start, end.unwrap_or(start + length.unwrap_or(TEN_YEARS)))],
         ..ReservationRequest::default()
     };
     // With no list, it admits nobody, not even its maker.
-    booking.edits = vec![Edit::set("admits_any_queue", "true"), Edit::set("Authorized_Users", "-")];
-    booking.edits.extend(
+    request.edits = vec![Edit::set("admits_any_queue", "true"), Edit::set("Authorized_Users", "-")];
+    request.edits.extend(
         LISTS
             .iter()
             .filter_map(|(flag, attribute)| Some(Edit::set(attribute, call.arguments.value(flag)?.replace(':', ",")))),
@@ -38,8 +38,8 @@ pub fn run(call: &mut Call) -> Outcome {
 
     let features = call.arguments.value("f");
     if let Some(count) = what.strip_prefix("TASKS==").or(what.strip_prefix("TASKS>=")) {
-        booking.edits.push(Edit::set("Resource_List.select", format!("{count}:ncpus=1")));
-        booking.edits.extend(features.map(|words| Edit::set("Resource_List.feature", words)));
+        request.edits.push(Edit::set("Resource_List.select", format!("{count}:ncpus=1")));
+        request.edits.extend(features.map(|words| Edit::set("Resource_List.feature", words)));
     } else {
         let pattern = regex_lite::Regex::new(if what == "ALL" { "" } else { what })
             .map_err(|why| error(call, &format!("{what} is no regular expression: {why}")))?;
@@ -47,13 +47,13 @@ pub fn run(call: &mut Call) -> Outcome {
             pattern.is_match(&node.name)
                 && features.iter().flat_map(|words| words.split(':')).all(|word| node.has_property(word))
         };
-        booking.hosts =
+        request.hosts =
             call.nodes()?.iter().filter(|view| suits(&view.node)).map(|view| view.node.name.to_string()).collect();
-        if booking.hosts.is_empty() {
+        if request.hosts.is_empty() {
             return Err(error(call, &format!("no node matches {what}")));
         }
     }
-    let name = match call.change(Command::Reserve(Box::new(booking)))? {
+    let name = match call.change(Command::Reserve(Box::new(request)))? {
         Ok(Reply::Reserved { name, denied: None }) => name,
         Ok(Reply::Reserved { denied: Some(why), .. }) => return Err(error(call, &format!("there is no room: {why}"))),
         Ok(_) => return Err(call.unexpected()),
@@ -78,7 +78,7 @@ pub fn run(call: &mut Call) -> Outcome {
     Ok(())
 }
 
-pub fn release(call: &mut Call) -> Outcome {
+pub fn release(call: &mut Call) -> CommandResult {
     let all = call.reservations()?;
     for typed in call.operands(1)? {
         let bare = typed.strip_suffix(".0").unwrap_or(&typed);

@@ -1,8 +1,8 @@
 //! The commands that only show.
 
 use super::{ask, error, scene};
-use crate::call::{Call, Outcome};
-use crate::pbs::act;
+use crate::call::{Call, CommandResult};
+use crate::job::act;
 use pawl_dialect::maui::{self, cluster, jobs};
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::{printable, why};
@@ -11,7 +11,7 @@ use pawl_model::job::Job;
 use pawl_model::message::{Ended, Explanation, JobQuery, Opening, Query, Reply};
 use pawl_model::value::parse_duration;
 
-pub fn showq(call: &mut Call) -> Outcome {
+pub fn showq(call: &mut Call) -> CommandResult {
     let arguments = call.arguments.clone();
     if !arguments.operands().is_empty() {
         return Err(call.misuse(""));
@@ -34,7 +34,7 @@ fn explanation(call: &mut Call) -> Result<Box<Explanation>, Complaint> {
     Ok(found)
 }
 
-pub fn checkjob(call: &mut Call) -> Outcome {
+pub fn checkjob(call: &mut Call) -> CommandResult {
     let found = explanation(call)?;
     let now = call.audience.now;
     if call.arguments.has("A") {
@@ -49,7 +49,7 @@ pub fn checkjob(call: &mut Call) -> Outcome {
     lines.iter().chain([&String::new()]).try_for_each(|line| call.console.print(&format!("{}\n", printable(line))))
 }
 
-pub fn showstart(call: &mut Call) -> Outcome {
+pub fn showstart(call: &mut Call) -> CommandResult {
     let view = explanation(call)?.view;
     let unknown = || {
         error(
@@ -61,7 +61,7 @@ pub fn showstart(call: &mut Call) -> Outcome {
     call.console.print(&text)
 }
 
-pub fn checknode(call: &mut Call) -> Outcome {
+pub fn checknode(call: &mut Call) -> CommandResult {
     let [name] = &call.operands(1)?[..] else { return Err(call.misuse("")) };
     let scene = scene(call, JobQuery::default())?;
     let reservations = call.reservations()?;
@@ -78,7 +78,7 @@ pub fn checknode(call: &mut Call) -> Outcome {
     call.console.print(&text)
 }
 
-pub fn showres(call: &mut Call) -> Outcome {
+pub fn showres(call: &mut Call) -> CommandResult {
     let scene = scene(call, JobQuery { estimates: true, ..JobQuery::default() })?;
     let reservations = call.reservations()?;
     let [table, count] = scene.showres(
@@ -89,7 +89,7 @@ pub fn showres(call: &mut Call) -> Outcome {
     call.console.print(&if call.arguments.has("s") { count } else { table + &count })
 }
 
-pub fn showbf(call: &mut Call) -> Outcome {
+pub fn showbf(call: &mut Call) -> CommandResult {
     let count = |flag| {
         call.option(flag, "a whole number", |text| text.parse::<u32>().ok()).map(|count| u64::from(count.unwrap_or(0)))
     };
@@ -133,7 +133,7 @@ pub fn credential(flag: &str) -> (&'static str, fn(&Job) -> Option<String>) {
     }
 }
 
-pub fn showstats(call: &mut Call) -> Outcome {
+pub fn showstats(call: &mut Call) -> CommandResult {
     let ended = if call.server()?.server.keeps_history() { Ended::Kept } else { Ended::Recent };
     let scene = scene(call, JobQuery { ended, ..JobQuery::default() })?;
     let only = call.arguments.operands().pop();

@@ -1,6 +1,6 @@
 //! Every attribute of some objects, as text, DSV, JSON or XML.
 
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use crate::console::unwritable;
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::status::{Status, json, xml};
@@ -43,7 +43,7 @@ pub struct Names {
     pub tags: [&'static str; 2],
 }
 
-pub struct Report {
+pub struct FullListing {
     names: Names,
     format: Format,
     folds: bool,
@@ -51,12 +51,12 @@ pub struct Report {
     is_empty: bool,
 }
 
-impl Report {
+impl FullListing {
     pub fn new(names: Names, format: Format, folds: bool) -> Self {
         Self { names, format, folds, objects: Default::default(), is_empty: true }
     }
 
-    pub fn add(&mut self, call: &mut Call, status: &Status) -> Outcome {
+    pub fn add(&mut self, call: &mut Call, status: &Status) -> CommandResult {
         let Names { heading, tags: [tag, name_tag], .. } = self.names;
         let is_first = std::mem::take(&mut self.is_empty);
         let text = match &self.format {
@@ -72,7 +72,7 @@ impl Report {
         call.console.print(&text)
     }
 
-    pub fn finish(self, call: &mut Call) -> Outcome {
+    pub fn finish(self, call: &mut Call) -> CommandResult {
         match self.format {
             Format::Xml if !self.is_empty => call.console.print("</Data>\n"),
             Format::Json => {

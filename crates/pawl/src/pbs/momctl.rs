@@ -1,6 +1,6 @@
-use super::act;
-use crate::call::{Call, Outcome};
-use crate::daemons;
+use crate::call::{Call, CommandResult};
+use crate::home::daemons;
+use crate::job::act;
 use anyhow::Context;
 use nix::sys::signal::Signal;
 use pawl_dialect::printable;
@@ -11,7 +11,7 @@ use pawl_model::Dialect;
 use pawl_model::id::same_host;
 use pawl_model::message::{Action, Deletion, NodeView};
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let arguments = call.arguments.clone();
     if ["c", "d", "q", "r", "s"].iter().filter(|key| arguments.has(key)).count() != 1 {
         return Err(call.misuse("").hint("give one of -c, -d, -q, -r and -s"));
@@ -50,9 +50,9 @@ pub fn run(call: &mut Call) -> Outcome {
 fn control(call: &Call, name: &str) -> anyhow::Result<()> {
     let home = Home::in_use();
     daemons::require_owner(&home)?;
-    let layout = crate::layout::Layout::read(&home)?.context("this host has no agent")?;
+    let layout = crate::home::layout::Layout::read(&home)?.context("this host has no agent")?;
     // A host that has joined has one agent, whatever the server calls it.
-    let is_it = |node: &&crate::layout::NodePlan| {
+    let is_it = |node: &&crate::home::layout::NodeSpec| {
         node.name == name || (!layout.servers.is_empty() && *call.client.welcome.host == *name)
     };
     let folder =
@@ -64,7 +64,7 @@ fn control(call: &Call, name: &str) -> anyhow::Result<()> {
     daemons::signal(&folder.lock(), Signal::SIGHUP)
 }
 
-fn report(call: &mut Call, view: &NodeView) -> Outcome {
+fn report(call: &mut Call, view: &NodeView) -> CommandResult {
     let name = &view.node.name;
     let status = node::status(view, &call.audience);
     let Some(said) = status.fields.iter().find(|field| field.attribute == "status").map(|field| field.text()) else {

@@ -1,7 +1,7 @@
-use super::act;
-use crate::call::Outcome;
+use crate::call::CommandResult;
 use crate::console::{Console, reason};
-use crate::task;
+use crate::job::act;
+use crate::task::session;
 use nix::unistd::{geteuid, getppid};
 use pawl_dialect::manuals::PBS_ATTACH;
 use pawl_dialect::options::Arguments;
@@ -26,13 +26,13 @@ fn session_of(pid: i32) -> Vec<i32> {
     [pid].into_iter().chain(mates.filter(|mate| *mate != std::process::id() as i32)).take(MOST_PROCESSES).collect()
 }
 
-pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Outcome {
+pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> CommandResult {
     let job = arguments
         .value("j")
         .map(|typed| act::job("pbs_attach", &typed))
         .transpose()?
         .map(|job| job.id())
-        .or_else(task::own_job);
+        .or_else(session::own_job);
     let own = std::process::id() as i32;
     let processes = match (arguments.value("p"), arguments.rest.is_empty()) {
         (Some(pid), true) => {

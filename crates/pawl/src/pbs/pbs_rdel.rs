@@ -1,4 +1,4 @@
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use pawl_dialect::refusal::Complaint;
 use pawl_model::id::{JobRef, Part};
 use pawl_model::message::Command;
@@ -17,7 +17,7 @@ pub fn full_id(call: &Call, typed: &str) -> Result<String, Complaint> {
     Ok(format!("{}{}", &typed[..typed.len() - rest.len()], id.in_full(&call.audience.server)))
 }
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     call.local(&call.arguments.value("q").unwrap_or_default())?;
     for typed in call.operands(1)? {
         let result = match full_id(call, &typed) {

@@ -1,11 +1,11 @@
 use super::pbs_rdel::full_id;
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use pawl_dialect::table::reservations;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
 use pawl_model::message::ReservationView;
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let all = call.reservations()?;
     let operands = call.arguments.operands();
     let mut chosen: Vec<&ReservationView> = if operands.is_empty() { all.iter().collect() } else { Vec::new() };

@@ -1,6 +1,6 @@
-use super::act;
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use crate::console::advise;
+use crate::job::act;
 use pawl_dialect::clock;
 use pawl_dialect::qsub::attributes;
 use pawl_dialect::recurrence::{self, RuleError};
@@ -22,27 +22,29 @@ const ATTRIBUTES: [(&str, &str); 6] = [
 ];
 
 /// The options that `pbs_rsub` and `pbs_ralter` share, and the job of `-W qmove`.
-pub fn terms(call: &Call) -> Result<(ReservationChange, Option<JobRef>), Complaint> {
+pub fn changes(call: &Call) -> Result<(ReservationChange, Option<JobRef>), Complaint> {
     let date = |flag| {
         let parsed = call.option(flag, &Kind::Date.expected(), |text| clock::parse(text, call.audience.now));
         parsed.map_err(|complaint| call.misuse(&format!("illegal -{flag} time value")).hint(complaint.hint))
     };
-    let mut terms = ReservationChange { start: date("R")?, end: date("E")?, ..ReservationChange::default() };
-    terms.duration = call.option("D", "[[HH:]MM:]SS", parse_duration)?;
+    let mut changes = ReservationChange { start: date("R")?, end: date("E")?, ..ReservationChange::default() };
+    changes.duration = call.option("D", "[[HH:]MM:]SS", parse_duration)?;
     call.option("I", "a number of seconds", |text| text.parse::<i64>().ok())?;
     call.require_server(
         &call.option("q", "@SERVER", |text| text.strip_prefix('@').map(String::from))?.unwrap_or_default(),
     )?;
-    terms.edits.extend(ATTRIBUTES.iter().filter_map(|(flag, name)| Some(Edit::set(name, call.arguments.value(flag)?))));
+    changes
+        .edits
+        .extend(ATTRIBUTES.iter().filter_map(|(flag, name)| Some(Edit::set(name, call.arguments.value(flag)?))));
     for list in call.arguments.values("l") {
         for edit in attributes::resources(&list).ok_or_else(|| call.illegal("l", "NAME=VALUE, separated by commas"))? {
             match edit.resource.as_deref() {
                 Some("walltime") => {
-                    terms.duration = Some(
+                    changes.duration = Some(
                         parse_duration(&edit.value).ok_or_else(|| call.illegal("l", "a walltime as [[HH:]MM:]SS"))?,
                     )
                 }
-                _ => terms.edits.push(edit),
+                _ => changes.edits.push(edit),
             }
         }
     }
@@ -51,17 +53,17 @@ pub fn terms(call: &Call) -> Result<(ReservationChange, Option<JobRef>), Complai
         let illegal = || call.illegal("W", "NAME=VALUE");
         for (name, value) in attributes::pairs(&list, |word| word == "force").ok_or_else(illegal)? {
             match (call.manual.name, name.as_str(), value) {
-                ("pbs_ralter", "force", None) => terms.force = true,
+                ("pbs_ralter", "force", None) => changes.force = true,
                 ("pbs_rsub", "qmove", Some(id)) => job = Some(act::job("pbs_rsub", &id)?),
-                (_, _, value) => terms.edits.push(Edit::set(&name, value.ok_or_else(illegal)?)),
+                (_, _, value) => changes.edits.push(Edit::set(&name, value.ok_or_else(illegal)?)),
             }
         }
     }
-    Ok((terms, job))
+    Ok((changes, job))
 }
 
-pub fn run(call: &mut Call) -> Outcome {
-    let (terms, moved) = terms(call)?;
+pub fn run(call: &mut Call) -> CommandResult {
+    let (changes, moved) = changes(call)?;
     let for_job = call.arguments.value("job").map(|id| act::job("pbs_rsub", &id)).transpose()?.or(moved);
     let (hosts, is_maintenance) = (call.arguments.operands(), call.arguments.has("hosts"));
     let problems = [
@@ -74,13 +76,13 @@ pub fn run(call: &mut Call) -> Outcome {
         ),
     ];
     problems.iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, problem)| Err(call.misuse(problem)))?;
-    let mut booking =
-        ReservationRequest { edits: terms.edits.clone(), hosts, for_job, ..ReservationRequest::default() };
-    if booking.for_job.is_none() {
-        set_times(call, &terms, &mut booking)?;
+    let mut request =
+        ReservationRequest { edits: changes.edits.clone(), hosts, for_job, ..ReservationRequest::default() };
+    if request.for_job.is_none() {
+        set_times(call, &changes, &mut request)?;
     }
     let is_awaited = is_maintenance || call.arguments.has_any(&["I", "job"]);
-    let (name, denied) = match call.change(Command::Reserve(Box::new(booking)))? {
+    let (name, denied) = match call.change(Command::Reserve(Box::new(request)))? {
         Ok(Reply::Reserved { name, denied }) => (name, denied),
         Ok(_) => return Err(call.unexpected()),
         Err(fault) => return Err(call.refusal("", &fault)),
@@ -95,9 +97,9 @@ pub fn run(call: &mut Call) -> Outcome {
     call.console.print(&format!("{name}.{} {word}\n", call.audience.server))
 }
 
-fn set_times(call: &Call, terms: &ReservationChange, booking: &mut ReservationRequest) -> Outcome {
-    let length = terms.duration.map(|seconds| seconds.min(1 << 40) as i64);
-    let (start, length) = match (terms.start, terms.end, length) {
+fn set_times(call: &Call, changes: &ReservationChange, request: &mut ReservationRequest) -> CommandResult {
+    let length = changes.duration.map(|seconds| seconds.min(1 << 40) as i64);
+    let (start, length) = match (changes.start, changes.end, length) {
         (Some(start), Some(end), length) if length.is_none_or(|length| length == end - start) => (start, end - start),
         (Some(start), None, Some(length)) => (start, length),
         (None, Some(end), Some(length)) => (end - length, length),
@@ -119,8 +121,8 @@ fn set_times(call: &Call, terms: &ReservationChange, booking: &mut ReservationRe
             }
             RuleError::Syntax(why) => Complaint::new("pbs_rsub: Undefined iCalendar syntax", 2).hint(why),
         })?;
-        booking.recurrence = Some(Recurrence { rule, zone });
+        request.recurrence = Some(Recurrence { rule, zone });
     }
-    booking.times = starts.into_iter().map(|start| (start, start + length)).collect();
+    request.times = starts.into_iter().map(|start| (start, start + length)).collect();
     Ok(())
 }

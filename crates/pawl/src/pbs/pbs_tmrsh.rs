@@ -1,6 +1,6 @@
-use crate::call::Outcome;
+use crate::call::CommandResult;
 use crate::console::Console;
-use crate::task::{self, Session};
+use crate::task::session::{self, Session};
 use pawl_dialect::manuals::PBS_TMRSH;
 use pawl_dialect::options::Arguments;
 use pawl_dialect::refusal::Complaint;
@@ -15,18 +15,18 @@ use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv4Addr, UdpSocket};
 use std::path::Path;
 
-pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Outcome {
+pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> CommandResult {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._+-".contains(byte) || !byte.is_ascii();
     let names_a_program = arguments.rest.first().is_some_and(|word| word.as_encoded_bytes().iter().all(is_plain));
-    attend(console, dialect, arguments, |_| match names_a_program {
-        true => Work::Program(arguments.rest.iter().map(task::bytes).collect()),
-        false => Work::Line(task::bytes(arguments.rest.join(OsStr::new(" ")))),
+    run_on_node(console, dialect, arguments, |_| match names_a_program {
+        true => Work::Program(arguments.rest.iter().map(session::bytes).collect()),
+        false => Work::Line(session::bytes(arguments.rest.join(OsStr::new(" ")))),
     })
 }
 
 /// What MPI launchers are given in place of ssh. The words are always a line for the shell.
-pub fn run_for_launcher(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Outcome {
-    attend(console, dialect, arguments, |node| {
+pub fn run_for_launcher(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> CommandResult {
+    run_on_node(console, dialect, arguments, |node| {
         let mut words = arguments.rest.clone();
         // Hydra tells its proxies to call back by host name, which their node may not resolve.
         let position = words.iter().position(|word| word == "--control-port" || word == "--upstream-host");
@@ -37,7 +37,7 @@ pub fn run_for_launcher(console: &mut Console, dialect: Dialect, arguments: &Arg
                 *word = format!("{own}{port}").into();
             }
         }
-        Work::Line(task::bytes(words.join(OsStr::new(" "))))
+        Work::Line(session::bytes(words.join(OsStr::new(" "))))
     })
 }
 
@@ -53,11 +53,16 @@ fn own_address_towards(node: &str) -> Option<IpAddr> {
     })
 }
 
-fn attend(console: &mut Console, dialect: Dialect, arguments: &Arguments, work: impl FnOnce(&str) -> Work) -> Outcome {
+fn run_on_node(
+    console: &mut Console,
+    dialect: Dialect,
+    arguments: &Arguments,
+    work: impl FnOnce(&str) -> Work,
+) -> CommandResult {
     let failed = |why: String| Complaint::new(format!("pbs_tmrsh: {why}"), 255);
     let host =
         arguments.value("").filter(|_| !arguments.rest.is_empty()).ok_or_else(|| PBS_TMRSH.misuse(dialect, ""))?;
-    let job = task::own_job().ok_or_else(|| failed("not executing under PBS".into()))?;
+    let job = session::own_job().ok_or_else(|| failed("not executing under PBS".into()))?;
     if let Some(user) = arguments
         .value("l")
         .filter(|user| Account::by_name(user).ok().is_none_or(|account| account.uid != nix::unistd::geteuid()))
@@ -67,11 +72,11 @@ fn attend(console: &mut Console, dialect: Dialect, arguments: &Arguments, work: 
     // A node may have joined under a name other than its host's.
     let is_here = host == "localhost" || same_host(&host, &pawl_host::short_host_name());
     let node = if is_here { own_node().unwrap_or(host) } else { host };
-    let task = Task { folder: std::env::current_dir().ok().map(task::bytes), ..task::inheriting(work(&node)) };
+    let task = Task { folder: std::env::current_dir().ok().map(session::bytes), ..session::inheriting(work(&node)) };
     // A launcher passes the user's signals to its ranks by itself, and they must not end this link.
     let mut signals =
         Signals::new([SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2]).map_err(|error| failed(error.to_string()))?;
-    let session = Session::open(job, Some(node.into()), task::fresh_number().map_err(failed)?, task);
+    let session = Session::open(job, Some(node.into()), session::fresh_number().map_err(failed)?, task);
     let channel = session.channel.clone();
     std::thread::spawn(move || {
         signals
@@ -83,7 +88,7 @@ fn attend(console: &mut Console, dialect: Dialect, arguments: &Arguments, work: 
         true => session.pass_input(std::io::empty()),
         false => session.pass_input(std::io::stdin()),
     }
-    console.status = task::shell_status(session.finish(None).map_err(failed)?);
+    console.status = session::shell_status(session.finish(None).map_err(failed)?);
     Ok(())
 }
 

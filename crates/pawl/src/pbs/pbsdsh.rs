@@ -1,6 +1,6 @@
-use crate::call::Outcome;
+use crate::call::CommandResult;
 use crate::console::{Console, reason, say};
-use crate::task::{self, Session};
+use crate::task::session::{self, Session};
 use pawl_dialect::manuals::PBSDSH;
 use pawl_dialect::options::Arguments;
 use pawl_dialect::refusal::Complaint;
@@ -12,12 +12,12 @@ use std::collections::HashSet;
 /// Set for the copy of this command that `-o` leaves behind to pass the tasks' output on.
 const DETACHED: &str = "PAWL_DETACHED";
 
-pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Outcome {
+pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> CommandResult {
     if arguments.rest.is_empty() || ["c", "n", "h"].iter().filter(|key| arguments.has(key)).count() > 1 {
         return Err(PBSDSH.misuse(dialect, "").hint("name a program, and give only one of -c, -n and -h"));
     }
     let outside = || Complaint::new("pbsdsh: not executing under PBS", 1).hint("pbsdsh works only inside a job");
-    let (job, node_file) = task::own_job().zip(std::env::var_os("PBS_NODEFILE")).ok_or_else(outside)?;
+    let (job, node_file) = session::own_job().zip(std::env::var_os("PBS_NODEFILE")).ok_or_else(outside)?;
     let failed = |error| Complaint::new(format!("pbsdsh: {}", reason(&error)), 1);
     if arguments.has("detach") && std::env::var_os(DETACHED).is_none() {
         let mut copy = std::process::Command::new("/proc/self/exe");
@@ -28,16 +28,18 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Ou
     let node_file =
         std::fs::read_to_string(node_file).map_err(|error| failed(error).hint("$PBS_NODEFILE cannot be read"))?;
     let lines = choose(dialect, arguments, node_file.lines().enumerate().collect())?;
-    let mut template = task::inheriting(Work::Program(arguments.rest.iter().map(task::bytes).collect()));
+    let mut template = session::inheriting(Work::Program(arguments.rest.iter().map(session::bytes).collect()));
     template.variables.retain(|(name, _)| **name != DETACHED.as_bytes());
     for pair in arguments.values("e").iter().flat_map(|list| list.split(',')) {
-        template.variables.extend(pair.split_once('=').map(|(name, value)| (task::bytes(name), task::bytes(value))));
+        template
+            .variables
+            .extend(pair.split_once('=').map(|(name, value)| (session::bytes(name), session::bytes(value))));
     }
     let run_one = |(line, node): (usize, &str)| {
         let session = Session::open(
             job,
             Some(node.into()),
-            task::fresh_number()?,
+            session::fresh_number()?,
             Task { rank: Some(line as u32), ..template.clone() },
         );
         session.channel.send(Piece::Input(Default::default()));
@@ -61,7 +63,7 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Ou
             }
             (Ok(status), Dialect::Torque) => {
                 say(&format!("pbsdsh: task {position} exit status {status}"));
-                console.status = if console.status == 0 { task::shell_status(status) } else { console.status };
+                console.status = if console.status == 0 { session::shell_status(status) } else { console.status };
             }
         }
     }

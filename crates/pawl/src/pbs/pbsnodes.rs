@@ -1,5 +1,5 @@
-use super::report::Format;
-use crate::call::{Call, Outcome};
+use super::full_listing::Format;
+use crate::call::{Call, CommandResult};
 use crate::console::unwritable;
 use pawl_dialect::refusal::{Complaint, Wording};
 use pawl_dialect::status::{json, node, xml};
@@ -10,7 +10,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
 use pawl_model::message::{Command, NodeView, Verb};
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     call.console.is_quiet = call.arguments.has("q");
     call.require_server(&call.arguments.value("s").unwrap_or_default())?;
     let format = Format::chosen(call, call.arguments.has_any(&["x", "xml"]))?;
@@ -80,7 +80,7 @@ fn refusal(call: &Call, name: &str, fault: &Fault, is_change: bool) -> Complaint
     Complaint::new(text, 1).hint(&fault.hint)
 }
 
-fn change(call: &mut Call, view: &NodeView) -> Outcome {
+fn change(call: &mut Call, view: &NodeView) -> CommandResult {
     let edit = |given: &pawl_dialect::options::Given| {
         Some(match (given.key(), given.text()) {
             ("o", _) => Edit::new("state", Operation::Add, "offline"),
@@ -101,7 +101,7 @@ fn change(call: &mut Call, view: &NodeView) -> Outcome {
     Ok(())
 }
 
-fn show(call: &mut Call, views: &[&NodeView], format: &Format) -> Outcome {
+fn show(call: &mut Call, views: &[&NodeView], format: &Format) -> CommandResult {
     let arguments = &call.arguments;
     let audience = &call.audience;
     let summary = arguments.has("S").then(|| Summary { with_jobs: arguments.has("j"), whole: arguments.has("L") });

@@ -1,13 +1,13 @@
-use super::act;
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use crate::console::advise;
+use crate::job::act;
 use pawl_dialect::qsub::attributes::Reader;
 use pawl_model::attribute::{Edit, Operation};
 use pawl_model::index_set::IndexSet;
 use pawl_model::message::Action;
 
-pub fn run(call: &mut Call) -> Outcome {
-    let folder = crate::submit::current_folder(call)?;
+pub fn run(call: &mut Call) -> CommandResult {
+    let folder = crate::job::submit::current_folder(call)?;
     let mut reader = Reader::new(call.manual, call.dialect(), &folder, call.audience.now);
     let mut edits = Vec::new();
     let mut chosen = None;

@@ -1,7 +1,7 @@
 //! `qchkpt`, and waiting for the checkpoints that it or `qhold` has asked for.
 
-use super::act;
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
+use crate::job::act;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
 use pawl_model::index_set::IndexSet;
@@ -10,11 +10,11 @@ use pawl_model::message::{Action, JobQuery, Target};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-const LOOK: Duration = Duration::from_millis(100);
+const POLL: Duration = Duration::from_millis(100);
 /// A node gives up on a checkpoint after an hour.
-const PATIENCE: Duration = Duration::from_secs(3700);
+const TIMEOUT: Duration = Duration::from_secs(3700);
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     act_and_wait(call, None, Action::Checkpoint)
 }
 
@@ -29,11 +29,11 @@ fn running(call: &mut Call, jobs: impl Iterator<Item = JobRef>) -> Vec<Arc<Job>>
         .collect()
 }
 
-pub fn act_and_wait(call: &mut Call, chosen: Option<IndexSet>, action: Action) -> Outcome {
+pub fn act_and_wait(call: &mut Call, chosen: Option<IndexSet>, action: Action) -> CommandResult {
     let typed = call.operands(1)?;
     let mut awaited = running(call, typed.iter().filter_map(|name| JobRef::parse(name)));
     awaited.retain(|job| job.checkpoint_plan().is_allowed);
-    let refused = act::on_jobs_noting(call, &typed, chosen, action)?;
+    let refused = act::on_jobs_listing_refused(call, &typed, chosen, action)?;
     awaited.retain(|job| !refused.contains(&job.id));
 
     let began = Instant::now();
@@ -47,8 +47,8 @@ pub fn act_and_wait(call: &mut Call, chosen: Option<IndexSet>, action: Action) -
             {
                 None => break None,
                 Some((count, failure)) if count > tries(&before).0 => break failure,
-                Some(_) if began.elapsed() > PATIENCE => break Some("its node does not answer".into()),
-                Some(_) => std::thread::sleep(LOOK),
+                Some(_) if began.elapsed() > TIMEOUT => break Some("its node does not answer".into()),
+                Some(_) => std::thread::sleep(POLL),
             }
         };
         if let Some(why) = failure {

@@ -1,11 +1,11 @@
-use super::act;
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use crate::console::advise;
+use crate::job::act;
 use pawl_dialect::qsub::words;
 use pawl_model::access::Rank;
 use pawl_model::message::{Action, Deletion, JobQuery};
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let defaults = words::split(&call.client.welcome.default_qdel_arguments, false).unwrap_or_default();
     let defaults = call.manual.parse(call.dialect(), defaults.into_iter().map(Into::into));
     let defaults =

@@ -1,10 +1,10 @@
 //! `qenable`, `qdisable`, `qstart` and `qstop`.
 
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::message::{Command, Verb};
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let attribute = if matches!(call.manual.name, "qenable" | "qdisable") { "enabled" } else { "started" };
     let edit = Edit::set(attribute, matches!(call.manual.name, "qenable" | "qstart").to_string());
     for destination in call.operands(1)? {

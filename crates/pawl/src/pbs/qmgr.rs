@@ -4,7 +4,7 @@ mod hook;
 mod input;
 mod show;
 
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use crate::console::advise;
 use input::Input;
 use pawl_dialect::printable;
@@ -23,7 +23,7 @@ struct Manager<'a, 'c> {
     active: Vec<(Object, String)>,
 }
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let arguments = call.arguments.clone();
     let operands = call.arguments.operands();
     call.console.is_quiet = arguments.has("z");
@@ -55,7 +55,7 @@ pub fn run(call: &mut Call) -> Outcome {
                     manager.call.console.status = earlier
                 }
                 Ok(Directive::Export(transfer)) => manager.export(&transfer)?,
-                Ok(Directive::Request(request)) => manager.carry_out(request)?,
+                Ok(Directive::Request(request)) => manager.execute(request)?,
                 Err(why) => manager.fail(format!("qmgr: {why}")),
             }
             if manager.call.console.status != 0 && arguments.has_any(&["a", "c"]) {
@@ -110,7 +110,7 @@ impl Manager<'_, '_> {
         Ok(names)
     }
 
-    fn carry_out(&mut self, request: Request) -> Outcome {
+    fn execute(&mut self, request: Request) -> CommandResult {
         if request.verb == Verb::Active {
             return self.activate(request);
         }
@@ -143,7 +143,7 @@ impl Manager<'_, '_> {
         Ok(())
     }
 
-    fn activate(&mut self, request: Request) -> Outcome {
+    fn activate(&mut self, request: Request) -> CommandResult {
         let Request { object, names, .. } = &request;
         if names.is_empty() {
             let active = self.active.iter().filter(|(kind, _)| kind == object);
@@ -165,7 +165,7 @@ impl Manager<'_, '_> {
         Ok(())
     }
 
-    fn change(&mut self, request: &Request, name: String) -> Outcome {
+    fn change(&mut self, request: &Request, name: String) -> CommandResult {
         let verb = match (request.verb, request.object) {
             // What `print` writes must load, and these two always exist.
             (Verb::Create, Object::Scheduler) if name == "default" => message::Verb::Set,

@@ -1,8 +1,8 @@
-use super::act;
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
+use crate::job::act;
 use pawl_model::message::Action;
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let operands = call.operands(2)?;
     let to_output = call.arguments.has("O");
     let action =

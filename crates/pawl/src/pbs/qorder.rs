@@ -1,8 +1,8 @@
-use super::act;
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
+use crate::job::act;
 use pawl_model::message::Command;
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let [one, other] = &call.operands(2)?[..] else { return Err(call.misuse("")) };
     let one = act::job("qorder", one)?;
     let other = act::job("qorder", other)?;

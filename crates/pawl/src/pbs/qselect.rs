@@ -1,4 +1,4 @@
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use pawl_client::listing::{self, Arrays};
 use pawl_dialect::select;
 use pawl_model::attribute::Catalog;
@@ -6,7 +6,7 @@ use pawl_model::fault::Cause;
 use pawl_model::message::{Ended, JobQuery, Target};
 use pawl_wire::ClientError;
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     if !call.arguments.operands().is_empty() {
         return Err(call.misuse("").hint("qselect takes only options; a queue is chosen with -q"));
     }

@@ -1,6 +1,6 @@
-use super::act;
-use super::report::{Format, Names, Report};
-use crate::call::{Call, Outcome};
+use super::full_listing::{Format, FullListing, Names};
+use crate::call::{Call, CommandResult};
+use crate::job::act;
 use pawl_client::listing::{self, Arrays};
 use pawl_dialect::options::Arguments;
 use pawl_dialect::refusal::Complaint;
@@ -16,7 +16,7 @@ const ALTERNATIVE: &[&str] = &["a", "G", "H", "i", "M", "n", "r", "R", "s", "T",
 /// What `-C` keeps.
 const MAIN: &[&str] = &["Job_Name", "Job_Owner", "resources_used", "job_state", "queue", "exec_host"];
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     // `-F` and `-T` are OpenPBS's alone. Beside `-F`, `-x` has OpenPBS's meaning.
     let dialect = if call.arguments.has("F") { Dialect::OpenPbs } else { call.dialect() };
     let letters = call.arguments.values("W").into_iter().map(|letters| format!("-{letters}").into());
@@ -27,7 +27,7 @@ pub fn run(call: &mut Call) -> Outcome {
         call.audience.dialect = Dialect::OpenPbs;
     }
     let is_full = call.arguments.has("f") || format != Format::Text;
-    let report = |names| is_full.then(|| Report::new(names, format.clone(), !call.arguments.has_any(&["w", "1"])));
+    let report = |names| is_full.then(|| FullListing::new(names, format.clone(), !call.arguments.has_any(&["w", "1"])));
     if call.arguments.has("B") {
         let report = report(Names { heading: "Server", json: "Server", tags: ["Server", "name"] });
         show_server(call, report)
@@ -40,7 +40,7 @@ pub fn run(call: &mut Call) -> Outcome {
     }
 }
 
-fn check_options(call: &Call, format: &Format) -> Outcome {
+fn check_options(call: &Call, format: &Format) -> CommandResult {
     let arguments = &call.arguments;
     let several = |keys: &[&str]| keys.iter().filter(|key| arguments.has(key)).count() > 1;
     if arguments.has("F") && arguments.has("w") {
@@ -74,7 +74,7 @@ pub fn owners(arguments: &Arguments) -> Vec<String> {
     arguments.values("u").iter().flat_map(|list| list.split(',')).map(String::from).collect()
 }
 
-fn show_server(call: &mut Call, report: Option<Report>) -> Outcome {
+fn show_server(call: &mut Call, report: Option<FullListing>) -> CommandResult {
     call.arguments.operands().iter().try_for_each(|name| call.require_server(name.trim_start_matches('@')))?;
     let view = call.server()?;
     let Some(mut report) = report else { return call.console.print(&queues::server(&view, call.dialect())) };
@@ -82,7 +82,7 @@ fn show_server(call: &mut Call, report: Option<Report>) -> Outcome {
     report.finish(call)
 }
 
-fn show_queues(call: &mut Call, report: Option<Report>) -> Outcome {
+fn show_queues(call: &mut Call, report: Option<FullListing>) -> CommandResult {
     let all = call.queues()?;
     let operands = call.arguments.operands();
     let mut chosen = if operands.is_empty() { all.clone() } else { Vec::new() };
@@ -147,7 +147,7 @@ fn filter(arguments: &Arguments, dialect: Dialect) -> impl Fn(&JobView) -> bool 
     }
 }
 
-fn show_jobs(call: &mut Call, mut report: Option<Report>) -> Outcome {
+fn show_jobs(call: &mut Call, mut report: Option<FullListing>) -> CommandResult {
     let operands = call.arguments.operands();
     let dialect = call.dialect();
     let mut targets = Vec::new();

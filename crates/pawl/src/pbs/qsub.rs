@@ -1,15 +1,17 @@
-use crate::call::{Call, Outcome};
+mod interactive;
+
+use crate::call::{Call, CommandResult};
 use crate::console::{reason, say};
-use crate::submit::{self, Interruption};
+use crate::job::submit::{self, Interruption};
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::status::job::exit_status;
 use pawl_model::Dialect;
-use pawl_model::job::Outcome as End;
+use pawl_model::job::Outcome;
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let draft = submit::draft(call)?;
     if draft.is_on("interactive") {
-        return super::interactive::run(call, &draft);
+        return interactive::run(call, &draft);
     }
     let signals = draft.is_on("block").then(Interruption::catch).transpose();
     let signals =
@@ -27,7 +29,9 @@ pub fn run(call: &mut Call) -> Outcome {
     }
     let why = match job.end().map(|end| (&end.deleted_by, &end.outcome)) {
         Some((Some(by), _)) => format!("Job to be deleted at request of {by}"),
-        Some((_, End::Aborted(why) | End::NotStarted(why) | End::Lost(why))) => format!("Job aborted: {why}"),
+        Some((_, Outcome::Aborted(why) | Outcome::NotStarted(why) | Outcome::Lost(why))) => {
+            format!("Job aborted: {why}")
+        }
         _ => {
             call.console.status = exit_status(&job, Dialect::OpenPbs).map_or(3, |status| status.rem_euclid(256));
             return Ok(());

@@ -1,10 +1,10 @@
-use crate::call::{Call, Outcome};
-use crate::daemons;
+use crate::call::{Call, CommandResult};
+use crate::home::daemons;
 use pawl_dialect::refusal::Complaint;
 use pawl_host::home::Home;
 use pawl_model::message::{Command, Shutdown};
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let manner = call.option("t", "quick, delay or immediate", |word| match word {
         "quick" => Some(Shutdown::Quick),
         "delay" => Some(Shutdown::Delay),

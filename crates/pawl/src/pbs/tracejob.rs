@@ -1,6 +1,6 @@
-use super::act;
-use crate::call::Outcome;
+use crate::call::CommandResult;
 use crate::console::{Console, reason, say};
+use crate::job::act;
 use jiff::civil::{Date, DateTime};
 use pawl_dialect::manuals::TRACEJOB;
 use pawl_dialect::options::Arguments;
@@ -17,7 +17,7 @@ const STAMP: &str = "%m/%d/%Y %H:%M:%S";
 /// The kinds of line that `-f` can name, each a bit, from the lowest.
 const KINDS: [&str; 9] = ["error", "system", "admin", "job", "job_usage", "security", "sched", "debug", "debug2"];
 
-struct Line {
+struct LogEntry {
     at: DateTime,
     source: char,
     kind: u32,
@@ -25,7 +25,7 @@ struct Line {
     message: String,
 }
 
-pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Outcome {
+pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> CommandResult {
     let number = |flag, default: usize| {
         let parse = |text: String| text.parse().map_err(|_| TRACEJOB.illegal(dialect, flag, &text, "a number"));
         arguments.value(flag).map_or(Ok(default), parse)
@@ -47,7 +47,7 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Ou
     lines.retain(|line| line.kind & hidden == 0);
     lines.sort_by_key(|line| line.at);
     for (job, typed) in jobs.iter().zip(arguments.operands()) {
-        let own: Vec<&Line> = lines.iter().filter(|line| is_about(job, &line.job)).collect();
+        let own: Vec<&LogEntry> = lines.iter().filter(|line| is_about(job, &line.job)).collect();
         let Some(first) = own.first() else {
             let text = format!(
                 "tracejob: Couldn't find Job Id {typed} in logs of past {days} day{}",
@@ -94,7 +94,7 @@ fn folded(message: &str, width: usize) -> String {
     letters.chunks(room).map(String::from_iter).collect::<Vec<_>>().join(&format!("\n{:INDENT$}", ""))
 }
 
-fn read_logs(arguments: &Arguments, days: usize, jobs: &[JobRef]) -> Result<Vec<Line>, Complaint> {
+fn read_logs(arguments: &Arguments, days: usize, jobs: &[JobRef]) -> Result<Vec<LogEntry>, Complaint> {
     let home = arguments.value("p").map_or_else(Home::in_use, |path| Home(path.into()));
     if !home.logs().is_dir() {
         return Err(Complaint::new(format!("tracejob: there are no logs in {}", home.0.display()), 1));
@@ -128,7 +128,7 @@ fn files(folder: &Path, today: Date, days: usize) -> io::Result<Vec<PathBuf>> {
     Ok(found.into_iter().map(|(.., path)| path).collect())
 }
 
-fn read_log(path: &Path, source: char, jobs: &[JobRef], lines: &mut Vec<Line>) -> io::Result<()> {
+fn read_log(path: &Path, source: char, jobs: &[JobRef], lines: &mut Vec<LogEntry>) -> io::Result<()> {
     for bytes in BufReader::new(std::fs::File::open(path)?).split(b'\n') {
         let bytes = bytes?;
         let text = String::from_utf8_lossy(&bytes);
@@ -142,7 +142,7 @@ fn read_log(path: &Path, source: char, jobs: &[JobRef], lines: &mut Vec<Line>) -
             continue;
         };
         let kind = u32::from_str_radix(kind, 16).unwrap_or(0);
-        lines.extend(DateTime::strptime(STAMP, stamp).map(|at| Line {
+        lines.extend(DateTime::strptime(STAMP, stamp).map(|at| LogEntry {
             at,
             source,
             kind,

@@ -1,7 +1,7 @@
 //! The process that holds the tasks of a program that uses the TM library. Their output goes where that program's does.
 
 use crate::console::say;
-use crate::task::{self, Session};
+use crate::task::session::{self, Session};
 use anyhow::Context;
 use pawl_wire::broker::{Ask, NAME, Outcome};
 use pawl_wire::channel::{Channel, Piece, Task, Work};
@@ -22,10 +22,10 @@ struct Held {
 }
 
 fn start(node: String, task: Task) -> anyhow::Result<Session> {
-    let job = task::own_job().context("this is no job")?;
-    let number = task::fresh_number().map_err(anyhow::Error::msg)?;
+    let job = session::own_job().context("this is no job")?;
+    let number = session::fresh_number().map_err(anyhow::Error::msg)?;
     // The first connection makes the task's keeper, and so shows that the node takes the task.
-    task::knock(job, Some(node.as_str().into()), number)?;
+    session::create(job, Some(node.as_str().into()), number)?;
     let session = Session::open(job, Some(node.into()), number, task);
     session.channel.send(Piece::Input(Default::default()));
     Ok(session)

@@ -1,6 +1,6 @@
 //! A command's end of a task: connecting to it, again if need be, and passing its streams.
 
-use crate::display::Display;
+use crate::task::x11::XForwarder;
 use pawl_host::home::Home;
 use pawl_model::id::{JobId, JobRef};
 use pawl_model::{Bytes, Name};
@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 /// For the first connection. One that breaks is tried for as long as the task may still be there.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Session {
     pub channel: Channel,
@@ -44,9 +44,9 @@ pub fn fresh_number() -> Result<u64, String> {
 }
 
 /// Connects to a task, which is made if it is new, and hangs up.
-pub fn knock(job: JobId, node: Option<Name>, task: u64) -> Result<(), Obstacle> {
+pub fn create(job: JobId, node: Option<Name>, task: u64) -> Result<(), Obstacle> {
     let home = Home::in_use();
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         match pawl_wire::call_agent(&home, &home.agent_socket(), JobCall::Task { job, node: node.clone(), task }) {
             Err(Obstacle::Later(_) | Obstacle::Unreachable(_)) if Instant::now() < deadline => {
@@ -65,7 +65,7 @@ impl Session {
         let session = Self { channel: channel.clone(), end: end.clone() };
         std::thread::spawn(move || {
             let home = Home::in_use();
-            let mut deadline = Some(Instant::now() + PATIENCE);
+            let mut deadline = Some(Instant::now() + TIMEOUT);
             while end.get().is_none() {
                 match pawl_wire::call_agent(
                     &home,
@@ -93,7 +93,7 @@ impl Session {
     }
 
     /// Passes the output on until the task ends. Returns its exit code, or 256 plus a signal.
-    pub fn finish(self, mut display: Option<Display>) -> Result<i32, String> {
+    pub fn finish(self, mut display: Option<XForwarder>) -> Result<i32, String> {
         while let Some(piece) = self.channel.receive() {
             let written = match piece {
                 Piece::Output(bytes) => {

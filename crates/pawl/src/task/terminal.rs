@@ -1,7 +1,7 @@
 //! Lending this terminal to a task.
 
-use crate::display::Screen;
-use crate::task::{self, Session};
+use crate::task::session::{self, Session};
+use crate::task::x11::XDisplay;
 use nix::sys::termios::{SetArg, Termios, cfmakeraw, tcgetattr, tcsetattr};
 use pawl_model::Name;
 use pawl_model::id::JobId;
@@ -48,12 +48,12 @@ impl<F: Fn()> Read for Keyboard<F> {
 }
 
 /// Keys, Ctrl-C among them, go to the task as they are typed. Returns how it ended.
-pub fn lend(
+pub fn attach(
     job: JobId,
     node: Option<Name>,
     number: u64,
     mut task: Task,
-    screen: Option<Screen>,
+    screen: Option<XDisplay>,
 ) -> Result<i32, String> {
     let prepare = || {
         let saved = tcgetattr(io::stdin())?;
@@ -65,7 +65,7 @@ pub fn lend(
     let (_raw, mut resizes) = prepare().map_err(|error| format!("cannot take over the terminal: {error}"))?;
     task.terminal = Some(window());
     task.forwards_x = screen.is_some();
-    task.variables.extend(std::env::var_os("TERM").map(|kind| (task::bytes("TERM"), task::bytes(kind))));
+    task.variables.extend(std::env::var_os("TERM").map(|kind| (session::bytes("TERM"), session::bytes(kind))));
     let session = Session::open(job, node, number, task);
     let resized = session.channel.clone();
     let escaped = session.channel.clone();

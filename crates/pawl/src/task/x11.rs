@@ -8,20 +8,20 @@ use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 
 /// What `$DISPLAY` names.
-pub struct Screen {
+pub struct XDisplay {
     host: String,
     number: u16,
     cookie: Vec<u8>,
 }
 
-pub struct Display {
-    screen: Screen,
+pub struct XForwarder {
+    screen: XDisplay,
     channel: Channel,
     connections: Connections,
     seen: std::collections::HashSet<u32>,
 }
 
-impl Screen {
+impl XDisplay {
     pub fn find() -> Option<Self> {
         let name = std::env::var("DISPLAY").ok()?;
         let (host, rest) = name.rsplit_once(':')?;
@@ -50,8 +50,8 @@ impl Screen {
         Ok(socket)
     }
 
-    pub fn serve(self, channel: &Channel) -> Display {
-        Display {
+    pub fn serve(self, channel: &Channel) -> XForwarder {
+        XForwarder {
             screen: self,
             channel: channel.clone(),
             connections: Connections::new(channel.clone()),
@@ -60,7 +60,7 @@ impl Screen {
     }
 }
 
-impl Display {
+impl XForwarder {
     pub fn pass(&mut self, id: u32, bytes: &[u8]) {
         if !self.seen.insert(id) || bytes.len() != x11::HEAD {
             self.connections.pass(id, bytes);

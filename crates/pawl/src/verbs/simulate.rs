@@ -4,7 +4,7 @@ pub mod what_if;
 
 use anyhow::Context;
 use pawl_sim::metrics::Metrics;
-use pawl_sim::{Fate, swf};
+use pawl_sim::{Replayed, swf};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -56,12 +56,12 @@ pub fn read(path: &Path) -> anyhow::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-fn write_schedule(options: &Options, tasks: &[pawl_sim::Task], fates: &[Fate]) -> anyhow::Result<()> {
+fn write_schedule(options: &Options, jobs: &[pawl_sim::WorkloadJob], results: &[Replayed]) -> anyhow::Result<()> {
     let Some(path) = &options.schedule else { return Ok(()) };
-    let line = |(task, fate): (&pawl_sim::Task, &Fate)| {
-        if let Fate::Ran(start, _) = fate { Some(format!("{} {start}\n", task.id)) } else { None }
+    let line = |(job, result): (&pawl_sim::WorkloadJob, &Replayed)| {
+        if let Replayed::Ran(start, _) = result { Some(format!("{} {start}\n", job.id)) } else { None }
     };
-    std::fs::write(path, tasks.iter().zip(fates).filter_map(line).collect::<String>())
+    std::fs::write(path, jobs.iter().zip(results).filter_map(line).collect::<String>())
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
@@ -70,12 +70,12 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     let log = swf::read(&read(path)?)
         .map_err(anyhow::Error::msg)
         .with_context(|| format!("cannot use {}", path.display()))?;
-    anyhow::ensure!(!log.tasks.is_empty(), "{} has no job with a run time, a request and processors", path.display());
-    let mut model = log.model("easy").map_err(anyhow::Error::msg)?;
-    what_if::change(&mut model, &options)?;
-    let fates = model.replay(&log.tasks);
-    write_schedule(&options, &log.tasks, &fates)?;
-    let figures = serde_json::to_value(Metrics::of(log.tasks.iter().zip(&fates), log.processors))?;
+    anyhow::ensure!(!log.jobs.is_empty(), "{} has no job with a run time, a request and processors", path.display());
+    let mut simulator = log.simulator("easy").map_err(anyhow::Error::msg)?;
+    what_if::change(&mut simulator, &options)?;
+    let results = simulator.replay(&log.jobs);
+    write_schedule(&options, &log.jobs, &results)?;
+    let figures = serde_json::to_value(Metrics::of(log.jobs.iter().zip(&results), log.processors))?;
     let mut out = std::io::stdout().lock();
     if options.json {
         return Ok(writeln!(out, "{figures:#}")?);

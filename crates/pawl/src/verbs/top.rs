@@ -3,8 +3,8 @@
 mod live;
 mod rows;
 
-use crate::columns;
-use pawl_client::picture::{self, Picture};
+use crate::console::table;
+use pawl_client::overview::{self, Overview};
 use pawl_client::records::JobRecord;
 use pawl_host::home::Home;
 use pawl_model::message::{Search, Situation};
@@ -33,36 +33,36 @@ pub struct Options {
 }
 
 #[derive(Default, serde::Serialize)]
-struct Scene {
+struct Snapshot {
     #[serde(flatten)]
-    picture: Picture,
+    overview: Overview,
     jobs: Vec<JobRecord>,
 }
 
-impl Scene {
+impl Snapshot {
     fn take(client: &mut Client, filter: &Search) -> Result<Self, ClientError> {
-        let mut picture = Picture::take(client)?;
+        let mut overview = Overview::take(client)?;
         let mut jobs = Vec::new();
-        picture.nodes.sort_by_key(|node| !node.is_out());
+        overview.nodes.sort_by_key(|node| !node.is_out());
         for situations in [[Situation::Running, Situation::Suspended], [Situation::Waiting, Situation::Held]] {
             jobs.extend(
-                picture::find(
+                overview::find(
                     client,
                     Search { situations: situations.into(), most: MOST_JOBS, explains: true, ..filter.clone() },
                 )?
                 .0,
             );
         }
-        Ok(Self { picture, jobs })
+        Ok(Self { overview, jobs })
     }
 
     fn plain(&self, width: usize) -> Vec<String> {
-        let mut lines = rows::summary(&self.picture, width);
+        let mut lines = rows::summary(&self.overview, width);
         let mut list = |heading: String, count: usize, most: usize, row: &dyn Fn(usize) -> String| {
             lines.extend([String::new(), heading].into_iter().chain((0..count.min(most)).map(row)));
             lines.extend((count > most).then(|| "...".into()));
         };
-        let Picture { queues, nodes, .. } = &self.picture;
+        let Overview { queues, nodes, .. } = &self.overview;
         let jobs = &self.jobs;
         list(rows::queue_heading(width), queues.len(), PLAIN_ROWS, &|at| rows::queue(&queues[at], width));
         list(rows::node_heading(width), nodes.len(), PLAIN_ROWS, &|at| rows::node(&nodes[at], width));
@@ -80,15 +80,15 @@ impl Scene {
 pub fn run(Options { once, json, user, queue }: Options) -> anyhow::Result<()> {
     let mut client = Client::connect(Home::in_use())?;
     let filter = Search { user, queue, ..Search::default() };
-    let scene = Scene::take(&mut client, &filter)?;
+    let snapshot = Snapshot::take(&mut client, &filter)?;
     if json {
-        return columns::print_json(&scene);
-    } else if once || !crate::terminal::is_present() {
+        return table::print_json(&snapshot);
+    } else if once || !crate::task::terminal::is_present() {
         let width =
             rustix::termios::tcgetwinsize(std::io::stdout()).map_or(80, |size| usize::from(size.ws_col).max(80));
         let text: String =
-            scene.plain(width).iter().map(|line| format!("{}\n", columns::fit(line, width).trim_end())).collect();
+            snapshot.plain(width).iter().map(|line| format!("{}\n", table::fit(line, width).trim_end())).collect();
         return Ok(std::io::stdout().write_all(text.as_bytes())?);
     }
-    live::run(client, filter, scene)
+    live::run(client, filter, snapshot)
 }

@@ -2,7 +2,7 @@
 
 use crate::console::advise;
 use pawl_host::home::Home;
-use pawl_web::desk::{self, Ask};
+use pawl_web::login::{self, LoginRequest};
 use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
@@ -52,15 +52,14 @@ pub struct Login {
 }
 
 pub fn login(Login { token, list, revoke, user }: Login) -> anyhow::Result<()> {
-    let ask = token.map(Ask::Issue).or(revoke.map(|name| Ask::Revoke { name, user })).unwrap_or(if list {
-        Ask::List
-    } else {
-        Ask::Link
-    });
-    for line in desk::ask(&Home::in_use(), &ask)? {
+    let ask = token
+        .map(LoginRequest::Issue)
+        .or(revoke.map(|name| LoginRequest::Revoke { name, user }))
+        .unwrap_or(if list { LoginRequest::List } else { LoginRequest::Link });
+    for line in login::ask(&Home::in_use(), &ask)? {
         writeln!(std::io::stdout(), "{}", pawl_dialect::printable(&line))?;
     }
-    if matches!(ask, Ask::Link) {
+    if matches!(ask, LoginRequest::Link) {
         advise("It works once, within five minutes. From another machine, forward the port with ssh -L.");
     }
     Ok(())

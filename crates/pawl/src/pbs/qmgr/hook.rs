@@ -2,7 +2,7 @@
 
 use super::Manager;
 use super::input::Input;
-use crate::call::Outcome;
+use crate::call::CommandResult;
 use crate::console::{advise, reason, say, unwritable};
 use pawl_dialect::printable;
 use pawl_dialect::qmgr::{Transfer, Verb, show};
@@ -61,7 +61,7 @@ impl Manager<'_, '_> {
         Ok(found.map(|hook| if transfer.is_config { hook.config.to_vec() } else { hook.script.to_vec() }))
     }
 
-    pub(super) fn import(&mut self, transfer: &Transfer, contents: Result<Vec<u8>, String>) -> Outcome {
+    pub(super) fn import(&mut self, transfer: &Transfer, contents: Result<Vec<u8>, String>) -> CommandResult {
         let name = &transfer.hook;
         let file = transfer.file.as_deref().unwrap_or("-");
         let contents = contents.map_err(|why| self.fail(format!("qmgr: {}: {why}", printable(file))));
@@ -83,7 +83,7 @@ impl Manager<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn export(&mut self, transfer: &Transfer) -> Outcome {
+    pub(super) fn export(&mut self, transfer: &Transfer) -> CommandResult {
         let Some(contents) = self.contents(transfer)? else { return Ok(()) };
         let bytes = if transfer.is_base64 { show::to_base64(&contents).into_bytes() } else { contents };
         let Some(path) = &transfer.file else { return self.call.console.out.write_all(&bytes).map_err(unwritable) };

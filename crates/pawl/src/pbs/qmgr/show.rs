@@ -1,7 +1,7 @@
 //! `list` and `print`.
 
 use super::Manager;
-use crate::call::Outcome;
+use crate::call::CommandResult;
 use pawl_dialect::qmgr::{Request, Verb, show};
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::status::{Field, Status, cluster, node};
@@ -87,7 +87,7 @@ impl Manager<'_, '_> {
         })
     }
 
-    pub(super) fn show(&mut self, request: &Request, name: Option<&str>) -> Outcome {
+    pub(super) fn show(&mut self, request: &Request, name: Option<&str>) -> CommandResult {
         let Request { verb, object, edits, .. } = request;
         let known = self.statuses(*object, *verb)?;
         let named = edits.iter().try_for_each(|edit| object.attribute(&edit.attribute).map(drop));

@@ -1,19 +1,19 @@
 //! `qsub -I`.
 
-use crate::call::{Call, Outcome};
+use crate::call::{Call, CommandResult};
 use crate::console::say;
-use crate::display::Screen;
-use crate::submit::{self, Interruption};
-use crate::terminal;
+use crate::job::submit::{self, Interruption};
+use crate::task::terminal;
+use crate::task::x11::XDisplay;
 use pawl_dialect::qsub::Draft;
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::status::comment;
 use pawl_host::home::Home;
-use pawl_model::job::Outcome as End;
+use pawl_model::job::Outcome;
 use pawl_model::message::{Action, Command, Deletion, JobView};
 use pawl_wire::channel::{Task, Work};
 
-pub fn run(call: &mut Call, draft: &Draft) -> Outcome {
+pub fn run(call: &mut Call, draft: &Draft) -> CommandResult {
     draft.errors.first().cloned().map_or(Ok(()), Err)?;
     if !terminal::is_present() {
         return Err(Complaint::new(
@@ -27,7 +27,7 @@ pub fn run(call: &mut Call, draft: &Draft) -> Outcome {
     }
     let screen = draft
         .forwards_x
-        .then(|| Screen::find().ok_or_else(|| Complaint::new("qsub: DISPLAY not set", 1)))
+        .then(|| XDisplay::find().ok_or_else(|| Complaint::new("qsub: DISPLAY not set", 1)))
         .transpose()?;
     let signals =
         Interruption::catch().map_err(|error| Complaint::new(format!("qsub: cannot catch signals: {error}"), 1))?;
@@ -40,7 +40,7 @@ pub fn run(call: &mut Call, draft: &Draft) -> Outcome {
     let mut lost = None;
     if has_begun {
         tell(call, format!("qsub: job {full_id} ready\n\n"))?;
-        lost = terminal::lend(
+        lost = terminal::attach(
             id,
             None,
             0,
@@ -58,7 +58,7 @@ pub fn run(call: &mut Call, draft: &Draft) -> Outcome {
         .ok();
     }
     let job = call.await_job(id, true)?;
-    let is_plain = job.end().is_some_and(|end| matches!(end.outcome, End::Exited(_) | End::Signalled(_)));
+    let is_plain = job.end().is_some_and(|end| matches!(end.outcome, Outcome::Exited(_) | Outcome::Signalled(_)));
     let why = comment::comment(&JobView::bare(job), pawl_model::Dialect::OpenPbs).unwrap_or_default();
     if !has_begun {
         return Err(Complaint::new(format!("qsub: job {full_id} apparently deleted"), 1).hint(why));

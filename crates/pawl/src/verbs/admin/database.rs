@@ -1,8 +1,9 @@
 //! `pawl backup`, `pawl restore` and `pawl database`.
 
-use super::{Place, hosts, layout_of, up};
-use crate::daemons::{self, is_running};
-use crate::layout::Layout;
+use super::{hosts, up};
+use crate::home::daemons::{self, is_running};
+use crate::home::layout::Layout;
+use crate::verbs::{HomeOption, layout_of};
 use anyhow::{Context, ensure};
 use pawl_dialect::clock;
 use pawl_host::home::Home;
@@ -16,7 +17,7 @@ use std::path::PathBuf;
 #[derive(clap::Args)]
 pub struct Backup {
     #[command(flatten)]
-    place: Place,
+    place: HomeOption,
     /// It holds every script and the cluster's secret key, so only its owner can read it
     file: PathBuf,
 }
@@ -24,7 +25,7 @@ pub struct Backup {
 #[derive(clap::Args)]
 pub struct Restore {
     #[command(flatten)]
-    place: Place,
+    place: HomeOption,
     /// From `pawl backup`
     file: PathBuf,
     /// The number of the next job [default: one past any that can have been used]
@@ -41,7 +42,7 @@ pub struct Restore {
 #[derive(clap::Args)]
 pub struct Database {
     #[command(flatten)]
-    place: Place,
+    place: HomeOption,
     /// Move the cluster there; `-` reads the address, with its password, from standard input
     #[arg(value_name = "sqlite|ADDRESS")]
     target: Option<String>,
@@ -74,7 +75,7 @@ pub fn back_up(Backup { place, file }: Backup) -> anyhow::Result<()> {
 
 pub fn restore(options: Restore) -> anyhow::Result<()> {
     let home = options.place.home()?;
-    let _turn = up::prepare(&home)?;
+    let _lock = up::prepare(&home)?;
     let saved = home.layout().exists().then(|| layout_of_head(&home)).transpose()?;
     ensure!(!is_running(&home.lock()), "the server is running; `qterm -t quick` stops it and leaves the jobs running");
     let target = options.database.map(|text| database::named(&home, &read_address(&text)?)).transpose()?;
@@ -111,14 +112,14 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
 fn move_cluster(home: &Home, address: &str) -> anyhow::Result<()> {
     let layout = layout_of_head(home)?;
     let target = database::named(home, address)?;
-    let turn = daemons::exclude_others(home)?;
+    let lock = daemons::lock_home(home)?;
     Layout { is_shared: target.is_postgres() && layout.listen.is_some(), ..layout.clone() }
         .require_one_agent_if_shared()?;
     let was_running = is_running(&home.lock());
     daemons::stop(&home.lock())?;
     let moved = maintenance::move_to(home, &layout.name, &target);
-    drop(turn);
-    let restarted = if was_running { up::revive(home) } else { Ok(()) };
+    drop(lock);
+    let restarted = if was_running { up::start_missing(home) } else { Ok(()) };
     moved.and(restarted)
 }
 

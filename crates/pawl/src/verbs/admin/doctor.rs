@@ -1,7 +1,7 @@
 //! `pawl doctor`.
 
-use crate::daemons;
-use crate::layout::Layout;
+use crate::home::daemons;
+use crate::home::layout::Layout;
 use pawl_dialect::clock;
 use pawl_host::account::Account;
 use pawl_host::home::Home;
@@ -31,7 +31,7 @@ pub struct Options {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Verdict {
+enum Severity {
     Ok,
     /// Worth knowing, and no fault.
     Note,
@@ -41,7 +41,7 @@ enum Verdict {
 #[derive(Serialize)]
 struct Finding {
     check: &'static str,
-    verdict: Verdict,
+    verdict: Severity,
     found: String,
     remedy: Option<String>,
 }
@@ -50,12 +50,12 @@ struct Finding {
 struct Findings(Vec<Finding>);
 
 impl Findings {
-    fn add(&mut self, check: &'static str, verdict: Verdict, found: impl Into<String>) {
+    fn add(&mut self, check: &'static str, verdict: Severity, found: impl Into<String>) {
         self.0.push(Finding { check, verdict, found: found.into(), remedy: None });
     }
 
     fn fault(&mut self, check: &'static str, found: impl Into<String>, remedy: impl Into<String>) {
-        self.0.push(Finding { check, verdict: Verdict::Fault, found: found.into(), remedy: Some(remedy.into()) });
+        self.0.push(Finding { check, verdict: Severity::Fault, found: found.into(), remedy: Some(remedy.into()) });
     }
 
     fn port(&mut self, servers: &[String]) {
@@ -74,7 +74,7 @@ impl Findings {
         });
         let with = |kind| results.iter().find(|(_, result)| *result == kind).map(|(server, _)| server);
         if let Some(server) = with(Ok(())) {
-            self.add("server port", Verdict::Ok, format!("{server} answers"));
+            self.add("server port", Severity::Ok, format!("{server} answers"));
         } else if let Some(server) = with(Err(ErrorKind::TimedOut)) {
             self.fault(
                 "server port",
@@ -101,7 +101,7 @@ impl Findings {
             let folder = home.node(&agent.name);
             let name = &agent.name;
             match pawl_host::socket::connect(&folder.socket()) {
-                Ok(_) => self.add("agent", Verdict::Ok, format!("the agent of {name} is running")),
+                Ok(_) => self.add("agent", Severity::Ok, format!("the agent of {name} is running")),
                 Err(_) => self.fault("agent", format!("the agent of {name} is not running"), "pawl up --detach"),
             }
             if layout.servers.is_empty() {
@@ -111,7 +111,7 @@ impl Findings {
                 .and_then(|bytes| frame::read::<Certificate>(&mut &bytes[..], frame::MEDIUM))
             {
                 Ok(held) if held.expires > pawl_host::now() => {
-                    self.add("certificate", Verdict::Ok, format!("valid until {}", clock::long(held.expires)))
+                    self.add("certificate", Severity::Ok, format!("valid until {}", clock::long(held.expires)))
                 }
                 Ok(held) => self.fault(
                     "certificate",
@@ -119,7 +119,7 @@ impl Findings {
                     "it is renewed as soon as the agent reaches the server; check this host's clock too",
                 ),
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                    self.add("certificate", Verdict::Note, "only the agent's own account can check it")
+                    self.add("certificate", Severity::Note, "only the agent's own account can check it")
                 }
                 Err(_) => self.fault(
                     "certificate",
@@ -133,20 +133,20 @@ impl Findings {
     fn cluster(&mut self, home: &Home, layout: Option<&Layout>, client: &mut Client) {
         let welcome = client.welcome.clone();
         let skew = pawl_host::now() - client.welcome.now;
-        self.add("server", Verdict::Ok, format!("{} knows you as {}@{}", welcome.server, welcome.user, welcome.host));
+        self.add("server", Severity::Ok, format!("{} knows you as {}@{}", welcome.server, welcome.user, welcome.host));
         match skew.abs() > CLOCK_SLACK {
             true => self.fault(
                 "clock",
                 format!("it differs from the head's by {skew} s"),
                 "run an NTP client, such as chrony, on every host",
             ),
-            false => self.add("clock", Verdict::Ok, "it agrees with the head's"),
+            false => self.add("clock", Severity::Ok, "it agrees with the head's"),
         }
         let jobs = client.jobs(JobQuery::default()).unwrap_or_default().into_iter().flat_map(|entry| entry.found);
         let owners: BTreeSet<_> = jobs.map(|view| view.job.owner.user.clone()).collect();
         match &owners.iter().filter(|user| Account::by_name(user).is_err()).map(|user| &**user).collect::<Vec<_>>()[..]
         {
-            [] => self.add("accounts", Verdict::Ok, "every owner of a job in the queue has an account here"),
+            [] => self.add("accounts", Severity::Ok, "every owner of a job in the queue has an account here"),
             missing => self.fault(
                 "accounts",
                 format!("owners of jobs have no account here: {}", missing.join(", ")),
@@ -158,7 +158,7 @@ impl Findings {
         let port = layout.listen.map_or(0, |address| address.port());
         let probed = call(JobCall::Probe).map(Remote);
         match call(JobCall::CallBack) {
-            Ok(_) => self.add("agent port", Verdict::Ok, format!("the head reaches this host on port {port}")),
+            Ok(_) => self.add("agent port", Severity::Ok, format!("the head reaches this host on port {port}")),
             Err(why) => self.fault(
                 "agent port",
                 format!("the agents of this host and the head cannot reach each other: {why}"),
@@ -168,8 +168,8 @@ impl Findings {
         let Ok(mut head) = probed else { return };
         for folder in BTreeSet::from_iter(std::env::current_dir().into_iter().chain(std::env::home_dir())) {
             match head.shares(&folder, &folder) {
-                Ok(true) => self.add("shared folders", Verdict::Ok, format!("{} is shared with the head", folder.display())),
-                _ => self.add("shared folders", Verdict::Note, format!("{} is not shown to be shared with the head: output is copied, but a job's other files need stagein and stageout", folder.display())),
+                Ok(true) => self.add("shared folders", Severity::Ok, format!("{} is shared with the head", folder.display())),
+                _ => self.add("shared folders", Severity::Note, format!("{} is not shown to be shared with the head: output is copied, but a job's other files need stagein and stageout", folder.display())),
             }
         }
     }
@@ -178,12 +178,14 @@ impl Findings {
         match pawl_shepherd::cgroup::version() {
             Some(version) => self.add(
                 "cgroups",
-                Verdict::Ok,
+                Severity::Ok,
                 format!("version {version}; pbsnodes shows as `unenforced` what a node cannot confine"),
             ),
-            None => {
-                self.add("cgroups", Verdict::Note, "none is mounted; jobs are tracked and cleaned up, but not confined")
-            }
+            None => self.add(
+                "cgroups",
+                Severity::Note,
+                "none is mounted; jobs are tracked and cleaned up, but not confined",
+            ),
         }
         if let Err(error) = tempfile::tempfile_in(pawl_agent::SCRATCH) {
             self.fault(
@@ -231,5 +233,5 @@ pub fn run(options: Options) -> anyhow::Result<i32> {
         writeln!(out, "{:6}{check:16}{}", ["ok", "note", "FAULT"][*verdict as usize], pawl_dialect::printable(found))?;
         remedy.iter().try_for_each(|remedy| writeln!(out, "{:22}To mend it: {remedy}", ""))?;
     }
-    Ok(i32::from(findings.0.iter().any(|finding| finding.verdict == Verdict::Fault)))
+    Ok(i32::from(findings.0.iter().any(|finding| finding.verdict == Severity::Fault)))
 }

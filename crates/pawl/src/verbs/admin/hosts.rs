@@ -19,7 +19,7 @@ pub struct Token {
     #[arg(long, default_value = "node")]
     role: Roles,
     /// How long the token can be used
-    #[arg(long, value_name = "[[HH:]MM:]SS", default_value = "24:00:00", value_parser = super::duration)]
+    #[arg(long, value_name = "[[HH:]MM:]SS", default_value = "24:00:00", value_parser = crate::verbs::duration)]
     valid: u64,
     /// Let any number of hosts use it, as for an image
     #[arg(long)]

@@ -1,13 +1,13 @@
 //! `pawl import`, and what the server says of old files in its own home.
 
-use super::simulate::{read, what_if::copy_of};
 use crate::console::{advise, say};
-use crate::layout::Layout;
+use crate::home::layout::Layout;
+use crate::verbs::simulate::{read, what_if::copy_of};
 use anyhow::{Context, ensure};
 use pawl_dialect::printable;
 use pawl_host::home::{Home, replace_file};
 use pawl_import::history::History;
-use pawl_import::{Change, File, Item, Kind, PLACES, Setting, Verdict};
+use pawl_import::{Change, Destination, Disposition, FileKind, Item, PLACES, SiteFile};
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::message::{Command, Reply, Verb};
 use pawl_model::{Dialect, bounds};
@@ -44,14 +44,14 @@ struct Plan {
 }
 
 /// The files of settings, and the accounting logs, which are read one at a time.
-fn gather(paths: &[PathBuf]) -> anyhow::Result<(Vec<File>, Vec<PathBuf>)> {
+fn read_files(paths: &[PathBuf]) -> anyhow::Result<(Vec<SiteFile>, Vec<PathBuf>)> {
     let mut files = Vec::new();
     let mut logs = Vec::new();
     for path in paths {
         if !path.is_dir() {
-            let file = File::new(path.display().to_string(), read(path)?)?;
+            let file = SiteFile::new(path.display().to_string(), read(path)?)?;
             ensure!(!file.text.trim().is_empty(), "{} is empty; did the command that wrote it fail?", path.display());
-            if file.kind == Kind::Accounting {
+            if file.kind == FileKind::Accounting {
                 logs.push(path.clone())
             } else {
                 files.push(file)
@@ -68,7 +68,7 @@ fn gather(paths: &[PathBuf]) -> anyhow::Result<(Vec<File>, Vec<PathBuf>)> {
         for (found, kind) in
             PLACES.iter().filter_map(|(place, kind)| Some((within(place).filter(|found| found.is_file())?, *kind)))
         {
-            files.push(File { path: found.display().to_string(), kind, text: read(&found)? });
+            files.push(SiteFile { path: found.display().to_string(), kind, text: read(&found)? });
         }
         if let Some(folder) = within("server_priv/accounting").or(path.ends_with("accounting").then(|| path.clone())) {
             let entries = folder
@@ -82,32 +82,32 @@ fn gather(paths: &[PathBuf]) -> anyhow::Result<(Vec<File>, Vec<PathBuf>)> {
     Ok((files, logs))
 }
 
-fn items(files: &[File], server: &str) -> Result<Vec<Item>, pawl_import::Error> {
-    pawl_import::read(files, &Setting { server, year: pawl_host::log::local(pawl_host::now()).year() })
+fn items(files: &[SiteFile], server: &str) -> Result<Vec<Item>, pawl_import::Error> {
+    pawl_import::read(files, &Destination { server, year: pawl_host::log::local(pawl_host::now()).year() })
 }
 
 impl Plan {
     fn print(&self, out: &mut impl Write) -> std::io::Result<()> {
         let verdicts = [
-            (Verdict::CarriedOver, "carried over"),
-            (Verdict::NotNeeded, "not needed"),
-            (Verdict::Unsupported, "unsupported"),
+            (Disposition::CarriedOver, "carried over"),
+            (Disposition::NotNeeded, "not needed"),
+            (Disposition::Unsupported, "unsupported"),
         ];
         for of_file in self.settings.chunk_by(|one, next| one.file == next.file) {
             writeln!(out, "{}", printable(&of_file[0].file))?;
-            for Item { line, setting, fate, .. } in of_file {
-                writeln!(out, "{line:5}  {:12}  {}", verdicts[fate.verdict as usize].1, printable(setting))?;
-                let more = fate
+            for Item { line, setting, mapping, .. } in of_file {
+                writeln!(out, "{line:5}  {:12}  {}", verdicts[mapping.verdict as usize].1, printable(setting))?;
+                let more = mapping
                     .qmgr
                     .iter()
                     .filter(|directive| *directive != setting)
                     .map(|directive| format!("as: {}", directive.trim_end()));
-                more.chain((!fate.reason.is_empty()).then(|| format!("({})", fate.reason)))
+                more.chain((!mapping.reason.is_empty()).then(|| format!("({})", mapping.reason)))
                     .try_for_each(|text| writeln!(out, "{:23}{}", "", printable(&text)))?;
             }
         }
         let counts = verdicts.map(|(verdict, words)| {
-            format!("{} {words}", self.settings.iter().filter(|item| item.fate.verdict == verdict).count())
+            format!("{} {words}", self.settings.iter().filter(|item| item.mapping.verdict == verdict).count())
         });
         writeln!(
             out,
@@ -139,14 +139,14 @@ fn configure_agents(home: &Home, lines: &[&String]) -> anyhow::Result<()> {
         text = format!("{}{}", text.trim_end(), fresh.concat()).trim_start().to_owned() + "\n";
         replace_file(&node.config(), text.as_bytes(), 0o644)
             .with_context(|| format!("cannot write {}", node.config().display()))?;
-        crate::daemons::signal(&node.lock(), nix::sys::signal::Signal::SIGHUP)?;
+        crate::home::daemons::signal(&node.lock(), nix::sys::signal::Signal::SIGHUP)?;
     }
     Ok(())
 }
 
-fn inherit(client: &mut Client, history: History) -> anyhow::Result<()> {
+fn import_history(client: &mut Client, history: History) -> anyhow::Result<()> {
     let mut skipped = std::collections::BTreeMap::<String, usize>::new();
-    for some in history.relics().chunks(bounds::PAGE / 4) {
+    for some in history.into_jobs().chunks(bounds::PAGE / 4) {
         let Reply::Acted(faults) = client.change(Command::Import(some.into()))? else { continue };
         faults.into_iter().for_each(|(_, fault)| *skipped.entry(fault.hint).or_default() += 1);
     }
@@ -155,11 +155,11 @@ fn inherit(client: &mut Client, history: History) -> anyhow::Result<()> {
 }
 
 pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyhow::Result<()> {
-    let (files, logs) = gather(&paths)?;
+    let (files, logs) = read_files(&paths)?;
     let mut client = Client::connect(Home::in_use())?;
     let mut settings = items(&files, &client.welcome.head)?;
-    let mut model = pawl_sim::Model::new(copy_of(&mut client)?, 0);
-    let mut changes = pawl_import::rehearse(&mut model, &mut settings)?;
+    let mut model = pawl_sim::Simulator::new(copy_of(&mut client)?, 0);
+    let mut changes = pawl_import::dry_run(&mut model, &mut settings)?;
     let mut history = History::default();
     let oldest = pawl_host::now().saturating_sub_unsigned(model.history_seconds());
     logs.iter().try_for_each(|log| read(log).map(|text| history.add(&text, oldest)))?;
@@ -186,7 +186,7 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
     let names_queue = |name: &str| changes.iter().any(|change| change.object == Object::Queue && change.name == name);
     let has_queues = changes.iter().any(|change| change.object == Object::Queue);
     let lines = settings.clone();
-    let lines = Vec::from_iter(lines.iter().filter_map(|item| item.fate.node_config.as_ref()));
+    let lines = Vec::from_iter(lines.iter().filter_map(|item| item.mapping.node_config.as_ref()));
     let own = client.queues()?.into_iter().filter(|view| has_queues && !names_queue(&view.queue.name));
     let notes = [
         (
@@ -210,7 +210,7 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
     let next_number = next_number.unwrap_or(0).max(client.server()?.next_number);
     let plan = Plan { settings, dialect: dialect.name(), next_number, jobs: history.count(), notes: notes.collect() };
     if json {
-        crate::columns::print_json(&plan)?
+        crate::console::table::print_json(&plan)?
     } else {
         plan.print(&mut std::io::stdout().lock())?
     }
@@ -223,7 +223,7 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
         let stopped = format!("the import stopped at {} {name}; it can be run again", object.word());
         client.change(Command::Manage { verb, object, name, edits }).context(stopped)?;
     }
-    inherit(&mut client, history)?;
+    import_history(&mut client, history)?;
     advise("Done.");
     Ok(())
 }
@@ -231,8 +231,8 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
 /// For each file that the old guides tell people to edit, and that someone has made here: what has its effect.
 pub fn notices(home: &Home, server: &str) -> Vec<String> {
     let of_file = |path: &Path, kind| {
-        let found = items(&[File { path: path.display().to_string(), kind, text: read(path)? }], server)?;
-        let advice = |item: Item| match (&item.fate.qmgr[..], &item.fate.node_config) {
+        let found = items(&[SiteFile { path: path.display().to_string(), kind, text: read(path)? }], server)?;
+        let advice = |item: Item| match (&item.mapping.qmgr[..], &item.mapping.node_config) {
             ([], Some(_)) => vec![format!("line {}: put it in {}", item.line, home.node("NAME").config().display())],
             (directives, _) => directives
                 .iter()
@@ -244,7 +244,7 @@ pub fn notices(home: &Home, server: &str) -> Vec<String> {
         anyhow::Ok(Vec::from_iter(found.into_iter().flat_map(advice).take(50)))
     };
     let present = PLACES.iter().map(|(place, kind)| (home.0.join(place), *kind)).filter(|(path, _)| path.is_file());
-    let notice = |(path, kind): (PathBuf, Kind)| {
+    let notice = |(path, kind): (PathBuf, FileKind)| {
         let opening = format!("{0} has no effect here; `pawl import {0}` takes it in", path.display());
         let advice = of_file(&path, kind).unwrap_or_else(|error| vec![format!("{error:#}")]);
         [opening].into_iter().chain(advice.into_iter().map(|line| format!("  {}", printable(&line))))

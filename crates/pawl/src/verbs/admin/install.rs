@@ -76,15 +76,17 @@ fn choose_qsub(bin: &Path) -> io::Result<()> {
 }
 
 fn write_pages(folder: &Path) -> io::Result<()> {
-    clap_mangen::generate_to(super::Cli::command(), folder)?;
-    for manual in manuals::ALL.iter().copied().chain([&super::run::MANUAL, &super::check::MANUAL]) {
+    clap_mangen::generate_to(crate::verbs::Cli::command(), folder)?;
+    for manual in
+        manuals::ALL.iter().copied().chain([&crate::verbs::jobs::run::MANUAL, &crate::verbs::jobs::check::MANUAL])
+    {
         fs::write(folder.join(format!("{}.1", manual.name.replace(' ', "-"))), manual.man_page())?;
     }
     Ok(())
 }
 
 /// What a package holds besides the files that were compiled.
-pub fn furnish(root: &Path) -> anyhow::Result<()> {
+pub fn write_package_files(root: &Path) -> anyhow::Result<()> {
     let folder = |name: &str| fs::create_dir_all(root.join(name)).map(|()| root.join(name));
     write_pages(&folder("usr/share/man/man1")?)?;
     let (bin, exec) = (folder("usr/bin")?, folder("usr/lib/pawl/bin")?);
@@ -93,7 +95,7 @@ pub fn furnish(root: &Path) -> anyhow::Result<()> {
         symlink(target, bin.join(manual.name))?;
         symlink(Path::new("../../../bin").join(target), exec.join(manual.name))?;
     }
-    for mut command in manuals::ALL.iter().map(|manual| completed(manual)).chain([super::Cli::command()]) {
+    for mut command in manuals::ALL.iter().map(|manual| completed(manual)).chain([crate::verbs::Cli::command()]) {
         let name = command.get_name().to_owned();
         for (shell, path) in [
             (Shell::Bash, folder("usr/share/bash-completion/completions")?.join(&name)),

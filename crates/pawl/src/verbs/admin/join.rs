@@ -2,8 +2,8 @@
 
 use super::up;
 use crate::console::say;
-use crate::daemons;
-use crate::layout::{self, Layout, NodePlan};
+use crate::home::daemons;
+use crate::home::layout::{self, Layout, NodeSpec};
 use anyhow::{Context, ensure};
 use pawl_host::home::Home;
 use pawl_host::network;
@@ -46,7 +46,7 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<i32> {
     let token = options.token.map(read_token).transpose()?;
     let servers: Vec<String> =
         options.servers.split(',').map(|server| network::with_port(server.trim(), SERVER_PORT)).collect();
-    let turn = up::prepare(home)?;
+    let lock = up::prepare(home)?;
     let saved = Layout::read(home)?;
     ensure!(
         saved.as_ref().is_none_or(|saved| !saved.servers.is_empty()),
@@ -62,7 +62,7 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<i32> {
         daemons::stop_agent(&home.node(&former))?;
     }
     let mut layout = Layout::new(servers[0].rsplit_once(':').map_or("", |(host, _)| host).into(), Default::default());
-    layout.nodes = vec![NodePlan { name, size: None }];
+    layout.nodes = vec![NodeSpec { name, size: None }];
     layout.servers = servers;
     layout.listen = Some(options.listen);
     layout.old_config = options.old_config.or(saved.and_then(|saved| saved.old_config));
@@ -79,7 +79,7 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<i32> {
     layout.write(home)?;
     // One that is running has not read the new certificate or addresses.
     daemons::stop_agent(&home.node(&settings.name))?;
-    drop(turn);
+    drop(lock);
     let report = |home: &Home| {
         match &joined {
             Ok(name) => {

@@ -1,8 +1,8 @@
 use super::pbs_server::{self, port};
-use crate::call::Outcome;
+use super::{join, up};
+use crate::call::CommandResult;
 use crate::console::{Console, say};
-use crate::layout::{self, Layout, NodePlan};
-use crate::verbs::{join, up};
+use crate::home::layout::{self, Layout, NodeSpec};
 use anyhow::Context;
 use pawl_agent::config::Config;
 use pawl_dialect::options::Arguments;
@@ -14,7 +14,7 @@ use pawl_model::id::same_host;
 use pawl_wire::agent::{AGENT_PORT, SERVER_PORT};
 use std::path::PathBuf;
 
-pub fn run(console: &mut Console, _: Dialect, arguments: &Arguments) -> Outcome {
+pub fn run(console: &mut Console, _: Dialect, arguments: &Arguments) -> CommandResult {
     console.status = start(arguments).map_err(|error| Complaint::new(format!("pbs_mom: {error:#}"), 1))?;
     Ok(())
 }
@@ -47,7 +47,7 @@ pub fn start(arguments: &Arguments) -> anyhow::Result<i32> {
     if saved.as_ref().map_or(is_here, |saved| saved.servers.is_empty()) {
         let name = arguments.value("H").or(saved.as_ref().map(|saved| saved.name.clone())).unwrap_or(own_name);
         let nodes =
-            Vec::from_iter(saved.is_none_or(|saved| saved.nodes.is_empty()).then_some(NodePlan { name, size: None }));
+            Vec::from_iter(saved.is_none_or(|saved| saved.nodes.is_empty()).then_some(NodeSpec { name, size: None }));
         return up::run(
             &home,
             &up::Options { nodes, no_jobs: false, old_config, ..pbs_server::options(&home, arguments, server_port)? },

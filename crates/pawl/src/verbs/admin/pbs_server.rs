@@ -1,10 +1,10 @@
 //! `pbs_server`, and the daemons that Pawl does without.
 
-use crate::call::Outcome;
+use super::up::{self, Options};
+use crate::call::CommandResult;
 use crate::console::{Console, say};
-use crate::daemons;
-use crate::layout::{self, Layout};
-use crate::verbs::up::{self, Options};
+use crate::home::daemons;
+use crate::home::layout::{self, Layout};
 use anyhow::ensure;
 use pawl_dialect::manuals::PBS_SERVER;
 use pawl_dialect::options::Arguments;
@@ -18,7 +18,7 @@ use std::io::IsTerminal;
 /// The `PBS_EXEC` that the package gives to every login.
 const PACKAGED_EXEC: &str = "/usr/lib/pawl";
 
-pub fn needless(_: &mut Console, _: Dialect, _: &Arguments) -> Outcome {
+pub fn not_needed(_: &mut Console, _: Dialect, _: &Arguments) -> CommandResult {
     say("This daemon is not needed: in Pawl, the server schedules, carries messages and proves who users are.");
     Ok(())
 }
@@ -29,7 +29,7 @@ pub fn port(arguments: &Arguments, flag: &str, setting: &str) -> anyhow::Result<
     text.map(|text| text.parse().map_err(|_| anyhow::anyhow!("{text:?} is not a port"))).transpose()
 }
 
-pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Outcome {
+pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> CommandResult {
     let kind = arguments.value("t").unwrap_or("warm".into());
     if !["create", "hot", "warm"].contains(&kind.as_str()) {
         return Err(PBS_SERVER.illegal(dialect, "t", &kind, "create, hot or warm; to empty the queue, use qdel"));
@@ -66,7 +66,7 @@ fn start(arguments: &Arguments, afresh: bool) -> anyhow::Result<i32> {
 }
 
 fn set_database_aside(home: &Home, is_forced: bool) -> anyhow::Result<()> {
-    let _turn = daemons::exclude_others(home)?;
+    let _lock = daemons::lock_home(home)?;
     ensure!(!daemons::is_running(&home.lock()), "the server is running; stop it with qterm first");
     let nodes = Layout::read(home)?.map(|layout| layout.nodes).unwrap_or_default();
     ensure!(

@@ -1,9 +1,9 @@
 //! `pawl service`: what systemd runs. It starts one kind of daemon, and lasts as long as that does.
 
 use super::up;
-use crate::daemons;
-use crate::layout::Layout;
-use crate::pbs::{pbs_mom, pbs_server};
+use super::{pbs_mom, pbs_server};
+use crate::home::daemons;
+use crate::home::layout::Layout;
 use anyhow::ensure;
 use pawl_dialect::options::Arguments;
 use pawl_host::home::Home;
@@ -51,7 +51,9 @@ fn options(home: &Home, part: Part) -> anyhow::Result<Option<up::Options>> {
 fn locks(home: &Home, part: Part) -> anyhow::Result<Vec<PathBuf>> {
     Ok(match part {
         Part::Server => vec![home.lock()],
-        Part::Agent => super::layout_of(home)?.agents(home).iter().map(|agent| home.node(&agent.name).lock()).collect(),
+        Part::Agent => {
+            crate::verbs::layout_of(home)?.agents(home).iter().map(|agent| home.node(&agent.name).lock()).collect()
+        }
     })
 }
 

@@ -1,10 +1,12 @@
 //! `pawl up`.
 
+use super::database::read_address;
 use super::service::Part;
-use super::{hosts, install, node_plan, upkeep};
+use super::{hosts, install};
 use crate::console::{advise, reason, say};
-use crate::daemons::{self, is_running};
-use crate::layout::{self, Layout, NodePlan};
+use crate::home::daemons::{self, is_running};
+use crate::home::layout::{self, Layout, NodeSpec};
+use crate::verbs::node_spec;
 use anyhow::{Context, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::stat::{Mode, umask};
@@ -13,7 +15,7 @@ use pawl_host::home::{Home, make_folder};
 use pawl_model::Dialect;
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::Fault;
-use pawl_model::message::{Command as Change, Verb};
+use pawl_model::message::{Command, Verb};
 use pawl_model::node::Roles;
 use pawl_server::database;
 use pawl_wire::Client;
@@ -24,12 +26,12 @@ use std::io::Write;
 use std::net::SocketAddr;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process;
 use std::time::{Duration, Instant};
 
 /// What is made in a home is for every account to read.
 const OPEN_MASK: Mode = Mode::from_bits_truncate(0o022);
-const AGENT_PATIENCE: Duration = Duration::from_secs(30);
+const AGENT_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args, Default)]
 pub struct Options {
@@ -40,8 +42,8 @@ pub struct Options {
     #[arg(long, value_name = "openpbs|torque")]
     pub dialect: Option<Dialect>,
     /// A node of this size, whatever the hardware [default: those of the last start, else this machine]
-    #[arg(long = "node", value_name = "NAME:ncpus=N[:mem=SIZE]", value_parser = node_plan)]
-    pub nodes: Vec<NodePlan>,
+    #[arg(long = "node", value_name = "NAME:ncpus=N[:mem=SIZE]", value_parser = node_spec)]
+    pub nodes: Vec<NodeSpec>,
     /// Let other hosts join, and print the line with which they do. The head's agent takes the next port
     #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = layout::address, num_args = 0..=1, default_missing_value = "15001")]
     pub listen: Option<SocketAddr>,
@@ -102,7 +104,7 @@ pub fn run_with(
     let ready = bring_up(home, options, &mut started).and_then(|()| when_ready(home));
     umask(mask);
     let result = ready.and_then(|()| match &options.command[..] {
-        [program, arguments @ ..] => run_command(home, Command::new(program).args(arguments), &mut signals),
+        [program, arguments @ ..] => run_command(home, process::Command::new(program).args(arguments), &mut signals),
         [] => {
             advise(&format!("Pawl is up. For its commands: export PBS_HOME={0} PATH={0}/bin:$PATH", home.0.display()));
             advise(if options.detach { "`pawl down` stops it." } else { "Ctrl-C stops it." });
@@ -121,7 +123,7 @@ pub fn run_with(
 }
 
 /// Starts what is missing of a home's daemons.
-pub fn revive(home: &Home) -> anyhow::Result<()> {
+pub fn start_missing(home: &Home) -> anyhow::Result<()> {
     start(home, &Options::default()).map(drop)
 }
 
@@ -139,7 +141,7 @@ pub fn prepare(home: &Home) -> anyhow::Result<std::fs::File> {
     );
     umask(OPEN_MASK);
     make_folder(&home.0, 0o755)?;
-    daemons::exclude_others(home)
+    daemons::lock_home(home)
 }
 
 fn link(path: &Path, to_agent: &str) -> std::io::Result<()> {
@@ -151,13 +153,12 @@ fn link(path: &Path, to_agent: &str) -> std::io::Result<()> {
 }
 
 fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Result<()> {
-    let _turn = prepare(home)?;
+    let _lock = prepare(home)?;
     let saved = Layout::read(home)?;
     let mut layout = plan(home, saved.clone(), options)?;
     if layout.servers.is_empty() {
         let own = database::place(home)?;
-        let chosen =
-            options.database.as_ref().map(|text| database::named(home, &upkeep::read_address(text)?)).transpose()?;
+        let chosen = options.database.as_ref().map(|text| database::named(home, &read_address(text)?)).transpose()?;
         layout.is_shared = layout.listen.is_some() && chosen.as_ref().unwrap_or(&own).is_postgres();
         layout.require_one_agent_if_shared()?;
         if let Some(chosen) = chosen.filter(|chosen| *chosen != own) {
@@ -209,7 +210,7 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
 
 /// Whichever server leads takes this head's agent in. The last may have only just died.
 fn enrol_head(home: &Home, agent: &pawl_agent::Settings) -> anyhow::Result<()> {
-    let deadline = Instant::now() + AGENT_PATIENCE;
+    let deadline = Instant::now() + AGENT_TIMEOUT;
     loop {
         let introduction = pawl_server::database::maintenance::introduction(home);
         match introduction.and_then(|(token, heads)| pawl_agent::join(agent, Some(token), heads)) {
@@ -249,10 +250,10 @@ fn configure(home: &Home, saved: Option<&Layout>, options: &Options) -> anyhow::
     let mut client = Client::connect_here(home.clone())?;
     if let Some(dialect) = options.dialect.filter(|dialect| *dialect != client.welcome.dialect) {
         let edits = vec![Edit::set("dialect", dialect.name())];
-        client.change(Change::Manage { verb: Verb::Set, object: Object::Server, name: String::new(), edits })?;
+        client.change(Command::Manage { verb: Verb::Set, object: Object::Server, name: String::new(), edits })?;
     }
     for node in saved.iter().flat_map(|saved| &saved.nodes).filter(|_| options.no_jobs) {
-        client.change(Change::Manage {
+        client.change(Command::Manage {
             verb: Verb::Delete,
             object: Object::Node,
             name: node.name.clone(),
@@ -303,16 +304,16 @@ fn plan(home: &Home, saved: Option<Layout>, options: &Options) -> anyhow::Result
         );
         layout.nodes.clear();
     } else if options.nodes.is_empty() && layout.nodes.is_empty() && !has_chosen_no_jobs {
-        layout.nodes.push(NodePlan { name, size: None });
+        layout.nodes.push(NodeSpec { name, size: None });
     } else if !options.nodes.is_empty() {
         let count = |name: &str| options.nodes.iter().filter(|node| node.name.eq_ignore_ascii_case(name)).count();
         if let Some(twice) = options.nodes.iter().find(|node| count(&node.name) > 1) {
             anyhow::bail!("--node names {} twice", twice.name);
         }
         // A node that is still at work stays, named or not.
-        let is_at_work =
-            |node: &NodePlan| is_running(&home.node(&node.name).lock()) || daemons::has_runs(&home.node(&node.name));
-        layout.nodes.retain(|node| count(&node.name) == 0 && is_at_work(node));
+        let is_busy =
+            |node: &NodeSpec| is_running(&home.node(&node.name).lock()) || daemons::has_runs(&home.node(&node.name));
+        layout.nodes.retain(|node| count(&node.name) == 0 && is_busy(node));
         layout.nodes.extend(options.nodes.iter().cloned());
     }
     Ok(layout)
@@ -320,7 +321,7 @@ fn plan(home: &Home, saved: Option<Layout>, options: &Options) -> anyhow::Result
 
 /// Agents that outlived their server take a moment to find the new one.
 fn await_agents(client: &mut Client, layout: &Layout) -> anyhow::Result<()> {
-    let deadline = Instant::now() + AGENT_PATIENCE;
+    let deadline = Instant::now() + AGENT_TIMEOUT;
     loop {
         let views = client.nodes()?;
         let mut ours =
@@ -331,7 +332,7 @@ fn await_agents(client: &mut Client, layout: &Layout) -> anyhow::Result<()> {
     }
 }
 
-fn run_command(home: &Home, command: &mut Command, signals: &mut Signals) -> anyhow::Result<i32> {
+fn run_command(home: &Home, command: &mut process::Command, signals: &mut Signals) -> anyhow::Result<i32> {
     if let Some(signal) = signals.pending().find(|signal| *signal != SIGCHLD) {
         return Ok(128 + signal);
     }

@@ -1,7 +1,7 @@
 //! `pawl check`.
 
-use crate::call::{Call, Outcome};
-use crate::submit;
+use crate::call::{Call, CommandResult};
+use crate::job::submit;
 use pawl_dialect::manuals::QSUB;
 use pawl_dialect::options::{Manual, opt};
 use pawl_dialect::printable;
@@ -34,7 +34,7 @@ const UNTOLD: &[&str] = &[
     "estimated",
 ];
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let is_json = call.arguments.has("json");
     call.arguments.given.retain(|given| given.key() != "json");
     let mut draft = submit::draft(call)?;

@@ -1,9 +1,9 @@
 //! `pawl history`.
 
-use crate::columns::{self, Csv};
 use crate::console::advise;
+use crate::console::table::{self, Csv};
 use pawl_client::records::JobRecord;
-use pawl_client::{moment, picture, words};
+use pawl_client::{format, overview, times};
 use pawl_host::home::Home;
 use pawl_model::message::{Cursor, Search, Situation};
 use pawl_model::{Time, bounds};
@@ -35,7 +35,7 @@ pub struct Filter {
 }
 
 fn time(text: &str) -> Result<Time, String> {
-    moment::parse(text, pawl_host::now())
+    times::parse(text, pawl_host::now())
 }
 
 fn outcome(text: &str) -> Result<Situation, String> {
@@ -102,13 +102,13 @@ fn read_period(words: &[String], search: &mut Search) -> Result<(), String> {
 }
 
 fn row(job: JobRecord) -> [String; 9] {
-    let cut = |text: &str, width| columns::fit(text, width).trim_end().to_owned();
+    let cut = |text: &str, width| table::fit(text, width).trim_end().to_owned();
     let state = match job.exit_status {
         Some(status) if job.state == "failed" && job.elements.is_none() => format!("failed ({status})"),
         _ => job.state.into(),
     };
-    let ended = job.ended.map(words::date).unwrap_or_default();
-    let ran = job.used_walltime.map(words::span).unwrap_or("-".into());
+    let ended = job.ended.map(format::date).unwrap_or_default();
+    let ran = job.used_walltime.map(format::span).unwrap_or("-".into());
     [
         job.short_id().into(),
         cut(&job.name, 24),
@@ -130,7 +130,7 @@ fn each(
     mut take: impl FnMut(JobRecord) -> std::io::Result<()>,
 ) -> anyhow::Result<Option<Cursor>> {
     loop {
-        let (jobs, next) = picture::find(client, Search { most: left.min(bounds::PAGE), ..search.clone() })?;
+        let (jobs, next) = overview::find(client, Search { most: left.min(bounds::PAGE), ..search.clone() })?;
         left = left - jobs.len();
         search.after = next;
         jobs.into_iter().try_for_each(&mut take)?;
@@ -171,7 +171,7 @@ pub fn run(Options { period, filter, all, limit, json, csv }: Options) -> anyhow
     write!(
         out,
         "{}",
-        columns::table(["JOB", "NAME", "USER", "QUEUE", "OUTCOME", "ENDED", "RAN", "CPUS", "NODES"], rows)
+        table::format(["JOB", "NAME", "USER", "QUEUE", "OUTCOME", "ENDED", "RAN", "CPUS", "NODES"], rows)
     )?;
     out.flush()?;
     note.into_iter().for_each(advise);

@@ -10,12 +10,12 @@ use pawl_wire::excerpt::{MOST_BYTES, Wanted};
 use std::io::{self, Write};
 use std::time::Duration;
 
-const LOOK: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
 pub struct Options {
     /// A job of your own; a manager may name any
-    #[arg(value_parser = super::job_id)]
+    #[arg(value_parser = crate::verbs::job_id)]
     job: JobId,
     /// Go on until the job ends
     #[arg(short, long)]
@@ -73,7 +73,7 @@ pub fn run(Options { job: id, follow }: Options) -> anyhow::Result<()> {
             Err(fault) if failures >= 10 && (!follow || fault.cause != Cause::NodeDown) => return Err(fault.into()),
             Err(_) => failures += 1,
         }
-        if let Ok(end) = ended.recv_timeout(LOOK) {
+        if let Ok(end) = ended.recv_timeout(POLL) {
             job = end?;
         }
     }

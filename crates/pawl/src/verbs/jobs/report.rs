@@ -1,8 +1,8 @@
 //! `pawl report`: one job's efficiency, or the usage of many.
 
 use super::history::Filter;
-use crate::columns::{self, Csv};
-use pawl_client::report::{Family, Line, Report};
+use crate::console::table::{self, Csv};
+use pawl_client::report::{JobWithElements, Report, ResourceUsage};
 use pawl_dialect::printable;
 use pawl_host::home::Home;
 use pawl_model::id::JobId;
@@ -24,7 +24,7 @@ enum Key {
 #[derive(clap::Args)]
 pub struct Options {
     /// One job or array. Without it, the jobs that the other options choose are summed, each when it ended
-    #[arg(value_parser = super::job_id, conflicts_with_all = ["Filter", "by", "csv"])]
+    #[arg(value_parser = crate::verbs::job_id, conflicts_with_all = ["Filter", "by", "csv"])]
     job: Option<JobId>,
     /// What to sum by
     #[arg(long, value_enum, default_value = "user")]
@@ -41,7 +41,7 @@ pub struct Options {
 
 /// Hours are those held, unless they are called used.
 #[derive(Default, serde::Serialize)]
-struct Bill {
+struct UsageSum {
     name: String,
     jobs: u64,
     cpu_hours: f64,
@@ -51,7 +51,7 @@ struct Bill {
     waiting_hours: f64,
 }
 
-impl Bill {
+impl UsageSum {
     fn add(&mut self, job: &Job) {
         let Some(run) = job.last_run() else { return };
         let hours = run.usage.wall_ms as f64 / 3.6e6;
@@ -66,7 +66,7 @@ impl Bill {
     }
 
     fn row(&self) -> [String; 7] {
-        let wait = pawl_client::words::span((self.waiting_hours * 3600.0 / self.jobs.max(1) as f64).round() as u64);
+        let wait = pawl_client::format::span((self.waiting_hours * 3600.0 / self.jobs.max(1) as f64).round() as u64);
         let [cpu, used, gpu, memory] = [self.cpu_hours, self.used_cpu_hours, self.gpu_hours, self.memory_gb_hours]
             .map(|hours| format!("{hours:.2}"));
         [self.name.clone(), self.jobs.to_string(), cpu, used, gpu, memory, wait]
@@ -74,9 +74,9 @@ impl Bill {
 }
 
 /// The largest first, and their total.
-fn bills(client: &mut Client, mut search: Search, by: Key) -> anyhow::Result<(Vec<Bill>, Bill)> {
-    let mut bills = BTreeMap::new();
-    let mut total = Bill { name: "(all)".into(), ..Bill::default() };
+fn sums(client: &mut Client, mut search: Search, by: Key) -> anyhow::Result<(Vec<UsageSum>, UsageSum)> {
+    let mut sums = BTreeMap::new();
+    let mut total = UsageSum { name: "(all)".into(), ..UsageSum::default() };
     loop {
         let found = client.search(search.clone())?;
         for job in found.views.iter().map(|view| &view.job).filter(|job| job.last_run().is_some()) {
@@ -87,7 +87,9 @@ fn bills(client: &mut Client, mut search: Search, by: Key) -> anyhow::Result<(Ve
                 Key::Project => job.project(),
                 Key::Queue => &job.queue,
             };
-            bills.entry(name.to_owned()).or_insert_with(|| Bill { name: name.into(), ..Bill::default() }).add(job);
+            sums.entry(name.to_owned())
+                .or_insert_with(|| UsageSum { name: name.into(), ..UsageSum::default() })
+                .add(job);
             total.add(job);
         }
         search.after = found.next;
@@ -95,13 +97,13 @@ fn bills(client: &mut Client, mut search: Search, by: Key) -> anyhow::Result<(Ve
             break;
         }
     }
-    let mut bills: Vec<Bill> = bills.into_values().collect();
-    bills.sort_by(|one, other| other.cpu_hours.total_cmp(&one.cpu_hours));
-    Ok((bills, total))
+    let mut sums: Vec<UsageSum> = sums.into_values().collect();
+    sums.sort_by(|one, other| other.cpu_hours.total_cmp(&one.cpu_hours));
+    Ok((sums, total))
 }
 
 fn text(Report { job, resources, better_request, advice, failed_indices, deleted_indices }: &Report) -> String {
-    let cells = |line: &Line| {
+    let cells = |line: &ResourceUsage| {
         let show = |amount: Option<u64>| amount.map_or("-".into(), |amount| line.show(amount));
         let [least, median, most] =
             line.used.map_or([None; 3], |used| [used.least, used.median, used.most].map(Some)).map(show);
@@ -115,8 +117,8 @@ fn text(Report { job, resources, better_request, advice, failed_indices, deleted
         ]
     };
     let table = match job.elements {
-        Some(_) => columns::table(["", "ASKED", "LEAST", "MEDIAN", "MOST", "SHARE"], resources.iter().map(cells)),
-        None => columns::table(
+        Some(_) => table::format(["", "ASKED", "LEAST", "MEDIAN", "MOST", "SHARE"], resources.iter().map(cells)),
+        None => table::format(
             ["", "ASKED", "USED", "SHARE"],
             resources.iter().map(cells).map(|[name, asked, used, _, _, share]| [name, asked, used, share]),
         ),
@@ -140,8 +142,8 @@ pub fn run(Options { job, by, filter, json, csv }: Options) -> anyhow::Result<()
     let mut client = Client::connect(Home::in_use())?;
     let mut out = std::io::stdout();
     if let Some(id) = job {
-        let report = Report::of(&Family::fetch(&mut client, id)?, &client.welcome.server);
-        return if json { columns::print_json(&report) } else { Ok(out.write_all(text(&report).as_bytes())?) };
+        let report = Report::of(&JobWithElements::fetch(&mut client, id)?, &client.welcome.server);
+        return if json { table::print_json(&report) } else { Ok(out.write_all(text(&report).as_bytes())?) };
     }
     let search = filter.search();
     let kept = client.server()?.server.history_seconds();
@@ -151,14 +153,14 @@ pub fn run(Options { job, by, filter, json, csv }: Options) -> anyhow::Result<()
             kept / 86_400
         ));
     }
-    let (bills, total) = bills(&mut client, search, by)?;
+    let (sums, total) = sums(&mut client, search, by)?;
     if json {
-        return columns::print_json(&bills);
+        return table::print_json(&sums);
     } else if csv {
-        let mut csv = Csv::begin::<Bill>()?;
-        return Ok(bills.iter().try_for_each(|bill| csv.add(bill)).and_then(|()| csv.finish())?);
+        let mut csv = Csv::begin::<UsageSum>()?;
+        return Ok(sums.iter().try_for_each(|sum| csv.add(sum)).and_then(|()| csv.finish())?);
     }
     let headings =
         [&format!("{by:?}").to_uppercase(), "JOBS", "CPU HOURS", "OF THEM USED", "GPU HOURS", "GB HOURS", "MEAN WAIT"];
-    Ok(out.write_all(columns::table(headings, bills.iter().chain([&total]).map(Bill::row)).as_bytes())?)
+    Ok(out.write_all(table::format(headings, sums.iter().chain([&total]).map(UsageSum::row)).as_bytes())?)
 }

@@ -1,7 +1,7 @@
 //! `pawl retry`.
 
 use anyhow::{Context, ensure};
-use pawl_client::report::Family;
+use pawl_client::report::JobWithElements;
 use pawl_dialect::qsub::attributes;
 use pawl_host::home::Home;
 use pawl_model::access::Rank;
@@ -22,7 +22,7 @@ const BESIDE_SELECT: &[&str] =
 #[derive(clap::Args)]
 pub struct Options {
     /// An ended job of your own. Of an array, only the failed elements run again
-    #[arg(value_parser = super::job_id)]
+    #[arg(value_parser = crate::verbs::job_id)]
     job: JobId,
     /// Resources in place of the old ones, as `pawl report` suggests them
     #[arg(short = 'l', value_name = "NAME=VALUE,...")]
@@ -58,7 +58,7 @@ fn edits(job: &Job, changes: Vec<Edit>) -> Vec<Edit> {
 
 pub fn run(Options { job: id, resources, queue, deleted, json }: Options) -> anyhow::Result<()> {
     let mut client = Client::connect(Home::in_use())?;
-    let family = Family::fetch(&mut client, id)?;
+    let family = JobWithElements::fetch(&mut client, id)?;
     let own = &family.whole.job;
     // The new job is the caller's, so a manager would run someone else's script with a manager's account.
     ensure!(own.owner.user == client.welcome.user, "job {id} is someone else's");
@@ -86,7 +86,7 @@ pub fn run(Options { job: id, resources, queue, deleted, json }: Options) -> any
     };
     let (_, new) = client.submit(submission)?;
     if json {
-        crate::columns::print_json(&serde_json::json!({"id": new, "indices": indices}))
+        crate::console::table::print_json(&serde_json::json!({"id": new, "indices": indices}))
     } else {
         Ok(writeln!(std::io::stdout(), "{new}")?)
     }

@@ -1,9 +1,11 @@
 //! `pawl run`.
 
-use crate::call::{Call, Outcome};
+mod follow;
+
+use crate::call::{Call, CommandResult};
 use crate::console::{advise, reason, say, unwritable};
-use crate::follow::Follower;
-use crate::submit::{self, Interruption};
+use crate::job::submit::{self, Interruption};
+use follow::Follower;
 use pawl_dialect::manuals::QSUB;
 use pawl_dialect::options::Manual;
 use pawl_dialect::refusal::Complaint;
@@ -12,7 +14,7 @@ use pawl_host::home::Home;
 use pawl_model::Dialect;
 use pawl_model::attribute::Edit;
 use pawl_model::id::JobId;
-use pawl_model::job::{Job, Outcome as End};
+use pawl_model::job::{Job, Outcome};
 use pawl_model::message::{Action, Command, Deletion, Ended, JobQuery, Query, Reply, Target};
 use pawl_wire::{Client, ClientError};
 use std::io::{BufWriter, IsTerminal};
@@ -30,7 +32,7 @@ pub static MANUAL: Manual = Manual {
     ..QSUB
 };
 
-const LOOK: Duration = Duration::from_millis(20);
+const POLL: Duration = Duration::from_millis(20);
 /// How often a person is told why the job still waits.
 const EXPLAIN: Duration = Duration::from_secs(2);
 
@@ -40,7 +42,7 @@ struct Streams {
     followers: [Follower; 2],
 }
 
-pub fn run(call: &mut Call) -> Outcome {
+pub fn run(call: &mut Call) -> CommandResult {
     let failed = |error: std::io::Error| {
         Complaint::new(format!("pawl run: cannot prepare for the job's output: {}", reason(&error)), 1)
     };
@@ -86,7 +88,7 @@ fn watch(id: JobId) -> Receiver<Result<Reply, ClientError>> {
 
 fn follow(call: &mut Call, id: JobId, is_array: bool, streams: &mut Streams) -> Result<Arc<Job>, Complaint> {
     let news = watch(id);
-    let mut pause = LOOK;
+    let mut pause = POLL;
     let mut explained = Instant::now();
     let mut last_reason = String::new();
     let mut is_watched = std::io::stderr().is_terminal();
@@ -120,7 +122,7 @@ fn follow(call: &mut Call, id: JobId, is_array: bool, streams: &mut Streams) -> 
         // An array of thousands of files is looked at less often.
         let began = Instant::now();
         streams.pass_on(call, is_array)?;
-        pause = (began.elapsed() * 4).clamp(LOOK, EXPLAIN);
+        pause = (began.elapsed() * 4).clamp(POLL, EXPLAIN);
     }
 }
 
@@ -146,7 +148,7 @@ impl Streams {
         }
     }
 
-    fn pass_on(&mut self, call: &mut Call, whole_lines: bool) -> Outcome {
+    fn pass_on(&mut self, call: &mut Call, whole_lines: bool) -> CommandResult {
         self.followers.iter_mut().zip(&self.folders).for_each(|(follower, folder)| follower.add_all_in(folder));
         let [output, errors] = &mut self.followers;
         output.pass_on(&mut call.console.out, whole_lines).map_err(unwritable)?;
@@ -158,10 +160,10 @@ impl Streams {
 fn conclude(job: &Arc<Job>, full_id: &str) -> i32 {
     let Some(end) = job.end() else { return 1 };
     let status = match end.outcome {
-        End::Exited(code) => code,
-        End::Signalled(signal) => 128 + signal,
-        End::Exceeded(_) => 128 + nix::libc::SIGTERM,
-        End::OutOfMemory(_) => 128 + nix::libc::SIGKILL,
+        Outcome::Exited(code) => code,
+        Outcome::Signalled(signal) => 128 + signal,
+        Outcome::Exceeded(_) => 128 + nix::libc::SIGTERM,
+        Outcome::OutOfMemory(_) => 128 + nix::libc::SIGKILL,
         _ => 1,
     };
     if let Some(why) = job.last_run().and_then(|run| run.undelivered.as_ref()) {
@@ -170,7 +172,7 @@ fn conclude(job: &Arc<Job>, full_id: &str) -> i32 {
     if let Some(by) = &end.deleted_by {
         say(&format!("pawl run: job {full_id} was deleted by {by}"));
         return status.max(1);
-    } else if matches!(end.outcome, End::NotStarted(_) | End::Lost(_) | End::Aborted(_)) {
+    } else if matches!(end.outcome, Outcome::NotStarted(_) | Outcome::Lost(_) | Outcome::Aborted(_)) {
         let view = pawl_model::message::JobView::bare(job.clone());
         say(&format!("pawl run: {full_id}: {}", comment::comment(&view, Dialect::OpenPbs).unwrap_or_default()));
     }

@@ -1,8 +1,8 @@
 //! `pawl shell`.
 
-use crate::display::Screen;
-use crate::task::{self, Session};
-use crate::terminal;
+use crate::task::session::{self, Session};
+use crate::task::terminal;
+use crate::task::x11::XDisplay;
 use anyhow::Context;
 use pawl_model::id::JobId;
 use pawl_wire::channel::{Task, Work};
@@ -11,7 +11,7 @@ use std::ffi::OsString;
 #[derive(clap::Args)]
 pub struct Options {
     /// A running job of your own
-    #[arg(value_parser = super::job_id)]
+    #[arg(value_parser = crate::verbs::job_id)]
     job: JobId,
     /// One of its nodes [default: the first]
     #[arg(long)]
@@ -25,17 +25,17 @@ pub struct Options {
 }
 
 pub fn run(Options { job, node, forwards_x, command }: Options) -> anyhow::Result<i32> {
-    let screen = forwards_x.then(|| Screen::find().context("-X needs DISPLAY")).transpose()?;
+    let screen = forwards_x.then(|| XDisplay::find().context("-X needs DISPLAY")).transpose()?;
     let node = node.map(Into::into);
-    let task = Task { forwards_x, ..Task::new(Work::Login(command.into_iter().map(task::bytes).collect())) };
-    let ended = task::fresh_number().and_then(|number| {
+    let task = Task { forwards_x, ..Task::new(Work::Login(command.into_iter().map(session::bytes).collect())) };
+    let ended = session::fresh_number().and_then(|number| {
         if terminal::is_present() {
-            return terminal::lend(job, node, number, task, screen);
+            return terminal::attach(job, node, number, task, screen);
         }
         let session = Session::open(job, node, number, task);
         session.pass_input(std::io::stdin());
         let display = screen.map(|screen| screen.serve(&session.channel));
         session.finish(display)
     });
-    ended.map(task::shell_status).map_err(anyhow::Error::msg)
+    ended.map(session::shell_status).map_err(anyhow::Error::msg)
 }

@@ -1,6 +1,6 @@
 //! `pawl wait`.
 
-use crate::columns;
+use crate::console::table;
 use pawl_client::records::JobRecord;
 use pawl_host::home::Home;
 use pawl_model::id::JobId;
@@ -14,14 +14,14 @@ use std::time::{Duration, Instant};
 
 /// As `timeout` has it.
 const TIMED_OUT: i32 = 124;
-const LOOK: Duration = Duration::from_millis(250);
+const POLL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub struct Options {
-    #[arg(required = true, value_parser = super::job_id)]
+    #[arg(required = true, value_parser = crate::verbs::job_id)]
     jobs: Vec<JobId>,
     /// Give up with status 124 after this long, and leave the jobs alone
-    #[arg(long, value_name = "[[HH:]MM:]SS", value_parser = super::duration)]
+    #[arg(long, value_name = "[[HH:]MM:]SS", value_parser = crate::verbs::duration)]
     timeout: Option<u64>,
     /// Print the ended jobs as a JSON array
     #[arg(long)]
@@ -33,7 +33,7 @@ fn progress(jobs: impl Iterator<Item = Arc<Job>>) -> String {
         jobs.map(|job| job.progress()).fold([0; 4], |[total, running, succeeded, failed], own| {
             [total + own.total, running + own.running, succeeded + own.succeeded, failed + own.failed]
         });
-    let bar = columns::bar((succeeded + failed) as f64 / total.max(1) as f64, 24);
+    let bar = table::bar((succeeded + failed) as f64 / total.max(1) as f64, 24);
     format!("{bar} {}/{total} ended, {failed} failed, {running} running", succeeded + failed)
 }
 
@@ -59,7 +59,7 @@ pub fn run(Options { jobs, timeout, json }: Options) -> anyhow::Result<i32> {
         if errors.is_terminal() {
             write!(errors, "\r{}\x1b[K", progress(look()?.flatten().map(|view| view.job)))?;
         }
-        match ends.recv_timeout(LOOK) {
+        match ends.recv_timeout(POLL) {
             Err(RecvTimeoutError::Timeout) if timeout.is_none_or(|seconds| began.elapsed().as_secs() < seconds) => {}
             ended => break ended.ok().transpose()?,
         }
@@ -80,7 +80,7 @@ pub fn run(Options { jobs, timeout, json }: Options) -> anyhow::Result<i32> {
         .map(|job| JobRecord::of(&JobView::bare(job), &client.welcome.server, pawl_host::now()))
         .collect();
     if json {
-        columns::print_json(&records)?;
+        table::print_json(&records)?;
     }
     for job in records.iter().filter(|_| !json) {
         writeln!(

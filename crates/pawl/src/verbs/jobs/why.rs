@@ -8,7 +8,7 @@ use std::io::Write;
 
 #[derive(clap::Args)]
 pub struct Options {
-    #[arg(value_parser = super::job_id)]
+    #[arg(value_parser = crate::verbs::job_id)]
     job: JobId,
     /// Print the answer as JSON
     #[arg(long)]

@@ -1,7 +1,7 @@
 //! One workload on a cluster as it is, and as it might be.
 
 use super::{Options, read, write_schedule};
-use crate::layout::NodePlan;
+use crate::home::layout::NodeSpec;
 use anyhow::{Context, bail};
 use pawl_dialect::printable;
 use pawl_dialect::qmgr::{self, Directive};
@@ -10,7 +10,7 @@ use pawl_model::attribute::{Edit, Object};
 use pawl_model::message::{Ended, JobQuery, Saved, Verb};
 use pawl_model::value::{Resources, show_duration};
 use pawl_sim::metrics::Metrics;
-use pawl_sim::{Fate, Model, Task, accounting};
+use pawl_sim::{Replayed, Simulator, WorkloadJob, accounting};
 use pawl_wire::Client;
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -22,7 +22,7 @@ const MOST_NODES: u32 = 100_000;
 pub struct Nodes(u32, Resources);
 
 pub fn nodes(text: &str) -> Result<Nodes, String> {
-    let NodePlan { name, size } = text.to_owned().try_into()?;
+    let NodeSpec { name, size } = text.to_owned().try_into()?;
     let count = name.parse().ok().filter(|count| (1..=MOST_NODES).contains(count));
     count
         .zip(size)
@@ -30,16 +30,16 @@ pub fn nodes(text: &str) -> Result<Nodes, String> {
         .ok_or(format!("expected a count up to {MOST_NODES} and a size, as in 4:ncpus=32"))
 }
 
-fn add(model: &mut Model, nodes: &[Nodes]) {
-    nodes.iter().for_each(|Nodes(count, size)| (0..*count).for_each(|_| model.add_node(None, size.clone())));
+fn add(simulator: &mut Simulator, nodes: &[Nodes]) {
+    nodes.iter().for_each(|Nodes(count, size)| (0..*count).for_each(|_| simulator.add_node(None, size.clone())));
 }
 
-pub fn change(model: &mut Model, options: &Options) -> anyhow::Result<()> {
-    add(model, &options.add_nodes);
+pub fn change(simulator: &mut Simulator, options: &Options) -> anyhow::Result<()> {
+    add(simulator, &options.add_nodes);
     options
         .policy
         .iter()
-        .try_for_each(|policy| model.manage(Verb::Set, Object::Scheduler, "", vec![Edit::set("policy", policy)]))?;
+        .try_for_each(|policy| simulator.manage(Verb::Set, Object::Scheduler, "", vec![Edit::set("policy", policy)]))?;
     for text in options.set.iter().flat_map(|line| qmgr::split(line)) {
         let Directive::Request(request) = qmgr::parse(text).map_err(anyhow::Error::msg)? else {
             bail!("{text:?} changes nothing")
@@ -51,7 +51,7 @@ pub fn change(model: &mut Model, options: &Options) -> anyhow::Result<()> {
             _ => bail!("{text:?} changes nothing"),
         };
         for name in request.names.iter().map(String::as_str).chain(request.names.is_empty().then_some("")) {
-            model
+            simulator
                 .manage(verb, request.object, name, request.edits.clone())
                 .with_context(|| format!("{text:?} is refused"))?;
         }
@@ -74,8 +74,8 @@ pub fn copy_of(client: &mut Client) -> anyhow::Result<Saved> {
 }
 
 /// With how many records could not be used.
-fn workload(options: &Options) -> anyhow::Result<(Vec<Task>, usize)> {
-    let mut tasks = Vec::new();
+fn workload(options: &Options) -> anyhow::Result<(Vec<WorkloadJob>, usize)> {
+    let mut jobs = Vec::new();
     let mut unread = 0;
     if options.history {
         let mut ended: Vec<_> = Client::connect(Home::in_use())?
@@ -84,64 +84,65 @@ fn workload(options: &Options) -> anyhow::Result<(Vec<Task>, usize)> {
             .flat_map(|entry| entry.found)
             .collect();
         ended.sort_by_key(|view| view.job.id);
-        tasks.extend(ended.iter().filter_map(|view| Task::of(&view.job)));
+        jobs.extend(ended.iter().filter_map(|view| WorkloadJob::of(&view.job)));
     }
     for path in &options.accounting {
         let (more, more_unread) = accounting::read(&read(path)?);
-        tasks.extend(more);
+        jobs.extend(more);
         unread += more_unread;
     }
     anyhow::ensure!(
-        !tasks.is_empty(),
+        !jobs.is_empty(),
         "there is no job that ran to replay; {unread} end records lack a user, a time or exec_host"
     );
-    tasks.sort_by_key(|task| task.arrival);
-    Ok((tasks, unread))
+    jobs.sort_by_key(|job| job.arrival);
+    Ok((jobs, unread))
 }
 
-fn size_class(task: &Task) -> (u64, String) {
-    let most = task.cpus.clamp(1, 1 << 40).next_power_of_two();
+fn size_class(job: &WorkloadJob) -> (u64, String) {
+    let most = job.cpus.clamp(1, 1 << 40).next_power_of_two();
     (most, if most <= 2 { most.to_string() } else { format!("{}-{most}", most / 2 + 1) })
 }
 
-type Grouping = fn(&Task) -> (u64, String);
+type Grouping = fn(&WorkloadJob) -> (u64, String);
 
 pub fn run(options: &Options) -> anyhow::Result<()> {
-    let (tasks, unread) = workload(options)?;
+    let (jobs, unread) = workload(options)?;
     let connect = || Client::connect(Home::in_use()).context("with no cluster to copy, give the nodes with --nodes");
     let saved = if options.nodes.is_empty() { copy_of(&mut connect()?)? } else { Saved::default() };
     let [before, mut after] = [(); 2].map(|()| {
-        let mut model = Model::new(saved.clone(), pawl_host::log::local(tasks[0].arrival).offset().seconds().into());
-        add(&mut model, &options.nodes);
-        model.add_queues_of(&tasks);
-        model
+        let mut simulator =
+            Simulator::new(saved.clone(), pawl_host::log::local(jobs[0].arrival).offset().seconds().into());
+        add(&mut simulator, &options.nodes);
+        simulator.add_queues_of(&jobs);
+        simulator
     });
     change(&mut after, options)?;
-    let replays = [before, after].map(|model| (model.cpus(), model.replay(&tasks)));
-    write_schedule(options, &tasks, &replays[1].1)?;
+    let replays = [before, after].map(|simulator| (simulator.cpus(), simulator.replay(&jobs)));
+    write_schedule(options, &jobs, &replays[1].1)?;
 
     let compare = |positions: &[usize]| {
-        replays.each_ref().map(|(cpus, fates)| {
-            Metrics::of(positions.iter().map(|position| (&tasks[*position], &fates[*position])), *cpus)
+        replays.each_ref().map(|(cpus, results)| {
+            Metrics::of(positions.iter().map(|position| (&jobs[*position], &results[*position])), *cpus)
         })
     };
     let groupings: [(&str, Grouping); 4] = [
         ("all", |_| (0, "all".into())),
-        ("user", |task| (0, task.owner.user.to_string())),
-        ("queue", |task| (0, task.queue.as_deref().unwrap_or("default").into())),
+        ("user", |job| (0, job.owner.user.to_string())),
+        ("queue", |job| (0, job.queue.as_deref().unwrap_or("default").into())),
         ("cpus", size_class),
     ];
     let tables = groupings.map(|(title, key)| {
         let mut groups = BTreeMap::<_, Vec<usize>>::new();
-        tasks.iter().enumerate().for_each(|(position, task)| groups.entry(key(task)).or_default().push(position));
+        jobs.iter().enumerate().for_each(|(position, job)| groups.entry(key(job)).or_default().push(position));
         (title, Vec::from_iter(groups.into_iter().map(|((_, name), positions)| (name, compare(&positions)))))
     });
-    let left_out = replays.each_ref().map(|(_, fates)| {
+    let left_out = replays.each_ref().map(|(_, results)| {
         let mut reasons = BTreeMap::<&str, usize>::new();
-        let said = fates.iter().filter_map(|fate| match fate {
-            Fate::Refused(why) => Some(why.as_str()),
-            Fate::NeverStarted => Some("it never starts"),
-            Fate::Ran(..) => None,
+        let said = results.iter().filter_map(|result| match result {
+            Replayed::Refused(why) => Some(why.as_str()),
+            Replayed::NeverStarted => Some("it never starts"),
+            Replayed::Ran(..) => None,
         });
         said.for_each(|why| *reasons.entry(why).or_default() += 1);
         reasons

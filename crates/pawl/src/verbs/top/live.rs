@@ -1,7 +1,7 @@
 //! `pawl top` on a terminal. One thread asks the server and one reads keys, so that neither holds up the screen.
 
-use super::{Scene, rows};
-use crate::columns::fit;
+use super::{Snapshot, rows};
+use crate::console::table::fit;
 use crossterm::event::{self, KeyCode, KeyEvent, KeyModifiers};
 use crossterm::style::{ContentStyle, PrintStyledContent, Stylize};
 use crossterm::{cursor, queue, terminal};
@@ -21,9 +21,9 @@ enum Update {
     Key(KeyEvent),
     Resized,
     Quit,
-    Scene(Box<Scene>),
+    Snapshot(Box<Snapshot>),
     Job(JobId, Details),
-    Trouble(String),
+    Error(String),
 }
 
 #[derive(Default)]
@@ -70,17 +70,17 @@ fn fetch(
         let began = Instant::now();
         let update = match chosen {
             Some(id) => details(&mut client, id).map(|details| Update::Job(id, details)),
-            None => Scene::take(&mut client, filter).map(|scene| Update::Scene(Box::new(scene))),
+            None => Snapshot::take(&mut client, filter).map(|snapshot| Update::Snapshot(Box::new(snapshot))),
         };
-        updates.send(update.unwrap_or_else(|error| Update::Trouble(error.to_string()))).ok()?;
+        updates.send(update.unwrap_or_else(|error| Update::Error(error.to_string()))).ok()?;
         pause = (began.elapsed() * 10).clamp(REFRESH, 10 * REFRESH);
     }
 }
 
 /// The terminal is given back when this is dropped.
-struct Screen;
+struct FullScreen;
 
-impl Screen {
+impl FullScreen {
     fn take() -> io::Result<Self> {
         terminal::enable_raw_mode()?;
         crossterm::execute!(io::stdout(), terminal::EnterAlternateScreen, terminal::DisableLineWrap, cursor::Hide)
@@ -88,7 +88,7 @@ impl Screen {
     }
 }
 
-impl Drop for Screen {
+impl Drop for FullScreen {
     fn drop(&mut self) {
         let _ =
             crossterm::execute!(io::stdout(), cursor::Show, terminal::EnableLineWrap, terminal::LeaveAlternateScreen);
@@ -96,28 +96,28 @@ impl Drop for Screen {
     }
 }
 
-type Line = (String, ContentStyle);
+type StyledLine = (String, ContentStyle);
 
 struct View {
-    scene: Scene,
+    snapshot: Snapshot,
     /// Of the queues, the nodes and the jobs: which has the keys, and the chosen row of each.
     focus: usize,
     rows: [usize; 3],
     opened: Option<(JobId, Details)>,
-    trouble: Option<String>,
+    error: Option<String>,
 }
 
 impl View {
     fn counts(&self) -> [usize; 3] {
-        [self.scene.picture.queues.len(), self.scene.picture.nodes.len(), self.scene.jobs.len()]
+        [self.snapshot.overview.queues.len(), self.snapshot.overview.nodes.len(), self.snapshot.jobs.len()]
     }
 
     /// The choice stays with its job as others come and go.
-    fn show(&mut self, scene: Scene) {
-        let chosen = self.scene.jobs.get(self.rows[JOBS]);
+    fn show(&mut self, snapshot: Snapshot) {
+        let chosen = self.snapshot.jobs.get(self.rows[JOBS]);
         self.rows[JOBS] =
-            chosen.and_then(|old| scene.jobs.iter().position(|job| job.id == old.id)).unwrap_or(self.rows[JOBS]);
-        self.scene = scene;
+            chosen.and_then(|old| snapshot.jobs.iter().position(|job| job.id == old.id)).unwrap_or(self.rows[JOBS]);
+        self.snapshot = snapshot;
         self.rows = std::array::from_fn(|list| self.rows[list].min(self.counts()[list].saturating_sub(1)));
     }
 
@@ -130,8 +130,11 @@ impl View {
             KeyCode::Char('q') | KeyCode::Esc => return self.opened.take().is_some(),
             KeyCode::Enter if self.opened.take().is_some() => {}
             KeyCode::Enter if self.focus == JOBS => {
-                self.opened =
-                    self.scene.jobs.get(*row).and_then(|job| Some((JobRef::parse(&job.id)?.id(), Details::default())))
+                self.opened = self
+                    .snapshot
+                    .jobs
+                    .get(*row)
+                    .and_then(|job| Some((JobRef::parse(&job.id)?.id(), Details::default())))
             }
             KeyCode::Tab => self.focus = (self.focus + 1) % 3,
             KeyCode::Up | KeyCode::Char('k') => *row = row.saturating_sub(1),
@@ -146,11 +149,11 @@ impl View {
     }
 
     /// Each list gets a few rows, and the one in focus is the first to get more.
-    fn lists(&self, width: usize, height: usize) -> Vec<Line> {
-        let Scene { picture, jobs } = &self.scene;
+    fn lists(&self, width: usize, height: usize) -> Vec<StyledLine> {
+        let Snapshot { overview, jobs } = &self.snapshot;
         let plain = ContentStyle::new();
         let counts = self.counts();
-        let mut lines: Vec<Line> = rows::summary(picture, width).into_iter().map(|line| (line, plain)).collect();
+        let mut lines: Vec<StyledLine> = rows::summary(overview, width).into_iter().map(|line| (line, plain)).collect();
         let mut spare = height.saturating_sub(lines.len() + 3);
         let mut shown = [0; 3];
         for (list, most) in [
@@ -174,10 +177,10 @@ impl View {
             let first = self.rows[list].saturating_sub(shown[list] / 2).min(counts[list] - shown[list]);
             for at in first..first + shown[list] {
                 let (text, style) = match list {
-                    0 => (rows::queue(&picture.queues[at], width), plain),
+                    0 => (rows::queue(&overview.queues[at], width), plain),
                     1 => (
-                        rows::node(&picture.nodes[at], width),
-                        if picture.nodes[at].is_out() { plain.red() } else { plain },
+                        rows::node(&overview.nodes[at], width),
+                        if overview.nodes[at].is_out() { plain.red() } else { plain },
                     ),
                     _ => job_row(at),
                 };
@@ -197,7 +200,8 @@ impl View {
                 let folded = reasons
                     .iter()
                     .flat_map(|line| Vec::from_iter(Vec::from_iter(line.chars()).chunks(width).map(String::from_iter)));
-                let mut lines: Vec<Line> = folded.map(|line| (line, plain.bold())).chain([Line::default()]).collect();
+                let mut lines: Vec<StyledLine> =
+                    folded.map(|line| (line, plain.bold())).chain([StyledLine::default()]).collect();
                 lines.extend(
                     output[output.len().saturating_sub(height.saturating_sub(lines.len()))..]
                         .iter()
@@ -213,8 +217,8 @@ impl View {
                 ),
             ),
         };
-        lines.resize(height, Line::default());
-        lines.push(self.trouble.clone().map_or((keys, plain.dim()), |trouble| (trouble, plain.red().reverse())));
+        lines.resize(height, StyledLine::default());
+        lines.push(self.error.clone().map_or((keys, plain.dim()), |error| (error, plain.red().reverse())));
         let mut frame = Vec::new();
         for (row, (text, style)) in lines.into_iter().enumerate() {
             queue!(frame, cursor::MoveTo(0, row as u16), PrintStyledContent(style.apply(fit(&text, width))))?;
@@ -223,13 +227,13 @@ impl View {
     }
 }
 
-pub fn run(client: Client, filter: Search, scene: Scene) -> anyhow::Result<()> {
+pub fn run(client: Client, filter: Search, snapshot: Snapshot) -> anyhow::Result<()> {
     let (fetched, updates) = channel();
     let (choose, choices) = channel();
     let keys = fetched.clone();
     let signalled = fetched.clone();
     let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?;
-    let _screen = Screen::take()?;
+    let _screen = FullScreen::take()?;
     std::thread::spawn(move || fetch(client, &filter, &choices, &fetched));
     std::thread::spawn(move || signals.forever().try_for_each(|_| signalled.send(Update::Quit)));
     std::thread::spawn(move || {
@@ -238,7 +242,7 @@ pub fn run(client: Client, filter: Search, scene: Scene) -> anyhow::Result<()> {
         }
         keys.send(Update::Quit)
     });
-    let mut view = View { scene, focus: JOBS, rows: [0; 3], opened: None, trouble: None };
+    let mut view = View { snapshot, focus: JOBS, rows: [0; 3], opened: None, error: None };
     loop {
         view.draw()?;
         let opened = |view: &View| view.opened.as_ref().map(|(id, _)| *id);
@@ -246,12 +250,12 @@ pub fn run(client: Client, filter: Search, scene: Scene) -> anyhow::Result<()> {
         match updates.recv()? {
             Update::Key(key) if view.press(key) => {}
             Update::Key(_) | Update::Quit => return Ok(()),
-            Update::Scene(scene) => {
-                view.trouble = None;
-                view.show(*scene)
+            Update::Snapshot(snapshot) => {
+                view.error = None;
+                view.show(*snapshot)
             }
-            Update::Job(id, details) if before == Some(id) => (view.opened, view.trouble) = (Some((id, details)), None),
-            Update::Trouble(trouble) => view.trouble = Some(trouble),
+            Update::Job(id, details) if before == Some(id) => (view.opened, view.error) = (Some((id, details)), None),
+            Update::Error(error) => view.error = Some(error),
             Update::Job(..) | Update::Resized => {}
         }
         if opened(&view) != before {

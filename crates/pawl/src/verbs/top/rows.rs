@@ -1,9 +1,9 @@
 //! The lines of `pawl top`, for 80 columns or more.
 
-use crate::columns::{bar, fit};
-use pawl_client::picture::Picture;
+use crate::console::table::{bar, fit};
+use pawl_client::format::{size, span};
+use pawl_client::overview::Overview;
 use pawl_client::records::{Gauge, Gauges, JobRecord, NodeRecord, QueueRecord};
-use pawl_client::words::{size, span};
 
 /// Wider screens give more room to names and to bars.
 fn name_width(width: usize) -> usize {
@@ -41,19 +41,19 @@ fn gauge_headings(width: usize) -> String {
     ["CPUS", "MEMORY", "GPUS"].map(|heading| fit(heading, width)).concat()
 }
 
-pub fn summary(picture: &Picture, width: usize) -> Vec<String> {
-    let [running, waiting, held] = picture.jobs();
-    let clock = pawl_dialect::clock::format(picture.time, "%H:%M:%S");
-    let states = NodeRecord::STATES.map(|state| (picture.count_nodes(state), state));
+pub fn summary(overview: &Overview, width: usize) -> Vec<String> {
+    let [running, waiting, held] = overview.jobs();
+    let clock = pawl_dialect::clock::format(overview.time, "%H:%M:%S");
+    let states = NodeRecord::STATES.map(|state| (overview.count_nodes(state), state));
     let states =
         Vec::from_iter(states.iter().filter(|(count, _)| *count > 0).map(|(count, state)| format!("{count} {state}")))
             .join(", ");
     let mut lines = vec![
-        format!("{} at {clock}   jobs: {running} running, {waiting} waiting, {held} held", picture.server),
+        format!("{} at {clock}   jobs: {running} running, {waiting} waiting, {held} held", overview.server),
         format!("nodes  {}", if states.is_empty() { "none" } else { &states }),
     ];
     for (name, gauge) in
-        ["CPUs", "memory", "GPUs"].into_iter().zip(picture.load.all()).filter(|(_, gauge)| gauge.total > 0)
+        ["CPUs", "memory", "GPUs"].into_iter().zip(overview.load.all()).filter(|(_, gauge)| gauge.total > 0)
     {
         let show = |amount: u64| if name == "memory" { size(amount) } else { amount.to_string() };
         lines.push(format!(

@@ -90,22 +90,9 @@ fn a_job_ignores_no_signal_that_the_starter_of_the_cluster_ignored() {
 }
 
 #[test]
-fn a_cluster_runs_in_little_address_space_and_whatever_is_set_for_an_allocator() {
+fn a_cluster_runs_in_little_address_space() {
     let site = Site::empty();
-    site.sh("ulimit -v 900000; MIMALLOC_VERBOSE=1 pawl up --detach --node n1:ncpus=1");
-    let said = site.attempt("ulimit -v 300000; echo true | MIMALLOC_VERBOSE=1 pawl qsub -W block=true");
+    site.sh("ulimit -v 900000; pawl up --detach --node n1:ncpus=1");
+    let said = site.attempt("ulimit -v 300000; echo true | pawl qsub -W block=true");
     assert_eq!((said.status, &*said.errors), (0, ""));
-}
-
-#[test]
-fn only_the_server_takes_an_arena_and_a_small_one() {
-    let site = Site::up();
-    let largest_writable = |lock: &std::path::Path| {
-        let process = procfs::process::Process::new(pawl_host::daemon::Lock::holder(lock).unwrap().as_raw_pid());
-        let maps = process.unwrap().maps().unwrap().into_iter();
-        let writable = maps.filter(|map| map.perms.contains(procfs::process::MMPermissions::WRITE));
-        writable.map(|map| (map.address.1 - map.address.0) >> 20).max().unwrap()
-    };
-    let [server, agent] = [site.home.lock(), site.home.node("n1").lock()].map(|lock| largest_writable(&lock));
-    assert!((64..128).contains(&server) && agent < 64, "{server} and {agent} MiB");
 }

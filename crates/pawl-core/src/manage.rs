@@ -19,6 +19,8 @@ const DERIVED_STATES: &[&str] =
     &["free", "down", "busy", "job-busy", "job-exclusive", "resv-exclusive", "state-unknown"];
 
 pub(crate) fn require_name(what: &str, name: &str) -> Result<Name, Fault> {
+    let length = format!("the length of a {what}'s name in bytes");
+    pawl_model::bounds::check(&length, name.len(), pawl_model::bounds::OBJECT_NAME_BYTES)?;
     let expected = "up to 64 letters, digits, dashes, dots or underscores";
     is_object_name(name)
         .then(|| name.into())

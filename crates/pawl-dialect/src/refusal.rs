@@ -1,4 +1,4 @@
-//! Faults as each original words and numbers them.
+//! The text and the error number that OpenPBS and TORQUE give for each fault.
 
 use crate::printable;
 use pawl_model::Dialect;
@@ -11,13 +11,20 @@ pub struct Complaint {
     /// For standard error, as the dialect has it.
     pub text: String,
     pub status: i32,
-    /// What is wrong and how to mend it, for a terminal.
+    /// What is wrong and how to mend it. Only a terminal gets it, unless it names a limit.
     pub hint: String,
+    /// The hint names a limit that the request passed. A script gets it too, on a line after the dialect's.
+    pub names_limit: bool,
 }
 
 impl Complaint {
     pub fn new(text: impl Into<String>, status: i32) -> Self {
-        Self { text: text.into(), status, hint: String::new() }
+        Self { text: text.into(), status, hint: String::new(), names_limit: false }
+    }
+
+    /// With a hint that names the limit, for scripts as for terminals.
+    pub fn past_limit(self, hint: impl Into<String>) -> Self {
+        Self { hint: hint.into(), names_limit: true, ..self }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
@@ -75,7 +82,25 @@ pub fn complain(dialect: Dialect, command: &str, object: &str, fault: &Fault) ->
         _ if object.is_empty() => format!("{command}: {}", wording.text),
         _ => format!("{command}: {} {object}", wording.text),
     };
-    Complaint::new(text, wording.status()).hint(&fault.hint)
+    Complaint {
+        text,
+        status: wording.status(),
+        hint: fault.hint.clone(),
+        names_limit: names_limit(dialect, command, fault),
+    }
+}
+
+/// Whether the dialect's line leaves out a limit that scripts are to be told of.
+///
+/// Two refusals by `qsub` are held to the original's output, line for line: OpenPBS's of an array past `max_array_size`,
+/// and TORQUE's of a job that no destination takes.
+fn names_limit(dialect: Dialect, command: &str, fault: &Fault) -> bool {
+    match fault.cause {
+        Cause::ScriptTooLarge => true,
+        Cause::ArrayTooLarge => !(dialect == Dialect::OpenPbs && command == "qsub"),
+        Cause::NoRoute => !(dialect == Dialect::Torque && command == "qsub"),
+        _ => false,
+    }
 }
 
 fn openpbs(fault: &Fault) -> (i32, String) {

@@ -18,6 +18,9 @@ pub const ARRAY_ELEMENTS: u64 = 1_000_000;
 pub const DEPENDENCIES: usize = 10_000;
 pub const OCCURRENCES: usize = 4096;
 pub const NAME_BYTES: usize = 236;
+/// The name of a queue, node or resource.
+pub const OBJECT_NAME_BYTES: usize = 64;
+pub const FORMULA_BYTES: usize = 2000;
 /// CPUs or GPUs of one chunk or node.
 pub const SLOTS: u64 = 65_536;
 

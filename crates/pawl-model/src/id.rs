@@ -132,7 +132,7 @@ pub fn same_host(one: &str, other: &str) -> bool {
 
 /// Whether text can name a queue, node, resource or server. Such names also name files.
 pub fn is_object_name(text: &str) -> bool {
-    text.len() <= 64
+    text.len() <= crate::bounds::OBJECT_NAME_BYTES
         && text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }

@@ -269,6 +269,22 @@ impl Kind {
         }
     }
 
+    /// Why `parse` does not take this text as the value of `name`. Past a stated limit, the fault names the limit.
+    pub fn refusal(self, name: &str, text: &str) -> crate::fault::Fault {
+        let is_number = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+        let size = match self {
+            Self::JobName => bounds::check(&format!("the length of {name} in bytes"), text.len(), bounds::NAME_BYTES),
+            Self::Between(_, most) if most == bounds::SLOTS as i64 && is_number => {
+                bounds::check(name, text.parse().unwrap_or(u64::MAX), bounds::SLOTS)
+            }
+            _ => Ok(()),
+        };
+        match size {
+            Ok(()) => crate::fault::Fault::bad_value(name, text, &self.expected()),
+            Err(fault) => fault.about(name),
+        }
+    }
+
     /// What a valid value looks like, for error messages.
     pub fn expected(self) -> String {
         match self {

@@ -136,6 +136,7 @@ impl Policy {
     pub fn of(server: &Server) -> Result<Self, Fault> {
         let own = &server.scheduler;
         let parse = |attribute, text: &str| {
+            pawl_model::bounds::check("the length of the formula", text.len(), pawl_model::bounds::FORMULA_BYTES)?;
             Formula::parse(text).map_err(|expected| Fault::bad_value(attribute, text, &expected))
         };
         let weighted = WEIGHTS

@@ -6,6 +6,9 @@ use axum::response::{IntoResponse, Response};
 use pawl_model::fault::{Cause, Fault};
 use pawl_wire::ClientError;
 
+/// The limit on a request's body: room for the largest script with the most variables.
+pub const BODY_BYTES: usize = pawl_model::bounds::SCRIPT_BYTES + pawl_model::bounds::ENVIRONMENT_BYTES;
+
 #[derive(Debug, serde::Serialize, utoipa::ToSchema)]
 pub struct Error {
     #[serde(skip)]
@@ -66,7 +69,7 @@ impl IntoResponse for Error {
     }
 }
 
-/// The framework's own refusals are plain text.
+/// Turns the framework's own refusals, which are plain text, into JSON like every other error.
 pub async fn as_json(response: Response) -> Response {
     let json = HeaderValue::from_static("application/json");
     if response.status().as_u16() < 400 || response.headers().get(header::CONTENT_TYPE) == Some(&json) {
@@ -74,7 +77,9 @@ pub async fn as_json(response: Response) -> Response {
     }
     let (mut parts, body) = response.into_parts();
     let text = axum::body::to_bytes(body, 1 << 16).await.unwrap_or_default();
-    let message = if text.is_empty() {
+    let message = if parts.status == StatusCode::PAYLOAD_TOO_LARGE {
+        format!("the size of the request in bytes exceeds the limit of {BODY_BYTES}").into()
+    } else if text.is_empty() {
         "there is no such route; /api/v1/openapi.json lists them".into()
     } else {
         String::from_utf8_lossy(&text)
@@ -82,4 +87,18 @@ pub async fn as_json(response: Response) -> Response {
     parts.headers.remove(header::CONTENT_LENGTH);
     parts.headers.insert(header::CONTENT_TYPE, json);
     Response::from_parts(parts.clone(), Json(Error::new(parts.status, message)).into_response().into_body())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_refusal_of_an_oversized_body_names_the_limit() {
+        let body = tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+            let response = as_json((StatusCode::PAYLOAD_TOO_LARGE, "length limit exceeded").into_response()).await;
+            axum::body::to_bytes(response.into_body(), 1000).await.unwrap()
+        });
+        assert!(String::from_utf8_lossy(&body).contains("the limit of 18874368"));
+    }
 }

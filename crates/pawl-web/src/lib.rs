@@ -76,9 +76,7 @@ fn routes(web: Arc<Web>) -> Router {
         .route("/metrics", get(metrics::all))
         .nest("/view", views::routes())
         .merge(api::routes())
-        .layer(axum::extract::DefaultBodyLimit::max(
-            pawl_model::bounds::SCRIPT_BYTES + pawl_model::bounds::ENVIRONMENT_BYTES,
-        ))
+        .layer(axum::extract::DefaultBodyLimit::max(error::BODY_BYTES))
         .layer(axum::middleware::map_response(error::as_json))
         .layer(axum::middleware::map_response(add_security_headers))
         .with_state(web)

@@ -1,4 +1,4 @@
-//! The two output streams. Scripts get the dialect's text; only a terminal gets help.
+//! The two output streams. Scripts get the dialect's text and any limit that was passed; a terminal also gets hints.
 
 pub mod table;
 
@@ -38,8 +38,9 @@ impl Console {
         if !self.is_quiet && !complaint.text.is_empty() {
             let (first, usage) = complaint.text.split_once('\n').unwrap_or((&complaint.text, ""));
             say(first);
-            if !complaint.hint.is_empty() && !first.contains(&complaint.hint) {
-                advise(&format!("  {}", complaint.hint));
+            let is_new = !complaint.hint.is_empty() && !first.contains(&complaint.hint);
+            if is_new && (complaint.names_limit || io::stderr().is_terminal()) {
+                say(&format!("  {}", complaint.hint));
             }
             usage.lines().for_each(say);
         }

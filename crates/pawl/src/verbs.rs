@@ -1,6 +1,7 @@
 //! Pawl's own verbs.
 
 mod admin;
+mod input;
 mod jobs;
 mod simulate;
 mod top;

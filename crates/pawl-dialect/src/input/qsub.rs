@@ -294,6 +294,7 @@ impl Builder<'_> {
                 (Dialect::OpenPbs, IndexError::Malformed) => {
                     QSUB.illegal(dialect, given.key(), &text, "").hint(fault.hint)
                 }
+                (_, IndexError::TooMany) => complain(dialect, "qsub", "", &fault).past_limit(error.to_string()),
                 _ => complain(dialect, "qsub", "", &fault),
             }
         })?);

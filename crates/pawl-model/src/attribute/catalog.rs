@@ -186,8 +186,7 @@ impl Catalog {
 
     pub fn parse(&self, attribute: &str, name: &str, text: &str) -> Result<Value, Fault> {
         let kind = self.kind(attribute, name)?;
-        kind.parse(text)
-            .ok_or_else(|| Fault::bad_value(name, text, &kind.expected()).about(format!("{attribute}.{name}")))
+        kind.parse(text).ok_or_else(|| kind.refusal(name, text).about(format!("{attribute}.{name}")))
     }
 
     /// A total, typed as its resource.

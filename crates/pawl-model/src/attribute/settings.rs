@@ -208,8 +208,9 @@ impl Settings {
         let kind = attribute.kind;
         let new = match &edit.resource {
             None if edit.operation == Operation::Unset => None,
-            None => edited(self.get(name), edit, kind.parse(&edit.value))
-                .map_err(|()| Fault::bad_value(name, &edit.value, &kind.expected()))?,
+            None => {
+                edited(self.get(name), edit, kind.parse(&edit.value)).map_err(|()| kind.refusal(name, &edit.value))?
+            }
             Some(_) if !kind.is_per_resource() => {
                 return Err(Fault::bad_value(name, &edit.name(), "no resource after its name"));
             }
@@ -243,9 +244,7 @@ fn edit_resource(
         }
         _ => (kind.parse(&edit.value), kind),
     };
-    let bad = |()| {
-        Fault::bad_value(resource, &edit.value, &expected.expected()).about(format!("{}.{resource}", attribute.name))
-    };
+    let bad = |()| expected.refusal(resource, &edit.value).about(format!("{}.{resource}", attribute.name));
     match edited(resources.get(resource), edit, parsed).map_err(bad)? {
         Some(value) => resources.set(resource, value),
         None => drop(resources.remove(resource)),

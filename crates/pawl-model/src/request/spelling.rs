@@ -59,9 +59,8 @@ impl RequestContext<'_> {
         let name = if name == "gpus" { "ngpus" } else { name };
         if name == "ppn" {
             let kind = Kind::Between(1, bounds::SLOTS as i64);
-            let value = kind.parse(text).ok_or_else(|| {
-                Fault::bad_value("ppn", text, &kind.expected()).about(format!("Resource_List.{list}"))
-            })?;
+            let value =
+                kind.parse(text).ok_or_else(|| kind.refusal("ppn", text).about(format!("Resource_List.{list}")))?;
             chunk.terms.push(self.term("ppn", value));
         } else if self.catalog.find(name).is_none()
             && (self.is_property)(name)

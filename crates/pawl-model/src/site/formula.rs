@@ -3,7 +3,7 @@
 use crate::Name;
 use crate::value::Size;
 
-const MOST_BYTES: usize = 2000;
+const MOST_BYTES: usize = crate::bounds::FORMULA_BYTES;
 const MOST_DEPTH: usize = 50;
 
 /// A sum, kept as its terms so that each can be shown.

@@ -5,7 +5,7 @@ use pawl_dialect::refusal::Complaint;
 use pawl_model::Dialect;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobRef, Part};
-use pawl_model::index_set::IndexSet;
+use pawl_model::index_set::{IndexError, IndexSet};
 use pawl_model::message::{Action, Command, Reply};
 
 pub fn job(command: &str, typed: &str) -> Result<JobRef, Complaint> {
@@ -14,13 +14,25 @@ pub fn job(command: &str, typed: &str) -> Result<JobRef, Complaint> {
             format!("{command}: illegally formed job identifier: {}", pawl_dialect::printable(typed)),
             1,
         );
-        complaint.hint("a job's id is a number, as in 12, 12.head, 12[] or 12[3]")
+        let range = typed.split(['[', ']']).nth(1).unwrap_or_default();
+        match IndexSet::parse(range) {
+            Err(error @ IndexError::TooMany) => complaint.past_limit(error.to_string()),
+            _ => complaint.hint("a job's id is a number, as in 12, 12.head, 12[] or 12[3]"),
+        }
     })
 }
 
 /// TORQUE's `-t`.
 pub fn indices(call: &Call) -> Result<Option<IndexSet>, Complaint> {
-    call.option("t", "indices, as in 1-3,7", |text| IndexSet::parse(text).ok())
+    call.arguments.value("t").map(|text| parse_indices(call, &text, "indices, as in 1-3,7")).transpose()
+}
+
+/// The indices in the value of `-t`.
+pub fn parse_indices(call: &Call, text: &str, expected: &str) -> Result<IndexSet, Complaint> {
+    IndexSet::parse(text).map_err(|error| match error {
+        IndexError::TooMany => call.illegal("t", expected).past_limit(error.to_string()),
+        _ => call.illegal("t", expected),
+    })
 }
 
 /// Acts on each job named, or on the chosen elements of each. One failure does not spare the rest.

@@ -3,7 +3,7 @@ use crate::console::advise;
 use crate::job::act;
 use pawl_dialect::qsub::attributes::Reader;
 use pawl_model::attribute::{Edit, Operation};
-use pawl_model::index_set::IndexSet;
+
 use pawl_model::message::Action;
 
 pub fn run(call: &mut Call) -> CommandResult {
@@ -17,8 +17,10 @@ pub fn run(call: &mut Call) -> CommandResult {
             ("t", text) => {
                 let (indices, cap) = text.split_once('%').map_or((&*text, None), |(indices, cap)| (indices, Some(cap)));
                 edits.extend(cap.map(|cap| Edit::set("max_run_subjobs", cap)));
-                let parsed = (!indices.is_empty()).then(|| IndexSet::parse(indices)).transpose();
-                chosen = parsed.map_err(|_| call.illegal("t", "indices, as in 1-3,7, or %N"))?;
+                chosen = match indices {
+                    "" => None,
+                    _ => Some(act::parse_indices(call, indices, "indices, as in 1-3,7, or %N")?),
+                };
             }
             _ => edits.extend(reader.read(given)?),
         }

@@ -2,14 +2,12 @@
 
 pub mod what_if;
 
+use super::input::read;
 use anyhow::Context;
 use pawl_sim::metrics::Metrics;
 use pawl_sim::{Replayed, swf};
-use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
-
-/// Of one log, once it is unpacked.
-const MOST_BYTES: u64 = 1 << 30;
+use std::io::Write;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("workload").required(true))]
@@ -41,19 +39,6 @@ pub struct Options {
     /// Print the figures as JSON
     #[arg(long)]
     json: bool,
-}
-
-pub fn read(path: &Path) -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| {
-        let is_packed = path.extension().is_some_and(|extension| extension == "gz");
-        let source: Box<dyn Read> =
-            if is_packed { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) };
-        source.take(MOST_BYTES + 1).read_to_end(&mut bytes)
-    });
-    let size = read.with_context(|| format!("cannot read {}", path.display()))?;
-    pawl_model::bounds::check("the size of a log in bytes", size as u64, MOST_BYTES)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 fn write_schedule(options: &Options, jobs: &[pawl_sim::WorkloadJob], results: &[Replayed]) -> anyhow::Result<()> {

@@ -4,6 +4,7 @@ mod commands;
 mod crashes;
 mod import;
 mod kept;
+mod limits;
 mod run;
 mod site;
 mod strangers;

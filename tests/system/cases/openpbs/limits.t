@@ -3,12 +3,14 @@ Input past a stated limit is refused at once, by name, and makes no job.
   $ . "$CONFORMANCE/lib.sh"
   $ yes '# filler' | u1 qsub
   qsub: jobscript size exceeded the jobscript_max_size
+    the size of the script in bytes exceeds the limit of 16777216
   [71]
   $ held -l select=200001:ncpus=1
   qsub: Invalid request: the number of chunks exceeds the limit of 200000
   [156]
   $ held -J 1-4000000000; held -J 1-10001
   qsub: Array job exceeds server or queue size limit
+    an array holds at most 1000000 elements
   qsub: Array job exceeds server or queue size limit
   [3]
   $ (ulimit -s unlimited; for n in $(seq 20); do export BIG$n=$(printf '%0120000d' 0); done; held -V)

@@ -76,6 +76,10 @@ impl<'a> Reader<'a> {
                 })?;
                 (if flag == "r" { "Rerunable" } else { "node_exclusive" }, wanted.to_string())
             }
+            "N" if text.len() > pawl_model::bounds::NAME_BYTES => {
+                let problem = dialect.pick("Job name is too long ", "illegal -N value");
+                return Err(manual.misuse(dialect, problem).past_limit(Kind::JobName.refusal("the name", &text).hint));
+            }
             "N" if dialect == Dialect::OpenPbs
                 && !text.chars().all(|c| c.is_ascii_alphanumeric() || "-_+.".contains(c)) =>
             {
@@ -136,6 +140,10 @@ impl<'a> Reader<'a> {
                 },
                 _ if attribute.kind.is_per_resource() => edits.push(Edit::set(&name, value)),
                 _ if attribute.kind.parse(&value).is_none() => {
+                    let fault = attribute.kind.refusal(&name, &value);
+                    if fault.cause == Cause::TooLarge {
+                        return Err(illegal("").past_limit(fault.hint));
+                    }
                     return Err(illegal(&format!("{} for {name}", attribute.kind.expected())));
                 }
                 _ => edits.push(Edit::set(attribute.name, value)),

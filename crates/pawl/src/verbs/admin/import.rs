@@ -2,7 +2,8 @@
 
 use crate::console::{advise, say};
 use crate::home::layout::Layout;
-use crate::verbs::simulate::{read, what_if::copy_of};
+use crate::verbs::input::read;
+use crate::verbs::simulate::what_if::copy_of;
 use anyhow::{Context, ensure};
 use pawl_dialect::printable;
 use pawl_host::home::{Home, replace_file};

@@ -218,10 +218,14 @@ let start = allocated(&block);
         while let Some(status) = place.as_ref().copied() {
             let mut inner = status.attributes;
             while let Some(link) = inner.as_ref().copied() {
-                [link.name, link.resource, link.value, inner.cast()].into_iter().for_each(|block| free(block.cast()));
+                for block in [link.name, link.resource, link.value, inner.cast()] {
+                    free(block.cast());
+                }
                 inner = link.next;
             }
-            [status.name, status.text, place.cast()].into_iter().for_each(|block| free(block.cast()));
+            for block in [status.name, status.text, place.cast()] {
+                free(block.cast());
+            }
             place = status.next;
         }
     }

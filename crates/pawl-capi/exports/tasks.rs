@@ -39,7 +39,9 @@ fn with(work: impl FnOnce(&mut Manager<Place>) -> Result<(), Error>) -> c_int {
 exports! {
     fn tm_init(_unused: *mut c_void, roots: *mut Roots) -> c_int {
         code(|manager| {
-            manager.is_none().then_some(()).ok_or(Error::BadInit)?;
+            if manager.is_some() {
+                return Err(Error::BadInit);
+            }
             let nodes = manager.insert(Manager::open()?).lines.len() as c_int;
             put(roots, Roots { own: OWN_TASK, parent: 0, nodes, tasks: 0, pool: -1, task_list: null_mut() });
             Ok(())
@@ -94,7 +96,9 @@ exports! {
         with(|manager| {
             let tasks = manager.tasks_on(node);
             let room = if list.is_null() { 0 } else { room.max(0) as usize };
-            tasks.iter().take(room).enumerate().for_each(|(position, task)| put(list.add(position), *task));
+            for (position, task) in tasks.iter().take(room).enumerate() {
+                put(list.add(position), *task);
+            }
             put(count, tasks.len() as c_int);
             put(event, manager.announce(NOWHERE));
             Ok(())

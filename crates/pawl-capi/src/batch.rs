@@ -52,6 +52,7 @@ pub fn describe(dialect: Dialect, error: &ClientError) -> (i32, String) {
     (number, if text.contains(&fault.hint) { text } else { format!("{}: {}", text.trim_end(), fault.hint) })
 }
 
+/// The text of an error number.
 pub fn meaning(dialect: Dialect, number: i32) -> Option<String> {
     use Cause::*;
     #[rustfmt::skip]
@@ -63,10 +64,10 @@ pub fn meaning(dialect: Dialect, number: i32) -> Option<String> {
         UnknownReservation, BadTime, BadArray, ArrayTooLarge, NotInChunk, BesideSelect, NodesWithSelect,
         PlaceWithoutSelect, RepeatedInChunk, Finished, NoHistory, ResourceBusy, ScriptTooLarge, UnknownScheduler, NodeBusy,
     ];
-    let worded = causes.into_iter().map(|cause| Wording::of(dialect, "", "", &Fault::new(cause, "")));
+    let known = causes.into_iter().map(|cause| Wording::of(dialect, "", "", &Fault::new(cause, "")));
     let others =
         [(0, "No error"), (no_server(dialect), NO_SERVER)].map(|(number, text)| Wording { number, text: text.into() });
-    let text = worded.chain(others).find(|wording| wording.number == number)?.text;
+    let text = known.chain(others).find(|wording| wording.number == number)?.text;
     Some(text.trim_end_matches("MSG=").trim_end_matches([' ', ':']).into())
 }
 
@@ -122,7 +123,7 @@ impl Connection {
     fn local<'a>(&self, destination: &'a str) -> Result<&'a str, Fault> {
         let (name, server) = destination.split_once('@').unwrap_or((destination, ""));
         let elsewhere = || Fault::new(Cause::BadHost, format!("this cluster's server is {}", self.server_name()));
-        self.client.welcome.is_called(server).then_some(name).ok_or_else(elsewhere)
+        if self.client.welcome.is_called(server) { Ok(name) } else { Err(elsewhere()) }
     }
 
     fn audience(&self) -> Audience {
@@ -142,10 +143,10 @@ impl Connection {
         let mut edits = Vec::new();
         let mut variables = Vec::new();
         let mut option = |flag: &str, value: String| options.extend([format!("-{flag}"), value]);
-        Some(self.local(destination)?)
-            .filter(|queue| !queue.is_empty())
-            .into_iter()
-            .for_each(|queue| option("q", queue.into()));
+        let queue = self.local(destination)?;
+        if !queue.is_empty() {
+            option("q", queue.into());
+        }
         for attribute @ Attribute { name, value, .. } in attributes {
             match name.as_str() {
                 "Output_Path" => option("o", value.clone()),
@@ -194,11 +195,12 @@ impl Connection {
     }
 
     fn job_statuses(&mut self, named: &str, extension: &str) -> Answer<Vec<Status>> {
-        let target = |name: &str| match name.starts_with(|c: char| c.is_ascii_digit()) {
-            true => job_named(name).map(Target::Job),
-            false => self
-                .local(name)
-                .map(|queue| if queue.is_empty() { Target::Everything } else { Target::Queue(queue.into()) }),
+        let target = |name: &str| {
+            if name.starts_with(|c: char| c.is_ascii_digit()) {
+                return job_named(name).map(Target::Job);
+            }
+            let queue = self.local(name)?;
+            Ok(if queue.is_empty() { Target::Everything } else { Target::Queue(queue.into()) })
         };
         let targets = named.split(',').map(target).collect::<Result<Vec<_>, _>>()?;
         let (ended, arrays) = match self.dialect {
@@ -328,10 +330,12 @@ impl Connection {
     }
 
     fn change(&mut self, command: Command) -> Answer<()> {
-        match self.client.change(command)? {
-            Reply::Acted(mut faults) => faults.pop().map_or(Ok(()), |(_, fault)| Err(fault.into())),
-            _ => Ok(()),
+        if let Reply::Acted(mut faults) = self.client.change(command)?
+            && let Some((_, fault)) = faults.pop()
+        {
+            return Err(fault.into());
         }
+        Ok(())
     }
 
     pub fn swap(&mut self, one: &str, other: &str) -> Answer<()> {

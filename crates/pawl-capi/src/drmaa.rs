@@ -16,7 +16,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use template::Template;
 
-/// By their numbers.
+/// The text of each `DRMAA_ERRNO_*`, indexed by its number.
 pub const ERRORS: [&str; 26] = [
     "success",
     "internal error",
@@ -195,7 +195,7 @@ pub fn control(name: &str, action: i32) -> Answer<()> {
         let mut first_error = Ok(());
         for id in session.named(name)? {
             let result = match session.client.act(id.into(), action.clone()) {
-                // Of a whole session, those that are past it are passed over.
+                // When the action is for the whole session, jobs in the wrong state are skipped.
                 Err(error) if matches!(error.cause(), Some(Cause::BadState | Cause::Finished)) => {
                     if name == ALL || unfit == Code::InvalidJob { Ok(()) } else { Err(Error(unfit, error.to_string())) }
                 }
@@ -233,7 +233,7 @@ fn status(job: &Job) -> i32 {
     }
 }
 
-/// A negative `timeout` is none.
+/// Repeats `attempt` until it gives a result. With a negative `timeout` it never gives up.
 fn repeat<T>(timeout: i64, mut attempt: impl FnMut(&mut Session) -> Answer<Option<T>>) -> Answer<T> {
     let began = Instant::now();
     let mut pause = Duration::from_millis(10);
@@ -254,8 +254,15 @@ pub fn synchronize(names: &[String], timeout: i64, disposes: bool) -> Answer<()>
     repeat(timeout, |session| {
         left.retain(|id| !session.reaped.contains(id));
         left = session.look(&left)?.iter().filter(|job| job.end().is_none()).map(|job| job.id).collect();
-        ids.iter().filter(|_| disposes && left.is_empty()).for_each(|id| session.reap(*id));
-        Ok(left.is_empty().then_some(()))
+        if !left.is_empty() {
+            return Ok(None);
+        }
+        if disposes {
+            for id in &ids {
+                session.reap(*id);
+            }
+        }
+        Ok(Some(()))
     })
 }
 

@@ -31,7 +31,7 @@ pub struct Manager<T> {
     /// Where each task is, by its number.
     places: Vec<u32>,
     last_event: i32,
-    /// With the error that a failure means.
+    /// For each event that is awaited: the caller's note, and the error to report if it fails.
     pending: HashMap<i32, (T, Error)>,
     ready: VecDeque<Outcome>,
 }
@@ -66,7 +66,7 @@ impl<T> Manager<T> {
         frame::write(&mut self.link, &(event, ask)).map(|()| event).map_err(|_| Error::NotConnected)
     }
 
-    /// An event that has already happened.
+    /// Returns an event that is complete at once.
     pub fn announce(&mut self, note: T) -> i32 {
         let event = self.expect(note, Error::System);
         self.ready.push_back((event, Some(0)));
@@ -98,7 +98,7 @@ impl<T> Manager<T> {
         self.places.get(task as usize).copied().filter(|_| task >= OWN_TASK).ok_or(Error::NotFound)
     }
 
-    /// Those that this caller knows of.
+    /// The tasks on a node, as far as this caller has spawned them or is one itself.
     pub fn tasks_on(&self, node: i32) -> Vec<u32> {
         (OWN_TASK..self.places.len() as u32).filter(|task| self.places[*task as usize] as i32 == node).collect()
     }

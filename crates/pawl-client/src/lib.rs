@@ -1,4 +1,4 @@
-//! What the commands, the C libraries and the dashboard share. All of it rests on the server's ordinary requests.
+//! What the commands, the C libraries and the dashboard share. It uses only the requests that any client may send.
 
 pub mod format;
 pub mod listing;

@@ -14,7 +14,7 @@ pub enum Arrays {
     OnlyElements,
 }
 
-/// A job, with those of its elements that are jobs of their own.
+/// A job or an array, with those of the array's elements that have records of their own.
 struct Group {
     head: Entry,
     elements: HashMap<u32, JobView>,
@@ -54,7 +54,7 @@ impl Group {
     }
 }
 
-/// Each row with the position of its target: in the order of the targets, then of the jobs' turns.
+/// Each row with the position of its target: in the order of the targets, and for each target in queue order.
 pub fn rows(
     entries: Vec<Entry>,
     targets: &[Target],
@@ -63,7 +63,11 @@ pub fn rows(
     let mut groups: Vec<Group> = Vec::new();
     for entry in entries {
         match groups.last_mut().and_then(|group| Some((group.has_element(&entry)?, group))) {
-            Some((index, group)) => group.elements.extend(entry.found.map(|view| (index, view))),
+            Some((index, group)) => {
+                if let Ok(view) = entry.found {
+                    group.elements.insert(index, view);
+                }
+            }
             None => groups.push(Group { head: entry, elements: HashMap::new() }),
         }
     }

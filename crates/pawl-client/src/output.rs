@@ -12,12 +12,12 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixStream;
 
 pub enum Source {
-    /// It can still read the files after the job has ended.
+    /// A connection to the job's node. It keeps working after the job has ended.
     Node(UnixStream),
     Files(Vec<File>),
 }
 
-/// The owner chooses the path. A file of `/proc` would tell of the reader's process, which may serve others too.
+/// The owner chooses the path. A file in `/proc` would expose the reader's process, which may serve others too.
 fn open(path: &str) -> io::Result<File> {
     let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY).open(path)?;
     let is_of_process = nix::sys::statfs::fstatfs(&file)?.filesystem_type() == nix::sys::statfs::PROC_SUPER_MAGIC;
@@ -25,7 +25,7 @@ fn open(path: &str) -> io::Result<File> {
 }
 
 impl Source {
-    /// Only a fault with the cause `NodeDown` may pass by itself.
+    /// A fault with the cause `NodeDown` is worth retrying, and no other is.
     pub fn of(client: &Client, job: &Job) -> Result<Self, Fault> {
         let id = job.id;
         let home = client.home();
@@ -49,7 +49,9 @@ impl Source {
                 },
             );
         }
-        run.undelivered.iter().try_for_each(|why| Err(refuse(&format!("has ended, and {why}"))))?;
+        if let Some(why) = &run.undelivered {
+            return Err(refuse(&format!("has ended, and {why}")));
+        }
         let mut paths = Vec::from(run.process.as_ref().ok_or_else(|| refuse("never opened its files"))?.destinations());
         paths.dedup();
         let unreadable = |path, error| {

@@ -1,4 +1,4 @@
-//! The cluster at a glance.
+//! The load of the cluster's queues and nodes, for `pawl top`, the dashboard and the metrics.
 
 use crate::records::{Gauge, Gauges, JobRecord, NodeRecord, QueueRecord};
 use pawl_model::message::{QueueView, Search};
@@ -80,7 +80,7 @@ pub fn node(client: &mut Client, name: &str) -> Result<NodeRecord, ClientError> 
     ))
 }
 
-/// One page, and the cursor of the next.
+/// One page of the jobs that match a search, and the cursor of the next page.
 pub fn find(
     client: &mut Client,
     search: Search,

@@ -82,7 +82,7 @@ impl JobRecord {
     }
 }
 
-/// How much jobs hold, of how much there is.
+/// How much of a resource is allocated to jobs, and how much there is.
 #[derive(Clone, Copy, Debug, Default, Serialize, ToSchema)]
 pub struct Gauge {
     pub used: u64,
@@ -128,7 +128,7 @@ pub struct NodeRecord {
     pub state: &'static str,
     /// Its comment, and what its health check says.
     pub reason: Option<String>,
-    /// The queue that it is kept for.
+    /// The queue that the node is dedicated to.
     pub queue: Option<String>,
     pub load: Gauges,
     pub gpus: Vec<GpuRecord>,
@@ -193,7 +193,7 @@ pub struct QueueRecord {
     pub waiting: u64,
     pub held: u64,
     pub running: u64,
-    /// Of the usable nodes that it may run on.
+    /// What its jobs hold, against the total of the usable nodes that they may run on.
     pub load: Gauges,
 }
 
@@ -206,7 +206,7 @@ pub struct ReservationRecord {
     pub user: String,
     /// confirmed, running or degraded.
     pub state: &'static str,
-    /// Of its next occurrence.
+    /// The start of its next occurrence.
     pub start: i64,
     pub end: i64,
     pub select: String,

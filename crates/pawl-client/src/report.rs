@@ -1,4 +1,4 @@
-//! What a job asked for against what it used, and what it had better ask for.
+//! What a job asked for against what it used, and a better request for next time.
 
 use crate::format::{size, span};
 use crate::records::JobRecord;
@@ -65,7 +65,7 @@ pub struct Report {
     pub deleted_indices: Option<String>,
 }
 
-/// A job, with those of its elements that are jobs of their own.
+/// A job or an array, with those of the array's elements that have records of their own.
 pub struct JobWithElements {
     pub whole: JobView,
     pub elements: Vec<Arc<Job>>,
@@ -89,7 +89,7 @@ impl JobWithElements {
         })
     }
 
-    /// One that was deleted before it ran has no record of its own.
+    /// The deleted elements. They are found by elimination, since one that was deleted before it ran has no record.
     pub fn deleted(&self) -> IndexSet {
         let Some(array) = &self.whole.job.array else { return IndexSet::default() };
         let mut rest = array.shown();
@@ -119,7 +119,7 @@ impl Adviser<'_> {
         self.ended.iter().filter_map(|job| job.end()).any(|end| holds(&end.outcome))
     }
 
-    /// What a run used says what it needs only if it got to its end.
+    /// Whether any run succeeded. Only then does the usage show what the job needs.
     fn is_complete(&self) -> bool {
         self.ended.iter().any(|job| Situation::of(job) == Situation::Succeeded)
     }
@@ -156,7 +156,7 @@ impl Adviser<'_> {
         Some(better)
     }
 
-    /// How many were busy, if that is at most half.
+    /// How many CPUs or GPUs were busy on average, if that is at most half of those asked for.
     fn busy(&self, asked: u64, time: impl Fn(Usage) -> u64) -> Option<u64> {
         let busy = self.most(|usage| time(usage).saturating_mul(10).div_ceil(usage.wall_ms.max(1).saturating_mul(11)));
         Some(busy).filter(|busy| {
@@ -172,16 +172,17 @@ impl Adviser<'_> {
         let memory = self.memory(record.memory);
         let cpus =
             self.busy(record.cpus, |usage| usage.cpu_ms).map(|busy| busy.max(1)).filter(|busy| *busy < record.cpus);
-        self.advice.extend(
-            cpus.map(|cpus| format!("It kept no more than {cpus} of its {} CPUs busy, on average.", record.cpus)),
-        );
+        if let Some(cpus) = cpus {
+            self.advice.push(format!("It kept no more than {cpus} of its {} CPUs busy, on average.", record.cpus));
+        }
         if self.busy(record.gpus, |usage| usage.gpu_ms).is_some() {
             self.advice.push("Its GPUs were idle for more than half of the time.".into());
         }
-        // The usage is a sum, so it can be shared out only among equal chunks. Fewer CPUs than ranks would not do.
+        // The usage is a sum, so it can be shared out only among equal chunks. A chunk with several ranks keeps its CPUs.
         let select = match &self.job.demand.chunks[..] {
             [chunk] if memory.is_some() || (cpus.is_some() && chunk.ranks() <= 1) => {
-                let (mut chunk, count) = (chunk.clone(), u64::from(chunk.count.max(1)));
+                let mut chunk = chunk.clone();
+                let count = u64::from(chunk.count.max(1));
                 let cpus =
                     cpus.filter(|_| chunk.ranks() <= 1).map(|cpus| ("ncpus", Value::count(cpus.div_ceil(count))));
                 let changes =
@@ -224,9 +225,11 @@ impl Report {
             line("cpus", Some(job.cpus * 100), |usage| usage.cpu_ms.saturating_mul(100) / usage.wall_ms.max(1000)),
             line("memory", job.memory, |usage| usage.memory),
         ];
-        resources.extend((job.gpus > 0).then(|| {
-            line("gpus", Some(job.gpus * 100), |usage| usage.gpu_ms.saturating_mul(100) / usage.wall_ms.max(1000))
-        }));
+        if job.gpus > 0 {
+            resources.push(line("gpus", Some(job.gpus * 100), |usage| {
+                usage.gpu_ms.saturating_mul(100) / usage.wall_ms.max(1000)
+            }));
+        }
         let mut adviser =
             Adviser { job: whole, ended: ran.filter(|job| job.end().is_some()).collect(), advice: Vec::new() };
         let [failed_indices, deleted_indices] =

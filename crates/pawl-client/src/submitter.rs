@@ -38,7 +38,7 @@ impl Submitter<'_> {
         qsub::draft(&around, typed, arguments, script)
     }
 
-    /// For a caller with no terminal: a batch job, or the first error.
+    /// For the libraries and the REST API, which have no terminal. Returns a batch job, or the first error.
     pub fn draft(&self, options: &[String], script: Script) -> Result<Draft, Fault> {
         let invalid = |complaint: &Complaint| Fault::new(Cause::BadValue, complaint.cause());
         let typed: Vec<OsString> = options.iter().map(Into::into).collect();

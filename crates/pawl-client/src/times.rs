@@ -6,7 +6,7 @@ use pawl_model::Time;
 
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
-/// A day means its first second, and a span that long ago.
+/// A day means midnight at its start. A duration, such as `2h`, means that long ago.
 pub fn parse(text: &str, now: Time) -> Result<Time, String> {
     let expected = "a time such as yesterday, monday, 3 days ago, 2h, 2030-01 or 2030-01-31 14:00";
     parse_at(text.trim(), &pawl_host::log::local(now)).ok_or_else(|| format!("{text:.80} is not {expected}"))

@@ -25,7 +25,9 @@ impl TestCluster {
         let mut out = Output::default();
         let initial = InitialState { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
         let core = Core::new(disk.load(), &initial, now, &mut out);
-        out.changes.into_iter().for_each(|change| disk.apply(change));
+        for change in out.changes {
+            disk.apply(change);
+        }
         let mut own = Self { core, disk, now, tokens: 0 };
         for (key, name) in [(1, "n1"), (2, "n2")] {
             let size = [("ncpus", "4"), ("mem", "8gb"), ("ngpus", "2"), ("host", name)];
@@ -44,23 +46,28 @@ impl TestCluster {
         let reply = input.and_then(|input| self.core.handle(input, &self.disk, self.now, &mut out));
         self.core.advance(&self.disk, self.now, &mut out);
         self.core.cluster().self_check();
-        out.changes.into_iter().for_each(|change| self.disk.apply(change));
+        for change in out.changes {
+            self.disk.apply(change);
+        }
         for effect in out.effects {
             if let Effect::Start(node, job) = effect {
                 let report = Report::Started(job.run_id(), Process::default());
                 let mut later = Output::default();
                 self.core.handle(Input::Report(node, report), &self.disk, self.now, &mut later);
-                later.changes.into_iter().for_each(|change| self.disk.apply(change));
+                for change in later.changes {
+                    self.disk.apply(change);
+                }
             }
         }
         reply
     }
 
-    /// A job that comes of it is explained and shown too.
+    /// Sends a command. If it submits a job, the job's `pawl why` and `qstat -f` are formatted too.
     pub fn send(&mut self, user: &str, command: Command) {
         self.tokens += 1;
         let reply = self.apply(Some(Input::Command(caller(user), Token(0, self.tokens), command)));
-        let (Some(Reply::Submitted { id, .. }), cluster) = (reply, self.core.cluster()) else { return };
+        let Some(Reply::Submitted { id, .. }) = reply else { return };
+        let cluster = self.core.cluster();
         let found = cluster.find(id, &self.disk).unwrap().map(|job| cluster.why(&caller(user), job, self.now.unix));
         for found in found.into_iter().flatten() {
             pawl_dialect::why::lines(&found, "head", self.now.unix);
@@ -103,11 +110,15 @@ impl TestCluster {
                     None
                 }
                 _ => {
-                    qmgr::split(line).into_iter().for_each(|directive| self.manage(directive));
+                    for directive in qmgr::split(line) {
+                        self.manage(directive);
+                    }
                     None
                 }
             };
-            command.into_iter().for_each(|command| self.send("anna", command));
+            if let Some(command) = command {
+                self.send("anna", command);
+            }
         }
     }
 }

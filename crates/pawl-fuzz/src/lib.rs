@@ -27,25 +27,35 @@ pub fn feed(input: &[u8]) {
         b'i' => site_file(text),
         b'l' => log(text),
         b'f' => message(bytes),
-        b'j' => in_messagepack(text).iter().for_each(|body| message(body)),
+        b'j' => {
+            if let Some(body) = in_messagepack(text) {
+                message(&body);
+            }
+        }
         _ => {}
     }
 }
 
-/// The fuzzer finds its way about JSON more easily than about the same message in bytes.
+/// The fuzzer mutates JSON into valid messages more easily than it does MessagePack.
 pub fn in_messagepack(json: &str) -> Option<Vec<u8>> {
     Some(frame::encode(&serde_json::from_str::<serde_json::Value>(json).ok()?).ok()?.split_off(4))
 }
 
 fn value(text: &str) {
     use pawl_model::*;
-    let _ =
-        (id::JobRef::parse(text), message::Cursor::parse(text), text.parse::<node::Key>(), text.parse::<node::Roles>());
-    let _ = (message::Assignment::parse_list(text), job::parse_dependencies(text), job::Holds::parse(text));
+    let _ = id::JobRef::parse(text);
+    let _ = message::Cursor::parse(text);
+    let _ = text.parse::<node::Key>();
+    let _ = text.parse::<node::Roles>();
+    let _ = message::Assignment::parse_list(text);
+    let _ = job::parse_dependencies(text);
+    let _ = job::Holds::parse(text);
     let _ = site::Formula::parse(text).map(|formula| formula.value(&|_| 2.0));
     let _ = node::Confinement::read(text.as_bytes(), "n1", &[]);
-    let _ = (pawl_dialect::clock::parse(text, NOW), pawl_dialect::maui::parse_time(text, NOW));
-    let _ = (pawl_dialect::recurrence::starts(text, "Europe/Oslo", NOW), pawl_client::times::parse(text, NOW));
+    let _ = pawl_dialect::clock::parse(text, NOW);
+    let _ = pawl_dialect::maui::parse_time(text, NOW);
+    let _ = pawl_dialect::recurrence::starts(text, "Europe/Oslo", NOW);
+    let _ = pawl_client::times::parse(text, NOW);
     if let Ok(indices) = index_set::IndexSet::parse(text) {
         assert_eq!(index_set::IndexSet::parse(&indices.to_string()).map(|again| again.len()), Ok(indices.len()));
     }
@@ -77,7 +87,9 @@ fn audience(dialect: Dialect) -> Audience {
 
 fn command_line(text: &str) {
     for dialect in DIALECTS {
-        manuals::ALL.iter().for_each(|manual| drop(manual.parse(dialect, words(text))));
+        for manual in manuals::ALL {
+            let _ = manual.parse(dialect, words(text));
+        }
         if let Ok(arguments) = manuals::QSELECT.parse(dialect, words(text)) {
             let _ = pawl_dialect::select::conditions(&arguments, &audience(dialect), &Default::default());
         }
@@ -86,10 +98,11 @@ fn command_line(text: &str) {
 
 fn script(bytes: &[u8]) {
     let mut cluster = TestCluster::new();
-    DIALECTS
-        .into_iter()
-        .filter_map(|dialect| draft(dialect, &[], bytes))
-        .for_each(|command| cluster.send("anna", command));
+    for dialect in DIALECTS {
+        if let Some(command) = draft(dialect, &[], bytes) {
+            cluster.send("anna", command);
+        }
+    }
 }
 
 /// The second byte chooses the kind of file.
@@ -112,25 +125,30 @@ fn site_file(text: &str) {
 }
 
 fn log(text: &str) {
-    let _ = (pawl_sim::swf::read(text), pawl_sim::accounting::read(text));
+    let _ = pawl_sim::swf::read(text);
+    let _ = pawl_sim::accounting::read(text);
     let mut history = pawl_import::history::History::default();
     history.add(text, 0);
     TestCluster::new().send("admin", Command::Import(history.into_jobs()));
 }
 
 fn decode<T: DeserializeOwned + Serialize>(body: &[u8]) -> Option<T> {
-    frame::decode_warily(body).ok().inspect(|message| drop(frame::encode(message)))
+    let message = frame::decode_warily(body).ok()?;
+    let _ = frame::encode(&message);
+    Some(message)
 }
 
 fn message(body: &[u8]) {
-    let _ = (pawl_wire::Hello::read(body, "server"), frame::read_all::<pawl_shepherd::record::Entry>(body));
-    let _ = (decode::<agent::ToAgent>(body), decode::<agent::Question>(body), decode::<agent::JobCall>(body));
-    let _ = (
-        decode::<agent::Visit>(body),
-        decode::<pawl_wire::channel::Piece>(body),
-        decode::<pawl_wire::broker::Ask>(body),
-    );
-    let _ = (decode::<agent::ToServer>(body), decode::<pawl_shepherd::errand::Errand>(body));
+    let _ = pawl_wire::Hello::read(body, "server");
+    let _ = frame::read_all::<pawl_shepherd::record::Entry>(body);
+    let _ = decode::<agent::ToAgent>(body);
+    let _ = decode::<agent::Question>(body);
+    let _ = decode::<agent::JobCall>(body);
+    let _ = decode::<agent::Visit>(body);
+    let _ = decode::<pawl_wire::channel::Piece>(body);
+    let _ = decode::<pawl_wire::broker::Ask>(body);
+    let _ = decode::<agent::ToServer>(body);
+    let _ = decode::<pawl_shepherd::errand::Errand>(body);
     if let Some(Request::Change(_, command)) = decode(body) {
         let mut cluster = TestCluster::new();
         cluster.follow("qsub -l walltime=100\nqsub -h -J 1-4");

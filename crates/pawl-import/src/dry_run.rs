@@ -29,7 +29,7 @@ fn changes(directive: &str) -> Result<Vec<Change>, String> {
     Ok(names.into_iter().map(change).collect())
 }
 
-/// What exists already is changed, so that a second import does no harm.
+/// Applies a change. Creating an object that exists becomes setting it, so that a second import does no harm.
 fn attempt(simulator: &mut Simulator, mut change: Change) -> Result<Change, Fault> {
     let mut manage = |change: &Change| simulator.manage(change.verb, change.object, &change.name, change.edits.clone());
     match manage(&change) {
@@ -70,7 +70,13 @@ pub fn dry_run(simulator: &mut Simulator, items: &mut [Item]) -> Result<Vec<Chan
     let mut all = Vec::new();
     for (position, own) in planned {
         let item = &mut items[position];
-        match own.into_iter().try_for_each(|change| attempt(simulator, change).map(|change| all.push(change))) {
+        let apply_all = || {
+            for change in own {
+                all.push(attempt(simulator, change)?);
+            }
+            Ok::<_, Fault>(())
+        };
+        match apply_all() {
             Ok(()) => {}
             Err(fault) if matches!(fault.cause, Cause::BadValue | Cause::TooLarge) => {
                 return Err(error(item, fault.hint));

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 #[derive(Default)]
 pub struct History {
     jobs: BTreeMap<JobId, ImportedJob>,
-    /// Of any job that a record names.
+    /// The highest job number in any record.
     pub last_number: Option<u64>,
     pub too_old: usize,
     /// End records that lack a user, a time or the nodes, as those of jobs that never ran do.
@@ -23,7 +23,7 @@ pub(crate) fn is_log(text: &str) -> bool {
     records(&text[..text.floor_char_boundary(1 << 16)]).next().is_some()
 }
 
-/// The two systems' numbers for a limit differ, but for those that are left out here.
+/// What an `Exit_status` means. OpenPBS and TORQUE use different negative numbers for a job that passed a limit.
 fn outcome(status: i32, is_openpbs: bool) -> Outcome {
     match (status, is_openpbs) {
         (0..256, _) => Outcome::Exited(status),
@@ -103,7 +103,9 @@ impl History {
                 None => self.incomplete += 1,
                 Some(imported) if imported.ended < oldest => self.too_old += 1,
                 Some(imported) if self.jobs.get(&imported.id).is_some_and(|known| known.ended > imported.ended) => {}
-                Some(imported) => drop(self.jobs.insert(imported.id, imported)),
+                Some(imported) => {
+                    self.jobs.insert(imported.id, imported);
+                }
             }
         }
     }

@@ -39,7 +39,7 @@ pub fn node(line: &ConfigLine) -> LineResult {
             Some((Err(_), _)) => others.push((format!("{} {word}", words[0]), unsupported(UNKNOWN))),
         }
     }
-    // Apart, since the node may have joined already.
+    // `create` and `set` are separate directives, since the node may have joined already.
     let set = |name| (!terms.is_empty()).then(|| format!("set node {name} {}", terms.join(", ")));
     let directives = names.iter().flat_map(|name| [format!("create node {name}")].into_iter().chain(set(name)));
     others.insert(0, (line.text.clone(), carried_over(directives)));

@@ -30,7 +30,7 @@ pub enum FileKind {
     Accounting,
 }
 
-/// Where each kind lies in an old home.
+/// The path of each kind of file in an old home.
 pub const PLACES: [(&str, FileKind); 10] = [
     ("server_priv/resourcedef", FileKind::Resources),
     ("server_priv/nodes", FileKind::Nodes),
@@ -66,13 +66,14 @@ pub enum Disposition {
     Unsupported,
 }
 
+/// What one old setting becomes in Pawl.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Mapping {
     pub verdict: Disposition,
     pub reason: String,
-    /// The directives that have the setting's effect.
+    /// The `qmgr` directives that have the same effect as the setting.
     pub qmgr: Vec<String>,
-    /// The line for an agent's own configuration that has it.
+    /// The line of an agent's `mom_priv/config` that has the same effect.
     pub node_config: Option<String>,
 }
 
@@ -187,10 +188,10 @@ impl SiteFile {
     }
 }
 
-/// What the reading of a file depends on.
+/// What must be known of the new cluster to translate a file.
 pub struct Destination<'a> {
     pub server: &'a str,
-    /// For a list of holidays that names none.
+    /// The year of a `holidays` file that gives none.
     pub year: i16,
 }
 

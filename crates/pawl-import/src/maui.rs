@@ -11,7 +11,7 @@ const COMPONENTS: [(&str, &[&str]); 3] = [
     ("RESWEIGHT", &["PROCWEIGHT", "NODEWEIGHT", "MEMWEIGHT", "WALLTIMEWEIGHT"]),
     ("CREDWEIGHT", &["USERWEIGHT", "GROUPWEIGHT", "ACCOUNTWEIGHT", "CLASSWEIGHT", "QOSWEIGHT"]),
 ];
-/// From the top down.
+/// The levels of the fair share tree, from the top down.
 const SHARE_WEIGHTS: [(&str, &str); 3] =
     [("FSACCOUNTWEIGHT", "account"), ("FSGROUPWEIGHT", "group"), ("FSUSERWEIGHT", "user")];
 const DAEMON_SETTINGS: &[&str] = &[
@@ -58,8 +58,9 @@ impl Config<'_> {
 
     /// Maui counts the time in the queue unless it is told not to.
     fn with_waiting(&self, mut mapping: Mapping) -> Mapping {
-        let usual = format!("set sched queuetimeweight = {}", self.number("SERVWEIGHT").unwrap_or(1));
-        mapping.qmgr.extend((!self.values.contains_key("QUEUETIMEWEIGHT")).then_some(usual));
+        if !self.values.contains_key("QUEUETIMEWEIGHT") {
+            mapping.qmgr.push(format!("set sched queuetimeweight = {}", self.number("SERVWEIGHT").unwrap_or(1)));
+        }
         mapping
     }
 
@@ -105,14 +106,14 @@ impl Config<'_> {
             }
             ("ADMIN1", _) => admins("managers"),
             ("ADMIN2", _) => admins("operators"),
-            ("ADMIN3", _) => not_needed("everyone may use the commands that only show"),
+            ("ADMIN3", _) => not_needed("everyone may use the read-only commands"),
             ("BACKFILLPOLICY", "NONE") => set("sched policy =", "fcfs"),
             ("BACKFILLPOLICY", "FIRSTFIT" | "ON") => set("sched policy =", "easy"),
             ("BACKFILLPOLICY", _) => unsupported("jobs backfill in the order of their priority; see policy = learned"),
-            ("BACKFILLDEPTH" | "BACKFILLMETRIC", _) => not_needed("every shape of job is tried"),
+            ("BACKFILLDEPTH" | "BACKFILLMETRIC", _) => not_needed("jobs of every size are tried for backfill"),
             ("RESERVATIONDEPTH", _) => set("server backfill_depth =", value),
             ("RESERVATIONPOLICY", "NEVER") => set("server backfill_depth =", 0),
-            ("RESERVATIONPOLICY", _) => not_needed("room is kept for the jobs that are first at the time"),
+            ("RESERVATIONPOLICY", _) => not_needed("the jobs that are first in queue order get backfill reservations"),
             ("NODEALLOCATIONPOLICY", "MINRESOURCE") => set("sched node_allocation =", "pack"),
             ("NODEALLOCATIONPOLICY", "CPULOAD" | "MAXBALANCE") => set("sched node_allocation =", "spread"),
             ("NODEALLOCATIONPOLICY", "FIRSTAVAILABLE" | "LASTAVAILABLE" | "PRIORITY") => {
@@ -132,13 +133,11 @@ impl Config<'_> {
                 set("sched fairshare_decay_time =", seconds(value).ok_or("expected [[[DD:]HH:]MM:]SS")?)
             }
             ("FSDECAY", _) if value.parse() == Ok(1.0) => {
-                unsupported("usage fades and never drops out of a window, so it would grow for ever")
+                unsupported("usage decays and never drops out of a window, so it would grow for ever")
             }
             ("FSDECAY", _) => set("sched fairshare_decay_factor =", value),
-            ("FSDEPTH", _) => not_needed("usage fades, and has no windows"),
-            ("ENABLEMULTIREQJOBS" | "ENABLEMULTINODEJOBS" | "ENABLENEGJOBPRIORITY", _) => {
-                not_needed("that is always so")
-            }
+            ("FSDEPTH", _) => not_needed("usage decays continuously, with no windows"),
+            ("ENABLEMULTIREQJOBS" | "ENABLEMULTINODEJOBS" | "ENABLENEGJOBPRIORITY", _) => not_needed("it is always on"),
             ("DEFERTIME" | "DEFERCOUNT" | "DEFERSTARTCOUNT", _) => {
                 not_needed("a job that cannot start is tried again at each change")
             }

@@ -59,7 +59,7 @@ fn mapping(name: &str, value: &str, backfills: bool) -> Result<Mapping, String> 
             set("sched policy =", "fcfs")
         }
         "strict_fifo" | "strict_ordering" | "help_starving_jobs" | "max_starve" => {
-            not_needed("room is always kept for the first job, unless backfill_depth is 0")
+            not_needed("the top job always gets a backfill reservation, unless backfill_depth is 0")
         }
         "backfill" if is_on()? => not_needed("jobs always backfill"),
         "backfill" => set("server backfill_depth =", 0),
@@ -76,7 +76,7 @@ fn mapping(name: &str, value: &str, backfills: bool) -> Result<Mapping, String> 
         {
             not_needed("it is off")
         }
-        "round_robin" => unsupported("queues do not take turns; fair_share spreads the cluster over its users"),
+        "round_robin" => unsupported("there is no round robin; fair_share spreads the cluster over its users"),
         "load_balancing" | "load_balancing_rr" => {
             unsupported("jobs are placed by what they ask for; see node_allocation = spread")
         }
@@ -157,10 +157,9 @@ pub fn shares(lines: &[ConfigLine], policy: &[ConfigLine]) -> Vec<LineResult> {
         Some((name, if parent.eq_ignore_ascii_case("root") { "root" } else { parent }, shares.parse().ok()?))
     }
     let mut totals = HashMap::<&str, f64>::new();
-    lines
-        .iter()
-        .filter_map(member)
-        .for_each(|(_, parent, shares)| *totals.entry(parent).or_default() += f64::from(shares));
+    for (_, parent, shares) in lines.iter().filter_map(member) {
+        *totals.entry(parent).or_default() += f64::from(shares);
+    }
     let mut parts = HashMap::from([("root", WHOLE)]);
     let mut results = Vec::new();
     for line in lines {
@@ -175,11 +174,13 @@ pub fn shares(lines: &[ConfigLine], policy: &[ConfigLine]) -> Vec<LineResult> {
                     format!("[{party}:{}={shares}]", name.rsplit(':').next().unwrap_or(name)),
                 )
             };
-            line.maps_to(match (totals.contains_key(name), totals.len()) {
-                (true, _) => not_needed("its shares are divided among its members"),
-                (_, 1) => given(shares),
-                _ => given(part.round() as u32)
-                    .because("as its part of 10000; what it leaves unused goes to all, not first to its branch"),
+            line.maps_to(if totals.contains_key(name) {
+                not_needed("its shares are divided among its members")
+            } else if totals.len() == 1 {
+                given(shares)
+            } else {
+                given(part.round() as u32)
+                    .because("as its part of 10000; what it leaves unused goes to all, not first to its branch")
             })
         }));
     }

@@ -5,7 +5,7 @@ use pawl_dialect::qmgr::{self, Directive, Verb};
 use pawl_model::attribute::{Object, Support};
 use pawl_model::id::is_object_name;
 
-const HOOKS: &str = "hooks run as root, so they are not taken unseen: read it, then load it with qmgr";
+const HOOKS: &str = "hooks run as root, so they are not imported: review this one, then load it with qmgr";
 
 fn is_banner(text: &str) -> bool {
     text.starts_with("Max open servers")

@@ -5,7 +5,7 @@ use pawl_model::Time;
 use pawl_model::attribute::Edit;
 use std::collections::HashMap;
 
-/// Where a request has `select`, the rest of its list is sums.
+/// The resources to read from a request with `select`. The others in its `Resource_List` are sums of its chunks.
 const BESIDE_SELECT: &[&str] = &["select", "place", "walltime", "qos"];
 const OLD_STYLE: &[&str] = &["nodes", "procs", "ncpus", "ngpus", "gpus", "mem", "pmem", "walltime", "qos"];
 

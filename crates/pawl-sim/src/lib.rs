@@ -1,4 +1,4 @@
-//! Replaying a workload through the very core that runs a cluster, on virtual time. No I/O.
+//! Replaying a workload through the same core that runs a cluster, on virtual time. No I/O.
 
 pub mod accounting;
 pub mod metrics;

@@ -9,9 +9,10 @@ const BOUND: f64 = 10.0;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Metrics {
-    /// Those that started. The other figures are of these.
+    /// How many jobs started. The other figures cover only these.
     pub jobs: usize,
     pub mean_wait: f64,
+    /// The mean bounded slowdown.
     pub mean_bsld: f64,
     pub p99_wait: Time,
     pub max_wait: Time,
@@ -29,7 +30,7 @@ impl Metrics {
     pub fn of<'a>(replayed: impl Iterator<Item = (&'a WorkloadJob, &'a Replayed)>, processors: u64) -> Self {
         let ran: Vec<_> = replayed
             .filter_map(|(job, result)| {
-                if let Replayed::Ran(start, end) = result { Some((job, start - job.arrival, *end)) } else { None }
+                if let Replayed::Ran { start, end } = result { Some((job, start - job.arrival, *end)) } else { None }
             })
             .collect();
         let mut waits: Vec<Time> = ran.iter().map(|(_, wait, _)| *wait).collect();

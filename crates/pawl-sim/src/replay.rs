@@ -1,4 +1,4 @@
-//! A core with nodes that exist only as events.
+//! The core, driven by simulated nodes.
 
 use crate::WorkloadJob;
 use pawl_core::{Core, Effect, History, InitialState, Input, Now, Output};
@@ -20,8 +20,11 @@ const LONGEST_IDLE: Time = 15 * 86_400;
 pub enum Replayed {
     Refused(String),
     NeverStarted,
-    /// The first start, and the end.
-    Ran(Time, Time),
+    /// `start` is the first start, if the job was preempted and started again.
+    Ran {
+        start: Time,
+        end: Time,
+    },
 }
 
 struct NoHistory;
@@ -49,7 +52,7 @@ pub struct Simulator {
     pub has_timers: bool,
 }
 
-/// What the nodes know during a replay. Tasks go by their position.
+/// What the nodes know during a replay. A job is identified by its position in `jobs`.
 struct SimulatedNodes<'a> {
     jobs: &'a [WorkloadJob],
     results: Vec<Replayed>,
@@ -60,21 +63,24 @@ struct SimulatedNodes<'a> {
 }
 
 impl SimulatedNodes<'_> {
+    /// Counts the job's progress up to `now`. If it `runs` from here on, its end is scheduled.
     fn set_clock(&mut self, position: usize, now: Time, runs: bool) {
         let Some(own) = self.running.get_mut(&position) else { return };
         if let Some(since) = own.since.take() {
             self.ends.remove(&(since + own.left as Time, position));
-            own.done = own.done + (now - since) as u64;
-            own.left = own.left - (now - since) as u64;
+            own.done += (now - since) as u64;
+            own.left -= (now - since) as u64;
         }
-        own.since = runs.then_some(now);
-        self.ends.extend(runs.then_some((now + own.left as Time, position)));
+        if runs {
+            own.since = Some(now);
+            self.ends.insert((now + own.left as Time, position));
+        }
     }
 
     fn end(&mut self, position: usize, now: Time, ending: impl FnOnce(Image) -> Ending) {
         self.set_clock(position, now, false);
         let Some(Running { run, node, done, .. }) = self.running.remove(&position) else { return };
-        if let Replayed::Ran(_, end) = &mut self.results[position] {
+        if let Replayed::Ran { end, .. } = &mut self.results[position] {
             *end = now;
         }
         let image = Image {
@@ -98,21 +104,22 @@ impl SimulatedNodes<'_> {
                     self.running.insert(position, Running { run, node, done, left, since: None });
                     self.set_clock(position, now, true);
                     if self.results[position] == Replayed::NeverStarted {
-                        self.results[position] = Replayed::Ran(now, now);
+                        self.results[position] = Replayed::Ran { start: now, end: now };
                     }
                 }
             }
             Effect::Order(node, Order::Control(run, control)) => {
                 let position = self.positions[&run.job];
                 let stopped = Ending { stopped: true, ..Ending::bare(Outcome::Signalled(15)) };
-                match (self.running.get(&position).is_some_and(|own| own.run == run && own.node == node), control) {
-                    (true, Control::Suspend) => self.set_clock(position, now, false),
-                    (true, Control::Resume) => self.set_clock(position, now, true),
-                    (true, Control::Stop { .. }) => self.end(position, now, |_| stopped),
-                    (true, Control::Checkpoint { stop: true }) => {
+                let runs_here = self.running.get(&position).is_some_and(|own| own.run == run && own.node == node);
+                match control {
+                    Control::Suspend if runs_here => self.set_clock(position, now, false),
+                    Control::Resume if runs_here => self.set_clock(position, now, true),
+                    Control::Stop { .. } if runs_here => self.end(position, now, |_| stopped),
+                    Control::Stop { .. } => self.reports.push_back((node, Report::Ended(run, stopped))),
+                    Control::Checkpoint { stop: true } if runs_here => {
                         self.end(position, now, |image| Ending::bare(Outcome::Checkpointed(Box::new(image))))
                     }
-                    (false, Control::Stop { .. }) => self.reports.push_back((node, Report::Ended(run, stopped))),
                     _ => {}
                 }
             }
@@ -130,7 +137,10 @@ impl Simulator {
             .filter(|node| node.board_of.is_none())
             .map(|node| (node.name.clone(), node.facts.clone()))
             .collect();
-        saved.nodes.iter_mut().for_each(|node| (node.offline, node.sickness) = (false, None));
+        for node in &mut saved.nodes {
+            node.offline = false;
+            node.sickness = None;
+        }
         let now = Now { utc_offset, ..Now::default() };
         let initial = InitialState { name: "model".into(), dialect: Dialect::OpenPbs, by_root: true };
         let mut simulator = Self {
@@ -140,7 +150,9 @@ impl Simulator {
             nodes: 0,
             has_timers: true,
         };
-        known.into_iter().for_each(|(name, facts)| simulator.connect(name, facts.unwrap_or_default()));
+        for (name, facts) in known {
+            simulator.connect(name, facts.unwrap_or_default());
+        }
         let open = ["scheduling=true", "acl_roots=root", "acl_host_enable=false"]
             .into_iter()
             .filter_map(|pair| pair.split_once('='));
@@ -185,7 +197,7 @@ impl Simulator {
         self.core.cluster().node_views(0).iter().map(|view| view.node.capacity("ncpus")).sum()
     }
 
-    /// Makes the queues that the tasks name and the model lacks.
+    /// Makes the queues that the jobs name and the simulated cluster lacks.
     pub fn add_queues_of(&mut self, jobs: &[WorkloadJob]) {
         for name in BTreeSet::from_iter(jobs.iter().filter_map(|job| job.queue.as_ref())) {
             let edits = [("queue_type", "execution"), ("enabled", "true"), ("started", "true")]
@@ -196,13 +208,15 @@ impl Simulator {
 
     fn take_reports(&mut self, nodes: &mut SimulatedNodes, mut out: Output) {
         loop {
-            out.effects.drain(..).for_each(|effect| nodes.apply(effect, self.now.unix));
+            for effect in out.effects.drain(..) {
+                nodes.apply(effect, self.now.unix);
+            }
             let Some((node, report)) = nodes.reports.pop_front() else { return };
             self.core.handle(Input::Report(node, report), &NoHistory, self.now, &mut out);
         }
     }
 
-    /// The tasks must be in order of arrival. At each instant, jobs end, then jobs arrive, and then the scheduler runs.
+    /// The jobs must be in order of arrival. At each instant, jobs end, then jobs arrive, and then the scheduler runs.
     pub fn replay(mut self, jobs: &[WorkloadJob]) -> Vec<Replayed> {
         let mut nodes = SimulatedNodes {
             jobs,
@@ -232,7 +246,9 @@ impl Simulator {
             };
             self.now.unix = now;
             self.now.uptime = (now - first) as u64;
-            last_event = if event == Some(now) { now } else { last_event };
+            if event == Some(now) {
+                last_event = now;
+            }
             while let Some((_, position)) = nodes.ends.first().copied().filter(|(end, _)| *end <= now) {
                 nodes.end(position, now, |_| Ending::bare(Outcome::Exited(0)));
             }
@@ -254,7 +270,9 @@ impl Simulator {
                     ..Submission::default()
                 };
                 match self.command(caller, Command::Submit(Box::new(submission)), &mut Output::default()) {
-                    Ok(Reply::Submitted { id, .. }) => nodes.positions.extend([(id, position)]),
+                    Ok(Reply::Submitted { id, .. }) => {
+                        nodes.positions.insert(id, position);
+                    }
                     other => {
                         nodes.results[position] =
                             Replayed::Refused(other.err().map(|fault| fault.hint).unwrap_or_default())

@@ -43,9 +43,11 @@ pub struct Page<T> {
 }
 
 fn page_size(limit: Option<usize>) -> Answer<usize> {
-    Some(limit.unwrap_or(100))
-        .filter(|limit| (1..=bounds::PAGE).contains(limit))
-        .ok_or_else(|| Error::bad(format!("limit must be from 1 to {}", bounds::PAGE)))
+    let limit = limit.unwrap_or(100);
+    if !(1..=bounds::PAGE).contains(&limit) {
+        return Err(Error::bad(format!("limit must be from 1 to {}", bounds::PAGE)));
+    }
+    Ok(limit)
 }
 
 pub fn routes() -> Router<Arc<Web>> {

@@ -41,7 +41,7 @@ impl FromRequestParts<Arc<Web>> for TokenHolder {
     }
 }
 
-/// For this thread alone. Its real user stays root, so the account cannot signal or trace it.
+/// Takes the account's identity, in this thread alone. The real user stays root, so the account cannot signal or trace it.
 fn switch_to(account: &Account) -> anyhow::Result<()> {
     if account.uid.as_raw() != geteuid().as_raw() {
         set_thread_groups(&Vec::from_iter(account.groups()?.iter().map(|gid| Gid::from_raw(gid.as_raw()))))?;
@@ -52,13 +52,13 @@ fn switch_to(account: &Account) -> anyhow::Result<()> {
 }
 
 impl TokenHolder {
-    /// On a thread that ends afterwards. The server and the file system see the account, as they do for its commands.
+    /// Runs `work` as the account, on a thread that ends afterwards. The server and the file system see the account, as they do for its commands.
     pub async fn ask<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Client, &Account) -> Answer<T> + Send + 'static,
     ) -> Answer<T> {
         lock(&self.web.tokens).find(&self.secret).ok_or_else(unknown)?;
-        let turn = self.web.turns.take(self.owner.uid).await;
+        let permit = self.web.turns.take(self.owner.uid).await;
         let (sender, result) = tokio::sync::oneshot::channel();
         let owner = self.owner.clone();
         let home = self.web.home.clone();
@@ -68,7 +68,12 @@ impl TokenHolder {
             switch_to(&account)?;
             work(&mut Client::connect_here(home)?, &account)
         };
-        std::thread::Builder::new().spawn(move || drop((sender.send(act()), turn))).map_err(anyhow::Error::from)?;
+        std::thread::Builder::new()
+            .spawn(move || {
+                let _permit = permit;
+                let _ = sender.send(act());
+            })
+            .map_err(anyhow::Error::from)?;
         result.await.map_err(anyhow::Error::from)?
     }
 }

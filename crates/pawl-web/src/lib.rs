@@ -29,7 +29,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use tokio_rustls::TlsAcceptor;
 
-/// Of one account. Its further requests wait, so that it cannot take all threads.
+/// The limit for one account. Its further requests wait, so that it cannot take all threads.
 const REQUESTS_AT_ONCE: usize = 4;
 
 pub struct Settings {
@@ -135,7 +135,9 @@ pub fn run(Settings { home, listen, tls, url }: Settings, when_ready: impl FnOnc
         when_ready(&web.url);
         loop {
             match listener.accept().await {
-                Ok((stream, _)) => drop(tokio::spawn(answer(stream, tls.clone(), routes.clone()))),
+                Ok((stream, _)) => {
+                    tokio::spawn(answer(stream, tls.clone(), routes.clone()));
+                }
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             }
         }

@@ -22,7 +22,7 @@ pub const SESSIONS: &str = "browser";
 pub enum LoginRequest {
     Link,
     Issue(String),
-    /// Root is told of everyone's.
+    /// Root gets everyone's tokens.
     List,
     /// Root may name another account.
     Revoke {
@@ -36,7 +36,8 @@ fn personal_folder() -> Option<PathBuf> {
     Some(variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")))?.join("pawl-web"))
 }
 
-/// In the cluster's home or, for someone who serves only themselves on another's cluster, in their own.
+/// The folder of the socket and the tokens. It is in the cluster's home for the account that owns that, and in the
+/// state folder of any other account that runs `pawl web` for itself.
 pub(crate) fn own_folder(home: &Home) -> anyhow::Result<PathBuf> {
     let is_own = home.0.metadata().is_ok_and(|found| found.uid() == geteuid().as_raw());
     if is_own { Ok(home.0.join("web")) } else { personal_folder().context("HOME is not set") }
@@ -56,10 +57,9 @@ fn name_of(grant: &Grant) -> &str {
 }
 
 fn answer(web: &Web, uid: u32, stream: &mut UnixStream) -> anyhow::Result<Vec<String>> {
-    stream
-        .set_nonblocking(false)
-        .and(stream.set_read_timeout(Some(GREETING_TIME)))
-        .and(stream.set_write_timeout(Some(GREETING_TIME)))?;
+    stream.set_nonblocking(false)?;
+    stream.set_read_timeout(Some(GREETING_TIME))?;
+    stream.set_write_timeout(Some(GREETING_TIME))?;
     let (version, ask): (u32, LoginRequest) = frame::read(stream, 4096)?;
     ensure!(version == pawl_wire::VERSION, "`pawl web` is of another version; restart it");
     ensure!(
@@ -112,7 +112,7 @@ pub(crate) async fn serve(web: Arc<Web>, listener: tokio::net::UnixListener) {
         };
         let web = web.clone();
         tokio::spawn(async move {
-            let _turn = web.turns.take(uid).await;
+            let _permit = web.turns.take(uid).await;
             let reply = move || {
                 let lines = answer(&web, uid, &mut stream).map_err(|error| format!("{error:#}"));
                 frame::write(&mut stream, &lines)

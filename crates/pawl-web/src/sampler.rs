@@ -20,7 +20,7 @@ const POINTS_OF_A_JOB: usize = 120;
 #[derive(Clone, Copy)]
 pub struct ClusterSample {
     pub time: Time,
-    /// Of CPUs, memory and GPUs.
+    /// The fractions of CPUs, memory and GPUs that are allocated.
     pub shares: [f64; 3],
     /// Running, waiting and held.
     pub jobs: [u64; 3],
@@ -39,7 +39,7 @@ pub struct Samples {
 }
 
 impl Samples {
-    /// Takes in what the job has used so far, and returns all that is known of this attempt.
+    /// Records the job's usage so far, and returns every sample of its current run.
     pub fn note(&mut self, job: &Job) -> Vec<Usage> {
         let Some(usage) = job.last_run().map(|run| run.usage) else { return Vec::new() };
         if self.jobs.len() >= MOST_JOBS && !self.jobs.contains_key(&job.id) {
@@ -70,7 +70,9 @@ fn sample(web: &Web) -> Result<(), ClientError> {
         samples.cluster.pop_front();
     }
     samples.cluster.push_back(sample);
-    running.views.iter().for_each(|view| drop(samples.note(&view.job)));
+    for view in &running.views {
+        samples.note(&view.job);
+    }
     Ok(())
 }
 

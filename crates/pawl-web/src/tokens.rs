@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 const FORMAT: u32 = 1;
-/// Of one kind, for one account.
+/// How many tokens of one kind an account may have.
 const MOST: usize = 100;
 pub const LINK_SECONDS: Time = 300;
 pub const SESSION_SECONDS: Time = 12 * 3600;
@@ -74,7 +74,7 @@ impl Tokens {
         Ok(Self { grants: read().with_context(|| format!("cannot read {}", path.display()))?, path })
     }
 
-    /// If a named token has come or gone, it has done so on disk first.
+    /// Applies a change. If it adds or removes a named token, the file is written before the change takes effect.
     fn change(&mut self, change: impl FnOnce(&mut HashMap<String, Grant>)) -> anyhow::Result<()> {
         let mut grants = self.grants.clone();
         grants.retain(|_, grant| grant.is_valid());
@@ -103,8 +103,10 @@ impl Tokens {
             ensure!(alike.iter().all(|grant| grant.kind != kind), "you have a token named {name} already");
         }
         let secret = format!("pawl_{:032x}{:032x}", pawl_host::random()?, pawl_host::random()?);
-        self.change(|grants| drop(grants.insert(key(&secret), Grant { owner, kind, made: pawl_host::now() })))
-            .map(|()| secret)
+        self.change(|grants| {
+            grants.insert(key(&secret), Grant { owner, kind, made: pawl_host::now() });
+        })?;
+        Ok(secret)
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Grant> {
@@ -116,13 +118,16 @@ impl Tokens {
     }
 
     pub fn end(&mut self, secret: &str) -> anyhow::Result<()> {
-        self.change(|grants| drop(grants.remove(&key(secret))))
+        self.change(|grants| {
+            grants.remove(&key(secret));
+        })
     }
 
     /// Returns whether there was any.
     pub fn revoke(&mut self, is_meant: impl Fn(&Grant) -> bool) -> anyhow::Result<bool> {
         let has_any = self.all().any(&is_meant);
-        self.change(|grants| grants.retain(|_, grant| !is_meant(grant))).map(|()| has_any)
+        self.change(|grants| grants.retain(|_, grant| !is_meant(grant)))?;
+        Ok(has_any)
     }
 }
 

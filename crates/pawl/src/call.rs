@@ -22,11 +22,13 @@ pub type CommandResult = Result<(), Complaint>;
 
 #[derive(Clone, Copy)]
 pub enum Body {
+    /// Gets a connection to the server.
     Online(fn(&mut Call) -> CommandResult),
     /// Works with no server.
     Offline(fn(&mut Console, Dialect, &Arguments) -> CommandResult),
 }
 
+/// A command that parses its options as PBS does: its manual, and the function that runs it.
 #[derive(Clone, Copy)]
 pub struct EntryPoint {
     pub manual: &'static Manual,
@@ -118,7 +120,7 @@ fn failure(manual: &Manual, dialect: Dialect, object: &str, error: ClientError) 
     }
 }
 
-/// Reads one kind of object whole.
+/// Defines a method that fetches every object of one kind.
 macro_rules! reader {
     ($name:ident, $result:ty) => {
         pub fn $name(&mut self) -> Result<$result, Complaint> {
@@ -134,7 +136,7 @@ impl Call<'_> {
     reader!(resources, Vec<SiteResource>);
     reader!(reservations, Vec<ReservationView>);
 
-    /// The audience's present must not be earlier than the answer's, or what starts at once would seem to lie ahead.
+    /// Asks the server, and then updates `audience.now`. Otherwise a job that has just started could seem to start in the future.
     pub fn read<T>(&mut self, ask: impl FnOnce(&mut Client) -> T) -> T {
         let answer = ask(&mut self.client);
         self.audience.now = pawl_host::now();
@@ -193,9 +195,13 @@ impl Call<'_> {
         self.arguments.value(flag).map(|text| read(&text).ok_or_else(|| self.illegal(flag, expected))).transpose()
     }
 
-    /// The operands, of which there must be at least so many.
+    /// The operands, or the usage message if there are fewer than `least`.
     pub fn operands(&self, least: usize) -> Result<Vec<String>, Complaint> {
-        Some(self.arguments.operands()).filter(|operands| operands.len() >= least).ok_or_else(|| self.misuse(""))
+        let operands = self.arguments.operands();
+        if operands.len() < least {
+            return Err(self.misuse(""));
+        }
+        Ok(operands)
     }
 
     /// Refuses the name of any server but this cluster's.
@@ -210,6 +216,7 @@ impl Call<'_> {
     /// The name in `NAME@SERVER`.
     pub fn local<'t>(&self, destination: &'t str) -> Result<&'t str, Complaint> {
         let (name, server) = destination.split_once('@').unwrap_or((destination, ""));
-        self.require_server(server).map(|()| name)
+        self.require_server(server)?;
+        Ok(name)
     }
 }

@@ -32,7 +32,7 @@ impl Console {
 
     /// Reports a failure that need not end the command.
     pub fn fail(&mut self, complaint: Complaint) {
-        // The streams keep their order where they share a file. An error here is met again at the end.
+        // The streams keep their order where they share a file. If this flush fails, the one in `finish` reports it.
         let _ = self.out.flush();
         self.status = complaint.status;
         if !self.is_quiet && !complaint.text.is_empty() {
@@ -67,20 +67,20 @@ pub fn say(line: &str) {
     let _ = io::stderr().write_all((columns.join("\t") + "\n").as_bytes());
 }
 
-/// One line for a person, if one is watching.
+/// One line on standard error, only if that is a terminal.
 pub fn advise(line: &str) {
     if io::stderr().is_terminal() {
         say(line);
     }
 }
 
-/// The system's words for an error, without its number.
+/// The text of `strerror`, without the number that Rust appends.
 pub fn reason(error: &io::Error) -> String {
     error.raw_os_error().map_or(error.to_string(), |number| nix::errno::Errno::from_raw(number).desc().into())
 }
 
-/// The exit status of one of Pawl's own verbs.
-pub fn conclude(result: anyhow::Result<i32>) -> i32 {
+/// Prints the error of one of Pawl's own verbs, if it failed, and returns its exit status.
+pub fn exit_status_of(result: anyhow::Result<i32>) -> i32 {
     result.unwrap_or_else(|error| {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             return CLOSED_PIPE;

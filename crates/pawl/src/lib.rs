@@ -1,4 +1,4 @@
-//! The commands, and the ways into the two executables. Each returns its exit status.
+//! The commands: PBS's, Maui's and Pawl's own verbs.
 
 mod call;
 mod console;
@@ -21,22 +21,22 @@ fn find(name: &str) -> Option<call::EntryPoint> {
     pbs::find(name).or_else(|| maui::find(name)).or_else(|| verbs::find_daemon(name))
 }
 
-/// Takes its role from its name or its first argument.
+/// Runs the command or the daemon that the executable's name or first argument selects. Returns the exit status.
 pub fn run() -> i32 {
     let words: Vec<OsString> = std::env::args_os().collect();
     let word = |position: usize| words.get(position).and_then(|word| Path::new(word).file_name()?.to_str());
     if word(0) == Some("pawl-shepherd") {
-        console::conclude(pawl_shepherd::run().map(|()| 0))
+        console::exit_status_of(pawl_shepherd::run().map(|()| 0))
     } else if word(0) == Some("pawl-errand") {
-        console::conclude(pawl_shepherd::errand::run().map(|()| 0))
+        console::exit_status_of(pawl_shepherd::errand::run().map(|()| 0))
     } else if word(0) == Some(pawl_wire::broker::NAME) {
-        console::conclude(task::broker::run().map(|()| 0))
+        console::exit_status_of(task::broker::run().map(|()| 0))
     } else if let Some(command) = word(0).and_then(find) {
         command.run(&words[1..])
     } else if let Some(command) = word(1).and_then(|name| find(name).or(verbs::find(name))) {
         command.run(&words[2..])
     } else {
-        console::conclude(verbs::run())
+        console::exit_status_of(verbs::run())
     }
 }
 
@@ -44,7 +44,9 @@ pub fn run() -> i32 {
 pub fn run_qsub() -> i32 {
     let mut words = std::env::args_os();
     if words.next().is_some_and(|name| Path::new(&name).ends_with(LEAN_QSUB)) {
-        return console::conclude(std::io::stdout().write_all(VERSION_LINE.as_bytes()).map(|()| 0).map_err(Into::into));
+        return console::exit_status_of(
+            std::io::stdout().write_all(VERSION_LINE.as_bytes()).map(|()| 0).map_err(Into::into),
+        );
     }
     pbs::QSUB.run(&Vec::from_iter(words))
 }

@@ -50,10 +50,11 @@ fn ask(call: &mut Call, query: Query) -> Result<Reply, Complaint> {
     })
 }
 
+/// The jobs in queue order, and the nodes, from which Maui's tables are formatted.
 fn scene(call: &mut Call, query: JobQuery) -> Result<Scene, Complaint> {
     let entries = call.jobs(JobQuery { elements: true, ..query })?;
-    let Reply::QueueOrder(line) = ask(call, Query::QueueOrder)? else { return Err(call.unexpected()) };
-    let places: HashMap<_, _> = line.iter().enumerate().map(|(place, standing)| (standing.job, place)).collect();
+    let Reply::QueueOrder(order) = ask(call, Query::QueueOrder)? else { return Err(call.unexpected()) };
+    let places: HashMap<_, _> = order.iter().enumerate().map(|(place, priority)| (priority.job, place)).collect();
     let place = |view: &pawl_model::message::JobView| {
         places.get(&view.job.id).or(places.get(&view.job.id.parent())).copied().filter(|_| view.job.is_eligible())
     };
@@ -61,21 +62,21 @@ fn scene(call: &mut Call, query: JobQuery) -> Result<Scene, Complaint> {
     let mut views: Vec<_> =
         listing::rows(entries, &[], Arrays::OnlyElements).flat_map(|(_, row)| row).filter(is_wanted).collect();
     views.sort_by_key(|view| place(view).unwrap_or(usize::MAX));
-    // Of an array, only the next element has nodes kept for it.
+    // Only the next element of an array has a backfill reservation.
     let mut last = None;
-    let with_standing = |view| {
+    let with_priority = |view| {
         let own = place(&view);
         let is_first = std::mem::replace(&mut last, own) != own;
         (
             view,
             own.map(|place| pawl_model::message::JobPriority {
-                is_reserved: is_first && line[place].is_reserved,
-                ..line[place].clone()
+                is_reserved: is_first && order[place].is_reserved,
+                ..order[place].clone()
             }),
         )
     };
     Ok(Scene {
-        jobs: views.into_iter().map(with_standing).collect(),
+        jobs: views.into_iter().map(with_priority).collect(),
         nodes: call.nodes()?,
         server: call.audience.server.clone(),
         now: call.audience.now,

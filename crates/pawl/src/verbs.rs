@@ -29,7 +29,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Verb {
-    /// Start a cluster on this machine, or whatever is missing of one
+    /// Start a cluster on this machine, or those of its daemons that are not running
     Up {
         #[command(flatten)]
         place: HomeOption,
@@ -67,21 +67,21 @@ enum Verb {
         #[command(flatten)]
         options: join::Options,
     },
-    /// Print a line with which a host can join
+    /// Print a `pawl join` command, with a token, to run on a new host
     Token(hosts::Token),
-    /// Let in a host that asks to join without a token
+    /// Approve a host that has asked to join without a token
     Approve(hosts::Approve),
     /// List the cluster's hosts, and those that wait for approval
     Hosts(hosts::Hosts),
-    /// Check this host and its way to the server, and say how to mend each fault
+    /// Check this host and its connection to the server, and say how to fix each fault
     Doctor(doctor::Options),
-    /// Write one state of the cluster to a file, while it runs or not
+    /// Write a consistent copy of the database to a file; the server may keep running
     Backup(database::Backup),
-    /// Put a backup in place of the database; no job number is used again
+    /// Replace the database with a backup; no job number is used again
     Restore(database::Restore),
-    /// Say where the cluster is kept, or move it between SQLite and PostgreSQL
+    /// Show which database holds the cluster, or move it between SQLite and PostgreSQL
     Database(database::Database),
-    /// Take over the settings and the history of an OpenPBS or TORQUE site
+    /// Import the settings and the history of an OpenPBS or TORQUE site
     Import(import::Options),
     /// Serve the dashboard, the REST API and the metrics
     Web(web::Serve),
@@ -89,7 +89,7 @@ enum Verb {
     Login(web::Login),
     /// Keep the server or the agent running, for systemd
     #[command(hide = true)]
-    Service { part: service::Part },
+    Service { part: service::Daemon },
     /// Write the links, manual pages and completions of a package below a folder
     #[command(hide = true)]
     PackageFiles { root: PathBuf },

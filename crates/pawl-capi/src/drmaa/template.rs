@@ -44,7 +44,7 @@ fn start_time(text: &str) -> Option<Time> {
     Some(time + i64::from(pawl_host::log::local(time).offset().seconds()) - east)
 }
 
-/// One word of shell, in which only the placeholder for the index stands for something.
+/// Quotes text as one shell word, in which only the placeholder for the array index is expanded.
 fn word(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''").replace(INDEX, r#"'"$PBS_ARRAY_INDEX"'"#))
 }
@@ -68,7 +68,9 @@ impl Template {
                 "drmaa_v_env" => (value.find('=').is_some_and(|at| at > 0), Code::BadFormat),
                 _ => continue,
             };
-            is_valid.then_some(()).ok_or_else(|| Error(code, format!("{name} cannot be {value:.80}")))?;
+            if !is_valid {
+                return Err(Error(code, format!("{name} cannot be {value:.80}")));
+            }
         }
         self.0.insert(name, values);
         Ok(())
@@ -132,7 +134,9 @@ impl Template {
         ];
         let mut options = vec!["-C".into(), String::new()];
         options.extend(valued.into_iter().filter_map(|(flag, value)| Some([flag.into(), value?])).flatten());
-        options.extend((self.text("drmaa_js_state") == Some("drmaa_hold")).then(|| "-h".into()));
+        if self.text("drmaa_js_state") == Some("drmaa_hold") {
+            options.push("-h".into());
+        }
         let native = words::split(self.text("drmaa_native_specification").unwrap_or_default(), false);
         options.extend(native.map_err(|why| Error(Code::Denied, format!("drmaa_native_specification: {why}")))?);
 
@@ -149,11 +153,9 @@ impl Template {
             variables: &variables,
         };
         let mut submission = submitter.draft(&options, Script { name, contents })?.submission;
-        submission.edits.extend(
-            self.text("drmaa_start_time")
-                .and_then(start_time)
-                .map(|time| Edit::set("Execution_Time", time.to_string())),
-        );
+        if let Some(time) = self.text("drmaa_start_time").and_then(start_time) {
+            submission.edits.push(Edit::set("Execution_Time", time.to_string()));
+        }
         let variables = &mut std::sync::Arc::make_mut(&mut submission.payload).variables;
         for (name, value) in self.list("drmaa_v_env").iter().filter_map(|pair| pair.split_once('=')) {
             variables.retain(|(known, _)| **known != name.as_bytes());

@@ -1,4 +1,4 @@
-//! Maui's `USERCFG[anna] PRIORITY=10 MAXJOB=4` and its kin.
+//! Maui's `USERCFG[anna] PRIORITY=10 MAXJOB=4` and the like.
 
 use crate::{LineResult, Mapping, UNKNOWN, carried_over, not_needed, set, unsupported};
 use pawl_model::id::is_object_name;

@@ -93,7 +93,7 @@ pub async fn list_reservations(
 ) -> Answer<Json<Page<ReservationRecord>>> {
     paging.cut(
         caller.ask(|client, _| Ok(client.reservations()?.iter().map(ReservationRecord::of).collect())).await?,
-        |held| &held.id,
+        |reservation| &reservation.id,
     )
 }
 
@@ -137,7 +137,7 @@ pub async fn reserve(
     }
 }
 
-/// Give a reservation up, with its jobs
+/// Delete a reservation and its jobs
 #[utoipa::path(delete, path = "/reservations/{id}", params(("id" = String, Path)), responses((status = NO_CONTENT), Failure))]
 pub async fn delete_reservation(caller: TokenHolder, Path(id): Path<String>) -> Answer<StatusCode> {
     caller.ask(|client, _| Ok(client.change(Command::DeleteReservation(id))?)).await?;

@@ -17,7 +17,7 @@ fn marked(kind: &str, mark: UpdateCursor) -> Event {
     Event::default().event(kind).id(format!("{}-{}", mark.epoch, mark.count))
 }
 
-/// The events after a mark, and the mark to go on from.
+/// The events after a cursor, and the cursor for the next call.
 async fn news(caller: &TokenHolder, after: Option<UpdateCursor>) -> Answer<(Vec<Event>, UpdateCursor)> {
     let (news, server) = caller.ask(move |client, _| Ok((client.news(after)?, client.welcome.server.clone()))).await?;
     let event = |one: &JobUpdate| {
@@ -25,11 +25,15 @@ async fn news(caller: &TokenHolder, after: Option<UpdateCursor>) -> Answer<(Vec<
         let data = serde_json::json!({"id": id, "user": one.user, "queue": one.queue, "state": one.situation.word(), "time": one.at});
         marked("job", one.mark).data(data.to_string())
     };
-    let opening = [
-        after.is_none().then(|| marked("ready", news.mark).data("{}")),
-        news.has_gap.then(|| Event::default().event("gap").data("{}")),
-    ];
-    Ok((opening.into_iter().flatten().chain(news.updates.iter().map(event)).collect(), news.mark))
+    let mut events = Vec::new();
+    if after.is_none() {
+        events.push(marked("ready", news.mark).data("{}"));
+    }
+    if news.has_gap {
+        events.push(Event::default().event("gap").data("{}"));
+    }
+    events.extend(news.updates.iter().map(event));
+    Ok((events, news.mark))
 }
 
 /// Follow the jobs that you may see
@@ -51,7 +55,7 @@ pub async fn events(caller: TokenHolder, headers: HeaderMap) -> Answer<impl Into
         .get("last-event-id")
         .map(|value| value.to_str().ok().and_then(mark).ok_or(Error::bad("Last-Event-ID must be the id of an event")));
     let (first, mark) = news(&caller, last.transpose()?).await?;
-    // It ends when its token does.
+    // The stream ends when its token expires or is revoked.
     let rest = stream::unfold((caller, mark), |(caller, before)| async move {
         let (events, mark) = news(&caller, Some(before)).await.ok()?;
         if mark == before {

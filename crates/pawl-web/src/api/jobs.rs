@@ -33,7 +33,7 @@ pub struct Filter {
     pub node: Option<String>,
     /// States, separated by commas.
     pub state: Option<String>,
-    /// Of the end or, for a live job, of its submission: seconds since 1970, a date, or words such as `yesterday`.
+    /// The earliest end or, for a live job, the earliest submission: seconds since 1970, a date, or words such as `yesterday`.
     pub since: Option<String>,
     pub until: Option<String>,
     /// The `next` of the page before.
@@ -107,7 +107,7 @@ pub struct NewJob {
     #[serde(default)]
     #[schema(example = json!(["-N", "hello", "-l", "walltime=10:00"]))]
     options: Vec<String>,
-    /// Where it counts as submitted from. By default, the account's home.
+    /// The folder that becomes `PBS_O_WORKDIR`. By default, the account's home.
     folder: Option<String>,
     /// For the job's environment.
     #[serde(default)]
@@ -120,7 +120,7 @@ pub struct Created {
     pub warnings: Vec<String>,
 }
 
-/// The same for the same key and request of one account, so that the server takes a repeat for one.
+/// The request's token. One account's same `Idempotency-Key` and body give the same token, so the server acts only once.
 pub fn token(caller: &TokenHolder, headers: &HeaderMap, request: &impl Serialize) -> Answer<Token> {
     let number = match headers.get("idempotency-key") {
         None => pawl_host::random().map_err(anyhow::Error::from)?,

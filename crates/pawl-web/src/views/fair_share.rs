@@ -24,7 +24,7 @@ pub async fn page(caller: TokenHolder) -> View {
     };
     view(html! {
         h1 { "Fair share" }
-        p.quiet { "With fair share on, whoever has used least of their due goes first. Usage fades with time." }
+        p.quiet { "With fair share on, jobs of whoever has used the least of their share go first. Usage decays with time." }
         (parts::table("Shares", &["Member", "+Kind", "+Shares", "Due", "Used", "+Factor"], members.iter().filter(|member| !member.path.is_empty()).take(MOST_MEMBERS).map(row)))
     })
 }

@@ -25,11 +25,10 @@ fn plots(job: &JobRecord, points: &[Usage]) -> Markup {
         };
         Series { name, colour, points: before.iter().zip(points).map(rate).collect() }
     };
-    let lines = Vec::from_iter(
-        [busy("CPUs", 0, |usage| usage.cpu_ms)]
-            .into_iter()
-            .chain((job.gpus > 0).then(|| busy("GPUs", 2, |usage| usage.gpu_ms))),
-    );
+    let mut lines = vec![busy("CPUs", 0, |usage| usage.cpu_ms)];
+    if job.gpus > 0 {
+        lines.push(busy("GPUs", 2, |usage| usage.gpu_ms));
+    }
     let peak = Series {
         name: "Peak so far",
         colour: 1,

@@ -5,7 +5,7 @@ use pawl_client::format;
 use pawl_client::records::{Gauge, Gauges};
 
 pub const RESOURCES: [&str; 3] = ["CPUs", "Memory", "GPUs"];
-/// Of one line of a plot.
+/// How many points of a series are drawn.
 const MOST_POINTS: usize = 400;
 
 pub fn percent(share: f64) -> String {

@@ -11,7 +11,7 @@ use pawl_model::Time;
 use pawl_model::message::{JobQuery, JobView, Search, Situation, Target};
 use pawl_wire::Client;
 
-/// Of each kind.
+/// How many running jobs, reservations and waiting jobs are shown, each.
 const ROWS: usize = 40;
 const KINDS: [(&str, usize); 3] = [("Running", 0), ("Reserved", 2), ("Planned", 3)];
 const HOUR: Time = 3600;
@@ -86,7 +86,7 @@ pub async fn page(caller: TokenHolder) -> View {
                     line x1=(percent(place(now))) x2=(percent(place(now))) y2="100%" {}
                 } }
             }
-            p.quiet { @if spans.is_empty() { "Nothing runs, and nothing is planned." } @else { "At most " (ROWS) " of each kind are shown. A job that waits for jobs with no walltime has no planned start." } }
+            p.quiet { @if spans.is_empty() { "Nothing runs, and nothing is planned." } @else { "At most " (ROWS) " of each kind are shown. A job that waits for jobs with no walltime has no estimated start." } }
         }
     })
 }

@@ -102,7 +102,9 @@ impl Agent {
                 if jobs_stay || !is_first { runs.push((launch.run, is_first)) } else { link.send(end(launch.run))? }
             }
             Order::Control(id, Control::Stop { .. }) => {
-                runs.extract_if(.., |(run, _)| *run == id).try_for_each(|_| link.send(end(id)))?
+                for _ in runs.extract_if(.., |(run, _)| *run == id) {
+                    link.send(end(id))?;
+                }
             }
             Order::Forget(_) => self.counts.send_modify(|counts| counts.recorded += 1),
             _ => {}
@@ -244,7 +246,9 @@ impl Site {
         let line = self.run(&["token", "--reusable"]).await?;
         let (authority, token) =
             line.split_whitespace().last().and_then(|word| word.split_once('.')).context("no token came")?;
-        let (authority, accepted, first): (Key, _, _) = (authority.parse()?, self.counts().accepted, self.agents.len());
+        let authority: Key = authority.parse()?;
+        let accepted = self.counts().accepted;
+        let first = self.agents.len();
         let size: Resources =
             [("ncpus", Value::count(cpus)), ("mem", Value::Size(Size::exact(256 << 30)))].into_iter().collect();
         for numbers in Vec::from_iter(first..first + count).chunks(100) {
@@ -325,6 +329,7 @@ impl Site {
 
 impl Drop for Site {
     fn drop(&mut self) {
-        [self.home.lock(), self.home.node("head").lock()].iter().for_each(|lock| Self::kill(lock));
+        Self::kill(&self.home.lock());
+        Self::kill(&self.home.node("head").lock());
     }
 }

@@ -1,11 +1,11 @@
-//! Tables, bars and CSV for Pawl's own verbs. Users' text stays text in each.
+//! Tables, bars and CSV for Pawl's own verbs. Control characters in users' text are escaped in each.
 
 use pawl_dialect::printable;
 use serde::Serialize;
 use std::io::{self, Write};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// Padded or cut to take exactly so many columns.
+/// The text, padded or cut to exactly `width` columns. A `~` marks a cut.
 pub fn fit(text: &str, width: usize) -> String {
     let text = printable(text);
     let is_cut = text.width() > width;
@@ -14,12 +14,15 @@ pub fn fit(text: &str, width: usize) -> String {
         taken += c.width().unwrap_or(0);
         taken + usize::from(is_cut) <= width
     };
-    let shown: String = text.chars().take_while(fits).chain((is_cut && width > 0).then_some('~')).collect();
+    let mut shown: String = text.chars().take_while(fits).collect();
+    if is_cut && width > 0 {
+        shown.push('~');
+    }
     let padding = " ".repeat(width.saturating_sub(shown.width()));
     shown + &padding
 }
 
-/// Any use at all shows, and so does any room.
+/// The bar is empty only at 0, and full only at 1.
 pub fn bar(share: f64, width: usize) -> String {
     let filled = (share * width as f64).round() as usize;
     let filled =
@@ -43,7 +46,7 @@ pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
 }
 
-/// Flat records, under their fields' names.
+/// Writes flat records to standard output, with the names of their fields as the header.
 pub struct Csv(csv::Writer<io::Stdout>);
 
 fn fields(record: &impl Serialize) -> io::Result<serde_json::Map<String, serde_json::Value>> {
@@ -53,7 +56,8 @@ fn fields(record: &impl Serialize) -> io::Result<serde_json::Map<String, serde_j
 impl Csv {
     pub fn begin<T: Serialize + Default>() -> io::Result<Self> {
         let mut csv = Self(csv::Writer::from_writer(io::stdout()));
-        csv.write(fields(&T::default())?.into_iter().map(|(name, _)| name)).map(|()| csv)
+        csv.write(fields(&T::default())?.into_iter().map(|(name, _)| name))?;
+        Ok(csv)
     }
 
     fn write(&mut self, cells: impl Iterator<Item = String>) -> io::Result<()> {

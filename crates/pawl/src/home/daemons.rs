@@ -55,7 +55,7 @@ pub fn has_runs(node: &NodeHome) -> bool {
     std::fs::read_dir(node.runs()).is_ok_and(|mut records| records.next().is_some())
 }
 
-/// A daemon that is starting. It closes its standard error, with nothing said, once it is up.
+/// A daemon that is starting. It closes its standard error, having written nothing, once it is up.
 pub struct Starting {
     what: String,
     lock: std::path::PathBuf,
@@ -113,15 +113,20 @@ pub fn await_exit(lock: &Path) {
     }
 }
 
-/// To the daemon that holds a lock, if one does.
+/// Signals the daemon that holds a lock, if one does.
 pub fn signal(lock: &Path, signal: Signal) -> anyhow::Result<()> {
-    let sent = Lock::holder(lock).map_or(Ok(()), |holder| kill(Pid::from_raw(holder.as_raw_pid()), signal));
-    Ok(sent.or_else(|error| if is_running(lock) { Err(error) } else { Ok(()) })?)
+    let Some(holder) = Lock::holder(lock) else { return Ok(()) };
+    match kill(Pid::from_raw(holder.as_raw_pid()), signal) {
+        Err(error) if is_running(lock) => Err(error.into()),
+        _ => Ok(()),
+    }
 }
 
-/// Leaves the jobs running.
+/// Stops the daemon that holds a lock, and leaves the jobs running.
 pub fn stop(lock: &Path) -> anyhow::Result<()> {
-    signal(lock, Signal::SIGTERM).map(|()| await_exit(lock))
+    signal(lock, Signal::SIGTERM)?;
+    await_exit(lock);
+    Ok(())
 }
 
 pub fn stop_agent(node: &NodeHome) -> anyhow::Result<()> {
@@ -133,7 +138,7 @@ pub fn stop_agents(home: &Home) -> anyhow::Result<()> {
     agents.iter().try_for_each(|agent| stop_agent(&home.node(&agent.name)))
 }
 
-/// On a host that has joined. The server requeues the jobs that may be rerun.
+/// Ends the jobs of a node whose server is elsewhere, and stops its agent. The server requeues the jobs that may be rerun.
 fn leave(home: &Home, name: &str) -> anyhow::Result<()> {
     let node = home.node(name);
     if has_runs(&node) && !is_running(&node.lock()) {
@@ -154,7 +159,8 @@ pub fn shut_down(home: &Home) -> anyhow::Result<()> {
     }
     if layout.is_shared {
         // The cluster goes on under the other heads.
-        return leave(home, &layout.name).and_then(|()| stop(&home.lock()));
+        leave(home, &layout.name)?;
+        return stop(&home.lock());
     }
     let busy: Vec<&NodeSpec> = layout.nodes.iter().filter(|node| has_runs(&home.node(&node.name))).collect();
     if !is_running(&home.lock()) {
@@ -168,12 +174,16 @@ pub fn shut_down(home: &Home) -> anyhow::Result<()> {
     }
     let asked =
         Client::connect_here(home.clone()).and_then(|mut client| client.change(Command::Shutdown(Shutdown::Immediate)));
-    // A server that was already on its way out needs no telling.
-    asked.map(drop).or_else(|error| if is_running(&home.lock()) { Err(error) } else { Ok(()) })?;
+    // The request may fail if the server was already shutting down.
+    if let Err(error) = asked
+        && is_running(&home.lock())
+    {
+        return Err(error.into());
+    }
     let lacking = busy.into_iter().filter(|node| !is_running(&home.node(&node.name).lock()));
     let revived = lacking.map(|node| start_agent(home, &node.name)).collect::<anyhow::Result<Vec<_>>>()?;
     await_exit(&home.lock());
-    // One that has yet to take its lock would be missed below.
+    // `stop_agents` would miss an agent that has not yet taken its lock.
     for agent in revived.iter().filter(|agent| !agent.child.has_ended()) {
         let _ = kill(agent.pid, Signal::SIGTERM);
     }

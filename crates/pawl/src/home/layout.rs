@@ -20,11 +20,11 @@ pub struct Layout {
     /// For commands that cannot reach the server; the server's own setting is the one that counts.
     pub dialect: Dialect,
     pub nodes: Vec<NodeSpec>,
-    /// On a host that has joined a cluster, the ways to its head. Such a home has no server.
+    /// On a host that has joined a cluster, the names and addresses of its head. Such a home has no server.
     pub servers: Vec<String>,
     /// Where the server listens or, on a host that has joined, the agent.
     pub listen: Option<SocketAddr>,
-    /// Other heads may share the database, so the one agent reaches whichever leads over the network.
+    /// Other heads may share the database, so this head's one agent connects over the network to whichever head leads.
     pub is_shared: bool,
     /// The `mom_priv/config` that `pbs_mom` found.
     pub old_config: Option<PathBuf>,
@@ -61,10 +61,10 @@ impl Layout {
             declared,
             neighbours: self.neighbours(name),
             runs_jobs,
-            servers: self
-                .listen
-                .filter(|_| self.is_shared)
-                .map_or(self.servers.clone(), |own| vec![from_here(own).to_string()]),
+            servers: match self.listen {
+                Some(own) if self.is_shared => vec![local_address(own).to_string()],
+                _ => self.servers.clone(),
+            },
             is_head: self.servers.is_empty(),
             listen: match self.listen {
                 Some(server) if self.servers.is_empty() => {
@@ -90,7 +90,7 @@ impl Layout {
         )
     }
 
-    /// The agents of one home share out the machine in their order. One of no stated size claims all its CPUs.
+    /// The agents of one home divide the machine's CPUs and GPUs in the order listed. One without a size takes every CPU.
     fn neighbours(&self, name: &str) -> Neighbours {
         let cpus =
             |node: &NodeSpec| node.size.as_ref().and_then(|size| size.amount("ncpus")).unwrap_or(u32::MAX.into());
@@ -119,7 +119,8 @@ impl Layout {
     }
 }
 
-fn from_here(listening: SocketAddr) -> SocketAddr {
+/// The address at which this host reaches its own listener.
+fn local_address(listening: SocketAddr) -> SocketAddr {
     if listening.ip().is_unspecified() { (Ipv4Addr::LOCALHOST, listening.port()).into() } else { listening }
 }
 
@@ -127,7 +128,7 @@ pub fn every_address(port: u16) -> SocketAddr {
     (Ipv6Addr::UNSPECIFIED, port).into()
 }
 
-/// `[ADDRESS:]PORT`. The head's agent takes the port after the server's, so the last is not allowed.
+/// `[ADDRESS:]PORT`. The head's agent takes the port after the server's, so 65535 is not allowed.
 pub fn address(text: &str) -> Result<SocketAddr, String> {
     let parsed = text.parse().map(every_address).or(text.parse()).ok();
     parsed
@@ -136,9 +137,12 @@ pub fn address(text: &str) -> Result<SocketAddr, String> {
 }
 
 pub fn name(text: &str) -> Result<String, String> {
-    let expected =
-        || format!("{text:?} cannot be a name: expected up to 64 letters, digits, dashes, dots or underscores");
-    id::is_object_name(text).then(|| text.into()).ok_or_else(expected)
+    if !id::is_object_name(text) {
+        return Err(format!(
+            "{text:?} cannot be a name: expected up to 64 letters, digits, dashes, dots or underscores"
+        ));
+    }
+    Ok(text.into())
 }
 
 impl TryFrom<String> for NodeSpec {

@@ -35,7 +35,7 @@ pub fn parse_indices(call: &Call, text: &str, expected: &str) -> Result<IndexSet
     })
 }
 
-/// Acts on each job named, or on the chosen elements of each. One failure does not spare the rest.
+/// Acts on each job named, or on the chosen elements of each. A failure for one job does not stop the others.
 pub fn on_jobs(call: &mut Call, typed: &[String], chosen: Option<IndexSet>, action: Action) -> CommandResult {
     on_jobs_listing_refused(call, typed, chosen, action).map(drop)
 }

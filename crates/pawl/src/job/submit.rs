@@ -1,4 +1,4 @@
-//! What `qsub`, `pawl run` and `pawl check` share: reading a script and handing it in.
+//! What `qsub`, `pawl run` and `pawl check` share: reading a script and submitting it.
 
 use crate::call::Call;
 use crate::console::{advise, reason, say};
@@ -19,7 +19,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-/// As the shell names it, links included: that is the name which holds on other hosts.
+/// The current folder as `$PWD` has it, with links unresolved, since that path is the one that works on other hosts.
 pub fn current_folder(call: &Call) -> Result<String, Complaint> {
     let failed = |why: String| Complaint::new(format!("{}: cannot get the current folder: {why}", call.manual.name), 3);
     let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
@@ -81,10 +81,14 @@ pub fn draft(call: &mut Call) -> Result<Draft, Complaint> {
 
 /// Returns the job's id, and that id in full, once the job is on the server's disk.
 pub fn send(call: &mut Call, draft: &Draft) -> Result<(JobId, String), Complaint> {
-    draft.errors.first().cloned().map_or(Ok(()), Err)?;
+    if let Some(error) = draft.errors.first() {
+        return Err(error.clone());
+    }
     match call.change(Command::Submit(Box::new(draft.submission.clone())))? {
         Ok(Reply::Submitted { id, full_id, warnings }) => {
-            warnings.iter().for_each(|warning| advise(&format!("{}: warning: {warning}", call.manual.name)));
+            for warning in warnings {
+                advise(&format!("{}: warning: {warning}", call.manual.name));
+            }
             Ok((id, full_id))
         }
         Ok(_) => Err(call.unexpected()),
@@ -92,7 +96,8 @@ pub fn send(call: &mut Call, draft: &Draft) -> Result<(JobId, String), Complaint
     }
 }
 
-/// Caught from before a job is submitted, so that no moment is left at which it would be orphaned.
+/// Ctrl-C and the like, for a command that waits for its job. They are caught before the job is submitted, so that
+/// none can end the command and leave the job behind.
 pub struct Interruption(Signals);
 
 impl Interruption {

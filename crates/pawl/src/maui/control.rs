@@ -8,7 +8,7 @@ use pawl_model::attribute::Edit;
 use pawl_model::job::Holds;
 use pawl_model::message::{Action, Assignment, Command, Deletion, Reply};
 
-/// Says `done`, with the job's id in place of `{}`, for each job that it works on.
+/// Applies the action to each job. For each success it prints `done`, with the job's id in place of `{}`.
 fn each(call: &mut Call, typed: &[String], action: &Action, done: &str) -> CommandResult {
     for name in typed {
         let job = act::job(call.manual.name, name)?;
@@ -48,10 +48,15 @@ pub fn hold(call: &mut Call) -> CommandResult {
     let rank = call.audience.rank;
     let all =
         [("u", "u"), ("b", "o"), ("s", "s")].map(|(flag, letter)| (flag, Holds::parse(letter).unwrap_or_default()));
-    let is_unsaid = !call.arguments.has_any(&["u", "b", "s", "a"]);
-    let is_chosen = |(flag, holds): &(&str, Holds)| match is_unsaid && is_set {
-        true => holds.rank_needed() == rank.min(Rank::Operator),
-        false => call.arguments.has(flag) || ((is_unsaid || call.arguments.has("a")) && holds.rank_needed() <= rank),
+    let names_no_hold = !call.arguments.has_any(&["u", "b", "s", "a"]);
+    let wants_all = names_no_hold || call.arguments.has("a");
+    let is_chosen = |(flag, holds): &(&str, Holds)| {
+        if names_no_hold && is_set {
+            // Without an option, a user sets a user hold and an operator or a manager a batch hold.
+            holds.rank_needed() == rank.min(Rank::Operator)
+        } else {
+            call.arguments.has(flag) || (wants_all && holds.rank_needed() <= rank)
+        }
     };
     let holds = all.into_iter().filter(is_chosen).fold(Holds::NONE, |sum, (_, more)| sum.with(more));
     each(

@@ -12,7 +12,8 @@ use pawl_model::message::{JobQuery, Query, Reply};
 
 pub fn run(call: &mut Call) -> CommandResult {
     let flags: Vec<_> = call.arguments.given.iter().map(|given| given.key()).filter(|key| !key.is_empty()).collect();
-    let ([flag], only) = (&flags[..], call.arguments.operands().pop()) else {
+    let only = call.arguments.operands().pop();
+    let [flag] = &flags[..] else {
         return Err(call.misuse("").hint("give one option, such as -p"));
     };
     let is_chosen = |name: &str| only.as_ref().is_none_or(|only| only == name);

@@ -18,7 +18,8 @@ const LISTS: [(&str, &str); 6] = [
 ];
 
 pub fn run(call: &mut Call) -> CommandResult {
-    let ([what], now) = (&call.operands(1)?[..], call.audience.now) else { return Err(call.misuse("")) };
+    let now = call.audience.now;
+    let [what] = &call.operands(1)?[..] else { return Err(call.misuse("")) };
     let time =
         |flag| call.option(flag, "[HH[:MM[:SS]]][_MO[/DD[/YY]]] or +DURATION", |text| maui::parse_time(text, now));
     let end = time("e")?;
@@ -28,7 +29,7 @@ pub fn run(call: &mut Call) -> CommandResult {
         times: vec![(start, end.unwrap_or(start + length.unwrap_or(TEN_YEARS)))],
         ..ReservationRequest::default()
     };
-    // With no list, it admits nobody, not even its maker.
+    // With no list, nobody may use the reservation, not even its owner.
     request.edits = vec![Edit::set("admits_any_queue", "true"), Edit::set("Authorized_Users", "-")];
     request.edits.extend(
         LISTS
@@ -42,7 +43,7 @@ pub fn run(call: &mut Call) -> CommandResult {
         request.edits.extend(features.map(|words| Edit::set("Resource_List.feature", words)));
     } else {
         let pattern = regex_lite::Regex::new(if what == "ALL" { "" } else { what })
-            .map_err(|why| error(call, &format!("{what} is no regular expression: {why}")))?;
+            .map_err(|why| error(call, &format!("{what} is not a regular expression: {why}")))?;
         let suits = |node: &pawl_model::node::Node| {
             pattern.is_match(&node.name)
                 && features.iter().flat_map(|words| words.split(':')).all(|word| node.has_property(word))
@@ -59,18 +60,20 @@ pub fn run(call: &mut Call) -> CommandResult {
         Ok(_) => return Err(call.unexpected()),
         Err(fault) => return Err(error(call, &fault.hint)),
     };
-    for held in call.reservations()?.iter().map(|view| &view.reservation).filter(|held| held.name == name) {
-        let nodes = held
+    for reservation in
+        call.reservations()?.iter().map(|view| &view.reservation).filter(|reservation| reservation.name == name)
+    {
+        let nodes = reservation
             .next()
             .shares
             .chunk_by(|one, next| one.node == next.node)
             .map(|shares| (&shares[0].node, shares.len()));
         let lines: Vec<_> = nodes.map(|(node, tasks)| format!("{node}:{tasks}\n")).collect();
         let count = lines.len();
-        let tasks = held.next().shares.len();
+        let tasks = reservation.next().shares.len();
         call.console.print(&format!(
             "reservation created\n\nreservation '{}' created on {count} node{} ({tasks} tasks)\n{}",
-            reservation_id(held),
+            reservation_id(reservation),
             if count == 1 { "" } else { "s" },
             lines.concat()
         ))?;
@@ -85,7 +88,7 @@ pub fn release(call: &mut Call) -> CommandResult {
         let named: Vec<_> = all
             .iter()
             .map(|view| &view.reservation)
-            .filter(|held| *held.name == *bare || reservation_id(held) == format!("{bare}.0"))
+            .filter(|reservation| *reservation.name == *bare || reservation_id(reservation) == format!("{bare}.0"))
             .collect();
         let outcome = match named[..] {
             [only] => call.change(Command::DeleteReservation(only.name.to_string()))?.map_err(|fault| fault.hint),

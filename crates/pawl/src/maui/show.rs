@@ -46,7 +46,10 @@ pub fn checkjob(call: &mut Call) -> CommandResult {
             [String::new()].into_iter().chain(why::lines(&found, &call.audience.server, now).into_iter().skip(2)),
         );
     }
-    lines.iter().chain([&String::new()]).try_for_each(|line| call.console.print(&format!("{}\n", printable(line))))
+    for line in lines {
+        call.console.print(&format!("{}\n", printable(&line)))?;
+    }
+    call.console.print("\n")
 }
 
 pub fn showstart(call: &mut Call) -> CommandResult {
@@ -122,7 +125,7 @@ pub fn showbf(call: &mut Call) -> CommandResult {
     call.console.print(&text)
 }
 
-/// What a table of credentials is headed, and a job's value in it.
+/// For an option such as `-u`: the heading of the table, and the function that gives a job's row in it.
 pub fn credential(flag: &str) -> (&'static str, fn(&Job) -> Option<String>) {
     match flag {
         "u" => ("user", |job| Some(job.owner.user.to_string())),

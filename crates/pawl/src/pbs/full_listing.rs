@@ -15,7 +15,7 @@ pub enum Format {
 }
 
 impl Format {
-    /// From `-F` and `-D`, which TORQUE lacks: they turn the whole call to OpenPBS.
+    /// From `-F` and `-D`, which TORQUE lacks: with them, the whole command follows OpenPBS.
     pub fn chosen(call: &mut Call, is_xml: bool) -> Result<Self, Complaint> {
         let delimiter = call.option("D", "a delimiter", |text| (!text.is_empty()).then(|| text.to_owned()))?;
         let format = call.option("F", "json or dsv", |word| match word.to_ascii_lowercase().as_str() {
@@ -39,7 +39,7 @@ impl Format {
 pub struct Names {
     pub heading: &'static str,
     pub json: &'static str,
-    /// Of the object, and of its name.
+    /// The XML tags of the object and of its name.
     pub tags: [&'static str; 2],
 }
 

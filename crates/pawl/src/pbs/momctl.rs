@@ -25,7 +25,9 @@ pub fn run(call: &mut Call) -> CommandResult {
     let lists = arguments.values("h").into_iter().chain(listed).collect::<Vec<_>>().join(",");
     let mut names: Vec<String> =
         lists.split([',', ' ', '\t', '\r', '\n']).filter(|name| !name.is_empty()).map(String::from).collect();
-    names.extend(names.is_empty().then(|| call.client.welcome.host.to_string()));
+    if names.is_empty() {
+        names.push(call.client.welcome.host.to_string());
+    }
     call.audience.dialect = Dialect::Torque;
     let views = call.nodes()?;
     for name in names {
@@ -92,6 +94,8 @@ fn report(call: &mut Call, view: &NodeView) -> CommandResult {
     );
     text.extend(pairs.iter().map(|(key, value)| format!("{:24}{}\n", format!("{key}:"), printable(value))));
     text.extend(node::job_ids(view, &call.audience).iter().map(|id| format!("job[{id}]  state=RUNNING\n")));
-    text += if view.tenants.is_empty() { "NOTE:  no local jobs detected\n" } else { "" };
+    if view.tenants.is_empty() {
+        text += "NOTE:  no local jobs detected\n";
+    }
     call.console.print(&(text + "\ndiagnostics complete\n"))
 }

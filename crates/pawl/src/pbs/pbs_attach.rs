@@ -12,7 +12,7 @@ use pawl_wire::agent::JobCall;
 use procfs::process::{Process, all_processes};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 
-/// As many as a greeting has room for; their descendants follow by themselves.
+/// As many as fit in one request to the agent. Their descendants join the job without being listed.
 const MOST_PROCESSES: usize = 500;
 
 /// A process, and the caller's others in its session.
@@ -50,7 +50,7 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Co
     if arguments.has("s") && nix::unistd::setsid().is_err() {
         command.process_group(0);
     }
-    // What the command orphans stays below this process, and so in the job.
+    // The command's orphans become children of this process, and so stay in the job.
     let _ = nix::sys::prctl::set_child_subreaper(true);
     let status = command.args(words).status().map_err(|error| {
         Complaint::new(format!("pbs_attach: cannot run {}: {}", program.display(), reason(&error)), 1)

@@ -24,7 +24,9 @@ pub fn run(call: &mut Call) -> CommandResult {
             Ok(id) => call.change(Command::DeleteReservation(id.clone()))?.map_err(|fault| call.refusal(&id, &fault)),
             Err(complaint) => Err(complaint),
         };
-        result.err().into_iter().for_each(|complaint| call.console.fail(complaint));
+        if let Err(complaint) = result {
+            call.console.fail(complaint);
+        }
     }
     Ok(())
 }

@@ -65,17 +65,17 @@ pub fn changes(call: &Call) -> Result<(ReservationChange, Option<JobRef>), Compl
 pub fn run(call: &mut Call) -> CommandResult {
     let (changes, moved) = changes(call)?;
     let for_job = call.arguments.value("job").map(|id| act::job("pbs_rsub", &id)).transpose()?.or(moved);
-    let (hosts, is_maintenance) = (call.arguments.operands(), call.arguments.has("hosts"));
-    let problems = [
-        (is_maintenance && hosts.is_empty(), "missing host(s)"),
-        (!is_maintenance && !hosts.is_empty(), "hosts are named only with --hosts"),
-        (is_maintenance && call.arguments.has("l"), "can't use -l with --hosts"),
-        (
-            for_job.is_some() && call.arguments.has_any(&["R", "E", "D", "r", "l", "hosts"]),
-            "a job's reservation takes its times and resources from the job",
-        ),
-    ];
-    problems.iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, problem)| Err(call.misuse(problem)))?;
+    let hosts = call.arguments.operands();
+    let is_maintenance = call.arguments.has("hosts");
+    if is_maintenance && hosts.is_empty() {
+        return Err(call.misuse("missing host(s)"));
+    } else if !is_maintenance && !hosts.is_empty() {
+        return Err(call.misuse("hosts are named only with --hosts"));
+    } else if is_maintenance && call.arguments.has("l") {
+        return Err(call.misuse("can't use -l with --hosts"));
+    } else if for_job.is_some() && call.arguments.has_any(&["R", "E", "D", "r", "l", "hosts"]) {
+        return Err(call.misuse("a job's reservation takes its times and resources from the job"));
+    }
     let mut request =
         ReservationRequest { edits: changes.edits.clone(), hosts, for_job, ..ReservationRequest::default() };
     if request.for_job.is_none() {
@@ -87,13 +87,15 @@ pub fn run(call: &mut Call) -> CommandResult {
         Ok(_) => return Err(call.unexpected()),
         Err(fault) => return Err(call.refusal("", &fault)),
     };
-    // The decision is already made; without -I a script expects to be told that it is not.
+    // Pawl confirms at once. Without -I, scripts written for OpenPBS still expect UNCONFIRMED.
     let word = match &denied {
         Some(_) => "DENIED",
         None if is_awaited => "CONFIRMED",
         None => "UNCONFIRMED",
     };
-    denied.iter().for_each(|why| advise(&format!("pbs_rsub: there is no room: {why}")));
+    if let Some(why) = &denied {
+        advise(&format!("pbs_rsub: there is no room: {why}"));
+    }
     call.console.print(&format!("{name}.{} {word}\n", call.audience.server))
 }
 

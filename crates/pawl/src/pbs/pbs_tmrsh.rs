@@ -18,9 +18,12 @@ use std::path::Path;
 pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> CommandResult {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._+-".contains(byte) || !byte.is_ascii();
     let names_a_program = arguments.rest.first().is_some_and(|word| word.as_encoded_bytes().iter().all(is_plain));
-    run_on_node(console, dialect, arguments, |_| match names_a_program {
-        true => Work::Program(arguments.rest.iter().map(session::bytes).collect()),
-        false => Work::Line(session::bytes(arguments.rest.join(OsStr::new(" ")))),
+    run_on_node(console, dialect, arguments, |_| {
+        if names_a_program {
+            Work::Program(arguments.rest.iter().map(session::bytes).collect())
+        } else {
+            Work::Line(session::bytes(arguments.rest.join(OsStr::new(" "))))
+        }
     })
 }
 
@@ -41,7 +44,7 @@ pub fn run_for_launcher(console: &mut Console, dialect: Dialect, arguments: &Arg
     })
 }
 
-/// Only of IPv4, since Hydra listens on nothing else. No packet is sent.
+/// This host's address on the route to a node. It is IPv4, since Hydra listens on nothing else. No packet is sent.
 fn own_address_towards(node: &str) -> Option<IpAddr> {
     let listed =
         std::fs::read_to_string(Path::new(&std::env::var_os("PBS_NODEFILE")?).with_file_name(ADDRESSES)).ok()?;
@@ -79,14 +82,14 @@ fn run_on_node(
     let session = Session::open(job, Some(node.into()), session::fresh_number().map_err(failed)?, task);
     let channel = session.channel.clone();
     std::thread::spawn(move || {
-        signals
-            .forever()
-            .filter(|signal| ![SIGUSR1, SIGUSR2].contains(signal))
-            .for_each(|signal| channel.send(Piece::Signal(signal)))
+        for signal in signals.forever().filter(|signal| ![SIGUSR1, SIGUSR2].contains(signal)) {
+            channel.send(Piece::Signal(signal));
+        }
     });
-    match arguments.has("n") {
-        true => session.pass_input(std::io::empty()),
-        false => session.pass_input(std::io::stdin()),
+    if arguments.has("n") {
+        session.pass_input(std::io::empty());
+    } else {
+        session.pass_input(std::io::stdin());
     }
     console.status = session::shell_status(session.finish(None).map_err(failed)?);
     Ok(())

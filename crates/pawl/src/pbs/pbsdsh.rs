@@ -45,12 +45,13 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Co
         session.channel.send(Piece::Input(Default::default()));
         session.finish(None)
     };
-    let results: Vec<_> = match arguments.has("s") {
-        true => lines.iter().copied().map(run_one).collect(),
-        false => std::thread::scope(|scope| {
+    let results: Vec<_> = if arguments.has("s") {
+        lines.iter().copied().map(run_one).collect()
+    } else {
+        std::thread::scope(|scope| {
             let running: Vec<_> = lines.iter().map(|line| scope.spawn(|| run_one(*line))).collect();
             running.into_iter().map(|task| task.join().unwrap_or(Err("its thread failed".into()))).collect()
-        }),
+        })
     };
     for (position, result) in results.into_iter().enumerate() {
         match (result, dialect) {
@@ -63,7 +64,9 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Co
             }
             (Ok(status), Dialect::Torque) => {
                 say(&format!("pbsdsh: task {position} exit status {status}"));
-                console.status = if console.status == 0 { session::shell_status(status) } else { console.status };
+                if console.status == 0 {
+                    console.status = session::shell_status(status);
+                }
             }
         }
     }

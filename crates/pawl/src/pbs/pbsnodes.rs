@@ -32,7 +32,7 @@ pub fn run(call: &mut Call) -> CommandResult {
     }
     let all = call.nodes()?;
     let names_state = arguments.has("l") && operands.first().is_some_and(|word| STATE_FILTERS.contains(&word.as_str()));
-    let state = names_state.then(|| operands.remove(0));
+    let state = if names_state { Some(operands.remove(0)) } else { None };
     let chosen = choose(call, &all, &operands, is_change);
     if is_change {
         chosen.into_iter().try_for_each(|view| change(call, view))
@@ -47,7 +47,7 @@ pub fn run(call: &mut Call) -> CommandResult {
 }
 
 fn choose<'a>(call: &mut Call, all: &'a [NodeView], operands: &[String], is_change: bool) -> Vec<&'a NodeView> {
-    // TORQUE lists a split host's boards in its place.
+    // TORQUE lists the vnodes of a host in place of the host.
     let is_listed =
         |view: &&NodeView| operands.is_empty() && (view.node.boards.is_empty() || call.dialect() == Dialect::OpenPbs);
     let mut chosen: Vec<_> = all.iter().filter(is_listed).collect();

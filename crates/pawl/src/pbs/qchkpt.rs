@@ -37,6 +37,7 @@ pub fn act_and_wait(call: &mut Call, chosen: Option<IndexSet>, action: Action) -
     awaited.retain(|job| !refused.contains(&job.id));
 
     let began = Instant::now();
+    // How many checkpoints were tried, and why the last one failed, if it did.
     let tries = |job: &Job| job.running().map(|run| run.checkpoints.clone()).unwrap_or_default();
     for before in awaited {
         let failure = loop {

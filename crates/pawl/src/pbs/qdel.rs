@@ -36,9 +36,10 @@ pub fn run(call: &mut Call) -> CommandResult {
     let mut jobs = call.operands(1)?;
     if jobs.iter().any(|job| job.eq_ignore_ascii_case("all")) {
         jobs.retain(|job| !job.eq_ignore_ascii_case("all"));
-        let users = Vec::from_iter((call.audience.rank == Rank::User).then(|| call.client.welcome.user.to_string()));
+        let is_plain_user = call.audience.rank == Rank::User;
+        let users = if is_plain_user { vec![call.client.welcome.user.to_string()] } else { Vec::new() };
         let found = call.jobs(JobQuery { users, ..JobQuery::default() })?.into_iter().flat_map(|entry| entry.found);
-        // Latest first, so that no job is reported as ended because what it depends on went before it.
+        // Newest first. Deleting a job ends those that depend on it, and deleting those would then fail.
         jobs.extend(found.rev().map(|view| view.job.full_id(&call.audience.server)));
     }
     let (first, rest) = jobs.split_at(with_mail.min(jobs.len()));

@@ -93,7 +93,7 @@ impl Manager<'_, '_> {
         complaint.hint(&fault.hint)
     }
 
-    /// The objects that a directive means. None stands for all of its kind.
+    /// The objects that a directive applies to. None stands for every object of its kind.
     fn names(&mut self, request: &Request) -> Result<Vec<Option<String>>, Complaint> {
         let active = self.active.iter().filter(|(object, _)| *object == request.object && request.names.is_empty());
         let mut names = Vec::new();
@@ -136,7 +136,9 @@ impl Manager<'_, '_> {
                 }
                 (_, None) => {
                     let all = self.statuses(request.object, Verb::Print)?;
-                    all.into_iter().try_for_each(|status| self.change(&request, status.name))?;
+                    for status in all {
+                        self.change(&request, status.name)?;
+                    }
                 }
             }
         }
@@ -167,7 +169,7 @@ impl Manager<'_, '_> {
 
     fn change(&mut self, request: &Request, name: String) -> CommandResult {
         let verb = match (request.verb, request.object) {
-            // What `print` writes must load, and these two always exist.
+            // These two always exist, and the output of `print` must still load.
             (Verb::Create, Object::Scheduler) if name == "default" => message::Verb::Set,
             (Verb::Create, Object::Hook) if name == pawl_model::site::CGROUPS_HOOK => message::Verb::Set,
             (Verb::Create, _) => message::Verb::Create,
@@ -180,7 +182,11 @@ impl Manager<'_, '_> {
             name: name.clone(),
             edits: request.edits.clone(),
         })? {
-            Ok(Reply::Done { notices }) => notices.iter().for_each(|notice| advise(&format!("qmgr: {notice}"))),
+            Ok(Reply::Done { notices }) => {
+                for notice in notices {
+                    advise(&format!("qmgr: {notice}"));
+                }
+            }
             Ok(_) => return Err(self.call.unexpected()),
             Err(fault) => self.refuse(request.verb, &name, &fault),
         }

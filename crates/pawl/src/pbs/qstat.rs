@@ -56,17 +56,19 @@ fn check_options(call: &Call, format: &Format) -> CommandResult {
         (arguments.has("F") && !arguments.has("f"), "-F goes with -f"),
         (arguments.has("1") && !arguments.has_any(&["n", "s", "f"]), "-1 goes with -n, -s or -f"),
     ];
-    conflicts
-        .iter()
-        .find(|(holds, _)| *holds)
-        .map_or(Ok(()), |(_, hint)| Err(call.misuse("conflicting options.").hint(*hint)))
+    match conflicts.iter().find(|(holds, _)| *holds) {
+        Some((_, hint)) => Err(call.misuse("conflicting options.").hint(*hint)),
+        None => Ok(()),
+    }
 }
 
 fn unit(arguments: &Arguments) -> SizeUnit {
-    match (arguments.has("G"), arguments.has("M")) {
-        (true, _) => SizeUnit::Gigabytes,
-        (_, true) => SizeUnit::Megawords,
-        _ => SizeUnit::AsGiven,
+    if arguments.has("G") {
+        SizeUnit::Gigabytes
+    } else if arguments.has("M") {
+        SizeUnit::Megawords
+    } else {
+        SizeUnit::AsGiven
     }
 }
 
@@ -137,7 +139,8 @@ fn filter(arguments: &Arguments, dialect: Dialect) -> impl Fn(&JobView) -> bool 
     let [waiting, running, ended, unended, executing, arrays, elements] =
         ["i", "r", "H", "c", "e", "J", "t"].map(|key| arguments.has(key));
     move |view| {
-        let (job, state) = (&view.job, job::state_letter(view, dialect));
+        let job = &view.job;
+        let state = job::state_letter(view, dialect);
         (!waiting || "HQTW".contains(state))
             && (!running || "BERS".contains(state))
             && (!ended || job.end().is_some())
@@ -179,14 +182,20 @@ fn show_jobs(call: &mut Call, mut report: Option<FullListing>) -> CommandResult 
         if arguments.has_any(&["history", "H"]) { Ended::Kept } else { dialect.pick(Ended::Hidden, Ended::Recent) };
     let zone = &call.client.welcome.time_zone;
     let details = arguments.given.len() == 1 && arguments.has("f") && zone.is_some() && *zone == pawl_host::time_zone();
+    // The server formats the two commonest listings itself, which saves sending whole jobs.
     if (arguments.given.is_empty() || details) && targets.is_empty() {
         let mut rows = call
             .client
             .rows(JobQuery { ended, details, as_rows: Some(dialect), ..JobQuery::default() })
             .map_err(|error| call.failure("", error))?;
-        rows.sort_by_key(|(turn, _)| *turn);
-        let header = (!rows.is_empty() && !details).then(|| layout.header(&call.audience, ""));
-        return header.iter().chain(rows.iter().map(|(_, row)| row)).try_for_each(|text| call.console.print(text));
+        rows.sort_by_key(|(position, _)| *position);
+        if !rows.is_empty() && !details {
+            call.console.print(&layout.header(&call.audience, ""))?;
+        }
+        for (_, row) in rows {
+            call.console.print(&row)?;
+        }
+        return Ok(());
     }
     let entries = call.jobs(JobQuery {
         targets: targets.clone(),
@@ -214,10 +223,15 @@ fn show_jobs(call: &mut Call, mut report: Option<FullListing>) -> CommandResult 
                 report.add(call, &status)?;
             }
             (Ok(view), None) => {
-                header.take().map_or(Ok(()), |header| call.console.print(&header))?;
+                if let Some(header) = header.take() {
+                    call.console.print(&header)?;
+                }
                 call.console.print(&layout.row(&view, &call.audience))?;
             }
         }
     }
-    report.map_or(Ok(()), |report| report.finish(call))
+    if let Some(report) = report {
+        report.finish(call)?;
+    }
+    Ok(())
 }

@@ -19,7 +19,10 @@ pub fn run(call: &mut Call) -> CommandResult {
     let (id, full_id) = submit::send(call, &draft)?;
     if !draft.is_silent {
         let printed = call.console.print(&format!("{full_id}\n")).and_then(|()| call.console.flush());
-        printed.inspect_err(|_| say(&format!("qsub: job {full_id} was submitted, but its id cannot be printed")))?;
+        if printed.is_err() {
+            say(&format!("qsub: job {full_id} was submitted, but its id cannot be printed"));
+            return printed;
+        }
     }
     let Some(signals) = signals else { return Ok(()) };
     let interruption = signals.delete_on_arrival(id);

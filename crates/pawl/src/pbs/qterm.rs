@@ -18,9 +18,10 @@ pub fn run(call: &mut Call) -> CommandResult {
     if stops_agents {
         daemons::require_owner(&home).map_err(failed)?;
     }
-    let refused = call.change(Command::Shutdown(manner.unwrap_or(Shutdown::Quick)))?.err();
-    refused.map_or(Ok(()), |fault| Err(call.refusal(&call.audience.server, &fault).status(2)))?;
-    // Only a delay can last for hours; after the others, `pawl up` may follow at once.
+    if let Err(fault) = call.change(Command::Shutdown(manner.unwrap_or(Shutdown::Quick)))? {
+        return Err(call.refusal(&call.audience.server, &fault).status(2));
+    }
+    // Wait for the server to exit, so that `pawl up` can follow at once. `-t delay` can take hours, so only `-m` waits for it.
     if stops_agents || manner != Some(Shutdown::Delay) {
         daemons::await_exit(&home.lock());
     }

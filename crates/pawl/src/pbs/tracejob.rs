@@ -58,11 +58,11 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Co
         };
         console.print(&format!("\nJob: {}\n\n", job.in_full(first.job.server.as_deref().unwrap_or_default())))?;
         let mut seen: HashMap<&str, (usize, usize)> = HashMap::new();
-        own.iter().enumerate().for_each(|(position, line)| {
+        for (position, line) in own.iter().enumerate() {
             let (count, last) = seen.entry(&line.message).or_default();
-            *count = *count + 1;
+            *count += 1;
             *last = position;
-        });
+        }
         for (position, line) in own.iter().enumerate() {
             let (count, last) = seen[line.message.as_str()];
             if count <= repeats || position == last || arguments.has("z") {
@@ -107,7 +107,7 @@ fn read_logs(arguments: &Arguments, days: usize, jobs: &[JobRef]) -> Result<Vec<
     for (_, source, folder) in folders.filter(|(flag, ..)| !arguments.has(flag)) {
         let read = files(&folder, today, days)
             .and_then(|files| files.iter().try_for_each(|file| read_log(file, source, jobs, &mut lines)));
-        // Most users may not read the accounting log, which is no news to them.
+        // Most users may not read the accounting log, so that failure is shown only with -v.
         if let Some(error) = read.err().filter(|_| arguments.has("v") || (source != 'A' && !arguments.has("q"))) {
             say(&format!("{}: {}", folder.display(), reason(&error)));
         }
@@ -142,13 +142,9 @@ fn read_log(path: &Path, source: char, jobs: &[JobRef], lines: &mut Vec<LogEntry
             continue;
         };
         let kind = u32::from_str_radix(kind, 16).unwrap_or(0);
-        lines.extend(DateTime::strptime(STAMP, stamp).map(|at| LogEntry {
-            at,
-            source,
-            kind,
-            job,
-            message: message.into(),
-        }));
+        if let Ok(at) = DateTime::strptime(STAMP, stamp) {
+            lines.push(LogEntry { at, source, kind, job, message: message.into() });
+        }
     }
     Ok(())
 }

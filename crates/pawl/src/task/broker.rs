@@ -16,15 +16,15 @@ const DETACHED: &str = "detached";
 
 /// Each is set once, to None if the task could not be made or was lost.
 #[derive(Default)]
-struct Held {
+struct TaskState {
     channel: OnceLock<Option<Channel>>,
     status: OnceLock<Option<i32>>,
 }
 
 fn start(node: String, task: Task) -> anyhow::Result<Session> {
-    let job = session::own_job().context("this is no job")?;
+    let job = session::own_job().context("this process is not in a job")?;
     let number = session::fresh_number().map_err(anyhow::Error::msg)?;
-    // The first connection makes the task's keeper, and so shows that the node takes the task.
+    // The first connection creates the task on its node, so a refusal shows here.
     session::create(job, Some(node.as_str().into()), number)?;
     let session = Session::open(job, Some(node.into()), number, task);
     session.channel.send(Piece::Input(Default::default()));
@@ -38,30 +38,34 @@ pub fn run() -> anyhow::Result<()> {
     }
     let mut link = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     let back = Mutex::new(link.try_clone()?);
-    let mut tasks = HashMap::<u32, Arc<Held>>::new();
-    let answer =
-        &|outcome: Outcome| drop(frame::write(&mut *back.lock().unwrap_or_else(PoisonError::into_inner), &outcome));
+    let mut tasks = HashMap::<u32, Arc<TaskState>>::new();
+    let answer = &|outcome: Outcome| {
+        let _ = frame::write(&mut *back.lock().unwrap_or_else(PoisonError::into_inner), &outcome);
+    };
     std::thread::scope(|scope| {
         while let Ok((event, ask)) = frame::read::<(i32, Ask)>(&mut link, frame::REQUEST) {
-            let held = match &ask {
+            let state = match &ask {
                 Ask::Spawn { task, .. } => Some(tasks.entry(*task).or_default().clone()),
                 Ask::Obituary(task) | Ask::Signal(task, _) => tasks.get(task).cloned(),
             };
-            scope.spawn(move || match (ask, held) {
+            scope.spawn(move || match (ask, state) {
                 (_, None) => answer((event, None)),
-                (Ask::Obituary(_), Some(held)) => answer((event, *held.status.wait())),
-                (Ask::Signal(_, signal), Some(held)) => {
-                    held.channel.wait().iter().for_each(|channel| channel.send(Piece::Signal(signal)));
-                    answer((event, held.channel.wait().as_ref().map(|_| 0)));
+                (Ask::Obituary(_), Some(state)) => answer((event, *state.status.wait())),
+                (Ask::Signal(_, signal), Some(state)) => {
+                    let channel = state.channel.wait();
+                    if let Some(channel) = channel {
+                        channel.send(Piece::Signal(signal));
+                    }
+                    answer((event, channel.as_ref().map(|_| 0)));
                 }
-                (Ask::Spawn { node, line, arguments, variables, .. }, Some(held)) => {
+                (Ask::Spawn { node, line, arguments, variables, .. }, Some(state)) => {
                     let session =
                         start(node, Task { variables, rank: Some(line), ..Task::new(Work::Program(arguments)) });
                     let session =
                         session.inspect_err(|error| say(&format!("pawl: a task cannot be started: {error:#}"))).ok();
-                    held.channel.get_or_init(|| session.as_ref().map(|session| session.channel.clone()));
+                    state.channel.get_or_init(|| session.as_ref().map(|session| session.channel.clone()));
                     answer((event, session.as_ref().map(|_| 0)));
-                    held.status.get_or_init(|| session?.finish(None).ok());
+                    state.status.get_or_init(|| session?.finish(None).ok());
                 }
             });
         }

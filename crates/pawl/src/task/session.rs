@@ -12,12 +12,12 @@ use std::os::unix::ffi::OsStringExt;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-/// For the first connection. One that breaks is tried for as long as the task may still be there.
+/// For the first connection. A connection that breaks is retried for as long as the task may still exist.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Session {
     pub channel: Channel,
-    /// Set when there is nothing more to connect to.
+    /// Why there is nothing more to connect to, once that is so.
     end: Arc<OnceLock<String>>,
 }
 
@@ -30,7 +30,7 @@ pub fn own_job() -> Option<JobId> {
     Some(JobRef::parse(&std::env::var("PBS_JOBID").ok()?)?.id())
 }
 
-/// With this process's variables, so that the task finds what the script has set up.
+/// A task with this process's variables, so that the task finds what the script has set up.
 pub fn inheriting(work: Work) -> Task {
     Task {
         variables: std::env::vars_os().map(|(name, value)| (bytes(name), bytes(value))).collect(),
@@ -43,7 +43,7 @@ pub fn fresh_number() -> Result<u64, String> {
     pawl_host::random().map(|random| (random as u64).max(1)).map_err(|error| error.to_string())
 }
 
-/// Connects to a task, which is made if it is new, and hangs up.
+/// Creates a task on its node by connecting to it, and disconnects.
 pub fn create(job: JobId, node: Option<Name>, task: u64) -> Result<(), Obstacle> {
     let home = Home::in_use();
     let deadline = Instant::now() + TIMEOUT;
@@ -78,9 +78,13 @@ impl Session {
                     }
                     Err(Obstacle::Later(_) | Obstacle::Unreachable(_))
                         if deadline.is_none_or(|deadline| Instant::now() < deadline) => {}
-                    Err(obstacle) => drop(end.set(obstacle.to_string())),
+                    Err(obstacle) => {
+                        end.get_or_init(|| obstacle.to_string());
+                    }
                 }
-                std::thread::sleep(Duration::from_millis(if end.get().is_some() { 0 } else { 100 }));
+                if end.get().is_none() {
+                    std::thread::sleep(Duration::from_millis(100));
+                }
             }
             channel.close();
         });
@@ -102,7 +106,9 @@ impl Session {
                 }
                 Piece::Errors(bytes) => io::stderr().write_all(&bytes),
                 Piece::Display(id, bytes) => {
-                    display.iter_mut().for_each(|display| display.pass(id, &bytes));
+                    if let Some(display) = &mut display {
+                        display.pass(id, &bytes);
+                    }
                     Ok(())
                 }
                 Piece::Exit(status) => {

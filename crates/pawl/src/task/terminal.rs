@@ -1,4 +1,4 @@
-//! Lending this terminal to a task.
+//! Attaching this terminal to a task.
 
 use crate::task::session::{self, Session};
 use crate::task::x11::XDisplay;
@@ -69,7 +69,11 @@ pub fn attach(
     let session = Session::open(job, node, number, task);
     let resized = session.channel.clone();
     let escaped = session.channel.clone();
-    std::thread::spawn(move || resizes.forever().for_each(|_| resized.send(Piece::Resize(window()))));
+    std::thread::spawn(move || {
+        for _ in resizes.forever() {
+            resized.send(Piece::Resize(window()));
+        }
+    });
     session.pass_input(Keyboard { recent: [b'\n'; 2], hang_up: move || escaped.send(Piece::Signal(SIGHUP)) });
     let display = screen.map(|screen| screen.serve(&session.channel));
     session.finish(display)

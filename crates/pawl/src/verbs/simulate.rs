@@ -21,13 +21,13 @@ pub struct Options {
     /// Replay PBS accounting logs, before and after the changes
     #[arg(long, value_name = "FILE[.gz]", num_args = 1.., group = "workload")]
     accounting: Vec<PathBuf>,
-    /// A change: the policy [default with --swf: easy]
+    /// Try this scheduling policy [default with --swf: easy]
     #[arg(long, value_parser = ["fcfs", "easy", "learned"])]
     policy: Option<String>,
-    /// A change: a qmgr directive, as in 'set server backfill_depth = 4'
+    /// Try a qmgr directive, as in 'set server backfill_depth = 4'
     #[arg(long, value_name = "DIRECTIVE")]
     set: Vec<String>,
-    /// A change: more nodes, as in 4:ncpus=32:mem=128gb
+    /// Try adding nodes, as in 4:ncpus=32:mem=128gb
     #[arg(long, value_name = "COUNT:SIZE", value_parser = what_if::nodes)]
     add_nodes: Vec<what_if::Nodes>,
     /// Start from a new cluster of these nodes, in place of this one
@@ -44,7 +44,7 @@ pub struct Options {
 fn write_schedule(options: &Options, jobs: &[pawl_sim::WorkloadJob], results: &[Replayed]) -> anyhow::Result<()> {
     let Some(path) = &options.schedule else { return Ok(()) };
     let line = |(job, result): (&pawl_sim::WorkloadJob, &Replayed)| {
-        if let Replayed::Ran(start, _) = result { Some(format!("{} {start}\n", job.id)) } else { None }
+        if let Replayed::Ran { start, .. } = result { Some(format!("{} {start}\n", job.id)) } else { None }
     };
     std::fs::write(path, jobs.iter().zip(results).filter_map(line).collect::<String>())
         .with_context(|| format!("cannot write {}", path.display()))
@@ -65,8 +65,8 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     if options.json {
         return Ok(writeln!(out, "{figures:#}")?);
     }
-    let mut rows = figures.as_object().into_iter().flatten();
-    Ok(rows.try_for_each(|(name, value)| {
-        writeln!(out, "{name:12} {}", (value.as_f64().unwrap_or(0.0) * 1000.0).round() / 1000.0)
-    })?)
+    for (name, value) in figures.as_object().into_iter().flatten() {
+        writeln!(out, "{name:12} {}", (value.as_f64().unwrap_or(0.0) * 1000.0).round() / 1000.0)?;
+    }
+    Ok(())
 }

@@ -11,9 +11,9 @@ use pawl_model::message::{Search, Situation};
 use pawl_wire::{Client, ClientError};
 use std::io::Write;
 
-/// Of the running jobs, and of the others.
+/// How many running jobs are fetched, and how many waiting or held ones.
 const MOST_JOBS: usize = 500;
-/// Of each list on the plain screen.
+/// The rows of each list with `--once`.
 const PLAIN_ROWS: usize = 12;
 
 #[derive(clap::Args)]
@@ -60,7 +60,9 @@ impl Snapshot {
         let mut lines = rows::summary(&self.overview, width);
         let mut list = |heading: String, count: usize, most: usize, row: &dyn Fn(usize) -> String| {
             lines.extend([String::new(), heading].into_iter().chain((0..count.min(most)).map(row)));
-            lines.extend((count > most).then(|| "...".into()));
+            if count > most {
+                lines.push("...".into());
+            }
         };
         let Overview { queues, nodes, .. } = &self.overview;
         let jobs = &self.jobs;

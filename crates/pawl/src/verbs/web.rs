@@ -12,13 +12,13 @@ pub struct Serve {
     /// Any address but loopback needs --certificate
     #[arg(long, value_name = "[ADDRESS:]PORT", default_value = "127.0.0.1:15080", value_parser = address)]
     listen: SocketAddr,
-    /// Speak HTTPS, with this chain of certificates in PEM
+    /// Serve HTTPS with this certificate chain, in PEM
     #[arg(long, value_name = "FILE", requires = "key")]
     certificate: Option<PathBuf>,
     /// The certificate's key, in PEM
     #[arg(long, value_name = "FILE", requires = "certificate")]
     key: Option<PathBuf>,
-    /// What the links of `pawl login` start with [default: where it listens]
+    /// The address that browsers use, for the links of `pawl login` [default: that of --listen]
     #[arg(long)]
     url: Option<String>,
 }
@@ -30,7 +30,8 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 pub fn serve(Serve { listen, certificate, key, url }: Serve) -> anyhow::Result<()> {
     pawl_web::run(pawl_web::Settings { home: Home::in_use(), listen, tls: certificate.zip(key), url }, |url| {
-        let _ = (writeln!(std::io::stdout(), "{url}"), sd_notify::notify(&[sd_notify::NotifyState::Ready]));
+        let _ = writeln!(std::io::stdout(), "{url}");
+        let _ = sd_notify::notify(&[sd_notify::NotifyState::Ready]);
         advise("`pawl login` prints a link that signs you in. Ctrl-C stops the dashboard.");
     })
 }
@@ -46,16 +47,21 @@ pub struct Login {
     /// Revoke a token; the name `browser` signs out every browser
     #[arg(long, value_name = "NAME", group = "task")]
     revoke: Option<String>,
-    /// Whose token root revokes
+    /// Revoke this user's token in place of your own; for root
     #[arg(long, requires = "revoke")]
     user: Option<String>,
 }
 
 pub fn login(Login { token, list, revoke, user }: Login) -> anyhow::Result<()> {
-    let ask = token
-        .map(LoginRequest::Issue)
-        .or(revoke.map(|name| LoginRequest::Revoke { name, user }))
-        .unwrap_or(if list { LoginRequest::List } else { LoginRequest::Link });
+    let ask = if let Some(name) = token {
+        LoginRequest::Issue(name)
+    } else if let Some(name) = revoke {
+        LoginRequest::Revoke { name, user }
+    } else if list {
+        LoginRequest::List
+    } else {
+        LoginRequest::Link
+    };
     for line in login::ask(&Home::in_use(), &ask)? {
         writeln!(std::io::stdout(), "{}", pawl_dialect::printable(&line))?;
     }

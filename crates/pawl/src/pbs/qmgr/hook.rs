@@ -64,8 +64,11 @@ impl Manager<'_, '_> {
     pub(super) fn import(&mut self, transfer: &Transfer, contents: Result<Vec<u8>, String>) -> CommandResult {
         let name = &transfer.hook;
         let file = transfer.file.as_deref().unwrap_or("-");
-        let contents = contents.map_err(|why| self.fail(format!("qmgr: {}: {why}", printable(file))));
-        let (Ok(contents), Some(old)) = (contents, self.contents(transfer)?) else { return Ok(()) };
+        if let Err(why) = &contents {
+            self.fail(format!("qmgr: {}: {why}", printable(file)));
+        }
+        let Some(old) = self.contents(transfer)? else { return Ok(()) };
+        let Ok(contents) = contents else { return Ok(()) };
         let extension = std::path::Path::new(file).extension().unwrap_or_default().to_string_lossy().into();
         let content = if transfer.is_config {
             HookContent::Config(contents.into(), extension)
@@ -74,8 +77,12 @@ impl Manager<'_, '_> {
         };
         match self.call.change(Command::ImportHook(name.clone(), content))? {
             Ok(Reply::Done { notices }) => {
-                (!old.is_empty()).then(|| say(&format!("hook '{name}' contents overwritten")));
-                notices.iter().for_each(|notice| advise(&format!("qmgr: {notice}")));
+                if !old.is_empty() {
+                    say(&format!("hook '{name}' contents overwritten"));
+                }
+                for notice in notices {
+                    advise(&format!("qmgr: {notice}"));
+                }
             }
             Ok(_) => return Err(self.call.unexpected()),
             Err(fault) => self.refuse(Verb::Set, name, &fault),
@@ -87,8 +94,9 @@ impl Manager<'_, '_> {
         let Some(contents) = self.contents(transfer)? else { return Ok(()) };
         let bytes = if transfer.is_base64 { show::to_base64(&contents).into_bytes() } else { contents };
         let Some(path) = &transfer.file else { return self.call.console.out.write_all(&bytes).map_err(unwritable) };
-        std::fs::write(path, bytes)
-            .unwrap_or_else(|error| self.fail(format!("qmgr: {}: {}", printable(path), reason(&error))));
+        if let Err(error) = std::fs::write(path, bytes) {
+            self.fail(format!("qmgr: {}: {}", printable(path), reason(&error)));
+        }
         Ok(())
     }
 }

@@ -20,10 +20,12 @@ fn unreadable(error: impl std::fmt::Display) -> Complaint {
 
 impl Input {
     pub fn open(given: Vec<String>) -> Result<Self, Complaint> {
-        Ok(match given.is_empty() {
-            false => Self::Script(Box::new(io::Cursor::new(given.join("\n")))),
-            true if io::stdin().is_terminal() => Self::Prompt(Box::new(DefaultEditor::new().map_err(unreadable)?)),
-            true => Self::Script(Box::new(io::stdin().lock())),
+        Ok(if !given.is_empty() {
+            Self::Script(Box::new(io::Cursor::new(given.join("\n"))))
+        } else if io::stdin().is_terminal() {
+            Self::Prompt(Box::new(DefaultEditor::new().map_err(unreadable)?))
+        } else {
+            Self::Script(Box::new(io::stdin().lock()))
         })
     }
 

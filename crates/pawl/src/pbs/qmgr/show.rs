@@ -43,7 +43,7 @@ fn is_asked_for(field: &Field, asked: &[Edit]) -> bool {
 }
 
 impl Manager<'_, '_> {
-    /// For `print`, only what can be made again.
+    /// Every object of a kind. For `print`, only those that a directive can create.
     pub(super) fn statuses(&mut self, object: Object, verb: Verb) -> Result<Vec<Status>, Complaint> {
         let audience = self.call.audience.clone();
         let dialect = self.call.dialect();
@@ -64,7 +64,7 @@ impl Manager<'_, '_> {
                     }
                     _ => node::status(view, &audience),
                 };
-                // Boards are made by their host.
+                // A vnode is created by the settings of its host.
                 self.call
                     .nodes()?
                     .iter()
@@ -102,7 +102,9 @@ impl Manager<'_, '_> {
         if (*verb, *object) == (Verb::Print, Object::Server) && edits.is_empty() {
             for part in [Object::Resource, Object::Qos, Object::Queue] {
                 let statuses = self.statuses(part, Verb::Print)?;
-                text += if statuses.is_empty() { "" } else { show::heading(part) };
+                if !statuses.is_empty() {
+                    text += show::heading(part);
+                }
                 text.extend(statuses.iter().map(|status| show::printed(part, status)));
             }
         }

@@ -14,7 +14,9 @@ use pawl_model::message::{Action, Command, Deletion, JobView};
 use pawl_wire::channel::{Task, Work};
 
 pub fn run(call: &mut Call, draft: &Draft) -> CommandResult {
-    draft.errors.first().cloned().map_or(Ok(()), Err)?;
+    if let Some(error) = draft.errors.first() {
+        return Err(error.clone());
+    }
     if !terminal::is_present() {
         return Err(Complaint::new(
             "qsub:\tstandard input and output must be a terminal for\n\tinteractive job submission",
@@ -63,6 +65,11 @@ pub fn run(call: &mut Call, draft: &Draft) -> CommandResult {
     if !has_begun {
         return Err(Complaint::new(format!("qsub: job {full_id} apparently deleted"), 1).hint(why));
     }
-    lost.into_iter().chain((!is_plain).then_some(why)).for_each(|why| say(&format!("qsub: {why}")));
+    if let Some(error) = lost {
+        say(&format!("qsub: {error}"));
+    }
+    if !is_plain {
+        say(&format!("qsub: {why}"));
+    }
     tell(call, format!("\nqsub: job {full_id} completed\n"))
 }

@@ -18,7 +18,7 @@ use std::path::PathBuf;
 pub struct Backup {
     #[command(flatten)]
     place: HomeOption,
-    /// It holds every script and the cluster's secret key, so only its owner can read it
+    /// The file to write. It holds every script and the cluster's secret key, so only its owner can read it
     file: PathBuf,
 }
 
@@ -26,7 +26,7 @@ pub struct Backup {
 pub struct Restore {
     #[command(flatten)]
     place: HomeOption,
-    /// From `pawl backup`
+    /// A file that `pawl backup` wrote
     file: PathBuf,
     /// The number of the next job [default: one past any that can have been used]
     #[arg(long, value_name = "N")]
@@ -43,7 +43,7 @@ pub struct Restore {
 pub struct Database {
     #[command(flatten)]
     place: HomeOption,
-    /// Move the cluster there; `-` reads the address, with its password, from standard input
+    /// Move the cluster to this database; `-` reads the address, with its password, from standard input
     #[arg(value_name = "sqlite|ADDRESS")]
     target: Option<String>,
     /// Print the report as JSON
@@ -102,13 +102,13 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
             "Some may have run since, so scheduling is off until: qmgr -c 'set server scheduling = true'"
         )?,
     }
-    aside
-        .iter()
-        .try_for_each(|aside| writeln!(out, "The database that it replaces is kept in {}.", aside.display()))?;
+    if let Some(aside) = aside {
+        writeln!(out, "The database that it replaces is kept in {}.", aside.display())?;
+    }
     Ok(writeln!(out, "`pawl up` starts the cluster.")?)
 }
 
-/// The jobs run on meanwhile, and commands wait.
+/// Moves the cluster to another database. Meanwhile jobs keep running, and commands wait.
 fn move_cluster(home: &Home, address: &str) -> anyhow::Result<()> {
     let layout = layout_of_head(home)?;
     let target = database::named(home, address)?;
@@ -125,7 +125,9 @@ fn move_cluster(home: &Home, address: &str) -> anyhow::Result<()> {
 
 pub fn database(options: Database) -> anyhow::Result<()> {
     let home = options.place.home()?;
-    options.target.iter().try_for_each(|text| move_cluster(&home, &read_address(text)?))?;
+    if let Some(target) = &options.target {
+        move_cluster(&home, &read_address(target)?)?;
+    }
     let layout = layout_of_head(&home)?;
     let place = database::place(&home)?;
     let mut client = layout.is_shared.then(|| Client::connect_within(home.clone(), daemons::POLL).ok()).flatten();
@@ -143,5 +145,8 @@ pub fn database(options: Database) -> anyhow::Result<()> {
         )?);
     }
     writeln!(out, "The cluster is kept in {place}.")?;
-    Ok(leader.iter().try_for_each(|leader| writeln!(out, "Of its heads ({}), {leader} leads.", heads.join(", ")))?)
+    if let Some(leader) = leader {
+        writeln!(out, "Of its heads ({}), {leader} leads.", heads.join(", "))?;
+    }
+    Ok(())
 }

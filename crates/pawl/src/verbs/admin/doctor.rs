@@ -33,7 +33,7 @@ pub struct Options {
 #[serde(rename_all = "lowercase")]
 enum Severity {
     Ok,
-    /// Worth knowing, and no fault.
+    /// Worth knowing, but not a fault.
     Note,
     Fault,
 }
@@ -134,13 +134,14 @@ impl Findings {
         let welcome = client.welcome.clone();
         let skew = pawl_host::now() - client.welcome.now;
         self.add("server", Severity::Ok, format!("{} knows you as {}@{}", welcome.server, welcome.user, welcome.host));
-        match skew.abs() > CLOCK_SLACK {
-            true => self.fault(
+        if skew.abs() > CLOCK_SLACK {
+            self.fault(
                 "clock",
                 format!("it differs from the head's by {skew} s"),
                 "run an NTP client, such as chrony, on every host",
-            ),
-            false => self.add("clock", Severity::Ok, "it agrees with the head's"),
+            );
+        } else {
+            self.add("clock", Severity::Ok, "it agrees with the head's");
         }
         let jobs = client.jobs(JobQuery::default()).unwrap_or_default().into_iter().flat_map(|entry| entry.found);
         let owners: BTreeSet<_> = jobs.map(|view| view.job.owner.user.clone()).collect();
@@ -205,12 +206,13 @@ pub fn run(options: Options) -> anyhow::Result<i32> {
         .server
         .or_else(|| legacy::server(&home.0).filter(|_| layout.is_none()))
         .map(|server| vec![network::with_port(&server, SERVER_PORT)]);
-    named
-        .or(layout.as_ref().map(|layout| layout.servers.clone()))
-        .filter(|servers| !servers.is_empty())
-        .into_iter()
-        .for_each(|servers| findings.port(&servers));
-    layout.iter().for_each(|layout| findings.agents(&home, layout));
+    let servers = named.or(layout.as_ref().map(|layout| layout.servers.clone())).unwrap_or_default();
+    if !servers.is_empty() {
+        findings.port(&servers);
+    }
+    if let Some(layout) = &layout {
+        findings.agents(&home, layout);
+    }
     match (Client::connect_within(home.clone(), daemons::POLL), &layout) {
         (Ok(mut client), _) => findings.cluster(&home, layout.as_ref(), &mut client),
         (Err(_), None) => findings.fault(
@@ -228,10 +230,18 @@ pub fn run(options: Options) -> anyhow::Result<i32> {
     let mut out = io::stdout().lock();
     if options.json {
         writeln!(out, "{}", serde_json::to_string_pretty(&findings.0)?)?;
-    }
-    for Finding { check, verdict, found, remedy } in findings.0.iter().filter(|_| !options.json) {
-        writeln!(out, "{:6}{check:16}{}", ["ok", "note", "FAULT"][*verdict as usize], pawl_dialect::printable(found))?;
-        remedy.iter().try_for_each(|remedy| writeln!(out, "{:22}To mend it: {remedy}", ""))?;
+    } else {
+        for Finding { check, verdict, found, remedy } in &findings.0 {
+            writeln!(
+                out,
+                "{:6}{check:16}{}",
+                ["ok", "note", "FAULT"][*verdict as usize],
+                pawl_dialect::printable(found)
+            )?;
+            if let Some(remedy) = remedy {
+                writeln!(out, "{:22}To mend it: {remedy}", "")?;
+            }
+        }
     }
     Ok(i32::from(findings.0.iter().any(|finding| finding.verdict == Severity::Fault)))
 }

@@ -15,16 +15,17 @@ pub const DAY: u64 = 86_400;
 
 #[derive(clap::Args)]
 pub struct Token {
-    /// node runs jobs, submit vouches for users, admin for managers too; join several with commas
+    /// The host's roles, separated by commas. node: it runs jobs. submit: users and operators can run commands
+    /// from it. admin: managers and root can too
     #[arg(long, default_value = "node")]
     role: Roles,
     /// How long the token can be used
     #[arg(long, value_name = "[[HH:]MM:]SS", default_value = "24:00:00", value_parser = crate::verbs::duration)]
     valid: u64,
-    /// Let any number of hosts use it, as for an image
+    /// Let any number of hosts use the token, as when it goes into a node image
     #[arg(long)]
     reusable: bool,
-    /// Make none, and cancel all that are open; hosts that have joined stay
+    /// Cancel every token that is still valid, and make no new one; hosts that have joined stay
     #[arg(long, conflicts_with_all = ["role", "valid", "reusable", "json"])]
     revoke: bool,
     /// Print it as JSON
@@ -39,7 +40,7 @@ pub struct Approve {
     /// The beginning of its key, as the host itself has printed it
     #[arg(long, default_value = "", hide_default_value = true)]
     key: String,
-    /// As for `pawl token`
+    /// The host's roles, as for `pawl token`
     #[arg(long, default_value = "node")]
     role: Roles,
 }
@@ -61,12 +62,18 @@ pub fn membership(client: &mut Client) -> anyhow::Result<Membership> {
     Ok(*found)
 }
 
-fn admit(admission: MembershipChange) -> anyhow::Result<()> {
-    Ok(Client::connect(Home::in_use())?.change(Command::ChangeMembership(admission)).map(drop)?)
+fn change_membership(change: MembershipChange) -> anyhow::Result<()> {
+    Ok(Client::connect(Home::in_use())?.change(Command::ChangeMembership(change)).map(drop)?)
 }
 
-/// The two arguments of `pawl join`. The server is given only the digest of the secret.
-pub fn invite(client: &mut Client, roles: Roles, seconds: u64, is_reusable: bool) -> anyhow::Result<(String, String)> {
+/// The two arguments of `pawl join`.
+pub struct JoinArguments {
+    servers: String,
+    token: String,
+}
+
+/// Makes a token. The server is given only the digest of its secret.
+pub fn invite(client: &mut Client, roles: Roles, seconds: u64, is_reusable: bool) -> anyhow::Result<JoinArguments> {
     let Membership { authority, addresses, port, heads, .. } = membership(client)?;
     let port = port.context("the server is not networked; start it with `pawl up --listen`")?;
     let secret = format!("{:032x}", pawl_host::random()?);
@@ -76,7 +83,7 @@ pub fn invite(client: &mut Client, roles: Roles, seconds: u64, is_reusable: bool
         seconds,
         is_reusable,
     }))?;
-    // Each way is tried, since the head's name may not resolve on a node, or only to the node itself.
+    // The head's addresses are listed after its name, since the head's name may not resolve on a node, or only to the node itself.
     let name = &client.welcome.head;
     let is_usual = port == SERVER_PORT;
     let named = if is_usual { name.to_string() } else { format!("{name}:{port}") };
@@ -84,13 +91,11 @@ pub fn invite(client: &mut Client, roles: Roles, seconds: u64, is_reusable: bool
         .iter()
         .map(|address| if is_usual { address.to_string() } else { SocketAddr::new(*address, port).to_string() });
     let others = heads.into_iter().filter(|head| head.name != *name).flat_map(|head| head.addresses);
-    Ok((
-        [named].into_iter().chain(numbered).chain(others).collect::<Vec<_>>().join(","),
-        format!("{authority}.{secret}"),
-    ))
+    let servers = [named].into_iter().chain(numbered).chain(others).collect::<Vec<_>>().join(",");
+    Ok(JoinArguments { servers, token: format!("{authority}.{secret}") })
 }
 
-pub fn join_line((servers, token): &(String, String)) -> String {
+pub fn join_line(JoinArguments { servers, token }: &JoinArguments) -> String {
     if servers.contains('[') {
         format!("pawl join '{servers}' {token}")
     } else {
@@ -100,12 +105,12 @@ pub fn join_line((servers, token): &(String, String)) -> String {
 
 pub fn token(options: Token) -> anyhow::Result<()> {
     if options.revoke {
-        return admit(MembershipChange::RevokeInvitations);
+        return change_membership(MembershipChange::RevokeInvitations);
     }
     let invitation = invite(&mut Client::connect(Home::in_use())?, options.role, options.valid, options.reusable)?;
     let line = join_line(&invitation);
     let text = if options.json {
-        json!({"servers": invitation.0, "token": invitation.1, "line": line}).to_string()
+        json!({"servers": invitation.servers, "token": invitation.token, "line": line}).to_string()
     } else {
         line
     };
@@ -113,28 +118,44 @@ pub fn token(options: Token) -> anyhow::Result<()> {
 }
 
 pub fn approve(Approve { name, key, role }: Approve) -> anyhow::Result<()> {
-    admit(MembershipChange::Approve { name, key, roles: role })
+    change_membership(MembershipChange::Approve { name, key, roles: role })
+}
+
+/// One row of `pawl hosts`.
+#[derive(serde::Serialize)]
+struct HostRow {
+    name: pawl_model::Name,
+    roles: String,
+    state: &'static str,
+    key: String,
+    address: Option<std::net::IpAddr>,
 }
 
 pub fn hosts(options: Hosts) -> anyhow::Result<()> {
     if let Some(name) = options.remove {
-        return admit(MembershipChange::Dismiss(name));
+        return change_membership(MembershipChange::Dismiss(name));
     }
     let Membership { peers, applicants, .. } = membership(&mut Client::connect(Home::in_use())?)?;
     let joined = peers.into_iter().map(|peer| {
         let roles = if peer.is_local || peer.is_head { "head".into() } else { peer.roles.to_string() };
         let state = if peer.is_connected { "connected" } else { "away" };
-        (peer.name, roles, state, peer.contact.key, peer.contact.addresses.first().copied())
+        let address = peer.contact.addresses.first().copied();
+        HostRow { name: peer.name, roles, state, key: peer.contact.key.to_string(), address }
     });
-    let rows = joined
-        .chain(applicants.into_iter().map(|host| (host.name, String::new(), "waiting", host.key, Some(host.address))));
-    let mut out = std::io::stdout().lock();
+    let waiting = applicants.into_iter().map(|host| HostRow {
+        name: host.name,
+        roles: String::new(),
+        state: "waiting",
+        key: host.key.to_string(),
+        address: Some(host.address),
+    });
+    let rows: Vec<HostRow> = joined.chain(waiting).collect();
     if options.json {
-        let row = |(name, roles, state, key, address): (_, String, _, pawl_model::node::Key, _)| json!({"name": name, "roles": roles, "state": state, "key": key.to_string(), "address": address});
-        return Ok(writeln!(out, "{:#}", serde_json::Value::from_iter(rows.map(row)))?);
+        return crate::console::table::print_json(&rows);
     }
+    let mut out = std::io::stdout().lock();
     writeln!(out, "{:20} {:12} {:10} {:17} Address", "Host", "Roles", "State", "Key")?;
-    for (name, roles, state, key, address) in rows {
+    for HostRow { name, roles, state, key, address } in rows {
         let roles = if roles.is_empty() { "--" } else { &roles };
         let address = address.map_or("--".into(), |address| address.to_string());
         let advice = if state == "waiting" { format!("  (pawl approve {name})") } else { String::new() };

@@ -1,4 +1,4 @@
-//! `pawl import`, and what the server says of old files in its own home.
+//! `pawl import`, and the server's notices about PBS configuration files that it finds in its own home.
 
 use crate::console::{advise, say};
 use crate::home::layout::Layout;
@@ -24,10 +24,10 @@ pub struct Options {
     /// Carry the plan out without asking [default: ask at a terminal, and else only show it]
     #[arg(short, long)]
     yes: bool,
-    /// The system to follow from now on [default: the one that the files are from]
+    /// The system whose behaviour Pawl follows from now on [default: the one that the files are from]
     #[arg(long, value_name = "openpbs|torque")]
     dialect: Option<Dialect>,
-    /// Number new jobs from here, if the files do not reach the old server's last
+    /// The number of the next job, for when the accounting logs lack the old server's last job
     #[arg(long, value_name = "N")]
     next_number: Option<u64>,
     /// Print the plan as JSON
@@ -98,13 +98,12 @@ impl Plan {
             writeln!(out, "{}", printable(&of_file[0].file))?;
             for Item { line, setting, mapping, .. } in of_file {
                 writeln!(out, "{line:5}  {:12}  {}", verdicts[mapping.verdict as usize].1, printable(setting))?;
-                let more = mapping
-                    .qmgr
-                    .iter()
-                    .filter(|directive| *directive != setting)
-                    .map(|directive| format!("as: {}", directive.trim_end()));
-                more.chain((!mapping.reason.is_empty()).then(|| format!("({})", mapping.reason)))
-                    .try_for_each(|text| writeln!(out, "{:23}{}", "", printable(&text)))?;
+                for directive in mapping.qmgr.iter().filter(|directive| *directive != setting) {
+                    writeln!(out, "{:23}as: {}", "", printable(directive.trim_end()))?;
+                }
+                if !mapping.reason.is_empty() {
+                    writeln!(out, "{:23}({})", "", printable(&mapping.reason))?;
+                }
             }
         }
         let counts = verdicts.map(|(verdict, words)| {
@@ -131,7 +130,11 @@ fn is_confirmed() -> std::io::Result<bool> {
 }
 
 fn configure_agents(home: &Home, lines: &[&String]) -> anyhow::Result<()> {
-    for agent in Layout::read(home)?.iter().flat_map(|layout| layout.agents(home)).filter(|_| !lines.is_empty()) {
+    let Some(layout) = Layout::read(home)? else { return Ok(()) };
+    if lines.is_empty() {
+        return Ok(());
+    }
+    for agent in layout.agents(home) {
         let node = home.node(&agent.name);
         let mut text = if node.config().exists() { read(&node.config())? } else { String::new() };
         let fresh = Vec::from_iter(
@@ -149,9 +152,13 @@ fn import_history(client: &mut Client, history: History) -> anyhow::Result<()> {
     let mut skipped = std::collections::BTreeMap::<String, usize>::new();
     for some in history.into_jobs().chunks(bounds::PAGE / 4) {
         let Reply::Acted(faults) = client.change(Command::Import(some.into()))? else { continue };
-        faults.into_iter().for_each(|(_, fault)| *skipped.entry(fault.hint).or_default() += 1);
+        for (_, fault) in faults {
+            *skipped.entry(fault.hint).or_default() += 1;
+        }
     }
-    skipped.iter().for_each(|(why, count)| say(&format!("pawl: jobs left out, since {why}: {count}")));
+    for (why, count) in skipped {
+        say(&format!("pawl: jobs left out, since {why}: {count}"));
+    }
     Ok(())
 }
 
@@ -163,7 +170,9 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
     let mut changes = pawl_import::dry_run(&mut model, &mut settings)?;
     let mut history = History::default();
     let oldest = pawl_host::now().saturating_sub_unsigned(model.history_seconds());
-    logs.iter().try_for_each(|log| read(log).map(|text| history.add(&text, oldest)))?;
+    for log in &logs {
+        history.add(&read(log)?, oldest);
+    }
 
     let edits = changes.iter().flat_map(|change| &change.edits);
     let stated = edits
@@ -172,15 +181,18 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
         .max();
     let next_number = next_number.max(stated).max(history.last_number.map(|last| last + 1));
     let dialect = dialect.or(pawl_import::dialect_of(&files)).unwrap_or(client.welcome.dialect);
-    let edits = next_number.map(|number| Edit::set("next_job_number", number.to_string())).into_iter();
-    let edits =
-        Vec::from_iter(edits.chain((dialect != client.welcome.dialect).then(|| Edit::set("dialect", dialect.name()))));
+    let mut edits = Vec::new();
+    if let Some(number) = next_number {
+        edits.push(Edit::set("next_job_number", number.to_string()));
+    }
+    if dialect != client.welcome.dialect {
+        edits.push(Edit::set("dialect", dialect.name()));
+    }
     model.manage(Verb::Set, Object::Server, "", edits.clone())?;
     // First, so that no job gets an old number while the rest is carried out.
-    changes.splice(
-        ..0,
-        (!edits.is_empty()).then_some(Change { verb: Verb::Set, object: Object::Server, name: String::new(), edits }),
-    );
+    if !edits.is_empty() {
+        changes.insert(0, Change { verb: Verb::Set, object: Object::Server, name: String::new(), edits });
+    }
     let is_manager = client.welcome.rank == pawl_model::access::Rank::Manager;
     ensure!(is_manager || !yes || changes.is_empty(), "only a manager may import settings and jobs");
 
@@ -189,27 +201,28 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
     let lines = settings.clone();
     let lines = Vec::from_iter(lines.iter().filter_map(|item| item.mapping.node_config.as_ref()));
     let own = client.queues()?.into_iter().filter(|view| has_queues && !names_queue(&view.queue.name));
-    let notes = [
-        (
-            history.too_old > 0,
-            format!("Jobs that ended more than job_history_duration ago are left out: {}.", history.too_old),
-        ),
-        (
-            history.incomplete > 0,
-            format!("End records that lack a user, a time or the nodes are left out: {}.", history.incomplete),
-        ),
-        (
-            has_queues && next_number.is_none(),
-            "No file tells the old server's last job number: give its accounting logs, or --next-number.".into(),
-        ),
-        (!lines.is_empty(), "On each other node, once it has joined, import its own mom_priv/config.".into()),
-    ];
-    let notes = notes.into_iter().filter_map(|(holds, note)| holds.then_some(note));
-    let notes = notes.chain(own.map(|view| {
-        format!("Queue {0} is not in these files, and stays: `qmgr -c 'delete queue {0}'` removes it.", view.queue.name)
-    }));
+    let mut notes = Vec::new();
+    if history.too_old > 0 {
+        notes.push(format!("Jobs that ended more than job_history_duration ago are left out: {}.", history.too_old));
+    }
+    if history.incomplete > 0 {
+        notes.push(format!("End records that lack a user, a time or the nodes are left out: {}.", history.incomplete));
+    }
+    if has_queues && next_number.is_none() {
+        notes
+            .push("No file tells the old server's last job number: give its accounting logs, or --next-number.".into());
+    }
+    if !lines.is_empty() {
+        notes.push("On each other node, once it has joined, import its own mom_priv/config.".into());
+    }
+    for view in own {
+        let name = &view.queue.name;
+        notes.push(format!(
+            "Queue {name} is not in these files, and stays: `qmgr -c 'delete queue {name}'` removes it."
+        ));
+    }
     let next_number = next_number.unwrap_or(0).max(client.server()?.next_number);
-    let plan = Plan { settings, dialect: dialect.name(), next_number, jobs: history.count(), notes: notes.collect() };
+    let plan = Plan { settings, dialect: dialect.name(), next_number, jobs: history.count(), notes };
     if json {
         crate::console::table::print_json(&plan)?
     } else {
@@ -229,7 +242,8 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
     Ok(())
 }
 
-/// For each file that the old guides tell people to edit, and that someone has made here: what has its effect.
+/// An admin who follows a PBS guide may create a file such as `sched_priv/sched_config` in the home, where Pawl does not
+/// read it. For each such file, this returns lines that say so and give the directives with the same effect.
 pub fn notices(home: &Home, server: &str) -> Vec<String> {
     let of_file = |path: &Path, kind| {
         let found = items(&[SiteFile { path: path.display().to_string(), kind, text: read(path)? }], server)?;

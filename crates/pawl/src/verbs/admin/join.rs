@@ -39,7 +39,7 @@ fn read_token(text: String) -> anyhow::Result<(Key, String)> {
         if text == "-" { std::io::stdin().lines().next().context("standard input holds no token")?? } else { text };
     let token =
         text.trim().split_once('.').and_then(|(authority, secret)| Some((authority.parse().ok()?, secret.to_owned())));
-    token.context("the token is not whole; copy all of the line that `pawl token` prints")
+    token.context("the token is incomplete; copy all of the line that `pawl token` prints")
 }
 
 pub fn run(home: &Home, options: Options) -> anyhow::Result<i32> {
@@ -56,7 +56,7 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<i32> {
     let former = saved.as_ref().and_then(|saved| saved.nodes.first()).map(|node| node.name.clone());
     let name = options.name.or(former.clone()).unwrap_or_else(pawl_host::short_host_name);
     let name =
-        layout::name(&name).map_err(|why| anyhow::anyhow!("the host's name will not do, so give --name: {why}"))?;
+        layout::name(&name).map_err(|why| anyhow::anyhow!("the host's name cannot be used, so give --name: {why}"))?;
     if let Some(former) = former.filter(|former| *former != name) {
         ensure!(!daemons::has_runs(&home.node(&former)), "this host still has jobs as {former}");
         daemons::stop_agent(&home.node(&former))?;
@@ -77,7 +77,7 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<i32> {
         Ok(joined) => joined,
     };
     layout.write(home)?;
-    // One that is running has not read the new certificate or addresses.
+    // An agent that is already running has not read the new certificate or addresses.
     daemons::stop_agent(&home.node(&settings.name))?;
     drop(lock);
     let report = |home: &Home| {

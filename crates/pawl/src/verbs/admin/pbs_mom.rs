@@ -33,10 +33,9 @@ pub fn start(arguments: &Arguments) -> anyhow::Result<i32> {
         arguments.value("c").map(std::fs::canonicalize).transpose().context("cannot read the file of -c")?;
     let old_config = old_config.or_else(|| legacy::find(&named, "mom_priv/config"));
     let config = Config::read(old_config.as_slice());
-    config
-        .unread
-        .iter()
-        .for_each(|line| say(&format!("pbs_mom: this line of the configuration has no effect: {line}")));
+    for line in &config.unread {
+        say(&format!("pbs_mom: this line of the configuration has no effect: {line}"));
+    }
 
     let saved = Layout::read(&home)?;
     let own_name = pawl_host::short_host_name();
@@ -46,8 +45,8 @@ pub fn start(arguments: &Arguments) -> anyhow::Result<i32> {
         server.as_deref().is_some_and(|server| same_host(server, &own_name) || same_host(server, "localhost"));
     if saved.as_ref().map_or(is_here, |saved| saved.servers.is_empty()) {
         let name = arguments.value("H").or(saved.as_ref().map(|saved| saved.name.clone())).unwrap_or(own_name);
-        let nodes =
-            Vec::from_iter(saved.is_none_or(|saved| saved.nodes.is_empty()).then_some(NodeSpec { name, size: None }));
+        let needs_node = saved.is_none_or(|saved| saved.nodes.is_empty());
+        let nodes = if needs_node { vec![NodeSpec { name, size: None }] } else { Vec::new() };
         return up::run(
             &home,
             &up::Options { nodes, no_jobs: false, old_config, ..pbs_server::options(&home, arguments, server_port)? },

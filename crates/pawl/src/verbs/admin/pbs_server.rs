@@ -19,7 +19,7 @@ use std::io::IsTerminal;
 const PACKAGED_EXEC: &str = "/usr/lib/pawl";
 
 pub fn not_needed(_: &mut Console, _: Dialect, _: &Arguments) -> CommandResult {
-    say("This daemon is not needed: in Pawl, the server schedules, carries messages and proves who users are.");
+    say("This daemon is not needed: in Pawl, the server schedules, carries messages and authenticates users.");
     Ok(())
 }
 
@@ -39,7 +39,7 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Co
     Ok(())
 }
 
-/// What `pawl up` is asked for a head that is set up in the old way.
+/// The options of `pawl up` for a head that is configured as in PBS, by `pbs.conf` and the options of `pbs_server`.
 pub fn options(home: &Home, arguments: &Arguments, port: Option<u16>) -> anyhow::Result<Options> {
     let saved = Layout::read(home)?;
     let listen = port.map(layout::every_address).or(saved.as_ref().and_then(|saved| saved.listen));

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Part {
+pub enum Daemon {
     Server,
     Agent,
 }
@@ -25,20 +25,20 @@ fn is_switched_on(setting: &str) -> Option<bool> {
     legacy::setting(setting).map(|value| value != "0")
 }
 
-/// How to start the part, if this host has one.
-fn options(home: &Home, part: Part) -> anyhow::Result<Option<up::Options>> {
+/// The options with which to start the server or the agent. None if this host does not run it.
+fn options(home: &Home, part: Daemon) -> anyhow::Result<Option<up::Options>> {
     let saved = Layout::read(home)?;
     let none = Arguments::default();
     let has_server = is_switched_on("PBS_START_SERVER");
     let has_node = is_switched_on("PBS_START_MOM");
     let has_joined = saved.as_ref().is_some_and(|saved| !saved.servers.is_empty());
     Ok(match (part, has_server) {
-        (Part::Server, Some(true)) => {
+        (Daemon::Server, Some(true)) => {
             Some(pbs_server::options(home, &none, pbs_server::port(&none, "p", "PBS_BATCH_SERVICE_PORT")?)?)
         }
-        (Part::Server, Some(false)) => None,
-        (Part::Server, None) => (!has_joined && (saved.is_some() || has_node.is_none())).then(up::Options::default),
-        (Part::Agent, _) => {
+        (Daemon::Server, Some(false)) => None,
+        (Daemon::Server, None) => (!has_joined && (saved.is_some() || has_node.is_none())).then(up::Options::default),
+        (Daemon::Agent, _) => {
             if has_node == Some(true) && saved.is_none_or(|saved| saved.nodes.is_empty()) {
                 pbs_mom::start(&none)?;
             }
@@ -48,17 +48,17 @@ fn options(home: &Home, part: Part) -> anyhow::Result<Option<up::Options>> {
     })
 }
 
-fn locks(home: &Home, part: Part) -> anyhow::Result<Vec<PathBuf>> {
+fn locks(home: &Home, part: Daemon) -> anyhow::Result<Vec<PathBuf>> {
     Ok(match part {
-        Part::Server => vec![home.lock()],
-        Part::Agent => {
+        Daemon::Server => vec![home.lock()],
+        Daemon::Agent => {
             crate::verbs::layout_of(home)?.agents(home).iter().map(|agent| home.node(&agent.name).lock()).collect()
         }
     })
 }
 
 /// Stopping leaves the jobs running. It fails, and so is started again, only if a daemon was not stopped on purpose.
-pub fn run(part: Part) -> anyhow::Result<()> {
+pub fn run(part: Daemon) -> anyhow::Result<()> {
     let home = Home(std::path::absolute(Home::own().0)?);
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     // Daemons that were started by hand are replaced, since only a parent learns how a process ended.

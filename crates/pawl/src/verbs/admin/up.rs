@@ -1,7 +1,7 @@
 //! `pawl up`.
 
 use super::database::read_address;
-use super::service::Part;
+use super::service::Daemon;
 use super::{hosts, install};
 use crate::console::{advise, reason, say};
 use crate::home::daemons::{self, is_running};
@@ -29,7 +29,7 @@ use std::path::{Path, PathBuf};
 use std::process;
 use std::time::{Duration, Instant};
 
-/// What is made in a home is for every account to read.
+/// Every account must be able to read what is created in a home.
 const OPEN_MASK: Mode = Mode::from_bits_truncate(0o022);
 const AGENT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -38,16 +38,17 @@ pub struct Options {
     /// The name of the server and its host [default: the short host name]
     #[arg(long, value_parser = layout::name)]
     pub name: Option<String>,
-    /// The system to follow where the two differ [default: openpbs]
+    /// The system whose behaviour Pawl follows where OpenPBS and TORQUE differ [default: openpbs]
     #[arg(long, value_name = "openpbs|torque")]
     pub dialect: Option<Dialect>,
-    /// A node of this size, whatever the hardware [default: those of the last start, else this machine]
+    /// Start a node of this size, whatever the hardware; may be repeated [default: those of the last start, else this machine]
     #[arg(long = "node", value_name = "NAME:ncpus=N[:mem=SIZE]", value_parser = node_spec)]
     pub nodes: Vec<NodeSpec>,
-    /// Let other hosts join, and print the line with which they do. The head's agent takes the next port
+    /// Listen for other hosts, and print the `pawl join` command to run on them. The head's agent takes the next port
     #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = layout::address, num_args = 0..=1, default_missing_value = "15001")]
     pub listen: Option<SocketAddr>,
-    /// Keep the cluster in this PostgreSQL database, which heads that --listen can share; `-` reads it from standard input
+    /// Keep the cluster in this PostgreSQL database, which several heads can share if each has --listen;
+    /// `-` reads the address from standard input
     #[arg(long, value_name = "ADDRESS")]
     pub database: Option<String>,
     /// Do not make this machine a node
@@ -63,7 +64,7 @@ pub struct Options {
     pub old_config: Option<PathBuf>,
     /// Leave the other daemons as they are.
     #[arg(skip)]
-    pub only: Option<Part>,
+    pub only: Option<Daemon>,
     /// Return once a job could start, and leave the cluster running
     #[arg(long, conflicts_with = "command")]
     pub detach: bool,
@@ -117,7 +118,9 @@ pub fn run_with(
     if started.server && (result.is_err() || !options.detach) {
         daemons::shut_down(home)?;
     } else if result.is_err() || !options.detach {
-        started.agents.iter().try_for_each(|name| daemons::stop_agent(&home.node(name)))?;
+        for name in &started.agents {
+            daemons::stop_agent(&home.node(name))?;
+        }
     }
     result
 }
@@ -129,7 +132,8 @@ pub fn start_missing(home: &Home) -> anyhow::Result<()> {
 
 pub fn start(home: &Home, options: &Options) -> anyhow::Result<Vec<daemons::Child>> {
     let mut started = Started::default();
-    bring_up(home, options, &mut started).map(|()| started.children)
+    bring_up(home, options, &mut started)?;
+    Ok(started.children)
 }
 
 /// Makes the home if it is new, and keeps other commands from starting or stopping its daemons.
@@ -155,7 +159,7 @@ fn link(path: &Path, to_agent: &str) -> std::io::Result<()> {
 fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Result<()> {
     let _lock = prepare(home)?;
     let saved = Layout::read(home)?;
-    let mut layout = plan(home, saved.clone(), options)?;
+    let mut layout = new_layout(home, saved.clone(), options)?;
     if layout.servers.is_empty() {
         let own = database::place(home)?;
         let chosen = options.database.as_ref().map(|text| database::named(home, &read_address(text)?)).transpose()?;
@@ -171,24 +175,28 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
     }
     install::install(home)?;
     let has_own_socket = layout.servers.is_empty() && !layout.is_shared;
-    if layout.servers.is_empty() && options.only != Some(Part::Agent) {
+    if layout.servers.is_empty() && options.only != Some(Daemon::Agent) {
         bring_up_server(home, saved.as_ref(), &layout, options.restart, started)?;
     }
-    if options.only == Some(Part::Server) {
+    if options.only == Some(Daemon::Server) {
         return Ok(());
     }
     // Agents that are started alone wait for their server in their own time.
     let awaits_server = options.only.is_none() || is_running(&home.lock());
     let configure = || configure(home, saved.as_ref(), options);
-    let client = (has_own_socket && awaits_server).then(configure).transpose()?;
+    let mut client = if has_own_socket && awaits_server { Some(configure()?) } else { None };
     let agents = layout.agents(home);
     let former = saved.as_ref().map(|saved| saved.agents(home)).unwrap_or_default();
     let own = agents.iter().find(|agent| *agent.name == *layout.name).or(agents.first());
-    for path in [home.agent_link()].into_iter().chain((!has_own_socket).then(|| home.socket())) {
-        own.map_or(Ok(()), |own| link(&path, &own.name))?;
+    if let Some(own) = own {
+        link(&home.agent_link(), &own.name)?;
+        if !has_own_socket {
+            link(&home.socket(), &own.name)?;
+        }
     }
-    let dropped = former.iter().filter(|old| !agents.iter().any(|agent| agent.name == old.name));
-    dropped.into_iter().try_for_each(|old| daemons::stop_agent(&home.node(&old.name)))?;
+    for old in former.iter().filter(|old| !agents.iter().any(|agent| agent.name == old.name)) {
+        daemons::stop_agent(&home.node(&old.name))?;
+    }
     // One at a time, since nodes are listed and filled in the order in which they first connect.
     for agent in &agents {
         let folder = home.node(&agent.name);
@@ -204,11 +212,16 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
         }
         started.children.push(daemons::start_agent(home, &agent.name)?.await_ready()?);
     }
-    let mut client = if layout.is_shared && awaits_server { Some(configure()?) } else { client };
-    client.iter_mut().try_for_each(|client| await_agents(client, &layout))
+    if layout.is_shared && awaits_server {
+        client = Some(configure()?);
+    }
+    if let Some(client) = &mut client {
+        await_agents(client, &layout)?;
+    }
+    Ok(())
 }
 
-/// Whichever server leads takes this head's agent in. The last may have only just died.
+/// Joins this head's agent to whichever server leads. It retries, since the last leader may have only just died.
 fn enrol_head(home: &Home, agent: &pawl_agent::Settings) -> anyhow::Result<()> {
     let deadline = Instant::now() + AGENT_TIMEOUT;
     loop {
@@ -234,13 +247,18 @@ fn bring_up_server(
         daemons::stop(&home.lock())?;
     }
     if !is_running(&home.lock()) {
-        // A port that cannot be had must not keep the next start from working.
-        let child = daemons::start_server(home).inspect_err(|_| {
-            drop(saved.unwrap_or(&Layout { listen: None, is_shared: false, ..layout.clone() }).write(home))
-        })?;
-        started.children.push(child);
+        match daemons::start_server(home) {
+            Ok(child) => started.children.push(child),
+            Err(error) => {
+                // The old layout is put back, so that a port that is in use does not make the next start fail too.
+                let _ = saved.unwrap_or(&Layout { listen: None, is_shared: false, ..layout.clone() }).write(home);
+                return Err(error);
+            }
+        }
         started.server = !was_running;
-        super::import::notices(home, &layout.name).iter().for_each(|notice| say(&format!("pawl: {notice}")));
+        for notice in super::import::notices(home, &layout.name) {
+            say(&format!("pawl: {notice}"));
+        }
     }
     Ok(())
 }
@@ -263,7 +281,8 @@ fn configure(home: &Home, saved: Option<&Layout>, options: &Options) -> anyhow::
     Ok(client)
 }
 
-fn plan(home: &Home, saved: Option<Layout>, options: &Options) -> anyhow::Result<Layout> {
+/// The home's layout once these options are applied to it.
+fn new_layout(home: &Home, saved: Option<Layout>, options: &Options) -> anyhow::Result<Layout> {
     if let Some(joined) = saved.clone().filter(|saved| !saved.servers.is_empty()) {
         let is_plain = options.nodes.is_empty()
             && options.name.is_none()
@@ -285,7 +304,7 @@ fn plan(home: &Home, saved: Option<Layout>, options: &Options) -> anyhow::Result
         .or(saved.as_ref().map(|saved| saved.name.clone()))
         .unwrap_or_else(pawl_host::short_host_name);
     let name =
-        layout::name(&name).map_err(|why| anyhow::anyhow!("the host's name will not do, so give --name: {why}"))?;
+        layout::name(&name).map_err(|why| anyhow::anyhow!("the host's name cannot be used, so give --name: {why}"))?;
     let mut layout = saved.unwrap_or_else(|| Layout::new(name.clone(), Dialect::default()));
     ensure!(
         layout.name == name,
@@ -310,7 +329,7 @@ fn plan(home: &Home, saved: Option<Layout>, options: &Options) -> anyhow::Result
         if let Some(twice) = options.nodes.iter().find(|node| count(&node.name) > 1) {
             anyhow::bail!("--node names {} twice", twice.name);
         }
-        // A node that is still at work stays, named or not.
+        // A node whose agent or jobs are still running stays, even if no --node names it.
         let is_busy =
             |node: &NodeSpec| is_running(&home.node(&node.name).lock()) || daemons::has_runs(&home.node(&node.name));
         layout.nodes.retain(|node| count(&node.name) == 0 && is_busy(node));

@@ -21,8 +21,8 @@ pub static MANUAL: Manual = Manual {
     ..QSUB
 };
 
-/// What the job would have only because it was rehearsed.
-const UNTOLD: &[&str] = &[
+/// Attributes that mean nothing for a job that was not submitted.
+const LEFT_OUT: &[&str] = &[
     "job_state",
     "server",
     "substate",
@@ -38,7 +38,7 @@ pub fn run(call: &mut Call) -> CommandResult {
     let is_json = call.arguments.has("json");
     call.arguments.given.retain(|given| given.key() != "json");
     let mut draft = submit::draft(call)?;
-    // The server is asked even after an error, since what is left may hold another.
+    // The server is asked even after an error, since the rest of the request may have another.
     let view = match call.client.read(Query::Check(Box::new(draft.submission.clone()))) {
         Ok(Reply::Checked(view)) => Some(*view),
         Ok(_) => return Err(call.unexpected()),
@@ -51,7 +51,7 @@ pub fn run(call: &mut Call) -> CommandResult {
     let errors: Vec<&str> = draft.errors.iter().map(Complaint::cause).collect();
     let warnings = view.as_ref().map_or(&draft.submission.warnings, |view| &view.job.warnings);
     let (can_run, verdict) = verdict(view.as_ref().filter(|_| errors.is_empty()));
-    let status = view.as_ref().map(|view| reading(call, view));
+    let status = view.as_ref().map(|view| shown_attributes(call, view));
     call.console.status = i32::from(!can_run);
     if is_json {
         let job = status.as_ref().map(json::object);
@@ -60,14 +60,18 @@ pub fn run(call: &mut Call) -> CommandResult {
     }
     let mut lines = status.map(|status| attribute_lines(&status, &draft)).unwrap_or_default();
     lines.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
-    lines.extend(errors.iter().map(|error| format!("error: {error}")).chain([verdict]));
-    lines.iter().try_for_each(|line| call.console.print(&format!("{}\n", printable(line))))
+    lines.extend(errors.iter().map(|error| format!("error: {error}")));
+    lines.push(verdict);
+    for line in lines {
+        call.console.print(&format!("{}\n", printable(&line)))?;
+    }
+    Ok(())
 }
 
-fn reading(call: &Call, view: &JobView) -> Status {
+fn shown_attributes(call: &Call, view: &JobView) -> Status {
     let mut status = job::status(view, &call.audience);
     let is_stamp = |attribute: &str| matches!(attribute, "ctime" | "mtime" | "qtime" | "etime");
-    status.fields.retain(|field| !UNTOLD.contains(&field.attribute) && !is_stamp(field.attribute));
+    status.fields.retain(|field| !LEFT_OUT.contains(&field.attribute) && !is_stamp(field.attribute));
     status
 }
 
@@ -84,6 +88,7 @@ fn attribute_lines(status: &Status, draft: &Draft) -> Vec<String> {
     status.fields.iter().map(line).collect()
 }
 
+/// Whether the job could ever run, and the sentence that says so.
 fn verdict(view: Option<&JobView>) -> (bool, String) {
     let Some(view) = view else { return (false, "The job would be refused.".into()) };
     let queue = &view.job.queue;

@@ -13,14 +13,16 @@ use std::io::Write;
 /// Which ended jobs are meant.
 #[derive(clap::Args)]
 pub struct Filter {
+    /// Only this user's jobs
     #[arg(short, long)]
     pub user: Option<String>,
+    /// Only the jobs of this queue
     #[arg(short, long)]
     queue: Option<String>,
-    /// A part of the job's name, in any case
+    /// Only jobs whose name contains this, ignoring case
     #[arg(short = 'N', long)]
     name: Option<String>,
-    /// One of the nodes that it ran on
+    /// Only jobs that ran on this node
     #[arg(long)]
     node: Option<String>,
     /// Any of: succeeded, failed, timeout, out-of-memory, deleted, aborted
@@ -77,7 +79,7 @@ pub struct Options {
     /// Everyone's jobs [default: your own, or everyone's for an operator or a manager]
     #[arg(short, long, conflicts_with = "user")]
     all: bool,
-    /// How many, from the latest; 0 for all [default: 50, or all with --json or --csv]
+    /// List at most this many jobs, the latest first; 0 for all [default: 50, or all with --json or --csv]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
     /// Print a JSON array
@@ -122,7 +124,7 @@ fn row(job: JobRecord) -> [String; 9] {
     ]
 }
 
-/// Hands over up to so many records, a page at a time. Returns the place of those that are left, if any are.
+/// Passes up to `left` records to `take`, fetching a page at a time. Returns a cursor if more jobs match.
 fn each(
     client: &mut Client,
     mut search: Search,
@@ -131,7 +133,7 @@ fn each(
 ) -> anyhow::Result<Option<Cursor>> {
     loop {
         let (jobs, next) = overview::find(client, Search { most: left.min(bounds::PAGE), ..search.clone() })?;
-        left = left - jobs.len();
+        left -= jobs.len();
         search.after = next;
         jobs.into_iter().try_for_each(&mut take)?;
         if left == 0 || next.is_none() {
@@ -166,14 +168,19 @@ pub fn run(Options { period, filter, all, limit, json, csv }: Options) -> anyhow
         rows.push(row(job));
         Ok(())
     })?;
-    let note =
-        if rows.is_empty() { Some("No ended job matches.") } else { rest.map(|_| "Earlier ones follow with -n 0.") };
+    let note = if rows.is_empty() {
+        Some("No ended job matches.")
+    } else {
+        rest.map(|_| "There are earlier jobs; -n 0 lists all.")
+    };
     write!(
         out,
         "{}",
         table::format(["JOB", "NAME", "USER", "QUEUE", "OUTCOME", "ENDED", "RAN", "CPUS", "NODES"], rows)
     )?;
     out.flush()?;
-    note.into_iter().for_each(advise);
+    if let Some(note) = note {
+        advise(note);
+    }
     Ok(())
 }

@@ -17,13 +17,13 @@ pub struct Options {
     /// A job of your own; a manager may name any
     #[arg(value_parser = crate::verbs::job_id)]
     job: JobId,
-    /// Go on until the job ends
+    /// Keep showing new output until the job ends
     #[arg(short, long)]
     follow: bool,
 }
 
-/// Prints what follows the offsets. The inner error is the source's.
-fn pass_on(source: &mut Source, offsets: &mut [u64; 2]) -> io::Result<Result<(), Fault>> {
+/// Prints what follows the offsets. The outer error is a failure to write, and the inner one a failure to read.
+fn copy_new(source: &mut Source, offsets: &mut [u64; 2]) -> io::Result<Result<(), Fault>> {
     let streams: [&mut dyn Write; 2] = [&mut io::stdout(), &mut io::stderr()];
     for (stream, (out, offset)) in streams.into_iter().zip(offsets).enumerate() {
         loop {
@@ -44,7 +44,10 @@ fn pass_on(source: &mut Source, offsets: &mut [u64; 2]) -> io::Result<Result<(),
 pub fn run(Options { job: id, follow }: Options) -> anyhow::Result<()> {
     let mut client = Client::connect(Home::in_use())?;
     match client.look_up(id).map(|view| view.job) {
-        Ok(job) if job.array.is_some() || job.settings.is_on("interactive") => drop(Source::of(&client, &job)?),
+        Ok(job) if job.array.is_some() || job.settings.is_on("interactive") => {
+            // These have no output to show, and `Source::of` says why.
+            Source::of(&client, &job)?;
+        }
         Ok(job) if job.state == State::Waiting && !follow => anyhow::bail!("job {id} has not started; -f waits for it"),
         _ => {}
     }
@@ -60,12 +63,15 @@ pub fn run(Options { job: id, follow }: Options) -> anyhow::Result<()> {
         let is_fresh = kept.is_none();
         let source = kept.take().map_or_else(|| Source::of(&client, &job), Ok);
         let passed = match source {
-            Ok(mut source) => pass_on(&mut source, &mut offsets)?.map(|()| source),
+            Ok(mut source) => copy_new(&mut source, &mut offsets)?.map(|()| source),
             Err(fault) => Err(fault),
         };
         match passed {
             Ok(_) if !follow || job.end().is_some() => return Ok(()),
-            Ok(source) => (kept, failures) = (Some(source), 0),
+            Ok(source) => {
+                kept = Some(source);
+                failures = 0;
+            }
             Err(fault) if fault.cause == Cause::NotOwner || (is_fresh && job.end().is_some()) => {
                 return Err(fault.into());
             }

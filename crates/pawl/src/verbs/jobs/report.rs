@@ -23,7 +23,7 @@ enum Key {
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// One job or array. Without it, the jobs that the other options choose are summed, each when it ended
+    /// One job or array. Without it, the usage of the ended jobs that match the other options is summed
     #[arg(value_parser = crate::verbs::job_id, conflicts_with_all = ["Filter", "by", "csv"])]
     job: Option<JobId>,
     /// What to sum by
@@ -39,7 +39,7 @@ pub struct Options {
     csv: bool,
 }
 
-/// Hours are those held, unless they are called used.
+/// The usage of one user, group, account, project or queue. Hours are allocated ones, except in `used_cpu_hours`.
 #[derive(Default, serde::Serialize)]
 struct UsageSum {
     name: String,

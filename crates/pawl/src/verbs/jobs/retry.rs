@@ -13,9 +13,9 @@ use pawl_model::message::Submission;
 use pawl_wire::Client;
 use std::io::Write;
 
-/// These were about the first submission.
-const SPENT: &[&str] = &["depend", "Execution_Time", "Hold_Types", "block", "Resource_List"];
-/// What `select` says in its own way.
+/// Attributes that applied only to the first submission. `Resource_List` is copied resource by resource.
+const NOT_COPIED: &[&str] = &["depend", "Execution_Time", "Hold_Types", "block", "Resource_List"];
+/// The resources that a new `select` replaces.
 const BESIDE_SELECT: &[&str] =
     &["nodes", "procs", "ncpus", "mem", "vmem", "pmem", "ngpus", "gpus", "mpiprocs", "ompthreads"];
 
@@ -27,7 +27,7 @@ pub struct Options {
     /// Resources in place of the old ones, as `pawl report` suggests them
     #[arg(short = 'l', value_name = "NAME=VALUE,...")]
     resources: Vec<String>,
-    /// Another queue
+    /// Submit to this queue in place of the original one
     #[arg(short, long)]
     queue: Option<String>,
     /// Run an array's deleted elements too
@@ -40,7 +40,7 @@ pub struct Options {
 
 fn edits(job: &Job, changes: Vec<Edit>) -> Vec<Edit> {
     let is_own = |name: &str| {
-        !SPENT.contains(&name) && Object::Job.attribute(name).is_ok_and(|known| known.setter == Some(Rank::User))
+        !NOT_COPIED.contains(&name) && Object::Job.attribute(name).is_ok_and(|known| known.setter == Some(Rank::User))
     };
     let is_changed = |name: &str| changes.iter().any(|edit| edit.resource.as_deref() == Some(name));
     let is_replaced = |name: &str| {
@@ -58,14 +58,16 @@ fn edits(job: &Job, changes: Vec<Edit>) -> Vec<Edit> {
 
 pub fn run(Options { job: id, resources, queue, deleted, json }: Options) -> anyhow::Result<()> {
     let mut client = Client::connect(Home::in_use())?;
-    let family = JobWithElements::fetch(&mut client, id)?;
-    let own = &family.whole.job;
+    let old = JobWithElements::fetch(&mut client, id)?;
+    let own = &old.whole.job;
     // The new job is the caller's, so a manager would run someone else's script with a manager's account.
     ensure!(own.owner.user == client.welcome.user, "job {id} is someone else's");
     ensure!(own.end().is_some(), "job {id} has not ended; qrerun restarts a running job");
     ensure!(!own.settings.is_on("interactive"), "job {id} was interactive");
-    let mut array = id.index.map(IndexSet::single).or(own.array.as_ref().map(|_| family.failed()));
-    array.iter_mut().filter(|_| deleted).for_each(|indices| indices.add(&family.deleted()));
+    let mut array = id.index.map(IndexSet::single).or(own.array.as_ref().map(|_| old.failed()));
+    if deleted && let Some(indices) = &mut array {
+        indices.add(&old.deleted());
+    }
     ensure!(
         array.as_ref().is_none_or(|indices| !indices.is_empty()),
         "no element of array {id} has failed; --deleted takes the deleted ones too"

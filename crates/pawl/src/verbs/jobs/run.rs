@@ -60,7 +60,7 @@ pub fn run(call: &mut Call) -> CommandResult {
             draft.submission.edits.push(Edit::set(attribute, format!("{}/", folder.display())));
         }
     }
-    // A file that went the moment the job ended could not be read to its end.
+    // A file that is removed as soon as the job ends could not be read to its end.
     draft.submission.edits.retain(|edit| edit.attribute != "Remove_Files");
     let (id, full_id) = submit::send(call, &draft)?;
     let interruption = signals.delete_on_arrival(id);
@@ -69,13 +69,13 @@ pub fn run(call: &mut Call) -> CommandResult {
         let deletion = Command::Act { jobs: vec![id.into()], action: Action::Delete(Deletion::default()) };
         let _ = Client::connect_within(Home::in_use(), Duration::ZERO).and_then(|mut client| client.change(deletion));
     })?;
-    call.console.status = interruption.get().map_or_else(|| conclude(&job, &full_id), |signal| 128 + signal);
+    call.console.status = interruption.get().map_or_else(|| report_end(&job, &full_id), |signal| 128 + signal);
     Ok(())
 }
 
-/// The job when its files are open, and again when it has ended.
+/// Delivers the job twice: when its files are open, and when it has ended.
 fn watch(id: JobId) -> Receiver<Result<Reply, ClientError>> {
-    let (sender, news) = channel();
+    let (sender, replies) = channel();
     std::thread::spawn(move || {
         for to_end in [false, true] {
             let _ = sender.send(
@@ -83,17 +83,17 @@ fn watch(id: JobId) -> Receiver<Result<Reply, ClientError>> {
             );
         }
     });
-    news
+    replies
 }
 
 fn follow(call: &mut Call, id: JobId, is_array: bool, streams: &mut Streams) -> Result<Arc<Job>, Complaint> {
-    let news = watch(id);
+    let replies = watch(id);
     let mut pause = POLL;
     let mut explained = Instant::now();
     let mut last_reason = String::new();
     let mut is_watched = std::io::stderr().is_terminal();
     loop {
-        match news.recv_timeout(pause) {
+        match replies.recv_timeout(pause) {
             Ok(Ok(Reply::Job(job))) => {
                 is_watched = false;
                 streams.add_files_of(&job);
@@ -105,8 +105,11 @@ fn follow(call: &mut Call, id: JobId, is_array: bool, streams: &mut Streams) -> 
                         ..JobQuery::default()
                     };
                     let elements = if is_array { call.client.jobs(query).unwrap_or_default() } else { Vec::new() };
-                    elements.into_iter().flat_map(|entry| entry.found).for_each(|view| streams.add_files_of(&view.job));
-                    return streams.pass_on(call, false).map(|()| job);
+                    for view in elements.into_iter().flat_map(|entry| entry.found) {
+                        streams.add_files_of(&view.job);
+                    }
+                    streams.copy_new(call, false)?;
+                    return Ok(job);
                 }
             }
             Ok(Err(error)) => return Err(call.failure("", error)),
@@ -114,14 +117,17 @@ fn follow(call: &mut Call, id: JobId, is_array: bool, streams: &mut Streams) -> 
             Err(RecvTimeoutError::Timeout) => {}
         }
         if is_watched && explained.elapsed() >= EXPLAIN {
-            let reason = why_it_waits(call, id).filter(|reason| *reason != last_reason);
-            reason.iter().for_each(|reason| advise(&format!("pawl run: job {id}: {reason}")));
+            if let Some(reason) = why_it_waits(call, id)
+                && reason != last_reason
+            {
+                advise(&format!("pawl run: job {id}: {reason}"));
+                last_reason = reason;
+            }
             explained = Instant::now();
-            last_reason = reason.unwrap_or(last_reason);
         }
         // An array of thousands of files is looked at less often.
         let began = Instant::now();
-        streams.pass_on(call, is_array)?;
+        streams.copy_new(call, is_array)?;
         pause = (began.elapsed() * 4).clamp(POLL, EXPLAIN);
     }
 }
@@ -148,16 +154,18 @@ impl Streams {
         }
     }
 
-    fn pass_on(&mut self, call: &mut Call, whole_lines: bool) -> CommandResult {
-        self.followers.iter_mut().zip(&self.folders).for_each(|(follower, folder)| follower.add_all_in(folder));
+    fn copy_new(&mut self, call: &mut Call, whole_lines: bool) -> CommandResult {
+        for (follower, folder) in self.followers.iter_mut().zip(&self.folders) {
+            follower.add_all_in(folder);
+        }
         let [output, errors] = &mut self.followers;
-        output.pass_on(&mut call.console.out, whole_lines).map_err(unwritable)?;
-        errors.pass_on(&mut BufWriter::new(std::io::stderr()), whole_lines).map_err(unwritable)
+        output.copy_new(&mut call.console.out, whole_lines).map_err(unwritable)?;
+        errors.copy_new(&mut BufWriter::new(std::io::stderr()), whole_lines).map_err(unwritable)
     }
 }
 
-/// The exit status, with a word on an end that the job's own errors do not explain.
-fn conclude(job: &Arc<Job>, full_id: &str) -> i32 {
+/// Returns the exit status. It also prints why the job ended, where the job's own errors would not show that.
+fn report_end(job: &Arc<Job>, full_id: &str) -> i32 {
     let Some(end) = job.end() else { return 1 };
     let status = match end.outcome {
         Outcome::Exited(code) => code,

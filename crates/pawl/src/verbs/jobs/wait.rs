@@ -12,12 +12,13 @@ use std::sync::Arc;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-/// As `timeout` has it.
+/// The status of timeout(1).
 const TIMED_OUT: i32 = 124;
 const POLL: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub struct Options {
+    /// The jobs or arrays to wait for
     #[arg(required = true, value_parser = crate::verbs::job_id)]
     jobs: Vec<JobId>,
     /// Give up with status 124 after this long, and leave the jobs alone
@@ -81,15 +82,11 @@ pub fn run(Options { jobs, timeout, json }: Options) -> anyhow::Result<i32> {
         .collect();
     if json {
         table::print_json(&records)?;
-    }
-    for job in records.iter().filter(|_| !json) {
-        writeln!(
-            std::io::stdout(),
-            "{} {}: {}",
-            job.id,
-            job.state,
-            pawl_dialect::printable(job.reason.as_deref().unwrap_or_default())
-        )?;
+    } else {
+        for job in &records {
+            let reason = pawl_dialect::printable(job.reason.as_deref().unwrap_or_default());
+            writeln!(std::io::stdout(), "{} {}: {reason}", job.id, job.state)?;
+        }
     }
     Ok(records.iter().any(|job| job.state != "succeeded").into())
 }

@@ -8,6 +8,7 @@ use std::io::Write;
 
 #[derive(clap::Args)]
 pub struct Options {
+    /// A waiting, running or ended job
     #[arg(value_parser = crate::verbs::job_id)]
     job: JobId,
     /// Print the answer as JSON
@@ -23,5 +24,8 @@ pub fn run(options: Options) -> anyhow::Result<()> {
     if options.json {
         return Ok(writeln!(out, "{:#}", why::json(&found, server))?);
     }
-    Ok(why::lines(&found, server, pawl_host::now()).iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?)
+    for line in why::lines(&found, server, pawl_host::now()) {
+        writeln!(out, "{}", printable(&line))?;
+    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! One workload on a cluster as it is, and as it might be.
+//! Replaying one workload twice: on a cluster as it is, and with the changes that are to be tried.
 
 use super::{Options, read, write_schedule};
 use crate::home::layout::NodeSpec;
@@ -19,27 +19,33 @@ use std::io::Write;
 const MOST_NODES: u32 = 100_000;
 
 #[derive(Clone)]
-pub struct Nodes(u32, Resources);
+pub struct Nodes {
+    count: u32,
+    size: Resources,
+}
 
 pub fn nodes(text: &str) -> Result<Nodes, String> {
     let NodeSpec { name, size } = text.to_owned().try_into()?;
     let count = name.parse().ok().filter(|count| (1..=MOST_NODES).contains(count));
     count
         .zip(size)
-        .map(|(count, size)| Nodes(count, size))
+        .map(|(count, size)| Nodes { count, size })
         .ok_or(format!("expected a count up to {MOST_NODES} and a size, as in 4:ncpus=32"))
 }
 
 fn add(simulator: &mut Simulator, nodes: &[Nodes]) {
-    nodes.iter().for_each(|Nodes(count, size)| (0..*count).for_each(|_| simulator.add_node(None, size.clone())));
+    for Nodes { count, size } in nodes {
+        for _ in 0..*count {
+            simulator.add_node(None, size.clone());
+        }
+    }
 }
 
 pub fn change(simulator: &mut Simulator, options: &Options) -> anyhow::Result<()> {
     add(simulator, &options.add_nodes);
-    options
-        .policy
-        .iter()
-        .try_for_each(|policy| simulator.manage(Verb::Set, Object::Scheduler, "", vec![Edit::set("policy", policy)]))?;
+    if let Some(policy) = &options.policy {
+        simulator.manage(Verb::Set, Object::Scheduler, "", vec![Edit::set("policy", policy)])?;
+    }
     for text in options.set.iter().flat_map(|line| qmgr::split(line)) {
         let Directive::Request(request) = qmgr::parse(text).map_err(anyhow::Error::msg)? else {
             bail!("{text:?} changes nothing")
@@ -50,7 +56,8 @@ pub fn change(simulator: &mut Simulator, options: &Options) -> anyhow::Result<()
             qmgr::Verb::Set | qmgr::Verb::Unset => Verb::Set,
             _ => bail!("{text:?} changes nothing"),
         };
-        for name in request.names.iter().map(String::as_str).chain(request.names.is_empty().then_some("")) {
+        let names = if request.names.is_empty() { vec![String::new()] } else { request.names };
+        for name in &names {
             simulator
                 .manage(verb, request.object, name, request.edits.clone())
                 .with_context(|| format!("{text:?} is refused"))?;
@@ -59,7 +66,7 @@ pub fn change(simulator: &mut Simulator, options: &Options) -> anyhow::Result<()
     Ok(())
 }
 
-/// Its settings, queues and nodes; no jobs, reservations, hooks or past usage.
+/// A copy of the cluster's settings, queues and nodes; no jobs, reservations, hooks or past usage.
 pub fn copy_of(client: &mut Client) -> anyhow::Result<Saved> {
     let queues =
         client.queues()?.into_iter().map(|view| (*view.queue).clone()).filter(|queue| queue.reservation.is_none());
@@ -73,7 +80,7 @@ pub fn copy_of(client: &mut Client) -> anyhow::Result<Saved> {
     })
 }
 
-/// With how many records could not be used.
+/// The jobs to replay, and how many accounting records could not be used.
 fn workload(options: &Options) -> anyhow::Result<(Vec<WorkloadJob>, usize)> {
     let mut jobs = Vec::new();
     let mut unread = 0;
@@ -134,7 +141,9 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     ];
     let tables = groupings.map(|(title, key)| {
         let mut groups = BTreeMap::<_, Vec<usize>>::new();
-        jobs.iter().enumerate().for_each(|(position, job)| groups.entry(key(job)).or_default().push(position));
+        for (position, job) in jobs.iter().enumerate() {
+            groups.entry(key(job)).or_default().push(position);
+        }
         (title, Vec::from_iter(groups.into_iter().map(|((_, name), positions)| (name, compare(&positions)))))
     });
     let left_out = replays.each_ref().map(|(_, results)| {
@@ -142,9 +151,11 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
         let said = results.iter().filter_map(|result| match result {
             Replayed::Refused(why) => Some(why.as_str()),
             Replayed::NeverStarted => Some("it never starts"),
-            Replayed::Ran(..) => None,
+            Replayed::Ran { .. } => None,
         });
-        said.for_each(|why| *reasons.entry(why).or_default() += 1);
+        for why in said {
+            *reasons.entry(why).or_default() += 1;
+        }
         reasons
     });
 
@@ -152,9 +163,9 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     if options.json {
         let pair = |[before, after]: &[Metrics; 2]| json!({"before": before, "after": after});
         let mut all = pair(&tables[0].1[0].1);
-        tables[1..].iter().for_each(|(title, rows)| {
-            all[format!("by_{title}")] = rows.iter().map(|(name, both)| (name.clone(), pair(both))).collect()
-        });
+        for (title, rows) in &tables[1..] {
+            all[format!("by_{title}")] = rows.iter().map(|(name, both)| (name.clone(), pair(both))).collect();
+        }
         all["not_run"] = json!({"before": left_out[0], "after": left_out[1]});
         all["unread_records"] = unread.into();
         return Ok(writeln!(out, "{all:#}")?);
@@ -190,7 +201,9 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     let [before, after] = &tables[0].1[0].1;
     writeln!(out, "utilisation: {:.1}% before, {:.1}% after", before.utilisation * 100.0, after.utilisation * 100.0)?;
     for (when, reasons) in ["before", "after"].iter().zip(&left_out) {
-        reasons.iter().try_for_each(|(why, count)| writeln!(out, "not run {when}: {count}: {}", printable(why)))?;
+        for (why, count) in reasons {
+            writeln!(out, "not run {when}: {count}: {}", printable(why))?;
+        }
     }
     if unread > 0 {
         writeln!(out, "{unread} end records lack a user, a time or exec_host")?;

@@ -15,6 +15,8 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 const REFRESH: Duration = Duration::from_secs(1);
+const QUEUES: usize = 0;
+const NODES: usize = 1;
 const JOBS: usize = 2;
 
 enum Update {
@@ -77,7 +79,7 @@ fn fetch(
     }
 }
 
-/// The terminal is given back when this is dropped.
+/// The terminal is restored when this is dropped.
 struct FullScreen;
 
 impl FullScreen {
@@ -100,8 +102,9 @@ type StyledLine = (String, ContentStyle);
 
 struct View {
     snapshot: Snapshot,
-    /// Of the queues, the nodes and the jobs: which has the keys, and the chosen row of each.
+    /// The list that the keys move in: `QUEUES`, `NODES` or `JOBS`.
     focus: usize,
+    /// The selected row of each list.
     rows: [usize; 3],
     opened: Option<(JobId, Details)>,
     error: Option<String>,
@@ -112,7 +115,7 @@ impl View {
         [self.snapshot.overview.queues.len(), self.snapshot.overview.nodes.len(), self.snapshot.jobs.len()]
     }
 
-    /// The choice stays with its job as others come and go.
+    /// Takes a new snapshot. The selected job stays selected as others come and go.
     fn show(&mut self, snapshot: Snapshot) {
         let chosen = self.snapshot.jobs.get(self.rows[JOBS]);
         self.rows[JOBS] =
@@ -159,16 +162,16 @@ impl View {
         for (list, most) in [
             (self.focus, 3),
             (JOBS, 3),
-            (1, height / 5),
-            (0, height / 8),
+            (NODES, height / 5),
+            (QUEUES, height / 8),
             (self.focus, height),
             (JOBS, height),
-            (1, height),
-            (0, height),
+            (NODES, height),
+            (QUEUES, height),
         ] {
             let more = most.min(counts[list]).saturating_sub(shown[list]).min(spare);
-            shown[list] = shown[list] + more;
-            spare = spare - more;
+            shown[list] += more;
+            spare -= more;
         }
         let job_row =
             |at: usize| (rows::job(&jobs[at], width), if jobs[at].state == "running" { plain.green() } else { plain });
@@ -177,8 +180,8 @@ impl View {
             let first = self.rows[list].saturating_sub(shown[list] / 2).min(counts[list] - shown[list]);
             for at in first..first + shown[list] {
                 let (text, style) = match list {
-                    0 => (rows::queue(&overview.queues[at], width), plain),
-                    1 => (
+                    QUEUES => (rows::queue(&overview.queues[at], width), plain),
+                    NODES => (
                         rows::node(&overview.nodes[at], width),
                         if overview.nodes[at].is_out() { plain.red() } else { plain },
                     ),
@@ -254,7 +257,10 @@ pub fn run(client: Client, filter: Search, snapshot: Snapshot) -> anyhow::Result
                 view.error = None;
                 view.show(*snapshot)
             }
-            Update::Job(id, details) if before == Some(id) => (view.opened, view.error) = (Some((id, details)), None),
+            Update::Job(id, details) if before == Some(id) => {
+                view.opened = Some((id, details));
+                view.error = None;
+            }
             Update::Error(error) => view.error = Some(error),
             Update::Job(..) | Update::Resized => {}
         }

@@ -24,7 +24,7 @@ fn amounts(which: usize, Gauge { used, total }: Gauge) -> String {
     }
 }
 
-/// What a cluster has none of is left blank.
+/// The bars of CPUs, memory and GPUs. That of a resource which the cluster lacks is left blank.
 fn gauges(load: Gauges, width: usize, with_amounts: bool) -> String {
     let cell = |(which, gauge): (usize, Gauge)| {
         let text = format!(

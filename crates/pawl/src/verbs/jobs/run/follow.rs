@@ -18,11 +18,14 @@ impl Follower {
     }
 
     pub fn add_all_in(&mut self, folder: &Path) {
-        std::fs::read_dir(folder).into_iter().flatten().flatten().for_each(|entry| self.add(entry.path()));
+        let Ok(entries) = std::fs::read_dir(folder) else { return };
+        for entry in entries.flatten() {
+            self.add(entry.path());
+        }
     }
 
     /// `whole_lines` keeps the lines of different files from running into each other.
-    pub fn pass_on(&mut self, out: &mut impl Write, whole_lines: bool) -> io::Result<()> {
+    pub fn copy_new(&mut self, out: &mut impl Write, whole_lines: bool) -> io::Result<()> {
         for (path, passed) in &mut self.0 {
             let Some(size) = path.metadata().ok().filter(|found| found.is_file()).map(|found| found.len()) else {
                 continue;
@@ -30,7 +33,10 @@ impl Follower {
             if size < *passed {
                 *passed = 0;
             }
-            let Some(mut file) = (size > *passed).then(|| File::open(path).ok()).flatten() else { continue };
+            if size == *passed {
+                continue;
+            }
+            let Ok(mut file) = File::open(path) else { continue };
             file.seek(SeekFrom::Start(*passed))?;
             let mut added = BufReader::new(file.take(size - *passed));
             let mut line = Vec::new();

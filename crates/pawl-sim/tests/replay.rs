@@ -45,7 +45,7 @@ fn random_rows(seed: u64, count: usize) -> Vec<Row> {
 fn starts(results: &[Replayed]) -> Vec<i64> {
     results
         .iter()
-        .map(|result| if let Replayed::Ran { start, .. } = result { *start } else { panic!("{fate:?}") })
+        .map(|result| if let Replayed::Ran { start, .. } = result { *start } else { panic!("{result:?}") })
         .collect()
 }
 

@@ -4,17 +4,14 @@ mod call;
 mod console;
 mod home;
 mod job;
+pub mod lean_qsub;
 mod maui;
 mod pbs;
 mod task;
 mod verbs;
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::Path;
-
-const LEAN_QSUB: &str = "pawl-qsub";
-const VERSION_LINE: &str = concat!("qsub of Pawl ", env!("CARGO_PKG_VERSION"), "\n");
 
 /// A command that has a link of its own name.
 fn find(name: &str) -> Option<call::EntryPoint> {
@@ -38,15 +35,4 @@ pub fn run() -> i32 {
     } else {
         console::exit_status_of(verbs::run())
     }
-}
-
-/// Reaches none of the rest, so that the linker leaves that out. Under its own name, it tells which Pawl it is of.
-pub fn run_qsub() -> i32 {
-    let mut words = std::env::args_os();
-    if words.next().is_some_and(|name| Path::new(&name).ends_with(LEAN_QSUB)) {
-        return console::exit_status_of(
-            std::io::stdout().write_all(VERSION_LINE.as_bytes()).map(|()| 0).map_err(Into::into),
-        );
-    }
-    pbs::QSUB.run(&Vec::from_iter(words))
 }

@@ -1,4 +1,4 @@
-//! So many at a time for each user, so that whatever one of them overloads or hangs, only that one waits.
+//! A semaphore for each user, so that one who overloads or hangs something is the only one who waits.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -6,32 +6,39 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub struct Permits<K> {
-    at_once: usize,
-    lines: Mutex<HashMap<K, Weak<Semaphore>>>,
+    per_key: usize,
+    semaphores: Mutex<HashMap<K, Weak<Semaphore>>>,
 }
 
-/// Over when dropped.
+/// Returned when it is dropped.
 pub type Permit = OwnedSemaphorePermit;
 
 impl<K: Eq + Hash> Permits<K> {
-    pub fn new(at_once: usize) -> Self {
-        Self { at_once, lines: Mutex::default() }
+    pub fn new(per_key: usize) -> Self {
+        Self { per_key, semaphores: Mutex::default() }
     }
 
-    fn line(&self, key: K) -> Arc<Semaphore> {
-        let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
-        if lines.len() == lines.capacity() {
-            lines.retain(|_, line| line.strong_count() > 0);
+    fn semaphore(&self, key: K) -> Arc<Semaphore> {
+        let mut semaphores = self.semaphores.lock().unwrap_or_else(PoisonError::into_inner);
+        // Unused entries are removed just before the map would have to grow.
+        if semaphores.len() == semaphores.capacity() {
+            semaphores.retain(|_, semaphore| semaphore.strong_count() > 0);
         }
-        let known = lines.entry(key).or_default();
-        known.upgrade().unwrap_or_else(|| {
-            let line = Arc::new(Semaphore::new(self.at_once));
-            *known = Arc::downgrade(&line);
-            line
-        })
+        let entry = semaphores.entry(key).or_default();
+        if let Some(semaphore) = entry.upgrade() {
+            return semaphore;
+        }
+        let semaphore = Arc::new(Semaphore::new(self.per_key));
+        *entry = Arc::downgrade(&semaphore);
+        semaphore
     }
 
     pub async fn take(&self, key: K) -> Permit {
-        self.line(key).acquire_owned().await.expect("no line is ever closed")
+        self.semaphore(key).acquire_owned().await.expect("these semaphores are never closed")
+    }
+
+    /// None if [`Self::take`] would wait.
+    pub fn try_take(&self, key: K) -> Option<Permit> {
+        self.semaphore(key).try_acquire_owned().ok()
     }
 }

@@ -10,7 +10,7 @@ use pawl_host::lookups::Lookups;
 use pawl_host::permits::Permits;
 use pawl_model::Name;
 use pawl_model::access::Rank;
-use pawl_model::message::{Caller, Command, Reply, Token};
+use pawl_model::message::{Caller, Command, Query, Reply, Request, Token};
 use pawl_model::node::{Head, HostSample};
 use pawl_wire::keys::SecretKey;
 use pawl_wire::tls::Credentials;
@@ -69,6 +69,18 @@ impl Default for Fairness {
             threads: Permits::new(2 * half_the_cores),
             pages: Semaphore::new(half_the_cores),
             own_pages: Permits::new(half_the_cores),
+        }
+    }
+}
+
+impl Fairness {
+    /// The limit that a request counts against until it is answered.
+    pub fn for_request(&self, request: &Request) -> Option<&Permits<Name>> {
+        match request {
+            Request::Change(..) => Some(&self.changes),
+            // A wait for a job may last for days, and costs nothing meanwhile.
+            Request::Read(Query::Await { .. }) | Request::Heard(_) => None,
+            Request::Read(_) => Some(&self.reads),
         }
     }
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""One user's floods of the server. Usage: flood connections|submissions|reads|frames
+"""One user's floods of the server. Usage: flood connections|submissions|reads|lists|frames
 
 It prints a line once the flood is at its height, and keeps it up until it is killed.
 """
@@ -71,6 +71,15 @@ match sys.argv[1]:
     case "reads":
         listing = recorded("qstat -f")
         held = [dial(HELLO + listing) for _ in range(500)]
+    case "lists":
+        # Each request is small enough to be read at once, and takes over a megabyte once it is decoded.
+        listing = recorded("qstat -f")
+        body = listing[4:].replace(b"\xa5users\x90", b"\xa5users\xdc\xea\x60" + b"\xa0" * 60_000)
+        assert len(body) > 60_000
+        # Listings that nobody reads hold all of this user's permits, so the requests after them wait.
+        stalled = [dial(HELLO + listing) for _ in range(50)]
+        held = [dial(HELLO + len(body).to_bytes(4) + body) for _ in range(1000)]
+        held[-1].recv(1)
     case "frames":
         # A list of thirty million values of one byte each.
         HUGE = LARGEST.to_bytes(4) + b"\xdd" + (LARGEST - 5).to_bytes(4) + bytes(LARGEST - 5)

@@ -15,9 +15,14 @@ use tokio::task::spawn_blocking;
 
 /// Between two turns of the engine.
 const MOST_HEARD: usize = 4096;
+/// A user can have only one request of more bytes than this in the server at a time.
 const LARGE: u64 = 64 << 10;
-/// How a change begins on the wire. It only chooses which of a user's lines a request waits in.
-const CHANGE: &[u8] = b"\x81\xa6Change";
+
+/// A request, with the permits that it holds until it is answered.
+struct Received {
+    request: Request,
+    permits: Vec<Permit>,
+}
 
 pub struct Session {
     pub stream: Stream,
@@ -37,9 +42,7 @@ impl Session {
         let rank = shared.snapshots.borrow().rank(&self.caller);
         frame::send(&mut self.stream, &shared.welcome(who.user.clone(), who.host.clone(), rank)).await?;
         loop {
-            let (request, mut turns) = self.receive().await?;
-            // This may last for days, and costs nothing meanwhile.
-            turns.take_if(|_| matches!(request, Request::Read(Query::Await { .. })));
+            let Received { request, permits: _permits } = self.receive().await?;
             let roles = self.voucher.map(|key| shared.snapshots.borrow().peer_with(key).map(|peer| peer.roles));
             anyhow::ensure!(
                 roles.is_none_or(|roles| roles == Some(self.caller.host_roles)),
@@ -62,19 +65,33 @@ impl Session {
         }
     }
 
-    /// The next request, with the turns that it holds until it is answered.
-    async fn receive(&mut self) -> anyhow::Result<(Request, Option<(Permit, Option<Permit>)>)> {
-        let turns = &self.shared.turns;
+    async fn receive(&mut self) -> anyhow::Result<Received> {
+        let limits = &self.shared.turns;
         let user = &self.caller.identity.user;
         let length = frame::receive_length(&mut self.stream, frame::REQUEST).await?;
-        let large = if length > LARGE { Some(turns.large_requests.take(user.clone()).await) } else { None };
+        let mut permits = Vec::new();
+        if length > LARGE {
+            permits.push(limits.large_requests.take(user.clone()).await);
+        }
         let body = net::in_time(PATIENCE, frame::receive_body(&mut self.stream, length)).await?;
-        let turn = if body.starts_with(CHANGE) { &turns.changes } else { &turns.reads }.take(user.clone()).await;
-        let request = match large {
-            Some(_) => spawn_blocking(move || frame::decode_warily(&body)).await?,
-            None => frame::decode(&body),
-        };
-        Ok((request?, Some((turn, large))))
+        if length > LARGE {
+            let request = spawn_blocking(move || frame::decode_warily(&body)).await??;
+            match limits.for_request(&request) {
+                Some(limit) => permits.push(limit.take(user.clone()).await),
+                None => permits.clear(),
+            }
+            return Ok(Received { request, permits });
+        }
+        let request = frame::decode(&body)?;
+        let Some(limit) = limits.for_request(&request) else { return Ok(Received { request, permits }) };
+        if let Some(permit) = limit.try_take(user.clone()) {
+            permits.push(permit);
+            return Ok(Received { request, permits });
+        }
+        // A decoded request can be dozens of times larger than its bytes, and one user can have thousands waiting.
+        drop(request);
+        permits.push(limit.take(user.clone()).await);
+        Ok(Received { request: frame::decode(&body)?, permits })
     }
 
     /// Groups are looked up only for the requests that make something with an owner.

@@ -151,7 +151,8 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     daemon::allow_many_files()?;
     let folder = settings.folder();
     let name = settings.name.clone();
-    for (path, mode) in [(folder.logs(), 0o755), (folder.private(), 0o700), (folder.runs(), 0o700)] {
+    pawl_host::home::make_log_folder(&folder.logs())?;
+    for (path, mode) in [(folder.private(), 0o700), (folder.runs(), 0o700)] {
         make_folder(&path, mode)?;
     }
     let _lock = Lock::take(&folder.lock())?;

@@ -3,7 +3,7 @@
 use crate::legacy;
 use anyhow::Context;
 use nix::unistd::geteuid;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 pub const SYSTEM_HOME: &str = "/var/spool/pawl";
@@ -111,6 +111,10 @@ impl Home {
         self.0.join("nodes")
     }
 
+    pub fn node_homes(&self) -> impl Iterator<Item = NodeHome> {
+        std::fs::read_dir(self.nodes()).into_iter().flatten().flatten().map(|entry| NodeHome(entry.path()))
+    }
+
     pub fn node(&self, name: &str) -> NodeHome {
         NodeHome(self.nodes().join(name))
     }
@@ -207,5 +211,16 @@ pub fn make_folder(path: &Path, mode: u32) -> anyhow::Result<()> {
         found.mode() & open_to_others == 0,
         "other accounts may write to {path}; mend that with chmod go-w"
     );
+    Ok(())
+}
+
+/// Logs name every user's jobs and can quote their variables, so a folder of them that is open to all is closed. One
+/// that an administrator has opened only to a group stays so.
+pub fn make_log_folder(path: &Path) -> anyhow::Result<()> {
+    make_folder(path, 0o700)?;
+    if path.metadata()?.mode() & 0o007 != 0 {
+        std::fs::set_permissions(path, PermissionsExt::from_mode(0o700))
+            .with_context(|| format!("cannot close {} to other accounts", path.display()))?;
+    }
     Ok(())
 }

@@ -14,6 +14,7 @@ pub mod nvml;
 pub mod permits;
 pub mod quota;
 pub mod socket;
+pub mod trace;
 
 use pawl_model::Time;
 

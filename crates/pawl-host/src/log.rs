@@ -6,6 +6,9 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+/// The format of the date and time that begin each line.
+pub const STAMP: &str = "%m/%d/%Y %H:%M:%S";
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Retention {
     pub keep_days: Option<u64>,
@@ -32,12 +35,21 @@ pub fn file_name(day: Date) -> String {
     day.strftime("%Y%m%d").to_string()
 }
 
+/// The day that a log file is named after.
+pub(crate) fn day_of(path: &Path) -> Option<Date> {
+    Date::strptime("%Y%m%d", path.file_name()?.to_str()?.split('.').next()?).ok()
+}
+
+/// Zero if `day` lies ahead.
+pub(crate) fn days_between(day: Date, today: Date) -> u64 {
+    u64::try_from((today - day).get_days()).unwrap_or(0)
+}
+
 /// Removes the files of the days that lie more than `days` before `today`.
 pub fn remove_old(folder: &Path, today: Date, days: Option<u64>) {
     let Some(days) = days.filter(|days| *days > 0) else { return };
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-        let day = entry.file_name().to_str().and_then(|name| Date::strptime("%Y%m%d", name.split('.').next()?).ok());
-        if day.is_some_and(|day| i64::from((today - day).get_days()) > days as i64) {
+        if day_of(&entry.path()).is_some_and(|day| days_between(day, today) > days) {
             let _ = std::fs::remove_file(entry.path());
         }
     }
@@ -77,7 +89,7 @@ impl Log {
                 &mut open.insert((moment.date(), File::options().append(true).create(true).open(&path)?)).1
             }
         };
-        let stamp = moment.strftime("%m/%d/%Y %H:%M:%S").to_string();
+        let stamp = moment.strftime(STAMP).to_string();
         let mut text = String::new();
         for [kind, subject, message] in entries {
             for (part, end) in

@@ -9,6 +9,7 @@ mod import;
 mod launch;
 mod metrics;
 mod search;
+mod trace;
 mod view;
 
 pub use agent::{Control, Order, Report};
@@ -20,6 +21,7 @@ pub use import::ImportedJob;
 pub use launch::{HostRanks, JobInfo, Launch, LocalAllocation, LocalScratch, NodeRank, OutputFile, Sink, StartIn};
 pub use metrics::{Histogram, JobUpdate, JobUpdates, Timings, UpdateCursor};
 pub use search::{Cursor, Found, Search, Situation};
+pub use trace::{LogLine, LogSource, Trace, TraceQuery};
 pub use view::{
     Entry, JobView, Lack, Load, NodeView, QueueView, ReservationView, ServerView, Shortage, StateCounts, Wait,
 };
@@ -202,6 +204,7 @@ pub enum Query {
     /// What followed a mark. Without one, only the present mark.
     JobUpdates(Option<crate::message::UpdateCursor>),
     Timings,
+    Trace(TraceQuery),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -280,6 +283,7 @@ pub enum Reply {
     Payload(Arc<Payload>),
     JobUpdates(crate::message::JobUpdates),
     Timings(Box<crate::message::Timings>),
+    Trace(Trace),
 }
 
 impl Reply {

@@ -5,11 +5,13 @@ pub mod hook_workers;
 use crate::database::history;
 use crate::engine::{Heard, Message};
 use anyhow::Context;
-use pawl_core::Cluster;
+use pawl_core::{Cluster, Reader};
+use pawl_host::home::Home;
 use pawl_host::lookups::Lookups;
 use pawl_host::permits::Permits;
 use pawl_model::Name;
 use pawl_model::access::Rank;
+use pawl_model::job::Job;
 use pawl_model::message::{Caller, Command, Query, Reply, Request, Token};
 use pawl_model::node::{Head, HostSample};
 use pawl_wire::keys::SecretKey;
@@ -22,6 +24,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use tokio::sync::{RwLock, Semaphore, oneshot, watch};
 
 pub struct Shared {
+    pub home: Home,
     pub engine: mpsc::Sender<Message>,
     pub heard: Heard,
     pub pulse: crate::monitor::Pulse,
@@ -57,6 +60,8 @@ pub struct Fairness {
     /// Long listings take turns, a page at a time, so that they leave cores for all else.
     pub pages: Semaphore,
     pub own_pages: Permits<Name>,
+    /// A search of the logs can take seconds.
+    pub traces: Permits<Name>,
 }
 
 impl Default for Fairness {
@@ -69,6 +74,7 @@ impl Default for Fairness {
             threads: Permits::new(2 * half_the_cores),
             pages: Semaphore::new(half_the_cores),
             own_pages: Permits::new(half_the_cores),
+            traces: Permits::new(1),
         }
     }
 }
@@ -115,5 +121,14 @@ impl Shared {
             default_qsub_arguments: setting("default_qsub_arguments"),
             default_qdel_arguments: setting("default_qdel_arguments"),
         })
+    }
+}
+
+/// Why a caller may not act on a job. It names the owner only to one who may see the job.
+pub fn not_owner(cluster: &Cluster, caller: &Caller, job: &Job) -> String {
+    if Reader::new(cluster, caller, pawl_host::now()).may_see(job) {
+        format!("job {} belongs to {}", job.id, job.owner.user)
+    } else {
+        format!("job {} is someone else's", job.id)
     }
 }

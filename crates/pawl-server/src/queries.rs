@@ -2,6 +2,7 @@
 
 pub mod listing;
 mod search;
+mod trace;
 
 use crate::context::Shared;
 use crate::database::history::unreadable;
@@ -70,6 +71,7 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query)
             let user = (!Reader::new(cluster, caller, now).may_see_others()).then_some(&*caller.identity.user);
             Reply::JobUpdates(shared.pulse.lock().news(after, user))
         }
+        Query::Trace(query) => Reply::Trace(trace::answer(shared, cluster, caller, query)?),
         Query::Timings => Reply::Timings(Box::new(shared.pulse.lock().timings.clone())),
         Query::Jobs(_) | Query::Await { .. } => {
             return Err(Fault::new(Cause::Invalid, "this request has no single answer"));
@@ -97,8 +99,14 @@ pub async fn await_job(
     to_end: bool,
 ) -> anyhow::Result<Result<Reply, Fault>> {
     let is_due = |cluster: &Arc<Cluster>| match cluster.job(id) {
+        // When the wait ended would tell when someone else's job did.
+        Some(job) if !Reader::new(cluster, &caller, pawl_host::now()).may_see(job) => true,
         Some(job) => !to_end && job.running().is_some_and(|run| run.process.is_some()),
-        None => cluster.job(id.parent()).and_then(|job| job.array.as_ref()?.holds(id.index?)).is_none(),
+        None => cluster
+            .job(id.parent())
+            .filter(|array| Reader::new(cluster, &caller, pawl_host::now()).may_see(array))
+            .and_then(|job| job.array.as_ref()?.holds(id.index?))
+            .is_none(),
     };
     let cluster = shared.snapshots.clone().wait_for(is_due).await?.clone();
     let look_up = move || {

@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use pawl_host::daemon::Lock;
-use pawl_host::home::{Home, make_folder};
+use pawl_host::home::{Home, make_folder, make_log_folder};
 use pawl_host::log::Log;
 use pawl_model::node::Head;
 use pawl_model::{Dialect, Name};
@@ -46,10 +46,13 @@ impl Settings {
 
 /// Makes the server's folders, and keeps any other server or maintenance out of the home.
 pub(crate) fn lock_home(home: &Home) -> anyhow::Result<Lock> {
-    for (path, mode) in
-        [(home.0.clone(), 0o755), (home.private(), 0o700), (home.accounting(), 0o755), (home.logs(), 0o755)]
-    {
+    for (path, mode) in [(home.0.clone(), 0o755), (home.private(), 0o700), (home.accounting(), 0o755)] {
         make_folder(&path, mode)?;
+    }
+    make_log_folder(&home.logs())?;
+    // A node that is no longer started has no agent to close its logs.
+    for node in home.node_homes().filter(|node| node.logs().is_dir()) {
+        make_log_folder(&node.logs())?;
     }
     Lock::take(&home.lock())
 }

@@ -108,7 +108,7 @@ fn unreachable(manual: &Manual, server: &str, hint: String) -> Complaint {
     Complaint::new(format!("{}: cannot connect to server {server}{ending}", manual.name), status).hint(hint)
 }
 
-fn failure(manual: &Manual, dialect: Dialect, object: &str, error: ClientError) -> Complaint {
+pub fn failure(manual: &Manual, dialect: Dialect, object: &str, error: ClientError) -> Complaint {
     match &error {
         ClientError::Refused(fault) => complain(dialect, manual.name, object, fault),
         ClientError::Unreachable { home, .. } => {

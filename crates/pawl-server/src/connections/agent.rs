@@ -1,6 +1,6 @@
 //! An agent's connection: its reports, its certificate, and its questions.
 
-use crate::context::Shared;
+use crate::context::{Shared, not_owner};
 use crate::engine::Message;
 use crate::launch::dispatch::Link;
 use anyhow::Context;
@@ -140,15 +140,13 @@ fn answer(shared: &Shared, asker: &Name, question: Question) -> Result<Answer, F
             let host = found(cluster.peer(asker))?;
             let caller = shared.caller(pawl_model::access::Identity { host: host.name, ..user }, host.roles)?;
             cluster.permit(&caller).and(cluster.require_voucher(&caller))?;
-            let (job, run) = cluster
-                .job(job)
-                .and_then(|job| Some((job, job.running()?)))
-                .ok_or_else(|| denied(format!("job {job} is not running")))?;
-            if job.owner.user != caller.identity.user
-                && !(purpose == Purpose::Logs && cluster.rank(&caller) == Rank::Manager)
-            {
-                return Err(denied(format!("job {} belongs to {}", job.id, job.owner.user)));
+            let not_running = || denied(format!("job {job} is not running"));
+            let job = cluster.job(job).ok_or_else(not_running)?;
+            let is_manager_reading = purpose == Purpose::Logs && cluster.rank(&caller) == Rank::Manager;
+            if job.owner.user != caller.identity.user && !is_manager_reading {
+                return Err(denied(not_owner(&cluster, &caller, job)));
             }
+            let run = job.running().ok_or_else(not_running)?;
             let party: Vec<Peer> = cluster.party(run);
             let chosen = choose_peer(&party, node.as_deref());
             let chosen = chosen.ok_or_else(|| {

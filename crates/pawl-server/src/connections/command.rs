@@ -143,7 +143,8 @@ impl Session {
                 }
             }
             query => {
-                let _turn = shared.turns.threads.take(caller.identity.user.clone()).await;
+                let limit = if matches!(query, Query::Trace(_)) { &shared.turns.traces } else { &shared.turns.threads };
+                let _turn = limit.take(caller.identity.user.clone()).await;
                 Ok(spawn_blocking(move || queries::answer(&shared, &snapshot, &caller, query)).await?)
             }
         }

@@ -1,6 +1,6 @@
 //! What hooks make of a command before it takes its turn. The core then checks it as it checks any other.
 
-use crate::context::Shared;
+use crate::context::{Shared, not_owner};
 use crate::engine::Message;
 use pawl_core::Cluster;
 use pawl_hooks::changed_variables;
@@ -173,7 +173,7 @@ impl Hearing {
     async fn action(&self, caller: &mut Caller, name: JobRef, action: &mut Action) -> Judged<()> {
         let job = match self.find(name).await? {
             Ok(job) if job.owner.user != caller.identity.user && self.cluster.rank(caller) == Rank::User => {
-                return Ok(Err(Fault::new(Cause::NotOwner, format!("job {} belongs to {}", job.id, job.owner.user))));
+                return Ok(Err(Fault::new(Cause::NotOwner, not_owner(&self.cluster, caller, &job))));
             }
             // The core refuses it.
             Ok(job) if job.end().is_some() => return Ok(Ok(())),

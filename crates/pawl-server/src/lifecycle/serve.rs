@@ -127,6 +127,7 @@ impl Server {
         let history = history::Overlay::open(&self.place)?;
         let heads = tenure.as_ref().filter(|_| self.settings.is_shared).map(|tenure| tenure.heads.clone());
         let shared = Arc::new(Shared {
+            home: home.clone(),
             engine: engine.clone(),
             heard: Arc::default(),
             pulse: crate::monitor::Pulse::new(self.witness.epoch),

@@ -7,7 +7,8 @@ use pawl_model::id::{JobId, JobRef};
 use pawl_model::job::{Job, Payload};
 use pawl_model::message::{
     Action, Command, Ended, Entry, Explanation, FairShareView, Found, JobQuery, JobUpdates, JobView, NodeView, Query,
-    QueueView, Reply, ReservationView, Search, ServerView, Submission, Target, Timings, UpdateCursor,
+    QueueView, Reply, ReservationView, Search, ServerView, Submission, Target, Timings, Trace, TraceQuery,
+    UpdateCursor,
 };
 use std::sync::Arc;
 
@@ -43,6 +44,7 @@ impl Client {
         reservations() -> Reservations(Vec<ReservationView>) = Query::Reservations;
         shares() -> Shares(Vec<FairShareView>) = Query::Shares;
         timings() -> Timings(Box<Timings>) = Query::Timings;
+        trace(query: TraceQuery) -> Trace(Trace) = Query::Trace(query);
         why(job: JobId) -> Why(Box<Explanation>) = Query::Why(job.into());
         payload(job: JobId) -> Payload(Arc<Payload>) = Query::Payload(job);
         news(after: Option<UpdateCursor>) -> JobUpdates(JobUpdates) = Query::JobUpdates(after);

@@ -126,3 +126,15 @@ fn a_backup_replaces_only_a_backup() {
     assert!(site.attempt("pawl backup notes").errors.contains("is no backup"));
     assert_eq!(site.read("notes"), "thesis\n");
 }
+
+#[test]
+fn logs_that_are_open_to_all_are_closed_at_the_start() {
+    let site = Site::up();
+    let modes = || site.sh("stat -c %a home/server_logs home/nodes/*/mom_logs | sort -u");
+    assert_eq!(modes(), "700");
+    site.sh("pawl down; mkdir -p home/nodes/gone/mom_logs; chmod 755 home/server_logs home/nodes/*/mom_logs");
+    site.sh("pawl up --detach");
+    assert_eq!(modes(), "700");
+    site.sh("pawl down; chmod 750 home/server_logs home/nodes/*/mom_logs; pawl up --detach");
+    assert_eq!(modes(), "750");
+}

@@ -85,7 +85,9 @@ pub static TRACEJOB: Manual = Manual {
         "print what the logs say of jobs",
         "job_identifier...",
         "Merges the lines of the server's log (S), the nodes' logs (M) and, for those who may read it,\n\
-         the accounting log (A). The scheduler's lines are in the server's log.",
+         the accounting log (A). The scheduler's lines are in the server's log.\n\
+         The server reads the logs for ordinary users, and shows them only the jobs that qstat would.\n\
+         Reasons for failures and the messages of hooks are shown only to a job's owner and to managers.",
         &[&[
             opt("a", "", "Leave out the accounting log."),
             opt("c", "COUNT", "Show only the last of a line that occurs more often than this. The default is 15."),

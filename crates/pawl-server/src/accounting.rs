@@ -1,4 +1,4 @@
-//! The accounting log.
+//! The accounting log. Its lines are committed to an outbox in the database, and written from there.
 
 pub mod files;
 pub mod follower;

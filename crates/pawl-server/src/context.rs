@@ -1,9 +1,9 @@
-//! What every connection can reach.
+//! The parts of a running server that every connection can reach.
 
 pub mod hook_workers;
 
 use crate::database::history;
-use crate::engine::{Heard, Message};
+use crate::engine::{Acknowledged, Message};
 use anyhow::Context;
 use pawl_core::{Cluster, Reader};
 use pawl_host::home::Home;
@@ -23,48 +23,54 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, mpsc};
 use tokio::sync::{RwLock, Semaphore, oneshot, watch};
 
-pub struct Shared {
+pub struct ServerContext {
     pub home: Home,
     pub engine: mpsc::Sender<Message>,
-    pub heard: Heard,
-    pub pulse: crate::monitor::Pulse,
+    pub acknowledged: Acknowledged,
+    pub monitor: crate::monitor::Monitor,
     pub snapshots: watch::Receiver<Arc<Cluster>>,
-    pub archives: history::Archives,
-    pub hooks: hook_workers::Hooks,
+    pub readers: history::ReaderPool,
+    pub hooks: hook_workers::HookWorkers,
     pub accounts: Lookups,
-    /// The nodes' latest heartbeats, which pass the core by.
+    /// The nodes' latest heartbeats, which never go to the core.
     pub samples: Mutex<HashMap<Name, HostSample>>,
-    pub turns: Fairness,
+    pub limits: UserLimits,
+    /// The cluster's key.
     pub authority: Arc<SecretKey>,
     pub credentials: Credentials,
     pub head: Name,
     pub heads: watch::Receiver<Arc<Vec<Head>>>,
     pub epoch: u64,
-    /// How many agents have been greeted.
+    /// How many connections agents have made. It numbers them.
     pub connections: AtomicU64,
     pub listen: Option<SocketAddr>,
+    /// Other names and addresses of this head.
     pub aliases: Vec<String>,
     /// The account that runs the server.
-    pub founder: Name,
+    pub own_account: Name,
     /// Held for reading while a change is being answered, so that an exit can wait for its replies.
     pub answering: RwLock<()>,
 }
 
-/// How much of the server one user can have at once. The rest of that user's requests wait, unread or undecoded.
-pub struct Fairness {
+/// How many requests of each kind one user can have in progress. The rest of that user's requests wait, unread or as
+/// bytes.
+pub struct UserLimits {
     pub large_requests: Permits<Name>,
     pub changes: Permits<Name>,
-    /// Apart from the changes, since the hooks of those may read.
+    /// Counted apart from the changes, since a change's hooks may have to read.
     pub reads: Permits<Name>,
+    /// Queries that block a thread.
     pub threads: Permits<Name>,
-    /// Long listings take turns, a page at a time, so that they leave cores for all else.
+    /// The pages of long listings that are being made, of all users together. The limit leaves cores for everything
+    /// else.
     pub pages: Semaphore,
+    /// One user's part of `pages`.
     pub own_pages: Permits<Name>,
     /// A search of the logs can take seconds.
     pub traces: Permits<Name>,
 }
 
-impl Default for Fairness {
+impl Default for UserLimits {
     fn default() -> Self {
         let half_the_cores = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
         Self {
@@ -79,7 +85,7 @@ impl Default for Fairness {
     }
 }
 
-impl Fairness {
+impl UserLimits {
     /// The limit that a request counts against until it is answered.
     pub fn for_request(&self, request: &Request) -> Option<&Permits<Name>> {
         match request {
@@ -91,14 +97,14 @@ impl Fairness {
     }
 }
 
-impl Shared {
+impl ServerContext {
     pub async fn ask_engine<T>(&self, message: impl FnOnce(oneshot::Sender<T>) -> Message) -> anyhow::Result<T> {
         let (asker, reply) = oneshot::channel();
         self.engine.send(message(asker)).ok().context("the engine has stopped")?;
         Ok(reply.await?)
     }
 
-    pub async fn obey(&self, caller: Caller, token: Token, command: Command) -> anyhow::Result<Reply> {
+    pub async fn execute(&self, caller: Caller, token: Token, command: Command) -> anyhow::Result<Reply> {
         self.ask_engine(|asker| Message::Command(caller, token, command, asker)).await
     }
 

@@ -7,28 +7,28 @@ pub mod maintenance;
 pub mod restore;
 
 use anyhow::Context;
-use high_water::Witness;
+use high_water::HighWaterMark;
 use pawl_host::home::{Home, read_secret, replace_file, sync_folder_of};
 use pawl_store::{Note, Place, Store, StoreError};
 use pawl_wire::keys::SecretKey;
 
-/// No retry mends this; it takes a person.
+/// The database cannot be served from until a person mends it, so trying again is of no use.
 #[derive(Debug)]
-pub(crate) struct Unfit(pub String);
+pub(crate) struct UnusableDatabase(pub String);
 
-impl std::fmt::Display for Unfit {
+impl std::fmt::Display for UnusableDatabase {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl std::error::Error for Unfit {}
+impl std::error::Error for UnusableDatabase {}
 
-pub(crate) fn is_lasting(error: &anyhow::Error) -> bool {
+pub(crate) fn is_permanent(error: &anyhow::Error) -> bool {
     use StoreError::{Damaged, Foreign, Newer};
     error
         .chain()
-        .any(|cause| cause.is::<Unfit>() || matches!(cause.downcast_ref(), Some(Damaged(_) | Foreign | Newer(_))))
+        .any(|cause| cause.is::<UnusableDatabase>() || matches!(cause.downcast_ref(), Some(Damaged(_) | Foreign | Newer(_))))
 }
 
 pub fn place(home: &Home) -> anyhow::Result<Place> {
@@ -59,14 +59,15 @@ pub(crate) fn set(home: &Home, place: &Place) -> anyhow::Result<()> {
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// None if it holds no cluster. Nothing is made or changed.
-pub(crate) fn look_into(place: &Place) -> Result<Option<Store>, StoreError> {
+/// Opens a database to read, and creates or changes nothing. None if it holds no cluster.
+pub(crate) fn open_if_in_use(place: &Place) -> Result<Option<Store>, StoreError> {
     if matches!(place, Place::File(path) if !path.exists()) {
         return Ok(None);
     }
     match Store::open_to_read(place) {
         Err(StoreError::Empty) => Ok(None),
-        opened => opened.and_then(|store| Ok((store.next_number()? > 0).then_some(store))),
+        Err(error) => Err(error),
+Ok(store) => Ok((store.next_number()? > 0).then_some(store)),
     }
 }
 
@@ -85,19 +86,19 @@ pub(crate) fn moved_to(store: &Store, place: &Place) -> Result<Option<String>, S
 }
 
 /// Opens a database to serve from, unless that would lose or repeat what this home has seen.
-pub(crate) fn open(place: &Place, witness: &Witness) -> anyhow::Result<Store> {
+pub(crate) fn open(place: &Place, high_water: &HighWaterMark) -> anyhow::Result<Store> {
     let check = || {
-        let found = look_into(place)?;
+        let found = open_if_in_use(place)?;
         if let Some(store) = &found {
             store.inspect()?;
             require_current(store, place)?;
         }
-        witness.confirm(found.as_ref())?;
+        high_water.confirm(found.as_ref())?;
         anyhow::Ok(Store::open(place)?)
     };
     let advise = |error: anyhow::Error| match error.downcast_ref() {
         Some(StoreError::Damaged(_)) => {
-            Unfit(format!("{error}. It is left as it is; `pawl restore` puts a backup in its place")).into()
+            UnusableDatabase(format!("{error}. It is left as it is; `pawl restore` puts a backup in its place")).into()
         }
         _ => error,
     };
@@ -106,9 +107,10 @@ pub(crate) fn open(place: &Place, witness: &Witness) -> anyhow::Result<Store> {
 
 pub(crate) fn require_current(store: &Store, place: &Place) -> anyhow::Result<()> {
     if let Some(other) = moved_to(store, place)? {
-        Err(Unfit(format!("the cluster has moved from it to {other}; `pawl database` names or finishes the move")))?
-    } else if store.note::<i64>(Note::Taken)?.is_some() {
-        Err(Unfit("it is a backup, which would repeat job numbers; `pawl restore` puts one in place safely".into()))?
-    }
-    Ok(())
+        anyhow::bail!(UnusableDatabase(format!("the cluster has moved from it to {other}; `pawl database` names or finishes the move")));
+}
+if store.note::<i64>(Note::Taken)?.is_some() {
+anyhow::bail!(UnusableDatabase("it is a backup, which would repeat job numbers; `pawl restore` puts one in place safely".into()));
+}
+Ok(())
 }

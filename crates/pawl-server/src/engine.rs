@@ -5,7 +5,7 @@ pub mod mailer;
 
 use crate::database::history::Overlay;
 use crate::engine::committer::{Batch, Work};
-use crate::launch::dispatch::{Delivery, Link, Parcel};
+use crate::launch::dispatch::{Delivery, AgentLink, Outgoing};
 use pawl_core::{Core, Effect, Input, Now, Output};
 use pawl_dialect::accounting;
 use pawl_host::home::Home;
@@ -22,20 +22,22 @@ use tokio::sync::oneshot;
 
 /// Submissions stop here, which leaves room to record the ends of the jobs that were accepted.
 const SPARE_BYTES: u64 = 64 << 20;
-/// Inputs between two chances for jobs to start.
+/// The most inputs that are applied between two scheduling passes.
 const BURST: usize = 256;
 
-/// The tokens whose replies have arrived. They wait for the next turn, being no reason for one.
-pub type Heard = Arc<Mutex<Vec<(Name, Token)>>>;
+/// The tokens of changes whose replies have reached their commands. They do not wake the engine, which takes them with
+/// its next batch.
+pub type Acknowledged = Arc<Mutex<Vec<(Name, Token)>>>;
 
 pub enum Message {
     Command(Caller, Token, Command, oneshot::Sender<Reply>),
+    /// A host asks to join.
     Application(Input, oneshot::Sender<Reply>),
-    Report(Link, Report),
+    Report(AgentLink, Report),
     /// Whether a command with this token has been carried out.
-    Recall(Caller, Token, oneshot::Sender<bool>),
-    Vetted(RunId, Vec<Edit>, Option<String>),
-    Disconnected(Link),
+    WasExecuted(Caller, Token, oneshot::Sender<bool>),
+    RunjobHooksDone { run: RunId, edits: Vec<Edit>, refusal: Option<String> },
+    Disconnected(AgentLink),
     Stop,
 }
 
@@ -64,8 +66,8 @@ pub struct Engine {
     /// The home, if the database is in it.
     home: Option<Home>,
     committer: Sender<Work>,
-    heard: Heard,
-    links: Links<Link>,
+    acknowledged: Acknowledged,
+    links: Links<AgentLink>,
     batch: Batch,
     /// The disk has been seen to have room for all that this batch could bring.
     has_room: bool,
@@ -78,7 +80,7 @@ impl Engine {
         clock: Clock,
         home: Option<Home>,
         committer: Sender<Work>,
-        heard: Heard,
+        acknowledged: Acknowledged,
     ) -> Self {
         Self {
             core,
@@ -86,7 +88,7 @@ impl Engine {
             clock,
             home,
             committer,
-            heard,
+            acknowledged,
             links: Links::default(),
             batch: Batch::default(),
             has_room: false,
@@ -97,21 +99,19 @@ impl Engine {
         loop {
             let mut out = Output::default();
             let now = self.clock.now();
-            for (user, token) in std::mem::take(&mut *self.heard.lock().unwrap_or_else(PoisonError::into_inner)) {
+            for (user, token) in std::mem::take(&mut *self.acknowledged.lock().unwrap_or_else(PoisonError::into_inner)) {
                 self.core.handle(Input::Heard(user, token), &self.history, now, &mut out);
             }
             let began = Instant::now();
             let pause = self.core.advance(&self.history, now, &mut out);
-            self.batch
-                .passes
-                .extend(out.effects.iter().any(|effect| matches!(effect, Effect::Start(..))).then(|| began.elapsed()));
-            self.gather(out);
-            self.history.require_sound()?;
+            if out.effects.iter().any(|effect| matches!(effect, Effect::Start(..))) { self.batch.passes.push(began.elapsed()); }
+self.gather(out);
+            self.history.check_reads()?;
             self.has_room = false;
             let batch = Batch { number: self.history.close_batch(), ..std::mem::take(&mut self.batch) };
             // If the committer is gone, it has already said why, and a `Stop` is on its way here.
             let _ = self.committer.send(Work::Batch(Box::new(batch), Box::new(self.core.cluster().clone())));
-            let first = match inbox.recv_timeout(until_second_turns(pause)) {
+            let first = match inbox.recv_timeout(until_whole_second(pause)) {
                 Ok(message) => Some(message),
                 Err(RecvTimeoutError::Timeout) => None,
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
@@ -120,17 +120,16 @@ impl Engine {
                 match message {
                     Message::Stop => return Ok(()),
                     Message::Command(caller, token, command, asker) => {
-                        let reply = self
-                            .refusal(&caller, token, &command)
-                            .map(Reply::Refused)
-                            .or_else(|| self.handle(Input::Command(caller, token, command)));
-                        self.batch.replies.extend(reply.map(|reply| (asker, reply)));
-                    }
-                    Message::Application(input, asker) => {
-                        let reply = self.handle(input);
-                        self.batch.replies.extend(reply.map(|reply| (asker, reply)));
-                    }
-                    Message::Report(link, report) => {
+let reply = match self.refuse_if_disk_is_full(&caller, token, &command) {
+Some(fault) => Some(Reply::Refused(fault)),
+None => self.handle(Input::Command(caller, token, command)),
+};
+if let Some(reply) = reply { self.batch.replies.push((asker, reply)); }
+}
+Message::Application(input, asker) => {
+if let Some(reply) = self.handle(input) { self.batch.replies.push((asker, reply)); }
+}
+Message::Report(link, report) => {
                         if self.links.hears(&link.node, link.number, &link, &report) {
                             self.handle(Input::Report(link.node, report));
                         }
@@ -140,16 +139,16 @@ impl Engine {
                             self.handle(Input::Disconnected(link.node));
                         }
                     }
-                    Message::Recall(caller, token, asker) => {
+                    Message::WasExecuted(caller, token, asker) => {
                         let _ = asker.send(self.core.has_answered(&caller, token));
                     }
-                    Message::Vetted(run, edits, veto) => drop(self.handle(Input::Vetted(run, edits, veto))),
+                    Message::RunjobHooksDone { run, edits, refusal } => { self.handle(Input::Vetted(run, edits, refusal)); }
                 }
             }
         }
     }
 
-    fn refusal(&mut self, caller: &Caller, token: Token, command: &Command) -> Option<Fault> {
+    fn refuse_if_disk_is_full(&mut self, caller: &Caller, token: Token, command: &Command) -> Option<Fault> {
         if !matches!(command, Command::Submit(_)) || self.has_room || self.core.has_answered(caller, token) {
             return None;
         }
@@ -174,22 +173,24 @@ impl Engine {
         self.batch.changes.extend(out.changes);
         let server = &self.core.cluster().server;
         let account = |record: &Record| Some((record.at, accounting::line(record, server.dialect(), &server.name)?));
-        self.batch.accounts.extend(out.records.iter().filter_map(account));
+        self.batch.accounting_lines.extend(out.records.iter().filter_map(account));
         self.batch.records.extend(out.records);
         for effect in out.effects {
             let link = |node: &Name| self.links.current(node);
-            self.batch.deliveries.extend(match effect {
-                Effect::Start(node, job) => link(&node).map(|link| Delivery::Start(link, job)),
-                Effect::Order(node, order) => link(&node).map(|link| Delivery::Ready(Parcel::Order(link, order))),
-                Effect::Vet(job) => Some(Delivery::Ready(Parcel::Vet(job))),
-                Effect::Exit => Some(Delivery::Ready(Parcel::Exit)),
-            });
-        }
+            let delivery = match effect {
+Effect::Start(node, job) => link(&node).map(|link| Delivery::Start(link, job)),
+Effect::Order(node, order) => link(&node).map(|link| Delivery::Ready(Outgoing::Order(link, order))),
+Effect::Vet(job) => Some(Delivery::Ready(Outgoing::RunjobHooks(job))),
+Effect::Exit => Some(Delivery::Ready(Outgoing::Exit)),
+};
+// An order for a node that is not connected is dropped. The two compare their runs when it connects.
+if let Some(delivery) = delivery { self.batch.deliveries.push(delivery); }
+}
     }
 }
 
 /// The core counts in whole seconds, so a wait ends just as the clock reaches one.
-fn until_second_turns(seconds: u64) -> Duration {
+fn until_whole_second(seconds: u64) -> Duration {
     let past = Duration::from_nanos(jiff::Timestamp::now().subsec_nanosecond().unsigned_abs().into());
     Duration::from_secs(seconds).saturating_sub(past)
 }

@@ -2,7 +2,7 @@
 
 mod requests;
 
-use crate::context::Shared;
+use crate::context::ServerContext;
 use crate::engine::Message;
 use pawl_core::Cluster;
 use pawl_hooks::Verdict;
@@ -18,7 +18,7 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-impl Shared {
+impl ServerContext {
     /// Returns the event as the hooks have left it.
     async fn run_hooks(
         self: &Arc<Self>,
@@ -26,23 +26,23 @@ impl Shared {
         hooks: Vec<Arc<Hook>>,
         mut event: Json,
     ) -> anyhow::Result<(Verdict, Json)> {
-        let turn = self.hooks.turns.take(user.clone()).await;
-        let shared = self.clone();
+        let permit = self.hooks.permits.take(user.clone()).await;
+        let context = self.clone();
         let run = move || {
-            let _turn = turn;
-            let mut verdict = shared.hooks.workers.run(&hooks, &mut event, None);
-            verdict.log.drain(..).for_each(|(subject, message)| shared.hooks.note(&subject, message));
-            (verdict, event)
+            let _permit = permit;
+            let mut result = context.hooks.workers.run(&hooks, &mut event, None);
+            for (subject, message) in result.log.drain(..) { context.hooks.log(&subject, message); }
+            (result, event)
         };
         Ok(spawn_blocking(run).await?)
     }
 
     async fn describe(self: &Arc<Self>, cluster: &Cluster, job: &Arc<Job>) -> anyhow::Result<Json> {
-        let shared = self.clone();
+        let context = self.clone();
         let job = job.clone();
         let server = cluster.server.name.clone();
         let describe = move || {
-            let payload = shared.archives.read(|stored| {
+            let payload = context.readers.read(|stored| {
                 stored.0.payloads_without_scripts().of(job.id.number).map_err(crate::database::history::unreadable)
             });
             pawl_dialect::hook::job(&job, payload.ok().flatten().as_deref(), &server, pawl_host::now())
@@ -50,56 +50,59 @@ impl Shared {
         Ok(spawn_blocking(describe).await?)
     }
 
-    pub(crate) async fn vet_starts(self: Arc<Self>, mut starts: UnboundedReceiver<Arc<Job>>) {
+    pub(crate) async fn run_runjob_hooks(self: Arc<Self>, mut starts: UnboundedReceiver<Arc<Job>>) {
         while let Some(job) = starts.recv().await {
-            let shared = self.clone();
+            let context = self.clone();
             let cluster = self.snapshots.borrow().clone();
             tokio::spawn(async move {
                 let server = &cluster.server.name;
                 let mut event = json!({ "type": "runjob", "id": job.full_id(server), "requestor": "Scheduler", "requestor_host": server });
-                event["job"] = shared.describe(&cluster, &job).await?;
+                event["job"] = context.describe(&cluster, &job).await?;
                 event["job"]["job_state"] = "Q".into();
-                let (verdict, _) = shared.run_hooks(&job.owner.user, cluster.hooks_at("runjob"), event).await?;
-                anyhow::Ok(shared.engine.send(Message::Vetted(job.run_id(), verdict.edits, verdict.refusal)).is_ok())
+                let (result, _) = context.run_hooks(&job.owner.user, cluster.hooks_at("runjob"), event).await?;
+                let done = Message::RunjobHooksDone { run: job.run_id(), edits: result.edits, refusal: result.refusal };
+let _ = context.engine.send(done);
+anyhow::Ok(())
             });
         }
     }
 
-    /// Each waits for its period, runs, and waits again.
+    /// Each periodic hook waits for its `freq`, runs, and waits again. One that is changed or deleted meanwhile starts
+    /// afresh or stops.
     pub(crate) async fn run_periodic_hooks(self: Arc<Self>) {
-        let mut rounds: HashMap<Name, (Arc<Hook>, JoinHandle<_>)> = HashMap::new();
+        let mut tasks: HashMap<Name, (Arc<Hook>, JoinHandle<_>)> = HashMap::new();
         loop {
             let hooks = self.snapshots.borrow().hooks_at("periodic");
-            rounds.retain(|_, (hook, round)| {
-                (!hooks.contains(hook)).then(|| round.abort());
-                !round.is_finished()
+            tasks.retain(|_, (hook, task)| {
+                if !hooks.contains(hook) { task.abort(); }
+                !task.is_finished()
             });
             for hook in hooks {
-                rounds
+                tasks
                     .entry(hook.name.clone())
-                    .or_insert_with(|| (hook.clone(), tokio::spawn(self.clone().run_round(hook))));
+                    .or_insert_with(|| (hook.clone(), tokio::spawn(self.clone().run_after_period(hook))));
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 
-    async fn run_round(self: Arc<Self>, hook: Arc<Hook>) -> anyhow::Result<()> {
+    async fn run_after_period(self: Arc<Self>, hook: Arc<Hook>) -> anyhow::Result<()> {
         tokio::time::sleep(Duration::from_secs(hook.period())).await;
         let site = Caller::site(&self.snapshots.borrow().server.name);
         let name = hook.name.clone();
         let event = json!({ "type": "periodic", "requestor": "Server" });
-        let (verdict, _) = self.run_hooks(&format!("hook {name}").into(), vec![hook], event).await?;
-        if let Some(why) = verdict.refusal {
-            self.hooks.note(&name, why);
+        let (result, _) = self.run_hooks(&format!("hook {name}").into(), vec![hook], event).await?;
+        if let Some(why) = result.refusal {
+            self.hooks.log(&name, why);
             return Ok(());
         }
-        for (node, edits) in verdict.nodes {
+        for (node, edits) in result.nodes {
             let random = pawl_host::random()?;
             let command = Command::Manage { verb: Verb::Set, object: Object::Node, name: node.to_string(), edits };
             if let Reply::Refused(fault) =
-                self.obey(site.clone(), Token(random as u64, (random >> 64) as u64), command).await?
+                self.execute(site.clone(), Token(random as u64, (random >> 64) as u64), command).await?
             {
-                self.hooks.note(&name, format!("its change to node {node} is refused: {fault}"));
+                self.hooks.log(&name, format!("its change to node {node} is refused: {fault}"));
             }
         }
         Ok(())

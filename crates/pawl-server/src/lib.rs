@@ -1,8 +1,8 @@
-//! The I/O around the core: connections, identity, the commit, mail and logs.
+//! The I/O around the core: connections, authentication, the commit, mail and logs.
 //!
-//! Connections live on one tokio thread and hand inputs to the engine's thread, which applies them
-//! in order. The committer's thread stores what has gathered, publishes a snapshot for readers,
-//! and only then lets replies and orders out.
+//! Connections live on one tokio thread and hand inputs to the engine's thread, which applies them to the core in
+//! order. The committer's thread stores the changes, publishes a snapshot for readers, and only then sends replies to
+//! commands and orders to agents.
 //!
 //! Each module imports only from those after it in this list: `lifecycle`, `connections`, `queries`, `hooks`,
 //! `context`, `engine`, `launch`, `monitor`, `accounting`, `database`, `settings`.

@@ -2,10 +2,10 @@
 
 mod serve;
 
-use crate::accounting::follower::Scribe;
+use crate::accounting::follower::Follower;
 use crate::database;
-use crate::database::high_water::Witness;
-use crate::database::lease::{self, Vigil, least_epoch};
+use crate::database::high_water::HighWaterMark;
+use crate::database::lease::{self, LeaseWatch, least_epoch};
 use crate::settings::{Settings, lock_home};
 use pawl_host::daemon;
 use pawl_host::log::Log;
@@ -17,22 +17,27 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-/// What lasts from one life to the next.
+/// What outlasts a restart from disk.
 struct Server {
     settings: Settings,
     place: Place,
-    witness: Witness,
+    high_water: HighWaterMark,
     log: Log,
     is_signalled: Arc<AtomicBool>,
     is_announced: bool,
-    scribe: Option<Scribe>,
-    /// They stay open between lives, so that commands wait.
-    listeners: Option<(UnixListener, Option<TcpListener>)>,
-    /// That of this process's last lead.
+    follower: Option<Follower>,
+    /// They stay open during a restart from disk, so that commands wait and do not fail.
+    listeners: Option<Listeners>,
+    /// The epoch in which this process last led.
     epoch: Option<u64>,
 }
 
-/// Serves a home, or stands by to, until told to stop.
+struct Listeners {
+socket: UnixListener,
+port: Option<TcpListener>,
+}
+
+/// Serves a home, or stands by for another head, until it is told to stop.
 pub fn run(settings: Settings) -> anyhow::Result<()> {
     daemon::detach()?;
     daemon::allow_many_files()?;
@@ -43,43 +48,43 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     }
     let mut server = Server {
         place: database::place(&settings.home)?,
-        witness: Witness::read(&settings.home)?,
+        high_water: HighWaterMark::read(&settings.home)?,
         log: settings.log(),
         settings,
         is_signalled,
         is_announced: false,
-        scribe: None,
+        follower: None,
         listeners: None,
         epoch: None,
     };
-    std::mem::take(&mut server.settings.notices).iter().for_each(|notice| server.note(notice));
-    let ended = server.persevere();
-    server.scribe.into_iter().for_each(Scribe::finish);
-    ended
+    for notice in std::mem::take(&mut server.settings.notices) { server.log_message(&notice); }
+let ended = server.serve_until_stopped();
+if let Some(follower) = server.follower { follower.finish(); }
+ended
 }
 
 impl Server {
-    fn persevere(&mut self) -> anyhow::Result<()> {
-        let mut last_trouble = (None, String::new());
+    fn serve_until_stopped(&mut self) -> anyhow::Result<()> {
+        // A failure that repeats in one epoch is logged once.
+let mut last_logged = None;
         while !self.is_signalled() {
-            match self.live() {
+            match self.lead_and_serve() {
                 Ok(Exit::ShutDown) if !self.settings.is_shared => {
                     return Ok(std::fs::remove_file(self.settings.home.socket())?);
                 }
                 Ok(_) => break,
                 Err(error) if !self.is_announced => return Err(error),
-                Err(error) if database::is_lasting(&error) => {
-                    self.note(&format!("stopping: {error:#}"));
+                Err(error) if database::is_permanent(&error) => {
+                    self.log_message(&format!("stopping: {error:#}"));
                     return Err(error);
                 }
                 // Memory may be ahead of the disk, and nothing of the difference was acknowledged.
                 Err(error) => {
-                    let trouble = (self.epoch, format!("starting again from disk: {error:#}"));
-                    if trouble != last_trouble {
-                        self.note(&trouble.1);
-                    }
-                    last_trouble = trouble;
-                }
+                    let message = format!("starting again from disk: {error:#}");
+let failure = Some((self.epoch, message.clone()));
+if failure != last_logged { self.log_message(&message); }
+last_logged = failure;
+}
             }
             std::thread::sleep(Duration::from_millis(500));
         }
@@ -90,11 +95,11 @@ impl Server {
         self.is_signalled.load(Ordering::Relaxed)
     }
 
-    fn note(&mut self, message: &str) {
+    fn log_message(&mut self, message: &str) {
         self.log.write("Svr", "server", message);
     }
 
-    /// Whoever started this server waits for this.
+    /// Tells the process that started this server that it is up.
     fn announce(&mut self) -> anyhow::Result<()> {
         if !self.is_announced {
             daemon::announce_ready(&self.settings.home.logs())?;
@@ -105,26 +110,29 @@ impl Server {
 
     /// The new epoch, or None if the server is told to stop first.
     pub(crate) fn await_lead(&mut self, store: &mut Store) -> anyhow::Result<Option<u64>> {
-        let own = self.witness.id.clone();
-        let seen = self.witness.epoch;
+        let own = self.high_water.id.clone();
+        let last_epoch = self.high_water.epoch;
         if !self.settings.is_shared {
-            return lease::seize(store, &self.place, &own, seen).map(Some);
+            return lease::take_lead_or_fail(store, &self.place, &own, last_epoch).map(Some);
         }
-        drop(self.settings.bind()?);
-        let mut vigil = Vigil::begin(store)?;
-        let mut is_noted = false;
+        // A standby finds out now, and not at the failover, that its port cannot be had.
+self.settings.bind()?;
+        let mut lease_watch = LeaseWatch::begin(store)?;
+        let mut is_logged = false;
         while !self.is_signalled() {
             // Copies of one home must not take the lead from each other for ever.
-            let is_own = self.epoch.is_none_or(|last| last == vigil.lease.epoch);
-            if vigil.is_free_for(if is_own { &own } else { "" })
-                && let Some(epoch) = store.take_lead(&vigil.lease, &own, least_epoch(seen))?
+            let is_own = self.epoch.is_none_or(|last| last == lease_watch.lease.epoch);
+            if lease_watch.is_free_for(if is_own { &own } else { "" })
+                && let Some(epoch) = store.take_lead(&lease_watch.lease, &own, least_epoch(last_epoch))?
             {
                 return Ok(Some(epoch));
-            } else if !std::mem::replace(&mut is_noted, true) {
-                self.note("standing by, since another server leads");
+            }
+if !is_logged {
+is_logged = true;
+                self.log_message("standing by, since another server leads");
                 self.announce()?;
             }
-            vigil.look_again(store)?;
+            lease_watch.look_again(store)?;
         }
         Ok(None)
     }

@@ -1,35 +1,36 @@
-//! The latest updates and the server's timings, for those who watch it.
+//! The latest job updates and the server's metrics, for the REST API and the dashboard. None of it is stored.
 
 use pawl_model::message::{Event, JobEvent, JobUpdate, JobUpdates, Record, Situation, Timings, UpdateCursor};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+/// How many updates are kept.
 const KEPT: usize = 20_000;
 
 #[derive(Default)]
-pub struct Beats {
+pub struct Observations {
     mark: UpdateCursor,
     updates: VecDeque<JobUpdate>,
     pub timings: Timings,
 }
 
 #[derive(Clone)]
-pub struct Pulse(Arc<Mutex<Beats>>);
+pub struct Monitor(Arc<Mutex<Observations>>);
 
-impl Pulse {
+impl Monitor {
     pub fn new(epoch: u64) -> Self {
-        Self(Arc::new(Mutex::new(Beats { mark: UpdateCursor { epoch, count: 0 }, ..Beats::default() })))
+        Self(Arc::new(Mutex::new(Observations { mark: UpdateCursor { epoch, count: 0 }, ..Observations::default() })))
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, Beats> {
+    pub fn lock(&self) -> MutexGuard<'_, Observations> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Beats {
+impl Observations {
     /// The records must be committed.
-    pub fn note(&mut self, records: &[Record]) {
+    pub fn record(&mut self, records: &[Record]) {
         for Record { at, event } in records {
             let Event::Job(job, event) = event else { continue };
             let situation = match event {
@@ -58,8 +59,8 @@ impl Beats {
         }
     }
 
-    /// Of one user's jobs, or of all.
-    pub fn news(&self, after: Option<UpdateCursor>, user: Option<&str>) -> JobUpdates {
+    /// The updates that follow a cursor: of one user's jobs, or of all.
+    pub fn job_updates(&self, after: Option<UpdateCursor>, user: Option<&str>) -> JobUpdates {
         let after = after.unwrap_or(self.mark);
         let is_ours = after.epoch == self.mark.epoch;
         let missed = self.mark.count.saturating_sub(if is_ours { after.count } else { 0 }) as usize;

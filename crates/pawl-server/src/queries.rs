@@ -1,10 +1,10 @@
-//! The reads other than listings of jobs.
+//! Answering queries from a snapshot of the cluster and from the history, away from the engine's thread.
 
 pub mod listing;
 mod search;
 mod trace;
 
-use crate::context::Shared;
+use crate::context::ServerContext;
 use crate::database::history::unreadable;
 use pawl_core::{Cluster, History, Reader};
 use pawl_model::fault::{Cause, Fault};
@@ -14,51 +14,48 @@ use pawl_model::node::{Membership, Peer};
 use std::sync::Arc;
 
 /// Blocks on the disk.
-pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query) -> Result<Reply, Fault> {
+pub fn answer(context: &ServerContext, cluster: &Cluster, caller: &Caller, query: Query) -> Result<Reply, Fault> {
     let now = pawl_host::now();
     Ok(match query {
         Query::Server => {
             let mut view = cluster.server_view();
             view.load.by_element.complete =
-                queues(shared, cluster)?.iter().map(|queue| queue.load.by_element.complete).sum();
+                queues(context, cluster)?.iter().map(|queue| queue.load.by_element.complete).sum();
             Reply::Server(Box::new(view))
         }
-        Query::Queues => Reply::Queues(queues(shared, cluster)?),
+        Query::Queues => Reply::Queues(queues(context, cluster)?),
         Query::Hooks => Reply::Hooks(cluster.hooks_for(caller)?.to_vec()),
         Query::QueueOrder => Reply::QueueOrder(cluster.line(caller, now)),
         Query::Shares => Reply::Shares(cluster.shares(now)),
         Query::Openings(queue) => Reply::Openings(cluster.openings(caller, queue, now)?),
         Query::Why(name) => Reply::Why(Box::new(cluster.why(
             caller,
-            shared.archives.read(|stored| cluster.resolve(&name, now, |id| cluster.find(id, stored)))?,
+            context.readers.read(|stored| cluster.resolve(&name, now, |id| cluster.find(id, stored)))?,
             now,
         )?)),
         Query::Nodes => {
             let mut views = cluster.node_views(now);
-            let samples = shared.samples.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clone();
-            views.iter_mut().for_each(|view| {
-                view.sample =
-                    samples.get(view.node.board_of.as_ref().unwrap_or(&view.node.name)).copied().unwrap_or_default()
-            });
-            Reply::Nodes(views)
+            let samples = context.samples.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clone();
+            for view in &mut views { view.sample = samples.get(view.node.board_of.as_ref().unwrap_or(&view.node.name)).copied().unwrap_or_default(); }
+Reply::Nodes(views)
         }
         Query::Resources => Reply::Resources(cluster.catalog.site.to_vec()),
         Query::Reservations => Reply::Reservations(cluster.reservation_views()),
         Query::Membership => Reply::Membership(Box::new(Membership {
             peers: cluster.peers().map(|peer| Peer::clone(peer)).collect(),
             applicants: cluster.applicants(now).cloned().collect(),
-            authority: shared.authority.public(),
-            addresses: shared.listen.map(|address| pawl_host::network::addresses(address.ip())).unwrap_or_default(),
-            port: shared.listen.map(|address| address.port()),
-            heads: shared.heads.borrow().to_vec(),
+            authority: context.authority.public(),
+            addresses: context.listen.map(|address| pawl_host::network::addresses(address.ip())).unwrap_or_default(),
+            port: context.listen.map(|address| address.port()),
+            heads: context.heads.borrow().to_vec(),
         })),
         Query::Check(submission) => {
-            Reply::Checked(Box::new(shared.archives.read(|stored| cluster.rehearse(caller, &submission, stored, now))?))
+            Reply::Checked(Box::new(context.readers.read(|stored| cluster.rehearse(caller, &submission, stored, now))?))
         }
         Query::Search(search) => {
-            Reply::Found(crate::queries::search::answer(&shared.archives, cluster, caller, *search)?)
+            Reply::Found(search::answer(&context.readers, cluster, caller, *search)?)
         }
-        Query::Payload(id) => shared.archives.read(|stored| {
+        Query::Payload(id) => context.readers.read(|stored| {
             let job = cluster.resolve(&id.into(), now, |id| cluster.find(id, stored))?;
             if !Reader::new(cluster, caller, now).may_see_payload(&job) {
                 return Err(Fault::new(Cause::NotOwner, format!("job {id} is someone else's")));
@@ -69,10 +66,10 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query)
         })?,
         Query::JobUpdates(after) => {
             let user = (!Reader::new(cluster, caller, now).may_see_others()).then_some(&*caller.identity.user);
-            Reply::JobUpdates(shared.pulse.lock().news(after, user))
+            Reply::JobUpdates(context.monitor.lock().job_updates(after, user))
         }
-        Query::Trace(query) => Reply::Trace(trace::answer(shared, cluster, caller, query)?),
-        Query::Timings => Reply::Timings(Box::new(shared.pulse.lock().timings.clone())),
+        Query::Trace(query) => Reply::Trace(trace::answer(context, cluster, caller, query)?),
+        Query::Timings => Reply::Timings(Box::new(context.monitor.lock().timings.clone())),
         Query::Jobs(_) | Query::Await { .. } => {
             return Err(Fault::new(Cause::Invalid, "this request has no single answer"));
         }
@@ -80,8 +77,8 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, query: Query)
 }
 
 /// With the ended jobs that TORQUE still counts.
-fn queues(shared: &Shared, cluster: &Cluster) -> Result<Vec<QueueView>, Fault> {
-    shared.archives.read(|stored| {
+fn queues(context: &ServerContext, cluster: &Cluster) -> Result<Vec<QueueView>, Fault> {
+    context.readers.read(|stored| {
         let mut views = cluster.queue_views();
         for view in &mut views {
             let since = cluster.shown_since(Ended::Recent, &view.queue.name, pawl_host::now());
@@ -93,7 +90,7 @@ fn queues(shared: &Shared, cluster: &Cluster) -> Result<Vec<QueueView>, Fault> {
 
 /// The job once it has ended or, unless `to_end`, once its files are open.
 pub async fn await_job(
-    shared: Arc<Shared>,
+    context: Arc<ServerContext>,
     caller: Caller,
     id: JobId,
     to_end: bool,
@@ -108,11 +105,11 @@ pub async fn await_job(
             .and_then(|job| job.array.as_ref()?.holds(id.index?))
             .is_none(),
     };
-    let cluster = shared.snapshots.clone().wait_for(is_due).await?.clone();
+    let cluster = context.snapshots.clone().wait_for(is_due).await?.clone();
     let look_up = move || {
         let job = match cluster.job(id) {
             Some(job) => Some(job.clone()),
-            None => shared.archives.read(|stored| stored.ended(id))?,
+            None => context.readers.read(|stored| stored.ended(id))?,
         };
         let reader = Reader::new(&cluster, &caller, pawl_host::now());
         let job = job.filter(|job| reader.may_see(job)).map(|job| reader.visible(job));

@@ -12,12 +12,12 @@ pub struct Settings {
     pub home: Home,
     /// This head's name, which a new cluster takes too.
     pub name: Name,
-    /// Counts only for a new cluster.
+    /// Used only when a new cluster is created.
     pub dialect: Dialect,
     pub listen: Option<SocketAddr>,
-    /// Other servers may use the same database. This one then has only its port, and only while it leads.
+    /// Other servers may use the same database. This one then listens only on its port, and only while it leads.
     pub is_shared: bool,
-    /// For the log, at the start.
+    /// Messages to log at the start.
     pub notices: Vec<String>,
 }
 
@@ -44,7 +44,7 @@ impl Settings {
     }
 }
 
-/// Makes the server's folders, and keeps any other server or maintenance out of the home.
+/// Makes the server's folders, and keeps any other server or maintenance command out of the home.
 pub(crate) fn lock_home(home: &Home) -> anyhow::Result<Lock> {
     for (path, mode) in [(home.0.clone(), 0o755), (home.private(), 0o700), (home.accounting(), 0o755)] {
         make_folder(&path, mode)?;

@@ -7,55 +7,56 @@ use std::io::{Result, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-struct Line {
+/// The lines of one entry in the outbox.
+struct Unwritten {
     id: i64,
     file: String,
     text: String,
 }
 
-pub struct Books {
+pub struct AccountingFiles {
     folder: PathBuf,
-    unwritten: Vec<Line>,
+    unwritten: Vec<Unwritten>,
     /// Whether the files may already hold the beginning of `unwritten`: after a restart or a failed write.
-    is_unsure: bool,
+    may_overlap: bool,
     unsynced: Vec<i64>,
     open: BTreeMap<String, File>,
     /// The day and the number of days to keep, as of the last removal of old files.
-    tidied: Option<(jiff::civil::Date, u64)>,
+    last_expiry: Option<(jiff::civil::Date, u64)>,
 }
 
-impl Books {
+impl AccountingFiles {
     pub fn new(folder: PathBuf) -> Self {
         Self {
             folder,
             unwritten: Vec::new(),
-            is_unsure: true,
+            may_overlap: true,
             unsynced: Vec::new(),
             open: BTreeMap::new(),
-            tidied: None,
+            last_expiry: None,
         }
     }
 
     pub fn add(&mut self, id: i64, file: String, text: String) {
-        self.unwritten.push(Line { id, file, text });
+        self.unwritten.push(Unwritten { id, file, text });
     }
 
     pub fn keep_for(&mut self, days: Option<u64>) {
         let rule = days.map(|days| (log::local(pawl_host::now()).date(), days));
-        if let Some((today, days)) = rule.filter(|_| rule != self.tidied) {
+        if let Some((today, days)) = rule.filter(|_| rule != self.last_expiry) {
             log::remove_old(&self.folder, today, Some(days));
         }
-        self.tidied = rule;
+        self.last_expiry = rule;
     }
 
-    pub fn is_settled(&self) -> bool {
+    pub fn is_flushed(&self) -> bool {
         self.unwritten.is_empty() && self.unsynced.is_empty()
     }
 
     pub fn write(&mut self) -> Result<()> {
-        let was_unsure = std::mem::replace(&mut self.is_unsure, true);
+        let may_have_overlap = std::mem::replace(&mut self.may_overlap, true);
         let mut texts: BTreeMap<&String, String> = BTreeMap::new();
-        self.unwritten.iter().for_each(|line| *texts.entry(&line.file).or_default() += &line.text);
+        for entry in &self.unwritten { *texts.entry(&entry.file).or_default() += &entry.text; }
         for (name, text) in texts {
             let file = match self.open.get_mut(name) {
                 Some(file) => file,
@@ -64,18 +65,18 @@ impl Books {
                     self.open.entry(name.clone()).or_insert(file)
                 }
             };
-            let written = if was_unsure { overlap(file, text.as_bytes())? } else { 0 };
+            let written = if may_have_overlap { overlap(file, text.as_bytes())? } else { 0 };
             file.write_all(&text.as_bytes()[written..])?;
         }
         self.unsynced.extend(self.unwritten.drain(..).map(|line| line.id));
-        self.is_unsure = false;
+        self.may_overlap = false;
         Ok(())
     }
 
-    /// Syncs the files. Returns the lines that are now safe.
-    pub fn settle(&mut self) -> Result<Vec<i64>> {
+    /// Writes and syncs the files. Returns the outbox entries that are now on disk.
+    pub fn flush(&mut self) -> Result<Vec<i64>> {
         self.write()?;
-        self.open.values().try_for_each(File::sync_data)?;
+        for file in self.open.values() { file.sync_data()?; }
         if !self.open.is_empty() {
             File::open(&self.folder)?.sync_all()?;
         }
@@ -104,13 +105,9 @@ mod tests {
         for cut in "1;Q;old\n".len()..=whole.len() {
             let folder = tempfile::tempdir().unwrap();
             std::fs::write(folder.path().join("day"), &whole[..cut]).unwrap();
-            let mut books = Books::new(folder.path().into());
-            whole
-                .split_inclusive('\n')
-                .zip(0..)
-                .skip(1)
-                .for_each(|(line, id)| books.add(id, "day".into(), line.into()));
-            assert_eq!(books.settle().unwrap(), [1, 2, 3]);
+            let mut accounting = AccountingFiles::new(folder.path().into());
+            for (line, id) in whole.split_inclusive('\n').zip(0..).skip(1) { accounting.add(id, "day".into(), line.into()); }
+assert_eq!(accounting.flush().unwrap(), [1, 2, 3]);
             assert_eq!(std::fs::read_to_string(folder.path().join("day")).unwrap(), whole, "cut at {cut}");
         }
     }

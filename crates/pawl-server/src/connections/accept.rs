@@ -1,10 +1,9 @@
-//! Accepting connections, and proving who is on each. Whatever is not listed here is refused.
+//! Accepting connections, and authenticating each. Whatever is not listed here is refused.
 
 use crate::connections::agent;
 use crate::connections::command::Session;
-use crate::context::Shared;
+use crate::context::ServerContext;
 use crate::engine::Message;
-use anyhow::Context;
 use pawl_core::Input;
 use pawl_host::account::Account;
 use pawl_host::quota::{Place, Quota};
@@ -24,10 +23,10 @@ use std::time::Duration;
 use tokio::net::{TcpListener, TcpStream, UnixListener, UnixStream};
 use tokio::task::spawn_blocking;
 
-/// Connections from one address that have yet to prove anything.
-const STRANGERS: u64 = 256;
-/// After a failure to accept, which most likely means that descriptors have run out.
-const RESPITE: Duration = Duration::from_millis(100);
+/// The most connections from one address that are not yet authenticated.
+const MOST_UNAUTHENTICATED: u64 = 256;
+/// The pause after a failure to accept, which most likely means that descriptors have run out.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 fn own_uid() -> u32 {
     nix::unistd::geteuid().as_raw()
@@ -37,24 +36,25 @@ fn unauthorized(hint: impl Into<String>) -> Fault {
     Fault::new(Cause::Unauthorized, hint)
 }
 
-pub async fn accept_local(listener: UnixListener, shared: Arc<Shared>) {
+pub async fn accept_local(listener: UnixListener, context: Arc<ServerContext>) {
     let quota = Quota::for_open_files(1);
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => drop(tokio::spawn(greet_local(stream, shared.clone(), quota.clone()))),
-            Err(_) => tokio::time::sleep(RESPITE).await,
+            Ok((stream, _)) => { tokio::spawn(authenticate_local(stream, context.clone(), quota.clone())); }
+            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
         }
     }
 }
 
-pub async fn accept_remote(listener: TcpListener, shared: Arc<Shared>) {
-    let strangers = Quota::of(STRANGERS);
+pub async fn accept_remote(listener: TcpListener, context: Arc<ServerContext>) {
+    let unauthenticated = Quota::of(MOST_UNAUTHENTICATED);
     let users = Quota::for_open_files(1);
     loop {
-        match listener.accept().await.map(|(stream, address)| (stream, strangers.take(network::origin(address.ip())))) {
-            Ok((stream, Some(place))) => drop(tokio::spawn(greet_remote(stream, shared.clone(), place, users.clone()))),
-            Ok((_, None)) => {}
-            Err(_) => tokio::time::sleep(RESPITE).await,
+        match listener.accept().await {
+Ok((stream, address)) => {
+if let Some(slot) = unauthenticated.take(network::origin(address.ip())) { tokio::spawn(authenticate_remote(stream, context.clone(), slot, users.clone())); }
+}
+Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
         }
     }
 }
@@ -67,96 +67,101 @@ async fn refuse(mut stream: Stream, fault: Fault) -> anyhow::Result<()> {
     Ok(frame::send(&mut stream, &Greeting::Err(fault)).await?)
 }
 
-async fn greet_local(stream: UnixStream, shared: Arc<Shared>, quota: Quota) -> anyhow::Result<()> {
+async fn authenticate_local(stream: UnixStream, context: Arc<ServerContext>, quota: Quota) -> anyhow::Result<()> {
     let uid = stream.peer_cred()?.uid();
     let mut stream = Box::new(stream) as Stream;
     let is_trusted = uid == own_uid();
-    let place = quota.take(uid);
+    let slot = quota.take(uid);
     // Agents must get through however many commands their account runs.
-    anyhow::ensure!(place.is_some() || is_trusted, "too many connections");
+    anyhow::ensure!(slot.is_some() || is_trusted, "too many connections");
     let (identity, account) = match hello(&mut stream, if is_trusted { frame::MEDIUM } else { frame::SMALL }).await? {
-        Ok(Role::Command) => match shared.accounts.by_uid(uid).await {
-            Ok(account) => (account.bare_identity(&shared.snapshots.borrow().server.name), Some(account)),
+        Ok(Role::Command) => match context.accounts.by_uid(uid).await {
+            Ok(account) => (account.bare_identity(&context.snapshots.borrow().server.name), Some(account)),
             Err(error) => return refuse(stream, Fault::new(Cause::BadUser, format!("{error:#}"))).await,
         },
         Ok(Role::Agent { node }) if is_trusted && id::is_object_name(&node) => {
-            return agent::serve(stream, node, None, shared).await;
+            return agent::serve(stream, node, None, context).await;
         }
         Ok(Role::Relay(identity)) if is_trusted => (identity, None),
         Ok(_) => return refuse(stream, unauthorized("only the account that runs the server may run its agents")).await,
         Err(fault) => return refuse(stream, fault).await,
     };
-    serve_user(stream, shared, identity, Roles::ALL, account, None).await
+    serve_user(stream, context, identity, Roles::ALL, account, None).await
 }
 
-async fn greet_remote(stream: TcpStream, shared: Arc<Shared>, place: Place, users: Quota) -> anyhow::Result<()> {
+async fn authenticate_remote(stream: TcpStream, context: Arc<ServerContext>, slot: Place, users: Quota) -> anyhow::Result<()> {
     let address = stream.peer_addr()?.ip().to_canonical();
-    let (mut stream, proof, binding) = net::answer(net::tune(stream)?, &shared.credentials).await?;
+    let (mut stream, proof, binding) = net::answer(net::tune(stream)?, &context.credentials).await?;
     let key = proof.as_ref().ok().map(|proof| proof.key);
     let peer = proof
-        .and_then(|proof| proof.require(shared.authority.public(), tls::HOST))
+        .and_then(|proof| proof.require(context.authority.public(), tls::HOST))
         .map_err(|error| unauthorized(error.to_string()));
     let peer = peer.and_then(|()| {
-        let known = key.and_then(|key| shared.snapshots.borrow().peer_with(key).filter(|peer| !peer.is_local).cloned());
+        let known = key.and_then(|key| context.snapshots.borrow().peer_with(key).filter(|peer| !peer.is_local).cloned());
         known.ok_or_else(|| unauthorized("this host's key is not one of the cluster's; `pawl join` adds it"))
     });
     let role = hello(&mut stream, if peer.is_ok() { frame::MEDIUM } else { frame::SMALL }).await?;
     match (role, key, peer) {
         (Ok(Role::Applicant { name, token }), Some(key), _) => {
-            let enrolment = enrol(&shared, Applicant { name, key, address }, token).await?;
+            let enrolment = enrol(&context, Applicant { name, key, address }, token).await?;
             Ok(frame::send(&mut stream, &enrolment).await?)
         }
         (Ok(Role::Munge(credential)), ..) => {
-            let (proven, countersign) = match check_munge(&shared, credential, binding, address).await? {
-                Ok((uid, identity, countersign)) => (users.take(uid).map(|place| (identity, place)), Ok(countersign)),
-                Err(fault) => (None, Err(fault)),
-            };
-            frame::send::<Countersign>(&mut stream, &countersign).await?;
-            let Some((identity, _place)) = proven else { return Ok(()) };
-            drop(place);
-            serve_user(stream, shared, identity, Roles::SUBMIT, None, None).await
+            let user = match check_munge(&context, credential, binding, address).await? {
+Ok(user) => user,
+Err(fault) => return Ok(frame::send::<Countersign>(&mut stream, &Err(fault)).await?),
+};
+let user_slot = users.take(user.uid);
+frame::send::<Countersign>(&mut stream, &Ok(user.server_credential)).await?;
+anyhow::ensure!(user_slot.is_some(), "too many connections");
+drop(slot);
+            serve_user(stream, context, user.identity, Roles::SUBMIT, None, None).await
         }
         (Ok(Role::Agent { .. }), _, Ok(peer)) => {
-            drop(place);
-            agent::serve(stream, peer.name.clone(), Some((peer.contact.key, address)), shared).await
+            drop(slot);
+            agent::serve(stream, peer.name.clone(), Some((peer.contact.key, address)), context).await
         }
         (Ok(Role::Relay(identity)), _, Ok(peer)) => {
-            drop(place);
+            drop(slot);
             let Peer { name, roles, contact, .. } = Peer::clone(&peer);
-            serve_user(stream, shared, Identity { host: name, ..identity }, roles, None, Some(contact.key)).await
+            serve_user(stream, context, Identity { host: name, ..identity }, roles, None, Some(contact.key)).await
         }
         (Err(fault), ..) | (_, _, Err(fault)) => refuse(stream, fault).await,
         _ => refuse(stream, unauthorized("over the network, a command goes through its host's agent")).await,
     }
 }
 
-async fn enrol(shared: &Shared, applicant: Applicant, token: Option<String>) -> anyhow::Result<Enrolment> {
-    let (asker, reply) = tokio::sync::oneshot::channel();
-    let key = applicant.key;
+async fn enrol(context: &ServerContext, applicant: Applicant, token: Option<String>) -> anyhow::Result<Enrolment> {
+    
+let key = applicant.key;
     let input = match token.map(|secret| keys::digest(secret.as_bytes())) {
-        Some(digest) if digest == keys::digest(shared.authority.token_for_heads().as_bytes()) => {
+        Some(digest) if digest == keys::digest(context.authority.token_for_heads().as_bytes()) => {
             Input::HeadApplication(applicant)
         }
         digest => Input::Application(applicant, digest),
     };
-    let message = Message::Application(input, asker);
-    shared.engine.send(message).ok().context("the engine has stopped")?;
-    Ok(match reply.await? {
-        Reply::Enrolled(Some(name)) => Ok(Some((name, agent::certificate(shared, key)?))),
+    Ok(match context.ask_engine(|asker| Message::Application(input, asker)).await? {
+Reply::Enrolled(Some(name)) => Ok(Some((name, agent::certificate(context, key)?))),
         Reply::Refused(fault) => Err(fault),
         _ => Ok(None),
     })
 }
 
-/// The uid, the account, and the server's own credential. A name that such a host claims would prove
-/// nothing, so it goes by its address.
+struct MungeUser {
+uid: u32,
+identity: Identity,
+/// What proves the server to the command in return.
+server_credential: String,
+}
+
+/// A host that has no agent cannot prove its name, so it goes by its address.
 async fn check_munge(
-    shared: &Shared,
+    context: &ServerContext,
     credential: String,
     binding: [u8; 32],
     address: IpAddr,
-) -> anyhow::Result<Result<(u32, Identity, String), Fault>> {
-    if !shared.snapshots.borrow().server.settings.is_on("munge") {
+) -> anyhow::Result<Result<MungeUser, Fault>> {
+    if !context.snapshots.borrow().server.settings.is_on("munge") {
         return Ok(Err(unauthorized(
             "this host has no agent: run `pawl join` on it, or have a manager `set server munge = true`",
         )));
@@ -165,16 +170,16 @@ async fn check_munge(
         let (uid, said) = munge::decode(&credential)?;
         anyhow::ensure!(said == payload("command", &binding), "the credential was made for another connection");
         let identity = Account::by_uid(uid)?.identity(&Name::from(address.to_string().replace([':', '.'], "-")))?;
-        Ok((uid, identity, munge::encode(&payload("server", &binding))?))
+        Ok(MungeUser { uid, identity, server_credential: munge::encode(&payload("server", &binding))? })
     };
     Ok(spawn_blocking(check).await?.map_err(|error| unauthorized(format!("{error:#}"))))
 }
 
-impl Shared {
+impl ServerContext {
     /// The caller that an account is, on a host with these roles.
     pub fn caller(&self, mut identity: Identity, host_roles: Roles) -> Result<Caller, Fault> {
         identity.is_root |= &*identity.user == "root";
-        let is_superuser = identity.is_root || identity.user == self.founder;
+        let is_superuser = identity.is_root || identity.user == self.own_account;
         if [&identity.user]
             .into_iter()
             .chain(&identity.groups)
@@ -193,15 +198,15 @@ impl Shared {
 
 async fn serve_user(
     stream: Stream,
-    shared: Arc<Shared>,
+    context: Arc<ServerContext>,
     identity: Identity,
     roles: Roles,
     account: Option<Account>,
-    voucher: Option<Key>,
+    relay_key: Option<Key>,
 ) -> anyhow::Result<()> {
-    match shared.caller(identity, roles) {
+    match context.caller(identity, roles) {
         Ok(caller) => {
-            Session { stream: tokio::io::BufReader::new(stream), shared, account, voucher, caller }.serve().await
+            Session { stream: tokio::io::BufReader::new(stream), context, account, relay_key, caller }.serve().await
         }
         Err(fault) => refuse(stream, fault).await,
     }

@@ -1,8 +1,8 @@
 //! An agent's connection: its reports, its certificate, and its questions.
 
-use crate::context::{Shared, not_owner};
+use crate::context::{ServerContext, not_owner};
 use crate::engine::Message;
-use crate::launch::dispatch::Link;
+use crate::launch::dispatch::AgentLink;
 use anyhow::Context;
 use pawl_core::{Cluster, History};
 use pawl_model::access::Rank;
@@ -24,13 +24,13 @@ const LEAST_CERTIFICATE_SECONDS: u64 = 20;
 /// How long after a job was given up its node may still deliver its files.
 const LATE_DELIVERY: Time = 3600;
 
-pub fn certificate(shared: &Shared, key: Key) -> std::io::Result<Certificate> {
+pub fn certificate(context: &ServerContext, key: Key) -> std::io::Result<Certificate> {
     let seconds =
-        shared.snapshots.borrow().server.settings.amount("certificate_lifetime").unwrap_or(CERTIFICATE_SECONDS);
+        context.snapshots.borrow().server.settings.amount("certificate_lifetime").unwrap_or(CERTIFICATE_SECONDS);
     let expires = pawl_host::now().saturating_add_unsigned(seconds.max(LEAST_CERTIFICATE_SECONDS));
     Ok(Certificate {
-        chain: shared.authority.certify(key, tls::HOST, Some(expires))?,
-        authority: shared.authority.public(),
+        chain: context.authority.certify(key, tls::HOST, Some(expires))?,
+        authority: context.authority.public(),
         expires,
     })
 }
@@ -40,46 +40,48 @@ pub async fn serve(
     mut stream: Stream,
     node: Name,
     remote: Option<(Key, IpAddr)>,
-    shared: Arc<Shared>,
+    context: Arc<ServerContext>,
 ) -> anyhow::Result<()> {
-    let number = shared.connections.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-    frame::send(&mut stream, &shared.welcome(Name::default(), node.clone(), Rank::User)).await?;
+    let number = context.connections.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+    frame::send(&mut stream, &context.welcome(Name::default(), node.clone(), Rank::User)).await?;
     let (reader, writer) = tokio::io::split(stream);
-    let link = Link { node, number, orders: frame::spawn_sender(writer) };
-    let mut heads = shared.heads.clone();
-    let telling_of_heads = async {
-        while link.orders.send(ToAgent::Heads(heads.borrow_and_update().to_vec())).is_ok()
-            && heads.changed().await.is_ok()
-        {}
-        std::future::pending().await
+    let link = AgentLink { node, number, orders: frame::spawn_sender(writer) };
+    let mut heads = context.heads.clone();
+    let sending_heads = async {
+loop {
+let sent = link.orders.send(ToAgent::Heads(heads.borrow_and_update().to_vec()));
+if sent.is_err() || heads.changed().await.is_err() { break; }
+}
+// Only the reading side ends the connection.
+std::future::pending().await
+};
+let ended = tokio::select! {
+        ended = listen(tokio::io::BufReader::new(reader), &link, remote, &context) => ended,
+        never = sending_heads => never,
     };
-    let heard = tokio::select! {
-        heard = listen(tokio::io::BufReader::new(reader), &link, remote, &shared) => heard,
-        never = telling_of_heads => never,
-    };
-    shared.engine.send(Message::Disconnected(link)).ok().context("the engine has stopped")?;
-    heard
+    context.engine.send(Message::Disconnected(link)).ok().context("the engine has stopped")?;
+    ended
 }
 
 async fn listen(
     mut reader: impl tokio::io::AsyncRead + Unpin,
-    link: &Link,
+    link: &AgentLink,
     remote: Option<(Key, IpAddr)>,
-    shared: &Arc<Shared>,
+    context: &Arc<ServerContext>,
 ) -> anyhow::Result<()> {
     let mut key = None;
     let mut renewal = Time::MIN;
     loop {
         let message = frame::receive_within(&mut reader, frame::REQUEST, SILENCE).await?;
-        let is_revoked = |(key, _)| shared.snapshots.borrow().peer_with(key).is_none_or(|peer| peer.name != link.node);
+        let is_revoked = |(key, _)| context.snapshots.borrow().peer_with(key).is_none_or(|peer| peer.name != link.node);
         anyhow::ensure!(!remote.is_some_and(is_revoked), "its key was revoked");
         let mut report = match message {
             ToServer::Report(report) => *report,
             ToServer::Ask(number, question) => {
-                let shared = shared.clone();
+                let context = context.clone();
                 let link = link.clone();
                 tokio::task::spawn_blocking(move || {
-                    link.orders.send(ToAgent::Answer(number, answer(&shared, &link.node, question))).is_ok()
+                    let _ = link.orders.send(ToAgent::Answer(number, answer(&context, &link.node, question)));
                 });
                 continue;
             }
@@ -97,17 +99,17 @@ async fn listen(
         }
         // With two thirds of its life left, a certificate outlasts a long absence of the server.
         if let Some(key) = key.filter(|_| pawl_host::now() >= renewal) {
-            let fresh = certificate(shared, key)?;
+            let fresh = certificate(context, key)?;
             let now = pawl_host::now();
             renewal = now + (fresh.expires - now) / 3;
             link.orders.send(ToAgent::Certificate(fresh))?;
         }
         if let Report::Heartbeat(sample) = report {
-            shared.samples.lock().unwrap_or_else(std::sync::PoisonError::into_inner).insert(link.node.clone(), sample);
+            context.samples.lock().unwrap_or_else(std::sync::PoisonError::into_inner).insert(link.node.clone(), sample);
             link.orders.send(ToAgent::Beat)?;
             continue;
         }
-        shared.engine.send(Message::Report(link.clone(), report)).ok().context("the engine has stopped")?;
+        context.engine.send(Message::Report(link.clone(), report)).ok().context("the engine has stopped")?;
     }
 }
 
@@ -116,8 +118,8 @@ fn denied(hint: String) -> Fault {
 }
 
 /// Blocks on the disk.
-fn answer(shared: &Shared, asker: &Name, question: Question) -> Result<Answer, Fault> {
-    let cluster = shared.snapshots.borrow().clone();
+fn answer(context: &ServerContext, asker: &Name, question: Question) -> Result<Answer, Fault> {
+    let cluster = context.snapshots.borrow().clone();
     let found = |peer: Option<&Arc<Peer>>| {
         peer.map(|peer| Peer::clone(peer)).ok_or_else(|| denied("that host has not joined this cluster".into()))
     };
@@ -127,19 +129,20 @@ fn answer(shared: &Shared, asker: &Name, question: Question) -> Result<Answer, F
         Question::Owner(run, key) => {
             let job = match cluster.job(run.job) {
                 Some(job) => Some(job.clone()),
-                None => shared.archives.read(|stored| stored.ended(run.job))?,
+                None => context.readers.read(|stored| stored.ended(run.job))?,
             };
             let node = found(cluster.peer_with(key))?.name;
             let job = job.filter(|job| has_files_on(&cluster, job, run, &node, asker));
             let owner = &job
-                .ok_or_else(|| denied(format!("job {} on {node} has no business with the files of {asker}", run.job)))?
+                .ok_or_else(|| denied(format!("job {} on {node} may not use the files of {asker}", run.job)))?
                 .owner;
             Ok(Answer::Owner { user: owner.user.clone(), is_root: owner.is_root })
         }
         Question::Access { job, node, purpose, user } => {
             let host = found(cluster.peer(asker))?;
-            let caller = shared.caller(pawl_model::access::Identity { host: host.name, ..user }, host.roles)?;
-            cluster.permit(&caller).and(cluster.require_voucher(&caller))?;
+            let caller = context.caller(pawl_model::access::Identity { host: host.name, ..user }, host.roles)?;
+            cluster.permit(&caller)?;
+cluster.require_voucher(&caller)?;
             let not_running = || denied(format!("job {job} is not running"));
             let job = cluster.job(job).ok_or_else(not_running)?;
             let is_manager_reading = purpose == Purpose::Logs && cluster.rank(&caller) == Rank::Manager;
@@ -152,7 +155,7 @@ fn answer(shared: &Shared, asker: &Name, question: Question) -> Result<Answer, F
             let chosen = chosen.ok_or_else(|| {
                 denied(format!("{} is not one of the nodes of job {}", node.unwrap_or_default(), job.id))
             })?;
-            let ticket = keys::ticket(shared.authority.secret_of(job.run_id()), purpose, host.contact.key);
+            let ticket = keys::ticket(context.authority.secret_of(job.run_id()), purpose, host.contact.key);
             Ok(Answer::Access { run: job.run_id(), node: chosen.clone(), ticket })
         }
     }

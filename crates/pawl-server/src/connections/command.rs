@@ -1,8 +1,8 @@
-//! The requests of one command.
+//! A command's connection: its requests, one after another.
 
-use crate::context::Shared;
+use crate::context::ServerContext;
 use crate::queries;
-use crate::queries::listing::{self, PATIENCE, Stream};
+use crate::queries::listing::{self, IO_TIMEOUT, CommandStream};
 use pawl_host::account::Account;
 use pawl_host::permits::Permit;
 use pawl_model::fault::{Cause, Fault};
@@ -13,8 +13,8 @@ use std::sync::{Arc, PoisonError};
 use tokio::io::AsyncBufReadExt;
 use tokio::task::spawn_blocking;
 
-/// Between two turns of the engine.
-const MOST_HEARD: usize = 4096;
+/// The most tokens that may wait for the engine. Dropping one only keeps its reply in memory for longer.
+const MOST_ACKNOWLEDGED: usize = 4096;
 /// A user can have only one request of more bytes than this in the server at a time.
 const LARGE: u64 = 64 << 10;
 
@@ -25,55 +25,55 @@ struct Received {
 }
 
 pub struct Session {
-    pub stream: Stream,
-    pub shared: Arc<Shared>,
+    pub stream: CommandStream,
+    pub context: Arc<ServerContext>,
     /// For a caller on the server's own socket, whose groups have yet to be looked up.
     pub account: Option<Account>,
-    /// The key of the other host that vouches for the caller.
-    pub voucher: Option<Key>,
+    /// The key of the host whose agent authenticated the caller, if that is not this one.
+    pub relay_key: Option<Key>,
     pub caller: Caller,
 }
 
 impl Session {
     /// If anything fails the connection closes, and the command asks again on a new one.
     pub async fn serve(mut self) -> anyhow::Result<()> {
-        let shared = self.shared.clone();
+        let context = self.context.clone();
         let who = self.caller.identity.clone();
-        let rank = shared.snapshots.borrow().rank(&self.caller);
-        frame::send(&mut self.stream, &shared.welcome(who.user.clone(), who.host.clone(), rank)).await?;
+        let rank = context.snapshots.borrow().rank(&self.caller);
+        frame::send(&mut self.stream, &context.welcome(who.user.clone(), who.host.clone(), rank)).await?;
         loop {
             let Received { request, permits: _permits } = self.receive().await?;
-            let roles = self.voucher.map(|key| shared.snapshots.borrow().peer_with(key).map(|peer| peer.roles));
+            let roles = self.relay_key.map(|key| context.snapshots.borrow().peer_with(key).map(|peer| peer.roles));
             anyhow::ensure!(
                 roles.is_none_or(|roles| roles == Some(self.caller.host_roles)),
                 "the host's roles have changed"
             );
             if let Request::Heard(token) = request {
-                let mut heard = shared.heard.lock().unwrap_or_else(PoisonError::into_inner);
-                if heard.len() < MOST_HEARD {
-                    heard.push((who.user.clone(), token));
+                let mut acknowledged = context.acknowledged.lock().unwrap_or_else(PoisonError::into_inner);
+                if acknowledged.len() < MOST_ACKNOWLEDGED {
+                    acknowledged.push((who.user.clone(), token));
                 }
                 continue;
             }
             let _answering =
-                if matches!(request, Request::Change(..)) { Some(shared.answering.read().await) } else { None };
+                if matches!(request, Request::Change(..)) { Some(context.answering.read().await) } else { None };
             let reply = match self.caller_for(&request).await? {
                 Ok(caller) => self.answer(caller, request).await?,
                 Err(fault) => Err(fault),
             };
-            net::in_time(PATIENCE, frame::send(&mut self.stream, &reply.unwrap_or_else(Reply::Refused))).await?;
+            net::in_time(IO_TIMEOUT, frame::send(&mut self.stream, &reply.unwrap_or_else(Reply::Refused))).await?;
         }
     }
 
     async fn receive(&mut self) -> anyhow::Result<Received> {
-        let limits = &self.shared.turns;
+        let limits = &self.context.limits;
         let user = &self.caller.identity.user;
         let length = frame::receive_length(&mut self.stream, frame::REQUEST).await?;
         let mut permits = Vec::new();
         if length > LARGE {
             permits.push(limits.large_requests.take(user.clone()).await);
         }
-        let body = net::in_time(PATIENCE, frame::receive_body(&mut self.stream, length)).await?;
+        let body = net::in_time(IO_TIMEOUT, frame::receive_body(&mut self.stream, length)).await?;
         if length > LARGE {
             let request = spawn_blocking(move || frame::decode_warily(&body)).await??;
             match limits.for_request(&request) {
@@ -107,13 +107,13 @@ impl Session {
         let mut caller = self.caller.clone();
         let host = self.caller.identity.host.clone();
         if let Some(account) = self.account.clone() {
-            match self.shared.accounts.identity(account, host.clone()).await {
+            match self.context.accounts.identity(account, host.clone()).await {
                 Ok(identity) => caller.identity = identity,
                 Err(error) => return Ok(Err(Fault::new(Cause::BadGroup, format!("{error:#}")))),
             }
         }
         if let Some(name) = proxy {
-            let _turn = self.shared.turns.threads.take(caller.identity.user.clone()).await;
+            let _permit = self.context.limits.threads.take(caller.identity.user.clone()).await;
             caller.proxy =
                 spawn_blocking(move || Account::by_name(&name).and_then(|account| account.identity(&host)).ok())
                     .await?
@@ -123,10 +123,10 @@ impl Session {
     }
 
     async fn answer(&mut self, caller: Caller, request: Request) -> anyhow::Result<Result<Reply, Fault>> {
-        let shared = self.shared.clone();
-        let snapshot = self.shared.snapshots.borrow().clone();
+        let context = self.context.clone();
+        let snapshot = self.context.snapshots.borrow().clone();
         let query = match request {
-            Request::Change(token, command) => return shared.judge_and_obey(caller, token, command).await,
+            Request::Change(token, command) => return context.execute_with_hooks(caller, token, command).await,
             Request::Read(query) => query,
             Request::Heard(_) => anyhow::bail!("this has no answer"),
         };
@@ -134,18 +134,18 @@ impl Session {
             return Ok(Err(fault));
         }
         match query {
-            Query::Jobs(query) => listing::send(&mut self.stream, shared, snapshot, caller, query).await,
+            Query::Jobs(query) => listing::send(&mut self.stream, context, snapshot, caller, query).await,
             Query::Await { job, to_end } => {
                 drop(snapshot);
                 tokio::select! {
-                    found = queries::await_job(shared, caller, job, to_end) => found,
+                    found = queries::await_job(context, caller, job, to_end) => found,
                     _ = self.stream.fill_buf() => anyhow::bail!("the command stopped waiting"),
                 }
             }
             query => {
-                let limit = if matches!(query, Query::Trace(_)) { &shared.turns.traces } else { &shared.turns.threads };
-                let _turn = limit.take(caller.identity.user.clone()).await;
-                Ok(spawn_blocking(move || queries::answer(&shared, &snapshot, &caller, query)).await?)
+                let limit = if matches!(query, Query::Trace(_)) { &context.limits.traces } else { &context.limits.threads };
+                let _permit = limit.take(caller.identity.user.clone()).await;
+                Ok(spawn_blocking(move || queries::answer(&context, &snapshot, &caller, query)).await?)
             }
         }
     }

@@ -10,18 +10,18 @@ use std::sync::mpsc;
 /// Hooks that hang on one user's requests hold up no one else's, and no user fills the head with interpreters.
 const AT_ONCE_FOR_A_USER: usize = 8;
 
-pub struct Hooks {
+pub struct HookWorkers {
     pub workers: Workers,
     log: mpsc::Sender<Work>,
-    pub turns: Permits<Name>,
+    pub permits: Permits<Name>,
 }
 
-impl Hooks {
+impl HookWorkers {
     pub fn new(home: &Home, server: &Name, log: mpsc::Sender<Work>) -> Self {
-        Self { workers: Workers::new(home.clone(), server.clone()), log, turns: Permits::new(AT_ONCE_FOR_A_USER) }
+        Self { workers: Workers::new(home.clone(), server.clone()), log, permits: Permits::new(AT_ONCE_FOR_A_USER) }
     }
 
-    pub fn note(&self, subject: &str, message: String) {
-        let _ = self.log.send(Work::HookSaid(subject.into(), message));
+    pub fn log(&self, subject: &str, message: String) {
+        let _ = self.log.send(Work::HookLog { subject: subject.into(), message });
     }
 }

@@ -1,6 +1,7 @@
-//! What a home remembers of its cluster outside the database, so that a lost, swapped or stale database is noticed.
+//! The high-water mark: how far the cluster has got, kept in `witness.json` outside the database, so that a lost,
+//! swapped or stale database is noticed.
 
-use crate::database::{self, Unfit};
+use crate::database::{self, UnusableDatabase};
 use anyhow::Context;
 use pawl_host::home::{Home, replace_file};
 use pawl_store::Store;
@@ -8,11 +9,12 @@ use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
 const FORMAT: u32 = 1;
-/// No job number has been acknowledged that lies this far beyond `reached`.
+/// The file is rewritten once in so many job numbers. So none has been acknowledged that lies this far beyond
+/// `reached`.
 pub const STRIDE: u64 = 1000;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Witness {
+pub struct HighWaterMark {
     #[serde(skip)]
     path: PathBuf,
     format: u32,
@@ -20,18 +22,19 @@ pub struct Witness {
     pub id: String,
     /// The cluster's public key, once there is a cluster.
     pub authority: Option<String>,
-    /// The next job number has been this.
+    /// A value that the next job number has had.
     pub reached: u64,
     pub epoch: u64,
 }
 
-impl Witness {
+impl HighWaterMark {
     pub fn read(home: &Home) -> anyhow::Result<Self> {
         let path = home.witness();
         let unreadable = || format!("cannot use {}", home.witness().display());
         if !path.exists() {
             let fresh = Self { path, format: FORMAT, id: format!("{:032x}", pawl_host::random()?), ..Self::default() };
-            return fresh.write().map(|()| fresh.clone()).with_context(unreadable);
+            fresh.write().with_context(unreadable)?;
+return Ok(fresh);
         }
         let fields: serde_json::Value =
             serde_json::from_slice(&std::fs::read(&path).with_context(unreadable)?).with_context(unreadable)?;
@@ -43,13 +46,14 @@ impl Witness {
         replace_file(&self.path, &serde_json::to_vec_pretty(self)?, 0o600)
     }
 
-    /// Call this after a commit and before its replies. A failure is met again at the next.
+    /// Call this after a commit and before its replies. If the write fails, the next call tries again.
     pub fn follow(&mut self, next_number: u64) {
         if next_number >= self.reached + STRIDE && (Self { reached: next_number, ..self.clone() }).write().is_ok() {
             self.reached = next_number;
         }
     }
 
+    /// Fails if the database is missing, is of another cluster, or is behind this mark.
     pub fn confirm(&self, found: Option<&Store>) -> anyhow::Result<()> {
         let Some(own) = &self.authority else { return Ok(()) };
         let why = match found {
@@ -66,6 +70,6 @@ impl Witness {
             }
             Some(_) => return Ok(()),
         };
-        Err(Unfit(why.into()))?
+        Err(UnusableDatabase(why.into()).into())
     }
 }

@@ -16,7 +16,7 @@ pub fn unreadable(error: StoreError) -> Fault {
     Fault::new(Cause::System, format!("the server cannot read its database: {error}"))
 }
 
-/// What is on disk.
+/// The history as it is on disk.
 pub struct Stored(pub Archive);
 
 impl History for Stored {
@@ -25,7 +25,7 @@ impl History for Stored {
     }
 }
 
-/// What is on disk, with the ends and purges that are still on their way there.
+/// The history as the engine sees it: what is on disk, with the ends and purges that are not committed yet.
 pub struct Overlay {
     stored: Stored,
     /// The batch that last changed each, and what it became.
@@ -50,9 +50,9 @@ impl Overlay {
         })
     }
 
-    /// What the core has decided without an answer from the history must not be committed.
-    pub fn require_sound(&self) -> Result<(), StoreError> {
-        self.failure.take().map_or(Ok(()), |why| Err(StoreError::Failed(why)))
+    /// Fails if a read has failed since the last call: what the core decided without its answer must not be committed.
+    pub fn check_reads(&self) -> Result<(), StoreError> {
+        match self.failure.take() { Some(why) => Err(StoreError::Failed(why)), None => Ok(()) }
     }
 
     /// Where the committer notes the number of the last batch that is on disk.
@@ -99,49 +99,49 @@ impl History for Overlay {
     }
 }
 
-/// Connections to the database for readers, kept for the next one.
-pub struct Archives {
+/// A pool of connections to the database, for queries.
+pub struct ReaderPool {
     place: Place,
     idle: Mutex<Vec<Stored>>,
-    /// How many are in use.
-    busy: (Mutex<usize>, Condvar),
+    in_use: Mutex<usize>,
+returned: Condvar,
 }
 
-/// One of the connections in use.
-struct Loan<'a>(&'a (Mutex<usize>, Condvar));
+/// Counts one connection as in use until it is dropped.
+struct Loan<'a>(&'a ReaderPool);
 
 impl Drop for Loan<'_> {
-    fn drop(&mut self) {
-        *self.0.0.lock().unwrap_or_else(PoisonError::into_inner) -= 1;
-        self.0.1.notify_one();
-    }
+fn drop(&mut self) {
+*self.0.in_use.lock().unwrap_or_else(PoisonError::into_inner) -= 1;
+self.0.returned.notify_one();
+}
 }
 
-impl Archives {
-    const KEPT: usize = 4;
+impl ReaderPool {
+    const MOST_IDLE: usize = 4;
     /// PostgreSQL takes a hundred connections unless it is told otherwise.
-    const MOST: usize = 16;
+    const MOST_IN_USE: usize = 16;
 
     pub fn new(place: &Place) -> Self {
-        Self { place: place.clone(), idle: Mutex::default(), busy: Default::default() }
+        Self { place: place.clone(), idle: Mutex::default(), in_use: Mutex::default(), returned: Condvar::new() }
     }
 
     fn borrow(&self) -> Loan<'_> {
-        let count = self.busy.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let freed = &self.busy.1;
-        *freed.wait_while(count, |count| *count >= Self::MOST).unwrap_or_else(PoisonError::into_inner) += 1;
-        Loan(&self.busy)
-    }
+        let in_use = self.in_use.lock().unwrap_or_else(PoisonError::into_inner);
+let mut in_use = self.returned.wait_while(in_use, |count| *count >= Self::MOST_IN_USE).unwrap_or_else(PoisonError::into_inner);
+*in_use += 1;
+Loan(self)
+}
 
     /// Blocks on the disk.
     pub fn read<T>(&self, read: impl FnOnce(&Stored) -> Result<T, Fault>) -> Result<T, Fault> {
         let _loan = self.borrow();
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let kept = idle().pop();
-        let stored = kept.map_or_else(|| Archive::open(&self.place).map(Stored).map_err(unreadable), Ok)?;
+        let stored = match kept { Some(stored) => stored, None => Stored(Archive::open(&self.place).map_err(unreadable)?) };
         let result = read(&stored);
         let mut idle = idle();
-        if idle.len() < Self::KEPT && !result.as_ref().is_err_and(|fault| fault.cause == Cause::System) {
+        if idle.len() < Self::MOST_IDLE && !result.as_ref().is_err_and(|fault| fault.cause == Cause::System) {
             idle.push(stored);
         }
         result

@@ -1,5 +1,5 @@
-//! Waiting for the lead, and keeping it. Only the epoch, which every commit checks, is needed for safety; the times
-//! here decide how soon another server steps in.
+//! The lease that says which head leads. Safety rests only on the epoch, which every commit checks; the times here
+//! decide how soon a standby takes over.
 
 use pawl_model::node::Head;
 use pawl_store::{Lease, Place, Roll, Store, StoreError};
@@ -12,18 +12,18 @@ const LEASE: Duration = Duration::from_secs(4);
 const RENEWAL: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(200);
 
-/// What one who does not lead has seen of the lease.
-pub struct Vigil {
+/// What a standby has seen of the lease, and since when it has not changed.
+pub struct LeaseWatch {
     pub lease: Lease,
     since: Instant,
 }
 
-impl Vigil {
+impl LeaseWatch {
     pub fn begin(store: &Store) -> Result<Self, StoreError> {
         Ok(Self { lease: store.lease()?, since: Instant::now() })
     }
 
-    /// Waits a moment, and says whether the holder has shown a sign of life in it.
+    /// Waits a moment, and says whether the holder has renewed the lease meanwhile.
     pub fn look_again(&mut self, store: &Store) -> Result<bool, StoreError> {
         std::thread::sleep(POLL);
         let fresh = Self::begin(store)?;
@@ -45,36 +45,36 @@ pub fn least_epoch(seen: u64) -> u64 {
     (jiff::Timestamp::now().as_millisecond().max(0) as u64).max(seen + 1)
 }
 
-/// For one who will not stand by.
-pub fn seize(store: &mut Store, place: &Place, own: &str, seen: u64) -> anyhow::Result<u64> {
-    let mut vigil = Vigil::begin(store)?;
+/// Takes the lead, or fails if another server has it. Returns the new epoch.
+pub fn take_lead_or_fail(store: &mut Store, place: &Place, own: &str, seen: u64) -> anyhow::Result<u64> {
+    let mut lease_watch = LeaseWatch::begin(store)?;
     let busy = || anyhow::anyhow!("another server is using the database {place}");
-    while place.is_postgres() && !vigil.is_free_for(own) {
-        if vigil.look_again(store)? {
+    while place.is_postgres() && !lease_watch.is_free_for(own) {
+        if lease_watch.look_again(store)? {
             return Err(busy());
         }
     }
-    store.take_lead(&vigil.lease, own, least_epoch(seen))?.ok_or_else(busy)
+    store.take_lead(&lease_watch.lease, own, least_epoch(seen))?.ok_or_else(busy)
 }
 
 /// The lease is renewed until this is dropped.
-pub struct Tenure {
-    /// When the last renewal that worked was begun. It closes once one fails.
+pub struct LeaseRenewal {
+    /// When the last successful renewal began. The channel closes once a renewal fails.
     renewed: watch::Receiver<Instant>,
     pub heads: watch::Receiver<Arc<Vec<Head>>>,
 }
 
-impl Tenure {
+impl LeaseRenewal {
     pub fn keep(place: &Place, epoch: u64) -> Result<Self, StoreError> {
         let roll = Roll::open(place)?;
         let (renewals, renewed) = watch::channel(Instant::now());
-        let (roster, heads) = watch::channel(Arc::new(roll.heads()?));
+        let (heads_sender, heads) = watch::channel(Arc::new(roll.heads()?));
         std::thread::spawn(move || {
             while !renewals.is_closed() {
                 let began = Instant::now();
                 let present = Arc::new(roll.renew(epoch).and_then(|()| roll.heads())?);
                 renewals.send_replace(began);
-                roster.send_if_modified(|known| std::mem::replace(known, present.clone()) != present);
+                heads_sender.send_if_modified(|known| std::mem::replace(known, present.clone()) != present);
                 std::thread::sleep(RENEWAL);
             }
             Ok::<_, StoreError>(())

@@ -1,8 +1,8 @@
-//! What is done to a cluster's database from outside its server.
+//! Backing up, moving and replacing the database, from outside the server.
 
-use crate::database::high_water::Witness;
+use crate::database::high_water::HighWaterMark;
 use crate::database::lease;
-use crate::database::{self, look_into, unusable};
+use crate::database::{self, open_if_in_use, unusable};
 use crate::settings::lock_home;
 use anyhow::{Context, ensure};
 use pawl_host::home::{Home, make_folder};
@@ -11,14 +11,14 @@ use pawl_store::{Note, Place, Roll, Store};
 use std::path::{Path, PathBuf};
 
 fn cluster_in(place: &Place) -> anyhow::Result<Store> {
-    look_into(place).with_context(|| unusable(place))?.with_context(|| format!("the database {place} holds no cluster"))
+    open_if_in_use(place).with_context(|| unusable(place))?.with_context(|| format!("the database {place} holds no cluster"))
 }
 
 fn key_of(store: &Store) -> anyhow::Result<Option<Key>> {
     Ok(database::authority(store)?.map(|key| key.public()))
 }
 
-/// One state of the cluster, which may be running.
+/// Copies one consistent state of the cluster, which may be running.
 pub fn back_up(home: &Home, file: &Path) -> anyhow::Result<()> {
     let place = database::place(home)?;
     let store = cluster_in(&place)?;
@@ -41,11 +41,11 @@ pub fn point_at(home: &Home, target: &Place) -> anyhow::Result<()> {
     let _lock = lock_home(home)?;
     let own = database::place(home)?;
     if let Place::File(_) = &own
-        && let Some(store) = look_into(&own).with_context(|| unusable(&own))?
+        && let Some(store) = open_if_in_use(&own).with_context(|| unusable(&own))?
     {
         ensure!(database::moved_to(&store, &own)?.is_some(), "the cluster is in {own}; `pawl database` moves it");
     }
-    database::open(target, &Witness::read(home)?)?;
+    database::open(target, &HighWaterMark::read(home)?)?;
     database::set(home, target)
 }
 
@@ -55,7 +55,7 @@ pub(crate) fn set_files_aside(home: &Home) -> anyhow::Result<Option<PathBuf>> {
         return Ok(None);
     }
     let aside = fresh_folder(home)?;
-    // A log that stayed behind would be taken for that of the next database.
+    // A write-ahead log that stayed behind would be taken for that of the next database.
     for name in ["pawl.db-wal", "pawl.db-shm", "pawl.db"].into_iter().filter(|name| home.private().join(name).exists())
     {
         std::fs::rename(home.private().join(name), aside.join(name))?;
@@ -66,10 +66,11 @@ pub(crate) fn set_files_aside(home: &Home) -> anyhow::Result<Option<PathBuf>> {
 pub(crate) fn fresh_folder(home: &Home) -> anyhow::Result<PathBuf> {
     let mut folders = (pawl_host::now()..).map(|time| home.0.join(format!("server_priv.{time}")));
     let folder = folders.find(|folder| !folder.exists()).context("no name is free")?;
-    make_folder(&folder, 0o700).map(|()| folder)
+    make_folder(&folder, 0o700)?;
+Ok(folder)
 }
 
-/// Lets the next server found a new cluster. Returns where the old one is kept.
+/// Lets the next server create a new cluster. Returns where the old one is kept.
 pub fn begin_anew(home: &Home) -> anyhow::Result<Option<PathBuf>> {
     let _lock = lock_home(home)?;
     let place = database::place(home)?;
@@ -86,7 +87,7 @@ pub fn begin_anew(home: &Home) -> anyhow::Result<Option<PathBuf>> {
 pub fn move_to(home: &Home, head: &str, target: &Place) -> anyhow::Result<()> {
     let _lock = lock_home(home)?;
     let from = database::place(home)?;
-    let witness = Witness::read(home)?;
+    let high_water = HighWaterMark::read(home)?;
     let found = cluster_in(&from)?;
     let name = found.load()?.server.unwrap_or_default().name;
     let key = key_of(&found)?;
@@ -94,24 +95,25 @@ pub fn move_to(home: &Home, head: &str, target: &Place) -> anyhow::Result<()> {
         target.is_postgres() || *name == *head,
         "a cluster without other heads must be on the one that it is named after, {name}"
     );
-    let there = look_into(target).with_context(|| unusable(target))?;
-    ensure!(there.as_ref().map_or(Ok(key), key_of)? == key, "the database {target} holds another cluster");
+    let there = open_if_in_use(target).with_context(|| unusable(target))?;
+    if let Some(there) = &there { ensure!(key_of(there)? == key, "the database {target} holds another cluster"); }
     // Another head has done the work, or the address is another way to the same database.
     if let Some(there) = there.filter(|_| *target != from)
         && database::moved_to(&there, target)?.is_none()
     {
-        return database::open(target, &witness).and_then(|_| database::set(home, target));
+        database::open(target, &high_water)?;
+return database::set(home, target);
     }
     let mut source = Store::open(&from)?;
     let mut goal = Store::open(target).with_context(|| unusable(target))?;
-    let epoch = lease::seize(&mut source, &from, &witness.id, witness.epoch).context("stop the other heads first")?;
+    let epoch = lease::take_lead_or_fail(&mut source, &from, &high_water.id, high_water.epoch).context("stop the other heads first")?;
     if *target != from {
         source.migrate(&home.private().join(format!("format-{}.backup", source.format())))?;
-        lease::seize(&mut goal, target, &witness.id, epoch)?;
+        lease::take_lead_or_fail(&mut goal, target, &high_water.id, epoch)?;
         source.put_note(Note::Moved, Some(&target.to_string()))?;
         goal.fill_from(&source)
             .with_context(|| format!("the copy failed; run this again, or name {from} to stay there"))?;
-        goal.forget_letters(Some((&source, &witness.id)))?;
+        goal.forget_letters(Some((&source, &high_water.id)))?;
         database::set(home, target)?;
         source.resign()?;
         source = goal;

@@ -1,7 +1,7 @@
 //! Putting a backup in place of the database, without repeating what has happened since it was taken.
 
-use crate::database::high_water::{STRIDE, Witness};
-use crate::database::{self, look_into};
+use crate::database::high_water::{STRIDE, HighWaterMark};
+use crate::database::{self, open_if_in_use};
 use crate::database::{lease, maintenance};
 use crate::settings::lock_home;
 use anyhow::{Context, ensure};
@@ -20,7 +20,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// More job numbers than a server hands out in a second.
-const FASTEST: u64 = 20_000;
+const MOST_JOBS_A_SECOND: u64 = 20_000;
 
 pub struct Restored {
     pub name: Name,
@@ -36,13 +36,13 @@ pub struct Restored {
 
 /// What the accounting log says of the time since a backup.
 #[derive(Default)]
-struct Since {
+struct SinceBackup {
     started: HashSet<u64>,
     ended: HashSet<JobId>,
     last_number: u64,
 }
 
-impl Since {
+impl SinceBackup {
     fn read(home: &Home, taken: Time) -> std::io::Result<Self> {
         let mut since = Self::default();
         let first_day = log::file_name(log::local(taken - 86_400).date());
@@ -63,8 +63,8 @@ impl Since {
         let mut starts = rest.split(' ').filter_map(|pair| pair.strip_prefix("start=")?.parse::<Time>().ok());
         self.last_number = self.last_number.max(id.number);
         match kind {
-            "S" if starts.any(|start| start >= taken) => drop(self.started.insert(id.number)),
-            "E" | "A" => drop(self.ended.insert(id)),
+            "S" if starts.any(|start| start >= taken) => { self.started.insert(id.number); }
+            "E" | "A" => { self.ended.insert(id); }
             _ => {}
         }
     }
@@ -74,9 +74,15 @@ impl Since {
     }
 }
 
-/// The changes to the backup's live jobs, and how many there are in all and newly held.
-fn review(store: &Store, since: &Since) -> anyhow::Result<(Vec<Change>, usize, usize)> {
-    let mut changes = Vec::new();
+/// What a restore does to the backup's live jobs.
+struct Review {
+changes: Vec<Change>,
+jobs: usize,
+newly_held: usize,
+}
+
+fn review(store: &Store, since: &SinceBackup) -> anyhow::Result<Review> {
+let mut changes = Vec::new();
     let mut jobs = 0;
     let mut held = 0;
     store.each_job_of_part(0, 1, |mut job| {
@@ -90,13 +96,15 @@ fn review(store: &Store, since: &Since) -> anyhow::Result<(Vec<Change>, usize, u
             job.attempts += u32::from(job.running().is_none() && job.array.is_none());
         }
         // A node that lacks this attempt may have finished and forgotten it, which is no reason to start it again.
-        let was_running = job.running_mut().map(|run| run.boot = Name::default()).is_some();
-        changes.extend((has_run || was_running).then(|| Change::Job(Arc::new(job))));
-    })?;
-    Ok((changes, jobs, held))
+        let was_running = job.running().is_some();
+if let Some(run) = job.running_mut() { run.boot = Name::default(); }
+if has_run || was_running { changes.push(Change::Job(Arc::new(job))); }
+})?;
+    Ok(Review { changes, jobs, newly_held: held })
 }
 
-/// No server may be running. `place` replaces the home's setting, and `next_number` is for one who knows how far the numbers had got.
+/// No server may be running. `place` replaces the home's choice of database. `next_number` is for an administrator who
+/// knows how far the job numbers had got.
 pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Option<u64>) -> anyhow::Result<Restored> {
     let unfit = || format!("cannot use the backup {}", file.display());
     file.metadata().with_context(unfit)?;
@@ -105,10 +113,10 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         backup.note(Note::Taken).with_context(unfit)?.context("`pawl backup` did not make it").with_context(unfit)?;
     let authority = database::authority(&backup).with_context(unfit)?.map(|key| key.public().to_string());
     let _lock = lock_home(home)?;
-    let place = place.map_or_else(|| database::place(home), Ok)?;
-    let mut witness = Witness::read(home)?;
+    let place = match place { Some(place) => place, None => database::place(home)? };
+    let mut high_water = HighWaterMark::read(home)?;
     ensure!(
-        witness.authority.is_none() || witness.authority == authority,
+        high_water.authority.is_none() || high_water.authority == authority,
         "it is a backup of another cluster than this home's"
     );
 
@@ -116,26 +124,26 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let draft_path = home.private().join("restoring.db");
     backup.back_up(&draft_path).with_context(unfit)?;
     let draft_place = Place::File(draft_path.clone());
-    let since = Since::read(home, taken).context("cannot read the accounting log")?;
+    let since = SinceBackup::read(home, taken).context("cannot read the accounting log")?;
     let mut draft = Store::open(&draft_place)?;
-    let epoch = lease::seize(&mut draft, &draft_place, "", witness.epoch)?;
+    let epoch = lease::take_lead_or_fail(&mut draft, &draft_place, "", high_water.epoch)?;
     draft.migrate(&draft_path.with_extension("old"))?;
-    let (mut changes, jobs, held) = review(&draft, &since)?;
+    let Review { mut changes, jobs, newly_held: held } = review(&draft, &since)?;
 
-    let old = look_into(&place).ok().flatten();
-    let is_witnessed = witness.authority.is_some();
+    let old = open_if_in_use(&place).ok().flatten();
+    let has_mark = high_water.authority.is_some();
     let known = [
         draft.next_number()?,
         since.last_number + 1,
         old.as_ref().and_then(|old| old.next_number().ok()).unwrap_or(0),
-        if is_witnessed { witness.reached + STRIDE } else { 0 },
+        if has_mark { high_water.reached + STRIDE } else { 0 },
     ];
     let known = known.into_iter().max().unwrap_or(1);
-    let guessed = known + if is_witnessed { 0 } else { FASTEST * (pawl_host::now() - taken + 1).max(1) as u64 };
+    let guessed = known + if has_mark { 0 } else { MOST_JOBS_A_SECOND * (pawl_host::now() - taken + 1).max(1) as u64 };
     let next_number = next_number.unwrap_or(guessed);
     ensure!((known..1 << 62).contains(&next_number), "the next job number must be at least {known}, and below 2^62");
     let mut server: Server = draft.load()?.server.context("it holds no cluster").with_context(unfit)?;
-    if !is_witnessed {
+    if !has_mark {
         server.settings.set("scheduling", Value::Flag(false));
     }
     let name = server.name.clone();
@@ -150,26 +158,27 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         let mut target = Store::open(&place).with_context(|| database::unusable(&place))?;
         let theirs = database::authority(&target).ok().flatten().map(|key| key.public().to_string());
         ensure!(theirs.is_none() || theirs == authority, "the database {place} holds another cluster");
-        lease::seize(&mut target, &place, &witness.id, epoch).context("stop the other heads first")?;
+        lease::take_lead_or_fail(&mut target, &place, &high_water.id, epoch).context("stop the other heads first")?;
         let aside = old.map(|_| maintenance::fresh_folder(home)).transpose()?;
-        let kept = aside.iter().try_for_each(|aside| target.back_up(&aside.join("pawl.db")));
-        kept.with_context(|| {
-            format!("{place} cannot be copied before it is replaced; name an empty database instead")
-        })?;
-        target.fill_from(&draft).and_then(|()| target.resign())?;
-        drop(draft);
+        if let Some(aside) = &aside {
+target.back_up(&aside.join("pawl.db")).with_context(|| format!("{place} cannot be copied before it is replaced; name an empty database instead"))?;
+}
+target.fill_from(&draft)?;
+target.resign()?;
+drop(draft);
         std::fs::remove_file(&draft_path)?;
         aside
     } else {
-        drop((draft, old));
+        drop(draft);
+drop(old);
         let aside = maintenance::set_files_aside(home)?;
         std::fs::rename(&draft_path, home.database())?;
         aside
     };
-    witness.authority = authority;
-    witness.reached = next_number;
-    witness.epoch = epoch;
-    witness.write()?;
+    high_water.authority = authority;
+    high_water.reached = next_number;
+    high_water.epoch = epoch;
+    high_water.write()?;
     database::set(home, &place)?;
-    Ok(Restored { name, dialect, taken, jobs, held: is_witnessed.then_some(held), next_number, aside })
+    Ok(Restored { name, dialect, taken, jobs, held: has_mark.then_some(held), next_number, aside })
 }

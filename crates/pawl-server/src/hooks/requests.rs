@@ -1,6 +1,7 @@
-//! What hooks make of a command before it takes its turn. The core then checks it as it checks any other.
+//! Running the hooks of a command before it goes to the engine. The core then checks the result as it checks any
+//! command.
 
-use crate::context::{Shared, not_owner};
+use crate::context::{ServerContext, not_owner};
 use crate::engine::Message;
 use pawl_core::Cluster;
 use pawl_hooks::changed_variables;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 use tokio::task::spawn_blocking;
 
 /// The outer error closes the connection.
-type Judged<T> = anyhow::Result<Result<T, Fault>>;
+type OrRefusal<T> = anyhow::Result<Result<T, Fault>>;
 
 fn event_of(command: &Command) -> Option<&'static str> {
     match command {
@@ -34,40 +35,41 @@ fn take(edits: &mut Vec<Edit>, attribute: &str) -> Option<String> {
     edits.extract_if(.., |edit| edit.attribute == attribute).last().map(|edit| edit.value)
 }
 
-struct Hearing {
-    shared: Arc<Shared>,
+/// A request whose event has hooks.
+struct HookedRequest {
+    context: Arc<ServerContext>,
     cluster: Arc<Cluster>,
     caller: Caller,
     event: &'static str,
 }
 
-impl Shared {
-    pub(crate) async fn judge_and_obey(
+impl ServerContext {
+    pub(crate) async fn execute_with_hooks(
         self: Arc<Self>,
         caller: Caller,
         token: Token,
         command: Command,
-    ) -> Judged<Reply> {
+    ) -> OrRefusal<Reply> {
         let cluster = self.snapshots.borrow().clone();
         if let Command::ImportHook(name, HookContent::Script(script)) = &command
             && cluster.hooks_for(&caller).is_ok()
             && !script.is_empty()
         {
-            let shared = self.clone();
+            let context = self.clone();
             let name = name.clone();
             let script = script.clone();
-            if let Err(why) = spawn_blocking(move || shared.hooks.workers.check(&name, &script)).await? {
+            if let Err(why) = spawn_blocking(move || context.hooks.workers.check(&name, &script)).await? {
                 return Ok(Err(Fault::new(Cause::BadHook, format!("the script {why}"))));
             }
         }
         let Some(event) = event_of(&command).filter(|event| !cluster.hooks_at(event).is_empty()) else {
-            return self.obey(caller, token, command).await.map(Ok);
+            return self.execute(caller, token, command).await.map(Ok);
         };
         if let Err(fault) = cluster.permit(&caller).and(cluster.require_voucher(&caller)) {
             return Ok(Err(fault));
         }
-        let hearing = Hearing { shared: self, cluster, caller, event };
-        let Command::Act { jobs, action } = command else { return hearing.hear(token, command).await };
+        let request = HookedRequest { context: self, cluster, caller, event };
+        let Command::Act { jobs, action } = command else { return request.execute(token, command).await };
         if let Err(fault) = bounds::check("the number of job ids", jobs.len(), bounds::IDS) {
             return Ok(Err(fault));
         }
@@ -77,7 +79,7 @@ impl Shared {
         for (position, job) in jobs.into_iter().enumerate() {
             let token = Token(token.0, token.1.wrapping_add(position as u64));
             let command = Command::Act { jobs: vec![job], action: action.clone() };
-            match hearing.hear(token, command).await? {
+            match request.execute(token, command).await? {
                 Ok(Reply::Acted(failed)) => failures.extend(failed.into_iter().map(|(_, fault)| (position, fault))),
                 Ok(Reply::Refused(fault)) | Err(fault) => failures.push((position, fault)),
                 Ok(_) => {}
@@ -87,34 +89,34 @@ impl Shared {
     }
 }
 
-impl Hearing {
-    async fn hear(&self, token: Token, mut command: Command) -> Judged<Reply> {
+impl HookedRequest {
+    async fn execute(&self, token: Token, mut command: Command) -> OrRefusal<Reply> {
         let mut caller = self.caller.clone();
-        let is_repeated = self.shared.ask_engine(|asker| Message::Recall(caller.clone(), token, asker)).await?;
-        let judged = match &mut command {
+        let is_repeated = self.context.ask_engine(|asker| Message::WasExecuted(caller.clone(), token, asker)).await?;
+        let checked = match &mut command {
             _ if is_repeated => Ok(()),
             Command::Submit(submission) => self.submission(&mut caller, submission).await?,
-            Command::Reserve(booking) => self.booking(booking).await?,
+            Command::Reserve(reservation) => self.reservation(reservation).await?,
             Command::Act { jobs, action } => self.action(&mut caller, jobs[0].clone(), action).await?,
             _ => Ok(()),
         };
-        match judged {
-            Ok(()) => self.shared.obey(caller, token, command).await.map(Ok),
+        match checked {
+            Ok(()) => self.context.execute(caller, token, command).await.map(Ok),
             Err(fault) => Ok(Err(fault)),
         }
     }
 
     /// The hooks' edits, and the event as they left it.
-    async fn run(&self, mut event: Json) -> Judged<(Vec<Edit>, Json)> {
+    async fn run(&self, mut event: Json) -> OrRefusal<(Vec<Edit>, Json)> {
         let who = &self.caller.identity;
         event["type"] = self.event.into();
         event["requestor"] = json!(who.user);
         event["requestor_host"] = json!(who.host);
-        let (verdict, event) = self.shared.run_hooks(&who.user, self.cluster.hooks_at(self.event), event).await?;
-        Ok(verdict.refusal.map_or(Ok((verdict.edits, event)), |why| Err(Fault::new(Cause::Rejected, why))))
-    }
+        let (result, event) = self.context.run_hooks(&who.user, self.cluster.hooks_at(self.event), event).await?;
+        Ok(match result.refusal { Some(why) => Err(Fault::new(Cause::Rejected, why)), None => Ok((result.edits, event)) })
+}
 
-    async fn submission(&self, caller: &mut Caller, submission: &mut Submission) -> Judged<()> {
+    async fn submission(&self, caller: &mut Caller, submission: &mut Submission) -> OrRefusal<()> {
         let before = pawl_dialect::hook::submission(submission, caller.proxy.as_ref().unwrap_or(&caller.identity));
         Ok(self.run(json!({ "job": before })).await?.map(|(mut edits, after)| {
             if let Some(queue) = take(&mut edits, "queue") {
@@ -123,16 +125,16 @@ impl Hearing {
             for (name, value) in changed_variables(&before["Variable_List"], &after["job"]["Variable_List"]) {
                 let variables = &mut Arc::make_mut(&mut submission.payload).variables;
                 variables.retain(|(own, _)| **own != name.as_bytes());
-                variables.extend(value.map(|value| (name.into_bytes().into(), value.into_bytes().into())));
+                if let Some(value) = value { variables.push((name.into_bytes().into(), value.into_bytes().into())); }
             }
             caller.site_edits = edits;
         }))
     }
 
     /// A change to the first occurrence's times moves every other with it.
-    async fn booking(&self, booking: &mut ReservationRequest) -> Judged<()> {
-        let mut seen = pawl_dialect::hook::asked(Object::Reservation, &booking.edits);
-        let (start, end) = booking.times.first().copied().unwrap_or_default();
+    async fn reservation(&self, reservation: &mut ReservationRequest) -> OrRefusal<()> {
+        let mut seen = pawl_dialect::hook::asked(Object::Reservation, &reservation.edits);
+        let (start, end) = reservation.times.first().copied().unwrap_or_default();
         seen["reserve_start"] = start.into();
         seen["reserve_end"] = end.into();
         seen["reserve_duration"] = (end - start).into();
@@ -152,25 +154,22 @@ impl Hearing {
                 .map(|last| last - first)
                 .or(seconds("reserve_duration")?)
                 .unwrap_or(end - start);
-            booking
-                .times
-                .iter_mut()
-                .for_each(|times| *times = (times.0 + first - start, times.0 + first - start + length));
-            booking.edits.extend(edits);
+            for times in &mut reservation.times { let moved = times.0 + first - start; *times = (moved, moved + length); }
+reservation.edits.extend(edits);
             Ok(())
         }))
     }
 
-    async fn find(&self, name: JobRef) -> Judged<Arc<Job>> {
-        let shared = self.shared.clone();
+    async fn find(&self, name: JobRef) -> OrRefusal<Arc<Job>> {
+        let context = self.context.clone();
         let cluster = self.cluster.clone();
         let resolve = move || {
-            shared.archives.read(|stored| cluster.resolve(&name, pawl_host::now(), |id| cluster.find(id, stored)))
+            context.readers.read(|stored| cluster.resolve(&name, pawl_host::now(), |id| cluster.find(id, stored)))
         };
         Ok(spawn_blocking(resolve).await?)
     }
 
-    async fn action(&self, caller: &mut Caller, name: JobRef, action: &mut Action) -> Judged<()> {
+    async fn action(&self, caller: &mut Caller, name: JobRef, action: &mut Action) -> OrRefusal<()> {
         let job = match self.find(name).await? {
             Ok(job) if job.owner.user != caller.identity.user && self.cluster.rank(caller) == Rank::User => {
                 return Ok(Err(Fault::new(Cause::NotOwner, not_owner(&self.cluster, caller, &job))));
@@ -180,12 +179,13 @@ impl Hearing {
             Ok(job) => job,
             Err(fault) => return Ok(Err(fault)),
         };
-        let whole = self.shared.describe(&self.cluster, &job).await?;
+        let whole = self.context.describe(&self.cluster, &job).await?;
         let id = job.full_id(&self.cluster.server.name);
         let mut event = json!({ "id": id, "job": whole, "src_queue": job.queue });
         match action {
             Action::Alter(edits) => {
-                (event["job_o"], event["job"]) = (whole, pawl_dialect::hook::asked(Object::Job, edits))
+                event["job_o"] = whole;
+event["job"] = pawl_dialect::hook::asked(Object::Job, edits);
             }
             Action::Move(queue) => {
                 event["job"]["queue"] = json!(queue.as_deref().or(self.cluster.server.settings.text("default_queue")))
@@ -195,10 +195,8 @@ impl Hearing {
         Ok(self.run(event).await?.map(|(mut edits, _)| {
             if let Action::Move(queue) = action {
                 *queue = take(&mut edits, "queue").or(queue.take());
-                edits
-                    .drain(..)
-                    .for_each(|edit| self.shared.hooks.note(&id, format!("a movejob hook cannot set {}", edit.name())));
-            }
+                for edit in edits.drain(..) { self.context.hooks.log(&id, format!("a movejob hook cannot set {}", edit.name())); }
+}
             caller.site_edits = edits;
             caller.judged = Some(job);
         }))

@@ -17,34 +17,36 @@ use tokio::sync::mpsc::UnboundedSender;
 
 /// One connection of an agent.
 #[derive(Clone)]
-pub struct Link {
+pub struct AgentLink {
     pub node: Name,
     pub number: u64,
     pub orders: UnboundedSender<ToAgent>,
 }
 
-/// What the engine leaves to be done once a batch is on disk.
+/// What the engine leaves to be sent once a batch is on disk.
 pub enum Delivery {
-    Start(Link, Arc<Job>),
-    Ready(Parcel),
+    Start(AgentLink, Arc<Job>),
+    Ready(Outgoing),
 }
 
-/// A delivery that needs only to be sent.
-pub enum Parcel {
-    Order(Link, Order),
+/// A message that is ready to be sent.
+pub enum Outgoing {
+    Order(AgentLink, Order),
     /// For the engine, as if the node had said it.
-    Report(Link, Box<Report>),
-    Vet(Arc<Job>),
+    Report(AgentLink, Box<Report>),
+    /// Run the `runjob` hooks for this job.
+    RunjobHooks(Arc<Job>),
+    /// The server is to shut down.
     Exit,
 }
 
-/// What all of a job's nodes are told from, or why it cannot start.
-type Brief = Result<(Arc<Payload>, launch::Roster, Key), String>;
+/// What the orders to all of a job's nodes are made from, or why it cannot start.
+type LaunchInputs = Result<(Arc<Payload>, launch::Roster, Key), String>;
 
 pub struct Dispatcher {
     archive: Archive,
     authority: Arc<SecretKey>,
-    /// The elements of an array share one.
+    /// The subjobs of an array share one payload, so it is read once.
     last_payload: Option<(u64, Arc<Payload>)>,
 }
 
@@ -53,50 +55,51 @@ impl Dispatcher {
         Self { archive, authority, last_payload: None }
     }
 
-    /// In their order. All before `changes` must be committed, and `cluster` is as they leave it.
-    pub fn pack(
+    /// Keeps their order. Everything before `changes` must be committed, and `cluster` is as they leave it.
+    pub fn prepare(
         &mut self,
         deliveries: Vec<Delivery>,
         changes: &[Change],
         cluster: &Cluster,
-    ) -> Result<Vec<Parcel>, StoreError> {
+    ) -> Result<Vec<Outgoing>, StoreError> {
         let fresh: HashMap<u64, &Arc<Payload>> = (changes.iter())
             .filter_map(
                 |change| if let Change::Payload(number, payload) = change { Some((*number, payload)) } else { None },
             )
             .collect();
-        let mut parcels = Vec::with_capacity(deliveries.len());
-        let mut briefing = None;
+        let mut outgoing = Vec::with_capacity(deliveries.len());
+        let mut last_job = None;
         for delivery in deliveries {
             match delivery {
-                Delivery::Ready(parcel) => parcels.push(parcel),
+                Delivery::Ready(message) => outgoing.push(message),
                 Delivery::Start(link, job) => {
-                    let brief = match briefing.take().filter(|(last, _)| Arc::ptr_eq(last, &job)) {
-                        Some((_, brief)) => brief,
-                        None => self.brief(&job, cluster, fresh.get(&job.id.number).copied().cloned())?,
+                    let inputs = match last_job.take().filter(|(last, _)| Arc::ptr_eq(last, &job)) {
+                        Some((_, inputs)) => inputs,
+                        None => self.launch_inputs(&job, cluster, fresh.get(&job.id.number).copied().cloned())?,
                     };
-                    parcels.extend(start(link, &job, &brief, cluster));
-                    briefing = Some((job, brief));
+                    outgoing.extend(start(link, &job, &inputs, cluster));
+                    last_job = Some((job, inputs));
                 }
             }
         }
-        Ok(parcels)
+        Ok(outgoing)
     }
 
-    /// A read that may work next time ends no job.
-    fn brief(&mut self, job: &Job, cluster: &Cluster, fresh: Option<Arc<Payload>>) -> Result<Brief, StoreError> {
+    /// The outer error is a read that may work next time. It restarts the server, and ends no job.
+    fn launch_inputs(&mut self, job: &Job, cluster: &Cluster, fresh: Option<Arc<Payload>>) -> Result<LaunchInputs, StoreError> {
         // An operator's `qrun` can name more ranks than the job asked for, and a stored job may be older than the limit.
         let ranks = job.running().iter().flat_map(|run| &run.shares).map(|share| u64::from(share.ranks)).sum();
         if let Err(fault) = bounds::check("the number of MPI ranks", ranks, bounds::RANKS) {
             return Ok(Err(fault.hint));
         }
         let number = job.id.number;
-        let known =
-            fresh.or_else(|| self.last_payload.take().filter(|(last, _)| *last == number).map(|(_, payload)| payload));
-        let payload = match known
-            .map_or_else(|| self.archive.payload(number).map(|found| found.map(Arc::new)), |known| Ok(Some(known)))
-        {
-            Ok(Some(payload)) => payload,
+        let last = self.last_payload.take().filter(|(last, _)| *last == number).map(|(_, payload)| payload);
+let found = match fresh.or(last) {
+Some(payload) => Ok(Some(payload)),
+None => self.archive.payload(number).map(|found| found.map(Arc::new)),
+};
+let payload = match found {
+Ok(Some(payload)) => payload,
             Ok(None) => return Ok(Err("its script is missing from the server's database".into())),
             Err(error @ StoreError::Failed(_)) => return Err(error),
             Err(error) => return Ok(Err(format!("its script cannot be read from the server's database: {error}"))),
@@ -108,12 +111,12 @@ impl Dispatcher {
     }
 }
 
-fn start(link: Link, job: &Job, brief: &Brief, cluster: &Cluster) -> Option<Parcel> {
-    let (payload, roster, secret) = match brief {
-        Ok(brief) => brief,
+fn start(link: AgentLink, job: &Job, inputs: &LaunchInputs, cluster: &Cluster) -> Option<Outgoing> {
+    let (payload, roster, secret) = match inputs {
+        Ok(inputs) => inputs,
         Err(why) => {
             let end = Report::Ended(job.run_id(), Ending::bare(Outcome::NotStarted(why.clone())));
-            return Some(Parcel::Report(link, Box::new(end)));
+            return Some(Outgoing::Report(link, Box::new(end)));
         }
     };
     let setting = launch::Setting {
@@ -128,5 +131,5 @@ fn start(link: Link, job: &Job, brief: &Brief, cluster: &Cluster) -> Option<Parc
         file_host: &|host| cluster.file_host(&link.node, host),
     };
     let launch = launch::launch(job, payload, &setting)?;
-    Some(Parcel::Order(link, Order::Start(Box::new(launch))))
+    Some(Outgoing::Order(link, Order::Start(Box::new(launch))))
 }

@@ -3,7 +3,7 @@
 //! The snapshot is older than anything read from the history, so a job is in at least one of them.
 //! No thread is held between pages, so a reader that stalls costs only its own connection.
 
-use crate::context::Shared;
+use crate::context::ServerContext;
 use crate::database::history::{Stored, unreadable};
 use pawl_core::{Cluster, History, Reader};
 use pawl_dialect::{Audience, status, table::jobs::Layout};
@@ -19,10 +19,10 @@ use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::io::BufReader;
 
-pub type Stream = BufReader<net::Stream>;
+pub type CommandStream = BufReader<net::Stream>;
 
-/// For a command to send the rest of a request, or to take a frame of the answer.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+/// How long a command may take to send the rest of a request, or to read a frame of the answer.
+pub const IO_TIMEOUT: Duration = Duration::from_secs(60);
 const PAGE: usize = 512;
 
 enum Step {
@@ -43,24 +43,23 @@ struct Listing {
     findings: pawl_core::Findings,
 }
 
+fn check(cluster: &Cluster, query: &JobQuery) -> Result<(), Fault> {
+if query.ended == Ended::Kept { super::search::require_history(cluster)?; }
+bounds::check("the number of job ids", query.targets.len() + query.users.len(), bounds::IDS)
+}
+
 pub async fn send(
-    stream: &mut Stream,
-    shared: Arc<Shared>,
+    stream: &mut CommandStream,
+    context: Arc<ServerContext>,
     cluster: Arc<Cluster>,
     caller: Caller,
     mut query: JobQuery,
 ) -> anyhow::Result<Result<Reply, Fault>> {
-    if let (Ended::Kept, Err(fault)) = (query.ended, crate::queries::search::require_history(&cluster)) {
-        return Ok(Err(fault));
-    } else if let Err(fault) =
-        bounds::check("the number of job ids", query.targets.len() + query.users.len(), bounds::IDS)
-    {
-        return Ok(Err(fault));
-    }
-    if query.targets.is_empty() {
+    if let Err(fault) = check(&cluster, &query) { return Ok(Err(fault)); }
+if query.targets.is_empty() {
         query.targets.push(Target::Everything);
     }
-    query.users.iter_mut().for_each(|user| user.truncate(user.find('@').unwrap_or(user.len())));
+    for user in &mut query.users { user.truncate(user.find('@').unwrap_or(user.len())); }
     query.users.sort();
     let steps = (0..query.targets.len()).rev().map(Step::Target).collect();
     let mut listing = Listing { cluster, caller, query, now: pawl_host::now(), steps, findings: Default::default() };
@@ -68,16 +67,18 @@ pub async fn send(
     let mut unsent = Vec::new();
     while !listing.steps.is_empty() {
         // The command takes one page in while the next is made.
-        let sending = pawl_wire::net::in_time(PATIENCE, stream.write_all(&unsent));
-        let (sent, filled) = tokio::join!(sending, listing.fill(&shared, std::mem::replace(&mut is_long, true)));
-        let page;
-        (listing, page) = sent.map_err(Into::into).and(filled)?;
-        unsent = match page {
+        let sending = net::in_time(IO_TIMEOUT, stream.write_all(&unsent));
+        let (sent, filled) = tokio::join!(sending, listing.fill(&context, is_long));
+sent?;
+let (rest, page) = filled?;
+listing = rest;
+is_long = true;
+unsent = match page {
             Ok(page) => page?,
             Err(fault) => return Ok(Err(fault)),
         };
     }
-    pawl_wire::net::in_time(PATIENCE, stream.write_all(&unsent)).await?;
+    net::in_time(IO_TIMEOUT, stream.write_all(&unsent)).await?;
     Ok(Ok(Reply::DONE))
 }
 
@@ -96,16 +97,15 @@ struct Page<'a> {
 type Frame = std::io::Result<Vec<u8>>;
 
 impl Listing {
-    async fn fill(mut self, shared: &Arc<Shared>, is_long: bool) -> anyhow::Result<(Self, Result<Frame, Fault>)> {
-        let turns = &shared.turns;
+    async fn fill(mut self, context: &Arc<ServerContext>, is_long: bool) -> anyhow::Result<(Self, Result<Frame, Fault>)> {
+        let limits = &context.limits;
         let user = self.caller.identity.user.clone();
-        let _turn = match is_long {
-            true => (turns.own_pages.take(user).await, Some(turns.pages.acquire().await?)),
-            false => (turns.threads.take(user).await, None),
-        };
-        let shared = shared.clone();
+        let limit = if is_long { &limits.own_pages } else { &limits.threads };
+let _of_user = limit.take(user).await;
+let _of_all = if is_long { Some(limits.pages.acquire().await?) } else { None };
+let context = context.clone();
         let fill = move || {
-            let page = shared.archives.read(|stored| self.next_page(stored)).map(|page| frame::encode(&page));
+            let page = context.readers.read(|stored| self.next_page(stored)).map(|page| frame::encode(&page));
             (self, page)
         };
         Ok(tokio::task::spawn_blocking(fill).await?)
@@ -147,7 +147,7 @@ impl Listing {
                 }
                 Some(Step::Elements(target, after)) => page.add_ended_elements(target, after)?,
             }
-            // Worded at once, a job leaves its memory to the next while that is still in the processor's cache.
+            // Formatted at once, a job leaves its memory to the next while that is still in the processor's cache.
             if query.as_rows.is_some() {
                 rows.extend(page.entries.drain(..).flat_map(|entry| entry.found).map(|view| {
                     (
@@ -230,15 +230,13 @@ impl Page<'_> {
         } else {
             self.reader.view(job.clone(), self.query.details)
         };
-        view.estimate = (self.query.details || self.query.estimates)
-            .then(|| self.reader.estimate(&job, self.query.estimates))
-            .flatten();
-        if self.query.details && self.reader.may_see_payload(&job) {
+        view.estimate = if self.query.details || self.query.estimates { self.reader.estimate(&job, self.query.estimates) } else { None };
+if self.query.details && self.reader.may_see_payload(&job) {
             view.payload = self.payloads.of(job.id.number).map_err(unreadable)?;
         }
         self.entries.push(Entry { target, found: Ok(view) });
         if with_elements && job.array.is_some() {
-            self.cluster.jobs(job.id.elements()).for_each(|element| self.add_element(target, element.clone()));
+            for element in self.cluster.jobs(job.id.elements()) { self.add_element(target, element.clone()); }
             self.steps.push(Step::Elements(target, job.id));
         }
         Ok(())
@@ -251,12 +249,8 @@ impl Page<'_> {
 
     fn add_ended_elements(&mut self, target: usize, after: JobId) -> Result<(), Fault> {
         let ended = self.stored.0.ended_elements(after, PAGE as u32).map_err(unreadable)?;
-        self.steps.extend(ended.last().map(|last| Step::Elements(target, last.id)));
-        let cluster = self.cluster;
-        ended
-            .into_iter()
-            .filter(|job| cluster.job(job.id).is_none())
-            .for_each(|job| self.add_element(target, Arc::new(job)));
-        Ok(())
+        if let Some(last) = ended.last() { self.steps.push(Step::Elements(target, last.id)); }
+for job in ended { if self.cluster.job(job.id).is_none() { self.add_element(target, Arc::new(job)); } }
+Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! The log lines of jobs, for a `tracejob` that may not read the logs itself.
 
-use crate::context::Shared;
+use crate::context::ServerContext;
 use pawl_core::{Cluster, History, Reader};
 use pawl_host::trace::{self, Budget};
 use pawl_model::access::Rank;
@@ -68,10 +68,10 @@ impl Submitters {
 }
 
 /// Blocks on the disk.
-pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, mut query: TraceQuery) -> Result<Trace, Fault> {
+pub fn answer(context: &ServerContext, cluster: &Cluster, caller: &Caller, mut query: TraceQuery) -> Result<Trace, Fault> {
     bounds::check("the number of job ids", query.jobs.len(), bounds::PAGE)?;
     query.sources.retain(|source| *source != LogSource::Accounting);
-    let known = shared.archives.read(|stored| {
+    let known = context.readers.read(|stored| {
         let mut known = HashMap::new();
         for name in &query.jobs {
             let id = JobId::whole(name.number);
@@ -89,7 +89,7 @@ pub fn answer(shared: &Shared, cluster: &Cluster, caller: &Caller, mut query: Tr
     let may_see_others = Reader::new(cluster, caller, pawl_host::now()).may_see_others();
     let is_authenticated = cluster.require_voucher(caller).is_ok();
 
-    let mut found = trace::search(&shared.home, &query, BUDGET);
+    let mut found = trace::search(&context.home, &query, BUDGET);
     let mut submitters = Submitters::default();
     let mut lines = std::mem::take(&mut found.lines).into_iter().peekable();
     while let Some(mut line) = lines.next() {

@@ -33,12 +33,12 @@ pub struct Verdict {
     pub refusal: Option<String>,
     /// A hook raised an exception or ran out of time.
     pub has_failed: bool,
-    /// To the event's job or reservation.
+    /// Changes to the event's job or reservation.
     pub edits: Vec<Edit>,
     pub nodes: Vec<(Name, Vec<Edit>)>,
     pub wants_rerun: bool,
     pub wants_deletion: bool,
-    /// Each with the job that it is about, or else the hook.
+    /// What the hooks have logged. Each message follows its subject: a job's id, or else the hook's name.
     pub log: Vec<(String, String)>,
 }
 
@@ -49,7 +49,8 @@ struct Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        let _ = (self.child.kill(), self.child.wait());
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 }
 
@@ -57,7 +58,8 @@ impl Worker {
     fn ask(&mut self, request: &Json, alarm: Duration) -> io::Result<(Verdict, Json)> {
         let stream = self.link.get_mut();
         let mut answer = String::new();
-        stream.set_read_timeout(Some(alarm)).and(stream.set_write_timeout(Some(alarm)))?;
+        stream.set_read_timeout(Some(alarm))?;
+        stream.set_write_timeout(Some(alarm))?;
         stream.write_all(format!("{request}\n").as_bytes())?;
         self.link.read_line(&mut answer)?;
         Ok(serde_json::from_str(&answer)?)
@@ -66,7 +68,7 @@ impl Worker {
 
 pub struct Workers {
     home: Home,
-    /// As hooks know this host.
+    /// This host's name, as hooks see it.
     node: Name,
     idle: Mutex<Vec<Worker>>,
 }
@@ -92,21 +94,31 @@ impl Workers {
         Ok(Worker { child: command.spawn()?, link: BufReader::new(near) })
     }
 
+    fn take_idle(&self) -> Option<Worker> {
+        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        while let Some(mut worker) = idle.pop() {
+            if matches!(worker.child.try_wait(), Ok(None)) {
+                return Some(worker);
+            }
+        }
+        None
+    }
+
+    /// A worker that `prepare` has made a user's own runs only this one hook.
     fn run_one(
         &self,
         hook: &Hook,
         event: &mut Json,
         prepare: Option<&dyn Fn(&mut Command)>,
     ) -> Result<Verdict, String> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let alive = || {
-            std::iter::from_fn(|| idle().pop())
-                .find_map(|mut worker| matches!(worker.child.try_wait(), Ok(None)).then_some(worker))
+        let worker = match prepare {
+            Some(prepare) => self.start(prepare),
+            None => match self.take_idle() {
+                Some(worker) => Ok(worker),
+                None => self.start(&|_| {}),
+            },
         };
-        let kept = prepare.is_none().then(alive).flatten();
-        let mut worker = kept
-            .map_or_else(|| self.start(prepare.unwrap_or(&|_| {})), Ok)
-            .map_err(|error| format!("cannot be run, as python3 does not start: {error}"))?;
+        let mut worker = worker.map_err(|error| format!("cannot be run, as python3 does not start: {error}"))?;
         let settings: serde_json::Map<_, _> =
             hook.settings.iter().map(|(name, value)| (name.into(), value.to_string().into())).collect();
         let request = json!({
@@ -114,7 +126,7 @@ impl Workers {
             "script": hook.script, "config": hook.config, "extension": hook.config_extension,
         });
         let alarm = hook.settings.amount("alarm").unwrap_or(30);
-        let (verdict, changed) = worker.ask(&request, Duration::from_secs(alarm)).map_err(|error| {
+        let (result, changed) = worker.ask(&request, Duration::from_secs(alarm)).map_err(|error| {
             let _ = killpg(nix::unistd::Pid::from_raw(worker.child.id() as i32), Signal::SIGKILL);
             if error.kind() == io::ErrorKind::WouldBlock {
                 format!("ran past its alarm of {alarm} s")
@@ -123,21 +135,23 @@ impl Workers {
             }
         })?;
         *event = changed;
-        let mut idle = idle();
+        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         if prepare.is_none() && idle.len() < MOST_IDLE {
             idle.push(worker);
         }
-        Ok(verdict)
+        Ok(result)
     }
 
-    /// Why a script could never run.
+    /// Compiles a script. The error says why it could never run.
     pub fn check(&self, name: &str, script: &[u8]) -> Result<(), String> {
         let hook = Hook { script: script.to_vec().into(), ..Hook::new(name.into()) };
-        self.run_one(&hook, &mut json!({ "type": "import" }), None)
-            .and_then(|verdict| verdict.refusal.map_or(Ok(()), Err))
+        match self.run_one(&hook, &mut json!({ "type": "import" }), None)?.refusal {
+            Some(why) => Err(why),
+            None => Ok(()),
+        }
     }
 
-    /// Runs hooks in turn until one refuses. `as_owner` is for those whose `user` is `pbsuser`.
+    /// Runs hooks in order until one refuses. `as_owner` is for those whose `user` is `pbsuser`.
     pub fn run(&self, hooks: &[Arc<Hook>], event: &mut Json, as_owner: Option<&dyn Fn(&mut Command)>) -> Verdict {
         let mut all = Verdict::default();
         for hook in hooks {
@@ -149,7 +163,10 @@ impl Workers {
                 ..Verdict::default()
             });
             all.edits.extend(own.edits);
-            all.nodes.extend(own.nodes.into_iter().filter(|_| prepare.is_none()));
+            // A hook that runs as the job's owner may not change nodes.
+            if prepare.is_none() {
+                all.nodes.extend(own.nodes);
+            }
             all.log.extend(own.log);
             all.wants_rerun |= own.wants_rerun;
             all.wants_deletion |= own.wants_deletion;

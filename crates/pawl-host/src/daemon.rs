@@ -1,4 +1,4 @@
-//! Being one of a kind, and saying when start-up is over.
+//! What a daemon does at its start: taking its lock, detaching, and reporting that it is up.
 
 use anyhow::Context;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -22,7 +22,7 @@ impl Lock {
         Ok(Self(file))
     }
 
-    /// The process that holds the lock, by the kernel's word and not the file's, which may be stale.
+    /// The process that holds the lock. The kernel is asked, since the pid in the file may be stale.
     pub fn holder(path: &Path) -> Option<Pid> {
         rustix::process::fcntl_getlk(File::open(path).ok()?, &Flock::from(FlockType::WriteLock)).ok()??.pid
     }

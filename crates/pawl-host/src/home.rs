@@ -20,7 +20,7 @@ fn variable(name: &str) -> Option<PathBuf> {
 }
 
 impl Home {
-    /// Where the environment or `pbs.conf` points, unless another system lives there.
+    /// The home that the environment or `pbs.conf` names, unless OpenPBS or TORQUE keeps its own state there.
     fn named(path: Option<PathBuf>) -> Option<Self> {
         path.filter(|path| !legacy::is_foreign(path)).map(Self)
     }
@@ -38,14 +38,15 @@ impl Home {
 
     /// The home of the cluster that this account's commands talk to: its own if that is up.
     pub fn in_use() -> Self {
-        Self::named(variable("PBS_HOME")).unwrap_or_else(|| {
-            let own = Self::own();
-            if own.socket().exists() {
-                own
-            } else {
-                Some(Self::system()).filter(|system| system.socket().exists()).unwrap_or(own)
-            }
-        })
+        if let Some(named) = Self::named(variable("PBS_HOME")) {
+            return named;
+        }
+        let own = Self::own();
+        if own.socket().exists() {
+            return own;
+        }
+        let system = Self::system();
+        if system.socket().exists() { system } else { own }
     }
 
     /// The agent that serves this process: inside a job that of its node, else the home's own.
@@ -65,6 +66,7 @@ impl Home {
         self.private().join("database")
     }
 
+    /// The high-water mark, by which a stale database is noticed.
     pub fn witness(&self) -> PathBuf {
         self.private().join("witness.json")
     }
@@ -176,7 +178,7 @@ pub fn replace_file(path: &Path, contents: &[u8], mode: u32) -> std::io::Result<
     sync_folder_of(path)
 }
 
-/// The name is never missing for a moment.
+/// Points a symbolic link at `target` in one step, so that it is never missing.
 pub fn replace_link(path: &Path, target: &Path) -> std::io::Result<()> {
     let fresh = path.with_added_extension("new");
     let _ = std::fs::remove_file(&fresh);

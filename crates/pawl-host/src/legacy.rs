@@ -47,9 +47,8 @@ pub fn server(preferred: &Path) -> Option<String> {
     let in_file =
         || lines(&find(preferred, "server_name")?).first()?.split(',').next().map(|name| name.trim().to_owned());
     let name = variable("PBS_DEFAULT").or_else(|| setting("PBS_SERVER")).or_else(in_file)?;
-    Some(
-        setting("PBS_BATCH_SERVICE_PORT")
-            .and_then(|port| port.parse().ok())
-            .map_or(name.clone(), |port| crate::network::with_port(&name, port)),
-    )
+    match setting("PBS_BATCH_SERVICE_PORT").and_then(|port| port.parse().ok()) {
+        Some(port) => Some(crate::network::with_port(&name, port)),
+        None => Some(name),
+    }
 }

@@ -12,9 +12,9 @@ pub const STAMP: &str = "%m/%d/%Y %H:%M:%S";
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Retention {
     pub keep_days: Option<u64>,
-    /// A day's file is set aside as `NAME.1` when it reaches this size.
+    /// A day's file is rolled to `NAME.1` when it reaches this size.
     pub most_kilobytes: Option<u64>,
-    /// How many files set aside are kept for one day.
+    /// How many rolled files are kept for one day.
     pub depth: Option<u64>,
 }
 
@@ -61,7 +61,9 @@ impl Log {
     }
 
     pub fn retain(&mut self, retention: Retention) {
-        if std::mem::replace(&mut self.retention, retention) != retention {
+        if retention != self.retention {
+            self.retention = retention;
+            // Old files are removed when the next one is opened.
             self.open = None;
         }
     }
@@ -74,7 +76,10 @@ impl Log {
     /// Each is a kind of object, its name, and a message.
     pub fn write_all<'a>(&mut self, entries: impl IntoIterator<Item = [&'a str; 3]>) {
         let mut entries = entries.into_iter().peekable();
-        if let Some(Err(error)) = entries.peek().is_some().then(|| self.write_at(crate::now(), entries)) {
+        if entries.peek().is_none() {
+            return;
+        }
+        if let Err(error) = self.write_at(crate::now(), entries) {
             let _ = writeln!(std::io::stderr(), "cannot write to {}: {error}", self.folder.display());
         }
     }
@@ -92,11 +97,9 @@ impl Log {
         let stamp = moment.strftime(STAMP).to_string();
         let mut text = String::new();
         for [kind, subject, message] in entries {
-            for (part, end) in
-                [stamp.as_str(), if kind == "Job" { "0008" } else { "0004" }, &self.source, kind, subject, message]
-                    .into_iter()
-                    .zip(";;;;;\n".chars())
-            {
+            let event_type = if kind == "Job" { "0008" } else { "0004" };
+            let fields = [stamp.as_str(), event_type, &self.source, kind, subject, message];
+            for (part, end) in fields.into_iter().zip(";;;;;\n".chars()) {
                 if pawl_model::may_have_controls(part) {
                     text += &part.replace(char::is_control, " ")
                 } else {
@@ -113,9 +116,9 @@ impl Log {
             let rolled = |generation: u64| path.with_added_extension(generation.to_string());
             let depth = self.retention.depth.unwrap_or(1).max(1);
             let existing = (1..depth).take_while(|generation| rolled(*generation).exists()).count() as u64;
-            (1..=existing)
-                .rev()
-                .try_for_each(|generation| std::fs::rename(rolled(generation), rolled(generation + 1)))?;
+            for generation in (1..=existing).rev() {
+                std::fs::rename(rolled(generation), rolled(generation + 1))?;
+            }
             std::fs::rename(&path, rolled(1))?;
         }
         Ok(())
@@ -135,7 +138,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut log = Log::new(folder.path().into(), "test".into());
         log.retain(Retention { keep_days: Some(2), ..Retention::default() });
-        (0..10).for_each(|day| log.write_at(1_000_000_000 + day * 86_400, [["Svr", "x", "y"]]).unwrap());
+        for day in 0..10 {
+            log.write_at(1_000_000_000 + day * 86_400, [["Svr", "x", "y"]]).unwrap();
+        }
         assert_eq!(files(folder.path()), 3);
     }
 
@@ -144,7 +149,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let mut log = Log::new(folder.path().into(), "test".into());
         log.retain(Retention { most_kilobytes: Some(1), depth: Some(3), ..Retention::default() });
-        (0..9).for_each(|_| log.write_at(1_000_000_000, [["Svr", "x", &"y".repeat(1024)]]).unwrap());
+        for _ in 0..9 {
+            log.write_at(1_000_000_000, [["Svr", "x", &"y".repeat(1024)]]).unwrap();
+        }
         log.write_at(1_000_000_000, [["Job", "1.head", "two\nlines"]]).unwrap();
         assert_eq!(files(folder.path()), 4);
         let today = std::fs::read_to_string(folder.path().join(file_name(local(1_000_000_000).date()))).unwrap();

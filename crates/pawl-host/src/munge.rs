@@ -37,7 +37,8 @@ fn library() -> io::Result<&'static Munge> {
 }
 
 pub fn require() -> io::Result<()> {
-    library().map(drop)
+    library()?;
+    Ok(())
 }
 
 impl Munge {
@@ -81,5 +82,6 @@ pub fn decode(credential: &str) -> io::Result<(u32, Vec<u8>)> {
         nix::libc::free(buffer);
         (status, payload)
     };
-    munge.check(status).map(|()| (uid, payload.unwrap_or_default()))
+    munge.check(status)?;
+    Ok((uid, payload.unwrap_or_default()))
 }

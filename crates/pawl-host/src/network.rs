@@ -24,7 +24,7 @@ pub fn addresses(bound: IpAddr) -> Vec<IpAddr> {
     found
 }
 
-/// One number for each host that connects. An IPv6 host can have a whole /64 to itself.
+/// What connections from one host are counted under. An IPv6 host can have a whole /64 to itself.
 pub fn origin(address: IpAddr) -> u128 {
     match address.to_canonical() {
         IpAddr::V4(four) => four.to_bits().into(),
@@ -32,7 +32,7 @@ pub fn origin(address: IpAddr) -> u128 {
     }
 }
 
-/// `HOST`, `HOST:PORT` or an address of either family, with a port for certain.
+/// Adds `port` to a host or an address of either family, unless it has one.
 pub fn with_port(host: &str, port: u16) -> String {
     match host.trim_matches(['[', ']']).parse::<IpAddr>() {
         Ok(address) => SocketAddr::new(address, port).to_string(),

@@ -8,7 +8,7 @@ use std::ffi::{CStr, c_int, c_uint, c_void};
 #[repr(transparent)]
 pub struct Handle(*mut c_void);
 
-/// While this lives it keeps the driver in use, so it is not kept.
+/// This keeps the driver in use for as long as it lives, so callers drop it soon.
 pub struct Nvml(Library);
 
 /// Calls `int NAME(ARGUMENTS)`, and gives None if the library lacks it or reports a failure.
@@ -47,8 +47,11 @@ impl Nvml {
             let mut found = Handle(std::ptr::null_mut());
             call!(self, "nvmlDeviceGetMigDeviceHandleByIndex", gpu => Handle, index => c_uint, &mut found => *mut Handle).map(|_| found)
         };
-        (current == 1)
-            .then(|| (0..self.number(gpu, "nvmlDeviceGetMaxMigDeviceCount").unwrap_or(0)).filter_map(handle).collect())
+        if current != 1 {
+            return None;
+        }
+        let count = self.number(gpu, "nvmlDeviceGetMaxMigDeviceCount").unwrap_or(0);
+        Some((0..count).filter_map(handle).collect())
     }
 
     fn number(&self, gpu: Handle, function: &str) -> Option<u32> {

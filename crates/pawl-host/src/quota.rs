@@ -10,11 +10,14 @@ pub struct Quota {
     held: Arc<Mutex<HashMap<u128, u64>>>,
 }
 
-/// Given back when dropped.
-pub struct Place(Quota, u128);
+/// One connection that counts against its holder until this is dropped.
+pub struct Place {
+    quota: Quota,
+    holder: u128,
+}
 
 impl Quota {
-    /// One account may use a quarter of the daemon's descriptors, at so many a connection.
+    /// One account may use a quarter of the daemon's descriptors, where a connection takes `each`.
     pub fn for_open_files(each: u64) -> Self {
         let (files, _) = getrlimit(Resource::RLIMIT_NOFILE).unwrap_or((1024, 1024));
         Self::of((files / 4 / each).min(4096))
@@ -28,18 +31,19 @@ impl Quota {
         let holder = holder.into();
         let mut held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
         let count = held.entry(holder).or_default();
-        (*count < self.most).then(|| {
-            *count += 1;
-            Place(self.clone(), holder)
-        })
+        if *count >= self.most {
+            return None;
+        }
+        *count += 1;
+        Some(Place { quota: self.clone(), holder })
     }
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
-        let mut held = self.0.held.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(count @ 2..) = held.remove(&self.1) {
-            held.insert(self.1, count - 1);
+        let mut held = self.quota.held.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(count @ 2..) = held.remove(&self.holder) {
+            held.insert(self.holder, count - 1);
         }
     }
 }

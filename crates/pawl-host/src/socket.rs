@@ -25,13 +25,15 @@ pub fn bind(path: &Path) -> io::Result<UnixListener> {
     at(path, |path| UnixListener::bind(path))
 }
 
-/// Fails if the path is taken. A socket refuses callers from its `bind` to its `listen`, as one that was closed does,
-/// so this one gets its name only once it answers.
+/// Fails if the path is taken. Between its `bind` and its `listen` a socket refuses callers, just as a closed one does,
+/// so this one gets its name only once it listens.
 pub fn bind_answering(path: &Path) -> io::Result<UnixListener> {
     let fresh = path.with_extension("new");
     let listener = bind(&fresh)?;
     let named = std::fs::hard_link(&fresh, path);
-    std::fs::remove_file(fresh).and(named).map(|()| listener)
+    std::fs::remove_file(fresh)?;
+    named?;
+    Ok(listener)
 }
 
 /// Listens for every account. An old socket is replaced in one step, so that a command never

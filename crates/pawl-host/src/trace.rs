@@ -39,7 +39,7 @@ struct LogFile {
     path: PathBuf,
 }
 
-/// An array's lines include those of its subjobs.
+/// An array's lines include those of its elements.
 pub fn is_about(wanted: &JobRef, logged: &JobRef) -> bool {
     wanted.number == logged.number
         && match (&wanted.part, &logged.part) {

@@ -26,9 +26,9 @@ impl std::error::Error for UnusableDatabase {}
 
 pub(crate) fn is_permanent(error: &anyhow::Error) -> bool {
     use StoreError::{Damaged, Foreign, Newer};
-    error
-        .chain()
-        .any(|cause| cause.is::<UnusableDatabase>() || matches!(cause.downcast_ref(), Some(Damaged(_) | Foreign | Newer(_))))
+    error.chain().any(|cause| {
+        cause.is::<UnusableDatabase>() || matches!(cause.downcast_ref(), Some(Damaged(_) | Foreign | Newer(_)))
+    })
 }
 
 pub fn place(home: &Home) -> anyhow::Result<Place> {
@@ -67,7 +67,7 @@ pub(crate) fn open_if_in_use(place: &Place) -> Result<Option<Store>, StoreError>
     match Store::open_to_read(place) {
         Err(StoreError::Empty) => Ok(None),
         Err(error) => Err(error),
-Ok(store) => Ok((store.next_number()? > 0).then_some(store)),
+        Ok(store) => Ok((store.next_number()? > 0).then_some(store)),
     }
 }
 
@@ -107,10 +107,14 @@ pub(crate) fn open(place: &Place, high_water: &HighWaterMark) -> anyhow::Result<
 
 pub(crate) fn require_current(store: &Store, place: &Place) -> anyhow::Result<()> {
     if let Some(other) = moved_to(store, place)? {
-        anyhow::bail!(UnusableDatabase(format!("the cluster has moved from it to {other}; `pawl database` names or finishes the move")));
-}
-if store.note::<i64>(Note::Taken)?.is_some() {
-anyhow::bail!(UnusableDatabase("it is a backup, which would repeat job numbers; `pawl restore` puts one in place safely".into()));
-}
-Ok(())
+        anyhow::bail!(UnusableDatabase(format!(
+            "the cluster has moved from it to {other}; `pawl database` names or finishes the move"
+        )));
+    }
+    if store.note::<i64>(Note::Taken)?.is_some() {
+        anyhow::bail!(UnusableDatabase(
+            "it is a backup, which would repeat job numbers; `pawl restore` puts one in place safely".into()
+        ));
+    }
+    Ok(())
 }

@@ -5,7 +5,7 @@ pub mod mailer;
 
 use crate::database::history::Overlay;
 use crate::engine::committer::{Batch, Work};
-use crate::launch::dispatch::{Delivery, AgentLink, Outgoing};
+use crate::launch::dispatch::{AgentLink, Delivery, Outgoing};
 use pawl_core::{Core, Effect, Input, Now, Output};
 use pawl_dialect::accounting;
 use pawl_host::home::Home;
@@ -36,7 +36,11 @@ pub enum Message {
     Report(AgentLink, Report),
     /// Whether a command with this token has been carried out.
     WasExecuted(Caller, Token, oneshot::Sender<bool>),
-    RunjobHooksDone { run: RunId, edits: Vec<Edit>, refusal: Option<String> },
+    RunjobHooksDone {
+        run: RunId,
+        edits: Vec<Edit>,
+        refusal: Option<String>,
+    },
     Disconnected(AgentLink),
     Stop,
 }
@@ -99,13 +103,16 @@ impl Engine {
         loop {
             let mut out = Output::default();
             let now = self.clock.now();
-            for (user, token) in std::mem::take(&mut *self.acknowledged.lock().unwrap_or_else(PoisonError::into_inner)) {
+            for (user, token) in std::mem::take(&mut *self.acknowledged.lock().unwrap_or_else(PoisonError::into_inner))
+            {
                 self.core.handle(Input::Heard(user, token), &self.history, now, &mut out);
             }
             let began = Instant::now();
             let pause = self.core.advance(&self.history, now, &mut out);
-            if out.effects.iter().any(|effect| matches!(effect, Effect::Start(..))) { self.batch.passes.push(began.elapsed()); }
-self.gather(out);
+            if out.effects.iter().any(|effect| matches!(effect, Effect::Start(..))) {
+                self.batch.passes.push(began.elapsed());
+            }
+            self.gather(out);
             self.history.check_reads()?;
             self.has_room = false;
             let batch = Batch { number: self.history.close_batch(), ..std::mem::take(&mut self.batch) };
@@ -120,16 +127,20 @@ self.gather(out);
                 match message {
                     Message::Stop => return Ok(()),
                     Message::Command(caller, token, command, asker) => {
-let reply = match self.refuse_if_disk_is_full(&caller, token, &command) {
-Some(fault) => Some(Reply::Refused(fault)),
-None => self.handle(Input::Command(caller, token, command)),
-};
-if let Some(reply) = reply { self.batch.replies.push((asker, reply)); }
-}
-Message::Application(input, asker) => {
-if let Some(reply) = self.handle(input) { self.batch.replies.push((asker, reply)); }
-}
-Message::Report(link, report) => {
+                        let reply = match self.refuse_if_disk_is_full(&caller, token, &command) {
+                            Some(fault) => Some(Reply::Refused(fault)),
+                            None => self.handle(Input::Command(caller, token, command)),
+                        };
+                        if let Some(reply) = reply {
+                            self.batch.replies.push((asker, reply));
+                        }
+                    }
+                    Message::Application(input, asker) => {
+                        if let Some(reply) = self.handle(input) {
+                            self.batch.replies.push((asker, reply));
+                        }
+                    }
+                    Message::Report(link, report) => {
                         if self.links.hears(&link.node, link.number, &link, &report) {
                             self.handle(Input::Report(link.node, report));
                         }
@@ -142,7 +153,9 @@ Message::Report(link, report) => {
                     Message::WasExecuted(caller, token, asker) => {
                         let _ = asker.send(self.core.has_answered(&caller, token));
                     }
-                    Message::RunjobHooksDone { run, edits, refusal } => { self.handle(Input::Vetted(run, edits, refusal)); }
+                    Message::RunjobHooksDone { run, edits, refusal } => {
+                        self.handle(Input::Vetted(run, edits, refusal));
+                    }
                 }
             }
         }
@@ -178,14 +191,16 @@ Message::Report(link, report) => {
         for effect in out.effects {
             let link = |node: &Name| self.links.current(node);
             let delivery = match effect {
-Effect::Start(node, job) => link(&node).map(|link| Delivery::Start(link, job)),
-Effect::Order(node, order) => link(&node).map(|link| Delivery::Ready(Outgoing::Order(link, order))),
-Effect::Vet(job) => Some(Delivery::Ready(Outgoing::RunjobHooks(job))),
-Effect::Exit => Some(Delivery::Ready(Outgoing::Exit)),
-};
-// An order for a node that is not connected is dropped. The two compare their runs when it connects.
-if let Some(delivery) = delivery { self.batch.deliveries.push(delivery); }
-}
+                Effect::Start(node, job) => link(&node).map(|link| Delivery::Start(link, job)),
+                Effect::Order(node, order) => link(&node).map(|link| Delivery::Ready(Outgoing::Order(link, order))),
+                Effect::Vet(job) => Some(Delivery::Ready(Outgoing::RunjobHooks(job))),
+                Effect::Exit => Some(Delivery::Ready(Outgoing::Exit)),
+            };
+            // An order for a node that is not connected is dropped. The two compare their runs when it connects.
+            if let Some(delivery) = delivery {
+                self.batch.deliveries.push(delivery);
+            }
+        }
     }
 }
 

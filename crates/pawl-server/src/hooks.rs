@@ -31,7 +31,9 @@ impl ServerContext {
         let run = move || {
             let _permit = permit;
             let mut result = context.hooks.workers.run(&hooks, &mut event, None);
-            for (subject, message) in result.log.drain(..) { context.hooks.log(&subject, message); }
+            for (subject, message) in result.log.drain(..) {
+                context.hooks.log(&subject, message);
+            }
             (result, event)
         };
         Ok(spawn_blocking(run).await?)
@@ -61,8 +63,8 @@ impl ServerContext {
                 event["job"]["job_state"] = "Q".into();
                 let (result, _) = context.run_hooks(&job.owner.user, cluster.hooks_at("runjob"), event).await?;
                 let done = Message::RunjobHooksDone { run: job.run_id(), edits: result.edits, refusal: result.refusal };
-let _ = context.engine.send(done);
-anyhow::Ok(())
+                let _ = context.engine.send(done);
+                anyhow::Ok(())
             });
         }
     }
@@ -74,7 +76,9 @@ anyhow::Ok(())
         loop {
             let hooks = self.snapshots.borrow().hooks_at("periodic");
             tasks.retain(|_, (hook, task)| {
-                if !hooks.contains(hook) { task.abort(); }
+                if !hooks.contains(hook) {
+                    task.abort();
+                }
                 !task.is_finished()
             });
             for hook in hooks {

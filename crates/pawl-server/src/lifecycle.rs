@@ -33,8 +33,8 @@ struct Server {
 }
 
 struct Listeners {
-socket: UnixListener,
-port: Option<TcpListener>,
+    socket: UnixListener,
+    port: Option<TcpListener>,
 }
 
 /// Serves a home, or stands by for another head, until it is told to stop.
@@ -57,16 +57,20 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         listeners: None,
         epoch: None,
     };
-    for notice in std::mem::take(&mut server.settings.notices) { server.log_message(&notice); }
-let ended = server.serve_until_stopped();
-if let Some(follower) = server.follower { follower.finish(); }
-ended
+    for notice in std::mem::take(&mut server.settings.notices) {
+        server.log_message(&notice);
+    }
+    let ended = server.serve_until_stopped();
+    if let Some(follower) = server.follower {
+        follower.finish();
+    }
+    ended
 }
 
 impl Server {
     fn serve_until_stopped(&mut self) -> anyhow::Result<()> {
         // A failure that repeats in one epoch is logged once.
-let mut last_logged = None;
+        let mut last_logged = None;
         while !self.is_signalled() {
             match self.lead_and_serve() {
                 Ok(Exit::ShutDown) if !self.settings.is_shared => {
@@ -81,10 +85,12 @@ let mut last_logged = None;
                 // Memory may be ahead of the disk, and nothing of the difference was acknowledged.
                 Err(error) => {
                     let message = format!("starting again from disk: {error:#}");
-let failure = Some((self.epoch, message.clone()));
-if failure != last_logged { self.log_message(&message); }
-last_logged = failure;
-}
+                    let failure = Some((self.epoch, message.clone()));
+                    if failure != last_logged {
+                        self.log_message(&message);
+                    }
+                    last_logged = failure;
+                }
             }
             std::thread::sleep(Duration::from_millis(500));
         }
@@ -116,7 +122,7 @@ last_logged = failure;
             return lease::take_lead_or_fail(store, &self.place, &own, last_epoch).map(Some);
         }
         // A standby finds out now, and not at the failover, that its port cannot be had.
-self.settings.bind()?;
+        self.settings.bind()?;
         let mut lease_watch = LeaseWatch::begin(store)?;
         let mut is_logged = false;
         while !self.is_signalled() {
@@ -127,8 +133,8 @@ self.settings.bind()?;
             {
                 return Ok(Some(epoch));
             }
-if !is_logged {
-is_logged = true;
+            if !is_logged {
+                is_logged = true;
                 self.log_message("standing by, since another server leads");
                 self.announce()?;
             }

@@ -36,8 +36,11 @@ pub fn answer(context: &ServerContext, cluster: &Cluster, caller: &Caller, query
         Query::Nodes => {
             let mut views = cluster.node_views(now);
             let samples = context.samples.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clone();
-            for view in &mut views { view.sample = samples.get(view.node.board_of.as_ref().unwrap_or(&view.node.name)).copied().unwrap_or_default(); }
-Reply::Nodes(views)
+            for view in &mut views {
+                view.sample =
+                    samples.get(view.node.board_of.as_ref().unwrap_or(&view.node.name)).copied().unwrap_or_default();
+            }
+            Reply::Nodes(views)
         }
         Query::Resources => Reply::Resources(cluster.catalog.site.to_vec()),
         Query::Reservations => Reply::Reservations(cluster.reservation_views()),
@@ -52,9 +55,7 @@ Reply::Nodes(views)
         Query::Check(submission) => {
             Reply::Checked(Box::new(context.readers.read(|stored| cluster.rehearse(caller, &submission, stored, now))?))
         }
-        Query::Search(search) => {
-            Reply::Found(search::answer(&context.readers, cluster, caller, *search)?)
-        }
+        Query::Search(search) => Reply::Found(search::answer(&context.readers, cluster, caller, *search)?),
         Query::Payload(id) => context.readers.read(|stored| {
             let job = cluster.resolve(&id.into(), now, |id| cluster.find(id, stored))?;
             if !Reader::new(cluster, caller, now).may_see_payload(&job) {

@@ -108,7 +108,7 @@ pub enum Visit {
     Probe {
         user: Name,
     },
-    /// Leads to another host's agent, with which the visitor then speaks TLS itself.
+    /// Leads to another host's agent, with which the caller then speaks TLS itself.
     Relay(Name),
 }
 

@@ -28,14 +28,14 @@ pub enum Piece {
     Signal(i32),
     /// Bytes of one of the task's X connections; empty when it closes.
     Display(u32, Bytes),
-    /// The keeper's last: the exit code, or 256 plus the signal.
+    /// The task's last: its exit code, or 256 plus the signal.
     Exit(i32),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Task {
     pub work: Work,
-    /// The caller's own, which yield to those that describe the job on that node.
+    /// The caller's own. Those that describe the job on that node override them.
     pub variables: Vec<(Bytes, Bytes)>,
     /// Used if the node has it.
     pub folder: Option<Bytes>,
@@ -81,6 +81,7 @@ struct State {
     /// The other side's pieces from number `taken` on.
     inbox: VecDeque<Piece>,
     taken: u64,
+    /// The value of `taken` that the other side was last sent.
     told: u64,
     /// The current connection, and how many there have been.
     link: Option<UnixStream>,
@@ -89,30 +90,30 @@ struct State {
 }
 
 #[derive(Clone, Default)]
-pub struct Channel(Arc<(Mutex<State>, Condvar)>);
+pub struct Channel {
+    state: Arc<Mutex<State>>,
+    changed: Arc<Condvar>,
+}
 
 impl Channel {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn when(&self, holds: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
-        self.0.1.wait_while(self.state(), |state| !holds(state)).unwrap_or_else(PoisonError::into_inner)
+        self.changed.wait_while(self.state(), |state| !holds(state)).unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether the condition came to hold in time.
     fn within(&self, patience: Duration, holds: impl Fn(&State) -> bool) -> bool {
-        !self
-            .0
-            .1
-            .wait_timeout_while(self.state(), patience, |state| !holds(state))
-            .unwrap_or_else(PoisonError::into_inner)
-            .1
-            .timed_out()
+        let waited = self.changed.wait_timeout_while(self.state(), patience, |state| !holds(state));
+        let (_state, timeout) = waited.unwrap_or_else(PoisonError::into_inner);
+        !timeout.timed_out()
     }
 
     fn update<T>(&self, mut state: MutexGuard<State>, change: impl FnOnce(&mut State) -> T) -> T {
         let result = change(&mut state);
-        self.0.1.notify_all();
+        self.changed.notify_all();
         result
     }
 
@@ -120,7 +121,11 @@ impl Channel {
     pub fn send(&self, piece: Piece) {
         self.update(self.when(|state| state.outbox.len() < WINDOW || state.is_closed), |state| {
             let packet = Packet::Piece(state.confirmed + state.outbox.len() as u64, piece);
-            state.outbox.extend(frame::encode(&packet).ok().filter(|_| !state.is_closed).map(Arc::new));
+            if !state.is_closed
+                && let Ok(encoded) = frame::encode(&packet)
+            {
+                state.outbox.push_back(Arc::new(encoded));
+            }
         });
     }
 
@@ -139,11 +144,13 @@ impl Channel {
     /// None once the channel is closed and empty.
     pub fn receive(&self) -> Option<Piece> {
         self.update(self.when(|state| !state.inbox.is_empty() || state.is_closed), |state| {
-            state.inbox.pop_front().inspect(|_| state.taken += 1)
+            let piece = state.inbox.pop_front()?;
+            state.taken += 1;
+            Some(piece)
         })
     }
 
-    /// Gives the other side up.
+    /// Stops waiting for the other side.
     pub fn close(&self) {
         self.update(self.state(), |state| state.is_closed = true);
     }
@@ -171,8 +178,9 @@ impl Channel {
     /// Uses a connection in place of any other, until it breaks or is replaced.
     pub fn carry(&self, stream: &UnixStream) {
         let number = self.update(self.state(), |state| {
-            std::mem::replace(&mut state.link, stream.try_clone().ok())
-                .map(|old| old.shutdown(std::net::Shutdown::Both));
+            if let Some(old) = std::mem::replace(&mut state.link, stream.try_clone().ok()) {
+                let _ = old.shutdown(std::net::Shutdown::Both);
+            }
             state.links += 1;
             state.links
         });
@@ -183,7 +191,11 @@ impl Channel {
                 self.update(self.state(), |state| state.take_in(packet));
             }
             let _ = stream.shutdown(std::net::Shutdown::Both);
-            self.update(self.state(), |state| state.link.take_if(|_| state.links == number));
+            self.update(self.state(), |state| {
+                if state.links == number {
+                    state.link = None;
+                }
+            });
         });
     }
 
@@ -207,7 +219,9 @@ impl Channel {
                 told = taken;
                 self.update(self.state(), |state| state.told = taken);
             }
-            piece.map_or(Ok(()), |piece| stream.write_all(&piece))?;
+            if let Some(piece) = piece {
+                stream.write_all(&piece)?;
+            }
         }
     }
 }
@@ -251,7 +265,11 @@ mod tests {
             one
         };
         let sender = near.clone();
-        std::thread::spawn(move || (0..2000).for_each(|number| sender.send(Piece::Exit(number))));
+        std::thread::spawn(move || {
+            for number in 0..2000 {
+                sender.send(Piece::Exit(number));
+            }
+        });
         let mut link = connect();
         for number in 0..2000 {
             assert_eq!(far.receive(), Some(Piece::Exit(number)));

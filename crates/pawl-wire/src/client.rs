@@ -15,7 +15,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 /// How long a command goes on trying a server that is restarting.
-const PATIENCE: Duration = Duration::from_secs(30);
+const RETRY_TIME: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ClientError {
@@ -37,18 +37,25 @@ fn describe(home: &Home, error: &io::Error) -> String {
     }
 }
 
-trait Duplex: Read + Write + Send {}
-impl<T: Read + Write + Send> Duplex for T {}
+trait ReadWrite: Read + Write + Send {}
+impl<T: Read + Write + Send> ReadWrite for T {}
 
-type Link = BufReader<Box<dyn Duplex>>;
-type Greet = fn(&Home) -> io::Result<(Link, Greeting)>;
+type Connection = BufReader<Box<dyn ReadWrite>>;
+type Greet = fn(&Home) -> io::Result<(Connection, Greeting)>;
+
+/// The whole answer to one request.
+struct Response {
+    /// Empty, except for a listing.
+    pages: Vec<Reply>,
+    last: Reply,
+}
 
 pub struct Client {
     home: Home,
     greet: Greet,
-    link: Option<Link>,
+    connection: Option<Connection>,
     /// How often the last request was sent.
-    sendings: u32,
+    times_sent: u32,
     pub welcome: Welcome,
 }
 
@@ -57,12 +64,12 @@ fn dial(home: &Home, path: &Path) -> io::Result<UnixStream> {
     let stream = socket::connect(path)?;
     let peer = rustix::net::sockopt::socket_peercred(&stream)?.uid;
     if !(peer.is_root() || peer == rustix::process::geteuid() || peer.as_raw() == home.0.metadata()?.uid()) {
-        return Err(io::Error::new(ErrorKind::PermissionDenied, "its socket belongs to a stranger"));
+        return Err(io::Error::new(ErrorKind::PermissionDenied, "its socket belongs to another account"));
     }
     Ok(stream)
 }
 
-/// Asks this host's agent for a connection to something of a job's.
+/// Asks this host's agent for a connection to a job's task, output or files.
 pub fn call_agent(home: &Home, socket: &Path, call: JobCall) -> Result<UnixStream, Obstacle> {
     let ask = || {
         let mut stream = dial(home, socket)?;
@@ -76,11 +83,14 @@ pub fn call_agent(home: &Home, socket: &Path, call: JobCall) -> Result<UnixStrea
 }
 
 /// Inside a job, commands go through their node's agent as long as that is there.
-fn greet_here(home: &Home) -> io::Result<(Link, Greeting)> {
+fn greet_here(home: &Home) -> io::Result<(Connection, Greeting)> {
     home.socket().metadata()?;
     let through_agent = legacy::variable("PAWL_NODE").and_then(|_| dial(home, &home.agent_socket()).ok());
-    let mut stream = through_agent.map_or_else(|| dial(home, &home.socket()), Ok)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
+    let mut stream = match through_agent {
+        Some(stream) => stream,
+        None => dial(home, &home.socket())?,
+    };
+    stream.set_read_timeout(Some(RETRY_TIME))?;
     frame::write(&mut stream, &Hello::new(Role::Command))?;
     let greeting = frame::read(&mut stream, frame::ANY)?;
     stream.set_read_timeout(None)?;
@@ -88,12 +98,14 @@ fn greet_here(home: &Home) -> io::Result<(Link, Greeting)> {
 }
 
 /// The cluster of this host, unless there is none or `PBS_DEFAULT` names another.
-fn greet(home: &Home) -> io::Result<(Link, Greeting)> {
+fn greet(home: &Home) -> io::Result<(Connection, Greeting)> {
     let named = match greet_here(home) {
-        Ok((link, Ok(welcome))) => match legacy::variable("PBS_DEFAULT").or_else(|| legacy::variable("PBS_SERVER")) {
-            Some(other) if !welcome.is_called(&other) => other,
-            _ => return Ok((link, Ok(welcome))),
-        },
+        Ok((connection, Ok(welcome))) => {
+            match legacy::variable("PBS_DEFAULT").or_else(|| legacy::variable("PBS_SERVER")) {
+                Some(other) if !welcome.is_called(&other) => other,
+                _ => return Ok((connection, Ok(welcome))),
+            }
+        }
         Err(error) if error.kind() == ErrorKind::NotFound && !home.layout().exists() => {
             legacy::server(&home.0).ok_or(error)?
         }
@@ -106,9 +118,9 @@ fn greet(home: &Home) -> io::Result<(Link, Greeting)> {
 }
 
 /// Repeats an attempt for as long as its failure could be a restart.
-fn persist<T>(
+fn retry<T>(
     home: &Home,
-    patience: Duration,
+    retry_time: Duration,
     mut attempt: impl FnMut(&mut Option<Instant>) -> io::Result<T>,
 ) -> Result<T, ClientError> {
     let mut failing_since = None;
@@ -119,9 +131,9 @@ fn persist<T>(
             Err(error) => error,
         };
         use ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset, Interrupted, UnexpectedEof};
-        let may_pass =
+        let may_be_restart =
             matches!(error.kind(), ConnectionRefused | ConnectionReset | BrokenPipe | UnexpectedEof | Interrupted);
-        if !may_pass || failing_since.get_or_insert_with(Instant::now).elapsed() >= patience {
+        if !may_be_restart || failing_since.get_or_insert_with(Instant::now).elapsed() >= retry_time {
             return Err(ClientError::Unreachable { home: home.clone(), error });
         }
         std::thread::sleep(pause);
@@ -131,63 +143,64 @@ fn persist<T>(
 
 impl Client {
     pub fn connect(home: Home) -> Result<Self, ClientError> {
-        Self::connect_within(home, PATIENCE)
+        Self::connect_within(home, RETRY_TIME)
     }
 
-    pub fn connect_within(home: Home, patience: Duration) -> Result<Self, ClientError> {
-        Self::open(home, patience, greet)
+    pub fn connect_within(home: Home, retry_time: Duration) -> Result<Self, ClientError> {
+        Self::open(home, retry_time, greet)
     }
 
     /// To the server of this very home, whatever the environment names.
     pub fn connect_here(home: Home) -> Result<Self, ClientError> {
-        Self::open(home, PATIENCE, greet_here)
+        Self::open(home, RETRY_TIME, greet_here)
     }
 
-    fn open(home: Home, patience: Duration, greet: Greet) -> Result<Self, ClientError> {
-        let (link, greeting) = persist(&home, patience, |_| greet(&home))?;
-        Ok(Self { home, greet, link: Some(link), sendings: 0, welcome: greeting? })
+    fn open(home: Home, retry_time: Duration, greet: Greet) -> Result<Self, ClientError> {
+        let (connection, greeting) = retry(&home, retry_time, |_| greet(&home))?;
+        Ok(Self { home, greet, connection: Some(connection), times_sent: 0, welcome: greeting? })
     }
 
     /// Sends a request, again and again if need be, until its whole answer has come.
-    fn exchange(&mut self, request: &Request) -> Result<(Vec<Reply>, Reply), ClientError> {
+    fn exchange(&mut self, request: &Request) -> Result<Response, ClientError> {
         let encoded =
             frame::encode(request).map_err(|error| ClientError::Unreachable { home: self.home.clone(), error })?;
         pawl_model::bounds::check("the size of the request in bytes", encoded.len(), frame::REQUEST)?;
         let home = &self.home;
         let greet = self.greet;
-        let kept = &mut self.link;
-        let sendings = &mut self.sendings;
-        *sendings = 0;
-        let may_last = matches!(request, Request::Read(Query::Await { .. }));
-        let (entries, reply) = persist(home, PATIENCE, |failing_since| {
-            let mut link = match kept.take() {
-                Some(link) => link,
+        let kept = &mut self.connection;
+        let times_sent = &mut self.times_sent;
+        *times_sent = 0;
+        let awaits_job = matches!(request, Request::Read(Query::Await { .. }));
+        let response = retry(home, RETRY_TIME, |failing_since| {
+            let mut connection = match kept.take() {
+                Some(connection) => connection,
                 None => match greet(home)? {
-                    (link, Ok(_)) => link,
-                    (_, Err(fault)) => return Ok((Vec::new(), Reply::Refused(fault))),
+                    (connection, Ok(_)) => connection,
+                    (_, Err(fault)) => return Ok(Response { pages: Vec::new(), last: Reply::Refused(fault) }),
                 },
             };
             // A wait for a job may outlast any number of restarts.
-            if may_last {
+            if awaits_job {
                 *failing_since = None;
             }
-            *sendings += 1;
-            link.get_mut().write_all(&encoded).and_then(|()| link.get_mut().flush())?;
-            let mut entries = Vec::new();
+            *times_sent += 1;
+            connection.get_mut().write_all(&encoded)?;
+            connection.get_mut().flush()?;
+            let mut pages = Vec::new();
             loop {
-                match frame::read(&mut link, frame::ANY)? {
-                    page @ (Reply::Page(_) | Reply::Rows(_)) => entries.push(page),
+                match frame::read(&mut connection, frame::ANY)? {
+                    page @ (Reply::Page(_) | Reply::Rows(_)) => pages.push(page),
                     reply => {
-                        *kept = Some(link);
-                        return Ok((entries, reply));
+                        *kept = Some(connection);
+                        return Ok(Response { pages, last: reply });
                     }
                 }
             }
         })?;
-        match reply {
-            Reply::Refused(fault) => Err(fault.into()),
-            reply => Ok((entries, reply)),
+        if let Reply::Refused(fault) = response.last {
+            return Err(fault.into());
         }
+        Ok(response)
     }
 
     /// The server carries a command out once, however often it has to be sent.
@@ -195,17 +208,18 @@ impl Client {
         let random =
             pawl_host::random().map_err(|error| ClientError::Unreachable { home: self.home.clone(), error })?;
         let token = Token((random >> 64) as u64, random as u64);
-        let (_, reply) = self.exchange(&Request::Change(token, command))?;
-        // This only spares the server some memory.
-        if let Some(link) = self.link.as_mut().filter(|_| self.sendings == 1) {
-            let _ = frame::write(link.get_mut(), &Request::Heard(token));
+        let reply = self.exchange(&Request::Change(token, command))?.last;
+        // The server may now forget the token, which only saves it memory. If the request was sent twice, a copy may
+        // still be on its way.
+        if let Some(connection) = self.connection.as_mut().filter(|_| self.times_sent == 1) {
+            let _ = frame::write(connection.get_mut(), &Request::Heard(token));
         }
         Ok(reply)
     }
 
     /// For a caller who may repeat the command later, and so chooses the token.
     pub fn change_with(&mut self, token: Token, command: Command) -> Result<Reply, ClientError> {
-        Ok(self.exchange(&Request::Change(token, command))?.1)
+        Ok(self.exchange(&Request::Change(token, command))?.last)
     }
 
     pub fn home(&self) -> &Home {
@@ -213,18 +227,18 @@ impl Client {
     }
 
     pub fn read(&mut self, query: Query) -> Result<Reply, ClientError> {
-        Ok(self.exchange(&Request::Read(query))?.1)
+        Ok(self.exchange(&Request::Read(query))?.last)
     }
 
     /// A whole listing, or an error: never part of one.
     pub fn jobs(&mut self, query: JobQuery) -> Result<Vec<Entry>, ClientError> {
-        let pages = self.exchange(&Request::Read(Query::Jobs(query)))?.0.into_iter();
+        let pages = self.exchange(&Request::Read(Query::Jobs(query)))?.pages.into_iter();
         Ok(pages.flat_map(|page| if let Reply::Page(entries) = page { entries } else { Vec::new() }).collect())
     }
 
     /// The same for a query that asks for rows.
     pub fn rows(&mut self, query: JobQuery) -> Result<Vec<(u64, String)>, ClientError> {
-        let pages = self.exchange(&Request::Read(Query::Jobs(query)))?.0.into_iter();
+        let pages = self.exchange(&Request::Read(Query::Jobs(query)))?.pages.into_iter();
         Ok(pages.flat_map(|page| if let Reply::Rows(rows) = page { rows } else { Vec::new() }).collect())
     }
 }

@@ -6,9 +6,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::io::{self, Read, Write};
 
-/// Before a peer is known.
+/// The limit on a frame before its sender is authenticated.
 pub const SMALL: usize = 4 << 10;
-/// From a peer that has proven who it is, with room for a user's groups.
+/// From an authenticated peer, with room for a user's groups.
 pub const MEDIUM: usize = 1 << 20;
 /// Room for the largest request that the stated limits allow.
 pub const REQUEST: usize = 32 << 20;
@@ -24,7 +24,8 @@ fn invalid(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Er
 
 pub fn encode(message: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut frame = Vec::with_capacity(512);
-    append(&mut frame, message).map(|()| frame)
+    append(&mut frame, message)?;
+    Ok(frame)
 }
 
 fn append(frames: &mut Vec<u8>, message: &impl Serialize) -> io::Result<()> {

@@ -10,8 +10,11 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-/// With the key of its HMACs, which takes longer to make than to use.
-pub struct SecretKey(KeyPair, hmac::Key);
+pub struct SecretKey {
+    pair: KeyPair,
+    /// Kept, since it takes longer to make than to use.
+    signer: hmac::Key,
+}
 
 struct Subject(Key);
 
@@ -28,7 +31,7 @@ impl PublicKeyData for Subject {
 impl SecretKey {
     fn new(pair: KeyPair) -> Self {
         let signer = signer(pair.serialized_der());
-        Self(pair, signer)
+        Self { pair, signer }
     }
 
     pub fn fresh() -> io::Result<Self> {
@@ -39,7 +42,11 @@ impl SecretKey {
     pub fn kept_in(path: &Path) -> io::Result<Self> {
         match pawl_host::home::read_secret(path)? {
             Some(der) => Self::from_der(&der),
-            None => Self::fresh().and_then(|key| pawl_host::home::replace_file(path, key.der(), 0o600).map(|()| key)),
+            None => {
+                let key = Self::fresh()?;
+                pawl_host::home::replace_file(path, key.der(), 0o600)?;
+                Ok(key)
+            }
         }
     }
 
@@ -48,16 +55,16 @@ impl SecretKey {
     }
 
     pub fn der(&self) -> &[u8] {
-        self.0.serialized_der()
+        self.pair.serialized_der()
     }
 
     pub fn public(&self) -> Key {
-        Key(self.0.public_key_raw().try_into().unwrap_or_default())
+        Key(self.pair.public_key_raw().try_into().unwrap_or_default())
     }
 
     /// What a host shows before any authority has certified it.
     pub fn self_signed(&self) -> io::Result<Chain> {
-        let certificate = CertificateParams::new([HOST.into()]).and_then(|params| params.self_signed(&self.0));
+        let certificate = CertificateParams::new([HOST.into()]).and_then(|params| params.self_signed(&self.pair));
         Ok(vec![certificate.map_err(io::Error::other)?.der().to_vec().into()])
     }
 
@@ -75,8 +82,8 @@ impl SecretKey {
                     .min(rcgen::date_time_ymd(1970, 1, 1) + Duration::from_secs(expires.clamp(0, 1 << 36) as u64));
             }
             Ok::<_, rcgen::Error>([
-                params.signed_by(&Subject(key), &Issuer::from_params(&own, &self.0))?,
-                own.self_signed(&self.0)?,
+                params.signed_by(&Subject(key), &Issuer::from_params(&own, &self.pair))?,
+                own.self_signed(&self.pair)?,
             ])
         };
         Ok(make().map_err(io::Error::other)?.iter().map(|certificate| certificate.der().to_vec().into()).collect())
@@ -84,12 +91,12 @@ impl SecretKey {
 
     /// With this, the agent beside a server joins. Whoever can read the database can make it.
     pub fn token_for_heads(&self) -> String {
-        sign(&self.1, b"head").to_string()
+        sign(&self.signer, b"head").to_string()
     }
 
     /// The secret of one attempt, which needs no storing.
     pub fn secret_of(&self, run: RunId) -> Key {
-        sign(&self.1, format!("run {} {}", run.job, run.attempt).as_bytes())
+        sign(&self.signer, format!("run {} {}", run.job, run.attempt).as_bytes())
     }
 }
 
@@ -122,7 +129,7 @@ pub fn is_ticket(shown: &[u8], secret: Key, purpose: Purpose, holder: Key) -> bo
     hmac::verify(&signer(&secret.0), &terms(purpose, holder), shown).is_ok()
 }
 
-/// What may be kept and compared of a secret.
+/// A hash of a secret, which may be stored and compared in its place.
 pub fn digest(secret: &[u8]) -> Key {
     sign(&signer(b"digest"), secret)
 }

@@ -36,7 +36,7 @@ pub enum Role {
     Command,
     /// Reports and orders follow. Over a network, the agent's key names it and `node` does not.
     Agent { node: Name },
-    /// An agent vouches for a user of its host, whose requests follow.
+    /// An agent has authenticated a user of its host, whose requests follow.
     Relay(Identity),
     /// A host asks to join, or for a new certificate.
     Applicant { name: Name, token: Option<String> },
@@ -53,7 +53,7 @@ impl Hello {
         Self { version: VERSION, role }
     }
 
-    /// The role in a first frame. The version is judged first, since the role of another may not be readable.
+    /// The role in a first frame. The version is checked first, since another version's role may not be readable.
     pub fn read(body: &[u8], reader: &str) -> std::io::Result<Result<Role, Fault>> {
         #[derive(Deserialize)]
         struct Stamp {

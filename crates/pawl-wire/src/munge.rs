@@ -11,7 +11,7 @@ use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The server's credential, which answers [`Role::Munge`].
 pub type Countersign = Result<String, Fault>;
@@ -20,15 +20,25 @@ pub fn payload(side: &str, binding: &[u8; 32]) -> Vec<u8> {
     [side.as_bytes(), binding].concat()
 }
 
+/// Tries each of a host's addresses. The error is that of the first.
+fn connect(address: &str) -> io::Result<TcpStream> {
+    let mut first_error = None;
+    for address in address.to_socket_addrs()? {
+        match TcpStream::connect_timeout(&address, TIMEOUT) {
+            Ok(socket) => return Ok(socket),
+            Err(error) => first_error = first_error.or(Some(error)),
+        }
+    }
+    Err(first_error.unwrap_or(io::ErrorKind::HostUnreachable.into()))
+}
+
 /// A connection to a server that runs as root in this host's MUNGE realm. Its greeting follows.
 pub(crate) fn dial(address: &str) -> io::Result<rustls::StreamOwned<rustls::ClientConnection, TcpStream>> {
     munge::require()
         .map_err(|error| io::Error::other(format!("this host has no agent (`pawl join` gives it one), and {error}")))?;
-    let mut attempts = address.to_socket_addrs()?.map(|address| TcpStream::connect_timeout(&address, PATIENCE));
-    let first = attempts.next().ok_or(io::ErrorKind::HostUnreachable)?;
-    let mut socket = first.or_else(|error| attempts.find_map(Result::ok).ok_or(error))?;
+    let mut socket = connect(address)?;
     socket.set_nodelay(true)?;
-    socket.set_read_timeout(Some(PATIENCE))?;
+    socket.set_read_timeout(Some(TIMEOUT))?;
     let mut connection = tls::keyless()
         .and_then(|config| rustls::ClientConnection::new(config, tls::name(tls::SERVER)))
         .map_err(io::Error::other)?;

@@ -9,9 +9,9 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-/// For a connection to be made, and for a stranger to say who it is.
+/// How long a connection may take to be made, and its caller to say who it is.
 pub const GREETING_TIME: Duration = Duration::from_secs(10);
-/// For a port that is in use to come free.
+/// How long to wait for a port that is in use.
 const RELEASE_TIME: Duration = Duration::from_secs(3);
 
 pub trait Duplex: AsyncRead + AsyncWrite + Unpin + Send {}
@@ -57,16 +57,17 @@ pub fn listen(address: SocketAddr) -> io::Result<std::net::TcpListener> {
             sockopt::set_ipv6_v6only(&socket, false)?;
         }
         sockopt::set_socket_reuseaddr(&socket, true)?;
-        rustix::net::bind(&socket, &address).and_then(|()| rustix::net::listen(&socket, 4096))?;
+        rustix::net::bind(&socket, &address)?;
+        rustix::net::listen(&socket, 4096)?;
         Ok::<_, io::Error>(socket.into())
     };
-    let instead = |error: io::Error| match error.raw_os_error() == Some(rustix::io::Errno::AFNOSUPPORT.raw_os_error())
-        && address.ip().is_unspecified()
-    {
-        true => bind((std::net::Ipv4Addr::UNSPECIFIED, address.port()).into()),
-        false => Err(error),
-    };
-    when_free(|| bind(address).or_else(instead))
+    let lacks_family = |error: &io::Error| error.raw_os_error() == Some(rustix::io::Errno::AFNOSUPPORT.raw_os_error());
+    when_free(|| match bind(address) {
+        Err(error) if lacks_family(&error) && address.ip().is_unspecified() => {
+            bind((std::net::Ipv4Addr::UNSPECIFIED, address.port()).into())
+        }
+        bound => bound,
+    })
 }
 
 /// The first of several attempts to succeed, or else the most telling error.
@@ -91,18 +92,18 @@ pub async fn first_of<T: Send + 'static, F: Future<Output = io::Result<T>> + Sen
     Err(worst)
 }
 
-/// Yields the stream only if `judge` is content with the other side.
+/// The client's side of TLS. Returns the stream only if `check` accepts the other side.
 pub async fn secure<T>(
     stream: impl Duplex + 'static,
     own: &Credentials,
-    judge: impl FnOnce(&Proof) -> io::Result<T>,
+    check: impl FnOnce(&Proof) -> io::Result<T>,
 ) -> io::Result<(Stream, T)> {
     let stream = TlsConnector::from(own.client.clone()).connect(tls::name(tls::HOST), stream).await?;
-    let verdict = judge(&Proof::of(stream.get_ref().1)?)?;
-    Ok((Box::new(stream), verdict))
+    let checked = check(&Proof::of(stream.get_ref().1)?)?;
+    Ok((Box::new(stream), checked))
 }
 
-/// With what the caller has proven, and the connection's [`tls::binding`].
+/// The server's side of TLS. Returns the stream, what the caller has proven, and the connection's [`tls::binding`].
 pub async fn answer(
     stream: impl Duplex + 'static,
     own: &Credentials,

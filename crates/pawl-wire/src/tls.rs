@@ -1,5 +1,5 @@
-//! TLS between hosts. The handshake proves only that each side holds its key. What that key is
-//! worth is asked of the resulting [`Proof`], before anything is sent or believed.
+//! TLS between hosts. The handshake proves only that each side holds its key. Whether the cluster trusts that key is
+//! checked on the resulting [`Proof`], before anything is sent or believed.
 
 use pawl_model::node::Key;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -30,7 +30,7 @@ static BETWEEN_HOSTS: LazyLock<Arc<CryptoProvider>> =
 /// A certificate and, unless it is self-signed, the authority's.
 pub type Chain = Vec<pawl_model::Bytes>;
 
-/// One daemon's way to speak TLS.
+/// A daemon's key and certificate, set up for both sides of TLS.
 #[derive(Clone)]
 pub struct Credentials {
     pub client: Arc<ClientConfig>,
@@ -93,7 +93,7 @@ impl Proof {
         Ok(Self { key, chain })
     }
 
-    /// The authority that the other side claims, which nothing has vouched for.
+    /// The authority that the other side claims, which is not verified.
     pub fn claimed_authority(&self) -> Option<Key> {
         key_of(self.chain.get(1)?)
     }

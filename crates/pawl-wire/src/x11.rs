@@ -1,4 +1,5 @@
-//! X connections inside a task's channel. Each begins with the fixed part of its opening alone.
+//! X11 connections inside a task's channel. Of the X11 setup request that opens each, only the fixed part is sent, and
+//! never the cookie.
 
 use crate::channel::{Channel, Piece};
 use std::collections::HashMap;
@@ -12,7 +13,8 @@ pub const SCHEME: &[u8] = b"MIT-MAGIC-COOKIE-1";
 /// The byte order, the protocol's version and two lengths.
 pub const HEAD: usize = 12;
 
-/// A whole opening, with the byte order and version of `head`. An empty cookie claims nothing.
+/// A whole X11 setup request, with the byte order and version of `head`. With an empty cookie it offers no
+/// authentication.
 pub fn opening(head: &[u8], cookie: &[u8]) -> Vec<u8> {
     let scheme = if cookie.is_empty() { &[] } else { SCHEME };
     let length = |field: &[u8]| {
@@ -42,16 +44,17 @@ impl Connections {
         let socket = Arc::new(File::from(socket));
         let channel = self.channel.clone();
         self.open().insert(id, socket.clone());
-        first.into_iter().for_each(|bytes| channel.send(Piece::Display(id, bytes.into())));
-        std::thread::Builder::new()
-            .spawn(move || channel.send_all(&*socket, |bytes| Piece::Display(id, bytes)))
-            .map(drop)
+        if let Some(bytes) = first {
+            channel.send(Piece::Display(id, bytes.into()));
+        }
+        std::thread::Builder::new().spawn(move || channel.send_all(&*socket, |bytes| Piece::Display(id, bytes)))?;
+        Ok(())
     }
 
-    /// Takes a piece from the other side.
+    /// Writes what the other side has sent. Empty bytes close the connection.
     pub fn pass(&self, id: u32, bytes: &[u8]) {
-        let socket = self.open().get(&id).cloned();
-        if let Some(socket) = socket.filter(|socket| bytes.is_empty() || (&**socket).write_all(bytes).is_err()) {
+        let Some(socket) = self.open().get(&id).cloned() else { return };
+        if bytes.is_empty() || (&*socket).write_all(bytes).is_err() {
             let _ = rustix::net::shutdown(&*socket, rustix::net::Shutdown::Both);
             self.open().remove(&id);
         }

@@ -64,7 +64,7 @@ def run(request: dict[str, Any]) -> list[Any]:
         raw["job"]["Variable_List"] = _plain(raw["job"]["Variable_List"])
     if "env" in own:
         raw.update(env=_plain(event.env), argv=[str(word) for word in event.argv], progname=str(event.progname))
-    verdict = {
+    result = {
         "refusal": event._refusal,
         "edits": subject["_edits"],
         "nodes": [(key, node._edits) for key, node in own.get("vnode_list", {}).items() if node._edits],
@@ -72,7 +72,7 @@ def run(request: dict[str, Any]) -> list[Any]:
         "wants_deletion": "wants_deletion" in subject,
         "log": event._log,
     }
-    return [verdict, raw]
+    return [result, raw]
 
 
 def serve() -> None:

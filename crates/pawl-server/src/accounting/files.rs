@@ -56,7 +56,9 @@ impl AccountingFiles {
     pub fn write(&mut self) -> Result<()> {
         let may_have_overlap = std::mem::replace(&mut self.may_overlap, true);
         let mut texts: BTreeMap<&String, String> = BTreeMap::new();
-        for entry in &self.unwritten { *texts.entry(&entry.file).or_default() += &entry.text; }
+        for entry in &self.unwritten {
+            *texts.entry(&entry.file).or_default() += &entry.text;
+        }
         for (name, text) in texts {
             let file = match self.open.get_mut(name) {
                 Some(file) => file,
@@ -76,7 +78,9 @@ impl AccountingFiles {
     /// Writes and syncs the files. Returns the outbox entries that are now on disk.
     pub fn flush(&mut self) -> Result<Vec<i64>> {
         self.write()?;
-        for file in self.open.values() { file.sync_data()?; }
+        for file in self.open.values() {
+            file.sync_data()?;
+        }
         if !self.open.is_empty() {
             File::open(&self.folder)?.sync_all()?;
         }
@@ -106,8 +110,10 @@ mod tests {
             let folder = tempfile::tempdir().unwrap();
             std::fs::write(folder.path().join("day"), &whole[..cut]).unwrap();
             let mut accounting = AccountingFiles::new(folder.path().into());
-            for (line, id) in whole.split_inclusive('\n').zip(0..).skip(1) { accounting.add(id, "day".into(), line.into()); }
-assert_eq!(accounting.flush().unwrap(), [1, 2, 3]);
+            for (line, id) in whole.split_inclusive('\n').zip(0..).skip(1) {
+                accounting.add(id, "day".into(), line.into());
+            }
+            assert_eq!(accounting.flush().unwrap(), [1, 2, 3]);
             assert_eq!(std::fs::read_to_string(folder.path().join("day")).unwrap(), whole, "cut at {cut}");
         }
     }

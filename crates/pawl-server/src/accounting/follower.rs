@@ -48,8 +48,10 @@ impl Follower {
             let mut last_failure = String::new();
             while let Err(error) = writer.follow() {
                 let failure = format!("cannot write the accounting log, and will try again: {error:#}");
-                if failure != last_failure { writer.log.write("Svr", "accounting", &failure); }
-last_failure = failure;
+                if failure != last_failure {
+                    writer.log.write("Svr", "accounting", &failure);
+                }
+                last_failure = failure;
                 if !writer.pause(5 * PAUSE) {
                     break;
                 }

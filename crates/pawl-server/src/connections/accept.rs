@@ -40,7 +40,9 @@ pub async fn accept_local(listener: UnixListener, context: Arc<ServerContext>) {
     let quota = Quota::for_open_files(1);
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => { tokio::spawn(authenticate_local(stream, context.clone(), quota.clone())); }
+            Ok((stream, _)) => {
+                tokio::spawn(authenticate_local(stream, context.clone(), quota.clone()));
+            }
             Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
         }
     }
@@ -51,10 +53,12 @@ pub async fn accept_remote(listener: TcpListener, context: Arc<ServerContext>) {
     let users = Quota::for_open_files(1);
     loop {
         match listener.accept().await {
-Ok((stream, address)) => {
-if let Some(slot) = unauthenticated.take(network::origin(address.ip())) { tokio::spawn(authenticate_remote(stream, context.clone(), slot, users.clone())); }
-}
-Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            Ok((stream, address)) => {
+                if let Some(slot) = unauthenticated.take(network::origin(address.ip())) {
+                    tokio::spawn(authenticate_remote(stream, context.clone(), slot, users.clone()));
+                }
+            }
+            Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
         }
     }
 }
@@ -89,7 +93,12 @@ async fn authenticate_local(stream: UnixStream, context: Arc<ServerContext>, quo
     serve_user(stream, context, identity, Roles::ALL, account, None).await
 }
 
-async fn authenticate_remote(stream: TcpStream, context: Arc<ServerContext>, slot: Place, users: Quota) -> anyhow::Result<()> {
+async fn authenticate_remote(
+    stream: TcpStream,
+    context: Arc<ServerContext>,
+    slot: Place,
+    users: Quota,
+) -> anyhow::Result<()> {
     let address = stream.peer_addr()?.ip().to_canonical();
     let (mut stream, proof, binding) = net::answer(net::tune(stream)?, &context.credentials).await?;
     let key = proof.as_ref().ok().map(|proof| proof.key);
@@ -97,7 +106,8 @@ async fn authenticate_remote(stream: TcpStream, context: Arc<ServerContext>, slo
         .and_then(|proof| proof.require(context.authority.public(), tls::HOST))
         .map_err(|error| unauthorized(error.to_string()));
     let peer = peer.and_then(|()| {
-        let known = key.and_then(|key| context.snapshots.borrow().peer_with(key).filter(|peer| !peer.is_local).cloned());
+        let known =
+            key.and_then(|key| context.snapshots.borrow().peer_with(key).filter(|peer| !peer.is_local).cloned());
         known.ok_or_else(|| unauthorized("this host's key is not one of the cluster's; `pawl join` adds it"))
     });
     let role = hello(&mut stream, if peer.is_ok() { frame::MEDIUM } else { frame::SMALL }).await?;
@@ -108,13 +118,13 @@ async fn authenticate_remote(stream: TcpStream, context: Arc<ServerContext>, slo
         }
         (Ok(Role::Munge(credential)), ..) => {
             let user = match check_munge(&context, credential, binding, address).await? {
-Ok(user) => user,
-Err(fault) => return Ok(frame::send::<Countersign>(&mut stream, &Err(fault)).await?),
-};
-let user_slot = users.take(user.uid);
-frame::send::<Countersign>(&mut stream, &Ok(user.server_credential)).await?;
-anyhow::ensure!(user_slot.is_some(), "too many connections");
-drop(slot);
+                Ok(user) => user,
+                Err(fault) => return Ok(frame::send::<Countersign>(&mut stream, &Err(fault)).await?),
+            };
+            let user_slot = users.take(user.uid);
+            frame::send::<Countersign>(&mut stream, &Ok(user.server_credential)).await?;
+            anyhow::ensure!(user_slot.is_some(), "too many connections");
+            drop(slot);
             serve_user(stream, context, user.identity, Roles::SUBMIT, None, None).await
         }
         (Ok(Role::Agent { .. }), _, Ok(peer)) => {
@@ -132,8 +142,7 @@ drop(slot);
 }
 
 async fn enrol(context: &ServerContext, applicant: Applicant, token: Option<String>) -> anyhow::Result<Enrolment> {
-    
-let key = applicant.key;
+    let key = applicant.key;
     let input = match token.map(|secret| keys::digest(secret.as_bytes())) {
         Some(digest) if digest == keys::digest(context.authority.token_for_heads().as_bytes()) => {
             Input::HeadApplication(applicant)
@@ -141,17 +150,17 @@ let key = applicant.key;
         digest => Input::Application(applicant, digest),
     };
     Ok(match context.ask_engine(|asker| Message::Application(input, asker)).await? {
-Reply::Enrolled(Some(name)) => Ok(Some((name, agent::certificate(context, key)?))),
+        Reply::Enrolled(Some(name)) => Ok(Some((name, agent::certificate(context, key)?))),
         Reply::Refused(fault) => Err(fault),
         _ => Ok(None),
     })
 }
 
 struct MungeUser {
-uid: u32,
-identity: Identity,
-/// What proves the server to the command in return.
-server_credential: String,
+    uid: u32,
+    identity: Identity,
+    /// What proves the server to the command in return.
+    server_credential: String,
 }
 
 /// A host that has no agent cannot prove its name, so it goes by its address.

@@ -48,14 +48,16 @@ pub async fn serve(
     let link = AgentLink { node, number, orders: frame::spawn_sender(writer) };
     let mut heads = context.heads.clone();
     let sending_heads = async {
-loop {
-let sent = link.orders.send(ToAgent::Heads(heads.borrow_and_update().to_vec()));
-if sent.is_err() || heads.changed().await.is_err() { break; }
-}
-// Only the reading side ends the connection.
-std::future::pending().await
-};
-let ended = tokio::select! {
+        loop {
+            let sent = link.orders.send(ToAgent::Heads(heads.borrow_and_update().to_vec()));
+            if sent.is_err() || heads.changed().await.is_err() {
+                break;
+            }
+        }
+        // Only the reading side ends the connection.
+        std::future::pending().await
+    };
+    let ended = tokio::select! {
         ended = listen(tokio::io::BufReader::new(reader), &link, remote, &context) => ended,
         never = sending_heads => never,
     };
@@ -142,7 +144,7 @@ fn answer(context: &ServerContext, asker: &Name, question: Question) -> Result<A
             let host = found(cluster.peer(asker))?;
             let caller = context.caller(pawl_model::access::Identity { host: host.name, ..user }, host.roles)?;
             cluster.permit(&caller)?;
-cluster.require_voucher(&caller)?;
+            cluster.require_voucher(&caller)?;
             let not_running = || denied(format!("job {job} is not running"));
             let job = cluster.job(job).ok_or_else(not_running)?;
             let is_manager_reading = purpose == Purpose::Logs && cluster.rank(&caller) == Rank::Manager;

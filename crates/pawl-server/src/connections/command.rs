@@ -2,7 +2,7 @@
 
 use crate::context::ServerContext;
 use crate::queries;
-use crate::queries::listing::{self, IO_TIMEOUT, CommandStream};
+use crate::queries::listing::{self, CommandStream, IO_TIMEOUT};
 use pawl_host::account::Account;
 use pawl_host::permits::Permit;
 use pawl_model::fault::{Cause, Fault};
@@ -143,7 +143,8 @@ impl Session {
                 }
             }
             query => {
-                let limit = if matches!(query, Query::Trace(_)) { &context.limits.traces } else { &context.limits.threads };
+                let limit =
+                    if matches!(query, Query::Trace(_)) { &context.limits.traces } else { &context.limits.threads };
                 let _permit = limit.take(caller.identity.user.clone()).await;
                 Ok(spawn_blocking(move || queries::answer(&context, &snapshot, &caller, query)).await?)
             }

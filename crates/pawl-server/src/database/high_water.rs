@@ -34,7 +34,7 @@ impl HighWaterMark {
         if !path.exists() {
             let fresh = Self { path, format: FORMAT, id: format!("{:032x}", pawl_host::random()?), ..Self::default() };
             fresh.write().with_context(unreadable)?;
-return Ok(fresh);
+            return Ok(fresh);
         }
         let fields: serde_json::Value =
             serde_json::from_slice(&std::fs::read(&path).with_context(unreadable)?).with_context(unreadable)?;

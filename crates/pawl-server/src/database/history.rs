@@ -52,7 +52,10 @@ impl Overlay {
 
     /// Fails if a read has failed since the last call: what the core decided without its answer must not be committed.
     pub fn check_reads(&self) -> Result<(), StoreError> {
-        match self.failure.take() { Some(why) => Err(StoreError::Failed(why)), None => Ok(()) }
+        match self.failure.take() {
+            Some(why) => Err(StoreError::Failed(why)),
+            None => Ok(()),
+        }
     }
 
     /// Where the committer notes the number of the last batch that is on disk.
@@ -104,17 +107,17 @@ pub struct ReaderPool {
     place: Place,
     idle: Mutex<Vec<Stored>>,
     in_use: Mutex<usize>,
-returned: Condvar,
+    returned: Condvar,
 }
 
 /// Counts one connection as in use until it is dropped.
 struct Loan<'a>(&'a ReaderPool);
 
 impl Drop for Loan<'_> {
-fn drop(&mut self) {
-*self.0.in_use.lock().unwrap_or_else(PoisonError::into_inner) -= 1;
-self.0.returned.notify_one();
-}
+    fn drop(&mut self) {
+        *self.0.in_use.lock().unwrap_or_else(PoisonError::into_inner) -= 1;
+        self.0.returned.notify_one();
+    }
 }
 
 impl ReaderPool {
@@ -128,17 +131,23 @@ impl ReaderPool {
 
     fn borrow(&self) -> Loan<'_> {
         let in_use = self.in_use.lock().unwrap_or_else(PoisonError::into_inner);
-let mut in_use = self.returned.wait_while(in_use, |count| *count >= Self::MOST_IN_USE).unwrap_or_else(PoisonError::into_inner);
-*in_use += 1;
-Loan(self)
-}
+        let mut in_use = self
+            .returned
+            .wait_while(in_use, |count| *count >= Self::MOST_IN_USE)
+            .unwrap_or_else(PoisonError::into_inner);
+        *in_use += 1;
+        Loan(self)
+    }
 
     /// Blocks on the disk.
     pub fn read<T>(&self, read: impl FnOnce(&Stored) -> Result<T, Fault>) -> Result<T, Fault> {
         let _loan = self.borrow();
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let kept = idle().pop();
-        let stored = match kept { Some(stored) => stored, None => Stored(Archive::open(&self.place).map_err(unreadable)?) };
+        let stored = match kept {
+            Some(stored) => stored,
+            None => Stored(Archive::open(&self.place).map_err(unreadable)?),
+        };
         let result = read(&stored);
         let mut idle = idle();
         if idle.len() < Self::MOST_IDLE && !result.as_ref().is_err_and(|fault| fault.cause == Cause::System) {

@@ -11,7 +11,9 @@ use pawl_store::{Note, Place, Roll, Store};
 use std::path::{Path, PathBuf};
 
 fn cluster_in(place: &Place) -> anyhow::Result<Store> {
-    open_if_in_use(place).with_context(|| unusable(place))?.with_context(|| format!("the database {place} holds no cluster"))
+    open_if_in_use(place)
+        .with_context(|| unusable(place))?
+        .with_context(|| format!("the database {place} holds no cluster"))
 }
 
 fn key_of(store: &Store) -> anyhow::Result<Option<Key>> {
@@ -67,7 +69,7 @@ pub(crate) fn fresh_folder(home: &Home) -> anyhow::Result<PathBuf> {
     let mut folders = (pawl_host::now()..).map(|time| home.0.join(format!("server_priv.{time}")));
     let folder = folders.find(|folder| !folder.exists()).context("no name is free")?;
     make_folder(&folder, 0o700)?;
-Ok(folder)
+    Ok(folder)
 }
 
 /// Lets the next server create a new cluster. Returns where the old one is kept.
@@ -96,17 +98,20 @@ pub fn move_to(home: &Home, head: &str, target: &Place) -> anyhow::Result<()> {
         "a cluster without other heads must be on the one that it is named after, {name}"
     );
     let there = open_if_in_use(target).with_context(|| unusable(target))?;
-    if let Some(there) = &there { ensure!(key_of(there)? == key, "the database {target} holds another cluster"); }
+    if let Some(there) = &there {
+        ensure!(key_of(there)? == key, "the database {target} holds another cluster");
+    }
     // Another head has done the work, or the address is another way to the same database.
     if let Some(there) = there.filter(|_| *target != from)
         && database::moved_to(&there, target)?.is_none()
     {
         database::open(target, &high_water)?;
-return database::set(home, target);
+        return database::set(home, target);
     }
     let mut source = Store::open(&from)?;
     let mut goal = Store::open(target).with_context(|| unusable(target))?;
-    let epoch = lease::take_lead_or_fail(&mut source, &from, &high_water.id, high_water.epoch).context("stop the other heads first")?;
+    let epoch = lease::take_lead_or_fail(&mut source, &from, &high_water.id, high_water.epoch)
+        .context("stop the other heads first")?;
     if *target != from {
         source.migrate(&home.private().join(format!("format-{}.backup", source.format())))?;
         lease::take_lead_or_fail(&mut goal, target, &high_water.id, epoch)?;

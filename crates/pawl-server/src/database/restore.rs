@@ -1,6 +1,6 @@
 //! Putting a backup in place of the database, without repeating what has happened since it was taken.
 
-use crate::database::high_water::{STRIDE, HighWaterMark};
+use crate::database::high_water::{HighWaterMark, STRIDE};
 use crate::database::{self, open_if_in_use};
 use crate::database::{lease, maintenance};
 use crate::settings::lock_home;
@@ -63,8 +63,12 @@ impl SinceBackup {
         let mut starts = rest.split(' ').filter_map(|pair| pair.strip_prefix("start=")?.parse::<Time>().ok());
         self.last_number = self.last_number.max(id.number);
         match kind {
-            "S" if starts.any(|start| start >= taken) => { self.started.insert(id.number); }
-            "E" | "A" => { self.ended.insert(id); }
+            "S" if starts.any(|start| start >= taken) => {
+                self.started.insert(id.number);
+            }
+            "E" | "A" => {
+                self.ended.insert(id);
+            }
             _ => {}
         }
     }
@@ -76,13 +80,13 @@ impl SinceBackup {
 
 /// What a restore does to the backup's live jobs.
 struct Review {
-changes: Vec<Change>,
-jobs: usize,
-newly_held: usize,
+    changes: Vec<Change>,
+    jobs: usize,
+    newly_held: usize,
 }
 
 fn review(store: &Store, since: &SinceBackup) -> anyhow::Result<Review> {
-let mut changes = Vec::new();
+    let mut changes = Vec::new();
     let mut jobs = 0;
     let mut held = 0;
     store.each_job_of_part(0, 1, |mut job| {
@@ -97,9 +101,13 @@ let mut changes = Vec::new();
         }
         // A node that lacks this attempt may have finished and forgotten it, which is no reason to start it again.
         let was_running = job.running().is_some();
-if let Some(run) = job.running_mut() { run.boot = Name::default(); }
-if has_run || was_running { changes.push(Change::Job(Arc::new(job))); }
-})?;
+        if let Some(run) = job.running_mut() {
+            run.boot = Name::default();
+        }
+        if has_run || was_running {
+            changes.push(Change::Job(Arc::new(job)));
+        }
+    })?;
     Ok(Review { changes, jobs, newly_held: held })
 }
 
@@ -113,7 +121,10 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         backup.note(Note::Taken).with_context(unfit)?.context("`pawl backup` did not make it").with_context(unfit)?;
     let authority = database::authority(&backup).with_context(unfit)?.map(|key| key.public().to_string());
     let _lock = lock_home(home)?;
-    let place = match place { Some(place) => place, None => database::place(home)? };
+    let place = match place {
+        Some(place) => place,
+        None => database::place(home)?,
+    };
     let mut high_water = HighWaterMark::read(home)?;
     ensure!(
         high_water.authority.is_none() || high_water.authority == authority,
@@ -161,16 +172,18 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         lease::take_lead_or_fail(&mut target, &place, &high_water.id, epoch).context("stop the other heads first")?;
         let aside = old.map(|_| maintenance::fresh_folder(home)).transpose()?;
         if let Some(aside) = &aside {
-target.back_up(&aside.join("pawl.db")).with_context(|| format!("{place} cannot be copied before it is replaced; name an empty database instead"))?;
-}
-target.fill_from(&draft)?;
-target.resign()?;
-drop(draft);
+            target.back_up(&aside.join("pawl.db")).with_context(|| {
+                format!("{place} cannot be copied before it is replaced; name an empty database instead")
+            })?;
+        }
+        target.fill_from(&draft)?;
+        target.resign()?;
+        drop(draft);
         std::fs::remove_file(&draft_path)?;
         aside
     } else {
         drop(draft);
-drop(old);
+        drop(old);
         let aside = maintenance::set_files_aside(home)?;
         std::fs::rename(&draft_path, home.database())?;
         aside

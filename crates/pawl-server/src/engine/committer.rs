@@ -63,9 +63,15 @@ pub enum Work {
     /// With the cluster as that batch leaves it.
     Batch(Box<Batch>, Box<Cluster>),
     /// The mailer is done with an entry of the outbox.
-    Mailed { id: i64, failure: Option<String> },
+    Mailed {
+        id: i64,
+        failure: Option<String>,
+    },
     /// A line that a hook has logged. Its subject is a job or the hook.
-    HookLog { subject: String, message: String },
+    HookLog {
+        subject: String,
+        message: String,
+    },
     Stop,
 }
 
@@ -121,10 +127,14 @@ impl Committer {
         let mut flushed = Instant::now();
         while !self.is_stopping {
             let is_flushed = self.accounting.as_ref().is_none_or(AccountingFiles::is_flushed) && self.mailed.is_empty();
-            let first = if self.store.has_chores() { backlog.recv_timeout(CHORE_PAUSE).ok() }
-else if is_flushed { Some(backlog.recv().unwrap_or(Work::Stop)) }
-else { backlog.recv_timeout(OUTBOX_DELAY.saturating_sub(flushed.elapsed())).ok() };
-if first.is_none() && self.store.has_chores() {
+            let first = if self.store.has_chores() {
+                backlog.recv_timeout(CHORE_PAUSE).ok()
+            } else if is_flushed {
+                Some(backlog.recv().unwrap_or(Work::Stop))
+            } else {
+                backlog.recv_timeout(OUTBOX_DELAY.saturating_sub(flushed.elapsed())).ok()
+            };
+            if first.is_none() && self.store.has_chores() {
                 self.store.commit(&[], &[], &[])?;
             }
             if is_flushed {
@@ -168,11 +178,13 @@ if first.is_none() && self.store.has_chores() {
                     latest = Some(cluster);
                 }
                 Work::Mailed { id, failure } => {
-self.mailed.push(id);
-if let Some(failure) = failure { self.log.write("Svr", "mail", &failure); }
-}
-Work::HookLog { subject, message } => self.log.write("Hook", &subject, &message),
-Work::Stop => self.is_stopping = true,
+                    self.mailed.push(id);
+                    if let Some(failure) = failure {
+                        self.log.write("Svr", "mail", &failure);
+                    }
+                }
+                Work::HookLog { subject, message } => self.log.write("Hook", &subject, &message),
+                Work::Stop => self.is_stopping = true,
             }
         }
         Some((all, latest?))
@@ -198,13 +210,15 @@ Work::Stop => self.is_stopping = true,
             anyhow::Ok(Some(ids))
         };
         let (ids, (logged, outgoing)) = if is_large {
-std::thread::scope(|scope| {
-let formatting = scope.spawn(format);
-let ids = store()?;
-anyhow::Ok((ids, formatting.join().unwrap_or_else(|panic| resume_unwind(panic))))
-})?
-} else { (store()?, format()) };
-if let Some(ids) = ids {
+            std::thread::scope(|scope| {
+                let formatting = scope.spawn(format);
+                let ids = store()?;
+                anyhow::Ok((ids, formatting.join().unwrap_or_else(|panic| resume_unwind(panic))))
+            })?
+        } else {
+            (store()?, format())
+        };
+        if let Some(ids) = ids {
             self.send_outbox(ids.into_iter().zip(outbox_entries).collect(), server);
         }
         self.high_water.follow(cluster.next_number());
@@ -219,23 +233,33 @@ if let Some(ids) = ids {
         let _outdated = self.destinations.publisher.send_replace(cluster.clone());
         let mut observations = self.destinations.monitor.lock();
         observations.record(&batch.records);
-for pass in batch.passes { observations.timings.passes.add(pass); }
-drop(observations);
-for message in outgoing? { self.deliver(message); }
-for (asker, reply) in batch.replies {
-// The command may be gone. If it asks again, its token finds the same reply.
-let _ = asker.send(reply);
-}
-Ok(())
+        for pass in batch.passes {
+            observations.timings.passes.add(pass);
+        }
+        drop(observations);
+        for message in outgoing? {
+            self.deliver(message);
+        }
+        for (asker, reply) in batch.replies {
+            // The command may be gone. If it asks again, its token finds the same reply.
+            let _ = asker.send(reply);
+        }
+        Ok(())
     }
 
     fn deliver(&mut self, message: Outgoing) {
         // A send fails only if its receiver has ended: an agent that is gone, or a server that is stopping.
-match message {
-Outgoing::Order(link, order) => { let _ = link.orders.send(ToAgent::Order(order)); }
-Outgoing::Report(link, report) => { let _ = self.destinations.engine.send(Message::Report(link, *report)); }
-Outgoing::RunjobHooks(job) => { let _ = self.destinations.runjob_hooks.send(job); }
-Outgoing::Exit => self.is_stopping = true,
+        match message {
+            Outgoing::Order(link, order) => {
+                let _ = link.orders.send(ToAgent::Order(order));
+            }
+            Outgoing::Report(link, report) => {
+                let _ = self.destinations.engine.send(Message::Report(link, *report));
+            }
+            Outgoing::RunjobHooks(job) => {
+                let _ = self.destinations.runjob_hooks.send(job);
+            }
+            Outgoing::Exit => self.is_stopping = true,
         }
     }
 
@@ -249,9 +273,13 @@ Outgoing::Exit => self.is_stopping = true,
         for (id, letter) in outbox_entries {
             match letter {
                 Letter::Accounting { file, lines } => {
-                    if let Some(accounting) = &mut self.accounting { accounting.add(id, file, lines); }
+                    if let Some(accounting) = &mut self.accounting {
+                        accounting.add(id, file, lines);
+                    }
                 }
-                Letter::Mail { from, to, text } => { let _ = self.destinations.mailer.send(QueuedMail { id, from, to, text }); }
+                Letter::Mail { from, to, text } => {
+                    let _ = self.destinations.mailer.send(QueuedMail { id, from, to, text });
+                }
             }
         }
         if let Some(accounting) = &mut self.accounting {
@@ -281,10 +309,11 @@ Outgoing::Exit => self.is_stopping = true,
 
 /// The accounting lines of one second make one entry.
 fn outbox_entries(batch: &Batch, server: &Server) -> Vec<Letter> {
-    let accounting_lines = batch.accounting_lines.chunk_by(|(one, _), (next, _)| one == next).map(|of_one_second| Letter::Accounting {
-        file: log::file_name(log::local(of_one_second[0].0).date()),
-        lines: of_one_second.iter().map(|(_, line)| line.as_str()).collect(),
-    });
+    let accounting_lines =
+        batch.accounting_lines.chunk_by(|(one, _), (next, _)| one == next).map(|of_one_second| Letter::Accounting {
+            file: log::file_name(log::local(of_one_second[0].0).date()),
+            lines: of_one_second.iter().map(|(_, line)| line.as_str()).collect(),
+        });
     let mails = batch.records.iter().filter_map(|record| mail::compose(record, server));
     accounting_lines.chain(mails.map(|mail::Mail { from, to, text }| Letter::Mail { from, to, text })).collect()
 }

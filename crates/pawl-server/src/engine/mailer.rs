@@ -46,10 +46,10 @@ pub async fn deliver(
     committer: Sender<Work>,
 ) {
     let by_recipients = Arc::new(Permits::new(1));
-let mailers = Arc::new(tokio::sync::Semaphore::new(MAILERS));
+    let mailers = Arc::new(tokio::sync::Semaphore::new(MAILERS));
     while let Some(mail) = queue.recv().await {
         let by_recipients = by_recipients.clone();
-let mailers = mailers.clone();
+        let mailers = mailers.clone();
         let snapshots = snapshots.clone();
         let committer = committer.clone();
         tokio::spawn(async move {
@@ -57,7 +57,7 @@ let mailers = mailers.clone();
             let failure = loop {
                 let sent = {
                     let _in_order = by_recipients.take(mail.to.clone()).await;
-let _mailer = mailers.acquire().await;
+                    let _mailer = mailers.acquire().await;
                     let server = snapshots.borrow().server.clone();
                     let mailer = server.settings.text("sendmail_path").or(server.settings.text("mailer"));
                     send(mailer.unwrap_or("/usr/sbin/sendmail"), &server.name, &mail).await
@@ -124,6 +124,6 @@ fn through_smtp(address: &str, host: &str, mail: &QueuedMail) -> Result<(), Fail
     match transport.send_raw(&lettre::address::Envelope::new(Some(from), to)?, text.as_bytes()) {
         Err(error) if !error.is_permanent() => Err(Failure::Temporary(error.into())),
         Err(error) => Err(Failure::Permanent(error.into())),
-Ok(_) => Ok(()),
+        Ok(_) => Ok(()),
     }
 }

@@ -113,8 +113,11 @@ impl HookedRequest {
         event["requestor"] = json!(who.user);
         event["requestor_host"] = json!(who.host);
         let (result, event) = self.context.run_hooks(&who.user, self.cluster.hooks_at(self.event), event).await?;
-        Ok(match result.refusal { Some(why) => Err(Fault::new(Cause::Rejected, why)), None => Ok((result.edits, event)) })
-}
+        Ok(match result.refusal {
+            Some(why) => Err(Fault::new(Cause::Rejected, why)),
+            None => Ok((result.edits, event)),
+        })
+    }
 
     async fn submission(&self, caller: &mut Caller, submission: &mut Submission) -> OrRefusal<()> {
         let before = pawl_dialect::hook::submission(submission, caller.proxy.as_ref().unwrap_or(&caller.identity));
@@ -125,7 +128,9 @@ impl HookedRequest {
             for (name, value) in changed_variables(&before["Variable_List"], &after["job"]["Variable_List"]) {
                 let variables = &mut Arc::make_mut(&mut submission.payload).variables;
                 variables.retain(|(own, _)| **own != name.as_bytes());
-                if let Some(value) = value { variables.push((name.into_bytes().into(), value.into_bytes().into())); }
+                if let Some(value) = value {
+                    variables.push((name.into_bytes().into(), value.into_bytes().into()));
+                }
             }
             caller.site_edits = edits;
         }))
@@ -154,8 +159,11 @@ impl HookedRequest {
                 .map(|last| last - first)
                 .or(seconds("reserve_duration")?)
                 .unwrap_or(end - start);
-            for times in &mut reservation.times { let moved = times.0 + first - start; *times = (moved, moved + length); }
-reservation.edits.extend(edits);
+            for times in &mut reservation.times {
+                let moved = times.0 + first - start;
+                *times = (moved, moved + length);
+            }
+            reservation.edits.extend(edits);
             Ok(())
         }))
     }
@@ -185,7 +193,7 @@ reservation.edits.extend(edits);
         match action {
             Action::Alter(edits) => {
                 event["job_o"] = whole;
-event["job"] = pawl_dialect::hook::asked(Object::Job, edits);
+                event["job"] = pawl_dialect::hook::asked(Object::Job, edits);
             }
             Action::Move(queue) => {
                 event["job"]["queue"] = json!(queue.as_deref().or(self.cluster.server.settings.text("default_queue")))
@@ -195,8 +203,10 @@ event["job"] = pawl_dialect::hook::asked(Object::Job, edits);
         Ok(self.run(event).await?.map(|(mut edits, _)| {
             if let Action::Move(queue) = action {
                 *queue = take(&mut edits, "queue").or(queue.take());
-                for edit in edits.drain(..) { self.context.hooks.log(&id, format!("a movejob hook cannot set {}", edit.name())); }
-}
+                for edit in edits.drain(..) {
+                    self.context.hooks.log(&id, format!("a movejob hook cannot set {}", edit.name()));
+                }
+            }
             caller.site_edits = edits;
             caller.judged = Some(job);
         }))

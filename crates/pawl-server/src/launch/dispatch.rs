@@ -46,7 +46,7 @@ type LaunchInputs = Result<(Arc<Payload>, launch::Roster, Key), String>;
 pub struct Dispatcher {
     archive: Archive,
     authority: Arc<SecretKey>,
-    /// The subjobs of an array share one payload, so it is read once.
+    /// The elements of an array share one payload, so it is read once.
     last_payload: Option<(u64, Arc<Payload>)>,
 }
 
@@ -86,7 +86,12 @@ impl Dispatcher {
     }
 
     /// The outer error is a read that may work next time. It restarts the server, and ends no job.
-    fn launch_inputs(&mut self, job: &Job, cluster: &Cluster, fresh: Option<Arc<Payload>>) -> Result<LaunchInputs, StoreError> {
+    fn launch_inputs(
+        &mut self,
+        job: &Job,
+        cluster: &Cluster,
+        fresh: Option<Arc<Payload>>,
+    ) -> Result<LaunchInputs, StoreError> {
         // An operator's `qrun` can name more ranks than the job asked for, and a stored job may be older than the limit.
         let ranks = job.running().iter().flat_map(|run| &run.shares).map(|share| u64::from(share.ranks)).sum();
         if let Err(fault) = bounds::check("the number of MPI ranks", ranks, bounds::RANKS) {
@@ -94,12 +99,12 @@ impl Dispatcher {
         }
         let number = job.id.number;
         let last = self.last_payload.take().filter(|(last, _)| *last == number).map(|(_, payload)| payload);
-let found = match fresh.or(last) {
-Some(payload) => Ok(Some(payload)),
-None => self.archive.payload(number).map(|found| found.map(Arc::new)),
-};
-let payload = match found {
-Ok(Some(payload)) => payload,
+        let found = match fresh.or(last) {
+            Some(payload) => Ok(Some(payload)),
+            None => self.archive.payload(number).map(|found| found.map(Arc::new)),
+        };
+        let payload = match found {
+            Ok(Some(payload)) => payload,
             Ok(None) => return Ok(Err("its script is missing from the server's database".into())),
             Err(error @ StoreError::Failed(_)) => return Err(error),
             Err(error) => return Ok(Err(format!("its script cannot be read from the server's database: {error}"))),

@@ -57,8 +57,10 @@ fn load_jobs_and_receipts(place: &Place, core: &mut Core) -> anyhow::Result<()> 
         let decoders = Vec::from_iter(parts.map(|(part, sender)| scope.spawn(move || decode(part, sender))));
         core.restore_jobs(batches.into_iter().flatten());
         core.restore_receipts(receipts.join().unwrap_or_else(|panic| resume_unwind(panic))?);
-        for decoder in decoders { decoder.join().unwrap_or_else(|panic| resume_unwind(panic))?; }
-Ok(())
+        for decoder in decoders {
+            decoder.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        }
+        Ok(())
     })
 }
 
@@ -93,7 +95,7 @@ impl Server {
             None => {
                 let key = SecretKey::fresh()?;
                 store.put_note(Note::Authority, Some(&serde_bytes::Bytes::new(key.der())))?;
-key
+                key
             }
         };
         let name = self.settings.name.clone();
@@ -157,9 +159,16 @@ key
             own_account: pawl_host::account::Account::by_uid(nix::unistd::geteuid().as_raw())?.name.into(),
             answering: Default::default(),
         });
-        let destinations =
-            Destinations { publisher, mailer: mail_sender, runjob_hooks, engine, progress: history.progress(), monitor: context.monitor.clone() };
-        let committer = Committer::new(&self.settings, &self.place, self.high_water.clone(), store, authority, destinations)?;
+        let destinations = Destinations {
+            publisher,
+            mailer: mail_sender,
+            runjob_hooks,
+            engine,
+            progress: history.progress(),
+            monitor: context.monitor.clone(),
+        };
+        let committer =
+            Committer::new(&self.settings, &self.place, self.high_water.clone(), store, authority, destinations)?;
         let database_home = (!self.place.is_postgres()).then(|| home.clone());
         let engine_task = Engine::new(core, history, clock, database_home, work.clone(), context.acknowledged.clone());
         let mut committer = runtime.spawn_blocking(move || committer.run(&backlog));
@@ -170,15 +179,18 @@ key
         let exit = runtime.block_on(async {
             let ended = self.await_exit(&context, engine_task, &mut committer, renewal.as_mut()).await;
             let _ = context.engine.send(Message::Stop);
-let _ = work.send(Work::Stop);
+            let _ = work.send(Work::Stop);
             let exit = match ended {
                 Ok(Exit::ShutDown) => Exit::ShutDown,
-                Ok(Exit::Signalled) => { committer.await??; Exit::Signalled }
+                Ok(Exit::Signalled) => {
+                    committer.await??;
+                    Exit::Signalled
+                }
                 // The next epoch keeps the old committer out of the database, but not out of the accounting files, so
                 // it must end first.
                 Err(error) if !self.place.is_postgres() && !error.is::<Uncommitted>() => {
                     committer.await??;
-return Err(error);
+                    return Err(error);
                 }
                 Err(error) => return Err(error),
             };
@@ -221,8 +233,8 @@ return Err(error);
             let port = self.settings.bind()?;
             let socket = self.settings.home.socket();
             let socket = pawl_host::socket::publish(&socket).context("cannot open the server's socket")?;
-self.listeners = Some(Listeners { socket, port });
-}
+            self.listeners = Some(Listeners { socket, port });
+        }
         let port = match &self.listeners {
             Some(Listeners { socket, port }) => {
                 let socket = tokio::net::UnixListener::from_std(socket.try_clone()?)?;

@@ -44,8 +44,10 @@ struct Listing {
 }
 
 fn check(cluster: &Cluster, query: &JobQuery) -> Result<(), Fault> {
-if query.ended == Ended::Kept { super::search::require_history(cluster)?; }
-bounds::check("the number of job ids", query.targets.len() + query.users.len(), bounds::IDS)
+    if query.ended == Ended::Kept {
+        super::search::require_history(cluster)?;
+    }
+    bounds::check("the number of job ids", query.targets.len() + query.users.len(), bounds::IDS)
 }
 
 pub async fn send(
@@ -55,11 +57,15 @@ pub async fn send(
     caller: Caller,
     mut query: JobQuery,
 ) -> anyhow::Result<Result<Reply, Fault>> {
-    if let Err(fault) = check(&cluster, &query) { return Ok(Err(fault)); }
-if query.targets.is_empty() {
+    if let Err(fault) = check(&cluster, &query) {
+        return Ok(Err(fault));
+    }
+    if query.targets.is_empty() {
         query.targets.push(Target::Everything);
     }
-    for user in &mut query.users { user.truncate(user.find('@').unwrap_or(user.len())); }
+    for user in &mut query.users {
+        user.truncate(user.find('@').unwrap_or(user.len()));
+    }
     query.users.sort();
     let steps = (0..query.targets.len()).rev().map(Step::Target).collect();
     let mut listing = Listing { cluster, caller, query, now: pawl_host::now(), steps, findings: Default::default() };
@@ -69,11 +75,11 @@ if query.targets.is_empty() {
         // The command takes one page in while the next is made.
         let sending = net::in_time(IO_TIMEOUT, stream.write_all(&unsent));
         let (sent, filled) = tokio::join!(sending, listing.fill(&context, is_long));
-sent?;
-let (rest, page) = filled?;
-listing = rest;
-is_long = true;
-unsent = match page {
+        sent?;
+        let (rest, page) = filled?;
+        listing = rest;
+        is_long = true;
+        unsent = match page {
             Ok(page) => page?,
             Err(fault) => return Ok(Err(fault)),
         };
@@ -97,13 +103,17 @@ struct Page<'a> {
 type Frame = std::io::Result<Vec<u8>>;
 
 impl Listing {
-    async fn fill(mut self, context: &Arc<ServerContext>, is_long: bool) -> anyhow::Result<(Self, Result<Frame, Fault>)> {
+    async fn fill(
+        mut self,
+        context: &Arc<ServerContext>,
+        is_long: bool,
+    ) -> anyhow::Result<(Self, Result<Frame, Fault>)> {
         let limits = &context.limits;
         let user = self.caller.identity.user.clone();
         let limit = if is_long { &limits.own_pages } else { &limits.threads };
-let _of_user = limit.take(user).await;
-let _of_all = if is_long { Some(limits.pages.acquire().await?) } else { None };
-let context = context.clone();
+        let _of_user = limit.take(user).await;
+        let _of_all = if is_long { Some(limits.pages.acquire().await?) } else { None };
+        let context = context.clone();
         let fill = move || {
             let page = context.readers.read(|stored| self.next_page(stored)).map(|page| frame::encode(&page));
             (self, page)
@@ -230,13 +240,19 @@ impl Page<'_> {
         } else {
             self.reader.view(job.clone(), self.query.details)
         };
-        view.estimate = if self.query.details || self.query.estimates { self.reader.estimate(&job, self.query.estimates) } else { None };
-if self.query.details && self.reader.may_see_payload(&job) {
+        view.estimate = if self.query.details || self.query.estimates {
+            self.reader.estimate(&job, self.query.estimates)
+        } else {
+            None
+        };
+        if self.query.details && self.reader.may_see_payload(&job) {
             view.payload = self.payloads.of(job.id.number).map_err(unreadable)?;
         }
         self.entries.push(Entry { target, found: Ok(view) });
         if with_elements && job.array.is_some() {
-            for element in self.cluster.jobs(job.id.elements()) { self.add_element(target, element.clone()); }
+            for element in self.cluster.jobs(job.id.elements()) {
+                self.add_element(target, element.clone());
+            }
             self.steps.push(Step::Elements(target, job.id));
         }
         Ok(())
@@ -249,8 +265,14 @@ if self.query.details && self.reader.may_see_payload(&job) {
 
     fn add_ended_elements(&mut self, target: usize, after: JobId) -> Result<(), Fault> {
         let ended = self.stored.0.ended_elements(after, PAGE as u32).map_err(unreadable)?;
-        if let Some(last) = ended.last() { self.steps.push(Step::Elements(target, last.id)); }
-for job in ended { if self.cluster.job(job.id).is_none() { self.add_element(target, Arc::new(job)); } }
-Ok(())
+        if let Some(last) = ended.last() {
+            self.steps.push(Step::Elements(target, last.id));
+        }
+        for job in ended {
+            if self.cluster.job(job.id).is_none() {
+                self.add_element(target, Arc::new(job));
+            }
+        }
+        Ok(())
     }
 }

@@ -11,16 +11,23 @@ use std::sync::Arc;
 
 pub fn require_history(cluster: &Cluster) -> Result<(), Fault> {
     let hint = "the history is off; a manager can turn it on: qmgr -c 'set server job_history_enable = true'";
-    if !cluster.server.keeps_history() { return Err(Fault::new(Cause::NoHistory, hint)); }
-Ok(())
+    if !cluster.server.keeps_history() {
+        return Err(Fault::new(Cause::NoHistory, hint));
+    }
+    Ok(())
 }
 
 fn live(cluster: &Cluster, search: &Search) -> Vec<Arc<Job>> {
     let after = search.after.map(|cursor| cursor.job);
     let holds_nodes = |situation: &Situation| matches!(situation, Situation::Running | Situation::Suspended);
-    let only_placed = search.node.is_some() || (!search.situations.is_empty() && search.situations.iter().all(holds_nodes));
-let candidates: Box<dyn Iterator<Item = _>> = if only_placed { Box::new(cluster.placed_jobs()) } else { Box::new(cluster.jobs(after.unwrap_or(JobId::FIRST)..=JobId::LAST)) };
-candidates.filter(|job| Some(job.id) > after && search.matches(job)).take(search.most).cloned().collect()
+    let only_placed =
+        search.node.is_some() || (!search.situations.is_empty() && search.situations.iter().all(holds_nodes));
+    let candidates: Box<dyn Iterator<Item = _>> = if only_placed {
+        Box::new(cluster.placed_jobs())
+    } else {
+        Box::new(cluster.jobs(after.unwrap_or(JobId::FIRST)..=JobId::LAST))
+    };
+    candidates.filter(|job| Some(job.id) > after && search.matches(job)).take(search.most).cloned().collect()
 }
 
 /// Blocks on the disk.
@@ -31,10 +38,12 @@ pub fn answer(readers: &ReaderPool, cluster: &Cluster, caller: &Caller, mut sear
     let mut reader = Reader::new(cluster, caller, now);
     let own = &*caller.identity.user;
     if !reader.may_see_others() {
-if search.user.as_deref().is_some_and(|user| user != own) { return Ok(Found::default()); }
-search.user = Some(own.into());
-}
-// One more shows whether another page follows.
+        if search.user.as_deref().is_some_and(|user| user != own) {
+            return Ok(Found::default());
+        }
+        search.user = Some(own.into());
+    }
+    // One more shows whether another page follows.
     search.most += 1;
     let mut jobs = if search.is_of_history {
         require_history(cluster)?;
@@ -44,7 +53,7 @@ search.user = Some(own.into());
         live(cluster, &search)
     };
     let has_more = jobs.len() > most;
-jobs.truncate(most);
+    jobs.truncate(most);
     let next = jobs.last().filter(|_| has_more).map(|job| Cursor::of(job));
     let views = jobs
         .into_iter()

@@ -68,7 +68,12 @@ impl Submitters {
 }
 
 /// Blocks on the disk.
-pub fn answer(context: &ServerContext, cluster: &Cluster, caller: &Caller, mut query: TraceQuery) -> Result<Trace, Fault> {
+pub fn answer(
+    context: &ServerContext,
+    cluster: &Cluster,
+    caller: &Caller,
+    mut query: TraceQuery,
+) -> Result<Trace, Fault> {
     bounds::check("the number of job ids", query.jobs.len(), bounds::PAGE)?;
     query.sources.retain(|source| *source != LogSource::Accounting);
     let known = context.readers.read(|stored| {

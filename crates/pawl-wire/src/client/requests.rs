@@ -1,4 +1,4 @@
-//! The requests that have one kind of answer, by their types.
+//! A typed method for each request that has one kind of answer.
 
 use crate::{Client, ClientError};
 use pawl_model::attribute::SiteResource;
@@ -12,7 +12,7 @@ use pawl_model::message::{
 };
 use std::sync::Arc;
 
-type Answer<T> = Result<T, ClientError>;
+type ClientResult<T> = Result<T, ClientError>;
 
 impl ClientError {
     pub fn misunderstanding() -> Self {
@@ -26,7 +26,7 @@ impl ClientError {
 
 macro_rules! reads {
     ($($name:ident($($argument:ident: $kind:ty),*) -> $reply:ident($result:ty) = $query:expr;)*) => {
-        $(pub fn $name(&mut self $(, $argument: $kind)*) -> Answer<$result> {
+        $(pub fn $name(&mut self $(, $argument: $kind)*) -> ClientResult<$result> {
             match self.read($query)? {
                 Reply::$reply(found) => Ok(found),
                 _ => Err(ClientError::misunderstanding()),
@@ -53,29 +53,32 @@ impl Client {
     }
 
     /// With the ended jobs, if the server keeps them.
-    pub fn jobs_in_any_state(&mut self, query: JobQuery) -> Answer<Vec<Entry>> {
+    pub fn jobs_in_any_state(&mut self, query: JobQuery) -> ClientResult<Vec<Entry>> {
         match self.jobs(JobQuery { ended: Ended::Kept, ..query.clone() }) {
             Err(error) if error.cause() == Some(&Cause::NoHistory) => self.jobs(query),
             listed => listed,
         }
     }
 
-    pub fn look_up(&mut self, job: JobId) -> Answer<JobView> {
+    pub fn look_up(&mut self, job: JobId) -> ClientResult<JobView> {
         let query = JobQuery { targets: vec![Target::Job(job.into())], ..JobQuery::default() };
         Ok(self.jobs_in_any_state(query)?.pop().ok_or_else(ClientError::misunderstanding)?.found?)
     }
 
     /// Returns the job's id, and that id in full.
-    pub fn submit(&mut self, submission: Submission) -> Answer<(JobId, String)> {
+    pub fn submit(&mut self, submission: Submission) -> ClientResult<(JobId, String)> {
         match self.change(Command::Submit(Box::new(submission)))? {
             Reply::Submitted { id, full_id, .. } => Ok((id, full_id)),
             _ => Err(ClientError::misunderstanding()),
         }
     }
 
-    pub fn act(&mut self, job: JobRef, action: Action) -> Answer<()> {
+    pub fn act(&mut self, job: JobRef, action: Action) -> ClientResult<()> {
         match self.change(Command::Act { jobs: vec![job], action })? {
-            Reply::Acted(mut faults) => faults.pop().map_or(Ok(()), |(_, fault)| Err(fault.into())),
+            Reply::Acted(mut faults) => match faults.pop() {
+                Some((_, fault)) => Err(fault.into()),
+                None => Ok(()),
+            },
             _ => Err(ClientError::misunderstanding()),
         }
     }

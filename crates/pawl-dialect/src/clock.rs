@@ -20,24 +20,26 @@ pub fn long(time: Time) -> String {
     format(time, LONG)
 }
 
-/// For many times in a row, which are often the same and costly to spell.
-pub struct Speller {
+/// Formats times, and remembers the last: those in a listing are often the same, and formatting is costly.
+pub struct TimeFormatter {
     layout: &'static str,
     last: Option<(Time, String)>,
 }
 
-impl Speller {
+impl TimeFormatter {
     pub const fn new(layout: &'static str) -> Self {
         Self { layout, last: None }
     }
 
-    pub fn spell(&mut self, time: Time) -> &str {
-        self.last.take_if(|(last, _)| *last != time);
+    pub fn format(&mut self, time: Time) -> &str {
+        if self.last.as_ref().is_some_and(|(last, _)| *last != time) {
+            self.last = None;
+        }
         &self.last.get_or_insert_with(|| (time, format(time, self.layout))).1
     }
 }
 
-/// With as much of the date as it takes to place a time that lies ahead.
+/// A future time, with only as much of its date as is needed.
 pub fn brief(time: Time, now: Time) -> String {
     let layout = match time - now {
         _ if format(time, "%F") == format(now, "%F") => "Today %H:%M",

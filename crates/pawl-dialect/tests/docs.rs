@@ -31,9 +31,9 @@ fn attributes(title: &str, reason: fn(Support) -> Option<&'static str>) -> Strin
     for (object, attribute) in
         Object::ALL.iter().flat_map(|object| object.attributes().iter().map(move |attribute| (object, attribute)))
     {
-        reason(attribute.support)
-            .into_iter()
-            .for_each(|why| names.entry((object.word(), why)).or_default().push(format!("`{}`", attribute.name)));
+        if let Some(why) = reason(attribute.support) {
+            names.entry((object.word(), why)).or_default().push(format!("`{}`", attribute.name));
+        }
     }
     table(
         title,

@@ -15,7 +15,7 @@ pub struct Opt {
     /// The name of its value; empty if it takes none.
     pub value: &'static str,
     pub help: &'static str,
-    /// The dialect in which this meaning of a flag with two holds.
+    /// For a flag with two meanings, the dialect in which this one holds.
     pub only: Option<Dialect>,
     /// The option is refused, and `help` is the reason.
     pub is_refused: bool,
@@ -61,6 +61,7 @@ pub struct Manual {
     pub command_at: Option<usize>,
 }
 
+/// One option or operand, as it was typed.
 #[derive(Clone, Debug)]
 pub struct Given {
     /// None for an operand.
@@ -156,7 +157,7 @@ impl Manual {
         }
     }
 
-    /// A wrong call: the problem, if it has a wording, then the usage.
+    /// The error for a wrong call: the problem, if one is given, and then the usage.
     pub fn misuse(&self, dialect: Dialect, problem: &str) -> Complaint {
         let name = self.name;
         let problem = crate::printable(problem);

@@ -94,9 +94,12 @@ pub fn split(line: &str) -> Vec<&str> {
     let mut directives = Vec::new();
     for (position, c) in line.char_indices() {
         match (quote, c) {
-            (Some(open), _) => quote = (c != open).then_some(open),
+            (Some(open), _) if c == open => quote = None,
             (None, '"' | '\'') => quote = Some(c),
-            (None, ';') => directives.push(&line[std::mem::replace(&mut start, position + 1)..position]),
+            (None, ';') => {
+                directives.push(&line[start..position]);
+                start = position + 1;
+            }
             (None, '#') if position == start || line[..position].ends_with(char::is_whitespace) => {
                 end = position;
                 break;
@@ -153,14 +156,17 @@ fn assignments(mut text: &str) -> Result<Vec<Edit>, String> {
             rest = &rest[c.len_utf8()..];
             match c {
                 '"' | '\'' => {
-                    let quoted;
-                    (quoted, rest) = rest
+                    let (quoted, after) = rest
                         .split_once(c)
                         .ok_or_else(|| format!("Syntax error: the value of {name} lacks its closing {c}"))?;
                     value += quoted;
+                    rest = after;
                 }
                 ',' if rest.trim().is_empty() || assignment(rest).is_some() => break,
-                ',' => (value, rest) = (value + ",", rest.trim_start()),
+                ',' => {
+                    value.push(',');
+                    rest = rest.trim_start();
+                }
                 _ => value.push(c),
             }
         }

@@ -38,6 +38,7 @@ pub struct Script {
     pub contents: Vec<u8>,
 }
 
+/// A submission with all that was found wrong in it.
 #[derive(Default)]
 pub struct Draft {
     pub submission: Submission,
@@ -80,7 +81,7 @@ fn on_line(complaint: Complaint, line: Option<usize>) -> Complaint {
 }
 
 struct Builder<'a> {
-    around: &'a Surroundings<'a>,
+    context: &'a Surroundings<'a>,
     draft: Draft,
     /// The line of the script that is being applied, if one is.
     line: Option<usize>,
@@ -91,25 +92,25 @@ struct Builder<'a> {
 }
 
 /// Applies the site's default options, then the script's, then the command line's.
-pub fn draft(around: &Surroundings, typed: &[OsString], arguments: &Arguments, script: Option<Script>) -> Draft {
+pub fn draft(context: &Surroundings, typed: &[OsString], arguments: &Arguments, script: Option<Script>) -> Draft {
     let mut builder = Builder {
-        around,
+        context,
         draft: Draft::default(),
         line: None,
         variables: Vec::new(),
         exports_all: false,
         arguments: Vec::new(),
     };
-    let is_torque = around.dialect == Dialect::Torque;
+    let is_torque = context.dialect == Dialect::Torque;
     builder.draft.submission.conventions = Conventions {
         dashed_elements: false,
         folder_output_by_name: is_torque,
         rank_per_cpu: is_torque,
         refuse_unplaceable: is_torque,
-        delete_grace: around.dialect.pick(10, 2),
+        delete_grace: context.dialect.pick(10, 2),
     };
     let mut options = Vec::new();
-    match directives::options(around.default_arguments, around.dialect, &mut Vec::new()) {
+    match directives::options(context.default_arguments, context.dialect, &mut Vec::new()) {
         Ok(defaults) => options.extend(defaults.into_iter().map(|given| (None, given))),
         Err(complaint) => {
             builder.draft.errors.push(complaint.hint("the server's default_qsub_arguments cannot be read"))
@@ -120,7 +121,7 @@ pub fn draft(around: &Surroundings, typed: &[OsString], arguments: &Arguments, s
     options.extend(arguments.given.iter().filter(|given| given.option.is_some()).map(|given| (None, given.clone())));
 
     // Paths start from the job's folder, so that is settled first.
-    builder.draft.submission.folder = around.folder.into();
+    builder.draft.submission.folder = context.folder.into();
     options.sort_by_key(|(_, given)| ["d", "w"].iter().position(|key| *key == given.key()).unwrap_or(2));
     builder.set(Edit::set("Job_Name", name));
     for (line, given) in options {
@@ -139,12 +140,12 @@ fn default_name(path: &str) -> String {
 
 impl Builder<'_> {
     fn variable(&self, name: &[u8]) -> Option<&[u8]> {
-        self.around.variables.iter().find(|(known, _)| known.as_bytes() == name).map(|(_, value)| value.as_bytes())
+        self.context.variables.iter().find(|(known, _)| known.as_bytes() == name).map(|(_, value)| value.as_bytes())
     }
 
     fn warn(&mut self, warning: String) {
         let warnings = &mut self.draft.submission.warnings;
-        // A generated script can repeat one slip on thousands of lines.
+        // A generated script can repeat one mistake on thousands of lines.
         if warnings.len() < 50 {
             let warning: String = warning.chars().take(500).collect();
             warnings.push(self.line.map_or(warning.clone(), |line| format!("line {line}: {warning}")));
@@ -162,7 +163,9 @@ impl Builder<'_> {
             self.draft.errors.push(Complaint::new(format!("qsub: {why}"), 1));
             Vec::new()
         });
-        notes.drain(..).for_each(|note| self.warn(note));
+        for note in notes.drain(..) {
+            self.warn(note);
+        }
         let inherited = self.variable(b"PBS_DPREFIX").map(|prefix| String::from_utf8_lossy(prefix).into_owned());
         let prefix = arguments.value("C").or(inherited).unwrap_or("#PBS".into());
         for directive in script::directives(&contents, &prefix) {
@@ -171,15 +174,17 @@ impl Builder<'_> {
                 self.warn("this directive follows the first command, so it is ignored".into());
                 continue;
             }
-            match directives::options(&directive.text, self.around.dialect, &mut notes) {
+            match directives::options(&directive.text, self.context.dialect, &mut notes) {
                 Ok(found) => options.extend(found.into_iter().map(|given| (self.line, given))),
                 Err(complaint) => self.draft.errors.push(on_line(complaint, self.line)),
             }
-            notes.drain(..).for_each(|note| self.warn(note));
-            if options.len() > pawl_model::bounds::EDITS {
-                let fault =
-                    pawl_model::bounds::check("the number of directives", options.len(), pawl_model::bounds::EDITS);
-                self.draft.errors.extend(fault.err().map(|fault| complain(self.around.dialect, "qsub", "", &fault)));
+            for note in notes.drain(..) {
+                self.warn(note);
+            }
+            if let Err(fault) =
+                pawl_model::bounds::check("the number of directives", options.len(), pawl_model::bounds::EDITS)
+            {
+                self.draft.errors.push(complain(self.context.dialect, "qsub", "", &fault));
                 options.clear();
                 break;
             }
@@ -192,7 +197,10 @@ impl Builder<'_> {
     fn note_line(&mut self, key: &str) -> Option<usize> {
         match self.line {
             Some(line) => self.draft.lines.insert(key.into(), line),
-            None => self.draft.lines.remove(key).and(None),
+            None => {
+                self.draft.lines.remove(key);
+                None
+            }
         }
     }
 
@@ -203,9 +211,10 @@ impl Builder<'_> {
         let Some(old) =
             edits.iter_mut().find(|old| (&old.attribute, &old.resource) == (&edit.attribute, &edit.resource))
         else {
-            return edits.push(edit);
+            edits.push(edit);
+            return;
         };
-        let keeps_first = earlier.is_some() && edit.resource.is_some() && self.around.dialect == Dialect::OpenPbs;
+        let keeps_first = earlier.is_some() && edit.resource.is_some() && self.context.dialect == Dialect::OpenPbs;
         let differs = old.value != edit.value;
         if !keeps_first {
             *old = edit;
@@ -214,13 +223,15 @@ impl Builder<'_> {
             let warning = format!("{key} was already given on line {earlier}; {} counts", old.value);
             self.warn(warning);
         }
-        self.draft.lines.extend(earlier.filter(|_| keeps_first).map(|line| (key, line)));
+        if keeps_first && let Some(line) = earlier {
+            self.draft.lines.insert(key, line);
+        }
     }
 
     fn apply(&mut self, given: &Given) -> Result<(), Complaint> {
         let key = given.key();
         let text = given.text();
-        let dialect = self.around.dialect;
+        let dialect = self.context.dialect;
         let illegal =
             |expected: &str| QSUB.illegal(dialect, given.option.map_or(key, |option| option.flag), &text, expected);
         if self.line.is_some() && text.contains('$') && !matches!(key, "o" | "e") {
@@ -235,7 +246,7 @@ impl Builder<'_> {
             "I" => self.set(Edit::set("interactive", "true")),
             "X" => self.draft.forwards_x = true,
             "d" | "w" => {
-                let folder = (self.around.find_folder)(&text).ok_or_else(|| illegal("a folder that exists"))?;
+                let folder = (self.context.find_folder)(&text).ok_or_else(|| illegal("a folder that exists"))?;
                 if key == "d" {
                     self.set(Edit::set("init_work_dir", folder.as_str()));
                 }
@@ -251,10 +262,12 @@ impl Builder<'_> {
             "J" | "t" => self.set_array(given)?,
             "n" => self.set(Edit::set("node_exclusive", "true")),
             // In a script, -P is a project even for a manager: workflow tools write it for both systems.
-            "proxy" if self.around.rank == Rank::Manager && self.line.is_none() => {
+            "proxy" if self.context.rank == Rank::Manager && self.line.is_none() => {
                 let (user, group) = text.split_once(':').map_or((&*text, None), |(user, group)| (user, Some(group)));
                 self.draft.submission.proxy = Some(user.into());
-                group.into_iter().for_each(|group| self.set(Edit::set("group_list", group)));
+                if let Some(group) = group {
+                    self.set(Edit::set("group_list", group));
+                }
             }
             "q" => {
                 self.note_line("queue");
@@ -267,9 +280,11 @@ impl Builder<'_> {
             "z" => self.draft.is_silent = true,
             _ => {
                 let folder = self.draft.submission.folder.clone();
-                let mut reader = Reader::new(&QSUB, dialect, &folder, self.around.now);
+                let mut reader = Reader::new(&QSUB, dialect, &folder, self.context.now);
                 let read = reader.read(given);
-                reader.warnings.into_iter().for_each(|warning| self.warn(warning));
+                for warning in reader.warnings {
+                    self.warn(warning);
+                }
                 for edit in read? {
                     match edit.attribute.as_str() {
                         attributes::RESERVATION => self.draft.submission.queue = Some(edit.value),
@@ -283,7 +298,7 @@ impl Builder<'_> {
 
     fn set_array(&mut self, given: &Given) -> Result<(), Complaint> {
         let text = given.text();
-        let dialect = self.around.dialect;
+        let dialect = self.context.dialect;
         let (indices, cap) = text.split_once('%').map_or((&*text, None), |(indices, cap)| (indices, Some(cap)));
         let is_cap = |cap: &str| cap.parse::<u32>().is_ok_and(|cap| cap > 0);
         let parsed = if cap.is_none_or(is_cap) { IndexSet::parse(indices) } else { Err(IndexError::Malformed) };
@@ -299,8 +314,10 @@ impl Builder<'_> {
             }
         })?);
         self.draft.submission.conventions.dashed_elements = given.key() == "t";
-        self.draft.submission.edits.retain(|edit| edit.attribute != "max_run_subjobs" || cap.is_none());
-        cap.into_iter().for_each(|cap| self.set(Edit::set("max_run_subjobs", cap)));
+        if let Some(cap) = cap {
+            self.draft.submission.edits.retain(|edit| edit.attribute != "max_run_subjobs");
+            self.set(Edit::set("max_run_subjobs", cap));
+        }
         Ok(())
     }
 
@@ -319,12 +336,14 @@ impl Builder<'_> {
     fn all_variables(&mut self) -> Vec<(Bytes, Bytes)> {
         let mut all: Vec<(Vec<u8>, Vec<u8>)> = Vec::new();
         for name in ["HOME", "LANG", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ"] {
-            all.extend(self.variable(name.as_bytes()).map(|value| (format!("PBS_O_{name}").into(), value.into())));
+            if let Some(value) = self.variable(name.as_bytes()) {
+                all.push((format!("PBS_O_{name}").into(), value.into()));
+            }
         }
         all.push(("PBS_O_WORKDIR".into(), self.draft.submission.folder.as_str().into()));
         all.push(("PBS_O_SYSTEM".into(), "Linux".into()));
         let exported = self
-            .around
+            .context
             .variables
             .iter()
             .filter(|(name, _)| self.exports_all && !crate::launch::describes_a_job(name.as_bytes()));
@@ -336,9 +355,9 @@ impl Builder<'_> {
         last_of_each.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
     }
 
-    fn check_mixtures(&mut self) {
+    fn check_conflicts(&mut self) {
         let draft = &mut self.draft;
-        let dialect = self.around.dialect;
+        let dialect = self.context.dialect;
         if draft.is_on("interactive") && draft.submission.array.is_some() {
             draft.errors.push(QSUB.misuse(dialect, "interactive job can not be array job"));
         } else if draft.forwards_x && !draft.is_on("interactive") {
@@ -382,7 +401,7 @@ impl Builder<'_> {
     }
 
     fn finish(mut self, typed: &[OsString], script: Option<Bytes>, command: &[OsString]) -> Draft {
-        self.check_mixtures();
+        self.check_conflicts();
         let script = script.filter(|_| !self.draft.is_on("interactive")).map(Into::into);
         let variables = self.all_variables();
         self.warn_of_unknown_variables(&variables);

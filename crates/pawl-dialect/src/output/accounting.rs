@@ -1,6 +1,6 @@
 //! The lines of the accounting log and of the server's log.
 
-use crate::clock::Speller;
+use crate::clock::TimeFormatter;
 use crate::status::{cluster, job};
 use pawl_model::job::{Job, Outcome};
 use pawl_model::message::{Event, JobEvent, Record, ReservationEvent};
@@ -26,9 +26,12 @@ impl Pairs {
             self.0.push(' ');
         }
         let start = self.0.len();
-        name.into_iter().filter(|part| !part.is_empty()).for_each(|part| self.0 += part);
+        for part in name {
+            self.0 += part;
+        }
         self.0.push('=');
         let _ = write!(self.0, "{value}");
+        // Without an early exit, the compiler tests many bytes at once.
         if self.0.as_bytes()[start..]
             .iter()
             .fold(false, |is_odd, byte| is_odd | !byte.is_ascii_graphic() | (*byte == b';'))
@@ -40,11 +43,17 @@ impl Pairs {
     }
 
     fn maybe(&mut self, name: &str, value: Option<impl Display>) -> &mut Self {
-        value.into_iter().fold(self, |pairs, value| pairs.add(name, value))
+        if let Some(value) = value {
+            self.add(name, value);
+        }
+        self
     }
 
     fn list(&mut self, list: &str, resources: &Resources) -> &mut Self {
-        resources.iter().fold(self, |pairs, (name, value)| pairs.add_under([list, ".", name], value))
+        for (name, value) in resources.iter() {
+            self.add_under([list, ".", name], value);
+        }
+        self
     }
 
     fn text(&mut self) -> String {
@@ -59,10 +68,10 @@ pub fn line(record: &Record, dialect: Dialect, server: &str) -> Option<String> {
         Event::Admin { .. } => return None,
     };
     thread_local! {
-        static STAMPS: RefCell<Speller> = const { RefCell::new(Speller::new("%m/%d/%Y %H:%M:%S")) };
+        static STAMPS: RefCell<TimeFormatter> = const { RefCell::new(TimeFormatter::new("%m/%d/%Y %H:%M:%S")) };
     }
     STAMPS.with_borrow_mut(|stamps| {
-        Some([stamps.spell(record.at), ";", kind.encode_utf8(&mut [0; 4]), ";", &id, ";", &text, "\n"].concat())
+        Some([stamps.format(record.at), ";", kind.encode_utf8(&mut [0; 4]), ";", &id, ";", &text, "\n"].concat())
     })
 }
 
@@ -77,9 +86,9 @@ fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<
         JobEvent::Started => {
             let mut assigned = Resources::default();
             let shares = job.running().into_iter().flat_map(|run| &run.shares).filter(|_| is_openpbs);
-            shares
-                .flat_map(|share| share.takes.iter())
-                .for_each(|(name, value)| assigned.accumulate(name, &value.in_kb(), 1));
+            for (name, value) in shares.flat_map(|share| share.takes.iter()) {
+                assigned.accumulate(name, &value.in_kb(), 1);
+            }
             ('S', describe(job, dialect).list("resource_assigned", &assigned.sorted()).text() + " ")
         }
         JobEvent::Ended => match &job.end()?.outcome {
@@ -94,7 +103,10 @@ fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<
         JobEvent::Suspended if is_openpbs => ('z', pairs.list("resources_used", &job::used(job, dialect, at)).text()),
         JobEvent::Resumed if is_openpbs => ('r', String::new()),
         JobEvent::Altered { changes, .. } if is_openpbs => {
-            ('a', changes.iter().fold(&mut pairs, |pairs, (name, value)| pairs.add(name, value)).text())
+            for (name, value) in changes {
+                pairs.add(name, value);
+            }
+            ('a', pairs.text())
         }
         _ => return None,
     })
@@ -181,7 +193,8 @@ fn reservation_entry(held: &Reservation, event: &ReservationEvent, server: &str)
     (kind, pairs.text())
 }
 
-/// What the server's log says of a record: the kind of object, its name, and each message.
+/// What the server's log says of a record: the kind of object, its name, and each message. `tracejob` shows other users
+/// only the messages that the server's `queries/trace.rs` lists as public.
 pub fn logged(record: &Record, dialect: Dialect, server: &str) -> (&'static str, String, Vec<String>) {
     let (job, event) = match &record.event {
         Event::Job(job, event) => (job, event),

@@ -23,7 +23,7 @@ pub fn job(job: &Job, payload: Option<&Payload>, server: &Name, now: Time) -> Js
     ))
 }
 
-/// Only what the request itself sets, under the table's names.
+/// Only what the request itself sets, under the names in the table of attributes.
 pub fn asked(object: pawl_model::attribute::Object, edits: &[Edit]) -> Json {
     let mut all = json!({});
     for edit in edits.iter().filter(|edit| edit.operation != Operation::Unset) {

@@ -20,17 +20,19 @@ pub fn compose(record: &Record, server: &Server) -> Option<Mail> {
     match &record.event {
         Event::Job(job, event) => for_job(job, event, record.at, server),
         Event::Reservation(held, event) => {
-            let (point, news) = match event {
+            let (point, headline) = match event {
                 ReservationEvent::Requested => return None,
                 ReservationEvent::Confirmed => ('c', "Confirmed".into()),
                 ReservationEvent::Begun => ('b', "Reservation period starting".into()),
                 ReservationEvent::Finished => ('e', "Reservation terminated".into()),
                 ReservationEvent::Deleted { by } => ('a', format!("Reservation deleted at request of {by}")),
             };
-            held.settings.text("Mail_Points").unwrap_or("ac").contains(point).then_some(())?;
+            if !held.settings.text("Mail_Points").unwrap_or("ac").contains(point) {
+                return None;
+            }
             let id = held.full_id(&server.name);
             let name = held.settings.text("Reserve_Name").unwrap_or("NULL");
-            let body = format!("PBS Reservation Id: {id}\nReservation Name:   {name}\n{news}\n");
+            let body = format!("PBS Reservation Id: {id}\nReservation Name:   {name}\n{headline}\n");
             address(server, &held.owner, &held.settings, &format!("PBS RESERVATION {id}"), &body)
         }
         Event::Admin { .. } => None,
@@ -38,7 +40,7 @@ pub fn compose(record: &Record, server: &Server) -> Option<Mail> {
 }
 
 /// What happened in a few words, and the details; None if the job's mail points leave it out.
-fn news(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'static str, String)> {
+fn summary(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'static str, String)> {
     let chosen = job.settings.text("Mail_Points");
     let dialect = server.dialect();
     let wants = |point| chosen.unwrap_or("a").contains(point);
@@ -51,9 +53,10 @@ fn news(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'sta
             if by.rsplit_once('@').is_some_and(|(user, _)| *user != *job.owner.user) =>
         {
             let is_forced = dialect == Dialect::Torque && !server.settings.is_on("no_mail_force") && !wants('p');
-            (wants('a') || is_forced).then(|| {
-                (dialect.pick("Aborted by PBS Server ", "job deleted"), format!("Job deleted at request of {by}\n"))
-            })
+            if !wants('a') && !is_forced {
+                return None;
+            }
+            Some((dialect.pick("Aborted by PBS Server ", "job deleted"), format!("Job deleted at request of {by}\n")))
         }
         JobEvent::Ended => {
             let outcome = &job.end()?.outcome;
@@ -71,23 +74,25 @@ fn news(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'sta
             let has_failed_elements = chosen.is_some() && job.array.as_ref().is_some_and(|array| array.failed > 0);
             let is_wanted = (wants('a') && (trouble.is_some() || has_failed_elements))
                 || (has_run && (wants('e') || (wants('f') && *outcome != Outcome::Exited(0))));
-            is_wanted.then_some(())?;
+            if !is_wanted {
+                return None;
+            }
             let mut details = trouble.clone().unwrap_or_default();
-            details.extend(
-                job::exit_status(job, dialect).filter(|_| has_run).map(|status| format!("Exit_status={status}\n")),
-            );
+            if has_run && let Some(status) = job::exit_status(job, dialect) {
+                details += &format!("Exit_status={status}\n");
+            }
             details.extend(
                 job::used(job, dialect, at).iter().map(|(name, value)| format!("resources_used.{name}={value}\n")),
             );
-            details.extend(job.array.as_ref().map(|array| {
-                format!(
+            if let Some(array) = &job.array {
+                details += &format!(
                     "{} elements: {} succeeded, {} failed, {} deleted\n",
                     array.indices.len(),
                     array.succeeded,
                     array.failed,
                     array.deleted
-                )
-            }));
+                );
+            }
             Some((if trouble.is_some() { "Aborted by PBS Server " } else { "Execution terminated" }, details))
         }
         _ => None,
@@ -95,7 +100,7 @@ fn news(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'sta
 }
 
 fn for_job(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<Mail> {
-    let (headline, details) = news(job, event, at, server)?;
+    let (headline, details) = summary(job, event, at, server)?;
     let id = job.full_id(&server.name);
     let dialect = server.dialect();
     let hosts = job.last_run().map(|run| job::exec_host(run, dialect));
@@ -135,7 +140,8 @@ fn expand(format: &str, value: impl Fn(char) -> Option<String>) -> String {
     let mut text = String::new();
     let mut rest = format.chars();
     while let Some(c) = rest.next() {
-        match (c, matches!(c, '%' | '\\').then(|| rest.next()).flatten()) {
+        let next = if matches!(c, '%' | '\\') { rest.next() } else { None };
+        match (c, next) {
             ('\\', Some('n')) => text.push('\n'),
             ('\\', Some('t')) => text.push('\t'),
             ('%', Some(letter)) if letter != '%' => text += &value(letter).unwrap_or_else(|| format!("%{letter}")),
@@ -151,12 +157,17 @@ fn address(server: &Server, owner: &Identity, settings: &Settings, subject: &str
     if to.is_empty() {
         to.push(if domain.is_some() { owner.user.to_string() } else { owner.to_string() });
     }
-    for address in to.iter_mut().filter(|address| !address.contains('@')) {
-        address.extend(domain.map(|domain| format!("@{domain}")));
+    if let Some(domain) = domain {
+        for address in to.iter_mut().filter(|address| !address.contains('@')) {
+            *address += &format!("@{domain}");
+        }
     }
     to.retain(|address| is_mail_address(address));
     let from = server.settings.text("mail_from").filter(|from| is_mail_address(from)).unwrap_or("adm").to_owned();
     let subject = subject.replace(char::is_control, " ");
     let text = format!("To: {}\nSubject: {subject}\nPrecedence: bulk\n\n{body}", to.join(", "));
-    (domain != Some("never") && !to.is_empty()).then_some(Mail { from, to, text })
+    if domain == Some("never") || to.is_empty() {
+        return None;
+    }
+    Some(Mail { from, to, text })
 }

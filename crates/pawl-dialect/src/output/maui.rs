@@ -10,7 +10,7 @@ use pawl_model::message::{JobPriority, JobView, NodeView, Wait};
 use pawl_model::value::parse_duration;
 use pawl_model::{Name, Time};
 
-/// What the listings are made from.
+/// The jobs and nodes that the listings are made from.
 pub struct Scene {
     /// With an array as its elements; the waiting ones in their order.
     pub jobs: Vec<(JobView, Option<JobPriority>)>,
@@ -81,7 +81,7 @@ pub fn qos(job: &Job) -> &str {
     job.demand.extras().qos.as_deref().unwrap_or("DEFAULT")
 }
 
-/// Whether it waits for nothing but room.
+/// Whether it waits only for free resources.
 pub fn is_idle(view: &JobView) -> bool {
     view.job.is_eligible()
         && matches!(
@@ -125,18 +125,30 @@ fn counted(count: usize, what: &str) -> String {
 }
 
 impl Scene {
-    /// Busy and all, of the processors and then of the nodes that are up.
-    fn load(&self) -> [(u64, u64); 2] {
-        let up = || {
-            self.nodes
-                .iter()
-                .filter(|view| view.node.boards.is_empty() && (view.node.takes_jobs() || !view.tenants.is_empty()))
-        };
-        [
-            (up().map(cluster::busy_cpus).sum(), up().map(|view| view.node.capacity("ncpus")).sum()),
-            (up().filter(|view| cluster::busy_cpus(view) > 0).count() as u64, up().count() as u64),
-        ]
+    fn nodes_up(&self) -> impl Iterator<Item = &NodeView> {
+        self.nodes
+            .iter()
+            .filter(|view| view.node.boards.is_empty() && (view.node.takes_jobs() || !view.tenants.is_empty()))
     }
+
+    fn cpu_load(&self) -> InUse {
+        InUse {
+            busy: self.nodes_up().map(cluster::busy_cpus).sum(),
+            all: self.nodes_up().map(|view| view.node.capacity("ncpus")).sum(),
+        }
+    }
+
+    fn node_load(&self) -> InUse {
+        InUse {
+            busy: self.nodes_up().filter(|view| cluster::busy_cpus(view) > 0).count() as u64,
+            all: self.nodes_up().count() as u64,
+        }
+    }
+}
+
+struct InUse {
+    busy: u64,
+    all: u64,
 }
 
 #[cfg(test)]

@@ -41,7 +41,7 @@ pub enum Shown {
 type Variable<'a> = [&'a [u8]; 2];
 
 /// Where an object's attributes go, in their order.
-trait Sheet {
+trait AttributeSink {
     fn value(&mut self, attribute: &'static str, resource: Option<&Name>, value: &Value);
     fn time(&mut self, attribute: &'static str, resource: Option<&Name>, time: Time);
     fn variables<'a>(&mut self, all: impl Iterator<Item = Variable<'a>> + Clone);
@@ -50,7 +50,9 @@ trait Sheet {
     fn put(&mut self, attribute: &'static str, value: Option<&Value>) {
         match value {
             Some(Value::Resources(all)) => {
-                all.iter().for_each(|(name, value)| self.value(attribute, Some(name), value))
+                for (name, value) in all.iter() {
+                    self.value(attribute, Some(name), value);
+                }
             }
             Some(value) => self.value(attribute, None, value),
             None => {}
@@ -66,11 +68,13 @@ trait Sheet {
     }
 
     fn date(&mut self, attribute: &'static str, time: Option<Time>) {
-        time.into_iter().for_each(|time| self.time(attribute, None, time));
+        if let Some(time) = time {
+            self.time(attribute, None, time);
+        }
     }
 }
 
-impl Sheet for Status {
+impl AttributeSink for Status {
     fn value(&mut self, attribute: &'static str, resource: Option<&Name>, value: &Value) {
         self.push(attribute, resource.cloned(), Shown::Value(value.clone()));
     }
@@ -93,6 +97,7 @@ fn write_variables<T: AsRef<str>>(text: &mut String, all: impl Iterator<Item = (
     for (position, (name, value)) in all.enumerate() {
         let value = value.as_ref();
         text.extend([if position > 0 { "," } else { "" }, name.as_ref(), "="]);
+        // Without an early exit, the compiler tests many bytes at once.
         if value.bytes().fold(false, |found, byte| found | matches!(byte, b'\\' | b',')) {
             *text += &value.replace('\\', r"\\").replace(',', r"\,");
         } else {

@@ -44,7 +44,7 @@ impl SizeUnit {
         };
         while amount > 9999 {
             amount = amount.div_ceil(1024);
-            unit = unit + 1;
+            unit += 1;
         }
         format!("{amount}{}{suffix}", ["", "k", "m", "g", "t", "p", "e"][unit])
     }

@@ -35,29 +35,31 @@ fn details(view: &JobView) -> Vec<String> {
     let mut lines =
         Vec::from_iter(job.end().map(|end| format!("It ended on {}. {}", clock::long(end.at), cause(job, end))));
     if let Some(run) = job.running() {
-        lines.extend(match &run.phase {
-            Phase::Active => None,
-            Phase::Suspended => Some("It was suspended by an operator; qsig -s resume lets it go on.".into()),
-            Phase::Displaced => Some("It is suspended, and goes on as soon as its nodes have room.".into()),
-            Phase::Stopping(Stop::Requeue) => Some("It is being stopped, and will go back in line.".into()),
-            Phase::Stopping(_) => Some("It is being stopped.".into()),
-        });
+        match &run.phase {
+            Phase::Active => {}
+            Phase::Suspended => lines.push("It was suspended by an operator; qsig -s resume lets it go on.".into()),
+            Phase::Displaced => lines.push("It is suspended, and goes on as soon as its nodes have room.".into()),
+            Phase::Stopping(Stop::Requeue) => lines.push("It is being stopped, and will be requeued.".into()),
+            Phase::Stopping(_) => lines.push("It is being stopped.".into()),
+        }
     }
     let open = job.dependencies.iter().filter(|on| !on.met && job.stage() == Stage::Held);
     lines.extend(open.map(|on| format!("It depends on job {} ({}).", on.on, on.condition.keywords().0)));
-    lines.extend((job.stage() == Stage::Held && !job.holds.is_empty()).then(|| format!("Its holds: {}.", job.holds)));
-    lines.extend(match &view.wait {
-        Some(Wait::Limit(breach)) => Some(format!("The limit: {breach}.")),
-        Some(Wait::Nodes { lack, never }) => Some(format!(
-            "{}: {lack}.",
-            if *never { "No nodes could hold it even if all were empty" } else { "No nodes have room now" }
-        )),
-        Some(Wait::ReservationNotBegun) => {
-            Some(format!("Its reservation is {}; pbs_rstat shows when that begins.", job.queue))
+    if job.stage() == Stage::Held && !job.holds.is_empty() {
+        lines.push(format!("Its holds: {}.", job.holds));
+    }
+    match &view.wait {
+        Some(Wait::Limit(breach)) => lines.push(format!("The limit: {breach}.")),
+        Some(Wait::Nodes { lack, never: true }) => {
+            lines.push(format!("No nodes could hold it even if all were empty: {lack}."))
         }
-        Some(Wait::QueueStopped) => Some(format!("An operator can let it run with qstart {}.", job.queue)),
-        _ => None,
-    });
+        Some(Wait::Nodes { lack, never: false }) => lines.push(format!("No nodes have room now: {lack}.")),
+        Some(Wait::ReservationNotBegun) => {
+            lines.push(format!("Its reservation is {}; pbs_rstat shows when that begins.", job.queue))
+        }
+        Some(Wait::QueueStopped) => lines.push(format!("An operator can let it run with qstart {}.", job.queue)),
+        _ => {}
+    }
     lines
 }
 
@@ -102,17 +104,20 @@ pub fn lines(found: &Explanation, server: &str, now: Time) -> Vec<String> {
     }
     if let Some(((place, length), standing)) = found.place.zip(found.standing.as_ref()) {
         lines.push(format!(
-            "It is number {place} of {length} in line{}. Its priority:",
-            if standing.is_reserved { ", and nodes are kept for it" } else { "" }
+            "It is number {place} of {length} in the queue order{}. Its priority:",
+            if standing.is_reserved { ", and has a backfill reservation" } else { "" }
         ));
         let width = standing.parts.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
         lines.extend(standing.parts.iter().map(|(name, value)| format!("  {name:width$}  {value}")));
     }
-    match (view.estimate, &view.wait) {
-(Some(start), _) => lines.push(format!("Estimated start: {}.", when(start))),
-(None, Some(Wait::Nodes { never: false, .. } | Wait::Limit(_) | Wait::Pool { .. })) => lines.push("Its start cannot be estimated: it waits for nodes that are down, for jobs with no walltime, or behind too many.".into()),
-_ => {}
-}
+    let waits_for_resources =
+        matches!(view.wait, Some(Wait::Nodes { never: false, .. } | Wait::Limit(_) | Wait::Pool { .. }));
+    if let Some(start) = view.estimate {
+        lines.push(format!("Estimated start: {}.", when(start)));
+    } else if waits_for_resources {
+        let why = "it waits for nodes that are down, for jobs with no walltime, or behind too many";
+        lines.push(format!("Its start cannot be estimated: {why}."));
+    }
     lines.extend(found.advice.iter().map(|(change, start)| format!("With {change} it would start {}.", when(*start))));
     lines.extend(job.warnings.iter().map(|warning| format!("warning: {warning}")));
     lines
@@ -123,18 +128,18 @@ pub fn json(found: &Explanation, server: &str) -> serde_json::Value {
     let job = &*found.view.job;
     let standing = found.standing.as_ref();
     json!({
-    "job": job.full_id(server),
-    "state": state(job),
-    "reason": reason(view),
-    "details": details(view),
-    "nodes": Vec::from_iter(found.nodes.iter().map(|(count, state)| json!({"count": count, "state": state}))),
-    "place": found.place.map(|(place, _)| place),
-    "line_length": found.place.map(|(_, length)| length),
-    "is_reserved": standing.is_some_and(|standing| standing.is_reserved),
-    "priority": Vec::from_iter(standing.iter().flat_map(|standing| &standing.parts).map(|(name, value)| json!({"part": name, "value": value}))),
-    "estimated_start": view.estimate,
-    "advice": Vec::from_iter(found.advice.iter().map(|(change, start)| json!({"change": change, "estimated_start": start}))),
-    "exit_status": job::exit_status(job, Dialect::OpenPbs),
-    "warnings": job.warnings,
+        "job": job.full_id(server),
+        "state": state(job),
+        "reason": reason(view),
+        "details": details(view),
+        "nodes": Vec::from_iter(found.nodes.iter().map(|(count, state)| json!({"count": count, "state": state}))),
+        "place": found.place.map(|(place, _)| place),
+        "line_length": found.place.map(|(_, length)| length),
+        "is_reserved": standing.is_some_and(|standing| standing.is_reserved),
+        "priority": Vec::from_iter(standing.iter().flat_map(|standing| &standing.parts).map(|(name, value)| json!({"part": name, "value": value}))),
+        "estimated_start": view.estimate,
+        "advice": Vec::from_iter(found.advice.iter().map(|(change, start)| json!({"change": change, "estimated_start": start}))),
+        "exit_status": job::exit_status(job, Dialect::OpenPbs),
+        "warnings": job.warnings,
     })
 }

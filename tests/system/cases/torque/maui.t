@@ -56,7 +56,7 @@ Every command gives the same reason.
   It asks for 1:ncpus=2:mpiprocs=2. The nodes:
         1  kept for a reservation or a job ahead
         1  less than ncpus=2 free
-  It is number 2 of 2 in line. Its priority:
+  It is number 2 of 2 in the queue order. Its priority:
     queue priority  0
     waited          00:00:* (glob)
   Estimated start: Www Mmm dd hh:mm:ss, in 0~.

@@ -100,7 +100,7 @@ pub static PBSNODES: Manual = Manual {
             opt("r", "", "Bring the nodes back into service."),
             opt("s", "SERVER", "The server, which must be this cluster's."),
             opt("S", "", "One line a node."),
-            opt("v", "", "Show vnodes; each node is one."),
+            opt("v", "", "Show vnodes."),
             opt("x", "", "As XML."),
             opt("xml", "", "As XML."),
         ]],

@@ -14,7 +14,7 @@ static ATTRIBUTES: &[Opt] = &[
     opt(
         "c",
         "CHECKPOINT",
-        "Let the job be saved: enabled, shutdown, periodic, interval=MINUTES; or s, c=MINUTES, w=MINUTES.",
+        "Let the job be checkpointed: enabled, shutdown, periodic, interval=MINUTES; or s, c=MINUTES, w=MINUTES.",
     ),
     opt("e", "PATH", "The file or folder for standard error."),
     opt("j", "oe|eo|n", "Merge errors into the output file (oe), or output into the error file (eo)."),
@@ -139,14 +139,14 @@ pub static QHOLD: Manual = manual(
     "qhold",
     "keep jobs from starting",
     "job_identifier...",
-    "A job starts only when it has no hold. A running job that was submitted with -c is saved and\n\
+    "A job starts only when it has no hold. A running job that was submitted with -c is checkpointed and\n\
      stopped. Any other goes on; the hold counts if it is requeued.",
     &[HOLDS],
 );
 
 pub static QCHKPT: Manual = manual(
     "qchkpt",
-    "save running jobs",
+    "checkpoint running jobs",
     "job_identifier...",
     "Each job goes on running. If it is later requeued, it resumes from here. It must have been submitted\n\
      with -c, and run on one node. The command returns once the checkpoint is made, or says why it is not.",
@@ -171,7 +171,7 @@ pub static QMOVE: Manual = manual(
 
 pub static QORDER: Manual = manual(
     "qorder",
-    "swap the turns of two waiting jobs",
+    "swap the places of two waiting jobs in the queue",
     "job_identifier job_identifier",
     "Jobs in different queues swap queues too.",
     &[],
@@ -181,7 +181,7 @@ pub static QRERUN: Manual = manual(
     "qrerun",
     "stop running jobs and queue them again",
     "job_identifier...",
-    "For operators and managers. The job keeps its turn, and its output files are added to.",
+    "For operators and managers. The job keeps its place in the queue, and appends to its output files.",
     &[&[
         opt("f", "", "Even if it was submitted with -r n, or its node does not answer."),
         opt("m", "MESSAGE", "a rerun takes no message; use qmsg.").refused(),
@@ -195,7 +195,7 @@ pub static QRUN: Manual = Manual {
         "qrun",
         "start jobs now",
         "job_identifier...",
-        "For operators and managers. Starts a queued job whatever its turn and the run limits, and even\n\
+        "For operators and managers. Starts a queued job regardless of its place and the run limits, and even\n\
          if its queue is stopped. With -H it starts even if the nodes are full.",
         &[&[
             opt("a", "", "Return without waiting for the job's node, as qrun always does."),

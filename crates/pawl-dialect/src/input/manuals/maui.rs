@@ -17,10 +17,10 @@ pub static SHOWQ: Manual = maui(
     "showq",
     "list the active, idle and blocked jobs",
     "",
-    "Idle jobs are in the order in which they are tried. Blocked ones wait for something other than room.",
+    "Idle jobs are in the order in which they are tried. Blocked ones wait for something other than free resources.",
     &[&[
         opt("r", "", "Only the active jobs, in more detail."),
-        opt("i", "", "Only the idle jobs, with their priorities. A star marks those that nodes are kept for."),
+        opt("i", "", "Only the idle jobs, with their priorities. A star marks those with a backfill reservation."),
         opt("b", "", "Only the blocked jobs."),
         opt("u", "USER", "Only this user's jobs."),
         opt("v", "", "Give each job's id in full."),
@@ -33,7 +33,7 @@ pub static CHECKJOB: Manual = maui(
     "job_identifier",
     "`pawl why` says the same in plain words.",
     &[&[
-        opt("v", "", "Add how the nodes stand to it, and what would help."),
+        opt("v", "", "Add why each node can or cannot take it, and what would help."),
         opt("A", "", "As ATTRIBUTE=VALUE pairs on one line."),
         opt("l", "LEVEL", "limits are always judged as the scheduler judges them.").refused(),
         opt("n", "NODE", "use -v, which counts every node.").refused(),
@@ -131,7 +131,7 @@ pub static SHOWRES: Manual = maui(
     "showres",
     "list reservations",
     "[reservation]",
-    "Running jobs, and those that nodes are kept for, count as reservations.",
+    "Running jobs, and waiting jobs that backfill has reserved nodes for, count as reservations.",
     &[&[
         opt("n", "", "Node by node."),
         opt("g", "", "The same as -n."),
@@ -155,7 +155,7 @@ pub static RUNJOB: Manual = maui(
     "runjob",
     "start a job now",
     "job_identifier",
-    "For an operator. The job passes all others and every limit, but needs room unless its nodes are named.",
+    "For an operator. The job goes ahead of all others and past every limit, but needs free resources unless its nodes are named.",
     &[&[
         opt("f", "", "Ignore limits, as runjob always does."),
         opt("x", "", "The same as -f."),

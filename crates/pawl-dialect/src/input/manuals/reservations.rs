@@ -49,7 +49,7 @@ pub static PBS_RALTER: Manual = manual(
     "pbs_ralter",
     "change a reservation",
     "resv_identifier",
-    "Changes the next occurrence. If there is no room for the change, nothing changes.",
+    "Changes the next occurrence. If the nodes are not free for the change, nothing changes.",
     &[
         TERMS,
         &[opt(

@@ -14,7 +14,7 @@ pub static PBSDSH: Manual = Manual {
         "Inside a job, starts the program once for each line of $PBS_NODEFILE, with this environment, in\n\
          the folder that the job started in. $PBS_VNODENUM is the line's number. The tasks' output is pbsdsh's.",
         &[&[
-            opt("c", "COPIES", "So many tasks, going round the lines."),
+            opt("c", "COPIES", "Start this many tasks, taking the lines of the node file in rotation."),
             opt("e", "VARIABLES", "NAME=VALUE for the tasks, separated by commas."),
             opt("E", "", "Pass on this environment, as pbsdsh always does."),
             opt("h", "HOST", "One task, on this node."),

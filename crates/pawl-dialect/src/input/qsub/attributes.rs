@@ -12,6 +12,7 @@ use pawl_model::{Dialect, Time};
 /// Not an attribute: Maui's way to name the reservation, and so the queue, that a job goes to.
 pub const RESERVATION: &str = "advres";
 
+/// Turns options into edits of attributes.
 pub struct Reader<'a> {
     manual: &'a Manual,
     dialect: Dialect,
@@ -167,7 +168,11 @@ fn extension(name: &str, value: &str) -> Vec<Edit> {
             } else {
                 resource(name, flag)
             };
-            [own].into_iter().chain((!rest.is_empty()).then(|| extension(name, rest)).into_iter().flatten()).collect()
+            let mut edits = vec![own];
+            if !rest.is_empty() {
+                edits.extend(extension(name, rest));
+            }
+            edits
         }
         ("gres", _) => value
             .split(['%', ','])

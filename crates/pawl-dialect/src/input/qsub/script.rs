@@ -13,7 +13,7 @@ fn is_command(line: &[u8]) -> bool {
     !matches!(line.trim_ascii(), [] | [b'#', ..] | [b':'])
 }
 
-/// Removes a byte-order mark and Windows line ends. A payload after the text is left as it is.
+/// Removes a byte-order mark and Windows line ends. Binary data after the text is left as it is.
 pub fn clean(mut script: Vec<u8>, warnings: &mut Vec<String>) -> Result<Vec<u8>, &'static str> {
     if script.starts_with(b"\xff\xfe") || script.starts_with(b"\xfe\xff") {
         return Err("the script is saved as UTF-16, which no shell reads; save it as UTF-8");
@@ -57,14 +57,16 @@ pub fn directives(script: &[u8], prefix: &str) -> Vec<Directive> {
     let mut found = Vec::new();
     let mut is_late = false;
     let mut document_end = None::<String>;
-    // A payload is not searched, but a stray NUL in a comment hides nothing.
-    let is_payload = |line: &[u8]| line.contains(&0) && is_command(line);
-    let is_text = |line: &&[u8]| !prefix.is_empty() && !is_payload(line);
+    // Binary data after the text is not searched, but a stray NUL in a comment hides nothing.
+    let is_data = |line: &[u8]| line.contains(&0) && is_command(line);
+    let is_text = |line: &&[u8]| !prefix.is_empty() && !is_data(line);
     let mut lines = lines(script).take_while(is_text).map(String::from_utf8_lossy).zip(1..);
     while let Some((text, line)) = lines.next() {
         let text = text.trim();
         if let Some(end) = &document_end {
-            document_end = (text != end).then(|| end.clone());
+            if text == end {
+                document_end = None;
+            }
             continue;
         }
         // `#PBS_O_WORKDIR is set` is a comment.
@@ -78,7 +80,10 @@ pub fn directives(script: &[u8], prefix: &str) -> Vec<Directive> {
                 }
                 found.push(Directive { line, text, is_late });
             }
-            None if is_command(text.as_bytes()) => (is_late, document_end) = (true, here_document(text)),
+            None if is_command(text.as_bytes()) => {
+                is_late = true;
+                document_end = here_document(text);
+            }
             None => {}
         }
     }

@@ -7,22 +7,32 @@
 pub fn split(text: &str, is_directive: bool) -> Result<Vec<String>, String> {
     let mut words = Vec::new();
     let mut word = None::<String>;
+    // The quote that is open, and whether it stays in the word.
     let mut quote = None::<(char, bool)>;
     let mut rest = text.chars().peekable();
     while let Some(c) = rest.next() {
         match (quote, c) {
             (Some((open, is_kept)), _) if c == open => {
                 quote = None;
-                word.get_or_insert_default().extend(is_kept.then_some(c));
+                let word = word.get_or_insert_default();
+                if is_kept {
+                    word.push(c);
+                }
             }
             (None, '"' | '\'') => {
                 let word = word.get_or_insert_default();
                 let is_kept = is_directive && word.ends_with('=');
-                word.extend(is_kept.then_some(c));
+                if is_kept {
+                    word.push(c);
+                }
                 quote = Some((c, is_kept));
             }
             (None, '#') if is_directive && word.is_none() => break,
-            (None, _) if c.is_whitespace() => words.extend(word.take()),
+            (None, _) if c.is_whitespace() => {
+                if let Some(word) = word.take() {
+                    words.push(word);
+                }
+            }
             (None | Some(('"', false)), '\\') => {
                 let escaped =
                     rest.next_if(|next| *next == '"' || (quote.is_none() && matches!(next, '\'' | ' ' | '#')));

@@ -40,8 +40,8 @@ pub fn reservation_id(held: &Reservation) -> String {
     )
 }
 
-/// A job's or a reservation's hold on nodes.
-struct Tenure<'a> {
+/// What Maui calls a reservation: the nodes that a job or an advance reservation holds for some time.
+struct NodeUse<'a> {
     id: String,
     kind: &'static str,
     state: char,
@@ -56,7 +56,7 @@ fn cpus(share: &AllocatedChunk) -> u64 {
 }
 
 impl Scene {
-    fn tenures<'a>(&'a self, reservations: &'a [ReservationView]) -> Vec<Tenure<'a>> {
+    fn node_uses<'a>(&'a self, reservations: &'a [ReservationView]) -> Vec<NodeUse<'a>> {
         let size = |shares: &[AllocatedChunk]| {
             (
                 std::collections::BTreeSet::from_iter(shares.iter().map(|share| &share.node)).len() as u64,
@@ -75,11 +75,11 @@ impl Scene {
                     (job.demand.chunk_count(), procs(job)),
                 ),
             };
-            Some(Tenure { id, kind: "Job", state, start, end: limit(job).map(|limit| start + limit), shares, size })
+            Some(NodeUse { id, kind: "Job", state, start, end: limit(job).map(|limit| start + limit), shares, size })
         });
         let own = reservations.iter().map(|view| (&view.reservation, view.reservation.next()));
         of_jobs
-            .chain(own.map(|(held, next)| Tenure {
+            .chain(own.map(|(held, next)| NodeUse {
                 id: reservation_id(held),
                 kind: "User",
                 state: '-',
@@ -92,18 +92,23 @@ impl Scene {
     }
 
     /// The start and the end from now, and the length.
-    fn times(&self, tenure: &Tenure) -> [String; 3] {
-        [Some(tenure.start - self.now), tenure.end.map(|end| end - self.now), tenure.end.map(|end| end - tenure.start)]
-            .map(duration)
+    fn times(&self, node_use: &NodeUse) -> [String; 3] {
+        [
+            Some(node_use.start - self.now),
+            node_use.end.map(|end| end - self.now),
+            node_use.end.map(|end| end - node_use.start),
+        ]
+        .map(duration)
     }
 
     /// The table, and the line that counts its reservations.
     pub fn showres(&self, reservations: &[ReservationView], only: Option<&str>, by_node: bool) -> [String; 2] {
-        let mut tenures = self.tenures(reservations);
-        tenures
-            .retain(|tenure| only.is_none_or(|name| tenure.id == name || tenure.id.strip_suffix(".0") == Some(name)));
-        let mut text = match by_node {
-            true => format!(
+        let mut node_uses = self.node_uses(reservations);
+        node_uses.retain(|node_use| {
+            only.is_none_or(|name| node_use.id == name || node_use.id.strip_suffix(".0") == Some(name))
+        });
+        let mut text = if by_node {
+            format!(
                 "reservations on {}\n\n{:20} {:>4} {:>18} {:>5} {:>11} {:>11}  StartTime\n\n",
                 date(self.now),
                 "NodeName",
@@ -112,28 +117,31 @@ impl Scene {
                 "Task",
                 "Start",
                 "Duration"
-            ),
-            false => format!(
+            )
+        } else {
+            format!(
                 "Reservations\n\n{:18} {:>5} S {:>11} {:>11} {:>11} {:>4}/{:4} StartTime\n\n",
                 "ReservationID", "Type", "Start", "End", "Duration", "N", "P"
-            ),
+            )
         };
-        for tenure in &tenures {
-            let Tenure { id, kind, state, size: (nodes, procs), .. } = tenure;
-            let [start, end, length] = self.times(tenure);
-            let when = date(tenure.start);
-            match by_node {
-                true => text.extend(tenure.shares.iter().map(|share| {
+        for node_use in &node_uses {
+            let NodeUse { id, kind, state, size: (nodes, procs), .. } = node_use;
+            let [start, end, length] = self.times(node_use);
+            let when = date(node_use.start);
+            if by_node {
+                text.extend(node_use.shares.iter().map(|share| {
                     format!("{:20} {kind:>4} {id:>18} {:5} {start:>11} {length:>11}  {when}\n", share.node, cpus(share))
-                })),
-                false => {
-                    text += &format!(
-                        "{id:18} {kind:>5} {state} {start:>11} {end:>11} {length:>11} {nodes:4}/{procs:<4} {when}\n"
-                    )
-                }
+                }));
+            } else {
+                text += &format!(
+                    "{id:18} {kind:>5} {state} {start:>11} {end:>11} {length:>11} {nodes:4}/{procs:<4} {when}\n"
+                );
             }
         }
-        [text + "\n", format!("{} reservation{} located\n", tenures.len(), if tenures.len() == 1 { "" } else { "s" })]
+        [
+            text + "\n",
+            format!("{} reservation{} located\n", node_uses.len(), if node_uses.len() == 1 { "" } else { "s" }),
+        ]
     }
 
     pub fn checknode(&self, view: &NodeView, reservations: &[ReservationView], is_verbose: bool) -> String {
@@ -175,20 +183,18 @@ impl Scene {
                 .map(|what| format!("NOTE:  not enforced: {}", printable(what))),
         );
         lines.push("\nReservations:".into());
-        for tenure in self.tenures(reservations) {
-            let count =
-                tenure.shares.iter().filter(|share| share.node == node.name).map(cpus).reduce(|sum, more| sum + more);
-            let [start, end, length] = self.times(&tenure);
-            lines.extend(
-                count.map(|count| format!("  {} '{}'(x{count})  {start} -> {end} ({length})", tenure.kind, tenure.id)),
-            );
+        for node_use in self.node_uses(reservations) {
+            let mut here = node_use.shares.iter().filter(|share| share.node == node.name).peekable();
+            if here.peek().is_some() {
+                let count: u64 = here.map(cpus).sum();
+                let [start, end, length] = self.times(&node_use);
+                lines.push(format!("  {} '{}'(x{count})  {start} -> {end} ({length})", node_use.kind, node_use.id));
+            }
         }
-        lines.extend((!view.tenants.is_empty()).then(|| {
-            format!(
-                "JobList:  {}",
-                view.tenants.iter().map(|tenant| tenant.job.to_string()).collect::<Vec<_>>().join(",")
-            )
-        }));
+        if !view.tenants.is_empty() {
+            let jobs: Vec<_> = view.tenants.iter().map(|tenant| tenant.job.to_string()).collect();
+            lines.push(format!("JobList:  {}", jobs.join(",")));
+        }
         lines.join("\n") + "\n\n"
     }
 
@@ -234,14 +240,18 @@ fn lasting(until: Option<Time>, now: Time) -> String {
 /// `least` is in nodes and in CPUs.
 pub fn showbf(openings: &[Opening], least: (u64, u64), by_node: bool, now: Time) -> String {
     let mut windows = BTreeMap::<Time, Vec<&Opening>>::new();
-    openings.iter().for_each(|opening| windows.entry(opening.until.unwrap_or(Time::MAX)).or_default().push(opening));
+    for opening in openings {
+        windows.entry(opening.until.unwrap_or(Time::MAX)).or_default().push(opening);
+    }
     let mut lines = Vec::new();
     let mut longer = 0;
     for window in windows.values().rev() {
         let count = window.iter().map(|opening| opening.cpus).sum::<u64>();
         let time = lasting(window[0].until, now);
         // A shorter window is worth a line only if it has more.
-        if count > std::mem::replace(&mut longer, count) && window.len() as u64 >= least.0 && count >= least.1 {
+        let has_more = count > longer;
+        longer = count;
+        if has_more && window.len() as u64 >= least.0 && count >= least.1 {
             let of_node =
                 |opening: &&Opening| format!("{:20} {:5} procs available {time}\n", opening.node, opening.cpus);
             lines.push(if by_node {

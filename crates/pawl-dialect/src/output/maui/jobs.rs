@@ -1,6 +1,6 @@
 //! `showq`, `checkjob`, `showstart`, `showstats`, and the parts of `diagnose` that list jobs.
 
-use super::{Scene, counted, date, duration, is_idle, limit, percent, procs, qos, state};
+use super::{InUse, Scene, counted, date, duration, is_idle, limit, percent, procs, qos, state};
 use crate::status::job::elapsed;
 use crate::{printable, why};
 use pawl_model::Time;
@@ -9,6 +9,13 @@ use pawl_model::message::{Explanation, JobPriority, JobView};
 use std::collections::BTreeMap;
 
 type Row = (JobView, Option<JobPriority>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Section {
+    Active,
+    Idle,
+    Blocked,
+}
 
 fn remaining(job: &Job, now: Time) -> Option<Time> {
     Some(limit(job)? - elapsed(job, now).unwrap_or(0) as Time)
@@ -39,17 +46,19 @@ impl Scene {
         if is_full { job.full_id(&self.server) } else { job.id.to_string() }
     }
 
-    fn section(&self, which: usize, rows: &[&Row], is_full: bool) -> String {
+    fn section(&self, which: Section, rows: &[&Row], is_full: bool) -> String {
         let line = |cells: [&str; 6]| {
             format!(
                 "{:18} {:>8} {:>10} {:>5} {:>11} {:>20}\n",
                 cells[0], cells[1], cells[2], cells[3], cells[4], cells[5]
             )
         };
-        let title =
-            ["ACTIVE JOBS--------------------", "IDLE JOBS----------------------", "BLOCKED JOBS----------------"]
-                [which];
-        let times = if which == 0 { ["REMAINING", "STARTTIME"] } else { ["WCLIMIT", "QUEUETIME"] };
+        let title = match which {
+            Section::Active => "ACTIVE JOBS--------------------",
+            Section::Idle => "IDLE JOBS----------------------",
+            Section::Blocked => "BLOCKED JOBS----------------",
+        };
+        let times = if which == Section::Active { ["REMAINING", "STARTTIME"] } else { ["WCLIMIT", "QUEUETIME"] };
         let mut text = format!("{title}\n{}\n", line(["JOBNAME", "USERNAME", "STATE", "PROC", times[0], times[1]]));
         for (view, job) in rows.iter().map(|(view, _)| (view, &*view.job)) {
             let (left, since) =
@@ -67,22 +76,20 @@ impl Scene {
     }
 
     fn load_lines(&self, active: usize) -> String {
-        let [cpus, nodes] = self.load();
-        let line = |start: &str, (busy, all), what| {
+        let cpus = self.cpu_load();
+        let nodes = self.node_load();
+        let line = |start: &str, &InUse { busy, all }: &InUse, what| {
             format!("{start:>21} {busy:4} of {all:4} {what:17} ({:.2}%)\n", percent(busy, all))
         };
-        let of_nodes = (nodes.1 != cpus.1).then(|| line("", nodes, "Nodes Active"));
-        format!(
-            "\n{}{}",
-            line(&format!("{}   ", counted(active, "Active Job")), cpus, "Processors Active"),
-            of_nodes.unwrap_or_default()
-        )
+        let of_nodes = if nodes.all == cpus.all { String::new() } else { line("", &nodes, "Nodes Active") };
+        format!("\n{}{}", line(&format!("{}   ", counted(active, "Active Job")), &cpus, "Processors Active"), of_nodes)
     }
 
     pub fn showq(&self, is_full: bool) -> String {
         let [active, idle, blocked] = self.sections();
-        let [first, second, third] =
-            [(0, &active), (1, &idle), (2, &blocked)].map(|(which, rows)| self.section(which, rows, is_full));
+        let first = self.section(Section::Active, &active, is_full);
+        let second = self.section(Section::Idle, &idle, is_full);
+        let third = self.section(Section::Blocked, &blocked, is_full);
         let [active, idle, blocked] = [active.len(), idle.len(), blocked.len()];
         let totals = format!(
             "Total Jobs: {}   Active Jobs: {active}   Idle Jobs: {idle}   Blocked Jobs: {blocked}",
@@ -93,7 +100,7 @@ impl Scene {
 
     pub fn showq_blocked(&self, is_full: bool) -> String {
         let [_, _, blocked] = self.sections();
-        format!("{}\n{}\n", self.section(2, &blocked, is_full), counted(blocked.len(), "Blocked Job"))
+        format!("{}\n{}\n", self.section(Section::Blocked, &blocked, is_full), counted(blocked.len(), "Blocked Job"))
     }
 
     pub fn showq_active(&self, is_full: bool) -> String {
@@ -184,7 +191,7 @@ impl Scene {
         format!(
             "{text}\nJobs: {}  Total Backlog:  {hours:.2} ProcHours  ({:.2} Hours)\n",
             idle.len(),
-            hours / self.load()[0].1.max(1) as f64
+            hours / self.cpu_load().all.max(1) as f64
         )
     }
 
@@ -245,9 +252,11 @@ impl Scene {
     /// One row for each value of `key`, the heaviest first.
     pub fn statistics(&self, title: &str, key: impl Fn(&Job) -> Option<String>) -> String {
         let mut groups = BTreeMap::<String, Vec<&Job>>::new();
-        self.jobs.iter().for_each(|(view, _)| {
-            key(&view.job).into_iter().for_each(|name| groups.entry(name).or_default().push(&view.job))
-        });
+        for (view, _) in &self.jobs {
+            if let Some(name) = key(&view.job) {
+                groups.entry(name).or_default().push(&view.job);
+            }
+        }
         let mut sums: Vec<_> =
             groups.iter().map(|(name, jobs)| (name, Sums::of(jobs.iter().copied(), self.now))).collect();
         sums.sort_by_key(|(_, sums)| std::cmp::Reverse(sums.held));
@@ -274,7 +283,7 @@ impl Scene {
     pub fn summary(&self) -> String {
         let sums = Sums::of(self.jobs.iter().map(|(view, _)| &*view.job), self.now);
         let [active, idle, blocked] = self.sections();
-        let (busy, all) = self.load()[0];
+        let InUse { busy, all } = self.cpu_load();
         let [factor, hours, used, accuracy] = sums.means();
         let waiting = idle.len() + blocked.len();
         let share = |part: u64, whole: u64| format!("{:>19} ({:.3}%)", format!("{part}/{whole}"), percent(part, whole));
@@ -293,7 +302,7 @@ impl Scene {
     }
 }
 
-/// Times are in seconds; `held` and `used` are times the CPUs.
+/// Times are in seconds; `held` and `used` are in CPU seconds.
 #[derive(Default)]
 struct Sums {
     running: u64,
@@ -312,11 +321,12 @@ impl Sums {
     fn of<'a>(jobs: impl Iterator<Item = &'a Job>, now: Time) -> Self {
         let mut sums = Self::default();
         for (job, run) in jobs.filter_map(|job| Some((job, job.last_run()?))) {
-            let (Some(end), ran) = (job.end(), elapsed(job, now).unwrap_or(0)) else {
-                sums.running = sums.running + 1;
-                sums.procs = sums.procs + procs(job);
+            let Some(end) = job.end() else {
+                sums.running += 1;
+                sums.procs += procs(job);
                 continue;
             };
+            let ran = elapsed(job, now).unwrap_or(0);
             sums.ended += 1;
             sums.succeeded += u64::from(end.outcome == Outcome::Exited(0));
             sums.held += ran * procs(job);
@@ -329,7 +339,7 @@ impl Sums {
         sums
     }
 
-    /// The expansion factor, the hours in line, and the per cent used of the CPUs and of the walltime.
+    /// The expansion factor, the hours queued, and the per cent used of the CPUs and of the walltime.
     fn means(&self) -> [f64; 4] {
         let jobs = self.ended.max(1) as f64;
         [
@@ -398,7 +408,9 @@ pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
         ),
         String::new(),
     ];
-    lines.extend(job.last_run().map(|run| format!("StartTime: {}", date(run.started))));
+    if let Some(run) = job.last_run() {
+        lines.push(format!("StartTime: {}", date(run.started)));
+    }
     lines.extend([format!("Total Tasks: {}", procs(job)), String::new()]);
     for (position, chunk) in job.demand.chunks.iter().enumerate() {
         let features: String = chunk.properties.iter().map(|word| format!("[{word}]")).collect();
@@ -408,35 +420,39 @@ pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
         ));
         lines.push(format!("Chunks: {chunk}  Features: {}", if features.is_empty() { "[NONE]" } else { &features }));
     }
-    lines.extend(job.last_run().into_iter().flat_map(|run| {
-        [
-            "Allocated Nodes:".into(),
-            run.shares.iter().map(|share| format!("[{}:{}]", share.node, share.cpus.len())).collect(),
-        ]
-    }));
+    if let Some(run) = job.last_run() {
+        lines.push("Allocated Nodes:".into());
+        lines.push(run.shares.iter().map(|share| format!("[{}:{}]", share.node, share.cpus.len())).collect());
+    }
     lines.extend([String::new(), format!("IWD: {}  StartCount: {}", job.folder, job.attempts)]);
-    lines.extend(job.is_rerunnable().then(|| "Flags:       RESTARTABLE".into()));
+    if job.is_rerunnable() {
+        lines.push("Flags:       RESTARTABLE".into());
+    }
     let start = job
         .running()
         .map(|run| run.started)
         .or(view.estimate.filter(|_| found.standing.as_ref().is_some_and(|standing| standing.is_reserved)));
     lines.push(String::new());
-    lines.extend(start.map(|start| {
-        format!(
+    if let Some(start) = start {
+        lines.push(format!(
             "Reservation '{}' ({} -> {}  Duration: {})",
             job.id,
             duration(Some(start - now)),
             duration(limit(job).map(|limit| start + limit - now)),
             duration(limit(job))
-        )
-    }));
+        ));
+    }
     lines.push(format!(
         "PE:  {}.00  StartPriority:  {}",
         procs(job),
         found.standing.as_ref().map_or(0, |standing| standing.priority)
     ));
-    lines.extend(why::reason(view).map(|reason| {
-        if job.last_run().is_some() { reason } else { format!("job cannot run in partition DEFAULT ({reason})") }
-    }));
+    if let Some(reason) = why::reason(view) {
+        lines.push(if job.last_run().is_some() {
+            reason
+        } else {
+            format!("job cannot run in partition DEFAULT ({reason})")
+        });
+    }
     lines
 }

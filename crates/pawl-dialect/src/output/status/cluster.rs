@@ -1,6 +1,6 @@
 //! The attributes of the server, the scheduler, queues, resources and reservations.
 
-use super::{Sheet, Status, job};
+use super::{AttributeSink, Status, job};
 use crate::Audience;
 use pawl_model::Dialect;
 use pawl_model::attribute::{Object, Settings, SiteResource};
@@ -8,22 +8,22 @@ use pawl_model::message::{Load, QueueView, ReservationView, ServerView, StateCou
 use pawl_model::reservation::Reservation;
 use pawl_model::value::{Resources, Value};
 
-pub fn census(load: &Load, dialect: Dialect) -> StateCounts {
+pub fn state_counts(load: &Load, dialect: Dialect) -> StateCounts {
     dialect.pick(StateCounts { complete: 0, ..load.by_job }, load.by_element)
 }
 
-pub fn total(census: StateCounts) -> u64 {
-    census.queued + census.held + census.deferred + census.running + census.exiting + census.begun + census.complete
+pub fn total(counts: StateCounts) -> u64 {
+    counts.queued + counts.held + counts.deferred + counts.running + counts.exiting + counts.begun + counts.complete
 }
 
 fn with_load(settings: &Settings, load: &Load, dialect: Dialect) -> Settings {
-    let census = census(load, dialect);
-    let StateCounts { queued, held, deferred, running, exiting, begun, complete } = census;
+    let by_state = state_counts(load, dialect);
+    let StateCounts { queued, held, deferred, running, exiting, begun, complete } = by_state;
     let last = dialect.pick(format!("Begun:{begun}"), format!("Complete:{complete}"));
     let counts =
         format!("Transit:0 Queued:{queued} Held:{held} Waiting:{deferred} Running:{running} Exiting:{exiting} {last} ");
     let mut settings = sorted(settings);
-    settings.set("total_jobs", Value::count(total(census)));
+    settings.set("total_jobs", Value::count(total(by_state)));
     settings.set("state_count", Value::text(counts));
     settings.set("resources_assigned", Value::Resources(load.assigned.clone().sorted()));
     settings

@@ -25,7 +25,7 @@ pub fn comment(view: &JobView, dialect: Dialect) -> Option<String> {
     said.map(|said| undelivered.map_or(said.clone(), |why| format!("{said}; {why}")))
 }
 
-/// TORQUE says nothing of an end, so there only what would otherwise be a riddle is added.
+/// TORQUE has no comment for an end, so in its dialect only a cause that nothing else shows is added.
 fn ending(end: &End, dialect: Dialect) -> Option<String> {
     Some(match (&end.outcome, &end.deleted_by) {
         (Outcome::NotStarted(why) | Outcome::Lost(why) | Outcome::Postponed(why), _) => format!("and failed: {why}"),

@@ -1,20 +1,22 @@
 //! The layout of `qstat -f`, written as the attributes come.
 
-use super::{Sheet, Variable, write_variables};
-use crate::clock::{self, Speller};
+use super::{AttributeSink, Variable, write_variables};
+use crate::clock::{self, TimeFormatter};
 use crate::printable;
 use pawl_model::value::Value;
 use pawl_model::{Dialect, Name, Time};
 use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
-/// One of these serves any number of objects, and spares them most allocations.
+/// Formats any number of objects, and reuses its buffers between them.
 pub struct Full {
     lines: Lines,
-    dates: Speller,
-    /// The variables that were last written, each name and value after its length, and their line.
-    last_variables: (Vec<u8>, String),
-    /// The same for those at hand.
+    dates: TimeFormatter,
+    /// The variables that were last written, each name and value after its length. Jobs in a row often have the same.
+    last_variables: Vec<u8>,
+    /// The line that was written for them.
+    last_line: String,
+    /// The variables of the current object, in the form of `last_variables`.
     variables: Vec<u8>,
 }
 
@@ -29,7 +31,13 @@ impl Full {
     /// `fold` is the dialect whose line width applies, if any does.
     pub fn new(fold: Option<Dialect>) -> Self {
         let lines = Lines { limit: fold.map(|dialect| dialect.pick(78, 77)), text: String::new(), listed: Vec::new() };
-        Self { lines, dates: Speller::new(clock::LONG), last_variables: Default::default(), variables: Vec::new() }
+        Self {
+            lines,
+            dates: TimeFormatter::new(clock::LONG),
+            last_variables: Vec::new(),
+            last_line: String::new(),
+            variables: Vec::new(),
+        }
     }
 
     pub fn object(&mut self, heading: &str, name: &str, describe: impl FnOnce(&mut Self)) -> String {
@@ -49,7 +57,9 @@ impl Lines {
         let text = &mut self.text;
         *text += "    ";
         *text += attribute;
-        resource.into_iter().for_each(|resource| text.extend([".", resource]));
+        if let Some(resource) = resource {
+            text.extend([".", resource]);
+        }
         *text += " = ";
         let column = text.len() - start;
         write(text);
@@ -64,24 +74,28 @@ impl Lines {
     }
 }
 
-impl Sheet for Full {
+impl AttributeSink for Full {
     fn value(&mut self, attribute: &'static str, resource: Option<&Name>, value: &Value) {
         let mut show = |shown: &dyn Display| {
             self.lines.add(attribute, resource, |text| write!(text, "{shown}").unwrap_or_default())
         };
         match value {
-            Value::Limits(limits) => limits.iter().for_each(|limit| show(limit)),
+            Value::Limits(limits) => {
+                for limit in limits.iter() {
+                    show(limit);
+                }
+            }
             Value::Text(own) => self.lines.add(attribute, resource, |text| *text += own),
             value => show(value),
         }
     }
 
     fn time(&mut self, attribute: &'static str, resource: Option<&Name>, time: Time) {
-        self.lines.add(attribute, resource, |text| *text += self.dates.spell(time));
+        self.lines.add(attribute, resource, |text| *text += self.dates.format(time));
     }
 
     fn variables<'a>(&mut self, all: impl Iterator<Item = Variable<'a>> + Clone) {
-        let Self { lines, last_variables: (known, line), variables, .. } = self;
+        let Self { lines, last_variables: known, last_line: line, variables, .. } = self;
         variables.clear();
         for text in all.clone().flatten() {
             variables.extend(text.len().to_ne_bytes());
@@ -104,7 +118,9 @@ impl Sheet for Full {
     }
 
     fn text(&mut self, attribute: &'static str, own: Option<impl AsRef<str>>) {
-        own.into_iter().for_each(|own| self.lines.add(attribute, None, |text| *text += own.as_ref()));
+        if let Some(own) = own {
+            self.lines.add(attribute, None, |text| *text += own.as_ref());
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A job's attributes in each dialect.
 
 use super::comment::comment;
-use super::{Full, Sheet, Status};
+use super::{AttributeSink, Full, Status};
 use crate::Audience;
 use pawl_model::access::Rank;
 use pawl_model::id::JobId;
@@ -119,7 +119,9 @@ pub fn requested(job: &Job, dialect: Dialect) -> Resources {
     let own = job.resources.iter().filter(|(name, _)| !totals.has(name));
     listed.extend(totals.iter().chain(own).map(|(name, value)| (name.clone(), value.clone())));
     for (name, spell) in [("select", Demand::select as fn(&Demand) -> String), ("place", Demand::place)] {
-        listed.extend((!job.resources.has(name)).then(|| (name.into(), Value::text(spell(&job.demand)))));
+        if !job.resources.has(name) {
+            listed.push((name.into(), Value::text(spell(&job.demand))));
+        }
     }
     Resources::in_order(listed)
 }
@@ -197,8 +199,9 @@ fn depend(view: &JobView, audience: &Audience) -> Option<String> {
         .then(|| groups.iter().map(|(keyword, ids)| format!("{keyword}{ids}")).collect::<Vec<_>>().join(","))
 }
 
-fn variables(status: &mut impl Sheet, view: &JobView, audience: &Audience) {
-    let (Some(payload), job) = (&view.payload, &view.job) else { return };
+fn variables(status: &mut impl AttributeSink, view: &JobView, audience: &Audience) {
+    let Some(payload) = &view.payload else { return };
+    let job = &view.job;
     let given = payload.variables.iter().map(|(name, value)| [&name[..], &value[..]]);
     let index = job.id.index.map(|index| index.to_string());
     let is_torque = audience.dialect == Dialect::Torque;
@@ -217,7 +220,7 @@ pub fn status(view: &JobView, audience: &Audience) -> Status {
     status
 }
 
-/// The text of each job's [`status`], at half the cost. Jobs that stand together often have the same resources,
+/// The text of each job's [`status`], at half the cost. Consecutive jobs often have the same resources,
 /// which are then worked out once.
 pub fn in_full(audience: &Audience) -> impl FnMut(&JobView) -> String {
     let mut full = Full::new(Some(audience.dialect));
@@ -235,7 +238,7 @@ pub fn in_full(audience: &Audience) -> impl FnMut(&JobView) -> String {
     }
 }
 
-fn describe(status: &mut impl Sheet, view: &JobView, audience: &Audience, requested: Resources) {
+fn describe(status: &mut impl AttributeSink, view: &JobView, audience: &Audience, requested: Resources) {
     let job = &*view.job;
     let dialect = audience.dialect;
     let run = job.last_run();
@@ -318,11 +321,13 @@ fn submit_arguments(view: &JobView) -> Option<&str> {
     Some(view.payload.as_ref()?.submit_arguments.as_str()).filter(|text| !text.is_empty())
 }
 
-fn openpbs_tail(status: &mut impl Sheet, view: &JobView, audience: &Audience) {
+fn openpbs_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audience) {
     let job = &*view.job;
     let attempts = Some(job.attempts).filter(|attempts| *attempts > 0);
     status.number("run_count", attempts);
-    view.estimate.into_iter().for_each(|start| status.time("estimated", Some(&"start_time".into()), start));
+    if let Some(start) = view.estimate {
+        status.time("estimated", Some(&"start_time".into()), start);
+    }
     let has_staged = job.settings.get("stageout").and(job.end()).and_then(|end| end.run.as_ref());
     status.number("Stageout_status", has_staged.map(|run| run.undelivered.is_none()));
     status.number("Exit_status", exit_status(job, Dialect::OpenPbs));
@@ -344,7 +349,7 @@ fn openpbs_tail(status: &mut impl Sheet, view: &JobView, audience: &Audience) {
     status.text("Submit_Host", Some(&job.owner.host));
 }
 
-fn torque_tail(status: &mut impl Sheet, view: &JobView, audience: &Audience) {
+fn torque_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audience) {
     let job = &*view.job;
     let cap = job.settings.amount("max_run_subjobs").map(|cap| format!("%{cap}")).unwrap_or_default();
     let left =
@@ -355,7 +360,9 @@ fn torque_tail(status: &mut impl Sheet, view: &JobView, audience: &Audience) {
     status.text("job_array_request", job.array.as_ref().map(|array| format!("{}{cap}", array.indices)));
     status.number("job_array_id", job.id.index);
     status.date("start_time", job.last_run().map(|run| run.started));
-    left.into_iter().for_each(|left| status.value("Walltime", Some(&"Remaining".into()), &Value::count(left)));
+    if let Some(left) = left {
+        status.value("Walltime", Some(&"Remaining".into()), &Value::count(left));
+    }
     status.number("start_count", Some(job.attempts).filter(|attempts| *attempts > 0));
     status.put("fault_tolerant", Some(&Value::Flag(job.settings.is_on("fault_tolerant"))));
     status.date("comp_time", job.end().map(|end| end.at));

@@ -37,21 +37,21 @@ pub fn document(out: impl Write, audience: &Audience, kind: &str, objects: Map<S
     let version = crate::version(Dialect::OpenPbs);
     let mut document = json!({"timestamp": audience.now, "pbs_version": version, "pbs_server": &*audience.server});
     document[kind] = Json::Object(objects);
-    let mut serializer = serde_json::Serializer::with_formatter(out, Layout::default());
+    let mut serializer = serde_json::Serializer::with_formatter(out, Indented::default());
     serde::Serialize::serialize(&document, &mut serializer)?;
     serializer.into_inner().write_all(b"\n")
 }
 
 /// One member a line, with no blank after the colon: scripts grep for `"job_state":"R"`.
 #[derive(Default)]
-struct Layout {
+struct Indented {
     depth: usize,
     has_members: bool,
 }
 
-impl Layout {
+impl Indented {
     fn open(&mut self, out: &mut (impl Write + ?Sized), bracket: &str) -> Result<()> {
-        self.depth = self.depth + 1;
+        self.depth += 1;
         self.has_members = false;
         write!(out, "{bracket}")
     }
@@ -70,7 +70,7 @@ impl Layout {
     }
 }
 
-impl Formatter for Layout {
+impl Formatter for Indented {
     fn begin_object<W: Write + ?Sized>(&mut self, out: &mut W) -> Result<()> {
         self.open(out, "{")
     }

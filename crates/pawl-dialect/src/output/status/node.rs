@@ -53,14 +53,17 @@ pub fn settable(node: &Node, dialect: Dialect) -> Settings {
         return settings;
     }
     let mut others = settings.resources("resources_available").clone();
-    ["ncpus", "ngpus"].into_iter().for_each(|name| drop(others.remove(name)));
+    others.remove("ncpus");
+    others.remove("ngpus");
     settings.set("resources_available", Value::Resources(others));
     settings.set("np", Value::count(node.capacity("ncpus")));
     settings.set("ntype", Value::text("cluster"));
     if node.capacity("ngpus") > 0 {
         settings.set("gpus", Value::count(node.capacity("ngpus")));
     }
-    settings.remove("comment").into_iter().for_each(|note| settings.set("note", note));
+    if let Some(note) = settings.remove("comment") {
+        settings.set("note", note);
+    }
     settings
 }
 
@@ -107,11 +110,11 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
     let notes: Vec<&str> = settings.text(note).into_iter().chain(node.sickness.as_deref()).collect();
     let unenforced = node.facts.as_ref().map(|facts| facts.unenforced.join("; ")).unwrap_or_default();
     let more = [(note, Value::text(notes.join(" - "))), ("unenforced", Value::text(unenforced))];
-    shown
-        .into_iter()
-        .chain(more)
-        .filter(|(_, value)| *value != Value::text(""))
-        .for_each(|(name, value)| settings.set(name, value));
+    for (name, value) in shown.into_iter().chain(more) {
+        if value != Value::text("") {
+            settings.set(name, value);
+        }
+    }
     in_order(&node.name, &settings, dialect)
 }
 

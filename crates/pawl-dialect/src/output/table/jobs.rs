@@ -165,7 +165,8 @@ impl Layout {
     }
 
     fn torque_row(&self, view: &JobView, audience: &Audience) -> String {
-        let (job, listed) = (&*view.job, job::requested(&view.job, Dialect::Torque));
+        let job = &*view.job;
+        let listed = job::requested(job, Dialect::Torque);
         let asks_for_cores = ["nodes", "procs", "ncpus", "select"].iter().any(|name| listed.has(name));
         let tasks = job.demand.totals().amount("ncpus").filter(|_| asks_for_cores);
         let [session, nodes, tasks] = [session(job), listed.amount("nodect"), tasks]
@@ -176,9 +177,10 @@ impl Layout {
         let state = job::state_letter(view, audience.dialect);
         let who = format!("{:23} {:11.11} {:8.8}", job.full_id(&audience.server), job.owner.user, job.queue);
         let what = format!("{nodes:>5} {tasks:>6} {memory:>9.9} {limit:>9.9} {state} {used:>9.9}");
-        match self.disks {
-            true => format!("{who} {what} {BLANK:>5} {BLANK:>5} {BLANK:>5}"),
-            false => format!("{who} {:16.16} {session:>6} {what}", job.name()),
+        if self.disks {
+            format!("{who} {what} {BLANK:>5} {BLANK:>5} {BLANK:>5}")
+        } else {
+            format!("{who} {:16.16} {session:>6} {what}", job.name())
         }
     }
 }

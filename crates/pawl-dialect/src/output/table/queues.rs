@@ -2,13 +2,13 @@
 
 use super::{BLANK, SizeUnit, starred};
 use crate::Audience;
-use crate::status::cluster::{census, server_state, total};
+use crate::status::cluster::{server_state, state_counts, total};
 use pawl_model::Dialect;
 use pawl_model::message::{QueueView, ServerView, StateCounts};
 
 /// Queued, running, held, waiting, in transit and exiting.
-fn counts(census: StateCounts) -> String {
-    [census.queued, census.running, census.held, census.deferred, 0, census.exiting]
+fn columns(counts: StateCounts) -> String {
+    [counts.queued, counts.running, counts.held, counts.deferred, 0, counts.exiting]
         .map(|count| format!(" {count:5}"))
         .concat()
 }
@@ -20,14 +20,14 @@ pub fn server(view: &ServerView, dialect: Dialect) -> String {
         "Server             Max   Tot   Que   Run   Hld   Wat   Trn   Ext   Com Status    \n\
          ----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------",
     );
-    let census = census(&view.load, dialect);
+    let counts = state_counts(&view.load, dialect);
     let most = view.server.settings.amount("max_running").unwrap_or(0);
-    let complete = dialect.pick(String::new(), format!(" {:5}", census.complete));
+    let complete = dialect.pick(String::new(), format!(" {:5}", counts.complete));
     format!(
         "{header}\n{:16} {most:5} {:5}{}{complete} {:10}\n",
         view.server.name,
-        total(census),
-        counts(census),
+        total(counts),
+        columns(counts),
         server_state(view)
     )
 }
@@ -40,21 +40,21 @@ pub fn summary(views: &[QueueView], dialect: Dialect) -> String {
          ----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---\n",
     ));
     for QueueView { queue, load, .. } in views {
-        let census = census(load, dialect);
+        let counts = state_counts(load, dialect);
         let most = queue.settings.amount("max_running").unwrap_or(0);
         let [enabled, started] =
             ["enabled", "started"].map(|name| if queue.settings.is_on(name) { "yes" } else { "no" });
         let name = &queue.name;
-        let all = total(census);
-        let counts = counts(census);
+        let all = total(counts);
+        let columns = columns(counts);
         let kind = queue.settings.text("queue_type").unwrap_or("not defined");
         text += &match dialect {
             Dialect::OpenPbs => {
-                format!("{name:16} {most:5} {all:5} {enabled:>3} {started:>3}{counts} {}\n", starred(kind, 4))
+                format!("{name:16} {most:5} {all:5} {enabled:>3} {started:>3}{columns} {}\n", starred(kind, 4))
             }
             Dialect::Torque => format!(
-                "{name:16} {most:5} {all:6} {enabled:>5} {started:>5}{counts} {kind:.1} {:5}\n",
-                census.complete
+                "{name:16} {most:5} {all:6} {enabled:>5} {started:>5}{columns} {kind:.1} {:5}\n",
+                counts.complete
             ),
         };
     }
@@ -74,12 +74,12 @@ pub fn limits(views: &[QueueView], audience: &Audience, unit: SizeUnit) -> Strin
     let mut all_running = 0;
     let mut all_waiting = 0;
     for QueueView { queue, load, .. } in views {
-        let census = census(load, dialect);
+        let counts = state_counts(load, dialect);
         let maxima = queue.settings.resources("resources_max");
-        let running = census.running + census.exiting;
-        let waiting = census.queued + census.held + census.deferred;
-        all_running = all_running + running;
-        all_waiting = all_waiting + waiting;
+        let running = counts.running + counts.exiting;
+        let waiting = counts.queued + counts.held + counts.deferred;
+        all_running += running;
+        all_waiting += waiting;
         let memory = maxima.get("mem").map_or("  --  ".into(), |size| unit.show(size));
         let [cput, walltime] =
             ["cput", "walltime"].map(|name| maxima.get(name).map_or("   --   ".into(), ToString::to_string));

@@ -85,14 +85,21 @@ pub fn resource(resource: &SiteResource) -> Status {
     status
 }
 
-/// The long and short names of its state, and the number of its substate.
-pub fn reservation_state(view: &ReservationView) -> (&'static str, &'static str, u64) {
-    match (view.reservation.begun, view.degraded) {
+pub struct ReservationState {
+    pub name: &'static str,
+    pub abbreviation: &'static str,
+    pub substate: u64,
+}
+
+pub fn reservation_state(view: &ReservationView) -> ReservationState {
+    let is_running = view.reservation.begun;
+    let (name, abbreviation, substate) = match (is_running, view.degraded) {
         (true, false) => ("RESV_RUNNING", "RN", 5),
         (true, true) => ("RESV_RUNNING", "RN", 10),
         (false, true) => ("RESV_DEGRADED", "DG", 10),
         (false, false) => ("RESV_CONFIRMED", "CO", 2),
-    }
+    };
+    ReservationState { name, abbreviation, substate }
 }
 
 pub fn reserved(held: &Reservation) -> Resources {
@@ -106,7 +113,7 @@ pub fn reserved(held: &Reservation) -> Resources {
 pub fn reservation(view: &ReservationView, audience: &Audience) -> Status {
     let held = &view.reservation;
     let next = view.reservation.next();
-    let (state, _, substate) = reservation_state(view);
+    let ReservationState { name: state, substate, .. } = reservation_state(view);
     let mut settings = held.settings.clone();
     let zone = held.recurrence.as_ref().map(|recurrence| format!(",PBS_TZID={}", recurrence.zone)).unwrap_or_default();
     for (name, text) in [

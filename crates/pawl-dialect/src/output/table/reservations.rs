@@ -13,7 +13,7 @@ pub fn row(view: &ReservationView, audience: &Audience) -> String {
     let [start, end] = [next.start, next.end].map(|time| clock::brief(time, audience.now));
     let user = held.settings.list("Authorized_Users").first().unwrap_or(&held.owner.user);
     let id = held.full_id(&audience.server);
-    let state = reservation_state(view).1;
+    let state = reservation_state(view).abbreviation;
     let length = next.end - next.start;
     format!("{id:10} {:8} {user:8.8} {state:5} {start:>17} / {length} / {end:17}\n", held.name)
 }

@@ -219,6 +219,10 @@ pub fn make_folder(path: &Path, mode: u32) -> anyhow::Result<()> {
 /// Logs name every user's jobs and can quote their variables, so a folder of them that is open to all is closed. One
 /// that an administrator has opened only to a group stays so.
 pub fn make_log_folder(path: &Path) -> anyhow::Result<()> {
+    // The folder above holds a socket that every account must reach.
+    if let Some(parent) = path.parent() {
+        make_folder(parent, 0o755)?;
+    }
     make_folder(path, 0o700)?;
     if path.metadata()?.mode() & 0o007 != 0 {
         std::fs::set_permissions(path, PermissionsExt::from_mode(0o700))

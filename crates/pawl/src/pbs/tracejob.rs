@@ -1,8 +1,8 @@
 //! `tracejob`. Whoever may read the logs reads them directly, and needs no server. For anyone else the server reads them.
 
-use crate::job::act;
 use crate::call::{CommandResult, failure};
 use crate::console::{Console, say};
+use crate::job::act;
 use pawl_dialect::manuals::TRACEJOB;
 use pawl_dialect::options::Arguments;
 use pawl_dialect::printable;

@@ -132,6 +132,7 @@ fn logs_that_are_open_to_all_are_closed_at_the_start() {
     let site = Site::up();
     let modes = || site.sh("stat -c %a home/server_logs home/nodes/*/mom_logs | sort -u");
     assert_eq!(modes(), "700");
+    assert_eq!(site.sh("stat -c %a home/nodes home/nodes/* | sort -u"), "755");
     site.sh("pawl down; mkdir -p home/nodes/gone/mom_logs; chmod 755 home/server_logs home/nodes/*/mom_logs");
     site.sh("pawl up --detach");
     assert_eq!(modes(), "700");

@@ -215,18 +215,18 @@ impl Report {
             .filter(|job| job.end().is_some())
             .chain([whole])
             .filter(|job| job.last_run().is_some());
-        let line = |resource, asked, of: fn(Usage) -> u64| ResourceUsage {
+        let row = |resource, asked, of: fn(Usage) -> u64| ResourceUsage {
             resource,
             asked,
             used: Spread::of(ran.clone().filter_map(Job::last_run).map(|run| of(run.usage))),
         };
         let mut resources = vec![
-            line("walltime", job.walltime, |usage| usage.wall_ms.div_ceil(1000)),
-            line("cpus", Some(job.cpus * 100), |usage| usage.cpu_ms.saturating_mul(100) / usage.wall_ms.max(1000)),
-            line("memory", job.memory, |usage| usage.memory),
+            row("walltime", job.walltime, |usage| usage.wall_ms.div_ceil(1000)),
+            row("cpus", Some(job.cpus * 100), |usage| usage.cpu_ms.saturating_mul(100) / usage.wall_ms.max(1000)),
+            row("memory", job.memory, |usage| usage.memory),
         ];
         if job.gpus > 0 {
-            resources.push(line("gpus", Some(job.gpus * 100), |usage| {
+            resources.push(row("gpus", Some(job.gpus * 100), |usage| {
                 usage.gpu_ms.saturating_mul(100) / usage.wall_ms.max(1000)
             }));
         }

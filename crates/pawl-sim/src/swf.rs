@@ -35,7 +35,7 @@ pub fn read(text: &str) -> Result<Log, String> {
                 .filter(|value| value.abs() < LONGEST as f64);
             value
                 .map(|value| value as i64)
-                .ok_or_else(|| format!("line {number}: field {position} is missing, or is no number in range"))
+                .ok_or_else(|| format!("line {number}: field {position} is missing, or is not a number in range"))
         };
         let id = field(1)?;
         let arrival = field(2)?;

@@ -152,7 +152,7 @@ fn a_log_is_filtered_as_its_format_says_and_a_broken_line_is_named() {
     assert_eq!(kept, [("1".into(), 10, 3), ("2".into(), 60, 2)]);
     assert_eq!(
         swf::read(&format!("{text}5 6 0")).err().unwrap(),
-        "line 6: field 4 is missing, or is no number in range"
+        "line 6: field 4 is missing, or is not a number in range"
     );
 }
 

@@ -50,13 +50,13 @@ function isInUse() {
 
 async function show({ isRefresh = false } = {}) {
   const route = location.hash.slice(2) || "overview";
-  const turn = ++latest;
+  const request = ++latest;
   if (!localStorage.token) return signOut();
   try {
     // A crafted address must not make this parse any answer but a page.
     if (!/^[a-z]+(\/\w[\w.-]*)?(\?|$)/.test(route)) throw new Error("There is no such page.");
     const html = await (await call("GET", `view/${route}`)).text();
-    if (turn !== latest || (isRefresh && route === shown.route && isInUse())) return;
+    if (request !== latest || (isRefresh && route === shown.route && isInUse())) return;
     if (isOutOfTouch) tell("");
     isOutOfTouch = false;
     if (html !== shown.html || route !== shown.route) replace(html);

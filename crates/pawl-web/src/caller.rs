@@ -58,7 +58,7 @@ impl TokenHolder {
         work: impl FnOnce(&mut Client, &Account) -> Answer<T> + Send + 'static,
     ) -> Answer<T> {
         lock(&self.web.tokens).find(&self.secret).ok_or_else(unknown)?;
-        let permit = self.web.turns.take(self.owner.uid).await;
+        let permit = self.web.permits.take(self.owner.uid).await;
         let (sender, result) = tokio::sync::oneshot::channel();
         let owner = self.owner.clone();
         let home = self.web.home.clone();

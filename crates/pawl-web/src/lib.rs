@@ -46,7 +46,7 @@ struct Web {
     url: String,
     tokens: Mutex<tokens::Tokens>,
     samples: Mutex<sampler::Samples>,
-    turns: Permits<u32>,
+    permits: Permits<u32>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -124,7 +124,7 @@ pub fn run(Settings { home, listen, tls, url }: Settings, when_ready: impl FnOnc
         url: url.map_or(format!("{scheme}://{address}"), |url| url.trim_end_matches('/').into()),
         tokens: Mutex::new(tokens::Tokens::open(folder.join("tokens.json"))?),
         samples: Mutex::default(),
-        turns: Permits::new(REQUESTS_AT_ONCE),
+        permits: Permits::new(REQUESTS_AT_ONCE),
     });
     let login_socket = pawl_host::socket::publish(&folder.join(login::SOCKET))?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {

@@ -112,7 +112,7 @@ pub(crate) async fn serve(web: Arc<Web>, listener: tokio::net::UnixListener) {
         };
         let web = web.clone();
         tokio::spawn(async move {
-            let _permit = web.turns.take(uid).await;
+            let _permit = web.permits.take(uid).await;
             let reply = move || {
                 let lines = answer(&web, uid, &mut stream).map_err(|error| format!("{error:#}"));
                 frame::write(&mut stream, &lines)

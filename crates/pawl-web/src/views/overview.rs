@@ -24,15 +24,15 @@ pub async fn page(caller: TokenHolder) -> View {
     let overview = caller.ask(|client, _| Ok(Overview::take(client)?)).await?;
     let samples =
         Vec::from_iter(crate::lock(&caller.web.samples).cluster.iter().copied().chain([ClusterSample::of(&overview)]));
-    let line = |name, colour, value: &dyn Fn(&ClusterSample) -> f64| Series {
+    let series = |name, colour, value: &dyn Fn(&ClusterSample) -> f64| Series {
         name,
         colour,
         points: samples.iter().map(|sample| (sample.time as f64, value(sample))).collect(),
     };
     let present = (0..3).filter(|which| overview.load.all()[*which].total > 0);
-    let loads = Vec::from_iter(present.map(|which| line(RESOURCES[which], which, &|sample| sample.shares[which])));
+    let loads = Vec::from_iter(present.map(|which| series(RESOURCES[which], which, &|sample| sample.shares[which])));
     let depths =
-        [line("Running", 0, &|sample| sample.jobs[0] as f64), line("Waiting", 3, &|sample| sample.jobs[1] as f64)];
+        [series("Running", 0, &|sample| sample.jobs[0] as f64), series("Waiting", 3, &|sample| sample.jobs[1] as f64)];
     let deepest = samples.iter().map(|sample| sample.jobs[0].max(sample.jobs[1])).max().unwrap_or(0).max(1);
     let ends = [pawl_client::format::date(samples[0].time), "now".into()];
     let [running, waiting, held] = overview.jobs();

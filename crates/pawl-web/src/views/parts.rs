@@ -76,24 +76,24 @@ pub struct Series {
 }
 
 /// `top` is the highest value and its label; `ends` label the first and the last point.
-pub fn plot(title: &str, lines: &[Series], top: (f64, String), ends: [String; 2]) -> Markup {
-    let path = |line: &Series| {
-        let first = line.points.first().map_or(0.0, |point| point.0);
-        let last = line.points.last().map_or(0.0, |point| point.0);
+pub fn plot(title: &str, all_series: &[Series], top: (f64, String), ends: [String; 2]) -> Markup {
+    let path = |series: &Series| {
+        let first = series.points.first().map_or(0.0, |point| point.0);
+        let last = series.points.last().map_or(0.0, |point| point.0);
         let height = |y: f64| 99.0 - 98.0 * (y / top.0.max(1e-9)).min(1.0);
-        let shown = line.points.iter().rev().step_by(line.points.len().div_ceil(MOST_POINTS).max(1));
+        let shown = series.points.iter().rev().step_by(series.points.len().div_ceil(MOST_POINTS).max(1));
         let steps = String::from_iter(
             shown.map(|(x, y)| format!(" {:.2},{:.2}", 100.0 * (x - first + 1e-9) / (last - first + 1e-9), height(*y))),
         );
-        format!("{steps} 0,{:.2}", height(line.points.first().map_or(0.0, |point| point.1)))
+        format!("{steps} 0,{:.2}", height(series.points.first().map_or(0.0, |point| point.1)))
     };
     html! {
         figure.card {
-            figcaption { h2 { (title) } @for line in lines { span class={ "key colour" (line.colour) } { (line.name) } } }
+            figcaption { h2 { (title) } @for series in all_series { span class={ "key colour" (series.colour) } { (series.name) } } }
             p.quiet { (top.1) }
             svg.plot viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label=(title) {
                 path.grid d="M0 1H100M0 50H100M0 99H100" {}
-                @for line in lines { g class={ "colour" (line.colour) } { polygon points={ "100,100" (path(line)) " 0,100" } {} polyline points=(path(line)) {} } }
+                @for series in all_series { g class={ "colour" (series.colour) } { polygon points={ "100,100" (path(series)) " 0,100" } {} polyline points=(path(series)) {} } }
             }
             p.ends.quiet { span { (ends[0]) } span { (ends[1]) } }
         }

@@ -166,7 +166,7 @@ impl TryFrom<String> for NodeSpec {
 }
 
 impl From<NodeSpec> for String {
-    fn from(plan: NodeSpec) -> Self {
-        plan.size.map_or(plan.name.clone(), |size| format!("{}:{}", plan.name, size.joined(":")))
+    fn from(spec: NodeSpec) -> Self {
+        spec.size.map_or(spec.name.clone(), |size| format!("{}:{}", spec.name, size.joined(":")))
     }
 }

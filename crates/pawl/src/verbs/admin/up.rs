@@ -344,7 +344,7 @@ fn await_agents(client: &mut Client, layout: &Layout) -> anyhow::Result<()> {
     loop {
         let views = client.nodes()?;
         let mut ours =
-            views.iter().map(|view| &view.node).filter(|node| layout.nodes.iter().any(|plan| *plan.name == *node.name));
+            views.iter().map(|view| &view.node).filter(|node| layout.nodes.iter().any(|spec| *spec.name == *node.name));
         let Some(absent) = ours.find(|node| !node.connected) else { return Ok(()) };
         ensure!(Instant::now() < deadline, "the agent of node {} does not reach the server", absent.name);
         std::thread::sleep(daemons::POLL);

@@ -6,7 +6,7 @@ use pawl_model::value::parse_flag;
 use pawl_shepherd::record::Mount;
 use std::path::PathBuf;
 
-use pawl_shepherd::site::Site;
+use pawl_shepherd::Site;
 use std::time::Duration;
 
 /// What TORQUE's `$node_check_interval` counts in.

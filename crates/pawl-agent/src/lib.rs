@@ -4,28 +4,21 @@
 //! restart or reconnection it tells the server about all of them again.
 
 pub mod config;
-mod door;
-mod gpus;
-mod heads;
-mod identity;
-mod link;
-mod machine;
-mod records;
-mod rounds;
-mod route;
-mod runs;
-mod shepherds;
+mod host;
+mod jobs;
+mod net;
 mod spare_records;
-mod topology;
-mod visit;
+mod state;
 
-pub use machine::Neighbours;
-pub use records::SCRATCH;
+use host::machine;
+pub use host::machine::Neighbours;
+pub use jobs::records::SCRATCH;
+use jobs::{periodic as rounds, shepherds};
+use net::server as link;
+use state::runs;
 
 use anyhow::Context;
 use config::Config;
-use heads::Heads;
-use identity::Identity;
 use pawl_host::daemon::{self, Lock};
 use pawl_host::home::{Home, NodeHome, make_folder};
 use pawl_host::log::Log;
@@ -38,6 +31,8 @@ use pawl_model::value::Resources;
 use pawl_protocol::Node;
 use pawl_wire::Welcome;
 use pawl_wire::agent::{Answer, HEARTBEAT, Obstacle, Question, ToAgent, ToServer};
+use state::heads::Heads;
+use state::identity::Identity;
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;

@@ -3,8 +3,8 @@
 //! To make a file, ext4 without a journal looks at each that was removed in the last seconds. In a run of brief jobs
 //! that took longer than all else that the agent does.
 
-use crate::records::socket_of;
-use crate::shepherds::LONGEST_IDLE;
+use crate::jobs::records::socket_of;
+use crate::jobs::shepherds::LONGEST_IDLE;
 use pawl_host::home::make_folder;
 use pawl_model::job::RunId;
 use std::collections::HashMap;

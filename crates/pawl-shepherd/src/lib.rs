@@ -6,38 +6,22 @@
 mod affinity;
 pub mod cgroup;
 mod checkpoint;
-mod courier;
-mod delivery;
-pub mod desk;
-mod display;
-mod environment;
-pub mod errand;
-mod family;
-mod hooks;
-mod keeper;
+mod files;
 mod launch;
-mod local_scratch;
-mod login;
-mod meter;
-mod mpi;
-mod node_file;
-mod opening;
-mod output;
-mod prologue;
+mod lifecycle;
+mod process;
 pub mod record;
-mod resume;
-mod scratch;
-pub mod site;
+mod site;
 mod spares;
-mod staging;
-mod tidy;
-mod tree;
-mod user;
-mod watch;
+mod tasks;
+mod usage;
 
-pub use family::{kill_intruders, kill_orphans};
-pub use mpi::{ADDRESSES, LAUNCHER};
-pub use scratch::discard_image;
+pub use files::server as errand;
+pub use launch::job_folder::discard_image;
+pub use launch::mpi::{ADDRESSES, LAUNCHER};
+pub use lifecycle::handover as desk;
+pub use process::tree::{kill_intruders, kill_orphans};
+pub use site::script::Site;
 
 use anyhow::Context;
 use nix::sys::signal::SigSet;
@@ -52,8 +36,8 @@ pub fn run() -> anyhow::Result<()> {
     pawl_host::daemon::allow_usual_files()?;
     nix::sys::prctl::set_name(c"pawl-shepherd")?;
     nix::sys::prctl::set_child_subreaper(true)?;
-    user::allow_locked_memory();
-    user::restore_inherited_signals();
+    process::owner::allow_locked_memory();
+    process::owner::restore_inherited_signals();
     let desk = std::io::stdin().as_fd().try_clone_to_owned()?;
     nix::unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     let mut spares = Spares::default();
@@ -64,11 +48,11 @@ pub fn run() -> anyhow::Result<()> {
         let mut record = record::Writer::open(&record_path)?;
         // From here on, the job counts as having run.
         record.append(&Entry::Launching)?;
-        spares = watch::Watch::begin(spec, record, listener.try_clone()?, spares)?.run()?;
+        spares = lifecycle::shepherd::Watch::begin(spec, record, listener.try_clone()?, spares)?.run()?;
         // A SIGTERM that came too late for this job must not be taken for the next one's.
         SigSet::empty().thread_set_mask()?;
         let has_children = wait(WaitOptions::NOHANG).is_ok();
-        if leaves_traces || has_children || !meter::is_unbiased(&mut largest_child) || !desk::say_free(&desk, listener)
+        if leaves_traces || has_children || !usage::is_unbiased(&mut largest_child) || !desk::say_free(&desk, listener)
         {
             break;
         }

@@ -1,7 +1,7 @@
 //! The file in which an agent and a shepherd keep the story of one attempt, as appended frames.
 
 use crate::cgroup::{Cgroup, Folder, Terms};
-use crate::site::Site;
+use crate::site::script::Site;
 use pawl_model::job::{Ending, Process};
 use pawl_model::message::Launch;
 use pawl_model::site::Hook;

@@ -4,8 +4,8 @@
 //! left as good as new are renamed for the next. A shepherd serves one user, so nothing passes between accounts.
 
 use crate::cgroup::SpareCgroup;
+use crate::launch::job_folder as scratch;
 use crate::record::Spec;
-use crate::scratch;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use std::fs::File;
 use std::io;

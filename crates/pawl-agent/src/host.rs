@@ -1,0 +1,5 @@
+//! The hardware of this host, and the part of it that each job gets.
+
+pub mod gpus;
+pub mod machine;
+pub mod topology;

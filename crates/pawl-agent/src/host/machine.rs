@@ -1,0 +1,247 @@
+//! What this machine has: as facts for the server, and as terms for each job's cgroup.
+
+use crate::Settings;
+use crate::host::gpus::{self, Gpu};
+use crate::host::topology::{self, Slot};
+use anyhow::Context;
+use pawl_model::Name;
+use pawl_model::message::LocalAllocation;
+use pawl_model::node::{Confinement, Domain, HostFacts, HostSample};
+use pawl_model::value::{Resources, Size, Value};
+use pawl_shepherd::cgroup::{self, Cpus, DevicePolicy, Folder, Terms};
+use procfs::{Current, LoadAverage, Meminfo};
+
+/// Where an agent stands among several that share a machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Neighbours {
+    pub cpus_before: u64,
+    /// Zero if it is alone.
+    pub cpus_of_others: u64,
+    pub gpus_before: u64,
+}
+
+pub struct Machine {
+    /// Where jobs' cgroups are made, or why nowhere.
+    pub cgroups: Result<Folder, String>,
+    pub confinement: Confinement,
+    pub all_gpus: Vec<Gpu>,
+    declared: Option<Resources>,
+    neighbours: Neighbours,
+    allowed_cpus: Vec<u32>,
+    slots: Vec<Slot>,
+    installed_memory: u64,
+    /// Less, inside a container.
+    usable_memory: u64,
+    system: String,
+    pub boot: Name,
+}
+
+impl Machine {
+    pub fn detect(settings: &Settings) -> anyhow::Result<Self> {
+        let mask = rustix::thread::sched_getaffinity(None).context("cannot count the CPUs")?;
+        let allowed_cpus =
+            (0..rustix::thread::CpuSet::MAX_CPU).filter(|cpu| mask.is_set(*cpu)).map(|cpu| cpu as u32).collect();
+        let installed_memory = Meminfo::current().context("cannot read the size of memory")?.mem_total;
+        let system = nix::sys::utsname::uname()?;
+        let system = [system.sysname(), (*settings.name).as_ref(), system.release(), system.machine()]
+            .map(|word| word.to_string_lossy());
+        // Containers on one kernel may have their homes at one path.
+        let place = (std::os::unix::fs::MetadataExt::dev(&settings.folder().0.metadata()?), settings.folder().0);
+        let tag = format!("{:.12}", pawl_wire::keys::digest(format!("{place:?}").as_bytes()));
+        let cgroups = if settings.runs_jobs { cgroup::claim(&tag) } else { Err("this host runs no jobs".into()) };
+        let ceiling = cgroups.as_ref().ok().and_then(|folder| folder.open().inherited_memory_limit());
+        let mut machine = Self {
+            usable_memory: installed_memory.min(ceiling.unwrap_or(u64::MAX)),
+            cgroups,
+            confinement: Confinement::default(),
+            all_gpus: gpus::find(),
+            declared: settings.declared.clone(),
+            neighbours: settings.neighbours,
+            allowed_cpus,
+            slots: Vec::new(),
+            installed_memory,
+            system: system.join(" "),
+            boot: procfs::sys::kernel::random::boot_id().context("cannot read the boot id")?.trim().into(),
+        };
+        machine.confine(Confinement::default());
+        Ok(machine)
+    }
+
+    pub fn confine(&mut self, confinement: Confinement) {
+        self.slots = topology::slots(&self.allowed_cpus, &confinement);
+        self.confinement = confinement;
+        // Jobs that name no memory share this limit, and so cannot take the node's reserve.
+        let together = self.confinement.memory.then(|| self.memory_for_jobs());
+        let _ = self.cgroups.as_ref().map(|folder| folder.open().limit_all(together));
+    }
+
+    fn memory_for_jobs(&self) -> u64 {
+        let Confinement { reserve_percent, reserve_bytes, memory, .. } = self.confinement;
+        let reserve = (self.usable_memory / 100 * reserve_percent).saturating_add(reserve_bytes) * u64::from(memory);
+        self.usable_memory.saturating_sub(reserve).max(self.usable_memory / 100) >> 20 << 20
+    }
+
+    /// Those that this agent numbers from zero.
+    pub fn gpus(&self) -> &[Gpu] {
+        let declared = self.declared.as_ref().and_then(|declared| declared.amount("ngpus"));
+        let count = declared.unwrap_or(if self.neighbours.cpus_of_others == 0 { u64::MAX } else { 0 }) as usize;
+        let own = self
+            .all_gpus
+            .get(self.neighbours.gpus_before as usize..)
+            .filter(|_| self.confinement.finds_gpus)
+            .unwrap_or_default();
+        &own[..count.min(own.len())]
+    }
+
+    /// None if the server hands out more CPUs than there are.
+    fn own_slots(&self, handed_out: u64) -> Option<&[Slot]> {
+        let Neighbours { cpus_before, cpus_of_others, .. } = self.neighbours;
+        let fits = handed_out > 0 && handed_out.saturating_add(cpus_of_others) <= self.slots.len() as u64;
+        fits.then(|| &self.slots[cpus_before as usize..][..handed_out as usize])
+    }
+
+    fn domains(&self, cpus: u64) -> Vec<Domain> {
+        let mut domains = Vec::<Domain>::new();
+        let mut nodes = Vec::new();
+        for slots in self.own_slots(cpus).unwrap_or_default().chunk_by(|one, next| one.numa == next.numa) {
+            let first = domains.last().map_or(0, |last| last.slots.end);
+            let memory = topology::memory_of(slots[0].numa);
+            domains.push(Domain {
+                slots: first..first + slots.len() as u32,
+                gpus: Vec::new(),
+                memory: memory.unwrap_or(self.installed_memory),
+            });
+            nodes.push(Some(slots[0].numa));
+        }
+        for (gpu, number) in self.gpus().iter().zip(0..) {
+            let near = nodes.iter().position(|node| *node == gpu.numa).unwrap_or(0);
+            domains.get_mut(near).into_iter().for_each(|domain| domain.gpus.push(number));
+        }
+        domains
+    }
+
+    fn unenforced(&self) -> Vec<String> {
+        let Confinement { cpus, memory, swap, devices, .. } = &self.confinement;
+        let has_swap = sample().swap > 0;
+        let lacks = match &self.cgroups {
+            Ok(folder) => folder.open().lacks(),
+            Err(why) => return vec![format!("cpus, memory, devices ({why})")],
+        };
+        let lacking = lacks
+            .into_iter()
+            .filter(|(what, _)| *what != "swap" || has_swap)
+            .map(|(what, why)| format!("{what} ({why})"));
+        let switched_off = [("cpus", cpus), ("memory", memory), ("swap", swap), ("devices", devices)]
+            .into_iter()
+            .filter(|(_, is_on)| !**is_on);
+        lacking.chain(switched_off.map(|(what, _)| format!("{what} (switched off in pbs_cgroups)"))).collect()
+    }
+
+    /// With the name that the server knows this host by.
+    pub fn facts(&self, name: &Name) -> HostFacts {
+        let detected = [
+            ("ncpus", Value::count(self.slots.len() as u64)),
+            ("mem", Value::Size(Size::in_kb(self.memory_for_jobs()))),
+        ];
+        let mut resources = self.declared.clone().unwrap_or_else(|| detected.into_iter().collect());
+        resources.set_default(&"arch".into(), &Value::text("linux"));
+        ["host", "vnode"].into_iter().for_each(|resource| resources.set(resource, Value::Text(name.clone())));
+        let gpus: Vec<_> = self.gpus().iter().map(|gpu| gpu.facts.clone()).collect();
+        if let Some(most) = gpus.iter().map(|gpu| gpu.memory).max() {
+            let models =
+                Vec::from_iter(std::collections::BTreeSet::from_iter(gpus.iter().map(|gpu| gpu.model.as_str())));
+            resources.set_default(&"ngpus".into(), &Value::count(gpus.len() as u64));
+            resources.set("gpu_model", Value::text(models.join(",")));
+            resources.set("gpu_mem", Value::Size(Size::in_kb(most)));
+        }
+        HostFacts {
+            domains: self.domains(resources.amount("ncpus").unwrap_or(0)),
+            resources,
+            physical_cpus: self.allowed_cpus.len() as u64,
+            physical_memory: self.installed_memory,
+            system: self.system.clone(),
+            boot: self.boot.clone(),
+            gpus,
+            unenforced: self.unenforced(),
+        }
+    }
+
+    /// The kernel's numbers for a job's CPUs, if it is pinned.
+    pub fn cpus(&self, allocation: &LocalAllocation) -> Option<Cpus> {
+        let own = self.own_slots(allocation.host_cpus).filter(|_| self.confinement.cpus)?;
+        let has_all = allocation.cpus.is_empty() || (allocation.is_exclusive && !allocation.is_on_vnodes);
+        let slots: Vec<&Slot> = if has_all {
+            own.iter().collect()
+        } else {
+            allocation.cpus.iter().map(|slot| &own[*slot as usize % own.len()]).collect()
+        };
+        let is_fenced = self.confinement.fences_memory || allocation.is_on_vnodes;
+        let nodes = std::collections::BTreeSet::from_iter(slots.iter().map(|slot| slot.numa).filter(|_| is_fenced));
+        let has_memory = nodes.iter().all(|node| topology::memory_of(*node) > Some(0));
+        Some(Cpus {
+            cpus: slots.iter().flat_map(|slot| slot.cpus.clone()).collect(),
+            nodes: nodes.into_iter().filter(|_| has_memory).collect(),
+        })
+    }
+
+    pub fn gpus_of<'a>(&'a self, allocation: &'a LocalAllocation) -> impl Iterator<Item = &'a Gpu> {
+        allocation.gpus.iter().filter_map(|number| self.gpus().get(*number as usize))
+    }
+
+    pub fn terms(&self, allocation: &LocalAllocation) -> Terms {
+        let wishes = &self.confinement;
+        let default = Some(wishes.default_memory)
+            .filter(|bytes| *bytes > 0 && !(allocation.is_exclusive && wishes.spares_exclusive_jobs));
+        let memory = allocation.memory.or(default).filter(|_| wishes.memory);
+        let asked_swap = allocation.virtual_memory.zip(memory).map(|(all, memory)| all.saturating_sub(memory));
+        let own: Vec<_> = self.gpus_of(allocation).flat_map(|gpu| gpu.devices.clone()).collect();
+        let denied: Vec<_> =
+            self.all_gpus.iter().flat_map(|gpu| gpu.devices.clone()).filter(|device| !own.contains(device)).collect();
+        let restricts = wishes.devices && (!denied.is_empty() || wishes.allowed_devices.is_some());
+        Terms {
+            cpus: self.cpus(allocation),
+            memory,
+            is_soft: wishes.is_memory_soft,
+            swap: wishes.swap.then(|| asked_swap.unwrap_or(wishes.default_swap)),
+            devices: restricts.then(|| DevicePolicy::new(denied, &own, wishes.allowed_devices.as_deref())),
+        }
+    }
+
+    /// Where the kernel hides the others, a job's GPUs are numbered from zero, as they then are on all its nodes.
+    pub fn gpu_variables(&self, allocation: &LocalAllocation) -> Vec<(String, String)> {
+        if self.all_gpus.is_empty() && allocation.host_gpus == 0 {
+            return Vec::new();
+        }
+        let own: Vec<&Gpu> = self.gpus_of(allocation).collect();
+        let can_deny =
+            self.cgroups.as_ref().is_ok_and(|folder| folder.open().lacks().iter().all(|(what, _)| *what != "devices"));
+        let is_plain = |gpu: &Gpu| !gpu.devices.is_empty() && !gpu.id.starts_with("MIG");
+        let is_renumbered = can_deny && self.confinement.devices && self.all_gpus.iter().all(is_plain);
+        let list = |is_amd: bool| {
+            let of_kind = own.iter().filter(|gpu| gpu.sysfs.is_some() == is_amd).zip(0..);
+            let detected =
+                of_kind.map(|(gpu, number): (_, u32)| if is_renumbered { number.to_string() } else { gpu.id.clone() });
+            let declared = allocation.gpus.iter().filter(|number| **number as usize >= self.gpus().len());
+            detected
+                .chain(declared.map(|number| (u64::from(*number) + self.neighbours.gpus_before).to_string()))
+                .collect::<Vec<_>>()
+                .join(",")
+        };
+        // ROCm reads CUDA's variable too, so that is left alone where there are only AMD's.
+        let has = |is_amd: bool| {
+            self.all_gpus.iter().any(|gpu| gpu.sysfs.is_some() == is_amd)
+                || (self.all_gpus.is_empty() && allocation.host_gpus > 0)
+        };
+        let names = [("CUDA_VISIBLE_DEVICES", false), ("ROCR_VISIBLE_DEVICES", true)];
+        names.into_iter().filter(|(_, is_amd)| has(*is_amd)).map(|(name, is_amd)| (name.into(), list(is_amd))).collect()
+    }
+}
+
+pub fn sample() -> HostSample {
+    let memory = Meminfo::current().ok();
+    HostSample {
+        load_hundredths: LoadAverage::current().map_or(0, |load| (load.one * 100.0) as u64),
+        free_memory: memory.as_ref().and_then(|memory| memory.mem_available).unwrap_or(0),
+        swap: memory.map_or(0, |memory| memory.swap_total),
+    }
+}

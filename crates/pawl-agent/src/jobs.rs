@@ -1,0 +1,5 @@
+//! Starting jobs, following them to their ends, and the checks that decide whether the node takes more.
+
+pub mod periodic;
+pub mod records;
+pub mod shepherds;

@@ -1,0 +1,145 @@
+//! What an agent does by the clock: the health check, periodic hooks, samples of GPUs, and `$restrict_user`.
+
+use crate::Agent;
+use crate::Event;
+use crate::host::gpus;
+use pawl_hooks::{Verdict, Workers};
+use pawl_host::account::Account;
+use pawl_model::Name;
+use pawl_model::message::Report;
+use pawl_model::site::{Hook, NodePolicy, hooks_at};
+use pawl_protocol::Node;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// The uid that daemons use to be nobody in particular.
+const NOBODY: u32 = 65_534;
+
+/// Each task runs on a thread of its own, and never twice at once.
+#[derive(Default)]
+pub struct Rounds {
+    /// When each last ended; None while it runs.
+    ended: HashMap<String, Option<Instant>>,
+    workers: Option<Arc<Workers>>,
+    pub hooks: Vec<Arc<Hook>>,
+    pub sickness: Option<String>,
+}
+
+impl Agent {
+    fn every<T: Send + 'static>(
+        &mut self,
+        name: String,
+        period: Duration,
+        work: impl FnOnce() -> T + Send + 'static,
+        then: impl FnOnce(&mut Self, T) + Send + 'static,
+    ) {
+        if self.rounds.ended.get(&name).is_some_and(|ended| ended.is_none_or(|ended| ended.elapsed() < period)) {
+            return;
+        }
+        self.rounds.ended.insert(name.clone(), None);
+        let hub = self.hub.clone();
+        tokio::task::spawn_blocking(move || {
+            let result = work();
+            hub.send(Event::Call(Box::new(|agent| {
+                agent.rounds.ended.insert(name, Some(Instant::now()));
+                then(agent, result);
+            })));
+        });
+    }
+
+    /// Called once a second.
+    pub(crate) fn make_rounds(&mut self) {
+        self.dismiss_idle_shepherds();
+        self.spare_records.remove_unused();
+        self.secure_ends();
+        // A sick node starts and ends no job, so only the clock can bring it back.
+        let period =
+            self.config.health_period.filter(|period| *period != Duration::MAX || self.rounds.sickness.is_none());
+        self.check_health(period.unwrap_or(crate::config::HEALTH_UNIT));
+        for hook in hooks_at(&self.rounds.hooks, "exechost_periodic") {
+            self.run_hooks(
+                format!("hook {}", hook.name),
+                Duration::from_secs(hook.period()),
+                vec![hook],
+                "exechost_periodic",
+            );
+        }
+        if self.runs.use_gpus() {
+            let own = self.machine.gpus().to_vec();
+            self.every(
+                "gpus".into(),
+                Duration::from_secs(1),
+                move || gpus::sample(&own),
+                |agent, loads| agent.runs.count_gpu_usage(&loads),
+            );
+        }
+    }
+
+    pub(crate) fn check_health(&mut self, period: Duration) {
+        let site = self.config.site.clone();
+        if site.health_check.is_some() || self.rounds.sickness.is_some() {
+            self.every(
+                "health".into(),
+                period,
+                move || site.sickness(),
+                |agent, sickness| {
+                    if std::mem::replace(&mut agent.rounds.sickness, sickness.clone()) != sickness {
+                        agent.note(sickness.as_deref().unwrap_or("healthy again"));
+                        agent.tell(Report::Health(sickness));
+                    }
+                },
+            );
+        }
+    }
+
+    fn run_hooks(&mut self, name: String, period: Duration, hooks: Vec<Arc<Hook>>, event: &'static str) {
+        let fresh = || Arc::new(Workers::new(self.hub.settings.home.clone(), self.name.clone()));
+        let workers = self.rounds.workers.get_or_insert_with(fresh).clone();
+        let run = move || workers.run(&hooks, &mut serde_json::json!({ "type": event }), None);
+        self.every(name, period, run, |agent, Verdict { refusal, nodes, log, .. }| {
+            log.iter().for_each(|(subject, message)| agent.log.write("Hook", subject, message));
+            refusal.iter().for_each(|why| agent.note(why));
+            nodes.into_iter().for_each(|(node, edits)| agent.tell(Report::Edit(node, edits)));
+        });
+    }
+
+    pub(crate) fn on_policy(&mut self, NodePolicy { hooks, confinement }: NodePolicy) {
+        self.rounds.hooks = hooks;
+        // Only the first policy starts these.
+        self.run_hooks(
+            "startup".into(),
+            Duration::MAX,
+            hooks_at(&self.rounds.hooks, "exechost_startup"),
+            "exechost_startup",
+        );
+        if confinement != self.machine.confinement {
+            self.machine.confine(confinement);
+            self.tell(Report::Facts(self.machine.facts(&self.name)));
+        }
+    }
+
+    pub(crate) fn restrict_users(&mut self) {
+        if !self.config.restricts_users || !nix::unistd::geteuid().is_root() {
+            return;
+        }
+        let users = Vec::from_iter(self.runs.users().cloned());
+        let exempt = self.config.exempt_users.clone();
+        let look_up = move || {
+            let names = users.iter().map(Name::as_ref).chain(exempt.iter().map(String::as_str));
+            let uids = names.map(|name| Ok(Account::by_name(name)?.uid.as_raw())).collect::<anyhow::Result<Vec<_>>>();
+            (users, uids)
+        };
+        self.every("restriction".into(), Duration::ZERO, look_up, |agent, (users, uids)| {
+            // If an account cannot be looked up, or its job has only just come, nobody is known to be an intruder.
+            let Some(welcome) = uids.ok().filter(|_| agent.runs.users().all(|user| users.contains(user))) else {
+                return;
+            };
+            let last_system = agent.config.last_system_uid.unwrap_or(999);
+            let is_intruder = |uid| uid > last_system && uid != NOBODY && !welcome.contains(&uid);
+            for (pid, uid) in pawl_shepherd::kill_intruders(is_intruder) {
+                agent.note(&format!("$restrict_user: killed process {pid} of uid {uid}, who has no job here"));
+            }
+        });
+    }
+}

@@ -1,0 +1,6 @@
+//! Connections: to the server, to other agents, and from the commands of this host.
+
+pub mod peer;
+pub mod route;
+pub mod server;
+pub mod socket;

@@ -1,0 +1,188 @@
+//! The connection to the server, made again whenever it breaks.
+
+use crate::state::identity::Identity;
+use crate::{Event, Hub};
+use anyhow::Context;
+use pawl_host::home::NodeHome;
+use pawl_model::Name;
+use pawl_model::node::Key;
+use pawl_protocol::Node;
+use pawl_wire::agent::{Enrolment, HEARTBEAT, SILENCE};
+use pawl_wire::net::{self, GREETING_TIME, Stream};
+use pawl_wire::tls::{self, Proof, denied};
+use pawl_wire::{Greeting, Hello, Role, frame};
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use tokio::net::{TcpStream, UnixStream};
+
+const KNOCKING: Duration = Duration::from_millis(400);
+/// After so long with no word, a heartbeat has gone unanswered.
+const OVERDUE: Duration = HEARTBEAT.saturating_add(Duration::from_secs(1));
+
+pub fn connect(path: &Path) -> io::Result<UnixStream> {
+    let stream = pawl_host::socket::connect(path)?;
+    stream.set_nonblocking(true)?;
+    UnixStream::from_std(stream)
+}
+
+/// The server at any of its addresses, and the one that answered. With no `authority`, whichever
+/// server answers is believed. One who `insists` knocks again for some seconds where no server listens yet.
+async fn dial_remote(
+    addresses: Vec<String>,
+    own: &Identity,
+    authority: Option<Key>,
+    insists: bool,
+) -> io::Result<(Stream, SocketAddr)> {
+    let attempt = |address: String| {
+        let credentials = own.credentials.clone();
+        async move {
+            let stream = loop {
+                match TcpStream::connect(&address).await {
+                    Err(error) if insists && error.kind() == ErrorKind::ConnectionRefused => {
+                        tokio::time::sleep(KNOCKING).await
+                    }
+                    connected => break net::tune(connected?)?,
+                }
+            };
+            let reached = stream.peer_addr()?;
+            let judge =
+                |proof: &Proof| proof.require(authority.or(proof.claimed_authority()).unwrap_or_default(), tls::SERVER);
+            Ok((net::secure(stream, &credentials, judge).await?.0, reached))
+        }
+    };
+    net::first_of(addresses.into_iter().map(attempt)).await
+}
+
+impl Hub {
+    pub(crate) async fn dial_server(&self, role: Role) -> io::Result<Stream> {
+        let mut stream: Stream = if self.settings.servers.is_empty() {
+            let stream = connect(&self.settings.home.socket())?;
+            // Orders are taken only from the account that runs this agent.
+            if stream.peer_cred()?.uid() != nix::unistd::geteuid().as_raw() {
+                return Err(denied("the server's socket belongs to another account"));
+            }
+            Box::new(stream)
+        } else {
+            let servers = self.every_address().await;
+            let last = self.with(|agent| agent.server_address).await;
+            let has_choice = self.with(|agent| agent.heads.all.len() > 1).await;
+            let last = last.filter(|_| !(has_choice && matches!(role, Role::Agent { .. })));
+            self.dial_among(last.map_or(servers, |address| vec![address.to_string()]), has_choice && last.is_none())
+                .await?
+        };
+        frame::send(&mut stream, &Hello::new(role)).await?;
+        Ok(stream)
+    }
+
+    async fn every_address(&self) -> Vec<String> {
+        self.with(|agent| agent.heads.every_address(&agent.hub.settings.servers)).await
+    }
+
+    async fn dial_among(&self, addresses: Vec<String>, insists: bool) -> io::Result<Stream> {
+        let own = self.with(|agent| agent.identity.clone()).await;
+        let authority = Some(own.authority().ok_or_else(|| denied("this host has not joined"))?);
+        let dialled = dial_remote(addresses, &own, authority, insists).await;
+        let reached = dialled.as_ref().ok().map(|(_, address)| *address);
+        self.with(move |agent| agent.server_address = reached).await;
+        Ok(dialled?.0)
+    }
+
+    /// Returns once the server is silent and another listens, which only a leader does.
+    async fn await_successor(&self, heard: &Mutex<Instant>) {
+        let silence = || heard.lock().unwrap_or_else(PoisonError::into_inner).elapsed();
+        loop {
+            tokio::time::sleep(OVERDUE.saturating_sub(silence()).max(KNOCKING)).await;
+            if silence() >= OVERDUE {
+                let others = self.with(|agent| agent.heads.addresses_besides(&agent.head).collect::<Vec<_>>()).await;
+                if !others.is_empty() && self.dial_among(others, true).await.is_ok() {
+                    return;
+                }
+            }
+        }
+    }
+
+    pub(crate) async fn keep_link(self) {
+        let is_local = self.settings.servers.is_empty();
+        let mut failures = 0;
+        loop {
+            let mut trouble = self.converse().await.err();
+            let began = Instant::now();
+            failures = if trouble.is_some() { failures + 1 } else { 0 };
+            // Its certificate has expired, or it has none, or its key was revoked.
+            if !is_local && trouble.as_ref().is_some_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+                trouble = self.apply_again().await.err().map(|error| io::Error::other(format!("{error:#}")));
+            }
+            trouble.into_iter().for_each(|error| self.send(Event::Trouble(error)));
+            let pause = Duration::from_millis(if is_local { 50 } else { 50 << failures.min(5) });
+            // Thousands of nodes must not all come back in the same instant.
+            let spread = if is_local { 0.0 } else { pawl_host::random().unwrap_or(0) as u8 as f64 / 512.0 };
+            tokio::time::sleep(pause.mul_f64(1.0 + spread).saturating_sub(began.elapsed())).await;
+        }
+    }
+
+    async fn apply_again(&self) -> anyhow::Result<()> {
+        let mut own = self.with(|agent| agent.identity.clone()).await;
+        let settings = &self.settings;
+        let name = apply(&mut own, &settings.folder(), self.every_address().await, &settings.name, None).await?;
+        name.with_context(|| awaiting_approval(&settings.name, own.key()))?;
+        self.with(|agent| agent.identity = own).await;
+        Ok(())
+    }
+
+    async fn converse(&self) -> io::Result<()> {
+        let mut stream = self.dial_server(Role::Agent { node: self.settings.name.clone() }).await?;
+        let patience = if self.with(|agent| agent.heads.all.len() > 1).await { OVERDUE } else { SILENCE };
+        let greeting: Greeting = net::in_time(patience, frame::receive(&mut stream, frame::ANY)).await?;
+        let welcome = greeting.map_err(|fault| denied(&fault.hint))?;
+        if !self.with(move |agent| agent.follows(welcome.epoch)).await {
+            return Err(io::Error::other(
+                "its epoch is earlier than one that this host has met; if no other server leads, run `pawl join` again",
+            ));
+        }
+        let (reader, writer) = tokio::io::split(stream);
+        let mut reader = tokio::io::BufReader::new(reader);
+        self.send(Event::Connected(frame::spawn_sender(writer), Box::new(welcome)));
+        let heard = Mutex::new(Instant::now());
+        let listening = async {
+            while let Ok(message) = frame::receive_within(&mut reader, frame::ANY, SILENCE).await {
+                *heard.lock().unwrap_or_else(PoisonError::into_inner) = Instant::now();
+                self.send(Event::FromServer(message));
+            }
+        };
+        tokio::select! {
+            () = listening => {}
+            () = self.await_successor(&heard) => {}
+        }
+        self.send(Event::Disconnected);
+        Ok(())
+    }
+}
+
+pub fn awaiting_approval(name: &str, key: Key) -> String {
+    format!("this host waits until a manager runs `pawl approve {name}` on the head; its key begins {key:.16}")
+}
+
+/// Asks to join, with a token's authority and secret if there is one. Returns the host's name in
+/// the cluster, or None while it waits for approval.
+pub async fn apply(
+    own: &mut Identity,
+    folder: &NodeHome,
+    servers: Vec<String>,
+    name: &Name,
+    token: Option<(Key, String)>,
+) -> anyhow::Result<Option<Name>> {
+    let (authority, token) = token.unzip();
+    let unreachable = format!("cannot reach the server at {}", servers.join(" or "));
+    let (mut stream, _) = dial_remote(servers, own, authority.or(own.authority()), false).await.context(unreachable)?;
+    frame::send(&mut stream, &Hello::new(Role::Applicant { name: name.clone(), token })).await?;
+    let enrolment: Enrolment = net::in_time(GREETING_TIME, frame::receive(&mut stream, frame::MEDIUM))
+        .await
+        .context("the server did not answer")?;
+    let Some((name, certificate)) = enrolment? else { return Ok(None) };
+    own.renew(certificate)?;
+    own.store(folder).context("cannot store the certificate")?;
+    Ok(Some(name))
+}

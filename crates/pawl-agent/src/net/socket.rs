@@ -1,0 +1,162 @@
+//! The agent's Unix socket: the commands of this host's users, whom the kernel names.
+
+use crate::Hub;
+use crate::net::peer as visit;
+
+use pawl_host::quota::Quota;
+use pawl_model::access::Identity;
+use pawl_model::id::JobId;
+use pawl_model::job::RunId;
+use pawl_model::node::Peer;
+use pawl_model::{Bytes, Name};
+use pawl_wire::agent::{Answer, JobCall, Obstacle, Question, Visit};
+use pawl_wire::keys::{self, Purpose};
+use pawl_wire::net::{self, GREETING_TIME, Stream};
+use pawl_wire::{Greeting, Hello, Role, frame};
+use std::time::Duration;
+use tokio::net::{UnixListener, UnixStream};
+
+impl Hub {
+    pub(crate) async fn serve_users(self, listener: UnixListener) {
+        let quota = Quota::for_open_files(2);
+        loop {
+            match listener.accept().await {
+                Ok((user, _)) => drop(tokio::spawn(self.clone().serve_user(user, quota.clone()))),
+                // Out of descriptors, most likely; some will come free.
+                Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+            }
+        }
+    }
+
+    async fn serve_user(self, mut stream: UnixStream, quota: Quota) -> anyhow::Result<()> {
+        let (uid, pid) = stream.peer_cred().map(|peer| (peer.uid(), peer.pid()))?;
+        let place = quota.take(uid);
+        anyhow::ensure!(place.is_some() || uid == nix::unistd::geteuid().as_raw(), "too many connections");
+        let first = net::in_time(GREETING_TIME, frame::receive_bytes(&mut stream, frame::SMALL)).await?;
+        let role = match Hello::read(&first, "this host's agent")? {
+            Ok(Role::Visitor) => return Ok(self.receive_visitor(stream, place).await?),
+            Ok(role) => role,
+            Err(fault) => return Ok(frame::send(&mut stream, &Greeting::Err(fault)).await?),
+        };
+        let host = self.with(|agent| agent.name.clone()).await;
+        let account = self.accounts.by_uid(uid).await?;
+        let user = Identity { host: host.clone(), ..Identity::clone(&*self.accounts.identity(account, host).await?) };
+        match role {
+            Role::Command => {
+                let mut succession = self.succession.subscribe();
+                let relay = async {
+                    tokio::io::copy_bidirectional(&mut stream, &mut self.dial_server(Role::Relay(user)).await?).await
+                };
+                // A server that was deposed may never answer. The command then asks its successor.
+                tokio::select! {
+                    relayed = relay => drop(relayed?),
+                    _ = succession.changed() => {}
+                }
+            }
+            Role::Job(JobCall::Login(user)) => {
+                let admitted = self.admit_login(uid, pid, user).await.map(|()| Box::new(tokio::io::empty()) as Stream);
+                visit::lead(Box::new(stream), admitted).await?
+            }
+            Role::Job(call) => visit::lead(Box::new(stream), self.answer(uid, user, call).await).await?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    async fn answer(&self, uid: u32, user: Identity, call: JobCall) -> Result<Stream, Obstacle> {
+        let nothing = || Box::new(tokio::io::empty()) as Stream;
+        match call {
+            JobCall::Task { job, node, task } => {
+                let (run, node, ticket) = self.access(job, node, Purpose::Task, user).await?;
+                self.visit(node, Visit::Task { run, task, ticket }).await
+            }
+            JobCall::Logs(job) => {
+                let (run, node, ticket) = self.access(job, None, Purpose::Logs, user).await?;
+                self.visit(node, Visit::Logs { run, ticket }).await
+            }
+            JobCall::Files { run, host } => {
+                let is_own = self.with(move |agent| agent.runs.of(&user.user).any(|(id, _)| id == run)).await;
+                is_own
+                    .then_some(())
+                    .ok_or_else(|| Obstacle::Denied(format!("job {} is not yours on this node", run.job)))?;
+                self.visit(self.route(host).await?, Visit::Files(run)).await
+            }
+            JobCall::Adopt { job, processes } => self.adopt(uid, user.user, job, processes).await.map(|()| nothing()),
+            JobCall::Login(_) => Err(visit::misunderstood()),
+            JobCall::Probe => self.visit(self.head().await?, Visit::Probe { user: user.user }).await,
+            JobCall::CallBack => self.call_back().await.map(|()| nothing()),
+        }
+    }
+
+    /// On one of the job's own nodes this needs no server, unless the job is very wide.
+    async fn access(
+        &self,
+        job: JobId,
+        node: Option<Name>,
+        purpose: Purpose,
+        user: Identity,
+    ) -> Result<(RunId, Peer, Bytes), Obstacle> {
+        let name = user.user.clone();
+        let wanted = node.clone();
+        let own = self.with(move |agent| {
+            let (run, grant) = agent.runs.of(&name).filter(|(id, _)| id.job == job).last()?;
+            let node = pawl_model::node::choose_peer(&grant.nodes, wanted.as_deref()).cloned();
+            (node.is_some() || grant.knows_all_nodes)
+                .then(|| (run, node, keys::ticket(grant.secret, purpose, agent.identity.key())))
+        });
+        let (run, node, ticket) = match own.await {
+            Some((run, Some(node), ticket)) => (run, node, ticket),
+            Some(_) => {
+                return Err(Obstacle::Denied(format!(
+                    "{} is not one of the nodes of job {job}",
+                    node.unwrap_or_default()
+                )));
+            }
+            None => match self.ask(Question::Access { job, node, purpose, user }).await? {
+                Answer::Access { run, node, ticket } => (run, node, ticket),
+                _ => return Err(visit::misunderstood()),
+            },
+        };
+        Ok((run, node, ticket.0.to_vec().into()))
+    }
+
+    /// Only the caller's own processes, into the caller's own job.
+    async fn adopt(&self, uid: u32, user: Name, job: Option<JobId>, processes: Vec<i32>) -> Result<(), Obstacle> {
+        let known = |pid: i32| {
+            // Both files are read through one handle, so they are of one process.
+            let process = procfs::process::Process::new(pid).ok()?;
+            let status = process.status().ok()?;
+            let stat = process.stat().ok()?;
+            ([status.ruid, status.euid, status.suid] == [uid; 3] && pid > 1).then_some((pid, stat.starttime))
+        };
+        let checked = processes
+            .into_iter()
+            .map(|pid| known(pid).ok_or_else(|| Obstacle::Denied(format!("process {pid} is not yours"))));
+        let processes = checked.collect::<Result<_, _>>()?;
+        self.with(move |agent| {
+            let runs: Vec<RunId> =
+                agent.runs.of(&user).map(|(id, _)| id).filter(|id| job.is_none_or(|job| job == id.job)).collect();
+            match runs[..] {
+                [only] => agent.runs.adopt(only, processes).map_err(|error| Obstacle::Denied(error.to_string())),
+                [] => Err(Obstacle::Denied("no such job of yours runs on this node".into())),
+                _ => Err(Obstacle::Denied("you have several jobs on this node; name one with -j".into())),
+            }
+        })
+        .await
+    }
+
+    /// Puts the process that serves a login into the user's newest job.
+    async fn admit_login(&self, uid: u32, pid: Option<i32>, user: Name) -> Result<(), Obstacle> {
+        let stat = pid.filter(|_| uid == 0).and_then(|pid| procfs::process::Process::new(pid).ok()?.stat().ok());
+        let stat = stat.ok_or_else(|| Obstacle::Denied("only root may ask about a login".into()))?;
+        self.with(move |agent| {
+            let newest = agent.runs.of(&user).map(|(id, _)| id).filter(|id| agent.runs.has_begun(*id)).last();
+            let newest = newest.ok_or_else(|| Obstacle::Denied(format!("{user} has no job on {}", agent.name)))?;
+            agent
+                .runs
+                .adopt(newest, vec![(stat.pid, stat.starttime)])
+                .map_err(|error| Obstacle::Denied(error.to_string()))
+        })
+        .await
+    }
+}

@@ -1,0 +1,5 @@
+//! What the agent knows.
+
+pub mod heads;
+pub mod identity;
+pub mod runs;

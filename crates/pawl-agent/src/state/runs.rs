@@ -1,0 +1,135 @@
+//! What the agent knows of each attempt on this node.
+
+use crate::host::machine::Machine;
+use pawl_model::Name;
+use pawl_model::job::RunId;
+use pawl_model::message::{Control, Launch, LocalAllocation};
+use pawl_model::node::{Key, Peer};
+use pawl_protocol::{Attempt, Attempts};
+use pawl_shepherd::cgroup::Folder;
+use pawl_shepherd::errand::{Scope, Warrant};
+use std::collections::HashMap;
+use std::time::Instant;
+use tokio::sync::mpsc::UnboundedSender;
+
+/// Who may reach into a run, and where else it runs.
+#[derive(Default)]
+pub struct Grant {
+    user: Name,
+    is_root: bool,
+    pub secret: Key,
+    pub nodes: Vec<Peer>,
+    pub knows_all_nodes: bool,
+}
+
+#[derive(Default)]
+pub struct Run {
+    pub full_id: String,
+    grant: Grant,
+    pub shepherd: Option<UnboundedSender<Control>>,
+    pub allocation: LocalAllocation,
+    pub cgroup: Option<Folder>,
+    /// The ids of its GPUs, and when they were last looked at.
+    gpus: (Vec<String>, Option<Instant>),
+    /// What its dead shepherd left has been killed.
+    pub is_swept: bool,
+}
+
+#[derive(Default)]
+pub struct Runs(pub Attempts<Run>);
+
+impl Run {
+    pub fn of(launch: &Launch, machine: &Machine, cgroup: Option<Folder>) -> Attempt<Self> {
+        let grant = Grant {
+            user: launch.user.clone(),
+            is_root: launch.is_root,
+            secret: launch.secret,
+            nodes: launch.nodes.clone(),
+            knows_all_nodes: launch.nodes.len() == launch.node_rank.node_count,
+        };
+        let gpus = (machine.gpus_of(&launch.allocation).map(|gpu| gpu.id.clone()).collect(), Some(Instant::now()));
+        let usage = launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default();
+        let own = Self {
+            full_id: launch.full_id.clone(),
+            grant,
+            allocation: launch.allocation.clone(),
+            cgroup,
+            gpus,
+            ..Self::default()
+        };
+        Attempt { usage, own, ..Attempt::default() }
+    }
+}
+
+impl Runs {
+    /// None once the run has ended.
+    pub fn grant(&self, id: RunId) -> Option<&Grant> {
+        self.0.get(&id).filter(|run| run.end.is_none()).map(|run| &run.own.grant)
+    }
+
+    /// A user's runs that have not ended.
+    pub fn of(&self, user: &str) -> impl Iterator<Item = (RunId, &Grant)> {
+        self.0.keys().filter_map(|id| Some((*id, self.grant(*id)?))).filter(move |(_, grant)| *grant.user == *user)
+    }
+
+    /// Whether every end is on disk: on the server's if that is there to be told, else on this one.
+    pub fn are_settled(&self, has_server: bool) -> bool {
+        self.0.values().all(|run| !has_server && run.end.is_some())
+    }
+
+    pub fn users(&self) -> impl Iterator<Item = &Name> {
+        self.0.values().map(|run| &run.own.grant.user)
+    }
+
+    pub fn warrant_for_logs(&self, id: RunId) -> Option<Warrant> {
+        let Grant { user, is_root, .. } = self.grant(id)?;
+        let process = self.0.get(&id)?.process.as_ref()?;
+        let mut paths = vec![process.output.clone(), process.error.clone()];
+        paths.dedup();
+        Some(Warrant { user: user.clone(), is_root: *is_root, scope: Scope::Logs(paths) })
+    }
+
+    pub fn use_gpus(&self) -> bool {
+        self.0.values().any(|run| run.end.is_none() && !run.own.gpus.0.is_empty())
+    }
+
+    /// A GPU has one job at a time, so all its load is that job's.
+    pub fn count_gpu_usage(&mut self, loads: &HashMap<String, (u64, u64)>) {
+        for run in self.0.values_mut().filter(|run| run.end.is_none()) {
+            let own = || run.own.gpus.0.iter().filter_map(|id| loads.get(id));
+            let (percent, bytes): (u64, u64) = (own().map(|load| load.0).sum(), own().map(|load| load.1).sum());
+            let elapsed = run.own.gpus.1.replace(Instant::now()).map_or(0, |last| last.elapsed().as_millis() as u64);
+            run.usage.gpu_ms += elapsed * percent / 100;
+            run.usage.gpu_memory = run.usage.gpu_memory.max(bytes);
+        }
+    }
+
+    /// Whether its cgroup is there for others to join.
+    pub fn has_begun(&self, id: RunId) -> bool {
+        self.0.get(&id).is_some_and(|run| run.process.is_some())
+    }
+
+    /// Each process is a number and a start time. They are confined by the time that this returns.
+    pub fn adopt(&self, id: RunId, processes: Vec<(i32, u64)>) -> std::io::Result<()> {
+        let is_same = |(pid, start): &&(i32, u64)| {
+            procfs::process::Process::new(*pid)
+                .and_then(|process| process.stat())
+                .is_ok_and(|stat| stat.starttime == *start)
+        };
+        if let Some(folder) = self.0.get(&id).and_then(|run| run.own.cgroup.as_ref()) {
+            processes.iter().filter(is_same).try_for_each(|(pid, _)| folder.open().admit(*pid))?;
+        }
+        self.control(id, Control::Adopt(processes));
+        Ok(())
+    }
+
+    pub fn ids(&self) -> Vec<RunId> {
+        self.0.keys().copied().collect()
+    }
+
+    pub fn control(&self, id: RunId, control: Control) {
+        if let Some(shepherd) = self.0.get(&id).and_then(|run| run.own.shepherd.as_ref()) {
+            let _ = shepherd.send(control);
+        }
+    }
+}

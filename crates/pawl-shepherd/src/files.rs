@@ -1,0 +1,9 @@
+//! A job's output and staged files. All of this runs as the job's owner.
+
+pub mod cleanup;
+pub mod delivery;
+pub mod output;
+pub mod server;
+pub mod staging;
+pub mod transfer;
+pub mod tree;

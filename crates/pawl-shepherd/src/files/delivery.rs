@@ -1,0 +1,204 @@
+//! Getting a job's output to where it belongs: in place if the node has that folder, else through a
+//! spool that is copied as it grows or once the job has ended.
+
+use crate::files::output;
+use crate::files::server::{Errand, Remote};
+use crate::files::transfer::{Courier, granted};
+use crate::files::tree::{self, Copied, Existing};
+use pawl_model::Name;
+use pawl_model::job::{Delivery, Process};
+use pawl_model::message::{OutputFile, Sink};
+use pawl_wire::channel::PIECE_BYTES;
+use pawl_wire::frame;
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const LOOK: Duration = Duration::from_millis(250);
+
+pub struct Opened {
+    pub file: File,
+    pub path: PathBuf,
+    pub delivery: Option<Delivery>,
+}
+
+/// One of a job's two streams, unless it is joined to the other.
+struct Stream<'a> {
+    host: Option<&'a Name>,
+    target: OutputFile,
+    /// The path that it would have on this node.
+    here: PathBuf,
+    remove_on_success: bool,
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+impl<'a> Courier<'a> {
+    fn stream(&self, which: usize) -> Option<Stream<'a>> {
+        let launch = &self.spec.launch;
+        let variables = &self.environment.variables;
+        let Sink::File { host, target, remove_on_success } = [&launch.output, &launch.error][which] else {
+            return None;
+        };
+        let mut host = host.as_ref();
+        let mut target = target.clone();
+        let folder = Path::new(&*launch.submit_folder);
+        if let Some(mounted) = self.mounted(host, &folder.join(output::expand(&target.path, variables))) {
+            let slash = if target.path.is_empty() || target.path.ends_with('/') { "/" } else { "" };
+            host = None;
+            target.path = format!("{}{slash}", mounted.display());
+        }
+        Some(Stream {
+            host,
+            here: output::locate(&target, folder, variables),
+            target,
+            remove_on_success: *remove_on_success,
+        })
+    }
+
+    fn locate(&self, stream: &Stream) -> Errand {
+        Errand::Locate(stream.target.clone(), self.spec.launch.submit_folder.to_string())
+    }
+
+    /// The output (0) or the errors (1).
+    pub fn open(&mut self, which: usize) -> anyhow::Result<Option<Opened>> {
+        let (Some(stream), launch) = (self.stream(which), &self.spec.launch) else { return Ok(None) };
+        let in_place = || {
+            Ok(Some(Opened {
+                file: output::open(&stream.here, stream.target.truncate)?,
+                path: stream.here.clone(),
+                delivery: None,
+            }))
+        };
+        if output::is_device(&stream.here) || (stream.host.is_none() && !launch.holds_output) {
+            return in_place();
+        }
+        let errand = self.locate(&stream);
+        let found = self.with(stream.host, |remote| {
+            let there = PathBuf::from(granted!(remote.ask(&errand)).0);
+            let is_shared = !launch.holds_output
+                && stream.here.file_name() == there.file_name()
+                && remote.shares(parent(&stream.here), parent(&there))?;
+            Ok(Ok((there, is_shared)))
+        });
+        // A host that cannot be asked now gets another chance at the end.
+        let there = match found {
+            Ok((_, true)) => return in_place(),
+            found => found.ok().map(|(there, _)| there),
+        };
+        let is_live = there.is_some() && stream.target.truncate && !launch.holds_output && !stream.remove_on_success;
+        if let Some(path) = there.clone().filter(|_| is_live) {
+            let errand = Errand::Create { path: path.into(), mode: 0o666 & !launch.umask };
+            self.with(stream.host, |remote| remote.ask(&errand)).map_err(anyhow::Error::msg)?;
+        }
+        let (path, delivery) = (
+            self.spec.scratch.join(["stdout", "stderr"][which]),
+            Delivery { path: there.map(|path| path.to_string_lossy().into()), is_live },
+        );
+        Ok(Some(Opened { file: output::open(&path, true)?, path, delivery: Some(delivery) }))
+    }
+
+    fn spools<'p>(&self, process: &'p Process) -> Vec<(Stream<'a>, &'p Path, &'p Delivery)> {
+        let spool = |which: usize| {
+            Some((
+                self.stream(which)?,
+                [&process.output, &process.error][which].as_ref(),
+                process.deliveries[which].as_ref()?,
+            ))
+        };
+        (0..2).filter_map(spool).collect()
+    }
+
+    /// Copies the spools that are live as they grow, until this process is killed.
+    pub fn follow(&mut self, process: &Process) -> ! {
+        let mut live: Vec<_> = self
+            .spools(process)
+            .into_iter()
+            .filter(|(.., delivery)| delivery.is_live)
+            .map(|spool| (spool, 0))
+            .collect();
+        loop {
+            for ((stream, spool, delivery), sent) in &mut live {
+                if spool.metadata().is_ok_and(|found| found.len() != *sent) {
+                    match self.with(stream.host, |remote| {
+                        catch_up(remote, spool, delivery.path.clone().unwrap_or_default().into())
+                    }) {
+                        Ok(size) => *sent = size,
+                        Err(_) => self.forget_links(),
+                    }
+                }
+            }
+            std::thread::sleep(LOOK);
+        }
+    }
+
+    /// Once the job has ended. Returns what went wrong.
+    pub fn deliver(&mut self, process: &Process, has_succeeded: bool) -> Vec<String> {
+        let mut troubles = Vec::new();
+        let mut written = Vec::new();
+        for (stream, spool, delivery) in
+            self.spools(process).into_iter().filter(|(stream, ..)| !(stream.remove_on_success && has_succeeded))
+        {
+            let locate = self.locate(&stream);
+            let delivered = self.with(stream.host, |remote| {
+                let there = granted!(remote.ask(&locate)).0;
+                if delivery.is_live {
+                    granted!(catch_up(remote, spool, there.clone()));
+                    return Ok(remote.ask(&Errand::Sync(there))?.map(|(there, _)| there));
+                }
+                let existing = if stream.target.truncate && !written.contains(&there) {
+                    Existing::Overwritten
+                } else {
+                    Existing::Extended
+                };
+                Ok(put(remote, spool, there.clone(), existing)?.map(|()| there))
+            });
+            delivered.map_or_else(|why| troubles.push(why), |there| written.push(there));
+        }
+        troubles
+    }
+}
+
+pub fn put(remote: &mut Remote, source: &Path, destination: OsString, existing: Existing) -> Copied<()> {
+    put_tree(remote, destination, existing, |out| tree::send(out, Ok(vec![source.into()])))
+}
+
+pub fn put_contents(remote: &mut Remote, folder: &Path, destination: OsString, existing: Existing) -> Copied<()> {
+    put_tree(remote, destination, existing, |out| tree::send_contents(out, folder))
+}
+
+fn put_tree(
+    remote: &mut Remote,
+    destination: OsString,
+    existing: Existing,
+    send: impl FnOnce(&mut std::os::unix::net::UnixStream) -> Copied<()>,
+) -> Copied<()> {
+    frame::write(&mut remote.0, &Errand::Put(destination, existing))?;
+    let sent = send(&mut remote.0)?;
+    let answer: crate::files::server::Answer = frame::read(&mut remote.0, frame::MEDIUM)?;
+    Ok(sent.and(answer).map(drop))
+}
+
+/// Sends what the other file lacks. Each byte has its place, so sending one twice does no harm.
+fn catch_up(remote: &mut Remote, spool: &Path, path: OsString) -> Copied<u64> {
+    let (file, size) = match File::open(spool).and_then(|file| Ok((file.metadata()?.len(), file))) {
+        Ok((size, file)) => (file, size),
+        Err(error) => return Ok(Err(format!("cannot read {}: {error}", spool.display()))),
+    };
+    let mut offset = granted!(remote.ask(&Errand::Look(path.clone()))).1.unwrap_or(0);
+    let mut buffer = vec![0; 8 * PIECE_BYTES];
+    // A job that writes to /dev/stderr with `>` empties its spool.
+    if offset > size {
+        granted!(remote.ask(&Errand::Create { path: path.clone(), mode: 0o600 }));
+        offset = 0;
+    }
+    while let count @ 1.. = file.read_at(&mut buffer, offset)? {
+        granted!(remote.ask(&Errand::Write { path: path.clone(), offset, bytes: buffer[..count].to_vec().into() }));
+        offset += count as u64;
+    }
+    Ok(Ok(offset))
+}

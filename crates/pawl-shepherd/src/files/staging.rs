@@ -1,0 +1,117 @@
+//! `stagein` and `stageout`, as the job's owner.
+
+use crate::files::delivery;
+use crate::files::output;
+use crate::files::server::{self as errand, Errand, Remote};
+use crate::files::transfer::{Courier, granted};
+use crate::files::tree::{self, Copied, Existing};
+use crate::launch::job_folder as scratch;
+use pawl_model::Name;
+use pawl_model::job::Staging;
+use pawl_model::message::OutputFile;
+use pawl_wire::frame;
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// In the job's folder: the paths that staging made, each ended by a NUL.
+const STAGED: &str = "staged";
+
+fn remove(path: &Path) {
+    if std::fs::remove_file(path).is_err() {
+        scratch::remove_tree(path);
+    }
+}
+
+impl Courier<'_> {
+    fn far_side<'s>(&self, staging: &'s Staging) -> (Option<&'s Name>, String) {
+        let mounted =
+            self.mounted(staging.host.as_ref(), output::expand(&staging.remote, &self.environment.variables).as_ref());
+        mounted.map_or((staging.host.as_ref(), staging.remote.clone()), |path| (None, path.to_string_lossy().into()))
+    }
+
+    pub fn stage_in(&mut self) -> anyhow::Result<()> {
+        for staging in &self.spec.launch.stage_in {
+            let here = self.environment.folder.join(output::expand(&staging.local, &self.environment.variables));
+            let (host, there) = self.far_side(staging);
+            let fetched = self.with(host, |remote| {
+                frame::write(&mut remote.0, &Errand::Get(there.clone()))?;
+                tree::receive(&mut remote.0, &here, Existing::Replaced)
+            });
+            let fresh = fetched.map_err(|why| anyhow::anyhow!("stagein of {} failed: {why}", staging.remote))?;
+            let mut list = output::open(&self.spec.scratch.join(STAGED), false)?;
+            fresh.iter().try_for_each(|path| list.write_all(&[path.as_os_str().as_bytes(), b"\0"].concat()))?;
+        }
+        Ok(())
+    }
+
+    /// Copies the results out, and removes from the node what is then safe elsewhere. Returns what went wrong.
+    pub fn stage_out(&mut self) -> Vec<String> {
+        let mut troubles = Vec::new();
+        let mut copied = Vec::new();
+        for staging in &self.spec.launch.stage_out {
+            let (host, there) = self.far_side(staging);
+            let failed =
+                |why| format!("stageout of {} failed: {why}", self.environment.folder.join(&staging.local).display());
+            let sources = errand::matches(&staging.local, &self.environment.folder, &self.environment.variables);
+            let sources = sources.map_err(|error| troubles.push(failed(format!("{error:#}")))).unwrap_or_default();
+            for source in &sources {
+                // Several files can only go into a folder.
+                let path = if sources.len() > 1 { format!("{there}/") } else { there.clone() };
+                let name_in_folder = source.file_name().unwrap_or_default().to_string_lossy().into();
+                let target = OutputFile { path, suffix: String::new(), name_in_folder, truncate: true };
+                let failed = |why| format!("stageout of {} failed: {why}", source.display());
+                match self.with(host, |remote| copy_out(remote, source, &target)) {
+                    Ok(has_twin) => copied.push((source.clone(), has_twin)),
+                    Err(why) => troubles.push(failed(why)),
+                }
+            }
+        }
+        if troubles.is_empty() {
+            let is_needed = |path: &Path| {
+                copied
+                    .iter()
+                    .any(|(source, has_twin)| !has_twin && (source.starts_with(path) || path.starts_with(source)))
+            };
+            let staged = self.staged();
+            copied
+                .iter()
+                .map(|(source, _)| source)
+                .chain(&staged)
+                .filter(|path| !is_needed(path))
+                .for_each(|path| remove(path));
+        }
+        troubles
+    }
+
+    fn staged(&self) -> Vec<PathBuf> {
+        let list = std::fs::read(self.spec.scratch.join(STAGED)).unwrap_or_default();
+        list.split(|byte| *byte == 0)
+            .filter(|path| !path.is_empty())
+            .map(|path| OsStr::from_bytes(path).into())
+            .collect()
+    }
+
+    /// For a job that never began.
+    pub fn unstage(&self) {
+        self.staged().iter().for_each(|path| remove(path));
+    }
+}
+
+/// Returns whether the source now has a twin. On a shared file system its destination may be the
+/// source itself, or lie inside it, and then it must stay.
+fn copy_out(remote: &mut Remote, source: &Path, target: &OutputFile) -> Copied<bool> {
+    let there = PathBuf::from(granted!(remote.ask(&Errand::Locate(target.clone(), String::new()))).0);
+    let folder = there.parent().unwrap_or(&there);
+    let is_folder = source.is_dir();
+    let is_itself =
+        source.file_name() == there.file_name() && remote.shares(source.parent().unwrap_or(source), folder)?;
+    let mut holders = there.ancestors().filter(|_| is_folder).map(|ancestor| remote.shares(source, ancestor));
+    if is_itself || holders.try_fold(false, |found, shares| shares.map(|shares| found || shares))? {
+        return Ok(Ok(false));
+    }
+    // A folder whose place was found inside another is merged with what is already there.
+    let destination = if source.file_name() == there.file_name() { folder.join("") } else { there.clone() };
+    Ok(delivery::put(remote, source, destination.into(), Existing::Replaced)?.map(|()| true))
+}

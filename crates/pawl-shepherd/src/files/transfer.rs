@@ -1,0 +1,117 @@
+//! Reaching the files of another host from a job's node, as the job's owner.
+
+use crate::files::server::{self as errand, Errand, Remote};
+use crate::files::tree::{self, Copied};
+use crate::launch::environment::Environment;
+use crate::record::Spec;
+use pawl_host::home::Home;
+use pawl_model::Name;
+use pawl_model::access::allows_host;
+use pawl_wire::agent::{JobCall, Obstacle};
+use pawl_wire::frame;
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// How long a host that does not answer is tried. The time that the server is away does not count,
+/// since the job's resources could not be freed then anyway.
+pub const PATIENCE: Duration = Duration::from_secs(20);
+/// How long the other side may take over one piece.
+const STALL: Duration = Duration::from_secs(120);
+const ATTEMPTS: usize = 3;
+
+pub struct Courier<'a> {
+    pub spec: &'a Spec,
+    pub environment: &'a Environment,
+    patience: Duration,
+    /// The connection to each host, or why it was given up. None is this node.
+    links: HashMap<Option<Name>, Result<Remote, String>>,
+}
+
+impl<'a> Courier<'a> {
+    /// With no patience, each host is tried once.
+    pub fn new(spec: &'a Spec, environment: &'a Environment, patience: Duration) -> Self {
+        Self { spec, environment, patience, links: HashMap::new() }
+    }
+
+    /// The path under which `$usecp` says that this node has a file of that host.
+    pub fn mounted(&self, host: Option<&Name>, path: &Path) -> Option<PathBuf> {
+        let rules = self.spec.usecp.iter().filter(|rule| host.is_some_and(|host| allows_host(&rule.hosts, host)));
+        let mut found = rules.filter_map(|rule| Some(rule.here.join(path.strip_prefix(&rule.there).ok()?)));
+        found.next().map(|path| path.components().collect())
+    }
+
+    fn dial(&self, host: Option<&Name>) -> Result<UnixStream, Obstacle> {
+        let Some(host) = host else {
+            let (near, far) = UnixStream::pair()?;
+            let home = PathBuf::from(&self.environment.variables[OsStr::new("HOME")]);
+            std::thread::spawn(move || errand::serve(far, &home, true));
+            return Ok(near);
+        };
+        let home = Home(self.spec.home.clone());
+        pawl_wire::call_agent(
+            &home,
+            &home.node(&self.spec.node).socket(),
+            JobCall::Files { run: self.spec.launch.run, host: host.clone() },
+        )
+    }
+
+    fn connect(&self, host: Option<&Name>) -> Result<Remote, String> {
+        let mut since = Instant::now();
+        let greet = |mut stream: UnixStream| {
+            stream.set_read_timeout(Some(STALL)).and(stream.set_write_timeout(Some(STALL)))?;
+            frame::write(&mut stream, &Errand::Variables(self.environment.variables.clone().into_iter().collect()))?;
+            Ok(Remote(stream))
+        };
+        loop {
+            match self.dial(host).and_then(greet) {
+                Ok(remote) => return Ok(remote),
+                Err(Obstacle::Later(_)) if !self.patience.is_zero() => since = Instant::now(),
+                Err(Obstacle::Unreachable(_)) if since.elapsed() < self.patience => {}
+                Err(obstacle) => return Err(obstacle.to_string()),
+            }
+            tree::note_progress();
+            std::thread::sleep(Duration::from_millis(500));
+        }
+    }
+
+    /// So that a host that was given up is tried again.
+    pub fn forget_links(&mut self) {
+        self.links.clear();
+    }
+
+    /// Does some work over the connection to a host, and again over a new one if that breaks.
+    pub fn with<T>(
+        &mut self,
+        host: Option<&Name>,
+        mut work: impl FnMut(&mut Remote) -> Copied<T>,
+    ) -> Result<T, String> {
+        let mut why = String::new();
+        for _ in 0..if self.patience.is_zero() { 1 } else { ATTEMPTS } {
+            let mut link = self.links.remove(&host.cloned()).unwrap_or_else(|| self.connect(host));
+            match link.as_mut().map_or_else(|why| Ok(Err(why.clone())), &mut work) {
+                Ok(result) => {
+                    self.links.insert(host.cloned(), link);
+                    return result.map_err(|why| host.map_or(why.clone(), |host| format!("on {host}: {why}")));
+                }
+                Err(error) => {
+                    why = format!("the connection to {} broke: {error}", host.map_or("this node", |host| host))
+                }
+            }
+        }
+        Err(why)
+    }
+}
+
+/// `?` for the inner error of a [`Copied`].
+macro_rules! granted {
+    ($answer:expr) => {
+        match $answer? {
+            Ok(value) => value,
+            Err(why) => return Ok(Err(why)),
+        }
+    };
+}
+pub(crate) use granted;

@@ -1,0 +1,83 @@
+//! Where a job's processes start on this node, and with which variables.
+
+use crate::launch::login;
+use crate::launch::mpi;
+use crate::process::owner::Owner;
+use crate::record::Spec;
+use pawl_model::Bytes;
+use pawl_model::message::StartIn;
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+pub type Variables = BTreeMap<OsString, OsString>;
+
+pub struct Environment {
+    /// The one that the job chose, else the owner's.
+    pub shell: PathBuf,
+    pub own_shell: PathBuf,
+    pub folder: PathBuf,
+    pub variables: Variables,
+}
+
+pub fn from_bytes(pairs: &[(Bytes, Bytes)]) -> Variables {
+    pairs.iter().map(|(name, value)| (OsStr::from_bytes(name).into(), OsStr::from_bytes(value).into())).collect()
+}
+
+impl Environment {
+    pub fn of(spec: &Spec, owner: &Owner) -> Self {
+        let launch = &spec.launch;
+        let account = &owner.account;
+        let folder = match &launch.start_in {
+            StartIn::Home if account.home.is_dir() => account.home.clone(),
+            // As at a login, a missing home folder is no reason to refuse.
+            StartIn::Home => "/".into(),
+            StartIn::Folder(folder) => folder.into(),
+            StartIn::Scratch => spec.scratch.join("tmp"),
+        };
+        let shell = login::login_shell(launch.shell.as_deref(), &account.shell);
+        let mut variables: Variables = mpi::variables(spec).map(|(name, value)| (name.into(), value)).collect();
+        variables.extend(from_bytes(&launch.variables));
+        let commands = spec.home.join("bin").into_os_string();
+        let own_path = variables.get(OsStr::new("PATH")).cloned();
+        let usual_path = || [&commands, OsStr::new("/usr/local/bin:/usr/bin:/bin")].join(OsStr::new(":"));
+        let fixed = [
+            ("PATH", own_path.clone().unwrap_or_else(usual_path)),
+            ("PAWL_PATH", own_path.unwrap_or(commands.clone())),
+            ("HOME", account.home.clone().into()),
+            ("USER", account.name.as_str().into()),
+            ("LOGNAME", account.name.as_str().into()),
+            ("SHELL", shell.clone().into()),
+            // At level 1, Debian's .bash_logout clears the console, and its failure would become the job's status.
+            ("SHLVL", "1".into()),
+            ("TMPDIR", spec.scratch.join("tmp").into()),
+            ("PBS_JOBDIR", folder.clone().into()),
+            ("PBS_NODEFILE", spec.scratch.join("nodes").into()),
+            ("PBS_GPUFILE", spec.scratch.join("gpus").into()),
+            ("PBS_MICFILE", "/dev/null".into()),
+            ("PBS_JOBCOOKIE", spec.cookie.as_str().into()),
+            ("PBS_HOME", spec.home.clone().into()),
+            ("PAWL_NODE", (*spec.node).into()),
+        ];
+        variables.extend(fixed.map(|(name, value)| (name.into(), value)));
+        variables.extend(spec.gpu_variables.iter().map(|(name, value)| (name.into(), value.into())));
+        variables
+            .extend(crate::launch::local_scratch::path(spec).map(|path| ("PBS_LOCAL_SCRATCH_DIR".into(), path.into())));
+        Self { shell, own_shell: login::login_shell(None, &account.shell), folder, variables }
+    }
+
+    /// Lets a task have what its caller has set up, such as loaded modules, but not its caller's place.
+    pub fn inherit(&mut self, theirs: Variables) {
+        let describes_a_place = |name: &OsStr| {
+            let is_fixed =
+                ["HOME", "TMPDIR", "NCPUS", "PAWL_NODE", "PWD", "HOSTNAME", "HOST"].map(OsStr::new).contains(&name);
+            is_fixed
+                || name.as_bytes().ends_with(b"_backing_directory")
+                || (name.as_bytes().ends_with(b"_VISIBLE_DEVICES") && self.variables.contains_key(name))
+                || (name.as_bytes().starts_with(b"PBS_") && self.variables.contains_key(name))
+        };
+        let inherited: Variables = theirs.into_iter().filter(|(name, _)| !describes_a_place(name)).collect();
+        self.variables.extend(inherited);
+    }
+}

@@ -1,0 +1,5 @@
+//! One attempt, from the handover by the agent to the report of its end.
+
+pub mod handover;
+pub mod shepherd;
+pub mod start;

@@ -1,0 +1,4 @@
+//! Forking, becoming the owner, and finding the processes of a job.
+
+pub mod owner;
+pub mod tree;

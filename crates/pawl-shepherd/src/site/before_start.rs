@@ -1,0 +1,99 @@
+//! What the site has to say before a job's processes start on a node. It runs in a child that is still root.
+
+use crate::launch::environment::Environment;
+use crate::launch::login;
+use crate::process::owner::Owner;
+use crate::record::Spec;
+use crate::site::hooks::Hooks;
+use crate::site::prologue::{self, Said};
+use pawl_hooks::{Verdict, changed_variables};
+use pawl_model::job::Outcome;
+use pawl_model::message::Report;
+use serde_json::{Value as Json, json};
+use std::ffi::OsStr;
+
+#[derive(Default)]
+pub struct Opening {
+    pub said: Said,
+    /// Set or removed by hooks.
+    variables: Vec<(String, Option<String>)>,
+    /// A program and all its arguments, the zeroth too, in place of the job's shell.
+    pub command: Option<(String, Vec<String>)>,
+    pub reports: Vec<Report>,
+}
+
+fn judge(verdict: &Verdict, may_pass: bool) -> Result<(), Outcome> {
+    match verdict.refusal.clone() {
+        _ if verdict.wants_deletion => {
+            Err(Outcome::NotStarted(verdict.refusal.clone().unwrap_or("a hook deleted it".into())))
+        }
+        Some(why) if !may_pass && !verdict.wants_rerun => Err(Outcome::NotStarted(why)),
+        Some(why) => Err(Outcome::Postponed(why)),
+        None if verdict.wants_rerun => Err(Outcome::Postponed("a hook put it back in line".into())),
+        None => Ok(()),
+    }
+}
+
+impl Opening {
+    pub fn for_job(&mut self, spec: &Spec, owner: &Owner) -> Result<(), Outcome> {
+        if let Some(why) = spec.site.checks_at_start.then(|| spec.site.sickness()).flatten() {
+            return Err(Outcome::Postponed(format!("on {}: {why}", spec.host())));
+        }
+        if spec.hooks.is_empty() {
+            return prologue::run_system(spec, "prologue", None, &mut self.said);
+        }
+        let mut hooks = Hooks::new(spec, owner, None);
+        let before = hooks.job["Variable_List"].clone();
+        let mut steps = || {
+            ["execjob_begin", "execjob_prologue"]
+                .into_iter()
+                .try_for_each(|event| judge(&hooks.run(event, json!({})).0, true))?;
+            self.variables = changed_variables(&before, &hooks.job["Variable_List"]);
+            // As in OpenPBS, the hook takes the script's place.
+            if !hooks.has("execjob_prologue") {
+                prologue::run_system(spec, "prologue", None, &mut self.said)?;
+            }
+            let has_script = spec.launch.position == 0 && spec.launch.resumes.is_none();
+            if has_script { self.launch(spec, owner, &mut hooks) } else { Ok(()) }
+        };
+        let result = steps();
+        self.reports = hooks.reports;
+        result
+    }
+
+    /// Hooks may change a task's variables, but not its command, which only its keeper reads.
+    pub fn for_task(&mut self, spec: &Spec, owner: &Owner) -> Result<(), Outcome> {
+        self.launch(spec, owner, &mut Hooks::new(spec, owner, None))
+    }
+
+    fn launch(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks) -> Result<(), Outcome> {
+        if !hooks.has("execjob_launch") {
+            return Ok(());
+        }
+        let launch = &spec.launch;
+        let text = |word: &OsStr| word.to_string_lossy().into_owned();
+        let environment = self.apply(Environment::of(spec, owner));
+        let command =
+            login::command(&environment.shell, launch.shell.as_deref(), &launch.program, &spec.scratch.join("script"));
+        let variables: Json = environment.variables.iter().map(|(name, value)| (text(name), text(value))).collect();
+        let words: Vec<String> = [command.get_program()].into_iter().chain(command.get_args()).map(text).collect();
+        let before = json!({ "env": variables, "progname": words[0], "argv": words });
+        let (verdict, after) = hooks.run("execjob_launch", before.clone());
+        judge(&verdict, false)?;
+        self.variables.extend(changed_variables(&before["env"], &after["env"]));
+        if (&before["progname"], &before["argv"]) != (&after["progname"], &after["argv"]) {
+            self.command = serde_json::from_value(json!([after["progname"], after["argv"]])).ok();
+        }
+        Ok(())
+    }
+
+    pub fn apply(&self, mut environment: Environment) -> Environment {
+        for (name, value) in &self.variables {
+            match value {
+                Some(value) => environment.variables.insert(name.into(), value.into()),
+                None => environment.variables.remove(OsStr::new(name)),
+            };
+        }
+        environment
+    }
+}

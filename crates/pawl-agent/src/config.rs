@@ -1,12 +1,12 @@
 //! `mom_priv/config`.
 
+mod restrictions;
+
 use pawl_host::legacy;
 use pawl_host::log::Retention;
 use pawl_model::value::parse_flag;
-use pawl_shepherd::record::Mount;
+use pawl_shepherd::config::{Mount, SiteConfig};
 use std::path::PathBuf;
-
-use pawl_shepherd::Site;
 use std::time::Duration;
 
 /// What TORQUE's `$node_check_interval` counts in.
@@ -23,24 +23,44 @@ pub struct Config {
     pub restricts_users: bool,
     pub last_system_uid: Option<u32>,
     pub exempt_users: Vec<String>,
-    pub site: Site,
+    pub site: SiteConfig,
     pub health_period: Option<Duration>,
     pub checks_at_end: bool,
     /// Where jobs' folders are made.
     pub scratch: Option<PathBuf>,
     /// The lines that have no effect.
     pub unread: Vec<String>,
+    /// Why each line that restricts or protects cannot take effect. While there is one, the node takes no new jobs.
+    pub refused: Vec<String>,
 }
 
 impl Config {
     pub fn read(paths: &[PathBuf]) -> Self {
         let mut config = Self::default();
-        for line in paths.iter().flat_map(|path| legacy::lines(path)) {
-            if config.apply(&line.split_whitespace().collect::<Vec<_>>()).is_none() {
-                config.unread.push(line);
+        for path in paths {
+            if let Err(error) = std::fs::read(path)
+                && error.kind() != std::io::ErrorKind::NotFound
+            {
+                config.refused.push(format!("cannot read {}: {error}", path.display()));
+            }
+            for line in legacy::lines(path) {
+                config.read_line(line);
             }
         }
         config
+    }
+
+    fn read_line(&mut self, line: String) {
+        let mut words: Vec<&str> = line.split_whitespace().collect();
+        let Some(key) = words.first().map(|key| key.to_ascii_lowercase()) else { return };
+        words[0] = &key;
+        if self.apply(&words).is_some() {
+            return;
+        }
+        match restrictions::why_refused(&words) {
+            Some(why) => self.refused.push(format!("`{line}` cannot take effect: {why}")),
+            None => self.unread.push(line),
+        }
     }
 
     pub fn understands(words: &[&str]) -> bool {
@@ -93,9 +113,7 @@ impl Config {
         }
         Some(())
     }
-}
 
-impl Config {
     /// A count of periods or, with `s`, of seconds; `jobstart`; `jobend`. With a count of zero the clock starts no check.
     fn set_health_times(&mut self, list: &str) -> Option<()> {
         self.health_period = Some(Duration::MAX);

@@ -127,8 +127,11 @@ impl Turn<'_> {
             HookContent::Script(script) => hook.script = script,
             HookContent::Config(config, extension) => {
                 if name == CGROUPS_HOOK {
-                    let (_, unread) = Confinement::read(&config, "", &[])
+                    let (confinement, unread) = Confinement::read(&config, "", &[])
                         .map_err(|why| refusal(format!("the configuration is refused: {why}")))?;
+                    if let Some(why) = confinement.refused.first() {
+                        return Err(refusal(format!("the configuration is refused: {why}")));
+                    }
                     notices.extend(
                         (!unread.is_empty())
                             .then(|| format!("these settings are not supported: {}", unread.join(", "))),

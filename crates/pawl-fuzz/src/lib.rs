@@ -148,7 +148,7 @@ fn message(body: &[u8]) {
     let _ = decode::<pawl_wire::channel::Piece>(body);
     let _ = decode::<pawl_wire::broker::Ask>(body);
     let _ = decode::<agent::ToServer>(body);
-    let _ = decode::<pawl_shepherd::errand::Errand>(body);
+    let _ = decode::<pawl_shepherd::file_server::FileRequest>(body);
     if let Some(Request::Change(_, command)) = decode(body) {
         let mut cluster = TestCluster::new();
         cluster.follow("qsub -l walltime=100\nqsub -h -J 1-4");

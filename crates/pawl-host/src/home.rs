@@ -155,10 +155,6 @@ impl NodeHome {
         self.private().join("checkpoint")
     }
 
-    pub fn spare_records(&self) -> PathBuf {
-        self.private().join("spare")
-    }
-
     pub fn runs(&self) -> PathBuf {
         self.private().join("jobs")
     }

@@ -44,13 +44,17 @@ unsafe fn judge(handle: *mut c_void, flags: c_int, count: c_int, words: *const *
         unsafe { (pam.get::<GetUser>("pam_get_user").ok()?, pam.get::<Prompt>("pam_prompt").ok()?) };
     let mut user = std::ptr::null();
     // SAFETY: the handle is PAM's, and a null prompt means the usual one.
-    (unsafe { get_user(handle, &mut user, std::ptr::null()) } == SUCCESS && !user.is_null()).then_some(())?;
+    if unsafe { get_user(handle, &mut user, std::ptr::null()) } != SUCCESS || user.is_null() {
+        return None;
+    }
     // SAFETY: PAM's strings end in NUL, and outlive this call.
     let text = |word: *const c_char| unsafe { CStr::from_ptr(word) }.to_string_lossy().into_owned();
     // SAFETY: `words` has `count` entries.
     let options: Vec<String> = (0..count.max(0) as usize).map(|index| text(unsafe { *words.add(index) })).collect();
     let Err(why) = admit(&text(user), &options) else { return Some(SUCCESS) };
-    if let Some(message) = CString::new(format!("Access denied: {why}")).ok().filter(|_| flags & SILENT == 0) {
+    if flags & SILENT == 0
+        && let Ok(message) = CString::new(format!("Access denied: {why}"))
+    {
         // SAFETY: the format takes one string, and no answer is asked for.
         unsafe { prompt(handle, ERROR_MESSAGE, std::ptr::null_mut(), c"%s".as_ptr(), message.as_ptr()) };
     }

@@ -100,7 +100,9 @@ pub trait Node {
             None => Some(Report::Started(*id, attempt.process.clone()?)),
         });
         let reports: Vec<Report> = [present(attempts.keys().copied().collect())].into_iter().chain(news).collect();
-        reports.into_iter().for_each(|report| self.tell(report));
+        for report in reports {
+            self.tell(report);
+        }
     }
 
     /// A shepherd's report on an attempt.
@@ -136,18 +138,20 @@ pub trait Node {
     fn secure_ends(&mut self) {
         let now = self.now();
         let has_server = self.has_server();
-        let is_due = |end: &mut End| {
-            let is_fresh = !std::mem::replace(&mut end.was_spared, true) && (now - 1..=now).contains(&end.at);
-            !(end.is_synced || has_server && is_fresh)
-        };
-        let due = self.attempts().iter_mut().filter_map(|(id, attempt)| is_due(attempt.end.as_mut()?).then_some(*id));
-        for id in due.collect::<Vec<_>>() {
+        let mut due = Vec::new();
+        for (id, attempt) in self.attempts() {
+            let Some(end) = &mut attempt.end else { continue };
+            let may_wait = has_server && !end.was_spared && (now - 1..=now).contains(&end.at);
+            end.was_spared = true;
+            if !end.is_synced && !may_wait {
+                due.push(*id);
+            }
+        }
+        for id in due {
             let is_synced = self.sync(id);
-            self.attempts()
-                .get_mut(&id)
-                .into_iter()
-                .flat_map(|attempt| &mut attempt.end)
-                .for_each(|end| end.is_synced = is_synced);
+            if let Some(end) = self.attempts().get_mut(&id).and_then(|attempt| attempt.end.as_mut()) {
+                end.is_synced = is_synced;
+            }
         }
     }
 
@@ -177,7 +181,7 @@ fn conclude(node: &mut (impl Node + ?Sized), id: RunId, remains: Remains) {
 }
 
 fn end_unattended(node: &mut (impl Node + ?Sized), id: RunId, outcome: Outcome) {
-    let known = node.attempts().get(&id).map(|attempt| (attempt.usage, attempt.process.clone()));
-    let (usage, process) = known.unwrap_or_default();
-    node.hear(id, Report::Ended(id, Ending { usage, process, ..Ending::bare(outcome) }));
+    let Some(attempt) = node.attempts().get(&id) else { return };
+    let ending = Ending { usage: attempt.usage, process: attempt.process.clone(), ..Ending::bare(outcome) };
+    node.hear(id, Report::Ended(id, ending));
 }

@@ -20,7 +20,7 @@ pub enum Folder {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Terms {
+pub struct CgroupLimits {
     pub cpus: Option<Cpus>,
     pub memory: Option<u64>,
     pub is_soft: bool,
@@ -45,8 +45,15 @@ pub struct MemoryCounts {
     pub peak: Option<u64>,
 }
 
+/// Something that a node cannot enforce.
+pub struct Lack {
+    /// `cpus`, `memory`, `swap` or `devices`.
+    pub what: &'static str,
+    pub why: &'static str,
+}
+
 pub trait Cgroup {
-    fn create(&self, terms: &Terms) -> io::Result<()>;
+    fn create(&self, terms: &CgroupLimits) -> io::Result<()>;
     /// Zero is the caller, which must have one thread.
     fn admit(&self, pid: i32) -> io::Result<()>;
     fn pin(&self, cpus: &Cpus) -> io::Result<()>;
@@ -58,11 +65,10 @@ pub trait Cgroup {
     fn has_run_out_of_memory(&self) -> bool;
     fn folders(&self) -> Vec<&Path>;
 
-    /// For the agent's own: holds all its jobs together to so much memory.
-    fn limit_all(&self, bytes: Option<u64>) -> io::Result<()>;
+    /// For the agent's own: holds all its jobs together to so many bytes of memory, and of swap on top of that.
+    fn limit_all(&self, memory: Option<u64>, swap: Option<u64>) -> io::Result<()>;
     fn inherited_memory_limit(&self) -> Option<u64>;
-    /// What cannot be enforced, and why.
-    fn lacks(&self) -> Vec<(&'static str, &'static str)>;
+    fn lacks(&self) -> Vec<Lack>;
 
     fn members(&self) -> Vec<i32> {
         let listed = self.folders().into_iter().find_map(|folder| read(folder, "cgroup.procs")).unwrap_or_default();
@@ -71,14 +77,26 @@ pub trait Cgroup {
 
     /// Fails while it has a process or a child.
     fn remove(&self) -> io::Result<()> {
-        let results = self.folders().into_iter().map(std::fs::remove_dir);
-        results
-            .filter(|result| !result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound))
-            .fold(Ok(()), Result::and)
+        let mut result = Ok(());
+        for folder in self.folders() {
+            if let Err(error) = std::fs::remove_dir(folder)
+                && error.kind() != io::ErrorKind::NotFound
+            {
+                result = Err(error);
+            }
+        }
+        result
     }
 
-    fn demolish(&self) {
-        within(Duration::from_secs(1), || self.remove().inspect_err(|_| self.kill_all()).is_ok());
+    /// Removes it, killing whatever is still in it.
+    fn destroy(&self) {
+        within(Duration::from_secs(1), || {
+            let is_removed = self.remove().is_ok();
+            if !is_removed {
+                self.kill_all();
+            }
+            is_removed
+        });
     }
 
     /// Frozen, none can fork or give its number to another before it is killed.
@@ -98,45 +116,13 @@ pub trait Cgroup {
     }
 }
 
-/// The cgroup of a job that has ended without running out of memory, with the terms that it still enforces.
-pub struct SpareCgroup {
-    /// None once another job has it.
-    cgroup: Option<v1::V1>,
-    terms: Terms,
-}
-
-impl Drop for SpareCgroup {
-    fn drop(&mut self) {
-        self.cgroup.iter().for_each(Cgroup::demolish);
-    }
-}
-
-impl SpareCgroup {
-    /// None unless it can pass for new. Version 2 cannot rename a cgroup, but has only one to make.
-    pub fn of(folder: &Folder, terms: &Terms) -> Option<Self> {
-        let Folder::One(cgroup) = folder else { return None };
-        cgroup.count_afresh(terms.memory).ok().map(|()| Self { cgroup: Some(cgroup.clone()), terms: terms.clone() })
-    }
-}
-
 impl Folder {
-    pub fn make(&self, terms: &Terms, spare: Option<SpareCgroup>) -> io::Result<()> {
-        let but_for_cpus = |terms: &Terms| (terms.cpus.is_some(), Terms { cpus: None, ..terms.clone() });
-        if let (Self::One(new), Some(mut spare)) = (self, spare)
-            && but_for_cpus(&spare.terms) == but_for_cpus(terms)
-        {
-            if spare.cgroup.take_if(|old| new.take_over(old).is_ok()).is_some() {
-                return terms.cpus.iter().filter(|_| terms.cpus != spare.terms.cpus).try_for_each(|cpus| new.pin(cpus));
-            }
-            new.demolish();
-        }
-        self.open().create(terms)
-    }
-
     /// For the agent's own, once it has no job: with whatever a shepherd has yet to remove, or died before it could.
     pub fn remove_with_children(&self) -> io::Result<()> {
         let children = self.open().folders().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
-        children.for_each(|child| drop(std::fs::remove_dir(child.path())));
+        for child in children {
+            let _ = std::fs::remove_dir(child.path());
+        }
         self.open().remove()
     }
 
@@ -147,7 +133,7 @@ impl Folder {
         }
     }
 
-    pub fn child(&self, name: &str, terms: &Terms) -> Self {
+    pub fn child(&self, name: &str, terms: &CgroupLimits) -> Self {
         match self {
             Self::One(one) => Self::One(one.child(name, terms)),
             Self::Two(two) => Self::Two(two.child(name)),
@@ -244,7 +230,5 @@ fn within(patience: Duration, mut holds: impl FnMut() -> bool) -> bool {
 
 /// A process in the middle of slow I/O stops only when that ends, which is not waited for.
 fn await_freeze(is_frozen: impl FnMut() -> bool) -> io::Result<()> {
-    within(Duration::from_secs(1), is_frozen)
-        .then_some(())
-        .ok_or_else(|| io::Error::other("some processes do not stop"))
+    if within(Duration::from_secs(1), is_frozen) { Ok(()) } else { Err(io::Error::other("some processes do not stop")) }
 }

@@ -6,3 +6,5 @@ pub mod local_scratch;
 pub mod login;
 pub mod mpi;
 pub mod node_file;
+pub mod progress;
+pub mod spawn;

@@ -1,5 +1,67 @@
 //! One attempt, from the handover by the agent to the report of its end.
 
+mod end;
 pub mod handover;
-pub mod shepherd;
-pub mod start;
+mod orders;
+mod phase;
+mod reporter;
+mod reuse;
+mod shepherd;
+mod start;
+
+use crate::process::fork;
+use crate::record::{self, Entry, RunRecord, Spec};
+use anyhow::Context;
+use nix::sys::signal::SigSet;
+use pawl_model::job::{Ending, Outcome};
+use reporter::Reporter;
+use shepherd::Shepherd;
+use std::os::fd::AsFd;
+
+/// Runs the attempts that the agent hands over on standard input, one after another.
+pub fn run() -> anyhow::Result<()> {
+    pawl_host::daemon::detach()?;
+    pawl_host::daemon::allow_usual_files()?;
+    nix::sys::prctl::set_name(c"pawl-shepherd")?;
+    nix::sys::prctl::set_child_subreaper(true)?;
+    fork::allow_locked_memory();
+    fork::restore_inherited_signals();
+    let agent = std::io::stdin().as_fd().try_clone_to_owned()?;
+    nix::unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    let mut reuse = reuse::Reuse::default();
+    while let Some((path, listener)) = handover::next_job(&agent) {
+        let mut spec = RunRecord::read(&path)?.spec.context("the record has no job in it")?;
+        let mut record = record::Writer::open(&path)?;
+        // From here on, the job counts as having run.
+        record.append(&Entry::Launching)?;
+        let reporter = Reporter::new(spec.launch.run, record, listener)?;
+        run_attempt(&mut spec, reporter)?;
+        // A SIGTERM that came too late for this job must not be taken for the next one's.
+        SigSet::empty().thread_set_mask()?;
+        if !reuse.is_possible_after(&spec) || !handover::say_free(&agent) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn run_attempt(spec: &mut Spec, mut reporter: Reporter) -> anyhow::Result<()> {
+    let signals = shepherd::watch_signals()?;
+    let ending = match start::prepare(spec) {
+        Ok(prepared) => Shepherd::start(spec, prepared, &mut reporter, signals).supervise()?,
+        Err(outcome) => never_started(spec, outcome),
+    };
+    if spec.launch.checkpoints.is_allowed && !end::awaits_resumption(spec, &ending.outcome) {
+        let _ = std::fs::remove_dir_all(&spec.image);
+    }
+    let end = reporter.report_end(ending);
+    if let Some(cgroup) = spec.cgroup() {
+        cgroup.destroy();
+    }
+    reporter.secure(end, &spec.record)
+}
+
+fn never_started(spec: &Spec, outcome: Outcome) -> Ending {
+    let usage = spec.launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default();
+    Ending { usage, ..Ending::bare(outcome) }
+}

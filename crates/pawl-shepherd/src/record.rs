@@ -1,10 +1,11 @@
-//! The file in which an agent and a shepherd keep the story of one attempt, as appended frames.
+//! The file in which an agent and a shepherd record one attempt, as appended frames.
 
-use crate::cgroup::{Cgroup, Folder, Terms};
-use crate::site::script::Site;
+use crate::cgroup::{Cgroup, CgroupLimits, Folder};
+use crate::config::{Mount, SiteConfig};
 use pawl_model::job::{Ending, Process};
 use pawl_model::message::Launch;
 use pawl_model::site::Hook;
+use pawl_model::value::Resources;
 use pawl_model::{Name, Time};
 use pawl_wire::frame;
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,7 @@ pub const FORMAT: u32 = 1;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spec {
     pub format: u32,
+    #[serde(serialize_with = "with_former_fields")]
     pub launch: Launch,
     pub boot: Name,
     pub node: Name,
@@ -33,13 +35,25 @@ pub struct Spec {
     pub record: PathBuf,
     /// The folder for the job's checkpoint.
     pub image: PathBuf,
-    pub site: Site,
+    pub site: SiteConfig,
     pub hooks: Vec<Arc<Hook>>,
     /// It does not exist yet. None on a node that can make none.
     pub cgroup: Option<Folder>,
-    pub terms: Terms,
+    pub terms: CgroupLimits,
     pub gpu_variables: Vec<(String, String)>,
     pub can_mount: bool,
+}
+
+/// Format 1 requires these two fields, which nothing reads any more.
+fn with_former_fields<S: serde::Serializer>(launch: &Launch, serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Stored<'a> {
+        #[serde(flatten)]
+        launch: &'a Launch,
+        node_file: &'a str,
+        gpu_file: &'a str,
+    }
+    Stored { launch, node_file: "", gpu_file: "" }.serialize(serializer)
 }
 
 impl Spec {
@@ -49,21 +63,16 @@ impl Spec {
 
     /// Moves the caller, which must have one thread.
     pub fn enter_cgroup(&self) -> io::Result<()> {
-        self.cgroup().map_or(Ok(()), |cgroup| cgroup.admit(0))
+        match self.cgroup() {
+            Some(cgroup) => cgroup.admit(0),
+            None => Ok(()),
+        }
     }
 
     /// This node, as the server knows it.
     pub fn host(&self) -> &Name {
         &self.launch.nodes[self.launch.position].name
     }
-}
-
-/// `$usecp HOSTS:THERE HERE`: what those hosts have under one path, this node has under another.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Mount {
-    pub hosts: Vec<Name>,
-    pub there: PathBuf,
-    pub here: PathBuf,
 }
 
 /// The folder that holds the sockets of a run's tasks, each under its number.
@@ -114,6 +123,21 @@ impl RunRecord {
     }
 }
 
+/// All the resources of the job, if Pawl 0.1 wrote the record. Later versions store only the limits in that place.
+pub fn resources_of_old_job(path: &Path) -> Option<Resources> {
+    #[derive(Deserialize)]
+    enum First {
+        Spec { launch: Stored },
+    }
+    #[derive(Deserialize)]
+    struct Stored {
+        limits: Resources,
+        resource_list: Option<String>,
+    }
+    let First::Spec { launch } = frame::read(&mut File::open(path).ok()?, frame::ANY).ok()?;
+    launch.resource_list.is_none().then_some(launch.limits)
+}
+
 pub struct Writer(File);
 
 impl Writer {
@@ -124,7 +148,11 @@ impl Writer {
     /// Part of an entry, as a full disk leaves it, would hide every later one.
     pub fn append(&mut self, entry: &Entry) -> io::Result<()> {
         let before = io::Seek::seek(&mut self.0, io::SeekFrom::End(0))?;
-        frame::write(&mut self.0, entry).inspect_err(|_| drop(self.0.set_len(before)))
+        let written = frame::write(&mut self.0, entry);
+        if written.is_err() {
+            let _ = self.0.set_len(before);
+        }
+        written
     }
 
     /// Whether the agent has removed it, as it does once the server has stored the end.

@@ -1,6 +1,6 @@
 //! What a job has used, and whether that is more than it may.
 
-use crate::process::tree::Family;
+use crate::process::tree::ProcessTree;
 use crate::record::Spec;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
@@ -20,24 +20,33 @@ pub struct Meter {
     most_file_cache: u64,
 }
 
-/// Why the job is over, and the line for its errors.
-pub type Overrun = (Outcome, String);
-
-/// The CPU time of all the children that have been collected, and the memory of the largest.
-fn reaped() -> (u64, u64) {
-    getrusage(UsageWho::RUSAGE_CHILDREN).map_or((0, 0), |used| {
-        ((used.user_time() + used.system_time()).num_milliseconds() as u64, used.max_rss() as u64 * 1024)
-    })
+/// A limit that the job has passed.
+pub struct Overrun {
+    pub outcome: Outcome,
+    /// The line for the job's error file.
+    pub notice: String,
 }
 
-/// The kernel never forgets the largest child. Every job starts as a copy of its shepherd, so a
-/// child that was no larger than the shepherd does not distort the next job's figure. `accepted` is the
-/// size that was last judged.
-pub fn is_unbiased(accepted: &mut u64) -> bool {
-    let largest = reaped().1;
-    let own = || procfs::process::Process::myself().and_then(|own| own.statm());
-    std::mem::replace(accepted, largest) == largest
-        || own().is_ok_and(|own| largest <= own.resident * procfs::page_size())
+impl Overrun {
+    fn new(outcome: Outcome, why: &str) -> Self {
+        Self { outcome, notice: format!("=>> PBS: job killed: {why}") }
+    }
+}
+
+/// What the kernel has counted of all the children that this process has collected.
+#[derive(Default)]
+pub struct Reaped {
+    cpu_ms: u64,
+    /// The memory of the largest, in bytes.
+    pub largest: u64,
+}
+
+pub fn reaped() -> Reaped {
+    let Ok(used) = getrusage(UsageWho::RUSAGE_CHILDREN) else { return Reaped::default() };
+    Reaped {
+        cpu_ms: (used.user_time() + used.system_time()).num_milliseconds() as u64,
+        largest: used.max_rss() as u64 * 1024,
+    }
 }
 
 impl Meter {
@@ -46,7 +55,7 @@ impl Meter {
             usage,
             banked: Duration::from_millis(usage.wall_ms),
             earlier_cpu_ms: usage.cpu_ms,
-            others_cpu_ms: reaped().0,
+            others_cpu_ms: reaped().cpu_ms,
             ..Self::default()
         }
     }
@@ -63,14 +72,14 @@ impl Meter {
     /// None if the clock stands, or there is no limit.
     pub fn time_left(&self, spec: &Spec) -> Option<Duration> {
         let limit =
-            spec.launch.limits.walltime.filter(|_| spec.launch.position == 0 && self.running_since.is_some())?;
+            spec.launch.limits.walltime.filter(|_| spec.launch.is_first_node() && self.running_since.is_some())?;
         Some(Duration::from_secs(limit).saturating_sub(self.walltime()))
     }
 
     /// From the job's cgroup as far as it has one, else from its processes.
-    pub fn sample(&mut self, spec: &Spec, family: Option<&mut Family>) {
-        let processes = family.map(Family::members).unwrap_or_default();
-        let (reaped_ms, largest) = reaped();
+    pub fn sample(&mut self, spec: &Spec, tree: Option<&mut ProcessTree>) {
+        let processes = tree.map(ProcessTree::members).unwrap_or_default();
+        let Reaped { cpu_ms: reaped_ms, largest } = reaped();
         let cpu_ms = spec.cgroup().and_then(|cgroup| cgroup.cpu_ms()).unwrap_or_else(|| {
             let ticks: u64 =
                 processes.iter().map(|stat| stat.utime + stat.stime + (stat.cutime + stat.cstime).max(0) as u64).sum();
@@ -98,31 +107,44 @@ impl Meter {
     }
 
     pub fn overrun(&self, spec: &Spec) -> Option<Overrun> {
-        // Any use at all exceeds a limit of zero.
-        for (name, most) in [("cput", spec.launch.limits.cpu_time), ("pcput", spec.launch.limits.process_cpu_time)] {
-            if most == Some(0) {
-                let notice = format!("=>> PBS: job killed: {name} {} exceeded limit 0", self.usage.cpu_ms / 1000 + 1);
-                return Some((Outcome::Exceeded(ExceededLimit::CpuTime), notice));
-            }
+        if let Some(overrun) = limit_of_zero(spec) {
+            return Some(overrun);
+        }
+        let limits = spec.launch.limits;
+        if let Some(most) = limits.walltime
+            && self.time_left(spec) == Some(Duration::ZERO)
+        {
+            let why = format!("walltime {} exceeded limit {most}", self.walltime().as_secs() + 1);
+            return Some(Overrun::new(Outcome::Exceeded(ExceededLimit::Walltime), &why));
         }
         let cpu_seconds = self.usage.cpu_ms / 1000;
+        if let Some(most) = limits.cpu_time
+            && cpu_seconds > most
+        {
+            let why = format!("cput {cpu_seconds} exceeded limit {most}");
+            return Some(Overrun::new(Outcome::Exceeded(ExceededLimit::CpuTime), &why));
+        }
         let virtual_kb = self.usage.virtual_memory / 1024;
-        let walltime = spec.launch.limits.walltime.filter(|_| self.time_left(spec) == Some(Duration::ZERO));
-        let limits = [
-            (ExceededLimit::Walltime, walltime, self.walltime().as_secs() + 1, ""),
-            (ExceededLimit::CpuTime, spec.launch.limits.cpu_time, cpu_seconds, ""),
-            (ExceededLimit::VirtualMemory, spec.launch.limits.virtual_memory.map(|most| most / 1024), virtual_kb, "kb"),
-        ];
-        let passed = limits.into_iter().find_map(|(allowance, most, used, unit)| {
-            let said = format!(
-                "{} {used}{unit} exceeded limit {}{unit}",
-                allowance.resource(),
-                most.filter(|most| used > *most)?
-            );
-            Some((Outcome::Exceeded(allowance), format!("=>> PBS: job killed: {said}")))
-        });
-        passed.or_else(|| out_of_memory(spec))
+        if let Some(most) = limits.virtual_memory
+            && virtual_kb > most / 1024
+        {
+            let why = format!("vmem {virtual_kb}kb exceeded limit {}kb", most / 1024);
+            return Some(Overrun::new(Outcome::Exceeded(ExceededLimit::VirtualMemory), &why));
+        }
+        out_of_memory(spec)
     }
+}
+
+/// A time limit of zero is passed at once, whatever has been measured. The first node ends the job on all of them.
+pub fn limit_of_zero(spec: &Spec) -> Option<Overrun> {
+    let limits = spec.launch.limits;
+    let times = [
+        ("walltime", limits.walltime, ExceededLimit::Walltime),
+        ("cput", limits.cpu_time, ExceededLimit::CpuTime),
+        ("pcput", limits.process_cpu_time, ExceededLimit::CpuTime),
+    ];
+    let (name, _, kind) = times.into_iter().find(|(_, most, _)| *most == Some(0) && spec.launch.is_first_node())?;
+    Some(Overrun::new(Outcome::Exceeded(kind), &format!("{name} exceeded limit 0")))
 }
 
 pub fn out_of_memory(spec: &Spec) -> Option<Overrun> {
@@ -135,5 +157,5 @@ pub fn out_of_memory(spec: &Spec) -> Option<Overrun> {
         Some(limit) => format!("mem exceeded limit {limit}kb on node {node}, with a peak of {peak}kb"),
         None => format!("node {node} ran out of mem, with the job at a peak of {peak}kb"),
     };
-    Some((Outcome::OutOfMemory(why.clone()), format!("=>> PBS: job killed: {why}")))
+    Some(Overrun::new(Outcome::OutOfMemory(why.clone()), &why))
 }

@@ -24,8 +24,8 @@ pub fn run() -> i32 {
     let word = |position: usize| words.get(position).and_then(|word| Path::new(word).file_name()?.to_str());
     if word(0) == Some("pawl-shepherd") {
         console::exit_status_of(pawl_shepherd::run().map(|()| 0))
-    } else if word(0) == Some("pawl-errand") {
-        console::exit_status_of(pawl_shepherd::errand::run().map(|()| 0))
+    } else if word(0) == Some("pawl-file-server") {
+        console::exit_status_of(pawl_shepherd::file_server::run().map(|()| 0))
     } else if word(0) == Some(pawl_wire::broker::NAME) {
         console::exit_status_of(task::broker::run().map(|()| 0))
     } else if let Some(command) = word(0).and_then(find) {

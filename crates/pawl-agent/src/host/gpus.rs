@@ -90,16 +90,24 @@ pub fn find() -> Vec<Gpu> {
     Nvml::open().iter().flat_map(nvidia).chain(amd()).collect()
 }
 
-/// By id: how busy each is in per cent, and its bytes in use.
-pub fn sample(gpus: &[Gpu]) -> HashMap<String, (u64, u64)> {
-    let nvml = gpus.iter().any(|gpu| gpu.sysfs.is_none()).then(Nvml::open).flatten();
+pub struct GpuLoad {
+    pub percent: u64,
+    pub bytes: u64,
+}
+
+/// By id.
+pub fn sample(gpus: &[Gpu]) -> HashMap<String, GpuLoad> {
+    let nvml = if gpus.iter().any(|gpu| gpu.sysfs.is_none()) { Nvml::open() } else { None };
     let of_nvidia = nvml.iter().flat_map(|nvml| {
-        let load = |unit| (nvml.busy_percent(unit).unwrap_or(0).into(), nvml.memory(unit).map_or(0, |(_, used)| used));
+        let load = |unit| GpuLoad {
+            percent: nvml.busy_percent(unit).unwrap_or(0).into(),
+            bytes: nvml.memory(unit).map_or(0, |(_, used)| used),
+        };
         units(nvml).filter_map(move |(_, unit)| Some((nvml.uuid(unit)?, load(unit))))
     });
     let of_amd = gpus.iter().filter_map(|gpu| {
         let number = |name| read(gpu.sysfs.as_ref()?, name)?.parse().ok();
-        Some((gpu.id.clone(), (number("gpu_busy_percent")?, number("mem_info_vram_used")?)))
+        Some((gpu.id.clone(), GpuLoad { percent: number("gpu_busy_percent")?, bytes: number("mem_info_vram_used")? }))
     });
     of_nvidia.chain(of_amd).collect()
 }

@@ -1,24 +1,15 @@
-//! What this machine has: as facts for the server, and as terms for each job's cgroup.
+//! What this machine has: as facts for the server, and as limits for each job's cgroup.
 
-use crate::Settings;
 use crate::host::gpus::{self, Gpu};
 use crate::host::topology::{self, Slot};
+use crate::settings::{Neighbours, Settings};
 use anyhow::Context;
 use pawl_model::Name;
 use pawl_model::message::LocalAllocation;
 use pawl_model::node::{Confinement, Domain, HostFacts, HostSample};
 use pawl_model::value::{Resources, Size, Value};
-use pawl_shepherd::cgroup::{self, Cpus, DevicePolicy, Folder, Terms};
+use pawl_shepherd::cgroup::{self, CgroupLimits, Cpus, DevicePolicy, Folder};
 use procfs::{Current, LoadAverage, Meminfo};
-
-/// Where an agent stands among several that share a machine.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Neighbours {
-    pub cpus_before: u64,
-    /// Zero if it is alone.
-    pub cpus_of_others: u64,
-    pub gpus_before: u64,
-}
 
 pub struct Machine {
     /// Where jobs' cgroups are made, or why nowhere.
@@ -72,7 +63,20 @@ impl Machine {
         self.confinement = confinement;
         // Jobs that name no memory share this limit, and so cannot take the node's reserve.
         let together = self.confinement.memory.then(|| self.memory_for_jobs());
-        let _ = self.cgroups.as_ref().map(|folder| folder.open().limit_all(together));
+        if let Ok(folder) = &self.cgroups {
+            let _ = folder.open().limit_all(together, self.swap_for_jobs());
+        }
+    }
+
+    /// None if the site keeps none back.
+    fn swap_for_jobs(&self) -> Option<u64> {
+        let Confinement { swap, swap_reserve_percent, swap_reserve_bytes, forbids_swap, .. } = self.confinement;
+        if forbids_swap {
+            return Some(0);
+        }
+        let all = sample().swap;
+        let reserve = (all / 100 * swap_reserve_percent).saturating_add(swap_reserve_bytes);
+        (swap && reserve > 0).then(|| all.saturating_sub(reserve))
     }
 
     fn memory_for_jobs(&self) -> u64 {
@@ -115,7 +119,9 @@ impl Machine {
         }
         for (gpu, number) in self.gpus().iter().zip(0..) {
             let near = nodes.iter().position(|node| *node == gpu.numa).unwrap_or(0);
-            domains.get_mut(near).into_iter().for_each(|domain| domain.gpus.push(number));
+            if let Some(domain) = domains.get_mut(near) {
+                domain.gpus.push(number);
+            }
         }
         domains
     }
@@ -129,8 +135,8 @@ impl Machine {
         };
         let lacking = lacks
             .into_iter()
-            .filter(|(what, _)| *what != "swap" || has_swap)
-            .map(|(what, why)| format!("{what} ({why})"));
+            .filter(|lack| lack.what != "swap" || has_swap)
+            .map(|lack| format!("{} ({})", lack.what, lack.why));
         let switched_off = [("cpus", cpus), ("memory", memory), ("swap", swap), ("devices", devices)]
             .into_iter()
             .filter(|(_, is_on)| !**is_on);
@@ -145,7 +151,9 @@ impl Machine {
         ];
         let mut resources = self.declared.clone().unwrap_or_else(|| detected.into_iter().collect());
         resources.set_default(&"arch".into(), &Value::text("linux"));
-        ["host", "vnode"].into_iter().for_each(|resource| resources.set(resource, Value::Text(name.clone())));
+        for resource in ["host", "vnode"] {
+            resources.set(resource, Value::Text(name.clone()));
+        }
         let gpus: Vec<_> = self.gpus().iter().map(|gpu| gpu.facts.clone()).collect();
         if let Some(most) = gpus.iter().map(|gpu| gpu.memory).max() {
             let models =
@@ -188,22 +196,22 @@ impl Machine {
         allocation.gpus.iter().filter_map(|number| self.gpus().get(*number as usize))
     }
 
-    pub fn terms(&self, allocation: &LocalAllocation) -> Terms {
-        let wishes = &self.confinement;
-        let default = Some(wishes.default_memory)
-            .filter(|bytes| *bytes > 0 && !(allocation.is_exclusive && wishes.spares_exclusive_jobs));
-        let memory = allocation.memory.or(default).filter(|_| wishes.memory);
+    pub fn cgroup_limits(&self, allocation: &LocalAllocation) -> CgroupLimits {
+        let wanted = &self.confinement;
+        let default = Some(wanted.default_memory)
+            .filter(|bytes| *bytes > 0 && !(allocation.is_exclusive && wanted.exempts_exclusive_jobs));
+        let memory = allocation.memory.or(default).filter(|_| wanted.memory);
         let asked_swap = allocation.virtual_memory.zip(memory).map(|(all, memory)| all.saturating_sub(memory));
         let own: Vec<_> = self.gpus_of(allocation).flat_map(|gpu| gpu.devices.clone()).collect();
         let denied: Vec<_> =
             self.all_gpus.iter().flat_map(|gpu| gpu.devices.clone()).filter(|device| !own.contains(device)).collect();
-        let restricts = wishes.devices && (!denied.is_empty() || wishes.allowed_devices.is_some());
-        Terms {
+        let restricts = wanted.devices && (!denied.is_empty() || wanted.allowed_devices.is_some());
+        CgroupLimits {
             cpus: self.cpus(allocation),
             memory,
-            is_soft: wishes.is_memory_soft,
-            swap: wishes.swap.then(|| asked_swap.unwrap_or(wishes.default_swap)),
-            devices: restricts.then(|| DevicePolicy::new(denied, &own, wishes.allowed_devices.as_deref())),
+            is_soft: wanted.is_memory_soft,
+            swap: wanted.swap.then(|| asked_swap.unwrap_or(wanted.default_swap)),
+            devices: restricts.then(|| DevicePolicy::new(denied, &own, wanted.allowed_devices.as_deref())),
         }
     }
 
@@ -214,7 +222,7 @@ impl Machine {
         }
         let own: Vec<&Gpu> = self.gpus_of(allocation).collect();
         let can_deny =
-            self.cgroups.as_ref().is_ok_and(|folder| folder.open().lacks().iter().all(|(what, _)| *what != "devices"));
+            self.cgroups.as_ref().is_ok_and(|folder| folder.open().lacks().iter().all(|lack| lack.what != "devices"));
         let is_plain = |gpu: &Gpu| !gpu.devices.is_empty() && !gpu.id.starts_with("MIG");
         let is_renumbered = can_deny && self.confinement.devices && self.all_gpus.iter().all(is_plain);
         let list = |is_amd: bool| {

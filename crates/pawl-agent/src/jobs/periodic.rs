@@ -1,30 +1,19 @@
 //! What an agent does by the clock: the health check, periodic hooks, samples of GPUs, and `$restrict_user`.
 
-use crate::Agent;
-use crate::Event;
 use crate::host::gpus;
+use crate::state::Agent;
+use crate::state::Event;
 use pawl_hooks::{Verdict, Workers};
 use pawl_host::account::Account;
 use pawl_model::Name;
 use pawl_model::message::Report;
 use pawl_model::site::{Hook, NodePolicy, hooks_at};
 use pawl_protocol::Node;
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// The uid that daemons use to be nobody in particular.
 const NOBODY: u32 = 65_534;
-
-/// Each task runs on a thread of its own, and never twice at once.
-#[derive(Default)]
-pub struct Rounds {
-    /// When each last ended; None while it runs.
-    ended: HashMap<String, Option<Instant>>,
-    workers: Option<Arc<Workers>>,
-    pub hooks: Vec<Arc<Hook>>,
-    pub sickness: Option<String>,
-}
 
 impl Agent {
     fn every<T: Send + 'static>(
@@ -34,30 +23,29 @@ impl Agent {
         work: impl FnOnce() -> T + Send + 'static,
         then: impl FnOnce(&mut Self, T) + Send + 'static,
     ) {
-        if self.rounds.ended.get(&name).is_some_and(|ended| ended.is_none_or(|ended| ended.elapsed() < period)) {
+        if self.periodic.ended.get(&name).is_some_and(|ended| ended.is_none_or(|ended| ended.elapsed() < period)) {
             return;
         }
-        self.rounds.ended.insert(name.clone(), None);
-        let hub = self.hub.clone();
+        self.periodic.ended.insert(name.clone(), None);
+        let handle = self.handle.clone();
         tokio::task::spawn_blocking(move || {
             let result = work();
-            hub.send(Event::Call(Box::new(|agent| {
-                agent.rounds.ended.insert(name, Some(Instant::now()));
+            handle.send(Event::Call(Box::new(|agent| {
+                agent.periodic.ended.insert(name, Some(Instant::now()));
                 then(agent, result);
             })));
         });
     }
 
     /// Called once a second.
-    pub(crate) fn make_rounds(&mut self) {
+    pub(crate) fn run_periodic_checks(&mut self) {
         self.dismiss_idle_shepherds();
-        self.spare_records.remove_unused();
         self.secure_ends();
-        // A sick node starts and ends no job, so only the clock can bring it back.
+        // A node that has failed its check starts and ends no job, so only the clock can bring it back.
         let period =
-            self.config.health_period.filter(|period| *period != Duration::MAX || self.rounds.sickness.is_none());
+            self.config.health_period.filter(|period| *period != Duration::MAX || self.periodic.failed_check.is_none());
         self.check_health(period.unwrap_or(crate::config::HEALTH_UNIT));
-        for hook in hooks_at(&self.rounds.hooks, "exechost_periodic") {
+        for hook in hooks_at(&self.periodic.hooks, "exechost_periodic") {
             self.run_hooks(
                 format!("hook {}", hook.name),
                 Duration::from_secs(hook.period()),
@@ -78,43 +66,58 @@ impl Agent {
 
     pub(crate) fn check_health(&mut self, period: Duration) {
         let site = self.config.site.clone();
-        if site.health_check.is_some() || self.rounds.sickness.is_some() {
+        if site.health_check.is_some() || self.periodic.failed_check.is_some() {
             self.every(
                 "health".into(),
                 period,
-                move || site.sickness(),
-                |agent, sickness| {
-                    if std::mem::replace(&mut agent.rounds.sickness, sickness.clone()) != sickness {
-                        agent.note(sickness.as_deref().unwrap_or("healthy again"));
-                        agent.tell(Report::Health(sickness));
-                    }
+                move || pawl_shepherd::check_health(&site),
+                |agent, failure| {
+                    let before = agent.health();
+                    agent.periodic.failed_check = failure;
+                    agent.report_health_change(before);
                 },
             );
         }
     }
 
+    pub(crate) fn report_health_change(&mut self, before: Option<String>) {
+        let now = self.health();
+        if now != before {
+            self.log_node(now.as_deref().unwrap_or("healthy again"));
+            self.tell(Report::Health(now));
+        }
+    }
+
     fn run_hooks(&mut self, name: String, period: Duration, hooks: Vec<Arc<Hook>>, event: &'static str) {
-        let fresh = || Arc::new(Workers::new(self.hub.settings.home.clone(), self.name.clone()));
-        let workers = self.rounds.workers.get_or_insert_with(fresh).clone();
+        let fresh = || Arc::new(Workers::new(self.handle.settings.home.clone(), self.name.clone()));
+        let workers = self.periodic.workers.get_or_insert_with(fresh).clone();
         let run = move || workers.run(&hooks, &mut serde_json::json!({ "type": event }), None);
         self.every(name, period, run, |agent, Verdict { refusal, nodes, log, .. }| {
-            log.iter().for_each(|(subject, message)| agent.log.write("Hook", subject, message));
-            refusal.iter().for_each(|why| agent.note(why));
-            nodes.into_iter().for_each(|(node, edits)| agent.tell(Report::Edit(node, edits)));
+            for (subject, message) in log {
+                agent.log.write("Hook", &subject, &message);
+            }
+            if let Some(why) = refusal {
+                agent.log_node(&why);
+            }
+            for (node, edits) in nodes {
+                agent.tell(Report::Edit(node, edits));
+            }
         });
     }
 
     pub(crate) fn on_policy(&mut self, NodePolicy { hooks, confinement }: NodePolicy) {
-        self.rounds.hooks = hooks;
+        self.periodic.hooks = hooks;
         // Only the first policy starts these.
         self.run_hooks(
             "startup".into(),
             Duration::MAX,
-            hooks_at(&self.rounds.hooks, "exechost_startup"),
+            hooks_at(&self.periodic.hooks, "exechost_startup"),
             "exechost_startup",
         );
         if confinement != self.machine.confinement {
+            let health = self.health();
             self.machine.confine(confinement);
+            self.report_health_change(health);
             self.tell(Report::Facts(self.machine.facts(&self.name)));
         }
     }
@@ -138,7 +141,7 @@ impl Agent {
             let last_system = agent.config.last_system_uid.unwrap_or(999);
             let is_intruder = |uid| uid > last_system && uid != NOBODY && !welcome.contains(&uid);
             for (pid, uid) in pawl_shepherd::kill_intruders(is_intruder) {
-                agent.note(&format!("$restrict_user: killed process {pid} of uid {uid}, who has no job here"));
+                agent.log_node(&format!("$restrict_user: killed process {pid} of uid {uid}, who has no job here"));
             }
         });
     }

@@ -1,18 +1,18 @@
 //! The records and sockets of attempts, through which the agent plays its part in the protocol.
 //!
 //! An attempt's socket is made before any shepherd hears of it, and answers for as long as one could still write to
-//! the record. Beyond that it answers only if the agent knows the end, and so does not ask.
+//! the record.
 
-use crate::Agent;
-use crate::Event;
-use crate::net::server as link;
+use crate::state::Agent;
+use crate::state::Event;
 use crate::state::runs::Run;
+use crate::unix;
 use anyhow::Context;
 use pawl_model::Time;
 use pawl_model::id::JobId;
 use pawl_model::job::{Ending, Image, Outcome, RunId};
 use pawl_model::message::{Control, Launch, LocalAllocation, Report};
-use pawl_protocol::{Attempt, Attempts, Node, Remains};
+use pawl_protocol::{Attempts, Node, Remains};
 use pawl_shepherd::record::{self, Entry, RunRecord, Spec};
 use pawl_wire::agent::ToServer;
 use pawl_wire::{frame, keys};
@@ -21,16 +21,14 @@ use tokio::net::UnixStream;
 
 pub const SCRATCH: &str = "/var/tmp";
 
-pub fn socket_of(record: &Path) -> PathBuf {
+fn socket_of(record: &Path) -> PathBuf {
     record.with_extension("sock")
 }
 
 fn remove(record: &Path) {
-    let _ = (
-        std::fs::remove_dir_all(record::tasks(record)),
-        std::fs::remove_file(socket_of(record)),
-        std::fs::remove_file(record),
-    );
+    let _ = std::fs::remove_dir_all(record::tasks(record));
+    let _ = std::fs::remove_file(socket_of(record));
+    let _ = std::fs::remove_file(record);
 }
 
 impl Agent {
@@ -44,11 +42,11 @@ impl Agent {
 
     pub(crate) fn discard(&mut self, job: JobId, image: Image) {
         let path = self.image_path(job);
-        let hub = self.hub.clone();
+        let handle = self.handle.clone();
         tokio::task::spawn_blocking(move || {
             if !pawl_shepherd::discard_image(&path, image.scratch.as_ref()) {
                 let said = format!("job {job} will not be resumed, and its files are kept in {}", image.scratch);
-                hub.send(Event::Call(Box::new(move |agent| agent.note(&said))));
+                handle.send(Event::Call(Box::new(move |agent| agent.log_node(&said))));
             }
         });
     }
@@ -59,11 +57,17 @@ impl Agent {
             .0
             .get(&id)
             .and_then(|run| self.machine.cpus(&LocalAllocation { cpus, ..run.own.allocation.clone() }));
-        pinned.into_iter().for_each(|pinned| self.runs.control(id, Control::Pin(pinned.cpus)));
+        if let Some(pinned) = pinned {
+            self.runs.control(id, Control::Pin(pinned.cpus));
+        }
     }
 
     pub(crate) fn launch(&mut self, launch: Launch) {
         self.start(launch.run, Run::of(&launch, &self.machine, None), |agent| {
+            // The server may have sent this before it heard that the node takes no jobs.
+            if let Some(why) = agent.refused_settings() {
+                return Err(why);
+            }
             agent.spawn_shepherd(launch).map_err(|error| format!("{error:#}"))
         });
     }
@@ -72,18 +76,17 @@ impl Agent {
         let id = launch.run;
         let path = self.record_path(launch.run);
         let user = launch.user.clone();
-        let terms = self.machine.terms(&launch.allocation);
+        let terms = self.machine.cgroup_limits(&launch.allocation);
         let cookie = format!("{:032X}", pawl_host::random()?);
         let cgroup = self.machine.cgroups.as_ref().ok().map(|all| {
             all.child(&format!("job.{}.{}.{:.6}", id.job, id.attempt, keys::digest(cookie.as_bytes())), &terms)
         });
         self.runs.0.entry(id).or_default().own.cgroup = cgroup.clone();
-        let cpus = terms.cpus.clone();
         let spec = Spec {
             record: path.clone(),
             image: self.image_path(id.job),
             site: self.config.site.clone(),
-            hooks: self.rounds.hooks.clone(),
+            hooks: self.periodic.hooks.clone(),
             cgroup,
             terms,
             gpu_variables: self.machine.gpu_variables(&launch.allocation),
@@ -96,18 +99,17 @@ impl Agent {
             )),
             cookie,
             boot: self.machine.boot.clone(),
-            node: self.hub.settings.name.clone(),
-            home: self.hub.settings.home.0.clone(),
+            node: self.handle.settings.name.clone(),
+            home: self.handle.settings.home.0.clone(),
             usecp: self.config.usecp.clone(),
             launch,
         };
-        let spare = self.spare_records.take(&path);
         record::Writer::open(&path)
             .and_then(|mut record| record.append(&Entry::Spec(Box::new(spec))))
             .context("cannot record the job")?;
-        let listener = spare.map_or_else(|| pawl_host::socket::bind(&socket_of(&path)), Ok)?;
-        let stream = link::connect(&socket_of(&path))?;
-        self.hand_over(id, user, cpus, &listener)?;
+        let listener = pawl_host::socket::bind(&socket_of(&path))?;
+        let stream = unix::connect(&socket_of(&path))?;
+        self.hand_over(id, user, &listener)?;
         self.attach(id, stream);
         Ok(())
     }
@@ -115,7 +117,7 @@ impl Agent {
     fn attach(&mut self, id: RunId, stream: UnixStream) {
         let (reader, writer) = stream.into_split();
         self.runs.0.entry(id).or_default().own.shepherd = Some(frame::spawn_sender(writer));
-        let events = self.hub.events.clone();
+        let events = self.handle.events.clone();
         tokio::spawn(async move {
             let mut reader = tokio::io::BufReader::new(reader);
             while let Ok(report) = frame::receive(&mut reader, frame::ANY).await {
@@ -131,12 +133,14 @@ impl Agent {
             let path = entry?.path();
             if path.extension().is_some_and(|extension| extension == "run") {
                 let record = RunRecord::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-                // After a power cut, a record that was spare may hold an earlier attempt again.
+                // After a power cut, a record that Pawl 0.1 reused may hold an earlier attempt again.
                 match record.spec.filter(|spec| self.record_path(spec.launch.run) == path) {
-                    Some(Spec { launch, cgroup, .. }) => self.recover(
-                        launch.run,
-                        Attempt { process: record.process, ..Run::of(&launch, &self.machine, cgroup) },
-                    ),
+                    Some(Spec { launch, cgroup, .. }) => {
+                        let mut attempt = Run::of(&launch, &self.machine, cgroup);
+                        attempt.process = record.process;
+                        attempt.own.old_resources = record::resources_of_old_job(&path);
+                        self.recover(launch.run, attempt);
+                    }
                     None => remove(&path),
                 }
             } else if !path.with_extension("run").exists() {
@@ -164,7 +168,8 @@ impl Agent {
         }
         match &mut report {
             Report::Used(_, usage) | Report::Ended(_, Ending { usage, .. }) => {
-                (usage.gpu_ms, usage.gpu_memory) = (run.usage.gpu_ms, run.usage.gpu_memory)
+                usage.gpu_ms = run.usage.gpu_ms;
+                usage.gpu_memory = run.usage.gpu_memory;
             }
             Report::Noted(_, line) => return self.log.write("Job", &run.own.full_id, line),
             _ => {}
@@ -173,14 +178,18 @@ impl Agent {
     }
 
     /// On a thread of its own, since some processes take long to die.
-    fn sweep(&self, spec: Spec) {
-        let hub = self.hub.clone();
+    fn kill_orphans(&self, spec: Spec) {
+        let handle = self.handle.clone();
         let id = spec.launch.run;
         tokio::task::spawn_blocking(move || {
-            spec.cgroup().inspect(|cgroup| cgroup.demolish());
+            if let Some(cgroup) = spec.cgroup() {
+                cgroup.destroy();
+            }
             pawl_shepherd::kill_orphans(&spec.cookie);
-            hub.send(Event::Call(Box::new(move |agent| {
-                agent.runs.0.entry(id).and_modify(|run| run.own.is_swept = true);
+            handle.send(Event::Call(Box::new(move |agent| {
+                if let Some(run) = agent.runs.0.get_mut(&id) {
+                    run.own.has_no_orphans = true;
+                }
                 agent.lose_shepherd(id);
             })));
         });
@@ -214,7 +223,7 @@ impl Node for Agent {
         self.heads.epoch = epoch;
         self.store_heads();
         if self.heads.all.len() > 1 {
-            self.hub.succession.send_replace(());
+            self.handle.succession.send_replace(());
         }
     }
 
@@ -227,7 +236,7 @@ impl Node for Agent {
     fn examine(&mut self, id: RunId) -> Remains {
         let path = self.record_path(id);
         // This comes first: a shepherd that does not answer has written all that it ever will.
-        if let Ok(stream) = link::connect(&socket_of(&path)) {
+        if let Ok(stream) = unix::connect(&socket_of(&path)) {
             self.attach(id, stream);
             return Remains::Unsettled;
         }
@@ -236,29 +245,36 @@ impl Node for Agent {
             (Some((ending, at)), _) => Remains::End(Box::new(ending), at),
             (None, None) => Remains::OfEarlierBoot,
             (None, Some(_)) if !record.launched => Remains::Unlaunched,
-            (None, Some(_)) if self.runs.0.get(&id).is_some_and(|run| run.own.is_swept) => Remains::Orphans,
+            (None, Some(_)) if self.runs.0.get(&id).is_some_and(|run| run.own.has_no_orphans) => Remains::Orphans,
             (None, Some(spec)) => {
-                self.sweep(spec);
+                self.kill_orphans(spec);
                 Remains::Unsettled
             }
         }
     }
 
     fn sync(&mut self, id: RunId) -> bool {
-        let synced = record::sync(&self.record_path(id));
-        synced.or_else(|error| if error.kind() == std::io::ErrorKind::NotFound { Ok(()) } else { Err(error) }).is_ok()
+        match record::sync(&self.record_path(id)) {
+            Ok(()) => true,
+            Err(error) => error.kind() == std::io::ErrorKind::NotFound,
+        }
     }
 
     fn erase(&mut self, id: RunId) {
-        let path = self.record_path(id);
-        self.spare_records.keep(id, &path);
-        remove(&path);
+        remove(&self.record_path(id));
     }
 
     fn notice_end(&mut self, id: RunId, ending: &Ending) {
         if let Some(run) = self.runs.0.get(&id) {
-            self.log.write("Job", &run.own.full_id, &format!("Ended: {:?}", ending.outcome));
-            ending.undelivered.iter().for_each(|why| self.log.write("Job", &run.own.full_id, why));
+            // Why a job did not start, or why a file was not copied, can quote its variables. That is for its owner alone.
+            let outcome = match &ending.outcome {
+                Outcome::NotStarted(_) => "NotStarted".into(),
+                outcome => format!("{outcome:?}"),
+            };
+            self.log.write("Job", &run.own.full_id, &format!("Ended: {outcome}"));
+            if let Some((place, _why)) = ending.undelivered.as_ref().and_then(|text| text.split_once(": ")) {
+                self.log.write("Job", &run.own.full_id, place);
+            }
         }
         if self.config.checks_at_end || matches!(ending.outcome, Outcome::Postponed(_)) {
             self.check_health(std::time::Duration::ZERO);

@@ -1,9 +1,9 @@
 //! Reaching another agent: directly if there is a way, else through the head's agent.
 
-use crate::Hub;
-use crate::net::peer as visit;
-use crate::net::server as link;
+use crate::net::peer::misunderstood;
+use crate::state::Handle;
 use crate::state::identity::Identity;
+use crate::unix;
 use pawl_model::Name;
 use pawl_model::node::Peer;
 use pawl_wire::agent::{Admittance, Answer, Obstacle, Question, Visit};
@@ -20,9 +20,11 @@ const HEAD_START: Duration = Duration::from_millis(300);
 
 /// An address proves nothing: whoever answers there must hold the host's key.
 async fn secure(stream: impl Duplex + 'static, own: Identity, peer: Peer) -> io::Result<Stream> {
-    let judge = |proof: &Proof| match proof.key == peer.contact.key {
-        true => own.require(proof, tls::HOST),
-        false => Err(denied("another host answers at its address")),
+    let judge = |proof: &Proof| {
+        if proof.key != peer.contact.key {
+            return Err(denied("another host answers at its address"));
+        }
+        own.require(proof, tls::HOST)
     };
     Ok(net::secure(stream, &own.credentials, judge).await?.0)
 }
@@ -33,7 +35,7 @@ async fn request(mut stream: Stream, visit: &Visit) -> Result<Stream, Obstacle> 
     admittance.map(|()| stream)
 }
 
-impl Hub {
+impl Handle {
     /// The last that was heard of how a host is reached.
     pub(crate) async fn route(&self, host: Name) -> Result<Peer, Obstacle> {
         let question = Question::Route(host.clone());
@@ -44,7 +46,7 @@ impl Hub {
     }
 
     pub(crate) async fn fresh_route(&self, host: Name) -> Result<Peer, Obstacle> {
-        let Answer::Peer(peer) = self.ask(Question::Route(host)).await? else { return Err(visit::misunderstood()) };
+        let Answer::Peer(peer) = self.ask(Question::Route(host)).await? else { return Err(misunderstood()) };
         Ok(peer)
     }
 
@@ -53,7 +55,7 @@ impl Hub {
     }
 
     /// Connections to wherever the host may be, each to be completed by `finish`.
-    pub(crate) async fn knock<T: Send + 'static, F>(
+    pub(crate) async fn dial_addresses<T: Send + 'static, F>(
         &self,
         peer: &Peer,
         finish: impl Fn(Stream) -> F + Clone + Send + 'static,
@@ -62,7 +64,7 @@ impl Hub {
         F: Future<Output = io::Result<T>> + Send,
     {
         if peer.is_local && self.settings.servers.is_empty() {
-            let mut stream = link::connect(&self.settings.home.node(&peer.name).socket())?;
+            let mut stream = unix::connect(&self.settings.home.node(&peer.name).socket())?;
             frame::send(&mut stream, &Hello::new(Role::Visitor)).await?;
             return net::in_time(GREETING_TIME, finish(Box::new(stream))).await;
         }
@@ -86,7 +88,7 @@ impl Hub {
     async fn direct(&self, peer: &Peer) -> io::Result<Stream> {
         let own = self.with(|agent| agent.identity.clone()).await;
         let wanted = peer.clone();
-        self.knock(peer, move |stream| secure(stream, own.clone(), wanted.clone())).await
+        self.dial_addresses(peer, move |stream| secure(stream, own.clone(), wanted.clone())).await
     }
 
     async fn relayed(&self, peer: &Peer) -> Result<Stream, Obstacle> {
@@ -114,7 +116,7 @@ impl Hub {
         }
     }
 
-    pub(crate) async fn visit(&self, peer: Peer, visit: Visit) -> Result<Stream, Obstacle> {
+    pub(crate) async fn connect_to_peer(&self, peer: Peer, visit: Visit) -> Result<Stream, Obstacle> {
         let (own_name, own_key) = self.with(|agent| (agent.name.clone(), agent.identity.key())).await;
         if peer.name == own_name {
             return self.admit(own_key, visit).await;

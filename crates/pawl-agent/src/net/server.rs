@@ -1,7 +1,8 @@
 //! The connection to the server, made again whenever it breaks.
 
 use crate::state::identity::Identity;
-use crate::{Event, Hub};
+use crate::state::{Event, Handle};
+use crate::unix;
 use anyhow::Context;
 use pawl_host::home::NodeHome;
 use pawl_model::Name;
@@ -13,36 +14,29 @@ use pawl_wire::tls::{self, Proof, denied};
 use pawl_wire::{Greeting, Hello, Role, frame};
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
-use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
-use tokio::net::{TcpStream, UnixStream};
+use tokio::net::TcpStream;
 
-const KNOCKING: Duration = Duration::from_millis(400);
+const RETRY_PAUSE: Duration = Duration::from_millis(400);
 /// After so long with no word, a heartbeat has gone unanswered.
 const OVERDUE: Duration = HEARTBEAT.saturating_add(Duration::from_secs(1));
 
-pub fn connect(path: &Path) -> io::Result<UnixStream> {
-    let stream = pawl_host::socket::connect(path)?;
-    stream.set_nonblocking(true)?;
-    UnixStream::from_std(stream)
-}
-
 /// The server at any of its addresses, and the one that answered. With no `authority`, whichever
-/// server answers is believed. One who `insists` knocks again for some seconds where no server listens yet.
+/// server answers is believed. With `retries`, it tries again for some seconds where no server listens yet.
 async fn dial_remote(
     addresses: Vec<String>,
     own: &Identity,
     authority: Option<Key>,
-    insists: bool,
+    retries: bool,
 ) -> io::Result<(Stream, SocketAddr)> {
     let attempt = |address: String| {
         let credentials = own.credentials.clone();
         async move {
             let stream = loop {
                 match TcpStream::connect(&address).await {
-                    Err(error) if insists && error.kind() == ErrorKind::ConnectionRefused => {
-                        tokio::time::sleep(KNOCKING).await
+                    Err(error) if retries && error.kind() == ErrorKind::ConnectionRefused => {
+                        tokio::time::sleep(RETRY_PAUSE).await
                     }
                     connected => break net::tune(connected?)?,
                 }
@@ -56,10 +50,10 @@ async fn dial_remote(
     net::first_of(addresses.into_iter().map(attempt)).await
 }
 
-impl Hub {
+impl Handle {
     pub(crate) async fn dial_server(&self, role: Role) -> io::Result<Stream> {
         let mut stream: Stream = if self.settings.servers.is_empty() {
-            let stream = connect(&self.settings.home.socket())?;
+            let stream = unix::connect(&self.settings.home.socket())?;
             // Orders are taken only from the account that runs this agent.
             if stream.peer_cred()?.uid() != nix::unistd::geteuid().as_raw() {
                 return Err(denied("the server's socket belongs to another account"));
@@ -78,13 +72,13 @@ impl Hub {
     }
 
     async fn every_address(&self) -> Vec<String> {
-        self.with(|agent| agent.heads.every_address(&agent.hub.settings.servers)).await
+        self.with(|agent| agent.heads.every_address(&agent.handle.settings.servers)).await
     }
 
-    async fn dial_among(&self, addresses: Vec<String>, insists: bool) -> io::Result<Stream> {
+    async fn dial_among(&self, addresses: Vec<String>, retries: bool) -> io::Result<Stream> {
         let own = self.with(|agent| agent.identity.clone()).await;
         let authority = Some(own.authority().ok_or_else(|| denied("this host has not joined"))?);
-        let dialled = dial_remote(addresses, &own, authority, insists).await;
+        let dialled = dial_remote(addresses, &own, authority, retries).await;
         let reached = dialled.as_ref().ok().map(|(_, address)| *address);
         self.with(move |agent| agent.server_address = reached).await;
         Ok(dialled?.0)
@@ -94,7 +88,7 @@ impl Hub {
     async fn await_successor(&self, heard: &Mutex<Instant>) {
         let silence = || heard.lock().unwrap_or_else(PoisonError::into_inner).elapsed();
         loop {
-            tokio::time::sleep(OVERDUE.saturating_sub(silence()).max(KNOCKING)).await;
+            tokio::time::sleep(OVERDUE.saturating_sub(silence()).max(RETRY_PAUSE)).await;
             if silence() >= OVERDUE {
                 let others = self.with(|agent| agent.heads.addresses_besides(&agent.head).collect::<Vec<_>>()).await;
                 if !others.is_empty() && self.dial_among(others, true).await.is_ok() {
@@ -104,18 +98,20 @@ impl Hub {
         }
     }
 
-    pub(crate) async fn keep_link(self) {
+    pub(crate) async fn stay_connected(self) {
         let is_local = self.settings.servers.is_empty();
         let mut failures = 0;
         loop {
-            let mut trouble = self.converse().await.err();
+            let mut trouble = self.serve_connection().await.err();
             let began = Instant::now();
             failures = if trouble.is_some() { failures + 1 } else { 0 };
             // Its certificate has expired, or it has none, or its key was revoked.
             if !is_local && trouble.as_ref().is_some_and(|error| error.kind() == ErrorKind::PermissionDenied) {
                 trouble = self.apply_again().await.err().map(|error| io::Error::other(format!("{error:#}")));
             }
-            trouble.into_iter().for_each(|error| self.send(Event::Trouble(error)));
+            if let Some(error) = trouble {
+                self.send(Event::CannotConnect(error));
+            }
             let pause = Duration::from_millis(if is_local { 50 } else { 50 << failures.min(5) });
             // Thousands of nodes must not all come back in the same instant.
             let spread = if is_local { 0.0 } else { pawl_host::random().unwrap_or(0) as u8 as f64 / 512.0 };
@@ -132,7 +128,7 @@ impl Hub {
         Ok(())
     }
 
-    async fn converse(&self) -> io::Result<()> {
+    async fn serve_connection(&self) -> io::Result<()> {
         let mut stream = self.dial_server(Role::Agent { node: self.settings.name.clone() }).await?;
         let patience = if self.with(|agent| agent.heads.all.len() > 1).await { OVERDUE } else { SILENCE };
         let greeting: Greeting = net::in_time(patience, frame::receive(&mut stream, frame::ANY)).await?;

@@ -1,7 +1,7 @@
 //! The agent's Unix socket: the commands of this host's users, whom the kernel names.
 
-use crate::Hub;
-use crate::net::peer as visit;
+use crate::net::peer;
+use crate::state::Handle;
 
 use pawl_host::quota::Quota;
 use pawl_model::access::Identity;
@@ -16,12 +16,14 @@ use pawl_wire::{Greeting, Hello, Role, frame};
 use std::time::Duration;
 use tokio::net::{UnixListener, UnixStream};
 
-impl Hub {
+impl Handle {
     pub(crate) async fn serve_users(self, listener: UnixListener) {
         let quota = Quota::for_open_files(2);
         loop {
             match listener.accept().await {
-                Ok((user, _)) => drop(tokio::spawn(self.clone().serve_user(user, quota.clone()))),
+                Ok((user, _)) => {
+                    tokio::spawn(self.clone().serve_user(user, quota.clone()));
+                }
                 // Out of descriptors, most likely; some will come free.
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
             }
@@ -29,12 +31,13 @@ impl Hub {
     }
 
     async fn serve_user(self, mut stream: UnixStream, quota: Quota) -> anyhow::Result<()> {
-        let (uid, pid) = stream.peer_cred().map(|peer| (peer.uid(), peer.pid()))?;
+        let caller = stream.peer_cred()?;
+        let uid = caller.uid();
         let place = quota.take(uid);
         anyhow::ensure!(place.is_some() || uid == nix::unistd::geteuid().as_raw(), "too many connections");
         let first = net::in_time(GREETING_TIME, frame::receive_bytes(&mut stream, frame::SMALL)).await?;
         let role = match Hello::read(&first, "this host's agent")? {
-            Ok(Role::Visitor) => return Ok(self.receive_visitor(stream, place).await?),
+            Ok(Role::Visitor) => return Ok(self.receive_peer(stream, place).await?),
             Ok(role) => role,
             Err(fault) => return Ok(frame::send(&mut stream, &Greeting::Err(fault)).await?),
         };
@@ -49,15 +52,16 @@ impl Hub {
                 };
                 // A server that was deposed may never answer. The command then asks its successor.
                 tokio::select! {
-                    relayed = relay => drop(relayed?),
+                    relayed = relay => { relayed?; }
                     _ = succession.changed() => {}
                 }
             }
             Role::Job(JobCall::Login(user)) => {
-                let admitted = self.admit_login(uid, pid, user).await.map(|()| Box::new(tokio::io::empty()) as Stream);
-                visit::lead(Box::new(stream), admitted).await?
+                let admitted =
+                    self.admit_login(uid, caller.pid(), user).await.map(|()| Box::new(tokio::io::empty()) as Stream);
+                peer::splice(Box::new(stream), admitted).await?
             }
-            Role::Job(call) => visit::lead(Box::new(stream), self.answer(uid, user, call).await).await?,
+            Role::Job(call) => peer::splice(Box::new(stream), self.answer(uid, user, call).await).await?,
             _ => {}
         }
         Ok(())
@@ -68,22 +72,22 @@ impl Hub {
         match call {
             JobCall::Task { job, node, task } => {
                 let (run, node, ticket) = self.access(job, node, Purpose::Task, user).await?;
-                self.visit(node, Visit::Task { run, task, ticket }).await
+                self.connect_to_peer(node, Visit::Task { run, task, ticket }).await
             }
             JobCall::Logs(job) => {
                 let (run, node, ticket) = self.access(job, None, Purpose::Logs, user).await?;
-                self.visit(node, Visit::Logs { run, ticket }).await
+                self.connect_to_peer(node, Visit::Logs { run, ticket }).await
             }
             JobCall::Files { run, host } => {
                 let is_own = self.with(move |agent| agent.runs.of(&user.user).any(|(id, _)| id == run)).await;
-                is_own
-                    .then_some(())
-                    .ok_or_else(|| Obstacle::Denied(format!("job {} is not yours on this node", run.job)))?;
-                self.visit(self.route(host).await?, Visit::Files(run)).await
+                if !is_own {
+                    return Err(Obstacle::Denied(format!("job {} is not yours on this node", run.job)));
+                }
+                self.connect_to_peer(self.route(host).await?, Visit::Files(run)).await
             }
             JobCall::Adopt { job, processes } => self.adopt(uid, user.user, job, processes).await.map(|()| nothing()),
-            JobCall::Login(_) => Err(visit::misunderstood()),
-            JobCall::Probe => self.visit(self.head().await?, Visit::Probe { user: user.user }).await,
+            JobCall::Login(_) => Err(peer::misunderstood()),
+            JobCall::Probe => self.connect_to_peer(self.head().await?, Visit::Probe { user: user.user }).await,
             JobCall::CallBack => self.call_back().await.map(|()| nothing()),
         }
     }
@@ -114,7 +118,7 @@ impl Hub {
             }
             None => match self.ask(Question::Access { job, node, purpose, user }).await? {
                 Answer::Access { run, node, ticket } => (run, node, ticket),
-                _ => return Err(visit::misunderstood()),
+                _ => return Err(peer::misunderstood()),
             },
         };
         Ok((run, node, ticket.0.to_vec().into()))

@@ -56,8 +56,7 @@ impl Identity {
     }
 
     pub fn store(&self, folder: &NodeHome) -> io::Result<()> {
-        self.certificate
-            .iter()
-            .try_for_each(|certificate| replace_file(&folder.certificate(), &frame::encode(certificate)?, 0o600))
+        let Some(certificate) = &self.certificate else { return Ok(()) };
+        replace_file(&folder.certificate(), &frame::encode(certificate)?, 0o600)
     }
 }

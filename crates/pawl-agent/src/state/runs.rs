@@ -1,13 +1,16 @@
 //! What the agent knows of each attempt on this node.
 
+use crate::host::gpus::GpuLoad;
 use crate::host::machine::Machine;
 use pawl_model::Name;
-use pawl_model::job::RunId;
+use pawl_model::job::{Limits, RunId};
 use pawl_model::message::{Control, Launch, LocalAllocation};
 use pawl_model::node::{Key, Peer};
+use pawl_model::value::Resources;
 use pawl_protocol::{Attempt, Attempts};
 use pawl_shepherd::cgroup::Folder;
-use pawl_shepherd::errand::{Scope, Warrant};
+use pawl_shepherd::file_server::{FileAccess, Scope};
+use serde::Serialize;
 use std::collections::HashMap;
 use std::time::Instant;
 use tokio::sync::mpsc::UnboundedSender;
@@ -26,13 +29,15 @@ pub struct Grant {
 pub struct Run {
     pub full_id: String,
     grant: Grant,
-    pub shepherd: Option<UnboundedSender<Control>>,
+    pub shepherd: Option<UnboundedSender<ToShepherd>>,
+    /// All the resources of a job whose shepherd is of Pawl 0.1.
+    pub old_resources: Option<Resources>,
     pub allocation: LocalAllocation,
     pub cgroup: Option<Folder>,
-    /// The ids of its GPUs, and when they were last looked at.
-    gpus: (Vec<String>, Option<Instant>),
+    gpu_ids: Vec<String>,
+    gpus_sampled_at: Option<Instant>,
     /// What its dead shepherd left has been killed.
-    pub is_swept: bool,
+    pub has_no_orphans: bool,
 }
 
 #[derive(Default)]
@@ -47,14 +52,14 @@ impl Run {
             nodes: launch.nodes.clone(),
             knows_all_nodes: launch.nodes.len() == launch.node_rank.node_count,
         };
-        let gpus = (machine.gpus_of(&launch.allocation).map(|gpu| gpu.id.clone()).collect(), Some(Instant::now()));
         let usage = launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default();
         let own = Self {
             full_id: launch.full_id.clone(),
             grant,
             allocation: launch.allocation.clone(),
             cgroup,
-            gpus,
+            gpu_ids: machine.gpus_of(&launch.allocation).map(|gpu| gpu.id.clone()).collect(),
+            gpus_sampled_at: Some(Instant::now()),
             ..Self::default()
         };
         Attempt { usage, own, ..Attempt::default() }
@@ -81,24 +86,26 @@ impl Runs {
         self.0.values().map(|run| &run.own.grant.user)
     }
 
-    pub fn warrant_for_logs(&self, id: RunId) -> Option<Warrant> {
+    pub fn log_access(&self, id: RunId) -> Option<FileAccess> {
         let Grant { user, is_root, .. } = self.grant(id)?;
         let process = self.0.get(&id)?.process.as_ref()?;
         let mut paths = vec![process.output.clone(), process.error.clone()];
         paths.dedup();
-        Some(Warrant { user: user.clone(), is_root: *is_root, scope: Scope::Logs(paths) })
+        Some(FileAccess { user: user.clone(), is_root: *is_root, scope: Scope::Logs(paths) })
     }
 
     pub fn use_gpus(&self) -> bool {
-        self.0.values().any(|run| run.end.is_none() && !run.own.gpus.0.is_empty())
+        self.0.values().any(|run| run.end.is_none() && !run.own.gpu_ids.is_empty())
     }
 
     /// A GPU has one job at a time, so all its load is that job's.
-    pub fn count_gpu_usage(&mut self, loads: &HashMap<String, (u64, u64)>) {
+    pub fn count_gpu_usage(&mut self, loads: &HashMap<String, GpuLoad>) {
         for run in self.0.values_mut().filter(|run| run.end.is_none()) {
-            let own = || run.own.gpus.0.iter().filter_map(|id| loads.get(id));
-            let (percent, bytes): (u64, u64) = (own().map(|load| load.0).sum(), own().map(|load| load.1).sum());
-            let elapsed = run.own.gpus.1.replace(Instant::now()).map_or(0, |last| last.elapsed().as_millis() as u64);
+            let own = || run.own.gpu_ids.iter().filter_map(|id| loads.get(id));
+            let percent: u64 = own().map(|load| load.percent).sum();
+            let bytes: u64 = own().map(|load| load.bytes).sum();
+            let elapsed =
+                run.own.gpus_sampled_at.replace(Instant::now()).map_or(0, |last| last.elapsed().as_millis() as u64);
             run.usage.gpu_ms += elapsed * percent / 100;
             run.usage.gpu_memory = run.usage.gpu_memory.max(bytes);
         }
@@ -128,8 +135,37 @@ impl Runs {
     }
 
     pub fn control(&self, id: RunId, control: Control) {
-        if let Some(shepherd) = self.0.get(&id).and_then(|run| run.own.shepherd.as_ref()) {
-            let _ = shepherd.send(control);
-        }
+        let Some(run) = self.0.get(&id) else { return };
+        let Some(shepherd) = &run.own.shepherd else { return };
+        let _ = shepherd.send(match (control, &run.own.old_resources) {
+            (Control::Limits(limits), Some(resources)) => ToShepherd::Limits(with_limits(resources, limits)),
+            (control, _) => ToShepherd::Control(control),
+        });
     }
+}
+
+#[derive(Serialize)]
+pub enum ToShepherd {
+    /// `Control::Limits` as a shepherd of Pawl 0.1 needs it. That one replaces all the job's resources with this list,
+    /// and finds the job's own epilogue there.
+    Limits(Resources),
+    #[serde(untagged)]
+    Control(Control),
+}
+
+fn with_limits(resources: &Resources, mut limits: Limits) -> Resources {
+    // Such a shepherd takes zero for no limit.
+    if [limits.walltime, limits.cpu_time, limits.process_cpu_time].contains(&Some(0)) {
+        limits.walltime = Some(1);
+    }
+    let old = Resources::from(Limits::from(resources.clone()));
+    let new = Resources::from(limits);
+    let mut resources = resources.clone();
+    for (name, _) in old.iter().filter(|(name, _)| !new.has(name)) {
+        resources.remove(name);
+    }
+    for (name, value) in new.iter().filter(|(name, value)| old.get(name) != Some(value)) {
+        resources.set(name.clone(), value.clone());
+    }
+    resources
 }

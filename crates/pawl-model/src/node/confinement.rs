@@ -27,10 +27,21 @@ pub struct Confinement {
     pub is_memory_soft: bool,
     /// Bytes for a job that names none; zero for no limit.
     pub default_memory: u64,
-    pub spares_exclusive_jobs: bool,
+    #[serde(rename = "spares_exclusive_jobs")]
+    pub exempts_exclusive_jobs: bool,
     pub default_swap: u64,
     pub reserve_percent: u64,
     pub reserve_bytes: u64,
+    #[serde(default)]
+    pub swap_reserve_percent: u64,
+    #[serde(default)]
+    pub swap_reserve_bytes: u64,
+    /// `swappiness` is zero.
+    #[serde(default)]
+    pub forbids_swap: bool,
+    /// Why each setting that restricts jobs here cannot take effect. While there is one, the node takes no new jobs.
+    #[serde(default)]
+    pub refused: Vec<String>,
     /// None for every device but the GPUs of others.
     pub allowed_devices: Option<Vec<Allowed>>,
 }
@@ -98,7 +109,11 @@ impl Reader<'_> {
                     "vntype" => self.kinds.iter().any(|kind| allows_host(&list, kind)),
                     _ => return None,
                 };
-                [("in", is_in), ("not in", !is_in)].into_iter().find(|(word, _)| *word == sense).map(|(_, holds)| holds)
+                match sense {
+                    "in" => Some(is_in),
+                    "not in" => Some(!is_in),
+                    _ => None,
+                }
             }
         })
     }
@@ -117,14 +132,82 @@ impl Reader<'_> {
         self.list(path, "a list of names", |item| item.as_str().map(Name::from))
     }
 
-    fn spares(&mut self, section: &str) -> Result<bool, String> {
+    fn excludes(&mut self, section: &str) -> Result<bool, String> {
         let hosts = self.names(&format!("{section}/exclude_hosts"))?;
         let kinds = self.names(&format!("{section}/exclude_vntypes"))?;
         Ok(allows_host(&hosts, self.host) || self.kinds.iter().any(|kind| kinds.contains(kind)))
     }
 
     fn is_enabled(&mut self, controller: &str) -> Result<bool, String> {
-        Ok(self.flag(&format!("/cgroup/{controller}/enabled"))? & !self.spares(&format!("/cgroup/{controller}"))?)
+        let is_on = self.flag(&format!("/cgroup/{controller}/enabled"))?;
+        let is_excluded = self.excludes(&format!("/cgroup/{controller}"))?;
+        Ok(is_on && !is_excluded)
+    }
+
+    fn percent(&mut self, path: &str) -> Result<u64, String> {
+        self.take(path, "0 to 99", |value| {
+            value.as_u64().or_else(|| value.as_str()?.parse().ok()).filter(|share| *share < 100)
+        })
+    }
+
+    /// For a flag that Pawl has no default for: whether it is given, and is anything but `harmless` on this host.
+    fn departs_from(&mut self, path: &str, harmless: bool) -> bool {
+        self.rest.pointer(path).is_some() && self.flag(path) != Ok(harmless)
+    }
+
+    /// The same for a controller that Pawl does not use.
+    fn may_be_enabled(&mut self, controller: &str) -> bool {
+        let section = format!("/cgroup/{controller}");
+        let mut listed = |key: &str| self.names(&format!("{section}/{key}")).unwrap_or_default();
+        let hosts = listed("exclude_hosts");
+        let kinds = listed("exclude_vntypes");
+        let is_excluded = allows_host(&hosts, self.host) || self.kinds.iter().any(|kind| kinds.contains(kind));
+        self.departs_from(&format!("{section}/enabled"), false) && !is_excluded
+    }
+
+    /// The remaining settings that restrict jobs or protect the node. Each takes effect or is added to `refused`. A fault
+    /// here must not fail the whole reading, since a stored configuration would then lose its other settings.
+    fn read_restrictions(&mut self, into: &mut Confinement, applies: bool) {
+        let mut refused = Vec::new();
+        let mut or_refuse = |read: Result<u64, String>| match read {
+            Ok(number) => number,
+            Err(why) => {
+                refused.push(why);
+                0
+            }
+        };
+        into.swap_reserve_percent = or_refuse(self.percent("/cgroup/memsw/reserve_percent"));
+        into.swap_reserve_bytes = or_refuse(self.size("/cgroup/memsw/reserve_amount"));
+        let hidden_mb = or_refuse(self.take("/cgroup/memory/vnode_hidden_mb", "a number", Json::as_u64));
+        into.reserve_bytes = into.reserve_bytes.saturating_add(hidden_mb.saturating_mul(1 << 20));
+        // Any other value only tunes the kernel.
+        if let Some(swappiness) = self.rest.pointer_mut("/cgroup/memory/swappiness")
+            && (*swappiness == 0 || *swappiness == false)
+        {
+            swappiness.take();
+            into.forbids_swap = into.memory;
+        }
+
+        if self.may_be_enabled("hugetlb") {
+            refused.push("cgroup.hugetlb.enabled must be false: Pawl does not limit huge pages".into());
+        }
+        let has_quota = self.departs_from("/cgroup/cpu/enforce_per_period_quota", false);
+        if self.may_be_enabled("cpu") && (has_quota || !into.cpus) {
+            refused.push("cgroup.cpu.enabled must be false: Pawl confines a job's CPUs only with cgroup.cpuset".into());
+        }
+        if self.departs_from("/cgroup/cpuset/mem_hardwall", false) && into.cpus {
+            refused
+                .push("cgroup.cpuset.mem_hardwall must be false: mem_fences confines only a job's own memory".into());
+        }
+        if self.departs_from("/cgroup/cpuset/allow_zero_cpus", true) && into.cpus {
+            refused.push("cgroup.cpuset.allow_zero_cpus must be true: set resources_min.ncpus on the queues".into());
+        }
+        if self.departs_from("/cgroup/memsw/manage_cgswap", false) && into.swap {
+            refused.push("cgroup.memsw.manage_cgswap must be false: Pawl has no resource cgswap".into());
+        }
+        if applies {
+            into.refused = refused;
+        }
     }
 }
 
@@ -166,13 +249,11 @@ impl Confinement {
         let [rest, usual] = [config, DEFAULT_CGROUPS_CONFIG.as_bytes()]
             .map(|text| parse(text).map(Json::Object).map_err(|error| format!("it is not JSON: {error}")));
         let mut reader = Reader { rest: rest?, usual: usual?, host, kinds };
-        reader
-            .rest
-            .as_object_mut()
-            .into_iter()
-            .for_each(|fields| fields.retain(|name, value| name != "cgroup_prefix" || value != "pbs_jobs"));
+        if let Some(fields) = reader.rest.as_object_mut() {
+            fields.retain(|name, value| name != "cgroup_prefix" || value != "pbs_jobs");
+        }
         let only = reader.names("/run_only_on_hosts")?;
-        let applies = !reader.spares("")? && (only.is_empty() || allows_host(&only, host));
+        let applies = !reader.excludes("")? && (only.is_empty() || allows_host(&only, host));
         let cpus = |item: &Json| {
             IndexSet::parse(&item.as_str().map_or(item.to_string(), String::from))
                 .ok()
@@ -188,7 +269,7 @@ impl Confinement {
                 access: "rwm".into(),
             }))
         };
-        let read = Self {
+        let mut read = Self {
             cpus: reader.is_enabled("cpuset")? && applies,
             memory: reader.is_enabled("memory")? && applies,
             swap: reader.is_enabled("memsw")? && applies,
@@ -207,14 +288,17 @@ impl Confinement {
             is_memory_soft: reader.flag("/cgroup/memory/soft_limit")?,
             default_memory: reader.size("/cgroup/memory/default")?
                 * u64::from(reader.flag("/cgroup/memory/enforce_default")?),
-            spares_exclusive_jobs: reader.flag("/cgroup/memory/exclhost_ignore_default")?,
+            exempts_exclusive_jobs: reader.flag("/cgroup/memory/exclhost_ignore_default")?,
             default_swap: reader.size("/cgroup/memsw/default")?,
-            reserve_percent: reader.take("/cgroup/memory/reserve_percent", "0 to 99", |value| {
-                value.as_u64().or_else(|| value.as_str()?.parse().ok()).filter(|share| *share < 100)
-            })?,
+            reserve_percent: reader.percent("/cgroup/memory/reserve_percent")?,
             reserve_bytes: reader.size("/cgroup/memory/reserve_amount")?,
             allowed_devices: (!(allows_all(true) && allows_all(false))).then(|| allowed.clone()),
+            swap_reserve_percent: 0,
+            swap_reserve_bytes: 0,
+            forbids_swap: false,
+            refused: Vec::new(),
         };
+        reader.read_restrictions(&mut read, applies);
         Ok((read, leaves(&reader.rest, "")))
     }
 }
@@ -231,12 +315,39 @@ mod tests {
             "hugetlb": {"enabled": true}}}"#;
         let read = |host, kind: &str| Confinement::read(config, host, &[kind.into()]).unwrap();
         let (plain, unread) = read("n1", "thin");
-        assert_eq!(unread, ["kill_timeout", "cgroup.hugetlb.enabled"]);
+        assert_eq!(unread, ["kill_timeout"]);
+        assert!(plain.refused[0].starts_with("cgroup.hugetlb.enabled") && read("n2", "thin").0.refused.is_empty());
         assert_eq!((plain.excluded_cpus, plain.default_memory, plain.uses_threads), (vec![0, 4, 5], 256 << 20, false));
         let fat = read("n1", "fatter").0;
         assert_eq!((fat.cpus, fat.memory, fat.uses_threads), (true, false, true));
         assert!(!read("N2.example.org", "thin").0.cpus && !read("n1", "no_cgroups").0.cpus);
         let bad = Confinement::read(br#"{"cgroup": {"memory": {"default": "lots"}}}"#, "", &[]).unwrap_err();
         assert!(bad.starts_with("cgroup.memory.default cannot be \"lots\""), "{bad}");
+    }
+
+    #[test]
+    fn a_restriction_takes_effect_or_is_refused_on_its_own_hosts() {
+        let read =
+            |cgroup: &str| Confinement::read(format!(r#"{{"cgroup": {cgroup}}}"#).as_bytes(), "n1", &[]).unwrap().0;
+        for cgroup in [
+            r#"{"hugetlb": {"enabled": "host in: n1"}}"#,
+            r#"{"cpu": {"enabled": true, "enforce_per_period_quota": true}}"#,
+            r#"{"cpu": {"enabled": true}, "cpuset": {"enabled": false}}"#,
+            r#"{"cpuset": {"mem_hardwall": true}}"#,
+            r#"{"cpuset": {"allow_zero_cpus": false}}"#,
+            r#"{"memsw": {"manage_cgswap": true}}"#,
+            r#"{"memsw": {"reserve_amount": "lots"}}"#,
+        ] {
+            assert_eq!(read(cgroup).refused.len(), 1, "{cgroup}");
+        }
+        for cgroup in [
+            r#"{"hugetlb": {"enabled": false, "default": "0MB"}, "cpuacct": {"enabled": true}}"#,
+            r#"{"hugetlb": {"enabled": true, "exclude_hosts": ["n1"]}}"#,
+            r#"{"cpuset": {"mem_hardwall": false, "memory_spread_page": false}, "memsw": {"manage_cgswap": false}}"#,
+        ] {
+            assert_eq!(read(cgroup).refused, [""; 0], "{cgroup}");
+        }
+        let kept = read(r#"{"memsw": {"reserve_amount": "64MB"}, "memory": {"swappiness": 0, "vnode_hidden_mb": 2}}"#);
+        assert_eq!((kept.swap_reserve_bytes, kept.forbids_swap, kept.reserve_bytes), (64 << 20, true, 130 << 20));
     }
 }

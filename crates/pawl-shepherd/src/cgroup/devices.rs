@@ -73,13 +73,13 @@ impl DevicePolicy {
     pub fn allowed_alone(&self) -> Option<Vec<DeviceRule>> {
         let overreaches =
             |rule: &DeviceRule| rule.access != "m" && self.denied.iter().any(|device| device.is_under(rule));
-        let spell_out =
-            |rule: DeviceRule, has_wildcard: bool, with: &dyn Fn(u32, &DeviceRule) -> DeviceRule| match has_wildcard
-                && overreaches(&rule)
-            {
-                true => (0..512).map(|number| with(number, &rule)).collect(),
-                false => vec![rule],
-            };
+        let spell_out = |rule: DeviceRule, has_wildcard: bool, with: &dyn Fn(u32, &DeviceRule) -> DeviceRule| {
+            if has_wildcard && overreaches(&rule) {
+                (0..512).map(|number| with(number, &rule)).collect()
+            } else {
+                vec![rule]
+            }
+        };
         let rules = self.allowed.clone()?.into_iter();
         let rules = rules.flat_map(|rule| {
             spell_out(rule.clone(), rule.major.is_none(), &|major, rule| DeviceRule {

@@ -74,10 +74,11 @@ fn judge(rule: &DeviceRule, allows: bool) -> Vec<Instruction> {
 fn program(policy: &DevicePolicy) -> Vec<Instruction> {
     let loads = [(KIND, 0), (ACCESS, 0), (MAJOR, 4), (MINOR, 8)]
         .map(|(register, offset)| instruction(LOAD_WORD, register, offset, 0));
-    let opening = loads.into_iter().chain([instruction(AND, KIND, 0, 0xffff), instruction(SHIFT_RIGHT, ACCESS, 0, 16)]);
+    let preamble =
+        loads.into_iter().chain([instruction(AND, KIND, 0, 0xffff), instruction(SHIFT_RIGHT, ACCESS, 0, 16)]);
     let denials = policy.denied.iter().flat_map(|device| judge(&device.rule(), false));
     let grants = policy.allowed.iter().flatten().flat_map(|rule| judge(rule, true));
-    opening.chain(denials).chain(grants).chain(conclude(policy.allowed.is_none())).collect()
+    preamble.chain(denials).chain(grants).chain(conclude(policy.allowed.is_none())).collect()
 }
 
 #[allow(unsafe_code)]

@@ -1,16 +1,13 @@
 //! Version 1: a tree for each controller, any of which may be missing.
 
-use super::{Cgroup, Cpus, MemoryCounts, Terms, await_freeze, keyed, list, make, number, own, read, write};
+use super::{
+    Cgroup, CgroupLimits, Cpus, Lack, MemoryCounts, await_freeze, keyed, list, make, number, own, read, write,
+};
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::path::{Path, PathBuf};
 
 const SWAP_LIMIT: &str = "memory.memsw.limit_in_bytes";
-/// What a cgroup may still be charged with and pass for new. The kernel charges in batches, and frees a job's page
-/// tables and stacks only some milliseconds after its end, when the next few may have run.
-const MOST_RESIDUE: u64 = 2 << 20;
-/// Nor may it be more than this part of the limit.
-const RESIDUE_PART: u64 = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct V1 {
@@ -38,7 +35,9 @@ impl V1 {
             match controller {
                 "cpuset" => inherit(&folder, "cpus").and_then(|()| inherit(&folder, "mems"))?,
                 // Before Linux 5.11, a parent's limit counts only with this.
-                "memory" => drop(write(&folder, "memory.use_hierarchy", 1)),
+                "memory" => {
+                    let _ = write(&folder, "memory.use_hierarchy", 1);
+                }
                 _ => {}
             }
             Ok::<_, io::Error>(folder)
@@ -54,28 +53,8 @@ impl V1 {
         Ok(Self { freezer, memory, cpuacct, cpuset, devices })
     }
 
-    /// Gives a cgroup this name, after which nothing can join it by the old one. Fails unless it is empty.
-    pub fn take_over(&self, old: &Self) -> io::Result<()> {
-        old.folders().into_iter().zip(self.folders()).try_for_each(|(old, new)| std::fs::rename(old, new))?;
-        if self.members().is_empty() { Ok(()) } else { Err(io::ErrorKind::ResourceBusy.into()) }
-    }
-
-    /// Its limits stay. Fails if it is still charged with much.
-    pub fn count_afresh(&self, limit: Option<u64>) -> io::Result<()> {
-        let most = limit.map_or(MOST_RESIDUE, |limit| MOST_RESIDUE.min(limit / RESIDUE_PART));
-        if let Some(folder) = &self.memory {
-            let with_swap = number(folder, "memory.memsw.usage_in_bytes");
-            if with_swap.or_else(|| number(folder, "memory.usage_in_bytes")).is_none_or(|bytes| bytes > most) {
-                return Err(io::ErrorKind::ResourceBusy.into());
-            }
-            write(folder, "memory.max_usage_in_bytes", 0)?;
-            with_swap.map_or(Ok(()), |_| write(folder, "memory.memsw.max_usage_in_bytes", 0))?;
-        }
-        self.cpuacct.iter().try_for_each(|folder| write(folder, "cpuacct.usage", 0))
-    }
-
     /// Only in the trees that these terms need.
-    pub fn child(&self, name: &str, terms: &Terms) -> Self {
+    pub fn child(&self, name: &str, terms: &CgroupLimits) -> Self {
         let below = |folder: &Option<PathBuf>, is_needed: bool| {
             folder.as_ref().filter(|_| is_needed).map(|folder| folder.join(name))
         };
@@ -90,9 +69,13 @@ impl V1 {
 }
 
 impl Cgroup for V1 {
-    fn create(&self, terms: &Terms) -> io::Result<()> {
-        self.folders().into_iter().try_for_each(make)?;
-        terms.cpus.iter().try_for_each(|cpus| self.pin(cpus))?;
+    fn create(&self, terms: &CgroupLimits) -> io::Result<()> {
+        for folder in self.folders() {
+            make(folder)?;
+        }
+        if let Some(cpus) = &terms.cpus {
+            self.pin(cpus)?;
+        }
         match (&self.memory, terms.memory, terms.swap) {
             (Some(folder), Some(bytes), _) if terms.is_soft => write(folder, "memory.soft_limit_in_bytes", bytes)?,
             (Some(folder), Some(bytes), swap) => {
@@ -108,12 +91,15 @@ impl Cgroup for V1 {
             _ => {}
         }
         let Some((folder, policy)) = self.devices.as_ref().zip(terms.devices.as_ref()) else { return Ok(()) };
-        match policy.allowed_alone() {
-            None => policy.denied.iter().try_for_each(|device| write(folder, "devices.deny", device.rule())),
+        let Some(rules) = policy.allowed_alone() else {
+            return policy.denied.iter().try_for_each(|device| write(folder, "devices.deny", device.rule()));
+        };
+        write(folder, "devices.deny", "a")?;
+        for rule in rules {
             // A rule is refused if the parent lacks the device, and the job then rightly does too.
-            Some(rules) => write(folder, "devices.deny", "a")
-                .map(|()| rules.iter().for_each(|rule| drop(write(folder, "devices.allow", rule)))),
+            let _ = write(folder, "devices.allow", rule);
         }
+        Ok(())
     }
 
     fn admit(&self, pid: i32) -> io::Result<()> {
@@ -168,25 +154,33 @@ impl Cgroup for V1 {
         all
     }
 
-    fn limit_all(&self, bytes: Option<u64>) -> io::Result<()> {
-        self.memory.iter().try_for_each(|folder| {
-            write(folder, "memory.limit_in_bytes", bytes.map_or("-1".into(), |bytes| bytes.to_string()))
-        })
+    fn limit_all(&self, memory: Option<u64>, swap: Option<u64>) -> io::Result<()> {
+        let Some(folder) = &self.memory else { return Ok(()) };
+        // The limit with swap can never be the lower one, so it is lifted first. Some kernels do not have it.
+        let counts_swap = write(folder, SWAP_LIMIT, -1).is_ok();
+        write(folder, "memory.limit_in_bytes", memory.map_or("-1".into(), |bytes| bytes.to_string()))?;
+        if counts_swap
+            && let Some(memory) = memory
+            && let Some(swap) = swap
+        {
+            write(folder, SWAP_LIMIT, memory.saturating_add(swap))?;
+        }
+        Ok(())
     }
 
     fn inherited_memory_limit(&self) -> Option<u64> {
         keyed(&read(self.memory.as_ref()?.parent()?, "memory.stat")?, "hierarchical_memory_limit")
     }
 
-    fn lacks(&self) -> Vec<(&'static str, &'static str)> {
+    fn lacks(&self) -> Vec<Lack> {
         let checks = [
-            (self.cpuset.is_none(), ("cpus", "no cpuset controller")),
-            (self.memory.is_none(), ("memory", "no memory controller")),
+            (self.cpuset.is_none(), Lack { what: "cpus", why: "no cpuset controller" }),
+            (self.memory.is_none(), Lack { what: "memory", why: "no memory controller" }),
             (
                 self.memory.as_ref().is_some_and(|folder| !folder.join(SWAP_LIMIT).exists()),
-                ("swap", "the kernel does not count it"),
+                Lack { what: "swap", why: "the kernel does not count it" },
             ),
-            (self.devices.is_none(), ("devices", "no devices controller")),
+            (self.devices.is_none(), Lack { what: "devices", why: "no devices controller" }),
         ];
         checks.into_iter().filter_map(|(holds, lack)| holds.then_some(lack)).collect()
     }

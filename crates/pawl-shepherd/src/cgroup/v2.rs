@@ -1,7 +1,8 @@
 //! Version 2: one tree, in which a cgroup holds either processes or children with controllers.
 
 use super::{
-    Cgroup, Cpus, MemoryCounts, Terms, await_freeze, filter, keyed, list, make, number, own, read, within, write,
+    Cgroup, CgroupLimits, Cpus, Lack, MemoryCounts, await_freeze, filter, keyed, list, make, number, own, read, within,
+    write,
 };
 use serde::{Deserialize, Serialize};
 use std::io;
@@ -26,18 +27,24 @@ fn enter_scope() -> io::Result<()> {
     let pid = std::process::id().to_string();
     let unit = format!("pawl-agent-{pid}-{}.scope", pawl_host::now());
     let mut call = Command::new("busctl");
-    call.args((!nix::unistd::geteuid().is_root()).then_some("--user"));
+    if !nix::unistd::geteuid().is_root() {
+        call.arg("--user");
+    }
     call.args(["call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"]);
     call.args(["StartTransientUnit", "ssa(sv)a(sa(sv))", &unit, "fail", "3", "PIDs", "au", "1", &pid]);
     let said = call.args(["Delegate", "b", "true", "TasksMax", "t", &u64::MAX.to_string(), "0"]).output()?;
     let has_moved = said.status.success()
         && within(Duration::from_secs(25), || own(None).is_some_and(|folder| folder.ends_with(&unit)));
-    has_moved.then_some(()).ok_or_else(|| {
-        io::Error::other(format!("systemd gives no scope: {}", String::from_utf8_lossy(&said.stderr).trim()))
-    })
+    if !has_moved {
+        return Err(io::Error::other(format!(
+            "systemd gives no scope: {}",
+            String::from_utf8_lossy(&said.stderr).trim()
+        )));
+    }
+    Ok(())
 }
 
-fn hand_down(folder: &Path) -> io::Result<()> {
+fn enable_controllers(folder: &Path) -> io::Result<()> {
     let offered = read(folder, "cgroup.controllers").unwrap_or_default();
     let wanted = offered.split(' ').filter(|name| matches!(*name, "cpuset" | "memory"));
     wanted.into_iter().try_for_each(|name| write(folder, "cgroup.subtree_control", format!("+{name}")))
@@ -55,12 +62,14 @@ impl V2 {
             make(&top.join(DAEMONS))?;
             within(Duration::from_secs(2), || {
                 let members = read(top, "cgroup.procs").unwrap_or_default();
-                members.lines().for_each(|pid| drop(write(&top.join(DAEMONS), "cgroup.procs", pid)));
+                for pid in members.lines() {
+                    let _ = write(&top.join(DAEMONS), "cgroup.procs", pid);
+                }
                 members.is_empty()
             });
         }
         let folder = top.join(name);
-        hand_down(top).and_then(|()| make(&folder)).and_then(|()| hand_down(&folder))?;
+        enable_controllers(top).and_then(|()| make(&folder)).and_then(|()| enable_controllers(&folder))?;
         let [has_cpuset, has_memory, has_swap] =
             ["cpuset.cpus", "memory.max", "memory.swap.max"].map(|file| folder.join(file).exists());
         Ok(Self { folder, has_cpuset, has_memory, has_swap, has_filter: filter::is_possible() })
@@ -72,17 +81,26 @@ impl V2 {
 }
 
 impl Cgroup for V2 {
-    fn create(&self, terms: &Terms) -> io::Result<()> {
+    fn create(&self, terms: &CgroupLimits) -> io::Result<()> {
         make(&self.folder)?;
-        terms.cpus.iter().try_for_each(|cpus| self.pin(cpus))?;
+        if let Some(cpus) = &terms.cpus {
+            self.pin(cpus)?;
+        }
         if let Some(bytes) = terms.memory.filter(|_| self.has_memory) {
             write(&self.folder, if terms.is_soft { "memory.low" } else { "memory.max" }, bytes)?;
-            terms
-                .swap
-                .filter(|_| self.has_swap && !terms.is_soft)
-                .map_or(Ok(()), |bytes| write(&self.folder, "memory.swap.max", bytes))?;
+            if self.has_swap
+                && !terms.is_soft
+                && let Some(bytes) = terms.swap
+            {
+                write(&self.folder, "memory.swap.max", bytes)?;
+            }
         }
-        terms.devices.iter().filter(|_| self.has_filter).try_for_each(|policy| filter::attach(&self.folder, policy))
+        if self.has_filter
+            && let Some(policy) = &terms.devices
+        {
+            filter::attach(&self.folder, policy)?;
+        }
+        Ok(())
     }
 
     fn admit(&self, pid: i32) -> io::Result<()> {
@@ -90,10 +108,12 @@ impl Cgroup for V2 {
     }
 
     fn pin(&self, Cpus { cpus, nodes }: &Cpus) -> io::Result<()> {
-        let lists = [("cpuset.cpus", cpus), ("cpuset.mems", nodes)]
-            .into_iter()
-            .filter(|(_, numbers)| self.has_cpuset && !numbers.is_empty());
-        lists.into_iter().try_for_each(|(file, numbers)| write(&self.folder, file, list(numbers)))
+        for (file, numbers) in [("cpuset.cpus", cpus), ("cpuset.mems", nodes)] {
+            if self.has_cpuset && !numbers.is_empty() {
+                write(&self.folder, file, list(numbers))?;
+            }
+        }
+        Ok(())
     }
 
     fn freeze(&self, is_frozen: bool) -> io::Result<()> {
@@ -126,20 +146,25 @@ impl Cgroup for V2 {
         vec![&self.folder]
     }
 
-    fn limit_all(&self, bytes: Option<u64>) -> io::Result<()> {
-        write(&self.folder, "memory.max", bytes.map_or("max".into(), |bytes| bytes.to_string()))
+    fn limit_all(&self, memory: Option<u64>, swap: Option<u64>) -> io::Result<()> {
+        let text = |bytes: Option<u64>| bytes.map_or("max".into(), |bytes| bytes.to_string());
+        write(&self.folder, "memory.max", text(memory))?;
+        if self.has_swap {
+            write(&self.folder, "memory.swap.max", text(swap))?;
+        }
+        Ok(())
     }
 
     fn inherited_memory_limit(&self) -> Option<u64> {
         self.folder.ancestors().skip(1).filter_map(|folder| number(folder, "memory.max")).min()
     }
 
-    fn lacks(&self) -> Vec<(&'static str, &'static str)> {
+    fn lacks(&self) -> Vec<Lack> {
         let checks = [
-            (!self.has_cpuset, ("cpus", "no cpuset controller")),
-            (!self.has_memory, ("memory", "no memory controller")),
-            (self.has_memory && !self.has_swap, ("swap", "the kernel does not count it")),
-            (!self.has_filter, ("devices", "the agent may not load a device program")),
+            (!self.has_cpuset, Lack { what: "cpus", why: "no cpuset controller" }),
+            (!self.has_memory, Lack { what: "memory", why: "no memory controller" }),
+            (self.has_memory && !self.has_swap, Lack { what: "swap", why: "the kernel does not count it" }),
+            (!self.has_filter, Lack { what: "devices", why: "the agent may not load a device program" }),
         ];
         checks.into_iter().filter_map(|(holds, lack)| holds.then_some(lack)).collect()
     }

@@ -1,10 +1,11 @@
 //! Going on from a checkpoint. This runs in the shepherd's first child, which stays root and stands for the script.
 
-use crate::checkpoint::save::{self as checkpoint, PROCESS};
-use crate::lifecycle::start::Progress;
-use crate::process::owner::{self as user, Owner};
+use crate::checkpoint::save::{self, PROCESS};
+use crate::launch::progress::Progress;
+use crate::process::fork;
+use crate::process::owner::Owner;
 use crate::record::Spec;
-use crate::site::script as site;
+use crate::site::script;
 use anyhow::{Context, ensure};
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, unshare};
@@ -26,13 +27,16 @@ pub fn resume(spec: &Spec, owner: &Owner, session: u32, mut shepherd: PipeWriter
         let process: Process = frame::read(&mut &saved[..], frame::MEDIUM)?;
         let Some(template) = &spec.site.restart else { return Ok((process, None)) };
         let command =
-            checkpoint::site_command(template, spec, owner, &spec.image, session, false).map_err(anyhow::Error::msg)?;
+            save::site_command(template, spec, owner, &spec.image, session, false).map_err(anyhow::Error::msg)?;
         anyhow::Ok((Process { session: nix::unistd::setsid()?.as_raw() as u32, ..process }, Some(command)))
     };
     let error = match attempt() {
         Ok((process, Some(mut command))) => {
             let _ = frame::write(&mut shepherd, &Progress::Begun(process));
-            spec.enter_cgroup().map_or_else(Into::into, |()| command.exec().into())
+            match spec.enter_cgroup() {
+                Ok(()) => command.exec().into(),
+                Err(error) => error.into(),
+            }
         }
         Ok((process, None)) => match in_namespace(spec, owner, process, session, &mut shepherd) {
             Ok(wait) => {
@@ -65,26 +69,13 @@ fn in_namespace(
     unshare(CloneFlags::CLONE_NEWPID)?;
     let (mut reader, mut writer) = std::io::pipe()?;
     let mut shepherd = shepherd.try_clone()?;
-    let first = user::in_child(&[writer.as_raw_fd(), shepherd.as_raw_fd()], move || {
+    let first = fork::in_child(&[writer.as_raw_fd(), shepherd.as_raw_fd()], move || {
         if let Err(error) = restore(spec, owner) {
             return fail(&mut shepherd, &error);
         }
         let _ = frame::write(&mut shepherd, &Progress::Begun(process));
         drop(shepherd);
-        let ends = std::iter::from_fn(|| waitpid(None, None).ok())
-            .filter(|status| status.pid() == Some(Pid::from_raw(session as i32)));
-        let status = ends
-            .map(|end| {
-                if let WaitStatus::Exited(_, code) = end {
-                    code
-                } else if let WaitStatus::Signaled(_, signal, _) = end {
-                    256 + signal as i32
-                } else {
-                    1
-                }
-            })
-            .next();
-        i32::from(frame::write(&mut writer, &status.unwrap_or(1)).is_err())
+        i32::from(frame::write(&mut writer, &wait_for(Pid::from_raw(session as i32))).is_err())
     })?;
     // Signals for the job reach this process too, which must outlive it to tell of its end.
     SigSet::all().thread_block()?;
@@ -92,6 +83,18 @@ fn in_namespace(
         let _ = waitpid(first, None);
         frame::read(&mut reader, frame::SMALL).unwrap_or(256 + Signal::SIGKILL as i32)
     })
+}
+
+/// Collects orphans meanwhile, as the first process of a namespace must. Returns an exit code, or 256 plus a signal.
+fn wait_for(script: Pid) -> i32 {
+    loop {
+        match waitpid(None, None) {
+            Ok(WaitStatus::Exited(pid, code)) if pid == script => return code,
+            Ok(WaitStatus::Signaled(pid, signal, _)) if pid == script => return 256 + signal as i32,
+            Ok(_) => {}
+            Err(_) => return 1,
+        }
+    }
 }
 
 fn restore(spec: &Spec, owner: &Owner) -> anyhow::Result<()> {
@@ -104,7 +107,7 @@ fn restore(spec: &Spec, owner: &Owner) -> anyhow::Result<()> {
         MsFlags::MS_NOSUID | MsFlags::MS_NODEV | MsFlags::MS_NOEXEC,
         None::<&str>,
     )?;
-    let mut command = site::plain("criu".as_ref());
+    let mut command = script::plain("criu".as_ref());
     command.args([
         "restore",
         "--restore-detached",
@@ -113,14 +116,21 @@ fn restore(spec: &Spec, owner: &Owner) -> anyhow::Result<()> {
         "--manage-cgroups=ignore",
         "--file-locks",
     ]);
-    user::start_inside(command.args(["--log-file=restore.log", "--images-dir"]).arg(&spec.image), spec, None);
-    checkpoint::explain(site::run(command, checkpoint::SECONDS), &spec.image.join("restore.log"))?;
+    command.args(["--log-file=restore.log", "--images-dir"]).arg(&spec.image);
+    fork::start_in_cgroup(&mut command, spec.cgroup.clone(), None);
+    save::require_success(script::run(command, save::SECONDS), &spec.image.join("restore.log"))?;
     let cgroup = spec.cgroup().context("the node has no freezer")?;
     cgroup.freeze(true)?;
     let checked = require_own_files(owner, &cgroup.members());
     // Only this namespace is reached.
     kill(Pid::from_raw(-1), if checked.is_ok() { Signal::SIGCONT } else { Signal::SIGKILL })?;
     checked.and(cgroup.freeze(false).map_err(Into::into))
+}
+
+struct OpenFile {
+    path: PathBuf,
+    inode: u64,
+    rights: AccessFlags,
 }
 
 /// CRIU opens the job's files again as root, by paths that the owner may have turned into links.
@@ -131,38 +141,33 @@ fn require_own_files(owner: &Owner, members: &[i32]) -> anyhow::Result<()> {
             .into_iter()
             .flat_map(|folder| std::fs::read_dir(process.join(folder)).into_iter().flatten().flatten());
         for (link, is_file) in listed.map(|entry| (entry.path(), true)).chain([(process.join("cwd"), false)]) {
-            let Ok(((path, found), own)) =
-                link.read_link().and_then(|path| Ok(((path, link.metadata()?), link.symlink_metadata()?)))
-            else {
-                continue;
-            };
+            let Ok(path) = link.read_link() else { continue };
+            let Ok(found) = link.metadata() else { continue };
+            let Ok(own) = link.symlink_metadata() else { continue };
             let rights = if is_file {
                 AccessFlags::from_bits_truncate((own.mode() >> 6 & 0o6) as i32)
             } else {
                 AccessFlags::X_OK
             };
-            held.extend((path.is_absolute() && found.nlink() > 0 && !path.starts_with("/proc/self")).then_some((
-                path,
-                found.ino(),
-                rights,
-            )));
+            if path.is_absolute() && found.nlink() > 0 && !path.starts_with("/proc/self") {
+                held.push(OpenFile { path, inode: found.ino(), rights });
+            }
         }
     }
-    let (mut reader, mut writer) = std::io::pipe()?;
-    let checker = user::in_child(&[writer.as_raw_fd()], || {
-        let may_have = |(path, inode, rights): &&(PathBuf, u64, AccessFlags)| {
-            path.metadata().is_ok_and(|found| {
-                found.ino() == *inode && (found.uid() == owner.account.uid.as_raw() || access(path, *rights).is_ok())
+    let checker = fork::in_child(&[], || {
+        let may_have = |file: &OpenFile| {
+            file.path.metadata().is_ok_and(|found| {
+                found.ino() == file.inode
+                    && (found.uid() == owner.account.uid.as_raw() || access(&file.path, file.rights).is_ok())
             })
         };
-        let foreign = owner
-            .take_on()
-            .map(|()| held.iter().find(|file| !may_have(file)).map(|(path, ..)| path.to_string_lossy().into_owned()));
-        i32::from(foreign.map(|foreign| frame::write(&mut writer, &foreign)).is_err())
+        i32::from(owner.become_owner().is_err() || !held.iter().all(may_have))
     })?;
-    drop(writer);
-    let foreign: Option<String> = frame::read(&mut reader, frame::MEDIUM).context("its files cannot be checked")?;
-    waitpid(checker, None)?;
-    ensure!(foreign.is_none(), "{} may not open {}", owner.account.name, foreign.unwrap_or_default());
+    // The path is not named: it may come from the job's variables, and every user can read this message.
+    ensure!(
+        waitpid(checker, None)? == WaitStatus::Exited(checker, 0),
+        "{} may not open one of its files",
+        owner.account.name
+    );
     Ok(())
 }

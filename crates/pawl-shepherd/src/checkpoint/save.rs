@@ -1,8 +1,8 @@
 //! Saving a job's processes, with the site's script or else with CRIU.
 
 use crate::process::owner::Owner;
-use crate::record::Spec;
-use crate::site::script::{self as site, Ran};
+use crate::record::{self, Spec};
+use crate::site::script::{self, ScriptResult};
 use anyhow::{Context, bail, ensure};
 use pawl_model::job::Process;
 use pawl_wire::frame;
@@ -40,18 +40,19 @@ pub fn site_command(
     ];
     let fill =
         |word: &String| values.iter().find(|(name, _)| name == word).map_or(word.clone(), |(_, value)| value.clone());
-    let mut command = site::trusted(template[0].as_ref())?;
+    let mut command = script::trusted(template[0].as_ref())?;
     command.args(template[1..].iter().map(fill));
     Ok(command)
 }
 
-/// CRIU's own words for a failure.
-pub fn explain(ran: Ran, log: &Path) -> anyhow::Result<()> {
-    let Some(failure) = ran.failure() else { return Ok(()) };
-    let said = std::fs::read_to_string(log).unwrap_or_default() + &ran.said[1];
-    let errors: Vec<_> =
-        said.lines().filter_map(|line| Some(line.split_once("Error (")?.1.split_once("): ")?.1)).collect();
-    bail!("criu {failure}: {:.400}", if errors.is_empty() { said.trim().into() } else { errors.join("; ") })
+/// CRIU's messages quote the job's paths and commands, and every user can read why a checkpoint failed. So this only
+/// names the log, which root alone can read.
+pub fn require_success(result: ScriptResult, log: &Path) -> anyhow::Result<()> {
+    let Some(failure) = result.failure() else { return Ok(()) };
+    if let Ok(mut file) = std::fs::File::options().append(true).create(true).open(log) {
+        let _ = std::io::Write::write_all(&mut file, result.written.errors.as_bytes());
+    }
+    bail!("criu {failure}; its log is {}", log.display())
 }
 
 /// The members must be frozen. CRIU would leave out those that have left the script's tree, and it would
@@ -78,7 +79,7 @@ fn require_savable(members: &[i32]) -> anyhow::Result<()> {
             match open.target {
                 FDTarget::Socket(inode) if named.contains(&inode) => bail!("it has a Unix socket in the file system"),
                 FDTarget::Path(path) if path.as_os_str().as_encoded_bytes().ends_with(b" (deleted)") => {
-                    bail!("it has {} open", path.display())
+                    bail!("it has a deleted file open")
                 }
                 _ => {}
             }
@@ -102,20 +103,29 @@ fn dump(spec: &Spec, folder: &Path, session: u32) -> anyhow::Result<()> {
     let members = cgroup.members();
     require_savable(&members)?;
     // A job that was resumed before has numbers of its own.
-    let mut command = site::plain("nsenter".as_ref());
+    let mut command = script::plain("nsenter".as_ref());
     command.args(["--pid", "--mount", "--target", &members[0].to_string()]);
     command.args(["criu", "dump", "--tree", &session.to_string(), "--leave-running", "--manage-cgroups=ignore"]);
     command.args(["--file-locks", "--ghost-limit=0", "--log-file=dump.log", "--freeze-cgroup"]).arg(freezer);
     command.arg("--images-dir").arg(folder);
-    explain(site::run(command, SECONDS), &folder.join("dump.log"))
+    let result = script::run(command, SECONDS);
+    // The folder is removed after a failure, so the log is kept with the run's record.
+    let kept = record::tasks(&spec.record);
+    if result.failure().is_some() {
+        std::fs::create_dir_all(&kept)?;
+        let _ = std::fs::copy(folder.join("dump.log"), kept.join("dump.log"));
+    }
+    require_success(result, &kept.join("dump.log"))
 }
 
 /// After a failure the job still runs. One that is to stop may stay frozen as it was saved, for the caller to kill.
 /// Returns the script's process number, as the script knows it.
 pub fn save(spec: &Spec, owner: &Owner, process: &Process, stop: bool) -> anyhow::Result<u32> {
     let saved = replace_image(spec, owner, process, stop);
-    if !stop || saved.is_err() {
-        spec.cgroup().inspect(|cgroup| drop(cgroup.freeze(false)));
+    if (!stop || saved.is_err())
+        && let Some(cgroup) = spec.cgroup()
+    {
+        let _ = cgroup.freeze(false);
     }
     saved
 }
@@ -138,11 +148,16 @@ fn replace_image(spec: &Spec, owner: &Owner, process: &Process, stop: bool) -> a
             return dump(spec, &fresh, session);
         };
         ensure!(spec.site.restart.is_some(), "the node has a script for checkpoints, and none for restarts");
-        let ran = site_command(template, spec, owner, &fresh, session, stop)
-            .map_or_else(Ran::refused, |command| site::run(command, SECONDS));
-        ran.failure().map_or(Ok(()), |why| bail!("the site's script {why}: {:.400}", ran.said[1].trim()))
+        let result = script::run_trusted(site_command(template, spec, owner, &fresh, session, stop), SECONDS);
+        if let Some(why) = result.failure() {
+            bail!("the site's script {why}: {:.400}", result.written.errors.trim());
+        }
+        Ok(())
     };
-    write().inspect_err(|_| drop(std::fs::remove_dir_all(&fresh)))?;
+    if let Err(error) = write() {
+        let _ = std::fs::remove_dir_all(&fresh);
+        return Err(error);
+    }
     rustix::fs::syncfs(std::fs::File::open(&fresh)?)?;
     std::fs::create_dir_all(&spec.image)?;
     rustix::fs::renameat_with(

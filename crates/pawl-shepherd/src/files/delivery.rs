@@ -2,8 +2,8 @@
 //! spool that is copied as it grows or once the job has ended.
 
 use crate::files::output;
-use crate::files::server::{Errand, Remote};
-use crate::files::transfer::{Courier, granted};
+use crate::files::server::{FileClient, FileRequest};
+use crate::files::transfer::{Transfer, answered};
 use crate::files::tree::{self, Copied, Existing};
 use pawl_model::Name;
 use pawl_model::job::{Delivery, Process};
@@ -25,7 +25,7 @@ pub struct Opened {
 }
 
 /// One of a job's two streams, unless it is joined to the other.
-struct Stream<'a> {
+struct JobStream<'a> {
     host: Option<&'a Name>,
     target: OutputFile,
     /// The path that it would have on this node.
@@ -37,8 +37,8 @@ fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
-impl<'a> Courier<'a> {
-    fn stream(&self, which: usize) -> Option<Stream<'a>> {
+impl<'a> Transfer<'a> {
+    fn stream(&self, which: usize) -> Option<JobStream<'a>> {
         let launch = &self.spec.launch;
         let variables = &self.environment.variables;
         let Sink::File { host, target, remove_on_success } = [&launch.output, &launch.error][which] else {
@@ -52,7 +52,7 @@ impl<'a> Courier<'a> {
             host = None;
             target.path = format!("{}{slash}", mounted.display());
         }
-        Some(Stream {
+        Some(JobStream {
             host,
             here: output::locate(&target, folder, variables),
             target,
@@ -60,13 +60,14 @@ impl<'a> Courier<'a> {
         })
     }
 
-    fn locate(&self, stream: &Stream) -> Errand {
-        Errand::Locate(stream.target.clone(), self.spec.launch.submit_folder.to_string())
+    fn locate(&self, stream: &JobStream) -> FileRequest {
+        FileRequest::Locate(stream.target.clone(), self.spec.launch.submit_folder.to_string())
     }
 
     /// The output (0) or the errors (1).
     pub fn open(&mut self, which: usize) -> anyhow::Result<Option<Opened>> {
-        let (Some(stream), launch) = (self.stream(which), &self.spec.launch) else { return Ok(None) };
+        let Some(stream) = self.stream(which) else { return Ok(None) };
+        let launch = &self.spec.launch;
         let in_place = || {
             Ok(Some(Opened {
                 file: output::open(&stream.here, stream.target.truncate)?,
@@ -77,9 +78,9 @@ impl<'a> Courier<'a> {
         if output::is_device(&stream.here) || (stream.host.is_none() && !launch.holds_output) {
             return in_place();
         }
-        let errand = self.locate(&stream);
+        let request = self.locate(&stream);
         let found = self.with(stream.host, |remote| {
-            let there = PathBuf::from(granted!(remote.ask(&errand)).0);
+            let there = PathBuf::from(answered!(remote.ask(&request)).0);
             let is_shared = !launch.holds_output
                 && stream.here.file_name() == there.file_name()
                 && remote.shares(parent(&stream.here), parent(&there))?;
@@ -92,17 +93,15 @@ impl<'a> Courier<'a> {
         };
         let is_live = there.is_some() && stream.target.truncate && !launch.holds_output && !stream.remove_on_success;
         if let Some(path) = there.clone().filter(|_| is_live) {
-            let errand = Errand::Create { path: path.into(), mode: 0o666 & !launch.umask };
-            self.with(stream.host, |remote| remote.ask(&errand)).map_err(anyhow::Error::msg)?;
+            let request = FileRequest::Create { path: path.into(), mode: 0o666 & !launch.umask };
+            self.with(stream.host, |remote| remote.ask(&request)).map_err(anyhow::Error::msg)?;
         }
-        let (path, delivery) = (
-            self.spec.scratch.join(["stdout", "stderr"][which]),
-            Delivery { path: there.map(|path| path.to_string_lossy().into()), is_live },
-        );
+        let path = self.spec.scratch.join(["stdout", "stderr"][which]);
+        let delivery = Delivery { path: there.map(|path| path.to_string_lossy().into()), is_live };
         Ok(Some(Opened { file: output::open(&path, true)?, path, delivery: Some(delivery) }))
     }
 
-    fn spools<'p>(&self, process: &'p Process) -> Vec<(Stream<'a>, &'p Path, &'p Delivery)> {
+    fn spools<'p>(&self, process: &'p Process) -> Vec<(JobStream<'a>, &'p Path, &'p Delivery)> {
         let spool = |which: usize| {
             Some((
                 self.stream(which)?,
@@ -145,10 +144,10 @@ impl<'a> Courier<'a> {
         {
             let locate = self.locate(&stream);
             let delivered = self.with(stream.host, |remote| {
-                let there = granted!(remote.ask(&locate)).0;
+                let there = answered!(remote.ask(&locate)).0;
                 if delivery.is_live {
-                    granted!(catch_up(remote, spool, there.clone()));
-                    return Ok(remote.ask(&Errand::Sync(there))?.map(|(there, _)| there));
+                    answered!(catch_up(remote, spool, there.clone()));
+                    return Ok(remote.ask(&FileRequest::Sync(there))?.map(|(there, _)| there));
                 }
                 let existing = if stream.target.truncate && !written.contains(&there) {
                     Existing::Overwritten
@@ -157,47 +156,54 @@ impl<'a> Courier<'a> {
                 };
                 Ok(put(remote, spool, there.clone(), existing)?.map(|()| there))
             });
-            delivered.map_or_else(|why| troubles.push(why), |there| written.push(there));
+            match delivered {
+                Ok(there) => written.push(there),
+                Err(why) => troubles.push(why),
+            }
         }
         troubles
     }
 }
 
-pub fn put(remote: &mut Remote, source: &Path, destination: OsString, existing: Existing) -> Copied<()> {
+pub fn put(remote: &mut FileClient, source: &Path, destination: OsString, existing: Existing) -> Copied<()> {
     put_tree(remote, destination, existing, |out| tree::send(out, Ok(vec![source.into()])))
 }
 
-pub fn put_contents(remote: &mut Remote, folder: &Path, destination: OsString, existing: Existing) -> Copied<()> {
+pub fn put_contents(remote: &mut FileClient, folder: &Path, destination: OsString, existing: Existing) -> Copied<()> {
     put_tree(remote, destination, existing, |out| tree::send_contents(out, folder))
 }
 
 fn put_tree(
-    remote: &mut Remote,
+    remote: &mut FileClient,
     destination: OsString,
     existing: Existing,
     send: impl FnOnce(&mut std::os::unix::net::UnixStream) -> Copied<()>,
 ) -> Copied<()> {
-    frame::write(&mut remote.0, &Errand::Put(destination, existing))?;
+    frame::write(&mut remote.0, &FileRequest::Put(destination, existing))?;
     let sent = send(&mut remote.0)?;
     let answer: crate::files::server::Answer = frame::read(&mut remote.0, frame::MEDIUM)?;
     Ok(sent.and(answer).map(drop))
 }
 
 /// Sends what the other file lacks. Each byte has its place, so sending one twice does no harm.
-fn catch_up(remote: &mut Remote, spool: &Path, path: OsString) -> Copied<u64> {
+fn catch_up(remote: &mut FileClient, spool: &Path, path: OsString) -> Copied<u64> {
     let (file, size) = match File::open(spool).and_then(|file| Ok((file.metadata()?.len(), file))) {
         Ok((size, file)) => (file, size),
         Err(error) => return Ok(Err(format!("cannot read {}: {error}", spool.display()))),
     };
-    let mut offset = granted!(remote.ask(&Errand::Look(path.clone()))).1.unwrap_or(0);
+    let mut offset = answered!(remote.ask(&FileRequest::Look(path.clone()))).1.unwrap_or(0);
     let mut buffer = vec![0; 8 * PIECE_BYTES];
     // A job that writes to /dev/stderr with `>` empties its spool.
     if offset > size {
-        granted!(remote.ask(&Errand::Create { path: path.clone(), mode: 0o600 }));
+        answered!(remote.ask(&FileRequest::Create { path: path.clone(), mode: 0o600 }));
         offset = 0;
     }
     while let count @ 1.. = file.read_at(&mut buffer, offset)? {
-        granted!(remote.ask(&Errand::Write { path: path.clone(), offset, bytes: buffer[..count].to_vec().into() }));
+        answered!(remote.ask(&FileRequest::Write {
+            path: path.clone(),
+            offset,
+            bytes: buffer[..count].to_vec().into()
+        }));
         offset += count as u64;
     }
     Ok(Ok(offset))

@@ -1,7 +1,7 @@
 //! A job's output files. Everything here runs as the job's owner.
 
 use crate::launch::environment::Variables;
-use crate::site::prologue::Said;
+use crate::site::script::ScriptOutput;
 use anyhow::Context;
 use pawl_model::job::Process;
 use pawl_model::message::OutputFile;
@@ -59,9 +59,12 @@ pub fn append_line(path: &str, line: &str) -> std::io::Result<()> {
 }
 
 /// What prologues or epilogues wrote to each stream.
-pub fn append_said(process: &Process, said: &Said) {
-    let streams = [&process.output, &process.error].into_iter().zip(said).filter(|(_, text)| !text.is_empty());
-    streams.for_each(|(path, text)| drop(append(path, text)));
+pub fn append_script_output(process: &Process, written: &ScriptOutput) {
+    for (path, text) in [(&process.output, &written.output), (&process.error, &written.errors)] {
+        if !text.is_empty() {
+            let _ = append(path, text);
+        }
+    }
 }
 
 fn append(path: &str, text: &str) -> std::io::Result<()> {

@@ -1,10 +1,9 @@
-//! What is done to a user's files for another host, by a process that has become that user.
+//! The file server: a process that has become a user, and reads or writes that user's files for a job on another host.
 
 use crate::files::output;
 use crate::files::tree::{self, Existing};
 use crate::launch::environment::Variables;
 use crate::process::owner::Owner;
-use anyhow::Context;
 use pawl_model::message::OutputFile;
 use pawl_model::{Bytes, Name};
 use pawl_wire::frame;
@@ -20,9 +19,9 @@ use std::path::{Path, PathBuf};
 /// What the names of probes start with.
 pub const PROBE: &str = ".pawl-probe-";
 
-/// The agent's word to the process, before it hands the connection to the visitor.
+/// What the agent allows. It tells the file server this before it hands the connection to the peer.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Warrant {
+pub struct FileAccess {
     pub user: Name,
     pub is_root: bool,
     pub scope: Scope,
@@ -37,7 +36,7 @@ pub enum Scope {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Errand {
+pub enum FileRequest {
     /// The job's variables, for the paths that follow.
     Variables(Vec<(OsString, OsString)>),
     /// Where a target lies, from this folder.
@@ -61,14 +60,14 @@ pub enum Errand {
     Get(String),
 }
 
-/// The path that an errand was about, and its size afterwards if it exists.
+/// The path that a request was about, and its size afterwards if it exists.
 pub type Answer = Result<(OsString, Option<u64>), String>;
 
 /// The process that an agent starts, with the connection as its standard input.
 pub fn run() -> anyhow::Result<()> {
     let mut stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let Warrant { user, is_root, scope } = frame::read(&mut stream, frame::MEDIUM)?;
-    let owner = Owner::named(&user, None, is_root).and_then(|owner| owner.take_on().map(|()| owner));
+    let FileAccess { user, is_root, scope } = frame::read(&mut stream, frame::MEDIUM)?;
+    let owner = Owner::named(&user, None, is_root).and_then(|owner| owner.become_owner().map(|()| owner));
     frame::write(&mut stream, &owner.as_ref().map(drop).map_err(|error| format!("{error:#}")))?;
     let Ok(owner) = owner else { return Ok(()) };
     // It ends when the other side hangs up.
@@ -98,22 +97,22 @@ pub(crate) fn serve(mut stream: UnixStream, home: &Path, may_do_all: bool) -> io
                 .open(path)
         };
         let path = match frame::read(&mut stream, frame::REQUEST)? {
-            Errand::Look(path) if is_probe(&path) => Ok(path),
+            FileRequest::Look(path) if is_probe(&path) => Ok(path),
             _ if !may_do_all => return Ok(()),
-            Errand::Look(path) => Ok(path),
-            Errand::Variables(pairs) => {
+            FileRequest::Look(path) => Ok(path),
+            FileRequest::Variables(pairs) => {
                 variables = pairs.into_iter().chain([("HOME".into(), home.into())]).collect();
                 continue;
             }
-            Errand::Locate(target, folder) => Ok(output::locate(&target, &home.join(folder), &variables).into()),
-            Errand::Create { path, mode } => {
+            FileRequest::Locate(target, folder) => Ok(output::locate(&target, &home.join(folder), &variables).into()),
+            FileRequest::Create { path, mode } => {
                 nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(!mode & 0o777));
                 done(path.clone(), open(&path, mode).and_then(|file| file.set_len(0)))
             }
-            Errand::Write { path, offset, bytes } => {
+            FileRequest::Write { path, offset, bytes } => {
                 done(path.clone(), open(&path, 0o600).and_then(|file| file.write_all_at(&bytes, offset)))
             }
-            Errand::MakeFolder(path) => {
+            FileRequest::MakeFolder(path) => {
                 let path = home.join(path);
                 let mut builder = std::fs::DirBuilder::new();
                 done(
@@ -121,9 +120,9 @@ pub(crate) fn serve(mut stream: UnixStream, home: &Path, may_do_all: bool) -> io
                     std::os::unix::fs::DirBuilderExt::mode(builder.recursive(true), 0o700).create(path),
                 )
             }
-            Errand::Sync(path) => done(path.clone(), open(&path, 0o600).and_then(|file| file.sync_data())),
-            Errand::Put(path, existing) => tree::receive(&mut stream, path.as_ref(), existing)?.map(|_| path),
-            Errand::Get(pattern) => {
+            FileRequest::Sync(path) => done(path.clone(), open(&path, 0o600).and_then(|file| file.sync_data())),
+            FileRequest::Put(path, existing) => tree::receive(&mut stream, path.as_ref(), existing)?.map(|_| path),
+            FileRequest::Get(pattern) => {
                 let _ = tree::send(&mut stream, matches(&pattern, home, &variables))?;
                 continue;
             }
@@ -143,7 +142,8 @@ pub(crate) fn matches(pattern: &str, folder: &Path, variables: &Variables) -> an
     let whole = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(typed);
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     let found: Vec<PathBuf> = glob::glob_with(&whole.to_string_lossy(), options)?.collect::<Result<_, _>>()?;
-    Some(found).filter(|found| !found.is_empty()).with_context(|| format!("nothing matches {}", literal.display()))
+    anyhow::ensure!(!found.is_empty(), "nothing matches {}", literal.display());
+    Ok(found)
 }
 
 /// The files stay open, so their ends can be read even after the job has removed them.
@@ -158,12 +158,12 @@ fn pass_logs(mut stream: UnixStream, paths: &[String]) -> io::Result<()> {
 }
 
 /// The asking end.
-pub struct Remote(pub UnixStream);
+pub struct FileClient(pub UnixStream);
 
-impl Remote {
-    pub fn ask(&mut self, errand: &Errand) -> tree::Copied<(OsString, Option<u64>)> {
+impl FileClient {
+    pub fn ask(&mut self, request: &FileRequest) -> tree::Copied<(OsString, Option<u64>)> {
         tree::note_progress();
-        frame::write(&mut self.0, errand)?;
+        frame::write(&mut self.0, request)?;
         frame::read::<Answer>(&mut self.0, frame::MEDIUM)
     }
 
@@ -172,7 +172,7 @@ impl Remote {
         let Ok(probe) = tempfile::Builder::new().prefix(PROBE).rand_bytes(20).tempfile_in(here) else {
             return Ok(false);
         };
-        let seen = self.ask(&Errand::Look(there.join(probe.path().file_name().unwrap_or_default()).into()))?;
+        let seen = self.ask(&FileRequest::Look(there.join(probe.path().file_name().unwrap_or_default()).into()))?;
         Ok(matches!(seen, Ok((_, Some(_)))))
     }
 }

@@ -1,11 +1,12 @@
-//! `stagein` and `stageout`, as the job's owner.
+//! `stagein`, `stageout` and saving the local scratch, as the job's owner.
 
 use crate::files::delivery;
 use crate::files::output;
-use crate::files::server::{self as errand, Errand, Remote};
-use crate::files::transfer::{Courier, granted};
+use crate::files::server::{self, FileClient, FileRequest};
+use crate::files::transfer::{Transfer, answered};
 use crate::files::tree::{self, Copied, Existing};
-use crate::launch::job_folder as scratch;
+use crate::launch::job_folder;
+use crate::launch::local_scratch::LOCAL;
 use pawl_model::Name;
 use pawl_model::job::Staging;
 use pawl_model::message::OutputFile;
@@ -20,11 +21,11 @@ const STAGED: &str = "staged";
 
 fn remove(path: &Path) {
     if std::fs::remove_file(path).is_err() {
-        scratch::remove_tree(path);
+        job_folder::remove_tree(path);
     }
 }
 
-impl Courier<'_> {
+impl Transfer<'_> {
     fn far_side<'s>(&self, staging: &'s Staging) -> (Option<&'s Name>, String) {
         let mounted =
             self.mounted(staging.host.as_ref(), output::expand(&staging.remote, &self.environment.variables).as_ref());
@@ -36,7 +37,7 @@ impl Courier<'_> {
             let here = self.environment.folder.join(output::expand(&staging.local, &self.environment.variables));
             let (host, there) = self.far_side(staging);
             let fetched = self.with(host, |remote| {
-                frame::write(&mut remote.0, &Errand::Get(there.clone()))?;
+                frame::write(&mut remote.0, &FileRequest::Get(there.clone()))?;
                 tree::receive(&mut remote.0, &here, Existing::Replaced)
             });
             let fresh = fetched.map_err(|why| anyhow::anyhow!("stagein of {} failed: {why}", staging.remote))?;
@@ -54,8 +55,14 @@ impl Courier<'_> {
             let (host, there) = self.far_side(staging);
             let failed =
                 |why| format!("stageout of {} failed: {why}", self.environment.folder.join(&staging.local).display());
-            let sources = errand::matches(&staging.local, &self.environment.folder, &self.environment.variables);
-            let sources = sources.map_err(|error| troubles.push(failed(format!("{error:#}")))).unwrap_or_default();
+            let sources = server::matches(&staging.local, &self.environment.folder, &self.environment.variables);
+            let sources = match sources {
+                Ok(sources) => sources,
+                Err(error) => {
+                    troubles.push(failed(format!("{error:#}")));
+                    continue;
+                }
+            };
             for source in &sources {
                 // Several files can only go into a folder.
                 let path = if sources.len() > 1 { format!("{there}/") } else { there.clone() };
@@ -63,7 +70,7 @@ impl Courier<'_> {
                 let target = OutputFile { path, suffix: String::new(), name_in_folder, truncate: true };
                 let failed = |why| format!("stageout of {} failed: {why}", source.display());
                 match self.with(host, |remote| copy_out(remote, source, &target)) {
-                    Ok(has_twin) => copied.push((source.clone(), has_twin)),
+                    Ok(has_copy) => copied.push((source.clone(), has_copy)),
                     Err(why) => troubles.push(failed(why)),
                 }
             }
@@ -72,15 +79,14 @@ impl Courier<'_> {
             let is_needed = |path: &Path| {
                 copied
                     .iter()
-                    .any(|(source, has_twin)| !has_twin && (source.starts_with(path) || path.starts_with(source)))
+                    .any(|(source, has_copy)| !has_copy && (source.starts_with(path) || path.starts_with(source)))
             };
             let staged = self.staged();
-            copied
-                .iter()
-                .map(|(source, _)| source)
-                .chain(&staged)
-                .filter(|path| !is_needed(path))
-                .for_each(|path| remove(path));
+            for path in copied.iter().map(|(source, _)| source).chain(&staged) {
+                if !is_needed(path) {
+                    remove(path);
+                }
+            }
         }
         troubles
     }
@@ -95,14 +101,31 @@ impl Courier<'_> {
 
     /// For a job that never began.
     pub fn unstage(&self) {
-        self.staged().iter().for_each(|path| remove(path));
+        for path in self.staged() {
+            remove(&path);
+        }
+    }
+
+    /// To `JOBID/NODE` in the owner's home. Returns what went wrong.
+    pub fn save_local_scratch(&mut self) -> Option<String> {
+        let spec = self.spec;
+        let host = self.spec.launch.local_scratch.as_ref()?.host.as_ref();
+        let saved = self.with(host, |remote| {
+            let mut there = answered!(
+                remote.ask(&FileRequest::MakeFolder(Path::new(&spec.launch.full_id).join(&**spec.host()).into()))
+            )
+            .0;
+            there.push("/");
+            delivery::put_contents(remote, &spec.scratch.join(LOCAL), there, Existing::Replaced)
+        });
+        saved.err().map(|why| format!("the local scratch cannot be copied: {why}"))
     }
 }
 
-/// Returns whether the source now has a twin. On a shared file system its destination may be the
+/// Returns whether the source now has a copy elsewhere. On a shared file system its destination may be the
 /// source itself, or lie inside it, and then it must stay.
-fn copy_out(remote: &mut Remote, source: &Path, target: &OutputFile) -> Copied<bool> {
-    let there = PathBuf::from(granted!(remote.ask(&Errand::Locate(target.clone(), String::new()))).0);
+fn copy_out(remote: &mut FileClient, source: &Path, target: &OutputFile) -> Copied<bool> {
+    let there = PathBuf::from(answered!(remote.ask(&FileRequest::Locate(target.clone(), String::new()))).0);
     let folder = there.parent().unwrap_or(&there);
     let is_folder = source.is_dir();
     let is_itself =

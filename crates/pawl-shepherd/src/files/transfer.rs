@@ -1,6 +1,6 @@
-//! Reaching the files of another host from a job's node, as the job's owner.
+//! File transfer: reaching the files of another host from a job's node, as the job's owner.
 
-use crate::files::server::{self as errand, Errand, Remote};
+use crate::files::server::{self, FileClient, FileRequest};
 use crate::files::tree::{self, Copied};
 use crate::launch::environment::Environment;
 use crate::record::Spec;
@@ -22,15 +22,15 @@ pub const PATIENCE: Duration = Duration::from_secs(20);
 const STALL: Duration = Duration::from_secs(120);
 const ATTEMPTS: usize = 3;
 
-pub struct Courier<'a> {
+pub struct Transfer<'a> {
     pub spec: &'a Spec,
     pub environment: &'a Environment,
     patience: Duration,
     /// The connection to each host, or why it was given up. None is this node.
-    links: HashMap<Option<Name>, Result<Remote, String>>,
+    links: HashMap<Option<Name>, Result<FileClient, String>>,
 }
 
-impl<'a> Courier<'a> {
+impl<'a> Transfer<'a> {
     /// With no patience, each host is tried once.
     pub fn new(spec: &'a Spec, environment: &'a Environment, patience: Duration) -> Self {
         Self { spec, environment, patience, links: HashMap::new() }
@@ -47,7 +47,7 @@ impl<'a> Courier<'a> {
         let Some(host) = host else {
             let (near, far) = UnixStream::pair()?;
             let home = PathBuf::from(&self.environment.variables[OsStr::new("HOME")]);
-            std::thread::spawn(move || errand::serve(far, &home, true));
+            std::thread::spawn(move || server::serve(far, &home, true));
             return Ok(near);
         };
         let home = Home(self.spec.home.clone());
@@ -58,12 +58,15 @@ impl<'a> Courier<'a> {
         )
     }
 
-    fn connect(&self, host: Option<&Name>) -> Result<Remote, String> {
+    fn connect(&self, host: Option<&Name>) -> Result<FileClient, String> {
         let mut since = Instant::now();
         let greet = |mut stream: UnixStream| {
             stream.set_read_timeout(Some(STALL)).and(stream.set_write_timeout(Some(STALL)))?;
-            frame::write(&mut stream, &Errand::Variables(self.environment.variables.clone().into_iter().collect()))?;
-            Ok(Remote(stream))
+            frame::write(
+                &mut stream,
+                &FileRequest::Variables(self.environment.variables.clone().into_iter().collect()),
+            )?;
+            Ok(FileClient(stream))
         };
         loop {
             match self.dial(host).and_then(greet) {
@@ -86,12 +89,16 @@ impl<'a> Courier<'a> {
     pub fn with<T>(
         &mut self,
         host: Option<&Name>,
-        mut work: impl FnMut(&mut Remote) -> Copied<T>,
+        mut work: impl FnMut(&mut FileClient) -> Copied<T>,
     ) -> Result<T, String> {
         let mut why = String::new();
         for _ in 0..if self.patience.is_zero() { 1 } else { ATTEMPTS } {
             let mut link = self.links.remove(&host.cloned()).unwrap_or_else(|| self.connect(host));
-            match link.as_mut().map_or_else(|why| Ok(Err(why.clone())), &mut work) {
+            let result = match &mut link {
+                Ok(client) => work(client),
+                Err(why) => Ok(Err(why.clone())),
+            };
+            match result {
                 Ok(result) => {
                     self.links.insert(host.cloned(), link);
                     return result.map_err(|why| host.map_or(why.clone(), |host| format!("on {host}: {why}")));
@@ -106,7 +113,7 @@ impl<'a> Courier<'a> {
 }
 
 /// `?` for the inner error of a [`Copied`].
-macro_rules! granted {
+macro_rules! answered {
     ($answer:expr) => {
         match $answer? {
             Ok(value) => value,
@@ -114,4 +121,4 @@ macro_rules! granted {
         }
     };
 }
-pub(crate) use granted;
+pub(crate) use answered;

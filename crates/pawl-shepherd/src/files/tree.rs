@@ -55,7 +55,7 @@ fn sort<T>(result: anyhow::Result<T>) -> Copied<T> {
 /// A helper's time limit is for standing still, not for copying much.
 pub fn note_progress() {
     if nix::unistd::alarm::cancel().is_some() {
-        nix::unistd::alarm::set(crate::process::owner::HELPER_SECONDS);
+        nix::unistd::alarm::set(crate::process::fork::HELPER_SECONDS);
     }
 }
 
@@ -144,12 +144,14 @@ pub fn receive(source: &mut impl Read, destination: &Path, existing: Existing) -
             destination.display()
         );
         let path = if is_folder { destination.join(name) } else { destination.into() };
-        fresh.extend(path.symlink_metadata().is_err().then(|| path.clone()));
+        if path.symlink_metadata().is_err() {
+            fresh.push(path.clone());
+        }
         Ok(path)
     }))?;
     // After a failure the rest is read all the same, so that the connection can carry the answer.
     while receiver.depth > 0 {
-        sort(receiver.next().map(drop))?.ok();
+        let _ = sort(receiver.next())?;
     }
     Ok(result.map(|()| fresh))
 }

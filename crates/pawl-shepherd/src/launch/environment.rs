@@ -62,14 +62,15 @@ impl Environment {
         ];
         variables.extend(fixed.map(|(name, value)| (name.into(), value)));
         variables.extend(spec.gpu_variables.iter().map(|(name, value)| (name.into(), value.into())));
-        variables
-            .extend(crate::launch::local_scratch::path(spec).map(|path| ("PBS_LOCAL_SCRATCH_DIR".into(), path.into())));
+        if let Some(path) = super::local_scratch::path(spec) {
+            variables.insert("PBS_LOCAL_SCRATCH_DIR".into(), path.into());
+        }
         Self { shell, own_shell: login::login_shell(None, &account.shell), folder, variables }
     }
 
-    /// Lets a task have what its caller has set up, such as loaded modules, but not its caller's place.
+    /// Lets a task have what its caller has set up, such as loaded modules, but not what describes its caller's node.
     pub fn inherit(&mut self, theirs: Variables) {
-        let describes_a_place = |name: &OsStr| {
+        let describes_a_node = |name: &OsStr| {
             let is_fixed =
                 ["HOME", "TMPDIR", "NCPUS", "PAWL_NODE", "PWD", "HOSTNAME", "HOST"].map(OsStr::new).contains(&name);
             is_fixed
@@ -77,7 +78,7 @@ impl Environment {
                 || (name.as_bytes().ends_with(b"_VISIBLE_DEVICES") && self.variables.contains_key(name))
                 || (name.as_bytes().starts_with(b"PBS_") && self.variables.contains_key(name))
         };
-        let inherited: Variables = theirs.into_iter().filter(|(name, _)| !describes_a_place(name)).collect();
+        let inherited: Variables = theirs.into_iter().filter(|(name, _)| !describes_a_node(name)).collect();
         self.variables.extend(inherited);
     }
 }

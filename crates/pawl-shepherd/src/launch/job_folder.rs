@@ -5,18 +5,14 @@ use crate::launch::mpi;
 use crate::launch::node_file;
 use crate::process::owner::Owner;
 use crate::record::Spec;
-use rustix::fs::{AtFlags, Dir, Mode, OFlags, ResolveFlags, openat2, unlinkat};
+use rustix::fs::{AtFlags, unlinkat};
 use std::fs::{DirBuilder, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::Path;
 
-/// What `furnish` puts beside `tmp`, but for the name that is the job's id.
-const FURNITURE: [&str; 7] = ["script", "nodes", "gpus", "slots", "machines", mpi::ADDRESSES, mpi::LAUNCHER];
-
-pub fn is_private(folder: &File, uid: u32) -> bool {
-    folder.metadata().is_ok_and(|found| found.uid() == uid && found.mode() & 0o7777 == 0o700)
-}
+/// What `fill` puts beside `tmp`, but for the name that is the job's id.
+const OWN_FILES: [&str; 7] = ["script", "nodes", "gpus", "slots", "machines", mpi::ADDRESSES, mpi::LAUNCHER];
 
 /// Makes the folder and hands it to the owner. It has the same path on all the job's nodes,
 /// since MPI launchers copy the first node's variables, unless that path is taken.
@@ -42,7 +38,10 @@ pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<File> {
         return local_scratch::make(spec, owner, &folder).map(|()| folder);
     }
     // While the folder is still root's alone.
-    local_scratch::make(spec, owner, &folder).inspect_err(|_| drop(std::fs::remove_dir_all(&spec.scratch)))?;
+    if let Err(error) = local_scratch::make(spec, owner, &folder) {
+        let _ = std::fs::remove_dir_all(&spec.scratch);
+        return Err(error);
+    }
     std::os::unix::fs::fchown(&folder, Some(uid), Some(gid))?;
     Ok(folder)
 }
@@ -50,96 +49,40 @@ pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<File> {
 /// Removes a checkpoint that will not be used, and the folder that was kept for it. Returns false if that
 /// stays, since it holds files that were never copied.
 pub fn discard_image(image: &Path, scratch: &Path) -> bool {
-    let has_cargo = ["stdout", "stderr", local_scratch::LOCAL].iter().any(|name| scratch.join(name).exists());
-    std::fs::remove_dir_all(image).is_err() || (!has_cargo && std::fs::remove_dir_all(scratch).is_ok())
+    let has_files_to_copy = ["stdout", "stderr", local_scratch::LOCAL].iter().any(|name| scratch.join(name).exists());
+    std::fs::remove_dir_all(image).is_err() || (!has_files_to_copy && std::fs::remove_dir_all(scratch).is_ok())
 }
 
-/// Whether a file that an earlier job had is just what this one would get.
-fn is_as_wanted(path: &Path, contents: &[u8], mode: u32) -> io::Result<bool> {
-    let mut file = File::options().read(true).custom_flags(nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK).open(path)?;
-    let found = file.metadata()?;
-    let mut held = vec![0; contents.len()];
-    Ok((found.mode(), found.nlink(), found.len()) == (nix::libc::S_IFREG | mode, 1, contents.len() as u64)
-        && file.read_exact(&mut held).is_ok()
-        && held == contents)
-}
-
-/// As the owner, so that root writes nothing for a job. In a folder that was spare, it replaces what differs.
-pub fn furnish(spec: &Spec, is_spare: bool) -> io::Result<()> {
+/// As the owner, so that root writes nothing for a job.
+pub fn fill(spec: &Spec) -> io::Result<()> {
     let launch = &spec.launch;
     let folder = &spec.scratch;
-    if !is_spare {
-        DirBuilder::new().mode(0o700).create(folder.join("tmp"))?;
-    }
-    let clear = |path: &Path| is_spare.then(|| std::fs::remove_file(path));
-    let script = ("script", launch.program.script.as_ref().map(|script| script.as_slice()), 0o700);
-    let [slots, machines, addresses] = mpi::files(launch);
-    let lists = [slots, machines, addresses];
-    for (name, contents, mode) in
-        [script].into_iter().chain(lists.iter().map(|(name, text)| (*name, Some(text.as_bytes()), 0o600)))
-    {
-        debug_assert!(FURNITURE.contains(&name), "{name} would keep the folder from being removed");
-        let path = folder.join(name);
-        if is_spare && contents.is_some_and(|contents| is_as_wanted(&path, contents, mode).unwrap_or(false)) {
-            continue;
-        }
-        clear(&path);
-        if let Some(contents) = contents {
-            File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(contents)?;
-        }
-    }
-    let create = |name: &str| {
-        clear(&folder.join(name));
-        File::options().write(true).create_new(true).mode(0o600).open(folder.join(name))
+    let create = |name: &str, mode: u32| {
+        debug_assert!(OWN_FILES.contains(&name), "{name} would keep the folder from being removed");
+        File::options().write(true).create_new(true).mode(mode).open(folder.join(name))
     };
-    node_file::write_nodes(create("nodes")?, &launch.ranks)?;
-    node_file::write_gpus(create("gpus")?, &launch.ranks)?;
+    DirBuilder::new().mode(0o700).create(folder.join("tmp"))?;
+    if let Some(script) = &launch.program.script {
+        create("script", 0o700)?.write_all(script)?;
+    }
+    node_file::write_nodes(create("nodes", 0o600)?, &launch.ranks)?;
+    node_file::write_gpus(create("gpus", 0o600)?, &launch.ranks)?;
+    for (name, text) in mpi::files(launch) {
+        create(name, 0o600)?.write_all(text.as_bytes())?;
+    }
     // An Open MPI that was built for PBS looks for the node file under the job's id.
     std::fs::hard_link(folder.join("nodes"), folder.join(&launch.full_id))?;
-    let program = spec.home.join("bin/pawl");
-    let launcher = folder.join(mpi::LAUNCHER);
-    if launcher.read_link().is_ok_and(|target| target == program) {
-        return Ok(());
-    }
-    clear(&launcher);
-    symlink(program, launcher)
+    symlink(spec.home.join("bin/pawl"), folder.join(mpi::LAUNCHER))
 }
 
-fn holds_only(folder: &File, is_expected: impl Fn(&str) -> bool) -> io::Result<bool> {
-    let is_known = |name: &str| matches!(name, "." | "..") || is_expected(name);
-    Ok(Dir::read_from(folder)?.all(|entry| {
-        entry.is_ok_and(|entry| {
-            let is_folder = entry.file_type() == rustix::fs::FileType::Directory;
-            entry.file_name().to_str().is_ok_and(|name| is_known(name) && !(is_folder && FURNITURE.contains(&name)))
-        })
-    }))
-}
-
-/// Drops the one name that no other job would have.
-///
-/// Root may call this and the next two: they read and drop names in the very folder that it made, follow no link or
-/// mount, and open no file.
-pub fn drop_id(spec: &Spec, folder: &File) {
-    let _ = unlinkat(folder, &spec.launch.full_id, AtFlags::empty());
-}
-
-/// Whether it holds only names that `furnish` put there.
-pub fn is_bare(folder: &File) -> io::Result<bool> {
-    let flags = OFlags::DIRECTORY | OFlags::CLOEXEC;
-    let within = ResolveFlags::NO_SYMLINKS | ResolveFlags::NO_XDEV;
-    let temporary = File::from(openat2(folder, "tmp", flags, Mode::empty(), within)?);
-    Ok(is_private(&temporary, folder.metadata()?.uid())
-        && holds_only(&temporary, |_| false)?
-        && holds_only(folder, |name| name == "tmp" || FURNITURE.contains(&name))?)
-}
-
-/// Fails if it holds more than `furnish` put there.
-pub fn remove_bare(folder: &File, path: &Path) -> io::Result<()> {
+/// Fails if the folder holds more than `fill` put there. Root may call this: it drops names in the very folder that
+/// it made, follows no link or mount, and opens no file.
+pub fn remove_if_unused(spec: &Spec, folder: &File) -> io::Result<()> {
     unlinkat(folder, "tmp", AtFlags::REMOVEDIR)?;
-    for name in FURNITURE {
+    for name in OWN_FILES.into_iter().chain([&*spec.launch.full_id]) {
         let _ = unlinkat(folder, name, AtFlags::empty());
     }
-    std::fs::remove_dir(path)
+    std::fs::remove_dir(&spec.scratch)
 }
 
 /// Removes a folder even if the job has left parts of it read-only. No link is followed.
@@ -147,9 +90,11 @@ pub fn remove_tree(folder: &Path) {
     fn open_up(folder: &Path) {
         let _ = std::fs::set_permissions(folder, PermissionsExt::from_mode(0o700));
         let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        entries
-            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-            .for_each(|entry| open_up(&entry.path()));
+        for entry in entries {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                open_up(&entry.path());
+            }
+        }
     }
     if std::fs::remove_dir_all(folder).is_err() && folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
         open_up(folder);

@@ -1,8 +1,5 @@
 //! `PBS_LOCAL_SCRATCH=1`: a folder on each node, which the job alone sees at the site's path.
 
-use crate::files::server::Errand;
-use crate::files::transfer::{Courier, granted};
-use crate::files::tree::Existing;
 use crate::process::owner::Owner;
 use crate::record::Spec;
 use anyhow::{Context, ensure};
@@ -56,20 +53,4 @@ pub fn make(spec: &Spec, owner: &Owner, job_folder: impl AsFd) -> anyhow::Result
     attach().with_context(|| {
         format!("cannot mount the local scratch at {}, which must have no link in it", place.display())
     })
-}
-
-impl Courier<'_> {
-    /// To `JOBID/NODE` in the owner's home. Returns what went wrong.
-    pub fn save_local_scratch(&mut self) -> Option<String> {
-        let spec = self.spec;
-        let host = self.spec.launch.local_scratch.as_ref()?.host.as_ref();
-        let saved = self.with(host, |remote| {
-            let mut there =
-                granted!(remote.ask(&Errand::MakeFolder(Path::new(&spec.launch.full_id).join(&**spec.host()).into())))
-                    .0;
-            there.push("/");
-            crate::files::delivery::put_contents(remote, &spec.scratch.join(LOCAL), there, Existing::Replaced)
-        });
-        saved.err().map(|why| format!("the local scratch cannot be copied: {why}"))
-    }
 }

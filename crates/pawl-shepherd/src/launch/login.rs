@@ -8,17 +8,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Family {
+enum Syntax {
     Bourne,
     C,
     Fish,
 }
 
-fn family(shell: &Path) -> Option<Family> {
+fn syntax(shell: &Path) -> Option<Syntax> {
     match shell.file_name()?.to_str()? {
-        "sh" | "bash" | "dash" | "ash" | "ksh" | "ksh93" | "mksh" | "zsh" | "yash" => Some(Family::Bourne),
-        "csh" | "tcsh" | "bsd-csh" => Some(Family::C),
-        "fish" => Some(Family::Fish),
+        "sh" | "bash" | "dash" | "ash" | "ksh" | "ksh93" | "mksh" | "zsh" | "yash" => Some(Syntax::Bourne),
+        "csh" | "tcsh" | "bsd-csh" => Some(Syntax::C),
+        "fish" => Some(Syntax::Fish),
         _ => None,
     }
 }
@@ -29,7 +29,7 @@ pub fn login_shell(chosen: Option<&str>, owners: &Path) -> PathBuf {
         .map(Path::new)
         .into_iter()
         .chain([owners])
-        .find(|shell| family(shell).is_some())
+        .find(|shell| syntax(shell).is_some())
         .unwrap_or(Path::new("/bin/sh"))
         .into()
 }
@@ -50,22 +50,24 @@ pub fn command(shell: &Path, chosen: Option<&str>, program: &Program, script_pat
         (Some(script), None) if script.starts_with(b"\x7fELF") => Some(Vec::new()),
         (Some(script), None) => interpreter(script),
     };
-    let family = family(shell).unwrap_or(Family::Bourne);
-    let (restore_path, execute, read) = match family {
-        Family::Bourne => (
+    let syntax = syntax(shell).unwrap_or(Syntax::Bourne);
+    let (restore_path, execute, read) = match syntax {
+        Syntax::Bourne => (
             r#"case :$PATH: in *:"$PAWL_PATH":*) ;; *) PATH=$PAWL_PATH:$PATH ;; esac; unset PAWL_PATH; "#,
             r#"exec "$0" "$@""#,
             r#". "$0""#,
         ),
-        Family::C => {
+        Syntax::C => {
             (r#"setenv PATH "${PAWL_PATH}:${PATH}"; unsetenv PAWL_PATH; "#, "exec $argv:q", "exec $SHELL:q $argv:q")
         }
-        Family::Fish => ("set -x PATH $PAWL_PATH $PATH; set -e PAWL_PATH; ", "exec $argv", "source $argv"),
+        Syntax::Fish => ("set -x PATH $PAWL_PATH $PATH; set -e PAWL_PATH; ", "exec $argv", "source $argv"),
     };
     let mut command = Command::new(shell);
     command.arg0([OsStr::new("-"), shell.file_name().unwrap_or_default()].join(OsStr::new("")));
     // A C shell takes -l only as its sole option; the dash in its name does the same.
-    command.args((family != Family::C).then_some("-l"));
+    if syntax != Syntax::C {
+        command.arg("-l");
+    }
     command.arg("-c").arg([restore_path, if runner.is_some() { execute } else { read }].concat());
     command.args(runner.unwrap_or_default()).args(program.script.as_ref().map(|_| script_path));
     command.args(program.arguments.iter().map(|argument| OsStr::from_bytes(argument)));

@@ -36,7 +36,7 @@ pub fn variables(spec: &Spec) -> impl Iterator<Item = (&'static str, OsString)> 
     ];
     // Open MPI names its shared memory after the machine, which these nodes have in common. The
     // first node must name no folder, since `mpirun` would hand that to every rank.
-    let is_crowded = spec.launch.position > 0 && spec.launch.nodes.iter().filter(|node| node.is_local).count() > 1;
+    let is_crowded = !spec.launch.is_first_node() && spec.launch.nodes.iter().filter(|node| node.is_local).count() > 1;
     let apart =
         ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"].map(|name| (name, file("tmp")));
     usual.into_iter().chain(apart.into_iter().filter(move |_| is_crowded))

@@ -1,206 +1,204 @@
-//! What the shepherd's first child does, from `fork` to the job's shell.
+//! Starting an attempt: its cgroup and its folder, and what the first child does from `fork` to the job's shell.
 
-use crate::checkpoint::restore as resume;
+use crate::checkpoint::restore;
 use crate::files::delivery::Opened;
 use crate::files::output;
-use crate::files::transfer::{self as courier, Courier};
+use crate::files::transfer::{self, Transfer};
 use crate::launch::environment::Environment;
-use crate::launch::job_folder as scratch;
-use crate::launch::login;
-use crate::process::owner::{self as user, Limits, Owner};
+use crate::launch::progress::{self, Progress, ProgressReader};
+use crate::launch::spawn::{InJob, spawn_in_job};
+use crate::launch::{job_folder, login};
+use crate::process::fork;
+use crate::process::owner::Owner;
 use crate::record::Spec;
-use crate::site::before_start::Opening;
+use crate::site::before_start::BeforeStart;
 use crate::site::prologue::UserScripts;
-use crate::tasks::io as keeper;
+use crate::{tasks, usage};
 use anyhow::Context;
 use nix::errno::Errno;
-use nix::sys::resource::Resource;
+use nix::unistd::Pid;
 use pawl_model::job::{Outcome, Process};
 use pawl_model::message::Report;
 use pawl_wire::frame;
-use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::io::PipeWriter;
-use std::os::unix::net::UnixListener;
+use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-/// What the child tells the shepherd. The pipe closes when the job has begun.
-#[derive(Serialize, Deserialize)]
-pub enum Progress {
-    Begun(Process),
-    Failed(Outcome),
-    /// For the agent.
-    Tell(Report),
+pub struct Prepared {
+    pub owner: Owner,
+    pub folder: File,
 }
 
-/// In a child: fully becomes the owner. Should the shepherd die, the child does too.
-pub fn become_owner(spec: &Spec, owner: &Owner) -> anyhow::Result<Environment> {
-    user::restore_own_signals();
-    owner.take_on()?;
-    nix::sys::prctl::set_name(c"pawl-helper")?;
-    nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGKILL)?;
-    nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(spec.launch.umask));
-    Ok(Environment::of(spec, owner))
-}
-
-/// The same, and under the job's limits.
-pub fn become_member(spec: &Spec, owner: &Owner) -> anyhow::Result<Environment> {
-    spec.enter_cgroup()?;
-    become_owner(spec, owner)
-}
-
-/// Returns only if there is no script to become. An interactive job's shell is served on `terminal`.
-pub fn become_job(
-    spec: &Spec,
-    owner: &Owner,
-    has_spare_folder: bool,
-    mut shepherd: PipeWriter,
-    terminal: Option<UnixListener>,
-) -> i32 {
-    let mut opening = Opening::default();
-    let admitted = opening.for_job(spec, owner);
-    // Only the first node of a batch job has files for what was said.
-    let is_unheard = spec.launch.position > 0 || spec.launch.is_interactive || spec.launch.resumes.is_some();
-    let unheard = opening.said.iter().filter(|_| is_unheard).flat_map(|said| said.lines());
-    for report in opening.reports.drain(..).chain(unheard.map(|line| Report::Noted(spec.launch.run, line.into()))) {
-        let _ = frame::write(&mut shepherd, &Progress::Tell(report));
+/// Finds the owner, and makes the job's cgroup and its folder.
+pub fn prepare(spec: &mut Spec) -> Result<Prepared, Outcome> {
+    let owner = Owner::of(&spec.launch).map_err(|error| failure(spec, &error))?;
+    owner.require_login_shell().map_err(|error| failure(spec, &error))?;
+    if let Some(cgroup) = spec.cgroup()
+        && let Err(error) = cgroup.create(&spec.terms)
+    {
+        return Err(Outcome::Postponed(format!("node {} cannot confine it: {error}", spec.host())));
     }
-    let begun = match &spec.launch.resumes {
-        Some(image) if admitted.is_ok() => return give_status(resume::resume(spec, owner, image.session, shepherd)),
-        Some(_) => admitted.map(|()| None),
-        None => {
-            let preparation = Preparation {
-                spec,
-                owner,
-                has_spare_folder,
-                scripts: UserScripts::find(spec, "prologue", &spec.launch.prologue),
-                opening,
-                admitted,
-            };
-            preparation.begin(&mut shepherd).map(Some).map_err(|error| match error.downcast() {
-                Ok(Refusal(outcome)) => outcome,
-                Err(error) => Outcome::NotStarted(format!("{error:#}")),
-            })
-        }
-    };
-    let environment = match begun {
-        Ok(environment) => environment,
-        Err(outcome) => {
-            let _ = frame::write(&mut shepherd, &Progress::Failed(outcome));
-            return 1;
-        }
-    };
-    drop(shepherd);
-    give_status(
-        terminal.zip(environment).map_or(0, |(listener, environment)| keeper::serve(spec, environment, listener, 1)),
-    )
+    let folder = job_folder::claim(spec, &owner)
+        .with_context(|| format!("cannot make the job's folder {}", spec.scratch.display()));
+    Ok(Prepared { owner, folder: folder.map_err(|error| failure(spec, &error))? })
 }
 
-/// Whether the node, and not the job, lacks something that may come free.
-pub fn is_shortage(error: &anyhow::Error) -> bool {
-    let number = |cause: &(dyn std::error::Error + 'static)| {
-        let of_nix = || cause.downcast_ref::<Errno>().copied();
-        cause
-            .downcast_ref::<std::io::Error>()
-            .and_then(|error| error.raw_os_error().map(Errno::from_raw))
-            .or_else(of_nix)
+/// The outcome of an error before any of the job's own text was used. The job is tried again if the node is short of
+/// something that may come free, or if it has a checkpoint to lose.
+pub fn failure(spec: &Spec, error: &anyhow::Error) -> Outcome {
+    let number = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref::<std::io::Error>() {
+        Some(error) => error.raw_os_error().map(Errno::from_raw),
+        None => cause.downcast_ref::<Errno>().copied(),
     };
-    error
+    let is_shortage = error
         .chain()
         .filter_map(number)
-        .any(|number| matches!(number, Errno::ENOSPC | Errno::EAGAIN | Errno::ENOMEM | Errno::ENFILE))
+        .any(|number| matches!(number, Errno::ENOSPC | Errno::EAGAIN | Errno::ENOMEM | Errno::ENFILE));
+    let why = format!("{error:#}");
+    if is_shortage || spec.launch.resumes.is_some() { Outcome::Postponed(why) } else { Outcome::NotStarted(why) }
 }
 
-fn give_status(status: i32) -> i32 {
-    if status >= 256 { user::die_of(status - 256) } else { status }
+/// The outcome of an error that may quote the job's variables. Only the owner is shown the text of this one.
+fn not_started(error: impl Into<anyhow::Error>) -> Outcome {
+    Outcome::NotStarted(format!("{:#}", error.into()))
 }
 
-/// It is already known how the attempt ends.
-#[derive(Debug, thiserror::Error)]
-#[error("{0:?}")]
-struct Refusal(Outcome);
-
-struct Preparation<'a> {
-    spec: &'a Spec,
-    owner: &'a Owner,
-    has_spare_folder: bool,
-    scripts: UserScripts,
-    opening: Opening,
-    /// A job that is refused still gets its files, for what the prologue wrote.
-    admitted: Result<(), Outcome>,
-}
-
-impl Preparation<'_> {
-    fn begin(self, shepherd: &mut PipeWriter) -> anyhow::Result<Environment> {
-        let Self { spec, owner, has_spare_folder, scripts, mut opening, admitted } = self;
-        let launch = &spec.launch;
-        let text = |path: &Path| path.to_string_lossy().into_owned();
-        let environment = opening.apply(become_member(spec, owner)?);
-        let session = nix::unistd::setsid()?.as_raw() as u32;
-        let furnished = scratch::furnish(spec, has_spare_folder)
-            .with_context(|| format!("cannot fill the job's folder {}", spec.scratch.display()));
-        furnished.map_err(|error| {
-            if is_shortage(&error) { Refusal(Outcome::Postponed(format!("{error:#}"))).into() } else { error }
+pub fn spawn_first_child(spec: &Spec, owner: &Owner) -> anyhow::Result<(Pid, ProgressReader)> {
+    let has_terminal = spec.launch.is_interactive && spec.launch.is_first_node();
+    let terminal = if has_terminal { Some(tasks::bind_socket(spec, 0)?) } else { None };
+    let (reader, mut shepherd) = progress::pipe()?;
+    let kept: Vec<RawFd> = terminal.iter().map(AsRawFd::as_raw_fd).chain([shepherd.as_raw_fd()]).collect();
+    if let Some(image) = &spec.launch.resumes {
+        let child = fork::in_child(&kept, || match run_site_code(spec, owner, &mut shepherd).verdict {
+            Ok(()) => fork::end_like(restore::resume(spec, owner, image.session, shepherd)),
+            Err(outcome) => fail(shepherd, outcome),
         })?;
-        let admitted = admitted.and_then(|()| scripts.run(spec, owner, None, &mut opening.said)).map_err(Refusal);
-        let mut process = Process { session, folder: text(&environment.folder), ..Process::default() };
-        if launch.position > 0 {
-            admitted?;
-            frame::write(shepherd, &Progress::Begun(process))?;
-            return Ok(environment);
+        return Ok((child, reader));
+    }
+    let as_root = move || (run_site_code(spec, owner, &mut shepherd), shepherd);
+    let child = spawn_in_job(spec, owner, &kept, as_root, |job, (admission, mut shepherd)| {
+        let job = match job {
+            Ok(job) => job,
+            Err(error) => return fail(shepherd, not_started(error)),
+        };
+        let environment = match become_script(&job, admission, &mut shepherd) {
+            Ok(environment) => environment,
+            Err(outcome) => return fail(shepherd, outcome),
+        };
+        drop(shepherd);
+        match terminal {
+            Some(listener) => fork::end_like(tasks::io::serve(&job, environment, listener, 1)),
+            None => 0,
         }
+    })?;
+    Ok((child, reader))
+}
 
-        let mut courier = Courier::new(spec, &environment, Duration::ZERO);
-        let mut files = if launch.is_interactive { [None, None] } else { [courier.open(0)?, courier.open(1)?] };
-        drop(courier);
-        // Two spools for one file would overwrite each other.
-        let destination = |file: &Option<Opened>| file.as_ref()?.delivery.as_ref()?.path.clone();
-        if destination(&files[0]).is_some_and(|path| Some(path) == destination(&files[1])) {
-            files[1] = None;
-        }
-        let streams = files[0].as_ref().or(files[1].as_ref()).zip(files[1].as_ref().or(files[0].as_ref()));
-        if let Some((output, error)) = streams {
-            process.output = text(&output.path);
-            process.error = text(&error.path);
-            process.deliveries = [0, 1].map(|which| files[which].as_ref().and_then(|file| file.delivery.clone()));
-        }
-        output::append_said(&process, &opening.said);
-        frame::write(shepherd, &Progress::Begun(process))?;
-        admitted?;
+fn fail(mut shepherd: PipeWriter, outcome: Outcome) -> i32 {
+    let _ = frame::write(&mut shepherd, &Progress::Failed(outcome));
+    1
+}
 
-        std::env::set_current_dir(&environment.folder)
-            .with_context(|| format!("cannot enter {}", environment.folder.display()))?;
-        Courier::new(spec, &environment, courier::PATIENCE).stage_in()?;
-        let Some((output, error)) = streams else { return Ok(environment) };
-        let Environment { shell, variables, .. } = &environment;
-        let usual = || login::command(shell, launch.shell.as_deref(), &launch.program, &spec.scratch.join("script"));
-        let mut command = opening.command.as_ref().map_or_else(usual, |(program, words)| {
+/// What the first child learns while it is still root.
+struct Admission {
+    site: BeforeStart,
+    /// A job that is refused still gets its files, for what the prologue wrote.
+    verdict: Result<(), Outcome>,
+    prologues: UserScripts,
+}
+
+fn run_site_code(spec: &Spec, owner: &Owner, shepherd: &mut PipeWriter) -> Admission {
+    let launch = &spec.launch;
+    let mut site = BeforeStart::default();
+    let verdict = site.for_job(spec, owner);
+    let mut reports = std::mem::take(&mut site.reports);
+    // Only the first node of a batch job has files for what root's prologue wrote.
+    if !launch.is_first_node() || launch.is_interactive || launch.resumes.is_some() {
+        let lines = site.written.output.lines().chain(site.written.errors.lines());
+        reports.extend(lines.map(|line| Report::Noted(launch.run, line.into())));
+    }
+    for report in reports {
+        let _ = frame::write(shepherd, &Progress::Tell(report));
+    }
+    Admission { site, verdict, prologues: UserScripts::prologues(spec) }
+}
+
+/// Returns without an error only where there is no script to become: on a sister, and for an interactive job.
+fn become_script(job: &InJob, admission: Admission, shepherd: &mut PipeWriter) -> Result<Environment, Outcome> {
+    let Admission { mut site, verdict, prologues } = admission;
+    let spec = job.spec;
+    let environment = site.apply(job.environment());
+    let session = nix::unistd::setsid().map_err(not_started)?.as_raw() as u32;
+    job_folder::fill(spec)
+        .with_context(|| format!("cannot fill the job's folder {}", spec.scratch.display()))
+        .map_err(|error| failure(spec, &error))?;
+    let verdict = verdict.and_then(|()| prologues.run_prologues(job, &mut site.written));
+    drop(prologues);
+    let mut process = Process { session, folder: environment.folder.to_string_lossy().into(), ..Process::default() };
+    if !spec.launch.is_first_node() {
+        verdict?;
+        frame::write(shepherd, &Progress::Begun(process)).map_err(not_started)?;
+        return Ok(environment);
+    }
+
+    let streams = open_streams(spec, &environment, &mut process).map_err(not_started)?;
+    output::append_script_output(&process, &site.written);
+    frame::write(shepherd, &Progress::Begun(process.clone())).map_err(not_started)?;
+    verdict?;
+    if let Some(overrun) = usage::limit_of_zero(spec) {
+        let _ = output::append_line(&process.error, &overrun.notice);
+        return Err(overrun.outcome);
+    }
+
+    std::env::set_current_dir(&environment.folder)
+        .with_context(|| format!("cannot enter {}", environment.folder.display()))
+        .map_err(not_started)?;
+    Transfer::new(spec, &environment, transfer::PATIENCE).stage_in().map_err(not_started)?;
+    let Some(streams) = streams else { return Ok(environment) };
+    let mut command = match &site.command {
+        Some((program, words)) => {
             let mut command = Command::new(program);
             command.arg0(words.first().unwrap_or(program)).args(words.iter().skip(1));
             command
-        });
-        command
-            .env_clear()
-            .envs(variables)
-            .stdin(File::open("/dev/null")?)
-            .stdout(output.file.try_clone()?)
-            .stderr(error.file.try_clone()?);
-        process_limits(&launch.limits).apply().context("cannot set the limits of the job's processes")?;
-        Err(command.exec()).with_context(|| format!("cannot run {}", command.get_program().display()))
-    }
+        }
+        None => {
+            let launch = &spec.launch;
+            login::command(&environment.shell, launch.shell.as_deref(), &launch.program, &spec.scratch.join("script"))
+        }
+    };
+    // Its standard input is already /dev/null.
+    command.env_clear().envs(&environment.variables).stdout(streams.output).stderr(streams.errors);
+    job.confine(&mut command).map_err(not_started)?;
+    let error = command.exec();
+    Err(Outcome::NotStarted(format!("cannot run {}: {error}", command.get_program().display())))
 }
 
-pub fn process_limits(limits: &pawl_model::job::Limits) -> Limits {
-    let kinds = [
-        (Resource::RLIMIT_FSIZE, limits.file_size),
-        (Resource::RLIMIT_CPU, limits.process_cpu_time),
-        (Resource::RLIMIT_RSS, limits.process_memory),
-        (Resource::RLIMIT_DATA, limits.process_memory),
-        (Resource::RLIMIT_AS, limits.process_virtual_memory),
-    ];
-    let sizes = kinds.into_iter().filter_map(|(resource, most)| Some((resource, most?)));
-    Limits { sizes: sizes.collect(), nice: limits.nice }
+struct Streams {
+    output: File,
+    errors: File,
+}
+
+/// Opens the files for the script's output and errors, and notes them in `process`. An interactive job has none.
+fn open_streams(spec: &Spec, environment: &Environment, process: &mut Process) -> anyhow::Result<Option<Streams>> {
+    if spec.launch.is_interactive {
+        return Ok(None);
+    }
+    let mut transfer = Transfer::new(spec, environment, Duration::ZERO);
+    let output = transfer.open(0)?;
+    let mut errors = transfer.open(1)?;
+    // Two spools for one file would overwrite each other.
+    let destination = |file: &Option<Opened>| file.as_ref()?.delivery.as_ref()?.path.clone();
+    if destination(&output).is_some() && destination(&output) == destination(&errors) {
+        errors = None;
+    }
+    process.deliveries = [&output, &errors].map(|file| file.as_ref().and_then(|file| file.delivery.clone()));
+    // A stream with no file of its own is joined to the other.
+    let Some(for_output) = output.as_ref().or(errors.as_ref()) else { return Ok(None) };
+    let for_errors = errors.as_ref().unwrap_or(for_output);
+    process.output = for_output.path.to_string_lossy().into();
+    process.error = for_errors.path.to_string_lossy().into();
+    Ok(Some(Streams { output: for_output.file.try_clone()?, errors: for_errors.file.try_clone()? }))
 }

@@ -13,11 +13,11 @@ type Known = (i32, u64);
 
 /// The shepherd's descendants, and the processes that `pbs_attach` has brought in with theirs.
 #[derive(Default)]
-pub struct Family {
+pub struct ProcessTree {
     adopted: HashSet<Known>,
 }
 
-impl Family {
+impl ProcessTree {
     pub fn adopt(&mut self, processes: Vec<Known>) {
         self.adopted.extend(processes);
     }
@@ -27,9 +27,10 @@ impl Family {
         let mut by_parent = HashMap::<i32, Vec<Stat>>::new();
         let mut adopted = Vec::new();
         for stat in everyone().filter_map(|process| process.stat().ok()) {
-            match self.adopted.contains(&(stat.pid, stat.starttime)) {
-                true => adopted.push(stat),
-                false => by_parent.entry(stat.ppid).or_default().push(stat),
+            if self.adopted.contains(&(stat.pid, stat.starttime)) {
+                adopted.push(stat);
+            } else {
+                by_parent.entry(stat.ppid).or_default().push(stat);
             }
         }
         let own = by_parent.remove(&(std::process::id() as i32)).unwrap_or_default();
@@ -47,10 +48,12 @@ impl Family {
     }
 
     pub fn signal(&mut self, each: Signal) {
-        self.members().iter().for_each(|process| signal(process, each));
+        for process in self.members() {
+            signal(&process, each);
+        }
     }
 
-    /// Stops the family, looking again until no process has forked past the last look.
+    /// Stops them all, looking again until no process has forked past the last look.
     pub fn stop(&mut self) {
         let mut stopped = HashSet::new();
         for _ in 0..100 {
@@ -58,7 +61,9 @@ impl Family {
             if fresh.is_empty() {
                 break;
             }
-            fresh.iter().for_each(|process| signal(process, Signal::STOP));
+            for process in fresh {
+                signal(&process, Signal::STOP);
+            }
         }
     }
 
@@ -84,11 +89,17 @@ pub fn signal(seen: &Stat, signal: Signal) {
     }
 }
 
-/// Kills the processes of the accounts that `is_intruder` picks.
+/// Kills the processes of the accounts that `is_intruder` picks. Returns the number and the uid of each.
 pub fn kill_intruders(is_intruder: impl Fn(u32) -> bool) -> Vec<(i32, u32)> {
     let owned = everyone().filter_map(|process| Some((process.stat().ok()?, process.status().ok()?.ruid)));
-    let intruders = owned.filter(|(stat, uid)| stat.state != 'Z' && is_intruder(*uid));
-    intruders.inspect(|(stat, _)| signal(stat, Signal::KILL)).map(|(stat, uid)| (stat.pid, uid)).collect()
+    let mut killed = Vec::new();
+    for (stat, uid) in owned {
+        if stat.state != 'Z' && is_intruder(uid) {
+            signal(&stat, Signal::KILL);
+            killed.push((stat.pid, uid));
+        }
+    }
+    killed
 }
 
 /// Kills what is left of a job whose shepherd has died: the sessions in which its cookie is found.
@@ -104,8 +115,12 @@ pub fn kill_orphans(cookie: &str) {
     loop {
         let members =
             everyone().filter_map(|process| process.stat().ok()).filter(|stat| sessions.contains(&stat.session));
-        if members.filter(|stat| killed.insert(stat.pid)).map(|stat| signal(&stat, Signal::KILL)).count() == 0 {
+        let fresh: Vec<Stat> = members.filter(|stat| killed.insert(stat.pid)).collect();
+        if fresh.is_empty() {
             break;
+        }
+        for stat in fresh {
+            signal(&stat, Signal::KILL);
         }
     }
 }

@@ -1,11 +1,13 @@
-//! What the site has to say before a job's processes start on a node. It runs in a child that is still root.
+//! The health check, hooks and prologue that run before a job's processes start on a node.
+//! They run in a child that is still root.
 
 use crate::launch::environment::Environment;
 use crate::launch::login;
 use crate::process::owner::Owner;
 use crate::record::Spec;
 use crate::site::hooks::Hooks;
-use crate::site::prologue::{self, Said};
+use crate::site::script::ScriptOutput;
+use crate::site::{health, prologue};
 use pawl_hooks::{Verdict, changed_variables};
 use pawl_model::job::Outcome;
 use pawl_model::message::Report;
@@ -13,8 +15,8 @@ use serde_json::{Value as Json, json};
 use std::ffi::OsStr;
 
 #[derive(Default)]
-pub struct Opening {
-    pub said: Said,
+pub struct BeforeStart {
+    pub written: ScriptOutput,
     /// Set or removed by hooks.
     variables: Vec<(String, Option<String>)>,
     /// A program and all its arguments, the zeroth too, in place of the job's shell.
@@ -29,39 +31,42 @@ fn judge(verdict: &Verdict, may_pass: bool) -> Result<(), Outcome> {
         }
         Some(why) if !may_pass && !verdict.wants_rerun => Err(Outcome::NotStarted(why)),
         Some(why) => Err(Outcome::Postponed(why)),
-        None if verdict.wants_rerun => Err(Outcome::Postponed("a hook put it back in line".into())),
+        None if verdict.wants_rerun => Err(Outcome::Postponed("a hook requeued it".into())),
         None => Ok(()),
     }
 }
 
-impl Opening {
+impl BeforeStart {
     pub fn for_job(&mut self, spec: &Spec, owner: &Owner) -> Result<(), Outcome> {
-        if let Some(why) = spec.site.checks_at_start.then(|| spec.site.sickness()).flatten() {
+        if spec.site.checks_at_start
+            && let Some(why) = health::check_health(&spec.site)
+        {
             return Err(Outcome::Postponed(format!("on {}: {why}", spec.host())));
         }
         if spec.hooks.is_empty() {
-            return prologue::run_system(spec, "prologue", None, &mut self.said);
+            return prologue::run_system(spec, "prologue", None, &mut self.written);
         }
         let mut hooks = Hooks::new(spec, owner, None);
-        let before = hooks.job["Variable_List"].clone();
-        let mut steps = || {
-            ["execjob_begin", "execjob_prologue"]
-                .into_iter()
-                .try_for_each(|event| judge(&hooks.run(event, json!({})).0, true))?;
-            self.variables = changed_variables(&before, &hooks.job["Variable_List"]);
-            // As in OpenPBS, the hook takes the script's place.
-            if !hooks.has("execjob_prologue") {
-                prologue::run_system(spec, "prologue", None, &mut self.said)?;
-            }
-            let has_script = spec.launch.position == 0 && spec.launch.resumes.is_none();
-            if has_script { self.launch(spec, owner, &mut hooks) } else { Ok(()) }
-        };
-        let result = steps();
+        let result = self.run_hooks(spec, owner, &mut hooks);
         self.reports = hooks.reports;
         result
     }
 
-    /// Hooks may change a task's variables, but not its command, which only its keeper reads.
+    fn run_hooks(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks) -> Result<(), Outcome> {
+        let before = hooks.job["Variable_List"].clone();
+        for event in ["execjob_begin", "execjob_prologue"] {
+            judge(&hooks.run(event, json!({})).0, true)?;
+        }
+        self.variables = changed_variables(&before, &hooks.job["Variable_List"]);
+        // As in OpenPBS, the hook takes the script's place.
+        if !hooks.has("execjob_prologue") {
+            prologue::run_system(spec, "prologue", None, &mut self.written)?;
+        }
+        let has_script = spec.launch.is_first_node() && spec.launch.resumes.is_none();
+        if has_script { self.launch(spec, owner, hooks) } else { Ok(()) }
+    }
+
+    /// Hooks may change a task's variables, but not its command, which root never reads.
     pub fn for_task(&mut self, spec: &Spec, owner: &Owner) -> Result<(), Outcome> {
         self.launch(spec, owner, &mut Hooks::new(spec, owner, None))
     }
@@ -81,7 +86,7 @@ impl Opening {
         let (verdict, after) = hooks.run("execjob_launch", before.clone());
         judge(&verdict, false)?;
         self.variables.extend(changed_variables(&before["env"], &after["env"]));
-        if (&before["progname"], &before["argv"]) != (&after["progname"], &after["argv"]) {
+        if before["progname"] != after["progname"] || before["argv"] != after["argv"] {
             self.command = serde_json::from_value(json!([after["progname"], after["argv"]])).ok();
         }
         Ok(())

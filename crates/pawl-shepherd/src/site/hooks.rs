@@ -1,8 +1,9 @@
 //! The hooks of one job on one node.
 
-use crate::process::owner::{self as user, Owner};
+use crate::process::fork;
+use crate::process::owner::Owner;
 use crate::record::Spec;
-use crate::site::prologue::End;
+use crate::site::prologue::JobEnd;
 use pawl_hooks::{Verdict, Workers};
 use pawl_host::home::Home;
 use pawl_model::message::Report;
@@ -20,10 +21,10 @@ pub struct Hooks<'a> {
 }
 
 impl<'a> Hooks<'a> {
-    pub fn new(spec: &'a Spec, owner: &'a Owner, end: Option<End>) -> Self {
+    pub fn new(spec: &'a Spec, owner: &'a Owner, end: Option<JobEnd>) -> Self {
         let attributes = spec.launch.info.attributes.as_deref().and_then(|text| serde_json::from_str(text).ok());
         let mut job = attributes.unwrap_or_else(|| json!({}));
-        job["_is_first"] = (spec.launch.position == 0).into();
+        job["_is_first"] = spec.launch.is_first_node().into();
         job["_is_resumed"] = spec.launch.resumes.is_some().into();
         if let Some(end) = end {
             job["Exit_status"] = end.status().into();
@@ -56,7 +57,7 @@ impl<'a> Hooks<'a> {
         let mut verdict = self.workers.run(
             &hooks,
             &mut more,
-            Some(&|command| user::start_inside(command, self.spec, Some(self.owner))),
+            Some(&|command| fork::start_in_cgroup(command, self.spec.cgroup.clone(), Some(self.owner.clone()))),
         );
         if verdict.refusal.is_none() {
             self.job = more["job"].take();

@@ -1,25 +1,25 @@
 //! Prologues and epilogues, with the arguments and exit codes of both originals.
 
-use crate::process::owner::Owner;
+use super::script::{self, ScriptOutput, ScriptResult};
+use crate::launch::node_file;
+use crate::launch::spawn::InJob;
 use crate::record::{self, Spec};
-use crate::site::script::{self as site, Ran};
 use pawl_model::job::{Outcome, Usage};
 use pawl_model::value::{Size, show_duration};
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// What scripts have written, for the job's output and its errors.
-pub type Said = [String; 2];
-
 /// How the job went, for an epilogue.
 #[derive(Clone, Copy)]
-pub struct End<'a> {
+pub struct JobEnd<'a> {
     pub outcome: &'a Outcome,
     pub usage: Usage,
     pub session: u32,
 }
 
-impl End<'_> {
+impl JobEnd<'_> {
     pub fn status(&self) -> i32 {
         match self.outcome {
             Outcome::Exited(code) => *code,
@@ -38,7 +38,7 @@ impl End<'_> {
     }
 }
 
-fn prepare(mut command: Command, spec: &Spec, end: Option<End>, node_file: &Path) -> Command {
+fn prepare(mut command: Command, spec: &Spec, end: Option<JobEnd>, node_file: &Path) -> Command {
     let launch = &spec.launch;
     let about = &spec.launch.info;
     command.args([&*launch.full_id, &launch.user, &launch.group, &about.name]);
@@ -58,44 +58,51 @@ fn prepare(mut command: Command, spec: &Spec, end: Option<End>, node_file: &Path
 
 /// `prologue` on the first node and `prologue.parallel` on the others, and so on.
 fn find(spec: &Spec, name: &str) -> Option<PathBuf> {
-    spec.site.script(&format!("{name}{}", if spec.launch.position == 0 { "" } else { ".parallel" }))
+    spec.site.script(&format!("{name}{}", if spec.launch.is_first_node() { "" } else { ".parallel" }))
 }
 
 /// Exit code 1 ends the job. Any other failure may pass, so the job is tried again.
-fn judge(name: &str, spec: &Spec, ran: Ran, said: &mut Said) -> Result<(), Outcome> {
-    said.iter_mut().zip(&ran.said).for_each(|(all, more)| *all += more);
-    let Some(why) = ran.failure().map(|why| format!("the {name} on {} {why}", spec.host())) else { return Ok(()) };
-    Err(if ran.status == Ok(1) { Outcome::NotStarted(why) } else { Outcome::Postponed(why) })
+fn judge(name: &str, spec: &Spec, result: ScriptResult, written: &mut ScriptOutput) -> Result<(), Outcome> {
+    written.output += &result.written.output;
+    written.errors += &result.written.errors;
+    let Some(why) = result.failure().map(|why| format!("the {name} on {} {why}", spec.host())) else { return Ok(()) };
+    Err(if result.status == Ok(1) { Outcome::NotStarted(why) } else { Outcome::Postponed(why) })
 }
 
 /// The system's own, as root. It gets a node file that the job cannot change.
-pub fn run_system(spec: &Spec, name: &str, end: Option<End>, said: &mut Said) -> Result<(), Outcome> {
+pub fn run_system(spec: &Spec, name: &str, end: Option<JobEnd>, written: &mut ScriptOutput) -> Result<(), Outcome> {
     let Some(path) = find(spec, name) else { return Ok(()) };
-    let node_file = record::tasks(&spec.record).join("nodes");
-    let _ = std::fs::create_dir_all(record::tasks(&spec.record))
-        .and_then(|()| crate::launch::node_file::write_nodes(std::fs::File::create(&node_file)?, &spec.launch.ranks));
-    let ran = site::trusted(&path)
-        .map_or_else(Ran::refused, |command| site::run(prepare(command, spec, end, &node_file), spec.site.seconds()));
-    judge(name, spec, ran, said)
+    let folder = record::tasks(&spec.record);
+    let nodes = folder.join("nodes");
+    let _ = std::fs::create_dir_all(&folder)
+        .and_then(|()| node_file::write_nodes(File::create(&nodes)?, &spec.launch.ranks));
+    let command = script::trusted(&path).map(|command| prepare(command, spec, end, &nodes));
+    judge(name, spec, script::run_trusted(command, spec.site.seconds()), written)
 }
 
-/// The site's `NAME.user`, and the job's own. They are found as root, and run by a child that has become the owner.
+/// The site's `prologue.user` or `epilogue.user`, and the job's own. They are found as root, and run inside the job.
+/// They get none of the job's variables, with which its owner could change what the site's script does.
 pub struct UserScripts {
-    name: &'static str,
     /// The site's lies where the owner cannot look, so it is opened first and run through its descriptor.
-    of_site: Option<Result<std::fs::File, String>>,
+    of_site: Option<Result<File, String>>,
     own: Option<PathBuf>,
 }
 
 impl UserScripts {
-    pub fn find(spec: &Spec, name: &'static str, own: &Option<String>) -> Self {
-        let open = |path: PathBuf| {
-            site::trusted(&path).and_then(|_| std::fs::File::open(path).map_err(|error| error.to_string()))
-        };
-        let own = own.as_ref().filter(|_| spec.launch.position == 0);
+    pub fn prologues(spec: &Spec) -> Self {
+        Self::find(spec, "prologue.user", spec.launch.prologue.as_deref())
+    }
+
+    pub fn epilogues(spec: &Spec) -> Self {
+        Self::find(spec, "epilogue.user", spec.launch.epilogue.as_deref())
+    }
+
+    fn find(spec: &Spec, name: &str, own: Option<&str>) -> Self {
+        let open =
+            |path: PathBuf| script::trusted(&path).and_then(|_| File::open(path).map_err(|error| error.to_string()));
+        let own = own.filter(|_| spec.launch.is_first_node());
         Self {
-            name,
-            of_site: find(spec, &format!("{name}.user")).map(open),
+            of_site: find(spec, name).map(open),
             own: own.map(|path| Path::new(&*spec.launch.submit_folder).join(path)),
         }
     }
@@ -104,35 +111,46 @@ impl UserScripts {
         self.of_site.is_none() && self.own.is_none()
     }
 
-    /// A prologue of the job's own comes after the site's, and its epilogue before.
-    pub fn run(self, spec: &Spec, owner: &Owner, end: Option<End>, said: &mut Said) -> Result<(), Outcome> {
-        let through_descriptor = |file: &std::fs::File| {
-            let _ = rustix::io::fcntl_setfd(file, rustix::io::FdFlags::empty());
-            PathBuf::from(format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file)))
-        };
-        let of_site =
-            self.of_site.as_ref().map(|opened| (opened.as_ref().map(through_descriptor).map_err(String::clone), false));
-        let mut scripts = Vec::from_iter(of_site.into_iter().chain(self.own.map(|path| (Ok(path), true))));
-        scripts.sort_by_key(|(_, is_own)| *is_own != end.is_some());
-        for (path, is_own) in scripts {
-            let ran = path.map_or_else(Ran::refused, |path| {
-                let mut command = prepare(site::plain(&path), spec, end, &spec.scratch.join("nodes"));
-                command
-                    .env("HOME", &owner.account.home)
-                    .env("USER", &owner.account.name)
-                    .env("TMPDIR", spec.scratch.join("tmp"));
-
-                site::run(command, spec.site.seconds())
-            });
-            // Trying again would not mend a script of the job's own that cannot be run.
-            let ran = match ran.status {
-                Err(why) if is_own && end.is_none() => {
-                    return Err(Outcome::NotStarted(format!("the job's prologue {why}")));
-                }
-                _ => ran,
-            };
-            judge(self.name, spec, ran, said).or_else(|outcome| if end.is_some() { Ok(()) } else { Err(outcome) })?;
+    /// The site's comes first.
+    pub fn run_prologues(&self, job: &InJob, written: &mut ScriptOutput) -> Result<(), Outcome> {
+        if let Some(path) = self.path_of_site() {
+            judge("prologue", job.spec, run_in_job(job, path, None), written)?;
         }
-        Ok(())
+        let Some(path) = &self.own else { return Ok(()) };
+        let result = run_in_job(job, Ok(path.clone()), None);
+        // Trying again would not mend a script of the job's own that cannot be run.
+        if let Err(why) = &result.status {
+            return Err(Outcome::NotStarted(format!("the job's prologue {why}")));
+        }
+        judge("prologue", job.spec, result, written)
     }
+
+    /// The site's comes last. A failure changes nothing, since the job is over.
+    pub fn run_epilogues(&self, job: &InJob, end: JobEnd, written: &mut ScriptOutput) {
+        for path in [self.own.clone().map(Ok), self.path_of_site()].into_iter().flatten() {
+            let _ = judge("epilogue", job.spec, run_in_job(job, path, Some(end)), written);
+        }
+    }
+
+    fn path_of_site(&self) -> Option<Result<PathBuf, String>> {
+        match self.of_site.as_ref()? {
+            Ok(file) => {
+                let _ = rustix::io::fcntl_setfd(file, rustix::io::FdFlags::empty());
+                Some(Ok(format!("/dev/fd/{}", file.as_raw_fd()).into()))
+            }
+            Err(why) => Some(Err(why.clone())),
+        }
+    }
+}
+
+fn run_in_job(job: &InJob, path: Result<PathBuf, String>, end: Option<JobEnd>) -> ScriptResult {
+    let spec = job.spec;
+    let account = &job.owner.account;
+    let command = path.and_then(|path| {
+        let mut command = prepare(script::plain(&path), spec, end, &spec.scratch.join("nodes"));
+        command.env("HOME", &account.home).env("USER", &account.name).env("TMPDIR", spec.scratch.join("tmp"));
+        job.confine(&mut command).map_err(|error| error.to_string())?;
+        Ok(command)
+    });
+    script::run_trusted(command, spec.site.seconds())
 }

@@ -1,12 +1,11 @@
-//! One task: a process of the job whose streams belong to a command, perhaps on another host.
-//! The keeper has become the job's owner before it reads a byte of what is asked.
+//! Task I/O: the process that starts one task and carries its streams to a command, perhaps on another host.
+//! It is inside the job, as the owner, before it reads a byte of what is asked.
 
+use super::x11;
 use crate::launch::environment::{self, Environment};
 use crate::launch::login;
-use crate::lifecycle::start as launch;
-use crate::process::owner as user;
-use crate::record::Spec;
-use crate::tasks::x11 as display;
+use crate::launch::spawn::InJob;
+use crate::process::fork;
 use anyhow::Context;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SigSet, Signal, killpg};
@@ -28,20 +27,21 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 /// How long a task waits for its command to connect again. A terminal is then hung up.
-const DESERTION: Duration = Duration::from_secs(120);
-const PATIENT_DESERTION: Duration = Duration::from_secs(3600);
+const RECONNECT: Duration = Duration::from_secs(120);
+const RECONNECT_WITHOUT_TERMINAL: Duration = Duration::from_secs(3600);
 /// The same, once the job is being ended.
-const LAST_CALL: Duration = Duration::from_millis(500);
+const RECONNECT_AT_END: Duration = Duration::from_millis(500);
 /// What processes that a task leaves behind may still add to its output.
 const LAST_PIECES: usize = 64;
 
-/// A keeper is a process of its own, with at most one terminal.
+/// Each task has a process of its own for its I/O, with at most one terminal.
 static TERMINAL_SESSION: OnceLock<Pid> = OnceLock::new();
 
 /// Returns how the task ended: its exit code, or 256 plus a signal.
-pub fn serve(spec: &Spec, environment: Environment, listener: UnixListener, number: usize) -> i32 {
-    // Signals for the job reach the keeper too, which must outlive its task to tell of the end.
+pub fn serve(job: &InJob, environment: Environment, listener: UnixListener, number: usize) -> i32 {
+    // Signals for the job reach this process too, which must outlive its task to tell of the end.
     let _ = SigSet::all().thread_block();
+    let spec = job.spec;
     let channel = Channel::default();
     let carrier = channel.clone();
     let watcher = channel.clone();
@@ -54,37 +54,41 @@ pub fn serve(spec: &Spec, environment: Environment, listener: UnixListener, numb
     let is_patient = Arc::new(AtomicBool::new(false));
     let patient = is_patient.clone();
     std::thread::spawn(move || {
-        watcher.await_desertion(DESERTION);
+        watcher.await_desertion(RECONNECT);
         if patient.load(Ordering::Relaxed) {
-            watcher.await_desertion(PATIENT_DESERTION);
+            watcher.await_desertion(RECONNECT_WITHOUT_TERMINAL);
         }
         watcher.close();
     });
     let ending = channel.clone();
     std::thread::spawn(move || {
         // An interactive shell ignores the SIGTERM that ends a job, but not a hang-up.
-        let _ = SigSet::from(Signal::SIGTERM)
-            .wait()
-            .map(|_| TERMINAL_SESSION.get().map(|shell| killpg(*shell, Signal::SIGHUP)));
-        ending.await_desertion(LAST_CALL);
+        if SigSet::from(Signal::SIGTERM).wait().is_ok()
+            && let Some(shell) = TERMINAL_SESSION.get()
+        {
+            let _ = killpg(*shell, Signal::SIGHUP);
+        }
+        ending.await_desertion(RECONNECT_AT_END);
         ending.close();
     });
     let Some(Piece::Start(task)) = channel.receive() else { return 256 + Signal::SIGHUP as i32 };
     is_patient.store(task.terminal.is_none(), Ordering::Relaxed);
-    let status = attend(spec, environment, &channel, &task, number).unwrap_or_else(|error| {
+    let status = run_task(job, environment, &channel, &task, number).unwrap_or_else(|error| {
         channel.send(Piece::Errors(format!("pawl: on node {}: {error:#}\n", spec.host()).into_bytes().into()));
         127
     });
     // An interactive job has no file for this.
-    if let Some((_, notice)) = crate::usage::out_of_memory(spec).filter(|_| task.terminal.is_some()) {
-        channel.send(Piece::Errors(format!("{notice}\r\n").into_bytes().into()));
+    if task.terminal.is_some()
+        && let Some(overrun) = crate::usage::out_of_memory(spec)
+    {
+        channel.send(Piece::Errors(format!("{}\r\n", overrun.notice).into_bytes().into()));
     }
     channel.send(Piece::Exit(status));
     channel.drain();
     status
 }
 
-fn command(spec: &Spec, mut environment: Environment, task: &Task, number: usize) -> Command {
+fn command(mut environment: Environment, task: &Task, number: usize) -> Command {
     let words = |bytes: &Bytes| OsStr::from_bytes(bytes).to_owned();
     let shell = environment.shell.clone();
     let in_login =
@@ -110,8 +114,10 @@ fn command(spec: &Spec, mut environment: Environment, task: &Task, number: usize
     if !matches!(task.work, Work::Login(_)) {
         command.env_remove("PAWL_PATH");
     }
-    command.envs(task.rank.map(|rank| ("PBS_VNODENUM", rank.to_string())));
-    user::start_session(&mut command, task.terminal.is_some(), launch::process_limits(&spec.launch.limits));
+    if let Some(rank) = task.rank {
+        command.env("PBS_VNODENUM", rank.to_string());
+    }
+    fork::start_session(&mut command, task.terminal.is_some());
     command
 }
 
@@ -141,20 +147,26 @@ fn spawn(mut command: Command, terminal: Option<Window>) -> anyhow::Result<(Chil
         let errors = child.stderr.take().map(Into::into);
         return Ok((child, file(input)?, vec![(file(output)?, Piece::Output), (file(errors)?, Piece::Errors)]));
     };
-    // Unlike the originals, the copies are closed when a program starts.
-    let (near, far) = nix::pty::openpty(None, None)
-        .map(|pair| (pair.master.try_clone(), pair.slave.try_clone()))
-        .context("cannot open a terminal")?;
-    let near = File::from(near?);
-    let far = far?;
+    let pair = nix::pty::openpty(None, None).context("cannot open a terminal")?;
+    // The descriptors that `openpty` returns would stay open in the task. Copies of them are closed when it starts.
+    let near = File::from(pair.master.try_clone()?);
+    let far = pair.slave.try_clone()?;
+    drop(pair);
     resize(&near, window);
     let child = command.stdin(far.try_clone()?).stdout(far.try_clone()?).stderr(far).spawn().with_context(unstarted)?;
     Ok((child, near.try_clone()?, vec![(near, Piece::Output)]))
 }
 
-fn attend(spec: &Spec, environment: Environment, channel: &Channel, task: &Task, number: usize) -> anyhow::Result<i32> {
-    let mut command = command(spec, environment, task, number);
-    let display = task.forwards_x.then(|| display::offer(&spec.scratch, &mut command, channel)).transpose()?;
+fn run_task(
+    job: &InJob,
+    environment: Environment,
+    channel: &Channel,
+    task: &Task,
+    number: usize,
+) -> anyhow::Result<i32> {
+    let mut command = command(environment, task, number);
+    job.confine(&mut command)?;
+    let display = if task.forwards_x { Some(x11::offer(&job.spec.scratch, &mut command, channel)?) } else { None };
     let (mut child, input, sources) = spawn(command, task.terminal)?;
     let group = Pid::from_raw(child.id() as i32);
     let has_terminal = task.terminal.is_some();
@@ -162,7 +174,9 @@ fn attend(spec: &Spec, environment: Environment, channel: &Channel, task: &Task,
     let listening = channel.clone();
     let has_ended = is_over.clone();
     let signal = move |signal: Signal| {
-        let _ = (!has_ended.load(Ordering::Relaxed)).then(|| killpg(group, signal));
+        if !has_ended.load(Ordering::Relaxed) {
+            let _ = killpg(group, signal);
+        }
     };
     if has_terminal {
         TERMINAL_SESSION.get_or_init(|| group);
@@ -172,17 +186,37 @@ fn attend(spec: &Spec, environment: Environment, channel: &Channel, task: &Task,
         while let Some(piece) = listening.receive() {
             match piece {
                 Piece::Input(bytes) if bytes.is_empty() => input = input.filter(|_| has_terminal),
-                Piece::Input(bytes) => input.iter().for_each(|mut input| drop(input.write_all(&bytes))),
-                Piece::Resize(window) => input.iter().for_each(|terminal| resize(terminal, window)),
-                Piece::Signal(number) => Signal::try_from(number).into_iter().for_each(&signal),
-                Piece::Display(id, bytes) => display.iter().for_each(|display| display.pass(id, &bytes)),
+                Piece::Input(bytes) => {
+                    if let Some(input) = &mut input {
+                        let _ = input.write_all(&bytes);
+                    }
+                }
+                Piece::Resize(window) => {
+                    if let Some(terminal) = &input {
+                        resize(terminal, window);
+                    }
+                }
+                Piece::Signal(number) => {
+                    if let Ok(wanted) = Signal::try_from(number) {
+                        signal(wanted);
+                    }
+                }
+                Piece::Display(id, bytes) => {
+                    if let Some(display) = &display {
+                        display.pass(id, &bytes);
+                    }
+                }
                 _ => {}
             }
         }
-        has_terminal.then(|| signal(Signal::SIGHUP))
+        if has_terminal {
+            signal(Signal::SIGHUP);
+        }
     });
     let status = std::thread::scope(|scope| {
-        sources.into_iter().for_each(|source| drop(scope.spawn(|| pump(source, channel, &is_over))));
+        for source in sources {
+            scope.spawn(|| pump(source, channel, &is_over));
+        }
         let status = child.wait();
         is_over.store(true, Ordering::Relaxed);
         status

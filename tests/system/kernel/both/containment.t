@@ -65,10 +65,10 @@ The settings of pbs_cgroups take effect, and pbsnodes says what they switch off.
   cpus (switched off in pbs_cgroups); devices (switched off in pbs_cgroups)
   $ job -l mem=32mb 'probe hold 64 && echo allowed'
   allowed
-  $ cgroups '.exclude_hosts = ["box"] | .cgroup.hugetlb = {enabled: true}'
+  $ cgroups '.exclude_hosts = ["box"] | .kill_timeout = 5'
   $ eventually says memory node_attr box unenforced
   $ grep -ho 'these settings.*' /var/spool/pawl/server_logs/*
-  these settings are not supported: cgroup.hugetlb.enabled
+  these settings are not supported: kill_timeout
   $ pawl down
 
 Without root, jobs run and the node says what it cannot do.

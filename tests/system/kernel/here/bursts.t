@@ -1,4 +1,4 @@
-In a burst of brief jobs, one takes over the folder and the cgroups of the last. No job can tell.
+In a burst of brief jobs, nothing passes from one to the next.
 
   $ . "$WORK/lib.sh"; pawl up --detach --node box:ncpus=1 >/dev/null
   $ burst() { qmgr -c 'set server scheduling = false'; last=$("$@" | tail -n 1); qmgr -c 'set server scheduling = true'; wait_state "$last" F; }
@@ -6,19 +6,23 @@ In a burst of brief jobs, one takes over the folder and the cgroups of the last.
 
 Every third job spoils something. Each finds its own folder as new, its own script, and cgroups of its own name.
 
+  $ script $WORK/bin/probe-attributes <<'END'
+  > python3 -c 'import os, sys; [print(name, os.listxattr(name)) for name in sys.argv[1:] if os.listxattr(name)]' "$@"
+  > END
+  $ mark() { echo "python3 -c 'import os; os.setxattr(\"$1\", \"user.mark\", b\"1\")'"; }
   $ cat >look <<'END'
   > cd $TMPDIR/..; n=${PBS_JOBID%%.*}
   > { stat -c '%n %a %h %F' . * | sed "s/^$PBS_JOBID/ID/"; cat nodes slots; ls -A tmp; readlink pawl-rsh; } >/srv/seen.$n
   > grep -v -e job.$n.1 -e '^[0-9]*:[^:]*:/$' /proc/self/cgroup | grep pawl\\. >>/srv/seen.$n
-  > stat -c %i . >/srv/folder.$n
+  > probe-attributes . * >>/srv/seen.$n
   > END
   $ spoilers=('echo evil >nodes' 'echo bad >nodes' 'touch tmp/x' 'touch extra' 'chmod 755 .' 'chmod 777 tmp' 'chmod 644 slots'
   > 'ln -sf /etc/passwd slots' 'rm gpus; mkfifo gpus' 'rm gpus; mkdir gpus' 'rm pawl-rsh' 'ln -sf /bin/sh pawl-rsh'
-  > 'ln nodes /var/tmp/link' 'rmdir tmp; ln -s /srv tmp' 'rm script')
+  > 'ln nodes /var/tmp/link' 'rmdir tmp; ln -s /srv tmp' 'rm script' "$(mark tmp)")
   $ spoil() { for spoiler in "${spoilers[@]}"; do for line in : "$spoiler" :; do small ". /srv/look; $line; echo \$n >>/srv/ran"; done; done; }
   $ burst spoil; wc -l <ran; sort -u ran | wc -l; md5sum seen.* | cut -d ' ' -f 1 | sort -u | wc -l; cat seen.1
-  45
-  45
+  48
+  48
   1
   . 700 3 directory
   ID 600 2 regular file
@@ -36,20 +40,19 @@ Every third job spoils something. Each finds its own folder as new, its own scri
   $ rm /var/tmp/link; ls look
   look
 
-Some did share a folder. Each has its session on record.
+Each has its session on record.
 
-  $  [ $(sort -u folder.* | wc -l) -lt 45 ]
   $ qstat -xf | grep -c session_id; cat $MOM/../mom_logs/* | grep -c 'Started, pid'
-  45
-  45
+  48
+  48
 
 A job gets its own limit, and is charged with nothing that an earlier one used or left in memory.
 
   $ mix() { for _ in 1 2 3; do small :; done; small -l mem=20mb 'exec probe hold 40'; for _ in 1 2 3; do small -l mem=20mb :; done
   > small 'exec probe hold 40'; for _ in 1 2 3; do small :; done; small 'for n in 1 2 3; do head -c 20M /dev/zero >/srv/big$n; done'; small :; }
-  $ burst mix; for job in {46..58}; do job_attr $job Exit_status; done | xargs
+  $ burst mix; for job in {49..61}; do job_attr $job Exit_status; done | xargs
   0 0 0 -27 0 0 0 0 0 0 0 0 0
-  $ for job in 50 54 58; do [ $(job_attr $job resources_used.mem | tr -d kb) -lt 30000 ] || echo "$job is charged too much"; done
+  $ for job in 53 57 61; do [ $(job_attr $job resources_used.mem | tr -d kb) -lt 30000 ] || echo "$job is charged too much"; done
 
 A long job that follows a brief one is seen to run, and can be signalled. Nothing is left after a burst.
 
@@ -60,26 +63,15 @@ A long job that follows a brief one is seen to run, and can be signalled. Nothin
   $ own=$(job 'grep -o "pawl\.[0-9a-f]*" /proc/self/cgroup | head -1'); burst small -J 1-20 :
   $ eventually not says . find /var/tmp /sys/fs/cgroup/ -path '/var/tmp/*' -o -type d -path "*/$own/*"
 
-The agent's records and sockets pass from job to job too. A socket is listed under the name that it was made with.
-
-  $ cat >listed <<'END'
-  > grep -cF "/jobs/${PBS_JOBID%%.*}-1.sock" /proc/net/unix | sed 's/^0$/taken over/; s/^[0-9]*$/new/' >>/srv/sockets
-  > END
-  $ eventually not says . find $MOM/jobs $MOM/spare -mindepth 1; burst small -J 1-40 '. /srv/listed'; sort -u sockets
-  new
-  taken over
-  $ eventually not says . find $MOM/jobs $MOM/spare -mindepth 1
-
-The next agent finds a job by a record and a socket that were taken over. It drops spares, and a record that holds another
-job than its name says, as a power cut could leave it.
+The next agent finds a job that followed a burst. It drops a record that holds another job than its name says.
 
   $ qmgr -c 'set server scheduling = false'; small -J 1-20 : >/dev/null; long=$(small "$PAUSE; exit 7")
   $ qmgr -c 'set server scheduling = true'; wait_up $long; xargs kill -KILL <$MOM/mom.lock
-  $ cp $MOM/jobs/$long-1.run $MOM/jobs/999-1.run; touch $MOM/spare/999; pawl up --detach >/dev/null
+  $ cp $MOM/jobs/$long-1.run $MOM/jobs/999-1.run; pawl up --detach >/dev/null
   $ release $long; wait_state $long F; job_attr $long Exit_status; job_attr $long run_count
   7
   1
-  $ eventually not says . find $MOM/jobs $MOM/spare -mindepth 1
+  $ eventually not says . find $MOM/jobs -mindepth 1
   $ pawl down >/dev/null
 
 On a node that pins, each job of a burst has the CPUs that it was given, whichever the last one had.
@@ -88,14 +80,4 @@ On a node that pins, each job of a burst has the CPUs that it was given, whichev
   $ widths() { for n in 1 1 1 $all $all $all 1 1 $all 1 1 1; do small -l ncpus=$n "echo \$((\$(env -u OMP_NUM_THREADS nproc) - $n)) >>/srv/surplus"; done; }
   $ burst widths; eventually not says . qstat; xargs <surplus
   0 0 0 0 0 0 0 0 0 0 0 0
-
-The shepherd keeps to the CPUs of brief jobs only. That never narrows a job which later gets more.
-
-  $ allowed() { sed -n 's/^Cpus_allowed_list:\t//p' /proc/$1/status; }; every=$(allowed self)
-  $ burst small -J 1-40 'while read key cpus; do [ $key != Cpus_allowed_list: ] || echo $cpus; done </proc/$PPID/status >>/srv/kept'
-  $ eventually not says . qstat; [ $all = 1 ] || grep -qvx $every kept
-  $ qmgr -c 'set server scheduling = false'; small -J 1-20 : >/dev/null; long=$(small "$PAUSE")
-  $ qmgr -c 'set server scheduling = true'; eventually says '^[0-9]+$' job_attr $long session_id; pid=$(job_attr $long session_id)
-  $ eventually says "^$every$" allowed $(ps -o ppid= $pid)
-  $ echo $every >$(find /sys/fs/cgroup -path "*/job.${long%%.*}.1.*" -name cpuset.cpus); [ $(allowed $pid) = $every ]
   $ pawl down >/dev/null

@@ -7,7 +7,7 @@ use pawl_host::account::Account;
 use pawl_host::home::Home;
 use pawl_host::{legacy, network};
 use pawl_model::message::JobQuery;
-use pawl_shepherd::errand::Remote;
+use pawl_shepherd::file_server::FileClient;
 use pawl_wire::agent::{Certificate, JobCall, SERVER_PORT};
 use pawl_wire::{Client, frame};
 use serde::Serialize;
@@ -157,7 +157,7 @@ impl Findings {
         let Some(layout) = layout.filter(|layout| !layout.servers.is_empty()) else { return };
         let call = |call| pawl_wire::call_agent(home, &home.agent_socket(), call);
         let port = layout.listen.map_or(0, |address| address.port());
-        let probed = call(JobCall::Probe).map(Remote);
+        let probed = call(JobCall::Probe).map(FileClient);
         match call(JobCall::CallBack) {
             Ok(_) => self.add("agent port", Severity::Ok, format!("the head reaches this host on port {port}")),
             Err(why) => self.fault(

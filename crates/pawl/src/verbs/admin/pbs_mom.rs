@@ -36,6 +36,9 @@ pub fn start(arguments: &Arguments) -> anyhow::Result<i32> {
     for line in &config.unread {
         say(&format!("pbs_mom: this line of the configuration has no effect: {line}"));
     }
+    for why in &config.refused {
+        say(&format!("pbs_mom: this node takes no new jobs: {why}"));
+    }
 
     let saved = Layout::read(&home)?;
     let own_name = pawl_host::short_host_name();

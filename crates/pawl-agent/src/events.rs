@@ -1,0 +1,148 @@
+//! What the agent does with each event: a message from the server or a shepherd, a signal, or a tick of the clock.
+
+use crate::config::Config;
+use crate::host::machine;
+use crate::state::{Agent, Event};
+use pawl_host::daemon;
+use pawl_host::log::Log;
+use pawl_model::message::{Control, Order, Report};
+use pawl_model::node::Contact;
+use pawl_protocol::Node;
+use pawl_wire::Welcome;
+use pawl_wire::agent::{ToAgent, ToServer};
+use tokio::sync::mpsc::UnboundedSender;
+
+impl Agent {
+    pub fn read_config(&mut self) {
+        let health = self.health();
+        let old_config = self.handle.settings.old_config.clone();
+        let old_private = old_config.as_ref().and_then(|config| Some(config.parent()?.into()));
+        self.config = Config::read(&Vec::from_iter(old_config.into_iter().chain([self.folder.config()])));
+        self.config.site.folders = [self.folder.private()].into_iter().chain(old_private).collect();
+        self.log = Log::new(self.folder.logs(), "pbs_mom".into());
+        self.log.suffix = self.config.log_suffix.clone();
+        self.log.retain(self.config.retention);
+        for why in self.config.refused.clone() {
+            self.log_node(&format!("mom_priv/config: {why}"));
+        }
+        self.report_health_change(health);
+        for line in self.config.unread.clone() {
+            self.log_node(&format!("this line of mom_priv/config has no effect: {line}"));
+        }
+    }
+
+    pub fn leave(&mut self) {
+        self.is_leaving = true;
+        self.tell(Report::Leaving);
+        for id in self.runs.ids() {
+            self.runs.control(id, Control::Abandon);
+        }
+    }
+
+    pub fn on_beat(&mut self) {
+        self.tell(Report::Heartbeat(machine::sample()));
+        self.restrict_users();
+    }
+
+    /// Whoever started this agent waits for this.
+    fn announce(&mut self) -> anyhow::Result<()> {
+        if self.is_announced {
+            return Ok(());
+        }
+        self.is_announced = true;
+        daemon::announce_ready(&self.folder.logs())
+    }
+
+    fn on_connected(&mut self, server: UnboundedSender<ToServer>, welcome: Welcome) {
+        let settings = self.handle.settings.clone();
+        self.server = Some(server);
+        self.head = welcome.head;
+        self.name = welcome.host;
+
+        let addresses = settings.listen.map(|address| pawl_host::network::addresses(address.ip())).unwrap_or_default();
+        let facts = self.machine.facts(&self.name);
+        let enrol = settings.runs_jobs && !self.was_accepted;
+        let contact =
+            Contact { key: self.identity.key(), addresses, port: settings.listen.map(|address| address.port()) };
+        self.greet(|runs| Report::Present { facts, contact, is_local: false, runs, enrol });
+        self.tell(Report::Heartbeat(machine::sample()));
+        self.tell(Report::Health(self.health()));
+        // The way to the relay must be known before the server is next away.
+        let handle = self.handle.clone();
+        let head = self.head.clone();
+        tokio::spawn(async move { handle.fresh_route(head).await });
+    }
+
+    pub fn on_event(&mut self, event: Event) -> anyhow::Result<()> {
+        let is_local = self.handle.settings.servers.is_empty();
+        match event {
+            Event::Connected(server, welcome) => self.on_connected(server, *welcome),
+            Event::Disconnected => {
+                self.server = None;
+                self.asked.clear();
+                self.log_node("lost the server");
+                self.secure_ends();
+            }
+            Event::CannotConnect(error)
+                if is_local && !self.is_announced && error.kind() == std::io::ErrorKind::PermissionDenied =>
+            {
+                anyhow::bail!("the server refuses node {}: {error}", self.name)
+            }
+            Event::CannotConnect(error) => {
+                if self.last_connect_error != error.to_string() {
+                    self.last_connect_error = error.to_string();
+                    self.log_node(&format!("not connected: {error}"));
+                }
+                // A server of this home that is running will soon answer, and the order of acceptance is that of the nodes.
+                if !is_local || daemon::Lock::holder(&self.handle.settings.home.lock()).is_none() {
+                    self.announce()?;
+                }
+            }
+            Event::FromServer(ToAgent::Order(Order::Accepted)) => {
+                self.log_node("connected to the server");
+                self.was_accepted = true;
+                self.last_connect_error = String::new();
+                self.announce()?;
+            }
+            Event::FromServer(ToAgent::Order(Order::Start(launch))) => {
+                self.launch(*launch);
+                if self.is_leaving {
+                    self.leave();
+                }
+            }
+            Event::FromServer(ToAgent::Order(Order::Policy(policy))) => self.on_policy(*policy),
+            Event::FromServer(ToAgent::Order(Order::Discard(job, image))) => self.discard(job, image),
+            Event::FromServer(ToAgent::Order(Order::Control(id, Control::Pin(cpus)))) => self.pin(id, cpus),
+            Event::FromServer(ToAgent::Order(Order::Control(id, control))) => self.runs.control(id, control),
+            Event::FromServer(ToAgent::Order(Order::Forget(id))) => self.forget(id),
+            Event::FromServer(ToAgent::Order(Order::Dismissed)) => {
+                self.log_node("the server has revoked this host's key");
+                self.server = None;
+                self.answers.clear();
+            }
+            Event::FromServer(ToAgent::Answer(number, answer)) => {
+                if let Some(asker) = self.asked.remove(&number) {
+                    let _ = asker.send(answer);
+                }
+            }
+            Event::FromServer(ToAgent::Certificate(certificate)) => {
+                self.identity.renew(certificate)?;
+                // An agent in the server's home gets one at each connection, and needs none to make it.
+                if !is_local && let Err(error) = self.identity.store(&self.folder) {
+                    self.log_node(&format!("cannot store the new certificate: {error}"));
+                }
+            }
+            Event::FromServer(ToAgent::Heads(all)) => {
+                if self.heads.all != all {
+                    self.heads.all = all;
+                    self.store_heads();
+                }
+            }
+            Event::FromServer(ToAgent::Beat) => {}
+            Event::FromShepherd(report) => self.on_report(report),
+            Event::ShepherdGone(id) => self.lose_shepherd(id),
+            Event::Call(work) => work(self),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,38 @@
+//! The parts of `mom_priv/config` that a shepherd needs. The agent reads the file, and puts these in each record.
+
+use pawl_model::Name;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SiteConfig {
+    /// Each `mom_priv` that may hold prologues and epilogues; the first that has one counts.
+    pub folders: Vec<PathBuf>,
+    /// Seconds for each script.
+    pub alarm: Option<u64>,
+    pub health_check: Option<PathBuf>,
+    pub checks_at_start: bool,
+    /// Each a program and its arguments, with `%jobid` and the like in them.
+    pub checkpoint: Option<Vec<String>>,
+    pub checkpoint_and_stop: Option<Vec<String>>,
+    pub restart: Option<Vec<String>>,
+}
+
+impl SiteConfig {
+    /// How long each script may run.
+    pub fn seconds(&self) -> u64 {
+        self.alarm.unwrap_or(300)
+    }
+
+    pub fn script(&self, name: &str) -> Option<PathBuf> {
+        self.folders.iter().map(|folder| folder.join(name)).find(|path| path.exists())
+    }
+}
+
+/// `$usecp HOSTS:THERE HERE`: what those hosts have under one path, this node has under another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mount {
+    pub hosts: Vec<Name>,
+    pub there: PathBuf,
+    pub here: PathBuf,
+}

@@ -1,0 +1,108 @@
+//! Where an attempt stands. It goes from `Starting` to `Running` or `Sister`, and from any of them to `Terminating`.
+
+use crate::launch::progress::ProgressReader;
+use crate::usage::Overrun;
+use nix::unistd::Pid;
+use pawl_model::job::Outcome;
+use std::time::Instant;
+
+pub enum Phase {
+    /// The first child runs the prologues and stages files in. On the first node it then becomes the script.
+    Starting {
+        child: Pid,
+        progress: ProgressReader,
+    },
+    Running {
+        script: Pid,
+        /// The helper that copies output to another host as it grows.
+        copier: Option<Pid>,
+        /// The walltime or CPU time at the last checkpoint.
+        saved_at_ms: u64,
+    },
+    /// A node other than the first. It has no script, and runs tasks until it is told to stop.
+    Sister,
+    Terminating(Termination),
+}
+
+pub struct Termination {
+    /// When SIGKILL goes to whatever is left.
+    pub kill_at: Instant,
+    pub script: Script,
+    /// Why the job ends, where that outranks how its script did.
+    pub cause: Option<Outcome>,
+    /// A line for the job's error file.
+    pub notice: Option<String>,
+    /// The script was still running when the server told it to stop.
+    pub was_stopped: bool,
+}
+
+pub enum Script {
+    Alive {
+        pid: Pid,
+        /// Present if the job was ended while it was starting.
+        progress: Option<ProgressReader>,
+        copier: Option<Pid>,
+    },
+    Ended(Outcome),
+}
+
+impl Termination {
+    pub fn new(script: Script, kill_at: Instant) -> Self {
+        Self { kill_at, script, cause: None, notice: None, was_stopped: false }
+    }
+
+    pub fn blame(&mut self, overrun: Overrun) {
+        self.cause = Some(overrun.outcome);
+        self.notice = Some(overrun.notice);
+    }
+}
+
+impl Phase {
+    pub fn is_terminating(&self) -> bool {
+        matches!(self, Self::Terminating(_))
+    }
+
+    /// The first child, until it has been collected.
+    pub fn script(&self) -> Option<Pid> {
+        match self {
+            Self::Starting { child: pid, .. }
+            | Self::Running { script: pid, .. }
+            | Self::Terminating(Termination { script: Script::Alive { pid, .. }, .. }) => Some(*pid),
+            _ => None,
+        }
+    }
+
+    pub fn progress(&mut self) -> Option<&mut ProgressReader> {
+        match self {
+            Self::Starting { progress, .. } => Some(progress),
+            Self::Terminating(Termination { script: Script::Alive { progress, .. }, .. }) => progress.as_mut(),
+            _ => None,
+        }
+    }
+
+    /// Forgets the copier if `is_it` picks it, and returns it.
+    pub fn take_copier(&mut self, is_it: impl FnOnce(&mut Pid) -> bool) -> Option<Pid> {
+        match self {
+            Self::Running { copier, .. }
+            | Self::Terminating(Termination { script: Script::Alive { copier, .. }, .. }) => copier.take_if(is_it),
+            _ => None,
+        }
+    }
+
+    /// Enters `Terminating`. A job that is there already keeps the earlier of the two times.
+    pub fn terminate(&mut self, kill_at: Instant) -> &mut Termination {
+        let termination = match std::mem::replace(self, Self::Sister) {
+            Self::Starting { child, progress } => {
+                Termination::new(Script::Alive { pid: child, progress: Some(progress), copier: None }, kill_at)
+            }
+            Self::Running { script, copier, .. } => {
+                Termination::new(Script::Alive { pid: script, progress: None, copier }, kill_at)
+            }
+            Self::Sister => Termination::new(Script::Ended(Outcome::Exited(0)), kill_at),
+            Self::Terminating(earlier) => Termination { kill_at: earlier.kill_at.min(kill_at), ..earlier },
+        };
+        *self = Self::Terminating(termination);
+        let Self::Terminating(termination) = self else { unreachable!("it was set just above") };
+        termination
+    }
+}

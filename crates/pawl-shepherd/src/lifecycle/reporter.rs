@@ -1,0 +1,118 @@
+//! The shepherd's two ways to report: the record on disk, and the socket to whichever agent is running.
+
+use crate::record::{self, Entry, Writer};
+use pawl_model::job::{Ending, Process, RunId};
+use pawl_model::message::{Control, Report};
+use pawl_wire::frame;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+use std::time::Duration;
+
+// An agent that is slower than this is dropped: it must never hold up a limit.
+const WRITE_TIME: Duration = Duration::from_millis(100);
+const READ_TIME: Duration = Duration::from_millis(750);
+
+pub struct Reporter {
+    run: RunId,
+    record: Writer,
+    listener: UnixListener,
+    agent: Option<UnixStream>,
+    /// The script's session and files, once it has begun. Each agent that connects is told them.
+    process: Option<Process>,
+}
+
+/// An end that has been reported once.
+pub struct ReportedEnd {
+    entry: Entry,
+    report: Report,
+    is_recorded: bool,
+}
+
+impl Reporter {
+    pub fn new(run: RunId, record: Writer, listener: UnixListener) -> io::Result<Self> {
+        listener.set_nonblocking(true)?;
+        let mut reporter = Self { run, record, listener, agent: None, process: None };
+        reporter.accept_agent();
+        Ok(reporter)
+    }
+
+    pub fn process(&self) -> Option<&Process> {
+        self.process.as_ref()
+    }
+
+    pub fn listener(&self) -> BorrowedFd<'_> {
+        self.listener.as_fd()
+    }
+
+    pub fn agent(&self) -> Option<BorrowedFd<'_>> {
+        self.agent.as_ref().map(AsFd::as_fd)
+    }
+
+    pub fn accept_agent(&mut self) {
+        let Ok((agent, _)) = self.listener.accept() else { return };
+        let has_timeouts =
+            agent.set_write_timeout(Some(WRITE_TIME)).is_ok() && agent.set_read_timeout(Some(READ_TIME)).is_ok();
+        self.agent = has_timeouts.then_some(agent);
+        if let Some(process) = self.process.clone() {
+            self.tell(&Report::Started(self.run, process));
+        }
+    }
+
+    /// None if the agent has gone.
+    pub fn read_order(&mut self) -> Option<Control> {
+        let order = frame::read(self.agent.as_mut()?, frame::ANY).ok();
+        if order.is_none() {
+            self.agent = None;
+        }
+        order
+    }
+
+    pub fn tell(&mut self, report: &Report) {
+        if let Some(agent) = &mut self.agent
+            && frame::write(agent, report).is_err()
+        {
+            self.agent = None;
+        }
+    }
+
+    /// For the agent's log. The line must not quote the job's script, variables or arguments.
+    pub fn log(&mut self, line: String) {
+        self.tell(&Report::Noted(self.run, line));
+    }
+
+    pub fn report_start(&mut self, process: Process) {
+        let _ = self.record.append(&Entry::Started(process.clone()));
+        self.tell(&Report::Started(self.run, process.clone()));
+        self.process = Some(process);
+    }
+
+    pub fn report_end(&mut self, ending: Ending) -> ReportedEnd {
+        let entry = Entry::Ended(ending.clone(), pawl_host::now());
+        let mut end = ReportedEnd { entry, report: Report::Ended(self.run, ending), is_recorded: false };
+        self.try_to_report(&mut end);
+        end
+    }
+
+    /// Returns once the end cannot be lost with this process.
+    pub fn secure(mut self, mut end: ReportedEnd, path: &Path) -> anyhow::Result<()> {
+        // While the disk is full, only this process knows for certain how the job ended.
+        while !end.is_recorded && !self.record.is_forgotten() {
+            std::thread::sleep(Duration::from_millis(200));
+            self.try_to_report(&mut end);
+        }
+        if self.agent.is_none() && !self.record.is_forgotten() {
+            record::sync(path)?;
+        }
+        Ok(())
+    }
+
+    fn try_to_report(&mut self, end: &mut ReportedEnd) {
+        end.is_recorded = self.record.append(&end.entry).is_ok();
+        if self.agent.is_none() {
+            self.accept_agent();
+        }
+        self.tell(&end.report);
+    }
+}

@@ -1,0 +1,36 @@
+A time limit of zero ends a job before its script runs.
+
+  $ . "$WORK/lib.sh"; pawl up --detach --node box:ncpus=2 --node other:ncpus=2 >/dev/null
+  $ for limit in walltime cput pcput; do zero=$(submit -l $limit=0 'echo ran'); wait_state $zero F; cat $zero.box.OU; done
+  =>> PBS: job killed: walltime exceeded limit 0
+  =>> PBS: job killed: cput exceeded limit 0
+  =>> PBS: job killed: pcput exceeded limit 0
+
+It ends one that is running too. The job's own epilogue still runs, and is told the new limit.
+
+  $ script /srv/after <<<'echo "$6" | tr , "\n" | grep -e time -e cput'
+  $ for limit in walltime cput; do
+  >   long=$(submit -l $limit=1:00:00,epilogue=/srv/after "$PAUSE"); wait_up $long
+  >   qalter -l $limit=0 $long; wait_state $long F; grep -e exceeded -e =00 $long.box.OU
+  > done
+  walltime=00:00:00
+  =>> PBS: job killed: walltime exceeded limit 0
+  cput=00:00:00
+  =>> PBS: job killed: cput exceeded limit 0
+
+The script, its tasks, and its own prologue and epilogue have the same user, umask, cgroup and limits.
+
+  $ script /srv/show <<<'echo $(id -un) $(umask) $(ulimit -f -t | awk "{ print \$NF }") $(nice) $(grep -c /job /proc/self/cgroup | sed "s/^[1-9].*/confined/")'
+  $ job -W umask=027 -l file=8mb,pcput=50,nice=3,prologue=/srv/show,epilogue=/srv/show '/srv/show; pbsdsh -- /srv/show'
+  anna 0027 8192 50 3 confined
+  anna 0027 8192 50 3 confined
+  anna 0027 8192 50 3 confined
+  anna 0027 8192 50 3 confined
+
+The node writes the node file, in the order of the chunks, however many ranks there are.
+
+  $ job -l select=1:host=box:mpiprocs=2+1:host=other+1:host=box:mpiprocs=60000 'uniq -c $PBS_NODEFILE'
+        2 box
+        1 other
+    60000 box
+  $ pawl down >/dev/null

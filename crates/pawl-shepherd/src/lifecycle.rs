@@ -35,20 +35,21 @@ pub fn run() -> anyhow::Result<()> {
         // From here on, the job counts as having run.
         record.append(&Entry::Launching)?;
         let reporter = Reporter::new(spec.launch.run, record, listener)?;
-        run_attempt(&mut spec, reporter)?;
+        run_attempt(&mut spec, reporter, &mut reuse)?;
         // A SIGTERM that came too late for this job must not be taken for the next one's.
         SigSet::empty().thread_set_mask()?;
         if !reuse.is_possible_after(&spec) || !handover::say_free(&agent) {
             break;
         }
+        reuse.await_next_job(&agent);
     }
     Ok(())
 }
 
-fn run_attempt(spec: &mut Spec, mut reporter: Reporter) -> anyhow::Result<()> {
+fn run_attempt(spec: &mut Spec, mut reporter: Reporter, reuse: &mut reuse::Reuse) -> anyhow::Result<()> {
     let signals = shepherd::watch_signals()?;
-    let ending = match start::prepare(spec) {
-        Ok(prepared) => Shepherd::start(spec, prepared, &mut reporter, signals).supervise()?,
+    let ending = match start::prepare(spec, reuse) {
+        Ok(prepared) => Shepherd::start(spec, prepared, &mut reporter, signals).supervise(reuse)?,
         Err(outcome) => never_started(spec, outcome),
     };
     if spec.launch.checkpoints.is_allowed && !end::awaits_resumption(spec, &ending.outcome) {

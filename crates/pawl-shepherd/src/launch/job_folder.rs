@@ -5,20 +5,22 @@ use crate::launch::mpi;
 use crate::launch::node_file;
 use crate::process::owner::Owner;
 use crate::record::Spec;
+use pawl_model::message::{HostRanks, Launch};
 use rustix::fs::{AtFlags, unlinkat};
+use std::borrow::Cow;
 use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// What `fill` puts beside `tmp`, but for the name that is the job's id.
-const OWN_FILES: [&str; 7] = ["script", "nodes", "gpus", "slots", "machines", mpi::ADDRESSES, mpi::LAUNCHER];
+pub const OWN_FILES: [&str; 7] = ["script", "nodes", "gpus", "slots", "machines", mpi::ADDRESSES, mpi::LAUNCHER];
 
 /// Makes the folder and hands it to the owner. It has the same path on all the job's nodes,
 /// since MPI launchers copy the first node's variables, unless that path is taken.
 pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<File> {
     let uid = owner.account.uid.as_raw();
-    let gid = owner.account.gid.as_raw();
+    let gid = owner.group.as_raw();
     // A mount can be made only of what was opened in its own namespace.
     if local_scratch::path(spec).is_some_and(|path| !path.starts_with(&spec.scratch)) {
         local_scratch::enter_namespace()?;
@@ -53,36 +55,79 @@ pub fn discard_image(image: &Path, scratch: &Path) -> bool {
     std::fs::remove_dir_all(image).is_err() || (!has_files_to_copy && std::fs::remove_dir_all(scratch).is_ok())
 }
 
-/// As the owner, so that root writes nothing for a job.
-pub fn fill(spec: &Spec) -> io::Result<()> {
-    let launch = &spec.launch;
-    let folder = &spec.scratch;
-    let create = |name: &str, mode: u32| {
-        debug_assert!(OWN_FILES.contains(&name), "{name} would keep the folder from being removed");
-        File::options().write(true).create_new(true).mode(mode).open(folder.join(name))
-    };
-    DirBuilder::new().mode(0o700).create(folder.join("tmp"))?;
-    if let Some(script) = &launch.program.script {
-        create("script", 0o700)?.write_all(script)?;
-    }
-    node_file::write_nodes(create("nodes", 0o600)?, &launch.ranks)?;
-    node_file::write_gpus(create("gpus", 0o600)?, &launch.ranks)?;
-    for (name, text) in mpi::files(launch) {
-        create(name, 0o600)?.write_all(text.as_bytes())?;
-    }
-    // An Open MPI that was built for PBS looks for the node file under the job's id.
-    std::fs::hard_link(folder.join("nodes"), folder.join(&launch.full_id))?;
-    symlink(spec.home.join("bin/pawl"), folder.join(mpi::LAUNCHER))
+/// A file that a job finds in its folder.
+pub struct OwnFile<'a> {
+    pub name: &'static str,
+    pub mode: u32,
+    contents: Contents<'a>,
 }
 
-/// Fails if the folder holds more than `fill` put there. Root may call this: it drops names in the very folder that
-/// it made, follows no link or mount, and opens no file.
-pub fn remove_if_unused(spec: &Spec, folder: &File) -> io::Result<()> {
+enum Contents<'a> {
+    Bytes(Cow<'a, [u8]>),
+    Nodes(&'a [HostRanks]),
+    Gpus(&'a [HostRanks]),
+}
+
+impl OwnFile<'_> {
+    pub fn write_to(&self, mut out: impl Write) -> io::Result<()> {
+        match &self.contents {
+            Contents::Bytes(bytes) => out.write_all(bytes),
+            Contents::Nodes(list) => node_file::write_nodes(out, list),
+            Contents::Gpus(list) => node_file::write_gpus(out, list),
+        }
+    }
+}
+
+pub fn own_files(launch: &Launch) -> Vec<OwnFile<'_>> {
+    let mut files = vec![
+        OwnFile { name: "nodes", mode: 0o600, contents: Contents::Nodes(&launch.ranks) },
+        OwnFile { name: "gpus", mode: 0o600, contents: Contents::Gpus(&launch.ranks) },
+    ];
+    for (name, text) in mpi::files(launch) {
+        files.push(OwnFile { name, mode: 0o600, contents: Contents::Bytes(text.into_bytes().into()) });
+    }
+    if let Some(script) = &launch.program.script {
+        files.push(OwnFile { name: "script", mode: 0o700, contents: Contents::Bytes(script.as_slice().into()) });
+    }
+    files
+}
+
+/// What the link named `mpi::LAUNCHER` leads to.
+pub fn launcher_target(spec: &Spec) -> PathBuf {
+    spec.home.join("bin/pawl")
+}
+
+/// Makes whichever of its files are missing. It runs as the owner, so that root writes nothing for a job.
+pub fn fill(spec: &Spec) -> io::Result<()> {
+    let folder = &spec.scratch;
+    let unless_present = |made: io::Result<()>| match made {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        made => made,
+    };
+    unless_present(DirBuilder::new().mode(0o700).create(folder.join("tmp")))?;
+    for own in own_files(&spec.launch) {
+        debug_assert!(OWN_FILES.contains(&own.name), "{} would keep the folder from being removed", own.name);
+        let created = File::options().write(true).create_new(true).mode(own.mode).open(folder.join(own.name));
+        unless_present(created.and_then(|file| own.write_to(file)))?;
+    }
+    // An Open MPI that was built for PBS looks for the node file under the job's id.
+    std::fs::hard_link(folder.join("nodes"), folder.join(&spec.launch.full_id))?;
+    unless_present(symlink(launcher_target(spec), folder.join(mpi::LAUNCHER)))
+}
+
+/// Fails if the folder holds more than `tmp` and `OWN_FILES`, or if `tmp` is not empty. Root may call this: it drops
+/// names in the very folder that it made, follows no link or mount, and opens no file.
+pub fn remove_if_unused(folder: &File, path: &Path) -> io::Result<()> {
     unlinkat(folder, "tmp", AtFlags::REMOVEDIR)?;
-    for name in OWN_FILES.into_iter().chain([&*spec.launch.full_id]) {
+    for name in OWN_FILES {
         let _ = unlinkat(folder, name, AtFlags::empty());
     }
-    std::fs::remove_dir(&spec.scratch)
+    std::fs::remove_dir(path)
+}
+
+/// Drops the one name that no other job would have. Root may call this too.
+pub fn remove_id(spec: &Spec, folder: &File) {
+    let _ = unlinkat(folder, &spec.launch.full_id, AtFlags::empty());
 }
 
 /// Removes a folder even if the job has left parts of it read-only. No link is followed.

@@ -1,6 +1,7 @@
 //! From the end of a job's last process to the report of that end: epilogues, hooks and the job's files.
 
 use super::phase::Script;
+use super::reuse::Reuse;
 use super::shepherd::Shepherd;
 use crate::files::{cleanup, output};
 use crate::launch::job_folder;
@@ -31,7 +32,7 @@ fn wait_for(child: nix::Result<Pid>) -> bool {
 }
 
 impl Shepherd<'_> {
-    pub fn finish(mut self) -> Ending {
+    pub fn finish(mut self, reuse: &mut Reuse) -> Ending {
         if self.reporter.agent().is_none() {
             self.reporter.accept_agent();
         }
@@ -64,7 +65,7 @@ impl Shepherd<'_> {
         }
         let wants_rerun = self.run_hooks("execjob_epilogue", &outcome);
         self.run_system_epilogue(&outcome, &mut written);
-        let undelivered = if is_over { self.clean_up(&outcome, &written) } else { None };
+        let undelivered = if is_over { self.clean_up(&outcome, &written, reuse) } else { None };
         self.run_hooks("execjob_end", &outcome);
         // Hooks that run as the owner may have left processes there.
         if !self.spec.hooks.is_empty()
@@ -128,13 +129,16 @@ impl Shepherd<'_> {
     }
 
     /// Returns what could not be copied off the node, and where it is kept.
-    fn clean_up(&mut self, outcome: &Outcome, written: &ScriptOutput) -> Option<String> {
+    fn clean_up(&mut self, outcome: &Outcome, written: &ScriptOutput, reuse: &mut Reuse) -> Option<String> {
         let spec = &*self.spec;
         let process = self.reporter.process();
-        if !cleanup::needs_owner(spec, process, outcome, written)
-            && job_folder::remove_if_unused(spec, &self.folder).is_ok()
-        {
-            return None;
+        if !cleanup::needs_owner(spec, process, outcome, written) {
+            job_folder::remove_id(spec, &self.folder);
+            if reuse.keep_folder(spec, &self.owner, &self.folder, self.began)
+                || job_folder::remove_if_unused(&self.folder, &spec.scratch).is_ok()
+            {
+                return None;
+            }
         }
         let (mut reader, mut writer) = std::io::pipe().ok()?;
         let helper = spawn_helper(spec, &self.owner, &[writer.as_raw_fd()], |environment| {

@@ -2,6 +2,7 @@
 
 use super::phase::{Phase, Script, Termination};
 use super::reporter::Reporter;
+use super::reuse::Reuse;
 use super::start::{self, Prepared};
 use crate::files::transfer::Transfer;
 use crate::launch::progress::{Progress, ProgressReader};
@@ -46,8 +47,8 @@ pub struct Shepherd<'a> {
     pub is_suspended: bool,
     /// With the script, which is task 1.
     pub task_count: usize,
+    pub began: Instant,
     signals: SignalFd,
-    began: Instant,
     next_sample: Instant,
 }
 
@@ -60,7 +61,7 @@ pub fn watch_signals() -> nix::Result<SignalFd> {
 
 impl<'a> Shepherd<'a> {
     pub fn start(spec: &'a mut Spec, prepared: Prepared, reporter: &'a mut Reporter, signals: SignalFd) -> Self {
-        let Prepared { owner, folder } = prepared;
+        let Prepared { owner, folder, is_reused } = prepared;
         let began = Instant::now();
         let launch = &spec.launch;
         let mut meter = Meter::new(launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default());
@@ -70,7 +71,7 @@ impl<'a> Shepherd<'a> {
             || !spec.hooks.is_empty()
             || spec.site.script("prologue").is_some();
         meter.run_clock(!has_prelude);
-        let phase = match start::spawn_first_child(spec, &owner) {
+        let phase = match start::spawn_first_child(spec, &owner, is_reused) {
             Ok((child, progress)) => Phase::Starting { child, progress },
             Err(error) => Phase::Terminating(Termination::new(Script::Ended(start::failure(spec, &error)), began)),
         };
@@ -90,13 +91,13 @@ impl<'a> Shepherd<'a> {
         }
     }
 
-    pub fn supervise(mut self) -> anyhow::Result<Ending> {
+    pub fn supervise(mut self, reuse: &mut Reuse) -> anyhow::Result<Ending> {
         loop {
             let has_children = self.reap();
             if let Phase::Terminating(termination) = &self.phase
                 && (!has_children || termination.kill_at.elapsed() > LAST_WAIT)
             {
-                return Ok(self.finish());
+                return Ok(self.finish(reuse));
             }
             let deadline = self.enforce();
             self.wait_until(deadline)?;

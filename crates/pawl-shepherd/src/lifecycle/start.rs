@@ -1,5 +1,6 @@
 //! Starting an attempt: its cgroup and its folder, and what the first child does from `fork` to the job's shell.
 
+use super::reuse::{self, Reuse};
 use crate::checkpoint::restore;
 use crate::files::delivery::Opened;
 use crate::files::output;
@@ -30,10 +31,12 @@ use std::time::Duration;
 pub struct Prepared {
     pub owner: Owner,
     pub folder: File,
+    /// The folder still holds the files of the last job.
+    pub is_reused: bool,
 }
 
 /// Finds the owner, and makes the job's cgroup and its folder.
-pub fn prepare(spec: &mut Spec) -> Result<Prepared, Outcome> {
+pub fn prepare(spec: &mut Spec, reuse: &mut Reuse) -> Result<Prepared, Outcome> {
     let owner = Owner::of(&spec.launch).map_err(|error| failure(spec, &error))?;
     owner.require_login_shell().map_err(|error| failure(spec, &error))?;
     if let Some(cgroup) = spec.cgroup()
@@ -41,9 +44,12 @@ pub fn prepare(spec: &mut Spec) -> Result<Prepared, Outcome> {
     {
         return Err(Outcome::Postponed(format!("node {} cannot confine it: {error}", spec.host())));
     }
+    if let Some(folder) = reuse.take_folder(spec, &owner) {
+        return Ok(Prepared { owner, folder, is_reused: true });
+    }
     let folder = job_folder::claim(spec, &owner)
         .with_context(|| format!("cannot make the job's folder {}", spec.scratch.display()));
-    Ok(Prepared { owner, folder: folder.map_err(|error| failure(spec, &error))? })
+    Ok(Prepared { owner, folder: folder.map_err(|error| failure(spec, &error))?, is_reused: false })
 }
 
 /// The outcome of an error before any of the job's own text was used. The job is tried again if the node is short of
@@ -66,7 +72,7 @@ fn not_started(error: impl Into<anyhow::Error>) -> Outcome {
     Outcome::NotStarted(format!("{:#}", error.into()))
 }
 
-pub fn spawn_first_child(spec: &Spec, owner: &Owner) -> anyhow::Result<(Pid, ProgressReader)> {
+pub fn spawn_first_child(spec: &Spec, owner: &Owner, is_folder_reused: bool) -> anyhow::Result<(Pid, ProgressReader)> {
     let has_terminal = spec.launch.is_interactive && spec.launch.is_first_node();
     let terminal = if has_terminal { Some(tasks::bind_socket(spec, 0)?) } else { None };
     let (reader, mut shepherd) = progress::pipe()?;
@@ -84,6 +90,9 @@ pub fn spawn_first_child(spec: &Spec, owner: &Owner) -> anyhow::Result<(Pid, Pro
             Ok(job) => job,
             Err(error) => return fail(shepherd, not_started(error)),
         };
+        if is_folder_reused && let Err(error) = reuse::remove_stale_files(spec, owner) {
+            return fail(shepherd, Outcome::Postponed(format!("cannot empty the job's folder: {error}")));
+        }
         let environment = match become_script(&job, admission, &mut shepherd) {
             Ok(environment) => environment,
             Err(outcome) => return fail(shepherd, outcome),

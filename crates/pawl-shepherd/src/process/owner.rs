@@ -11,7 +11,7 @@ use std::time::Instant;
 #[derive(Clone)]
 pub struct Owner {
     pub account: Account,
-    group: Gid,
+    pub group: Gid,
     groups: Vec<Gid>,
 }
 

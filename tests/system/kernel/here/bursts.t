@@ -1,6 +1,6 @@
-In a burst of brief jobs, nothing passes from one to the next.
+In a burst of brief jobs, one takes over the folder of the last. Nothing passes from one to the next.
 
-  $ . "$WORK/lib.sh"; pawl up --detach --node box:ncpus=1 >/dev/null
+  $ . "$WORK/lib.sh"; mkdir -m 1777 $WORK/disk; mount --bind $WORK/disk /var/tmp; pawl up --detach --node box:ncpus=1 >/dev/null
   $ burst() { qmgr -c 'set server scheduling = false'; last=$("$@" | tail -n 1); qmgr -c 'set server scheduling = true'; wait_state "$last" F; }
   $ small() { submit -S /bin/sh -o /dev/null -l mem=100mb "$@"; }
 
@@ -15,14 +15,17 @@ Every third job spoils something. Each finds its own folder as new, its own scri
   > { stat -c '%n %a %h %F' . * | sed "s/^$PBS_JOBID/ID/"; cat nodes slots; ls -A tmp; readlink pawl-rsh; } >/srv/seen.$n
   > grep -v -e job.$n.1 -e '^[0-9]*:[^:]*:/$' /proc/self/cgroup | grep pawl\\. >>/srv/seen.$n
   > probe-attributes . * >>/srv/seen.$n
+  > lsattr -d . tmp script | cut -d " " -f 1 | tr -cd dA >>/srv/seen.$n
+  > stat -c "%i %w" . >/srv/folder.$n
   > END
   $ spoilers=('echo evil >nodes' 'echo bad >nodes' 'touch tmp/x' 'touch extra' 'chmod 755 .' 'chmod 777 tmp' 'chmod 644 slots'
   > 'ln -sf /etc/passwd slots' 'rm gpus; mkfifo gpus' 'rm gpus; mkdir gpus' 'rm pawl-rsh' 'ln -sf /bin/sh pawl-rsh'
-  > 'ln nodes /var/tmp/link' 'rmdir tmp; ln -s /srv tmp' 'rm script' "$(mark tmp)")
+  > 'ln nodes /var/tmp/link' 'rmdir tmp; ln -s /srv tmp' 'rm script' "$(mark tmp)" "$(mark .)" "$(mark script)"
+  > 'chattr +d tmp' 'chattr +A script')
   $ spoil() { for spoiler in "${spoilers[@]}"; do for line in : "$spoiler" :; do small ". /srv/look; $line; echo \$n >>/srv/ran"; done; done; }
   $ burst spoil; wc -l <ran; sort -u ran | wc -l; md5sum seen.* | cut -d ' ' -f 1 | sort -u | wc -l; cat seen.1
-  48
-  48
+  60
+  60
   1
   . 700 3 directory
   ID 600 2 regular file
@@ -40,19 +43,20 @@ Every third job spoils something. Each finds its own folder as new, its own scri
   $ rm /var/tmp/link; ls look
   look
 
-Each has its session on record.
+Some did share a folder. Each has its session on record.
 
+  $ [ $(sort -u folder.* | wc -l) -lt 60 ]
   $ qstat -xf | grep -c session_id; cat $MOM/../mom_logs/* | grep -c 'Started, pid'
-  48
-  48
+  60
+  60
 
 A job gets its own limit, and is charged with nothing that an earlier one used or left in memory.
 
   $ mix() { for _ in 1 2 3; do small :; done; small -l mem=20mb 'exec probe hold 40'; for _ in 1 2 3; do small -l mem=20mb :; done
   > small 'exec probe hold 40'; for _ in 1 2 3; do small :; done; small 'for n in 1 2 3; do head -c 20M /dev/zero >/srv/big$n; done'; small :; }
-  $ burst mix; for job in {49..61}; do job_attr $job Exit_status; done | xargs
+  $ burst mix; for job in {61..73}; do job_attr $job Exit_status; done | xargs
   0 0 0 -27 0 0 0 0 0 0 0 0 0
-  $ for job in 53 57 61; do [ $(job_attr $job resources_used.mem | tr -d kb) -lt 30000 ] || echo "$job is charged too much"; done
+  $ for job in 65 69 73; do [ $(job_attr $job resources_used.mem | tr -d kb) -lt 30000 ] || echo "$job is charged too much"; done
 
 A long job that follows a brief one is seen to run, and can be signalled. Nothing is left after a burst.
 

@@ -28,7 +28,7 @@ Such a setting of pbs_cgroups is refused when it is imported. One for certain ho
   refused: cgroup.hugetlb.enabled must be false: Pawl does not limit huge pages
   $ cgroups '.cgroup.hugetlb.enabled = "host in: box"'; eventually says offline node_attr box state; node_attr box comment
   ERROR pbs_cgroups: cgroup.hugetlb.enabled must be false: Pawl does not limit huge pages
-  $ cgroups '.cgroup.memory.swappiness = 0'; eventually says free node_attr box state
+  $ cgroups 'del(.cgroup.hugetlb) | .cgroup.memory.swappiness = 0'; eventually says free node_attr box state
 
 With a swappiness of zero, all jobs together get no swap.
 

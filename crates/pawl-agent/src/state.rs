@@ -18,7 +18,7 @@ use pawl_model::job::RunId;
 use pawl_model::message::Report;
 use pawl_model::site::Hook;
 use pawl_wire::Welcome;
-use pawl_wire::agent::{Answer, Obstacle, Question, ToAgent, ToServer};
+use pawl_wire::agent::{Answer, CallError, Question, ToAgent, ToServer};
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -71,7 +71,7 @@ pub struct Agent {
 pub struct Handle {
     pub settings: Arc<Settings>,
     pub events: UnboundedSender<Event>,
-    pub accounts: Arc<pawl_host::lookups::Lookups>,
+    pub accounts: Arc<pawl_host::lookups::AccountCache>,
     /// Changes when the agent leaves one server for a later one.
     pub succession: watch::Sender<()>,
 }
@@ -112,7 +112,7 @@ impl Handle {
     }
 
     /// While the server is away, its last answer to the same question stands.
-    pub async fn ask(&self, question: Question) -> Result<Answer, Obstacle> {
+    pub async fn ask(&self, question: Question) -> Result<Answer, CallError> {
         let asked = question.clone();
         let (sender, answer) = oneshot::channel();
         self.with(|agent| {
@@ -130,13 +130,13 @@ impl Handle {
             }
             Ok(Err(fault)) => {
                 agent.answers.remove(&question);
-                Err(Obstacle::Denied(fault.hint))
+                Err(CallError::Denied(fault.hint))
             }
             Err(_) => agent
                 .answers
                 .get(&question)
                 .cloned()
-                .ok_or_else(|| Obstacle::Later("the server cannot be reached".into())),
+                .ok_or_else(|| CallError::Later("the server cannot be reached".into())),
         })
         .await
     }

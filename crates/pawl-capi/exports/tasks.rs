@@ -3,7 +3,7 @@
 use crate::batch::exports;
 use crate::pointers::{Text, allocated, guarded, put, words};
 use pawl_capi::lock;
-use pawl_capi::tasks::{Ask, Error, Manager, OWN_TASK};
+use pawl_capi::tasks::{Error, Manager, OWN_TASK, TmRequest};
 use std::ffi::{c_int, c_uint, c_void};
 use std::ptr::null_mut;
 use std::sync::Mutex;
@@ -71,11 +71,11 @@ exports! {
     }
 
     fn tm_obit(task: c_uint, status: *mut c_int, event: *mut c_int) -> c_int {
-        with(|manager| manager.ask(Ask::Obituary(task), Place(status)).map(|asked| put(event, asked)))
+        with(|manager| manager.ask(TmRequest::Obituary(task), Place(status)).map(|asked| put(event, asked)))
     }
 
     fn tm_kill(task: c_uint, signal: c_int, event: *mut c_int) -> c_int {
-        with(|manager| manager.ask(Ask::Signal(task, signal), NOWHERE).map(|asked| put(event, asked)))
+        with(|manager| manager.ask(TmRequest::Signal(task, signal), NOWHERE).map(|asked| put(event, asked)))
     }
 
     fn tm_poll(_any: c_int, event: *mut c_int, waits: c_int, error: *mut c_int) -> c_int {

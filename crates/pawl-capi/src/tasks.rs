@@ -2,7 +2,7 @@
 
 use pawl_host::home::Home;
 use pawl_model::Bytes;
-pub use pawl_wire::broker::Ask;
+pub use pawl_wire::broker::TmRequest;
 use pawl_wire::broker::{self, Outcome};
 use pawl_wire::frame;
 use std::collections::{HashMap, VecDeque};
@@ -57,10 +57,10 @@ impl<T> Manager<T> {
     }
 
     /// Returns the event that will bring the answer.
-    pub fn ask(&mut self, ask: Ask, note: T) -> Result<i32, Error> {
+    pub fn ask(&mut self, ask: TmRequest, note: T) -> Result<i32, Error> {
         let failure = match ask {
-            Ask::Spawn { .. } => Error::System,
-            Ask::Obituary(task) | Ask::Signal(task, _) => self.place(task).map(|_| Error::NotFound)?,
+            TmRequest::Spawn { .. } => Error::System,
+            TmRequest::Obituary(task) | TmRequest::Signal(task, _) => self.place(task).map(|_| Error::NotFound)?,
         };
         let event = self.expect(note, failure);
         frame::write(&mut self.link, &(event, ask)).map(|()| event).map_err(|_| Error::NotConnected)
@@ -91,7 +91,7 @@ impl<T> Manager<T> {
         let variables = environment.iter().filter_map(halves).collect();
         self.places.push(line);
         let arguments = arguments.into_iter().map(Bytes::from).collect();
-        self.ask(Ask::Spawn { task, node, line, arguments, variables }, note).map(|event| (task, event))
+        self.ask(TmRequest::Spawn { task, node, line, arguments, variables }, note).map(|event| (task, event))
     }
 
     pub fn place(&self, task: u32) -> Result<u32, Error> {

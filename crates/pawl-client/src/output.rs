@@ -3,8 +3,8 @@
 use pawl_model::access::Rank;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::Job;
-use pawl_wire::agent::{JobCall, Obstacle};
-use pawl_wire::excerpt::{Excerpt, Wanted};
+use pawl_wire::agent::{CallError, JobCall};
+use pawl_wire::excerpt::{Excerpt, ExcerptRequest};
 use pawl_wire::{Client, frame};
 use std::fs::File;
 use std::io;
@@ -43,7 +43,7 @@ impl Source {
             return pawl_wire::call_agent(home, &home.agent_socket(), JobCall::Logs(id)).map(Self::Node).map_err(
                 |obstacle| {
                     Fault::new(
-                        if matches!(obstacle, Obstacle::Denied(_)) { Cause::BadState } else { Cause::NodeDown },
+                        if matches!(obstacle, CallError::Denied(_)) { Cause::BadState } else { Cause::NodeDown },
                         obstacle.to_string(),
                     )
                 },
@@ -64,7 +64,7 @@ impl Source {
             .map(Self::Files)
     }
 
-    pub fn read(&mut self, wanted: Wanted) -> Result<Excerpt, Fault> {
+    pub fn read(&mut self, wanted: ExcerptRequest) -> Result<Excerpt, Fault> {
         match self {
             Self::Node(link) => frame::write(link, &wanted)
                 .and_then(|()| frame::read(link, frame::MEDIUM))
@@ -78,7 +78,7 @@ impl Source {
     /// The last lines of the output, and of the errors.
     pub fn tails(&mut self, most: u64) -> Result<[String; 2], Fault> {
         let mut tail = |stream| {
-            self.read(Wanted { stream, offset: None, most })
+            self.read(ExcerptRequest { stream, offset: None, most })
                 .map(|excerpt| String::from_utf8_lossy(&excerpt.bytes).into_owned())
         };
         Ok([tail(0)?, tail(1)?])

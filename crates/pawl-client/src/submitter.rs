@@ -2,7 +2,7 @@
 
 use pawl_dialect::manuals::QSUB;
 use pawl_dialect::options::Arguments;
-use pawl_dialect::qsub::{self, Draft, Script, Surroundings};
+use pawl_dialect::qsub::{self, Draft, Script, SubmitContext};
 use pawl_dialect::refusal::Complaint;
 use pawl_model::Dialect;
 use pawl_model::fault::{Cause, Fault};
@@ -26,7 +26,7 @@ impl Submitter<'_> {
             let path: PathBuf = if has_parent_step { path.canonicalize().ok()? } else { path.components().collect() };
             path.to_str().filter(|_| path.is_dir()).map(String::from)
         };
-        let around = Surroundings {
+        let around = SubmitContext {
             dialect: self.dialect,
             rank: self.welcome.rank,
             now: pawl_host::now(),

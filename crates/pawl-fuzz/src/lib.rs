@@ -3,7 +3,7 @@
 mod cluster;
 
 use cluster::TestCluster;
-use pawl_dialect::qsub::{Script, Surroundings};
+use pawl_dialect::qsub::{Script, SubmitContext};
 use pawl_dialect::{Audience, manuals};
 use pawl_model::access::Rank;
 use pawl_model::message::{Command, Request};
@@ -62,7 +62,7 @@ fn value(text: &str) {
 }
 
 fn draft(dialect: Dialect, typed: &[OsString], script: &[u8]) -> Option<Command> {
-    let around = Surroundings {
+    let around = SubmitContext {
         dialect,
         rank: Rank::User,
         now: NOW,
@@ -133,7 +133,7 @@ fn log(text: &str) {
 }
 
 fn decode<T: DeserializeOwned + Serialize>(body: &[u8]) -> Option<T> {
-    let message = frame::decode_warily(body).ok()?;
+    let message = frame::decode_untrusted(body).ok()?;
     let _ = frame::encode(&message);
     Some(message)
 }
@@ -144,9 +144,9 @@ fn message(body: &[u8]) {
     let _ = decode::<agent::ToAgent>(body);
     let _ = decode::<agent::Question>(body);
     let _ = decode::<agent::JobCall>(body);
-    let _ = decode::<agent::Visit>(body);
+    let _ = decode::<agent::PeerRequest>(body);
     let _ = decode::<pawl_wire::channel::Piece>(body);
-    let _ = decode::<pawl_wire::broker::Ask>(body);
+    let _ = decode::<pawl_wire::broker::TmRequest>(body);
     let _ = decode::<agent::ToServer>(body);
     let _ = decode::<pawl_shepherd::file_server::FileRequest>(body);
     if let Some(Request::Change(_, command)) = decode(body) {

@@ -29,7 +29,7 @@ const MOST_IDLE: usize = 4;
 /// What the hooks of one event have decided. The event itself is left as they changed it.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Verdict {
+pub struct HookResult {
     pub refusal: Option<String>,
     /// A hook raised an exception or ran out of time.
     pub has_failed: bool,
@@ -55,7 +55,7 @@ impl Drop for Worker {
 }
 
 impl Worker {
-    fn ask(&mut self, request: &Json, alarm: Duration) -> io::Result<(Verdict, Json)> {
+    fn ask(&mut self, request: &Json, alarm: Duration) -> io::Result<(HookResult, Json)> {
         let stream = self.link.get_mut();
         let mut answer = String::new();
         stream.set_read_timeout(Some(alarm))?;
@@ -110,7 +110,7 @@ impl Workers {
         hook: &Hook,
         event: &mut Json,
         prepare: Option<&dyn Fn(&mut Command)>,
-    ) -> Result<Verdict, String> {
+    ) -> Result<HookResult, String> {
         let worker = match prepare {
             Some(prepare) => self.start(prepare),
             None => match self.take_idle() {
@@ -152,15 +152,15 @@ impl Workers {
     }
 
     /// Runs hooks in order until one refuses. `as_owner` is for those whose `user` is `pbsuser`.
-    pub fn run(&self, hooks: &[Arc<Hook>], event: &mut Json, as_owner: Option<&dyn Fn(&mut Command)>) -> Verdict {
-        let mut all = Verdict::default();
+    pub fn run(&self, hooks: &[Arc<Hook>], event: &mut Json, as_owner: Option<&dyn Fn(&mut Command)>) -> HookResult {
+        let mut all = HookResult::default();
         for hook in hooks {
             let prepare = as_owner.filter(|_| hook.settings.text("user") == Some("pbsuser"));
-            let own = self.run_one(hook, event, prepare).unwrap_or_else(|why| Verdict {
+            let own = self.run_one(hook, event, prepare).unwrap_or_else(|why| HookResult {
                 refusal: Some(format!("request rejected as filter hook '{}' {why}. Please inform Admin", hook.name)),
                 has_failed: true,
                 log: vec![(hook.name.to_string(), format!("the hook {why}"))],
-                ..Verdict::default()
+                ..HookResult::default()
             });
             all.edits.extend(own.edits);
             // A hook that runs as the job's owner may not change nodes.
@@ -176,7 +176,7 @@ impl Workers {
                 all.nodes.push((self.node.clone(), vec![Edit::new("state", Operation::Add, "offline"), comment]));
             }
             if own.refusal.is_some() {
-                return Verdict { refusal: own.refusal, has_failed: own.has_failed, ..all };
+                return HookResult { refusal: own.refusal, has_failed: own.has_failed, ..all };
             }
         }
         all

@@ -67,7 +67,7 @@ impl Home {
     }
 
     /// The high-water mark, by which a stale database is noticed.
-    pub fn witness(&self) -> PathBuf {
+    pub fn high_water_mark(&self) -> PathBuf {
         self.private().join("witness.json")
     }
 

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 #[derive(Default)]
-pub struct Lookups {
+pub struct AccountCache {
     accounts: Cache<Account>,
     identities: Cache<Arc<Identity>>,
 }
@@ -42,7 +42,7 @@ impl<T: Clone + Send + 'static> Cache<T> {
     }
 }
 
-impl Lookups {
+impl AccountCache {
     pub async fn by_uid(&self, uid: u32) -> anyhow::Result<Account> {
         self.accounts.get(uid, move || Account::by_uid(uid)).await
     }

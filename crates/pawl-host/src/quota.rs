@@ -11,7 +11,7 @@ pub struct Quota {
 }
 
 /// One connection that counts against its holder until this is dropped.
-pub struct Place {
+pub struct Slot {
     quota: Quota,
     holder: u128,
 }
@@ -27,7 +27,7 @@ impl Quota {
         Self { most, held: Arc::default() }
     }
 
-    pub fn take(&self, holder: impl Into<u128>) -> Option<Place> {
+    pub fn take(&self, holder: impl Into<u128>) -> Option<Slot> {
         let holder = holder.into();
         let mut held = self.held.lock().unwrap_or_else(PoisonError::into_inner);
         let count = held.entry(holder).or_default();
@@ -35,11 +35,11 @@ impl Quota {
             return None;
         }
         *count += 1;
-        Some(Place { quota: self.clone(), holder })
+        Some(Slot { quota: self.clone(), holder })
     }
 }
 
-impl Drop for Place {
+impl Drop for Slot {
     fn drop(&mut self) {
         let mut held = self.quota.held.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(count @ 2..) = held.remove(&self.holder) {

@@ -27,7 +27,7 @@ pub fn bind(path: &Path) -> io::Result<UnixListener> {
 
 /// Fails if the path is taken. Between its `bind` and its `listen` a socket refuses callers, just as a closed one does,
 /// so this one gets its name only once it listens.
-pub fn bind_answering(path: &Path) -> io::Result<UnixListener> {
+pub fn bind_listening(path: &Path) -> io::Result<UnixListener> {
     let fresh = path.with_extension("new");
     let listener = bind(&fresh)?;
     let named = std::fs::hard_link(&fresh, path);
@@ -58,13 +58,13 @@ mod tests {
         for number in 0..500 {
             let path = folder.path().join(number.to_string());
             std::thread::scope(|scope| {
-                let maker = scope.spawn(|| bind_answering(&path).unwrap());
+                let maker = scope.spawn(|| bind_listening(&path).unwrap());
                 while let Err(error) = connect(&path) {
                     assert_eq!(error.kind(), io::ErrorKind::NotFound);
                 }
                 drop(maker.join().unwrap());
             });
-            assert_eq!(bind_answering(&path).unwrap_err().kind(), io::ErrorKind::AlreadyExists);
+            assert_eq!(bind_listening(&path).unwrap_err().kind(), io::ErrorKind::AlreadyExists);
         }
     }
 }

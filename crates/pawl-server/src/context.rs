@@ -7,7 +7,7 @@ use crate::engine::{Acknowledged, Message};
 use anyhow::Context;
 use pawl_core::{Cluster, Reader};
 use pawl_host::home::Home;
-use pawl_host::lookups::Lookups;
+use pawl_host::lookups::AccountCache;
 use pawl_host::permits::Permits;
 use pawl_model::Name;
 use pawl_model::access::Rank;
@@ -31,7 +31,7 @@ pub struct ServerContext {
     pub snapshots: watch::Receiver<Arc<Cluster>>,
     pub readers: history::ReaderPool,
     pub hooks: hook_workers::HookWorkers,
-    pub accounts: Lookups,
+    pub accounts: AccountCache,
     /// The nodes' latest heartbeats, which never go to the core.
     pub samples: Mutex<HashMap<Name, HostSample>>,
     pub limits: UserLimits,

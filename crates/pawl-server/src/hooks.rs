@@ -5,7 +5,7 @@ mod requests;
 use crate::context::ServerContext;
 use crate::engine::Message;
 use pawl_core::Cluster;
-use pawl_hooks::Verdict;
+use pawl_hooks::HookResult;
 use pawl_model::Name;
 use pawl_model::attribute::Object;
 use pawl_model::job::Job;
@@ -25,7 +25,7 @@ impl ServerContext {
         user: &Name,
         hooks: Vec<Arc<Hook>>,
         mut event: Json,
-    ) -> anyhow::Result<(Verdict, Json)> {
+    ) -> anyhow::Result<(HookResult, Json)> {
         let permit = self.hooks.permits.take(user.clone()).await;
         let context = self.clone();
         let run = move || {

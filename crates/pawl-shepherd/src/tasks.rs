@@ -10,5 +10,5 @@ use std::os::unix::net::UnixListener;
 pub fn bind_socket(spec: &Spec, task: u64) -> std::io::Result<UnixListener> {
     let folder = record::tasks(&spec.record);
     std::fs::create_dir_all(&folder)?;
-    pawl_host::socket::bind_answering(&folder.join(task.to_string()))
+    pawl_host::socket::bind_listening(&folder.join(task.to_string()))
 }

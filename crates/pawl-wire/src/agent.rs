@@ -64,7 +64,7 @@ pub enum Answer {
     Access { run: RunId, node: Peer, ticket: Key },
 }
 
-/// What a user asks of the agent of their own host. After an [`Admittance`], the connection leads
+/// What a user asks of the agent of their own host. After an [`CallResult`], the connection leads
 /// to a process of that user, or of the job's owner for `Logs`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum JobCall {
@@ -94,7 +94,7 @@ pub enum JobCall {
 
 /// What one agent asks of another, inside TLS.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Visit {
+pub enum PeerRequest {
     Task {
         run: RunId,
         task: u64,
@@ -112,10 +112,10 @@ pub enum Visit {
     Relay(Name),
 }
 
-pub type Admittance = Result<(), Obstacle>;
+pub type CallResult = Result<(), CallError>;
 
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
-pub enum Obstacle {
+pub enum CallError {
     /// Asking again will not help.
     #[error("{0}")]
     Denied(String),
@@ -127,7 +127,7 @@ pub enum Obstacle {
     Later(String),
 }
 
-impl From<std::io::Error> for Obstacle {
+impl From<std::io::Error> for CallError {
     fn from(error: std::io::Error) -> Self {
         Self::Unreachable(error.to_string())
     }

@@ -8,7 +8,7 @@ pub const NAME: &str = "pawl-tm";
 
 /// Each is sent with the number of an event, which its one [`Outcome`] carries back.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Ask {
+pub enum TmRequest {
     Spawn {
         task: u32,
         node: String,

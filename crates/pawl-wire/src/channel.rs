@@ -34,7 +34,7 @@ pub enum Piece {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Task {
-    pub work: Work,
+    pub work: TaskCommand,
     /// The caller's own. Those that describe the job on that node override them.
     pub variables: Vec<(Bytes, Bytes)>,
     /// Used if the node has it.
@@ -46,13 +46,13 @@ pub struct Task {
 }
 
 impl Task {
-    pub fn new(work: Work) -> Self {
+    pub fn new(work: TaskCommand) -> Self {
         Self { work, variables: Vec::new(), folder: None, rank: None, terminal: None, forwards_x: false }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Work {
+pub enum TaskCommand {
     /// A command, or else a shell, after the login profiles have run.
     Login(Vec<Bytes>),
     /// A line for the shell, as rsh takes one.
@@ -166,7 +166,7 @@ impl Channel {
     }
 
     /// Returns once there has been no connection for so long.
-    pub fn await_desertion(&self, patience: Duration) {
+    pub fn await_no_connection(&self, patience: Duration) {
         loop {
             let links = self.when(|state| state.link.is_none()).links;
             if !self.within(patience, |state| state.links > links) {

@@ -2,7 +2,7 @@
 
 mod requests;
 
-use crate::agent::{Admittance, JobCall, Obstacle, SERVER_PORT};
+use crate::agent::{CallError, CallResult, JobCall, SERVER_PORT};
 use crate::{Greeting, Hello, Role, Welcome, frame, munge};
 use pawl_host::home::Home;
 use pawl_host::{legacy, network, socket};
@@ -70,15 +70,15 @@ fn dial(home: &Home, path: &Path) -> io::Result<UnixStream> {
 }
 
 /// Asks this host's agent for a connection to a job's task, output or files.
-pub fn call_agent(home: &Home, socket: &Path, call: JobCall) -> Result<UnixStream, Obstacle> {
+pub fn call_agent(home: &Home, socket: &Path, call: JobCall) -> Result<UnixStream, CallError> {
     let ask = || {
         let mut stream = dial(home, socket)?;
         frame::write(&mut stream, &Hello::new(Role::Job(call)))?;
-        Ok::<_, io::Error>(frame::read::<Admittance>(&mut stream, frame::MEDIUM)?.map(|()| stream))
+        Ok::<_, io::Error>(frame::read::<CallResult>(&mut stream, frame::MEDIUM)?.map(|()| stream))
     };
     ask().map_err(|error| match error.kind() {
-        ErrorKind::NotFound => Obstacle::Denied("this host has no agent; `pawl join` gives it one".into()),
-        _ => Obstacle::Later(format!("the agent of this host does not answer: {error}")),
+        ErrorKind::NotFound => CallError::Denied("this host has no agent; `pawl join` gives it one".into()),
+        _ => CallError::Later(format!("the agent of this host does not answer: {error}")),
     })?
 }
 

@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 pub const MOST_BYTES: u64 = 256 << 10;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Wanted {
+pub struct ExcerptRequest {
     /// 0 for the output, 1 for the errors.
     pub stream: usize,
     /// None for the last bytes.
@@ -24,7 +24,7 @@ pub struct Excerpt {
     pub next: u64,
 }
 
-impl Wanted {
+impl ExcerptRequest {
     /// There is no second file if the streams are joined.
     pub fn read(self, files: &[File]) -> io::Result<Excerpt> {
         let Some(file) = files.get(self.stream) else { return Ok(Excerpt::default()) };

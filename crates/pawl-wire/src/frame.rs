@@ -52,7 +52,7 @@ pub fn decode<T: DeserializeOwned>(body: &[u8]) -> io::Result<T> {
 }
 
 /// For a large frame from a user. A value of one byte can take dozens in memory, so they are counted first.
-pub fn decode_warily<T: DeserializeOwned>(body: &[u8]) -> io::Result<T> {
+pub fn decode_untrusted<T: DeserializeOwned>(body: &[u8]) -> io::Result<T> {
     let mut decoder = rmp_serde::Deserializer::from_read_ref(body);
     decoder.set_max_depth(64);
     value_count::count(&mut decoder, MOST_VALUES).map_err(invalid)?;

@@ -45,7 +45,8 @@ pub enum Role {
     /// To an agent, from a user of its host.
     Job(agent::JobCall),
     /// To an agent's Unix socket, from another agent. TLS follows.
-    Visitor,
+    #[serde(rename = "Visitor")]
+    Peer,
 }
 
 impl Hello {

@@ -14,7 +14,7 @@ use std::time::Duration;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The server's credential, which answers [`Role::Munge`].
-pub type Countersign = Result<String, Fault>;
+pub type ServerCredential = Result<String, Fault>;
 
 pub fn payload(side: &str, binding: &[u8; 32]) -> Vec<u8> {
     [side.as_bytes(), binding].concat()
@@ -46,7 +46,7 @@ pub(crate) fn dial(address: &str) -> io::Result<rustls::StreamOwned<rustls::Clie
     let binding = tls::binding(&connection)?;
     let mut stream = rustls::StreamOwned::new(connection, socket);
     frame::write(&mut stream, &Hello::new(Role::Munge(munge::encode(&payload("command", &binding))?)))?;
-    let countersign: Countersign = frame::read(&mut stream, frame::SMALL)?;
+    let countersign: ServerCredential = frame::read(&mut stream, frame::SMALL)?;
     if munge::decode(&countersign.map_err(|fault| denied(&fault.hint))?)? != (0, payload("server", &binding)) {
         return Err(denied("what answers there is not a server that root runs"));
     }

@@ -9,7 +9,7 @@ mod show;
 use crate::call::{Body, Call, EntryPoint};
 use pawl_client::listing::{self, Arrays};
 use pawl_dialect::manuals;
-use pawl_dialect::maui::Scene;
+use pawl_dialect::maui::Listing;
 use pawl_dialect::printable;
 use pawl_dialect::refusal::Complaint;
 use pawl_model::message::{Ended, JobQuery, Query, Reply};
@@ -51,7 +51,7 @@ fn ask(call: &mut Call, query: Query) -> Result<Reply, Complaint> {
 }
 
 /// The jobs in queue order, and the nodes, from which Maui's tables are formatted.
-fn scene(call: &mut Call, query: JobQuery) -> Result<Scene, Complaint> {
+fn scene(call: &mut Call, query: JobQuery) -> Result<Listing, Complaint> {
     let entries = call.jobs(JobQuery { elements: true, ..query })?;
     let Reply::QueueOrder(order) = ask(call, Query::QueueOrder)? else { return Err(call.unexpected()) };
     let places: HashMap<_, _> = order.iter().enumerate().map(|(place, priority)| (priority.job, place)).collect();
@@ -75,7 +75,7 @@ fn scene(call: &mut Call, query: JobQuery) -> Result<Scene, Complaint> {
             }),
         )
     };
-    Ok(Scene {
+    Ok(Listing {
         jobs: views.into_iter().map(with_priority).collect(),
         nodes: call.nodes()?,
         server: call.audience.server.clone(),

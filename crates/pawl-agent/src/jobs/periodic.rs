@@ -3,7 +3,7 @@
 use crate::host::gpus;
 use crate::state::Agent;
 use crate::state::Event;
-use pawl_hooks::{Verdict, Workers};
+use pawl_hooks::{HookResult, Workers};
 use pawl_host::account::Account;
 use pawl_model::Name;
 use pawl_model::message::Report;
@@ -92,7 +92,7 @@ impl Agent {
         let fresh = || Arc::new(Workers::new(self.handle.settings.home.clone(), self.name.clone()));
         let workers = self.periodic.workers.get_or_insert_with(fresh).clone();
         let run = move || workers.run(&hooks, &mut serde_json::json!({ "type": event }), None);
-        self.every(name, period, run, |agent, Verdict { refusal, nodes, log, .. }| {
+        self.every(name, period, run, |agent, HookResult { refusal, nodes, log, .. }| {
             for (subject, message) in log {
                 agent.log.write("Hook", &subject, &message);
             }

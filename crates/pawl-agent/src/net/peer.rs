@@ -2,12 +2,12 @@
 
 use crate::state::Handle;
 use crate::unix;
-use pawl_host::quota::{Place, Quota};
+use pawl_host::quota::{Quota, Slot};
 use pawl_model::job::RunId;
 use pawl_model::message::Control;
 use pawl_model::node::Key;
 use pawl_shepherd::file_server::{FileAccess, Scope};
-use pawl_wire::agent::{Answer, Obstacle, Question, Visit};
+use pawl_wire::agent::{Answer, CallError, PeerRequest, Question};
 use pawl_wire::keys::{self, Purpose};
 use pawl_wire::net::{self, Duplex, GREETING_TIME, Stream};
 use pawl_wire::{frame, tls};
@@ -19,12 +19,12 @@ use tokio::net::{TcpListener, UnixStream};
 /// Connections from one address that have yet to prove a key. A wide job opens many at once.
 const MOST_UNPROVEN: u64 = 1024;
 
-pub fn misunderstood() -> Obstacle {
-    Obstacle::Denied("the server answered another question".into())
+pub fn misunderstood() -> CallError {
+    CallError::Denied("the server answered another question".into())
 }
 
 /// Tells a caller whether it is admitted, and joins it to what it asked for.
-pub async fn splice(mut caller: Stream, goal: Result<Stream, Obstacle>) -> io::Result<()> {
+pub async fn splice(mut caller: Stream, goal: Result<Stream, CallError>) -> io::Result<()> {
     frame::send(&mut caller, &goal.as_ref().map(drop)).await?;
     let Ok(goal) = goal else { return Ok(()) };
     let (mut from_caller, mut to_caller) = tokio::io::split(caller);
@@ -53,7 +53,7 @@ impl Handle {
         }
     }
 
-    pub(crate) async fn receive_peer(&self, stream: impl Duplex + 'static, place: Option<Place>) -> io::Result<()> {
+    pub(crate) async fn receive_peer(&self, stream: impl Duplex + 'static, place: Option<Slot>) -> io::Result<()> {
         let own = self.with(|agent| agent.identity.clone()).await;
         let (mut stream, proof, _) = net::answer(stream, &own.credentials).await?;
         let proof = proof?;
@@ -63,41 +63,43 @@ impl Handle {
         splice(stream, self.admit(proof.key, visit).await).await
     }
 
-    pub(crate) async fn admit(&self, peer_key: Key, visit: Visit) -> Result<Stream, Obstacle> {
+    pub(crate) async fn admit(&self, peer_key: Key, visit: PeerRequest) -> Result<Stream, CallError> {
         match visit {
-            Visit::Task { run, task, ticket } => {
+            PeerRequest::Task { run, task, ticket } => {
                 self.check_ticket(run, &ticket, Purpose::Task, peer_key).await?;
                 self.task(run, task).await
             }
-            Visit::Logs { run, ticket } => {
+            PeerRequest::Logs { run, ticket } => {
                 self.check_ticket(run, &ticket, Purpose::Logs, peer_key).await?;
                 let access = self.with(move |agent| agent.runs.log_access(run)).await;
-                file_server(access.ok_or_else(|| Obstacle::Later(format!("job {} has not opened its files", run.job)))?)
-                    .await
+                file_server(
+                    access.ok_or_else(|| CallError::Later(format!("job {} has not opened its files", run.job)))?,
+                )
+                .await
             }
-            Visit::Files(run) => match self.ask(Question::Owner(run, peer_key)).await? {
+            PeerRequest::Files(run) => match self.ask(Question::Owner(run, peer_key)).await? {
                 Answer::Owner { user, is_root } => file_server(FileAccess { user, is_root, scope: Scope::Files }).await,
                 _ => Err(misunderstood()),
             },
-            Visit::Probe { user } => {
+            PeerRequest::Probe { user } => {
                 self.ask(Question::Holder(peer_key)).await?;
                 file_server(FileAccess { user, is_root: true, scope: Scope::Probes }).await
             }
             // Only to a host of this cluster, at the addresses that the server has for it.
-            Visit::Relay(host) if self.settings.is_head => {
+            PeerRequest::Relay(host) if self.settings.is_head => {
                 self.ask(Question::Holder(peer_key)).await?;
                 let peer = self.fresh_route(host).await?;
                 Ok(self.dial_addresses(&peer, async |stream| Ok(stream)).await?)
             }
-            Visit::Relay(_) => Err(Obstacle::Denied("only the head relays".into())),
+            PeerRequest::Relay(_) => Err(CallError::Denied("only the head relays".into())),
         }
     }
 
-    async fn check_ticket(&self, run: RunId, ticket: &[u8], purpose: Purpose, peer_key: Key) -> Result<(), Obstacle> {
+    async fn check_ticket(&self, run: RunId, ticket: &[u8], purpose: Purpose, peer_key: Key) -> Result<(), CallError> {
         let secret = self.with(move |agent| Some(agent.runs.grant(run)?.secret)).await;
         let is_good = secret.is_some_and(|secret| keys::is_ticket(ticket, secret, purpose, peer_key));
         if !is_good {
-            return Err(Obstacle::Denied(format!(
+            return Err(CallError::Denied(format!(
                 "job {} does not run on that node, or the ticket is not for it",
                 run.job
             )));
@@ -106,7 +108,7 @@ impl Handle {
     }
 
     /// The shepherd makes the socket, in a folder that only the agent's account can enter.
-    async fn task(&self, run: RunId, task: u64) -> Result<Stream, Obstacle> {
+    async fn task(&self, run: RunId, task: u64) -> Result<Stream, CallError> {
         let path =
             self.with(move |agent| pawl_shepherd::record::tasks(&agent.record_path(run))).await.join(task.to_string());
         let began = Instant::now();
@@ -115,7 +117,7 @@ impl Handle {
             match unix::connect(&path) {
                 Ok(stream) => return Ok(Box::new(stream)),
                 Err(error) if error.kind() == ErrorKind::NotFound && task != 0 => {}
-                Err(_) => return Err(Obstacle::Denied("the task has ended".into())),
+                Err(_) => return Err(CallError::Denied("the task has ended".into())),
             }
             let is_live = self.with(move |agent| {
                 let is_live = agent.runs.grant(run).is_some();
@@ -125,17 +127,17 @@ impl Handle {
                 is_live
             });
             if !is_live.await {
-                return Err(Obstacle::Denied(format!("job {} has ended", run.job)));
+                return Err(CallError::Denied(format!("job {} has ended", run.job)));
             }
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_millis(500));
         }
-        Err(Obstacle::Later(format!("job {} is suspended or ending", run.job)))
+        Err(CallError::Later(format!("job {} is suspended or ending", run.job)))
     }
 }
 
 /// A process that has become the user, on the other end of the stream.
-async fn file_server(access: FileAccess) -> Result<Stream, Obstacle> {
+async fn file_server(access: FileAccess) -> Result<Stream, CallError> {
     let (mut near, far) = UnixStream::pair()?;
     let far = far.into_std()?;
     far.set_nonblocking(false)?;
@@ -151,5 +153,5 @@ async fn file_server(access: FileAccess) -> Result<Stream, Obstacle> {
     tokio::spawn(async move { child.wait().await });
     frame::send(&mut near, &access).await?;
     let became: Result<(), String> = net::in_time(2 * GREETING_TIME, frame::receive(&mut near, frame::SMALL)).await?;
-    became.map(|()| Box::new(near) as Stream).map_err(Obstacle::Denied)
+    became.map(|()| Box::new(near) as Stream).map_err(CallError::Denied)
 }

@@ -6,7 +6,7 @@ use crate::state::identity::Identity;
 use crate::unix;
 use pawl_model::Name;
 use pawl_model::node::Peer;
-use pawl_wire::agent::{Admittance, Answer, Obstacle, Question, Visit};
+use pawl_wire::agent::{Answer, CallError, CallResult, PeerRequest, Question};
 use pawl_wire::net::{self, Duplex, GREETING_TIME, Stream};
 use pawl_wire::tls::{self, Proof, denied};
 use pawl_wire::{Hello, Role, frame};
@@ -29,15 +29,15 @@ async fn secure(stream: impl Duplex + 'static, own: Identity, peer: Peer) -> io:
     Ok(net::secure(stream, &own.credentials, judge).await?.0)
 }
 
-async fn request(mut stream: Stream, visit: &Visit) -> Result<Stream, Obstacle> {
+async fn request(mut stream: Stream, visit: &PeerRequest) -> Result<Stream, CallError> {
     frame::send(&mut stream, visit).await?;
-    let admittance: Admittance = net::in_time(3 * GREETING_TIME, frame::receive(&mut stream, frame::MEDIUM)).await?;
+    let admittance: CallResult = net::in_time(3 * GREETING_TIME, frame::receive(&mut stream, frame::MEDIUM)).await?;
     admittance.map(|()| stream)
 }
 
 impl Handle {
     /// The last that was heard of how a host is reached.
-    pub(crate) async fn route(&self, host: Name) -> Result<Peer, Obstacle> {
+    pub(crate) async fn route(&self, host: Name) -> Result<Peer, CallError> {
         let question = Question::Route(host.clone());
         match self.with(move |agent| agent.answers.get(&question).cloned()).await {
             Some(Answer::Peer(peer)) => Ok(peer),
@@ -45,12 +45,12 @@ impl Handle {
         }
     }
 
-    pub(crate) async fn fresh_route(&self, host: Name) -> Result<Peer, Obstacle> {
+    pub(crate) async fn fresh_route(&self, host: Name) -> Result<Peer, CallError> {
         let Answer::Peer(peer) = self.ask(Question::Route(host)).await? else { return Err(misunderstood()) };
         Ok(peer)
     }
 
-    pub(crate) async fn head(&self) -> Result<Peer, Obstacle> {
+    pub(crate) async fn head(&self) -> Result<Peer, CallError> {
         self.route(self.with(|agent| agent.head.clone()).await).await
     }
 
@@ -65,7 +65,7 @@ impl Handle {
     {
         if peer.is_local && self.settings.servers.is_empty() {
             let mut stream = unix::connect(&self.settings.home.node(&peer.name).socket())?;
-            frame::send(&mut stream, &Hello::new(Role::Visitor)).await?;
+            frame::send(&mut stream, &Hello::new(Role::Peer)).await?;
             return net::in_time(GREETING_TIME, finish(Box::new(stream))).await;
         }
         // The head may be behind an address that it does not know as its own.
@@ -91,13 +91,13 @@ impl Handle {
         self.dial_addresses(peer, move |stream| secure(stream, own.clone(), wanted.clone())).await
     }
 
-    async fn relayed(&self, peer: &Peer) -> Result<Stream, Obstacle> {
-        let tunnel = request(self.direct(&self.head().await?).await?, &Visit::Relay(peer.name.clone())).await?;
+    async fn relayed(&self, peer: &Peer) -> Result<Stream, CallError> {
+        let tunnel = request(self.direct(&self.head().await?).await?, &PeerRequest::Relay(peer.name.clone())).await?;
         let own = self.with(|agent| agent.identity.clone()).await;
         Ok(net::in_time(GREETING_TIME, secure(tunnel, own, peer.clone())).await?)
     }
 
-    async fn reach(&self, peer: &Peer) -> Result<Stream, Obstacle> {
+    async fn reach(&self, peer: &Peer) -> Result<Stream, CallError> {
         let mut direct = std::pin::pin!(self.direct(peer));
         if self.settings.is_head {
             return Ok(direct.await?);
@@ -107,16 +107,16 @@ impl Handle {
             Ok(Err(error)) => self
                 .relayed(peer)
                 .await
-                .map_err(|obstacle| if matches!(obstacle, Obstacle::Later(_)) { obstacle } else { error.into() }),
+                .map_err(|obstacle| if matches!(obstacle, CallError::Later(_)) { obstacle } else { error.into() }),
             Err(_) => tokio::select! {
                 Ok(stream) = direct => Ok(stream),
                 Ok(stream) = self.relayed(peer) => Ok(stream),
-                else => Err(Obstacle::Unreachable("no answer".into())),
+                else => Err(CallError::Unreachable("no answer".into())),
             },
         }
     }
 
-    pub(crate) async fn connect_to_peer(&self, peer: Peer, visit: Visit) -> Result<Stream, Obstacle> {
+    pub(crate) async fn connect_to_peer(&self, peer: Peer, visit: PeerRequest) -> Result<Stream, CallError> {
         let (own_name, own_key) = self.with(|agent| (agent.name.clone(), agent.identity.key())).await;
         if peer.name == own_name {
             return self.admit(own_key, visit).await;
@@ -130,8 +130,8 @@ impl Handle {
             reached => reached,
         };
         let name_it = |obstacle| match obstacle {
-            Obstacle::Unreachable(why) => {
-                Obstacle::Unreachable(format!("cannot reach the agent of {}: {why}", peer.name))
+            CallError::Unreachable(why) => {
+                CallError::Unreachable(format!("cannot reach the agent of {}: {why}", peer.name))
             }
             other => other,
         };
@@ -139,7 +139,7 @@ impl Handle {
     }
 
     /// Has the head's agent connect to this one, as it would to relay.
-    pub(crate) async fn call_back(&self) -> Result<(), Obstacle> {
+    pub(crate) async fn call_back(&self) -> Result<(), CallError> {
         let own = self.fresh_route(self.with(|agent| agent.name.clone()).await).await?;
         self.relayed(&own).await.map(drop)
     }

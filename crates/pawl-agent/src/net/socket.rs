@@ -9,7 +9,7 @@ use pawl_model::id::JobId;
 use pawl_model::job::RunId;
 use pawl_model::node::Peer;
 use pawl_model::{Bytes, Name};
-use pawl_wire::agent::{Answer, JobCall, Obstacle, Question, Visit};
+use pawl_wire::agent::{Answer, CallError, JobCall, PeerRequest, Question};
 use pawl_wire::keys::{self, Purpose};
 use pawl_wire::net::{self, GREETING_TIME, Stream};
 use pawl_wire::{Greeting, Hello, Role, frame};
@@ -37,7 +37,7 @@ impl Handle {
         anyhow::ensure!(place.is_some() || uid == nix::unistd::geteuid().as_raw(), "too many connections");
         let first = net::in_time(GREETING_TIME, frame::receive_bytes(&mut stream, frame::SMALL)).await?;
         let role = match Hello::read(&first, "this host's agent")? {
-            Ok(Role::Visitor) => return Ok(self.receive_peer(stream, place).await?),
+            Ok(Role::Peer) => return Ok(self.receive_peer(stream, place).await?),
             Ok(role) => role,
             Err(fault) => return Ok(frame::send(&mut stream, &Greeting::Err(fault)).await?),
         };
@@ -67,27 +67,27 @@ impl Handle {
         Ok(())
     }
 
-    async fn answer(&self, uid: u32, user: Identity, call: JobCall) -> Result<Stream, Obstacle> {
+    async fn answer(&self, uid: u32, user: Identity, call: JobCall) -> Result<Stream, CallError> {
         let nothing = || Box::new(tokio::io::empty()) as Stream;
         match call {
             JobCall::Task { job, node, task } => {
                 let (run, node, ticket) = self.access(job, node, Purpose::Task, user).await?;
-                self.connect_to_peer(node, Visit::Task { run, task, ticket }).await
+                self.connect_to_peer(node, PeerRequest::Task { run, task, ticket }).await
             }
             JobCall::Logs(job) => {
                 let (run, node, ticket) = self.access(job, None, Purpose::Logs, user).await?;
-                self.connect_to_peer(node, Visit::Logs { run, ticket }).await
+                self.connect_to_peer(node, PeerRequest::Logs { run, ticket }).await
             }
             JobCall::Files { run, host } => {
                 let is_own = self.with(move |agent| agent.runs.of(&user.user).any(|(id, _)| id == run)).await;
                 if !is_own {
-                    return Err(Obstacle::Denied(format!("job {} is not yours on this node", run.job)));
+                    return Err(CallError::Denied(format!("job {} is not yours on this node", run.job)));
                 }
-                self.connect_to_peer(self.route(host).await?, Visit::Files(run)).await
+                self.connect_to_peer(self.route(host).await?, PeerRequest::Files(run)).await
             }
             JobCall::Adopt { job, processes } => self.adopt(uid, user.user, job, processes).await.map(|()| nothing()),
             JobCall::Login(_) => Err(peer::misunderstood()),
-            JobCall::Probe => self.connect_to_peer(self.head().await?, Visit::Probe { user: user.user }).await,
+            JobCall::Probe => self.connect_to_peer(self.head().await?, PeerRequest::Probe { user: user.user }).await,
             JobCall::CallBack => self.call_back().await.map(|()| nothing()),
         }
     }
@@ -99,7 +99,7 @@ impl Handle {
         node: Option<Name>,
         purpose: Purpose,
         user: Identity,
-    ) -> Result<(RunId, Peer, Bytes), Obstacle> {
+    ) -> Result<(RunId, Peer, Bytes), CallError> {
         let name = user.user.clone();
         let wanted = node.clone();
         let own = self.with(move |agent| {
@@ -111,7 +111,7 @@ impl Handle {
         let (run, node, ticket) = match own.await {
             Some((run, Some(node), ticket)) => (run, node, ticket),
             Some(_) => {
-                return Err(Obstacle::Denied(format!(
+                return Err(CallError::Denied(format!(
                     "{} is not one of the nodes of job {job}",
                     node.unwrap_or_default()
                 )));
@@ -125,7 +125,7 @@ impl Handle {
     }
 
     /// Only the caller's own processes, into the caller's own job.
-    async fn adopt(&self, uid: u32, user: Name, job: Option<JobId>, processes: Vec<i32>) -> Result<(), Obstacle> {
+    async fn adopt(&self, uid: u32, user: Name, job: Option<JobId>, processes: Vec<i32>) -> Result<(), CallError> {
         let known = |pid: i32| {
             // Both files are read through one handle, so they are of one process.
             let process = procfs::process::Process::new(pid).ok()?;
@@ -135,31 +135,31 @@ impl Handle {
         };
         let checked = processes
             .into_iter()
-            .map(|pid| known(pid).ok_or_else(|| Obstacle::Denied(format!("process {pid} is not yours"))));
+            .map(|pid| known(pid).ok_or_else(|| CallError::Denied(format!("process {pid} is not yours"))));
         let processes = checked.collect::<Result<_, _>>()?;
         self.with(move |agent| {
             let runs: Vec<RunId> =
                 agent.runs.of(&user).map(|(id, _)| id).filter(|id| job.is_none_or(|job| job == id.job)).collect();
             match runs[..] {
-                [only] => agent.runs.adopt(only, processes).map_err(|error| Obstacle::Denied(error.to_string())),
-                [] => Err(Obstacle::Denied("no such job of yours runs on this node".into())),
-                _ => Err(Obstacle::Denied("you have several jobs on this node; name one with -j".into())),
+                [only] => agent.runs.adopt(only, processes).map_err(|error| CallError::Denied(error.to_string())),
+                [] => Err(CallError::Denied("no such job of yours runs on this node".into())),
+                _ => Err(CallError::Denied("you have several jobs on this node; name one with -j".into())),
             }
         })
         .await
     }
 
     /// Puts the process that serves a login into the user's newest job.
-    async fn admit_login(&self, uid: u32, pid: Option<i32>, user: Name) -> Result<(), Obstacle> {
+    async fn admit_login(&self, uid: u32, pid: Option<i32>, user: Name) -> Result<(), CallError> {
         let stat = pid.filter(|_| uid == 0).and_then(|pid| procfs::process::Process::new(pid).ok()?.stat().ok());
-        let stat = stat.ok_or_else(|| Obstacle::Denied("only root may ask about a login".into()))?;
+        let stat = stat.ok_or_else(|| CallError::Denied("only root may ask about a login".into()))?;
         self.with(move |agent| {
             let newest = agent.runs.of(&user).map(|(id, _)| id).filter(|id| agent.runs.has_begun(*id)).last();
-            let newest = newest.ok_or_else(|| Obstacle::Denied(format!("{user} has no job on {}", agent.name)))?;
+            let newest = newest.ok_or_else(|| CallError::Denied(format!("{user} has no job on {}", agent.name)))?;
             agent
                 .runs
                 .adopt(newest, vec![(stat.pid, stat.starttime)])
-                .map_err(|error| Obstacle::Denied(error.to_string()))
+                .map_err(|error| CallError::Denied(error.to_string()))
         })
         .await
     }

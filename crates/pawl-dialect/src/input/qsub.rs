@@ -21,7 +21,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 /// What `qsub` knows of the place and the cluster that it is run in.
-pub struct Surroundings<'a> {
+pub struct SubmitContext<'a> {
     pub dialect: Dialect,
     pub rank: Rank,
     pub now: Time,
@@ -81,7 +81,7 @@ fn on_line(complaint: Complaint, line: Option<usize>) -> Complaint {
 }
 
 struct Builder<'a> {
-    context: &'a Surroundings<'a>,
+    context: &'a SubmitContext<'a>,
     draft: Draft,
     /// The line of the script that is being applied, if one is.
     line: Option<usize>,
@@ -92,7 +92,7 @@ struct Builder<'a> {
 }
 
 /// Applies the site's default options, then the script's, then the command line's.
-pub fn draft(context: &Surroundings, typed: &[OsString], arguments: &Arguments, script: Option<Script>) -> Draft {
+pub fn draft(context: &SubmitContext, typed: &[OsString], arguments: &Arguments, script: Option<Script>) -> Draft {
     let mut builder = Builder {
         context,
         draft: Draft::default(),

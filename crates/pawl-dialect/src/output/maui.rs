@@ -11,7 +11,7 @@ use pawl_model::value::parse_duration;
 use pawl_model::{Name, Time};
 
 /// The jobs and nodes that the listings are made from.
-pub struct Scene {
+pub struct Listing {
     /// With an array as its elements; the waiting ones in their order.
     pub jobs: Vec<(JobView, Option<JobPriority>)>,
     pub nodes: Vec<NodeView>,
@@ -124,7 +124,7 @@ fn counted(count: usize, what: &str) -> String {
     format!("{count} {what}{}", if count == 1 { ' ' } else { 's' })
 }
 
-impl Scene {
+impl Listing {
     fn nodes_up(&self) -> impl Iterator<Item = &NodeView> {
         self.nodes
             .iter()

@@ -6,7 +6,7 @@ use crate::context::ServerContext;
 use crate::engine::Message;
 use pawl_core::Input;
 use pawl_host::account::Account;
-use pawl_host::quota::{Place, Quota};
+use pawl_host::quota::{Quota, Slot};
 use pawl_host::{munge, network};
 use pawl_model::access::Identity;
 use pawl_model::fault::{Cause, Fault};
@@ -14,7 +14,7 @@ use pawl_model::message::{Caller, Reply};
 use pawl_model::node::{Applicant, Key, Peer, Roles};
 use pawl_model::{Name, id};
 use pawl_wire::agent::Enrolment;
-use pawl_wire::munge::{Countersign, payload};
+use pawl_wire::munge::{ServerCredential, payload};
 use pawl_wire::net::{self, GREETING_TIME, Stream};
 use pawl_wire::{Greeting, Hello, Role, frame, keys, tls};
 use std::net::IpAddr;
@@ -96,7 +96,7 @@ async fn authenticate_local(stream: UnixStream, context: Arc<ServerContext>, quo
 async fn authenticate_remote(
     stream: TcpStream,
     context: Arc<ServerContext>,
-    slot: Place,
+    slot: Slot,
     users: Quota,
 ) -> anyhow::Result<()> {
     let address = stream.peer_addr()?.ip().to_canonical();
@@ -119,10 +119,10 @@ async fn authenticate_remote(
         (Ok(Role::Munge(credential)), ..) => {
             let user = match check_munge(&context, credential, binding, address).await? {
                 Ok(user) => user,
-                Err(fault) => return Ok(frame::send::<Countersign>(&mut stream, &Err(fault)).await?),
+                Err(fault) => return Ok(frame::send::<ServerCredential>(&mut stream, &Err(fault)).await?),
             };
             let user_slot = users.take(user.uid);
-            frame::send::<Countersign>(&mut stream, &Ok(user.server_credential)).await?;
+            frame::send::<ServerCredential>(&mut stream, &Ok(user.server_credential)).await?;
             anyhow::ensure!(user_slot.is_some(), "too many connections");
             drop(slot);
             serve_user(stream, context, user.identity, Roles::SUBMIT, None, None).await

@@ -75,7 +75,7 @@ impl Session {
         }
         let body = net::in_time(IO_TIMEOUT, frame::receive_body(&mut self.stream, length)).await?;
         if length > LARGE {
-            let request = spawn_blocking(move || frame::decode_warily(&body)).await??;
+            let request = spawn_blocking(move || frame::decode_untrusted(&body)).await??;
             match limits.for_request(&request) {
                 Some(limit) => permits.push(limit.take(user.clone()).await),
                 None => permits.clear(),

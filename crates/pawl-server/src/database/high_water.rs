@@ -29,8 +29,8 @@ pub struct HighWaterMark {
 
 impl HighWaterMark {
     pub fn read(home: &Home) -> anyhow::Result<Self> {
-        let path = home.witness();
-        let unreadable = || format!("cannot use {}", home.witness().display());
+        let path = home.high_water_mark();
+        let unreadable = || format!("cannot use {}", home.high_water_mark().display());
         if !path.exists() {
             let fresh = Self { path, format: FORMAT, id: format!("{:032x}", pawl_host::random()?), ..Self::default() };
             fresh.write().with_context(unreadable)?;

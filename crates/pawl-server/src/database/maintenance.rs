@@ -78,8 +78,8 @@ pub fn begin_anew(home: &Home) -> anyhow::Result<Option<PathBuf>> {
     let place = database::place(home)?;
     ensure!(!place.is_postgres(), "the cluster is in {place}; a new one needs a new home and an empty database");
     let aside = set_files_aside(home)?;
-    if home.witness().exists() {
-        std::fs::remove_file(home.witness())?;
+    if home.high_water_mark().exists() {
+        std::fs::remove_file(home.high_water_mark())?;
     }
     Ok(aside)
 }

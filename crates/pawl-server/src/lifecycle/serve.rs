@@ -80,7 +80,9 @@ impl Server {
         high_water.authority = Some(authority.public().to_string());
         high_water.epoch = epoch;
         high_water.reached = core.cluster().next_number();
-        high_water.write().with_context(|| format!("cannot write {}", self.settings.home.witness().display()))?;
+        high_water
+            .write()
+            .with_context(|| format!("cannot write {}", self.settings.home.high_water_mark().display()))?;
         self.log_message(&format!("Pawl {} started, and leads in epoch {epoch}", env!("CARGO_PKG_VERSION")));
         self.serve(store, core, Arc::new(authority), clock, renewal)
     }

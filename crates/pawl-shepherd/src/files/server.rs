@@ -152,7 +152,7 @@ fn pass_logs(mut stream: UnixStream, paths: &[String]) -> io::Result<()> {
         |path: &String| File::options().read(true).custom_flags(nix::libc::O_NONBLOCK | nix::libc::O_NOCTTY).open(path);
     let files = paths.iter().map(open).collect::<io::Result<Vec<_>>>()?;
     loop {
-        let wanted: pawl_wire::excerpt::Wanted = frame::read(&mut stream, frame::SMALL)?;
+        let wanted: pawl_wire::excerpt::ExcerptRequest = frame::read(&mut stream, frame::SMALL)?;
         frame::write(&mut stream, &wanted.read(&files)?)?;
     }
 }

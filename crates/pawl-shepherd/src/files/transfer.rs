@@ -7,7 +7,7 @@ use crate::record::Spec;
 use pawl_host::home::Home;
 use pawl_model::Name;
 use pawl_model::access::allows_host;
-use pawl_wire::agent::{JobCall, Obstacle};
+use pawl_wire::agent::{CallError, JobCall};
 use pawl_wire::frame;
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -43,7 +43,7 @@ impl<'a> Transfer<'a> {
         found.next().map(|path| path.components().collect())
     }
 
-    fn dial(&self, host: Option<&Name>) -> Result<UnixStream, Obstacle> {
+    fn dial(&self, host: Option<&Name>) -> Result<UnixStream, CallError> {
         let Some(host) = host else {
             let (near, far) = UnixStream::pair()?;
             let home = PathBuf::from(&self.environment.variables[OsStr::new("HOME")]);
@@ -71,8 +71,8 @@ impl<'a> Transfer<'a> {
         loop {
             match self.dial(host).and_then(greet) {
                 Ok(remote) => return Ok(remote),
-                Err(Obstacle::Later(_)) if !self.patience.is_zero() => since = Instant::now(),
-                Err(Obstacle::Unreachable(_)) if since.elapsed() < self.patience => {}
+                Err(CallError::Later(_)) if !self.patience.is_zero() => since = Instant::now(),
+                Err(CallError::Unreachable(_)) if since.elapsed() < self.patience => {}
                 Err(obstacle) => return Err(obstacle.to_string()),
             }
             tree::note_progress();

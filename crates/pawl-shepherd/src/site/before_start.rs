@@ -8,7 +8,7 @@ use crate::record::Spec;
 use crate::site::hooks::Hooks;
 use crate::site::script::ScriptOutput;
 use crate::site::{health, prologue};
-use pawl_hooks::{Verdict, changed_variables};
+use pawl_hooks::{HookResult, changed_variables};
 use pawl_model::job::Outcome;
 use pawl_model::message::Report;
 use serde_json::{Value as Json, json};
@@ -24,7 +24,7 @@ pub struct BeforeStart {
     pub reports: Vec<Report>,
 }
 
-fn judge(verdict: &Verdict, may_pass: bool) -> Result<(), Outcome> {
+fn judge(verdict: &HookResult, may_pass: bool) -> Result<(), Outcome> {
     match verdict.refusal.clone() {
         _ if verdict.wants_deletion => {
             Err(Outcome::NotStarted(verdict.refusal.clone().unwrap_or("a hook deleted it".into())))

@@ -4,7 +4,7 @@ use crate::process::fork;
 use crate::process::owner::Owner;
 use crate::record::Spec;
 use crate::site::prologue::JobEnd;
-use pawl_hooks::{Verdict, Workers};
+use pawl_hooks::{HookResult, Workers};
 use pawl_host::home::Home;
 use pawl_model::message::Report;
 use pawl_model::site::hooks_at;
@@ -45,11 +45,11 @@ impl<'a> Hooks<'a> {
     }
 
     /// `more` has what else the event holds, and is returned as the hooks left it.
-    pub fn run(&mut self, event: &str, mut more: Json) -> (Verdict, Json) {
+    pub fn run(&mut self, event: &str, mut more: Json) -> (HookResult, Json) {
         let hooks = hooks_at(&self.spec.hooks, event);
         let run = self.spec.launch.run;
         if hooks.is_empty() {
-            return (Verdict::default(), more);
+            return (HookResult::default(), more);
         }
         more["type"] = event.into();
         more["id"] = self.spec.launch.full_id.as_str().into();

@@ -12,7 +12,7 @@ use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::Pid;
 use pawl_model::Bytes;
 use pawl_model::job::Program;
-use pawl_wire::channel::{Channel, PIECE_BYTES, Piece, Task, Window, Work};
+use pawl_wire::channel::{Channel, PIECE_BYTES, Piece, Task, TaskCommand, Window};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{Read, Write};
@@ -54,9 +54,9 @@ pub fn serve(job: &InJob, environment: Environment, listener: UnixListener, numb
     let is_patient = Arc::new(AtomicBool::new(false));
     let patient = is_patient.clone();
     std::thread::spawn(move || {
-        watcher.await_desertion(RECONNECT);
+        watcher.await_no_connection(RECONNECT);
         if patient.load(Ordering::Relaxed) {
-            watcher.await_desertion(RECONNECT_WITHOUT_TERMINAL);
+            watcher.await_no_connection(RECONNECT_WITHOUT_TERMINAL);
         }
         watcher.close();
     });
@@ -68,7 +68,7 @@ pub fn serve(job: &InJob, environment: Environment, listener: UnixListener, numb
         {
             let _ = killpg(*shell, Signal::SIGHUP);
         }
-        ending.await_desertion(RECONNECT_AT_END);
+        ending.await_no_connection(RECONNECT_AT_END);
         ending.close();
     });
     let Some(Piece::Start(task)) = channel.receive() else { return 256 + Signal::SIGHUP as i32 };
@@ -94,14 +94,16 @@ fn command(mut environment: Environment, task: &Task, number: usize) -> Command 
     let in_login =
         |arguments: Vec<Bytes>| login::command(&shell, None, &Program { script: None, arguments }, Path::new(""));
     let mut command = match &task.work {
-        Work::Login(arguments) if arguments.is_empty() => in_login(vec![shell.as_os_str().as_bytes().to_vec().into()]),
-        Work::Login(arguments) => in_login(arguments.clone()),
-        Work::Line(line) => {
+        TaskCommand::Login(arguments) if arguments.is_empty() => {
+            in_login(vec![shell.as_os_str().as_bytes().to_vec().into()])
+        }
+        TaskCommand::Login(arguments) => in_login(arguments.clone()),
+        TaskCommand::Line(line) => {
             let mut command = Command::new(&environment.own_shell);
             command.arg("-c").arg(words(line));
             command
         }
-        Work::Program(arguments) => {
+        TaskCommand::Program(arguments) => {
             let mut command = Command::new(arguments.first().map(words).unwrap_or_default());
             command.args(arguments.iter().skip(1).map(words));
             command
@@ -111,7 +113,7 @@ fn command(mut environment: Environment, task: &Task, number: usize) -> Command 
     let folders = [task.folder.as_ref().map(|folder| words(folder).into()), Some(environment.folder)];
     command.current_dir(folders.into_iter().flatten().find(|folder| folder.is_dir()).unwrap_or("/".into()));
     command.env_clear().envs(environment.variables).env("PBS_TASKNUM", number.to_string());
-    if !matches!(task.work, Work::Login(_)) {
+    if !matches!(task.work, TaskCommand::Login(_)) {
         command.env_remove("PAWL_PATH");
     }
     if let Some(rank) = task.rank {

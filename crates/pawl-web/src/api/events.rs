@@ -19,7 +19,8 @@ fn marked(kind: &str, mark: UpdateCursor) -> Event {
 
 /// The events after a cursor, and the cursor for the next call.
 async fn news(caller: &TokenHolder, after: Option<UpdateCursor>) -> Answer<(Vec<Event>, UpdateCursor)> {
-    let (news, server) = caller.ask(move |client, _| Ok((client.news(after)?, client.welcome.server.clone()))).await?;
+    let (news, server) =
+        caller.ask(move |client, _| Ok((client.job_updates(after)?, client.welcome.server.clone()))).await?;
     let event = |one: &JobUpdate| {
         let id = format!("{}{}.{server}", one.job, if one.is_array { "[]" } else { "" });
         let data = serde_json::json!({"id": id, "user": one.user, "queue": one.queue, "state": one.situation.word(), "time": one.at});

@@ -16,7 +16,7 @@ use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::job::Holds;
 use pawl_model::message::{Action, Command, Cursor, Deletion, Reply, Search, Token};
 use pawl_wire::ClientError;
-use pawl_wire::excerpt::{MOST_BYTES, Wanted};
+use pawl_wire::excerpt::{ExcerptRequest, MOST_BYTES};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use utoipa::{IntoParams, ToSchema};
@@ -243,7 +243,7 @@ pub async fn output(
 ) -> Answer<Json<Output>> {
     let read = caller.ask(move |client, _| {
         let job = client.look_up(job_id(&id, &client.welcome.server)?)?.job;
-        Ok(Source::of(client, &job)?.read(Wanted {
+        Ok(Source::of(client, &job)?.read(ExcerptRequest {
             stream: (errors == Some(true)).into(),
             offset,
             most: MOST_BYTES,

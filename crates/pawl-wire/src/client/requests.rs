@@ -47,7 +47,7 @@ impl Client {
         trace(query: TraceQuery) -> Trace(Trace) = Query::Trace(query);
         why(job: JobId) -> Why(Box<Explanation>) = Query::Why(job.into());
         payload(job: JobId) -> Payload(Arc<Payload>) = Query::Payload(job);
-        news(after: Option<UpdateCursor>) -> JobUpdates(JobUpdates) = Query::JobUpdates(after);
+        job_updates(after: Option<UpdateCursor>) -> JobUpdates(JobUpdates) = Query::JobUpdates(after);
         search(search: Search) -> Found(Found) = Query::Search(Box::new(search));
         await_job(job: JobId, to_end: bool) -> Job(Arc<Job>) = Query::Await { job, to_end };
     }

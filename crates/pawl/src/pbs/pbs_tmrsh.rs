@@ -8,7 +8,7 @@ use pawl_host::account::Account;
 use pawl_model::Dialect;
 use pawl_model::id::same_host;
 use pawl_shepherd::ADDRESSES;
-use pawl_wire::channel::{Piece, Task, Work};
+use pawl_wire::channel::{Piece, Task, TaskCommand};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
 use std::ffi::OsStr;
@@ -20,9 +20,9 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Co
     let names_a_program = arguments.rest.first().is_some_and(|word| word.as_encoded_bytes().iter().all(is_plain));
     run_on_node(console, dialect, arguments, |_| {
         if names_a_program {
-            Work::Program(arguments.rest.iter().map(session::bytes).collect())
+            TaskCommand::Program(arguments.rest.iter().map(session::bytes).collect())
         } else {
-            Work::Line(session::bytes(arguments.rest.join(OsStr::new(" "))))
+            TaskCommand::Line(session::bytes(arguments.rest.join(OsStr::new(" "))))
         }
     })
 }
@@ -40,7 +40,7 @@ pub fn run_for_launcher(console: &mut Console, dialect: Dialect, arguments: &Arg
                 *word = format!("{own}{port}").into();
             }
         }
-        Work::Line(session::bytes(words.join(OsStr::new(" "))))
+        TaskCommand::Line(session::bytes(words.join(OsStr::new(" "))))
     })
 }
 
@@ -60,7 +60,7 @@ fn run_on_node(
     console: &mut Console,
     dialect: Dialect,
     arguments: &Arguments,
-    work: impl FnOnce(&str) -> Work,
+    work: impl FnOnce(&str) -> TaskCommand,
 ) -> CommandResult {
     let failed = |why: String| Complaint::new(format!("pbs_tmrsh: {why}"), 255);
     let host =

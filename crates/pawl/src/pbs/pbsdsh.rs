@@ -6,7 +6,7 @@ use pawl_dialect::options::Arguments;
 use pawl_dialect::refusal::Complaint;
 use pawl_model::Dialect;
 use pawl_model::id::same_host;
-use pawl_wire::channel::{Piece, Task, Work};
+use pawl_wire::channel::{Piece, Task, TaskCommand};
 use std::collections::HashSet;
 
 /// Set for the copy of this command that `-o` leaves behind to pass the tasks' output on.
@@ -28,7 +28,7 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Co
     let node_file =
         std::fs::read_to_string(node_file).map_err(|error| failed(error).hint("$PBS_NODEFILE cannot be read"))?;
     let lines = choose(dialect, arguments, node_file.lines().enumerate().collect())?;
-    let mut template = session::inheriting(Work::Program(arguments.rest.iter().map(session::bytes).collect()));
+    let mut template = session::inheriting(TaskCommand::Program(arguments.rest.iter().map(session::bytes).collect()));
     template.variables.retain(|(name, _)| **name != DETACHED.as_bytes());
     for pair in arguments.values("e").iter().flat_map(|list| list.split(',')) {
         template

@@ -3,8 +3,8 @@
 use crate::console::say;
 use crate::task::session::{self, Session};
 use anyhow::Context;
-use pawl_wire::broker::{Ask, NAME, Outcome};
-use pawl_wire::channel::{Channel, Piece, Task, Work};
+use pawl_wire::broker::{NAME, Outcome, TmRequest};
+use pawl_wire::channel::{Channel, Piece, Task, TaskCommand};
 use pawl_wire::frame;
 use std::collections::HashMap;
 use std::os::fd::AsFd;
@@ -43,24 +43,24 @@ pub fn run() -> anyhow::Result<()> {
         let _ = frame::write(&mut *back.lock().unwrap_or_else(PoisonError::into_inner), &outcome);
     };
     std::thread::scope(|scope| {
-        while let Ok((event, ask)) = frame::read::<(i32, Ask)>(&mut link, frame::REQUEST) {
+        while let Ok((event, ask)) = frame::read::<(i32, TmRequest)>(&mut link, frame::REQUEST) {
             let state = match &ask {
-                Ask::Spawn { task, .. } => Some(tasks.entry(*task).or_default().clone()),
-                Ask::Obituary(task) | Ask::Signal(task, _) => tasks.get(task).cloned(),
+                TmRequest::Spawn { task, .. } => Some(tasks.entry(*task).or_default().clone()),
+                TmRequest::Obituary(task) | TmRequest::Signal(task, _) => tasks.get(task).cloned(),
             };
             scope.spawn(move || match (ask, state) {
                 (_, None) => answer((event, None)),
-                (Ask::Obituary(_), Some(state)) => answer((event, *state.status.wait())),
-                (Ask::Signal(_, signal), Some(state)) => {
+                (TmRequest::Obituary(_), Some(state)) => answer((event, *state.status.wait())),
+                (TmRequest::Signal(_, signal), Some(state)) => {
                     let channel = state.channel.wait();
                     if let Some(channel) = channel {
                         channel.send(Piece::Signal(signal));
                     }
                     answer((event, channel.as_ref().map(|_| 0)));
                 }
-                (Ask::Spawn { node, line, arguments, variables, .. }, Some(state)) => {
+                (TmRequest::Spawn { node, line, arguments, variables, .. }, Some(state)) => {
                     let session =
-                        start(node, Task { variables, rank: Some(line), ..Task::new(Work::Program(arguments)) });
+                        start(node, Task { variables, rank: Some(line), ..Task::new(TaskCommand::Program(arguments)) });
                     let session =
                         session.inspect_err(|error| say(&format!("pawl: a task cannot be started: {error:#}"))).ok();
                     state.channel.get_or_init(|| session.as_ref().map(|session| session.channel.clone()));

@@ -4,8 +4,8 @@ use crate::task::x11::XForwarder;
 use pawl_host::home::Home;
 use pawl_model::id::{JobId, JobRef};
 use pawl_model::{Bytes, Name};
-use pawl_wire::agent::{JobCall, Obstacle};
-use pawl_wire::channel::{Channel, Piece, Task, Work};
+use pawl_wire::agent::{CallError, JobCall};
+use pawl_wire::channel::{Channel, Piece, Task, TaskCommand};
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
@@ -31,7 +31,7 @@ pub fn own_job() -> Option<JobId> {
 }
 
 /// A task with this process's variables, so that the task finds what the script has set up.
-pub fn inheriting(work: Work) -> Task {
+pub fn inheriting(work: TaskCommand) -> Task {
     Task {
         variables: std::env::vars_os().map(|(name, value)| (bytes(name), bytes(value))).collect(),
         ..Task::new(work)
@@ -44,12 +44,12 @@ pub fn fresh_number() -> Result<u64, String> {
 }
 
 /// Creates a task on its node by connecting to it, and disconnects.
-pub fn create(job: JobId, node: Option<Name>, task: u64) -> Result<(), Obstacle> {
+pub fn create(job: JobId, node: Option<Name>, task: u64) -> Result<(), CallError> {
     let home = Home::in_use();
     let deadline = Instant::now() + TIMEOUT;
     loop {
         match pawl_wire::call_agent(&home, &home.agent_socket(), JobCall::Task { job, node: node.clone(), task }) {
-            Err(Obstacle::Later(_) | Obstacle::Unreachable(_)) if Instant::now() < deadline => {
+            Err(CallError::Later(_) | CallError::Unreachable(_)) if Instant::now() < deadline => {
                 std::thread::sleep(Duration::from_millis(100))
             }
             reached => return reached.map(drop),
@@ -76,7 +76,7 @@ impl Session {
                         deadline = None;
                         channel.carry(&stream);
                     }
-                    Err(Obstacle::Later(_) | Obstacle::Unreachable(_))
+                    Err(CallError::Later(_) | CallError::Unreachable(_))
                         if deadline.is_none_or(|deadline| Instant::now() < deadline) => {}
                     Err(obstacle) => {
                         end.get_or_init(|| obstacle.to_string());

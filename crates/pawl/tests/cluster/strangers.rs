@@ -5,7 +5,7 @@ use pawl_model::access::Identity;
 use pawl_model::id::JobId;
 use pawl_model::job::RunId;
 use pawl_model::message::Reply;
-use pawl_wire::agent::{Admittance, Certificate, Enrolment, JobCall, Visit};
+use pawl_wire::agent::{CallResult, Certificate, Enrolment, JobCall, PeerRequest};
 use pawl_wire::keys::{self, Purpose, SecretKey};
 use pawl_wire::tls::{self, Credentials};
 use pawl_wire::{Greeting, Hello, Role, frame};
@@ -78,13 +78,13 @@ fn the_server_serves_only_a_current_key_of_its_own_and_names_the_host_by_that() 
         Role::Agent { node: "head".into() },
         Role::Munge("MUNGE:forged:".into()),
         Role::Job(JobCall::Probe),
-        Role::Visitor,
+        Role::Peer,
     ];
     for role in roles {
         // With no catch-all, a new role does not compile until it is given its answer.
         let serves_members = match role {
             Role::Agent { .. } | Role::Relay(_) => true,
-            Role::Command | Role::Munge(_) | Role::Job(_) | Role::Visitor | Role::Applicant { .. } => false,
+            Role::Command | Role::Munge(_) | Role::Job(_) | Role::Peer | Role::Applicant { .. } => false,
         };
         let host_for = |config| {
             let mut link = dial(network.port, config);
@@ -126,12 +126,12 @@ fn a_ticket_is_good_only_whole_and_for_its_own_job_purpose_holder_and_time() {
     site.await_file("out");
     let run = RunId { job: JobId::whole(1), attempt: 1 };
     let ticket = |run, purpose, holder| keys::ticket(authority.secret_of(run), purpose, holder).0.to_vec();
-    let is_admitted = |config: &Arc<ClientConfig>, visit: Visit| {
+    let is_admitted = |config: &Arc<ClientConfig>, visit: PeerRequest| {
         let mut link = dial(network.port + 1, config);
-        let answer = frame::write(&mut link, &visit).and_then(|()| frame::read::<Admittance>(&mut link, frame::ANY));
+        let answer = frame::write(&mut link, &visit).and_then(|()| frame::read::<CallResult>(&mut link, frame::ANY));
         matches!(answer, Ok(Ok(())))
     };
-    let task = |ticket: &[u8]| Visit::Task { run, task: 7, ticket: ticket.to_vec().into() };
+    let task = |ticket: &[u8]| PeerRequest::Task { run, task: 7, ticket: ticket.to_vec().into() };
     let good = ticket(run, Purpose::Task, key.public());
     let stranger = SecretKey::fresh().unwrap();
     let bad = [
@@ -146,8 +146,8 @@ fn a_ticket_is_good_only_whole_and_for_its_own_job_purpose_holder_and_time() {
     ];
     bad.iter().for_each(|ticket| assert!(!is_admitted(&member, task(ticket)), "{ticket:?}"));
     assert!(!is_admitted(&certified(&stranger, &stranger, None), task(&bad[7])));
-    assert!(!is_admitted(&member, Visit::Files(run)));
-    assert!(!is_admitted(&member, Visit::Relay("127.0.0.1".into())));
+    assert!(!is_admitted(&member, PeerRequest::Files(run)));
+    assert!(!is_admitted(&member, PeerRequest::Relay("127.0.0.1".into())));
     assert!(is_admitted(&member, task(&good)));
     site.sh("touch go");
     site.await_state(&job, "F");

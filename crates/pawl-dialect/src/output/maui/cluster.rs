@@ -1,6 +1,6 @@
 //! `checknode`, `showbf`, `showres`, and the parts of `diagnose` that list nodes and reservations.
 
-use super::{Scene, date, duration, limit, procs};
+use super::{Listing, date, duration, limit, procs};
 use crate::printable;
 use pawl_model::job::AllocatedChunk;
 use pawl_model::message::{NodeView, Opening, ReservationView};
@@ -55,7 +55,7 @@ fn cpus(share: &AllocatedChunk) -> u64 {
     share.takes.amount("ncpus").unwrap_or(0)
 }
 
-impl Scene {
+impl Listing {
     fn node_uses<'a>(&'a self, reservations: &'a [ReservationView]) -> Vec<NodeUse<'a>> {
         let size = |shares: &[AllocatedChunk]| {
             (

@@ -1,6 +1,6 @@
 //! `showq`, `checkjob`, `showstart`, `showstats`, and the parts of `diagnose` that list jobs.
 
-use super::{InUse, Scene, counted, date, duration, is_idle, limit, percent, procs, qos, state};
+use super::{InUse, Listing, counted, date, duration, is_idle, limit, percent, procs, qos, state};
 use crate::status::job::elapsed;
 use crate::{printable, why};
 use pawl_model::Time;
@@ -29,7 +29,7 @@ fn xfactor(job: &Job, now: Time) -> f64 {
     1.0 + limit(job).map_or(0.0, |limit| waited(job, now) as f64 / limit.max(1) as f64)
 }
 
-impl Scene {
+impl Listing {
     /// The active jobs by their time left, the idle ones, and the blocked ones.
     fn sections(&self) -> [Vec<&Row>; 3] {
         let (mut active, waiting): (Vec<_>, Vec<_>) = self

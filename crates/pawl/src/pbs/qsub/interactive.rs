@@ -11,7 +11,7 @@ use pawl_dialect::status::comment;
 use pawl_host::home::Home;
 use pawl_model::job::Outcome;
 use pawl_model::message::{Action, Command, Deletion, JobView};
-use pawl_wire::channel::{Task, Work};
+use pawl_wire::channel::{Task, TaskCommand};
 
 pub fn run(call: &mut Call, draft: &Draft) -> CommandResult {
     if let Some(error) = draft.errors.first() {
@@ -46,7 +46,7 @@ pub fn run(call: &mut Call, draft: &Draft) -> CommandResult {
             id,
             None,
             0,
-            Task::new(Work::Login(draft.submission.payload.program.arguments.clone())),
+            Task::new(TaskCommand::Login(draft.submission.payload.program.arguments.clone())),
             screen,
         )
         .err();

@@ -59,7 +59,7 @@ pub fn options(home: &Home, arguments: &Arguments, port: Option<u16>) -> anyhow:
 
 fn start(arguments: &Arguments, afresh: bool) -> anyhow::Result<i32> {
     let home = Home(std::path::absolute(arguments.value("d").map_or_else(|| Home::own().0, Into::into))?);
-    if afresh && (home.database().exists() || home.witness().exists()) {
+    if afresh && (home.database().exists() || home.high_water_mark().exists()) {
         set_database_aside(&home, arguments.has("f"))?;
     }
     up::run(&home, &options(&home, arguments, port(arguments, "p", "PBS_BATCH_SERVICE_PORT")?)?)

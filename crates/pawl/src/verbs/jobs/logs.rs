@@ -6,7 +6,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
 use pawl_model::job::State;
 use pawl_wire::Client;
-use pawl_wire::excerpt::{MOST_BYTES, Wanted};
+use pawl_wire::excerpt::{ExcerptRequest, MOST_BYTES};
 use std::io::{self, Write};
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ fn copy_new(source: &mut Source, offsets: &mut [u64; 2]) -> io::Result<Result<()
     let streams: [&mut dyn Write; 2] = [&mut io::stdout(), &mut io::stderr()];
     for (stream, (out, offset)) in streams.into_iter().zip(offsets).enumerate() {
         loop {
-            let excerpt = match source.read(Wanted { stream, offset: Some(*offset), most: MOST_BYTES }) {
+            let excerpt = match source.read(ExcerptRequest { stream, offset: Some(*offset), most: MOST_BYTES }) {
                 Ok(excerpt) => excerpt,
                 Err(fault) => return Ok(Err(fault)),
             };

@@ -5,7 +5,7 @@ use crate::task::terminal;
 use crate::task::x11::XDisplay;
 use anyhow::Context;
 use pawl_model::id::JobId;
-use pawl_wire::channel::{Task, Work};
+use pawl_wire::channel::{Task, TaskCommand};
 use std::ffi::OsString;
 
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ pub struct Options {
 pub fn run(Options { job, node, forwards_x, command }: Options) -> anyhow::Result<i32> {
     let screen = forwards_x.then(|| XDisplay::find().context("-X needs DISPLAY")).transpose()?;
     let node = node.map(Into::into);
-    let task = Task { forwards_x, ..Task::new(Work::Login(command.into_iter().map(session::bytes).collect())) };
+    let task = Task { forwards_x, ..Task::new(TaskCommand::Login(command.into_iter().map(session::bytes).collect())) };
     let ended = session::fresh_number().and_then(|number| {
         if terminal::is_present() {
             return terminal::attach(job, node, number, task, screen);

@@ -13,8 +13,8 @@ Only the account that runs the daemons can read their logs. For everyone else, t
   $ HELD=$(u1 qsub -N plans -h -- /bin/true); u1 qalter -W job_arguments=secret4 $HELD 2>/dev/null; JOBS="$FAILED $UNSENT $HELD"
   $ secrets() { "$@" 2>&1 | grep -o 'secret[0-9]' | sort -u | xargs; }
   $ secrets tracejob -a $JOBS; secrets u1 tracejob $JOBS; cmp <(tracejob -a $JOBS) <(u1 tracejob -p $PBS_HOME $JOBS)
-  secret1 secret2 secret3
-  secret1 secret2 secret3
+  secret1 secret2
+  secret1 secret2
 
 Others see what happened to a job, and nothing that could quote its script, variables or arguments.
 

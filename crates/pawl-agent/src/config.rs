@@ -85,7 +85,7 @@ impl Config {
             ["$log_file_suffix", suffix] if !suffix.contains('/') => {
                 self.log_suffix = format!(".{}", suffix.replace("%h", &pawl_host::short_host_name()))
             }
-            ["$restrict_user", flag] => self.restricts_users = parse_flag(flag)?,
+            ["$restrict_user", flag] => self.restricts_users = parse_switch(flag)?,
             ["$restrict_user_maxsysid", uid] => self.last_system_uid = Some(uid.parse().ok()?),
             ["$restrict_user_exceptions", ref lists @ ..] => self.exempt_users.extend(
                 lists.iter().flat_map(|list| list.split(',')).filter(|name| !name.is_empty()).map(String::from),
@@ -127,6 +127,15 @@ impl Config {
             }
         }
         Some(())
+    }
+}
+
+/// This file takes `on` and `off` besides the words that `qmgr` takes.
+fn parse_switch(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "on" => Some(true),
+        "off" => Some(false),
+        other => parse_flag(other),
     }
 }
 

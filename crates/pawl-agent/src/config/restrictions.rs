@@ -1,13 +1,13 @@
 //! The settings of both originals that restrict jobs or protect a node, and that Pawl cannot apply.
 
-use pawl_model::value::parse_flag;
+use super::parse_switch;
 
 /// For a line that the agent could not apply, with its key in lower case. None if ignoring it is safe: it only tunes
 /// or permits something, or it asks for what Pawl does anyway.
 pub fn why_refused(words: &[&str]) -> Option<&'static str> {
     let value = words.get(1).copied().unwrap_or_default();
-    let is_off = parse_flag(value) == Some(false);
-    let is_on = parse_flag(value) == Some(true);
+    let is_off = parse_switch(value) == Some(false);
+    let is_on = parse_switch(value) == Some(true);
     let number = value.parse::<f64>().ok();
     let is_zero = number == Some(0.0);
     let why = match words[0].strip_prefix('$')? {
@@ -82,7 +82,7 @@ mod tests {
             "$logevent 255",
             "$restricted *.org",
             "$enforce mem",
-            "$reject_root_scripts false",
+            "$reject_root_scripts off",
             "$wallmult 1.0",
             "$ignwalltime true",
             "$job_output_file_umask 027",

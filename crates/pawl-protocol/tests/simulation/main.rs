@@ -31,8 +31,8 @@ fn no_schedule_breaks_the_promise() {
         let replay = format!("PAWL_SCHEDULES={seed}..{} PAWL_TRACE=1 replays it", seed + 1);
         let ran = std::panic::catch_unwind(|| Schedule::new(seed, None).run()).expect(&replay);
         assert_eq!(ran.breach, None, "{replay}");
-        jobs = jobs + ran.jobs;
-        faults = faults + ran.faults;
+        jobs += ran.jobs;
+        faults += ran.faults;
     }
     println!("schedules {chosen}: {jobs} jobs, {faults} faults");
 }

@@ -347,7 +347,7 @@ impl Schedule {
             *clock += seconds as Time;
             let Some(life) = &mut self.servers[server] else { continue };
             life.now.unix = *clock;
-            life.now.uptime = life.now.uptime + seconds;
+            life.now.uptime += seconds;
             for (host, linked) in self.hosts.iter().zip(&mut self.last_linked[server]) {
                 *linked = life.links.current(&host.name).map_or(*linked, |_| life.now.uptime);
             }

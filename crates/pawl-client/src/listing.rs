@@ -71,7 +71,7 @@ pub fn rows(
             None => groups.push(Group { head: entry, elements: HashMap::new() }),
         }
     }
-    groups.sort_by_key(|Group { head, .. }| (head.target, head.found.as_ref().ok().map(|view| view.job.turn)));
+    groups.sort_by_key(|Group { head, .. }| (head.target, head.found.as_ref().ok().map(|view| view.job.queue_rank)));
     groups.into_iter().flat_map(move |group| {
         let target = group.head.target;
         let chosen = match targets.get(target) {

@@ -34,7 +34,7 @@ impl Source {
             return Err(Fault::new(Cause::NotOwner, format!("job {id} is someone else's")));
         } else if job.array.is_some() {
             return Err(refuse(&format!("is an array; name one element, as in {}[1]", id.number)));
-        } else if job.settings.is_on("interactive") {
+        } else if job.spec.is_interactive() {
             return Err(refuse("is interactive, and writes to its terminal"));
         }
         let run =

@@ -1,6 +1,7 @@
 //! The load of the cluster's queues and nodes, for `pawl top`, the dashboard and the metrics.
 
 use crate::records::{Gauge, Gauges, JobRecord, NodeRecord, QueueRecord};
+use pawl_model::attribute::QueueKey;
 use pawl_model::message::{QueueView, Search};
 use pawl_wire::{Client, ClientError};
 use serde::Serialize;
@@ -39,11 +40,10 @@ impl Overview {
                 untied
             };
             let counts = load.by_element;
-            let is_on = |name| queue.settings.is_on(name);
             QueueRecord {
                 name: queue.name.to_string(),
-                enabled: is_on("enabled"),
-                started: is_on("started"),
+                enabled: queue.settings.is_on(QueueKey::ENABLED),
+                started: queue.settings.is_on(QueueKey::STARTED),
                 waiting: counts.queued + counts.deferred,
                 held: counts.held,
                 running: counts.running + counts.exiting,

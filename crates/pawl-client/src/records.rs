@@ -1,6 +1,7 @@
 //! Jobs, nodes, queues and reservations as `--json` and the REST API give them. Fields may be added, but never changed.
 
 use pawl_dialect::status::{comment, job};
+use pawl_model::attribute::{NodeKey, ReservationKey};
 use pawl_model::message::{JobView, NodeView, ReservationView, Situation};
 use pawl_model::node::Tenant;
 use pawl_model::{Dialect, Time};
@@ -46,15 +47,15 @@ impl JobRecord {
     pub fn of(view: &JobView, server: &str, now: Time) -> Self {
         let own = &*view.job;
         let run = view.job.last_run();
-        let totals = own.demand.totals();
+        let totals = own.spec.demand.totals();
         let usage = run.map(|run| run.usage);
         Self {
             id: own.full_id(server),
             name: own.name().into(),
             user: own.owner.user.to_string(),
-            group: own.group.to_string(),
-            account: own.settings.text("Account_Name").map(String::from),
-            project: own.project().into(),
+            group: own.group().to_string(),
+            account: own.spec.account().map(String::from),
+            project: own.spec.payer.project.to_string(),
             queue: own.queue.to_string(),
             state: Situation::of(own).word(),
             reason: own.end().map(|end| pawl_dialect::why::cause(own, end)).or_else(|| comment::obstacle(view)),
@@ -62,7 +63,7 @@ impl JobRecord {
             submitted: own.created,
             started: job::started(own),
             ended: own.end().map(|end| end.at),
-            nodes: Vec::from_iter(run.iter().flat_map(|run| run.nodes()).map(|node| &**node)).join("+"),
+            nodes: Vec::from_iter(run.iter().flat_map(|run| run.allocation.hosts()).map(|node| &**node)).join("+"),
             cpus: totals.amount("ncpus").unwrap_or(0),
             gpus: totals.amount("ngpus").unwrap_or(0),
             memory: totals.amount("mem"),
@@ -149,17 +150,22 @@ impl NodeRecord {
         let is_full = view.tenants.iter().any(|tenant| node.gives_exclusively(tenant.asks_exclusive))
             || load.cpus.used >= load.cpus.total;
         let states = [
-            (!node.connected, "down"),
+            (!node.state.is_up(), "down"),
             (!node.takes_jobs(), "offline"),
             (view.tenants.is_empty(), "idle"),
             (is_full, "full"),
         ];
-        let silence = (!node.connected).then(|| match node.facts {
-            Some(_) => format!("its agent has been silent since {}", crate::format::date(node.changed)),
+        let silence = (!node.state.is_up()).then(|| match node.facts {
+            Some(_) => format!("its agent has been silent since {}", crate::format::date(node.state.changed)),
             None => "its agent has never connected".into(),
         });
-        let reasons =
-            node.settings.text("comment").map(String::from).into_iter().chain(node.sickness.clone()).chain(silence);
+        let reasons = node
+            .settings
+            .get(NodeKey::COMMENT)
+            .map(String::from)
+            .into_iter()
+            .chain(node.state.details().map(String::from))
+            .chain(silence);
         let gpu = |index: u32| GpuRecord {
             index,
             model: node.facts.as_ref().and_then(|facts| facts.gpus.get(index as usize)).map(|gpu| gpu.model.clone()),
@@ -169,7 +175,7 @@ impl NodeRecord {
             name: node.name.to_string(),
             state: states.into_iter().find(|(holds, _)| *holds).map_or("busy", |(_, state)| state),
             reason: reasons.reduce(|all, more| format!("{all}; {more}")),
-            queue: node.settings.text("queue").map(String::from),
+            queue: node.settings.get(NodeKey::QUEUE).map(String::from),
             gpus: node.domains().into_iter().flat_map(|domain| domain.gpus).map(gpu).collect(),
             jobs: view.tenants.iter().map(id).collect(),
             load,
@@ -217,11 +223,11 @@ impl ReservationRecord {
     pub fn of(view: &ReservationView) -> Self {
         let held = &view.reservation;
         let next = view.reservation.next();
-        let mut nodes: Vec<String> = next.shares.iter().map(|share| share.node.to_string()).collect();
+        let mut nodes: Vec<String> = next.chunks.iter().map(|share| share.node.to_string()).collect();
         nodes.dedup();
         Self {
             id: held.name.to_string(),
-            name: held.settings.text("Reserve_Name").map(String::from),
+            name: held.settings.get(ReservationKey::RESERVE_NAME).map(String::from),
             user: held.owner.user.to_string(),
             state: if view.degraded {
                 "degraded"

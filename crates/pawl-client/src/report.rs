@@ -179,7 +179,7 @@ impl Adviser<'_> {
             self.advice.push("Its GPUs were idle for more than half of the time.".into());
         }
         // The usage is a sum, so it can be shared out only among equal chunks. A chunk with several ranks keeps its CPUs.
-        let select = match &self.job.demand.chunks[..] {
+        let select = match &self.job.spec.demand.chunks[..] {
             [chunk] if memory.is_some() || (cpus.is_some() && chunk.ranks() <= 1) => {
                 let mut chunk = chunk.clone();
                 let count = u64::from(chunk.count.max(1));

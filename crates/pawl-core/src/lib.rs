@@ -3,66 +3,54 @@
 //!
 //! The caller must store the changes of an [`Output`] before it lets the reply or any effect out.
 
-mod act;
-mod admit;
-mod agents;
-mod alter;
-mod boards;
-mod census;
-mod check;
-mod checkpoint;
-mod cluster;
-mod crew;
-mod depend;
-mod forecast;
-mod founding;
-mod hooks;
-mod inherit;
-mod ledger;
-mod life;
-mod manage;
-mod peers;
-mod qos;
-mod read;
+// Each module uses only those above it.
+mod state;
+
+mod admission;
+mod membership;
+mod nodes;
 mod receipts;
-mod reserve;
-mod schedule;
-mod submit;
-mod trust;
+mod usage;
 
-pub use cluster::Cluster;
-pub use read::{Findings, Reader};
+mod jobs;
+mod site;
+
+mod job_commands;
+mod reports;
+mod reservations;
+
+mod scheduling;
+
+mod queries;
+mod self_check;
+
+pub use queries::{Reader, ReaderCache};
 pub use receipts::{Receipts, StoredReceipts};
+pub use state::{Cluster, Effect, History, Now, Output};
 
+use jobs::Jobs;
+use nodes::Agents;
 use pawl_model::attribute::Edit;
 use pawl_model::fault::Fault;
-use pawl_model::id::JobId;
 use pawl_model::job::{Job, Pool, RunId};
-use pawl_model::message::{Caller, Change, Command, Order, Record, Reply, Report, Saved, Token};
-use pawl_model::node::{Applicant, HostFacts, Key};
-use pawl_model::{Dialect, Name, Time};
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use pawl_model::message::{Caller, Change, Command, Reply, Report, Saved, Token};
+use pawl_model::node::{Applicant, Key};
+use pawl_model::site::{Queue, Server};
+use pawl_model::{Dialect, Name};
+use scheduling::Timers;
+use state::{PassState, Transaction};
 use std::sync::Arc;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Now {
-    pub unix: Time,
-    /// Seconds since this server started, which a change of the clock does not move.
-    pub uptime: u64,
-    /// Seconds that local time is ahead of UTC.
-    pub utc_offset: Time,
-}
-
-/// The ended jobs, including those whose changes the caller has yet to store.
-pub trait History {
-    fn ended(&self, id: JobId) -> Result<Option<Arc<Job>>, Fault>;
-}
 
 #[derive(Clone, Debug)]
 pub enum Input {
     Command(Caller, Token, Command),
     Report(Name, Report),
     Disconnected(Name),
+    /// This node's agent is alive, but was turned away for its version.
+    AgentRefused {
+        node: Name,
+        why: String,
+    },
     /// With the digest of its token, if it has one.
     Application(Applicant, Option<Key>),
     /// From the agent beside a server, which has proven that it can read the database.
@@ -70,24 +58,11 @@ pub enum Input {
     /// No repeat of this user's command can come any more.
     Heard(Name, Token),
     /// What the `runjob` hooks changed, and why they refuse the start if they do.
-    Vetted(RunId, Vec<Edit>, Option<String>),
-}
-
-#[derive(Clone, Debug)]
-pub enum Effect {
-    /// Send this job's current attempt, with its payload, to one of its nodes.
-    Start(Name, Arc<Job>),
-    Order(Name, Order),
-    /// Ask the `runjob` hooks, and answer with [`Input::Vetted`].
-    Vet(Arc<Job>),
-    Exit,
-}
-
-#[derive(Debug, Default)]
-pub struct Output {
-    pub changes: Vec<Change>,
-    pub records: Vec<Record>,
-    pub effects: Vec<Effect>,
+    RunjobAnswer {
+        run: RunId,
+        edits: Vec<Edit>,
+        refusal: Option<String>,
+    },
 }
 
 /// How a new home begins.
@@ -97,87 +72,65 @@ pub struct InitialState {
     pub by_root: bool,
 }
 
+impl InitialState {
+    fn create(&self, now: Now, out: &mut Output) -> Saved {
+        let server = Server::initial(self.name.clone(), self.dialect, self.by_root);
+        let queue = Queue::initial(self.dialect, now.unix);
+        out.changes.push(Change::Server(Arc::new(server.clone())));
+        out.changes.push(Change::Queue(queue.name.clone(), Some(Arc::new(queue.clone()))));
+        out.changes.push(Change::NextNumber(1));
+        Saved { server: Some(server), queues: vec![queue], next_number: 1, ..Saved::default() }
+    }
+}
+
+/// All but the cluster is of no use to readers, and is rebuilt after a restart.
 pub struct Core {
     cluster: Cluster,
-    memory: Memory,
-}
-
-/// What readers do not need, and what is rebuilt after a restart.
-#[derive(Default)]
-struct Memory {
     receipts: Receipts,
     pool: Pool,
-    /// The agents that are connected, whether or not their nodes exist.
-    links: HashMap<Name, HostFacts>,
-    /// The uptime at which each node with no agent was last heard.
-    silent_since: BTreeMap<Name, u64>,
-    /// Those of them that this server saw go; the others may only be slow to find it.
-    departed: BTreeSet<Name>,
-    /// Something has changed since the last pass over the line.
-    is_stirred: bool,
-    /// During a pass, the starts that it makes are no reason for another.
-    is_in_pass: bool,
-    /// When the passing of time alone is a reason for one.
-    next_pass: Option<Time>,
-    /// The starts that an earlier server had no answer to.
-    unvetted: Vec<Arc<Job>>,
-    next_expiry: u64,
-    /// The uptime at which a shutdown was asked for.
-    closing_since: u64,
-}
-
-/// The handling of one input.
-struct Turn<'a> {
-    cluster: &'a mut Cluster,
-    memory: &'a mut Memory,
-    history: &'a dyn History,
-    now: Now,
-    out: &'a mut Output,
-    /// The jobs that ended in this turn, or None for those purged in it.
-    ended: HashMap<JobId, Option<Arc<Job>>>,
-    /// Jobs that have moved on, and whose dependents have not been judged again.
-    advanced: VecDeque<Arc<Job>>,
+    agents: Agents,
+    pass: PassState,
+    timers: Timers,
+    is_just_started: bool,
 }
 
 impl Core {
-    pub fn new(mut saved: Saved, founding: &InitialState, now: Now, out: &mut Output) -> Self {
+    pub fn new(mut saved: Saved, initial: &InitialState, now: Now, out: &mut Output) -> Self {
         if saved.server.is_none() {
-            founding.furnish(&mut saved, now.unix, out);
+            saved = initial.create(now, out);
         }
-        let mut memory = Memory { is_stirred: true, ..Memory::default() };
         let jobs = std::mem::take(&mut saved.jobs);
-        let receipts = std::mem::take(&mut saved.receipts);
-        memory.silent_since = saved
-            .nodes
-            .iter()
-            .filter(|node| node.board_of.is_none())
-            .map(|node| (node.name.clone(), now.uptime))
-            .collect();
-        let mut core = Self { cluster: Cluster::restore(saved), memory };
+        let mut receipts = StoredReceipts::default();
+        for receipt in std::mem::take(&mut saved.receipts) {
+            receipts.add(receipt);
+        }
+        let agents = Agents::all_silent(&saved.nodes, now.uptime);
+        let mut cluster = Cluster::restore(saved);
         let mut pool = Pool::default();
-        core.restore_jobs(jobs.into_iter().map(|mut job| {
+        cluster.put_all_jobs(jobs.into_iter().map(|mut job| {
             pool.compact(&mut job);
             Arc::new(job)
         }));
-        core.memory.pool = pool;
-        let mut stored = StoredReceipts::default();
-        receipts.into_iter().for_each(|receipt| stored.add(receipt));
-        core.restore_receipts(stored.into());
-        core
+        Self {
+            cluster,
+            receipts: receipts.into(),
+            pool,
+            agents,
+            pass: PassState::needed(),
+            timers: Timers::default(),
+            is_just_started: true,
+        }
     }
 
     /// In place of [`Saved::jobs`], for more than can be held twice. It must come before any input, and the jobs are
     /// best compacted by a pool.
     pub fn restore_jobs(&mut self, jobs: impl Iterator<Item = Arc<Job>>) {
-        let unvetted = &mut self.memory.unvetted;
-        self.cluster.put_all_jobs(
-            jobs.inspect(|job| unvetted.extend(job.running().is_some_and(|run| !run.is_vetted).then(|| job.clone()))),
-        );
+        self.cluster.put_all_jobs(jobs);
     }
 
     /// In place of [`Saved::receipts`], so that they can be gathered while the jobs are.
     pub fn restore_receipts(&mut self, receipts: Receipts) {
-        self.memory.receipts = receipts;
+        self.receipts = receipts;
     }
 
     /// Cloning this is cheap, and gives readers a snapshot.
@@ -187,66 +140,78 @@ impl Core {
 
     /// Whether a command with this token would be given its earlier reply, in place of being carried out.
     pub fn has_answered(&self, caller: &Caller, token: Token) -> bool {
-        self.memory.receipts.reply(caller, token, &self.cluster.server.name).is_some()
+        self.receipts.reply(caller, token, &self.cluster.server.name).is_some()
     }
 
     /// Applies one input. Only a command or an application has a reply. Jobs start in [`Self::advance`].
     pub fn handle(&mut self, input: Input, history: &dyn History, now: Now, out: &mut Output) -> Option<Reply> {
-        let mut turn = Turn::new(&mut self.cluster, &mut self.memory, history, now, out);
+        let Self { cluster, receipts, pool, agents, pass, .. } = self;
+        let mut jobs = Jobs::new(Transaction::new(cluster, pass, now, out), history, pool);
+        if std::mem::take(&mut self.is_just_started) {
+            resume_after_start(&mut jobs);
+        }
         let mut reply = None;
         match input {
-            Input::Command(caller, token, command) => reply = Some(turn.once(&caller, token, command)),
-            Input::Report(node, report) => turn.on_report(&node, report),
-            Input::Heard(user, token) => turn.memory.receipts.forget(&user, token),
-            Input::HeadApplication(applicant) => {
-                reply = Some(turn.enrol_head(&applicant).unwrap_or_else(Reply::Refused))
+            Input::Command(caller, token, command) => {
+                let earlier = receipts.reply(&caller, token, &jobs.cluster().server.name);
+                reply = earlier.or_else(|| match carry_out(&mut jobs, agents, &caller, command) {
+                    Ok(reply) => Some(receipts.keep(&mut jobs.tx, &caller, token, reply)),
+                    Err(fault) => Some(Reply::Refused(fault)),
+                });
             }
-            Input::Vetted(run, edits, veto) => turn.on_vetted(run, &edits, veto),
-            Input::Disconnected(node) => turn.on_disconnected(&node),
+            Input::Report(node, report) => reports::on_report(&mut jobs, agents, &node, report),
+            Input::Disconnected(node) => reports::on_disconnected(&mut jobs, agents, &node),
+            Input::AgentRefused { node, why } => reports::on_agent_refused(&mut jobs.tx, agents, &node, why),
+            Input::Heard(user, token) => receipts.forget(&user, token),
+            Input::RunjobAnswer { run, edits, refusal } => jobs.on_runjob_answer(run, &edits, refusal),
+            Input::HeadApplication(applicant) => {
+                reply = Some(membership::enrol_head(&mut jobs.tx, &applicant).unwrap_or_else(Reply::Refused));
+            }
             Input::Application(applicant, token) => {
-                reply = Some(turn.on_application(applicant, token).unwrap_or_else(Reply::Refused))
+                reply = Some(membership::on_application(&mut jobs.tx, applicant, token).unwrap_or_else(Reply::Refused));
             }
         }
-        turn.judge_dependents();
+        jobs.review_dependents();
         reply
     }
 
     /// Does what is due and starts what can start. Returns the seconds until it should be called
     /// again if no input comes first: zero when it stopped short to let inputs in.
     pub fn advance(&mut self, history: &dyn History, now: Now, out: &mut Output) -> u64 {
-        Turn::new(&mut self.cluster, &mut self.memory, history, now, out).advance()
+        let Self { cluster, receipts, pool, agents, pass, timers, .. } = self;
+        let mut jobs = Jobs::new(Transaction::new(cluster, pass, now, out), history, pool);
+        if std::mem::take(&mut self.is_just_started) {
+            resume_after_start(&mut jobs);
+        }
+        let silence = reports::give_up_silent_nodes(&mut jobs, agents);
+        let expiry = timers.expire(&mut jobs, receipts);
+        scheduling::advance(&mut jobs).min(expiry).min(silence.unwrap_or(u64::MAX))
     }
 }
 
-impl<'a> Turn<'a> {
-    fn new(
-        cluster: &'a mut Cluster,
-        memory: &'a mut Memory,
-        history: &'a dyn History,
-        now: Now,
-        out: &'a mut Output,
-    ) -> Self {
-        cluster.utc_offset = now.utc_offset;
-        Self { cluster, memory, history, now, out, ended: HashMap::new(), advanced: VecDeque::new() }
-    }
+fn resume_after_start(jobs: &mut Jobs) {
+    jobs.ask_runjob_hooks_again();
+    usage::recount_rates(&mut jobs.tx);
+    site::report_ignored_settings(&mut jobs.tx);
+}
 
-    /// A command that is refused has changed nothing.
-    fn obey(&mut self, caller: &Caller, command: Command) -> Result<Reply, Fault> {
-        self.cluster.permit(caller)?;
-        self.cluster.require_voucher(caller)?;
-        match command {
-            Command::Submit(submission) => self.submit(caller, &submission),
-            Command::Act { jobs, action } => self.act(caller, &jobs, &action),
-            Command::Swap(one, other) => self.swap(caller, &one, &other),
-            Command::Manage { verb, object, name, edits } => self.manage(caller, verb, object, &name, &edits),
-            Command::Reserve(booking) => self.reserve(caller, &booking),
-            Command::AlterReservation(amendment) => self.alter_reservation(caller, &amendment),
-            Command::DeleteReservation(name) => self.delete_reservation(caller, &name),
-            Command::ChangeMembership(admission) => self.admit(caller, admission),
-            Command::ImportHook(name, content) => self.import_hook(caller, &name, content),
-            Command::SetUsage(change) => self.recharge(caller, change),
-            Command::Import(relics) => self.inherit(caller, &relics),
-            Command::Shutdown(manner) => self.shut_down(caller, manner),
-        }
+/// A command that is refused has changed nothing.
+fn carry_out(jobs: &mut Jobs, agents: &mut Agents, caller: &Caller, command: Command) -> Result<Reply, Fault> {
+    jobs.cluster().permit(caller)?;
+    jobs.cluster().require_trusted_host(caller)?;
+    let tx = &mut jobs.tx;
+    match command {
+        Command::Submit(submission) => job_commands::submit(jobs, caller, &submission),
+        Command::Act { jobs: names, action } => job_commands::act(jobs, caller, &names, &action),
+        Command::Swap(one, other) => job_commands::swap(jobs, caller, &one, &other),
+        Command::Import(imported) => job_commands::import(jobs, caller, &imported),
+        Command::Reserve(request) => reservations::create(jobs, caller, &request),
+        Command::AlterReservation(change) => reservations::alter(tx, caller, &change),
+        Command::DeleteReservation(name) => reservations::delete(jobs, caller, &name),
+        Command::Manage { verb, object, name, edits } => site::manage(tx, agents, caller, verb, object, name, edits),
+        Command::ImportHook(name, content) => site::import_hook(tx, caller, &name, content),
+        Command::ChangeMembership(change) => site::change_membership(tx, agents, caller, change),
+        Command::SetUsage(change) => usage::set(tx, caller, change),
+        Command::Shutdown(manner) => scheduling::shut_down(jobs, caller, manner),
     }
 }

@@ -1,8 +1,8 @@
 //! Making commands safe to repeat.
 
-use crate::{Now, Turn};
+use crate::state::{Now, Transaction};
 use pawl_model::id::JobId;
-use pawl_model::message::{Caller, Change, Command, RECEIPT_SECONDS, Receipt, Reply, Token};
+use pawl_model::message::{Caller, Change, RECEIPT_SECONDS, Receipt, Reply, Token};
 use pawl_model::{Name, Time};
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
@@ -79,11 +79,23 @@ impl Receipts {
         self.latest.max(now.unix)
     }
 
-    fn keep(&mut self, Receipt { token, user, at, reply }: &Receipt) {
-        self.latest = self.latest.max(*at);
+    /// Remembers and stores the reply to a command that was carried out.
+    pub(crate) fn keep(&mut self, tx: &mut Transaction, caller: &Caller, token: Token, reply: Reply) -> Reply {
+        let user = caller.identity.user.clone();
+        self.latest = self.stamp(tx.now);
         if let Some(last) = self.generations.back_mut() {
             last.latest = self.latest;
-            last.replies.entry(user.clone()).or_default().insert((token.0, token.1), Kept::of(reply));
+            last.replies.entry(user.clone()).or_default().insert((token.0, token.1), Kept::of(&reply));
+        }
+        tx.store(Change::Receipt(Receipt { token, user, at: self.latest, reply: reply.clone() }));
+        reply
+    }
+
+    pub(crate) fn expire(&mut self, tx: &mut Transaction) {
+        let is_expired = |some: &&Generation| some.closes + RECEIPT_SECONDS as u64 <= tx.now.uptime;
+        let expired = self.generations.iter().take_while(is_expired).count();
+        if let Some(last) = self.generations.drain(..expired).next_back() {
+            tx.store(Change::ExpireReceipts(last.latest + 1));
         }
     }
 
@@ -106,32 +118,5 @@ impl Receipts {
                 Kept::Other(reply) => Reply::clone(reply),
             },
         )
-    }
-}
-
-impl Turn<'_> {
-    pub(crate) fn once(&mut self, caller: &Caller, token: Token, command: Command) -> Reply {
-        if let Some(reply) = self.memory.receipts.reply(caller, token, &self.cluster.server.name) {
-            return reply;
-        }
-        match self.obey(caller, command) {
-            Ok(reply) => {
-                let at = self.memory.receipts.stamp(self.now);
-                let receipt = Receipt { token, user: caller.identity.user.clone(), at, reply: reply.clone() };
-                self.memory.receipts.keep(&receipt);
-                self.out.changes.push(Change::Receipt(receipt));
-                reply
-            }
-            Err(fault) => Reply::Refused(fault),
-        }
-    }
-
-    pub(crate) fn expire_receipts(&mut self) {
-        let generations = &mut self.memory.receipts.generations;
-        let expired =
-            generations.iter().take_while(|some| some.closes + RECEIPT_SECONDS as u64 <= self.now.uptime).count();
-        self.out
-            .changes
-            .extend(generations.drain(..expired).next_back().map(|last| Change::ExpireReceipts(last.latest + 1)));
     }
 }

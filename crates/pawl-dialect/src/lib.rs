@@ -3,12 +3,11 @@
 
 pub mod clock;
 mod input;
-pub mod launch;
 mod output;
 pub mod refusal;
 
 pub use input::{manuals, options, qmgr, qsub, recurrence, select};
-pub use output::{accounting, hook, mail, maui, status, table, why};
+pub use output::{accounting, hook, log, mail, maui, status, table, why};
 
 use pawl_model::access::Rank;
 use pawl_model::{Dialect, Name, Time};

@@ -2,6 +2,7 @@
 
 pub mod accounting;
 pub mod hook;
+pub mod log;
 pub mod mail;
 pub mod maui;
 pub mod status;

@@ -197,6 +197,7 @@ fn torque(fault: &Fault) -> (i32, String) {
         Cause::Rejected | Cause::BadHook => return (136, fault.hint.clone()),
         Cause::NoCheckpoint => return (31, format!("No support for requested service MSG={}", fault.hint)),
         Cause::KindDisallowed => match subject.as_str() {
+            "interactive" => (78, "Queue does not allow interactive jobs"),
             "batch" => (79, "Queue does not allow batch jobs"),
             "rerunable" => (80, "Queue does not allow rerunable jobs"),
             "nonrerunable" => (81, "Queue does not allow nonrerunable jobs"),

@@ -56,6 +56,9 @@ fn the_compatibility_page_lists_all_that_is_refused_or_without_effect() {
         attributes("Attributes refused in both dialects", |support| {
             if let Support::Refused(why) = support { Some(why) } else { None }
         }),
+        attributes("Attributes that may only be off, or as Pawl behaves", |support| {
+            if let Support::Only(_, why) = support { Some(why) } else { None }
+        }),
         attributes("Attributes kept and printed, but without effect", |support| {
             if let Support::Kept(why) = support { Some(why) } else { None }
         }),

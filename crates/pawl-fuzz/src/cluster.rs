@@ -68,7 +68,10 @@ impl TestCluster {
         let reply = self.apply(Some(Input::Command(caller(user), Token(0, self.tokens), command)));
         let Some(Reply::Submitted { id, .. }) = reply else { return };
         let cluster = self.core.cluster();
-        let found = cluster.find(id, &self.disk).unwrap().map(|job| cluster.why(&caller(user), job, self.now.unix));
+        let found = cluster
+            .find(id, &self.disk)
+            .unwrap()
+            .map(|job| pawl_core::Reader::new(cluster, &caller(user), self.now.unix).why(job));
         for found in found.into_iter().flatten() {
             pawl_dialect::why::lines(&found, "head", self.now.unix);
             for dialect in DIALECTS {

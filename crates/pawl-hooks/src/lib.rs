@@ -3,7 +3,7 @@
 use nix::sys::signal::{Signal, killpg};
 use pawl_host::home::Home;
 use pawl_model::Name;
-use pawl_model::attribute::{Edit, Operation};
+use pawl_model::attribute::{Edit, HookKey, Operation};
 use pawl_model::site::Hook;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -125,8 +125,8 @@ impl Workers {
             "name": hook.name, "settings": settings, "node": self.node, "event": event,
             "script": hook.script, "config": hook.config, "extension": hook.config_extension,
         });
-        let alarm = hook.settings.amount("alarm").unwrap_or(30);
-        let (result, changed) = worker.ask(&request, Duration::from_secs(alarm)).map_err(|error| {
+        let alarm = hook.settings.get(HookKey::ALARM).unwrap_or(30);
+        let (result, changed) = worker.ask(&request, Duration::from_secs(alarm as u64)).map_err(|error| {
             let _ = killpg(nix::unistd::Pid::from_raw(worker.child.id() as i32), Signal::SIGKILL);
             if error.kind() == io::ErrorKind::WouldBlock {
                 format!("ran past its alarm of {alarm} s")
@@ -155,7 +155,7 @@ impl Workers {
     pub fn run(&self, hooks: &[Arc<Hook>], event: &mut Json, as_owner: Option<&dyn Fn(&mut Command)>) -> HookResult {
         let mut all = HookResult::default();
         for hook in hooks {
-            let prepare = as_owner.filter(|_| hook.settings.text("user") == Some("pbsuser"));
+            let prepare = as_owner.filter(|_| hook.settings.get(HookKey::USER) == Some("pbsuser"));
             let own = self.run_one(hook, event, prepare).unwrap_or_else(|why| HookResult {
                 refusal: Some(format!("request rejected as filter hook '{}' {why}. Please inform Admin", hook.name)),
                 has_failed: true,
@@ -171,7 +171,10 @@ impl Workers {
             all.wants_rerun |= own.wants_rerun;
             all.wants_deletion |= own.wants_deletion;
             let is_on_node = event["type"].as_str().is_some_and(|kind| kind.starts_with("exec"));
-            if own.has_failed && is_on_node && hook.settings.list("fail_action").contains(&"offline_vnodes".into()) {
+            if own.has_failed
+                && is_on_node
+                && hook.settings.get(HookKey::FAIL_ACTION).contains(&"offline_vnodes".into())
+            {
                 let comment = Edit::set("comment", format!("offlined by hook '{}' due to hook error", hook.name));
                 all.nodes.push((self.node.clone(), vec![Edit::new("state", Operation::Add, "offline"), comment]));
             }

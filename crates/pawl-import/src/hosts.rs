@@ -32,8 +32,12 @@ pub fn node(line: &ConfigLine) -> LineResult {
             None => return Err(format!("{word} cannot be a property")),
             Some((Ok(known), value)) => match known.support {
                 Support::Works => terms.push(format!("{}={}", known.name, crate::quoted(value))),
-                Support::Kept(why) | Support::Refused(why) => {
+                Support::Only(harmless, why) if value.eq_ignore_ascii_case(harmless) => {
                     others.push((format!("{} {word}", words[0]), not_needed(why)))
+                }
+                Support::Kept(why) => others.push((format!("{} {word}", words[0]), not_needed(why))),
+                Support::Only(_, why) | Support::Refused(why) => {
+                    others.push((format!("{} {word}", words[0]), unsupported(why)))
                 }
             },
             Some((Err(_), _)) => others.push((format!("{} {word}", words[0]), unsupported(UNKNOWN))),

@@ -11,7 +11,18 @@ pub enum Rank {
     Manager,
 }
 
-/// An account on a host, as the kernel and the user database vouch for it.
+impl Rank {
+    /// Who has at least this rank, for a message.
+    pub fn holders(self) -> &'static str {
+        match self {
+            Self::User => "a user",
+            Self::Operator => "an operator or a manager",
+            Self::Manager => "a manager",
+        }
+    }
+}
+
+/// An account on a host, as the kernel and the user database name it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Identity {
     pub user: Name,

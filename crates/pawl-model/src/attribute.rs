@@ -1,16 +1,19 @@
 //! What is known about each attribute: its name, type, who may set it, and when.
 
 mod catalog;
+pub mod key;
 mod settings;
 
-pub use catalog::{Catalog, REFUSED_RESOURCES, RESOURCE_TYPES, Role, SiteResource};
+pub use catalog::{Catalog, REFUSED_RESOURCES, RESOURCE_TYPES, Resource, Role, SiteResource};
+pub use key::AttributeKey;
 pub use settings::{Edit, Operation, Settings};
+pub use table::{HookKey, JobKey, NodeKey, QosKey, QueueKey, ReservationKey, ResourceKey, SchedulerKey, ServerKey};
 
 mod table;
 
 use crate::access::Rank;
 use crate::fault::{Cause, Fault};
-use crate::value::Kind;
+use crate::value::{Kind, Value};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +34,8 @@ pub enum Support {
     Works,
     /// Stored and printed, so that saved settings load, but without effect for this reason.
     Kept(&'static str),
+    /// It restricts or protects, and Pawl does not do that. Only this value, which asks for nothing, may be set.
+    Only(&'static str, &'static str),
     Refused(&'static str),
 }
 
@@ -88,22 +93,37 @@ impl Object {
 }
 
 impl Attribute {
-    /// Checks that someone of this rank may set the attribute at all.
-    pub fn permit(&self, rank: Rank) -> Result<(), Fault> {
+    /// Checks that someone of this rank may make this edit of the attribute.
+    pub fn permit(&self, rank: Rank, edit: &Edit) -> Result<(), Fault> {
         let name = self.name;
-        match (self.setter, self.support) {
-            (_, Support::Refused(why)) => {
-                Err(Fault::new(Cause::Unsupported, format!("{name} is not supported: {why}")).about(name))
-            }
-            (None, _) => {
-                Err(Fault::new(Cause::ReadOnly, format!("{name} is only reported and cannot be set")).about(name))
-            }
-            (Some(needed), _) if rank < needed => {
-                let who = if needed == Rank::Manager { "a manager" } else { "an operator or a manager" };
-                Err(Fault::new(Cause::ReadOnly, format!("only {who} may set {name}")).about(name))
-            }
-            _ => Ok(()),
+        // What is refused can still be unset, since a home may have it stored.
+        if edit.operation != Operation::Unset
+            && let Some(why) = self.refusal(self.kind.parse(&edit.value).as_ref())
+        {
+            return Err(Fault::new(Cause::Unsupported, why).about(name));
         }
+        let Some(needed) = self.setter else {
+            return Err(Fault::new(Cause::ReadOnly, format!("{name} is only reported and cannot be set")).about(name));
+        };
+        if rank < needed {
+            return Err(Fault::new(Cause::ReadOnly, format!("only {} may set {name}", needed.holders())).about(name));
+        }
+        Ok(())
+    }
+
+    /// Why the attribute cannot have this value, which is None if it is malformed.
+    pub fn refusal(&self, value: Option<&Value>) -> Option<String> {
+        match self.support {
+            Support::Only(harmless, why) if value != self.kind.parse(harmless).as_ref() => {
+                Some(format!("{} can only be {harmless}: {why}", self.name))
+            }
+            Support::Refused(why) => Some(format!("{} is not supported: {why}", self.name)),
+            _ => None,
+        }
+    }
+
+    pub fn is<T>(&self, key: AttributeKey<T>) -> bool {
+        self.name == key.name
     }
 
     /// What to tell someone who sets an attribute that has no effect.

@@ -11,6 +11,14 @@ pub const EDITS: usize = 10_000;
 pub const CHUNKS: u64 = 200_000;
 /// The lines of a job's node file, and likewise its CPUs and its GPUs.
 pub const RANKS: u64 = 4 << 20;
+/// A resource request with its defaults filled in, as `Demand::size` counts it.
+pub const DEMAND_BYTES: u64 = 4 << 20;
+/// What one command may copy for the jobs that it names: its own text for each, and each element or repeated job.
+pub const COMMAND_BYTES: u64 = 256 << 20;
+/// Nothing else would limit how many of those one node runs at once.
+pub const CHUNKS_WITHOUT_CPUS: u64 = 1024;
+/// The chunks of all the occurrences of one owner's reservations.
+pub const RESERVED_CHUNKS: u64 = 200_000;
 /// Jobs in one page of a search.
 pub const PAGE: usize = 1000;
 pub const IDS: usize = 200_000;

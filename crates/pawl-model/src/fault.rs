@@ -3,7 +3,7 @@
 use crate::value::Breach;
 use serde::{Deserialize, Serialize};
 
-/// A refusal. Each dialect words the `cause` and `subject` its own way for scripts; the `hint` is
+/// A refusal. Each dialect formats the `cause` and `subject` its own way for scripts; the `hint` is
 /// Pawl's plain account of what is wrong, for people.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{hint}")]
@@ -91,8 +91,8 @@ impl Fault {
         Self { cause, subject: String::new(), hint: hint.into() }
     }
 
-    pub fn about(mut self, subject: impl Into<String>) -> Self {
-        self.subject = subject.into();
+    pub fn about(mut self, subject: impl AsRef<str>) -> Self {
+        self.subject = subject.as_ref().chars().take(300).collect();
         self
     }
 
@@ -104,6 +104,7 @@ impl Fault {
     /// A name that is not known, with the known one that it resembles.
     pub fn unknown<'a>(cause: Cause, what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let advice = crate::nearest(name, known).map(|near| format!("; did you mean {near}?"));
-        Self::new(cause, format!("there is no {what} named {name:?}{}", advice.unwrap_or_default())).about(name)
+        let shown: String = name.chars().take(80).collect();
+        Self::new(cause, format!("there is no {what} named {shown:?}{}", advice.unwrap_or_default())).about(name)
     }
 }

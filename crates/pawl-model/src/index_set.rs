@@ -52,6 +52,10 @@ impl Span {
 const BEYOND: u64 = u32::MAX as u64 + 1;
 
 impl IndexSet {
+    pub fn span_count(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn single(index: u32) -> Self {
         Self(vec![Span::single(index)])
     }

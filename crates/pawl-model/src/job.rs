@@ -1,34 +1,42 @@
 //! A job, an array, or an element of an array.
 
+mod allocation;
 mod array;
 mod checkpoint;
+mod conventions;
 mod dependency;
+mod files;
+mod holds;
 mod limits;
+mod outcome;
 mod payer;
+mod payload;
 mod pool;
+mod privacy;
 mod run;
-mod staging;
+mod spec;
 
+pub use allocation::{AllocatedChunk, Allocation, Readiness, Sister};
 pub use array::Array;
 pub use checkpoint::{CHECKPOINT_FORMS, CheckpointPolicy, Image};
+pub use conventions::Conventions;
 pub use dependency::{Clause, Condition, Dependency, DependencyStatus, Link, Progress, parse_dependencies};
+pub use files::{Files, StdStream, StreamFile};
+pub use holds::Holds;
 pub use limits::Limits;
+pub use outcome::{Delivery, Ending, ExceededLimit, Outcome, Process, Usage};
 pub use payer::Payer;
+pub use payload::{Payload, Program};
 pub use pool::{MOST_KEPT, Pool};
-pub use run::{
-    AllocatedChunk, Crew, Delivery, Ending, ExceededLimit, Outcome, Phase, Process, Readiness, Run, RunId, Sister,
-    Stop, Usage,
-};
-pub use staging::{Staging, split_host};
+pub use run::{MultiNode, Phase, Run, RunId, ScriptEnd, Stop};
+pub use spec::{Caps, Execution, JobKind, JobSpec, Mail, MailPoints, Sandbox, Scheduling, SpecParts, Walltime};
 
-use crate::access::{Identity, Rank};
-use crate::attribute::Settings;
+use crate::access::Identity;
+use crate::attribute::Resource;
 use crate::id::JobId;
-use crate::request::Demand;
 use crate::value::{Resources, Value};
-use crate::{Bytes, Name, Time, is_default};
+use crate::{Name, Time, is_default};
 use serde::{Deserialize, Serialize};
-use std::fmt;
 use std::sync::Arc;
 
 pub const DEFAULT_PROJECT: &str = "_pbs_project_default";
@@ -36,21 +44,16 @@ pub const DEFAULT_PROJECT: &str = "_pbs_project_default";
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
     pub id: JobId,
-    /// Its turn among jobs of equal priority; `qorder` swaps two.
-    pub turn: u64,
+    /// Its place among jobs of equal priority; `qorder` swaps two.
+    pub queue_rank: u64,
     pub owner: Arc<Identity>,
-    pub group: Name,
     pub queue: Name,
     /// The queue that it was submitted to.
     pub first_queue: Name,
     /// `PBS_O_WORKDIR`.
     pub folder: Name,
     pub conventions: Conventions,
-    /// What was set, with `Resource_List` as it was asked for.
-    pub settings: Settings,
-    /// `Resource_List` with the defaults of its queue filled in.
-    pub resources: Resources,
-    pub demand: Arc<Demand>,
+    pub spec: Arc<JobSpec>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub holds: Holds,
     /// `Execution_Time` until that has come, or the end of a pause after a start that was refused.
@@ -75,6 +78,9 @@ pub struct Job {
     /// Its latest checkpoint.
     #[serde(default, skip_serializing_if = "is_default")]
     pub image: Option<Box<Image>>,
+    /// From an operator or from the server. Without one, a comment is derived from the job's state.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub comment: Option<Name>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
 }
@@ -110,115 +116,89 @@ pub enum Stage {
     Ended,
 }
 
-/// Where the two dialects run a job differently, the choice made at submission.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Conventions {
-    /// Elements are named `NAME-INDEX`, and `-INDEX` ends the names of their files.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub dashed_elements: bool,
-    /// Output sent to a folder is named `NAME.oNUMBER` there, not `ID.OU`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub folder_output_by_name: bool,
-    /// `ncpus=N` gives N lines in the node file.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub rank_per_cpu: bool,
-    /// A `nodes=` that no nodes could meet is refused, not left waiting.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub refuse_unplaceable: bool,
-    /// Seconds from SIGTERM to SIGKILL on deletion, unless `kill_delay` is set.
-    pub delete_grace: u8,
-}
-
-/// The parts of a job that stay on disk, and that only its owner and managers may read.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Payload {
-    pub program: Program,
-    pub variables: Vec<(Bytes, Bytes)>,
-    /// The command line of `qsub`.
-    pub submit_arguments: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Program {
-    /// Without one, the first argument is the command to run. The starts of an array share it.
-    pub script: Option<Arc<Bytes>>,
-    pub arguments: Vec<Bytes>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Holds(u8);
-
-impl Holds {
-    pub const NONE: Self = Self(0);
-    pub const USER: Self = Self(1);
-    pub const SYSTEM: Self = Self(4);
-    const LETTERS: &str = "uosp";
-
-    pub fn parse(text: &str) -> Option<Self> {
-        match text {
-            "" => None,
-            "n" => Some(Self::NONE),
-            _ => text.chars().try_fold(Self::NONE, |holds, c| Some(holds.with(Self(1 << Self::LETTERS.find(c)?)))),
-        }
-    }
-
-    pub fn is_empty(self) -> bool {
-        self == Self::NONE
-    }
-
-    pub fn with(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-
-    pub fn without(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
-    }
-
-    pub fn includes(self, other: Self) -> bool {
-        other.without(self).is_empty()
-    }
-
-    /// Who may place or lift these holds.
-    pub fn rank_needed(self) -> Rank {
-        match self.0 {
-            0..=1 => Rank::User,
-            2..=3 => Rank::Operator,
-            _ => Rank::Manager,
-        }
-    }
-}
-
-impl fmt::Display for Holds {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let letters: String =
-            Self::LETTERS.char_indices().filter(|(bit, _)| self.0 & (1 << bit) != 0).map(|(_, c)| c).collect();
-        f.write_str(if letters.is_empty() { "n" } else { &letters })
-    }
-}
-
 impl Job {
+    /// A waiting job that asks for nothing yet.
+    pub fn blank(number: u64, owner: Arc<Identity>, queue: Name, now: Time) -> Self {
+        Self {
+            id: JobId::whole(number),
+            queue_rank: number,
+            owner,
+            first_queue: queue.clone(),
+            queue,
+            folder: Name::default(),
+            conventions: Conventions::default(),
+            spec: JobSpec::blank(),
+            holds: Holds::NONE,
+            not_before: None,
+            dependencies: Vec::new(),
+            awaited: 0,
+            created: now,
+            modified: now,
+            queued: now,
+            eligible: None,
+            attempts: 0,
+            state: State::Waiting,
+            array: None,
+            image: None,
+            comment: None,
+            warnings: Vec::new(),
+        }
+    }
+
     pub fn name(&self) -> &str {
-        self.settings.text("Job_Name").unwrap_or("STDIN")
+        &self.spec.name
     }
 
-    pub fn project(&self) -> &str {
-        self.settings.text("project").unwrap_or(DEFAULT_PROJECT)
+    /// The name without the index that a dashed element adds to it.
+    pub fn own_name(&self) -> &str {
+        let index = self.id.index.filter(|_| self.conventions.dashed_elements);
+        index.and_then(|index| self.name().strip_suffix(&format!("-{index}"))).unwrap_or(self.name())
     }
 
-    pub fn priority(&self) -> i64 {
-        self.settings.integer("Priority").unwrap_or(0)
+    pub fn group(&self) -> &Name {
+        &self.spec.payer.group
     }
 
-    pub fn is_rerunnable(&self) -> bool {
-        self.settings.flag("Rerunable") != Some(false) && !self.settings.is_on("interactive")
-    }
-
-    pub fn checkpoint_plan(&self) -> CheckpointPolicy {
-        self.settings.text("Checkpoint").and_then(CheckpointPolicy::parse).unwrap_or_default()
-    }
-
+    /// A job that shrinks to fit has one only once it has started.
     pub fn walltime(&self) -> Option<u64> {
-        self.resources.amount("walltime")
+        match self.spec.walltime {
+            Walltime::Unlimited => None,
+            Walltime::Fixed(seconds) => Some(seconds),
+            Walltime::Shrinks { .. } => self.last_run()?.granted_walltime,
+        }
+    }
+
+    /// All that its nodes enforce.
+    pub fn limits(&self) -> Limits {
+        Limits { walltime: self.walltime(), ..self.spec.execution.limits }
+    }
+
+    /// `Resource_List` with its defaults, and with the walltime that a job has shrunk to.
+    pub fn resource_list(&self) -> Resources {
+        let mut listed = self.spec.resources.clone();
+        if let (Walltime::Shrinks { .. }, Some(seconds)) = (self.spec.walltime, self.walltime()) {
+            listed.set(Resource::Walltime, Value::Duration(seconds));
+        }
+        listed
+    }
+
+    /// What a site's limits are compared with: the sums over its chunks, and whatever else it lists.
+    pub fn totals(&self) -> Resources {
+        let mut totals = self.spec.demand.totals();
+        for (name, value) in self.spec.resources.iter() {
+            totals.set_default(name, value);
+        }
+        if let Walltime::Shrinks { least, .. } = self.spec.walltime {
+            totals.set(Resource::Walltime, Value::Duration(self.walltime().unwrap_or(least)));
+        }
+        totals
+    }
+
+    /// About how many bytes one stored version of it takes.
+    pub fn size(&self) -> u64 {
+        let spans = self.array.as_ref().map_or(0, |array| array.span_count());
+        let chunks = self.last_run().map_or(0, |run| run.allocation.chunks().len());
+        self.spec.size() + (16 * spans + 64 * self.dependencies.len() + 128 * chunks) as u64
     }
 
     pub fn full_id(&self, server: &str) -> String {
@@ -251,6 +231,22 @@ impl Job {
         self.running().or_else(|| self.end()?.run.as_ref())
     }
 
+    /// Why the attempt that is running cannot be checkpointed.
+    pub fn checkpoint_obstacle(&self) -> Option<&'static str> {
+        let run = self.running()?;
+        if !self.spec.execution.checkpoint.is_allowed {
+            Some("it was not submitted with -c enabled")
+        } else if run.allocation.has_sisters() {
+            Some("it runs on several nodes")
+        } else if self.spec.is_interactive() {
+            Some("it is interactive")
+        } else if run.process.is_none() {
+            Some("it has not begun")
+        } else {
+            None
+        }
+    }
+
     pub fn awaits_others(&self) -> bool {
         self.awaited > 0 || self.dependencies.iter().any(|dependency| !dependency.met)
     }
@@ -274,16 +270,14 @@ impl Job {
         };
         match &self.state {
             State::Ended(_) => Stage::Ended,
-            State::Running(run) if run.result().is_some() => Stage::Exiting,
+            State::Running(run) if run.script_end().is_some() => Stage::Exiting,
             State::Running(run) => match run.phase {
                 Phase::Active => Stage::Running,
                 Phase::Suspended | Phase::Displaced => Stage::Suspended,
                 Phase::Stopping(_) => Stage::Exiting,
             },
             State::Waiting if is_held || self.awaits_others() => Stage::Held,
-            State::Waiting
-                if self.not_before.is_some() && self.not_before == self.settings.integer("Execution_Time") =>
-            {
+            State::Waiting if self.not_before.is_some() && self.not_before == self.spec.scheduling.execution_time => {
                 Stage::Deferred
             }
             State::Waiting if self.array.as_ref().is_some_and(|array| array.began.is_some()) => Stage::Begun,
@@ -293,69 +287,6 @@ impl Job {
 
     pub fn run_id(&self) -> RunId {
         RunId { job: self.id, attempt: self.attempts }
-    }
-
-    /// Where output (`o`) or errors (`e`) go unless the job says otherwise.
-    pub fn default_path(&self, stream: char) -> String {
-        let is_dotted = (self.array.is_some() || self.id.index.is_some()) && !self.conventions.dashed_elements;
-        let index = if is_dotted { ".^array_index^" } else { "" };
-        format!("{}/{}.{stream}{}{index}", self.folder.trim_end_matches('/'), self.own_name(), self.id.number)
-    }
-
-    /// `Output_Path` or `Error_Path`. A default is stored only once the job's name has changed.
-    pub fn path(&self, attribute: &str) -> std::borrow::Cow<'_, str> {
-        self.settings
-            .text(attribute)
-            .map_or_else(|| self.default_path(if attribute == "Output_Path" { 'o' } else { 'e' }).into(), Into::into)
-    }
-
-    /// The name without the index that a dashed element adds to it.
-    pub fn own_name(&self) -> &str {
-        let index = self.id.index.filter(|_| self.conventions.dashed_elements);
-        index.and_then(|index| self.name().strip_suffix(&format!("-{index}"))).unwrap_or(self.name())
-    }
-
-    /// What it lists, with the sums over its chunks.
-    pub fn totals(&self) -> Resources {
-        let mut totals = self.demand.totals();
-        self.resources.iter().for_each(|(name, value)| totals.set_default(name, value));
-        totals
-    }
-
-    /// The job without any text that can quote its script, its variables or its arguments. None if it has no such text.
-    pub fn without_private_text(&self) -> Option<Self> {
-        const HIDDEN: &str = "only the job's owner may see why";
-        let has_failed = self.end().is_some_and(|end| matches!(end.outcome, Outcome::NotStarted(_)));
-        let has_arguments = self.settings.get("job_arguments").is_some();
-        if self.warnings.is_empty() && !has_arguments && !has_failed && self.last_run().is_none() {
-            return None;
-        }
-        let mut job = self.clone();
-        job.warnings.clear();
-        job.settings.remove("job_arguments");
-        let run = match &mut job.state {
-            State::Waiting => None,
-            State::Running(run) => Some(&mut **run),
-            State::Ended(end) => {
-                if let Outcome::NotStarted(why) = &mut end.outcome {
-                    *why = HIDDEN.into();
-                }
-                end.run.as_mut()
-            }
-        };
-        if let Some(run) = run {
-            // The job's variables have been expanded in these paths.
-            if let Some(process) = &mut run.process {
-                *process = Process { session: process.session, folder: process.folder.clone(), ..Process::default() };
-            }
-            if let Some(why) = &mut run.undelivered {
-                *why = format!("some files were not delivered; {HIDDEN}");
-            }
-            if let Some((ending, _)) = run.crew.as_mut().and_then(|crew| crew.result.as_mut()) {
-                *ending = Ending::bare(Outcome::Deleted);
-            }
-        }
-        Some(job)
     }
 
     pub fn progress(&self) -> Progress {
@@ -393,26 +324,19 @@ impl Job {
                 deleted_by: None,
             })),
         };
-        let mut settings = self.settings.clone();
-        settings.remove("max_run_subjobs");
-        if self.conventions.dashed_elements {
-            settings.set("Job_Name", Value::text(format!("{}-{index}", self.name())));
-        }
         Self {
             id: self.id.element(index),
             owner: self.owner.clone(),
-            group: self.group.clone(),
             queue: self.queue.clone(),
             first_queue: self.first_queue.clone(),
             folder: self.folder.clone(),
-            settings,
-            resources: self.resources.clone(),
-            demand: self.demand.clone(),
+            spec: self.spec.for_element(index, self.conventions),
             holds: holds.unwrap_or_default(),
             dependencies: self.dependencies.iter().filter(|dependency| !dependency.met).cloned().collect(),
             state,
             array: None,
             image: None,
+            comment: self.comment.clone(),
             warnings: Vec::new(),
             ..*self
         }

@@ -15,7 +15,7 @@ mod view;
 pub use agent::{Control, Order, Report};
 pub use caller::Caller;
 pub use change::{Change, Receipt, Saved};
-pub use event::{Event, JobEvent, Record, ReservationEvent};
+pub use event::{Event, HostEvent, JobEvent, NodeEvent, ReservationEvent, SiteEvent, Subject};
 pub use explanation::{Explanation, FairShareView, JobPriority, Opening};
 pub use import::ImportedJob;
 pub use launch::{HostRanks, JobInfo, Launch, LocalAllocation, LocalScratch, NodeRank, OutputFile, Sink, StartIn};
@@ -60,7 +60,7 @@ pub enum Command {
         jobs: Vec<JobRef>,
         action: Action,
     },
-    /// Swaps the turns of two jobs.
+    /// Swaps the queue ranks of two jobs.
     Swap(JobRef, JobRef),
     Manage {
         verb: Verb,
@@ -262,7 +262,7 @@ pub enum Reply {
     },
     /// Part of a listing. More follow, until `Done`.
     Page(Vec<Entry>),
-    /// The same as text, each with its job's turn.
+    /// The same as text, each with its job's queue rank.
     Rows(Vec<(u64, String)>),
     Server(Box<ServerView>),
     Queues(Vec<QueueView>),

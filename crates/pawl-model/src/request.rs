@@ -5,7 +5,7 @@ mod spelling;
 
 pub use compile::RequestContext;
 
-use crate::attribute::Role;
+use crate::attribute::{Resource, Role};
 use crate::fault::Fault;
 use crate::value::{Resources, Value};
 use crate::{Name, bounds, is_default};
@@ -23,14 +23,14 @@ pub struct Demand {
     /// All nodes must have the same value of this resource.
     #[serde(default, skip_serializing_if = "is_default")]
     pub group: Option<Name>,
-    /// What the job takes from its queue's and the server's stock.
+    /// What the job takes from the `resources_available` of its queue and of the server.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pooled: Resources,
     #[serde(default, skip_serializing_if = "is_default")]
     pub extras: Option<Box<Extras>>,
 }
 
-/// What Maui's extensions add to a request.
+/// What few requests have, most of it from Maui's extensions.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Extras {
     pub qos: Option<Name>,
@@ -42,6 +42,9 @@ pub struct Extras {
     pub hosts: Vec<Name>,
     /// All its nodes must have the same one of these properties.
     pub one_of: Vec<Name>,
+    /// The host that has the job's checkpoint, where alone it can go on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub image_host: Option<Name>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -72,16 +75,28 @@ pub struct Term {
 }
 
 impl Chunk {
-    pub fn get(&self, name: &str) -> Option<&Value> {
+    pub fn get(&self, name: impl AsRef<str>) -> Option<&Value> {
+        let name = name.as_ref();
         self.terms.iter().find(|term| *term.name == *name).map(|term| &term.value)
     }
 
-    pub fn amount(&self, name: &str) -> Option<u64> {
+    pub fn amount(&self, name: impl AsRef<str>) -> Option<u64> {
+        let name = name.as_ref();
         self.get(name)?.amount()
     }
 
     pub fn with_role(&self, role: Role) -> impl Iterator<Item = (&Name, &Value)> {
         self.terms.iter().filter(move |term| term.role == role).map(|term| (&term.name, &term.value))
+    }
+
+    fn size(&self) -> u64 {
+        let terms = self.terms.iter().map(|term| 48 + term.value.text_size());
+        let properties = self.properties.iter().map(|property| 16 + property.len() as u64);
+        64 + terms.chain(properties).sum::<u64>()
+    }
+
+    pub fn cpus(&self) -> u64 {
+        self.amount(Resource::Ncpus).unwrap_or(0)
     }
 
     pub fn takes(&self) -> Resources {
@@ -90,16 +105,16 @@ impl Chunk {
 
     /// The node that the chunk names, if it does.
     pub fn host(&self) -> Option<&Name> {
-        self.get("host").or_else(|| self.get("vnode"))?.as_text()
+        self.get(Resource::Host).or_else(|| self.get(Resource::Vnode))?.as_text()
     }
 
     /// Its lines in the node file.
     pub fn ranks(&self) -> u32 {
-        self.amount("mpiprocs").unwrap_or(1) as u32
+        self.amount(Resource::Mpiprocs).unwrap_or(1) as u32
     }
 
     pub fn threads(&self) -> u32 {
-        self.amount("ompthreads").or(self.amount("ncpus")).unwrap_or(1) as u32
+        self.amount(Resource::Ompthreads).or(self.amount(Resource::Ncpus)).unwrap_or(1) as u32
     }
 }
 
@@ -112,8 +127,29 @@ impl Demand {
             partitions: Vec::new(),
             hosts: Vec::new(),
             one_of: Vec::new(),
+            image_host: None,
         };
         self.extras.as_deref().unwrap_or(&NONE)
+    }
+
+    pub fn tie_to(&mut self, image_host: Option<Name>) {
+        self.set_extras(Extras { image_host, ..self.extras().clone() });
+    }
+
+    fn set_extras(&mut self, extras: Extras) {
+        self.extras = (extras != Extras::default()).then(|| Box::new(extras));
+    }
+
+    pub fn hide_resources(&mut self, hidden: &[Name]) {
+        self.pooled.hide(hidden);
+        for chunk in &mut self.chunks {
+            chunk.terms.retain(|term| !hidden.contains(&term.name));
+        }
+    }
+
+    /// About how many bytes it takes to store.
+    pub fn size(&self) -> u64 {
+        self.chunks.iter().map(Chunk::size).sum()
     }
 
     pub fn chunk_count(&self) -> u64 {
@@ -124,30 +160,42 @@ impl Demand {
     pub fn totals(&self) -> Resources {
         let mut totals = self.pooled.clone();
         for chunk in &self.chunks {
-            for term in chunk.terms.iter().filter(|term| term.role == Role::Takes || *term.name == *"mpiprocs") {
+            for term in chunk.terms.iter().filter(|term| term.role == Role::Takes || Resource::Mpiprocs.is(&term.name))
+            {
                 totals.accumulate(&term.name, &term.value, chunk.count.into());
             }
         }
-        totals.set("nodect", Value::count(self.chunk_count()));
+        totals.set(Resource::Nodect, Value::count(self.chunk_count()));
         totals
     }
 
     /// The `ncpus` of its totals.
     pub fn cpus(&self) -> u64 {
-        let of = |chunk: &Chunk| chunk.amount("ncpus").unwrap_or(0).saturating_mul(chunk.count.into());
+        let of = |chunk: &Chunk| chunk.amount(Resource::Ncpus).unwrap_or(0).saturating_mul(chunk.count.into());
         self.chunks.iter().map(of).fold(0, u64::saturating_add)
     }
 
-    /// Refuses a request that would need too long a list of ranks, CPUs or GPUs.
-    pub fn check_size(&self) -> Result<(), Fault> {
-        let sum =
-            |each: &dyn Fn(&Chunk) -> u64| self.chunks.iter().map(|chunk| each(chunk) * u64::from(chunk.count)).sum();
-        bounds::check("the number of MPI ranks", sum(&|chunk| chunk.ranks().into()), bounds::RANKS)?;
-        bounds::check("the number of CPUs", self.cpus(), bounds::RANKS)?;
-        bounds::check("the number of GPUs", sum(&|chunk| chunk.amount("ngpus").unwrap_or(0)), bounds::RANKS)
+    /// Each chunk as often as it counts.
+    pub fn each_chunk(&self) -> impl Iterator<Item = &Chunk> {
+        self.chunks.iter().flat_map(|chunk| std::iter::repeat_n(chunk, chunk.count as usize))
     }
 
-    pub fn mentions(&self, resource: &str) -> bool {
+    /// Refuses a request that is too large to store or to start.
+    fn check_size(&self) -> Result<(), Fault> {
+        bounds::check("the size of the resource request in bytes", self.size(), bounds::DEMAND_BYTES)?;
+        Self::check_counts(self.chunks.iter())
+    }
+
+    /// Refuses chunks that need too long a list of ranks, CPUs or GPUs.
+    pub fn check_counts<'a>(chunks: impl Iterator<Item = &'a Chunk> + Clone) -> Result<(), Fault> {
+        let sum = |each: &dyn Fn(&Chunk) -> u64| chunks.clone().map(|chunk| each(chunk) * u64::from(chunk.count)).sum();
+        bounds::check("the number of MPI ranks", sum(&|chunk| chunk.ranks().into()), bounds::RANKS)?;
+        bounds::check("the number of CPUs", sum(&Chunk::cpus), bounds::RANKS)?;
+        bounds::check("the number of GPUs", sum(&|chunk| chunk.amount(Resource::Ngpus).unwrap_or(0)), bounds::RANKS)
+    }
+
+    pub fn mentions(&self, resource: impl AsRef<str>) -> bool {
+        let resource = resource.as_ref();
         self.chunks.iter().any(|chunk| chunk.get(resource).is_some()) || self.group.as_deref() == Some(resource)
     }
 
@@ -166,7 +214,12 @@ impl Demand {
 impl fmt::Display for Chunk {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.count)?;
-        self.terms.iter().try_for_each(|term| write!(f, ":{}={}", term.name, term.value))?;
-        self.properties.iter().try_for_each(|property| write!(f, ":{property}=True"))
+        for term in &self.terms {
+            write!(f, ":{}={}", term.name, term.value)?;
+        }
+        for property in &self.properties {
+            write!(f, ":{property}=True")?;
+        }
+        Ok(())
     }
 }

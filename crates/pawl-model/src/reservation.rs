@@ -1,7 +1,7 @@
 //! Nodes set aside for a time.
 
 use crate::access::Identity;
-use crate::attribute::Settings;
+use crate::attribute::{ReservationKey, Settings};
 use crate::job::AllocatedChunk;
 use crate::request::Demand;
 use crate::value::Resources;
@@ -38,7 +38,8 @@ pub struct Reservation {
 pub struct Occurrence {
     pub start: Time,
     pub end: Time,
-    pub shares: Vec<AllocatedChunk>,
+    #[serde(rename = "shares")]
+    pub chunks: Vec<AllocatedChunk>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +59,6 @@ impl Reservation {
 
     /// When it is to be given up for standing idle.
     pub fn idle_deadline(&self) -> Option<Time> {
-        Some(self.idle_since? + self.settings.amount("delete_idle_time")? as Time)
+        Some(self.idle_since? + self.settings.get(ReservationKey::DELETE_IDLE_TIME)? as Time)
     }
 }

@@ -1,14 +1,16 @@
 //! Queues, and the server that owns them.
 
+mod defaults;
 mod formula;
 mod hook;
 mod usage;
 
+pub use defaults::SiteConventions;
 pub use formula::Formula;
-pub use hook::{CGROUPS_HOOK, HOOK_EVENTS, Hook, HookContent, NodePolicy, hooks_at};
+pub use hook::{CGROUPS_HOOK, Hook, HookContent, HookEvent, NodePolicy, hooks_at};
 pub use usage::{Balance, PastRun};
 
-use crate::attribute::Settings;
+use crate::attribute::{QueueKey, SchedulerKey, ServerKey, Settings};
 use crate::{Dialect, Name, Time};
 use serde::{Deserialize, Serialize};
 
@@ -25,11 +27,11 @@ pub struct Queue {
 
 impl Queue {
     pub fn is_route(&self) -> bool {
-        self.settings.text("queue_type") == Some("Route")
+        self.settings.get(QueueKey::QUEUE_TYPE) == Some("Route")
     }
 
     pub fn priority(&self) -> i64 {
-        self.settings.integer("Priority").unwrap_or(0)
+        self.settings.get(QueueKey::PRIORITY).unwrap_or(0)
     }
 }
 
@@ -47,26 +49,29 @@ impl Server {
     }
 
     pub fn dialect(&self) -> Dialect {
-        self.settings.text("dialect").and_then(|name| name.parse().ok()).unwrap_or_default()
+        self.settings.get(ServerKey::DIALECT).and_then(|name| name.parse().ok()).unwrap_or_default()
     }
 
-    /// TORQUE has no such setting, so its sites have history without asking.
+    pub fn conventions(&self) -> SiteConventions {
+        SiteConventions::of(self.dialect())
+    }
+
     pub fn keeps_history(&self) -> bool {
-        self.settings.flag("job_history_enable").unwrap_or(self.dialect() == Dialect::Torque)
+        self.settings.get(ServerKey::JOB_HISTORY_ENABLE).unwrap_or(self.conventions().keeps_history)
     }
 
     pub fn history_seconds(&self) -> u64 {
-        self.settings.amount("job_history_duration").unwrap_or(30 * 86_400)
+        self.settings.get(ServerKey::JOB_HISTORY_DURATION).unwrap_or(30 * 86_400)
     }
 
     /// How long TORQUE's `qstat` goes on listing an ended job.
     pub fn keep_completed(&self, queue: Option<&Queue>) -> u64 {
-        let of_queue = queue.and_then(|queue| queue.settings.amount("keep_completed"));
-        of_queue.or(self.settings.amount("keep_completed")).unwrap_or(300)
+        let of_queue = queue.and_then(|queue| queue.settings.get(QueueKey::KEEP_COMPLETED));
+        of_queue.or(self.settings.get(ServerKey::KEEP_COMPLETED)).unwrap_or(300)
     }
 
     /// The priority from which a queue's jobs suspend ordinary ones.
     pub fn express_priority(&self) -> i64 {
-        self.scheduler.integer("preempt_queue_prio").unwrap_or(150)
+        self.scheduler.get(SchedulerKey::PREEMPT_QUEUE_PRIO).unwrap_or(150)
     }
 }

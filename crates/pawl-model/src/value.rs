@@ -3,10 +3,12 @@
 mod limit;
 mod pairs;
 mod resources;
+mod staging;
 
 pub use limit::{Breach, Limit, Party, scope_in_words, scope_of_qos};
 pub(crate) use pairs::Pairs;
 pub use resources::{Amounts, Resources};
+pub use staging::{Staging, split_host};
 
 use crate::{Name, bounds};
 use serde::{Deserialize, Serialize};
@@ -151,6 +153,16 @@ impl Value {
         }
     }
 
+    /// The bytes of text in it.
+    pub fn text_size(&self) -> u64 {
+        match self {
+            Self::Text(text) => text.len() as u64,
+            Self::List(items) => items.iter().map(|item| item.len() as u64 + 1).sum(),
+            Self::Resources(resources) => resources.iter().map(|(_, value)| value.text_size()).sum(),
+            _ => 0,
+        }
+    }
+
     pub fn as_text(&self) -> Option<&Name> {
         match self {
             Self::Text(text) => Some(text),
@@ -242,9 +254,7 @@ impl Kind {
             Self::JobName => as_text_if(is_word(text) && !text.contains('/') && text.len() <= bounds::NAME_BYTES),
             Self::List => items().next().map(|_| Value::List(items().map(Name::from).collect())),
             Self::Addresses => Self::List.parse(text).filter(|_| items().all(is_mail_address)),
-            Self::Stagings => {
-                Self::List.parse(text).filter(|_| items().all(|item| crate::job::Staging::parse(item).is_some()))
-            }
+            Self::Stagings => Self::List.parse(text).filter(|_| items().all(|item| Staging::parse(item).is_some())),
             Self::OneOf(words) => {
                 let typed = text.to_ascii_lowercase();
                 let begun: Vec<_> = words.iter().filter(|word| word.to_ascii_lowercase().starts_with(&typed)).collect();

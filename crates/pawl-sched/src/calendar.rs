@@ -1,7 +1,7 @@
 //! Dedicated time and prime time, in the server's local time.
 
 use jiff::civil::{Date, DateTime, Time as Clock};
-use pawl_model::attribute::Settings;
+use pawl_model::attribute::{AttributeKey, SchedulerKey, Settings, key};
 use pawl_model::fault::Fault;
 use pawl_model::message::Wait;
 use pawl_model::{Name, Time};
@@ -60,14 +60,16 @@ fn weekly(text: &str) -> Option<Vec<(Time, Range<Time>)>> {
 
 fn each<T>(
     settings: &Settings,
-    attribute: &str,
+    attribute: AttributeKey<key::List>,
     example: &str,
     read: impl Fn(&str) -> Option<T>,
 ) -> Result<Vec<T>, Fault> {
     settings
-        .list(attribute)
+        .get(attribute)
         .iter()
-        .map(|text| read(text).ok_or_else(|| Fault::bad_value(attribute, text, &format!("entries such as {example}"))))
+        .map(|text| {
+            read(text).ok_or_else(|| Fault::bad_value(attribute.name, text, &format!("entries such as {example}")))
+        })
         .collect()
 }
 
@@ -88,15 +90,26 @@ fn side(periods: &[Range<Time>], moment: Time) -> (bool, Option<Time>) {
 
 impl Calendar {
     pub fn of(settings: &Settings) -> Result<Self, Fault> {
-        let prefixes = [("dedicated_prefix", "ded"), ("primetime_prefix", "p_"), ("nonprimetime_prefix", "np_")];
+        let prefixes = [
+            (SchedulerKey::DEDICATED_PREFIX, "ded"),
+            (SchedulerKey::PRIMETIME_PREFIX, "p_"),
+            (SchedulerKey::NONPRIMETIME_PREFIX, "np_"),
+        ];
         Ok(Self {
-            dedicated: merged(each(settings, "dedicated_time", "2030-01-31T08:00/2030-01-31T18:00", period)?),
-            prime: each(settings, "prime_time", "Mon-Fri 08:00-18:00", weekly)?.concat(),
-            holidays: each(settings, "holidays", "2030-12-25", |text| {
+            dedicated: merged(each(
+                settings,
+                SchedulerKey::DEDICATED_TIME,
+                "2030-01-31T08:00/2030-01-31T18:00",
+                period,
+            )?),
+            prime: each(settings, SchedulerKey::PRIME_TIME, "Mon-Fri 08:00-18:00", weekly)?.concat(),
+            holidays: each(settings, SchedulerKey::HOLIDAYS, "2030-12-25", |text| {
                 Some(seconds(text.parse::<Date>().ok()?.into()) / DAY)
             })?,
-            prefixes: prefixes.map(|(attribute, usual)| settings.text(attribute).unwrap_or(usual).into()),
-            spill: settings.is_on("backfill_prime").then(|| settings.amount("prime_spill").unwrap_or(0) as Time),
+            prefixes: prefixes.map(|(attribute, usual)| settings.get(attribute).unwrap_or(usual).into()),
+            spill: settings
+                .is_on(SchedulerKey::BACKFILL_PRIME)
+                .then(|| settings.get(SchedulerKey::PRIME_SPILL).unwrap_or(0) as Time),
         })
     }
 

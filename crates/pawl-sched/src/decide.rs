@@ -2,13 +2,14 @@
 
 use crate::View;
 use crate::limits::{pool_shortage, running_breach};
-use crate::place::{Search, note, place, share};
+use crate::place::{Search, allocate, note, place};
 use crate::plan::Plans;
 use crate::preempt::Victims;
 use crate::room::{Claim, Purpose};
 use crate::slots::number_slots;
 use pawl_model::access::{allows_group, allows_user};
-use pawl_model::job::{AllocatedChunk, Job};
+use pawl_model::attribute::{AttributeKey, QueueKey, ReservationKey, SchedulerKey, ServerKey, key};
+use pawl_model::job::{AllocatedChunk, Job, Walltime};
 use pawl_model::message::{Lack, Wait};
 use pawl_model::request::{Chunk, Demand};
 use pawl_model::reservation::Reservation;
@@ -20,7 +21,7 @@ use std::collections::BTreeMap;
 /// A proposal to start a job.
 #[derive(Debug, Default)]
 pub struct Start {
-    pub shares: Vec<AllocatedChunk>,
+    pub chunks: Vec<AllocatedChunk>,
     pub reservation: Option<u64>,
     /// The jobs to suspend first.
     pub victims: Victims,
@@ -30,7 +31,7 @@ pub struct Start {
 
 /// The shortest walltime that the job accepts.
 pub(crate) fn least_length(job: &Job) -> Option<u64> {
-    job.resources.amount("min_walltime").or(job.walltime())
+    job.walltime().or(job.spec.walltime.least())
 }
 
 /// One job, and all that its room depends on but its start and its length.
@@ -47,13 +48,15 @@ pub(crate) struct Request<'a> {
 
 fn admits(held: &Reservation, job: &Job) -> bool {
     let settings = &held.settings;
-    let lists = |attribute, own: Option<&str>| settings.list(attribute).iter().any(|name| Some(&**name) == own);
-    settings.is_on("admits_any_queue")
-        && (allows_user(settings.list("Authorized_Users"), &job.owner)
-            || allows_group(settings.list("Authorized_Groups"), &job.owner.groups)
-            || lists("Authorized_Accounts", job.settings.text("Account_Name"))
-            || lists("Authorized_Queues", Some(&job.queue))
-            || lists("Authorized_QoS", job.demand.extras().qos.as_deref()))
+    let lists = |attribute: AttributeKey<key::List>, own: Option<&str>| {
+        settings.get(attribute).iter().any(|name| Some(&**name) == own)
+    };
+    settings.is_on(ReservationKey::ADMITS_ANY_QUEUE)
+        && (allows_user(settings.get(ReservationKey::AUTHORIZED_USERS), &job.owner)
+            || allows_group(settings.get(ReservationKey::AUTHORIZED_GROUPS), &job.owner.groups)
+            || lists(ReservationKey::AUTHORIZED_ACCOUNTS, job.spec.account())
+            || lists(ReservationKey::AUTHORIZED_QUEUES, Some(&job.queue))
+            || lists(ReservationKey::AUTHORIZED_QOS, job.spec.demand.extras().qos.as_deref()))
 }
 
 impl<'a> Request<'a> {
@@ -69,13 +72,17 @@ impl<'a> Request<'a> {
             job,
             queue,
             plans,
-            expected: job.resources.amount("soft_walltime"),
+            expected: job.spec.scheduling.soft_walltime,
             passes,
-            group: job.demand.group.as_ref(),
+            group: job.spec.demand.group.as_ref(),
         };
-        if request.group.is_none() && job.demand.chunk_count() > 1 && view.server.settings.is_on("node_group_enable") {
+        if request.group.is_none()
+            && job.spec.demand.chunk_count() > 1
+            && view.server.settings.is_on(ServerKey::NODE_GROUP_ENABLE)
+        {
             // The first key with a set that could hold the job. If there is none, the job spans sets.
-            let keys = [&queue.settings, &view.server.settings].map(|settings| settings.list("node_group_key"));
+            let keys =
+                [queue.settings.get(QueueKey::NODE_GROUP_KEY), view.server.settings.get(ServerKey::NODE_GROUP_KEY)];
             let keys = if keys[0].is_empty() { keys[1] } else { keys[0] };
             let could_hold = |key: &&Name| {
                 place(
@@ -88,7 +95,7 @@ impl<'a> Request<'a> {
             request.group = keys
                 .iter()
                 .find(could_hold)
-                .or(keys.first().filter(|_| view.server.scheduler.is_on("do_not_span_psets")));
+                .or(keys.first().filter(|_| view.server.scheduler.is_on(SchedulerKey::DO_NOT_SPAN_PSETS)));
         }
         request
     }
@@ -99,12 +106,13 @@ impl<'a> Request<'a> {
         let after = |length: Option<u64>| length.map(|seconds| start + seconds.max(1) as Time);
         let end = [after(length), reservation.map(|held| held.next().end.max(start + 1))].into_iter().flatten().min();
         Claim {
-            demand: &job.demand,
+            demand: &job.spec.demand,
             policy: view.policy,
             now: view.now,
             start,
             end,
             tied_to: Some(&*queue.name).filter(|name| view.hosts.has_tied_to(name)),
+            queue: Some(queue),
             group: self.group,
             purpose: self.purpose(None),
             plans: self.plans,
@@ -115,7 +123,7 @@ impl<'a> Request<'a> {
     }
 
     pub fn purpose<'p>(&'p self, displacing: Option<&'p Victims>) -> Purpose<'p> {
-        Purpose::Job { user: &self.job.owner.user, group: &self.job.group, inside: self.queue.reservation, displacing }
+        Purpose::Job { user: &self.job.owner.user, group: self.job.group(), inside: self.queue.reservation, displacing }
     }
 
     /// How long the calendar lets the job run from then on; None for any time.
@@ -134,14 +142,14 @@ impl<'a> Request<'a> {
             Some(Wait::Unrouted)
         } else if queue.reservation.and_then(|number| view.reservations.get(&number)).is_some_and(|held| !held.begun) {
             Some(Wait::ReservationNotBegun)
-        } else if !queue.settings.is_on("started") {
+        } else if !queue.settings.is_on(QueueKey::STARTED) {
             Some(Wait::QueueStopped)
-        } else if !view.server.settings.is_on("scheduling") {
+        } else if !view.server.settings.is_on(ServerKey::SCHEDULING) {
             Some(Wait::SchedulingOff)
         } else if array
             .array
             .as_ref()
-            .zip(array.settings.amount("max_run_subjobs"))
+            .zip(array.spec.scheduling.array_cap)
             .is_some_and(|(array, cap)| array.running >= cap)
         {
             Some(Wait::ArrayCap)
@@ -179,17 +187,11 @@ impl<'a> Request<'a> {
     /// Where it can start now, and for as long as it can if it shrinks to fit.
     pub fn fit(&self, search: Search) -> Result<Start, Lack> {
         let start =
-            |shares, walltime| Start { shares, walltime, reservation: self.queue.reservation, victims: Victims::new() };
-        let Some(least) = self.job.resources.amount("min_walltime") else {
-            return self.place_for(self.job.walltime(), search).map(|shares| start(shares, None));
+            |chunks, walltime| Start { chunks, walltime, reservation: self.queue.reservation, victims: Victims::new() };
+        let Walltime::Shrinks { least, most } = self.job.spec.walltime else {
+            return self.place_for(self.job.walltime(), search).map(|chunks| start(chunks, None));
         };
-        let maxima = [&self.queue.settings, &self.view.server.settings]
-            .into_iter()
-            .find_map(|settings| settings.resources("resources_max").amount("walltime"));
-        let most = [self.job.resources.amount("max_walltime"), maxima, self.allowance(self.view.now).ok().flatten()]
-            .into_iter()
-            .flatten()
-            .min();
+        let most = [most, self.allowance(self.view.now).ok().flatten()].into_iter().flatten().min();
         let shorter =
             self.obstacles().into_iter().filter(|length| *length > least && most.is_none_or(|most| *length < most));
         let mut worst = Lack::NoNodes;
@@ -201,7 +203,7 @@ impl<'a> Request<'a> {
     }
 
     pub fn number_slots(&self, mut start: Start) -> Start {
-        number_slots(self.view.hosts, &mut start.shares, |tenant| {
+        number_slots(self.view.hosts, &mut start.chunks, |tenant| {
             !tenant.is_suspended() && !start.victims.contains_key(&tenant.job)
         });
         start
@@ -213,7 +215,7 @@ impl View<'_> {
     pub(crate) fn is_personal(&self, demand: &Demand) -> bool {
         self.hosts.is_personal()
             || demand.extras().is_for_one_user
-            || self.reservations.values().any(|held| held.settings.is_on("admits_any_queue"))
+            || self.reservations.values().any(|held| held.settings.is_on(ReservationKey::ADMITS_ANY_QUEUE))
     }
 
     /// Looks at the nodes alone, whatever the limits, the state of the queue and the jobs ahead.
@@ -225,24 +227,24 @@ impl View<'_> {
 
 /// A start on the nodes that an operator chose, whatever is on them.
 pub fn force(view: &View, chosen: &[(Name, Chunk)]) -> Start {
-    let mut shares: Vec<AllocatedChunk> =
-        chosen.iter().filter_map(|(node, chunk)| Some(share(view.hosts.get(node)?, chunk))).collect();
-    number_slots(view.hosts, &mut shares, |tenant| !tenant.is_suspended());
-    Start { shares, ..Start::default() }
+    let mut chunks: Vec<AllocatedChunk> =
+        chosen.iter().filter_map(|(node, chunk)| Some(allocate(view.hosts.get(node)?, chunk))).collect();
+    number_slots(view.hosts, &mut chunks, |tenant| !tenant.is_suspended());
+    Start { chunks, ..Start::default() }
 }
 
-/// The shares of a displaced job, once its nodes and its limits have room for it again.
+/// The chunks of a displaced job, once its nodes and its limits have room for it again.
 pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
     let is_barred =
         running_breach(view, job).or_else(|| pool_shortage(view, view.queues.get(&job.queue)?, job)).is_some();
-    let mut shares = job.running().filter(|_| !is_barred)?.shares.clone();
+    let mut chunks = job.running().filter(|_| !is_barred)?.allocation.chunks().to_vec();
     let mut wanted: BTreeMap<&Name, Amounts> = BTreeMap::new();
-    shares.iter().for_each(|share| wanted.entry(&share.node).or_default().add(&share.takes, 1));
+    chunks.iter().for_each(|allocated| wanted.entry(&allocated.node).or_default().add(&allocated.takes, 1));
     for (node, wanted) in wanted {
         let host = view.hosts.get(node)?;
         let mut used = Amounts::NONE;
         for tenant in host.tenants.iter().filter(|tenant| !tenant.is_suspended()) {
-            if host.node.gives_exclusively(job.demand.exclusive || tenant.asks_exclusive) {
+            if host.node.gives_exclusively(job.spec.demand.exclusive || tenant.asks_exclusive) {
                 return None;
             }
             used.add(&tenant.takes, 1);
@@ -255,8 +257,8 @@ pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
             return None;
         }
     }
-    number_slots(view.hosts, &mut shares, |tenant| !tenant.is_suspended());
-    Some(shares)
+    number_slots(view.hosts, &mut chunks, |tenant| !tenant.is_suspended());
+    Some(chunks)
 }
 
 /// Nodes for one occurrence of the reservation with this number.
@@ -268,6 +270,7 @@ pub fn reserve(view: &View, number: u64, demand: &Demand, start: Time, end: Time
         start,
         end: Some(end),
         tied_to: None,
+        queue: None,
         group: demand.group.as_ref(),
         purpose: Purpose::Reservation(number),
         plans: Plans::NONE,

@@ -6,7 +6,8 @@ use crate::plan::Plans;
 use crate::room::{Claim, Purpose, suits};
 use crate::{Outlook, View};
 use pawl_model::Time;
-use pawl_model::job::Job;
+use pawl_model::attribute::Resource;
+use pawl_model::job::{Job, Walltime};
 use pawl_model::message::{Lack, Opening, Wait};
 use pawl_model::request::Demand;
 use pawl_model::site::Queue;
@@ -46,8 +47,8 @@ impl View<'_> {
         if self.policy.threshold.is_some() && outlook().ranker.is_below_threshold(self, job) {
             return Some(Wait::BelowThreshold);
         }
-        let kind = (job.queue.clone(), Arc::as_ptr(&job.demand) as usize);
-        let may_preempt = self.may_preempt(&job.queue, &job.demand);
+        let kind = (job.queue.clone(), Arc::as_ptr(&job.spec.demand) as usize);
+        let may_preempt = self.may_preempt(&job.queue, &job.spec.demand);
         if let Some(wait) = known.0.get(&kind) {
             return Some(wait.clone());
         }
@@ -56,7 +57,7 @@ impl View<'_> {
         match (verdict, lack) {
             (Some(verdict), _) => verdict.clone(),
             (None, Some(lack)) => {
-                let is_general = lack != Lack::Reserved && !may_preempt && !self.is_personal(&job.demand);
+                let is_general = lack != Lack::Reserved && !may_preempt && !self.is_personal(&job.spec.demand);
                 let wait = match self.never_fits(job, queue) {
                     Some(lack) => Wait::Nodes { lack, never: true },
                     None => Wait::Nodes {
@@ -87,12 +88,13 @@ impl View<'_> {
         let mut counts = BTreeMap::<String, u64>::new();
         let claim = request.claim(self.now, least_length(job));
         for (chunk, host) in job
+            .spec
             .demand
             .chunks
             .iter()
             .take(4)
             .flat_map(|chunk| self.hosts.iter().map(move |host| (chunk, host)))
-            .filter(|(_, host)| host.node.boards.is_empty())
+            .filter(|(_, host)| host.node.vnodes.is_empty())
         {
             let found = match suits(&host.node, chunk).and_then(|()| claim.room(host)?.fits(chunk)) {
                 Ok(_) => "room now".into(),
@@ -109,7 +111,7 @@ impl View<'_> {
                 Err(_) => "set aside for other jobs".into(),
             };
             *counts
-                .entry(if job.demand.chunks.len() > 1 { format!("{found}, for {chunk}") } else { found })
+                .entry(if job.spec.demand.chunks.len() > 1 { format!("{found}, for {chunk}") } else { found })
                 .or_default() += 1;
         }
         let mut counts: Vec<_> = counts.into_iter().map(|(found, count)| (count, found)).collect();
@@ -118,6 +120,7 @@ impl View<'_> {
     }
 
     /// Smaller requests that may start sooner, each in words: the most that fits now, else the most that ever could, else half.
+    #[expect(clippy::disallowed_methods, reason = "they are only advice")]
     pub fn alternatives(&self, job: &Job, outlook: &Outlook) -> Vec<(String, Job)> {
         let (Some(queue), mut found) = (self.queues.get(&job.queue), Vec::new()) else { return Vec::new() };
         let is_hopeless = self.never_fits(job, queue).is_some();
@@ -135,25 +138,25 @@ impl View<'_> {
                 .or_else(|| is_hopeless.then(|| largest(&|job| self.never_fits(job, queue).is_none())).flatten());
             found.extend(most.or(Some(asked / 2).filter(|half| *half > 0)).map(with));
         };
+        let with = |demand, walltime| Job { spec: job.spec.what_if(demand, walltime), ..job.clone() };
         let reshaped = |change: &dyn Fn(&mut Demand)| {
-            let mut job = job.clone();
-            change(Arc::make_mut(&mut job.demand));
-            job
+            let mut demand = Demand::clone(&job.spec.demand);
+            change(&mut demand);
+            with(demand, job.spec.walltime)
         };
 
         // A minute is left for typing the change.
         let (asked, step) =
             job.walltime().map_or((1 << 24, 60), |seconds| (seconds, if seconds > 600 { 60 } else { 1 }));
-        if !job.resources.has("min_walltime") && !is_hopeless {
+        if !job.spec.walltime.shrinks() && !is_hopeless {
             shrink(asked / step, &|steps| {
-                let mut shorter = job.clone();
                 let seconds = (steps - u64::from(step > 1 && steps > 1)) * step;
-                shorter.resources.set("walltime", Value::Duration(seconds));
+                let shorter = with(Demand::clone(&job.spec.demand), Walltime::Fixed(seconds));
                 (format!("walltime={}", show_duration(seconds)), shorter)
             });
         }
-        if let [chunk] = &job.demand.chunks[..] {
-            let what = if job.resources.has("nodes") { "nodes" } else { "chunks" };
+        if let [chunk] = &job.spec.demand.chunks[..] {
+            let what = if job.spec.resources.has(Resource::Nodes) { "nodes" } else { "chunks" };
             shrink(chunk.count.into(), &|count| {
                 (
                     format!("{count} of its {} {what}", chunk.count),
@@ -183,7 +186,10 @@ impl View<'_> {
             }
         }
         found.extend(
-            job.demand.exclusive.then(|| ("nodes that it shares".into(), reshaped(&|demand| demand.exclusive = false))),
+            job.spec
+                .demand
+                .exclusive
+                .then(|| ("nodes that it shares".into(), reshaped(&|demand| demand.exclusive = false))),
         );
         found
     }
@@ -200,8 +206,8 @@ impl View<'_> {
             for (host, room) in self.hosts.open().filter_map(|host| Some((host, claim.room(host).ok()?))) {
                 let opening = Opening {
                     node: host.node.name.clone(),
-                    cpus: room.left("ncpus"),
-                    memory: room.left("mem"),
+                    cpus: room.left(Resource::Ncpus),
+                    memory: room.left(Resource::Mem),
                     until: length.map(|seconds| self.now + seconds as Time),
                 };
                 openings.extend((opening.cpus > 0).then_some(opening));

@@ -2,6 +2,7 @@
 
 use crate::policy::Allocation;
 use imbl::OrdMap;
+use pawl_model::attribute::{NodeKey, Resource};
 use pawl_model::id::same_host;
 use pawl_model::job::{AllocatedChunk, Job, Phase, Stage};
 use pawl_model::node::{Node, Tenant};
@@ -20,8 +21,8 @@ type OpenRank = (Reverse<i64>, bool, i64, u64);
 /// CPUs, GPUs and memory: what quick checks go by.
 pub(crate) type Sizes = [u64; 3];
 
-pub(crate) fn sizes(of: impl Fn(&str) -> u64) -> Sizes {
-    ["ncpus", "ngpus", "mem"].map(of)
+pub(crate) fn sizes(of: impl Fn(Resource) -> u64) -> Sizes {
+    [Resource::Ncpus, Resource::Ngpus, Resource::Mem].map(of)
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,18 +89,18 @@ pub struct Hosts {
     personal: usize,
 }
 
-/// A job's or a reservation's shares, summed by node.
-pub(crate) fn by_node(shares: &[AllocatedChunk]) -> impl Iterator<Item = AllocatedChunk> {
+/// A job's or a reservation's chunks, summed by node.
+pub(crate) fn by_node(chunks: &[AllocatedChunk]) -> impl Iterator<Item = AllocatedChunk> {
     let mut merged: BTreeMap<&Name, AllocatedChunk> = BTreeMap::new();
-    for share in shares {
+    for allocated in chunks {
         merged
-            .entry(&share.node)
+            .entry(&allocated.node)
             .and_modify(|sum| {
-                share.takes.iter().for_each(|(name, value)| sum.takes.accumulate(name, value, 1));
-                sum.cpus.extend(&share.cpus);
-                sum.gpus.extend(&share.gpus);
+                allocated.takes.iter().for_each(|(name, value)| sum.takes.accumulate(name, value, 1));
+                sum.cpus.extend(&allocated.cpus);
+                sum.gpus.extend(&allocated.gpus);
             })
-            .or_insert_with(|| share.clone());
+            .or_insert_with(|| allocated.clone());
     }
     merged.into_values()
 }
@@ -172,12 +173,15 @@ impl Hosts {
     pub fn put_node(&mut self, node: Arc<Node>) {
         let (tenants, bookings, held) =
             self.remove_node(&node.name).map(|old| (old.tenants, old.bookings, old.held)).unwrap_or_default();
-        if let Some(queue) = node.settings.text("queue") {
+        if let Some(queue) = node.settings.get(NodeKey::QUEUE) {
             *self.tied.entry(queue.into()).or_default() += 1;
         }
-        let rank = (Reverse(node.settings.integer("Priority").unwrap_or(0)), node.capacity("ngpus") > 0, node.position);
-        let has_personal_limits =
-            ["max_user_run", "max_group_run"].iter().any(|name| node.settings.get(name).is_some());
+        let rank = (
+            Reverse(node.settings.get(NodeKey::PRIORITY).unwrap_or(0)),
+            node.capacity(Resource::Ngpus) > 0,
+            node.position,
+        );
+        let has_personal_limits = node.settings.has(NodeKey::MAX_USER_RUN) || node.settings.has(NodeKey::MAX_GROUP_RUN);
         let host = Host {
             capacity: sizes(|name| if node.takes_jobs() { node.capacity(name) } else { 0 }),
             node,
@@ -201,7 +205,7 @@ impl Hosts {
         self.cpus -= host.capacity[0];
         self.positions.remove(&host.node.position);
         self.personal -= usize::from(host.has_personal_limits);
-        if let Some(queue) = host.node.settings.text("queue") {
+        if let Some(queue) = host.node.settings.get(NodeKey::QUEUE) {
             match self.tied.get_mut(queue) {
                 Some(count) if *count > 1 => *count -= 1,
                 _ => drop(self.tied.remove(queue)),
@@ -223,25 +227,30 @@ impl Hosts {
 
     pub fn add_job(&mut self, job: &Job) {
         let Some(run) = job.running() else { return };
-        self.personal += usize::from(job.demand.extras().is_for_one_user);
-        for share in by_node(&run.shares) {
+        self.personal += usize::from(job.spec.demand.extras().is_for_one_user);
+        let mut without_cpus: BTreeMap<&Name, u64> = BTreeMap::new();
+        for chunk in run.allocation.chunks().iter().filter(|chunk| chunk.cpus.is_empty()) {
+            *without_cpus.entry(&chunk.node).or_default() += 1;
+        }
+        for allocated in by_node(run.allocation.chunks()) {
             let tenant = Tenant {
                 job: job.id,
                 user: job.owner.user.clone(),
-                group: job.group.clone(),
-                takes: share.takes,
-                cpus: share.cpus,
-                gpus: share.gpus,
-                asks_exclusive: job.demand.exclusive,
+                group: job.group().clone(),
+                takes: allocated.takes,
+                cpus: allocated.cpus,
+                gpus: allocated.gpus,
+                chunks_without_cpus: without_cpus.get(&allocated.node).copied().unwrap_or(0),
+                asks_exclusive: job.spec.demand.exclusive,
                 phase: run.phase.clone(),
                 reservation: run.reservation,
                 until: job.walltime().map(|seconds| run.started + run.paused + seconds as Time),
                 since: run.started + run.paused,
-                soft_walltime: job.resources.amount("soft_walltime"),
-                is_for_one_user: job.demand.extras().is_for_one_user,
-                is_leaving: run.is_yielding || job.stage() == Stage::Exiting,
+                soft_walltime: job.spec.scheduling.soft_walltime,
+                is_for_one_user: job.spec.demand.extras().is_for_one_user,
+                is_leaving: run.is_preempted || job.stage() == Stage::Exiting,
             };
-            self.change(&share.node, |host| {
+            self.change(&allocated.node, |host| {
                 Host::holding(&tenant).for_each(|(kind, amount)| host.held[kind] += amount);
                 host.tenants.insert(host.tenants.partition_point(|other| other.job < job.id), Arc::new(tenant));
             });
@@ -250,9 +259,9 @@ impl Hosts {
 
     pub fn remove_job(&mut self, job: &Job) {
         let Some(run) = job.running() else { return };
-        self.personal -= usize::from(job.demand.extras().is_for_one_user);
-        for share in &run.shares {
-            self.change(&share.node, |host| {
+        self.personal -= usize::from(job.spec.demand.extras().is_for_one_user);
+        for allocated in run.allocation.chunks() {
+            self.change(&allocated.node, |host| {
                 if let Ok(position) = host.tenants.binary_search_by_key(&job.id, |tenant| tenant.job) {
                     Host::holding(&host.tenants.remove(position)).for_each(|(kind, amount)| host.held[kind] -= amount);
                 }
@@ -262,16 +271,16 @@ impl Hosts {
 
     pub fn add_reservation(&mut self, reservation: &Reservation) {
         for occurrence in &reservation.occurrences {
-            for share in by_node(&occurrence.shares) {
+            for allocated in by_node(&occurrence.chunks) {
                 let booking = Booking {
                     reservation: reservation.number,
                     start: occurrence.start,
                     end: occurrence.end,
-                    takes: share.takes,
+                    takes: allocated.takes,
                     exclusive: reservation.demand.exclusive,
                     maintenance: reservation.maintenance,
                 };
-                self.change(&share.node, |host| {
+                self.change(&allocated.node, |host| {
                     let key = |booking: &Booking| (booking.start, booking.reservation);
                     host.bookings.insert(host.bookings.partition_point(|other| key(other) < key(&booking)), booking);
                 });
@@ -280,8 +289,8 @@ impl Hosts {
     }
 
     pub fn remove_reservation(&mut self, reservation: &Reservation) {
-        let shares = reservation.occurrences.iter().flat_map(|occurrence| &occurrence.shares);
-        for node in shares.map(|share| &share.node).collect::<std::collections::BTreeSet<_>>() {
+        let chunks = reservation.occurrences.iter().flat_map(|occurrence| &occurrence.chunks);
+        for node in chunks.map(|allocated| &allocated.node).collect::<std::collections::BTreeSet<_>>() {
             self.change(node, |host| host.bookings.retain(|booking| booking.reservation != reservation.number));
         }
     }

@@ -37,7 +37,7 @@ impl Guess {
         let mut sum = 0.1 * most;
         let mut inverses = 0.1 / most;
         let mut recency = 1.0;
-        for PastRun(ran, asked, had) in past {
+        for PastRun { run_time: ran, walltime: asked, cpus: had } in past {
             let weight = recency * if *asked == request { 1.0 } else { 0.1 } * if *had == cpus { 1.0 } else { 0.25 };
             let ran = ((*ran).max(SHORTEST) as f64).min(most);
             weights = weights + weight;

@@ -25,7 +25,7 @@ pub use decide::{Start, force, reserve, resume};
 pub use explain::Lacks;
 pub use hosts::{Booking, Host, Hosts};
 pub use learned::remember;
-pub use limits::{admission_breach, has_limits};
+pub use limits::{admission_breach, has_limits, passed_running_limit};
 pub use line::Line;
 pub use pass::{Decision, Outlook, Pass};
 pub use policy::Policy;

@@ -3,38 +3,41 @@
 use crate::tally::{member, weight};
 use crate::{View, satisfies};
 use pawl_model::Name;
-use pawl_model::attribute::Settings;
+use pawl_model::attribute::key::Untyped;
+use pawl_model::attribute::{AttributeKey, QueueKey, Resource, Settings};
 use pawl_model::job::Job;
 use pawl_model::message::{Shortage, Wait};
 use pawl_model::site::Queue;
 use pawl_model::value::{Breach, Limit, Party, Value, scope_of_qos};
 
-/// Each attribute with the party that a plain number in it binds.
-const ON_RUNNING: &[(&str, Party)] = &[
-    ("max_running", Party::Everyone),
-    ("max_user_run", Party::User),
-    ("max_group_run", Party::Group),
-    ("max_run", Party::Everyone),
-    ("max_user_res", Party::User),
-    ("max_group_res", Party::Group),
-    ("max_run_res", Party::Everyone),
+/// Each attribute with the party that a plain number in it binds. The server and a QoS use a queue's names for them.
+const ON_RUNNING: &[(AttributeKey<Untyped>, Party)] = &[
+    (QueueKey::MAX_RUNNING.untyped(), Party::Everyone),
+    (QueueKey::MAX_USER_RUN.untyped(), Party::User),
+    (QueueKey::MAX_GROUP_RUN.untyped(), Party::Group),
+    (QueueKey::MAX_RUN.untyped(), Party::Everyone),
+    (QueueKey::MAX_USER_RES.untyped(), Party::User),
+    (QueueKey::MAX_GROUP_RES.untyped(), Party::Group),
+    (QueueKey::MAX_RUN_RES.untyped(), Party::Everyone),
 ];
-const SOFT: &[(&str, Party)] = &[
-    ("max_run_soft", Party::Everyone),
-    ("max_run_res_soft", Party::Everyone),
-    ("max_user_run_soft", Party::User),
-    ("max_group_run_soft", Party::Group),
-    ("max_user_res_soft", Party::User),
-    ("max_group_res_soft", Party::Group),
+const SOFT: &[(AttributeKey<Untyped>, Party)] = &[
+    (QueueKey::MAX_RUN_SOFT.untyped(), Party::Everyone),
+    (QueueKey::MAX_RUN_RES_SOFT.untyped(), Party::Everyone),
+    (QueueKey::MAX_USER_RUN_SOFT.untyped(), Party::User),
+    (QueueKey::MAX_GROUP_RUN_SOFT.untyped(), Party::Group),
+    (QueueKey::MAX_USER_RES_SOFT.untyped(), Party::User),
+    (QueueKey::MAX_GROUP_RES_SOFT.untyped(), Party::Group),
 ];
-const ON_PRESENT: &[(&str, Party)] = &[
-    ("max_queuable", Party::Everyone),
-    ("max_user_queuable", Party::User),
-    ("max_queued", Party::Everyone),
-    ("max_queued_res", Party::Everyone),
+const ON_PRESENT: &[(AttributeKey<Untyped>, Party)] = &[
+    (QueueKey::MAX_QUEUABLE.untyped(), Party::Everyone),
+    (QueueKey::MAX_USER_QUEUABLE.untyped(), Party::User),
+    (QueueKey::MAX_QUEUED.untyped(), Party::Everyone),
+    (QueueKey::MAX_QUEUED_RES.untyped(), Party::Everyone),
 ];
-const ON_WAITING: &[(&str, Party)] =
-    &[("queued_jobs_threshold", Party::Everyone), ("queued_jobs_threshold_res", Party::Everyone)];
+const ON_WAITING: &[(AttributeKey<Untyped>, Party)] = &[
+    (QueueKey::QUEUED_JOBS_THRESHOLD.untyped(), Party::Everyone),
+    (QueueKey::QUEUED_JOBS_THRESHOLD_RES.untyped(), Party::Everyone),
+];
 
 /// The limits in one attribute's value that bind this job.
 fn binding(value: &Value, party: Party, job: &Job) -> Vec<Limit> {
@@ -52,25 +55,25 @@ fn binding(value: &Value, party: Party, job: &Job) -> Vec<Limit> {
 
 /// The first limit that `copies` of the job would pass, on top of what is `counted` already.
 fn breach(
-    attributes: &[(&str, Party)],
+    attributes: &[(AttributeKey<Untyped>, Party)],
     (queue, settings): (Option<&Name>, &Settings),
     job: &Job,
     copies: u64,
     counted: impl Fn(Party, Option<&Name>) -> u64,
 ) -> Option<Breach> {
     for (attribute, party) in attributes {
-        let values: Vec<(Option<&Name>, &Value)> = match settings.get(attribute) {
+        let values: Vec<(Option<&Name>, &Value)> = match settings.value(*attribute) {
             None => continue,
             Some(Value::Resources(each)) => each.iter().map(|(name, value)| (Some(name), value)).collect(),
             Some(value) => vec![(None, value)],
         };
         for (resource, value) in values {
-            let each = resource.map_or(1, |name| job.totals().amount(name).unwrap_or(0));
+            let each = resource.map_or(1, |name| job.totals().amount(Resource::counted_for(name)).unwrap_or(0));
             let wanted = each.saturating_mul(copies);
             let passes =
                 |limit: &Limit| Some(counted(limit.party, resource).saturating_add(wanted)) > limit.most.amount();
             if let Some(limit) = binding(value, *party, job).into_iter().find(passes).filter(|_| each > 0) {
-                let attribute = (*attribute).into();
+                let attribute = attribute.name.into();
                 return Some(Breach { attribute, queue: queue.cloned(), resource: resource.cloned(), limit });
             }
         }
@@ -84,30 +87,42 @@ pub(crate) fn scopes<'a>(view: &View<'a>, queue: &'a Queue) -> [(Option<&'a Name
 
 /// The limit on queued jobs that keeps `job` out of `queue`. Its stored version does not count against it.
 pub fn admission_breach(view: &View, queue: &Queue, job: &Job) -> Option<Breach> {
-    let stored = view.tallies.is_detailed().then(|| view.jobs.get(&job.id))?;
+    if !view.tallies.is_detailed() || weight(job) == 0 {
+        return None;
+    }
+    // A pending element is counted as one part of its array.
+    let stored =
+        view.jobs.get(&job.id).map(|old| (old, weight(old))).or_else(|| Some((view.jobs.get(&job.id.parent())?, 1)));
     scopes(view, queue).into_iter().find_map(|scope| {
         let own = |party, resource: Option<&Name>| {
-            let counted = |old: &&std::sync::Arc<Job>| {
-                scope.0.is_none_or(|queue| *queue == old.queue) && member(old, party) == member(job, party)
-            };
-            let each = |old: &Job| resource.map_or(1, |name| old.totals().amount(name).unwrap_or(0));
-            stored.filter(counted).map_or(0, |old| each(old).saturating_mul(weight(old)))
+            let Some((old, copies)) = stored else { return 0 };
+            if scope.0.is_some_and(|queue| *queue != old.queue) || member(old, party) != member(job, party) {
+                return 0;
+            }
+            resource
+                .map_or(1, |name| old.totals().amount(Resource::counted_for(name)).unwrap_or(0))
+                .saturating_mul(copies)
         };
-        let idle = |party, resource: Option<&Name>| {
-            view.tallies.idle(scope.0, party, member(job, party)).of(resource).saturating_sub(own(party, resource))
-        };
+        let idle = |party, resource: Option<&Name>| view.tallies.idle(scope.0, party, member(job, party)).of(resource);
+        let waiting = |party, resource: Option<&Name>| idle(party, resource).saturating_sub(own(party, resource));
         let present = |party, resource: Option<&Name>| {
-            idle(party, resource).saturating_add(view.tallies.active(scope.0, party, member(job, party)).of(resource))
+            let active = view.tallies.active(scope.0, party, member(job, party)).of(resource);
+            idle(party, resource).saturating_add(active).saturating_sub(own(party, resource))
         };
-        (weight(job) > 0).then_some(())?;
+        let on_waiting = if job.running().is_some() { &[] } else { ON_WAITING };
         breach(ON_PRESENT, scope, job, weight(job), present)
-            .or_else(|| breach(ON_WAITING, scope, job, weight(job), idle))
+            .or_else(|| breach(on_waiting, scope, job, weight(job), waiting))
     })
 }
 
-fn active_breach(view: &View, attributes: &[(&str, Party)], job: &Job, copies: u64) -> Option<Breach> {
+/// The limit on running jobs that has been passed, for a job that is counted as running.
+pub fn passed_running_limit(view: &View, job: &Job) -> Option<Breach> {
+    active_breach(view, ON_RUNNING, job, 0)
+}
+
+fn active_breach(view: &View, attributes: &[(AttributeKey<Untyped>, Party)], job: &Job, copies: u64) -> Option<Breach> {
     view.tallies.is_detailed().then_some(())?;
-    let qos = job.demand.extras().qos.as_ref().and_then(|name| Some((scope_of_qos(name), view.server.qos(name)?)));
+    let qos = job.spec.qos().and_then(|name| Some((scope_of_qos(name), view.server.qos(name)?)));
     let of_qos = qos.as_ref().map(|(scope, settings)| (Some(scope), *settings));
     scopes(view, view.queues.get(&job.queue)?).into_iter().chain(of_qos).find_map(|scope| {
         let active =
@@ -121,12 +136,10 @@ pub(crate) fn running_breach(view: &View, job: &Job) -> Option<Wait> {
     active_breach(view, ON_RUNNING, job, 1).map(|breach| Wait::Limit(Box::new(breach)))
 }
 
-fn has_any(view: &View, attributes: &[(&str, Party)]) -> bool {
+fn has_any(view: &View, attributes: &[(AttributeKey<Untyped>, Party)]) -> bool {
     let others =
         view.queues.values().map(|queue| &queue.settings).chain(view.server.qos.iter().map(|(_, settings)| settings));
-    others
-        .chain([&view.server.settings])
-        .any(|settings| attributes.iter().any(|(name, _)| settings.get(name).is_some()))
+    others.chain([&view.server.settings]).any(|settings| attributes.iter().any(|(name, _)| settings.has(*name)))
 }
 
 pub fn has_limits(view: &View) -> bool {
@@ -145,15 +158,17 @@ pub(crate) fn is_over_soft_limit(view: &View, job: &Job, more: u64) -> bool {
 /// What the queue's or the server's `resources_available` lacks for `job`.
 pub(crate) fn pool_shortage(view: &View, queue: &Queue, job: &Job) -> Option<Wait> {
     for (scope, settings) in scopes(view, queue) {
-        for (resource, total) in settings.resources("resources_available").iter() {
-            let (wanted, free) = match (job.demand.totals().get(resource), job.resources.get(resource)) {
-                (Some(wanted), _) => {
-                    let used = view.tallies.active(scope, Party::Everyone, Name::default()).of(Some(resource));
-                    (wanted.clone(), total.with_amount(total.amount().unwrap_or(0).saturating_sub(used)))
-                }
-                (None, Some(wanted)) => (wanted.clone(), total.clone()),
-                (None, None) => continue,
-            };
+        for (resource, total) in settings.get(QueueKey::RESOURCES_AVAILABLE).iter() {
+            let (wanted, free) =
+                match (job.spec.demand.totals().get(Resource::counted_for(resource)), job.spec.resources.get(resource))
+                {
+                    (Some(wanted), _) => {
+                        let used = view.tallies.active(scope, Party::Everyone, Name::default()).of(Some(resource));
+                        (wanted.clone(), total.with_amount(total.amount().unwrap_or(0).saturating_sub(used)))
+                    }
+                    (None, Some(wanted)) => (wanted.clone(), total.clone()),
+                    (None, None) => continue,
+                };
             if !satisfies(Some(&free), &wanted) {
                 let shortage = Shortage { resource: resource.clone(), wanted, free, total: total.clone() };
                 return Some(Wait::Pool { queue: scope.cloned(), shortage: Box::new(shortage) });

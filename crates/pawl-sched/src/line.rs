@@ -13,7 +13,7 @@ use std::sync::Arc;
 /// Jobs that every limit on their number, and fair share, treat alike.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Stream {
-    pub payer: Payer,
+    pub payer: Arc<Payer>,
     pub queue: Name,
     pub qos: Option<Name>,
 }
@@ -51,33 +51,34 @@ pub struct Line {
 
 impl Stream {
     pub fn of(job: &Job) -> Self {
-        Self { payer: Payer::of(job), queue: job.queue.clone(), qos: job.demand.extras().qos.clone() }
+        Self { payer: job.spec.payer.clone(), queue: job.queue.clone(), qos: job.spec.demand.extras().qos.clone() }
     }
 }
 
 impl Shape {
     fn of(job: &Job) -> Self {
         let each = job
+            .spec
             .demand
             .chunks
             .iter()
             .map(|chunk| sizes(|name| chunk.amount(name).unwrap_or(0).saturating_mul(chunk.count.into())));
         let total =
             each.fold(Sizes::default(), |sum, more| std::array::from_fn(|kind| sum[kind].saturating_add(more[kind])));
-        Self { total, queue: job.queue.clone(), demand: job.demand.clone() }
+        Self { total, queue: job.queue.clone(), demand: job.spec.demand.clone() }
     }
 }
 
 pub(crate) fn system_priority(job: &Job) -> i64 {
-    job.settings.integer("system_priority").unwrap_or(0)
+    job.spec.scheduling.system_priority.into()
 }
 
 impl Ticket {
     pub fn of(job: &Job) -> Self {
         Self {
             system_priority: Reverse(system_priority(job) as i32),
-            priority: Reverse(job.priority() as i16),
-            turn: job.turn,
+            priority: Reverse(job.spec.scheduling.priority),
+            turn: job.queue_rank,
             index: index(job),
         }
     }
@@ -98,7 +99,7 @@ struct Brevity {
 fn brevity(job: &Job) -> Brevity {
     Brevity {
         seconds: crate::decide::least_length(job).and_then(|seconds| seconds.try_into().ok()).unwrap_or(u32::MAX),
-        turn: job.turn,
+        turn: job.queue_rank,
         index: index(job),
     }
 }
@@ -115,7 +116,7 @@ impl FromIterator<Arc<Job>> for Line {
         let mut length = 0;
         for job in jobs.into_iter().filter(|job| job.is_eligible()) {
             let (shape, alike) = shapes
-                .entry((job.queue.clone(), job.demand.clone()))
+                .entry((job.queue.clone(), job.spec.demand.clone()))
                 .or_insert_with(|| (Arc::new(Shape::of(&job)), Vec::new()));
             alike.push((brevity(&job), job.clone()));
             streams.entry(Stream::of(&job)).or_default().push((Ticket::of(&job), Entry { job, shape: shape.clone() }));

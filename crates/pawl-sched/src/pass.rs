@@ -12,6 +12,7 @@ use crate::place::Search;
 use crate::plan::{Plan, Plans, SOME_DAY};
 use crate::preempt::{Method, Victims};
 use crate::rank::{Credentials, Rank, Ranker, sortable};
+use pawl_model::attribute::{QueueKey, ServerKey};
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
 use pawl_model::message::{Lack, Wait};
@@ -87,7 +88,7 @@ pub struct Outlook {
 
 fn lane_of(view: &View, queue: &Queue) -> Option<Name> {
     let is_apart = queue.reservation.is_some()
-        || queue.settings.get("backfill_depth").is_some()
+        || queue.settings.has(QueueKey::BACKFILL_DEPTH)
         || view.hosts.has_tied_to(&queue.name);
     is_apart.then(|| queue.name.clone())
 }
@@ -95,7 +96,7 @@ fn lane_of(view: &View, queue: &Queue) -> Option<Name> {
 fn expected_length(job: &Job, guess: Option<Guess>, head: Option<Guess>) -> Option<u64> {
     // A job without a walltime could delay the head without bound.
     let guessed = || guess.filter(|_| least_length(job).is_some())?.length(head?);
-    job.resources.amount("soft_walltime").or_else(guessed)
+    job.spec.scheduling.soft_walltime.or_else(guessed)
 }
 
 impl Outlook {
@@ -138,7 +139,7 @@ impl Pass {
     /// None if no job could start, which is found without looking at any.
     pub fn new(view: &View) -> Option<Self> {
         let hopeful: Vec<_> = view.line.shapes().filter(|shape| is_hopeful(view, None, shape)).cloned().collect();
-        (!hopeful.is_empty() && view.server.settings.is_on("scheduling")).then(|| Self::over(view, hopeful))
+        (!hopeful.is_empty() && view.server.settings.is_on(ServerKey::SCHEDULING)).then(|| Self::over(view, hopeful))
     }
 
     fn over(view: &View, hopeful: Vec<Arc<Shape>>) -> Self {
@@ -268,20 +269,26 @@ impl Pass {
         let Some(queue) = view.queues.get(&job.queue) else { return (None, true) };
         let lane_name = lane_of(view, queue);
         let lane = self.lanes.entry(lane_name.clone()).or_default();
-        let depth =
-            || queue.settings.amount("backfill_depth").or(view.server.settings.amount("backfill_depth")).unwrap_or(1);
+        let depth = || {
+            queue
+                .settings
+                .get(QueueKey::BACKFILL_DEPTH)
+                .or(view.server.settings.get(ServerKey::BACKFILL_DEPTH))
+                .unwrap_or(1)
+        };
         let has_place =
             queue.reservation.is_none() && lane.vain < VAIN_PLANS && (view.policy.is_strict || lane.plans < depth());
-        if lane.halted_by.is_some() || (self.dry.is_some() && !has_place && !view.may_preempt(&job.queue, &job.demand))
+        if lane.halted_by.is_some()
+            || (self.dry.is_some() && !has_place && !view.may_preempt(&job.queue, &job.spec.demand))
         {
             return (None, true);
         }
 
-        let is_personal = view.is_personal(&job.demand) || view.may_preempt(&job.queue, &job.demand);
+        let is_personal = view.is_personal(&job.spec.demand) || view.may_preempt(&job.queue, &job.spec.demand);
         let kind = (Arc::as_ptr(shape) as usize, if is_personal { Arc::as_ptr(stream) as usize } else { 0 });
         let may_reserve = has_place
             && !rank.is_over_soft_limit
-            && !job.settings.is_on("topjob_ineligible")
+            && !job.spec.scheduling.is_never_top_job
             && !self.unplannable.contains(&kind)
             && !self.plans.all.iter().any(|plan| plan.job == job.id);
         let is_hopeful = is_hopeful(view, self.rooms.as_ref(), shape);
@@ -305,7 +312,7 @@ impl Pass {
             None if may_fit => {
                 let stated = std::mem::replace(&mut request.expected, expected);
                 let found = request.fit(Search::Quick).or_else(|lack| {
-                    view.may_preempt(&job.queue, &job.demand)
+                    view.may_preempt(&job.queue, &job.spec.demand)
                         .then(|| request.displace(&self.ranker))
                         .flatten()
                         .ok_or(lack)
@@ -323,8 +330,8 @@ impl Pass {
                         self.plans.note_start(job, end);
                         return (Some(Decision::Start(job.clone(), start)), false);
                     }
-                    Ok(Start { shares, mut victims, .. }) => {
-                        self.plans.add(Plan::new(&request, view.now + 1, shares));
+                    Ok(Start { chunks, mut victims, .. }) => {
+                        self.plans.add(Plan::new(&request, view.now + 1, chunks));
                         victims.retain(|_, method| !matches!(method, Method::Suspend | Method::Await));
                         let Some(verdicts) = &mut self.dry else {
                             return (Some(Decision::Evict(job.id, victims)), false);

@@ -2,7 +2,7 @@
 
 use crate::hosts::{Host, Hosts};
 use crate::room::{Claim, Room, suits};
-use pawl_model::attribute::Role;
+use pawl_model::attribute::{NodeKey, Resource, Role};
 use pawl_model::job::AllocatedChunk;
 use pawl_model::message::{Lack, Shortage};
 use pawl_model::request::{Chunk, Spread};
@@ -64,7 +64,7 @@ pub(crate) enum Search {
 /// One share for each chunk, in the order of the request, with GPU numbers only if the chunk is choosy about those.
 pub(crate) fn place<'a>(hosts: &'a Hosts, claim: &Claim, search: Search) -> Result<Vec<AllocatedChunk>, Lack> {
     let demand = claim.demand;
-    let is_quick = search == Search::Quick && demand.chunks.iter().all(|chunk| chunk.amount("ncpus") > Some(0));
+    let is_quick = search == Search::Quick && demand.chunks.iter().all(|chunk| chunk.amount(Resource::Ncpus) > Some(0));
     let all: Box<dyn Iterator<Item = &'a Host>> =
         if is_quick { Box::new(hosts.open()) } else { Box::new(hosts.iter()) };
     let pools = match (claim.group, &demand.extras().one_of[..]) {
@@ -110,7 +110,7 @@ fn place_among<'a>(hosts: &'a Hosts, candidates: &mut Pool<'a>, claim: &Claim) -
         choosy_first.sort_by_key(|index| {
             let chunk = &chunks[*index];
             let needs = chunk.with_role(Role::Needs).count() + chunk.properties.len();
-            let sizes = ["ngpus", "ncpus", "mem"].map(|name| chunk.amount(name));
+            let sizes = [Resource::Ngpus, Resource::Ncpus, Resource::Mem].map(|name| chunk.amount(name));
             (chunk.host().is_none(), Reverse((needs, chunk.with_role(Role::Takes).count(), sizes)))
         });
         if choosy_first == order { Err(lack) } else { fill(hosts, candidates, claim, &choosy_first) }
@@ -131,7 +131,7 @@ fn fill<'a>(
     let mut resume: Option<(&Chunk, usize)> = None;
     for &index in order {
         let chunk = &chunks[index];
-        let named = chunk.host().and_then(|name| hosts.find(name)).filter(|host| host.node.boards.is_empty());
+        let named = chunk.host().and_then(|name| hosts.find(name)).filter(|host| host.node.vnodes.is_empty());
         let only = named.filter(|host| candidates.has(host));
         let first = resume.filter(|(last, _)| *last == chunk).map_or(0, |(_, position)| position);
         let one_a_node = claim.demand.spread == Spread::Scatter && named.is_none();
@@ -142,7 +142,7 @@ fn fill<'a>(
             let Some(host) = only.or_else(|| candidates.get(position)) else { break };
             let mut offer = || {
                 suits(&host.node, chunk)?;
-                if is_wide && host.node.settings.is_on("no_multinode_jobs") {
+                if is_wide && host.node.settings.is_on(NodeKey::NO_MULTINODE_JOBS) {
                     return Err(Lack::NotItsNodes);
                 }
                 let room = match rooms.entry(host.node.position) {
@@ -153,7 +153,7 @@ fn fill<'a>(
                     return Err(Lack::TooFewNodes);
                 }
                 let copies = room.fits(chunk)?.min(if one_a_node { 1 } else { left });
-                room.take(&takes, copies);
+                room.take(chunk, &takes, copies);
                 let gpus: Vec<_> = (0..copies).map(|_| room.pick_gpus(chunk)).collect();
                 if copies < left {
                     note(&mut worst, room.fits(chunk).err().filter(|_| !one_a_node).unwrap_or(Lack::TooFewNodes));
@@ -163,7 +163,8 @@ fn fill<'a>(
             match offer() {
                 Ok(copies) => {
                     left -= copies.len() as u64;
-                    shares[index].extend(copies.into_iter().map(|gpus| AllocatedChunk { gpus, ..share(host, chunk) }));
+                    shares[index]
+                        .extend(copies.into_iter().map(|gpus| AllocatedChunk { gpus, ..allocate(host, chunk) }));
                 }
                 Err(lack) => note(&mut worst, lack),
             }
@@ -179,12 +180,12 @@ fn fill<'a>(
     Ok(shares.into_iter().flatten().collect())
 }
 
-pub(crate) fn share(host: &Host, chunk: &Chunk) -> AllocatedChunk {
+pub(crate) fn allocate(host: &Host, chunk: &Chunk) -> AllocatedChunk {
     let node = host.node.name.clone();
     let takes = chunk.takes();
     AllocatedChunk {
         node,
-        board_of: host.node.board_of.clone(),
+        parent_host: host.node.parent_host.clone(),
         takes,
         cpus: Vec::new(),
         gpus: Vec::new(),

@@ -6,6 +6,7 @@ use crate::limits::scopes;
 use crate::place::{Search, place};
 use crate::rank::waited;
 use crate::room::Claim;
+use pawl_model::attribute::{QueueKey, Resource};
 use pawl_model::id::JobId;
 use pawl_model::job::{AllocatedChunk, Job};
 use pawl_model::value::Party;
@@ -34,7 +35,7 @@ pub(crate) struct Plan {
     pub start: Time,
     end: Time,
     is_exclusive: bool,
-    shares: Vec<AllocatedChunk>,
+    chunks: Vec<AllocatedChunk>,
     holds: Vec<Hold>,
 }
 
@@ -50,20 +51,20 @@ impl Hold {
     fn wanted_by(&self, job: &Job, end: Option<Time>) -> u64 {
         let competes =
             self.scope.as_ref().is_none_or(|queue| *queue == job.queue) && end.is_none_or(|end| end > self.start);
-        competes.then(|| job.demand.totals().amount(&self.resource)).flatten().unwrap_or(0)
+        competes.then(|| job.spec.demand.totals().amount(Resource::counted_for(&self.resource))).flatten().unwrap_or(0)
     }
 }
 
 impl Plan {
-    pub fn new(request: &Request, start: Time, shares: Vec<AllocatedChunk>) -> Self {
+    pub fn new(request: &Request, start: Time, chunks: Vec<AllocatedChunk>) -> Self {
         let job = request.job;
         let end = request.claim(start, least_length(request.job)).expected_end;
         Self {
             job: job.id,
             start,
             end: end.unwrap_or(Time::MAX),
-            is_exclusive: job.demand.exclusive,
-            shares,
+            is_exclusive: job.spec.demand.exclusive,
+            chunks,
             holds: Vec::new(),
         }
     }
@@ -84,16 +85,16 @@ impl Plans {
     }
 
     pub fn add(&mut self, plan: Plan) {
-        for share in by_node(&plan.shares) {
+        for allocated in by_node(&plan.chunks) {
             let booking = Booking {
                 reservation: PLAN,
                 start: plan.start,
                 end: plan.end,
-                takes: share.takes,
+                takes: allocated.takes,
                 exclusive: plan.is_exclusive,
                 maintenance: false,
             };
-            self.by_node.entry(share.node).or_default().push(booking);
+            self.by_node.entry(allocated.node).or_default().push(booking);
         }
         self.all.push(plan);
     }
@@ -149,8 +150,10 @@ impl Request<'_> {
         let mut stocks = Vec::new();
         let lasting_before = self.lasting_before();
         for (scope, settings) in scopes(view, self.queue) {
-            for (resource, total) in settings.resources("resources_available").iter() {
-                let Some(wanted) = self.job.demand.totals().amount(resource).filter(|wanted| *wanted > 0) else {
+            for (resource, total) in settings.get(QueueKey::RESOURCES_AVAILABLE).iter() {
+                let Some(wanted) =
+                    self.job.spec.demand.totals().amount(Resource::counted_for(resource)).filter(|wanted| *wanted > 0)
+                else {
                     continue;
                 };
                 let tenants = view.hosts.iter().flat_map(|host| &host.tenants).filter(|tenant| !tenant.is_suspended());
@@ -166,9 +169,10 @@ impl Request<'_> {
                     view.jobs
                         .get(id)
                         .filter(|job| scope.is_none_or(|queue| *queue == job.queue))?
+                        .spec
                         .demand
                         .totals()
-                        .amount(resource)
+                        .amount(Resource::counted_for(resource))
                 };
                 let mut returns: Vec<_> = ends.iter().filter_map(|(id, end)| Some((*end, held(id)?))).collect();
                 returns.sort_unstable();
@@ -193,7 +197,7 @@ impl Request<'_> {
         let mut ends: Vec<(Time, u64)> =
             tenants.filter_map(|tenant| Some((tenant.expected_end(view.now)?, tenant.cpus.len() as u64))).collect();
         ends.sort_unstable();
-        let lacking = (crate::policy::resource(self.job, "ncpus") as u64).saturating_sub(view.hosts.free()[0]);
+        let lacking = (crate::policy::resource(self.job, Resource::Ncpus) as u64).saturating_sub(view.hosts.free()[0]);
         let from = time_of(&ends, lacking, view.now)?.max(from).max(view.now + 1);
         let attempt = |start: Time| {
             Some((
@@ -244,7 +248,7 @@ impl Request<'_> {
             let claim = Claim { lasting_before: self.lasting_before(), ..self.claim(SOME_DAY, least_length(self.job)) };
             Some((SOME_DAY, place(self.view.hosts, &claim, Search::Thorough).ok()?))
         };
-        let (start, shares) = (from < SOME_DAY).then(|| self.first_fit(from)).flatten().or_else(some_day)?;
+        let (start, chunks) = (from < SOME_DAY).then(|| self.first_fit(from)).flatten().or_else(some_day)?;
         let hold = |Stock { scope, resource, wanted, free, returns }| {
             let then = returns
                 .into_iter()
@@ -252,6 +256,6 @@ impl Request<'_> {
                 .fold(free, |sum: u64, (_, amount)| sum.saturating_add(amount));
             Hold { scope, resource, start, spare: then.saturating_sub(wanted) }
         };
-        Some(Plan { holds: stocks.into_iter().map(hold).collect(), ..Plan::new(self, start, shares) })
+        Some(Plan { holds: stocks.into_iter().map(hold).collect(), ..Plan::new(self, start, chunks) })
     }
 }

@@ -3,7 +3,7 @@
 use crate::calendar::Calendar;
 use crate::preempt::Preemption;
 use pawl_model::Name;
-use pawl_model::attribute::{Catalog, Settings};
+use pawl_model::attribute::{AttributeKey, Catalog, QosKey, Resource, SchedulerKey, ServerKey, Settings, key};
 use pawl_model::fault::Fault;
 use pawl_model::job::Job;
 use pawl_model::site::{Formula, Server};
@@ -28,19 +28,19 @@ const STANDINGS: &[&str] = &[
     "fairshare_tree_usage",
 ];
 /// Maui's weights, and what each multiplies.
-const WEIGHTS: [(&str, &str); 12] = [
-    ("queuetimeweight", "eligible_time / 60"),
-    ("xfactorweight", "xfactor"),
-    ("procweight", "ncpus"),
-    ("nodeweight", "nodect"),
-    ("memweight", "mem / 1mb"),
-    ("walltimeweight", "walltime"),
-    ("classweight", "queue_priority"),
-    ("qosweight", "qos_priority"),
-    ("userweight", "user_priority"),
-    ("groupweight", "group_priority"),
-    ("accountweight", "account_priority"),
-    ("fsweight", "100 * (fairshare_perc - fairshare_tree_usage)"),
+const WEIGHTS: [(AttributeKey<key::Integer>, &str); 12] = [
+    (SchedulerKey::QUEUETIMEWEIGHT, "eligible_time / 60"),
+    (SchedulerKey::XFACTORWEIGHT, "xfactor"),
+    (SchedulerKey::PROCWEIGHT, "ncpus"),
+    (SchedulerKey::NODEWEIGHT, "nodect"),
+    (SchedulerKey::MEMWEIGHT, "mem / 1mb"),
+    (SchedulerKey::WALLTIMEWEIGHT, "walltime"),
+    (SchedulerKey::CLASSWEIGHT, "queue_priority"),
+    (SchedulerKey::QOSWEIGHT, "qos_priority"),
+    (SchedulerKey::USERWEIGHT, "user_priority"),
+    (SchedulerKey::GROUPWEIGHT, "group_priority"),
+    (SchedulerKey::ACCOUNTWEIGHT, "account_priority"),
+    (SchedulerKey::FSWEIGHT, "100 * (fairshare_perc - fairshare_tree_usage)"),
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -85,23 +85,20 @@ pub(crate) fn number(value: Option<&Value>) -> f64 {
 }
 
 /// A resource summed over the job, with sizes in kilobytes.
-pub(crate) fn resource(job: &Job, name: &str) -> f64 {
-    let chunks =
-        job.demand.chunks.iter().filter_map(|chunk| Some(number(Some(chunk.get(name)?)) * f64::from(chunk.count)));
-    match name {
-        "nodect" => job.demand.chunk_count() as f64,
-        "walltime" => number(job.resources.get(name).or(job.resources.get("min_walltime"))),
-        _ => chunks.reduce(|sum, more| sum + more).unwrap_or_else(|| number(job.resources.get(name))),
+pub(crate) fn resource(job: &Job, name: impl AsRef<str>) -> f64 {
+    let name = Resource::counted_for(name.as_ref());
+    let demand = &job.spec.demand;
+    let chunks = demand.chunks.iter().filter_map(|chunk| Some(number(Some(chunk.get(name)?)) * f64::from(chunk.count)));
+    match Resource::named(name) {
+        Some(Resource::Nodect) => demand.chunk_count() as f64,
+        Some(Resource::Walltime) => job.walltime().or(job.spec.walltime.least()).unwrap_or(0) as f64,
+        _ => chunks.reduce(|sum, more| sum + more).unwrap_or_else(|| number(job.spec.resources.get(name))),
     }
-}
-
-fn limits(settings: &Settings, attribute: &str) -> Vec<Limit> {
-    if let Some(Value::Limits(limits)) = settings.get(attribute) { limits.to_vec() } else { Vec::new() }
 }
 
 fn levels(settings: &Settings) -> Result<Vec<Party>, Fault> {
     let mut levels = Vec::new();
-    for word in settings.list("fairshare_entity").iter().flat_map(|words| words.split(':')) {
+    for word in settings.get(SchedulerKey::FAIRSHARE_ENTITY).iter().flat_map(|words| words.split(':')) {
         let party = match word.to_ascii_lowercase().as_str() {
             "user" | "euser" => Some(Party::User),
             "group" | "egroup" => Some(Party::Group),
@@ -129,7 +126,7 @@ fn keys(settings: &Settings) -> Result<Vec<(Name, bool)>, Fault> {
         }
         _ => Err(Fault::bad_value("job_sort_key", key, "up to four keys such as \"ncpus HIGH, walltime LOW\"")),
     };
-    settings.list("job_sort_key").iter().enumerate().map(read).collect()
+    settings.get(SchedulerKey::JOB_SORT_KEY).iter().enumerate().map(read).collect()
 }
 
 impl Policy {
@@ -141,36 +138,36 @@ impl Policy {
         };
         let weighted = WEIGHTS
             .iter()
-            .filter_map(|(weight, of)| Some(format!("{} * {of}", own.integer(weight).filter(|weight| *weight != 0)?)));
-        let written = own.text("job_sort_formula").or(server.settings.text("job_sort_formula"));
+            .filter_map(|(weight, of)| Some(format!("{} * {of}", own.get(*weight).filter(|weight| *weight != 0)?)));
+        let written = own.get(SchedulerKey::JOB_SORT_FORMULA).or(server.settings.get(ServerKey::JOB_SORT_FORMULA));
         written.map(|text| parse("job_sort_formula", text)).transpose()?;
         let formula =
             written.map(String::from).into_iter().chain(weighted).reduce(|sum, more| format!("{sum} + {more}"));
-        let factor = own.get("fairshare_decay_factor").map_or(0.5, |factor| number(Some(factor)));
+        let factor = own.get(SchedulerKey::FAIRSHARE_DECAY_FACTOR).unwrap_or(0.5);
         if !(factor > 0.0 && factor <= 1.0) {
             return Err(Fault::bad_value("fairshare_decay_factor", &factor.to_string(), "above 0, and at most 1"));
         }
         Ok(Self {
-            is_learned: own.text("policy") == Some("learned"),
-            is_strict: own.text("policy") == Some("fcfs"),
+            is_learned: own.get(SchedulerKey::POLICY) == Some("learned"),
+            is_strict: own.get(SchedulerKey::POLICY) == Some("fcfs"),
             formula: formula.map(|text| parse("job_sort_formula", &text)).transpose()?,
-            threshold: own.get("job_sort_formula_threshold").map(|least| number(Some(least))),
+            threshold: own.get(SchedulerKey::JOB_SORT_FORMULA_THRESHOLD),
             keys: keys(own)?,
-            sorts_by_share: own.is_on("fair_share"),
+            sorts_by_share: own.is_on(SchedulerKey::FAIR_SHARE),
             levels: levels(own)?,
-            shares: limits(own, "fairshare_shares"),
-            priorities: limits(own, "credential_priority"),
-            usage: parse("fairshare_usage_res", own.text("fairshare_usage_res").unwrap_or(USUAL_USAGE))?,
-            decay: -libm::log(factor) / own.amount("fairshare_decay_time").unwrap_or(86_400).max(1) as f64,
+            shares: own.get(SchedulerKey::FAIRSHARE_SHARES).to_vec(),
+            priorities: own.get(SchedulerKey::CREDENTIAL_PRIORITY).to_vec(),
+            usage: parse("fairshare_usage_res", own.get(SchedulerKey::FAIRSHARE_USAGE_RES).unwrap_or(USUAL_USAGE))?,
+            decay: -libm::log(factor) / own.get(SchedulerKey::FAIRSHARE_DECAY_TIME).unwrap_or(86_400).max(1) as f64,
             decay_factor: factor,
             preemption: Preemption::of(own)?,
-            allocation: match (own.text("node_allocation"), server.settings.flag("node_pack")) {
+            allocation: match (own.get(SchedulerKey::NODE_ALLOCATION), server.settings.get(ServerKey::NODE_PACK)) {
                 (Some("pack"), _) | (None, Some(true)) => Allocation::Pack,
                 (Some("spread"), _) | (None, Some(false)) => Allocation::Spread,
                 _ => Allocation::First,
             },
             calendar: Calendar::of(own)?,
-            released: server.settings.list("restrict_res_to_release_on_suspend").to_vec(),
+            released: server.settings.get(ServerKey::RESTRICT_RES_TO_RELEASE_ON_SUSPEND).to_vec(),
         })
     }
 
@@ -194,16 +191,17 @@ impl Policy {
     /// What a job adds to its payer's usage each second, in thousandths. A formula may count in `walltime` or `cput`.
     pub fn rate(&self, job: &Job, server: &Server) -> u64 {
         let factor = job
+            .spec
             .demand
             .extras()
             .qos
             .as_ref()
-            .and_then(|name| server.qos(name)?.get("usage_factor"))
+            .and_then(|name| server.qos(name)?.value(QosKey::USAGE_FACTOR))
             .map_or(1.0, |factor| number(Some(factor)));
-        let each_second = self.usage.value(&|name| match name {
-            "walltime" => 1.0,
-            "cput" => resource(job, "ncpus"),
-            name => resource(job, name),
+        let each_second = self.usage.value(&|name| match Resource::named(name) {
+            Some(Resource::Walltime) => 1.0,
+            Some(Resource::Cput) => resource(job, Resource::Ncpus),
+            _ => resource(job, name),
         });
         (each_second * factor * 1000.0).clamp(0.0, 1e13) as u64
     }
@@ -225,6 +223,7 @@ impl Policy {
     }
 
     pub(crate) fn releases(&self, resource: &str) -> bool {
-        resource != "ngpus" && (self.released.is_empty() || self.released.iter().any(|name| **name == *resource))
+        !Resource::Ngpus.is(resource)
+            && (self.released.is_empty() || self.released.iter().any(|name| **name == *resource))
     }
 }

@@ -9,10 +9,10 @@ use crate::policy::resource;
 use crate::rank::Ranker;
 use crate::room::Claim;
 use pawl_model::Time;
-use pawl_model::attribute::Settings;
+use pawl_model::attribute::{AttributeKey, QosKey, Resource, SchedulerKey, Settings, key};
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
-use pawl_model::job::{AllocatedChunk, Job, Payer, Phase};
+use pawl_model::job::{AllocatedChunk, Job, Phase};
 use pawl_model::request::Demand;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -49,11 +49,11 @@ impl Preemption {
     pub(crate) fn of(settings: &Settings) -> Result<Self, Fault> {
         const LEVELS: [&str; 5] =
             ["express_queue", "normal_jobs", "fairshare", "queue_softlimits", "server_softlimits"];
-        let levels = settings.text("preempt_prio").unwrap_or("express_queue");
+        let levels = settings.get(SchedulerKey::PREEMPT_PRIO).unwrap_or("express_queue");
         if let Some(word) = levels.split([',', '+', ' ']).find(|word| !word.is_empty() && !LEVELS.contains(word)) {
             return Err(Fault::bad_value("preempt_prio", word, &format!("some of {}", LEVELS.join(", "))));
         }
-        let text = settings.text("preempt_order").unwrap_or("SCR");
+        let text = settings.get(SchedulerKey::PREEMPT_ORDER).unwrap_or("SCR");
         let method =
             |letter| Some([Method::Suspend, Method::Checkpoint, Method::Requeue, Method::Delete]["SCRD".find(letter)?]);
         let order = |pair: &[&str]| {
@@ -70,7 +70,7 @@ impl Preemption {
             orders: orders.ok_or_else(|| {
                 Fault::bad_value("preempt_order", text, "some of S, C, R and D, as in SCR or \"SCR 50 SC\"")
             })?,
-            grace: settings.amount("preempt_grace"),
+            grace: settings.get(SchedulerKey::PREEMPT_GRACE),
         })
     }
 }
@@ -78,10 +78,10 @@ impl Preemption {
 impl View<'_> {
     /// 2 for a preemptor, 0 for a preemptee, else 1.
     pub(crate) fn class_of(&self, demand: &Demand) -> u8 {
-        if self.qos_has(demand, "preemptor") {
+        if self.qos_has(demand, QosKey::PREEMPTOR) {
             2
         } else {
-            u8::from(!demand.extras().is_preemptee && !self.qos_has(demand, "preemptee"))
+            u8::from(!demand.extras().is_preemptee && !self.qos_has(demand, QosKey::PREEMPTEE))
         }
     }
 
@@ -90,7 +90,7 @@ impl View<'_> {
             && self.queues.get(queue).is_some_and(|queue| queue.priority() >= self.server.express_priority())
     }
 
-    fn qos_has(&self, demand: &Demand, flag: &str) -> bool {
+    fn qos_has(&self, demand: &Demand, flag: AttributeKey<key::Flag>) -> bool {
         demand.extras().qos.as_ref().and_then(|name| self.server.qos(name)).is_some_and(|qos| qos.is_on(flag))
     }
 
@@ -102,7 +102,7 @@ impl View<'_> {
         self.policy.preemption.by_soft_limit
             || self.policy.preemption.by_share
             || self.is_express(queue)
-            || self.qos_has(demand, "preemptor")
+            || self.qos_has(demand, QosKey::PREEMPTOR)
     }
 }
 
@@ -115,9 +115,9 @@ impl Request<'_> {
             let is_modest = !(rules.by_soft_limit && is_over_soft_limit(view, job, more));
             (
                 view.is_express(&job.queue),
-                view.class_of(&job.demand),
+                view.class_of(&job.spec.demand),
                 is_modest,
-                rules.by_share && ranker.shares.position(&Payer::of(job)).factor >= 0.5,
+                rules.by_share && ranker.shares.position(&job.spec.payer).factor >= 0.5,
             )
         };
         match (level(self.job, 1), level(other, 0)) {
@@ -132,26 +132,21 @@ impl Request<'_> {
     fn method(&self, ranker: &Ranker, other: &Job) -> Option<Method> {
         let view = &self.view;
         let run = other.running()?;
-        if run.is_yielding || other.stage() == pawl_model::job::Stage::Exiting {
+        if run.is_preempted || other.stage() == pawl_model::job::Stage::Exiting {
             return Some(Method::Await);
         }
         let ran = (view.now - run.started - run.paused).max(0) as u64;
         (run.phase == Phase::Active && run.reservation.is_none() && self.outranks(ranker, other, ran)).then_some(())?;
         let left = other.walltime().map_or(100, |all| (100 * all.saturating_sub(ran)).div_ceil(all.max(1)));
-        let keeps_what_is_needed = run.shares.iter().flat_map(|share| share.takes.iter()).any(|(name, value)| {
-            !view.policy.releases(name) && value.amount() > Some(0) && resource(self.job, name) > 0.0
-        });
+        let keeps_what_is_needed =
+            run.allocation.chunks().iter().flat_map(|share| share.takes.iter()).any(|(name, value)| {
+                !view.policy.releases(name) && value.amount() > Some(0) && resource(self.job, name) > 0.0
+            });
         let (methods, _) = view.policy.preemption.orders.iter().find(|(_, least)| left > *least || *least == 0)?;
         methods.iter().copied().find(|method| match method {
             Method::Suspend => !keeps_what_is_needed,
-            Method::Checkpoint => {
-                other.checkpoint_plan().is_allowed
-                    && run.crew.is_none()
-                    && run.process.is_some()
-                    && run.checkpoints.1.is_none()
-                    && !other.settings.is_on("interactive")
-            }
-            Method::Requeue => other.is_rerunnable(),
+            Method::Checkpoint => other.checkpoint_obstacle().is_none() && run.checkpoint_failure.is_none(),
+            Method::Requeue => other.spec.is_rerunnable(),
             Method::Delete | Method::Await => true,
         })
     }
@@ -191,8 +186,9 @@ impl Request<'_> {
         let view = &self.view;
         let running: BTreeSet<JobId> =
             view.hosts.iter().flat_map(|host| &host.tenants).map(|tenant| tenant.job).collect();
-        let size =
-            |id: &JobId| view.jobs.get(id).map_or(0, |job| (resource(job, "ncpus") + resource(job, "ngpus")) as u64);
+        let size = |id: &JobId| {
+            view.jobs.get(id).map_or(0, |job| (resource(job, Resource::Ncpus) + resource(job, Resource::Ngpus)) as u64)
+        };
         let youth = |id: &JobId| {
             Reverse((view.jobs.get(id).and_then(|job| job.running()).map_or(0 as Time, |run| run.started), *id))
         };
@@ -218,7 +214,7 @@ impl Request<'_> {
                 best = found;
             }
         }
-        let walltime = self.job.resources.amount("min_walltime");
-        Some(Start { shares: best.1, reservation: self.queue.reservation, victims: best.0, walltime })
+        let walltime = self.job.spec.walltime.least().filter(|_| self.job.spec.walltime.shrinks());
+        Some(Start { chunks: best.1, reservation: self.queue.reservation, victims: best.0, walltime })
     }
 }

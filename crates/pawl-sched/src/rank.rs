@@ -6,6 +6,7 @@ use crate::policy::{MOST_KEYS, resource};
 use crate::shares::{Position, Shares};
 use crate::{View, decide, limits};
 use pawl_model::Time;
+use pawl_model::attribute::{QosKey, Resource};
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
 use pawl_model::message::JobPriority;
@@ -68,7 +69,7 @@ impl Ranker {
     pub(crate) fn credentials(&self, view: &View, stream: &Stream) -> Credentials {
         Credentials {
             queue: view.queues.get(&stream.queue).map_or(0, |queue| queue.priority()),
-            qos: stream.qos.as_ref().and_then(|name| view.server.qos(name)?.integer("Priority")).unwrap_or(0),
+            qos: stream.qos.as_ref().and_then(|name| view.server.qos(name)?.get(QosKey::PRIORITY)).unwrap_or(0),
             position: self.shares.position(&stream.payer),
             is_express: view.is_express(&stream.queue),
         }
@@ -80,7 +81,7 @@ impl Ranker {
         Some(Guess::of(
             past.map_or(&[], |past| past),
             request,
-            resource(job, "ncpus") as u64,
+            resource(job, Resource::Ncpus) as u64,
             view.hosts.cpus(),
             waited(job, view.now),
         ))
@@ -92,7 +93,7 @@ impl Ranker {
                 .map_or(0, |limit| if let Value::Integer(number) = limit.most { number } else { 0 }) as f64
         };
         match name {
-            "job_priority" => job.priority() as f64,
+            "job_priority" => job.spec.scheduling.priority as f64,
             "queue_priority" => own.queue as f64,
             "qos_priority" => own.qos as f64,
             "user_priority" => given(Party::User),
@@ -143,14 +144,14 @@ impl Ranker {
         Rank {
             system_priority: -(system_priority(job) as i32),
             is_ordinary: !own.is_express,
-            class: Reverse(view.class_of(&job.demand)),
+            class: Reverse(view.class_of(&job.spec.demand)),
             is_over_share: policy.preemption.by_share && own.position.factor < 0.5,
             is_over_soft_limit: self.has_soft_limits && limits::is_over_soft_limit(view, job, 1),
             priorities: [queue, qos, policy.formula.as_ref().map_or(0, |formula| sortable(-formula.value(&of)))],
             shares: own.position.keys.map(|key| if policy.sorts_by_share { sortable(key) } else { 0 }),
             keys: std::array::from_fn(key),
             learned: guess.map_or(0, |guess| sortable(-guess.priority())),
-            turn: job.turn,
+            turn: job.queue_rank,
             job: job.id,
         }
     }
@@ -188,7 +189,8 @@ impl Ranker {
         add("express", own.is_express.then(|| "yes".into()));
         add(
             "class",
-            [Some("preemptee".into()), None, Some("preemptor".into())][usize::from(view.class_of(&job.demand))].take(),
+            [Some("preemptee".into()), None, Some("preemptor".into())][usize::from(view.class_of(&job.spec.demand))]
+                .take(),
         );
         add(
             "over a soft limit",
@@ -208,7 +210,10 @@ impl Ranker {
         );
         policy.keys.iter().for_each(|(name, _)| add(name, Some(shown(of(name)))));
         add("likely run time", Self::guess(view, job).map(|guess| show_duration(guess.seconds as u64)));
-        add("own priority", (job.priority() != 0 && !policy.reorders()).then(|| job.priority().to_string()));
+        add(
+            "own priority",
+            (job.spec.scheduling.priority != 0 && !policy.reorders()).then(|| job.spec.scheduling.priority.to_string()),
+        );
         add("waited", Some(show_duration(waited(job, view.now) as u64)));
         JobPriority {
             job: job.id,

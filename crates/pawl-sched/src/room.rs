@@ -4,14 +4,16 @@ use crate::hosts::{Booking, Host};
 use crate::plan::{PLAN, Plans};
 use crate::policy::Policy;
 use crate::preempt::{Method, Victims};
-use pawl_model::attribute::Role;
+use pawl_model::access::allows_host;
+use pawl_model::attribute::{AttributeKey, NodeKey, QueueKey, Resource, Role, key};
 use pawl_model::id::same_host;
 use pawl_model::job::Phase;
 use pawl_model::message::{Lack, Shortage};
 use pawl_model::node::{Gpu, Node, Tenant};
 use pawl_model::request::{Chunk, Demand};
+use pawl_model::site::Queue;
 use pawl_model::value::{Amounts, Resources, Value};
-use pawl_model::{Name, Time};
+use pawl_model::{Name, Time, bounds};
 
 /// A demand for nodes, from `start` until `end`.
 #[derive(Clone, Copy)]
@@ -23,6 +25,8 @@ pub(crate) struct Claim<'a> {
     pub end: Option<Time>,
     /// The queue whose tied nodes are the only ones to use; None for the nodes tied to no queue.
     pub tied_to: Option<&'a str>,
+    /// None for a reservation.
+    pub queue: Option<&'a Queue>,
     /// The resource whose values divide the nodes into sets.
     pub group: Option<&'a Name>,
     pub purpose: Purpose<'a>,
@@ -63,8 +67,8 @@ pub fn satisfies(has: Option<&Value>, wanted: &Value) -> bool {
 /// Checks what the chunk needs the node to be, as against what it takes from it.
 pub(crate) fn suits(node: &Node, chunk: &Chunk) -> Result<(), Lack> {
     for (resource, wanted) in chunk.with_role(Role::Needs) {
-        let is_its_name =
-            matches!(&**resource, "host" | "vnode") && wanted.as_text().is_some_and(|name| same_host(name, &node.name));
+        let is_its_name = (Resource::Host.is(resource) || Resource::Vnode.is(resource))
+            && wanted.as_text().is_some_and(|name| same_host(name, &node.name));
         let is_met = match node.judges_each_gpu(resource) {
             true => node.facts.iter().flat_map(|facts| &facts.gpus).any(|gpu| gpu.meets(resource, wanted)),
             false => is_its_name || satisfies(node.available(resource), wanted),
@@ -89,6 +93,8 @@ pub(crate) struct Room<'a> {
     /// For a job in a reservation: what that has on this node, and what its jobs use of it.
     reserved: Option<(&'a Resources, Amounts)>,
     pub chunks: u64,
+    /// Of jobs and of the claim.
+    chunks_without_cpus: u64,
     /// The GPUs that jobs, or the claim's own chunks, have.
     busy_gpus: Vec<u32>,
 }
@@ -114,35 +120,46 @@ impl Claim<'_> {
         !is_evicted && (moment <= self.now || end.map_or(tenant.since <= self.lasting_before, |end| end > moment))
     }
 
+    /// The lists of hosts and partitions of the job and of its queue.
+    fn check_named_nodes(&self, node: &Node) -> Result<(), Lack> {
+        let partition = || node.settings.get(NodeKey::PARTITION).unwrap_or("DEFAULT");
+        let is_among = |names: &[Name], own: &str| names.is_empty() || names.iter().any(|name| same_host(name, own));
+        let mismatch = |resource: Resource, wanted| Err(Lack::Mismatch { resource: resource.into(), wanted });
+        let extras = self.demand.extras();
+        if let Some(host) = extras.image_host.as_ref().filter(|host| *host != node.host()) {
+            return mismatch(Resource::Host, Value::Text(host.clone()));
+        }
+        if !is_among(&extras.hosts, node.host()) {
+            return mismatch(Resource::Hostlist, Value::List(extras.hosts.clone()));
+        }
+        if !extras.partitions.is_empty() && !is_among(&extras.partitions, partition()) {
+            return mismatch(Resource::Partition, Value::List(extras.partitions.clone()));
+        }
+        let Some(queue) = self.queue else { return Ok(()) };
+        let hosts = queue.settings.get(QueueKey::HOSTLIST);
+        let is_listed = hosts.is_empty() || allows_host(hosts, node.host()) || allows_host(hosts, &node.name);
+        let is_in_partition =
+            queue.settings.get(QueueKey::PARTITION).is_none_or(|own| own.eq_ignore_ascii_case(partition()));
+        if is_listed && is_in_partition { Ok(()) } else { Err(Lack::NotItsNodes) }
+    }
+
     fn admits(&self, host: &Host) -> Result<(), Lack> {
         let settings = &host.node.settings;
         let is_inside = matches!(self.purpose, Purpose::Job { inside: Some(_), .. });
         let is_barred = match self.purpose {
-            Purpose::Reservation(_) => settings.flag("resv_enable") == Some(false),
+            Purpose::Reservation(_) => settings.get(NodeKey::RESV_ENABLE) == Some(false),
             _ => false,
         };
-        let extras = self.demand.extras();
-        let is_among = |names: &[Name], own: &str| {
-            names.is_empty() || names.iter().any(|name| name.eq_ignore_ascii_case(own) || same_host(name, own))
-        };
-        if !is_among(&extras.hosts, host.node.board_of.as_ref().unwrap_or(&host.node.name)) {
-            return Err(Lack::Mismatch { resource: "hostlist".into(), wanted: Value::List(extras.hosts.clone()) });
-        } else if !extras.partitions.is_empty()
-            && !is_among(&extras.partitions, settings.text("partition").unwrap_or("DEFAULT"))
-        {
-            return Err(Lack::Mismatch {
-                resource: "partition".into(),
-                wanted: Value::List(extras.partitions.clone()),
-            });
-        } else if is_barred || !host.node.boards.is_empty() || (!is_inside && settings.text("queue") != self.tied_to) {
+        self.check_named_nodes(&host.node)?;
+        if is_barred || !host.node.vnodes.is_empty() || (!is_inside && settings.get(NodeKey::QUEUE) != self.tied_to) {
             return Err(Lack::NotItsNodes);
         }
         if !matches!(self.purpose, Purpose::Ever) && !host.node.takes_jobs() {
             return Err(Lack::Unavailable);
         }
         let Purpose::Job { user, group, .. } = self.purpose else { return Ok(()) };
-        let is_full = |attribute, counts: &dyn Fn(&Tenant) -> bool| {
-            settings.amount(attribute).is_some_and(|most| {
+        let is_full = |attribute: AttributeKey<key::Count>, counts: &dyn Fn(&Tenant) -> bool| {
+            settings.get(attribute).is_some_and(|most| {
                 most > 0
                     && host
                         .tenants
@@ -154,17 +171,24 @@ impl Claim<'_> {
                         >= most
             })
         };
-        let full = is_full("max_running", &|_| true)
-            || is_full("max_user_run", &|tenant| tenant.user == *user)
-            || is_full("max_group_run", &|tenant| tenant.group == *group);
+        let full = is_full(NodeKey::MAX_RUNNING, &|_| true)
+            || is_full(NodeKey::MAX_USER_RUN, &|tenant| tenant.user == *user)
+            || is_full(NodeKey::MAX_GROUP_RUN, &|tenant| tenant.group == *group);
         if full { Err(Lack::NodeLimit) } else { Ok(()) }
     }
 
     pub fn room<'h>(&self, host: &'h Host) -> Result<Room<'h>, Lack> {
         self.admits(host)?;
         let node = &*host.node;
-        let mut room =
-            Room { node, held: Amounts::NONE, peak: Amounts::NONE, reserved: None, chunks: 0, busy_gpus: Vec::new() };
+        let mut room = Room {
+            node,
+            held: Amounts::NONE,
+            peak: Amounts::NONE,
+            reserved: None,
+            chunks: 0,
+            chunks_without_cpus: 0,
+            busy_gpus: Vec::new(),
+        };
         let own = match self.purpose {
             Purpose::Job { inside, .. } => inside,
             Purpose::Reservation(own) => Some(own),
@@ -179,6 +203,7 @@ impl Claim<'_> {
         };
         for tenant in host.tenants.iter().filter(|tenant| self.lasts_to(tenant, self.start, is_job)) {
             room.busy_gpus.extend(&tenant.gpus);
+            room.chunks_without_cpus += tenant.chunks_without_cpus;
             if self.is_held_by(tenant) {
                 if wants_all || is_always_kept || (tenant.asks_exclusive && is_kept_if_asked) || is_stranger(tenant) {
                     return Err(Lack::Exclusive);
@@ -248,13 +273,20 @@ impl Room<'_> {
     }
 
     /// What is free for as long as the claim lasts.
-    pub fn left(&self, resource: &str) -> u64 {
+    pub fn left(&self, resource: impl AsRef<str>) -> u64 {
+        let resource = resource.as_ref();
         self.stock(resource).0.min(self.node.capacity(resource).saturating_sub(self.peak.get(resource)))
     }
 
     /// How many copies of the chunk fit: at least one, or else why none does.
     pub fn fits(&self, chunk: &Chunk) -> Result<u64, Lack> {
         let mut copies = u64::MAX;
+        if chunk.cpus() == 0 {
+            copies = bounds::CHUNKS_WITHOUT_CPUS.saturating_sub(self.chunks_without_cpus);
+            if copies == 0 {
+                return Err(Lack::NodeLimit);
+            }
+        }
         for (resource, wanted) in chunk.with_role(Role::Takes) {
             let Some(each) = wanted.amount().filter(|each| *each > 0) else { continue };
             let (free, total) = self.stock(resource);
@@ -271,10 +303,11 @@ impl Room<'_> {
             copies = copies.min(self.left(resource) / each);
         }
         if let Some((free, each)) = self.suitable_gpus(chunk).map(|(gpus, each)| (gpus.len(), each)) {
-            let [wanted, free_now, total] = [each as u64, free as u64, self.node.capacity("ngpus")].map(Value::count);
+            let [wanted, free_now, total] =
+                [each as u64, free as u64, self.node.capacity(Resource::Ngpus)].map(Value::count);
             if free < each {
                 return Err(Lack::Amount(Box::new(Shortage {
-                    resource: "ngpus".into(),
+                    resource: Resource::Ngpus.into(),
                     wanted,
                     free: free_now,
                     total,
@@ -287,7 +320,7 @@ impl Room<'_> {
 
     /// The free GPUs that suit a chunk and how many it takes, unless any GPU would do.
     fn suitable_gpus(&self, chunk: &Chunk) -> Option<(Vec<u32>, usize)> {
-        let each = chunk.amount("ngpus").filter(|each| *each > 0)? as usize;
+        let each = chunk.amount(Resource::Ngpus).filter(|each| *each > 0)? as usize;
         let needs: Vec<_> = chunk.with_role(Role::Needs).filter(|(name, _)| self.node.judges_each_gpu(name)).collect();
         let all = &self.node.facts.as_ref()?.gpus;
         let suits = |gpu: &Gpu| needs.iter().all(|(name, wanted)| gpu.meets(name, wanted));
@@ -305,7 +338,10 @@ impl Room<'_> {
         picked
     }
 
-    pub fn take(&mut self, takes: &Resources, copies: u64) {
+    pub fn take(&mut self, chunk: &Chunk, takes: &Resources, copies: u64) {
+        if chunk.cpus() == 0 {
+            self.chunks_without_cpus += copies;
+        }
         let reserved = self.reserved.as_mut().map(|(_, used)| used);
         [&mut self.held, &mut self.peak].into_iter().chain(reserved).for_each(|used| used.add(takes, copies));
         self.chunks += copies;

@@ -3,6 +3,7 @@
 use crate::View;
 use crate::policy::MOST_KEYS;
 use pawl_model::Name;
+use pawl_model::access::Identity;
 use pawl_model::job::Payer;
 use pawl_model::message::FairShareView;
 use pawl_model::value::{Limit, Party};
@@ -108,14 +109,24 @@ impl Shares {
         self.along(self.levels.iter().map(|party| payer.member(*party)))
     }
 
-    pub fn views(&self) -> Vec<FairShareView> {
+    /// Every member or, for one user, those that the user belongs to.
+    pub fn views(&self, view: &View, only_of: Option<&Identity>) -> Vec<FairShareView> {
+        let known = view.ledger.balances.keys().chain(view.line.streams().map(|stream| &*stream.payer));
+        let own_payers: Vec<&Payer> = known.filter(|payer| only_of.is_some_and(|who| who.user == payer.user)).collect();
+        let is_shown = |party: Party, name: &Name| match (only_of, party) {
+            (None, _) => true,
+            (Some(who), Party::User) => who.user == *name,
+            (Some(who), Party::Group) => who.groups.contains(name),
+            (Some(_), _) => own_payers.iter().any(|payer| payer.member(party) == name),
+        };
         let mut views = Vec::new();
         let mut open = vec![(0, Vec::new())];
         let millionths = |share: f64| (share * 1e6).round() as u64;
         while let Some((own, path)) = open.pop() {
             let member = &self.members[own];
             let Position { due, used, factor, .. } = self.along(path.iter());
-            let mut children: Vec<_> = member.children.iter().collect();
+            let mut children: Vec<_> =
+                member.children.iter().filter(|(name, _)| is_shown(self.levels[path.len()], name)).collect();
             children.sort();
             open.extend(
                 children

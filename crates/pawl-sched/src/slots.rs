@@ -1,7 +1,8 @@
-//! Which of a node's CPUs and GPUs a share gets: in as few NUMA nodes as can be, and near each other.
+//! Which of a node's CPUs and GPUs a allocated gets: in as few NUMA nodes as can be, and near each other.
 
 use crate::hosts::{Host, Hosts};
 use pawl_model::Name;
+use pawl_model::attribute::Resource;
 use pawl_model::job::AllocatedChunk;
 use pawl_model::node::{Domain, Tenant};
 use std::cmp::Reverse;
@@ -63,18 +64,20 @@ impl Stock {
     }
 }
 
-/// Numbers each share's CPUs, and its GPUs unless it has them. A share keeps the CPUs that it had if they are free.
-pub(crate) fn number_slots(hosts: &Hosts, shares: &mut [AllocatedChunk], keeps_cpus: impl Fn(&Tenant) -> bool) {
+/// Numbers each allocated's CPUs, and its GPUs unless it has them. A allocated keeps the CPUs that it had if they are free.
+pub(crate) fn number_slots(hosts: &Hosts, chunks: &mut [AllocatedChunk], keeps_cpus: impl Fn(&Tenant) -> bool) {
     let mut by_node: HashMap<Name, Vec<&mut AllocatedChunk>> = HashMap::new();
-    shares.iter_mut().for_each(|share| by_node.entry(share.node.clone()).or_default().push(share));
-    for (host, mut shares) in by_node.into_iter().filter_map(|(name, shares)| Some((hosts.get(&name)?, shares))) {
+    chunks.iter_mut().for_each(|allocated| by_node.entry(allocated.node.clone()).or_default().push(allocated));
+    for (host, mut chunks) in by_node.into_iter().filter_map(|(name, chunks)| Some((hosts.get(&name)?, chunks))) {
         let held: BTreeSet<u32> =
             host.tenants.iter().filter(|tenant| keeps_cpus(tenant)).flat_map(|tenant| &tenant.cpus).copied().collect();
-        let own_gpus: Vec<u32> = shares.iter().flat_map(|share| &share.gpus).copied().collect();
-        let wants = |share: &AllocatedChunk, resource| share.takes.amount(resource).unwrap_or(0) as usize;
-        let keeps = shares
-            .iter()
-            .all(|share| share.cpus.len() == wants(share, "ncpus") && !share.cpus.iter().any(|cpu| held.contains(cpu)));
+        let own_gpus: Vec<u32> = chunks.iter().flat_map(|allocated| &allocated.gpus).copied().collect();
+        let wants =
+            |allocated: &AllocatedChunk, resource: Resource| allocated.takes.amount(resource).unwrap_or(0) as usize;
+        let keeps = chunks.iter().all(|allocated| {
+            allocated.cpus.len() == wants(allocated, Resource::Ncpus)
+                && !allocated.cpus.iter().any(|cpu| held.contains(cpu))
+        });
         let mut stock = Stock::of(
             host,
             held,
@@ -84,14 +87,14 @@ pub(crate) fn number_slots(hosts: &Hosts, shares: &mut [AllocatedChunk], keeps_c
             free.is_used = domain.gpus.iter().any(|gpu| own_gpus.contains(gpu));
         }
         // The chunks on one node are placed as a whole.
-        let cpus: usize = shares.iter().map(|share| wants(share, "ncpus")).sum();
-        let gpus: usize = shares.iter().map(|share| wants(share, "ngpus") - share.gpus.len()).sum();
+        let cpus: usize = chunks.iter().map(|allocated| wants(allocated, Resource::Ncpus)).sum();
+        let gpus: usize = chunks.iter().map(|allocated| wants(allocated, Resource::Ngpus) - allocated.gpus.len()).sum();
         let mut gpus = stock.take(gpus, |free| &mut free.gpus, cpus).into_iter();
         let mut cpus = stock.take(cpus, |free| &mut free.cpus, 0).into_iter().chain(stock.cpus_beyond);
-        for share in &mut shares {
-            share.gpus.extend(gpus.by_ref().take(wants(share, "ngpus") - share.gpus.len()));
+        for allocated in &mut chunks {
+            allocated.gpus.extend(gpus.by_ref().take(wants(allocated, Resource::Ngpus) - allocated.gpus.len()));
             if !keeps {
-                share.cpus = cpus.by_ref().take(wants(share, "ncpus")).collect();
+                allocated.cpus = cpus.by_ref().take(wants(allocated, Resource::Ncpus)).collect();
             }
         }
     }

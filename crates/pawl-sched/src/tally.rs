@@ -2,6 +2,7 @@
 
 use imbl::OrdMap;
 use pawl_model::Name;
+use pawl_model::attribute::Resource;
 use pawl_model::job::{Job, Phase};
 use pawl_model::value::{Amounts, Party, Resources};
 use std::sync::Arc;
@@ -17,7 +18,7 @@ impl Tally {
 
     /// The number of jobs, or the amount of a resource.
     pub fn of(&self, resource: Option<&Name>) -> u64 {
-        resource.map_or(self.jobs, |name| self.amounts.get(name))
+        resource.map_or(self.jobs, |name| self.amounts.get(Resource::counted_for(name)))
     }
 }
 
@@ -37,9 +38,7 @@ pub struct Tallies {
 pub(crate) fn member(job: &Job, party: Party) -> Name {
     match party {
         Party::Everyone => Name::default(),
-        Party::User => job.owner.user.clone(),
-        Party::Group => job.group.clone(),
-        Party::Project | Party::Account => pawl_model::job::Payer::of(job).member(party).clone(),
+        _ => job.spec.payer.member(party).clone(),
     }
 }
 
@@ -87,7 +86,8 @@ impl Tallies {
         let tallies = if is_active { &mut self.active } else { &mut self.idle };
         let totals = job.totals();
         for party in Party::ALL.into_iter().take(if self.is_detailed { Party::ALL.len() } else { 1 }) {
-            let of_qos = job.demand.extras().qos.as_deref().map(|name| Some(pawl_model::value::scope_of_qos(name)));
+            let of_qos =
+                job.spec.demand.extras().qos.as_deref().map(|name| Some(pawl_model::value::scope_of_qos(name)));
             for queue in [None, Some(job.queue.clone())].into_iter().chain(of_qos) {
                 let key = (queue, party, member(job, party));
                 let tally = Arc::make_mut(tallies.entry(key.clone()).or_default());

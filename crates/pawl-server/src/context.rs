@@ -5,13 +5,13 @@ pub mod hook_workers;
 use crate::database::history;
 use crate::engine::{Acknowledged, Message};
 use anyhow::Context;
-use pawl_core::{Cluster, Reader};
+use pawl_core::Cluster;
 use pawl_host::home::Home;
 use pawl_host::lookups::AccountCache;
 use pawl_host::permits::Permits;
 use pawl_model::Name;
 use pawl_model::access::Rank;
-use pawl_model::job::Job;
+use pawl_model::attribute::ServerKey;
 use pawl_model::message::{Caller, Command, Query, Reply, Request, Token};
 use pawl_model::node::{Head, HostSample};
 use pawl_wire::keys::SecretKey;
@@ -111,7 +111,6 @@ impl ServerContext {
     pub fn welcome(&self, user: Name, host: Name, rank: Rank) -> Greeting {
         let server = self.snapshots.borrow().server.clone();
         let heads = self.heads.borrow().clone();
-        let setting = |name| server.settings.text(name).unwrap_or_default().to_owned();
         Ok(Welcome {
             version: pawl_wire::VERSION,
             server: server.name.clone(),
@@ -124,17 +123,8 @@ impl ServerContext {
             rank,
             now: pawl_host::now(),
             time_zone: pawl_host::time_zone(),
-            default_qsub_arguments: setting("default_qsub_arguments"),
-            default_qdel_arguments: setting("default_qdel_arguments"),
+            default_qsub_arguments: server.settings.get(ServerKey::DEFAULT_QSUB_ARGUMENTS).unwrap_or_default().into(),
+            default_qdel_arguments: server.settings.get(ServerKey::DEFAULT_QDEL_ARGUMENTS).unwrap_or_default().into(),
         })
-    }
-}
-
-/// Why a caller may not act on a job. It names the owner only to one who may see the job.
-pub fn not_owner(cluster: &Cluster, caller: &Caller, job: &Job) -> String {
-    if Reader::new(cluster, caller, pawl_host::now()).may_see(job) {
-        format!("job {} belongs to {}", job.id, job.owner.user)
-    } else {
-        format!("job {} is someone else's", job.id)
     }
 }

@@ -10,10 +10,8 @@ use pawl_core::{Core, Effect, Input, Now, Output};
 use pawl_dialect::accounting;
 use pawl_host::home::Home;
 use pawl_model::Name;
-use pawl_model::attribute::Edit;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::RunId;
-use pawl_model::message::{Caller, Command, Record, Reply, Report, Token};
+use pawl_model::message::{Caller, Command, Event, Reply, Report, Token};
 use pawl_protocol::Links;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -36,11 +34,8 @@ pub enum Message {
     Report(AgentLink, Report),
     /// Whether a command with this token has been carried out.
     WasExecuted(Caller, Token, oneshot::Sender<bool>),
-    RunjobHooksDone {
-        run: RunId,
-        edits: Vec<Edit>,
-        refusal: Option<String>,
-    },
+    /// An input that has no reply.
+    Input(Input),
     Disconnected(AgentLink),
     Stop,
 }
@@ -153,8 +148,8 @@ impl Engine {
                     Message::WasExecuted(caller, token, asker) => {
                         let _ = asker.send(self.core.has_answered(&caller, token));
                     }
-                    Message::RunjobHooksDone { run, edits, refusal } => {
-                        self.handle(Input::Vetted(run, edits, refusal));
+                    Message::Input(input) => {
+                        self.handle(input);
                     }
                 }
             }
@@ -185,15 +180,15 @@ impl Engine {
         self.history.note(&out.changes);
         self.batch.changes.extend(out.changes);
         let server = &self.core.cluster().server;
-        let account = |record: &Record| Some((record.at, accounting::line(record, server.dialect(), &server.name)?));
-        self.batch.accounting_lines.extend(out.records.iter().filter_map(account));
-        self.batch.records.extend(out.records);
+        let account = |event: &Event| Some((event.at, accounting::line(event, server.dialect(), &server.name)?));
+        self.batch.accounting_lines.extend(out.events.iter().filter_map(account));
+        self.batch.events.extend(out.events);
         for effect in out.effects {
             let link = |node: &Name| self.links.current(node);
             let delivery = match effect {
                 Effect::Start(node, job) => link(&node).map(|link| Delivery::Start(link, job)),
                 Effect::Order(node, order) => link(&node).map(|link| Delivery::Ready(Outgoing::Order(link, order))),
-                Effect::Vet(job) => Some(Delivery::Ready(Outgoing::RunjobHooks(job))),
+                Effect::AskRunjobHooks(job) => Some(Delivery::Ready(Outgoing::RunjobHooks(job))),
                 Effect::Exit => Some(Delivery::Ready(Outgoing::Exit)),
             };
             // An order for a node that is not connected is dropped. The two compare their runs when it connects.

@@ -4,13 +4,13 @@ mod requests;
 
 use crate::context::ServerContext;
 use crate::engine::Message;
-use pawl_core::Cluster;
+use pawl_core::{Cluster, Input};
 use pawl_hooks::HookResult;
 use pawl_model::Name;
 use pawl_model::attribute::Object;
 use pawl_model::job::Job;
 use pawl_model::message::{Caller, Command, Reply, Token, Verb};
-use pawl_model::site::Hook;
+use pawl_model::site::{Hook, HookEvent};
 use serde_json::{Value as Json, json};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -61,9 +61,10 @@ impl ServerContext {
                 let mut event = json!({ "type": "runjob", "id": job.full_id(server), "requestor": "Scheduler", "requestor_host": server });
                 event["job"] = context.describe(&cluster, &job).await?;
                 event["job"]["job_state"] = "Q".into();
-                let (result, _) = context.run_hooks(&job.owner.user, cluster.hooks_at("runjob"), event).await?;
-                let done = Message::RunjobHooksDone { run: job.run_id(), edits: result.edits, refusal: result.refusal };
-                let _ = context.engine.send(done);
+                let (result, _) =
+                    context.run_hooks(&job.owner.user, cluster.hooks_at(HookEvent::Runjob), event).await?;
+                let done = Input::RunjobAnswer { run: job.run_id(), edits: result.edits, refusal: result.refusal };
+                let _ = context.engine.send(Message::Input(done));
                 anyhow::Ok(())
             });
         }
@@ -74,7 +75,7 @@ impl ServerContext {
     pub(crate) async fn run_periodic_hooks(self: Arc<Self>) {
         let mut tasks: HashMap<Name, (Arc<Hook>, JoinHandle<_>)> = HashMap::new();
         loop {
-            let hooks = self.snapshots.borrow().hooks_at("periodic");
+            let hooks = self.snapshots.borrow().hooks_at(HookEvent::Periodic);
             tasks.retain(|_, (hook, task)| {
                 if !hooks.contains(hook) {
                     task.abort();
@@ -92,7 +93,7 @@ impl ServerContext {
 
     async fn run_after_period(self: Arc<Self>, hook: Arc<Hook>) -> anyhow::Result<()> {
         tokio::time::sleep(Duration::from_secs(hook.period())).await;
-        let site = Caller::site(&self.snapshots.borrow().server.name);
+        let site = Caller::server(&self.snapshots.borrow().server.name);
         let name = hook.name.clone();
         let event = json!({ "type": "periodic", "requestor": "Server" });
         let (result, _) = self.run_hooks(&format!("hook {name}").into(), vec![hook], event).await?;

@@ -1,3 +1,7 @@
 //! What a node is sent to start a job.
 
 pub mod dispatch;
+mod files;
+mod hosts;
+mod order;
+mod variables;

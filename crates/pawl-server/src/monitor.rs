@@ -1,6 +1,6 @@
 //! The latest job updates and the server's metrics, for the REST API and the dashboard. None of it is stored.
 
-use pawl_model::message::{Event, JobEvent, JobUpdate, JobUpdates, Record, Situation, Timings, UpdateCursor};
+use pawl_model::message::{Event, JobEvent, JobUpdate, JobUpdates, Situation, Subject, Timings, UpdateCursor};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -29,14 +29,19 @@ impl Monitor {
 }
 
 impl Observations {
-    /// The records must be committed.
-    pub fn record(&mut self, records: &[Record]) {
-        for Record { at, event } in records {
-            let Event::Job(job, event) = event else { continue };
+    /// The events must be committed.
+    pub fn record(&mut self, events: &[Event]) {
+        for Event { at, subject } in events {
+            let Subject::Job(job, event) = subject else { continue };
             let situation = match event {
-                JobEvent::Noted(_) | JobEvent::Deleted { .. } => continue,
                 JobEvent::Requeued => Situation::Waiting,
-                _ => Situation::of(job),
+                JobEvent::Queued
+                | JobEvent::Started
+                | JobEvent::Suspended
+                | JobEvent::Resumed
+                | JobEvent::Ended
+                | JobEvent::Altered { .. } => Situation::of(job),
+                _ => continue,
             };
             if matches!(event, JobEvent::Started) && job.array.is_none() {
                 self.timings.waits.add(Duration::from_secs((at - job.eligible.unwrap_or(*at)).max(0) as u64));

@@ -16,34 +16,32 @@ use std::sync::Arc;
 /// Blocks on the disk.
 pub fn answer(context: &ServerContext, cluster: &Cluster, caller: &Caller, query: Query) -> Result<Reply, Fault> {
     let now = pawl_host::now();
+    let mut reader = Reader::new(cluster, caller, now);
     Ok(match query {
         Query::Server => {
-            let mut view = cluster.server_view();
+            let mut view = reader.server();
             view.load.by_element.complete =
-                queues(context, cluster)?.iter().map(|queue| queue.load.by_element.complete).sum();
+                queues(context, cluster, &reader)?.iter().map(|queue| queue.load.by_element.complete).sum();
             Reply::Server(Box::new(view))
         }
-        Query::Queues => Reply::Queues(queues(context, cluster)?),
+        Query::Queues => Reply::Queues(queues(context, cluster, &reader)?),
         Query::Hooks => Reply::Hooks(cluster.hooks_for(caller)?.to_vec()),
-        Query::QueueOrder => Reply::QueueOrder(cluster.line(caller, now)),
-        Query::Shares => Reply::Shares(cluster.shares(now)),
-        Query::Openings(queue) => Reply::Openings(cluster.openings(caller, queue, now)?),
-        Query::Why(name) => Reply::Why(Box::new(cluster.why(
-            caller,
-            context.readers.read(|stored| cluster.resolve(&name, now, |id| cluster.find(id, stored)))?,
-            now,
-        )?)),
+        Query::QueueOrder => Reply::QueueOrder(reader.queue_order()),
+        Query::Shares => Reply::Shares(reader.fair_share()),
+        Query::Openings(queue) => Reply::Openings(reader.openings(queue)?),
+        Query::Why(name) => Reply::Why(Box::new(
+            reader.why(context.readers.read(|stored| cluster.resolve(&name, now, |id| cluster.find(id, stored)))?)?,
+        )),
         Query::Nodes => {
-            let mut views = cluster.node_views(now);
+            let mut views = reader.nodes();
             let samples = context.samples.lock().unwrap_or_else(std::sync::PoisonError::into_inner).clone();
             for view in &mut views {
-                view.sample =
-                    samples.get(view.node.board_of.as_ref().unwrap_or(&view.node.name)).copied().unwrap_or_default();
+                view.sample = samples.get(view.node.host()).copied().unwrap_or_default();
             }
             Reply::Nodes(views)
         }
         Query::Resources => Reply::Resources(cluster.catalog.site.to_vec()),
-        Query::Reservations => Reply::Reservations(cluster.reservation_views()),
+        Query::Reservations => Reply::Reservations(reader.reservations()),
         Query::Membership => Reply::Membership(Box::new(Membership {
             peers: cluster.peers().map(|peer| Peer::clone(peer)).collect(),
             applicants: cluster.applicants(now).cloned().collect(),
@@ -53,12 +51,12 @@ pub fn answer(context: &ServerContext, cluster: &Cluster, caller: &Caller, query
             heads: context.heads.borrow().to_vec(),
         })),
         Query::Check(submission) => {
-            Reply::Checked(Box::new(context.readers.read(|stored| cluster.rehearse(caller, &submission, stored, now))?))
+            Reply::Checked(Box::new(context.readers.read(|stored| reader.check(&submission, stored))?))
         }
         Query::Search(search) => Reply::Found(search::answer(&context.readers, cluster, caller, *search)?),
         Query::Payload(id) => context.readers.read(|stored| {
             let job = cluster.resolve(&id.into(), now, |id| cluster.find(id, stored))?;
-            if !Reader::new(cluster, caller, now).may_see_payload(&job) {
+            if !reader.may_see_payload(&job) {
                 return Err(Fault::new(Cause::NotOwner, format!("job {id} is someone else's")));
             }
             let payload =
@@ -66,7 +64,7 @@ pub fn answer(context: &ServerContext, cluster: &Cluster, caller: &Caller, query
             payload.ok_or_else(|| Fault::new(Cause::BadState, format!("job {id} was imported, without its script")))
         })?,
         Query::JobUpdates(after) => {
-            let user = (!Reader::new(cluster, caller, now).may_see_others()).then_some(&*caller.identity.user);
+            let user = (!reader.may_see_others()).then_some(&*caller.identity.user);
             Reply::JobUpdates(context.monitor.lock().job_updates(after, user))
         }
         Query::Trace(query) => Reply::Trace(trace::answer(context, cluster, caller, query)?),
@@ -78,9 +76,9 @@ pub fn answer(context: &ServerContext, cluster: &Cluster, caller: &Caller, query
 }
 
 /// With the ended jobs that TORQUE still counts.
-fn queues(context: &ServerContext, cluster: &Cluster) -> Result<Vec<QueueView>, Fault> {
+fn queues(context: &ServerContext, cluster: &Cluster, reader: &Reader) -> Result<Vec<QueueView>, Fault> {
     context.readers.read(|stored| {
-        let mut views = cluster.queue_views();
+        let mut views = reader.queues();
         for view in &mut views {
             let since = cluster.shown_since(Ended::Recent, &view.queue.name, pawl_host::now());
             view.load.by_element.complete = stored.0.count_ended(&view.queue.name, since).map_err(unreadable)?;

@@ -8,7 +8,7 @@ pub mod swf;
 pub use replay::{Replayed, Simulator};
 
 use pawl_model::access::Identity;
-use pawl_model::attribute::Edit;
+use pawl_model::attribute::{Edit, JobKey};
 use pawl_model::job::{Conventions, Job};
 use pawl_model::{Name, Time};
 use std::sync::Arc;
@@ -34,19 +34,20 @@ impl WorkloadJob {
         let run = job.end()?.run.as_ref()?;
         let kept = ["Account_Name", "project", "Priority", "Rerunable", "Checkpoint", "node_exclusive"]
             .into_iter()
-            .filter_map(|name| Some(Edit::set(name, job.settings.get(name)?.to_string())));
+            .filter_map(|name| Some(Edit::set(name, job.spec.as_written.by_name(name)?.to_string())));
         let asked = job
-            .settings
-            .resources("Resource_List")
+            .spec
+            .as_written
+            .get(JobKey::RESOURCE_LIST)
             .iter()
             .map(|(name, value)| Edit::set(&format!("Resource_List.{name}"), value.to_string()));
         Some(Self {
             id: job.id.to_string(),
             arrival: job.eligible.unwrap_or(job.created),
             seconds: run.usage.wall_ms.div_ceil(1000),
-            cpus: job.demand.cpus(),
+            cpus: job.spec.demand.cpus(),
             owner: Arc::new(Identity {
-                groups: [job.group.clone()].into_iter().chain(job.owner.groups.clone()).collect(),
+                groups: [job.group().clone()].into_iter().chain(job.owner.groups.clone()).collect(),
                 ..Identity::clone(&job.owner)
             }),
             queue: run.reservation.is_none().then(|| job.first_queue.clone()),

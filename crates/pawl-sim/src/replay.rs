@@ -2,7 +2,7 @@
 
 use crate::WorkloadJob;
 use pawl_core::{Core, Effect, History, InitialState, Input, Now, Output};
-use pawl_model::attribute::{Edit, Object};
+use pawl_model::attribute::{Edit, Object, Resource};
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::{Ending, Image, Job, Outcome, Payload, Process, Program, RunId, Usage};
@@ -98,7 +98,7 @@ impl SimulatedNodes<'_> {
                 let run = job.run_id();
                 let position = self.positions[&job.id];
                 self.reports.push_back((node.clone(), Report::Started(run, Process::default())));
-                if job.running().is_some_and(|run| *run.first_node() == node) {
+                if job.running().is_some_and(|run| *run.allocation.first_host() == node) {
                     let done = job.image.as_ref().map_or(0, |image| image.usage.wall_ms / 1000);
                     let left = self.jobs[position].seconds.min(job.walltime().unwrap_or(u64::MAX)).saturating_sub(done);
                     self.running.insert(position, Running { run, node, done, left, since: None });
@@ -134,12 +134,11 @@ impl Simulator {
         let known: Vec<_> = saved
             .nodes
             .iter()
-            .filter(|node| node.board_of.is_none())
+            .filter(|node| node.parent_host.is_none())
             .map(|node| (node.name.clone(), node.facts.clone()))
             .collect();
         for node in &mut saved.nodes {
-            node.offline = false;
-            node.sickness = None;
+            node.state = Default::default();
         }
         let now = Now { utc_offset, ..Now::default() };
         let initial = InitialState { name: "model".into(), dialect: Dialect::OpenPbs, by_root: true };
@@ -171,7 +170,7 @@ impl Simulator {
 
     pub fn add_node(&mut self, name: Option<&str>, mut resources: Resources) {
         let name: Name = name.map_or_else(|| format!("extra{}", self.nodes + 1).into(), Name::from);
-        resources.set("host", Value::Text(name.clone()));
+        resources.set(Resource::Host, Value::Text(name.clone()));
         resources.set_default(&"arch".into(), &Value::text("linux"));
         self.connect(name, HostFacts { resources, ..HostFacts::default() });
     }
@@ -185,7 +184,7 @@ impl Simulator {
     }
 
     pub fn manage(&mut self, verb: Verb, object: Object, name: &str, edits: Vec<Edit>) -> Result<(), Fault> {
-        let site = Caller::site(&self.core.cluster().server.name);
+        let site = Caller::server(&self.core.cluster().server.name);
         self.command(site, Command::Manage { verb, object, name: name.into(), edits }, &mut Output::default()).map(drop)
     }
 
@@ -194,7 +193,7 @@ impl Simulator {
     }
 
     pub fn cpus(&self) -> u64 {
-        self.core.cluster().node_views(0).iter().map(|view| view.node.capacity("ncpus")).sum()
+        self.core.cluster().nodes().map(|node| node.capacity(Resource::Ncpus)).sum()
     }
 
     /// Makes the queues that the jobs name and the simulated cluster lacks.
@@ -259,8 +258,8 @@ impl Simulator {
                     host_roles: Roles::ALL,
                     is_superuser: false,
                     proxy: None,
-                    site_edits: job.edits.clone(),
-                    judged: None,
+                    hook_edits: job.edits.clone(),
+                    seen_by_hooks: None,
                 };
                 let submission = Submission {
                     queue: job.queue.as_deref().map(String::from),

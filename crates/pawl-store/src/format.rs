@@ -1,14 +1,26 @@
 //! The number of the stored format, and the way from an older one.
 
+mod from_1;
+
 use crate::sql::{Access, Database};
 use crate::{Place, Result, Store, StoreError};
 use std::path::Path;
 
-/// SQL that turns one format into the next.
-pub struct Migration(pub &'static str);
+/// What turns one format into the next.
+pub struct Migration {
+    sql: &'static str,
+    /// Rewrites the bodies whose types have changed.
+    convert: fn(&(dyn Database + 'static)) -> Result<()>,
+}
+
+impl Migration {
+    pub const fn of_sql(sql: &'static str) -> Self {
+        Self { sql, convert: |_| Ok(()) }
+    }
+}
 
 /// The first leads from format 1 to format 2. `schema.sql` stays as it is, and a new database passes through them all.
-pub(crate) const MIGRATIONS: &[Migration] = &[];
+pub(crate) const MIGRATIONS: &[Migration] = &[Migration { sql: "", convert: from_1::convert }];
 pub const FORMAT: i64 = 1 + MIGRATIONS.len() as i64;
 
 /// With its format. Nothing is changed in a database that is refused.
@@ -23,7 +35,7 @@ pub(crate) fn open(place: &Place, access: Access, steps: &[Migration]) -> Result
     }
     database.require_durability()?;
     if format.is_none() {
-        let later: String = steps.iter().map(|Migration(step)| format!("{step};")).collect();
+        let later: String = steps.iter().map(|step| format!("{};", step.sql)).collect();
         database.create(&[include_str!("schema.sql"), &later].concat(), newest)?;
     }
     Ok((database, format.unwrap_or(newest)))
@@ -32,7 +44,9 @@ pub(crate) fn open(place: &Place, access: Access, steps: &[Migration]) -> Result
 impl Store {
     /// Brings the format up to date, in one transaction and only once `backup` is whole. It takes the lead.
     pub fn migrate(&mut self, backup: &Path) -> Result<()> {
-        let pending = &self.steps[self.format as usize - 1..];
+        // Another head may have converted it since this one opened it.
+        self.format = self.database.format()?.ok_or(StoreError::Empty)?;
+        let pending = self.steps.get(self.format as usize - 1..).ok_or(StoreError::Newer(self.format))?;
         if pending.is_empty() {
             return Ok(());
         }
@@ -40,7 +54,10 @@ impl Store {
         let database = &self.database;
         let newest = 1 + self.steps.len() as i64;
         database.transaction(self.epoch, || {
-            pending.iter().try_for_each(|Migration(step)| database.script(step))?;
+            for step in pending {
+                database.script(step.sql)?;
+                (step.convert)(&**database)?;
+            }
             database.script(&database.stamp(newest))
         })?;
         self.format = newest;

@@ -1,16 +1,13 @@
 //! The body of a job that has not ended.
 //!
-//! A million jobs may wait, and their few owners and demands are most of what there is to decode at a restart. So the
-//! body of a waiting job is a list of its packed owner, its packed demand, and the rest. Any other is the job.
+//! A million jobs may wait, and their owners and specs, which repeat, are most of what there is to decode at a restart. So
+//! the body of a waiting job is a list of its packed owner, its packed spec, and the rest. Any other is the job.
 
 use crate::{Result, body};
 use foldhash::HashMap;
 use pawl_model::access::Identity;
-use pawl_model::attribute::Settings;
 use pawl_model::id::JobId;
-use pawl_model::job::{Array, Conventions, Dependency, Holds, Image, Job, MOST_KEPT, Pool, State};
-use pawl_model::request::Demand;
-use pawl_model::value::Resources;
+use pawl_model::job::{Array, Conventions, Dependency, Holds, Image, Job, JobSpec, MOST_KEPT, Pool, State};
 use pawl_model::{Name, Time, is_default};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -18,7 +15,7 @@ use serde_bytes::Bytes;
 use std::sync::Arc;
 
 /// How MessagePack begins a list of three. A job is a map.
-const IN_PARTS: u8 = 0x93;
+pub const IN_PARTS: u8 = 0x93;
 
 /// The compiler holds its fields to those of [`Job`].
 #[derive(Serialize, Deserialize)]
@@ -27,16 +24,13 @@ struct Rest {
     #[serde(skip)]
     owner: Arc<Identity>,
     #[serde(skip)]
-    demand: Arc<Demand>,
+    spec: Arc<JobSpec>,
     id: JobId,
-    turn: u64,
-    group: Name,
+    queue_rank: u64,
     queue: Name,
     first_queue: Name,
     folder: Name,
     conventions: Conventions,
-    settings: Settings,
-    resources: Resources,
     created: Time,
     modified: Time,
     queued: Time,
@@ -57,6 +51,8 @@ struct Rest {
     #[serde(default, skip_serializing_if = "is_default")]
     image: Option<Box<Image>>,
     #[serde(default, skip_serializing_if = "is_default")]
+    comment: Option<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
     warnings: Vec<String>,
 }
 
@@ -71,8 +67,8 @@ pub fn encode(job: &Job) -> Result<Vec<u8>> {
         return body::encode(job);
     }
     let owner = body::pack(&job.owner)?;
-    let demand = body::pack(&job.demand)?;
-    body::encode(&PartsToWrite(Bytes::new(&owner), Bytes::new(&demand), job))
+    let spec = body::pack(&job.spec)?;
+    body::encode(&PartsToWrite(Bytes::new(&owner), Bytes::new(&spec), job))
 }
 
 /// The jobs that it decodes share what they have in common.
@@ -80,7 +76,7 @@ pub fn encode(job: &Job) -> Result<Vec<u8>> {
 pub struct Reader {
     pool: Pool,
     owners: HashMap<Box<[u8]>, Arc<Identity>>,
-    demands: HashMap<Box<[u8]>, Arc<Demand>>,
+    specs: HashMap<Box<[u8]>, Arc<JobSpec>>,
 }
 
 impl Reader {
@@ -90,22 +86,28 @@ impl Reader {
             self.pool.compact(&mut job);
             return Ok(job);
         }
-        let ReadParts(owner, demand, mut job) = body::decode(stored)?;
-        job.owner = unpack_once(&mut self.owners, owner)?;
-        job.demand = unpack_once(&mut self.demands, demand)?;
-        self.pool.compact_the_rest(&mut job);
+        let ReadParts(owner, spec, mut job) = body::decode(stored)?;
+        job.owner = unpack_once(&mut self.owners, owner, |_| {})?;
+        job.spec = unpack_once(&mut self.specs, spec, |spec| self.pool.compact_spec(spec))?;
+        self.pool.compact_names(&mut job);
         Ok(job)
     }
 }
 
-fn unpack_once<T: DeserializeOwned>(known: &mut HashMap<Box<[u8]>, Arc<T>>, packed: &[u8]) -> Result<Arc<T>> {
+fn unpack_once<T: DeserializeOwned>(
+    known: &mut HashMap<Box<[u8]>, Arc<T>>,
+    packed: &[u8],
+    compact: impl FnOnce(&mut T),
+) -> Result<Arc<T>> {
     if let Some(found) = known.get(packed) {
         return Ok(found.clone());
     }
     if known.len() >= MOST_KEPT {
         known.clear();
     }
-    let unpacked: Arc<T> = body::unpack(packed)?;
+    let mut unpacked = body::unpack(packed)?;
+    compact(&mut unpacked);
+    let unpacked = Arc::new(unpacked);
     known.insert(packed.into(), unpacked.clone());
     Ok(unpacked)
 }

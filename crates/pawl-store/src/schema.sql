@@ -1,4 +1,4 @@
--- Format 1, for both databases. A body is MessagePack with named fields, of a type in pawl-model. A body and a
+-- The tables of formats 1 and 2, for both databases. A body is MessagePack with named fields, of a type in pawl-model. A body and a
 -- script each end in their CRC-32.
 CREATE TABLE objects (kind TEXT, name BLOB, body BLOB NOT NULL, PRIMARY KEY (kind, name));
 -- The body of a waiting job is in three parts; see live.rs.

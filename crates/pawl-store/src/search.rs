@@ -10,8 +10,13 @@ const NODES_BYTES: usize = 1000;
 
 /// Text is in lower case, since only one of the databases minds case in LIKE.
 pub fn columns(job: &Job) -> (i64, String, String) {
-    let nodes: String =
-        job.last_run().iter().flat_map(|run| run.nodes()).flat_map(|node| ["+", node]).chain(["+"]).collect();
+    let nodes: String = job
+        .last_run()
+        .iter()
+        .flat_map(|run| run.allocation.hosts())
+        .flat_map(|node| ["+", node])
+        .chain(["+"])
+        .collect();
     let nodes = if nodes.len() > NODES_BYTES { "*".into() } else { nodes.to_ascii_lowercase() };
     (1 << Situation::of(job) as i64, job.name().to_ascii_lowercase(), nodes)
 }

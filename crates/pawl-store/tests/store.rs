@@ -1,8 +1,9 @@
 //! One suite for both databases. Those on PostgreSQL need it installed, and run with `--include-ignored`.
 
 use pawl_model::access::Identity;
+use pawl_model::attribute::JobKey;
 use pawl_model::id::JobId;
-use pawl_model::job::{End, Job, Outcome, Payer, Payload, Program, State};
+use pawl_model::job::{End, Job, JobSpec, Outcome, Payer, Payload, Program, SpecParts, State};
 use pawl_model::message::{Change, Receipt, Reply, Token};
 use pawl_model::node::Head;
 use pawl_model::request::{Chunk, Demand};
@@ -96,32 +97,19 @@ fn receipts(store: &Store) -> Vec<i64> {
 
 fn job(id: JobId, ended: Option<i64>) -> Change {
     let end = |at| State::Ended(Box::new(End { at, outcome: Outcome::Exited(0), run: None, deleted_by: None }));
+    let owner = Arc::new(Identity { user: "anna".into(), host: "head".into(), groups: Vec::new(), is_root: false });
     Change::Job(Arc::new(Job {
         id,
-        turn: id.number,
-        image: None,
-        owner: Arc::new(Identity { user: "anna".into(), host: "head".into(), groups: Vec::new(), is_root: false }),
-        group: "lab".into(),
-        queue: "workq".into(),
-        first_queue: "workq".into(),
-        folder: "/".into(),
-        conventions: Default::default(),
-        settings: Default::default(),
-        resources: Default::default(),
-        demand: Default::default(),
-        holds: Default::default(),
-        not_before: None,
-        dependencies: Vec::new(),
-        awaited: 0,
-        created: 0,
-        modified: 0,
-        queued: 0,
-        eligible: None,
-        attempts: 0,
         state: ended.map_or(State::Waiting, end),
-        array: None,
-        warnings: Vec::new(),
+        ..Job::blank(id.number, owner, "workq".into(), 0)
     }))
+}
+
+#[expect(clippy::disallowed_methods, reason = "the store does not care whether a job was admitted")]
+fn spec(name: &str, demand: Demand) -> Arc<JobSpec> {
+    let mut parts = SpecParts { demand: Arc::new(demand), ..SpecParts::default() };
+    parts.as_written.set(JobKey::JOB_NAME, name.into());
+    Arc::new(JobSpec::assemble(&Identity::default(), parts))
 }
 
 fn payload(number: u64) -> Change {
@@ -154,7 +142,7 @@ fn a_search_pages_through_the_history_and_takes_text_as_text(bench: &Bench) {
     use pawl_model::message::Situation;
     let named = |(number, name): (u64, &str)| {
         let Change::Job(mut job) = job(JobId::whole(number), Some(number as i64 / 2)) else { unreachable!() };
-        Arc::make_mut(&mut job).settings.set("Job_Name", pawl_model::value::Value::text(name));
+        Arc::make_mut(&mut job).spec = spec(&name, Demand::default());
         Change::Job(job)
     };
     let jobs: Vec<_> = (1..).zip(["Fit_1", "fitx1", "100%", "it's", "FIT_1!"]).map(named).collect();
@@ -178,7 +166,7 @@ fn a_search_of_a_long_history_misses_nothing(bench: &Bench) {
     let named = |number: u64, ended: i64| {
         let Change::Job(mut job) = job(JobId::whole(number), Some(ended)) else { unreachable!() };
         let name = if number.is_multiple_of(2500) { "Rare" } else { "usual" };
-        Arc::make_mut(&mut job).settings.set("Job_Name", pawl_model::value::Value::text(name));
+        Arc::make_mut(&mut job).spec = spec(&name, Demand::default());
         Change::Job(job)
     };
     let mut store = bench.leader();
@@ -271,8 +259,8 @@ fn waiting_jobs_come_back_whole_and_share_what_is_equal(bench: &Bench) {
             let Change::Job(plain) = job(JobId::whole(number), None) else { unreachable!() };
             let owner = Arc::new(Identity { user: user.into(), ..Identity::clone(&plain.owner) });
             let chunks = vec![Chunk { count, ..Chunk::default() }];
-            let demand = Arc::new(Demand { chunks, exclusive: true, ..Demand::default() });
-            Job { owner, demand, attempts: count - 1, ..Job::clone(&plain) }
+            let spec = spec("a", Demand { chunks, exclusive: true, ..Demand::default() });
+            Job { owner, spec, attempts: count - 1, ..Job::clone(&plain) }
         });
     let stored = Vec::from_iter(stored);
     let mut loaded = Vec::new();
@@ -281,7 +269,7 @@ fn waiting_jobs_come_back_whole_and_share_what_is_equal(bench: &Bench) {
     store.each_job_of_part(0, 1, |job| loaded.push(job)).unwrap();
     loaded.sort_by_key(|job| job.id);
     assert_eq!(loaded, stored);
-    assert!(Arc::ptr_eq(&loaded[0].owner, &loaded[1].owner) && Arc::ptr_eq(&loaded[0].demand, &loaded[2].demand));
+    assert!(Arc::ptr_eq(&loaded[0].owner, &loaded[1].owner) && Arc::ptr_eq(&loaded[0].spec, &loaded[2].spec));
 }
 
 fn each_job_is_in_one_of_several_parts_of_about_one_size(bench: &Bench) {
@@ -382,17 +370,19 @@ fn a_backup_holds_everything(bench: &Bench) {
 }
 
 fn a_migration_takes_a_backup_first_and_is_all_or_nothing(bench: &Bench) {
-    const EMPTYING: Migration = Migration("DELETE FROM jobs");
+    const FAILING: Migration = Migration::of_sql("DELETE FROM nothing");
+    const DONE: Migration = Migration::of_sql("");
+    const EMPTYING: Migration = Migration::of_sql("DELETE FROM jobs");
     bench.leader().commit(&[job(JobId::whole(1), None)], &[], &[]).unwrap();
     let backup = bench.folder.path().join("backup");
     let nowhere = bench.folder.path().join("no/folder");
     let migrate = |steps, backup| lead(Store::open_with(&bench.place, steps).unwrap()).migrate(backup);
-    assert!(migrate(&[EMPTYING], &nowhere).is_err());
-    assert!(migrate(&[EMPTYING, Migration("DELETE FROM nothing")], &backup).is_err());
+    assert!(migrate(&[DONE, EMPTYING], &nowhere).is_err());
+    assert!(migrate(&[DONE, EMPTYING, FAILING], &backup).is_err());
     assert_eq!(live(&bench.leader()).len(), 1);
-    migrate(&[EMPTYING], &backup).unwrap();
-    assert!(matches!(Store::open(&bench.place), Err(StoreError::Newer(2))));
-    assert_eq!(live(&Store::open_with(&bench.place, &[EMPTYING]).unwrap()).len(), 0);
+    migrate(&[DONE, EMPTYING], &backup).unwrap();
+    assert!(matches!(Store::open(&bench.place), Err(StoreError::Newer(3))));
+    assert_eq!(live(&Store::open_with(&bench.place, &[DONE, EMPTYING]).unwrap()).len(), 0);
     assert_eq!(live(&Store::open_to_read(&Place::File(backup)).unwrap()).len(), 1);
 }
 

@@ -167,7 +167,7 @@ mod tests {
     #[test]
     fn the_first_frame_is_fixed_for_all_versions() {
         let frame = encode(&Hello::new(Role::Command)).unwrap();
-        assert_eq!(frame, b"\0\0\0\x17\x82\xa7version\x01\xa4role\xa7Command");
+        assert_eq!(frame, b"\0\0\0\x17\x82\xa7version\x02\xa4role\xa7Command");
     }
 
     #[test]

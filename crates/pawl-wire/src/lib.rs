@@ -20,8 +20,10 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::{Dialect, Name, Time};
 use serde::{Deserialize, Serialize};
 
-/// The wire format. It rises when an older peer could not read what a newer one sends.
-pub const VERSION: u32 = 1;
+/// The format of what passes to and from a server. It rises when an older peer could not read what a newer one sends.
+pub const VERSION: u32 = 2;
+/// The same for what passes among a job's processes and its hosts. It is apart, since running jobs outlive an upgrade.
+const JOB_VERSION: u32 = 1;
 
 /// The first frame of every connection. A command's identity comes from the kernel, never from here.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,23 +51,42 @@ pub enum Role {
     Peer,
 }
 
+impl Role {
+    fn version(&self) -> u32 {
+        match self {
+            Self::Job(_) | Self::Peer => JOB_VERSION,
+            _ => VERSION,
+        }
+    }
+}
+
+/// A peer of another version, which must be turned away.
+pub struct Mismatch {
+    pub fault: Fault,
+    /// Its role, if this version can read that.
+    pub role: Option<Role>,
+}
+
 impl Hello {
     pub fn new(role: Role) -> Self {
-        Self { version: VERSION, role }
+        Self { version: role.version(), role }
     }
 
-    /// The role in a first frame. The version is checked first, since another version's role may not be readable.
-    pub fn read(body: &[u8], reader: &str) -> std::io::Result<Result<Role, Fault>> {
+    /// The role in a first frame.
+    pub fn read(body: &[u8], reader: &str) -> std::io::Result<Result<Role, Mismatch>> {
         #[derive(Deserialize)]
         struct Stamp {
             version: u32,
         }
         let Stamp { version } = frame::decode(body)?;
-        if version != VERSION {
-            let hint = format!("{reader} speaks wire format {VERSION}, not {version}: upgrade {reader} first");
-            return Ok(Err(Fault::new(Cause::System, hint)));
+        let role = frame::decode(body).map(|Self { role, .. }| role);
+        let own = role.as_ref().map_or(VERSION, Role::version);
+        if version == own {
+            return role.map(Ok);
         }
-        frame::decode(body).map(|Self { role, .. }| Ok(role))
+        let older = if version < own { "Pawl on this host" } else { reader };
+        let hint = format!("{reader} speaks wire format {own}, not {version}: upgrade {older}");
+        Ok(Err(Mismatch { fault: Fault::new(Cause::System, hint), role: role.ok() }))
     }
 }
 

@@ -8,10 +8,9 @@ mod show;
 
 use crate::call::{Body, Call, EntryPoint};
 use pawl_client::listing::{self, Arrays};
-use pawl_dialect::manuals;
 use pawl_dialect::maui::Listing;
-use pawl_dialect::printable;
 use pawl_dialect::refusal::Complaint;
+use pawl_dialect::{manuals, printable};
 use pawl_model::message::{Ended, JobQuery, Query, Reply};
 use pawl_wire::ClientError;
 use std::collections::HashMap;

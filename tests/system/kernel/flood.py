@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable
 
 SOCKET = "/var/spool/pawl/socket"
-HELLO = b"\0\0\0\x17\x82\xa7version\x01\xa4role\xa7Command"
+HELLO = b"\0\0\0\x17\x82\xa7version\x02\xa4role\xa7Command"
 LARGEST = 32 << 20
 
 

@@ -1,13 +1,12 @@
 //! What an agent does by the clock: the health check, periodic hooks, samples of GPUs, and `$restrict_user`.
 
 use crate::host::gpus;
-use crate::state::Agent;
-use crate::state::Event;
+use crate::state::{Agent, Event};
 use pawl_hooks::{HookResult, Workers};
 use pawl_host::account::Account;
 use pawl_model::Name;
 use pawl_model::message::Report;
-use pawl_model::site::{Hook, NodePolicy, hooks_at};
+use pawl_model::site::{Hook, HookEvent, NodePolicy, hooks_at};
 use pawl_protocol::Node;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -45,12 +44,12 @@ impl Agent {
         let period =
             self.config.health_period.filter(|period| *period != Duration::MAX || self.periodic.failed_check.is_none());
         self.check_health(period.unwrap_or(crate::config::HEALTH_UNIT));
-        for hook in hooks_at(&self.periodic.hooks, "exechost_periodic") {
+        for hook in hooks_at(&self.periodic.hooks, HookEvent::ExechostPeriodic) {
             self.run_hooks(
                 format!("hook {}", hook.name),
                 Duration::from_secs(hook.period()),
                 vec![hook],
-                "exechost_periodic",
+                HookEvent::ExechostPeriodic,
             );
         }
         if self.runs.use_gpus() {
@@ -88,10 +87,10 @@ impl Agent {
         }
     }
 
-    fn run_hooks(&mut self, name: String, period: Duration, hooks: Vec<Arc<Hook>>, event: &'static str) {
+    fn run_hooks(&mut self, name: String, period: Duration, hooks: Vec<Arc<Hook>>, event: HookEvent) {
         let fresh = || Arc::new(Workers::new(self.handle.settings.home.clone(), self.name.clone()));
         let workers = self.periodic.workers.get_or_insert_with(fresh).clone();
-        let run = move || workers.run(&hooks, &mut serde_json::json!({ "type": event }), None);
+        let run = move || workers.run(&hooks, &mut serde_json::json!({ "type": event.name() }), None);
         self.every(name, period, run, |agent, HookResult { refusal, nodes, log, .. }| {
             for (subject, message) in log {
                 agent.log.write("Hook", &subject, &message);
@@ -111,8 +110,8 @@ impl Agent {
         self.run_hooks(
             "startup".into(),
             Duration::MAX,
-            hooks_at(&self.periodic.hooks, "exechost_startup"),
-            "exechost_startup",
+            hooks_at(&self.periodic.hooks, HookEvent::ExechostStartup),
+            HookEvent::ExechostStartup,
         );
         if confinement != self.machine.confinement {
             let health = self.health();

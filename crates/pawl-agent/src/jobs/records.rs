@@ -3,9 +3,8 @@
 //! An attempt's socket is made before any shepherd hears of it, and answers for as long as one could still write to
 //! the record.
 
-use crate::state::Agent;
-use crate::state::Event;
 use crate::state::runs::Run;
+use crate::state::{Agent, Event};
 use crate::unix;
 use anyhow::Context;
 use pawl_model::Time;

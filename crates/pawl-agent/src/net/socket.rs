@@ -39,7 +39,7 @@ impl Handle {
         let role = match Hello::read(&first, "this host's agent")? {
             Ok(Role::Peer) => return Ok(self.receive_peer(stream, place).await?),
             Ok(role) => role,
-            Err(fault) => return Ok(frame::send(&mut stream, &Greeting::Err(fault)).await?),
+            Err(mismatch) => return Ok(frame::send(&mut stream, &Greeting::Err(mismatch.fault)).await?),
         };
         let host = self.with(|agent| agent.name.clone()).await;
         let account = self.accounts.by_uid(uid).await?;

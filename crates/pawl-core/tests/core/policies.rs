@@ -22,17 +22,11 @@ fn with_express(settings: &str) -> World {
 }
 
 fn node_of(world: &World, id: JobId) -> String {
-    world.job(id).running().unwrap().first_node().to_string()
+    world.job(id).running().unwrap().allocation.first_host().to_string()
 }
 
 fn order(world: &World) -> Vec<u64> {
-    world
-        .core
-        .cluster()
-        .line(&crate::world::caller("admin"), world.now.unix)
-        .iter()
-        .map(|standing| standing.job.number)
-        .collect()
+    world.read(|reader| reader.queue_order()).iter().map(|standing| standing.job.number).collect()
 }
 
 #[test]
@@ -144,7 +138,7 @@ fn usage_counts_gpus_goes_by_group_first_fades_and_outlives_the_server() {
     });
     world.crash();
     assert_eq!(order(&world), [5, 4, 3]);
-    let usage = |world: &World| world.core.cluster().shares(world.now.unix)[0].usage;
+    let usage = |world: &World| world.read(|reader| reader.fair_share())[0].usage;
     assert_eq!(usage(&world), 1073);
     world.pass(2000);
     assert_eq!(usage(&world), 268);

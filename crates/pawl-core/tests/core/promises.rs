@@ -87,12 +87,12 @@ fn check_amounts(world: &World, seed: u64) {
     let active: Vec<&Job> =
         world.disk.jobs.values().map(|job| &**job).filter(|job| job.stage() == Stage::Running).collect();
     let held = |resource, which: &dyn Fn(&Job) -> bool| {
-        active.iter().filter(|job| which(job)).filter_map(|job| job.demand.totals().amount(resource)).sum::<u64>()
+        active.iter().filter(|job| which(job)).filter_map(|job| job.spec.demand.totals().amount(resource)).sum::<u64>()
     };
     assert!(held("licence", &|_| true) <= 3, "seed {seed}");
-    assert!(held("ncpus", &|job| job.demand.extras().qos.is_some()) <= 3, "seed {seed}");
+    assert!(held("ncpus", &|job| job.spec.demand.extras().qos.is_some()) <= 3, "seed {seed}");
     assert!(active.iter().filter(|job| *job.owner.user == *"bert").count() <= 3, "seed {seed}");
-    for view in world.core.cluster().node_views(world.now.unix) {
+    for view in world.read(|reader| reader.nodes()) {
         for resource in ["ncpus", "mem", "ngpus"] {
             let holders = view.tenants.iter().filter(|tenant| !tenant.is_suspended() || resource == "ngpus");
             assert!(

@@ -192,12 +192,12 @@ impl Trial {
         for id in self.acknowledged.iter().filter(|id| !self.excused.contains(&id.number)) {
             assert!(world.disk.jobs.contains_key(id), "job {id} is lost");
             let launches = world.launched.iter().filter(|run| run.job == *id).count();
-            assert!(world.job(*id).is_rerunnable() || launches <= 1, "job {id} ran again");
+            assert!(world.job(*id).spec.is_rerunnable() || launches <= 1, "job {id} ran again");
         }
         for job in stored.iter().filter(|job| job.is_eligible()) {
             assert!(world.wait(job.id).is_some(), "job {} waits for no reason", job.id);
         }
-        for view in cluster.node_views(world.now.unix) {
+        for view in world.read(|reader| reader.nodes()) {
             // A suspended job that is told to end is woken for that, whoever has its CPUs by then.
             let cpus: Vec<u32> = view
                 .tenants
@@ -234,7 +234,7 @@ impl Trial {
             });
         }
         for job in world.core.cluster().jobs(JobId::FIRST..=JobId::LAST) {
-            assert_eq!(job.demand.cpus(), 9, "job {} is stuck: {:?}", job.id, world.wait(job.id));
+            assert_eq!(job.spec.demand.cpus(), 9, "job {} is stuck: {:?}", job.id, world.wait(job.id));
         }
         assert!(world.agents.values().all(|agent| agent.runs.is_empty()), "an agent is left with a record");
     }

@@ -14,7 +14,8 @@ fn places(world: &World, id: JobId) -> Vec<(String, Vec<u32>, Vec<u32>)> {
     let job = world.job(id);
     job.running()
         .unwrap()
-        .shares
+        .allocation
+        .chunks()
         .iter()
         .map(|share| (share.node.to_string(), share.cpus.clone(), share.gpus.clone()))
         .collect()
@@ -48,7 +49,7 @@ fn a_job_on_two_boards_of_one_host_is_started_there_once() {
     world.manage(Verb::Set, Object::Node, "n1", "num_node_boards=2");
     let job = world.submit("select=2:ncpus=2:host=n1");
     assert_eq!(places(&world, job), [("n1-0".into(), vec![0, 1], vec![]), ("n1-1".into(), vec![2, 3], vec![])]);
-    assert_eq!((world.agents["n1"].runs.len(), world.job(job).running().unwrap().crew.is_none()), (1, true));
+    assert_eq!((world.agents["n1"].runs.len(), world.job(job).running().unwrap().multi_node.is_none()), (1, true));
     let join = Command::Manage {
         verb: Verb::Set,
         object: Object::Node,
@@ -68,18 +69,18 @@ fn no_node_hears_of_a_job_before_the_runjob_hooks_agree() {
     world.manage(Verb::Create, Object::Hook, "gate", "event=runjob");
     world.ask("admin", Command::ImportHook("gate".into(), HookContent::Script(b"pass".to_vec().into())));
     let job = world.submit("");
-    let asked = world.unvetted.pop().unwrap();
-    world.apply(Input::Vetted(asked, Vec::new(), Some("not yet".into())));
+    let asked = world.awaiting_hooks.pop().unwrap();
+    world.apply(Input::RunjobAnswer { run: asked, edits: Vec::new(), refusal: Some("not yet".into()) });
     assert_eq!((world.states(&[job]), world.job(job).attempts), ("Q".into(), 0));
 
     world.pass(10);
-    world.unvetted.clear();
+    world.awaiting_hooks.clear();
     world.crash();
     world.connect("n1");
     assert!(world.launched.is_empty());
-    let asked = world.unvetted.pop().expect("the next server asks again");
-    world.apply(Input::Vetted(asked, edits(Object::Job, "Account_Name=paid"), None));
-    assert_eq!((world.scripts(), world.job(job).settings.text("Account_Name")), (vec![asked], Some("paid")));
+    let asked = world.awaiting_hooks.pop().expect("the next server asks again");
+    world.apply(Input::RunjobAnswer { run: asked, edits: edits(Object::Job, "Account_Name=paid"), refusal: None });
+    assert_eq!((world.scripts(), world.job(job).spec.account()), (vec![asked], Some("paid")));
 }
 
 #[test]

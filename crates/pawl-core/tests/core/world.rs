@@ -37,7 +37,7 @@ pub struct World {
     /// While set, orders are lost on their way to the agents.
     pub loses_orders: bool,
     /// The starts on which `runjob` hooks have been asked.
-    pub unvetted: Vec<RunId>,
+    pub awaiting_hooks: Vec<RunId>,
     tokens: u64,
 }
 
@@ -61,7 +61,7 @@ impl World {
             agents,
             launched: BTreeSet::new(),
             loses_orders: false,
-            unvetted: Vec::new(),
+            awaiting_hooks: Vec::new(),
             tokens: 0,
         };
         NODES.iter().for_each(|node| world.connect(node));
@@ -93,8 +93,8 @@ impl World {
     fn deliver(&mut self, effect: Effect) -> Option<Input> {
         let node = match &effect {
             Effect::Start(node, _) | Effect::Order(node, _) => node.clone(),
-            Effect::Vet(job) => {
-                self.unvetted.push(job.run_id());
+            Effect::AskRunjobHooks(job) => {
+                self.awaiting_hooks.push(job.run_id());
                 return None;
             }
             Effect::Exit => return None,
@@ -103,7 +103,7 @@ impl World {
         match effect {
             Effect::Start(_, job) if !agent.runs.contains_key(&job.run_id()) => {
                 agent.runs.insert(job.run_id(), None);
-                if *job.running()?.first_node() != node {
+                if *job.running()?.allocation.first_host() != node {
                     agent.sisters.insert(job.run_id());
                     return Some(Input::Report(node, Report::Started(job.run_id(), Process::default())));
                 }
@@ -250,8 +250,16 @@ impl World {
         ids.iter().map(letter).collect()
     }
 
+    pub fn read_as<T>(&self, user: &str, ask: impl FnOnce(&mut Reader) -> T) -> T {
+        ask(&mut Reader::new(self.core.cluster(), &caller(user), self.now.unix))
+    }
+
+    pub fn read<T>(&self, ask: impl FnOnce(&mut Reader) -> T) -> T {
+        self.read_as("admin", ask)
+    }
+
     pub fn why(&self, id: JobId) -> pawl_model::message::Explanation {
-        self.core.cluster().why(&caller("admin"), Arc::new(self.job(id)), self.now.unix).unwrap()
+        self.read(|reader| reader.why(Arc::new(self.job(id))).unwrap())
     }
 
     pub fn wait(&self, id: JobId) -> Option<Wait> {

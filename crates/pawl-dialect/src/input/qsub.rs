@@ -2,6 +2,7 @@
 
 pub mod attributes;
 pub mod directives;
+mod inherited;
 pub mod script;
 pub mod words;
 
@@ -346,7 +347,7 @@ impl Builder<'_> {
             .context
             .variables
             .iter()
-            .filter(|(name, _)| self.exports_all && !crate::launch::describes_a_job(name.as_bytes()));
+            .filter(|(name, _)| self.exports_all && !inherited::describes_a_job(name.as_bytes()));
         all.extend(exported.map(|(name, value)| (name.clone().into_vec(), value.clone().into_vec())));
         all.append(&mut self.variables);
         let mut seen = HashSet::new();
@@ -389,7 +390,7 @@ impl Builder<'_> {
                     .next()
                     .unwrap_or_default();
                 let is_known = ["HOME", "USER", "LOGNAME", "TMPDIR"].contains(&name)
-                    || crate::launch::describes_a_job(name.as_bytes())
+                    || inherited::describes_a_job(name.as_bytes())
                     || variables.iter().any(|(known, _)| **known == name.as_bytes());
                 if !is_known {
                     self.warn(format!(

@@ -5,7 +5,7 @@ use crate::options::{Arguments, Given};
 use crate::refusal::Complaint;
 use crate::status::job;
 use crate::{Audience, clock};
-use pawl_model::attribute::Catalog;
+use pawl_model::attribute::{AttributeKey, Catalog, JobKey, key};
 use pawl_model::job::{Holds, Job};
 use pawl_model::message::JobView;
 use pawl_model::value::{Value, parse_flag};
@@ -69,21 +69,21 @@ fn attribute(given: &Given, audience: &Audience) -> Option<Condition> {
     let text = given.text();
     let dialect = audience.dialect;
     let (holds, value) = operator(&text);
-    let setting = |name: &'static str, default: Option<&'static str>| {
-        compare(holds, value.to_owned(), move |job| job.settings.text(name).or(default).map(String::from))
+    let setting = |key: AttributeKey<key::Text>, default: Option<&'static str>| {
+        compare(holds, value.to_owned(), move |job| job.spec.as_written.get(key).or(default).map(String::from))
     };
     Some(match given.key() {
-        "a" => compare(holds, clock::parse(value, audience.now)?, |job| job.settings.integer("Execution_Time")),
-        "A" => setting("Account_Name", None),
-        "c" => setting("Checkpoint", Some("u")),
+        "a" => compare(holds, clock::parse(value, audience.now)?, |job| job.spec.scheduling.execution_time),
+        "A" => setting(JobKey::ACCOUNT_NAME, None),
+        "c" => setting(JobKey::CHECKPOINT, Some("u")),
         "e" => Box::new(|view| !view.in_route_queue),
         "h" => compare(holds, Holds::parse(value)?.to_string(), |job| Some(job.shown_holds().to_string())),
         "H" => Box::new(|view| view.job.end().is_some()),
         "J" => Box::new(|view| view.job.array.is_some() || view.job.id.index.is_some()),
         "N" => Box::new(move |view| view.job.name() == text),
-        "p" => compare(holds, value.parse().ok()?, |job| Some(job.priority())),
-        "P" => compare(holds, value.to_owned(), |job| Some(job.project().to_owned())),
-        "r" => compare(holds, parse_flag(value)?, |job| Some(job.is_rerunnable())),
+        "p" => compare(holds, value.parse().ok()?, |job| Some(i64::from(job.spec.scheduling.priority))),
+        "P" => compare(holds, value.to_owned(), |job| Some(job.spec.payer.project.to_string())),
+        "r" => compare(holds, parse_flag(value)?, |job| Some(job.spec.is_rerunnable())),
         "s" if !value.is_empty() && value.chars().all(|letter| "BCEFHMQRSTUWX".contains(letter)) => {
             let letters = value.to_owned();
             let order = move |view: &JobView| {
@@ -93,7 +93,7 @@ fn attribute(given: &Given, audience: &Audience) -> Option<Condition> {
         }
         "t" => {
             let of: fn(&Job) -> Option<Time> = match text.chars().next()? {
-                'a' => |job| job.settings.integer("Execution_Time"),
+                'a' => |job| job.spec.scheduling.execution_time,
                 'c' => |job| Some(job.created),
                 'e' => |job| job.eligible,
                 'm' => |job| Some(job.modified),

@@ -2,8 +2,9 @@
 
 use crate::clock::TimeFormatter;
 use crate::status::{cluster, job};
+use pawl_model::attribute::{JobKey, ReservationKey};
 use pawl_model::job::{Job, Outcome};
-use pawl_model::message::{Event, JobEvent, Record, ReservationEvent};
+use pawl_model::message::{Event, JobEvent, ReservationEvent, Subject};
 use pawl_model::reservation::Reservation;
 use pawl_model::value::{Resources, Value};
 use pawl_model::{Dialect, Time};
@@ -61,17 +62,17 @@ impl Pairs {
     }
 }
 
-pub fn line(record: &Record, dialect: Dialect, server: &str) -> Option<String> {
-    let ((kind, text), id) = match &record.event {
-        Event::Job(job, event) => (job_entry(job, event, record.at, dialect)?, job.full_id(server)),
-        Event::Reservation(held, event) => (reservation_entry(held, event, server), held.full_id(server)),
-        Event::Admin { .. } => return None,
+pub fn line(event: &Event, dialect: Dialect, server: &str) -> Option<String> {
+    let ((kind, text), id) = match &event.subject {
+        Subject::Job(job, what) => (job_entry(job, what, event.at, dialect)?, job.full_id(server)),
+        Subject::Reservation(held, what) => (reservation_entry(held, what, server), held.full_id(server)),
+        Subject::Node(..) | Subject::Host(..) | Subject::Site(_) => return None,
     };
     thread_local! {
         static STAMPS: RefCell<TimeFormatter> = const { RefCell::new(TimeFormatter::new("%m/%d/%Y %H:%M:%S")) };
     }
     STAMPS.with_borrow_mut(|stamps| {
-        Some([stamps.format(record.at), ";", kind.encode_utf8(&mut [0; 4]), ";", &id, ";", &text, "\n"].concat())
+        Some([stamps.format(event.at), ";", kind.encode_utf8(&mut [0; 4]), ";", &id, ";", &text, "\n"].concat())
     })
 }
 
@@ -85,7 +86,7 @@ fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<
         JobEvent::Started | JobEvent::Ended if job.array.is_some() && !is_openpbs => return None,
         JobEvent::Started => {
             let mut assigned = Resources::default();
-            let shares = job.running().into_iter().flat_map(|run| &run.shares).filter(|_| is_openpbs);
+            let shares = job.running().into_iter().flat_map(|run| run.allocation.chunks()).filter(|_| is_openpbs);
             for (name, value) in shares.flat_map(|share| share.takes.iter()) {
                 assigned.accumulate(name, &value.in_kb(), 1);
             }
@@ -102,9 +103,9 @@ fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<
         JobEvent::Deleted { by, .. } => ('D', pairs.add("requestor", by).text()),
         JobEvent::Suspended if is_openpbs => ('z', pairs.list("resources_used", &job::used(job, dialect, at)).text()),
         JobEvent::Resumed if is_openpbs => ('r', String::new()),
-        JobEvent::Altered { changes, .. } if is_openpbs => {
-            for (name, value) in changes {
-                pairs.add(name, value);
+        JobEvent::Altered { edits, .. } if is_openpbs => {
+            for edit in edits.iter().filter(|edit| !edit.is_of(JobKey::JOB_ARGUMENTS)) {
+                pairs.add(&edit.name(), &edit.value);
             }
             ('a', pairs.text())
         }
@@ -116,12 +117,12 @@ fn describe(job: &Job, dialect: Dialect) -> Pairs {
     let mut pairs = Pairs::default();
     let run = job.last_run();
     let is_openpbs = dialect == Dialect::OpenPbs;
-    let account = job.settings.text("Account_Name").map(|account| account.replace('"', "'"));
+    let account = job.spec.account().map(|account| account.replace('"', "'"));
     pairs
         .add("user", &job.owner.user)
-        .add("group", &job.group)
+        .add("group", job.group())
         .maybe("account", account.map(|account| dialect.pick(format!("\"{account}\""), account)))
-        .maybe("project", is_openpbs.then(|| job.project()))
+        .maybe("project", is_openpbs.then(|| &*job.spec.payer.project))
         .add("jobname", job.name())
         .add("queue", &job.queue)
         .add("ctime", job.created)
@@ -142,8 +143,8 @@ fn ending(job: &Job, at: Time, status: Option<i32>, dialect: Dialect) -> String 
     let run = job.last_run();
     pairs.add("session", run.and_then(|run| run.process.as_ref()).map_or(0, |process| process.session));
     if let Some(run) = run.filter(|_| dialect == Dialect::Torque) {
-        let nodes: std::collections::HashSet<_> = run.shares.iter().map(|share| &share.node).collect();
-        let slots: usize = run.shares.iter().map(|share| share.cpus.len()).sum();
+        let nodes: std::collections::HashSet<_> = run.allocation.chunks().iter().map(|share| &share.node).collect();
+        let slots: usize = run.allocation.chunks().iter().map(|share| share.cpus.len()).sum();
         pairs.add("total_execution_slots", slots).add("unique_node_count", nodes.len());
     }
     pairs.add("end", at).maybe("Exit_status", status).list("resources_used", &logged_use(job, at, dialect));
@@ -162,11 +163,11 @@ fn logged_use(job: &Job, at: Time, dialect: Dialect) -> Resources {
 fn reservation_entry(held: &Reservation, event: &ReservationEvent, server: &str) -> (char, String) {
     let mut pairs = Pairs::default();
     let next = held.next();
-    let nodes = job::vnodes(&next.shares);
+    let nodes = job::vnodes(&next.chunks);
     let recurrence = held.recurrence.as_ref();
     let (kind, pairs) = match event {
         ReservationEvent::Requested => {
-            pairs.add("requestor", &held.owner).maybe("Interactive", held.settings.get("interactive"));
+            pairs.add("requestor", &held.owner).maybe("Interactive", held.settings.value(ReservationKey::INTERACTIVE));
             pairs.maybe("recurrence_rrule", recurrence.map(|recurrence| recurrence.rule.replace(';', ",")));
             ('U', pairs.maybe("timezone", recurrence.map(|recurrence| &recurrence.zone)))
         }
@@ -175,13 +176,16 @@ fn reservation_entry(held: &Reservation, event: &ReservationEvent, server: &str)
             ('Y', pairs.add("nodes", nodes).maybe("count", recurrence.map(|_| held.occurrences.len())))
         }
         ReservationEvent::Begun => {
-            pairs.add("owner", &held.owner).maybe("name", held.settings.get("Reserve_Name")).add("queue", &held.name);
+            pairs
+                .add("owner", &held.owner)
+                .maybe("name", held.settings.value(ReservationKey::RESERVE_NAME))
+                .add("queue", &held.name);
             pairs.add("ctime", held.created).add("start", next.start).add("end", next.end);
             pairs.add("duration", next.end - next.start).add("nodes", nodes);
             (
                 'B',
                 pairs
-                    .maybe("Authorized_Users", held.settings.get("Authorized_Users"))
+                    .maybe("Authorized_Users", held.settings.value(ReservationKey::AUTHORIZED_USERS))
                     .list("Resource_List", &cluster::reserved(held)),
             )
         }
@@ -193,55 +197,10 @@ fn reservation_entry(held: &Reservation, event: &ReservationEvent, server: &str)
     (kind, pairs.text())
 }
 
-/// What the server's log says of a record: the kind of object, its name, and each message. `tracejob` shows other users
-/// only the messages that the server's `queries/trace.rs` lists as public.
-pub fn logged(record: &Record, dialect: Dialect, server: &str) -> (&'static str, String, Vec<String>) {
-    let (job, event) = match &record.event {
-        Event::Job(job, event) => (job, event),
-        Event::Reservation(held, event) => {
-            let message = match event {
-                ReservationEvent::Deleted { by } => format!("Reservation deleted at request of {by}"),
-                other => format!("Reservation {other:?}"),
-            };
-            return ("Resv", held.full_id(server), vec![message]);
-        }
-        Event::Admin { object, what } => return ("Svr", object.trim_end().into(), vec![what.clone()]),
-    };
-    let owner = &job.owner;
-    let queue = &job.queue;
-    let messages = match event {
-        JobEvent::Queued => vec![
-            format!("enqueuing into {queue}, state {} hop 1", dialect.pick('Q', '1')),
-            format!("Job Queued at request of {owner}, owner = {owner}, job name = {}, queue = {queue}", job.name()),
-        ],
-        JobEvent::Started => {
-            let nodes = job.running().map(|run| format!(" on exec_vnode {}", job::exec_vnode(run))).unwrap_or_default();
-            vec![format!("Job Run at request of Scheduler@{server}{nodes}")]
-        }
-        JobEvent::Suspended => vec!["Job suspended".into()],
-        JobEvent::Resumed => vec!["Job resumed".into()],
-        JobEvent::Requeued => vec!["Job Rerun".into()],
-        JobEvent::Ended => {
-            let mut pairs = Pairs::default();
-            pairs
-                .maybe("Exit_status", job::exit_status(job, dialect))
-                .list("resources_used", &logged_use(job, record.at, dialect));
-            let reason = match job.end().map(|end| &end.outcome) {
-                Some(
-                    Outcome::NotStarted(why) | Outcome::Lost(why) | Outcome::Aborted(why) | Outcome::OutOfMemory(why),
-                ) => why.clone(),
-                _ => String::new(),
-            };
-            [reason, pairs.text(), format!("dequeuing from {queue}")]
-                .into_iter()
-                .filter(|text| !text.is_empty())
-                .collect()
-        }
-        JobEvent::Deleted { by, .. } => {
-            vec![format!("Job {} at request of {by}", dialect.pick("to be deleted", "deleted"))]
-        }
-        JobEvent::Altered { by, .. } => vec![format!("Job Modified at request of {by}")],
-        JobEvent::Noted(note) => vec![note.clone()],
-    };
-    ("Job", job.full_id(server), messages)
+/// A job's exit status and usage, as the server's log has them.
+pub(super) fn end_summary(job: &Job, at: Time, dialect: Dialect) -> String {
+    Pairs::default()
+        .maybe("Exit_status", job::exit_status(job, dialect))
+        .list("resources_used", &logged_use(job, at, dialect))
+        .text()
 }

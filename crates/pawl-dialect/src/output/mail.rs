@@ -2,9 +2,9 @@
 
 use crate::status::job;
 use pawl_model::access::Identity;
-use pawl_model::attribute::Settings;
+use pawl_model::attribute::{ReservationKey, ServerKey};
 use pawl_model::job::{Job, Outcome};
-use pawl_model::message::{Event, JobEvent, Record, ReservationEvent};
+use pawl_model::message::{Event, JobEvent, ReservationEvent, Subject};
 use pawl_model::site::Server;
 use pawl_model::value::is_mail_address;
 use pawl_model::{Dialect, Time};
@@ -16,10 +16,10 @@ pub struct Mail {
     pub text: String,
 }
 
-pub fn compose(record: &Record, server: &Server) -> Option<Mail> {
-    match &record.event {
-        Event::Job(job, event) => for_job(job, event, record.at, server),
-        Event::Reservation(held, event) => {
+pub fn compose(record: &Event, server: &Server) -> Option<Mail> {
+    match &record.subject {
+        Subject::Job(job, event) => for_job(job, event, record.at, server),
+        Subject::Reservation(held, event) => {
             let (point, headline) = match event {
                 ReservationEvent::Requested => return None,
                 ReservationEvent::Confirmed => ('c', "Confirmed".into()),
@@ -27,33 +27,40 @@ pub fn compose(record: &Record, server: &Server) -> Option<Mail> {
                 ReservationEvent::Finished => ('e', "Reservation terminated".into()),
                 ReservationEvent::Deleted { by } => ('a', format!("Reservation deleted at request of {by}")),
             };
-            if !held.settings.text("Mail_Points").unwrap_or("ac").contains(point) {
+            if !held.settings.get(ReservationKey::MAIL_POINTS).unwrap_or("ac").contains(point) {
                 return None;
             }
             let id = held.full_id(&server.name);
-            let name = held.settings.text("Reserve_Name").unwrap_or("NULL");
+            let name = held.settings.get(ReservationKey::RESERVE_NAME).unwrap_or("NULL");
             let body = format!("PBS Reservation Id: {id}\nReservation Name:   {name}\n{headline}\n");
-            address(server, &held.owner, &held.settings, &format!("PBS RESERVATION {id}"), &body)
+            address(
+                server,
+                &held.owner,
+                held.settings.get(ReservationKey::MAIL_USERS),
+                &format!("PBS RESERVATION {id}"),
+                &body,
+            )
         }
-        Event::Admin { .. } => None,
+        Subject::Node(..) | Subject::Host(..) | Subject::Site(_) => None,
     }
 }
 
 /// What happened in a few words, and the details; None if the job's mail points leave it out.
 fn summary(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'static str, String)> {
-    let chosen = job.settings.text("Mail_Points");
+    let points = job.spec.mail.points;
     let dialect = server.dialect();
-    let wants = |point| chosen.unwrap_or("a").contains(point);
-    if job.id.index.is_some() && !wants('j') {
+    if job.id.index.is_some() && !points.for_elements {
         return None;
     }
     match event {
-        JobEvent::Started if wants('b') => Some(("Begun execution", String::new())),
-        JobEvent::Deleted { by, quietly: false }
+        JobEvent::Started if points.on_begin => Some(("Begun execution", String::new())),
+        JobEvent::Deleted { by, quietly: false, .. }
             if by.rsplit_once('@').is_some_and(|(user, _)| *user != *job.owner.user) =>
         {
-            let is_forced = dialect == Dialect::Torque && !server.settings.is_on("no_mail_force") && !wants('p');
-            if !wants('a') && !is_forced {
+            let is_forced = dialect == Dialect::Torque
+                && !server.settings.is_on(ServerKey::NO_MAIL_FORCE)
+                && !points.is_never_forced;
+            if !points.on_abort && !is_forced {
                 return None;
             }
             Some((dialect.pick("Aborted by PBS Server ", "job deleted"), format!("Job deleted at request of {by}\n")))
@@ -71,9 +78,10 @@ fn summary(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'
                 _ => None,
             };
             let has_run = job::started(job).is_some();
-            let has_failed_elements = chosen.is_some() && job.array.as_ref().is_some_and(|array| array.failed > 0);
-            let is_wanted = (wants('a') && (trouble.is_some() || has_failed_elements))
-                || (has_run && (wants('e') || (wants('f') && *outcome != Outcome::Exited(0))));
+            let has_failed_elements =
+                points.for_failed_arrays && job.array.as_ref().is_some_and(|array| array.failed > 0);
+            let is_wanted = (points.on_abort && (trouble.is_some() || has_failed_elements))
+                || (has_run && (points.on_end || (points.on_failure && *outcome != Outcome::Exited(0))));
             if !is_wanted {
                 return None;
             }
@@ -104,7 +112,7 @@ fn for_job(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<Mai
     let id = job.full_id(&server.name);
     let dialect = server.dialect();
     let hosts = job.last_run().map(|run| job::exec_host(run, dialect));
-    let [output, error] = ["Output_Path", "Error_Path"].map(|attribute| job::output_path(job, attribute));
+    let [output, error] = pawl_model::job::StdStream::BOTH.map(|stream| job::output_path(job, stream));
     let fill = |format: &str| {
         expand(format, |letter| {
             Some(match letter {
@@ -131,8 +139,14 @@ fn for_job(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<Mai
         }
         _ => r"PBS Job Id: %i\nJob Name:   %j\n%m\n%d",
     };
-    let subject = fill(server.settings.text("mail_subject_fmt").unwrap_or("PBS JOB %i"));
-    address(server, &job.owner, &job.settings, &subject, &fill(server.settings.text("mail_body_fmt").unwrap_or(usual)))
+    let subject = fill(server.settings.get(ServerKey::MAIL_SUBJECT_FMT).unwrap_or("PBS JOB %i"));
+    address(
+        server,
+        &job.owner,
+        &job.spec.mail.recipients,
+        &subject,
+        &fill(server.settings.get(ServerKey::MAIL_BODY_FMT).unwrap_or(usual)),
+    )
 }
 
 /// TORQUE's formats: `%` and a letter for a value, `\n` and `\t`.
@@ -151,9 +165,15 @@ fn expand(format: &str, value: impl Fn(char) -> Option<String>) -> String {
     text
 }
 
-fn address(server: &Server, owner: &Identity, settings: &Settings, subject: &str, body: &str) -> Option<Mail> {
-    let domain = server.settings.text("mail_domain");
-    let mut to: Vec<String> = settings.list("Mail_Users").iter().map(ToString::to_string).collect();
+fn address(
+    server: &Server,
+    owner: &Identity,
+    recipients: &[pawl_model::Name],
+    subject: &str,
+    body: &str,
+) -> Option<Mail> {
+    let domain = server.settings.get(ServerKey::MAIL_DOMAIN);
+    let mut to: Vec<String> = recipients.iter().map(ToString::to_string).collect();
     if to.is_empty() {
         to.push(if domain.is_some() { owner.user.to_string() } else { owner.to_string() });
     }
@@ -163,7 +183,8 @@ fn address(server: &Server, owner: &Identity, settings: &Settings, subject: &str
         }
     }
     to.retain(|address| is_mail_address(address));
-    let from = server.settings.text("mail_from").filter(|from| is_mail_address(from)).unwrap_or("adm").to_owned();
+    let from =
+        server.settings.get(ServerKey::MAIL_FROM).filter(|from| is_mail_address(from)).unwrap_or("adm").to_owned();
     let subject = subject.replace(char::is_control, " ");
     let text = format!("To: {}\nSubject: {subject}\nPrecedence: bulk\n\n{body}", to.join(", "));
     if domain == Some("never") || to.is_empty() {

@@ -70,15 +70,15 @@ pub fn parse_time(text: &str, now: Time) -> Option<Time> {
 }
 
 pub fn procs(job: &Job) -> u64 {
-    job.demand.cpus()
+    job.spec.demand.cpus()
 }
 
 pub fn limit(job: &Job) -> Option<Time> {
-    job.walltime().or(job.resources.amount("min_walltime")).map(|seconds| seconds as Time)
+    job.walltime().or(job.spec.walltime.least()).map(|seconds| seconds as Time)
 }
 
 pub fn qos(job: &Job) -> &str {
-    job.demand.extras().qos.as_deref().unwrap_or("DEFAULT")
+    job.spec.demand.extras().qos.as_deref().unwrap_or("DEFAULT")
 }
 
 /// Whether it waits only for free resources.
@@ -128,7 +128,7 @@ impl Listing {
     fn nodes_up(&self) -> impl Iterator<Item = &NodeView> {
         self.nodes
             .iter()
-            .filter(|view| view.node.boards.is_empty() && (view.node.takes_jobs() || !view.tenants.is_empty()))
+            .filter(|view| view.node.vnodes.is_empty() && (view.node.takes_jobs() || !view.tenants.is_empty()))
     }
 
     fn cpu_load(&self) -> InUse {

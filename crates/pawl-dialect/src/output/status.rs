@@ -144,7 +144,7 @@ impl Status {
     pub fn of(object: Object, name: &str, settings: &Settings) -> Self {
         let mut status = Self::new(name);
         for attribute in object.attributes() {
-            match settings.get(attribute.name) {
+            match settings.by_name(attribute.name) {
                 Some(Value::Integer(time)) if attribute.kind == Kind::Date => status.date(attribute.name, Some(*time)),
                 value => status.put(attribute.name, value),
             }

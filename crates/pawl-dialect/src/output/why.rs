@@ -18,7 +18,7 @@ pub fn cause(job: &Job, end: &End) -> String {
         (Outcome::Exited(code), ..) => format!("Its script exited with status {code}."),
         (Outcome::Signalled(signal), ..) => format!("Its script was killed by signal {signal}."),
         (Outcome::Exceeded(what), ..) => {
-            let limit = job.resources.get(what.resource()).map(ToString::to_string).unwrap_or_default();
+            let limit = job.resource_list().get(what.resource()).map(ToString::to_string).unwrap_or_default();
             format!("It was killed for passing its {} of {limit}.", what.resource())
         }
         (Outcome::OutOfMemory(why), ..) => format!("It was killed: {why}."),
@@ -99,7 +99,7 @@ pub fn lines(found: &Explanation, server: &str, now: Time) -> Vec<String> {
     )];
     lines.extend(reason(view).into_iter().chain(details(view)));
     if !found.nodes.is_empty() {
-        lines.push(format!("It asks for {}. The nodes:", job.demand.select()));
+        lines.push(format!("It asks for {}. The nodes:", job.spec.demand.select()));
         lines.extend(found.nodes.iter().map(|(count, state)| format!("  {count:>5}  {state}")));
     }
     if let Some(((place, length), standing)) = found.place.zip(found.standing.as_ref()) {

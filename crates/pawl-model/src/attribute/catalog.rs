@@ -29,56 +29,112 @@ impl Role {
 
 const SLOT_COUNT: Kind = Kind::Between(0, bounds::SLOTS as i64);
 
-static BUILT_IN: &[(&str, Kind, Role)] = &[
-    ("ncpus", SLOT_COUNT, Role::Takes),
-    ("mem", Kind::Size, Role::Takes),
-    ("vmem", Kind::Size, Role::Takes),
-    ("ngpus", SLOT_COUNT, Role::Takes),
-    ("naccelerators", Kind::Count, Role::Takes),
-    ("accelerator_memory", Kind::Size, Role::Takes),
-    ("hbmem", Kind::Size, Role::Takes),
-    ("accelerator", Kind::Flag, Role::Needs),
-    ("accelerator_model", Kind::Text, Role::Needs),
-    ("gpu_model", Kind::Text, Role::Needs),
-    ("gpu_mem", Kind::Size, Role::Needs),
-    ("arch", Kind::Word, Role::Needs),
-    ("host", Kind::Word, Role::Needs),
-    ("vnode", Kind::Word, Role::Needs),
-    ("vntype", Kind::List, Role::Needs),
-    ("mpiprocs", SLOT_COUNT, Role::Shapes),
-    ("ompthreads", SLOT_COUNT, Role::Shapes),
-    ("select", Kind::Text, Role::JobWide),
-    ("place", Kind::Word, Role::JobWide),
-    ("nodes", Kind::Word, Role::JobWide),
-    ("neednodes", Kind::Word, Role::JobWide),
-    ("nodect", Kind::Count, Role::JobWide),
-    ("procs", Kind::Count, Role::JobWide),
-    ("procct", Kind::Count, Role::JobWide),
-    ("gpus", SLOT_COUNT, Role::JobWide),
-    ("feature", Kind::Word, Role::JobWide),
-    ("naccesspolicy", Kind::OneOf(&["shared", "singlejob", "singleuser"]), Role::JobWide),
-    ("qos", Kind::Word, Role::JobWide),
-    ("partition", Kind::Word, Role::JobWide),
-    ("hostlist", Kind::Word, Role::JobWide),
-    ("nodeset", Kind::Word, Role::JobWide),
-    ("flags", Kind::OneOf(&["preemptee"]), Role::JobWide),
-    ("soft_walltime", Kind::Duration, Role::JobWide),
-    ("min_walltime", Kind::Duration, Role::JobWide),
-    ("max_walltime", Kind::Duration, Role::JobWide),
-    ("walltime", Kind::Duration, Role::JobWide),
-    ("cput", Kind::Duration, Role::JobWide),
-    ("pcput", Kind::Duration, Role::JobWide),
-    ("pmem", Kind::Size, Role::JobWide),
-    ("pvmem", Kind::Size, Role::JobWide),
-    ("file", Kind::Size, Role::JobWide),
-    ("nice", Kind::Between(-20, 19), Role::JobWide),
-    ("wd", Kind::Flag, Role::JobWide),
-    ("prologue", Kind::Text, Role::JobWide),
-    ("epilogue", Kind::Text, Role::JobWide),
-    ("software", Kind::Text, Role::JobWide),
-    ("site", Kind::Text, Role::JobWide),
-    ("other", Kind::Text, Role::JobWide),
-];
+macro_rules! built_in {
+    ($($variant:ident = ($name:literal, $kind:expr, $role:expr);)*) => {
+        /// A built-in resource. Lists of resources take one of these, or the name of one that a site has defined.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Resource {
+            $($variant),*
+        }
+
+        /// In the order of [`Resource`].
+        static BUILT_IN: &[(&str, Kind, Role)] = &[$(($name, $kind, $role)),*];
+
+        impl Resource {
+            pub fn named(name: &str) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name),*
+                }
+            }
+        }
+    };
+}
+
+built_in! {
+    Ncpus = ("ncpus", SLOT_COUNT, Role::Takes);
+    Mem = ("mem", Kind::Size, Role::Takes);
+    Vmem = ("vmem", Kind::Size, Role::Takes);
+    Ngpus = ("ngpus", SLOT_COUNT, Role::Takes);
+    Naccelerators = ("naccelerators", Kind::Count, Role::Takes);
+    AcceleratorMemory = ("accelerator_memory", Kind::Size, Role::Takes);
+    Hbmem = ("hbmem", Kind::Size, Role::Takes);
+    Accelerator = ("accelerator", Kind::Flag, Role::Needs);
+    AcceleratorModel = ("accelerator_model", Kind::Text, Role::Needs);
+    GpuModel = ("gpu_model", Kind::Text, Role::Needs);
+    GpuMem = ("gpu_mem", Kind::Size, Role::Needs);
+    Arch = ("arch", Kind::Word, Role::Needs);
+    Host = ("host", Kind::Word, Role::Needs);
+    Vnode = ("vnode", Kind::Word, Role::Needs);
+    Vntype = ("vntype", Kind::List, Role::Needs);
+    Mpiprocs = ("mpiprocs", SLOT_COUNT, Role::Shapes);
+    Ompthreads = ("ompthreads", SLOT_COUNT, Role::Shapes);
+    Select = ("select", Kind::Text, Role::JobWide);
+    Place = ("place", Kind::Word, Role::JobWide);
+    Nodes = ("nodes", Kind::Word, Role::JobWide);
+    Neednodes = ("neednodes", Kind::Word, Role::JobWide);
+    Nodect = ("nodect", Kind::Count, Role::JobWide);
+    Procs = ("procs", Kind::Count, Role::JobWide);
+    Procct = ("procct", Kind::Count, Role::JobWide);
+    Gpus = ("gpus", SLOT_COUNT, Role::JobWide);
+    Feature = ("feature", Kind::Word, Role::JobWide);
+    Naccesspolicy = ("naccesspolicy", Kind::OneOf(&["shared", "singlejob", "singleuser"]), Role::JobWide);
+    Qos = ("qos", Kind::Word, Role::JobWide);
+    Partition = ("partition", Kind::Word, Role::JobWide);
+    Hostlist = ("hostlist", Kind::Word, Role::JobWide);
+    Nodeset = ("nodeset", Kind::Word, Role::JobWide);
+    Flags = ("flags", Kind::OneOf(&["preemptee"]), Role::JobWide);
+    SoftWalltime = ("soft_walltime", Kind::Duration, Role::JobWide);
+    MinWalltime = ("min_walltime", Kind::Duration, Role::JobWide);
+    MaxWalltime = ("max_walltime", Kind::Duration, Role::JobWide);
+    Walltime = ("walltime", Kind::Duration, Role::JobWide);
+    Cput = ("cput", Kind::Duration, Role::JobWide);
+    Pcput = ("pcput", Kind::Duration, Role::JobWide);
+    Pmem = ("pmem", Kind::Size, Role::JobWide);
+    Pvmem = ("pvmem", Kind::Size, Role::JobWide);
+    File = ("file", Kind::Size, Role::JobWide);
+    Nice = ("nice", Kind::Between(-20, 19), Role::JobWide);
+    Wd = ("wd", Kind::Flag, Role::JobWide);
+    Prologue = ("prologue", Kind::Text, Role::JobWide);
+    Epilogue = ("epilogue", Kind::Text, Role::JobWide);
+    Software = ("software", Kind::Text, Role::JobWide);
+    Site = ("site", Kind::Text, Role::JobWide);
+    Other = ("other", Kind::Text, Role::JobWide);
+}
+
+impl Resource {
+    pub fn is(self, name: &str) -> bool {
+        self.name() == name
+    }
+
+    /// The total of a job that a limit on this name is compared with.
+    pub fn counted_for(name: &str) -> &str {
+        match Self::named(name) {
+            Some(Self::Nodes) => Self::Nodect.name(),
+            Some(Self::Procs | Self::Procct) => Self::Ncpus.name(),
+            Some(Self::Gpus) => Self::Ngpus.name(),
+            _ => name,
+        }
+    }
+}
+
+impl AsRef<str> for Resource {
+    fn as_ref(&self) -> &str {
+        self.name()
+    }
+}
+
+impl From<Resource> for Name {
+    fn from(resource: Resource) -> Self {
+        resource.name().into()
+    }
+}
 
 /// Resources of other systems that a job may not ask for unless the site defines them, with the reason.
 pub const REFUSED_RESOURCES: &[(&[&str], &str)] = &[
@@ -125,6 +181,16 @@ impl SiteResource {
         }
     }
 
+    /// Only operators and managers may ask for it.
+    pub fn is_protected(&self) -> bool {
+        self.flags.contains(['r', 'i'])
+    }
+
+    /// Only they may see it.
+    pub fn is_invisible(&self) -> bool {
+        self.flags.contains('i')
+    }
+
     fn role(&self) -> Role {
         match (self.flags.contains('h'), self.flags.contains(['n', 'f']), self.flags.contains('q')) {
             (true, true, _) => Role::Takes,
@@ -156,7 +222,8 @@ impl Catalog {
     }
 
     pub fn find(&self, name: &str) -> Option<(Kind, Role)> {
-        let built_in = BUILT_IN.iter().find(|(known, ..)| *known == name).map(|(_, kind, role)| (*kind, *role));
+        let built_in =
+            Resource::named(name).map(|known| &BUILT_IN[known as usize]).map(|(_, kind, role)| (*kind, *role));
         self.site_resource(name)
             .filter(|_| name != "ngpus")
             .map(|resource| (resource.kind(), resource.role()))

@@ -1,6 +1,7 @@
 //! The attributes that have been set on one object, and edits to them.
 
-use crate::attribute::{Attribute, Catalog, canonical};
+use crate::attribute::key::{self, ValueType};
+use crate::attribute::{Attribute, AttributeKey, Catalog, Object, Resource, canonical};
 use crate::fault::Fault;
 use crate::value::{Kind, Limit, Pairs, Resources, Value};
 use crate::{Name, bounds};
@@ -46,12 +47,22 @@ impl Edit {
         }
     }
 
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        self.attribute.len() + self.value.len() + self.resource.as_ref().map_or(0, String::len)
+    }
+
+    pub fn is_of<T>(&self, key: AttributeKey<T>) -> bool {
+        self.attribute.eq_ignore_ascii_case(key.name)
+    }
+
+    pub fn is_of_resource(&self, resource: Resource) -> bool {
+        self.resource.as_deref() == Some(resource.name())
+    }
+
     pub fn check_bounds(edits: &[Self]) -> Result<(), Fault> {
         bounds::check("the number of attributes", edits.len(), bounds::EDITS)?;
-        let bytes = edits
-            .iter()
-            .map(|edit| edit.attribute.len() + edit.value.len() + edit.resource.as_ref().map_or(0, String::len));
-        bounds::check("the size of the attributes in bytes", bytes.sum(), bounds::VALUE_BYTES)
+        bounds::check("the size of the attributes in bytes", edits.iter().map(Self::size).sum(), bounds::VALUE_BYTES)
     }
 }
 
@@ -65,7 +76,8 @@ pub struct Settings {
 
 impl PartialEq for Settings {
     fn eq(&self, other: &Self) -> bool {
-        self.iter().count() == other.iter().count() && self.iter().all(|(name, value)| other.get(name) == Some(value))
+        self.iter().count() == other.iter().count()
+            && self.iter().all(|(name, value)| other.by_name(name) == Some(value))
     }
 }
 
@@ -104,17 +116,41 @@ impl<'de> Deserialize<'de> for Settings {
 }
 
 impl Settings {
-    pub fn get(&self, name: &str) -> Option<&Value> {
-        debug_assert!(canonical(name).is_some(), "{name} is not in the table");
+    pub fn get<T: ValueType>(&self, key: AttributeKey<T>) -> T::Read<'_> {
+        T::read(self.value(key))
+    }
+
+    pub fn is_on(&self, key: AttributeKey<key::Flag>) -> bool {
+        self.get(key) == Some(true)
+    }
+
+    pub fn has<T>(&self, key: AttributeKey<T>) -> bool {
+        self.value(key).is_some()
+    }
+
+    pub fn value<T>(&self, key: AttributeKey<T>) -> Option<&Value> {
+        self.by_name(key.name)
+    }
+
+    pub fn set<T: ValueType>(&mut self, key: AttributeKey<T>, given: T::Given) {
+        self.set_by_name(key.name, T::write(given));
+    }
+
+    pub fn remove<T>(&mut self, key: AttributeKey<T>) -> Option<Value> {
+        self.remove_by_name(key.name)
+    }
+
+    /// For code that goes through a whole table, as printing does.
+    pub fn by_name(&self, name: &str) -> Option<&Value> {
         self.own.get(name).or_else(|| self.common.get(name))
     }
 
-    pub fn set(&mut self, name: &'static str, value: Value) {
+    pub fn set_by_name(&mut self, name: &'static str, value: Value) {
         self.common.remove(name);
         self.own.set(name, value);
     }
 
-    pub fn remove(&mut self, name: &str) -> Option<Value> {
+    fn remove_by_name(&mut self, name: &str) -> Option<Value> {
         self.own.remove(name).or_else(|| self.common.remove(name))
     }
 
@@ -122,9 +158,9 @@ impl Settings {
         self.common.iter().chain(self.own.iter()).map(|(name, value)| (*name, value))
     }
 
-    pub(crate) fn resources_mut(&mut self, name: &str) -> Option<&mut Resources> {
+    pub(crate) fn resources_mut(&mut self, key: AttributeKey<key::Resources>) -> Option<&mut Resources> {
         self.own.iter_mut().find_map(|(own, value)| match value {
-            Value::Resources(resources) if *own == name => Some(resources),
+            Value::Resources(resources) if *own == key.name => Some(resources),
             _ => None,
         })
     }
@@ -147,59 +183,47 @@ impl Settings {
         share(&mut self.common);
     }
 
-    pub fn flag(&self, name: &str) -> Option<bool> {
-        match self.get(name)? {
-            Value::Flag(flag) => Some(*flag),
-            _ => None,
-        }
+    fn resources_by_name(&self, name: &str) -> &Resources {
+        key::Resources::read(self.by_name(name))
     }
 
-    pub fn is_on(&self, name: &str) -> bool {
-        self.flag(name) == Some(true)
+    /// The bytes of text in its values.
+    pub fn size(&self) -> u64 {
+        self.iter().map(|(_, value)| value.text_size()).sum()
     }
 
-    pub fn integer(&self, name: &str) -> Option<i64> {
-        match self.get(name)? {
-            Value::Integer(number) => Some(*number),
-            _ => None,
-        }
-    }
-
-    pub fn amount(&self, name: &str) -> Option<u64> {
-        self.get(name)?.amount()
-    }
-
-    pub fn text(&self, name: &str) -> Option<&str> {
-        self.get(name)?.as_text().map(|text| &**text)
-    }
-
-    pub fn list(&self, name: &str) -> &[Name] {
-        match self.get(name) {
-            Some(Value::List(items)) => items,
-            _ => &[],
-        }
-    }
-
-    pub fn resources(&self, name: &str) -> &Resources {
-        match self.get(name) {
-            Some(Value::Resources(resources)) => resources,
-            _ => Resources::NONE,
+    pub fn hide_resources(&mut self, hidden: &[Name]) {
+        for (name, value) in self.clone().iter() {
+            if let Value::Resources(resources) = value {
+                let mut visible = resources.clone();
+                visible.hide(hidden);
+                self.set_by_name(name, Value::Resources(visible));
+            }
         }
     }
 
     /// These settings without any value for a resource, or None if they have none.
     pub fn without_resource(&self, resource: &str) -> Option<Self> {
         let mut rest = self.clone();
-        for (name, _) in self.iter().filter(|(name, _)| self.resources(name).has(resource)) {
-            let mut others = self.resources(name).clone();
+        for (name, _) in self.iter().filter(|(name, _)| self.resources_by_name(name).has(resource)) {
+            let mut others = self.resources_by_name(name).clone();
             others.remove(resource);
             if others.is_empty() {
-                rest.remove(name);
+                rest.remove_by_name(name);
             } else {
-                rest.set(name, Value::Resources(others));
+                rest.set_by_name(name, Value::Resources(others));
             }
         }
         (rest != *self).then_some(rest)
+    }
+
+    /// These settings of an object after all the edits.
+    pub fn edited(&self, object: Object, edits: &[Edit], catalog: &Catalog) -> Result<Self, Fault> {
+        let mut settings = self.clone();
+        for edit in edits {
+            settings.apply(object.attribute(&edit.attribute)?, edit, catalog)?;
+        }
+        Ok(settings)
     }
 
     /// Applies an edit of `attribute`, or changes nothing.
@@ -208,21 +232,21 @@ impl Settings {
         let kind = attribute.kind;
         let new = match &edit.resource {
             None if edit.operation == Operation::Unset => None,
-            None => {
-                edited(self.get(name), edit, kind.parse(&edit.value)).map_err(|()| kind.refusal(name, &edit.value))?
-            }
+            None => edited(self.by_name(name), edit, kind.parse(&edit.value))
+                .map_err(|()| kind.refusal(name, &edit.value))?,
             Some(_) if !kind.is_per_resource() => {
                 return Err(Fault::bad_value(name, &edit.name(), "no resource after its name"));
             }
             Some(resource) => {
-                let mut resources = self.resources(name).clone();
+                let mut resources = self.resources_by_name(name).clone();
                 edit_resource(&mut resources, attribute, resource, edit, catalog)?;
                 (!resources.is_empty()).then_some(Value::Resources(resources))
             }
         };
-        match new {
-            Some(value) => self.set(name, value),
-            None => drop(self.remove(name)),
+        if let Some(value) = new {
+            self.set_by_name(name, value);
+        } else {
+            self.remove_by_name(name);
         }
         Ok(())
     }
@@ -245,9 +269,10 @@ fn edit_resource(
         _ => (kind.parse(&edit.value), kind),
     };
     let bad = |()| expected.refusal(resource, &edit.value).about(format!("{}.{resource}", attribute.name));
-    match edited(resources.get(resource), edit, parsed).map_err(bad)? {
-        Some(value) => resources.set(resource, value),
-        None => drop(resources.remove(resource)),
+    if let Some(value) = edited(resources.get(resource), edit, parsed).map_err(bad)? {
+        resources.set(resource, value);
+    } else {
+        resources.remove(resource);
     }
     Ok(())
 }

@@ -49,6 +49,12 @@ impl Array {
         shown
     }
 
+    /// How many ranges it takes to write down its sets of indices.
+    pub fn span_count(&self) -> usize {
+        let pending = self.pending.iter().map(|(_, indices)| indices);
+        pending.chain([&self.indices, &self.purged]).map(IndexSet::span_count).sum()
+    }
+
     pub fn ended(&self) -> u64 {
         self.succeeded + self.failed + self.deleted
     }

@@ -5,7 +5,7 @@ use crate::job::Usage;
 use serde::{Deserialize, Serialize};
 
 /// The `Checkpoint` attribute, in either dialect's words.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CheckpointPolicy {
     pub is_allowed: bool,
     pub is_periodic: bool,

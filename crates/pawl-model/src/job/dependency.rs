@@ -57,13 +57,17 @@ pub enum DependencyStatus {
 }
 
 impl Dependency {
-    pub fn judge(&self, progress: Progress) -> DependencyStatus {
+    pub fn status(&self, progress: Progress) -> DependencyStatus {
         let ended = progress.succeeded + progress.failed;
         let left = progress.total - ended;
-        let reaches = |have: u64, need: u64| match () {
-            () if have >= need => DependencyStatus::Met,
-            () if have + left < need => DependencyStatus::Never,
-            () => DependencyStatus::NotYet,
+        let reaches = |have: u64, need: u64| {
+            if have >= need {
+                DependencyStatus::Met
+            } else if have + left < need {
+                DependencyStatus::Never
+            } else {
+                DependencyStatus::NotYet
+            }
         };
         match (self.condition, self.count) {
             (Condition::Started, count) => reaches(progress.started, count.unwrap_or(1)),

@@ -1,5 +1,6 @@
 //! What a node holds a job to, besides the CPUs, memory and GPUs of its allocation.
 
+use crate::attribute::Resource;
 use crate::value::{Resources, Size, Value};
 use serde::{Deserialize, Serialize};
 
@@ -24,14 +25,18 @@ impl From<Resources> for Limits {
     fn from(listed: Resources) -> Self {
         let size = |name| listed.amount(name).filter(|bytes| *bytes > 0);
         Self {
-            walltime: listed.amount("walltime"),
-            cpu_time: listed.amount("cput"),
+            walltime: listed.amount(Resource::Walltime),
+            cpu_time: listed.amount(Resource::Cput),
             virtual_memory: size("vmem"),
-            process_cpu_time: listed.amount("pcput"),
+            process_cpu_time: listed.amount(Resource::Pcput),
             process_memory: size("pmem"),
             process_virtual_memory: size("pvmem"),
             file_size: size("file"),
-            nice: if let Some(Value::Integer(nice)) = listed.get("nice") { i32::try_from(*nice).ok() } else { None },
+            nice: if let Some(Value::Integer(nice)) = listed.get(Resource::Nice) {
+                i32::try_from(*nice).ok()
+            } else {
+                None
+            },
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Who is charged for a job.
 
 use crate::Name;
-use crate::job::Job;
 use crate::value::Party;
 use serde::{Deserialize, Serialize};
 
@@ -10,22 +9,12 @@ use serde::{Deserialize, Serialize};
 pub struct Payer {
     pub user: Name,
     pub group: Name,
+    /// Empty if the job names none.
     pub account: Name,
     pub project: Name,
 }
 
 impl Payer {
-    pub fn of(job: &Job) -> Self {
-        let text = |name| job.settings.get(name).and_then(|value| value.as_text()).cloned();
-        static USUAL: std::sync::LazyLock<Name> = std::sync::LazyLock::new(|| crate::job::DEFAULT_PROJECT.into());
-        Self {
-            user: job.owner.user.clone(),
-            group: job.group.clone(),
-            account: text("Account_Name").unwrap_or_default(),
-            project: text("project").unwrap_or_else(|| USUAL.clone()),
-        }
-    }
-
     pub fn member(&self, party: Party) -> &Name {
         match party {
             Party::Everyone | Party::User => &self.user,

@@ -1,25 +1,30 @@
-//! Things that happened, from which the accounting log, the server's log and mail are written.
+//! Everything that happens to a job, a reservation, a node, a host or a setting. The accounting log, the server's log,
+//! mail and the API's stream are all written from these.
 
-use crate::job::Job;
+use super::{Shutdown, Verb};
+use crate::attribute::{Edit, Object};
+use crate::id::JobId;
+use crate::job::{Holds, Job};
+use crate::node::{Applicant, Reason, Roles, Unavailability};
 use crate::reservation::Reservation;
 use crate::{Name, Time};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Record {
+pub struct Event {
     pub at: Time,
-    pub event: Event,
+    pub subject: Subject,
 }
 
+/// A `by` in any of these is `USER@HOST`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Event {
+pub enum Subject {
+    /// With the job as the event leaves it.
     Job(Arc<Job>, JobEvent),
     Reservation(Arc<Reservation>, ReservationEvent),
-    /// A change to the server, a queue or a node.
-    Admin {
-        object: String,
-        what: String,
-    },
+    Node(Name, NodeEvent),
+    Host(Name, HostEvent),
+    Site(SiteEvent),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,13 +40,41 @@ pub enum JobEvent {
     Deleted {
         by: Name,
         quietly: bool,
+        message: Option<String>,
     },
     Altered {
         by: Name,
-        changes: Vec<(String, String)>,
+        edits: Vec<Edit>,
     },
-    /// Only for the server's log.
-    Noted(String),
+    /// An operator has let it break these rules.
+    RulesOverridden {
+        by: Name,
+        rules: Vec<String>,
+    },
+    HoldsPlaced {
+        by: Name,
+        holds: Holds,
+    },
+    HoldsReleased {
+        by: Name,
+        holds: Holds,
+    },
+    Signalled {
+        by: Name,
+        signal: i32,
+    },
+    Preempted {
+        for_job: JobId,
+    },
+    Checkpointed,
+    CheckpointFailed {
+        why: String,
+    },
+    /// One of its nodes has been given up.
+    NodeSilent {
+        node: Name,
+        seconds: u64,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,4 +84,54 @@ pub enum ReservationEvent {
     Begun,
     Finished,
     Deleted { by: Name },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NodeEvent {
+    Disconnected,
+    ReasonAdded(Reason),
+    ReasonRemoved(Unavailability),
+    /// A hook on the node `from` asked for a change that cannot be made.
+    HookEditRefused {
+        from: Name,
+        why: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum HostEvent {
+    Applied(Applicant),
+    Joined(Applicant, Roles),
+    KeyRevoked,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SiteEvent {
+    /// What `qmgr` does.
+    Managed {
+        by: Name,
+        verb: Verb,
+        object: Object,
+        name: String,
+        edits: Vec<Edit>,
+    },
+    HookImported {
+        by: Name,
+        hook: Name,
+        notices: Vec<String>,
+    },
+    TokenMade {
+        by: Name,
+        roles: Roles,
+    },
+    ShutdownRequested {
+        by: Name,
+        manner: Shutdown,
+    },
+    /// A stored setting that could not be set today has no effect.
+    SettingIgnored {
+        object: Object,
+        name: Name,
+        why: String,
+    },
 }

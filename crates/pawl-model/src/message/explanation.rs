@@ -21,7 +21,7 @@ pub struct JobPriority {
 pub struct Explanation {
     pub view: JobView,
     pub standing: Option<JobPriority>,
-    /// Its place in line from 1, and the length of the line.
+    /// Its place in the queue order from 1, and the number of eligible jobs.
     pub place: Option<(u64, u64)>,
 
     /// How many nodes stand in which way to its request.

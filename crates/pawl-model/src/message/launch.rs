@@ -1,8 +1,8 @@
 //! What a node is told of an attempt that it is to run.
 
-use crate::job::{CheckpointPolicy, Image, Limits, Program, RunId, Staging};
+use crate::job::{CheckpointPolicy, Image, Limits, Program, RunId};
 use crate::node::{Key, Peer};
-use crate::value::Resources;
+use crate::value::{Resources, Staging};
 use crate::{Bytes, Name};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;

@@ -5,7 +5,7 @@ use crate::message::Situation;
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 
-/// A place in the sequence of updates.
+/// A place in the sequence of job updates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UpdateCursor {
     pub epoch: u64,
@@ -58,7 +58,7 @@ impl Histogram {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Timings {
     pub commits: Histogram,
-    /// Of the turns that started a job.
+    /// Of the scheduling passes that started a job.
     pub passes: Histogram,
     /// From when a job could have run until it did.
     pub waits: Histogram,

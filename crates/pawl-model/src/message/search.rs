@@ -109,8 +109,9 @@ impl Search {
     pub fn matches(&self, job: &Job) -> bool {
         let time = Cursor::of(job).time;
         let is = |wanted: &Option<String>, own: &str| wanted.as_deref().is_none_or(|wanted| wanted == own);
-        let has_node =
-            |node: &String| job.last_run().is_some_and(|run| run.nodes().any(|own| own.eq_ignore_ascii_case(node)));
+        let has_node = |node: &String| {
+            job.last_run().is_some_and(|run| run.allocation.hosts().any(|own| own.eq_ignore_ascii_case(node)))
+        };
         is(&self.user, &job.owner.user)
             && is(&self.queue, &job.queue)
             && (self.situations.is_empty() || self.situations.contains(&Situation::of(job)))

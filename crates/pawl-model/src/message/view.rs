@@ -50,7 +50,7 @@ impl JobView {
     /// The first ready element of this array that its cap on running elements holds back.
     pub fn first_capped(&self) -> Option<u32> {
         let array = self.job.array.as_ref()?;
-        array.ready()?.nth(self.job.settings.amount("max_run_subjobs")?.saturating_sub(array.running))
+        array.ready()?.nth(self.job.spec.scheduling.array_cap?.saturating_sub(array.running))
     }
 
     /// An element of this array that is not a job of its own.
@@ -93,7 +93,7 @@ pub enum Wait {
     /// The jobs that it preempts have yet to end.
     Preempting,
     Limit(Box<Breach>),
-    /// A queue's or the server's stock is too low.
+    /// Too little is left of the `resources_available` of its queue or the server.
     Pool {
         queue: Option<Name>,
         shortage: Box<Shortage>,
@@ -103,6 +103,20 @@ pub enum Wait {
         lack: Lack,
         never: bool,
     },
+    /// It waits for a resource that the reader may not see.
+    HiddenResource,
+}
+
+impl Wait {
+    /// The resource that it tells of.
+    pub fn resource(&self) -> Option<&Name> {
+        match self {
+            Self::Limit(breach) => breach.resource.as_ref(),
+            Self::Pool { shortage, .. } | Self::Nodes { lack: Lack::Amount(shortage), .. } => Some(&shortage.resource),
+            Self::Nodes { lack: Lack::Mismatch { resource, .. }, .. } => Some(resource),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

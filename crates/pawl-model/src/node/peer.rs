@@ -27,9 +27,9 @@ impl std::str::FromStr for Key {
 pub struct Roles {
     /// Runs jobs.
     pub node: bool,
-    /// Vouches for users and operators.
+    /// Users and operators can run commands from this host.
     pub submit: bool,
-    /// Vouches for managers and root too.
+    /// Managers and root can too.
     pub admin: bool,
 }
 

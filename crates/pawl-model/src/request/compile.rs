@@ -1,10 +1,12 @@
 //! From the resources that a job lists to its demand.
 
+use super::spelling::PPN;
 use super::{Chunk, Demand, Extras, Spread};
-use crate::attribute::{Catalog, Role};
-use crate::bounds;
+use crate::attribute::{Catalog, Resource, Role};
 use crate::fault::{Cause, Fault};
 use crate::value::{Resources, Size, Value};
+use crate::{Name, bounds};
+use std::collections::HashSet;
 
 /// What the meaning of a request depends on.
 pub struct RequestContext<'a> {
@@ -21,69 +23,88 @@ pub struct RequestContext<'a> {
     pub rank_per_cpu: bool,
 }
 
+/// The ways to ask for nodes, of which a job has at most one by default.
+const SHAPES: [Resource; 3] = [Resource::Select, Resource::Nodes, Resource::Procs];
+/// These follow from a request, and cannot be part of one.
+const DERIVED: [Resource; 3] = [Resource::Nodect, Resource::Procct, Resource::Neednodes];
+
 impl RequestContext<'_> {
     /// The job's resources with defaults filled in, and its demand.
     pub fn compile(&self, asked: &Resources) -> Result<(Resources, Demand), Fault> {
         self.check_mixture(asked)?;
         let mut listed = self.with_defaults(asked);
         let mut demand = Demand::default();
-        if let Some(select) = listed.text("select") {
+        if let Some(select) = listed.text(Resource::Select) {
             demand.chunks = self.read_select(select)?;
-            demand.chunks.iter_mut().try_for_each(|chunk| self.expand_ppn("select", chunk))?;
+            for chunk in &mut demand.chunks {
+                self.expand_ppn("select", chunk)?;
+            }
         } else {
             self.read_old_style(&listed, &mut demand)?;
         }
         bounds::check("the number of chunks", demand.chunk_count(), bounds::CHUNKS)?;
-        // TORQUE's sites tie a queue to the nodes of a property with `resources_default.neednodes`.
-        let of_queue = self.defaults.text("neednodes").into_iter().flat_map(|words| words.split(':'));
-        let of_queue = of_queue.filter(|word| word.parse::<u32>().is_err() && !word.contains('='));
-        for chunk in &mut demand.chunks {
-            for word in listed.text("feature").iter().flat_map(|words| words.split([':', ','])).chain(of_queue.clone())
-            {
-                self.read_word(chunk, word)?;
-            }
-            let one_cpu = ("ncpus".into(), Value::Integer(1));
-            for (name, value) in self.default_chunk.iter().chain([(&one_cpu.0, &one_cpu.1)]) {
-                if chunk.get(name).is_none() && self.catalog.role(name).is_in_chunk() {
-                    chunk.terms.push(self.term(name, value.clone()));
-                }
-            }
-        }
+        self.complete_chunks(&listed, &mut demand)?;
         demand.check_size()?;
-        if let Some(place) = listed.text("place") {
+        if let Some(place) = listed.text(Resource::Place) {
             self.read_place(place, &mut demand)?;
         }
-        demand.exclusive |= listed.text("naccesspolicy").is_some_and(|policy| **policy == *"singlejob");
-        demand.extras = Some(self.read_extras(&listed)?).filter(|extras| *extras != Extras::default()).map(Box::new);
-        check_times(asked, &mut listed)?;
+        demand.exclusive |= listed.text(Resource::Naccesspolicy).is_some_and(|policy| **policy == *"singlejob");
+        demand.set_extras(self.read_extras(&listed)?);
+        settle_times(asked, &mut listed)?;
         demand.pooled = self.of_role(&listed, |role| role == Role::Pooled);
         // A default says nothing of a resource that the chunks name themselves.
         for (name, _) in self.defaults.iter() {
-            if !asked.has(name) && listed.has("select") && demand.mentions(name) {
+            if !asked.has(name) && listed.has(Resource::Select) && demand.mentions(name) {
                 listed.remove(name);
             }
         }
         Ok((listed, demand))
     }
 
+    /// Gives each chunk the job's features and the defaults for a chunk.
+    fn complete_chunks(&self, listed: &Resources, demand: &mut Demand) -> Result<(), Fault> {
+        // TORQUE's sites tie a queue to the nodes of a property with `resources_default.neednodes`.
+        let of_queue = self.defaults.text(Resource::Neednodes).into_iter().flat_map(|words| words.split(':'));
+        let of_queue = of_queue.filter(|word| word.parse::<u32>().is_err() && !word.contains('='));
+        let of_job = listed.text(Resource::Feature).into_iter().flat_map(|words| words.split([':', ',']));
+        let mut seen = HashSet::new();
+        let features: Vec<&str> = of_job.chain(of_queue).filter(|word| seen.insert(*word)).collect();
+        for chunk in &mut demand.chunks {
+            for word in &features {
+                self.read_word(chunk, word)?;
+            }
+            for (name, value) in self.default_chunk.iter() {
+                if chunk.get(name).is_none() && self.catalog.role(name).is_in_chunk() {
+                    chunk.terms.push(self.term(name, value.clone()));
+                }
+            }
+            if chunk.get(Resource::Ncpus).is_none() {
+                chunk.terms.push(self.term(Resource::Ncpus, Value::Integer(1)));
+            }
+        }
+        Ok(())
+    }
+
     fn read_extras(&self, listed: &Resources) -> Result<Extras, Fault> {
-        let own = |name| listed.text(name).filter(|_| self.catalog.site_resource(name).is_none());
+        // A site that defines a resource of one of these names has its own use for it.
+        let own = |name: Resource| listed.text(name).filter(|_| self.catalog.site_resource(name.name()).is_none());
         let words =
-            |name| Vec::from_iter(own(name).iter().flat_map(|text| text.split([':', '+', ','])).map(crate::Name::from));
-        let mut one_of = words("nodeset");
-        if let Some(text) = own("nodeset") {
-            let is_understood = one_of.len() > 2 && one_of[..2].join(":").eq_ignore_ascii_case("oneof:feature");
-            is_understood
-                .then(|| drop(one_of.drain(..2)))
-                .ok_or_else(|| Fault::bad_value("nodeset", text, "ONEOF:FEATURE:A:B").about("Resource_List.nodeset"))?;
+            |name| Vec::from_iter(own(name).iter().flat_map(|text| text.split([':', '+', ','])).map(Name::from));
+        let mut one_of = words(Resource::Nodeset);
+        if let Some(text) = own(Resource::Nodeset) {
+            if one_of.len() <= 2 || !one_of[..2].join(":").eq_ignore_ascii_case("oneof:feature") {
+                return Err(Fault::bad_value("nodeset", text, "ONEOF:FEATURE:A:B").about("Resource_List.nodeset"));
+            }
+            one_of.drain(..2);
         }
         Ok(Extras {
-            qos: own("qos").cloned(),
-            is_preemptee: own("flags").is_some(),
-            is_for_one_user: own("naccesspolicy").is_some_and(|policy| **policy == *"singleuser"),
-            partitions: words("partition"),
-            hosts: words("hostlist"),
+            qos: own(Resource::Qos).cloned(),
+            is_preemptee: own(Resource::Flags).is_some(),
+            is_for_one_user: own(Resource::Naccesspolicy).is_some_and(|policy| **policy == *"singleuser"),
+            partitions: words(Resource::Partition),
+            hosts: words(Resource::Hostlist),
             one_of,
+            image_host: None,
         })
     }
 
@@ -96,44 +117,47 @@ impl RequestContext<'_> {
     }
 
     fn check_mixture(&self, asked: &Resources) -> Result<(), Fault> {
-        if let Some(name) = ["nodect", "procct", "neednodes"].into_iter().find(|name| asked.has(name)) {
+        if let Some(name) = DERIVED.map(Resource::name).into_iter().find(|name| asked.has(name)) {
             let hint = format!("{name} is worked out from the request and cannot be given");
             return Err(Fault::new(Cause::ReadOnly, hint).about(format!("Resource_List.{name}")));
         }
-        if asked.has("nodes") && (asked.has("select") || asked.has("place")) {
+        let is_new_style = asked.has(Resource::Select) || asked.has(Resource::Place);
+        if !is_new_style {
+            return Ok(());
+        }
+        if asked.has(Resource::Nodes) {
             return Err(Fault::new(Cause::NodesWithSelect, "give either nodes, or select and place").about("nodes"));
         }
-        let belongs_in_chunk = |name: &str| self.catalog.role(name).is_in_chunk() || matches!(name, "procs" | "gpus");
-        match asked.iter().find(|(name, _)| belongs_in_chunk(name)) {
-            Some((name, value)) if asked.has("select") || asked.has("place") => {
-                let hint = format!("with select or place, {name} goes inside the chunk: select=1:{name}={value}");
-                Err(Fault::new(Cause::BesideSelect, hint).about(&**name))
-            }
-            None if asked.has("place") && !asked.has("select") && !self.defaults.has("select") => Err(Fault::new(
-                Cause::PlaceWithoutSelect,
-                "place arranges chunks, so add select, as in -l select=2:ncpus=1",
-            )),
-            _ => Ok(()),
+        let belongs_in_chunk =
+            |name: &str| self.catalog.role(name).is_in_chunk() || Resource::Procs.is(name) || Resource::Gpus.is(name);
+        if let Some((name, value)) = asked.iter().find(|(name, _)| belongs_in_chunk(name)) {
+            let hint = format!("with select or place, {name} goes inside the chunk: select=1:{name}={value}");
+            return Err(Fault::new(Cause::BesideSelect, hint).about(name));
         }
+        if !asked.has(Resource::Select) && !self.defaults.has(Resource::Select) {
+            let hint = "place arranges chunks, so add select, as in -l select=2:ncpus=1";
+            return Err(Fault::new(Cause::PlaceWithoutSelect, hint));
+        }
+        Ok(())
     }
 
     /// A default never adds a second way of asking for CPUs.
     fn with_defaults(&self, asked: &Resources) -> Resources {
         let mut listed = asked.clone();
-        let is_shaped = |listed: &Resources| ["select", "nodes", "procs"].iter().any(|name| listed.has(name));
-        let is_old_style = asked.has("gpus") || !self.of_role(asked, Role::is_in_chunk).is_empty();
-        for (name, value) in
-            ["select", "nodes", "procs"].iter().filter_map(|name| Some((*name, self.defaults.get(name)?)))
-        {
-            if !(is_shaped(&listed) || asked.has("ncpus") || (name == "select" && is_old_style)) {
-                listed.set(name, value.clone());
+        let is_shaped = |listed: &Resources| SHAPES.iter().any(|shape| listed.has(shape));
+        let is_old_style = asked.has(Resource::Gpus) || !self.of_role(asked, Role::is_in_chunk).is_empty();
+        for shape in SHAPES {
+            let clashes =
+                is_shaped(&listed) || asked.has(Resource::Ncpus) || (shape == Resource::Select && is_old_style);
+            if !clashes && let Some(value) = self.defaults.get(shape) {
+                listed.set(shape, value.clone());
             }
         }
         for (name, value) in self.defaults.iter() {
-            let applies = match &**name {
-                "select" | "nodes" | "procs" | "nodect" | "procct" | "neednodes" => false,
-                "ncpus" | "mpiprocs" => !is_shaped(&listed),
-                "place" => !listed.has("nodes"),
+            let applies = match Resource::named(name) {
+                Some(resource) if SHAPES.contains(&resource) || DERIVED.contains(&resource) => false,
+                Some(Resource::Ncpus | Resource::Mpiprocs) => !is_shaped(&listed),
+                Some(Resource::Place) => !listed.has(Resource::Nodes),
                 _ => true,
             };
             if applies {
@@ -146,23 +170,23 @@ impl RequestContext<'_> {
     /// `nodes=`, `procs=`, and resources given for the job as a whole.
     fn read_old_style(&self, listed: &Resources, demand: &mut Demand) -> Result<(), Fault> {
         let mut job_wide = self.of_role(listed, Role::is_in_chunk);
-        if let Some(gpus) = listed.get("gpus") {
-            job_wide.set_default(&"ngpus".into(), gpus);
+        if let Some(gpus) = listed.get(Resource::Gpus) {
+            job_wide.set_default(&Resource::Ngpus.into(), gpus);
         }
-        let mut loose_cores = listed.amount("procs").unwrap_or(0);
-        match listed.text("nodes") {
+        let mut loose_cores = listed.amount(Resource::Procs).unwrap_or(0);
+        match listed.text(Resource::Nodes) {
             Some(nodes) if self.bare_nodes_are_cores && nodes.parse::<u32>().is_ok_and(|count| count > 0) => {
                 loose_cores = loose_cores.saturating_add(nodes.parse().unwrap_or(0));
             }
             Some(nodes) => {
-                (demand.chunks, demand.exclusive) = self.read_nodes(nodes)?;
+                self.read_nodes(nodes, demand)?;
                 demand.spread = if loose_cores == 0 { Spread::Scatter } else { Spread::Free };
             }
             None => {}
         }
         bounds::check("the number of chunks", loose_cores, bounds::CHUNKS)?;
         if loose_cores > 0 {
-            let terms = vec![self.term("ppn", Value::Integer(1))];
+            let terms = vec![self.term(PPN, Value::Integer(1))];
             demand.chunks.push(Chunk { count: loose_cores as u32, terms, properties: Vec::new() });
         }
         if demand.chunks.is_empty() {
@@ -173,13 +197,13 @@ impl RequestContext<'_> {
             self.share_out(&job_wide, demand)?;
         }
         for chunk in &mut demand.chunks {
-            let cpus = chunk.amount("ncpus").unwrap_or(1);
-            if self.rank_per_cpu && cpus > 1 && chunk.get("mpiprocs").is_none() {
-                chunk.terms.push(self.term("mpiprocs", Value::count(cpus)));
+            let cpus = chunk.amount(Resource::Ncpus).unwrap_or(1);
+            if self.rank_per_cpu && cpus > 1 && chunk.get(Resource::Mpiprocs).is_none() {
+                chunk.terms.push(self.term(Resource::Mpiprocs, Value::count(cpus)));
             }
-            if let (Some(each), None) = (listed.get("pmem"), chunk.get("mem")) {
+            if let (Some(each), None) = (listed.get(Resource::Pmem), chunk.get(Resource::Mem)) {
                 let all = each.amount().unwrap_or(0).saturating_mul(chunk.ranks().into());
-                chunk.terms.push(self.term("mem", each.with_amount(all)));
+                chunk.terms.push(self.term(Resource::Mem, each.with_amount(all)));
             }
         }
         Ok(())
@@ -190,7 +214,7 @@ impl RequestContext<'_> {
         let parts = demand.chunk_count();
         for chunk in &mut demand.chunks {
             for (name, value) in job_wide.iter() {
-                let counts_cpus = matches!(&**name, "ncpus" | "mpiprocs") && chunk.get("ppn").is_some();
+                let counts_cpus = (Resource::Ncpus.is(name) || Resource::Mpiprocs.is(name)) && chunk.get(PPN).is_some();
                 if chunk.get(name).is_none() && !counts_cpus {
                     let part = match (self.catalog.role(name), value) {
                         (Role::Takes, Value::Size(size)) => Value::Size(Size::in_kb(size.bytes.div_ceil(parts))),
@@ -201,11 +225,11 @@ impl RequestContext<'_> {
                 }
             }
             self.expand_ppn("nodes", chunk)?;
-            if chunk.get("ncpus").is_none() {
-                chunk.terms.insert(0, self.term("ncpus", Value::Integer(1)));
+            if chunk.get(Resource::Ncpus).is_none() {
+                chunk.terms.insert(0, self.term(Resource::Ncpus, Value::Integer(1)));
             }
         }
-        match (job_wide.amount("ncpus"), demand.totals().amount("ncpus")) {
+        match (job_wide.amount(Resource::Ncpus), demand.totals().amount(Resource::Ncpus)) {
             (Some(stated), Some(total)) if stated.div_ceil(parts) != total.div_ceil(parts) => {
                 let hint = format!("ncpus={stated} contradicts nodes or procs, which come to {total} cores");
                 Err(Fault::new(Cause::BadValue, hint).about("Resource_List.ncpus"))
@@ -215,29 +239,32 @@ impl RequestContext<'_> {
     }
 }
 
-/// A job that may shrink gets its walltime when it starts.
-fn check_times(asked: &Resources, listed: &mut Resources) -> Result<(), Fault> {
-    let [least, most, soft, hard] =
-        ["min_walltime", "max_walltime", "soft_walltime", "walltime"].map(|name| listed.amount(name));
-    let (name, hint) = match least {
-        None if asked.has("max_walltime") => ("max_walltime", "max_walltime needs min_walltime"),
-        None if asked.has("soft_walltime") && hard.is_some() && soft > hard => {
-            ("soft_walltime", "soft_walltime cannot be above walltime")
-        }
-        None => return Ok(()),
-        Some(_) if asked.has("walltime") || asked.has("soft_walltime") => {
-            ("min_walltime", "min_walltime takes the place of walltime and soft_walltime")
-        }
-        Some(_) if most.is_some() && least > most => ("min_walltime", "min_walltime cannot be above max_walltime"),
-        Some(_) => {
-            listed.remove("walltime").into_iter().for_each(|usual| {
-                listed.set_default(&"max_walltime".into(), &usual.with_amount(usual.amount().max(least).unwrap_or(0)))
-            });
-            listed.remove("soft_walltime");
-            return Ok(());
-        }
+/// A job that may shrink gets its walltime when it starts, so a default one becomes its `max_walltime`.
+fn settle_times(asked: &Resources, listed: &mut Resources) -> Result<(), Fault> {
+    let refuse = |resource: Resource, hint: &str| {
+        Err(Fault::new(Cause::BadValue, hint).about(format!("Resource_List.{}", resource.name())))
     };
-    Err(Fault::new(Cause::BadValue, hint).about(format!("Resource_List.{name}")))
+    let Some(least) = listed.amount(Resource::MinWalltime) else {
+        if asked.has(Resource::MaxWalltime) {
+            return refuse(Resource::MaxWalltime, "max_walltime needs min_walltime");
+        }
+        let hard = listed.amount(Resource::Walltime);
+        if hard.is_some() && asked.amount(Resource::SoftWalltime) > hard {
+            return refuse(Resource::SoftWalltime, "soft_walltime cannot be above walltime");
+        }
+        return Ok(());
+    };
+    if asked.has(Resource::Walltime) || asked.has(Resource::SoftWalltime) {
+        return refuse(Resource::MinWalltime, "min_walltime takes the place of walltime and soft_walltime");
+    }
+    if listed.amount(Resource::MaxWalltime).is_some_and(|most| least > most) {
+        return refuse(Resource::MinWalltime, "min_walltime cannot be above max_walltime");
+    }
+    if let Some(default) = listed.remove(Resource::Walltime).and_then(|walltime| walltime.amount()) {
+        listed.set_default(&Resource::MaxWalltime.into(), &Value::Duration(default.max(least)));
+    }
+    listed.remove(Resource::SoftWalltime);
+    Ok(())
 }
 
 #[cfg(test)]
@@ -301,6 +328,7 @@ mod tests {
             ("procs=99999999999", Cause::TooLarge),
             ("select=20000:ncpus=0:mpiprocs=65536", Cause::TooLarge),
             ("nodes=20000:ppn=65536", Cause::TooLarge),
+            (&format!("arch={},nodes={}", "x".repeat(100_000), ["1"; 50].join("+")), Cause::TooLarge),
             ("select=20000:ncpus=0:ngpus=65536", Cause::TooLarge),
             ("nodes=1:huge", Cause::Unplaceable),
             ("select=1:walltime=60", Cause::NotInChunk),

@@ -5,12 +5,17 @@ use crate::attribute::Role;
 use crate::bounds;
 use crate::fault::{Cause, Fault};
 use crate::value::{Kind, Value};
+use std::collections::HashSet;
 
 /// How a job wants to share its GPUs among its own processes. Each GPU goes to one job in any case.
 const GPU_MODES: [&str; 6] = ["shared", "default", "exclusive", "exclusive_process", "exclusive_thread", "reseterr"];
 
+/// Not a resource: while a chunk is read, it stands for as many CPUs and ranks.
+pub(super) const PPN: &str = "ppn";
+
 impl RequestContext<'_> {
-    pub(super) fn term(&self, name: &str, value: Value) -> Term {
+    pub(super) fn term(&self, name: impl AsRef<str>, value: Value) -> Term {
+        let name = name.as_ref();
         Term { name: name.into(), value, role: self.catalog.role(name) }
     }
 
@@ -21,22 +26,24 @@ impl RequestContext<'_> {
         })
     }
 
-    /// The chunks, and whether they ask for their nodes alone.
-    pub(super) fn read_nodes(&self, text: &str) -> Result<(Vec<Chunk>, bool), Fault> {
+    pub(super) fn read_nodes(&self, text: &str, demand: &mut Demand) -> Result<(), Fault> {
         let mut pieces = text.split('#');
-        let mut chunks =
+        demand.chunks =
             read_parts("nodes", pieces.next().unwrap_or(text), |chunk, field| match field.split_once('=') {
                 Some((name, value)) => self.read_term("nodes", chunk, name, value),
                 None => self.read_word(chunk, field),
             })?;
-        let mut exclusive = false;
-        for suffix in pieces {
-            match suffix {
-                "excl" => exclusive = true,
-                word => chunks.iter_mut().try_for_each(|chunk| self.read_word(chunk, word))?,
+        let mut seen = HashSet::new();
+        for suffix in pieces.filter(|suffix| seen.insert(*suffix)) {
+            if suffix == "excl" {
+                demand.exclusive = true;
+                continue;
+            }
+            for chunk in &mut demand.chunks {
+                self.read_word(chunk, suffix)?;
             }
         }
-        Ok((chunks, exclusive))
+        Ok(())
     }
 
     /// A node's name, a property, a boolean resource or a GPU mode.
@@ -57,11 +64,11 @@ impl RequestContext<'_> {
 
     fn read_term(&self, list: &str, chunk: &mut Chunk, name: &str, text: &str) -> Result<(), Fault> {
         let name = if name == "gpus" { "ngpus" } else { name };
-        if name == "ppn" {
+        if name == PPN {
             let kind = Kind::Between(1, bounds::SLOTS as i64);
             let value =
-                kind.parse(text).ok_or_else(|| kind.refusal("ppn", text).about(format!("Resource_List.{list}")))?;
-            chunk.terms.push(self.term("ppn", value));
+                kind.parse(text).ok_or_else(|| kind.refusal(PPN, text).about(format!("Resource_List.{list}")))?;
+            chunk.terms.push(self.term(PPN, value));
         } else if self.catalog.find(name).is_none()
             && (self.is_property)(name)
             && crate::value::parse_flag(text) == Some(true)
@@ -83,7 +90,7 @@ impl RequestContext<'_> {
 
     /// Turns `ppn=P` into P cores and P ranks.
     pub(super) fn expand_ppn(&self, list: &str, chunk: &mut Chunk) -> Result<(), Fault> {
-        let Some(position) = chunk.terms.iter().position(|term| *term.name == *"ppn") else { return Ok(()) };
+        let Some(position) = chunk.terms.iter().position(|term| *term.name == *PPN) else { return Ok(()) };
         let ppn = chunk.terms.remove(position).value;
         for name in ["ncpus", "mpiprocs"] {
             match chunk.get(name) {

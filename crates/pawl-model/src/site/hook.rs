@@ -1,30 +1,73 @@
 //! Site code in Python, and what a node is told of the site's wishes.
 
-use crate::attribute::{Edit, Object, Settings};
+use crate::attribute::{HookKey, Object, Settings};
 use crate::node::{Confinement, DEFAULT_CGROUPS_CONFIG};
 use crate::{Bytes, Name};
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 /// Its code is part of Pawl; only its settings can be changed.
 pub const CGROUPS_HOOK: &str = "pbs_cgroups";
 
-pub const HOOK_EVENTS: &[&str] = &[
-    "queuejob",
-    "modifyjob",
-    "resvsub",
-    "movejob",
-    "runjob",
-    "periodic",
-    "execjob_begin",
-    "execjob_prologue",
-    "execjob_epilogue",
-    "execjob_end",
-    "execjob_preterm",
-    "execjob_launch",
-    "exechost_periodic",
-    "exechost_startup",
-];
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HookEvent {
+    Queuejob,
+    Modifyjob,
+    Resvsub,
+    Movejob,
+    Runjob,
+    Periodic,
+    ExecjobBegin,
+    ExecjobPrologue,
+    ExecjobEpilogue,
+    ExecjobEnd,
+    ExecjobPreterm,
+    ExecjobLaunch,
+    ExechostPeriodic,
+    ExechostStartup,
+}
+
+impl HookEvent {
+    pub const ALL: [Self; 14] = [
+        Self::Queuejob,
+        Self::Modifyjob,
+        Self::Resvsub,
+        Self::Movejob,
+        Self::Runjob,
+        Self::Periodic,
+        Self::ExecjobBegin,
+        Self::ExecjobPrologue,
+        Self::ExecjobEpilogue,
+        Self::ExecjobEnd,
+        Self::ExecjobPreterm,
+        Self::ExecjobLaunch,
+        Self::ExechostPeriodic,
+        Self::ExechostStartup,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Queuejob => "queuejob",
+            Self::Modifyjob => "modifyjob",
+            Self::Resvsub => "resvsub",
+            Self::Movejob => "movejob",
+            Self::Runjob => "runjob",
+            Self::Periodic => "periodic",
+            Self::ExecjobBegin => "execjob_begin",
+            Self::ExecjobPrologue => "execjob_prologue",
+            Self::ExecjobEpilogue => "execjob_epilogue",
+            Self::ExecjobEnd => "execjob_end",
+            Self::ExecjobPreterm => "execjob_preterm",
+            Self::ExecjobLaunch => "execjob_launch",
+            Self::ExechostPeriodic => "exechost_periodic",
+            Self::ExechostStartup => "exechost_startup",
+        }
+    }
+
+    pub fn runs_on_nodes(self) -> bool {
+        self.name().starts_with("exec")
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hook {
@@ -49,48 +92,42 @@ pub struct NodePolicy {
     pub confinement: Confinement,
 }
 
+const DEFAULTS: &str = "type=site enabled=true user=pbsadmin alarm=30 order=1 debug=false fail_action=none";
+const CGROUPS_DEFAULTS: &str = "enabled=false alarm=90 freq=120 order=100 fail_action=offline_vnodes \
+    event=execjob_begin,execjob_epilogue,execjob_end,execjob_launch,exechost_periodic,exechost_startup";
+
 impl Hook {
     pub fn new(name: Name) -> Self {
-        let usual = "type=site enabled=true user=pbsadmin alarm=30 order=1 debug=false fail_action=none";
-        Self { name, ..Self::default() }.with(usual)
+        Self { name, settings: Settings::of_words(Object::Hook, DEFAULTS), ..Self::default() }
     }
 
+    /// The built-in hook as a new home has it.
     pub fn cgroups() -> Self {
-        static USUAL: std::sync::LazyLock<Hook> = std::sync::LazyLock::new(Hook::usual_cgroups);
-        USUAL.clone()
+        static INITIAL: LazyLock<Hook> = LazyLock::new(|| Hook {
+            name: CGROUPS_HOOK.into(),
+            settings: Settings::of_words(Object::Hook, &format!("{DEFAULTS} {CGROUPS_DEFAULTS}")),
+            script: Bytes::new(),
+            config: DEFAULT_CGROUPS_CONFIG.as_bytes().to_vec().into(),
+            config_extension: "json".into(),
+        });
+        INITIAL.clone()
     }
 
-    fn usual_cgroups() -> Self {
-        let hook = Self::new(CGROUPS_HOOK.into()).with(
-            "enabled=false alarm=90 freq=120 order=100 fail_action=offline_vnodes event=execjob_begin,execjob_epilogue,\
-             execjob_end,execjob_launch,exechost_periodic,exechost_startup",
-        );
-        Self { config: DEFAULT_CGROUPS_CONFIG.as_bytes().to_vec().into(), config_extension: "json".into(), ..hook }
-    }
-
-    fn with(mut self, pairs: &str) -> Self {
-        for (name, value) in pairs.split(' ').filter_map(|pair| pair.split_once('=')) {
-            let apply = |known| self.settings.apply(known, &Edit::set(name, value), &Default::default());
-            Object::Hook.attribute(name).and_then(apply).expect("the usual settings are valid");
-        }
-        self
-    }
-
-    pub fn runs_at(&self, event: &str) -> bool {
-        self.settings.is_on("enabled")
+    pub fn runs_at(&self, event: HookEvent) -> bool {
+        self.settings.is_on(HookKey::ENABLED)
             && !self.script.is_empty()
-            && self.settings.list("event").iter().any(|own| **own == *event)
+            && self.settings.get(HookKey::EVENT).iter().any(|own| **own == *event.name())
     }
 
     /// Seconds between two runs of a periodic hook.
     pub fn period(&self) -> u64 {
-        self.settings.amount("freq").unwrap_or(120)
+        self.settings.get(HookKey::FREQ).unwrap_or(120) as u64
     }
 }
 
 /// Those that run at an event, in their order.
-pub fn hooks_at(hooks: &[Arc<Hook>], event: &str) -> Vec<Arc<Hook>> {
+pub fn hooks_at(hooks: &[Arc<Hook>], event: HookEvent) -> Vec<Arc<Hook>> {
     let mut found: Vec<_> = hooks.iter().filter(|hook| hook.runs_at(event)).cloned().collect();
-    found.sort_by_key(|hook| hook.settings.integer("order"));
+    found.sort_by_key(|hook| hook.settings.get(HookKey::ORDER));
     found
 }

@@ -22,6 +22,11 @@ impl Balance {
     }
 }
 
-/// An ended job: its run time, its walltime or zero, and its CPUs.
+/// An ended job. Times are in seconds. The fields are also read by position, so their order is part of the format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PastRun(pub u64, pub u64, pub u64);
+pub struct PastRun {
+    pub run_time: u64,
+    /// Zero if it asked for none.
+    pub walltime: u64,
+    pub cpus: u64,
+}

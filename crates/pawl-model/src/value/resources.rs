@@ -23,19 +23,23 @@ impl<'de> Deserialize<'de> for Resources {
 impl Resources {
     pub const NONE: &Self = &Self(Pairs::NONE);
 
-    pub fn get(&self, name: &str) -> Option<&Value> {
+    pub fn get(&self, name: impl AsRef<str>) -> Option<&Value> {
+        let name = name.as_ref();
         self.0.get(name)
     }
 
-    pub fn has(&self, name: &str) -> bool {
+    pub fn has(&self, name: impl AsRef<str>) -> bool {
+        let name = name.as_ref();
         self.get(name).is_some()
     }
 
-    pub fn amount(&self, name: &str) -> Option<u64> {
+    pub fn amount(&self, name: impl AsRef<str>) -> Option<u64> {
+        let name = name.as_ref();
         self.get(name)?.amount()
     }
 
-    pub fn text(&self, name: &str) -> Option<&Name> {
+    pub fn text(&self, name: impl AsRef<str>) -> Option<&Name> {
+        let name = name.as_ref();
         self.get(name)?.as_text()
     }
 
@@ -49,8 +53,26 @@ impl Resources {
         }
     }
 
-    pub fn remove(&mut self, name: &str) -> Option<Value> {
+    pub fn remove(&mut self, name: impl AsRef<str>) -> Option<Value> {
+        let name = name.as_ref();
         self.0.remove(name)
+    }
+
+    /// Removes these resources, also from the chunks of a `select` or `nodes`.
+    pub fn hide(&mut self, hidden: &[Name]) {
+        let is_hidden = |name: &str| hidden.iter().any(|own| **own == *name);
+        let visible_chunk = |chunk: &str| {
+            let fields = chunk.split(':').filter(|field| !is_hidden(field.split('=').next().unwrap_or(field).trim()));
+            fields.collect::<Vec<_>>().join(":")
+        };
+        let visible = |name: &Name, value: &Value| match value {
+            Value::Text(chunks) if matches!(&**name, "select" | "nodes") => {
+                Value::text(chunks.split('+').map(visible_chunk).collect::<Vec<_>>().join("+"))
+            }
+            _ => value.clone(),
+        };
+        let rest = self.iter().filter(|(name, _)| !is_hidden(name));
+        *self = rest.map(|(name, value)| (name.clone(), visible(name, value))).collect();
     }
 
     /// Adds `times` of a quantity to its running total.
@@ -111,7 +133,8 @@ pub struct Amounts(Vec<(Name, u128)>);
 impl Amounts {
     pub const NONE: Self = Self(Vec::new());
 
-    pub fn get(&self, name: &str) -> u64 {
+    pub fn get(&self, name: impl AsRef<str>) -> u64 {
+        let name = name.as_ref();
         self.0.iter().find(|(own, _)| **own == *name).map_or(0, |(_, total)| u64::try_from(*total).unwrap_or(u64::MAX))
     }
 

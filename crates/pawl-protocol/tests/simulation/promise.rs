@@ -40,7 +40,7 @@ impl Promise {
                 let job = stored.ok_or(format!("{id:?} runs and is not on disk"))?;
                 require!(!self.began.contains(&id), "{id:?} is launched twice");
                 let has_begun = self.began.iter().any(|earlier| earlier.job == id.job);
-                require!(job.is_rerunnable() || !has_begun, "job {} may not be rerun, and is", id.job);
+                require!(job.spec.is_rerunnable() || !has_begun, "job {} may not be rerun, and is", id.job);
                 let has_finished = self.finished.contains_key(&id.job) && !self.excused.contains(&id.job);
                 require!(!has_finished, "job {} had finished, and runs again", id.job);
                 for on in job.dependencies.iter().map(|dependency| dependency.on) {

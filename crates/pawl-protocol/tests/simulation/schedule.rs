@@ -335,7 +335,8 @@ impl Schedule {
         let Some(life) = self.servers[server].as_mut().filter(|life| !life.is_frozen) else { return };
         for (host, linked) in self.hosts.iter().zip(self.last_linked[server]) {
             let jobs = life.core.cluster().jobs(pawl_model::id::JobId::FIRST..=pawl_model::id::JobId::LAST);
-            let there = jobs.filter(|job| job.running().is_some_and(|run| run.nodes().any(|node| *node == host.name)));
+            let there = jobs
+                .filter(|job| job.running().is_some_and(|run| run.allocation.hosts().any(|node| *node == host.name)));
             self.promise.excused.extend(there.filter(|_| life.now.uptime >= linked + SILENCE).map(|job| job.id));
         }
         life.turn(None, 0);

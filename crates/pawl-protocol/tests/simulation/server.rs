@@ -4,7 +4,7 @@ use crate::Bug;
 use pawl_core::{Core, Effect, InitialState, Input, Now, Output};
 use pawl_model::id::JobId;
 use pawl_model::job::RunId;
-use pawl_model::message::{Change, Event, JobEvent, Order, Reply};
+use pawl_model::message::{Change, JobEvent, Order, Reply, Subject};
 use pawl_model::{Dialect, Time};
 use pawl_protocol::Links;
 use pawl_testing::Disk;
@@ -90,18 +90,18 @@ impl Server {
         }
         out.changes.iter().for_each(|change| self.history.apply(change.clone()));
         self.changes.extend(out.changes);
-        self.ends.extend(out.records.iter().filter_map(|record| match &record.event {
-            Event::Job(job, JobEvent::Ended) => Some(job.id),
+        self.ends.extend(out.events.iter().filter_map(|event| match &event.subject {
+            Subject::Job(job, JobEvent::Ended) => Some(job.id),
             _ => None,
         }));
         for effect in out.effects {
             let (node, instruction) = match effect {
                 Effect::Start(node, job) => {
-                    let is_first = *job.running().unwrap().first_node() == node;
+                    let is_first = *job.running().unwrap().allocation.first_host() == node;
                     (node, Instruction::Start(job.run_id(), is_first))
                 }
                 Effect::Order(node, order) => (node, Instruction::Order(order)),
-                Effect::Vet(_) | Effect::Exit => unreachable!("no hook or shutdown is asked for"),
+                Effect::AskRunjobHooks(_) | Effect::Exit => unreachable!("no hook or shutdown is asked for"),
             };
             self.deliveries.extend(self.links.current(&node).map(|wire| Delivery::Instruction(wire, instruction)));
         }

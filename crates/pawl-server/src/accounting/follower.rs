@@ -4,6 +4,7 @@
 use crate::accounting::files::AccountingFiles;
 use crate::settings::Settings;
 use pawl_host::log::Log;
+use pawl_model::attribute::ServerKey;
 use pawl_model::node::Head;
 use pawl_store::{Letter, Place, Roll};
 use std::path::PathBuf;
@@ -81,7 +82,8 @@ impl Writer {
         loop {
             if Instant::now() >= next_registration {
                 roll.answer(&self.id, &self.head, pawl_host::now())?;
-                accounting.keep_for(roll.server()?.and_then(|server| server.settings.amount("accounting_keep_days")));
+                accounting
+                    .keep_for(roll.server()?.and_then(|server| server.settings.get(ServerKey::ACCOUNTING_KEEP_DAYS)));
                 next_registration = Instant::now() + REGISTER_EVERY;
             }
             for (id, letter) in roll.unwritten(&self.id)? {

@@ -9,6 +9,7 @@ use pawl_host::account::Account;
 use pawl_host::quota::{Quota, Slot};
 use pawl_host::{munge, network};
 use pawl_model::access::Identity;
+use pawl_model::attribute::ServerKey;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::{Caller, Reply};
 use pawl_model::node::{Applicant, Key, Peer, Roles};
@@ -16,7 +17,7 @@ use pawl_model::{Name, id};
 use pawl_wire::agent::Enrolment;
 use pawl_wire::munge::{ServerCredential, payload};
 use pawl_wire::net::{self, GREETING_TIME, Stream};
-use pawl_wire::{Greeting, Hello, Role, frame, keys, tls};
+use pawl_wire::{Greeting, Hello, Mismatch, Role, frame, keys, tls};
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -63,12 +64,19 @@ pub async fn accept_remote(listener: TcpListener, context: Arc<ServerContext>) {
     }
 }
 
-async fn hello(stream: &mut Stream, most_bytes: usize) -> anyhow::Result<Result<Role, Fault>> {
+async fn hello(stream: &mut Stream, most_bytes: usize) -> anyhow::Result<Result<Role, Mismatch>> {
     Ok(Hello::read(&net::in_time(GREETING_TIME, frame::receive_bytes(stream, most_bytes)).await?, "the server")?)
 }
 
 async fn refuse(mut stream: Stream, fault: Fault) -> anyhow::Result<()> {
     Ok(frame::send(&mut stream, &Greeting::Err(fault)).await?)
+}
+
+/// The core hears of an agent of another version, so that it does not give up that node's jobs.
+async fn refuse_agent(stream: Stream, context: &ServerContext, node: Name, fault: Fault) -> anyhow::Result<()> {
+    let why = "its agent is of another version than the server, and must be upgraded; its running jobs go on".into();
+    let _ = context.engine.send(Message::Input(Input::AgentRefused { node, why }));
+    refuse(stream, fault).await
 }
 
 async fn authenticate_local(stream: UnixStream, context: Arc<ServerContext>, quota: Quota) -> anyhow::Result<()> {
@@ -88,7 +96,10 @@ async fn authenticate_local(stream: UnixStream, context: Arc<ServerContext>, quo
         }
         Ok(Role::Relay(identity)) if is_trusted => (identity, None),
         Ok(_) => return refuse(stream, unauthorized("only the account that runs the server may run its agents")).await,
-        Err(fault) => return refuse(stream, fault).await,
+        Err(Mismatch { fault, role: Some(Role::Agent { node }) }) if is_trusted => {
+            return refuse_agent(stream, &context, node, fault).await;
+        }
+        Err(Mismatch { fault, .. }) => return refuse(stream, fault).await,
     };
     serve_user(stream, context, identity, Roles::ALL, account, None).await
 }
@@ -136,7 +147,10 @@ async fn authenticate_remote(
             let Peer { name, roles, contact, .. } = Peer::clone(&peer);
             serve_user(stream, context, Identity { host: name, ..identity }, roles, None, Some(contact.key)).await
         }
-        (Err(fault), ..) | (_, _, Err(fault)) => refuse(stream, fault).await,
+        (Err(Mismatch { fault, role: Some(Role::Agent { .. }) }), _, Ok(peer)) => {
+            refuse_agent(stream, &context, peer.name.clone(), fault).await
+        }
+        (Err(Mismatch { fault, .. }), ..) | (_, _, Err(fault)) => refuse(stream, fault).await,
         _ => refuse(stream, unauthorized("over the network, a command goes through its host's agent")).await,
     }
 }
@@ -170,7 +184,7 @@ async fn check_munge(
     binding: [u8; 32],
     address: IpAddr,
 ) -> anyhow::Result<Result<MungeUser, Fault>> {
-    if !context.snapshots.borrow().server.settings.is_on("munge") {
+    if !context.snapshots.borrow().server.settings.is_on(ServerKey::MUNGE) {
         return Ok(Err(unauthorized(
             "this host has no agent: run `pawl join` on it, or have a manager `set server munge = true`",
         )));

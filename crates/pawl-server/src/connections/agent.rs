@@ -1,15 +1,17 @@
 //! An agent's connection: its reports, its certificate, and its questions.
 
-use crate::context::{ServerContext, not_owner};
+use crate::context::ServerContext;
 use crate::engine::Message;
 use crate::launch::dispatch::AgentLink;
 use anyhow::Context;
 use pawl_core::{Cluster, History};
 use pawl_model::access::Rank;
+use pawl_model::attribute::ServerKey;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::{Job, RunId, Staging, split_host};
+use pawl_model::job::{Job, RunId};
 use pawl_model::message::Report;
 use pawl_model::node::{Key, Peer, choose_peer};
+use pawl_model::value::split_host;
 use pawl_model::{Name, Time};
 use pawl_wire::agent::{Answer, Certificate, Question, SILENCE, ToAgent, ToServer};
 use pawl_wire::keys::{self, Purpose};
@@ -26,7 +28,7 @@ const LATE_DELIVERY: Time = 3600;
 
 pub fn certificate(context: &ServerContext, key: Key) -> std::io::Result<Certificate> {
     let seconds =
-        context.snapshots.borrow().server.settings.amount("certificate_lifetime").unwrap_or(CERTIFICATE_SECONDS);
+        context.snapshots.borrow().server.settings.get(ServerKey::CERTIFICATE_LIFETIME).unwrap_or(CERTIFICATE_SECONDS);
     let expires = pawl_host::now().saturating_add_unsigned(seconds.max(LEAST_CERTIFICATE_SECONDS));
     Ok(Certificate {
         chain: context.authority.certify(key, tls::HOST, Some(expires))?,
@@ -144,15 +146,15 @@ fn answer(context: &ServerContext, asker: &Name, question: Question) -> Result<A
             let host = found(cluster.peer(asker))?;
             let caller = context.caller(pawl_model::access::Identity { host: host.name, ..user }, host.roles)?;
             cluster.permit(&caller)?;
-            cluster.require_voucher(&caller)?;
+            cluster.require_trusted_host(&caller)?;
             let not_running = || denied(format!("job {job} is not running"));
             let job = cluster.job(job).ok_or_else(not_running)?;
             let is_manager_reading = purpose == Purpose::Logs && cluster.rank(&caller) == Rank::Manager;
             if job.owner.user != caller.identity.user && !is_manager_reading {
-                return Err(denied(not_owner(&cluster, &caller, job)));
+                return Err(denied(cluster.not_owner(&caller, job).hint));
             }
             let run = job.running().ok_or_else(not_running)?;
-            let party: Vec<Peer> = cluster.party(run);
+            let party: Vec<Peer> = cluster.peers_of(run);
             let chosen = choose_peer(&party, node.as_deref());
             let chosen = chosen.ok_or_else(|| {
                 denied(format!("{} is not one of the nodes of job {}", node.unwrap_or_default(), job.id))
@@ -165,14 +167,12 @@ fn answer(context: &ServerContext, asker: &Name, question: Question) -> Result<A
 
 /// Whether `node` has a part in this attempt, and the job names files on `host`.
 fn has_files_on(cluster: &Cluster, job: &Job, run: RunId, node: &Name, host: &Name) -> bool {
-    let is_current = job.run_id() == run && job.last_run().is_some_and(|run| run.nodes().any(|own| own == node));
-    let outputs = ["Output_Path", "Error_Path"]
-        .into_iter()
-        .filter_map(|name| split_host(job.settings.text(name)?).0.map(Name::from));
-    let stagings = ["stagein", "stageout"]
-        .into_iter()
-        .flat_map(|name| job.settings.list(name))
-        .filter_map(|item| Staging::parse(item)?.host);
+    let is_current =
+        job.run_id() == run && job.last_run().is_some_and(|run| run.allocation.hosts().any(|own| own == node));
+    let files = &job.spec.files;
+    let outputs =
+        [&files.output, &files.error].into_iter().filter_map(|file| split_host(file.path.as_ref()?).0.map(Name::from));
+    let stagings = files.stage_in.iter().chain(&files.stage_out).filter_map(|staging| staging.host.clone());
     let mut named = [job.owner.host.clone()].into_iter().chain(outputs).chain(stagings);
     is_current
         && job.end().is_none_or(|end| pawl_host::now() - end.at < LATE_DELIVERY)

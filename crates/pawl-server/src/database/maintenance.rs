@@ -1,8 +1,7 @@
 //! Backing up, moving and replacing the database, from outside the server.
 
 use crate::database::high_water::HighWaterMark;
-use crate::database::lease;
-use crate::database::{self, open_if_in_use, unusable};
+use crate::database::{self, lease, open_if_in_use, unusable};
 use crate::settings::lock_home;
 use anyhow::{Context, ensure};
 use pawl_host::home::{Home, make_folder};

@@ -1,17 +1,16 @@
 //! Putting a backup in place of the database, without repeating what has happened since it was taken.
 
 use crate::database::high_water::{HighWaterMark, STRIDE};
-use crate::database::{self, open_if_in_use};
-use crate::database::{lease, maintenance};
+use crate::database::{self, lease, maintenance, open_if_in_use};
 use crate::settings::lock_home;
 use anyhow::{Context, ensure};
 use pawl_host::home::Home;
 use pawl_host::log;
+use pawl_model::attribute::ServerKey;
 use pawl_model::id::{JobId, JobRef};
 use pawl_model::job::{Holds, Job};
 use pawl_model::message::Change;
 use pawl_model::site::Server;
-use pawl_model::value::Value;
 use pawl_model::{Dialect, Name, Time};
 use pawl_store::{Note, Place, Store};
 use std::collections::HashSet;
@@ -95,7 +94,7 @@ fn review(store: &Store, since: &SinceBackup) -> anyhow::Result<Review> {
         if has_run {
             held += 1;
             job.holds = job.holds.with(Holds::SYSTEM);
-            job.settings.set("comment", Value::text("held by pawl restore, since it ran or ended after the backup"));
+            job.comment = Some("held by pawl restore, since it ran or ended after the backup".into());
             // Its next attempt must not be taken for the one that a node may still have.
             job.attempts += u32::from(job.running().is_none() && job.array.is_none());
         }
@@ -155,7 +154,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     ensure!((known..1 << 62).contains(&next_number), "the next job number must be at least {known}, and below 2^62");
     let mut server: Server = draft.load()?.server.context("it holds no cluster").with_context(unfit)?;
     if !has_mark {
-        server.settings.set("scheduling", Value::Flag(false));
+        server.settings.set(ServerKey::SCHEDULING, false);
     }
     let name = server.name.clone();
     let dialect = server.dialect();

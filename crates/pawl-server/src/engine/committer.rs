@@ -7,11 +7,12 @@ use crate::engine::mailer::QueuedMail;
 use crate::launch::dispatch::{Delivery, Dispatcher, Outgoing};
 use crate::settings::Settings;
 use pawl_core::Cluster;
-use pawl_dialect::{accounting, mail};
+use pawl_dialect::mail;
 use pawl_host::log::{self, Log, Retention};
 use pawl_model::Time;
+use pawl_model::attribute::ServerKey;
 use pawl_model::job::Job;
-use pawl_model::message::{Change, Order, Record, Reply};
+use pawl_model::message::{Change, Event, Order, Reply};
 use pawl_model::site::Server;
 use pawl_store::{Archive, Letter, Place, Store};
 use pawl_wire::agent::ToAgent;
@@ -28,7 +29,7 @@ const OUTBOX_DELAY: Duration = Duration::from_secs(2);
 /// The pause between commits that only do the store's background work, such as expiring the history.
 const CHORE_PAUSE: Duration = Duration::from_millis(10);
 
-/// For more records or deliveries than these, another thread formats them while this one writes the database.
+/// For more events or deliveries than these, another thread formats them while this one writes the database.
 const LARGE_BATCH: usize = 32;
 /// How long changes that nobody waits for may wait to share the sync of others.
 const SYNC_DELAY: Duration = Duration::from_millis(10);
@@ -39,8 +40,8 @@ pub struct Batch {
     /// How long each scheduling pass took that started a job.
     pub passes: Vec<Duration>,
     pub changes: Vec<Change>,
-    pub records: Vec<Record>,
-    /// The accounting lines for the records. The engine formats them, as the thread with less to do.
+    pub events: Vec<Event>,
+    /// The accounting lines for the events. The engine formats them, as the thread with less to do.
     pub accounting_lines: Vec<(Time, String)>,
     pub deliveries: Vec<Delivery>,
     pub replies: Vec<(oneshot::Sender<Reply>, Reply)>,
@@ -170,7 +171,7 @@ impl Committer {
                 Work::Batch(batch, cluster) => {
                     all.changes.extend(batch.changes);
                     all.passes.extend(batch.passes);
-                    all.records.extend(batch.records);
+                    all.events.extend(batch.events);
                     all.accounting_lines.extend(batch.accounting_lines);
                     all.deliveries.extend(batch.deliveries);
                     all.replies.extend(batch.replies);
@@ -193,11 +194,12 @@ impl Committer {
     fn commit(&mut self, batch: Batch, cluster: Arc<Cluster>) -> anyhow::Result<()> {
         let server = &cluster.server;
         let outbox_entries = outbox_entries(&batch, server);
-        let is_large = batch.records.len().max(batch.deliveries.len()) > LARGE_BATCH;
+        let is_large = batch.events.len().max(batch.deliveries.len()) > LARGE_BATCH;
         let dispatcher = &mut self.dispatcher;
         let deliveries = batch.deliveries;
         let format = || {
-            let logged = batch.records.iter().map(|record| accounting::logged(record, server.dialect(), &server.name));
+            let logged =
+                batch.events.iter().map(|event| pawl_dialect::log::entry(event, server.dialect(), &server.name));
             (Vec::from_iter(logged), dispatcher.prepare(deliveries, &batch.changes, &cluster))
         };
         let mut store = || {
@@ -225,14 +227,12 @@ impl Committer {
         self.destinations.progress.store(batch.number, Ordering::Release);
         // Whoever learns of a change finds it in the log.
         self.log.write_all(
-            logged
-                .iter()
-                .flat_map(|(kind, subject, messages)| messages.iter().map(move |message| [*kind, subject, message])),
+            logged.iter().flat_map(|entry| entry.messages.iter().map(|message| [entry.kind, &entry.object, message])),
         );
         // The old snapshot is freed only after the replies have been sent, since that can take long.
         let _outdated = self.destinations.publisher.send_replace(cluster.clone());
         let mut observations = self.destinations.monitor.lock();
-        observations.record(&batch.records);
+        observations.record(&batch.events);
         for pass in batch.passes {
             observations.timings.passes.add(pass);
         }
@@ -264,11 +264,10 @@ impl Committer {
     }
 
     fn send_outbox(&mut self, outbox_entries: Vec<(i64, Letter)>, server: &Server) {
-        let setting = |name| server.settings.amount(name);
         self.log.retain(Retention {
-            keep_days: setting("log_keep_days"),
-            most_kilobytes: setting("log_file_max_size"),
-            depth: setting("log_file_roll_depth"),
+            keep_days: server.settings.get(ServerKey::LOG_KEEP_DAYS),
+            most_kilobytes: server.settings.get(ServerKey::LOG_FILE_MAX_SIZE),
+            depth: server.settings.get(ServerKey::LOG_FILE_ROLL_DEPTH),
         });
         for (id, letter) in outbox_entries {
             match letter {
@@ -283,7 +282,7 @@ impl Committer {
             }
         }
         if let Some(accounting) = &mut self.accounting {
-            accounting.keep_for(setting("accounting_keep_days"));
+            accounting.keep_for(server.settings.get(ServerKey::ACCOUNTING_KEEP_DAYS));
             // A failure here happens again, and is logged, when the files are synced.
             let _ = accounting.write();
         }
@@ -314,6 +313,6 @@ fn outbox_entries(batch: &Batch, server: &Server) -> Vec<Letter> {
             file: log::file_name(log::local(of_one_second[0].0).date()),
             lines: of_one_second.iter().map(|(_, line)| line.as_str()).collect(),
         });
-    let mails = batch.records.iter().filter_map(|record| mail::compose(record, server));
+    let mails = batch.events.iter().filter_map(|event| mail::compose(event, server));
     accounting_lines.chain(mails.map(|mail::Mail { from, to, text }| Letter::Mail { from, to, text })).collect()
 }

@@ -6,6 +6,7 @@ use lettre::Transport;
 use pawl_core::Cluster;
 use pawl_host::account::Account;
 use pawl_host::permits::Permits;
+use pawl_model::attribute::ServerKey;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
@@ -59,7 +60,8 @@ pub async fn deliver(
                     let _in_order = by_recipients.take(mail.to.clone()).await;
                     let _mailer = mailers.acquire().await;
                     let server = snapshots.borrow().server.clone();
-                    let mailer = server.settings.text("sendmail_path").or(server.settings.text("mailer"));
+                    let mailer =
+                        server.settings.get(ServerKey::SENDMAIL_PATH).or(server.settings.get(ServerKey::MAILER));
                     send(mailer.unwrap_or("/usr/sbin/sendmail"), &server.name, &mail).await
                 };
                 match (sent, pauses.next()) {

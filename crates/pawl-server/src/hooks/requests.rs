@@ -1,18 +1,18 @@
 //! Running the hooks of a command before it goes to the engine. The core then checks the result as it checks any
 //! command.
 
-use crate::context::{ServerContext, not_owner};
+use crate::context::ServerContext;
 use crate::engine::Message;
 use pawl_core::Cluster;
 use pawl_hooks::changed_variables;
 use pawl_model::access::Rank;
-use pawl_model::attribute::{Edit, Object};
+use pawl_model::attribute::{Edit, Object, ServerKey};
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
 use pawl_model::job::Job;
 use pawl_model::message::{Action, Caller, Command, Reply, ReservationRequest, Submission, Token};
-use pawl_model::site::HookContent;
+use pawl_model::site::{HookContent, HookEvent};
 use serde_json::{Value as Json, json};
 use std::sync::Arc;
 use tokio::task::spawn_blocking;
@@ -20,12 +20,12 @@ use tokio::task::spawn_blocking;
 /// The outer error closes the connection.
 type OrRefusal<T> = anyhow::Result<Result<T, Fault>>;
 
-fn event_of(command: &Command) -> Option<&'static str> {
+fn event_of(command: &Command) -> Option<HookEvent> {
     match command {
-        Command::Submit(_) => Some("queuejob"),
-        Command::Act { action: Action::Alter(_), .. } => Some("modifyjob"),
-        Command::Act { action: Action::Move(_), .. } => Some("movejob"),
-        Command::Reserve(_) => Some("resvsub"),
+        Command::Submit(_) => Some(HookEvent::Queuejob),
+        Command::Act { action: Action::Alter(_), .. } => Some(HookEvent::Modifyjob),
+        Command::Act { action: Action::Move(_), .. } => Some(HookEvent::Movejob),
+        Command::Reserve(_) => Some(HookEvent::Resvsub),
         _ => None,
     }
 }
@@ -40,7 +40,7 @@ struct HookedRequest {
     context: Arc<ServerContext>,
     cluster: Arc<Cluster>,
     caller: Caller,
-    event: &'static str,
+    event: HookEvent,
 }
 
 impl ServerContext {
@@ -62,10 +62,10 @@ impl ServerContext {
                 return Ok(Err(Fault::new(Cause::BadHook, format!("the script {why}"))));
             }
         }
-        let Some(event) = event_of(&command).filter(|event| !cluster.hooks_at(event).is_empty()) else {
+        let Some(event) = event_of(&command).filter(|event| !cluster.hooks_at(*event).is_empty()) else {
             return self.execute(caller, token, command).await.map(Ok);
         };
-        if let Err(fault) = cluster.permit(&caller).and(cluster.require_voucher(&caller)) {
+        if let Err(fault) = cluster.permit(&caller).and(cluster.require_trusted_host(&caller)) {
             return Ok(Err(fault));
         }
         let request = HookedRequest { context: self, cluster, caller, event };
@@ -109,7 +109,7 @@ impl HookedRequest {
     /// The hooks' edits, and the event as they left it.
     async fn run(&self, mut event: Json) -> OrRefusal<(Vec<Edit>, Json)> {
         let who = &self.caller.identity;
-        event["type"] = self.event.into();
+        event["type"] = self.event.name().into();
         event["requestor"] = json!(who.user);
         event["requestor_host"] = json!(who.host);
         let (result, event) = self.context.run_hooks(&who.user, self.cluster.hooks_at(self.event), event).await?;
@@ -132,7 +132,7 @@ impl HookedRequest {
                     variables.push((name.into_bytes().into(), value.into_bytes().into()));
                 }
             }
-            caller.site_edits = edits;
+            caller.hook_edits = edits;
         }))
     }
 
@@ -180,7 +180,7 @@ impl HookedRequest {
     async fn action(&self, caller: &mut Caller, name: JobRef, action: &mut Action) -> OrRefusal<()> {
         let job = match self.find(name).await? {
             Ok(job) if job.owner.user != caller.identity.user && self.cluster.rank(caller) == Rank::User => {
-                return Ok(Err(Fault::new(Cause::NotOwner, not_owner(&self.cluster, caller, &job))));
+                return Ok(Err(self.cluster.not_owner(caller, &job)));
             }
             // The core refuses it.
             Ok(job) if job.end().is_some() => return Ok(Ok(())),
@@ -196,7 +196,8 @@ impl HookedRequest {
                 event["job"] = pawl_dialect::hook::asked(Object::Job, edits);
             }
             Action::Move(queue) => {
-                event["job"]["queue"] = json!(queue.as_deref().or(self.cluster.server.settings.text("default_queue")))
+                event["job"]["queue"] =
+                    json!(queue.as_deref().or(self.cluster.server.settings.get(ServerKey::DEFAULT_QUEUE)))
             }
             _ => {}
         }
@@ -207,8 +208,8 @@ impl HookedRequest {
                     self.context.hooks.log(&id, format!("a movejob hook cannot set {}", edit.name()));
                 }
             }
-            caller.site_edits = edits;
-            caller.judged = Some(job);
+            caller.hook_edits = edits;
+            caller.seen_by_hooks = Some(job);
         }))
     }
 }

@@ -1,13 +1,13 @@
 //! Turning the start of a job into the order for each of its nodes. Nothing is sent from here, so that this can be done
 //! while the start is still being committed.
 
+use super::hosts::JobHosts;
+use super::order;
 use pawl_core::Cluster;
-use pawl_dialect::launch;
-use pawl_model::Name;
-use pawl_model::bounds;
 use pawl_model::job::{Ending, Job, Outcome, Payload};
 use pawl_model::message::{Change, Order, Report};
 use pawl_model::node::Key;
+use pawl_model::{Name, bounds};
 use pawl_store::{Archive, StoreError};
 use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
@@ -41,7 +41,7 @@ pub enum Outgoing {
 }
 
 /// What the orders to all of a job's nodes are made from, or why it cannot start.
-type LaunchInputs = Result<(Arc<Payload>, launch::Roster, Key), String>;
+type LaunchInputs = Result<(Arc<Payload>, JobHosts, Key), String>;
 
 pub struct Dispatcher {
     archive: Archive,
@@ -92,8 +92,9 @@ impl Dispatcher {
         cluster: &Cluster,
         fresh: Option<Arc<Payload>>,
     ) -> Result<LaunchInputs, StoreError> {
-        // An operator's `qrun` can name more ranks than the job asked for, and a stored job may be older than the limit.
-        let ranks = job.running().iter().flat_map(|run| &run.shares).map(|share| u64::from(share.ranks)).sum();
+        // A job can have been admitted before there was such a limit.
+        let ranks =
+            job.running().iter().flat_map(|run| run.allocation.chunks()).map(|chunk| u64::from(chunk.ranks)).sum();
         if let Err(fault) = bounds::check("the number of MPI ranks", ranks, bounds::RANKS) {
             return Ok(Err(fault.hint));
         }
@@ -110,31 +111,22 @@ impl Dispatcher {
             Err(error) => return Ok(Err(format!("its script cannot be read from the server's database: {error}"))),
         };
         self.last_payload = job.id.index.map(|_| (number, payload.clone()));
-        let roster =
-            job.running().map(|run| launch::Roster::new(run, cluster.party(run))).ok_or("it is not running".into());
-        Ok(roster.map(|roster| (payload, roster, self.authority.secret_of(job.run_id()))))
+        let hosts = job
+            .running()
+            .map(|run| JobHosts::new(&run.allocation, cluster.peers_of(run)))
+            .ok_or("it is not running".into());
+        Ok(hosts.map(|hosts| (payload, hosts, self.authority.secret_of(job.run_id()))))
     }
 }
 
 fn start(link: AgentLink, job: &Job, inputs: &LaunchInputs, cluster: &Cluster) -> Option<Outgoing> {
-    let (payload, roster, secret) = match inputs {
+    let (payload, hosts, secret) = match inputs {
         Ok(inputs) => inputs,
         Err(why) => {
             let end = Report::Ended(job.run_id(), Ending::bare(Outcome::NotStarted(why.clone())));
             return Some(Outgoing::Report(link, Box::new(end)));
         }
     };
-    let setting = launch::Setting {
-        server: &cluster.server,
-        node: &link.node,
-        host: cluster.node(&link.node).map(|node| &**node),
-        queue: cluster.queue(&job.queue).ok().map(|queue| &**queue),
-        has_hooks: cluster.node_hooks().next().is_some(),
-        roster,
-        secret: *secret,
-        kill_delay: cluster.kill_delay(job),
-        file_host: &|host| cluster.file_host(&link.node, host),
-    };
-    let launch = launch::launch(job, payload, &setting)?;
+    let launch = order::launch(cluster, job, payload, hosts, &link.node, *secret)?;
     Some(Outgoing::Order(link, Order::Start(Box::new(launch))))
 }

@@ -3,14 +3,12 @@
 use super::{Listeners, Server};
 use crate::accounting::follower::Follower;
 use crate::connections::accept;
-use crate::context::ServerContext;
-use crate::context::hook_workers;
+use crate::context::{ServerContext, hook_workers};
 use crate::database::high_water::HighWaterMark;
 use crate::database::lease::LeaseRenewal;
 use crate::database::{self, history};
 use crate::engine::committer::{Committer, Destinations, Work};
-use crate::engine::mailer;
-use crate::engine::{Clock, Engine, Message};
+use crate::engine::{Clock, Engine, Message, mailer};
 use anyhow::Context;
 use pawl_core::{Core, InitialState, Output, Receipts, StoredReceipts};
 use pawl_store::{Note, Place, Store};

@@ -40,7 +40,7 @@ struct Listing {
     now: Time,
     /// The next one last.
     steps: Vec<Step>,
-    findings: pawl_core::Findings,
+    findings: pawl_core::ReaderCache,
 }
 
 fn check(cluster: &Cluster, query: &JobQuery) -> Result<(), Fault> {
@@ -125,7 +125,7 @@ impl Listing {
         let Self { cluster, caller, query, now, steps, findings } = self;
         let _held = stored.0.hold().map_err(unreadable)?;
         let mut reader = Reader::new(cluster, caller, *now);
-        reader.findings = std::mem::take(findings);
+        reader.cache = std::mem::take(findings);
         let mut page = Page {
             cluster,
             query,
@@ -161,13 +161,13 @@ impl Listing {
             if query.as_rows.is_some() {
                 rows.extend(page.entries.drain(..).flat_map(|entry| entry.found).map(|view| {
                     (
-                        view.job.turn,
+                        view.job.queue_rank,
                         if query.details { in_full(&view) } else { Layout::default().row(&view, &audience) },
                     )
                 }));
             }
         }
-        *findings = page.reader.findings;
+        *findings = page.reader.cache;
         Ok(if query.as_rows.is_some() { Reply::Rows(rows) } else { Reply::Page(page.entries) })
     }
 }

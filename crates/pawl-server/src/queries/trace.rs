@@ -92,7 +92,7 @@ pub fn answer(
     })?;
     let rank = cluster.rank(caller);
     let may_see_others = Reader::new(cluster, caller, pawl_host::now()).may_see_others();
-    let is_authenticated = cluster.require_voucher(caller).is_ok();
+    let is_authenticated = cluster.require_trusted_host(caller).is_ok();
 
     let mut found = trace::search(&context.home, &query, BUDGET);
     let mut submitters = Submitters::default();

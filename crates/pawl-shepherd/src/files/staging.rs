@@ -1,15 +1,14 @@
 //! `stagein`, `stageout` and saving the local scratch, as the job's owner.
 
-use crate::files::delivery;
-use crate::files::output;
 use crate::files::server::{self, FileClient, FileRequest};
 use crate::files::transfer::{Transfer, answered};
 use crate::files::tree::{self, Copied, Existing};
+use crate::files::{delivery, output};
 use crate::launch::job_folder;
 use crate::launch::local_scratch::LOCAL;
 use pawl_model::Name;
-use pawl_model::job::Staging;
 use pawl_model::message::OutputFile;
+use pawl_model::value::Staging;
 use pawl_wire::frame;
 use std::ffi::OsStr;
 use std::io::Write;

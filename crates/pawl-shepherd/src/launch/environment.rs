@@ -1,7 +1,6 @@
 //! Where a job's processes start on this node, and with which variables.
 
-use crate::launch::login;
-use crate::launch::mpi;
+use crate::launch::{login, mpi};
 use crate::process::owner::Owner;
 use crate::record::Spec;
 use pawl_model::Bytes;

@@ -1,8 +1,6 @@
 //! A job's own folder on a node.
 
-use crate::launch::local_scratch;
-use crate::launch::mpi;
-use crate::launch::node_file;
+use crate::launch::{local_scratch, mpi, node_file};
 use crate::process::owner::Owner;
 use crate::record::Spec;
 use pawl_model::message::{HostRanks, Launch};

@@ -15,6 +15,7 @@ use crate::usage;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use pawl_model::job::{Ending, Outcome};
+use pawl_model::site::HookEvent;
 use rustix::process::Signal;
 use serde_json::json;
 use std::io::{Read, Write};
@@ -63,10 +64,10 @@ impl Shepherd<'_> {
         if is_over && !matches!(outcome, Outcome::NotStarted(_) | Outcome::Postponed(_)) {
             self.run_user_epilogues(&outcome);
         }
-        let wants_rerun = self.run_hooks("execjob_epilogue", &outcome);
+        let wants_rerun = self.run_hooks(HookEvent::ExecjobEpilogue, &outcome);
         self.run_system_epilogue(&outcome, &mut written);
         let undelivered = if is_over { self.clean_up(&outcome, &written, reuse) } else { None };
-        self.run_hooks("execjob_end", &outcome);
+        self.run_hooks(HookEvent::ExecjobEnd, &outcome);
         // Hooks that run as the owner may have left processes there.
         if !self.spec.hooks.is_empty()
             && let Some(cgroup) = self.spec.cgroup()
@@ -105,7 +106,7 @@ impl Shepherd<'_> {
     }
 
     /// Returns whether a hook wants the job to run again.
-    fn run_hooks(&mut self, event: &str, outcome: &Outcome) -> bool {
+    fn run_hooks(&mut self, event: HookEvent, outcome: &Outcome) -> bool {
         if self.spec.hooks.is_empty() {
             return false;
         }
@@ -119,7 +120,7 @@ impl Shepherd<'_> {
 
     fn run_system_epilogue(&mut self, outcome: &Outcome, written: &mut ScriptOutput) {
         // As in OpenPBS, a hook takes the script's place.
-        if self.spec.hooks.iter().any(|hook| hook.runs_at("execjob_epilogue")) {
+        if self.spec.hooks.iter().any(|hook| hook.runs_at(HookEvent::ExecjobEpilogue)) {
             return;
         }
         let result = prologue::run_system(self.spec, "epilogue", Some(self.job_end(outcome)), written);

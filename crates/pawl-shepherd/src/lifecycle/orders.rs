@@ -14,6 +14,7 @@ use crate::site::prologue;
 use crate::tasks;
 use pawl_model::job::{Image, Outcome};
 use pawl_model::message::{Control, Report};
+use pawl_model::site::HookEvent;
 use rustix::process::Signal;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
@@ -50,7 +51,7 @@ impl Shepherd<'_> {
     /// The site's code that runs before a job is told to stop. It cannot refuse.
     fn run_precancel(&mut self) {
         let mut hooks = Hooks::new(self.spec, &self.owner, None);
-        hooks.run("execjob_preterm", serde_json::json!({}));
+        hooks.run(HookEvent::ExecjobPreterm, serde_json::json!({}));
         let end = self.job_end(&Outcome::Signalled(15));
         let _ = prologue::run_system(self.spec, "epilogue.precancel", Some(end), &mut Default::default());
         for report in &hooks.reports {

@@ -11,6 +11,7 @@ use crate::site::{health, prologue};
 use pawl_hooks::{HookResult, changed_variables};
 use pawl_model::job::Outcome;
 use pawl_model::message::Report;
+use pawl_model::site::HookEvent;
 use serde_json::{Value as Json, json};
 use std::ffi::OsStr;
 
@@ -54,12 +55,12 @@ impl BeforeStart {
 
     fn run_hooks(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks) -> Result<(), Outcome> {
         let before = hooks.job["Variable_List"].clone();
-        for event in ["execjob_begin", "execjob_prologue"] {
+        for event in [HookEvent::ExecjobBegin, HookEvent::ExecjobPrologue] {
             judge(&hooks.run(event, json!({})).0, true)?;
         }
         self.variables = changed_variables(&before, &hooks.job["Variable_List"]);
         // As in OpenPBS, the hook takes the script's place.
-        if !hooks.has("execjob_prologue") {
+        if !hooks.has(HookEvent::ExecjobPrologue) {
             prologue::run_system(spec, "prologue", None, &mut self.written)?;
         }
         let has_script = spec.launch.is_first_node() && spec.launch.resumes.is_none();
@@ -72,7 +73,7 @@ impl BeforeStart {
     }
 
     fn launch(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks) -> Result<(), Outcome> {
-        if !hooks.has("execjob_launch") {
+        if !hooks.has(HookEvent::ExecjobLaunch) {
             return Ok(());
         }
         let launch = &spec.launch;
@@ -83,7 +84,7 @@ impl BeforeStart {
         let variables: Json = environment.variables.iter().map(|(name, value)| (text(name), text(value))).collect();
         let words: Vec<String> = [command.get_program()].into_iter().chain(command.get_args()).map(text).collect();
         let before = json!({ "env": variables, "progname": words[0], "argv": words });
-        let (verdict, after) = hooks.run("execjob_launch", before.clone());
+        let (verdict, after) = hooks.run(HookEvent::ExecjobLaunch, before.clone());
         judge(&verdict, false)?;
         self.variables.extend(changed_variables(&before["env"], &after["env"]));
         if before["progname"] != after["progname"] || before["argv"] != after["argv"] {

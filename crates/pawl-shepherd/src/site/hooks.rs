@@ -7,7 +7,7 @@ use crate::site::prologue::JobEnd;
 use pawl_hooks::{HookResult, Workers};
 use pawl_host::home::Home;
 use pawl_model::message::Report;
-use pawl_model::site::hooks_at;
+use pawl_model::site::{HookEvent, hooks_at};
 use serde_json::{Value as Json, json};
 
 pub struct Hooks<'a> {
@@ -40,18 +40,18 @@ impl<'a> Hooks<'a> {
         }
     }
 
-    pub fn has(&self, event: &str) -> bool {
+    pub fn has(&self, event: HookEvent) -> bool {
         self.spec.hooks.iter().any(|hook| hook.runs_at(event))
     }
 
     /// `more` has what else the event holds, and is returned as the hooks left it.
-    pub fn run(&mut self, event: &str, mut more: Json) -> (HookResult, Json) {
+    pub fn run(&mut self, event: HookEvent, mut more: Json) -> (HookResult, Json) {
         let hooks = hooks_at(&self.spec.hooks, event);
         let run = self.spec.launch.run;
         if hooks.is_empty() {
             return (HookResult::default(), more);
         }
-        more["type"] = event.into();
+        more["type"] = event.name().into();
         more["id"] = self.spec.launch.full_id.as_str().into();
         more["job"] = self.job.clone();
         let mut verdict = self.workers.run(

@@ -8,6 +8,7 @@ use axum::extract::Query;
 use maud::{Markup, html};
 use pawl_client::records::JobRecord;
 use pawl_client::{format, overview};
+use pawl_model::attribute::QueueKey;
 use pawl_model::message::Situation;
 
 pub fn table(jobs: &[JobRecord]) -> Markup {
@@ -71,7 +72,7 @@ pub async fn form(caller: TokenHolder) -> View {
         form.card.sheet data-post="jobs" data-still {
             .filter {
                 (option("Name", "-N", "", "analysis"))
-                label { "Queue" select data-flag="-q" data-prefix="" { option value="" { "default" } @for view in queues.iter().filter(|view| view.queue.settings.is_on("enabled")) { option { (view.queue.name) } } } }
+                label { "Queue" select data-flag="-q" data-prefix="" { option value="" { "default" } @for view in queues.iter().filter(|view| view.queue.settings.is_on(QueueKey::ENABLED)) { option { (view.queue.name) } } } }
                 (option("Nodes and size", "-l", "select=", "1:ncpus=4:mem=8gb"))
                 (option("Walltime", "-l", "walltime=", "1:00:00"))
             }

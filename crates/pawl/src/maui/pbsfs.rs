@@ -5,6 +5,7 @@ use crate::call::{Call, CommandResult};
 use pawl_dialect::maui::shares;
 use pawl_dialect::printable;
 use pawl_dialect::refusal::Complaint;
+use pawl_model::attribute::SchedulerKey;
 use pawl_model::message::{Command, Query, Reply};
 
 pub fn run(call: &mut Call) -> CommandResult {
@@ -22,7 +23,7 @@ pub fn run(call: &mut Call) -> CommandResult {
     }
     let Reply::Shares(members) = ask(call, Query::Shares)? else { return Err(call.unexpected()) };
     let server = call.server()?.server;
-    let units = server.scheduler.text("fairshare_usage_res").unwrap_or("weighted CPU seconds");
+    let units = server.scheduler.get(SchedulerKey::FAIRSHARE_USAGE_RES).unwrap_or("weighted CPU seconds");
     let find = |name: &str| {
         members
             .iter()

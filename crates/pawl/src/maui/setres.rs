@@ -65,12 +65,12 @@ pub fn run(call: &mut Call) -> CommandResult {
     {
         let nodes = reservation
             .next()
-            .shares
+            .chunks
             .chunk_by(|one, next| one.node == next.node)
             .map(|shares| (&shares[0].node, shares.len()));
         let lines: Vec<_> = nodes.map(|(node, tasks)| format!("{node}:{tasks}\n")).collect();
         let count = lines.len();
-        let tasks = reservation.next().shares.len();
+        let tasks = reservation.next().chunks.len();
         call.console.print(&format!(
             "reservation created\n\nreservation '{}' created on {count} node{} ({tasks} tasks)\n{}",
             reservation_id(reservation),

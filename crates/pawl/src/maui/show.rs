@@ -6,6 +6,7 @@ use crate::job::act;
 use pawl_dialect::maui::{self, cluster, jobs};
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::{printable, why};
+use pawl_model::attribute::NodeKey;
 use pawl_model::id::same_host;
 use pawl_model::job::Job;
 use pawl_model::message::{Ended, Explanation, JobQuery, Opening, Query, Reply};
@@ -107,9 +108,9 @@ pub fn showbf(call: &mut Call) -> CommandResult {
     let arguments = &call.arguments;
     let suits = |node: &&pawl_model::message::NodeView| {
         arguments.values("f").iter().all(|word| node.node.has_property(word))
-            && arguments
-                .value("p")
-                .is_none_or(|name| name == "ALL" || node.node.settings.text("partition").unwrap_or("DEFAULT") == name)
+            && arguments.value("p").is_none_or(|name| {
+                name == "ALL" || node.node.settings.get(NodeKey::PARTITION).unwrap_or("DEFAULT") == name
+            })
     };
     let chosen: std::collections::HashSet<_> = nodes.iter().filter(suits).map(|view| &view.node.name).collect();
     openings.retain(|Opening { node, memory, until, .. }| {
@@ -129,8 +130,8 @@ pub fn showbf(call: &mut Call) -> CommandResult {
 pub fn credential(flag: &str) -> (&'static str, fn(&Job) -> Option<String>) {
     match flag {
         "u" => ("user", |job| Some(job.owner.user.to_string())),
-        "g" => ("group", |job| Some(job.group.to_string())),
-        "a" => ("account", |job| job.settings.text("Account_Name").map(String::from)),
+        "g" => ("group", |job| Some(job.group().to_string())),
+        "a" => ("account", |job| job.spec.account().map(String::from)),
         "c" => ("class", |job| Some(job.queue.to_string())),
         _ => ("qos", |job| Some(maui::qos(job).into())),
     }

@@ -5,7 +5,7 @@ use pawl_dialect::refusal::{Complaint, Wording};
 use pawl_dialect::status::{json, node, xml};
 use pawl_dialect::table::nodes::{self, STATE_FILTERS, Summary};
 use pawl_model::Dialect;
-use pawl_model::attribute::{Edit, Object, Operation};
+use pawl_model::attribute::{Edit, NodeKey, Object, Operation};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
 use pawl_model::message::{Command, NodeView, Verb};
@@ -49,7 +49,7 @@ pub fn run(call: &mut Call) -> CommandResult {
 fn choose<'a>(call: &mut Call, all: &'a [NodeView], operands: &[String], is_change: bool) -> Vec<&'a NodeView> {
     // TORQUE lists the vnodes of a host in place of the host.
     let is_listed =
-        |view: &&NodeView| operands.is_empty() && (view.node.boards.is_empty() || call.dialect() == Dialect::OpenPbs);
+        |view: &&NodeView| operands.is_empty() && (view.node.vnodes.is_empty() || call.dialect() == Dialect::OpenPbs);
     let mut chosen: Vec<_> = all.iter().filter(is_listed).collect();
     for operand in operands {
         let before = chosen.len();
@@ -86,7 +86,7 @@ fn change(call: &mut Call, view: &NodeView) -> CommandResult {
             ("o", _) => Edit::new("state", Operation::Add, "offline"),
             ("c" | "r", _) => Edit::new("state", Operation::Remove, "offline"),
             ("N", note) if note == "n" => Edit::unset("comment"),
-            ("A", note) if view.node.settings.get("comment").is_some() => {
+            ("A", note) if view.node.settings.has(NodeKey::COMMENT) => {
                 Edit::new("comment", Operation::Add, format!(", {note}"))
             }
             ("A" | "C" | "N", note) => Edit::set("comment", note),

@@ -32,13 +32,14 @@ fn running(call: &mut Call, jobs: impl Iterator<Item = JobRef>) -> Vec<Arc<Job>>
 pub fn act_and_wait(call: &mut Call, chosen: Option<IndexSet>, action: Action) -> CommandResult {
     let typed = call.operands(1)?;
     let mut awaited = running(call, typed.iter().filter_map(|name| JobRef::parse(name)));
-    awaited.retain(|job| job.checkpoint_plan().is_allowed);
+    awaited.retain(|job| job.spec.execution.checkpoint.is_allowed);
     let refused = act::on_jobs_listing_refused(call, &typed, chosen, action)?;
     awaited.retain(|job| !refused.contains(&job.id));
 
     let began = Instant::now();
     // How many checkpoints were tried, and why the last one failed, if it did.
-    let tries = |job: &Job| job.running().map(|run| run.checkpoints.clone()).unwrap_or_default();
+    let tries =
+        |job: &Job| job.running().map(|run| (run.checkpoint_tries, run.checkpoint_failure.clone())).unwrap_or_default();
     for before in awaited {
         let failure = loop {
             match running(call, [before.id.into()].into_iter())

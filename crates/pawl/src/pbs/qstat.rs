@@ -8,6 +8,7 @@ use pawl_dialect::status::{cluster, job};
 use pawl_dialect::table::jobs::Layout;
 use pawl_dialect::table::{SizeUnit, queues};
 use pawl_model::Dialect;
+use pawl_model::attribute::ServerKey;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::{Ended, JobQuery, JobView, Target};
 
@@ -206,8 +207,11 @@ fn show_jobs(call: &mut Call, mut report: Option<FullListing>) -> CommandResult 
         estimates: arguments.has("T"),
         as_rows: None,
     })?;
-    let comment =
-        if layout.alternative { call.server()?.server.settings.text("comment").map(String::from) } else { None };
+    let comment = if layout.alternative {
+        call.server()?.server.settings.get(ServerKey::COMMENT).map(String::from)
+    } else {
+        None
+    };
     let mut header = Some(layout.header(&call.audience, &comment.unwrap_or_default()));
     let arrays =
         if arguments.has("t") { dialect.pick(Arrays::WithElements, Arrays::OnlyElements) } else { Arrays::Folded };

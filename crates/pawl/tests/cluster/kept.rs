@@ -1,9 +1,7 @@
 //! What each released version stored and sent, from `tests/kept`.
 
 use crate::site::Site;
-use pawl_model::message::{Reply, Request};
-use pawl_wire::agent::{ToAgent, ToServer};
-use pawl_wire::{Greeting, Hello, Role, frame};
+use pawl_wire::{Hello, Role, frame};
 use std::fs::read;
 use std::path::{Path, PathBuf};
 
@@ -43,26 +41,16 @@ fn read_to_end<T: serde::de::DeserializeOwned>(mut bytes: &[u8]) -> usize {
     std::iter::from_fn(|| (!bytes.is_empty()).then(|| frame::read::<T>(&mut bytes, frame::ANY).unwrap())).count()
 }
 
+/// A server must be able to tell an older command or agent why it is turned away, and to know which node that is.
 #[test]
-fn every_frame_and_every_record_is_understood() {
+fn every_first_frame_and_every_record_is_understood() {
     for version in within(KEPT.as_ref(), Path::is_dir) {
-        let mut counts = [0; 4];
+        let mut roles = Vec::new();
         for path in within(&version.join("frames"), |path| path.extension().is_some_and(|kind| kind == "sent")) {
-            let sent = read(&path).unwrap();
-            let answered = read(path.with_extension("answered")).unwrap();
-            let mut sent = &sent[..];
-            let mut answered = &answered[..];
-            let hello: Hello = frame::read(&mut sent, frame::ANY).unwrap();
-            frame::read::<Greeting>(&mut answered, frame::ANY).unwrap().unwrap();
-            if matches!(hello.role, Role::Command) {
-                counts[0] += read_to_end::<Request>(sent);
-                counts[1] += read_to_end::<Reply>(answered);
-            } else {
-                counts[2] += read_to_end::<ToServer>(sent);
-                counts[3] += read_to_end::<ToAgent>(answered);
-            }
+            roles.push(frame::read::<Hello>(&mut &read(path).unwrap()[..], frame::ANY).unwrap().role);
         }
-        assert!(counts.iter().all(|count| *count > 4), "{counts:?}");
+        assert!(roles.iter().any(|role| matches!(role, Role::Command)));
+        assert!(roles.iter().any(|role| matches!(role, Role::Agent { node } if **node == *"n1")));
         assert!(read_to_end::<pawl_shepherd::record::Entry>(&read(version.join("record")).unwrap()) > 1);
     }
 }

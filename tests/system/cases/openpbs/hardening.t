@@ -78,14 +78,14 @@ No request stops the service: not nonsense, not silence, not repeats.
   >     link = socket.socket(socket.AF_UNIX)
   >     link.connect(os.environ["PBS_HOME"] + "/socket")
   >     return link
-  > hello = b"\0\0\0\x17\x82\xa7version\x01\xa4role\xa7Command"
+  > hello = b"\0\0\0\x17\x82\xa7version\x02\xa4role\xa7Command"
   > idle = [dial() for _ in range(50)]
   > rng = random.Random(1)
   > for size in range(200):
   >     with dial() as link:
   >         link.sendall(hello * (size % 2) + rng.choice([size, 2**32 - 1]).to_bytes(4, "big") + rng.randbytes(size))
   > with dial() as link:
-  >     body = b"\x82\xa7version\x01\xa4role\x81\xa5Agent\x81\xa4node\xa2n1"
+  >     body = b"\x82\xa7version\x02\xa4role\x81\xa5Agent\x81\xa4node\xa2n1"
   >     link.sendall(len(body).to_bytes(4, "big") + body)
   >     print(b"Unauthorized" in link.recv(4096), flush=True)
   > subprocess.run("qstat -B | wc -l", shell=True)

@@ -3,7 +3,7 @@
 use crate::status::{Field, Shown, Status};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use pawl_model::Dialect;
-use pawl_model::attribute::{Object, Support};
+use pawl_model::attribute::{HookKey, Object, Support};
 use pawl_model::site::Hook;
 use pawl_model::value::Value;
 
@@ -75,6 +75,7 @@ pub fn help(object: Option<Object>) -> String {
             (None, _) => "only reported".into(),
             (_, Support::Works) => attribute.kind.expected(),
             (_, Support::Kept(why)) => format!("no effect: {why}"),
+            (_, Support::Only(value, why)) => format!("only {value}: {why}"),
             (_, Support::Refused(why)) => format!("refused: {why}"),
         };
         format!("{:36} {note}\n", attribute.name)
@@ -85,11 +86,11 @@ pub fn help(object: Option<Object>) -> String {
 /// Its flags are in lower case, and a list with nothing in it is shown.
 pub fn hook(hook: &Hook) -> Status {
     let mut settings = hook.settings.clone();
-    for flag in ["enabled", "debug"] {
-        settings.set(flag, Value::text(hook.settings.is_on(flag).to_string()));
+    for flag in [HookKey::ENABLED, HookKey::DEBUG] {
+        settings.set_by_name(flag.name, Value::text(hook.settings.is_on(flag).to_string()));
     }
-    if settings.get("event").is_none() {
-        settings.set("event", Value::text(r#""""#));
+    if !settings.has(HookKey::EVENT) {
+        settings.set_by_name(HookKey::EVENT.name, Value::text(r#""""#));
     }
     Status::of(Object::Hook, &hook.name, &settings)
 }

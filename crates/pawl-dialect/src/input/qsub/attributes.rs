@@ -106,7 +106,7 @@ impl<'a> Reader<'a> {
                 "{placeholder} is another system's placeholder and stays in the file's name; use $PBS_JOBID"
             ));
         }
-        let has_host = pawl_model::job::split_host(typed).0.is_some();
+        let has_host = pawl_model::value::split_host(typed).0.is_some();
         let is_anchored = typed.starts_with(['/', '$']) || typed == "~" || typed.starts_with("~/");
         if has_host || is_anchored {
             return typed.into();

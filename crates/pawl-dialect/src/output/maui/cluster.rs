@@ -2,6 +2,7 @@
 
 use super::{Listing, date, duration, limit, procs};
 use crate::printable;
+use pawl_model::attribute::{NodeKey, ReservationKey};
 use pawl_model::job::AllocatedChunk;
 use pawl_model::message::{NodeView, Opening, ReservationView};
 use pawl_model::reservation::Reservation;
@@ -13,7 +14,7 @@ pub(super) fn busy_cpus(view: &NodeView) -> u64 {
 }
 
 fn node_state(view: &NodeView) -> &'static str {
-    match (view.node.connected, view.node.takes_jobs(), busy_cpus(view)) {
+    match (view.node.state.is_up(), view.node.takes_jobs(), busy_cpus(view)) {
         (false, ..) => "Down",
         (_, false, 0) => "Drained",
         (_, false, _) => "Draining",
@@ -36,7 +37,10 @@ fn megabytes(view: &NodeView) -> [u64; 2] {
 pub fn reservation_id(held: &Reservation) -> String {
     format!(
         "{}.0",
-        held.settings.text("Reserve_Name").filter(|_| held.settings.is_on("admits_any_queue")).unwrap_or(&held.name)
+        held.settings
+            .get(ReservationKey::RESERVE_NAME)
+            .filter(|_| held.settings.is_on(ReservationKey::ADMITS_ANY_QUEUE))
+            .unwrap_or(&held.name)
     )
 }
 
@@ -67,12 +71,12 @@ impl Listing {
             let job = &*view.job;
             let id = view.job.id.to_string();
             let (state, start, shares, size) = match job.running() {
-                Some(run) => ('R', run.started, &run.shares[..], size(&run.shares)),
+                Some(run) => ('R', run.started, run.allocation.chunks(), size(run.allocation.chunks())),
                 None => (
                     'I',
                     view.estimate.filter(|_| standing.as_ref().is_some_and(|standing| standing.is_reserved))?,
                     &[][..],
-                    (job.demand.chunk_count(), procs(job)),
+                    (job.spec.demand.chunk_count(), procs(job)),
                 ),
             };
             Some(NodeUse { id, kind: "Job", state, start, end: limit(job).map(|limit| start + limit), shares, size })
@@ -85,8 +89,8 @@ impl Listing {
                 state: '-',
                 start: next.start,
                 end: Some(next.end),
-                shares: &next.shares,
-                size: size(&next.shares),
+                shares: &next.chunks,
+                size: size(&next.chunks),
             }))
             .collect()
     }
@@ -153,7 +157,7 @@ impl Listing {
             format!(
                 "State: {:>9}  (in current state for {})",
                 node_state(view),
-                duration(Some(self.now - node.changed))
+                duration(Some(self.now - node.state.changed))
             ),
             format!(
                 "Configured Resources: PROCS: {}  MEM: {memory}M{}",
@@ -166,13 +170,13 @@ impl Listing {
                 gpus(view.tenants.iter().map(|tenant| tenant.gpus.len() as u64).sum())
             ),
             format!("Opsys: {:>13}  Load: {:>10.3}", "linux", view.sample.load_hundredths as f64 / 100.0),
-            format!("Features:   {}", bracketed(node.settings.list("properties"))),
+            format!("Features:   {}", bracketed(node.settings.get(NodeKey::PROPERTIES))),
         ];
         lines.extend(
             node.settings
-                .text("comment")
+                .get(NodeKey::COMMENT)
                 .into_iter()
-                .chain(node.sickness.as_deref())
+                .chain(node.state.details())
                 .map(|note| format!("NOTE:  {}", printable(note))),
         );
         lines.extend(
@@ -210,7 +214,7 @@ impl Listing {
                 node.name,
                 node_state(view),
                 memory.saturating_sub(held),
-                bracketed(node.settings.list("properties"))
+                bracketed(node.settings.get(NodeKey::PROPERTIES))
             )
         };
         let count = |states: &[&str]| self.nodes.iter().filter(|view| states.contains(&node_state(view))).count();

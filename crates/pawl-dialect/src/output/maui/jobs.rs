@@ -137,8 +137,8 @@ impl Listing {
                 &factor,
                 &class,
                 &job.owner.user,
-                &job.group,
-                run.first_node(),
+                job.group(),
+                run.allocation.first_host(),
                 &procs(job).to_string(),
                 &times[0],
                 &times[1],
@@ -177,7 +177,7 @@ impl Listing {
                 &factor,
                 &class,
                 &job.owner.user,
-                &job.group,
+                job.group(),
                 &procs(job).to_string(),
                 &duration(limit(job)),
                 &job.queue,
@@ -231,7 +231,7 @@ impl Listing {
         };
         let row = |(view, _): &Row| {
             let job = &view.job;
-            let account = printable(view.job.settings.text("Account_Name").unwrap_or("-"));
+            let account = printable(view.job.spec.account().unwrap_or("-"));
             line([
                 &job.id.to_string(),
                 state(view),
@@ -239,7 +239,7 @@ impl Listing {
                 qos(job),
                 &duration(limit(job)),
                 &job.owner.user,
-                &job.group,
+                job.group(),
                 &account,
                 &job.queue,
             ])
@@ -376,7 +376,7 @@ pub fn checkjob_pairs(found: &Explanation) -> String {
         ("NAME", Some(job.id.to_string())),
         ("STATE", Some(state(&found.view).into())),
         ("UNAME", Some(job.owner.user.to_string())),
-        ("GNAME", Some(job.group.to_string())),
+        ("GNAME", Some(job.group().to_string())),
         ("WCLIMIT", limit(job).map(|seconds| seconds.to_string())),
         ("QUEUETIME", Some(job.created.to_string())),
         ("STARTTIME", job.last_run().map(|run| run.started.to_string())),
@@ -391,14 +391,20 @@ pub fn checkjob_pairs(found: &Explanation) -> String {
 pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
     let view = &found.view;
     let job = &*found.view.job;
-    let account = job.settings.text("Account_Name").map(|account| format!("  account:{account}")).unwrap_or_default();
+    let account = job.spec.account().map(|account| format!("  account:{account}")).unwrap_or_default();
     let mut lines = vec![
         String::new(),
         String::new(),
         format!("checking job {}", job.id),
         String::new(),
         format!("State: {}", state(view)),
-        format!("Creds:  user:{}  group:{}{account}  class:{}  qos:{}", job.owner.user, job.group, job.queue, qos(job)),
+        format!(
+            "Creds:  user:{}  group:{}{account}  class:{}  qos:{}",
+            job.owner.user,
+            job.group(),
+            job.queue,
+            qos(job)
+        ),
         format!("WallTime: {} of {}", duration(Some(elapsed(job, now).unwrap_or(0) as Time)), duration(limit(job))),
         format!("SubmitTime: {}", date(job.created)),
         format!(
@@ -412,7 +418,7 @@ pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
         lines.push(format!("StartTime: {}", date(run.started)));
     }
     lines.extend([format!("Total Tasks: {}", procs(job)), String::new()]);
-    for (position, chunk) in job.demand.chunks.iter().enumerate() {
+    for (position, chunk) in job.spec.demand.chunks.iter().enumerate() {
         let features: String = chunk.properties.iter().map(|word| format!("[{word}]")).collect();
         lines.push(format!(
             "Req[{position}]  TaskCount: {}  Partition: ALL",
@@ -422,10 +428,12 @@ pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
     }
     if let Some(run) = job.last_run() {
         lines.push("Allocated Nodes:".into());
-        lines.push(run.shares.iter().map(|share| format!("[{}:{}]", share.node, share.cpus.len())).collect());
+        lines.push(
+            run.allocation.chunks().iter().map(|share| format!("[{}:{}]", share.node, share.cpus.len())).collect(),
+        );
     }
     lines.extend([String::new(), format!("IWD: {}  StartCount: {}", job.folder, job.attempts)]);
-    if job.is_rerunnable() {
+    if job.spec.is_rerunnable() {
         lines.push("Flags:       RESTARTABLE".into());
     }
     let start = job

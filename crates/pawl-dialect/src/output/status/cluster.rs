@@ -3,7 +3,7 @@
 use super::{AttributeSink, Status, job};
 use crate::Audience;
 use pawl_model::Dialect;
-use pawl_model::attribute::{Object, Settings, SiteResource};
+use pawl_model::attribute::{Object, QueueKey, ReservationKey, SchedulerKey, ServerKey, Settings, SiteResource};
 use pawl_model::message::{Load, QueueView, ReservationView, ServerView, StateCounts};
 use pawl_model::reservation::Reservation;
 use pawl_model::value::{Resources, Value};
@@ -23,9 +23,9 @@ fn with_load(settings: &Settings, load: &Load, dialect: Dialect) -> Settings {
     let counts =
         format!("Transit:0 Queued:{queued} Held:{held} Waiting:{deferred} Running:{running} Exiting:{exiting} {last} ");
     let mut settings = sorted(settings);
-    settings.set("total_jobs", Value::count(total(by_state)));
-    settings.set("state_count", Value::text(counts));
-    settings.set("resources_assigned", Value::Resources(load.assigned.clone().sorted()));
+    settings.set_by_name("total_jobs", Value::count(total(by_state)));
+    settings.set_by_name("state_count", Value::text(counts));
+    settings.set_by_name("resources_assigned", Value::Resources(load.assigned.clone().sorted()));
     settings
 }
 
@@ -34,14 +34,14 @@ pub fn sorted(settings: &Settings) -> Settings {
     let mut sorted = settings.clone();
     for (name, value) in settings.iter() {
         if let Value::Resources(resources) = value {
-            sorted.set(name, Value::Resources(resources.clone().sorted()));
+            sorted.set_by_name(name, Value::Resources(resources.clone().sorted()));
         }
     }
     sorted
 }
 
 pub fn server_state(view: &ServerView) -> &'static str {
-    match (view.shutting_down, view.server.settings.is_on("scheduling")) {
+    match (view.shutting_down, view.server.settings.is_on(ServerKey::SCHEDULING)) {
         (true, _) => "Terminating",
         (false, true) => "Active",
         (false, false) => "Idle",
@@ -50,30 +50,30 @@ pub fn server_state(view: &ServerView) -> &'static str {
 
 pub fn server(view: &ServerView, dialect: Dialect) -> Status {
     let mut settings = with_load(&view.server.settings, &view.load, dialect);
-    settings.set("server_state", Value::text(server_state(view)));
-    settings.set("pbs_version", Value::text(crate::version(dialect)));
+    settings.set_by_name(ServerKey::SERVER_STATE.name, Value::text(server_state(view)));
+    settings.set_by_name("pbs_version", Value::text(crate::version(dialect)));
     match dialect {
-        Dialect::OpenPbs => settings.set("server_host", Value::Text(view.server.name.clone())),
-        Dialect::Torque => settings.set("next_job_number", Value::count(view.next_number)),
+        Dialect::OpenPbs => settings.set_by_name(ServerKey::SERVER_HOST.name, Value::Text(view.server.name.clone())),
+        Dialect::Torque => settings.set_by_name(ServerKey::NEXT_JOB_NUMBER.name, Value::count(view.next_number)),
     }
     Status::of(Object::Server, &view.server.name, &settings)
 }
 
 pub fn scheduler(view: &ServerView) -> Status {
     let mut settings = view.server.scheduler.clone();
-    settings.set("sched_host", Value::Text(view.server.name.clone()));
-    settings.set("scheduling", Value::Flag(view.server.settings.is_on("scheduling")));
-    settings.set("state", Value::text("idle"));
+    settings.set_by_name(SchedulerKey::SCHED_HOST.name, Value::Text(view.server.name.clone()));
+    settings.set_by_name("scheduling", Value::Flag(view.server.settings.is_on(ServerKey::SCHEDULING)));
+    settings.set_by_name("state", Value::text("idle"));
     Status::of(Object::Scheduler, "default", &settings)
 }
 
 pub fn queue(view: &QueueView, dialect: Dialect) -> Status {
     let mut settings = with_load(&view.queue.settings, &view.load, dialect);
     if dialect == Dialect::Torque {
-        settings.set("mtime", Value::Integer(view.queue.modified));
+        settings.set_by_name("mtime", Value::Integer(view.queue.modified));
     }
     if view.has_nodes {
-        settings.set("hasnodes", Value::Flag(true));
+        settings.set_by_name(QueueKey::HASNODES.name, Value::Flag(true));
     }
     Status::of(Object::Queue, &view.queue.name, &settings)
 }
@@ -117,18 +117,18 @@ pub fn reservation(view: &ReservationView, audience: &Audience) -> Status {
     let mut settings = held.settings.clone();
     let zone = held.recurrence.as_ref().map(|recurrence| format!(",PBS_TZID={}", recurrence.zone)).unwrap_or_default();
     for (name, text) in [
-        ("Reserve_Name", held.settings.text("Reserve_Name").unwrap_or("NULL").to_owned()),
+        ("Reserve_Name", held.settings.get(ReservationKey::RESERVE_NAME).unwrap_or("NULL").to_owned()),
         ("Reserve_Owner", held.owner.to_string()),
         ("reserve_state", state.into()),
         ("queue", held.name.to_string()),
         ("schedselect", held.demand.select()),
-        ("resv_nodes", job::vnodes(&next.shares)),
+        ("resv_nodes", job::vnodes(&next.chunks)),
         ("server", audience.server.to_string()),
         ("Variable_List", format!("PBS_O_LOGNAME={},PBS_O_HOST={}{zone}", held.owner.user, held.owner.host)),
         ("euser", held.owner.user.to_string()),
         ("egroup", held.owner.groups.first().map(ToString::to_string).unwrap_or_default()),
     ] {
-        settings.set(name, Value::text(text));
+        settings.set_by_name(name, Value::text(text));
     }
     for (name, number) in [
         ("reserve_substate", substate as i64),
@@ -139,12 +139,12 @@ pub fn reservation(view: &ReservationView, audience: &Audience) -> Status {
         ("mtime", held.modified),
         ("reserve_count", i64::from(held.past) + held.occurrences.len() as i64),
     ] {
-        settings.set(name, Value::Integer(number));
+        settings.set_by_name(name, Value::Integer(number));
     }
     if let Some(recurrence) = &held.recurrence {
-        settings.set("reserve_rrule", Value::text(recurrence.rule.as_str()));
-        settings.set("reserve_index", Value::Integer(i64::from(held.past) + 1));
+        settings.set_by_name(ReservationKey::RESERVE_RRULE.name, Value::text(recurrence.rule.as_str()));
+        settings.set_by_name(ReservationKey::RESERVE_INDEX.name, Value::Integer(i64::from(held.past) + 1));
     }
-    settings.set("Resource_List", Value::Resources(reserved(held)));
+    settings.set_by_name("Resource_List", Value::Resources(reserved(held)));
     Status::of(Object::Reservation, &held.full_id(&audience.server), &settings)
 }

@@ -16,7 +16,7 @@ pub fn comment(view: &JobView, dialect: Dialect) -> Option<String> {
         (None, Some(began), _) => Some(format!("Job Array Began at {}", when(began))),
         (None, None, _) => None,
     };
-    let set = job.settings.text("comment").map(String::from);
+    let set = job.comment.as_deref().map(String::from);
     let said = match job.end().and_then(|end| ending(end, dialect)) {
         Some(ending) => Some(format!("{} {ending}", start.as_deref().unwrap_or("Job never ran"))),
         None => set.or(start).or_else(|| Some(waiting(view.wait.as_ref()?, job))),
@@ -49,7 +49,7 @@ pub fn obstacle(view: &JobView) -> Option<String> {
             Some("It is held; after qrls it goes on from its checkpoint.".into())
         }
         (Stage::Held, _) => Some("It is held; qrls releases it.".into()),
-        (Stage::Queued, Some(_)) => job.settings.text("comment").map(String::from),
+        (Stage::Queued, Some(_)) => job.comment.as_deref().map(String::from),
         (Stage::Deferred, Some(time)) => Some(format!("It may not start before {}.", clock::long(time))),
         _ => Some(waiting(view.wait.as_ref()?, job)),
     }
@@ -72,6 +72,7 @@ fn waiting(wait: &Wait, job: &Job) -> String {
         Wait::BelowThreshold => "Job is under job_sort_formula threshold value".into(),
         Wait::Behind(first) => format!("Job would break strict sorted order, behind job {first}"),
         Wait::Preempting => "Job waits for the jobs that it has preempted to end".into(),
+        Wait::HiddenResource => "Insufficient amount of a resource that only operators can see".into(),
         Wait::Limit(breach) => limit(breach, job),
         Wait::Pool { queue, shortage } => short(if queue.is_some() { "queue " } else { "server " }, shortage),
         Wait::Nodes { lack, never } => match lack {

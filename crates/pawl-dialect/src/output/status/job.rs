@@ -4,9 +4,10 @@ use super::comment::comment;
 use super::{AttributeSink, Full, Status};
 use crate::Audience;
 use pawl_model::access::Rank;
+use pawl_model::attribute::JobKey;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Condition, ExceededLimit, Job, Outcome, Phase, Run, Stage};
+use pawl_model::job::{Condition, ExceededLimit, Job, Outcome, Phase, Run, Stage, StdStream};
 use pawl_model::message::{JobView, Wait};
 use pawl_model::request::Demand;
 use pawl_model::value::{Resources, Size, Value};
@@ -69,14 +70,14 @@ pub fn exit_status(job: &Job, dialect: Dialect) -> Option<i32> {
 
 pub fn exec_host(run: &Run, dialect: Dialect) -> String {
     let parts: Vec<String> = match dialect {
-        Dialect::OpenPbs => (run.shares.iter())
+        Dialect::OpenPbs => (run.allocation.chunks().iter())
             .map(|share| match share.cpus[..] {
                 [] => format!("{}/0*0", share.host()),
                 [only] => format!("{}/{only}", share.host()),
                 [first, ..] => format!("{}/{}*{}", share.host(), first as usize / share.cpus.len(), share.cpus.len()),
             })
             .collect(),
-        Dialect::Torque => (run.shares.chunk_by(|one, next| one.node == next.node))
+        Dialect::Torque => (run.allocation.chunks().chunk_by(|one, next| one.node == next.node))
             .map(|shares| format!("{}/{}", shares[0].node, ranges(shares.iter().flat_map(|share| &share.cpus))))
             .collect(),
     };
@@ -102,25 +103,26 @@ pub fn vnodes(shares: &[pawl_model::job::AllocatedChunk]) -> String {
 }
 
 pub fn exec_vnode(run: &Run) -> String {
-    vnodes(&run.shares)
+    vnodes(run.allocation.chunks())
 }
 
 /// `Resource_List`. OpenPBS shows every request as chunks; TORQUE shows it as it was written.
 pub fn requested(job: &Job, dialect: Dialect) -> Resources {
     if dialect == Dialect::Torque {
-        let mut listed = job.resources.clone();
+        let mut listed = job.resource_list();
         if listed.has("nodes") || listed.has("select") {
-            listed.set("nodect", Value::count(job.demand.chunk_count()));
+            listed.set("nodect", Value::count(job.spec.demand.chunk_count()));
         }
         return listed;
     }
-    let totals = job.demand.totals();
+    let totals = job.spec.demand.totals();
     let mut listed = Vec::with_capacity(8);
-    let own = job.resources.iter().filter(|(name, _)| !totals.has(name));
+    let resource_list = job.resource_list();
+    let own = resource_list.iter().filter(|(name, _)| !totals.has(name));
     listed.extend(totals.iter().chain(own).map(|(name, value)| (name.clone(), value.clone())));
     for (name, spell) in [("select", Demand::select as fn(&Demand) -> String), ("place", Demand::place)] {
-        if !job.resources.has(name) {
-            listed.push((name.into(), Value::text(spell(&job.demand))));
+        if !job.spec.resources.has(name) {
+            listed.push((name.into(), Value::text(spell(&job.spec.demand))));
         }
     }
     Resources::in_order(listed)
@@ -149,14 +151,14 @@ pub fn used(job: &Job, dialect: Dialect, now: Time) -> Resources {
         return [cput, vmem, walltime, mem, ("energy_used", Value::count(0))].into_iter().chain(gpu).collect();
     }
     let percent = ("cpupercent", Value::count(usage.cpu_ms.saturating_mul(100) / usage.wall_ms.max(1000)));
-    let ncpus = ("ncpus", Value::count(job.demand.cpus()));
+    let ncpus = ("ncpus", Value::count(job.spec.demand.cpus()));
     [percent, cput].into_iter().chain(gpu).chain([mem, ncpus, vmem, walltime]).collect()
 }
 
 /// `Output_Path` or `Error_Path`, with an element's index filled in.
-pub fn output_path(job: &Job, attribute: &str) -> String {
-    let whole = job.path(attribute);
-    let (host, path) = pawl_model::job::split_host(&whole);
+pub fn output_path(job: &Job, stream: StdStream) -> String {
+    let whole = job.path(stream);
+    let (host, path) = pawl_model::value::split_host(&whole);
     let path: Cow<str> = match job.id.index {
         Some(index) if path.contains("^array_index^") => path.replace("^array_index^", &index.to_string()).into(),
         Some(index) if job.conventions.dashed_elements && !path.ends_with('/') && !path.starts_with("/dev/") => {
@@ -230,7 +232,7 @@ pub fn in_full(audience: &Audience) -> impl FnMut(&JobView) -> String {
         let job = &view.job;
         if last
             .replace(job.clone())
-            .is_none_or(|other| (&other.demand, &other.resources) != (&job.demand, &job.resources))
+            .is_none_or(|other| other.spec.demand != job.spec.demand || other.resource_list() != job.resource_list())
         {
             listed = requested(job, audience.dialect);
         }
@@ -245,8 +247,10 @@ fn describe(status: &mut impl AttributeSink, view: &JobView, audience: &Audience
     let is_openpbs = dialect == Dialect::OpenPbs;
     let process = run.and_then(|run| run.process.as_ref());
     let is_staff = audience.rank > Rank::User;
-    let set = |name| job.settings.get(name);
-    let or = |name, default: &'static str| Some(job.settings.text(name).unwrap_or(default));
+    let set = |name| job.spec.as_written.by_name(name);
+    let or = |name, default: &'static str| {
+        Some(job.spec.as_written.by_name(name).and_then(Value::as_text).map_or(default, |text| text))
+    };
 
     status.text("Job_Name", Some(job.name()));
     status.text("Job_Owner", Some(job.owner.to_string()));
@@ -258,11 +262,11 @@ fn describe(status: &mut impl AttributeSink, view: &JobView, audience: &Audience
     status.text("Checkpoint", or("Checkpoint", "u"));
     status.date("ctime", Some(job.created));
     status.text("depend", depend(view, audience));
-    status.text("Error_Path", Some(output_path(job, "Error_Path")));
+    status.text("Error_Path", Some(output_path(job, StdStream::Error)));
     status.text("exec_host", run.map(|run| exec_host(run, dialect)));
     status.text("exec_vnode", run.filter(|_| is_openpbs).map(exec_vnode));
     status.text("exec_gpus", run.filter(|_| !is_openpbs).and_then(exec_gpus));
-    status.date("Execution_Time", job.settings.integer("Execution_Time"));
+    status.date("Execution_Time", job.spec.scheduling.execution_time);
     status.put("group_list", set("group_list"));
     status.text("Hold_Types", Some(job.shown_holds().to_string()));
     status.text("Join_Path", or("Join_Path", "n"));
@@ -270,13 +274,13 @@ fn describe(status: &mut impl AttributeSink, view: &JobView, audience: &Audience
     status.text("Mail_Points", or("Mail_Points", "a"));
     status.put("Mail_Users", set("Mail_Users"));
     status.date("mtime", Some(job.modified));
-    status.text("Output_Path", Some(output_path(job, "Output_Path")));
-    status.number("Priority", Some(job.priority()));
+    status.text("Output_Path", Some(output_path(job, StdStream::Output)));
+    status.number("Priority", Some(i64::from(job.spec.scheduling.priority)));
     status.date("qtime", Some(job.queued));
-    status.put("Rerunable", Some(&Value::Flag(job.is_rerunnable())));
+    status.put("Rerunable", Some(&Value::Flag(job.spec.is_rerunnable())));
     status.put("Resource_List", Some(&Value::Resources(requested)));
     if is_openpbs {
-        status.text("schedselect", is_staff.then(|| job.demand.select()));
+        status.text("schedselect", is_staff.then(|| job.spec.demand.select()));
         status.date("stime", started(job));
         status.date("obittime", job.end().filter(|end| end.run.is_some()).map(|end| end.at));
     }
@@ -287,9 +291,9 @@ fn describe(status: &mut impl AttributeSink, view: &JobView, audience: &Audience
     variables(status, view, audience);
     if is_staff || !is_openpbs {
         status.text("euser", Some(&job.owner.user));
-        status.text("egroup", Some(&job.group));
+        status.text("egroup", Some(job.group()));
         status.text("hashname", run.filter(|_| is_staff).map(|_| job.full_id(&audience.server)));
-        status.number("queue_rank", is_staff.then_some(job.turn as i64));
+        status.number("queue_rank", is_staff.then_some(job.queue_rank as i64));
         status.text("queue_type", Some(if view.in_route_queue { "R" } else { "E" }));
     }
     status.text("comment", comment(view, dialect));
@@ -298,7 +302,7 @@ fn describe(status: &mut impl AttributeSink, view: &JobView, audience: &Audience
         Dialect::OpenPbs => openpbs_tail(status, view, audience),
         Dialect::Torque => torque_tail(status, view, audience),
     }
-    for (name, value) in job.settings.iter().filter(|(name, _)| *name != "Resource_List") {
+    for (name, value) in job.spec.as_written.iter().filter(|(name, _)| *name != "Resource_List") {
         let is_private = name == "job_arguments" && view.payload.is_none();
         let is_shown_otherwise = name == "max_run_subjobs" && !is_openpbs;
         if !is_private && !is_shown_otherwise && !status.has(name) {
@@ -312,8 +316,12 @@ pub fn started(job: &Job) -> Option<Time> {
 }
 
 fn exec_gpus(run: &Run) -> Option<String> {
-    let gpus: Vec<_> =
-        run.shares.iter().flat_map(|share| share.gpus.iter().map(|gpu| format!("{}-gpu/{gpu}", share.node))).collect();
+    let gpus: Vec<_> = run
+        .allocation
+        .chunks()
+        .iter()
+        .flat_map(|share| share.gpus.iter().map(|gpu| format!("{}-gpu/{gpu}", share.node)))
+        .collect();
     (!gpus.is_empty()).then(|| gpus.join("+"))
 }
 
@@ -328,7 +336,7 @@ fn openpbs_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audi
     if let Some(start) = view.estimate {
         status.time("estimated", Some(&"start_time".into()), start);
     }
-    let has_staged = job.settings.get("stageout").and(job.end()).and_then(|end| end.run.as_ref());
+    let has_staged = job.spec.as_written.value(JobKey::STAGEOUT).and(job.end()).and_then(|end| end.run.as_ref());
     status.number("Stageout_status", has_staged.map(|run| run.undelivered.is_none()));
     status.number("Exit_status", exit_status(job, Dialect::OpenPbs));
     status.text("Submit_arguments", submit_arguments(view));
@@ -344,14 +352,14 @@ fn openpbs_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audi
     status.text("array_id", job.id.index.map(|_| format!("{}[].{}", job.id.number, audience.server)));
     status.number("array_index", job.id.index);
     status.number("history_timestamp", job.end().map(|end| end.at));
-    status.text("project", Some(job.project()));
+    status.text("project", Some(&*job.spec.payer.project));
     status.number("run_version", attempts.filter(|_| audience.rank > Rank::User));
     status.text("Submit_Host", Some(&job.owner.host));
 }
 
 fn torque_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audience) {
     let job = &*view.job;
-    let cap = job.settings.amount("max_run_subjobs").map(|cap| format!("%{cap}")).unwrap_or_default();
+    let cap = job.spec.scheduling.array_cap.map(|cap| format!("%{cap}")).unwrap_or_default();
     let left =
         job.running().and(job.walltime()).zip(elapsed(job, audience.now)).map(|(all, gone)| all.saturating_sub(gone));
     let milliseconds = job.end().and_then(|end| end.run.as_ref()).map(|run| run.usage.wall_ms);
@@ -364,11 +372,11 @@ fn torque_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audie
         status.value("Walltime", Some(&"Remaining".into()), &Value::count(left));
     }
     status.number("start_count", Some(job.attempts).filter(|attempts| *attempts > 0));
-    status.put("fault_tolerant", Some(&Value::Flag(job.settings.is_on("fault_tolerant"))));
+    status.put("fault_tolerant", Some(&Value::Flag(job.spec.scheduling.is_fault_tolerant)));
     status.date("comp_time", job.end().map(|end| end.at));
-    status.number("job_radix", Some(job.settings.integer("job_radix").unwrap_or(0)));
+    status.number("job_radix", Some(job.spec.as_written.get(JobKey::JOB_RADIX).unwrap_or(0) as i64));
     status.text("total_runtime", milliseconds.map(|time| format!("{}.{:03}000", time / 1000, time % 1000)));
     status.text("submit_host", Some(&job.owner.host));
-    status.text("init_work_dir", Some(job.settings.text("init_work_dir").unwrap_or(&job.folder)));
+    status.text("init_work_dir", Some(job.spec.execution.initial_folder.as_deref().unwrap_or(&job.folder)));
     status.number("request_version", Some(1));
 }

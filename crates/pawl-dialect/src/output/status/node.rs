@@ -3,9 +3,9 @@
 use super::{Status, cluster, job, json};
 use crate::Audience;
 use pawl_model::Dialect;
-use pawl_model::attribute::{Object, Settings};
+use pawl_model::attribute::{NodeKey, Object, Settings};
 use pawl_model::message::NodeView;
-use pawl_model::node::{Node, Tenant};
+use pawl_model::node::{Node, Tenant, Unavailability};
 use pawl_model::value::{Resources, Size, Value};
 
 fn active(view: &NodeView) -> impl Iterator<Item = &Tenant> {
@@ -33,8 +33,8 @@ pub fn state(view: &NodeView, dialect: Dialect) -> String {
     let is_exclusive = active(view).any(|tenant| node.gives_exclusively(tenant.asks_exclusive));
     let words = [
         (node.facts.is_none(), "state-unknown"),
-        (!node.connected, "down"),
-        (node.offline || node.sickness.is_some(), "offline"),
+        (!node.state.is_up(), "down"),
+        (node.state.has(Unavailability::Offline) || node.state.has(Unavailability::FailedHealthCheck), "offline"),
         (is_exclusive, "job-exclusive"),
         (is_full && !is_exclusive, dialect.pick("job-busy", "job-exclusive")),
         (view.reserved_whole, dialect.pick("resv-exclusive", "reserve")),
@@ -46,23 +46,29 @@ pub fn state(view: &NodeView, dialect: Dialect) -> String {
 /// What `qmgr` can set, in the dialect's spelling.
 pub fn settable(node: &Node, dialect: Dialect) -> Settings {
     let mut settings = cluster::sorted(&node.settings);
-    settings.set("state", Value::text(if node.offline { "offline" } else { "free" }));
+    settings.set_by_name(
+        NodeKey::STATE.name,
+        Value::text(if node.state.has(Unavailability::Offline) { "offline" } else { "free" }),
+    );
     if dialect == Dialect::OpenPbs {
-        settings.set("resources_available", Value::Resources(node.all_available()));
-        settings.set("resv_enable", Value::Flag(node.settings.flag("resv_enable") != Some(false)));
+        settings.set_by_name(NodeKey::RESOURCES_AVAILABLE.name, Value::Resources(node.all_available()));
+        settings.set_by_name(
+            NodeKey::RESV_ENABLE.name,
+            Value::Flag(node.settings.get(NodeKey::RESV_ENABLE) != Some(false)),
+        );
         return settings;
     }
-    let mut others = settings.resources("resources_available").clone();
+    let mut others = settings.get(NodeKey::RESOURCES_AVAILABLE).clone();
     others.remove("ncpus");
     others.remove("ngpus");
-    settings.set("resources_available", Value::Resources(others));
-    settings.set("np", Value::count(node.capacity("ncpus")));
-    settings.set("ntype", Value::text("cluster"));
+    settings.set_by_name(NodeKey::RESOURCES_AVAILABLE.name, Value::Resources(others));
+    settings.set_by_name(NodeKey::NP.name, Value::count(node.capacity("ncpus")));
+    settings.set_by_name(NodeKey::NTYPE.name, Value::text("cluster"));
     if node.capacity("ngpus") > 0 {
-        settings.set("gpus", Value::count(node.capacity("ngpus")));
+        settings.set_by_name(NodeKey::GPUS.name, Value::count(node.capacity("ngpus")));
     }
-    if let Some(note) = settings.remove("comment") {
-        settings.set("note", note);
+    if let Some(note) = settings.remove(NodeKey::COMMENT) {
+        settings.set_by_name(NodeKey::NOTE.name, note);
     }
     settings
 }
@@ -72,15 +78,20 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
     let server = &audience.server;
     let dialect = audience.dialect;
     let mut settings = settable(node, dialect);
-    settings.set("state", Value::text(state(view, dialect)));
+    settings.set_by_name(NodeKey::STATE.name, Value::text(state(view, dialect)));
     let reservations = view.reservations.iter().map(|name| format!("{name}.{server}")).collect::<Vec<_>>().join(", ");
     let shown = match dialect {
         Dialect::OpenPbs => {
             let slots =
                 active(view).flat_map(|tenant| tenant.cpus.iter().map(|cpu| format!("{}.{server}/{cpu}", tenant.job)));
             vec![
-                ("Mom", Value::text(node.settings.text("Mom").unwrap_or(node.board_of.as_ref().unwrap_or(&node.name)))),
-                ("Port", Value::count(node.settings.amount("Port").unwrap_or(15_002))),
+                (
+                    "Mom",
+                    Value::text(
+                        node.settings.get(NodeKey::MOM).unwrap_or(node.parent_host.as_ref().unwrap_or(&node.name)),
+                    ),
+                ),
+                ("Port", Value::count(node.settings.get(NodeKey::PORT).unwrap_or(15_002))),
                 (
                     "pbs_version",
                     Value::text(if node.facts.is_some() { crate::version(dialect) } else { "unavailable" }),
@@ -90,9 +101,9 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
                 ("jobs", Value::text(slots.collect::<Vec<_>>().join(", "))),
                 ("resv", Value::text(reservations)),
                 ("resources_assigned", Value::Resources(assigned(view))),
-                ("sharing", Value::text(node.settings.text("sharing").unwrap_or("default_shared"))),
+                ("sharing", Value::text(node.settings.get(NodeKey::SHARING).unwrap_or("default_shared"))),
                 ("license", Value::text("l")),
-                ("last_state_change_time", Value::Integer(node.changed)),
+                ("last_state_change_time", Value::Integer(node.state.changed)),
             ]
         }
         Dialect::Torque => {
@@ -106,13 +117,13 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
             ]
         }
     };
-    let note = dialect.pick("comment", "note");
-    let notes: Vec<&str> = settings.text(note).into_iter().chain(node.sickness.as_deref()).collect();
+    let note = dialect.pick(NodeKey::COMMENT, NodeKey::NOTE);
+    let notes: Vec<&str> = settings.get(note).into_iter().chain(node.state.details()).collect();
     let unenforced = node.facts.as_ref().map(|facts| facts.unenforced.join("; ")).unwrap_or_default();
-    let more = [(note, Value::text(notes.join(" - "))), ("unenforced", Value::text(unenforced))];
+    let more = [(note.name, Value::text(notes.join(" - "))), ("unenforced", Value::text(unenforced))];
     for (name, value) in shown.into_iter().chain(more) {
         if value != Value::text("") {
-            settings.set(name, value);
+            settings.set_by_name(name, value);
         }
     }
     in_order(&node.name, &settings, dialect)
@@ -129,7 +140,7 @@ pub fn in_order(name: &str, settings: &Settings, dialect: Dialect) -> Status {
 
 fn torque_status(view: &NodeView, audience: &Audience) -> Option<String> {
     let node = &view.node;
-    let facts = node.facts.as_ref().filter(|_| node.connected)?;
+    let facts = node.facts.as_ref().filter(|_| node.state.is_up())?;
     let users: std::collections::HashSet<_> = view.tenants.iter().map(|tenant| &tenant.user).collect();
     let memory = node.available("mem").and_then(Value::amount).unwrap_or(facts.physical_memory);
     let [total, free, physical] =
@@ -164,7 +175,7 @@ pub fn text(status: &Status) -> String {
 /// In JSON, jobs are a list and times are numbers.
 pub fn json(view: &NodeView, audience: &Audience) -> serde_json::Value {
     let mut object = json::object(&status(view, audience));
-    object["last_state_change_time"] = view.node.changed.into();
+    object["last_state_change_time"] = view.node.state.changed.into();
     if !view.tenants.is_empty() {
         object["jobs"] = job_ids(view, audience).into();
     }

@@ -130,7 +130,7 @@ impl Layout {
 
     /// The limit and the use of CPU time if the job names a limit on that, else those of walltime.
     fn times(&self, job: &Job, audience: &Audience) -> [String; 2] {
-        let (limit, used) = match job.resources.amount("cput") {
+        let (limit, used) = match job.spec.execution.limits.cpu_time {
             Some(limit) => (Some(limit), job.last_run().map(|run| run.usage.cpu_ms / 1000)),
             None => (
                 job.walltime(),
@@ -168,7 +168,7 @@ impl Layout {
         let job = &*view.job;
         let listed = job::requested(job, Dialect::Torque);
         let asks_for_cores = ["nodes", "procs", "ncpus", "select"].iter().any(|name| listed.has(name));
-        let tasks = job.demand.totals().amount("ncpus").filter(|_| asks_for_cores);
+        let tasks = job.spec.demand.totals().amount("ncpus").filter(|_| asks_for_cores);
         let [session, nodes, tasks] = [session(job), listed.amount("nodect"), tasks]
             .map(|number| number.map_or(BLANK.into(), |number| number.to_string()));
         let memory = ["vmem", "pvmem", "pmem", "mem"].iter().find_map(|name| listed.get(name));
@@ -191,7 +191,7 @@ fn session(job: &Job) -> Option<u64> {
 
 /// Of an array's elements, or of a job's time.
 fn percent_done(job: &Job, audience: &Audience) -> Option<u64> {
-    let (done, all) = match (&job.array, job.resources.amount("cput")) {
+    let (done, all) = match (&job.array, job.spec.execution.limits.cpu_time) {
         (Some(array), _) => (array.ended(), array.indices.len()),
         _ if job.end().is_some() => (1, 1),
         (None, Some(limit)) => (job.last_run()?.usage.cpu_ms / 1000, limit),

@@ -3,6 +3,7 @@
 use crate::status::node::{assigned, job_ids, state};
 use crate::{Audience, printable};
 use pawl_model::Dialect;
+use pawl_model::attribute::NodeKey;
 use pawl_model::message::NodeView;
 use serde_json::{Value as Json, json};
 
@@ -70,12 +71,12 @@ impl Summary {
             ("OS", "OS", -8, text(node.available("OS"))),
             ("hardware", "hardware", -8, text(node.available("hardware"))),
             ("host", "host", -15, text(node.available("host"))),
-            ("queue", "queue", -10, text(node.settings.get("queue"))),
+            ("queue", "queue", -10, text(node.settings.value(NodeKey::QUEUE))),
             ("Memory", "mem", 8, json!(rough_size(total("mem")))),
             ("ncpus", "ncpus", 7, json!(total("ncpus"))),
             ("nmics", "nmics", 7, json!(total("nmics"))),
             ("ngpus", "ngpus", 7, json!(total("ngpus"))),
-            ("comment", "comment", 0, text(node.settings.get("comment"))),
+            ("comment", "comment", 0, text(node.settings.value(NodeKey::COMMENT))),
         ]
     }
 
@@ -147,7 +148,7 @@ pub fn matches(view: &NodeView, filter: Option<&str>) -> bool {
 pub fn listed(view: &NodeView, dialect: Dialect, with_note: bool) -> String {
     let name = &view.node.name;
     let state = state(view, dialect);
-    match (dialect, view.node.settings.text("comment")) {
+    match (dialect, view.node.settings.get(NodeKey::COMMENT)) {
         (Dialect::OpenPbs, note) => format!("{name:20} {state} {}\n", note.unwrap_or("")),
         (Dialect::Torque, Some(note)) if with_note => format!("{name:20} {state:26} {note}\n"),
         (Dialect::Torque, _) => format!("{name:20} {state}\n"),

@@ -4,6 +4,7 @@ use super::{BLANK, SizeUnit, starred};
 use crate::Audience;
 use crate::status::cluster::{server_state, state_counts, total};
 use pawl_model::Dialect;
+use pawl_model::attribute::{QueueKey, ServerKey};
 use pawl_model::message::{QueueView, ServerView, StateCounts};
 
 /// Queued, running, held, waiting, in transit and exiting.
@@ -21,7 +22,7 @@ pub fn server(view: &ServerView, dialect: Dialect) -> String {
          ----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------",
     );
     let counts = state_counts(&view.load, dialect);
-    let most = view.server.settings.amount("max_running").unwrap_or(0);
+    let most = view.server.settings.get(ServerKey::MAX_RUNNING).unwrap_or(0);
     let complete = dialect.pick(String::new(), format!(" {:5}", counts.complete));
     format!(
         "{header}\n{:16} {most:5} {:5}{}{complete} {:10}\n",
@@ -41,13 +42,13 @@ pub fn summary(views: &[QueueView], dialect: Dialect) -> String {
     ));
     for QueueView { queue, load, .. } in views {
         let counts = state_counts(load, dialect);
-        let most = queue.settings.amount("max_running").unwrap_or(0);
+        let most = queue.settings.get(QueueKey::MAX_RUNNING).unwrap_or(0);
         let [enabled, started] =
-            ["enabled", "started"].map(|name| if queue.settings.is_on(name) { "yes" } else { "no" });
+            [QueueKey::ENABLED, QueueKey::STARTED].map(|name| if queue.settings.is_on(name) { "yes" } else { "no" });
         let name = &queue.name;
         let all = total(counts);
         let columns = columns(counts);
-        let kind = queue.settings.text("queue_type").unwrap_or("not defined");
+        let kind = queue.settings.get(QueueKey::QUEUE_TYPE).unwrap_or("not defined");
         text += &match dialect {
             Dialect::OpenPbs => {
                 format!("{name:16} {most:5} {all:5} {enabled:>3} {started:>3}{columns} {}\n", starred(kind, 4))
@@ -75,7 +76,7 @@ pub fn limits(views: &[QueueView], audience: &Audience, unit: SizeUnit) -> Strin
     let mut all_waiting = 0;
     for QueueView { queue, load, .. } in views {
         let counts = state_counts(load, dialect);
-        let maxima = queue.settings.resources("resources_max");
+        let maxima = queue.settings.get(QueueKey::RESOURCES_MAX);
         let running = counts.running + counts.exiting;
         let waiting = counts.queued + counts.held + counts.deferred;
         all_running += running;
@@ -84,9 +85,9 @@ pub fn limits(views: &[QueueView], audience: &Audience, unit: SizeUnit) -> Strin
         let [cput, walltime] =
             ["cput", "walltime"].map(|name| maxima.get(name).map_or("   --   ".into(), ToString::to_string));
         let nodes = maxima.get("nodect").map_or(BLANK.into(), ToString::to_string);
-        let limit = queue.settings.get("max_running").map_or("--".into(), ToString::to_string);
-        let enabled = if queue.settings.is_on("enabled") { 'E' } else { 'D' };
-        let started = if queue.settings.is_on("started") { 'R' } else { 'S' };
+        let limit = queue.settings.value(QueueKey::MAX_RUNNING).map_or("--".into(), ToString::to_string);
+        let enabled = if queue.settings.is_on(QueueKey::ENABLED) { 'E' } else { 'D' };
+        let started = if queue.settings.is_on(QueueKey::STARTED) { 'R' } else { 'S' };
         text += &format!(
             "{:16} {memory:>6.6} {cput:>8.8} {walltime:>8.8} {nodes:>node_width$} {running:count_width$} \
              {waiting:count_width$} {limit:>limit_width$}   {enabled} {started}\n",

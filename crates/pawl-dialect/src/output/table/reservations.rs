@@ -2,6 +2,7 @@
 
 use crate::status::cluster::{reservation, reservation_state};
 use crate::{Audience, clock, printable};
+use pawl_model::attribute::ReservationKey;
 use pawl_model::message::ReservationView;
 
 pub const HEADER: &str = "Resv ID    Queue    User     State             Start / Duration / End              \n\
@@ -11,7 +12,7 @@ pub fn row(view: &ReservationView, audience: &Audience) -> String {
     let held = &view.reservation;
     let next = view.reservation.next();
     let [start, end] = [next.start, next.end].map(|time| clock::brief(time, audience.now));
-    let user = held.settings.list("Authorized_Users").first().unwrap_or(&held.owner.user);
+    let user = held.settings.get(ReservationKey::AUTHORIZED_USERS).first().unwrap_or(&held.owner.user);
     let id = held.full_id(&audience.server);
     let state = reservation_state(view).abbreviation;
     let length = next.end - next.start;

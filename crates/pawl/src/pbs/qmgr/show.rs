@@ -59,7 +59,7 @@ impl Manager<'_, '_> {
             Object::Node => {
                 let status = |view: &NodeView| match verb {
                     Verb::Print => {
-                        let whole = pawl_model::node::Node { boards: Vec::new(), ..(*view.node).clone() };
+                        let whole = pawl_model::node::Node { vnodes: Vec::new(), ..(*view.node).clone() };
                         node::in_order(&whole.name, &node::settable(&whole, dialect), dialect)
                     }
                     _ => node::status(view, &audience),
@@ -68,7 +68,7 @@ impl Manager<'_, '_> {
                 self.call
                     .nodes()?
                     .iter()
-                    .filter(|view| verb != Verb::Print || view.node.board_of.is_none())
+                    .filter(|view| verb != Verb::Print || view.node.parent_host.is_none())
                     .map(status)
                     .collect()
             }

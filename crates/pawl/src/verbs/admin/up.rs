@@ -345,7 +345,7 @@ fn await_agents(client: &mut Client, layout: &Layout) -> anyhow::Result<()> {
         let views = client.nodes()?;
         let mut ours =
             views.iter().map(|view| &view.node).filter(|node| layout.nodes.iter().any(|spec| *spec.name == *node.name));
-        let Some(absent) = ours.find(|node| !node.connected) else { return Ok(()) };
+        let Some(absent) = ours.find(|node| !node.state.is_up()) else { return Ok(()) };
         ensure!(Instant::now() < deadline, "the agent of node {} does not reach the server", absent.name);
         std::thread::sleep(daemons::POLL);
     }

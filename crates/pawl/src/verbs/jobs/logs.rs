@@ -44,7 +44,7 @@ fn copy_new(source: &mut Source, offsets: &mut [u64; 2]) -> io::Result<Result<()
 pub fn run(Options { job: id, follow }: Options) -> anyhow::Result<()> {
     let mut client = Client::connect(Home::in_use())?;
     match client.look_up(id).map(|view| view.job) {
-        Ok(job) if job.array.is_some() || job.settings.is_on("interactive") => {
+        Ok(job) if job.array.is_some() || job.spec.is_interactive() => {
             // These have no output to show, and `Source::of` says why.
             Source::of(&client, &job)?;
         }

@@ -55,7 +55,7 @@ impl UsageSum {
     fn add(&mut self, job: &Job) {
         let Some(run) = job.last_run() else { return };
         let hours = run.usage.wall_ms as f64 / 3.6e6;
-        let totals = job.demand.totals();
+        let totals = job.spec.demand.totals();
         let held = |resource| totals.amount(resource).unwrap_or(0) as f64 * hours;
         self.jobs += 1;
         self.cpu_hours += held("ncpus");
@@ -82,9 +82,9 @@ fn sums(client: &mut Client, mut search: Search, by: Key) -> anyhow::Result<(Vec
         for job in found.views.iter().map(|view| &view.job).filter(|job| job.last_run().is_some()) {
             let name = match by {
                 Key::User => &job.owner.user,
-                Key::Group => &job.group,
-                Key::Account => job.settings.text("Account_Name").unwrap_or("(none)"),
-                Key::Project => job.project(),
+                Key::Group => job.group(),
+                Key::Account => job.spec.account().unwrap_or("(none)"),
+                Key::Project => &*job.spec.payer.project,
                 Key::Queue => &job.queue,
             };
             sums.entry(name.to_owned())

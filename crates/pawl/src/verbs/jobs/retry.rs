@@ -5,7 +5,7 @@ use pawl_client::report::JobWithElements;
 use pawl_dialect::qsub::attributes;
 use pawl_host::home::Home;
 use pawl_model::access::Rank;
-use pawl_model::attribute::{Edit, Object};
+use pawl_model::attribute::{Edit, JobKey, Object};
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::Job;
@@ -48,9 +48,13 @@ fn edits(job: &Job, changes: Vec<Edit>) -> Vec<Edit> {
             || (is_changed("select") && BESIDE_SELECT.contains(&name))
             || (is_changed("nodes") && matches!(name, "select" | "place"))
     };
-    let resources = job.settings.resources("Resource_List").iter().filter(|(name, _)| !is_replaced(name));
-    let kept =
-        job.settings.iter().filter(|(name, _)| is_own(name)).map(|(name, value)| Edit::set(name, value.to_string()));
+    let resources = job.spec.as_written.get(JobKey::RESOURCE_LIST).iter().filter(|(name, _)| !is_replaced(name));
+    let kept = job
+        .spec
+        .as_written
+        .iter()
+        .filter(|(name, _)| is_own(name))
+        .map(|(name, value)| Edit::set(name, value.to_string()));
     kept.chain(resources.map(|(name, value)| Edit::set(&format!("Resource_List.{name}"), value.to_string())))
         .chain(changes.clone())
         .collect()
@@ -63,7 +67,7 @@ pub fn run(Options { job: id, resources, queue, deleted, json }: Options) -> any
     // The new job is the caller's, so a manager would run someone else's script with a manager's account.
     ensure!(own.owner.user == client.welcome.user, "job {id} is someone else's");
     ensure!(own.end().is_some(), "job {id} has not ended; qrerun restarts a running job");
-    ensure!(!own.settings.is_on("interactive"), "job {id} was interactive");
+    ensure!(!own.spec.is_interactive(), "job {id} was interactive");
     let mut array = id.index.map(IndexSet::single).or(own.array.as_ref().map(|_| old.failed()));
     if deleted && let Some(indices) = &mut array {
         indices.add(&old.deleted());

@@ -12,7 +12,7 @@ use pawl_dialect::refusal::Complaint;
 use pawl_dialect::status::comment;
 use pawl_host::home::Home;
 use pawl_model::Dialect;
-use pawl_model::attribute::Edit;
+use pawl_model::attribute::{Edit, JobKey};
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Outcome};
 use pawl_model::message::{Action, Command, Deletion, Ended, JobQuery, Query, Reply, Target};
@@ -146,7 +146,7 @@ fn why_it_waits(call: &mut Call, id: JobId) -> Option<String> {
 impl Streams {
     fn add_files_of(&mut self, job: &Job) {
         let Some(process) = job.last_run().and_then(|run| run.process.as_ref()) else { return };
-        let is_all_errors = job.settings.text("Join_Path") == Some("eo");
+        let is_all_errors = job.spec.as_written.get(JobKey::JOIN_PATH) == Some("eo");
         let [output, error] = process.destinations();
         self.followers[usize::from(is_all_errors)].add(output.into());
         if error != output {

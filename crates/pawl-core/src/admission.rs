@@ -1,0 +1,147 @@
+//! The one gate for every change of what a job asks for, and of its queue.
+//!
+//! [`admit`] applies the edits and checks the actor's right to each, fills in the defaults, and then checks every rule of
+//! the queue, the QoS and the server. It changes nothing; the caller stores what it returns.
+
+mod edits;
+mod request;
+mod routing;
+mod rules;
+
+pub(crate) use request::with_context;
+pub(crate) use rules::violations;
+
+use crate::state::Cluster;
+use pawl_model::access::Rank;
+use pawl_model::attribute::{Edit, JobKey, Settings};
+use pawl_model::fault::Fault;
+use pawl_model::job::{Job, JobSpec, SpecParts};
+use pawl_model::message::Caller;
+use pawl_model::site::Queue;
+use pawl_model::{Name, Time};
+use std::sync::Arc;
+
+/// What a job is judged against.
+#[derive(Clone, Copy)]
+pub(crate) struct Site<'a> {
+    pub cluster: &'a Cluster,
+    pub now: Time,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Occasion<'a> {
+    /// The old job is a blank one.
+    Submit(&'a Queue),
+    Move(&'a Queue),
+    /// On from the routing queue that the job waits in. If no destination has room now, it stays there.
+    Route,
+    Alter,
+    /// The `runjob` hooks' edits, of a job that has nodes but has not begun.
+    Start,
+    /// Into a reservation that is being made to the job's measure.
+    Reserve(&'a Queue),
+}
+
+pub(crate) struct Proposal<'a> {
+    pub occasion: Occasion<'a>,
+    pub edits: &'a [Edit],
+    /// They come after the actor's, and may set what a manager may. They break no rule that binds the actor.
+    pub hook_edits: &'a [Edit],
+}
+
+impl<'a> Proposal<'a> {
+    pub fn without_edits(occasion: Occasion<'a>) -> Self {
+        Self { occasion, edits: &[], hook_edits: &[] }
+    }
+}
+
+pub(crate) struct Actor {
+    pub rank: Rank,
+    /// Set for an operator, who may alter a job past the rules, and move one into a queue that is `from_route_only`.
+    pub overrides_as: Option<Name>,
+}
+
+impl Actor {
+    /// What the server does by itself gives a job nothing that its owner could not have asked for.
+    pub const SERVER: Self = Self { rank: Rank::User, overrides_as: None };
+
+    pub fn of(cluster: &Cluster, caller: &Caller) -> Self {
+        let rank = cluster.rank(caller);
+        Self { rank, overrides_as: (rank > Rank::User).then(|| caller.name()) }
+    }
+}
+
+pub(crate) struct Admitted {
+    pub job: Job,
+    /// The rules that the actor has overridden.
+    pub overridden: Vec<Fault>,
+}
+
+/// A job with its edits applied. Its spec is still the old one.
+struct Draft {
+    job: Job,
+    written: Settings,
+}
+
+pub(crate) fn admit(old: &Job, proposal: &Proposal, actor: &Actor, site: Site) -> Result<Admitted, Fault> {
+    let draft = edits::apply(old, proposal, actor, site)?;
+    let mut overridden = Vec::new();
+    let mut job = match proposal.occasion {
+        Occasion::Submit(queue) => {
+            rules::check_direct_entry(queue)?;
+            routing::enter(&draft, queue, site)?
+        }
+        Occasion::Move(queue) => {
+            if let Err(fault) = rules::check_direct_entry(queue) {
+                overridden = actor.overrule(vec![fault])?;
+            }
+            routing::enter(&draft, queue, site)?
+        }
+        Occasion::Route => routing::leave(&draft, site)?,
+        Occasion::Reserve(queue) => {
+            let job = Job { queue: queue.name.clone(), ..draft.job };
+            overridden = actor.overrule(violations(&job, queue, site))?;
+            job
+        }
+        Occasion::Alter | Occasion::Start => {
+            let queue = site.cluster.queue(&old.queue)?;
+            let job = revise(old, &draft, proposal.occasion, queue, site)?;
+            overridden = actor.overrule(rules::new_violations(old, &job, queue, site))?;
+            job
+        }
+    };
+    if !overridden.is_empty() {
+        job = seal(&job, SpecParts { overridden_by: actor.overrides_as.clone(), ..job.spec.parts() });
+    }
+    Ok(Admitted { job, overridden })
+}
+
+impl Actor {
+    fn overrule(&self, mut broken: Vec<Fault>) -> Result<Vec<Fault>, Fault> {
+        if self.overrides_as.is_none() && !broken.is_empty() {
+            return Err(broken.swap_remove(0));
+        }
+        Ok(broken)
+    }
+}
+
+/// The job as edited, in the queue that it is in. It takes up that queue's present defaults only with a new request.
+fn revise(old: &Job, draft: &Draft, occasion: Occasion, queue: &Queue, site: Site) -> Result<Job, Fault> {
+    let before = &old.spec.as_written;
+    let is_same_request = draft.written.get(JobKey::RESOURCE_LIST) == before.get(JobKey::RESOURCE_LIST)
+        && draft.written.get(JobKey::NODE_EXCLUSIVE) == before.get(JobKey::NODE_EXCLUSIVE);
+    let has_begun = old.running().is_some() && !matches!(occasion, Occasion::Start);
+    let mut parts = if is_same_request || has_begun {
+        request::retain(old, &draft.written)
+    } else {
+        request::resolve(&draft.job, &draft.written, queue, site)?
+    };
+    parts.overridden_by = old.spec.overridden_by.clone();
+    Ok(seal(&draft.job, parts))
+}
+
+#[expect(clippy::disallowed_methods, reason = "this is where `admit` makes a spec")]
+fn seal(job: &Job, parts: SpecParts) -> Job {
+    let spec = Arc::new(JobSpec::assemble(&job.owner, parts));
+    Job { spec: spec.tied_to(job.image.as_ref().map(|image| &image.node)), ..job.clone() }
+}

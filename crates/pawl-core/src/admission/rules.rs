@@ -1,0 +1,277 @@
+//! The bounds, limits and access lists of a queue, a QoS and the server.
+
+use super::edits::TIME_LIMITS;
+use super::{Site, request, seal};
+use pawl_model::Name;
+use pawl_model::access::{allows_group, allows_host, allows_user};
+use pawl_model::attribute::{QosKey, QueueKey, Resource, ServerKey};
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::job::{Job, State};
+use pawl_model::message::Lack;
+use pawl_model::site::Queue;
+use pawl_model::value::{Breach, Party, Resources, Value};
+use pawl_sched::{Tallies, View};
+use std::cmp::Ordering;
+
+/// Every rule that the job breaks by being in this queue, whatever other jobs there are.
+pub(crate) fn violations(job: &Job, queue: &Queue, site: Site) -> Vec<Fault> {
+    let mut broken = queue_violations(job, queue, site);
+    broken.extend(check_route_to(job, queue, site, &mut Vec::new()).err());
+    broken
+}
+
+/// Those that a change within a queue must answer for. A job that an operator's override or older settings let in may go
+/// on breaking a rule, for as long as it asks for no more.
+pub(super) fn new_violations(old: &Job, new: &Job, queue: &Queue, site: Site) -> Vec<Fault> {
+    let mut broken = violations(new, queue, site);
+    let asks_no_more = asks_no_more(old, new);
+    if asks_no_more && !broken.is_empty() {
+        let before = violations(old, queue, site);
+        broken.retain(|fault| !before.iter().any(|known| known.cause == fault.cause && known.subject == fault.subject));
+    }
+    if !asks_no_more || new.spec.payer != old.spec.payer {
+        broken.extend(check_count(new, queue, site).err());
+    }
+    broken
+}
+
+fn asks_no_more(old: &Job, new: &Job) -> bool {
+    let is_no_higher =
+        |before: Option<u64>, after: Option<u64>| after.unwrap_or(u64::MAX) <= before.unwrap_or(u64::MAX);
+    let mut before = old.resource_list();
+    let mut after = new.resource_list();
+    let has_no_more_time = TIME_LIMITS.into_iter().all(|limit| {
+        is_no_higher(
+            before.remove(limit).and_then(|time| time.amount()),
+            after.remove(limit).and_then(|time| time.amount()),
+        )
+    });
+    has_no_more_time
+        && before.sorted() == after.sorted()
+        && old.spec.demand == new.spec.demand
+        && is_no_higher(old.spec.scheduling.array_cap, new.spec.scheduling.array_cap)
+}
+
+/// The same as [`violations`], but for how the job came to the queue.
+pub(super) fn queue_violations(job: &Job, queue: &Queue, site: Site) -> Vec<Fault> {
+    let totals = job.totals();
+    let mut broken = Vec::from_iter(check_access(job, queue, site).err());
+    check_kind(job, queue, &mut broken);
+    check_array(job, queue, site, &mut broken);
+    check_qos(job, &totals, site, &mut broken);
+    check_bounds(job, &totals, queue, site, &mut broken);
+    broken
+}
+
+pub(super) fn check_direct_entry(queue: &Queue) -> Result<(), Fault> {
+    if queue.settings.is_on(QueueKey::FROM_ROUTE_ONLY) {
+        return Err(Fault::new(Cause::RouteOnly, format!("queue {} takes jobs only from a routing queue", queue.name)));
+    }
+    Ok(())
+}
+
+/// A job may be in a queue that is `from_route_only` only as one that some routing queue would have sent there.
+fn check_route_to(job: &Job, queue: &Queue, site: Site, seen: &mut Vec<Name>) -> Result<(), Fault> {
+    let Err(mut refusal) = check_direct_entry(queue) else { return Ok(()) };
+    seen.push(queue.name.clone());
+    let leads_here = |name: &Name| site.cluster.queue(name).is_ok_and(|next| next.name == queue.name);
+    let waiting = Job { state: State::Waiting, ..job.clone() };
+    for earlier in site.cluster.queues.values().filter(|earlier| earlier.is_route()) {
+        if seen.contains(&earlier.name) || !earlier.settings.get(QueueKey::ROUTE_DESTINATIONS).iter().any(leads_here) {
+            continue;
+        }
+        let passed = request::resolve(&waiting, &job.spec.as_written, earlier, site).and_then(|parts| {
+            match queue_violations(&seal(&waiting, parts), earlier, site).into_iter().next() {
+                Some(fault) => Err(fault),
+                None => check_route_to(job, earlier, site, seen),
+            }
+        });
+        match passed {
+            Ok(()) => return Ok(()),
+            Err(fault) => refusal = fault,
+        }
+    }
+    Err(refusal)
+}
+
+fn check_access(job: &Job, queue: &Queue, site: Site) -> Result<(), Fault> {
+    let settings = &queue.settings;
+    let server = &site.cluster.server;
+    let who = &*job.owner;
+    let counts_all_groups = server.conventions().acl_counts_all_groups
+        || settings.is_on(QueueKey::ACL_GROUP_SLOPPY)
+        || server.settings.is_on(ServerKey::ACL_GROUP_SLOPPY);
+    let groups = if counts_all_groups { &who.groups[..] } else { std::slice::from_ref(job.group()) };
+    // Each is None while its list is not enabled.
+    let by_host =
+        settings.is_on(QueueKey::ACL_HOST_ENABLE).then(|| allows_host(settings.get(QueueKey::ACL_HOSTS), &who.host));
+    let by_user =
+        settings.is_on(QueueKey::ACL_USER_ENABLE).then(|| allows_user(settings.get(QueueKey::ACL_USERS), who));
+    let by_group =
+        settings.is_on(QueueKey::ACL_GROUP_ENABLE).then(|| allows_group(settings.get(QueueKey::ACL_GROUPS), groups));
+    let one_is_enough = settings.is_on(QueueKey::ACL_LOGIC_OR) || server.settings.is_on(ServerKey::ACL_LOGIC_OR);
+    let is_let_in = one_is_enough && (by_user == Some(true) || by_group == Some(true));
+    let (cause, list) = if by_host == Some(false) {
+        (Cause::BadHost, QueueKey::ACL_HOSTS)
+    } else if by_user == Some(false) && !is_let_in {
+        (Cause::NotOnList, QueueKey::ACL_USERS)
+    } else if by_group == Some(false) && !is_let_in {
+        (Cause::NotOnList, QueueKey::ACL_GROUPS)
+    } else {
+        return Ok(());
+    };
+    let hint = format!("the {} of queue {} does not admit {who}", list.name, queue.name);
+    Err(Fault::new(cause, hint).about(user_and_queue(job, queue)))
+}
+
+fn user_and_queue(job: &Job, queue: &Queue) -> String {
+    format!("user {}, queue {}", job.owner, queue.name)
+}
+
+fn check_kind(job: &Job, queue: &Queue, broken: &mut Vec<Fault>) {
+    let spec = &job.spec;
+    for kind in queue.settings.get(QueueKey::DISALLOWED_TYPES) {
+        let is_of_it = match &**kind {
+            "interactive" => spec.is_interactive(),
+            "batch" => !spec.is_interactive(),
+            "rerunable" => spec.is_rerunnable(),
+            "nonrerunable" => !spec.is_rerunnable(),
+            "fault_tolerant" => spec.scheduling.is_fault_tolerant,
+            "fault_intolerant" => !spec.scheduling.is_fault_tolerant,
+            "job_array" => job.array.is_some(),
+            _ => false,
+        };
+        if is_of_it {
+            let hint = format!("queue {} has disallowed_types = {kind}", queue.name);
+            broken.push(Fault::new(Cause::KindDisallowed, hint).about(kind));
+        }
+    }
+}
+
+fn check_array(job: &Job, queue: &Queue, site: Site, broken: &mut Vec<Fault>) {
+    let Some(array) = &job.array else { return };
+    let size = array.indices.len();
+    let server = &site.cluster.server.settings;
+    let of_queue = queue.settings.get(QueueKey::MAX_ARRAY_SIZE).or(server.get(ServerKey::MAX_ARRAY_SIZE));
+    let of_server = server.get(ServerKey::MAX_JOB_ARRAY_SIZE);
+    for (attribute, most) in
+        [(ServerKey::MAX_ARRAY_SIZE.name, of_queue), (ServerKey::MAX_JOB_ARRAY_SIZE.name, of_server)]
+    {
+        if let Some(most) = most.filter(|most| size > *most) {
+            broken.push(Fault::new(
+                Cause::ArrayTooLarge,
+                format!("the array has {size} elements, and {attribute} is {most}"),
+            ));
+        }
+    }
+    if let Some(most) = server.get(ServerKey::MAX_SLOT_LIMIT).filter(|most| job.spec.scheduling.array_cap > Some(*most))
+    {
+        broken.push(Fault::new(Cause::BadArray, format!("the server's max_slot_limit allows at most %{most}")));
+    }
+}
+
+/// Whether the job's total lies on the `wrong` side of a bound or, for a value that has no order, differs from it.
+fn is_outside(totals: &Resources, name: &str, bound: &Value, wrong: Ordering) -> bool {
+    let Some(total) = totals.get(Resource::counted_for(name)) else { return false };
+    // A bound on `nodes` is a request for nodes, of which the count matters.
+    let of_nodes =
+        bound.as_text().filter(|_| Resource::Nodes.is(name)).and_then(|nodes| nodes.split(':').next()?.parse().ok());
+    match (total.amount(), bound.amount().or(of_nodes)) {
+        (Some(total), Some(bound)) => total.cmp(&bound) == wrong,
+        _ => total != bound,
+    }
+}
+
+/// With neither access list, a QoS is open to all. With both, either admits.
+fn check_qos(job: &Job, totals: &Resources, site: Site, broken: &mut Vec<Fault>) {
+    let Some((name, settings)) = job.spec.qos().and_then(|name| Some((name, site.cluster.server.qos(name)?))) else {
+        return;
+    };
+    let who = &job.owner;
+    let users = settings.get(QosKey::ACL_USERS);
+    let groups = settings.get(QosKey::ACL_GROUPS);
+    if !((users.is_empty() && groups.is_empty()) || allows_user(users, who) || allows_group(groups, &who.groups)) {
+        broken.push(Fault::new(Cause::Unauthorized, format!("the access lists of QoS {name} do not admit {who}")));
+    }
+    for (resource, most) in settings.get(QosKey::RESOURCES_MAX).iter() {
+        let is_endless = Resource::Walltime.is(resource) && !totals.has(Resource::Walltime);
+        if is_endless || is_outside(totals, resource, most, Ordering::Greater) {
+            let hint = format!("QoS {name} needs a {resource} of at most {most}");
+            broken.push(Fault::new(Cause::AboveMaximum, hint).about(resource));
+        }
+    }
+}
+
+/// A job that says nothing of a resource is not below any minimum of it, but every job has chunks and CPUs.
+fn check_bounds(job: &Job, totals: &Resources, queue: &Queue, site: Site, broken: &mut Vec<Fault>) {
+    let maxima = request::maxima(site.cluster, queue);
+    let minima = queue.settings.get(QueueKey::RESOURCES_MIN);
+    for (attribute, bounds, wrong, cause) in [
+        (QueueKey::RESOURCES_MAX.name, &maxima, Ordering::Greater, Cause::AboveMaximum),
+        (QueueKey::RESOURCES_MIN.name, minima, Ordering::Less, Cause::BelowMinimum),
+    ] {
+        for (name, bound) in bounds.iter().filter(|(name, bound)| is_outside(totals, name, bound, wrong)) {
+            let counted = Resource::counted_for(name);
+            let total = totals.get(counted).map(ToString::to_string).unwrap_or_default();
+            let hint =
+                format!("the job has {counted}={total:.80}, and {attribute}.{name} is {bound} in queue {}", queue.name);
+            broken.push(Fault::new(cause.clone(), hint).about(name));
+        }
+    }
+    for word in queue.settings.get(QueueKey::FEATURES_REQUIRED) {
+        if !job.spec.demand.chunks.iter().all(|chunk| chunk.properties.contains(word)) {
+            let hint = format!("queue {} takes only jobs that ask for {word}", queue.name);
+            broken.push(Fault::new(Cause::BelowMinimum, hint).about(Resource::Feature));
+        }
+    }
+}
+
+pub(super) fn check_enabled(job: &Job, queue: &Queue) -> Result<(), Fault> {
+    if !queue.settings.is_on(QueueKey::ENABLED) {
+        let hint = format!("queue {} is not enabled; an operator can open it with qenable", queue.name);
+        return Err(Fault::new(Cause::QueueDisabled, hint).about(user_and_queue(job, queue)));
+    }
+    Ok(())
+}
+
+/// The limits on what may be queued.
+pub(super) fn check_count(job: &Job, queue: &Queue, site: Site) -> Result<(), Fault> {
+    match pawl_sched::admission_breach(&site.cluster.view(site.now), queue, job) {
+        Some(breach) => Err(count_fault(format!("no more jobs can be queued now: {breach}"), breach, job, queue)),
+        None => Ok(()),
+    }
+}
+
+/// The same, as if there were no other job.
+pub(super) fn check_count_alone(job: &Job, queue: &Queue, site: Site) -> Result<(), Fault> {
+    let view = site.cluster.view(site.now);
+    let alone = View { tallies: &Tallies::new(view.tallies.is_detailed()), ..view };
+    match pawl_sched::admission_breach(&alone, queue, job) {
+        Some(breach) => Err(count_fault(format!("the job alone is past a limit: {breach}"), breach, job, queue)),
+        None => Ok(()),
+    }
+}
+
+fn count_fault(hint: String, breach: Breach, job: &Job, queue: &Queue) -> Fault {
+    if breach.attribute == QueueKey::MAX_QUEUABLE.name {
+        return Fault::new(Cause::QueueFull, hint).about(user_and_queue(job, queue));
+    }
+    if breach.attribute == QueueKey::MAX_USER_QUEUABLE.name {
+        return Fault::new(Cause::QueueFullForUser, hint).about(user_and_queue(job, queue));
+    }
+    let party: Party = breach.limit.party;
+    Fault::new(Cause::LimitReached(Box::new(breach)), hint).about(job.spec.payer.member(party))
+}
+
+/// TORQUE refuses a `nodes=` that names more cores, GPUs or nodes than exist.
+pub(super) fn check_nodes_exist(job: &Job, queue: &Queue, site: Site) -> Result<(), Fault> {
+    if !job.conventions.refuse_unplaceable || !job.spec.resources.has(Resource::Nodes) {
+        return Ok(());
+    }
+    let is_processor = |name: &str| Resource::Ncpus.is(name) || Resource::Ngpus.is(name);
+    match site.cluster.view(site.now).never_fits(job, queue) {
+        Some(Lack::Amount(shortage)) if !is_processor(&shortage.resource) => Ok(()),
+        Some(lack) => Err(Fault::new(Cause::Unplaceable, format!("no nodes could ever run this job: {lack}"))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,56 @@
+//! `qmove` and `qorder`
+
+use super::bad_state;
+use crate::admission::{Actor, Admitted, Occasion, Proposal, admit};
+use crate::jobs::Jobs;
+use pawl_model::fault::Fault;
+use pawl_model::id::JobRef;
+use pawl_model::job::{Job, State};
+use pawl_model::message::{Caller, JobEvent, Reply};
+
+fn require_unstarted(jobs: &Jobs, job: &Job) -> Result<(), Fault> {
+    let has_elements = job.array.is_some() && jobs.cluster().jobs(job.id.elements()).next().is_some();
+    if job.state != State::Waiting || job.id.index.is_some() || has_elements {
+        return Err(bad_state(job, "a whole job that is waiting"));
+    }
+    Ok(())
+}
+
+pub(super) fn move_job(jobs: &mut Jobs, caller: &Caller, job: &Job, queue: Option<&str>) -> Result<(), Fault> {
+    let cluster = jobs.cluster();
+    let queue = cluster.queue(queue.map_or_else(|| cluster.default_queue(), Ok)?)?;
+    require_unstarted(jobs, job)?;
+    let admitted =
+        admit(job, &Proposal::without_edits(Occasion::Move(queue)), &Actor::of(cluster, caller), jobs.site())?;
+    let moved = jobs.put_admitted(admitted);
+    jobs.emit(&moved, JobEvent::Queued);
+    Ok(())
+}
+
+/// Each job takes the other's queue and its rank there.
+pub(crate) fn swap(jobs: &mut Jobs, caller: &Caller, one: &JobRef, other: &JobRef) -> Result<Reply, Fault> {
+    let one = jobs.owned(caller, one)?;
+    let other = jobs.owned(caller, other)?;
+    // The limits on queued jobs must count each as gone from its own queue, and the first as come to the other's.
+    let mut cluster = jobs.cluster().clone();
+    cluster.remove_job(other.id);
+    let mut swapped = Vec::new();
+    for (job, place) in [(&one, &other), (&other, &one)] {
+        require_unstarted(jobs, job)?;
+        let mut admitted = Admitted { job: Job::clone(job), overridden: Vec::new() };
+        if job.queue != place.queue {
+            let proposal = Proposal::without_edits(Occasion::Move(cluster.queue(&place.queue)?));
+            let site = crate::admission::Site { cluster: &cluster, now: jobs.now() };
+            admitted = admit(job, &proposal, &Actor::of(&cluster, caller), site)?;
+        }
+        admitted.job.queue_rank = place.queue_rank;
+        cluster.put_job(admitted.job.clone().into());
+        swapped.push(admitted);
+    }
+    // No two eligible jobs may have one rank, even for a moment.
+    jobs.put(Job { queue_rank: u64::MAX, ..Job::clone(&other) });
+    for admitted in swapped {
+        jobs.put_admitted(admitted);
+    }
+    Ok(Reply::DONE)
+}

@@ -1,0 +1,67 @@
+//! `qrun`
+
+use super::bad_state;
+use crate::jobs::Jobs;
+use crate::state::Cluster;
+use pawl_model::access::Rank;
+use pawl_model::attribute::Resource;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::job::{AllocatedChunk, Job, State, Walltime};
+use pawl_model::message::{Assignment, Caller};
+use pawl_model::request::{Chunk, Demand, Term};
+use pawl_model::{Name, bounds};
+
+pub(super) fn run_now(jobs: &mut Jobs, caller: &Caller, job: Job, assignments: &[Assignment]) -> Result<(), Fault> {
+    let cluster = jobs.cluster();
+    cluster.require(caller, Rank::Operator, "start a job by hand")?;
+    cluster.require_open()?;
+    let queue = cluster.queue(&job.queue)?;
+    if job.state != State::Waiting || !job.shown_holds().is_empty() || queue.is_route() {
+        return Err(bad_state(&job, "queued, free of holds and in an execution queue"));
+    }
+    let view = cluster.view(jobs.now());
+    let start = if assignments.is_empty() {
+        view.find_nodes(&job, queue)
+            .map_err(|lack| Fault::new(Cause::NoRoom, format!("the job does not fit now: {lack}")))?
+    } else {
+        let mut start = pawl_sched::force(&view, &assigned_chunks(cluster, &job, assignments)?);
+        if let Walltime::Shrinks { most, .. } = job.spec.walltime {
+            start.walltime = most;
+        }
+        start
+    };
+    let lacks_gpus =
+        |chunk: &&AllocatedChunk| (chunk.gpus.len() as u64) < chunk.takes.amount(Resource::Ngpus).unwrap_or(0);
+    if let Some(chunk) = start.chunks.iter().find(lacks_gpus) {
+        return Err(Fault::new(Cause::NoRoom, format!("node {} has too few free GPUs", chunk.node)));
+    }
+    jobs.start(job, start);
+    Ok(())
+}
+
+/// Pairs the named nodes with the job's chunks; the last node takes any that are left.
+fn assigned_chunks(cluster: &Cluster, job: &Job, assignments: &[Assignment]) -> Result<Vec<(Name, Chunk)>, Fault> {
+    bounds::check("the number of chunks", assignments.len() as u64, bounds::CHUNKS)?;
+    let chunks: Vec<&Chunk> = job.spec.demand.each_chunk().collect();
+    let is_spelled_out = assignments.iter().any(|assignment| !assignment.terms.is_empty());
+    let mut pairs = Vec::new();
+    for position in 0..if is_spelled_out { assignments.len() } else { chunks.len() } {
+        let Assignment { node: name, terms } = &assignments[position.min(assignments.len() - 1)];
+        let node = &cluster.host(name)?.node;
+        if let Some(vnode) = node.vnodes.first() {
+            return Err(Fault::new(Cause::NoRoom, format!("node {name} is split; name a vnode, such as {vnode}")));
+        }
+        if !node.state.is_up() {
+            return Err(Fault::new(Cause::NodeDown, format!("the agent of node {name} is not connected")));
+        }
+        let mut chunk = Chunk { count: 1, ..chunks[position.min(chunks.len() - 1)].clone() };
+        for (name, text) in terms {
+            let value = cluster.catalog.parse("exec_vnode", name, text)?;
+            chunk.terms.retain(|term| *term.name != **name);
+            chunk.terms.push(Term { name: name.as_str().into(), value, role: cluster.catalog.role(name) });
+        }
+        pairs.push((node.name.clone(), chunk));
+    }
+    Demand::check_counts(pairs.iter().map(|(_, chunk)| chunk))?;
+    Ok(pairs)
+}

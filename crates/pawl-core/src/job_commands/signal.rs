@@ -1,0 +1,56 @@
+//! The commands on a running job: `qsig`, `qmsg`, `qrerun` and `qchkpt`.
+
+use super::bad_state;
+use crate::jobs::Jobs;
+use pawl_model::access::Rank;
+use pawl_model::bounds;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::job::{Job, Outcome, Phase, Stage, Stop};
+use pawl_model::message::{Action, Caller, Control, JobEvent};
+use std::sync::Arc;
+
+const LAST_SIGNAL: i32 = 64;
+
+pub(super) fn act_on_running(jobs: &mut Jobs, caller: &Caller, job: Job, action: &Action) -> Result<(), Fault> {
+    let cluster = jobs.cluster();
+    match action {
+        Action::Checkpoint => return jobs.order_checkpoint(&job, false),
+        Action::Rerun { .. } => cluster.require(caller, Rank::Operator, "rerun a job")?,
+        Action::Suspend | Action::Resume => cluster.require(caller, Rank::Operator, "suspend or resume a job")?,
+        _ => {}
+    }
+    let run = job.running().ok_or_else(|| bad_state(&job, "running"))?;
+    if *action != (Action::Rerun { force: true }) {
+        cluster.require_reachable(run)?;
+    }
+    match (action, &run.phase) {
+        (&Action::Signal(signal), _) => {
+            if !(0..=LAST_SIGNAL).contains(&signal) {
+                let hint = "a signal is a name such as TERM, a number, suspend or resume";
+                return Err(Fault::new(Cause::UnknownSignal, hint));
+            }
+            jobs.control(&job, Control::Signal(signal));
+            jobs.emit(&Arc::new(job), JobEvent::Signalled { by: caller.name(), signal });
+        }
+        (Action::Message { text, to_output, to_error }, _) => {
+            bounds::check("the size of the message in bytes", text.len(), bounds::VALUE_BYTES)?;
+            jobs.control(&job, Control::Message { text: text.clone(), to_output: *to_output, to_error: *to_error });
+        }
+        _ if job.stage() == Stage::Exiting => return Err(bad_state(&job, "running: it is being stopped")),
+        (Action::Rerun { force: false }, _) if !job.spec.is_rerunnable() => {
+            return Err(Fault::new(Cause::NotRerunnable, format!("job {} was submitted with -r n", job.id)));
+        }
+        (Action::Rerun { .. }, _) => {
+            let id = job.id;
+            let is_cut_off = cluster.require_reachable(run).is_err();
+            jobs.stop(job, &Stop::Requeue, None);
+            if is_cut_off && let Some(job) = jobs.live(id) {
+                jobs.abandon(job, Outcome::Lost(format!("{} gave up its node", caller.identity)));
+            }
+        }
+        (Action::Suspend, Phase::Active | Phase::Displaced) => jobs.suspend(job, Phase::Suspended),
+        (Action::Resume, Phase::Suspended | Phase::Displaced) => jobs.suspend(job, Phase::Displaced),
+        _ => return Err(bad_state(&job, "in a state for that")),
+    }
+    Ok(())
+}

@@ -1,0 +1,141 @@
+//! The life of a job, from waiting to its end. Every change of a job passes through [`Jobs::put`].
+
+mod arrays;
+mod attempts;
+mod checkpoints;
+mod dependencies;
+mod ending;
+mod routing;
+mod runjob;
+mod sisters;
+
+pub(crate) use dependencies::Reciprocal;
+pub(crate) use ending::LONGEST_PAUSE;
+
+use crate::admission::{Admitted, Site};
+use crate::state::{Cluster, History, Transaction};
+use crate::usage;
+use pawl_model::Time;
+use pawl_model::fault::Fault;
+use pawl_model::id::{JobId, JobRef};
+use pawl_model::job::{Job, Pool, State};
+use pawl_model::message::{Caller, Change, JobEvent, Subject};
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+/// The jobs, while one input is handled.
+pub(crate) struct Jobs<'a> {
+    pub tx: Transaction<'a>,
+    history: &'a dyn History,
+    pool: &'a mut Pool,
+    /// The jobs that this input has ended, or None for those that it has purged.
+    ended: HashMap<JobId, Option<Arc<Job>>>,
+    /// Jobs that have moved on, and whose dependents have not been reviewed.
+    advanced: VecDeque<Arc<Job>>,
+    /// Where each live array stands among the changes. Only its last version need be stored.
+    array_changes: HashMap<JobId, usize>,
+}
+
+impl<'a> Jobs<'a> {
+    pub fn new(tx: Transaction<'a>, history: &'a dyn History, pool: &'a mut Pool) -> Self {
+        Self { tx, history, pool, ended: HashMap::new(), advanced: VecDeque::new(), array_changes: HashMap::new() }
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        self.tx.cluster
+    }
+
+    pub fn now(&self) -> Time {
+        self.tx.now.unix
+    }
+
+    pub fn site(&self) -> Site<'_> {
+        Site { cluster: self.cluster(), now: self.now() }
+    }
+
+    /// Stores a job's new version, indexes it, and notes what may follow from it.
+    pub fn put(&mut self, mut job: Job) -> Arc<Job> {
+        job.modified = self.now();
+        let is_unstarted = job.state == State::Waiting && job.array.as_ref().is_none_or(|array| array.began.is_none());
+        if job.is_eligible() {
+            job.eligible.get_or_insert(self.now());
+        } else if is_unstarted {
+            job.eligible = None;
+        }
+        job.spec = job.spec.tied_to(job.image.as_ref().map(|image| &image.node));
+        if is_unstarted {
+            self.pool.compact(&mut job);
+        }
+        let job = Arc::new(job);
+        let old = self.cluster().job(job.id).cloned();
+        let old = old.as_deref();
+        let frees_nodes = old.is_some_and(|old| old.running().is_some());
+        let becomes_eligible = job.is_eligible() && old.is_none_or(|old| !old.is_eligible());
+        if !self.tx.pass.is_running || frees_nodes || becomes_eligible || !self.cluster().indexes.unrouted.is_empty() {
+            self.tx.request_pass();
+        }
+        let has_moved_on = old.is_none_or(|old| old.progress() != job.progress());
+        if has_moved_on && self.cluster().dependents_of(job.id).next().is_some() {
+            self.advanced.push_back(job.clone());
+        }
+        usage::on_job_changed(&mut self.tx, old, &job);
+        self.tx.cluster.put_job(job.clone());
+        self.store(job.clone());
+        job
+    }
+
+    /// Stores what `admit` has made of a job, and records an operator's override.
+    pub fn put_admitted(&mut self, Admitted { job, overridden }: Admitted) -> Arc<Job> {
+        let job = self.put(job);
+        if let Some(by) = job.spec.overridden_by.clone().filter(|_| !overridden.is_empty()) {
+            let rules = overridden.into_iter().map(|fault| fault.hint).collect();
+            self.emit(&job, JobEvent::RulesOverridden { by, rules });
+        }
+        job
+    }
+
+    /// By itself, only for a job that was never live here.
+    pub fn store(&mut self, job: Arc<Job>) {
+        let changes = &mut self.tx.out.changes;
+        if job.end().is_some() {
+            self.ended.insert(job.id, Some(job.clone()));
+        } else if job.array.is_some() {
+            let position = *self.array_changes.entry(job.id).or_insert(changes.len());
+            if let Some(earlier) = changes.get_mut(position) {
+                *earlier = Change::Job(job);
+                return;
+            }
+        }
+        changes.push(Change::Job(job));
+    }
+
+    pub fn emit(&mut self, job: &Arc<Job>, event: JobEvent) {
+        self.tx.emit(Subject::Job(job.clone(), event));
+    }
+
+    /// A copy to change and put.
+    pub fn live(&self, id: JobId) -> Option<Job> {
+        self.cluster().job(id).map(|job| Job::clone(job))
+    }
+
+    /// A job in any state, or an element that never became a job of its own.
+    pub fn find(&self, id: JobId) -> Result<Option<Arc<Job>>, Fault> {
+        self.cluster().find(id, self)
+    }
+
+    /// The job that the caller names and may change. It may have ended.
+    pub fn owned(&self, caller: &Caller, name: &JobRef) -> Result<Arc<Job>, Fault> {
+        let job = self.cluster().resolve(name, self.now(), |id| self.find(id))?;
+        self.cluster().require_owner(caller, &job)?;
+        Ok(job)
+    }
+}
+
+impl History for Jobs<'_> {
+    fn ended(&self, id: JobId) -> Result<Option<Arc<Job>>, Fault> {
+        match self.ended.get(&id) {
+            Some(ended) => Ok(ended.clone()),
+            None => self.history.ended(id),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Keeping an array's counts in step with its elements.
+
+use super::Jobs;
+use pawl_model::id::JobId;
+use pawl_model::index_set::IndexSet;
+use pawl_model::job::{Job, Outcome, State, Stop};
+use pawl_model::message::JobEvent;
+use std::sync::Arc;
+
+impl Jobs<'_> {
+    /// Those of an array's chosen elements that are live jobs of their own.
+    pub fn elements(&self, array: JobId, chosen: Option<&IndexSet>) -> Vec<Job> {
+        let is_chosen = |job: &&Arc<Job>| chosen.zip(job.id.index).is_none_or(|(chosen, index)| chosen.contains(index));
+        self.cluster().jobs(array.elements()).filter(is_chosen).map(|job| Job::clone(job)).collect()
+    }
+
+    /// Makes a pending element a job of its own. The caller must put it.
+    pub fn detach(&mut self, element: JobId) {
+        if let Some(index) = element.index
+            && self.cluster().job(element).is_none()
+            && let Some(mut parent) = self.live(element.parent())
+            && let Some(array) = &mut parent.array
+        {
+            array.take(Some(&IndexSet::single(index)));
+            self.put(parent);
+        }
+    }
+
+    /// Counts an element's change in its array, and ends the array with its last element.
+    pub(super) fn update_array(&mut self, element: &Job, was_running: bool) {
+        let Some(index) = element.id.index else { return };
+        let Some(mut parent) = self.live(element.id.parent()) else { return };
+        let Some(array) = &mut parent.array else { return };
+        array.running -= u64::from(was_running);
+        let is_first = element.running().is_some() && array.began.is_none();
+        match &element.state {
+            State::Running(run) => {
+                array.take(Some(&IndexSet::single(index)));
+                array.running += 1;
+                array.started += u64::from(element.attempts == 1);
+                array.began.get_or_insert(run.started);
+            }
+            State::Ended(end) if end.deleted_by.is_some() || end.run.is_none() => array.deleted += 1,
+            State::Ended(end) if end.outcome == Outcome::Exited(0) => array.succeeded += 1,
+            State::Ended(_) => array.failed += 1,
+            State::Waiting => {}
+        }
+        if is_first {
+            self.emit(&Arc::new(parent.clone()), JobEvent::Started);
+        }
+        self.put_array(parent);
+    }
+
+    fn put_array(&mut self, job: Job) {
+        let Some(array) = job.array.as_ref().filter(|array| array.is_over()) else {
+            self.put(job);
+            return;
+        };
+        let stop = array.stop.clone();
+        let outcome = match &stop {
+            Some(Stop::Abort(reason)) => Outcome::Aborted(reason.clone()),
+            _ if array.started == 0 => Outcome::Deleted,
+            _ if array.deleted > 0 => Outcome::Exited(2),
+            _ => Outcome::Exited(i32::from(array.failed > 0)),
+        };
+        self.finish(job, outcome, stop.as_ref(), 0);
+    }
+
+    /// Ends the chosen elements of an array, or all of them.
+    pub fn stop_elements(&mut self, mut job: Job, chosen: Option<&IndexSet>, stop: &Stop, grace: Option<u64>) {
+        let id = job.id;
+        let Some(array) = &mut job.array else { return };
+        let taken = array.take(chosen);
+        array.deleted += taken.iter().map(|(_, indices)| indices.len()).sum::<u64>();
+        if chosen.is_none() {
+            array.stop = Some(stop.clone());
+            // While its last elements die, it waits for nothing else.
+            job.dependencies.clear();
+            job.awaited = 0;
+        }
+        let on_elements = (id.element(0), JobId::FIRST)..=(id.element(u32::MAX), JobId::LAST);
+        for index in self.tx.cluster.indexes.dependents.range(on_elements).filter_map(|(on, _)| on.index) {
+            if taken.iter().any(|(_, indices)| indices.contains(index)) {
+                self.advanced.push_back(Arc::new(job.element(index)));
+            }
+        }
+        self.put_array(job);
+        for element in self.elements(id, chosen) {
+            self.stop(element, stop, grace);
+        }
+    }
+
+    /// Hides those of the chosen elements that have ended. The array goes with the last of them.
+    pub fn purge_elements(&mut self, id: JobId, chosen: &IndexSet) {
+        let Ok(Some(mut job)) = self.find(id).map(|found| found.map(Arc::unwrap_or_clone)) else { return };
+        let Some(array) = &mut job.array else { return };
+        let mut ended = array.indices.clone().take(chosen);
+        ended.take(&array.pending());
+        for index in self.cluster().jobs(id.elements()).filter_map(|element| element.id.index) {
+            if chosen.contains(index) {
+                ended.take(&IndexSet::single(index));
+            }
+        }
+        array.purged.add(&ended);
+        if array.purged.len() == array.indices.len() {
+            self.purge(id);
+        } else {
+            self.put(job);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Starting an attempt, and the orders to one that runs.
+
+use super::Jobs;
+use crate::state::{Cluster, Effect};
+use pawl_model::Name;
+use pawl_model::attribute::{QueueKey, ServerKey};
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::job::{AllocatedChunk, Allocation, Job, Phase, Run, RunId, Stage, State, Stop, Usage};
+use pawl_model::message::{Control, JobEvent, Order};
+use pawl_model::site::HookEvent;
+use pawl_sched::Start;
+use std::sync::Arc;
+
+/// No dialect's default is longer, whatever a client says that its own is.
+const LONGEST_DEFAULT_DELAY: u8 = 10;
+
+impl Cluster {
+    fn site_kill_delay(&self, job: &Job) -> Option<u64> {
+        let of_queue = self.queues.get(&job.queue).and_then(|queue| queue.settings.get(QueueKey::KILL_DELAY));
+        of_queue.or(self.server.settings.get(ServerKey::KILL_DELAY))
+    }
+
+    fn site_or_default_kill_delay(&self, job: &Job) -> u64 {
+        self.site_kill_delay(job).unwrap_or(job.conventions.delete_grace.min(LONGEST_DEFAULT_DELAY).into())
+    }
+
+    /// Seconds from SIGTERM to SIGKILL at a limit, if the job or the site chose any. A job can only shorten the site's.
+    pub fn kill_delay_at_limit(&self, job: &Job) -> Option<u64> {
+        match job.spec.execution.kill_delay {
+            Some(own) => Some(own.min(self.site_or_default_kill_delay(job))),
+            None => self.site_kill_delay(job),
+        }
+    }
+
+    /// The same for an order to stop. A job's own longer delay counts only for `qdel`, and its walltime still binds it.
+    pub(crate) fn kill_delay(&self, job: &Job, stop: &Stop) -> u64 {
+        let chosen = match stop {
+            Stop::Delete { .. } => job.spec.execution.kill_delay,
+            Stop::Requeue | Stop::Abort(_) => self.kill_delay_at_limit(job),
+        };
+        chosen.unwrap_or_else(|| self.site_or_default_kill_delay(job))
+    }
+
+    pub(crate) fn require_reachable(&self, run: &Run) -> Result<(), Fault> {
+        let host = run.allocation.first_host();
+        if !self.is_reachable(host) {
+            return Err(Fault::new(Cause::NodeDown, format!("the agent of node {host} is not connected")));
+        }
+        Ok(())
+    }
+
+    /// The attempt, if it is its job's current one and this host has a part in it.
+    pub(crate) fn attempt_on(&self, host: &str, id: RunId) -> Option<&Run> {
+        self.job(id.job).filter(|job| job.run_id() == id)?.running().filter(|run| run.allocation.has_host(host))
+    }
+}
+
+impl Jobs<'_> {
+    /// Starts a job, which may be a pending element.
+    pub fn start(&mut self, mut job: Job, start: Start) {
+        for id in start.victims.into_keys() {
+            if let Some(victim) = self.live(id) {
+                self.suspend(victim, Phase::Displaced);
+            }
+        }
+        let cluster = self.cluster();
+        let facts = cluster.node(&start.chunks[0].node).and_then(|node| node.facts.as_ref());
+        let awaits_hooks = !cluster.hooks_at(HookEvent::Runjob).is_empty();
+        job.attempts += 1;
+        job.not_before = None;
+        job.comment = None;
+        job.state = State::Running(Box::new(Run {
+            boot: facts.map(|facts| facts.boot.clone()).unwrap_or_default(),
+            granted_walltime: start.walltime,
+            rate: cluster.policy.rate(&job, &cluster.server),
+            awaits_hooks,
+            reservation: start.reservation,
+            ..Run::new(Allocation::new(start.chunks), self.now())
+        }));
+        let job = self.put(job);
+        self.update_array(&job, false);
+        if awaits_hooks {
+            self.tx.out.effects.push(Effect::AskRunjobHooks(job));
+        } else {
+            self.emit(&job, JobEvent::Started);
+            self.order_start(&job);
+        }
+        // A job that may run only in place of this one must be held before the next start.
+        self.review_dependents();
+    }
+
+    /// For changes that are neither stored nor indexed: an agent says it all again after a restart.
+    pub fn observe(&mut self, id: RunId) -> Option<&mut Run> {
+        Arc::make_mut(self.tx.cluster.jobs.get_mut(&id.job)?).running_mut()
+    }
+
+    /// Each shepherd holds its own host to `cput`; only the server sees the sum.
+    pub fn on_usage(&mut self, host: &Name, id: RunId, usage: Usage) {
+        let Some(run) = self.observe(id) else { return };
+        run.note_usage(host, usage);
+        if !run.allocation.has_sisters() {
+            return;
+        }
+        let used = run.usage.cpu_ms / 1000;
+        if let Some(job) = self.cluster().job(id.job).filter(|job| job.stage() == Stage::Running)
+            && let Some(most) = job.spec.execution.limits.cpu_time.filter(|most| used > *most)
+        {
+            let why = format!("its nodes together used cput {used}, past the limit of {most}");
+            self.stop(Job::clone(job), &Stop::Abort(why), None);
+        }
+    }
+
+    /// Signals and the order to stop go only to the script, which may need its sisters to wind up.
+    pub fn control(&mut self, job: &Job, control: Control) {
+        if matches!(control, Control::Suspend | Control::Resume | Control::Limits(_)) {
+            self.control_sisters(job, &control);
+        }
+        if let Some(run) = job.running() {
+            self.tx.order(run.allocation.first_host(), Order::Control(job.run_id(), control));
+        }
+    }
+
+    pub fn suspend(&mut self, mut job: Job, phase: Phase) {
+        let Some(run) = job.running_mut() else { return };
+        let was_active = run.phase == Phase::Active;
+        run.phase = phase;
+        run.suspended_at.get_or_insert(self.now());
+        let job = self.put(job);
+        if was_active {
+            self.control(&job, Control::Suspend);
+            self.emit(&job, JobEvent::Suspended);
+        }
+    }
+
+    /// `chunks` are those that it had, perhaps with other CPUs.
+    pub fn resume(&mut self, mut job: Job, chunks: &[AllocatedChunk]) {
+        let Some(run) = job.running_mut() else { return };
+        if let Some(since) = run.suspended_at.take() {
+            run.paused += (self.now() - since).max(0);
+        }
+        run.phase = Phase::Active;
+        run.allocation.chunks_mut().clone_from_slice(chunks);
+        let job = self.put(job);
+        for host in job.running().into_iter().flat_map(|run| run.allocation.hosts()) {
+            self.pin(&job, host);
+        }
+        self.control(&job, Control::Resume);
+        self.emit(&job, JobEvent::Resumed);
+    }
+
+    /// Tells a host which of its CPUs the job has.
+    pub fn pin(&mut self, job: &Job, host: &Name) {
+        let Some(run) = job.running() else { return };
+        let cpus = run.allocation.chunks_on(host).flat_map(|chunk| chunk.cpus.clone()).collect();
+        self.tx.order(host, Order::Control(job.run_id(), Control::Pin(cpus)));
+    }
+}

@@ -1,0 +1,162 @@
+//! How an attempt ends, and whether its job then ends too or is requeued.
+
+use super::Jobs;
+use crate::usage;
+use pawl_model::Time;
+use pawl_model::attribute::ServerKey;
+use pawl_model::id::JobId;
+use pawl_model::index_set::IndexSet;
+use pawl_model::job::{End, Ending, Holds, Image, Job, Outcome, Phase, State, Stop};
+use pawl_model::message::{Change, Control, JobEvent};
+use std::sync::Arc;
+
+/// A job that has been requeued this often is held, so that a fault cannot run it for ever.
+const MOST_ATTEMPTS: u32 = 21;
+/// After a start that was refused.
+pub(crate) const LONGEST_PAUSE: Time = 60;
+
+impl Jobs<'_> {
+    /// Ends a job of any kind: a waiting one now, a running one when its host reports.
+    pub fn stop(&mut self, mut job: Job, stop: &Stop, grace: Option<u64>) {
+        if job.array.is_some() {
+            return self.stop_elements(job, None, stop, grace);
+        }
+        let grace = grace.unwrap_or_else(|| self.cluster().kill_delay(&job, stop));
+        let Some(run) = job.running_mut() else {
+            self.detach(job.id);
+            let outcome =
+                if let Stop::Abort(reason) = stop { Outcome::Aborted(reason.clone()) } else { Outcome::Deleted };
+            return self.finish(job, outcome, Some(stop), 0);
+        };
+        // Nothing turns a job that is being ended back into one that will run again.
+        if !(matches!(run.phase, Phase::Stopping(_)) && *stop == Stop::Requeue) {
+            run.phase = Phase::Stopping(stop.clone());
+        }
+        if run.is_starting() {
+            return self.abandon(job, Outcome::Deleted);
+        }
+        let is_reachable = self.cluster().is_reachable(run.allocation.first_host());
+        let job = self.put(job);
+        self.control(&job, Control::Stop { grace });
+        self.control_sisters(&job, &if is_reachable { Control::Resume } else { Control::Stop { grace } });
+    }
+
+    /// Ends an attempt without waiting for any more reports. A result that its script had stands.
+    pub fn abandon(&mut self, job: Job, outcome: Outcome) {
+        let Some(run) = job.running() else { return };
+        let known = run.script_end().map(|end| end.as_of(self.now()));
+        self.control(&job, Control::Stop { grace: 0 });
+        self.control_sisters(&job, &Control::Stop { grace: 0 });
+        self.conclude(job, known.unwrap_or(Ending { stopped: true, ..Ending::bare(outcome) }));
+    }
+
+    /// Takes in the end of an attempt, and ends or requeues its job.
+    pub fn conclude(&mut self, mut job: Job, ending: Ending) {
+        let may_rerun = job.spec.is_rerunnable() && self.asks_for_rerun(&ending);
+        let Some(run) = job.running_mut() else { return };
+        run.process = ending.process.or(run.process.take());
+        run.note_undelivered(ending.undelivered);
+        let sister_outcome = run.multi_node.as_mut().and_then(|multi_node| multi_node.sister_outcome.take());
+        let host = run.allocation.first_host().clone();
+        let is_lost = matches!(ending.outcome, Outcome::Lost(_));
+        let never_began = is_lost && run.is_starting();
+        // A script that reached its own end before the order to stop keeps its result.
+        let stop = match &run.phase {
+            Phase::Stopping(Stop::Requeue | Stop::Abort(_)) if !ending.stopped && !is_lost => None,
+            Phase::Stopping(stop) => Some(stop.clone()),
+            _ => None,
+        };
+        // A host removes an image when its job ends in any other way.
+        match &ending.outcome {
+            Outcome::Checkpointed(image) => job.image = Some(Box::new(Image { node: host, ..Image::clone(image) })),
+            Outcome::Postponed(_) => {}
+            Outcome::Lost(_) if self.cluster().is_reachable(&host) => {}
+            _ => self.discard_image(&mut job),
+        }
+        let age = ending.age;
+        match (&stop, ending.outcome, sister_outcome) {
+            (Some(Stop::Delete { .. }), Outcome::Postponed(_) | Outcome::Checkpointed(_), _) => {
+                self.finish(job, Outcome::Deleted, stop.as_ref(), age);
+            }
+            (_, Outcome::Checkpointed(_), _) => self.requeue(job),
+            (_, Outcome::Postponed(why), _) => self.postpone(job, why, age),
+            (_, _, Some(outcome)) => self.finish(job, outcome, stop.as_ref(), age),
+            (Some(Stop::Requeue), ..) => self.requeue(job),
+            (None, ..) if never_began || may_rerun => self.requeue(job),
+            (Some(Stop::Abort(reason)), ..) => self.finish(job, Outcome::Aborted(reason.clone()), None, age),
+            (_, outcome, None) => self.finish(job, outcome, stop.as_ref(), age),
+        }
+    }
+
+    fn asks_for_rerun(&self, ending: &Ending) -> bool {
+        let settings = &self.cluster().server.settings;
+        let by_outcome = match ending.outcome {
+            Outcome::Exited(code) => settings.get(ServerKey::AUTOMATIC_REQUEUE_EXIT_CODE) == Some(code.into()),
+            Outcome::Lost(_) => !settings.is_on(ServerKey::DISABLE_AUTOMATIC_REQUEUE),
+            _ => false,
+        };
+        by_outcome || ending.wants_rerun
+    }
+
+    /// A prologue or a hook wants the job tried again later.
+    fn postpone(&mut self, mut job: Job, why: String, age: u64) {
+        if job.spec.is_interactive() {
+            return self.finish(job, Outcome::NotStarted(why), None, age);
+        }
+        job.not_before = Some(self.now() + i64::from(job.attempts).min(LONGEST_PAUSE));
+        // A job with an image has no limit on its attempts, so its owner says when to try again.
+        if job.image.is_some() {
+            job.holds = job.holds.with(Holds::USER);
+        }
+        job.comment = Some(format!("Not Running: {why}").into());
+        self.requeue(job);
+    }
+
+    /// Puts a job whose attempt is over, or given up, back in its old place in the queue.
+    fn requeue(&mut self, mut job: Job) {
+        self.emit(&Arc::new(job.clone()), JobEvent::Requeued);
+        let was_preempted = job.running().is_some_and(|run| run.is_preempted);
+        if was_preempted {
+            // The room that it leaves is not for itself.
+            job.not_before = job.not_before.max(Some(self.now() + 1));
+        }
+        job.state = State::Waiting;
+        job.queued = self.now();
+        job.dependencies.clear();
+        if job.attempts.is_multiple_of(MOST_ATTEMPTS) && job.image.is_none() && !was_preempted {
+            job.holds = job.holds.with(Holds::SYSTEM);
+            job.comment = Some("job held, too many failed attempts to run".into());
+        }
+        let job = self.put(job);
+        self.update_array(&job, true);
+    }
+
+    /// `age` is how many seconds ago it ended.
+    pub(super) fn finish(&mut self, mut job: Job, outcome: Outcome, stop: Option<&Stop>, age: u64) {
+        self.discard_image(&mut job);
+        let run = job.running().cloned();
+        if let Some(run) = run.as_ref().filter(|_| !matches!(outcome, Outcome::NotStarted(_) | Outcome::Lost(_))) {
+            let ran = (run.suspended_at.unwrap_or(self.now()) - run.started - run.paused).max(0) as u64;
+            usage::remember_run(&mut self.tx, &job, ran.saturating_sub(age));
+        }
+        let was_running = run.is_some();
+        let at = self.now().saturating_sub_unsigned(age).max(run.as_ref().map_or(job.created, |run| run.started));
+        let deleted_by = if let Some(Stop::Delete { by, .. }) = stop { Some(by.clone()) } else { None };
+        job.state = State::Ended(Box::new(End { at, outcome, run, deleted_by }));
+        let job = self.put(job);
+        self.emit(&job, JobEvent::Ended);
+        self.update_array(&job, was_running);
+        if matches!(stop, Some(Stop::Delete { purge: true, .. })) {
+            self.purge(job.id);
+        }
+    }
+
+    /// Removes an ended job from the history.
+    pub fn purge(&mut self, id: JobId) {
+        if let Some(index) = id.index {
+            return self.purge_elements(id.parent(), &IndexSet::single(index));
+        }
+        self.ended.insert(id, None);
+        self.tx.store(Change::Purge(id));
+    }
+}

@@ -1,0 +1,68 @@
+//! The answer of the `runjob` hooks. Until it comes the job holds its nodes, which know nothing of it.
+
+use super::Jobs;
+use crate::admission::{Actor, Occasion, Proposal, admit};
+use crate::state::Effect;
+use pawl_model::Time;
+use pawl_model::attribute::Edit;
+use pawl_model::job::{Job, RunId, State};
+use pawl_model::message::JobEvent;
+
+/// Seconds until a job that a hook has refused is tried again.
+const PAUSE_AFTER_REFUSAL: Time = 10;
+
+impl Jobs<'_> {
+    /// For the starts that an earlier server had no answer to.
+    pub fn ask_runjob_hooks_again(&mut self) {
+        let unanswered = self.tx.cluster.placed_jobs().filter(|job| job.running().is_some_and(|run| run.awaits_hooks));
+        self.tx.out.effects.extend(unanswered.cloned().map(Effect::AskRunjobHooks));
+    }
+
+    pub fn on_runjob_answer(&mut self, id: RunId, edits: &[Edit], refusal: Option<String>) {
+        let is_it = |job: &Job| job.run_id() == id && job.running().is_some_and(|run| run.awaits_hooks);
+        let Some(old) = self.live(id.job).filter(is_it) else { return };
+        let proposal = Proposal { occasion: Occasion::Start, edits: &[], hook_edits: edits };
+        let (mut job, refusal) = match admit(&old, &proposal, &Actor::SERVER, self.site()) {
+            Ok(admitted) => (admitted.job, refusal),
+            Err(fault) => (old.clone(), refusal.or(Some(fault.hint))),
+        };
+        if let Some(why) = refusal {
+            return self.take_back_start(job, &format!("PBS Error: {why}"), PAUSE_AFTER_REFUSAL);
+        }
+        if job.spec.demand != old.spec.demand {
+            return self.take_back_start(job, "a runjob hook changed what it asks for, so it is placed again", 1);
+        }
+        let rate = self.cluster().policy.rate(&job, &self.cluster().server);
+        if let Some(run) = job.running_mut() {
+            run.rate = rate;
+            run.awaits_hooks = false;
+        }
+        let job = self.put(job);
+        let is_counted_anew = job.spec.payer != old.spec.payer || job.totals() != old.totals();
+        if is_counted_anew
+            && let Some(breach) = pawl_sched::passed_running_limit(&self.cluster().view(self.now()), &job)
+        {
+            return self.take_back_start(Job::clone(&job), &breach.to_string(), 1);
+        }
+        self.emit(&job, JobEvent::Started);
+        self.order_start(&job);
+    }
+
+    /// No host has heard of the attempt, so it does not count.
+    fn take_back_start(&mut self, mut job: Job, why: &str, pause: Time) {
+        if job.id.index.is_some()
+            && job.attempts == 1
+            && let Some(mut parent) = self.live(job.id.parent())
+            && let Some(array) = &mut parent.array
+        {
+            array.started -= 1;
+            self.put(parent);
+        }
+        job.state = State::Waiting;
+        job.attempts -= 1;
+        job.not_before = job.not_before.max(Some(self.now() + pause));
+        job.comment = Some(format!("Not Running: {why}").into());
+        let job = self.put(job);
+        self.update_array(&job, true);
+    }
+}

@@ -1,0 +1,170 @@
+//! A job on several hosts. Its script starts once every sister is ready, and the job ends once every sister that can be
+//! reached is clean.
+
+use super::Jobs;
+use crate::state::Effect;
+use pawl_model::attribute::ServerKey;
+use pawl_model::id::JobId;
+use pawl_model::job::{Ending, Job, Outcome, Phase, Readiness, RunId, ScriptEnd, Stop};
+use pawl_model::message::{Control, Order};
+use pawl_model::node::{NodeState, Reachability};
+use pawl_model::{Name, Time};
+use std::sync::Arc;
+
+/// How long the end of a job waits for a host that has not answered since the server started.
+const CLEANING_SECONDS: Time = 30;
+/// With more sisters than this, storing the job for the end of each would cost too much.
+const MANY: usize = 32;
+
+impl Jobs<'_> {
+    /// Orders the start on the sisters or, once they are ready, on the first host.
+    pub(super) fn order_start(&mut self, job: &Arc<Job>) {
+        let Some(run) = job.running() else { return };
+        let effects = &mut self.tx.out.effects;
+        if run.is_starting() {
+            effects.extend(run.allocation.sisters().map(|(host, _)| Effect::Start(host.clone(), job.clone())));
+        } else {
+            effects.push(Effect::Start(run.allocation.first_host().clone(), job.clone()));
+        }
+    }
+
+    pub(super) fn control_sisters(&mut self, job: &Job, control: &Control) {
+        let Some(run) = job.running() else { return };
+        for (host, _) in run.allocation.sisters() {
+            self.tx.order(host, Order::Control(job.run_id(), control.clone()));
+        }
+    }
+
+    pub fn on_sister_ready(&mut self, host: &Name, id: RunId) {
+        let Some(run) = self.observe(id) else { return };
+        let Some(multi_node) = run.multi_node.as_mut().filter(|multi_node| !multi_node.are_sisters_ready) else {
+            return;
+        };
+        let Some(sister) = run.allocation.sister_mut(host) else { return };
+        sister.readiness = Readiness::Ready;
+        if !run.allocation.are_all_sisters(Readiness::Ready) {
+            return;
+        }
+        multi_node.are_sisters_ready = true;
+        let is_suspended = run.suspended_at.is_some();
+        let Some(job) = self.live(id.job) else { return };
+        let job = self.put(job);
+        self.order_start(&job);
+        if is_suspended {
+            self.control(&job, Control::Suspend);
+        }
+    }
+
+    pub fn on_sister_ended(&mut self, host: &Name, id: RunId, ending: Ending) {
+        if self.note_plain_end(host, id, &ending) {
+            return;
+        }
+        let Some(mut job) = self.live(id.job) else { return };
+        if let Some(run) = job.running_mut() {
+            run.note_usage(host, ending.usage);
+            run.note_undelivered(ending.undelivered);
+        }
+        self.on_sister_gone(job, host, ending.outcome);
+    }
+
+    /// Notes the plain end of one of many sisters without storing the whole job again. If the server restarts before
+    /// the last of them, only their final usage is lost. False if this end is not of that kind.
+    fn note_plain_end(&mut self, host: &Name, id: RunId, ending: &Ending) -> bool {
+        let Some(run) = self.cluster().attempt_on(host, id) else { return false };
+        let is_plain = ending.undelivered.is_none() && !matches!(ending.outcome, Outcome::OutOfMemory(_));
+        let is_one_of_many = run.script_end().is_some()
+            && run.allocation.sisters().len() > MANY
+            && run
+                .allocation
+                .sisters()
+                .rev()
+                .any(|(other, sister)| sister.readiness != Readiness::Gone && other != host);
+        if !(is_plain && is_one_of_many) {
+            return false;
+        }
+        if let Some(sister) = self.observe(id).and_then(|run| run.allocation.sister_mut(host)) {
+            sister.readiness = Readiness::Gone;
+            sister.usage = ending.usage;
+        }
+        true
+    }
+
+    /// A sister holds nothing of the job any more, or cannot be reached.
+    pub fn on_sister_gone(&mut self, mut job: Job, host: &Name, outcome: Outcome) {
+        let may_rerun =
+            job.spec.is_rerunnable() && !self.cluster().server.settings.is_on(ServerKey::DISABLE_AUTOMATIC_REQUEUE);
+        let Some(run) = job.running_mut() else { return };
+        let Some(multi_node) = &mut run.multi_node else { return };
+        if let Some(sister) = run.allocation.sister_mut(host) {
+            sister.readiness = Readiness::Gone;
+        }
+        if matches!(outcome, Outcome::OutOfMemory(_)) {
+            multi_node.sister_outcome.get_or_insert(outcome.clone());
+        }
+        let loss =
+            |outcome| if let Outcome::Lost(why) = outcome { why } else { format!("its part on node {host} ended") };
+        if let Some(end) = multi_node.script_end.as_ref().filter(|_| run.allocation.are_all_sisters(Readiness::Gone)) {
+            let ending = end.as_of(self.now());
+            self.conclude(job, ending);
+        } else if multi_node.script_end.is_none() && !multi_node.are_sisters_ready {
+            let outcome = match outcome {
+                Outcome::NotStarted(why) => Outcome::NotStarted(format!("on node {host}: {why}")),
+                Outcome::Postponed(why) => Outcome::Postponed(format!("on node {host}: {why}")),
+                other => Outcome::Lost(loss(other)),
+            };
+            self.abandon(job, outcome);
+        } else if multi_node.script_end.is_some() || matches!(run.phase, Phase::Stopping(_)) {
+            self.put(job);
+        } else {
+            let stop = match outcome {
+                Outcome::OutOfMemory(why) => Stop::Abort(why),
+                _ if may_rerun => Stop::Requeue,
+                other => Stop::Abort(loss(other)),
+            };
+            self.stop(job, &stop, None);
+        }
+    }
+
+    /// The sisters keep their part of the allocation until they are clean.
+    pub fn on_script_ended(&mut self, host: &Name, id: RunId, ending: Ending) {
+        let at = self.now().saturating_sub_unsigned(ending.age);
+        let Some(mut job) = self.live(id.job) else { return };
+        let Some(run) = job.running_mut() else { return };
+        run.note_usage(host, ending.usage);
+        if run.script_end().is_some() {
+            return;
+        }
+        let Some(multi_node) = run.multi_node.as_mut().filter(|_| !run.allocation.are_all_sisters(Readiness::Gone))
+        else {
+            return self.conclude(job, ending);
+        };
+        multi_node.script_end = Some(ScriptEnd { ending, at });
+        let job = self.put(job);
+        self.control_sisters(&job, &Control::Stop { grace: 0 });
+        self.give_up_sisters(job.id, |state| state.reachability == Reachability::Down);
+    }
+
+    /// Ends the jobs whose sisters have kept them waiting. Returns when the next is due.
+    pub fn end_overdue_cleanups(&mut self) -> Option<Time> {
+        let last_due = self.now() - CLEANING_SECONDS;
+        for (_, id) in self.cluster().indexes.cleaning.clone().range(..=(last_due, JobId::LAST)) {
+            // One that is connected may be busy with an epilogue or a copy.
+            self.give_up_sisters(*id, |state| !state.is_reachable());
+        }
+        let next = self.cluster().indexes.cleaning.range((last_due + 1, JobId::FIRST)..).next();
+        next.map(|(at, _)| at + CLEANING_SECONDS)
+    }
+
+    fn give_up_sisters(&mut self, id: JobId, is_away: impl Fn(&NodeState) -> bool) {
+        let Some(job) = self.cluster().job(id).cloned() else { return };
+        let Some(run) = job.running() else { return };
+        for (host, sister) in run.allocation.sisters() {
+            if sister.readiness != Readiness::Gone
+                && self.cluster().node(host).is_none_or(|node| is_away(&node.state))
+                && let Some(live) = self.live(id).filter(|live| live.run_id() == job.run_id())
+            {
+                self.on_sister_gone(live, host, Outcome::Deleted);
+            }
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Nodes: storing them, splitting a host into vnodes, and changing their settings and state.
+
+mod agents;
+mod edit;
+mod vnodes;
+
+pub(crate) use agents::Agents;
+pub(crate) use edit::{create, delete, edit, edit_by_hook};
+
+use crate::state::{Cluster, Transaction};
+use pawl_model::attribute::Settings;
+use pawl_model::message::{Change, NodeEvent, Order, Subject};
+use pawl_model::node::{Node, NodeState, Reachability, Reason, Unavailability};
+use pawl_model::site::NodePolicy;
+use pawl_model::{Name, Time};
+use std::sync::Arc;
+
+/// One that is not stored yet, and is filled after all others.
+pub(crate) fn new_node(cluster: &Cluster, name: &Name, now: Time) -> Node {
+    Node {
+        name: name.clone(),
+        position: cluster.hosts.next_position(),
+        settings: Settings::default(),
+        state: NodeState::new(Reachability::Unknown, now),
+        facts: None,
+        vnodes: Vec::new(),
+        parent_host: None,
+    }
+}
+
+/// Stores and indexes a node, and its vnodes as its settings now have them.
+pub(crate) fn put(tx: &mut Transaction, mut node: Node) {
+    if vnodes::check_split(tx.cluster, &node).is_ok() {
+        let names = vnodes::names(tx.cluster, &node);
+        for former in std::mem::replace(&mut node.vnodes, names) {
+            if !node.vnodes.contains(&former) {
+                remove(tx, &former);
+            }
+        }
+    }
+    for node in index(tx, node) {
+        tx.store(Change::Node(node.name.clone(), Some(node)));
+    }
+    tx.request_pass();
+}
+
+/// By itself, for what an agent will say again, and need not be stored. Returns the node and its vnodes.
+fn index(tx: &mut Transaction, node: Node) -> Vec<Arc<Node>> {
+    let host = Arc::new(node);
+    tx.cluster.hosts.put_node(host.clone());
+    let mut indexed = vec![host.clone()];
+    for (name, facts) in vnodes::facts(&host) {
+        let known = tx.cluster.node(name).map(|known| Node::clone(known));
+        let mut vnode = known.unwrap_or_else(|| vnodes::new_vnode(tx.cluster, &host, name, tx.now.unix));
+        vnode.facts = Some(facts);
+        vnode.state.follow(&host.state);
+        let vnode = Arc::new(vnode);
+        tx.cluster.hosts.put_node(vnode.clone());
+        indexed.push(vnode);
+    }
+    indexed
+}
+
+fn remove(tx: &mut Transaction, name: &Name) {
+    if let Some(host) = tx.cluster.hosts.remove_node(name) {
+        for vnode in &host.node.vnodes {
+            remove(tx, vnode);
+        }
+    }
+    tx.store(Change::Node(name.clone(), None));
+}
+
+/// For a node that exists.
+pub(crate) fn lose_agent(tx: &mut Transaction, name: &Name, reachability: Reachability) {
+    let Some(mut node) = tx.cluster.node(name).map(|node| Node::clone(node)) else { return };
+    node.state.reachability = reachability;
+    node.state.changed = tx.now.unix;
+    index(tx, node);
+}
+
+/// Gives a node a reason, in its own agent's name, or with None takes that of this cause away.
+pub(crate) fn set_reason(tx: &mut Transaction, name: &Name, cause: Unavailability, detail: Option<String>) {
+    let Some(mut node) = tx.cluster.node(name).map(|node| Node::clone(node)) else { return };
+    let since = tx.now.unix;
+    let event = match detail.map(|detail| Reason { cause, detail, by: name.clone(), since }) {
+        Some(reason) if node.state.add(reason.clone()) => NodeEvent::ReasonAdded(reason),
+        None if node.state.remove(cause, since) => NodeEvent::ReasonRemoved(cause),
+        _ => return,
+    };
+    tx.emit(Subject::Node(name.clone(), event));
+    put(tx, node);
+}
+
+/// Tells a host's agent which hooks to run, and how to confine jobs.
+pub(crate) fn send_policy(tx: &mut Transaction, name: &Name) {
+    let Some(node) = tx.cluster.node(name).filter(|node| node.parent_host.is_none() && node.state.is_reachable())
+    else {
+        return;
+    };
+    let policy =
+        NodePolicy { hooks: tx.cluster.node_hooks().cloned().collect(), confinement: tx.cluster.confinement(node) };
+    tx.order(name, Order::Policy(Box::new(policy)));
+}

@@ -1,0 +1,163 @@
+//! Making, changing and deleting a node.
+
+use super::{Agents, new_node, put, remove, send_policy, vnodes};
+use crate::state::{Cluster, Transaction, require_name};
+use pawl_model::attribute::{Edit, NodeKey, Object, Operation, Resource};
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::message::{NodeEvent, Subject};
+use pawl_model::node::{Node, Reachability, Reason, Unavailability};
+use pawl_model::{Name, Time, bounds};
+
+const DERIVED_STATES: &[&str] =
+    &["free", "down", "busy", "job-busy", "job-exclusive", "resv-exclusive", "state-unknown"];
+
+pub(crate) fn create(
+    tx: &mut Transaction,
+    agents: &Agents,
+    by: &Name,
+    name: &str,
+    edits: &[Edit],
+) -> Result<(), Fault> {
+    if tx.cluster.host(name).is_ok() {
+        return Err(Fault::new(Cause::NodeExists, format!("node {name} already exists")));
+    }
+    let name = require_name("node", tx.cluster.peer(name).map_or(name, |peer| &peer.name))?;
+    let mut node = new_node(tx.cluster, &name, tx.now.unix);
+    if let Some(facts) = agents.connected.get(&name) {
+        node.facts = Some(facts.clone());
+        node.state.reachability = Reachability::Connected;
+    }
+    apply(tx, by, node, edits)
+}
+
+pub(crate) fn edit(tx: &mut Transaction, by: &Name, name: &str, edits: &[Edit]) -> Result<(), Fault> {
+    let node = Node::clone(&tx.cluster.host(name)?.node);
+    apply(tx, by, node, edits)
+}
+
+/// A hook on a node may describe that node and take it offline, and nothing else.
+pub(crate) fn edit_by_hook(tx: &mut Transaction, from: &Name, target: &Name, edits: &[Edit]) {
+    let is_own = tx.cluster.node(target).is_some_and(|node| node.host() == from);
+    let is_allowed = |edit: &Edit| {
+        edit.is_of(NodeKey::STATE) || edit.is_of(NodeKey::COMMENT) || edit.is_of(NodeKey::RESOURCES_AVAILABLE)
+    };
+    let outcome = if is_own && edits.iter().all(is_allowed) {
+        Edit::check_bounds(edits).and_then(|()| edit(tx, from, target, edits))
+    } else {
+        Err(Fault::new(Cause::Unauthorized, "a node sets only its own state, comment and resources_available"))
+    };
+    if let Err(fault) = outcome {
+        tx.emit(Subject::Node(target.clone(), NodeEvent::HookEditRefused { from: from.clone(), why: fault.hint }));
+    }
+}
+
+/// Returns its exact name.
+pub(crate) fn delete(tx: &mut Transaction, name: &str) -> Result<Name, Fault> {
+    let node = tx.cluster.host(name)?.node.clone();
+    if let Some(host) = &node.parent_host {
+        return Err(Fault::new(Cause::NodeBusy, format!("{name} is a vnode, and goes only with {host}")));
+    }
+    if vnodes::is_in_use(tx.cluster, &node) {
+        return Err(Fault::new(Cause::NodeBusy, format!("node {name} has jobs or reservations")));
+    }
+    remove(tx, &node.name);
+    Ok(node.name.clone())
+}
+
+fn apply(tx: &mut Transaction, by: &Name, mut node: Node, edits: &[Edit]) -> Result<(), Fault> {
+    let edits: Vec<Edit> = edits.iter().map(canonical).collect();
+    for edit in &edits {
+        if edit.is_of(NodeKey::STATE) {
+            set_offline(&mut node, edit, by, tx.now.unix)?;
+        } else {
+            set_attribute(tx.cluster, &mut node, edit)?;
+        }
+    }
+    check(tx.cluster, &mut node)?;
+    let name = node.name.clone();
+    let vnodes = node.vnodes.clone();
+    put(tx, node);
+    send_policy(tx, &name);
+    // What is said of a host holds for its vnodes, but for its size.
+    let is_of_host_alone = |edit: &Edit| {
+        Node::SPLIT_AMONG_VNODES.iter().any(|size| edit.is_of_resource(*size))
+            || edit.is_of(NodeKey::NUM_NODE_BOARDS)
+            || edit.is_of(NodeKey::MOM)
+    };
+    let shared: Vec<Edit> = edits.into_iter().filter(|edit| !is_of_host_alone(edit)).collect();
+    for vnode in vnodes {
+        // The edit may have removed it.
+        let _ = edit(tx, by, &vnode, &shared);
+    }
+    Ok(())
+}
+
+/// TORQUE's names for a node's attributes are OpenPBS's attributes.
+fn canonical(edit: &Edit) -> Edit {
+    let available = |resource: Resource| Edit {
+        attribute: NodeKey::RESOURCES_AVAILABLE.name.into(),
+        resource: Some(resource.name().into()),
+        ..edit.clone()
+    };
+    let is_comment = edit.is_of(NodeKey::NOTE) || edit.is_of(NodeKey::COMMENT);
+    if edit.is_of(NodeKey::NP) {
+        available(Resource::Ncpus)
+    } else if edit.is_of(NodeKey::GPUS) {
+        available(Resource::Ngpus)
+    } else if is_comment && edit.value.is_empty() {
+        Edit::unset(NodeKey::COMMENT.name)
+    } else if is_comment {
+        Edit { attribute: NodeKey::COMMENT.name.into(), ..edit.clone() }
+    } else {
+        edit.clone()
+    }
+}
+
+fn set_attribute(cluster: &Cluster, node: &mut Node, edit: &Edit) -> Result<(), Fault> {
+    let attribute = Object::Node.attribute(&edit.attribute)?;
+    // Adding to a detected amount starts from that amount.
+    if matches!(edit.operation, Operation::Add | Operation::Remove)
+        && let Some(present) = edit.resource.as_ref().and_then(|name| node.available(name))
+    {
+        let start = Edit::set(&edit.name(), present.to_string());
+        node.settings.apply(attribute, &start, &cluster.catalog)?;
+    }
+    node.settings.apply(attribute, edit, &cluster.catalog)
+}
+
+/// Of a node's states only `offline` can be chosen; the others follow from its agent and its jobs.
+fn set_offline(node: &mut Node, edit: &Edit, by: &Name, now: Time) -> Result<(), Fault> {
+    let words: Vec<&str> = edit.value.split(',').map(str::trim).filter(|word| !word.is_empty()).collect();
+    if let Some(word) = words.iter().find(|word| **word != "offline" && !DERIVED_STATES.contains(word)) {
+        return Err(Fault::bad_value("state", word, "offline or free"));
+    }
+    let was_offline = node.state.has(Unavailability::Offline);
+    let is_named = words.contains(&"offline");
+    let is_offline = match edit.operation {
+        Operation::Set | Operation::Unset => is_named,
+        Operation::Add => was_offline || is_named,
+        Operation::Remove => was_offline && !is_named,
+    };
+    if is_offline {
+        node.state.add(Reason { cause: Unavailability::Offline, detail: String::new(), by: by.clone(), since: now });
+    } else {
+        node.state.remove(Unavailability::Offline, now);
+    }
+    Ok(())
+}
+
+/// It also gives the node's queue its exact name.
+fn check(cluster: &Cluster, node: &mut Node) -> Result<(), Fault> {
+    for resource in [Resource::Ncpus, Resource::Ngpus] {
+        bounds::check(&format!("a node's {}", resource.name()), node.capacity(resource), bounds::SLOTS)?;
+    }
+    let mom = node.settings.get(NodeKey::MOM).and_then(|mom| cluster.peer(mom));
+    if let Some(other) = mom.filter(|peer| peer.name != node.name).map(|peer| &peer.name) {
+        let hint = format!("that host has already joined as {other}; set Mom before a host joins");
+        return Err(Fault::new(Cause::NodeExists, hint).about(NodeKey::MOM.name));
+    }
+    if let Some(queue) = node.settings.get(NodeKey::QUEUE) {
+        node.settings.set(NodeKey::QUEUE, cluster.queue(queue)?.name.clone());
+    }
+    vnodes::check_split(cluster, node)
+}

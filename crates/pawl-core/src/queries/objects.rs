@@ -1,0 +1,125 @@
+//! The server, the queues, the nodes, the reservations and fair share, as a reader gets them.
+
+use super::Reader;
+use pawl_model::Name;
+use pawl_model::attribute::{Resource, Role, Settings};
+use pawl_model::message::{FairShareView, Load, NodeView, QueueView, ReservationView, ServerView};
+use pawl_model::node::{Node, Tenant};
+use pawl_model::reservation::Reservation;
+use pawl_model::value::Party;
+use pawl_sched::{Host, Shares};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+impl Reader<'_> {
+    /// An object as it is or, if resources are hidden from the caller, as `hide` leaves it.
+    fn hiding<T: Clone>(&self, object: &Arc<T>, hide: impl FnOnce(&mut T, &[Name])) -> Arc<T> {
+        let mut object = object.clone();
+        if !self.hidden.is_empty() {
+            hide(Arc::make_mut(&mut object), &self.hidden);
+        }
+        object
+    }
+
+    fn load(&self, queue: Option<&Name>) -> Load {
+        let catalog = &self.cluster.catalog;
+        let indexes = &self.cluster.indexes;
+        let amounts = &indexes.tallies.active(queue, Party::Everyone, Name::default()).amounts;
+        let is_counted = |name: &&Name| {
+            matches!(catalog.role(name), Role::Takes | Role::Pooled)
+                || Resource::Nodect.is(name)
+                || Resource::Mpiprocs.is(name)
+        };
+        let shown = amounts.names().filter(is_counted).filter(|name| !self.hidden.contains(name));
+        let assigned = shown.map(|name| (name.clone(), catalog.value(name, amounts.get(name)))).collect();
+        Load { assigned, ..indexes.counts.of(queue) }
+    }
+
+    pub fn server(&self) -> ServerView {
+        let server = self.hiding(&self.cluster.server, |server, hidden| {
+            let of_qos = server.qos.iter_mut().map(|(_, settings)| settings);
+            of_qos.chain([&mut server.settings]).for_each(|settings: &mut Settings| settings.hide_resources(hidden));
+        });
+        ServerView {
+            server,
+            load: self.load(None),
+            next_number: self.cluster.next_number,
+            shutting_down: self.cluster.shutdown.is_some(),
+        }
+    }
+
+    pub fn queues(&self) -> Vec<QueueView> {
+        let mut views = Vec::new();
+        for queue in self.cluster.queues.values() {
+            views.push(QueueView {
+                queue: self.hiding(queue, |queue, hidden| queue.settings.hide_resources(hidden)),
+                load: self.load(Some(&queue.name)),
+                has_nodes: self.cluster.hosts.has_tied_to(&queue.name),
+            });
+        }
+        views.sort_by_key(|view| view.queue.position);
+        views
+    }
+
+    /// What is busy on a node is no secret, but whose job it is can be.
+    fn tenant(&self, tenant: &Tenant) -> Tenant {
+        let mut tenant = tenant.clone();
+        if !self.may_see_others && tenant.user != self.caller.identity.user {
+            tenant.user = Name::default();
+            tenant.group = Name::default();
+        }
+        if !self.hidden.is_empty() {
+            tenant.takes.hide(&self.hidden);
+        }
+        tenant
+    }
+
+    fn node(&self, host: &Host) -> NodeView {
+        let held = host.bookings.iter().filter_map(|booking| self.cluster.reservations.get(&booking.reservation));
+        let reservations: BTreeSet<Name> = held.map(|reservation| reservation.name.clone()).collect();
+        let hide = |node: &mut Node, hidden: &[Name]| {
+            node.settings.hide_resources(hidden);
+            if let Some(facts) = &mut node.facts {
+                facts.resources.hide(hidden);
+            }
+        };
+        NodeView {
+            node: self.hiding(&host.node, hide),
+            sample: Default::default(),
+            tenants: host.tenants.iter().map(|tenant| self.tenant(tenant)).collect(),
+            reservations: reservations.into_iter().collect(),
+            reserved_whole: host
+                .bookings
+                .iter()
+                .any(|booking| booking.start <= self.now && host.node.gives_exclusively(booking.exclusive)),
+        }
+    }
+
+    pub fn nodes(&self) -> Vec<NodeView> {
+        let mut views: Vec<NodeView> = self.cluster.hosts.iter().map(|host| self.node(host)).collect();
+        views.sort_by_key(|view| view.node.position);
+        views
+    }
+
+    pub fn reservations(&self) -> Vec<ReservationView> {
+        let hide = |reservation: &mut Reservation, hidden: &[Name]| {
+            reservation.settings.hide_resources(hidden);
+            reservation.resources.hide(hidden);
+            reservation.demand.hide_resources(hidden);
+            for chunk in reservation.occurrences.iter_mut().flat_map(|occurrence| &mut occurrence.chunks) {
+                chunk.takes.hide(hidden);
+            }
+        };
+        let view = |reservation: &Arc<Reservation>| ReservationView {
+            degraded: self.cluster.is_degraded(reservation),
+            reservation: self.hiding(reservation, hide),
+        };
+        self.cluster.reservations.values().map(view).collect()
+    }
+
+    /// A caller who may not see others' jobs gets only the members that the caller's own usage counts for.
+    pub fn fair_share(&self) -> Vec<FairShareView> {
+        let view = self.cluster.view(self.now);
+        Shares::of(&view).views(&view, (!self.may_see_others).then_some(&*self.caller.identity))
+    }
+}

@@ -1,0 +1,97 @@
+//! The order of the eligible jobs, and why one of them waits.
+
+use super::Reader;
+use super::forecast::{self, FULL_EFFORT};
+use crate::admission::{Site, violations};
+use pawl_model::Time;
+use pawl_model::fault::Fault;
+use pawl_model::job::{Job, State};
+use pawl_model::message::{Explanation, JobPriority, Wait};
+use pawl_sched::Ranker;
+use std::sync::Arc;
+
+const MOST_LISTED: usize = 50_000;
+
+impl Reader<'_> {
+    fn priority(&self, ranker: &Ranker, job: &Job) -> JobPriority {
+        let mut priority = ranker.standing(&self.cluster.view(self.now), job, self.outlook());
+        priority.parts.retain(|(term, _)| !self.names_hidden_resource(term));
+        priority
+    }
+
+    fn names_hidden_resource(&self, text: &str) -> bool {
+        self.hidden.iter().any(|name| text.contains(&**name))
+    }
+
+    pub fn queue_order(&self) -> Vec<JobPriority> {
+        let view = self.cluster.view(self.now);
+        let ranker = Ranker::new(&view);
+        let visible = ranker.order(&view).into_iter().filter(|job| self.may_see(job));
+        visible.take(MOST_LISTED).map(|job| self.priority(&ranker, job)).collect()
+    }
+
+    pub fn why(&mut self, mut job: Arc<Job>) -> Result<Explanation, Fault> {
+        self.require_may_see(&job)?;
+        let cluster = self.cluster;
+        // An element that is not a job of its own waits as its array does.
+        if job.is_eligible()
+            && cluster.job(job.id).is_none()
+            && let Some(array) = cluster.job(job.id.parent())
+        {
+            job = array.clone();
+        }
+        let mut found = Explanation {
+            view: self.view(job.clone(), true),
+            standing: None,
+            place: None,
+            nodes: Vec::new(),
+            advice: Vec::new(),
+        };
+        if job.state != State::Waiting {
+            return Ok(found);
+        }
+        let view = cluster.view(self.now);
+        let wait = found.view.wait.clone();
+        if !matches!(wait, Some(Wait::Nodes { never: true, .. })) {
+            found.view.estimate =
+                forecast::start_of(cluster, self.now, job.id, FULL_EFFORT).or(self.outlook().start_of(job.id));
+        }
+        if job.is_eligible() {
+            let ranker = Ranker::new(&view);
+            let ahead = ranker.order(&view).iter().position(|other| other.id == job.id);
+            found.place = ahead.map(|ahead| (ahead as u64 + 1, view.line.len() as u64));
+            found.standing = Some(self.priority(&ranker, &job));
+        }
+        if matches!(wait, Some(Wait::Nodes { .. })) {
+            found.nodes = view.survey(&job, self.outlook());
+            found.nodes.retain(|(_, finding)| !self.names_hidden_resource(finding));
+        }
+        if matches!(
+            wait,
+            Some(Wait::Nodes { .. } | Wait::Calendar { would_cross: true, .. } | Wait::Limit(_) | Wait::Pool { .. })
+        ) {
+            found.advice = self.advice(&job, found.view.estimate);
+        }
+        Ok(found)
+    }
+
+    /// The smaller requests that its queue would allow and that would start before `estimate`, the soonest first.
+    fn advice(&self, job: &Job, estimate: Option<Time>) -> Vec<(String, Time)> {
+        let Ok(queue) = self.cluster.queue(&job.queue) else { return Vec::new() };
+        let broken = |job: &Job| violations(job, queue, Site { cluster: self.cluster, now: self.now }).len();
+        let mut advice = Vec::new();
+        for (change, other) in self.cluster.view(self.now).alternatives(job, self.outlook()) {
+            if self.names_hidden_resource(&change) || broken(&other) > broken(job) {
+                continue;
+            }
+            let mut cluster = self.cluster.clone();
+            cluster.put_job(Arc::new(other));
+            let start = forecast::start_of(&cluster, self.now, job.id, FULL_EFFORT / 5);
+            if let Some(start) = start.filter(|start| estimate.is_none_or(|usual| *start < usual)) {
+                advice.push((change, start));
+            }
+        }
+        advice.sort_by_key(|(_, start)| *start);
+        advice
+    }
+}

@@ -1,0 +1,205 @@
+//! What agents report, and what follows when one falls silent.
+
+use crate::jobs::Jobs;
+use crate::membership;
+use crate::nodes::{self, Agents};
+use crate::state::{Effect, Transaction};
+use pawl_model::Name;
+use pawl_model::attribute::ServerKey;
+use pawl_model::id::JobId;
+use pawl_model::job::{Image, Job, Outcome, Phase, Run, RunId, Stage};
+use pawl_model::message::{Control, JobEvent, NodeEvent, Order, Report, Subject};
+use pawl_model::node::{HostFacts, Node, Reachability, Unavailability};
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+/// An agent that is turned away asks again well within this many seconds.
+const RETRY_SECONDS: u64 = 10;
+
+/// The part that a host has in a job's current attempt.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    First,
+    Sister,
+}
+
+fn part_of(jobs: &Jobs, host: &Name, id: RunId) -> Option<Part> {
+    let run = jobs.cluster().attempt_on(host, id)?;
+    Some(if run.allocation.first_host() == host { Part::First } else { Part::Sister })
+}
+
+pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, report: Report) {
+    let tx = &mut jobs.tx;
+    match report {
+        Report::Present { facts, contact, is_local, runs, enrol } => {
+            let Some(peer) = membership::on_contact(tx, host, is_local, contact) else {
+                return tx.order(host, Order::Dismissed);
+            };
+            let wants_node = if is_local || peer.is_head { enrol } else { peer.roles.node };
+            accept(tx, agents, host, &facts, wants_node);
+            compare_runs(jobs, host, &facts, &runs);
+        }
+        Report::Leaving => nodes::lose_agent(tx, host, Reachability::Leaving),
+        Report::Facts(facts) => {
+            agents.connected.entry(host.clone()).and_modify(|known| *known = facts.clone());
+            if let Some(node) = tx.cluster.node(host).cloned() {
+                nodes::put(tx, Node { facts: Some(facts), ..Node::clone(&node) });
+            }
+        }
+        Report::Health(failure) => nodes::set_reason(tx, host, Unavailability::FailedHealthCheck, failure),
+        Report::Edit(target, edits) => nodes::edit_by_hook(tx, host, &target, &edits),
+        Report::Noted(..) | Report::Heartbeat(_) => {}
+        Report::Checkpointed(id, result) => {
+            if part_of(jobs, host, id) == Some(Part::First)
+                && let Some(job) = jobs.live(id.job)
+            {
+                jobs.on_checkpointed(job, result.map(|image| Image { node: host.clone(), ..image }));
+            }
+        }
+        Report::Started(id, process) => match part_of(jobs, host, id) {
+            Some(Part::First) => {
+                if let Some(run) = jobs.observe(id) {
+                    run.process = Some(process);
+                }
+            }
+            Some(Part::Sister) => jobs.on_sister_ready(host, id),
+            None => {}
+        },
+        Report::Used(id, usage) => {
+            if part_of(jobs, host, id).is_some() {
+                jobs.on_usage(host, id, usage);
+            }
+        }
+        Report::Ended(id, ending) => {
+            match part_of(jobs, host, id) {
+                Some(Part::First) => jobs.on_script_ended(host, id, ending),
+                Some(Part::Sister) => jobs.on_sister_ended(host, id, ending),
+                None => {}
+            }
+            jobs.tx.order(host, Order::Forget(id));
+        }
+    }
+}
+
+/// Brings up the node of an agent that has connected, and makes it if `wants_node`.
+fn accept(tx: &mut Transaction, agents: &mut Agents, host: &Name, facts: &HostFacts, wants_node: bool) {
+    agents.connected.insert(host.clone(), facts.clone());
+    agents.silent_since.remove(host);
+    nodes::set_reason(tx, host, Unavailability::AgentVersion, None);
+    let known = tx.cluster.node(host).map(|node| Node::clone(node));
+    if let Some(mut node) = known.or_else(|| wants_node.then(|| nodes::new_node(tx.cluster, host, tx.now.unix))) {
+        node.facts = Some(facts.clone());
+        node.state.reachability = Reachability::Connected;
+        node.state.changed = tx.now.unix;
+        nodes::put(tx, node);
+    }
+    nodes::send_policy(tx, host);
+    tx.order(host, Order::Accepted);
+}
+
+/// `runs` are all that the agent has a record of.
+fn compare_runs(jobs: &mut Jobs, host: &Name, facts: &HostFacts, runs: &[RunId]) {
+    for &id in runs {
+        if part_of(jobs, host, id).is_none() {
+            jobs.tx.order(host, Order::Control(id, Control::Stop { grace: 0 }));
+        }
+    }
+    let runs: HashSet<&RunId> = runs.iter().collect();
+    for id in jobs_on(jobs, host) {
+        if let Some(job) = jobs.live(id) {
+            reconcile(jobs, host, facts, runs.contains(&job.run_id()), job);
+        }
+    }
+}
+
+/// Tells a host that has connected what it should be doing for one of its jobs.
+fn reconcile(jobs: &mut Jobs, host: &Name, facts: &HostFacts, has_record: bool, job: Job) {
+    let Some(run) = job.running() else { return };
+    let is_first = run.allocation.first_host() == host;
+    if run.awaits_hooks || (is_first && (run.is_starting() || run.script_end().is_some())) {
+        return;
+    }
+    if !has_record {
+        // Within one boot an agent forgets no run that it has launched, so this one never was.
+        let may_have_run = run.boot != facts.boot || run.process.is_some() || matches!(run.phase, Phase::Stopping(_));
+        if (is_first && may_have_run) || (!is_first && !run.is_starting()) {
+            return lose_host(jobs, job, host, format!("node {host} restarted without it"));
+        }
+        jobs.tx.out.effects.push(Effect::Start(host.clone(), Arc::new(job.clone())));
+    }
+    let control = match &run.phase {
+        _ if run.script_end().is_some() => Control::Stop { grace: 0 },
+        Phase::Active => Control::Resume,
+        Phase::Suspended | Phase::Displaced => Control::Suspend,
+        Phase::Stopping(stop) => Control::Stop { grace: jobs.cluster().kill_delay(&job, stop) },
+    };
+    jobs.pin(&job, host);
+    for control in [Control::Limits(job.limits()), control] {
+        jobs.tx.order(host, Order::Control(job.run_id(), control));
+    }
+}
+
+fn lose_host(jobs: &mut Jobs, job: Job, host: &Name, why: String) {
+    if job.running().is_some_and(|run| run.allocation.first_host() == host) {
+        jobs.abandon(job, Outcome::Lost(why));
+    } else {
+        jobs.on_sister_gone(job, host, Outcome::Lost(why));
+    }
+}
+
+fn jobs_on(jobs: &Jobs, host: &str) -> BTreeSet<JobId> {
+    jobs.cluster().tenants_of(host).map(|tenant| tenant.job).collect()
+}
+
+pub(crate) fn on_disconnected(jobs: &mut Jobs, agents: &mut Agents, host: &Name) {
+    let tx = &mut jobs.tx;
+    agents.connected.remove(host);
+    membership::lose_contact(tx, host);
+    if tx.cluster.node(host).is_none() {
+        return;
+    }
+    agents.silent_since.insert(host.clone(), tx.now.uptime);
+    nodes::lose_agent(tx, host, Reachability::Down);
+    tx.emit(Subject::Node(host.clone(), NodeEvent::Disconnected));
+    // Neither a job that has yet to begin nor one that is over has reason to wait for this host.
+    for id in jobs_on(jobs, host) {
+        let Some(job) = jobs.live(id) else { continue };
+        let outcome = Outcome::Lost(format!("node {host} went away"));
+        match job.running() {
+            Some(run) if run.is_starting() => jobs.abandon(job, outcome),
+            Some(run) if run.script_end().is_some() => jobs.on_sister_gone(job, host, outcome),
+            _ => {}
+        }
+    }
+}
+
+/// The node is not silent for as long as its agent keeps asking, so its jobs are not given up.
+pub(crate) fn on_agent_refused(tx: &mut Transaction, agents: &mut Agents, host: &Name, why: String) {
+    if tx.cluster.node(host).is_some_and(|node| !node.state.is_reachable()) {
+        agents.silent_since.insert(host.clone(), tx.now.uptime + RETRY_SECONDS);
+        nodes::set_reason(tx, host, Unavailability::AgentVersion, Some(why));
+    }
+}
+
+/// Gives up the rerunnable jobs of nodes that have been silent too long. Others wait for their
+/// node, since they may still be running. Returns the seconds until the next node is due.
+pub(crate) fn give_up_silent_nodes(jobs: &mut Jobs, agents: &mut Agents) -> Option<u64> {
+    let settings = &jobs.cluster().server.settings;
+    let seconds = settings.get(ServerKey::NODE_FAIL_REQUEUE).filter(|seconds| *seconds != 0)?.max(1) as u64;
+    if settings.is_on(ServerKey::DISABLE_AUTOMATIC_REQUEUE) {
+        return None;
+    }
+    let uptime = jobs.tx.now.uptime;
+    let left = |since: u64| since.saturating_add(seconds).saturating_sub(uptime);
+    let may_go = |job: &Job| {
+        job.spec.is_rerunnable() || job.stage() == Stage::Exiting || job.running().is_some_and(Run::is_starting)
+    };
+    for (host, _) in agents.silent_since.extract_if(.., |_, since| left(*since) == 0) {
+        for id in jobs_on(jobs, &host) {
+            let Some(job) = jobs.live(id).filter(may_go) else { continue };
+            jobs.emit(&Arc::new(job.clone()), JobEvent::NodeSilent { node: host.clone(), seconds });
+            lose_host(jobs, job, &host, format!("node {host} was silent for {seconds} seconds"));
+        }
+    }
+    agents.silent_since.values().map(|since| left(*since)).min()
+}

@@ -1,0 +1,163 @@
+//! `pbs_rsub`
+
+use super::placement::{self, LATENESS};
+use super::{edited, emit, put, queue_for};
+use crate::admission::{Actor, Occasion, Proposal, admit};
+use crate::jobs::Jobs;
+use crate::state::Cluster;
+use pawl_model::access::{Rank, allows_group, allows_host, allows_user};
+use pawl_model::attribute::{ReservationKey, ServerKey, Settings};
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::job::Job;
+use pawl_model::message::{Caller, Lack, Reply, ReservationEvent, ReservationRequest};
+use pawl_model::request::Demand;
+use pawl_model::reservation::{Occurrence, Reservation};
+use pawl_model::{Name, Time};
+use std::collections::BTreeSet;
+
+pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequest) -> Result<Reply, Fault> {
+    let cluster = jobs.cluster();
+    let now = jobs.now();
+    cluster.require_open()?;
+    permit(cluster, caller, request)?;
+    let job = request.for_job.as_ref().map(|name| jobs.owned(caller, name)).transpose()?;
+    let mut reservation = unplaced(cluster, caller, request, job.as_deref(), now)?;
+    placement::check_size(cluster, &reservation, request.times.len().max(1))?;
+    let mut admitted = None;
+    let placed = if let Some(job) = &job {
+        let length = length_for(cluster, job)?;
+        let queue = queue_for(cluster, &reservation, now);
+        let proposal = Proposal::without_edits(Occasion::Reserve(&queue));
+        admitted = Some(admit(job, &proposal, &Actor::of(cluster, caller), jobs.site())?);
+        earliest_occurrence(cluster, &reservation, job, length, now).map(|occurrence| vec![occurrence])
+    } else {
+        placement::check_times(&request.times, now - LATENESS, now)?;
+        placement::place(cluster, &reservation, &request.times, now)
+    };
+
+    jobs.tx.raise_next_number(reservation.number + 1);
+    reservation.occurrences = match placed {
+        Ok(occurrences) => occurrences,
+        Err(lack) => return Ok(Reply::Reserved { name: reservation.name, denied: Some(lack.to_string()) }),
+    };
+    let reservation = put(&mut jobs.tx, reservation);
+    emit(&mut jobs.tx, &reservation, ReservationEvent::Requested);
+    emit(&mut jobs.tx, &reservation, ReservationEvent::Confirmed);
+    if let Some(mut admitted) = admitted {
+        if let Some(run) = admitted.job.running_mut() {
+            run.reservation = Some(reservation.number);
+        }
+        jobs.put_admitted(admitted);
+    }
+    Ok(Reply::Reserved { name: reservation.name.clone(), denied: None })
+}
+
+fn permit(cluster: &Cluster, caller: &Caller, request: &ReservationRequest) -> Result<(), Fault> {
+    if !request.hosts.is_empty() {
+        return cluster.require(caller, Rank::Manager, "make a maintenance reservation");
+    }
+    let settings = &cluster.server.settings;
+    let who = &caller.identity;
+    let attribute = if settings.get(ServerKey::RESV_ENABLE) == Some(false) {
+        ServerKey::RESV_ENABLE.name
+    } else if settings.is_on(ServerKey::ACL_RESV_HOST_ENABLE)
+        && !allows_host(settings.get(ServerKey::ACL_RESV_HOSTS), &who.host)
+    {
+        ServerKey::ACL_RESV_HOSTS.name
+    } else if settings.is_on(ServerKey::ACL_RESV_USER_ENABLE)
+        && !allows_user(settings.get(ServerKey::ACL_RESV_USERS), who)
+    {
+        ServerKey::ACL_RESV_USERS.name
+    } else if settings.is_on(ServerKey::ACL_RESV_GROUP_ENABLE)
+        && !allows_group(settings.get(ServerKey::ACL_RESV_GROUPS), &who.groups)
+    {
+        ServerKey::ACL_RESV_GROUPS.name
+    } else {
+        return Ok(());
+    };
+    Err(Fault::new(Cause::Unauthorized, format!("the server's {attribute} does not let {who} make reservations")))
+}
+
+/// The reservation without its occurrences.
+fn unplaced(
+    cluster: &Cluster,
+    caller: &Caller,
+    request: &ReservationRequest,
+    job: Option<&Job>,
+    now: Time,
+) -> Result<Reservation, Fault> {
+    let mut settings = edited(cluster, caller, &Settings::default(), &request.edits)?;
+    let (resources, demand) = match job {
+        Some(job) => (job.resource_list(), Demand::clone(&job.spec.demand)),
+        None => placement::demand(cluster, &settings, &request.hosts)?,
+    };
+    let maintenance = !request.hosts.is_empty();
+    let letter = if maintenance {
+        'M'
+    } else if request.recurrence.is_some() {
+        'S'
+    } else {
+        'R'
+    };
+    let number = cluster.next_number;
+    let name: Name = format!("{letter}{number}").into();
+    if cluster.queues.contains_key(&name) {
+        return Err(Fault::new(
+            Cause::QueueExists,
+            format!("the reservation needs the name {name}, which a queue has"),
+        ));
+    }
+    let owner = job.map_or(&caller.identity, |job| &job.owner).clone();
+    if !settings.has(ReservationKey::AUTHORIZED_USERS) && !settings.has(ReservationKey::AUTHORIZED_GROUPS) {
+        settings.set(ReservationKey::AUTHORIZED_USERS, vec![owner.to_string().into()]);
+    }
+    Ok(Reservation {
+        number,
+        name,
+        owner,
+        settings,
+        resources,
+        demand,
+        occurrences: Vec::new(),
+        past: 0,
+        recurrence: request.recurrence.clone(),
+        maintenance,
+        begun: false,
+        idle_since: None,
+        created: now,
+        modified: now,
+    })
+}
+
+/// The seconds to reserve for a job, if it can be given a reservation.
+fn length_for(cluster: &Cluster, job: &Job) -> Result<Time, Fault> {
+    let is_in_ordinary_queue =
+        cluster.queues.get(&job.queue).is_some_and(|queue| queue.reservation.is_none() && !queue.is_route());
+    if job.end().is_some() || job.array.is_some() || job.id.index.is_some() || !is_in_ordinary_queue {
+        return Err(Fault::new(
+            Cause::BadState,
+            "only a plain, live job in an ordinary queue can be given a reservation",
+        ));
+    }
+    let walltime = job.walltime().filter(|seconds| *seconds > 0);
+    Ok(walltime.ok_or_else(|| Fault::new(Cause::BadTime, "the job needs a walltime"))? as Time)
+}
+
+/// Where a running job is, or the first time at which a waiting one fits.
+fn earliest_occurrence(
+    cluster: &Cluster,
+    reservation: &Reservation,
+    job: &Job,
+    length: Time,
+    now: Time,
+) -> Result<Occurrence, Lack> {
+    if let Some(run) = job.running() {
+        let end = (run.started + run.paused + length).max(now + 1);
+        return Ok(Occurrence { start: now, end, chunks: run.allocation.chunks().to_vec() });
+    }
+    let job_ends = cluster.hosts.iter().flat_map(|host| &host.tenants).filter_map(|tenant| tenant.until);
+    let reservation_ends = cluster.hosts.iter().flat_map(|host| &host.bookings).map(|booking| booking.end);
+    let starts: BTreeSet<Time> = job_ends.chain(reservation_ends).map(|end| end.max(now + 1)).chain([now]).collect();
+    let at = |start| placement::place(cluster, reservation, &[(start, start + length)], now).ok()?.pop();
+    starts.into_iter().find_map(at).ok_or(Lack::Reserved)
+}

@@ -1,0 +1,118 @@
+//! What a reservation asks for, and the nodes for each of its occurrences.
+
+use crate::admission::with_context;
+use crate::state::Cluster;
+use pawl_model::attribute::{ReservationKey, Resource, Settings};
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::job::AllocatedChunk;
+use pawl_model::message::Lack;
+use pawl_model::request::Demand;
+use pawl_model::reservation::{Occurrence, Reservation};
+use pawl_model::value::{Resources, Value};
+use pawl_model::{Time, bounds};
+
+/// How far in the past a start may lie, since dates are typed to the minute.
+pub(super) const LATENESS: Time = 60;
+pub(super) const LAST_DATE: Time = 253_402_000_000;
+
+/// From its `Resource_List` or, for maintenance, from whole `hosts`.
+pub(super) fn demand(cluster: &Cluster, settings: &Settings, hosts: &[String]) -> Result<(Resources, Demand), Fault> {
+    let asked =
+        if hosts.is_empty() { settings.get(ReservationKey::RESOURCE_LIST).clone() } else { all_of(cluster, hosts)? };
+    let (resources, demand) = with_context(cluster, None, |context| context.compile(&asked))?;
+    if let Some((name, _)) = demand.pooled.iter().next() {
+        let hint = format!("only what nodes have can be reserved, and {name} is the server's");
+        return Err(Fault::new(Cause::Unsupported, hint));
+    }
+    Ok((resources, demand))
+}
+
+fn all_of(cluster: &Cluster, hosts: &[String]) -> Result<Resources, Fault> {
+    let mut nodes = Vec::new();
+    for name in hosts {
+        let host = &cluster.host(name)?.node;
+        if host.vnodes.is_empty() {
+            nodes.push(host);
+        }
+        nodes.extend(host.vnodes.iter().filter_map(|vnode| cluster.node(vnode)));
+    }
+    nodes.sort_by_key(|node| node.position);
+    nodes.dedup_by_key(|node| node.position);
+    let chunks: Vec<_> =
+        nodes.iter().map(|node| format!("host={}:ncpus={}", node.name, node.capacity(Resource::Ncpus))).collect();
+    Ok(Resources::from_iter([
+        (Resource::Select, Value::text(chunks.join("+"))),
+        (Resource::Place, Value::text("exclhost")),
+    ]))
+}
+
+/// `times` are the start and the end of each occurrence.
+pub(super) fn check_times(times: &[(Time, Time)], earliest_start: Time, now: Time) -> Result<(), Fault> {
+    bounds::check("the number of occurrences", times.len(), bounds::OCCURRENCES)?;
+    let bad = |hint: &str| Err(Fault::new(Cause::BadTime, hint));
+    let Some(&(start, end)) = times.first() else { return bad("a reservation needs a start and an end") };
+    if start < earliest_start || end <= now {
+        bad("the reservation would lie in the past")
+    } else if times.iter().any(|(start, end)| end <= start || *end > LAST_DATE) {
+        bad("a reservation must end after it starts")
+    } else if times.windows(2).any(|pair| pair[1].0 < pair[0].1) {
+        bad("the occurrences of the reservation overlap")
+    } else {
+        Ok(())
+    }
+}
+
+/// The server keeps the nodes of every occurrence.
+pub(super) fn check_size(cluster: &Cluster, reservation: &Reservation, occurrences: usize) -> Result<(), Fault> {
+    let others = cluster
+        .reservations
+        .values()
+        .filter(|other| other.owner.user == reservation.owner.user && other.number != reservation.number);
+    let held: u64 = others.map(|other| other.demand.chunk_count() * other.occurrences.len() as u64).sum();
+    let chunks = held + reservation.demand.chunk_count() * occurrences as u64;
+    bounds::check(
+        "the number of chunks in all occurrences of one owner's reservations",
+        chunks,
+        bounds::RESERVED_CHUNKS,
+    )
+}
+
+pub(super) fn place(
+    cluster: &Cluster,
+    reservation: &Reservation,
+    times: &[(Time, Time)],
+    now: Time,
+) -> Result<Vec<Occurrence>, Lack> {
+    let view = cluster.view(now);
+    let demand = &reservation.demand;
+    let whole_hosts = || -> Vec<AllocatedChunk> {
+        let named: Vec<_> =
+            demand.chunks.iter().filter_map(|chunk| Some((chunk.host()?.clone(), chunk.clone()))).collect();
+        let chunks = pawl_sched::force(&view, &named).chunks.into_iter();
+        chunks.map(|chunk| AllocatedChunk { cpus: Vec::new(), gpus: Vec::new(), ..chunk }).collect()
+    };
+    let place = |&(start, end): &(Time, Time)| {
+        let chunks = if reservation.maintenance {
+            whole_hosts()
+        } else {
+            pawl_sched::reserve(&view, reservation.number, demand, start, end)?
+        };
+        Ok(Occurrence { start, end, chunks })
+    };
+    times.iter().map(place).collect()
+}
+
+impl Cluster {
+    /// Whether one of the nodes of its next occurrence takes no jobs, or is taken for maintenance.
+    pub(crate) fn is_degraded(&self, reservation: &Reservation) -> bool {
+        let next = reservation.next();
+        let is_usable = |host: &pawl_sched::Host| {
+            host.node.takes_jobs()
+                && !host
+                    .bookings
+                    .iter()
+                    .any(|other| other.maintenance && other.start < next.end && other.end > next.start)
+        };
+        !reservation.maintenance && !next.chunks.iter().all(|chunk| self.hosts.get(&chunk.node).is_some_and(is_usable))
+    }
+}

@@ -1,0 +1,93 @@
+//! How reservations begin and end, and what that does to their jobs.
+
+use super::{emit, owned, placement, put};
+use crate::jobs::Jobs;
+use crate::state::Cluster;
+use pawl_model::Time;
+use pawl_model::attribute::{QueueKey, ReservationKey};
+use pawl_model::fault::Fault;
+use pawl_model::job::{Job, Stop};
+use pawl_model::message::{Caller, Change, Reply, ReservationEvent};
+use pawl_model::reservation::Reservation;
+use pawl_model::site::Queue;
+use std::sync::Arc;
+
+/// `pbs_rdel`
+pub(crate) fn delete(jobs: &mut Jobs, caller: &Caller, id: &str) -> Result<Reply, Fault> {
+    let reservation = owned(jobs.cluster(), caller, id)?;
+    emit(&mut jobs.tx, &reservation, ReservationEvent::Deleted { by: caller.name() });
+    close(jobs, &reservation, "was deleted");
+    Ok(Reply::DONE)
+}
+
+fn stop_jobs(jobs: &mut Jobs, reservation: &Reservation, why: &str, which: impl Fn(&Job) -> bool) {
+    let inside = jobs.cluster().jobs.values().filter(|job| job.queue == reservation.name && which(job));
+    for id in inside.map(|job| job.id).collect::<Vec<_>>() {
+        if let Some(job) = jobs.live(id) {
+            jobs.stop(job, &Stop::Abort(format!("its reservation {} {why}", reservation.name)), None);
+        }
+    }
+}
+
+/// Ends a reservation and its jobs. Its queue goes once the last of them has.
+fn close(jobs: &mut Jobs, reservation: &Reservation, why: &str) {
+    stop_jobs(jobs, reservation, why, |_| true);
+    let tx = &mut jobs.tx;
+    if let Some(mut queue) = tx.cluster.queues.get(&reservation.name).map(|queue| Queue::clone(queue)) {
+        queue.settings.set(QueueKey::ENABLED, false);
+        queue.settings.set(QueueKey::STARTED, false);
+        tx.put_queue(queue);
+    }
+    tx.cluster.put_reservation(reservation.number, None);
+    tx.store(Change::Reservation(reservation.number, None));
+    tx.request_pass();
+}
+
+/// Begins and ends what is due.
+pub(crate) fn advance(jobs: &mut Jobs) {
+    for reservation in jobs.cluster().reservations.clone().values() {
+        advance_one(jobs, reservation);
+    }
+    let tx = &mut jobs.tx;
+    for queue in tx.cluster.queues.clone().values() {
+        let is_orphan = queue.reservation.is_some_and(|number| !tx.cluster.reservations.contains_key(&number));
+        if is_orphan && tx.cluster.indexes.counts.is_empty(&queue.name) {
+            tx.remove_queue(&queue.name);
+        }
+    }
+}
+
+fn advance_one(jobs: &mut Jobs, old: &Arc<Reservation>) {
+    let now = jobs.now();
+    let next = old.next();
+    let is_idle = old.begun && jobs.cluster().indexes.counts.is_empty(&old.name);
+    if next.end <= now || (is_idle && old.idle_deadline().is_some_and(|deadline| deadline <= now)) {
+        emit(&mut jobs.tx, old, ReservationEvent::Finished);
+        if old.occurrences.len() == 1 {
+            return close(jobs, old, "ended");
+        }
+        stop_jobs(jobs, old, "ended", |job| job.running().is_some());
+        let mut new = Reservation { past: old.past + 1, begun: false, idle_since: None, ..Reservation::clone(old) };
+        new.occurrences.remove(0);
+        put(&mut jobs.tx, new);
+    } else if !old.begun && next.start <= now {
+        let mut new = Reservation { begun: true, ..Reservation::clone(old) };
+        if jobs.cluster().is_degraded(old)
+            && let Ok(placed) = placement::place(jobs.cluster(), old, &[(next.start, next.end)], now)
+        {
+            new.occurrences.splice(..1, placed);
+        }
+        let new = put(&mut jobs.tx, new);
+        emit(&mut jobs.tx, &new, ReservationEvent::Begun);
+    } else if is_idle != old.idle_since.is_some() && old.settings.has(ReservationKey::DELETE_IDLE_TIME) {
+        put(&mut jobs.tx, Reservation { idle_since: is_idle.then_some(now), ..Reservation::clone(old) });
+    }
+}
+
+pub(crate) fn next_event(cluster: &Cluster) -> Option<Time> {
+    let event = |reservation: &Arc<Reservation>| {
+        let next = reservation.next();
+        if reservation.begun { reservation.idle_deadline().unwrap_or(Time::MAX).min(next.end) } else { next.start }
+    };
+    cluster.reservations.values().map(event).min()
+}

@@ -1,0 +1,185 @@
+//! What happens without being asked: timers, routing, starts, and the end of a shutdown.
+
+use crate::jobs::{Jobs, LONGEST_PAUSE};
+use crate::receipts::Receipts;
+use crate::state::Effect;
+use crate::{reservations, usage};
+use pawl_model::Time;
+use pawl_model::access::Rank;
+use pawl_model::fault::Fault;
+use pawl_model::id::JobId;
+use pawl_model::job::{Job, Stop};
+use pawl_model::message::{Caller, Change, JobEvent, RECEIPT_SECONDS, Reply, Shutdown, SiteEvent, Subject};
+use pawl_sched::{Decision, Method, Pass};
+use std::sync::Arc;
+
+/// More starts than this wait for the next pass, so that commands are served in between.
+const STARTS_PER_PASS: usize = 256;
+/// How many seconds a shutdown waits for the agents of running jobs to connect.
+const SHUTDOWN_PATIENCE: u64 = 10;
+const EXPIRY_PERIOD: u64 = 120;
+
+#[derive(Default)]
+pub(crate) struct Timers {
+    /// As an uptime.
+    next_expiry: u64,
+}
+
+impl Timers {
+    /// Forgets what is too old to keep. Returns the seconds until it next does.
+    pub fn expire(&mut self, jobs: &mut Jobs, receipts: &mut Receipts) -> u64 {
+        let uptime = jobs.tx.now.uptime;
+        if uptime >= self.next_expiry {
+            self.next_expiry = uptime + EXPIRY_PERIOD;
+            receipts.expire(&mut jobs.tx);
+            usage::forget_small_balances(&mut jobs.tx);
+            cut_stretched_pauses(jobs);
+            // Even with no history, a command that waits for a job must be able to read its end.
+            let kept = (jobs.cluster().history_seconds() as Time).max(RECEIPT_SECONDS);
+            jobs.tx.store(Change::ExpireHistory(jobs.now() - kept));
+        }
+        self.next_expiry - uptime
+    }
+}
+
+/// A clock that is set back would otherwise lengthen each pause by as much.
+fn cut_stretched_pauses(jobs: &mut Jobs) {
+    let now = jobs.now();
+    for (until, id) in jobs.cluster().indexes.deferred.clone().range((now + LONGEST_PAUSE + 1, JobId::FIRST)..) {
+        let asked = jobs.cluster().job(*id).and_then(|job| job.spec.scheduling.execution_time);
+        if asked != Some(*until)
+            && let Some(job) = jobs.live(*id)
+        {
+            jobs.put(Job { not_before: asked.filter(|time| *time > now), ..job });
+        }
+    }
+}
+
+/// Does what is due, and makes a pass if one is needed. Returns the seconds until there is more to do.
+pub(crate) fn advance(jobs: &mut Jobs) -> u64 {
+    let now = jobs.now();
+    let cleaning = jobs.end_overdue_cleanups();
+    release_deferred(jobs);
+    reservations::advance(jobs);
+    let routing = jobs.route_waiting_jobs();
+    jobs.review_dependents();
+    if let Some((manner, since)) = jobs.cluster().shutdown {
+        finish_shutdown(jobs, manner, since);
+        return 1;
+    }
+    if jobs.tx.pass.is_needed || jobs.tx.pass.due.is_some_and(|due| due <= now) {
+        jobs.tx.pass.is_needed = false;
+        jobs.tx.pass.is_running = true;
+        start_jobs(jobs);
+        jobs.tx.pass.is_running = false;
+    }
+    if jobs.tx.pass.is_needed {
+        return 0;
+    }
+    let deferred = jobs.cluster().indexes.deferred.get_min().map(|(time, _)| *time);
+    let moments = [deferred, routing, cleaning, jobs.tx.pass.due, reservations::next_event(jobs.cluster())];
+    moments.into_iter().flatten().min().map_or(u64::MAX, |moment| moment.saturating_sub(now).max(0) as u64)
+}
+
+fn release_deferred(jobs: &mut Jobs) {
+    let due = jobs.cluster().indexes.deferred.range(..=(jobs.now(), JobId::LAST));
+    for job in due.filter_map(|(_, id)| jobs.live(*id)).collect::<Vec<_>>() {
+        jobs.put(Job { not_before: None, ..job });
+    }
+}
+
+/// One scheduling pass: the scheduler proposes, and each proposal is carried out before it makes the next.
+fn start_jobs(jobs: &mut Jobs) {
+    let now = jobs.now();
+    // They come before all that could not displace them again.
+    if !jobs.cluster().indexes.displaced.is_empty() && !jobs.cluster().view(now).has_preemptors() {
+        resume_displaced(jobs);
+    }
+    let mut review = None;
+    if let Some(mut pass) = Pass::new(&jobs.cluster().view(now)) {
+        let mut started = 0;
+        while let Some(decision) = pass.next(&jobs.cluster().view(now)) {
+            match decision {
+                Decision::Start(job, start) => {
+                    let index = job.array.as_ref().and_then(|array| array.ready()?.first());
+                    jobs.start(index.map_or_else(|| Job::clone(&job), |index| job.element(index)), start);
+                    started += 1;
+                }
+                Decision::Evict(for_job, victims) => {
+                    for (victim, method) in victims {
+                        preempt(jobs, for_job, victim, method);
+                    }
+                }
+            }
+            if started == STARTS_PER_PASS {
+                return jobs.tx.request_pass();
+            }
+        }
+        review = pass.review(&jobs.cluster().view(now));
+    }
+    let view = jobs.cluster().view(now);
+    let due = [review, view.next_calendar_change()].into_iter().flatten().min().filter(|_| !view.line.is_empty());
+    jobs.tx.pass.due = due;
+    resume_displaced(jobs);
+}
+
+fn preempt(jobs: &mut Jobs, for_job: JobId, victim: JobId, method: Method) {
+    let Some(mut victim) = jobs.live(victim) else { return };
+    let grace = jobs.cluster().policy.preemption.grace;
+    if let Some(run) = victim.running_mut() {
+        run.is_preempted = true;
+    }
+    jobs.emit(&Arc::new(victim.clone()), JobEvent::Preempted { for_job });
+    match method {
+        Method::Checkpoint => {
+            let victim = jobs.put(victim);
+            jobs.checkpoint_and_requeue(&victim);
+        }
+        Method::Requeue => jobs.stop(victim, &Stop::Requeue, grace),
+        _ => jobs.stop(victim, &Stop::Abort(format!("it was preempted by job {for_job}")), grace),
+    }
+}
+
+fn resume_displaced(jobs: &mut Jobs) {
+    for id in jobs.cluster().indexes.displaced.clone() {
+        if let Some(job) = jobs.live(id)
+            && let Some(chunks) = pawl_sched::resume(&jobs.cluster().view(jobs.now()), &job)
+        {
+            jobs.resume(job, &chunks);
+        }
+    }
+}
+
+/// `qterm`
+pub(crate) fn shut_down(jobs: &mut Jobs, caller: &Caller, manner: Shutdown) -> Result<Reply, Fault> {
+    jobs.cluster().require(caller, Rank::Operator, "shut the server down")?;
+    jobs.tx.cluster.shutdown = Some((manner, jobs.tx.now.uptime));
+    jobs.tx.emit(Subject::Site(SiteEvent::ShutdownRequested { by: caller.name(), manner }));
+    if manner == Shutdown::Quick {
+        return Ok(Reply::DONE);
+    }
+    let running = jobs.cluster().placed_jobs().filter(|job| job.running().is_some());
+    for job in running.map(|job| Job::clone(job)).collect::<Vec<_>>() {
+        // If that works, the order to stop finds nothing left to do.
+        let _ = jobs.order_checkpoint(&job, true);
+        if job.spec.is_rerunnable() {
+            jobs.stop(job, &Stop::Requeue, None);
+        } else if manner == Shutdown::Immediate {
+            jobs.stop(job, &Stop::Abort("the server was shut down".into()), None);
+        }
+    }
+    Ok(Reply::DONE)
+}
+
+fn finish_shutdown(jobs: &mut Jobs, manner: Shutdown, since: u64) {
+    let cluster = jobs.cluster();
+    let is_patient = jobs.tx.now.uptime < since + SHUTDOWN_PATIENCE;
+    let has_jobs_to_wait_for = manner != Shutdown::Quick
+        && cluster
+            .placed_jobs()
+            .filter_map(|job| job.running())
+            .any(|run| is_patient || cluster.require_reachable(run).is_ok());
+    if !has_jobs_to_wait_for {
+        jobs.tx.out.effects.push(Effect::Exit);
+    }
+}

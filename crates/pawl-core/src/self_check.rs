@@ -1,0 +1,79 @@
+//! The core's self-check, which tests run after every input.
+
+use crate::admission::{Site, violations};
+use crate::state::Cluster;
+use crate::usage;
+use pawl_model::job::{Job, JobSpec, State};
+use pawl_model::message::Saved;
+use pawl_model::node::Node;
+use pawl_model::reservation::Reservation;
+use pawl_model::site::{Queue, Server};
+use std::collections::HashSet;
+
+impl Cluster {
+    /// Panics unless every index agrees with the facts, the facts with each other, and each job with the rules.
+    pub fn self_check(&self) {
+        self.check_indexes();
+        for (payer, rate) in usage::true_rates(self) {
+            assert_eq!(
+                self.ledger.balances.get(&payer).map(|balance| balance.rate),
+                Some(rate),
+                "the rate of {payer:?}"
+            );
+        }
+        for job in self.jobs.values() {
+            self.check_links(job);
+            self.check_rules(job);
+        }
+        assert!(self.reservations.values().all(|reservation| self.queues.contains_key(&reservation.name)));
+    }
+
+    fn check_indexes(&self) {
+        let rebuilt = Self::restore(Saved {
+            server: Some(Server::clone(&self.server)),
+            queues: self.queues.values().map(|queue| Queue::clone(queue)).collect(),
+            nodes: self.hosts.iter().map(|host| Node::clone(&host.node)).collect(),
+            reservations: self.reservations.values().map(|held| Reservation::clone(held)).collect(),
+            jobs: self.jobs.values().map(|job| Job::clone(job)).collect(),
+            ..Saved::default()
+        });
+        assert_eq!(self.indexes, rebuilt.indexes);
+        let mut hosts = rebuilt.hosts;
+        for host in self.hosts.iter() {
+            // A restart forgets which agents are connected.
+            hosts.put_node(host.node.clone());
+            let gpus: Vec<u32> = host.tenants.iter().flat_map(|tenant| tenant.gpus.clone()).collect();
+            let distinct: HashSet<&u32> = gpus.iter().collect();
+            assert_eq!(gpus.len(), distinct.len(), "a GPU of {} is given twice", host.node.name);
+        }
+        assert_eq!(self.hosts, hosts);
+    }
+
+    fn check_links(&self, job: &Job) {
+        let id = job.id;
+        assert!(id.number < self.next_number && self.queues.contains_key(&job.queue), "{job:?}");
+        assert!(self.jobs.contains_key(&id.parent()), "{id} has outlived its array");
+        if let Some(run) = job.running() {
+            assert!(run.allocation.chunks().iter().all(|chunk| self.node(&chunk.node).is_some()), "{job:?}");
+        }
+        for dependency in job.dependencies.iter().filter(|on| !on.met && job.state == State::Waiting) {
+            assert!(self.jobs.contains_key(&dependency.on.parent()), "{id} waits for {}, which is gone", dependency.on);
+        }
+        if let Some(array) = &job.array {
+            let elements: Vec<_> = self.jobs(id.elements()).collect();
+            assert_eq!(array.running, elements.iter().filter(|element| element.running().is_some()).count() as u64);
+            assert_eq!(array.indices.len(), array.pending_count() + elements.len() as u64 + array.ended(), "{job:?}");
+            assert!(!array.is_over(), "array {id} is over but live");
+        }
+    }
+
+    /// A job obeys the settings that it was admitted under, unless an operator has overridden them.
+    #[expect(clippy::disallowed_methods, reason = "the result is only compared")]
+    fn check_rules(&self, job: &Job) {
+        assert_eq!(*job.spec, JobSpec::assemble(&job.owner, job.spec.parts()), "the fields of {} disagree", job.id);
+        if job.id.number >= self.rules_since && job.spec.overridden_by.is_none() {
+            let broken = violations(job, &self.queues[&job.queue], Site { cluster: self, now: job.modified });
+            assert_eq!(broken, [], "{job:?}");
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The settings of the server and of the scheduler.
+
+use crate::state::{Cluster, Transaction};
+use pawl_model::attribute::{Edit, Object, SchedulerKey, ServerKey};
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::site::Server;
+
+fn check_policy(cluster: &Cluster, server: &Server) -> Result<(), Fault> {
+    pawl_sched::Policy::of(server)?.check_names(&cluster.catalog)
+}
+
+pub(super) fn edit_server(tx: &mut Transaction, edits: &[Edit]) -> Result<(), Fault> {
+    let old = &tx.cluster.server;
+    let mut server =
+        Server { settings: old.settings.edited(Object::Server, edits, &tx.cluster.catalog)?, ..Server::clone(old) };
+    server.restore_defaults(&old.settings);
+    let settings = &server.settings;
+    if let Some(odd) =
+        settings.get(ServerKey::JOB_ENVIRONMENT).iter().find(|pair| pair.find('=').is_none_or(|at| at == 0))
+    {
+        return Err(Fault::bad_value(ServerKey::JOB_ENVIRONMENT.name, odd, "NAME=VALUE, separated by commas"));
+    }
+    if let Some(queue) = settings.get(ServerKey::DEFAULT_QUEUE) {
+        tx.cluster.queue(queue)?;
+    }
+    check_policy(tx.cluster, &server)?;
+    if let Some(number) = server.settings.remove(ServerKey::NEXT_JOB_NUMBER).and_then(|number| number.amount()) {
+        tx.raise_next_number(number);
+    }
+    tx.put_server(server);
+    Ok(())
+}
+
+pub(super) fn edit_scheduler(tx: &mut Transaction, name: &str, edits: &[Edit]) -> Result<(), Fault> {
+    if !matches!(name, "" | "default") {
+        return Err(Fault::new(Cause::UnknownScheduler, "the one scheduler is named default"));
+    }
+    let mut server = Server::clone(&tx.cluster.server);
+    server.scheduler = server.scheduler.edited(Object::Scheduler, edits, &tx.cluster.catalog)?;
+    // It is one switch, which both show.
+    if let Some(scheduling) = server.scheduler.get(SchedulerKey::SCHEDULING) {
+        server.scheduler.remove(SchedulerKey::SCHEDULING);
+        server.settings.set(ServerKey::SCHEDULING, scheduling);
+    }
+    check_policy(tx.cluster, &server)?;
+    tx.put_server(server);
+    Ok(())
+}

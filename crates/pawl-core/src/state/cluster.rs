@@ -1,0 +1,237 @@
+//! The live state and its indexes, in persistent collections so that a snapshot costs nothing.
+
+use super::counts::JobCounts;
+use imbl::{OrdMap, OrdSet};
+use pawl_model::attribute::Catalog;
+use pawl_model::id::JobId;
+use pawl_model::job::{Job, Phase, State};
+use pawl_model::message::{Saved, Shutdown};
+use pawl_model::node::{Applicant, Invitation, Key, Peer, Reachability};
+use pawl_model::reservation::Reservation;
+use pawl_model::site::{Hook, Queue, Server};
+use pawl_model::{Name, Time};
+use pawl_sched::{Hosts, Ledger, Line, Policy, Tallies, View};
+use std::sync::Arc;
+
+#[derive(Clone, Debug, Default)]
+pub struct Cluster {
+    pub server: Arc<Server>,
+    pub catalog: Catalog,
+    pub(crate) policy: Arc<Policy>,
+    pub(crate) ledger: Ledger,
+    pub(crate) utc_offset: Time,
+    pub(crate) hooks: Arc<Vec<Arc<Hook>>>,
+    pub(crate) next_number: u64,
+    pub(crate) queues: OrdMap<Name, Arc<Queue>>,
+    pub(crate) reservations: OrdMap<u64, Arc<Reservation>>,
+    /// The jobs that have not ended.
+    pub(crate) jobs: OrdMap<JobId, Arc<Job>>,
+    pub(crate) hosts: Hosts,
+    pub(crate) peers: OrdMap<Name, Arc<Peer>>,
+    pub(crate) peer_names: OrdMap<Key, Name>,
+    pub(crate) invitations: Arc<Vec<Invitation>>,
+    /// With when each last asked. They are not stored.
+    pub(crate) applicants: OrdMap<Key, (Time, Applicant)>,
+    pub(crate) indexes: Indexes,
+    /// With the uptime at which it was asked for.
+    pub(crate) shutdown: Option<(Shutdown, u64)>,
+    /// The jobs from this number on were admitted under the present settings.
+    pub(crate) rules_since: u64,
+}
+
+/// Derived from the jobs, and once loaded changed only by [`Cluster::put_job`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Indexes {
+    pub tallies: Tallies,
+    pub line: Line,
+    pub counts: JobCounts,
+    /// A job, and one that waits for it.
+    pub dependents: OrdSet<(JobId, JobId)>,
+    pub deferred: OrdSet<(Time, JobId)>,
+    pub displaced: OrdSet<JobId>,
+    /// The jobs whose sisters are being cleaned, by when their script ended.
+    pub cleaning: OrdSet<(Time, JobId)>,
+    /// The jobs in routing queues.
+    pub unrouted: OrdSet<JobId>,
+}
+
+fn toggle<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, present: bool) {
+    if present {
+        set.insert(item);
+    } else {
+        set.remove(&item);
+    }
+}
+
+impl Cluster {
+    pub(crate) fn restore(saved: Saved) -> Self {
+        let mut cluster = Self {
+            ledger: Ledger {
+                balances: saved.balances.into_iter().collect(),
+                habits: saved.habits.into_iter().map(|(user, past)| (user, Arc::new(past))).collect(),
+            },
+            catalog: Catalog { site: Arc::new(saved.resources) },
+            hooks: Arc::new(saved.hooks.unwrap_or_else(|| vec![Arc::new(Hook::cgroups())])),
+            next_number: saved.next_number,
+            queues: saved.queues.into_iter().map(|queue| (queue.name.clone(), Arc::new(queue))).collect(),
+            invitations: Arc::new(saved.invitations),
+            ..Self::default()
+        };
+        cluster.put_server(saved.server.unwrap_or_default());
+        for peer in saved.peers {
+            cluster.index_peer(&peer.name.clone(), Some(Arc::new(Peer { is_connected: false, ..peer })));
+        }
+        for mut node in saved.nodes {
+            node.state.reachability = Reachability::Unknown;
+            cluster.hosts.put_node(Arc::new(node));
+        }
+        for reservation in saved.reservations {
+            cluster.put_reservation(reservation.number, Some(Arc::new(reservation)));
+        }
+        cluster.put_all_jobs(saved.jobs.into_iter().map(Arc::new));
+        cluster
+    }
+
+    /// Its policy was checked when it was set.
+    pub(crate) fn put_server(&mut self, server: Server) {
+        self.policy = Arc::new(Policy::of(&server).unwrap_or_default());
+        self.hosts.set_allocation(self.policy.allocation);
+        self.server = Arc::new(server);
+        self.on_rules_changed();
+    }
+
+    /// After any change to the settings that hold limits.
+    pub(crate) fn on_rules_changed(&mut self) {
+        self.rules_since = self.next_number;
+        let is_detailed = pawl_sched::has_limits(&self.view(0));
+        if is_detailed != self.indexes.tallies.is_detailed() {
+            self.indexes.tallies = Tallies::new(is_detailed);
+            for job in self.jobs.values() {
+                self.indexes.tallies.add_job(job);
+            }
+        }
+    }
+
+    pub(crate) fn view(&self, now: Time) -> View<'_> {
+        let Self {
+            server,
+            policy,
+            queues,
+            reservations,
+            jobs,
+            hosts,
+            ledger,
+            indexes: Indexes { tallies, line, .. },
+            ..
+        } = self;
+        View {
+            server,
+            policy,
+            queues,
+            reservations,
+            jobs,
+            hosts,
+            tallies,
+            line,
+            ledger,
+            now,
+            utc_offset: self.utc_offset,
+        }
+    }
+
+    pub(crate) fn remove_job(&mut self, id: JobId) {
+        if let Some(old) = self.jobs.remove(&id) {
+            self.hosts.remove_job(&old);
+            self.indexes.tallies.remove_job(&old);
+            self.indexes.line.remove_job(&old);
+            self.mark(&old, false);
+        }
+    }
+
+    /// Replaces a job, or drops it if it has ended.
+    pub(crate) fn put_job(&mut self, job: Arc<Job>) {
+        self.remove_job(job.id);
+        if job.end().is_some() {
+            return;
+        }
+        self.enter(&job);
+        self.indexes.line.add_job(&job);
+    }
+
+    /// For a cluster that has no jobs yet.
+    pub(crate) fn put_all_jobs(&mut self, jobs: impl Iterator<Item = Arc<Job>>) {
+        assert!(self.jobs.is_empty(), "the jobs were already loaded");
+        self.indexes.line = jobs.filter(|job| job.end().is_none()).inspect(|job| self.enter(job)).collect();
+    }
+
+    /// Into all but the index of eligible jobs.
+    fn enter(&mut self, job: &Arc<Job>) {
+        self.hosts.add_job(job);
+        self.indexes.tallies.add_job(job);
+        self.mark(job, true);
+        self.jobs.insert(job.id, job.clone());
+    }
+
+    fn mark(&mut self, job: &Job, present: bool) {
+        let indexes = &mut self.indexes;
+        indexes.counts.count(job, present);
+        for dependency in job.dependencies.iter().filter(|_| job.state == State::Waiting) {
+            toggle(&mut indexes.dependents, (dependency.on, job.id), present);
+        }
+        if let Some(time) = job.not_before {
+            toggle(&mut indexes.deferred, (time, job.id), present);
+        }
+        if job.running().is_some_and(|run| run.phase == Phase::Displaced) {
+            toggle(&mut indexes.displaced, job.id, present);
+        }
+        if let Some(end) = job.running().and_then(|run| run.script_end()) {
+            toggle(&mut indexes.cleaning, (end.at, job.id), present);
+        }
+        if self.queues.get(&job.queue).is_some_and(|queue| queue.is_route()) {
+            toggle(&mut indexes.unrouted, job.id, present);
+        }
+    }
+
+    pub(crate) fn put_reservation(&mut self, number: u64, reservation: Option<Arc<Reservation>>) {
+        if let Some(old) = self.reservations.remove(&number) {
+            self.hosts.remove_reservation(&old);
+        }
+        if let Some(reservation) = reservation {
+            self.hosts.add_reservation(&reservation);
+            self.reservations.insert(number, reservation);
+        }
+    }
+
+    pub(crate) fn index_peer(&mut self, name: &Name, peer: Option<Arc<Peer>>) {
+        if let Some(old) = self.peers.remove(name) {
+            self.peer_names.remove(&old.contact.key);
+        }
+        if let Some(peer) = peer {
+            self.peer_names.insert(peer.contact.key, name.clone());
+            self.peers.insert(name.clone(), peer);
+        }
+    }
+
+    pub(crate) fn dependents_of(&self, id: JobId) -> impl Iterator<Item = JobId> {
+        self.indexes.dependents.range((id, JobId::FIRST)..=(id, JobId::LAST)).map(|(_, waiter)| *waiter)
+    }
+
+    pub fn next_number(&self) -> u64 {
+        self.next_number
+    }
+
+    pub fn job(&self, id: JobId) -> Option<&Arc<Job>> {
+        self.jobs.get(&id)
+    }
+
+    /// The live jobs in a range of ids.
+    pub fn jobs(&self, ids: std::ops::RangeInclusive<JobId>) -> impl Iterator<Item = &Arc<Job>> {
+        self.jobs.range(ids).map(|(_, job)| job)
+    }
+
+    /// The jobs that hold nodes, without a walk over those that wait.
+    pub fn placed_jobs(&self) -> impl Iterator<Item = &Arc<Job>> {
+        let ids = self.hosts.iter().flat_map(|host| &host.tenants).flat_map(|tenant| [tenant.job, tenant.job.parent()]);
+        std::collections::BTreeSet::from_iter(ids).into_iter().filter_map(|id| self.job(id))
+    }
+}

@@ -1,0 +1,55 @@
+//! How many jobs each queue has in each state.
+
+use imbl::OrdMap;
+use pawl_model::Name;
+use pawl_model::job::{Job, Stage};
+use pawl_model::message::{Load, StateCounts};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct JobCounts(OrdMap<Option<Name>, Load>);
+
+fn slot(counts: &mut StateCounts, stage: Stage) -> &mut u64 {
+    match stage {
+        Stage::Queued => &mut counts.queued,
+        Stage::Held => &mut counts.held,
+        Stage::Deferred => &mut counts.deferred,
+        Stage::Running | Stage::Suspended => &mut counts.running,
+        Stage::Exiting => &mut counts.exiting,
+        Stage::Begun => &mut counts.begun,
+        Stage::Ended => &mut counts.complete,
+    }
+}
+
+/// An array's pending elements by state, with those over its cap as held.
+fn elements(job: &Job) -> [(Stage, u64); 2] {
+    let Some(array) = &job.array else { return [(job.stage(), 1), (Stage::Held, 0)] };
+    let room = job.spec.scheduling.array_cap.map_or(u64::MAX, |cap| cap.saturating_sub(array.running));
+    let free = array.ready().filter(|_| !job.awaits_others()).map_or(0, |ready| ready.len().min(room));
+    let stage = if job.not_before.is_some() { Stage::Deferred } else { Stage::Queued };
+    [(stage, free), (Stage::Held, array.pending_count() - free)]
+}
+
+impl JobCounts {
+    /// None is the whole cluster.
+    pub fn of(&self, queue: Option<&Name>) -> Load {
+        self.0.get(&queue.cloned()).cloned().unwrap_or_default()
+    }
+
+    pub fn is_empty(&self, queue: &Name) -> bool {
+        !self.0.contains_key(&Some(queue.clone()))
+    }
+
+    pub fn count(&mut self, job: &Job, present: bool) {
+        let change = |count: &mut u64, by: u64| if present { *count += by } else { *count -= by };
+        for scope in [None, Some(job.queue.clone())] {
+            let load = self.0.entry(scope.clone()).or_default();
+            change(slot(&mut load.by_job, job.stage()), 1);
+            for (stage, count) in elements(job) {
+                change(slot(&mut load.by_element, stage), count);
+            }
+            if *load == Load::default() {
+                self.0.remove(&scope);
+            }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The changes that one input makes. The server commits them together.
+
+use super::Cluster;
+use pawl_model::attribute::ServerKey;
+use pawl_model::job::Job;
+use pawl_model::message::{Change, Event, Order, Subject};
+use pawl_model::site::{Queue, Server};
+use pawl_model::{Name, Time};
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Now {
+    pub unix: Time,
+    /// Seconds since this server started, which a change of the clock does not move.
+    pub uptime: u64,
+    /// Seconds that local time is ahead of UTC.
+    pub utc_offset: Time,
+}
+
+#[derive(Clone, Debug)]
+pub enum Effect {
+    /// Send this job's current attempt, with its payload, to one of its hosts.
+    Start(Name, Arc<Job>),
+    Order(Name, Order),
+    /// Run the `runjob` hooks, and answer with `Input::RunjobAnswer`.
+    AskRunjobHooks(Arc<Job>),
+    Exit,
+}
+
+#[derive(Debug, Default)]
+pub struct Output {
+    pub changes: Vec<Change>,
+    pub events: Vec<Event>,
+    pub effects: Vec<Effect>,
+}
+
+/// When the scheduler must next go through the eligible jobs.
+#[derive(Default)]
+pub(crate) struct PassState {
+    /// Something has changed since the last pass.
+    pub is_needed: bool,
+    /// The starts that a pass makes are no reason for another.
+    pub is_running: bool,
+    /// When the passing of time alone is a reason for one.
+    pub due: Option<Time>,
+}
+
+impl PassState {
+    pub fn needed() -> Self {
+        Self { is_needed: true, ..Self::default() }
+    }
+}
+
+pub(crate) struct Transaction<'a> {
+    pub cluster: &'a mut Cluster,
+    pub pass: &'a mut PassState,
+    pub now: Now,
+    pub out: &'a mut Output,
+}
+
+impl<'a> Transaction<'a> {
+    pub fn new(cluster: &'a mut Cluster, pass: &'a mut PassState, now: Now, out: &'a mut Output) -> Self {
+        cluster.utc_offset = now.utc_offset;
+        Self { cluster, pass, now, out }
+    }
+
+    pub fn store(&mut self, change: Change) {
+        self.out.changes.push(change);
+    }
+
+    pub fn emit(&mut self, subject: Subject) {
+        self.out.events.push(Event { at: self.now.unix, subject });
+    }
+
+    pub fn order(&mut self, host: &Name, order: Order) {
+        self.out.effects.push(Effect::Order(host.clone(), order));
+    }
+
+    pub fn request_pass(&mut self) {
+        self.pass.is_needed = true;
+    }
+
+    /// Numbers only rise: one that was given out must never name a second job.
+    pub fn raise_next_number(&mut self, to: u64) {
+        self.cluster.next_number = self.cluster.next_number.max(to);
+        self.store(Change::NextNumber(self.cluster.next_number));
+    }
+
+    pub fn put_server(&mut self, server: Server) {
+        self.cluster.put_server(server);
+        self.store(Change::Server(self.cluster.server.clone()));
+    }
+
+    pub fn put_queue(&mut self, queue: Queue) {
+        let queue = Arc::new(Queue { modified: self.now.unix, ..queue });
+        self.cluster.queues.insert(queue.name.clone(), queue.clone());
+        self.cluster.on_rules_changed();
+        self.store(Change::Queue(queue.name.clone(), Some(queue)));
+    }
+
+    pub fn remove_queue(&mut self, name: &Name) {
+        self.cluster.queues.remove(name);
+        self.cluster.on_rules_changed();
+        self.store(Change::Queue(name.clone(), None));
+        let default = self.cluster.server.settings.get(ServerKey::DEFAULT_QUEUE);
+        if default.is_some_and(|queue| self.cluster.queue(queue).is_err()) {
+            let mut server = Server::clone(&self.cluster.server);
+            server.settings.remove(ServerKey::DEFAULT_QUEUE);
+            self.put_server(server);
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What an attempt or a reservation has of which hosts.
+
+use super::Usage;
+use crate::value::Resources;
+use crate::{Name, is_default};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+/// An attempt's chunks and hosts. A host is always found by its name, never by its position, so one can leave
+/// without changing what a report from another means.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Allocation {
+    /// Never empty, and in the order of the request. The script runs on the host of the first.
+    chunks: Vec<AllocatedChunk>,
+    /// The other hosts, in the order of their first chunks.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    sisters: IndexMap<Name, Sister>,
+}
+
+/// One chunk on one node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AllocatedChunk {
+    pub node: Name,
+    /// Set if the node is a vnode of a host.
+    #[serde(rename = "board_of")]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parent_host: Option<Name>,
+    pub takes: Resources,
+    pub cpus: Vec<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gpus: Vec<u32>,
+    pub ranks: u32,
+    pub threads: u32,
+}
+
+impl AllocatedChunk {
+    /// The node whose agent runs it.
+    pub fn host(&self) -> &Name {
+        self.parent_host.as_ref().unwrap_or(&self.node)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sister {
+    pub readiness: Readiness,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Readiness {
+    #[default]
+    Called,
+    Ready,
+    /// It holds nothing of the job any more, or has been given up.
+    Gone,
+}
+
+impl Allocation {
+    /// # Panics
+    /// If there is no chunk.
+    pub fn new(chunks: Vec<AllocatedChunk>) -> Self {
+        let first = chunks[0].host();
+        let others = chunks.iter().map(AllocatedChunk::host).filter(|host| *host != first);
+        let sisters = others.map(|host| (host.clone(), Sister::default())).collect();
+        Self { chunks, sisters }
+    }
+
+    pub fn chunks(&self) -> &[AllocatedChunk] {
+        &self.chunks
+    }
+
+    /// Each must stay on its host.
+    pub fn chunks_mut(&mut self) -> &mut [AllocatedChunk] {
+        &mut self.chunks
+    }
+
+    pub fn chunks_on(&self, host: &str) -> impl Iterator<Item = &AllocatedChunk> {
+        self.chunks.iter().filter(move |chunk| **chunk.host() == *host)
+    }
+
+    pub fn cpu_count(&self) -> u64 {
+        self.chunks.iter().map(|chunk| chunk.cpus.len() as u64).sum()
+    }
+
+    pub fn first_host(&self) -> &Name {
+        self.chunks[0].host()
+    }
+
+    /// Each once, in the order of the chunks.
+    pub fn hosts(&self) -> impl Iterator<Item = &Name> {
+        [self.first_host()].into_iter().chain(self.sisters.keys())
+    }
+
+    pub fn has_host(&self, host: &str) -> bool {
+        self.host_rank(host).is_some()
+    }
+
+    /// Its place among [`Self::hosts`], from 0.
+    pub fn host_rank(&self, host: &str) -> Option<usize> {
+        if **self.first_host() == *host { Some(0) } else { Some(1 + self.sisters.get_index_of(host)?) }
+    }
+
+    pub fn has_sisters(&self) -> bool {
+        !self.sisters.is_empty()
+    }
+
+    pub fn sisters(&self) -> impl ExactSizeIterator<Item = (&Name, &Sister)> + DoubleEndedIterator {
+        self.sisters.iter()
+    }
+
+    pub fn sister_mut(&mut self, host: &str) -> Option<&mut Sister> {
+        self.sisters.get_mut(host)
+    }
+
+    pub fn are_all_sisters(&self, readiness: Readiness) -> bool {
+        // They tend to answer in order, so the last is the likeliest to differ.
+        self.sisters.values().rev().all(|sister| sister.readiness == readiness)
+    }
+}

@@ -1,0 +1,112 @@
+//! What a node reports of an attempt: its process, its usage and its end.
+
+use super::Image;
+use crate::attribute::Resource;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    pub session: u32,
+    pub folder: String,
+    /// The files that were opened on the node. An interactive job has none.
+    pub output: String,
+    pub error: String,
+    /// For the output and the errors, if their file is a spool.
+    pub deliveries: [Option<Delivery>; 2],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivery {
+    /// The path on the host that it goes to, unless that host could not be asked.
+    pub path: Option<String>,
+    /// It is copied as it grows, and not only at the end.
+    pub is_live: bool,
+}
+
+impl Process {
+    /// Where the output and the errors end up.
+    pub fn destinations(&self) -> [&str; 2] {
+        let path = |stream: usize| self.deliveries[stream].as_ref().and_then(|delivery| delivery.path.as_deref());
+        let [output, error] = [path(0).unwrap_or(&self.output), path(1).unwrap_or(&self.error)];
+        match (self.output == self.error, path(0).or(path(1))) {
+            (true, Some(both)) => [both, both],
+            _ => [output, error],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Time spent suspended is left out.
+    pub wall_ms: u64,
+    pub cpu_ms: u64,
+    pub memory: u64,
+    pub virtual_memory: u64,
+    /// The time that its GPUs were busy, summed over them.
+    pub gpu_ms: u64,
+    pub gpu_memory: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    Exited(i32),
+    Signalled(i32),
+    /// Killed for using more than it asked for.
+    Exceeded(ExceededLimit),
+    /// With the limit, the peak and the node, in words.
+    OutOfMemory(String),
+    /// A prologue or a hook wants it tried again later.
+    Postponed(String),
+    /// It was saved, and then stopped.
+    Checkpointed(Box<Image>),
+    /// Its script could not be started.
+    NotStarted(String),
+    /// Its node or its shepherd went away.
+    Lost(String),
+    /// Ended by the server, for this reason.
+    Aborted(String),
+    /// Deleted while it waited.
+    Deleted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ExceededLimit {
+    Walltime,
+    CpuTime,
+    VirtualMemory,
+}
+
+impl ExceededLimit {
+    pub fn resource(self) -> &'static str {
+        [Resource::Walltime, Resource::Cput, Resource::Vmem][self as usize].name()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub usage: Usage,
+    pub process: Option<Process>,
+    /// Whether the script ended because it was told to stop.
+    pub stopped: bool,
+    pub undelivered: Option<String>,
+    /// A hook has asked for the job to be run again.
+    pub wants_rerun: bool,
+    /// Seconds between the end and this report.
+    pub age: u64,
+}
+
+impl Ending {
+    /// An end of which nothing more is known.
+    pub fn bare(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            usage: Usage::default(),
+            process: None,
+            stopped: false,
+            undelivered: None,
+            wants_rerun: false,
+            age: 0,
+        }
+    }
+}

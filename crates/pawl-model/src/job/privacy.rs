@@ -1,0 +1,68 @@
+//! A job as those see it who may not know all of it.
+
+use super::{Ending, Job, JobSpec, Outcome, Process, Run, State};
+use crate::Name;
+use crate::attribute::JobKey;
+use std::sync::Arc;
+
+const HIDDEN: &str = "only the job's owner may see why";
+
+impl Job {
+    fn last_run_mut(&mut self) -> Option<&mut Run> {
+        match &mut self.state {
+            State::Waiting => None,
+            State::Running(run) => Some(run),
+            State::Ended(end) => end.run.as_mut(),
+        }
+    }
+
+    /// False only if [`Self::hide_private_text`] has nothing to do.
+    pub fn may_have_private_text(&self) -> bool {
+        let has_arguments = self.spec.as_written.has(JobKey::JOB_ARGUMENTS);
+        has_arguments || !self.warnings.is_empty() || self.state != State::Waiting
+    }
+
+    /// Removes all text that can quote the job's script, its variables or its arguments.
+    pub fn hide_private_text(&mut self) {
+        self.warnings.clear();
+        if self.spec.as_written.has(JobKey::JOB_ARGUMENTS) {
+            let mut spec = self.spec.copy();
+            spec.as_written.remove(JobKey::JOB_ARGUMENTS);
+            self.spec = Arc::new(spec);
+        }
+        if let State::Ended(end) = &mut self.state
+            && let Outcome::NotStarted(why) = &mut end.outcome
+        {
+            *why = HIDDEN.into();
+        }
+        let Some(run) = self.last_run_mut() else { return };
+        // The job's variables have been expanded in these paths.
+        if let Some(process) = &mut run.process {
+            *process = Process { session: process.session, folder: process.folder.clone(), ..Process::default() };
+        }
+        if let Some(why) = &mut run.undelivered {
+            *why = format!("some files were not delivered; {HIDDEN}");
+        }
+        if let Some(end) = run.multi_node.as_mut().and_then(|multi_node| multi_node.script_end.as_mut()) {
+            end.ending = Ending::bare(Outcome::Deleted);
+        }
+    }
+
+    pub fn mentions(&self, resource: &str) -> bool {
+        self.spec.resources.has(resource) || self.spec.demand.mentions(resource)
+    }
+
+    /// Removes each mention of these resources.
+    pub fn hide_resources(&mut self, hidden: &[Name]) {
+        let mut spec = JobSpec::copy(&self.spec);
+        spec.as_written.hide_resources(hidden);
+        spec.resources.hide(hidden);
+        Arc::make_mut(&mut spec.demand).hide_resources(hidden);
+        self.spec = Arc::new(spec);
+        if let Some(run) = self.last_run_mut() {
+            for chunk in run.allocation.chunks_mut() {
+                chunk.takes.hide(hidden);
+            }
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! What a job is and asks for, in fields with types.
+
+mod assemble;
+
+pub use assemble::{Caps, SpecParts};
+
+use super::{CheckpointPolicy, Conventions, Files, Limits, Payer};
+use crate::attribute::{JobKey, Resource, Settings};
+use crate::request::Demand;
+use crate::value::{Resources, Value};
+use crate::{Name, Time, is_default};
+use serde::{Deserialize, Serialize};
+use std::sync::{Arc, LazyLock};
+
+/// A job as it was admitted.
+///
+/// It cannot be cloned, or built field by field, outside this crate, so it never changes: `admit` in the core makes a
+/// new one. The parts behind an `Arc` are shared among jobs.
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct JobSpec {
+    pub name: Name,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: JobKind,
+    pub payer: Arc<Payer>,
+    /// What it needs of nodes, and how it is placed on them.
+    pub demand: Arc<Demand>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub walltime: Walltime,
+    /// `Resource_List` with its defaults, for the limits and formulas in which a site names a resource.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resources: Resources,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scheduling: Arc<Scheduling>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub execution: Arc<Execution>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Arc<Files>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mail: Arc<Mail>,
+    /// The operator who let it break a rule of its queue, its QoS or the server.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overridden_by: Option<Name>,
+    /// The attributes as they were written. Commands print them and `admit` edits them; nothing else reads them.
+    pub as_written: Settings,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum JobKind {
+    #[default]
+    Batch,
+    Interactive,
+}
+
+/// In seconds. Zero is a limit of zero.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Walltime {
+    #[default]
+    Unlimited,
+    Fixed(u64),
+    /// The scheduler chooses one when the job starts. `most` has every maximum that binds the job in it.
+    Shrinks {
+        least: u64,
+        most: Option<u64>,
+    },
+}
+
+impl Walltime {
+    /// The shortest that the job accepts.
+    pub fn least(self) -> Option<u64> {
+        match self {
+            Self::Unlimited => None,
+            Self::Fixed(seconds) | Self::Shrinks { least: seconds, .. } => Some(seconds),
+        }
+    }
+
+    pub fn shrinks(self) -> bool {
+        matches!(self, Self::Shrinks { .. })
+    }
+}
+
+/// When a job may start, and in what order.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Scheduling {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub priority: i16,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub system_priority: i32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub execution_time: Option<Time>,
+    /// How long the scheduler expects it to run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub soft_walltime: Option<u64>,
+    /// How many elements of the array may run at once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub array_cap: Option<u64>,
+    /// It never gets a backfill reservation.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_never_top_job: bool,
+    /// `-r n`
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub forbids_rerun: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_fault_tolerant: bool,
+}
+
+/// How a job runs on its nodes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Execution {
+    /// Without the walltime, in which jobs differ most; see `Job::limits`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limits: Limits,
+    /// The bytes that a chunk may use if it names no `mem`. They are not reserved for it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub memory_per_chunk: Option<u64>,
+    /// Seconds from SIGTERM to SIGKILL, as the job has asked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kill_delay: Option<u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checkpoint: CheckpointPolicy,
+    /// Each is `PATH[@HOST]`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shells: Vec<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sandbox: Sandbox,
+    /// The folder that `-d` names.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub initial_folder: Option<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub umask: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub prologue: Option<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub epilogue: Option<Name>,
+}
+
+/// Where the script starts. An `initial_folder` outranks all but `Private`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Sandbox {
+    #[default]
+    Home,
+    SubmitFolder,
+    /// A temporary folder of the job's own.
+    Private,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Mail {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub points: MailPoints,
+    /// With none, mail goes to the owner.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recipients: Vec<Name>,
+}
+
+/// When mail is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct MailPoints {
+    pub on_abort: bool,
+    pub on_begin: bool,
+    pub on_end: bool,
+    pub on_failure: bool,
+    pub for_elements: bool,
+    /// An array in which an element has failed counts as aborted. Only a job that names its mail points gets this.
+    pub for_failed_arrays: bool,
+    /// Not even when someone else deletes the job.
+    pub is_never_forced: bool,
+}
+
+impl MailPoints {
+    fn from_letters(letters: &str) -> Self {
+        Self {
+            on_abort: letters.contains('a'),
+            on_begin: letters.contains('b'),
+            on_end: letters.contains('e'),
+            on_failure: letters.contains('f'),
+            for_elements: letters.contains('j'),
+            for_failed_arrays: true,
+            is_never_forced: letters.contains('p'),
+        }
+    }
+}
+
+impl Default for MailPoints {
+    fn default() -> Self {
+        Self { for_failed_arrays: false, ..Self::from_letters("a") }
+    }
+}
+
+impl JobSpec {
+    pub(super) fn blank() -> Arc<Self> {
+        static BLANK: LazyLock<Arc<JobSpec>> = LazyLock::new(Arc::default);
+        BLANK.clone()
+    }
+
+    pub(super) fn copy(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            payer: self.payer.clone(),
+            demand: self.demand.clone(),
+            resources: self.resources.clone(),
+            scheduling: self.scheduling.clone(),
+            execution: self.execution.clone(),
+            files: self.files.clone(),
+            mail: self.mail.clone(),
+            overridden_by: self.overridden_by.clone(),
+            as_written: self.as_written.clone(),
+            ..*self
+        }
+    }
+
+    pub fn is_interactive(&self) -> bool {
+        self.kind == JobKind::Interactive
+    }
+
+    pub fn is_rerunnable(&self) -> bool {
+        !self.scheduling.forbids_rerun && !self.is_interactive()
+    }
+
+    pub fn qos(&self) -> Option<&Name> {
+        self.demand.extras().qos.as_ref()
+    }
+
+    pub fn account(&self) -> Option<&str> {
+        Some(&*self.payer.account).filter(|account| !account.is_empty())
+    }
+
+    /// About how many bytes it takes to store.
+    pub fn size(&self) -> u64 {
+        // Most of what was written is in a typed field too.
+        256 + 2 * self.as_written.size() + self.demand.size()
+    }
+
+    /// What one element of an array with this spec has.
+    pub(super) fn for_element(self: &Arc<Self>, index: u32, conventions: Conventions) -> Arc<Self> {
+        if self.scheduling.array_cap.is_none() && !conventions.dashed_elements {
+            return self.clone();
+        }
+        let mut spec = self.copy();
+        if spec.as_written.remove(JobKey::MAX_RUN_SUBJOBS).is_some() {
+            Arc::make_mut(&mut spec.scheduling).array_cap = None;
+        }
+        if conventions.dashed_elements {
+            spec.name = format!("{}-{index}", self.name).into();
+            spec.as_written.set(JobKey::JOB_NAME, spec.name.clone());
+        }
+        Arc::new(spec)
+    }
+
+    /// The same, but bound to the host that has the job's checkpoint, or free of any such host.
+    pub fn tied_to(self: &Arc<Self>, host: Option<&Name>) -> Arc<Self> {
+        if self.demand.extras().image_host.as_ref() == host {
+            return self.clone();
+        }
+        let mut spec = self.copy();
+        Arc::make_mut(&mut spec.demand).tie_to(host.cloned());
+        Arc::new(spec)
+    }
+
+    /// Another request, to find out when that would start.
+    pub fn what_if(&self, demand: Demand, walltime: Walltime) -> Arc<Self> {
+        let mut spec = Self { demand: Arc::new(demand), walltime, ..self.copy() };
+        if let Walltime::Fixed(seconds) = walltime {
+            spec.resources.set(Resource::Walltime, Value::Duration(seconds));
+        }
+        Arc::new(spec)
+    }
+}

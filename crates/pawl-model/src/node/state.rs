@@ -1,0 +1,108 @@
+//! Whether a node can be reached, and why it takes no jobs.
+
+use crate::{Name, Time};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeState {
+    pub reachability: Reachability,
+    /// When it last connected or went down, or a reason came or went.
+    pub changed: Time,
+    /// At most one for each cause, the oldest first.
+    reasons: Vec<Reason>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reachability {
+    /// Its agent has not connected since this server started, and may only be slow to find it.
+    #[default]
+    Unknown,
+    Connected,
+    /// Its agent is shutting down, and still reports the ends of its jobs.
+    Leaving,
+    /// This server saw its agent go.
+    Down,
+}
+
+/// One reason why a node takes no new jobs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reason {
+    pub cause: Unavailability,
+    /// It may be empty.
+    pub detail: String,
+    /// The account or the node that gave it.
+    pub by: Name,
+    pub since: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Unavailability {
+    Offline,
+    FailedHealthCheck,
+    /// Its agent is of a version that cannot talk to this server. Its jobs go on.
+    AgentVersion,
+}
+
+impl NodeState {
+    pub fn new(reachability: Reachability, now: Time) -> Self {
+        Self { reachability, changed: now, reasons: Vec::new() }
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.reachability == Reachability::Connected
+    }
+
+    /// Whether an order would reach its agent.
+    pub fn is_reachable(&self) -> bool {
+        matches!(self.reachability, Reachability::Connected | Reachability::Leaving)
+    }
+
+    pub fn takes_jobs(&self) -> bool {
+        self.is_up() && self.reasons.is_empty()
+    }
+
+    pub fn reasons(&self) -> &[Reason] {
+        &self.reasons
+    }
+
+    pub fn reason(&self, cause: Unavailability) -> Option<&Reason> {
+        self.reasons.iter().find(|reason| reason.cause == cause)
+    }
+
+    pub fn has(&self, cause: Unavailability) -> bool {
+        self.reason(cause).is_some()
+    }
+
+    /// What its reasons say, for its comment.
+    pub fn details(&self) -> impl Iterator<Item = &str> {
+        self.reasons.iter().map(|reason| reason.detail.as_str()).filter(|detail| !detail.is_empty())
+    }
+
+    /// Replaces any other reason of the same cause. False if it already says just that.
+    pub fn add(&mut self, reason: Reason) -> bool {
+        if self.reason(reason.cause).is_some_and(|known| known.detail == reason.detail) {
+            return false;
+        }
+        self.remove(reason.cause, reason.since);
+        self.changed = reason.since;
+        self.reasons.push(reason);
+        true
+    }
+
+    /// False if it has no such reason.
+    pub fn remove(&mut self, cause: Unavailability, now: Time) -> bool {
+        if !self.has(cause) {
+            return false;
+        }
+        self.reasons.retain(|reason| reason.cause != cause);
+        self.changed = now;
+        true
+    }
+
+    /// A vnode is reached through its host, and shares its faults. Only `offline` is its own.
+    pub fn follow(&mut self, host: &Self) {
+        self.reachability = host.reachability;
+        self.reasons.retain(|reason| reason.cause == Unavailability::Offline);
+        self.reasons.extend(host.reasons.iter().filter(|reason| reason.cause != Unavailability::Offline).cloned());
+    }
+}

@@ -1,0 +1,45 @@
+//! A running job as one of its nodes sees it.
+
+use crate::id::JobId;
+use crate::job::Phase;
+use crate::value::Resources;
+use crate::{Name, Time};
+use serde::{Deserialize, Serialize};
+
+/// What one running job holds on one node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tenant {
+    pub job: JobId,
+    pub user: Name,
+    pub group: Name,
+    pub takes: Resources,
+    pub cpus: Vec<u32>,
+    pub gpus: Vec<u32>,
+    pub chunks_without_cpus: u64,
+    pub asks_exclusive: bool,
+    pub phase: Phase,
+    pub reservation: Option<u64>,
+    /// When its walltime runs out.
+    pub until: Option<Time>,
+    /// When it would have started, had it never been suspended.
+    pub since: Time,
+    pub soft_walltime: Option<u64>,
+    pub is_for_one_user: bool,
+    /// It is on its way out.
+    pub is_leaving: bool,
+}
+
+impl Tenant {
+    /// When the scheduler expects it to end. A soft walltime is granted again each time that it runs out.
+    pub fn expected_end(&self, now: Time) -> Option<Time> {
+        let soft = self
+            .soft_walltime
+            .map(|seconds| seconds.max(1) as Time)
+            .map(|step| self.since + ((now - self.since).max(0) / step + 1) * step);
+        [self.until, soft, self.is_leaving.then_some(now)].into_iter().flatten().min().map(|end| end.max(now + 1))
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        matches!(self.phase, Phase::Suspended | Phase::Displaced)
+    }
+}

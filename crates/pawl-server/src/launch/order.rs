@@ -1,0 +1,140 @@
+//! The order that starts a job on one of its hosts.
+
+use super::hosts::{JobHosts, host_ranks};
+use super::{files, variables};
+use pawl_core::Cluster;
+use pawl_model::Name;
+use pawl_model::attribute::{QueueKey, Resource, ServerKey};
+use pawl_model::id::same_host;
+use pawl_model::job::{AllocatedChunk, CheckpointPolicy, Job, Payload, Run, Sandbox, StdStream};
+use pawl_model::message::{JobInfo, Launch, LocalAllocation, LocalScratch, NodeRank, StartIn};
+use pawl_model::node::Key;
+use pawl_model::value::parse_flag;
+
+/// Telling each of more hosts than this about all the others would cost the square of their number.
+const MOST_HOSTS_TOLD_ALL: usize = 256;
+const DEFAULT_CHECKPOINT_MINUTES: u64 = 30;
+
+/// None if the job is not running on that host.
+pub fn launch(
+    cluster: &Cluster,
+    job: &Job,
+    payload: &Payload,
+    hosts: &JobHosts,
+    host: &Name,
+    secret: Key,
+) -> Option<Launch> {
+    let server = &cluster.server;
+    let run = job.running()?;
+    let rank = run.allocation.host_rank(host)?;
+    let execution = &job.spec.execution;
+    let own_chunks = hosts.hosts[rank].chunks(&run.allocation);
+    let is_told_all = rank == 0 || hosts.hosts.len() <= MOST_HOSTS_TOLD_ALL;
+    let known = if is_told_all { hosts.hosts.iter().collect() } else { vec![&hosts.hosts[0], &hosts.hosts[rank]] };
+    // A job that gives no count of ranks may start one on each of its CPUs.
+    let counts_ranks = job.spec.demand.mentions(Resource::Mpiprocs);
+    let slots = |chunk: &AllocatedChunk| if counts_ranks { chunk.ranks as usize } else { chunk.cpus.len().max(1) };
+    let file_host = |other: &str| cluster.file_host(host, other);
+    let has_hooks = cluster.node_hooks().next().is_some();
+    Some(Launch {
+        run: job.run_id(),
+        full_id: job.full_id(&server.name),
+        user: job.owner.user.clone(),
+        group: job.group().clone(),
+        is_root: job.owner.is_root,
+        nodes: known.iter().map(|known| known.peer.clone()).collect(),
+        position: if is_told_all { rank } else { 1 },
+        node_rank: NodeRank { rank, node_count: hosts.hosts.len() },
+        secret,
+        is_interactive: job.spec.is_interactive(),
+        program: if rank == 0 { payload.program.clone() } else { Default::default() },
+        shell: shell(job, run.allocation.first_host()),
+        variables: variables::all(server, job, run, payload, hosts, rank),
+        submit_folder: job.folder.clone(),
+        start_in: start_in(job),
+        output: files::sink(job, StdStream::Output, &server.name, &file_host),
+        error: files::sink(job, StdStream::Error, &server.name, &file_host),
+        holds_output: server.settings.is_on(ServerKey::HOLD_OUTPUT),
+        stage_in: files::stagings(job, &job.spec.files.stage_in, &file_host),
+        stage_out: files::stagings(job, &job.spec.files.stage_out, &file_host),
+        slots: known.iter().map(|known| known.chunks(&run.allocation).map(slots).sum()).collect(),
+        umask: execution.umask.unwrap_or(0o077),
+        limits: job.limits(),
+        prologue: execution.prologue.as_deref().map(String::from),
+        epilogue: execution.epilogue.as_deref().map(String::from),
+        resource_list: job.resource_list().joined(","),
+        kill_delay: cluster.kill_delay_at_limit(job),
+        ranks: if is_told_all { hosts.ranks.clone() } else { host_ranks(own_chunks.clone()) },
+        allocation: local_allocation(cluster, job, host, own_chunks),
+        info: JobInfo {
+            name: job.name().into(),
+            queue: job.queue.clone(),
+            account: job.spec.payer.account.to_string(),
+            attributes: has_hooks
+                .then(|| pawl_dialect::hook::job(job, Some(payload), &server.name, run.started).to_string()),
+        },
+        local_scratch: wants_local_scratch(payload).then(|| LocalScratch {
+            mount: server.settings.get(ServerKey::LOCAL_SCRATCH).map(String::from),
+            host: file_host(&job.owner.host),
+        }),
+        checkpoints: checkpoints(cluster, job, run),
+        resumes: job.image.as_deref().filter(|image| image.node == *host).cloned(),
+    })
+}
+
+fn start_in(job: &Job) -> StartIn {
+    match (job.spec.execution.sandbox, &job.spec.execution.initial_folder) {
+        (Sandbox::Private, _) => StartIn::Scratch,
+        (_, Some(folder)) => StartIn::Folder(folder.to_string()),
+        (Sandbox::SubmitFolder, None) => StartIn::Folder(job.folder.to_string()),
+        (Sandbox::Home, None) => StartIn::Home,
+    }
+}
+
+/// The entry of `PATH[@HOST],...` for the job's first host, else the one for any.
+fn shell(job: &Job, first_host: &str) -> Option<String> {
+    let entries = job.spec.execution.shells.iter().map(|entry| &**entry);
+    let own = entries.clone().filter_map(|entry| entry.rsplit_once('@')).find(|(_, host)| same_host(host, first_host));
+    own.map(|(path, _)| path).or(entries.clone().find(|entry| !entry.contains('@'))).map(String::from)
+}
+
+fn wants_local_scratch(payload: &Payload) -> bool {
+    let given = payload.variables.iter().rfind(|(name, _)| **name == b"PBS_LOCAL_SCRATCH");
+    given.and_then(|(_, value)| parse_flag(str::from_utf8(value).ok()?)) == Some(true)
+}
+
+fn local_allocation<'a>(
+    cluster: &Cluster,
+    job: &Job,
+    host: &str,
+    chunks: impl Iterator<Item = &'a AllocatedChunk> + Clone,
+) -> LocalAllocation {
+    // A chunk that has no amount leaves the job without a limit on this host.
+    let sum = |resource: Resource, otherwise: Option<u64>| {
+        let mut amounts =
+            chunks.clone().map(|chunk| chunk.takes.amount(resource).filter(|bytes| *bytes > 0).or(otherwise));
+        amounts.try_fold(0u64, |sum, more| Some(sum.saturating_add(more?)))
+    };
+    let node = cluster.node(host);
+    let size = |resource: Resource| node.and_then(|node| node.available(resource)?.amount()).unwrap_or(0);
+    LocalAllocation {
+        cpus: chunks.clone().flat_map(|chunk| chunk.cpus.clone()).collect(),
+        gpus: chunks.clone().flat_map(|chunk| chunk.gpus.clone()).collect(),
+        memory: sum(Resource::Mem, job.spec.execution.memory_per_chunk),
+        virtual_memory: sum(Resource::Vmem, None),
+        host_cpus: size(Resource::Ncpus),
+        host_gpus: size(Resource::Ngpus),
+        is_exclusive: node.is_some_and(|node| node.gives_exclusively(job.spec.demand.exclusive)),
+        is_on_vnodes: chunks.clone().any(|chunk| chunk.parent_host.is_some()),
+    }
+}
+
+fn checkpoints(cluster: &Cluster, job: &Job, run: &Run) -> CheckpointPolicy {
+    if run.allocation.has_sisters() || job.spec.is_interactive() {
+        return CheckpointPolicy::default();
+    }
+    let asked = job.spec.execution.checkpoint;
+    let least = cluster.queue(&job.queue).ok().and_then(|queue| queue.settings.get(QueueKey::CHECKPOINT_MIN));
+    let minutes = asked.minutes.max(least.unwrap_or(0));
+    CheckpointPolicy { minutes: if minutes > 0 { minutes } else { DEFAULT_CHECKPOINT_MINUTES }, ..asked }
+}

@@ -14,7 +14,7 @@ use pawl_model::id::JobId;
 use pawl_model::job::{Job, State};
 use pawl_model::message::{Caller, JobView, Wait};
 use pawl_model::{Name, Time};
-use pawl_sched::{Lacks, Outlook};
+use pawl_sched::{KnownWaits, PassPreview};
 use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,8 +22,8 @@ use std::sync::Arc;
 /// What is worked out once for a snapshot, however many pages its listing has.
 #[derive(Default)]
 pub struct ReaderCache {
-    lacks: Lacks,
-    outlook: OnceCell<Outlook>,
+    known_waits: KnownWaits,
+    preview: OnceCell<PassPreview>,
     starts: OnceCell<HashMap<JobId, Time>>,
 }
 
@@ -94,8 +94,8 @@ impl<'a> Reader<'a> {
         job
     }
 
-    fn outlook(&self) -> &Outlook {
-        self.cache.outlook.get_or_init(|| Outlook::of(&self.cluster.view(self.now)))
+    fn preview(&self) -> &PassPreview {
+        self.cache.preview.get_or_init(|| PassPreview::of(&self.cluster.view(self.now)))
     }
 
     /// When a waiting job is likely to start. Unless `is_asked_for`, it looks beyond the jobs that have a backfill
@@ -111,7 +111,7 @@ impl<'a> Reader<'a> {
                 return Some(*start);
             }
         }
-        if job.is_eligible() { self.outlook().start_of(job.id) } else { None }
+        if job.is_eligible() { self.preview().start_of(job.id) } else { None }
     }
 
     fn wait(&mut self, job: &Job) -> Option<Wait> {
@@ -119,8 +119,8 @@ impl<'a> Reader<'a> {
             return None;
         }
         let view = self.cluster.view(self.now);
-        let ReaderCache { lacks, outlook, .. } = &mut self.cache;
-        let wait = view.explain(job, lacks, || outlook.get_or_init(|| Outlook::of(&view)))?;
+        let ReaderCache { known_waits, preview, .. } = &mut self.cache;
+        let wait = view.explain(job, known_waits, || preview.get_or_init(|| PassPreview::of(&view)))?;
         Some(self.visible_wait(wait))
     }
 

@@ -10,7 +10,7 @@ use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Stop};
 use pawl_model::message::{Caller, Change, JobEvent, RECEIPT_SECONDS, Reply, Shutdown, SiteEvent, Subject};
-use pawl_sched::{Decision, Method, Pass};
+use pawl_sched::{Decision, Pass, PreemptMethod};
 use std::sync::Arc;
 
 /// More starts than this wait for the next pass, so that commands are served in between.
@@ -105,7 +105,7 @@ fn start_jobs(jobs: &mut Jobs) {
                     jobs.start(index.map_or_else(|| Job::clone(&job), |index| job.element(index)), start);
                     started += 1;
                 }
-                Decision::Evict(for_job, victims) => {
+                Decision::Preempt(for_job, victims) => {
                     for (victim, method) in victims {
                         preempt(jobs, for_job, victim, method);
                     }
@@ -118,12 +118,12 @@ fn start_jobs(jobs: &mut Jobs) {
         review = pass.review(&jobs.cluster().view(now));
     }
     let view = jobs.cluster().view(now);
-    let due = [review, view.next_calendar_change()].into_iter().flatten().min().filter(|_| !view.line.is_empty());
+    let due = [review, view.next_calendar_change()].into_iter().flatten().min().filter(|_| !view.eligible.is_empty());
     jobs.tx.pass.due = due;
     resume_displaced(jobs);
 }
 
-fn preempt(jobs: &mut Jobs, for_job: JobId, victim: JobId, method: Method) {
+fn preempt(jobs: &mut Jobs, for_job: JobId, victim: JobId, method: PreemptMethod) {
     let Some(mut victim) = jobs.live(victim) else { return };
     let grace = jobs.cluster().policy.preemption.grace;
     if let Some(run) = victim.running_mut() {
@@ -131,11 +131,11 @@ fn preempt(jobs: &mut Jobs, for_job: JobId, victim: JobId, method: Method) {
     }
     jobs.emit(&Arc::new(victim.clone()), JobEvent::Preempted { for_job });
     match method {
-        Method::Checkpoint => {
+        PreemptMethod::Checkpoint => {
             let victim = jobs.put(victim);
             jobs.checkpoint_and_requeue(&victim);
         }
-        Method::Requeue => jobs.stop(victim, &Stop::Requeue, grace),
+        PreemptMethod::Requeue => jobs.stop(victim, &Stop::Requeue, grace),
         _ => jobs.stop(victim, &Stop::Abort(format!("it was preempted by job {for_job}")), grace),
     }
 }

@@ -16,7 +16,7 @@ impl Cluster {
         self.check_indexes();
         for (payer, rate) in usage::true_rates(self) {
             assert_eq!(
-                self.ledger.balances.get(&payer).map(|balance| balance.rate),
+                self.usage_history.balances.get(&payer).map(|balance| balance.rate),
                 Some(rate),
                 "the rate of {payer:?}"
             );

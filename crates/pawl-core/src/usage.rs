@@ -15,12 +15,12 @@ use std::sync::Arc;
 const NEGLIGIBLE: f64 = 0.01;
 
 fn balance(tx: &Transaction, payer: &Payer) -> Balance {
-    let old = tx.cluster.ledger.balances.get(payer).copied().unwrap_or_default();
+    let old = tx.cluster.usage_history.balances.get(payer).copied().unwrap_or_default();
     Balance { usage: old.usage_at(tx.now.unix, tx.cluster.policy.decay), at: tx.now.unix, rate: old.rate }
 }
 
 fn put_balance(tx: &mut Transaction, payer: &Payer, balance: Balance) {
-    tx.cluster.ledger.balances.insert(payer.clone(), balance);
+    tx.cluster.usage_history.balances.insert(payer.clone(), balance);
     tx.store(Change::Balance(payer.clone(), Some(balance)));
 }
 
@@ -51,7 +51,7 @@ fn change_rate(tx: &mut Transaction, payer: &Payer, before: u64, after: u64) {
 
 /// Each payer's rate as its running jobs have it, for every payer that has either.
 pub(crate) fn true_rates(cluster: &crate::state::Cluster) -> BTreeMap<Payer, u64> {
-    let with_rate = cluster.ledger.balances.iter().filter(|(_, balance)| balance.rate > 0);
+    let with_rate = cluster.usage_history.balances.iter().filter(|(_, balance)| balance.rate > 0);
     let mut rates: BTreeMap<Payer, u64> = with_rate.map(|(payer, _)| (payer.clone(), 0)).collect();
     for job in cluster.placed_jobs().filter(|job| rate_of(job) > 0) {
         *rates.entry(Payer::clone(&job.spec.payer)).or_default() += rate_of(job);
@@ -80,17 +80,17 @@ pub(crate) fn remember_run(tx: &mut Transaction, job: &Job, run_time: u64) {
     let latest =
         PastRun { run_time, walltime: job.spec.walltime.least().unwrap_or(0), cpus: run.allocation.cpu_count() };
     let user = &job.owner.user;
-    let habits = &mut tx.cluster.ledger.habits;
-    let past = Arc::new(pawl_sched::remember(habits.get(user).map_or(&[], |past| past), latest));
-    habits.insert(user.clone(), past.clone());
+    let past_runs = &mut tx.cluster.usage_history.past_runs;
+    let past = Arc::new(pawl_sched::remember(past_runs.get(user).map_or(&[], |past| past), latest));
+    past_runs.insert(user.clone(), past.clone());
     tx.store(Change::Habits(user.clone(), past));
 }
 
 pub(crate) fn forget_small_balances(tx: &mut Transaction) {
-    for payer in tx.cluster.ledger.balances.clone().keys() {
+    for payer in tx.cluster.usage_history.balances.clone().keys() {
         let balance = balance(tx, payer);
         if balance.rate == 0 && balance.usage < NEGLIGIBLE {
-            tx.cluster.ledger.balances.remove(payer);
+            tx.cluster.usage_history.balances.remove(payer);
             tx.store(Change::Balance(payer.clone(), None));
         }
     }
@@ -108,7 +108,7 @@ pub(crate) fn set(tx: &mut Transaction, caller: &Caller, change: Option<(String,
 }
 
 fn decay_once(tx: &mut Transaction) {
-    for payer in tx.cluster.ledger.balances.clone().keys() {
+    for payer in tx.cluster.usage_history.balances.clone().keys() {
         let old = balance(tx, payer);
         put_balance(tx, payer, Balance { usage: old.usage * tx.cluster.policy.decay_factor, ..old });
     }
@@ -117,7 +117,7 @@ fn decay_once(tx: &mut Transaction) {
 /// The member's payers keep their proportions.
 fn set_member(tx: &mut Transaction, member: &str, usage: f64) -> Result<(), Fault> {
     let level = tx.cluster.policy.lowest_level();
-    let payers = tx.cluster.ledger.balances.keys().filter(|payer| **payer.member(level) == *member);
+    let payers = tx.cluster.usage_history.balances.keys().filter(|payer| **payer.member(level) == *member);
     let mut payers: Vec<Payer> = payers.cloned().collect();
     if payers.is_empty() {
         let name = require_name(level.word(), member).map_err(|fault| Fault { cause: Cause::Invalid, ..fault })?;

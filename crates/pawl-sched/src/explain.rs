@@ -4,7 +4,7 @@ use crate::decide::{Request, least_length};
 use crate::place::{Search, overall_shortage, place};
 use crate::plan::Plans;
 use crate::room::{Claim, Purpose, suits};
-use crate::{Outlook, View};
+use crate::{PassPreview, View};
 use pawl_model::Time;
 use pawl_model::attribute::Resource;
 use pawl_model::job::{Job, Walltime};
@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 /// Why the jobs of a queue and a demand, by its address, find no nodes. It holds for one snapshot.
 #[derive(Default)]
-pub struct Lacks(std::collections::HashMap<(pawl_model::Name, usize), Wait>);
+pub struct KnownWaits(std::collections::HashMap<(pawl_model::Name, usize), Wait>);
 
 impl View<'_> {
     /// Why no nodes could hold the job even if they were all up and empty.
@@ -37,14 +37,19 @@ impl View<'_> {
         }
     }
 
-    /// Why an eligible job waits. The outlook is asked for only where the job's own request does not say.
-    pub fn explain<'o>(&self, job: &Job, known: &mut Lacks, outlook: impl Fn() -> &'o Outlook) -> Option<Wait> {
+    /// Why an eligible job waits. The preview is asked for only where the job's own request does not say.
+    pub fn explain<'o>(
+        &self,
+        job: &Job,
+        known: &mut KnownWaits,
+        preview: impl Fn() -> &'o PassPreview,
+    ) -> Option<Wait> {
         let queue = self.queues.get(&job.queue)?;
         let alone = Request::new(*self, job, queue, Plans::NONE);
         if let Some(wait) = alone.gate() {
             return Some(wait);
         }
-        if self.policy.threshold.is_some() && outlook().ranker.is_below_threshold(self, job) {
+        if self.policy.threshold.is_some() && preview().ranker.is_below_threshold(self, job) {
             return Some(Wait::BelowThreshold);
         }
         let kind = (job.queue.clone(), Arc::as_ptr(&job.spec.demand) as usize);
@@ -53,7 +58,7 @@ impl View<'_> {
             return Some(wait.clone());
         }
         let lack = alone.fit(Search::Thorough).err();
-        let verdict = (lack.is_none() || may_preempt).then(|| outlook().verdicts.get(&job.id)).flatten();
+        let verdict = (lack.is_none() || may_preempt).then(|| preview().verdicts.get(&job.id)).flatten();
         match (verdict, lack) {
             (Some(verdict), _) => verdict.clone(),
             (None, Some(lack)) => {
@@ -68,22 +73,22 @@ impl View<'_> {
                 known.0.extend(is_general.then(|| (kind, wait.clone())));
                 Some(wait)
             }
-            (None, None) => outlook().halt(self, queue).map(Wait::Behind).or_else(|| {
-                (!self.fits_now(job, queue, outlook())).then_some(Wait::Nodes { lack: Lack::Reserved, never: false })
+            (None, None) => preview().halt(self, queue).map(Wait::Behind).or_else(|| {
+                (!self.fits_now(job, queue, preview())).then_some(Wait::Nodes { lack: Lack::Reserved, never: false })
             }),
         }
     }
 
-    fn fits_now(&self, job: &Job, queue: &Queue, outlook: &Outlook) -> bool {
-        let plans = outlook.ahead_of(job.id);
+    fn fits_now(&self, job: &Job, queue: &Queue, preview: &PassPreview) -> bool {
+        let plans = preview.ahead_of(job.id);
         let mut request = Request::new(*self, job, queue, &plans);
-        request.expected = outlook.expected_length(self, job);
+        request.expected = preview.expected_length(self, job);
         request.gate().is_none() && request.fit(Search::Quick).is_ok()
     }
 
     /// How many nodes stand in which way to each of the job's chunks.
-    pub fn survey(&self, job: &Job, outlook: &Outlook) -> Vec<(u64, String)> {
-        let (Some(queue), plans) = (self.queues.get(&job.queue), outlook.ahead_of(job.id)) else { return Vec::new() };
+    pub fn survey(&self, job: &Job, preview: &PassPreview) -> Vec<(u64, String)> {
+        let (Some(queue), plans) = (self.queues.get(&job.queue), preview.ahead_of(job.id)) else { return Vec::new() };
         let request = Request::new(*self, job, queue, &plans);
         let mut counts = BTreeMap::<String, u64>::new();
         let claim = request.claim(self.now, least_length(job));
@@ -121,7 +126,7 @@ impl View<'_> {
 
     /// Smaller requests that may start sooner, each in words: the most that fits now, else the most that ever could, else half.
     #[expect(clippy::disallowed_methods, reason = "they are only advice")]
-    pub fn alternatives(&self, job: &Job, outlook: &Outlook) -> Vec<(String, Job)> {
+    pub fn alternatives(&self, job: &Job, preview: &PassPreview) -> Vec<(String, Job)> {
         let (Some(queue), mut found) = (self.queues.get(&job.queue), Vec::new()) else { return Vec::new() };
         let is_hopeless = self.never_fits(job, queue).is_some();
         let mut shrink = |asked: u64, with: &dyn Fn(u64) -> (String, Job)| {
@@ -134,7 +139,7 @@ impl View<'_> {
                 }
                 Some(low).filter(|most| *most > 0)
             };
-            let most = largest(&|job| self.fits_now(job, queue, outlook))
+            let most = largest(&|job| self.fits_now(job, queue, preview))
                 .or_else(|| is_hopeless.then(|| largest(&|job| self.never_fits(job, queue).is_none())).flatten());
             found.extend(most.or(Some(asked / 2).filter(|half| *half > 0)).map(with));
         };
@@ -195,9 +200,9 @@ impl View<'_> {
     }
 
     /// What jobs like this one could have at once, until each moment at which that shrinks.
-    pub fn openings(&self, job: &Job, outlook: &Outlook) -> Vec<Opening> {
+    pub fn openings(&self, job: &Job, preview: &PassPreview) -> Vec<Opening> {
         let Some(queue) = self.queues.get(&job.queue) else { return Vec::new() };
-        let request = Request::new(*self, job, queue, &outlook.plans);
+        let request = Request::new(*self, job, queue, &preview.plans);
         let Ok(most) = request.allowance(self.now) else { return Vec::new() };
         let shorter = request.obstacles().into_iter().filter(|length| most.is_none_or(|most| *length < most));
         let mut openings = Vec::new();

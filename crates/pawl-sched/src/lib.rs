@@ -22,18 +22,18 @@ mod slots;
 mod tally;
 
 pub use decide::{Start, force, reserve, resume};
-pub use explain::Lacks;
+pub use explain::KnownWaits;
 pub use hosts::{Booking, Host, Hosts};
 pub use learned::remember;
 pub use limits::{admission_breach, has_limits, passed_running_limit};
-pub use line::Line;
-pub use pass::{Decision, Outlook, Pass};
+pub use line::EligibleJobs;
+pub use pass::{Decision, Pass, PassPreview};
 pub use policy::Policy;
-pub use preempt::Method;
+pub use preempt::PreemptMethod;
 pub use rank::Ranker;
 pub use room::satisfies;
-pub use shares::Shares;
-pub use tally::{Tallies, Tally};
+pub use shares::FairShareTree;
+pub use tally::{UsageCount, UsageCounts};
 
 use imbl::OrdMap;
 use pawl_model::id::JobId;
@@ -44,9 +44,9 @@ use pawl_model::{Name, Time};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
-pub struct Ledger {
+pub struct UsageHistory {
     pub balances: OrdMap<Payer, Balance>,
-    pub habits: OrdMap<Name, Arc<Vec<PastRun>>>,
+    pub past_runs: OrdMap<Name, Arc<Vec<PastRun>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -57,9 +57,9 @@ pub struct View<'a> {
     pub reservations: &'a OrdMap<u64, Arc<Reservation>>,
     pub jobs: &'a OrdMap<JobId, Arc<Job>>,
     pub hosts: &'a Hosts,
-    pub tallies: &'a Tallies,
-    pub line: &'a Line,
-    pub ledger: &'a Ledger,
+    pub usage_counts: &'a UsageCounts,
+    pub eligible: &'a EligibleJobs,
+    pub usage_history: &'a UsageHistory,
     pub now: Time,
     /// Seconds that the server's local time is ahead of UTC.
     pub utc_offset: Time,

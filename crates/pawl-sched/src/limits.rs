@@ -87,7 +87,7 @@ pub(crate) fn scopes<'a>(view: &View<'a>, queue: &'a Queue) -> [(Option<&'a Name
 
 /// The limit on queued jobs that keeps `job` out of `queue`. Its stored version does not count against it.
 pub fn admission_breach(view: &View, queue: &Queue, job: &Job) -> Option<Breach> {
-    if !view.tallies.is_detailed() || weight(job) == 0 {
+    if !view.usage_counts.is_detailed() || weight(job) == 0 {
         return None;
     }
     // A pending element is counted as one part of its array.
@@ -103,10 +103,11 @@ pub fn admission_breach(view: &View, queue: &Queue, job: &Job) -> Option<Breach>
                 .map_or(1, |name| old.totals().amount(Resource::counted_for(name)).unwrap_or(0))
                 .saturating_mul(copies)
         };
-        let idle = |party, resource: Option<&Name>| view.tallies.idle(scope.0, party, member(job, party)).of(resource);
+        let idle =
+            |party, resource: Option<&Name>| view.usage_counts.idle(scope.0, party, member(job, party)).of(resource);
         let waiting = |party, resource: Option<&Name>| idle(party, resource).saturating_sub(own(party, resource));
         let present = |party, resource: Option<&Name>| {
-            let active = view.tallies.active(scope.0, party, member(job, party)).of(resource);
+            let active = view.usage_counts.active(scope.0, party, member(job, party)).of(resource);
             idle(party, resource).saturating_add(active).saturating_sub(own(party, resource))
         };
         let on_waiting = if job.running().is_some() { &[] } else { ON_WAITING };
@@ -121,12 +122,12 @@ pub fn passed_running_limit(view: &View, job: &Job) -> Option<Breach> {
 }
 
 fn active_breach(view: &View, attributes: &[(AttributeKey<Untyped>, Party)], job: &Job, copies: u64) -> Option<Breach> {
-    view.tallies.is_detailed().then_some(())?;
+    view.usage_counts.is_detailed().then_some(())?;
     let qos = job.spec.qos().and_then(|name| Some((scope_of_qos(name), view.server.qos(name)?)));
     let of_qos = qos.as_ref().map(|(scope, settings)| (Some(scope), *settings));
     scopes(view, view.queues.get(&job.queue)?).into_iter().chain(of_qos).find_map(|scope| {
         let active =
-            |party, resource: Option<&Name>| view.tallies.active(scope.0, party, member(job, party)).of(resource);
+            |party, resource: Option<&Name>| view.usage_counts.active(scope.0, party, member(job, party)).of(resource);
         breach(attributes, scope, job, copies, active)
     })
 }
@@ -147,7 +148,7 @@ pub fn has_limits(view: &View) -> bool {
 }
 
 pub(crate) fn has_soft_limits(view: &View) -> bool {
-    view.tallies.is_detailed() && has_any(view, SOFT)
+    view.usage_counts.is_detailed() && has_any(view, SOFT)
 }
 
 /// `more` is 1 for a job that waits, and 0 for one that is counted already.
@@ -163,7 +164,7 @@ pub(crate) fn pool_shortage(view: &View, queue: &Queue, job: &Job) -> Option<Wai
                 match (job.spec.demand.totals().get(Resource::counted_for(resource)), job.spec.resources.get(resource))
                 {
                     (Some(wanted), _) => {
-                        let used = view.tallies.active(scope, Party::Everyone, Name::default()).of(Some(resource));
+                        let used = view.usage_counts.active(scope, Party::Everyone, Name::default()).of(Some(resource));
                         (wanted.clone(), total.with_amount(total.amount().unwrap_or(0).saturating_sub(used)))
                     }
                     (None, Some(wanted)) => (wanted.clone(), total.clone()),

@@ -42,7 +42,7 @@ pub(crate) struct Entry {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Line {
+pub struct EligibleJobs {
     streams: OrdMap<Arc<Stream>, OrdMap<Ticket, Entry>>,
     /// The shortest first.
     shapes: OrdMap<Arc<Shape>, OrdMap<Brevity, Arc<Job>>>,
@@ -104,8 +104,8 @@ fn brevity(job: &Job) -> Brevity {
     }
 }
 
-/// As [`Line::add_job`] for each, but a stream or a shape is searched for only once, and filled in one go.
-impl FromIterator<Arc<Job>> for Line {
+/// As [`EligibleJobs::add_job`] for each, but a stream or a shape is searched for only once, and filled in one go.
+impl FromIterator<Arc<Job>> for EligibleJobs {
     fn from_iter<I: IntoIterator<Item = Arc<Job>>>(jobs: I) -> Self {
         fn in_order<K: Ord + Clone, V: Clone>(mut pairs: Vec<(K, V)>) -> OrdMap<K, V> {
             pairs.sort_by(|(one, _), (other, _)| one.cmp(other));
@@ -130,7 +130,7 @@ impl FromIterator<Arc<Job>> for Line {
     }
 }
 
-impl Line {
+impl EligibleJobs {
     pub fn add_job(&mut self, job: &Arc<Job>) {
         if !job.is_eligible() {
             return;

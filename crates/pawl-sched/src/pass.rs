@@ -10,7 +10,7 @@ use crate::learned::Guess;
 use crate::line::{Entry, Shape, Stream, Ticket};
 use crate::place::Search;
 use crate::plan::{Plan, Plans, SOME_DAY};
-use crate::preempt::{Method, Victims};
+use crate::preempt::{PreemptMethod, Victims};
 use crate::rank::{Credentials, Rank, Ranker, sortable};
 use pawl_model::attribute::{QueueKey, ServerKey};
 use pawl_model::id::JobId;
@@ -33,7 +33,7 @@ const REVIEW: Time = 10;
 pub enum Decision {
     Start(Arc<Job>, Start),
     /// These must go before this job can start.
-    Evict(JobId, Victims),
+    Preempt(JobId, Victims),
 }
 
 struct Candidate {
@@ -78,7 +78,7 @@ pub struct Pass {
 }
 
 /// What a pass would plan now.
-pub struct Outlook {
+pub struct PassPreview {
     pub(crate) ranker: Ranker,
     pub(crate) plans: Plans,
     pub(crate) verdicts: BTreeMap<JobId, Option<Wait>>,
@@ -99,9 +99,9 @@ fn expected_length(job: &Job, guess: Option<Guess>, head: Option<Guess>) -> Opti
     job.spec.scheduling.soft_walltime.or_else(guessed)
 }
 
-impl Outlook {
+impl PassPreview {
     pub fn of(view: &View) -> Self {
-        let mut pass = Pass::over(view, view.line.shapes().cloned().collect());
+        let mut pass = Pass::over(view, view.eligible.shapes().cloned().collect());
         pass.dry = Some(BTreeMap::new());
         pass.next(view);
         let halts = pass.lanes.into_iter().filter_map(|(name, lane)| Some((name, lane.halted_by?))).collect();
@@ -138,7 +138,7 @@ impl Outlook {
 impl Pass {
     /// None if no job could start, which is found without looking at any.
     pub fn new(view: &View) -> Option<Self> {
-        let hopeful: Vec<_> = view.line.shapes().filter(|shape| is_hopeful(view, None, shape)).cloned().collect();
+        let hopeful: Vec<_> = view.eligible.shapes().filter(|shape| is_hopeful(view, None, shape)).cloned().collect();
         (!hopeful.is_empty() && view.server.settings.is_on(ServerKey::SCHEDULING)).then(|| Self::over(view, hopeful))
     }
 
@@ -160,8 +160,8 @@ impl Pass {
             dry: None,
         };
         let is_in_order = !view.policy.reorders();
-        let each = if view.line.len() <= WINDOW { WINDOW } else { (WINDOW / view.line.streams().len()).max(2) };
-        for (stream, entries) in view.line.by_stream() {
+        let each = if view.eligible.len() <= WINDOW { WINDOW } else { (WINDOW / view.eligible.streams().len()).max(2) };
+        for (stream, entries) in view.eligible.by_stream() {
             let own = pass.ranker.credentials(view, stream);
             if is_in_order {
                 entries
@@ -186,7 +186,7 @@ impl Pass {
 
     fn offer_from(&mut self, view: &View, stream: &Arc<Stream>, from: Bound<Ticket>, is_in_order: bool) {
         if let Some(entry) = view
-            .line
+            .eligible
             .next_in(stream, from)
             .filter(|entry| is_in_order || from == Bound::Included(Ticket::of(&entry.job)))
         {
@@ -248,7 +248,7 @@ impl Pass {
     fn look_beyond_window(&mut self, view: &View) -> Option<Reverse<(Rank, usize)>> {
         if std::mem::take(&mut self.has_more) && self.dry.is_none() {
             for shape in self.hopeful.clone() {
-                for job in view.line.shortest(&shape).take(TRIES_BEYOND_WINDOW) {
+                for job in view.eligible.shortest(&shape).take(TRIES_BEYOND_WINDOW) {
                     let stream = Arc::new(Stream::of(job));
                     self.offer(
                         view,
@@ -319,7 +319,7 @@ impl Pass {
                 });
                 request.expected = stated;
                 match found {
-                    Ok(start) if start.victims.values().all(|method| *method == Method::Suspend) => {
+                    Ok(start) if start.victims.values().all(|method| *method == PreemptMethod::Suspend) => {
                         if let Some(verdicts) = &mut self.dry {
                             verdicts.insert(job.id, None);
                             return (None, false);
@@ -332,9 +332,9 @@ impl Pass {
                     }
                     Ok(Start { chunks, mut victims, .. }) => {
                         self.plans.add(Plan::new(&request, view.now + 1, chunks));
-                        victims.retain(|_, method| !matches!(method, Method::Suspend | Method::Await));
+                        victims.retain(|_, method| !matches!(method, PreemptMethod::Suspend | PreemptMethod::Await));
                         let Some(verdicts) = &mut self.dry else {
-                            return (Some(Decision::Evict(job.id, victims)), false);
+                            return (Some(Decision::Preempt(job.id, victims)), false);
                         };
                         verdicts.insert(job.id, Some(Wait::Preempting));
                         return (None, false);

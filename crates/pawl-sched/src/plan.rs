@@ -176,7 +176,7 @@ impl Request<'_> {
                 };
                 let mut returns: Vec<_> = ends.iter().filter_map(|(id, end)| Some((*end, held(id)?))).collect();
                 returns.sort_unstable();
-                let used = view.tallies.active(scope, Party::Everyone, Name::default()).of(Some(resource));
+                let used = view.usage_counts.active(scope, Party::Everyone, Name::default()).of(Some(resource));
                 stocks.push(Stock {
                     scope: scope.cloned(),
                     resource: resource.clone(),

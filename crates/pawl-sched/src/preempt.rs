@@ -23,7 +23,7 @@ const MOST_TRIES: usize = 64;
 const LEAST_RUN_BY_SHARE: u64 = 600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
+pub enum PreemptMethod {
     Suspend,
     Checkpoint,
     Requeue,
@@ -32,7 +32,7 @@ pub enum Method {
     Await,
 }
 
-pub type Victims = BTreeMap<JobId, Method>;
+pub type Victims = BTreeMap<JobId, PreemptMethod>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Preemption {
@@ -40,7 +40,7 @@ pub struct Preemption {
     pub(crate) by_soft_limit: bool,
     pub(crate) by_share: bool,
     /// The methods for a job with more than so many per cent of its walltime left.
-    orders: Vec<(Vec<Method>, u64)>,
+    orders: Vec<(Vec<PreemptMethod>, u64)>,
     /// Seconds from SIGTERM to SIGKILL.
     pub grace: Option<u64>,
 }
@@ -54,8 +54,12 @@ impl Preemption {
             return Err(Fault::bad_value("preempt_prio", word, &format!("some of {}", LEVELS.join(", "))));
         }
         let text = settings.get(SchedulerKey::PREEMPT_ORDER).unwrap_or("SCR");
-        let method =
-            |letter| Some([Method::Suspend, Method::Checkpoint, Method::Requeue, Method::Delete]["SCRD".find(letter)?]);
+        let method = |letter| {
+            Some(
+                [PreemptMethod::Suspend, PreemptMethod::Checkpoint, PreemptMethod::Requeue, PreemptMethod::Delete]
+                    ["SCRD".find(letter)?],
+            )
+        };
         let order = |pair: &[&str]| {
             Some((
                 pair[0].chars().map(method).collect::<Option<_>>()?,
@@ -95,7 +99,7 @@ impl View<'_> {
     }
 
     pub fn has_preemptors(&self) -> bool {
-        self.line.shapes().any(|shape| self.may_preempt(&shape.queue, &shape.demand))
+        self.eligible.shapes().any(|shape| self.may_preempt(&shape.queue, &shape.demand))
     }
 
     pub(crate) fn may_preempt(&self, queue: &str, demand: &Demand) -> bool {
@@ -129,11 +133,11 @@ impl Request<'_> {
         }
     }
 
-    fn method(&self, ranker: &Ranker, other: &Job) -> Option<Method> {
+    fn method(&self, ranker: &Ranker, other: &Job) -> Option<PreemptMethod> {
         let view = &self.view;
         let run = other.running()?;
         if run.is_preempted || other.stage() == pawl_model::job::Stage::Exiting {
-            return Some(Method::Await);
+            return Some(PreemptMethod::Await);
         }
         let ran = (view.now - run.started - run.paused).max(0) as u64;
         (run.phase == Phase::Active && run.reservation.is_none() && self.outranks(ranker, other, ran)).then_some(())?;
@@ -144,10 +148,10 @@ impl Request<'_> {
             });
         let (methods, _) = view.policy.preemption.orders.iter().find(|(_, least)| left > *least || *least == 0)?;
         methods.iter().copied().find(|method| match method {
-            Method::Suspend => !keeps_what_is_needed,
-            Method::Checkpoint => other.checkpoint_obstacle().is_none() && run.checkpoint_failure.is_none(),
-            Method::Requeue => other.spec.is_rerunnable(),
-            Method::Delete | Method::Await => true,
+            PreemptMethod::Suspend => !keeps_what_is_needed,
+            PreemptMethod::Checkpoint => other.checkpoint_obstacle().is_none() && run.checkpoint_failure.is_none(),
+            PreemptMethod::Requeue => other.spec.is_rerunnable(),
+            PreemptMethod::Delete | PreemptMethod::Await => true,
         })
     }
 
@@ -157,7 +161,7 @@ impl Request<'_> {
     }
 
     /// The shortest beginning of `order` that makes room, less those of it that turn out not to be needed.
-    fn fewest(&self, order: &[(JobId, Method)]) -> Option<(Victims, Vec<AllocatedChunk>)> {
+    fn fewest(&self, order: &[(JobId, PreemptMethod)]) -> Option<(Victims, Vec<AllocatedChunk>)> {
         let first = |count: usize| order[..count].iter().copied().collect::<Victims>();
         self.without(&first(order.len()))?;
         let enough = Vec::from_iter(0..order.len()).partition_point(|count| self.without(&first(*count)).is_none());
@@ -192,17 +196,17 @@ impl Request<'_> {
         let youth = |id: &JobId| {
             Reverse((view.jobs.get(id).and_then(|job| job.running()).map_or(0 as Time, |run| run.started), *id))
         };
-        let mut all: Vec<(JobId, Method)> =
+        let mut all: Vec<(JobId, PreemptMethod)> =
             running.iter().filter_map(|id| Some((*id, self.method(ranker, view.jobs.get(id)?)?))).collect();
-        all.sort_by_cached_key(|(id, method)| (*method != Method::Await, Reverse(size(id)), youth(id)));
+        all.sort_by_cached_key(|(id, method)| (*method != PreemptMethod::Await, Reverse(size(id)), youth(id)));
         let cost = |victims: &Victims| {
-            let harmed = || victims.iter().filter(|(_, method)| **method != Method::Await).map(|(id, _)| id);
+            let harmed = || victims.iter().filter(|(_, method)| **method != PreemptMethod::Await).map(|(id, _)| id);
             (harmed().count(), harmed().map(size).sum::<u64>(), harmed().map(youth).max())
         };
 
         let mut best = self.fewest(&all)?;
         let (leaving, mut singles): (Vec<_>, Vec<_>) =
-            all.iter().copied().partition(|(_, method)| *method == Method::Await);
+            all.iter().copied().partition(|(_, method)| *method == PreemptMethod::Await);
         singles.sort_by_cached_key(|(id, _)| (size(id), youth(id)));
         let singles = singles.into_iter().map(|single| [&leaving[..], &[single]].concat()).take(MOST_TRIES);
         let on_node = |host: &crate::Host| {

@@ -3,7 +3,7 @@
 use crate::learned::Guess;
 use crate::line::{Stream, system_priority};
 use crate::policy::{MOST_KEYS, resource};
-use crate::shares::{Position, Shares};
+use crate::shares::{FairShareTree, Position};
 use crate::{View, decide, limits};
 use pawl_model::Time;
 use pawl_model::attribute::{QosKey, Resource};
@@ -45,7 +45,7 @@ pub(crate) fn waited(job: &Job, now: Time) -> Time {
 }
 
 pub struct Ranker {
-    pub(crate) shares: Shares,
+    pub(crate) shares: FairShareTree,
     pub(crate) has_soft_limits: bool,
 }
 
@@ -61,7 +61,7 @@ pub(crate) struct Credentials {
 impl Ranker {
     pub fn new(view: &View) -> Self {
         Self {
-            shares: if view.policy.needs_shares() { Shares::of(view) } else { Shares::default() },
+            shares: if view.policy.needs_shares() { FairShareTree::of(view) } else { FairShareTree::default() },
             has_soft_limits: limits::has_soft_limits(view),
         }
     }
@@ -76,7 +76,7 @@ impl Ranker {
     }
 
     pub(crate) fn guess(view: &View, job: &Job) -> Option<Guess> {
-        let past = view.policy.is_learned.then(|| view.ledger.habits.get(&job.owner.user))?;
+        let past = view.policy.is_learned.then(|| view.usage_history.past_runs.get(&job.owner.user))?;
         let request = decide::least_length(job).unwrap_or(UNSTATED_REQUEST).max(1);
         Some(Guess::of(
             past.map_or(&[], |past| past),
@@ -158,8 +158,8 @@ impl Ranker {
 
     /// The eligible jobs, in the order in which a pass meets them.
     pub fn order<'a>(&self, view: &View<'a>) -> Vec<&'a Job> {
-        let mut ranked = Vec::with_capacity(view.line.len());
-        for (stream, entries) in view.line.by_stream() {
+        let mut ranked = Vec::with_capacity(view.eligible.len());
+        for (stream, entries) in view.eligible.by_stream() {
             let own = self.credentials(view, stream);
             let mut last = None;
             for job in entries.values().map(|entry| &*entry.job) {
@@ -173,7 +173,7 @@ impl Ranker {
         ranked.into_iter().map(|(_, job)| job).collect()
     }
 
-    pub fn standing(&self, view: &View, job: &Job, outlook: &crate::Outlook) -> JobPriority {
+    pub fn job_priority(&self, view: &View, job: &Job, preview: &crate::PassPreview) -> JobPriority {
         let policy = view.policy;
         let stream = Stream::of(job);
         let own = self.credentials(view, &stream);
@@ -217,7 +217,7 @@ impl Ranker {
         add("waited", Some(show_duration(waited(job, view.now) as u64)));
         JobPriority {
             job: job.id,
-            is_reserved: outlook.is_reserved(job.id),
+            is_reserved: preview.is_reserved(job.id),
             priority: policy
                 .formula
                 .as_ref()

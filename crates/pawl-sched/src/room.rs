@@ -3,7 +3,7 @@
 use crate::hosts::{Booking, Host};
 use crate::plan::{PLAN, Plans};
 use crate::policy::Policy;
-use crate::preempt::{Method, Victims};
+use crate::preempt::{PreemptMethod, Victims};
 use pawl_model::access::allows_host;
 use pawl_model::attribute::{AttributeKey, NodeKey, QueueKey, Resource, Role, key};
 use pawl_model::id::same_host;
@@ -116,7 +116,7 @@ impl Claim<'_> {
     fn lasts_to(&self, tenant: &Tenant, moment: Time, is_plan: bool) -> bool {
         let end =
             if is_plan { self.plans.hoped_end(tenant.job).or(tenant.expected_end(self.now)) } else { tenant.until };
-        let is_evicted = matches!(self.purpose, Purpose::Job { displacing: Some(victims), .. } if victims.get(&tenant.job).is_some_and(|method| *method != Method::Suspend));
+        let is_evicted = matches!(self.purpose, Purpose::Job { displacing: Some(victims), .. } if victims.get(&tenant.job).is_some_and(|method| *method != PreemptMethod::Suspend));
         !is_evicted && (moment <= self.now || end.map_or(tenant.since <= self.lasting_before, |end| end > moment))
     }
 

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 
 /// The root comes first, and a parent before its children.
 #[derive(Default)]
-pub struct Shares {
+pub struct FairShareTree {
     levels: Vec<Party>,
     given: HashMap<(Party, Option<Name>), f64>,
     members: Vec<Member>,
@@ -37,7 +37,7 @@ pub(crate) struct Position {
     pub factor: f64,
 }
 
-impl Shares {
+impl FairShareTree {
     pub fn of(view: &View) -> Self {
         let policy = view.policy;
         let number = |limit: &Limit| ((limit.party, limit.name.clone()), limit.most.amount().unwrap_or(0) as f64);
@@ -54,11 +54,11 @@ impl Shares {
         {
             shares.child(0, 0, name);
         }
-        view.ledger
+        view.usage_history
             .balances
             .iter()
             .for_each(|(payer, balance)| shares.charge(payer, balance.usage_at(view.now, policy.decay)));
-        view.line.streams().for_each(|stream| shares.charge(&stream.payer, 0.0));
+        view.eligible.streams().for_each(|stream| shares.charge(&stream.payer, 0.0));
         shares
     }
 
@@ -111,7 +111,7 @@ impl Shares {
 
     /// Every member or, for one user, those that the user belongs to.
     pub fn views(&self, view: &View, only_of: Option<&Identity>) -> Vec<FairShareView> {
-        let known = view.ledger.balances.keys().chain(view.line.streams().map(|stream| &*stream.payer));
+        let known = view.usage_history.balances.keys().chain(view.eligible.streams().map(|stream| &*stream.payer));
         let own_payers: Vec<&Payer> = known.filter(|payer| only_of.is_some_and(|who| who.user == payer.user)).collect();
         let is_shown = |party: Party, name: &Name| match (only_of, party) {
             (None, _) => true,

@@ -8,12 +8,12 @@ use pawl_model::value::{Amounts, Party, Resources};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tally {
+pub struct UsageCount {
     pub jobs: u64,
     pub amounts: Amounts,
 }
 
-impl Tally {
+impl UsageCount {
     pub const NONE: &Self = &Self { jobs: 0, amounts: Amounts::NONE };
 
     /// The number of jobs, or the amount of a resource.
@@ -26,13 +26,13 @@ impl Tally {
 type Key = (Option<Name>, Party, Name);
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Tallies {
+pub struct UsageCounts {
     /// Unless some limit needs them, only the active jobs of everyone together are counted.
     is_detailed: bool,
     /// Jobs that hold their resources, which suspended ones do not.
-    active: OrdMap<Key, Arc<Tally>>,
+    active: OrdMap<Key, Arc<UsageCount>>,
     /// Every other live job. An array counts as its pending elements.
-    idle: OrdMap<Key, Arc<Tally>>,
+    idle: OrdMap<Key, Arc<UsageCount>>,
 }
 
 pub(crate) fn member(job: &Job, party: Party) -> Name {
@@ -46,7 +46,7 @@ pub(crate) fn weight(job: &Job) -> u64 {
     job.array.as_ref().map_or(1, |array| array.pending_count())
 }
 
-impl Tallies {
+impl UsageCounts {
     pub fn new(is_detailed: bool) -> Self {
         Self { is_detailed, ..Self::default() }
     }
@@ -55,12 +55,12 @@ impl Tallies {
         self.is_detailed
     }
 
-    pub fn active(&self, queue: Option<&Name>, party: Party, member: Name) -> &Tally {
-        self.active.get(&(queue.cloned(), party, member)).map_or(Tally::NONE, |tally| tally)
+    pub fn active(&self, queue: Option<&Name>, party: Party, member: Name) -> &UsageCount {
+        self.active.get(&(queue.cloned(), party, member)).map_or(UsageCount::NONE, |tally| tally)
     }
 
-    pub fn idle(&self, queue: Option<&Name>, party: Party, member: Name) -> &Tally {
-        self.idle.get(&(queue.cloned(), party, member)).map_or(Tally::NONE, |tally| tally)
+    pub fn idle(&self, queue: Option<&Name>, party: Party, member: Name) -> &UsageCount {
+        self.idle.get(&(queue.cloned(), party, member)).map_or(UsageCount::NONE, |tally| tally)
     }
 
     pub fn add_job(&mut self, job: &Job) {
@@ -77,23 +77,23 @@ impl Tallies {
         });
     }
 
-    fn change(&mut self, job: &Job, change: impl Fn(&mut Tally, &Resources, u64)) {
+    fn change(&mut self, job: &Job, change: impl Fn(&mut UsageCount, &Resources, u64)) {
         let is_active = job.running().is_some_and(|run| !matches!(run.phase, Phase::Suspended | Phase::Displaced));
         let weight = weight(job);
         if weight == 0 || !(is_active || self.is_detailed) {
             return;
         }
-        let tallies = if is_active { &mut self.active } else { &mut self.idle };
+        let usage_counts = if is_active { &mut self.active } else { &mut self.idle };
         let totals = job.totals();
         for party in Party::ALL.into_iter().take(if self.is_detailed { Party::ALL.len() } else { 1 }) {
             let of_qos =
                 job.spec.demand.extras().qos.as_deref().map(|name| Some(pawl_model::value::scope_of_qos(name)));
             for queue in [None, Some(job.queue.clone())].into_iter().chain(of_qos) {
                 let key = (queue, party, member(job, party));
-                let tally = Arc::make_mut(tallies.entry(key.clone()).or_default());
+                let tally = Arc::make_mut(usage_counts.entry(key.clone()).or_default());
                 change(tally, &totals, weight);
                 if tally.jobs == 0 {
-                    tallies.remove(&key);
+                    usage_counts.remove(&key);
                 }
             }
         }

@@ -10,7 +10,7 @@ use pawl_model::job::{Job, State};
 use pawl_model::message::Lack;
 use pawl_model::site::Queue;
 use pawl_model::value::{Breach, Party, Resources, Value};
-use pawl_sched::{Tallies, View};
+use pawl_sched::{UsageCounts, View};
 use std::cmp::Ordering;
 
 /// Every rule that the job breaks by being in this queue, whatever other jobs there are.
@@ -245,7 +245,7 @@ pub(super) fn check_count(job: &Job, queue: &Queue, site: Site) -> Result<(), Fa
 /// The same, as if there were no other job.
 pub(super) fn check_count_alone(job: &Job, queue: &Queue, site: Site) -> Result<(), Fault> {
     let view = site.cluster.view(site.now);
-    let alone = View { tallies: &Tallies::new(view.tallies.is_detailed()), ..view };
+    let alone = View { usage_counts: &UsageCounts::new(view.usage_counts.is_detailed()), ..view };
     match pawl_sched::admission_breach(&alone, queue, job) {
         Some(breach) => Err(count_fault(format!("the job alone is past a limit: {breach}"), breach, job, queue)),
         None => Ok(()),

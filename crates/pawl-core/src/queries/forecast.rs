@@ -45,7 +45,7 @@ pub(super) fn starts(present: &Cluster, now: Time, wanted: Option<JobId>, effort
     let mut ends: BTreeSet<(Time, JobId)> =
         present.placed_jobs().filter_map(|job| Some((likely_end(job, now)?, job.id))).collect();
     let mut clock = now;
-    let mut effort = effort / (1 + present.hosts.len() / 500 + present.indexes.line.len().min(20_000) / 2000);
+    let mut effort = effort / (1 + present.hosts.len() / 500 + present.indexes.eligible.len().min(20_000) / 2000);
     while effort > 0
         && clock < now + HORIZON
         && wanted.is_none_or(|id| !starts.contains_key(&id) && cluster.job(id).is_some())

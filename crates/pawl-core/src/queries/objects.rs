@@ -7,7 +7,7 @@ use pawl_model::message::{FairShareView, Load, NodeView, QueueView, ReservationV
 use pawl_model::node::{Node, Tenant};
 use pawl_model::reservation::Reservation;
 use pawl_model::value::Party;
-use pawl_sched::{Host, Shares};
+use pawl_sched::{FairShareTree, Host};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ impl Reader<'_> {
     fn load(&self, queue: Option<&Name>) -> Load {
         let catalog = &self.cluster.catalog;
         let indexes = &self.cluster.indexes;
-        let amounts = &indexes.tallies.active(queue, Party::Everyone, Name::default()).amounts;
+        let amounts = &indexes.usage_counts.active(queue, Party::Everyone, Name::default()).amounts;
         let is_counted = |name: &&Name| {
             matches!(catalog.role(name), Role::Takes | Role::Pooled)
                 || Resource::Nodect.is(name)
@@ -120,6 +120,6 @@ impl Reader<'_> {
     /// A caller who may not see others' jobs gets only the members that the caller's own usage counts for.
     pub fn fair_share(&self) -> Vec<FairShareView> {
         let view = self.cluster.view(self.now);
-        Shares::of(&view).views(&view, (!self.may_see_others).then_some(&*self.caller.identity))
+        FairShareTree::of(&view).views(&view, (!self.may_see_others).then_some(&*self.caller.identity))
     }
 }

@@ -46,6 +46,6 @@ impl Reader<'_> {
         let payload = Arc::new(Payload { program, ..Payload::default() });
         let submission = Submission { queue, folder: "/".into(), payload, ..Submission::default() };
         let (_, job) = self.submitted(&submission, &NoHistory)?;
-        Ok(self.cluster.view(self.now).openings(&job, self.outlook()))
+        Ok(self.cluster.view(self.now).openings(&job, self.preview()))
     }
 }

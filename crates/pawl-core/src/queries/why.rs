@@ -14,7 +14,7 @@ const MOST_LISTED: usize = 50_000;
 
 impl Reader<'_> {
     fn priority(&self, ranker: &Ranker, job: &Job) -> JobPriority {
-        let mut priority = ranker.standing(&self.cluster.view(self.now), job, self.outlook());
+        let mut priority = ranker.job_priority(&self.cluster.view(self.now), job, self.preview());
         priority.parts.retain(|(term, _)| !self.names_hidden_resource(term));
         priority
     }
@@ -54,16 +54,16 @@ impl Reader<'_> {
         let wait = found.view.wait.clone();
         if !matches!(wait, Some(Wait::Nodes { never: true, .. })) {
             found.view.estimate =
-                forecast::start_of(cluster, self.now, job.id, FULL_EFFORT).or(self.outlook().start_of(job.id));
+                forecast::start_of(cluster, self.now, job.id, FULL_EFFORT).or(self.preview().start_of(job.id));
         }
         if job.is_eligible() {
             let ranker = Ranker::new(&view);
             let ahead = ranker.order(&view).iter().position(|other| other.id == job.id);
-            found.place = ahead.map(|ahead| (ahead as u64 + 1, view.line.len() as u64));
+            found.place = ahead.map(|ahead| (ahead as u64 + 1, view.eligible.len() as u64));
             found.standing = Some(self.priority(&ranker, &job));
         }
         if matches!(wait, Some(Wait::Nodes { .. })) {
-            found.nodes = view.survey(&job, self.outlook());
+            found.nodes = view.survey(&job, self.preview());
             found.nodes.retain(|(_, finding)| !self.names_hidden_resource(finding));
         }
         if matches!(
@@ -80,7 +80,7 @@ impl Reader<'_> {
         let Ok(queue) = self.cluster.queue(&job.queue) else { return Vec::new() };
         let broken = |job: &Job| violations(job, queue, Site { cluster: self.cluster, now: self.now }).len();
         let mut advice = Vec::new();
-        for (change, other) in self.cluster.view(self.now).alternatives(job, self.outlook()) {
+        for (change, other) in self.cluster.view(self.now).alternatives(job, self.preview()) {
             if self.names_hidden_resource(&change) || broken(&other) > broken(job) {
                 continue;
             }

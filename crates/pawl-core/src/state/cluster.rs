@@ -10,7 +10,7 @@ use pawl_model::node::{Applicant, Invitation, Key, Peer, Reachability};
 use pawl_model::reservation::Reservation;
 use pawl_model::site::{Hook, Queue, Server};
 use pawl_model::{Name, Time};
-use pawl_sched::{Hosts, Ledger, Line, Policy, Tallies, View};
+use pawl_sched::{EligibleJobs, Hosts, Policy, UsageCounts, UsageHistory, View};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
@@ -18,7 +18,7 @@ pub struct Cluster {
     pub server: Arc<Server>,
     pub catalog: Catalog,
     pub(crate) policy: Arc<Policy>,
-    pub(crate) ledger: Ledger,
+    pub(crate) usage_history: UsageHistory,
     pub(crate) utc_offset: Time,
     pub(crate) hooks: Arc<Vec<Arc<Hook>>>,
     pub(crate) next_number: u64,
@@ -42,8 +42,8 @@ pub struct Cluster {
 /// Derived from the jobs, and once loaded changed only by [`Cluster::put_job`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Indexes {
-    pub tallies: Tallies,
-    pub line: Line,
+    pub usage_counts: UsageCounts,
+    pub eligible: EligibleJobs,
     pub counts: JobCounts,
     /// A job, and one that waits for it.
     pub dependents: OrdSet<(JobId, JobId)>,
@@ -66,9 +66,9 @@ fn toggle<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, present: bool) {
 impl Cluster {
     pub(crate) fn restore(saved: Saved) -> Self {
         let mut cluster = Self {
-            ledger: Ledger {
+            usage_history: UsageHistory {
                 balances: saved.balances.into_iter().collect(),
-                habits: saved.habits.into_iter().map(|(user, past)| (user, Arc::new(past))).collect(),
+                past_runs: saved.habits.into_iter().map(|(user, past)| (user, Arc::new(past))).collect(),
             },
             catalog: Catalog { site: Arc::new(saved.resources) },
             hooks: Arc::new(saved.hooks.unwrap_or_else(|| vec![Arc::new(Hook::cgroups())])),
@@ -104,10 +104,10 @@ impl Cluster {
     pub(crate) fn on_rules_changed(&mut self) {
         self.rules_since = self.next_number;
         let is_detailed = pawl_sched::has_limits(&self.view(0));
-        if is_detailed != self.indexes.tallies.is_detailed() {
-            self.indexes.tallies = Tallies::new(is_detailed);
+        if is_detailed != self.indexes.usage_counts.is_detailed() {
+            self.indexes.usage_counts = UsageCounts::new(is_detailed);
             for job in self.jobs.values() {
-                self.indexes.tallies.add_job(job);
+                self.indexes.usage_counts.add_job(job);
             }
         }
     }
@@ -120,8 +120,8 @@ impl Cluster {
             reservations,
             jobs,
             hosts,
-            ledger,
-            indexes: Indexes { tallies, line, .. },
+            usage_history,
+            indexes: Indexes { usage_counts, eligible, .. },
             ..
         } = self;
         View {
@@ -131,9 +131,9 @@ impl Cluster {
             reservations,
             jobs,
             hosts,
-            tallies,
-            line,
-            ledger,
+            usage_counts,
+            eligible,
+            usage_history,
             now,
             utc_offset: self.utc_offset,
         }
@@ -142,8 +142,8 @@ impl Cluster {
     pub(crate) fn remove_job(&mut self, id: JobId) {
         if let Some(old) = self.jobs.remove(&id) {
             self.hosts.remove_job(&old);
-            self.indexes.tallies.remove_job(&old);
-            self.indexes.line.remove_job(&old);
+            self.indexes.usage_counts.remove_job(&old);
+            self.indexes.eligible.remove_job(&old);
             self.mark(&old, false);
         }
     }
@@ -155,19 +155,19 @@ impl Cluster {
             return;
         }
         self.enter(&job);
-        self.indexes.line.add_job(&job);
+        self.indexes.eligible.add_job(&job);
     }
 
     /// For a cluster that has no jobs yet.
     pub(crate) fn put_all_jobs(&mut self, jobs: impl Iterator<Item = Arc<Job>>) {
         assert!(self.jobs.is_empty(), "the jobs were already loaded");
-        self.indexes.line = jobs.filter(|job| job.end().is_none()).inspect(|job| self.enter(job)).collect();
+        self.indexes.eligible = jobs.filter(|job| job.end().is_none()).inspect(|job| self.enter(job)).collect();
     }
 
     /// Into all but the index of eligible jobs.
     fn enter(&mut self, job: &Arc<Job>) {
         self.hosts.add_job(job);
-        self.indexes.tallies.add_job(job);
+        self.indexes.usage_counts.add_job(job);
         self.mark(job, true);
         self.jobs.insert(job.id, job.clone());
     }

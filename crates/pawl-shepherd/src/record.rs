@@ -15,13 +15,13 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// The format of these files and of the frames between an agent and a shepherd.
-pub const FORMAT: u32 = 1;
+/// The format of these files and of the frames between an agent and a shepherd. Format 1 is still read: it
+/// only has more fields.
+pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spec {
     pub format: u32,
-    #[serde(serialize_with = "with_former_fields")]
     pub launch: Launch,
     pub boot: Name,
     pub node: Name,
@@ -42,18 +42,6 @@ pub struct Spec {
     pub terms: CgroupLimits,
     pub gpu_variables: Vec<(String, String)>,
     pub can_mount: bool,
-}
-
-/// Format 1 requires these two fields, which nothing reads any more.
-fn with_former_fields<S: serde::Serializer>(launch: &Launch, serializer: S) -> Result<S::Ok, S::Error> {
-    #[derive(Serialize)]
-    struct Stored<'a> {
-        #[serde(flatten)]
-        launch: &'a Launch,
-        node_file: &'a str,
-        gpu_file: &'a str,
-    }
-    Stored { launch, node_file: "", gpu_file: "" }.serialize(serializer)
 }
 
 impl Spec {

@@ -118,10 +118,15 @@ fn dump(spec: &Spec, folder: &Path, session: u32) -> anyhow::Result<()> {
     require_success(result, &kept.join("dump.log"))
 }
 
+/// The command line that saves the job in place of CRIU, if the site has one.
+pub fn site_script(spec: &Spec, stop: bool) -> Option<&[String]> {
+    spec.site.checkpoint_and_stop.as_deref().filter(|_| stop).or(spec.site.checkpoint.as_deref())
+}
+
 /// After a failure the job still runs. One that is to stop may stay frozen as it was saved, for the caller to kill.
 /// Returns the script's process number, as the script knows it.
-pub fn save(spec: &Spec, owner: &Owner, process: &Process, stop: bool) -> anyhow::Result<u32> {
-    let saved = replace_image(spec, owner, process, stop);
+pub fn save(spec: &Spec, owner: &Owner, process: &Process, stop: bool, script_seconds: u64) -> anyhow::Result<u32> {
+    let saved = replace_image(spec, owner, process, stop, script_seconds);
     if (!stop || saved.is_err())
         && let Some(cgroup) = spec.cgroup()
     {
@@ -131,7 +136,13 @@ pub fn save(spec: &Spec, owner: &Owner, process: &Process, stop: bool) -> anyhow
 }
 
 /// The old image stays until the new one is on disk.
-fn replace_image(spec: &Spec, owner: &Owner, process: &Process, stop: bool) -> anyhow::Result<u32> {
+fn replace_image(
+    spec: &Spec,
+    owner: &Owner,
+    process: &Process,
+    stop: bool,
+    script_seconds: u64,
+) -> anyhow::Result<u32> {
     let session = spec
         .launch
         .resumes
@@ -143,12 +154,11 @@ fn replace_image(spec: &Spec, owner: &Owner, process: &Process, stop: bool) -> a
     let write = || {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&fresh)?;
         std::fs::write(fresh.join(PROCESS), frame::encode(process)?)?;
-        let Some(template) = spec.site.checkpoint_and_stop.as_ref().filter(|_| stop).or(spec.site.checkpoint.as_ref())
-        else {
+        let Some(template) = site_script(spec, stop) else {
             return dump(spec, &fresh, session);
         };
         ensure!(spec.site.restart.is_some(), "the node has a script for checkpoints, and none for restarts");
-        let result = script::run_trusted(site_command(template, spec, owner, &fresh, session, stop), SECONDS);
+        let result = script::run_trusted(site_command(template, spec, owner, &fresh, session, stop), script_seconds);
         if let Some(why) = result.failure() {
             bail!("the site's script {why}: {:.400}", result.written.errors.trim());
         }

@@ -22,6 +22,8 @@ use std::time::Duration;
 impl Shepherd<'_> {
     pub fn obey(&mut self, control: Control) {
         match control {
+            // Where there is no freezer, this would let a suspended job run while its clock stands.
+            Control::Signal(number) if self.is_suspended && number == Signal::CONT.as_raw() => {}
             Control::Signal(number) => {
                 if let Some(signal) = Signal::from_named_raw(number) {
                     self.processes.signal(signal);
@@ -45,6 +47,12 @@ impl Shepherd<'_> {
             self.run_precancel();
         }
         let has_script = self.phase.script().is_some();
+        // A suspended job runs again during the delay.
+        if self.is_suspended {
+            self.meter.run_clock(matches!(self.phase, Phase::Running { .. } | Phase::Sister));
+        }
+        // The clock stops when the script ends, so this is what bounds the processes that it leaves.
+        let grace = grace.min(self.longest_life());
         self.terminate(grace).was_stopped |= has_script;
     }
 
@@ -166,16 +174,19 @@ impl Shepherd<'_> {
         }
     }
 
-    /// The time that it takes is not the job's.
+    /// CRIU freezes the job, so its time is not the job's. Under a site's script the job runs on, and so does its clock.
     fn checkpoint(&mut self, stop: bool) {
         let run = self.spec.launch.run;
         let is_ready = matches!(self.phase, Phase::Running { .. }) && !self.is_suspended;
         let Some(process) = self.reporter.process().filter(|_| is_ready) else {
             return self.reporter.tell(&Report::Checkpointed(run, Err("its script is not running".into())));
         };
-        self.meter.run_clock(false);
+        self.meter.run_clock(save::site_script(self.spec, stop).is_some());
         self.meter.sample(self.spec, Some(&mut self.processes));
-        let saved = match save::save(self.spec, &self.owner, process, stop) {
+        let script_seconds = self.longest_life().as_secs().saturating_add(1).min(save::SECONDS);
+        let saved = save::save(self.spec, &self.owner, process, stop, script_seconds);
+        self.meter.usage.wall_ms = self.meter.walltime().as_millis() as u64;
+        let saved = match saved {
             Ok(session) => Ok(Image {
                 node: self.spec.host().clone(),
                 scratch: self.spec.scratch.to_string_lossy().into(),

@@ -180,11 +180,21 @@ impl<'a> Shepherd<'a> {
         if Instant::now() >= self.next_sample {
             self.sample();
         }
-        if !self.phase.is_terminating()
-            && self.began.elapsed() >= FIRST_CHECK
-            && let Some(overrun) = self.meter.overrun(self.spec)
-        {
-            self.terminate(self.spec.launch.kill_delay.map_or(LIMIT_GRACE, Duration::from_secs)).blame(overrun);
+        let delay = self.delay_at_limit();
+        match &self.phase {
+            // The owner chooses the delay of a deletion, so the limits hold during it.
+            Phase::Terminating(termination) => {
+                if termination.was_stopped && self.meter.overrun(self.spec).is_some() {
+                    self.terminate(delay);
+                }
+            }
+            _ => {
+                if self.began.elapsed() >= FIRST_CHECK
+                    && let Some(overrun) = self.meter.overrun(self.spec)
+                {
+                    self.terminate(delay).blame(overrun);
+                }
+            }
         }
         let now = Instant::now();
         let next = match self.phase {
@@ -196,6 +206,16 @@ impl<'a> Shepherd<'a> {
             _ => now + self.meter.time_left(self.spec).unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP),
         };
         next.min(self.next_sample)
+    }
+
+    fn delay_at_limit(&self) -> Duration {
+        self.spec.launch.kill_delay.map_or(LIMIT_GRACE, Duration::from_secs)
+    }
+
+    /// How long the job may go on from now before its walltime and the delay at that limit are both used up.
+    pub fn longest_life(&self) -> Duration {
+        let Some(limit) = self.spec.launch.limits.walltime else { return Duration::MAX };
+        Duration::from_secs(limit).saturating_add(self.delay_at_limit()).saturating_sub(self.meter.walltime())
     }
 
     fn sample(&mut self) {

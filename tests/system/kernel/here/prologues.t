@@ -60,6 +60,16 @@ A site's scripts take CRIU's place.
   $ anna qhold $saved; wait_state $saved H; anna qrls $saved; wait_state $saved F; cat resumed; job_attr $saved Exit_status
   resumed anna at 42
   5
+
+A job runs on under such a script, so neither a slow one nor many of them give it more than its walltime.
+
+  $ script /var/spool/save <<<'sleep 1000'
+  $ slow=$(submit -c enabled -l host=box,walltime=4 "$PAUSE"); wait_up $slow
+  $ for try in 1 2 3; do anna qchkpt $slow 2>/dev/null; done; wait_state $slow F; job_attr $slow Exit_status
+  -29
+
+Other jobs are not saved.
+
   $ plain=$(submit "$PAUSE"); wait_up $plain; anna qchkpt $plain
   qchkpt: No support for requested service: job * cannot be checkpointed: it was not submitted with -c enabled *.box (glob)
   [181]

@@ -155,7 +155,8 @@ impl NodeRecord {
             (view.tenants.is_empty(), "idle"),
             (is_full, "full"),
         ];
-        let silence = (!node.state.is_up()).then(|| match node.facts {
+        let is_silent = !node.state.is_up() && !node.state.has(pawl_model::node::Unavailability::AgentVersion);
+        let silence = is_silent.then(|| match node.facts {
             Some(_) => format!("its agent has been silent since {}", crate::format::date(node.state.changed)),
             None => "its agent has never connected".into(),
         });

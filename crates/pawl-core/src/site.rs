@@ -117,10 +117,8 @@ pub(crate) fn report_ignored_settings(tx: &mut Transaction) {
     let of_queues = cluster.queues.values().map(|queue| (Object::Queue, &queue.name, &queue.settings));
     let of_nodes = cluster.hosts.iter().map(|host| (Object::Node, &host.node.name, &host.node.settings));
     for (object, name, settings) in of_server.into_iter().chain(of_queues).chain(of_nodes) {
-        for (attribute, value) in settings.iter() {
-            if let Some(why) = object.attribute(attribute).ok().and_then(|known| known.refusal(Some(value))) {
-                tx.emit(Subject::Site(SiteEvent::SettingIgnored { object, name: name.clone(), why }));
-            }
+        for why in object.ignored_settings(settings) {
+            tx.emit(Subject::Site(SiteEvent::SettingIgnored { object, name: name.clone(), why }));
         }
     }
 }

@@ -90,6 +90,11 @@ impl Object {
             Fault::unknown(Cause::UnknownAttribute, &what, name, attributes.iter().map(|attribute| attribute.name))
         })
     }
+
+    /// Why each of these stored settings would be refused today. An earlier version took them, and they have no effect.
+    pub fn ignored_settings(self, settings: &Settings) -> impl Iterator<Item = String> {
+        settings.iter().filter_map(move |(name, value)| self.attribute(name).ok()?.refusal(Some(value)))
+    }
 }
 
 impl Attribute {

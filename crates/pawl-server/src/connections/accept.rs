@@ -74,7 +74,8 @@ async fn refuse(mut stream: Stream, fault: Fault) -> anyhow::Result<()> {
 
 /// The core hears of an agent of another version, so that it does not give up that node's jobs.
 async fn refuse_agent(stream: Stream, context: &ServerContext, node: Name, fault: Fault) -> anyhow::Result<()> {
-    let why = "its agent is of another version than the server, and must be upgraded; its running jobs go on".into();
+    let why =
+        "upgrade its agent to the server's version; until then it takes no jobs, and its running jobs go on".into();
     let _ = context.engine.send(Message::Input(Input::AgentRefused { node, why }));
     refuse(stream, fault).await
 }

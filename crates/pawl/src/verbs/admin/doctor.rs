@@ -6,7 +6,9 @@ use pawl_dialect::clock;
 use pawl_host::account::Account;
 use pawl_host::home::Home;
 use pawl_host::{legacy, network};
+use pawl_model::attribute::{Object, Settings};
 use pawl_model::message::JobQuery;
+use pawl_model::node::Unavailability;
 use pawl_shepherd::file_server::FileClient;
 use pawl_wire::agent::{Certificate, JobCall, SERVER_PORT};
 use pawl_wire::{Client, frame};
@@ -154,6 +156,7 @@ impl Findings {
                 "add them, or mend LDAP or NIS until `getent passwd NAME` finds them; the uid need not match",
             ),
         }
+        self.leftovers_of_upgrade(client);
         let Some(layout) = layout.filter(|layout| !layout.servers.is_empty()) else { return };
         let call = |call| pawl_wire::call_agent(home, &home.agent_socket(), call);
         let port = layout.listen.map_or(0, |address| address.port());
@@ -172,6 +175,37 @@ impl Findings {
                 Ok(true) => self.add("shared folders", Severity::Ok, format!("{} is shared with the head", folder.display())),
                 _ => self.add("shared folders", Severity::Note, format!("{} is not shown to be shared with the head: output is copied, but a job's other files need stagein and stageout", folder.display())),
             }
+        }
+    }
+
+    fn leftovers_of_upgrade(&mut self, client: &mut Client) {
+        let nodes = client.nodes().unwrap_or_default();
+        let hosts = nodes.iter().map(|view| &view.node).filter(|node| node.parent_host.is_none());
+        let outdated: Vec<&str> =
+            hosts.filter(|node| node.state.has(Unavailability::AgentVersion)).map(|node| &*node.name).collect();
+        if !outdated.is_empty() {
+            self.fault(
+                "versions",
+                format!("these nodes take no jobs, as their agents are of another version: {}", outdated.join(", ")),
+                "install the head's version on them, or run its `pawl up --restart --detach` there; their jobs go on",
+            );
+        }
+        if let Ok(view) = client.server() {
+            self.ignored_settings(Object::Server, &view.server.name, &view.server.settings);
+            self.ignored_settings(Object::Scheduler, &view.server.name, &view.server.scheduler);
+        }
+        for view in client.queues().unwrap_or_default() {
+            self.ignored_settings(Object::Queue, &view.queue.name, &view.queue.settings);
+        }
+        for view in &nodes {
+            self.ignored_settings(Object::Node, &view.node.name, &view.node.settings);
+        }
+    }
+
+    fn ignored_settings(&mut self, object: Object, name: &str, settings: &Settings) {
+        for why in object.ignored_settings(settings) {
+            let found = format!("{} {name} has a setting with no effect: {why}", object.word());
+            self.fault("settings", found, "unset it with qmgr");
         }
     }
 

@@ -3,11 +3,12 @@
 use anyhow::Context;
 use pawl_host::home::Home;
 use pawl_model::message::{Command, Query, Reply};
-use pawl_model::node::{Membership, MembershipChange, Roles};
+use pawl_model::node::{Membership, MembershipChange, Roles, Unavailability};
 
 use pawl_wire::agent::SERVER_PORT;
 use pawl_wire::{Client, keys};
 use serde_json::json;
+use std::collections::HashSet;
 use std::io::Write;
 use std::net::SocketAddr;
 
@@ -135,10 +136,20 @@ pub fn hosts(options: Hosts) -> anyhow::Result<()> {
     if let Some(name) = options.remove {
         return change_membership(MembershipChange::Dismiss(name));
     }
-    let Membership { peers, applicants, .. } = membership(&mut Client::connect(Home::in_use())?)?;
+    let mut client = Client::connect(Home::in_use())?;
+    let Membership { peers, applicants, .. } = membership(&mut client)?;
+    let nodes = client.nodes()?.into_iter().map(|view| view.node);
+    let outdated: HashSet<_> =
+        nodes.filter(|node| node.state.has(Unavailability::AgentVersion)).map(|node| node.name.clone()).collect();
     let joined = peers.into_iter().map(|peer| {
         let roles = if peer.is_local || peer.is_head { "head".into() } else { peer.roles.to_string() };
-        let state = if peer.is_connected { "connected" } else { "away" };
+        let state = if peer.is_connected {
+            "connected"
+        } else if outdated.contains(&peer.name) {
+            "outdated"
+        } else {
+            "away"
+        };
         let address = peer.contact.addresses.first().copied();
         HostRow { name: peer.name, roles, state, key: peer.contact.key.to_string(), address }
     });
@@ -158,7 +169,11 @@ pub fn hosts(options: Hosts) -> anyhow::Result<()> {
     for HostRow { name, roles, state, key, address } in rows {
         let roles = if roles.is_empty() { "--" } else { &roles };
         let address = address.map_or("--".into(), |address| address.to_string());
-        let advice = if state == "waiting" { format!("  (pawl approve {name})") } else { String::new() };
+        let advice = match state {
+            "waiting" => format!("  (pawl approve {name})"),
+            "outdated" => "  (it takes no jobs until its agent has the server's version)".into(),
+            _ => String::new(),
+        };
         writeln!(out, "{name:20} {roles:12} {state:10} {key:17.16} {address}{advice}")?;
     }
     Ok(())

@@ -14,7 +14,7 @@ use nix::unistd::{Pid, getpgrp, tcgetpgrp};
 use pawl_host::home::{Home, make_folder};
 use pawl_model::Dialect;
 use pawl_model::attribute::{Edit, Object};
-use pawl_model::fault::Fault;
+use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::{Command, Verb};
 use pawl_model::node::Roles;
 use pawl_server::database;
@@ -102,8 +102,11 @@ pub fn run_with(
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGCHLD])?;
     // The command gets the caller's mask back.
     let mask = umask(OPEN_MASK);
+    let is_new = !home.layout().exists();
     let ready = bring_up(home, options, &mut started).and_then(|()| when_ready(home));
     umask(mask);
+    // Jobs may have outlived the last server, and a start that fails is no reason to end them.
+    let keeps_jobs = ready.is_err() && !is_new;
     let result = ready.and_then(|()| match &options.command[..] {
         [program, arguments @ ..] => run_command(home, process::Command::new(program).args(arguments), &mut signals),
         [] => {
@@ -115,11 +118,14 @@ pub fn run_with(
             Ok(0)
         }
     });
-    if started.server && (result.is_err() || !options.detach) {
+    if started.server && !keeps_jobs && (result.is_err() || !options.detach) {
         daemons::shut_down(home)?;
     } else if result.is_err() || !options.detach {
         for name in &started.agents {
             daemons::stop_agent(&home.node(name))?;
+        }
+        if started.server {
+            daemons::stop(&home.lock())?;
         }
     }
     result
@@ -207,10 +213,23 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
         } else {
             continue;
         }
-        if layout.is_shared {
-            enrol_head(home, agent)?;
+        let mut refusal = None;
+        if layout.is_shared
+            && let Err(error) = enrol_head(home, agent)
+        {
+            // Of several heads one is upgraded first. Its agent has joined before, and connects once the leader follows.
+            match error.downcast_ref::<Fault>() {
+                Some(fault) if fault.cause == Cause::System && folder.certificate().exists() => {
+                    refusal = Some(fault.hint.clone())
+                }
+                _ => return Err(error),
+            }
         }
         started.children.push(daemons::start_agent(home, &agent.name)?.await_ready()?);
+        if let Some(why) = refusal {
+            say(&format!("pawl: this head stands by, and its agent waits for the one that leads: {why}"));
+            return Ok(());
+        }
     }
     if layout.is_shared && awaits_server {
         client = Some(configure()?);

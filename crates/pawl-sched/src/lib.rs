@@ -3,22 +3,35 @@
 //! The core owns the indexes defined here and lends them as a [`View`]. Every function only proposes;
 //! nothing changes until the core applies the proposal.
 
+#[path = "policy/calendar.rs"]
 mod calendar;
+#[path = "placement/request.rs"]
 mod decide;
 mod explain;
+#[path = "index/hosts.rs"]
 mod hosts;
+#[path = "priority/learned.rs"]
 mod learned;
 mod limits;
+#[path = "index/eligible.rs"]
 mod line;
 mod pass;
+#[path = "placement/first_fit.rs"]
 mod place;
+#[path = "backfill.rs"]
 mod plan;
 mod policy;
+#[path = "preemption.rs"]
 mod preempt;
+#[path = "priority.rs"]
 mod rank;
+#[path = "placement/room.rs"]
 mod room;
+#[path = "priority/fair_share.rs"]
 mod shares;
+#[path = "placement/slots.rs"]
 mod slots;
+#[path = "index/usage_counts.rs"]
 mod tally;
 
 pub use decide::{Start, force, reserve, resume};

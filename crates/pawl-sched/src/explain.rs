@@ -1,10 +1,11 @@
 //! Why a job waits and what would help, in more detail than a pass spends time on.
 
-use crate::decide::{Request, least_length};
-use crate::place::{Search, overall_shortage, place};
-use crate::plan::Plans;
-use crate::room::{Claim, Purpose, suits};
-use crate::{PassPreview, View};
+mod priority;
+
+use crate::job::least_walltime;
+use crate::pass::PassPreview;
+use crate::placement::{BackfillReservations, JobRequest, NodeQuery, Search, overall_shortage, suits};
+use crate::view::View;
 use pawl_model::Time;
 use pawl_model::attribute::Resource;
 use pawl_model::job::{Job, Walltime};
@@ -22,17 +23,14 @@ pub struct KnownWaits(std::collections::HashMap<(pawl_model::Name, usize), Wait>
 impl View<'_> {
     /// Why no nodes could hold the job even if they were all up and empty.
     pub fn never_fits(&self, job: &Job, queue: &Queue) -> Option<Lack> {
-        let request = Request::new(*self, job, queue, Plans::NONE);
-        let claim = Claim { purpose: Purpose::Ever, ..request.claim(self.now, None) };
-        place(self.hosts, &claim, Search::Thorough)
-            .err()
-            .filter(|_| queue.reservation.is_none())
-            .map(|lack| self.sharpen(lack, &claim))
+        let request = JobRequest::new(*self, job, queue, BackfillReservations::NONE);
+        let lack = request.never_fits()?;
+        Some(self.as_overall_shortage(lack, &request.query_of_empty_nodes()))
     }
 
-    fn sharpen(&self, lack: Lack, claim: &Claim) -> Lack {
+    fn as_overall_shortage(&self, lack: Lack, query: &NodeQuery) -> Lack {
         match lack {
-            Lack::Amount(_) | Lack::TooFewNodes => overall_shortage(self.hosts, claim).map_or(lack, Lack::Amount),
+            Lack::Amount(_) | Lack::TooFewNodes => overall_shortage(self.hosts, query).map_or(lack, Lack::Amount),
             other => other,
         }
     }
@@ -45,7 +43,7 @@ impl View<'_> {
         preview: impl Fn() -> &'o PassPreview,
     ) -> Option<Wait> {
         let queue = self.queues.get(&job.queue)?;
-        let alone = Request::new(*self, job, queue, Plans::NONE);
+        let alone = JobRequest::new(*self, job, queue, BackfillReservations::NONE);
         if let Some(wait) = alone.gate() {
             return Some(wait);
         }
@@ -58,40 +56,46 @@ impl View<'_> {
             return Some(wait.clone());
         }
         let lack = alone.fit(Search::Thorough).err();
-        let verdict = (lack.is_none() || may_preempt).then(|| preview().verdicts.get(&job.id)).flatten();
-        match (verdict, lack) {
-            (Some(verdict), _) => verdict.clone(),
-            (None, Some(lack)) => {
-                let is_general = lack != Lack::Reserved && !may_preempt && !self.is_personal(&job.spec.demand);
-                let wait = match self.never_fits(job, queue) {
-                    Some(lack) => Wait::Nodes { lack, never: true },
-                    None => Wait::Nodes {
-                        lack: self.sharpen(lack, &alone.claim(self.now, least_length(job))),
-                        never: false,
-                    },
-                };
-                known.0.extend(is_general.then(|| (kind, wait.clone())));
-                Some(wait)
-            }
-            (None, None) => preview().halt(self, queue).map(Wait::Behind).or_else(|| {
-                (!self.fits_now(job, queue, preview())).then_some(Wait::Nodes { lack: Lack::Reserved, never: false })
-            }),
+        if (lack.is_none() || may_preempt)
+            && let Some(wait) = preview().would_start.get(&job.id)
+        {
+            return wait.clone();
         }
+        let Some(lack) = lack else {
+            if let Some(ahead) = preview().blocked_by(self, queue) {
+                return Some(Wait::Behind(ahead));
+            }
+            let is_in_the_way = !self.fits_now(job, queue, preview());
+            return is_in_the_way.then_some(Wait::Nodes { lack: Lack::Reserved, never: false });
+        };
+        let holds_for_its_class = lack != Lack::Reserved && !may_preempt && !self.depends_on_owner(&job.spec.demand);
+        let wait = match self.never_fits(job, queue) {
+            Some(lack) => Wait::Nodes { lack, never: true },
+            None => Wait::Nodes {
+                lack: self.as_overall_shortage(lack, &alone.query(self.now, least_walltime(job))),
+                never: false,
+            },
+        };
+        if holds_for_its_class {
+            known.0.insert(kind, wait.clone());
+        }
+        Some(wait)
     }
 
     fn fits_now(&self, job: &Job, queue: &Queue, preview: &PassPreview) -> bool {
-        let plans = preview.ahead_of(job.id);
-        let mut request = Request::new(*self, job, queue, &plans);
+        let backfill = preview.ahead_of(job.id);
+        let mut request = JobRequest::new(*self, job, queue, &backfill);
         request.expected = preview.expected_length(self, job);
         request.gate().is_none() && request.fit(Search::Quick).is_ok()
     }
 
-    /// How many nodes stand in which way to each of the job's chunks.
+    /// For each of the job's chunks, how many nodes could take it, and how many cannot for each reason.
     pub fn survey(&self, job: &Job, preview: &PassPreview) -> Vec<(u64, String)> {
-        let (Some(queue), plans) = (self.queues.get(&job.queue), preview.ahead_of(job.id)) else { return Vec::new() };
-        let request = Request::new(*self, job, queue, &plans);
+        let Some(queue) = self.queues.get(&job.queue) else { return Vec::new() };
+        let backfill = preview.ahead_of(job.id);
+        let request = JobRequest::new(*self, job, queue, &backfill);
         let mut counts = BTreeMap::<String, u64>::new();
-        let claim = request.claim(self.now, least_length(job));
+        let query = request.query(self.now, least_walltime(job));
         for (chunk, host) in job
             .spec
             .demand
@@ -101,7 +105,7 @@ impl View<'_> {
             .flat_map(|chunk| self.hosts.iter().map(move |host| (chunk, host)))
             .filter(|(_, host)| host.node.vnodes.is_empty())
         {
-            let found = match suits(&host.node, chunk).and_then(|()| claim.room(host)?.fits(chunk)) {
+            let found = match suits(&host.node, chunk).and_then(|()| query.room(host)?.fits(chunk)) {
                 Ok(_) => "room now".into(),
                 Err(Lack::Amount(lack)) if lack.wanted.amount() > lack.total.amount() => {
                     format!("less than {}={} in all", lack.resource, lack.wanted)
@@ -127,8 +131,9 @@ impl View<'_> {
     /// Smaller requests that may start sooner, each in words: the most that fits now, else the most that ever could, else half.
     #[expect(clippy::disallowed_methods, reason = "they are only advice")]
     pub fn alternatives(&self, job: &Job, preview: &PassPreview) -> Vec<(String, Job)> {
-        let (Some(queue), mut found) = (self.queues.get(&job.queue), Vec::new()) else { return Vec::new() };
-        let is_hopeless = self.never_fits(job, queue).is_some();
+        let Some(queue) = self.queues.get(&job.queue) else { return Vec::new() };
+        let mut found = Vec::new();
+        let never_fits = self.never_fits(job, queue).is_some();
         let mut shrink = |asked: u64, with: &dyn Fn(u64) -> (String, Job)| {
             let largest = |fits: &dyn Fn(&Job) -> bool| {
                 let mut low = 0;
@@ -139,8 +144,10 @@ impl View<'_> {
                 }
                 Some(low).filter(|most| *most > 0)
             };
-            let most = largest(&|job| self.fits_now(job, queue, preview))
-                .or_else(|| is_hopeless.then(|| largest(&|job| self.never_fits(job, queue).is_none())).flatten());
+            let mut most = largest(&|job| self.fits_now(job, queue, preview));
+            if most.is_none() && never_fits {
+                most = largest(&|job| self.never_fits(job, queue).is_none());
+            }
             found.extend(most.or(Some(asked / 2).filter(|half| *half > 0)).map(with));
         };
         let with = |demand, walltime| Job { spec: job.spec.what_if(demand, walltime), ..job.clone() };
@@ -151,9 +158,9 @@ impl View<'_> {
         };
 
         // A minute is left for typing the change.
-        let (asked, step) =
-            job.walltime().map_or((1 << 24, 60), |seconds| (seconds, if seconds > 600 { 60 } else { 1 }));
-        if !job.spec.walltime.shrinks() && !is_hopeless {
+        let asked = job.walltime().unwrap_or(1 << 24);
+        let step = if asked > 600 { 60 } else { 1 };
+        if !job.spec.walltime.shrinks() && !never_fits {
             shrink(asked / step, &|steps| {
                 let seconds = (steps - u64::from(step > 1 && steps > 1)) * step;
                 let shorter = with(Demand::clone(&job.spec.demand), Walltime::Fixed(seconds));
@@ -190,32 +197,31 @@ impl View<'_> {
                 });
             }
         }
-        found.extend(
-            job.spec
-                .demand
-                .exclusive
-                .then(|| ("nodes that it shares".into(), reshaped(&|demand| demand.exclusive = false))),
-        );
+        if job.spec.demand.exclusive {
+            found.push(("nodes that it shares".into(), reshaped(&|demand| demand.exclusive = false)));
+        }
         found
     }
 
     /// What jobs like this one could have at once, until each moment at which that shrinks.
     pub fn openings(&self, job: &Job, preview: &PassPreview) -> Vec<Opening> {
         let Some(queue) = self.queues.get(&job.queue) else { return Vec::new() };
-        let request = Request::new(*self, job, queue, &preview.plans);
+        let request = JobRequest::new(*self, job, queue, &preview.backfill);
         let Ok(most) = request.allowance(self.now) else { return Vec::new() };
         let shorter = request.obstacles().into_iter().filter(|length| most.is_none_or(|most| *length < most));
         let mut openings = Vec::new();
         for length in [most].into_iter().chain(shorter.map(Some)) {
-            let claim = request.claim(self.now, length);
-            for (host, room) in self.hosts.open().filter_map(|host| Some((host, claim.room(host).ok()?))) {
+            let query = request.query(self.now, length);
+            for (host, room) in self.hosts.open().filter_map(|host| Some((host, query.room(host).ok()?))) {
                 let opening = Opening {
                     node: host.node.name.clone(),
                     cpus: room.left(Resource::Ncpus),
                     memory: room.left(Resource::Mem),
                     until: length.map(|seconds| self.now + seconds as Time),
                 };
-                openings.extend((opening.cpus > 0).then_some(opening));
+                if opening.cpus > 0 {
+                    openings.push(opening);
+                }
             }
         }
         openings

@@ -1,7 +1,7 @@
 //! The caps that a queue or the server puts on jobs, in both dialects' attributes.
 
-use crate::tally::{member, weight};
-use crate::{View, satisfies};
+use crate::index::{member, weight};
+use crate::view::View;
 use pawl_model::Name;
 use pawl_model::attribute::key::Untyped;
 use pawl_model::attribute::{AttributeKey, QueueKey, Resource, Settings};
@@ -56,7 +56,7 @@ fn binding(value: &Value, party: Party, job: &Job) -> Vec<Limit> {
 /// The first limit that `copies` of the job would pass, on top of what is `counted` already.
 fn breach(
     attributes: &[(AttributeKey<Untyped>, Party)],
-    (queue, settings): (Option<&Name>, &Settings),
+    Scope { name: queue, settings }: Scope,
     job: &Job,
     copies: u64,
     counted: impl Fn(Party, Option<&Name>) -> u64,
@@ -81,8 +81,29 @@ fn breach(
     None
 }
 
-pub(crate) fn scopes<'a>(view: &View<'a>, queue: &'a Queue) -> [(Option<&'a Name>, &'a Settings); 2] {
-    [(Some(&queue.name), &queue.settings), (None, &view.server.settings)]
+/// Where limits are set: a queue, a QoS or the server.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    /// None for the server.
+    pub name: Option<&'a Name>,
+    pub settings: &'a Settings,
+}
+
+pub(crate) fn scopes<'a>(view: &View<'a>, queue: &'a Queue) -> [Scope<'a>; 2] {
+    [
+        Scope { name: Some(&queue.name), settings: &queue.settings },
+        Scope { name: None, settings: &view.server.settings },
+    ]
+}
+
+/// Whether what a node, queue or server has meets what is wanted.
+pub fn satisfies(has: Option<&Value>, wanted: &Value) -> bool {
+    match (has, wanted) {
+        (None, Value::Flag(wanted)) => !wanted,
+        (None, wanted) => wanted.amount() == Some(0),
+        (Some(Value::List(has)), Value::List(wanted)) => wanted.iter().any(|item| has.contains(item)),
+        (Some(has), wanted) => has.amount().zip(wanted.amount()).map_or(has == wanted, |(has, wanted)| has >= wanted),
+    }
 }
 
 /// The limit on queued jobs that keeps `job` out of `queue`. Its stored version does not count against it.
@@ -96,7 +117,7 @@ pub fn admission_breach(view: &View, queue: &Queue, job: &Job) -> Option<Breach>
     scopes(view, queue).into_iter().find_map(|scope| {
         let own = |party, resource: Option<&Name>| {
             let Some((old, copies)) = stored else { return 0 };
-            if scope.0.is_some_and(|queue| *queue != old.queue) || member(old, party) != member(job, party) {
+            if scope.name.is_some_and(|queue| *queue != old.queue) || member(old, party) != member(job, party) {
                 return 0;
             }
             resource
@@ -104,10 +125,10 @@ pub fn admission_breach(view: &View, queue: &Queue, job: &Job) -> Option<Breach>
                 .saturating_mul(copies)
         };
         let idle =
-            |party, resource: Option<&Name>| view.usage_counts.idle(scope.0, party, member(job, party)).of(resource);
+            |party, resource: Option<&Name>| view.usage_counts.idle(scope.name, party, member(job, party)).of(resource);
         let waiting = |party, resource: Option<&Name>| idle(party, resource).saturating_sub(own(party, resource));
         let present = |party, resource: Option<&Name>| {
-            let active = view.usage_counts.active(scope.0, party, member(job, party)).of(resource);
+            let active = view.usage_counts.active(scope.name, party, member(job, party)).of(resource);
             idle(party, resource).saturating_add(active).saturating_sub(own(party, resource))
         };
         let on_waiting = if job.running().is_some() { &[] } else { ON_WAITING };
@@ -122,12 +143,15 @@ pub fn passed_running_limit(view: &View, job: &Job) -> Option<Breach> {
 }
 
 fn active_breach(view: &View, attributes: &[(AttributeKey<Untyped>, Party)], job: &Job, copies: u64) -> Option<Breach> {
-    view.usage_counts.is_detailed().then_some(())?;
+    if !view.usage_counts.is_detailed() {
+        return None;
+    }
     let qos = job.spec.qos().and_then(|name| Some((scope_of_qos(name), view.server.qos(name)?)));
-    let of_qos = qos.as_ref().map(|(scope, settings)| (Some(scope), *settings));
+    let of_qos = qos.as_ref().map(|(scope, settings)| Scope { name: Some(scope), settings });
     scopes(view, view.queues.get(&job.queue)?).into_iter().chain(of_qos).find_map(|scope| {
-        let active =
-            |party, resource: Option<&Name>| view.usage_counts.active(scope.0, party, member(job, party)).of(resource);
+        let active = |party, resource: Option<&Name>| {
+            view.usage_counts.active(scope.name, party, member(job, party)).of(resource)
+        };
         breach(attributes, scope, job, copies, active)
     })
 }
@@ -158,7 +182,7 @@ pub(crate) fn is_over_soft_limit(view: &View, job: &Job, more: u64) -> bool {
 
 /// What the queue's or the server's `resources_available` lacks for `job`.
 pub(crate) fn pool_shortage(view: &View, queue: &Queue, job: &Job) -> Option<Wait> {
-    for (scope, settings) in scopes(view, queue) {
+    for Scope { name: scope, settings } in scopes(view, queue) {
         for (resource, total) in settings.get(QueueKey::RESOURCES_AVAILABLE).iter() {
             let (wanted, free) =
                 match (job.spec.demand.totals().get(Resource::counted_for(resource)), job.spec.resources.get(resource))

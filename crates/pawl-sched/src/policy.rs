@@ -1,18 +1,25 @@
 //! The server's and the scheduler's settings, read once.
 
-use crate::calendar::Calendar;
-use crate::preempt::Preemption;
+mod calendar;
+mod preemption;
+
+pub use preemption::PreemptMethod;
+pub(crate) use preemption::{PreemptRole, Victims};
+
+use crate::job::{number, resource};
+use calendar::Calendar;
 use pawl_model::Name;
 use pawl_model::attribute::{AttributeKey, Catalog, QosKey, Resource, SchedulerKey, ServerKey, Settings, key};
 use pawl_model::fault::Fault;
 use pawl_model::job::Job;
 use pawl_model::site::{Formula, Server};
-use pawl_model::value::{Limit, Party, Value};
+use pawl_model::value::{Limit, Party};
+use preemption::Preemption;
 
 pub(crate) const MOST_KEYS: usize = 4;
-const USUAL_USAGE: &str = "ncpus + 10 * ngpus + mem / 4gb";
+const DEFAULT_USAGE: &str = "ncpus + 10 * ngpus + mem / 4gb";
 /// What a formula may name besides resources.
-const STANDINGS: &[&str] = &[
+const PRIORITY_VARIABLES: &[&str] = &[
     "job_priority",
     "queue_priority",
     "qos_priority",
@@ -44,11 +51,18 @@ const WEIGHTS: [(AttributeKey<key::Integer>, &str); 12] = [
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Allocation {
+pub enum NodeAllocation {
     #[default]
     First,
     Pack,
     Spread,
+}
+
+/// One entry of `job_sort_key`.
+#[derive(Clone, Debug)]
+pub(crate) struct SortKey {
+    pub name: Name,
+    pub is_high_first: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -57,43 +71,20 @@ pub struct Policy {
     pub(crate) is_strict: bool,
     pub(crate) formula: Option<Formula>,
     pub(crate) threshold: Option<f64>,
-    /// Each with whether high values come first.
-    pub(crate) keys: Vec<(Name, bool)>,
+    pub(crate) keys: Vec<SortKey>,
     pub(crate) sorts_by_share: bool,
     pub(crate) levels: Vec<Party>,
     pub(crate) shares: Vec<Limit>,
     pub(crate) priorities: Vec<Limit>,
     usage: Formula,
-    /// The share of usage that fades in a second.
+    /// The fraction of usage that decays in a second.
     pub decay: f64,
     pub decay_factor: f64,
     pub preemption: Preemption,
-    pub allocation: Allocation,
+    pub allocation: NodeAllocation,
     pub(crate) calendar: Calendar,
     /// What a suspended job gives up; everything but its GPUs if empty.
     pub(crate) released: Vec<Name>,
-}
-
-pub(crate) fn number(value: Option<&Value>) -> f64 {
-    match value {
-        Some(Value::Integer(number)) => *number as f64,
-        Some(Value::Decimal(millionths)) => *millionths as f64 / 1e6,
-        Some(Value::Size(size)) => size.bytes as f64 / 1024.0,
-        Some(Value::Flag(flag)) => u8::from(*flag).into(),
-        other => other.and_then(Value::amount).unwrap_or(0) as f64,
-    }
-}
-
-/// A resource summed over the job, with sizes in kilobytes.
-pub(crate) fn resource(job: &Job, name: impl AsRef<str>) -> f64 {
-    let name = Resource::counted_for(name.as_ref());
-    let demand = &job.spec.demand;
-    let chunks = demand.chunks.iter().filter_map(|chunk| Some(number(Some(chunk.get(name)?)) * f64::from(chunk.count)));
-    match Resource::named(name) {
-        Some(Resource::Nodect) => demand.chunk_count() as f64,
-        Some(Resource::Walltime) => job.walltime().or(job.spec.walltime.least()).unwrap_or(0) as f64,
-        _ => chunks.reduce(|sum, more| sum + more).unwrap_or_else(|| number(job.spec.resources.get(name))),
-    }
 }
 
 fn levels(settings: &Settings) -> Result<Vec<Party>, Fault> {
@@ -108,7 +99,7 @@ fn levels(settings: &Settings) -> Result<Vec<Party>, Fault> {
         };
         let bad = || {
             Fault::bad_value(
-                "fairshare_entity",
+                SchedulerKey::FAIRSHARE_ENTITY.name,
                 word,
                 "some of account, project, group and user, each once, from the top down",
             )
@@ -118,13 +109,17 @@ fn levels(settings: &Settings) -> Result<Vec<Party>, Fault> {
     Ok(if levels.is_empty() { vec![Party::User] } else { levels })
 }
 
-fn keys(settings: &Settings) -> Result<Vec<(Name, bool)>, Fault> {
+fn keys(settings: &Settings) -> Result<Vec<SortKey>, Fault> {
     let read = |(position, key): (usize, &Name)| match key.to_ascii_lowercase().split_whitespace().collect::<Vec<_>>()[..]
     {
         [_, way @ ("high" | "low")] | [_, way @ ("high" | "low"), "all"] if position < MOST_KEYS => {
-            Ok((key.split_whitespace().next().unwrap_or_default().into(), way == "high"))
+            Ok(SortKey { name: key.split_whitespace().next().unwrap_or_default().into(), is_high_first: way == "high" })
         }
-        _ => Err(Fault::bad_value("job_sort_key", key, "up to four keys such as \"ncpus HIGH, walltime LOW\"")),
+        _ => Err(Fault::bad_value(
+            SchedulerKey::JOB_SORT_KEY.name,
+            key,
+            "up to four keys such as \"ncpus HIGH, walltime LOW\"",
+        )),
     };
     settings.get(SchedulerKey::JOB_SORT_KEY).iter().enumerate().map(read).collect()
 }
@@ -140,31 +135,41 @@ impl Policy {
             .iter()
             .filter_map(|(weight, of)| Some(format!("{} * {of}", own.get(*weight).filter(|weight| *weight != 0)?)));
         let written = own.get(SchedulerKey::JOB_SORT_FORMULA).or(server.settings.get(ServerKey::JOB_SORT_FORMULA));
-        written.map(|text| parse("job_sort_formula", text)).transpose()?;
+        // By itself first, so that a fault quotes what was typed and not the sum with Maui's weights.
+        if let Some(text) = written {
+            parse(SchedulerKey::JOB_SORT_FORMULA.name, text)?;
+        }
         let formula =
             written.map(String::from).into_iter().chain(weighted).reduce(|sum, more| format!("{sum} + {more}"));
         let factor = own.get(SchedulerKey::FAIRSHARE_DECAY_FACTOR).unwrap_or(0.5);
         if !(factor > 0.0 && factor <= 1.0) {
-            return Err(Fault::bad_value("fairshare_decay_factor", &factor.to_string(), "above 0, and at most 1"));
+            return Err(Fault::bad_value(
+                SchedulerKey::FAIRSHARE_DECAY_FACTOR.name,
+                &factor.to_string(),
+                "above 0, and at most 1",
+            ));
         }
         Ok(Self {
             is_learned: own.get(SchedulerKey::POLICY) == Some("learned"),
             is_strict: own.get(SchedulerKey::POLICY) == Some("fcfs"),
-            formula: formula.map(|text| parse("job_sort_formula", &text)).transpose()?,
+            formula: formula.map(|text| parse(SchedulerKey::JOB_SORT_FORMULA.name, &text)).transpose()?,
             threshold: own.get(SchedulerKey::JOB_SORT_FORMULA_THRESHOLD),
             keys: keys(own)?,
             sorts_by_share: own.is_on(SchedulerKey::FAIR_SHARE),
             levels: levels(own)?,
             shares: own.get(SchedulerKey::FAIRSHARE_SHARES).to_vec(),
             priorities: own.get(SchedulerKey::CREDENTIAL_PRIORITY).to_vec(),
-            usage: parse("fairshare_usage_res", own.get(SchedulerKey::FAIRSHARE_USAGE_RES).unwrap_or(USUAL_USAGE))?,
+            usage: parse(
+                SchedulerKey::FAIRSHARE_USAGE_RES.name,
+                own.get(SchedulerKey::FAIRSHARE_USAGE_RES).unwrap_or(DEFAULT_USAGE),
+            )?,
             decay: -libm::log(factor) / own.get(SchedulerKey::FAIRSHARE_DECAY_TIME).unwrap_or(86_400).max(1) as f64,
             decay_factor: factor,
             preemption: Preemption::of(own)?,
             allocation: match (own.get(SchedulerKey::NODE_ALLOCATION), server.settings.get(ServerKey::NODE_PACK)) {
-                (Some("pack"), _) | (None, Some(true)) => Allocation::Pack,
-                (Some("spread"), _) | (None, Some(false)) => Allocation::Spread,
-                _ => Allocation::First,
+                (Some("pack"), _) | (None, Some(true)) => NodeAllocation::Pack,
+                (Some("spread"), _) | (None, Some(false)) => NodeAllocation::Spread,
+                _ => NodeAllocation::First,
             },
             calendar: Calendar::of(own)?,
             released: server.settings.get(ServerKey::RESTRICT_RES_TO_RELEASE_ON_SUSPEND).to_vec(),
@@ -172,20 +177,20 @@ impl Policy {
     }
 
     pub fn check_names(&self, catalog: &Catalog) -> Result<(), Fault> {
-        let of_formula = self.formula.iter().flat_map(|formula| &formula.names).map(|name| ("job_sort_formula", name));
+        let of_formula = self
+            .formula
+            .iter()
+            .flat_map(|formula| &formula.names)
+            .map(|name| (SchedulerKey::JOB_SORT_FORMULA.name, name));
         let ranking = of_formula
-            .chain(self.keys.iter().map(|(name, _)| ("job_sort_key", name)))
-            .filter(|(_, name)| !STANDINGS.contains(&&***name));
+            .chain(self.keys.iter().map(|key| (SchedulerKey::JOB_SORT_KEY.name, &key.name)))
+            .filter(|(_, name)| !PRIORITY_VARIABLES.contains(&&***name));
         let unknown = ranking
-            .chain(self.usage.names.iter().map(|name| ("fairshare_usage_res", name)))
+            .chain(self.usage.names.iter().map(|name| (SchedulerKey::FAIRSHARE_USAGE_RES.name, name)))
             .find(|(_, name)| catalog.find(name).is_none());
-        unknown.map_or(Ok(()), |(attribute, name)| {
-            Err(Fault::bad_value(
-                attribute,
-                name,
-                &format!("a resource or, in a priority, one of {}", STANDINGS.join(", ")),
-            ))
-        })
+        let Some((attribute, name)) = unknown else { return Ok(()) };
+        let expected = format!("a resource or, in a priority, one of {}", PRIORITY_VARIABLES.join(", "));
+        Err(Fault::bad_value(attribute, name, &expected))
     }
 
     /// What a job adds to its payer's usage each second, in thousandths. A formula may count in `walltime` or `cput`.
@@ -206,7 +211,7 @@ impl Policy {
         (each_second * factor * 1000.0).clamp(0.0, 1e13) as u64
     }
 
-    /// The kind of member that stands lowest in the hierarchy of shares.
+    /// The lowest level of the fair share tree.
     pub fn lowest_level(&self) -> Party {
         self.levels.last().copied().unwrap_or(Party::User)
     }
@@ -216,9 +221,14 @@ impl Policy {
         self.is_learned || self.formula.is_some() || !self.keys.is_empty()
     }
 
+    /// A priority that the formula names counts only there.
+    pub(crate) fn formula_mentions(&self, variable: &str) -> bool {
+        self.formula.as_ref().is_some_and(|formula| formula.mentions(variable))
+    }
+
     pub(crate) fn needs_shares(&self) -> bool {
         let mut names =
-            self.formula.iter().flat_map(|formula| &formula.names).chain(self.keys.iter().map(|(name, _)| name));
+            self.formula.iter().flat_map(|formula| &formula.names).chain(self.keys.iter().map(|key| &key.name));
         self.sorts_by_share || self.preemption.by_share || names.any(|name| name.starts_with("fair"))
     }
 

@@ -1,6 +1,7 @@
 //! The eligible jobs, indexed by who pays for them and by what they need of the nodes.
 
-use crate::hosts::{Sizes, sizes};
+use super::Sizes;
+use crate::job::{least_walltime, system_priority};
 use foldhash::HashMap;
 use imbl::OrdMap;
 use pawl_model::Name;
@@ -10,121 +11,120 @@ use std::cmp::Reverse;
 use std::ops::Bound;
 use std::sync::Arc;
 
-/// Jobs that every limit on their number, and fair share, treat alike.
+/// The jobs of one payer in one queue and QoS. Every limit on the number of jobs, and fair share, treats them alike.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Stream {
+pub(crate) struct Subqueue {
     pub payer: Arc<Payer>,
     pub queue: Name,
     pub qos: Option<Name>,
 }
 
-/// Jobs that need the same of the same nodes.
+/// The jobs of one queue that ask the same of the nodes. They may differ in their walltimes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Shape {
+pub(crate) struct EquivalenceClass {
     pub total: Sizes,
     pub queue: Name,
     pub demand: Arc<Demand>,
 }
 
-/// A job's place in its stream. Only an array and its elements share a turn.
+/// A job's place in its subqueue. Only an array and its elements have the same queue rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Ticket {
+pub(crate) struct QueuePosition {
     system_priority: Reverse<i32>,
     priority: Reverse<i16>,
-    turn: u64,
+    queue_rank: u64,
     index: u32,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Entry {
+pub(crate) struct EligibleJob {
     pub job: Arc<Job>,
-    pub shape: Arc<Shape>,
+    pub class: Arc<EquivalenceClass>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct EligibleJobs {
-    streams: OrdMap<Arc<Stream>, OrdMap<Ticket, Entry>>,
+    subqueues: OrdMap<Arc<Subqueue>, OrdMap<QueuePosition, EligibleJob>>,
     /// The shortest first.
-    shapes: OrdMap<Arc<Shape>, OrdMap<Brevity, Arc<Job>>>,
+    classes: OrdMap<Arc<EquivalenceClass>, OrdMap<ShortestFirst, Arc<Job>>>,
     length: usize,
 }
 
-impl Stream {
+impl Subqueue {
     pub fn of(job: &Job) -> Self {
         Self { payer: job.spec.payer.clone(), queue: job.queue.clone(), qos: job.spec.demand.extras().qos.clone() }
     }
 }
 
-impl Shape {
+impl EquivalenceClass {
     fn of(job: &Job) -> Self {
-        let each = job
-            .spec
-            .demand
-            .chunks
-            .iter()
-            .map(|chunk| sizes(|name| chunk.amount(name).unwrap_or(0).saturating_mul(chunk.count.into())));
-        let total =
-            each.fold(Sizes::default(), |sum, more| std::array::from_fn(|kind| sum[kind].saturating_add(more[kind])));
+        let mut total = Sizes::default();
+        for chunk in &job.spec.demand.chunks {
+            let more = Sizes::of(|name| chunk.amount(name).unwrap_or(0).saturating_mul(chunk.count.into()));
+            total = total.combine(more, u64::saturating_add);
+        }
         Self { total, queue: job.queue.clone(), demand: job.spec.demand.clone() }
     }
 }
 
-pub(crate) fn system_priority(job: &Job) -> i64 {
-    job.spec.scheduling.system_priority.into()
-}
-
-impl Ticket {
+impl QueuePosition {
     pub fn of(job: &Job) -> Self {
         Self {
-            system_priority: Reverse(system_priority(job) as i32),
+            system_priority: Reverse(system_priority(job)),
             priority: Reverse(job.spec.scheduling.priority),
-            turn: job.queue_rank,
+            queue_rank: job.queue_rank,
             index: index(job),
         }
     }
 }
 
-/// An element that is back in line comes before those that have yet to start.
+/// A requeued element comes before those that have yet to start.
 fn index(job: &Job) -> u32 {
     job.id.index.unwrap_or(u32::MAX)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Brevity {
+struct ShortestFirst {
     seconds: u32,
-    turn: u64,
+    queue_rank: u64,
     index: u32,
 }
 
-fn brevity(job: &Job) -> Brevity {
-    Brevity {
-        seconds: crate::decide::least_length(job).and_then(|seconds| seconds.try_into().ok()).unwrap_or(u32::MAX),
-        turn: job.queue_rank,
+fn shortest_first(job: &Job) -> ShortestFirst {
+    ShortestFirst {
+        seconds: least_walltime(job).and_then(|seconds| seconds.try_into().ok()).unwrap_or(u32::MAX),
+        queue_rank: job.queue_rank,
         index: index(job),
     }
 }
 
-/// As [`EligibleJobs::add_job`] for each, but a stream or a shape is searched for only once, and filled in one go.
+/// As [`EligibleJobs::add_job`] for each, but a subqueue or a class is searched for only once, and filled in one go.
 impl FromIterator<Arc<Job>> for EligibleJobs {
     fn from_iter<I: IntoIterator<Item = Arc<Job>>>(jobs: I) -> Self {
         fn in_order<K: Ord + Clone, V: Clone>(mut pairs: Vec<(K, V)>) -> OrdMap<K, V> {
             pairs.sort_by(|(one, _), (other, _)| one.cmp(other));
             pairs.into_iter().collect()
         }
-        let mut streams = HashMap::<_, Vec<_>>::default();
-        let mut shapes = HashMap::default();
+        let mut subqueues = HashMap::<_, Vec<_>>::default();
+        let mut classes = HashMap::default();
         let mut length = 0;
         for job in jobs.into_iter().filter(|job| job.is_eligible()) {
-            let (shape, alike) = shapes
+            let (class, alike) = classes
                 .entry((job.queue.clone(), job.spec.demand.clone()))
-                .or_insert_with(|| (Arc::new(Shape::of(&job)), Vec::new()));
-            alike.push((brevity(&job), job.clone()));
-            streams.entry(Stream::of(&job)).or_default().push((Ticket::of(&job), Entry { job, shape: shape.clone() }));
+                .or_insert_with(|| (Arc::new(EquivalenceClass::of(&job)), Vec::new()));
+            alike.push((shortest_first(&job), job.clone()));
+            subqueues
+                .entry(Subqueue::of(&job))
+                .or_default()
+                .push((QueuePosition::of(&job), EligibleJob { job, class: class.clone() }));
             length += 1;
         }
         Self {
-            streams: streams.into_iter().map(|(stream, entries)| (Arc::new(stream), in_order(entries))).collect(),
-            shapes: shapes.into_values().map(|(shape, alike)| (shape, in_order(alike))).collect(),
+            subqueues: subqueues
+                .into_iter()
+                .map(|(subqueue, entries)| (Arc::new(subqueue), in_order(entries)))
+                .collect(),
+            classes: classes.into_values().map(|(class, alike)| (class, in_order(alike))).collect(),
             length,
         }
     }
@@ -135,14 +135,14 @@ impl EligibleJobs {
         if !job.is_eligible() {
             return;
         }
-        let shape = Shape::of(job);
-        let shape =
-            self.shapes.get_key_value(&shape).map(|(known, _)| known.clone()).unwrap_or_else(|| Arc::new(shape));
-        self.shapes.entry(shape.clone()).or_default().insert(brevity(job), job.clone());
-        self.streams
-            .entry(Arc::new(Stream::of(job)))
+        let class = EquivalenceClass::of(job);
+        let class =
+            self.classes.get_key_value(&class).map(|(known, _)| known.clone()).unwrap_or_else(|| Arc::new(class));
+        self.classes.entry(class.clone()).or_default().insert(shortest_first(job), job.clone());
+        self.subqueues
+            .entry(Arc::new(Subqueue::of(job)))
             .or_default()
-            .insert(Ticket::of(job), Entry { job: job.clone(), shape });
+            .insert(QueuePosition::of(job), EligibleJob { job: job.clone(), class });
         self.length += 1;
     }
 
@@ -157,8 +157,8 @@ impl EligibleJobs {
             }
         }
         if job.is_eligible() {
-            remove(&mut self.shapes, &Shape::of(job), &brevity(job));
-            remove(&mut self.streams, &Stream::of(job), &Ticket::of(job));
+            remove(&mut self.classes, &EquivalenceClass::of(job), &shortest_first(job));
+            remove(&mut self.subqueues, &Subqueue::of(job), &QueuePosition::of(job));
             self.length -= 1;
         }
     }
@@ -172,26 +172,26 @@ impl EligibleJobs {
     }
 
     pub fn jobs(&self) -> impl Iterator<Item = &Arc<Job>> {
-        self.shapes.values().flat_map(OrdMap::values)
+        self.classes.values().flat_map(OrdMap::values)
     }
 
-    pub(crate) fn streams(&self) -> impl ExactSizeIterator<Item = &Arc<Stream>> {
-        self.streams.keys()
+    pub(crate) fn subqueues(&self) -> impl ExactSizeIterator<Item = &Arc<Subqueue>> {
+        self.subqueues.keys()
     }
 
-    pub(crate) fn by_stream(&self) -> impl Iterator<Item = (&Arc<Stream>, &OrdMap<Ticket, Entry>)> {
-        self.streams.iter()
+    pub(crate) fn by_subqueue(&self) -> impl Iterator<Item = (&Arc<Subqueue>, &OrdMap<QueuePosition, EligibleJob>)> {
+        self.subqueues.iter()
     }
 
-    pub(crate) fn shapes(&self) -> impl Iterator<Item = &Arc<Shape>> {
-        self.shapes.keys()
+    pub(crate) fn classes(&self) -> impl Iterator<Item = &Arc<EquivalenceClass>> {
+        self.classes.keys()
     }
 
-    pub(crate) fn next_in(&self, stream: &Stream, from: Bound<Ticket>) -> Option<&Entry> {
-        Some(self.streams.get(stream)?.range((from, Bound::Unbounded)).next()?.1)
+    pub(crate) fn next_in(&self, subqueue: &Subqueue, from: Bound<QueuePosition>) -> Option<&EligibleJob> {
+        Some(self.subqueues.get(subqueue)?.range((from, Bound::Unbounded)).next()?.1)
     }
 
-    pub(crate) fn shortest(&self, shape: &Shape) -> impl Iterator<Item = &Arc<Job>> {
-        self.shapes.get(shape).into_iter().flat_map(OrdMap::values)
+    pub(crate) fn shortest(&self, class: &EquivalenceClass) -> impl Iterator<Item = &Arc<Job>> {
+        self.classes.get(class).into_iter().flat_map(OrdMap::values)
     }
 }

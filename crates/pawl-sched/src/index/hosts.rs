@@ -1,6 +1,7 @@
 //! The nodes in the order in which they are filled, each with what is on it.
 
-use crate::policy::Allocation;
+use super::Sizes;
+use crate::policy::NodeAllocation;
 use imbl::OrdMap;
 use pawl_model::attribute::{NodeKey, Resource};
 use pawl_model::id::same_host;
@@ -13,16 +14,22 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// Nodes with GPUs are filled last, so that other jobs keep off them.
-type Rank = (Reverse<i64>, bool, u64);
-/// The same, with the node's load between its kind and its position.
-type OpenRank = (Reverse<i64>, bool, i64, u64);
+/// The least is filled first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct FillOrder {
+    priority: Reverse<i64>,
+    /// Nodes with GPUs are filled last, so that other jobs keep off them.
+    has_gpus: bool,
+    /// What `node_allocation` sorts by. It is 0 except in the index of open nodes.
+    load: i64,
+    position: u64,
+}
 
-/// CPUs, GPUs and memory: what quick checks go by.
-pub(crate) type Sizes = [u64; 3];
-
-pub(crate) fn sizes(of: impl Fn(Resource) -> u64) -> Sizes {
-    [Resource::Ncpus, Resource::Ngpus, Resource::Mem].map(of)
+/// One node's part in the totals and in the index of open nodes.
+#[derive(Clone, Copy, Default)]
+struct Availability {
+    free: Sizes,
+    open_order: Option<FillOrder>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,33 +39,36 @@ pub struct Host {
     pub tenants: Vec<Arc<Tenant>>,
     /// By start, then by reservation.
     pub bookings: Vec<Booking>,
-    rank: Rank,
+    order: FillOrder,
     /// Zero while it takes no jobs.
     capacity: Sizes,
     /// By the tenants that are not suspended on purpose.
-    held: [u128; 3],
-    has_personal_limits: bool,
+    held: Sizes<u128>,
+    has_owner_limits: bool,
+}
+
+fn held_by(tenant: &Tenant) -> Sizes {
+    Sizes::of(|name| tenant.takes.amount(name).filter(|_| tenant.phase != Phase::Suspended).unwrap_or(0))
 }
 
 impl Host {
     pub(crate) fn free(&self) -> Sizes {
-        std::array::from_fn(|kind| u128::from(self.capacity[kind]).saturating_sub(self.held[kind]) as u64)
+        self.capacity.combine(self.held, |capacity, held| u128::from(capacity).saturating_sub(held) as u64)
     }
 
-    fn holding(tenant: &Tenant) -> impl Iterator<Item = (usize, u128)> {
-        let takes = sizes(|name| tenant.takes.amount(name).filter(|_| tenant.phase != Phase::Suspended).unwrap_or(0));
-        takes.into_iter().map(u128::from).enumerate()
-    }
-
-    fn open_rank(&self, allocation: Allocation) -> Option<OpenRank> {
-        let (priority, has_gpus, position) = self.rank;
-        let free = self.free()[0] as i64;
+    /// None if it has no free CPU.
+    fn open_order(&self, allocation: NodeAllocation) -> Option<FillOrder> {
+        let free = self.free().cpus as i64;
         let load = match allocation {
-            Allocation::First => 0,
-            Allocation::Pack => free,
-            Allocation::Spread => -free,
+            NodeAllocation::First => 0,
+            NodeAllocation::Pack => free,
+            NodeAllocation::Spread => -free,
         };
-        (free > 0).then_some((priority, has_gpus, load, position))
+        (free > 0).then_some(FillOrder { load, ..self.order })
+    }
+
+    fn availability(&self, allocation: NodeAllocation) -> Availability {
+        Availability { free: self.free(), open_order: self.open_order(allocation) }
     }
 }
 
@@ -75,18 +85,18 @@ pub struct Booking {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hosts {
-    ranked: OrdMap<Rank, Arc<Host>>,
-    ranks: OrdMap<Name, Rank>,
+    in_order: OrdMap<FillOrder, Arc<Host>>,
+    orders: OrdMap<Name, FillOrder>,
     /// How many nodes are tied to each queue.
     tied: OrdMap<Name, u64>,
     positions: imbl::OrdSet<u64>,
-    allocation: Allocation,
+    allocation: NodeAllocation,
     /// Those that take jobs and have a free CPU.
-    open: OrdMap<OpenRank, Rank>,
-    free: [u128; 3],
+    open: OrdMap<FillOrder, FillOrder>,
+    free: Sizes<u128>,
     cpus: u64,
-    /// How many nodes and tenants make room depend on whose job it is for.
-    personal: usize,
+    /// How many nodes have limits for each user or group, and how many jobs share their nodes only with their owner.
+    owner_dependent: usize,
 }
 
 /// A job's or a reservation's chunks, summed by node.
@@ -96,7 +106,9 @@ pub(crate) fn by_node(chunks: &[AllocatedChunk]) -> impl Iterator<Item = Allocat
         merged
             .entry(&allocated.node)
             .and_modify(|sum| {
-                allocated.takes.iter().for_each(|(name, value)| sum.takes.accumulate(name, value, 1));
+                for (name, value) in allocated.takes.iter() {
+                    sum.takes.accumulate(name, value, 1);
+                }
                 sum.cpus.extend(&allocated.cpus);
                 sum.gpus.extend(&allocated.gpus);
             })
@@ -107,11 +119,11 @@ pub(crate) fn by_node(chunks: &[AllocatedChunk]) -> impl Iterator<Item = Allocat
 
 impl Hosts {
     pub fn iter(&self) -> impl Iterator<Item = &Host> {
-        self.ranked.values().map(|host| &**host)
+        self.in_order.values().map(|host| &**host)
     }
 
     pub fn get(&self, name: &str) -> Option<&Host> {
-        self.ranked.get(self.ranks.get(name)?).map(|host| &**host)
+        self.in_order.get(self.orders.get(name)?).map(|host| &**host)
     }
 
     /// By its name in any case, short or full.
@@ -124,7 +136,7 @@ impl Hosts {
     }
 
     pub fn len(&self) -> usize {
-        self.ranked.len()
+        self.in_order.len()
     }
 
     pub fn next_position(&self) -> u64 {
@@ -132,12 +144,12 @@ impl Hosts {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.ranked.is_empty()
+        self.in_order.is_empty()
     }
 
     /// In the order in which they are filled.
     pub(crate) fn open(&self) -> impl Iterator<Item = &Host> {
-        self.open.values().map(|rank| &*self.ranked[rank])
+        self.open.values().map(|order| &*self.in_order[order])
     }
 
     /// Of the nodes that take jobs.
@@ -149,24 +161,29 @@ impl Hosts {
         self.free.map(|amount| amount.try_into().unwrap_or(u64::MAX))
     }
 
-    pub(crate) fn is_personal(&self) -> bool {
-        self.personal > 0
+    pub(crate) fn depends_on_owner(&self) -> bool {
+        self.owner_dependent > 0
     }
 
-    pub fn set_allocation(&mut self, allocation: Allocation) {
+    pub fn set_allocation(&mut self, allocation: NodeAllocation) {
         if std::mem::replace(&mut self.allocation, allocation) != allocation {
             self.open =
-                self.ranked.values().filter_map(|host| Some((host.open_rank(allocation)?, host.rank))).collect();
+                self.in_order.values().filter_map(|host| Some((host.open_order(allocation)?, host.order))).collect();
         }
     }
 
     /// Moves a node's part in the totals from how it was to how it is.
-    fn recount(&mut self, rank: Rank, before: (Sizes, Option<OpenRank>), after: (Sizes, Option<OpenRank>)) {
-        self.free =
-            std::array::from_fn(|kind| self.free[kind] + u128::from(after.0[kind]) - u128::from(before.0[kind]));
-        if before.1 != after.1 {
-            before.1.map(|key| self.open.remove(&key));
-            after.1.map(|key| self.open.insert(key, rank));
+    fn recount(&mut self, order: FillOrder, before: Availability, after: Availability) {
+        self.free.add(after.free);
+        self.free.subtract(before.free);
+        if before.open_order == after.open_order {
+            return;
+        }
+        if let Some(key) = before.open_order {
+            self.open.remove(&key);
+        }
+        if let Some(key) = after.open_order {
+            self.open.insert(key, order);
         }
     }
 
@@ -176,58 +193,61 @@ impl Hosts {
         if let Some(queue) = node.settings.get(NodeKey::QUEUE) {
             *self.tied.entry(queue.into()).or_default() += 1;
         }
-        let rank = (
-            Reverse(node.settings.get(NodeKey::PRIORITY).unwrap_or(0)),
-            node.capacity(Resource::Ngpus) > 0,
-            node.position,
-        );
-        let has_personal_limits = node.settings.has(NodeKey::MAX_USER_RUN) || node.settings.has(NodeKey::MAX_GROUP_RUN);
+        let order = FillOrder {
+            priority: Reverse(node.settings.get(NodeKey::PRIORITY).unwrap_or(0)),
+            has_gpus: node.capacity(Resource::Ngpus) > 0,
+            load: 0,
+            position: node.position,
+        };
+        let has_owner_limits = node.settings.has(NodeKey::MAX_USER_RUN) || node.settings.has(NodeKey::MAX_GROUP_RUN);
         let host = Host {
-            capacity: sizes(|name| if node.takes_jobs() { node.capacity(name) } else { 0 }),
+            capacity: Sizes::of(|name| if node.takes_jobs() { node.capacity(name) } else { 0 }),
             node,
             tenants,
             bookings,
-            rank,
+            order,
             held,
-            has_personal_limits,
+            has_owner_limits,
         };
-        self.recount(rank, Default::default(), (host.free(), host.open_rank(self.allocation)));
-        self.cpus += host.capacity[0];
+        self.recount(order, Availability::default(), host.availability(self.allocation));
+        self.cpus += host.capacity.cpus;
         self.positions.insert(host.node.position);
-        self.personal += usize::from(has_personal_limits);
-        self.ranks.insert(host.node.name.clone(), rank);
-        self.ranked.insert(rank, Arc::new(host));
+        self.owner_dependent += usize::from(has_owner_limits);
+        self.orders.insert(host.node.name.clone(), order);
+        self.in_order.insert(order, Arc::new(host));
     }
 
     pub fn remove_node(&mut self, name: &str) -> Option<Host> {
-        let host = Arc::unwrap_or_clone(self.ranked.remove(&self.ranks.remove(name)?)?);
-        self.recount(host.rank, (host.free(), host.open_rank(self.allocation)), Default::default());
-        self.cpus -= host.capacity[0];
+        let host = Arc::unwrap_or_clone(self.in_order.remove(&self.orders.remove(name)?)?);
+        self.recount(host.order, host.availability(self.allocation), Availability::default());
+        self.cpus -= host.capacity.cpus;
         self.positions.remove(&host.node.position);
-        self.personal -= usize::from(host.has_personal_limits);
+        self.owner_dependent -= usize::from(host.has_owner_limits);
         if let Some(queue) = host.node.settings.get(NodeKey::QUEUE) {
             match self.tied.get_mut(queue) {
                 Some(count) if *count > 1 => *count -= 1,
-                _ => drop(self.tied.remove(queue)),
+                _ => {
+                    self.tied.remove(queue);
+                }
             }
         }
         Some(host)
     }
 
     fn change(&mut self, name: &str, change: impl FnOnce(&mut Host)) {
-        let Some(host) = self.ranks.get(name).and_then(|rank| self.ranked.get_mut(rank)).map(Arc::make_mut) else {
+        let Some(host) = self.orders.get(name).and_then(|order| self.in_order.get_mut(order)).map(Arc::make_mut) else {
             return;
         };
-        let before = (host.free(), host.open_rank(self.allocation));
+        let before = host.availability(self.allocation);
         change(host);
-        let rank = host.rank;
-        let after = (host.free(), host.open_rank(self.allocation));
-        self.recount(rank, before, after);
+        let order = host.order;
+        let after = host.availability(self.allocation);
+        self.recount(order, before, after);
     }
 
     pub fn add_job(&mut self, job: &Job) {
         let Some(run) = job.running() else { return };
-        self.personal += usize::from(job.spec.demand.extras().is_for_one_user);
+        self.owner_dependent += usize::from(job.spec.demand.extras().is_for_one_user);
         let mut without_cpus: BTreeMap<&Name, u64> = BTreeMap::new();
         for chunk in run.allocation.chunks().iter().filter(|chunk| chunk.cpus.is_empty()) {
             *without_cpus.entry(&chunk.node).or_default() += 1;
@@ -251,7 +271,7 @@ impl Hosts {
                 is_leaving: run.is_preempted || job.stage() == Stage::Exiting,
             };
             self.change(&allocated.node, |host| {
-                Host::holding(&tenant).for_each(|(kind, amount)| host.held[kind] += amount);
+                host.held.add(held_by(&tenant));
                 host.tenants.insert(host.tenants.partition_point(|other| other.job < job.id), Arc::new(tenant));
             });
         }
@@ -259,11 +279,11 @@ impl Hosts {
 
     pub fn remove_job(&mut self, job: &Job) {
         let Some(run) = job.running() else { return };
-        self.personal -= usize::from(job.spec.demand.extras().is_for_one_user);
+        self.owner_dependent -= usize::from(job.spec.demand.extras().is_for_one_user);
         for allocated in run.allocation.chunks() {
             self.change(&allocated.node, |host| {
                 if let Ok(position) = host.tenants.binary_search_by_key(&job.id, |tenant| tenant.job) {
-                    Host::holding(&host.tenants.remove(position)).for_each(|(kind, amount)| host.held[kind] -= amount);
+                    host.held.subtract(held_by(&host.tenants.remove(position)));
                 }
             });
         }

@@ -22,8 +22,13 @@ impl UsageCount {
     }
 }
 
-/// A queue, or None for the whole cluster; a party; and one member of it.
-type Key = (Option<Name>, Party, Name);
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    /// A queue or a QoS; None for the whole cluster.
+    scope: Option<Name>,
+    party: Party,
+    member: Name,
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct UsageCounts {
@@ -42,6 +47,7 @@ pub(crate) fn member(job: &Job, party: Party) -> Name {
     }
 }
 
+/// How many jobs it counts as.
 pub(crate) fn weight(job: &Job) -> u64 {
     job.array.as_ref().map_or(1, |array| array.pending_count())
 }
@@ -56,24 +62,24 @@ impl UsageCounts {
     }
 
     pub fn active(&self, queue: Option<&Name>, party: Party, member: Name) -> &UsageCount {
-        self.active.get(&(queue.cloned(), party, member)).map_or(UsageCount::NONE, |tally| tally)
+        self.active.get(&Key { scope: queue.cloned(), party, member }).map_or(UsageCount::NONE, |count| count)
     }
 
     pub fn idle(&self, queue: Option<&Name>, party: Party, member: Name) -> &UsageCount {
-        self.idle.get(&(queue.cloned(), party, member)).map_or(UsageCount::NONE, |tally| tally)
+        self.idle.get(&Key { scope: queue.cloned(), party, member }).map_or(UsageCount::NONE, |count| count)
     }
 
     pub fn add_job(&mut self, job: &Job) {
-        self.change(job, |tally, totals, weight| {
-            tally.jobs += weight;
-            tally.amounts.add(totals, weight);
+        self.change(job, |count, totals, weight| {
+            count.jobs += weight;
+            count.amounts.add(totals, weight);
         });
     }
 
     pub fn remove_job(&mut self, job: &Job) {
-        self.change(job, |tally, totals, weight| {
-            tally.jobs -= weight;
-            tally.amounts.subtract(totals, weight);
+        self.change(job, |count, totals, weight| {
+            count.jobs -= weight;
+            count.amounts.subtract(totals, weight);
         });
     }
 
@@ -88,11 +94,11 @@ impl UsageCounts {
         for party in Party::ALL.into_iter().take(if self.is_detailed { Party::ALL.len() } else { 1 }) {
             let of_qos =
                 job.spec.demand.extras().qos.as_deref().map(|name| Some(pawl_model::value::scope_of_qos(name)));
-            for queue in [None, Some(job.queue.clone())].into_iter().chain(of_qos) {
-                let key = (queue, party, member(job, party));
-                let tally = Arc::make_mut(usage_counts.entry(key.clone()).or_default());
-                change(tally, &totals, weight);
-                if tally.jobs == 0 {
+            for scope in [None, Some(job.queue.clone())].into_iter().chain(of_qos) {
+                let key = Key { scope, party, member: member(job, party) };
+                let count = Arc::make_mut(usage_counts.entry(key.clone()).or_default());
+                change(count, &totals, weight);
+                if count.jobs == 0 {
                     usage_counts.remove(&key);
                 }
             }

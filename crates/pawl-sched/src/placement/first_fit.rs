@@ -1,7 +1,7 @@
-//! Fitting a claim's chunks onto nodes, first fit.
+//! Fitting chunks onto nodes, first fit.
 
-use crate::hosts::{Host, Hosts};
-use crate::room::{Claim, Room, suits};
+use super::room::{NodeQuery, Room, suits};
+use crate::index::{Host, Hosts};
 use pawl_model::attribute::{NodeKey, Resource, Role};
 use pawl_model::job::AllocatedChunk;
 use pawl_model::message::{Lack, Shortage};
@@ -30,13 +30,13 @@ pub(crate) fn note(worst: &mut Lack, lack: Lack) {
 }
 
 /// Nodes to choose from, drawn only as they are needed.
-struct Pool<'a> {
+struct PlacementSet<'a> {
     seen: Vec<&'a Host>,
     /// None if `seen` has all, and a chunk that names any other node cannot have it.
     rest: Option<Box<dyn Iterator<Item = &'a Host> + 'a>>,
 }
 
-impl<'a> Pool<'a> {
+impl<'a> PlacementSet<'a> {
     fn of(seen: Vec<&'a Host>) -> Self {
         Self { seen, rest: None }
     }
@@ -61,14 +61,14 @@ pub(crate) enum Search {
     Thorough,
 }
 
-/// One share for each chunk, in the order of the request, with GPU numbers only if the chunk is choosy about those.
-pub(crate) fn place<'a>(hosts: &'a Hosts, claim: &Claim, search: Search) -> Result<Vec<AllocatedChunk>, Lack> {
-    let demand = claim.demand;
+/// The allocated chunks, in the order of the request. They have GPU numbers only if not every GPU would do.
+pub(crate) fn place<'a>(hosts: &'a Hosts, query: &NodeQuery, search: Search) -> Result<Vec<AllocatedChunk>, Lack> {
+    let demand = query.demand;
     let is_quick = search == Search::Quick && demand.chunks.iter().all(|chunk| chunk.amount(Resource::Ncpus) > Some(0));
     let all: Box<dyn Iterator<Item = &'a Host>> =
         if is_quick { Box::new(hosts.open()) } else { Box::new(hosts.iter()) };
-    let pools = match (claim.group, &demand.extras().one_of[..]) {
-        (None, []) => vec![Pool { seen: Vec::new(), rest: Some(all) }],
+    let placement_sets = match (query.group, &demand.extras().one_of[..]) {
+        (None, []) => vec![PlacementSet { seen: Vec::new(), rest: Some(all) }],
         (group, properties) => {
             let mut sets: BTreeMap<Value, Vec<&Host>> = BTreeMap::new();
             for host in all {
@@ -82,51 +82,66 @@ pub(crate) fn place<'a>(hosts: &'a Hosts, claim: &Claim, search: Search) -> Resu
                     Some(Value::List(items)) => items.iter().cloned().map(Value::Text).collect(),
                     value => Vec::from_iter(value.cloned()),
                 };
-                values.into_iter().for_each(|value| sets.entry(value).or_default().push(host));
+                for value in values {
+                    sets.entry(value).or_default().push(host);
+                }
             }
             // The smallest set that will do leaves the larger ones whole.
             let mut sets: Vec<_> = sets.into_values().collect();
             sets.sort_by_key(Vec::len);
-            sets.into_iter().map(Pool::of).collect()
+            sets.into_iter().map(PlacementSet::of).collect()
         }
     };
     let mut worst = Lack::NoNodes;
-    let mut attempt = |pool: &mut Pool<'a>| place_among(hosts, pool, claim).map_err(|lack| note(&mut worst, lack)).ok();
-    let found =
-        pools.into_iter().find_map(|mut pool| match demand.spread == Spread::Pack && demand.chunk_count() > 1 {
-            true => (0..).map_while(|position| pool.get(position)).find_map(|host| attempt(&mut Pool::of(vec![host]))),
-            false => attempt(&mut pool),
-        });
+    let mut attempt = |set: &mut PlacementSet<'a>| match place_among(hosts, set, query) {
+        Ok(chunks) => Some(chunks),
+        Err(lack) => {
+            note(&mut worst, lack);
+            None
+        }
+    };
+    let needs_one_node = demand.spread == Spread::Pack && demand.chunk_count() > 1;
+    let found = placement_sets.into_iter().find_map(|mut set| {
+        if needs_one_node {
+            (0..).map_while(|position| set.get(position)).find_map(|host| attempt(&mut PlacementSet::of(vec![host])))
+        } else {
+            attempt(&mut set)
+        }
+    });
     found.ok_or(worst)
 }
 
-fn place_among<'a>(hosts: &'a Hosts, candidates: &mut Pool<'a>, claim: &Claim) -> Result<Vec<AllocatedChunk>, Lack> {
-    let chunks = &claim.demand.chunks;
+fn place_among<'a>(
+    hosts: &'a Hosts,
+    candidates: &mut PlacementSet<'a>,
+    query: &NodeQuery,
+) -> Result<Vec<AllocatedChunk>, Lack> {
+    let chunks = &query.demand.chunks;
     let mut order: Vec<usize> = (0..chunks.len()).collect();
     order.sort_by_key(|index| chunks[*index].host().is_none());
-    fill(hosts, candidates, claim, &order).or_else(|lack| {
-        // A modest chunk may have taken the only node that suits a choosy one.
-        let mut choosy_first = order.clone();
-        choosy_first.sort_by_key(|index| {
+    fill(hosts, candidates, query, &order).or_else(|lack| {
+        // A chunk that fits anywhere may have taken the only node that suits a more demanding one.
+        let mut demanding_first = order.clone();
+        demanding_first.sort_by_key(|index| {
             let chunk = &chunks[*index];
             let needs = chunk.with_role(Role::Needs).count() + chunk.properties.len();
             let sizes = [Resource::Ngpus, Resource::Ncpus, Resource::Mem].map(|name| chunk.amount(name));
             (chunk.host().is_none(), Reverse((needs, chunk.with_role(Role::Takes).count(), sizes)))
         });
-        if choosy_first == order { Err(lack) } else { fill(hosts, candidates, claim, &choosy_first) }
+        if demanding_first == order { Err(lack) } else { fill(hosts, candidates, query, &demanding_first) }
     })
 }
 
 fn fill<'a>(
     hosts: &'a Hosts,
-    candidates: &mut Pool<'a>,
-    claim: &Claim,
+    candidates: &mut PlacementSet<'a>,
+    query: &NodeQuery,
     order: &[usize],
 ) -> Result<Vec<AllocatedChunk>, Lack> {
-    let chunks = &claim.demand.chunks;
-    let is_wide = claim.demand.chunk_count() > 1 && claim.demand.spread != Spread::Pack;
+    let chunks = &query.demand.chunks;
+    let is_wide = query.demand.chunk_count() > 1 && query.demand.spread != Spread::Pack;
     let mut rooms: BTreeMap<u64, Room> = BTreeMap::new();
-    let mut shares: Vec<Vec<AllocatedChunk>> = vec![Vec::new(); chunks.len()];
+    let mut allocated: Vec<Vec<AllocatedChunk>> = vec![Vec::new(); chunks.len()];
     // Nodes before the one that took an equal chunk are known to be full.
     let mut resume: Option<(&Chunk, usize)> = None;
     for &index in order {
@@ -134,7 +149,7 @@ fn fill<'a>(
         let named = chunk.host().and_then(|name| hosts.find(name)).filter(|host| host.node.vnodes.is_empty());
         let only = named.filter(|host| candidates.has(host));
         let first = resume.filter(|(last, _)| *last == chunk).map_or(0, |(_, position)| position);
-        let one_a_node = claim.demand.spread == Spread::Scatter && named.is_none();
+        let one_a_node = query.demand.spread == Spread::Scatter && named.is_none();
         let takes = chunk.takes();
         let mut left = u64::from(chunk.count);
         let mut worst = Lack::NoNodes;
@@ -147,7 +162,7 @@ fn fill<'a>(
                 }
                 let room = match rooms.entry(host.node.position) {
                     Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(new) => new.insert(claim.room(host)?),
+                    Entry::Vacant(new) => new.insert(query.room(host)?),
                 };
                 if one_a_node && room.chunks > 0 {
                     return Err(Lack::TooFewNodes);
@@ -163,7 +178,7 @@ fn fill<'a>(
             match offer() {
                 Ok(copies) => {
                     left -= copies.len() as u64;
-                    shares[index]
+                    allocated[index]
                         .extend(copies.into_iter().map(|gpus| AllocatedChunk { gpus, ..allocate(host, chunk) }));
                 }
                 Err(lack) => note(&mut worst, lack),
@@ -177,7 +192,7 @@ fn fill<'a>(
             return Err(worst);
         }
     }
-    Ok(shares.into_iter().flatten().collect())
+    Ok(allocated.into_iter().flatten().collect())
 }
 
 pub(crate) fn allocate(host: &Host, chunk: &Chunk) -> AllocatedChunk {
@@ -195,13 +210,13 @@ pub(crate) fn allocate(host: &Host, chunk: &Chunk) -> AllocatedChunk {
 }
 
 /// A resource of which the usable nodes together have too little.
-pub(crate) fn overall_shortage(hosts: &Hosts, claim: &Claim) -> Option<Box<Shortage>> {
-    let rooms: Vec<Room> = hosts.iter().filter_map(|host| claim.room(host).ok()).collect();
-    let totals = claim.demand.totals();
-    let taken = claim.demand.chunks.iter().flat_map(|chunk| chunk.with_role(Role::Takes)).map(|(name, _)| name);
+pub(crate) fn overall_shortage(hosts: &Hosts, query: &NodeQuery) -> Option<Box<Shortage>> {
+    let rooms: Vec<Room> = hosts.iter().filter_map(|host| query.room(host).ok()).collect();
+    let totals = query.demand.totals();
+    let taken = query.demand.chunks.iter().flat_map(|chunk| chunk.with_role(Role::Takes)).map(|(name, _)| name);
     taken.collect::<BTreeSet<_>>().into_iter().rev().find_map(|resource| {
-        let add = |sum: (u64, u64), more: (u64, u64)| (sum.0.saturating_add(more.0), sum.1.saturating_add(more.1));
-        let (free, total) = rooms.iter().map(|room| room.stock(resource)).fold((0, 0), add);
+        let free = rooms.iter().map(|room| room.free(resource)).fold(0, u64::saturating_add);
+        let total = rooms.iter().map(|room| room.total(resource)).fold(0, u64::saturating_add);
         let wanted = totals.get(resource).filter(|wanted| wanted.amount() > Some(free))?;
         let free = wanted.with_amount(free);
         let total = wanted.with_amount(total);

@@ -1,12 +1,13 @@
 //! Whether and where one job or reservation fits.
 
-use crate::View;
+use super::backfill_reservations::BackfillReservations;
+use super::first_fit::{Search, allocate, note, place};
+use super::room::{NodeQuery, Purpose};
+use super::slots::number_slots;
+use crate::job::least_walltime;
 use crate::limits::{pool_shortage, running_breach};
-use crate::place::{Search, allocate, note, place};
-use crate::plan::Plans;
-use crate::preempt::Victims;
-use crate::room::{Claim, Purpose};
-use crate::slots::number_slots;
+use crate::policy::{PreemptMethod, Victims};
+use crate::view::View;
 use pawl_model::access::{allows_group, allows_user};
 use pawl_model::attribute::{AttributeKey, QueueKey, ReservationKey, SchedulerKey, ServerKey, key};
 use pawl_model::job::{AllocatedChunk, Job, Walltime};
@@ -29,20 +30,24 @@ pub struct Start {
     pub walltime: Option<u64>,
 }
 
-/// The shortest walltime that the job accepts.
-pub(crate) fn least_length(job: &Job) -> Option<u64> {
-    job.walltime().or(job.spec.walltime.least())
+impl Start {
+    /// A suspended job makes way at once. For any other victim the start must wait.
+    pub(crate) fn is_immediate(&self) -> bool {
+        self.victims.values().all(|method| *method == PreemptMethod::Suspend)
+    }
 }
 
-/// One job, and all that its room depends on but its start and its length.
-pub(crate) struct Request<'a> {
+/// One job, with all that its placement depends on except its start time and its length.
+#[derive(Clone)]
+pub(crate) struct JobRequest<'a> {
     pub view: View<'a>,
     pub job: &'a Job,
     pub queue: &'a Queue,
-    pub plans: &'a Plans,
+    pub backfill: &'a BackfillReservations,
     /// How long it is taken to run where it might delay the jobs ahead, if not for its walltime.
     pub expected: Option<u64>,
-    passes: Vec<u64>,
+    /// The advance reservations that let this job in from outside.
+    admitting_reservations: Vec<u64>,
     group: Option<&'a Name>,
 }
 
@@ -59,9 +64,9 @@ fn admits(held: &Reservation, job: &Job) -> bool {
             || lists(ReservationKey::AUTHORIZED_QOS, job.spec.demand.extras().qos.as_deref()))
 }
 
-impl<'a> Request<'a> {
-    pub fn new(view: View<'a>, job: &'a Job, queue: &'a Queue, plans: &'a Plans) -> Self {
-        let passes = view
+impl<'a> JobRequest<'a> {
+    pub fn new(view: View<'a>, job: &'a Job, queue: &'a Queue, backfill: &'a BackfillReservations) -> Self {
+        let admitting_reservations = view
             .reservations
             .values()
             .filter(|held| queue.reservation.is_none() && admits(held, job))
@@ -71,9 +76,9 @@ impl<'a> Request<'a> {
             view,
             job,
             queue,
-            plans,
+            backfill,
             expected: job.spec.scheduling.soft_walltime,
-            passes,
+            admitting_reservations,
             group: job.spec.demand.group.as_ref(),
         };
         if request.group.is_none()
@@ -81,13 +86,12 @@ impl<'a> Request<'a> {
             && view.server.settings.is_on(ServerKey::NODE_GROUP_ENABLE)
         {
             // The first key with a set that could hold the job. If there is none, the job spans sets.
-            let keys =
-                [queue.settings.get(QueueKey::NODE_GROUP_KEY), view.server.settings.get(ServerKey::NODE_GROUP_KEY)];
-            let keys = if keys[0].is_empty() { keys[1] } else { keys[0] };
+            let of_queue = queue.settings.get(QueueKey::NODE_GROUP_KEY);
+            let keys = if of_queue.is_empty() { view.server.settings.get(ServerKey::NODE_GROUP_KEY) } else { of_queue };
             let could_hold = |key: &&Name| {
                 place(
                     view.hosts,
-                    &Claim { purpose: Purpose::Ever, group: Some(key), ..request.claim(view.now, None) },
+                    &NodeQuery { purpose: Purpose::Ever, group: Some(key), ..request.query(view.now, None) },
                     Search::Thorough,
                 )
                 .is_ok()
@@ -100,12 +104,20 @@ impl<'a> Request<'a> {
         request
     }
 
-    pub fn claim(&self, start: Time, length: Option<u64>) -> Claim<'_> {
+    /// The same job, kept clear of these backfill reservations.
+    pub fn around<'b>(&self, backfill: &'b BackfillReservations) -> JobRequest<'b>
+    where
+        'a: 'b,
+    {
+        JobRequest { backfill, ..self.clone() }
+    }
+
+    pub fn query(&self, start: Time, length: Option<u64>) -> NodeQuery<'_> {
         let Self { view, job, queue, .. } = self;
         let reservation = queue.reservation.and_then(|number| view.reservations.get(&number));
         let after = |length: Option<u64>| length.map(|seconds| start + seconds.max(1) as Time);
         let end = [after(length), reservation.map(|held| held.next().end.max(start + 1))].into_iter().flatten().min();
-        Claim {
+        NodeQuery {
             demand: &job.spec.demand,
             policy: view.policy,
             now: view.now,
@@ -115,11 +127,23 @@ impl<'a> Request<'a> {
             queue: Some(queue),
             group: self.group,
             purpose: self.purpose(None),
-            plans: self.plans,
+            backfill: self.backfill,
             expected_end: [end, after(self.expected)].into_iter().flatten().min(),
-            passes: &self.passes,
+            admitting_reservations: &self.admitting_reservations,
             lasting_before: Time::MAX,
         }
+    }
+
+    pub fn query_of_empty_nodes(&self) -> NodeQuery<'_> {
+        NodeQuery { purpose: Purpose::Ever, ..self.query(self.view.now, None) }
+    }
+
+    /// Why no nodes could hold the job even if they were all up and empty.
+    pub fn never_fits(&self) -> Option<Lack> {
+        if self.queue.reservation.is_some() {
+            return None;
+        }
+        place(self.view.hosts, &self.query_of_empty_nodes(), Search::Thorough).err()
     }
 
     pub fn purpose<'p>(&'p self, displacing: Option<&'p Victims>) -> Purpose<'p> {
@@ -129,8 +153,10 @@ impl<'a> Request<'a> {
     /// How long the calendar lets the job run from then on; None for any time.
     pub fn allowance(&self, start: Time) -> Result<Option<u64>, Wait> {
         match self.view.policy.calendar.allowance(&self.queue.name, start + self.view.utc_offset)? {
-            Some((seconds, wait)) if least_length(self.job).is_none_or(|least| least > seconds as u64) => Err(wait),
-            allowed => Ok(allowed.map(|(seconds, _)| seconds as u64)),
+            Some(allowed) if least_walltime(self.job).is_none_or(|least| least > allowed.seconds as u64) => {
+                Err(allowed.wait)
+            }
+            allowed => Ok(allowed.map(|allowed| allowed.seconds as u64)),
         }
     }
 
@@ -166,7 +192,7 @@ impl<'a> Request<'a> {
         let booked =
             self.view.reservations.values().flat_map(|held| &held.occurrences).map(|occurrence| occurrence.start);
         let mut lengths: Vec<u64> = booked
-            .chain(self.plans.starts())
+            .chain(self.backfill.starts())
             .filter_map(|start| (start - self.view.now).try_into().ok())
             .filter(|length| *length > 0)
             .collect();
@@ -177,11 +203,11 @@ impl<'a> Request<'a> {
     }
 
     pub fn place_for(&self, length: Option<u64>, search: Search) -> Result<Vec<AllocatedChunk>, Lack> {
-        let claim = self.claim(self.view.now, length);
-        if !self.plans.leave_stock_for(self.job, claim.expected_end) {
+        let query = self.query(self.view.now, length);
+        if !self.backfill.leave_resources_for(self.job, query.expected_end) {
             return Err(Lack::Reserved);
         }
-        place(self.view.hosts, &claim, search)
+        place(self.view.hosts, &query, search)
     }
 
     /// Where it can start now, and for as long as it can if it shrinks to fit.
@@ -195,11 +221,13 @@ impl<'a> Request<'a> {
         let shorter =
             self.obstacles().into_iter().filter(|length| *length > least && most.is_none_or(|most| *length < most));
         let mut worst = Lack::NoNodes;
-        let mut lengths = [most].into_iter().chain(shorter.chain([least]).map(Some));
-        let found = lengths.find_map(|length| {
-            Some(start(self.place_for(length, search).map_err(|lack| note(&mut worst, lack)).ok()?, length))
-        });
-        found.ok_or(worst)
+        for length in [most].into_iter().chain(shorter.chain([least]).map(Some)) {
+            match self.place_for(length, search) {
+                Ok(chunks) => return Ok(start(chunks, length)),
+                Err(lack) => note(&mut worst, lack),
+            }
+        }
+        Err(worst)
     }
 
     pub fn number_slots(&self, mut start: Start) -> Start {
@@ -211,16 +239,9 @@ impl<'a> Request<'a> {
 }
 
 impl View<'_> {
-    /// Whether room for this demand may depend on whose it is.
-    pub(crate) fn is_personal(&self, demand: &Demand) -> bool {
-        self.hosts.is_personal()
-            || demand.extras().is_for_one_user
-            || self.reservations.values().any(|held| held.settings.is_on(ReservationKey::ADMITS_ANY_QUEUE))
-    }
-
     /// Looks at the nodes alone, whatever the limits, the state of the queue and the jobs ahead.
     pub fn find_nodes(&self, job: &Job, queue: &Queue) -> Result<Start, Lack> {
-        let request = Request::new(*self, job, queue, Plans::NONE);
+        let request = JobRequest::new(*self, job, queue, BackfillReservations::NONE);
         request.fit(Search::Thorough).map(|start| request.number_slots(start))
     }
 }
@@ -237,9 +258,14 @@ pub fn force(view: &View, chosen: &[(Name, Chunk)]) -> Start {
 pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
     let is_barred =
         running_breach(view, job).or_else(|| pool_shortage(view, view.queues.get(&job.queue)?, job)).is_some();
-    let mut chunks = job.running().filter(|_| !is_barred)?.allocation.chunks().to_vec();
+    if is_barred {
+        return None;
+    }
+    let mut chunks = job.running()?.allocation.chunks().to_vec();
     let mut wanted: BTreeMap<&Name, Amounts> = BTreeMap::new();
-    chunks.iter().for_each(|allocated| wanted.entry(&allocated.node).or_default().add(&allocated.takes, 1));
+    for allocated in &chunks {
+        wanted.entry(&allocated.node).or_default().add(&allocated.takes, 1);
+    }
     for (node, wanted) in wanted {
         let host = view.hosts.get(node)?;
         let mut used = Amounts::NONE;
@@ -263,7 +289,7 @@ pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
 
 /// Nodes for one occurrence of the reservation with this number.
 pub fn reserve(view: &View, number: u64, demand: &Demand, start: Time, end: Time) -> Result<Vec<AllocatedChunk>, Lack> {
-    let claim = Claim {
+    let query = NodeQuery {
         demand,
         policy: view.policy,
         now: view.now,
@@ -273,10 +299,10 @@ pub fn reserve(view: &View, number: u64, demand: &Demand, start: Time, end: Time
         queue: None,
         group: demand.group.as_ref(),
         purpose: Purpose::Reservation(number),
-        plans: Plans::NONE,
+        backfill: BackfillReservations::NONE,
         expected_end: None,
-        passes: &[],
+        admitting_reservations: &[],
         lasting_before: Time::MAX,
     };
-    place(view.hosts, &claim, Search::Thorough)
+    place(view.hosts, &query, Search::Thorough)
 }

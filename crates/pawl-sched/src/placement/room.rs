@@ -1,9 +1,9 @@
-//! What one node can give to one claim.
+//! What one node can give to one job or reservation over a span of time.
 
-use crate::hosts::{Booking, Host};
-use crate::plan::{PLAN, Plans};
-use crate::policy::Policy;
-use crate::preempt::{PreemptMethod, Victims};
+use super::backfill_reservations::{BACKFILL, BackfillReservations};
+use crate::index::{Booking, Host};
+use crate::limits::satisfies;
+use crate::policy::{Policy, PreemptMethod, Victims};
 use pawl_model::access::allows_host;
 use pawl_model::attribute::{AttributeKey, NodeKey, QueueKey, Resource, Role, key};
 use pawl_model::id::same_host;
@@ -17,7 +17,7 @@ use pawl_model::{Name, Time, bounds};
 
 /// A demand for nodes, from `start` until `end`.
 #[derive(Clone, Copy)]
-pub(crate) struct Claim<'a> {
+pub(crate) struct NodeQuery<'a> {
     pub demand: &'a Demand,
     pub policy: &'a Policy,
     pub now: Time,
@@ -30,11 +30,11 @@ pub(crate) struct Claim<'a> {
     /// The resource whose values divide the nodes into sets.
     pub group: Option<&'a Name>,
     pub purpose: Purpose<'a>,
-    /// What is kept for the jobs ahead, which counts only until `expected_end`.
-    pub plans: &'a Plans,
+    /// What is reserved for the top jobs. It counts only until `expected_end`.
+    pub backfill: &'a BackfillReservations,
     pub expected_end: Option<Time>,
     /// The reservations that let this job in from outside.
-    pub passes: &'a [u64],
+    pub admitting_reservations: &'a [u64],
     /// Tenants without a walltime that started after this are taken to have ended by `start`.
     pub lasting_before: Time,
 }
@@ -54,53 +54,43 @@ pub(crate) enum Purpose<'a> {
     Ever,
 }
 
-/// Whether what a node, queue or server has meets what is wanted.
-pub fn satisfies(has: Option<&Value>, wanted: &Value) -> bool {
-    match (has, wanted) {
-        (None, Value::Flag(wanted)) => !wanted,
-        (None, wanted) => wanted.amount() == Some(0),
-        (Some(Value::List(has)), Value::List(wanted)) => wanted.iter().any(|item| has.contains(item)),
-        (Some(has), wanted) => has.amount().zip(wanted.amount()).map_or(has == wanted, |(has, wanted)| has >= wanted),
-    }
-}
-
 /// Checks what the chunk needs the node to be, as against what it takes from it.
 pub(crate) fn suits(node: &Node, chunk: &Chunk) -> Result<(), Lack> {
     for (resource, wanted) in chunk.with_role(Role::Needs) {
         let is_its_name = (Resource::Host.is(resource) || Resource::Vnode.is(resource))
             && wanted.as_text().is_some_and(|name| same_host(name, &node.name));
-        let is_met = match node.judges_each_gpu(resource) {
-            true => node.facts.iter().flat_map(|facts| &facts.gpus).any(|gpu| gpu.meets(resource, wanted)),
-            false => is_its_name || satisfies(node.available(resource), wanted),
+        let is_met = if node.judges_each_gpu(resource) {
+            node.facts.iter().flat_map(|facts| &facts.gpus).any(|gpu| gpu.meets(resource, wanted))
+        } else {
+            is_its_name || satisfies(node.available(resource), wanted)
         };
         if !is_met {
             return Err(Lack::Mismatch { resource: resource.clone(), wanted: wanted.clone() });
         }
     }
-    chunk
-        .properties
-        .iter()
-        .find(|word| !node.has_property(word))
-        .map_or(Ok(()), |word| Err(Lack::Property(word.clone())))
+    match chunk.properties.iter().find(|word| !node.has_property(word)) {
+        Some(word) => Err(Lack::Property(word.clone())),
+        None => Ok(()),
+    }
 }
 
 pub(crate) struct Room<'a> {
     node: &'a Node,
-    /// Held by jobs at the start of the claim.
+    /// Held by jobs at the start of the query.
     held: Amounts,
-    /// The most that jobs and reservations hold at any moment of the claim.
+    /// The most that jobs and reservations hold at any moment of the query.
     peak: Amounts,
     /// For a job in a reservation: what that has on this node, and what its jobs use of it.
     reserved: Option<(&'a Resources, Amounts)>,
     pub chunks: u64,
-    /// Of jobs and of the claim.
+    /// Of jobs and of the query.
     chunks_without_cpus: u64,
-    /// The GPUs that jobs, or the claim's own chunks, have.
+    /// The GPUs that jobs, or the query's own chunks, have.
     busy_gpus: Vec<u32>,
 }
 
-impl Claim<'_> {
-    /// Whether the tenant holds all its resources, as this claim sees it.
+impl NodeQuery<'_> {
+    /// Whether the tenant holds all its resources, as this query sees it.
     pub fn is_held_by(&self, tenant: &Tenant) -> bool {
         match self.purpose {
             Purpose::Job { displacing: Some(victims), .. } => {
@@ -112,12 +102,15 @@ impl Claim<'_> {
         }
     }
 
-    /// Jobs are planned around each other's expected ends, and reservations around their limits.
-    fn lasts_to(&self, tenant: &Tenant, moment: Time, is_plan: bool) -> bool {
-        let end =
-            if is_plan { self.plans.hoped_end(tenant.job).or(tenant.expected_end(self.now)) } else { tenant.until };
-        let is_evicted = matches!(self.purpose, Purpose::Job { displacing: Some(victims), .. } if victims.get(&tenant.job).is_some_and(|method| *method != PreemptMethod::Suspend));
-        !is_evicted && (moment <= self.now || end.map_or(tenant.since <= self.lasting_before, |end| end > moment))
+    /// Whether the tenant still runs at `moment`. Backfill goes by expected ends, and advance reservations by walltimes.
+    fn lasts_to(&self, tenant: &Tenant, moment: Time, by_expected_end: bool) -> bool {
+        let end = if by_expected_end {
+            self.backfill.expected_end(tenant.job).or(tenant.expected_end(self.now))
+        } else {
+            tenant.until
+        };
+        let is_preempted = matches!(self.purpose, Purpose::Job { displacing: Some(victims), .. } if victims.get(&tenant.job).is_some_and(|method| *method != PreemptMethod::Suspend));
+        !is_preempted && (moment <= self.now || end.map_or(tenant.since <= self.lasting_before, |end| end > moment))
     }
 
     /// The lists of hosts and partitions of the job and of its queue.
@@ -196,8 +189,9 @@ impl Claim<'_> {
         };
         let wants_all = node.gives_exclusively(self.demand.exclusive);
         let is_job = matches!(self.purpose, Purpose::Job { .. });
-        let [is_kept_if_asked, is_always_kept] = [true, false].map(|asked| node.gives_exclusively(asked));
-        let is_stranger = |tenant: &Tenant| {
+        let is_kept_if_asked = node.gives_exclusively(true);
+        let is_always_kept = node.gives_exclusively(false);
+        let is_other_user = |tenant: &Tenant| {
             (tenant.is_for_one_user || self.demand.extras().is_for_one_user)
                 && matches!(self.purpose, Purpose::Job { user, .. } if *user != tenant.user)
         };
@@ -205,7 +199,7 @@ impl Claim<'_> {
             room.busy_gpus.extend(&tenant.gpus);
             room.chunks_without_cpus += tenant.chunks_without_cpus;
             if self.is_held_by(tenant) {
-                if wants_all || is_always_kept || (tenant.asks_exclusive && is_kept_if_asked) || is_stranger(tenant) {
+                if wants_all || is_always_kept || (tenant.asks_exclusive && is_kept_if_asked) || is_other_user(tenant) {
                     return Err(Lack::Exclusive);
                 }
                 room.held.add(&tenant.takes, 1);
@@ -220,7 +214,7 @@ impl Claim<'_> {
             .bookings
             .iter()
             .take_while(|booking| self.end.is_none_or(|end| booking.start < end))
-            .filter(|booking| !self.passes.contains(&booking.reservation));
+            .filter(|booking| !self.admitting_reservations.contains(&booking.reservation));
         let (mine, mut others): (Vec<&Booking>, Vec<&Booking>) = overlapping
             .filter(|booking| booking.end > self.start)
             .partition(|booking| Some(booking.reservation) == own);
@@ -230,26 +224,33 @@ impl Claim<'_> {
                 return Err(Lack::Reserved);
             }
             let mut used = Amounts::NONE;
-            let inmates = host.tenants.iter().filter(|tenant| tenant.reservation == own && self.is_held_by(tenant));
-            inmates.for_each(|tenant| used.add(&tenant.takes, 1));
+            for tenant in host.tenants.iter().filter(|tenant| tenant.reservation == own && self.is_held_by(tenant)) {
+                used.add(&tenant.takes, 1);
+            }
             room.reserved = (!booking.exclusive).then_some((&booking.takes, used));
             return Ok(room);
         }
-        let plans = self.plans.on(&node.name).iter();
-        others
-            .extend(plans.filter(|plan| plan.end > self.start && self.expected_end.is_none_or(|end| plan.start < end)));
+        let top_jobs = self.backfill.on(&node.name).iter();
+        others.extend(
+            top_jobs
+                .filter(|booking| booking.end > self.start && self.expected_end.is_none_or(|end| booking.start < end)),
+        );
         if others.iter().any(|booking| wants_all || booking.maintenance || node.gives_exclusively(booking.exclusive)) {
             return Err(Lack::Reserved);
         }
         // Use only rises when a booking starts, so those are the moments to look at.
-        for (moment, is_plan) in
-            others.iter().map(|booking| (booking.start.max(self.start), booking.reservation == PLAN))
-        {
+        for starting in &others {
+            let moment = starting.start.max(self.start);
+            let by_expected_end = starting.reservation == BACKFILL;
             let active = || others.iter().filter(|booking| booking.start <= moment && booking.end > moment);
             let mut used = Amounts::NONE;
-            active().for_each(|booking| used.add(&booking.takes, 1));
-            for tenant in
-                host.tenants.iter().filter(|tenant| self.is_held_by(tenant) && self.lasts_to(tenant, moment, is_plan))
+            for booking in active() {
+                used.add(&booking.takes, 1);
+            }
+            for tenant in host
+                .tenants
+                .iter()
+                .filter(|tenant| self.is_held_by(tenant) && self.lasts_to(tenant, moment, by_expected_end))
             {
                 if tenant.reservation.is_none_or(|own| !active().any(|booking| booking.reservation == own)) {
                     used.add(&tenant.takes, 1);
@@ -262,20 +263,25 @@ impl Claim<'_> {
 }
 
 impl Room<'_> {
-    /// What is free of a resource if reservations to come are left aside, and how much there is.
-    pub fn stock(&self, resource: &str) -> (u64, u64) {
-        let total = self.node.capacity(resource);
-        let free = total.saturating_sub(self.held.get(resource));
+    /// What the node has of a resource or, for a job in a reservation, what that has of it here.
+    pub fn total(&self, resource: &str) -> u64 {
+        let reserved = self.reserved.as_ref().and_then(|(takes, _)| takes.amount(resource));
+        reserved.unwrap_or_else(|| self.node.capacity(resource))
+    }
+
+    /// What is free of a resource if reservations to come are left aside.
+    pub fn free(&self, resource: &str) -> u64 {
+        let free = self.node.capacity(resource).saturating_sub(self.held.get(resource));
         match self.reserved.as_ref().and_then(|(takes, used)| Some((takes.amount(resource)?, used))) {
-            Some((reserved, used)) => (free.min(reserved.saturating_sub(used.get(resource))), reserved),
-            None => (free, total),
+            Some((reserved, used)) => free.min(reserved.saturating_sub(used.get(resource))),
+            None => free,
         }
     }
 
-    /// What is free for as long as the claim lasts.
+    /// What is free for as long as the query lasts.
     pub fn left(&self, resource: impl AsRef<str>) -> u64 {
         let resource = resource.as_ref();
-        self.stock(resource).0.min(self.node.capacity(resource).saturating_sub(self.peak.get(resource)))
+        self.free(resource).min(self.node.capacity(resource).saturating_sub(self.peak.get(resource)))
     }
 
     /// How many copies of the chunk fit: at least one, or else why none does.
@@ -289,10 +295,10 @@ impl Room<'_> {
         }
         for (resource, wanted) in chunk.with_role(Role::Takes) {
             let Some(each) = wanted.amount().filter(|each| *each > 0) else { continue };
-            let (free, total) = self.stock(resource);
+            let free = self.free(resource);
             if free < each {
                 let free = wanted.with_amount(free);
-                let total = wanted.with_amount(total);
+                let total = wanted.with_amount(self.total(resource));
                 return Err(Lack::Amount(Box::new(Shortage {
                     resource: resource.clone(),
                     wanted: wanted.clone(),
@@ -324,7 +330,10 @@ impl Room<'_> {
         let needs: Vec<_> = chunk.with_role(Role::Needs).filter(|(name, _)| self.node.judges_each_gpu(name)).collect();
         let all = &self.node.facts.as_ref()?.gpus;
         let suits = |gpu: &Gpu| needs.iter().all(|(name, wanted)| gpu.meets(name, wanted));
-        let own = (!all.iter().all(suits)).then(|| self.node.domains())?.into_iter().flat_map(|domain| domain.gpus);
+        if all.iter().all(suits) {
+            return None;
+        }
+        let own = self.node.domains().into_iter().flat_map(|domain| domain.gpus);
         Some((
             own.filter(|gpu| !self.busy_gpus.contains(gpu) && all.get(*gpu as usize).is_some_and(suits)).collect(),
             each,
@@ -342,8 +351,11 @@ impl Room<'_> {
         if chunk.cpus() == 0 {
             self.chunks_without_cpus += copies;
         }
-        let reserved = self.reserved.as_mut().map(|(_, used)| used);
-        [&mut self.held, &mut self.peak].into_iter().chain(reserved).for_each(|used| used.add(takes, copies));
+        if let Some((_, used)) = &mut self.reserved {
+            used.add(takes, copies);
+        }
+        self.held.add(takes, copies);
+        self.peak.add(takes, copies);
         self.chunks += copies;
     }
 }

@@ -1,6 +1,6 @@
-//! Which of a node's CPUs and GPUs a allocated gets: in as few NUMA nodes as can be, and near each other.
+//! Which of a node's CPUs and GPUs a job gets: in as few NUMA nodes as can be, and near each other.
 
-use crate::hosts::{Host, Hosts};
+use crate::index::{Host, Hosts};
 use pawl_model::Name;
 use pawl_model::attribute::Resource;
 use pawl_model::job::AllocatedChunk;
@@ -16,13 +16,23 @@ struct Free {
     is_used: bool,
 }
 
-struct Stock {
+/// How good a NUMA node is to take from. The greatest is best.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Merit {
+    is_used: bool,
+    is_enough: bool,
+    has_the_cpus: bool,
+    fit: usize,
+    position: Reverse<usize>,
+}
+
+struct FreeSlots {
     domains: Vec<Free>,
     /// For an operator's start on a node that is full.
     cpus_beyond: Box<dyn Iterator<Item = u32>>,
 }
 
-impl Stock {
+impl FreeSlots {
     fn of(host: &Host, cpus: BTreeSet<u32>, gpus: BTreeSet<u32>) -> Self {
         let domains = host.node.domains();
         let free = |Domain { slots, gpus: own, .. }: &Domain| Free {
@@ -40,22 +50,19 @@ impl Stock {
         let mut taken = Vec::new();
         while taken.len() < count {
             let left = count - taken.len();
-            let merit = |domain: &mut Free| {
+            let merit = |(position, domain): (usize, &mut Free)| {
                 let free = kind(domain).len();
                 let is_enough = free >= left;
-                (free > 0).then_some((
-                    domain.is_used,
+                (free > 0).then_some(Merit {
+                    is_used: domain.is_used,
                     is_enough,
-                    domain.cpus.len() >= cpus_too,
-                    if is_enough { usize::MAX - free } else { free },
-                ))
+                    has_the_cpus: domain.cpus.len() >= cpus_too,
+                    fit: if is_enough { usize::MAX - free } else { free },
+                    position: Reverse(position),
+                })
             };
-            let merits = self.domains.iter_mut().map(merit).enumerate();
-            let Some((_, Reverse(best))) =
-                merits.filter_map(|(position, merit)| Some((merit?, Reverse(position)))).max()
-            else {
-                break;
-            };
+            let merits = self.domains.iter_mut().enumerate().filter_map(merit);
+            let Some(Merit { position: Reverse(best), .. }) = merits.max() else { break };
             self.domains[best].is_used = true;
             let free = kind(&mut self.domains[best]);
             taken.extend(free.drain(..left.min(free.len())));
@@ -64,10 +71,12 @@ impl Stock {
     }
 }
 
-/// Numbers each allocated's CPUs, and its GPUs unless it has them. A allocated keeps the CPUs that it had if they are free.
+/// Numbers each chunk's CPUs, and its GPUs unless it has them. A chunk keeps the CPUs that it had if they are free.
 pub(crate) fn number_slots(hosts: &Hosts, chunks: &mut [AllocatedChunk], keeps_cpus: impl Fn(&Tenant) -> bool) {
     let mut by_node: HashMap<Name, Vec<&mut AllocatedChunk>> = HashMap::new();
-    chunks.iter_mut().for_each(|allocated| by_node.entry(allocated.node.clone()).or_default().push(allocated));
+    for allocated in chunks {
+        by_node.entry(allocated.node.clone()).or_default().push(allocated);
+    }
     for (host, mut chunks) in by_node.into_iter().filter_map(|(name, chunks)| Some((hosts.get(&name)?, chunks))) {
         let held: BTreeSet<u32> =
             host.tenants.iter().filter(|tenant| keeps_cpus(tenant)).flat_map(|tenant| &tenant.cpus).copied().collect();
@@ -78,19 +87,19 @@ pub(crate) fn number_slots(hosts: &Hosts, chunks: &mut [AllocatedChunk], keeps_c
             allocated.cpus.len() == wants(allocated, Resource::Ncpus)
                 && !allocated.cpus.iter().any(|cpu| held.contains(cpu))
         });
-        let mut stock = Stock::of(
+        let mut slots = FreeSlots::of(
             host,
             held,
             host.tenants.iter().flat_map(|tenant| &tenant.gpus).chain(&own_gpus).copied().collect(),
         );
-        for (free, domain) in stock.domains.iter_mut().zip(host.node.domains()) {
+        for (free, domain) in slots.domains.iter_mut().zip(host.node.domains()) {
             free.is_used = domain.gpus.iter().any(|gpu| own_gpus.contains(gpu));
         }
         // The chunks on one node are placed as a whole.
         let cpus: usize = chunks.iter().map(|allocated| wants(allocated, Resource::Ncpus)).sum();
         let gpus: usize = chunks.iter().map(|allocated| wants(allocated, Resource::Ngpus) - allocated.gpus.len()).sum();
-        let mut gpus = stock.take(gpus, |free| &mut free.gpus, cpus).into_iter();
-        let mut cpus = stock.take(cpus, |free| &mut free.cpus, 0).into_iter().chain(stock.cpus_beyond);
+        let mut gpus = slots.take(gpus, |free| &mut free.gpus, cpus).into_iter();
+        let mut cpus = slots.take(cpus, |free| &mut free.cpus, 0).into_iter().chain(slots.cpus_beyond);
         for allocated in &mut chunks {
             allocated.gpus.extend(gpus.by_ref().take(wants(allocated, Resource::Ngpus) - allocated.gpus.len()));
             if !keeps {

@@ -19,8 +19,9 @@ pub(crate) struct Calendar {
     /// A weekday, and seconds from its midnight.
     prime: Vec<(Time, Range<Time>)>,
     holidays: Vec<Time>,
-    /// What the names of the dedicated, prime and non-prime queues start with.
-    prefixes: [Name; 3],
+    dedicated_prefix: Name,
+    prime_prefix: Name,
+    non_prime_prefix: Name,
     /// How far a job may run past the end of its prime or non-prime time; None for any time.
     spill: Option<Time>,
 }
@@ -76,25 +77,48 @@ fn each<T>(
 /// Those that touch become one.
 fn merged(mut periods: Vec<Range<Time>>) -> Vec<Range<Time>> {
     periods.sort_by_key(|period| period.start);
-    periods.dedup_by(|next, last| (next.start <= last.end).then(|| last.end = last.end.max(next.end)).is_some());
-    periods
+    let mut merged: Vec<Range<Time>> = Vec::new();
+    for period in periods {
+        match merged.last_mut() {
+            Some(last) if period.start <= last.end => last.end = last.end.max(period.end),
+            _ => merged.push(period),
+        }
+    }
+    merged
 }
 
-/// Whether a moment is inside one of the periods, and when that next changes.
-fn side(periods: &[Range<Time>], moment: Time) -> (bool, Option<Time>) {
-    let next = periods.iter().find(|period| period.end > moment);
-    next.map_or((false, None), |period| {
-        if period.start <= moment { (true, Some(period.end)) } else { (false, Some(period.start)) }
-    })
+/// How long a job may run, and what it would wait for if it were longer.
+pub(crate) struct Allowance {
+    pub seconds: Time,
+    pub wait: Wait,
+}
+
+/// The periods of dedicated time or of prime time, as they bind one queue.
+struct Rule<'a> {
+    periods: &'a [Range<Time>],
+    is_dedicated: bool,
+    /// Whether the queue's jobs run inside the periods or outside them.
+    runs_inside: bool,
+    spill: Option<Time>,
+}
+
+impl Rule<'_> {
+    fn allowance(&self, start: Time) -> Result<Option<Allowance>, Wait> {
+        let wait = |would_cross| Wait::Calendar { is_dedicated: self.is_dedicated, would_cross };
+        let next = self.periods.iter().find(|period| period.end > start);
+        let is_inside = next.is_some_and(|period| period.start <= start);
+        if is_inside != self.runs_inside {
+            return Err(wait(false));
+        }
+        let change = next.map(|period| if is_inside { period.end } else { period.start });
+        Ok(change
+            .zip(self.spill)
+            .map(|(change, spill)| Allowance { seconds: change + spill - start, wait: wait(true) }))
+    }
 }
 
 impl Calendar {
     pub fn of(settings: &Settings) -> Result<Self, Fault> {
-        let prefixes = [
-            (SchedulerKey::DEDICATED_PREFIX, "ded"),
-            (SchedulerKey::PRIMETIME_PREFIX, "p_"),
-            (SchedulerKey::NONPRIMETIME_PREFIX, "np_"),
-        ];
         Ok(Self {
             dedicated: merged(each(
                 settings,
@@ -106,7 +130,9 @@ impl Calendar {
             holidays: each(settings, SchedulerKey::HOLIDAYS, "2030-12-25", |text| {
                 Some(seconds(text.parse::<Date>().ok()?.into()) / DAY)
             })?,
-            prefixes: prefixes.map(|(attribute, usual)| settings.get(attribute).unwrap_or(usual).into()),
+            dedicated_prefix: settings.get(SchedulerKey::DEDICATED_PREFIX).unwrap_or("ded").into(),
+            prime_prefix: settings.get(SchedulerKey::PRIMETIME_PREFIX).unwrap_or("p_").into(),
+            non_prime_prefix: settings.get(SchedulerKey::NONPRIMETIME_PREFIX).unwrap_or("np_").into(),
             spill: settings
                 .is_on(SchedulerKey::BACKFILL_PRIME)
                 .then(|| settings.get(SchedulerKey::PRIME_SPILL).unwrap_or(0) as Time),
@@ -124,29 +150,22 @@ impl Calendar {
         merged(days.filter(|day| !self.holidays.contains(day)).flat_map(of_day).collect())
     }
 
-    /// How long a job of this queue that starts then may run, with what it would wait for if it were longer.
-    /// A queue's name means nothing until the site has set such times.
-    pub fn allowance(&self, queue: &str, start: Time) -> Result<Option<(Time, Wait)>, Wait> {
-        let [is_dedicated, is_prime, is_non_prime] =
-            self.prefixes.each_ref().map(|prefix| queue.starts_with(&**prefix));
-        let mut ends = Vec::new();
-        for (is_of_dedicated, applies, belongs) in [
-            (true, !self.dedicated.is_empty(), is_dedicated),
-            (false, !self.prime.is_empty() && (is_prime || is_non_prime), is_prime),
-        ] {
-            if !applies {
-                continue;
-            }
-            let (is_inside, change) =
-                if is_of_dedicated { side(&self.dedicated, start) } else { side(&self.prime_from(start), start) };
-            let wait = |would_cross| Wait::Calendar { is_dedicated: is_of_dedicated, would_cross };
-            if is_inside != belongs {
-                return Err(wait(false));
-            }
-            let spill = if is_of_dedicated { Some(0) } else { self.spill };
-            ends.extend(change.zip(spill).map(|(change, spill)| (change + spill - start, wait(true))));
+    /// How long a job of this queue that starts then may run; None for any time. A queue's name means nothing until
+    /// the site has set such times.
+    pub fn allowance(&self, queue: &str, start: Time) -> Result<Option<Allowance>, Wait> {
+        let mut allowances = Vec::new();
+        if !self.dedicated.is_empty() {
+            let runs_inside = queue.starts_with(&*self.dedicated_prefix);
+            let rule = Rule { periods: &self.dedicated, is_dedicated: true, runs_inside, spill: Some(0) };
+            allowances.extend(rule.allowance(start)?);
         }
-        Ok(ends.into_iter().min_by_key(|(seconds, _)| *seconds))
+        let is_prime = queue.starts_with(&*self.prime_prefix);
+        if !self.prime.is_empty() && (is_prime || queue.starts_with(&*self.non_prime_prefix)) {
+            let periods = self.prime_from(start);
+            let rule = Rule { periods: &periods, is_dedicated: false, runs_inside: is_prime, spill: self.spill };
+            allowances.extend(rule.allowance(start)?);
+        }
+        Ok(allowances.into_iter().min_by_key(|allowance| allowance.seconds))
     }
 
     /// The coming moments at which some queue opens or closes, in order.
@@ -156,11 +175,5 @@ impl Calendar {
             periods.flat_map(|period| [period.start, period.end]).filter(|moment| *moment > after).collect();
         changes.sort_unstable();
         changes
-    }
-}
-
-impl crate::View<'_> {
-    pub fn next_calendar_change(&self) -> Option<Time> {
-        self.policy.calendar.changes(self.now + self.utc_offset).first().map(|moment| moment - self.utc_offset)
     }
 }

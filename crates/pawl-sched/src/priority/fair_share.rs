@@ -1,7 +1,7 @@
-//! Fair share: each member's usage against its due, at one moment.
+//! Fair share: each member's usage against its target, at one moment.
 
-use crate::View;
 use crate::policy::MOST_KEYS;
+use crate::view::View;
 use pawl_model::Name;
 use pawl_model::access::Identity;
 use pawl_model::job::Payer;
@@ -25,15 +25,15 @@ struct Member {
     children: HashMap<Name, usize>,
 }
 
-/// Where one payer stands.
+/// One payer's usage against its target.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Position {
-    /// Usage for each share, level by level. Less comes first, so no user's own thrift outranks that of their group.
+pub(crate) struct FairShareStatus {
+    /// Usage for each share, level by level. Less comes first, and a higher level decides before a lower one.
     pub keys: [f64; MOST_KEYS],
-    /// Its due of the whole cluster, and its part of all usage.
+    /// Its target as a fraction of the cluster, and its fraction of all usage.
     pub due: f64,
     pub used: f64,
-    /// 1 with no usage, a half at its due, and towards 0 beyond.
+    /// 1 with no usage, a half at its target, and towards 0 beyond.
     pub factor: f64,
 }
 
@@ -54,11 +54,12 @@ impl FairShareTree {
         {
             shares.child(0, 0, name);
         }
-        view.usage_history
-            .balances
-            .iter()
-            .for_each(|(payer, balance)| shares.charge(payer, balance.usage_at(view.now, policy.decay)));
-        view.eligible.streams().for_each(|stream| shares.charge(&stream.payer, 0.0));
+        for (payer, balance) in &view.usage_history.balances {
+            shares.charge(payer, balance.usage_at(view.now, policy.decay));
+        }
+        for subqueue in view.eligible.subqueues() {
+            shares.charge(&subqueue.payer, 0.0);
+        }
         shares
     }
 
@@ -77,16 +78,16 @@ impl FairShareTree {
 
     pub(crate) fn charge(&mut self, payer: &Payer, usage: f64) {
         self.members[0].usage += usage;
-        (0..self.levels.len()).fold(0, |parent, level| {
-            let own = self.child(parent, level, payer.member(self.levels[level]));
-            self.members[own].usage += usage;
-            own
-        });
+        let mut member = 0;
+        for level in 0..self.levels.len() {
+            member = self.child(member, level, payer.member(self.levels[level]));
+            self.members[member].usage += usage;
+        }
     }
 
-    fn along<'a>(&self, path: impl Iterator<Item = &'a Name>) -> Position {
-        let Some(root) = self.members.first() else { return Position::default() };
-        let mut position = Position { due: 1.0, ..Position::default() };
+    fn along<'a>(&self, path: impl Iterator<Item = &'a Name>) -> FairShareStatus {
+        let Some(root) = self.members.first() else { return FairShareStatus::default() };
+        let mut status = FairShareStatus { due: 1.0, ..FairShareStatus::default() };
         let mut parent = root;
         let mut overuse = 0.0;
         let mut weights = 0.0;
@@ -95,23 +96,24 @@ impl FairShareTree {
             // A member with no shares comes after all that have some.
             let due = own.shares / parent.shares_of_children.max(1.0);
             let weight = 0.25f64.powi(level as i32);
-            position.keys[level] = if own.shares > 0.0 { own.usage / own.shares } else { 1e30 * (1.0 + own.usage) };
-            position.due = position.due * due;
-            position.used = own.usage / root.usage.max(1e-9);
+            status.keys[level] = if own.shares > 0.0 { own.usage / own.shares } else { 1e30 * (1.0 + own.usage) };
+            status.due *= due;
+            status.used = own.usage / root.usage.max(1e-9);
             overuse += weight * if due > 0.0 { own.usage / parent.usage.max(1e-9) / due } else { f64::INFINITY };
-            weights = weights + weight;
+            weights += weight;
             parent = own;
         }
-        Position { factor: libm::exp2(-overuse / f64::max(weights, 1.0)), ..position }
+        FairShareStatus { factor: libm::exp2(-overuse / f64::max(weights, 1.0)), ..status }
     }
 
-    pub(crate) fn position(&self, payer: &Payer) -> Position {
+    pub(crate) fn status(&self, payer: &Payer) -> FairShareStatus {
         self.along(self.levels.iter().map(|party| payer.member(*party)))
     }
 
     /// Every member or, for one user, those that the user belongs to.
     pub fn views(&self, view: &View, only_of: Option<&Identity>) -> Vec<FairShareView> {
-        let known = view.usage_history.balances.keys().chain(view.eligible.streams().map(|stream| &*stream.payer));
+        let known =
+            view.usage_history.balances.keys().chain(view.eligible.subqueues().map(|subqueue| &*subqueue.payer));
         let own_payers: Vec<&Payer> = known.filter(|payer| only_of.is_some_and(|who| who.user == payer.user)).collect();
         let is_shown = |party: Party, name: &Name| match (only_of, party) {
             (None, _) => true,
@@ -124,7 +126,7 @@ impl FairShareTree {
         let millionths = |share: f64| (share * 1e6).round() as u64;
         while let Some((own, path)) = open.pop() {
             let member = &self.members[own];
-            let Position { due, used, factor, .. } = self.along(path.iter());
+            let FairShareStatus { due, used, factor, .. } = self.along(path.iter());
             let mut children: Vec<_> =
                 member.children.iter().filter(|(name, _)| is_shown(self.levels[path.len()], name)).collect();
             children.sort();

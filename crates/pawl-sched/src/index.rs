@@ -1,0 +1,14 @@
+//! The indexes that the core keeps up to date as jobs and nodes change, so that a pass need not look at them all.
+
+mod eligible;
+mod hosts;
+mod sizes;
+mod usage_counts;
+
+pub use eligible::EligibleJobs;
+pub(crate) use eligible::{EligibleJob, EquivalenceClass, QueuePosition, Subqueue};
+pub(crate) use hosts::by_node;
+pub use hosts::{Booking, Host, Hosts};
+pub(crate) use sizes::Sizes;
+pub use usage_counts::{UsageCount, UsageCounts};
+pub(crate) use usage_counts::{member, weight};

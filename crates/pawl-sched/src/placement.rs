@@ -1,0 +1,13 @@
+//! On which nodes a job or a reservation fits, and with which CPUs and GPUs.
+
+mod backfill_reservations;
+mod first_fit;
+mod request;
+mod room;
+mod slots;
+
+pub(crate) use backfill_reservations::{BackfillReservation, BackfillReservations, ReservedResource, SOME_DAY};
+pub(crate) use first_fit::{Search, overall_shortage, place};
+pub(crate) use request::JobRequest;
+pub use request::{Start, force, reserve, resume};
+pub(crate) use room::{NodeQuery, suits};

@@ -1,0 +1,79 @@
+//! What the scheduler sees of the cluster at one moment.
+
+use crate::index::{EligibleJobs, Hosts, UsageCounts};
+use crate::policy::{Policy, PreemptRole};
+use imbl::OrdMap;
+use pawl_model::attribute::{AttributeKey, QosKey, ReservationKey, key};
+use pawl_model::id::JobId;
+use pawl_model::job::{Job, Payer};
+use pawl_model::request::Demand;
+use pawl_model::reservation::Reservation;
+use pawl_model::site::{Balance, PastRun, Queue, Server};
+use pawl_model::{Name, Time};
+use std::sync::Arc;
+
+/// What fair share and the learned policy know of the past.
+#[derive(Clone, Debug, Default)]
+pub struct UsageHistory {
+    pub balances: OrdMap<Payer, Balance>,
+    pub past_runs: OrdMap<Name, Arc<Vec<PastRun>>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub server: &'a Server,
+    pub policy: &'a Policy,
+    pub queues: &'a OrdMap<Name, Arc<Queue>>,
+    pub reservations: &'a OrdMap<u64, Arc<Reservation>>,
+    pub jobs: &'a OrdMap<JobId, Arc<Job>>,
+    pub hosts: &'a Hosts,
+    pub usage_counts: &'a UsageCounts,
+    pub eligible: &'a EligibleJobs,
+    pub usage_history: &'a UsageHistory,
+    pub now: Time,
+    /// Seconds that the server's local time is ahead of UTC.
+    pub utc_offset: Time,
+}
+
+impl View<'_> {
+    pub fn next_calendar_change(&self) -> Option<Time> {
+        self.policy.calendar.changes(self.now + self.utc_offset).first().map(|moment| moment - self.utc_offset)
+    }
+
+    /// Whether room for this demand may depend on whose it is.
+    pub(crate) fn depends_on_owner(&self, demand: &Demand) -> bool {
+        self.hosts.depends_on_owner()
+            || demand.extras().is_for_one_user
+            || self.reservations.values().any(|held| held.settings.is_on(ReservationKey::ADMITS_ANY_QUEUE))
+    }
+
+    pub(crate) fn preempt_role(&self, demand: &Demand) -> PreemptRole {
+        if self.qos_has(demand, QosKey::PREEMPTOR) {
+            PreemptRole::Preemptor
+        } else if demand.extras().is_preemptee || self.qos_has(demand, QosKey::PREEMPTEE) {
+            PreemptRole::Preemptee
+        } else {
+            PreemptRole::Neither
+        }
+    }
+
+    pub(crate) fn is_express(&self, queue: &str) -> bool {
+        self.policy.preemption.by_queue
+            && self.queues.get(queue).is_some_and(|queue| queue.priority() >= self.server.express_priority())
+    }
+
+    fn qos_has(&self, demand: &Demand, flag: AttributeKey<key::Flag>) -> bool {
+        demand.extras().qos.as_ref().and_then(|name| self.server.qos(name)).is_some_and(|qos| qos.is_on(flag))
+    }
+
+    pub fn has_preemptors(&self) -> bool {
+        self.eligible.classes().any(|class| self.may_preempt(&class.queue, &class.demand))
+    }
+
+    pub(crate) fn may_preempt(&self, queue: &str, demand: &Demand) -> bool {
+        self.policy.preemption.by_soft_limit
+            || self.policy.preemption.by_share
+            || self.is_express(queue)
+            || self.qos_has(demand, QosKey::PREEMPTOR)
+    }
+}

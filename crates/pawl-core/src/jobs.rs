@@ -15,11 +15,12 @@ pub(crate) use ending::LONGEST_PAUSE;
 use crate::admission::{Admitted, Site};
 use crate::state::{Cluster, History, Transaction};
 use crate::usage;
-use pawl_model::Time;
 use pawl_model::fault::Fault;
 use pawl_model::id::{JobId, JobRef};
 use pawl_model::job::{Job, Pool, State};
 use pawl_model::message::{Caller, Change, JobEvent, Subject};
+use pawl_model::{Time, bounds};
+use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
@@ -32,13 +33,24 @@ pub(crate) struct Jobs<'a> {
     ended: HashMap<JobId, Option<Arc<Job>>>,
     /// Jobs that have moved on, and whose dependents have not been reviewed.
     advanced: VecDeque<Arc<Job>>,
-    /// Where each live array stands among the changes. Only its last version need be stored.
-    array_changes: HashMap<JobId, usize>,
+    /// Where each live array, and each job with dependencies, stands among the changes. One input can change it once for
+    /// each element or dependency, and only its last version need be kept.
+    positions: HashMap<JobId, usize>,
+    /// What this input has read of the history, as `bounds::HISTORY_BYTES` counts it.
+    history_bytes: Cell<u64>,
 }
 
 impl<'a> Jobs<'a> {
     pub fn new(tx: Transaction<'a>, history: &'a dyn History, pool: &'a mut Pool) -> Self {
-        Self { tx, history, pool, ended: HashMap::new(), advanced: VecDeque::new(), array_changes: HashMap::new() }
+        Self {
+            tx,
+            history,
+            pool,
+            ended: HashMap::new(),
+            advanced: VecDeque::new(),
+            positions: HashMap::new(),
+            history_bytes: Cell::new(0),
+        }
     }
 
     pub fn cluster(&self) -> &Cluster {
@@ -99,8 +111,8 @@ impl<'a> Jobs<'a> {
         let changes = &mut self.tx.out.changes;
         if job.end().is_some() {
             self.ended.insert(job.id, Some(job.clone()));
-        } else if job.array.is_some() {
-            let position = *self.array_changes.entry(job.id).or_insert(changes.len());
+        } else if job.array.is_some() || !job.dependencies.is_empty() || self.positions.contains_key(&job.id) {
+            let position = *self.positions.entry(job.id).or_insert(changes.len());
             if let Some(earlier) = changes.get_mut(position) {
                 *earlier = Change::Job(job);
                 return;
@@ -123,8 +135,15 @@ impl<'a> Jobs<'a> {
         self.cluster().find(id, self)
     }
 
+    /// Before each look-up of a job that a user names.
+    fn check_history_reads(&self) -> Result<(), Fault> {
+        let what = "the size of the ended jobs that the command names, in bytes,";
+        bounds::check(what, self.history_bytes.get(), bounds::HISTORY_BYTES)
+    }
+
     /// The job that the caller names and may change. It may have ended.
     pub fn owned(&self, caller: &Caller, name: &JobRef) -> Result<Arc<Job>, Fault> {
+        self.check_history_reads()?;
         let job = self.cluster().resolve(name, self.now(), |id| self.find(id))?;
         self.cluster().require_owner(caller, &job)?;
         Ok(job)
@@ -133,9 +152,12 @@ impl<'a> Jobs<'a> {
 
 impl History for Jobs<'_> {
     fn ended(&self, id: JobId) -> Result<Option<Arc<Job>>, Fault> {
-        match self.ended.get(&id) {
-            Some(ended) => Ok(ended.clone()),
-            None => self.history.ended(id),
+        if let Some(ended) = self.ended.get(&id) {
+            return Ok(ended.clone());
         }
+        let found = self.history.ended(id)?;
+        let size = found.as_ref().map_or(0, |job| job.size());
+        self.history_bytes.update(|read| read + size.saturating_sub(bounds::ORDINARY_JOB_BYTES));
+        Ok(found)
     }
 }

@@ -24,6 +24,7 @@ mod scheduling;
 mod queries;
 mod self_check;
 
+pub use job_commands::{check_action, check_submission};
 pub use queries::{Reader, ReaderCache};
 pub use receipts::{Receipts, StoredReceipts};
 pub use state::{Cluster, Effect, History, Now, Output};

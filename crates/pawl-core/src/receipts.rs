@@ -1,13 +1,27 @@
 //! Making commands safe to repeat.
 
 use crate::state::{Now, Transaction};
+use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
 use pawl_model::message::{Caller, Change, RECEIPT_SECONDS, Receipt, Reply, Token};
-use pawl_model::{Name, Time};
+use pawl_model::{Name, Time, bounds};
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
 /// How many seconds' replies are forgotten together.
 const GENERATION: u64 = 120;
+
+/// The faults that a receipt has room for.
+const MOST_FAULTS: usize = bounds::PAGE;
+
+/// What a repeat of the command is told.
+fn abridged(reply: &Reply) -> Reply {
+    let Reply::Acted(failures) = reply else { return reply.clone() };
+    let Some((kept, rest @ [(position, _), _, ..])) = failures.split_at_checked(MOST_FAULTS) else {
+        return reply.clone();
+    };
+    let hint = format!("this job and {} later ones were refused; the reply that said why was lost", rest.len() - 1);
+    Reply::Acted([kept, &[(*position, Fault::new(Cause::System, hint))]].concat())
+}
 
 enum Kept {
     /// The usual reply, which there may be millions of.
@@ -82,12 +96,13 @@ impl Receipts {
     /// Remembers and stores the reply to a command that was carried out.
     pub(crate) fn keep(&mut self, tx: &mut Transaction, caller: &Caller, token: Token, reply: Reply) -> Reply {
         let user = caller.identity.user.clone();
+        let kept = abridged(&reply);
         self.latest = self.stamp(tx.now);
         if let Some(last) = self.generations.back_mut() {
             last.latest = self.latest;
-            last.replies.entry(user.clone()).or_default().insert((token.0, token.1), Kept::of(&reply));
+            last.replies.entry(user.clone()).or_default().insert((token.0, token.1), Kept::of(&kept));
         }
-        tx.store(Change::Receipt(Receipt { token, user, at: self.latest, reply: reply.clone() }));
+        tx.store(Change::Receipt(Receipt { token, user, at: self.latest, reply: kept }));
         reply
     }
 

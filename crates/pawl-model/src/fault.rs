@@ -96,6 +96,13 @@ impl Fault {
         self
     }
 
+    /// For a reply that may hold a fault for each of very many jobs.
+    pub fn shortened(mut self) -> Self {
+        self.hint.truncate(self.hint.floor_char_boundary(500));
+        self.hint.shrink_to_fit();
+        self
+    }
+
     pub fn bad_value(name: &str, value: &str, expected: &str) -> Self {
         let shown: String = value.chars().take(80).collect();
         Self::new(Cause::BadValue, format!("{name} cannot be {shown:?}: expected {expected}")).about(name)

@@ -3,11 +3,17 @@
 use crate::bounds;
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
 
 /// Invariant: spans ascend and their bounds do not overlap.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct IndexSet(Vec<Span>);
+pub struct IndexSet {
+    /// Shared, since an array is copied for each change of one of its elements.
+    spans: Arc<Vec<Span>>,
+    len: u64,
+}
 
 /// Invariant: `last` is reached from `first` in whole steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,14 +59,36 @@ const BEYOND: u64 = u32::MAX as u64 + 1;
 
 impl IndexSet {
     pub fn span_count(&self) -> usize {
-        self.0.len()
+        self.spans.len()
     }
 
     pub fn single(index: u32) -> Self {
-        Self(vec![Span::single(index)])
+        Self::of(vec![Span::single(index)])
+    }
+
+    fn of(spans: Vec<Span>) -> Self {
+        Self { len: spans.iter().map(|span| span.len()).sum(), spans: Arc::new(spans) }
     }
 
     pub fn parse(text: &str) -> Result<Self, IndexError> {
+        let spans = Self::read_spans(text)?;
+        if are_interleaved(&spans) {
+            return Ok(spans.into_iter().flat_map(Span::iter).collect());
+        }
+        Ok(Self::joined(spans))
+    }
+
+    /// From spans that ascend and do not overlap.
+    fn joined(spans: impl IntoIterator<Item = Span>) -> Self {
+        let mut joined = Vec::new();
+        for span in spans {
+            push(&mut joined, span);
+        }
+        Self::of(joined)
+    }
+
+    /// In the order of their first members.
+    fn read_spans(text: &str) -> Result<Vec<Span>, IndexError> {
         let number = |digits: &str| {
             let plain = digits.bytes().all(|byte| byte.is_ascii_digit());
             digits.parse::<u32>().ok().filter(|_| plain).ok_or(IndexError::Malformed)
@@ -81,42 +109,37 @@ impl IndexSet {
             return Err(IndexError::TooMany);
         }
         spans.sort_by_key(|span| span.first);
-        if spans.windows(2).any(|pair| pair[0].last >= pair[1].first) {
-            return Ok(spans.into_iter().flat_map(Span::iter).collect());
-        }
-        let mut set = Self::default();
-        spans.into_iter().for_each(|span| set.push(span));
-        Ok(set)
+        Ok(spans)
     }
 
     pub fn len(&self) -> u64 {
-        self.0.iter().map(|span| span.len()).sum()
+        self.len
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.spans.is_empty()
     }
 
     pub fn first(&self) -> Option<u32> {
-        self.0.first().map(|span| span.first)
+        self.spans.first().map(|span| span.first)
     }
 
     pub fn last(&self) -> Option<u32> {
-        self.0.last().map(|span| span.last)
+        self.spans.last().map(|span| span.last)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
-        self.0.iter().flat_map(|span| span.iter())
+        self.spans.iter().flat_map(|span| span.iter())
     }
 
     pub fn contains(&self, index: u32) -> bool {
-        let span = self.0.get(self.0.partition_point(|span| span.last < index));
+        let span = self.spans.get(self.spans.partition_point(|span| span.last < index));
         span.is_some_and(|span| span.first <= index && (index - span.first).is_multiple_of(span.step))
     }
 
     /// The member with `position` smaller ones before it.
     pub fn nth(&self, mut position: u64) -> Option<u32> {
-        for span in &self.0 {
+        for span in self.spans.iter() {
             match position.checked_sub(span.len()) {
                 Some(further) => position = further,
                 None => return Some(span.first + position as u32 * span.step),
@@ -125,54 +148,76 @@ impl IndexSet {
         None
     }
 
+    /// Whether the two have a member in common.
+    pub fn meets(&self, other: &Self) -> bool {
+        other.iter().any(|index| self.contains(index))
+    }
+
     /// Removes the members that are also in `chosen` and returns them.
     pub fn take(&mut self, chosen: &Self) -> Self {
-        let (low, high) = chosen.bounds();
-        let mut kept = self.within(0, low);
-        let mut taken = Self::default();
-        for index in self.within(low, high).iter() {
-            if chosen.contains(index) { &mut taken } else { &mut kept }.push(Span::single(index));
-        }
-        self.within(high, BEYOND).0.into_iter().for_each(|span| kept.push(span));
-        *self = kept;
-        taken
+        let mut taken = Vec::new();
+        self.rewrite(chosen.bounds(), |members, kept| {
+            for index in members {
+                push(if chosen.contains(index) { &mut taken } else { &mut *kept }, Span::single(index));
+            }
+        });
+        Self::of(taken)
     }
 
     pub fn add(&mut self, other: &Self) {
         if self.is_empty() {
             return self.clone_from(other);
         }
-        let (low, high) = other.bounds();
-        let middle: Self = self.within(low, high).iter().chain(other.iter()).collect();
-        let mut all = self.within(0, low);
-        middle.0.into_iter().chain(self.within(high, BEYOND).0).for_each(|span| all.push(span));
-        *self = all;
-    }
-
-    /// Set operations visit single members only inside the other set's bounds.
-    fn bounds(&self) -> (u64, u64) {
-        (self.first().map_or(0, u64::from), self.last().map_or(0, |last| u64::from(last) + 1))
-    }
-
-    fn within(&self, low: u64, high: u64) -> Self {
-        Self(self.0.iter().filter_map(|span| span.within(low, high)).collect())
-    }
-
-    /// Appends a span that lies above every member, joining it to the last where it continues it.
-    fn push(&mut self, span: Span) {
-        let is_single = span.first == span.last;
-        match self.0.as_mut_slice() {
-            [.., last] if span.first - last.last == last.step && (is_single || span.step == last.step) => {
-                last.last = span.last;
+        self.rewrite(other.bounds(), |members, all| {
+            let middle: Self = members.chain(other.iter()).collect();
+            for span in middle.spans.iter() {
+                push(all, *span);
             }
-            [.., one, two]
-                if is_single && one.len() == 1 && two.len() == 1 && two.first - one.first == span.first - two.first =>
-            {
-                *one = Span { first: one.first, last: span.last, step: two.first - one.first };
-                self.0.pop();
-            }
-            _ => self.0.push(span),
+        });
+    }
+
+    /// From the first member up to, but not including, what follows the last.
+    pub fn bounds(&self) -> Range<u64> {
+        self.first().map_or(0, u64::from)..self.last().map_or(0, |last| u64::from(last) + 1)
+    }
+
+    /// Replaces the members within `bounds` with those that `write` pushes. No other member is visited.
+    fn rewrite(&mut self, bounds: Range<u64>, write: impl FnOnce(&mut dyn Iterator<Item = u32>, &mut Vec<Span>)) {
+        // The two spans on either side may join what is written.
+        let from = self.spans.partition_point(|span| u64::from(span.last) < bounds.start).saturating_sub(2);
+        let to = (self.spans.partition_point(|span| u64::from(span.first) < bounds.end) + 2).min(self.spans.len());
+        let old = &self.spans[from..to];
+        let within = |low, high| old.iter().filter_map(move |span| span.within(low, high));
+        let mut new: Vec<Span> = within(0, bounds.start).collect();
+        write(&mut within(bounds.start, bounds.end).flat_map(Span::iter), &mut new);
+        for span in within(bounds.end, BEYOND) {
+            push(&mut new, span);
         }
+        let count = |spans: &[Span]| spans.iter().map(|span| span.len()).sum::<u64>();
+        self.len = self.len - count(old) + count(&new);
+        self.spans = Arc::new([&self.spans[..from], &new, &self.spans[to..]].concat());
+    }
+}
+
+/// `spans` are in the order of their first members.
+fn are_interleaved(spans: &[Span]) -> bool {
+    spans.windows(2).any(|pair| pair[0].last >= pair[1].first)
+}
+
+/// Appends a span that lies above every member, joining it to the last where it continues it.
+fn push(spans: &mut Vec<Span>, span: Span) {
+    let is_single = span.first == span.last;
+    match spans.as_mut_slice() {
+        [.., last] if span.first - last.last == last.step && (is_single || span.step == last.step) => {
+            last.last = span.last;
+        }
+        [.., one, two]
+            if is_single && one.len() == 1 && two.len() == 1 && two.first - one.first == span.first - two.first =>
+        {
+            *one = Span { first: one.first, last: span.last, step: two.first - one.first };
+            spans.pop();
+        }
+        _ => spans.push(span),
     }
 }
 
@@ -181,15 +226,13 @@ impl FromIterator<u32> for IndexSet {
         let mut indices: Vec<u32> = indices.into_iter().collect();
         indices.sort();
         indices.dedup();
-        let mut set = Self::default();
-        indices.into_iter().for_each(|index| set.push(Span::single(index)));
-        set
+        Self::joined(indices.into_iter().map(Span::single))
     }
 }
 
 impl fmt::Display for IndexSet {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for (position, span) in self.0.iter().enumerate() {
+        for (position, span) in self.spans.iter().enumerate() {
             write!(f, "{}{}", if position > 0 { "," } else { "" }, span.first)?;
             if span.last > span.first {
                 write!(f, "-{}", span.last)?;
@@ -208,12 +251,20 @@ impl From<IndexSet> for String {
     }
 }
 
-/// Decoding goes through the parser, so a peer cannot send a set that breaks the invariants.
+/// Decoding goes through the parser, so a peer cannot send a set that breaks the invariants. It takes no interleaved
+/// ranges, which are never written, and of which a few bytes can stand for megabytes.
 impl TryFrom<String> for IndexSet {
     type Error = IndexError;
 
     fn try_from(text: String) -> Result<Self, IndexError> {
-        if text.is_empty() { Ok(Self::default()) } else { Self::parse(&text) }
+        if text.is_empty() {
+            return Ok(Self::default());
+        }
+        let spans = Self::read_spans(&text)?;
+        if are_interleaved(&spans) {
+            return Err(IndexError::Malformed);
+        }
+        Ok(Self::joined(spans))
     }
 }
 

@@ -196,9 +196,21 @@ impl Job {
 
     /// About how many bytes one stored version of it takes.
     pub fn size(&self) -> u64 {
+        let chunks = self.last_run().map_or(&[][..], |run| run.allocation.chunks());
+        let allocated: usize = chunks.iter().map(|chunk| 128 + 4 * (chunk.cpus.len() + chunk.gpus.len())).sum();
+        self.request_size() + allocated as u64
+    }
+
+    /// The part of its size that its owner chose.
+    pub fn request_size(&self) -> u64 {
         let spans = self.array.as_ref().map_or(0, |array| array.span_count());
-        let chunks = self.last_run().map_or(0, |run| run.allocation.chunks().len());
-        self.spec.size() + (16 * spans + 64 * self.dependencies.len() + 128 * chunks) as u64
+        let warnings: usize = self.warnings.iter().map(|warning| 32 + warning.len()).sum();
+        self.element_size() + (16 * spans + 64 * self.dependencies.len() + warnings) as u64
+    }
+
+    /// The part of its size that each running element of an array has a copy of.
+    pub fn element_size(&self) -> u64 {
+        self.spec.size() + self.folder.len() as u64
     }
 
     pub fn full_id(&self, server: &str) -> String {

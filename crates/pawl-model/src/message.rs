@@ -110,7 +110,7 @@ pub enum Action {
     Suspend,
     Resume,
     Message {
-        text: String,
+        text: Arc<str>,
         to_output: bool,
         to_error: bool,
     },

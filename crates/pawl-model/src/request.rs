@@ -149,7 +149,9 @@ impl Demand {
 
     /// About how many bytes it takes to store.
     pub fn size(&self) -> u64 {
-        self.chunks.iter().map(Chunk::size).sum()
+        let Extras { partitions, hosts, one_of, .. } = self.extras();
+        let words = partitions.len() + hosts.len() + one_of.len();
+        self.chunks.iter().map(Chunk::size).sum::<u64>() + 48 * words as u64
     }
 
     pub fn chunk_count(&self) -> u64 {
@@ -182,13 +184,19 @@ impl Demand {
 
     /// Refuses a request that is too large to store or to start.
     fn check_size(&self) -> Result<(), Fault> {
-        bounds::check("the size of the resource request in bytes", self.size(), bounds::DEMAND_BYTES)?;
+        Self::check_bytes(self.size())?;
         Self::check_counts(self.chunks.iter())
+    }
+
+    fn check_bytes(size: u64) -> Result<(), Fault> {
+        bounds::check("the size of the resource request in bytes", size, bounds::DEMAND_BYTES)
     }
 
     /// Refuses chunks that need too long a list of ranks, CPUs or GPUs.
     pub fn check_counts<'a>(chunks: impl Iterator<Item = &'a Chunk> + Clone) -> Result<(), Fault> {
-        let sum = |each: &dyn Fn(&Chunk) -> u64| chunks.clone().map(|chunk| each(chunk) * u64::from(chunk.count)).sum();
+        let sum = |each: &dyn Fn(&Chunk) -> u64| {
+            chunks.clone().map(|chunk| each(chunk).saturating_mul(chunk.count.into())).fold(0, u64::saturating_add)
+        };
         bounds::check("the number of MPI ranks", sum(&|chunk| chunk.ranks().into()), bounds::RANKS)?;
         bounds::check("the number of CPUs", sum(&Chunk::cpus), bounds::RANKS)?;
         bounds::check("the number of GPUs", sum(&|chunk| chunk.amount(Resource::Ngpus).unwrap_or(0)), bounds::RANKS)

@@ -59,6 +59,6 @@ impl Reservation {
 
     /// When it is to be given up for standing idle.
     pub fn idle_deadline(&self) -> Option<Time> {
-        Some(self.idle_since? + self.settings.get(ReservationKey::DELETE_IDLE_TIME)? as Time)
+        Some(self.idle_since?.saturating_add_unsigned(self.settings.get(ReservationKey::DELETE_IDLE_TIME)?))
     }
 }

@@ -68,6 +68,8 @@ pub struct UserLimits {
     pub own_pages: Permits<Name>,
     /// A search of the logs can take seconds.
     pub traces: Permits<Name>,
+    /// The bytes of the large orders to start jobs, of all users together.
+    pub starts: Semaphore,
 }
 
 impl Default for UserLimits {
@@ -81,6 +83,7 @@ impl Default for UserLimits {
             pages: Semaphore::new(half_the_cores),
             own_pages: Permits::new(half_the_cores),
             traces: Permits::new(1),
+            starts: Semaphore::new(crate::launch::outbound::BYTES_IN_FLIGHT as usize),
         }
     }
 }

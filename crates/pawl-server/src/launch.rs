@@ -4,4 +4,5 @@ pub mod dispatch;
 mod files;
 mod hosts;
 mod order;
+pub mod outbound;
 mod variables;

@@ -2,6 +2,7 @@
 
 use crate::sql::sql;
 use crate::{Archive, Result, digests, key};
+use pawl_model::bounds;
 use pawl_model::job::Job;
 use pawl_model::message::{Cursor, Search, Situation};
 
@@ -33,7 +34,7 @@ fn entry(text: &Option<String>) -> String {
 }
 
 impl Archive {
-    /// Up to `search.most` jobs, the latest end first.
+    /// Up to `search.most` jobs, the latest end first. It stops at the one that takes them past `bounds::PAGE_BYTES`.
     pub fn search(&self, search: &Search) -> Result<Vec<Job>> {
         let Search { user, queue, name, node, .. } = search;
         if [user, queue, name, node].into_iter().flatten().any(|text| text.contains('\0') || text.len() > NODES_BYTES) {
@@ -67,10 +68,11 @@ impl Archive {
         let _one_state = self.0.hold()?;
         // What no digest covers yet, and then each stretch whose digest has all that is asked for.
         let mut from = digests::horizon(&*self.0)?;
-        while found.len() < search.most {
+        let mut bytes = 0;
+        while found.len() < search.most && bytes <= bounds::PAGE_BYTES {
             let (time, (number, element)) = before;
             let wanted = search.most - found.len();
-            let rows: Vec<Job> = self.0.bodies(sql!(
+            let rows = sql!(
                 query,
                 time,
                 number,
@@ -82,10 +84,23 @@ impl Archive {
                 &*name,
                 &*node,
                 wanted as u64
-            ))?;
-            let last = rows.get(wanted - 1).map(Cursor::of);
-            found.extend(rows.into_iter().filter(|job| search.matches(job)));
-            if let Some(last) = last {
+            );
+            let mut count = 0;
+            let mut last = None;
+            self.0.read(&rows, &mut |row| {
+                if bytes > bounds::PAGE_BYTES {
+                    return Ok(());
+                }
+                let job: Job = row[0].decode()?;
+                count += 1;
+                last = Some(Cursor::of(&job));
+                if search.matches(&job) {
+                    bytes += job.size();
+                    found.push(job);
+                }
+                Ok(())
+            })?;
+            if let Some(last) = last.filter(|_| count == wanted) {
                 before = place(last);
                 continue;
             }

@@ -1,6 +1,7 @@
 //! `qalter`
 
-use super::{Budget, for_each, waiting_targets};
+use super::budget::{Budget, check_growth};
+use super::{for_each, waiting_targets};
 use crate::admission::{Actor, Admitted, Occasion, Proposal, admit};
 use crate::jobs::{Jobs, Reciprocal};
 use pawl_model::attribute::{Edit, JobKey};
@@ -8,58 +9,117 @@ use pawl_model::fault::Fault;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{Job, State};
 use pawl_model::message::{Caller, Control, JobEvent};
+use std::sync::Arc;
+
+/// The edits of one command, which the events of all its jobs share.
+pub(super) struct Alteration {
+    /// The caller's, and then the hooks'.
+    edits: Arc<[Edit]>,
+    own_count: usize,
+}
+
+impl Alteration {
+    pub fn new(own: &[Edit], of_hooks: &[Edit]) -> Self {
+        Self { edits: [own, of_hooks].concat().into(), own_count: own.len() }
+    }
+
+    fn own(&self) -> &[Edit] {
+        &self.edits[..self.own_count]
+    }
+
+    fn of_hooks(&self) -> &[Edit] {
+        &self.edits[self.own_count..]
+    }
+
+    /// What is said of an array holds too for those of its waiting elements that are jobs of their own.
+    fn for_elements(&self) -> Self {
+        let shared = |edits: &[Edit]| -> Vec<Edit> {
+            edits.iter().filter(|edit| !edit.is_of(JobKey::MAX_RUN_SUBJOBS)).cloned().collect()
+        };
+        Self::new(&shared(self.own()), &shared(self.of_hooks()))
+    }
+
+    fn text_size(&self) -> u64 {
+        self.edits.iter().map(|edit| 16 + edit.size() as u64).sum()
+    }
+}
 
 pub(super) fn alter(
     jobs: &mut Jobs,
     caller: &Caller,
     job: &Job,
     chosen: Option<&IndexSet>,
-    edits: &[Edit],
+    alteration: &Alteration,
     budget: &mut Budget,
 ) -> Result<(), Fault> {
     if chosen.is_some() {
-        let elements = waiting_targets(jobs, job, chosen)?;
+        let elements = waiting_targets(jobs, job, chosen, budget)?;
+        budget.copy(elements.len() as u64, alteration.text_size())?;
         // A short edit can make a large job, so the first element is the measure of all.
-        if let Some(Ok((first, _))) = elements.first().map(|first| propose(jobs, caller, first, edits)) {
-            budget.spend(elements.len() as u64, first.job.size())?;
+        if let Some(first) = elements.first()
+            && let Ok(proposed) = propose(jobs, caller, first, alteration)
+        {
+            budget.copy(elements.len() as u64, proposed.size())?;
         }
-        return for_each(jobs, job, elements, |jobs, element| alter_one(jobs, caller, &element, edits));
+        return alter_elements(jobs, caller, job, elements, alteration);
     }
-    let (admitted, others) = propose(jobs, caller, job, edits)?;
-    // What is said of an array holds too for those of its waiting elements that are jobs of their own.
-    let of_elements = |edits: &[Edit]| -> Vec<Edit> {
-        edits.iter().filter(|edit| !edit.is_of(JobKey::MAX_RUN_SUBJOBS)).cloned().collect()
-    };
+    let proposed = propose(jobs, caller, job, alteration)?;
     let mut elements = if job.array.is_some() { jobs.elements(job.id, None) } else { Vec::new() };
-    let shared = of_elements(edits);
-    elements.retain(|element| element.state == State::Waiting && !shared.is_empty());
-    budget.spend(1, admitted.job.size().saturating_sub(job.size()))?;
-    budget.spend(elements.len() as u64, admitted.job.size())?;
-    commit(jobs, caller, admitted, others, edits);
+    elements.retain(|element| element.state == State::Waiting);
+    let growth = proposed.size().saturating_sub(job.size());
+    budget.copy(1 + elements.len() as u64, growth)?;
+    budget.copy(elements.len() as u64, alteration.text_size())?;
+    commit(jobs, caller, proposed, alteration);
     if elements.is_empty() {
         return Ok(());
     }
-    let caller = Caller { hook_edits: of_elements(&caller.hook_edits), ..caller.clone() };
-    for_each(jobs, job, elements, |jobs, element| alter_one(jobs, &caller, &element, &shared))
+    let shared = alteration.for_elements();
+    if shared.own().is_empty() {
+        return Ok(());
+    }
+    let caller = Caller { hook_edits: shared.of_hooks().to_vec(), ..caller.clone() };
+    alter_elements(jobs, &caller, job, elements, &shared)
 }
 
-fn alter_one(jobs: &mut Jobs, caller: &Caller, job: &Job, edits: &[Edit]) -> Result<(), Fault> {
-    let (admitted, others) = propose(jobs, caller, job, edits)?;
-    commit(jobs, caller, admitted, others, edits);
-    Ok(())
+fn alter_elements(
+    jobs: &mut Jobs,
+    caller: &Caller,
+    array: &Job,
+    elements: Vec<Job>,
+    alteration: &Alteration,
+) -> Result<(), Fault> {
+    for_each(jobs, array, elements, |jobs, element| {
+        let proposed = propose(jobs, caller, &element, alteration)?;
+        commit(jobs, caller, proposed, alteration);
+        Ok(())
+    })
 }
 
-fn propose(jobs: &Jobs, caller: &Caller, job: &Job, edits: &[Edit]) -> Result<(Admitted, Vec<Reciprocal>), Fault> {
+struct Proposed {
+    admitted: Admitted,
+    others: Vec<Reciprocal>,
+}
+
+impl Proposed {
+    /// With a new version of each job that it makes wait.
+    fn size(&self) -> u64 {
+        self.admitted.job.size() + 1024 * self.others.len() as u64
+    }
+}
+
+fn propose(jobs: &Jobs, caller: &Caller, job: &Job, alteration: &Alteration) -> Result<Proposed, Fault> {
     let mut job = job.clone();
-    let others = jobs.edit_dependencies(caller, &mut job, edits)?;
-    let proposal = Proposal { occasion: Occasion::Alter, edits, hook_edits: &caller.hook_edits };
-    Ok((admit(&job, &proposal, &Actor::of(jobs.cluster(), caller), jobs.site())?, others))
+    let others = jobs.edit_dependencies(caller, &mut job, alteration.own())?;
+    let proposal = Proposal { occasion: Occasion::Alter, edits: alteration.own(), hook_edits: alteration.of_hooks() };
+    let admitted = admit(&job, &proposal, &Actor::of(jobs.cluster(), caller), jobs.site())?;
+    check_growth(jobs.cluster(), &admitted.job)?;
+    Ok(Proposed { admitted, others })
 }
 
-fn commit(jobs: &mut Jobs, caller: &Caller, admitted: Admitted, others: Vec<Reciprocal>, edits: &[Edit]) {
+fn commit(jobs: &mut Jobs, caller: &Caller, Proposed { admitted, others }: Proposed, alteration: &Alteration) {
     jobs.detach(admitted.job.id);
     let job = jobs.put_admitted(admitted);
     jobs.link(&job, others);
     jobs.control(&job, Control::Limits(job.limits()));
-    jobs.emit(&job, JobEvent::Altered { by: caller.name(), edits: [edits, &caller.hook_edits].concat() });
+    jobs.emit(&job, JobEvent::Altered { by: caller.name(), edits: alteration.edits.clone() });
 }

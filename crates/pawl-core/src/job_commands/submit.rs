@@ -1,5 +1,6 @@
 //! `qsub`
 
+use super::budget::check_growth;
 use crate::admission::{Actor, Occasion, Proposal, admit};
 use crate::jobs::Jobs;
 use crate::state::Cluster;
@@ -16,6 +17,7 @@ pub(crate) fn submit(jobs: &mut Jobs, caller: &Caller, submission: &Submission) 
     let cluster = jobs.cluster();
     cluster.require_open()?;
     check_sizes(cluster, submission)?;
+    check_form(submission)?;
     let owner = owner_for(cluster, caller, submission)?;
     let queue = destination(cluster, submission.queue.as_deref().unwrap_or_default())?;
     let number = cluster.next_number;
@@ -30,6 +32,7 @@ pub(crate) fn submit(jobs: &mut Jobs, caller: &Caller, submission: &Submission) 
     let proposal =
         Proposal { occasion: Occasion::Submit(queue), edits: &submission.edits, hook_edits: &caller.hook_edits };
     let mut admitted = admit(&blank, &proposal, &Actor::of(cluster, caller), jobs.site())?;
+    check_growth(cluster, &admitted.job)?;
     let program = &submission.payload.program;
     if program.script.is_none() && program.arguments.is_empty() && !admitted.job.spec.is_interactive() {
         return Err(Fault::new(Cause::Invalid, "a job needs a script or a command"));
@@ -66,7 +69,7 @@ fn destination<'a>(cluster: &'a Cluster, typed: &str) -> Result<&'a Arc<Queue>, 
     })
 }
 
-fn check_sizes(cluster: &Cluster, submission: &Submission) -> Result<(), Fault> {
+pub fn check_sizes(cluster: &Cluster, submission: &Submission) -> Result<(), Fault> {
     let Payload { program, variables, submit_arguments } = &*submission.payload;
     let site_limit = cluster.server.settings.get(ServerKey::JOBSCRIPT_MAX_SIZE).unwrap_or(u64::MAX);
     let script = program.script.as_ref().map_or(0, |script| script.len() as u64);
@@ -77,7 +80,12 @@ fn check_sizes(cluster: &Cluster, submission: &Submission) -> Result<(), Fault> 
     bounds::check("the size of the variables and arguments in bytes", bytes, bounds::ENVIRONMENT_BYTES)?;
     let notes = submission.warnings.iter().map(|warning| warning.len() + 1).sum::<usize>() + submission.folder.len();
     bounds::check("the size of the attributes in bytes", notes, bounds::VALUE_BYTES)?;
-    Edit::check_bounds(&submission.edits)?;
+    Edit::check_bounds(&submission.edits)
+}
+
+fn check_form(submission: &Submission) -> Result<(), Fault> {
+    let Payload { program, variables, .. } = &*submission.payload;
+    let words = || variables.iter().flat_map(|(name, value)| [name, value]).chain(&program.arguments);
     let invalid = |hint: &str| Err(Fault::new(Cause::Invalid, hint));
     if words().any(|word| word.contains(&0))
         || variables.iter().any(|(name, _)| name.is_empty() || name.contains(&b'='))

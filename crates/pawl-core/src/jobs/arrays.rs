@@ -5,13 +5,20 @@ use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{Job, Outcome, State, Stop};
 use pawl_model::message::JobEvent;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
+
+/// The ids among which the chosen elements are.
+fn bounds_of(array: JobId, chosen: Option<&IndexSet>) -> RangeInclusive<JobId> {
+    let first = chosen.and_then(IndexSet::first).unwrap_or(0);
+    array.element(first)..=array.element(chosen.and_then(IndexSet::last).unwrap_or(u32::MAX))
+}
 
 impl Jobs<'_> {
     /// Those of an array's chosen elements that are live jobs of their own.
     pub fn elements(&self, array: JobId, chosen: Option<&IndexSet>) -> Vec<Job> {
         let is_chosen = |job: &&Arc<Job>| chosen.zip(job.id.index).is_none_or(|(chosen, index)| chosen.contains(index));
-        self.cluster().jobs(array.elements()).filter(is_chosen).map(|job| Job::clone(job)).collect()
+        self.cluster().jobs(bounds_of(array, chosen)).filter(is_chosen).map(|job| Job::clone(job)).collect()
     }
 
     /// Makes a pending element a job of its own. The caller must put it.
@@ -78,7 +85,8 @@ impl Jobs<'_> {
             job.dependencies.clear();
             job.awaited = 0;
         }
-        let on_elements = (id.element(0), JobId::FIRST)..=(id.element(u32::MAX), JobId::LAST);
+        let (first, last) = bounds_of(id, chosen).into_inner();
+        let on_elements = (first, JobId::FIRST)..=(last, JobId::LAST);
         for index in self.tx.cluster.indexes.dependents.range(on_elements).filter_map(|(on, _)| on.index) {
             if taken.iter().any(|(_, indices)| indices.contains(index)) {
                 self.advanced.push_back(Arc::new(job.element(index)));
@@ -95,8 +103,10 @@ impl Jobs<'_> {
         let Ok(Some(mut job)) = self.find(id).map(|found| found.map(Arc::unwrap_or_clone)) else { return };
         let Some(array) = &mut job.array else { return };
         let mut ended = array.indices.clone().take(chosen);
-        ended.take(&array.pending());
-        for index in self.cluster().jobs(id.elements()).filter_map(|element| element.id.index) {
+        for (_, pending) in array.clone().take(Some(chosen)) {
+            ended.take(&pending);
+        }
+        for index in self.cluster().jobs(bounds_of(id, Some(chosen))).filter_map(|element| element.id.index) {
             if chosen.contains(index) {
                 ended.take(&IndexSet::single(index));
             }

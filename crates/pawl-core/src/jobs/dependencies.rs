@@ -3,6 +3,7 @@
 use super::Jobs;
 use pawl_model::access::Rank;
 use pawl_model::attribute::{Edit, JobKey, Operation};
+use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::job::{Clause, Condition, Dependency, DependencyStatus, Job, Link, State, Stop, parse_dependencies};
@@ -21,8 +22,13 @@ fn refusal(hint: String) -> Fault {
     Fault::new(Cause::BadDependency, hint)
 }
 
+fn check_count(dependencies: usize) -> Result<(), Fault> {
+    bounds::check("the number of dependencies", dependencies, bounds::DEPENDENCIES)
+}
+
 impl Jobs<'_> {
     fn named(&self, job: &Job, name: &JobRef) -> Result<Arc<Job>, Fault> {
+        self.check_history_reads()?;
         let server = &self.cluster().server.name;
         let is_usable = name.is_for(server) && !matches!(name.part, Part::Elements(_)) && name.number != job.id.number;
         let found = self.find(name.id())?.filter(|_| is_usable);
@@ -92,6 +98,13 @@ impl Jobs<'_> {
                     others.push(Reciprocal { other: other.id, condition: None });
                 }
             }
+            // One `runone` clause brings in all of the other job's group.
+            check_count(dependencies.len())?;
+        }
+        others.sort_by_key(|other| other.other);
+        for same in others.chunk_by(|one, next| one.other == next.other) {
+            let has = self.cluster().job(same[0].other).map_or(0, |other| other.dependencies.len());
+            check_count(has + same.len())?;
         }
         job.dependencies = dependencies;
         self.refuse_cycle(job, &others)?;
@@ -125,10 +138,10 @@ impl Jobs<'_> {
 
     /// Gives other jobs their side of a stored job's clauses, and has all of them reviewed.
     pub fn link(&mut self, job: &Arc<Job>, others: Vec<Reciprocal>) {
-        for Reciprocal { other, condition } in others {
-            let Some(mut other) = self.live(other) else { continue };
-            other.awaited = other.awaited.saturating_sub(1);
-            if let Some((condition, count)) = condition {
+        for same in others.chunk_by(|one, next| one.other == next.other) {
+            let Some(mut other) = self.live(same[0].other) else { continue };
+            other.awaited = other.awaited.saturating_sub(same.len() as u32);
+            for (condition, count) in same.iter().filter_map(|reciprocal| reciprocal.condition) {
                 other.dependencies.push(Dependency {
                     condition,
                     on: job.id,
@@ -138,13 +151,20 @@ impl Jobs<'_> {
                 });
             }
             self.put(other);
+        }
+        if !others.is_empty() {
             self.advanced.push_back(job.clone());
         }
+        let mut reviewed = HashSet::new();
         for dependency in job.dependencies.iter().filter(|dependency| !dependency.met) {
+            if reviewed.contains(&dependency.on) {
+                continue;
+            }
             let Ok(Some(other)) = self.find(dependency.on) else { continue };
             let has_moved_on = other.progress().started > 0 || other.end().is_some();
             if has_moved_on || dependency.status(other.progress()) != DependencyStatus::NotYet {
                 self.review(job.id, &other);
+                reviewed.insert(other.id);
             }
         }
     }

@@ -12,7 +12,7 @@ use pawl_model::job::Job;
 use pawl_model::message::{Caller, Lack, Reply, ReservationEvent, ReservationRequest};
 use pawl_model::request::Demand;
 use pawl_model::reservation::{Occurrence, Reservation};
-use pawl_model::{Name, Time};
+use pawl_model::{Name, Time, bounds};
 use std::collections::BTreeSet;
 
 pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequest) -> Result<Reply, Fault> {
@@ -20,6 +20,8 @@ pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequ
     let now = jobs.now();
     cluster.require_open()?;
     permit(cluster, caller, request)?;
+    let rule = request.recurrence.as_ref().map_or(0, |recurrence| recurrence.rule.len() + recurrence.zone.len());
+    bounds::check("the size of the recurrence rule in bytes", rule, bounds::RECURRENCE_BYTES)?;
     let job = request.for_job.as_ref().map(|name| jobs.owned(caller, name)).transpose()?;
     let mut reservation = unplaced(cluster, caller, request, job.as_deref(), now)?;
     placement::check_size(cluster, &reservation, request.times.len().max(1))?;
@@ -140,7 +142,8 @@ fn length_for(cluster: &Cluster, job: &Job) -> Result<Time, Fault> {
         ));
     }
     let walltime = job.walltime().filter(|seconds| *seconds > 0);
-    Ok(walltime.ok_or_else(|| Fault::new(Cause::BadTime, "the job needs a walltime"))? as Time)
+    Ok(walltime.ok_or_else(|| Fault::new(Cause::BadTime, "the job needs a walltime"))?.min(placement::LAST_DATE as u64)
+        as Time)
 }
 
 /// Where a running job is, or the first time at which a waiting one fits.

@@ -9,7 +9,7 @@ use pawl_model::message::{Saved, Shutdown};
 use pawl_model::node::{Applicant, Invitation, Key, Peer, Reachability};
 use pawl_model::reservation::Reservation;
 use pawl_model::site::{Hook, Queue, Server};
-use pawl_model::{Name, Time};
+use pawl_model::{Name, Time, bounds};
 use pawl_sched::{EligibleJobs, Hosts, Policy, UsageCounts, UsageHistory, View};
 use std::sync::Arc;
 
@@ -51,6 +51,8 @@ pub(crate) struct Indexes {
     pub displaced: OrdSet<JobId>,
     /// The jobs whose sisters are being cleaned, by when their script ended.
     pub cleaning: OrdSet<(Time, JobId)>,
+    /// The bytes of each owner's large jobs, for those who have any.
+    pub large_jobs: OrdMap<Name, u64>,
     /// The jobs in routing queues.
     pub unrouted: OrdSet<JobId>,
 }
@@ -61,6 +63,12 @@ fn toggle<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, present: bool) {
     } else {
         set.remove(&item);
     }
+}
+
+/// The jobs on which a waiting job depends.
+fn awaited(job: &Job) -> impl Iterator<Item = JobId> {
+    let dependencies = if job.state == State::Waiting { &job.dependencies[..] } else { &[] };
+    dependencies.iter().map(|dependency| dependency.on)
 }
 
 impl Cluster {
@@ -140,17 +148,31 @@ impl Cluster {
     }
 
     pub(crate) fn remove_job(&mut self, id: JobId) {
-        if let Some(old) = self.jobs.remove(&id) {
-            self.hosts.remove_job(&old);
-            self.indexes.usage_counts.remove_job(&old);
-            self.indexes.eligible.remove_job(&old);
-            self.mark(&old, false);
+        if let Some(old) = self.leave(id) {
+            self.mark_dependencies(&old, false);
         }
+    }
+
+    /// Out of all but the index of dependents.
+    fn leave(&mut self, id: JobId) -> Option<Arc<Job>> {
+        let old = self.jobs.remove(&id)?;
+        self.hosts.remove_job(&old);
+        self.indexes.usage_counts.remove_job(&old);
+        self.indexes.eligible.remove_job(&old);
+        self.mark(&old, false);
+        Some(old)
     }
 
     /// Replaces a job, or drops it if it has ended.
     pub(crate) fn put_job(&mut self, job: Arc<Job>) {
-        self.remove_job(job.id);
+        let old = self.leave(job.id);
+        // A job that waits for thousands changes once for each of them.
+        if old.as_ref().is_none_or(|old| !awaited(old).eq(awaited(&job))) {
+            if let Some(old) = &old {
+                self.mark_dependencies(old, false);
+            }
+            self.mark_dependencies(&job, true);
+        }
         if job.end().is_some() {
             return;
         }
@@ -161,10 +183,16 @@ impl Cluster {
     /// For a cluster that has no jobs yet.
     pub(crate) fn put_all_jobs(&mut self, jobs: impl Iterator<Item = Arc<Job>>) {
         assert!(self.jobs.is_empty(), "the jobs were already loaded");
-        self.indexes.eligible = jobs.filter(|job| job.end().is_none()).inspect(|job| self.enter(job)).collect();
+        self.indexes.eligible = jobs
+            .filter(|job| job.end().is_none())
+            .inspect(|job| {
+                self.mark_dependencies(job, true);
+                self.enter(job);
+            })
+            .collect();
     }
 
-    /// Into all but the index of eligible jobs.
+    /// Into all but the indexes of eligible jobs and of dependents.
     fn enter(&mut self, job: &Arc<Job>) {
         self.hosts.add_job(job);
         self.indexes.usage_counts.add_job(job);
@@ -172,11 +200,23 @@ impl Cluster {
         self.jobs.insert(job.id, job.clone());
     }
 
+    fn mark_dependencies(&mut self, job: &Job, present: bool) {
+        for other in awaited(job) {
+            toggle(&mut self.indexes.dependents, (other, job.id), present);
+        }
+    }
+
     fn mark(&mut self, job: &Job, present: bool) {
         let indexes = &mut self.indexes;
         indexes.counts.count(job, present);
-        for dependency in job.dependencies.iter().filter(|_| job.state == State::Waiting) {
-            toggle(&mut indexes.dependents, (dependency.on, job.id), present);
+        let size = job.request_size();
+        if size > bounds::LARGE_JOB_BYTES {
+            let user = &job.owner.user;
+            let others = indexes.large_jobs.remove(user).unwrap_or(0);
+            let held = if present { others + size } else { others - size };
+            if held > 0 {
+                indexes.large_jobs.insert(user.clone(), held);
+            }
         }
         if let Some(time) = job.not_before {
             toggle(&mut indexes.deferred, (time, job.id), present);

@@ -86,7 +86,7 @@ impl Cluster {
             (_, None) => Err(unknown()),
             (Part::Element(index), Some(array)) if array.purged.contains(*index) => Err(unknown()),
             (Part::Element(_), Some(_)) => find(name.id())?.ok_or_else(outside),
-            (Part::Elements(chosen), Some(array)) if array.indices.clone().take(chosen).is_empty() => Err(outside()),
+            (Part::Elements(chosen), Some(array)) if !array.indices.meets(chosen) => Err(outside()),
             (Part::Elements(_), Some(_)) => Ok(whole),
         }
     }

@@ -227,8 +227,10 @@ impl JobSpec {
 
     /// About how many bytes it takes to store.
     pub fn size(&self) -> u64 {
+        let items = |value: &Value| if let Value::List(items) = value { items.len() as u64 } else { 0 };
         // Most of what was written is in a typed field too.
-        256 + 2 * self.as_written.size() + self.demand.size()
+        let written: u64 = self.as_written.iter().map(|(_, value)| 2 * value.text_size() + 64 * items(value)).sum();
+        256 + written + self.demand.size()
     }
 
     /// What one element of an array with this spec has.

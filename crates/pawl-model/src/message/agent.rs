@@ -41,7 +41,7 @@ pub enum Control {
     },
     Limits(Limits),
     Message {
-        text: String,
+        text: std::sync::Arc<str>,
         to_output: bool,
         to_error: bool,
     },

@@ -44,7 +44,8 @@ pub enum JobEvent {
     },
     Altered {
         by: Name,
-        edits: Vec<Edit>,
+        /// Shared among the jobs of one command.
+        edits: Arc<[Edit]>,
     },
     /// An operator has let it break these rules.
     RulesOverridden {

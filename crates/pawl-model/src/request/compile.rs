@@ -69,6 +69,7 @@ impl RequestContext<'_> {
         let of_job = listed.text(Resource::Feature).into_iter().flat_map(|words| words.split([':', ',']));
         let mut seen = HashSet::new();
         let features: Vec<&str> = of_job.chain(of_queue).filter(|word| seen.insert(*word)).collect();
+        let mut size = 0;
         for chunk in &mut demand.chunks {
             for word in &features {
                 self.read_word(chunk, word)?;
@@ -81,6 +82,10 @@ impl RequestContext<'_> {
             if chunk.get(Resource::Ncpus).is_none() {
                 chunk.terms.push(self.term(Resource::Ncpus, Value::Integer(1)));
             }
+            chunk.terms.shrink_to_fit();
+            // Each chunk gets all the features, so the whole is refused before it is made.
+            size += chunk.size();
+            Demand::check_bytes(size)?;
         }
         Ok(())
     }

@@ -3,6 +3,8 @@
 use crate::context::ServerContext;
 use crate::engine::Message;
 use crate::launch::dispatch::AgentLink;
+use crate::launch::outbound::{BYTES_IN_FLIGHT, Outbound};
+use crate::queries::listing::IO_TIMEOUT;
 use anyhow::Context;
 use pawl_core::{Cluster, History};
 use pawl_model::access::Rank;
@@ -16,10 +18,14 @@ use pawl_model::{Name, Time};
 use pawl_wire::agent::{Answer, Certificate, Question, SILENCE, ToAgent, ToServer};
 use pawl_wire::keys::{self, Purpose};
 use pawl_wire::net::Stream;
-use pawl_wire::{frame, tls};
+use pawl_wire::{frame, net, tls};
 use std::net::IpAddr;
 use std::sync::Arc;
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::sync::mpsc;
 
+/// Small messages share a write until it is this long.
+const SHARED_WRITE_BYTES: usize = 64 << 10;
 const CERTIFICATE_SECONDS: u64 = 30 * 86_400;
 /// A certificate must outlast several heartbeats, at which it is renewed.
 const LEAST_CERTIFICATE_SECONDS: u64 = 20;
@@ -47,24 +53,70 @@ pub async fn serve(
     let number = context.connections.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
     frame::send(&mut stream, &context.welcome(Name::default(), node.clone(), Rank::User)).await?;
     let (reader, writer) = tokio::io::split(stream);
-    let link = AgentLink { node, number, orders: frame::spawn_sender(writer) };
+    let (orders, waiting) = mpsc::unbounded_channel();
+    let link = AgentLink { node, number, orders };
+    let mut sending = tokio::spawn(send(writer, waiting, link.node.clone(), context.clone()));
     let mut heads = context.heads.clone();
     let sending_heads = async {
         loop {
-            let sent = link.orders.send(ToAgent::Heads(heads.borrow_and_update().to_vec()));
+            let sent = link.orders.send(ToAgent::Heads(heads.borrow_and_update().to_vec()).into());
             if sent.is_err() || heads.changed().await.is_err() {
                 break;
             }
         }
-        // Only the reading side ends the connection.
         std::future::pending().await
     };
     let ended = tokio::select! {
         ended = listen(tokio::io::BufReader::new(reader), &link, remote, &context) => ended,
         never = sending_heads => never,
+        // When the agent connects again, it is sent every order that it lacks.
+        Ok(Err(SendError::Unmade(error))) = &mut sending => Err(error),
     };
     context.engine.send(Message::Disconnected(link)).ok().context("the engine has stopped")?;
     ended
+}
+
+enum SendError {
+    /// The reading side ends the connection, once it has taken in the agent's last reports.
+    Closed,
+    Unmade(anyhow::Error),
+}
+
+impl From<std::io::Error> for SendError {
+    fn from(_: std::io::Error) -> Self {
+        Self::Closed
+    }
+}
+
+/// Sends the messages in their order, until nothing can queue any more.
+async fn send(
+    mut writer: impl AsyncWrite + Unpin,
+    mut waiting: mpsc::UnboundedReceiver<Outbound>,
+    node: Name,
+    context: Arc<ServerContext>,
+) -> Result<(), SendError> {
+    while let Some(first) = waiting.recv().await {
+        let mut frames = Vec::new();
+        let mut next = Some(first);
+        while let Some(Outbound::Ready(message)) = next.take_if(|next| matches!(next, Outbound::Ready(_))) {
+            frames.extend(frame::encode(&message)?);
+            if frames.len() < SHARED_WRITE_BYTES {
+                next = waiting.try_recv().ok();
+            }
+        }
+        writer.write_all(&frames).await?;
+        if let Some(Outbound::LargeStart(start)) = next {
+            let _permit = context.limits.starts.acquire_many(start.bytes.min(BYTES_IN_FLIGHT.into()) as u32).await;
+            let node = node.clone();
+            let context = context.clone();
+            let made = tokio::task::spawn_blocking(move || start.encode(&node, &context.readers)).await;
+            let frame = made.map_err(anyhow::Error::from).flatten().map_err(SendError::Unmade)?;
+            // Other nodes wait for the permit.
+            net::in_time(IO_TIMEOUT, writer.write_all(&frame.unwrap_or_default())).await?;
+        }
+        writer.flush().await?;
+    }
+    Ok(writer.shutdown().await?)
 }
 
 async fn listen(
@@ -85,7 +137,7 @@ async fn listen(
                 let context = context.clone();
                 let link = link.clone();
                 tokio::task::spawn_blocking(move || {
-                    let _ = link.orders.send(ToAgent::Answer(number, answer(&context, &link.node, question)));
+                    let _ = link.orders.send(ToAgent::Answer(number, answer(&context, &link.node, question)).into());
                 });
                 continue;
             }
@@ -106,11 +158,11 @@ async fn listen(
             let fresh = certificate(context, key)?;
             let now = pawl_host::now();
             renewal = now + (fresh.expires - now) / 3;
-            link.orders.send(ToAgent::Certificate(fresh))?;
+            link.orders.send(ToAgent::Certificate(fresh).into()).ok().context("it takes no orders")?;
         }
         if let Report::Heartbeat(sample) = report {
             context.samples.lock().unwrap_or_else(std::sync::PoisonError::into_inner).insert(link.node.clone(), sample);
-            link.orders.send(ToAgent::Beat)?;
+            link.orders.send(ToAgent::Beat.into()).ok().context("it takes no orders")?;
             continue;
         }
         context.engine.send(Message::Report(link.clone(), report)).ok().context("the engine has stopped")?;

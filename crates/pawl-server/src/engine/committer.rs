@@ -5,6 +5,7 @@ use crate::database::high_water::HighWaterMark;
 use crate::engine::Message;
 use crate::engine::mailer::QueuedMail;
 use crate::launch::dispatch::{Delivery, Dispatcher, Outgoing};
+use crate::launch::outbound::Outbound;
 use crate::settings::Settings;
 use pawl_core::Cluster;
 use pawl_dialect::mail;
@@ -251,7 +252,10 @@ impl Committer {
         // A send fails only if its receiver has ended: an agent that is gone, or a server that is stopping.
         match message {
             Outgoing::Order(link, order) => {
-                let _ = link.orders.send(ToAgent::Order(order));
+                let _ = link.orders.send(ToAgent::Order(order).into());
+            }
+            Outgoing::LargeStart(link, start) => {
+                let _ = link.orders.send(Outbound::LargeStart(start));
             }
             Outgoing::Report(link, report) => {
                 let _ = self.destinations.engine.send(Message::Report(link, *report));

@@ -7,7 +7,6 @@ use pawl_core::Cluster;
 use pawl_hooks::changed_variables;
 use pawl_model::access::Rank;
 use pawl_model::attribute::{Edit, Object, ServerKey};
-use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
 use pawl_model::job::Job;
@@ -27,6 +26,16 @@ fn event_of(command: &Command) -> Option<HookEvent> {
         Command::Act { action: Action::Move(_), .. } => Some(HookEvent::Movejob),
         Command::Reserve(_) => Some(HookEvent::Resvsub),
         _ => None,
+    }
+}
+
+/// The hooks' JSON is many times the size of a request, so none is made of one that the core would refuse for its size.
+fn check_sizes(cluster: &Cluster, command: &Command) -> Result<(), Fault> {
+    match command {
+        Command::Submit(submission) => pawl_core::check_submission(cluster, submission),
+        Command::Act { jobs, action } => pawl_core::check_action(jobs, action),
+        Command::Reserve(request) => Edit::check_bounds(&request.edits),
+        _ => Ok(()),
     }
 }
 
@@ -68,11 +77,11 @@ impl ServerContext {
         if let Err(fault) = cluster.permit(&caller).and(cluster.require_trusted_host(&caller)) {
             return Ok(Err(fault));
         }
-        let request = HookedRequest { context: self, cluster, caller, event };
-        let Command::Act { jobs, action } = command else { return request.execute(token, command).await };
-        if let Err(fault) = bounds::check("the number of job ids", jobs.len(), bounds::IDS) {
+        if let Err(fault) = check_sizes(&cluster, &command) {
             return Ok(Err(fault));
         }
+        let request = HookedRequest { context: self, cluster, caller, event };
+        let Command::Act { jobs, action } = command else { return request.execute(token, command).await };
 
         // Hooks may change the request in another way for each job.
         let mut failures = Vec::new();
@@ -81,7 +90,7 @@ impl ServerContext {
             let command = Command::Act { jobs: vec![job], action: action.clone() };
             match request.execute(token, command).await? {
                 Ok(Reply::Acted(failed)) => failures.extend(failed.into_iter().map(|(_, fault)| (position, fault))),
-                Ok(Reply::Refused(fault)) | Err(fault) => failures.push((position, fault)),
+                Ok(Reply::Refused(fault)) | Err(fault) => failures.push((position, fault.shortened())),
                 Ok(_) => {}
             }
         }
@@ -142,7 +151,7 @@ impl HookedRequest {
         let (start, end) = reservation.times.first().copied().unwrap_or_default();
         seen["reserve_start"] = start.into();
         seen["reserve_end"] = end.into();
-        seen["reserve_duration"] = (end - start).into();
+        seen["reserve_duration"] = end.saturating_sub(start).into();
         seen["Reserve_Owner"] = self.caller.identity.to_string().into();
         Ok(self.run(json!({ "resv": seen })).await?.and_then(|(mut edits, _)| {
             let mut seconds = |name| {
@@ -156,12 +165,12 @@ impl HookedRequest {
             };
             let first = seconds("reserve_start")?.unwrap_or(start);
             let length = seconds("reserve_end")?
-                .map(|last| last - first)
+                .map(|last| last.saturating_sub(first))
                 .or(seconds("reserve_duration")?)
-                .unwrap_or(end - start);
+                .unwrap_or(end.saturating_sub(start));
             for times in &mut reservation.times {
-                let moved = times.0 + first - start;
-                *times = (moved, moved + length);
+                let moved = times.0.saturating_add(first.saturating_sub(start));
+                *times = (moved, moved.saturating_add(length));
             }
             reservation.edits.extend(edits);
             Ok(())

@@ -3,13 +3,13 @@
 
 use super::hosts::JobHosts;
 use super::order;
+use super::outbound::{LargeStart, Outbound};
 use pawl_core::Cluster;
 use pawl_model::job::{Ending, Job, Outcome, Payload};
 use pawl_model::message::{Change, Order, Report};
 use pawl_model::node::Key;
 use pawl_model::{Name, bounds};
 use pawl_store::{Archive, StoreError};
-use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use tokio::sync::mpsc::UnboundedSender;
 pub struct AgentLink {
     pub node: Name,
     pub number: u64,
-    pub orders: UnboundedSender<ToAgent>,
+    pub orders: UnboundedSender<Outbound>,
 }
 
 /// What the engine leaves to be sent once a batch is on disk.
@@ -32,6 +32,7 @@ pub enum Delivery {
 /// A message that is ready to be sent.
 pub enum Outgoing {
     Order(AgentLink, Order),
+    LargeStart(AgentLink, Box<LargeStart>),
     /// For the engine, as if the node had said it.
     Report(AgentLink, Box<Report>),
     /// Run the `runjob` hooks for this job.
@@ -41,12 +42,23 @@ pub enum Outgoing {
 }
 
 /// What the orders to all of a job's nodes are made from, or why it cannot start.
-type LaunchInputs = Result<(Arc<Payload>, JobHosts, Key), String>;
+type LaunchInputs = Result<Inputs, String>;
+
+struct Inputs {
+    payload: Arc<Payload>,
+    hosts: Arc<JobHosts>,
+    secret: Key,
+    /// About how many bytes the order to one host takes.
+    bytes: u64,
+}
+
+/// If a job's orders together take more than this, each is made only when its connection can send it.
+const EAGER_BYTES: u64 = 64 << 10;
 
 pub struct Dispatcher {
     archive: Archive,
     authority: Arc<SecretKey>,
-    /// The elements of an array share one payload, so it is read once.
+    /// The elements of an array, and the hosts of a job, share one payload, so it is read once.
     last_payload: Option<(u64, Arc<Payload>)>,
 }
 
@@ -60,7 +72,7 @@ impl Dispatcher {
         &mut self,
         deliveries: Vec<Delivery>,
         changes: &[Change],
-        cluster: &Cluster,
+        cluster: &Arc<Cluster>,
     ) -> Result<Vec<Outgoing>, StoreError> {
         let fresh: HashMap<u64, &Arc<Payload>> = (changes.iter())
             .filter_map(
@@ -110,23 +122,36 @@ impl Dispatcher {
             Err(error @ StoreError::Failed(_)) => return Err(error),
             Err(error) => return Ok(Err(format!("its script cannot be read from the server's database: {error}"))),
         };
-        self.last_payload = job.id.index.map(|_| (number, payload.clone()));
+        self.last_payload = Some((number, payload.clone()));
         let hosts = job
             .running()
             .map(|run| JobHosts::new(&run.allocation, cluster.peers_of(run)))
             .ok_or("it is not running".into());
-        Ok(hosts.map(|hosts| (payload, hosts, self.authority.secret_of(job.run_id()))))
+        let bytes = payload.size() + job.size();
+        let secret = self.authority.secret_of(job.run_id());
+        Ok(hosts.map(|hosts| Inputs { payload, hosts: Arc::new(hosts), secret, bytes }))
     }
 }
 
-fn start(link: AgentLink, job: &Job, inputs: &LaunchInputs, cluster: &Cluster) -> Option<Outgoing> {
-    let (payload, hosts, secret) = match inputs {
+fn start(link: AgentLink, job: &Arc<Job>, inputs: &LaunchInputs, cluster: &Arc<Cluster>) -> Option<Outgoing> {
+    let Inputs { payload, hosts, secret, bytes } = match inputs {
         Ok(inputs) => inputs,
         Err(why) => {
             let end = Report::Ended(job.run_id(), Ending::bare(Outcome::NotStarted(why.clone())));
             return Some(Outgoing::Report(link, Box::new(end)));
         }
     };
+    if bytes * hosts.hosts.len() as u64 > EAGER_BYTES {
+        let start = LargeStart {
+            cluster: cluster.clone(),
+            job: job.clone(),
+            hosts: hosts.clone(),
+            secret: *secret,
+            payload: Arc::downgrade(payload),
+            bytes: *bytes,
+        };
+        return Some(Outgoing::LargeStart(link, Box::new(start)));
+    }
     let launch = order::launch(cluster, job, payload, hosts, &link.node, *secret)?;
     Some(Outgoing::Order(link, Order::Start(Box::new(launch))))
 }

@@ -29,8 +29,10 @@ enum Step {
     Target(usize),
     /// The jobs yet to be looked at for a target, the next one last, and the queue that they must be in.
     Numbers(usize, Vec<u64>, Option<Name>),
+    /// The live elements of an array from this id on.
+    LiveElements(usize, JobId),
     /// The ended elements of an array that follow this id.
-    Elements(usize, JobId),
+    EndedElements(usize, JobId),
 }
 
 struct Listing {
@@ -97,6 +99,7 @@ struct Page<'a> {
     reader: Reader<'a>,
     steps: &'a mut Vec<Step>,
     entries: Vec<Entry>,
+    bytes: u64,
     payloads: Payloads<'a>,
 }
 
@@ -134,6 +137,7 @@ impl Listing {
             reader,
             steps,
             entries: Vec::new(),
+            bytes: 0,
             payloads: stored.0.payloads_without_scripts(),
         };
         let server = cluster.server.name.clone();
@@ -141,12 +145,12 @@ impl Listing {
         let audience = Audience { dialect: query.as_rows.unwrap_or_default(), server, rank, now: *now };
         let mut in_full = status::job::in_full(&audience);
         let mut rows = Vec::new();
-        while page.entries.len() + rows.len() < PAGE {
+        while page.entries.len() + rows.len() < PAGE && page.bytes < bounds::PAGE_BYTES {
             match page.steps.pop() {
                 None => break,
                 Some(Step::Target(target)) => match page.open(target) {
                     Err(fault) if fault.cause != Cause::System => {
-                        page.entries.push(Entry { target, found: Err(fault) })
+                        page.entries.push(Entry { target, found: Err(fault.shortened()) })
                     }
                     opened => opened?,
                 },
@@ -155,7 +159,8 @@ impl Listing {
                     page.steps.push(Step::Numbers(target, numbers, queue.clone()));
                     page.consider(target, number, queue)?;
                 }
-                Some(Step::Elements(target, after)) => page.add_ended_elements(target, after)?,
+                Some(Step::LiveElements(target, from)) => page.add_live_element(target, from),
+                Some(Step::EndedElements(target, after)) => page.add_ended_elements(target, after)?,
             }
             // Formatted at once, a job leaves its memory to the next while that is still in the processor's cache.
             if query.as_rows.is_some() {
@@ -248,25 +253,39 @@ impl Page<'_> {
         if self.query.details && self.reader.may_see_payload(&job) {
             view.payload = self.payloads.of(job.id.number).map_err(unreadable)?;
         }
-        self.entries.push(Entry { target, found: Ok(view) });
+        self.push(target, view);
         if with_elements && job.array.is_some() {
-            for element in self.cluster.jobs(job.id.elements()) {
-                self.add_element(target, element.clone());
-            }
-            self.steps.push(Step::Elements(target, job.id));
+            self.steps.push(Step::EndedElements(target, job.id));
+            self.steps.push(Step::LiveElements(target, job.id.element(0)));
         }
         Ok(())
     }
 
+    fn push(&mut self, target: usize, view: JobView) {
+        let payload = view.payload.as_ref().map_or(0, |payload| payload.size());
+        self.bytes += view.job.size() + payload + 32 * view.dependents.len() as u64;
+        self.entries.push(Entry { target, found: Ok(view) });
+    }
+
+    fn add_live_element(&mut self, target: usize, from: JobId) {
+        let mut elements = self.cluster.jobs(from..=from.element(u32::MAX));
+        let Some(element) = elements.next() else { return };
+        if let Some(next) = elements.next() {
+            self.steps.push(Step::LiveElements(target, next.id));
+        }
+        self.add_element(target, element.clone());
+    }
+
     /// Without a payload, which the command takes from the array.
     fn add_element(&mut self, target: usize, element: Arc<Job>) {
-        self.entries.push(Entry { target, found: Ok(self.reader.view(element, self.query.details)) });
+        let view = self.reader.view(element, self.query.details);
+        self.push(target, view);
     }
 
     fn add_ended_elements(&mut self, target: usize, after: JobId) -> Result<(), Fault> {
         let ended = self.stored.0.ended_elements(after, PAGE as u32).map_err(unreadable)?;
         if let Some(last) = ended.last() {
-            self.steps.push(Step::Elements(target, last.id));
+            self.steps.push(Step::EndedElements(target, last.id));
         }
         for job in ended {
             if self.cluster.job(job.id).is_none() {

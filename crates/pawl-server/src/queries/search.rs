@@ -52,8 +52,14 @@ pub fn answer(readers: &ReaderPool, cluster: &Cluster, caller: &Caller, mut sear
     } else {
         live(cluster, &search)
     };
-    let has_more = jobs.len() > most;
-    jobs.truncate(most);
+    let mut bytes = 0;
+    let is_last = |job: &Arc<Job>| {
+        bytes += job.size();
+        bytes > bounds::PAGE_BYTES
+    };
+    let filled = jobs.iter().position(is_last).map(|last| last + 1);
+    let has_more = jobs.len() > most || filled.is_some();
+    jobs.truncate(most.min(filled.unwrap_or(most)));
     let next = jobs.last().filter(|_| has_more).map(|job| Cursor::of(job));
     let views = jobs
         .into_iter()

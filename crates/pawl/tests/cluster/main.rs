@@ -1,5 +1,6 @@
 //! Real clusters of the real executable, for whichever account runs the tests.
 
+mod capped;
 mod commands;
 mod crashes;
 mod import;

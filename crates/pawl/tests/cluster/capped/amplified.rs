@@ -1,0 +1,141 @@
+//! Small requests that multiply something large: by elements, by repeated ids, or by dependencies.
+
+use super::server::{Capped, HELD, alter, assert_names, delete, indices, job, parts, range};
+use crate::site::{eventually, kill_daemon};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use pawl_host::daemon::Lock;
+use pawl_model::Bytes;
+use pawl_model::id::{JobId, JobRef};
+use pawl_model::job::Holds;
+use pawl_model::message::{Action, Command, JobQuery, Reply, Request, Search, Submission, Target, Token};
+use pawl_wire::frame;
+use std::sync::Arc;
+
+#[test]
+fn elements_with_the_most_variables_start_on_a_node_that_reads_nothing() {
+    let mut server = Capped::up();
+    let lock = server.site.home.node("n1").lock();
+    kill(Pid::from_raw(Lock::holder(&lock).unwrap().as_raw_pid()), Signal::SIGSTOP).unwrap();
+    let mut submission = job(&[("Resource_List.select", "1:ncpus=1:vnode=n1")]);
+    submission.array = Some(indices("1-256"));
+    Arc::make_mut(&mut submission.payload).variables = vec![(Bytes::from("A"), Bytes::from("12345")); 1 << 18];
+    let array = server.submit(submission).unwrap();
+    eventually("all run", || server.client.look_up(array).unwrap().job.array.as_ref().unwrap().running == 256);
+    let message = |bytes| Action::Message { text: "m".repeat(bytes).into(), to_output: true, to_error: false };
+    assert_names(server.act(vec![array.element(1).into()], message((256 << 10) + 1)), 256 << 10);
+    server.act(vec![array.element(1).into()], message(256 << 10)).unwrap();
+    assert_names(server.act(vec![array.into(); 2], message(256 << 10)), 64 << 20);
+    server.act(vec![array.into()], delete()).unwrap();
+    kill_daemon(&lock);
+    server.restart();
+}
+
+#[test]
+fn a_large_order_reaches_every_host_whole() {
+    let server = Capped::up();
+    let script = "#PBS -l select=2:ncpus=1,place=scatter\npbsdsh -- sh -c 'echo ${#BIG}'";
+    let id = server.site.submit("-o out -v BIG=$(head -c 100000 /dev/zero | tr '\\0' x)", script);
+    server.site.await_state(&id, "F");
+    assert_eq!(server.site.read("out"), "100000\n100000\n");
+}
+
+#[test]
+fn the_most_job_ids() {
+    let mut server = Capped::up();
+    let array = server.held_array(indices("1-200000"));
+    let elements = |count| Vec::from_iter((1..=count).map(|index| JobRef::from(array.element(index))));
+    assert_names(server.act(elements(200_001), delete()), 200_000);
+    server.act(elements(200_000), delete()).unwrap();
+    assert_eq!(server.client.look_up(array).unwrap().job.array.as_ref().unwrap().deleted, 200_000);
+    server.restart();
+}
+
+#[test]
+fn a_receipt_keeps_few_of_its_faults() {
+    let mut server = Capped::up();
+    let held = server.submit(job(&[HELD])).unwrap();
+    let jobs = Vec::from_iter((held.number..held.number + 5000).map(|number| JobRef::from(JobId::whole(number))));
+    let command = Command::Act { jobs, action: delete() };
+    for count in [4999, 1001] {
+        let Reply::Acted(faults) = server.client.change_with(Token(1, 1), command.clone()).unwrap() else { panic!() };
+        assert_eq!((faults[0].0, faults.len()), (1, count));
+        server.restart();
+    }
+}
+
+#[test]
+fn a_short_command_cannot_multiply_an_array() {
+    let mut server = Capped::up();
+    let long = "a".repeat(40_000);
+    let large = Submission { array: Some(indices("1-10000")), ..job(&[("Account_Name", &long)]) };
+    assert_names(server.submit(large), 64 << 10);
+    let array = server.held_array(indices("1-1000000"));
+    let some = || vec![range(array, indices("1-10000"))];
+    assert_names(server.act(vec![array.into()], alter("Account_Name", &long)), 64 << 10);
+    assert_names(server.act(some(), alter("Resource_List.select", &parts(500))), 64 << 20);
+    let users = Vec::from_iter((0..300).map(|number| format!("u{number}"))).join(",");
+    assert_names(server.act(some(), alter("Mail_Users", &users)), 64 << 20);
+    let all = range(array, indices("1-1000000"));
+    assert_names(server.act(vec![all; 200_000], Action::Hold(Holds::SYSTEM)), 20_000_000);
+    assert_names(server.act(vec![array.into(); 1000], Action::Hold(Holds::USER)), 20_000_000);
+    server.restart();
+
+    let name = range(array, indices("7777-7778,7780"));
+    let mut request = frame::encode(&Request::Change(Token(1, 1), Command::Swap(name.clone(), name))).unwrap();
+    assert!(frame::decode::<Request>(&request[4..]).is_ok());
+    let at = request.windows(14).position(|text| text == b"7777-7778,7780").unwrap();
+    request[at..at + 14].copy_from_slice(b"0-999998:2,5-9");
+    assert!(frame::decode::<Request>(&request[4..]).is_err(), "interleaved ranges were expanded");
+}
+
+#[test]
+fn one_owners_large_jobs_are_bounded_together() {
+    let mut server = Capped::up();
+    let select = parts(37_000);
+    let large = || job(&[HELD, ("Resource_List.select", &select)]);
+    let ids = Vec::from_iter((0..31).map(|_| server.submit(large()).unwrap()));
+    assert_names(server.submit(large()), 128 << 20);
+    let small = server.submit(job(&[HELD])).unwrap();
+    assert_names(server.act(vec![small.into()], alter("Resource_List.select", &select)), 128 << 20);
+    assert_names(server.act(vec![ids[0].into(); 200_000], Action::Hold(Holds::USER)), 64 << 20);
+    let found = server.client.search(Search { most: 1000, ..Search::default() }).unwrap();
+    assert!(found.views.len() == 2 && found.next.is_some());
+    server.restart();
+    server.act(ids[..3].iter().map(|id| JobRef::from(*id)).collect(), delete()).unwrap();
+    server.submit(large()).unwrap();
+    let search = Search { most: 1000, is_of_history: true, ..Search::default() };
+    let first = server.client.search(search.clone()).unwrap();
+    let second = server.client.search(Search { after: first.next, ..search }).unwrap();
+    assert_eq!((first.views.len(), second.views.len(), second.next), (2, 1, None));
+}
+
+#[test]
+fn a_listing_that_repeats_a_large_job_comes_in_small_pages() {
+    let mut server = Capped::up();
+    let mut submission = job(&[HELD]);
+    Arc::make_mut(&mut submission.payload).variables = vec![(Bytes::from("A"), Bytes::from("v".repeat((2 << 20) - 3)))];
+    let id = server.submit(submission).unwrap();
+    let query = JobQuery { targets: vec![Target::Job(id.into()); 300], details: true, ..JobQuery::default() };
+    assert_eq!(server.client.jobs(query).unwrap().len(), 300);
+}
+
+#[test]
+fn dependencies_do_not_multiply() {
+    let mut server = Capped::up();
+    let depending =
+        |kind: &str, on: JobId, times| job(&[HELD, ("depend", &format!("{kind}{}", format!(":{on}").repeat(times)))]);
+    let waiter = server.submit(job(&[HELD])).unwrap();
+    server.submit(depending("beforeany", waiter, 10_000)).unwrap();
+    assert_names(server.submit(depending("beforeany", waiter, 1)), 10_000);
+    let first = server.submit(job(&[HELD])).unwrap();
+    server.submit(depending("runone", first, 5000)).unwrap();
+    assert_names(server.submit(depending("runone", first, 10_000)), 10_000);
+
+    let array = server.held_array(indices("1-6000"));
+    let each: String = (1..=6000).map(|index| format!(":{}", array.element(index))).collect();
+    let last = server.submit(job(&[HELD, ("depend", &format!("afterany{each}"))])).unwrap();
+    server.act(vec![array.into()], delete()).unwrap();
+    assert!(!server.client.look_up(last).unwrap().job.awaits_others());
+    server.restart();
+}

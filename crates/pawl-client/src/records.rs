@@ -224,7 +224,7 @@ impl ReservationRecord {
     pub fn of(view: &ReservationView) -> Self {
         let held = &view.reservation;
         let next = view.reservation.next();
-        let mut nodes: Vec<String> = next.chunks.iter().map(|share| share.node.to_string()).collect();
+        let mut nodes: Vec<String> = next.chunks.iter().map(|chunk| chunk.node.to_string()).collect();
         nodes.dedup();
         Self {
             id: held.name.to_string(),

@@ -7,7 +7,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, Payer};
 use pawl_model::message::{Caller, Change, Reply};
 use pawl_model::site::{Balance, PastRun};
-use pawl_model::value::Party;
+use pawl_model::value::Entity;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -83,7 +83,7 @@ pub(crate) fn remember_run(tx: &mut Transaction, job: &Job, run_time: u64) {
     let past_runs = &mut tx.cluster.usage_history.past_runs;
     let past = Arc::new(pawl_sched::remember(past_runs.get(user).map_or(&[], |past| past), latest));
     past_runs.insert(user.clone(), past.clone());
-    tx.store(Change::Habits(user.clone(), past));
+    tx.store(Change::PastRuns(user.clone(), past));
 }
 
 pub(crate) fn forget_small_balances(tx: &mut Transaction) {
@@ -121,12 +121,12 @@ fn set_member(tx: &mut Transaction, member: &str, usage: f64) -> Result<(), Faul
     let mut payers: Vec<Payer> = payers.cloned().collect();
     if payers.is_empty() {
         let name = require_name(level.word(), member).map_err(|fault| Fault { cause: Cause::Invalid, ..fault })?;
-        let own = |party| if party == level { name.clone() } else { Name::default() };
+        let own = |entity| if entity == level { name.clone() } else { Name::default() };
         payers.push(Payer {
-            user: own(Party::User),
-            group: own(Party::Group),
-            account: own(Party::Account),
-            project: own(Party::Project),
+            user: own(Entity::User),
+            group: own(Entity::Group),
+            account: own(Entity::Account),
+            project: own(Entity::Project),
         });
     }
     let sum: f64 = payers.iter().map(|payer| balance(tx, payer).usage).sum();

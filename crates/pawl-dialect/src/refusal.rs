@@ -3,7 +3,7 @@
 use crate::printable;
 use pawl_model::Dialect;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::value::{Breach, Party};
+use pawl_model::value::{Breach, Entity};
 
 /// How a command fails.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -171,16 +171,18 @@ fn openpbs(fault: &Fault) -> (i32, String) {
 
 fn limit_reached(breach: &Breach, member: &str) -> (i32, String) {
     let place = breach.queue.as_ref().map_or("complex".into(), |queue| format!("queue {queue}"));
-    let party = breach.limit.party.word();
-    match (&breach.resource, breach.limit.party, &breach.limit.name) {
-        (None, Party::Everyone, _) => (142, format!("Maximum number of jobs already in {place}")),
-        (None, _, Some(_)) => (142, format!("Maximum number of jobs for {party} {member} already in {place}")),
-        (None, _, None) => (142, format!("would exceed {place}'s per-{party} limit")),
-        (Some(resource), Party::Everyone, _) => (143, format!("would exceed limit on resource {resource} in {place}")),
+    let entity = breach.limit.entity.word();
+    match (&breach.resource, breach.limit.entity, &breach.limit.name) {
+        (None, Entity::Everyone, _) => (142, format!("Maximum number of jobs already in {place}")),
+        (None, _, Some(_)) => (142, format!("Maximum number of jobs for {entity} {member} already in {place}")),
+        (None, _, None) => (142, format!("would exceed {place}'s per-{entity} limit")),
+        (Some(resource), Entity::Everyone, _) => (143, format!("would exceed limit on resource {resource} in {place}")),
         (Some(resource), _, Some(_)) => {
-            (143, format!("would exceed {party} {member}'s limit on resource {resource} in {place}"))
+            (143, format!("would exceed {entity} {member}'s limit on resource {resource} in {place}"))
         }
-        (Some(resource), _, None) => (143, format!("would exceed per-{party} limit on resource {resource} in {place}")),
+        (Some(resource), _, None) => {
+            (143, format!("would exceed per-{entity} limit on resource {resource} in {place}"))
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-const USUAL_HOMES: [&str; 2] = ["/var/spool/torque", "/var/spool/pbs"];
+const DEFAULT_HOMES: [&str; 2] = ["/var/spool/torque", "/var/spool/pbs"];
 
 /// The lines of a file, without comments and blanks. A missing file has none.
 pub fn lines(path: &Path) -> Vec<String> {
@@ -38,7 +38,7 @@ pub fn find(preferred: &Path, name: &str) -> Option<PathBuf> {
     let homes = [preferred.into()]
         .into_iter()
         .chain(setting("PBS_HOME").map(PathBuf::from))
-        .chain(USUAL_HOMES.map(PathBuf::from));
+        .chain(DEFAULT_HOMES.map(PathBuf::from));
     homes.map(|home: PathBuf| home.join(name)).find(|path| path.exists())
 }
 

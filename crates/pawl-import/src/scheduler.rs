@@ -146,7 +146,7 @@ pub fn config(lines: &[ConfigLine]) -> Vec<LineResult> {
 
 /// `NAME ID PARENT SHARES`. Pawl's levels are users' real groups and accounts, so a tree is flattened.
 pub fn shares(lines: &[ConfigLine], policy: &[ConfigLine]) -> Vec<LineResult> {
-    let party = match value_of(policy, "fairshare_entity").unwrap_or_default().to_ascii_lowercase().as_str() {
+    let entity = match value_of(policy, "fairshare_entity").unwrap_or_default().to_ascii_lowercase().as_str() {
         "egroup" => 'g',
         "account_name" => 'a',
         "project" => 'p',
@@ -171,7 +171,7 @@ pub fn shares(lines: &[ConfigLine], policy: &[ConfigLine]) -> Vec<LineResult> {
             let given = |shares: u32| {
                 set(
                     "sched fairshare_shares +=",
-                    format!("[{party}:{}={shares}]", name.rsplit(':').next().unwrap_or(name)),
+                    format!("[{entity}:{}={shares}]", name.rsplit(':').next().unwrap_or(name)),
                 )
             };
             line.maps_to(if totals.contains_key(name) {

@@ -26,7 +26,7 @@ pub use view::{
     Entry, JobView, Lack, Load, NodeView, QueueView, ReservationView, ServerView, Shortage, StateCounts, Wait,
 };
 
-use crate::attribute::{Edit, Object, SiteResource};
+use crate::attribute::{Edit, Object, Resource, SiteResource};
 use crate::fault::Fault;
 use crate::id::{JobId, JobRef};
 use crate::index_set::IndexSet;
@@ -73,7 +73,7 @@ pub enum Command {
     DeleteReservation(String),
     ChangeMembership(MembershipChange),
     ImportHook(String, HookContent),
-    /// Sets the usage of a member at the lowest level of the shares or, with none, decays all usage once.
+    /// Sets the usage of a member at the lowest level of the fair share tree or, with none, decays all usage once.
     SetUsage(Option<(String, u64)>),
     Shutdown(Shutdown),
     /// Adds to the history. The reply names those that are too old for it, or whose numbers are taken.
@@ -201,7 +201,7 @@ pub enum Query {
     Search(Box<crate::message::Search>),
     /// With its script.
     Payload(JobId),
-    /// What followed a mark. Without one, only the present mark.
+    /// The updates after a cursor. Without one, only the present cursor.
     JobUpdates(Option<crate::message::UpdateCursor>),
     Timings,
     Trace(TraceQuery),
@@ -296,7 +296,9 @@ impl Assignment {
         let one = |text: &str| {
             let mut pieces = text.trim().trim_matches(['(', ')']).split(':');
             let node = pieces.next()?.split('/').next().filter(|node| !node.is_empty())?.into();
-            let term = |(name, value): (&str, &str)| (if name == "ppn" { "ncpus" } else { name }.into(), value.into());
+            let term = |(name, value): (&str, &str)| {
+                (if name == "ppn" { Resource::Ncpus.name() } else { name }.into(), value.into())
+            };
             Some(Self { node, terms: pieces.map(|piece| piece.split_once('=').map(term)).collect::<Option<_>>()? })
         };
         text.split('+').filter(|_| text != "-").map(one).collect()

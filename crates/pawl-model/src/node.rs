@@ -121,13 +121,17 @@ impl Node {
         let mut domains = detected.unwrap_or(vec![Domain::default()]);
         let last = domains.len() - 1;
         let end = domains[0].slots.start + self.capacity(Resource::Ncpus) as u32;
-        domains.iter_mut().for_each(|domain| domain.slots = domain.slots.start.min(end)..domain.slots.end.min(end));
+        for domain in &mut domains {
+            domain.slots = domain.slots.start.min(end)..domain.slots.end.min(end);
+        }
         domains[last].slots.end = end;
         let count = self.capacity(Resource::Ngpus) as usize;
         let mut known = Vec::from_iter(domains.iter().flat_map(|domain| domain.gpus.clone()));
         known.sort_unstable();
         known.truncate(count);
-        domains.iter_mut().for_each(|domain| domain.gpus.retain(|gpu| known.contains(gpu)));
+        for domain in &mut domains {
+            domain.gpus.retain(|gpu| known.contains(gpu));
+        }
         // A vnode cannot be given the GPUs of another.
         let more = if self.parent_host.is_some() { 0 } else { count - known.len() };
         domains[0].gpus.extend((known.len() as u32..).take(more));

@@ -5,7 +5,7 @@ mod pairs;
 mod resources;
 mod staging;
 
-pub use limit::{Breach, Limit, Party, scope_in_words, scope_of_qos};
+pub use limit::{Breach, Entity, Limit, scope_in_words, scope_of_qos};
 pub(crate) use pairs::Pairs;
 pub use resources::{Amounts, Resources};
 pub use staging::{Staging, split_host};
@@ -272,7 +272,7 @@ impl Kind {
             Self::Limits => Limit::parse_list(text, Self::Count).map(Value::Limits),
             Self::Shares | Self::Priorities => {
                 let number = if self == Self::Shares { Self::Count } else { Self::Integer };
-                Limit::parse_among(text, number, [Party::User, Party::Group, Party::Account, Party::Project])
+                Limit::parse_among(text, number, [Entity::User, Entity::Group, Entity::Account, Entity::Project])
                     .map(Value::Limits)
             }
             Self::Resources | Self::ResourceLimits => None,

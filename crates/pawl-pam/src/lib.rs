@@ -43,7 +43,7 @@ unsafe fn judge(handle: *mut c_void, flags: c_int, count: c_int, words: *const *
     let (get_user, prompt) =
         unsafe { (pam.get::<GetUser>("pam_get_user").ok()?, pam.get::<Prompt>("pam_prompt").ok()?) };
     let mut user = std::ptr::null();
-    // SAFETY: the handle is PAM's, and a null prompt means the usual one.
+    // SAFETY: the handle is PAM's, and a null prompt means the default one.
     if unsafe { get_user(handle, &mut user, std::ptr::null()) } != SUCCESS || user.is_null() {
         return None;
     }

@@ -7,7 +7,7 @@ use crate::placement::{BackfillReservation, JobRequest, NodeQuery, ReservedResou
 use pawl_model::attribute::{QueueKey, Resource};
 use pawl_model::id::JobId;
 use pawl_model::job::AllocatedChunk;
-use pawl_model::value::Party;
+use pawl_model::value::Entity;
 use pawl_model::{Name, Time};
 use std::collections::BTreeMap;
 
@@ -88,7 +88,7 @@ impl JobRequest<'_> {
                 };
                 let mut returns: Vec<_> = ends.iter().filter_map(|(id, end)| Some((*end, held(id)?))).collect();
                 returns.sort_unstable();
-                let used = view.usage_counts.active(scope, Party::Everyone, Name::default()).of(Some(resource));
+                let used = view.usage_counts.active(scope, Entity::Everyone, Name::default()).of(Some(resource));
                 resources.push(PoolResource {
                     scope: scope.cloned(),
                     resource: resource.clone(),

@@ -8,60 +8,60 @@ use pawl_model::attribute::{AttributeKey, QueueKey, Resource, Settings};
 use pawl_model::job::Job;
 use pawl_model::message::{Shortage, Wait};
 use pawl_model::site::Queue;
-use pawl_model::value::{Breach, Limit, Party, Value, scope_of_qos};
+use pawl_model::value::{Breach, Entity, Limit, Value, scope_of_qos};
 
-/// Each attribute with the party that a plain number in it binds. The server and a QoS use a queue's names for them.
-const ON_RUNNING: &[(AttributeKey<Untyped>, Party)] = &[
-    (QueueKey::MAX_RUNNING.untyped(), Party::Everyone),
-    (QueueKey::MAX_USER_RUN.untyped(), Party::User),
-    (QueueKey::MAX_GROUP_RUN.untyped(), Party::Group),
-    (QueueKey::MAX_RUN.untyped(), Party::Everyone),
-    (QueueKey::MAX_USER_RES.untyped(), Party::User),
-    (QueueKey::MAX_GROUP_RES.untyped(), Party::Group),
-    (QueueKey::MAX_RUN_RES.untyped(), Party::Everyone),
+/// Each attribute with the entity that a plain number in it binds. The server and a QoS use a queue's names for them.
+const ON_RUNNING: &[(AttributeKey<Untyped>, Entity)] = &[
+    (QueueKey::MAX_RUNNING.untyped(), Entity::Everyone),
+    (QueueKey::MAX_USER_RUN.untyped(), Entity::User),
+    (QueueKey::MAX_GROUP_RUN.untyped(), Entity::Group),
+    (QueueKey::MAX_RUN.untyped(), Entity::Everyone),
+    (QueueKey::MAX_USER_RES.untyped(), Entity::User),
+    (QueueKey::MAX_GROUP_RES.untyped(), Entity::Group),
+    (QueueKey::MAX_RUN_RES.untyped(), Entity::Everyone),
 ];
-const SOFT: &[(AttributeKey<Untyped>, Party)] = &[
-    (QueueKey::MAX_RUN_SOFT.untyped(), Party::Everyone),
-    (QueueKey::MAX_RUN_RES_SOFT.untyped(), Party::Everyone),
-    (QueueKey::MAX_USER_RUN_SOFT.untyped(), Party::User),
-    (QueueKey::MAX_GROUP_RUN_SOFT.untyped(), Party::Group),
-    (QueueKey::MAX_USER_RES_SOFT.untyped(), Party::User),
-    (QueueKey::MAX_GROUP_RES_SOFT.untyped(), Party::Group),
+const SOFT: &[(AttributeKey<Untyped>, Entity)] = &[
+    (QueueKey::MAX_RUN_SOFT.untyped(), Entity::Everyone),
+    (QueueKey::MAX_RUN_RES_SOFT.untyped(), Entity::Everyone),
+    (QueueKey::MAX_USER_RUN_SOFT.untyped(), Entity::User),
+    (QueueKey::MAX_GROUP_RUN_SOFT.untyped(), Entity::Group),
+    (QueueKey::MAX_USER_RES_SOFT.untyped(), Entity::User),
+    (QueueKey::MAX_GROUP_RES_SOFT.untyped(), Entity::Group),
 ];
-const ON_PRESENT: &[(AttributeKey<Untyped>, Party)] = &[
-    (QueueKey::MAX_QUEUABLE.untyped(), Party::Everyone),
-    (QueueKey::MAX_USER_QUEUABLE.untyped(), Party::User),
-    (QueueKey::MAX_QUEUED.untyped(), Party::Everyone),
-    (QueueKey::MAX_QUEUED_RES.untyped(), Party::Everyone),
+const ON_PRESENT: &[(AttributeKey<Untyped>, Entity)] = &[
+    (QueueKey::MAX_QUEUABLE.untyped(), Entity::Everyone),
+    (QueueKey::MAX_USER_QUEUABLE.untyped(), Entity::User),
+    (QueueKey::MAX_QUEUED.untyped(), Entity::Everyone),
+    (QueueKey::MAX_QUEUED_RES.untyped(), Entity::Everyone),
 ];
-const ON_WAITING: &[(AttributeKey<Untyped>, Party)] = &[
-    (QueueKey::QUEUED_JOBS_THRESHOLD.untyped(), Party::Everyone),
-    (QueueKey::QUEUED_JOBS_THRESHOLD_RES.untyped(), Party::Everyone),
+const ON_WAITING: &[(AttributeKey<Untyped>, Entity)] = &[
+    (QueueKey::QUEUED_JOBS_THRESHOLD.untyped(), Entity::Everyone),
+    (QueueKey::QUEUED_JOBS_THRESHOLD_RES.untyped(), Entity::Everyone),
 ];
 
 /// The limits in one attribute's value that bind this job.
-fn binding(value: &Value, party: Party, job: &Job) -> Vec<Limit> {
+fn binding(value: &Value, entity: Entity, job: &Job) -> Vec<Limit> {
     match value {
-        Value::Limits(limits) => Party::ALL
+        Value::Limits(limits) => Entity::ALL
             .into_iter()
-            .filter_map(|party| Limit::binding(limits, party, &member(job, party)))
+            .filter_map(|entity| Limit::binding(limits, entity, &member(job, entity)))
             .cloned()
             .collect(),
         // In the older attributes zero means no limit.
-        most if most.amount().is_some_and(|most| most > 0) => vec![Limit { party, name: None, most: most.clone() }],
+        most if most.amount().is_some_and(|most| most > 0) => vec![Limit { entity, name: None, most: most.clone() }],
         _ => Vec::new(),
     }
 }
 
 /// The first limit that `copies` of the job would pass, on top of what is `counted` already.
 fn breach(
-    attributes: &[(AttributeKey<Untyped>, Party)],
+    attributes: &[(AttributeKey<Untyped>, Entity)],
     Scope { name: queue, settings }: Scope,
     job: &Job,
     copies: u64,
-    counted: impl Fn(Party, Option<&Name>) -> u64,
+    counted: impl Fn(Entity, Option<&Name>) -> u64,
 ) -> Option<Breach> {
-    for (attribute, party) in attributes {
+    for (attribute, entity) in attributes {
         let values: Vec<(Option<&Name>, &Value)> = match settings.value(*attribute) {
             None => continue,
             Some(Value::Resources(each)) => each.iter().map(|(name, value)| (Some(name), value)).collect(),
@@ -71,8 +71,8 @@ fn breach(
             let each = resource.map_or(1, |name| job.totals().amount(Resource::counted_for(name)).unwrap_or(0));
             let wanted = each.saturating_mul(copies);
             let passes =
-                |limit: &Limit| Some(counted(limit.party, resource).saturating_add(wanted)) > limit.most.amount();
-            if let Some(limit) = binding(value, *party, job).into_iter().find(passes).filter(|_| each > 0) {
+                |limit: &Limit| Some(counted(limit.entity, resource).saturating_add(wanted)) > limit.most.amount();
+            if let Some(limit) = binding(value, *entity, job).into_iter().find(passes).filter(|_| each > 0) {
                 let attribute = attribute.name.into();
                 return Some(Breach { attribute, queue: queue.cloned(), resource: resource.cloned(), limit });
             }
@@ -115,21 +115,22 @@ pub fn admission_breach(view: &View, queue: &Queue, job: &Job) -> Option<Breach>
     let stored =
         view.jobs.get(&job.id).map(|old| (old, weight(old))).or_else(|| Some((view.jobs.get(&job.id.parent())?, 1)));
     scopes(view, queue).into_iter().find_map(|scope| {
-        let own = |party, resource: Option<&Name>| {
+        let own = |entity, resource: Option<&Name>| {
             let Some((old, copies)) = stored else { return 0 };
-            if scope.name.is_some_and(|queue| *queue != old.queue) || member(old, party) != member(job, party) {
+            if scope.name.is_some_and(|queue| *queue != old.queue) || member(old, entity) != member(job, entity) {
                 return 0;
             }
             resource
                 .map_or(1, |name| old.totals().amount(Resource::counted_for(name)).unwrap_or(0))
                 .saturating_mul(copies)
         };
-        let idle =
-            |party, resource: Option<&Name>| view.usage_counts.idle(scope.name, party, member(job, party)).of(resource);
-        let waiting = |party, resource: Option<&Name>| idle(party, resource).saturating_sub(own(party, resource));
-        let present = |party, resource: Option<&Name>| {
-            let active = view.usage_counts.active(scope.name, party, member(job, party)).of(resource);
-            idle(party, resource).saturating_add(active).saturating_sub(own(party, resource))
+        let idle = |entity, resource: Option<&Name>| {
+            view.usage_counts.idle(scope.name, entity, member(job, entity)).of(resource)
+        };
+        let waiting = |entity, resource: Option<&Name>| idle(entity, resource).saturating_sub(own(entity, resource));
+        let present = |entity, resource: Option<&Name>| {
+            let active = view.usage_counts.active(scope.name, entity, member(job, entity)).of(resource);
+            idle(entity, resource).saturating_add(active).saturating_sub(own(entity, resource))
         };
         let on_waiting = if job.running().is_some() { &[] } else { ON_WAITING };
         breach(ON_PRESENT, scope, job, weight(job), present)
@@ -142,15 +143,20 @@ pub fn passed_running_limit(view: &View, job: &Job) -> Option<Breach> {
     active_breach(view, ON_RUNNING, job, 0)
 }
 
-fn active_breach(view: &View, attributes: &[(AttributeKey<Untyped>, Party)], job: &Job, copies: u64) -> Option<Breach> {
+fn active_breach(
+    view: &View,
+    attributes: &[(AttributeKey<Untyped>, Entity)],
+    job: &Job,
+    copies: u64,
+) -> Option<Breach> {
     if !view.usage_counts.is_detailed() {
         return None;
     }
     let qos = job.spec.qos().and_then(|name| Some((scope_of_qos(name), view.server.qos(name)?)));
     let of_qos = qos.as_ref().map(|(scope, settings)| Scope { name: Some(scope), settings });
     scopes(view, view.queues.get(&job.queue)?).into_iter().chain(of_qos).find_map(|scope| {
-        let active = |party, resource: Option<&Name>| {
-            view.usage_counts.active(scope.name, party, member(job, party)).of(resource)
+        let active = |entity, resource: Option<&Name>| {
+            view.usage_counts.active(scope.name, entity, member(job, entity)).of(resource)
         };
         breach(attributes, scope, job, copies, active)
     })
@@ -161,7 +167,7 @@ pub(crate) fn running_breach(view: &View, job: &Job) -> Option<Wait> {
     active_breach(view, ON_RUNNING, job, 1).map(|breach| Wait::Limit(Box::new(breach)))
 }
 
-fn has_any(view: &View, attributes: &[(AttributeKey<Untyped>, Party)]) -> bool {
+fn has_any(view: &View, attributes: &[(AttributeKey<Untyped>, Entity)]) -> bool {
     let others =
         view.queues.values().map(|queue| &queue.settings).chain(view.server.qos.iter().map(|(_, settings)| settings));
     others.chain([&view.server.settings]).any(|settings| attributes.iter().any(|(name, _)| settings.has(*name)))
@@ -188,7 +194,8 @@ pub(crate) fn pool_shortage(view: &View, queue: &Queue, job: &Job) -> Option<Wai
                 match (job.spec.demand.totals().get(Resource::counted_for(resource)), job.spec.resources.get(resource))
                 {
                     (Some(wanted), _) => {
-                        let used = view.usage_counts.active(scope, Party::Everyone, Name::default()).of(Some(resource));
+                        let used =
+                            view.usage_counts.active(scope, Entity::Everyone, Name::default()).of(Some(resource));
                         (wanted.clone(), total.with_amount(total.amount().unwrap_or(0).saturating_sub(used)))
                     }
                     (None, Some(wanted)) => (wanted.clone(), total.clone()),

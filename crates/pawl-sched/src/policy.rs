@@ -13,7 +13,7 @@ use pawl_model::attribute::{AttributeKey, Catalog, QosKey, Resource, SchedulerKe
 use pawl_model::fault::Fault;
 use pawl_model::job::Job;
 use pawl_model::site::{Formula, Server};
-use pawl_model::value::{Limit, Party};
+use pawl_model::value::{Entity, Limit};
 use preemption::Preemption;
 
 pub(crate) const MOST_KEYS: usize = 4;
@@ -73,7 +73,7 @@ pub struct Policy {
     pub(crate) threshold: Option<f64>,
     pub(crate) keys: Vec<SortKey>,
     pub(crate) sorts_by_share: bool,
-    pub(crate) levels: Vec<Party>,
+    pub(crate) levels: Vec<Entity>,
     pub(crate) shares: Vec<Limit>,
     pub(crate) priorities: Vec<Limit>,
     usage: Formula,
@@ -87,14 +87,14 @@ pub struct Policy {
     pub(crate) released: Vec<Name>,
 }
 
-fn levels(settings: &Settings) -> Result<Vec<Party>, Fault> {
+fn levels(settings: &Settings) -> Result<Vec<Entity>, Fault> {
     let mut levels = Vec::new();
     for word in settings.get(SchedulerKey::FAIRSHARE_ENTITY).iter().flat_map(|words| words.split(':')) {
-        let party = match word.to_ascii_lowercase().as_str() {
-            "user" | "euser" => Some(Party::User),
-            "group" | "egroup" => Some(Party::Group),
-            "account" | "account_name" => Some(Party::Account),
-            "project" => Some(Party::Project),
+        let entity = match word.to_ascii_lowercase().as_str() {
+            "user" | "euser" => Some(Entity::User),
+            "group" | "egroup" => Some(Entity::Group),
+            "account" | "account_name" => Some(Entity::Account),
+            "project" => Some(Entity::Project),
             _ => None,
         };
         let bad = || {
@@ -104,9 +104,9 @@ fn levels(settings: &Settings) -> Result<Vec<Party>, Fault> {
                 "some of account, project, group and user, each once, from the top down",
             )
         };
-        levels.push(party.filter(|party| !levels.contains(party)).ok_or_else(bad)?);
+        levels.push(entity.filter(|entity| !levels.contains(entity)).ok_or_else(bad)?);
     }
-    Ok(if levels.is_empty() { vec![Party::User] } else { levels })
+    Ok(if levels.is_empty() { vec![Entity::User] } else { levels })
 }
 
 fn keys(settings: &Settings) -> Result<Vec<SortKey>, Fault> {
@@ -212,8 +212,8 @@ impl Policy {
     }
 
     /// The lowest level of the fair share tree.
-    pub fn lowest_level(&self) -> Party {
-        self.levels.last().copied().unwrap_or(Party::User)
+    pub fn lowest_level(&self) -> Entity {
+        self.levels.last().copied().unwrap_or(Entity::User)
     }
 
     /// Whether one payer's jobs in one queue may be ranked in any order but that of their arrival.

@@ -16,7 +16,7 @@ use fair_share::FairShareStatus;
 use pawl_model::attribute::{QosKey, Resource};
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
-use pawl_model::value::{Limit, Party, Value};
+use pawl_model::value::{Entity, Limit, Value};
 use std::cmp::Reverse;
 
 /// What the learned policy takes a job without a walltime to have asked for.
@@ -95,18 +95,18 @@ impl Ranker {
 
     /// The value of a name in a formula or a sort key.
     pub(crate) fn variable(view: &View, subqueue: &Subqueue, own: &Credentials, job: &Job, name: &str) -> f64 {
-        let given = |party| {
-            Limit::binding(&view.policy.priorities, party, subqueue.payer.member(party))
+        let given = |entity| {
+            Limit::binding(&view.policy.priorities, entity, subqueue.payer.member(entity))
                 .map_or(0, |limit| if let Value::Integer(number) = limit.most { number } else { 0 }) as f64
         };
         match name {
             "job_priority" => job.spec.scheduling.priority as f64,
             "queue_priority" => own.queue as f64,
             "qos_priority" => own.qos as f64,
-            "user_priority" => given(Party::User),
-            "group_priority" => given(Party::Group),
-            "account_priority" => given(Party::Account),
-            "project_priority" => given(Party::Project),
+            "user_priority" => given(Entity::User),
+            "group_priority" => given(Entity::Group),
+            "account_priority" => given(Entity::Account),
+            "project_priority" => given(Entity::Project),
             "eligible_time" => waited(job, view.now) as f64,
             "xfactor" => {
                 1.0 + waited(job, view.now) as f64 / least_walltime(job).unwrap_or(UNSTATED_REQUEST).max(1) as f64

@@ -10,7 +10,7 @@ const KEPT: usize = 20_000;
 
 #[derive(Default)]
 pub struct Observations {
-    mark: UpdateCursor,
+    cursor: UpdateCursor,
     updates: VecDeque<JobUpdate>,
     pub timings: Timings,
 }
@@ -20,7 +20,7 @@ pub struct Monitor(Arc<Mutex<Observations>>);
 
 impl Monitor {
     pub fn new(epoch: u64) -> Self {
-        Self(Arc::new(Mutex::new(Observations { mark: UpdateCursor { epoch, count: 0 }, ..Observations::default() })))
+        Self(Arc::new(Mutex::new(Observations { cursor: UpdateCursor { epoch, count: 0 }, ..Observations::default() })))
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Observations> {
@@ -49,11 +49,11 @@ impl Observations {
             if self.updates.len() == KEPT {
                 self.updates.pop_front();
             }
-            self.mark.count += 1;
+            self.cursor.count += 1;
             let user = job.owner.user.clone();
             let queue = job.queue.clone();
             self.updates.push_back(JobUpdate {
-                mark: self.mark,
+                cursor: self.cursor,
                 at: *at,
                 job: job.id,
                 is_array: job.array.is_some(),
@@ -66,11 +66,11 @@ impl Observations {
 
     /// The updates that follow a cursor: of one user's jobs, or of all.
     pub fn job_updates(&self, after: Option<UpdateCursor>, user: Option<&str>) -> JobUpdates {
-        let after = after.unwrap_or(self.mark);
-        let is_ours = after.epoch == self.mark.epoch;
-        let missed = self.mark.count.saturating_sub(if is_ours { after.count } else { 0 }) as usize;
+        let after = after.unwrap_or(self.cursor);
+        let is_ours = after.epoch == self.cursor.epoch;
+        let missed = self.cursor.count.saturating_sub(if is_ours { after.count } else { 0 }) as usize;
         let fresh = self.updates.range(self.updates.len().saturating_sub(missed)..);
         let updates = fresh.filter(|one| user.is_none_or(|user| *one.user == *user)).cloned().collect();
-        JobUpdates { updates, mark: self.mark, has_gap: !is_ours || missed > self.updates.len() }
+        JobUpdates { updates, cursor: self.cursor, has_gap: !is_ours || missed > self.updates.len() }
     }
 }

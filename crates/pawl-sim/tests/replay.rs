@@ -104,7 +104,7 @@ fn every_job_starts_when_the_textbook_says() {
 }
 
 #[test]
-fn learning_shortens_waits_where_users_keep_to_their_habits() {
+fn learning_shortens_waits_where_each_users_jobs_run_alike() {
     let log = log(&random_rows(1, 1500));
     let [easy, learned] = ["easy", "learned"].map(|policy| {
         Metrics::of(log.jobs.iter().zip(&log.simulator(policy).unwrap().replay(&log.jobs)), log.processors)

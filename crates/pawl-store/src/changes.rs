@@ -1,6 +1,7 @@
 //! The statements that store the core's changes.
 
 use crate::body::{encode, seal};
+use crate::search::Columns;
 use crate::sql::{Cell, Database, Statement, sql};
 use crate::{Result, key, live};
 use foldhash::HashMap;
@@ -14,7 +15,7 @@ enum Subject<'a> {
     Job(JobId),
     NextNumber,
     Balance(&'a Payer),
-    Habits(&'a str),
+    PastRuns(&'a str),
 }
 
 impl<'a> Subject<'a> {
@@ -23,7 +24,7 @@ impl<'a> Subject<'a> {
             Change::Job(job) => Self::Job(job.id),
             Change::NextNumber(_) => Self::NextNumber,
             Change::Balance(payer, _) => Self::Balance(payer),
-            Change::Habits(user, _) => Self::Habits(user),
+            Change::PastRuns(user, _) => Self::PastRuns(user),
             _ => return None,
         })
     }
@@ -40,7 +41,10 @@ pub fn store(database: &dyn Database, changes: &[Change]) -> Result<()> {
     let kept = Vec::from_iter(changes.iter().enumerate().filter(is_last).map(|(_, change)| change));
     let mut parts = kept.chunks(PART).map(|part| {
         let mut all = Vec::new();
-        part.iter().try_for_each(|change| add(&mut all, change)).map(|()| all)
+        for change in part {
+            add(&mut all, change)?;
+        }
+        Ok(all)
     });
     let run = |part: Result<Vec<Statement>>| database.run(&part?).map(drop);
     if kept.len() <= 4 * PART {
@@ -75,7 +79,8 @@ fn add<'a>(all: &mut Vec<Statement<'a>>, change: &'a Change) -> Result<()> {
             let digest = ring::digest::digest(&ring::digest::SHA256, &encode(payer)?);
             object("balance", digest.as_ref(), balance.map(|balance| (payer, balance)).as_ref())?
         }
-        Change::Habits(user, past) => object("habits", user.as_bytes(), Some(&(user, past)))?,
+        // The kind keeps the name under which it is stored.
+        Change::PastRuns(user, past) => object("habits", user.as_bytes(), Some(&(user, past)))?,
         Change::Queue(name, queue) => object("queue", name.as_bytes(), queue.as_ref())?,
         Change::Node(name, node) => object("node", name.as_bytes(), node.as_ref())?,
         Change::Peer(name, peer) => object("peer", name.as_bytes(), peer.as_ref())?,
@@ -117,6 +122,6 @@ fn job_statement<'a>(before: &mut Vec<Statement<'a>>, job: &'a Job) -> Result<St
     before.push(sql!("DELETE FROM jobs WHERE number = ?1 AND element = ?2", number, element));
     let put = "INSERT INTO history VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) \
         ON CONFLICT (number, element) DO UPDATE SET ended = excluded.ended, body = excluded.body";
-    let (outcome, name, nodes) = crate::search::columns(job);
+    let Columns { outcome, name, nodes } = Columns::of(job);
     Ok(sql!(put, number, element, end.at, &*job.owner.user, &*job.queue, outcome, name, nodes, encode(job)?))
 }

@@ -23,7 +23,7 @@ macro_rules! table {
     };
 }
 
-/// The lease and the roll belong to a database, and not to the cluster in it.
+/// The lease and the registry belong to a database, and not to the cluster in it.
 const TABLES: [Table; 6] = [
     table!("objects", "?1, ?2, ?3", 2),
     table!("jobs", "?1, ?2, ?3", 2),
@@ -71,8 +71,8 @@ impl Store {
         self.find_last_id()
     }
 
-    /// Leaves out of the outbox the accounting letters that this head of `source` has written, or with no head, everything.
-    pub fn forget_letters(&self, written_by: Option<(&Self, &str)>) -> Result<()> {
+    /// Removes the accounting entries that this head of `source` has written or, with no head, everything.
+    pub fn prune_outbox(&self, written_by: Option<(&Self, &str)>) -> Result<()> {
         let statement = match written_by {
             Some((source, id)) => sql!(
                 "DELETE FROM outbox WHERE is_mail = 0 AND id <= ?1",

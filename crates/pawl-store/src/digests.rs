@@ -83,5 +83,6 @@ fn add(database: &(dyn Database + 'static)) -> Result<bool> {
     let [owners, queues, nodes, names] =
         sets.map(|set| format!("+{}+", Vec::from_iter(set).join("+")).to_ascii_lowercase());
     let put = "INSERT INTO digests VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
-    database.run(&[sql!(put, last + 1, since, outcomes, owners, queues, nodes, names)]).map(|_| true)
+    database.run(&[sql!(put, last + 1, since, outcomes, owners, queues, nodes, names)])?;
+    Ok(true)
 }

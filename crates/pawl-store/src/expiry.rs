@@ -64,7 +64,9 @@ impl Expiry {
             numbers.push(number);
             left -= 1;
         }
-        self.history = self.history.filter(|_| left == 0);
+        if left != 0 {
+            self.history = None;
+        }
         let stretches = numbers.chunk_by(|one, next| one + 1 == *next);
         database
             .run(&Vec::from_iter(stretches.flat_map(|stretch| changes::purge(stretch[0], stretch[stretch.len() - 1]))))

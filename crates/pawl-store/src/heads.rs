@@ -1,4 +1,4 @@
-//! The lease, and the roll of the servers that share a database.
+//! The lease, and the registry of the servers that share a database.
 //!
 //! No clock is compared with another. A lease has lapsed once its beat has stood still for long enough by the clock of
 //! whoever watches it, and a mistake in that costs only a change of leader.
@@ -6,14 +6,14 @@
 use crate::body::encode;
 use crate::format::{self, MIGRATIONS};
 use crate::sql::{Access, Database, sql};
-use crate::{Letter, Place, Result, StoreError};
+use crate::{OutboxEntry, Place, Result, StoreError};
 use pawl_model::Time;
 use pawl_model::node::Head;
 use pawl_model::site::Server;
 
 /// A head that has been away for longer is dropped, and the accounting lines are no longer kept for it.
 const LONGEST_ABSENCE: Time = 14 * 86_400;
-const LETTERS_AT_ONCE: i64 = 1000;
+const ENTRIES_AT_ONCE: i64 = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lease {
@@ -36,10 +36,10 @@ impl Lease {
     }
 }
 
-/// A connection of its own for what each head does beside the commits.
-pub struct Roll(Box<dyn Database>);
+/// The heads and the lease, through a connection of its own so that no commit holds it up.
+pub struct HeadRegistry(Box<dyn Database>);
 
-impl Roll {
+impl HeadRegistry {
     pub fn open(place: &Place) -> Result<Self> {
         Ok(Self(format::open(place, Access::Write, MIGRATIONS)?.0))
     }
@@ -53,8 +53,8 @@ impl Roll {
         Lease::release(&*self.0, epoch)
     }
 
-    /// Says that a head is there, and drops those that have long been away.
-    pub fn answer(&self, id: &str, head: &Head, now: Time) -> Result<()> {
+    /// Records that a head is alive, and drops those that have long been away.
+    pub fn check_in(&self, id: &str, head: &Head, now: Time) -> Result<()> {
         let put = "INSERT INTO heads VALUES (?1, ?2, 0, ?3) \
             ON CONFLICT (id) DO UPDATE SET seen = excluded.seen, body = excluded.body";
         let drop_absent = sql!("DELETE FROM heads WHERE seen < ?1", now - LONGEST_ABSENCE);
@@ -69,16 +69,16 @@ impl Roll {
         self.0.bodies(sql!("SELECT body FROM heads ORDER BY id"))
     }
 
-    /// The next of the accounting letters that a head has yet to write. Asked again, this begins with the same ones.
-    pub fn unwritten(&self, id: &str) -> Result<Vec<(i64, Letter)>> {
+    /// The next of the accounting entries that a head has yet to write. Asked again, this begins with the same ones.
+    pub fn unwritten(&self, id: &str) -> Result<Vec<(i64, OutboxEntry)>> {
         let query = "SELECT id, body FROM outbox WHERE is_mail = 0 AND id > (SELECT written FROM heads WHERE id = ?1) \
             ORDER BY id LIMIT ?2";
-        self.0.rows(sql!(query, id, LETTERS_AT_ONCE), |row| Ok((row[0].number()?, row[1].decode()?)))
+        self.0.rows(sql!(query, id, ENTRIES_AT_ONCE), |row| Ok((row[0].number()?, row[1].decode()?)))
     }
 
-    /// A letter leaves the outbox once every head has written it.
+    /// An entry leaves the outbox once every head has written it.
     pub fn note_written(&self, id: &str, last: i64) -> Result<()> {
-        let strike = sql!("DELETE FROM outbox WHERE is_mail = 0 AND id <= (SELECT min(written) FROM heads)");
-        self.0.run(&[sql!("UPDATE heads SET written = ?2 WHERE id = ?1", id, last), strike]).map(drop)
+        let prune = sql!("DELETE FROM outbox WHERE is_mail = 0 AND id <= (SELECT min(written) FROM heads)");
+        self.0.run(&[sql!("UPDATE heads SET written = ?2 WHERE id = ?1", id, last), prune]).map(drop)
     }
 }

@@ -17,7 +17,7 @@ mod writer;
 
 pub use archive::{Archive, Payloads};
 pub use format::{FORMAT, Migration};
-pub use heads::{Lease, Roll};
+pub use heads::{HeadRegistry, Lease};
 pub use writer::Store;
 
 use pawl_model::id::JobId;
@@ -77,7 +77,7 @@ impl std::fmt::Display for Place {
 
 /// Something that must leave the server because of a change, stored with that change.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Letter {
+pub enum OutboxEntry {
     Accounting { file: String, lines: String },
     Mail { from: String, to: Vec<String>, text: String },
 }

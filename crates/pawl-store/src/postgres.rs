@@ -14,8 +14,8 @@ use tokio_postgres::{Client, Config, NoTls, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 /// For any one answer. A host that has vanished is noticed much sooner, by TCP.
-const PATIENCE: Duration = Duration::from_secs(60);
-const CONNECTING: Duration = Duration::from_secs(3);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// How many statements are sent before their answers are awaited.
 const PIPELINE: usize = 512;
 
@@ -93,14 +93,17 @@ fn too_slow(_: tokio::time::error::Elapsed) -> StoreError {
 pub fn open(address: &str) -> Result<Postgres> {
     let mut config: Config = address.parse()?;
     // Of several hosts, the primary is chosen.
-    config.target_session_attrs(TargetSessionAttrs::ReadWrite).connect_timeout(CONNECTING).application_name("pawl");
-    config.keepalives_idle(CONNECTING).keepalives_interval(CONNECTING).tcp_user_timeout(3 * CONNECTING);
+    config
+        .target_session_attrs(TargetSessionAttrs::ReadWrite)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .application_name("pawl");
+    config.keepalives_idle(CONNECT_TIMEOUT).keepalives_interval(CONNECT_TIMEOUT).tcp_user_timeout(3 * CONNECT_TIMEOUT);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| StoreError::Failed(error.to_string()))?;
-    let limit = CONNECTING * (config.get_hosts().len() as u32 + 1);
+    let limit = CONNECT_TIMEOUT * (config.get_hosts().len() as u32 + 1);
     let client = runtime.block_on(async { tokio::time::timeout(limit, connect(config)).await.map_err(too_slow)? })?;
     let database = Postgres { client, prepared: RefCell::default(), runtime: Some(runtime) };
-    // A plan that was made while a table was empty must not scan it once it is large. A site's own default
+    // A query plan that was made while a table was empty must not scan it once it is large. A site's own default
     // isolation could make the lease's renewals fail the commits.
     database.script(
         "SET search_path = pawl; SET enable_seqscan = off; SET jit = off; \
@@ -112,7 +115,9 @@ pub fn open(address: &str) -> Result<Postgres> {
 impl Drop for Postgres {
     /// Unlike a plain drop, this is allowed inside another runtime.
     fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
@@ -141,7 +146,7 @@ fn cells(row: &Row) -> Result<Vec<Cell<'_>>> {
 impl Postgres {
     fn wait<T>(&self, work: impl Future<Output = std::result::Result<T, tokio_postgres::Error>>) -> Result<T> {
         let runtime = self.runtime.as_ref().ok_or(StoreError::Failed("the connection is closed".into()))?;
-        Ok(runtime.block_on(async { tokio::time::timeout(PATIENCE, work).await }).map_err(too_slow)??)
+        Ok(runtime.block_on(async { tokio::time::timeout(ANSWER_TIMEOUT, work).await }).map_err(too_slow)??)
     }
 
     fn prepare(&self, statement: &Statement) -> Result<tokio_postgres::Statement> {
@@ -174,12 +179,14 @@ impl Database for Postgres {
     }
 
     fn run(&self, statements: &[Statement]) -> Result<u64> {
-        statements.chunks(PIPELINE).try_fold(0, |_, part| {
+        let mut changed = 0;
+        for part in statements.chunks(PIPELINE) {
             let prepared = part.iter().map(|statement| self.prepare(statement)).collect::<Result<Vec<_>>>()?;
             // Each is sent when it is first polled, and this polls them first in their order.
             let sent = part.iter().zip(&prepared).map(|(one, form)| self.client.execute_raw(form, values(&one.cells)));
-            Ok(self.wait(futures_util::future::try_join_all(sent))?.pop().unwrap_or(0))
-        })
+            changed = self.wait(futures_util::future::try_join_all(sent))?.pop().unwrap_or(0);
+        }
+        Ok(changed)
     }
 
     fn script(&self, text: &str) -> Result<()> {
@@ -198,7 +205,10 @@ impl Database for Postgres {
 
     fn format(&self) -> Result<Option<i64>> {
         let exists = self.count(sql!("SELECT count(to_regclass('pawl.format'))"))? > 0;
-        exists.then(|| self.count(sql!("SELECT version FROM format"))).transpose()
+        if !exists {
+            return Ok(None);
+        }
+        self.count(sql!("SELECT version FROM format")).map(Some)
     }
 
     fn stamp(&self, format: i64) -> String {
@@ -228,11 +238,11 @@ impl Database for Postgres {
         Ok(())
     }
 
-    fn enlist(&self, epoch: u64) -> Result<()> {
+    fn label_as_leader(&self, epoch: u64) -> Result<()> {
         self.script(&format!("SET application_name = 'pawl leader {epoch}'"))
     }
 
-    fn evict(&self, epoch: u64) -> Result<()> {
+    fn disconnect_leader(&self, epoch: u64) -> Result<()> {
         self.script(&format!(
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() \
             AND application_name = 'pawl leader {epoch}' AND pid <> pg_backend_pid()"

@@ -22,5 +22,5 @@ CREATE TABLE outbox (id INTEGER PRIMARY KEY, is_mail INTEGER NOT NULL, body BLOB
 -- One row. Its holder raises the beat for as long as it leads.
 CREATE TABLE lease (epoch INTEGER PRIMARY KEY, holder TEXT NOT NULL, beat INTEGER NOT NULL);
 INSERT INTO lease VALUES (0, '', 0);
--- The servers that share this database, each with the last accounting letter that it has written.
+-- The servers that share this database, each with the last accounting entry that it has written.
 CREATE TABLE heads (id TEXT PRIMARY KEY, seen INTEGER NOT NULL, written INTEGER NOT NULL, body BLOB NOT NULL);

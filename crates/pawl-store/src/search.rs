@@ -9,17 +9,26 @@ use pawl_model::message::{Cursor, Search, Situation};
 /// PostgreSQL refuses a long row of an index. A wider job is listed as `*`, and its body says where it ran.
 const NODES_BYTES: usize = 1000;
 
-/// Text is in lower case, since only one of the databases minds case in LIKE.
-pub fn columns(job: &Job) -> (i64, String, String) {
-    let nodes: String = job
-        .last_run()
-        .iter()
-        .flat_map(|run| run.allocation.hosts())
-        .flat_map(|node| ["+", node])
-        .chain(["+"])
-        .collect();
-    let nodes = if nodes.len() > NODES_BYTES { "*".into() } else { nodes.to_ascii_lowercase() };
-    (1 << Situation::of(job) as i64, job.name().to_ascii_lowercase(), nodes)
+/// What a search reads of a job. Text is in lower case, since only one of the databases minds case in LIKE.
+pub struct Columns {
+    /// One bit, by the job's [`Situation`].
+    pub outcome: i64,
+    pub name: String,
+    pub nodes: String,
+}
+
+impl Columns {
+    pub fn of(job: &Job) -> Self {
+        let nodes: String = job
+            .last_run()
+            .iter()
+            .flat_map(|run| run.allocation.hosts())
+            .flat_map(|node| ["+", node])
+            .chain(["+"])
+            .collect();
+        let nodes = if nodes.len() > NODES_BYTES { "*".into() } else { nodes.to_ascii_lowercase() };
+        Self { outcome: 1 << Situation::of(job) as i64, name: job.name().to_ascii_lowercase(), nodes }
+    }
 }
 
 /// A pattern for any text that holds this one.

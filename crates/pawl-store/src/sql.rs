@@ -56,15 +56,19 @@ pub trait Database: Send {
     fn inspect(&self) -> Result<()>;
 
     /// Lets a later leader find this connection.
-    fn enlist(&self, epoch: u64) -> Result<()>;
+    fn label_as_leader(&self, epoch: u64) -> Result<()>;
     /// Ends the connections of that epoch's leader, which may be frozen while it holds locks.
-    fn evict(&self, epoch: u64) -> Result<()>;
+    fn disconnect_leader(&self, epoch: u64) -> Result<()>;
 }
 
 impl dyn Database {
     pub fn rows<T>(&self, query: Statement, read: impl Fn(&[Cell]) -> Result<T>) -> Result<Vec<T>> {
         let mut found = Vec::new();
-        self.read(&query, &mut |row| read(row).map(|item| found.push(item))).map(|()| found)
+        self.read(&query, &mut |row| {
+            found.push(read(row)?);
+            Ok(())
+        })?;
+        Ok(found)
     }
 
     pub fn bodies<T: DeserializeOwned>(&self, query: Statement) -> Result<Vec<T>> {
@@ -77,9 +81,17 @@ impl dyn Database {
 
     /// Stores all that `work` does, or nothing.
     pub fn transaction<T>(&self, epoch: u64, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let done = self.begin_writing(epoch).and_then(|()| work());
-        done.and_then(|result| self.run(&[sql!("COMMIT")]).map(|_| result))
-            .inspect_err(|_| drop(self.script("ROLLBACK")))
+        let attempt = || {
+            self.begin_writing(epoch)?;
+            let result = work()?;
+            self.run(&[sql!("COMMIT")])?;
+            Ok(result)
+        };
+        let outcome = attempt();
+        if outcome.is_err() {
+            let _ = self.script("ROLLBACK");
+        }
+        outcome
     }
 
     pub fn hold(&self) -> Result<Held<'_>> {

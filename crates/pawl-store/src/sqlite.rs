@@ -77,9 +77,11 @@ impl Database for Sqlite {
     }
 
     fn run(&self, statements: &[Statement]) -> Result<u64> {
-        statements.iter().try_fold(0, |_, Statement { text, cells }| {
-            Ok(self.0.prepare_cached(text)?.execute(params_from_iter(cells))? as u64)
-        })
+        let mut changed = 0;
+        for Statement { text, cells } in statements {
+            changed = self.0.prepare_cached(text)?.execute(params_from_iter(cells))?;
+        }
+        Ok(changed as u64)
     }
 
     fn script(&self, text: &str) -> Result<()> {
@@ -137,12 +139,12 @@ impl Database for Sqlite {
         if finding == "ok" { Ok(()) } else { Err(StoreError::Damaged(finding.replace('\n', " "))) }
     }
 
-    fn enlist(&self, _: u64) -> Result<()> {
+    fn label_as_leader(&self, _: u64) -> Result<()> {
         Ok(())
     }
 
     /// The lock on the home has already shown that the last leader is dead.
-    fn evict(&self, _: u64) -> Result<()> {
+    fn disconnect_leader(&self, _: u64) -> Result<()> {
         Ok(())
     }
 }

@@ -6,13 +6,13 @@ use crate::expiry::Expiry;
 use crate::format::{self, MIGRATIONS, Migration};
 use crate::heads::Lease;
 use crate::sql::{Access, Database, sql};
-use crate::{Letter, Note, Place, Result, changes, live};
+use crate::{Note, OutboxEntry, Place, Result, changes, live};
 use pawl_model::job::Job;
 use pawl_model::message::{Change, Receipt, Saved};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-const CHANGES_BETWEEN_LOOKS: usize = 128;
+const CHANGES_BETWEEN_CATCH_UPS: usize = 128;
 
 /// Anyone can read through this, but only the leader can change anything.
 pub struct Store {
@@ -23,10 +23,10 @@ pub struct Store {
     pub(crate) epoch: u64,
     expiry: Expiry,
     digests: Digests,
-    /// The last id given to a letter or to a row of receipts.
+    /// The last id given to an outbox entry or to a row of receipts.
     last_id: i64,
     /// The changes since the database last caught up.
-    unsettled: usize,
+    changes_since_catch_up: usize,
 }
 
 impl Store {
@@ -54,7 +54,7 @@ impl Store {
             expiry: Expiry::default(),
             digests: Digests::default(),
             last_id: 0,
-            unsettled: 0,
+            changes_since_catch_up: 0,
         })
     }
 
@@ -74,13 +74,15 @@ impl Store {
     pub fn take_lead(&mut self, seen: &Lease, holder: &str, least: u64) -> Result<Option<u64>> {
         let epoch = least.max(seen.epoch + 1);
         let take = "UPDATE lease SET epoch = ?1, holder = ?2, beat = 0 WHERE epoch = ?3 AND beat = ?4";
-        self.database.evict(seen.epoch)?;
-        self.database.enlist(epoch)?;
+        self.database.disconnect_leader(seen.epoch)?;
+        self.database.label_as_leader(epoch)?;
         if self.database.run(&[sql!(take, epoch, holder, seen.epoch, seen.beat)])? == 0 {
-            return self.database.enlist(0).map(|()| None);
+            self.database.label_as_leader(0)?;
+            return Ok(None);
         }
         self.epoch = epoch;
-        self.find_last_id().map(|()| Some(epoch))
+        self.find_last_id()?;
+        Ok(Some(epoch))
     }
 
     /// Lets the next server lead at once.
@@ -92,7 +94,8 @@ impl Store {
     pub(crate) fn find_last_id(&mut self) -> Result<()> {
         let last = "SELECT coalesce(max(id), 0) FROM (SELECT max(id) AS id FROM outbox \
             UNION ALL SELECT max(id) FROM receipts UNION ALL SELECT max(written) FROM heads) AS each_last";
-        self.database.number(sql!(last)).map(|id| self.last_id = id)
+        self.last_id = self.database.number(sql!(last))?;
+        Ok(())
     }
 
     fn all<T: DeserializeOwned>(&self, kind: &str) -> Result<Vec<T>> {
@@ -109,18 +112,19 @@ impl Store {
     }
 
     /// Whether another commit, even of nothing, would remove more of what has expired.
-    pub fn has_chores(&self) -> bool {
+    pub fn has_upkeep(&self) -> bool {
         self.expiry.is_due() || self.digests.is_due()
     }
 
     /// The parts are of about one size, and each job is in one of them. Its jobs share what they have in common.
     pub fn each_job_of_part(&self, part: u64, parts: u64, mut take: impl FnMut(Job)) -> Result<()> {
         let count = self.database.number(sql!("SELECT count(*) FROM jobs"))? as u64;
-        let first_of = |part: u64| match part < parts {
-            true => self
-                .database
-                .number(sql!("SELECT number FROM jobs ORDER BY number LIMIT 1 OFFSET ?1", count * part / parts)),
-            false => Ok(i64::MAX),
+        let first_of = |part: u64| {
+            if part >= parts {
+                return Ok(i64::MAX);
+            }
+            self.database
+                .number(sql!("SELECT number FROM jobs ORDER BY number LIMIT 1 OFFSET ?1", count * part / parts))
         };
         let query =
             sql!("SELECT body FROM jobs WHERE number >= ?1 AND number < ?2", first_of(part)?, first_of(part + 1)?);
@@ -131,7 +135,10 @@ impl Store {
     /// The oldest first.
     pub fn each_receipt(&self, mut take: impl FnMut(Receipt)) -> Result<()> {
         self.database.read(&sql!("SELECT body FROM receipts ORDER BY id"), &mut |row| {
-            row[0].decode().map(|all: Vec<Receipt>| all.into_iter().for_each(&mut take))
+            for receipt in row[0].decode::<Vec<Receipt>>()? {
+                take(receipt);
+            }
+            Ok(())
         })
     }
 
@@ -148,7 +155,7 @@ impl Store {
             hooks: self.all("hooks")?.pop(),
             next_number: self.next_number()?,
             balances: self.all("balance")?,
-            habits: self.all("habits")?,
+            past_runs: self.all("habits")?,
             queues: self.all("queue")?,
             nodes: self.all("node")?,
             peers: self.all("peer")?,
@@ -158,20 +165,20 @@ impl Store {
         })
     }
 
-    /// The letters not yet known to be delivered, oldest first.
-    pub fn outbox(&self) -> Result<Vec<(i64, Letter)>> {
+    /// The entries not yet known to be delivered, oldest first.
+    pub fn outbox(&self) -> Result<Vec<(i64, OutboxEntry)>> {
         self.database
             .rows(sql!("SELECT id, body FROM outbox ORDER BY id"), |row| Ok((row[0].number()?, row[1].decode()?)))
     }
 
-    /// Stores everything or nothing, in one synced transaction. Returns the ids of the new letters.
-    pub fn commit(&mut self, changes: &[Change], letters: &[Letter], delivered: &[i64]) -> Result<Vec<i64>> {
+    /// Stores everything or nothing, in one synced transaction. Returns the ids of the new entries.
+    pub fn commit(&mut self, changes: &[Change], entries: &[OutboxEntry], delivered: &[i64]) -> Result<Vec<i64>> {
         let mut statements = Vec::new();
         let mut ids = Vec::new();
         for ids in delivered.chunk_by(|one, next| one + 1 == *next) {
             statements.push(sql!("DELETE FROM outbox WHERE id BETWEEN ?1 AND ?2", ids[0], ids[ids.len() - 1]));
         }
-        // A row of receipts shares its id with a letter, so that the letters' ids run on without a gap.
+        // A row of receipts shares its id with an outbox entry, so that the entries' ids run on without a gap.
         let receipts =
             changes.iter().filter_map(|change| if let Change::Receipt(one) = change { Some(one) } else { None });
         let receipts = receipts.collect::<Vec<_>>();
@@ -180,9 +187,9 @@ impl Store {
             statements.push(sql!("INSERT INTO receipts VALUES (?1, ?2, ?3)", first_id, latest, encode(&receipts)?));
             self.last_id = first_id;
         }
-        for (letter, id) in letters.iter().zip(first_id..) {
-            let is_mail = i64::from(matches!(letter, Letter::Mail { .. }));
-            statements.push(sql!("INSERT INTO outbox VALUES (?1, ?2, ?3)", id, is_mail, encode(letter)?));
+        for (entry, id) in entries.iter().zip(first_id..) {
+            let is_mail = i64::from(matches!(entry, OutboxEntry::Mail { .. }));
+            statements.push(sql!("INSERT INTO outbox VALUES (?1, ?2, ?3)", id, is_mail, encode(entry)?));
             ids.push(id);
             self.last_id = id;
         }
@@ -194,14 +201,14 @@ impl Store {
             digests.follow(&**database, changes)
         })?;
         // A commit of no changes may have removed much.
-        self.unsettled += if changes.is_empty() { CHANGES_BETWEEN_LOOKS } else { changes.len() };
+        self.changes_since_catch_up += if changes.is_empty() { CHANGES_BETWEEN_CATCH_UPS } else { changes.len() };
         Ok(ids)
     }
 
     /// Does now, between commits, the upkeep that would else hold up one of them.
     pub fn catch_up(&mut self) {
-        if self.unsettled >= CHANGES_BETWEEN_LOOKS {
-            self.unsettled = 0;
+        if self.changes_since_catch_up >= CHANGES_BETWEEN_CATCH_UPS {
+            self.changes_since_catch_up = 0;
             self.database.catch_up();
         }
     }

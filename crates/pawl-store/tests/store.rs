@@ -8,7 +8,7 @@ use pawl_model::message::{Change, Receipt, Reply, Token};
 use pawl_model::node::Head;
 use pawl_model::request::{Chunk, Demand};
 use pawl_model::site::Balance;
-use pawl_store::{Archive, Letter, Migration, Place, Roll, Store, StoreError};
+use pawl_store::{Archive, HeadRegistry, Migration, OutboxEntry, Place, Store, StoreError};
 use pawl_testing::Postgres;
 use std::sync::Arc;
 
@@ -36,7 +36,9 @@ impl Bench {
     /// Behind the store's back.
     fn tamper(&self, on_sqlite: &str, on_postgres: &str) {
         match (&self.postgres, &self.place) {
-            (Some(server), _) => drop(server.query(on_postgres)),
+            (Some(server), _) => {
+                server.query(on_postgres);
+            }
             (_, place) => rusqlite::Connection::open(place.to_string()).unwrap().execute_batch(on_sqlite).unwrap(),
         }
     }
@@ -81,8 +83,8 @@ fn lead(mut store: Store) -> Store {
     store
 }
 
-fn line(text: &str) -> Letter {
-    Letter::Accounting { file: "day".into(), lines: text.into() }
+fn line(text: &str) -> OutboxEntry {
+    OutboxEntry::Accounting { file: "day".into(), lines: text.into() }
 }
 
 fn receipt(at: i64) -> Change {
@@ -176,7 +178,7 @@ fn a_search_of_a_long_history_misses_nothing(bench: &Bench) {
         let rare = Search { most: 9, name: Some("ARE".into()), user: Some("anna".into()), ..Search::default() };
         store.commit(changes, &[], &[]).unwrap();
         assert!(found(&rare).starts_with(expected));
-        while store.has_chores() {
+        while store.has_upkeep() {
             store.commit(&[], &[], &[]).unwrap();
         }
         assert_eq!(found(&rare), expected);
@@ -212,7 +214,7 @@ fn elements_expire_with_their_array_and_not_before(bench: &Bench) {
     assert_eq!(archive.ended_elements(array, 2000).unwrap().len(), 1200);
     store.commit(&[job(array, Some(99))], &[], &[]).unwrap();
     store.commit(&[Change::ExpireHistory(100)], &[], &[]).unwrap();
-    while store.has_chores() {
+    while store.has_upkeep() {
         assert!(archive.ended(array).unwrap().is_some() && archive.payload(1).unwrap().is_some());
         store.commit(&[], &[], &[]).unwrap();
     }
@@ -226,7 +228,7 @@ fn much_history_expires_over_several_commits(bench: &Bench) {
     store.commit(&Vec::from_iter((1..=2000).map(ended)), &[], &[]).unwrap();
     store.commit(&[Change::ExpireHistory(100)], &[], &[]).unwrap();
     assert!((1000..2000).contains(&archive.ended_since(0, None).unwrap().len()));
-    while store.has_chores() {
+    while store.has_upkeep() {
         store.commit(&[], &[], &[]).unwrap();
     }
     assert_eq!(archive.ended_since(0, None).unwrap(), [7]);
@@ -300,16 +302,16 @@ fn receipts_expire_and_long_names_are_stored(bench: &Bench) {
 
 fn only_the_latest_leader_can_commit(bench: &Bench) {
     let mut old = bench.leader();
-    let roll = Roll::open(&bench.place).unwrap();
+    let registry = HeadRegistry::open(&bench.place).unwrap();
     let mut new = Store::open(&bench.place).unwrap();
     let seen = old.lease().unwrap();
     assert!(matches!(new.commit(&[payload(1)], &[], &[]), Err(StoreError::Deposed)));
-    roll.renew(seen.epoch).unwrap();
+    registry.renew(seen.epoch).unwrap();
     assert_eq!(new.take_lead(&seen, "new", 0).unwrap(), None);
     assert_eq!(new.take_lead(&new.lease().unwrap(), "new", 77).unwrap(), Some(77));
     assert!(old.commit(&[job(JobId::whole(1), None)], &[], &[]).is_err());
-    assert!(matches!(roll.renew(seen.epoch), Err(StoreError::Deposed)));
-    roll.release(seen.epoch).unwrap();
+    assert!(matches!(registry.renew(seen.epoch), Err(StoreError::Deposed)));
+    registry.release(seen.epoch).unwrap();
     assert_eq!((live(&new), new.lease().unwrap().holder), (Vec::new(), "new".into()));
 
     // The epoch alone stops a leader whose connection nobody has ended.
@@ -319,15 +321,17 @@ fn only_the_latest_leader_can_commit(bench: &Bench) {
 
 fn a_letter_stays_until_every_head_has_written_it(bench: &Bench) {
     let mut store = bench.leader();
-    let roll = Roll::open(&bench.place).unwrap();
-    ["a", "b"].into_iter().for_each(|id| roll.answer(id, &Head::default(), 0).unwrap());
+    let registry = HeadRegistry::open(&bench.place).unwrap();
+    for id in ["a", "b"] {
+        registry.check_in(id, &Head::default(), 0).unwrap();
+    }
     let ids = store.commit(&[receipt(1)], &[line("one"), line("two")], &[]).unwrap();
-    roll.note_written("a", ids[1]).unwrap();
-    assert_eq!(["a", "b"].map(|id| roll.unwritten(id).unwrap().len()), [0, 2]);
-    roll.note_written("b", ids[1]).unwrap();
+    registry.note_written("a", ids[1]).unwrap();
+    assert_eq!(["a", "b"].map(|id| registry.unwritten(id).unwrap().len()), [0, 2]);
+    registry.note_written("b", ids[1]).unwrap();
     assert!(store.outbox().unwrap().is_empty());
     let later = bench.leader().commit(&[], &[line("three")], &[]).unwrap();
-    assert_eq!(roll.unwritten("a").unwrap(), [(later[0], line("three"))]);
+    assert_eq!(registry.unwritten("a").unwrap(), [(later[0], line("three"))]);
 }
 
 fn a_newer_format_is_refused(bench: &Bench) {

@@ -39,8 +39,8 @@ impl Disk {
                 |old| old.0 == payer,
                 balance.map(|balance| Arc::new((payer.clone(), balance))),
             ),
-            Change::Habits(user, past) => {
-                put(&mut saved.habits, |old| old.0 == user, Some(Arc::new((user.clone(), past.to_vec()))))
+            Change::PastRuns(user, past) => {
+                put(&mut saved.past_runs, |old| old.0 == user, Some(Arc::new((user.clone(), past.to_vec()))))
             }
             Change::NextNumber(number) => saved.next_number = number,
             Change::Queue(name, queue) => put(&mut saved.queues, |old| old.name == name, queue),
@@ -48,7 +48,9 @@ impl Disk {
             Change::Reservation(number, held) => put(&mut saved.reservations, |old| old.number == number, held),
             Change::Peer(name, peer) => put(&mut saved.peers, |old| old.name == name, peer),
             Change::Invitations(open) => saved.invitations = open.to_vec(),
-            Change::Job(job) => drop(self.jobs.insert(job.id, job)),
+            Change::Job(job) => {
+                self.jobs.insert(job.id, job);
+            }
             Change::Purge(id) => self.jobs.retain(|other, _| other.number != id.number),
             Change::Receipt(receipt) => saved.receipts.push(receipt),
             Change::ExpireReceipts(before) => saved.receipts.retain(|receipt| receipt.at >= before),

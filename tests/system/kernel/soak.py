@@ -146,7 +146,7 @@ def main() -> None:
         for submitter in submitters:
             submitter.result()
     wait_until("the queue is empty", lambda: not must("qselect"))
-    wait_until("the books and the mail are out", lambda: len(accounted("E")) >= JOBS and mailed() >= wants_mail)
+    wait_until("the accounting log and the mail are out", lambda: len(accounted("E")) >= JOBS and mailed() >= wants_mail)
 
     ran = RAN.read_text().split()
     require_once("was acknowledged", acknowledged)

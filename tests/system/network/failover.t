@@ -47,5 +47,5 @@ Each qsub got one id, each job ran once, and each head has all the end records o
   $ job_attr $LONG run_count; job_attr $LONG Exit_status
   1
   0
-  $ has_books() { on $1 sh -c 'cat /var/spool/pawl/server_priv/accounting/*' | grep ';E;' | cut -d';' -f3 | sort | cmp - <(echo $LONG | sort - ids); }
-  $ eventually has_books h1; eventually has_books h2
+  $ has_accounting() { on $1 sh -c 'cat /var/spool/pawl/server_priv/accounting/*' | grep ';E;' | cut -d';' -f3 | sort | cmp - <(echo $LONG | sort - ids); }
+  $ eventually has_accounting h1; eventually has_accounting h2

@@ -32,7 +32,7 @@ A token is for one host unless it is reusable; it expires, can be revoked, and p
   pawl: only a manager may change which hosts belong to the cluster
   [1]
 
-Roles: only an admin host vouches for a manager, and a mere node submits only once it is listed.
+Roles: only an admin host authenticates a manager, and a mere node submits only once it is listed.
 
   $ on n3 sh -c "$(on head pawl token --role admin)"; on head pawl hosts | awk '{ print $1, $2, $3 }'
   This host has joined Head as n3.

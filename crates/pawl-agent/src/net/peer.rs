@@ -59,12 +59,12 @@ impl Handle {
         let proof = proof?;
         own.require(&proof, tls::HOST)?;
         drop(place);
-        let visit = net::in_time(GREETING_TIME, frame::receive(&mut stream, frame::SMALL)).await?;
-        splice(stream, self.admit(proof.key, visit).await).await
+        let peer_request = net::in_time(GREETING_TIME, frame::receive(&mut stream, frame::SMALL)).await?;
+        splice(stream, self.admit(proof.key, peer_request).await).await
     }
 
-    pub(crate) async fn admit(&self, peer_key: Key, visit: PeerRequest) -> Result<Stream, CallError> {
-        match visit {
+    pub(crate) async fn admit(&self, peer_key: Key, peer_request: PeerRequest) -> Result<Stream, CallError> {
+        match peer_request {
             PeerRequest::Task { run, task, ticket } => {
                 self.check_ticket(run, &ticket, Purpose::Task, peer_key).await?;
                 self.task(run, task).await

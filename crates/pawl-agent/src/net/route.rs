@@ -29,8 +29,8 @@ async fn secure(stream: impl Duplex + 'static, own: Identity, peer: Peer) -> io:
     Ok(net::secure(stream, &own.credentials, judge).await?.0)
 }
 
-async fn request(mut stream: Stream, visit: &PeerRequest) -> Result<Stream, CallError> {
-    frame::send(&mut stream, visit).await?;
+async fn request(mut stream: Stream, peer_request: &PeerRequest) -> Result<Stream, CallError> {
+    frame::send(&mut stream, peer_request).await?;
     let admittance: CallResult = net::in_time(3 * GREETING_TIME, frame::receive(&mut stream, frame::MEDIUM)).await?;
     admittance.map(|()| stream)
 }
@@ -116,10 +116,10 @@ impl Handle {
         }
     }
 
-    pub(crate) async fn connect_to_peer(&self, peer: Peer, visit: PeerRequest) -> Result<Stream, CallError> {
+    pub(crate) async fn connect_to_peer(&self, peer: Peer, peer_request: PeerRequest) -> Result<Stream, CallError> {
         let (own_name, own_key) = self.with(|agent| (agent.name.clone(), agent.identity.key())).await;
         if peer.name == own_name {
-            return self.admit(own_key, visit).await;
+            return self.admit(own_key, peer_request).await;
         }
         let stream = match self.reach(&peer).await {
             // It may have moved.
@@ -135,7 +135,7 @@ impl Handle {
             }
             other => other,
         };
-        request(stream.map_err(name_it)?, &visit).await.map_err(name_it)
+        request(stream.map_err(name_it)?, &peer_request).await.map_err(name_it)
     }
 
     /// Has the head's agent connect to this one, as it would to relay.

@@ -74,8 +74,10 @@ macro_rules! lists {
 
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $release(list: *mut List) {
-            // SAFETY: it came from `list`.
-            drop((!list.is_null()).then(|| unsafe { Box::from_raw(list) }));
+            if !list.is_null() {
+                // SAFETY: it came from `list`.
+                drop(unsafe { Box::from_raw(list) });
+            }
         })*
     };
 }

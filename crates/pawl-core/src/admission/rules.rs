@@ -9,7 +9,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, State};
 use pawl_model::message::Lack;
 use pawl_model::site::Queue;
-use pawl_model::value::{Breach, Party, Resources, Value};
+use pawl_model::value::{Breach, Entity, Resources, Value};
 use pawl_sched::{UsageCounts, View};
 use std::cmp::Ordering;
 
@@ -259,8 +259,8 @@ fn count_fault(hint: String, breach: Breach, job: &Job, queue: &Queue) -> Fault 
     if breach.attribute == QueueKey::MAX_USER_QUEUABLE.name {
         return Fault::new(Cause::QueueFullForUser, hint).about(user_and_queue(job, queue));
     }
-    let party: Party = breach.limit.party;
-    Fault::new(Cause::LimitReached(Box::new(breach)), hint).about(job.spec.payer.member(party))
+    let entity: Entity = breach.limit.entity;
+    Fault::new(Cause::LimitReached(Box::new(breach)), hint).about(job.spec.payer.member(entity))
 }
 
 /// TORQUE refuses a `nodes=` that names more cores, GPUs or nodes than exist.

@@ -6,7 +6,7 @@ use pawl_model::attribute::{Resource, Role, Settings};
 use pawl_model::message::{FairShareView, Load, NodeView, QueueView, ReservationView, ServerView};
 use pawl_model::node::{Node, Tenant};
 use pawl_model::reservation::Reservation;
-use pawl_model::value::Party;
+use pawl_model::value::Entity;
 use pawl_sched::{FairShareTree, Host};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ impl Reader<'_> {
     fn load(&self, queue: Option<&Name>) -> Load {
         let catalog = &self.cluster.catalog;
         let indexes = &self.cluster.indexes;
-        let amounts = &indexes.usage_counts.active(queue, Party::Everyone, Name::default()).amounts;
+        let amounts = &indexes.usage_counts.active(queue, Entity::Everyone, Name::default()).amounts;
         let is_counted = |name: &&Name| {
             matches!(catalog.role(name), Role::Takes | Role::Pooled)
                 || Resource::Nodect.is(name)

@@ -42,7 +42,7 @@ impl Reader<'_> {
         }
         let mut found = Explanation {
             view: self.view(job.clone(), true),
-            standing: None,
+            priority: None,
             place: None,
             nodes: Vec::new(),
             advice: Vec::new(),
@@ -60,7 +60,7 @@ impl Reader<'_> {
             let ranker = Ranker::new(&view);
             let ahead = ranker.order(&view).iter().position(|other| other.id == job.id);
             found.place = ahead.map(|ahead| (ahead as u64 + 1, view.eligible.len() as u64));
-            found.standing = Some(self.priority(&ranker, &job));
+            found.priority = Some(self.priority(&ranker, &job));
         }
         if matches!(wait, Some(Wait::Nodes { .. })) {
             found.nodes = view.survey(&job, self.preview());
@@ -87,7 +87,7 @@ impl Reader<'_> {
             let mut cluster = self.cluster.clone();
             cluster.put_job(Arc::new(other));
             let start = forecast::start_of(&cluster, self.now, job.id, FULL_EFFORT / 5);
-            if let Some(start) = start.filter(|start| estimate.is_none_or(|usual| *start < usual)) {
+            if let Some(start) = start.filter(|start| estimate.is_none_or(|estimate| *start < estimate)) {
                 advice.push((change, start));
             }
         }

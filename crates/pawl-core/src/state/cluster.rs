@@ -76,7 +76,7 @@ impl Cluster {
         let mut cluster = Self {
             usage_history: UsageHistory {
                 balances: saved.balances.into_iter().collect(),
-                past_runs: saved.habits.into_iter().map(|(user, past)| (user, Arc::new(past))).collect(),
+                past_runs: saved.past_runs.into_iter().map(|(user, past)| (user, Arc::new(past))).collect(),
             },
             catalog: Catalog { site: Arc::new(saved.resources) },
             hooks: Arc::new(saved.hooks.unwrap_or_else(|| vec![Arc::new(Hook::cgroups())])),

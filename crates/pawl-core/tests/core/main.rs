@@ -1,8 +1,8 @@
 //! The core on virtual time, with a disk and agents that live in memory.
 
-mod crews;
 mod faults;
 mod jobs;
+mod multi_node;
 mod policies;
 mod promises;
 mod random;

@@ -17,7 +17,7 @@ fn places(world: &World, id: JobId) -> Vec<(String, Vec<u32>, Vec<u32>)> {
         .allocation
         .chunks()
         .iter()
-        .map(|share| (share.node.to_string(), share.cpus.clone(), share.gpus.clone()))
+        .map(|chunk| (chunk.node.to_string(), chunk.cpus.clone(), chunk.gpus.clone()))
         .collect()
 }
 

@@ -86,8 +86,8 @@ fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<
         JobEvent::Started | JobEvent::Ended if job.array.is_some() && !is_openpbs => return None,
         JobEvent::Started => {
             let mut assigned = Resources::default();
-            let shares = job.running().into_iter().flat_map(|run| run.allocation.chunks()).filter(|_| is_openpbs);
-            for (name, value) in shares.flat_map(|share| share.takes.iter()) {
+            let chunks = job.running().into_iter().flat_map(|run| run.allocation.chunks()).filter(|_| is_openpbs);
+            for (name, value) in chunks.flat_map(|chunk| chunk.takes.iter()) {
                 assigned.accumulate(name, &value.in_kb(), 1);
             }
             ('S', describe(job, dialect).list("resource_assigned", &assigned.sorted()).text() + " ")
@@ -143,8 +143,8 @@ fn ending(job: &Job, at: Time, status: Option<i32>, dialect: Dialect) -> String 
     let run = job.last_run();
     pairs.add("session", run.and_then(|run| run.process.as_ref()).map_or(0, |process| process.session));
     if let Some(run) = run.filter(|_| dialect == Dialect::Torque) {
-        let nodes: std::collections::HashSet<_> = run.allocation.chunks().iter().map(|share| &share.node).collect();
-        let slots: usize = run.allocation.chunks().iter().map(|share| share.cpus.len()).sum();
+        let nodes: std::collections::HashSet<_> = run.allocation.chunks().iter().map(|chunk| &chunk.node).collect();
+        let slots: usize = run.allocation.chunks().iter().map(|chunk| chunk.cpus.len()).sum();
         pairs.add("total_execution_slots", slots).add("unique_node_count", nodes.len());
     }
     pairs.add("end", at).maybe("Exit_status", status).list("resources_used", &logged_use(job, at, dialect));

@@ -133,7 +133,7 @@ fn for_job(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<Mai
             })
         })
     };
-    let usual = match dialect {
+    let default = match dialect {
         Dialect::Torque if hosts.is_some() => {
             r"PBS Job Id: %i\nJob Name:   %j\nExec host:  %h\n%m\n%dError_Path: %k\nOutput_Path: %l\n"
         }
@@ -145,7 +145,7 @@ fn for_job(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<Mai
         &job.owner,
         &job.spec.mail.recipients,
         &subject,
-        &fill(server.settings.get(ServerKey::MAIL_BODY_FMT).unwrap_or(usual)),
+        &fill(server.settings.get(ServerKey::MAIL_BODY_FMT).unwrap_or(default)),
     )
 }
 

@@ -52,8 +52,8 @@ pub fn parse_time(text: &str, now: Time) -> Option<Time> {
     let time = numbers(time, ':')?;
     let day = numbers(day, '/')?;
     let today = clock::in_zone(now, jiff::tz::TimeZone::system());
-    let part = |all: &[i16], position: usize, usual: i8| {
-        all.get(position).map_or(Some(usual), |number| (*number).try_into().ok())
+    let part = |all: &[i16], position: usize, default: i8| {
+        all.get(position).map_or(Some(default), |number| (*number).try_into().ok())
     };
     let year = day.get(2).map_or(today.year(), |year| if *year < 100 { year + 2000 } else { *year });
     let moment = jiff::civil::DateTime::new(

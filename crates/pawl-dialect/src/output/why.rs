@@ -102,13 +102,13 @@ pub fn lines(found: &Explanation, server: &str, now: Time) -> Vec<String> {
         lines.push(format!("It asks for {}. The nodes:", job.spec.demand.select()));
         lines.extend(found.nodes.iter().map(|(count, state)| format!("  {count:>5}  {state}")));
     }
-    if let Some(((place, length), standing)) = found.place.zip(found.standing.as_ref()) {
+    if let Some(((place, length), job_priority)) = found.place.zip(found.priority.as_ref()) {
         lines.push(format!(
             "It is number {place} of {length} in the queue order{}. Its priority:",
-            if standing.is_reserved { ", and has a backfill reservation" } else { "" }
+            if job_priority.is_reserved { ", and has a backfill reservation" } else { "" }
         ));
-        let width = standing.parts.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
-        lines.extend(standing.parts.iter().map(|(name, value)| format!("  {name:width$}  {value}")));
+        let width = job_priority.parts.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
+        lines.extend(job_priority.parts.iter().map(|(name, value)| format!("  {name:width$}  {value}")));
     }
     let waits_for_resources =
         matches!(view.wait, Some(Wait::Nodes { never: false, .. } | Wait::Limit(_) | Wait::Pool { .. }));
@@ -126,7 +126,7 @@ pub fn lines(found: &Explanation, server: &str, now: Time) -> Vec<String> {
 pub fn json(found: &Explanation, server: &str) -> serde_json::Value {
     let view = &found.view;
     let job = &*found.view.job;
-    let standing = found.standing.as_ref();
+    let job_priority = found.priority.as_ref();
     json!({
         "job": job.full_id(server),
         "state": state(job),
@@ -135,8 +135,8 @@ pub fn json(found: &Explanation, server: &str) -> serde_json::Value {
         "nodes": Vec::from_iter(found.nodes.iter().map(|(count, state)| json!({"count": count, "state": state}))),
         "place": found.place.map(|(place, _)| place),
         "line_length": found.place.map(|(_, length)| length),
-        "is_reserved": standing.is_some_and(|standing| standing.is_reserved),
-        "priority": Vec::from_iter(standing.iter().flat_map(|standing| &standing.parts).map(|(name, value)| json!({"part": name, "value": value}))),
+        "is_reserved": job_priority.is_some_and(|priority| priority.is_reserved),
+        "priority": Vec::from_iter(job_priority.iter().flat_map(|priority| &priority.parts).map(|(name, value)| json!({"part": name, "value": value}))),
         "estimated_start": view.estimate,
         "advice": Vec::from_iter(found.advice.iter().map(|(change, start)| json!({"change": change, "estimated_start": start}))),
         "exit_status": job::exit_status(job, Dialect::OpenPbs),

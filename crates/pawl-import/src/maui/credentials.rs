@@ -50,7 +50,7 @@ impl<'a> Credential<'a> {
 
     /// `MAXPROC=HARD` or `MAXPROC=SOFT,HARD`
     fn limit(&self, key: &str, value: &str) -> Mapping {
-        let (key, party) = match (key.strip_suffix("PERUSER").or(key.strip_suffix("[USER]")), self.kind) {
+        let (key, entity) = match (key.strip_suffix("PERUSER").or(key.strip_suffix("[USER]")), self.kind) {
             (Some(key), "CLASS" | "QOS") => (key, "u:PBS_GENERIC".into()),
             (None, "CLASS" | "QOS") => (key, "o:PBS_ALL".into()),
             (None, "USER" | "GROUP") => (key, self.member()),
@@ -70,7 +70,7 @@ impl<'a> Credential<'a> {
         };
         let amounts = value.rsplit(',').zip(["", "_soft"]);
         carried_over(amounts.flat_map(|(most, kind)| {
-            set(&format!("{} {attribute}{kind}{resource} +=", self.object()), format!("[{party}={most}{unit}]")).qmgr
+            set(&format!("{} {attribute}{kind}{resource} +=", self.object()), format!("[{entity}={most}{unit}]")).qmgr
         }))
     }
 

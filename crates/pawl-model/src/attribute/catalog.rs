@@ -15,7 +15,7 @@ pub enum Role {
     Needs,
     /// Describes the processes of a chunk: `mpiprocs`.
     Shapes,
-    /// Used up from a queue's or the server's stock: licences.
+    /// Used up from the `resources_available` of a queue or the server: licences.
     Pooled,
     /// Belongs to the job as a whole: `walltime`.
     JobWide,
@@ -163,7 +163,7 @@ pub const RESOURCE_TYPES: &[&str] = &["boolean", "long", "float", "size", "strin
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SiteResource {
     pub name: Name,
-    /// One of `TYPES`.
+    /// One of [`RESOURCE_TYPES`].
     pub type_name: Name,
     /// `h` on nodes, `n` or `f` used up there, `q` used up in queues, `r` and `i` not for users.
     pub flags: String,
@@ -210,11 +210,10 @@ pub struct Catalog {
 impl Catalog {
     /// Sites are used to defining the resources of GPUs, and may have their own use for Maui's words.
     pub fn is_reserved(name: &str) -> bool {
-        BUILT_IN.iter().any(|(known, ..)| *known == name)
-            && !matches!(
-                name,
-                "ngpus" | "gpu_model" | "gpu_mem" | "qos" | "partition" | "hostlist" | "nodeset" | "flags"
-            )
+        use Resource::{Flags, GpuMem, GpuModel, Hostlist, Ngpus, Nodeset, Partition, Qos};
+        Resource::named(name).is_some_and(|known| {
+            !matches!(known, Ngpus | GpuModel | GpuMem | Qos | Partition | Hostlist | Nodeset | Flags)
+        })
     }
 
     pub fn site_resource(&self, name: &str) -> Option<&SiteResource> {
@@ -225,7 +224,7 @@ impl Catalog {
         let built_in =
             Resource::named(name).map(|known| &BUILT_IN[known as usize]).map(|(_, kind, role)| (*kind, *role));
         self.site_resource(name)
-            .filter(|_| name != "ngpus")
+            .filter(|_| !Resource::Ngpus.is(name))
             .map(|resource| (resource.kind(), resource.role()))
             .or(built_in)
     }

@@ -1,7 +1,7 @@
 //! The attributes that have been set on one object, and edits to them.
 
 use crate::attribute::key::{self, ValueType};
-use crate::attribute::{Attribute, AttributeKey, Catalog, Object, Resource, canonical};
+use crate::attribute::{Attribute, AttributeKey, Catalog, JobKey, Object, QueueKey, Resource, canonical};
 use crate::fault::Fault;
 use crate::value::{Kind, Limit, Pairs, Resources, Value};
 use crate::{Name, bounds};
@@ -263,7 +263,10 @@ fn edit_resource(
     let (parsed, expected) = match attribute.kind {
         Kind::ResourceLimits => (Limit::parse_list(&edit.value, kind).map(Value::Limits), attribute.kind),
         // Only one chunk or node is held to a number of slots; a whole queue is not.
-        _ if matches!(kind, Kind::Between(0, _)) && !matches!(attribute.name, "Resource_List" | "default_chunk") => {
+        _ if matches!(kind, Kind::Between(0, _))
+            && !attribute.is(JobKey::RESOURCE_LIST)
+            && !attribute.is(QueueKey::DEFAULT_CHUNK) =>
+        {
             (Kind::Count.parse(&edit.value), Kind::Count)
         }
         _ => (kind.parse(&edit.value), kind),
@@ -301,7 +304,9 @@ fn merged(old: Option<&Value>, given: Value, adding: bool) -> Result<Option<Valu
             let mut limits = if let Some(Value::Limits(limits)) = old { limits.to_vec() } else { Vec::new() };
             for limit in given {
                 limits.retain(|known| !known.is_for_same(&limit));
-                limits.extend(adding.then_some(limit));
+                if adding {
+                    limits.push(limit);
+                }
             }
             (!limits.is_empty()).then(|| Value::Limits(limits.into()))
         }

@@ -69,7 +69,9 @@ impl Array {
 
     pub fn pending(&self) -> IndexSet {
         let mut all = IndexSet::default();
-        self.pending.iter().for_each(|(_, indices)| all.add(indices));
+        for (_, indices) in &self.pending {
+            all.add(indices);
+        }
         all
     }
 

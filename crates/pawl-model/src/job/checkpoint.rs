@@ -19,17 +19,17 @@ pub const CHECKPOINT_FORMS: &str =
 
 impl CheckpointPolicy {
     pub fn parse(text: &str) -> Option<Self> {
-        text.split(',').try_fold(Self::default(), |plan, item| {
+        text.split(',').try_fold(Self::default(), |policy, item| {
             let (word, minutes) = item.split_once('=').unwrap_or((item, "0"));
-            let periodic = Self { is_allowed: true, is_periodic: true, counts_cpu_time: word == "c", ..plan };
+            let periodic = Self { is_allowed: true, is_periodic: true, counts_cpu_time: word == "c", ..policy };
             match word {
-                "n" | "none" | "u" if word == item => Some(plan),
-                "s" | "shutdown" | "enabled" if word == item => Some(Self { is_allowed: true, ..plan }),
+                "n" | "none" | "u" if word == item => Some(policy),
+                "s" | "shutdown" | "enabled" if word == item => Some(Self { is_allowed: true, ..policy }),
                 "c" | "w" | "periodic" | "interval" => {
-                    Some(Self { minutes: plan.minutes.max(minutes.parse::<u32>().ok()?.into()), ..periodic })
+                    Some(Self { minutes: policy.minutes.max(minutes.parse::<u32>().ok()?.into()), ..periodic })
                 }
                 // Only the newest image is kept, which is all that can be resumed from.
-                "depth" => minutes.parse::<u32>().ok().map(|_| plan),
+                "depth" => minutes.parse::<u32>().ok().map(|_| policy),
                 _ => None,
             }
         })

@@ -16,7 +16,7 @@ pub enum StdStream {
 impl StdStream {
     pub const BOTH: [Self; 2] = [Self::Output, Self::Error];
 
-    /// As in `-k oe`, and in the names of the usual files.
+    /// As in `-k oe`, and in the names of the default files.
     pub fn letter(self) -> char {
         match self {
             Self::Output => 'o',

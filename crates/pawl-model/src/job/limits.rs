@@ -23,15 +23,15 @@ pub struct Limits {
 /// Scripts write a size of zero to ask for no particular amount.
 impl From<Resources> for Limits {
     fn from(listed: Resources) -> Self {
-        let size = |name| listed.amount(name).filter(|bytes| *bytes > 0);
+        let size = |name: Resource| listed.amount(name).filter(|bytes| *bytes > 0);
         Self {
             walltime: listed.amount(Resource::Walltime),
             cpu_time: listed.amount(Resource::Cput),
-            virtual_memory: size("vmem"),
+            virtual_memory: size(Resource::Vmem),
             process_cpu_time: listed.amount(Resource::Pcput),
-            process_memory: size("pmem"),
-            process_virtual_memory: size("pvmem"),
-            file_size: size("file"),
+            process_memory: size(Resource::Pmem),
+            process_virtual_memory: size(Resource::Pvmem),
+            file_size: size(Resource::File),
             nice: if let Some(Value::Integer(nice)) = listed.get(Resource::Nice) {
                 i32::try_from(*nice).ok()
             } else {
@@ -45,14 +45,14 @@ impl From<Limits> for Resources {
     fn from(limits: Limits) -> Self {
         let size = |bytes| Value::Size(Size::exact(bytes));
         let all = [
-            ("walltime", limits.walltime.map(Value::Duration)),
-            ("cput", limits.cpu_time.map(Value::Duration)),
-            ("vmem", limits.virtual_memory.map(size)),
-            ("pcput", limits.process_cpu_time.map(Value::Duration)),
-            ("pmem", limits.process_memory.map(size)),
-            ("pvmem", limits.process_virtual_memory.map(size)),
-            ("file", limits.file_size.map(size)),
-            ("nice", limits.nice.map(|nice| Value::Integer(nice.into()))),
+            (Resource::Walltime, limits.walltime.map(Value::Duration)),
+            (Resource::Cput, limits.cpu_time.map(Value::Duration)),
+            (Resource::Vmem, limits.virtual_memory.map(size)),
+            (Resource::Pcput, limits.process_cpu_time.map(Value::Duration)),
+            (Resource::Pmem, limits.process_memory.map(size)),
+            (Resource::Pvmem, limits.process_virtual_memory.map(size)),
+            (Resource::File, limits.file_size.map(size)),
+            (Resource::Nice, limits.nice.map(|nice| Value::Integer(nice.into()))),
         ];
         all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }

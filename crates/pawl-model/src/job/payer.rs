@@ -1,10 +1,10 @@
 //! Who is charged for a job.
 
 use crate::Name;
-use crate::value::Party;
+use crate::value::Entity;
 use serde::{Deserialize, Serialize};
 
-/// Usage is kept for each combination, so that the hierarchy of shares can be changed at any time.
+/// Usage is kept for each combination, so that the fair share tree can be changed at any time.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Payer {
     pub user: Name,
@@ -15,12 +15,12 @@ pub struct Payer {
 }
 
 impl Payer {
-    pub fn member(&self, party: Party) -> &Name {
-        match party {
-            Party::Everyone | Party::User => &self.user,
-            Party::Group => &self.group,
-            Party::Account => &self.account,
-            Party::Project => &self.project,
+    pub fn member(&self, entity: Entity) -> &Name {
+        match entity {
+            Entity::Everyone | Entity::User => &self.user,
+            Entity::Group => &self.group,
+            Entity::Account => &self.account,
+            Entity::Project => &self.project,
         }
     }
 }

@@ -86,7 +86,11 @@ impl Pool {
         }
         match asked {
             Some(asked) if *asked == spec.resources => spec.resources = asked.clone(),
-            _ => spec.resources.texts_mut().for_each(|text| share(&mut self.names, text)),
+            _ => {
+                for text in spec.resources.texts_mut() {
+                    share(&mut self.names, text);
+                }
+            }
         }
         spec.as_written.share(is_distinctive, |common| share(&mut self.settings, common));
     }

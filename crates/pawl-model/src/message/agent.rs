@@ -72,7 +72,7 @@ pub enum Report {
     Facts(HostFacts),
     /// What the health check says is wrong, if anything.
     Health(Option<String>),
-    /// From a hook on this node, for the node or one of its boards.
+    /// From a hook on this node, for the node or one of its vnodes.
     Edit(Name, Vec<Edit>),
     Checkpointed(RunId, Result<Image, String>),
     /// From a shepherd, for the log of its agent.

@@ -19,7 +19,7 @@ pub enum Change {
     NextNumber(u64),
     Balance(Payer, Option<Balance>),
     /// A user's latest jobs, the newest first.
-    Habits(Name, Arc<Vec<PastRun>>),
+    PastRuns(Name, Arc<Vec<PastRun>>),
     Queue(Name, Option<Arc<Queue>>),
     Node(Name, Option<Arc<Node>>),
     Peer(Name, Option<Arc<Peer>>),
@@ -56,7 +56,7 @@ pub struct Saved {
     pub hooks: Option<Vec<Arc<Hook>>>,
     pub next_number: u64,
     pub balances: Vec<(Payer, Balance)>,
-    pub habits: Vec<(Name, Vec<PastRun>)>,
+    pub past_runs: Vec<(Name, Vec<PastRun>)>,
     pub queues: Vec<Queue>,
     pub nodes: Vec<Node>,
     pub peers: Vec<Peer>,

@@ -1,4 +1,4 @@
-//! What the scheduler tells of its order and its plans.
+//! What the scheduler tells of queue order, priorities and waits.
 
 use crate::id::JobId;
 use crate::message::JobView;
@@ -13,31 +13,32 @@ pub struct JobPriority {
     pub priority: i64,
     /// What decides its place, the weightiest first, each with its value.
     pub parts: Vec<(String, String)>,
-    /// Nodes are kept free for it.
+    /// It has a backfill reservation.
     pub is_reserved: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Explanation {
     pub view: JobView,
-    pub standing: Option<JobPriority>,
+    #[serde(rename = "standing")]
+    pub priority: Option<JobPriority>,
     /// Its place in the queue order from 1, and the number of eligible jobs.
     pub place: Option<(u64, u64)>,
 
-    /// How many nodes stand in which way to its request.
+    /// How many nodes could take it, and how many cannot for each reason.
     pub nodes: Vec<(u64, String)>,
     /// A change to the request, and when the job would then start.
     pub advice: Vec<(String, Time)>,
 }
 
-/// One member of the hierarchy of shares. Its children follow it.
+/// One member of the fair share tree. Its children follow it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FairShareView {
     pub path: Vec<Name>,
-    pub kind: crate::value::Party,
+    pub kind: crate::value::Entity,
     pub shares: u64,
     pub usage: u64,
-    /// In millionths: its due of the whole cluster, its part of all usage, and its `fairshare_factor`.
+    /// In millionths: its target as a fraction of the cluster, its fraction of all usage, and its `fairshare_factor`.
     pub due: u64,
     pub used: u64,
     pub factor: u64,

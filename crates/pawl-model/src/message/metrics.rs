@@ -15,7 +15,8 @@ pub struct UpdateCursor {
 /// A job was submitted, or its situation has changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobUpdate {
-    pub mark: UpdateCursor,
+    #[serde(rename = "mark")]
+    pub cursor: UpdateCursor,
     pub at: Time,
     pub job: JobId,
     pub is_array: bool,
@@ -28,8 +29,9 @@ pub struct JobUpdate {
 pub struct JobUpdates {
     pub updates: Vec<JobUpdate>,
     /// What to ask after next.
-    pub mark: UpdateCursor,
-    /// Some that followed the mark of the question are no longer known.
+    #[serde(rename = "mark")]
+    pub cursor: UpdateCursor,
+    /// Some that followed the cursor of the query are no longer known.
     pub has_gap: bool,
 }
 

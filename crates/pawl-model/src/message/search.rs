@@ -145,7 +145,10 @@ impl Cursor {
 impl std::fmt::Display for Cursor {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{}_{}", self.time, self.job.number)?;
-        self.job.index.map_or(Ok(()), |index| write!(f, "-{index}"))
+        if let Some(index) = self.job.index {
+            write!(f, "-{index}")?;
+        }
+        Ok(())
     }
 }
 

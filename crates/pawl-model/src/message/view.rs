@@ -142,7 +142,7 @@ pub enum Lack {
     NodeLimit,
     Exclusive,
     Amount(Box<Shortage>),
-    /// It would run into a reservation, or into the nodes kept for a job ahead of it.
+    /// It would run into a reservation, or into the backfill reservation of a job ahead of it.
     Reserved,
     /// Too few nodes fit for one chunk on each.
     TooFewNodes,

@@ -76,17 +76,17 @@ impl std::fmt::Display for DeviceRule {
 
 impl Default for Confinement {
     fn default() -> Self {
-        static USUAL: std::sync::LazyLock<Confinement> = std::sync::LazyLock::new(|| {
-            Confinement::read(DEFAULT_CGROUPS_CONFIG.as_bytes(), "", &[]).expect("the usual settings are valid").0
+        static DEFAULTS: std::sync::LazyLock<Confinement> = std::sync::LazyLock::new(|| {
+            Confinement::read(DEFAULT_CGROUPS_CONFIG.as_bytes(), "", &[]).expect("the default settings are valid").0
         });
-        Self { devices: true, ..USUAL.clone() }
+        Self { devices: true, ..DEFAULTS.clone() }
     }
 }
 
 /// Takes the settings that it knows out of the document, so that the rest can be named.
 struct Reader<'a> {
     rest: Json,
-    usual: Json,
+    defaults: Json,
     host: &'a str,
     kinds: &'a [Name],
 }
@@ -94,7 +94,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn take<T>(&mut self, path: &str, expected: &str, read: impl Fn(&Json) -> Option<T>) -> Result<T, String> {
         let given = self.rest.pointer_mut(path).map(Json::take);
-        let value = given.as_ref().or(self.usual.pointer(path)).unwrap_or(&Json::Null);
+        let value = given.as_ref().or(self.defaults.pointer(path)).unwrap_or(&Json::Null);
         read(value).ok_or_else(|| format!("{} cannot be {value}: expected {expected}", path[1..].replace('/', ".")))
     }
 
@@ -146,7 +146,7 @@ impl Reader<'_> {
 
     fn percent(&mut self, path: &str) -> Result<u64, String> {
         self.take(path, "0 to 99", |value| {
-            value.as_u64().or_else(|| value.as_str()?.parse().ok()).filter(|share| *share < 100)
+            value.as_u64().or_else(|| value.as_str()?.parse().ok()).filter(|percent| *percent < 100)
         })
     }
 
@@ -246,9 +246,9 @@ impl Confinement {
         let parse = |text: &[u8]| {
             serde_json::from_slice::<serde_json::Map<_, _>>(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text))
         };
-        let [rest, usual] = [config, DEFAULT_CGROUPS_CONFIG.as_bytes()]
+        let [rest, defaults] = [config, DEFAULT_CGROUPS_CONFIG.as_bytes()]
             .map(|text| parse(text).map(Json::Object).map_err(|error| format!("it is not JSON: {error}")));
-        let mut reader = Reader { rest: rest?, usual: usual?, host, kinds };
+        let mut reader = Reader { rest: rest?, defaults: defaults?, host, kinds };
         if let Some(fields) = reader.rest.as_object_mut() {
             fields.retain(|name, value| name != "cgroup_prefix" || value != "pbs_jobs");
         }

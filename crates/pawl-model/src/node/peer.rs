@@ -86,13 +86,13 @@ pub struct Peer {
 }
 
 /// The one of a job's nodes that a name or an address means; the first if there is none.
-pub fn choose_peer<'a>(party: &'a [Peer], wanted: Option<&str>) -> Option<&'a Peer> {
-    let Some(wanted) = wanted else { return party.first() };
+pub fn choose_peer<'a>(nodes: &'a [Peer], wanted: Option<&str>) -> Option<&'a Peer> {
+    let Some(wanted) = wanted else { return nodes.first() };
     let is_it = |peer: &&Peer| match wanted.parse::<IpAddr>() {
         Ok(address) => peer.contact.addresses.contains(&address),
         Err(_) => crate::id::same_host(&peer.name, wanted),
     };
-    party.iter().find(|peer| *peer.name == *wanted).or_else(|| party.iter().find(is_it))
+    nodes.iter().find(|peer| *peer.name == *wanted).or_else(|| nodes.iter().find(is_it))
 }
 
 /// What a join token allows. Only the digest of its secret is kept.

@@ -25,7 +25,7 @@ pub struct Tenant {
     pub since: Time,
     pub soft_walltime: Option<u64>,
     pub is_for_one_user: bool,
-    /// It is on its way out.
+    /// It is exiting, or has been preempted.
     pub is_leaving: bool,
 }
 

@@ -199,7 +199,7 @@ impl RequestContext<'_> {
             demand.chunks.push(Chunk { count: 1, terms, properties: Vec::new() });
             demand.spread = Spread::Pack;
         } else {
-            self.share_out(&job_wide, demand)?;
+            self.divide_among_chunks(&job_wide, demand)?;
         }
         for chunk in &mut demand.chunks {
             let cpus = chunk.amount(Resource::Ncpus).unwrap_or(1);
@@ -215,7 +215,7 @@ impl RequestContext<'_> {
     }
 
     /// Divides job-wide amounts evenly among the chunks that do not name their own.
-    fn share_out(&self, job_wide: &Resources, demand: &mut Demand) -> Result<(), Fault> {
+    fn divide_among_chunks(&self, job_wide: &Resources, demand: &mut Demand) -> Result<(), Fault> {
         let parts = demand.chunk_count();
         for chunk in &mut demand.chunks {
             for (name, value) in job_wide.iter() {

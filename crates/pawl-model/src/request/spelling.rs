@@ -1,7 +1,7 @@
 //! The syntax of `select=`, `nodes=` and `place=`.
 
 use super::{Chunk, Demand, RequestContext, Spread, Term};
-use crate::attribute::Role;
+use crate::attribute::{Resource, Role};
 use crate::bounds;
 use crate::fault::{Cause, Fault};
 use crate::value::{Kind, Value};
@@ -51,7 +51,7 @@ impl RequestContext<'_> {
         if (self.is_property)(word) {
             chunk.properties.push(word.into());
         } else if (self.is_node)(word) {
-            return self.read_term("nodes", chunk, "host", word);
+            return self.read_term("nodes", chunk, Resource::Host.name(), word);
         } else if self.catalog.find(word) == Some((Kind::Flag, Role::Needs)) {
             return self.read_term("nodes", chunk, word, "true");
         } else if !GPU_MODES.contains(&word) {
@@ -63,7 +63,7 @@ impl RequestContext<'_> {
     }
 
     fn read_term(&self, list: &str, chunk: &mut Chunk, name: &str, text: &str) -> Result<(), Fault> {
-        let name = if name == "gpus" { "ngpus" } else { name };
+        let name = if Resource::Gpus.is(name) { Resource::Ngpus.name() } else { name };
         if name == PPN {
             let kind = Kind::Between(1, bounds::SLOTS as i64);
             let value =
@@ -92,14 +92,14 @@ impl RequestContext<'_> {
     pub(super) fn expand_ppn(&self, list: &str, chunk: &mut Chunk) -> Result<(), Fault> {
         let Some(position) = chunk.terms.iter().position(|term| *term.name == *PPN) else { return Ok(()) };
         let ppn = chunk.terms.remove(position).value;
-        for name in ["ncpus", "mpiprocs"] {
+        for name in [Resource::Ncpus, Resource::Mpiprocs].map(Resource::name) {
             match chunk.get(name) {
                 Some(other) if *other != ppn => {
                     let hint = format!("ppn={ppn} contradicts {name}={other}: ppn sets both cores and ranks");
                     return Err(Fault::new(Cause::BadValue, hint).about(format!("Resource_List.{list}")));
                 }
                 Some(_) => {}
-                None if name == "ncpus" => chunk.terms.insert(0, self.term(name, ppn.clone())),
+                None if Resource::Ncpus.is(name) => chunk.terms.insert(0, self.term(name, ppn.clone())),
                 None => chunk.terms.push(self.term(name, ppn.clone())),
             }
         }
@@ -139,7 +139,8 @@ impl RequestContext<'_> {
 }
 
 fn malformed(list: &str, text: &str) -> Fault {
-    let expected = if list == "select" { "[N:]resource=value[:...][+...]" } else { "N[:ppn=P][:property][+...]" };
+    let expected =
+        if Resource::Select.is(list) { "[N:]resource=value[:...][+...]" } else { "N[:ppn=P][:property][+...]" };
     Fault::bad_value(list, text, expected).about(format!("Resource_List.{list}"))
 }
 

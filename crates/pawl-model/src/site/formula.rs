@@ -1,4 +1,4 @@
-//! Arithmetic over a job's resources and standing, written as in Python.
+//! Arithmetic over a job's resources, priorities and waiting time, written as in Python.
 
 use crate::Name;
 use crate::value::Size;
@@ -73,7 +73,9 @@ impl Parser<'_> {
     fn eat(&mut self, sign: &str) -> bool {
         let after = self.rest.trim_start().strip_prefix(sign);
         let after = after.filter(|after| !(sign.starts_with(is_word_part) && after.starts_with(is_word_part)));
-        after.map(|after| self.rest = after).is_some()
+        let Some(after) = after else { return false };
+        self.rest = after;
+        true
     }
 
     fn expected(&self, what: &str) -> String {
@@ -136,7 +138,9 @@ impl Parser<'_> {
 
     fn atom(&mut self) -> Result<Expression, String> {
         if self.eat("(") {
-            return self.nested(Self::whole).and_then(|inner| self.require(")").map(|()| inner));
+            let inner = self.nested(Self::whole)?;
+            self.require(")")?;
+            return Ok(inner);
         }
         let text = self.rest.trim_start();
         let end = |from: usize| text[from..].find(|c| !is_word_part(c)).map_or(text.len(), |length| from + length);
@@ -199,7 +203,9 @@ impl Parser<'_> {
         while !self.rest.trim().is_empty() {
             let before = self.rest;
             let is_negative = !terms.is_empty() && self.eat("-");
-            (terms.is_empty() || is_negative || self.eat("+")).then_some(())?;
+            if !terms.is_empty() && !is_negative && !self.eat("+") {
+                return None;
+            }
             let term = self.level(PRODUCT).ok()?;
             let text = before[..before.len() - self.rest.len()].trim_start_matches([' ', '+']).trim().into();
             terms.push((text, if is_negative { Expression::Unary(|a| -a, Box::new(term)) } else { term }));

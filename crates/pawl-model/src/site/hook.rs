@@ -1,4 +1,4 @@
-//! Site code in Python, and what a node is told of the site's wishes.
+//! Site code in Python, and the settings that the server sends to a node.
 
 use crate::attribute::{HookKey, Object, Settings};
 use crate::node::{Confinement, DEFAULT_CGROUPS_CONFIG};

@@ -13,7 +13,7 @@ pub struct Balance {
 }
 
 impl Balance {
-    /// `decay` is the share of usage that fades in a second.
+    /// `decay` is the fraction of usage that decays in a second.
     pub fn usage_at(&self, now: Time, decay: f64) -> f64 {
         let seconds = now.saturating_sub(self.at).max(0) as f64;
         let rate = self.rate as f64 / 1000.0;

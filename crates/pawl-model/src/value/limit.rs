@@ -5,8 +5,9 @@ use crate::value::{Kind, Value};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
+/// Whom a limit, a share or a priority is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Party {
+pub enum Entity {
     Everyone,
     User,
     Group,
@@ -15,7 +16,7 @@ pub enum Party {
     Account,
 }
 
-impl Party {
+impl Entity {
     pub const ALL: [Self; 4] = [Self::Everyone, Self::User, Self::Group, Self::Project];
 
     fn letter(self) -> &'static str {
@@ -30,51 +31,52 @@ impl Party {
 /// One `[u:anna=4]`. A limit without a name holds for each member that has none of its own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Limit {
-    pub party: Party,
+    #[serde(rename = "party")]
+    pub entity: Entity,
     pub name: Option<Name>,
     pub most: Value,
 }
 
 impl Limit {
     pub fn parse_list(text: &str, kind: Kind) -> Option<Box<[Self]>> {
-        Self::parse_among(text, kind, Party::ALL)
+        Self::parse_among(text, kind, Entity::ALL)
     }
 
-    pub fn parse_among(text: &str, kind: Kind, parties: [Party; 4]) -> Option<Box<[Self]>> {
+    pub fn parse_among(text: &str, kind: Kind, entities: [Entity; 4]) -> Option<Box<[Self]>> {
         let mut limits: Vec<Self> = Vec::new();
         for item in text.split(',') {
             let inside = item.trim().strip_prefix('[')?.strip_suffix(']')?;
             let (letter, rest) = inside.split_once(':')?;
             let (name, most) = rest.split_once('=')?;
-            let party = parties.into_iter().find(|party| party.letter() == letter.trim())?;
-            let name = match (party, name.trim().trim_matches(['"', '\''])) {
-                (Party::Everyone, "PBS_ALL") => None,
-                (Party::Everyone, _) | (_, "" | "PBS_ALL") => return None,
+            let entity = entities.into_iter().find(|entity| entity.letter() == letter.trim())?;
+            let name = match (entity, name.trim().trim_matches(['"', '\''])) {
+                (Entity::Everyone, "PBS_ALL") => None,
+                (Entity::Everyone, _) | (_, "" | "PBS_ALL") => return None,
                 (_, "PBS_GENERIC") => None,
                 (_, name) => Some(name.into()),
             };
             let most = kind.parse(most.trim()).filter(|most| most.amount().is_some() || kind == Kind::Integer)?;
-            limits.push(Self { party, name, most });
+            limits.push(Self { entity, name, most });
         }
         Some(limits.into())
     }
 
     pub fn is_for_same(&self, other: &Self) -> bool {
-        self.party == other.party && self.name == other.name
+        self.entity == other.entity && self.name == other.name
     }
 
-    /// The limit that binds one member of a party.
-    pub fn binding<'a>(limits: &'a [Self], party: Party, member: &str) -> Option<&'a Self> {
+    /// The limit that binds one member of an entity.
+    pub fn binding<'a>(limits: &'a [Self], entity: Entity, member: &str) -> Option<&'a Self> {
         let find =
-            |name: Option<&str>| limits.iter().find(|limit| limit.party == party && limit.name.as_deref() == name);
+            |name: Option<&str>| limits.iter().find(|limit| limit.entity == entity && limit.name.as_deref() == name);
         find(Some(member)).or_else(|| find(None))
     }
 }
 
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let anyone = if self.party == Party::Everyone { "PBS_ALL" } else { "PBS_GENERIC" };
-        write!(f, "[{}:{}={}]", self.party.letter(), self.name.as_deref().unwrap_or(anyone), self.most)
+        let anyone = if self.entity == Entity::Everyone { "PBS_ALL" } else { "PBS_GENERIC" };
+        write!(f, "[{}:{}={}]", self.entity.letter(), self.name.as_deref().unwrap_or(anyone), self.most)
     }
 }
 

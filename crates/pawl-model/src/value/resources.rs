@@ -149,7 +149,9 @@ impl Amounts {
     }
 
     pub fn add(&mut self, resources: &Resources, times: u64) {
-        quantities(resources, times).for_each(|(name, amount)| *self.entry(name) += amount);
+        for (name, amount) in quantities(resources, times) {
+            *self.entry(name) += amount;
+        }
     }
 
     /// Takes back what `add` was given.

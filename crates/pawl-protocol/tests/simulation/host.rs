@@ -113,7 +113,9 @@ impl Host {
             (Shepherd::Starting, _) => {
                 part.shepherd = Shepherd::Watching;
                 self.records.entry(id).and_modify(|record| record.is_launched = true);
-                self.deeds.extend(part.runs_script.then_some(Deed::Began(id)));
+                if part.runs_script {
+                    self.deeds.push(Deed::Began(id));
+                }
                 return self.news.push_back((id, Some(Report::Started(id, Process::default()))));
             }
             (Shepherd::Watching, Some(code)) => {
@@ -182,7 +184,9 @@ impl Host {
         self.boot += 1;
         self.records.retain(|id, record| {
             let is_exposed = !record.is_synced && record.end.is_some() && record.watched < 3;
-            self.deeds.extend(is_exposed.then_some(Deed::Exposed(*id)));
+            if is_exposed {
+                self.deeds.push(Deed::Exposed(*id));
+            }
             record.end.take_if(|_| !record.is_synced && rng.bool());
             // What has come through is on the disk now.
             std::mem::replace(&mut record.is_synced, true) || rng.bool()
@@ -224,7 +228,9 @@ impl Node for Host {
     fn examine(&mut self, id: RunId) -> Remains {
         if let Some(part) = self.parts.get(&id).filter(|part| part.shepherd != Shepherd::Dead) {
             let has_begun = part.shepherd == Shepherd::Watching;
-            self.news.extend(has_begun.then(|| (id, Some(Report::Started(id, Process::default())))));
+            if has_begun {
+                self.news.push_back((id, Some(Report::Started(id, Process::default()))));
+            }
             return Remains::Unsettled;
         }
         self.parts.remove(&id);

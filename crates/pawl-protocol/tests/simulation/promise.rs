@@ -31,10 +31,14 @@ impl Promise {
         Ok(())
     }
 
-    pub fn witness(&mut self, deed: &Deed, database: &Database) -> Result<(), String> {
+    pub fn observe(&mut self, deed: &Deed, database: &Database) -> Result<(), String> {
         match *deed {
-            Deed::Exposed(id) => drop(self.excused.insert(id.job)),
-            Deed::Finished(id, code) => drop(self.finished.insert(id.job, code)),
+            Deed::Exposed(id) => {
+                self.excused.insert(id.job);
+            }
+            Deed::Finished(id, code) => {
+                self.finished.insert(id.job, code);
+            }
             Deed::Began(id) => {
                 let stored = database.disk.jobs.get(&id.job).filter(|job| job.attempts >= id.attempt);
                 let job = stored.ok_or(format!("{id:?} runs and is not on disk"))?;

@@ -193,7 +193,7 @@ impl Schedule {
             }
             for deed in deeds {
                 self.trace(format_args!("    n{} {deed:?}", at + 1));
-                self.promise.witness(&deed, &self.database)?;
+                self.promise.observe(&deed, &self.database)?;
             }
         }
         self.promise.check(&self.database, &self.hosts)
@@ -275,7 +275,11 @@ impl Schedule {
             Notice => self.notice(),
             Revive => self.revive(server, host),
             CrashBeforeCommit => self.kill_server(server),
-            Freeze => self.servers[server].iter_mut().for_each(|life| life.is_frozen = true),
+            Freeze => {
+                if let Some(life) = &mut self.servers[server] {
+                    life.is_frozen = true;
+                }
+            }
             Depose => self.take_lead(1 - server),
             Break | Partition => {
                 self.is_cut_off[host] |= matches!(step, Partition);
@@ -287,8 +291,12 @@ impl Schedule {
             }
             Repeat => {
                 for wire in &mut self.wires {
-                    wire.reports.front().cloned().into_iter().for_each(|report| wire.reports.push_front(report));
-                    wire.orders.front().cloned().into_iter().for_each(|order| wire.orders.push_front(order));
+                    if let Some(report) = wire.reports.front().cloned() {
+                        wire.reports.push_front(report);
+                    }
+                    if let Some(order) = wire.orders.front().cloned() {
+                        wire.orders.push_front(order);
+                    }
                 }
             }
             KillAgent => self.hosts[host].kill_agent(),
@@ -326,7 +334,9 @@ impl Schedule {
         let is_heard = |(request, _): &(&usize, _)| self.requests[**request].1 == 1;
         let heard = self.promise.acknowledged.iter().rfind(is_heard).map(|(request, _)| Token(0, *request as u64));
         if let Some(life) = self.awake(server) {
-            heard.into_iter().for_each(|token| life.turn(Some(Input::Heard("anna".into(), token)), 0));
+            if let Some(token) = heard {
+                life.turn(Some(Input::Heard("anna".into(), token)), 0);
+            }
             life.turn(Some(input), request);
         }
     }
@@ -429,7 +439,9 @@ impl Schedule {
         if !self.servers.iter().flatten().any(|life| life.epoch == self.database.epoch) {
             self.take_lead(server);
         }
-        self.servers[server].iter_mut().for_each(|life| life.is_frozen = false);
+        if let Some(life) = &mut self.servers[server] {
+            life.is_frozen = false;
+        }
     }
 
     fn take_lead(&mut self, server: usize) {

@@ -55,9 +55,11 @@ impl Server {
         let mut out = Output::default();
         let now = Now { unix, ..Now::default() };
         saved.receipts.retain(|_| bug != Some(Bug::LosesReceipts));
-        let founding = InitialState { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
-        let core = Core::new(saved, &founding, now, &mut out);
-        out.changes.into_iter().for_each(|change| database.disk.apply(change));
+        let initial_state = InitialState { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
+        let core = Core::new(saved, &initial_state, now, &mut out);
+        for change in out.changes {
+            database.disk.apply(change);
+        }
         database.epoch += 1;
         Self {
             core,
@@ -82,7 +84,9 @@ impl Server {
                 let reply = self.core.handle(input, &self.history, self.now, &mut out);
                 self.deliveries.extend(reply.map(|reply| Delivery::Reply(request, reply)));
             }
-            None => drop(self.core.advance(&self.history, self.now, &mut out)),
+            None => {
+                self.core.advance(&self.history, self.now, &mut out);
+            }
         }
         // A planted bug can make the stored state senseless. It is for the promise to notice that.
         if self.bug.is_none() && !(is_idle && out.changes.is_empty()) {

@@ -1,10 +1,10 @@
-//! Running totals of jobs and resources, for each party in each queue and in the whole cluster.
+//! Running totals of jobs and resources, for each entity in each queue and in the whole cluster.
 
 use imbl::OrdMap;
 use pawl_model::Name;
 use pawl_model::attribute::Resource;
 use pawl_model::job::{Job, Phase};
-use pawl_model::value::{Amounts, Party, Resources};
+use pawl_model::value::{Amounts, Entity, Resources};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -26,7 +26,7 @@ impl UsageCount {
 struct Key {
     /// A queue or a QoS; None for the whole cluster.
     scope: Option<Name>,
-    party: Party,
+    entity: Entity,
     member: Name,
 }
 
@@ -40,10 +40,10 @@ pub struct UsageCounts {
     idle: OrdMap<Key, Arc<UsageCount>>,
 }
 
-pub(crate) fn member(job: &Job, party: Party) -> Name {
-    match party {
-        Party::Everyone => Name::default(),
-        _ => job.spec.payer.member(party).clone(),
+pub(crate) fn member(job: &Job, entity: Entity) -> Name {
+    match entity {
+        Entity::Everyone => Name::default(),
+        _ => job.spec.payer.member(entity).clone(),
     }
 }
 
@@ -61,12 +61,12 @@ impl UsageCounts {
         self.is_detailed
     }
 
-    pub fn active(&self, queue: Option<&Name>, party: Party, member: Name) -> &UsageCount {
-        self.active.get(&Key { scope: queue.cloned(), party, member }).map_or(UsageCount::NONE, |count| count)
+    pub fn active(&self, queue: Option<&Name>, entity: Entity, member: Name) -> &UsageCount {
+        self.active.get(&Key { scope: queue.cloned(), entity, member }).map_or(UsageCount::NONE, |count| count)
     }
 
-    pub fn idle(&self, queue: Option<&Name>, party: Party, member: Name) -> &UsageCount {
-        self.idle.get(&Key { scope: queue.cloned(), party, member }).map_or(UsageCount::NONE, |count| count)
+    pub fn idle(&self, queue: Option<&Name>, entity: Entity, member: Name) -> &UsageCount {
+        self.idle.get(&Key { scope: queue.cloned(), entity, member }).map_or(UsageCount::NONE, |count| count)
     }
 
     pub fn add_job(&mut self, job: &Job) {
@@ -91,11 +91,11 @@ impl UsageCounts {
         }
         let usage_counts = if is_active { &mut self.active } else { &mut self.idle };
         let totals = job.totals();
-        for party in Party::ALL.into_iter().take(if self.is_detailed { Party::ALL.len() } else { 1 }) {
+        for entity in Entity::ALL.into_iter().take(if self.is_detailed { Entity::ALL.len() } else { 1 }) {
             let of_qos =
                 job.spec.demand.extras().qos.as_deref().map(|name| Some(pawl_model::value::scope_of_qos(name)));
             for scope in [None, Some(job.queue.clone())].into_iter().chain(of_qos) {
-                let key = Key { scope, party, member: member(job, party) };
+                let key = Key { scope, entity, member: member(job, entity) };
                 let count = Arc::make_mut(usage_counts.entry(key.clone()).or_default());
                 change(count, &totals, weight);
                 if count.jobs == 0 {

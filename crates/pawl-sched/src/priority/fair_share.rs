@@ -6,14 +6,14 @@ use pawl_model::Name;
 use pawl_model::access::Identity;
 use pawl_model::job::Payer;
 use pawl_model::message::FairShareView;
-use pawl_model::value::{Limit, Party};
+use pawl_model::value::{Entity, Limit};
 use std::collections::HashMap;
 
 /// The root comes first, and a parent before its children.
 #[derive(Default)]
 pub struct FairShareTree {
-    levels: Vec<Party>,
-    given: HashMap<(Party, Option<Name>), f64>,
+    levels: Vec<Entity>,
+    given: HashMap<(Entity, Option<Name>), f64>,
     members: Vec<Member>,
 }
 
@@ -40,7 +40,7 @@ pub(crate) struct FairShareStatus {
 impl FairShareTree {
     pub fn of(view: &View) -> Self {
         let policy = view.policy;
-        let number = |limit: &Limit| ((limit.party, limit.name.clone()), limit.most.amount().unwrap_or(0) as f64);
+        let number = |limit: &Limit| ((limit.entity, limit.name.clone()), limit.most.amount().unwrap_or(0) as f64);
         let mut shares = Self {
             levels: policy.levels.clone(),
             given: policy.shares.iter().map(number).collect(),
@@ -49,7 +49,7 @@ impl FairShareTree {
         for name in policy
             .shares
             .iter()
-            .filter(|limit| Some(&limit.party) == policy.levels.first())
+            .filter(|limit| Some(&limit.entity) == policy.levels.first())
             .filter_map(|limit| limit.name.as_ref())
         {
             shares.child(0, 0, name);
@@ -107,7 +107,7 @@ impl FairShareTree {
     }
 
     pub(crate) fn status(&self, payer: &Payer) -> FairShareStatus {
-        self.along(self.levels.iter().map(|party| payer.member(*party)))
+        self.along(self.levels.iter().map(|entity| payer.member(*entity)))
     }
 
     /// Every member or, for one user, those that the user belongs to.
@@ -115,11 +115,11 @@ impl FairShareTree {
         let known =
             view.usage_history.balances.keys().chain(view.eligible.subqueues().map(|subqueue| &*subqueue.payer));
         let own_payers: Vec<&Payer> = known.filter(|payer| only_of.is_some_and(|who| who.user == payer.user)).collect();
-        let is_shown = |party: Party, name: &Name| match (only_of, party) {
+        let is_shown = |entity: Entity, name: &Name| match (only_of, entity) {
             (None, _) => true,
-            (Some(who), Party::User) => who.user == *name,
-            (Some(who), Party::Group) => who.groups.contains(name),
-            (Some(_), _) => own_payers.iter().any(|payer| payer.member(party) == name),
+            (Some(who), Entity::User) => who.user == *name,
+            (Some(who), Entity::Group) => who.groups.contains(name),
+            (Some(_), _) => own_payers.iter().any(|payer| payer.member(entity) == name),
         };
         let mut views = Vec::new();
         let mut open = vec![(0, Vec::new())];

@@ -6,7 +6,7 @@ use crate::settings::Settings;
 use pawl_host::log::Log;
 use pawl_model::attribute::ServerKey;
 use pawl_model::node::Head;
-use pawl_store::{Letter, Place, Roll};
+use pawl_store::{HeadRegistry, OutboxEntry, Place};
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
@@ -44,7 +44,7 @@ impl Follower {
             log: settings.log(),
             running: stop_signal,
         };
-        Roll::open(&writer.place)?.answer(&writer.id, &writer.head, pawl_host::now())?;
+        HeadRegistry::open(&writer.place)?.check_in(&writer.id, &writer.head, pawl_host::now())?;
         std::thread::spawn(move || {
             let mut last_failure = String::new();
             while let Err(error) = writer.follow() {
@@ -75,24 +75,25 @@ impl Writer {
     }
 
     fn follow(&self) -> anyhow::Result<()> {
-        let roll = Roll::open(&self.place)?;
+        let registry = HeadRegistry::open(&self.place)?;
         let mut accounting = AccountingFiles::new(self.folder.clone());
         let mut next_registration = Instant::now();
         let mut is_running = true;
         loop {
             if Instant::now() >= next_registration {
-                roll.answer(&self.id, &self.head, pawl_host::now())?;
-                accounting
-                    .keep_for(roll.server()?.and_then(|server| server.settings.get(ServerKey::ACCOUNTING_KEEP_DAYS)));
+                registry.check_in(&self.id, &self.head, pawl_host::now())?;
+                accounting.keep_for(
+                    registry.server()?.and_then(|server| server.settings.get(ServerKey::ACCOUNTING_KEEP_DAYS)),
+                );
                 next_registration = Instant::now() + REGISTER_EVERY;
             }
-            for (id, letter) in roll.unwritten(&self.id)? {
-                if let Letter::Accounting { file, lines } = letter {
+            for (id, entry) in registry.unwritten(&self.id)? {
+                if let OutboxEntry::Accounting { file, lines } = entry {
                     accounting.add(id, file, lines);
                 }
             }
             match accounting.flush()?.last() {
-                Some(last) => roll.note_written(&self.id, *last)?,
+                Some(last) => registry.note_written(&self.id, *last)?,
                 None if is_running => is_running = self.pause(PAUSE),
                 None => return Ok(()),
             }

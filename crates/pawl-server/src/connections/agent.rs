@@ -206,8 +206,8 @@ fn answer(context: &ServerContext, asker: &Name, question: Question) -> Result<A
                 return Err(denied(cluster.not_owner(&caller, job).hint));
             }
             let run = job.running().ok_or_else(not_running)?;
-            let party: Vec<Peer> = cluster.peers_of(run);
-            let chosen = choose_peer(&party, node.as_deref());
+            let nodes: Vec<Peer> = cluster.peers_of(run);
+            let chosen = choose_peer(&nodes, node.as_deref());
             let chosen = chosen.ok_or_else(|| {
                 denied(format!("{} is not one of the nodes of job {}", node.unwrap_or_default(), job.id))
             })?;

@@ -2,7 +2,7 @@
 //! decide how soon a standby takes over.
 
 use pawl_model::node::Head;
-use pawl_store::{Lease, Place, Roll, Store, StoreError};
+use pawl_store::{HeadRegistry, Lease, Place, Store, StoreError};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
@@ -66,13 +66,13 @@ pub struct LeaseRenewal {
 
 impl LeaseRenewal {
     pub fn keep(place: &Place, epoch: u64) -> Result<Self, StoreError> {
-        let roll = Roll::open(place)?;
+        let registry = HeadRegistry::open(place)?;
         let (renewals, renewed) = watch::channel(Instant::now());
-        let (heads_sender, heads) = watch::channel(Arc::new(roll.heads()?));
+        let (heads_sender, heads) = watch::channel(Arc::new(registry.heads()?));
         std::thread::spawn(move || {
             while !renewals.is_closed() {
                 let began = Instant::now();
-                let present = Arc::new(roll.renew(epoch).and_then(|()| roll.heads())?);
+                let present = Arc::new(registry.renew(epoch).and_then(|()| registry.heads())?);
                 renewals.send_replace(began);
                 heads_sender.send_if_modified(|known| std::mem::replace(known, present.clone()) != present);
                 std::thread::sleep(RENEWAL);

@@ -6,7 +6,7 @@ use crate::settings::lock_home;
 use anyhow::{Context, ensure};
 use pawl_host::home::{Home, make_folder};
 use pawl_model::node::{Head, Key};
-use pawl_store::{Note, Place, Roll, Store};
+use pawl_store::{HeadRegistry, Note, Place, Store};
 use std::path::{Path, PathBuf};
 
 fn cluster_in(place: &Place) -> anyhow::Result<Store> {
@@ -34,7 +34,7 @@ pub fn back_up(home: &Home, file: &Path) -> anyhow::Result<()> {
 pub fn introduction(home: &Home) -> anyhow::Result<((Key, String), Vec<Head>)> {
     let place = database::place(home)?;
     let authority = database::authority(&cluster_in(&place)?)?.context("the cluster has no key")?;
-    Ok(((authority.public(), authority.token_for_heads()), Roll::open(&place)?.heads()?))
+    Ok(((authority.public(), authority.token_for_heads()), HeadRegistry::open(&place)?.heads()?))
 }
 
 /// Has a home use a database that is empty, or that has its cluster already. The server must not be running.
@@ -117,7 +117,7 @@ pub fn move_to(home: &Home, head: &str, target: &Place) -> anyhow::Result<()> {
         source.put_note(Note::Moved, Some(&target.to_string()))?;
         goal.fill_from(&source)
             .with_context(|| format!("the copy failed; run this again, or name {from} to stay there"))?;
-        goal.forget_letters(Some((&source, &high_water.id)))?;
+        goal.prune_outbox(Some((&source, &high_water.id)))?;
         database::set(home, target)?;
         source.resign()?;
         source = goal;

@@ -160,7 +160,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let dialect = server.dialect();
     changes.extend([Change::NextNumber(next_number), Change::Server(Arc::new(server))]);
     draft.commit(&changes, &[], &[])?;
-    draft.forget_letters(None)?;
+    draft.prune_outbox(None)?;
     draft.put_note(Note::Taken, None::<&Time>)?;
     draft.put_note(Note::Moved, None::<&String>)?;
 

@@ -15,7 +15,7 @@ use pawl_model::attribute::ServerKey;
 use pawl_model::job::Job;
 use pawl_model::message::{Change, Event, Order, Reply};
 use pawl_model::site::Server;
-use pawl_store::{Archive, Letter, Place, Store};
+use pawl_store::{Archive, OutboxEntry, Place, Store};
 use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
 use std::panic::resume_unwind;
@@ -28,7 +28,7 @@ use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
 /// How long a delivered entry may stay in the outbox. Removing it costs a sync.
 const OUTBOX_DELAY: Duration = Duration::from_secs(2);
 /// The pause between commits that only do the store's background work, such as expiring the history.
-const CHORE_PAUSE: Duration = Duration::from_millis(10);
+const UPKEEP_PAUSE: Duration = Duration::from_millis(10);
 
 /// For more events or deliveries than these, another thread formats them while this one writes the database.
 const LARGE_BATCH: usize = 32;
@@ -129,14 +129,14 @@ impl Committer {
         let mut flushed = Instant::now();
         while !self.is_stopping {
             let is_flushed = self.accounting.as_ref().is_none_or(AccountingFiles::is_flushed) && self.mailed.is_empty();
-            let first = if self.store.has_chores() {
-                backlog.recv_timeout(CHORE_PAUSE).ok()
+            let first = if self.store.has_upkeep() {
+                backlog.recv_timeout(UPKEEP_PAUSE).ok()
             } else if is_flushed {
                 Some(backlog.recv().unwrap_or(Work::Stop))
             } else {
                 backlog.recv_timeout(OUTBOX_DELAY.saturating_sub(flushed.elapsed())).ok()
             };
-            if first.is_none() && self.store.has_chores() {
+            if first.is_none() && self.store.has_upkeep() {
                 self.store.commit(&[], &[], &[])?;
             }
             if is_flushed {
@@ -267,20 +267,20 @@ impl Committer {
         }
     }
 
-    fn send_outbox(&mut self, outbox_entries: Vec<(i64, Letter)>, server: &Server) {
+    fn send_outbox(&mut self, outbox_entries: Vec<(i64, OutboxEntry)>, server: &Server) {
         self.log.retain(Retention {
             keep_days: server.settings.get(ServerKey::LOG_KEEP_DAYS),
             most_kilobytes: server.settings.get(ServerKey::LOG_FILE_MAX_SIZE),
             depth: server.settings.get(ServerKey::LOG_FILE_ROLL_DEPTH),
         });
-        for (id, letter) in outbox_entries {
-            match letter {
-                Letter::Accounting { file, lines } => {
+        for (id, entry) in outbox_entries {
+            match entry {
+                OutboxEntry::Accounting { file, lines } => {
                     if let Some(accounting) = &mut self.accounting {
                         accounting.add(id, file, lines);
                     }
                 }
-                Letter::Mail { from, to, text } => {
+                OutboxEntry::Mail { from, to, text } => {
                     let _ = self.destinations.mailer.send(QueuedMail { id, from, to, text });
                 }
             }
@@ -311,12 +311,13 @@ impl Committer {
 }
 
 /// The accounting lines of one second make one entry.
-fn outbox_entries(batch: &Batch, server: &Server) -> Vec<Letter> {
-    let accounting_lines =
-        batch.accounting_lines.chunk_by(|(one, _), (next, _)| one == next).map(|of_one_second| Letter::Accounting {
+fn outbox_entries(batch: &Batch, server: &Server) -> Vec<OutboxEntry> {
+    let accounting_lines = batch.accounting_lines.chunk_by(|(one, _), (next, _)| one == next).map(|of_one_second| {
+        OutboxEntry::Accounting {
             file: log::file_name(log::local(of_one_second[0].0).date()),
             lines: of_one_second.iter().map(|(_, line)| line.as_str()).collect(),
-        });
+        }
+    });
     let mails = batch.events.iter().filter_map(|event| mail::compose(event, server));
-    accounting_lines.chain(mails.map(|mail::Mail { from, to, text }| Letter::Mail { from, to, text })).collect()
+    accounting_lines.chain(mails.map(|mail::Mail { from, to, text }| OutboxEntry::Mail { from, to, text })).collect()
 }

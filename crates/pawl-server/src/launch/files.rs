@@ -35,21 +35,21 @@ pub fn sink(job: &Job, stream: StdStream, server: &str, file_host: &FileHost) ->
     let (host, typed) = split_host(&typed);
     let separator = if job.conventions.dashed_elements { '-' } else { '.' };
     let ending = job.id.index.map(|index| format!("{separator}{index}")).unwrap_or_default();
-    let usual_name = format!("{}.{}{}{ending}", job.own_name(), stream.letter(), job.id.number);
+    let default_name = format!("{}.{}{}{ending}", job.own_name(), stream.letter(), job.id.number);
     let has_index = typed.contains(INDEX);
     let suffix = if job.conventions.dashed_elements && !has_index { ending } else { String::new() };
     // The shepherd expands variables in a path, but must not in the names of the folder or of the job.
     let (path, name_in_folder) = if file.is_kept_on_node {
-        ("~/".into(), usual_name)
+        ("~/".into(), default_name)
     } else if typed == job.default_path(stream) {
-        (String::new(), usual_name)
+        (String::new(), default_name)
     } else {
         let inside =
             typed.strip_prefix(&*job.folder).filter(|rest| rest.starts_with('/')).map(|rest| format!(".{rest}"));
         let by_id = format!("{}.{}", job.full_id(server), if stream == StdStream::Output { "OU" } else { "ER" });
         (
             with_index(job, inside.as_deref().unwrap_or(typed)),
-            if job.conventions.folder_output_by_name { usual_name } else { by_id },
+            if job.conventions.folder_output_by_name { default_name } else { by_id },
         )
     };
     // Elements that are given one file all add to it.

@@ -40,9 +40,9 @@ impl Environment {
         variables.extend(from_bytes(&launch.variables));
         let commands = spec.home.join("bin").into_os_string();
         let own_path = variables.get(OsStr::new("PATH")).cloned();
-        let usual_path = || [&commands, OsStr::new("/usr/local/bin:/usr/bin:/bin")].join(OsStr::new(":"));
+        let default_path = || [&commands, OsStr::new("/usr/local/bin:/usr/bin:/bin")].join(OsStr::new(":"));
         let fixed = [
-            ("PATH", own_path.clone().unwrap_or_else(usual_path)),
+            ("PATH", own_path.clone().unwrap_or_else(default_path)),
             ("PAWL_PATH", own_path.unwrap_or(commands.clone())),
             ("HOME", account.home.clone().into()),
             ("USER", account.name.as_str().into()),

@@ -14,7 +14,7 @@ pub const ADDRESSES: &str = "addresses";
 /// What makes a bare `mpirun` use the job's nodes, through Pawl and not ssh. A job may set others.
 pub fn variables(spec: &Spec) -> impl Iterator<Item = (&'static str, OsString)> {
     let file = |name| spec.scratch.join(name).into_os_string();
-    let usual = [
+    let default = [
         ("OMPI_MCA_orte_default_hostfile", file("slots")),
         ("OMPI_MCA_plm_rsh_agent", file(LAUNCHER)),
         ("PRTE_MCA_prte_default_hostfile", file("machines")),
@@ -39,7 +39,7 @@ pub fn variables(spec: &Spec) -> impl Iterator<Item = (&'static str, OsString)> 
     let is_crowded = !spec.launch.is_first_node() && spec.launch.nodes.iter().filter(|node| node.is_local).count() > 1;
     let apart =
         ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"].map(|name| (name, file("tmp")));
-    usual.into_iter().chain(apart.into_iter().filter(move |_| is_crowded))
+    default.into_iter().chain(apart.into_iter().filter(move |_| is_crowded))
 }
 
 /// The names and contents of the files that the variables and the launcher refer to.

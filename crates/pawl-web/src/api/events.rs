@@ -13,8 +13,8 @@ use std::time::Duration;
 
 const POLL: Duration = Duration::from_millis(250);
 
-fn marked(kind: &str, mark: UpdateCursor) -> Event {
-    Event::default().event(kind).id(format!("{}-{}", mark.epoch, mark.count))
+fn with_cursor(kind: &str, cursor: UpdateCursor) -> Event {
+    Event::default().event(kind).id(format!("{}-{}", cursor.epoch, cursor.count))
 }
 
 /// The events after a cursor, and the cursor for the next call.
@@ -24,17 +24,17 @@ async fn news(caller: &TokenHolder, after: Option<UpdateCursor>) -> Answer<(Vec<
     let event = |one: &JobUpdate| {
         let id = format!("{}{}.{server}", one.job, if one.is_array { "[]" } else { "" });
         let data = serde_json::json!({"id": id, "user": one.user, "queue": one.queue, "state": one.situation.word(), "time": one.at});
-        marked("job", one.mark).data(data.to_string())
+        with_cursor("job", one.cursor).data(data.to_string())
     };
     let mut events = Vec::new();
     if after.is_none() {
-        events.push(marked("ready", news.mark).data("{}"));
+        events.push(with_cursor("ready", news.cursor).data("{}"));
     }
     if news.has_gap {
         events.push(Event::default().event("gap").data("{}"));
     }
     events.extend(news.updates.iter().map(event));
-    Ok((events, news.mark))
+    Ok((events, news.cursor))
 }
 
 /// Follow the jobs that you may see
@@ -48,21 +48,21 @@ async fn news(caller: &TokenHolder, after: Option<UpdateCursor>) -> Answer<(Vec<
     responses((status = OK, body = String, content_type = "text/event-stream"), Failure)
 )]
 pub async fn events(caller: TokenHolder, headers: HeaderMap) -> Answer<impl IntoResponse> {
-    let mark = |text: &str| {
+    let cursor = |text: &str| {
         text.split_once('-')
             .and_then(|(epoch, count)| Some(UpdateCursor { epoch: epoch.parse().ok()?, count: count.parse().ok()? }))
     };
-    let last = headers
-        .get("last-event-id")
-        .map(|value| value.to_str().ok().and_then(mark).ok_or(Error::bad("Last-Event-ID must be the id of an event")));
-    let (first, mark) = news(&caller, last.transpose()?).await?;
+    let last = headers.get("last-event-id").map(|value| {
+        value.to_str().ok().and_then(cursor).ok_or(Error::bad("Last-Event-ID must be the id of an event"))
+    });
+    let (first, cursor) = news(&caller, last.transpose()?).await?;
     // The stream ends when its token expires or is revoked.
-    let rest = stream::unfold((caller, mark), |(caller, before)| async move {
-        let (events, mark) = news(&caller, Some(before)).await.ok()?;
-        if mark == before {
+    let rest = stream::unfold((caller, cursor), |(caller, before)| async move {
+        let (events, cursor) = news(&caller, Some(before)).await.ok()?;
+        if cursor == before {
             tokio::time::sleep(POLL).await;
         }
-        Some((stream::iter(events), (caller, mark)))
+        Some((stream::iter(events), (caller, cursor)))
     });
     Ok(Sse::new(stream::iter(first).chain(rest.flatten()).map(Ok::<_, Infallible>)).keep_alive(KeepAlive::default()))
 }

@@ -67,7 +67,7 @@ pub fn run(call: &mut Call) -> CommandResult {
             .next()
             .chunks
             .chunk_by(|one, next| one.node == next.node)
-            .map(|shares| (&shares[0].node, shares.len()));
+            .map(|chunks| (&chunks[0].node, chunks.len()));
         let lines: Vec<_> = nodes.map(|(node, tasks)| format!("{node}:{tasks}\n")).collect();
         let count = lines.len();
         let tasks = reservation.next().chunks.len();

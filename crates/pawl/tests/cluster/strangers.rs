@@ -126,9 +126,10 @@ fn a_ticket_is_good_only_whole_and_for_its_own_job_purpose_holder_and_time() {
     site.await_file("out");
     let run = RunId { job: JobId::whole(1), attempt: 1 };
     let ticket = |run, purpose, holder| keys::ticket(authority.secret_of(run), purpose, holder).0.to_vec();
-    let is_admitted = |config: &Arc<ClientConfig>, visit: PeerRequest| {
+    let is_admitted = |config: &Arc<ClientConfig>, peer_request: PeerRequest| {
         let mut link = dial(network.port + 1, config);
-        let answer = frame::write(&mut link, &visit).and_then(|()| frame::read::<CallResult>(&mut link, frame::ANY));
+        let answer =
+            frame::write(&mut link, &peer_request).and_then(|()| frame::read::<CallResult>(&mut link, frame::ANY));
         matches!(answer, Ok(Ok(())))
     };
     let task = |ticket: &[u8]| PeerRequest::Task { run, task: 7, ticket: ticket.to_vec().into() };

@@ -18,7 +18,7 @@ static ATTRIBUTES: &[Opt] = &[
     ),
     opt("e", "PATH", "The file or folder for standard error."),
     opt("j", "oe|eo|n", "Merge errors into the output file (oe), or output into the error file (eo)."),
-    opt("k", "LETTERS", "Write output (o) or errors (e) to the home folder; with d, to their usual place."),
+    opt("k", "LETTERS", "Write output (o) or errors (e) to the home folder; with d, to their default place."),
     opt("l", "RESOURCES", "As in select=2:ncpus=4:mem=8gb,walltime=1:00:00 or nodes=2:ppn=4."),
     opt("L", "REQUEST", NO_NUMA).refused(),
     opt("m", "LETTERS", "Mail on abort (a), begin (b), end (e), failure (f), for each element (j), or never (n)."),

@@ -2,6 +2,7 @@
 
 use super::{Listing, date, duration, limit, procs};
 use crate::printable;
+use pawl_model::attribute::Resource;
 use pawl_model::attribute::{NodeKey, ReservationKey};
 use pawl_model::job::AllocatedChunk;
 use pawl_model::message::{NodeView, Opening, ReservationView};
@@ -51,26 +52,26 @@ struct NodeUse<'a> {
     state: char,
     start: Time,
     end: Option<Time>,
-    shares: &'a [AllocatedChunk],
+    chunks: &'a [AllocatedChunk],
     size: (u64, u64),
 }
 
-fn cpus(share: &AllocatedChunk) -> u64 {
-    share.takes.amount("ncpus").unwrap_or(0)
+fn cpus(chunk: &AllocatedChunk) -> u64 {
+    chunk.takes.amount(Resource::Ncpus).unwrap_or(0)
 }
 
 impl Listing {
     fn node_uses<'a>(&'a self, reservations: &'a [ReservationView]) -> Vec<NodeUse<'a>> {
-        let size = |shares: &[AllocatedChunk]| {
+        let size = |chunks: &[AllocatedChunk]| {
             (
-                std::collections::BTreeSet::from_iter(shares.iter().map(|share| &share.node)).len() as u64,
-                shares.iter().map(cpus).sum(),
+                std::collections::BTreeSet::from_iter(chunks.iter().map(|chunk| &chunk.node)).len() as u64,
+                chunks.iter().map(cpus).sum(),
             )
         };
         let of_jobs = self.jobs.iter().filter_map(|(view, standing)| {
             let job = &*view.job;
             let id = view.job.id.to_string();
-            let (state, start, shares, size) = match job.running() {
+            let (state, start, chunks, size) = match job.running() {
                 Some(run) => ('R', run.started, run.allocation.chunks(), size(run.allocation.chunks())),
                 None => (
                     'I',
@@ -79,7 +80,7 @@ impl Listing {
                     (job.spec.demand.chunk_count(), procs(job)),
                 ),
             };
-            Some(NodeUse { id, kind: "Job", state, start, end: limit(job).map(|limit| start + limit), shares, size })
+            Some(NodeUse { id, kind: "Job", state, start, end: limit(job).map(|limit| start + limit), chunks, size })
         });
         let own = reservations.iter().map(|view| (&view.reservation, view.reservation.next()));
         of_jobs
@@ -89,7 +90,7 @@ impl Listing {
                 state: '-',
                 start: next.start,
                 end: Some(next.end),
-                shares: &next.chunks,
+                chunks: &next.chunks,
                 size: size(&next.chunks),
             }))
             .collect()
@@ -133,8 +134,8 @@ impl Listing {
             let [start, end, length] = self.times(node_use);
             let when = date(node_use.start);
             if by_node {
-                text.extend(node_use.shares.iter().map(|share| {
-                    format!("{:20} {kind:>4} {id:>18} {:5} {start:>11} {length:>11}  {when}\n", share.node, cpus(share))
+                text.extend(node_use.chunks.iter().map(|chunk| {
+                    format!("{:20} {kind:>4} {id:>18} {:5} {start:>11} {length:>11}  {when}\n", chunk.node, cpus(chunk))
                 }));
             } else {
                 text += &format!(
@@ -188,7 +189,7 @@ impl Listing {
         );
         lines.push("\nReservations:".into());
         for node_use in self.node_uses(reservations) {
-            let mut here = node_use.shares.iter().filter(|share| share.node == node.name).peekable();
+            let mut here = node_use.chunks.iter().filter(|chunk| chunk.node == node.name).peekable();
             if here.peek().is_some() {
                 let count: u64 = here.map(cpus).sum();
                 let [start, end, length] = self.times(&node_use);

@@ -165,10 +165,10 @@ impl Listing {
             "SystemQueueTime",
         ]) + "\n";
         let [_, idle, _] = self.sections();
-        for (job, standing) in idle.iter().map(|(view, standing)| (&*view.job, standing.as_ref())) {
-            let id =
-                self.id(job, is_full) + if standing.is_some_and(|standing| standing.is_reserved) { "*" } else { "" };
-            let priority = standing.map_or(0, |standing| standing.priority).to_string();
+        for (job, job_priority) in idle.iter().map(|(view, job_priority)| (&*view.job, job_priority.as_ref())) {
+            let id = self.id(job, is_full)
+                + if job_priority.is_some_and(|priority| priority.is_reserved) { "*" } else { "" };
+            let priority = job_priority.map_or(0, |priority| priority.priority).to_string();
             let factor = format!("{:.1}", xfactor(job, self.now));
             let class = format!("{:.2}", qos(job));
             text += &line([
@@ -196,10 +196,15 @@ impl Listing {
     }
 
     pub fn priorities(&self) -> String {
-        let row = |(view, standing): &&Row| {
+        let row = |(view, job_priority): &&Row| {
             let parts: Vec<_> =
-                standing.as_ref()?.parts.iter().map(|(name, value)| format!("{name}: {value}")).collect();
-            Some(format!("{:20} {:>10}   {}\n", view.job.id.to_string(), standing.as_ref()?.priority, parts.join("; ")))
+                job_priority.as_ref()?.parts.iter().map(|(name, value)| format!("{name}: {value}")).collect();
+            Some(format!(
+                "{:20} {:>10}   {}\n",
+                view.job.id.to_string(),
+                job_priority.as_ref()?.priority,
+                parts.join("; ")
+            ))
         };
         let rows: String = self.sections()[1].iter().filter_map(row).collect();
         format!(
@@ -371,7 +376,7 @@ pub fn showstart(view: &JobView, now: Time) -> Option<String> {
 
 pub fn checkjob_pairs(found: &Explanation) -> String {
     let job = &*found.view.job;
-    let standing = found.standing.as_ref();
+    let job_priority = found.priority.as_ref();
     let pairs = [
         ("NAME", Some(job.id.to_string())),
         ("STATE", Some(state(&found.view).into())),
@@ -383,7 +388,7 @@ pub fn checkjob_pairs(found: &Explanation) -> String {
         ("RCLASS", Some(job.queue.to_string())),
         ("TASKS", Some(procs(job).to_string())),
         ("QOS", Some(qos(job).into())),
-        ("PRIORITY", standing.map(|standing| standing.priority.to_string())),
+        ("PRIORITY", job_priority.map(|priority| priority.priority.to_string())),
     ];
     pairs.into_iter().filter_map(|(name, value)| Some(format!("{name}={};", value?))).collect::<String>() + "\n"
 }
@@ -429,7 +434,7 @@ pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
     if let Some(run) = job.last_run() {
         lines.push("Allocated Nodes:".into());
         lines.push(
-            run.allocation.chunks().iter().map(|share| format!("[{}:{}]", share.node, share.cpus.len())).collect(),
+            run.allocation.chunks().iter().map(|chunk| format!("[{}:{}]", chunk.node, chunk.cpus.len())).collect(),
         );
     }
     lines.extend([String::new(), format!("IWD: {}  StartCount: {}", job.folder, job.attempts)]);
@@ -439,7 +444,7 @@ pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
     let start = job
         .running()
         .map(|run| run.started)
-        .or(view.estimate.filter(|_| found.standing.as_ref().is_some_and(|standing| standing.is_reserved)));
+        .or(view.estimate.filter(|_| found.priority.as_ref().is_some_and(|priority| priority.is_reserved)));
     lines.push(String::new());
     if let Some(start) = start {
         lines.push(format!(
@@ -453,7 +458,7 @@ pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
     lines.push(format!(
         "PE:  {}.00  StartPriority:  {}",
         procs(job),
-        found.standing.as_ref().map_or(0, |standing| standing.priority)
+        found.priority.as_ref().map_or(0, |priority| priority.priority)
     ));
     if let Some(reason) = why::reason(view) {
         lines.push(if job.last_run().is_some() {

@@ -5,7 +5,7 @@ use crate::clock;
 use pawl_model::Dialect;
 use pawl_model::job::{End, Job, Outcome, Stage};
 use pawl_model::message::{JobView, Lack, Shortage, Wait};
-use pawl_model::value::{Breach, Party};
+use pawl_model::value::{Breach, Entity};
 
 pub fn comment(view: &JobView, dialect: Dialect) -> Option<String> {
     let job = &view.job;
@@ -99,20 +99,22 @@ fn limit(breach: &Breach, job: &Job) -> String {
         }
         None => ("server".into(), "Server".into()),
     };
-    let party = breach.limit.party.word();
-    match (&breach.resource, breach.limit.party, &breach.limit.name) {
-        (None, Party::Everyone, _) => format!("{leading} job limit has been reached."),
-        (None, _, Some(name)) => format!("{leading} job limit reached for {party} {name}"),
-        (None, Party::User, None) => format!("User has reached {place} running job limit."),
-        (None, Party::Group, None) => format!("Group has reached {place} running limit."),
-        (None, Party::Project, None) if breach.queue.is_some() => {
+    let entity = breach.limit.entity.word();
+    match (&breach.resource, breach.limit.entity, &breach.limit.name) {
+        (None, Entity::Everyone, _) => format!("{leading} job limit has been reached."),
+        (None, _, Some(name)) => format!("{leading} job limit reached for {entity} {name}"),
+        (None, Entity::User, None) => format!("User has reached {place} running job limit."),
+        (None, Entity::Group, None) => format!("Group has reached {place} running limit."),
+        (None, Entity::Project, None) if breach.queue.is_some() => {
             format!("Project has reached queue {}'s running limit.", job.queue)
         }
         (None, _, None) => "Project has reached server running limit.".into(),
-        (Some(resource), Party::Everyone, _) => format!("would exceed overall limit on resource {resource} in {place}"),
-        (Some(resource), _, Some(name)) => {
-            format!("would exceed {party} {name}'s limit on resource {resource} in {place}")
+        (Some(resource), Entity::Everyone, _) => {
+            format!("would exceed overall limit on resource {resource} in {place}")
         }
-        (Some(resource), _, None) => format!("{leading} per-{party} limit reached on resource {resource}"),
+        (Some(resource), _, Some(name)) => {
+            format!("would exceed {entity} {name}'s limit on resource {resource} in {place}")
+        }
+        (Some(resource), _, None) => format!("{leading} per-{entity} limit reached on resource {resource}"),
     }
 }

@@ -71,14 +71,14 @@ pub fn exit_status(job: &Job, dialect: Dialect) -> Option<i32> {
 pub fn exec_host(run: &Run, dialect: Dialect) -> String {
     let parts: Vec<String> = match dialect {
         Dialect::OpenPbs => (run.allocation.chunks().iter())
-            .map(|share| match share.cpus[..] {
-                [] => format!("{}/0*0", share.host()),
-                [only] => format!("{}/{only}", share.host()),
-                [first, ..] => format!("{}/{}*{}", share.host(), first as usize / share.cpus.len(), share.cpus.len()),
+            .map(|chunk| match chunk.cpus[..] {
+                [] => format!("{}/0*0", chunk.host()),
+                [only] => format!("{}/{only}", chunk.host()),
+                [first, ..] => format!("{}/{}*{}", chunk.host(), first as usize / chunk.cpus.len(), chunk.cpus.len()),
             })
             .collect(),
         Dialect::Torque => (run.allocation.chunks().chunk_by(|one, next| one.node == next.node))
-            .map(|shares| format!("{}/{}", shares[0].node, ranges(shares.iter().flat_map(|share| &share.cpus))))
+            .map(|chunks| format!("{}/{}", chunks[0].node, ranges(chunks.iter().flat_map(|chunk| &chunk.cpus))))
             .collect(),
     };
     parts.join("+")
@@ -94,12 +94,12 @@ pub fn ranges<'a>(numbers: impl IntoIterator<Item = &'a u32>) -> String {
     if text.is_empty() { "0".into() } else { text }
 }
 
-pub fn vnodes(shares: &[pawl_model::job::AllocatedChunk]) -> String {
-    let part = |share: &pawl_model::job::AllocatedChunk| {
-        let takes: String = share.takes.iter().map(|(name, value)| format!(":{name}={}", value.in_kb())).collect();
-        format!("({}{takes})", share.node)
+pub fn vnodes(chunks: &[pawl_model::job::AllocatedChunk]) -> String {
+    let part = |chunk: &pawl_model::job::AllocatedChunk| {
+        let takes: String = chunk.takes.iter().map(|(name, value)| format!(":{name}={}", value.in_kb())).collect();
+        format!("({}{takes})", chunk.node)
     };
-    shares.iter().map(part).collect::<Vec<_>>().join("+")
+    chunks.iter().map(part).collect::<Vec<_>>().join("+")
 }
 
 pub fn exec_vnode(run: &Run) -> String {
@@ -320,7 +320,7 @@ fn exec_gpus(run: &Run) -> Option<String> {
         .allocation
         .chunks()
         .iter()
-        .flat_map(|share| share.gpus.iter().map(|gpu| format!("{}-gpu/{gpu}", share.node)))
+        .flat_map(|chunk| chunk.gpus.iter().map(|gpu| format!("{}-gpu/{gpu}", chunk.node)))
         .collect();
     (!gpus.is_empty()).then(|| gpus.join("+"))
 }

@@ -86,11 +86,11 @@ pub fn invite(client: &mut Client, roles: Roles, seconds: u64, is_reusable: bool
     }))?;
     // The head's addresses are listed after its name, since the head's name may not resolve on a node, or only to the node itself.
     let name = &client.welcome.head;
-    let is_usual = port == SERVER_PORT;
-    let named = if is_usual { name.to_string() } else { format!("{name}:{port}") };
+    let is_default_port = port == SERVER_PORT;
+    let named = if is_default_port { name.to_string() } else { format!("{name}:{port}") };
     let numbered = addresses
         .iter()
-        .map(|address| if is_usual { address.to_string() } else { SocketAddr::new(*address, port).to_string() });
+        .map(|address| if is_default_port { address.to_string() } else { SocketAddr::new(*address, port).to_string() });
     let others = heads.into_iter().filter(|head| head.name != *name).flat_map(|head| head.addresses);
     let servers = [named].into_iter().chain(numbered).chain(others).collect::<Vec<_>>().join(",");
     Ok(JoinArguments { servers, token: format!("{authority}.{secret}") })

@@ -19,7 +19,7 @@ fn the_script_waits_for_every_other_node_even_across_a_crash() {
 }
 
 #[test]
-fn a_job_that_loses_a_node_before_it_begins_goes_back_in_line_even_if_it_may_not_rerun() {
+fn a_job_that_loses_a_node_before_it_begins_is_requeued_even_if_it_may_not_rerun() {
     let mut world = World::new();
     world.loses_orders = true;
     let job = world.submit(&format!("{WIDE} Rerunable=false"));

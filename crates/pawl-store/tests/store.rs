@@ -144,7 +144,7 @@ fn a_search_pages_through_the_history_and_takes_text_as_text(bench: &Bench) {
     use pawl_model::message::Situation;
     let named = |(number, name): (u64, &str)| {
         let Change::Job(mut job) = job(JobId::whole(number), Some(number as i64 / 2)) else { unreachable!() };
-        Arc::make_mut(&mut job).spec = spec(&name, Demand::default());
+        Arc::make_mut(&mut job).spec = spec(name, Demand::default());
         Change::Job(job)
     };
     let jobs: Vec<_> = (1..).zip(["Fit_1", "fitx1", "100%", "it's", "FIT_1!"]).map(named).collect();
@@ -168,7 +168,7 @@ fn a_search_of_a_long_history_misses_nothing(bench: &Bench) {
     let named = |number: u64, ended: i64| {
         let Change::Job(mut job) = job(JobId::whole(number), Some(ended)) else { unreachable!() };
         let name = if number.is_multiple_of(2500) { "Rare" } else { "usual" };
-        Arc::make_mut(&mut job).spec = spec(&name, Demand::default());
+        Arc::make_mut(&mut job).spec = spec(name, Demand::default());
         Change::Job(job)
     };
     let mut store = bench.leader();

@@ -222,7 +222,7 @@ impl World {
     pub fn reboot(&mut self, node: &str) {
         self.disconnect(node);
         let agent = self.agents.get_mut(node).unwrap();
-        agent.boot = agent.boot + 1;
+        agent.boot += 1;
         agent.runs = BTreeMap::new();
     }
 

@@ -183,7 +183,15 @@ impl MailPoints {
 
 impl Default for MailPoints {
     fn default() -> Self {
-        Self { for_failed_arrays: false, ..Self::from_letters("a") }
+        Self {
+            on_abort: true,
+            on_begin: false,
+            on_end: false,
+            on_failure: false,
+            for_elements: false,
+            for_failed_arrays: false,
+            is_never_forced: false,
+        }
     }
 }
 

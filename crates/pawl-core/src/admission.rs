@@ -106,6 +106,10 @@ pub(crate) fn admit(old: &Job, proposal: &Proposal, actor: &Actor, site: Site) -
         Occasion::Alter | Occasion::Start => {
             let queue = site.cluster.queue(&old.queue)?;
             let job = revise(old, &draft, proposal.occasion, queue, site)?;
+            if queue.is_route() {
+                // Not even an operator may leave a job with nowhere to go, since routing would then end it.
+                routing::leave(&draft, site)?;
+            }
             overridden = actor.overrule(rules::new_violations(old, &job, queue, site))?;
             job
         }

@@ -116,6 +116,10 @@ fn for_each(
     }
     let mut outcome = Ok(());
     for target in targets {
+        // What was done to the array, or to an earlier target, may have ended this one.
+        if target.end().is_none() && (jobs.has_just_ended(target.id) || jobs.has_just_ended(target.id.parent())) {
+            continue;
+        }
         let latest = jobs.live(target.id).unwrap_or(target);
         outcome = outcome.and(act(jobs, latest));
     }

@@ -176,6 +176,9 @@ impl Job {
     /// `Resource_List` with its defaults, and with the walltime that a job has shrunk to.
     pub fn resource_list(&self) -> Resources {
         let mut listed = self.spec.resources.clone();
+        if let Some(size) = self.spec.execution.inherited_memory {
+            listed.set(Resource::Mem, Value::Size(size));
+        }
         if let (Walltime::Shrinks { .. }, Some(seconds)) = (self.spec.walltime, self.walltime()) {
             listed.set(Resource::Walltime, Value::Duration(seconds));
         }
@@ -186,7 +189,14 @@ impl Job {
     pub fn totals(&self) -> Resources {
         let mut totals = self.spec.demand.totals();
         for (name, value) in self.spec.resources.iter() {
-            totals.set_default(name, value);
+            // The listed size is what the nodes enforce, even where some chunk names a smaller one.
+            let is_enforced =
+                Resource::Vmem.is(name) || (Resource::Mem.is(name) && self.spec.execution.memory_per_chunk.is_some());
+            if is_enforced && value.amount() > totals.amount(name) {
+                totals.set(name.clone(), value.clone());
+            } else {
+                totals.set_default(name, value);
+            }
         }
         if let Walltime::Shrinks { least, .. } = self.spec.walltime {
             totals.set(Resource::Walltime, Value::Duration(self.walltime().unwrap_or(least)));

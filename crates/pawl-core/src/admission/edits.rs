@@ -21,6 +21,9 @@ pub(super) fn apply(old: &Job, proposal: &Proposal, actor: &Actor, site: Site) -
     if old.running().is_some() && !matches!(proposal.occasion, Occasion::Start) {
         all_edits().try_for_each(|edit| check_while_running(old, edit, actor.rank))?;
     }
+    if matches!(proposal.occasion, Occasion::Start) && all_edits().any(|edit| edit.attribute == JobKey::DEPEND.name) {
+        return Err(Fault::new(Cause::WhileRunning, "a runjob hook cannot change depend").about(JobKey::DEPEND.name));
+    }
     for (edits, rank) in [(proposal.edits, actor.rank), (proposal.hook_edits, Rank::Manager)] {
         let before = editor.asked().clone();
         // In a new job, two ways of asking for nodes are a mistake that is reported.
@@ -81,7 +84,14 @@ fn check_protected_resources(before: &Resources, after: &Resources, site: Site) 
     for name in
         site.cluster.catalog.site.iter().filter(|resource| resource.is_protected()).map(|resource| &resource.name)
     {
-        if before.get(name) != after.get(name) || chunks_that_name(before, name) != chunks_that_name(after, name) {
+        // A job-wide amount is divided among the chunks and rounded up, so more chunks would take more of it.
+        let is_divided_anew = after.has(name)
+            && site.cluster.catalog.role(name).is_in_chunk()
+            && [Resource::Nodes, Resource::Procs].into_iter().any(|request| before.get(request) != after.get(request));
+        if before.get(name) != after.get(name)
+            || chunks_that_name(before, name) != chunks_that_name(after, name)
+            || is_divided_anew
+        {
             return refuse(name, Rank::Operator.holders());
         }
     }
@@ -192,6 +202,7 @@ impl Editor<'_> {
         let mut asked = self.asked().clone();
         let Draft { job, written } = &mut self.draft;
         if job.spec.walltime.shrinks()
+            && asked.has(Resource::MinWalltime)
             && let Some(run) = job.running_mut()
             && let Some(walltime) = asked.remove(Resource::Walltime)
         {

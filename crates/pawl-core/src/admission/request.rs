@@ -10,7 +10,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Caps, Job, SpecParts};
 use pawl_model::request::{Demand, RequestContext};
 use pawl_model::site::Queue;
-use pawl_model::value::Resources;
+use pawl_model::value::{Resources, Value};
 use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -59,7 +59,7 @@ pub(crate) fn with_context<T>(cluster: &Cluster, queue: Option<&Queue>, use_it: 
 pub(super) fn resolve(job: &Job, written: &Settings, queue: &Queue, site: Site) -> Result<SpecParts, Fault> {
     let cluster = site.cluster;
     let mut asked = written.get(JobKey::RESOURCE_LIST).clone();
-    let (mut resources, mut demand, stand_ins) = with_context(cluster, Some(queue), |mut context| {
+    let (resources, mut demand, stand_ins) = with_context(cluster, Some(queue), |mut context| {
         let stand_ins = maxima_as_defaults(cluster, queue, &asked, &context.defaults);
         for size in SIZE_LIMITS {
             if asked.amount(size) == Some(0) && stand_ins.has(size) {
@@ -67,9 +67,8 @@ pub(super) fn resolve(job: &Job, written: &Settings, queue: &Queue, site: Site) 
             }
         }
         for (name, most) in stand_ins.iter() {
-            if !MEMORY.iter().any(|memory| memory.is(name))
-                || may_reserve(name, most.amount(), &asked, &context, cluster)
-            {
+            // A maximum of memory only limits a job. Reserved, it could keep the job off every node that it may use.
+            if !MEMORY.iter().any(|memory| memory.is(name)) {
                 context.defaults.set_default(name, most);
             }
         }
@@ -77,17 +76,18 @@ pub(super) fn resolve(job: &Job, written: &Settings, queue: &Queue, site: Site) 
         context.compile(&asked).map(|(resources, demand)| (resources, demand, stand_ins))
     })?;
     demand.exclusive |= written.is_on(JobKey::NODE_EXCLUSIVE);
-    for memory in MEMORY.into_iter().filter(|memory| !demand.mentions(memory)) {
-        if let Some(most) = stand_ins.get(memory) {
-            resources.set_default(&memory.into(), most);
-        }
-    }
+    let names_no_memory = !resources.has(Resource::Mem) && !demand.mentions(Resource::Mem);
+    let inherited_memory = match stand_ins.get(Resource::Mem) {
+        Some(Value::Size(most)) if names_no_memory => Some(*most),
+        _ => None,
+    };
 
     let qos = demand.extras().qos.as_ref().map(|name| cluster.qos(name)).transpose()?;
     let longest_of_qos = qos.and_then(|qos| qos.get(QosKey::RESOURCES_MAX).amount(Resource::Walltime));
     let caps = Caps {
         walltime: [maxima(cluster, queue).amount(Resource::Walltime), longest_of_qos].into_iter().flatten().min(),
         memory_per_chunk: memory_per_open_chunk(&resources, &demand, &stand_ins)?,
+        inherited_memory,
         virtual_memory: stand_ins.amount(Resource::Vmem).filter(|_| open_chunks(&demand, Resource::Vmem) > 0),
     };
     Ok(SpecParts { as_written: written.clone(), resources, demand: Arc::new(demand), caps, overridden_by: None })
@@ -132,14 +132,6 @@ fn maxima_as_defaults(cluster: &Cluster, queue: &Queue, asked: &Resources, defau
         }
     }
     all
-}
-
-/// Whether a maximum of memory is also set aside for a job that names none. It only limits a job whose chunks get their
-/// memory in another way, or that would then fit on no node.
-fn may_reserve(name: &str, most: Option<u64>, asked: &Resources, context: &RequestContext, cluster: &Cluster) -> bool {
-    let has_pmem = asked.amount(Resource::Pmem).or(context.defaults.amount(Resource::Pmem)) > Some(0);
-    let has_other_source = context.default_chunk.has(name) || (Resource::Mem.is(name) && has_pmem);
-    !has_other_source && cluster.hosts.iter().any(|host| Some(host.node.capacity(name)) >= most)
 }
 
 /// How many chunks name no amount of a resource.

@@ -39,14 +39,18 @@ fn try_queue(draft: &Draft, queue: &Queue, site: Site, seen: &mut Vec<Name>) -> 
         return Err(Refusal::Never(fault));
     }
     rules::check_count_alone(&job, queue, site)?;
+    let seen_with_this_one = seen.len() + 1;
     let mut onward = None;
     if queue.is_route() {
         onward = route(draft, queue, site, seen)?;
     } else {
         rules::check_nodes_exist(&job, queue, site)?;
     }
-    rules::check_enabled(&job, queue).map_err(Refusal::NotNow)?;
-    rules::check_count(&job, queue, site).map_err(Refusal::NotNow)?;
+    if let Err(fault) = rules::check_enabled(&job, queue).and_then(|()| rules::check_count(&job, queue, site)) {
+        // The queues beyond this one may still be reached by another way.
+        seen.truncate(seen_with_this_one);
+        return Err(Refusal::NotNow(fault));
+    }
     Ok(onward.unwrap_or(job))
 }
 

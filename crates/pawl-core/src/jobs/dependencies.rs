@@ -195,6 +195,9 @@ impl Jobs<'_> {
                 let reason = format!("its dependency {keyword}:{on} can no longer be met");
                 return self.stop(Job::clone(&job), &Stop::Abort(reason), None);
             }
+            if dependency.condition == Condition::Started && self.has_unconfirmed_start(other.id) {
+                continue;
+            }
             if dependency.met != (status == DependencyStatus::Met) {
                 changed.get_or_insert_with(|| Job::clone(&job)).dependencies[position].met = !dependency.met;
             }

@@ -5,7 +5,8 @@ use crate::admission::{Actor, Occasion, Proposal, admit};
 use crate::state::Effect;
 use pawl_model::Time;
 use pawl_model::attribute::Edit;
-use pawl_model::job::{Job, RunId, State};
+use pawl_model::id::JobId;
+use pawl_model::job::{Holds, Job, RunId, State};
 use pawl_model::message::JobEvent;
 
 /// Seconds until a job that a hook has refused is tried again.
@@ -29,7 +30,12 @@ impl Jobs<'_> {
         if let Some(why) = refusal {
             return self.take_back_start(job, &format!("PBS Error: {why}"), PAUSE_AFTER_REFUSAL);
         }
-        if job.spec.demand != old.spec.demand {
+        if job.holds.without(old.holds) != Holds::default() || job.not_before.is_some() {
+            return self.take_back_start(job, "a runjob hook held or deferred it", 1);
+        }
+        let needs_new_grant =
+            job.spec.walltime != old.spec.walltime && (job.spec.walltime.shrinks() || old.spec.walltime.shrinks());
+        if job.spec.demand != old.spec.demand || needs_new_grant {
             return self.take_back_start(job, "a runjob hook changed what it asks for, so it is placed again", 1);
         }
         let rate = self.cluster().policy.rate(&job, &self.cluster().server);
@@ -46,6 +52,17 @@ impl Jobs<'_> {
         }
         self.emit(&job, JobEvent::Started);
         self.order_start(&job);
+        // Jobs that wait for this one to start were not released while the hooks could still refuse it.
+        self.advanced.extend(job.id.index.and(self.cluster().job(job.id.parent()).cloned()));
+        self.advanced.push_back(job);
+        self.review_dependents();
+    }
+
+    /// Whether the start of this job, or of an element of this array, may yet be taken back.
+    pub(super) fn has_unconfirmed_start(&self, id: JobId) -> bool {
+        let mut unconfirmed =
+            self.cluster().placed_jobs().filter(|job| job.running().is_some_and(|run| run.awaits_hooks));
+        unconfirmed.any(|job| job.id == id || job.id.parent() == id)
     }
 
     /// No host has heard of the attempt, so it does not count.

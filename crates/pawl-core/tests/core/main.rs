@@ -1,11 +1,13 @@
 //! The core on virtual time, with a disk and agents that live in memory.
 
+mod admission;
 mod faults;
 mod jobs;
 mod multi_node;
 mod policies;
 mod promises;
 mod random;
+mod rules;
 mod site;
 mod trust;
 mod world;

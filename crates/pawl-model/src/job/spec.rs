@@ -7,7 +7,7 @@ pub use assemble::{Caps, SpecParts};
 use super::{CheckpointPolicy, Conventions, Files, Limits, Payer};
 use crate::attribute::{JobKey, Resource, Settings};
 use crate::request::Demand;
-use crate::value::{Resources, Value};
+use crate::value::{Resources, Size, Value};
 use crate::{Name, Time, is_default};
 use serde::{Deserialize, Serialize};
 use std::sync::{Arc, LazyLock};
@@ -113,6 +113,9 @@ pub struct Execution {
     /// The bytes that a chunk may use if it names no `mem`. They are not reserved for it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub memory_per_chunk: Option<u64>,
+    /// The maximum that limits a job that names no `mem` at all. It is shown, but counts against no quota.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub inherited_memory: Option<Size>,
     /// Seconds from SIGTERM to SIGKILL, as the job has asked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub kill_delay: Option<u64>,

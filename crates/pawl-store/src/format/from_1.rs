@@ -6,13 +6,13 @@ use crate::sql::{Database, sql};
 use crate::{Result, body, changes, live};
 use pawl_model::access::Identity;
 use pawl_model::attribute::{JobKey, QosKey, QueueKey, Resource, ServerKey, Settings};
-use pawl_model::id::JobId;
+use pawl_model::id::{JobId, same_host};
 use pawl_model::job::{
     AllocatedChunk, Allocation, Array, Caps, Conventions, Dependency, End, Ending, Holds, Image, Job, JobSpec,
     MultiNode, Outcome, Phase, Process, Readiness, Run, ScriptEnd, Sister, SpecParts, State, Usage,
 };
 use pawl_model::node::{HostFacts, Node, NodeState, Reachability, Reason, Unavailability};
-use pawl_model::request::Demand;
+use pawl_model::request::{Demand, Spread};
 use pawl_model::site::{Queue, Server};
 use pawl_model::value::Resources;
 use pawl_model::{Name, Time};
@@ -200,7 +200,11 @@ fn job(old: OldJob, site: &Site) -> Job {
             as_written.set(JobKey::RESOURCE_LIST, asked);
         }
     }
-    let parts = SpecParts { as_written, resources, demand: old.demand, caps, overridden_by: None };
+    let mut demand = old.demand;
+    if let Some(image) = &old.image {
+        tie_to_image(Arc::make_mut(&mut demand), &resources, &image.node);
+    }
+    let parts = SpecParts { as_written, resources, demand, caps, overridden_by: None };
     Job {
         id: old.id,
         queue_rank: old.turn,
@@ -231,6 +235,21 @@ fn job(old: OldJob, site: &Site) -> Job {
         comment,
         warnings: old.warnings,
     }
+}
+
+/// Format 1 bound a job to its checkpoint by naming the host in every chunk, which would outlast the checkpoint.
+fn tie_to_image(demand: &mut Demand, resources: &Resources, host: &Name) {
+    let requests = [Resource::Select, Resource::Nodes, Resource::Host].into_iter();
+    let mut words = requests.filter_map(|request| resources.text(request)).flat_map(|text| text.split([':', '+', '=']));
+    let has_asked_for_host = words.any(|word| same_host(word, host));
+    if !has_asked_for_host && demand.chunks.iter().all(|chunk| chunk.get(Resource::Host).is_some()) {
+        for chunk in &mut demand.chunks {
+            chunk.terms.retain(|term| !Resource::Host.is(&term.name));
+        }
+        // Its own placement was overwritten. It has run on one host, so this one satisfies it.
+        demand.spread = Spread::Pack;
+    }
+    demand.tie_to(Some(host.clone()));
 }
 
 fn run(old: OldRun, granted_walltime: Option<u64>) -> Run {
@@ -294,5 +313,25 @@ fn node(old: OldNode) -> Node {
         facts: old.facts,
         vnodes: old.boards,
         parent_host: old.board_of,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use pawl_model::attribute::Role;
+    use pawl_model::request::{Chunk, Term};
+    use pawl_model::value::Value;
+
+    #[test]
+    fn a_job_names_its_checkpoints_host_only_if_it_asked_for_it() {
+        for (select, names_host) in [("1:ncpus=1", false), ("1:host=n1", true)] {
+            let terms = vec![Term { name: "host".into(), value: Value::text("n1"), role: Role::Needs }];
+            let mut demand =
+                Demand { chunks: vec![Chunk { count: 1, terms, properties: Vec::new() }], ..Demand::default() };
+            tie_to_image(&mut demand, &[("select", Value::text(select))].into_iter().collect(), &"n1".into());
+            assert_eq!(demand.mentions(Resource::Host), names_host);
+            assert_eq!(demand.extras().image_host.as_deref(), Some("n1"));
+        }
     }
 }

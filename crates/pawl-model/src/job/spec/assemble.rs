@@ -6,7 +6,7 @@ use crate::access::Identity;
 use crate::attribute::{AttributeKey, JobKey, Resource, Settings, key};
 use crate::job::{CheckpointPolicy, DEFAULT_PROJECT, Files, Limits, Payer, StdStream, StreamFile};
 use crate::request::Demand;
-use crate::value::{Resources, Staging, Value};
+use crate::value::{Resources, Size, Staging, Value};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +25,7 @@ pub struct Caps {
     /// For a job that shrinks to fit.
     pub walltime: Option<u64>,
     pub memory_per_chunk: Option<u64>,
+    pub inherited_memory: Option<Size>,
     pub virtual_memory: Option<u64>,
 }
 
@@ -53,6 +54,7 @@ impl JobSpec {
         let caps = Caps {
             walltime: if let Walltime::Shrinks { most, .. } = self.walltime { most } else { None },
             memory_per_chunk: self.execution.memory_per_chunk,
+            inherited_memory: self.execution.inherited_memory,
             virtual_memory: self.execution.limits.virtual_memory,
         };
         SpecParts {
@@ -113,6 +115,7 @@ fn execution(written: &Settings, resources: &Resources, caps: Caps) -> Execution
     Execution {
         limits: Limits { walltime: None, virtual_memory: limits.virtual_memory.or(caps.virtual_memory), ..limits },
         memory_per_chunk: caps.memory_per_chunk,
+        inherited_memory: caps.inherited_memory,
         kill_delay: written.get(JobKey::KILL_DELAY),
         checkpoint: written.get(JobKey::CHECKPOINT).and_then(CheckpointPolicy::parse).unwrap_or_default(),
         shells: written.get(JobKey::SHELL_PATH_LIST).to_vec(),

@@ -3,10 +3,12 @@
 use super::bad_state;
 use crate::admission::{Actor, Admitted, Occasion, Proposal, admit};
 use crate::jobs::Jobs;
+use pawl_model::access::Rank;
 use pawl_model::fault::Fault;
 use pawl_model::id::JobRef;
 use pawl_model::job::{Job, State};
 use pawl_model::message::{Caller, JobEvent, Reply};
+use pawl_model::site::HookEvent;
 
 fn require_unstarted(jobs: &Jobs, job: &Job) -> Result<(), Fault> {
     let has_elements = job.array.is_some() && jobs.cluster().jobs(job.id.elements()).next().is_some();
@@ -31,6 +33,9 @@ pub(super) fn move_job(jobs: &mut Jobs, caller: &Caller, job: &Job, queue: Optio
 pub(crate) fn swap(jobs: &mut Jobs, caller: &Caller, one: &JobRef, other: &JobRef) -> Result<Reply, Fault> {
     let one = jobs.owned(caller, one)?;
     let other = jobs.owned(caller, other)?;
+    if one.queue != other.queue && !jobs.cluster().hooks_at(HookEvent::Movejob).is_empty() {
+        jobs.cluster().require(caller, Rank::Operator, "exchange queues past the movejob hooks; use qmove")?;
+    }
     // The limits on queued jobs must count each as gone from its own queue, and the first as come to the other's.
     let mut cluster = jobs.cluster().clone();
     cluster.remove_job(other.id);

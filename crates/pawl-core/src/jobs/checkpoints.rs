@@ -39,7 +39,7 @@ impl Jobs<'_> {
                 JobEvent::Checkpointed
             }
             Err(why) => {
-                job.comment = Some(format!("The checkpoint failed, and the job goes on: {why}").into());
+                job.comment = Some(format!("{}{why}", Job::CHECKPOINT_FAILED).into());
                 JobEvent::CheckpointFailed { why }
             }
         };

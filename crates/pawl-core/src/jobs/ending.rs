@@ -108,7 +108,7 @@ impl Jobs<'_> {
         if job.image.is_some() {
             job.holds = job.holds.with(Holds::USER);
         }
-        job.comment = Some(format!("Not Running: {why}").into());
+        job.comment = Some(format!("{}{why}", Job::NOT_RUNNING).into());
         self.requeue(job);
     }
 

@@ -8,7 +8,7 @@ use crate::state::Cluster;
 use pawl_model::access::{Rank, allows_group, allows_host, allows_user};
 use pawl_model::attribute::{ReservationKey, ServerKey, Settings};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::Job;
+use pawl_model::job::{Job, Stage};
 use pawl_model::message::{Caller, Lack, Reply, ReservationEvent, ReservationRequest};
 use pawl_model::request::Demand;
 use pawl_model::reservation::{Occurrence, Reservation};
@@ -140,6 +140,9 @@ fn length_for(cluster: &Cluster, job: &Job) -> Result<Time, Fault> {
             Cause::BadState,
             "only a plain, live job in an ordinary queue can be given a reservation",
         ));
+    }
+    if job.running().is_some() && job.stage() != Stage::Running {
+        return Err(Fault::new(Cause::BadState, "a job that is suspended or ending has no nodes to reserve"));
     }
     let walltime = job.walltime().filter(|seconds| *seconds > 0);
     Ok(walltime.ok_or_else(|| Fault::new(Cause::BadTime, "the job needs a walltime"))?.min(placement::LAST_DATE as u64)

@@ -4,7 +4,7 @@ use crate::world::{World, edits, submission};
 use pawl_core::Input;
 use pawl_model::attribute::Object;
 use pawl_model::id::JobId;
-use pawl_model::message::{Action, Command, Reply, Verb};
+use pawl_model::message::{Action, Command, Reply, ReservationRequest, Verb};
 use pawl_model::site::HookContent;
 
 const OPEN: &str = "enabled=t started=t";
@@ -109,4 +109,38 @@ fn a_job_that_a_runjob_hook_holds_does_not_start() {
     answer(&mut world, "Hold_Types=s", None);
     assert_eq!(world.states(&[job]), "H");
     assert!(world.launched.is_empty());
+}
+
+#[test]
+fn a_hooks_reason_for_refusing_a_start_is_the_owners() {
+    let mut world = with_runjob_hook();
+    let job = world.submit("");
+    answer(&mut world, "", Some("bad KEY: secret"));
+    let sees_it = |user| {
+        let seen = world.read_as(user, |reader| reader.visible(world.job(job).into()));
+        seen.comment.as_deref().unwrap().contains("secret")
+    };
+    assert_eq!(["anna", "admin", "bert"].map(sees_it), [true, true, false]);
+}
+
+#[test]
+fn qorder_does_not_get_round_a_movejob_hook() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Queue, "other", &format!("queue_type=e {OPEN}"));
+    world.manage(Verb::Create, Object::Hook, "gate", "event=movejob");
+    world.ask("admin", Command::ImportHook("gate".into(), HookContent::Script(b"pass".to_vec().into())));
+    let [one, two, three] = ["", "", "queue=other"].map(|queue| world.submit(&format!("Hold_Types=u {queue}")));
+    assert_eq!(world.ask("anna", Command::Swap(one.into(), two.into())), Reply::DONE);
+    assert!(matches!(world.ask("anna", Command::Swap(one.into(), three.into())), Reply::Refused(_)));
+}
+
+#[test]
+fn a_suspended_job_is_given_no_reservation() {
+    let mut world = World::new();
+    let job = world.submit("walltime=100");
+    let reserve = Command::Reserve(Box::new(ReservationRequest { for_job: Some(job.into()), ..Default::default() }));
+    world.act(job, Action::Suspend);
+    assert!(matches!(world.ask("anna", reserve.clone()), Reply::Refused(_)));
+    world.act(job, Action::Resume);
+    assert!(matches!(world.ask("anna", reserve), Reply::Reserved { denied: None, .. }));
 }

@@ -16,22 +16,32 @@ impl Job {
         }
     }
 
+    /// How a comment begins that says why a start was refused.
+    pub const NOT_RUNNING: &str = "Not Running: ";
+    pub const CHECKPOINT_FAILED: &str = "The checkpoint failed, and the job goes on: ";
+
     /// False only if [`Self::hide_private_text`] has nothing to do.
     pub fn may_have_private_text(&self) -> bool {
         let has_arguments = self.spec.as_written.has(JobKey::JOB_ARGUMENTS);
-        has_arguments || !self.warnings.is_empty() || self.state != State::Waiting
+        has_arguments || !self.warnings.is_empty() || self.comment.is_some() || self.state != State::Waiting
     }
 
     /// Removes all text that can quote the job's script, its variables or its arguments.
     pub fn hide_private_text(&mut self) {
         self.warnings.clear();
+        // After these words comes what a hook, a prologue or a checkpoint script has said.
+        for lead in [Self::NOT_RUNNING, Self::CHECKPOINT_FAILED] {
+            if self.comment.as_ref().is_some_and(|comment| comment.starts_with(lead)) {
+                self.comment = Some(format!("{lead}{HIDDEN}").into());
+            }
+        }
         if self.spec.as_written.has(JobKey::JOB_ARGUMENTS) {
             let mut spec = self.spec.copy();
             spec.as_written.remove(JobKey::JOB_ARGUMENTS);
             self.spec = Arc::new(spec);
         }
         if let State::Ended(end) = &mut self.state
-            && let Outcome::NotStarted(why) = &mut end.outcome
+            && let Outcome::NotStarted(why) | Outcome::Postponed(why) = &mut end.outcome
         {
             *why = HIDDEN.into();
         }

@@ -210,7 +210,13 @@ impl HookedRequest {
             }
             _ => {}
         }
-        Ok(self.run(event).await?.map(|(mut edits, _)| {
+        let mut answer = self.run(event).await?;
+        // The hooks have seen the job's variables, and may quote them.
+        if answer.is_err() && job.owner.user != caller.identity.user && self.cluster.rank(caller) < Rank::Manager {
+            let hint = "a hook has refused it, for a reason that only the job's owner and managers are told";
+            answer = Err(Fault::new(Cause::Rejected, hint));
+        }
+        Ok(answer.map(|(mut edits, _)| {
             if let Action::Move(queue) = action {
                 *queue = take(&mut edits, "queue").or(queue.take());
                 for edit in edits.drain(..) {

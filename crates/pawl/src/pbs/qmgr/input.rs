@@ -35,6 +35,10 @@ impl Input {
         while let Some(line) = self.read(if whole.is_empty() { "Qmgr: " } else { "Qmgr< " })? {
             bounds::check("the size of a line in bytes", whole.len() + line.len(), LINE_BYTES).map_err(unreadable)?;
             let line = line.trim_start_matches('\u{feff}').trim_end();
+            // Read as one line, a file that begins with a comment would do nothing, and succeed.
+            if line.trim_start().contains('\r') {
+                return Err(unreadable("lines end in a carriage return alone; save the file with LF or CRLF"));
+            }
             match line.strip_suffix('\\').filter(|_| !line.trim_start().starts_with('#')) {
                 Some(start) => whole += start,
                 None => return Ok(Some(whole + line)),

@@ -13,4 +13,4 @@ A hook may quote a job's variables when it refuses a change, so an operator is n
   bad K: secret
   $ u2 qalter -N x $JOB
   qalter: a hook has refused it, for a reason that only the job's owner and managers are told 1.head
-  [1]
+  [32]

@@ -8,7 +8,9 @@ mod request;
 mod routing;
 mod rules;
 
+pub(crate) use edits::check_protected_resources;
 pub(crate) use request::with_context;
+pub(crate) use routing::obstacles as routing_obstacles;
 pub(crate) use rules::violations;
 
 use crate::state::Cluster;
@@ -97,6 +99,8 @@ pub(crate) fn admit(old: &Job, proposal: &Proposal, actor: &Actor, site: Site) -
             }
             routing::enter(&draft, queue, site)?
         }
+        // While the queue keeps the job anyway, an admin may be half-way through changing its destinations.
+        Occasion::Route if routing::reason_to_stay(old, site.cluster.queue(&old.queue)?).is_some() => draft.job,
         Occasion::Route => routing::leave(&draft, site)?,
         Occasion::Reserve(queue) => {
             let job = Job { queue: queue.name.clone(), ..draft.job };

@@ -21,7 +21,7 @@ use alter::Alteration;
 use budget::{Budget, text_size};
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::id::{JobRef, Part};
+use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::Job;
 use pawl_model::message::{Action, Caller, Deletion, Reply};
@@ -58,10 +58,7 @@ fn act_on(
     if job.end().is_some() && !purges {
         return Err(Fault::new(Cause::Finished, format!("job {} has already ended", job.id)));
     }
-    if caller.seen_by_hooks.as_ref().is_some_and(|seen| seen.spec != job.spec || seen.queue != job.queue) {
-        let hint = format!("job {} changed while hooks judged the request; try again", job.id);
-        return Err(Fault::new(Cause::BadState, hint));
-    }
+    caller.require_as_seen_by_hooks(&job)?;
     budget.name(jobs.cluster(), name, &job)?;
     match action {
         Action::Delete(deletion) => delete::delete(jobs, caller, &job, chosen, deletion),
@@ -104,6 +101,14 @@ fn waiting_targets(jobs: &Jobs, job: &Job, chosen: Option<&IndexSet>, budget: &m
     Ok(own.chain(pending.iter().map(|index| job.element(index))).collect())
 }
 
+/// Says which element a fault is of, where the command named its array.
+fn of_target(named: &Job, target: JobId, fault: Fault) -> Fault {
+    if target == named.id {
+        return fault;
+    }
+    Fault { hint: format!("element {target}: {}", fault.hint), ..fault }
+}
+
 /// Tries every target, each in its latest version, and returns the first failure.
 fn for_each(
     jobs: &mut Jobs,
@@ -121,7 +126,8 @@ fn for_each(
             continue;
         }
         let latest = jobs.live(target.id).unwrap_or(target);
-        outcome = outcome.and(act(jobs, latest));
+        let id = latest.id;
+        outcome = outcome.and(act(jobs, latest).map_err(|fault| of_target(named, id, fault)));
     }
     outcome
 }

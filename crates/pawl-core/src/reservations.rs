@@ -9,6 +9,7 @@ pub(crate) use alter::alter;
 pub(crate) use create::create;
 pub(crate) use timeline::{advance, delete, next_event};
 
+use crate::admission::check_protected_resources;
 use crate::state::{Cluster, Transaction};
 use pawl_model::Time;
 use pawl_model::access::Rank;
@@ -64,12 +65,20 @@ fn emit(tx: &mut Transaction, reservation: &Arc<Reservation>, event: Reservation
     tx.emit(Subject::Reservation(reservation.clone(), event));
 }
 
-fn edited(cluster: &Cluster, caller: &Caller, settings: &Settings, edits: &[Edit]) -> Result<Settings, Fault> {
-    Edit::check_bounds(edits)?;
-    for edit in edits {
-        Object::Reservation.attribute(&edit.attribute)?.permit(cluster.rank(caller), edit)?;
+/// With the caller's edits, and then those of the hooks.
+fn edited(cluster: &Cluster, caller: &Caller, old: &Settings, edits: &[Edit]) -> Result<Settings, Fault> {
+    let mut settings = old.clone();
+    for (edits, rank) in [(edits, cluster.rank(caller)), (&caller.hook_edits, Rank::Manager)] {
+        Edit::check_bounds(edits)?;
+        for edit in edits {
+            Object::Reservation.attribute(&edit.attribute)?.permit(rank, edit)?;
+        }
+        settings = settings.edited(Object::Reservation, edits, &cluster.catalog)?;
+        if rank == Rank::User {
+            let key = ReservationKey::RESOURCE_LIST;
+            check_protected_resources(old.get(key), settings.get(key), &cluster.catalog)?;
+        }
     }
-    let settings = settings.edited(Object::Reservation, &[edits, &caller.hook_edits].concat(), &cluster.catalog)?;
     pawl_model::bounds::check(
         "the size of the attributes in bytes",
         settings.size(),
@@ -78,15 +87,18 @@ fn edited(cluster: &Cluster, caller: &Caller, settings: &Settings, edits: &[Edit
     Ok(settings)
 }
 
-/// The reservation that the caller names and may change.
-fn owned(cluster: &Cluster, caller: &Caller, id: &str) -> Result<Arc<Reservation>, Fault> {
-    let (name, server) = id.split_once('.').unwrap_or((id, &cluster.server.name));
-    let number =
-        name.trim_start_matches(['R', 'S', 'M']).parse().ok().filter(|_| same_host(server, &cluster.server.name));
-    let found = number.and_then(|number: u64| cluster.reservations.get(&number));
-    let found = found.ok_or_else(|| Fault::new(Cause::UnknownReservation, format!("there is no reservation {id}")))?;
-    if found.owner.user != caller.identity.user {
-        cluster.require(caller, Rank::Operator, "change another user's reservation")?;
+impl Cluster {
+    /// The reservation that the caller names and may change.
+    pub fn owned_reservation(&self, caller: &Caller, id: &str) -> Result<Arc<Reservation>, Fault> {
+        let (name, server) = id.split_once('.').unwrap_or((id, &self.server.name));
+        let number =
+            name.trim_start_matches(['R', 'S', 'M']).parse().ok().filter(|_| same_host(server, &self.server.name));
+        let found = number.and_then(|number: u64| self.reservations.get(&number));
+        let found =
+            found.ok_or_else(|| Fault::new(Cause::UnknownReservation, format!("there is no reservation {id}")))?;
+        if found.owner.user != caller.identity.user {
+            self.require(caller, Rank::Operator, "change another user's reservation")?;
+        }
+        Ok(found.clone())
     }
-    Ok(found.clone())
 }

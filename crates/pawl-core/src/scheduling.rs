@@ -129,6 +129,10 @@ fn preempt(jobs: &mut Jobs, for_job: JobId, victim: JobId, method: PreemptMethod
     if let Some(run) = victim.running_mut() {
         run.is_preempted = true;
     }
+    if method == PreemptMethod::Await {
+        let victim = jobs.put(victim);
+        return jobs.shorten_deletion(&victim);
+    }
     jobs.emit(&Arc::new(victim.clone()), JobEvent::Preempted { for_job });
     match method {
         PreemptMethod::Checkpoint => {

@@ -165,6 +165,16 @@ pub struct ReservationChange {
     pub force: bool,
 }
 
+impl ReservationChange {
+    /// The start and the end that it gives the occurrence.
+    pub fn period(&self, next: &crate::reservation::Occurrence) -> (Time, Time) {
+        let length = self.duration.map(|seconds| seconds.min(1 << 40) as Time);
+        let from_end = self.end.zip(length).map(|(end, length)| end.saturating_sub(length));
+        let start = self.start.or(from_end).unwrap_or(next.start);
+        (start, self.end.or(length.map(|length| start.saturating_add(length))).unwrap_or(next.end))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Shutdown {
     /// Leave jobs running.

@@ -26,6 +26,9 @@ pub struct Reservation {
     pub recurrence: Option<Recurrence>,
     /// Takes its hosts whatever else is on them.
     pub maintenance: bool,
+    /// Then its jobs may be larger than the server's `resources_max`.
+    #[serde(default)]
+    pub is_sized_by_operator: bool,
     /// Whether the first of `occurrences` has begun.
     pub begun: bool,
     /// Since when it has been running with no job in its queue.

@@ -301,7 +301,15 @@ impl Pass {
             would_start.insert(trial.job.id, Some(Wait::Preempting));
             return Next::SkipJob;
         }
-        victims.retain(|_, method| !matches!(method, PreemptMethod::Suspend | PreemptMethod::Await));
+        victims.retain(|id, method| match method {
+            PreemptMethod::Suspend => false,
+            // The owner of a deleted job has chosen its delay, which must not hold up this one.
+            PreemptMethod::Await => {
+                let run = trial.request.view.jobs.get(id).and_then(|job| job.running());
+                run.is_some_and(|run| run.is_being_deleted() && !run.is_preempted)
+            }
+            _ => true,
+        });
         Next::Propose(Decision::Preempt(trial.job.id, victims))
     }
 

@@ -171,6 +171,14 @@ mod tests {
     }
 
     #[test]
+    fn an_attribute_of_a_later_version_is_skipped() {
+        use pawl_model::attribute::{JobKey, Settings};
+        let pairs = ["not_yet_invented", "Job_Name"].map(|name| (name, pawl_model::value::Value::text(name)));
+        let settings: Settings = read(&mut &encode(&pairs).unwrap()[..], ANY).unwrap();
+        assert_eq!(settings.get(JobKey::JOB_NAME), Some("Job_Name"));
+    }
+
+    #[test]
     fn long_and_torn_frames_are_errors() {
         let frame = encode(&"x".repeat(100)).unwrap();
         assert_eq!(read::<String>(&mut &frame[..], 101).unwrap_err().kind(), io::ErrorKind::InvalidData);

@@ -42,7 +42,9 @@ impl Console {
             if is_new && (complaint.names_limit || io::stderr().is_terminal()) {
                 say(&format!("  {}", complaint.hint));
             }
-            usage.lines().for_each(say);
+            for line in usage.lines() {
+                say(line);
+            }
         }
     }
 
@@ -85,7 +87,9 @@ pub fn exit_status_of(result: anyhow::Result<i32>) -> i32 {
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             return CLOSED_PIPE;
         }
-        format!("pawl: {error:#}").lines().for_each(say);
+        for line in format!("pawl: {error:#}").lines() {
+            say(line);
+        }
         1
     })
 }

@@ -2,7 +2,9 @@
 
 use super::{Actor, Draft, Occasion, Proposal, Site};
 use pawl_model::access::Rank;
-use pawl_model::attribute::{Attribute, AttributeKey, Edit, JobKey, Object, Operation, Resource, ServerKey, key};
+use pawl_model::attribute::{
+    Attribute, AttributeKey, Catalog, Edit, JobKey, Object, Operation, Resource, ServerKey, key,
+};
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
@@ -19,7 +21,9 @@ pub(super) fn apply(old: &Job, proposal: &Proposal, actor: &Actor, site: Site) -
     Edit::check_bounds(proposal.edits)?;
     Edit::check_bounds(proposal.hook_edits)?;
     if old.running().is_some() && !matches!(proposal.occasion, Occasion::Start) {
-        all_edits().try_for_each(|edit| check_while_running(old, edit, actor.rank))?;
+        for edit in all_edits() {
+            check_while_running(old, edit, actor.rank)?;
+        }
     }
     if matches!(proposal.occasion, Occasion::Start) && all_edits().any(|edit| edit.attribute == JobKey::DEPEND.name) {
         return Err(Fault::new(Cause::WhileRunning, "a runjob hook cannot change depend").about(JobKey::DEPEND.name));
@@ -34,7 +38,7 @@ pub(super) fn apply(old: &Job, proposal: &Proposal, actor: &Actor, site: Site) -
             editor.apply(edit, rank)?;
         }
         if rank == Rank::User {
-            check_protected_resources(&before, editor.asked(), site)?;
+            check_protected_resources(&before, editor.asked(), &site.cluster.catalog)?;
         }
     }
     let mut draft = editor.draft;
@@ -74,19 +78,17 @@ fn check_while_running(job: &Job, edit: &Edit, rank: Rank) -> Result<(), Fault> 
 }
 
 /// An ordinary user may neither set, change nor remove these, whether in the list or in a chunk.
-fn check_protected_resources(before: &Resources, after: &Resources, site: Site) -> Result<(), Fault> {
+pub(crate) fn check_protected_resources(before: &Resources, after: &Resources, catalog: &Catalog) -> Result<(), Fault> {
     let refuse = |name: &str, who| {
         Err(Fault::new(Cause::ReadOnly, format!("only {who} may set {name}")).about(format!("Resource_List.{name}")))
     };
     if before.get(Resource::SoftWalltime) != after.get(Resource::SoftWalltime) {
         return refuse(Resource::SoftWalltime.name(), "an operator, a hook or a queue's default");
     }
-    for name in
-        site.cluster.catalog.site.iter().filter(|resource| resource.is_protected()).map(|resource| &resource.name)
-    {
+    for name in catalog.site.iter().filter(|resource| resource.is_protected()).map(|resource| &resource.name) {
         // A job-wide amount is divided among the chunks and rounded up, so more chunks would take more of it.
         let is_divided_anew = after.has(name)
-            && site.cluster.catalog.role(name).is_in_chunk()
+            && catalog.role(name).is_in_chunk()
             && [Resource::Nodes, Resource::Procs].into_iter().any(|request| before.get(request) != after.get(request));
         if before.get(name) != after.get(name)
             || chunks_that_name(before, name) != chunks_that_name(after, name)

@@ -34,7 +34,17 @@ fn inherited(
 }
 
 pub(super) fn maxima(cluster: &Cluster, queue: &Queue) -> Resources {
-    inherited(cluster, Some(queue), QueueKey::RESOURCES_MAX, ServerKey::RESOURCES_MAX)
+    let mut maxima = inherited(cluster, Some(queue), QueueKey::RESOURCES_MAX, ServerKey::RESOURCES_MAX);
+    // The maxima of a reservation's queue are its size, which its owner has chosen.
+    let reservation = queue.reservation.map(|number| cluster.reservations.get(&number));
+    if reservation.is_some_and(|known| known.is_none_or(|reservation| !reservation.is_sized_by_operator)) {
+        for (name, most) in cluster.server.settings.get(ServerKey::RESOURCES_MAX).iter() {
+            if most.amount() < maxima.amount(name) {
+                maxima.set(name.clone(), most.clone());
+            }
+        }
+    }
+    maxima
 }
 
 /// Lends what the meaning of a request depends on. With no queue, only the defaults for a chunk apply.

@@ -13,6 +13,13 @@ enum Refusal {
     Never(Fault),
 }
 
+impl Refusal {
+    fn into_fault(self) -> Fault {
+        let (Self::NotNow(fault) | Self::Never(fault)) = self;
+        fault
+    }
+}
+
 impl From<Fault> for Refusal {
     fn from(fault: Fault) -> Self {
         Self::Never(fault)
@@ -21,13 +28,27 @@ impl From<Fault> for Refusal {
 
 /// The job in this queue or, for a routing queue, as far on as it can go now.
 pub(super) fn enter(draft: &Draft, queue: &Queue, site: Site) -> Result<Job, Fault> {
-    try_queue(draft, queue, site, &mut Vec::new()).map_err(|(Refusal::NotNow(fault) | Refusal::Never(fault))| fault)
+    try_queue(draft, queue, site, &mut Vec::new()).map_err(Refusal::into_fault)
 }
 
 /// The job as far on from its routing queue as it can go now.
 pub(super) fn leave(draft: &Draft, site: Site) -> Result<Job, Fault> {
     let onward = route(draft, site.cluster.queue(&draft.job.queue)?, site, &mut Vec::new())?;
     Ok(onward.unwrap_or_else(|| draft.job.clone()))
+}
+
+/// What keeps a job in its routing queue.
+pub(crate) fn obstacles(job: &Job, queue: &Queue, site: Site) -> Vec<String> {
+    if let Some(why) = reason_to_stay(job, queue) {
+        return vec![format!("queue {} {why}", queue.name)];
+    }
+    let draft = Draft { job: job.clone(), written: job.spec.as_written.clone() };
+    let obstacle = |name: &Name| {
+        let next = site.cluster.queue(name).ok()?;
+        let why = try_queue(&draft, next, site, &mut vec![queue.name.clone()]).err()?.into_fault().hint;
+        Some(format!("{name}: {why}"))
+    };
+    queue.settings.get(QueueKey::ROUTE_DESTINATIONS).iter().filter_map(obstacle).collect()
 }
 
 /// What holds for ever is tested first, so that a job never waits for a queue that will not have it.
@@ -66,7 +87,7 @@ fn route(draft: &Draft, queue: &Queue, site: Site, seen: &mut Vec<Name>) -> Resu
             Err(fault) => Err(Refusal::Never(fault)),
         };
         match tried {
-            Ok(routed) => return Ok(may_leave(&routed, queue).then_some(routed)),
+            Ok(routed) => return Ok(reason_to_stay(&routed, queue).is_none().then_some(routed)),
             Err(Refusal::NotNow(_)) => may_go_later = true,
             Err(Refusal::Never(fault)) => reasons.push(fault.hint),
         }
@@ -78,11 +99,14 @@ fn route(draft: &Draft, queue: &Queue, site: Site, seen: &mut Vec<Name>) -> Resu
     Err(Fault::new(Cause::NoRoute, hint))
 }
 
-fn may_leave(job: &Job, queue: &Queue) -> bool {
-    let is_in_a_state_to = match job.stage() {
-        Stage::Held => queue.settings.is_on(QueueKey::ROUTE_HELD_JOBS),
-        Stage::Deferred => queue.settings.is_on(QueueKey::ROUTE_WAITING_JOBS),
-        _ => true,
-    };
-    is_in_a_state_to && queue.settings.is_on(QueueKey::STARTED)
+/// Why a routing queue keeps a job, whatever its destinations would do.
+pub(super) fn reason_to_stay(job: &Job, queue: &Queue) -> Option<&'static str> {
+    match job.stage() {
+        _ if !queue.settings.is_on(QueueKey::STARTED) => Some("is not started"),
+        Stage::Held if !queue.settings.is_on(QueueKey::ROUTE_HELD_JOBS) => Some("routes no held jobs"),
+        Stage::Deferred if !queue.settings.is_on(QueueKey::ROUTE_WAITING_JOBS) => {
+            Some("routes no jobs before their execution time")
+        }
+        _ => None,
+    }
 }

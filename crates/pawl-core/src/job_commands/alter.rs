@@ -1,11 +1,11 @@
 //! `qalter`
 
 use super::budget::{Budget, check_growth};
-use super::{for_each, waiting_targets};
+use super::{for_each, of_target, waiting_targets};
 use crate::admission::{Actor, Admitted, Occasion, Proposal, admit};
 use crate::jobs::{Jobs, Reciprocal};
 use pawl_model::attribute::{Edit, JobKey};
-use pawl_model::fault::Fault;
+use pawl_model::fault::{Cause, Fault};
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{Job, State};
 use pawl_model::message::{Caller, Control, JobEvent};
@@ -52,6 +52,10 @@ pub(super) fn alter(
     alteration: &Alteration,
     budget: &mut Budget,
 ) -> Result<(), Fault> {
+    // An altered element is a job of its own, and would be routed without the rules that bind arrays.
+    if (chosen.is_some() || job.id.index.is_some()) && jobs.cluster().queue(&job.queue)?.is_route() {
+        return Err(Fault::new(Cause::BadState, "in a routing queue, an array can only be altered as a whole"));
+    }
     if chosen.is_some() {
         let elements = waiting_targets(jobs, job, chosen, budget)?;
         budget.copy(elements.len() as u64, alteration.text_size())?;
@@ -69,16 +73,19 @@ pub(super) fn alter(
     let growth = proposed.size().saturating_sub(job.size());
     budget.copy(1 + elements.len() as u64, growth)?;
     budget.copy(elements.len() as u64, alteration.text_size())?;
+    let shared = alteration.for_elements();
+    if shared.own().is_empty() {
+        elements.clear();
+    }
+    // An edit that some element cannot take is refused before the array changes.
+    for element in &elements {
+        propose(jobs, caller, element, &shared).map_err(|fault| of_target(job, element.id, fault))?;
+    }
     commit(jobs, caller, proposed, alteration);
     if elements.is_empty() {
         return Ok(());
     }
-    let shared = alteration.for_elements();
-    if shared.own().is_empty() {
-        return Ok(());
-    }
-    let caller = Caller { hook_edits: shared.of_hooks().to_vec(), ..caller.clone() };
-    alter_elements(jobs, &caller, job, elements, &shared)
+    alter_elements(jobs, caller, job, elements, &shared)
 }
 
 fn alter_elements(
@@ -108,6 +115,13 @@ impl Proposed {
 }
 
 fn propose(jobs: &Jobs, caller: &Caller, job: &Job, alteration: &Alteration) -> Result<Proposed, Fault> {
+    // The hooks have judged the edit against the array, and an element may ask for more.
+    if let Some(seen) = &caller.seen_by_hooks
+        && (seen.spec.resources != job.spec.resources || seen.spec.payer != job.spec.payer)
+    {
+        let hint = "it differs from its array, and modifyjob hooks must judge it on its own";
+        return Err(Fault::new(Cause::BadState, hint));
+    }
     let mut job = job.clone();
     let others = jobs.edit_dependencies(caller, &mut job, alteration.own())?;
     let proposal = Proposal { occasion: Occasion::Alter, edits: alteration.own(), hook_edits: alteration.of_hooks() };

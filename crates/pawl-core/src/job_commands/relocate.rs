@@ -3,17 +3,18 @@
 use super::bad_state;
 use crate::admission::{Actor, Admitted, Occasion, Proposal, admit};
 use crate::jobs::Jobs;
-use pawl_model::access::Rank;
-use pawl_model::fault::Fault;
+use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
 use pawl_model::job::{Job, State};
 use pawl_model::message::{Caller, JobEvent, Reply};
-use pawl_model::site::HookEvent;
 
 fn require_unstarted(jobs: &Jobs, job: &Job) -> Result<(), Fault> {
-    let has_elements = job.array.is_some() && jobs.cluster().jobs(job.id.elements()).next().is_some();
-    if job.state != State::Waiting || job.id.index.is_some() || has_elements {
+    if job.state != State::Waiting || job.id.index.is_some() {
         return Err(bad_state(job, "a whole job that is waiting"));
+    }
+    if let Some(element) = jobs.cluster().jobs(job.id.elements()).next() {
+        let hint = format!("element {} has started or was altered on its own, so its array cannot move", element.id);
+        return Err(Fault::new(Cause::BadState, hint));
     }
     Ok(())
 }
@@ -33,8 +34,8 @@ pub(super) fn move_job(jobs: &mut Jobs, caller: &Caller, job: &Job, queue: Optio
 pub(crate) fn swap(jobs: &mut Jobs, caller: &Caller, one: &JobRef, other: &JobRef) -> Result<Reply, Fault> {
     let one = jobs.owned(caller, one)?;
     let other = jobs.owned(caller, other)?;
-    if one.queue != other.queue && !jobs.cluster().hooks_at(HookEvent::Movejob).is_empty() {
-        jobs.cluster().require(caller, Rank::Operator, "exchange queues past the movejob hooks; use qmove")?;
+    if one.queue != other.queue {
+        jobs.cluster().permit_move_past_hooks(caller, "exchange queues")?;
     }
     // The limits on queued jobs must count each as gone from its own queue, and the first as come to the other's.
     let mut cluster = jobs.cluster().clone();

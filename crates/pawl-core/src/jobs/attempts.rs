@@ -20,7 +20,7 @@ impl Cluster {
         of_queue.or(self.server.settings.get(ServerKey::KILL_DELAY))
     }
 
-    fn site_or_default_kill_delay(&self, job: &Job) -> u64 {
+    pub(crate) fn site_or_default_kill_delay(&self, job: &Job) -> u64 {
         self.site_kill_delay(job).unwrap_or(job.conventions.delete_grace.min(LONGEST_DEFAULT_DELAY).into())
     }
 
@@ -102,11 +102,13 @@ impl Jobs<'_> {
             return;
         }
         let used = run.usage.cpu_ms / 1000;
-        if let Some(job) = self.cluster().job(id.job).filter(|job| job.stage() == Stage::Running)
-            && let Some(most) = job.spec.execution.limits.cpu_time.filter(|most| used > *most)
-        {
+        let Some(job) = self.cluster().job(id.job).cloned() else { return };
+        let Some(most) = job.spec.execution.limits.cpu_time.filter(|most| used > *most) else { return };
+        if job.stage() == Stage::Running {
             let why = format!("its nodes together used cput {used}, past the limit of {most}");
-            self.stop(Job::clone(job), &Stop::Abort(why), None);
+            self.stop(Job::clone(&job), &Stop::Abort(why), None);
+        } else if job.running().is_some_and(Run::is_being_deleted) {
+            self.shorten_deletion(&job);
         }
     }
 

@@ -6,7 +6,7 @@ use pawl_model::Time;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{End, Ending, Holds, Image, Job, Outcome, Phase, State, Stop};
+use pawl_model::job::{End, Ending, Holds, Image, Job, Outcome, Phase, Stage, State, Stop};
 use pawl_model::message::{Change, Control, JobEvent};
 use std::sync::Arc;
 
@@ -21,7 +21,11 @@ impl Jobs<'_> {
         if job.array.is_some() {
             return self.stop_elements(job, None, stop, grace);
         }
-        let grace = grace.unwrap_or_else(|| self.cluster().kill_delay(&job, stop));
+        let mut grace = grace.unwrap_or_else(|| self.cluster().kill_delay(&job, stop));
+        // A suspended job runs again during the delay, on CPUs that another job may have been given.
+        if job.stage() == Stage::Suspended && matches!(stop, Stop::Delete { .. }) {
+            grace = grace.min(self.cluster().site_or_default_kill_delay(&job));
+        }
         let Some(run) = job.running_mut() else {
             self.detach(job.id);
             let outcome =
@@ -39,6 +43,11 @@ impl Jobs<'_> {
         let job = self.put(job);
         self.control(&job, Control::Stop { grace });
         self.control_sisters(&job, &if is_reachable { Control::Resume } else { Control::Stop { grace } });
+    }
+
+    /// Cuts the delay that the owner has chosen for a deletion down to the site's.
+    pub fn shorten_deletion(&mut self, job: &Job) {
+        self.control(job, Control::Stop { grace: self.cluster().site_or_default_kill_delay(job) });
     }
 
     /// Ends an attempt without waiting for any more reports. A result that its script had stands.

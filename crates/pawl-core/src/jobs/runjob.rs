@@ -8,6 +8,7 @@ use pawl_model::attribute::Edit;
 use pawl_model::id::JobId;
 use pawl_model::job::{Holds, Job, RunId, State};
 use pawl_model::message::JobEvent;
+use std::sync::Arc;
 
 /// Seconds until a job that a hook has refused is tried again.
 const PAUSE_AFTER_REFUSAL: Time = 10;
@@ -60,9 +61,10 @@ impl Jobs<'_> {
 
     /// Whether the start of this job, or of an element of this array, may yet be taken back.
     pub(super) fn has_unconfirmed_start(&self, id: JobId) -> bool {
-        let mut unconfirmed =
-            self.cluster().placed_jobs().filter(|job| job.running().is_some_and(|run| run.awaits_hooks));
-        unconfirmed.any(|job| job.id == id || job.id.parent() == id)
+        let cluster = self.cluster();
+        let awaits_hooks = |job: &Arc<Job>| job.running().is_some_and(|run| run.awaits_hooks);
+        cluster.job(id).is_some_and(awaits_hooks)
+            || (id.index.is_none() && cluster.jobs(id.elements()).any(awaits_hooks))
     }
 
     /// No host has heard of the attempt, so it does not count.

@@ -2,7 +2,7 @@
 
 use super::Reader;
 use pawl_model::Name;
-use pawl_model::attribute::{Resource, Role, Settings};
+use pawl_model::attribute::{Resource, Role};
 use pawl_model::message::{FairShareView, Load, NodeView, QueueView, ReservationView, ServerView};
 use pawl_model::node::{Node, Tenant};
 use pawl_model::reservation::Reservation;
@@ -38,7 +38,9 @@ impl Reader<'_> {
     pub fn server(&self) -> ServerView {
         let server = self.hiding(&self.cluster.server, |server, hidden| {
             let of_qos = server.qos.iter_mut().map(|(_, settings)| settings);
-            of_qos.chain([&mut server.settings]).for_each(|settings: &mut Settings| settings.hide_resources(hidden));
+            for settings in of_qos.chain([&mut server.settings]) {
+                settings.hide_resources(hidden);
+            }
         });
         ServerView {
             server,

@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::forecast::{self, FULL_EFFORT};
-use crate::admission::{Site, violations};
+use crate::admission::{Site, routing_obstacles, violations};
 use pawl_model::Time;
 use pawl_model::fault::Fault;
 use pawl_model::job::{Job, State};
@@ -44,11 +44,16 @@ impl Reader<'_> {
             view: self.view(job.clone(), true),
             priority: None,
             place: None,
+            routing: Vec::new(),
             nodes: Vec::new(),
             advice: Vec::new(),
         };
         if job.state != State::Waiting {
             return Ok(found);
+        }
+        if found.view.in_route_queue {
+            found.routing = routing_obstacles(&job, cluster.queue(&job.queue)?, Site { cluster, now: self.now });
+            found.routing.retain(|obstacle| !self.names_hidden_resource(obstacle));
         }
         let view = cluster.view(self.now);
         let wait = found.view.wait.clone();

@@ -1,9 +1,8 @@
 //! `pbs_ralter`
 
 use super::placement::{self, LATENESS};
-use super::{edited, emit, owned, put};
+use super::{edited, emit, put};
 use crate::state::Transaction;
-use pawl_model::Time;
 use pawl_model::access::Rank;
 use pawl_model::attribute::{Resource, Role};
 use pawl_model::fault::{Cause, Fault};
@@ -17,22 +16,20 @@ use pawl_model::value::Value;
 pub(crate) fn alter(tx: &mut Transaction, caller: &Caller, change: &ReservationChange) -> Result<Reply, Fault> {
     let cluster = &*tx.cluster;
     let now = tx.now.unix;
-    let old = owned(cluster, caller, &change.name)?;
+    let old = cluster.owned_reservation(caller, &change.name)?;
     if change.force {
         cluster.require(caller, Rank::Operator, "force a change to a reservation")?;
     }
     let mut new =
         Reservation { settings: edited(cluster, caller, &old.settings, &change.edits)?, ..Reservation::clone(&old) };
-    let is_reshaped = change.edits.iter().any(|edit| edit.resource.is_some());
+    let is_reshaped = change.edits.iter().chain(&caller.hook_edits).any(|edit| edit.resource.is_some());
     if is_reshaped && !old.maintenance {
         (new.resources, new.demand) = placement::demand(cluster, &new.settings, &[])?;
+        new.is_sized_by_operator = cluster.rank(caller) > Rank::User;
         placement::check_size(cluster, &new, new.occurrences.len())?;
     }
     let next = old.next();
-    let length = change.duration.map(|seconds| seconds.min(1 << 40) as Time);
-    let start =
-        change.start.or(change.end.zip(length).map(|(end, length)| end.saturating_sub(length))).unwrap_or(next.start);
-    let end = change.end.or(length.map(|length| start.saturating_add(length))).unwrap_or(next.end);
+    let (start, end) = change.period(next);
     let has_running = cluster.indexes.counts.of(Some(&old.name)).by_job.running > 0;
     if has_running && (start != next.start || is_reshaped) {
         return Err(Fault::new(

@@ -6,7 +6,7 @@ use crate::admission::{Actor, Occasion, Proposal, admit};
 use crate::jobs::Jobs;
 use crate::state::Cluster;
 use pawl_model::access::{Rank, allows_group, allows_host, allows_user};
-use pawl_model::attribute::{ReservationKey, ServerKey, Settings};
+use pawl_model::attribute::{NodeKey, ReservationKey, ServerKey, Settings};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, Stage};
 use pawl_model::message::{Caller, Lack, Reply, ReservationEvent, ReservationRequest};
@@ -27,6 +27,7 @@ pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequ
     placement::check_size(cluster, &reservation, request.times.len().max(1))?;
     let mut admitted = None;
     let placed = if let Some(job) = &job {
+        permit_for_job(cluster, caller, job, &reservation)?;
         let length = length_for(cluster, job)?;
         let queue = queue_for(cluster, &reservation, now);
         let proposal = Proposal::without_edits(Occasion::Reserve(&queue));
@@ -80,6 +81,23 @@ fn permit(cluster: &Cluster, caller: &Caller, request: &ReservationRequest) -> R
     Err(Fault::new(Cause::Unauthorized, format!("the server's {attribute} does not let {who} make reservations")))
 }
 
+fn permit_for_job(cluster: &Cluster, caller: &Caller, job: &Job, reservation: &Reservation) -> Result<(), Fault> {
+    caller.require_as_seen_by_hooks(job)?;
+    cluster.permit_move_past_hooks(caller, "take a job into a reservation")?;
+    if reservation.settings.has(ReservationKey::RESOURCE_LIST) {
+        return Err(Fault::new(Cause::Invalid, "a job's reservation takes its resources from the job"));
+    }
+    // A running job keeps its nodes, so no search for nodes rules these out.
+    let chunks = job.running().into_iter().flat_map(|run| run.allocation.chunks());
+    for node in chunks.filter_map(|chunk| cluster.node(&chunk.node)) {
+        if node.settings.get(NodeKey::RESV_ENABLE) == Some(false) || node.settings.has(NodeKey::QUEUE) {
+            let action = format!("reserve node {}, which is tied to a queue or has resv_enable off", node.name);
+            cluster.require(caller, Rank::Operator, &action)?;
+        }
+    }
+    Ok(())
+}
+
 /// The reservation without its occurrences.
 fn unplaced(
     cluster: &Cluster,
@@ -124,6 +142,7 @@ fn unplaced(
         past: 0,
         recurrence: request.recurrence.clone(),
         maintenance,
+        is_sized_by_operator: cluster.rank(caller) > Rank::User,
         begun: false,
         idle_since: None,
         created: now,

@@ -24,6 +24,9 @@ pub(super) fn demand(cluster: &Cluster, settings: &Settings, hosts: &[String]) -
         let hint = format!("only what nodes have can be reserved, and {name} is the server's");
         return Err(Fault::new(Cause::Unsupported, hint));
     }
+    if demand.extras().qos.is_some() {
+        return Err(Fault::new(Cause::Unsupported, "a reservation has no QoS; each of its jobs may ask for one"));
+    }
     Ok((resources, demand))
 }
 
@@ -104,7 +107,7 @@ pub(super) fn place(
 
 impl Cluster {
     /// Whether one of the nodes of its next occurrence takes no jobs, or is taken for maintenance.
-    pub(crate) fn is_degraded(&self, reservation: &Reservation) -> bool {
+    pub fn is_degraded(&self, reservation: &Reservation) -> bool {
         let next = reservation.next();
         let is_usable = |host: &pawl_sched::Host| {
             host.node.takes_jobs()

@@ -1,6 +1,6 @@
 //! How reservations begin and end, and what that does to their jobs.
 
-use super::{emit, owned, placement, put};
+use super::{emit, placement, put};
 use crate::jobs::Jobs;
 use crate::state::Cluster;
 use pawl_model::Time;
@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 /// `pbs_rdel`
 pub(crate) fn delete(jobs: &mut Jobs, caller: &Caller, id: &str) -> Result<Reply, Fault> {
-    let reservation = owned(jobs.cluster(), caller, id)?;
+    let reservation = jobs.cluster().owned_reservation(caller, id)?;
     emit(&mut jobs.tx, &reservation, ReservationEvent::Deleted { by: caller.name() });
     close(jobs, &reservation, "was deleted");
     Ok(Reply::DONE)

@@ -6,7 +6,7 @@ use pawl_model::attribute::{AttributeKey, ServerKey, key};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::Job;
 use pawl_model::message::Caller;
-use pawl_model::site::Hook;
+use pawl_model::site::{Hook, HookEvent};
 use std::sync::Arc;
 
 impl Cluster {
@@ -29,6 +29,14 @@ impl Cluster {
             return Err(Fault::new(Cause::Unauthorized, format!("only {who} may {action}{place}")));
         }
         Ok(())
+    }
+
+    /// For a command that takes a job to another queue, and for which no `movejob` hooks run.
+    pub(crate) fn permit_move_past_hooks(&self, caller: &Caller, action: &str) -> Result<(), Fault> {
+        if self.hooks_at(HookEvent::Movejob).is_empty() {
+            return Ok(());
+        }
+        self.require(caller, Rank::Operator, &format!("{action} past the movejob hooks; use qmove"))
     }
 
     pub(crate) fn may_see_others(&self, caller: &Caller) -> bool {

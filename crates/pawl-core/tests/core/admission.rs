@@ -1,10 +1,11 @@
 //! Single cases of admission: memory, routing, protected resources and what `runjob` hooks may do.
 
-use crate::world::{World, edits, submission};
+use crate::world::{World, caller, edits, submission};
 use pawl_core::Input;
 use pawl_model::attribute::Object;
 use pawl_model::id::JobId;
-use pawl_model::message::{Action, Command, Reply, ReservationRequest, Verb};
+use pawl_model::job::Usage;
+use pawl_model::message::{Action, Command, Deletion, Reply, Report, ReservationRequest, Verb};
 use pawl_model::site::HookContent;
 
 const OPEN: &str = "enabled=t started=t";
@@ -143,4 +144,160 @@ fn a_suspended_job_is_given_no_reservation() {
     assert!(matches!(world.ask("anna", reserve.clone()), Reply::Refused(_)));
     world.act(job, Action::Resume);
     assert!(matches!(world.ask("anna", reserve), Reply::Reserved { denied: None, .. }));
+}
+
+#[test]
+fn a_reservation_from_a_job_does_not_get_round_a_movejob_hook() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Hook, "gate", "event=movejob");
+    world.ask("admin", Command::ImportHook("gate".into(), HookContent::Script(b"pass".to_vec().into())));
+    let job = world.submit("walltime=100");
+    let reserve = Command::Reserve(Box::new(ReservationRequest { for_job: Some(job.into()), ..Default::default() }));
+    assert!(matches!(world.ask("anna", reserve.clone()), Reply::Refused(_)));
+    assert!(matches!(world.ask("admin", reserve), Reply::Reserved { denied: None, .. }));
+}
+
+#[test]
+fn an_array_is_altered_whole_or_not_at_all() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "scheduling=f");
+    let array = world.submit("array=1-3");
+    let element = JobId { index: Some(2), ..array };
+    assert!(owner_may_alter(&mut world, element, "select=2"));
+    let command = Command::Act { jobs: vec![array.into()], action: Action::Alter(edits(Object::Job, "mem=1gb")) };
+    let Reply::Acted(failures) = world.ask("anna", command) else { panic!("no answer for each job") };
+    assert!(failures[0].1.hint.starts_with(&format!("element {element}: ")), "{failures:?}");
+    assert!(!world.job(array).mentions("mem"));
+}
+
+#[test]
+fn why_says_what_keeps_a_job_in_its_routing_queue() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Queue, "closed", "queue_type=e");
+    world.manage(Verb::Create, Object::Queue, "short", &format!("queue_type=e resources_max.walltime=10 {OPEN}"));
+    world.manage(Verb::Create, Object::Queue, "route", &format!("queue_type=r route_destinations=closed,short {OPEN}"));
+    let job = world.submit("queue=route walltime=100");
+    let obstacles = world.why(job).routing;
+    assert!(obstacles[0].starts_with("closed: queue closed is not enabled"), "{obstacles:?}");
+    assert!(obstacles[1].starts_with("short: the job has walltime=00:01:40"), "{obstacles:?}");
+    world.manage(Verb::Set, Object::Queue, "route", "started=f");
+    assert_eq!(world.why(job).routing, ["queue route is not started"]);
+}
+
+#[test]
+fn a_default_soft_walltime_is_not_given_to_a_shorter_job() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Queue, "workq", "resources_default.soft_walltime=100");
+    let jobs = ["walltime=50", "walltime=200"].map(|words| world.submit(words));
+    assert_eq!(jobs.map(|id| world.job(id).spec.scheduling.soft_walltime), [None, Some(100)]);
+}
+
+fn delete_slowly(world: &mut World, job: JobId) {
+    world.manage(Verb::Set, Object::Queue, "workq", "kill_delay=7");
+    world.loses_orders = true;
+    world.act(job, Action::Delete(Deletion { grace: Some(9000), ..Deletion::default() }));
+}
+
+#[test]
+fn a_long_delay_of_qdel_does_not_lift_a_suspension() {
+    let mut world = World::new();
+    let job = world.submit("");
+    world.act(job, Action::Suspend);
+    delete_slowly(&mut world, job);
+    assert_eq!(world.stop_delays, [7]);
+}
+
+#[test]
+fn a_long_delay_of_qdel_does_not_hold_up_a_preemptor() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Queue, "express", &format!("queue_type=e Priority=200 {OPEN}"));
+    let job = world.submit("select=2:ncpus=4");
+    delete_slowly(&mut world, job);
+    world.submit("queue=express");
+    world.pass(1);
+    assert_eq!(world.stop_delays, [9000, 7]);
+}
+
+#[test]
+fn a_long_delay_of_qdel_does_not_lift_the_cput_of_all_nodes_together() {
+    let mut world = World::new();
+    let job = world.submit("select=2:ncpus=4 cput=10");
+    let run = world.job(job).run_id();
+    delete_slowly(&mut world, job);
+    for node in ["n1", "n2"] {
+        world.apply(Input::Report(node.into(), Report::Used(run, Usage { cpu_ms: 6000, ..Usage::default() })));
+    }
+    assert_eq!(world.stop_delays, [9000, 7]);
+}
+
+/// The name of the reservation, which begins now.
+fn reserve(world: &mut World, user: &str, for_job: Option<JobId>, words: &str) -> Option<String> {
+    let request = ReservationRequest {
+        times: vec![(world.now.unix, world.now.unix + 100)],
+        edits: edits(Object::Reservation, words),
+        for_job: for_job.map(Into::into),
+        ..ReservationRequest::default()
+    };
+    let Reply::Reserved { name, denied: None } = world.ask(user, Command::Reserve(Box::new(request))) else {
+        return None;
+    };
+    Some(name.to_string())
+}
+
+#[test]
+fn only_an_operators_reservation_lifts_the_servers_maximum() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "resources_max.ncpus=2");
+    let takes_large_job = ["anna", "admin"].map(|maker| {
+        let queue = reserve(&mut world, maker, None, "select=1:ncpus=4 Authorized_Users=anna").unwrap();
+        world.submit(&format!("queue={queue} ncpus=2"));
+        matches!(world.ask("anna", submission(&format!("queue={queue} ncpus=3"))), Reply::Submitted { .. })
+    });
+    assert_eq!(takes_large_job, [false, true]);
+}
+
+#[test]
+fn a_running_job_reserves_no_node_that_is_closed_to_reservations() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Node, "n1", "resv_enable=false");
+    let jobs = ["host=n1 walltime=100", "host=n2 walltime=100"].map(|words| world.submit(words));
+    assert_eq!(reserve(&mut world, "anna", Some(jobs[1]), "select=2"), None);
+    assert_eq!(jobs.map(|job| reserve(&mut world, "anna", Some(job), "").is_some()), [false, true]);
+}
+
+#[test]
+fn a_user_reserves_no_protected_resource_and_no_qos() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Resource, "dongle", "type=long flag=nhr");
+    world.manage(Verb::Set, Object::Node, "n1", "resources_available.dongle=1");
+    assert_eq!(reserve(&mut world, "anna", None, "select=1:dongle=1"), None);
+    assert_eq!(reserve(&mut world, "anna", None, "select=1 qos=fast"), None);
+    assert!(reserve(&mut world, "admin", None, "select=1:dongle=1").is_some());
+}
+
+#[test]
+fn what_hooks_allow_for_an_array_does_not_reach_an_element_that_differs() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "scheduling=f");
+    let array = world.submit("array=1-3 walltime=10");
+    let element = JobId { index: Some(2), ..array };
+    assert!(owner_may_alter(&mut world, element, "ncpus=4"));
+    let mut anna = caller("anna");
+    anna.seen_by_hooks = Some(world.job(array).into());
+    let token = world.token();
+    let command = Command::Act { jobs: vec![array.into()], action: Action::Alter(edits(Object::Job, "walltime=99")) };
+    world.apply(Input::Command(anna, token, command));
+    assert_eq!(world.job(element).walltime(), Some(10));
+}
+
+#[test]
+fn a_stopped_routing_queue_keeps_its_jobs_whole() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Queue, "route", "queue_type=r route_destinations=workq enabled=t");
+    let array = world.submit("queue=route array=1-3");
+    assert!(!owner_may_alter(&mut world, JobId { index: Some(2), ..array }, "Job_Name=alone"));
+    world.manage(Verb::Set, Object::Queue, "workq", "acl_user_enable=t acl_users=bert");
+    world.manage(Verb::Set, Object::Queue, "workq", "acl_users=anna");
+    world.manage(Verb::Set, Object::Queue, "route", "started=t");
+    assert_eq!(&*world.job(array).queue, "workq");
 }

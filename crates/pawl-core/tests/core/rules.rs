@@ -8,7 +8,7 @@ use pawl_core::Input;
 use pawl_model::attribute::{Edit, Object, Resource};
 use pawl_model::id::{JobId, JobRef};
 use pawl_model::job::{Holds, Job};
-use pawl_model::message::{Action, Command, Reply, Verb};
+use pawl_model::message::{Action, Command, Reply, ReservationRequest, Verb};
 use pawl_model::site::HookContent;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -67,6 +67,8 @@ struct Trial {
     queues: BTreeMap<&'static str, Rules>,
     qos: Rules,
     slot_limit: u64,
+    /// The server's maximum, which is all that binds a job in a reservation.
+    most_cpus: u64,
     /// With the owner, and whether it is an array.
     submitted: Vec<(JobId, &'static str, bool)>,
     held_by_admin: BTreeSet<JobId>,
@@ -91,12 +93,14 @@ impl Trial {
         let qos = Rules::random(&mut rng);
         world.manage(Verb::Create, Object::Qos, "fast", &format!("Priority=5 {}", qos.words()));
         let slot_limit = rng.u64(1..3);
-        world.manage(Verb::Set, Object::Server, "", &format!("max_slot_limit={slot_limit} max_run=[p:small=1]"));
+        let most_cpus = rng.choice([2, 100]).unwrap();
+        let words = format!("max_slot_limit={slot_limit} max_run=[p:small=1] resources_max.ncpus={most_cpus}");
+        world.manage(Verb::Set, Object::Server, "", &words);
         if rng.bool() {
             world.manage(Verb::Create, Object::Hook, "gate", "event=runjob");
             world.ask("admin", Command::ImportHook("gate".into(), HookContent::Script(b"pass".to_vec().into())));
         }
-        Self { rng, world, queues, qos, slot_limit, submitted: Vec::new(), held_by_admin: BTreeSet::new() }
+        Self { rng, world, queues, qos, slot_limit, most_cpus, submitted: Vec::new(), held_by_admin: BTreeSet::new() }
     }
 
     fn pick<T: Copy>(&mut self, options: &[T]) -> T {
@@ -145,7 +149,7 @@ impl Trial {
 
     fn ask(&mut self, user: &str, command: Command) -> Reply {
         let mut caller = caller(user);
-        if matches!(command, Command::Submit(_)) {
+        if matches!(command, Command::Submit(_) | Command::Act { action: Action::Alter(_), .. }) {
             caller.hook_edits = self.some_hook_edits();
         }
         let token = self.world.token();
@@ -170,7 +174,7 @@ impl Trial {
         let (whole, owner, is_array) = self.submitted[self.rng.usize(recent.clone())];
         let single = if is_array { JobId { index: Some(self.rng.u32(1..5)), ..whole } } else { whole };
         let jobs = vec![JobRef::from(self.pick(&[whole, whole, single]))];
-        let action = match self.rng.u8(..20) {
+        let action = match self.rng.u8(..21) {
             0..6 => return self.submit(),
             6..11 => Action::Alter(self.some_edits()),
             11 | 12 => Action::Move(Some(self.pick(&QUEUES).into())),
@@ -182,9 +186,25 @@ impl Trial {
                 return;
             }
             16 => return self.hold_as_admin(single),
+            17 => return self.reserve(owner, whole),
             _ => return self.let_time_pass(),
         };
         self.ask(owner, Command::Act { jobs, action });
+    }
+
+    /// Makes a reservation from the job, or makes one and moves the job into it.
+    fn reserve(&mut self, owner: &str, id: JobId) {
+        let now = self.world.now.unix;
+        let mut request = ReservationRequest { times: vec![(now, now + 60)], ..ReservationRequest::default() };
+        if self.rng.bool() {
+            request.for_job = Some(id.into());
+        } else {
+            request.edits = edits(Object::Reservation, "select=1:ncpus=4");
+        }
+        if let Reply::Reserved { name, denied: None } = self.ask(owner, Command::Reserve(Box::new(request))) {
+            self.ask(owner, Command::Act { jobs: vec![id.into()], action: Action::Move(Some(name.to_string())) });
+            self.ask(owner, submission(&format!("queue={name} ncpus=3 walltime=20")));
+        }
     }
 
     fn hold_as_admin(&mut self, id: JobId) {
@@ -214,7 +234,10 @@ impl Trial {
         let mut elements: BTreeMap<u64, u64> = BTreeMap::new();
         let mut of_small_project = 0;
         for job in self.world.disk.jobs.values().filter(|job| job.running().is_some_and(|run| !run.awaits_hooks)) {
-            self.queues[&*job.queue].check(job);
+            match self.queues.get(&*job.queue) {
+                Some(rules) => rules.check(job),
+                None => assert!(job.spec.demand.cpus() <= self.most_cpus, "too large for the server: {job:?}"),
+            }
             if *job.queue == *"routed" {
                 // A job that leaves something out passes a routing queue's maximum, and gets its destination's.
                 let route = &self.queues["route"];
@@ -224,7 +247,7 @@ impl Trial {
                 self.qos.check(job);
             }
             let delay = self.world.core.cluster().kill_delay_at_limit(job);
-            assert!(delay.is_some_and(|delay| delay <= KILL_DELAY), "too long a delay: {job:?}");
+            assert!(delay.is_none_or(|delay| delay <= KILL_DELAY), "too long a delay: {job:?}");
             assert!(!self.held_by_admin.contains(&job.id), "the admin's hold is gone: {job:?}");
             if job.id.index.is_some() {
                 *elements.entry(job.id.number).or_default() += 1;

@@ -38,6 +38,8 @@ pub struct World {
     pub loses_orders: bool,
     /// The starts on which `runjob` hooks have been asked.
     pub awaiting_hooks: Vec<RunId>,
+    /// The delay of each order to stop.
+    pub stop_delays: Vec<u64>,
     tokens: u64,
 }
 
@@ -62,6 +64,7 @@ impl World {
             launched: BTreeSet::new(),
             loses_orders: false,
             awaiting_hooks: Vec::new(),
+            stop_delays: Vec::new(),
             tokens: 0,
         };
         NODES.iter().for_each(|node| world.connect(node));
@@ -99,6 +102,9 @@ impl World {
             }
             Effect::Exit => return None,
         };
+        if let Effect::Order(_, Order::Control(_, Control::Stop { grace })) = effect {
+            self.stop_delays.push(grace);
+        }
         let agent = self.agents.get_mut(&node).filter(|agent| agent.is_connected && !self.loses_orders)?;
         match effect {
             Effect::Start(_, job) if !agent.runs.contains_key(&job.run_id()) => {

@@ -1,11 +1,12 @@
 //! Jobs and requests as hooks see them: their attributes as in `qstat -F json`.
 
 use crate::Audience;
-use crate::status::{job, json};
+use crate::status::{cluster, job, json};
 use pawl_model::access::{Identity, Rank};
 use pawl_model::attribute::{Edit, Operation};
 use pawl_model::job::{Job, Payload};
-use pawl_model::message::{JobView, Submission};
+use pawl_model::message::{JobView, ReservationView, Submission};
+use pawl_model::reservation::Reservation;
 use pawl_model::{Dialect, Name, Time};
 use serde_json::{Value as Json, json};
 use std::sync::Arc;
@@ -17,10 +18,16 @@ pub fn job(job: &Job, payload: Option<&Payload>, server: &Name, now: Time) -> Js
         submit_arguments: payload.submit_arguments.clone(),
     };
     let view = JobView { payload: payload.map(without_script).map(Arc::new), ..JobView::bare(Arc::new(job.clone())) };
-    json::object(&job::status(
-        &view,
-        &Audience { dialect: Dialect::OpenPbs, server: server.clone(), rank: Rank::Manager, now },
-    ))
+    json::object(&job::status(&view, &audience(server, now)))
+}
+
+pub fn reservation(reservation: &Arc<Reservation>, degraded: bool, server: &Name, now: Time) -> Json {
+    let view = ReservationView { reservation: reservation.clone(), degraded };
+    json::object(&cluster::reservation(&view, &audience(server, now)))
+}
+
+fn audience(server: &Name, now: Time) -> Audience {
+    Audience { dialect: Dialect::OpenPbs, server: server.clone(), rank: Rank::Manager, now }
 }
 
 /// Only what the request itself sets, under the names in the table of attributes.

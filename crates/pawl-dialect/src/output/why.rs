@@ -98,6 +98,10 @@ pub fn lines(found: &Explanation, server: &str, now: Time) -> Vec<String> {
         state(job)
     )];
     lines.extend(reason(view).into_iter().chain(details(view)));
+    if !found.routing.is_empty() {
+        lines.push("It waits to be routed:".into());
+        lines.extend(found.routing.iter().map(|obstacle| format!("  {obstacle}")));
+    }
     if !found.nodes.is_empty() {
         lines.push(format!("It asks for {}. The nodes:", job.spec.demand.select()));
         lines.extend(found.nodes.iter().map(|(count, state)| format!("  {count:>5}  {state}")));
@@ -132,6 +136,7 @@ pub fn json(found: &Explanation, server: &str) -> serde_json::Value {
         "state": state(job),
         "reason": reason(view),
         "details": details(view),
+        "routing": found.routing,
         "nodes": Vec::from_iter(found.nodes.iter().map(|(count, state)| json!({"count": count, "state": state}))),
         "place": found.place.map(|(place, _)| place),
         "line_length": found.place.map(|(_, length)| length),

@@ -40,6 +40,7 @@ _EVENTS = {
     "execjob_preterm": 0x400, "execjob_launch": 0x800, "exechost_periodic": 0x1000, "exechost_startup": 0x2000,
     "execjob_attach": 0x4000, "periodic": 0x8000, "resv_end": 0x10000, "execjob_resize": 0x20000,
     "execjob_abort": 0x40000, "execjob_postsuspend": 0x80000, "execjob_preresume": 0x100000,
+    "modifyresv": 0x4000000,
 }  # fmt: skip
 _STATES = "TRANSIT QUEUED HELD WAITING RUNNING EXITING EXPIRED BEGUN MOVED FINISHED SUSPEND"
 _LOG_CLASSES = "ERROR SYSTEM ADMIN JOB JOB_USAGE SECURITY SCHED DEBUG DEBUG2 RESV DEBUG3 DEBUG4"
@@ -65,9 +66,9 @@ class Event:
         self.requestor, self.requestor_host = raw.get("requestor", "pbs_mom"), raw.get("requestor_host", node)
         self._refusal: str | None = None
         self._log: list[tuple[str, str]] = []
-        for key, kind in (("job", objects.Job), ("job_o", objects.Job), ("resv", objects.Reservation)):
-            if key in raw:
-                setattr(self, key, kind(raw.get("id", ""), raw[key], key != "job_o"))
+        for key in raw.keys() & {"job", "job_o", "resv", "resv_o"}:
+            kind = objects.Job if key.startswith("job") else objects.Reservation
+            setattr(self, key, kind(raw.get("id", ""), raw[key], not key.endswith("_o")))
         if "src_queue" in raw:
             self.src_queue = objects.Queue(raw["src_queue"], {})
         self.__dict__.update({key: raw[key] for key in ("env", "argv", "progname") if key in raw})

@@ -87,12 +87,12 @@ impl Serialize for Settings {
     }
 }
 
-/// Reads as the table's own copy of a name, with no allocation.
-struct Key(&'static str);
+/// Reads as the table's own copy of a name, with no allocation. A later version's attribute reads as None.
+struct Key(Option<&'static str>);
 
 impl<'de> Deserialize<'de> for Key {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_str(Self(""))
+        deserializer.deserialize_str(Self(None))
     }
 }
 
@@ -104,13 +104,14 @@ impl serde::de::Visitor<'_> for Key {
     }
 
     fn visit_str<E: serde::de::Error>(self, name: &str) -> Result<Self, E> {
-        canonical(name).map(Self).ok_or_else(|| E::custom(format!("unknown attribute {name}")))
+        Ok(Self(canonical(name)))
     }
 }
 
 impl<'de> Deserialize<'de> for Settings {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let own = Vec::deserialize(deserializer)?.into_iter().map(|(Key(name), value)| (name, value)).collect();
+        let pairs = Vec::deserialize(deserializer)?;
+        let own = pairs.into_iter().filter_map(|(Key(name), value)| Some((name?, value))).collect();
         Ok(Self { own, common: Pairs::NONE })
     }
 }

@@ -128,6 +128,10 @@ impl Run {
         self.multi_node.as_ref()?.script_end.as_ref()
     }
 
+    pub fn is_being_deleted(&self) -> bool {
+        matches!(self.phase, Phase::Stopping(Stop::Delete { .. }))
+    }
+
     /// Takes in what one of its hosts has used.
     pub fn note_usage(&mut self, host: &str, usage: Usage) {
         let Some(multi_node) = &mut self.multi_node else {

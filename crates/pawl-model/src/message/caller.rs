@@ -2,6 +2,7 @@
 
 use crate::access::Identity;
 use crate::attribute::Edit;
+use crate::fault::{Cause, Fault};
 use crate::job::Job;
 use crate::node::Roles;
 use std::sync::Arc;
@@ -25,6 +26,15 @@ impl Caller {
     pub fn new(identity: Identity, host_roles: Roles, is_superuser: bool) -> Self {
         let identity = Arc::new(identity);
         Self { identity, host_roles, is_superuser, proxy: None, hook_edits: Vec::new(), seen_by_hooks: None }
+    }
+
+    /// What hooks have allowed holds only for the job that they saw.
+    pub fn require_as_seen_by_hooks(&self, job: &Job) -> Result<(), Fault> {
+        if self.seen_by_hooks.as_ref().is_some_and(|seen| seen.spec != job.spec || seen.queue != job.queue) {
+            let hint = format!("job {} changed while hooks judged the request; try again", job.id);
+            return Err(Fault::new(Cause::BadState, hint));
+        }
+        Ok(())
     }
 
     /// As whom the server's own hooks act.

@@ -24,7 +24,9 @@ pub struct Explanation {
     pub priority: Option<JobPriority>,
     /// Its place in the queue order from 1, and the number of eligible jobs.
     pub place: Option<(u64, u64)>,
-
+    /// For a job in a routing queue, what keeps it there.
+    #[serde(default)]
+    pub routing: Vec<String>,
     /// How many nodes could take it, and how many cannot for each reason.
     pub nodes: Vec<(u64, String)>,
     /// A change to the request, and when the job would then start.

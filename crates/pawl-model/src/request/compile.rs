@@ -257,6 +257,9 @@ fn settle_times(asked: &Resources, listed: &mut Resources) -> Result<(), Fault> 
         if hard.is_some() && asked.amount(Resource::SoftWalltime) > hard {
             return refuse(Resource::SoftWalltime, "soft_walltime cannot be above walltime");
         }
+        if hard.is_some() && listed.amount(Resource::SoftWalltime) > hard {
+            listed.remove(Resource::SoftWalltime);
+        }
         return Ok(());
     };
     if asked.has(Resource::Walltime) || asked.has(Resource::SoftWalltime) {

@@ -14,6 +14,7 @@ pub enum HookEvent {
     Queuejob,
     Modifyjob,
     Resvsub,
+    Modifyresv,
     Movejob,
     Runjob,
     Periodic,
@@ -28,10 +29,11 @@ pub enum HookEvent {
 }
 
 impl HookEvent {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Queuejob,
         Self::Modifyjob,
         Self::Resvsub,
+        Self::Modifyresv,
         Self::Movejob,
         Self::Runjob,
         Self::Periodic,
@@ -50,6 +52,7 @@ impl HookEvent {
             Self::Queuejob => "queuejob",
             Self::Modifyjob => "modifyjob",
             Self::Resvsub => "resvsub",
+            Self::Modifyresv => "modifyresv",
             Self::Movejob => "movejob",
             Self::Runjob => "runjob",
             Self::Periodic => "periodic",

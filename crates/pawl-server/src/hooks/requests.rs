@@ -1,16 +1,17 @@
 //! Running the hooks of a command before it goes to the engine. The core then checks the result as it checks any
 //! command.
 
+mod reservations;
+
 use crate::context::ServerContext;
 use crate::engine::Message;
-use pawl_core::Cluster;
+use pawl_core::{Cluster, Reader};
 use pawl_hooks::changed_variables;
-use pawl_model::access::Rank;
 use pawl_model::attribute::{Edit, Object, ServerKey};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
 use pawl_model::job::Job;
-use pawl_model::message::{Action, Caller, Command, Reply, ReservationRequest, Submission, Token};
+use pawl_model::message::{Action, Caller, Command, Reply, Submission, Token};
 use pawl_model::site::{HookContent, HookEvent};
 use serde_json::{Value as Json, json};
 use std::sync::Arc;
@@ -25,6 +26,7 @@ fn event_of(command: &Command) -> Option<HookEvent> {
         Command::Act { action: Action::Alter(_), .. } => Some(HookEvent::Modifyjob),
         Command::Act { action: Action::Move(_), .. } => Some(HookEvent::Movejob),
         Command::Reserve(_) => Some(HookEvent::Resvsub),
+        Command::AlterReservation(_) => Some(HookEvent::Modifyresv),
         _ => None,
     }
 }
@@ -35,6 +37,7 @@ fn check_sizes(cluster: &Cluster, command: &Command) -> Result<(), Fault> {
         Command::Submit(submission) => pawl_core::check_submission(cluster, submission),
         Command::Act { jobs, action } => pawl_core::check_action(jobs, action),
         Command::Reserve(request) => Edit::check_bounds(&request.edits),
+        Command::AlterReservation(change) => Edit::check_bounds(&change.edits),
         _ => Ok(()),
     }
 }
@@ -105,7 +108,8 @@ impl HookedRequest {
         let checked = match &mut command {
             _ if is_repeated => Ok(()),
             Command::Submit(submission) => self.submission(&mut caller, submission).await?,
-            Command::Reserve(reservation) => self.reservation(reservation).await?,
+            Command::Reserve(reservation) => self.reservation(&mut caller, reservation).await?,
+            Command::AlterReservation(change) => self.reservation_change(&mut caller, change).await?,
             Command::Act { jobs, action } => self.action(&mut caller, jobs[0].clone(), action).await?,
             _ => Ok(()),
         };
@@ -145,52 +149,18 @@ impl HookedRequest {
         }))
     }
 
-    /// A change to the first occurrence's times moves every other with it.
-    async fn reservation(&self, reservation: &mut ReservationRequest) -> OrRefusal<()> {
-        let mut seen = pawl_dialect::hook::asked(Object::Reservation, &reservation.edits);
-        let (start, end) = reservation.times.first().copied().unwrap_or_default();
-        seen["reserve_start"] = start.into();
-        seen["reserve_end"] = end.into();
-        seen["reserve_duration"] = end.saturating_sub(start).into();
-        seen["Reserve_Owner"] = self.caller.identity.to_string().into();
-        Ok(self.run(json!({ "resv": seen })).await?.and_then(|(mut edits, _)| {
-            let mut seconds = |name| {
-                let parse = |text: String| {
-                    pawl_model::value::parse_duration(&text)
-                        .and_then(|seconds| u32::try_from(seconds).ok())
-                        .map(i64::from)
-                        .ok_or_else(|| Fault::bad_value(name, &text, "seconds"))
-                };
-                take(&mut edits, name).map(parse).transpose()
-            };
-            let first = seconds("reserve_start")?.unwrap_or(start);
-            let length = seconds("reserve_end")?
-                .map(|last| last.saturating_sub(first))
-                .or(seconds("reserve_duration")?)
-                .unwrap_or(end.saturating_sub(start));
-            for times in &mut reservation.times {
-                let moved = times.0.saturating_add(first.saturating_sub(start));
-                *times = (moved, moved.saturating_add(length));
-            }
-            reservation.edits.extend(edits);
-            Ok(())
-        }))
-    }
-
-    async fn find(&self, name: JobRef) -> OrRefusal<Arc<Job>> {
+    async fn owned_job(&self, name: JobRef) -> OrRefusal<Arc<Job>> {
         let context = self.context.clone();
         let cluster = self.cluster.clone();
         let resolve = move || {
             context.readers.read(|stored| cluster.resolve(&name, pawl_host::now(), |id| cluster.find(id, stored)))
         };
-        Ok(spawn_blocking(resolve).await?)
+        let found = spawn_blocking(resolve).await?;
+        Ok(found.and_then(|job| self.cluster.require_owner(&self.caller, &job).map(|()| job)))
     }
 
     async fn action(&self, caller: &mut Caller, name: JobRef, action: &mut Action) -> OrRefusal<()> {
-        let job = match self.find(name).await? {
-            Ok(job) if job.owner.user != caller.identity.user && self.cluster.rank(caller) == Rank::User => {
-                return Ok(Err(self.cluster.not_owner(caller, &job)));
-            }
+        let job = match self.owned_job(name).await? {
             // The core refuses it.
             Ok(job) if job.end().is_some() => return Ok(Ok(())),
             Ok(job) => job,
@@ -212,7 +182,7 @@ impl HookedRequest {
         }
         let mut answer = self.run(event).await?;
         // The hooks have seen the job's variables, and may quote them.
-        if answer.is_err() && job.owner.user != caller.identity.user && self.cluster.rank(caller) < Rank::Manager {
+        if answer.is_err() && !Reader::new(&self.cluster, caller, pawl_host::now()).may_see_payload(&job) {
             let hint = "a hook has refused it, for a reason that only the job's owner and managers are told";
             answer = Err(Fault::new(Cause::Rejected, hint));
         }

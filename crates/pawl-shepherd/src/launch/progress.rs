@@ -9,6 +9,8 @@ use std::os::fd::{AsFd, BorrowedFd};
 
 #[derive(Serialize, Deserialize)]
 pub enum Progress {
+    /// What follows is the job's own doing, and so counts as its walltime.
+    OwnTime,
     Begun(Process),
     Failed(Outcome),
     /// For the agent.
@@ -32,6 +34,10 @@ impl ProgressReader {
     /// What to wait on, while more can come.
     pub fn source(&self) -> Option<BorrowedFd<'_>> {
         self.pipe.as_ref().map(AsFd::as_fd)
+    }
+
+    pub fn has_said_own_time(&self) -> bool {
+        frame::read_all(&self.bytes).iter().any(|said| matches!(said, Progress::OwnTime))
     }
 
     /// All that the child has said, once: when the pipe has closed or the child has ended.

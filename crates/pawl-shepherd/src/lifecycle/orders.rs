@@ -49,7 +49,7 @@ impl Shepherd<'_> {
         let has_script = self.phase.script().is_some();
         // A suspended job runs again during the delay.
         if self.is_suspended {
-            self.meter.run_clock(matches!(self.phase, Phase::Running { .. } | Phase::Sister));
+            self.meter.run_clock(self.phase.counts_as_walltime());
         }
         // The clock stops when the script ends, so this is what bounds the processes that it leaves.
         let grace = grace.min(self.longest_life());
@@ -99,7 +99,7 @@ impl Shepherd<'_> {
     fn resume(&mut self) {
         if self.is_suspended {
             self.thaw();
-            self.meter.run_clock(matches!(self.phase, Phase::Running { .. } | Phase::Sister));
+            self.meter.run_clock(self.phase.counts_as_walltime());
         }
     }
 

@@ -11,6 +11,8 @@ pub enum Phase {
     Starting {
         child: Pid,
         progress: ProgressReader,
+        /// The site's code and staging are not the job's time.
+        counts_as_walltime: bool,
     },
     Running {
         script: Pid,
@@ -62,6 +64,10 @@ impl Phase {
         matches!(self, Self::Terminating(_))
     }
 
+    pub fn counts_as_walltime(&self) -> bool {
+        matches!(self, Self::Starting { counts_as_walltime: true, .. } | Self::Running { .. } | Self::Sister)
+    }
+
     /// The first child, until it has been collected.
     pub fn script(&self) -> Option<Pid> {
         match self {
@@ -92,7 +98,7 @@ impl Phase {
     /// Enters `Terminating`. A job that is there already keeps the earlier of the two times.
     pub fn terminate(&mut self, kill_at: Instant) -> &mut Termination {
         let termination = match std::mem::replace(self, Self::Sister) {
-            Self::Starting { child, progress } => {
+            Self::Starting { child, progress, .. } => {
                 Termination::new(Script::Alive { pid: child, progress: Some(progress), copier: None }, kill_at)
             }
             Self::Running { script, copier, .. } => {

@@ -33,6 +33,8 @@ const LAST_WAIT: Duration = Duration::from_secs(60);
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// No limit is checked before this, so a job that is over sooner is spared the cost.
 const FIRST_CHECK: Duration = Duration::from_millis(100);
+/// A start that takes longer counts as walltime from then on, since a job's owner can make staging last for ever.
+const LONGEST_FREE_START: Duration = Duration::from_secs(3600);
 
 pub struct Shepherd<'a> {
     pub spec: &'a mut Spec,
@@ -63,16 +65,11 @@ impl<'a> Shepherd<'a> {
     pub fn start(spec: &'a mut Spec, prepared: Prepared, reporter: &'a mut Reporter, signals: SignalFd) -> Self {
         let Prepared { owner, folder, is_reused } = prepared;
         let began = Instant::now();
-        let launch = &spec.launch;
-        let mut meter = Meter::new(launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default());
-        // Staging and the site's code are not the job's time.
-        let has_prelude = !launch.stage_in.is_empty()
-            || launch.resumes.is_some()
-            || !spec.hooks.is_empty()
-            || spec.site.script("prologue").is_some();
-        meter.run_clock(!has_prelude);
+        let mut meter = Meter::new(spec.launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default());
+        let counts_as_walltime = !start::has_prelude(spec);
+        meter.run_clock(counts_as_walltime);
         let phase = match start::spawn_first_child(spec, &owner, is_reused) {
-            Ok((child, progress)) => Phase::Starting { child, progress },
+            Ok((child, progress)) => Phase::Starting { child, progress, counts_as_walltime },
             Err(error) => Phase::Terminating(Termination::new(Script::Ended(start::failure(spec, &error)), began)),
         };
         Self {
@@ -148,6 +145,7 @@ impl<'a> Shepherd<'a> {
         let Some(said) = self.phase.progress().and_then(|progress| progress.take(has_ended)) else { return };
         for progress in said {
             match progress {
+                Progress::OwnTime => {}
                 Progress::Begun(process) => self.reporter.report_start(process),
                 Progress::Tell(report) => self.reporter.tell(&report),
                 Progress::Failed(outcome) => self.phase.terminate(Instant::now() + DRAIN).cause = Some(outcome),
@@ -177,6 +175,12 @@ impl<'a> Shepherd<'a> {
 
     /// Applies the limits and the order to stop. Returns when to look again.
     fn enforce(&mut self) -> Instant {
+        if let Phase::Starting { progress, counts_as_walltime: counts @ false, .. } = &mut self.phase
+            && (progress.has_said_own_time() || self.began.elapsed() > LONGEST_FREE_START)
+        {
+            *counts = true;
+            self.meter.run_clock(!self.is_suspended);
+        }
         if Instant::now() >= self.next_sample {
             self.sample();
         }

@@ -72,6 +72,14 @@ fn not_started(error: impl Into<anyhow::Error>) -> Outcome {
     Outcome::NotStarted(format!("{:#}", error.into()))
 }
 
+/// Whether the start has parts that are not the job's time.
+pub fn has_prelude(spec: &Spec) -> bool {
+    !spec.launch.stage_in.is_empty()
+        || spec.launch.resumes.is_some()
+        || !spec.hooks.is_empty()
+        || spec.site.script("prologue").is_some()
+}
+
 pub fn spawn_first_child(spec: &Spec, owner: &Owner, is_folder_reused: bool) -> anyhow::Result<(Pid, ProgressReader)> {
     let has_terminal = spec.launch.is_interactive && spec.launch.is_first_node();
     let terminal = if has_terminal { Some(tasks::bind_socket(spec, 0)?) } else { None };
@@ -144,6 +152,10 @@ fn become_script(job: &InJob, admission: Admission, shepherd: &mut PipeWriter) -
     job_folder::fill(spec)
         .with_context(|| format!("cannot fill the job's folder {}", spec.scratch.display()))
         .map_err(|error| failure(spec, &error))?;
+    // A prologue of the job's own can leave processes that run on while files are staged.
+    if has_prelude(spec) && (spec.launch.prologue.is_some() || spec.launch.stage_in.is_empty()) {
+        frame::write(shepherd, &Progress::OwnTime).map_err(not_started)?;
+    }
     let verdict = verdict.and_then(|()| prologues.run_prologues(job, &mut site.written));
     drop(prologues);
     let mut process = Process { session, folder: environment.folder.to_string_lossy().into(), ..Process::default() };

@@ -93,7 +93,11 @@ pub fn start_limited(command: &mut Command, limits: Limits) {
             }
         }
         if let Some(nice) = limits.nice {
-            rustix::process::setpriority_process(None, nice)?;
+            // This runs as the owner, so a job gets no higher priority than its owner could take.
+            match rustix::process::setpriority_process(None, nice) {
+                Ok(()) | Err(rustix::io::Errno::ACCESS) => {}
+                Err(error) => return Err(error.into()),
+            }
         }
         Ok(())
     };

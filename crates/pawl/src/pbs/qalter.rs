@@ -28,7 +28,9 @@ pub fn run(call: &mut Call) -> CommandResult {
     for edit in edits.iter_mut().filter(|edit| edit.resource.is_some() && edit.value.is_empty()) {
         edit.operation = Operation::Unset;
     }
-    reader.warnings.iter().for_each(|warning| advise(&format!("qalter: {warning}")));
+    for warning in &reader.warnings {
+        advise(&format!("qalter: {warning}"));
+    }
     let jobs = call.operands(1)?;
     // The cap belongs to the whole array, whichever of its elements the other changes are for.
     let cap: Vec<Edit> = edits.extract_if(.., |edit| chosen.is_some() && edit.attribute == "max_run_subjobs").collect();

@@ -40,10 +40,19 @@ The core still checks what a hook lets through.
   [159]
   $ anna qalter -l walltime=60 $held; job_attr $held Account_Name; drop guard
   altered
-  $ hook short resvsub <<<'e.resv.reserve_duration > 600 and e.reject("ten minutes at most"); e.resv.Reserve_Name = "vetted"'
-  $ anna pbs_rsub -R 209901010000 -D 700; anna pbs_rsub -R 209901010000 -D 60 >/dev/null; pbs_rstat -f | grep Reserve_Name; drop short
+  $ hook short resvsub,modifyresv <<<'e.resv.reserve_duration > 600 and e.reject("ten minutes at most"); e.resv.Reserve_Name = "vetted"'
+  $ anna pbs_rsub -R 209901010000 -D 700; anna pbs_rsub -R 209901010000 -D 60 >/dev/null; pbs_rstat -f | grep Reserve_Name
   pbs_rsub: ten minutes at most
   Reserve_Name = vetted
+  $ resv=$(pbs_rstat -B | cut -d' ' -f3); anna pbs_ralter -D 700 $resv; anna pbs_ralter -D 120 $resv >/dev/null; pbs_rstat -f | grep _duration
+  pbs_ralter: ten minutes at most* (glob)
+  reserve_duration = 120
+  $ long=$(submit -h -l walltime=700 true); anna pbs_rsub --job $long; qdel $long; drop short
+  pbs_rsub: ten minutes at most
+  $ hook double modifyresv <<<'e.resv.reserve_duration = 2 * e.resv_o.reserve_duration; e.resv.Reserve_Name = str(e.resv_o.Resource_List["ncpus"])'
+  $ anna pbs_ralter -N other $resv >/dev/null; pbs_rstat -f | grep -E 'Reserve_Name|_duration'; drop double
+  Reserve_Name = 1
+  reserve_duration = 240
   $ hook gate runjob <<<'os.path.exists("/srv/open") or e.reject("closed on " + e.job.exec_vnode.chunks[0].vnode_name)'
   $ gated=$(submit true); eventually says closed job_attr $gated comment; job_attr $gated comment
   Not Running: PBS Error: closed on box

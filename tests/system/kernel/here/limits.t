@@ -27,6 +27,10 @@ The script, its tasks, and its own prologue and epilogue have the same user, uma
   anna 0027 8192 50 3 confined
   anna 0027 8192 50 3 confined
 
+A job that asks for a higher priority than its owner may take runs without it.
+
+  $ [ "$(job -l nice=-20 nice)" = "$(nice)" ]
+
 The node writes the node file, in the order of the chunks, however many ranks there are.
 
   $ job -l select=1:host=box:mpiprocs=2+1:host=other+1:host=box:mpiprocs=60000 'uniq -c $PBS_NODEFILE'

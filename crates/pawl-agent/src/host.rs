@@ -2,4 +2,5 @@
 
 pub mod gpus;
 pub mod machine;
+pub mod machine_id;
 pub mod topology;

@@ -20,15 +20,17 @@ pub use settings::{Neighbours, Settings};
 use anyhow::Context;
 use config::Config;
 use host::machine::Machine;
+use net::dial::Trusted;
 use pawl_host::daemon::{self, Lock};
 use pawl_host::home::make_folder;
 use pawl_host::log::Log;
 use pawl_model::Name;
 use pawl_model::node::{Head, Key};
 use pawl_wire::agent::HEARTBEAT;
+use pawl_wire::keys::ServerCode;
 use state::heads::Heads;
 use state::identity::Identity;
-use state::{Agent, Handle};
+use state::{Agent, Event, Handle};
 use std::collections::HashMap;
 use std::sync::Arc;
 use tokio::signal::unix::{SignalKind, signal};
@@ -39,7 +41,7 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()
 }
 
-/// Asks the server to take this host in. The inner error says that it waits for approval.
+/// Asks the server to take this host in. The inner error says what it waits for.
 pub fn join(
     settings: &Settings,
     token: Option<(Key, String)>,
@@ -50,12 +52,21 @@ pub fn join(
     let servers = heads.every_address(&settings.servers);
     let mut own = Identity::load(&folder)?;
     let runtime = runtime()?;
-    let name = runtime.block_on(net::server::apply(&mut own, &folder, servers, &settings.name, token));
+    let joined = runtime.block_on(net::enrolment::apply(&mut own, settings, servers, token));
     // A name server that does not answer must not hold this up.
     runtime.shutdown_background();
-    let name = name?;
+    let joined = joined?;
     heads.store(&folder)?;
-    Ok(name.ok_or_else(|| net::server::awaiting_approval(&settings.name, own.key())))
+    Ok(joined)
+}
+
+/// The code of the server that answers at this host's addresses for one. Nothing is sent to it.
+pub fn code_of_server(settings: &Settings) -> anyhow::Result<ServerCode> {
+    let own = Identity::load(&settings.folder())?;
+    let runtime = runtime()?;
+    let dialled = runtime.block_on(net::dial::dial_remote(settings.servers.clone(), &own, Trusted::Any, false));
+    runtime.shutdown_background();
+    Ok(ServerCode::of(dialled?.authority))
 }
 
 /// Runs until SIGTERM or SIGINT, which leave the jobs running, or SIGUSR1, which ends them first.
@@ -70,8 +81,14 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     }
     let _lock = Lock::take(&folder.lock())?;
     let (events, mut inbox) = unbounded_channel();
+    let for_clock = events.clone();
+    pawl_host::clock::keep_steady(folder.last_time(), move |news| {
+        let _ = for_clock.send(Event::Call(Box::new(move |agent| agent.log_node(&news))));
+    });
     let mut agent = Agent {
         machine: Machine::detect(&settings)?,
+        machine_id: host::machine_id::detect(&folder).context("cannot identify this machine")?,
+        refusal: None,
         periodic: Default::default(),
         heads: if settings.servers.is_empty() { Heads::default() } else { Heads::load(&folder) },
         identity: Identity::load(&folder)?,
@@ -103,6 +120,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut reload = signal(SignalKind::hangup())?;
+        agent.set_refusal(None);
         agent.read_config();
         agent.recover_all()?;
         agent.listen()?;

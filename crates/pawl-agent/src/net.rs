@@ -1,5 +1,7 @@
 //! Connections: to the server, to other agents, and from the commands of this host.
 
+pub mod dial;
+pub mod enrolment;
 pub mod peer;
 pub mod route;
 pub mod server;

@@ -16,6 +16,7 @@ use pawl_model::Name;
 use pawl_model::fault::Fault;
 use pawl_model::job::RunId;
 use pawl_model::message::Report;
+use pawl_model::node::MachineId;
 use pawl_model::site::Hook;
 use pawl_wire::Welcome;
 use pawl_wire::agent::{Answer, CallError, Question, ToAgent, ToServer};
@@ -64,6 +65,9 @@ pub struct Agent {
     pub is_leaving: bool,
     pub is_announced: bool,
     pub last_connect_error: String,
+    pub machine_id: MachineId,
+    /// Set while the server takes another machine for this host.
+    pub refusal: Option<Fault>,
 }
 
 /// How the tasks that serve connections reach the agent's state.
@@ -152,6 +156,16 @@ impl Agent {
             self.answers.retain(|question, _| matches!(question, Question::Route(_) | Question::Holder(_)));
         }
         self.answers.insert(question, answer);
+    }
+
+    /// The file is for `pawl up`, which has started this agent.
+    pub fn set_refusal(&mut self, refusal: Option<Fault>) {
+        let _ = match &refusal {
+            Some(_) if self.refusal == refusal => Ok(()),
+            Some(fault) => std::fs::write(self.folder.refusal(), &fault.hint),
+            None => std::fs::remove_file(self.folder.refusal()),
+        };
+        self.refusal = refusal;
     }
 
     /// An agent in the server's home has only one way to a server, and the lock on the home.

@@ -5,6 +5,7 @@ mod attempts;
 mod checkpoints;
 mod dependencies;
 mod ending;
+mod forced_rerun;
 mod routing;
 mod runjob;
 mod sisters;

@@ -19,23 +19,26 @@ mod job_commands;
 mod reports;
 mod reservations;
 
+mod clock_steps;
 mod scheduling;
 
 mod queries;
 mod self_check;
 
 pub use job_commands::{check_action, check_submission};
+pub use pawl_sched::LocalZone;
 pub use queries::{Reader, ReaderCache};
 pub use receipts::{Receipts, StoredReceipts};
 pub use state::{Cluster, Effect, History, Now, Output};
 
 use jobs::Jobs;
+use membership::Claims;
 use nodes::Agents;
 use pawl_model::attribute::Edit;
 use pawl_model::fault::Fault;
 use pawl_model::job::{Job, Pool, RunId};
 use pawl_model::message::{Caller, Change, Command, Reply, Report, Saved, Token};
-use pawl_model::node::{Applicant, Key};
+use pawl_model::node::{Applicant, Key, MachineId};
 use pawl_model::site::{Queue, Server};
 use pawl_model::{Dialect, Name};
 use scheduling::Timers;
@@ -56,6 +59,12 @@ pub enum Input {
     Application(Applicant, Option<Key>),
     /// From the agent beside a server, which has proven that it can read the database.
     HeadApplication(Applicant),
+    /// An agent that has proven this host's key asks to connect from this machine.
+    Claim {
+        host: Name,
+        machine: MachineId,
+        address: std::net::IpAddr,
+    },
     /// No repeat of this user's command can come any more.
     Heard(Name, Token),
     /// What the `runjob` hooks changed, and why they refuse the start if they do.
@@ -92,6 +101,9 @@ pub struct Core {
     agents: Agents,
     pass: PassState,
     timers: Timers,
+    claims: Claims,
+    /// The time of the last input, or of the start.
+    last_time: Now,
     is_just_started: bool,
 }
 
@@ -119,6 +131,8 @@ impl Core {
             agents,
             pass: PassState::needed(),
             timers: Timers::default(),
+            claims: Claims::default(),
+            last_time: now,
             is_just_started: true,
         }
     }
@@ -134,6 +148,11 @@ impl Core {
         self.receipts = receipts;
     }
 
+    /// The zone of dedicated time and prime time. It is UTC until this is called.
+    pub fn set_time_zone(&mut self, zone: LocalZone) {
+        self.cluster.zone = zone;
+    }
+
     /// Cloning this is cheap, and gives readers a snapshot.
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
@@ -144,10 +163,11 @@ impl Core {
         self.receipts.reply(caller, token, &self.cluster.server.name).is_some()
     }
 
-    /// Applies one input. Only a command or an application has a reply. Jobs start in [`Self::advance`].
+    /// Applies one input. Only a command, an application or a claim has a reply. Jobs start in [`Self::advance`].
     pub fn handle(&mut self, input: Input, history: &dyn History, now: Now, out: &mut Output) -> Option<Reply> {
         let Self { cluster, receipts, pool, agents, pass, .. } = self;
         let mut jobs = Jobs::new(Transaction::new(cluster, pass, now, out), history, pool);
+        clock_steps::follow(&mut jobs, std::mem::replace(&mut self.last_time, now));
         if std::mem::take(&mut self.is_just_started) {
             resume_after_start(&mut jobs);
         }
@@ -161,7 +181,13 @@ impl Core {
                 });
             }
             Input::Report(node, report) => reports::on_report(&mut jobs, agents, &node, report),
-            Input::Disconnected(node) => reports::on_disconnected(&mut jobs, agents, &node),
+            Input::Disconnected(node) => {
+                self.claims.on_disconnected(&node, now.uptime);
+                reports::on_disconnected(&mut jobs, agents, &node);
+            }
+            Input::Claim { host, machine, address } => {
+                reply = Some(self.claims.judge(&mut jobs.tx, &host, machine, address).unwrap_or_else(Reply::Refused));
+            }
             Input::AgentRefused { node, why } => reports::on_agent_refused(&mut jobs.tx, agents, &node, why),
             Input::Heard(user, token) => receipts.forget(&user, token),
             Input::RunjobAnswer { run, edits, refusal } => jobs.on_runjob_answer(run, &edits, refusal),
@@ -181,6 +207,7 @@ impl Core {
     pub fn advance(&mut self, history: &dyn History, now: Now, out: &mut Output) -> u64 {
         let Self { cluster, receipts, pool, agents, pass, timers, .. } = self;
         let mut jobs = Jobs::new(Transaction::new(cluster, pass, now, out), history, pool);
+        clock_steps::follow(&mut jobs, std::mem::replace(&mut self.last_time, now));
         if std::mem::take(&mut self.is_just_started) {
             resume_after_start(&mut jobs);
         }
@@ -191,6 +218,7 @@ impl Core {
 }
 
 fn resume_after_start(jobs: &mut Jobs) {
+    usage::skip_unproven_time(&mut jobs.tx);
     jobs.ask_runjob_hooks_again();
     usage::recount_rates(&mut jobs.tx);
     site::report_ignored_settings(&mut jobs.tx);

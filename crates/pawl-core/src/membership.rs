@@ -1,5 +1,9 @@
 //! Which hosts belong to the cluster, and how one comes to.
 
+mod claims;
+
+pub(crate) use claims::Claims;
+
 use crate::state::{Cluster, Transaction};
 use pawl_model::attribute::NodeKey;
 use pawl_model::fault::{Cause, Fault};
@@ -34,7 +38,8 @@ fn put_peer(tx: &mut Transaction, peer: Peer) {
 pub(crate) fn on_contact(tx: &mut Transaction, name: &Name, is_local: bool, contact: Contact) -> Option<Peer> {
     let known = tx.cluster.peers.get(name).filter(|peer| peer.contact.key == contact.key);
     let (roles, is_head) = if is_local { (Roles::ALL, false) } else { (known?.roles, known?.is_head) };
-    let peer = Peer { name: name.clone(), roles, is_local, is_head, contact, is_connected: true };
+    let machines = known.and_then(|peer| peer.machines.clone());
+    let peer = Peer { name: name.clone(), roles, is_local, is_head, contact, is_connected: true, machines };
     put_peer(tx, peer.clone());
     Some(peer)
 }
@@ -125,13 +130,14 @@ fn add_peer(tx: &mut Transaction, applicant: &Applicant, roles: Roles, is_head: 
     let same = tx.cluster.peers.get(name).filter(|old| old.contact.key == *key);
     let (contact, is_connected) = same
         .map_or((Contact { key: *key, ..Contact::default() }, false), |old| (old.contact.clone(), old.is_connected));
+    let machines = same.and_then(|old| old.machines.clone());
     tx.cluster.applicants.remove(key);
-    put_peer(tx, Peer { name: name.clone(), roles, is_local: false, is_head, contact, is_connected });
+    put_peer(tx, Peer { name: name.clone(), roles, is_local: false, is_head, contact, is_connected, machines });
     tx.emit(Subject::Host(name.clone(), HostEvent::Joined(applicant.clone(), roles)));
 }
 
 fn keep_invitations(tx: &mut Transaction, keeps: impl Fn(&Invitation) -> bool, new: Option<Invitation>) {
-    let open = tx.cluster.invitations.iter().filter(|open| tx.now.unix < open.expires && keeps(open));
+    let open = tx.cluster.invitations.iter().filter(|open| tx.now.proven() < open.expires && keeps(open));
     tx.cluster.invitations = Arc::new(open.cloned().chain(new).collect());
     tx.store(Change::Invitations(tx.cluster.invitations.clone()));
 }

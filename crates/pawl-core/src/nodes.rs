@@ -76,6 +76,8 @@ pub(crate) fn lose_agent(tx: &mut Transaction, name: &Name, reachability: Reacha
     node.state.reachability = reachability;
     node.state.changed = tx.now.unix;
     index(tx, node);
+    // Reservations, and the top jobs, must look elsewhere.
+    tx.request_pass();
 }
 
 /// Gives a node a reason, in its own agent's name, or with None takes that of this cause away.

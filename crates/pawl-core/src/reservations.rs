@@ -3,11 +3,12 @@
 mod alter;
 mod create;
 mod placement;
+mod relocation;
 mod timeline;
 
 pub(crate) use alter::alter;
 pub(crate) use create::create;
-pub(crate) use timeline::{advance, delete, next_event};
+pub(crate) use timeline::{advance, delete, move_idle_times, next_event};
 
 use crate::admission::check_protected_resources;
 use crate::state::{Cluster, Transaction};

@@ -36,7 +36,7 @@ impl Timers {
             cut_stretched_pauses(jobs);
             // Even with no history, a command that waits for a job must be able to read its end.
             let kept = (jobs.cluster().history_seconds() as Time).max(RECEIPT_SECONDS);
-            jobs.tx.store(Change::ExpireHistory(jobs.now() - kept));
+            jobs.tx.store(Change::ExpireHistory(jobs.tx.now.proven() - kept));
         }
         self.next_expiry - uptime
     }
@@ -59,6 +59,7 @@ fn cut_stretched_pauses(jobs: &mut Jobs) {
 pub(crate) fn advance(jobs: &mut Jobs) -> u64 {
     let now = jobs.now();
     let cleaning = jobs.end_overdue_cleanups();
+    let reruns = jobs.finish_forced_reruns();
     release_deferred(jobs);
     reservations::advance(jobs);
     let routing = jobs.route_waiting_jobs();
@@ -77,7 +78,7 @@ pub(crate) fn advance(jobs: &mut Jobs) -> u64 {
         return 0;
     }
     let deferred = jobs.cluster().indexes.deferred.get_min().map(|(time, _)| *time);
-    let moments = [deferred, routing, cleaning, jobs.tx.pass.due, reservations::next_event(jobs.cluster())];
+    let moments = [deferred, routing, cleaning, reruns, jobs.tx.pass.due, reservations::next_event(&jobs.tx)];
     moments.into_iter().flatten().min().map_or(u64::MAX, |moment| moment.saturating_sub(now).max(0) as u64)
 }
 
@@ -114,6 +115,9 @@ fn start_jobs(jobs: &mut Jobs) {
             if started == STARTS_PER_PASS {
                 return jobs.tx.request_pass();
             }
+        }
+        if started > 0 && pass.has_blocked_top_job(&jobs.cluster().view(now)) {
+            jobs.tx.request_pass();
         }
         review = pass.review(&jobs.cluster().view(now));
     }

@@ -10,4 +10,4 @@ pub use cluster::Cluster;
 pub use lookup::History;
 pub(crate) use lookup::require_name;
 pub use transaction::{Effect, Now, Output};
-pub(crate) use transaction::{PassState, Transaction};
+pub(crate) use transaction::{PassState, RECONNECTION_SECONDS, Transaction};

@@ -1,13 +1,13 @@
 //! Keeping count of fair share usage, and of how long each user's jobs run.
 
 use crate::state::{Transaction, require_name};
-use pawl_model::Name;
 use pawl_model::access::Rank;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, Payer};
 use pawl_model::message::{Caller, Change, Reply};
 use pawl_model::site::{Balance, PastRun};
 use pawl_model::value::Entity;
+use pawl_model::{Name, Time};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -66,6 +66,24 @@ pub(crate) fn recount_rates(tx: &mut Transaction) {
         if old.rate != rate {
             put_balance(tx, &payer, Balance { rate, ..old });
         }
+    }
+}
+
+/// After a step of the clock, which neither adds usage nor decays any.
+pub(crate) fn move_times(tx: &mut Transaction, moved: impl Fn(Time) -> Time) {
+    for (payer, old) in tx.cluster.usage_history.balances.clone().iter() {
+        put_balance(tx, payer, Balance { at: moved(old.at), ..*old });
+    }
+}
+
+/// At a start long after the server last ran. The time between may never have passed, and is treated as a step.
+pub(crate) fn skip_unproven_time(tx: &mut Transaction) {
+    if tx.now.unproven == 0 {
+        return;
+    }
+    for (payer, old) in tx.cluster.usage_history.balances.clone().iter() {
+        let usage = old.usage_at(tx.now.proven(), tx.cluster.policy.decay);
+        put_balance(tx, payer, Balance { usage, at: tx.now.unix, rate: old.rate });
     }
 }
 

@@ -71,6 +71,16 @@ impl Home {
         self.private().join("witness.json")
     }
 
+    /// When the server last ran, by which a clock that is wrong at its start is noticed.
+    pub fn last_time(&self) -> PathBuf {
+        self.private().join("last_time")
+    }
+
+    /// The code of the one server that this host may join without a token.
+    pub fn confirmed_server(&self) -> PathBuf {
+        self.0.join("confirmed_server")
+    }
+
     /// Exists from the start of a cluster until it is stopped on purpose.
     pub fn socket(&self) -> PathBuf {
         self.0.join("socket")
@@ -149,6 +159,16 @@ impl NodeHome {
 
     pub fn known_heads(&self) -> PathBuf {
         self.private().join("heads")
+    }
+
+    /// When the agent last ran.
+    pub fn last_time(&self) -> PathBuf {
+        self.private().join("last_time")
+    }
+
+    /// Why the server refuses this machine, for as long as it does.
+    pub fn refusal(&self) -> PathBuf {
+        self.private().join("refusal")
     }
 
     pub fn images(&self) -> PathBuf {

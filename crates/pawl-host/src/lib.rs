@@ -1,6 +1,7 @@
 //! What every Pawl process needs of its machine: the home folder, locks, logs and accounts.
 
 pub mod account;
+pub mod clock;
 pub mod daemon;
 pub mod home;
 pub mod legacy;
@@ -22,7 +23,7 @@ use pawl_model::Time;
 pub const SAFE_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 pub fn now() -> Time {
-    jiff::Timestamp::now().as_second()
+    clock::read().unix
 }
 
 /// This machine's name up to the first dot.

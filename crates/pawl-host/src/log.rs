@@ -90,7 +90,7 @@ impl Log {
         let file = match &mut self.open {
             Some((day, file)) if *day == moment.date() => file,
             open => {
-                remove_old(&self.folder, moment.date(), self.retention.keep_days);
+                remove_old(&self.folder, local(time - crate::clock::read().unproven).date(), self.retention.keep_days);
                 &mut open.insert((moment.date(), File::options().append(true).create(true).open(&path)?)).1
             }
         };

@@ -7,6 +7,7 @@
 pub mod access;
 pub mod attribute;
 pub mod bounds;
+pub mod clock;
 pub mod fault;
 pub mod id;
 pub mod index_set;

@@ -6,7 +6,10 @@ mod state;
 mod tenant;
 
 pub use confinement::{Allowed, Confinement, DEFAULT_CGROUPS_CONFIG, DeviceRule};
-pub use peer::{Applicant, Contact, Head, Invitation, Key, Membership, MembershipChange, Peer, Roles, choose_peer};
+pub use peer::{
+    Applicant, Contact, Head, Invitation, Key, MachineId, Machines, Membership, MembershipChange, Peer, Roles,
+    choose_peer,
+};
 pub use state::{NodeState, Reachability, Reason, Unavailability};
 pub use tenant::Tenant;
 

@@ -125,12 +125,7 @@ impl JobRequest<'_> {
             .values()
             .flat_map(|held| &held.occurrences)
             .map(|occurrence| (occurrence.start, occurrence.end));
-        let changes = view
-            .policy
-            .calendar
-            .changes(view.now + view.utc_offset)
-            .into_iter()
-            .map(|moment| (moment - view.utc_offset, moment - view.utc_offset));
+        let changes = view.policy.calendar.changes(view.now, view.zone).into_iter().map(|moment| (moment, moment));
         let periods = booked.chain(changes).chain(self.backfill.all.iter().map(|ahead| (ahead.start, ahead.end)));
         let edges = periods.flat_map(|(start, end)| [start - length.unwrap_or(0) as Time + 1, end]);
         let mut edges: Vec<Time> =

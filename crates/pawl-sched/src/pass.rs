@@ -10,6 +10,7 @@ mod quick_check;
 pub use preview::PassPreview;
 
 use crate::job::least_walltime;
+use crate::limits::running_breach;
 use crate::placement::{BackfillReservations, JobRequest, SOME_DAY, Search, Start};
 use crate::policy::{PreemptMethod, Victims};
 use crate::priority::{Prediction, Ranker};
@@ -152,6 +153,12 @@ impl Pass {
             || !self.unreservable.is_empty()
             || self.backfill.all.iter().any(|reservation| reservation.start >= SOME_DAY);
         self.backfill.starts().chain(is_unsettled.then_some(view.now + REVIEW)).min()
+    }
+
+    /// Whether later starts have brought a top job up against a limit, so that its nodes are reserved in vain.
+    pub fn has_blocked_top_job(&self, view: &View) -> bool {
+        let mut top_jobs = self.backfill.all.iter().filter_map(|reservation| view.jobs.get(&reservation.job));
+        top_jobs.any(|job| running_breach(view, job).is_some())
     }
 
     /// The caller applies each decision before it asks for the next.

@@ -3,6 +3,7 @@
 mod calendar;
 mod preemption;
 
+pub use calendar::LocalZone;
 pub use preemption::PreemptMethod;
 pub(crate) use preemption::{PreemptRole, Victims};
 

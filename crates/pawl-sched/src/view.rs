@@ -1,7 +1,7 @@
 //! What the scheduler sees of the cluster at one moment.
 
 use crate::index::{EligibleJobs, Hosts, UsageCounts};
-use crate::policy::{Policy, PreemptRole};
+use crate::policy::{LocalZone, Policy, PreemptRole};
 use imbl::OrdMap;
 use pawl_model::attribute::{AttributeKey, QosKey, ReservationKey, key};
 use pawl_model::id::JobId;
@@ -31,13 +31,12 @@ pub struct View<'a> {
     pub eligible: &'a EligibleJobs,
     pub usage_history: &'a UsageHistory,
     pub now: Time,
-    /// Seconds that the server's local time is ahead of UTC.
-    pub utc_offset: Time,
+    pub zone: &'a LocalZone,
 }
 
 impl View<'_> {
     pub fn next_calendar_change(&self) -> Option<Time> {
-        self.policy.calendar.changes(self.now + self.utc_offset).first().map(|moment| moment - self.utc_offset)
+        self.policy.calendar.changes(self.now, self.zone).first().copied()
     }
 
     /// Whether room for this demand may depend on whose it is.

@@ -6,7 +6,7 @@ pub mod mailer;
 use crate::database::history::Overlay;
 use crate::engine::committer::{Batch, Work};
 use crate::launch::dispatch::{AgentLink, Delivery, Outgoing};
-use pawl_core::{Core, Effect, Input, Now, Output};
+use pawl_core::{Core, Effect, Input, LocalZone, Now, Output};
 use pawl_dialect::accounting;
 use pawl_host::home::Home;
 use pawl_model::Name;
@@ -29,7 +29,7 @@ pub type Acknowledged = Arc<Mutex<Vec<(Name, Token)>>>;
 
 pub enum Message {
     Command(Caller, Token, Command, oneshot::Sender<Reply>),
-    /// A host asks to join.
+    /// A host asks to join, or its agent to connect.
     Application(Input, oneshot::Sender<Reply>),
     Report(AgentLink, Report),
     /// Whether a command with this token has been carried out.
@@ -49,12 +49,7 @@ impl Clock {
     }
 
     pub fn now(self) -> Now {
-        let unix = pawl_host::now();
-        Now {
-            unix,
-            uptime: self.0.elapsed().as_secs(),
-            utc_offset: pawl_host::log::local(unix).offset().seconds().into(),
-        }
+        Now::new(pawl_host::clock::read(), self.0.elapsed().as_secs())
     }
 }
 
@@ -98,6 +93,7 @@ impl Engine {
         loop {
             let mut out = Output::default();
             let now = self.clock.now();
+            self.core.set_time_zone(LocalZone(jiff::tz::TimeZone::system()));
             for (user, token) in std::mem::take(&mut *self.acknowledged.lock().unwrap_or_else(PoisonError::into_inner))
             {
                 self.core.handle(Input::Heard(user, token), &self.history, now, &mut out);
@@ -113,7 +109,7 @@ impl Engine {
             let batch = Batch { number: self.history.close_batch(), ..std::mem::take(&mut self.batch) };
             // If the committer is gone, it has already said why, and a `Stop` is on its way here.
             let _ = self.committer.send(Work::Batch(Box::new(batch), Box::new(self.core.cluster().clone())));
-            let first = match inbox.recv_timeout(until_whole_second(pause)) {
+            let first = match self.await_message(inbox, now, pause) {
                 Ok(message) => Some(message),
                 Err(RecvTimeoutError::Timeout) => None,
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
@@ -154,6 +150,22 @@ impl Engine {
                 }
             }
         }
+    }
+
+    /// Waits for up to `pause` seconds. The core reckoned them at `then`, so a step of the clock ends the wait.
+    fn await_message(&self, inbox: &Receiver<Message>, then: Now, pause: u64) -> Result<Message, RecvTimeoutError> {
+        for _ in 1..pause {
+            match inbox.recv_timeout(until_whole_second(1)) {
+                Err(RecvTimeoutError::Timeout) => {}
+                received => return received,
+            }
+            let now = self.clock.now();
+            let has_stepped = now.stepped != then.stepped || now.unproven != then.unproven;
+            if has_stepped || now.unix.abs_diff(then.unix) >= pause {
+                return Err(RecvTimeoutError::Timeout);
+            }
+        }
+        inbox.recv_timeout(until_whole_second(pause.min(1)))
     }
 
     fn refuse_if_disk_is_full(&mut self, caller: &Caller, token: Token, command: &Command) -> Option<Fault> {
@@ -201,6 +213,5 @@ impl Engine {
 
 /// The core counts in whole seconds, so a wait ends just as the clock reaches one.
 fn until_whole_second(seconds: u64) -> Duration {
-    let past = Duration::from_nanos(jiff::Timestamp::now().subsec_nanosecond().unsigned_abs().into());
-    Duration::from_secs(seconds).saturating_sub(past)
+    Duration::from_secs(seconds).saturating_sub(pawl_host::clock::part_of_second())
 }

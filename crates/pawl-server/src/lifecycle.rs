@@ -42,6 +42,8 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     daemon::detach()?;
     daemon::allow_many_files()?;
     let _lock = lock_home(&settings.home)?;
+    let mut log = settings.log();
+    pawl_host::clock::keep_steady(settings.home.last_time(), move |news| log.write("Svr", "clock", &news));
     let is_signalled = Arc::default();
     for signal in [signal_hook::consts::SIGTERM, signal_hook::consts::SIGINT] {
         signal_hook::flag::register(signal, Arc::clone(&is_signalled))?;

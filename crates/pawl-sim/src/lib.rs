@@ -5,6 +5,7 @@ pub mod metrics;
 mod replay;
 pub mod swf;
 
+pub use pawl_core::LocalZone;
 pub use replay::{Replayed, Simulator};
 
 use pawl_model::access::Identity;

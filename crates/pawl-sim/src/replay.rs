@@ -1,7 +1,7 @@
 //! The core, driven by simulated nodes.
 
 use crate::WorkloadJob;
-use pawl_core::{Core, Effect, History, InitialState, Input, Now, Output};
+use pawl_core::{Core, Effect, History, InitialState, Input, LocalZone, Now, Output};
 use pawl_model::attribute::{Edit, Object, Resource};
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
@@ -130,7 +130,7 @@ impl SimulatedNodes<'_> {
 
 impl Simulator {
     /// With the settings, queues, resources and nodes that are given, or else those of a new home.
-    pub fn new(mut saved: Saved, utc_offset: Time) -> Self {
+    pub fn new(mut saved: Saved, zone: LocalZone) -> Self {
         let known: Vec<_> = saved
             .nodes
             .iter()
@@ -140,7 +140,7 @@ impl Simulator {
         for node in &mut saved.nodes {
             node.state = Default::default();
         }
-        let now = Now { utc_offset, ..Now::default() };
+        let now = Now::default();
         let initial = InitialState { name: "model".into(), dialect: Dialect::OpenPbs, by_root: true };
         let mut simulator = Self {
             core: Core::new(saved, &initial, now, &mut Output::default()),
@@ -149,6 +149,7 @@ impl Simulator {
             nodes: 0,
             has_timers: true,
         };
+        simulator.core.set_time_zone(zone);
         for (name, facts) in known {
             simulator.connect(name, facts.unwrap_or_default());
         }

@@ -71,7 +71,7 @@ pub fn read(text: &str) -> Result<Log, String> {
 impl Log {
     /// One node with all the processors, whose scheduler runs only when a job arrives or ends.
     pub fn simulator(&self, policy: &str) -> Result<Simulator, String> {
-        let mut simulator = Simulator::new(Default::default(), 0);
+        let mut simulator = Simulator::new(Default::default(), Default::default());
         simulator.has_timers = false;
         simulator.add_node(None, [("ncpus", Value::count(self.processors))].into_iter().collect());
         simulator

@@ -1,6 +1,7 @@
 //! A store in memory, for tests on virtual time.
 
 use pawl_core::History;
+use pawl_model::Time;
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
@@ -12,6 +13,8 @@ use std::sync::Arc;
 pub struct Disk {
     saved: Saved,
     pub jobs: BTreeMap<JobId, Arc<Job>>,
+    /// The latest time before which the history was to be removed. It is kept all the same.
+    pub expired_before: Time,
 }
 
 impl History for Disk {
@@ -54,8 +57,14 @@ impl Disk {
             Change::Purge(id) => self.jobs.retain(|other, _| other.number != id.number),
             Change::Receipt(receipt) => saved.receipts.push(receipt),
             Change::ExpireReceipts(before) => saved.receipts.retain(|receipt| receipt.at >= before),
-            Change::Payload(..) | Change::ExpireHistory(_) => {}
+            Change::ExpireHistory(before) => self.expired_before = self.expired_before.max(before),
+            Change::Payload(..) => {}
         }
+    }
+
+    /// Of all payers, as each was last stored.
+    pub fn usage(&self) -> f64 {
+        self.saved.balances.iter().map(|(_, balance)| balance.usage).sum()
     }
 
     pub fn load(&self) -> Saved {

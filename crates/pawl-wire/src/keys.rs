@@ -108,6 +108,32 @@ fn sign(signer: &hmac::Key, message: &[u8]) -> Key {
     Key(hmac::sign(signer, message).as_ref().try_into().unwrap_or_default())
 }
 
+/// The short form of a cluster's key, which an admin compares and types. With 80 bits, no other key can be made to match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ServerCode(u128);
+
+impl ServerCode {
+    pub fn of(authority: Key) -> Self {
+        Self(digest(&authority.0).0[..10].iter().fold(0, |code, byte| code << 8 | u128::from(*byte)))
+    }
+}
+
+impl std::fmt::Display for ServerCode {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(&[64, 48, 32, 16, 0].map(|shift| format!("{:04x}", (self.0 >> shift) as u16)).join("-"))
+    }
+}
+
+impl std::str::FromStr for ServerCode {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let digits = text.trim().replace('-', "");
+        let code = u128::from_str_radix(&digits, 16).ok().filter(|_| digits.len() == 20);
+        code.map(Self).ok_or("expected five groups of four hexadecimal digits, as `pawl confirm` prints on the head")
+    }
+}
+
 /// What a ticket lets its holder do with one attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Purpose {

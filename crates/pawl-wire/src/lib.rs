@@ -37,7 +37,11 @@ pub enum Role {
     /// Requests and replies follow.
     Command,
     /// Reports and orders follow. Over a network, the agent's key names it and `node` does not.
-    Agent { node: Name },
+    Agent {
+        node: Name,
+        #[serde(default)]
+        machine: Option<pawl_model::node::MachineId>,
+    },
     /// An agent has authenticated a user of its host, whose requests follow.
     Relay(Identity),
     /// A host asks to join, or for a new certificate.

@@ -107,7 +107,8 @@ impl Proof {
             let own = ParsedCertificate::try_from(&self.chain[0])?;
             roots.add(root.clone())?;
             let algorithms = PROVIDER.signature_verification_algorithms.all;
-            rustls::client::verify_server_cert_signed_by_trust_anchor(&own, &roots, &[], UnixTime::now(), algorithms)?;
+            let now = UnixTime::since_unix_epoch(std::time::Duration::from_secs(pawl_host::now().max(0) as u64));
+            rustls::client::verify_server_cert_signed_by_trust_anchor(&own, &roots, &[], now, algorithms)?;
             rustls::client::verify_server_name(&own, &name(kind))
         };
         verify().map_err(|error| denied(&error.to_string()))

@@ -10,7 +10,7 @@ mod web;
 use crate::call::{Body, EntryPoint};
 use crate::home::daemons;
 use crate::home::layout::{Layout, NodeSpec};
-use admin::{database, doctor, hosts, import, install, join, pbs_mom, pbs_server, service, up};
+use admin::{confirm, database, doctor, hosts, import, install, join, pbs_mom, pbs_server, service, up};
 use anyhow::Context;
 use clap::{Args, Parser, Subcommand};
 use jobs::{check, history, logs, report, retry, run, shell, wait, why};
@@ -71,6 +71,13 @@ enum Verb {
     Token(hosts::Token),
     /// Approve a host that has asked to join without a token
     Approve(hosts::Approve),
+    /// Confirm the server of a host that joins without a token, by the code that the head prints
+    Confirm {
+        #[command(flatten)]
+        place: HomeOption,
+        #[command(flatten)]
+        options: confirm::Options,
+    },
     /// List the cluster's hosts, and those that wait for approval
     Hosts(hosts::Hosts),
     /// Check this host and its connection to the server, and say how to fix each fault
@@ -173,6 +180,7 @@ pub fn run() -> anyhow::Result<i32> {
         Verb::Join { place, options } => return join::run(&place.home()?, options),
         Verb::Token(options) => hosts::token(options)?,
         Verb::Approve(options) => hosts::approve(options)?,
+        Verb::Confirm { place, options } => confirm::run(&place.home()?, options)?,
         Verb::Hosts(options) => hosts::hosts(options)?,
         Verb::Doctor(options) => return doctor::run(options),
         Verb::Server(place) => {

@@ -30,7 +30,19 @@ Each way to name the server leads to an agent that waits, and both sides say so.
   $ on n2 qstat
   qstat: cannot connect to server head (errno=15010)
   [255]
-  $ for node in alpha n2 n3; do on head pawl approve $node; wait_node $node free; done
+
+A server's approval is not enough, since any server could give it. The host must be told the server's code.
+
+  $ for node in alpha n2 n3; do on head pawl approve $node; done; CONFIRM=$(on head pawl confirm); echo $CONFIRM
+  pawl confirm ([0-9a-f]{4}-){4}[0-9a-f]{4} (re)
+  $ logged() { eventually on n2 sh -c "grep -q '$1' /var/spool/pawl/nodes/n2/mom_logs/2*"; }
+  $ logged "this host waits until you run .* has the code ${CONFIRM##* }"
+  $ on n2 pawl confirm 0000-0000-0000-0000-0000
+  pawl: the server that answers has another code, so this host will not join it; check the code and the server's name
+  [1]
+  $ logged 'its code is not 0000-'; on head pawl hosts | awk '/^n2/ { print $3 }'; on n2 find /var/spool/pawl -name host.certificate
+  away
+  $ for host in n1 n2 n3; do on $host $CONFIRM; done; for node in alpha n2 n3; do wait_node $node free; done
   $ on anna@head pawl run -l nodes=alpha -- sh -c 'hostname; cat $PBS_NODEFILE'; on n1 find /var/spool/pbs -type f
   n1
   alpha

@@ -30,6 +30,13 @@ fn remove(record: &Path) {
     let _ = std::fs::remove_file(record);
 }
 
+/// In a copy of a home, a record names the processes and folders of the agent that has the original.
+fn is_copy(record: &Path, spec: &Spec) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let file = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+    file(&spec.record).is_some_and(|original| file(record).is_some_and(|own| own != original))
+}
+
 impl Agent {
     pub(crate) fn record_path(&self, id: RunId) -> PathBuf {
         self.folder.runs().join(format!("{}-{}.run", id.job, id.attempt))
@@ -133,7 +140,7 @@ impl Agent {
             if path.extension().is_some_and(|extension| extension == "run") {
                 let record = RunRecord::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
                 // After a power cut, a record that Pawl 0.1 reused may hold an earlier attempt again.
-                match record.spec.filter(|spec| self.record_path(spec.launch.run) == path) {
+                match record.spec.filter(|spec| self.record_path(spec.launch.run) == path && !is_copy(&path, spec)) {
                     Some(Spec { launch, cgroup, .. }) => {
                         let mut attempt = Run::of(&launch, &self.machine, cgroup);
                         attempt.process = record.process;

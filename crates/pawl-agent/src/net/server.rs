@@ -1,54 +1,21 @@
 //! The connection to the server, made again whenever it breaks.
 
-use crate::state::identity::Identity;
+use crate::net::dial::{RETRY_PAUSE, Trusted, dial_remote};
+use crate::net::enrolment;
 use crate::state::{Event, Handle};
 use crate::unix;
-use anyhow::Context;
-use pawl_host::home::NodeHome;
-use pawl_model::Name;
-use pawl_model::node::Key;
+use pawl_model::fault::Cause;
 use pawl_protocol::Node;
-use pawl_wire::agent::{Enrolment, HEARTBEAT, SILENCE};
-use pawl_wire::net::{self, GREETING_TIME, Stream};
-use pawl_wire::tls::{self, Proof, denied};
+use pawl_wire::agent::{HEARTBEAT, SILENCE};
+use pawl_wire::net::{self, Stream};
+use pawl_wire::tls::denied;
 use pawl_wire::{Greeting, Hello, Role, frame};
 use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
-use tokio::net::TcpStream;
 
-const RETRY_PAUSE: Duration = Duration::from_millis(400);
 /// After so long with no word, a heartbeat has gone unanswered.
 const OVERDUE: Duration = HEARTBEAT.saturating_add(Duration::from_secs(1));
-
-/// The server at any of its addresses, and the one that answered. With no `authority`, whichever
-/// server answers is believed. With `retries`, it tries again for some seconds where no server listens yet.
-async fn dial_remote(
-    addresses: Vec<String>,
-    own: &Identity,
-    authority: Option<Key>,
-    retries: bool,
-) -> io::Result<(Stream, SocketAddr)> {
-    let attempt = |address: String| {
-        let credentials = own.credentials.clone();
-        async move {
-            let stream = loop {
-                match TcpStream::connect(&address).await {
-                    Err(error) if retries && error.kind() == ErrorKind::ConnectionRefused => {
-                        tokio::time::sleep(RETRY_PAUSE).await
-                    }
-                    connected => break net::tune(connected?)?,
-                }
-            };
-            let reached = stream.peer_addr()?;
-            let judge =
-                |proof: &Proof| proof.require(authority.or(proof.claimed_authority()).unwrap_or_default(), tls::SERVER);
-            Ok((net::secure(stream, &credentials, judge).await?.0, reached))
-        }
-    };
-    net::first_of(addresses.into_iter().map(attempt)).await
-}
 
 impl Handle {
     pub(crate) async fn dial_server(&self, role: Role) -> io::Result<Stream> {
@@ -77,11 +44,11 @@ impl Handle {
 
     async fn dial_among(&self, addresses: Vec<String>, retries: bool) -> io::Result<Stream> {
         let own = self.with(|agent| agent.identity.clone()).await;
-        let authority = Some(own.authority().ok_or_else(|| denied("this host has not joined"))?);
-        let dialled = dial_remote(addresses, &own, authority, retries).await;
-        let reached = dialled.as_ref().ok().map(|(_, address)| *address);
+        let authority = own.authority().ok_or_else(|| denied("this host has not joined"))?;
+        let dialled = dial_remote(addresses, &own, Trusted::Authority(authority), retries).await;
+        let reached = dialled.as_ref().ok().map(|dialled| dialled.address);
         self.with(move |agent| agent.server_address = reached).await;
-        Ok(dialled?.0)
+        Ok(dialled?.stream)
     }
 
     /// Returns once the server is silent and another listens, which only a leader does.
@@ -121,18 +88,26 @@ impl Handle {
 
     async fn apply_again(&self) -> anyhow::Result<()> {
         let mut own = self.with(|agent| agent.identity.clone()).await;
-        let settings = &self.settings;
-        let name = apply(&mut own, &settings.folder(), self.every_address().await, &settings.name, None).await?;
-        name.with_context(|| awaiting_approval(&settings.name, own.key()))?;
+        enrolment::apply(&mut own, &self.settings, self.every_address().await, None)
+            .await?
+            .map_err(anyhow::Error::msg)?;
         self.with(|agent| agent.identity = own).await;
         Ok(())
     }
 
     async fn serve_connection(&self) -> io::Result<()> {
-        let mut stream = self.dial_server(Role::Agent { node: self.settings.name.clone() }).await?;
+        let machine = Some(self.with(|agent| agent.machine_id).await);
+        let mut stream = self.dial_server(Role::Agent { node: self.settings.name.clone(), machine }).await?;
         let patience = if self.with(|agent| agent.heads.all.len() > 1).await { OVERDUE } else { SILENCE };
         let greeting: Greeting = net::in_time(patience, frame::receive(&mut stream, frame::ANY)).await?;
-        let welcome = greeting.map_err(|fault| denied(&fault.hint))?;
+        let refusal = greeting.clone().err().filter(|fault| fault.cause == Cause::BadHost);
+        self.with(|agent| agent.set_refusal(refusal)).await;
+        let welcome = match greeting {
+            Ok(welcome) => welcome,
+            // Another machine is this host, and a new certificate would not change that.
+            Err(fault) if fault.cause == Cause::BadHost => return Err(io::Error::other(fault.hint)),
+            Err(fault) => return Err(denied(&fault.hint)),
+        };
         if !self.with(move |agent| agent.follows(welcome.epoch)).await {
             return Err(io::Error::other(
                 "its epoch is earlier than one that this host has met; if no other server leads, run `pawl join` again",
@@ -155,30 +130,4 @@ impl Handle {
         self.send(Event::Disconnected);
         Ok(())
     }
-}
-
-pub fn awaiting_approval(name: &str, key: Key) -> String {
-    format!("this host waits until a manager runs `pawl approve {name}` on the head; its key begins {key:.16}")
-}
-
-/// Asks to join, with a token's authority and secret if there is one. Returns the host's name in
-/// the cluster, or None while it waits for approval.
-pub async fn apply(
-    own: &mut Identity,
-    folder: &NodeHome,
-    servers: Vec<String>,
-    name: &Name,
-    token: Option<(Key, String)>,
-) -> anyhow::Result<Option<Name>> {
-    let (authority, token) = token.unzip();
-    let unreachable = format!("cannot reach the server at {}", servers.join(" or "));
-    let (mut stream, _) = dial_remote(servers, own, authority.or(own.authority()), false).await.context(unreachable)?;
-    frame::send(&mut stream, &Hello::new(Role::Applicant { name: name.clone(), token })).await?;
-    let enrolment: Enrolment = net::in_time(GREETING_TIME, frame::receive(&mut stream, frame::MEDIUM))
-        .await
-        .context("the server did not answer")?;
-    let Some((name, certificate)) = enrolment? else { return Ok(None) };
-    own.renew(certificate)?;
-    own.store(folder).context("cannot store the certificate")?;
-    Ok(Some(name))
 }

@@ -46,6 +46,10 @@ impl Handle {
         let user = Identity { host: host.clone(), ..Identity::clone(&*self.accounts.identity(account, host).await?) };
         match role {
             Role::Command => {
+                // The server would take the command to come from the other machine, and send its output there.
+                if let Some(fault) = self.with(|agent| agent.refusal.clone()).await {
+                    return Ok(frame::send(&mut stream, &Greeting::Err(fault)).await?);
+                }
                 let mut succession = self.succession.subscribe();
                 let relay = async {
                     tokio::io::copy_bidirectional(&mut stream, &mut self.dial_server(Role::Relay(user)).await?).await

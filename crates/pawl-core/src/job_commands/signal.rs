@@ -5,7 +5,7 @@ use crate::jobs::Jobs;
 use pawl_model::access::Rank;
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::{Job, Outcome, Phase, Stage, Stop};
+use pawl_model::job::{Job, Phase, Stage, Stop};
 use pawl_model::message::{Action, Caller, Control, JobEvent};
 use std::sync::Arc;
 
@@ -36,18 +36,13 @@ pub(super) fn act_on_running(jobs: &mut Jobs, caller: &Caller, job: Job, action:
             bounds::check("the size of the message in bytes", text.len(), bounds::VALUE_BYTES)?;
             jobs.control(&job, Control::Message { text: text.clone(), to_output: *to_output, to_error: *to_error });
         }
+        (Action::Rerun { force: true }, Phase::Stopping(Stop::Requeue)) => jobs.force_rerun(job),
         _ if job.stage() == Stage::Exiting => return Err(bad_state(&job, "running: it is being stopped")),
         (Action::Rerun { force: false }, _) if !job.spec.is_rerunnable() => {
             return Err(Fault::new(Cause::NotRerunnable, format!("job {} was submitted with -r n", job.id)));
         }
-        (Action::Rerun { .. }, _) => {
-            let id = job.id;
-            let is_cut_off = cluster.require_reachable(run).is_err();
-            jobs.stop(job, &Stop::Requeue, None);
-            if is_cut_off && let Some(job) = jobs.live(id) {
-                jobs.abandon(job, Outcome::Lost(format!("{} gave up its node", caller.identity)));
-            }
-        }
+        (Action::Rerun { force: true }, _) => jobs.force_rerun(job),
+        (Action::Rerun { force: false }, _) => jobs.stop(job, &Stop::Requeue, None),
         (Action::Suspend, Phase::Active | Phase::Displaced) => jobs.suspend(job, Phase::Suspended),
         (Action::Resume, Phase::Suspended | Phase::Displaced) => jobs.suspend(job, Phase::Displaced),
         _ => return Err(bad_state(&job, "in a state for that")),

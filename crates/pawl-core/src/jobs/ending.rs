@@ -149,7 +149,10 @@ impl Jobs<'_> {
             usage::remember_run(&mut self.tx, &job, ran.saturating_sub(age));
         }
         let was_running = run.is_some();
-        let at = self.now().saturating_sub_unsigned(age).max(run.as_ref().map_or(job.created, |run| run.started));
+        let at = self
+            .now()
+            .saturating_sub_unsigned(age)
+            .max(run.as_ref().map_or(job.created, |run| run.earliest_end(self.now())));
         let deleted_by = if let Some(Stop::Delete { by, .. }) = stop { Some(by.clone()) } else { None };
         job.state = State::Ended(Box::new(End { at, outcome, run, deleted_by }));
         let job = self.put(job);

@@ -20,7 +20,7 @@ impl Jobs<'_> {
             let lifetime =
                 self.cluster().queues.get(&job.queue).and_then(|queue| queue.settings.get(QueueKey::ROUTE_LIFETIME));
             let Some(lifetime) = lifetime.filter(|seconds| *seconds > 0) else { continue };
-            let deadline = job.queued.saturating_add_unsigned(lifetime);
+            let deadline = job.queued.saturating_add_unsigned(lifetime).saturating_add(self.tx.now.unproven);
             if deadline > self.now() {
                 deadlines.push(deadline);
             } else {

@@ -51,7 +51,7 @@ pub(super) fn starts(present: &Cluster, now: Time, wanted: Option<JobId>, effort
         && wanted.is_none_or(|id| !starts.contains_key(&id) && cluster.job(id).is_some())
     {
         let mut out = Output::default();
-        let moment = Now { unix: clock, uptime: 0, utc_offset: present.utc_offset };
+        let moment = Now { unix: clock, ..Now::default() };
         let mut jobs = Jobs::new(Transaction::new(&mut cluster, &mut pass, moment, &mut out), &NoHistory, &mut pool);
         for (_, id) in ends.extract_if(..=(clock, JobId::LAST), |_| true) {
             if let Some(job) = jobs.live(id).filter(|job| likely_end(job, clock) == Some(clock)) {

@@ -17,7 +17,7 @@ impl Reader<'_> {
         let mut pass = PassState::default();
         let mut out = Output::default();
         let mut pool = Pool::default();
-        let now = Now { unix: self.now, uptime: 0, utc_offset: cluster.utc_offset };
+        let now = Now { unix: self.now, ..Now::default() };
         let mut jobs = Jobs::new(Transaction::new(&mut cluster, &mut pass, now, &mut out), history, &mut pool);
         let job = match job_commands::submit(&mut jobs, self.caller, submission)? {
             Reply::Submitted { id, .. } => jobs.find(id)?,

@@ -105,17 +105,17 @@ pub(super) fn place(
     times.iter().map(place).collect()
 }
 
+/// Whether the node takes jobs, and no maintenance takes it during this occurrence.
+pub(super) fn is_usable(host: &pawl_sched::Host, occurrence: &Occurrence) -> bool {
+    let overlaps = |other: &&pawl_sched::Booking| other.start < occurrence.end && other.end > occurrence.start;
+    host.node.takes_jobs() && !host.bookings.iter().filter(overlaps).any(|other| other.maintenance)
+}
+
 impl Cluster {
     /// Whether one of the nodes of its next occurrence takes no jobs, or is taken for maintenance.
     pub fn is_degraded(&self, reservation: &Reservation) -> bool {
         let next = reservation.next();
-        let is_usable = |host: &pawl_sched::Host| {
-            host.node.takes_jobs()
-                && !host
-                    .bookings
-                    .iter()
-                    .any(|other| other.maintenance && other.start < next.end && other.end > next.start)
-        };
-        !reservation.maintenance && !next.chunks.iter().all(|chunk| self.hosts.get(&chunk.node).is_some_and(is_usable))
+        let is_whole = |chunk: &AllocatedChunk| self.hosts.get(&chunk.node).is_some_and(|host| is_usable(host, next));
+        !reservation.maintenance && !next.chunks.iter().all(is_whole)
     }
 }

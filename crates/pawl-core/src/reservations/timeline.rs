@@ -1,10 +1,11 @@
 //! How reservations begin and end, and what that does to their jobs.
 
-use super::{emit, placement, put};
+use super::{emit, put, relocation};
 use crate::jobs::Jobs;
-use crate::state::Cluster;
+use crate::state::Transaction;
 use pawl_model::Time;
 use pawl_model::attribute::{QueueKey, ReservationKey};
+use pawl_model::clock::DRIFT_SECONDS;
 use pawl_model::fault::Fault;
 use pawl_model::job::{Job, Stop};
 use pawl_model::message::{Caller, Change, Reply, ReservationEvent};
@@ -43,12 +44,13 @@ fn close(jobs: &mut Jobs, reservation: &Reservation, why: &str) {
     tx.request_pass();
 }
 
-/// Begins and ends what is due.
+/// Begins and ends what is due, and replaces lost nodes.
 pub(crate) fn advance(jobs: &mut Jobs) {
     for reservation in jobs.cluster().reservations.clone().values() {
         advance_one(jobs, reservation);
     }
     let tx = &mut jobs.tx;
+    relocation::replace_lost_nodes(tx);
     for queue in tx.cluster.queues.clone().values() {
         let is_orphan = queue.reservation.is_some_and(|number| !tx.cluster.reservations.contains_key(&number));
         if is_orphan && tx.cluster.indexes.counts.is_empty(&queue.name) {
@@ -61,7 +63,8 @@ fn advance_one(jobs: &mut Jobs, old: &Arc<Reservation>) {
     let now = jobs.now();
     let next = old.next();
     let is_idle = old.begun && jobs.cluster().indexes.counts.is_empty(&old.name);
-    if next.end <= now || (is_idle && old.idle_deadline().is_some_and(|deadline| deadline <= now)) {
+    let proven = jobs.tx.now.proven();
+    if next.end <= proven || (is_idle && old.idle_deadline().is_some_and(|deadline| deadline <= proven)) {
         emit(&mut jobs.tx, old, ReservationEvent::Finished);
         if old.occurrences.len() == 1 {
             return close(jobs, old, "ended");
@@ -70,24 +73,34 @@ fn advance_one(jobs: &mut Jobs, old: &Arc<Reservation>) {
         let mut new = Reservation { past: old.past + 1, begun: false, idle_since: None, ..Reservation::clone(old) };
         new.occurrences.remove(0);
         put(&mut jobs.tx, new);
-    } else if !old.begun && next.start <= now {
-        let mut new = Reservation { begun: true, ..Reservation::clone(old) };
-        if jobs.cluster().is_degraded(old)
-            && let Ok(placed) = placement::place(jobs.cluster(), old, &[(next.start, next.end)], now)
-        {
-            new.occurrences.splice(..1, placed);
-        }
-        let new = put(&mut jobs.tx, new);
+    } else if !old.begun && (next.start..next.end).contains(&now) {
+        let new = put(&mut jobs.tx, Reservation { begun: true, ..Reservation::clone(old) });
         emit(&mut jobs.tx, &new, ReservationEvent::Begun);
+    } else if old.begun && next.start > now + DRIFT_SECONDS {
+        // The clock has been set back.
+        put(&mut jobs.tx, Reservation { begun: false, idle_since: None, ..Reservation::clone(old) });
     } else if is_idle != old.idle_since.is_some() && old.settings.has(ReservationKey::DELETE_IDLE_TIME) {
         put(&mut jobs.tx, Reservation { idle_since: is_idle.then_some(now), ..Reservation::clone(old) });
     }
 }
 
-pub(crate) fn next_event(cluster: &Cluster) -> Option<Time> {
+pub(crate) fn next_event(tx: &Transaction) -> Option<Time> {
     let event = |reservation: &Arc<Reservation>| {
         let next = reservation.next();
-        if reservation.begun { reservation.idle_deadline().unwrap_or(Time::MAX).min(next.end) } else { next.start }
+        if !reservation.begun && tx.now.unix < next.end {
+            return next.start;
+        }
+        let idle_deadline = reservation.idle_deadline().filter(|_| reservation.begun);
+        idle_deadline.unwrap_or(Time::MAX).min(next.end) + tx.now.unproven
     };
-    cluster.reservations.values().map(event).min()
+    tx.cluster.reservations.values().map(event).chain(tx.pass.relocation_due).min()
+}
+
+/// After a step of the clock, so that each has been idle for as long as before.
+pub(crate) fn move_idle_times(tx: &mut Transaction, moved: impl Fn(Time) -> Time) {
+    for old in tx.cluster.reservations.clone().values() {
+        if let Some(since) = old.idle_since {
+            put(tx, Reservation { idle_since: Some(moved(since)), ..Reservation::clone(old) });
+        }
+    }
 }

@@ -10,7 +10,7 @@ use pawl_model::node::{Applicant, Invitation, Key, Peer, Reachability};
 use pawl_model::reservation::Reservation;
 use pawl_model::site::{Hook, Queue, Server};
 use pawl_model::{Name, Time, bounds};
-use pawl_sched::{EligibleJobs, Hosts, Policy, UsageCounts, UsageHistory, View};
+use pawl_sched::{EligibleJobs, Hosts, LocalZone, Policy, UsageCounts, UsageHistory, View};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
@@ -19,7 +19,7 @@ pub struct Cluster {
     pub catalog: Catalog,
     pub(crate) policy: Arc<Policy>,
     pub(crate) usage_history: UsageHistory,
-    pub(crate) utc_offset: Time,
+    pub(crate) zone: LocalZone,
     pub(crate) hooks: Arc<Vec<Arc<Hook>>>,
     pub(crate) next_number: u64,
     pub(crate) queues: OrdMap<Name, Arc<Queue>>,
@@ -51,6 +51,8 @@ pub(crate) struct Indexes {
     pub displaced: OrdSet<JobId>,
     /// The jobs whose sisters are being cleaned, by when their script ended.
     pub cleaning: OrdSet<(Time, JobId)>,
+    /// The running jobs that a forced `qrerun` has told to stop.
+    pub forced_reruns: OrdSet<JobId>,
     /// The bytes of each owner's large jobs, for those who have any.
     pub large_jobs: OrdMap<Name, u64>,
     /// The jobs in routing queues.
@@ -143,7 +145,7 @@ impl Cluster {
             eligible,
             usage_history,
             now,
-            utc_offset: self.utc_offset,
+            zone: &self.zone,
         }
     }
 
@@ -223,6 +225,9 @@ impl Cluster {
         }
         if job.running().is_some_and(|run| run.phase == Phase::Displaced) {
             toggle(&mut indexes.displaced, job.id, present);
+        }
+        if job.running().is_some_and(|run| run.is_rerun_forced) {
+            toggle(&mut indexes.forced_reruns, job.id, present);
         }
         if let Some(end) = job.running().and_then(|run| run.script_end()) {
             toggle(&mut indexes.cleaning, (end.at, job.id), present);

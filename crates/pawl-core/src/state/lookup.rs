@@ -172,10 +172,11 @@ impl Cluster {
             is_head: false,
             contact: Contact::default(),
             is_connected: false,
+            machines: None,
         };
         run.allocation
             .hosts()
-            .map(|name| self.peers.get(name).map_or_else(|| unknown(name), |peer| Peer::clone(peer)))
+            .map(|name| self.peers.get(name).map_or_else(|| unknown(name), |peer| peer.for_other_hosts()))
             .collect()
     }
 

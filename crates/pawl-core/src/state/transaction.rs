@@ -2,19 +2,40 @@
 
 use super::Cluster;
 use pawl_model::attribute::ServerKey;
+use pawl_model::clock::Reading;
 use pawl_model::job::Job;
 use pawl_model::message::{Change, Event, Order, Subject};
 use pawl_model::site::{Queue, Server};
 use pawl_model::{Name, Time};
 use std::sync::Arc;
 
+/// An agent that is alive connects again within this many seconds.
+pub(crate) const RECONNECTION_SECONDS: u64 = 20;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Now {
     pub unix: Time,
     /// Seconds since this server started, which a change of the clock does not move.
     pub uptime: u64,
-    /// Seconds that local time is ahead of UTC.
-    pub utc_offset: Time,
+    /// As in a [`Reading`].
+    pub stepped: Time,
+    pub unproven: Time,
+}
+
+impl Now {
+    pub fn new(Reading { unix, stepped, unproven }: Reading, uptime: u64) -> Self {
+        Self { unix, uptime, stepped, unproven }
+    }
+
+    /// The latest time that is known to have come. Nothing is expired or deleted by any later one.
+    pub(crate) fn proven(self) -> Time {
+        self.unix - self.unproven
+    }
+
+    /// The seconds until every agent that is alive has found this server.
+    pub(crate) fn until_agents_are_known(self) -> u64 {
+        RECONNECTION_SECONDS.saturating_sub(self.uptime)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +64,8 @@ pub(crate) struct PassState {
     pub is_running: bool,
     /// When the passing of time alone is a reason for one.
     pub due: Option<Time>,
+    /// When a reservation stops waiting for the agent of one of its nodes.
+    pub relocation_due: Option<Time>,
 }
 
 impl PassState {
@@ -60,7 +83,6 @@ pub(crate) struct Transaction<'a> {
 
 impl<'a> Transaction<'a> {
     pub fn new(cluster: &'a mut Cluster, pass: &'a mut PassState, now: Now, out: &'a mut Output) -> Self {
-        cluster.utc_offset = now.utc_offset;
         Self { cluster, pass, now, out }
     }
 

@@ -1,12 +1,15 @@
 //! The core on virtual time, with a disk and agents that live in memory.
 
 mod admission;
+mod clock_steps;
+mod clones;
 mod faults;
 mod jobs;
 mod multi_node;
 mod policies;
 mod promises;
 mod random;
+mod relocation;
 mod rules;
 mod site;
 mod trust;

@@ -4,7 +4,7 @@ use pawl_core::{Core, Effect, InitialState, Input, Now, Output, Reader};
 use pawl_model::attribute::Object;
 use pawl_model::id::{JobId, JobRef};
 use pawl_model::job::{Ending, Job, Outcome, Process, RunId, Stage};
-use pawl_model::message::{Action, Command, Control, Order, Reply, Report, Token, Verb, Wait};
+use pawl_model::message::{Action, Command, Control, Order, Reply, Report, ReservationRequest, Token, Verb, Wait};
 use pawl_model::node::{Contact, HostFacts, Key};
 use pawl_model::value::Value;
 use pawl_model::{Dialect, Name};
@@ -54,7 +54,7 @@ fn start(disk: &mut Disk, now: Now) -> Core {
 impl World {
     pub fn new() -> Self {
         let mut disk = Disk::default();
-        let now = Now { unix: 1_800_000_000, uptime: 0, utc_offset: 0 };
+        let now = Now { unix: 1_800_000_000, ..Now::default() };
         let agents = NODES.iter().map(|name| (Name::from(*name), Agent::default())).collect();
         let mut world = Self {
             core: start(&mut disk, now),
@@ -164,6 +164,17 @@ impl World {
     pub fn manage(&mut self, verb: Verb, object: Object, name: &str, words: &str) {
         let reply = self.ask("admin", Command::Manage { verb, object, name: name.into(), edits: edits(object, words) });
         assert!(matches!(reply, Reply::Done { .. }), "{words}: {reply:?}");
+    }
+
+    /// Anna's, for an hour from so many seconds ahead. Returns the name of its queue.
+    pub fn reserve(&mut self, words: &str, ahead: i64) -> Name {
+        let start = self.now.unix + ahead;
+        let edits = edits(Object::Reservation, words);
+        let request = ReservationRequest { times: vec![(start, start + 3600)], edits, ..ReservationRequest::default() };
+        match self.ask("anna", Command::Reserve(Box::new(request))) {
+            Reply::Reserved { name, denied: None } => name,
+            other => panic!("{words}: {other:?}"),
+        }
     }
 
     pub fn pass(&mut self, seconds: u64) {

@@ -171,7 +171,7 @@ fn reservation_entry(held: &Reservation, event: &ReservationEvent, server: &str)
             pairs.maybe("recurrence_rrule", recurrence.map(|recurrence| recurrence.rule.replace(';', ",")));
             ('U', pairs.maybe("timezone", recurrence.map(|recurrence| &recurrence.zone)))
         }
-        ReservationEvent::Confirmed => {
+        ReservationEvent::Confirmed | ReservationEvent::Moved { .. } => {
             pairs.add("requestor", format!("Scheduler@{server}")).add("start", next.start).add("end", next.end);
             ('Y', pairs.add("nodes", nodes).maybe("count", recurrence.map(|_| held.occurrences.len())))
         }

@@ -25,6 +25,7 @@ pub fn entry(event: &Event, dialect: Dialect, server: &str) -> LogEntry {
         Subject::Reservation(reservation, what) => {
             let message = match what {
                 ReservationEvent::Deleted { by } => format!("Reservation deleted at request of {by}"),
+                ReservationEvent::Moved { left } => format!("Reservation moved off {}", left.join(", ")),
                 other => format!("Reservation {other:?}"),
             };
             LogEntry { kind: "Resv", object: reservation.full_id(server), messages: vec![message] }
@@ -103,6 +104,10 @@ fn of_host(event: &HostEvent) -> String {
         HostEvent::Joined(Applicant { key, address, .. }, roles) => {
             format!("joined as {roles} from {address} with key {key:.16}")
         }
+        HostEvent::MachineRefused(address) => format!(
+            "a second machine, at {address}, has its key and is refused; to enrol that one, run the line from `pawl token` there with --new-key"
+        ),
+        HostEvent::MachineReplaced(address) => format!("its key is now on another machine, at {address}"),
         HostEvent::KeyRevoked => "its key was revoked".into(),
     }
 }

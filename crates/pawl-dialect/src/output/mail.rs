@@ -21,7 +21,7 @@ pub fn compose(record: &Event, server: &Server) -> Option<Mail> {
         Subject::Job(job, event) => for_job(job, event, record.at, server),
         Subject::Reservation(held, event) => {
             let (point, headline) = match event {
-                ReservationEvent::Requested => return None,
+                ReservationEvent::Requested | ReservationEvent::Moved { .. } => return None,
                 ReservationEvent::Confirmed => ('c', "Confirmed".into()),
                 ReservationEvent::Begun => ('b', "Reservation period starting".into()),
                 ReservationEvent::Finished => ('e', "Reservation terminated".into()),

@@ -46,6 +46,9 @@ pub struct Run {
     /// It has been told to make way for another job.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_preempted: bool,
+    /// A forced `qrerun` has told it to stop, and it is given up if its first host goes down before it has.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_rerun_forced: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub checkpoint_tries: u32,
     /// Why the last of those failed, if it did.
@@ -114,6 +117,7 @@ impl Run {
             awaits_hooks: false,
             rate: 0,
             is_preempted: false,
+            is_rerun_forced: false,
             checkpoint_tries: 0,
             checkpoint_failure: None,
         }
@@ -122,6 +126,12 @@ impl Run {
     /// Whether the script is known not to have started.
     pub fn is_starting(&self) -> bool {
         self.awaits_hooks || self.multi_node.as_ref().is_some_and(|multi_node| !multi_node.are_sisters_ready)
+    }
+
+    /// A node reckons how long ago an attempt ended by its wall clock, which may have jumped since. The walltime that it
+    /// has measured is not open to that.
+    pub fn earliest_end(&self, now: Time) -> Time {
+        self.started.saturating_add_unsigned(self.usage.wall_ms / 1000).min(now).max(self.started)
     }
 
     pub fn script_end(&self) -> Option<&ScriptEnd> {

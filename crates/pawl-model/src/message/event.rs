@@ -82,9 +82,15 @@ pub enum JobEvent {
 pub enum ReservationEvent {
     Requested,
     Confirmed,
+    /// It has been given other nodes in place of these.
+    Moved {
+        left: Vec<Name>,
+    },
     Begun,
     Finished,
-    Deleted { by: Name },
+    Deleted {
+        by: Name,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +110,10 @@ pub enum HostEvent {
     Applied(Applicant),
     Joined(Applicant, Roles),
     KeyRevoked,
+    /// A second machine has its key.
+    MachineRefused(std::net::IpAddr),
+    /// Its key has moved to another machine.
+    MachineReplaced(std::net::IpAddr),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

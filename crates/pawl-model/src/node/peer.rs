@@ -83,6 +83,34 @@ pub struct Peer {
     pub contact: Contact,
     /// False after every start of the server.
     pub is_connected: bool,
+    /// None until its agent has connected over the network.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machines: Option<Box<Machines>>,
+}
+
+impl Peer {
+    pub fn for_other_hosts(&self) -> Self {
+        Self { name: self.name.clone(), contact: self.contact.clone(), machines: None, ..*self }
+    }
+}
+
+/// What tells apart two machines that have one key, as after a home was copied. Each field is a digest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MachineId {
+    /// Of the boot and of the very folder that the agent runs in. It outlasts a restart of the agent.
+    pub instance: u64,
+    pub boot: u64,
+    /// Of the hardware and of the folder's path. It outlasts a reboot.
+    pub hardware: u64,
+}
+
+/// The machines that have shown a host's key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Machines {
+    /// The one that is the host.
+    pub own: MachineId,
+    /// Those that were seen to run at the same time as it.
+    pub copies: Vec<MachineId>,
 }
 
 /// The one of a job's nodes that a name or an address means; the first if there is none.

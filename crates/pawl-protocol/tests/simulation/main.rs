@@ -3,6 +3,7 @@
 //! The core and the protocol are the real ones. Disks, connections, clocks and shepherds are stand-ins.
 //! `PAWL_SCHEDULES=FIRST..END` chooses the schedules, and `PAWL_TRACE=1` prints each step.
 
+mod clocks;
 mod host;
 mod promise;
 mod schedule;
@@ -19,6 +20,7 @@ pub enum Bug {
     LosesReceipts,
     LaunchesUnrecorded,
     NeverSyncsEnds,
+    BelievesWallClock,
 }
 
 #[test]
@@ -62,6 +64,7 @@ fn each_planted_bug_is_caught() {
         (Bug::LosesReceipts, "made two jobs"),
         (Bug::LaunchesUnrecorded, "is launched twice"),
         (Bug::NeverSyncsEnds, "had finished"),
+        (Bug::BelievesWallClock, "a job is lost to a jump"),
     ] {
         let is_caught =
             |seed: &u64| Schedule::new(*seed, Some(bug)).run().breach.is_some_and(|said| said.contains(sign));

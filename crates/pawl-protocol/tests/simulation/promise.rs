@@ -78,7 +78,12 @@ impl Promise {
     /// Once the faults are over and the cluster has had time.
     pub fn conclude(&self, database: &Database, hosts: &[Host]) -> Result<(), String> {
         require!(hosts.iter().all(Host::is_clean), "a node is left with a process or a record");
-        database.disk.jobs.values().try_for_each(|job| self.conclude_job(job, database))
+        database
+            .disk
+            .jobs
+            .values()
+            .filter(|job| *job.queue != *crate::clocks::PARKED)
+            .try_for_each(|job| self.conclude_job(job, database))
     }
 
     fn conclude_job(&self, job: &Job, database: &Database) -> Result<(), String> {

@@ -1,11 +1,11 @@
 //! One schedule: what happens next is drawn from the seed, and then the faults stop and all must settle.
 
 use crate::Bug;
+use crate::clocks::{self, HeadClock};
 use crate::host::Host;
 use crate::promise::Promise;
 use crate::server::{Database, Delivery, Instruction, Server};
 use pawl_core::Input;
-use pawl_model::Time;
 use pawl_model::attribute::Object;
 use pawl_model::message::{Action, Command, Deletion, Reply, Report, Token, Verb};
 use pawl_protocol::Node;
@@ -95,7 +95,7 @@ pub struct Schedule {
     servers: [Option<Server>; 2],
     /// For each server, the uptime at which it last had a connection to each node.
     last_linked: [[u64; 3]; 2],
-    clocks: [Time; 2],
+    clocks: [HeadClock; 2],
     hosts: [Host; 3],
     is_cut_off: [bool; 3],
     wires: Vec<Wire>,
@@ -109,11 +109,12 @@ pub struct Schedule {
 impl Schedule {
     pub fn new(seed: u64, bug: Option<Bug>) -> Self {
         let mut database = Database::default();
-        let clock = 1_800_000_000;
-        let mut first = Server::take_lead(&mut database, clock, bug);
+        let mut clocks = [HeadClock::new(bug), HeadClock::new(bug)];
+        let mut first = Server::take_lead(&mut database, clocks[0].start_server(), bug);
         let edits = edits(Object::Server, &format!("node_fail_requeue={SILENCE}"));
         let setting = Command::Manage { verb: Verb::Set, object: Object::Server, name: String::new(), edits };
         first.turn(Some(Input::Command(caller("admin"), Token(1, 0), setting)), 0);
+        clocks::park_job(&mut first);
         first.commit(&mut database);
         Self {
             rng: fastrand::Rng::with_seed(seed),
@@ -123,7 +124,7 @@ impl Schedule {
             database,
             servers: [Some(first), None],
             last_linked: Default::default(),
-            clocks: [clock; 2],
+            clocks,
             hosts: ["n1", "n2", "n3"].map(|name| Host::new(name, bug)),
             is_cut_off: [false; 3],
             wires: Vec::new(),
@@ -196,6 +197,7 @@ impl Schedule {
                 self.promise.observe(&deed, &self.database)?;
             }
         }
+        self.clocks[0].check(&self.database)?;
         self.promise.check(&self.database, &self.hosts)
     }
 
@@ -304,7 +306,7 @@ impl Schedule {
             CutPower => self.hosts[host].cut_power(&mut self.rng),
             JumpClock => {
                 let jump = self.rng.choice([-400 * 86_400, -3600, -2, 2, 3600, 400 * 86_400]).unwrap();
-                *if self.rng.bool() { &mut self.clocks[server] } else { &mut self.hosts[host].now } += jump;
+                *if self.rng.bool() { &mut self.clocks[server].wall } else { &mut self.hosts[host].now } += jump;
                 self.pass(0);
             }
         }
@@ -355,10 +357,9 @@ impl Schedule {
     fn pass(&mut self, seconds: u64) {
         (0..seconds).for_each(|_| self.hosts.iter_mut().for_each(Host::pass_second));
         for (server, clock) in self.clocks.iter_mut().enumerate() {
-            *clock += seconds as Time;
+            clock.pass(seconds);
             let Some(life) = &mut self.servers[server] else { continue };
-            life.now.unix = *clock;
-            life.now.uptime += seconds;
+            life.now = clock.read(life.now.uptime + seconds);
             for (host, linked) in self.hosts.iter().zip(&mut self.last_linked[server]) {
                 *linked = life.links.current(&host.name).map_or(*linked, |_| life.now.uptime);
             }
@@ -446,7 +447,8 @@ impl Schedule {
 
     fn take_lead(&mut self, server: usize) {
         self.kill_server(server);
-        self.servers[server] = Some(Server::take_lead(&mut self.database, self.clocks[server], self.bug));
+        self.servers[server] =
+            Some(Server::take_lead(&mut self.database, self.clocks[server].start_server(), self.bug));
         self.last_linked[server] = [0; 3];
     }
 

@@ -2,10 +2,10 @@
 
 use crate::Bug;
 use pawl_core::{Core, Effect, InitialState, Input, Now, Output};
+use pawl_model::Dialect;
 use pawl_model::id::JobId;
 use pawl_model::job::RunId;
 use pawl_model::message::{Change, JobEvent, Order, Reply, Subject};
-use pawl_model::{Dialect, Time};
 use pawl_protocol::Links;
 use pawl_testing::Disk;
 
@@ -50,10 +50,9 @@ pub struct Server {
 
 impl Server {
     /// The lease is left out, since safety must not depend on it: any server may take the lead at any time.
-    pub fn take_lead(database: &mut Database, unix: Time, bug: Option<Bug>) -> Self {
+    pub fn take_lead(database: &mut Database, now: Now, bug: Option<Bug>) -> Self {
         let mut saved = database.disk.load();
         let mut out = Output::default();
-        let now = Now { unix, ..Now::default() };
         saved.receipts.retain(|_| bug != Some(Bug::LosesReceipts));
         let initial_state = InitialState { name: "head".into(), dialect: Dialect::OpenPbs, by_root: true };
         let core = Core::new(saved, &initial_state, now, &mut out);

@@ -2,6 +2,7 @@
 
 use super::room::{NodeQuery, Room, suits};
 use crate::index::{Host, Hosts};
+use pawl_model::Name;
 use pawl_model::attribute::{NodeKey, Resource, Role};
 use pawl_model::job::AllocatedChunk;
 use pawl_model::message::{Lack, Shortage};
@@ -67,7 +68,53 @@ pub(crate) fn place<'a>(hosts: &'a Hosts, query: &NodeQuery, search: Search) -> 
     let is_quick = search == Search::Quick && demand.chunks.iter().all(|chunk| chunk.amount(Resource::Ncpus) > Some(0));
     let all: Box<dyn Iterator<Item = &'a Host>> =
         if is_quick { Box::new(hosts.open()) } else { Box::new(hosts.iter()) };
-    let placement_sets = match (query.group, &demand.extras().one_of[..]) {
+    let placement_sets = placement_sets(all, query);
+    let mut worst = Lack::NoNodes;
+    let mut attempt = |set: &mut PlacementSet<'a>| match place_among(hosts, set, query) {
+        Ok(chunks) => Some(chunks),
+        Err(lack) => {
+            note(&mut worst, lack);
+            None
+        }
+    };
+    let needs_one_node = demand.spread == Spread::Pack && demand.chunk_count() > 1;
+    let found = placement_sets.into_iter().find_map(|mut set| {
+        if needs_one_node {
+            (0..).map_while(|position| set.get(position)).find_map(|host| attempt(&mut PlacementSet::of(vec![host])))
+        } else {
+            attempt(&mut set)
+        }
+    });
+    found.ok_or(worst)
+}
+
+/// As [`place`], for the rest of a request whose other chunks are on the nodes in `kept`.
+pub(crate) fn place_beside(
+    hosts: &Hosts,
+    query: &NodeQuery,
+    kept: &BTreeSet<&Name>,
+) -> Result<Vec<AllocatedChunk>, Lack> {
+    let is_kept = |host: &&Host| kept.contains(&host.node.name);
+    let mut worst = Lack::NoNodes;
+    for set in placement_sets(Box::new(hosts.iter()), query) {
+        let mut nodes: Vec<&Host> = set.seen.into_iter().chain(set.rest.into_iter().flatten()).collect();
+        if nodes.iter().copied().filter(is_kept).count() < kept.len() {
+            continue;
+        }
+        if query.demand.spread == Spread::Scatter {
+            nodes.retain(|host| !is_kept(host));
+        }
+        match place_among(hosts, &mut PlacementSet::of(nodes), query) {
+            Ok(chunks) => return Ok(chunks),
+            Err(lack) => note(&mut worst, lack),
+        }
+    }
+    Err(worst)
+}
+
+/// The sets of nodes that the whole request must keep to one of, in the order in which they are tried.
+fn placement_sets<'a>(all: Box<dyn Iterator<Item = &'a Host> + 'a>, query: &NodeQuery) -> Vec<PlacementSet<'a>> {
+    match (query.group, &query.demand.extras().one_of[..]) {
         (None, []) => vec![PlacementSet { seen: Vec::new(), rest: Some(all) }],
         (group, properties) => {
             let mut sets: BTreeMap<Value, Vec<&Host>> = BTreeMap::new();
@@ -91,24 +138,7 @@ pub(crate) fn place<'a>(hosts: &'a Hosts, query: &NodeQuery, search: Search) -> 
             sets.sort_by_key(Vec::len);
             sets.into_iter().map(PlacementSet::of).collect()
         }
-    };
-    let mut worst = Lack::NoNodes;
-    let mut attempt = |set: &mut PlacementSet<'a>| match place_among(hosts, set, query) {
-        Ok(chunks) => Some(chunks),
-        Err(lack) => {
-            note(&mut worst, lack);
-            None
-        }
-    };
-    let needs_one_node = demand.spread == Spread::Pack && demand.chunk_count() > 1;
-    let found = placement_sets.into_iter().find_map(|mut set| {
-        if needs_one_node {
-            (0..).map_while(|position| set.get(position)).find_map(|host| attempt(&mut PlacementSet::of(vec![host])))
-        } else {
-            attempt(&mut set)
-        }
-    });
-    found.ok_or(worst)
+    }
 }
 
 fn place_among<'a>(

@@ -1,7 +1,7 @@
 //! Whether and where one job or reservation fits.
 
 use super::backfill_reservations::BackfillReservations;
-use super::first_fit::{Search, allocate, note, place};
+use super::first_fit::{Search, allocate, note, place, place_beside};
 use super::room::{NodeQuery, Purpose};
 use super::slots::number_slots;
 use crate::job::least_walltime;
@@ -17,7 +17,7 @@ use pawl_model::reservation::Reservation;
 use pawl_model::site::Queue;
 use pawl_model::value::Amounts;
 use pawl_model::{Name, Time};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A proposal to start a job.
 #[derive(Debug, Default)]
@@ -152,7 +152,7 @@ impl<'a> JobRequest<'a> {
 
     /// How long the calendar lets the job run from then on; None for any time.
     pub fn allowance(&self, start: Time) -> Result<Option<u64>, Wait> {
-        match self.view.policy.calendar.allowance(&self.queue.name, start + self.view.utc_offset)? {
+        match self.view.policy.calendar.allowance(&self.queue.name, start, self.view.zone)? {
             Some(allowed) if least_walltime(self.job).is_none_or(|least| least > allowed.seconds as u64) => {
                 Err(allowed.wait)
             }
@@ -289,7 +289,23 @@ pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
 
 /// Nodes for one occurrence of the reservation with this number.
 pub fn reserve(view: &View, number: u64, demand: &Demand, start: Time, end: Time) -> Result<Vec<AllocatedChunk>, Lack> {
-    let query = NodeQuery {
+    place(view.hosts, &reservation_query(view, number, demand, start, end), Search::Thorough)
+}
+
+/// Nodes for some chunks of an occurrence whose other chunks stay on the nodes in `kept`.
+pub fn reserve_beside(
+    view: &View,
+    kept: &BTreeSet<&Name>,
+    demand: &Demand,
+    start: Time,
+    end: Time,
+) -> Result<Vec<AllocatedChunk>, Lack> {
+    // No reservation has the number 0, so the chunks that stay take room as any others do.
+    place_beside(view.hosts, &reservation_query(view, 0, demand, start, end), kept)
+}
+
+fn reservation_query<'a>(view: &View<'a>, number: u64, demand: &'a Demand, start: Time, end: Time) -> NodeQuery<'a> {
+    NodeQuery {
         demand,
         policy: view.policy,
         now: view.now,
@@ -303,6 +319,5 @@ pub fn reserve(view: &View, number: u64, demand: &Demand, start: Time, end: Time
         expected_end: None,
         admitting_reservations: &[],
         lasting_before: Time::MAX,
-    };
-    place(view.hosts, &query, Search::Thorough)
+    }
 }

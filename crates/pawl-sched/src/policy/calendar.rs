@@ -1,6 +1,8 @@
 //! Dedicated time and prime time, in the server's local time.
 
+use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time as Clock};
+use jiff::tz::{AmbiguousOffset, TimeZone};
 use pawl_model::attribute::{AttributeKey, SchedulerKey, Settings, key};
 use pawl_model::fault::Fault;
 use pawl_model::message::Wait;
@@ -10,9 +12,42 @@ use std::ops::Range;
 const DAY: Time = 86_400;
 /// From the weekday of 1 January 1970 on.
 const DAYS: [&str; 7] = ["thu", "fri", "sat", "sun", "mon", "tue", "wed"];
-const DAYS_AHEAD: Time = 15;
+/// How many days of prime time are worked out, from the day before yesterday in UTC.
+const DAYS_AHEAD: Time = 17;
 
-/// Its times are local: seconds since midnight of 1 January 1970 on the wall clock.
+/// The server's time zone, with its changes of daylight saving.
+#[derive(Clone, Debug)]
+pub struct LocalZone(pub TimeZone);
+
+impl Default for LocalZone {
+    fn default() -> Self {
+        Self(TimeZone::UTC)
+    }
+}
+
+impl LocalZone {
+    /// The moments of a period in local time. Where the clocks repeat an hour, it is taken at its longest.
+    fn period(&self, local: &Range<Time>) -> Range<Time> {
+        self.moments(local.start).start..self.moments(local.end).end
+    }
+
+    /// The first and the last moment at which the clocks show this local time. One that they skip comes as they change.
+    fn moments(&self, local: Time) -> Range<Time> {
+        let Ok(shown) = Timestamp::from_second(local) else { return local..local };
+        let at = |offset: jiff::tz::Offset| local - Time::from(offset.seconds());
+        match self.0.to_ambiguous_timestamp(TimeZone::UTC.to_datetime(shown)).offset() {
+            AmbiguousOffset::Unambiguous { offset } => at(offset)..at(offset),
+            AmbiguousOffset::Fold { before, after } => at(before)..at(after),
+            AmbiguousOffset::Gap { before, after } => {
+                let change = Timestamp::from_second(at(after)).ok().and_then(|early| self.0.following(early).next());
+                let change = change.map_or(at(before), |change| change.timestamp().as_second());
+                change..change
+            }
+        }
+    }
+}
+
+/// It keeps local times: seconds since midnight of 1 January 1970 on the wall clock. Its methods take and give Unix times.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Calendar {
     dedicated: Vec<Range<Time>>,
@@ -94,18 +129,19 @@ pub(crate) struct Allowance {
 }
 
 /// The periods of dedicated time or of prime time, as they bind one queue.
-struct Rule<'a> {
-    periods: &'a [Range<Time>],
+struct Rule {
+    /// The first that has not ended by the job's start.
+    next: Option<Range<Time>>,
     is_dedicated: bool,
     /// Whether the queue's jobs run inside the periods or outside them.
     runs_inside: bool,
     spill: Option<Time>,
 }
 
-impl Rule<'_> {
+impl Rule {
     fn allowance(&self, start: Time) -> Result<Option<Allowance>, Wait> {
         let wait = |would_cross| Wait::Calendar { is_dedicated: self.is_dedicated, would_cross };
-        let next = self.periods.iter().find(|period| period.end > start);
+        let next = self.next.as_ref();
         let is_inside = next.is_some_and(|period| period.start <= start);
         if is_inside != self.runs_inside {
             return Err(wait(false));
@@ -139,41 +175,96 @@ impl Calendar {
         })
     }
 
-    fn prime_from(&self, moment: Time) -> Vec<Range<Time>> {
-        let days = (moment.div_euclid(DAY) - 1..).take(if self.prime.is_empty() { 0 } else { DAYS_AHEAD as usize });
+    /// The periods that end after this moment.
+    fn dedicated_from(&self, moment: Time, zone: &LocalZone) -> impl Iterator<Item = Range<Time>> {
+        let first = self.dedicated.partition_point(|local| local.end < moment - DAY);
+        let periods = self.dedicated[first..].iter().map(move |local| zone.period(local));
+        periods.filter(move |period| period.end > moment && !period.is_empty())
+    }
+
+    /// The periods of the next two weeks that end after this moment.
+    fn prime_from(&self, moment: Time, zone: &LocalZone) -> Vec<Range<Time>> {
+        let days = (moment.div_euclid(DAY) - 2..).take(if self.prime.is_empty() { 0 } else { DAYS_AHEAD as usize });
         let of_day = |day: Time| {
             self.prime
                 .iter()
                 .filter(move |(weekday, _)| *weekday == day.rem_euclid(7))
                 .map(move |(_, hours)| day * DAY + hours.start..day * DAY + hours.end)
         };
-        merged(days.filter(|day| !self.holidays.contains(day)).flat_map(of_day).collect())
+        let periods = days.filter(|day| !self.holidays.contains(day)).flat_map(of_day).map(|local| zone.period(&local));
+        merged(periods.filter(|period| period.end > moment && !period.is_empty()).collect())
     }
 
     /// How long a job of this queue that starts then may run; None for any time. A queue's name means nothing until
     /// the site has set such times.
-    pub fn allowance(&self, queue: &str, start: Time) -> Result<Option<Allowance>, Wait> {
+    pub fn allowance(&self, queue: &str, start: Time, zone: &LocalZone) -> Result<Option<Allowance>, Wait> {
         let mut allowances = Vec::new();
         if !self.dedicated.is_empty() {
             let runs_inside = queue.starts_with(&*self.dedicated_prefix);
-            let rule = Rule { periods: &self.dedicated, is_dedicated: true, runs_inside, spill: Some(0) };
+            let next = self.dedicated_from(start, zone).next();
+            let rule = Rule { next, is_dedicated: true, runs_inside, spill: Some(0) };
             allowances.extend(rule.allowance(start)?);
         }
         let is_prime = queue.starts_with(&*self.prime_prefix);
         if !self.prime.is_empty() && (is_prime || queue.starts_with(&*self.non_prime_prefix)) {
-            let periods = self.prime_from(start);
-            let rule = Rule { periods: &periods, is_dedicated: false, runs_inside: is_prime, spill: self.spill };
+            let next = self.prime_from(start, zone).into_iter().next();
+            let rule = Rule { next, is_dedicated: false, runs_inside: is_prime, spill: self.spill };
             allowances.extend(rule.allowance(start)?);
         }
         Ok(allowances.into_iter().min_by_key(|allowance| allowance.seconds))
     }
 
     /// The coming moments at which some queue opens or closes, in order.
-    pub fn changes(&self, after: Time) -> Vec<Time> {
-        let periods = self.dedicated.iter().cloned().chain(self.prime_from(after));
+    pub fn changes(&self, after: Time, zone: &LocalZone) -> Vec<Time> {
+        let periods = self.dedicated_from(after, zone).chain(self.prime_from(after, zone));
         let mut changes: Vec<Time> =
             periods.flat_map(|period| [period.start, period.end]).filter(|moment| *moment > after).collect();
         changes.sort_unstable();
         changes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn utc(text: &str) -> Time {
+        seconds(text.parse().unwrap())
+    }
+
+    /// In 2030 its clocks go forward at 01:00 UTC on 31 March, and back at 01:00 UTC on 27 October.
+    fn berlin() -> LocalZone {
+        LocalZone(TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap())
+    }
+
+    #[test]
+    fn dedicated_time_is_where_the_wall_clock_has_it() {
+        for (local, start, end) in [
+            ("2030-03-31T08:00/2030-03-31T09:00", "2030-03-31T06:00", "2030-03-31T07:00"),
+            ("2030-03-31T02:30/2030-03-31T04:00", "2030-03-31T01:00", "2030-03-31T02:00"),
+            ("2030-10-27T08:00/2030-10-27T09:00", "2030-10-27T07:00", "2030-10-27T08:00"),
+            ("2030-10-27T02:15/2030-10-27T02:45", "2030-10-27T00:15", "2030-10-27T01:45"),
+        ] {
+            let dedicated = vec![period(local).unwrap()];
+            let calendar = Calendar { dedicated, dedicated_prefix: "ded".into(), ..Calendar::default() };
+            let eve = utc(start) - DAY;
+            assert_eq!(calendar.changes(eve, &berlin()), [utc(start), utc(end)], "{local}");
+            assert_eq!(calendar.allowance("workq", eve, &berlin()).unwrap().unwrap().seconds, DAY, "{local}");
+        }
+    }
+
+    #[test]
+    fn the_weekend_before_prime_time_is_an_hour_shorter_in_spring_and_longer_in_autumn() {
+        let calendar = Calendar {
+            prime: weekly("Mon-Fri 08:00-18:00").unwrap(),
+            prime_prefix: "p_".into(),
+            non_prime_prefix: "np_".into(),
+            spill: Some(0),
+            ..Calendar::default()
+        };
+        for (friday_evening, hours) in [("2030-03-22T17:00", 62), ("2030-03-29T17:00", 61), ("2030-10-25T16:00", 63)] {
+            let allowed = calendar.allowance("np_long", utc(friday_evening), &berlin()).unwrap().unwrap();
+            assert_eq!(allowed.seconds, hours * 3600, "{friday_evening}");
+        }
     }
 }

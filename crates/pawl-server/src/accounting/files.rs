@@ -42,7 +42,7 @@ impl AccountingFiles {
     }
 
     pub fn keep_for(&mut self, days: Option<u64>) {
-        let rule = days.map(|days| (log::local(pawl_host::now()).date(), days));
+        let rule = days.map(|days| (log::local(pawl_host::clock::proven()).date(), days));
         if let Some((today, days)) = rule.filter(|_| rule != self.last_expiry) {
             log::remove_old(&self.folder, today, Some(days));
         }

@@ -44,7 +44,7 @@ impl Follower {
             log: settings.log(),
             running: stop_signal,
         };
-        HeadRegistry::open(&writer.place)?.check_in(&writer.id, &writer.head, pawl_host::now())?;
+        HeadRegistry::open(&writer.place)?.check_in(&writer.id, &writer.head, pawl_host::clock::proven())?;
         std::thread::spawn(move || {
             let mut last_failure = String::new();
             while let Err(error) = writer.follow() {
@@ -81,7 +81,7 @@ impl Writer {
         let mut is_running = true;
         loop {
             if Instant::now() >= next_registration {
-                registry.check_in(&self.id, &self.head, pawl_host::now())?;
+                registry.check_in(&self.id, &self.head, pawl_host::clock::proven())?;
                 accounting.keep_for(
                     registry.server()?.and_then(|server| server.settings.get(ServerKey::ACCOUNTING_KEEP_DAYS)),
                 );

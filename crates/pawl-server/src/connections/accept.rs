@@ -92,12 +92,12 @@ async fn authenticate_local(stream: UnixStream, context: Arc<ServerContext>, quo
             Ok(account) => (account.bare_identity(&context.snapshots.borrow().server.name), Some(account)),
             Err(error) => return refuse(stream, Fault::new(Cause::BadUser, format!("{error:#}"))).await,
         },
-        Ok(Role::Agent { node }) if is_trusted && id::is_object_name(&node) => {
+        Ok(Role::Agent { node, .. }) if is_trusted && id::is_object_name(&node) => {
             return agent::serve(stream, node, None, context).await;
         }
         Ok(Role::Relay(identity)) if is_trusted => (identity, None),
         Ok(_) => return refuse(stream, unauthorized("only the account that runs the server may run its agents")).await,
-        Err(Mismatch { fault, role: Some(Role::Agent { node }) }) if is_trusted => {
+        Err(Mismatch { fault, role: Some(Role::Agent { node, .. }) }) if is_trusted => {
             return refuse_agent(stream, &context, node, fault).await;
         }
         Err(Mismatch { fault, .. }) => return refuse(stream, fault).await,
@@ -139,8 +139,14 @@ async fn authenticate_remote(
             drop(slot);
             serve_user(stream, context, user.identity, Roles::SUBMIT, None, None).await
         }
-        (Ok(Role::Agent { .. }), _, Ok(peer)) => {
+        (Ok(Role::Agent { machine, .. }), _, Ok(peer)) => {
             drop(slot);
+            if let Some(machine) = machine {
+                let claim = Input::Claim { host: peer.name.clone(), machine, address };
+                if let Reply::Refused(fault) = context.ask_engine(|asker| Message::Application(claim, asker)).await? {
+                    return refuse(stream, fault).await;
+                }
+            }
             agent::serve(stream, peer.name.clone(), Some((peer.contact.key, address)), context).await
         }
         (Ok(Role::Relay(identity)), _, Ok(peer)) => {

@@ -177,7 +177,7 @@ fn denied(hint: String) -> Fault {
 fn answer(context: &ServerContext, asker: &Name, question: Question) -> Result<Answer, Fault> {
     let cluster = context.snapshots.borrow().clone();
     let found = |peer: Option<&Arc<Peer>>| {
-        peer.map(|peer| Peer::clone(peer)).ok_or_else(|| denied("that host has not joined this cluster".into()))
+        peer.map(|peer| peer.for_other_hosts()).ok_or_else(|| denied("that host has not joined this cluster".into()))
     };
     match question {
         Question::Route(host) => found(cluster.peer(&host)).map(Answer::Peer),

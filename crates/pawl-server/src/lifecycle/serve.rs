@@ -103,6 +103,7 @@ impl Server {
         let initial = InitialState { name, dialect: self.settings.dialect, by_root };
         let mut out = Output::default();
         let mut core = Core::new(store.load()?, &initial, clock.now(), &mut out);
+        core.set_time_zone(pawl_core::LocalZone(jiff::tz::TimeZone::system()));
         let name = &core.cluster().server.name;
         anyhow::ensure!(
             self.settings.is_shared || *name == initial.name,

@@ -281,6 +281,7 @@ fn run(old: OldRun, granted_walltime: Option<u64>) -> Run {
         awaits_hooks: !old.is_vetted,
         rate: old.rate,
         is_preempted: old.is_yielding,
+        is_rerun_forced: false,
         checkpoint_tries: old.checkpoints.0,
         checkpoint_failure: old.checkpoints.1,
     }

@@ -113,7 +113,8 @@ impl Agent {
     }
 
     async fn converse(&self, key: Key, credentials: &Credentials, authority: Key) -> anyhow::Result<()> {
-        let mut stream = self.dial(credentials, authority, Role::Agent { node: Default::default() }).await?;
+        let mut stream =
+            self.dial(credentials, authority, Role::Agent { machine: None, node: Default::default() }).await?;
         frame::receive::<Greeting>(&mut stream, frame::ANY).await??;
         let (reader, writer) = tokio::io::split(stream);
         let mut reader = BufReader::new(reader);

@@ -1,5 +1,6 @@
 //! Setting a cluster up and maintaining it. `pbs_server` and `pbs_mom` are here since they are `pawl up` and `pawl join`.
 
+pub mod confirm;
 pub mod database;
 pub mod doctor;
 pub mod hosts;

@@ -52,7 +52,7 @@ fn every_first_frame_and_every_record_is_understood() {
             roles.push(frame::read::<Hello>(&mut &read(path).unwrap()[..], frame::ANY).unwrap().role);
         }
         assert!(roles.iter().any(|role| matches!(role, Role::Command)));
-        assert!(roles.iter().any(|role| matches!(role, Role::Agent { node } if **node == *"n1")));
+        assert!(roles.iter().any(|role| matches!(role, Role::Agent { node, .. } if **node == *"n1")));
         assert!(read_to_end::<pawl_shepherd::record::Entry>(&read(version.join("record")).unwrap()) > 1);
         let record = pawl_shepherd::record::RunRecord::read(&version.join("record")).unwrap();
         assert!(record.spec.is_some() && record.process.is_some());
@@ -184,7 +184,7 @@ fn a_home_with_an_oversized_job_opens() {
 /// Asks to be let in as the agent of Pawl 0.1.0 does.
 fn knock_as_old_agent(site: &Site, node: &str) {
     let mut stream = pawl_host::socket::connect(&site.home.socket()).unwrap();
-    frame::write(&mut stream, &Hello { version: 1, role: Role::Agent { node: node.into() } }).unwrap();
+    frame::write(&mut stream, &Hello { version: 1, role: Role::Agent { machine: None, node: node.into() } }).unwrap();
     let refusal = frame::read::<Greeting>(&mut stream, frame::ANY).unwrap().unwrap_err();
     assert!(refusal.hint.contains("upgrade Pawl on this host"), "{refusal:?}");
 }

@@ -75,7 +75,7 @@ fn the_server_serves_only_a_current_key_of_its_own_and_names_the_host_by_that() 
     let roles = [
         Role::Command,
         Role::Relay(Identity { user, host: "head".into(), groups: Vec::new(), is_root: false }),
-        Role::Agent { node: "head".into() },
+        Role::Agent { node: "head".into(), machine: None },
         Role::Munge("MUNGE:forged:".into()),
         Role::Job(JobCall::Probe),
         Role::Peer,

@@ -34,7 +34,8 @@ pub static PBS_MOM: Manual = manual(
     "start the agent of a node",
     "",
     "Finds the server in PBS_SERVER, pbs.conf, server_name, or the $pbsserver or $clienthost of\n\
-     mom_priv/config. A host that has not joined then waits for `pawl approve` on the head.",
+     mom_priv/config. A host that has not joined then waits for `pawl approve` on the head,\n\
+     and for `pawl confirm` here with the code that the head prints.",
     &[
         COMMON,
         &[

@@ -75,7 +75,7 @@ pub static PBS_RSTAT: Manual = Manual {
         "show reservations",
         "[resv_identifier...]",
         "A reservation is confirmed (CO), running (RN) or degraded (DG), which means that one of its\n\
-         nodes is down, offline or taken for maintenance.",
+         nodes is down, offline or taken for maintenance, and no other is free to take its place.",
         &[&[
             opt("B", "", "Only the ids."),
             opt("f", "", "Every attribute."),

@@ -126,7 +126,7 @@ impl Findings {
                 Err(_) => self.fault(
                     "certificate",
                     "this host has none",
-                    format!("run `pawl approve {name}` on the head, or join with a token"),
+                    format!("run `pawl approve {name}` on the head, and here the line that `pawl confirm` prints there; or join with a token"),
                 ),
             }
         }
@@ -136,7 +136,16 @@ impl Findings {
         let welcome = client.welcome.clone();
         let skew = pawl_host::now() - client.welcome.now;
         self.add("server", Severity::Ok, format!("{} knows you as {}@{}", welcome.server, welcome.user, welcome.host));
-        if skew.abs() > CLOCK_SLACK {
+        if skew.abs() > CLOCK_SLACK && layout.is_some_and(|layout| layout.servers.is_empty() && !layout.is_shared) {
+            self.fault(
+                "clock",
+                format!("it has jumped by {skew} s, and the server keeps the old time"),
+                format!(
+                    "set it back if it is wrong; the server follows it once it has lasted {} s",
+                    pawl_model::clock::SETTLING_SECONDS
+                ),
+            );
+        } else if skew.abs() > CLOCK_SLACK {
             self.fault(
                 "clock",
                 format!("it differs from the head's by {skew} s"),

@@ -63,6 +63,10 @@ pub fn membership(client: &mut Client) -> anyhow::Result<Membership> {
     Ok(*found)
 }
 
+pub fn server_code(client: &mut Client) -> anyhow::Result<keys::ServerCode> {
+    Ok(keys::ServerCode::of(membership(client)?.authority))
+}
+
 fn change_membership(change: MembershipChange) -> anyhow::Result<()> {
     Ok(Client::connect(Home::in_use())?.change(Command::ChangeMembership(change)).map(drop)?)
 }
@@ -119,7 +123,13 @@ pub fn token(options: Token) -> anyhow::Result<()> {
 }
 
 pub fn approve(Approve { name, key, role }: Approve) -> anyhow::Result<()> {
-    change_membership(MembershipChange::Approve { name, key, roles: role })
+    let mut client = Client::connect(Home::in_use())?;
+    client.change(Command::ChangeMembership(MembershipChange::Approve { name, key, roles: role }))?;
+    let code = server_code(&mut client)?;
+    crate::console::advise(&format!(
+        "The host joins once it has confirmed this server. Run there: pawl confirm {code}"
+    ));
+    Ok(())
 }
 
 /// One row of `pawl hosts`.

@@ -166,7 +166,7 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
     let (files, logs) = read_files(&paths)?;
     let mut client = Client::connect(Home::in_use())?;
     let mut settings = items(&files, &client.welcome.head)?;
-    let mut model = pawl_sim::Simulator::new(copy_of(&mut client)?, 0);
+    let mut model = pawl_sim::Simulator::new(copy_of(&mut client)?, Default::default());
     let mut changes = pawl_import::dry_run(&mut model, &mut settings)?;
     let mut history = History::default();
     let oldest = pawl_host::now().saturating_sub_unsigned(model.history_seconds());

@@ -5,7 +5,7 @@ use crate::console::say;
 use crate::home::daemons;
 use crate::home::layout::{self, Layout, NodeSpec};
 use anyhow::{Context, ensure};
-use pawl_host::home::Home;
+use pawl_host::home::{Home, NodeHome};
 use pawl_host::network;
 use pawl_model::node::Key;
 use pawl_wire::Client;
@@ -18,7 +18,7 @@ use std::path::PathBuf;
 pub struct Options {
     /// The head's names or addresses, separated by commas, each with a port if it is not 15001
     pub servers: String,
-    /// From `pawl token`; `-` reads it from standard input. Without one, the host waits for `pawl approve`
+    /// From `pawl token`; `-` reads it from standard input. Without one, the host waits for `pawl approve` and `pawl confirm`
     pub token: Option<String>,
     /// This host's name in the cluster [default: the short host name]
     #[arg(long, value_parser = layout::name)]
@@ -29,6 +29,9 @@ pub struct Options {
     /// Stay until Ctrl-C, and then stop the agent
     #[arg(long)]
     pub foreground: bool,
+    /// Join as a new host, on a machine whose home was copied from another; its key and its records of jobs are dropped
+    #[arg(long)]
+    pub new_key: bool,
     #[arg(skip)]
     pub old_config: Option<PathBuf>,
 }
@@ -40,6 +43,25 @@ fn read_token(text: String) -> anyhow::Result<(Key, String)> {
     let token =
         text.trim().split_once('.').and_then(|(authority, secret)| Some((authority.parse().ok()?, secret.to_owned())));
     token.context("the token is incomplete; copy all of the line that `pawl token` prints")
+}
+
+/// Removes what makes a copy of a home the host that it was copied from.
+fn drop_copied_identity(node: &NodeHome) -> anyhow::Result<()> {
+    let records = || std::fs::read_dir(node.runs()).into_iter().flatten().flatten().map(|entry| entry.path());
+    ensure!(
+        node.refusal().exists() || records().next().is_none(),
+        "this host has jobs, and the server has not refused it as a copy"
+    );
+    daemons::stop_agent(node)?;
+    for path in records().chain([node.key(), node.certificate(), node.known_heads(), node.refusal()]) {
+        let removed = if path.is_dir() { std::fs::remove_dir_all(&path) } else { std::fs::remove_file(&path) };
+        if let Err(error) = removed
+            && error.kind() != std::io::ErrorKind::NotFound
+        {
+            return Err(error).with_context(|| format!("cannot remove {}", path.display()));
+        }
+    }
+    Ok(())
 }
 
 pub fn run(home: &Home, options: Options) -> anyhow::Result<i32> {
@@ -54,9 +76,16 @@ pub fn run(home: &Home, options: Options) -> anyhow::Result<i32> {
         home.0.display()
     );
     let former = saved.as_ref().and_then(|saved| saved.nodes.first()).map(|node| node.name.clone());
-    let name = options.name.or(former.clone()).unwrap_or_else(pawl_host::short_host_name);
+    let name = options.name.or(former.clone().filter(|_| !options.new_key)).unwrap_or_else(pawl_host::short_host_name);
     let name =
         layout::name(&name).map_err(|why| anyhow::anyhow!("the host's name cannot be used, so give --name: {why}"))?;
+    if let Some(former) = former.as_ref().filter(|_| options.new_key) {
+        drop_copied_identity(&home.node(former))?;
+        // The site's configuration, prologues and epilogues go with the folder.
+        if home.node(former).0.exists() && !home.node(&name).0.exists() {
+            std::fs::rename(home.node(former).0, home.node(&name).0).context("cannot rename the node's folder")?;
+        }
+    }
     if let Some(former) = former.filter(|former| *former != name) {
         ensure!(!daemons::has_runs(&home.node(&former)), "this host still has jobs as {former}");
         daemons::stop_agent(&home.node(&former))?;

@@ -64,6 +64,7 @@ pub fn start(arguments: &Arguments) -> anyhow::Result<i32> {
         join::Options {
             servers: servers.join(","),
             token: None,
+            new_key: false,
             name: arguments.value("H").map(|name| layout::name(&name)).transpose().map_err(anyhow::Error::msg)?,
             listen: layout::every_address(port(arguments, "M", "PBS_MOM_SERVICE_PORT")?.unwrap_or(AGENT_PORT)),
             foreground: arguments.has_any(&["D", "N", "F"]),

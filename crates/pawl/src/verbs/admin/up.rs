@@ -88,6 +88,9 @@ pub fn run(home: &Home, options: &Options) -> anyhow::Result<i32> {
             advise("Run this line on each node, within a day. `pawl token` makes others, and those for submit hosts.");
             writeln!(std::io::stdout(), "{}", hosts::join_line(&invitation))?;
         }
+        for why in home.node_homes().filter_map(|node| std::fs::read_to_string(node.refusal()).ok()) {
+            say(&format!("pawl: the server refuses this host's agent: {why}"));
+        }
         Ok(())
     })
 }

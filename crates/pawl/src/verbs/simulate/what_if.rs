@@ -118,8 +118,7 @@ pub fn run(options: &Options) -> anyhow::Result<()> {
     let connect = || Client::connect(Home::in_use()).context("with no cluster to copy, give the nodes with --nodes");
     let saved = if options.nodes.is_empty() { copy_of(&mut connect()?)? } else { Saved::default() };
     let [before, mut after] = [(); 2].map(|()| {
-        let mut simulator =
-            Simulator::new(saved.clone(), pawl_host::log::local(jobs[0].arrival).offset().seconds().into());
+        let mut simulator = Simulator::new(saved.clone(), pawl_sim::LocalZone(jiff::tz::TimeZone::system()));
         add(&mut simulator, &options.nodes);
         simulator.add_queues_of(&jobs);
         simulator

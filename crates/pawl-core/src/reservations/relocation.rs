@@ -1,0 +1,116 @@
+//! Giving a reservation other nodes in place of those that it has lost, before or after its start.
+
+use super::placement::is_usable;
+use super::{emit, put};
+use crate::state::{Cluster, RECONNECTION_SECONDS, Transaction};
+use pawl_model::Time;
+use pawl_model::job::AllocatedChunk;
+use pawl_model::message::ReservationEvent;
+use pawl_model::node::Reachability;
+use pawl_model::request::{Chunk, Demand, Spread};
+use pawl_model::reservation::Reservation;
+use pawl_sched::Host;
+use std::collections::BTreeSet;
+
+/// This comes before each scheduling pass, so that a node that has come free goes to a reservation and not to a job.
+/// The later occurrences of a standing reservation are seen to as each becomes the next.
+pub(super) fn replace_lost_nodes(tx: &mut Transaction) {
+    if !tx.pass.is_needed && tx.pass.relocation_due.is_none_or(|due| due > tx.now.unix) {
+        return;
+    }
+    tx.pass.relocation_due = None;
+    for old in tx.cluster.reservations.clone().values() {
+        if old.next().end <= tx.now.unix || !tx.cluster.is_degraded(old) {
+            continue;
+        }
+        let lost = lost_chunks(tx, old);
+        let Some(chunks) = replacement(tx.cluster, old, &lost, tx.now.unix) else { continue };
+        let nodes = |chunks: &[AllocatedChunk]| BTreeSet::from_iter(chunks.iter().map(|chunk| chunk.node.clone()));
+        let left = nodes(&old.next().chunks).difference(&nodes(&chunks)).cloned().collect();
+        let mut new = Reservation::clone(old);
+        new.occurrences[0].chunks = chunks;
+        let new = put(tx, new);
+        emit(tx, &new, ReservationEvent::Moved { left });
+    }
+}
+
+/// The positions of the chunks of the next occurrence that are to move. It notes when to look again at the others.
+fn lost_chunks(tx: &mut Transaction, reservation: &Reservation) -> Vec<usize> {
+    let next = reservation.next();
+    let mut lost = Vec::new();
+    for (position, chunk) in next.chunks.iter().enumerate() {
+        let host = tx.cluster.hosts.get(&chunk.node);
+        if host.is_some_and(|host| is_usable(host, next)) {
+            continue;
+        }
+        match host.and_then(|host| awaited_until(tx, host, reservation)).filter(|until| *until > tx.now.unix) {
+            Some(until) => tx.pass.relocation_due = Some(tx.pass.relocation_due.map_or(until, |due| due.min(until))),
+            None => lost.push(position),
+        }
+    }
+    lost
+}
+
+/// A restart of the server moves no reservation, and that of an agent moves none away from its running jobs.
+fn awaited_until(tx: &Transaction, host: &Host, reservation: &Reservation) -> Option<Time> {
+    let has_its_jobs = || host.tenants.iter().any(|tenant| tenant.reservation == Some(reservation.number));
+    match host.node.state.reachability {
+        Reachability::Unknown => Some(tx.now.unix + tx.now.until_agents_are_known() as Time),
+        Reachability::Down if has_its_jobs() => {
+            Some(tx.cluster.node(host.node.host())?.state.changed + RECONNECTION_SECONDS as Time)
+        }
+        _ => None,
+    }
+}
+
+/// The chunks of the next occurrence, with as many of the lost ones elsewhere as there is room for. None if none can move.
+fn replacement(cluster: &Cluster, reservation: &Reservation, lost: &[usize], now: Time) -> Option<Vec<AllocatedChunk>> {
+    if lost.is_empty() {
+        return None;
+    }
+    let view = cluster.view(now);
+    let next = reservation.next();
+    let start = next.start.max(now);
+    let wanted: Vec<&Chunk> = reservation.demand.each_chunk().collect();
+    let anew = || pawl_sched::reserve(&view, reservation.number, &reservation.demand, start, next.end).ok();
+    // A reservation that was made from a job has the chunks that `qrun` gave it, which need not be those it asked for.
+    if wanted.len() != next.chunks.len() || reservation.demand.spread == Spread::Pack {
+        return anew();
+    }
+    let staying = next.chunks.iter().enumerate().filter(|(position, _)| lost.binary_search(position).is_err());
+    let kept: BTreeSet<_> = staying.map(|(_, chunk)| &chunk.node).collect();
+    let with_moved = |positions: &[usize]| {
+        let chunks = positions.iter().map(|position| Chunk { count: 1, ..wanted[*position].clone() }).collect();
+        let demand = Demand { chunks, ..reservation.demand.clone() };
+        let placed = pawl_sched::reserve_beside(&view, &kept, &demand, start, next.end).ok()?;
+        let mut chunks = next.chunks.clone();
+        for (position, chunk) in positions.iter().zip(placed) {
+            chunks[*position] = chunk;
+        }
+        Some(chunks)
+    };
+    if let Some(chunks) = with_moved(lost) {
+        return Some(chunks);
+    }
+    // Another placement set may have room for all of it.
+    let has_running = cluster.indexes.counts.of(Some(&reservation.name)).by_job.running > 0;
+    if !has_running && let Some(chunks) = anew() {
+        return Some(chunks);
+    }
+    let mut best = None;
+    let mut moving = Vec::new();
+    let mut without_room: Vec<&Chunk> = Vec::new();
+    for &position in lost {
+        if without_room.contains(&wanted[position]) {
+            continue;
+        }
+        moving.push(position);
+        if let Some(chunks) = with_moved(&moving) {
+            best = Some(chunks);
+        } else {
+            moving.pop();
+            without_room.push(wanted[position]);
+        }
+    }
+    best
+}

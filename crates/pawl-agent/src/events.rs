@@ -10,7 +10,11 @@ use pawl_model::node::Contact;
 use pawl_protocol::Node;
 use pawl_wire::Welcome;
 use pawl_wire::agent::{ToAgent, ToServer};
-use tokio::sync::mpsc::UnboundedSender;
+use std::time::Duration;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+
+/// How long an agent that stops waits for a server that does not answer.
+const LAST_WORD: Duration = Duration::from_millis(500);
 
 impl Agent {
     pub fn read_config(&mut self) {
@@ -37,6 +41,23 @@ impl Agent {
         for id in self.runs.ids() {
             self.runs.control(id, Control::Abandon);
         }
+    }
+
+    /// Tells the server that this is no crash. Its answer to a heartbeat shows that it has heard.
+    pub async fn say_stopping(&mut self, inbox: &mut UnboundedReceiver<Event>) {
+        if self.server.is_none() {
+            return;
+        }
+        self.tell(Report::Stopping);
+        self.tell(Report::Heartbeat(machine::sample()));
+        let answer = async {
+            while let Some(event) = inbox.recv().await {
+                if matches!(event, Event::FromServer(ToAgent::Beat) | Event::Disconnected) {
+                    break;
+                }
+            }
+        };
+        let _ = tokio::time::timeout(LAST_WORD, answer).await;
     }
 
     pub fn on_beat(&mut self) {

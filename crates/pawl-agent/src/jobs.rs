@@ -2,4 +2,5 @@
 
 pub mod periodic;
 pub mod records;
+mod self_check;
 pub mod shepherds;

@@ -138,6 +138,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
                 _ = interrupt.recv() => break,
             }
         }
+        agent.say_stopping(&mut inbox).await;
         agent.log_node("stopped");
         Ok(())
     });

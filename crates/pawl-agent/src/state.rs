@@ -89,6 +89,10 @@ pub struct Periodic {
     pub hooks: Vec<Arc<Hook>>,
     /// What the health check last said is wrong.
     pub failed_check: Option<String>,
+    /// The same for the agent's own checks, or for a start that has failed by the node's fault since the last.
+    pub failed_self_check: Option<String>,
+    /// Set while those run.
+    pub self_check_began: Option<Instant>,
 }
 
 /// A shepherd that waits for another job. Its memory holds scraps of its past jobs, so it serves only one user.
@@ -185,6 +189,7 @@ impl Agent {
 
     /// What the server is told is wrong with this node.
     pub fn health(&self) -> Option<String> {
-        self.refused_settings().or_else(|| self.periodic.failed_check.clone())
+        let Periodic { failed_check, failed_self_check, .. } = &self.periodic;
+        self.refused_settings().or_else(|| failed_check.clone()).or_else(|| failed_self_check.clone())
     }
 }

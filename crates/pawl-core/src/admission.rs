@@ -151,5 +151,5 @@ fn revise(old: &Job, draft: &Draft, occasion: Occasion, queue: &Queue, site: Sit
 #[expect(clippy::disallowed_methods, reason = "this is where `admit` makes a spec")]
 fn seal(job: &Job, parts: SpecParts) -> Job {
     let spec = Arc::new(JobSpec::assemble(&job.owner, parts));
-    Job { spec: spec.tied_to(job.image.as_ref().map(|image| &image.node)), ..job.clone() }
+    Job { spec: spec.tied_to(job), ..job.clone() }
 }

@@ -5,13 +5,14 @@ mod attempts;
 mod checkpoints;
 mod dependencies;
 mod ending;
+mod failed_starts;
 mod forced_rerun;
 mod routing;
 mod runjob;
 mod sisters;
 
 pub(crate) use dependencies::Reciprocal;
-pub(crate) use ending::LONGEST_PAUSE;
+pub(crate) use failed_starts::LONGEST_PAUSE;
 
 use crate::admission::{Admitted, Site};
 use crate::state::{Cluster, History, Transaction};
@@ -70,12 +71,17 @@ impl<'a> Jobs<'a> {
     pub fn put(&mut self, mut job: Job) -> Arc<Job> {
         job.modified = self.now();
         let is_unstarted = job.state == State::Waiting && job.array.as_ref().is_none_or(|array| array.began.is_none());
+        // The pause after a failed start does not cost a job the time that it has waited.
+        let is_paused = job.failures().failed_starts > 0
+            && job.holds.is_empty()
+            && job.not_before.is_some()
+            && job.not_before != job.spec.scheduling.execution_time;
         if job.is_eligible() {
             job.eligible.get_or_insert(self.now());
-        } else if is_unstarted {
+        } else if is_unstarted && !is_paused {
             job.eligible = None;
         }
-        job.spec = job.spec.tied_to(job.image.as_ref().map(|image| &image.node));
+        job.spec = job.spec.tied_to(&job);
         if is_unstarted {
             self.pool.compact(&mut job);
         }

@@ -212,8 +212,9 @@ impl Core {
             resume_after_start(&mut jobs);
         }
         let silence = reports::give_up_silent_nodes(&mut jobs, agents);
+        let time_out = nodes::failing::end_time_outs(&mut jobs.tx);
         let expiry = timers.expire(&mut jobs, receipts);
-        scheduling::advance(&mut jobs).min(expiry).min(silence.unwrap_or(u64::MAX))
+        scheduling::advance(&mut jobs).min(expiry).min(silence.unwrap_or(u64::MAX)).min(time_out.unwrap_or(u64::MAX))
     }
 }
 
@@ -221,6 +222,7 @@ fn resume_after_start(jobs: &mut Jobs) {
     usage::skip_unproven_time(&mut jobs.tx);
     jobs.ask_runjob_hooks_again();
     usage::recount_rates(&mut jobs.tx);
+    nodes::failing::restart_time_outs(&mut jobs.tx);
     site::report_ignored_settings(&mut jobs.tx);
 }
 

@@ -2,6 +2,7 @@
 
 mod agents;
 mod edit;
+pub(crate) mod failing;
 mod vnodes;
 
 pub(crate) use agents::Agents;
@@ -10,7 +11,7 @@ pub(crate) use edit::{create, delete, edit, edit_by_hook};
 use crate::state::{Cluster, Transaction};
 use pawl_model::attribute::Settings;
 use pawl_model::message::{Change, NodeEvent, Order, Subject};
-use pawl_model::node::{Node, NodeState, Reachability, Reason, Unavailability};
+use pawl_model::node::{Absence, Node, NodeState, Reachability, Reason, Unavailability};
 use pawl_model::site::NodePolicy;
 use pawl_model::{Name, Time};
 use std::sync::Arc;
@@ -67,13 +68,15 @@ fn remove(tx: &mut Transaction, name: &Name) {
             remove(tx, vnode);
         }
     }
+    tx.cluster.start_records.remove(name);
     tx.store(Change::Node(name.clone(), None));
 }
 
-/// For a node that exists.
-pub(crate) fn lose_agent(tx: &mut Transaction, name: &Name, reachability: Reachability) {
+/// The first cause that is given for an absence stands until the agent is back.
+pub(crate) fn lose_agent(tx: &mut Transaction, name: &Name, reachability: Reachability, absence: Absence) {
     let Some(mut node) = tx.cluster.node(name).map(|node| Node::clone(node)) else { return };
     node.state.reachability = reachability;
+    node.state.absence.get_or_insert(absence);
     node.state.changed = tx.now.unix;
     index(tx, node);
     // Reservations, and the top jobs, must look elsewhere.

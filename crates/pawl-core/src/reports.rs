@@ -3,13 +3,13 @@
 use crate::jobs::Jobs;
 use crate::membership;
 use crate::nodes::{self, Agents};
-use crate::state::{Effect, Transaction};
+use crate::state::{Cluster, Effect, Transaction};
 use pawl_model::Name;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
 use pawl_model::job::{Image, Job, Outcome, Phase, Run, RunId, Stage};
 use pawl_model::message::{Control, JobEvent, NodeEvent, Order, Report, Subject};
-use pawl_model::node::{HostFacts, Node, Reachability, Unavailability};
+use pawl_model::node::{Absence, HostFacts, Node, Reachability, Unavailability};
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
@@ -39,7 +39,8 @@ pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, repor
             accept(tx, agents, host, &facts, wants_node);
             compare_runs(jobs, host, &facts, &runs);
         }
-        Report::Leaving => nodes::lose_agent(tx, host, Reachability::Leaving),
+        Report::Leaving => nodes::lose_agent(tx, host, Reachability::Leaving, Absence::ShutDown),
+        Report::Stopping => nodes::lose_agent(tx, host, Reachability::Leaving, Absence::AgentStopped),
         Report::Facts(facts) => {
             agents.connected.entry(host.clone()).and_modify(|known| *known = facts.clone());
             if let Some(node) = tx.cluster.node(host).cloned() {
@@ -57,12 +58,11 @@ pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, repor
             }
         }
         Report::Started(id, process) => match part_of(jobs, host, id) {
-            Some(Part::First) => {
-                if let Some(run) = jobs.observe(id) {
-                    run.process = Some(process);
-                }
+            Some(Part::First) => jobs.on_script_started(host, id, process),
+            Some(Part::Sister) => {
+                nodes::failing::note_success(&mut jobs.tx, host);
+                jobs.on_sister_ready(host, id);
             }
-            Some(Part::Sister) => jobs.on_sister_ready(host, id),
             None => {}
         },
         Report::Used(id, usage) => {
@@ -90,6 +90,7 @@ fn accept(tx: &mut Transaction, agents: &mut Agents, host: &Name, facts: &HostFa
     if let Some(mut node) = known.or_else(|| wants_node.then(|| nodes::new_node(tx.cluster, host, tx.now.unix))) {
         node.facts = Some(facts.clone());
         node.state.reachability = Reachability::Connected;
+        node.state.absence = None;
         node.state.changed = tx.now.unix;
         nodes::put(tx, node);
     }
@@ -159,8 +160,9 @@ pub(crate) fn on_disconnected(jobs: &mut Jobs, agents: &mut Agents, host: &Name)
         return;
     }
     agents.silent_since.insert(host.clone(), tx.now.uptime);
-    nodes::lose_agent(tx, host, Reachability::Down);
-    tx.emit(Subject::Node(host.clone(), NodeEvent::Disconnected));
+    nodes::lose_agent(tx, host, Reachability::Down, Absence::Lost);
+    let absence = tx.cluster.node(host).and_then(|node| node.state.absence).unwrap_or(Absence::Lost);
+    tx.emit(Subject::Node(host.clone(), NodeEvent::Disconnected(absence)));
     // Neither a job that has yet to begin nor one that is over has reason to wait for this host.
     for id in jobs_on(jobs, host) {
         let Some(job) = jobs.live(id) else { continue };
@@ -181,14 +183,19 @@ pub(crate) fn on_agent_refused(tx: &mut Transaction, agents: &mut Agents, host: 
     }
 }
 
-/// Gives up the rerunnable jobs of nodes that have been silent too long. Others wait for their
-/// node, since they may still be running. Returns the seconds until the next node is due.
-pub(crate) fn give_up_silent_nodes(jobs: &mut Jobs, agents: &mut Agents) -> Option<u64> {
-    let settings = &jobs.cluster().server.settings;
-    let seconds = settings.get(ServerKey::NODE_FAIL_REQUEUE).filter(|seconds| *seconds != 0)?.max(1) as u64;
+/// For how many seconds a node may be silent and keep its rerunnable jobs. None for any time.
+pub(crate) fn longest_silence(cluster: &Cluster) -> Option<u64> {
+    let settings = &cluster.server.settings;
     if settings.is_on(ServerKey::DISABLE_AUTOMATIC_REQUEUE) {
         return None;
     }
+    settings.get(ServerKey::NODE_FAIL_REQUEUE).filter(|seconds| *seconds != 0).map(|seconds| seconds.max(1) as u64)
+}
+
+/// Gives up the rerunnable jobs of nodes that have been silent too long. Others wait for their
+/// node, since they may still be running. Returns the seconds until the next node is due.
+pub(crate) fn give_up_silent_nodes(jobs: &mut Jobs, agents: &mut Agents) -> Option<u64> {
+    let seconds = longest_silence(jobs.cluster())?;
     let uptime = jobs.tx.now.uptime;
     let left = |since: u64| since.saturating_add(seconds).saturating_sub(uptime);
     let may_go = |job: &Job| {

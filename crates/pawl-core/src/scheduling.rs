@@ -61,6 +61,7 @@ pub(crate) fn advance(jobs: &mut Jobs) -> u64 {
     let cleaning = jobs.end_overdue_cleanups();
     let reruns = jobs.finish_forced_reruns();
     release_deferred(jobs);
+    let avoiding = jobs.end_avoidances();
     reservations::advance(jobs);
     let routing = jobs.route_waiting_jobs();
     jobs.review_dependents();
@@ -78,7 +79,7 @@ pub(crate) fn advance(jobs: &mut Jobs) -> u64 {
         return 0;
     }
     let deferred = jobs.cluster().indexes.deferred.get_min().map(|(time, _)| *time);
-    let moments = [deferred, routing, cleaning, reruns, jobs.tx.pass.due, reservations::next_event(&jobs.tx)];
+    let moments = [deferred, avoiding, routing, cleaning, reruns, jobs.tx.pass.due, reservations::next_event(&jobs.tx)];
     moments.into_iter().flatten().min().map_or(u64::MAX, |moment| moment.saturating_sub(now).max(0) as u64)
 }
 

@@ -4,10 +4,12 @@ mod cluster;
 mod counts;
 mod lookup;
 mod rights;
+mod start_record;
 mod transaction;
 
 pub use cluster::Cluster;
 pub use lookup::History;
 pub(crate) use lookup::require_name;
+pub(crate) use start_record::{StartRecord, Witness};
 pub use transaction::{Effect, Now, Output};
 pub(crate) use transaction::{PassState, RECONNECTION_SECONDS, Transaction};

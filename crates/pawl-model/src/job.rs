@@ -5,6 +5,7 @@ mod array;
 mod checkpoint;
 mod conventions;
 mod dependency;
+mod failure;
 mod files;
 mod holds;
 mod limits;
@@ -21,6 +22,7 @@ pub use array::Array;
 pub use checkpoint::{CHECKPOINT_FORMS, CheckpointPolicy, Image};
 pub use conventions::Conventions;
 pub use dependency::{Clause, Condition, Dependency, DependencyStatus, Link, Progress, parse_dependencies};
+pub use failure::{Blame, FailedHost, Failure, FailureHistory, Symptom};
 pub use files::{Files, StdStream, StreamFile};
 pub use holds::Holds;
 pub use limits::Limits;
@@ -69,9 +71,12 @@ pub struct Job {
     pub queued: Time,
     /// When it last became free to run.
     pub eligible: Option<Time>,
-    /// How often it has been started.
+    /// How often it has been started. This numbers its attempts, so it includes those that a node spoiled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: u32,
+    /// None for nearly every job; read it with [`Job::failures`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failure_history: Option<Box<FailureHistory>>,
     pub state: State,
     #[serde(default, skip_serializing_if = "is_default")]
     pub array: Option<Box<Array>>,
@@ -137,6 +142,7 @@ impl Job {
             queued: now,
             eligible: None,
             attempts: 0,
+            failure_history: None,
             state: State::Waiting,
             array: None,
             image: None,
@@ -307,6 +313,24 @@ impl Job {
         }
     }
 
+    pub fn failures(&self) -> &FailureHistory {
+        self.failure_history.as_deref().unwrap_or(FailureHistory::NONE)
+    }
+
+    pub fn failures_mut(&mut self) -> &mut FailureHistory {
+        self.failure_history.get_or_insert_default()
+    }
+
+    /// `run_count` and `start_count`.
+    pub fn run_count(&self) -> u32 {
+        self.attempts.saturating_sub(self.failures().failed_by_node)
+    }
+
+    /// Whether the script began in no attempt before the current one.
+    pub fn is_first_run(&self) -> bool {
+        self.attempts.saturating_sub(self.failures().failed_starts) == 1
+    }
+
     pub fn run_id(&self) -> RunId {
         RunId { job: self.id, attempt: self.attempts }
     }
@@ -353,6 +377,7 @@ impl Job {
             first_queue: self.first_queue.clone(),
             folder: self.folder.clone(),
             spec: self.spec.for_element(index, self.conventions),
+            failure_history: None,
             holds: holds.unwrap_or_default(),
             dependencies: self.dependencies.iter().filter(|dependency| !dependency.met).cloned().collect(),
             state,

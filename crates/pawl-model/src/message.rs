@@ -16,7 +16,7 @@ pub use agent::{Control, Order, Report};
 pub use caller::Caller;
 pub use change::{Change, Receipt, Saved};
 pub use event::{Event, HostEvent, JobEvent, NodeEvent, ReservationEvent, SiteEvent, Subject};
-pub use explanation::{Explanation, FairShareView, JobPriority, Opening};
+pub use explanation::{Explanation, FairShareView, JobPriority, Opening, UnreachableNode};
 pub use import::ImportedJob;
 pub use launch::{HostRanks, JobInfo, Launch, LocalAllocation, LocalScratch, NodeRank, OutputFile, Sink, StartIn};
 pub use metrics::{Histogram, JobUpdate, JobUpdates, Timings, UpdateCursor};

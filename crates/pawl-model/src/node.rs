@@ -10,7 +10,7 @@ pub use peer::{
     Applicant, Contact, Head, Invitation, Key, MachineId, Machines, Membership, MembershipChange, Peer, Roles,
     choose_peer,
 };
-pub use state::{NodeState, Reachability, Reason, Unavailability};
+pub use state::{Absence, NodeState, Reachability, Reason, Unavailability};
 pub use tenant::Tenant;
 
 use crate::Name;

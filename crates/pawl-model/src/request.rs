@@ -45,6 +45,9 @@ pub struct Extras {
     /// The host that has the job's checkpoint, where alone it can go on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub image_host: Option<Name>,
+    /// The hosts that have failed to start the job, for as long as it waits for others.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub avoided_hosts: Vec<Name>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -128,12 +131,17 @@ impl Demand {
             hosts: Vec::new(),
             one_of: Vec::new(),
             image_host: None,
+            avoided_hosts: Vec::new(),
         };
         self.extras.as_deref().unwrap_or(&NONE)
     }
 
     pub fn tie_to(&mut self, image_host: Option<Name>) {
         self.set_extras(Extras { image_host, ..self.extras().clone() });
+    }
+
+    pub fn avoid(&mut self, avoided_hosts: Vec<Name>) {
+        self.set_extras(Extras { avoided_hosts, ..self.extras().clone() });
     }
 
     fn set_extras(&mut self, extras: Extras) {

@@ -4,7 +4,7 @@
 //! within one boot the records say exactly what has run, whenever an agent or a shepherd is killed.
 
 use pawl_model::Time;
-use pawl_model::job::{Ending, Outcome, Process, RunId, Usage};
+use pawl_model::job::{Blame, Ending, Failure, Outcome, Process, RunId, Usage};
 use pawl_model::message::Report;
 use std::collections::BTreeMap;
 
@@ -38,6 +38,8 @@ pub enum Remains {
     Orphans,
     /// A power cut may have lost any part of such a record.
     OfEarlierBoot,
+    /// The record does not even say what the job is, and a shepherd may have taken it up.
+    Damaged,
 }
 
 /// The required methods are what a node can do, and the provided ones are the protocol.
@@ -60,14 +62,17 @@ pub trait Node {
     /// Each end that the node comes to know, once, before the server is told.
     fn notice_end(&mut self, id: RunId, ending: &Ending);
 
+    /// The node takes no jobs, and tells the server so, until it has passed its checks again.
+    fn fail_check(&mut self, why: &str);
+
     /// `launch` records the attempt and hands it to a shepherd. If it fails, nothing was launched.
-    fn start(&mut self, id: RunId, attempt: Attempt<Self::Own>, launch: impl FnOnce(&mut Self) -> Result<(), String>) {
+    fn start(&mut self, id: RunId, attempt: Attempt<Self::Own>, launch: impl FnOnce(&mut Self) -> Result<(), Failure>) {
         if self.attempts().contains_key(&id) {
             return;
         }
         self.attempts().insert(id, attempt);
-        if let Err(why) = launch(self) {
-            end_unattended(self, id, Outcome::Postponed(format!("node {} could not start it: {why}", self.name())));
+        if let Err(failure) = launch(self) {
+            end_unattended(self, id, failure.into());
         }
     }
 
@@ -117,6 +122,10 @@ pub trait Node {
                 let at = now.saturating_sub_unsigned(ending.age);
                 attempt.end = Some(End { ending: ending.clone(), at, is_synced: false, was_spared: false });
                 self.notice_end(id, ending);
+                // The server must hear this first, or it would send the job straight back.
+                if let Some(why) = ending.outcome.failed_start().filter(|_| ending.blame == Blame::Node) {
+                    self.fail_check(why);
+                }
                 if !has_server {
                     self.secure_ends();
                 }
@@ -176,12 +185,13 @@ fn conclude(node: &mut (impl Node + ?Sized), id: RunId, remains: Remains) {
         Remains::Unlaunched => Outcome::Postponed(format!("its shepherd on node {name} could not begin")),
         Remains::Orphans => Outcome::Lost(format!("its shepherd on node {name} died")),
         Remains::OfEarlierBoot => Outcome::Lost(format!("node {name} restarted")),
+        Remains::Damaged => Outcome::Lost(format!("its record on node {name} is damaged")),
     };
-    end_unattended(node, id, outcome);
+    end_unattended(node, id, Ending::bare(outcome));
 }
 
-fn end_unattended(node: &mut (impl Node + ?Sized), id: RunId, outcome: Outcome) {
+fn end_unattended(node: &mut (impl Node + ?Sized), id: RunId, ending: Ending) {
     let Some(attempt) = node.attempts().get(&id) else { return };
-    let ending = Ending { usage: attempt.usage, process: attempt.process.clone(), ..Ending::bare(outcome) };
+    let ending = Ending { usage: attempt.usage, process: attempt.process.clone(), ..ending };
     node.hear(id, Report::Ended(id, ending));
 }

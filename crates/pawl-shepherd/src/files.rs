@@ -2,6 +2,8 @@
 
 pub mod cleanup;
 pub mod delivery;
+pub mod full_disk;
+pub mod leftovers;
 pub mod output;
 pub mod server;
 pub mod staging;

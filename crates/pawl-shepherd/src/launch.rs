@@ -7,4 +7,5 @@ pub mod login;
 pub mod mpi;
 pub mod node_file;
 pub mod progress;
+pub mod removal;
 pub mod spawn;

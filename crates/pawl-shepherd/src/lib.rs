@@ -3,7 +3,7 @@
 //! and it outlives its agent. Whatever touches the job's files or streams is a child that has become
 //! the owner.
 //!
-//! Each module imports only those before it: `cgroup`, `config`, `process`, `record`, `usage`, `launch`, `site`,
+//! Each module imports only those before it: `cgroup`, `config`, `process`, `record`, `self_check`, `usage`, `launch`, `site`,
 //! `files`, `tasks`, `checkpoint`, `lifecycle`.
 
 pub mod cgroup;
@@ -14,10 +14,12 @@ mod launch;
 mod lifecycle;
 mod process;
 pub mod record;
+pub mod self_check;
 mod site;
 mod tasks;
 mod usage;
 
+pub use files::leftovers;
 pub use files::server as file_server;
 pub use launch::job_folder::discard_image;
 pub use launch::mpi::{ADDRESSES, LAUNCHER};

@@ -1,5 +1,6 @@
 //! One attempt, from the handover by the agent to the report of its end.
 
+mod blame;
 mod end;
 pub mod handover;
 mod orders;
@@ -13,7 +14,7 @@ use crate::process::fork;
 use crate::record::{self, Entry, RunRecord, Spec};
 use anyhow::Context;
 use nix::sys::signal::SigSet;
-use pawl_model::job::{Ending, Outcome};
+use pawl_model::job::{Ending, Failure};
 use reporter::Reporter;
 use shepherd::Shepherd;
 use std::os::fd::AsFd;
@@ -48,10 +49,11 @@ pub fn run() -> anyhow::Result<()> {
 
 fn run_attempt(spec: &mut Spec, mut reporter: Reporter, reuse: &mut reuse::Reuse) -> anyhow::Result<()> {
     let signals = shepherd::watch_signals()?;
-    let ending = match start::prepare(spec, reuse) {
+    let mut ending = match start::prepare(spec, reuse) {
         Ok(prepared) => Shepherd::start(spec, prepared, &mut reporter, signals).supervise(reuse)?,
-        Err(outcome) => never_started(spec, outcome),
+        Err(failure) => never_started(spec, failure),
     };
+    blame::settle(spec, &mut ending);
     if spec.launch.checkpoints.is_allowed && !end::awaits_resumption(spec, &ending.outcome) {
         let _ = std::fs::remove_dir_all(&spec.image);
     }
@@ -62,7 +64,7 @@ fn run_attempt(spec: &mut Spec, mut reporter: Reporter, reuse: &mut reuse::Reuse
     reporter.secure(end, &spec.record)
 }
 
-fn never_started(spec: &Spec, outcome: Outcome) -> Ending {
+fn never_started(spec: &Spec, failure: Failure) -> Ending {
     let usage = spec.launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default();
-    Ending { usage, ..Ending::bare(outcome) }
+    Ending { usage, ..failure.into() }
 }

@@ -7,7 +7,9 @@ use crate::{Result, body};
 use foldhash::HashMap;
 use pawl_model::access::Identity;
 use pawl_model::id::JobId;
-use pawl_model::job::{Array, Conventions, Dependency, Holds, Image, Job, JobSpec, MOST_KEPT, Pool, State};
+use pawl_model::job::{
+    Array, Conventions, Dependency, FailureHistory, Holds, Image, Job, JobSpec, MOST_KEPT, Pool, State,
+};
 use pawl_model::{Name, Time, is_default};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -46,6 +48,8 @@ struct Rest {
     awaited: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     attempts: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    failure_history: Option<Box<FailureHistory>>,
     #[serde(default, skip_serializing_if = "is_default")]
     array: Option<Box<Array>>,
     #[serde(default, skip_serializing_if = "is_default")]

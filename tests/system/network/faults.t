@@ -35,9 +35,9 @@ It comes back by itself. The deleted job and the superseded attempts are killed;
 
 A job's nodes start together or not at all.
 
-  $ on n3 sed -i /^bert:/d /etc/passwd; J=$(on bert@login qsub -l nodes=3 -- touch /srv/shared/ran); wait_state $J F
-  $ job_attr $J comment; ls /srv/shared/ran; eventually not says . on n2 ls /var/tmp
-  Job run at * and failed: on node n3: there is no account named bert (glob)
+  $ on n3 sed -i /^bert:/d /etc/passwd; J=$(on bert@login qsub -l nodes=3 -- touch /srv/shared/ran)
+  $ eventually says '^Not Running: on node n3: there is no account named bert$' job_attr $J comment
+  $ on bert@login qdel $J; wait_state $J F; ls /srv/shared/ran; eventually not says . on n2 ls /var/tmp
   ls: cannot access '/srv/shared/ran': No such file or directory
 
 A node whose address changes keeps its job, and can be reached at the new one.

@@ -15,15 +15,16 @@ use std::time::{Duration, Instant};
 const NOBODY: u32 = 65_534;
 
 impl Agent {
-    fn every<T: Send + 'static>(
+    /// Starts `work` on a thread, unless it is running or ended less than `period` ago. Returns whether it did.
+    pub(super) fn every<T: Send + 'static>(
         &mut self,
         name: String,
         period: Duration,
         work: impl FnOnce() -> T + Send + 'static,
         then: impl FnOnce(&mut Self, T) + Send + 'static,
-    ) {
+    ) -> bool {
         if self.periodic.ended.get(&name).is_some_and(|ended| ended.is_none_or(|ended| ended.elapsed() < period)) {
-            return;
+            return false;
         }
         self.periodic.ended.insert(name.clone(), None);
         let handle = self.handle.clone();
@@ -34,12 +35,15 @@ impl Agent {
                 then(agent, result);
             })));
         });
+        true
     }
 
     /// Called once a second.
     pub(crate) fn run_periodic_checks(&mut self) {
         self.dismiss_idle_shepherds();
         self.secure_ends();
+        self.check_self();
+        self.clear_spare_folders();
         // A node that has failed its check starts and ends no job, so only the clock can bring it back.
         let period =
             self.config.health_period.filter(|period| *period != Duration::MAX || self.periodic.failed_check.is_none());

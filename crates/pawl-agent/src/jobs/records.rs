@@ -9,10 +9,11 @@ use crate::unix;
 use anyhow::Context;
 use pawl_model::Time;
 use pawl_model::id::JobId;
-use pawl_model::job::{Ending, Image, Outcome, RunId};
+use pawl_model::job::{Ending, Failure, Image, Outcome, RunId, Symptom};
 use pawl_model::message::{Control, Launch, LocalAllocation, Report};
 use pawl_protocol::{Attempts, Node, Remains};
 use pawl_shepherd::record::{self, Entry, RunRecord, Spec};
+use pawl_shepherd::{leftovers, self_check};
 use pawl_wire::agent::ToServer;
 use pawl_wire::{frame, keys};
 use std::path::{Path, PathBuf};
@@ -22,6 +23,16 @@ pub const SCRATCH: &str = "/var/tmp";
 
 fn socket_of(record: &Path) -> PathBuf {
     record.with_extension("sock")
+}
+
+/// The reverse of `Agent::record_path`.
+fn id_of(record: &Path) -> Option<RunId> {
+    let (job, attempt) = record.file_stem()?.to_str()?.split_once('-')?;
+    let job = match job.split_once('[') {
+        Some((number, index)) => JobId::whole(number.parse().ok()?).element(index.strip_suffix(']')?.parse().ok()?),
+        None => JobId::whole(job.parse().ok()?),
+    };
+    Some(RunId { job, attempt: attempt.parse().ok()? })
 }
 
 fn remove(record: &Path) {
@@ -71,10 +82,15 @@ impl Agent {
     pub(crate) fn launch(&mut self, launch: Launch) {
         self.start(launch.run, Run::of(&launch, &self.machine, None), |agent| {
             // The server may have sent this before it heard that the node takes no jobs.
-            if let Some(why) = agent.refused_settings() {
-                return Err(why);
+            if let Some(why) = agent.refused_settings().or_else(|| agent.periodic.failed_self_check.clone()) {
+                return Err(Failure::of_node(why));
             }
-            agent.spawn_shepherd(launch).map_err(|error| format!("{error:#}"))
+            agent.spawn_shepherd(launch).map_err(|error| match self_check::check_spool(&agent.folder.runs()) {
+                Some(why) => Failure::of_node(why),
+                None => {
+                    Failure::temporary(Symptom::Other, format!("node {} could not start it: {error:#}", agent.name))
+                }
+            })
         });
     }
 
@@ -98,7 +114,7 @@ impl Agent {
             gpu_variables: self.machine.gpu_variables(&launch.allocation),
             can_mount: nix::unistd::geteuid().is_root(),
             format: record::FORMAT,
-            scratch: self.config.scratch.as_deref().unwrap_or(SCRATCH.as_ref()).join(format!(
+            scratch: self.temporary_folder().join(format!(
                 "pbs.{}.{:.12}",
                 launch.full_id.replace('[', "-").replace(']', ""),
                 keys::digest(&launch.secret.0)
@@ -139,21 +155,35 @@ impl Agent {
             let path = entry?.path();
             if path.extension().is_some_and(|extension| extension == "run") {
                 let record = RunRecord::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-                // After a power cut, a record that Pawl 0.1 reused may hold an earlier attempt again.
-                match record.spec.filter(|spec| self.record_path(spec.launch.run) == path && !is_copy(&path, spec)) {
+                match record.spec {
+                    // After a power cut, a record that Pawl 0.1 reused may hold an earlier attempt again.
+                    Some(spec) if self.record_path(spec.launch.run) != path || is_copy(&path, &spec) => remove(&path),
                     Some(Spec { launch, cgroup, .. }) => {
                         let mut attempt = Run::of(&launch, &self.machine, cgroup);
                         attempt.process = record.process;
                         attempt.own.old_resources = record::resources_of_old_job(&path);
                         self.recover(launch.run, attempt);
                     }
-                    None => remove(&path),
+                    None => self.recover_damaged(&path),
                 }
             } else if !path.with_extension("run").exists() {
-                remove(&path.with_extension("run"));
+                self.recover_damaged(&path.with_extension("run"));
             }
         }
         Ok(())
+    }
+
+    /// A socket is made only after its record is whole. Where there is one, the job may have run, and the server must not
+    /// take it for a start that never arrived.
+    fn recover_damaged(&mut self, record: &Path) {
+        match id_of(record).filter(|_| socket_of(record).exists()) {
+            Some(id) if self.runs.0.contains_key(&id) => {}
+            Some(id) => {
+                self.log_node(&format!("the record {} is damaged", record.display()));
+                self.recover(id, Run::unknown(id));
+            }
+            None => remove(record),
+        }
     }
 
     pub(crate) fn on_report(&mut self, mut report: Report) {
@@ -183,18 +213,25 @@ impl Agent {
         self.hear(id, report);
     }
 
-    /// On a thread of its own, since some processes take long to die.
-    fn kill_orphans(&self, spec: Spec) {
+    /// Ends the processes of an attempt that has no shepherd, and removes its folder. Either can take long.
+    fn clear_leftovers(&self, spec: Spec) {
+        let is_of_this_boot = spec.boot == self.machine.boot;
         let handle = self.handle.clone();
         let id = spec.launch.run;
         tokio::task::spawn_blocking(move || {
-            if let Some(cgroup) = spec.cgroup() {
-                cgroup.destroy();
+            if is_of_this_boot {
+                if let Some(cgroup) = spec.cgroup() {
+                    cgroup.destroy();
+                }
+                pawl_shepherd::kill_orphans(&spec.cookie);
             }
-            pawl_shepherd::kill_orphans(&spec.cookie);
+            let said = leftovers::clear(&spec);
             handle.send(Event::Call(Box::new(move |agent| {
+                if let Some(said) = said {
+                    agent.log.write("Job", &spec.launch.full_id, &said);
+                }
                 if let Some(run) = agent.runs.0.get_mut(&id) {
-                    run.own.has_no_orphans = true;
+                    run.own.is_cleared = true;
                 }
                 agent.lose_shepherd(id);
             })));
@@ -247,16 +284,23 @@ impl Node for Agent {
             return Remains::Unsettled;
         }
         let record = RunRecord::read(&path).unwrap_or_default();
-        match (record.end, record.spec.filter(|spec| spec.boot == self.machine.boot)) {
-            (Some((ending, at)), _) => Remains::End(Box::new(ending), at),
-            (None, None) => Remains::OfEarlierBoot,
-            (None, Some(_)) if !record.launched => Remains::Unlaunched,
-            (None, Some(_)) if self.runs.0.get(&id).is_some_and(|run| run.own.has_no_orphans) => Remains::Orphans,
-            (None, Some(spec)) => {
-                self.kill_orphans(spec);
-                Remains::Unsettled
-            }
+        if let Some((ending, at)) = record.end {
+            return Remains::End(Box::new(ending), at);
         }
+        let Some(spec) = record.spec else { return Remains::Damaged };
+        let is_of_this_boot = spec.boot == self.machine.boot;
+        if is_of_this_boot && !record.launched {
+            return Remains::Unlaunched;
+        }
+        if !self.runs.0.get(&id).is_some_and(|run| run.own.is_cleared) {
+            self.clear_leftovers(spec);
+            return Remains::Unsettled;
+        }
+        if is_of_this_boot { Remains::Orphans } else { Remains::OfEarlierBoot }
+    }
+
+    fn fail_check(&mut self, why: &str) {
+        self.set_failed_self_check(Some(why.into()));
     }
 
     fn sync(&mut self, id: RunId) -> bool {

@@ -36,14 +36,19 @@ pub struct Run {
     pub cgroup: Option<Folder>,
     gpu_ids: Vec<String>,
     gpus_sampled_at: Option<Instant>,
-    /// What its dead shepherd left has been killed.
-    pub has_no_orphans: bool,
+    /// What its dead shepherd left has been killed and removed.
+    pub is_cleared: bool,
 }
 
 #[derive(Default)]
 pub struct Runs(pub Attempts<Run>);
 
 impl Run {
+    /// An attempt whose record does not say what the job is.
+    pub fn unknown(id: RunId) -> Attempt<Self> {
+        Attempt { own: Self { full_id: id.job.to_string(), ..Self::default() }, ..Attempt::default() }
+    }
+
     pub fn of(launch: &Launch, machine: &Machine, cgroup: Option<Folder>) -> Attempt<Self> {
         let grant = Grant {
             user: launch.user.clone(),
@@ -67,9 +72,9 @@ impl Run {
 }
 
 impl Runs {
-    /// None once the run has ended.
+    /// None once the run has ended, and for one whose secret was lost with its record.
     pub fn grant(&self, id: RunId) -> Option<&Grant> {
-        self.0.get(&id).filter(|run| run.end.is_none()).map(|run| &run.own.grant)
+        self.0.get(&id).filter(|run| run.end.is_none() && !run.own.grant.user.is_empty()).map(|run| &run.own.grant)
     }
 
     /// A user's runs that have not ended.

@@ -1,11 +1,12 @@
 //! Starting an attempt, and the orders to one that runs.
 
 use super::Jobs;
+use crate::nodes::failing;
 use crate::state::{Cluster, Effect};
 use pawl_model::Name;
 use pawl_model::attribute::{QueueKey, ServerKey};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::{AllocatedChunk, Allocation, Job, Phase, Run, RunId, Stage, State, Stop, Usage};
+use pawl_model::job::{AllocatedChunk, Allocation, Job, Phase, Process, Run, RunId, Stage, State, Stop, Usage};
 use pawl_model::message::{Control, JobEvent, Order};
 use pawl_model::site::HookEvent;
 use pawl_sched::Start;
@@ -92,6 +93,21 @@ impl Jobs<'_> {
     /// For changes that are neither stored nor indexed: an agent says it all again after a restart.
     pub fn observe(&mut self, id: RunId) -> Option<&mut Run> {
         Arc::make_mut(self.tx.cluster.jobs.get_mut(&id.job)?).running_mut()
+    }
+
+    pub fn on_script_started(&mut self, host: &Name, id: RunId, process: Process) {
+        let Some(run) = self.observe(id) else { return };
+        // An agent says this again whenever it connects.
+        if run.process.replace(process).is_some() {
+            return;
+        }
+        failing::note_success(&mut self.tx, host);
+        let Some(job) = self.cluster().job(id.job).cloned() else { return };
+        failing::note_start_elsewhere(&mut self.tx, &job);
+        // Should the node's record of it be damaged, only this keeps the job from being started again.
+        if !job.spec.is_rerunnable() {
+            self.store(job);
+        }
     }
 
     /// Each shepherd holds its own host to `cput`; only the server sees the sum.

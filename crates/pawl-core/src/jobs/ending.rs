@@ -2,18 +2,22 @@
 
 use super::Jobs;
 use crate::usage;
-use pawl_model::Time;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{End, Ending, Holds, Image, Job, Outcome, Phase, Stage, State, Stop};
+use pawl_model::job::{Blame, End, Ending, Failure, Holds, Image, Job, Outcome, Phase, Stage, State, Stop};
 use pawl_model::message::{Change, Control, JobEvent};
 use std::sync::Arc;
 
-/// A job that has been requeued this often is held, so that a fault cannot run it for ever.
-const MOST_ATTEMPTS: u32 = 21;
-/// After a start that was refused.
-pub(crate) const LONGEST_PAUSE: Time = 60;
+/// A job is held after so many tries, so that a fault cannot run it for ever.
+const MOST_TRIES: u32 = 21;
+
+/// Whether an attempt that ends in a requeue is one of those tries.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Try {
+    Counted,
+    Excused,
+}
 
 impl Jobs<'_> {
     /// Ends a job of any kind: a waiting one now, a running one when its host reports.
@@ -65,33 +69,42 @@ impl Jobs<'_> {
         let Some(run) = job.running_mut() else { return };
         run.process = ending.process.or(run.process.take());
         run.note_undelivered(ending.undelivered);
+        run.is_output_disk_full = ending.is_output_disk_full;
         let sister_outcome = run.multi_node.as_mut().and_then(|multi_node| multi_node.sister_outcome.take());
         let host = run.allocation.first_host().clone();
         let is_lost = matches!(ending.outcome, Outcome::Lost(_));
         let never_began = is_lost && run.is_starting();
+        let is_failed_start = ending.outcome.failed_start().is_some();
         // A script that reached its own end before the order to stop keeps its result.
         let stop = match &run.phase {
-            Phase::Stopping(Stop::Requeue | Stop::Abort(_)) if !ending.stopped && !is_lost => None,
+            Phase::Stopping(Stop::Requeue | Stop::Abort(_)) if !ending.stopped && !is_lost && !is_failed_start => None,
             Phase::Stopping(stop) => Some(stop.clone()),
             _ => None,
         };
         // A host removes an image when its job ends in any other way.
         match &ending.outcome {
-            Outcome::Checkpointed(image) => job.image = Some(Box::new(Image { node: host, ..Image::clone(image) })),
+            Outcome::Checkpointed(image) => {
+                job.image = Some(Box::new(Image { node: host.clone(), ..Image::clone(image) }))
+            }
             Outcome::Postponed(_) => {}
             Outcome::Lost(_) if self.cluster().is_reachable(&host) => {}
             _ => self.discard_image(&mut job),
         }
         let age = ending.age;
+        let blame = ending.blame;
         match (&stop, ending.outcome, sister_outcome) {
             (Some(Stop::Delete { .. }), Outcome::Postponed(_) | Outcome::Checkpointed(_), _) => {
                 self.finish(job, Outcome::Deleted, stop.as_ref(), age);
             }
-            (_, Outcome::Checkpointed(_), _) => self.requeue(job),
-            (_, Outcome::Postponed(why), _) => self.postpone(job, why, age),
+            (_, Outcome::Checkpointed(_), _) => self.rerun(job, Try::Counted),
+            (None | Some(Stop::Requeue), outcome, _) if is_failed_start => {
+                self.on_failed_start(job, &host, Failure { outcome, blame }, age);
+            }
             (_, _, Some(outcome)) => self.finish(job, outcome, stop.as_ref(), age),
-            (Some(Stop::Requeue), ..) => self.requeue(job),
-            (None, ..) if never_began || may_rerun => self.requeue(job),
+            (None, ..) if never_began => self.requeue_for_node(job),
+            (Some(Stop::Requeue), ..) => self.rerun(job, Try::Counted),
+            (None, ..) if may_rerun && blame == Blame::Node => self.rerun(job, Try::Excused),
+            (None, ..) if may_rerun => self.rerun(job, Try::Counted),
             (Some(Stop::Abort(reason)), ..) => self.finish(job, Outcome::Aborted(reason.clone()), None, age),
             (_, outcome, None) => self.finish(job, outcome, stop.as_ref(), age),
         }
@@ -107,34 +120,36 @@ impl Jobs<'_> {
         by_outcome || ending.wants_rerun
     }
 
-    /// A prologue or a hook wants the job tried again later.
-    fn postpone(&mut self, mut job: Job, why: String, age: u64) {
-        if job.spec.is_interactive() {
-            return self.finish(job, Outcome::NotStarted(why), None, age);
+    /// Requeues a job whose script may have begun.
+    fn rerun(&mut self, mut job: Job, cost: Try) {
+        if let Some(failures) = &mut job.failure_history {
+            failures.hosts.clear();
+            failures.avoids_until = None;
         }
-        job.not_before = Some(self.now() + i64::from(job.attempts).min(LONGEST_PAUSE));
-        // A job with an image has no limit on its attempts, so its owner says when to try again.
-        if job.image.is_some() {
-            job.holds = job.holds.with(Holds::USER);
-        }
-        job.comment = Some(format!("{}{why}", Job::NOT_RUNNING).into());
-        self.requeue(job);
+        self.emit(&Arc::new(job.clone()), JobEvent::Requeued);
+        job.queued = self.now();
+        self.requeue(job, cost, None);
     }
 
-    /// Puts a job whose attempt is over, or given up, back in its old place in the queue.
-    fn requeue(&mut self, mut job: Job) {
-        self.emit(&Arc::new(job.clone()), JobEvent::Requeued);
+    /// Puts a job whose attempt is over, or given up, back in its old place in the queue. `why` its start failed is
+    /// for the comment of a job that this holds.
+    pub(super) fn requeue(&mut self, mut job: Job, cost: Try, why: Option<&str>) {
         let was_preempted = job.running().is_some_and(|run| run.is_preempted);
         if was_preempted {
             // The room that it leaves is not for itself.
             job.not_before = job.not_before.max(Some(self.now() + 1));
         }
         job.state = State::Waiting;
-        job.queued = self.now();
         job.dependencies.clear();
-        if job.attempts.is_multiple_of(MOST_ATTEMPTS) && job.image.is_none() && !was_preempted {
+        let tries = job.attempts.saturating_sub(job.failures().excused);
+        if cost == Try::Excused {
+            job.failures_mut().excused += 1;
+        } else if tries.is_multiple_of(MOST_TRIES) && job.image.is_none() && !was_preempted {
             job.holds = job.holds.with(Holds::SYSTEM);
-            job.comment = Some("job held, too many failed attempts to run".into());
+            job.comment = Some(match why {
+                Some(why) => format!("{}{why}", Job::HELD_AFTER_FAILURES).into(),
+                None => "job held, too many failed attempts to run".into(),
+            });
         }
         let job = self.put(job);
         self.update_array(&job, true);

@@ -5,7 +5,7 @@ use super::Jobs;
 use crate::state::Effect;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
-use pawl_model::job::{Ending, Job, Outcome, Phase, Readiness, RunId, ScriptEnd, Stop};
+use pawl_model::job::{Ending, Failure, Job, Outcome, Phase, Readiness, Run, RunId, ScriptEnd, Stop};
 use pawl_model::message::{Control, Order};
 use pawl_model::node::{NodeState, Reachability};
 use pawl_model::{Name, Time};
@@ -64,7 +64,19 @@ impl Jobs<'_> {
             run.note_usage(host, ending.usage);
             run.note_undelivered(ending.undelivered);
         }
+        if job.running().is_some_and(Run::is_starting) && ending.outcome.failed_start().is_some() {
+            return self.on_sister_failed(job, host, Failure { outcome: ending.outcome, blame: ending.blame });
+        }
         self.on_sister_gone(job, host, ending.outcome);
+    }
+
+    /// The script has not been told to start, and now will not be.
+    fn on_sister_failed(&mut self, job: Job, host: &Name, mut failure: Failure) {
+        if let Outcome::NotStarted(why) | Outcome::Postponed(why) = &mut failure.outcome {
+            *why = format!("on node {host}: {why}");
+        }
+        self.control_sisters(&job, &Control::Stop { grace: 0 });
+        self.on_failed_start(job, host, failure, 0);
     }
 
     /// Notes the plain end of one of many sisters without storing the whole job again. If the server restarts before
@@ -107,12 +119,7 @@ impl Jobs<'_> {
             let ending = end.as_of(self.now());
             self.conclude(job, ending);
         } else if multi_node.script_end.is_none() && !multi_node.are_sisters_ready {
-            let outcome = match outcome {
-                Outcome::NotStarted(why) => Outcome::NotStarted(format!("on node {host}: {why}")),
-                Outcome::Postponed(why) => Outcome::Postponed(format!("on node {host}: {why}")),
-                other => Outcome::Lost(loss(other)),
-            };
-            self.abandon(job, outcome);
+            self.abandon(job, Outcome::Lost(loss(outcome)));
         } else if multi_node.script_end.is_some() || matches!(run.phase, Phase::Stopping(_)) {
             self.put(job);
         } else {

@@ -142,6 +142,7 @@ fn set_offline(node: &mut Node, edit: &Edit, by: &Name, now: Time) -> Result<(),
         node.state.add(Reason { cause: Unavailability::Offline, detail: String::new(), by: by.clone(), since: now });
     } else {
         node.state.remove(Unavailability::Offline, now);
+        node.state.remove(Unavailability::FailedStarts, now);
     }
     Ok(())
 }

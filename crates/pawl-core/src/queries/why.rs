@@ -3,14 +3,16 @@
 use super::Reader;
 use super::forecast::{self, FULL_EFFORT};
 use crate::admission::{Site, routing_obstacles, violations};
+use crate::reports;
 use pawl_model::Time;
 use pawl_model::fault::Fault;
 use pawl_model::job::{Job, State};
-use pawl_model::message::{Explanation, JobPriority, Wait};
+use pawl_model::message::{Explanation, JobPriority, UnreachableNode, Wait};
 use pawl_sched::Ranker;
 use std::sync::Arc;
 
 const MOST_LISTED: usize = 50_000;
+const MOST_UNREACHABLE: usize = 8;
 
 impl Reader<'_> {
     fn priority(&self, ranker: &Ranker, job: &Job) -> JobPriority {
@@ -47,6 +49,8 @@ impl Reader<'_> {
             routing: Vec::new(),
             nodes: Vec::new(),
             advice: Vec::new(),
+            unreachable: self.unreachable_nodes(&job),
+            requeued_after: reports::longest_silence(cluster).filter(|_| job.spec.is_rerunnable()),
         };
         if job.state != State::Waiting {
             return Ok(found);
@@ -78,6 +82,13 @@ impl Reader<'_> {
             found.advice = self.advice(&job, found.view.estimate);
         }
         Ok(found)
+    }
+
+    fn unreachable_nodes(&self, job: &Job) -> Vec<UnreachableNode> {
+        let Some(run) = job.running() else { return Vec::new() };
+        let nodes = run.allocation.hosts().filter_map(|host| self.cluster.node(host));
+        let unreachable = nodes.filter(|node| !node.state.is_reachable()).take(MOST_UNREACHABLE);
+        unreachable.map(|node| UnreachableNode { name: node.name.clone(), state: node.state.clone() }).collect()
     }
 
     /// The smaller requests that its queue would allow and that would start before `estimate`, the soonest first.

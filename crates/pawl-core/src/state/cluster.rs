@@ -1,5 +1,6 @@
 //! The live state and its indexes, in persistent collections so that a snapshot costs nothing.
 
+use super::StartRecord;
 use super::counts::JobCounts;
 use imbl::{OrdMap, OrdSet};
 use pawl_model::attribute::Catalog;
@@ -27,6 +28,9 @@ pub struct Cluster {
     /// The jobs that have not ended.
     pub(crate) jobs: OrdMap<JobId, Arc<Job>>,
     pub(crate) hosts: Hosts,
+    pub(crate) start_records: OrdMap<Name, StartRecord>,
+    /// The hosts that are out for their failed starts, with the uptime at which each is tried again.
+    pub(crate) taken_out: OrdMap<Name, u64>,
     pub(crate) peers: OrdMap<Name, Arc<Peer>>,
     pub(crate) peer_names: OrdMap<Key, Name>,
     pub(crate) invitations: Arc<Vec<Invitation>>,
@@ -48,6 +52,8 @@ pub(crate) struct Indexes {
     /// A job, and one that waits for it.
     pub dependents: OrdSet<(JobId, JobId)>,
     pub deferred: OrdSet<(Time, JobId)>,
+    /// The waiting jobs that avoid some hosts, by when they stop doing so.
+    pub avoiding: OrdSet<(Time, JobId)>,
     pub displaced: OrdSet<JobId>,
     /// The jobs whose sisters are being cleaned, by when their script ended.
     pub cleaning: OrdSet<(Time, JobId)>,
@@ -93,6 +99,7 @@ impl Cluster {
         }
         for mut node in saved.nodes {
             node.state.reachability = Reachability::Unknown;
+            node.state.absence = None;
             cluster.hosts.put_node(Arc::new(node));
         }
         for reservation in saved.reservations {
@@ -222,6 +229,9 @@ impl Cluster {
         }
         if let Some(time) = job.not_before {
             toggle(&mut indexes.deferred, (time, job.id), present);
+        }
+        if let Some(time) = job.failures().avoids_until.filter(|_| job.state == State::Waiting) {
+            toggle(&mut indexes.avoiding, (time, job.id), present);
         }
         if job.running().is_some_and(|run| run.phase == Phase::Displaced) {
             toggle(&mut indexes.displaced, job.id, present);

@@ -11,6 +11,7 @@ mod promises;
 mod random;
 mod relocation;
 mod rules;
+mod sick_nodes;
 mod site;
 mod trust;
 mod world;

@@ -194,12 +194,15 @@ impl World {
     }
 
     pub fn end_run_with(&mut self, id: RunId, outcome: Outcome) {
+        self.report_end(id, ending(outcome, false));
+    }
+
+    pub fn report_end(&mut self, id: RunId, end: Ending) {
         let (node, agent) = self
             .agents
             .iter_mut()
             .find(|(_, agent)| agent.runs.contains_key(&id) && !agent.sisters.contains(&id))
             .unwrap();
-        let end = ending(outcome, false);
         agent.runs.insert(id, Some(end.clone()));
         let report = agent.is_connected.then(|| Input::Report(node.clone(), Report::Ended(id, end)));
         self.settle(report.into_iter().collect());

@@ -128,7 +128,7 @@ fn describe(job: &Job, dialect: Dialect) -> Pairs {
         .add("ctime", job.created)
         .add("qtime", job.queued)
         .add("etime", job.eligible.or(job::started(job)).unwrap_or(0))
-        .maybe("start_count", (!is_openpbs).then_some(job.attempts))
+        .maybe("start_count", (!is_openpbs).then_some(job.run_count()))
         .maybe("start", job::started(job))
         .maybe("owner", (!is_openpbs).then_some(&job.owner))
         .maybe("array_indices", job.array.as_ref().map(|array| &array.indices))
@@ -148,7 +148,7 @@ fn ending(job: &Job, at: Time, status: Option<i32>, dialect: Dialect) -> String 
         pairs.add("total_execution_slots", slots).add("unique_node_count", nodes.len());
     }
     pairs.add("end", at).maybe("Exit_status", status).list("resources_used", &logged_use(job, at, dialect));
-    pairs.maybe("run_count", (dialect == Dialect::OpenPbs).then_some(job.attempts)).text()
+    pairs.maybe("run_count", (dialect == Dialect::OpenPbs).then_some(job.run_count())).text()
 }
 
 /// TORQUE's logs give CPU time in seconds.

@@ -2,7 +2,7 @@
 
 use super::accounting::end_summary;
 use super::status::job::exec_vnode;
-use pawl_model::job::{Job, Outcome};
+use pawl_model::job::{Blame, Job, Outcome, Run};
 use pawl_model::message::{Event, HostEvent, JobEvent, NodeEvent, ReservationEvent, SiteEvent, Subject};
 use pawl_model::node::{Applicant, Unavailability};
 use pawl_model::{Dialect, Time};
@@ -55,6 +55,14 @@ fn of_job(job: &Job, event: &JobEvent, at: Time, dialect: Dialect, server: &str)
         }
         JobEvent::Suspended => "Job suspended".into(),
         JobEvent::Resumed => "Job resumed".into(),
+        JobEvent::StartFailed { node, blame, why } => {
+            let whose = match blame {
+                Blame::Job => "the job's fault",
+                Blame::Node => "the node's fault",
+                Blame::Unknown(_) => "the job's fault or the node's",
+            };
+            format!("The start failed on {node}, by {whose}: {why}")
+        }
         JobEvent::Requeued => "Job Rerun".into(),
         JobEvent::Ended => {
             if let Some(
@@ -62,6 +70,9 @@ fn of_job(job: &Job, event: &JobEvent, at: Time, dialect: Dialect, server: &str)
             ) = job.end().map(|end| &end.outcome)
             {
                 messages.push(why.clone());
+            }
+            if job.last_run().is_some_and(|run| run.is_output_disk_full) {
+                messages.push(Run::OUTPUT_DISK_FULL.into());
             }
             messages.push(end_summary(job, at, dialect));
             format!("dequeuing from {queue}")
@@ -87,9 +98,10 @@ fn of_job(job: &Job, event: &JobEvent, at: Time, dialect: Dialect, server: &str)
 
 fn of_node(event: &NodeEvent) -> String {
     match event {
-        NodeEvent::Disconnected => "its agent disconnected".into(),
+        NodeEvent::Disconnected(absence) => format!("it is down: {}", absence.words()),
         NodeEvent::ReasonAdded(reason) => reason.detail.clone(),
         NodeEvent::ReasonRemoved(Unavailability::FailedHealthCheck) => "it is healthy again".into(),
+        NodeEvent::ReasonRemoved(Unavailability::FailedStarts) => "it is tried with jobs again".into(),
         NodeEvent::ReasonRemoved(Unavailability::AgentVersion) => "its agent has the server's version now".into(),
         NodeEvent::ReasonRemoved(Unavailability::Offline) => "it is no longer offline".into(),
         NodeEvent::HookEditRefused { from, why } => format!("a change by a hook on {from} is refused: {why}"),

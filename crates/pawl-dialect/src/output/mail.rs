@@ -86,6 +86,9 @@ fn summary(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'
                 return None;
             }
             let mut details = trouble.clone().unwrap_or_default();
+            if job.last_run().is_some_and(|run| run.is_output_disk_full) {
+                details += &format!("Warning: {}\n", pawl_model::job::Run::OUTPUT_DISK_FULL);
+            }
             if has_run && let Some(status) = job::exit_status(job, dialect) {
                 details += &format!("Exit_status={status}\n");
             }

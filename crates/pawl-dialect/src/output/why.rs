@@ -3,7 +3,8 @@
 use crate::clock;
 use crate::status::{comment, job};
 use pawl_model::job::{End, Job, Outcome, Phase, Stage, Stop};
-use pawl_model::message::{Explanation, JobView, Wait};
+use pawl_model::message::{Explanation, JobView, UnreachableNode, Wait};
+use pawl_model::node::Unavailability;
 use pawl_model::value::show_duration;
 use pawl_model::{Dialect, Time};
 use serde_json::json;
@@ -63,6 +64,30 @@ fn details(view: &JobView) -> Vec<String> {
     lines
 }
 
+/// For a job of which the server has no news.
+fn unreachable(found: &Explanation) -> Vec<String> {
+    let mut lines = Vec::new();
+    for UnreachableNode { name, state } in &found.unreachable {
+        let details: Vec<&str> = state.details().collect();
+        lines.push(if details.is_empty() {
+            format!("Its node {name} is down: its agent has not connected since the server started.")
+        } else {
+            format!("Its node {name} is down since {}: {}.", clock::long(state.changed), details.join("; "))
+        });
+    }
+    if lines.is_empty() {
+        return lines;
+    }
+    let is_silent = found.unreachable.iter().any(|node| !node.state.has(Unavailability::AgentVersion));
+    lines.push(match found.requeued_after.filter(|_| is_silent) {
+        Some(seconds) => {
+            format!("It may still be running, and is requeued once a node has been silent for {seconds} s.")
+        }
+        None => "It may still be running, so it waits for the node; an operator's qrerun -W force gives it up.".into(),
+    });
+    lines
+}
+
 /// The same as in `qstat -f`, wherever that has one.
 pub fn reason(view: &JobView) -> Option<String> {
     comment::comment(view, Dialect::OpenPbs).or_else(|| comment::obstacle(view))
@@ -97,7 +122,7 @@ pub fn lines(found: &Explanation, server: &str, now: Time) -> Vec<String> {
         job.queue,
         state(job)
     )];
-    lines.extend(reason(view).into_iter().chain(details(view)));
+    lines.extend(reason(view).into_iter().chain(details(view)).chain(unreachable(found)));
     if !found.routing.is_empty() {
         lines.push("It waits to be routed:".into());
         lines.extend(found.routing.iter().map(|obstacle| format!("  {obstacle}")));
@@ -135,7 +160,7 @@ pub fn json(found: &Explanation, server: &str) -> serde_json::Value {
         "job": job.full_id(server),
         "state": state(job),
         "reason": reason(view),
-        "details": details(view),
+        "details": ([details(view), unreachable(found)].concat()),
         "routing": found.routing,
         "nodes": Vec::from_iter(found.nodes.iter().map(|(count, state)| json!({"count": count, "state": state}))),
         "place": found.place.map(|(place, _)| place),

@@ -1,7 +1,8 @@
 //! What a node reports of an attempt: its process, its usage and its end.
 
-use super::Image;
+use super::{Blame, Failure, Image};
 use crate::attribute::Resource;
+use crate::is_default;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,11 +56,11 @@ pub enum Outcome {
     Exceeded(ExceededLimit),
     /// With the limit, the peak and the node, in words.
     OutOfMemory(String),
-    /// A prologue or a hook wants it tried again later.
+    /// Its script could not be started, for a cause that may pass.
     Postponed(String),
     /// It was saved, and then stopped.
     Checkpointed(Box<Image>),
-    /// Its script could not be started.
+    /// Its script could not be started, and would not be on the same node later.
     NotStarted(String),
     /// Its node or its shepherd went away.
     Lost(String),
@@ -67,6 +68,24 @@ pub enum Outcome {
     Aborted(String),
     /// Deleted while it waited.
     Deleted,
+}
+
+impl Outcome {
+    /// Why the script never began, if it did not.
+    pub fn failed_start(&self) -> Option<&str> {
+        match self {
+            Self::NotStarted(why) | Self::Postponed(why) => Some(why),
+            _ => None,
+        }
+    }
+
+    /// Whose fault it is where nothing more is known. A job can be what crashed its node, so a loss is not the node's.
+    pub fn usual_blame(&self) -> Blame {
+        match self {
+            Self::Postponed(_) | Self::Lost(_) => Blame::default(),
+            _ => Blame::Job,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,11 +104,16 @@ impl ExceededLimit {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ending {
     pub outcome: Outcome,
+    #[serde(default)]
+    pub blame: Blame,
     pub usage: Usage,
     pub process: Option<Process>,
     /// Whether the script ended because it was told to stop.
     pub stopped: bool,
     pub undelivered: Option<String>,
+    /// When the script ended, the disk or the quota of its output was full.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_output_disk_full: bool,
     /// A hook has asked for the job to be run again.
     pub wants_rerun: bool,
     /// Seconds between the end and this report.
@@ -100,13 +124,21 @@ impl Ending {
     /// An end of which nothing more is known.
     pub fn bare(outcome: Outcome) -> Self {
         Self {
+            blame: outcome.usual_blame(),
             outcome,
             usage: Usage::default(),
             process: None,
             stopped: false,
             undelivered: None,
+            is_output_disk_full: false,
             wants_rerun: false,
             age: 0,
         }
+    }
+}
+
+impl From<Failure> for Ending {
+    fn from(failure: Failure) -> Self {
+        Self { blame: failure.blame, ..Self::bare(failure.outcome) }
     }
 }

@@ -18,6 +18,7 @@ impl Job {
 
     /// How a comment begins that says why a start was refused.
     pub const NOT_RUNNING: &str = "Not Running: ";
+    pub const HELD_AFTER_FAILURES: &str = "job held, too many failed attempts to run: ";
     pub const CHECKPOINT_FAILED: &str = "The checkpoint failed, and the job goes on: ";
 
     /// False only if [`Self::hide_private_text`] has nothing to do.
@@ -30,7 +31,7 @@ impl Job {
     pub fn hide_private_text(&mut self) {
         self.warnings.clear();
         // After these words comes what a hook, a prologue or a checkpoint script has said.
-        for lead in [Self::NOT_RUNNING, Self::CHECKPOINT_FAILED] {
+        for lead in [Self::NOT_RUNNING, Self::HELD_AFTER_FAILURES, Self::CHECKPOINT_FAILED] {
             if self.comment.as_ref().is_some_and(|comment| comment.starts_with(lead)) {
                 self.comment = Some(format!("{lead}{HIDDEN}").into());
             }

@@ -38,6 +38,9 @@ pub struct Run {
     /// Files that could not be copied back, and where they are kept.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undelivered: Option<String>,
+    /// When the script ended, the disk or the quota of its output was full.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_output_disk_full: bool,
     /// The `runjob` hooks have yet to answer, and no host knows of the attempt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub awaits_hooks: bool,
@@ -100,6 +103,8 @@ pub enum Stop {
 }
 
 impl Run {
+    pub const OUTPUT_DISK_FULL: &str = "its output may be incomplete, as the disk or the quota for it was full";
+
     pub fn new(allocation: Allocation, started: Time) -> Self {
         Self {
             multi_node: allocation.has_sisters().then(Box::default),
@@ -114,6 +119,7 @@ impl Run {
             process: None,
             usage: Usage::default(),
             undelivered: None,
+            is_output_disk_full: false,
             awaits_hooks: false,
             rate: 0,
             is_preempted: false,

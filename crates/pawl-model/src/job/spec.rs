@@ -4,7 +4,7 @@ mod assemble;
 
 pub use assemble::{Caps, SpecParts};
 
-use super::{CheckpointPolicy, Conventions, Files, Limits, Payer};
+use super::{CheckpointPolicy, Conventions, Files, Job, Limits, Payer};
 use crate::attribute::{JobKey, Resource, Settings};
 use crate::request::Demand;
 use crate::value::{Resources, Size, Value};
@@ -260,13 +260,17 @@ impl JobSpec {
         Arc::new(spec)
     }
 
-    /// The same, but bound to the host that has the job's checkpoint, or free of any such host.
-    pub fn tied_to(self: &Arc<Self>, host: Option<&Name>) -> Arc<Self> {
-        if self.demand.extras().image_host.as_ref() == host {
+    /// The same, but bound to the host that has this job's checkpoint, and kept off the hosts that it avoids.
+    pub fn tied_to(self: &Arc<Self>, job: &Job) -> Arc<Self> {
+        let image_host = job.image.as_ref().map(|image| &image.node);
+        let extras = self.demand.extras();
+        if extras.image_host.as_ref() == image_host && job.failures().avoided_hosts().eq(&extras.avoided_hosts) {
             return self.clone();
         }
         let mut spec = self.copy();
-        Arc::make_mut(&mut spec.demand).tie_to(host.cloned());
+        let demand = Arc::make_mut(&mut spec.demand);
+        demand.tie_to(image_host.cloned());
+        demand.avoid(job.failures().avoided_hosts().cloned().collect());
         Arc::new(spec)
     }
 

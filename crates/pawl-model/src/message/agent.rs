@@ -68,9 +68,11 @@ pub enum Report {
     },
     /// The node takes no more jobs; the ends of those that it has follow.
     Leaving,
+    /// The agent is about to exit, as it was told to.
+    Stopping,
     /// They have changed with the policy.
     Facts(HostFacts),
-    /// What the health check says is wrong, if anything.
+    /// What the site's health check or the agent's own checks find wrong, if anything.
     Health(Option<String>),
     /// From a hook on this node, for the node or one of its vnodes.
     Edit(Name, Vec<Edit>),

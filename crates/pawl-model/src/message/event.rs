@@ -4,8 +4,8 @@
 use super::{Shutdown, Verb};
 use crate::attribute::{Edit, Object};
 use crate::id::JobId;
-use crate::job::{Holds, Job};
-use crate::node::{Applicant, Reason, Roles, Unavailability};
+use crate::job::{Blame, Holds, Job};
+use crate::node::{Absence, Applicant, Reason, Roles, Unavailability};
 use crate::reservation::Reservation;
 use crate::{Name, Time};
 use std::sync::Arc;
@@ -34,6 +34,12 @@ pub enum JobEvent {
     Started,
     Suspended,
     Resumed,
+    /// `Requeued` follows.
+    StartFailed {
+        node: Name,
+        blame: Blame,
+        why: String,
+    },
     /// The job is shown as that attempt ended.
     Requeued,
     Ended,
@@ -95,7 +101,7 @@ pub enum ReservationEvent {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NodeEvent {
-    Disconnected,
+    Disconnected(Absence),
     ReasonAdded(Reason),
     ReasonRemoved(Unavailability),
     /// A hook on the node `from` asked for a change that cannot be made.

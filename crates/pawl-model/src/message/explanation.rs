@@ -2,6 +2,7 @@
 
 use crate::id::JobId;
 use crate::message::JobView;
+use crate::node::NodeState;
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +32,18 @@ pub struct Explanation {
     pub nodes: Vec<(u64, String)>,
     /// A change to the request, and when the job would then start.
     pub advice: Vec<(String, Time)>,
+    /// For a job that has started: some of its nodes that the server cannot reach.
+    #[serde(default)]
+    pub unreachable: Vec<UnreachableNode>,
+    /// After how many seconds of a node's silence it is requeued, if it ever is.
+    #[serde(default)]
+    pub requeued_after: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UnreachableNode {
+    pub name: Name,
+    pub state: NodeState,
 }
 
 /// One member of the fair share tree. Its children follow it.

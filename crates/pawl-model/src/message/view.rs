@@ -139,6 +139,8 @@ pub enum Lack {
     },
     Property(Name),
     Unavailable,
+    /// It has failed to start on them, and waits for others.
+    Avoided,
     NodeLimit,
     Exclusive,
     Amount(Box<Shortage>),
@@ -156,6 +158,7 @@ impl std::fmt::Display for Lack {
             Self::Mismatch { resource, wanted } => write!(f, "no usable node has {resource}={wanted}"),
             Self::Property(property) => write!(f, "no usable node has the property {property} with the rest"),
             Self::Unavailable => f.write_str("the nodes that suit it are down or offline"),
+            Self::Avoided => f.write_str("it has failed to start on them, and waits for another"),
             Self::NodeLimit => f.write_str("the nodes that suit it run as many jobs as they may"),
             Self::Exclusive => f.write_str("it or another job needs a node to itself"),
             Self::Amount(shortage) => {

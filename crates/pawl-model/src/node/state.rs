@@ -1,11 +1,14 @@
 //! Whether a node can be reached, and why it takes no jobs.
 
-use crate::{Name, Time};
+use crate::{Name, Time, is_default};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NodeState {
     pub reachability: Reachability,
+    /// How its agent went, from then until it is back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub absence: Option<Absence>,
     /// When it last connected or went down, or a reason came or went.
     pub changed: Time,
     /// At most one for each cause, the oldest first.
@@ -24,6 +27,26 @@ pub enum Reachability {
     Down,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Absence {
+    /// The agent said that it stops, and left its jobs running.
+    AgentStopped,
+    /// The agent ended its jobs first.
+    ShutDown,
+    /// The agent said nothing.
+    Lost,
+}
+
+impl Absence {
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::AgentStopped => "its agent was stopped",
+            Self::ShutDown => "it was shut down",
+            Self::Lost => "its agent vanished, as in a crash, a power cut or a network fault",
+        }
+    }
+}
+
 /// One reason why a node takes no new jobs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reason {
@@ -38,14 +61,17 @@ pub struct Reason {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unavailability {
     Offline,
+    /// The site's health check, or one of the agent's own.
     FailedHealthCheck,
+    /// Jobs have failed to start on it, and then started elsewhere. It is tried again after a while.
+    FailedStarts,
     /// Its agent is of a version that cannot talk to this server. Its jobs go on.
     AgentVersion,
 }
 
 impl NodeState {
     pub fn new(reachability: Reachability, now: Time) -> Self {
-        Self { reachability, changed: now, reasons: Vec::new() }
+        Self { reachability, absence: None, changed: now, reasons: Vec::new() }
     }
 
     pub fn is_up(&self) -> bool {
@@ -73,9 +99,17 @@ impl NodeState {
         self.reason(cause).is_some()
     }
 
-    /// What its reasons say, for its comment.
+    /// Whether it is shown as offline.
+    pub fn is_offline(&self) -> bool {
+        self.reasons.iter().any(|reason| reason.cause != Unavailability::AgentVersion)
+    }
+
+    /// Why it is down and what its reasons say, for its comment.
     pub fn details(&self) -> impl Iterator<Item = &str> {
-        self.reasons.iter().map(|reason| reason.detail.as_str()).filter(|detail| !detail.is_empty())
+        // An agent that is turned away for its version is not absent.
+        let absence = self.absence.filter(|_| !self.has(Unavailability::AgentVersion));
+        let reasons = self.reasons.iter().map(|reason| reason.detail.as_str()).filter(|detail| !detail.is_empty());
+        absence.into_iter().map(|absence| -> &str { absence.words() }).chain(reasons)
     }
 
     /// Replaces any other reason of the same cause. False if it already says just that.
@@ -102,6 +136,7 @@ impl NodeState {
     /// A vnode is reached through its host, and shares its faults. Only `offline` is its own.
     pub fn follow(&mut self, host: &Self) {
         self.reachability = host.reachability;
+        self.absence = host.absence;
         self.reasons.retain(|reason| reason.cause == Unavailability::Offline);
         self.reasons.extend(host.reasons.iter().filter(|reason| reason.cause != Unavailability::Offline).cloned());
     }

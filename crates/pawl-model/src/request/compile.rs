@@ -110,6 +110,7 @@ impl RequestContext<'_> {
             hosts: words(Resource::Hostlist),
             one_of,
             image_host: None,
+            avoided_hosts: Vec::new(),
         })
     }
 

@@ -1,7 +1,7 @@
 //! A node: its agent, which is the real protocol, over a disk that a power cut can tear, and its shepherds.
 
 use crate::Bug;
-use pawl_model::job::{Ending, Outcome, Process, RunId};
+use pawl_model::job::{Ending, Failure, Outcome, Process, RunId, Symptom};
 use pawl_model::message::{Control, Order, Report};
 use pawl_model::node::{Contact, HostFacts, Key};
 use pawl_model::value::Value;
@@ -25,6 +25,17 @@ enum Shepherd {
     Watching,
     /// It was killed, and its script runs on.
     Dead,
+}
+
+/// Why a node fails every start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sickness {
+    /// The agent's own checks find these two. With the first it cannot even record a job.
+    FullSpool,
+    BadTemporaryFolder,
+    NoNameService,
+    PrologueExits1,
+    PrologueExits2,
 }
 
 struct Part {
@@ -52,6 +63,9 @@ pub struct Host {
     pub wire: Option<usize>,
     pub told: Vec<Report>,
     pub deeds: Vec<Deed>,
+    pub sickness: Option<Sickness>,
+    /// What the agent last told the server is wrong.
+    failed_check: Option<String>,
     boot: u32,
     epoch: u64,
     attempts: Attempts<()>,
@@ -79,10 +93,34 @@ impl Host {
         let facts = HostFacts { resources, boot: self.boot.to_string().into(), ..HostFacts::default() };
         let contact = Contact { key: Key([self.name.as_bytes()[1]; 32]), ..Contact::default() };
         self.greet(|runs| Report::Present { facts, contact, is_local: true, runs, enrol: true });
+        self.tell(Report::Health(self.failed_check.clone()));
+    }
+
+    fn check_self(&mut self) {
+        if matches!(self.sickness, Some(Sickness::FullSpool | Sickness::BadTemporaryFolder)) {
+            self.fail_check("a disk is bad");
+        } else if self.failed_check.take().is_some() {
+            self.tell(Report::Health(None));
+        }
+    }
+
+    fn failure_to_start(&self) -> Option<Failure> {
+        let sickness = self.sickness?;
+        let why = format!("{sickness:?}");
+        Some(match sickness {
+            _ if self.bug == Some(Bug::BlamesTheJob) => Failure::of_job(why),
+            Sickness::FullSpool | Sickness::BadTemporaryFolder => Failure::of_node(why),
+            Sickness::NoNameService => Failure::temporary(Symptom::Account, why),
+            Sickness::PrologueExits1 => Failure::permanent(Symptom::Prologue, why),
+            Sickness::PrologueExits2 => Failure::temporary(Symptom::Prologue, why),
+        })
     }
 
     pub fn launch(&mut self, id: RunId, runs_script: bool) {
         self.start(id, Attempt::default(), |host| {
+            if let Some(failure) = host.failure_to_start().filter(|_| host.sickness == Some(Sickness::FullSpool)) {
+                return Err(failure);
+            }
             if host.bug != Some(Bug::LaunchesUnrecorded) {
                 host.records.insert(id, Record { boot: host.boot, ..Record::default() });
             }
@@ -108,8 +146,10 @@ impl Host {
     /// One shepherd takes its next step. A script that may end exits with `code`.
     pub fn work(&mut self, choice: usize, code: Option<i32>) {
         let Some(id) = self.choose(choice) else { return };
+        let failure = self.failure_to_start();
         let part = self.parts.get_mut(&id).unwrap();
         let ending = match (part.shepherd, code.filter(|_| part.runs_script)) {
+            (Shepherd::Starting, _) if failure.is_some() => failure.unwrap().into(),
             (Shepherd::Starting, _) => {
                 part.shepherd = Shepherd::Watching;
                 self.records.entry(id).and_modify(|record| record.is_launched = true);
@@ -150,6 +190,7 @@ impl Host {
                 self.read_news();
             }
             self.secure_ends();
+            self.check_self();
             self.records.values_mut().filter(|record| record.end.is_some()).for_each(|record| record.watched += 1);
         }
     }
@@ -167,6 +208,7 @@ impl Host {
         self.has_agent = false;
         self.wire = None;
         self.attempts.clear();
+        self.failed_check = None;
     }
 
     pub fn start_agent(&mut self) {
@@ -249,6 +291,12 @@ impl Node for Host {
 
     fn erase(&mut self, id: RunId) {
         self.records.remove(&id);
+    }
+
+    fn fail_check(&mut self, why: &str) {
+        if self.failed_check.replace(why.into()).is_none() {
+            self.tell(Report::Health(self.failed_check.clone()));
+        }
     }
 
     fn notice_end(&mut self, _: RunId, _: &Ending) {}

@@ -21,6 +21,7 @@ pub enum Bug {
     LaunchesUnrecorded,
     NeverSyncsEnds,
     BelievesWallClock,
+    BlamesTheJob,
 }
 
 #[test]
@@ -44,7 +45,7 @@ fn no_schedule_breaks_the_promise() {
 #[test]
 fn schedules_that_once_broke_it_do_not() {
     for seed in [67_971, 122_876, 150_541, 164_172, 715_257] {
-        assert_eq!(Schedule::new(seed, None).run().breach, None, "{seed}");
+        assert_eq!(Schedule::new(seed, None).without_sick_nodes().run().breach, None, "{seed}");
     }
 }
 
@@ -65,6 +66,7 @@ fn each_planted_bug_is_caught() {
         (Bug::LaunchesUnrecorded, "is launched twice"),
         (Bug::NeverSyncsEnds, "had finished"),
         (Bug::BelievesWallClock, "a job is lost to a jump"),
+        (Bug::BlamesTheJob, "is lost to a sick node"),
     ] {
         let is_caught =
             |seed: &u64| Schedule::new(*seed, Some(bug)).run().breach.is_some_and(|said| said.contains(sign));

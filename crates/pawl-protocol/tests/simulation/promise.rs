@@ -89,6 +89,7 @@ impl Promise {
     fn conclude_job(&self, job: &Job, database: &Database) -> Result<(), String> {
         let id = job.id;
         let end = job.end().ok_or(format!("job {} never ends", job.id))?;
+        require!(end.outcome.failed_start().is_none(), "job {id} is lost to a sick node: {:?}", end.outcome);
         let records = database.ends.iter().filter(|ended| **ended == id).count();
         require!(records == 1, "job {id} has {records} end records");
         if job.array.is_none() && !self.excused.contains(&id) {

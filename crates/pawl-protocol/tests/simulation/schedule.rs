@@ -2,7 +2,7 @@
 
 use crate::Bug;
 use crate::clocks::{self, HeadClock};
-use crate::host::Host;
+use crate::host::{Host, Sickness};
 use crate::promise::Promise;
 use crate::server::{Database, Delivery, Instruction, Server};
 use pawl_core::Input;
@@ -88,6 +88,8 @@ pub struct Ran {
 
 pub struct Schedule {
     rng: fastrand::Rng,
+    /// Nodes fall sick by a generator of their own, so that a seed can also be replayed without that.
+    sickness_rng: Option<fastrand::Rng>,
     bug: Option<Bug>,
     is_traced: bool,
     digest: DefaultHasher,
@@ -118,6 +120,7 @@ impl Schedule {
         first.commit(&mut database);
         Self {
             rng: fastrand::Rng::with_seed(seed),
+            sickness_rng: Some(fastrand::Rng::with_seed(!seed)).filter(|_| seed.is_multiple_of(2)),
             bug,
             is_traced: std::env::var_os("PAWL_TRACE").is_some(),
             digest: DefaultHasher::new(),
@@ -134,6 +137,10 @@ impl Schedule {
         }
     }
 
+    pub fn without_sick_nodes(self) -> Self {
+        Self { sickness_rng: None, ..self }
+    }
+
     pub fn run(mut self) -> Ran {
         let mut faults = 0;
         let breach = self.suffer(&mut faults).and_then(|()| self.settle()).err();
@@ -145,6 +152,7 @@ impl Schedule {
         let kinds = Vec::from_iter(FAULTS.into_iter().filter(|_| self.rng.bool()));
         let percent = self.rng.u8(2..14);
         for _ in 0..STEPS {
+            *faults += usize::from(self.change_health());
             let step = match self.rng.u8(..100) {
                 roll if roll < percent => self.rng.choice(&kinds).inspect(|_| *faults += 1).copied(),
                 96.. => Some(Ask),
@@ -157,7 +165,29 @@ impl Schedule {
         Ok(())
     }
 
+    /// Now and then a node falls sick or recovers. Returns whether one fell sick.
+    fn change_health(&mut self) -> bool {
+        use Sickness::*;
+        let Some(rng) = &mut self.sickness_rng else { return false };
+        if rng.u8(..30) > 0 {
+            return false;
+        }
+        let host = rng.usize(..3);
+        // A job rightly ends if all the nodes that it could use refuse it for good, so only one of three ever does.
+        let refusal =
+            if host == 0 && self.database.disk.load().nodes.len() == 3 { PrologueExits1 } else { PrologueExits2 };
+        let sickness =
+            rng.choice([FullSpool, BadTemporaryFolder, NoNameService, PrologueExits2, refusal]).filter(|_| rng.bool());
+        self.trace(format_args!("n{} has {sickness:?}", host + 1));
+        self.hosts[host].sickness = sickness;
+        sickness.is_some()
+    }
+
+    /// The first node, which is filled first, stays as sick as it is.
     fn settle(&mut self) -> Result<(), String> {
+        for host in &mut self.hosts[1..] {
+            host.sickness = None;
+        }
         for _ in 0..3000 {
             if self.promise.conclude(&self.database, &self.hosts).is_ok() {
                 break;

@@ -18,7 +18,7 @@ pub(crate) fn note(worst: &mut Lack, lack: Lack) {
         Lack::NotItsNodes => 1,
         Lack::Mismatch { .. } => 2,
         Lack::Property(_) => 3,
-        Lack::Unavailable => 4,
+        Lack::Unavailable | Lack::Avoided => 4,
         Lack::NodeLimit => 5,
         Lack::Exclusive => 6,
         Lack::Amount(_) => 7,

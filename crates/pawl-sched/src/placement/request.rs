@@ -244,6 +244,14 @@ impl View<'_> {
         let request = JobRequest::new(*self, job, queue, BackfillReservations::NONE);
         request.fit(Search::Thorough).map(|start| request.number_slots(start))
     }
+
+    /// Whether the job has any nodes to wait for besides those that it avoids.
+    pub fn fits_elsewhere(&self, job: &Job) -> bool {
+        let Some(queue) = self.queues.get(&job.queue) else { return false };
+        let request = JobRequest::new(*self, job, queue, BackfillReservations::NONE);
+        let purpose = Purpose::Elsewhere { inside: queue.reservation };
+        place(self.hosts, &NodeQuery { purpose, ..request.query(self.now, None) }, Search::Thorough).is_ok()
+    }
 }
 
 /// A start on the nodes that an operator chose, whatever is on them.

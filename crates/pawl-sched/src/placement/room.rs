@@ -9,7 +9,7 @@ use pawl_model::attribute::{AttributeKey, NodeKey, QueueKey, Resource, Role, key
 use pawl_model::id::same_host;
 use pawl_model::job::Phase;
 use pawl_model::message::{Lack, Shortage};
-use pawl_model::node::{Gpu, Node, Tenant};
+use pawl_model::node::{Gpu, Node, Tenant, Unavailability};
 use pawl_model::request::{Chunk, Demand};
 use pawl_model::site::Queue;
 use pawl_model::value::{Amounts, Resources, Value};
@@ -52,6 +52,9 @@ pub(crate) enum Purpose<'a> {
     Reservation(u64),
     /// As if every node were up and empty.
     Ever,
+    /// The same, but only the nodes that a job can wait for after a failed start: not those that it avoids, those that an
+    /// operator has taken offline, or those outside its reservation.
+    Elsewhere { inside: Option<u64> },
 }
 
 /// Checks what the chunk needs the node to be, as against what it takes from it.
@@ -98,7 +101,7 @@ impl NodeQuery<'_> {
             }
             Purpose::Job { .. } => tenant.phase != Phase::Suspended,
             Purpose::Reservation(own) => tenant.reservation != Some(own),
-            Purpose::Ever => false,
+            Purpose::Ever | Purpose::Elsewhere { .. } => false,
         }
     }
 
@@ -138,17 +141,28 @@ impl NodeQuery<'_> {
 
     fn admits(&self, host: &Host) -> Result<(), Lack> {
         let settings = &host.node.settings;
-        let is_inside = matches!(self.purpose, Purpose::Job { inside: Some(_), .. });
+        let is_inside =
+            matches!(self.purpose, Purpose::Job { inside: Some(_), .. } | Purpose::Elsewhere { inside: Some(_) });
         let is_barred = match self.purpose {
             Purpose::Reservation(_) => settings.get(NodeKey::RESV_ENABLE) == Some(false),
+            Purpose::Elsewhere { inside: Some(own) } => host.bookings.iter().all(|booking| booking.reservation != own),
             _ => false,
         };
         self.check_named_nodes(&host.node)?;
         if is_barred || !host.node.vnodes.is_empty() || (!is_inside && settings.get(NodeKey::QUEUE) != self.tied_to) {
             return Err(Lack::NotItsNodes);
         }
-        if !matches!(self.purpose, Purpose::Ever) && !host.node.takes_jobs() {
+        let is_available = match self.purpose {
+            Purpose::Ever => true,
+            Purpose::Elsewhere { .. } => !host.node.state.has(Unavailability::Offline),
+            Purpose::Job { .. } | Purpose::Reservation(_) => host.node.takes_jobs(),
+        };
+        if !is_available {
             return Err(Lack::Unavailable);
+        }
+        let is_for_job = matches!(self.purpose, Purpose::Job { .. } | Purpose::Elsewhere { .. });
+        if is_for_job && self.demand.extras().avoided_hosts.contains(host.node.host()) {
+            return Err(Lack::Avoided);
         }
         let Purpose::Job { user, group, .. } = self.purpose else { return Ok(()) };
         let is_full = |attribute: AttributeKey<key::Count>, counts: &dyn Fn(&Tenant) -> bool| {
@@ -185,7 +199,7 @@ impl NodeQuery<'_> {
         let own = match self.purpose {
             Purpose::Job { inside, .. } => inside,
             Purpose::Reservation(own) => Some(own),
-            Purpose::Ever => return Ok(room),
+            Purpose::Ever | Purpose::Elsewhere { .. } => return Ok(room),
         };
         let wants_all = node.gives_exclusively(self.demand.exclusive);
         let is_job = matches!(self.purpose, Purpose::Job { .. });

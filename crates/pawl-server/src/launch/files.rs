@@ -60,7 +60,7 @@ pub fn sink(job: &Job, stream: StdStream, server: &str, file_host: &FileHost) ->
         && !path.contains("${PBS_");
     Sink::File {
         host: if file.is_kept_on_node { None } else { file_host(host.unwrap_or(&job.owner.host)) },
-        target: OutputFile { path, suffix, name_in_folder, truncate: job.attempts == 1 && !is_shared },
+        target: OutputFile { path, suffix, name_in_folder, truncate: job.is_first_run() && !is_shared },
         remove_on_success: file.is_removed_on_success,
     }
 }

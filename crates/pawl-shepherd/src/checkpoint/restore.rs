@@ -12,7 +12,7 @@ use nix::sched::{CloneFlags, unshare};
 use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{AccessFlags, Pid, access};
-use pawl_model::job::{Outcome, Process};
+use pawl_model::job::{Failure, Process, Symptom};
 use pawl_wire::frame;
 use std::io::PipeWriter;
 use std::os::fd::AsRawFd;
@@ -53,7 +53,10 @@ pub fn resume(spec: &Spec, owner: &Owner, session: u32, mut shepherd: PipeWriter
 fn fail(shepherd: &mut PipeWriter, error: &anyhow::Error) -> i32 {
     let _ = frame::write(
         shepherd,
-        &Progress::Failed(Outcome::Postponed(format!("it cannot go on from its checkpoint: {error:#}"))),
+        &Progress::Failed(Failure::temporary(
+            Symptom::Other,
+            format!("it cannot go on from its checkpoint: {error:#}"),
+        )),
     );
     1
 }

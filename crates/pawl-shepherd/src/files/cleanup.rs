@@ -3,7 +3,7 @@
 use crate::files::output;
 use crate::files::transfer::{self, Transfer};
 use crate::launch::environment::Environment;
-use crate::launch::job_folder;
+use crate::launch::removal::remove_tree;
 use crate::record::Spec;
 use crate::site::script::ScriptOutput;
 use pawl_model::job::{Outcome, Process};
@@ -68,7 +68,7 @@ pub fn clean_up(
         }
     }
     if troubles.is_empty() {
-        job_folder::remove_tree(&spec.scratch);
+        let _ = remove_tree(&spec.scratch);
     }
     troubles
 }

@@ -4,8 +4,8 @@ use crate::files::server::{self, FileClient, FileRequest};
 use crate::files::transfer::{Transfer, answered};
 use crate::files::tree::{self, Copied, Existing};
 use crate::files::{delivery, output};
-use crate::launch::job_folder;
 use crate::launch::local_scratch::LOCAL;
+use crate::launch::removal::remove_tree;
 use pawl_model::Name;
 use pawl_model::message::OutputFile;
 use pawl_model::value::Staging;
@@ -19,9 +19,7 @@ use std::path::{Path, PathBuf};
 const STAGED: &str = "staged";
 
 fn remove(path: &Path) {
-    if std::fs::remove_file(path).is_err() {
-        job_folder::remove_tree(path);
-    }
+    let _ = remove_tree(path);
 }
 
 impl Transfer<'_> {

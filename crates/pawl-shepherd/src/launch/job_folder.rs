@@ -1,5 +1,6 @@
 //! A job's own folder on a node.
 
+use crate::launch::removal::remove_tree;
 use crate::launch::{local_scratch, mpi, node_file};
 use crate::process::owner::Owner;
 use crate::record::Spec;
@@ -8,8 +9,11 @@ use rustix::fs::{AtFlags, unlinkat};
 use std::borrow::Cow;
 use std::fs::{DirBuilder, File};
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
+
+/// How the name of a folder begins that is kept between two brief jobs.
+pub const SPARE: &str = "pbs.spare.";
 
 /// What `fill` puts beside `tmp`, but for the name that is the job's id.
 pub const OWN_FILES: [&str; 7] = ["script", "nodes", "gpus", "slots", "machines", mpi::ADDRESSES, mpi::LAUNCHER];
@@ -28,7 +32,7 @@ pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<File> {
         spec.scratch = image.scratch.clone().into();
     } else if let Err(error) = make(&spec.scratch) {
         anyhow::ensure!(error.kind() == ErrorKind::AlreadyExists, error);
-        spec.scratch.add_extension(&spec.cookie[..8]);
+        spec.scratch = second_choice(spec);
         make(&spec.scratch)?;
     }
     let folder =
@@ -46,11 +50,24 @@ pub fn claim(spec: &mut Spec, owner: &Owner) -> anyhow::Result<File> {
     Ok(folder)
 }
 
+fn second_choice(spec: &Spec) -> PathBuf {
+    spec.scratch.with_added_extension(&spec.cookie[..8])
+}
+
+/// Where `claim` has made the folder, for a spec as the agent recorded it.
+pub fn claimed_path(spec: &Spec) -> PathBuf {
+    match &spec.launch.resumes {
+        Some(image) => image.scratch.clone().into(),
+        None if second_choice(spec).exists() => second_choice(spec),
+        None => spec.scratch.clone(),
+    }
+}
+
 /// Removes a checkpoint that will not be used, and the folder that was kept for it. Returns false if that
 /// stays, since it holds files that were never copied.
 pub fn discard_image(image: &Path, scratch: &Path) -> bool {
     let has_files_to_copy = ["stdout", "stderr", local_scratch::LOCAL].iter().any(|name| scratch.join(name).exists());
-    std::fs::remove_dir_all(image).is_err() || (!has_files_to_copy && std::fs::remove_dir_all(scratch).is_ok())
+    std::fs::remove_dir_all(image).is_err() || (!has_files_to_copy && remove_tree(scratch).is_ok())
 }
 
 /// A file that a job finds in its folder.
@@ -126,21 +143,4 @@ pub fn remove_if_unused(folder: &File, path: &Path) -> io::Result<()> {
 /// Drops the one name that no other job would have. Root may call this too.
 pub fn remove_id(spec: &Spec, folder: &File) {
     let _ = unlinkat(folder, &spec.launch.full_id, AtFlags::empty());
-}
-
-/// Removes a folder even if the job has left parts of it read-only. No link is followed.
-pub fn remove_tree(folder: &Path) {
-    fn open_up(folder: &Path) {
-        let _ = std::fs::set_permissions(folder, PermissionsExt::from_mode(0o700));
-        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        for entry in entries {
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                open_up(&entry.path());
-            }
-        }
-    }
-    if std::fs::remove_dir_all(folder).is_err() && folder.symlink_metadata().is_ok_and(|found| found.is_dir()) {
-        open_up(folder);
-        let _ = std::fs::remove_dir_all(folder);
-    }
 }

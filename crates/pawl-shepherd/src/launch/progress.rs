@@ -1,6 +1,6 @@
 //! What a job's first child tells the shepherd, on a pipe that closes once the script runs.
 
-use pawl_model::job::{Outcome, Process};
+use pawl_model::job::{Failure, Process};
 use pawl_model::message::Report;
 use pawl_wire::frame;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ pub enum Progress {
     /// What follows is the job's own doing, and so counts as its walltime.
     OwnTime,
     Begun(Process),
-    Failed(Outcome),
+    Failed(Failure),
     /// For the agent.
     Tell(Report),
 }

@@ -1,9 +1,9 @@
 //! From the end of a job's last process to the report of that end: epilogues, hooks and the job's files.
 
-use super::phase::Script;
+use super::phase::{Script, Termination};
 use super::reuse::Reuse;
 use super::shepherd::Shepherd;
-use crate::files::{cleanup, output};
+use crate::files::{cleanup, full_disk, output};
 use crate::launch::job_folder;
 use crate::launch::spawn::{InJob, spawn_helper, spawn_in_job};
 use crate::process::fork::HELPER_SECONDS;
@@ -14,7 +14,7 @@ use crate::site::script::ScriptOutput;
 use crate::usage;
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
-use pawl_model::job::{Ending, Outcome};
+use pawl_model::job::{Blame, Ending, Failure, Outcome};
 use pawl_model::site::HookEvent;
 use rustix::process::Signal;
 use serde_json::json;
@@ -32,6 +32,20 @@ fn wait_for(child: nix::Result<Pid>) -> bool {
     matches!(child.and_then(|child| waitpid(child, Some(WaitPidFlag::WUNTRACED))), Ok(WaitStatus::Exited(_, 0)))
 }
 
+/// How the attempt has ended, and whose fault that is.
+fn verdict(termination: &Termination) -> Failure {
+    if let Some(failure) = &termination.failed_start {
+        return failure.clone();
+    }
+    let outcome = match (&termination.cause, &termination.script) {
+        (Some(outcome), _) | (None, Script::Ended(outcome)) => outcome.clone(),
+        (None, Script::Alive { .. }) => Outcome::Signalled(Signal::KILL.as_raw()),
+    };
+    // A shepherd gives a job up only when its node is being shut down.
+    let blame = if matches!(outcome, Outcome::Lost(_)) { Blame::Node } else { outcome.usual_blame() };
+    Failure { outcome, blame }
+}
+
 impl Shepherd<'_> {
     pub fn finish(mut self, reuse: &mut Reuse) -> Ending {
         if self.reporter.agent().is_none() {
@@ -46,20 +60,19 @@ impl Shepherd<'_> {
 
         let termination = self.phase.terminate(Instant::now());
         if termination.cause.is_none()
+            && termination.failed_start.is_none()
             && let Some(overrun) = usage::out_of_memory(self.spec)
         {
             termination.blame(overrun);
         }
-        let outcome = match (&termination.cause, &termination.script) {
-            (Some(outcome), _) | (None, Script::Ended(outcome)) => outcome.clone(),
-            (None, Script::Alive { .. }) => Outcome::Signalled(Signal::KILL.as_raw()),
-        };
+        let Failure { outcome, blame } = verdict(termination);
         let stopped = termination.was_stopped;
         let mut written = ScriptOutput::default();
         if let Some(notice) = &termination.notice {
             written.errors = format!("{notice}\n");
         }
 
+        let is_output_disk_full = outcome.failed_start().is_none() && self.is_output_disk_full();
         let is_over = !awaits_resumption(self.spec, &outcome);
         if is_over && !matches!(outcome, Outcome::NotStarted(_) | Outcome::Postponed(_)) {
             self.run_user_epilogues(&outcome);
@@ -75,7 +88,33 @@ impl Shepherd<'_> {
             cgroup.kill_all();
         }
         let process = self.reporter.process().cloned();
-        Ending { outcome, usage: self.meter.usage, process, stopped, undelivered, wants_rerun, age: 0 }
+        Ending {
+            outcome,
+            blame,
+            usage: self.meter.usage,
+            process,
+            stopped,
+            undelivered,
+            is_output_disk_full,
+            wants_rerun,
+            age: 0,
+        }
+    }
+
+    fn is_output_disk_full(&self) -> bool {
+        let Some(process) = self.reporter.process() else { return false };
+        if !full_disk::may_be_full(process, self.began.elapsed()) {
+            return false;
+        }
+        let Ok((mut reader, mut writer)) = std::io::pipe() else { return false };
+        let helper = spawn_helper(self.spec, &self.owner, &[writer.as_raw_fd()], |_| {
+            nix::unistd::alarm::set(HELPER_SECONDS);
+            if full_disk::is_full(process) {
+                let _ = writer.write_all(&[1]);
+            }
+        });
+        drop(writer);
+        wait_for(helper) && reader.read_exact(&mut [0]).is_ok()
     }
 
     pub fn job_end<'a>(&self, outcome: &'a Outcome) -> JobEnd<'a> {
@@ -124,7 +163,7 @@ impl Shepherd<'_> {
             return;
         }
         let result = prologue::run_system(self.spec, "epilogue", Some(self.job_end(outcome)), written);
-        if let Err(Outcome::NotStarted(why) | Outcome::Postponed(why)) = result {
+        if let Err(Failure { outcome: Outcome::NotStarted(why) | Outcome::Postponed(why), .. }) = result {
             self.reporter.log(why);
         }
     }
@@ -159,6 +198,10 @@ impl Shepherd<'_> {
             self.processes.signal(Signal::KILL);
         }
         if troubles.is_empty() {
+            // Its owner may have no right to the folder above it.
+            if std::fs::remove_dir(&spec.scratch).is_err() && spec.scratch.symlink_metadata().is_ok() {
+                self.reporter.log(format!("its folder {} could not be removed", spec.scratch.display()));
+            }
             return None;
         }
         Some(format!("its files are kept on {} in {}: {troubles}", spec.host(), spec.scratch.display()))

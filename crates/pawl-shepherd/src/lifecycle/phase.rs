@@ -3,7 +3,7 @@
 use crate::launch::progress::ProgressReader;
 use crate::usage::Overrun;
 use nix::unistd::Pid;
-use pawl_model::job::Outcome;
+use pawl_model::job::{Failure, Outcome};
 use std::time::Instant;
 
 pub enum Phase {
@@ -32,6 +32,8 @@ pub struct Termination {
     pub script: Script,
     /// Why the job ends, where that outranks how its script did.
     pub cause: Option<Outcome>,
+    /// Set if the script never began. It outranks `cause`.
+    pub failed_start: Option<Failure>,
     /// A line for the job's error file.
     pub notice: Option<String>,
     /// The script was still running when the server told it to stop.
@@ -50,7 +52,7 @@ pub enum Script {
 
 impl Termination {
     pub fn new(script: Script, kill_at: Instant) -> Self {
-        Self { kill_at, script, cause: None, notice: None, was_stopped: false }
+        Self { kill_at, script, cause: None, failed_start: None, notice: None, was_stopped: false }
     }
 
     pub fn blame(&mut self, overrun: Overrun) {

@@ -19,8 +19,10 @@ pub struct Reporter {
     record: Writer,
     listener: UnixListener,
     agent: Option<UnixStream>,
-    /// The script's session and files, once it has begun. Each agent that connects is told them.
+    /// The script's session and files, which even a start that then fails may have.
     process: Option<Process>,
+    /// Each agent that connects is told so.
+    has_started: bool,
 }
 
 /// An end that has been reported once.
@@ -33,7 +35,7 @@ pub struct ReportedEnd {
 impl Reporter {
     pub fn new(run: RunId, record: Writer, listener: UnixListener) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
-        let mut reporter = Self { run, record, listener, agent: None, process: None };
+        let mut reporter = Self { run, record, listener, agent: None, process: None, has_started: false };
         reporter.accept_agent();
         Ok(reporter)
     }
@@ -55,7 +57,7 @@ impl Reporter {
         let has_timeouts =
             agent.set_write_timeout(Some(WRITE_TIME)).is_ok() && agent.set_read_timeout(Some(READ_TIME)).is_ok();
         self.agent = has_timeouts.then_some(agent);
-        if let Some(process) = self.process.clone() {
+        if let Some(process) = self.process.clone().filter(|_| self.has_started) {
             self.tell(&Report::Started(self.run, process));
         }
     }
@@ -85,6 +87,12 @@ impl Reporter {
     pub fn report_start(&mut self, process: Process) {
         let _ = self.record.append(&Entry::Started(process.clone()));
         self.tell(&Report::Started(self.run, process.clone()));
+        self.process = Some(process);
+        self.has_started = true;
+    }
+
+    /// For a start that failed after the job's files were opened. The server must not take it for one that worked.
+    pub fn note_files(&mut self, process: Process) {
         self.process = Some(process);
     }
 

@@ -54,7 +54,7 @@ impl Reuse {
         let is_brief = began.elapsed() < BRIEF;
         let is_in_burst = is_brief && self.follows_brief_job;
         self.follows_brief_job = is_brief;
-        let path = spec.scratch.with_file_name(format!("pbs.spare.{}", std::process::id()));
+        let path = spec.scratch.with_file_name(format!("{}{}", job_folder::SPARE, std::process::id()));
         if !is_in_burst || !is_bare(folder, owner).unwrap_or(false) {
             return false;
         }

@@ -1,5 +1,6 @@
 //! The shepherd's loop, from the start of the first child until no process of the job is left.
 
+use super::blame;
 use super::phase::{Phase, Script, Termination};
 use super::reporter::Reporter;
 use super::reuse::Reuse;
@@ -70,7 +71,11 @@ impl<'a> Shepherd<'a> {
         meter.run_clock(counts_as_walltime);
         let phase = match start::spawn_first_child(spec, &owner, is_reused) {
             Ok((child, progress)) => Phase::Starting { child, progress, counts_as_walltime },
-            Err(error) => Phase::Terminating(Termination::new(Script::Ended(start::failure(spec, &error)), began)),
+            Err(error) => {
+                let failure = blame::of_setup(error);
+                let termination = Termination::new(Script::Ended(failure.outcome.clone()), began);
+                Phase::Terminating(Termination { failed_start: Some(failure), ..termination })
+            }
         };
         Self {
             spec,
@@ -143,12 +148,14 @@ impl<'a> Shepherd<'a> {
     /// Takes in what the first child has said, once it has said all.
     fn read_progress(&mut self, has_ended: bool) {
         let Some(said) = self.phase.progress().and_then(|progress| progress.take(has_ended)) else { return };
+        let has_failed = said.iter().any(|progress| matches!(progress, Progress::Failed(_)));
         for progress in said {
             match progress {
                 Progress::OwnTime => {}
+                Progress::Begun(process) if has_failed => self.reporter.note_files(process),
                 Progress::Begun(process) => self.reporter.report_start(process),
                 Progress::Tell(report) => self.reporter.tell(&report),
-                Progress::Failed(outcome) => self.phase.terminate(Instant::now() + DRAIN).cause = Some(outcome),
+                Progress::Failed(failure) => self.phase.terminate(Instant::now() + DRAIN).failed_start = Some(failure),
             }
         }
         if let Phase::Starting { child, .. } = self.phase

@@ -1,5 +1,6 @@
 //! Starting an attempt: its cgroup and its folder, and what the first child does from `fork` to the job's shell.
 
+use super::blame;
 use super::reuse::{self, Reuse};
 use crate::checkpoint::restore;
 use crate::files::delivery::Opened;
@@ -16,9 +17,8 @@ use crate::site::before_start::BeforeStart;
 use crate::site::prologue::UserScripts;
 use crate::{tasks, usage};
 use anyhow::Context;
-use nix::errno::Errno;
 use nix::unistd::Pid;
-use pawl_model::job::{Outcome, Process};
+use pawl_model::job::{Blame, Failure, Outcome, Process, Symptom};
 use pawl_model::message::Report;
 use pawl_wire::frame;
 use std::fs::File;
@@ -36,40 +36,29 @@ pub struct Prepared {
 }
 
 /// Finds the owner, and makes the job's cgroup and its folder.
-pub fn prepare(spec: &mut Spec, reuse: &mut Reuse) -> Result<Prepared, Outcome> {
-    let owner = Owner::of(&spec.launch).map_err(|error| failure(spec, &error))?;
-    owner.require_login_shell().map_err(|error| failure(spec, &error))?;
+pub fn prepare(spec: &mut Spec, reuse: &mut Reuse) -> Result<Prepared, Failure> {
+    let owner = Owner::of(&spec.launch).map_err(|error| Failure::temporary(Symptom::Account, format!("{error:#}")))?;
+    owner.require_usable().map_err(|error| refusal(spec, &error))?;
     if let Some(cgroup) = spec.cgroup()
         && let Err(error) = cgroup.create(&spec.terms)
     {
-        return Err(Outcome::Postponed(format!("node {} cannot confine it: {error}", spec.host())));
+        return Err(Failure::temporary(Symptom::Other, format!("node {} cannot confine it: {error}", spec.host())));
     }
     if let Some(folder) = reuse.take_folder(spec, &owner) {
         return Ok(Prepared { owner, folder, is_reused: true });
     }
     let folder = job_folder::claim(spec, &owner)
         .with_context(|| format!("cannot make the job's folder {}", spec.scratch.display()));
-    Ok(Prepared { owner, folder: folder.map_err(|error| failure(spec, &error))?, is_reused: false })
+    Ok(Prepared { owner, folder: folder.map_err(blame::of_setup)?, is_reused: false })
 }
 
-/// The outcome of an error before any of the job's own text was used. The job is tried again if the node is short of
-/// something that may come free, or if it has a checkpoint to lose.
-pub fn failure(spec: &Spec, error: &anyhow::Error) -> Outcome {
-    let number = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref::<std::io::Error>() {
-        Some(error) => error.raw_os_error().map(Errno::from_raw),
-        None => cause.downcast_ref::<Errno>().copied(),
-    };
-    let is_shortage = error
-        .chain()
-        .filter_map(number)
-        .any(|number| matches!(number, Errno::ENOSPC | Errno::EAGAIN | Errno::ENOMEM | Errno::ENFILE));
+/// For a job that no node would start. One that has a checkpoint to lose is held in place of being ended.
+fn refusal(spec: &Spec, error: &anyhow::Error) -> Failure {
     let why = format!("{error:#}");
-    if is_shortage || spec.launch.resumes.is_some() { Outcome::Postponed(why) } else { Outcome::NotStarted(why) }
-}
-
-/// The outcome of an error that may quote the job's variables. Only the owner is shown the text of this one.
-fn not_started(error: impl Into<anyhow::Error>) -> Outcome {
-    Outcome::NotStarted(format!("{:#}", error.into()))
+    if spec.launch.resumes.is_some() {
+        return Failure { outcome: Outcome::Postponed(why), blame: Blame::Job };
+    }
+    Failure::of_job(why)
 }
 
 /// Whether the start has parts that are not the job's time.
@@ -88,7 +77,7 @@ pub fn spawn_first_child(spec: &Spec, owner: &Owner, is_folder_reused: bool) -> 
     if let Some(image) = &spec.launch.resumes {
         let child = fork::in_child(&kept, || match run_site_code(spec, owner, &mut shepherd).verdict {
             Ok(()) => fork::end_like(restore::resume(spec, owner, image.session, shepherd)),
-            Err(outcome) => fail(shepherd, outcome),
+            Err(failure) => fail(shepherd, failure),
         })?;
         return Ok((child, reader));
     }
@@ -96,14 +85,17 @@ pub fn spawn_first_child(spec: &Spec, owner: &Owner, is_folder_reused: bool) -> 
     let child = spawn_in_job(spec, owner, &kept, as_root, |job, (admission, mut shepherd)| {
         let job = match job {
             Ok(job) => job,
-            Err(error) => return fail(shepherd, not_started(error)),
+            Err(error) => return fail(shepherd, blame::of_setup(error)),
         };
         if is_folder_reused && let Err(error) = reuse::remove_stale_files(spec, owner) {
-            return fail(shepherd, Outcome::Postponed(format!("cannot empty the job's folder: {error}")));
+            return fail(
+                shepherd,
+                Failure::temporary(Symptom::Other, format!("cannot empty the job's folder: {error}")),
+            );
         }
         let environment = match become_script(&job, admission, &mut shepherd) {
             Ok(environment) => environment,
-            Err(outcome) => return fail(shepherd, outcome),
+            Err(failure) => return fail(shepherd, failure),
         };
         drop(shepherd);
         match terminal {
@@ -114,8 +106,8 @@ pub fn spawn_first_child(spec: &Spec, owner: &Owner, is_folder_reused: bool) -> 
     Ok((child, reader))
 }
 
-fn fail(mut shepherd: PipeWriter, outcome: Outcome) -> i32 {
-    let _ = frame::write(&mut shepherd, &Progress::Failed(outcome));
+fn fail(mut shepherd: PipeWriter, failure: Failure) -> i32 {
+    let _ = frame::write(&mut shepherd, &Progress::Failed(failure));
     1
 }
 
@@ -123,7 +115,7 @@ fn fail(mut shepherd: PipeWriter, outcome: Outcome) -> i32 {
 struct Admission {
     site: BeforeStart,
     /// A job that is refused still gets its files, for what the prologue wrote.
-    verdict: Result<(), Outcome>,
+    verdict: Result<(), Failure>,
     prologues: UserScripts,
 }
 
@@ -144,40 +136,40 @@ fn run_site_code(spec: &Spec, owner: &Owner, shepherd: &mut PipeWriter) -> Admis
 }
 
 /// Returns without an error only where there is no script to become: on a sister, and for an interactive job.
-fn become_script(job: &InJob, admission: Admission, shepherd: &mut PipeWriter) -> Result<Environment, Outcome> {
+fn become_script(job: &InJob, admission: Admission, shepherd: &mut PipeWriter) -> Result<Environment, Failure> {
     let Admission { mut site, verdict, prologues } = admission;
     let spec = job.spec;
     let environment = site.apply(job.environment());
-    let session = nix::unistd::setsid().map_err(not_started)?.as_raw() as u32;
+    let session = nix::unistd::setsid().map_err(blame::of_setup)?.as_raw() as u32;
     job_folder::fill(spec)
         .with_context(|| format!("cannot fill the job's folder {}", spec.scratch.display()))
-        .map_err(|error| failure(spec, &error))?;
+        .map_err(blame::of_setup)?;
     // A prologue of the job's own can leave processes that run on while files are staged.
     if has_prelude(spec) && (spec.launch.prologue.is_some() || spec.launch.stage_in.is_empty()) {
-        frame::write(shepherd, &Progress::OwnTime).map_err(not_started)?;
+        frame::write(shepherd, &Progress::OwnTime).map_err(blame::of_setup)?;
     }
     let verdict = verdict.and_then(|()| prologues.run_prologues(job, &mut site.written));
     drop(prologues);
     let mut process = Process { session, folder: environment.folder.to_string_lossy().into(), ..Process::default() };
     if !spec.launch.is_first_node() {
         verdict?;
-        frame::write(shepherd, &Progress::Begun(process)).map_err(not_started)?;
+        frame::write(shepherd, &Progress::Begun(process)).map_err(blame::of_setup)?;
         return Ok(environment);
     }
 
-    let streams = open_streams(spec, &environment, &mut process).map_err(not_started)?;
+    let streams = open_streams(spec, &environment, &mut process).map_err(|error| blame::of_path(spec, error))?;
     output::append_script_output(&process, &site.written);
-    frame::write(shepherd, &Progress::Begun(process.clone())).map_err(not_started)?;
+    frame::write(shepherd, &Progress::Begun(process.clone())).map_err(blame::of_setup)?;
     verdict?;
     if let Some(overrun) = usage::limit_of_zero(spec) {
         let _ = output::append_line(&process.error, &overrun.notice);
-        return Err(overrun.outcome);
+        return Err(Failure { outcome: overrun.outcome, blame: Blame::Job });
     }
 
     std::env::set_current_dir(&environment.folder)
         .with_context(|| format!("cannot enter {}", environment.folder.display()))
-        .map_err(not_started)?;
-    Transfer::new(spec, &environment, transfer::PATIENCE).stage_in().map_err(not_started)?;
+        .map_err(|error| blame::of_path(spec, error))?;
+    Transfer::new(spec, &environment, transfer::PATIENCE).stage_in().map_err(blame::of_job)?;
     let Some(streams) = streams else { return Ok(environment) };
     let mut command = match &site.command {
         Some((program, words)) => {
@@ -192,9 +184,10 @@ fn become_script(job: &InJob, admission: Admission, shepherd: &mut PipeWriter) -
     };
     // Its standard input is already /dev/null.
     command.env_clear().envs(&environment.variables).stdout(streams.output).stderr(streams.errors);
-    job.confine(&mut command).map_err(not_started)?;
+    job.confine(&mut command).map_err(blame::of_job)?;
     let error = command.exec();
-    Err(Outcome::NotStarted(format!("cannot run {}: {error}", command.get_program().display())))
+    let error = anyhow::Error::from(error).context(format!("cannot run {}", command.get_program().display()));
+    Err(blame::of_path(spec, error))
 }
 
 struct Streams {

@@ -64,14 +64,29 @@ impl Owner {
         Ok(())
     }
 
+    /// Whether this node would ever run a job as this owner.
+    pub fn require_usable(&self) -> anyhow::Result<()> {
+        self.require_login_shell()?;
+        self.require_rights()
+    }
+
+    fn require_rights(&self) -> anyhow::Result<()> {
+        if !unistd::geteuid().is_root() {
+            ensure!(
+                unistd::geteuid() == self.account.uid,
+                "an agent that is not root runs only its own account's jobs"
+            );
+            ensure!(self.group == self.account.gid, "an agent that is not root cannot change a job's group");
+        }
+        Ok(())
+    }
+
     /// The one place where privilege is dropped: groups, group, user, and then proof that it held.
     pub fn become_owner(&self) -> anyhow::Result<()> {
         let uid = self.account.uid;
         let gid = self.group;
         if !unistd::geteuid().is_root() {
-            ensure!(unistd::geteuid() == uid, "an agent that is not root runs only its own account's jobs");
-            ensure!(gid == self.account.gid, "an agent that is not root cannot change a job's group");
-            return Ok(());
+            return self.require_rights();
         }
         unistd::setgroups(&self.groups).context("cannot set the job's groups")?;
         unistd::setresgid(gid, gid, gid).context("cannot set the job's group")?;

@@ -9,7 +9,7 @@ use crate::site::hooks::Hooks;
 use crate::site::script::ScriptOutput;
 use crate::site::{health, prologue};
 use pawl_hooks::{HookResult, changed_variables};
-use pawl_model::job::Outcome;
+use pawl_model::job::{Failure, Symptom};
 use pawl_model::message::Report;
 use pawl_model::site::HookEvent;
 use serde_json::{Value as Json, json};
@@ -25,24 +25,24 @@ pub struct BeforeStart {
     pub reports: Vec<Report>,
 }
 
-fn judge(verdict: &HookResult, may_pass: bool) -> Result<(), Outcome> {
+fn judge(verdict: &HookResult, may_pass: bool) -> Result<(), Failure> {
     match verdict.refusal.clone() {
         _ if verdict.wants_deletion => {
-            Err(Outcome::NotStarted(verdict.refusal.clone().unwrap_or("a hook deleted it".into())))
+            Err(Failure::of_job(verdict.refusal.clone().unwrap_or("a hook deleted it".into())))
         }
-        Some(why) if !may_pass && !verdict.wants_rerun => Err(Outcome::NotStarted(why)),
-        Some(why) => Err(Outcome::Postponed(why)),
-        None if verdict.wants_rerun => Err(Outcome::Postponed("a hook requeued it".into())),
+        Some(why) if !may_pass && !verdict.wants_rerun => Err(Failure::permanent(Symptom::Hook, why)),
+        Some(why) => Err(Failure::temporary(Symptom::Hook, why)),
+        None if verdict.wants_rerun => Err(Failure::temporary(Symptom::Hook, "a hook requeued it".into())),
         None => Ok(()),
     }
 }
 
 impl BeforeStart {
-    pub fn for_job(&mut self, spec: &Spec, owner: &Owner) -> Result<(), Outcome> {
+    pub fn for_job(&mut self, spec: &Spec, owner: &Owner) -> Result<(), Failure> {
         if spec.site.checks_at_start
             && let Some(why) = health::check_health(&spec.site)
         {
-            return Err(Outcome::Postponed(format!("on {}: {why}", spec.host())));
+            return Err(Failure::of_node(why));
         }
         if spec.hooks.is_empty() {
             return prologue::run_system(spec, "prologue", None, &mut self.written);
@@ -53,7 +53,7 @@ impl BeforeStart {
         result
     }
 
-    fn run_hooks(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks) -> Result<(), Outcome> {
+    fn run_hooks(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks) -> Result<(), Failure> {
         let before = hooks.job["Variable_List"].clone();
         for event in [HookEvent::ExecjobBegin, HookEvent::ExecjobPrologue] {
             judge(&hooks.run(event, json!({})).0, true)?;
@@ -68,11 +68,11 @@ impl BeforeStart {
     }
 
     /// Hooks may change a task's variables, but not its command, which root never reads.
-    pub fn for_task(&mut self, spec: &Spec, owner: &Owner) -> Result<(), Outcome> {
+    pub fn for_task(&mut self, spec: &Spec, owner: &Owner) -> Result<(), Failure> {
         self.launch(spec, owner, &mut Hooks::new(spec, owner, None))
     }
 
-    fn launch(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks) -> Result<(), Outcome> {
+    fn launch(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks) -> Result<(), Failure> {
         if !hooks.has(HookEvent::ExecjobLaunch) {
             return Ok(());
         }

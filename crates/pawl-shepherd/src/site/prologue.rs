@@ -4,7 +4,7 @@ use super::script::{self, ScriptOutput, ScriptResult};
 use crate::launch::node_file;
 use crate::launch::spawn::InJob;
 use crate::record::{self, Spec};
-use pawl_model::job::{Outcome, Usage};
+use pawl_model::job::{Blame, Failure, Outcome, Symptom, Usage};
 use pawl_model::value::{Size, show_duration};
 use std::fs::File;
 use std::os::fd::AsRawFd;
@@ -61,16 +61,20 @@ fn find(spec: &Spec, name: &str) -> Option<PathBuf> {
     spec.site.script(&format!("{name}{}", if spec.launch.is_first_node() { "" } else { ".parallel" }))
 }
 
-/// Exit code 1 ends the job. Any other failure may pass, so the job is tried again.
-fn judge(name: &str, spec: &Spec, result: ScriptResult, written: &mut ScriptOutput) -> Result<(), Outcome> {
+/// Exit code 1 ends the job, unless another node can start it. Any other failure may pass, so the job is tried again.
+fn judge(name: &str, spec: &Spec, result: ScriptResult, written: &mut ScriptOutput) -> Result<(), Failure> {
     written.output += &result.written.output;
     written.errors += &result.written.errors;
     let Some(why) = result.failure().map(|why| format!("the {name} on {} {why}", spec.host())) else { return Ok(()) };
-    Err(if result.status == Ok(1) { Outcome::NotStarted(why) } else { Outcome::Postponed(why) })
+    Err(if result.status == Ok(1) {
+        Failure::permanent(Symptom::Prologue, why)
+    } else {
+        Failure::temporary(Symptom::Prologue, why)
+    })
 }
 
 /// The system's own, as root. It gets a node file that the job cannot change.
-pub fn run_system(spec: &Spec, name: &str, end: Option<JobEnd>, written: &mut ScriptOutput) -> Result<(), Outcome> {
+pub fn run_system(spec: &Spec, name: &str, end: Option<JobEnd>, written: &mut ScriptOutput) -> Result<(), Failure> {
     let Some(path) = find(spec, name) else { return Ok(()) };
     let folder = record::tasks(&spec.record);
     let nodes = folder.join("nodes");
@@ -112,7 +116,7 @@ impl UserScripts {
     }
 
     /// The site's comes first.
-    pub fn run_prologues(&self, job: &InJob, written: &mut ScriptOutput) -> Result<(), Outcome> {
+    pub fn run_prologues(&self, job: &InJob, written: &mut ScriptOutput) -> Result<(), Failure> {
         if let Some(path) = self.path_of_site() {
             judge("prologue", job.spec, run_in_job(job, path, None), written)?;
         }
@@ -120,9 +124,9 @@ impl UserScripts {
         let result = run_in_job(job, Ok(path.clone()), None);
         // Trying again would not mend a script of the job's own that cannot be run.
         if let Err(why) = &result.status {
-            return Err(Outcome::NotStarted(format!("the job's prologue {why}")));
+            return Err(Failure::of_job(format!("the job's prologue {why}")));
         }
-        judge("prologue", job.spec, result, written)
+        judge("prologue", job.spec, result, written).map_err(|failure| Failure { blame: Blame::Job, ..failure })
     }
 
     /// The site's comes last. A failure changes nothing, since the job is over.

@@ -223,6 +223,7 @@ fn job(old: OldJob, site: &Site) -> Job {
         queued: old.queued,
         eligible: old.eligible,
         attempts: old.attempts,
+        failure_history: None,
         state: match old.state {
             OldState::Waiting => State::Waiting,
             OldState::Running(old) => State::Running(Box::new(run(*old, granted_walltime))),
@@ -278,6 +279,7 @@ fn run(old: OldRun, granted_walltime: Option<u64>) -> Run {
         usage: old.usage,
         multi_node: multi_node.map(Box::new),
         undelivered: old.undelivered,
+        is_output_disk_full: false,
         awaits_hooks: !old.is_vetted,
         rate: old.rate,
         is_preempted: old.is_yielding,

@@ -61,7 +61,11 @@ fn control(call: &Call, name: &str) -> anyhow::Result<()> {
         home.node(&layout.nodes.iter().find(is_it).with_context(|| format!("run this on {name} itself"))?.name);
     let Some(file) = call.arguments.value("r") else { return daemons::stop_agent(&folder) };
     if !file.starts_with("LOCAL:") {
-        std::fs::copy(&file, folder.config()).with_context(|| format!("cannot copy {file}"))?;
+        // The file may be the agent's own, by any name, and a copy onto itself would empty it.
+        let wanted = std::fs::read(&file).with_context(|| format!("cannot read {file}"))?;
+        if !std::fs::read(folder.config()).is_ok_and(|present| present == wanted) {
+            std::fs::write(folder.config(), wanted).with_context(|| format!("cannot copy {file}"))?;
+        }
     }
     daemons::signal(&folder.lock(), Signal::SIGHUP)
 }

@@ -19,7 +19,7 @@ Prologues and epilogues run in TORQUE's order, with its arguments, and see none 
   before 1
   after 1
 
-Exit code 1 ends the job, and any other, or the alarm, has it tried again. Root opens no file of the job's either way.
+Exit code 1 ends a job that has no other node to try, and any other, or the alarm, has it tried again. Root opens no file of the job's either way.
 
   $ echo intact >/srv/canary; anna ln -s /srv/canary /home/anna/link
   $ script $MOM/prologue <<<'echo "no licence" >&2; exit 1'

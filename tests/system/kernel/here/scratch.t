@@ -34,6 +34,6 @@ A job that keeps renaming links to another's tree in its folders harms nothing.
 A link in the site's path is not followed.
 
   $ rmdir /var/spool/scratch/anna; ln -s /etc /var/spool/scratch/anna
-  $ job -v PBS_LOCAL_SCRATCH=1 true 2>&1 | grep -o 'cannot mount[^:]*'
-  cannot mount the local scratch at /var/spool/scratch/anna, which must have no link in it
+  $ refused=$(submit -v PBS_LOCAL_SCRATCH=1 true)
+  $ eventually says 'cannot mount the local scratch at /var/spool/scratch/anna, which must have no link in it' job_attr $refused comment
   $ pawl down

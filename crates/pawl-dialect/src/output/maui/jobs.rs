@@ -437,7 +437,7 @@ pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
             run.allocation.chunks().iter().map(|chunk| format!("[{}:{}]", chunk.node, chunk.cpus.len())).collect(),
         );
     }
-    lines.extend([String::new(), format!("IWD: {}  StartCount: {}", job.folder, job.attempts)]);
+    lines.extend([String::new(), format!("IWD: {}  StartCount: {}", job.folder, job.run_count())]);
     if job.spec.is_rerunnable() {
         lines.push("Flags:       RESTARTABLE".into());
     }

@@ -3,7 +3,7 @@
 use super::job::exec_vnode;
 use crate::clock;
 use pawl_model::Dialect;
-use pawl_model::job::{End, Job, Outcome, Stage};
+use pawl_model::job::{End, Job, Outcome, Run, Stage};
 use pawl_model::message::{JobView, Lack, Shortage, Wait};
 use pawl_model::value::{Breach, Entity};
 
@@ -21,8 +21,14 @@ pub fn comment(view: &JobView, dialect: Dialect) -> Option<String> {
         Some(ending) => Some(format!("{} {ending}", start.as_deref().unwrap_or("Job never ran"))),
         None => set.or(start).or_else(|| Some(waiting(view.wait.as_ref()?, job))),
     };
-    let undelivered = job.last_run().and_then(|run| run.undelivered.as_ref());
-    said.map(|said| undelivered.map_or(said.clone(), |why| format!("{said}; {why}")))
+    let mut parts = vec![said?];
+    if let Some(run) = job.last_run() {
+        if run.is_output_disk_full {
+            parts.push(Run::OUTPUT_DISK_FULL.into());
+        }
+        parts.extend(run.undelivered.clone());
+    }
+    Some(parts.join("; "))
 }
 
 /// TORQUE has no comment for an end, so in its dialect only a cause that nothing else shows is added.

@@ -331,7 +331,7 @@ fn submit_arguments(view: &JobView) -> Option<&str> {
 
 fn openpbs_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audience) {
     let job = &*view.job;
-    let attempts = Some(job.attempts).filter(|attempts| *attempts > 0);
+    let attempts = Some(job.run_count()).filter(|attempts| *attempts > 0);
     status.number("run_count", attempts);
     if let Some(start) = view.estimate {
         status.time("estimated", Some(&"start_time".into()), start);
@@ -371,7 +371,7 @@ fn torque_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audie
     if let Some(left) = left {
         status.value("Walltime", Some(&"Remaining".into()), &Value::count(left));
     }
-    status.number("start_count", Some(job.attempts).filter(|attempts| *attempts > 0));
+    status.number("start_count", Some(job.run_count()).filter(|attempts| *attempts > 0));
     status.put("fault_tolerant", Some(&Value::Flag(job.spec.scheduling.is_fault_tolerant)));
     status.date("comp_time", job.end().map(|end| end.at));
     status.number("job_radix", Some(job.spec.as_written.get(JobKey::JOB_RADIX).unwrap_or(0) as i64));

@@ -34,13 +34,19 @@ pub fn state(view: &NodeView, dialect: Dialect) -> String {
     let words = [
         (node.facts.is_none(), "state-unknown"),
         (!node.state.is_up(), "down"),
-        (node.state.has(Unavailability::Offline) || node.state.has(Unavailability::FailedHealthCheck), "offline"),
+        (node.state.is_offline(), "offline"),
         (is_exclusive, "job-exclusive"),
         (is_full && !is_exclusive, dialect.pick("job-busy", "job-exclusive")),
         (view.reserved_whole, dialect.pick("resv-exclusive", "reserve")),
     ];
     let words: Vec<_> = words.into_iter().filter_map(|(holds, word)| holds.then_some(word)).collect();
     if words.is_empty() { "free".into() } else { words.join(",") }
+}
+
+/// The operator's comment, and why the node takes no jobs.
+pub fn comment(node: &Node) -> Option<String> {
+    let parts: Vec<&str> = node.settings.get(NodeKey::COMMENT).into_iter().chain(node.state.details()).collect();
+    if parts.is_empty() { None } else { Some(parts.join(" - ")) }
 }
 
 /// What `qmgr` can set, in the dialect's spelling.
@@ -118,9 +124,8 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
         }
     };
     let note = dialect.pick(NodeKey::COMMENT, NodeKey::NOTE);
-    let notes: Vec<&str> = settings.get(note).into_iter().chain(node.state.details()).collect();
     let unenforced = node.facts.as_ref().map(|facts| facts.unenforced.join("; ")).unwrap_or_default();
-    let more = [(note.name, Value::text(notes.join(" - "))), ("unenforced", Value::text(unenforced))];
+    let more = [(note.name, Value::text(comment(node).unwrap_or_default())), ("unenforced", Value::text(unenforced))];
     for (name, value) in shown.into_iter().chain(more) {
         if value != Value::text("") {
             settings.set_by_name(name, value);

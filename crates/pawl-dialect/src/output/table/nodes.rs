@@ -1,6 +1,6 @@
 //! `pbsnodes -S` and `-l`.
 
-use crate::status::node::{assigned, job_ids, state};
+use crate::status::node::{assigned, comment, job_ids, state};
 use crate::{Audience, printable};
 use pawl_model::Dialect;
 use pawl_model::attribute::NodeKey;
@@ -76,7 +76,7 @@ impl Summary {
             ("ncpus", "ncpus", 7, json!(total("ncpus"))),
             ("nmics", "nmics", 7, json!(total("nmics"))),
             ("ngpus", "ngpus", 7, json!(total("ngpus"))),
-            ("comment", "comment", 0, text(node.settings.value(NodeKey::COMMENT))),
+            ("comment", "comment", 0, json!(comment(node).unwrap_or("--".into()))),
         ]
     }
 
@@ -148,8 +148,9 @@ pub fn matches(view: &NodeView, filter: Option<&str>) -> bool {
 pub fn listed(view: &NodeView, dialect: Dialect, with_note: bool) -> String {
     let name = &view.node.name;
     let state = state(view, dialect);
-    match (dialect, view.node.settings.get(NodeKey::COMMENT)) {
-        (Dialect::OpenPbs, note) => format!("{name:20} {state} {}\n", note.unwrap_or("")),
+    let note = comment(&view.node);
+    match (dialect, note.as_deref().map(printable)) {
+        (Dialect::OpenPbs, note) => format!("{name:20} {state} {}\n", note.unwrap_or_default()),
         (Dialect::Torque, Some(note)) if with_note => format!("{name:20} {state:26} {note}\n"),
         (Dialect::Torque, _) => format!("{name:20} {state}\n"),
     }

@@ -165,6 +165,7 @@ impl Findings {
                 "add them, or mend LDAP or NIS until `getent passwd NAME` finds them; the uid need not match",
             ),
         }
+        self.nodes_that_are_out(client);
         self.leftovers_of_upgrade(client);
         let Some(layout) = layout.filter(|layout| !layout.servers.is_empty()) else { return };
         let call = |call| pawl_wire::call_agent(home, &home.agent_socket(), call);
@@ -183,6 +184,24 @@ impl Findings {
             match head.shares(&folder, &folder) {
                 Ok(true) => self.add("shared folders", Severity::Ok, format!("{} is shared with the head", folder.display())),
                 _ => self.add("shared folders", Severity::Note, format!("{} is not shown to be shared with the head: output is copied, but a job's other files need stagein and stageout", folder.display())),
+            }
+        }
+    }
+
+    fn nodes_that_are_out(&mut self, client: &mut Client) {
+        let views = client.nodes().unwrap_or_default();
+        for node in views.iter().map(|view| &view.node).filter(|node| node.parent_host.is_none()) {
+            let name = &node.name;
+            if let Some(reason) = node.state.reason(Unavailability::FailedHealthCheck) {
+                let found = format!("{name} takes no jobs: {}", reason.detail);
+                self.fault("nodes", found, "put that right on the node, which then comes back by itself");
+            }
+            if let Some(reason) = node.state.reason(Unavailability::FailedStarts) {
+                let remedy = format!("the server's log has each failure; `pbsnodes -r {name}` tries the node at once");
+                self.fault("nodes", format!("{name} takes no jobs: {}", reason.detail), remedy);
+            }
+            if let Some(absence) = node.state.absence {
+                self.add("nodes", Severity::Note, format!("{name} is down: {}", absence.words()));
             }
         }
     }

@@ -177,6 +177,9 @@ fn report_end(job: &Arc<Job>, full_id: &str) -> i32 {
     if let Some(why) = job.last_run().and_then(|run| run.undelivered.as_ref()) {
         say(&format!("pawl run: job {full_id}: {why}"));
     }
+    if job.last_run().is_some_and(|run| run.is_output_disk_full) {
+        say(&format!("pawl run: job {full_id}: {}", pawl_model::job::Run::OUTPUT_DISK_FULL));
+    }
     if let Some(by) = &end.deleted_by {
         say(&format!("pawl run: job {full_id} was deleted by {by}"));
         return status.max(1);

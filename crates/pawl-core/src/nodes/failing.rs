@@ -1,0 +1,103 @@
+//! Taking out a node that fails to start jobs which other nodes can start, and trying it again later.
+//!
+//! A failure alone proves nothing against a node. It counts only once the same job has started elsewhere, and only if the
+//! node has started no job since. So neither bad jobs nor a fault of the whole cluster take any node out.
+
+use super::set_reason;
+use crate::state::{Cluster, StartRecord, Transaction, Witness};
+use pawl_model::Name;
+use pawl_model::job::{FailedHost, Job, Symptom};
+use pawl_model::node::Unavailability;
+
+/// So many different jobs take a node out.
+const WITNESSES: usize = 3;
+/// Seconds until a node is tried again. They double each time that it is taken out with no start in between.
+const FIRST_TIME_OUT: u64 = 30;
+const MOST_DOUBLINGS: u32 = 5;
+/// The jobs of a single user take no more nodes out once one in so many is out.
+const SHARE_FOR_ONE_USER: usize = 4;
+
+pub(crate) fn note_failure(tx: &mut Transaction, host: &Name, user: &Name) -> StartRecord {
+    let record = tx.cluster.start_records.entry(host.clone()).or_default();
+    record.failures = record.failures.saturating_add(1);
+    record.has_failed_several_users |= *record.first_failed_user.get_or_insert_with(|| user.clone()) != *user;
+    record.clone()
+}
+
+pub(crate) fn note_success(tx: &mut Transaction, host: &Name) {
+    if tx.cluster.start_records.contains_key(host) {
+        let record = StartRecord { last_success: Some(tx.now.unix), ..StartRecord::default() };
+        tx.cluster.start_records.insert(host.clone(), record);
+    }
+}
+
+/// For a job whose script has begun: it speaks against the hosts that failed to start it.
+pub(crate) fn note_start_elsewhere(tx: &mut Transaction, job: &Job) {
+    for failed in &job.failures().hosts {
+        add_witness(tx, job, failed);
+    }
+}
+
+fn add_witness(tx: &mut Transaction, job: &Job, failed: &FailedHost) {
+    let host = &failed.name;
+    let is_in = tx.cluster.node(host).is_some_and(|node| !node.state.has(Unavailability::FailedStarts));
+    let Some(record) = tx.cluster.start_records.get_mut(host).filter(|_| is_in) else { return };
+    let is_outdated = record.failures == 0
+        || record.has_succeeded_after(failed.at)
+        || record.last_taken_out.is_some_and(|time| time >= failed.at);
+    if is_outdated || record.witnesses.iter().any(|witness| witness.job == job.id) {
+        return;
+    }
+    if record.witnesses.len() == WITNESSES {
+        record.witnesses.remove(0);
+    }
+    record.witnesses.push(Witness { job: job.id, user: job.owner.user.clone(), symptom: failed.symptom });
+    let witnesses = record.witnesses.clone();
+    if are_convincing(tx.cluster, &witnesses) {
+        take_out(tx, host, failed.symptom);
+    }
+}
+
+fn are_convincing(cluster: &Cluster, witnesses: &[Witness]) -> bool {
+    if witnesses.len() < WITNESSES {
+        return false;
+    }
+    if witnesses.iter().any(|witness| witness.user != witnesses[0].user) {
+        return true;
+    }
+    let hosts = || cluster.hosts.iter().map(|host| &host.node).filter(|node| node.parent_host.is_none());
+    let out = hosts().filter(|node| node.state.has(Unavailability::FailedStarts)).count();
+    witnesses.iter().all(|witness| witness.symptom != Symptom::Files) && out * SHARE_FOR_ONE_USER < hosts().count()
+}
+
+fn take_out(tx: &mut Transaction, host: &Name, symptom: Symptom) {
+    let Some(record) = tx.cluster.start_records.get_mut(host) else { return };
+    let seconds = FIRST_TIME_OUT << record.times_taken_out.min(MOST_DOUBLINGS);
+    record.times_taken_out += 1;
+    record.last_taken_out = Some(tx.now.unix);
+    record.witnesses.clear();
+    tx.cluster.taken_out.insert(host.clone(), tx.now.uptime + seconds);
+    let why = format!(
+        "{WITNESSES} jobs failed to start here and then started elsewhere: {symptom}; it is tried again after {seconds} s"
+    );
+    set_reason(tx, host, Unavailability::FailedStarts, Some(why));
+}
+
+/// After a start of the server, which has stored why a node is out but not for how long.
+pub(crate) fn restart_time_outs(tx: &mut Transaction) {
+    let nodes = tx.cluster.hosts.iter().map(|host| &host.node);
+    let out = nodes.filter(|node| node.parent_host.is_none() && node.state.has(Unavailability::FailedStarts));
+    tx.cluster.taken_out = out.map(|node| (node.name.clone(), tx.now.uptime + FIRST_TIME_OUT)).collect();
+}
+
+/// Lets the nodes whose time is up take jobs again. Returns the seconds until the next is due.
+pub(crate) fn end_time_outs(tx: &mut Transaction) -> Option<u64> {
+    let uptime = tx.now.uptime;
+    for (host, due) in tx.cluster.taken_out.clone() {
+        if due <= uptime {
+            tx.cluster.taken_out.remove(&host);
+            set_reason(tx, &host, Unavailability::FailedStarts, None);
+        }
+    }
+    tx.cluster.taken_out.values().map(|due| due - uptime).min()
+}

@@ -1,0 +1,31 @@
+//! What the server has seen of the starts on a host where one has failed for an unknown cause. None of it is stored.
+
+use pawl_model::id::JobId;
+use pawl_model::job::Symptom;
+use pawl_model::{Name, Time};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct StartRecord {
+    pub last_success: Option<Time>,
+    /// The fields from here on cover only the time since then.
+    pub failures: u32,
+    pub first_failed_user: Option<Name>,
+    pub has_failed_several_users: bool,
+    pub witnesses: Vec<Witness>,
+    pub times_taken_out: u32,
+    pub last_taken_out: Option<Time>,
+}
+
+/// A job that failed to start on the host, and then started on another.
+#[derive(Clone, Debug)]
+pub(crate) struct Witness {
+    pub job: JobId,
+    pub user: Name,
+    pub symptom: Symptom,
+}
+
+impl StartRecord {
+    pub fn has_succeeded_after(&self, time: Time) -> bool {
+        self.last_success.is_some_and(|success| success > time)
+    }
+}

@@ -1,0 +1,268 @@
+//! Failed starts, whose fault they are, and the nodes that are taken out for them.
+
+use crate::world::{Agent, World};
+use pawl_model::attribute::Object;
+use pawl_model::id::JobId;
+use pawl_model::job::{Blame, Ending, Failure, Job, Outcome, Process, Symptom};
+use pawl_model::message::{Report, Verb};
+use pawl_model::node::{Absence, Unavailability};
+
+fn cluster_of(count: usize) -> World {
+    let mut world = World::new();
+    for number in 3..=count {
+        let name = format!("n{number}");
+        world.agents.insert(name.as_str().into(), Agent::default());
+        world.connect(&name);
+    }
+    world
+}
+
+fn report(world: &mut World, node: &str, report: Report) {
+    world.apply(pawl_core::Input::Report(node.into(), report));
+}
+
+fn host_of(world: &World, job: JobId) -> String {
+    world.job(job).last_run().unwrap().allocation.first_host().to_string()
+}
+
+fn fail(world: &mut World, job: JobId, failure: Failure) {
+    world.report_end(world.job(job).run_id(), failure.into());
+}
+
+fn begin(world: &mut World, job: JobId) {
+    let host = host_of(world, job);
+    let started = Report::Started(world.job(job).run_id(), Process::default());
+    report(world, &host, started);
+}
+
+/// Each start fails as `failure` says for its node and job, or else the job runs for a second and succeeds.
+fn work(world: &mut World, seconds: u64, failure: impl Fn(&str, &Job) -> Option<Failure>) {
+    for _ in 0..seconds {
+        let mut begun = Vec::new();
+        while let Some(run) = world.scripts().into_iter().find(|run| !begun.contains(run)) {
+            if let Some(failure) = failure(&host_of(world, run.job), &world.job(run.job)) {
+                fail(world, run.job, failure);
+            } else {
+                begin(world, run.job);
+                begun.push(run);
+            }
+        }
+        world.pass(1);
+        for run in begun {
+            world.end_run(run, 0);
+        }
+    }
+}
+
+fn taken_out(world: &World) -> Vec<String> {
+    let is_out =
+        |name: &&pawl_model::Name| world.core.cluster().node(name).unwrap().state.has(Unavailability::FailedStarts);
+    world.agents.keys().filter(is_out).map(ToString::to_string).collect()
+}
+
+fn submit_many(world: &mut World, user: &str, count: usize) -> Vec<JobId> {
+    (0..count).map(|_| world.submit_as(user, "ncpus=4 Rerunable=false")).collect()
+}
+
+fn have_succeeded(world: &World, jobs: &[JobId]) -> bool {
+    jobs.iter().all(|job| world.job(*job).end().is_some_and(|end| end.outcome == Outcome::Exited(0)))
+}
+
+fn exit_1() -> Failure {
+    Failure::permanent(Symptom::Prologue, "exit 1".into())
+}
+
+fn exit_2() -> Failure {
+    Failure::temporary(Symptom::Prologue, "exit 2".into())
+}
+
+fn no_account() -> Failure {
+    Failure::temporary(Symptom::Account, "no account".into())
+}
+
+#[test]
+fn a_nodes_fault_costs_a_job_neither_its_place_nor_a_try() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Node, "n2", "state=offline");
+    let jobs = submit_many(&mut world, "anna", 2);
+    let before = world.job(jobs[0]);
+    for _ in 0..50 {
+        report(&mut world, "n1", Report::Health(Some("full".into())));
+        fail(&mut world, jobs[0], Failure::of_node("full".into()));
+        assert_eq!(world.states(&jobs), "QQ");
+        world.pass(1);
+        report(&mut world, "n1", Report::Health(None));
+        assert_eq!(world.states(&jobs), "RQ");
+    }
+    let job = world.job(jobs[0]);
+    assert_eq!((job.run_count(), job.is_first_run()), (1, true));
+    assert_eq!((job.queued, job.eligible), (before.queued, before.eligible));
+}
+
+#[test]
+fn a_shutdown_of_its_node_is_no_try_but_a_crash_is() {
+    for (blame, state) in [(Blame::Node, "R"), (Blame::default(), "H")] {
+        let mut world = World::new();
+        let job = world.submit("");
+        for _ in 0..21 {
+            world.report_end(world.job(job).run_id(), Ending { blame, ..Ending::bare(Outcome::Lost("gone".into())) });
+        }
+        assert_eq!(world.states(&[job]), state);
+    }
+}
+
+#[test]
+fn a_node_that_fails_what_others_start_is_taken_out_and_tried_again() {
+    for failure in [exit_1, exit_2, no_account] {
+        let mut world = World::new();
+        let jobs = submit_many(&mut world, "anna", 10);
+        work(&mut world, 12, |node, _| (node == "n1").then(failure));
+        assert!(have_succeeded(&world, &jobs));
+        assert_eq!(taken_out(&world), ["n1"]);
+
+        world.crash();
+        world.connect("n1");
+        assert_eq!(taken_out(&world), ["n1"]);
+        world.pass(30);
+        let next = world.submit("");
+        assert_eq!(host_of(&world, next), "n1");
+    }
+}
+
+#[test]
+fn an_operator_can_bring_such_a_node_back_at_once() {
+    let mut world = World::new();
+    submit_many(&mut world, "anna", 4);
+    work(&mut world, 4, |node, _| (node == "n1").then(exit_2));
+    assert_eq!(taken_out(&world), ["n1"]);
+    world.manage(Verb::Set, Object::Node, "n1", "state=free");
+    assert!(taken_out(&world).is_empty());
+
+    // It is still known to be at fault, so it cannot end even a job that has nowhere else to go.
+    let pinned = world.submit("select=1:host=n1");
+    fail(&mut world, pinned, exit_1());
+    assert_eq!(world.states(&[pinned]), "Q");
+}
+
+#[test]
+fn a_job_outlasts_many_failing_nodes_in_a_row_and_one_user_takes_out_a_quarter_at_most() {
+    let mut world = cluster_of(8);
+    let jobs = submit_many(&mut world, "anna", 10);
+    work(&mut world, 28, |node, _| (node < "n7").then(exit_1));
+    assert!(have_succeeded(&world, &jobs));
+    assert_eq!(taken_out(&world).len(), 2);
+}
+
+#[test]
+fn paths_of_one_users_choosing_take_no_node_out_but_those_of_two_do() {
+    let failure = |node: &str, _: &Job| (node == "n1").then(|| Failure::permanent(Symptom::Files, "no folder".into()));
+    let mut world = World::new();
+    submit_many(&mut world, "anna", 6);
+    work(&mut world, 8, failure);
+    assert!(taken_out(&world).is_empty());
+    submit_many(&mut world, "bert", 1);
+    work(&mut world, 2, failure);
+    assert_eq!(taken_out(&world), ["n1"]);
+}
+
+#[test]
+fn jobs_that_fail_everywhere_end_or_are_held_with_the_cause_and_take_no_node_out() {
+    let mut world = World::new();
+    let ending = submit_many(&mut world, "anna", 4);
+    let held = submit_many(&mut world, "anna", 4);
+    work(&mut world, 400, |_, job| Some(if ending.contains(&job.id) { exit_1() } else { exit_2() }));
+    assert_eq!((world.states(&ending), world.states(&held)), ("FFFF".into(), "HHHH".into()));
+    assert_eq!(world.job(ending[0]).end().unwrap().outcome, Outcome::NotStarted("exit 1".into()));
+    assert!(world.job(held[0]).comment.unwrap().ends_with(": exit 2"));
+    assert!(taken_out(&world).is_empty());
+}
+
+#[test]
+fn a_job_ends_once_three_nodes_that_start_other_jobs_have_refused_it() {
+    let mut world = cluster_of(9);
+    let job = world.submit("");
+    for node in ["n1", "n2", "n3"] {
+        assert_eq!(host_of(&world, job), node);
+        fail(&mut world, job, exit_1());
+        world.pass(1);
+        let other = world.submit_as("bert", &format!("select=1:host={node}"));
+        begin(&mut world, other);
+    }
+    fail(&mut world, job, exit_1());
+    assert_eq!(world.states(&[job]), "F");
+}
+
+#[test]
+fn an_outage_of_the_whole_name_service_ends_and_holds_no_job() {
+    let mut world = World::new();
+    let jobs = submit_many(&mut world, "anna", 3);
+    work(&mut world, 3600, |_, _| Some(no_account()));
+    assert_eq!(world.states(&jobs), "QQQ");
+    assert!(taken_out(&world).is_empty());
+    work(&mut world, 65, |_, _| None);
+    assert!(have_succeeded(&world, &jobs));
+}
+
+#[test]
+fn a_job_whose_account_is_missing_while_others_are_found_is_held() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Node, "n2", "state=offline");
+    let job = world.submit("");
+    world.submit_as("bert", "array=1-2000");
+    work(&mut world, 400, |_, job| (&*job.owner.user == "anna").then(no_account));
+    assert_eq!(world.states(&[job]), "H");
+}
+
+#[test]
+fn a_job_goes_back_to_the_node_that_failed_it_if_the_others_stay_busy() {
+    let mut world = World::new();
+    world.submit("select=1:ncpus=4:host=n2");
+    let job = world.submit("");
+    for _ in 0..30 {
+        fail(&mut world, job, exit_2());
+        assert_eq!(world.states(&[job]), "Q");
+        world.pass(3840);
+        assert_eq!(world.states(&[job]), "R");
+    }
+}
+
+#[test]
+fn a_failing_node_does_not_go_through_a_whole_array() {
+    let mut world = World::new();
+    world.submit("select=1:ncpus=4:host=n2");
+    world.submit("array=1-1000");
+    while let Some(run) = world.scripts().into_iter().find(|run| run.job.index.is_some()) {
+        fail(&mut world, run.job, no_account());
+    }
+    assert!(world.launched.len() < 10, "{}", world.launched.len());
+}
+
+#[test]
+fn a_job_that_may_not_be_rerun_is_known_to_have_begun_whatever_its_node_forgets() {
+    let mut world = World::new();
+    let job = world.submit("Rerunable=false");
+    begin(&mut world, job);
+    world.crash();
+    world.agents.get_mut("n1").unwrap().runs.clear();
+    world.connect("n1");
+    assert_eq!((world.states(&[job]), world.scripts()), ("F".into(), Vec::new()));
+}
+
+#[test]
+fn a_node_says_how_its_agent_went_until_it_is_back() {
+    let absence = |world: &World| world.core.cluster().node("n1").unwrap().state.absence;
+    for (last_words, expected) in [
+        (vec![], Absence::Lost),
+        (vec![Report::Stopping], Absence::AgentStopped),
+        (vec![Report::Leaving, Report::Stopping], Absence::ShutDown),
+    ] {
+        let mut world = World::new();
+        for said in last_words {
+            report(&mut world, "n1", said);
+        }
+        world.disconnect("n1");
+        assert_eq!(absence(&world), Some(expected));
+        world.connect("n1");
+        assert_eq!(absence(&world), None);
+    }
+}

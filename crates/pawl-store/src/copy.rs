@@ -1,7 +1,7 @@
 //! Copying a whole cluster from one database to another, which is also how it is backed up and restored.
 
 use crate::sql::{Cell, Database, Statement, sql};
-use crate::{Note, Place, Result, Store, StoreError, body};
+use crate::{Attachment, Note, Place, Result, Store, StoreError, body};
 use std::path::Path;
 
 /// A table, and the first of its columns that carry a checksum.
@@ -85,6 +85,11 @@ impl Store {
 
     /// A SQLite file of this database's format, which appears only once it is whole and synced.
     pub fn back_up(&self, path: &Path) -> Result<()> {
+        self.back_up_with(path, &[])
+    }
+
+    /// The files are read after the database, so they are no older than it.
+    pub fn back_up_with(&self, path: &Path, attachments: &[Attachment]) -> Result<()> {
         let partial = path.with_added_extension("partial");
         let remove_partial = || {
             for suffix in ["partial", "partial-wal", "partial-shm"] {
@@ -98,6 +103,9 @@ impl Store {
             // With a rollback journal the result is one file, which can be read from any medium.
             backup.database.script("PRAGMA journal_mode = DELETE")?;
             backup.fill_from(self)?;
+            if !attachments.is_empty() {
+                backup.attach(attachments)?;
+            }
             backup.put_note(Note::Taken, Some(&taken))?;
             drop(backup);
             let folder = std::path::absolute(path).map_err(failed)?.with_file_name("");

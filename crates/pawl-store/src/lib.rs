@@ -1,6 +1,7 @@
 //! The durable state, in SQLite or PostgreSQL: one writer under a lease, and any number of readers of the history.
 
 mod archive;
+mod attachments;
 mod body;
 mod changes;
 mod copy;
@@ -16,9 +17,10 @@ mod sqlite;
 mod writer;
 
 pub use archive::{Archive, Payloads};
+pub use attachments::Attachment;
 pub use format::{FORMAT, Migration};
 pub use heads::{HeadRegistry, Lease};
-pub use writer::Store;
+pub use writer::{CommitPosition, Store};
 
 use pawl_model::id::JobId;
 use serde::{Deserialize, Serialize};
@@ -38,6 +40,10 @@ pub enum StoreError {
     Damaged(String),
     #[error("another server has taken the lead")]
     Deposed,
+    #[error("the address is unusable: {0}")]
+    BadAddress(String),
+    #[error("its disk is full")]
+    Full,
     /// It may work when tried again.
     #[error("{0}")]
     Failed(String),
@@ -54,6 +60,12 @@ pub enum Place {
 }
 
 impl Place {
+    /// An address as it is typed for `psql`, which takes its defaults from this process's environment.
+    pub fn postgres_as_typed(address: &str) -> Result<Self> {
+        postgres::self_contained(address, |name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+            .map(Self::Postgres)
+    }
+
     fn connect(&self, access: sql::Access) -> Result<Box<dyn sql::Database>> {
         Ok(match self {
             Self::File(path) => Box::new(sqlite::open(path, access)?),

@@ -1,29 +1,59 @@
 //! PostgreSQL, which several servers can share. Pawl's tables are in a schema named `pawl`.
 
+mod address;
+mod connect;
+mod tls;
+
+pub use address::{self_contained, without_secrets};
+
 use crate::sql::{Cell, Database, Statement, sql};
 use crate::{Result, StoreError};
+use address::Address;
+use connect::Connection;
 use futures_util::TryStreamExt;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::time::Duration;
 use tokio::runtime::Runtime;
-use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Config, NoTls, Row};
-use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_postgres::{Client, Row};
 
 /// For any one answer. A host that has vanished is noticed much sooner, by TCP.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// How many statements are sent before their answers are awaited.
 const PIPELINE: usize = 512;
 
+/// The settings that Pawl needs whatever the site's defaults, each with the first version that has it.
+const SETTINGS: [(u32, &str); 9] = [
+    (0, "search_path = pawl"),
+    // A query plan that was made while a table was empty must not scan it once it is large.
+    (0, "enable_seqscan = off"),
+    (11, "jit = off"),
+    // Under a stricter one, the lease's renewals would fail the commits.
+    (0, "default_transaction_isolation = 'read committed'"),
+    // A server keeps its connections for as long as it leads, and loads all the jobs in one statement.
+    (14, "idle_session_timeout = 0"),
+    (0, "idle_in_transaction_session_timeout = 0"),
+    (0, "statement_timeout = 0"),
+    (0, "lock_timeout = 0"),
+    (17, "transaction_timeout = 0"),
+];
+
 pub struct Postgres {
     client: Client,
-    prepared: RefCell<HashMap<&'static str, tokio_postgres::Statement>>,
+    session: Session,
+    is_in_transaction: std::cell::Cell<bool>,
     /// None only while this is dropped.
     runtime: Option<Runtime>,
+}
+
+enum Session {
+    /// It lasts as long as the connection, and keeps its settings and prepared statements.
+    Own { prepared: RefCell<HashMap<&'static str, tokio_postgres::Statement>> },
+    /// A pooler may lend it for just one transaction. So all work is in transactions, each of which makes the settings
+    /// for itself, and no statement is prepared.
+    Pooled { settings: String, leader_label: RefCell<String> },
 }
 
 impl From<tokio_postgres::Error> for StoreError {
@@ -35,80 +65,50 @@ impl From<tokio_postgres::Error> for StoreError {
         };
         match error.code() {
             Some(&SqlState::DATA_CORRUPTED | &SqlState::INDEX_CORRUPTED) => Self::Damaged(said),
+            Some(&SqlState::DISK_FULL) => Self::Full,
+            None if error.is_closed() => Self::Failed("the connection to PostgreSQL was lost".into()),
             _ => Self::Failed(said),
         }
     }
-}
-
-pub fn without_secrets(address: &str) -> String {
-    let config: Config = address.parse().unwrap_or_default();
-    let host = |host: &Host| match host {
-        Host::Tcp(name) => name.clone(),
-        Host::Unix(folder) => folder.display().to_string(),
-    };
-    let hosts: Vec<String> = config.get_hosts().iter().map(host).collect();
-    format!("{} of PostgreSQL at {}", config.get_dbname().or(config.get_user()).unwrap_or("?"), hosts.join(" or "))
-}
-
-/// Scripts and the cluster's key pass through this connection, so across a network it is never open by default.
-fn needs_tls(config: &Config) -> bool {
-    let is_here = |host: &Host| match host {
-        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()),
-        Host::Unix(_) => true,
-    };
-    match config.get_ssl_mode() {
-        SslMode::Disable => false,
-        SslMode::Prefer => {
-            !(config.get_hosts().iter().all(is_here) && config.get_hostaddrs().iter().all(|ip| ip.is_loopback()))
-        }
-        _ => true,
-    }
-}
-
-async fn connect(mut config: Config) -> Result<Client> {
-    if !needs_tls(&config) {
-        let (client, connection) = config.connect(NoTls).await?;
-        tokio::spawn(connection);
-        return Ok(client);
-    }
-    let (tls, _) = MakeRustlsConnect::with_native_certs().map_err(|_| {
-        StoreError::Failed("this host trusts no certificate, so the database's cannot be checked".into())
-    })?;
-    let (client, connection) = config.ssl_mode(SslMode::Require).connect(tls).await.map_err(|error| {
-        let advice = if error.to_string().contains("TLS") {
-            "; on a network that you trust, sslmode=disable does without"
-        } else {
-            ""
-        };
-        StoreError::Failed(format!("{}{advice}", StoreError::from(error)))
-    })?;
-    tokio::spawn(connection);
-    Ok(client)
 }
 
 fn too_slow(_: tokio::time::error::Elapsed) -> StoreError {
     StoreError::Failed("PostgreSQL does not answer".into())
 }
 
+/// The statements that make the settings, for the session or only for the transaction.
+fn settings(version: u32, is_local: bool) -> String {
+    let scope = if is_local { "LOCAL" } else { "SESSION" };
+    let known = SETTINGS.iter().filter(|(since, _)| version >= *since);
+    let plain: String = known.map(|(_, setting)| format!("SET {scope} {setting}; ")).collect();
+    // Every other value waits for the local disk, and perhaps for a replica's.
+    format!(
+        "{plain} SELECT set_config('synchronous_commit', 'on', {is_local}) \
+        WHERE current_setting('synchronous_commit') = 'off'"
+    )
+}
+
 pub fn open(address: &str) -> Result<Postgres> {
-    let mut config: Config = address.parse()?;
-    // Of several hosts, the primary is chosen.
-    config
-        .target_session_attrs(TargetSessionAttrs::ReadWrite)
-        .connect_timeout(CONNECT_TIMEOUT)
-        .application_name("pawl");
-    config.keepalives_idle(CONNECT_TIMEOUT).keepalives_interval(CONNECT_TIMEOUT).tcp_user_timeout(3 * CONNECT_TIMEOUT);
+    let address = Address::read(address)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|error| StoreError::Failed(error.to_string()))?;
-    let limit = CONNECT_TIMEOUT * (config.get_hosts().len() as u32 + 1);
-    let client = runtime.block_on(async { tokio::time::timeout(limit, connect(config)).await.map_err(too_slow)? })?;
-    let database = Postgres { client, prepared: RefCell::default(), runtime: Some(runtime) };
-    // A query plan that was made while a table was empty must not scan it once it is large. A site's own default
-    // isolation could make the lease's renewals fail the commits.
-    database.script(
-        "SET search_path = pawl; SET enable_seqscan = off; SET jit = off; \
-        SET default_transaction_isolation = 'read committed'",
-    )?;
+    let Connection { client, version, is_proxied } = match runtime.block_on(connect::connect(&address)) {
+        Ok(connection) => connection,
+        Err(error) => {
+            // A plain drop would wait for a name look-up that hangs.
+            runtime.shutdown_background();
+            return Err(error);
+        }
+    };
+    let session = if is_proxied {
+        Session::Pooled { settings: settings(version, true), leader_label: RefCell::default() }
+    } else {
+        Session::Own { prepared: RefCell::default() }
+    };
+    let database = Postgres { client, session, is_in_transaction: false.into(), runtime: Some(runtime) };
+    if !is_proxied {
+        database.send(&settings(version, false))?;
+    }
     Ok(database)
 }
 
@@ -132,6 +132,18 @@ fn values<'a>(cells: &'a [Cell]) -> impl ExactSizeIterator<Item = Box<dyn ToSql 
     })
 }
 
+fn types<'a>(cells: &'a [Cell]) -> impl Iterator<Item = Type> + 'a {
+    cells.iter().map(|cell| match cell {
+        Cell::Number(_) => Type::INT8,
+        Cell::Text(_) => Type::TEXT,
+        Cell::Bytes(_) | Cell::Null => Type::BYTEA,
+    })
+}
+
+fn text_of(statement: &Statement) -> String {
+    statement.text.replace('?', "$")
+}
+
 fn cells(row: &Row) -> Result<Vec<Cell<'_>>> {
     let cell = |(at, column): (usize, &tokio_postgres::Column)| {
         Ok(match *column.type_() {
@@ -149,19 +161,55 @@ impl Postgres {
         Ok(runtime.block_on(async { tokio::time::timeout(ANSWER_TIMEOUT, work).await }).map_err(too_slow)??)
     }
 
-    fn prepare(&self, statement: &Statement) -> Result<tokio_postgres::Statement> {
-        if let Some(known) = self.prepared.borrow().get(statement.text) {
-            return Ok(known.clone());
-        }
-        let kind = |cell: &Cell| match cell {
-            Cell::Number(_) => Type::INT8,
-            Cell::Text(_) => Type::TEXT,
-            Cell::Bytes(_) | Cell::Null => Type::BYTEA,
+    fn send(&self, script: &str) -> Result<()> {
+        self.wait(self.client.batch_execute(script))
+    }
+
+    fn begin(&self, mode: &str) -> Result<()> {
+        self.is_in_transaction.set(true);
+        let begun = match &self.session {
+            Session::Own { .. } => self.send(&format!("BEGIN {mode}")),
+            Session::Pooled { settings, leader_label } => {
+                self.send(&format!("BEGIN {mode}; {settings}; {}", leader_label.borrow()))
+            }
         };
-        let kinds: Vec<Type> = statement.cells.iter().map(kind).collect();
-        let prepared = self.wait(self.client.prepare_typed(&statement.text.replace('?', "$"), &kinds))?;
-        self.prepared.borrow_mut().insert(statement.text, prepared.clone());
-        Ok(prepared)
+        begun.inspect_err(|_| self.roll_back())
+    }
+
+    /// Does work that needs Pawl's settings.
+    fn with_settings<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.is_in_transaction.get() || matches!(self.session, Session::Own { .. }) {
+            return work();
+        }
+        self.begin("ISOLATION LEVEL READ COMMITTED")?;
+        let result = work().inspect_err(|_| self.roll_back())?;
+        self.commit()?;
+        Ok(result)
+    }
+
+    /// None in a pooled session.
+    fn prepare(&self, statement: &Statement) -> Result<Option<tokio_postgres::Statement>> {
+        let Session::Own { prepared } = &self.session else { return Ok(None) };
+        if let Some(known) = prepared.borrow().get(statement.text) {
+            return Ok(Some(known.clone()));
+        }
+        let form =
+            self.wait(self.client.prepare_typed(&text_of(statement), &Vec::from_iter(types(&statement.cells))))?;
+        prepared.borrow_mut().insert(statement.text, form.clone());
+        Ok(Some(form))
+    }
+
+    async fn execute(
+        &self,
+        statement: &Statement<'_>,
+        form: Option<tokio_postgres::Statement>,
+    ) -> std::result::Result<u64, tokio_postgres::Error> {
+        if let Some(form) = form {
+            return self.client.execute_raw(&form, values(&statement.cells)).await;
+        }
+        let values = Vec::from_iter(values(&statement.cells));
+        let typed = Vec::from_iter(values.iter().map(|value| &**value).zip(types(&statement.cells)));
+        self.client.execute_typed(&text_of(statement), &typed).await
     }
 
     fn count(&self, query: Statement) -> Result<i64> {
@@ -171,36 +219,62 @@ impl Postgres {
 
 impl Database for Postgres {
     fn read(&self, query: &Statement, each_row: &mut dyn FnMut(&[Cell]) -> Result<()>) -> Result<()> {
-        let mut rows = std::pin::pin!(self.wait(self.client.query_raw(&self.prepare(query)?, values(&query.cells)))?);
-        while let Some(row) = self.wait(rows.try_next())? {
-            each_row(&cells(&row)?)?;
-        }
-        Ok(())
+        self.with_settings(|| {
+            let values = values(&query.cells);
+            let rows = match self.prepare(query)? {
+                Some(form) => self.wait(self.client.query_raw(&form, values))?,
+                None => self.wait(self.client.query_typed_raw(&text_of(query), values.zip(types(&query.cells))))?,
+            };
+            let mut rows = std::pin::pin!(rows);
+            while let Some(row) = self.wait(rows.try_next())? {
+                each_row(&cells(&row)?)?;
+            }
+            Ok(())
+        })
     }
 
     fn run(&self, statements: &[Statement]) -> Result<u64> {
-        let mut changed = 0;
-        for part in statements.chunks(PIPELINE) {
-            let prepared = part.iter().map(|statement| self.prepare(statement)).collect::<Result<Vec<_>>>()?;
-            // Each is sent when it is first polled, and this polls them first in their order.
-            let sent = part.iter().zip(&prepared).map(|(one, form)| self.client.execute_raw(form, values(&one.cells)));
-            changed = self.wait(futures_util::future::try_join_all(sent))?.pop().unwrap_or(0);
-        }
-        Ok(changed)
+        self.with_settings(|| {
+            let mut changed = 0;
+            for part in statements.chunks(PIPELINE) {
+                let forms = part.iter().map(|statement| self.prepare(statement)).collect::<Result<Vec<_>>>()?;
+                // Each is sent when it is first polled, and this polls them first in their order.
+                let sent = part.iter().zip(forms).map(|(statement, form)| self.execute(statement, form));
+                changed = self.wait(futures_util::future::try_join_all(sent))?.pop().unwrap_or(0);
+            }
+            Ok(changed)
+        })
     }
 
     fn script(&self, text: &str) -> Result<()> {
-        self.wait(self.client.batch_execute(text))
+        self.with_settings(|| self.send(text))
     }
 
     fn begin_reading(&self) -> Result<()> {
-        self.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        self.begin("ISOLATION LEVEL REPEATABLE READ READ ONLY")
     }
 
     /// This lock holds up a change of the epoch, which is the row's key, but not a renewal.
     fn begin_writing(&self, epoch: u64) -> Result<()> {
-        let held = self.run(&[sql!("BEGIN"), sql!("SELECT FROM lease WHERE epoch = ?1 FOR KEY SHARE", epoch)])?;
+        let lock = sql!("SELECT FROM lease WHERE epoch = ?1 FOR KEY SHARE", epoch);
+        let held = match self.session {
+            Session::Own { .. } => self.run(&[sql!("BEGIN"), lock])?,
+            Session::Pooled { .. } => {
+                self.begin("ISOLATION LEVEL READ COMMITTED")?;
+                self.run(&[lock])?
+            }
+        };
         if held == 1 { Ok(()) } else { Err(StoreError::Deposed) }
+    }
+
+    fn commit(&self) -> Result<()> {
+        self.is_in_transaction.set(false);
+        self.send("COMMIT")
+    }
+
+    fn roll_back(&self) {
+        self.is_in_transaction.set(false);
+        let _ = self.send("ROLLBACK");
     }
 
     fn format(&self) -> Result<Option<i64>> {
@@ -219,15 +293,13 @@ impl Database for Postgres {
     fn create(&self, schema: &str, format: i64) -> Result<()> {
         let schema = schema.replace("INTEGER", "BIGINT").replace("BLOB", "BYTEA");
         let version = format!("CREATE TABLE format AS SELECT {format}::BIGINT AS version");
-        self.script(&format!("CREATE SCHEMA pawl; {schema} {version}"))
-            .or_else(|error| self.format()?.map(drop).ok_or(error))
+        // Even with IF NOT EXISTS this needs a right that the owner of a schema may lack.
+        let has_schema = self.count(sql!("SELECT count(to_regnamespace('pawl'))"))? > 0;
+        let make_schema = if has_schema { "" } else { "CREATE SCHEMA pawl;" };
+        self.script(&format!("{make_schema} {schema} {version}")).or_else(|error| self.format()?.map(drop).ok_or(error))
     }
 
-    /// Every other value of `synchronous_commit` waits for the local disk, and perhaps for a replica's.
     fn require_durability(&self) -> Result<()> {
-        self.script(
-            "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
-        )?;
         match self.count(sql!("SELECT count(*) WHERE current_setting('fsync') = 'off'"))? {
             0 => Ok(()),
             _ => Err(StoreError::Failed("it runs with fsync = off, so a power cut could lose jobs".into())),
@@ -239,7 +311,10 @@ impl Database for Postgres {
     }
 
     fn label_as_leader(&self, epoch: u64) -> Result<()> {
-        self.script(&format!("SET application_name = 'pawl leader {epoch}'"))
+        let setting = format!("application_name = 'pawl leader {epoch}'");
+        let Session::Pooled { leader_label, .. } = &self.session else { return self.send(&format!("SET {setting}")) };
+        leader_label.replace(format!("SET LOCAL {setting}"));
+        Ok(())
     }
 
     fn disconnect_leader(&self, epoch: u64) -> Result<()> {
@@ -247,30 +322,5 @@ impl Database for Postgres {
             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() \
             AND application_name = 'pawl leader {epoch}' AND pid <> pg_backend_pid()"
         ))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_local_connection_or_an_explicit_choice_does_without_tls() {
-        for (address, expected) in [
-            ("postgresql://db.example/pawl", true),
-            ("postgresql://localhost,db.example/pawl", true),
-            ("host=localhost hostaddr=192.0.2.1", true),
-            ("postgresql://127.0.0.1/pawl?sslmode=require", true),
-            ("postgresql://db.example/pawl?sslmode=disable", false),
-            ("postgresql://[::1]/pawl", false),
-            ("host=/run/postgresql dbname=pawl", false),
-        ] {
-            assert_eq!(needs_tls(&address.parse().unwrap()), expected, "{address}");
-        }
-    }
-
-    #[test]
-    fn a_password_is_never_shown() {
-        assert_eq!(without_secrets("postgresql://me:hush@one,two/jobs"), "jobs of PostgreSQL at one or two");
     }
 }

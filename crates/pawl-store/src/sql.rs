@@ -42,6 +42,9 @@ pub trait Database: Send {
     fn begin_reading(&self) -> Result<()>;
     /// Begins a transaction during which the epoch cannot change, and fails unless it is this one.
     fn begin_writing(&self, epoch: u64) -> Result<()>;
+    fn commit(&self) -> Result<()>;
+    /// If this fails the connection is lost, and the transaction with it.
+    fn roll_back(&self);
 
     /// None if it has no tables of Pawl's yet.
     fn format(&self) -> Result<Option<i64>>;
@@ -52,6 +55,8 @@ pub trait Database: Send {
     fn require_durability(&self) -> Result<()>;
     /// Upkeep whose failure loses nothing.
     fn catch_up(&self) {}
+    /// Lets the write-ahead log start over, if this is the one to see to that.
+    fn checkpoint(&self) {}
     /// Looks for damage, if that can be done in a moment.
     fn inspect(&self) -> Result<()>;
 
@@ -84,12 +89,12 @@ impl dyn Database {
         let attempt = || {
             self.begin_writing(epoch)?;
             let result = work()?;
-            self.run(&[sql!("COMMIT")])?;
+            self.commit()?;
             Ok(result)
         };
         let outcome = attempt();
         if outcome.is_err() {
-            let _ = self.script("ROLLBACK");
+            self.roll_back();
         }
         outcome
     }
@@ -104,7 +109,7 @@ pub struct Held<'a>(&'a dyn Database);
 
 impl Drop for Held<'_> {
     fn drop(&mut self) {
-        let _ = self.0.script("ROLLBACK");
+        self.0.roll_back();
     }
 }
 

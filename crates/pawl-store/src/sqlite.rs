@@ -33,6 +33,7 @@ impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Self::Damaged(error.to_string()),
+            Some(ErrorCode::DiskFull) => Self::Full,
             _ => Self::Failed(error.to_string()),
         }
     }
@@ -97,6 +98,15 @@ impl Database for Sqlite {
         if self.value::<i64>("SELECT epoch FROM lease")? == epoch as i64 { Ok(()) } else { Err(StoreError::Deposed) }
     }
 
+    fn commit(&self) -> Result<()> {
+        self.0.prepare_cached("COMMIT")?.execute([])?;
+        Ok(())
+    }
+
+    fn roll_back(&self) {
+        let _ = self.script("ROLLBACK");
+    }
+
     fn format(&self) -> Result<Option<i64>> {
         match self.value("PRAGMA user_version")? {
             0 if self.value("SELECT count(*) > 0 FROM sqlite_schema")? => Err(StoreError::Foreign),
@@ -127,8 +137,12 @@ impl Database for Sqlite {
     fn catch_up(&self) {
         let uncopied = |row: &rusqlite::Row| Ok(row.get::<_, i64>(1)? - row.get::<_, i64>(2)?);
         if self.0.query_row("PRAGMA wal_checkpoint(NOOP)", [], uncopied).is_ok_and(|pages| pages >= MOST_LOGGED_PAGES) {
-            let _ = self.script("PRAGMA wal_checkpoint(PASSIVE)");
+            self.checkpoint();
         }
+    }
+
+    fn checkpoint(&self) {
+        let _ = self.script("PRAGMA wal_checkpoint(PASSIVE)");
     }
 
     fn inspect(&self) -> Result<()> {

@@ -7,12 +7,26 @@ use crate::format::{self, MIGRATIONS, Migration};
 use crate::heads::Lease;
 use crate::sql::{Access, Database, sql};
 use crate::{Note, OutboxEntry, Place, Result, changes, live};
+use pawl_model::Time;
 use pawl_model::job::Job;
 use pawl_model::message::{Change, Receipt, Saved};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 const CHANGES_BETWEEN_CATCH_UPS: usize = 128;
+
+/// The kind of the object that holds the latest [`CommitPosition`].
+const POSITION: &str = "position";
+
+/// Which commit of changes was a database's last. Of two states of one cluster, the later has the greater.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct CommitPosition {
+    pub in_epoch: u64,
+    /// It counts the commits of that epoch.
+    pub count: u64,
+    /// By the committer's clock.
+    pub at: Time,
+}
 
 /// Anyone can read through this, but only the leader can change anything.
 pub struct Store {
@@ -21,6 +35,8 @@ pub struct Store {
     pub(crate) steps: &'static [Migration],
     /// No lease has this until the lead is taken.
     pub(crate) epoch: u64,
+    /// Of the last changes that this has committed.
+    committed: CommitPosition,
     expiry: Expiry,
     digests: Digests,
     /// The last id given to an outbox entry or to a row of receipts.
@@ -51,6 +67,7 @@ impl Store {
             format,
             steps,
             epoch: u64::MAX,
+            committed: CommitPosition::default(),
             expiry: Expiry::default(),
             digests: Digests::default(),
             last_id: 0,
@@ -147,6 +164,16 @@ impl Store {
         Ok(self.all("next_number")?.pop().unwrap_or_default())
     }
 
+    /// The default in a database that no changes were committed to since it had format 1.
+    pub fn stored_position(&self) -> Result<CommitPosition> {
+        Ok(self.all(POSITION)?.pop().unwrap_or_default())
+    }
+
+    /// Of the last changes that were committed through this.
+    pub fn committed(&self) -> CommitPosition {
+        self.committed
+    }
+
     /// All but the jobs and the receipts.
     pub fn load(&self) -> Result<Saved> {
         Ok(Saved {
@@ -171,7 +198,8 @@ impl Store {
             .rows(sql!("SELECT id, body FROM outbox ORDER BY id"), |row| Ok((row[0].number()?, row[1].decode()?)))
     }
 
-    /// Stores everything or nothing, in one synced transaction. Returns the ids of the new entries.
+    /// Stores everything or nothing, in one synced transaction. Returns the ids of the new entries. After
+    /// [`StoreError::Full`](crate::StoreError::Full) it can be called again.
     pub fn commit(&mut self, changes: &[Change], entries: &[OutboxEntry], delivered: &[i64]) -> Result<Vec<i64>> {
         let mut statements = Vec::new();
         let mut ids = Vec::new();
@@ -193,6 +221,12 @@ impl Store {
             ids.push(id);
             self.last_id = id;
         }
+        let mut position = self.committed;
+        if !changes.is_empty() {
+            let at = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as Time;
+            position = CommitPosition { in_epoch: self.epoch, count: position.count + 1, at };
+            statements.push(changes::object(POSITION, b"", Some(&position))?);
+        }
         let Self { database, expiry, digests, epoch, .. } = self;
         database.transaction(*epoch, || {
             expiry.sweep(&**database, changes)?;
@@ -200,9 +234,15 @@ impl Store {
             database.run(&statements)?;
             digests.follow(&**database, changes)
         })?;
+        self.committed = position;
         // A commit of no changes may have removed much.
         self.changes_since_catch_up += if changes.is_empty() { CHANGES_BETWEEN_CATCH_UPS } else { changes.len() };
         Ok(ids)
+    }
+
+    /// Lets the write-ahead log start over, so that the next commits need no more room on the disk.
+    pub fn checkpoint(&self) {
+        self.database.checkpoint();
     }
 
     /// Does now, between commits, the upkeep that would else hold up one of them.

@@ -57,6 +57,9 @@ pub struct Run {
     /// Why the last of those failed, if it did.
     #[serde(default, skip_serializing_if = "is_default")]
     pub checkpoint_failure: Option<String>,
+    /// It was restored from a backup, and nothing has shown since whether it still runs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub may_have_ended: bool,
 }
 
 /// How far an attempt on several hosts has come.
@@ -126,6 +129,7 @@ impl Run {
             is_rerun_forced: false,
             checkpoint_tries: 0,
             checkpoint_failure: None,
+            may_have_ended: false,
         }
     }
 

@@ -286,6 +286,7 @@ fn run(old: OldRun, granted_walltime: Option<u64>) -> Run {
         is_rerun_forced: false,
         checkpoint_tries: old.checkpoints.0,
         checkpoint_failure: old.checkpoints.1,
+        may_have_ended: false,
     }
 }
 

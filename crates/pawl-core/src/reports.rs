@@ -7,7 +7,7 @@ use crate::state::{Cluster, Effect, Transaction};
 use pawl_model::Name;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
-use pawl_model::job::{Image, Job, Outcome, Phase, Run, RunId, Stage};
+use pawl_model::job::{Holds, Image, Job, Outcome, Phase, Run, RunId, Stage, Stop};
 use pawl_model::message::{Control, JobEvent, NodeEvent, Order, Report, Subject};
 use pawl_model::node::{Absence, HostFacts, Node, Reachability, Unavailability};
 use std::collections::{BTreeSet, HashSet};
@@ -102,13 +102,22 @@ fn accept(tx: &mut Transaction, agents: &mut Agents, host: &Name, facts: &HostFa
 fn compare_runs(jobs: &mut Jobs, host: &Name, facts: &HostFacts, runs: &[RunId]) {
     for &id in runs {
         if part_of(jobs, host, id).is_none() {
+            // An agent that has only missed the order to forget an ended job is no news.
+            if !jobs.find(id.job).is_ok_and(|found| found.is_some_and(|job| job.end().is_some())) {
+                jobs.tx.emit(Subject::Node(host.clone(), NodeEvent::StrayRun(id)));
+            }
             jobs.tx.order(host, Order::Control(id, Control::Stop { grace: 0 }));
         }
     }
     let runs: HashSet<&RunId> = runs.iter().collect();
     for id in jobs_on(jobs, host) {
-        if let Some(job) = jobs.live(id) {
-            reconcile(jobs, host, facts, runs.contains(&job.run_id()), job);
+        if let Some(mut job) = jobs.live(id) {
+            let has_record = runs.contains(&job.run_id());
+            if has_record && let Some(run) = job.running_mut().filter(|run| run.may_have_ended) {
+                run.may_have_ended = false;
+                jobs.put(job.clone());
+            }
+            reconcile(jobs, host, facts, has_record, job);
         }
     }
 }
@@ -140,7 +149,14 @@ fn reconcile(jobs: &mut Jobs, host: &Name, facts: &HostFacts, has_record: bool, 
     }
 }
 
-fn lose_host(jobs: &mut Jobs, job: Job, host: &Name, why: String) {
+fn lose_host(jobs: &mut Jobs, mut job: Job, host: &Name, why: String) {
+    // It may well have succeeded, so it must neither run again unasked nor fail and take its dependents with it.
+    if let Some(run) = job.running_mut().filter(|run| run.may_have_ended && run.script_end().is_none()) {
+        run.phase = Phase::Stopping(Stop::Requeue);
+        job.holds = job.holds.with(Holds::SYSTEM);
+        job.comment = Some("held by pawl restore, since it may have ended after the backup".into());
+        return jobs.abandon(job, Outcome::Lost(why));
+    }
     if job.running().is_some_and(|run| run.allocation.first_host() == host) {
         jobs.abandon(job, Outcome::Lost(why));
     } else {

@@ -5,7 +5,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rustix::fs::FlockOperation;
 use rustix::process::{Flock, FlockType, Pid};
 use std::fs::File;
-use std::io::Write;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 /// Held for the life of a daemon. The kernel lets go of it however the daemon ends.
@@ -14,17 +14,28 @@ pub struct Lock(#[expect(dead_code, reason = "closing the file is what unlocks i
 impl Lock {
     pub fn take(path: &Path) -> anyhow::Result<Self> {
         let opened = File::options().write(true).create(true).truncate(false).open(path);
-        let mut file = opened.with_context(|| format!("cannot open {}", path.display()))?;
+        let file = opened.with_context(|| format!("cannot open {}", path.display()))?;
         rustix::fs::fcntl_lock(&file, FlockOperation::NonBlockingLockExclusive)
             .with_context(|| format!("cannot lock {}: is the daemon already running?", path.display()))?;
-        file.set_len(0)?;
-        file.write_all(format!("{}\n", std::process::id()).as_bytes())?;
+        // The old text is overwritten first, since a full disk may have no other block to give.
+        let pid = format!("{}\n", std::process::id());
+        file.write_all_at(pid.as_bytes(), 0)?;
+        file.set_len(pid.len() as u64)?;
         Ok(Self(file))
     }
 
     /// The process that holds the lock. The kernel is asked, since the pid in the file may be stale.
     pub fn holder(path: &Path) -> Option<Pid> {
-        rustix::process::fcntl_getlk(File::open(path).ok()?, &Flock::from(FlockType::WriteLock)).ok()??.pid
+        Self::conflict(path)?.pid
+    }
+
+    /// Whether its holder is on another host or in another PID namespace, where it cannot be signalled.
+    pub fn is_held_elsewhere(path: &Path) -> bool {
+        Self::conflict(path).is_some_and(|lock| lock.pid.is_none())
+    }
+
+    fn conflict(path: &Path) -> Option<Flock> {
+        rustix::process::fcntl_getlk(File::open(path).ok()?, &Flock::from(FlockType::WriteLock)).ok()?
     }
 }
 

@@ -1,5 +1,7 @@
 //! Where a cluster keeps its files.
 
+mod claim;
+
 use crate::legacy;
 use anyhow::Context;
 use nix::unistd::geteuid;
@@ -32,7 +34,8 @@ impl Home {
     /// The home of a cluster that this account starts.
     pub fn own() -> Self {
         let state = || variable("XDG_STATE_HOME").or_else(|| Some(variable("HOME")?.join(".local/state")));
-        let personal = || state().filter(|_| !geteuid().is_root()).map(|state| Self(state.join("pawl")));
+        let personal =
+            || state().filter(|_| !geteuid().is_root()).map(|state| Self(state.join("pawl")).or_of_this_host());
         Self::named(variable("PBS_HOME")).or_else(personal).unwrap_or_else(Self::system)
     }
 

@@ -2,6 +2,7 @@
 
 pub mod hook_workers;
 
+use crate::database::disk_space::DiskSpace;
 use crate::database::history;
 use crate::engine::{Acknowledged, Message};
 use anyhow::Context;
@@ -27,6 +28,7 @@ pub struct ServerContext {
     pub home: Home,
     pub engine: mpsc::Sender<Message>,
     pub acknowledged: Acknowledged,
+    pub disk_space: Arc<DiskSpace>,
     pub monitor: crate::monitor::Monitor,
     pub snapshots: watch::Receiver<Arc<Cluster>>,
     pub readers: history::ReaderPool,
@@ -108,7 +110,8 @@ impl ServerContext {
     }
 
     pub async fn execute(&self, caller: Caller, token: Token, command: Command) -> anyhow::Result<Reply> {
-        self.ask_engine(|asker| Message::Command(caller, token, command, asker)).await
+        let change = self.ask_engine(|asker| Message::Command(caller, token, command, asker));
+        self.disk_space.unless_full(change).await.unwrap_or_else(|fault| Ok(Reply::Refused(fault)))
     }
 
     pub fn welcome(&self, user: Name, host: Name, rank: Rank) -> Greeting {

@@ -1,5 +1,6 @@
 //! Which database a home uses, and whether it is fit to serve from.
 
+pub(crate) mod disk_space;
 pub(crate) mod high_water;
 pub(crate) mod history;
 pub(crate) mod lease;
@@ -31,17 +32,29 @@ pub(crate) fn is_permanent(error: &anyhow::Error) -> bool {
     })
 }
 
+/// Whether the database is the cause.
+pub(crate) fn is_outage(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| cause.is::<UnusableDatabase>() || cause.is::<StoreError>())
+}
+
 pub fn place(home: &Home) -> anyhow::Result<Place> {
     let unreadable = || format!("cannot use {}", home.database_setting().display());
     let Some(setting) = read_secret(&home.database_setting()).with_context(unreadable)? else {
         return Ok(Place::File(home.database()));
     };
     let text = String::from_utf8(setting).with_context(unreadable)?;
-    named(home, text.trim_start_matches('\u{feff}')).with_context(unreadable)
+    parse(home, text.trim_start_matches('\u{feff}')).with_context(unreadable)
 }
 
-/// `sqlite`, or the address of a PostgreSQL database.
+/// `sqlite`, or the address of a PostgreSQL database as it would be typed for `psql`.
 pub fn named(home: &Home, text: &str) -> anyhow::Result<Place> {
+    match parse(home, text)? {
+        Place::Postgres(address) => Ok(Place::postgres_as_typed(&address)?),
+        file => Ok(file),
+    }
+}
+
+fn parse(home: &Home, text: &str) -> anyhow::Result<Place> {
     match text.trim() {
         "sqlite" => Ok(Place::File(home.database())),
         address if address.contains("://") || address.contains('=') => Ok(Place::Postgres(address.into())),
@@ -103,6 +116,21 @@ pub(crate) fn open(place: &Place, high_water: &HighWaterMark) -> anyhow::Result<
         _ => error,
     };
     check().map_err(advise).with_context(|| unusable(place))
+}
+
+/// Fails if the home's server could not use its database now. It changes nothing, and the server may be running.
+pub fn check(home: &Home) -> anyhow::Result<()> {
+    let place = place(home)?;
+    // The mark comes first, since a running server moves both on.
+    let high_water = HighWaterMark::read_beside_server(home)?;
+    let check = || {
+        let found = open_if_in_use(&place)?;
+        if let Some(store) = &found {
+            require_current(store, &place)?;
+        }
+        high_water.confirm(found.as_ref())
+    };
+    check().with_context(|| unusable(&place))
 }
 
 pub(crate) fn require_current(store: &Store, place: &Place) -> anyhow::Result<()> {

@@ -3,14 +3,14 @@
 pub mod committer;
 pub mod mailer;
 
+use crate::database::disk_space::DiskSpace;
 use crate::database::history::Overlay;
 use crate::engine::committer::{Batch, Work};
 use crate::launch::dispatch::{AgentLink, Delivery, Outgoing};
 use pawl_core::{Core, Effect, Input, LocalZone, Now, Output};
 use pawl_dialect::accounting;
-use pawl_host::home::Home;
 use pawl_model::Name;
-use pawl_model::fault::{Cause, Fault};
+use pawl_model::fault::Fault;
 use pawl_model::message::{Caller, Command, Event, Reply, Report, Token};
 use pawl_protocol::Links;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
@@ -18,8 +18,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use tokio::sync::oneshot;
 
-/// Submissions stop here, which leaves room to record the ends of the jobs that were accepted.
-const SPARE_BYTES: u64 = 64 << 20;
 /// The most inputs that are applied between two scheduling passes.
 const BURST: usize = 256;
 
@@ -57,8 +55,7 @@ pub struct Engine {
     core: Core,
     history: Overlay,
     clock: Clock,
-    /// The home, if the database is in it.
-    home: Option<Home>,
+    disk_space: Arc<DiskSpace>,
     committer: Sender<Work>,
     acknowledged: Acknowledged,
     links: Links<AgentLink>,
@@ -72,7 +69,7 @@ impl Engine {
         core: Core,
         history: Overlay,
         clock: Clock,
-        home: Option<Home>,
+        disk_space: Arc<DiskSpace>,
         committer: Sender<Work>,
         acknowledged: Acknowledged,
     ) -> Self {
@@ -80,7 +77,7 @@ impl Engine {
             core,
             history,
             clock,
-            home,
+            disk_space,
             committer,
             acknowledged,
             links: Links::default(),
@@ -172,13 +169,9 @@ impl Engine {
         if !matches!(command, Command::Submit(_)) || self.has_room || self.core.has_answered(caller, token) {
             return None;
         }
-        let home = self.home.as_ref()?;
-        let disk = nix::sys::statvfs::statvfs(&home.private()).ok().filter(|disk| disk.blocks() > 0)?;
-        let spare = SPARE_BYTES.min(disk.blocks() * disk.fragment_size() / 4);
-        let hint = || format!("the disk of {} is nearly full, so no new job is taken", home.0.display());
-
-        self.has_room = disk.blocks_available() * disk.fragment_size() > (BURST * pawl_wire::frame::REQUEST) as u64;
-        (disk.blocks_available() * disk.fragment_size() < spare).then(|| Fault::new(Cause::System, hint()))
+        let room = self.disk_space.room_for_jobs();
+        self.has_room = room.as_ref().is_ok_and(|room| room.free > (BURST * pawl_wire::frame::REQUEST) as u64);
+        room.err()
     }
 
     fn handle(&mut self, input: Input) -> Option<Reply> {

@@ -9,10 +9,9 @@ use crate::database::lease::{self, LeaseWatch, least_epoch};
 use crate::settings::{Settings, lock_home};
 use pawl_host::daemon;
 use pawl_host::log::Log;
+use pawl_host::outage::Outage;
 use pawl_store::{Place, Store};
 use serve::Exit;
-use std::net::TcpListener;
-use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -26,15 +25,8 @@ struct Server {
     is_signalled: Arc<AtomicBool>,
     is_announced: bool,
     follower: Option<Follower>,
-    /// They stay open during a restart from disk, so that commands wait and do not fail.
-    listeners: Option<Listeners>,
     /// The epoch in which this process last led.
     epoch: Option<u64>,
-}
-
-struct Listeners {
-    socket: UnixListener,
-    port: Option<TcpListener>,
 }
 
 /// Serves a home, or stands by for another head, until it is told to stop.
@@ -44,6 +36,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
     let _lock = lock_home(&settings.home)?;
     let mut log = settings.log();
     pawl_host::clock::keep_steady(settings.home.last_time(), move |news| log.write("Svr", "clock", &news));
+    Outage::clear(&settings.home);
     let is_signalled = Arc::default();
     for signal in [signal_hook::consts::SIGTERM, signal_hook::consts::SIGINT] {
         signal_hook::flag::register(signal, Arc::clone(&is_signalled))?;
@@ -56,7 +49,6 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         is_signalled,
         is_announced: false,
         follower: None,
-        listeners: None,
         epoch: None,
     };
     for notice in std::mem::take(&mut server.settings.notices) {
@@ -74,7 +66,13 @@ impl Server {
         // A failure that repeats in one epoch is logged once.
         let mut last_logged = None;
         while !self.is_signalled() {
-            match self.lead_and_serve() {
+            let ended = self.lead_and_serve();
+            if let Err(error) = &ended
+                && database::is_outage(error)
+            {
+                Outage::record(&self.settings.home, &format!("{error:#}"));
+            }
+            match ended {
                 Ok(Exit::ShutDown) if !self.settings.is_shared => {
                     return Ok(std::fs::remove_file(self.settings.home.socket())?);
                 }
@@ -96,6 +94,7 @@ impl Server {
             }
             std::thread::sleep(Duration::from_millis(500));
         }
+        Outage::clear(&self.settings.home);
         Ok(())
     }
 
@@ -107,8 +106,9 @@ impl Server {
         self.log.write("Svr", "server", message);
     }
 
-    /// Tells the process that started this server that it is up.
+    /// Tells the process that started this server, and commands, that it is up.
     fn announce(&mut self) -> anyhow::Result<()> {
+        Outage::clear(&self.settings.home);
         if !self.is_announced {
             daemon::announce_ready(&self.settings.home.logs())?;
         }

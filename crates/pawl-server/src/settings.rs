@@ -46,7 +46,9 @@ impl Settings {
 
 /// Makes the server's folders, and keeps any other server or maintenance command out of the home.
 pub(crate) fn lock_home(home: &Home) -> anyhow::Result<Lock> {
-    for (path, mode) in [(home.0.clone(), 0o755), (home.private(), 0o700), (home.accounting(), 0o755)] {
+    make_folder(&home.0, 0o755)?;
+    home.claim()?;
+    for (path, mode) in [(home.private(), 0o700), (home.accounting(), 0o755)] {
         make_folder(&path, mode)?;
     }
     make_log_folder(&home.logs())?;

@@ -5,8 +5,9 @@ mod requests;
 use crate::agent::{CallError, CallResult, JobCall, SERVER_PORT};
 use crate::{Greeting, Hello, Role, Welcome, frame, munge};
 use pawl_host::home::Home;
+use pawl_host::outage::Outage;
 use pawl_host::{legacy, network, socket};
-use pawl_model::fault::Fault;
+use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::{Command, Entry, JobQuery, Query, Reply, Request, Token};
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
@@ -26,15 +27,21 @@ pub enum ClientError {
 }
 
 fn describe(home: &Home, error: &io::Error) -> String {
+    let other_host = home.other_host();
     let home = home.0.display();
-    match error.kind() {
-        ErrorKind::NotFound => {
-            format!("no cluster is up in {home}: start one with `pawl up`, or point PBS_HOME at one")
-        }
-        _ => format!(
-            "the server cannot be reached from {home} ({error}): `pawl up` starts what is missing, and `pawl doctor` finds other faults"
-        ),
+    if let Some(host) = other_host {
+        return format!("the cluster in {home} runs on {host}, and its socket works only there");
     }
+    let why = match error.kind() {
+        ErrorKind::NotFound => {
+            return format!("no cluster is up in {home}: start one with `pawl up`, or point PBS_HOME at one");
+        }
+        ErrorKind::UnexpectedEof => "the connection was closed".into(),
+        _ => error.to_string(),
+    };
+    format!(
+        "the server cannot be reached from {home} ({why}): `pawl up` starts what is missing, and `pawl doctor` finds other faults"
+    )
 }
 
 trait ReadWrite: Read + Write + Send {}
@@ -133,7 +140,16 @@ fn retry<T>(
         use ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset, Interrupted, UnexpectedEof};
         let may_be_restart =
             matches!(error.kind(), ConnectionRefused | ConnectionReset | BrokenPipe | UnexpectedEof | Interrupted);
-        if !may_be_restart || failing_since.get_or_insert_with(Instant::now).elapsed() >= retry_time {
+        if !may_be_restart || home.other_host().is_some() {
+            return Err(ClientError::Unreachable { home: home.clone(), error });
+        }
+        let is_late = failing_since.get_or_insert_with(Instant::now).elapsed() >= retry_time;
+        // The start of an outage is waited out as a restart is.
+        let is_long = |outage: &Outage| pawl_host::now() - outage.since >= RETRY_TIME.as_secs() as i64;
+        if let Some(outage) = Outage::read(home).filter(|outage| is_late || is_long(outage)) {
+            return Err(Fault::new(Cause::System, format!("the server is out of service: {}", outage.cause)).into());
+        }
+        if is_late {
             return Err(ClientError::Unreachable { home: home.clone(), error });
         }
         std::thread::sleep(pause);

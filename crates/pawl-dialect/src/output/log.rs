@@ -104,6 +104,12 @@ fn of_node(event: &NodeEvent) -> String {
         NodeEvent::ReasonRemoved(Unavailability::FailedStarts) => "it is tried with jobs again".into(),
         NodeEvent::ReasonRemoved(Unavailability::AgentVersion) => "its agent has the server's version now".into(),
         NodeEvent::ReasonRemoved(Unavailability::Offline) => "it is no longer offline".into(),
+        NodeEvent::StrayRun(run) => {
+            format!(
+                "it has attempt {} of job {}, which is stopped since the queue has no such run",
+                run.attempt, run.job
+            )
+        }
         NodeEvent::HookEditRefused { from, why } => format!("a change by a hook on {from} is refused: {why}"),
     }
 }

@@ -4,7 +4,7 @@
 use super::{Shutdown, Verb};
 use crate::attribute::{Edit, Object};
 use crate::id::JobId;
-use crate::job::{Blame, Holds, Job};
+use crate::job::{Blame, Holds, Job, RunId};
 use crate::node::{Absence, Applicant, Reason, Roles, Unavailability};
 use crate::reservation::Reservation;
 use crate::{Name, Time};
@@ -104,6 +104,8 @@ pub enum NodeEvent {
     Disconnected(Absence),
     ReasonAdded(Reason),
     ReasonRemoved(Unavailability),
+    /// Its agent has an attempt that is not its job's current one, or whose job is unknown.
+    StrayRun(RunId),
     /// A hook on the node `from` asked for a change that cannot be made.
     HookEditRefused {
         from: Name,

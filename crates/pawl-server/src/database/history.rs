@@ -95,8 +95,8 @@ impl History for Overlay {
             return Ok(job.clone());
         }
         let found = self.stored.0.ended(id);
-        if let Err(StoreError::Failed(why)) = &found {
-            self.failure.set(Some(why.clone()));
+        if let Err(error @ (StoreError::Failed(_) | StoreError::Full)) = &found {
+            self.failure.set(Some(error.to_string()));
         }
         Ok(found.map_err(unreadable)?.map(Arc::new))
     }

@@ -6,7 +6,7 @@ use crate::settings::lock_home;
 use anyhow::{Context, ensure};
 use pawl_host::home::{Home, make_folder};
 use pawl_model::node::{Head, Key};
-use pawl_store::{HeadRegistry, Note, Place, Store};
+use pawl_store::{Attachment, HeadRegistry, Note, Place, Store};
 use std::path::{Path, PathBuf};
 
 fn cluster_in(place: &Place) -> anyhow::Result<Store> {
@@ -19,6 +19,13 @@ fn key_of(store: &Store) -> anyhow::Result<Option<Key>> {
     Ok(database::authority(store)?.map(|key| key.public()))
 }
 
+/// What a bare machine needs besides the database.
+fn attachments(home: &Home) -> Vec<Attachment> {
+    let accounting = home.accounting().read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let attachment = |path: PathBuf| Some(Attachment { name: path.strip_prefix(&home.0).ok()?.to_str()?.into(), path });
+    accounting.chain([home.layout()]).filter(|path| path.is_file()).filter_map(attachment).collect()
+}
+
 /// Copies one consistent state of the cluster, which may be running.
 pub fn back_up(home: &Home, file: &Path) -> anyhow::Result<()> {
     let place = database::place(home)?;
@@ -27,7 +34,9 @@ pub fn back_up(home: &Home, file: &Path) -> anyhow::Result<()> {
         let old = Store::open_to_read(&Place::File(file.into())).and_then(|old| old.note::<i64>(Note::Taken));
         ensure!(matches!(old, Ok(Some(_))), "{} exists and is no backup, so it is not replaced", file.display());
     }
-    store.back_up(file).with_context(|| format!("cannot back {place} up to {}", file.display()))
+    store
+        .back_up_with(file, &attachments(home))
+        .with_context(|| format!("cannot back {place} up to {}", file.display()))
 }
 
 /// What the agent beside a server needs to join: the authority with a token, and where the servers are.

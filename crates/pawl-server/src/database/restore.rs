@@ -1,20 +1,24 @@
 //! Putting a backup in place of the database, without repeating what has happened since it was taken.
 
+mod accounting_log;
+mod jobs;
+
 use crate::database::high_water::{HighWaterMark, STRIDE};
 use crate::database::{self, lease, maintenance, open_if_in_use};
 use crate::settings::lock_home;
+use accounting_log::{AccountingLog, Fate};
 use anyhow::{Context, ensure};
-use pawl_host::home::Home;
-use pawl_host::log;
+use jobs::Review;
+use pawl_host::home::{Home, sync_folder_of};
+use pawl_host::log::Log;
 use pawl_model::attribute::ServerKey;
-use pawl_model::id::{JobId, JobRef};
-use pawl_model::job::{Holds, Job};
-use pawl_model::message::Change;
-use pawl_model::site::Server;
+use pawl_model::id::JobId;
+use pawl_model::message::{Change, Saved};
+use pawl_model::node::Contact;
 use pawl_model::{Dialect, Name, Time};
 use pawl_store::{Note, Place, Store};
-use std::collections::HashSet;
-use std::io::{BufRead, BufReader};
+use serde::Serialize;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -28,86 +32,92 @@ pub struct Restored {
     pub jobs: usize,
     /// How many are held, since they have run after the backup. None if that is unknown, and scheduling is off.
     pub held: Option<usize>,
+    /// How many jobs and elements have been given the end that the accounting log has for them.
+    pub ended: usize,
+    /// As far as the accounting log knows them.
+    pub lost: Vec<LostJob>,
     pub next_number: u64,
     /// Where the database that was replaced is kept.
     pub aside: Option<PathBuf>,
+    pub head: FormerHead,
 }
 
-/// What the accounting log says of the time since a backup.
-#[derive(Default)]
-struct SinceBackup {
-    started: HashSet<u64>,
-    ended: HashSet<JobId>,
-    last_number: u64,
+/// What the backup says of the head on which it was taken.
+pub struct FormerHead {
+    /// Its `layout.json`, which the backups of Pawl 0.1.0 lack.
+    pub layout: Option<Vec<u8>>,
+    /// How its own agent was reached, which has a port if it listened for other hosts.
+    pub agent: Contact,
+    pub is_node: bool,
 }
 
-impl SinceBackup {
-    fn read(home: &Home, taken: Time) -> std::io::Result<Self> {
-        let mut since = Self::default();
-        let first_day = log::file_name(log::local(taken - 86_400).date());
-        for entry in std::fs::read_dir(home.accounting())? {
-            let entry = entry?;
-            if entry.file_name() >= *first_day {
-                for line in BufReader::new(std::fs::File::open(entry.path())?).split(b'\n') {
-                    since.note(&String::from_utf8_lossy(&line?), taken);
-                }
-            }
-        }
-        Ok(since)
+/// A job that was submitted after the backup.
+#[derive(Serialize)]
+pub struct LostJob {
+    pub id: String,
+    /// TORQUE's log has this and the name only of a job that has started.
+    pub user: Option<Name>,
+    pub name: Option<Name>,
+    /// `queued`, `running`, `finished` or `deleted`.
+    pub state: &'static str,
+}
+
+fn lost_jobs(log: &AccountingLog, first_number: u64, server: &str) -> Vec<LostJob> {
+    let mut lost = Vec::new();
+    for (id, own) in log.0.range(JobId::whole(first_number)..).filter(|(id, _)| id.index.is_none()) {
+        let elements = || log.elements(*id).map(|(_, records)| records);
+        let described = elements().chain([own]).find(|records| records.user.is_some()).unwrap_or(own);
+        let is_running = elements().chain([own]).any(|records| matches!(records.fate, Fate::Running { .. }));
+        lost.push(LostJob {
+            id: format!("{id}{}.{server}", if own.is_array { "[]" } else { "" }),
+            user: described.user.clone(),
+            name: described.name.clone(),
+            state: match own.fate {
+                Fate::Ended { .. } => "finished",
+                _ if is_running => "running",
+                _ if own.is_deleted => "deleted",
+                _ => "queued",
+            },
+        });
     }
+    lost
+}
 
-    fn note(&mut self, line: &str, taken: Time) {
-        let [_, kind, id, rest] = line.splitn(4, ';').collect::<Vec<_>>()[..] else { return };
-        let Some(id) = JobRef::parse(id).map(|job| job.id()) else { return };
-        let mut starts = rest.split(' ').filter_map(|pair| pair.strip_prefix("start=")?.parse::<Time>().ok());
-        self.last_number = self.last_number.max(id.number);
-        match kind {
-            "S" if starts.any(|start| start >= taken) => {
-                self.started.insert(id.number);
-            }
-            "E" | "A" => {
-                self.ended.insert(id);
-            }
-            _ => {}
+/// Moves the backup's accounting files into the home, except where that has a file for the day. Returns its layout.
+fn restore_files(home: &Home, backup: &Store) -> anyhow::Result<Option<Vec<u8>>> {
+    let extracted = Home(home.private().join("restoring"));
+    let _ = std::fs::remove_dir_all(&extracted.0);
+    backup.extract_attachments(&extracted.0)?;
+    for entry in extracted.accounting().read_dir().into_iter().flatten() {
+        let entry = entry?;
+        let path = home.accounting().join(entry.file_name());
+        if !path.exists() {
+            std::fs::File::open(entry.path())?.sync_all()?;
+            std::fs::rename(entry.path(), &path)?;
+            sync_folder_of(&path)?;
         }
     }
+    let layout = std::fs::read(extracted.layout()).ok();
+    let _ = std::fs::remove_dir_all(&extracted.0);
+    Ok(layout)
+}
 
-    fn has_run(&self, job: &Job) -> bool {
-        self.ended.contains(&job.id) || (job.running().is_none() && self.started.contains(&job.id.number))
+fn former_head(saved: &Saved, name: &Name, layout: Option<Vec<u8>>) -> FormerHead {
+    let own = saved.peers.iter().find(|peer| peer.name == *name && (peer.is_local || peer.is_head));
+    FormerHead {
+        layout,
+        agent: own.map(|peer| peer.contact.clone()).unwrap_or_default(),
+        is_node: saved.nodes.iter().any(|node| node.name == *name),
     }
 }
 
-/// What a restore does to the backup's live jobs.
-struct Review {
-    changes: Vec<Change>,
-    jobs: usize,
-    newly_held: usize,
-}
-
-fn review(store: &Store, since: &SinceBackup) -> anyhow::Result<Review> {
-    let mut changes = Vec::new();
-    let mut jobs = 0;
-    let mut held = 0;
-    store.each_job_of_part(0, 1, |mut job| {
-        let has_run = since.has_run(&job);
-        jobs += 1;
-        if has_run {
-            held += 1;
-            job.holds = job.holds.with(Holds::SYSTEM);
-            job.comment = Some("held by pawl restore, since it ran or ended after the backup".into());
-            // Its next attempt must not be taken for the one that a node may still have.
-            job.attempts += u32::from(job.running().is_none() && job.array.is_none());
-        }
-        // A node that lacks this attempt may have finished and forgotten it, which is no reason to start it again.
-        let was_running = job.running().is_some();
-        if let Some(run) = job.running_mut() {
-            run.boot = Name::default();
-        }
-        if has_run || was_running {
-            changes.push(Change::Job(Arc::new(job)));
-        }
-    })?;
-    Ok(Review { changes, jobs, newly_held: held })
+/// The server's log is where `tracejob` looks.
+fn log_restore(home: &Home, file: &Path, restored: &Restored) {
+    let mut log = Log::new(home.logs(), format!("Server@{}", restored.name));
+    log.write("Svr", "server", &format!("restored from {}", file.display()));
+    for LostJob { id, state, .. } in &restored.lost {
+        log.write("Job", id, &format!("lost by pawl restore, since it was submitted after the backup; it was {state}"));
+    }
 }
 
 /// No server may be running. `place` replaces the home's choice of database. `next_number` is for an administrator who
@@ -129,22 +139,43 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         high_water.authority.is_none() || high_water.authority == authority,
         "it is a backup of another cluster than this home's"
     );
+    let old = open_if_in_use(&place).ok().flatten();
+    let old_epoch = old.as_ref().and_then(|old| old.lease().ok()).map_or(0, |lease| lease.epoch);
 
     // All is prepared in a copy, so that nothing is replaced by a backup that turns out to be damaged.
     let draft_path = home.private().join("restoring.db");
     backup.back_up(&draft_path).with_context(unfit)?;
     let draft_place = Place::File(draft_path.clone());
-    let since = SinceBackup::read(home, taken).context("cannot read the accounting log")?;
     let mut draft = Store::open(&draft_place)?;
-    let epoch = lease::take_lead_or_fail(&mut draft, &draft_place, "", high_water.epoch)?;
+    let epoch = lease::take_lead_or_fail(&mut draft, &draft_place, "", high_water.epoch.max(old_epoch))?;
     draft.migrate(&draft_path.with_extension("old"))?;
-    let Review { mut changes, jobs, newly_held: held } = review(&draft, &since)?;
+    let mut saved = draft.load()?;
+    let mut server = saved.server.take().context("it holds no cluster").with_context(unfit)?;
+    let name = server.name.clone();
+    let dialect = server.dialect();
 
-    let old = open_if_in_use(&place).ok().flatten();
+    let layout = restore_files(home, &backup).with_context(unfit)?;
+    let is_ours =
+        |old: &&Store| database::authority(old).ok().flatten().map(|key| key.public().to_string()) == authority;
+    for store in [Some(&draft), old.as_ref().filter(is_ours)].into_iter().flatten() {
+        accounting_log::complete(&home.accounting(), store.outbox().unwrap_or_default())
+            .context("cannot write the accounting log")?;
+    }
+    // A backup of a database that had lost its latest commits is older than its date.
+    let last_commit = draft.stored_position()?.at;
+    let since = if last_commit > 0 { last_commit.min(taken) } else { taken };
+    let log = AccountingLog::read(&home.accounting(), since).context("cannot read the accounting log")?;
     let has_mark = high_water.authority.is_some();
+    let is_log_whole = has_mark && high_water.created <= taken;
+    let mut live = BTreeMap::new();
+    draft.each_job_of_part(0, 1, |job| {
+        live.insert(job.id, job);
+    })?;
+    let Review { jobs, changed, held, .. } = Review::of(live, &log, is_log_whole, pawl_host::now());
+
     let known = [
-        draft.next_number()?,
-        since.last_number + 1,
+        saved.next_number,
+        log.0.last_key_value().map_or(0, |(id, _)| id.number + 1),
         old.as_ref().and_then(|old| old.next_number().ok()).unwrap_or(0),
         if has_mark { high_water.reached + STRIDE } else { 0 },
     ];
@@ -152,12 +183,14 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let guessed = known + if has_mark { 0 } else { MOST_JOBS_A_SECOND * (pawl_host::now() - taken + 1).max(1) as u64 };
     let next_number = next_number.unwrap_or(guessed);
     ensure!((known..1 << 62).contains(&next_number), "the next job number must be at least {known}, and below 2^62");
-    let mut server: Server = draft.load()?.server.context("it holds no cluster").with_context(unfit)?;
-    if !has_mark {
+    if !is_log_whole {
         server.settings.set(ServerKey::SCHEDULING, false);
     }
-    let name = server.name.clone();
-    let dialect = server.dialect();
+    let ended = jobs.values().filter(|job| job.end().is_some()).count();
+    let queued = jobs.len() - ended;
+    let mut changes = Vec::from_iter(
+        jobs.into_values().filter(|job| changed.contains(&job.id)).map(|job| Change::Job(Arc::new(job))),
+    );
     changes.extend([Change::NextNumber(next_number), Change::Server(Arc::new(server))]);
     draft.commit(&changes, &[], &[])?;
     draft.prune_outbox(None)?;
@@ -185,12 +218,23 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         drop(old);
         let aside = maintenance::set_files_aside(home)?;
         std::fs::rename(&draft_path, home.database())?;
+        sync_folder_of(&home.database())?;
         aside
     };
-    high_water.authority = authority;
-    high_water.reached = next_number;
-    high_water.epoch = epoch;
-    high_water.write()?;
+    high_water.reset(&Store::open(&place)?, authority, epoch)?;
     database::set(home, &place)?;
-    Ok(Restored { name, dialect, taken, jobs, held: has_mark.then_some(held), next_number, aside })
+    let restored = Restored {
+        dialect,
+        taken,
+        jobs: queued,
+        held: is_log_whole.then_some(held.len()),
+        ended,
+        lost: lost_jobs(&log, saved.next_number, &name),
+        next_number,
+        aside,
+        head: former_head(&saved, &name, layout),
+        name,
+    };
+    log_restore(home, file, &restored);
+    Ok(restored)
 }

@@ -1,7 +1,8 @@
 //! The thread that commits changes, and only then sends replies, orders, mail and log lines.
 
 use crate::accounting::files::AccountingFiles;
-use crate::database::high_water::HighWaterMark;
+use crate::database::disk_space::DiskSpace;
+use crate::database::high_water::{HighWaterMark, HighWaterWriter};
 use crate::engine::Message;
 use crate::engine::mailer::QueuedMail;
 use crate::launch::dispatch::{Delivery, Dispatcher, Outgoing};
@@ -15,12 +16,12 @@ use pawl_model::attribute::ServerKey;
 use pawl_model::job::Job;
 use pawl_model::message::{Change, Event, Order, Reply};
 use pawl_model::site::Server;
-use pawl_store::{Archive, OutboxEntry, Place, Store};
+use pawl_store::{Archive, OutboxEntry, Place, Store, StoreError};
 use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
 use std::panic::resume_unwind;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
@@ -29,6 +30,8 @@ use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
 const OUTBOX_DELAY: Duration = Duration::from_secs(2);
 /// The pause between commits that only do the store's background work, such as expiring the history.
 const UPKEEP_PAUSE: Duration = Duration::from_millis(10);
+/// The pause between the tries of a commit that waits for room on the disk.
+const FULL_DISK_PAUSE: Duration = Duration::from_millis(250);
 
 /// For more events or deliveries than these, another thread formats them while this one writes the database.
 const LARGE_BATCH: usize = 32;
@@ -87,10 +90,46 @@ pub struct Destinations {
     pub monitor: crate::monitor::Monitor,
 }
 
+/// A store whose commits outlast a full disk. The server would otherwise have to start again, which takes room too.
+pub struct PatientStore {
+    pub store: Store,
+    pub disk_space: Arc<DiskSpace>,
+    /// A server that is told to stop waits no longer.
+    pub is_signalled: Arc<AtomicBool>,
+}
+
+impl PatientStore {
+    fn commit(
+        &mut self,
+        changes: &[Change],
+        entries: &[OutboxEntry],
+        delivered: &[i64],
+        log: &mut Log,
+    ) -> Result<Vec<i64>, StoreError> {
+        loop {
+            let outcome = self.store.commit(changes, entries, delivered);
+            let lacks_room = outcome.as_ref().is_err_and(|error| self.disk_space.explains(error));
+            if !lacks_room || self.is_signalled.load(Ordering::Relaxed) {
+                if self.disk_space.set_full(false) && outcome.is_ok() {
+                    log.write("Svr", "server", "the database's disk was full, and has room again");
+                }
+                return outcome;
+            }
+            if !self.disk_space.give_up_piece() {
+                if self.disk_space.set_full(true) {
+                    log.write("Svr", "server", "the database's disk is full, so nothing changes until it has room");
+                }
+                std::thread::sleep(FULL_DISK_PAUSE);
+            }
+            self.store.checkpoint();
+        }
+    }
+}
+
 pub struct Committer {
-    store: Store,
+    database: PatientStore,
     dispatcher: Dispatcher,
-    high_water: HighWaterMark,
+    high_water: HighWaterWriter,
     /// None with PostgreSQL, where a follower writes them.
     accounting: Option<AccountingFiles>,
     log: Log,
@@ -104,16 +143,16 @@ impl Committer {
         settings: &Settings,
         place: &Place,
         high_water: HighWaterMark,
-        store: Store,
+        database: PatientStore,
         authority: Arc<SecretKey>,
         destinations: Destinations,
     ) -> anyhow::Result<Self> {
-        let outbox = store.outbox()?;
+        let outbox = database.store.outbox()?;
         let cluster = destinations.publisher.borrow().clone();
         let mut committer = Self {
-            store,
+            database,
             dispatcher: Dispatcher::new(Archive::open(place)?, authority),
-            high_water,
+            high_water: HighWaterWriter::open(high_water)?,
             accounting: (!place.is_postgres()).then(|| AccountingFiles::new(settings.home.accounting())),
             log: settings.log(),
             destinations,
@@ -128,16 +167,18 @@ impl Committer {
     pub fn run(mut self, backlog: &Receiver<Work>) -> anyhow::Result<()> {
         let mut flushed = Instant::now();
         while !self.is_stopping {
-            let is_flushed = self.accounting.as_ref().is_none_or(AccountingFiles::is_flushed) && self.mailed.is_empty();
-            let first = if self.store.has_upkeep() {
+            let is_flushed = self.accounting.as_ref().is_none_or(AccountingFiles::is_flushed)
+                && self.mailed.is_empty()
+                && self.high_water.is_synced();
+            let first = if self.database.store.has_upkeep() {
                 backlog.recv_timeout(UPKEEP_PAUSE).ok()
             } else if is_flushed {
                 Some(backlog.recv().unwrap_or(Work::Stop))
             } else {
                 backlog.recv_timeout(OUTBOX_DELAY.saturating_sub(flushed.elapsed())).ok()
             };
-            if first.is_none() && self.store.has_upkeep() {
-                self.store.commit(&[], &[], &[])?;
+            if first.is_none() && self.database.store.has_upkeep() {
+                self.database.commit(&[], &[], &[], &mut self.log)?;
             }
             if is_flushed {
                 flushed = Instant::now();
@@ -149,11 +190,12 @@ impl Committer {
                 self.flush()?;
                 flushed = Instant::now();
             }
-            self.store.catch_up();
+            self.database.store.catch_up();
         }
+        self.high_water.close();
         self.log.write("Svr", "server", "stopped");
         // If this fails, the next server only waits for the lease to lapse.
-        let _ = self.store.resign();
+        let _ = self.database.store.resign();
         Ok(())
     }
 
@@ -208,7 +250,7 @@ impl Committer {
                 return Ok(None);
             }
             let began = Instant::now();
-            let ids = self.store.commit(&batch.changes, &outbox_entries, &[])?;
+            let ids = self.database.commit(&batch.changes, &outbox_entries, &[], &mut self.log)?;
             self.destinations.monitor.lock().timings.commits.add(began.elapsed());
             anyhow::Ok(Some(ids))
         };
@@ -222,9 +264,9 @@ impl Committer {
             (store()?, format())
         };
         if let Some(ids) = ids {
+            self.high_water.follow(cluster.next_number(), self.database.store.committed());
             self.send_outbox(ids.into_iter().zip(outbox_entries).collect(), server);
         }
-        self.high_water.follow(cluster.next_number());
         self.destinations.progress.store(batch.number, Ordering::Release);
         // Whoever learns of a change finds it in the log.
         self.log.write_all(
@@ -292,8 +334,10 @@ impl Committer {
         }
     }
 
-    /// Removes from the outbox the mail that has been sent and the accounting lines that are on disk.
+    /// Syncs what can wait for that, and removes from the outbox the mail that has been sent and the accounting lines
+    /// that are on disk.
     fn flush(&mut self) -> anyhow::Result<()> {
+        self.high_water.sync();
         let mut delivered = std::mem::take(&mut self.mailed);
         match self.accounting.as_mut().map_or(Ok(Vec::new()), AccountingFiles::flush) {
             Ok(ids) => delivered.extend(ids),
@@ -304,7 +348,7 @@ impl Committer {
             ),
         }
         if !delivered.is_empty() {
-            self.store.commit(&[], &[], &delivered)?;
+            self.database.commit(&[], &[], &delivered, &mut self.log)?;
         }
         Ok(())
     }

@@ -119,7 +119,7 @@ impl Dispatcher {
         let payload = match found {
             Ok(Some(payload)) => payload,
             Ok(None) => return Ok(Err("its script is missing from the server's database".into())),
-            Err(error @ StoreError::Failed(_)) => return Err(error),
+            Err(error @ (StoreError::Failed(_) | StoreError::Full)) => return Err(error),
             Err(error) => return Ok(Err(format!("its script cannot be read from the server's database: {error}"))),
         };
         self.last_payload = Some((number, payload.clone()));

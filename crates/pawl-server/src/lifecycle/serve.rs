@@ -1,16 +1,18 @@
 //! One period of serving: from taking the lead and loading the state until the server stops, fails or is replaced.
 
-use super::{Listeners, Server};
+use super::Server;
 use crate::accounting::follower::Follower;
 use crate::connections::accept;
 use crate::context::{ServerContext, hook_workers};
+use crate::database::disk_space::DiskSpace;
 use crate::database::high_water::HighWaterMark;
 use crate::database::lease::LeaseRenewal;
 use crate::database::{self, history};
-use crate::engine::committer::{Committer, Destinations, Work};
+use crate::engine::committer::{Committer, Destinations, PatientStore, Work};
 use crate::engine::{Clock, Engine, Message, mailer};
 use anyhow::Context;
 use pawl_core::{Core, InitialState, Output, Receipts, StoredReceipts};
+use pawl_model::message::Change;
 use pawl_store::{Note, Place, Store};
 use pawl_wire::keys::SecretKey;
 use pawl_wire::tls::{self, Credentials};
@@ -65,6 +67,7 @@ fn load_jobs_and_receipts(place: &Place, core: &mut Core) -> anyhow::Result<()> 
 impl Server {
     pub(crate) fn lead_and_serve(&mut self) -> anyhow::Result<Exit> {
         self.high_water = HighWaterMark::read(&self.settings.home)?;
+        let disk_space = Arc::new(DiskSpace::open(&self.settings.home, &self.place));
         let mut store = database::open(&self.place, &self.high_water)?;
         if self.place.is_postgres() && self.follower.is_none() {
             self.follower = Some(Follower::start(&self.settings, &self.place, &self.high_water.id)?);
@@ -74,15 +77,11 @@ impl Server {
         let renewal = self.place.is_postgres().then(|| LeaseRenewal::keep(&self.place, epoch)).transpose()?;
         let clock = Clock::start();
         let (core, authority) = self.load(&mut store, clock).with_context(|| database::unusable(&self.place))?;
-        let high_water = &mut self.high_water;
-        high_water.authority = Some(authority.public().to_string());
-        high_water.epoch = epoch;
-        high_water.reached = core.cluster().next_number();
-        high_water
-            .write()
-            .with_context(|| format!("cannot write {}", self.settings.home.high_water_mark().display()))?;
+        self.high_water.reset(&store, Some(authority.public().to_string()), epoch)?;
+        disk_space.allocate();
         self.log_message(&format!("Pawl {} started, and leads in epoch {epoch}", env!("CARGO_PKG_VERSION")));
-        self.serve(store, core, Arc::new(authority), clock, renewal)
+        let database = PatientStore { store, disk_space, is_signalled: self.is_signalled.clone() };
+        self.serve(database, core, Arc::new(authority), clock, renewal)
     }
 
     fn load(&self, store: &mut Store, clock: Clock) -> anyhow::Result<(Core, SecretKey)> {
@@ -102,7 +101,13 @@ impl Server {
         let by_root = nix::unistd::geteuid().is_root();
         let initial = InitialState { name, dialect: self.settings.dialect, by_root };
         let mut out = Output::default();
-        let mut core = Core::new(store.load()?, &initial, clock.now(), &mut out);
+        let mut saved = store.load()?;
+        // After a power cut, a disk that has lost the latest jobs may have lost the latest mark too.
+        if self.high_water.first_unused_number() > saved.next_number {
+            saved.next_number = self.high_water.first_unused_number();
+            out.changes.push(Change::NextNumber(saved.next_number));
+        }
+        let mut core = Core::new(saved, &initial, clock.now(), &mut out);
         core.set_time_zone(pawl_core::LocalZone(jiff::tz::TimeZone::system()));
         let name = &core.cluster().server.name;
         anyhow::ensure!(
@@ -116,7 +121,7 @@ impl Server {
 
     fn serve(
         &mut self,
-        store: Store,
+        database: PatientStore,
         core: Core,
         authority: Arc<SecretKey>,
         clock: Clock,
@@ -136,6 +141,7 @@ impl Server {
             home: home.clone(),
             engine: engine.clone(),
             acknowledged: Arc::default(),
+            disk_space: database.disk_space.clone(),
             monitor: crate::monitor::Monitor::new(self.high_water.epoch),
             snapshots: snapshots.clone(),
             readers: history::ReaderPool::new(&self.place),
@@ -169,9 +175,9 @@ impl Server {
             monitor: context.monitor.clone(),
         };
         let committer =
-            Committer::new(&self.settings, &self.place, self.high_water.clone(), store, authority, destinations)?;
-        let database_home = (!self.place.is_postgres()).then(|| home.clone());
-        let engine_task = Engine::new(core, history, clock, database_home, work.clone(), context.acknowledged.clone());
+            Committer::new(&self.settings, &self.place, self.high_water.clone(), database, authority, destinations)?;
+        let disk_space = context.disk_space.clone();
+        let engine_task = Engine::new(core, history, clock, disk_space, work.clone(), context.acknowledged.clone());
         let mut committer = runtime.spawn_blocking(move || committer.run(&backlog));
         let engine_task = runtime.spawn_blocking(move || engine_task.run(&inbox));
         runtime.spawn(mailer::deliver(mail, snapshots, work.clone()));
@@ -229,21 +235,14 @@ impl Server {
         }
     }
 
-    fn listen(&mut self, context: &Arc<ServerContext>) -> anyhow::Result<()> {
-        if !self.settings.is_shared && self.listeners.is_none() {
-            let port = self.settings.bind()?;
-            let socket = self.settings.home.socket();
-            let socket = pawl_host::socket::publish(&socket).context("cannot open the server's socket")?;
-            self.listeners = Some(Listeners { socket, port });
+    /// Only while it serves, so that commands and agents do not hang on a server that cannot answer.
+    fn listen(&self, context: &Arc<ServerContext>) -> anyhow::Result<()> {
+        let port = self.settings.bind()?;
+        if !self.settings.is_shared {
+            let socket = pawl_host::socket::publish(&self.settings.home.socket());
+            let socket = tokio::net::UnixListener::from_std(socket.context("cannot open the server's socket")?)?;
+            tokio::spawn(accept::accept_local(socket, context.clone()));
         }
-        let port = match &self.listeners {
-            Some(Listeners { socket, port }) => {
-                let socket = tokio::net::UnixListener::from_std(socket.try_clone()?)?;
-                tokio::spawn(accept::accept_local(socket, context.clone()));
-                port.as_ref().map(std::net::TcpListener::try_clone).transpose()?
-            }
-            None => self.settings.bind()?,
-        };
         if let Some(port) = port {
             tokio::spawn(accept::accept_remote(tokio::net::TcpListener::from_std(port)?, context.clone()));
         }

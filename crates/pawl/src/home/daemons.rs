@@ -1,11 +1,13 @@
 //! Starting and stopping the daemons of a home on this machine.
 
+use crate::console::say;
 use crate::home::layout::{Layout, NodeSpec};
 use anyhow::Context;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{Pid, geteuid};
 use pawl_host::daemon::Lock;
 use pawl_host::home::{Home, NodeHome};
+use pawl_host::outage::Outage;
 use pawl_model::message::{Command, Shutdown};
 use pawl_wire::Client;
 use std::fs::File;
@@ -13,15 +15,21 @@ use std::io::Read;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::process::{self, ChildStderr, ExitStatus, Stdio};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub const POLL: Duration = Duration::from_millis(5);
+/// How often a server that was told to shut down is checked for having forgotten that.
+const SHUTDOWN_CHECK: Duration = Duration::from_secs(2);
 
-/// Held while daemons are started or stopped, so that two commands do not race.
+/// Held while daemons are started or stopped, so that two commands do not race. It also claims the home for this host.
 pub fn lock_home(home: &Home) -> anyhow::Result<File> {
+    home.require_here()?;
     let path = home.0.join("up.lock");
     let file = File::options().append(true).create(true).mode(0o600).open(&path);
-    file.and_then(|file| file.lock().map(|()| file)).with_context(|| format!("cannot lock {}", path.display()))
+    let file =
+        file.and_then(|file| file.lock().map(|()| file)).with_context(|| format!("cannot lock {}", path.display()))?;
+    home.claim()?;
+    Ok(file)
 }
 
 pub fn require_owner(home: &Home) -> anyhow::Result<()> {
@@ -153,15 +161,50 @@ fn leave(home: &Home, name: &str) -> anyhow::Result<()> {
 /// Ends the running jobs as a shutdown does, and stops every daemon. The queue is kept.
 pub fn shut_down(home: &Home) -> anyhow::Result<()> {
     let _lock = lock_home(home)?;
-    let Some(layout) = Layout::read(home)? else { return Ok(()) };
-    if !layout.servers.is_empty() {
-        return layout.nodes.iter().try_for_each(|node| leave(home, &node.name));
+    if let Some(layout) = Layout::read(home)? {
+        if !layout.servers.is_empty() {
+            layout.nodes.iter().try_for_each(|node| leave(home, &node.name))?;
+        } else if layout.is_shared {
+            // The cluster goes on under the other heads.
+            leave(home, &layout.name)?;
+            stop(&home.lock())?;
+        } else if let Err(error) = shut_down_through_server(home, &layout) {
+            say(&format!("pawl: stopping the daemons and jobs of this host without the server: {error:#}"));
+            stop(&home.lock())?;
+            layout.agents(home).iter().try_for_each(|agent| leave(home, &agent.name))?;
+            let _ = std::fs::remove_file(home.socket());
+        }
     }
-    if layout.is_shared {
-        // The cluster goes on under the other heads.
-        leave(home, &layout.name)?;
-        return stop(&home.lock());
+    Outage::clear(home);
+    home.release();
+    Ok(())
+}
+
+/// Asks the server to shut down, unless it was asked in its present epoch. Returns that epoch.
+fn request_shutdown(home: &Home, asked_in: Option<u64>) -> anyhow::Result<Option<u64>> {
+    let request = || {
+        if let Some(outage) = Outage::read(home) {
+            anyhow::bail!(outage.cause);
+        }
+        let mut client = Client::connect_here(home.clone())?;
+        if asked_in != Some(client.welcome.epoch) {
+            client.change(Command::Shutdown(Shutdown::Immediate))?;
+        }
+        Ok(Some(client.welcome.epoch))
+    };
+    let outcome = request();
+    // The request also fails if the server is just exiting.
+    let deadline = Instant::now() + 2 * SHUTDOWN_CHECK;
+    while outcome.is_err() && Outage::read(home).is_none() && Instant::now() < deadline {
+        if !is_running(&home.lock()) {
+            return Ok(asked_in);
+        }
+        std::thread::sleep(POLL);
     }
+    outcome
+}
+
+fn shut_down_through_server(home: &Home, layout: &Layout) -> anyhow::Result<()> {
     let busy: Vec<&NodeSpec> = layout.nodes.iter().filter(|node| has_runs(&home.node(&node.name))).collect();
     if !is_running(&home.lock()) {
         stop_agents(home)?;
@@ -172,17 +215,18 @@ pub fn shut_down(home: &Home) -> anyhow::Result<()> {
         // Jobs are ended through the server. With no agent connected, it cannot start more first.
         start_server(home)?;
     }
-    let asked =
-        Client::connect_here(home.clone()).and_then(|mut client| client.change(Command::Shutdown(Shutdown::Immediate)));
-    // The request may fail if the server was already shutting down.
-    if let Err(error) = asked
-        && is_running(&home.lock())
-    {
-        return Err(error.into());
-    }
+    let mut asked_in = request_shutdown(home, None)?;
     let lacking = busy.into_iter().filter(|node| !is_running(&home.node(&node.name).lock()));
     let revived = lacking.map(|node| start_agent(home, &node.name)).collect::<anyhow::Result<Vec<_>>>()?;
-    await_exit(&home.lock());
+    let mut checked = Instant::now();
+    while is_running(&home.lock()) {
+        std::thread::sleep(POLL);
+        // A server that starts again from disk forgets that it was shutting down.
+        if checked.elapsed() >= SHUTDOWN_CHECK {
+            asked_in = request_shutdown(home, asked_in)?;
+            checked = Instant::now();
+        }
+    }
     // `stop_agents` would miss an agent that has not yet taken its lock.
     for agent in revived.iter().filter(|agent| !agent.child.has_ended()) {
         let _ = kill(agent.pid, Signal::SIGTERM);

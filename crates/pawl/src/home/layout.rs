@@ -108,9 +108,13 @@ impl Layout {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             read => read.with_context(unreadable)?,
         };
-        let fields: serde_json::Value = serde_json::from_slice(&text).with_context(unreadable)?;
-        anyhow::ensure!(fields["format"] == FORMAT, "{} was written by a newer Pawl", home.layout().display());
-        serde_json::from_value(fields).with_context(unreadable)
+        Self::parse(&text).map(Some).with_context(unreadable)
+    }
+
+    pub fn parse(text: &[u8]) -> anyhow::Result<Self> {
+        let fields: serde_json::Value = serde_json::from_slice(text)?;
+        anyhow::ensure!(fields["format"] == FORMAT, "it was written by a newer Pawl");
+        Ok(serde_json::from_value(fields)?)
     }
 
     pub fn write(&self, home: &Home) -> anyhow::Result<()> {

@@ -6,6 +6,8 @@ mod crashes;
 mod import;
 mod kept;
 mod limits;
+mod outage;
+mod restore;
 mod run;
 mod site;
 mod strangers;

@@ -42,6 +42,11 @@ pub fn kill_daemon(lock: &Path) {
     }
 }
 
+/// An address of the loopback that no other test uses, so that its ports are free.
+pub fn free_address() -> String {
+    format!("127.{}.{}.{}:15001", fastrand::u8(1..), fastrand::u8(..), fastrand::u8(1..255))
+}
+
 impl Site {
     pub fn empty() -> Self {
         let folder = tempfile::tempdir().unwrap();

@@ -14,12 +14,12 @@ fn busy_site() -> (Site, [String; 3]) {
     (site, [ended, running, held])
 }
 
-fn stop_server(site: &Site) {
+pub fn stop_server(site: &Site) {
     site.sh("qterm -t quick");
     eventually("the server is gone", || pawl_host::daemon::Lock::holder(&site.home.lock()).is_none());
 }
 
-fn number(job: &str) -> u64 {
+pub fn number(job: &str) -> u64 {
     job.trim_end_matches(".head").parse().unwrap()
 }
 

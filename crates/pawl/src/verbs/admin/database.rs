@@ -2,12 +2,12 @@
 
 use super::{hosts, up};
 use crate::home::daemons::{self, is_running};
-use crate::home::layout::Layout;
+use crate::home::layout::{self, Layout, NodeSpec};
 use crate::verbs::{HomeOption, layout_of};
 use anyhow::{Context, ensure};
 use pawl_dialect::clock;
 use pawl_host::home::Home;
-use pawl_server::database::restore::Restored;
+use pawl_server::database::restore::{LostJob, Restored};
 use pawl_server::database::{self, maintenance};
 use pawl_wire::Client;
 use serde_json::json;
@@ -64,6 +64,7 @@ fn layout_of_head(home: &Home) -> anyhow::Result<Layout> {
     let layout = layout_of(home)?;
     ensure!(layout.servers.is_empty(), "{} has no server; run this on a head", home.0.display());
     ensure!(daemons::require_owner(home).is_ok(), "only the account that owns {} may do this", home.0.display());
+    home.require_same_host()?;
     Ok(layout)
 }
 
@@ -73,33 +74,80 @@ pub fn back_up(Backup { place, file }: Backup) -> anyhow::Result<()> {
     maintenance::back_up(&home, &file)
 }
 
+/// The layout of the head on which a backup was taken.
+fn former_layout(home: &Home, restored: &Restored) -> anyhow::Result<Layout> {
+    let Restored { name, dialect, head, .. } = restored;
+    let mut layout = Layout::new(name.to_string(), *dialect);
+    if let Some(text) = &head.layout {
+        layout = Layout::parse(text).context("cannot read the backup's layout.json")?;
+    } else if let Some(port) = head.agent.port {
+        let port = port.saturating_sub(1);
+        layout.listen = Some(match head.agent.addresses[..] {
+            [only] if only.is_loopback() => (only, port).into(),
+            _ => layout::every_address(port),
+        });
+        if head.is_node {
+            layout.nodes.push(NodeSpec { name: name.to_string(), size: None });
+        }
+    }
+    layout.is_shared = layout.listen.is_some() && database::place(home)?.is_postgres();
+    // A cluster without other heads must be on the one that it is named after.
+    if !layout.is_shared && layout.name != **name {
+        layout.name = name.to_string();
+        layout.nodes.clear();
+    }
+    Ok(layout)
+}
+
+fn list_lost(out: &mut impl Write, lost: &[LostJob]) -> std::io::Result<()> {
+    if !lost.is_empty() {
+        writeln!(out, "Jobs that were submitted after the backup, and so are lost: {}.", lost.len())?;
+    }
+    for LostJob { id, user, name, state } in lost {
+        let [user, name] = [user, name].map(|text| pawl_dialect::printable(text.as_deref().unwrap_or("-")));
+        writeln!(out, "  {id:<16} {user:<12} {state:<9} {name}")?;
+    }
+    if lost.iter().any(|job| job.state == "running") {
+        writeln!(out, "Those that still run are stopped when their nodes connect.")?;
+    }
+    Ok(())
+}
+
 pub fn restore(options: Restore) -> anyhow::Result<()> {
     let home = options.place.home()?;
     let _lock = up::prepare(&home)?;
     let saved = home.layout().exists().then(|| layout_of_head(&home)).transpose()?;
     ensure!(!is_running(&home.lock()), "the server is running; `qterm -t quick` stops it and leaves the jobs running");
     let target = options.database.map(|text| database::named(&home, &read_address(&text)?)).transpose()?;
-    let Restored { name, dialect, taken, jobs, held, next_number, aside } =
-        database::restore::restore(&home, &options.file, target, options.next_number)?;
+    let restored = database::restore::restore(&home, &options.file, target, options.next_number)?;
     if saved.is_none() {
-        Layout::new(name.to_string(), dialect).write(&home)?;
+        former_layout(&home, &restored)?.write(&home)?;
     }
+    let Restored { name, taken, jobs, held, ended, lost, next_number, aside, .. } = restored;
     let mut out = std::io::stdout().lock();
     if options.json {
-        let report = json!({"cluster": name, "taken": taken, "jobs": jobs, "held": held, "next_number": next_number, "old_database": aside});
+        let report = json!({
+            "cluster": name, "taken": taken, "jobs": jobs, "held": held, "ended": ended, "lost": lost,
+            "next_number": next_number, "old_database": aside,
+        });
         return Ok(writeln!(out, "{report:#}")?);
     }
+    list_lost(&mut out, &lost)?;
     writeln!(
         out,
         "{name} is as it was on {}. Jobs in its queue: {jobs}. The next job is number {next_number}.",
         clock::long(taken)
     )?;
+    if ended > 0 {
+        writeln!(out, "Ended as the accounting log says: {ended}.")?;
+    }
     match held {
         Some(0) => {}
         Some(held) => writeln!(out, "Held, for having run or ended since: {held}, which `qselect -h s` lists.")?,
         None => writeln!(
             out,
-            "Some may have run since, so scheduling is off until: qmgr -c 'set server scheduling = true'"
+            "This machine has no record of the time since. Jobs submitted in it are lost, and others may have run, so \
+             scheduling is off until: qmgr -c 'set server scheduling = true'"
         )?,
     }
     if let Some(aside) = aside {
@@ -130,6 +178,7 @@ pub fn database(options: Database) -> anyhow::Result<()> {
     }
     let layout = layout_of_head(&home)?;
     let place = database::place(&home)?;
+    database::check(&home)?;
     let mut client = layout.is_shared.then(|| Client::connect_within(home.clone(), daemons::POLL).ok()).flatten();
     let leader = client.as_ref().map(|client| client.welcome.head.clone());
     let heads = client.as_mut().map(hosts::membership).transpose()?.map(|found| found.heads).unwrap_or_default();

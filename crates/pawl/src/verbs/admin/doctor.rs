@@ -5,13 +5,14 @@ use crate::home::layout::Layout;
 use pawl_dialect::clock;
 use pawl_host::account::Account;
 use pawl_host::home::Home;
+use pawl_host::outage::Outage;
 use pawl_host::{legacy, network};
-use pawl_model::attribute::{Object, Settings};
+use pawl_model::attribute::{Object, ServerKey, Settings};
 use pawl_model::message::JobQuery;
 use pawl_model::node::Unavailability;
 use pawl_shepherd::file_server::FileClient;
 use pawl_wire::agent::{Certificate, JobCall, SERVER_PORT};
-use pawl_wire::{Client, frame};
+use pawl_wire::{Client, ClientError, frame};
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Write};
@@ -132,6 +133,44 @@ impl Findings {
         }
     }
 
+    /// On a head. Only the home's owner can look for itself; others learn what the server has found.
+    fn database(&mut self, home: &Home) {
+        let is_owner = daemons::require_owner(home).is_ok();
+        let failure = if is_owner {
+            home.require_same_host()
+                .and_then(|()| pawl_server::database::check(home))
+                .err()
+                .map(|error| format!("{error:#}"))
+        } else {
+            Outage::read(home).map(|outage| outage.cause)
+        };
+        match failure {
+            Some(why) if why.contains("PostgreSQL is down") => self.fault(
+                "database",
+                why,
+                "start PostgreSQL, or mend the network to it; a running server then goes on by itself, and jobs run meanwhile",
+            ),
+            Some(why) => self.fault("database", why, "see to that, and then run `pawl up --detach`"),
+            None if is_owner => self.add("database", Severity::Ok, "it holds all that this head has acknowledged"),
+            None => {}
+        }
+    }
+
+    /// What keeps a head that answers from running jobs, as after a restore.
+    fn service(&mut self, client: &mut Client) {
+        if client.server().is_ok_and(|view| !view.server.settings.is_on(ServerKey::SCHEDULING)) {
+            let found = "it is off, so no job starts until: qmgr -c 'set server scheduling = true'";
+            self.add("scheduling", Severity::Note, found);
+        }
+        if let Ok(found) = super::hosts::membership(client)
+            && found.port.is_none()
+            && found.peers.iter().any(|peer| !peer.is_local && !peer.is_head)
+        {
+            let found = "other hosts have joined, but the head listens on no port";
+            self.fault("server port", found, "run `pawl up --listen --detach` on the head");
+        }
+    }
+
     fn cluster(&mut self, home: &Home, layout: Option<&Layout>, client: &mut Client) {
         let welcome = client.welcome.clone();
         let skew = pawl_host::now() - client.welcome.now;
@@ -166,6 +205,7 @@ impl Findings {
             ),
         }
         self.nodes_that_are_out(client);
+        self.service(client);
         self.leftovers_of_upgrade(client);
         let Some(layout) = layout.filter(|layout| !layout.servers.is_empty()) else { return };
         let call = |call| pawl_wire::call_agent(home, &home.agent_socket(), call);
@@ -274,6 +314,9 @@ pub fn run(options: Options) -> anyhow::Result<i32> {
     }
     if let Some(layout) = &layout {
         findings.agents(&home, layout);
+        if layout.servers.is_empty() {
+            findings.database(&home);
+        }
     }
     match (Client::connect_within(home.clone(), daemons::POLL), &layout) {
         (Ok(mut client), _) => findings.cluster(&home, layout.as_ref(), &mut client),
@@ -281,6 +324,16 @@ pub fn run(options: Options) -> anyhow::Result<i32> {
             "server",
             "this host belongs to no cluster",
             "run `pawl up`, or the join line that `pawl token` prints on the head",
+        ),
+        (Err(ClientError::Unreachable { .. }), Some(layout)) if layout.servers.is_empty() => findings.fault(
+            "server",
+            "it does not answer",
+            "mend the faults above first, and run `pawl up --detach`; its log in server_logs has the last cause",
+        ),
+        (Err(ClientError::Unreachable { .. }), Some(_)) => findings.fault(
+            "server",
+            "it cannot be reached; a head also stops listening while its database is down",
+            "mend the faults above first, and check the head; the agent's log in nodes/NAME/mom_logs has the last cause",
         ),
         (Err(error), Some(_)) => findings.fault(
             "server",

@@ -1,0 +1,132 @@
+//! What the accounting log says has become of each job. It is the one record of the time since a backup.
+
+use jiff::civil::DateTime;
+use pawl_host::log;
+use pawl_model::id::{JobId, JobRef, Part};
+use pawl_model::job::Outcome;
+use pawl_model::{Name, Time};
+use pawl_store::OutboxEntry;
+use std::collections::{BTreeMap, HashSet};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Result, Write};
+use std::path::Path;
+
+/// What a job's last record says.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Fate {
+    #[default]
+    Waiting,
+    Running {
+        started: Time,
+    },
+    Ended {
+        at: Option<Time>,
+        outcome: Outcome,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Records {
+    pub fate: Fate,
+    /// How often it has been started.
+    pub starts: u32,
+    /// A `qdel` has named it. Of an array, it may have named only some elements.
+    pub is_deleted: bool,
+    pub is_array: bool,
+    /// It tells the job from an earlier one of its number, as from before `pbs_server -t create`.
+    pub created: Option<Time>,
+    pub user: Option<Name>,
+    pub name: Option<Name>,
+}
+
+#[derive(Default)]
+pub struct AccountingLog(pub BTreeMap<JobId, Records>);
+
+fn outcome(status: Option<i32>) -> Outcome {
+    match status {
+        Some(code @ 0..256) => Outcome::Exited(code),
+        Some(code @ 256..) => Outcome::Signalled(code - 256),
+        Some(code) => Outcome::Aborted(format!("it ended with status {code}")),
+        None => Outcome::Aborted("it was aborted".into()),
+    }
+}
+
+impl AccountingLog {
+    /// From the day before `since` on, which allows for a change of the time zone.
+    pub fn read(folder: &Path, since: Time) -> Result<Self> {
+        let first_day = log::file_name(log::local(since - 86_400).date());
+        let mut names = folder.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
+        names.sort();
+        let mut all = Self::default();
+        let since = log::local(since).datetime();
+        for path in names.iter().filter(|name| **name >= *first_day).map(|name| folder.join(name)) {
+            if path.is_file() {
+                for line in BufReader::new(File::open(path)?).split(b'\n') {
+                    all.note(&String::from_utf8_lossy(&line?), since);
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    fn note(&mut self, line: &str, since: DateTime) {
+        let [stamp, kind, id, pairs] = line.splitn(4, ';').collect::<Vec<_>>()[..] else { return };
+        let Some(job) = JobRef::parse(id) else { return };
+        let value = |name: &str| pairs.split(' ').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+        let time = |name| value(name).and_then(|text| text.parse::<Time>().ok());
+        let records = self.0.entry(job.id()).or_default();
+        match kind {
+            "Q" => *records = Records { starts: records.starts, ..Records::default() },
+            "S" => {
+                records.fate = Fate::Running { started: time("start").unwrap_or_default() };
+                records.starts += 1;
+            }
+            "R" => records.fate = Fate::Waiting,
+            // The backup has the outcome of this, and the array may have gone on without those elements.
+            "D" if job.part == Part::Array && DateTime::strptime(log::STAMP, stamp).is_ok_and(|at| at < since) => {}
+            "D" => records.is_deleted = true,
+            "E" => {
+                let status = value("Exit_status").and_then(|text| text.parse().ok());
+                records.fate = Fate::Ended { at: time("end"), outcome: outcome(status) };
+            }
+            "A" => records.fate = Fate::Ended { at: None, outcome: outcome(None) },
+            _ => return,
+        }
+        records.is_array = job.part == Part::Array;
+        records.created = time("ctime").or(records.created);
+        records.user = value("user").map(Name::from).or(records.user.take());
+        records.name = value("jobname").map(Name::from).or(records.name.take());
+    }
+
+    /// The indices of an array that have records.
+    pub fn elements(&self, array: JobId) -> impl Iterator<Item = (u32, &Records)> {
+        self.0.range(array.elements()).filter_map(|(id, records)| Some((id.index?, records)))
+    }
+}
+
+/// Appends those lines of an outbox that its server did not get to write.
+pub fn complete(folder: &Path, outbox: Vec<(i64, OutboxEntry)>) -> Result<()> {
+    let mut texts: BTreeMap<String, String> = BTreeMap::new();
+    for (_, entry) in outbox {
+        if let OutboxEntry::Accounting { file, lines } = entry {
+            *texts.entry(file).or_default() += &lines;
+        }
+    }
+    for (name, text) in texts {
+        let path = folder.join(Path::new(&name).file_name().unwrap_or_default());
+        let mut file = File::options().append(true).create(true).open(&path)?;
+        let old = std::fs::read(&path)?;
+        let written: HashSet<&[u8]> = old.split(|byte| *byte == b'\n').collect();
+        let missing: String = text
+            .split_inclusive('\n')
+            .filter(|line| !written.contains(line.trim_end_matches('\n').as_bytes()))
+            .collect();
+        // A crash or a full disk may have cut the last line short.
+        if old.last().is_some_and(|byte| *byte != b'\n') {
+            file.write_all(b"\n")?;
+        }
+        file.write_all(missing.as_bytes())?;
+        file.sync_data()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,208 @@
+//! Bringing a backup's jobs up to what the accounting log says has become of them.
+//!
+//! - A job that was running, or an element of an array, gets the end that the log has for it.
+//! - A job or an array that had not begun, and is over by now, is held. So is a job whose present run the backup lacks.
+//! - A dependency that has been met is marked so. Deleting a held job then deletes none of its dependents.
+
+use super::accounting_log::{AccountingLog, Fate, Records};
+use pawl_model::id::JobId;
+use pawl_model::index_set::IndexSet;
+use pawl_model::job::{Condition, DependencyStatus, End, Holds, Job, Outcome, Progress, State};
+use pawl_model::{Name, Time};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+/// The live jobs of a backup.
+pub struct Review<'a> {
+    log: &'a AccountingLog,
+    now: Time,
+    pub jobs: BTreeMap<JobId, Job>,
+    pub changed: HashSet<JobId>,
+    pub held: HashSet<JobId>,
+    /// How far the jobs have really come that have moved on, of which a held one's own state says nothing.
+    progress: HashMap<JobId, Progress>,
+}
+
+fn hold(job: &mut Job, why: &str) {
+    job.holds = job.holds.with(Holds::SYSTEM);
+    job.comment = Some(format!("held by pawl restore, since {why} after the backup").into());
+    if let Some(array) = &mut job.array {
+        array.change_holds(None, |holds| holds.with(Holds::SYSTEM));
+    }
+}
+
+fn what_ended(job: &Job) -> String {
+    match job.end().map(|end| &end.outcome) {
+        Some(Outcome::Exited(code)) => format!("it ended with exit status {code}"),
+        Some(Outcome::Deleted) => "it was deleted".into(),
+        _ => "it ended".into(),
+    }
+}
+
+/// The job as its records leave it. None if they say nothing new.
+fn replay(job: &Job, records: &Records, now: Time) -> Option<Job> {
+    if records.created.is_some_and(|created| created != job.created) {
+        return None;
+    }
+    let mut next = job.clone();
+    let end = |at: Option<Time>, outcome| {
+        State::Ended(Box::new(End { at: at.unwrap_or(now), outcome, run: job.running().cloned(), deleted_by: None }))
+    };
+    match &records.fate {
+        Fate::Ended { at, outcome } => {
+            next.state = end(*at, outcome.clone());
+            next.attempts = job.attempts.max(records.starts);
+        }
+        Fate::Running { started } if job.running().is_none_or(|run| run.started != *started) => {
+            next.state = State::Waiting;
+            // Its next attempt must not be taken for the one that a node may still have.
+            next.attempts += records.starts;
+            hold(&mut next, "it was started");
+        }
+        Fate::Waiting if records.is_deleted => next.state = end(None, Outcome::Deleted),
+        Fate::Running { .. } if records.is_deleted => hold(&mut next, "it was deleted"),
+        Fate::Running { .. } | Fate::Waiting => return None,
+    }
+    Some(next)
+}
+
+/// Counts in an array what has become of one of its elements.
+fn count(array: &mut Job, before: &Job, after: &Job) {
+    let Some(array) = &mut array.array else { return };
+    array.running -= u64::from(before.running().is_some() && after.running().is_none());
+    array.started += u64::from(before.attempts == 0 && after.attempts > 0);
+    match after.end().map(|end| &end.outcome) {
+        Some(Outcome::Exited(0)) => array.succeeded += 1,
+        Some(Outcome::Deleted) => array.deleted += 1,
+        Some(_) => array.failed += 1,
+        None => {}
+    }
+}
+
+impl<'a> Review<'a> {
+    /// `is_log_whole` is false if the log may lack some of the time since the backup.
+    pub fn of(jobs: BTreeMap<JobId, Job>, log: &'a AccountingLog, is_log_whole: bool, now: Time) -> Self {
+        let wholes = Vec::from_iter(jobs.keys().copied().filter(|id| id.index.is_none()));
+        let mut review =
+            Self { log, now, jobs, changed: HashSet::new(), held: HashSet::new(), progress: HashMap::new() };
+        for id in wholes {
+            if review.jobs[&id].array.is_some() {
+                review.replay_array(id);
+            } else {
+                review.replay_job(id);
+            }
+        }
+        review.settle_dependencies();
+        for job in review.jobs.values_mut() {
+            let id = job.id;
+            if let Some(run) = job.running_mut() {
+                // A node that lacks this attempt may have finished and forgotten it, which is no reason to start it again.
+                run.boot = Name::default();
+                run.may_have_ended = !is_log_whole;
+                review.changed.insert(id);
+            }
+        }
+        review
+    }
+
+    fn put(&mut self, mut job: Job) {
+        job.modified = self.now;
+        if job.end().is_some() {
+            self.held.remove(&job.id);
+        } else if job.array.is_none() {
+            self.held.insert(job.id);
+        }
+        self.progress.insert(job.id, job.progress());
+        self.changed.insert(job.id);
+        self.jobs.insert(job.id, job);
+    }
+
+    /// Leaves a job in the queue as the backup has it, but for a hold.
+    fn hold_in_place_of(&mut self, ended: &Job) {
+        let Some(job) = self.jobs.get_mut(&ended.id) else { return };
+        hold(job, &what_ended(ended));
+        job.attempts = ended.attempts;
+        self.progress.insert(ended.id, ended.progress());
+        self.changed.insert(ended.id);
+        self.held.insert(ended.id);
+    }
+
+    fn replay_job(&mut self, id: JobId) {
+        let job = &self.jobs[&id];
+        let Some(next) = self.log.0.get(&id).and_then(|records| replay(job, records, self.now)) else { return };
+        if next.end().is_some() && job.running().is_none() {
+            self.hold_in_place_of(&next);
+        } else {
+            self.put(next);
+        }
+    }
+
+    fn replay_array(&mut self, id: JobId) {
+        let old = self.jobs[&id].clone();
+        let mut whole = old.clone();
+        let mut elements = Vec::new();
+        for (index, records) in self.log.elements(id) {
+            // An element that is neither live nor pending had ended before the backup.
+            let before = self.jobs.get(&id.element(index)).cloned().unwrap_or_else(|| old.element(index));
+            if before.end().is_none()
+                && let Some(after) = replay(&before, records, self.now)
+            {
+                count(&mut whole, &before, &after);
+                elements.push(after);
+            }
+        }
+        let own = self.log.0.get(&id).cloned().unwrap_or_default();
+        let is_cut_short = own.is_deleted || matches!(own.fate, Fate::Ended { .. });
+        let Some(array) = whole.array.as_mut().filter(|_| is_cut_short || !elements.is_empty()) else { return };
+        array.take(Some(&IndexSet::from_iter(elements.iter().filter_map(|element| element.id.index))));
+        if array.started > 0 {
+            array.began.get_or_insert(self.now);
+        }
+        if array.is_over() {
+            let outcome = Outcome::Exited(if array.deleted > 0 { 2 } else { i32::from(array.failed > 0) });
+            let at = elements.iter().filter_map(|element| Some(element.end()?.at)).max().unwrap_or(self.now);
+            whole.state = State::Ended(Box::new(End { at, outcome, run: None, deleted_by: None }));
+            if old.progress().started == 0 && self.jobs.range(id.elements()).next().is_none() {
+                self.progress.extend(elements.iter().map(|element| (element.id, element.progress())));
+                return self.hold_in_place_of(&whole);
+            }
+        } else if is_cut_short {
+            // The log does not say which of its waiting elements are gone.
+            hold(&mut whole, "some or all of its elements were deleted");
+            self.held.insert(id);
+            let waiting = self.jobs.range(id.elements()).map(|(_, element)| element);
+            for mut element in Vec::from_iter(waiting.filter(|element| element.running().is_none()).cloned()) {
+                hold(&mut element, "some or all of its array was deleted");
+                self.put(element);
+            }
+        }
+        for element in elements {
+            self.put(element);
+        }
+        self.put(whole);
+    }
+
+    /// A job whose dependency can never be met is held in place of waiting, since what it waits for may have left the
+    /// queue.
+    fn settle_dependencies(&mut self) {
+        for job in self.jobs.values_mut().filter(|job| job.state == State::Waiting) {
+            let mut is_changed = false;
+            let mut is_doomed = false;
+            for dependency in job.dependencies.iter_mut().filter(|one| !one.met || one.condition == Condition::NotRun) {
+                let Some(progress) = self.progress.get(&dependency.on) else { continue };
+                let status = dependency.status(*progress);
+                is_doomed |= status == DependencyStatus::Never;
+                if !dependency.met && status != DependencyStatus::NotYet {
+                    dependency.met = true;
+                    is_changed = true;
+                }
+            }
+            if is_doomed {
+                hold(job, "a job that it depends on has made it unable to run");
+                self.held.insert(job.id);
+            }
+            if is_changed || is_doomed {
+                self.changed.insert(job.id);
+            }
+        }
+    }
+}

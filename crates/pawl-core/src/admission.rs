@@ -114,7 +114,7 @@ pub(crate) fn admit(old: &Job, proposal: &Proposal, actor: &Actor, site: Site) -
                 // Not even an operator may leave a job with nowhere to go, since routing would then end it.
                 routing::leave(&draft, site)?;
             }
-            overridden = actor.overrule(rules::new_violations(old, &job, queue, site))?;
+            overridden = actor.overrule(rules::new_violations(old, &job, proposal.occasion, queue, site))?;
             job
         }
     };

@@ -260,7 +260,7 @@ impl Simulator {
                     is_superuser: false,
                     proxy: None,
                     hook_edits: job.edits.clone(),
-                    seen_by_hooks: None,
+                    seen_by_hooks: Vec::new(),
                 };
                 let submission = Submission {
                     queue: job.queue.as_deref().map(String::from),

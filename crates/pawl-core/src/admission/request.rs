@@ -16,7 +16,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 /// A job that leaves out one of these sizes, or asks for zero, has no limit on it.
-const SIZE_LIMITS: [Resource; 5] = [Resource::Mem, Resource::Vmem, Resource::Pmem, Resource::Pvmem, Resource::File];
+pub(super) const SIZE_LIMITS: [Resource; 5] =
+    [Resource::Mem, Resource::Vmem, Resource::Pmem, Resource::Pvmem, Resource::File];
 const MEMORY: [Resource; 2] = [Resource::Mem, Resource::Vmem];
 
 /// The queue's values of a per-resource attribute, then the server's.

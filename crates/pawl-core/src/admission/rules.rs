@@ -1,7 +1,7 @@
 //! The bounds, limits and access lists of a queue, a QoS and the server.
 
-use super::edits::TIME_LIMITS;
-use super::{Site, request, seal};
+use super::request::SIZE_LIMITS;
+use super::{Occasion, Site, request, seal};
 use pawl_model::Name;
 use pawl_model::access::{allows_group, allows_host, allows_user};
 use pawl_model::attribute::{QosKey, QueueKey, Resource, ServerKey};
@@ -21,35 +21,52 @@ pub(crate) fn violations(job: &Job, queue: &Queue, site: Site) -> Vec<Fault> {
 }
 
 /// Those that a change within a queue must answer for. A job that an operator's override or older settings let in may go
-/// on breaking a rule, for as long as it asks for no more.
-pub(super) fn new_violations(old: &Job, new: &Job, queue: &Queue, site: Site) -> Vec<Fault> {
-    let mut broken = violations(new, queue, site);
+/// on breaking a rule, for as long as it asks for no more. At its start, hooks may also add to its other resources.
+pub(super) fn new_violations(old: &Job, new: &Job, occasion: Occasion, queue: &Queue, site: Site) -> Vec<Fault> {
+    let is_start = matches!(occasion, Occasion::Start);
     let asks_no_more = asks_no_more(old, new);
-    if asks_no_more && !broken.is_empty() {
+    let mut broken = violations(new, queue, site);
+    if !broken.is_empty() {
         let before = violations(old, queue, site);
-        broken.retain(|fault| !before.iter().any(|known| known.cause == fault.cause && known.subject == fault.subject));
+        let is_tolerated = |fault: &Fault| {
+            let is_known = before.iter().any(|known| known.cause == fault.cause && known.subject == fault.subject);
+            let is_no_worse = is_no_higher(Resource::counted_for(&fault.subject), &old.totals(), &new.totals());
+            is_known && (asks_no_more || (is_start && is_no_worse))
+        };
+        broken.retain(|fault| !is_tolerated(fault));
     }
-    if !asks_no_more || new.spec.payer != old.spec.payer {
+    let is_counted_anew = !asks_no_more || new.spec.payer != old.spec.payer;
+    if is_counted_anew && (!is_start || check_count(old, queue, site).is_ok()) {
         broken.extend(check_count(new, queue, site).err());
     }
     broken
 }
 
 fn asks_no_more(old: &Job, new: &Job) -> bool {
-    let is_no_higher =
-        |before: Option<u64>, after: Option<u64>| after.unwrap_or(u64::MAX) <= before.unwrap_or(u64::MAX);
-    let mut before = old.resource_list();
-    let mut after = new.resource_list();
-    let has_no_more_time = TIME_LIMITS.into_iter().all(|limit| {
-        is_no_higher(
-            before.remove(limit).and_then(|time| time.amount()),
-            after.remove(limit).and_then(|time| time.amount()),
-        )
-    });
-    has_no_more_time
-        && before.sorted() == after.sorted()
-        && old.spec.demand == new.spec.demand
-        && is_no_higher(old.spec.scheduling.array_cap, new.spec.scheduling.array_cap)
+    let before = old.totals();
+    let after = new.totals();
+    // The totals say what these come to.
+    let is_shape = |name: &str| Resource::Select.is(name) || Resource::Nodes.is(name);
+    before.iter().chain(after.iter()).all(|(name, _)| is_shape(name) || is_no_higher(name, &before, &after))
+        && (old.spec.demand.exclusive || !new.spec.demand.exclusive)
+        && new.spec.scheduling.array_cap.unwrap_or(u64::MAX) <= old.spec.scheduling.array_cap.unwrap_or(u64::MAX)
+}
+
+/// A limit that is left out is the highest, and any other amount the lowest. What has no order must stay the same.
+fn is_no_higher(name: &str, before: &Resources, after: &Resources) -> bool {
+    let is_size_limit = SIZE_LIMITS.iter().any(|limit| limit.is(name));
+    let other_limits = [Resource::Walltime, Resource::MaxWalltime, Resource::Cput, Resource::Pcput];
+    let is_limit = is_size_limit || other_limits.iter().any(|limit| limit.is(name));
+    let amount = |totals: &Resources| match totals.get(name) {
+        None if is_limit => Some(u64::MAX),
+        None => Some(0),
+        Some(size) if is_size_limit && size.amount() == Some(0) => Some(u64::MAX),
+        Some(value) => value.amount(),
+    };
+    match (amount(before), amount(after)) {
+        (Some(before), Some(after)) => after <= before,
+        _ => before.get(name) == after.get(name),
+    }
 }
 
 /// The same as [`violations`], but for how the job came to the queue.
@@ -58,7 +75,7 @@ pub(super) fn queue_violations(job: &Job, queue: &Queue, site: Site) -> Vec<Faul
     let mut broken = Vec::from_iter(check_access(job, queue, site).err());
     check_kind(job, queue, &mut broken);
     check_array(job, queue, site, &mut broken);
-    check_qos(job, &totals, site, &mut broken);
+    check_qos(job, &totals, queue, site, &mut broken);
     check_bounds(job, &totals, queue, site, &mut broken);
     broken
 }
@@ -183,7 +200,7 @@ fn is_outside(totals: &Resources, name: &str, bound: &Value, wrong: Ordering) ->
 }
 
 /// With neither access list, a QoS is open to all. With both, either admits.
-fn check_qos(job: &Job, totals: &Resources, site: Site, broken: &mut Vec<Fault>) {
+fn check_qos(job: &Job, totals: &Resources, queue: &Queue, site: Site, broken: &mut Vec<Fault>) {
     let Some((name, settings)) = job.spec.qos().and_then(|name| Some((name, site.cluster.server.qos(name)?))) else {
         return;
     };
@@ -194,7 +211,8 @@ fn check_qos(job: &Job, totals: &Resources, site: Site, broken: &mut Vec<Fault>)
         broken.push(Fault::new(Cause::Unauthorized, format!("the access lists of QoS {name} do not admit {who}")));
     }
     for (resource, most) in settings.get(QosKey::RESOURCES_MAX).iter() {
-        let is_endless = Resource::Walltime.is(resource) && !totals.has(Resource::Walltime);
+        // A routing queue's destination may yet give it a walltime.
+        let is_endless = Resource::Walltime.is(resource) && !totals.has(Resource::Walltime) && !queue.is_route();
         if is_endless || is_outside(totals, resource, most, Ordering::Greater) {
             let hint = format!("QoS {name} needs a {resource} of at most {most}");
             broken.push(Fault::new(Cause::AboveMaximum, hint).about(resource));
@@ -213,8 +231,10 @@ fn check_bounds(job: &Job, totals: &Resources, queue: &Queue, site: Site, broken
         for (name, bound) in bounds.iter().filter(|(name, bound)| is_outside(totals, name, bound, wrong)) {
             let counted = Resource::counted_for(name);
             let total = totals.get(counted).map(ToString::to_string).unwrap_or_default();
-            let hint =
-                format!("the job has {counted}={total:.80}, and {attribute}.{name} is {bound} in queue {}", queue.name);
+            let is_of_server =
+                wrong == Ordering::Greater && queue.settings.get(QueueKey::RESOURCES_MAX).get(name) != Some(bound);
+            let place = if is_of_server { "on the server".into() } else { format!("in queue {}", queue.name) };
+            let hint = format!("the job has {counted}={total:.80}, and {attribute}.{name} is {bound} {place}");
             broken.push(Fault::new(cause.clone(), hint).about(name));
         }
     }

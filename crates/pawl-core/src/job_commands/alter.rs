@@ -65,6 +65,7 @@ pub(super) fn alter(
         {
             budget.copy(elements.len() as u64, proposed.size())?;
         }
+        try_elements(jobs, caller, job, &elements, alteration)?;
         return alter_elements(jobs, caller, job, elements, alteration);
     }
     let proposed = propose(jobs, caller, job, alteration)?;
@@ -77,15 +78,27 @@ pub(super) fn alter(
     if shared.own().is_empty() {
         elements.clear();
     }
-    // An edit that some element cannot take is refused before the array changes.
-    for element in &elements {
-        propose(jobs, caller, element, &shared).map_err(|fault| of_target(job, element.id, fault))?;
-    }
+    try_elements(jobs, caller, job, &elements, &shared)?;
     commit(jobs, caller, proposed, alteration);
     if elements.is_empty() {
         return Ok(());
     }
     alter_elements(jobs, caller, job, elements, &shared)
+}
+
+/// Refuses an edit that some element cannot take, before any has changed. The pending ones are all alike.
+fn try_elements(
+    jobs: &Jobs,
+    caller: &Caller,
+    array: &Job,
+    elements: &[Job],
+    alteration: &Alteration,
+) -> Result<(), Fault> {
+    let is_pending = |element: &&Job| jobs.cluster().job(element.id).is_none();
+    for element in elements.iter().filter(|element| !is_pending(element)).chain(elements.iter().find(is_pending)) {
+        propose(jobs, caller, element, alteration).map_err(|fault| of_target(array, element.id, fault))?;
+    }
+    Ok(())
 }
 
 fn alter_elements(
@@ -115,11 +128,8 @@ impl Proposed {
 }
 
 fn propose(jobs: &Jobs, caller: &Caller, job: &Job, alteration: &Alteration) -> Result<Proposed, Fault> {
-    // The hooks have judged the edit against the array, and an element may ask for more.
-    if let Some(seen) = &caller.seen_by_hooks
-        && (seen.spec.resources != job.spec.resources || seen.spec.payer != job.spec.payer)
-    {
-        let hint = "it differs from its array, and modifyjob hooks must judge it on its own";
+    if !caller.seen_by_hooks.is_empty() && !caller.have_hooks_seen_the_like_of(job) {
+        let hint = "it differs from its array, and the modifyjob hooks have not judged it; alter it on its own";
         return Err(Fault::new(Cause::BadState, hint));
     }
     let mut job = job.clone();

@@ -36,7 +36,11 @@ impl Cluster {
         if self.hooks_at(HookEvent::Movejob).is_empty() {
             return Ok(());
         }
-        self.require(caller, Rank::Operator, &format!("{action} past the movejob hooks; use qmove"))
+        self.require(
+            caller,
+            Rank::Operator,
+            &format!("{action} past the movejob hooks; qmove takes a waiting job through them"),
+        )
     }
 
     pub(crate) fn may_see_others(&self, caller: &Caller) -> bool {

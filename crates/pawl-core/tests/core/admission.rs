@@ -283,7 +283,7 @@ fn what_hooks_allow_for_an_array_does_not_reach_an_element_that_differs() {
     let element = JobId { index: Some(2), ..array };
     assert!(owner_may_alter(&mut world, element, "ncpus=4"));
     let mut anna = caller("anna");
-    anna.seen_by_hooks = Some(world.job(array).into());
+    anna.seen_by_hooks = vec![world.job(array).into()];
     let token = world.token();
     let command = Command::Act { jobs: vec![array.into()], action: Action::Alter(edits(Object::Job, "walltime=99")) };
     world.apply(Input::Command(anna, token, command));
@@ -300,4 +300,38 @@ fn a_stopped_routing_queue_keeps_its_jobs_whole() {
     world.manage(Verb::Set, Object::Queue, "workq", "acl_users=anna");
     world.manage(Verb::Set, Object::Queue, "route", "started=t");
     assert_eq!(&*world.job(array).queue, "workq");
+}
+
+#[test]
+fn a_job_past_a_limit_may_ask_for_less_of_anything_and_more_of_nothing() {
+    let mut world = World::new();
+    let job = world.submit("Hold_Types=u walltime=300 select=2:ncpus=2:mem=2gb");
+    world.manage(Verb::Set, Object::Queue, "workq", "resources_max.walltime=100 resources_max.mem=1gb");
+    for less in ["select=2:ncpus=1:mem=2gb", "select=1:ncpus=1:mem=1500mb", "walltime=200", "cput=50"] {
+        assert!(owner_may_alter(&mut world, job, less), "{less}");
+    }
+    for more in ["select=1:ncpus=2:mem=1500mb", "select=1:ncpus=1:mem=2gb", "walltime=201", "place=excl"] {
+        assert!(!owner_may_alter(&mut world, job, more), "{more}");
+    }
+}
+
+#[test]
+fn a_runjob_hook_does_not_strand_a_job_that_was_past_a_limit_before() {
+    let mut world = with_runjob_hook();
+    let jobs = [(); 2].map(|()| world.submit("walltime=300"));
+    world.manage(Verb::Set, Object::Queue, "workq", "resources_max.walltime=100");
+    answer(&mut world, "soft_walltime=60", None);
+    answer(&mut world, "walltime=301", None);
+    assert_eq!(jobs.map(|job| world.job(job).running().is_some()), [true, false]);
+}
+
+#[test]
+fn a_destination_may_give_a_job_the_walltime_that_its_qos_needs() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Qos, "debug", "resources_max.walltime=30");
+    world.manage(Verb::Create, Object::Queue, "route", &format!("queue_type=r route_destinations=workq {OPEN}"));
+    assert!(matches!(world.ask("anna", submission("queue=route qos=debug")), Reply::Refused(_)));
+    world.manage(Verb::Set, Object::Queue, "workq", "resources_default.walltime=20");
+    let job = world.submit("queue=route qos=debug");
+    assert_eq!(world.job(job).walltime(), Some(20));
 }

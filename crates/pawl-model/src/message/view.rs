@@ -163,6 +163,9 @@ impl std::fmt::Display for Lack {
             Self::Exclusive => f.write_str("it or another job needs a node to itself"),
             Self::Amount(shortage) => {
                 let Shortage { resource, wanted, free, total } = &**shortage;
+                if wanted.amount() > total.amount() {
+                    return write!(f, "it needs {resource}={wanted}, and the most that it could get is {total}");
+                }
                 write!(f, "it needs {resource}={wanted}, and {free} of {total} are free")
             }
             Self::Reserved => f.write_str("it would run into a reservation, or delay a job ahead of it"),

@@ -9,13 +9,16 @@ use pawl_core::{Cluster, Reader};
 use pawl_hooks::changed_variables;
 use pawl_model::attribute::{Edit, Object, ServerKey};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::id::JobRef;
-use pawl_model::job::Job;
+use pawl_model::id::{JobRef, Part};
+use pawl_model::job::{Job, State};
 use pawl_model::message::{Action, Caller, Command, Reply, Submission, Token};
 use pawl_model::site::{HookContent, HookEvent};
 use serde_json::{Value as Json, json};
 use std::sync::Arc;
 use tokio::task::spawn_blocking;
+
+/// How often the hooks run for the elements of one array, at one `qalter`.
+const MOST_KINDS_OF_ELEMENT: usize = 100;
 
 /// The outer error closes the connection.
 type OrRefusal<T> = anyhow::Result<Result<T, Fault>>;
@@ -160,13 +163,41 @@ impl HookedRequest {
     }
 
     async fn action(&self, caller: &mut Caller, name: JobRef, action: &mut Action) -> OrRefusal<()> {
+        let chosen = if let Part::Elements(indices) = &name.part { Some(indices.clone()) } else { None };
         let job = match self.owned_job(name).await? {
             // The core refuses it.
             Ok(job) if job.end().is_some() => return Ok(Ok(())),
             Ok(job) => job,
             Err(fault) => return Ok(Err(fault)),
         };
-        let whole = self.context.describe(&self.cluster, &job).await?;
+        caller.hook_edits = match self.judge(&job, action).await? {
+            Ok(edits) => edits,
+            Err(fault) => return Ok(Err(fault)),
+        };
+        caller.seen_by_hooks = vec![job.clone()];
+        if job.array.is_none() || !matches!(action, Action::Alter(_)) {
+            return Ok(Ok(()));
+        }
+        // The edit also reaches elements that were altered on their own. The core refuses those left unjudged.
+        for element in self.cluster.jobs(job.id.elements()).filter(|element| element.state == State::Waiting) {
+            let is_chosen = chosen.as_ref().zip(element.id.index).is_none_or(|(chosen, index)| chosen.contains(index));
+            if !is_chosen || caller.have_hooks_seen_the_like_of(element) {
+                continue;
+            }
+            match self.judge(element, action).await? {
+                Ok(edits) if edits == caller.hook_edits && caller.seen_by_hooks.len() <= MOST_KINDS_OF_ELEMENT => {
+                    caller.seen_by_hooks.push(element.clone());
+                }
+                Ok(_) => break,
+                Err(fault) => return Ok(Err(fault)),
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    /// Runs the hooks for one job, and returns their edits of it.
+    async fn judge(&self, job: &Arc<Job>, action: &mut Action) -> OrRefusal<Vec<Edit>> {
+        let whole = self.context.describe(&self.cluster, job).await?;
         let id = job.full_id(&self.cluster.server.name);
         let mut event = json!({ "id": id, "job": whole, "src_queue": job.queue });
         match action {
@@ -182,7 +213,7 @@ impl HookedRequest {
         }
         let mut answer = self.run(event).await?;
         // The hooks have seen the job's variables, and may quote them.
-        if answer.is_err() && !Reader::new(&self.cluster, caller, pawl_host::now()).may_see_payload(&job) {
+        if answer.is_err() && !Reader::new(&self.cluster, &self.caller, pawl_host::now()).may_see_payload(job) {
             let hint = "a hook has refused it, for a reason that only the job's owner and managers are told";
             answer = Err(Fault::new(Cause::Rejected, hint));
         }
@@ -193,8 +224,7 @@ impl HookedRequest {
                     self.context.hooks.log(&id, format!("a movejob hook cannot set {}", edit.name()));
                 }
             }
-            caller.hook_edits = edits;
-            caller.seen_by_hooks = Some(job);
+            edits
         }))
     }
 }

@@ -3,6 +3,7 @@
 use super::job::exec_vnode;
 use crate::clock;
 use pawl_model::Dialect;
+use pawl_model::access::Rank;
 use pawl_model::job::{End, Job, Outcome, Run, Stage};
 use pawl_model::message::{JobView, Lack, Shortage, Wait};
 use pawl_model::value::{Breach, Entity};
@@ -53,6 +54,9 @@ pub fn obstacle(view: &JobView) -> Option<String> {
         (Stage::Held, _) if job.awaits_others() => Some("It waits for the jobs that it depends on.".into()),
         (Stage::Held, _) if job.image.is_some() => {
             Some("It is held; after qrls it goes on from its checkpoint.".into())
+        }
+        (Stage::Held, _) if job.holds.rank_needed() > Rank::User => {
+            Some(format!("It has a hold that only {} can release.", job.holds.rank_needed().holders()))
         }
         (Stage::Held, _) => Some("It is held; qrls releases it.".into()),
         (Stage::Queued, Some(_)) => job.comment.as_deref().map(String::from),

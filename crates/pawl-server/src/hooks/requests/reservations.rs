@@ -70,7 +70,7 @@ impl HookedRequest {
         let mut seen = describe(own, period, job.owner.to_string());
         seen["Resource_List"] =
             pawl_dialect::hook::job(&job, None, &self.cluster.server.name, now)["Resource_List"].take();
-        caller.seen_by_hooks = Some(job);
+        caller.seen_by_hooks = vec![job];
         Ok(self.run_on_period(json!({ "resv": seen }), period).await?.and_then(|(edits, after)| {
             if after != period || edits.iter().any(|edit| edit.resource.is_some()) {
                 let hint =

@@ -20,7 +20,7 @@ mod view;
 
 pub use explain::KnownWaits;
 pub use index::{Booking, EligibleJobs, Host, Hosts, UsageCount, UsageCounts};
-pub use limits::{admission_breach, has_limits, passed_running_limit, satisfies};
+pub use limits::{admission_breach, has_limits, limits_running_jobs, passed_running_limit, satisfies};
 pub use pass::{Decision, Pass, PassPreview};
 pub use placement::{Start, force, reserve, reserve_beside, resume};
 pub use policy::{LocalZone, Policy, PreemptMethod};

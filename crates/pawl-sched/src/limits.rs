@@ -177,6 +177,11 @@ pub fn has_limits(view: &View) -> bool {
     [ON_RUNNING, SOFT, ON_PRESENT, ON_WAITING].iter().any(|attributes| has_any(view, attributes))
 }
 
+/// Whether the queue bounds how many of its jobs run at once, or what they hold together.
+pub fn limits_running_jobs(queue: &Queue) -> bool {
+    ON_RUNNING.iter().any(|(name, _)| queue.settings.has(*name)) || queue.settings.has(QueueKey::RESOURCES_AVAILABLE)
+}
+
 pub(crate) fn has_soft_limits(view: &View) -> bool {
     view.usage_counts.is_detailed() && has_any(view, SOFT)
 }

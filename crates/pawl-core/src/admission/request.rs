@@ -37,8 +37,7 @@ fn inherited(
 pub(super) fn maxima(cluster: &Cluster, queue: &Queue) -> Resources {
     let mut maxima = inherited(cluster, Some(queue), QueueKey::RESOURCES_MAX, ServerKey::RESOURCES_MAX);
     // The maxima of a reservation's queue are its size, which its owner has chosen.
-    let reservation = queue.reservation.map(|number| cluster.reservations.get(&number));
-    if reservation.is_some_and(|known| known.is_none_or(|reservation| !reservation.is_sized_by_operator)) {
+    if is_reserved_by_user(cluster, queue) {
         for (name, most) in cluster.server.settings.get(ServerKey::RESOURCES_MAX).iter() {
             if most.amount() < maxima.amount(name) {
                 maxima.set(name.clone(), most.clone());
@@ -46,6 +45,12 @@ pub(super) fn maxima(cluster: &Cluster, queue: &Queue) -> Resources {
         }
     }
     maxima
+}
+
+/// Whether it is the queue of a reservation that an ordinary user has sized, or is only now making.
+pub(super) fn is_reserved_by_user(cluster: &Cluster, queue: &Queue) -> bool {
+    let Some(number) = queue.reservation else { return false };
+    cluster.reservations.get(&number).is_none_or(|reservation| !reservation.is_sized_by_operator)
 }
 
 /// Lends what the meaning of a request depends on. With no queue, only the defaults for a chunk apply.

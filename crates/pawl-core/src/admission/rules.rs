@@ -187,15 +187,19 @@ fn check_array(job: &Job, queue: &Queue, site: Site, broken: &mut Vec<Fault>) {
     }
 }
 
-/// Whether the job's total lies on the `wrong` side of a bound or, for a value that has no order, differs from it.
-fn is_outside(totals: &Resources, name: &str, bound: &Value, wrong: Ordering) -> bool {
-    let Some(total) = totals.get(Resource::counted_for(name)) else { return false };
+/// The job's value if it lies on the `wrong` side of a bound or, where it has no order, differs from it. That is the
+/// total, or each chunk's own value of what is not summed.
+fn outside<'a>(job: &'a Job, totals: &'a Resources, name: &str, bound: &Value, wrong: Ordering) -> Option<&'a Value> {
     // A bound on `nodes` is a request for nodes, of which the count matters.
     let of_nodes =
         bound.as_text().filter(|_| Resource::Nodes.is(name)).and_then(|nodes| nodes.split(':').next()?.parse().ok());
-    match (total.amount(), bound.amount().or(of_nodes)) {
-        (Some(total), Some(bound)) => total.cmp(&bound) == wrong,
-        _ => total != bound,
+    let is_outside = |value: &&Value| match (value.amount(), bound.amount().or(of_nodes)) {
+        (Some(amount), Some(bound)) => amount.cmp(&bound) == wrong,
+        _ => *value != bound,
+    };
+    match totals.get(Resource::counted_for(name)) {
+        Some(total) => Some(total).filter(is_outside),
+        None => job.spec.demand.chunks.iter().filter_map(|chunk| chunk.get(name)).find(is_outside),
     }
 }
 
@@ -210,10 +214,14 @@ fn check_qos(job: &Job, totals: &Resources, queue: &Queue, site: Site, broken: &
     if !((users.is_empty() && groups.is_empty()) || allows_user(users, who) || allows_group(groups, &who.groups)) {
         broken.push(Fault::new(Cause::Unauthorized, format!("the access lists of QoS {name} do not admit {who}")));
     }
+    if settings.is_on(QosKey::PREEMPTEE) && request::is_reserved_by_user(site.cluster, queue) {
+        let hint = format!("jobs of QoS {name} must give way to others, and in a reservation they would not");
+        broken.push(Fault::new(Cause::Unauthorized, hint).about(Resource::Qos));
+    }
     for (resource, most) in settings.get(QosKey::RESOURCES_MAX).iter() {
         // A routing queue's destination may yet give it a walltime.
         let is_endless = Resource::Walltime.is(resource) && !totals.has(Resource::Walltime) && !queue.is_route();
-        if is_endless || is_outside(totals, resource, most, Ordering::Greater) {
+        if is_endless || outside(job, totals, resource, most, Ordering::Greater).is_some() {
             let hint = format!("QoS {name} needs a {resource} of at most {most}");
             broken.push(Fault::new(Cause::AboveMaximum, hint).about(resource));
         }
@@ -228,9 +236,9 @@ fn check_bounds(job: &Job, totals: &Resources, queue: &Queue, site: Site, broken
         (QueueKey::RESOURCES_MAX.name, &maxima, Ordering::Greater, Cause::AboveMaximum),
         (QueueKey::RESOURCES_MIN.name, minima, Ordering::Less, Cause::BelowMinimum),
     ] {
-        for (name, bound) in bounds.iter().filter(|(name, bound)| is_outside(totals, name, bound, wrong)) {
+        for (name, bound) in bounds.iter() {
+            let Some(total) = outside(job, totals, name, bound, wrong).map(ToString::to_string) else { continue };
             let counted = Resource::counted_for(name);
-            let total = totals.get(counted).map(ToString::to_string).unwrap_or_default();
             let is_of_server =
                 wrong == Ordering::Greater && queue.settings.get(QueueKey::RESOURCES_MAX).get(name) != Some(bound);
             let place = if is_of_server { "on the server".into() } else { format!("in queue {}", queue.name) };

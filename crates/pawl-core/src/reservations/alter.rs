@@ -1,5 +1,6 @@
 //! `pbs_ralter`
 
+use super::create::require_access;
 use super::placement::{self, LATENESS};
 use super::{edited, emit, put};
 use crate::state::Transaction;
@@ -30,6 +31,10 @@ pub(crate) fn alter(tx: &mut Transaction, caller: &Caller, change: &ReservationC
     }
     let next = old.next();
     let (start, end) = change.period(next);
+    let may_grow = is_reshaped || start < next.start || end > next.end;
+    if may_grow && cluster.rank(caller) == Rank::User {
+        require_access(cluster, caller)?;
+    }
     let has_running = cluster.indexes.counts.of(Some(&old.name)).by_job.running > 0;
     if has_running && (start != next.start || is_reshaped) {
         return Err(Fault::new(

@@ -59,6 +59,11 @@ fn permit(cluster: &Cluster, caller: &Caller, request: &ReservationRequest) -> R
     if !request.hosts.is_empty() {
         return cluster.require(caller, Rank::Manager, "make a maintenance reservation");
     }
+    require_access(cluster, caller)
+}
+
+/// The server's rules on who may reserve.
+pub(super) fn require_access(cluster: &Cluster, caller: &Caller) -> Result<(), Fault> {
     let settings = &cluster.server.settings;
     let who = &caller.identity;
     let attribute = if settings.get(ServerKey::RESV_ENABLE) == Some(false) {
@@ -86,6 +91,10 @@ fn permit_for_job(cluster: &Cluster, caller: &Caller, job: &Job, reservation: &R
     cluster.permit_move_past_hooks(caller, "take a job into a reservation")?;
     if reservation.settings.has(ReservationKey::RESOURCE_LIST) {
         return Err(Fault::new(Cause::Invalid, "a job's reservation takes its resources from the job"));
+    }
+    if pawl_sched::limits_running_jobs(cluster.queue(&job.queue)?) {
+        let action = format!("reserve for a job of queue {}, whose limits would then not count it", job.queue);
+        cluster.require(caller, Rank::Operator, &action)?;
     }
     // A running job keeps its nodes, so no search for nodes rules these out.
     let chunks = job.running().into_iter().flat_map(|run| run.allocation.chunks());

@@ -5,7 +5,7 @@ use pawl_core::Input;
 use pawl_model::attribute::Object;
 use pawl_model::id::JobId;
 use pawl_model::job::Usage;
-use pawl_model::message::{Action, Command, Deletion, Reply, Report, ReservationRequest, Verb};
+use pawl_model::message::{Action, Command, Deletion, Reply, Report, ReservationChange, ReservationRequest, Verb};
 use pawl_model::site::HookContent;
 
 const OPEN: &str = "enabled=t started=t";
@@ -334,4 +334,33 @@ fn a_destination_may_give_a_job_the_walltime_that_its_qos_needs() {
     world.manage(Verb::Set, Object::Queue, "workq", "resources_default.walltime=20");
     let job = world.submit("queue=route qos=debug");
     assert_eq!(world.job(job).walltime(), Some(20));
+}
+
+#[test]
+fn a_reservation_takes_no_job_away_from_its_queues_limits_or_from_preemption() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Queue, "few", &format!("queue_type=e max_user_run=1 {OPEN}"));
+    world.manage(Verb::Create, Object::Qos, "spare", "preemptee=t");
+    let jobs = ["queue=few", "qos=spare", ""].map(|words| world.submit(&format!("walltime=100 {words}")));
+    assert_eq!(jobs.map(|job| reserve(&mut world, "anna", Some(job), "").is_some()), [false, false, true]);
+}
+
+#[test]
+fn a_user_who_may_no_longer_reserve_can_only_shorten_a_reservation() {
+    let mut world = World::new();
+    let name = reserve(&mut world, "anna", None, "select=1").unwrap();
+    world.manage(Verb::Set, Object::Server, "", "resv_enable=f");
+    let is_changed = [101, 99].map(|seconds| {
+        let change = ReservationChange { name: name.clone(), duration: Some(seconds), ..Default::default() };
+        matches!(world.ask("anna", Command::AlterReservation(Box::new(change))), Reply::Reserved { denied: None, .. })
+    });
+    assert_eq!(is_changed, [false, true]);
+}
+
+#[test]
+fn a_maximum_of_what_is_not_summed_binds_each_chunk() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Queue, "workq", "resources_max.ompthreads=2");
+    world.submit("select=2:ncpus=2:ompthreads=2");
+    assert!(matches!(world.ask("anna", submission("select=1+1:ncpus=3:ompthreads=3")), Reply::Refused(_)));
 }

@@ -139,9 +139,17 @@ impl Shepherd<'_> {
             output::append_script_output(process, &written);
             0
         };
-        wait_for(spawn_in_job(spec, &self.owner, &[], || UserScripts::epilogues(spec), run));
+        let child = spawn_in_job(spec, &self.owner, &[], || UserScripts::epilogues(spec), run);
+        // An epilogue of the job's own is the job's work, and is charged as such.
+        let is_charged = spec.launch.epilogue.is_some();
+        self.meter.run_clock(is_charged);
+        wait_for(child);
+        self.meter.run_clock(false);
         self.kill_all();
         self.reap();
+        if is_charged {
+            self.meter.sample(self.spec, None);
+        }
     }
 
     /// Returns whether a hook wants the job to run again.

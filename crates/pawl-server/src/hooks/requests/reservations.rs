@@ -6,7 +6,7 @@ use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
 use pawl_model::message::{Caller, ReservationChange, ReservationRequest};
-use pawl_model::value::parse_duration;
+use pawl_model::value::{parse_duration, show_duration};
 use serde_json::{Value as Json, json};
 
 /// The start and the end of an occurrence.
@@ -93,11 +93,13 @@ impl HookedRequest {
         };
         let server = &self.cluster.server.name;
         let period = change.period(old.next());
-        let event = json!({
-            "id": old.full_id(server),
-            "resv": describe(&change.edits, period, old.owner.to_string()),
-            "resv_o": pawl_dialect::hook::reservation(&old, self.cluster.is_degraded(&old), server, pawl_host::now()),
-        });
+        let before = pawl_dialect::hook::reservation(&old, self.cluster.is_degraded(&old), server, pawl_host::now());
+        let mut after = describe(&change.edits, period, old.owner.to_string());
+        if change.edits.iter().all(|edit| edit.resource.is_none()) {
+            after["Resource_List"] = before["Resource_List"].clone();
+            after["Resource_List"]["walltime"] = show_duration(period.1.saturating_sub(period.0).max(0) as u64).into();
+        }
+        let event = json!({ "id": old.full_id(server), "resv": after, "resv_o": before });
         Ok(self.run_on_period(event, period).await?.map(|(edits, (start, end))| {
             // Both are named, so that a change that has come meanwhile cannot make times that no hook has seen.
             change.start = Some(start);

@@ -79,7 +79,7 @@ impl Default for Confinement {
         static DEFAULTS: std::sync::LazyLock<Confinement> = std::sync::LazyLock::new(|| {
             Confinement::read(DEFAULT_CGROUPS_CONFIG.as_bytes(), "", &[]).expect("the default settings are valid").0
         });
-        Self { devices: true, ..DEFAULTS.clone() }
+        DEFAULTS.clone()
     }
 }
 
@@ -269,11 +269,16 @@ impl Confinement {
                 access: "rwm".into(),
             }))
         };
+        // OpenPBS's recipes expect `enabled` to be false at first. So that only switches the list on, and GPUs are kept
+        // apart by a setting of their own.
+        let uses_list = reader.flag("/cgroup/devices/enabled")?;
+        let isolates_gpus = reader.flag("/cgroup/devices/isolate_gpus")?;
+        let is_excluded = reader.excludes("/cgroup/devices")?;
         let mut read = Self {
             cpus: reader.is_enabled("cpuset")? && applies,
             memory: reader.is_enabled("memory")? && applies,
             swap: reader.is_enabled("memsw")? && applies,
-            devices: reader.is_enabled("devices")? && applies,
+            devices: (uses_list || isolates_gpus) && !is_excluded && applies,
             excluded_cpus: reader
                 .list("/cgroup/cpuset/exclude_cpus", "CPU numbers", cpus)?
                 .iter()
@@ -292,7 +297,7 @@ impl Confinement {
             default_swap: reader.size("/cgroup/memsw/default")?,
             reserve_percent: reader.percent("/cgroup/memory/reserve_percent")?,
             reserve_bytes: reader.size("/cgroup/memory/reserve_amount")?,
-            allowed_devices: (!(allows_all(true) && allows_all(false))).then(|| allowed.clone()),
+            allowed_devices: (uses_list && !(allows_all(true) && allows_all(false))).then(|| allowed.clone()),
             swap_reserve_percent: 0,
             swap_reserve_bytes: 0,
             forbids_swap: false,
@@ -323,6 +328,18 @@ mod tests {
         assert!(!read("N2.example.org", "thin").0.cpus && !read("n1", "no_cgroups").0.cpus);
         let bad = Confinement::read(br#"{"cgroup": {"memory": {"default": "lots"}}}"#, "", &[]).unwrap_err();
         assert!(bad.starts_with("cgroup.memory.default cannot be \"lots\""), "{bad}");
+    }
+
+    #[test]
+    fn gpus_stay_apart_unless_that_is_switched_off_by_name() {
+        let read = |devices: &str| {
+            Confinement::read(format!(r#"{{"cgroup": {{"devices": {devices}}}}}"#).as_bytes(), "n1", &[]).unwrap().0
+        };
+        assert!(Confinement::default().devices);
+        assert_eq!(read(r#"{"enabled": false, "allow": ["c 1:* rwm"]}"#), Confinement::default());
+        assert!(read(r#"{"enabled": true, "allow": ["c 1:* rwm"]}"#).allowed_devices.is_some());
+        assert!(!read(r#"{"isolate_gpus": false}"#).devices);
+        assert!(!read(r#"{"exclude_hosts": ["n1"]}"#).devices);
     }
 
     #[test]

@@ -77,7 +77,7 @@ The settings of pbs_cgroups take effect, and pbsnodes says what they switch off.
   limit 32768kb
   $ cgroups '.cgroup.memory.soft_limit = true | .cgroup.cpuset.enabled = false'
   $ eventually says cpus node_attr box unenforced; node_attr box unenforced
-  cpus (switched off in pbs_cgroups); devices (switched off in pbs_cgroups)
+  cpus (switched off in pbs_cgroups)
   $ job -l mem=32mb 'probe hold 64 && echo allowed'
   allowed
   $ cgroups '.exclude_hosts = ["box"] | .kill_timeout = 5'

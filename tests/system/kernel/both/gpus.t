@@ -32,6 +32,13 @@ A job chooses by model or by memory.
   box-gpu1
   box-gpu1
 
+Enabling pbs_cgroups with the file as it is exported changes nothing.
+
+  $ cgroups .; node_attr box unenforced; job "$LOOK" | grep -c nvidia[01]
+  null
+  0
+  [1]
+
 OpenPBS's recipe works as it is, and its list of devices counts.
 
   $ job 'probe open /dev/fuse'

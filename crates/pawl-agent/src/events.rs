@@ -134,7 +134,11 @@ impl Agent {
             Event::FromServer(ToAgent::Order(Order::Policy(policy))) => self.on_policy(*policy),
             Event::FromServer(ToAgent::Order(Order::Discard(job, image))) => self.discard(job, image),
             Event::FromServer(ToAgent::Order(Order::Control(id, Control::Pin(cpus)))) => self.pin(id, cpus),
-            Event::FromServer(ToAgent::Order(Order::Control(id, control))) => self.runs.control(id, control),
+            Event::FromServer(ToAgent::Order(Order::Control(id, control))) => {
+                self.runs.note_suspension(id, &control);
+                self.runs.control(id, control);
+                self.divide_memory_if_promises_changed();
+            }
             Event::FromServer(ToAgent::Order(Order::Forget(id))) => self.forget(id),
             Event::FromServer(ToAgent::Order(Order::Dismissed)) => {
                 self.log_node("the server has revoked this host's key");

@@ -3,4 +3,5 @@
 pub mod gpus;
 pub mod machine;
 pub mod machine_id;
+pub mod memory;
 pub mod topology;

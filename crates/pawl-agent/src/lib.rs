@@ -69,10 +69,12 @@ pub fn code_of_server(settings: &Settings) -> anyhow::Result<ServerCode> {
     Ok(ServerCode::of(dialled?.authority))
 }
 
-/// Runs until SIGTERM or SIGINT, which leave the jobs running, or SIGUSR1, which ends them first.
+/// Runs until SIGTERM or SIGINT, which leave the jobs running, or SIGUSR1, which ends them first. So does the signal
+/// with which systemd stops the scope of the jobs.
 pub fn run(settings: Settings) -> anyhow::Result<()> {
     daemon::detach()?;
     daemon::allow_many_files()?;
+    pawl_host::oom::protect_daemon();
     let folder = settings.folder();
     let name = settings.name.clone();
     pawl_host::home::make_log_folder(&folder.logs())?;
@@ -90,6 +92,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         machine_id: host::machine_id::detect(&folder).context("cannot identify this machine")?,
         refusal: None,
         periodic: Default::default(),
+        memory: Default::default(),
         heads: if settings.servers.is_empty() { Heads::default() } else { Heads::load(&folder) },
         identity: Identity::load(&folder)?,
         log: Log::new(folder.logs(), "pbs_mom".into()),
@@ -127,9 +130,11 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         let mut heartbeat = tokio::time::interval(HEARTBEAT);
         let mut seconds = tokio::time::interval(std::time::Duration::from_secs(1));
         let mut leave = signal(SignalKind::user_defined1())?;
+        let mut scope_stops = signal(SignalKind::from_raw(pawl_shepherd::cgroup::STOP_SIGNAL as i32))?;
         while !(agent.is_leaving && agent.runs.are_settled(agent.server.is_some())) {
             tokio::select! {
                 _ = leave.recv() => agent.leave(),
+                _ = scope_stops.recv() => agent.leave(),
                 Some(event) = inbox.recv() => agent.on_event(event)?,
                 _ = heartbeat.tick() => agent.on_beat(),
                 _ = seconds.tick() => agent.run_periodic_checks(),

@@ -6,6 +6,7 @@ pub mod runs;
 
 use crate::config::Config;
 use crate::host::machine::Machine;
+use crate::host::memory::{PoolLimits, Promises};
 use crate::settings::Settings;
 use heads::Heads;
 use identity::Identity;
@@ -48,6 +49,7 @@ pub struct Agent {
     pub folder: NodeHome,
     pub machine: Machine,
     pub periodic: Periodic,
+    pub memory: LastDivision,
     pub config: Config,
     pub identity: Identity,
     pub log: Log,
@@ -93,6 +95,14 @@ pub struct Periodic {
     pub failed_self_check: Option<String>,
     /// Set while those run.
     pub self_check_began: Option<Instant>,
+}
+
+/// How the node's memory was last divided between the jobs that name a `mem` and those that do not.
+#[derive(Default)]
+pub struct LastDivision {
+    pub promises: Promises,
+    pub limits: Option<PoolLimits>,
+    pub is_being_divided: bool,
 }
 
 /// A shepherd that waits for another job. Its memory holds scraps of its past jobs, so it serves only one user.

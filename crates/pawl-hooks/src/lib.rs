@@ -91,7 +91,9 @@ impl Workers {
         command.env("PBS_DIALECT", "openpbs").env("LANG", "C.UTF-8").current_dir("/").process_group(0);
         // While a daemon starts, its errors are a pipe that `pawl up` reads to the end.
         prepare(command.stdin(OwnedFd::from(far)).stdout(Stdio::null()).stderr(Stdio::null()));
-        Ok(Worker { child: command.spawn()?, link: BufReader::new(near) })
+        let child = command.spawn()?;
+        pawl_host::oom::KillOrder::Usual.apply_to(child.id());
+        Ok(Worker { child, link: BufReader::new(near) })
     }
 
     fn take_idle(&self) -> Option<Worker> {

@@ -11,6 +11,7 @@ pub mod lookups;
 pub mod munge;
 pub mod network;
 pub mod nvml;
+pub mod oom;
 pub mod outage;
 #[cfg(feature = "tokio")]
 pub mod permits;

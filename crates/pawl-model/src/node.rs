@@ -39,6 +39,9 @@ pub struct HostFacts {
     pub resources: Resources,
     pub physical_cpus: u64,
     pub physical_memory: u64,
+    /// The bytes of swap that can hold the memory of suspended jobs.
+    #[serde(default)]
+    pub swap: u64,
     pub system: String,
     pub boot: Name,
     /// Its NUMA nodes.

@@ -33,6 +33,7 @@ struct Server {
 pub fn run(settings: Settings) -> anyhow::Result<()> {
     daemon::detach()?;
     daemon::allow_many_files()?;
+    pawl_host::oom::protect_daemon();
     let _lock = lock_home(&settings.home)?;
     let mut log = settings.log();
     pawl_host::clock::keep_steady(settings.home.last_time(), move |news| log.write("Svr", "clock", &news));

@@ -1,16 +1,23 @@
-//! A job's cgroup, in either version. All of them lie below the one that the agent was started in.
+//! A job's cgroup, in either version. All of them lie below the agent's, which holds them together to the node's memory.
+//! Those of jobs that name no `mem` lie one level further down, in the pool, which has a limit of its own.
 
 mod devices;
 mod filter;
+mod scope;
 mod v1;
 mod v2;
 
 pub use devices::{Device, DevicePolicy};
+pub use scope::STOP_SIGNAL;
 
+use pawl_host::oom::KillOrder;
 use serde::{Deserialize, Serialize};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+/// The name of the pool.
+const POOL: &str = "no-mem";
 
 /// Where a cgroup is, or is to be.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +34,15 @@ pub struct CgroupLimits {
     /// On top of `memory`; None for any amount.
     pub swap: Option<u64>,
     pub devices: Option<DevicePolicy>,
+    /// The job has been promised no memory. `memory` may still limit it.
+    #[serde(default)]
+    pub is_in_pool: bool,
+}
+
+impl CgroupLimits {
+    pub fn kill_order(&self) -> KillOrder {
+        if self.is_in_pool { KillOrder::First } else { KillOrder::Usual }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +56,12 @@ pub struct Cpus {
 pub struct MemoryCounts {
     /// What cannot be dropped: anonymous and shared memory, and swap.
     pub held: u64,
+    /// The part of `held` that is shared memory, such as files in a tmpfs. It can outlive every process.
+    pub shared: u64,
+    /// The part of `held` that is in swap.
+    pub swapped: u64,
+    /// What cannot go to swap.
+    pub locked: u64,
     pub file_cache: u64,
     /// Of both together. Version 2 has it from Linux 5.19.
     pub peak: Option<u64>,
@@ -63,9 +85,13 @@ pub trait Cgroup {
     fn cpu_ms(&self) -> Option<u64>;
     fn memory(&self) -> Option<MemoryCounts>;
     fn has_run_out_of_memory(&self) -> bool;
+    /// The folder that its memory is counted in.
+    fn memory_folder(&self) -> Option<&Path>;
+    /// Lets all of a suspended job's memory go to swap, or takes that back.
+    fn allow_swapping_out(&self, terms: &CgroupLimits, is_allowed: bool) -> io::Result<()>;
     fn folders(&self) -> Vec<&Path>;
 
-    /// For the agent's own: holds all its jobs together to so many bytes of memory, and of swap on top of that.
+    /// For the agent's own, and for the pool: holds all its jobs together to so many bytes of memory, and of swap on top of that.
     fn limit_all(&self, memory: Option<u64>, swap: Option<u64>) -> io::Result<()>;
     fn inherited_memory_limit(&self) -> Option<u64>;
     fn lacks(&self) -> Vec<Lack>;
@@ -119,11 +145,21 @@ pub trait Cgroup {
 impl Folder {
     /// For the agent's own, once it has no job: with whatever a shepherd has yet to remove, or died before it could.
     pub fn remove_with_children(&self) -> io::Result<()> {
-        let children = self.open().folders().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
-        for child in children {
-            let _ = std::fs::remove_dir(child.path());
+        for parent in [&self.pool(), self] {
+            let children = parent.open().folders().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
+            for child in children {
+                let _ = std::fs::remove_dir(child.path());
+            }
         }
         self.open().remove()
+    }
+
+    /// For the agent's own: the cgroup that holds the jobs that name no `mem`.
+    pub fn pool(&self) -> Self {
+        match self {
+            Self::One(one) => Self::One(one.pool()),
+            Self::Two(two) => Self::Two(two.child(POOL)),
+        }
     }
 
     pub fn open(&self) -> &dyn Cgroup {
@@ -136,6 +172,7 @@ impl Folder {
     pub fn child(&self, name: &str, terms: &CgroupLimits) -> Self {
         match self {
             Self::One(one) => Self::One(one.child(name, terms)),
+            Self::Two(two) if terms.is_in_pool => Self::Two(two.child(POOL).child(name)),
             Self::Two(two) => Self::Two(two.child(name)),
         }
     }
@@ -160,6 +197,21 @@ fn own(controller: Option<&str>) -> Option<PathBuf> {
     })
 }
 
+/// The version 2 cgroup that a process was started in. An agent leaves that for a scope, but a limit on its unit, such as
+/// `MemoryMax=`, is meant for its jobs.
+#[derive(Clone)]
+pub struct Origin(Option<PathBuf>);
+
+impl Origin {
+    pub fn of_this_process() -> Self {
+        Self(own(None))
+    }
+
+    pub fn memory_limit(&self) -> Option<u64> {
+        self.0.as_ref()?.ancestors().filter_map(|folder| number(folder, "memory.max")).min()
+    }
+}
+
 pub fn version() -> Option<u8> {
     ["memory", "cpuset"].into_iter().find_map(|name| own(Some(name))).map(|_| 1).or_else(|| own(None).map(|_| 2))
 }
@@ -169,7 +221,7 @@ pub fn claim(tag: &str) -> Result<Folder, String> {
     let name = format!("pawl.{tag}");
     let claimed = match version() {
         Some(1) => v1::V1::claim(&name).map(Folder::One),
-        Some(_) => v2::V2::claim(&name).map(Folder::Two),
+        Some(_) => v2::V2::claim(&name, &format!("pawl-agent-{tag}.scope")).map(Folder::Two),
         None => return Err("no cgroups are mounted".into()),
     };
     claimed.map_err(|error| match error.kind() {
@@ -216,7 +268,7 @@ fn list(numbers: &[u32]) -> String {
     numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(",")
 }
 
-fn within(patience: Duration, mut holds: impl FnMut() -> bool) -> bool {
+pub(crate) fn within(patience: Duration, mut holds: impl FnMut() -> bool) -> bool {
     let began = Instant::now();
     loop {
         if holds() {

@@ -3,8 +3,8 @@
 //! and it outlives its agent. Whatever touches the job's files or streams is a child that has become
 //! the owner.
 //!
-//! Each module imports only those before it: `cgroup`, `config`, `process`, `record`, `self_check`, `usage`, `launch`, `site`,
-//! `files`, `tasks`, `checkpoint`, `lifecycle`.
+//! Each module imports only those before it: `cgroup`, `config`, `process`, `record`, `self_check`, `usage`,
+//! `shared_memory`, `launch`, `site`, `files`, `tasks`, `checkpoint`, `lifecycle`.
 
 pub mod cgroup;
 mod checkpoint;
@@ -15,6 +15,7 @@ mod lifecycle;
 mod process;
 pub mod record;
 pub mod self_check;
+pub mod shared_memory;
 mod site;
 mod tasks;
 mod usage;

@@ -14,6 +14,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 /// The format of these files and of the frames between an agent and a shepherd. Format 1 is still read: it
 /// only has more fields.
@@ -42,6 +43,27 @@ pub struct Spec {
     pub terms: CgroupLimits,
     pub gpu_variables: Vec<(String, String)>,
     pub can_mount: bool,
+    #[serde(default)]
+    pub times: Option<LaunchTimes>,
+    /// Set if jobs that name no `mem` may be holding some of this job's.
+    #[serde(default)]
+    pub awaited_memory: Option<AwaitedMemory>,
+}
+
+/// A file in `/dev/shm` that is older than these is not the job's.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct LaunchTimes {
+    pub launched: SystemTime,
+    /// Since then, the owner has had a job on this node at every moment.
+    pub owner_busy_since: SystemTime,
+}
+
+/// The OOM killer frees no shared memory. So a job starts only once those that name no `mem` hold no more of it than
+/// they may.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AwaitedMemory {
+    pub pool: Folder,
+    pub most_shared: u64,
 }
 
 impl Spec {
@@ -51,6 +73,7 @@ impl Spec {
 
     /// Moves the caller, which must have one thread.
     pub fn enter_cgroup(&self) -> io::Result<()> {
+        self.terms.kill_order().apply_to_self();
         match self.cgroup() {
             Some(cgroup) => cgroup.admit(0),
             None => Ok(()),

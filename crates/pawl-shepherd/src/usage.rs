@@ -155,7 +155,17 @@ pub fn out_of_memory(spec: &Spec) -> Option<Overrun> {
     // The kernel charges in batches, so a job is stopped a little short of its limit.
     let why = match limit.map(|bytes| bytes / 1024).filter(|limit| peak + 4096 >= *limit) {
         Some(limit) => format!("mem exceeded limit {limit}kb on node {node}, with a peak of {peak}kb"),
+        None if spec.terms.is_in_pool => return Some(pool_overrun(spec, peak)),
         None => format!("node {node} ran out of mem, with the job at a peak of {peak}kb"),
     };
     Some(Overrun::new(Outcome::OutOfMemory(why.clone()), &why))
+}
+
+/// For a job that names no `mem`, and has used memory that is promised to others.
+pub fn pool_overrun(spec: &Spec, peak_kb: u64) -> Overrun {
+    let why = format!(
+        "node {} ran out of mem for jobs that ask for none, with the job at a peak of {peak_kb}kb",
+        spec.host()
+    );
+    Overrun::new(Outcome::OutOfMemory(why.clone()), &why)
 }

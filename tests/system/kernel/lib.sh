@@ -4,8 +4,8 @@
 . "$WORK/waiting.sh"
 unset TMPDIR TEMP TMP
 mkdir -p /srv
-for folder in /home /srv /var/spool /var/tmp; do mount -t tmpfs -o mode=755 tmpfs "$folder"; done
-chmod 1777 /srv /var/tmp
+for folder in /home /srv /var/spool /var/tmp /dev/shm; do mount -t tmpfs -o mode=755 tmpfs "$folder"; done
+chmod 1777 /srv /var/tmp /dev/shm
 mkdir /srv/.upper /srv/.work
 [ -n "${IS_GUEST:-}" ] || mount -t overlay -o lowerdir=/etc,upperdir=/srv/.upper,workdir=/srv/.work overlay /etc
 uid=61000

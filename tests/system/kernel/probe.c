@@ -1,5 +1,8 @@
 /* Uses what a job is held to.
  *   hold MB SHARERS   fills memory, shares it with so many children, and keeps it for three seconds
+ *   keep MB FILE      fills memory, makes FILE, and keeps the memory until that is removed
+ *   segment MB        leaves a full System V segment behind, and prints its id
+ *   unsegment ID      removes it
  *   spin THREADS      keeps each thread busy for two seconds, and prints the CPUs that they ran on
  *   open PATH...      prints the paths that can be opened
  *   hang FOLDER       mounts a file system that never answers about a name, and prints a line for each such request */
@@ -13,6 +16,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/shm.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -58,6 +62,16 @@ int main(int count, char **words) {
         for (int sharers = count > 3 ? atoi(words[3]) : 0; sharers > 0 && fork(); sharers--) {}
         sleep(3);
         while (wait(NULL) > 0) {}
+    } else if (!strcmp(words[1], "keep")) {
+        fill(number << 20);
+        close(creat(words[3], 0644));
+        while (!access(words[3], F_OK)) usleep(100000);
+    } else if (!strcmp(words[1], "segment")) {
+        int id = shmget(IPC_PRIVATE, number << 20, 0600);
+        memset(shmat(id, NULL, 0), 1, number << 20);
+        printf("%d\n", id);
+    } else if (!strcmp(words[1], "unsegment")) {
+        return shmctl(number, IPC_RMID, NULL);
     } else if (!strcmp(words[1], "spin")) {
         pthread_t threads[number];
         for (size_t each = 0; each < number; each++) pthread_create(&threads[each], NULL, spin, NULL);

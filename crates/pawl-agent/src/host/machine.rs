@@ -1,6 +1,7 @@
 //! What this machine has: as facts for the server, and as limits for each job's cgroup.
 
 use crate::host::gpus::{self, Gpu};
+use crate::host::memory::{self, Division, JobCgroup, MemoryState, PoolLimits, Promises};
 use crate::host::topology::{self, Slot};
 use crate::settings::{Neighbours, Settings};
 use anyhow::Context;
@@ -8,7 +9,7 @@ use pawl_model::Name;
 use pawl_model::message::LocalAllocation;
 use pawl_model::node::{Confinement, Domain, HostFacts, HostSample};
 use pawl_model::value::{Resources, Size, Value};
-use pawl_shepherd::cgroup::{self, CgroupLimits, Cpus, DevicePolicy, Folder};
+use pawl_shepherd::cgroup::{self, CgroupLimits, Cpus, DevicePolicy, Folder, Origin};
 use procfs::{Current, LoadAverage, Meminfo};
 
 pub struct Machine {
@@ -21,8 +22,8 @@ pub struct Machine {
     allowed_cpus: Vec<u32>,
     slots: Vec<Slot>,
     installed_memory: u64,
-    /// Less, inside a container.
-    usable_memory: u64,
+    pub memory: MemoryState,
+    origin: Origin,
     system: String,
     pub boot: Name,
 }
@@ -39,10 +40,12 @@ impl Machine {
         // Containers on one kernel may have their homes at one path.
         let place = (std::os::unix::fs::MetadataExt::dev(&settings.folder().0.metadata()?), settings.folder().0);
         let tag = format!("{:.12}", pawl_wire::keys::digest(format!("{place:?}").as_bytes()));
+        let origin = Origin::of_this_process();
         let cgroups = if settings.runs_jobs { cgroup::claim(&tag) } else { Err("this host runs no jobs".into()) };
-        let ceiling = cgroups.as_ref().ok().and_then(|folder| folder.open().inherited_memory_limit());
+        let ceiling = cgroups.as_ref().ok().and_then(|folder| memory::ceiling(folder, &origin));
         let mut machine = Self {
-            usable_memory: installed_memory.min(ceiling.unwrap_or(u64::MAX)),
+            memory: MemoryState { ceiling, ..MemoryState::default() },
+            origin,
             cgroups,
             confinement: Confinement::default(),
             all_gpus: gpus::find(),
@@ -61,11 +64,44 @@ impl Machine {
     pub fn confine(&mut self, confinement: Confinement) {
         self.slots = topology::slots(&self.allowed_cpus, &confinement);
         self.confinement = confinement;
-        // Jobs that name no memory share this limit, and so cannot take the node's reserve.
-        let together = self.confinement.memory.then(|| self.memory_for_jobs());
-        if let Ok(folder) = &self.cgroups {
-            let _ = folder.open().limit_all(together, self.swap_for_jobs());
+        self.limit_jobs();
+    }
+
+    pub fn set_memory(&mut self, state: MemoryState) {
+        if std::mem::replace(&mut self.memory, state).ceiling != state.ceiling {
+            self.limit_jobs();
         }
+    }
+
+    /// Keeps all jobs together out of the node's reserve. The ceiling holds whatever the site's settings are.
+    fn limit_jobs(&self) {
+        if let Ok(folder) = &self.cgroups {
+            let _ = folder.open().limit_all(self.memory_limit().or(self.memory.ceiling), self.swap_for_jobs());
+        }
+    }
+
+    /// For all jobs together, unless the site has switched the limits on memory off.
+    pub fn memory_limit(&self) -> Option<u64> {
+        self.confinement.memory.then(|| self.memory_for_jobs())
+    }
+
+    /// None on a node that cannot count its jobs' memory.
+    pub fn division(&self, promises: Promises, jobs: Vec<JobCgroup>, limits: Option<PoolLimits>) -> Option<Division> {
+        let all = self.cgroups.as_ref().ok().filter(|all| all.open().memory_folder().is_some())?;
+        // Suspended jobs can count on swap only if running jobs use no more of it than the scheduler knows of.
+        let Confinement { memory, swap, default_swap, is_memory_soft, .. } = self.confinement;
+        let counts_swap = all.open().lacks().iter().all(|lack| lack.what != "swap");
+        let is_swap_bounded = memory && swap && default_swap == 0 && !is_memory_soft && counts_swap;
+        Some(Division {
+            all: all.clone(),
+            origin: self.origin.clone(),
+            total: self.memory_limit(),
+            most_swap: if is_swap_bounded { self.swap_for_jobs().unwrap_or(u64::MAX) } else { 0 },
+            promises,
+            jobs,
+            last: self.memory,
+            limits,
+        })
     }
 
     /// None if the site keeps none back.
@@ -81,8 +117,9 @@ impl Machine {
 
     fn memory_for_jobs(&self) -> u64 {
         let Confinement { reserve_percent, reserve_bytes, memory, .. } = self.confinement;
-        let reserve = (self.usable_memory / 100 * reserve_percent).saturating_add(reserve_bytes) * u64::from(memory);
-        self.usable_memory.saturating_sub(reserve).max(self.usable_memory / 100) >> 20 << 20
+        let usable = self.installed_memory.min(self.memory.ceiling.unwrap_or(u64::MAX));
+        let reserve = (usable / 100 * reserve_percent).saturating_add(reserve_bytes) * u64::from(memory);
+        usable.saturating_sub(reserve).max(usable / 100) >> 20 << 20
     }
 
     /// Those that this agent numbers from zero.
@@ -147,7 +184,7 @@ impl Machine {
     pub fn facts(&self, name: &Name) -> HostFacts {
         let detected = [
             ("ncpus", Value::count(self.slots.len() as u64)),
-            ("mem", Value::Size(Size::in_kb(self.memory_for_jobs()))),
+            ("mem", Value::Size(Size::in_kb(self.memory_for_jobs().saturating_sub(self.memory.left_behind)))),
         ];
         let mut resources = self.declared.clone().unwrap_or_else(|| detected.into_iter().collect());
         resources.set_default(&"arch".into(), &Value::text("linux"));
@@ -167,6 +204,7 @@ impl Machine {
             resources,
             physical_cpus: self.allowed_cpus.len() as u64,
             physical_memory: self.installed_memory,
+            swap: self.memory.swap,
             system: self.system.clone(),
             boot: self.boot.clone(),
             gpus,
@@ -210,6 +248,7 @@ impl Machine {
             cpus: self.cpus(allocation),
             memory,
             is_soft: wanted.is_memory_soft,
+            is_in_pool: allocation.promised_memory().is_none(),
             swap: wanted.swap.then(|| asked_swap.unwrap_or(wanted.default_swap)),
             devices: restricts.then(|| DevicePolicy::new(denied, &own, wanted.allowed_devices.as_deref())),
         }

@@ -44,6 +44,8 @@ impl Agent {
         self.secure_ends();
         self.check_self();
         self.clear_spare_folders();
+        self.count_memory_left_behind(None);
+        self.divide_memory();
         // A node that has failed its check starts and ends no job, so only the clock can bring it back.
         let period =
             self.config.health_period.filter(|period| *period != Duration::MAX || self.periodic.failed_check.is_none());

@@ -103,8 +103,14 @@ impl Agent {
         let cgroup = self.machine.cgroups.as_ref().ok().map(|all| {
             all.child(&format!("job.{}.{}.{:.6}", id.job, id.attempt, keys::digest(cookie.as_bytes())), &terms)
         });
-        self.runs.0.entry(id).or_default().own.cgroup = cgroup.clone();
+        let times = Some(self.runs.launch_times(&user));
+        let own = &mut self.runs.0.entry(id).or_default().own;
+        own.cgroup = cgroup.clone();
+        own.times = times;
+        self.divide_memory_if_promises_changed();
         let spec = Spec {
+            times,
+            awaited_memory: self.awaited_memory(&launch.allocation),
             record: path.clone(),
             image: self.image_path(id.job),
             site: self.config.site.clone(),
@@ -158,9 +164,10 @@ impl Agent {
                 match record.spec {
                     // After a power cut, a record that Pawl 0.1 reused may hold an earlier attempt again.
                     Some(spec) if self.record_path(spec.launch.run) != path || is_copy(&path, &spec) => remove(&path),
-                    Some(Spec { launch, cgroup, .. }) => {
+                    Some(Spec { launch, cgroup, times, .. }) => {
                         let mut attempt = Run::of(&launch, &self.machine, cgroup);
                         attempt.process = record.process;
+                        attempt.own.times = times;
                         attempt.own.old_resources = record::resources_of_old_job(&path);
                         self.recover(launch.run, attempt);
                     }
@@ -210,7 +217,11 @@ impl Agent {
             Report::Noted(_, line) => return self.log.write("Job", &run.own.full_id, line),
             _ => {}
         }
+        if let Report::Ended(_, ending) = &report {
+            self.count_memory_left_by(id, &ending.usage);
+        }
         self.hear(id, report);
+        self.divide_memory_if_promises_changed();
     }
 
     /// Ends the processes of an attempt that has no shepherd, and removes its folder. Either can take long.
@@ -218,12 +229,19 @@ impl Agent {
         let is_of_this_boot = spec.boot == self.machine.boot;
         let handle = self.handle.clone();
         let id = spec.launch.run;
+        let process = self.runs.0.get(&id).and_then(|run| run.process.clone());
         tokio::task::spawn_blocking(move || {
             if is_of_this_boot {
                 if let Some(cgroup) = spec.cgroup() {
-                    cgroup.destroy();
+                    cgroup.kill_all();
                 }
                 pawl_shepherd::kill_orphans(&spec.cookie);
+                if let Ok(owner) = pawl_host::account::Account::by_name(&spec.launch.user) {
+                    pawl_shepherd::shared_memory::remove_leftovers(&spec, owner.uid, process.as_ref());
+                }
+                if let Some(cgroup) = spec.cgroup() {
+                    cgroup.destroy();
+                }
             }
             let said = leftovers::clear(&spec);
             handle.send(Event::Call(Box::new(move |agent| {

@@ -2,6 +2,8 @@
 
 use crate::host::gpus::GpuLoad;
 use crate::host::machine::Machine;
+use crate::host::memory::{JobCgroup, Promises};
+use pawl_host::oom::KillOrder;
 use pawl_model::Name;
 use pawl_model::job::{Limits, RunId};
 use pawl_model::message::{Control, Launch, LocalAllocation};
@@ -10,9 +12,10 @@ use pawl_model::value::Resources;
 use pawl_protocol::{Attempt, Attempts};
 use pawl_shepherd::cgroup::Folder;
 use pawl_shepherd::file_server::{FileAccess, Scope};
+use pawl_shepherd::record::LaunchTimes;
 use serde::Serialize;
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 use tokio::sync::mpsc::UnboundedSender;
 
 /// Who may reach into a run, and where else it runs.
@@ -38,6 +41,8 @@ pub struct Run {
     gpus_sampled_at: Option<Instant>,
     /// What its dead shepherd left has been killed and removed.
     pub is_cleared: bool,
+    pub is_suspended: bool,
+    pub times: Option<LaunchTimes>,
 }
 
 #[derive(Default)]
@@ -69,6 +74,10 @@ impl Run {
         };
         Attempt { usage, own, ..Attempt::default() }
     }
+
+    fn is_in_pool(&self) -> bool {
+        self.allocation.promised_memory().is_none()
+    }
 }
 
 impl Runs {
@@ -97,6 +106,45 @@ impl Runs {
         let mut paths = vec![process.output.clone(), process.error.clone()];
         paths.dedup();
         Some(FileAccess { user: user.clone(), is_root: *is_root, scope: Scope::Logs(paths) })
+    }
+
+    fn live(&self) -> impl Iterator<Item = (RunId, &Run)> {
+        self.0.iter().filter(|(_, run)| run.end.is_none()).map(|(id, run)| (*id, &run.own))
+    }
+
+    pub fn promises(&self) -> Promises {
+        let mut promises = Promises::default();
+        for (_, run) in self.live() {
+            let sum = if run.is_suspended { &mut promises.suspended } else { &mut promises.running };
+            *sum = sum.saturating_add(run.allocation.promised_memory().unwrap_or(0));
+        }
+        promises
+    }
+
+    pub fn has_job_in_pool(&self) -> bool {
+        self.live().any(|(_, run)| run.is_in_pool())
+    }
+
+    pub fn cgroups(&self) -> Vec<JobCgroup> {
+        self.live()
+            .filter_map(|(id, run)| Some(JobCgroup { id, folder: run.cgroup.clone()?, is_in_pool: run.is_in_pool() }))
+            .collect()
+    }
+
+    /// For a job of this user's that is launched now.
+    pub fn launch_times(&self, user: &str) -> LaunchTimes {
+        let launched = SystemTime::now();
+        let others = self.live().filter(|(_, run)| *run.grant.user == *user).filter_map(|(_, run)| run.times);
+        let owner_busy_since = others.map(|times| times.owner_busy_since).fold(launched, SystemTime::min);
+        LaunchTimes { launched, owner_busy_since }
+    }
+
+    pub fn note_suspension(&mut self, id: RunId, control: &Control) {
+        if let Control::Suspend | Control::Resume = control
+            && let Some(run) = self.0.get_mut(&id)
+        {
+            run.own.is_suspended = matches!(control, Control::Suspend);
+        }
     }
 
     pub fn use_gpus(&self) -> bool {
@@ -128,8 +176,13 @@ impl Runs {
                 .and_then(|process| process.stat())
                 .is_ok_and(|stat| stat.starttime == *start)
         };
-        if let Some(folder) = self.0.get(&id).and_then(|run| run.own.cgroup.as_ref()) {
-            processes.iter().filter(is_same).try_for_each(|(pid, _)| folder.open().admit(*pid))?;
+        let Some(run) = self.0.get(&id).map(|run| &run.own) else { return Ok(()) };
+        let order = if run.is_in_pool() { KillOrder::First } else { KillOrder::Usual };
+        for (pid, _) in processes.iter().filter(is_same) {
+            order.apply_to(*pid as u32);
+            if let Some(folder) = &run.cgroup {
+                folder.open().admit(*pid)?;
+            }
         }
         self.control(id, Control::Adopt(processes));
         Ok(())

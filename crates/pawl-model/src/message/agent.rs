@@ -47,6 +47,8 @@ pub enum Control {
     },
     /// From the agent: end the job as lost, since the node is being taken down.
     Abandon,
+    /// From the agent: end this job with no `mem`, since its shared memory has been promised to another.
+    OutOfMemory,
     /// From the agent: make the socket of a task with this number, and a process to serve its I/O.
     Spawn(u64),
     /// From the agent: count these processes as the job's. Each is a number and a start time.

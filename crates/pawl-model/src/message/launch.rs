@@ -125,6 +125,9 @@ pub struct LocalAllocation {
     pub cpus: Vec<u32>,
     pub gpus: Vec<u32>,
     pub memory: Option<u64>,
+    /// Some of `memory` is only a limit, which the scheduler has not set aside for the job.
+    #[serde(default)]
+    pub is_memory_unassigned: bool,
     pub virtual_memory: Option<u64>,
     /// How many the server hands out on this host, which may be more than it has.
     pub host_cpus: u64,
@@ -132,6 +135,13 @@ pub struct LocalAllocation {
     pub is_exclusive: bool,
     #[serde(rename = "is_on_boards")]
     pub is_on_vnodes: bool,
+}
+
+impl LocalAllocation {
+    /// The memory that the job can count on, whatever other jobs do. None for a job that names no `mem`.
+    pub fn promised_memory(&self) -> Option<u64> {
+        self.memory.filter(|_| !self.is_memory_unassigned)
+    }
 }
 
 /// For prologues, epilogues and hooks.

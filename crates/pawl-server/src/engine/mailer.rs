@@ -101,6 +101,9 @@ async fn through_program(mailer: &str, mail: &QueuedMail) -> Result<(), Failure>
     // This returns only once the program has been loaded, which may be from a path that hangs.
     let mut child =
         tokio::task::spawn_blocking(move || command.spawn()).await?.with_context(|| format!("cannot run {mailer}"))?;
+    if let Some(pid) = child.id() {
+        pawl_host::oom::KillOrder::Usual.apply_to(pid);
+    }
     let written = child.stdin.take().context("the mailer has no input")?.write_all(mail.text.as_bytes()).await;
     let status = child.wait().await?;
     let error = anyhow::anyhow!("{mailer} ended with {status}");

@@ -121,6 +121,7 @@ fn local_allocation<'a>(
         cpus: chunks.clone().flat_map(|chunk| chunk.cpus.clone()).collect(),
         gpus: chunks.clone().flat_map(|chunk| chunk.gpus.clone()).collect(),
         memory: sum(Resource::Mem, job.spec.execution.memory_per_chunk),
+        is_memory_unassigned: sum(Resource::Mem, None).is_none(),
         virtual_memory: sum(Resource::Vmem, None),
         host_cpus: size(Resource::Ncpus),
         host_gpus: size(Resource::Ngpus),

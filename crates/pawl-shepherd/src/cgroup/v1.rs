@@ -1,7 +1,7 @@
 //! Version 1: a tree for each controller, any of which may be missing.
 
 use super::{
-    Cgroup, CgroupLimits, Cpus, Lack, MemoryCounts, await_freeze, keyed, list, make, number, own, read, write,
+    Cgroup, CgroupLimits, Cpus, Lack, MemoryCounts, POOL, await_freeze, keyed, list, make, number, own, read, write,
 };
 use serde::{Deserialize, Serialize};
 use std::io;
@@ -37,6 +37,7 @@ impl V1 {
                 // Before Linux 5.11, a parent's limit counts only with this.
                 "memory" => {
                     let _ = write(&folder, "memory.use_hierarchy", 1);
+                    make(&folder.join(POOL))?;
                 }
                 _ => {}
             }
@@ -50,13 +51,26 @@ impl V1 {
                 .unwrap_or(io::ErrorKind::NotFound.into()));
         }
         let [freezer, memory, cpuacct, cpuset, devices] = made.map(Result::ok);
+        if let Some(folder) = cpuset.as_ref().filter(|_| cpuset == memory) {
+            inherit(&folder.join(POOL), "cpus")?;
+            inherit(&folder.join(POOL), "mems")?;
+        }
         Ok(Self { freezer, memory, cpuacct, cpuset, devices })
+    }
+
+    /// It exists only in the tree for memory.
+    pub fn pool(&self) -> Self {
+        let memory = self.memory.as_ref().map(|folder| folder.join(POOL));
+        Self { memory, freezer: None, cpuacct: None, cpuset: None, devices: None }
     }
 
     /// Only in the trees that these terms need.
     pub fn child(&self, name: &str, terms: &CgroupLimits) -> Self {
-        let below = |folder: &Option<PathBuf>, is_needed: bool| {
-            folder.as_ref().filter(|_| is_needed).map(|folder| folder.join(name))
+        // Where controllers share a tree, a process can be in only one folder of it.
+        let pooled = self.memory.as_ref().filter(|_| terms.is_in_pool);
+        let below = |folder: &Option<PathBuf>, is_needed: bool| match pooled {
+            Some(memory) if is_needed && folder.as_ref() == pooled => Some(memory.join(POOL).join(name)),
+            _ => folder.as_ref().filter(|_| is_needed).map(|folder| folder.join(name)),
         };
         Self {
             freezer: below(&self.freezer, true),
@@ -133,11 +147,22 @@ impl Cgroup for V1 {
     fn memory(&self) -> Option<MemoryCounts> {
         let folder = self.memory.as_ref()?;
         let stat = read(folder, "memory.stat")?;
-        let [rss, shared, swap, cache] =
-            ["total_rss", "total_shmem", "total_swap", "total_cache"].map(|key| keyed(&stat, key).unwrap_or(0));
+        let [rss, shared, swapped, cache, locked] =
+            ["total_rss", "total_shmem", "total_swap", "total_cache", "total_unevictable"]
+                .map(|key| keyed(&stat, key).unwrap_or(0));
         let peak =
             number(folder, "memory.memsw.max_usage_in_bytes").or_else(|| number(folder, "memory.max_usage_in_bytes"));
-        Some(MemoryCounts { held: rss + shared + swap, file_cache: cache.saturating_sub(shared), peak })
+        let held = rss + shared + swapped;
+        Some(MemoryCounts { held, shared, swapped, locked, file_cache: cache.saturating_sub(shared), peak })
+    }
+
+    fn memory_folder(&self) -> Option<&Path> {
+        self.memory.as_deref()
+    }
+
+    /// This version limits memory and swap together, so it never keeps a job's memory out of swap.
+    fn allow_swapping_out(&self, _: &CgroupLimits, _: bool) -> io::Result<()> {
+        Ok(())
     }
 
     fn has_run_out_of_memory(&self) -> bool {

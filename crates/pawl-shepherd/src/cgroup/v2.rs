@@ -1,13 +1,12 @@
 //! Version 2: one tree, in which a cgroup holds either processes or children with controllers.
 
 use super::{
-    Cgroup, CgroupLimits, Cpus, Lack, MemoryCounts, await_freeze, filter, keyed, list, make, number, own, read, within,
-    write,
+    Cgroup, CgroupLimits, Cpus, Lack, MemoryCounts, POOL, await_freeze, filter, keyed, list, make, number, own, read,
+    scope, within, write,
 };
 use serde::{Deserialize, Serialize};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 /// Where the processes of the agent's cgroup go, so that it can have children.
@@ -22,28 +21,6 @@ pub struct V2 {
     has_filter: bool,
 }
 
-/// Has systemd move this process to a scope whose subtree is ours. Jobs then outlive the agent's unit too.
-fn enter_scope() -> io::Result<()> {
-    let pid = std::process::id().to_string();
-    let unit = format!("pawl-agent-{pid}-{}.scope", pawl_host::now());
-    let mut call = Command::new("busctl");
-    if !nix::unistd::geteuid().is_root() {
-        call.arg("--user");
-    }
-    call.args(["call", "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager"]);
-    call.args(["StartTransientUnit", "ssa(sv)a(sa(sv))", &unit, "fail", "3", "PIDs", "au", "1", &pid]);
-    let said = call.args(["Delegate", "b", "true", "TasksMax", "t", &u64::MAX.to_string(), "0"]).output()?;
-    let has_moved = said.status.success()
-        && within(Duration::from_secs(25), || own(None).is_some_and(|folder| folder.ends_with(&unit)));
-    if !has_moved {
-        return Err(io::Error::other(format!(
-            "systemd gives no scope: {}",
-            String::from_utf8_lossy(&said.stderr).trim()
-        )));
-    }
-    Ok(())
-}
-
 fn enable_controllers(folder: &Path) -> io::Result<()> {
     let offered = read(folder, "cgroup.controllers").unwrap_or_default();
     let wanted = offered.split(' ').filter(|name| matches!(*name, "cpuset" | "memory"));
@@ -51,9 +28,9 @@ fn enable_controllers(folder: &Path) -> io::Result<()> {
 }
 
 impl V2 {
-    pub fn claim(name: &str) -> io::Result<Self> {
+    pub fn claim(name: &str, scope: &str) -> io::Result<Self> {
         if Path::new("/run/systemd/system").exists() {
-            enter_scope()?;
+            scope::enter(scope, DAEMONS)?;
         }
         let start = own(None).ok_or(io::ErrorKind::NotFound)?;
         let top = start.parent().filter(|_| start.ends_with(DAEMONS)).unwrap_or(&start);
@@ -69,7 +46,11 @@ impl V2 {
             });
         }
         let folder = top.join(name);
-        enable_controllers(top).and_then(|()| make(&folder)).and_then(|()| enable_controllers(&folder))?;
+        enable_controllers(top)?;
+        for parent in [&folder, &folder.join(POOL)] {
+            make(parent)?;
+            enable_controllers(parent)?;
+        }
         let [has_cpuset, has_memory, has_swap] =
             ["cpuset.cpus", "memory.max", "memory.swap.max"].map(|file| folder.join(file).exists());
         Ok(Self { folder, has_cpuset, has_memory, has_swap, has_filter: filter::is_possible() })
@@ -133,9 +114,32 @@ impl Cgroup for V2 {
 
     fn memory(&self) -> Option<MemoryCounts> {
         let stat = read(&self.folder, "memory.stat")?;
-        let [anonymous, shared, file] = ["anon", "shmem", "file"].map(|key| keyed(&stat, key).unwrap_or(0));
-        let held = anonymous + shared + number(&self.folder, "memory.swap.current").unwrap_or(0);
-        Some(MemoryCounts { held, file_cache: file.saturating_sub(shared), peak: number(&self.folder, "memory.peak") })
+        let [anonymous, shared, file, locked] =
+            ["anon", "shmem", "file", "unevictable"].map(|key| keyed(&stat, key).unwrap_or(0));
+        let swapped = number(&self.folder, "memory.swap.current").unwrap_or(0);
+        Some(MemoryCounts {
+            held: anonymous + shared + swapped,
+            shared,
+            swapped,
+            locked,
+            file_cache: file.saturating_sub(shared),
+            peak: number(&self.folder, "memory.peak"),
+        })
+    }
+
+    fn memory_folder(&self) -> Option<&Path> {
+        self.has_memory.then_some(&self.folder)
+    }
+
+    fn allow_swapping_out(&self, terms: &CgroupLimits, is_allowed: bool) -> io::Result<()> {
+        if self.has_swap
+            && !terms.is_soft
+            && let Some(memory) = terms.memory
+            && let Some(swap) = terms.swap
+        {
+            write(&self.folder, "memory.swap.max", if is_allowed { swap.saturating_add(memory) } else { swap })?;
+        }
+        Ok(())
     }
 
     fn has_run_out_of_memory(&self) -> bool {

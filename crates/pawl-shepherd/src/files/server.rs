@@ -67,6 +67,7 @@ pub type Answer = Result<(OsString, Option<u64>), String>;
 pub fn run() -> anyhow::Result<()> {
     let mut stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let FileAccess { user, is_root, scope } = frame::read(&mut stream, frame::MEDIUM)?;
+    pawl_host::oom::KillOrder::Usual.apply_to_self();
     let owner = Owner::named(&user, None, is_root).and_then(|owner| owner.become_owner().map(|()| owner));
     frame::write(&mut stream, &owner.as_ref().map(drop).map_err(|error| format!("{error:#}")))?;
     let Ok(owner) = owner else { return Ok(()) };

@@ -57,6 +57,7 @@ pub fn spawn_in_job<'a, T>(
 /// is frozen or out of memory. It runs no program.
 pub fn spawn_helper(spec: &Spec, owner: &Owner, kept: &[RawFd], work: impl FnOnce(Environment)) -> nix::Result<Pid> {
     fork::in_child(kept, || {
+        pawl_host::oom::KillOrder::Usual.apply_to_self();
         if drop_privileges(spec, owner).is_err() {
             return 1;
         }

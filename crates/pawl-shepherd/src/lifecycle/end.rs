@@ -11,7 +11,7 @@ use crate::record::Spec;
 use crate::site::hooks::Hooks;
 use crate::site::prologue::{self, JobEnd, UserScripts};
 use crate::site::script::ScriptOutput;
-use crate::usage;
+use crate::{shared_memory, usage};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use pawl_model::job::{Blame, Ending, Failure, Outcome};
@@ -86,6 +86,10 @@ impl Shepherd<'_> {
             && let Some(cgroup) = self.spec.cgroup()
         {
             cgroup.kill_all();
+        }
+        // Files that could not be staged out may be there.
+        if is_over && undelivered.is_none() {
+            shared_memory::remove_leftovers(self.spec, self.owner.account.uid, self.reporter.process());
         }
         let process = self.reporter.process().cloned();
         Ending {

@@ -11,7 +11,7 @@ use crate::process::owner::Owner;
 use crate::site::before_start::BeforeStart;
 use crate::site::hooks::Hooks;
 use crate::site::prologue;
-use crate::tasks;
+use crate::{tasks, usage};
 use pawl_model::job::{Image, Outcome};
 use pawl_model::message::{Control, Report};
 use pawl_model::site::HookEvent;
@@ -34,6 +34,7 @@ impl Shepherd<'_> {
             Control::Resume => self.resume(),
             Control::Spawn(task) => self.spawn_task(task),
             Control::Abandon => self.abandon(),
+            Control::OutOfMemory => self.give_up_memory(),
             Control::Pin(cpus) => self.pin(cpus),
             Control::Checkpoint { stop } => self.checkpoint(stop),
             Control::Adopt(processes) => self.processes.adopt(processes),
@@ -78,6 +79,23 @@ impl Shepherd<'_> {
         self.terminate(LIMIT_GRACE).cause.get_or_insert(lost);
     }
 
+    /// Another job waits for the memory, so there is no delay.
+    fn give_up_memory(&mut self) {
+        let was_terminating = self.phase.is_terminating();
+        self.meter.sample(self.spec, None);
+        let overrun = usage::pool_overrun(self.spec, self.meter.usage.memory / 1024);
+        let termination = self.terminate(Duration::ZERO);
+        if !was_terminating {
+            termination.blame(overrun);
+        }
+    }
+
+    fn allow_swapping_out(&self, is_allowed: bool) {
+        if let Some(cgroup) = self.spec.cgroup() {
+            let _ = cgroup.allow_swapping_out(&self.spec.terms, is_allowed);
+        }
+    }
+
     fn freezer(&self) -> Option<&dyn Cgroup> {
         self.spec.cgroup().filter(|cgroup| cgroup.freezer().is_some())
     }
@@ -86,6 +104,8 @@ impl Shepherd<'_> {
         if self.phase.is_terminating() {
             return;
         }
+        // The job that takes its place may be starting already.
+        self.allow_swapping_out(true);
         if let Some(freezer) = self.freezer() {
             // A process that is slow to stop does so later.
             let _ = freezer.freeze(true);
@@ -98,6 +118,7 @@ impl Shepherd<'_> {
 
     fn resume(&mut self) {
         if self.is_suspended {
+            self.allow_swapping_out(false);
             self.thaw();
             self.meter.run_clock(self.phase.counts_as_walltime());
         }

@@ -5,6 +5,7 @@ use super::phase::{Phase, Script, Termination};
 use super::reporter::Reporter;
 use super::reuse::Reuse;
 use super::start::{self, Prepared};
+use crate::cgroup::STOP_SIGNAL;
 use crate::files::transfer::Transfer;
 use crate::launch::progress::{Progress, ProgressReader};
 use crate::launch::spawn::spawn_helper;
@@ -55,9 +56,9 @@ pub struct Shepherd<'a> {
     next_sample: Instant,
 }
 
-/// From now on SIGCHLD and SIGTERM arrive only through this descriptor.
+/// From now on SIGCHLD, and the signals that say that the node is going down, arrive only through this descriptor.
 pub fn watch_signals() -> nix::Result<SignalFd> {
-    let watched: SigSet = [SIGCHLD, SIGTERM].into_iter().collect();
+    let watched: SigSet = [SIGCHLD, SIGTERM, STOP_SIGNAL].into_iter().collect();
     watched.thread_block()?;
     SignalFd::with_flags(&watched, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
 }
@@ -279,7 +280,7 @@ impl<'a> Shepherd<'a> {
             self.read_progress(false);
         }
         while let Some(signal) = self.signals.read_signal()? {
-            if signal.ssi_signo == SIGTERM as u32 {
+            if signal.ssi_signo != SIGCHLD as u32 {
                 self.obey(Control::Abandon);
             }
         }

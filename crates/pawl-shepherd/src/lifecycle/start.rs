@@ -12,10 +12,10 @@ use crate::launch::spawn::{InJob, spawn_in_job};
 use crate::launch::{job_folder, login};
 use crate::process::fork;
 use crate::process::owner::Owner;
-use crate::record::Spec;
+use crate::record::{AwaitedMemory, Spec};
 use crate::site::before_start::BeforeStart;
 use crate::site::prologue::UserScripts;
-use crate::{tasks, usage};
+use crate::{cgroup, tasks, usage};
 use anyhow::Context;
 use nix::unistd::Pid;
 use pawl_model::job::{Blame, Failure, Outcome, Process, Symptom};
@@ -27,6 +27,9 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
+
+/// For the jobs that hold this job's memory to end, with their epilogues.
+const LONGEST_MEMORY_WAIT: Duration = Duration::from_secs(30);
 
 pub struct Prepared {
     pub owner: Owner,
@@ -43,6 +46,9 @@ pub fn prepare(spec: &mut Spec, reuse: &mut Reuse) -> Result<Prepared, Failure> 
         && let Err(error) = cgroup.create(&spec.terms)
     {
         return Err(Failure::temporary(Symptom::Other, format!("node {} cannot confine it: {error}", spec.host())));
+    }
+    if let Some(AwaitedMemory { pool, most_shared }) = &spec.awaited_memory {
+        cgroup::within(LONGEST_MEMORY_WAIT, || pool.open().memory().is_none_or(|used| used.shared <= *most_shared));
     }
     if let Some(folder) = reuse.take_folder(spec, &owner) {
         return Ok(Prepared { owner, folder, is_reused: true });

@@ -120,6 +120,17 @@ pub fn start_session(command: &mut Command, has_terminal: bool) {
     unsafe { command.pre_exec(prepare) };
 }
 
+/// Has a script of the site's start without the daemons' protection from the OOM killer.
+#[allow(unsafe_code)]
+pub fn start_unprotected(command: &mut Command) {
+    let prepare = || {
+        pawl_host::oom::KillOrder::Usual.apply_to_self();
+        Ok(())
+    };
+    // SAFETY: `prepare` makes only system calls; it neither allocates nor takes a lock.
+    unsafe { command.pre_exec(prepare) };
+}
+
 /// Has a command of the site's, such as a hook or CRIU, start in a job's cgroup, and as the owner if one is given.
 #[allow(unsafe_code)]
 pub fn start_in_cgroup(command: &mut Command, cgroup: Option<Folder>, owner: Option<Owner>) {

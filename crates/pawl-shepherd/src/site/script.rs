@@ -39,6 +39,7 @@ pub fn trusted(program: &Path) -> Result<Command, String> {
 pub fn plain(program: &Path) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", pawl_host::SAFE_PATH).current_dir("/");
+    fork::start_unprotected(&mut command);
     command
 }
 

@@ -27,6 +27,29 @@ under its limits.
   active active
   R
 
+Each new agent joins the scope that the job keeps alive, so that jobs have the node's memory only once. `MemoryMax=` on the
+unit bounds them.
+
+  $ ls -d /sys/fs/cgroup/system.slice/pawl-agent-*.scope | wc -l
+  1
+  $ systemctl set-property --runtime pawl-agent MemoryMax=500M; eventually says '^370688kb' node_attr box resources_available.mem
+  $ cat /sys/fs/cgroup/system.slice/pawl-agent-*.scope/pawl.*/memory.max
+  379584512
+
+The OOM killer spares the daemons. Jobs and the site's scripts do not inherit that, and jobs with no `mem` go first.
+
+  $ for pid in $(daemons) $(ps -o ppid= -p $(job_attr $job session_id)); do cat /proc/$pid/oom_score_adj; done | xargs
+  -999 -999 -999
+  $ script $MOM/prologue <<<'cat /proc/self/oom_score_adj'
+  $ SCORES='cat /proc/self/oom_score_adj; pbsdsh -n 0 -- cat /proc/self/oom_score_adj'; job "$SCORES" | xargs
+  0 1000 1000
+  $ mkdir /etc/systemd/system/pawl-agent.service.d; printf '[Service]\nOOMScoreAdjust=-1000\n' >/etc/systemd/system/pawl-agent.service.d/oom.conf
+  $ systemctl daemon-reload; systemctl restart pawl-agent; cat /proc/$(<$MOM/mom.lock)/oom_score_adj
+  -1000
+  $ job -l mem=64mb "$SCORES; exec probe hold 100" 2>&1 | grep -oE '^[0-9]+$|mem exceeded limit 65536kb' | uniq; rm $MOM/prologue
+  0
+  mem exceeded limit 65536kb
+
 A daemon that is killed comes back. One that is told to stop does not.
 
   $ agent=$(<$MOM/mom.lock); kill -9 $agent; eventually not says "^$agent\$" cat $MOM/mom.lock; eventually systemctl is-active pbs_mom

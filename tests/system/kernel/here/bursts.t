@@ -65,7 +65,7 @@ A long job that follows a brief one is seen to run, and can be signalled. Nothin
   $ qsig -s KILL $long; wait_state $long F; job_attr $long Exit_status
   265
   $ own=$(job 'grep -o "pawl\.[0-9a-f]*" /proc/self/cgroup | head -1'); burst small -J 1-20 :
-  $ eventually not says . find /var/tmp /sys/fs/cgroup/ -path '/var/tmp/*' -o -type d -path "*/$own/*"
+  $ eventually not says . find /var/tmp /sys/fs/cgroup/ -path '/var/tmp/*' -o -type d -path "*/$own/*" ! -name no-mem
 
 The next agent finds a job that followed a burst. It drops a record that holds another job than its name says.
 

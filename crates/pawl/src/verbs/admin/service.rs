@@ -5,6 +5,7 @@ use super::{pbs_mom, pbs_server};
 use crate::home::daemons;
 use crate::home::layout::Layout;
 use anyhow::ensure;
+use nix::sys::signal::Signal;
 use pawl_dialect::options::Arguments;
 use pawl_host::home::Home;
 use pawl_host::legacy;
@@ -57,9 +58,28 @@ fn locks(home: &Home, part: Daemon) -> anyhow::Result<Vec<PathBuf>> {
     })
 }
 
-/// Stopping leaves the jobs running. It fails, and so is started again, only if a daemon was not stopped on purpose.
+fn is_machine_going_down() -> bool {
+    let state = std::process::Command::new("systemctl").arg("is-system-running").output();
+    state.is_ok_and(|state| state.stdout.trim_ascii() == b"stopping")
+}
+
+/// When the machine goes down, the agents end their jobs now, so that the server requeues them. Left to systemd, a job
+/// would lose its files and the network first, and fail as if by its own fault.
+fn stop(part: Daemon, locks: &[PathBuf]) -> anyhow::Result<()> {
+    let ends_jobs = part == Daemon::Agent && is_machine_going_down();
+    for lock in locks {
+        daemons::signal(lock, if ends_jobs { Signal::SIGUSR1 } else { Signal::SIGTERM })?;
+    }
+    for lock in locks {
+        daemons::await_exit(lock);
+    }
+    Ok(())
+}
+
+/// Stopping leaves the jobs running, unless the machine is going down. It fails, and so is started again, only if a daemon was not stopped on purpose.
 pub fn run(part: Daemon) -> anyhow::Result<()> {
     let home = Home(std::path::absolute(Home::own().0)?);
+    pawl_host::oom::protect_daemon();
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     // Daemons that were started by hand are replaced, since only a parent learns how a process ended.
     let start = |options| up::start(&home, &up::Options { only: Some(part), restart: true, ..options });
@@ -69,9 +89,9 @@ pub fn run(part: Daemon) -> anyhow::Result<()> {
         for signal in signals.pending() {
             let locks = locks(&home, part)?;
             if signal != SIGHUP {
-                return locks.iter().try_for_each(|lock| daemons::stop(lock));
+                return stop(part, &locks);
             }
-            locks.iter().try_for_each(|lock| daemons::signal(lock, nix::sys::signal::Signal::SIGHUP))?;
+            locks.iter().try_for_each(|lock| daemons::signal(lock, Signal::SIGHUP))?;
         }
         if children.iter().any(daemons::Child::has_ended) {
             return children.into_iter().filter(daemons::Child::has_ended).try_for_each(|child| {

@@ -1,0 +1,43 @@
+What a job leaves in /dev/shm is removed at its end, and nothing else is.
+
+  $ . "$WORK/lib.sh"; pawl up --node box:ncpus=4 --detach >/dev/null
+  $ left() { (cd /dev/shm && find . -mindepth 1 | cut -c 3- | sort | xargs); }
+  $ anna sh -c 'cd /dev/shm; mkdir staged; echo data >staged/input; touch old'; as bert sh -c 'echo x >/dev/shm/berts'
+  $ job 'cd /dev/shm; cat staged/input; echo more >>staged/input; echo x >staged/made; echo x >file; touch empty; ln -s /srv link
+  > mkdir -p tree/deep; echo x >tree/deep/file; chmod 0 tree/deep/file tree/deep; dd if=/dev/zero of=sparse bs=1k seek=999 count=1 2>/dev/null'
+  data
+  $ left
+  berts old staged staged/input
+  $ rm -r /dev/shm/*
+
+The same user's other job keeps its files, and so does a login. A job's tasks share them with its script.
+
+  $ first=$(submit "cd /dev/shm; mkdir -p anna; $PAUSE; echo 1 >anna/first; pbsdsh -- sh -c 'cp /dev/shm/anna/first /dev/shm/task'; cat task"); wait_up $first
+  $ second=$(submit "cd /dev/shm; mkdir -p anna; echo 2 >second; touch lock; $PAUSE; cp second anna/ && cat anna/second login"); wait_up $second
+  $ anna sh -c 'echo 3 >/dev/shm/login'
+  $ release $first; wait_state $first F; cat $first.box.OU; left
+  1
+  anna lock login second
+  $ release $second; wait_state $second F; cat $second.box.OU; left
+  2
+  3
+  login
+
+An empty file may be a login's for as long as that lasts.
+
+  $ third=$(submit "$PAUSE"); wait_up $third
+  $ anna sh -c 'touch /dev/shm/lock; exec probe keep 1 /srv/login' & eventually test -e login
+  $ release $third; wait_state $third F; left; rm login /dev/shm/*; wait
+  lock login
+
+A job's output stays, what it stages out is copied first, and a killed shepherd changes nothing.
+
+  $ out=$(anna qsub -j oe -o /dev/shm/output -W stageout=/dev/shm/result@box:/srv/result <<<'echo 4; echo 5 >/dev/shm/result')
+  $ wait_state $out F; cat /dev/shm/output result; left
+  4
+  5
+  output
+  $ lost=$(submit -r n "echo x >/dev/shm/orphan; $PAUSE"); wait_up $lost
+  $ kill -9 $(ps -o ppid= -p $(job_attr $lost session_id)); wait_state $lost F; left
+  output
+  $ pawl down

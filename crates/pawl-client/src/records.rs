@@ -143,8 +143,9 @@ impl NodeRecord {
         let node = &*view.node;
         let id = |tenant: &Tenant| format!("{}.{server}", tenant.job);
         let load = Gauges::from(|_, resource| {
-            let holders = view.tenants.iter().filter(|tenant| resource == "ngpus" || !tenant.is_suspended());
-            let used = holders.filter_map(|tenant| tenant.takes.amount(resource)).fold(0, u64::saturating_add);
+            let holders = view.tenants.iter().filter(|tenant| !tenant.is_suspended());
+            let kept = view.kept_by_suspended.amount(resource).unwrap_or(0);
+            let used = holders.filter_map(|tenant| tenant.takes.amount(resource)).fold(kept, u64::saturating_add);
             Gauge { used, total: node.available(resource).map_or(0, |_| node.capacity(resource)) }
         });
         let is_full = view.tenants.iter().any(|tenant| node.gives_exclusively(tenant.asks_exclusive))

@@ -13,8 +13,9 @@ use pawl_model::Name;
 use pawl_model::attribute::{AttributeKey, Catalog, QosKey, Resource, SchedulerKey, ServerKey, Settings, key};
 use pawl_model::fault::Fault;
 use pawl_model::job::Job;
+use pawl_model::node::Tenant;
 use pawl_model::site::{Formula, Server};
-use pawl_model::value::{Entity, Limit};
+use pawl_model::value::{Entity, Limit, Resources, Size, Value};
 use preemption::Preemption;
 
 pub(crate) const MOST_KEYS: usize = 4;
@@ -84,7 +85,7 @@ pub struct Policy {
     pub preemption: Preemption,
     pub allocation: NodeAllocation,
     pub(crate) calendar: Calendar,
-    /// What a suspended job gives up; everything but its GPUs if empty.
+    /// What a suspended job gives up; if empty, everything but its GPUs and the memory that swap cannot hold.
     pub(crate) released: Vec<Name>,
 }
 
@@ -233,8 +234,32 @@ impl Policy {
         self.sorts_by_share || self.preemption.by_share || names.any(|name| name.starts_with("fair"))
     }
 
+    /// Whether a suspended job gives up all that it has of a resource, on any node.
     pub(crate) fn releases(&self, resource: &str) -> bool {
-        !Resource::Ngpus.is(resource)
-            && (self.released.is_empty() || self.released.iter().any(|name| **name == *resource))
+        if Resource::Ngpus.is(resource) {
+            return false;
+        }
+        if self.released.is_empty() {
+            return !Resource::Mem.is(resource) && !Resource::Vmem.is(resource);
+        }
+        self.released.iter().any(|name| **name == *resource)
+    }
+
+    /// What stays assigned on a node to those of its tenants that are suspended, or are to be. Their processes keep
+    /// their memory, so only as much of that is given up as the node's spare swap can hold.
+    pub fn kept_while_suspended<'t>(&self, swap: u64, suspended: impl IntoIterator<Item = &'t Tenant>) -> Resources {
+        let mut kept = Resources::default();
+        for (name, value) in suspended.into_iter().flat_map(|tenant| tenant.takes.iter()) {
+            if !self.releases(name) {
+                kept.accumulate(name, value, 1);
+            }
+        }
+        if self.released.is_empty()
+            && let Some(memory) = kept.amount(Resource::Mem)
+        {
+            let bytes = memory.saturating_sub(swap);
+            kept.set(Resource::Mem, Value::Size(Size::in_kb(bytes)));
+        }
+        kept
     }
 }

@@ -12,7 +12,7 @@ use pawl_model::attribute::Resource;
 use pawl_model::id::JobId;
 use pawl_model::job::{AllocatedChunk, Job, Phase, Stage};
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// How many single jobs, and how many single nodes, are tried as the whole answer.
 const MOST_TRIES: usize = 64;
@@ -49,6 +49,16 @@ struct Choice {
     chunks: Vec<AllocatedChunk>,
 }
 
+/// How one job may be preempted.
+#[derive(Clone, Copy)]
+struct Methods {
+    /// The first in `preempt_order` that the job allows.
+    first: PreemptMethod,
+    /// For when the job would keep too much if it were suspended. The same as `first` if that cannot be, or if the job
+    /// allows no other.
+    fallback: PreemptMethod,
+}
+
 impl JobRequest<'_> {
     /// The table under "Preemption" in `docs/scheduling.md`. `other` has run for `ran` seconds.
     fn outranks(&self, ranker: &Ranker, other: &Job, ran: u64) -> bool {
@@ -65,11 +75,11 @@ impl JobRequest<'_> {
     }
 
     /// How this job may preempt `other`, if it may.
-    fn method(&self, ranker: &Ranker, other: &Job) -> Option<PreemptMethod> {
+    fn methods(&self, ranker: &Ranker, other: &Job) -> Option<Methods> {
         let view = &self.view;
         let run = other.running()?;
         if run.is_preempted || other.stage() == Stage::Exiting {
-            return Some(PreemptMethod::Await);
+            return Some(Methods { first: PreemptMethod::Await, fallback: PreemptMethod::Await });
         }
         let ran = (view.now - run.started - run.paused).max(0) as u64;
         if run.phase != Phase::Active || run.reservation.is_some() || !self.outranks(ranker, other, ran) {
@@ -80,12 +90,16 @@ impl JobRequest<'_> {
         let keeps_what_is_needed = held.any(|(name, value)| {
             !view.policy.releases(name) && value.amount() > Some(0) && resource(self.job, name) > 0.0
         });
-        view.policy.preemption.methods(percent_left).iter().copied().find(|method| match method {
-            PreemptMethod::Suspend => !keeps_what_is_needed,
+        let mut allowed = view.policy.preemption.methods(percent_left).iter().copied().filter(|method| match method {
             PreemptMethod::Checkpoint => other.checkpoint_obstacle().is_none() && run.checkpoint_failure.is_none(),
             PreemptMethod::Requeue => other.spec.is_rerunnable(),
-            PreemptMethod::Delete | PreemptMethod::Await => true,
-        })
+            PreemptMethod::Suspend | PreemptMethod::Delete | PreemptMethod::Await => true,
+        });
+        let first = allowed.next()?;
+        if first == PreemptMethod::Suspend && keeps_what_is_needed {
+            return Some(Methods { first, fallback: allowed.find(|method| *method != first).unwrap_or(first) });
+        }
+        Some(Methods { first, fallback: first })
     }
 
     fn without(&self, victims: &Victims) -> Option<Vec<AllocatedChunk>> {
@@ -119,19 +133,45 @@ impl JobRequest<'_> {
         Some(Choice { victims, chunks })
     }
 
-    /// Among equally few victims: those that hold least, then those that have run least.
     pub fn fit_by_preempting(&self, ranker: &Ranker) -> Option<Start> {
         let view = &self.view;
         let running: BTreeSet<JobId> =
             view.hosts.iter().flat_map(|host| &host.tenants).map(|tenant| tenant.job).collect();
+        let candidates: BTreeMap<JobId, Methods> =
+            running.iter().filter_map(|id| Some((*id, self.methods(ranker, view.jobs.get(id)?)?))).collect();
+        let best = self
+            .cheapest(candidates.iter().map(|(id, methods)| (*id, methods.first)).collect())
+            .or_else(|| self.cheapest_with_fallbacks(&candidates))?;
+        let walltime = self.job.spec.walltime.least().filter(|_| self.job.spec.walltime.shrinks());
+        Some(Start { chunks: best.chunks, reservation: self.queue.reservation, victims: best.victims, walltime })
+    }
+
+    /// For when suspension alone frees too little. Each victim is still suspended if enough is left without what it keeps.
+    fn cheapest_with_fallbacks(&self, candidates: &BTreeMap<JobId, Methods>) -> Option<Choice> {
+        let has_fallback = |id: &JobId| candidates[id].first != candidates[id].fallback;
+        if !candidates.keys().any(has_fallback) {
+            return None;
+        }
+        let mut best = self.cheapest(candidates.iter().map(|(id, methods)| (*id, methods.fallback)).collect())?;
+        for id in Vec::from_iter(best.victims.keys().copied().filter(has_fallback).take(MOST_TRIES)) {
+            let mut victims = best.victims.clone();
+            victims.insert(id, PreemptMethod::Suspend);
+            if let Some(chunks) = self.without(&victims) {
+                best = Choice { victims, chunks };
+            }
+        }
+        Some(best)
+    }
+
+    /// Among equally few victims: those that hold least, then those that have run least.
+    fn cheapest(&self, mut all: Vec<(JobId, PreemptMethod)>) -> Option<Choice> {
+        let view = &self.view;
         let size = |id: &JobId| {
             view.jobs.get(id).map_or(0, |job| (resource(job, Resource::Ncpus) + resource(job, Resource::Ngpus)) as u64)
         };
         let latest_first = |id: &JobId| {
             Reverse((view.jobs.get(id).and_then(|job| job.running()).map_or(0 as Time, |run| run.started), *id))
         };
-        let mut all: Vec<(JobId, PreemptMethod)> =
-            running.iter().filter_map(|id| Some((*id, self.method(ranker, view.jobs.get(id)?)?))).collect();
         all.sort_by_cached_key(|(id, method)| (*method != PreemptMethod::Await, Reverse(size(id)), latest_first(id)));
         let cost = |victims: &Victims| {
             let harmed = || victims.iter().filter(|(_, method)| **method != PreemptMethod::Await).map(|(id, _)| id);
@@ -152,7 +192,6 @@ impl JobRequest<'_> {
                 best = found;
             }
         }
-        let walltime = self.job.spec.walltime.least().filter(|_| self.job.spec.walltime.shrinks());
-        Some(Start { chunks: best.chunks, reservation: self.queue.reservation, victims: best.victims, walltime })
+        Some(best)
     }
 }

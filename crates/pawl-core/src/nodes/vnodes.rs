@@ -33,7 +33,7 @@ fn parts(host: &Node, count: u32) -> Vec<Domain> {
         .collect()
 }
 
-fn facts_of(name: &Name, host: &HostFacts, part: Domain) -> HostFacts {
+fn facts_of(name: &Name, host: &HostFacts, part: Domain, count: u64) -> HostFacts {
     let mut resources = host.resources.clone();
     resources.set(Resource::Ncpus, Value::count(part.slots.len() as u64));
     resources.set(Resource::Vnode, Value::Text(name.clone()));
@@ -44,14 +44,18 @@ fn facts_of(name: &Name, host: &HostFacts, part: Domain) -> HostFacts {
             resources.set(resource, value);
         }
     }
-    HostFacts { resources, domains: vec![part], ..host.clone() }
+    HostFacts { resources, domains: vec![part], swap: host.swap / count, ..host.clone() }
 }
 
 /// Each of a host's vnodes, with its part of what the host has.
 pub(super) fn facts(host: &Node) -> Vec<(&Name, HostFacts)> {
     let Some(facts) = host.facts.as_ref().filter(|_| !host.vnodes.is_empty()) else { return Vec::new() };
     let parts = parts(host, host.vnodes.len() as u32);
-    host.vnodes.iter().zip(parts).map(|(name, part)| (name, facts_of(name, facts, part))).collect()
+    host.vnodes
+        .iter()
+        .zip(parts)
+        .map(|(name, part)| (name, facts_of(name, facts, part, host.vnodes.len() as u64)))
+        .collect()
 }
 
 /// It begins with the host's state and settings, but for its size.

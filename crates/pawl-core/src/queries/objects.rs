@@ -85,7 +85,11 @@ impl Reader<'_> {
                 facts.resources.hide(hidden);
             }
         };
+        let suspended = host.tenants.iter().map(|tenant| &**tenant).filter(|tenant| tenant.is_suspended());
+        let mut kept_by_suspended = self.cluster.policy.kept_while_suspended(host.spare_swap(), suspended);
+        kept_by_suspended.hide(&self.hidden);
         NodeView {
+            kept_by_suspended,
             node: self.hiding(&host.node, hide),
             sample: Default::default(),
             tenants: host.tenants.iter().map(|tenant| self.tenant(tenant)).collect(),

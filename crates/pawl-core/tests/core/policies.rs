@@ -192,6 +192,52 @@ fn a_victim_that_holds_the_gpu_is_requeued_and_not_suspended() {
     assert_eq!(world.states(&jobs), "QR");
 }
 
+/// One node of 8 GB takes jobs, and its swap can hold so many.
+fn with_memory(swap_gb: u64) -> World {
+    let mut world = with_express("preempt_order=SR");
+    world.manage(Verb::Set, Object::Node, "n2", "state=offline");
+    world.manage(Verb::Set, Object::Node, "n1", "resources_available.mem=8gb");
+    let facts = world.read(|reader| reader.nodes())[0].node.facts.clone().unwrap();
+    let facts = pawl_model::node::HostFacts { swap: swap_gb << 30, ..facts };
+    world.apply(pawl_core::Input::Report("n1".into(), pawl_model::message::Report::Facts(facts)));
+    world
+}
+
+#[test]
+fn a_victim_is_suspended_only_if_memory_or_swap_can_hold_it() {
+    for (swap_gb, victim, urgent, expected) in [
+        (0, "mem=6gb", "mem=2gb", "SR"),
+        (0, "mem=6gb", "mem=3gb", "QR"),
+        (0, "mem=6gb Rerunable=false", "mem=2gb", "SR"),
+        (0, "mem=6gb Rerunable=false", "mem=3gb", "RQ"),
+        (4, "mem=6gb", "mem=6gb", "SR"),
+        (4, "mem=6gb", "mem=7gb", "QR"),
+        (4, "mem=6gb vmem=7gb", "mem=6gb", "QR"),
+    ] {
+        let mut world = with_memory(swap_gb);
+        let jobs = [format!("ncpus=4 {victim}"), format!("{urgent} queue=express")].map(|words| world.submit(&words));
+        assert_eq!(world.states(&jobs), expected, "{swap_gb} {victim} {urgent}");
+    }
+}
+
+#[test]
+fn only_as_many_victims_are_requeued_as_memory_requires() {
+    let mut world = with_memory(0);
+    let victims = ["ncpus=2 mem=1gb", "ncpus=2 mem=6gb"].map(|words| world.submit(words));
+    let urgent = world.submit("ncpus=4 mem=4gb queue=express");
+    assert_eq!(world.states(&[victims[0], victims[1], urgent]), "SQR");
+}
+
+#[test]
+fn the_memory_of_a_suspended_job_stays_assigned_beyond_the_swap() {
+    let mut world = with_memory(2);
+    let suspended = world.submit("mem=6gb");
+    world.act(suspended, Action::Suspend);
+    assert_eq!(world.read(|reader| reader.nodes())[0].kept_by_suspended.amount("mem"), Some(4 << 30));
+    let jobs = ["mem=5gb", "mem=4gb"].map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "QR");
+}
+
 #[test]
 fn nodes_are_chosen_by_the_rule_and_gpu_nodes_last() {
     for (rule, expected) in [("first", "n1 n1"), ("spread", "n1 n1"), ("pack", "n2 n2")] {

@@ -214,6 +214,9 @@ pub struct QueueView {
 pub struct NodeView {
     pub node: Arc<Node>,
     pub tenants: Vec<Tenant>,
+    /// What stays assigned to the tenants that are suspended.
+    #[serde(default)]
+    pub kept_by_suspended: crate::value::Resources,
     pub sample: crate::node::HostSample,
     pub reservations: Vec<Name>,
     /// A reservation that has begun holds the whole node.

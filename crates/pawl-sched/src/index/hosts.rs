@@ -56,6 +56,15 @@ impl Host {
         self.capacity.combine(self.held, |capacity, held| u128::from(capacity).saturating_sub(held) as u64)
     }
 
+    /// The swap that is left for suspended jobs, when every job uses all that its `vmem` allows it.
+    pub fn spare_swap(&self) -> u64 {
+        let allowed = |tenant: &Arc<Tenant>| {
+            Some(tenant.takes.amount(Resource::Vmem)?.saturating_sub(tenant.takes.amount(Resource::Mem)?))
+        };
+        let swap = self.node.facts.as_ref().map_or(0, |facts| facts.swap);
+        self.tenants.iter().filter_map(allowed).fold(swap, u64::saturating_sub)
+    }
+
     /// None if it has no free CPU.
     fn open_order(&self, allocation: NodeAllocation) -> Option<FillOrder> {
         let free = self.free().cpus as i64;

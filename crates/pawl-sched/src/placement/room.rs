@@ -209,6 +209,7 @@ impl NodeQuery<'_> {
             (tenant.is_for_one_user || self.demand.extras().is_for_one_user)
                 && matches!(self.purpose, Purpose::Job { user, .. } if *user != tenant.user)
         };
+        let mut suspended: Vec<&Tenant> = Vec::new();
         for tenant in host.tenants.iter().filter(|tenant| self.lasts_to(tenant, self.start, is_job)) {
             room.busy_gpus.extend(&tenant.gpus);
             room.chunks_without_cpus += tenant.chunks_without_cpus;
@@ -218,9 +219,11 @@ impl NodeQuery<'_> {
                 }
                 room.held.add(&tenant.takes, 1);
             } else if is_job {
-                let kept = tenant.takes.iter().filter(|(name, _)| !self.policy.releases(name));
-                room.held.add(&kept.map(|(name, value)| (name.clone(), value.clone())).collect(), 1);
+                suspended.push(tenant);
             }
+        }
+        if !suspended.is_empty() {
+            room.held.add(&self.policy.kept_while_suspended(host.spare_swap(), suspended.iter().copied()), 1);
         }
         room.peak = room.held.clone();
 
@@ -269,6 +272,10 @@ impl NodeQuery<'_> {
                 if tenant.reservation.is_none_or(|own| !active().any(|booking| booking.reservation == own)) {
                     used.add(&tenant.takes, 1);
                 }
+            }
+            if !suspended.is_empty() {
+                let lasting = suspended.iter().copied().filter(|tenant| self.lasts_to(tenant, moment, by_expected_end));
+                used.add(&self.policy.kept_while_suspended(host.spare_swap(), lasting), 1);
             }
             room.peak.raise_to(&used);
         }

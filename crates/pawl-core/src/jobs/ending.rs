@@ -1,6 +1,6 @@
 //! How an attempt ends, and whether its job then ends too or is requeued.
 
-use super::Jobs;
+use super::{Jobs, sisters};
 use crate::usage;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
@@ -64,7 +64,8 @@ impl Jobs<'_> {
     }
 
     /// Takes in the end of an attempt, and ends or requeues its job.
-    pub fn conclude(&mut self, mut job: Job, ending: Ending) {
+    pub fn conclude(&mut self, mut job: Job, mut ending: Ending) {
+        sisters::blame_sister_shutdown(&mut job, &mut ending);
         let may_rerun = job.spec.is_rerunnable() && self.asks_for_rerun(&ending);
         let Some(run) = job.running_mut() else { return };
         run.process = ending.process.or(run.process.take());
@@ -102,6 +103,7 @@ impl Jobs<'_> {
             }
             (_, _, Some(outcome)) => self.finish(job, outcome, stop.as_ref(), age),
             (None, ..) if never_began => self.requeue_for_node(job),
+            (Some(Stop::Requeue), ..) if blame == Blame::Node => self.rerun(job, Try::Excused),
             (Some(Stop::Requeue), ..) => self.rerun(job, Try::Counted),
             (None, ..) if may_rerun && blame == Blame::Node => self.rerun(job, Try::Excused),
             (None, ..) if may_rerun => self.rerun(job, Try::Counted),

@@ -5,7 +5,7 @@ use super::Jobs;
 use crate::state::Effect;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
-use pawl_model::job::{Ending, Failure, Job, Outcome, Phase, Readiness, Run, RunId, ScriptEnd, Stop};
+use pawl_model::job::{Blame, Ending, Failure, Job, Outcome, Phase, Readiness, Run, RunId, ScriptEnd, Stop};
 use pawl_model::message::{Control, Order};
 use pawl_model::node::{NodeState, Reachability};
 use pawl_model::{Name, Time};
@@ -15,6 +15,29 @@ use std::sync::Arc;
 const CLEANING_SECONDS: Time = 30;
 /// With more sisters than this, storing the job for the end of each would cost too much.
 const MANY: usize = 32;
+
+fn is_shutdown(outcome: &Outcome, blame: Blame) -> bool {
+    matches!(outcome, Outcome::Lost(_)) && blame == Blame::Node
+}
+
+/// A script whose tasks are killed by the shutdown of a sister may fail before the server hears of that. Its end is then
+/// the node's fault too. A script that has succeeded by itself keeps its result.
+pub(super) fn blame_sister_shutdown(job: &mut Job, ending: &mut Ending) {
+    let is_rerunnable = job.spec.is_rerunnable();
+    let Some(run) = job.running_mut() else { return };
+    let Some(multi_node) = &mut run.multi_node else { return };
+    let Some(loss) = multi_node.sister_outcome.take_if(|outcome| matches!(outcome, Outcome::Lost(_))) else { return };
+    let was_cut_short = match ending.outcome {
+        Outcome::Exited(code) => code != 0 || ending.stopped,
+        Outcome::Signalled(_) => true,
+        _ => false,
+    };
+    let is_to_end = matches!(run.phase, Phase::Stopping(Stop::Delete { .. } | Stop::Abort(_)));
+    if is_rerunnable && was_cut_short && !is_to_end {
+        ending.outcome = loss;
+        ending.blame = Blame::Node;
+    }
+}
 
 impl Jobs<'_> {
     /// Orders the start on the sisters or, once they are ready, on the first host.
@@ -63,6 +86,11 @@ impl Jobs<'_> {
         if let Some(run) = job.running_mut() {
             run.note_usage(host, ending.usage);
             run.note_undelivered(ending.undelivered);
+            if is_shutdown(&ending.outcome, ending.blame)
+                && let Some(multi_node) = run.multi_node.as_mut().filter(|multi_node| multi_node.are_sisters_ready)
+            {
+                multi_node.sister_outcome.get_or_insert(ending.outcome.clone());
+            }
         }
         if job.running().is_some_and(Run::is_starting) && ending.outcome.failed_start().is_some() {
             return self.on_sister_failed(job, host, Failure { outcome: ending.outcome, blame: ending.blame });
@@ -83,7 +111,9 @@ impl Jobs<'_> {
     /// the last of them, only their final usage is lost. False if this end is not of that kind.
     fn note_plain_end(&mut self, host: &Name, id: RunId, ending: &Ending) -> bool {
         let Some(run) = self.cluster().attempt_on(host, id) else { return false };
-        let is_plain = ending.undelivered.is_none() && !matches!(ending.outcome, Outcome::OutOfMemory(_));
+        let is_plain = ending.undelivered.is_none()
+            && !matches!(ending.outcome, Outcome::OutOfMemory(_))
+            && !is_shutdown(&ending.outcome, ending.blame);
         let is_one_of_many = run.script_end().is_some()
             && run.allocation.sisters().len() > MANY
             && run

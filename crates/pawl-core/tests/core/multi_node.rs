@@ -1,6 +1,9 @@
 //! Jobs on several nodes.
 
 use crate::world::World;
+use pawl_core::Input;
+use pawl_model::job::{Blame, Ending, Outcome};
+use pawl_model::message::Report;
 
 const WIDE: &str = "select=2:ncpus=4";
 
@@ -25,6 +28,27 @@ fn a_job_that_loses_a_node_before_it_begins_is_requeued_even_if_it_may_not_rerun
     let job = world.submit(&format!("{WIDE} Rerunable=false"));
     world.disconnect("n2");
     assert_eq!((world.states(&[job]).as_str(), world.launched.len()), ("Q", 0));
+}
+
+#[test]
+fn a_script_that_fails_as_a_sister_is_shut_down_runs_again_whichever_is_heard_first() {
+    for (status, is_sister_first, attempts) in [(1, false, 2), (1, true, 2), (0, false, 1), (0, true, 1)] {
+        let mut world = World::new();
+        let job = world.submit(WIDE);
+        let run = world.job(job).run_id();
+        let shutdown = Ending { blame: Blame::Node, ..Ending::bare(Outcome::Lost("taken down".into())) };
+        let mut ends = [("n1", Ending::bare(Outcome::Exited(status))), ("n2", shutdown)];
+        if is_sister_first {
+            ends.reverse();
+        }
+        // Both have happened before either node gets an order.
+        world.loses_orders = true;
+        for (node, ending) in ends {
+            world.apply(Input::Report(node.into(), Report::Ended(run, ending)));
+        }
+        let job = world.job(job);
+        assert_eq!((job.attempts, job.failures().excused), (attempts, attempts - 1), "{status} {is_sister_first}");
+    }
 }
 
 #[test]

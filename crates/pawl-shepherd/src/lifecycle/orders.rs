@@ -69,11 +69,11 @@ impl Shepherd<'_> {
     }
 
     fn abandon(&mut self) {
-        if self.phase.is_terminating() {
-            return;
-        }
-        if self.spec.launch.checkpoints.is_allowed {
-            self.checkpoint(true);
+        match &self.phase {
+            Phase::Terminating(termination) if termination.may_be_shutdown() => {}
+            Phase::Terminating(_) => return,
+            _ if self.spec.launch.checkpoints.is_allowed => self.checkpoint(true),
+            _ => {}
         }
         let lost = Outcome::Lost(format!("node {} was taken down", self.spec.host()));
         self.terminate(LIMIT_GRACE).cause.get_or_insert(lost);

@@ -50,9 +50,21 @@ pub enum Script {
     Ended(Outcome),
 }
 
+/// Of the script, or of the command that its shell was waiting for.
+pub fn is_death_by_sigterm(status: &Outcome) -> bool {
+    matches!(status, Outcome::Signalled(15) | Outcome::Exited(143))
+}
+
 impl Termination {
     pub fn new(script: Script, kill_at: Instant) -> Self {
         Self { kill_at, script, cause: None, failed_start: None, notice: None, was_stopped: false }
+    }
+
+    /// Whether the script has died of a SIGTERM that was not the shepherd's. Whatever shuts a machine down may send that
+    /// to all processes, and reach the shepherd a moment later.
+    pub fn may_be_shutdown(&self) -> bool {
+        let died_of_sigterm = matches!(&self.script, Script::Ended(status) if is_death_by_sigterm(status));
+        died_of_sigterm && self.cause.is_none() && self.failed_start.is_none() && !self.was_stopped
     }
 
     pub fn blame(&mut self, overrun: Overrun) {

@@ -1,7 +1,7 @@
 //! The shepherd's loop, from the start of the first child until no process of the job is left.
 
 use super::blame;
-use super::phase::{Phase, Script, Termination};
+use super::phase::{Phase, Script, Termination, is_death_by_sigterm};
 use super::reporter::Reporter;
 use super::reuse::Reuse;
 use super::start::{self, Prepared};
@@ -99,6 +99,7 @@ impl<'a> Shepherd<'a> {
             let has_children = self.reap();
             if let Phase::Terminating(termination) = &self.phase
                 && (!has_children || termination.kill_at.elapsed() > LAST_WAIT)
+                && !(termination.may_be_shutdown() && Instant::now() < termination.kill_at)
             {
                 return Ok(self.finish(reuse));
             }
@@ -141,6 +142,7 @@ impl<'a> Shepherd<'a> {
         // The other processes of a job that was told to stop keep their whole delay.
         let kill_at = match &self.phase {
             Phase::Terminating(termination) => termination.kill_at,
+            _ if is_death_by_sigterm(&status) => Instant::now() + LIMIT_GRACE,
             _ => Instant::now() + DRAIN,
         };
         self.phase.terminate(kill_at).script = Script::Ended(status);

@@ -68,6 +68,13 @@ The CPU time of an orphan counts, and nothing outlives the job or a killed sheph
   $ kill -9 $(ps -o ppid= -p $(job_attr $lost session_id)); wait_state $lost F
   $ ps -e -o args= | grep '^sleep 777'; find /sys/fs/cgroup/ -name "job.$lost.*" -path "*/$(basename $(job 'grep -o "pawl\.[0-9a-f]*" /proc/self/cgroup | head -1'))/*"
 
+A SIGTERM that reaches a script just before its shepherd, as in a shutdown, requeues the job.
+
+  $ again=$(submit "$PAUSE"); wait_up $again; script=$(job_attr $again session_id); shepherd=$(ps -o ppid= -p $script)
+  $ rm up.$again; kill $script; while [ -e /proc/$script ]; do :; done; kill $shepherd
+  $ wait_up $again; release $again; wait_state $again F; job_attr $again Exit_status
+  0
+
 The settings of pbs_cgroups take effect, and pbsnodes says what they switch off.
 
   $ cgroups '.cgroup.memory.default = "32MB" | .cgroup.cpuset.exclude_cpus = [0]'

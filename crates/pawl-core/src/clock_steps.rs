@@ -20,6 +20,8 @@ pub(crate) fn follow(jobs: &mut Jobs, before: Now) {
     if step == 0 && fall <= DRIFT_SECONDS {
         return;
     }
+    // Their times no longer compare with those of new failures, and a node that still fails soon has a record again.
+    jobs.tx.cluster.start_records.clear();
     let moved = |time: Time| (time + step).min(now.unix);
     usage::move_times(&mut jobs.tx, moved);
     reservations::move_idle_times(&mut jobs.tx, moved);

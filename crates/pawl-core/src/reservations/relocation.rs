@@ -56,7 +56,7 @@ fn awaited_until(tx: &Transaction, host: &Host, reservation: &Reservation) -> Op
     let has_its_jobs = || host.tenants.iter().any(|tenant| tenant.reservation == Some(reservation.number));
     match host.node.state.reachability {
         Reachability::Unknown => Some(tx.now.unix + tx.now.until_agents_are_known() as Time),
-        Reachability::Down if has_its_jobs() => {
+        Reachability::Leaving | Reachability::Down if has_its_jobs() => {
             Some(tx.cluster.node(host.node.host())?.state.changed + RECONNECTION_SECONDS as Time)
         }
         _ => None,

@@ -1,8 +1,9 @@
 //! Reservations and forced reruns whose nodes are lost.
 
 use crate::world::{Agent, World};
+use pawl_core::Input;
 use pawl_model::attribute::Object;
-use pawl_model::message::{Action, Verb};
+use pawl_model::message::{Action, Report, Verb};
 
 fn add_node(world: &mut World, name: &str) {
     world.agents.insert(name.into(), Agent::default());
@@ -63,7 +64,11 @@ fn a_lost_chunk_stays_in_the_placement_set_of_the_others() {
 
 #[test]
 fn a_restart_moves_no_reservation_but_a_node_that_stays_away_does() {
-    for restart in [World::crash, |world: &mut World| world.disconnect("n1")] {
+    let stop_agent = |world: &mut World| {
+        world.apply(Input::Report("n1".into(), Report::Stopping));
+        world.disconnect("n1");
+    };
+    for restart in [World::crash, |world: &mut World| world.disconnect("n1"), stop_agent] {
         let mut world = World::new();
         let queue = world.reserve("ncpus=4", 0);
         world.submit(&format!("queue={queue}"));

@@ -7,6 +7,8 @@ pub(crate) mod lease;
 pub mod maintenance;
 pub mod restore;
 
+pub use disk_space::check_room;
+
 use anyhow::Context;
 use high_water::HighWaterMark;
 use pawl_host::home::{Home, read_secret, replace_file, sync_folder_of};

@@ -89,9 +89,16 @@ impl Hello {
             return role.map(Ok);
         }
         let older = if version < own { "Pawl on this host" } else { reader };
-        let hint = format!("{reader} speaks wire format {own}, not {version}: upgrade {older}");
+        let hint = format!("{reader} {SPEAKS_FORMAT} {own}, not {version}: upgrade {older}");
         Ok(Err(Mismatch { fault: Fault::new(Cause::System, hint), role: role.ok() }))
     }
+}
+
+/// Every version has these words in its refusal of another.
+const SPEAKS_FORMAT: &str = "speaks wire format";
+
+pub fn is_version_mismatch(refusal: &Fault) -> bool {
+    refusal.hint.contains(SPEAKS_FORMAT)
 }
 
 /// The answer to a command's or an agent's `Hello`.

@@ -37,6 +37,9 @@ A server's approval is not enough, since any server could give it. The host must
   pawl confirm ([0-9a-f]{4}-){4}[0-9a-f]{4} (re)
   $ logged() { eventually on n2 sh -c "grep -q '$1' /var/spool/pawl/nodes/n2/mom_logs/2*"; }
   $ logged "this host waits until you run .* has the code ${CONFIRM##* }"
+  $ on n2 pawl confirm
+  pawl: run this on the head, and then run here the line that it prints
+  [1]
   $ on n2 pawl confirm 0000-0000-0000-0000-0000
   pawl: the server that answers has another code, so this host will not join it; check the code and the server's name
   [1]

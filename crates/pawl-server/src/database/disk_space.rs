@@ -89,6 +89,19 @@ impl Room {
     const UNKNOWN: Self = Self { free: u64::MAX, spare: SPARE_BYTES };
 }
 
+fn nearly_full(home: &Home) -> Fault {
+    Fault::new(Cause::System, format!("the disk of {} is nearly full, so no new job is taken", home.0.display()))
+}
+
+/// For `pawl doctor`. It sees a full disk, but not a quota.
+pub fn check_room(home: &Home) -> Result<(), Fault> {
+    let room = File::open(&home.0).map_or(Room::UNKNOWN, |folder| Room::around(&folder));
+    if room.free < room.spare && home.database().exists() {
+        return Err(nearly_full(home));
+    }
+    Ok(())
+}
+
 impl DiskSpace {
     /// Call this before the database is opened, which takes some room.
     pub fn open(home: &Home, place: &Place) -> Self {
@@ -126,8 +139,7 @@ impl DiskSpace {
         let Some(reserve) = self.reserve() else { return Ok(Room::UNKNOWN) };
         let room = Room::around(&reserve.file);
         if room.free < room.spare || (self.is_short.load(Ordering::Relaxed) && !reserve.grow_to(reserve.whole_bytes)) {
-            let hint = format!("the disk of {} is nearly full, so no new job is taken", self.home.0.display());
-            return Err(Fault::new(Cause::System, hint));
+            return Err(nearly_full(&self.home));
         }
         self.is_short.store(false, Ordering::Relaxed);
         Ok(room)

@@ -31,8 +31,14 @@ pub fn back_up(home: &Home, file: &Path) -> anyhow::Result<()> {
     let place = database::place(home)?;
     let store = cluster_in(&place)?;
     if file.exists() {
-        let old = Store::open_to_read(&Place::File(file.into())).and_then(|old| old.note::<i64>(Note::Taken));
-        ensure!(matches!(old, Ok(Some(_))), "{} exists and is no backup, so it is not replaced", file.display());
+        let old = Store::open_to_read(&Place::File(file.into())).ok();
+        let old = old.filter(|old| matches!(old.note::<i64>(Note::Taken), Ok(Some(_))));
+        let old = old.with_context(|| format!("{} exists and is no backup, so it is not replaced", file.display()))?;
+        ensure!(
+            key_of(&old)? == key_of(&store)?,
+            "{} is a backup of another cluster, so it is not replaced",
+            file.display()
+        );
     }
     store
         .back_up_with(file, &attachments(home))

@@ -119,12 +119,14 @@ fn a_database_that_is_damaged_missing_stale_or_newer_is_reported_and_left_alone(
 }
 
 #[test]
-fn a_backup_replaces_only_a_backup() {
+fn a_backup_replaces_only_a_backup_of_its_cluster() {
     let site = Site::up();
     kill_daemon(&site.home.lock());
     site.sh("pawl backup saved; pawl backup saved; echo thesis >notes");
     assert!(site.attempt("pawl backup notes").errors.contains("is no backup"));
     assert_eq!(site.read("notes"), "thesis\n");
+    let refusal = Site::up().attempt(&format!("pawl backup {}", site.path("saved").display())).errors;
+    assert!(refusal.contains("is a backup of another cluster"), "{refusal}");
 }
 
 #[test]

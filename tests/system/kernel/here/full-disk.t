@@ -5,6 +5,8 @@ With the server's disk full, qstat and qdel work and qsub says why it does not, 
   $ fill() { fallocate -l $(($(stat -f -c '%a * %S' /var/spool) * 9 / 10 + 1)) /var/spool/ballast.$((++filled)); cat /dev/zero >>/var/spool/ballast; sync -f /var/spool; cat /dev/zero >>/var/spool/ballast; } 2>/dev/null
   $ fill; while [ ! -e enough ]; do cat /dev/zero >>/var/spool/ballast; sleep 0.05; done 2>/dev/null & submit true
   qsub: System error: the disk of /var/spool/pawl is nearly full, so no new job is taken
+  $ pawl doctor | grep -c 'FAULT.*nearly full, so no new job'
+  1
   $ head -250 ids | xargs -n 1 timeout $PATIENCE qdel; qselect | wc -l
   51
   $ qdel $running; wait_state $running F; touch enough; wait

@@ -19,6 +19,8 @@ pub struct Options {
 
 pub fn run(home: &Home, options: Options) -> anyhow::Result<()> {
     let Some(code) = options.code else {
+        let is_joining = Layout::read(home)?.is_some_and(|layout| !layout.servers.is_empty());
+        ensure!(!is_joining, "run this on the head, and then run here the line that it prints");
         let code = hosts::server_code(&mut Client::connect_here(home.clone())?)?;
         let line = format!("pawl confirm {code}");
         let text =

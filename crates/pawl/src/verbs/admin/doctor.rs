@@ -135,6 +135,9 @@ impl Findings {
 
     /// On a head. Only the home's owner can look for itself; others learn what the server has found.
     fn database(&mut self, home: &Home) {
+        if let Err(fault) = pawl_server::database::check_room(home) {
+            self.fault("disk", fault.hint, "free some room there; the server then takes jobs again by itself");
+        }
         let is_owner = daemons::require_owner(home).is_ok();
         let failure = if is_owner {
             home.require_same_host()

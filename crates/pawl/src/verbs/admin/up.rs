@@ -18,7 +18,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::{Command, Verb};
 use pawl_model::node::Roles;
 use pawl_server::database;
-use pawl_wire::Client;
+use pawl_wire::{Client, ClientError};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use std::ffi::OsString;
@@ -182,8 +182,11 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
     if saved.as_ref() != Some(&layout) {
         layout.write(home)?;
     }
-    install::install(home)?;
     let has_own_socket = layout.servers.is_empty() && !layout.is_shared;
+    if !options.restart && has_own_socket && is_running(&home.lock()) {
+        refuse_other_version(home)?;
+    }
+    install::install(home)?;
     if layout.servers.is_empty() && options.only != Some(Daemon::Agent) {
         bring_up_server(home, saved.as_ref(), &layout, options.restart, started)?;
     }
@@ -239,6 +242,18 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
     }
     if let Some(client) = &mut client {
         await_agents(client, &layout)?;
+    }
+    Ok(())
+}
+
+/// The home's commands are about to become this executable, and could not talk to such a server.
+fn refuse_other_version(home: &Home) -> anyhow::Result<()> {
+    if let Err(ClientError::Refused(fault)) = Client::connect_within(home.clone(), daemons::POLL)
+        && pawl_wire::is_version_mismatch(&fault)
+    {
+        anyhow::bail!(
+            "the server that runs is of another version; `pawl up --restart --detach` replaces it, and jobs go on"
+        );
     }
     Ok(())
 }

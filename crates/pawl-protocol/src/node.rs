@@ -4,7 +4,7 @@
 //! within one boot the records say exactly what has run, whenever an agent or a shepherd is killed.
 
 use pawl_model::Time;
-use pawl_model::job::{Blame, Ending, Failure, Outcome, Process, RunId, Usage};
+use pawl_model::job::{Blame, Ending, Failure, Outcome, Process, RunId, Symptom, Usage};
 use pawl_model::message::Report;
 use std::collections::BTreeMap;
 
@@ -179,6 +179,7 @@ fn aged(ending: Ending, at: Time, now: Time) -> Ending {
 
 fn conclude(node: &mut (impl Node + ?Sized), id: RunId, remains: Remains) {
     let name = node.name();
+    let blame = if matches!(remains, Remains::Orphans) { Blame::Unknown(Symptom::Shepherd) } else { Blame::default() };
     let outcome = match remains {
         Remains::Unsettled => return,
         Remains::End(ending, at) => return node.hear(id, Report::Ended(id, aged(*ending, at, node.now()))),
@@ -187,7 +188,7 @@ fn conclude(node: &mut (impl Node + ?Sized), id: RunId, remains: Remains) {
         Remains::OfEarlierBoot => Outcome::Lost(format!("node {name} restarted")),
         Remains::Damaged => Outcome::Lost(format!("its record on node {name} is damaged")),
     };
-    end_unattended(node, id, Ending::bare(outcome));
+    end_unattended(node, id, Failure { outcome, blame }.into());
 }
 
 fn end_unattended(node: &mut (impl Node + ?Sized), id: RunId, ending: Ending) {

@@ -2,10 +2,13 @@
 
 use super::{Jobs, sisters};
 use crate::usage;
+use pawl_model::Name;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Blame, End, Ending, Failure, Holds, Image, Job, Outcome, Phase, Stage, State, Stop};
+use pawl_model::job::{
+    Blame, End, Ending, FailedHost, Failure, Holds, Image, Job, Outcome, Phase, Stage, State, Stop, Symptom,
+};
 use pawl_model::message::{Change, Control, JobEvent};
 use std::sync::Arc;
 
@@ -106,6 +109,7 @@ impl Jobs<'_> {
             (Some(Stop::Requeue), ..) if blame == Blame::Node => self.rerun(job, Try::Excused),
             (Some(Stop::Requeue), ..) => self.rerun(job, Try::Counted),
             (None, ..) if may_rerun && blame == Blame::Node => self.rerun(job, Try::Excused),
+            (None, ..) if may_rerun && blame == Blame::Unknown(Symptom::Shepherd) => self.rerun_elsewhere(job, host),
             (None, ..) if may_rerun => self.rerun(job, Try::Counted),
             (Some(Stop::Abort(reason)), ..) => self.finish(job, Outcome::Aborted(reason.clone()), None, age),
             (_, outcome, None) => self.finish(job, outcome, stop.as_ref(), age),
@@ -131,6 +135,16 @@ impl Jobs<'_> {
         self.emit(&Arc::new(job.clone()), JobEvent::Requeued);
         job.queued = self.now();
         self.requeue(job, cost, None);
+    }
+
+    /// The same, for a job that should try another host first.
+    fn rerun_elsewhere(&mut self, mut job: Job, host: Name) {
+        self.emit(&Arc::new(job.clone()), JobEvent::Requeued);
+        job.queued = self.now();
+        let failed = FailedHost { name: host, at: self.now(), symptom: Symptom::Shepherd, is_final: false };
+        job.failures_mut().add_host(failed);
+        self.avoid_failed_hosts(&mut job);
+        self.requeue(job, Try::Counted, None);
     }
 
     /// Puts a job whose attempt is over, or given up, back in its old place in the queue. `why` its start failed is

@@ -26,7 +26,7 @@ const ARRAY_PAUSE: Time = 5;
 
 /// Where a job that has failed to start can go next.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Next {
+pub(super) enum Next {
     /// To a host that it has not tried.
     Elsewhere,
     /// It has tried all, and starts over.
@@ -116,7 +116,7 @@ impl Jobs<'_> {
     }
 
     /// Keeps the job off the hosts that have failed it. If that leaves none, it avoids only the last, or else none.
-    fn avoid_failed_hosts(&self, job: &mut Job) -> Next {
+    pub(super) fn avoid_failed_hosts(&self, job: &mut Job) -> Next {
         let failures = job.failures_mut();
         failures.avoids_until = Some(self.now() + (FIRST_AVOIDANCE << failures.failed_starts.min(MOST_DOUBLINGS)));
         if failures.hosts.len() < MOST_HOSTS && self.fits_elsewhere(job) {

@@ -112,6 +112,26 @@ fn a_shutdown_of_its_node_is_no_try_but_a_crash_is() {
 }
 
 #[test]
+fn nor_is_the_shutdown_of_a_sister() {
+    let mut world = World::new();
+    let job = world.submit("select=2:ncpus=4");
+    for _ in 0..21 {
+        let ending = Ending { blame: Blame::Node, ..Ending::bare(Outcome::Lost("gone".into())) };
+        let run = world.job(job).run_id();
+        report(&mut world, "n2", Report::Ended(run, ending));
+    }
+    assert_eq!((world.states(&[job]), world.job(job).attempts), ("R".into(), 22));
+}
+
+#[test]
+fn a_job_whose_shepherd_has_died_tries_another_node() {
+    let mut world = World::new();
+    let job = world.submit("");
+    fail(&mut world, job, Failure { outcome: Outcome::Lost("died".into()), blame: Blame::Unknown(Symptom::Shepherd) });
+    assert_eq!(host_of(&world, job), "n2");
+}
+
+#[test]
 fn a_node_that_fails_what_others_start_is_taken_out_and_tried_again() {
     for failure in [exit_1, exit_2, no_account] {
         let mut world = World::new();

@@ -24,6 +24,8 @@ pub enum Symptom {
     Account,
     /// A path that the owner chose, so the owner can cause this on any node at will.
     Files,
+    /// Its shepherd died, on a node that stayed up.
+    Shepherd,
     Other,
 }
 
@@ -40,6 +42,7 @@ impl std::fmt::Display for Symptom {
             Self::Hook => "a hook failed or refused",
             Self::Account => "the owner's account or group was not found",
             Self::Files => "the job's files could not be reached",
+            Self::Shepherd => "the job's shepherd died",
             Self::Other => "the job could not be set up",
         })
     }

@@ -18,7 +18,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal::SIGCHLD, Signal::SIGKILL, Signal::SIGTERM};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
-use pawl_model::job::{Ending, Outcome};
+use pawl_model::job::{Ending, Failure, Outcome, Symptom};
 use pawl_model::message::{Control, Report};
 use rustix::process::{Signal, WaitOptions};
 use std::fs::File;
@@ -133,6 +133,11 @@ impl<'a> Shepherd<'a> {
             self.phase = Phase::Sister;
             self.meter.run_clock(!self.is_suspended);
             return;
+        }
+        // A child that exits before it has said anything has not got as far as the script.
+        if matches!(status, Outcome::Exited(_)) && self.reporter.process().is_none() && !self.phase.is_terminating() {
+            let why = format!("its first process on {} exited before it could begin", self.spec.host());
+            self.phase.terminate(Instant::now() + DRAIN).failed_start = Some(Failure::temporary(Symptom::Other, why));
         }
         self.meter.run_clock(false);
         // What it has not copied yet is copied by the cleanup.

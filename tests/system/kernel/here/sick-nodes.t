@@ -55,4 +55,10 @@ A sister that fails is the node that the job avoids, and an interactive job move
   $ script $MOM/prologue <<<'exit 1'
   $ anna timeout 60 python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' qsub -I -- touch /srv/ran </dev/null >/dev/null; ls ran
   ran
+
+A job whose shepherd is killed runs again on another node.
+
+  $ rm $MOM/prologue; moved=$(submit '[ $PAWL_NODE != box ] || { echo $PPID >/srv/shepherd; sleep 1000; }')
+  $ eventually test -s shepherd; kill -KILL $(cat shepherd); wait_state $moved F; job_attr $moved exec_host
+  other/0
   $ pawl down >/dev/null

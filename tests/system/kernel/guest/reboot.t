@@ -1,19 +1,19 @@
 `systemctl reboot` requeues every rerunnable job. The virtual machine is rebooted $REBOOTS times, once unless that is set, and
 keeps Pawl's home on a disk. The package's units start the daemons, but on every third boot they are started by hand.
 
-Of the four jobs, one dies of SIGTERM, one exits with 0 on it, one with 1, and one needs a file system that systemd unmounts.
+Of the four jobs, one dies of SIGTERM, one exits with 0 on it, one with 1, and one ignores it.
+With KERNEL_OPTIONS=systemd.unified_cgroup_hierarchy=0 and up to two reboots, it runs under cgroup version 1.
 
   $ export DISK=$WORK/reboot.disk; truncate -s 256M $DISK; mke2fs -q -t ext4 $DISK; reboots=${REBOOTS:-1}
   $ cat >boot <<'END'
   > . "$WORK/lib.sh"; : needs_systemd
   > eventually test -e /dev/nvme0n1; mount -t ext4 /dev/nvme0n1 /var/spool; ln -s "$WORK/bin/pawl" /usr/bin/pawl
-  > mkdir /data; mount -t tmpfs tmpfs /data; touch /data/input
   > systemctl start dbus.socket dbus.service; eventually busctl status org.freedesktop.systemd1
   > if ((boot % 3 == 2)); then pawl up --detach >/dev/null; else systemctl start pbs; fi
   > if ((boot == 0)); then
   >   UP='touch /srv/up.${PBS_JOBID%%.*}'; WAIT='until [ -e /srv/go ]; do sleep 1; done'
   >   { submit "$UP; $WAIT"; submit "trap 'exit 0' TERM; $UP; $WAIT"; submit "trap 'exit 1' TERM; $UP; $WAIT"
-  >     submit "$UP; until [ -e /srv/go ]; do [ -e /data/input ] || exit 2; sleep 0.2; done"; } >/dev/null
+  >     submit "trap '' TERM; $UP; $WAIT"; } >/dev/null
   > fi
   > for job in 1 2 3 4; do wait_up $job; done
   > if ((boot < reboots)); then echo 'systemctl reboot' >/last; else touch go; for job in 1 2 3 4; do wait_state $job F; done; fi

@@ -22,7 +22,7 @@ pub use explain::KnownWaits;
 pub use index::{Booking, EligibleJobs, Host, Hosts, UsageCount, UsageCounts};
 pub use limits::{admission_breach, has_limits, limits_running_jobs, passed_running_limit, satisfies};
 pub use pass::{Decision, Pass, PassPreview};
-pub use placement::{Start, force, reserve, reserve_beside, resume};
+pub use placement::{Among, Start, force, reserve, reserve_beside, resume};
 pub use policy::{LocalZone, Policy, PreemptMethod};
 pub use priority::{FairShareTree, Ranker, remember};
 pub use view::{UsageHistory, View};

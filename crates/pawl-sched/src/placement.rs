@@ -10,4 +10,5 @@ pub(crate) use backfill_reservations::{BackfillReservation, BackfillReservations
 pub(crate) use first_fit::{Search, overall_shortage, place};
 pub(crate) use request::JobRequest;
 pub use request::{Start, force, reserve, reserve_beside, resume};
+pub use room::Among;
 pub(crate) use room::{NodeQuery, suits};

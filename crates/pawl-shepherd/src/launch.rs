@@ -4,6 +4,7 @@ pub mod environment;
 pub mod job_folder;
 pub mod local_scratch;
 pub mod login;
+pub mod mounts;
 pub mod mpi;
 pub mod node_file;
 pub mod progress;

@@ -83,11 +83,27 @@ impl Jobs<'_> {
         if awaits_hooks {
             self.tx.out.effects.push(Effect::AskRunjobHooks(job));
         } else {
-            self.emit(&job, JobEvent::Started);
+            self.announce_start(&job);
             self.order_start(&job);
         }
         // A job that may run only in place of this one must be held before the next start.
         self.review_dependents();
+    }
+
+    /// After a failed start, the next is announced only once the script has begun. An outage would otherwise add mail and
+    /// accounting records for every waiting job, every minute.
+    pub(super) fn announce_start(&mut self, job: &Arc<Job>) {
+        if !job.failures().is_retrying {
+            self.emit(job, JobEvent::Started);
+        }
+    }
+
+    /// For a job whose script has begun, or may have.
+    pub(super) fn announce_retried_start(&mut self, job: &mut Job) {
+        if job.failures().is_retrying {
+            job.failures_mut().is_retrying = false;
+            self.emit(&Arc::new(job.clone()), JobEvent::Started);
+        }
     }
 
     /// For changes that are neither stored nor indexed: an agent says it all again after a restart.
@@ -104,8 +120,12 @@ impl Jobs<'_> {
         failing::note_success(&mut self.tx, host);
         let Some(job) = self.cluster().job(id.job).cloned() else { return };
         failing::note_start_elsewhere(&mut self.tx, &job);
-        // Should the node's record of it be damaged, only this keeps the job from being started again.
-        if !job.spec.is_rerunnable() {
+        if job.failures().is_retrying {
+            let mut job = Job::clone(&job);
+            self.announce_retried_start(&mut job);
+            self.put(job);
+        } else if !job.spec.is_rerunnable() {
+            // Should the node's record of it be damaged, only this keeps the job from being started again.
             self.store(job);
         }
     }

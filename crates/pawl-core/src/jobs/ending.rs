@@ -77,7 +77,8 @@ impl Jobs<'_> {
         let sister_outcome = run.multi_node.as_mut().and_then(|multi_node| multi_node.sister_outcome.take());
         let host = run.allocation.first_host().clone();
         let is_lost = matches!(ending.outcome, Outcome::Lost(_));
-        let never_began = is_lost && run.is_starting();
+        let is_starting = run.is_starting();
+        let never_began = is_lost && is_starting;
         let is_failed_start = ending.outcome.failed_start().is_some();
         // A script that reached its own end before the order to stop keeps its result.
         let stop = match &run.phase {
@@ -93,6 +94,13 @@ impl Jobs<'_> {
             Outcome::Postponed(_) => {}
             Outcome::Lost(_) if self.cluster().is_reachable(&host) => {}
             _ => self.discard_image(&mut job),
+        }
+        if !is_starting && !is_failed_start {
+            self.announce_retried_start(&mut job);
+        }
+        // A hook that asks for a rerun makes any failed start one to try again.
+        if may_rerun && let Outcome::NotStarted(why) = &ending.outcome {
+            ending.outcome = Outcome::Postponed(why.clone());
         }
         let age = ending.age;
         let blame = ending.blame;

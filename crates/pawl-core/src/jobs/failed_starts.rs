@@ -8,6 +8,7 @@ use pawl_model::id::JobId;
 use pawl_model::job::{Blame, FailedHost, Failure, Holds, Job, Outcome, Symptom};
 use pawl_model::message::JobEvent;
 use pawl_model::{Name, Time};
+use pawl_sched::Among;
 use std::sync::Arc;
 
 /// Seconds between two tries of a job.
@@ -17,6 +18,8 @@ const FIRST_AVOIDANCE: Time = 30;
 const MOST_DOUBLINGS: u32 = 7;
 /// A job goes straight on from so many hosts. If it fails on so many that start other jobs, the fault is its own.
 const SEVERAL_HOSTS: usize = 3;
+/// A path that so many hosts lack is taken to be mistyped.
+const HOSTS_WITHOUT_PATH: usize = 5;
 /// A job that has failed on so many begins again with the first.
 const MOST_HOSTS: usize = 256;
 /// After so many failures in a row on a host, the elements of an array that have yet to start avoid it too.
@@ -31,6 +34,8 @@ pub(super) enum Next {
     Elsewhere,
     /// It has tried all, and starts over.
     AnotherRound,
+    /// The same, but for hosts that are down or sick. It does not wait for those, since they may never come back.
+    AnotherRoundWithoutSome,
 }
 
 impl Jobs<'_> {
@@ -60,21 +65,27 @@ impl Jobs<'_> {
         if job.image.is_some() && blame != Blame::Unknown(Symptom::Account) {
             job.holds = job.holds.with(Holds::USER);
         }
-        job.failures_mut().failed_starts += 1;
         job.comment = Some(format!("{}{why}", Job::NOT_RUNNING).into());
-        let shown = Arc::new(job.clone());
-        self.emit(&shown, JobEvent::StartFailed { node: host.clone(), blame, why: why.clone() });
-        self.emit(&shown, JobEvent::Requeued);
+        self.emit(&Arc::new(job.clone()), JobEvent::StartFailed { node: host.clone(), blame, why: why.clone() });
+        self.count_failed_start(&mut job);
         self.requeue(job, cost, Some(&why));
     }
 
     /// The node that spoiled this start takes no jobs now, so the job has nothing to avoid or to wait for.
     pub(super) fn requeue_for_node(&mut self, mut job: Job) {
-        self.emit(&Arc::new(job.clone()), JobEvent::Requeued);
+        self.count_failed_start(&mut job);
+        job.failures_mut().failed_by_node += 1;
+        self.requeue(job, Try::Excused, None);
+    }
+
+    /// A requeue is announced only if its start was.
+    fn count_failed_start(&mut self, job: &mut Job) {
+        if !job.failures().is_retrying {
+            self.emit(&Arc::new(job.clone()), JobEvent::Requeued);
+        }
         let failures = job.failures_mut();
         failures.failed_starts += 1;
-        failures.failed_by_node += 1;
-        self.requeue(job, Try::Excused, None);
+        failures.is_retrying = true;
     }
 
     /// For a failure of unknown cause. None if the job must end.
@@ -86,21 +97,53 @@ impl Jobs<'_> {
             self.warn_array(job.id, &failed);
         }
         let is_outage = looks_like_outage(job, &record, failed.symptom);
+        let may_wait_it_out = is_outage && !failed.is_final;
+        // With a host untried, a job is held in place of being ended. That would be no use to these.
+        let ends_with_hosts_untried = job.spec.is_interactive() || failed.symptom == Symptom::MissingPath;
         let is_new_host = job.failures_mut().add_host(failed);
         let are_all_final = job.failures().hosts.iter().all(|host| host.is_final);
-        if self.has_failed_on_good_hosts(job) {
+        if self.has_failed_on_good_hosts(job) || has_mistyped_path(job) {
             return None;
+        }
+        if may_wait_it_out && job.failures().hosts.len() > SEVERAL_HOSTS && !self.may_any_host_work(job) {
+            self.wait_out_outage(job);
+            return Some(Try::Excused);
         }
         let next = self.avoid_failed_hosts(job);
-        if next == Next::AnotherRound && are_all_final {
+        let has_tried_enough = match next {
+            Next::Elsewhere => false,
+            Next::AnotherRound => true,
+            Next::AnotherRoundWithoutSome => ends_with_hosts_untried,
+        };
+        if has_tried_enough && are_all_final {
             return None;
         }
-        if next == Next::AnotherRound || job.failures().hosts.len() > SEVERAL_HOSTS {
+        if next != Next::Elsewhere || job.failures().hosts.len() > SEVERAL_HOSTS {
             self.pause(job);
         }
         // A job that comes back to a host because the others are busy has not had its chance on those.
         let is_repeat = next == Next::Elsewhere && !is_new_host;
         Some(if is_outage || is_repeat { Try::Excused } else { Try::Counted })
+    }
+
+    /// Whether some host has failed no start, and is idle or has taken a job since this one began to fail.
+    fn may_any_host_work(&self, job: &Job) -> bool {
+        let cluster = self.cluster();
+        let since = job.failures().hosts.first().map_or(self.now(), |host| host.at);
+        let nodes = cluster.hosts.iter().map(|host| &host.node);
+        nodes.filter(|node| node.parent_host.is_none() && node.takes_jobs()).any(|node| {
+            let is_failing = cluster.start_records.get(&node.name).is_some_and(|record| record.failures > 0);
+            let last_start = cluster.tenants_of(&node.name).map(|tenant| tenant.since).max();
+            !is_failing && last_start.is_none_or(|start| start >= since)
+        })
+    }
+
+    /// No host is better than another, and jobs that each avoided their own would each need a class in the scheduler.
+    fn wait_out_outage(&self, job: &mut Job) {
+        let failures = job.failures_mut();
+        failures.hosts.drain(..failures.hosts.len() - SEVERAL_HOSTS);
+        failures.avoids_until = None;
+        self.pause(job);
     }
 
     fn pause(&self, job: &mut Job) {
@@ -119,19 +162,21 @@ impl Jobs<'_> {
     pub(super) fn avoid_failed_hosts(&self, job: &mut Job) -> Next {
         let failures = job.failures_mut();
         failures.avoids_until = Some(self.now() + (FIRST_AVOIDANCE << failures.failed_starts.min(MOST_DOUBLINGS)));
-        if failures.hosts.len() < MOST_HOSTS && self.fits_elsewhere(job) {
+        let may_go_on = failures.hosts.len() < MOST_HOSTS;
+        if may_go_on && self.fits_elsewhere(job, Among::InService) {
             return Next::Elsewhere;
         }
+        let has_untried_hosts = may_go_on && self.fits_elsewhere(job, Among::Expected);
         let hosts = &mut job.failures_mut().hosts;
         hosts.drain(..hosts.len() - 1);
-        if !self.fits_elsewhere(job) {
+        if !self.fits_elsewhere(job, Among::InService) {
             job.failures_mut().avoids_until = None;
         }
-        Next::AnotherRound
+        if has_untried_hosts { Next::AnotherRoundWithoutSome } else { Next::AnotherRound }
     }
 
-    fn fits_elsewhere(&self, job: &Job) -> bool {
-        self.cluster().view(self.now()).fits_elsewhere(&Job { spec: job.spec.tied_to(job), ..job.clone() })
+    fn fits_elsewhere(&self, job: &Job, among: Among) -> bool {
+        self.cluster().view(self.now()).fits_elsewhere(&Job { spec: job.spec.tied_to(job), ..job.clone() }, among)
     }
 
     /// A failing host is always free, and would otherwise go through a whole array as fast as it can fail.
@@ -141,7 +186,7 @@ impl Jobs<'_> {
         }
         let Some(mut array) = self.live(element.parent()) else { return };
         array.failures_mut().add_host(failed.clone());
-        if self.avoid_failed_hosts(&mut array) == Next::AnotherRound {
+        if self.avoid_failed_hosts(&mut array) != Next::Elsewhere {
             array.not_before = array.not_before.max(Some(self.now() + ARRAY_PAUSE));
         }
         self.put(array);
@@ -164,6 +209,11 @@ impl Jobs<'_> {
         }
         self.cluster().indexes.avoiding.get_min().map(|(time, _)| *time)
     }
+}
+
+fn has_mistyped_path(job: &Job) -> bool {
+    let without_path = job.failures().hosts.iter().filter(|host| host.is_final && host.symptom == Symptom::MissingPath);
+    without_path.count() >= HOSTS_WITHOUT_PATH
 }
 
 /// Whether the host seems unable to start any job just now, so that this failure says nothing about this job.

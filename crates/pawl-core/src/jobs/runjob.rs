@@ -7,7 +7,6 @@ use pawl_model::Time;
 use pawl_model::attribute::Edit;
 use pawl_model::id::JobId;
 use pawl_model::job::{Holds, Job, RunId, State};
-use pawl_model::message::JobEvent;
 use std::sync::Arc;
 
 /// Seconds until a job that a hook has refused is tried again.
@@ -51,7 +50,7 @@ impl Jobs<'_> {
         {
             return self.take_back_start(Job::clone(&job), &breach.to_string(), 1);
         }
-        self.emit(&job, JobEvent::Started);
+        self.announce_start(&job);
         self.order_start(&job);
         // Jobs that wait for this one to start were not released while the hooks could still refuse it.
         self.advanced.extend(job.id.index.and(self.cluster().job(job.id.parent()).cloned()));

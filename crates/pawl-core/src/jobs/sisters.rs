@@ -5,7 +5,7 @@ use super::Jobs;
 use crate::state::Effect;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
-use pawl_model::job::{Blame, Ending, Failure, Job, Outcome, Phase, Readiness, Run, RunId, ScriptEnd, Stop};
+use pawl_model::job::{Blame, Ending, Failure, Job, Outcome, Phase, Readiness, Run, RunId, ScriptEnd, Stop, Symptom};
 use pawl_model::message::{Control, Order};
 use pawl_model::node::{NodeState, Reachability};
 use pawl_model::{Name, Time};
@@ -18,6 +18,19 @@ const MANY: usize = 32;
 
 fn is_shutdown(outcome: &Outcome, blame: Blame) -> bool {
     matches!(outcome, Outcome::Lost(_)) && blame == Blame::Node
+}
+
+/// For a sister that ends before all are ready. None for a shutdown, which costs the job nothing, and for a lack of memory,
+/// which ends it.
+fn as_failed_start(outcome: Outcome, blame: Blame) -> Option<Failure> {
+    let symptom = if let Blame::Unknown(symptom) = blame { symptom } else { Symptom::Other };
+    match outcome {
+        Outcome::NotStarted(_) | Outcome::Postponed(_) => Some(Failure { outcome, blame }),
+        Outcome::OutOfMemory(_) => None,
+        Outcome::Lost(_) if blame == Blame::Node => None,
+        Outcome::Lost(why) => Some(Failure::temporary(symptom, why)),
+        _ => Some(Failure::temporary(symptom, "its part ended before the job could begin".into())),
+    }
 }
 
 /// A script whose tasks are killed by the shutdown of a sister may fail before the server hears of that. Its end is then
@@ -92,8 +105,10 @@ impl Jobs<'_> {
                 multi_node.sister_outcome.get_or_insert(ending.outcome.clone());
             }
         }
-        if job.running().is_some_and(Run::is_starting) && ending.outcome.failed_start().is_some() {
-            return self.on_sister_failed(job, host, Failure { outcome: ending.outcome, blame: ending.blame });
+        if job.running().is_some_and(Run::is_starting)
+            && let Some(failure) = as_failed_start(ending.outcome.clone(), ending.blame)
+        {
+            return self.on_sister_failed(job, host, failure);
         }
         self.on_sister_gone(job, host, ending.outcome);
     }

@@ -67,7 +67,7 @@ fn are_convincing(cluster: &Cluster, witnesses: &[Witness]) -> bool {
     }
     let hosts = || cluster.hosts.iter().map(|host| &host.node).filter(|node| node.parent_host.is_none());
     let out = hosts().filter(|node| node.state.has(Unavailability::FailedStarts)).count();
-    witnesses.iter().all(|witness| witness.symptom != Symptom::Files) && out * SHARE_FOR_ONE_USER < hosts().count()
+    witnesses.iter().all(|witness| !witness.symptom.is_of_owners_path()) && out * SHARE_FOR_ONE_USER < hosts().count()
 }
 
 fn take_out(tx: &mut Transaction, host: &Name, symptom: Symptom) {

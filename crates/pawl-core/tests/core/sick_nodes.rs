@@ -4,7 +4,7 @@ use crate::world::{Agent, World};
 use pawl_model::attribute::Object;
 use pawl_model::id::JobId;
 use pawl_model::job::{Blame, Ending, Failure, Job, Outcome, Process, Symptom};
-use pawl_model::message::{Report, Verb};
+use pawl_model::message::{JobEvent, Report, Subject, Verb};
 use pawl_model::node::{Absence, Unavailability};
 
 fn cluster_of(count: usize) -> World {
@@ -221,6 +221,114 @@ fn an_outage_of_the_whole_name_service_ends_and_holds_no_job() {
     assert!(taken_out(&world).is_empty());
     work(&mut world, 65, |_, _| None);
     assert!(have_succeeded(&world, &jobs));
+}
+
+#[test]
+fn an_outage_announces_one_failed_start_of_a_job_and_then_its_real_one() {
+    for is_beginning_heard in [true, false] {
+        let mut world = World::new();
+        let job = world.submit("");
+        work(&mut world, 100, |_, _| Some(no_account()));
+        while world.scripts().is_empty() {
+            world.pass(1);
+        }
+        if is_beginning_heard {
+            begin(&mut world, job);
+            world.crash();
+            world.connect("n1");
+            world.connect("n2");
+            begin(&mut world, job);
+        }
+        world.exit(job, 0);
+        let records = world.events.iter().filter_map(|event| match event.subject {
+            Subject::Job(_, JobEvent::Started) => Some('S'),
+            Subject::Job(_, JobEvent::Requeued) => Some('R'),
+            Subject::Job(_, JobEvent::Ended) => Some('E'),
+            _ => None,
+        });
+        assert_eq!(records.collect::<String>(), "SRSE");
+    }
+}
+
+#[test]
+fn in_an_outage_jobs_gather_no_hosts_to_avoid() {
+    let mut world = cluster_of(8);
+    let jobs = submit_many(&mut world, "anna", 8);
+    work(&mut world, 30, |_, _| Some(no_account()));
+    for _ in 0..100 {
+        work(&mut world, 1, |_, _| Some(no_account()));
+        for job in &jobs {
+            let job = world.job(*job);
+            assert!(job.failures().hosts.len() <= 3 && job.failures().avoided_hosts().next().is_none());
+        }
+    }
+}
+
+#[test]
+fn an_outage_of_most_nodes_keeps_no_job_from_the_rest() {
+    let mut world = cluster_of(8);
+    let jobs = submit_many(&mut world, "anna", 2);
+    work(&mut world, 40, |node, _| (node < "n8").then(no_account));
+    assert!(have_succeeded(&world, &jobs));
+}
+
+#[test]
+fn a_dead_or_sick_node_keeps_no_bad_job_waiting() {
+    let no_path = Failure::permanent(Symptom::MissingPath, "no folder".into());
+    for is_dead in [true, false] {
+        for (failure, state) in [(exit_1(), "H"), (exit_2(), "H"), (no_path.clone(), "F")] {
+            let mut world = World::new();
+            if is_dead {
+                world.disconnect("n2");
+            } else {
+                report(&mut world, "n2", Report::Health(Some("full".into())));
+            }
+            let job = world.submit("");
+            work(&mut world, 300, |_, _| Some(failure.clone()));
+            assert_eq!(world.states(&[job]), state);
+        }
+    }
+}
+
+#[test]
+fn a_path_that_five_nodes_lack_ends_its_job() {
+    for (first_with_path, outcome) in [("n5", Outcome::Exited(0)), ("n6", Outcome::NotStarted("no folder".into()))] {
+        let mut world = cluster_of(9);
+        let job = world.submit("");
+        let no_path = || Failure::permanent(Symptom::MissingPath, "no folder".into());
+        work(&mut world, 10, |node, _| (node < first_with_path).then(no_path));
+        assert_eq!(world.job(job).end().unwrap().outcome, outcome);
+    }
+}
+
+#[test]
+fn a_sister_that_keeps_ending_early_uses_up_the_tries_unless_it_is_shut_down() {
+    let lost = || Ending::bare(Outcome::Lost("gone".into()));
+    let shutdown = Ending { blame: Blame::Node, ..lost() };
+    for (ending, state) in [(lost(), "H"), (Ending::bare(Outcome::Signalled(9)), "H"), (shutdown, "R")] {
+        let mut world = World::new();
+        world.loses_orders = true;
+        let job = world.submit("select=2:ncpus=4");
+        for _ in 0..21 {
+            let job = world.job(job);
+            let (sister, _) = job.running().unwrap().allocation.sisters().next().unwrap();
+            report(&mut world, sister, Report::Ended(job.run_id(), ending.clone()));
+            world.pass(60);
+        }
+        assert_eq!(world.states(&[job]), state);
+    }
+}
+
+#[test]
+fn a_hook_can_have_a_job_rerun_that_could_not_start() {
+    for (words, state) in [("", "R"), ("Rerunable=false", "F")] {
+        let mut world = World::new();
+        let job = world.submit(words);
+        let ending = Ending { wants_rerun: true, ..Failure::of_job("no file".into()).into() };
+        world.report_end(world.job(job).run_id(), ending);
+        world.pass(2);
+        assert_eq!(world.states(&[job]), state);
+    }
 }
 
 #[test]

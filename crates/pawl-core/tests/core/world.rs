@@ -40,6 +40,8 @@ pub struct World {
     pub awaiting_hooks: Vec<RunId>,
     /// The delay of each order to stop.
     pub stop_delays: Vec<u64>,
+    /// What accounting and mail are made from.
+    pub events: Vec<pawl_model::message::Event>,
     tokens: u64,
 }
 
@@ -65,6 +67,7 @@ impl World {
             loses_orders: false,
             awaiting_hooks: Vec::new(),
             stop_delays: Vec::new(),
+            events: Vec::new(),
             tokens: 0,
         };
         NODES.iter().for_each(|node| world.connect(node));
@@ -84,6 +87,7 @@ impl World {
                 None => self.core.advance(&self.disk, self.now, &mut out),
             };
             self.core.cluster().self_check();
+            self.events.append(&mut out.events);
             out.changes.into_iter().for_each(|change| self.disk.apply(change));
             inbox.extend(out.effects.into_iter().filter_map(|effect| self.deliver(effect)));
             if pause > 0 && inbox.is_empty() {

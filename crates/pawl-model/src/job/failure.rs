@@ -24,9 +24,17 @@ pub enum Symptom {
     Account,
     /// A path that the owner chose, so the owner can cause this on any node at will.
     Files,
+    /// Such a path does not exist. A typing mistake and a file system that is not mounted look the same.
+    MissingPath,
     /// Its shepherd died, on a node that stayed up.
     Shepherd,
     Other,
+}
+
+impl Symptom {
+    pub fn is_of_owners_path(self) -> bool {
+        matches!(self, Self::Files | Self::MissingPath)
+    }
 }
 
 impl Default for Blame {
@@ -42,6 +50,7 @@ impl std::fmt::Display for Symptom {
             Self::Hook => "a hook failed or refused",
             Self::Account => "the owner's account or group was not found",
             Self::Files => "the job's files could not be reached",
+            Self::MissingPath => "a path that the job names does not exist",
             Self::Shepherd => "the job's shepherd died",
             Self::Other => "the job could not be set up",
         })
@@ -87,6 +96,9 @@ pub struct FailureHistory {
     pub failed_by_node: u32,
     /// The attempts of any kind that do not count towards a hold.
     pub excused: u32,
+    /// A start has failed, and the script has not begun since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_retrying: bool,
     /// Where it has failed to start for an unknown cause, the latest last.
     #[serde(skip_serializing_if = "is_default")]
     pub hosts: Vec<FailedHost>,
@@ -105,8 +117,14 @@ pub struct FailedHost {
 }
 
 impl FailureHistory {
-    pub const NONE: &Self =
-        &Self { failed_starts: 0, failed_by_node: 0, excused: 0, hosts: Vec::new(), avoids_until: None };
+    pub const NONE: &Self = &Self {
+        failed_starts: 0,
+        failed_by_node: 0,
+        excused: 0,
+        is_retrying: false,
+        hosts: Vec::new(),
+        avoids_until: None,
+    };
 
     pub fn avoided_hosts(&self) -> impl Iterator<Item = &Name> {
         let hosts = if self.avoids_until.is_some() { &self.hosts[..] } else { &[] };

@@ -2,7 +2,7 @@
 
 use super::backfill_reservations::BackfillReservations;
 use super::first_fit::{Search, allocate, note, place, place_beside};
-use super::room::{NodeQuery, Purpose};
+use super::room::{Among, NodeQuery, Purpose};
 use super::slots::number_slots;
 use crate::job::least_walltime;
 use crate::limits::{pool_shortage, running_breach};
@@ -246,10 +246,10 @@ impl View<'_> {
     }
 
     /// Whether the job has any nodes to wait for besides those that it avoids.
-    pub fn fits_elsewhere(&self, job: &Job) -> bool {
+    pub fn fits_elsewhere(&self, job: &Job, among: Among) -> bool {
         let Some(queue) = self.queues.get(&job.queue) else { return false };
         let request = JobRequest::new(*self, job, queue, BackfillReservations::NONE);
-        let purpose = Purpose::Elsewhere { inside: queue.reservation };
+        let purpose = Purpose::Elsewhere { inside: queue.reservation, among };
         place(self.hosts, &NodeQuery { purpose, ..request.query(self.now, None) }, Search::Thorough).is_ok()
     }
 }

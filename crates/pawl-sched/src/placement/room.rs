@@ -52,9 +52,17 @@ pub(crate) enum Purpose<'a> {
     Reservation(u64),
     /// As if every node were up and empty.
     Ever,
-    /// The same, but only the nodes that a job can wait for after a failed start: not those that it avoids, those that an
-    /// operator has taken offline, or those outside its reservation.
-    Elsewhere { inside: Option<u64> },
+    /// The same, but only the nodes that a job can wait for after a failed start: not those that it avoids, or those outside
+    /// its reservation.
+    Elsewhere { inside: Option<u64>, among: Among },
+}
+
+/// Which nodes count as places that a job could go to.
+#[derive(Clone, Copy)]
+pub enum Among {
+    InService,
+    /// Also those that are down or sick, which can come back unasked. Not those that an operator has taken offline.
+    Expected,
 }
 
 /// Checks what the chunk needs the node to be, as against what it takes from it.
@@ -142,10 +150,12 @@ impl NodeQuery<'_> {
     fn admits(&self, host: &Host) -> Result<(), Lack> {
         let settings = &host.node.settings;
         let is_inside =
-            matches!(self.purpose, Purpose::Job { inside: Some(_), .. } | Purpose::Elsewhere { inside: Some(_) });
+            matches!(self.purpose, Purpose::Job { inside: Some(_), .. } | Purpose::Elsewhere { inside: Some(_), .. });
         let is_barred = match self.purpose {
             Purpose::Reservation(_) => settings.get(NodeKey::RESV_ENABLE) == Some(false),
-            Purpose::Elsewhere { inside: Some(own) } => host.bookings.iter().all(|booking| booking.reservation != own),
+            Purpose::Elsewhere { inside: Some(own), .. } => {
+                host.bookings.iter().all(|booking| booking.reservation != own)
+            }
             _ => false,
         };
         self.check_named_nodes(&host.node)?;
@@ -154,8 +164,8 @@ impl NodeQuery<'_> {
         }
         let is_available = match self.purpose {
             Purpose::Ever => true,
-            Purpose::Elsewhere { .. } => !host.node.state.has(Unavailability::Offline),
-            Purpose::Job { .. } | Purpose::Reservation(_) => host.node.takes_jobs(),
+            Purpose::Elsewhere { among: Among::Expected, .. } => !host.node.state.has(Unavailability::Offline),
+            Purpose::Elsewhere { .. } | Purpose::Job { .. } | Purpose::Reservation(_) => host.node.takes_jobs(),
         };
         if !is_available {
             return Err(Lack::Unavailable);

@@ -64,6 +64,11 @@ impl<'a> Transfer<'a> {
         FileRequest::Locate(stream.target.clone(), self.spec.launch.submit_folder.to_string())
     }
 
+    /// The paths that the output and the errors would have on this node.
+    pub fn stream_paths(&self) -> Vec<PathBuf> {
+        (0..2).filter_map(|which| self.stream(which)).map(|stream| stream.here).collect()
+    }
+
     /// The output (0) or the errors (1).
     pub fn open(&mut self, which: usize) -> anyhow::Result<Option<Opened>> {
         let Some(stream) = self.stream(which) else { return Ok(None) };

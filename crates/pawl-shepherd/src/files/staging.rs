@@ -18,6 +18,12 @@ use std::path::{Path, PathBuf};
 /// In the job's folder: the paths that staging made, each ended by a NUL.
 const STAGED: &str = "staged";
 
+pub struct StageInError {
+    pub why: String,
+    /// The path that could not be read or written, if it is on this node.
+    pub path: Option<PathBuf>,
+}
+
 fn remove(path: &Path) {
     let _ = remove_tree(path);
 }
@@ -29,7 +35,7 @@ impl Transfer<'_> {
         mounted.map_or((staging.host.as_ref(), staging.remote.clone()), |path| (None, path.to_string_lossy().into()))
     }
 
-    pub fn stage_in(&mut self) -> anyhow::Result<()> {
+    pub fn stage_in(&mut self) -> Result<(), StageInError> {
         for staging in &self.spec.launch.stage_in {
             let here = self.environment.folder.join(output::expand(&staging.local, &self.environment.variables));
             let (host, there) = self.far_side(staging);
@@ -37,9 +43,25 @@ impl Transfer<'_> {
                 frame::write(&mut remote.0, &FileRequest::Get(there.clone()))?;
                 tree::receive(&mut remote.0, &here, Existing::Replaced)
             });
-            let fresh = fetched.map_err(|why| anyhow::anyhow!("stagein of {} failed: {why}", staging.remote))?;
-            let mut list = output::open(&self.spec.scratch.join(STAGED), false)?;
-            fresh.iter().try_for_each(|path| list.write_all(&[path.as_os_str().as_bytes(), b"\0"].concat()))?;
+            let fresh = fetched.map_err(|why| {
+                let path = if why.contains(tree::CANNOT_WRITE) {
+                    Some(here)
+                } else if host.is_none() {
+                    Some(output::expand(&there, &self.environment.variables).into())
+                } else {
+                    None
+                };
+                StageInError { why: format!("stagein of {} failed: {why}", staging.remote), path }
+            })?;
+            self.note_staged(&fresh).map_err(|error| StageInError { why: format!("{error:#}"), path: None })?;
+        }
+        Ok(())
+    }
+
+    fn note_staged(&self, paths: &[PathBuf]) -> anyhow::Result<()> {
+        let mut list = output::open(&self.spec.scratch.join(STAGED), false)?;
+        for path in paths {
+            list.write_all(&[path.as_os_str().as_bytes(), b"\0"].concat())?;
         }
         Ok(())
     }

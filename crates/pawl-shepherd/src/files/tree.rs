@@ -39,6 +39,9 @@ enum Item {
 /// The outer error is the connection's, and the inner one the files'.
 pub type Copied<T> = io::Result<Result<T, String>>;
 
+/// How an inner error begins that is the receiver's.
+pub const CANNOT_WRITE: &str = "cannot write";
+
 /// Marks an error as the connection's.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
@@ -180,7 +183,7 @@ impl<R: Read> Receiver<'_, R> {
             };
             ensure!(Path::new(name).file_name() == Some(name), "{} is no plain name", name.display());
             let path = place(name.as_ref())?;
-            self.entry(&item, &path).with_context(|| format!("cannot write {}", path.display()))?;
+            self.entry(&item, &path).with_context(|| format!("{CANNOT_WRITE} {}", path.display()))?;
         }
     }
 

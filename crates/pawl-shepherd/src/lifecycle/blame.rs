@@ -1,10 +1,12 @@
 //! Whose fault a failed start is, as far as one node can tell.
 
+use crate::files::staging::StageInError;
+use crate::launch::mounts;
 use crate::record::Spec;
 use crate::self_check;
 use nix::errno::Errno;
 use pawl_model::job::{Blame, Ending, Failure, Outcome, Symptom};
-use std::path::Path;
+use std::path::PathBuf;
 
 fn has_errno(error: &anyhow::Error, numbers: &[Errno]) -> bool {
     let number = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref::<std::io::Error>() {
@@ -26,20 +28,48 @@ pub fn of_job(error: impl Into<anyhow::Error>) -> Failure {
     Failure::of_job(format!("{:#}", error.into()))
 }
 
-/// As the owner, for an error with a path that the job names. Most are typing mistakes, but a file system that this
-/// node has lost or never mounted gives some too.
-pub fn of_path(spec: &Spec, error: anyhow::Error) -> Failure {
-    let is_broken = has_errno(&error, &[Errno::EIO, Errno::ESTALE, Errno::ENOTCONN, Errno::EROFS, Errno::ETIMEDOUT]);
-    // That folder existed where the job was submitted.
-    let is_unmounted =
-        || has_errno(&error, &[Errno::ENOENT, Errno::EACCES]) && !Path::new(&*spec.launch.submit_folder).is_dir();
-    if is_broken || is_unmounted() { Failure::permanent(Symptom::Files, format!("{error:#}")) } else { of_job(error) }
+/// As the owner, for an error with one of these paths that the job names.
+pub fn of_path(spec: &Spec, error: anyhow::Error, paths: &[PathBuf]) -> Failure {
+    judge_paths(spec, format!("{error:#}"), paths, |numbers| has_errno(&error, numbers))
 }
 
-/// The last word on a failed start: whatever went wrong, it is the node's fault if the node now fails its own checks.
-/// Nothing else makes it so, or one odd job could take node after node out.
+/// A copy's error crosses a connection as text, which still has the error's number.
+pub fn of_stage_in(spec: &Spec, StageInError { why, path }: StageInError) -> Failure {
+    let mentions = |number: &Errno| why.contains(&format!("(os error {})", *number as i32));
+    judge_paths(spec, why.clone(), path.as_slice(), |numbers| numbers.iter().any(mentions))
+}
+
+/// Most such errors are typing mistakes, but a file system that this node has lost or never mounted gives some too.
+fn judge_paths(spec: &Spec, why: String, paths: &[PathBuf], is_among: impl Fn(&[Errno]) -> bool) -> Failure {
+    // The job's own prologue has run by now. Whatever that has done to this node, it must not do to the next.
+    if spec.launch.prologue.is_some() {
+        return Failure::of_job(why);
+    }
+    if is_among(&[Errno::EIO, Errno::ESTALE, Errno::ENOTCONN, Errno::EROFS, Errno::ETIMEDOUT]) {
+        return Failure::permanent(Symptom::Files, why);
+    }
+    if is_among(&[Errno::ENOENT, Errno::EACCES])
+        && let Some(symptom) = paths.iter().find_map(|path| mounts::symptom_of_missing(spec, path))
+    {
+        return Failure::permanent(symptom, why);
+    }
+    Failure::of_job(why)
+}
+
+/// Whether the failure came from, or after, a step in which the job could fill a disk: its own prologue, or its `stagein`.
+fn may_follow_own_work(spec: &Spec, blame: Blame) -> bool {
+    match blame {
+        Blame::Job => spec.launch.prologue.is_some() || !spec.launch.stage_in.is_empty(),
+        Blame::Unknown(symptom) => symptom.is_of_owners_path() && !spec.launch.stage_in.is_empty(),
+        Blame::Node => false,
+    }
+}
+
+/// The last word on a failed start: it is the node's fault if the node now fails its own checks. A job that may have made
+/// it fail them is not excused, or it could do the same to node after node.
 pub fn settle(spec: &Spec, ending: &mut Ending) {
-    if ending.outcome.failed_start().is_none() || ending.blame == Blame::Node {
+    if ending.outcome.failed_start().is_none() || ending.blame == Blame::Node || may_follow_own_work(spec, ending.blame)
+    {
         return;
     }
     let (Some(spool), Some(temporary)) = (spec.record.parent(), spec.scratch.parent()) else { return };

@@ -25,6 +25,7 @@ use std::fs::File;
 use std::io::PipeWriter;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -67,6 +68,16 @@ fn refusal(spec: &Spec, error: &anyhow::Error) -> Failure {
     Failure::of_job(why)
 }
 
+/// An end would remove the checkpoint, and another node could only run the job from its beginning. A hook can still delete it.
+fn keeping_checkpoint(failure: Failure) -> Failure {
+    match failure {
+        Failure { outcome: Outcome::NotStarted(why), blame: Blame::Unknown(symptom) } => {
+            Failure::temporary(symptom, why)
+        }
+        other => other,
+    }
+}
+
 /// Whether the start has parts that are not the job's time.
 pub fn has_prelude(spec: &Spec) -> bool {
     !spec.launch.stage_in.is_empty()
@@ -83,25 +94,25 @@ pub fn spawn_first_child(spec: &Spec, owner: &Owner, is_folder_reused: bool) -> 
     if let Some(image) = &spec.launch.resumes {
         let child = fork::in_child(&kept, || match run_site_code(spec, owner, &mut shepherd).verdict {
             Ok(()) => fork::end_like(restore::resume(spec, owner, image.session, shepherd)),
-            Err(failure) => fail(shepherd, failure),
+            Err(failure) => fail(shepherd, keeping_checkpoint(failure)),
         })?;
         return Ok((child, reader));
     }
     let as_root = move || (run_site_code(spec, owner, &mut shepherd), shepherd);
     let child = spawn_in_job(spec, owner, &kept, as_root, |job, (admission, mut shepherd)| {
+        // A refused job is still given its files. What goes wrong with those must not hide the refusal.
+        let refusal = admission.verdict.clone().err();
         let job = match job {
             Ok(job) => job,
-            Err(error) => return fail(shepherd, blame::of_setup(error)),
+            Err(error) => return fail(shepherd, refusal.unwrap_or_else(|| blame::of_setup(error))),
         };
         if is_folder_reused && let Err(error) = reuse::remove_stale_files(spec, owner) {
-            return fail(
-                shepherd,
-                Failure::temporary(Symptom::Other, format!("cannot empty the job's folder: {error}")),
-            );
+            let failure = Failure::temporary(Symptom::Other, format!("cannot empty the job's folder: {error}"));
+            return fail(shepherd, refusal.unwrap_or(failure));
         }
         let environment = match become_script(&job, admission, &mut shepherd) {
             Ok(environment) => environment,
-            Err(failure) => return fail(shepherd, failure),
+            Err(failure) => return fail(shepherd, refusal.unwrap_or(failure)),
         };
         drop(shepherd);
         match terminal {
@@ -163,7 +174,13 @@ fn become_script(job: &InJob, admission: Admission, shepherd: &mut PipeWriter) -
         return Ok(environment);
     }
 
-    let streams = open_streams(spec, &environment, &mut process).map_err(|error| blame::of_path(spec, error))?;
+    let streams = match open_streams(spec, &environment, &mut process) {
+        Ok(streams) => streams,
+        Err(error) => {
+            verdict?;
+            return Err(blame::of_path(spec, error, &Transfer::new(spec, &environment, Duration::ZERO).stream_paths()));
+        }
+    };
     output::append_script_output(&process, &site.written);
     frame::write(shepherd, &Progress::Begun(process.clone())).map_err(blame::of_setup)?;
     verdict?;
@@ -174,8 +191,10 @@ fn become_script(job: &InJob, admission: Admission, shepherd: &mut PipeWriter) -
 
     std::env::set_current_dir(&environment.folder)
         .with_context(|| format!("cannot enter {}", environment.folder.display()))
-        .map_err(|error| blame::of_path(spec, error))?;
-    Transfer::new(spec, &environment, transfer::PATIENCE).stage_in().map_err(blame::of_job)?;
+        .map_err(|error| blame::of_path(spec, error, std::slice::from_ref(&environment.folder)))?;
+    Transfer::new(spec, &environment, transfer::PATIENCE)
+        .stage_in()
+        .map_err(|error| blame::of_stage_in(spec, error))?;
     let Some(streams) = streams else { return Ok(environment) };
     let mut command = match &site.command {
         Some((program, words)) => {
@@ -193,7 +212,7 @@ fn become_script(job: &InJob, admission: Admission, shepherd: &mut PipeWriter) -
     job.confine(&mut command).map_err(blame::of_job)?;
     let error = command.exec();
     let error = anyhow::Error::from(error).context(format!("cannot run {}", command.get_program().display()));
-    Err(blame::of_path(spec, error))
+    Err(blame::of_path(spec, error, &[PathBuf::from(command.get_program())]))
 }
 
 struct Streams {

@@ -1,8 +1,8 @@
 //! Prologues and epilogues, with the arguments and exit codes of both originals.
 
 use super::script::{self, ScriptOutput, ScriptResult};
-use crate::launch::node_file;
 use crate::launch::spawn::InJob;
+use crate::launch::{mounts, node_file};
 use crate::record::{self, Spec};
 use pawl_model::job::{Blame, Failure, Outcome, Symptom, Usage};
 use pawl_model::value::{Size, show_duration};
@@ -121,6 +121,9 @@ impl UserScripts {
             judge("prologue", job.spec, run_in_job(job, path, None), written)?;
         }
         let Some(path) = &self.own else { return Ok(()) };
+        if let Some(symptom) = mounts::symptom_of_missing(job.spec, path) {
+            return Err(Failure::permanent(symptom, format!("the job's prologue {} was not found", path.display())));
+        }
         let result = run_in_job(job, Ok(path.clone()), None);
         // Trying again would not mend a script of the job's own that cannot be run.
         if let Err(why) = &result.status {

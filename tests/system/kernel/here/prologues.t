@@ -61,6 +61,15 @@ A site's scripts take CRIU's place.
   resumed anna at 42
   5
 
+A prologue that refuses a job with a checkpoint holds it, and the job later goes on from there.
+
+  $ rm resumed; saved=$(submit -r n -c enabled -l host=box "echo 43 >/srv/step; $PAUSE"); wait_up $saved
+  $ anna qhold $saved; wait_state $saved H; script $MOM/prologue <<<'exit 1'; anna qrls $saved
+  $ eventually says 'exited with 1' job_attr $saved comment; job_attr $saved job_state
+  H
+  $ rm $MOM/prologue; anna qrls $saved; wait_state $saved F; cat resumed
+  resumed anna at 43
+
 A job runs on under such a script, so neither a slow one nor many of them give it more than its walltime.
 
   $ script /var/spool/save <<<'sleep 1000'

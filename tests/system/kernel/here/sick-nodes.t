@@ -27,6 +27,35 @@ A node with a bad disk takes itself out unasked, says why, costs no job a try, a
   $ waiter=$(submit -l host=box true); configure; wait_state $waiter F; job_attr $waiter Exit_status
   0
 
+A job that fills the disk with its own prologue is not sent on to fill the next.
+
+  $ configure '$tmpdir /srv/temporary'; script filler <<<'cat /dev/zero >/srv/temporary/ballast; exit 1'
+  $ fate() { wait_state $1 F; echo "$(job_attr $1 run_count) $(job_attr $1 comment | sed 's/.*failed: //')"; }
+  $ fate $(submit -l prologue=/srv/filler true)
+  1 the prologue on box exited with 1
+  $ is offline; rm temporary/ballast; configure; is free
+
+A path that may be on a file system that is not mounted is tried on other nodes. One in the user's own folder is mistyped.
+
+  $ echo data >input; mkdir scratch; mount -t tmpfs -o ro tmpfs scratch
+  $ for options in '-o /unmounted/out' '-S /unmounted/sh' '-l prologue=/unmounted/first' '-W stagein=/unmounted/in@box:/srv/input' \
+  >   '-W stagein=/srv/scratch/in@box:/srv/input' '-o /home/anna/typo/out' '-W stagein=in@box:/home/anna/typo'; do
+  >   fate $(submit $options true)
+  > done
+  2 cannot open /unmounted/out: No such file* (glob)
+  2 cannot run /unmounted/sh: No such file* (glob)
+  2 the job's prologue /unmounted/first was not found
+  2 *cannot write /unmounted/in: No such file* (glob)
+  2 *cannot write /srv/scratch/in: Read-only* (glob)
+  1 cannot open /home/anna/typo/out: No such file* (glob)
+  1 cannot read /home/anna/typo: No such file* (glob)
+
+A prologue's verdict counts for more than an output file that cannot be opened.
+
+  $ script $MOM/prologue <<<'[ -e /home/anna/late ] || { [ -e /srv/asked ] && install -d -o anna /home/anna/late; touch /srv/asked; exit 2; }'
+  $ late=$(submit -l host=box -o /home/anna/late/out true); wait_state $late F; job_attr $late Exit_status; rm $MOM/prologue
+  0
+
 A failing prologue or hook takes a node out once the same jobs have started elsewhere. A job that had failed to start still
 replaces an old output file.
 
@@ -36,7 +65,7 @@ replaces an old output file.
   3 jobs failed to start here and then started elsewhere: the prologue failed; it is tried again after 30 s
   $ pawl doctor | grep -c '^FAULT nodes *box takes no jobs: 3 jobs'
   1
-  $ grep -rho 'The start failed.*prologue.*' /var/spool/pawl/server_logs | uniq
+  $ grep -rho 'The start failed.*prologue.*with 1' /var/spool/pawl/server_logs | uniq
   The start failed on box, by the job's fault or the node's: the prologue on box exited with 1
   $ rm $MOM/prologue; pbsnodes -r box; job 'echo $PAWL_NODE'
   box

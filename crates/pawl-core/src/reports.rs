@@ -113,7 +113,11 @@ fn compare_runs(jobs: &mut Jobs, host: &Name, facts: &HostFacts, runs: &[RunId])
     for id in jobs_on(jobs, host) {
         if let Some(mut job) = jobs.live(id) {
             let has_record = runs.contains(&job.run_id());
-            if has_record && let Some(run) = job.running_mut().filter(|run| run.may_have_ended) {
+            // A sister can still have the record of a run that the first host has finished and forgotten.
+            if has_record
+                && let Some(run) =
+                    job.running_mut().filter(|run| run.may_have_ended && run.allocation.first_host() == host)
+            {
                 run.may_have_ended = false;
                 jobs.put(job.clone());
             }

@@ -1,4 +1,5 @@
 //! The accounting log. Its lines are committed to an outbox in the database, and written from there.
 
+pub mod coverage;
 pub mod files;
 pub mod follower;

@@ -10,8 +10,9 @@ pub mod restore;
 pub use disk_space::check_room;
 
 use anyhow::Context;
-use high_water::HighWaterMark;
+use high_water::{ADVICE_IF_STALE, HighWaterMark};
 use pawl_host::home::{Home, read_secret, replace_file, sync_folder_of};
+use pawl_host::outage::Outage;
 use pawl_store::{Note, Place, Store, StoreError};
 use pawl_wire::keys::SecretKey;
 
@@ -39,17 +40,34 @@ pub(crate) fn is_outage(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| cause.is::<UnusableDatabase>() || cause.is::<StoreError>())
 }
 
+/// The first line of `server_priv/database` if the address after it has libpq's meaning. Pawl 0.1.0 wrote only the address.
+const SETTING_HEADING: &str = "# format 2";
+
+fn read_setting(home: &Home) -> anyhow::Result<Option<String>> {
+    let Some(bytes) = read_secret(&home.database_setting())? else { return Ok(None) };
+    Ok(Some(String::from_utf8(bytes)?.trim_start_matches('\u{feff}').trim().into()))
+}
+
 pub fn place(home: &Home) -> anyhow::Result<Place> {
-    let unreadable = || format!("cannot use {}", home.database_setting().display());
-    let Some(setting) = read_secret(&home.database_setting()).with_context(unreadable)? else {
-        return Ok(Place::File(home.database()));
+    let read = || {
+        let Some(setting) = read_setting(home)? else { return Ok(Place::File(home.database())) };
+        if let Some(text) = setting.strip_prefix(SETTING_HEADING) {
+            return parse(home, text);
+        }
+        match parse(home, &setting)? {
+            Place::Postgres(address) => Ok(Place::postgres_from_1(&address)),
+            file => Ok(file),
+        }
     };
-    let text = String::from_utf8(setting).with_context(unreadable)?;
-    parse(home, text.trim_start_matches('\u{feff}')).with_context(unreadable)
+    read().with_context(|| format!("cannot use {}", home.database_setting().display()))
 }
 
 /// `sqlite`, or the address of a PostgreSQL database as it would be typed for `psql`.
 pub fn named(home: &Home, text: &str) -> anyhow::Result<Place> {
+    // A script that gives the same address at every start must not change what Pawl 0.1.0 made of it.
+    if read_setting(home).is_ok_and(|setting| setting.as_deref() == Some(text.trim())) {
+        return place(home);
+    }
     match parse(home, text)? {
         Place::Postgres(address) => Ok(Place::postgres_as_typed(&address)?),
         file => Ok(file),
@@ -65,9 +83,12 @@ fn parse(home: &Home, text: &str) -> anyhow::Result<Place> {
 }
 
 pub(crate) fn set(home: &Home, place: &Place) -> anyhow::Result<()> {
+    // Whatever stopped the last server no longer holds.
+    Outage::clear(home);
     let path = home.database_setting();
     let written = match place {
-        Place::Postgres(address) => replace_file(&path, format!("{address}\n").as_bytes(), 0o600),
+        Place::Postgres(_) if self::place(home).is_ok_and(|own| own == *place) => Ok(()),
+        Place::Postgres(address) => replace_file(&path, format!("{SETTING_HEADING}\n{address}\n").as_bytes(), 0o600),
         Place::File(_) if path.exists() => std::fs::remove_file(&path).and_then(|()| sync_folder_of(&path)),
         Place::File(_) => Ok(()),
     };
@@ -146,5 +167,51 @@ pub(crate) fn require_current(store: &Store, place: &Place) -> anyhow::Result<()
             "it is a backup, which would repeat job numbers; `pawl restore` puts one in place safely".into()
         ));
     }
+    if let Some(reached) = store.note::<u64>(Note::Stale)? {
+        let next = store.next_number()?;
+        let lost = if next < reached { format!("jobs {next} to {}", reached - 1) } else { "changes".into() };
+        anyhow::bail!(UnusableDatabase(format!("it lacks {lost}, which a head has acknowledged. {ADVICE_IF_STALE}")));
+    }
     Ok(())
+}
+
+/// If a shared database is behind this home's mark, notes that in it. The other heads may have seen less, and would serve
+/// from it.
+pub(crate) fn note_if_stale(home: &Home, place: &Place) -> anyhow::Result<()> {
+    let mark = HighWaterMark::read(home)?;
+    let Some(found) = open_if_in_use(place)? else { return Ok(()) };
+    let noted = found.note::<u64>(Note::Stale)?;
+    if noted >= Some(mark.reached) || moved_to(&found, place)?.is_some() || !mark.is_ahead_of(&found)? {
+        return Ok(());
+    }
+    let mut store = Store::open(place)?;
+    lease::take_lead_or_fail(&mut store, place, &mark.id, mark.epoch)?;
+    store.put_note(Note::Stale, Some(&mark.reached))?;
+    Ok(store.resign()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_address_keeps_the_meaning_that_it_was_stored_with() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home(folder.path().into());
+        std::fs::create_dir(home.private()).unwrap();
+        let typed = "postgresql://pawl:ab/cd@db/pawl?sslmode=prefer";
+        replace_file(&home.database_setting(), format!("{typed}\n").as_bytes(), 0o600).unwrap();
+        let meant = Place::Postgres(
+            "dbname='pawl' host='db' password='ab/cd' port='5432' sslcertmode='disable' sslmode='verify-full' \
+             sslrootcert='system' user='pawl'"
+                .into(),
+        );
+        assert!(place(&home).unwrap() == meant);
+        set(&home, &meant).unwrap();
+        assert!(named(&home, typed).unwrap() == meant);
+
+        let new = Place::Postgres("postgresql://pawl@db/pawl?sslmode=prefer".into());
+        set(&home, &new).unwrap();
+        assert!(place(&home).unwrap() == new);
+    }
 }

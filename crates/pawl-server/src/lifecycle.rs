@@ -56,6 +56,10 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         server.log_message(&notice);
     }
     let ended = server.serve_until_stopped();
+    // Nothing would clear an outage that ends by itself once this server is gone.
+    if ended.as_ref().is_err_and(|error| !database::is_permanent(error)) {
+        Outage::clear(&server.settings.home);
+    }
     if let Some(follower) = server.follower {
         follower.finish();
     }
@@ -72,6 +76,12 @@ impl Server {
                 && database::is_outage(error)
             {
                 Outage::record(&self.settings.home, &format!("{error:#}"));
+                if self.settings.is_shared
+                    && database::is_permanent(error)
+                    && let Err(failure) = database::note_if_stale(&self.settings.home, &self.place)
+                {
+                    self.log_message(&format!("cannot warn the other heads: {failure:#}"));
+                }
             }
             match ended {
                 Ok(Exit::ShutDown) if !self.settings.is_shared => {
@@ -131,10 +141,15 @@ impl Server {
         while !self.is_signalled() {
             // Copies of one home must not take the lead from each other for ever.
             let is_own = self.epoch.is_none_or(|last| last == lease_watch.lease.epoch);
-            if lease_watch.is_free_for(if is_own { &own } else { "" })
-                && let Some(epoch) = store.take_lead(&lease_watch.lease, &own, least_epoch(last_epoch))?
-            {
-                return Ok(Some(epoch));
+            self.high_water.follow_leader(store)?;
+            if lease_watch.is_free_for(if is_own { &own } else { "" }) {
+                let holder = &lease_watch.lease.holder;
+                if !holder.is_empty() && *holder != own {
+                    self.high_water.begin_takeover();
+                }
+                if let Some(epoch) = store.take_lead(&lease_watch.lease, &own, least_epoch(last_epoch))? {
+                    return Ok(Some(epoch));
+                }
             }
             if !is_logged {
                 is_logged = true;

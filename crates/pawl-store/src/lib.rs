@@ -66,6 +66,11 @@ impl Place {
             .map(Self::Postgres)
     }
 
+    /// An address with the meaning that it had for Pawl 0.1.0, if it had any.
+    pub fn postgres_from_1(address: &str) -> Self {
+        Self::Postgres(postgres::from_1::convert(address).unwrap_or_else(|| address.into()))
+    }
+
     fn connect(&self, access: sql::Access) -> Result<Box<dyn sql::Database>> {
         Ok(match self {
             Self::File(path) => Box::new(sqlite::open(path, access)?),
@@ -103,11 +108,13 @@ pub enum Note {
     Moved,
     /// When this copy was taken, if it is a backup.
     Taken,
+    /// A head has found that this database has lost commits. It holds the next job number as that head knew it.
+    Stale,
 }
 
 impl Note {
     fn kind(self) -> &'static str {
-        ["authority", "moved", "taken"][self as usize]
+        ["authority", "moved", "taken", "stale"][self as usize]
     }
 }
 

@@ -4,7 +4,7 @@ mod address;
 mod connect;
 mod tls;
 
-pub use address::{self_contained, without_secrets};
+pub use address::{from_1, self_contained, without_secrets};
 
 use crate::sql::{Cell, Database, Statement, sql};
 use crate::{Result, StoreError};

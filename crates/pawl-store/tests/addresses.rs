@@ -146,3 +146,17 @@ fn a_direct_connection_keeps_its_session() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_address_of_the_first_release_still_refuses_an_unknown_certificate() {
+    let server = Postgres::start_on_tcp();
+    server.sh("openssl req -new -nodes -x509 -subj /CN=db.test -keyout data/server.key -out data/server.crt");
+    server.sh("echo 'ssl = on' >>data/postgresql.conf");
+    server.control("restart");
+    let address = format!("dbname=postgres user=pawl host=db.test hostaddr=127.0.0.1 port={}", server.port());
+    lead(&address);
+    let refusal = Store::open(&Place::postgres_from_1(&address)).err().unwrap();
+    assert!(refusal.to_string().contains("certificate"), "{refusal}");
+    Store::open(&Place::postgres_from_1(&address.replace("db.test", "localhost"))).unwrap();
+}

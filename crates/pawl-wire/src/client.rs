@@ -28,12 +28,16 @@ pub enum ClientError {
 
 fn describe(home: &Home, error: &io::Error) -> String {
     let other_host = home.other_host();
+    let usual_home = home.usual_home_elsewhere();
     let home = home.0.display();
     if let Some(host) = other_host {
         return format!("the cluster in {home} runs on {host}, and its socket works only there");
     }
     let why = match error.kind() {
         ErrorKind::NotFound => {
+            if let Some(elsewhere) = usual_home {
+                return format!("{elsewhere}; `pawl up` here starts another, with a queue of its own, in {home}");
+            }
             return format!("no cluster is up in {home}: start one with `pawl up`, or point PBS_HOME at one");
         }
         ErrorKind::UnexpectedEof => "the connection was closed".into(),

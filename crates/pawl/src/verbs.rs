@@ -140,7 +140,10 @@ fn duration(text: &str) -> Result<u64, String> {
 }
 
 fn layout_of(home: &Home) -> anyhow::Result<Layout> {
-    Layout::read(home)?.with_context(|| format!("there is no cluster in {}", home.0.display()))
+    Layout::read(home)?.with_context(|| {
+        let elsewhere = home.usual_home_elsewhere().map(|elsewhere| format!("; {elsewhere}")).unwrap_or_default();
+        format!("there is no cluster in {}{elsewhere}", home.0.display())
+    })
 }
 
 /// The verbs that take `qsub`'s options.

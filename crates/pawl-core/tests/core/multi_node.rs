@@ -61,3 +61,19 @@ fn a_node_that_is_away_neither_holds_up_the_end_nor_keeps_its_part() {
     world.connect("n2");
     assert!(world.agents["n2"].runs.is_empty());
 }
+
+#[test]
+fn after_a_restore_only_the_first_host_can_say_that_a_job_has_not_ended() {
+    let mut world = World::new();
+    let job = world.submit(WIDE);
+    let mut restored = world.job(job);
+    let run = restored.running_mut().unwrap();
+    run.may_have_ended = true;
+    run.boot = Default::default();
+    world.disk.jobs.insert(job, restored.into());
+    world.crash();
+    world.agents.get_mut("n1").unwrap().runs.clear();
+    world.connect("n2");
+    world.connect("n1");
+    assert_eq!(world.states(&[job]), "H");
+}

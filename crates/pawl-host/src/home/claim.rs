@@ -87,6 +87,13 @@ impl Home {
         let _ = std::fs::remove_file(self.claim_link());
     }
 
+    /// If this is a host's own default home, says which other host is using the account's usual one.
+    pub fn usual_home_elsewhere(&self) -> Option<String> {
+        let usual = Self(self.0.to_str()?.strip_suffix(&format!("-{}", crate::short_host_name()))?.into());
+        let host = usual.other_host()?;
+        Some(format!("the cluster in {} runs on {host}, and its socket works only there", usual.0.display()))
+    }
+
     /// For a default home, which every host with the account's home directory would choose: this one, or else one beside
     /// it for this host alone.
     pub(super) fn or_of_this_host(self) -> Self {

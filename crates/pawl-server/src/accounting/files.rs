@@ -1,5 +1,6 @@
 //! The accounting files. Each line is written exactly once, whenever the server dies.
 
+use super::coverage;
 use pawl_host::log;
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -27,6 +28,7 @@ pub struct AccountingFiles {
 
 impl AccountingFiles {
     pub fn new(folder: PathBuf) -> Self {
+        coverage::update(&folder, pawl_host::now());
         Self {
             folder,
             unwritten: Vec::new(),
@@ -60,6 +62,11 @@ impl AccountingFiles {
             *texts.entry(&entry.file).or_default() += &entry.text;
         }
         for (name, text) in texts {
+            let is_new =
+                !self.open.contains_key(name) && !self.folder.join(name).metadata().is_ok_and(|file| file.len() > 0);
+            if is_new {
+                coverage::update(&self.folder, pawl_host::now());
+            }
             let file = match self.open.get_mut(name) {
                 Some(file) => file,
                 None => {
@@ -69,6 +76,9 @@ impl AccountingFiles {
             };
             let written = if may_have_overlap { overlap(file, text.as_bytes())? } else { 0 };
             file.write_all(&text.as_bytes()[written..])?;
+            if is_new {
+                coverage::update(&self.folder, pawl_host::now());
+            }
         }
         self.unsynced.extend(self.unwritten.drain(..).map(|line| line.id));
         self.may_overlap = false;
@@ -107,14 +117,16 @@ mod tests {
     fn lines_are_written_once_wherever_the_last_server_died() {
         let whole = "1;Q;old\n1;Q;a\n1;S;a\n2;E;a\n";
         for cut in "1;Q;old\n".len()..=whole.len() {
-            let folder = tempfile::tempdir().unwrap();
-            std::fs::write(folder.path().join("day"), &whole[..cut]).unwrap();
-            let mut accounting = AccountingFiles::new(folder.path().into());
+            let home = tempfile::tempdir().unwrap();
+            let folder = home.path().join("accounting");
+            std::fs::create_dir(&folder).unwrap();
+            std::fs::write(folder.join("day"), &whole[..cut]).unwrap();
+            let mut accounting = AccountingFiles::new(folder.clone());
             for (line, id) in whole.split_inclusive('\n').zip(0..).skip(1) {
                 accounting.add(id, "day".into(), line.into());
             }
             assert_eq!(accounting.flush().unwrap(), [1, 2, 3]);
-            assert_eq!(std::fs::read_to_string(folder.path().join("day")).unwrap(), whole, "cut at {cut}");
+            assert_eq!(std::fs::read_to_string(folder.join("day")).unwrap(), whole, "cut at {cut}");
         }
     }
 }

@@ -3,6 +3,8 @@
 //!
 //! The server overwrites the file after each commit and before its replies, but syncs it only later. So it is exact
 //! after any crash but the machine's own. After that it may lag, though by fewer than [`STRIDE`] job numbers.
+//!
+//! A standby moves its own mark on as it sees the leader's commits, a moment after them.
 
 use crate::database::{self, UnusableDatabase};
 use anyhow::Context;
@@ -19,6 +21,8 @@ const FORMAT: u32 = 1;
 pub const STRIDE: u64 = 1000;
 /// The file is padded to one sector, which a disk writes whole or not at all.
 const FILE_BYTES: usize = 512;
+pub const ADVICE_IF_STALE: &str =
+    "To go on from it and repeat no job and no number, run `pawl backup FILE` and `pawl restore FILE`";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct HighWaterMark {
@@ -27,7 +31,7 @@ pub struct HighWaterMark {
     format: u32,
     /// This home, among those that share a database.
     pub id: String,
-    /// When this home began, and its accounting log with it.
+    /// When this home began, and its accounting log with it, or else just after the backup from which it began again.
     #[serde(default)]
     pub created: Time,
     /// The cluster's public key, once there is a cluster.
@@ -40,6 +44,9 @@ pub struct HighWaterMark {
     /// The boot of the machine in which a server is writing this without syncing it. None after an orderly stop.
     #[serde(default)]
     open_in_boot: Option<String>,
+    /// This head is taking over from one that did not resign, and whose last commits it may not have seen.
+    #[serde(default)]
+    is_taking_over: bool,
 }
 
 fn boot_id() -> String {
@@ -92,7 +99,7 @@ impl HighWaterMark {
 
     /// No job number from this one on has been given out, whatever the database says.
     pub fn first_unused_number(&self) -> u64 {
-        let may_lag = self.open_in_boot.as_ref().is_some_and(|boot| *boot != boot_id());
+        let may_lag = self.is_taking_over || self.open_in_boot.as_ref().is_some_and(|boot| *boot != boot_id());
         if may_lag { self.reached + STRIDE } else { self.reached }
     }
 
@@ -103,13 +110,42 @@ impl HighWaterMark {
         self.reached = store.next_number()?;
         self.commit = store.stored_position()?;
         self.open_in_boot = None;
+        self.is_taking_over = false;
         self.write().with_context(|| format!("cannot write {}", self.path.display()))
+    }
+
+    /// Moves a standby's mark on to what another head has committed. A failed write only leaves the file lagging.
+    pub fn follow_leader(&mut self, store: &Store) -> anyhow::Result<()> {
+        let reached = store.next_number()?.max(self.reached);
+        let commit = store.stored_position()?.max(self.commit);
+        if reached == self.reached && commit == self.commit {
+            return Ok(());
+        }
+        if self.authority.is_none() {
+            self.authority = database::authority(store)?.map(|key| key.public().to_string());
+        }
+        self.reached = reached;
+        self.commit = commit;
+        let _ = self.write();
+        Ok(())
+    }
+
+    /// Call this before taking a lease that has lapsed, so that job numbers are skipped even if the first start fails.
+    pub fn begin_takeover(&mut self) {
+        self.is_taking_over = self.reached > 0;
+        let _ = self.write();
+    }
+
+    /// Whether the database is this home's, and has lost commits.
+    pub fn is_ahead_of(&self, store: &Store) -> anyhow::Result<bool> {
+        let authority = database::authority(store)?.map(|key| key.public().to_string());
+        let is_own = authority.is_some() && authority == self.authority;
+        Ok(is_own && (store.next_number()? < self.reached || store.stored_position()? < self.commit))
     }
 
     /// Fails if the database is missing, is of another cluster, or is behind this mark.
     pub fn confirm(&self, found: Option<&Store>) -> anyhow::Result<()> {
         let Some(own) = &self.authority else { return Ok(()) };
-        let advice = "To go on from it and repeat no job and no number, run `pawl backup FILE` and `pawl restore FILE`";
         let why = match found {
             None => {
                 "it is missing or empty, though this home had a cluster. `pawl restore` puts a backup in its place, \
@@ -120,12 +156,12 @@ impl HighWaterMark {
                 "it holds another cluster than this home's".into()
             }
             Some(store) if store.next_number()? < self.reached => format!(
-                "it lacks jobs that this home has acknowledged, numbers {} to {}. {advice}",
+                "it lacks jobs that this home has acknowledged, numbers {} to {}. {ADVICE_IF_STALE}",
                 store.next_number()?,
                 self.reached - 1
             ),
             Some(store) if store.stored_position()? < self.commit => {
-                format!("it lacks changes that this home has acknowledged. {advice}")
+                format!("it lacks changes that this home has acknowledged. {ADVICE_IF_STALE}")
             }
             Some(_) => return Ok(()),
         };

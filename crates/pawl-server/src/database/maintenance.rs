@@ -98,6 +98,13 @@ pub fn begin_anew(home: &Home) -> anyhow::Result<Option<PathBuf>> {
     Ok(aside)
 }
 
+/// Call this before a server is stopped for a move, since it cannot start again while its database is away.
+pub fn require_reachable(home: &Home, target: &Place) -> anyhow::Result<()> {
+    cluster_in(&database::place(home)?)?;
+    open_if_in_use(target).with_context(|| unusable(target))?;
+    Ok(())
+}
+
 /// Copies the cluster to another database and has the home use that. The server must not be running. Wherever this is
 /// cut short, at most one of the two will serve, and running it again finishes it.
 pub fn move_to(home: &Home, head: &str, target: &Place) -> anyhow::Result<()> {

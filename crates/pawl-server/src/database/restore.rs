@@ -3,6 +3,7 @@
 mod accounting_log;
 mod jobs;
 
+use crate::accounting::coverage;
 use crate::database::high_water::{HighWaterMark, STRIDE};
 use crate::database::{self, lease, maintenance, open_if_in_use};
 use crate::settings::lock_home;
@@ -36,6 +37,10 @@ pub struct Restored {
     pub ended: usize,
     /// As far as the accounting log knows them.
     pub lost: Vec<LostJob>,
+    /// Those that were made after the backup, and were still to come or under way.
+    pub lost_reservations: Vec<LostReservation>,
+    /// The ids of those that the backup has, and that were deleted or over since.
+    pub revived_reservations: Vec<String>,
     pub next_number: u64,
     /// Where the database that was replaced is kept.
     pub aside: Option<PathBuf>,
@@ -62,9 +67,25 @@ pub struct LostJob {
     pub state: &'static str,
 }
 
+#[derive(Serialize)]
+pub struct LostReservation {
+    pub id: String,
+    pub owner: Option<Name>,
+}
+
+fn lost_reservations(log: &AccountingLog, first_number: u64) -> Vec<LostReservation> {
+    let lost = log.reservations.range(first_number..).filter(|(_, records)| !records.is_gone);
+    lost.map(|(_, records)| LostReservation { id: records.id.clone(), owner: records.owner.clone() }).collect()
+}
+
+fn revived_reservations(log: &AccountingLog, saved: &Saved) -> Vec<String> {
+    let logged = saved.reservations.iter().filter_map(|reservation| log.reservations.get(&reservation.number));
+    logged.filter(|records| records.is_gone).map(|records| records.id.clone()).collect()
+}
+
 fn lost_jobs(log: &AccountingLog, first_number: u64, server: &str) -> Vec<LostJob> {
     let mut lost = Vec::new();
-    for (id, own) in log.0.range(JobId::whole(first_number)..).filter(|(id, _)| id.index.is_none()) {
+    for (id, own) in log.jobs.range(JobId::whole(first_number)..).filter(|(id, _)| id.index.is_none()) {
         let elements = || log.elements(*id).map(|(_, records)| records);
         let described = elements().chain([own]).find(|records| records.user.is_some()).unwrap_or(own);
         let is_running = elements().chain([own]).any(|records| matches!(records.fate, Fate::Running { .. }));
@@ -137,7 +158,9 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let mut high_water = HighWaterMark::read(home)?;
     ensure!(
         high_water.authority.is_none() || high_water.authority == authority,
-        "it is a backup of another cluster than this home's"
+        "it is a backup of another cluster than this home's. To put it in that one's place, run `pawl down`, move {} aside, \
+         and restore again",
+        home.0.display()
     );
     let old = open_if_in_use(&place).ok().flatten();
     let old_epoch = old.as_ref().and_then(|old| old.lease().ok()).map_or(0, |lease| lease.epoch);
@@ -154,6 +177,8 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let name = server.name.clone();
     let dialect = server.dialect();
 
+    // This comes first, since the backup's files lack the time after it.
+    let log_whole_since = coverage::update(&home.accounting(), pawl_host::now());
     let layout = restore_files(home, &backup).with_context(unfit)?;
     let is_ours =
         |old: &&Store| database::authority(old).ok().flatten().map(|key| key.public().to_string()) == authority;
@@ -166,21 +191,27 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let since = if last_commit > 0 { last_commit.min(taken) } else { taken };
     let log = AccountingLog::read(&home.accounting(), since).context("cannot read the accounting log")?;
     let has_mark = high_water.authority.is_some();
-    let is_log_whole = has_mark && high_water.created <= taken;
+    // Only the old database can tell a head what another has done while it was away.
+    let has_other_heads = saved.peers.iter().filter(|peer| peer.is_head).count() > 1;
+    let is_mark_current = has_mark && (!has_other_heads || old.as_ref().filter(is_ours).is_some());
+    let is_log_whole = is_mark_current && high_water.created <= taken && log_whole_since <= since;
     let mut live = BTreeMap::new();
     draft.each_job_of_part(0, 1, |job| {
         live.insert(job.id, job);
     })?;
     let Review { jobs, changed, held, .. } = Review::of(live, &log, is_log_whole, pawl_host::now());
 
+    let stale_notes = [Some(&draft), old.as_ref()].into_iter().flatten().map(|store| store.note::<u64>(Note::Stale));
     let known = [
+        stale_notes.flatten().flatten().max().map_or(0, |reached| reached + STRIDE),
         saved.next_number,
-        log.0.last_key_value().map_or(0, |(id, _)| id.number + 1),
+        log.jobs.last_key_value().map_or(0, |(id, _)| id.number + 1),
         old.as_ref().and_then(|old| old.next_number().ok()).unwrap_or(0),
         if has_mark { high_water.reached + STRIDE } else { 0 },
     ];
     let known = known.into_iter().max().unwrap_or(1);
-    let guessed = known + if has_mark { 0 } else { MOST_JOBS_A_SECOND * (pawl_host::now() - taken + 1).max(1) as u64 };
+    let guessed =
+        known + if is_mark_current { 0 } else { MOST_JOBS_A_SECOND * (pawl_host::now() - taken + 1).max(1) as u64 };
     let next_number = next_number.unwrap_or(guessed);
     ensure!((known..1 << 62).contains(&next_number), "the next job number must be at least {known}, and below 2^62");
     if !is_log_whole {
@@ -196,6 +227,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     draft.prune_outbox(None)?;
     draft.put_note(Note::Taken, None::<&Time>)?;
     draft.put_note(Note::Moved, None::<&String>)?;
+    draft.put_note(Note::Stale, None::<&u64>)?;
 
     let aside = if place.is_postgres() {
         let mut target = Store::open(&place).with_context(|| database::unusable(&place))?;
@@ -221,6 +253,10 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         sync_folder_of(&home.database())?;
         aside
     };
+    if !is_mark_current {
+        // Another restore of this backup must not take the new mark for a record of the time since.
+        high_water.created = high_water.created.max(taken + 1);
+    }
     high_water.reset(&Store::open(&place)?, authority, epoch)?;
     database::set(home, &place)?;
     let restored = Restored {
@@ -230,6 +266,8 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         held: is_log_whole.then_some(held.len()),
         ended,
         lost: lost_jobs(&log, saved.next_number, &name),
+        lost_reservations: lost_reservations(&log, saved.next_number),
+        revived_reservations: revived_reservations(&log, &saved),
         next_number,
         aside,
         head: former_head(&saved, &name, layout),

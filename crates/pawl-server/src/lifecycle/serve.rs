@@ -102,7 +102,7 @@ impl Server {
         let initial = InitialState { name, dialect: self.settings.dialect, by_root };
         let mut out = Output::default();
         let mut saved = store.load()?;
-        // After a power cut, a disk that has lost the latest jobs may have lost the latest mark too.
+        // After a power cut or a takeover, both the database and the mark may lack the latest jobs.
         if self.high_water.first_unused_number() > saved.next_number {
             saved.next_number = self.high_water.first_unused_number();
             out.changes.push(Change::NextNumber(saved.next_number));

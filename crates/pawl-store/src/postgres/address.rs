@@ -1,5 +1,7 @@
 //! A database's address, read as libpq reads it: a URI or `keyword=value` pairs, with a service file and a password file.
 
+pub mod from_1;
+
 use crate::{Result, StoreError};
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -76,7 +78,7 @@ impl Endpoint {
     }
 }
 
-/// No message quotes more of an address than a keyword or a value that is no secret.
+/// No message quotes a keyword or a value that is wrong, since a slip can make either of a part of the password.
 pub fn invalid(why: impl std::fmt::Display) -> StoreError {
     StoreError::BadAddress(why.to_string())
 }
@@ -129,7 +131,7 @@ impl Address {
         };
         if !KEYWORDS.iter().any(|(known, _)| *known == keyword) {
             if keyword.chars().all(|letter| letter.is_ascii_lowercase() || letter == '_') {
-                return Err(invalid(format!("{keyword} is no keyword of libpq")));
+                return Err(invalid("it has a keyword that libpq does not know"));
             }
             return Err(invalid("it must begin with postgresql:// or consist of keyword=value pairs"));
         }
@@ -224,7 +226,7 @@ impl Address {
     pub fn choice(&self, keyword: &str, choices: &[&'static str]) -> Result<&'static str> {
         let value = self.get(keyword).unwrap_or(choices[0]);
         let found = choices.iter().copied().find(|choice| choice.eq_ignore_ascii_case(value));
-        found.ok_or_else(|| invalid(format!("{keyword} cannot be {value}: expected {}", choices.join(", "))))
+        found.ok_or_else(|| invalid(format!("{keyword} must be one of {}", choices.join(", "))))
     }
 
     /// The file that the keyword names, or else the one in this account's home directory.
@@ -260,7 +262,9 @@ impl Address {
             endpoints.push(Endpoint {
                 host: host.or(ip).unwrap_or_else(|| default_socket_folder()).into(),
                 ip: ip.map(str::parse).transpose().map_err(|_| invalid("hostaddr must be a numeric address"))?,
-                port: port.map_err(|_| invalid("a port must be a number up to 65535"))?,
+                port: port.map_err(|_| {
+                    invalid("a port must be a number up to 65535; in a URI, write a password's / as %2F")
+                })?,
             });
         }
         Ok(endpoints)
@@ -319,10 +323,20 @@ pub fn self_contained(text: &str, variable: impl Fn(&str) -> Option<String>) -> 
     Ok(if address == typed { text.into() } else { address.to_pairs() })
 }
 
+/// None if a part of the password may have been taken for a name.
+fn describe(text: &str) -> Option<String> {
+    let address = Address::read(text).ok()?;
+    let hosts = Vec::from_iter(address.endpoints().ok()?.into_iter().map(|endpoint| endpoint.host));
+    let database = address.database().ok()?;
+    let mut names = hosts.iter().map(|host| host.strip_prefix('@').unwrap_or(host)).chain([database.as_str()]);
+    if names.any(|name| name.contains(['@', '='])) {
+        return None;
+    }
+    Some(format!("{database} of PostgreSQL at {}", hosts.join(" or ")))
+}
+
 pub fn without_secrets(text: &str) -> String {
-    let address = Address::read(text).unwrap_or_default();
-    let hosts = Vec::from_iter(address.endpoints().unwrap_or_default().into_iter().map(|endpoint| endpoint.host));
-    format!("{} of PostgreSQL at {}", address.database().unwrap_or("?".into()), hosts.join(" or "))
+    describe(text).unwrap_or_else(|| "of PostgreSQL".into())
 }
 
 #[cfg(test)]
@@ -354,6 +368,16 @@ mod tests {
         for text in ["mysql://me:hush@db/jobs?a=b", "password=a hush", "password='hush", "postgresql://me:hush/@db"] {
             let refusal = Address::read(text).and_then(|address| address.endpoints()).unwrap_err();
             assert!(!refusal.to_string().contains("hush"), "{refusal}");
+        }
+        assert!(!Address::read("password=a hush=b").unwrap_err().to_string().contains("hush"));
+        for text in [
+            "postgresql://me:ab/hush@db/jobs",
+            "postgresql://me:12/hush@db/jobs",
+            "postgresql://me:ab@hush@db/jobs",
+            "postgresql://db/jobs&password=hush",
+            "password='hush",
+        ] {
+            assert_eq!(without_secrets(text), "of PostgreSQL", "{text}");
         }
     }
 

@@ -43,9 +43,9 @@ impl SslMode {
             Some("require") => Self::Require,
             Some("verify-ca") => Self::VerifyCa,
             Some("verify-full") => Self::VerifyFull,
-            Some(other) => {
+            Some(_) => {
                 let known = "disable, allow, prefer, require, verify-ca, verify-full";
-                return Err(invalid(format!("sslmode cannot be {other}: expected {known}")));
+                return Err(invalid(format!("sslmode must be one of {known}")));
             }
         };
         if trusts_system && mode != Self::VerifyFull {
@@ -63,7 +63,11 @@ fn read_all<T: PemObject>(path: &Path) -> Result<Vec<T>> {
 }
 
 fn revocation_lists(address: &Address) -> Result<Vec<CertificateRevocationListDer<'static>>> {
-    let mut files = Vec::from_iter(address.file("sslcrl", ".postgresql/root.crl"));
+    // The list in the home directory is that of the authority beside it.
+    let mut files = match address.get("sslrootcert") {
+        Some("system") => Vec::from_iter(address.get("sslcrl").map(Into::into)),
+        _ => Vec::from_iter(address.file("sslcrl", ".postgresql/root.crl")),
+    };
     if let Some(folder) = address.get("sslcrldir") {
         let entries = std::fs::read_dir(folder).map_err(|error| invalid(format!("cannot read {folder}: {error}")))?;
         files.extend(entries.flatten().map(|entry| entry.path()));

@@ -10,6 +10,7 @@ mod outage;
 mod restore;
 mod run;
 mod site;
+mod stale_replica;
 mod strangers;
 mod up;
 mod upkeep;

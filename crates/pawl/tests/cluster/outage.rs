@@ -20,7 +20,7 @@ fn outage_is_named(options: &str) {
     stop_postgres();
     // As if it had lasted, so that commands do not wait for its end.
     site.sh("sed -i 's/^[0-9]*/1/' home/outage");
-    for command in ["qstat", "qsub -- true", "pawl database", "pawl doctor >&2"] {
+    for command in ["qstat", "qsub -- true", "pawl database", "pawl database sqlite", "pawl doctor >&2"] {
         let said = site.attempt(command);
         assert!(said.status != 0 && said.errors.contains("PostgreSQL is down"), "{command}: {said:?}");
         assert!(!said.errors.contains("`pawl doctor`") && !said.errors.contains("whole buffer"), "{said:?}");
@@ -32,6 +32,8 @@ fn outage_is_named(options: &str) {
     stop_postgres();
     site.sh("pawl down");
     assert_eq!([site.home.lock(), site.home.node("head").lock()].map(|lock| Lock::holder(&lock)), [None; 2]);
+    assert_ne!(site.attempt("pawl up --detach").status, 0);
+    assert!(Outage::read(&site.home).is_none());
     postgres.control("start");
     site.sh(&format!("touch go; pawl up --detach; pawl wait {job}"));
 }

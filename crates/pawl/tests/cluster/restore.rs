@@ -124,3 +124,45 @@ fn a_bare_machine_becomes_the_same_head_and_fails_no_job_that_may_have_finished(
     head.sh(&format!("touch end; pawl wait {lasting}"));
     assert_eq!(head.read("ran").lines().count(), 2);
 }
+
+#[test]
+fn scheduling_is_off_if_accounting_files_since_the_backup_are_gone() {
+    for remove in ["gzip home/server_priv/accounting/*", "rm home/server_priv/accounting/*; qsub -h -- true"] {
+        let site = Site::up();
+        let job = site.submit("-h", LOG_RUN);
+        site.sh(&format!("pawl backup saved; qrls {job}; pawl wait {job}"));
+        stop_server(&site);
+        site.sh(&format!("pawl up --detach; {remove}"));
+        stop_server(&site);
+        // The first restore puts back the backup's own files, which must not deceive the second.
+        for _ in 0..2 {
+            let report = site.sh("pawl restore saved");
+            assert!(report.contains("scheduling is off"), "{remove}: {report}");
+        }
+    }
+}
+
+#[test]
+fn a_second_restore_on_a_bare_machine_leaves_scheduling_off() {
+    let site = Site::up();
+    site.sh("pawl down");
+    let report = site.sh("pawl backup saved; mv home aside; pawl restore saved; pawl restore saved");
+    assert_eq!(report.matches("scheduling is off").count(), 2, "{report}");
+}
+
+#[test]
+fn reservations_that_are_lost_or_back_are_listed() {
+    let site = Site::up();
+    let reserve = |day: u32| site.sh(&format!("pbs_rsub -R 2099010{day}1200 -D 60 -l select=1 | cut -d' ' -f1"));
+    let deleted = reserve(1);
+    reserve(2);
+    site.sh(&format!("pawl backup saved; pbs_rdel {deleted}"));
+    let made = reserve(3);
+    site.sh(&format!("pbs_rdel {}", reserve(4)));
+    stop_server(&site);
+    let report = site.sh("pawl restore saved --json");
+    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    assert_eq!(report["revived_reservations"], serde_json::json!([deleted]));
+    assert_eq!(report["lost_reservations"].as_array().unwrap().len(), 1);
+    assert_eq!(report["lost_reservations"][0]["id"], made);
+}

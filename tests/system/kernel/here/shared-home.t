@@ -20,9 +20,13 @@ A home on NFS is used by one host at a time. Here statfs is made to report NFS, 
   $ anna pawl run hello
   2.box
 
-The first command of the README works on the second host all the same, in a home beside that one.
+The first command of the README works on the second host all the same, in a home beside that one. Commands there name the first host.
 
-  $ elsewhere pawl up -- pawl run hello; ls /home/anna/.local/state
+  $ for command in $OWN/bin/qstat 'pawl down'; do elsewhere script -qc "$command" /dev/null </dev/null | grep -o 'the cluster in .* runs on box'; done
+  the cluster in /home/anna/.local/state/pawl runs on box
+  the cluster in /home/anna/.local/state/pawl runs on box
+  $ elsewhere pawl up -- pawl run hello 2>&1 | sed 's|/home/anna/.local/state/||g'; ls /home/anna/.local/state
+  pawl: the cluster in pawl runs on box, and its socket works only there; this is another, with a queue of its own, in pawl-login2
   1.login2
   pawl
   pawl-login2

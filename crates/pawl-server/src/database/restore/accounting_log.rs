@@ -40,7 +40,23 @@ pub struct Records {
 }
 
 #[derive(Default)]
-pub struct AccountingLog(pub BTreeMap<JobId, Records>);
+pub struct ReservationRecords {
+    pub id: String,
+    pub owner: Option<Name>,
+    /// It was deleted, or is over.
+    pub is_gone: bool,
+}
+
+#[derive(Default)]
+pub struct AccountingLog {
+    pub jobs: BTreeMap<JobId, Records>,
+    /// By number.
+    pub reservations: BTreeMap<u64, ReservationRecords>,
+}
+
+fn reservation_number(id: &str) -> Option<u64> {
+    id.strip_prefix(['R', 'S', 'M'])?.split('.').next()?.parse().ok()
+}
 
 fn outcome(status: Option<i32>) -> Outcome {
     match status {
@@ -71,10 +87,19 @@ impl AccountingLog {
 
     fn note(&mut self, line: &str, since: DateTime) {
         let [stamp, kind, id, pairs] = line.splitn(4, ';').collect::<Vec<_>>()[..] else { return };
-        let Some(job) = JobRef::parse(id) else { return };
         let value = |name: &str| pairs.split(' ').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+        if let Some(number) = reservation_number(id) {
+            let records = self.reservations.entry(number).or_default();
+            records.id = id.into();
+            records.is_gone = matches!(kind, "K" | "k");
+            if kind == "U" {
+                records.owner = value("requestor").map(Name::from);
+            }
+            return;
+        }
+        let Some(job) = JobRef::parse(id) else { return };
         let time = |name| value(name).and_then(|text| text.parse::<Time>().ok());
-        let records = self.0.entry(job.id()).or_default();
+        let records = self.jobs.entry(job.id()).or_default();
         match kind {
             "Q" => *records = Records { starts: records.starts, ..Records::default() },
             "S" => {
@@ -100,7 +125,7 @@ impl AccountingLog {
 
     /// The indices of an array that have records.
     pub fn elements(&self, array: JobId) -> impl Iterator<Item = (u32, &Records)> {
-        self.0.range(array.elements()).filter_map(|(id, records)| Some((id.index?, records)))
+        self.jobs.range(array.elements()).filter_map(|(id, records)| Some((id.index?, records)))
     }
 }
 

@@ -128,7 +128,7 @@ impl<'a> Review<'a> {
 
     fn replay_job(&mut self, id: JobId) {
         let job = &self.jobs[&id];
-        let Some(next) = self.log.0.get(&id).and_then(|records| replay(job, records, self.now)) else { return };
+        let Some(next) = self.log.jobs.get(&id).and_then(|records| replay(job, records, self.now)) else { return };
         if next.end().is_some() && job.running().is_none() {
             self.hold_in_place_of(&next);
         } else {
@@ -150,7 +150,7 @@ impl<'a> Review<'a> {
                 elements.push(after);
             }
         }
-        let own = self.log.0.get(&id).cloned().unwrap_or_default();
+        let own = self.log.jobs.get(&id).cloned().unwrap_or_default();
         let is_cut_short = own.is_deleted || matches!(own.fate, Fate::Ended { .. });
         let Some(array) = whole.array.as_mut().filter(|_| is_cut_short || !elements.is_empty()) else { return };
         array.take(Some(&IndexSet::from_iter(elements.iter().filter_map(|element| element.id.index))));

@@ -7,7 +7,7 @@ use crate::verbs::{HomeOption, layout_of};
 use anyhow::{Context, ensure};
 use pawl_dialect::clock;
 use pawl_host::home::Home;
-use pawl_server::database::restore::{LostJob, Restored};
+use pawl_server::database::restore::{LostJob, LostReservation, Restored};
 use pawl_server::database::{self, maintenance};
 use pawl_wire::Client;
 use serde_json::json;
@@ -124,15 +124,24 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
         former_layout(&home, &restored)?.write(&home)?;
     }
     let Restored { name, taken, jobs, held, ended, lost, next_number, aside, .. } = restored;
+    let Restored { lost_reservations, revived_reservations, .. } = restored;
     let mut out = std::io::stdout().lock();
     if options.json {
         let report = json!({
             "cluster": name, "taken": taken, "jobs": jobs, "held": held, "ended": ended, "lost": lost,
             "next_number": next_number, "old_database": aside,
+            "lost_reservations": lost_reservations, "revived_reservations": revived_reservations,
         });
         return Ok(writeln!(out, "{report:#}")?);
     }
     list_lost(&mut out, &lost)?;
+    for LostReservation { id, owner } in &lost_reservations {
+        let owner = pawl_dialect::printable(owner.as_deref().unwrap_or("-"));
+        writeln!(out, "Reservation {id} of {owner} was made after the backup, and so is lost.")?;
+    }
+    for id in &revived_reservations {
+        writeln!(out, "Reservation {id} was deleted or over, and is back; `pbs_rdel {id}` deletes it.")?;
+    }
     writeln!(
         out,
         "{name} is as it was on {}. Jobs in its queue: {jobs}. The next job is number {next_number}.",
@@ -146,8 +155,8 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
         Some(held) => writeln!(out, "Held, for having run or ended since: {held}, which `qselect -h s` lists.")?,
         None => writeln!(
             out,
-            "This machine has no record of the time since. Jobs submitted in it are lost, and others may have run, so \
-             scheduling is off until: qmgr -c 'set server scheduling = true'"
+            "This machine's accounting log does not cover the time since. Jobs submitted in it are lost, and others may \
+             have run, so scheduling is off until: qmgr -c 'set server scheduling = true'"
         )?,
     }
     if let Some(aside) = aside {
@@ -163,12 +172,19 @@ fn move_cluster(home: &Home, address: &str) -> anyhow::Result<()> {
     let lock = daemons::lock_home(home)?;
     Layout { is_shared: target.is_postgres() && layout.listen.is_some(), ..layout.clone() }
         .require_one_agent_if_shared()?;
+    maintenance::require_reachable(home, &target)?;
     let was_running = is_running(&home.lock());
     daemons::stop(&home.lock())?;
     let moved = maintenance::move_to(home, &layout.name, &target);
     drop(lock);
     let restarted = if was_running { up::start_missing(home) } else { Ok(()) };
-    moved.and(restarted)
+    let Err(error) = restarted else { return moved };
+    let outcome = match moved {
+        Ok(()) => "the cluster has moved".into(),
+        Err(failure) => format!("{failure:#}"),
+    };
+    Err(error
+        .context(format!("{outcome}. The server is stopped until `pawl up --detach`, since it did not start again")))
 }
 
 pub fn database(options: Database) -> anyhow::Result<()> {

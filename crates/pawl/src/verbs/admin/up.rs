@@ -108,6 +108,11 @@ pub fn run_with(
     let is_new = !home.layout().exists();
     let ready = bring_up(home, options, &mut started).and_then(|()| when_ready(home));
     umask(mask);
+    if started.server
+        && let Some(elsewhere) = home.usual_home_elsewhere()
+    {
+        say(&format!("pawl: {elsewhere}; this is another, with a queue of its own, in {}", home.0.display()));
+    }
     // Jobs may have outlived the last server, and a start that fails is no reason to end them.
     let keeps_jobs = ready.is_err() && !is_new;
     let result = ready.and_then(|()| match &options.command[..] {

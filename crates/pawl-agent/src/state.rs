@@ -103,6 +103,8 @@ pub struct LastDivision {
     pub promises: Promises,
     pub limits: Option<PoolLimits>,
     pub is_being_divided: bool,
+    /// None if something has happened since that calls for another division.
+    pub at: Option<Instant>,
 }
 
 /// A shepherd that waits for another job. Its memory holds scraps of its past jobs, so it serves only one user.

@@ -42,6 +42,9 @@ pub struct HostFacts {
     /// The bytes of swap that can hold the memory of suspended jobs.
     #[serde(default)]
     pub swap: u64,
+    /// None on a node that does not limit the jobs that name no `mem`.
+    #[serde(default)]
+    pub memory_pool: Option<MemoryPool>,
     pub system: String,
     pub boot: Name,
     /// Its NUMA nodes.
@@ -49,6 +52,15 @@ pub struct HostFacts {
     pub gpus: Vec<Gpu>,
     /// Each thing that jobs are not held to, with the reason.
     pub unenforced: Vec<String>,
+}
+
+/// The memory that jobs with no `mem` share, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MemoryPool {
+    /// While nothing is promised to other jobs.
+    pub most: u64,
+    /// While everything is. It is too little to start a job on.
+    pub least: u64,
 }
 
 /// CPUs and GPUs that are near each other. The server's CPU numbers run through one domain after another.

@@ -111,6 +111,7 @@ impl View<'_> {
                     format!("less than {}={} in all", lack.resource, lack.wanted)
                 }
                 Err(Lack::Amount(lack)) => format!("less than {}={} free", lack.resource, lack.wanted),
+                Err(Lack::MemoryPromised) => "nearly all mem promised to other jobs".into(),
                 Err(Lack::Mismatch { resource, wanted }) => format!("not {resource}={wanted}"),
                 Err(Lack::Property(word)) => format!("no property {word}"),
                 Err(Lack::Unavailable) => "down or offline".into(),

@@ -88,7 +88,9 @@ impl JobRequest<'_> {
         let percent_left = other.walltime().map_or(100, |all| (100 * all.saturating_sub(ran)).div_ceil(all.max(1)));
         let mut held = run.allocation.chunks().iter().flat_map(|chunk| chunk.takes.iter());
         let keeps_what_is_needed = held.any(|(name, value)| {
-            !view.policy.releases(name) && value.amount() > Some(0) && resource(self.job, name) > 0.0
+            // A job that names no `mem` needs some too.
+            let is_needed = Resource::Mem.is(name) || resource(self.job, name) > 0.0;
+            !view.policy.releases(name) && value.amount() > Some(0) && is_needed
         });
         let mut allowed = view.policy.preemption.methods(percent_left).iter().copied().filter(|method| match method {
             PreemptMethod::Checkpoint => other.checkpoint_obstacle().is_none() && run.checkpoint_failure.is_none(),

@@ -9,6 +9,7 @@ use pawl_model::value::Resources;
 use pawl_model::{Name, Time};
 use pawl_wire::frame;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
@@ -48,6 +49,17 @@ pub struct Spec {
     /// Set if jobs that name no `mem` may be holding some of this job's.
     #[serde(default)]
     pub awaited_memory: Option<AwaitedMemory>,
+    /// The shepherd makes this at the start, where the kernel does not say when a file in `/dev/shm` was made.
+    #[serde(skip)]
+    pub older_files: Option<OlderFiles>,
+}
+
+/// What was in `/dev/shm` before a job, by inode number.
+#[derive(Clone, Debug, Default)]
+pub struct OlderFiles {
+    pub of_owner: BTreeSet<u64>,
+    /// The folders that were not looked into. Anything in them may be older than the job.
+    pub unlisted: BTreeSet<u64>,
 }
 
 /// A file in `/dev/shm` that is older than these is not the job's.

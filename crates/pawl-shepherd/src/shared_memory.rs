@@ -1,4 +1,4 @@
-//! Removing what a job has left in `/dev/shm`, where it would hold the node's memory for good.
+//! Removing what a job has left in `/dev/shm` and in System V segments, where it would hold the node's memory for good.
 //!
 //! Jobs see the host's `/dev/shm`. One for each job would hide it from ssh logins and from daemons such as NVIDIA's MPS,
 //! and would cost every start a mount namespace. So a job's files are told from others' at its end:
@@ -10,9 +10,14 @@
 //! Root does this, since only root can see a charge. It goes from one open folder to the next, follows no link, stays in
 //! the one file system, reads no data, and removes only what belongs to the owner.
 
+mod busy_period;
 mod charge;
+pub mod segments;
 
-use crate::record::{LaunchTimes, RunRecord, Spec};
+pub use busy_period::begin as begin_busy_period;
+
+use crate::record::{LaunchTimes, OlderFiles, Spec};
+use busy_period::{BusyPeriod, Note};
 use charge::Charges;
 use nix::unistd::Uid;
 use pawl_model::job::Process;
@@ -25,9 +30,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-const TOP: &str = "/dev/shm";
+pub(crate) const TOP: &str = "/dev/shm";
 /// Each level holds two descriptors.
 const MOST_DEPTH: usize = 200;
+/// A job does not wait for a longer list of older files than this.
+const MOST_LISTED: usize = 10_000;
 /// Files are stamped by a clock that may be so far behind.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
@@ -36,8 +43,66 @@ fn time(stamp: StatxTimestamp) -> SystemTime {
 }
 
 /// Before Linux 5.18, a tmpfs knows only when a file last changed.
-fn birth(found: &Statx) -> SystemTime {
-    time(if found.stx_mask & StatxFlags::BTIME.bits() != 0 { found.stx_btime } else { found.stx_ctime })
+fn knows_birth(found: &Statx) -> bool {
+    found.stx_mask & StatxFlags::BTIME.bits() != 0
+}
+
+/// Without a time of birth, an entry that was not there at the job's start is taken to be born at its last change.
+/// None for one that was there, or may have been.
+fn birth(found: &Statx, older: Option<&OlderFiles>) -> Option<SystemTime> {
+    if knows_birth(found) {
+        return Some(time(found.stx_btime));
+    }
+    if older?.of_owner.contains(&found.stx_ino) { None } else { Some(time(found.stx_ctime)) }
+}
+
+/// For the start of a job. None if the kernel knows when files are born, or if there are too many.
+pub(crate) fn list_older_files(spec: &Spec, owner: Uid) -> Option<OlderFiles> {
+    if !spec.can_mount {
+        return None;
+    }
+    let top = look_at(CWD, TOP.as_ref(), AtFlags::empty()).filter(|top| !knows_birth(top))?;
+    list(rustix::fs::open(TOP, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok()?, &top, owner)
+}
+
+fn list(folder: OwnedFd, top: &Statx, owner: Uid) -> Option<OlderFiles> {
+    let mut older = OlderFiles::default();
+    let mut count = 0;
+    let mut folders = vec![Dir::new(folder).ok()?];
+    while let Some(folder) = folders.last_mut() {
+        let Some(entry) = folder.next() else {
+            folders.pop();
+            continue;
+        };
+        let entry = entry.ok()?;
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+        if name == "." || name == ".." {
+            continue;
+        }
+        count += 1;
+        if count > MOST_LISTED {
+            return None;
+        }
+        let folder = folder.fd().ok()?;
+        let found = look_at(folder, name, AtFlags::SYMLINK_NOFOLLOW);
+        let Some(found) = found.filter(|found| is_on_same_device(found, top)) else { continue };
+        let is_owners = found.stx_uid == owner.as_raw();
+        if is_owners {
+            older.of_owner.insert(found.stx_ino);
+        }
+        if kind(&found) != FileType::Directory {
+            continue;
+        }
+        // Other accounts' data sets cost this job nothing.
+        let may_write = is_owners || found.stx_mode & 0o022 != 0;
+        match open(folder, name, &found).filter(|_| may_write) {
+            Some(inner) if folders.len() < MOST_DEPTH => folders.push(Dir::new(inner).ok()?),
+            _ => {
+                older.unlisted.insert(found.stx_ino);
+            }
+        }
+    }
+    Some(older)
 }
 
 fn kind(found: &Statx) -> FileType {
@@ -73,6 +138,10 @@ struct Search<'a> {
     owner: Uid,
     process: Option<&'a Process>,
     times: LaunchTimes,
+    /// What a failed stage-out was to copy.
+    uncopied: &'a [PathBuf],
+    /// The results of the owner's jobs that have ended.
+    results: Vec<PathBuf>,
     /// The entries of unknown makers are removed too.
     is_owner_gone: bool,
     has_met_unknown: bool,
@@ -80,40 +149,47 @@ struct Search<'a> {
     has_shared_memory: OnceCell<bool>,
 }
 
-/// No process of the job may be left, and its cgroup must still exist.
-pub fn remove_leftovers(spec: &Spec, owner: Uid, process: Option<&Process>) {
-    let Some(times) = spec.times.filter(|_| spec.can_mount) else { return };
-    let Some(top) = look_at(CWD, TOP.as_ref(), AtFlags::empty()) else { return };
-    // This is all that most jobs cost. A folder with two links has no folder in it.
-    if top.stx_nlink == 2 && time(top.stx_ctime) + CLOCK_TICK < times.owner_busy_since {
-        return;
+/// Keeps the owner's later jobs from removing this one's output, its errors and what it stages out to this node.
+pub(crate) fn keep_results(spec: &Spec, process: Option<&Process>, uncopied: &[PathBuf]) {
+    let outputs = process.into_iter().flat_map(Process::destinations).map(Path::new);
+    let staged = spec.launch.stage_out.iter().map(|staging| Path::new(&staging.remote));
+    for path in outputs.chain(staged).chain(uncopied.iter().map(PathBuf::as_path)) {
+        if spec.can_mount && path.starts_with(TOP) {
+            busy_period::note(spec, &Note::Result(path.into()));
+        }
     }
-    let Ok(folder) = rustix::fs::open(TOP, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) else { return };
+}
+
+/// No process of the job may be left, and its cgroup must still exist. Whatever is in `uncopied` stays. Returns the
+/// System V segments for the owner to remove.
+pub fn remove_leftovers(spec: &Spec, owner: Uid, process: Option<&Process>, uncopied: &[PathBuf]) -> Vec<i32> {
+    let Some(times) = spec.times.filter(|_| spec.can_mount) else { return Vec::new() };
+    keep_results(spec, process, uncopied);
     let mut search = Search {
         spec,
         owner,
         process,
         times,
+        uncopied,
+        results: Vec::new(),
         is_owner_gone: false,
         has_met_unknown: false,
         charges: OnceCell::new(),
         has_shared_memory: OnceCell::new(),
     };
-    search.clear(&folder, &top, TOP.as_ref(), 0);
-    if search.has_met_unknown && !has_other_job(spec) && !has_process(owner) {
-        search.is_owner_gone = true;
-        search.clear(&folder, &top, TOP.as_ref(), 0);
+    search.clear_top();
+    let mut segments = segments::abandoned(owner, times.owner_busy_since);
+    if !search.has_met_unknown && segments.is_empty() {
+        return Vec::new();
     }
-}
-
-/// A job can be without a process: before its start, and on a sister between its tasks.
-fn has_other_job(spec: &Spec) -> bool {
-    let entries = spec.record.parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
-    entries
-        .map(|entry| entry.path())
-        .filter(|path| *path != spec.record && path.extension() == spec.record.extension())
-        .filter_map(|path| RunRecord::read(&path).ok())
-        .any(|record| record.end.is_none() && record.spec.is_some_and(|other| other.launch.user == spec.launch.user))
+    let Some(period) = BusyPeriod::leave(spec) else { return Vec::new() };
+    if search.has_met_unknown && !has_process(owner) {
+        search.is_owner_gone = true;
+        search.results = period.results;
+        search.clear_top();
+    }
+    segments.retain(|id| !period.older_segments.contains(id));
+    segments
 }
 
 /// Pawl's own commands do not count: a `pawl run` or a `qsub -I` waits for this very job, and puts nothing there.
@@ -127,6 +203,17 @@ fn has_process(owner: Uid) -> bool {
 }
 
 impl Search<'_> {
+    fn clear_top(&mut self) {
+        let Some(top) = look_at(CWD, TOP.as_ref(), AtFlags::empty()) else { return };
+        // This is all that most jobs cost. A folder with two links has no folder in it.
+        if top.stx_nlink == 2 && !self.has_changed(&top) {
+            return;
+        }
+        if let Ok(folder) = rustix::fs::open(TOP, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) {
+            self.clear(&folder, &top, TOP.as_ref(), 0);
+        }
+    }
+
     fn clear(&mut self, folder: &OwnedFd, own: &Statx, path: &Path, depth: usize) {
         let has_new_entries = self.has_changed(own);
         for entry in Dir::read_from(folder).into_iter().flatten().map_while(Result::ok) {
@@ -140,6 +227,10 @@ impl Search<'_> {
                 continue;
             }
             let is_folder = kind(&found) == FileType::Directory;
+            if !is_folder && self.may_be_output(name) {
+                busy_period::note(self.spec, &Note::Result(path.into()));
+                continue;
+            }
             // Removing what is in a folder changes it, so it is judged first.
             let maker = self.maker(folder, name, &found);
             if is_folder
@@ -167,31 +258,40 @@ impl Search<'_> {
         let can_enter = folder.stx_uid == self.owner.as_raw() || folder.stx_mode & 0o011 != 0;
         let has_shared_memory =
             || self.spec.cgroup().and_then(|cgroup| cgroup.memory()).is_some_and(|used| used.shared + used.swapped > 0);
-        can_enter && (self.has_changed(folder) || *self.has_shared_memory.get_or_init(has_shared_memory))
+        let is_unlisted = self.spec.older_files.as_ref().is_some_and(|older| older.unlisted.contains(&folder.stx_ino));
+        can_enter
+            && !is_unlisted
+            && (self.has_changed(folder) || *self.has_shared_memory.get_or_init(has_shared_memory))
     }
 
-    /// The job's output and errors, Pawl's home, and the folders of jobs.
+    /// The path of the job's output or errors may lead here through a link, so only the name is compared.
+    fn may_be_output(&self, name: &OsStr) -> bool {
+        self.process.into_iter().flat_map(Process::destinations).any(|file| Path::new(file).file_name() == Some(name))
+    }
+
+    /// Jobs' results, Pawl's home, and the folders of jobs.
     fn is_kept(&self, path: &Path) -> bool {
-        let is_output = |process: &Process| process.destinations().iter().any(|file| path == Path::new(file));
+        let is_result = self.uncopied.iter().chain(&self.results).any(|result| path.starts_with(result));
         let is_job_folder = path.parent() == self.spec.scratch.parent()
             && path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"pbs."));
-        self.process.is_some_and(is_output) || is_job_folder || path == self.spec.home
+        is_result || is_job_folder || path == self.spec.home
     }
 
     fn maker(&self, folder: &OwnedFd, name: &OsStr, found: &Statx) -> Maker {
         if found.stx_uid != self.owner.as_raw() {
             return Maker::Other;
         }
+        let Some(born) = birth(found, self.spec.older_files.as_ref()) else { return Maker::Other };
         let has_data = kind(found) == FileType::RegularFile && found.stx_blocks > 0;
         if !has_data {
-            return if birth(found) >= self.times.owner_busy_since { Maker::Unknown } else { Maker::Other };
+            return if born >= self.times.owner_busy_since { Maker::Unknown } else { Maker::Other };
         }
-        if birth(found) + CLOCK_TICK < self.times.launched {
+        if born + CLOCK_TICK < self.times.launched {
             return Maker::Other;
         }
         match self.is_charged_to_job(folder, name, found) {
             Some(true) => Maker::Job,
-            None if birth(found) >= self.times.launched => Maker::Unknown,
+            None if born >= self.times.launched => Maker::Unknown,
             Some(false) | None => Maker::Other,
         }
     }
@@ -201,5 +301,38 @@ impl Search<'_> {
         let own = self.spec.cgroup()?.memory_folder()?.metadata().ok()?.ino();
         let charges = self.charges.get_or_init(Charges::open).as_ref()?;
         Some(charges.cgroup_of(open(folder, name, found)?)? == own)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_times_of_birth_a_file_that_was_there_before_the_job_is_never_new() {
+        let top = tempfile::tempdir().unwrap();
+        let path = |name: &str| top.path().join(name);
+        let as_on_old_kernel = |name: &str| {
+            let mut found = look_at(CWD, path(name).as_os_str(), AtFlags::empty()).unwrap();
+            found.stx_mask &= !StatxFlags::BTIME.bits();
+            found
+        };
+        let list_for =
+            |owner| list(std::fs::File::open(top.path()).unwrap().into(), &as_on_old_kernel(""), owner).unwrap();
+        rustix::fs::mkdir(path("staged"), Mode::RWXU).unwrap();
+        for name in ["rewritten", "staged/moved"] {
+            std::fs::write(path(name), "from a login").unwrap();
+        }
+        let older = list_for(Uid::effective());
+
+        std::fs::write(path("rewritten"), "from the job").unwrap();
+        std::fs::rename(path("staged/moved"), path("moved")).unwrap();
+        std::fs::write(path("staged/made"), "from the job").unwrap();
+        let is_new = |name| birth(&as_on_old_kernel(name), Some(&older)).is_some();
+        assert_eq!(["rewritten", "moved", "staged", "staged/made"].map(is_new), [false, false, false, true]);
+        assert_eq!(birth(&as_on_old_kernel("staged/made"), None), None);
+
+        let of_other = list_for(Uid::from_raw(Uid::effective().as_raw() + 1));
+        assert!(of_other.of_owner.is_empty() && of_other.unlisted.contains(&as_on_old_kernel("staged").stx_ino));
     }
 }

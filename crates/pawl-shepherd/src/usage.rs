@@ -25,11 +25,13 @@ pub struct Overrun {
     pub outcome: Outcome,
     /// The line for the job's error file.
     pub notice: String,
+    /// The limit is the one that all jobs with no `mem` share.
+    pub is_of_pool: bool,
 }
 
 impl Overrun {
     fn new(outcome: Outcome, why: &str) -> Self {
-        Self { outcome, notice: format!("=>> PBS: job killed: {why}") }
+        Self { outcome, notice: format!("=>> PBS: job killed: {why}"), is_of_pool: false }
     }
 }
 
@@ -167,5 +169,5 @@ pub fn pool_overrun(spec: &Spec, peak_kb: u64) -> Overrun {
         "node {} ran out of mem for jobs that ask for none, with the job at a peak of {peak_kb}kb",
         spec.host()
     );
-    Overrun::new(Outcome::OutOfMemory(why.clone()), &why)
+    Overrun { is_of_pool: true, ..Overrun::new(Outcome::OutOfMemory(why.clone()), &why) }
 }

@@ -2,7 +2,6 @@
  *   hold MB SHARERS   fills memory, shares it with so many children, and keeps it for three seconds
  *   keep MB FILE      fills memory, makes FILE, and keeps the memory until that is removed
  *   segment MB        leaves a full System V segment behind, and prints its id
- *   unsegment ID      removes it
  *   spin THREADS      keeps each thread busy for two seconds, and prints the CPUs that they ran on
  *   open PATH...      prints the paths that can be opened
  *   hang FOLDER       mounts a file system that never answers about a name, and prints a line for each such request */
@@ -70,8 +69,6 @@ int main(int count, char **words) {
         int id = shmget(IPC_PRIVATE, number << 20, 0600);
         memset(shmat(id, NULL, 0), 1, number << 20);
         printf("%d\n", id);
-    } else if (!strcmp(words[1], "unsegment")) {
-        return shmctl(number, IPC_RMID, NULL);
     } else if (!strcmp(words[1], "spin")) {
         pthread_t threads[number];
         for (size_t each = 0; each < number; each++) pthread_create(&threads[each], NULL, spin, NULL);

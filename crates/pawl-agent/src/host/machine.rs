@@ -85,9 +85,13 @@ impl Machine {
         self.confinement.memory.then(|| self.memory_for_jobs())
     }
 
+    fn counts_memory(&self) -> bool {
+        self.cgroups.as_ref().is_ok_and(|all| all.open().memory_folder().is_some())
+    }
+
     /// None on a node that cannot count its jobs' memory.
     pub fn division(&self, promises: Promises, jobs: Vec<JobCgroup>, limits: Option<PoolLimits>) -> Option<Division> {
-        let all = self.cgroups.as_ref().ok().filter(|all| all.open().memory_folder().is_some())?;
+        let all = self.cgroups.as_ref().ok().filter(|_| self.counts_memory())?;
         // Suspended jobs can count on swap only if running jobs use no more of it than the scheduler knows of.
         let Confinement { memory, swap, default_swap, is_memory_soft, .. } = self.confinement;
         let counts_swap = all.open().lacks().iter().all(|lack| lack.what != "swap");
@@ -205,6 +209,7 @@ impl Machine {
             physical_cpus: self.allowed_cpus.len() as u64,
             physical_memory: self.installed_memory,
             swap: self.memory.swap,
+            memory_pool: self.memory_limit().filter(|_| self.counts_memory()).map(|total| self.memory.pool(total)),
             system: self.system.clone(),
             boot: self.boot.clone(),
             gpus,

@@ -2,7 +2,9 @@
 //! pool, which is limited to the rest.
 
 use pawl_model::job::RunId;
+use pawl_model::node::MemoryPool;
 use pawl_shepherd::cgroup::{Folder, MemoryCounts, Origin};
+use std::time::Duration;
 
 /// Less than this is not worth telling the server, and may be an error of measurement.
 pub const STEP: u64 = 32 << 20;
@@ -27,12 +29,47 @@ pub struct Promises {
     pub suspended: u64,
 }
 
+impl Promises {
+    pub fn total(self) -> u64 {
+        self.running.saturating_add(self.suspended)
+    }
+}
+
+/// Where everything is promised, the pool still gets enough to run a script.
+fn least_share(total: u64) -> u64 {
+    (total / 50).max(64 << 20)
+}
+
 impl MemoryState {
-    /// How much of `total` the pool may have. Where everything is promised, it still gets enough to run a script.
+    /// For the scheduler. A node that is smaller than the least share takes jobs with no `mem` while nothing is promised.
+    pub fn pool(&self, total: u64) -> MemoryPool {
+        MemoryPool { most: total.saturating_sub(self.left_behind), least: least_share(total).min(total) }
+    }
+
+    /// How long a division stays good if no job starts or ends. Measuring takes CPU time from jobs, so it is done often
+    /// only while jobs compete for memory or for swap.
+    pub fn review_period(&self, promises: Promises, has_job_in_pool: bool) -> Duration {
+        if promises.suspended > 0 || (has_job_in_pool && promises.running > 0) {
+            Duration::ZERO
+        } else if self.left_behind > 0 {
+            Duration::from_secs(5)
+        } else {
+            Duration::from_secs(30)
+        }
+    }
+
+    /// Measures what is left behind in `all`, whose live jobs these are.
+    pub fn with_left_behind(self, all: &Folder, jobs: &[JobCgroup]) -> Self {
+        let in_all = left_behind(all, jobs.iter(), self.left_behind);
+        let pooled = jobs.iter().filter(|job| job.is_in_pool);
+        let left_in_pool = if in_all == 0 { 0 } else { left_behind(&all.pool(), pooled, self.left_in_pool) };
+        Self { left_behind: in_all, left_in_pool, ..self }
+    }
+
+    /// How much of `total` the pool may have.
     pub fn pool_share(&self, total: u64, promises: Promises) -> u64 {
         let promised = promises.running.saturating_add(promises.suspended.saturating_sub(self.swap));
-        let least = (total / 50).max(64 << 20);
-        total.saturating_sub(promised).saturating_sub(self.left_behind).max(least) + self.left_in_pool
+        total.saturating_sub(promised).saturating_sub(self.left_behind).max(least_share(total)) + self.left_in_pool
     }
 
     /// How much of the pool's memory may be shared memory, which the OOM killer cannot take back.
@@ -70,8 +107,7 @@ pub struct Division {
 }
 
 pub struct Divided {
-    pub ceiling: Option<u64>,
-    pub swap: u64,
+    pub state: MemoryState,
     pub limits: Option<PoolLimits>,
     /// The jobs of the pool that must end, since their shared memory is promised to others.
     pub victims: Vec<RunId>,
@@ -86,7 +122,7 @@ pub fn ceiling(all: &Folder, origin: &Origin) -> Option<u64> {
 }
 
 /// The shared memory in a cgroup that none of these jobs of it holds. It goes in steps, and small changes leave it at `last`.
-pub fn left_behind<'a>(parent: &Folder, jobs: impl Iterator<Item = &'a JobCgroup>, last: u64) -> u64 {
+fn left_behind<'a>(parent: &Folder, jobs: impl Iterator<Item = &'a JobCgroup>, last: u64) -> u64 {
     let mut left = counts(parent).shared;
     if left >= STEP / 2 {
         let of_jobs = jobs.map(|job| counts(&job.folder).shared).sum();
@@ -135,7 +171,9 @@ impl Division {
             let swaps = std::fs::read_to_string("/proc/swaps").unwrap_or_default();
             swap = usable_swap(&swaps, of_all.swapped.saturating_sub(of_pool.swapped)).min(self.most_swap);
         }
-        Divided { ceiling: ceiling(&self.all, &self.origin), swap, limits, victims: self.victims(of_pool) }
+        let ceiling = ceiling(&self.all, &self.origin);
+        let state = MemoryState { ceiling, swap, ..self.last }.with_left_behind(&self.all, &self.jobs);
+        Divided { state, limits, victims: self.victims(of_pool) }
     }
 
     /// Those with the most shared memory go first.
@@ -190,6 +228,17 @@ mod tests {
         assert_eq!(share(plain, 2000, 0), 64);
         assert_eq!(share(MemoryState { swap: 400 * MB, ..plain }, 200, 500), 700);
         assert_eq!(share(MemoryState { left_behind: 96 * MB, left_in_pool: 32 * MB, ..plain }, 600, 0), 336);
+    }
+
+    #[test]
+    fn memory_is_measured_at_every_tick_only_while_jobs_compete_for_it() {
+        let seconds = |left_behind, running, suspended, has_job_in_pool| {
+            let state = MemoryState { left_behind, ..MemoryState::default() };
+            state.review_period(Promises { running, suspended }, has_job_in_pool).as_secs()
+        };
+        assert_eq!([seconds(0, 0, 0, false), seconds(0, MB, 0, false), seconds(0, 0, 0, true)], [30; 3]);
+        assert_eq!([seconds(0, MB, 0, true), seconds(0, 0, MB, false)], [0; 2]);
+        assert_eq!(seconds(STEP, 0, 0, false), 5);
     }
 
     #[test]

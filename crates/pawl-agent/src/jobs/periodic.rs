@@ -44,8 +44,7 @@ impl Agent {
         self.secure_ends();
         self.check_self();
         self.clear_spare_folders();
-        self.count_memory_left_behind(None);
-        self.divide_memory();
+        self.divide_memory_if_due();
         // A node that has failed its check starts and ends no job, so only the clock can bring it back.
         let period =
             self.config.health_period.filter(|period| *period != Duration::MAX || self.periodic.failed_check.is_none());
@@ -122,6 +121,7 @@ impl Agent {
         if confinement != self.machine.confinement {
             let health = self.health();
             self.machine.confine(confinement);
+            self.memory.at = None;
             self.report_health_change(health);
             self.tell(Report::Facts(self.machine.facts(&self.name)));
         }

@@ -13,6 +13,7 @@ use pawl_model::job::{Ending, Failure, Image, Outcome, RunId, Symptom};
 use pawl_model::message::{Control, Launch, LocalAllocation, Report};
 use pawl_protocol::{Attempts, Node, Remains};
 use pawl_shepherd::record::{self, Entry, RunRecord, Spec};
+use pawl_shepherd::shared_memory;
 use pawl_shepherd::{leftovers, self_check};
 use pawl_wire::agent::ToServer;
 use pawl_wire::{frame, keys};
@@ -103,14 +104,21 @@ impl Agent {
         let cgroup = self.machine.cgroups.as_ref().ok().map(|all| {
             all.child(&format!("job.{}.{}.{:.6}", id.job, id.attempt, keys::digest(cookie.as_bytes())), &terms)
         });
-        let times = Some(self.runs.launch_times(&user));
+        let times = self.runs.launch_times(&user);
+        if times.owner_busy_since == times.launched {
+            shared_memory::begin_busy_period(&path, &user);
+        }
+        let times = Some(times);
+        let promised = self.runs.promises().total();
         let own = &mut self.runs.0.entry(id).or_default().own;
         own.cgroup = cgroup.clone();
         own.times = times;
+        own.promised_at_launch = promised;
         self.divide_memory_if_promises_changed();
         let spec = Spec {
             times,
             awaited_memory: self.awaited_memory(&launch.allocation),
+            older_files: None,
             record: path.clone(),
             image: self.image_path(id.job),
             site: self.config.site.clone(),
@@ -217,8 +225,8 @@ impl Agent {
             Report::Noted(_, line) => return self.log.write("Job", &run.own.full_id, line),
             _ => {}
         }
-        if let Report::Ended(_, ending) = &report {
-            self.count_memory_left_by(id, &ending.usage);
+        if let Report::Ended(_, ending) = &mut report {
+            self.settle_memory_of(id, ending);
         }
         self.hear(id, report);
         self.divide_memory_if_promises_changed();
@@ -237,7 +245,8 @@ impl Agent {
                 }
                 pawl_shepherd::kill_orphans(&spec.cookie);
                 if let Ok(owner) = pawl_host::account::Account::by_name(&spec.launch.user) {
-                    pawl_shepherd::shared_memory::remove_leftovers(&spec, owner.uid, process.as_ref());
+                    let segments = shared_memory::remove_leftovers(&spec, owner.uid, process.as_ref(), &[]);
+                    leftovers::remove_segments(&spec, &segments);
                 }
                 if let Some(cgroup) = spec.cgroup() {
                     cgroup.destroy();

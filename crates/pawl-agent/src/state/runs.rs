@@ -43,6 +43,10 @@ pub struct Run {
     pub is_cleared: bool,
     pub is_suspended: bool,
     pub times: Option<LaunchTimes>,
+    /// The `mem` of all the node's jobs when this one was launched. It is 0 for a job that an earlier agent launched.
+    pub promised_at_launch: u64,
+    /// For a job in the pool: when more than that was last seen to be promised.
+    pub share_shrunk_at: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -119,6 +123,15 @@ impl Runs {
             *sum = sum.saturating_add(run.allocation.promised_memory().unwrap_or(0));
         }
         promises
+    }
+
+    pub fn note_shrunk_shares(&mut self) {
+        let promised = self.promises().total();
+        for run in self.0.values_mut().map(|run| &mut run.own) {
+            if run.is_in_pool() && promised > run.promised_at_launch {
+                run.share_shrunk_at = Some(Instant::now());
+            }
+        }
     }
 
     pub fn has_job_in_pool(&self) -> bool {

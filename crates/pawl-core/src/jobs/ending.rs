@@ -14,6 +14,8 @@ use std::sync::Arc;
 
 /// A job is held after so many tries, so that a fault cannot run it for ever.
 const MOST_TRIES: u32 = 21;
+/// After so many requeues for memory that was promised to others, the job itself may be what needs too much.
+const MOST_MEMORY_REQUEUES: u32 = 5;
 
 /// Whether an attempt that ends in a requeue is one of those tries.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,6 +72,7 @@ impl Jobs<'_> {
     pub fn conclude(&mut self, mut job: Job, mut ending: Ending) {
         sisters::blame_sister_shutdown(&mut job, &mut ending);
         let may_rerun = job.spec.is_rerunnable() && self.asks_for_rerun(&ending);
+        let is_owed_memory = self.is_owed_memory(&job, &ending);
         let Some(run) = job.running_mut() else { return };
         run.process = ending.process.or(run.process.take());
         run.note_undelivered(ending.undelivered);
@@ -113,6 +116,10 @@ impl Jobs<'_> {
                 self.on_failed_start(job, &host, Failure { outcome, blame }, age);
             }
             (_, _, Some(outcome)) => self.finish(job, outcome, stop.as_ref(), age),
+            (None, ..) if is_owed_memory => {
+                job.failures_mut().memory_requeues += 1;
+                self.rerun(job, Try::Excused);
+            }
             (None, ..) if never_began => self.requeue_for_node(job),
             (Some(Stop::Requeue), ..) if blame == Blame::Node => self.rerun(job, Try::Excused),
             (Some(Stop::Requeue), ..) => self.rerun(job, Try::Counted),
@@ -122,6 +129,14 @@ impl Jobs<'_> {
             (Some(Stop::Abort(reason)), ..) => self.finish(job, Outcome::Aborted(reason.clone()), None, age),
             (_, outcome, None) => self.finish(job, outcome, stop.as_ref(), age),
         }
+    }
+
+    /// Whether a job that was killed for another's memory is to run again.
+    pub(super) fn is_owed_memory(&self, job: &Job, ending: &Ending) -> bool {
+        ending.was_memory_taken
+            && job.spec.is_rerunnable()
+            && job.failures().memory_requeues < MOST_MEMORY_REQUEUES
+            && !self.cluster().server.settings.is_on(ServerKey::DISABLE_AUTOMATIC_REQUEUE)
     }
 
     fn asks_for_rerun(&self, ending: &Ending) -> bool {

@@ -91,11 +91,19 @@ impl Jobs<'_> {
         }
     }
 
-    pub fn on_sister_ended(&mut self, host: &Name, id: RunId, ending: Ending) {
+    pub fn on_sister_ended(&mut self, host: &Name, id: RunId, mut ending: Ending) {
         if self.note_plain_end(host, id, &ending) {
             return;
         }
         let Some(mut job) = self.live(id.job) else { return };
+        // The job loses this node through no fault of its own, as it does in a shutdown.
+        if self.is_owed_memory(&job, &ending)
+            && let Outcome::OutOfMemory(why) = &ending.outcome
+        {
+            ending.outcome = Outcome::Lost(why.clone());
+            ending.blame = Blame::Node;
+            job.failures_mut().memory_requeues += 1;
+        }
         if let Some(run) = job.running_mut() {
             run.note_usage(host, ending.usage);
             run.note_undelivered(ending.undelivered);

@@ -4,7 +4,7 @@ use super::new_node;
 use crate::state::Cluster;
 use pawl_model::attribute::{NodeKey, Resource};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::node::{Domain, HostFacts, Node};
+use pawl_model::node::{Domain, HostFacts, MemoryPool, Node};
 use pawl_model::value::{Size, Value};
 use pawl_model::{Name, Time, bounds};
 
@@ -44,7 +44,8 @@ fn facts_of(name: &Name, host: &HostFacts, part: Domain, count: u64) -> HostFact
             resources.set(resource, value);
         }
     }
-    HostFacts { resources, domains: vec![part], swap: host.swap / count, ..host.clone() }
+    let memory_pool = host.memory_pool.map(|pool| MemoryPool { most: pool.most / count, least: pool.least / count });
+    HostFacts { resources, domains: vec![part], swap: host.swap / count, memory_pool, ..host.clone() }
 }
 
 /// Each of a host's vnodes, with its part of what the host has.

@@ -4,7 +4,7 @@ use crate::world::{World, edits, submission};
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::Cause;
 use pawl_model::id::JobId;
-use pawl_model::job::Outcome;
+use pawl_model::job::{Ending, Outcome};
 use pawl_model::message::{Action, Command, Lack, Reply, Verb, Wait};
 
 const WHOLE: &str = "select=2:ncpus=4";
@@ -236,6 +236,96 @@ fn the_memory_of_a_suspended_job_stays_assigned_beyond_the_swap() {
     assert_eq!(world.read(|reader| reader.nodes())[0].kept_by_suspended.amount("mem"), Some(4 << 30));
     let jobs = ["mem=5gb", "mem=4gb"].map(|words| world.submit(words));
     assert_eq!(world.states(&jobs), "QR");
+}
+
+/// As an agent reports that holds its jobs to 8 GB.
+fn limit_memory(world: &mut World, node: usize) {
+    let node = world.read(|reader| reader.nodes())[node].node.clone();
+    let mut facts = node.facts.clone().unwrap();
+    facts.memory_pool = Some(pawl_model::node::MemoryPool { most: 8 << 30, least: 160 << 20 });
+    world.apply(pawl_core::Input::Report(node.name.clone(), pawl_model::message::Report::Facts(facts)));
+}
+
+#[test]
+fn a_job_with_no_mem_waits_for_a_node_whose_memory_is_not_all_promised() {
+    let mut world = with_memory(0);
+    limit_memory(&mut world, 0);
+    let whole = world.submit("mem=8100mb");
+    let jobs = ["ncpus=1", "mem=64mb", "ncpus=1"].map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "QRQ");
+    assert_eq!(world.wait(jobs[0]), Some(Wait::Nodes { lack: Lack::MemoryPromised, never: false }));
+    world.exit(whole, 0);
+    assert_eq!(world.states(&jobs), "RRR");
+}
+
+#[test]
+fn only_memory_that_a_node_limits_keeps_a_job_with_no_mem_off_it() {
+    for (is_limited, offered, first, expected) in [
+        (true, "8gb", "mem=8gb", "n2"),
+        (true, "8gb", "mem=7gb", "n1"),
+        (false, "8gb", "mem=8gb", "n1"),
+        (true, "1mb", "mem=1mb", "n1"),
+        (true, "64gb", "mem=32gb", "n1"),
+        (true, "64gb", "mem=64gb", "n2"),
+    ] {
+        let mut world = World::new();
+        world.manage(Verb::Set, Object::Node, "n1", &format!("resources_available.mem={offered}"));
+        if is_limited {
+            limit_memory(&mut world, 0);
+        }
+        world.submit(first);
+        let job = world.submit("ncpus=1");
+        let job = world.job(job);
+        assert_eq!(&**job.running().unwrap().allocation.first_host(), expected, "{is_limited} {offered} {first}");
+    }
+}
+
+#[test]
+fn a_jobs_own_mem_does_not_keep_out_its_chunk_that_has_none() {
+    let mut world = with_memory(0);
+    limit_memory(&mut world, 0);
+    let job = world.submit("select=1:mem=8gb+1:ncpus=1");
+    assert_eq!(world.states(&[job]), "R");
+}
+
+#[test]
+fn an_express_job_with_no_mem_requeues_a_victim_that_would_keep_it_all() {
+    for (victim, expected) in [("mem=6gb", "SR"), ("mem=8gb", "QR")] {
+        let mut world = with_memory(0);
+        limit_memory(&mut world, 0);
+        let jobs = [format!("ncpus=4 {victim}"), "queue=express".into()].map(|words| world.submit(&words));
+        assert_eq!(world.states(&jobs), expected, "{victim}");
+    }
+}
+
+#[test]
+fn a_job_whose_memory_is_taken_is_requeued_five_times_at_no_cost() {
+    for (words, was_memory_taken, node, attempts) in [
+        ("ncpus=1", true, "n1", 6),
+        ("ncpus=1", false, "n1", 1),
+        ("Rerunable=false", true, "n1", 1),
+        (WHOLE, true, "n1", 6),
+        (WHOLE, true, "n2", 6),
+        (WHOLE, false, "n2", 1),
+    ] {
+        let mut world = World::new();
+        let job = world.submit(words);
+        for _ in 0..attempts {
+            assert_eq!(world.states(&[job]), "R", "{words} {node}");
+            let run = world.job(job).run_id();
+            let ending = Ending { was_memory_taken, ..Ending::bare(Outcome::OutOfMemory("no mem".into())) };
+            if node == "n1" {
+                world.report_end(run, ending);
+            } else {
+                world.apply(pawl_core::Input::Report(node.into(), pawl_model::message::Report::Ended(run, ending)));
+            }
+        }
+        let job = world.job(job);
+        assert!(
+            matches!(&job.state, pawl_model::job::State::Ended(end) if matches!(end.outcome, Outcome::OutOfMemory(_)))
+        );
+        assert_eq!((job.attempts, job.failures().excused), (attempts, attempts - 1), "{words} {node}");
+    }
 }
 
 #[test]

@@ -96,6 +96,9 @@ pub struct FailureHistory {
     pub failed_by_node: u32,
     /// The attempts of any kind that do not count towards a hold.
     pub excused: u32,
+    /// Those of them that ended because the job's memory was promised to another.
+    #[serde(skip_serializing_if = "is_default")]
+    pub memory_requeues: u32,
     /// A start has failed, and the script has not begun since.
     #[serde(skip_serializing_if = "is_default")]
     pub is_retrying: bool,
@@ -121,6 +124,7 @@ impl FailureHistory {
         failed_starts: 0,
         failed_by_node: 0,
         excused: 0,
+        memory_requeues: 0,
         is_retrying: false,
         hosts: Vec::new(),
         avoids_until: None,

@@ -114,6 +114,9 @@ pub struct Ending {
     /// When the script ended, the disk or the quota of its output was full.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_output_disk_full: bool,
+    /// It names no `mem`, and was killed for memory that was promised to another job after its own start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_memory_taken: bool,
     /// A hook has asked for the job to be run again.
     pub wants_rerun: bool,
     /// Seconds between the end and this report.
@@ -131,6 +134,7 @@ impl Ending {
             stopped: false,
             undelivered: None,
             is_output_disk_full: false,
+            was_memory_taken: false,
             wants_rerun: false,
             age: 0,
         }

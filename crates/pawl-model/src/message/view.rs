@@ -144,6 +144,8 @@ pub enum Lack {
     NodeLimit,
     Exclusive,
     Amount(Box<Shortage>),
+    /// It names no `mem`, and next to all of the node's is promised to jobs that do.
+    MemoryPromised,
     /// It would run into a reservation, or into the backfill reservation of a job ahead of it.
     Reserved,
     /// Too few nodes fit for one chunk on each.
@@ -168,6 +170,7 @@ impl std::fmt::Display for Lack {
                 }
                 write!(f, "it needs {resource}={wanted}, and {free} of {total} are free")
             }
+            Self::MemoryPromised => f.write_str("it asks for no mem, and other jobs have been promised nearly all"),
             Self::Reserved => f.write_str("it would run into a reservation, or delay a job ahead of it"),
             Self::TooFewNodes => f.write_str("too few nodes have room for a chunk each"),
         }

@@ -21,7 +21,7 @@ pub(crate) fn note(worst: &mut Lack, lack: Lack) {
         Lack::Unavailable | Lack::Avoided => 4,
         Lack::NodeLimit => 5,
         Lack::Exclusive => 6,
-        Lack::Amount(_) => 7,
+        Lack::Amount(_) | Lack::MemoryPromised => 7,
         Lack::TooFewNodes => 8,
         Lack::Reserved => 9,
     };

@@ -85,6 +85,14 @@ pub(crate) fn suits(node: &Node, chunk: &Chunk) -> Result<(), Lack> {
     }
 }
 
+/// Whether enough is left for a job that names no `mem`. A node that an admin has declared larger than its hardware is
+/// taken at that size, and one that is declared smaller still has the rest for such jobs.
+fn has_unpromised_memory(node: &Node, held: &Amounts) -> bool {
+    let Some(pool) = node.facts.as_ref().and_then(|facts| facts.memory_pool) else { return true };
+    let total = pool.most.max(node.capacity(Resource::Mem));
+    total.saturating_sub(held.get(Resource::Mem.name())) >= pool.least
+}
+
 pub(crate) struct Room<'a> {
     node: &'a Node,
     /// Held by jobs at the start of the query.
@@ -93,6 +101,8 @@ pub(crate) struct Room<'a> {
     peak: Amounts,
     /// For a job in a reservation: what that has on this node, and what its jobs use of it.
     reserved: Option<(&'a Resources, Amounts)>,
+    /// Why a chunk that names no `mem` cannot go here. The query's own chunks do not count against it.
+    pool_lack: Option<Lack>,
     pub chunks: u64,
     /// Of jobs and of the query.
     chunks_without_cpus: u64,
@@ -202,6 +212,7 @@ impl NodeQuery<'_> {
             held: Amounts::NONE,
             peak: Amounts::NONE,
             reserved: None,
+            pool_lack: None,
             chunks: 0,
             chunks_without_cpus: 0,
             busy_gpus: Vec::new(),
@@ -236,6 +247,9 @@ impl NodeQuery<'_> {
             room.held.add(&self.policy.kept_while_suspended(host.spare_swap(), suspended.iter().copied()), 1);
         }
         room.peak = room.held.clone();
+        if is_job && !has_unpromised_memory(node, &room.held) {
+            room.pool_lack = Some(Lack::MemoryPromised);
+        }
 
         let overlapping = host
             .bookings
@@ -289,6 +303,9 @@ impl NodeQuery<'_> {
             }
             room.peak.raise_to(&used);
         }
+        if is_job && !others.is_empty() && !has_unpromised_memory(node, &room.peak) {
+            room.pool_lack.get_or_insert(Lack::Reserved);
+        }
         Ok(room)
     }
 }
@@ -338,6 +355,11 @@ impl Room<'_> {
                 })));
             }
             copies = copies.min(self.left(resource) / each);
+        }
+        if let Some(lack) = &self.pool_lack
+            && chunk.amount(Resource::Mem).unwrap_or(0) == 0
+        {
+            return Err(lack.clone());
         }
         if let Some((free, each)) = self.suitable_gpus(chunk).map(|(gpus, each)| (gpus.len(), each)) {
             let [wanted, free_now, total] =

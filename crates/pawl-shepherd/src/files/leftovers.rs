@@ -6,6 +6,7 @@ use crate::launch::removal::remove_tree;
 use crate::process::fork::HELPER_SECONDS;
 use crate::process::owner::Owner;
 use crate::record::{RunRecord, Spec};
+use crate::shared_memory::segments;
 use anyhow::Context;
 use pawl_model::job::Process;
 use std::fs::File;
@@ -30,15 +31,7 @@ pub fn clear(spec: &Spec) -> Option<String> {
     if spec.image.exists() {
         return Some(format!("its folder {shown} is kept for its checkpoint"));
     }
-    let mut command = Command::new("/proc/self/exe");
-    command.arg0(NAME).arg(&spec.record).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    if let Ok(mut child) = command.spawn() {
-        let began = Instant::now();
-        while child.try_wait().is_ok_and(|status| status.is_none()) && began.elapsed() < PATIENCE {
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        std::thread::spawn(move || child.wait());
-    }
+    run_as_owner(spec, &[]);
     // Its owner may have no right to the folder above it.
     let _ = std::fs::remove_dir(&folder);
     Some(match folder.symlink_metadata() {
@@ -49,13 +42,39 @@ pub fn clear(spec: &Spec) -> Option<String> {
     })
 }
 
-/// Becomes the owner of the job whose record is the first argument, and removes its folder but for what exists only there.
+/// For an agent. Blocks.
+pub fn remove_segments(spec: &Spec, ids: &[i32]) {
+    if !ids.is_empty() {
+        run_as_owner(spec, ids);
+    }
+}
+
+fn run_as_owner(spec: &Spec, segments: &[i32]) {
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0(NAME).arg(&spec.record).args(segments.iter().map(i32::to_string));
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    if let Ok(mut child) = command.spawn() {
+        let began = Instant::now();
+        while child.try_wait().is_ok_and(|status| status.is_none()) && began.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        std::thread::spawn(move || child.wait());
+    }
+}
+
+/// Becomes the owner of the job whose record is the first argument. Removes the System V segments that the other
+/// arguments name, or else the job's folder but for what exists only there.
 pub fn run() -> anyhow::Result<()> {
     let path = PathBuf::from(std::env::args_os().nth(1).context("no record was named")?);
     let record = RunRecord::read(&path)?;
     let spec = record.spec.context("the record has no job in it")?;
     Owner::of(&spec.launch)?.become_owner()?;
     nix::unistd::alarm::set(HELPER_SECONDS);
+    let ids: Vec<i32> = std::env::args_os().skip(2).filter_map(|id| id.to_str()?.parse().ok()).collect();
+    if !ids.is_empty() {
+        segments::remove(&ids);
+        return Ok(());
+    }
     let folder = job_folder::claimed_path(&spec);
     let kept = never_copied(&folder, record.process.as_ref());
     if kept.is_empty() {

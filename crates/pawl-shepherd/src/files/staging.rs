@@ -4,13 +4,15 @@ use crate::files::server::{self, FileClient, FileRequest};
 use crate::files::transfer::{Transfer, answered};
 use crate::files::tree::{self, Copied, Existing};
 use crate::files::{delivery, output};
+use crate::launch::environment::Environment;
 use crate::launch::local_scratch::LOCAL;
 use crate::launch::removal::remove_tree;
+use crate::record::Spec;
 use pawl_model::Name;
 use pawl_model::message::OutputFile;
 use pawl_model::value::Staging;
 use pawl_wire::frame;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -26,6 +28,19 @@ pub struct StageInError {
 
 fn remove(path: &Path) {
     let _ = remove_tree(path);
+}
+
+/// The files that `stageout` names, both as it names them and with links resolved.
+pub fn stage_out_sources(spec: &Spec, environment: &Environment) -> Vec<OsString> {
+    let mut paths = Vec::new();
+    for staging in &spec.launch.stage_out {
+        for source in server::matches(&staging.local, &environment.folder, &environment.variables).unwrap_or_default() {
+            if let Ok(resolved) = source.canonicalize() {
+                paths.extend([resolved.into(), source.into()]);
+            }
+        }
+    }
+    paths
 }
 
 impl Transfer<'_> {

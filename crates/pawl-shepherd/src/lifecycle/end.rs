@@ -3,7 +3,7 @@
 use super::phase::{Script, Termination};
 use super::reuse::Reuse;
 use super::shepherd::Shepherd;
-use crate::files::{cleanup, full_disk, output};
+use crate::files::{cleanup, full_disk, output, staging};
 use crate::launch::job_folder;
 use crate::launch::spawn::{InJob, spawn_helper, spawn_in_job};
 use crate::process::fork::HELPER_SECONDS;
@@ -16,11 +16,19 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use pawl_model::job::{Blame, Ending, Failure, Outcome};
 use pawl_model::site::HookEvent;
+use pawl_wire::frame;
+use rustix::fs::MemfdFlags;
 use rustix::process::Signal;
 use serde_json::json;
-use std::io::{Read, Write};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{Read, Seek, Write};
 use std::os::fd::AsRawFd;
+use std::path::PathBuf;
 use std::time::Instant;
+
+/// For finding the files that a failed stage-out was to copy. Their file system may be what has failed.
+const LISTING_SECONDS: u32 = 10;
 
 /// Whether the job may yet go on from a checkpoint, and so keeps its folder and its image.
 pub fn awaits_resumption(spec: &Spec, outcome: &Outcome) -> bool {
@@ -67,6 +75,7 @@ impl Shepherd<'_> {
         }
         let Failure { outcome, blame } = verdict(termination);
         let stopped = termination.was_stopped;
+        let was_memory_taken = termination.is_pool_overrun && matches!(outcome, Outcome::OutOfMemory(_));
         let mut written = ScriptOutput::default();
         if let Some(notice) = &termination.notice {
             written.errors = format!("{notice}\n");
@@ -87,9 +96,10 @@ impl Shepherd<'_> {
         {
             cgroup.kill_all();
         }
-        // Files that could not be staged out may be there.
-        if is_over && undelivered.is_none() {
-            shared_memory::remove_leftovers(self.spec, self.owner.account.uid, self.reporter.process());
+        if is_over {
+            self.clear_shared_memory(undelivered.is_some());
+        } else {
+            shared_memory::keep_results(self.spec, self.reporter.process(), &[]);
         }
         let process = self.reporter.process().cloned();
         Ending {
@@ -100,9 +110,43 @@ impl Shepherd<'_> {
             stopped,
             undelivered,
             is_output_disk_full,
+            was_memory_taken,
             wants_rerun,
             age: 0,
         }
+    }
+
+    fn clear_shared_memory(&mut self, has_undelivered_files: bool) {
+        let mut uncopied = Vec::new();
+        if has_undelivered_files {
+            // Any file might be one of them.
+            uncopied = self.stage_out_sources().unwrap_or_else(|| vec![shared_memory::TOP.into()]);
+        }
+        let process = self.reporter.process();
+        let segments = shared_memory::remove_leftovers(self.spec, self.owner.account.uid, process, &uncopied);
+        if !segments.is_empty() {
+            wait_for(spawn_helper(self.spec, &self.owner, &[], |_| shared_memory::segments::remove(&segments)));
+        }
+    }
+
+    /// None if they cannot be listed.
+    fn stage_out_sources(&mut self) -> Option<Vec<PathBuf>> {
+        let spec = &*self.spec;
+        if !spec.launch.is_first_node() || spec.launch.stage_out.is_empty() {
+            return Some(Vec::new());
+        }
+        let mut list = File::from(rustix::fs::memfd_create("sources", MemfdFlags::CLOEXEC).ok()?);
+        let helper = spawn_helper(spec, &self.owner, &[list.as_raw_fd()], |environment| {
+            nix::unistd::alarm::set(LISTING_SECONDS);
+            let _ = frame::write(&mut &list, &staging::stage_out_sources(spec, &environment));
+        });
+        if !wait_for(helper) {
+            self.processes.signal(Signal::KILL);
+            return None;
+        }
+        list.rewind().ok()?;
+        let sources: Vec<OsString> = frame::read(&mut list, frame::MEDIUM).ok()?;
+        Some(sources.into_iter().map(PathBuf::from).collect())
     }
 
     fn is_output_disk_full(&self) -> bool {

@@ -38,6 +38,8 @@ pub struct Termination {
     pub notice: Option<String>,
     /// The script was still running when the server told it to stop.
     pub was_stopped: bool,
+    /// The jobs that name no `mem` ran out of memory, and this one was killed.
+    pub is_pool_overrun: bool,
 }
 
 pub enum Script {
@@ -57,7 +59,15 @@ pub fn is_death_by_sigterm(status: &Outcome) -> bool {
 
 impl Termination {
     pub fn new(script: Script, kill_at: Instant) -> Self {
-        Self { kill_at, script, cause: None, failed_start: None, notice: None, was_stopped: false }
+        Self {
+            kill_at,
+            script,
+            cause: None,
+            failed_start: None,
+            notice: None,
+            was_stopped: false,
+            is_pool_overrun: false,
+        }
     }
 
     /// Whether the script has died of a SIGTERM that was not the shepherd's. Whatever shuts a machine down may send that
@@ -70,6 +80,7 @@ impl Termination {
     pub fn blame(&mut self, overrun: Overrun) {
         self.cause = Some(overrun.outcome);
         self.notice = Some(overrun.notice);
+        self.is_pool_overrun = overrun.is_of_pool;
     }
 }
 

@@ -15,7 +15,7 @@ use crate::process::owner::Owner;
 use crate::record::{AwaitedMemory, Spec};
 use crate::site::before_start::BeforeStart;
 use crate::site::prologue::UserScripts;
-use crate::{cgroup, tasks, usage};
+use crate::{cgroup, shared_memory, tasks, usage};
 use anyhow::Context;
 use nix::unistd::Pid;
 use pawl_model::job::{Blame, Failure, Outcome, Process, Symptom};
@@ -51,6 +51,7 @@ pub fn prepare(spec: &mut Spec, reuse: &mut Reuse) -> Result<Prepared, Failure> 
     if let Some(AwaitedMemory { pool, most_shared }) = &spec.awaited_memory {
         cgroup::within(LONGEST_MEMORY_WAIT, || pool.open().memory().is_none_or(|used| used.shared <= *most_shared));
     }
+    spec.older_files = shared_memory::list_older_files(spec, owner.account.uid);
     if let Some(folder) = reuse.take_folder(spec, &owner) {
         return Ok(Prepared { owner, folder, is_reused: true });
     }

@@ -19,7 +19,7 @@ Jobs with no `mem` share what is not promised, whether or not the promise is bei
 They have it all when nothing is promised. They keep it beside a job that does not need its `mem`, and are the first to go
 when one does, though that job is the largest.
 
-  $ one=$(submit 'probe keep 90 /srv/one'); two=$(submit 'probe keep 90 /srv/two'); holds one; holds two
+  $ one=$(submit -r n 'probe keep 90 /srv/one'); two=$(submit -r n 'probe keep 90 /srv/two'); holds one; holds two
   $ promised=$(submit -l mem=150mb "$PAUSE; probe keep 135 /srv/promised"); wait_up $promised
   $ job_attr $one job_state; job_attr $two job_state
   R
@@ -30,19 +30,29 @@ when one does, though that job is the largest.
 
 Killing a process frees no shared memory, so a job with no `mem` that holds another's in /dev/shm ends before that starts.
 
-  $ hoarder=$(submit "dd if=/dev/zero of=/dev/shm/hoard bs=1M count=200; $PAUSE"); wait_up $hoarder
+  $ hoarder=$(submit -r n "dd if=/dev/zero of=/dev/shm/hoard bs=1M count=200; $PAUSE"); wait_up $hoarder
   $ promised=$(submit -l mem=150mb 'touch /srv/up.now; ls /dev/shm; probe keep 135 /srv/promised'); holds promised
   $ rm promised; ended $promised $hoarder; cat $promised.box.OU
   0 -27
 
-Shared memory that outlives its job in some other place is not offered to the next.
+One that may be rerun is requeued, and waits for as long as all the memory is promised.
 
+  $ early=$(submit 'probe keep 120 /srv/early'); holds early
+  $ whole=$(submit -l mem=256mb 'probe keep 200 /srv/whole'); holds whole; wait_state $early Q; job_attr $early comment
+  Not Running: Insufficient amount of resource: mem (it asks for no mem, and other jobs have been promised nearly all)
+  $ rm early whole; holds early; rm early; ended $whole $early; job_attr $early run_count
+  0 0
+  2
+
+Shared memory that outlives its job is not offered to the next. A segment does so while its owner has another job there.
+
+  $ other=$(submit -l mem=32mb "$PAUSE"); wait_up $other
   $ leaver=$(submit -l mem=200mb "$PAUSE; probe segment 128"); wait_up $leaver
   $ next=$(submit -l mem=200mb 'probe keep 180 /srv/next'); release $leaver; ended $leaver; offered; job_attr $next job_state
   0
   128
   Q
-  $ probe unsegment $(cat $leaver.box.OU); holds next; rm next; ended $next; offered
+  $ release $other; holds next; rm next; ended $next; offered
   0
   256
 

@@ -40,4 +40,31 @@ A job's output stays, what it stages out is copied first, and a killed shepherd 
   $ lost=$(submit -r n "echo x >/dev/shm/orphan; $PAUSE"); wait_up $lost
   $ kill -9 $(ps -o ppid= -p $(job_attr $lost session_id)); wait_state $lost F; left
   output
+
+The output of a job stays when the owner's last job ends later, and so does output that is named through a link.
+
+  $ rm /dev/shm/*; last=$(submit "$PAUSE"); wait_up $last; ln -s /dev/shm /srv/fast
+  $ out=$(anna qsub -o /srv/fast/a.out -e /dev/shm/a.err <<<'echo 6; touch /dev/shm/empty'); wait_state $out F; left
+  a.err a.out empty
+  $ release $last; wait_state $last F; left; rm /dev/shm/*
+  a.err a.out
+
+After a failed stage-out, only what it was to copy stays.
+
+  $ out=$(anna qsub -W 'stageout=/dev/shm/r*@box:/proc/nowhere' <<<'cd /dev/shm; mkdir r1; touch r1/empty; echo 7 | tee r2 r1/x scratch')
+  $ wait_state $out F; left; rm -r /dev/shm/*
+  r1 r1/empty r1/x r2
+
+System V segments go with the owner's last job, even if its shepherd is killed, unless they are older or another account's.
+
+  $ segments() { awk 'NR > 1 { print $4 / 1048576 }' /proc/sysvipc/shm | sort | xargs; }
+  $ anna probe segment 1 >/dev/null; last=$(submit "$PAUSE"); wait_up $last; as bert probe segment 2 >/dev/null
+  $ job 'probe segment 3 >/dev/null'; segments
+  1 2 3
+  $ release $last; wait_state $last F; segments
+  1 2
+  $ lost=$(submit -r n "probe segment 4; $PAUSE"); wait_up $lost; segments
+  1 2 4
+  $ kill -9 $(ps -o ppid= -p $(job_attr $lost session_id)); wait_state $lost F; segments
+  1 2
   $ pawl down

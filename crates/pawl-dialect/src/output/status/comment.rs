@@ -90,6 +90,7 @@ fn waiting(wait: &Wait, job: &Job) -> String {
             Lack::Mismatch { resource, wanted } => {
                 format!("Insufficient amount of resource: {resource} (no node has {wanted})")
             }
+            Lack::MemoryPromised => format!("Insufficient amount of resource: mem ({lack})"),
             Lack::Property(property) => format!("No suitable node has the property {property}"),
             Lack::NodeLimit => "Node has reached job run limit".into(),
             Lack::Exclusive => "Job is requesting an exclusive node and node is in use".into(),

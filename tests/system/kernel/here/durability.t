@@ -27,7 +27,8 @@ Whichever step of becoming the user fails, or only seems to work, nothing runs.
   $ for fault in {setgroups,setresgid,setresuid}:error=EPERM {setresgid,setresuid}:retval=0; do
   >   eventually not pgrep pawl-shepherd
   >   trace /var/spool/pawl/nodes/n1/mom_priv/mom.lock -e trace=${fault%:*} -e inject=$fault
-  >   job=$(submit 'id >>/srv/ran'); wait_state $job F; job_attr $job comment | sed 's/.*failed: //'; untrace
+  >   job=$(submit 'id >>/srv/ran'); eventually eval 'job_attr $job comment | grep "^Not Running" >refusal'
+  >   sed 's/Not Running: //' refusal; qdel $job; wait_state $job F; untrace
   > done; ls ran
   cannot set the job's groups: EPERM: Operation not permitted
   cannot set the job's group: EPERM: Operation not permitted

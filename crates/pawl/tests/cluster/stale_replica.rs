@@ -22,6 +22,9 @@ impl Heads {
                 free_address()
             ));
         }
+        eventually("the leader's agent knows of the other head", || {
+            heads.leader.attempt("grep -q spare home/nodes/head/mom_priv/heads").status == 0
+        });
         assert_eq!(number(&heads.leader.sh("qsub -h -- true")), 1);
         heads.postgres.sh(&format!("pg_basebackup --no-sync -c fast -D replica -d '{address}'"));
         heads

@@ -1,6 +1,6 @@
 //! Keeping durations true when the clock steps. Dates that users chose, as of reservations, stay as they are.
 
-use crate::jobs::Jobs;
+use crate::jobs::{Jobs, deadlines};
 use crate::state::Now;
 use crate::{reservations, usage};
 use pawl_model::Time;
@@ -36,6 +36,7 @@ pub(crate) fn follow(jobs: &mut Jobs, before: Now) {
             jobs.put(new);
         }
     }
+    deadlines::tell_ends_of_reservations(&mut jobs.tx, None);
     jobs.tx.request_pass();
 }
 

@@ -3,6 +3,7 @@
 mod arrays;
 mod attempts;
 mod checkpoints;
+pub(crate) mod deadlines;
 mod dependencies;
 mod ending;
 mod failed_starts;

@@ -1,6 +1,6 @@
 //! What agents report, and what follows when one falls silent.
 
-use crate::jobs::Jobs;
+use crate::jobs::{Jobs, deadlines};
 use crate::membership;
 use crate::nodes::{self, Agents};
 use crate::state::{Cluster, Effect, Transaction};
@@ -150,6 +150,9 @@ fn reconcile(jobs: &mut Jobs, host: &Name, facts: &HostFacts, has_record: bool, 
     jobs.pin(&job, host);
     for control in [Control::Limits(job.limits()), control] {
         jobs.tx.order(host, Order::Control(job.run_id(), control));
+    }
+    if is_first {
+        deadlines::tell_end_of_reservation(&mut jobs.tx, &job);
     }
 }
 

@@ -8,6 +8,7 @@ mod dependency;
 mod failure;
 mod files;
 mod holds;
+mod kill_delay;
 mod limits;
 mod outcome;
 mod payer;

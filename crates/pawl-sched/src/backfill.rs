@@ -127,7 +127,8 @@ impl JobRequest<'_> {
             .map(|occurrence| (occurrence.start, occurrence.end));
         let changes = view.policy.calendar.changes(view.now, view.zone).into_iter().map(|moment| (moment, moment));
         let periods = booked.chain(changes).chain(self.backfill.all.iter().map(|ahead| (ahead.start, ahead.end)));
-        let edges = periods.flat_map(|(start, end)| [start - length.unwrap_or(0) as Time + 1, end]);
+        let held_for = length.map_or(0, |length| length + self.kill_delay) as Time;
+        let edges = periods.flat_map(|(start, end)| [start - held_for + 1, end]);
         let mut edges: Vec<Time> =
             edges.filter(|edge| (from + 1..SOME_DAY / 2).contains(edge)).chain([from, SOME_DAY / 2]).collect();
         edges.sort_unstable();

@@ -47,10 +47,16 @@ fn binding(value: &Value, entity: Entity, job: &Job) -> Vec<Limit> {
             .filter_map(|entity| Limit::binding(limits, entity, &member(job, entity)))
             .cloned()
             .collect(),
-        // In the older attributes zero means no limit.
-        most if most.amount().is_some_and(|most| most > 0) => vec![Limit { entity, name: None, most: most.clone() }],
+        most if most.amount().is_some() => vec![Limit { entity, name: None, most: most.clone() }],
         _ => Vec::new(),
     }
+}
+
+/// What a plain 0 means in one of the older attributes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Zero {
+    Limit,
+    NoLimit,
 }
 
 /// The first limit that `copies` of the job would pass, on top of what is `counted` already.
@@ -59,6 +65,7 @@ fn breach(
     Scope { name: queue, settings }: Scope,
     job: &Job,
     copies: u64,
+    zero: Zero,
     counted: impl Fn(Entity, Option<&Name>) -> u64,
 ) -> Option<Breach> {
     for (attribute, entity) in attributes {
@@ -68,6 +75,9 @@ fn breach(
             Some(value) => vec![(None, value)],
         };
         for (resource, value) in values {
+            if zero == Zero::NoLimit && value.amount() == Some(0) {
+                continue;
+            }
             let each = resource.map_or(1, |name| job.totals().amount(Resource::counted_for(name)).unwrap_or(0));
             let wanted = each.saturating_mul(copies);
             let passes =
@@ -133,8 +143,8 @@ pub fn admission_breach(view: &View, queue: &Queue, job: &Job) -> Option<Breach>
             idle(entity, resource).saturating_add(active).saturating_sub(own(entity, resource))
         };
         let on_waiting = if job.running().is_some() { &[] } else { ON_WAITING };
-        breach(ON_PRESENT, scope, job, weight(job), present)
-            .or_else(|| breach(on_waiting, scope, job, weight(job), waiting))
+        breach(ON_PRESENT, scope, job, weight(job), Zero::Limit, present)
+            .or_else(|| breach(on_waiting, scope, job, weight(job), Zero::Limit, waiting))
     })
 }
 
@@ -152,13 +162,14 @@ fn active_breach(
     if !view.usage_counts.is_detailed() {
         return None;
     }
+    let zero = if view.server.conventions().zero_limits_running_jobs { Zero::Limit } else { Zero::NoLimit };
     let qos = job.spec.qos().and_then(|name| Some((scope_of_qos(name), view.server.qos(name)?)));
     let of_qos = qos.as_ref().map(|(scope, settings)| Scope { name: Some(scope), settings });
     scopes(view, view.queues.get(&job.queue)?).into_iter().chain(of_qos).find_map(|scope| {
         let active = |entity, resource: Option<&Name>| {
             view.usage_counts.active(scope.name, entity, member(job, entity)).of(resource)
         };
-        breach(attributes, scope, job, copies, active)
+        breach(attributes, scope, job, copies, zero, active)
     })
 }
 

@@ -254,7 +254,8 @@ impl Pass {
             return Err(Next::SkipJob);
         }
         let expected_length = expected_length(job, *prediction, self.top_job);
-        let may_fit = class_may_fit && !self.quick_check.has_failed(similar, Lengths::of(job, expected_length));
+        let lengths = || Lengths::of(job, job.kill_delay_at_limit(Some(queue), view.server), expected_length);
+        let may_fit = class_may_fit && !self.quick_check.has_failed(similar, lengths());
         if !may_fit && !may_reserve {
             return Err(Next::SkipJob);
         }
@@ -323,7 +324,11 @@ impl Pass {
     fn note_failure(&mut self, trial: &Trial, lack: &Lack) {
         // Only if a reservation was in the way could a shorter job do better.
         let is_too_long = *lack == Lack::Reserved;
-        let lengths = if is_too_long { Lengths::of(trial.job, trial.expected_length) } else { Lengths::ZERO };
+        let lengths = if is_too_long {
+            Lengths::of(trial.job, trial.request.kill_delay, trial.expected_length)
+        } else {
+            Lengths::ZERO
+        };
         self.quick_check.note_failure(trial.similar, lengths);
         // A preview goes on, to find all the top jobs.
         if self.is_preview() {

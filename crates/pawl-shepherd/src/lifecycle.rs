@@ -1,8 +1,11 @@
 //! One attempt, from the handover by the agent to the report of its end.
 
 mod blame;
+mod deadline;
 mod end;
+mod epilogue;
 pub mod handover;
+mod look_up;
 mod orders;
 mod phase;
 mod reporter;
@@ -39,7 +42,7 @@ pub fn run() -> anyhow::Result<()> {
         run_attempt(&mut spec, reporter, &mut reuse)?;
         // A SIGTERM that came too late for this job must not be taken for the next one's.
         SigSet::empty().thread_set_mask()?;
-        if !reuse.is_possible_after(&spec) || !handover::say_free(&agent) {
+        if look_up::is_stuck() || !reuse.is_possible_after(&spec) || !handover::say_free(&agent) {
             break;
         }
         reuse.await_next_job(&agent);
@@ -49,7 +52,8 @@ pub fn run() -> anyhow::Result<()> {
 
 fn run_attempt(spec: &mut Spec, mut reporter: Reporter, reuse: &mut reuse::Reuse) -> anyhow::Result<()> {
     let signals = shepherd::watch_signals()?;
-    let mut ending = match start::prepare(spec, reuse) {
+    let prepared = look_up::owner(spec, &mut reporter, &signals).and_then(|owner| start::prepare(spec, owner, reuse));
+    let mut ending = match prepared {
         Ok(prepared) => Shepherd::start(spec, prepared, &mut reporter, signals).supervise(reuse)?,
         Err(failure) => never_started(spec, failure),
     };

@@ -30,7 +30,7 @@ pub struct Overrun {
 }
 
 impl Overrun {
-    fn new(outcome: Outcome, why: &str) -> Self {
+    pub fn new(outcome: Outcome, why: &str) -> Self {
         Self { outcome, notice: format!("=>> PBS: job killed: {why}"), is_of_pool: false }
     }
 }

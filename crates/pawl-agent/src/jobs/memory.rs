@@ -79,7 +79,7 @@ impl Agent {
     /// For a job that still counts as running.
     pub(crate) fn settle_memory_of(&mut self, id: RunId, ending: &mut Ending) {
         self.memory.at = None;
-        self.runs.note_shrunk_shares();
+        self.runs.note_shrunk_shares(id);
         // A shepherd knows only that the pool ran out, and not whether it had become smaller.
         let shrunk_at = self.runs.0.get(&id).and_then(|run| run.own.share_shrunk_at);
         ending.was_memory_taken &= shrunk_at.is_some_and(|at| at.elapsed() < LONGEST_REPORT_DELAY);

@@ -113,7 +113,7 @@ impl Agent {
         let own = &mut self.runs.0.entry(id).or_default().own;
         own.cgroup = cgroup.clone();
         own.times = times;
-        own.promised_at_launch = promised;
+        own.least_promised = promised;
         self.divide_memory_if_promises_changed();
         let spec = Spec {
             times,

@@ -43,8 +43,9 @@ pub struct Run {
     pub is_cleared: bool,
     pub is_suspended: bool,
     pub times: Option<LaunchTimes>,
-    /// The `mem` of all the node's jobs when this one was launched. It is 0 for a job that an earlier agent launched.
-    pub promised_at_launch: u64,
+    /// The least `mem` that the node's jobs have had together since this one was launched. It is 0 for a job that an
+    /// earlier agent launched.
+    pub least_promised: u64,
     /// For a job in the pool: when more than that was last seen to be promised.
     pub share_shrunk_at: Option<Instant>,
 }
@@ -125,12 +126,15 @@ impl Runs {
         promises
     }
 
-    pub fn note_shrunk_shares(&mut self) {
+    /// `ending` still counts as running.
+    pub fn note_shrunk_shares(&mut self, ending: RunId) {
         let promised = self.promises().total();
+        let freed = self.0.get(&ending).and_then(|run| run.own.allocation.promised_memory()).unwrap_or(0);
         for run in self.0.values_mut().map(|run| &mut run.own) {
-            if run.is_in_pool() && promised > run.promised_at_launch {
+            if run.is_in_pool() && promised > run.least_promised {
                 run.share_shrunk_at = Some(Instant::now());
             }
+            run.least_promised = run.least_promised.min(promised.saturating_sub(freed));
         }
     }
 
@@ -209,6 +213,8 @@ impl Runs {
         let Some(run) = self.0.get(&id) else { return };
         let Some(shepherd) = &run.own.shepherd else { return };
         let _ = shepherd.send(match (control, &run.own.old_resources) {
+            // A shepherd of Pawl 0.1 hangs up at an order that it does not know.
+            (Control::Deadline(_), Some(_)) => return,
             (Control::Limits(limits), Some(resources)) => ToShepherd::Limits(with_limits(resources, limits)),
             (control, _) => ToShepherd::Control(control),
         });

@@ -24,13 +24,14 @@ pub(crate) fn violations(job: &Job, queue: &Queue, site: Site) -> Vec<Fault> {
 /// on breaking a rule, for as long as it asks for no more. At its start, hooks may also add to its other resources.
 pub(super) fn new_violations(old: &Job, new: &Job, occasion: Occasion, queue: &Queue, site: Site) -> Vec<Fault> {
     let is_start = matches!(occasion, Occasion::Start);
-    let asks_no_more = asks_no_more(old, new);
+    let [old_amounts, new_amounts] = [old, new].map(amounts);
+    let asks_no_more = asks_no_more(old, new, &old_amounts, &new_amounts);
     let mut broken = violations(new, queue, site);
     if !broken.is_empty() {
         let before = violations(old, queue, site);
         let is_tolerated = |fault: &Fault| {
             let is_known = before.iter().any(|known| known.cause == fault.cause && known.subject == fault.subject);
-            let is_no_worse = is_no_higher(Resource::counted_for(&fault.subject), &old.totals(), &new.totals());
+            let is_no_worse = is_no_higher(Resource::counted_for(&fault.subject), &old_amounts, &new_amounts);
             is_known && (asks_no_more || (is_start && is_no_worse))
         };
         broken.retain(|fault| !is_tolerated(fault));
@@ -42,12 +43,22 @@ pub(super) fn new_violations(old: &Job, new: &Job, occasion: Occasion, queue: &Q
     broken
 }
 
-fn asks_no_more(old: &Job, new: &Job) -> bool {
-    let before = old.totals();
-    let after = new.totals();
+/// What bounds are compared with: the totals, and the highest that a chunk has of each amount that is not summed.
+fn amounts(job: &Job) -> Resources {
+    let totals = job.totals();
+    let mut amounts = totals.clone();
+    for term in job.spec.demand.chunks.iter().flat_map(|chunk| &chunk.terms) {
+        if !totals.has(&term.name) && term.value.amount() > amounts.amount(&term.name) {
+            amounts.set(term.name.clone(), term.value.clone());
+        }
+    }
+    amounts
+}
+
+fn asks_no_more(old: &Job, new: &Job, before: &Resources, after: &Resources) -> bool {
     // The totals say what these come to.
     let is_shape = |name: &str| Resource::Select.is(name) || Resource::Nodes.is(name);
-    before.iter().chain(after.iter()).all(|(name, _)| is_shape(name) || is_no_higher(name, &before, &after))
+    before.iter().chain(after.iter()).all(|(name, _)| is_shape(name) || is_no_higher(name, before, after))
         && (old.spec.demand.exclusive || !new.spec.demand.exclusive)
         && new.spec.scheduling.array_cap.unwrap_or(u64::MAX) <= old.spec.scheduling.array_cap.unwrap_or(u64::MAX)
 }

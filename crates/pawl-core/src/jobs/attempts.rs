@@ -1,10 +1,9 @@
 //! Starting an attempt, and the orders to one that runs.
 
-use super::Jobs;
+use super::{Jobs, deadlines};
 use crate::nodes::failing;
 use crate::state::{Cluster, Effect};
 use pawl_model::Name;
-use pawl_model::attribute::{QueueKey, ServerKey};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{AllocatedChunk, Allocation, Job, Phase, Process, Run, RunId, Stage, State, Stop, Usage};
 use pawl_model::message::{Control, JobEvent, Order};
@@ -12,36 +11,7 @@ use pawl_model::site::HookEvent;
 use pawl_sched::Start;
 use std::sync::Arc;
 
-/// No dialect's default is longer, whatever a client says that its own is.
-const LONGEST_DEFAULT_DELAY: u8 = 10;
-
 impl Cluster {
-    fn site_kill_delay(&self, job: &Job) -> Option<u64> {
-        let of_queue = self.queues.get(&job.queue).and_then(|queue| queue.settings.get(QueueKey::KILL_DELAY));
-        of_queue.or(self.server.settings.get(ServerKey::KILL_DELAY))
-    }
-
-    pub(crate) fn site_or_default_kill_delay(&self, job: &Job) -> u64 {
-        self.site_kill_delay(job).unwrap_or(job.conventions.delete_grace.min(LONGEST_DEFAULT_DELAY).into())
-    }
-
-    /// Seconds from SIGTERM to SIGKILL at a limit, if the job or the site chose any. A job can only shorten the site's.
-    pub fn kill_delay_at_limit(&self, job: &Job) -> Option<u64> {
-        match job.spec.execution.kill_delay {
-            Some(own) => Some(own.min(self.site_or_default_kill_delay(job))),
-            None => self.site_kill_delay(job),
-        }
-    }
-
-    /// The same for an order to stop. A job's own longer delay counts only for `qdel`, and its walltime still binds it.
-    pub(crate) fn kill_delay(&self, job: &Job, stop: &Stop) -> u64 {
-        let chosen = match stop {
-            Stop::Delete { .. } => job.spec.execution.kill_delay,
-            Stop::Requeue | Stop::Abort(_) => self.kill_delay_at_limit(job),
-        };
-        chosen.unwrap_or_else(|| self.site_or_default_kill_delay(job))
-    }
-
     pub(crate) fn require_reachable(&self, run: &Run) -> Result<(), Fault> {
         let host = run.allocation.first_host();
         if !self.is_reachable(host) {
@@ -73,6 +43,7 @@ impl Jobs<'_> {
         job.state = State::Running(Box::new(Run {
             boot: facts.map(|facts| facts.boot.clone()).unwrap_or_default(),
             granted_walltime: start.walltime,
+            kill_delay: cluster.kill_delay_at_limit(&job),
             rate: cluster.policy.rate(&job, &cluster.server),
             awaits_hooks,
             reservation: start.reservation,
@@ -120,6 +91,7 @@ impl Jobs<'_> {
         failing::note_success(&mut self.tx, host);
         let Some(job) = self.cluster().job(id.job).cloned() else { return };
         failing::note_start_elsewhere(&mut self.tx, &job);
+        deadlines::tell_end_of_reservation(&mut self.tx, &job);
         if job.failures().is_retrying {
             let mut job = Job::clone(&job);
             self.announce_retried_start(&mut job);

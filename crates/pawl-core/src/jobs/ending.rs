@@ -1,6 +1,6 @@
 //! How an attempt ends, and whether its job then ends too or is requeued.
 
-use super::{Jobs, sisters};
+use super::{Jobs, deadlines, sisters};
 use crate::usage;
 use pawl_model::Name;
 use pawl_model::attribute::ServerKey;
@@ -32,8 +32,9 @@ impl Jobs<'_> {
         }
         let mut grace = grace.unwrap_or_else(|| self.cluster().kill_delay(&job, stop));
         // A suspended job runs again during the delay, on CPUs that another job may have been given.
-        if job.stage() == Stage::Suspended && matches!(stop, Stop::Delete { .. }) {
-            grace = grace.min(self.cluster().site_or_default_kill_delay(&job));
+        let was_suspended = job.stage() == Stage::Suspended;
+        if was_suspended && matches!(stop, Stop::Delete { .. }) {
+            grace = grace.min(self.cluster().site_kill_delay(&job));
         }
         let Some(run) = job.running_mut() else {
             self.detach(job.id);
@@ -51,12 +52,17 @@ impl Jobs<'_> {
         let is_reachable = self.cluster().is_reachable(run.allocation.first_host());
         let job = self.put(job);
         self.control(&job, Control::Stop { grace });
+        if was_suspended || !matches!(stop, Stop::Delete { .. }) {
+            deadlines::limit_own_epilogue(&mut self.tx, &job, grace);
+        }
         self.control_sisters(&job, &if is_reachable { Control::Resume } else { Control::Stop { grace } });
     }
 
     /// Cuts the delay that the owner has chosen for a deletion down to the site's.
     pub fn shorten_deletion(&mut self, job: &Job) {
-        self.control(job, Control::Stop { grace: self.cluster().site_or_default_kill_delay(job) });
+        let grace = self.cluster().site_kill_delay(job);
+        self.control(job, Control::Stop { grace });
+        deadlines::limit_own_epilogue(&mut self.tx, job, grace);
     }
 
     /// Ends an attempt without waiting for any more reports. A result that its script had stands.
@@ -64,6 +70,7 @@ impl Jobs<'_> {
         let Some(run) = job.running() else { return };
         let known = run.script_end().map(|end| end.as_of(self.now()));
         self.control(&job, Control::Stop { grace: 0 });
+        deadlines::limit_own_epilogue(&mut self.tx, &job, 0);
         self.control_sisters(&job, &Control::Stop { grace: 0 });
         self.conclude(job, known.unwrap_or(Ending { stopped: true, ..Ending::bare(outcome) }));
     }

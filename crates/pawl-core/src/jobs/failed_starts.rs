@@ -26,6 +26,8 @@ const MOST_HOSTS: usize = 256;
 const FAILURES_TO_WARN_ARRAY: u32 = 3;
 /// Seconds for which those elements wait once the array avoids all its hosts.
 const ARRAY_PAUSE: Time = 5;
+/// A host whose last failure is older than so many seconds may have recovered.
+const RECENT_FAILURE: Time = 5 * LONGEST_PAUSE;
 
 /// Where a job that has failed to start can go next.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,6 +99,8 @@ impl Jobs<'_> {
             self.warn_array(job.id, &failed);
         }
         let is_outage = looks_like_outage(job, &record, failed.symptom);
+        // Even an interactive job waits for the name service to come back.
+        failed.is_final &= !(is_outage && failed.symptom == Symptom::Account);
         let may_wait_it_out = is_outage && !failed.is_final;
         // With a host untried, a job is held in place of being ended. That would be no use to these.
         let ends_with_hosts_untried = job.spec.is_interactive() || failed.symptom == Symptom::MissingPath;
@@ -126,13 +130,14 @@ impl Jobs<'_> {
         Some(if is_outage || is_repeat { Try::Excused } else { Try::Counted })
     }
 
-    /// Whether some host has failed no start, and is idle or has taken a job since this one began to fail.
+    /// Whether some host has failed no start lately, and is idle or has taken a job since this one began to fail.
     fn may_any_host_work(&self, job: &Job) -> bool {
         let cluster = self.cluster();
         let since = job.failures().hosts.first().map_or(self.now(), |host| host.at);
         let nodes = cluster.hosts.iter().map(|host| &host.node);
         nodes.filter(|node| node.parent_host.is_none() && node.takes_jobs()).any(|node| {
-            let is_failing = cluster.start_records.get(&node.name).is_some_and(|record| record.failures > 0);
+            let last_failure = cluster.start_records.get(&node.name).and_then(|record| record.last_failure);
+            let is_failing = last_failure.is_some_and(|time| self.now() - time < RECENT_FAILURE);
             let last_start = cluster.tenants_of(&node.name).map(|tenant| tenant.since).max();
             !is_failing && last_start.is_none_or(|start| start >= since)
         })

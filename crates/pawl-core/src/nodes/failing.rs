@@ -20,6 +20,7 @@ const SHARE_FOR_ONE_USER: usize = 4;
 pub(crate) fn note_failure(tx: &mut Transaction, host: &Name, user: &Name) -> StartRecord {
     let record = tx.cluster.start_records.entry(host.clone()).or_default();
     record.failures = record.failures.saturating_add(1);
+    record.last_failure = Some(tx.now.unix);
     record.has_failed_several_users |= *record.first_failed_user.get_or_insert_with(|| user.clone()) != *user;
     record.clone()
 }

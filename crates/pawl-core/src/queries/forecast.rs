@@ -1,4 +1,5 @@
-//! Looking ahead, by running the scheduler on a copy of the cluster in which each job uses all its time and succeeds.
+//! Looking ahead, by running the scheduler on a copy of the cluster in which each job uses all its time, with its kill
+//! delay, and succeeds.
 
 use crate::jobs::Jobs;
 use crate::scheduling;
@@ -26,7 +27,8 @@ impl History for NoHistory {
 
 fn likely_end(job: &Job, now: Time) -> Option<Time> {
     let run = job.running()?;
-    let lengths = [job.walltime(), job.spec.scheduling.soft_walltime].into_iter().flatten();
+    let until_killed = job.walltime().map(|seconds| seconds + run.kill_delay);
+    let lengths = [until_killed, job.spec.scheduling.soft_walltime].into_iter().flatten();
     let ends = lengths.map(|seconds| run.started + run.paused + seconds as Time);
     match job.stage() {
         _ if run.is_preempted => Some(now),

@@ -3,6 +3,7 @@
 use super::create::require_access;
 use super::placement::{self, LATENESS};
 use super::{edited, emit, put};
+use crate::jobs::deadlines;
 use crate::state::Transaction;
 use pawl_model::access::Rank;
 use pawl_model::attribute::{Resource, Role};
@@ -64,6 +65,7 @@ pub(crate) fn alter(tx: &mut Transaction, caller: &Caller, change: &ReservationC
     new.occurrences.splice(..placed.len(), placed);
     new.begun &= start <= now;
     let new = put(tx, new);
+    deadlines::tell_ends_of_reservations(tx, Some(new.number));
     emit(tx, &new, ReservationEvent::Confirmed);
     Ok(Reply::Reserved { name: new.name.clone(), denied: None })
 }

@@ -3,7 +3,7 @@
 use super::placement::{self, LATENESS};
 use super::{edited, emit, put, queue_for};
 use crate::admission::{Actor, Occasion, Proposal, admit};
-use crate::jobs::Jobs;
+use crate::jobs::{Jobs, deadlines};
 use crate::state::Cluster;
 use pawl_model::access::{Rank, allows_group, allows_host, allows_user};
 use pawl_model::attribute::{NodeKey, ReservationKey, ServerKey, Settings};
@@ -50,7 +50,8 @@ pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequ
         if let Some(run) = admitted.job.running_mut() {
             run.reservation = Some(reservation.number);
         }
-        jobs.put_admitted(admitted);
+        let job = jobs.put_admitted(admitted);
+        deadlines::tell_end_of_reservation(&mut jobs.tx, &job);
     }
     Ok(Reply::Reserved { name: reservation.name.clone(), denied: None })
 }

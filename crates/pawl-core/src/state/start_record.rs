@@ -9,6 +9,7 @@ pub(crate) struct StartRecord {
     pub last_success: Option<Time>,
     /// The fields from here on cover only the time since then.
     pub failures: u32,
+    pub last_failure: Option<Time>,
     pub first_failed_user: Option<Name>,
     pub has_failed_several_users: bool,
     pub witnesses: Vec<Witness>,

@@ -364,3 +364,33 @@ fn a_maximum_of_what_is_not_summed_binds_each_chunk() {
     world.submit("select=2:ncpus=2:ompthreads=2");
     assert!(matches!(world.ask("anna", submission("select=1+1:ncpus=3:ompthreads=3")), Reply::Refused(_)));
 }
+
+#[test]
+fn a_job_past_a_bound_on_each_chunk_cannot_raise_that_further() {
+    let mut world = World::new();
+    let job = world.submit("select=1:ncpus=1:ompthreads=4 Hold_Types=u");
+    world.manage(Verb::Set, Object::Queue, "workq", "resources_max.ompthreads=2");
+    for (threads, is_allowed) in [(8, false), (3, true)] {
+        let action = Action::Alter(edits(Object::Job, &format!("select=1:ncpus=1:ompthreads={threads}")));
+        let reply = world.ask("anna", Command::Act { jobs: vec![job.into()], action });
+        assert_eq!(reply == Reply::Acted(Vec::new()), is_allowed, "{reply:?}");
+    }
+}
+
+#[test]
+fn a_limit_of_zero_lets_no_job_through() {
+    for (object, name, setting) in [
+        (Object::Queue, "workq", "max_running=0"),
+        (Object::Server, "", "max_user_run=0"),
+        (Object::Node, "n1", "max_user_run=0"),
+        (Object::Node, "n1", "max_running=0"),
+    ] {
+        let mut world = World::new();
+        world.manage(Verb::Set, object, name, setting);
+        let job = world.submit("select=1:host=n1");
+        assert_eq!(world.states(&[job]), "Q", "{setting}");
+    }
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Queue, "workq", "max_queuable=0");
+    assert!(!matches!(world.ask("anna", submission("")), Reply::Submitted { .. }));
+}

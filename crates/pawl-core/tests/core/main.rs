@@ -13,5 +13,6 @@ mod relocation;
 mod rules;
 mod sick_nodes;
 mod site;
+mod time_limits;
 mod trust;
 mod world;

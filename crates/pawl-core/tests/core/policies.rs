@@ -259,6 +259,24 @@ fn a_job_with_no_mem_waits_for_a_node_whose_memory_is_not_all_promised() {
 }
 
 #[test]
+fn a_reservation_or_a_top_job_with_no_mem_keeps_some_unpromised() {
+    for (is_reservation, mem, state) in
+        [(true, "8100mb", "Q"), (true, "7gb", "R"), (false, "8100mb", "Q"), (false, "7gb", "R")]
+    {
+        let mut world = with_memory(0);
+        limit_memory(&mut world, 0);
+        if is_reservation {
+            world.reserve("ncpus=2", 600);
+        } else {
+            world.submit("ncpus=2 walltime=600");
+            world.submit("ncpus=3");
+        }
+        let job = world.submit(&format!("mem={mem} walltime=9000"));
+        assert_eq!(world.states(&[job]), state, "{is_reservation} {mem}");
+    }
+}
+
+#[test]
 fn only_memory_that_a_node_limits_keeps_a_job_with_no_mem_off_it() {
     for (is_limited, offered, first, expected) in [
         (true, "8gb", "mem=8gb", "n2"),

@@ -247,9 +247,7 @@ impl Trial {
                 self.qos.check(job);
             }
             let delay = self.world.core.cluster().kill_delay_at_limit(job);
-            // A reservation's queue has no `kill_delay`, so the shepherd's own short one may apply there.
-            let is_in_reservation = !self.queues.contains_key(&*job.queue);
-            assert!(delay.map_or(is_in_reservation, |delay| delay <= KILL_DELAY), "too long a delay: {job:?}");
+            assert!(delay <= KILL_DELAY, "too long a delay: {job:?}");
             assert!(!self.held_by_admin.contains(&job.id), "the admin's hold is gone: {job:?}");
             if job.id.index.is_some() {
                 *elements.entry(job.id.number).or_default() += 1;

@@ -273,6 +273,25 @@ fn an_outage_of_most_nodes_keeps_no_job_from_the_rest() {
 }
 
 #[test]
+fn nodes_that_have_recovered_from_an_outage_are_tried_again() {
+    let mut world = cluster_of(8);
+    let jobs = submit_many(&mut world, "anna", 1);
+    work(&mut world, 1000, |_, _| Some(no_account()));
+    work(&mut world, 1000, |node, _| (node < "n5").then(no_account));
+    assert!(have_succeeded(&world, &jobs));
+}
+
+#[test]
+fn an_interactive_job_waits_out_an_outage_of_the_name_service() {
+    let mut world = World::new();
+    let job = world.submit("interactive=true");
+    assert!(world.job(job).spec.is_interactive());
+    work(&mut world, 600, |_, _| Some(no_account()));
+    work(&mut world, 65, |_, _| None);
+    assert!(have_succeeded(&world, &[job]));
+}
+
+#[test]
 fn a_dead_or_sick_node_keeps_no_bad_job_waiting() {
     let no_path = Failure::permanent(Symptom::MissingPath, "no folder".into());
     for is_dead in [true, false] {

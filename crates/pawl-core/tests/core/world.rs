@@ -40,6 +40,8 @@ pub struct World {
     pub awaiting_hooks: Vec<RunId>,
     /// The delay of each order to stop.
     pub stop_delays: Vec<u64>,
+    /// The seconds of each deadline that a shepherd was given.
+    pub deadlines: Vec<u64>,
     /// What accounting and mail are made from.
     pub events: Vec<pawl_model::message::Event>,
     tokens: u64,
@@ -67,6 +69,7 @@ impl World {
             loses_orders: false,
             awaiting_hooks: Vec::new(),
             stop_delays: Vec::new(),
+            deadlines: Vec::new(),
             events: Vec::new(),
             tokens: 0,
         };
@@ -106,8 +109,10 @@ impl World {
             }
             Effect::Exit => return None,
         };
-        if let Effect::Order(_, Order::Control(_, Control::Stop { grace })) = effect {
-            self.stop_delays.push(grace);
+        match effect {
+            Effect::Order(_, Order::Control(_, Control::Stop { grace })) => self.stop_delays.push(grace),
+            Effect::Order(_, Order::Control(_, Control::Deadline(seconds))) => self.deadlines.push(seconds),
+            _ => {}
         }
         let agent = self.agents.get_mut(&node).filter(|agent| agent.is_connected && !self.loses_orders)?;
         match effect {

@@ -18,6 +18,6 @@ pub struct Conventions {
     /// A `nodes=` that no nodes could meet is refused, not left waiting.
     #[serde(default, skip_serializing_if = "is_default")]
     pub refuse_unplaceable: bool,
-    /// Seconds from SIGTERM to SIGKILL on deletion, unless `kill_delay` is set.
+    /// Seconds from SIGTERM to SIGKILL on deletion and at a limit, unless `kill_delay` is set.
     pub delete_grace: u8,
 }

@@ -18,6 +18,9 @@ pub struct Run {
     /// The walltime that a job has shrunk to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub granted_walltime: Option<u64>,
+    /// Seconds from SIGTERM to SIGKILL at a limit, as its nodes were told.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kill_delay: u64,
     /// Seconds spent suspended, up to the last resumption.
     #[serde(default, skip_serializing_if = "is_default")]
     pub paused: Time,
@@ -114,6 +117,7 @@ impl Run {
             allocation,
             started,
             granted_walltime: None,
+            kill_delay: 0,
             paused: 0,
             suspended_at: None,
             boot: Name::default(),

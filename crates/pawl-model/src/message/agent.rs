@@ -40,6 +40,8 @@ pub enum Control {
         stop: bool,
     },
     Limits(Limits),
+    /// In so many seconds the job's time is over, whatever its walltime. It takes the place of any earlier such order.
+    Deadline(u64),
     Message {
         text: std::sync::Arc<str>,
         to_output: bool,

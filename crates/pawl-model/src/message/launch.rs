@@ -50,7 +50,7 @@ pub struct Launch {
     /// All that the job requests, as `NAME=VALUE,...`. It is an argument of prologues, and nothing decides by it.
     #[serde(default)]
     pub resource_list: String,
-    /// Seconds from SIGTERM to SIGKILL at a limit, if the site or job chose any.
+    /// Seconds from SIGTERM to SIGKILL at a limit. A record of format 1 may have none.
     pub kill_delay: Option<u64>,
     /// What the node writes the node file and the GPU file from, in their order.
     #[serde(default)]

@@ -19,7 +19,7 @@ pub struct Tenant {
     pub asks_exclusive: bool,
     pub phase: Phase,
     pub reservation: Option<u64>,
-    /// When its walltime runs out.
+    /// When its walltime, and the kill delay after that, run out.
     pub until: Option<Time>,
     /// When it would have started, had it never been suspended.
     pub since: Time,

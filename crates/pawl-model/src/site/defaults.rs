@@ -11,6 +11,8 @@ pub struct SiteConventions {
     pub maximum_is_default: bool,
     /// A queue's `acl_groups` looks at all the owner's groups, and not only at the job's.
     pub acl_counts_all_groups: bool,
+    /// `max_running = 0` and its kin stop every job, as in OpenPBS. Maui takes them for no limit.
+    pub zero_limits_running_jobs: bool,
     /// Unless the server has `owner_purge`.
     pub purge_needs_operator: bool,
     /// Unless `job_history_enable` says otherwise.
@@ -24,6 +26,7 @@ impl SiteConventions {
         Self {
             maximum_is_default: dialect.pick(true, false),
             acl_counts_all_groups: dialect.pick(true, false),
+            zero_limits_running_jobs: dialect.pick(true, false),
             purge_needs_operator: dialect.pick(false, true),
             keeps_history: dialect.pick(false, true),
             unset_restores_default: dialect.pick(true, false),

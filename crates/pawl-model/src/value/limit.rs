@@ -53,6 +53,10 @@ impl Limit {
                 (Entity::Everyone, "PBS_ALL") => None,
                 (Entity::Everyone, _) | (_, "" | "PBS_ALL") => return None,
                 (_, "PBS_GENERIC") => None,
+                // It would pass for the name of an account, and so limit nobody.
+                (_, name) if ["PBS_GENERIC", "PBS_ALL"].iter().any(|word| word.eq_ignore_ascii_case(name)) => {
+                    return None;
+                }
                 (_, name) => Some(name.into()),
             };
             let most = kind.parse(most.trim()).filter(|most| most.amount().is_some() || kind == Kind::Integer)?;

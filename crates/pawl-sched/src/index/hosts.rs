@@ -273,7 +273,7 @@ impl Hosts {
                 asks_exclusive: job.spec.demand.exclusive,
                 phase: run.phase.clone(),
                 reservation: run.reservation,
-                until: job.walltime().map(|seconds| run.started + run.paused + seconds as Time),
+                until: job.walltime().map(|seconds| run.started + run.paused + (seconds + run.kill_delay) as Time),
                 since: run.started + run.paused,
                 soft_walltime: job.spec.scheduling.soft_walltime,
                 is_for_one_user: job.spec.demand.extras().is_for_one_user,

@@ -25,6 +25,7 @@ impl SimilarJobs {
 /// In seconds, with `u64::MAX` for a job that may run for ever.
 #[derive(Clone, Copy)]
 pub(super) struct Lengths {
+    /// With the kill delay.
     walltime: u64,
     expected: u64,
 }
@@ -32,8 +33,8 @@ pub(super) struct Lengths {
 impl Lengths {
     pub const ZERO: Self = Self { walltime: 0, expected: 0 };
 
-    pub fn of(job: &Job, expected: Option<u64>) -> Self {
-        let walltime = least_walltime(job).unwrap_or(u64::MAX);
+    pub fn of(job: &Job, kill_delay: u64, expected: Option<u64>) -> Self {
+        let walltime = least_walltime(job).map_or(u64::MAX, |walltime| walltime + kill_delay);
         Self { walltime, expected: expected.unwrap_or(walltime) }
     }
 }

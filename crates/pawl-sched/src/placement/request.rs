@@ -46,6 +46,8 @@ pub(crate) struct JobRequest<'a> {
     pub backfill: &'a BackfillReservations,
     /// How long it is taken to run where it might delay the jobs ahead, if not for its walltime.
     pub expected: Option<u64>,
+    /// It may hold its nodes for so many seconds past its walltime.
+    pub kill_delay: u64,
     /// The advance reservations that let this job in from outside.
     admitting_reservations: Vec<u64>,
     group: Option<&'a Name>,
@@ -78,6 +80,7 @@ impl<'a> JobRequest<'a> {
             queue,
             backfill,
             expected: job.spec.scheduling.soft_walltime,
+            kill_delay: job.kill_delay_at_limit(Some(queue), view.server),
             admitting_reservations,
             group: job.spec.demand.group.as_ref(),
         };
@@ -112,11 +115,13 @@ impl<'a> JobRequest<'a> {
         JobRequest { backfill, ..self.clone() }
     }
 
+    /// `length` is a walltime.
     pub fn query(&self, start: Time, length: Option<u64>) -> NodeQuery<'_> {
         let Self { view, job, queue, .. } = self;
         let reservation = queue.reservation.and_then(|number| view.reservations.get(&number));
         let after = |length: Option<u64>| length.map(|seconds| start + seconds.max(1) as Time);
-        let end = [after(length), reservation.map(|held| held.next().end.max(start + 1))].into_iter().flatten().min();
+        let killed = after(length).map(|end| end + self.kill_delay as Time);
+        let end = [killed, reservation.map(|held| held.next().end.max(start + 1))].into_iter().flatten().min();
         NodeQuery {
             demand: &job.spec.demand,
             policy: view.policy,
@@ -150,13 +155,15 @@ impl<'a> JobRequest<'a> {
         Purpose::Job { user: &self.job.owner.user, group: self.job.group(), inside: self.queue.reservation, displacing }
     }
 
-    /// How long the calendar lets the job run from then on; None for any time.
+    /// The longest walltime that the calendar allows from then on; None for any.
     pub fn allowance(&self, start: Time) -> Result<Option<u64>, Wait> {
-        match self.view.policy.calendar.allowance(&self.queue.name, start, self.view.zone)? {
-            Some(allowed) if least_walltime(self.job).is_none_or(|least| least > allowed.seconds as u64) => {
-                Err(allowed.wait)
-            }
-            allowed => Ok(allowed.map(|allowed| allowed.seconds as u64)),
+        let Some(allowed) = self.view.policy.calendar.allowance(&self.queue.name, start, self.view.zone)? else {
+            return Ok(None);
+        };
+        let longest = (allowed.seconds as u64).checked_sub(self.kill_delay);
+        match (least_walltime(self.job), longest) {
+            (Some(least), Some(longest)) if least <= longest => Ok(Some(longest)),
+            _ => Err(allowed.wait),
         }
     }
 
@@ -187,13 +194,13 @@ impl<'a> JobRequest<'a> {
         }
     }
 
-    /// The lengths at which something would be in the job's way, the longest first.
+    /// The walltimes at which something would be in the job's way, the longest first.
     pub fn obstacles(&self) -> Vec<u64> {
         let booked =
             self.view.reservations.values().flat_map(|held| &held.occurrences).map(|occurrence| occurrence.start);
         let mut lengths: Vec<u64> = booked
             .chain(self.backfill.starts())
-            .filter_map(|start| (start - self.view.now).try_into().ok())
+            .filter_map(|start| (start - self.view.now - self.kill_delay as Time).try_into().ok())
             .filter(|length| *length > 0)
             .collect();
         lengths.sort_unstable();

@@ -85,12 +85,15 @@ pub(crate) fn suits(node: &Node, chunk: &Chunk) -> Result<(), Lack> {
     }
 }
 
-/// Whether enough is left for a job that names no `mem`. A node that an admin has declared larger than its hardware is
+/// The most `mem` that may be promised while a job that names none runs, if there is such a bound. A node that an admin has declared larger than its hardware is
 /// taken at that size, and one that is declared smaller still has the rest for such jobs.
+fn most_promised_beside_pool(node: &Node) -> Option<u64> {
+    let pool = node.facts.as_ref()?.memory_pool?;
+    Some(pool.most.max(node.capacity(Resource::Mem)).saturating_sub(pool.least))
+}
+
 fn has_unpromised_memory(node: &Node, held: &Amounts) -> bool {
-    let Some(pool) = node.facts.as_ref().and_then(|facts| facts.memory_pool) else { return true };
-    let total = pool.most.max(node.capacity(Resource::Mem));
-    total.saturating_sub(held.get(Resource::Mem.name())) >= pool.least
+    most_promised_beside_pool(node).is_none_or(|most| held.get(Resource::Mem.name()) <= most)
 }
 
 pub(crate) struct Room<'a> {
@@ -103,6 +106,8 @@ pub(crate) struct Room<'a> {
     reserved: Option<(&'a Resources, Amounts)>,
     /// Why a chunk that names no `mem` cannot go here. The query's own chunks do not count against it.
     pool_lack: Option<Lack>,
+    /// Set if a reservation or a top job that names no `mem` will need the rest.
+    most_promised: Option<u64>,
     pub chunks: u64,
     /// Of jobs and of the query.
     chunks_without_cpus: u64,
@@ -187,15 +192,13 @@ impl NodeQuery<'_> {
         let Purpose::Job { user, group, .. } = self.purpose else { return Ok(()) };
         let is_full = |attribute: AttributeKey<key::Count>, counts: &dyn Fn(&Tenant) -> bool| {
             settings.get(attribute).is_some_and(|most| {
-                most > 0
-                    && host
-                        .tenants
-                        .iter()
-                        .filter(|tenant| {
-                            self.is_held_by(tenant) && self.lasts_to(tenant, self.start, true) && counts(tenant)
-                        })
-                        .count() as u64
-                        >= most
+                host.tenants
+                    .iter()
+                    .filter(|tenant| {
+                        self.is_held_by(tenant) && self.lasts_to(tenant, self.start, true) && counts(tenant)
+                    })
+                    .count() as u64
+                    >= most
             })
         };
         let full = is_full(NodeKey::MAX_RUNNING, &|_| true)
@@ -213,6 +216,7 @@ impl NodeQuery<'_> {
             peak: Amounts::NONE,
             reserved: None,
             pool_lack: None,
+            most_promised: None,
             chunks: 0,
             chunks_without_cpus: 0,
             busy_gpus: Vec::new(),
@@ -247,7 +251,7 @@ impl NodeQuery<'_> {
             room.held.add(&self.policy.kept_while_suspended(host.spare_swap(), suspended.iter().copied()), 1);
         }
         room.peak = room.held.clone();
-        if is_job && !has_unpromised_memory(node, &room.held) {
+        if !has_unpromised_memory(node, &room.held) {
             room.pool_lack = Some(Lack::MemoryPromised);
         }
 
@@ -303,8 +307,11 @@ impl NodeQuery<'_> {
             }
             room.peak.raise_to(&used);
         }
-        if is_job && !others.is_empty() && !has_unpromised_memory(node, &room.peak) {
+        if !others.is_empty() && !has_unpromised_memory(node, &room.peak) {
             room.pool_lack.get_or_insert(Lack::Reserved);
+        }
+        if others.iter().any(|booking| booking.takes.amount(Resource::Mem).unwrap_or(0) == 0) {
+            room.most_promised = most_promised_beside_pool(node);
         }
         Ok(room)
     }
@@ -329,7 +336,8 @@ impl Room<'_> {
     /// What is free for as long as the query lasts.
     pub fn left(&self, resource: impl AsRef<str>) -> u64 {
         let resource = resource.as_ref();
-        self.free(resource).min(self.node.capacity(resource).saturating_sub(self.peak.get(resource)))
+        let bound = self.most_promised.filter(|_| Resource::Mem.is(resource)).unwrap_or(u64::MAX);
+        self.free(resource).min(self.node.capacity(resource).min(bound).saturating_sub(self.peak.get(resource)))
     }
 
     /// How many copies of the chunk fit: at least one, or else why none does.

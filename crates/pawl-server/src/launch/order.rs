@@ -63,7 +63,7 @@ pub fn launch(
         prologue: execution.prologue.as_deref().map(String::from),
         epilogue: execution.epilogue.as_deref().map(String::from),
         resource_list: job.resource_list().joined(","),
-        kill_delay: cluster.kill_delay_at_limit(job),
+        kill_delay: Some(run.kill_delay),
         ranks: if is_told_all { hosts.ranks.clone() } else { host_ranks(own_chunks.clone()) },
         allocation: local_allocation(cluster, job, host, own_chunks),
         info: JobInfo {

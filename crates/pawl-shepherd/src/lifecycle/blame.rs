@@ -41,10 +41,6 @@ pub fn of_stage_in(spec: &Spec, StageInError { why, path }: StageInError) -> Fai
 
 /// Most such errors are typing mistakes, but a file system that this node has lost or never mounted gives some too.
 fn judge_paths(spec: &Spec, why: String, paths: &[PathBuf], is_among: impl Fn(&[Errno]) -> bool) -> Failure {
-    // The job's own prologue has run by now. Whatever that has done to this node, it must not do to the next.
-    if spec.launch.prologue.is_some() {
-        return Failure::of_job(why);
-    }
     if is_among(&[Errno::EIO, Errno::ESTALE, Errno::ENOTCONN, Errno::EROFS, Errno::ETIMEDOUT]) {
         return Failure::permanent(Symptom::Files, why);
     }
@@ -56,25 +52,27 @@ fn judge_paths(spec: &Spec, why: String, paths: &[PathBuf], is_among: impl Fn(&[
     Failure::of_job(why)
 }
 
-/// Whether the failure came from, or after, a step in which the job could fill a disk: its own prologue, or its `stagein`.
-fn may_follow_own_work(spec: &Spec, blame: Blame) -> bool {
+/// Whether the failure may have come from, or after, a step in which the job could fill a disk.
+fn may_follow_own_work(blame: Blame) -> bool {
     match blame {
-        Blame::Job => spec.launch.prologue.is_some() || !spec.launch.stage_in.is_empty(),
-        Blame::Unknown(symptom) => symptom.is_of_owners_path() && !spec.launch.stage_in.is_empty(),
+        Blame::Job => true,
+        Blame::Unknown(symptom) => symptom.is_of_owners_path(),
         Blame::Node => false,
     }
 }
 
 /// The last word on a failed start: it is the node's fault if the node now fails its own checks. A job that may have made
-/// it fail them is not excused, or it could do the same to node after node.
+/// it fail them, by its own prologue or its `stagein`, is not excused, or it could do the same to node after node.
 pub fn settle(spec: &Spec, ending: &mut Ending) {
-    if ending.outcome.failed_start().is_none() || ending.blame == Blame::Node || may_follow_own_work(spec, ending.blame)
-    {
-        return;
-    }
+    let Some(failure) = ending.outcome.failed_start().filter(|_| ending.blame != Blame::Node) else { return };
     let (Some(spool), Some(temporary)) = (spec.record.parent(), spec.scratch.parent()) else { return };
-    if let Some(why) = self_check::check_folders(spool, temporary) {
-        ending.outcome = Outcome::Postponed(why);
+    let Some(failed_check) = self_check::check_folders(spool, temporary) else { return };
+    let is_suspect = may_follow_own_work(ending.blame) && spec.launch.resumes.is_none();
+    if is_suspect && spec.launch.prologue.is_some() {
+        ending.outcome = Outcome::NotStarted(failure.into());
+        ending.blame = Blame::Job;
+    } else if !is_suspect || spec.launch.stage_in.is_empty() {
+        ending.outcome = Outcome::Postponed(failed_check);
         ending.blame = Blame::Node;
     }
 }

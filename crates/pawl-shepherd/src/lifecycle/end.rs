@@ -3,13 +3,13 @@
 use super::phase::{Script, Termination};
 use super::reuse::Reuse;
 use super::shepherd::Shepherd;
-use crate::files::{cleanup, full_disk, output, staging};
+use crate::files::{cleanup, full_disk, staging};
 use crate::launch::job_folder;
-use crate::launch::spawn::{InJob, spawn_helper, spawn_in_job};
+use crate::launch::spawn::spawn_helper;
 use crate::process::fork::HELPER_SECONDS;
 use crate::record::Spec;
 use crate::site::hooks::Hooks;
-use crate::site::prologue::{self, JobEnd, UserScripts};
+use crate::site::prologue::{self, JobEnd};
 use crate::site::script::ScriptOutput;
 use crate::{shared_memory, usage};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
@@ -36,7 +36,7 @@ pub fn awaits_resumption(spec: &Spec, outcome: &Outcome) -> bool {
 }
 
 /// Waits for a child, and says whether it succeeded. Its owner can stop it, which must not keep the job from ending.
-fn wait_for(child: nix::Result<Pid>) -> bool {
+pub fn wait_for(child: nix::Result<Pid>) -> bool {
     matches!(child.and_then(|child| waitpid(child, Some(WaitPidFlag::WUNTRACED))), Ok(WaitStatus::Exited(_, 0)))
 }
 
@@ -84,7 +84,7 @@ impl Shepherd<'_> {
         let is_output_disk_full = outcome.failed_start().is_none() && self.is_output_disk_full();
         let is_over = !awaits_resumption(self.spec, &outcome);
         if is_over && !matches!(outcome, Outcome::NotStarted(_) | Outcome::Postponed(_)) {
-            self.run_user_epilogues(&outcome);
+            self.run_user_epilogues(&outcome, &mut written);
         }
         let wants_rerun = self.run_hooks(HookEvent::ExecjobEpilogue, &outcome);
         self.run_system_epilogue(&outcome, &mut written);
@@ -170,33 +170,6 @@ impl Shepherd<'_> {
             outcome,
             usage: self.meter.usage,
             session: self.reporter.process().map_or(0, |process| process.session),
-        }
-    }
-
-    /// They are part of the job, so whatever they leave running ends too.
-    fn run_user_epilogues(&mut self, outcome: &Outcome) {
-        let spec = &*self.spec;
-        let Some(process) = self.reporter.process() else { return };
-        if UserScripts::epilogues(spec).is_empty() {
-            return;
-        }
-        let run = |job: anyhow::Result<InJob>, scripts: UserScripts| {
-            let Ok(job) = job else { return 1 };
-            let mut written = ScriptOutput::default();
-            scripts.run_epilogues(&job, self.job_end(outcome), &mut written);
-            output::append_script_output(process, &written);
-            0
-        };
-        let child = spawn_in_job(spec, &self.owner, &[], || UserScripts::epilogues(spec), run);
-        // An epilogue of the job's own is the job's work, and is charged as such.
-        let is_charged = spec.launch.epilogue.is_some();
-        self.meter.run_clock(is_charged);
-        wait_for(child);
-        self.meter.run_clock(false);
-        self.kill_all();
-        self.reap();
-        if is_charged {
-            self.meter.sample(self.spec, None);
         }
     }
 

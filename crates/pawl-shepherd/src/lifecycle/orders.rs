@@ -1,17 +1,17 @@
 //! What a shepherd does when its agent tells it to.
 
 use super::phase::Phase;
-use super::shepherd::{LIMIT_GRACE, Shepherd};
+use super::shepherd::{SHUTDOWN_GRACE, Shepherd};
 use crate::cgroup::{Cgroup, Cpus};
 use crate::checkpoint::save;
 use crate::files::output;
-use crate::launch::spawn::{spawn_helper, spawn_in_job};
+use crate::launch::spawn::{InJob, spawn_helper, spawn_in_job};
 use crate::process::fork::HELPER_SECONDS;
-use crate::process::owner::Owner;
 use crate::site::before_start::BeforeStart;
 use crate::site::hooks::Hooks;
 use crate::site::prologue;
 use crate::{tasks, usage};
+use pawl_host::account::Account;
 use pawl_model::job::{Image, Outcome};
 use pawl_model::message::{Control, Report};
 use pawl_model::site::HookEvent;
@@ -39,6 +39,7 @@ impl Shepherd<'_> {
             Control::Checkpoint { stop } => self.checkpoint(stop),
             Control::Adopt(processes) => self.processes.adopt(processes),
             Control::Limits(limits) => self.spec.launch.set_limits(limits),
+            Control::Deadline(seconds) => self.deadline.set(seconds),
             Control::Message { text, to_output, to_error } => self.write_message(&text, to_output, to_error),
         }
     }
@@ -76,7 +77,7 @@ impl Shepherd<'_> {
             _ => {}
         }
         let lost = Outcome::Lost(format!("node {} was taken down", self.spec.host()));
-        self.terminate(LIMIT_GRACE).cause.get_or_insert(lost);
+        self.terminate(SHUTDOWN_GRACE).cause.get_or_insert(lost);
     }
 
     /// Another job waits for the memory, so there is no delay.
@@ -166,17 +167,20 @@ impl Shepherd<'_> {
         let spec = &*self.spec;
         let Ok(listener) = tasks::bind_socket(spec, task) else { return };
         self.task_count += 1;
-        // An account that has been locked since the job began starts nothing more.
-        let mut owner = self.owner.clone();
-        if let Ok(current) = Owner::of(&spec.launch) {
-            owner.account.shell = current.account.shell;
-        }
-        let run_hooks = || {
+        let as_root = || {
+            // An account that has been locked since the job began starts nothing more. The child asks, since the name
+            // service may not answer.
+            let mut owner = self.owner.clone();
+            if let Ok(current) = Account::by_name(&spec.launch.user) {
+                owner.account.shell = current.shell;
+            }
             let mut site = BeforeStart::default();
-            site.for_task(spec, &owner).map(|()| site)
+            site.for_task(spec, &owner).map(|()| (site, owner))
         };
-        let _ = spawn_in_job(spec, &owner, &[listener.as_raw_fd()], run_hooks, |job, site| {
-            let (Ok(job), Ok(site)) = (job, site) else { return 1 };
+        let _ = spawn_in_job(spec, &self.owner, &[listener.as_raw_fd()], as_root, |job, prepared| {
+            let (Ok(job), Ok((site, owner))) = (job, prepared) else { return 1 };
+            let mut job: InJob = job;
+            job.owner = &owner;
             tasks::io::serve(&job, site.apply(job.environment()), listener, self.task_count)
         });
     }

@@ -1,6 +1,7 @@
 //! The shepherd's two ways to report: the record on disk, and the socket to whichever agent is running.
 
 use crate::record::{self, Entry, Writer};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use pawl_model::job::{Ending, Process, RunId};
 use pawl_model::message::{Control, Report};
 use pawl_wire::frame;
@@ -23,6 +24,8 @@ pub struct Reporter {
     process: Option<Process>,
     /// Each agent that connects is told so.
     has_started: bool,
+    /// Orders that have been read, and not yet obeyed.
+    early_orders: Vec<Control>,
 }
 
 /// An end that has been reported once.
@@ -35,7 +38,8 @@ pub struct ReportedEnd {
 impl Reporter {
     pub fn new(run: RunId, record: Writer, listener: UnixListener) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
-        let mut reporter = Self { run, record, listener, agent: None, process: None, has_started: false };
+        let mut reporter =
+            Self { run, record, listener, agent: None, process: None, has_started: false, early_orders: Vec::new() };
         reporter.accept_agent();
         Ok(reporter)
     }
@@ -69,6 +73,22 @@ impl Reporter {
             self.agent = None;
         }
         order
+    }
+
+    /// All the orders that have come so far. It does not wait for any.
+    pub fn read_ahead(&mut self) -> &[Control] {
+        self.accept_agent();
+        while let Some(agent) = self.agent()
+            && poll(&mut [PollFd::new(agent, PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
+            && let Some(order) = self.read_order()
+        {
+            self.early_orders.push(order);
+        }
+        &self.early_orders
+    }
+
+    pub fn take_early_orders(&mut self) -> Vec<Control> {
+        std::mem::take(&mut self.early_orders)
     }
 
     pub fn tell(&mut self, report: &Report) {

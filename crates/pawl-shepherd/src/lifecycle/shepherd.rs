@@ -1,6 +1,7 @@
 //! The shepherd's loop, from the start of the first child until no process of the job is left.
 
 use super::blame;
+use super::deadline::Deadline;
 use super::phase::{Phase, Script, Termination, is_death_by_sigterm};
 use super::reporter::Reporter;
 use super::reuse::Reuse;
@@ -27,12 +28,12 @@ use std::time::{Duration, Instant};
 
 /// Time for a `tee` or a compressor to drain after the script has ended.
 const DRAIN: Duration = Duration::from_millis(100);
-/// From SIGTERM to SIGKILL at a limit, unless `kill_delay` is set.
-pub const LIMIT_GRACE: Duration = Duration::from_millis(750);
+/// From SIGTERM to SIGKILL when the node is being shut down.
+pub const SHUTDOWN_GRACE: Duration = Duration::from_millis(750);
 /// How long processes that SIGKILL does not end, such as those stuck in I/O, hold the job up.
 const LAST_WAIT: Duration = Duration::from_secs(60);
 /// The kernel kills one process of a job that is out of memory. The rest follow within this time.
-const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+pub const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// No limit is checked before this, so a job that is over sooner is spared the cost.
 const FIRST_CHECK: Duration = Duration::from_millis(100);
 /// A start that takes longer counts as walltime from then on, since a job's owner can make staging last for ever.
@@ -52,6 +53,7 @@ pub struct Shepherd<'a> {
     /// With the script, which is task 1.
     pub task_count: usize,
     pub began: Instant,
+    pub deadline: Deadline,
     signals: SignalFd,
     next_sample: Instant,
 }
@@ -90,11 +92,15 @@ impl<'a> Shepherd<'a> {
             task_count: 1,
             signals,
             began,
+            deadline: Deadline::default(),
             next_sample: began + Duration::from_secs(1),
         }
     }
 
     pub fn supervise(mut self, reuse: &mut Reuse) -> anyhow::Result<Ending> {
+        for order in self.reporter.take_early_orders() {
+            self.obey(order);
+        }
         loop {
             let has_children = self.reap();
             if let Phase::Terminating(termination) = &self.phase
@@ -139,7 +145,7 @@ impl<'a> Shepherd<'a> {
             let why = format!("its first process on {} exited before it could begin", self.spec.host());
             self.phase.terminate(Instant::now() + DRAIN).failed_start = Some(Failure::temporary(Symptom::Other, why));
         }
-        self.meter.run_clock(false);
+        self.stop_clock_for_good();
         // What it has not copied yet is copied by the cleanup.
         if let Some(copier) = self.phase.take_copier(|_| true) {
             let _ = nix::sys::signal::kill(copier, SIGKILL);
@@ -147,7 +153,7 @@ impl<'a> Shepherd<'a> {
         // The other processes of a job that was told to stop keep their whole delay.
         let kill_at = match &self.phase {
             Phase::Terminating(termination) => termination.kill_at,
-            _ if is_death_by_sigterm(&status) => Instant::now() + LIMIT_GRACE,
+            _ if is_death_by_sigterm(&status) => Instant::now() + SHUTDOWN_GRACE,
             _ => Instant::now() + DRAIN,
         };
         self.phase.terminate(kill_at).script = Script::Ended(status);
@@ -203,13 +209,13 @@ impl<'a> Shepherd<'a> {
         match &self.phase {
             // The owner chooses the delay of a deletion, so the limits hold during it.
             Phase::Terminating(termination) => {
-                if termination.was_stopped && self.meter.overrun(self.spec).is_some() {
+                if termination.was_stopped && self.overrun().is_some() {
                     self.terminate(delay);
                 }
             }
             _ => {
                 if self.began.elapsed() >= FIRST_CHECK
-                    && let Some(overrun) = self.meter.overrun(self.spec)
+                    && let Some(overrun) = self.overrun()
                 {
                     self.terminate(delay).blame(overrun);
                 }
@@ -225,16 +231,6 @@ impl<'a> Shepherd<'a> {
             _ => now + self.meter.time_left(self.spec).unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP),
         };
         next.min(self.next_sample)
-    }
-
-    fn delay_at_limit(&self) -> Duration {
-        self.spec.launch.kill_delay.map_or(LIMIT_GRACE, Duration::from_secs)
-    }
-
-    /// How long the job may go on from now before its walltime and the delay at that limit are both used up.
-    pub fn longest_life(&self) -> Duration {
-        let Some(limit) = self.spec.launch.limits.walltime else { return Duration::MAX };
-        Duration::from_secs(limit).saturating_add(self.delay_at_limit()).saturating_sub(self.meter.walltime())
     }
 
     fn sample(&mut self) {
@@ -265,7 +261,7 @@ impl<'a> Shepherd<'a> {
         self.phase.terminate(Instant::now() + grace.min(Duration::from_secs(u32::MAX.into())))
     }
 
-    fn wait_until(&mut self, deadline: Instant) -> anyhow::Result<()> {
+    pub fn wait_until(&mut self, deadline: Instant) -> anyhow::Result<()> {
         let sources = [
             Some(self.signals.as_fd()),
             self.phase.progress().and_then(|progress| ProgressReader::source(progress)),

@@ -39,9 +39,8 @@ pub struct Prepared {
     pub is_reused: bool,
 }
 
-/// Finds the owner, and makes the job's cgroup and its folder.
-pub fn prepare(spec: &mut Spec, reuse: &mut Reuse) -> Result<Prepared, Failure> {
-    let owner = Owner::of(&spec.launch).map_err(|error| Failure::temporary(Symptom::Account, format!("{error:#}")))?;
+/// Makes the job's cgroup and its folder.
+pub fn prepare(spec: &mut Spec, owner: Owner, reuse: &mut Reuse) -> Result<Prepared, Failure> {
     owner.require_usable().map_err(|error| refusal(spec, &error))?;
     if let Some(cgroup) = spec.cgroup()
         && let Err(error) = cgroup.create(&spec.terms)

@@ -17,7 +17,7 @@ pub const HELPER_SECONDS: u32 = 600;
 /// blocked, and no descriptor but those kept: `work` must use no other that was open before.
 #[allow(unsafe_code)]
 pub fn in_child(kept: &[RawFd], work: impl FnOnce() -> i32) -> nix::Result<Pid> {
-    // SAFETY: a shepherd has one thread, so its child inherits no lock that another thread holds.
+    // SAFETY: a shepherd has one thread whenever it forks, so its child inherits no lock that another thread holds.
     match unsafe { unistd::fork() }? {
         ForkResult::Parent { child } => Ok(child),
         ForkResult::Child => {

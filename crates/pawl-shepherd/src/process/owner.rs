@@ -2,11 +2,9 @@
 
 use anyhow::{Context, ensure};
 use nix::unistd::{self, Gid, Uid};
-use pawl_host::account::{Account, FRESH, group_name};
+use pawl_host::account::{Account, group_name};
 use pawl_model::message::Launch;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
-use std::time::Instant;
 
 #[derive(Clone)]
 pub struct Owner {
@@ -30,25 +28,8 @@ impl Owner {
         Ok(Self { account, group, groups })
     }
 
-    /// Jobs and tasks that follow each other closely share one look-up.
     pub fn of(launch: &Launch) -> anyhow::Result<Self> {
-        struct Known {
-            key: (pawl_model::Name, pawl_model::Name, bool),
-            since: Instant,
-            owner: Owner,
-        }
-        static LAST: Mutex<Option<Known>> = Mutex::new(None);
-        let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (launch.user.clone(), launch.group.clone(), launch.is_root);
-        if let Some(known) = &*last
-            && known.key == key
-            && known.since.elapsed() < FRESH
-        {
-            return Ok(known.owner.clone());
-        }
-        let owner = Self::named(&launch.user, Some(&launch.group), launch.is_root)?;
-        *last = Some(Known { key, since: Instant::now(), owner: owner.clone() });
-        Ok(owner)
+        Self::named(&launch.user, Some(&launch.group), launch.is_root)
     }
 
     /// Sites lock an account by giving it a shell that refuses every login. A job's `-S` does not get around that.

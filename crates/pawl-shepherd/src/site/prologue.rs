@@ -7,7 +7,7 @@ use crate::record::{self, Spec};
 use pawl_model::job::{Blame, Failure, Outcome, Symptom, Usage};
 use pawl_model::value::{Size, show_duration};
 use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -115,6 +115,16 @@ impl UserScripts {
         self.of_site.is_none() && self.own.is_none()
     }
 
+    /// The job's own alone, and the site's alone.
+    pub fn split(self) -> (Self, Self) {
+        (Self { of_site: None, own: self.own }, Self { of_site: self.of_site, own: None })
+    }
+
+    /// What a child must keep open to run them.
+    pub fn descriptor(&self) -> Option<RawFd> {
+        Some(self.of_site.as_ref()?.as_ref().ok()?.as_raw_fd())
+    }
+
     /// The site's comes first.
     pub fn run_prologues(&self, job: &InJob, written: &mut ScriptOutput) -> Result<(), Failure> {
         if let Some(path) = self.path_of_site() {
@@ -132,7 +142,7 @@ impl UserScripts {
         judge("prologue", job.spec, result, written).map_err(|failure| Failure { blame: Blame::Job, ..failure })
     }
 
-    /// The site's comes last. A failure changes nothing, since the job is over.
+    /// A failure changes nothing, since the job is over.
     pub fn run_epilogues(&self, job: &InJob, end: JobEnd, written: &mut ScriptOutput) {
         for path in [self.own.clone().map(Ok), self.path_of_site()].into_iter().flatten() {
             let _ = judge("epilogue", job.spec, run_in_job(job, path, Some(end)), written);

@@ -270,6 +270,7 @@ fn run(old: OldRun, granted_walltime: Option<u64>) -> Run {
         allocation,
         started: old.started,
         granted_walltime,
+        kill_delay: 0,
         paused: old.paused,
         suspended_at: old.suspended_at,
         boot: old.boot,

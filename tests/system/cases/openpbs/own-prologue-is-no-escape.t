@@ -11,3 +11,17 @@ The time of its own epilogue is charged too.
   $ printf '#!/bin/sh\nsleep 2\n' >slow; chmod 755 slow
   $ j=$(echo true | u1 qsub -l epilogue=$PWD/slow); wait_done $j
   $ [[ $(attrs $j resources_used.walltime) > 'resources_used.walltime = 00:00:01' ]]
+
+That epilogue has what is left of the walltime and the kill delay, and no more of its cput.
+
+  $ qmgr -c 'set server kill_delay = 1'
+  $ printf '#!/bin/sh\ntouch /tmp/epilogue.$1\nwhile :; do :; done\n' >endless; chmod 755 endless
+  $ for limit in walltime=1 cput=1; do
+  >   j=$(echo true | u1 qsub -l $limit,epilogue=$PWD/endless -e /tmp/errors.$limit); wait_done $j; cat /tmp/errors.$limit
+  > done
+  =>> PBS: the job's epilogue was killed, since the job's time was over
+  =>> PBS: the job's epilogue was killed, since the job's time was over
+
+qdel ends it too.
+
+  $ j=$(echo true | u1 qsub -l epilogue=$PWD/endless); eventually test -e /tmp/epilogue.$j; u1 qdel $j; wait_done $j

@@ -42,4 +42,8 @@ A name service that stops answering for one account, with a job to start and com
   $ qrls $(cat slow); eventually waiting 1; for _ in $(seq 40); do carl qstat >/dev/null 2>&1 & done; eventually waiting 2; goes_on
   others run
   free
-  $ qdel $(cat slow); (cd /var/lib/extrausers; mv passwd fifo; cp /srv/entries passwd; : <>fifo); wait_state $(cat slow) F
+
+Its job can be deleted meanwhile.
+
+  $ qdel $(cat slow); wait_state $(cat slow) F
+  $ (cd /var/lib/extrausers; mv passwd fifo; cp /srv/entries passwd; : <>fifo)

@@ -37,4 +37,12 @@ The node writes the node file, in the order of the chunks, however many ranks th
         2 box
         1 other
     60000 box
-  $ pawl down >/dev/null
+
+A job with no walltime ends with its reservation, even while the daemons are down.
+
+  $ reserved=$(anna pbs_rsub -R $(date -d '2 seconds' +%Y%m%d%H%M.%S) -D 8 -l select=1:host=box | sed 's/\..*//')
+  $ endless=$(submit -q $reserved "$PAUSE"); wait_up $endless; eventually says '^[0-9]' job_attr $endless session_id
+  $ session=$(job_attr $endless session_id); anna qmsg seen $endless; eventually grep -q seen $endless.box.OU
+  $ cat $MOM/mom.lock /var/spool/pawl/server_priv/server.lock | xargs kill -9; eventually not test -e /proc/$session
+  $ eventually grep -q 'job killed: its reservation ended' $endless.box.OU
+  $ pawl up --detach >/dev/null; wait_state $endless F; pawl down >/dev/null

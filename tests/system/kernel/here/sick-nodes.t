@@ -33,6 +33,9 @@ A job that fills the disk with its own prologue is not sent on to fill the next.
   $ fate() { wait_state $1 F; echo "$(job_attr $1 run_count) $(job_attr $1 comment | sed 's/.*failed: //')"; }
   $ fate $(submit -l prologue=/srv/filler true)
   1 the prologue on box exited with 1
+  $ is offline; rm temporary/ballast; is free; sed -i 's/exit 1/exit 2/' filler
+  $ fate $(submit -l prologue=/srv/filler true)
+  1 the prologue on box exited with 2
   $ is offline; rm temporary/ballast; configure; is free
 
 A path that may be on a file system that is not mounted is tried on other nodes. One in the user's own folder is mistyped.
@@ -49,6 +52,11 @@ A path that may be on a file system that is not mounted is tried on other nodes.
   2 *cannot write /srv/scratch/in: Read-only* (glob)
   1 cannot open /home/anna/typo/out: No such file* (glob)
   1 cannot read /home/anna/typo: No such file* (glob)
+
+That holds after a prologue of the job's own too.
+
+  $ fate $(submit -l prologue=/bin/true -o /srv/scratch/out true)
+  2 cannot open *scratch/out: Read-only* (glob)
 
 A prologue's verdict counts for more than an output file that cannot be opened.
 

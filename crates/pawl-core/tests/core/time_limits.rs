@@ -1,0 +1,74 @@
+//! The kill delay in the scheduler's plans, and the deadlines that shepherds are given.
+
+use crate::world::World;
+use pawl_core::Input;
+use pawl_model::attribute::Object;
+use pawl_model::id::JobId;
+use pawl_model::job::Process;
+use pawl_model::message::{Action, Command, Deletion, Report, ReservationChange, Verb};
+
+fn with_kill_delay() -> World {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "kill_delay=60");
+    world
+}
+
+fn begin(world: &mut World, job: JobId) {
+    world.apply(Input::Report("n1".into(), Report::Started(world.job(job).run_id(), Process::default())));
+}
+
+#[test]
+fn a_job_and_its_kill_delay_end_before_a_reservation() {
+    let mut world = with_kill_delay();
+    world.reserve("select=2:ncpus=4", 600);
+    let jobs = ["walltime=541", "walltime=540", "walltime=599 kill_delay=1"].map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "QRR");
+    let shrunk = world.submit("min_walltime=10 max_walltime=9000");
+    assert_eq!(world.job(shrunk).walltime(), Some(540));
+}
+
+#[test]
+fn a_top_job_is_planned_for_after_the_kill_delay() {
+    let mut world = with_kill_delay();
+    world.submit("walltime=600");
+    let top = world.submit("select=2:ncpus=4 walltime=100");
+    let jobs = ["walltime=601", "walltime=600"].map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "QR");
+    assert_eq!(world.why(top).view.estimate, Some(world.now.unix + 660));
+}
+
+#[test]
+fn a_job_and_its_kill_delay_end_before_dedicated_time() {
+    let mut world = with_kill_delay();
+    // A day from now.
+    world.manage(Verb::Set, Object::Scheduler, "", "dedicated_time=2027-01-16T08:00/2027-01-17T08:00");
+    let jobs = ["walltime=86341", "walltime=86340"].map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "QR");
+}
+
+#[test]
+fn a_shepherd_knows_when_its_jobs_reservation_ends() {
+    let mut world = World::new();
+    let name = world.reserve("ncpus=1", 10);
+    let job = world.submit(&format!("queue={name}"));
+    world.pass(110);
+    begin(&mut world, job);
+    let longer = ReservationChange { name: name.to_string(), duration: Some(7200), ..ReservationChange::default() };
+    world.ask("anna", Command::AlterReservation(Box::new(longer)));
+    world.disconnect("n1");
+    world.pass(5);
+    world.connect("n1");
+    assert_eq!(world.deadlines, [3505, 7105, 7100]);
+}
+
+#[test]
+fn only_a_plain_qdel_leaves_a_jobs_own_epilogue_its_walltime() {
+    let plain = Action::Delete(Deletion::default());
+    let forced = Action::Delete(Deletion { force: true, ..Deletion::default() });
+    for (action, deadlines) in [(plain, vec![]), (forced, vec![0]), (Action::Rerun { force: false }, vec![60])] {
+        let mut world = with_kill_delay();
+        let job = world.submit("epilogue=/after");
+        world.act(job, action);
+        assert_eq!(world.deadlines, deadlines);
+    }
+}

@@ -18,6 +18,10 @@ pub(crate) fn follow(jobs: &mut Jobs, before: Now) {
     // from before that start are right, and the others now lie ahead.
     let fall = (before.unix - now.unix).max(0);
     if step == 0 && fall <= DRIFT_SECONDS {
+        // Until now the shepherds were told the time that was left by the old date.
+        if now.unproven == 0 && before.unproven != 0 {
+            deadlines::tell_ends_of_reservations(&mut jobs.tx, None);
+        }
         return;
     }
     // Their times no longer compare with those of new failures, and a node that still fails soon has a record again.

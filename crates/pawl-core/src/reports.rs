@@ -106,7 +106,9 @@ fn compare_runs(jobs: &mut Jobs, host: &Name, facts: &HostFacts, runs: &[RunId])
             if !jobs.find(id.job).is_ok_and(|found| found.is_some_and(|job| job.end().is_some())) {
                 jobs.tx.emit(Subject::Node(host.clone(), NodeEvent::StrayRun(id)));
             }
-            jobs.tx.order(host, Order::Control(id, Control::Stop { grace: 0 }));
+            for control in [Control::Stop { grace: 0 }, Control::Deadline(0)] {
+                jobs.tx.order(host, Order::Control(id, control));
+            }
         }
     }
     let runs: HashSet<&RunId> = runs.iter().collect();
@@ -151,8 +153,10 @@ fn reconcile(jobs: &mut Jobs, host: &Name, facts: &HostFacts, has_record: bool, 
     for control in [Control::Limits(job.limits()), control] {
         jobs.tx.order(host, Order::Control(job.run_id(), control));
     }
-    if is_first {
-        deadlines::tell_end_of_reservation(&mut jobs.tx, &job);
+    deadlines::tell_host_end_of_reservation(&mut jobs.tx, &job, host);
+    if is_first && let Phase::Stopping(stop @ (Stop::Requeue | Stop::Abort(_))) = &run.phase {
+        let grace = jobs.cluster().kill_delay(&job, stop);
+        deadlines::limit_own_epilogue(&mut jobs.tx, &job, grace);
     }
 }
 

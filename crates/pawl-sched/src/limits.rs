@@ -52,7 +52,7 @@ fn binding(value: &Value, entity: Entity, job: &Job) -> Vec<Limit> {
     }
 }
 
-/// What a plain 0 means in one of the older attributes.
+/// What a plain 0 means in one of the older attributes that count jobs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Zero {
     Limit,
@@ -75,7 +75,7 @@ fn breach(
             Some(value) => vec![(None, value)],
         };
         for (resource, value) in values {
-            if zero == Zero::NoLimit && value.amount() == Some(0) {
+            if zero == Zero::NoLimit && resource.is_none() && value.amount() == Some(0) {
                 continue;
             }
             let each = resource.map_or(1, |name| job.totals().amount(Resource::counted_for(name)).unwrap_or(0));

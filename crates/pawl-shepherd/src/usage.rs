@@ -5,6 +5,7 @@ use crate::record::Spec;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use pawl_model::job::{ExceededLimit, Outcome, Usage};
+use procfs::process::{Process, Stat};
 use std::time::{Duration, Instant};
 
 #[derive(Default)]
@@ -49,6 +50,16 @@ pub fn reaped() -> Reaped {
         cpu_ms: (used.user_time() + used.system_time()).num_milliseconds() as u64,
         largest: used.max_rss() as u64 * 1024,
     }
+}
+
+/// Without the shepherd's helpers, which have its address space since they have executed no other program.
+fn virtual_memory(processes: &[Stat]) -> u64 {
+    if processes.is_empty() {
+        return 0;
+    }
+    let layout = |stat: &Stat| (stat.startcode, stat.endcode, stat.startstack);
+    let own = Process::myself().and_then(|own| own.stat()).ok().as_ref().map(layout);
+    processes.iter().filter(|stat| Some(layout(stat)) != own).map(|stat| stat.vsize).fold(0, u64::saturating_add)
 }
 
 impl Meter {
@@ -98,7 +109,7 @@ impl Meter {
             }
             None => largest.max(processes.iter().map(|stat| stat.rss * procfs::page_size()).sum()),
         };
-        let virtual_memory = processes.iter().map(|stat| stat.vsize).fold(0, u64::saturating_add);
+        let virtual_memory = virtual_memory(&processes);
         self.usage = Usage {
             wall_ms: self.walltime().as_millis() as u64,
             cpu_ms: self.usage.cpu_ms.max(self.earlier_cpu_ms + cpu_ms),

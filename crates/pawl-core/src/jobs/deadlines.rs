@@ -1,6 +1,7 @@
 //! How long a job has once it must end, and telling its shepherd of an end that its walltime does not show.
 
 use crate::state::{Cluster, Transaction};
+use pawl_model::Name;
 use pawl_model::job::{Job, Phase, Stop};
 use pawl_model::message::{Control, Order};
 
@@ -25,18 +26,24 @@ impl Cluster {
     }
 }
 
-fn tell(tx: &mut Transaction, job: &Job, seconds: u64) {
-    if let Some(run) = job.running() {
-        tx.order(run.allocation.first_host(), Order::Control(job.run_id(), Control::Deadline(seconds)));
+/// So that the job ends with its reservation even if the server and the agents are then down.
+pub(crate) fn tell_end_of_reservation(tx: &mut Transaction, job: &Job) {
+    let Some(run) = job.running().filter(|run| run.reservation.is_some()) else { return };
+    tell_host_end_of_reservation(tx, job, run.allocation.first_host());
+    for (sister, _) in run.allocation.sisters() {
+        tell_host_end_of_reservation(tx, job, sister);
     }
 }
 
-/// So that the job ends with its reservation even if the server and the agent are then down.
-pub(crate) fn tell_end_of_reservation(tx: &mut Transaction, job: &Job) {
+pub(crate) fn tell_host_end_of_reservation(tx: &mut Transaction, job: &Job, host: &Name) {
     let Some(run) = job.running().filter(|run| !matches!(run.phase, Phase::Stopping(_))) else { return };
     let Some(reservation) = run.reservation.and_then(|number| tx.cluster.reservations.get(&number)) else { return };
-    let left = (reservation.next().end - tx.now.proven()).max(0) as u64;
-    tell(tx, job, left + SERVERS_LEAD);
+    let mut seconds = (reservation.next().end - tx.now.proven()).max(0) as u64 + SERVERS_LEAD;
+    // The script may need its tasks while it saves its state.
+    if host != run.allocation.first_host() {
+        seconds += run.kill_delay;
+    }
+    tx.order(host, Order::Control(job.run_id(), Control::Deadline(seconds)));
 }
 
 /// The same for all the jobs of one reservation, or of any.
@@ -52,7 +59,7 @@ pub(crate) fn tell_ends_of_reservations(tx: &mut Transaction, only: Option<u64>)
 /// For a job that has been told to stop because its nodes are wanted. After a plain `qdel`, a job's own epilogue has
 /// what is left of the walltime.
 pub(crate) fn limit_own_epilogue(tx: &mut Transaction, job: &Job, grace: u64) {
-    if job.spec.execution.epilogue.is_some() {
-        tell(tx, job, grace);
+    if let Some(run) = job.running().filter(|_| job.spec.execution.epilogue.is_some()) {
+        tx.order(run.allocation.first_host(), Order::Control(job.run_id(), Control::Deadline(grace)));
     }
 }

@@ -394,3 +394,13 @@ fn a_limit_of_zero_lets_no_job_through() {
     world.manage(Verb::Set, Object::Queue, "workq", "max_queuable=0");
     assert!(!matches!(world.ask("anna", submission("")), Reply::Submitted { .. }));
 }
+
+#[test]
+fn in_torques_dialect_only_a_count_of_zero_is_no_limit() {
+    for (setting, state) in [("max_user_run=0", "R"), ("max_user_res.ncpus=0", "Q")] {
+        let mut world = World::new();
+        world.manage(Verb::Set, Object::Server, "", &format!("dialect=torque {setting}"));
+        let job = world.submit("ncpus=1");
+        assert_eq!(world.states(&[job]), state, "{setting}");
+    }
+}

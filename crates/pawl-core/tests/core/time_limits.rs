@@ -72,3 +72,49 @@ fn only_a_plain_qdel_leaves_a_jobs_own_epilogue_its_walltime() {
         assert_eq!(world.deadlines, deadlines);
     }
 }
+
+#[test]
+fn every_node_of_a_wide_job_knows_when_its_reservation_ends() {
+    let mut world = with_kill_delay();
+    let name = world.reserve("select=2:ncpus=4", 10);
+    let job = world.submit(&format!("queue={name} select=2:ncpus=4"));
+    world.pass(10);
+    begin(&mut world, job);
+    assert_eq!(world.deadlines, [3605, 3665]);
+    world.disconnect("n2");
+    world.connect("n2");
+    assert_eq!(world.deadlines[2..], [3665]);
+}
+
+#[test]
+fn the_end_of_a_reservation_is_told_again_once_an_outage_is_believed() {
+    let mut world = World::new();
+    let name = world.reserve("ncpus=1", 10);
+    let job = world.submit(&format!("queue={name}"));
+    world.pass(10);
+    begin(&mut world, job);
+    world.now.unix += 1000;
+    world.now.unproven = 1000;
+    world.crash();
+    world.connect("n1");
+    assert_eq!(world.deadlines.last(), Some(&3605));
+    world.now.unproven = 0;
+    world.pass(0);
+    assert_eq!(world.deadlines.last(), Some(&2605));
+}
+
+#[test]
+fn a_node_that_was_away_learns_that_an_epilogue_must_end() {
+    for (force, deadline) in [(false, 60), (true, 0)] {
+        let mut world = with_kill_delay();
+        let job = world.submit("epilogue=/after select=1:host=n1");
+        begin(&mut world, job);
+        world.loses_orders = true;
+        world.act(job, Action::Rerun { force });
+        world.disconnect("n1");
+        world.loses_orders = false;
+        world.deadlines.clear();
+        world.connect("n1");
+        assert_eq!(world.deadlines, [deadline]);
+    }
+}

@@ -41,6 +41,7 @@ pub enum Control {
     },
     Limits(Limits),
     /// In so many seconds the job's time is over, whatever its walltime. It takes the place of any earlier such order.
+    /// After 0 no kill delay follows, since the job's slots may be another's already.
     Deadline(u64),
     Message {
         text: std::sync::Arc<str>,

@@ -19,6 +19,9 @@ use rustix::process::Signal;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
+/// Well within the 90 s that systemd gives a scope to stop.
+const LONGEST_DELAY_AT_SHUTDOWN: Duration = Duration::from_secs(30);
+
 impl Shepherd<'_> {
     pub fn obey(&mut self, control: Control) {
         match control {
@@ -70,9 +73,15 @@ impl Shepherd<'_> {
     }
 
     fn abandon(&mut self) {
+        let delay = self.delay_at_limit().min(LONGEST_DELAY_AT_SHUTDOWN);
+        self.deadline.end_within(delay);
         match &self.phase {
             Phase::Terminating(termination) if termination.may_be_shutdown() => {}
-            Phase::Terminating(_) => return,
+            // The job keeps its result, which must be recorded before the machine is off.
+            Phase::Terminating(_) => {
+                self.terminate(delay);
+                return;
+            }
             _ if self.spec.launch.checkpoints.is_allowed => self.checkpoint(true),
             _ => {}
         }
@@ -102,11 +111,15 @@ impl Shepherd<'_> {
     }
 
     fn suspend(&mut self) {
-        if self.phase.is_terminating() {
-            return;
-        }
         // The job that takes its place may be starting already.
         self.allow_swapping_out(true);
+        // A job that is ending is not kept from that, but has only one more delay.
+        if self.phase.is_terminating() {
+            let delay = self.delay_at_limit();
+            self.deadline.end_within(delay);
+            self.terminate(delay);
+            return;
+        }
         if let Some(freezer) = self.freezer() {
             // A process that is slow to stop does so later.
             let _ = freezer.freeze(true);

@@ -37,7 +37,7 @@ pub const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 /// No limit is checked before this, so a job that is over sooner is spared the cost.
 const FIRST_CHECK: Duration = Duration::from_millis(100);
 /// A start that takes longer counts as walltime from then on, since a job's owner can make staging last for ever.
-const LONGEST_FREE_START: Duration = Duration::from_secs(3600);
+pub const LONGEST_FREE_START: Duration = Duration::from_secs(3600);
 
 pub struct Shepherd<'a> {
     pub spec: &'a mut Spec,

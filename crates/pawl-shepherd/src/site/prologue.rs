@@ -144,7 +144,15 @@ impl UserScripts {
 
     /// A failure changes nothing, since the job is over.
     pub fn run_epilogues(&self, job: &InJob, end: JobEnd, written: &mut ScriptOutput) {
-        for path in [self.own.clone().map(Ok), self.path_of_site()].into_iter().flatten() {
+        if let Some(path) = &self.own {
+            let result = run_in_job(job, Ok(path.clone()), Some(end));
+            let trouble = result.status.clone().err();
+            let _ = judge("epilogue", job.spec, result, written);
+            if let Some(why) = trouble {
+                written.errors += &format!("=>> PBS: the job's epilogue {why}\n");
+            }
+        }
+        if let Some(path) = self.path_of_site() {
             let _ = judge("epilogue", job.spec, run_in_job(job, path, Some(end)), written);
         }
     }

@@ -25,3 +25,19 @@ That epilogue has what is left of the walltime and the kill delay, and no more o
 qdel ends it too.
 
   $ j=$(echo true | u1 qsub -l epilogue=$PWD/endless); eventually test -e /tmp/epilogue.$j; u1 qdel $j; wait_done $j
+
+A forced deletion frees the job's slots at once, so no kill delay follows it.
+
+  $ qmgr -c 'set server kill_delay = 300'
+  $ j=$(echo 'touch /tmp/began; sleep 300' | u1 qsub -l epilogue=$PWD/endless -e /tmp/errors.forced); eventually test -e /tmp/began
+  $ u1 qdel -W force $j; eventually grep -s 'epilogue was killed' /tmp/errors.forced >/dev/null
+
+An epilogue that is running when its job is suspended has one more delay.
+
+  $ qmgr -c 'set server kill_delay = 1'
+  $ j=$(echo true | u1 qsub -l epilogue=$PWD/endless); eventually test -e /tmp/epilogue.$j; qsig -s suspend $j; wait_done $j
+
+One that cannot be run is reported.
+
+  $ j=$(echo true | u1 qsub -l epilogue=/no/such -e /tmp/errors.missing); wait_done $j; cat /tmp/errors.missing
+  =>> PBS: the job's epilogue cannot be run: No such file or directory (os error 2)

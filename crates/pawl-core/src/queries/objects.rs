@@ -6,7 +6,6 @@ use pawl_model::attribute::{Resource, Role};
 use pawl_model::message::{FairShareView, Load, NodeView, QueueView, ReservationView, ServerView};
 use pawl_model::node::{Node, Tenant};
 use pawl_model::reservation::Reservation;
-use pawl_model::value::Entity;
 use pawl_sched::{FairShareTree, Host};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -24,7 +23,7 @@ impl Reader<'_> {
     fn load(&self, queue: Option<&Name>) -> Load {
         let catalog = &self.cluster.catalog;
         let indexes = &self.cluster.indexes;
-        let amounts = &indexes.usage_counts.active(queue, Entity::Everyone, Name::default()).amounts;
+        let amounts = indexes.usage_counts.assigned(queue);
         let is_counted = |name: &&Name| {
             matches!(catalog.role(name), Role::Takes | Role::Pooled)
                 || Resource::Nodect.is(name)

@@ -4,7 +4,7 @@ use imbl::OrdMap;
 use pawl_model::Name;
 use pawl_model::attribute::Resource;
 use pawl_model::job::{Job, Phase};
-use pawl_model::value::{Amounts, Entity, Resources};
+use pawl_model::value::{Amounts, Entity, Resources, Value};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,6 +38,8 @@ pub struct UsageCounts {
     active: OrdMap<Key, Arc<UsageCount>>,
     /// Every other live job. An array counts as its pending elements.
     idle: OrdMap<Key, Arc<UsageCount>>,
+    /// The GPUs that suspended jobs keep, by queue and under None for the whole cluster.
+    suspended_gpus: OrdMap<Option<Name>, u64>,
 }
 
 pub(crate) fn member(job: &Job, entity: Entity) -> Name {
@@ -69,7 +71,30 @@ impl UsageCounts {
         self.idle.get(&Key { scope: queue.cloned(), entity, member }).map_or(UsageCount::NONE, |count| count)
     }
 
+    /// What the jobs of a queue, or of the whole cluster, have been given and not given up.
+    pub fn assigned(&self, queue: Option<&Name>) -> Amounts {
+        let mut amounts = self.active(queue, Entity::Everyone, Name::default()).amounts.clone();
+        if let Some(count) = self.suspended_gpus.get(&queue.cloned()) {
+            amounts.add(&Resources::from_iter([(Resource::Ngpus.name(), Value::count(*count))]), 1);
+        }
+        amounts
+    }
+
+    fn change_suspended_gpus(&mut self, job: &Job, change: fn(u64, u64) -> u64) {
+        let Some(run) = job.running().filter(|run| matches!(run.phase, Phase::Suspended | Phase::Displaced)) else {
+            return;
+        };
+        let gpus = run.allocation.chunks().iter().map(|chunk| chunk.gpus.len() as u64).sum();
+        for scope in [None, Some(job.queue.clone())] {
+            let count = change(self.suspended_gpus.remove(&scope).unwrap_or(0), gpus);
+            if count > 0 {
+                self.suspended_gpus.insert(scope, count);
+            }
+        }
+    }
+
     pub fn add_job(&mut self, job: &Job) {
+        self.change_suspended_gpus(job, u64::saturating_add);
         self.change(job, |count, totals, weight| {
             count.jobs += weight;
             count.amounts.add(totals, weight);
@@ -77,6 +102,7 @@ impl UsageCounts {
     }
 
     pub fn remove_job(&mut self, job: &Job) {
+        self.change_suspended_gpus(job, u64::saturating_sub);
         self.change(job, |count, totals, weight| {
             count.jobs -= weight;
             count.amounts.subtract(totals, weight);

@@ -1,5 +1,6 @@
 //! Starting jobs, following them to their ends, and the checks that decide whether the node takes more.
 
+mod gpus;
 pub mod memory;
 pub mod periodic;
 pub mod records;

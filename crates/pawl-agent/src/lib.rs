@@ -14,11 +14,13 @@ mod settings;
 mod state;
 mod unix;
 
+pub use host::gpus::monitor as gpu_monitor;
 pub use jobs::records::SCRATCH;
 pub use settings::{Neighbours, Settings};
 
 use anyhow::Context;
 use config::Config;
+use host::gpus::watch::GpuWatch;
 use host::machine::Machine;
 use net::dial::Trusted;
 use pawl_host::daemon::{self, Lock};
@@ -123,19 +125,29 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut reload = signal(SignalKind::hangup())?;
+        let mut leave = signal(SignalKind::user_defined1())?;
+        let mut scope_stops = signal(SignalKind::from_raw(pawl_shepherd::cgroup::STOP_SIGNAL as i32))?;
         agent.set_refusal(None);
         agent.read_config();
         agent.recover_all()?;
+        let mut gpus = GpuWatch::start(agent.handle.settings.runs_jobs);
+        let first_survey = tokio::select! {
+            survey = gpus.first_survey() => survey,
+            _ = terminate.recv() => return Ok(()),
+            _ = interrupt.recv() => return Ok(()),
+        };
+        if let Some(survey) = first_survey {
+            agent.on_gpu_survey(survey, &gpus);
+        }
         agent.listen()?;
         let mut heartbeat = tokio::time::interval(HEARTBEAT);
         let mut seconds = tokio::time::interval(std::time::Duration::from_secs(1));
-        let mut leave = signal(SignalKind::user_defined1())?;
-        let mut scope_stops = signal(SignalKind::from_raw(pawl_shepherd::cgroup::STOP_SIGNAL as i32))?;
         while !(agent.is_leaving && agent.runs.are_settled(agent.server.is_some())) {
             tokio::select! {
                 _ = leave.recv() => agent.leave(),
                 _ = scope_stops.recv() => agent.leave(),
                 Some(event) = inbox.recv() => agent.on_event(event)?,
+                Some(survey) = gpus.next_survey() => agent.on_gpu_survey(survey, &gpus),
                 _ = heartbeat.tick() => agent.on_beat(),
                 _ = seconds.tick() => agent.run_periodic_checks(),
                 _ = reload.recv() => agent.read_config(),

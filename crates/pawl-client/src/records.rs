@@ -117,8 +117,12 @@ impl Gauges {
 #[schema(as = Gpu)]
 pub struct GpuRecord {
     pub index: u32,
+    /// Its UUID, or its bus address if it has none.
+    pub id: Option<String>,
     pub model: Option<String>,
     pub job: Option<String>,
+    /// Why no new job gets it.
+    pub out_of_service: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, ToSchema)]
@@ -133,6 +137,8 @@ pub struct NodeRecord {
     pub queue: Option<String>,
     pub load: Gauges,
     pub gpus: Vec<GpuRecord>,
+    /// Why GPUs are out of service, or were not found. `reason` says it too.
+    pub gpu_problems: Vec<String>,
     pub jobs: Vec<String>,
 }
 
@@ -142,12 +148,13 @@ impl NodeRecord {
     pub fn of(view: &NodeView, server: &str) -> Self {
         let node = &*view.node;
         let id = |tenant: &Tenant| format!("{}.{server}", tenant.job);
-        let load = Gauges::from(|_, resource| {
+        let mut load = Gauges::from(|_, resource| {
             let holders = view.tenants.iter().filter(|tenant| !tenant.is_suspended());
             let kept = view.kept_by_suspended.amount(resource).unwrap_or(0);
             let used = holders.filter_map(|tenant| tenant.takes.amount(resource)).fold(kept, u64::saturating_add);
             Gauge { used, total: node.available(resource).map_or(0, |_| node.capacity(resource)) }
         });
+        load.gpus.total -= node.idle_gpus_out_of_service(&view.tenants);
         let is_full = view.tenants.iter().any(|tenant| node.gives_exclusively(tenant.asks_exclusive))
             || load.cpus.used >= load.cpus.total;
         let states = [
@@ -161,16 +168,24 @@ impl NodeRecord {
             Some(_) => format!("its agent has been silent since {}", crate::format::date(node.state.changed)),
             None => "its agent has never connected".into(),
         });
+        let gpu_problems = node.gpu_problems();
+        let outages = node.gpu_outages();
         let reasons = node
             .settings
             .get(NodeKey::COMMENT)
             .map(String::from)
             .into_iter()
             .chain(node.state.details().map(String::from))
-            .chain(silence);
+            .chain(silence)
+            .chain(gpu_problems.clone());
         let gpu = |index: u32| GpuRecord {
             index,
-            model: node.facts.as_ref().and_then(|facts| facts.gpus.get(index as usize)).map(|gpu| gpu.model.clone()),
+            id: node.gpu(index).map(|gpu| gpu.id.to_string()).filter(|id| !id.is_empty()),
+            model: node.gpu(index).map(|gpu| gpu.model.clone()),
+            out_of_service: outages
+                .iter()
+                .find(|outage| outage.number == index)
+                .map(|outage| outage.cause.words().into()),
             job: view.tenants.iter().find(|tenant| tenant.gpus.contains(&index)).map(id),
         };
         Self {
@@ -179,6 +194,7 @@ impl NodeRecord {
             reason: reasons.reduce(|all, more| format!("{all}; {more}")),
             queue: node.settings.get(NodeKey::QUEUE).map(String::from),
             gpus: node.domains().into_iter().flat_map(|domain| domain.gpus).map(gpu).collect(),
+            gpu_problems,
             jobs: view.tenants.iter().map(id).collect(),
             load,
         }

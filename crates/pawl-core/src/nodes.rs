@@ -3,13 +3,14 @@
 mod agents;
 mod edit;
 pub(crate) mod failing;
+mod offline_gpus;
 mod vnodes;
 
 pub(crate) use agents::Agents;
 pub(crate) use edit::{create, delete, edit, edit_by_hook};
 
 use crate::state::{Cluster, Transaction};
-use pawl_model::attribute::Settings;
+use pawl_model::attribute::{NodeKey, Settings};
 use pawl_model::message::{Change, NodeEvent, Order, Subject};
 use pawl_model::node::{Absence, Node, NodeState, Reachability, Reason, Unavailability};
 use pawl_model::site::NodePolicy;
@@ -102,7 +103,10 @@ pub(crate) fn send_policy(tx: &mut Transaction, name: &Name) {
     else {
         return;
     };
-    let policy =
-        NodePolicy { hooks: tx.cluster.node_hooks().cloned().collect(), confinement: tx.cluster.confinement(node) };
+    let policy = NodePolicy {
+        hooks: tx.cluster.node_hooks().cloned().collect(),
+        confinement: tx.cluster.confinement(node),
+        offline_gpus: node.settings.get(NodeKey::OFFLINE_GPUS).to_vec(),
+    };
     tx.order(name, Order::Policy(Box::new(policy)));
 }

@@ -93,6 +93,11 @@ impl Home {
         self.0.join("layout.json")
     }
 
+    /// Which of this machine's GPUs has which number.
+    pub fn gpu_numbers(&self) -> PathBuf {
+        self.0.join("gpus.json")
+    }
+
     /// Where hooks find the `pbs` package.
     pub fn python(&self) -> PathBuf {
         self.0.join("lib/python")

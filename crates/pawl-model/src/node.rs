@@ -1,11 +1,13 @@
 //! A node: what it has and what is on it.
 
 mod confinement;
+mod gpu;
 mod peer;
 mod state;
 mod tenant;
 
 pub use confinement::{Allowed, Confinement, DEFAULT_CGROUPS_CONFIG, DeviceRule};
+pub use gpu::{FailedDiscovery, Gpu, GpuOutage, GpuOutageCause};
 pub use peer::{
     Applicant, Contact, Head, Invitation, Key, MachineId, Machines, Membership, MembershipChange, Peer, Roles,
     choose_peer,
@@ -50,6 +52,8 @@ pub struct HostFacts {
     /// Its NUMA nodes.
     pub domains: Vec<Domain>,
     pub gpus: Vec<Gpu>,
+    #[serde(default)]
+    pub failed_gpu_discovery: Option<FailedDiscovery>,
     /// Each thing that jobs are not held to, with the reason.
     pub unenforced: Vec<String>,
 }
@@ -69,23 +73,6 @@ pub struct Domain {
     pub slots: std::ops::Range<u32>,
     pub gpus: Vec<u32>,
     pub memory: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Gpu {
-    pub model: String,
-    pub memory: u64,
-}
-
-impl Gpu {
-    /// `h100` and `H100_80GB` both name an `NVIDIA H100 80GB HBM3`.
-    pub fn meets(&self, resource: &str, wanted: &Value) -> bool {
-        let words = |text: &str| text.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase).collect::<Vec<_>>();
-        match Resource::named(resource) {
-            Some(Resource::GpuMem) => Some(self.memory) >= wanted.amount(),
-            _ => words(&wanted.to_string()).iter().all(|word| words(&self.model).contains(word)),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -152,7 +139,12 @@ impl Node {
         }
         // A vnode cannot be given the GPUs of another.
         let more = if self.parent_host.is_some() { 0 } else { count - known.len() };
-        domains[0].gpus.extend((known.len() as u32..).take(more));
+        if more > 0 {
+            let found = Vec::from_iter(self.facts.iter().flat_map(HostFacts::numbered_gpus).map(|(number, _)| number));
+            let declared = (0..).filter(|number| !found.contains(number));
+            let others = found.iter().copied().chain(declared).filter(|number| !known.contains(number));
+            domains[0].gpus.extend(others.take(more));
+        }
         domains
     }
 

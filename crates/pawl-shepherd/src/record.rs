@@ -43,6 +43,9 @@ pub struct Spec {
     pub cgroup: Option<Folder>,
     pub terms: CgroupLimits,
     pub gpu_variables: Vec<(String, String)>,
+    /// The same for a process outside the job's cgroup, which sees every GPU.
+    #[serde(default)]
+    pub gpu_variables_outside: Vec<(String, String)>,
     pub can_mount: bool,
     #[serde(default)]
     pub times: Option<LaunchTimes>,

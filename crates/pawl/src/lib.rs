@@ -24,6 +24,8 @@ pub fn run() -> i32 {
     let word = |position: usize| words.get(position).and_then(|word| Path::new(word).file_name()?.to_str());
     if word(0) == Some("pawl-shepherd") {
         console::exit_status_of(pawl_shepherd::run().map(|()| 0))
+    } else if word(0) == Some(pawl_agent::gpu_monitor::NAME) {
+        console::exit_status_of(pawl_agent::gpu_monitor::run().map(|()| 0))
     } else if word(0) == Some("pawl-file-server") {
         console::exit_status_of(pawl_shepherd::file_server::run().map(|()| 0))
     } else if word(0) == Some(pawl_shepherd::leftovers::NAME) {

@@ -1,6 +1,6 @@
 //! What this machine has: as facts for the server, and as limits for each job's cgroup.
 
-use crate::host::gpus::{self, Gpu};
+use crate::host::gpus::{GpuAccess, GpuInventory, GpuRange};
 use crate::host::memory::{self, Division, JobCgroup, MemoryState, PoolLimits, Promises};
 use crate::host::topology::{self, Slot};
 use crate::settings::{Neighbours, Settings};
@@ -16,7 +16,7 @@ pub struct Machine {
     /// Where jobs' cgroups are made, or why nowhere.
     pub cgroups: Result<Folder, String>,
     pub confinement: Confinement,
-    pub all_gpus: Vec<Gpu>,
+    pub gpus: GpuInventory,
     declared: Option<Resources>,
     neighbours: Neighbours,
     allowed_cpus: Vec<u32>,
@@ -43,19 +43,20 @@ impl Machine {
         let origin = Origin::of_this_process();
         let cgroups = if settings.runs_jobs { cgroup::claim(&tag) } else { Err("this host runs no jobs".into()) };
         let ceiling = cgroups.as_ref().ok().and_then(|folder| memory::ceiling(folder, &origin));
+        let boot: Name = procfs::sys::kernel::random::boot_id().context("cannot read the boot id")?.trim().into();
         let mut machine = Self {
             memory: MemoryState { ceiling, ..MemoryState::default() },
             origin,
             cgroups,
             confinement: Confinement::default(),
-            all_gpus: gpus::find(),
+            gpus: GpuInventory::load(settings.home.clone(), boot.clone()),
             declared: settings.declared.clone(),
             neighbours: settings.neighbours,
             allowed_cpus,
             slots: Vec::new(),
             installed_memory,
             system: system.join(" "),
-            boot: procfs::sys::kernel::random::boot_id().context("cannot read the boot id")?.trim().into(),
+            boot,
         };
         machine.confine(Confinement::default());
         Ok(machine)
@@ -64,6 +65,7 @@ impl Machine {
     pub fn confine(&mut self, confinement: Confinement) {
         self.slots = topology::slots(&self.allowed_cpus, &confinement);
         self.confinement = confinement;
+        self.gpus.range = self.gpu_range();
         self.limit_jobs();
     }
 
@@ -126,16 +128,13 @@ impl Machine {
         usable.saturating_sub(reserve).max(usable / 100) >> 20 << 20
     }
 
-    /// Those that this agent numbers from zero.
-    pub fn gpus(&self) -> &[Gpu] {
+    fn gpu_range(&self) -> GpuRange {
         let declared = self.declared.as_ref().and_then(|declared| declared.amount("ngpus"));
-        let count = declared.unwrap_or(if self.neighbours.cpus_of_others == 0 { u64::MAX } else { 0 }) as usize;
-        let own = self
-            .all_gpus
-            .get(self.neighbours.gpus_before as usize..)
-            .filter(|_| self.confinement.finds_gpus)
-            .unwrap_or_default();
-        &own[..count.min(own.len())]
+        let count = declared.unwrap_or(if self.neighbours.cpus_of_others == 0 { u64::MAX } else { 0 });
+        GpuRange {
+            first: self.neighbours.gpus_before as u32,
+            count: if self.confinement.finds_gpus { count.try_into().unwrap_or(u32::MAX) } else { 0 },
+        }
     }
 
     /// None if the server hands out more CPUs than there are.
@@ -158,7 +157,7 @@ impl Machine {
             });
             nodes.push(Some(slots[0].numa));
         }
-        for (gpu, number) in self.gpus().iter().zip(0..) {
+        for (number, gpu) in self.gpus.own() {
             let near = nodes.iter().position(|node| *node == gpu.numa).unwrap_or(0);
             if let Some(domain) = domains.get_mut(near) {
                 domain.gpus.push(number);
@@ -195,8 +194,8 @@ impl Machine {
         for resource in ["host", "vnode"] {
             resources.set(resource, Value::Text(name.clone()));
         }
-        let gpus: Vec<_> = self.gpus().iter().map(|gpu| gpu.facts.clone()).collect();
-        if let Some(most) = gpus.iter().map(|gpu| gpu.memory).max() {
+        let gpus = self.gpus.facts();
+        if let Some(most) = gpus.iter().map(|gpu| gpu.memory_as_sold()).max() {
             let models =
                 Vec::from_iter(std::collections::BTreeSet::from_iter(gpus.iter().map(|gpu| gpu.model.as_str())));
             resources.set_default(&"ngpus".into(), &Value::count(gpus.len() as u64));
@@ -213,6 +212,7 @@ impl Machine {
             system: self.system.clone(),
             boot: self.boot.clone(),
             gpus,
+            failed_gpu_discovery: self.gpus.failed_discovery(),
             unenforced: self.unenforced(),
         }
     }
@@ -235,8 +235,8 @@ impl Machine {
         })
     }
 
-    pub fn gpus_of<'a>(&'a self, allocation: &'a LocalAllocation) -> impl Iterator<Item = &'a Gpu> {
-        allocation.gpus.iter().filter_map(|number| self.gpus().get(*number as usize))
+    pub fn gpu_access<'a>(&'a self, allocation: &'a LocalAllocation) -> GpuAccess<'a> {
+        GpuAccess::new(&self.gpus, allocation)
     }
 
     pub fn cgroup_limits(&self, allocation: &LocalAllocation) -> CgroupLimits {
@@ -245,9 +245,9 @@ impl Machine {
             .filter(|bytes| *bytes > 0 && !(allocation.is_exclusive && wanted.exempts_exclusive_jobs));
         let memory = allocation.memory.or(default).filter(|_| wanted.memory);
         let asked_swap = allocation.virtual_memory.zip(memory).map(|(all, memory)| all.saturating_sub(memory));
-        let own: Vec<_> = self.gpus_of(allocation).flat_map(|gpu| gpu.devices.clone()).collect();
-        let denied: Vec<_> =
-            self.all_gpus.iter().flat_map(|gpu| gpu.devices.clone()).filter(|device| !own.contains(device)).collect();
+        let gpus = self.gpu_access(allocation);
+        let own = gpus.own_devices();
+        let denied = gpus.denied_devices();
         let restricts = wanted.devices && (!denied.is_empty() || wanted.allowed_devices.is_some());
         CgroupLimits {
             cpus: self.cpus(allocation),
@@ -259,33 +259,11 @@ impl Machine {
         }
     }
 
-    /// Where the kernel hides the others, a job's GPUs are numbered from zero, as they then are on all its nodes.
     pub fn gpu_variables(&self, allocation: &LocalAllocation) -> Vec<(String, String)> {
-        if self.all_gpus.is_empty() && allocation.host_gpus == 0 {
-            return Vec::new();
-        }
-        let own: Vec<&Gpu> = self.gpus_of(allocation).collect();
-        let can_deny =
-            self.cgroups.as_ref().is_ok_and(|folder| folder.open().lacks().iter().all(|lack| lack.what != "devices"));
-        let is_plain = |gpu: &Gpu| !gpu.devices.is_empty() && !gpu.id.starts_with("MIG");
-        let is_renumbered = can_deny && self.confinement.devices && self.all_gpus.iter().all(is_plain);
-        let list = |is_amd: bool| {
-            let of_kind = own.iter().filter(|gpu| gpu.sysfs.is_some() == is_amd).zip(0..);
-            let detected =
-                of_kind.map(|(gpu, number): (_, u32)| if is_renumbered { number.to_string() } else { gpu.id.clone() });
-            let declared = allocation.gpus.iter().filter(|number| **number as usize >= self.gpus().len());
-            detected
-                .chain(declared.map(|number| (u64::from(*number) + self.neighbours.gpus_before).to_string()))
-                .collect::<Vec<_>>()
-                .join(",")
-        };
-        // ROCm reads CUDA's variable too, so that is left alone where there are only AMD's.
-        let has = |is_amd: bool| {
-            self.all_gpus.iter().any(|gpu| gpu.sysfs.is_some() == is_amd)
-                || (self.all_gpus.is_empty() && allocation.host_gpus > 0)
-        };
-        let names = [("CUDA_VISIBLE_DEVICES", false), ("ROCR_VISIBLE_DEVICES", true)];
-        names.into_iter().filter(|(_, is_amd)| has(*is_amd)).map(|(name, is_amd)| (name.into(), list(is_amd))).collect()
+        let can_deny = |folder: &Folder| folder.open().lacks().iter().all(|lack| lack.what != "devices");
+        let is_denying =
+            !allocation.gpus.is_empty() && self.confinement.devices && self.cgroups.as_ref().is_ok_and(can_deny);
+        self.gpu_access(allocation).variables_in_job(is_denying)
     }
 }
 

@@ -1,6 +1,5 @@
-//! What an agent does by the clock: the health check, periodic hooks, samples of GPUs, and `$restrict_user`.
+//! What an agent does by the clock: the health check, periodic hooks and `$restrict_user`.
 
-use crate::host::gpus;
 use crate::state::{Agent, Event};
 use pawl_hooks::{HookResult, Workers};
 use pawl_host::account::Account;
@@ -57,15 +56,6 @@ impl Agent {
                 HookEvent::ExechostPeriodic,
             );
         }
-        if self.runs.use_gpus() {
-            let own = self.machine.gpus().to_vec();
-            self.every(
-                "gpus".into(),
-                Duration::from_secs(1),
-                move || gpus::sample(&own),
-                |agent, loads| agent.runs.count_gpu_usage(&loads),
-            );
-        }
     }
 
     pub(crate) fn check_health(&mut self, period: Duration) {
@@ -109,7 +99,8 @@ impl Agent {
         });
     }
 
-    pub(crate) fn on_policy(&mut self, NodePolicy { hooks, confinement }: NodePolicy) {
+    pub(crate) fn on_policy(&mut self, NodePolicy { hooks, confinement, offline_gpus }: NodePolicy) {
+        self.machine.gpus.offline = offline_gpus;
         self.periodic.hooks = hooks;
         // Only the first policy starts these.
         self.run_hooks(

@@ -3,6 +3,7 @@
 //! An attempt's socket is made before any shepherd hears of it, and answers for as long as one could still write to
 //! the record.
 
+use crate::host::gpus::GpuClaim;
 use crate::state::runs::Run;
 use crate::state::{Agent, Event};
 use crate::unix;
@@ -81,9 +82,12 @@ impl Agent {
     }
 
     pub(crate) fn launch(&mut self, launch: Launch) {
-        self.start(launch.run, Run::of(&launch, &self.machine, None), |agent| {
+        self.start(launch.run, Run::of(&launch, None), |agent| {
             // The server may have sent this before it heard that the node takes no jobs.
             if let Some(why) = agent.refused_settings().or_else(|| agent.periodic.failed_self_check.clone()) {
+                return Err(Failure::of_node(why));
+            }
+            if let Some(why) = agent.gpu_refusal(launch.run) {
                 return Err(Failure::of_node(why));
             }
             agent.spawn_shepherd(launch).map_err(|error| match self_check::check_spool(&agent.folder.runs()) {
@@ -126,6 +130,7 @@ impl Agent {
             cgroup,
             terms,
             gpu_variables: self.machine.gpu_variables(&launch.allocation),
+            gpu_variables_outside: self.machine.gpu_access(&launch.allocation).variables_outside_job(),
             can_mount: nix::unistd::geteuid().is_root(),
             format: record::FORMAT,
             scratch: self.temporary_folder().join(format!(
@@ -169,11 +174,13 @@ impl Agent {
             let path = entry?.path();
             if path.extension().is_some_and(|extension| extension == "run") {
                 let record = RunRecord::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+                let gpus = record.spec.as_ref().map(GpuClaim::of_record).unwrap_or_default();
                 match record.spec {
                     // After a power cut, a record that Pawl 0.1 reused may hold an earlier attempt again.
                     Some(spec) if self.record_path(spec.launch.run) != path || is_copy(&path, &spec) => remove(&path),
                     Some(Spec { launch, cgroup, times, .. }) => {
-                        let mut attempt = Run::of(&launch, &self.machine, cgroup);
+                        let mut attempt = Run::of(&launch, cgroup);
+                        attempt.own.gpus = gpus;
                         attempt.process = record.process;
                         attempt.own.times = times;
                         attempt.own.old_resources = record::resources_of_old_job(&path);

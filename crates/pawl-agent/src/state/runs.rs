@@ -1,7 +1,6 @@
 //! What the agent knows of each attempt on this node.
 
-use crate::host::gpus::GpuLoad;
-use crate::host::machine::Machine;
+use crate::host::gpus::{GpuClaim, GpuInventory, GpuLoad};
 use crate::host::memory::{JobCgroup, Promises};
 use pawl_host::oom::KillOrder;
 use pawl_model::Name;
@@ -37,7 +36,7 @@ pub struct Run {
     pub old_resources: Option<Resources>,
     pub allocation: LocalAllocation,
     pub cgroup: Option<Folder>,
-    gpu_ids: Vec<String>,
+    pub gpus: GpuClaim,
     gpus_sampled_at: Option<Instant>,
     /// What its dead shepherd left has been killed and removed.
     pub is_cleared: bool,
@@ -59,7 +58,7 @@ impl Run {
         Attempt { own: Self { full_id: id.job.to_string(), ..Self::default() }, ..Attempt::default() }
     }
 
-    pub fn of(launch: &Launch, machine: &Machine, cgroup: Option<Folder>) -> Attempt<Self> {
+    pub fn of(launch: &Launch, cgroup: Option<Folder>) -> Attempt<Self> {
         let grant = Grant {
             user: launch.user.clone(),
             is_root: launch.is_root,
@@ -73,7 +72,7 @@ impl Run {
             grant,
             allocation: launch.allocation.clone(),
             cgroup,
-            gpu_ids: machine.gpus_of(&launch.allocation).map(|gpu| gpu.id.clone()).collect(),
+            gpus: GpuClaim::of(&launch.allocation),
             gpus_sampled_at: Some(Instant::now()),
             ..Self::default()
         };
@@ -165,13 +164,20 @@ impl Runs {
     }
 
     pub fn use_gpus(&self) -> bool {
-        self.0.values().any(|run| run.end.is_none() && !run.own.gpu_ids.is_empty())
+        !self.gpu_claims(None).is_empty()
+    }
+
+    /// Of the attempts that have GPUs and have not ended.
+    pub fn gpu_claims(&self, except: Option<RunId>) -> Vec<&GpuClaim> {
+        let others = self.live().filter(|(id, _)| Some(*id) != except);
+        others.map(|(_, run)| &run.gpus).filter(|claim| !claim.numbers.is_empty()).collect()
     }
 
     /// A GPU has one job at a time, so all its load is that job's.
-    pub fn count_gpu_usage(&mut self, loads: &HashMap<String, GpuLoad>) {
+    pub fn count_gpu_usage(&mut self, gpus: &GpuInventory, loads: &HashMap<Name, GpuLoad>) {
         for run in self.0.values_mut().filter(|run| run.end.is_none()) {
-            let own = || run.own.gpu_ids.iter().filter_map(|id| loads.get(id));
+            let ids = gpus.ids_of(&run.own.gpus);
+            let own = || ids.iter().filter_map(|id| loads.get(id));
             let percent: u64 = own().map(|load| load.percent).sum();
             let bytes: u64 = own().map(|load| load.bytes).sum();
             let elapsed =

@@ -96,6 +96,7 @@ fn run(imported: &ImportedJob) -> Option<Run> {
         takes: Resources::from_iter([(Resource::Ncpus, Value::count((*cpus).into()))]),
         cpus: (0..*cpus).collect(),
         gpus: Vec::new(),
+        gpu_ids: Vec::new(),
         ranks: *cpus,
         threads: 1,
     };

@@ -1,6 +1,6 @@
 //! Making, changing and deleting a node.
 
-use super::{Agents, new_node, put, remove, send_policy, vnodes};
+use super::{Agents, new_node, offline_gpus, put, remove, send_policy, vnodes};
 use crate::state::{Cluster, Transaction, require_name};
 use pawl_model::attribute::{Edit, NodeKey, Object, Operation, Resource};
 use pawl_model::fault::{Cause, Fault};
@@ -69,6 +69,9 @@ fn apply(tx: &mut Transaction, by: &Name, mut node: Node, edits: &[Edit]) -> Res
     for edit in &edits {
         if edit.is_of(NodeKey::STATE) {
             set_offline(&mut node, edit, by, tx.now.unix)?;
+        } else if edit.is_of(NodeKey::OFFLINE_GPUS) {
+            let edit = offline_gpus::by_id(&node, edit)?;
+            set_attribute(tx.cluster, &mut node, &edit)?;
         } else {
             set_attribute(tx.cluster, &mut node, edit)?;
         }

@@ -24,10 +24,11 @@ fn parts(host: &Node, count: u32) -> Vec<Domain> {
         let edge = |part: u32| (whole.capacity(resource) * u64::from(part) / u64::from(count)) as u32;
         edge(part)..edge(part + 1)
     };
+    let gpus = whole.gpu_numbers();
     (0..count)
         .map(|part| Domain {
             slots: cut(Resource::Ncpus, part),
-            gpus: cut(Resource::Ngpus, part).collect(),
+            gpus: cut(Resource::Ngpus, part).filter_map(|place| gpus.get(place as usize).copied()).collect(),
             memory: memory / u64::from(count),
         })
         .collect()

@@ -92,7 +92,9 @@ pub(super) fn place(
         let named: Vec<_> =
             demand.chunks.iter().filter_map(|chunk| Some((chunk.host()?.clone(), chunk.clone()))).collect();
         let chunks = pawl_sched::force(&view, &named).chunks.into_iter();
-        chunks.map(|chunk| AllocatedChunk { cpus: Vec::new(), gpus: Vec::new(), ..chunk }).collect()
+        chunks
+            .map(|chunk| AllocatedChunk { cpus: Vec::new(), gpus: Vec::new(), gpu_ids: Vec::new(), ..chunk })
+            .collect()
     };
     let place = |&(start, end): &(Time, Time)| {
         let chunks = if reservation.maintenance {

@@ -4,6 +4,7 @@ mod admission;
 mod clock_steps;
 mod clones;
 mod faults;
+mod gpus;
 mod jobs;
 mod multi_node;
 mod policies;

@@ -29,6 +29,9 @@ pub struct AllocatedChunk {
     pub cpus: Vec<u32>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub gpus: Vec<u32>,
+    /// The UUID or bus address of each of `gpus`. GPUs that are only declared have none, and Pawl 0.1 stored none.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gpu_ids: Vec<Name>,
     pub ranks: u32,
     pub threads: u32,
 }

@@ -124,6 +124,9 @@ pub struct HostRanks {
 pub struct LocalAllocation {
     pub cpus: Vec<u32>,
     pub gpus: Vec<u32>,
+    /// As in [`crate::job::AllocatedChunk`].
+    #[serde(default)]
+    pub gpu_ids: Vec<Name>,
     pub memory: Option<u64>,
     /// Some of `memory` is only a limit, which the scheduler has not set aside for the job.
     #[serde(default)]

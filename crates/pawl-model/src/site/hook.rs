@@ -88,11 +88,13 @@ pub enum HookContent {
     Config(Bytes, String),
 }
 
-/// The hooks that run on a node, and how it confines jobs.
+/// The hooks that run on a node, how it confines jobs, and which of its GPUs an operator has taken out.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NodePolicy {
     pub hooks: Vec<Arc<Hook>>,
     pub confinement: Confinement,
+    #[serde(default)]
+    pub offline_gpus: Vec<Name>,
 }
 
 const DEFAULTS: &str = "type=site enabled=true user=pbsadmin alarm=30 order=1 debug=false fail_action=none";

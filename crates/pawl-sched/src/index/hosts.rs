@@ -39,6 +39,8 @@ pub struct Host {
     pub tenants: Vec<Arc<Tenant>>,
     /// By start, then by reservation.
     pub bookings: Vec<Booking>,
+    /// The numbers of those that no new job gets.
+    pub(crate) gpus_out_of_service: Vec<u32>,
     order: FillOrder,
     /// Zero while it takes no jobs.
     capacity: Sizes,
@@ -211,6 +213,7 @@ impl Hosts {
         let has_owner_limits = node.settings.has(NodeKey::MAX_USER_RUN) || node.settings.has(NodeKey::MAX_GROUP_RUN);
         let host = Host {
             capacity: Sizes::of(|name| if node.takes_jobs() { node.capacity(name) } else { 0 }),
+            gpus_out_of_service: node.gpu_outages().iter().map(|outage| outage.number).collect(),
             node,
             tenants,
             bookings,

@@ -234,6 +234,7 @@ pub(crate) fn allocate(host: &Host, chunk: &Chunk) -> AllocatedChunk {
         takes,
         cpus: Vec::new(),
         gpus: Vec::new(),
+        gpu_ids: Vec::new(),
         ranks: chunk.ranks(),
         threads: chunk.threads(),
     }

@@ -111,8 +111,10 @@ pub(crate) struct Room<'a> {
     pub chunks: u64,
     /// Of jobs and of the query.
     chunks_without_cpus: u64,
-    /// The GPUs that jobs, or the query's own chunks, have.
+    /// The GPUs that jobs or the query's own chunks have, and those that are out of service.
     busy_gpus: Vec<u32>,
+    /// How many are out of service and have no job.
+    unusable_gpus: u64,
 }
 
 impl NodeQuery<'_> {
@@ -220,6 +222,7 @@ impl NodeQuery<'_> {
             chunks: 0,
             chunks_without_cpus: 0,
             busy_gpus: Vec::new(),
+            unusable_gpus: 0,
         };
         let own = match self.purpose {
             Purpose::Job { inside, .. } => inside,
@@ -245,6 +248,12 @@ impl NodeQuery<'_> {
                 room.held.add(&tenant.takes, 1);
             } else if is_job {
                 suspended.push(tenant);
+            }
+        }
+        for gpu in &host.gpus_out_of_service {
+            if !room.busy_gpus.contains(gpu) {
+                room.busy_gpus.push(*gpu);
+                room.unusable_gpus += 1;
             }
         }
         if !suspended.is_empty() {
@@ -324,9 +333,14 @@ impl Room<'_> {
         reserved.unwrap_or_else(|| self.node.capacity(resource))
     }
 
+    fn usable(&self, resource: &str) -> u64 {
+        let unusable = if self.unusable_gpus > 0 && Resource::Ngpus.is(resource) { self.unusable_gpus } else { 0 };
+        self.node.capacity(resource).saturating_sub(unusable)
+    }
+
     /// What is free of a resource if reservations to come are left aside.
     pub fn free(&self, resource: &str) -> u64 {
-        let free = self.node.capacity(resource).saturating_sub(self.held.get(resource));
+        let free = self.usable(resource).saturating_sub(self.held.get(resource));
         match self.reserved.as_ref().and_then(|(takes, used)| Some((takes.amount(resource)?, used))) {
             Some((reserved, used)) => free.min(reserved.saturating_sub(used.get(resource))),
             None => free,
@@ -337,7 +351,7 @@ impl Room<'_> {
     pub fn left(&self, resource: impl AsRef<str>) -> u64 {
         let resource = resource.as_ref();
         let bound = self.most_promised.filter(|_| Resource::Mem.is(resource)).unwrap_or(u64::MAX);
-        self.free(resource).min(self.node.capacity(resource).min(bound).saturating_sub(self.peak.get(resource)))
+        self.free(resource).min(self.usable(resource).min(bound).saturating_sub(self.peak.get(resource)))
     }
 
     /// How many copies of the chunk fit: at least one, or else why none does.
@@ -396,7 +410,7 @@ impl Room<'_> {
         }
         let own = self.node.domains().into_iter().flat_map(|domain| domain.gpus);
         Some((
-            own.filter(|gpu| !self.busy_gpus.contains(gpu) && all.get(*gpu as usize).is_some_and(suits)).collect(),
+            own.filter(|gpu| !self.busy_gpus.contains(gpu) && self.node.gpu(*gpu).is_some_and(suits)).collect(),
             each,
         ))
     }

@@ -90,7 +90,13 @@ pub(crate) fn number_slots(hosts: &Hosts, chunks: &mut [AllocatedChunk], keeps_c
         let mut slots = FreeSlots::of(
             host,
             held,
-            host.tenants.iter().flat_map(|tenant| &tenant.gpus).chain(&own_gpus).copied().collect(),
+            host.tenants
+                .iter()
+                .flat_map(|tenant| &tenant.gpus)
+                .chain(&own_gpus)
+                .chain(&host.gpus_out_of_service)
+                .copied()
+                .collect(),
         );
         for (free, domain) in slots.domains.iter_mut().zip(host.node.domains()) {
             free.is_used = domain.gpus.iter().any(|gpu| own_gpus.contains(gpu));
@@ -102,6 +108,11 @@ pub(crate) fn number_slots(hosts: &Hosts, chunks: &mut [AllocatedChunk], keeps_c
         let mut cpus = slots.take(cpus, |free| &mut free.cpus, 0).into_iter().chain(slots.cpus_beyond);
         for allocated in &mut chunks {
             allocated.gpus.extend(gpus.by_ref().take(wants(allocated, Resource::Ngpus) - allocated.gpus.len()));
+            // A job that resumes keeps the ids that it started with.
+            if allocated.gpu_ids.is_empty() {
+                let found = allocated.gpus.iter().filter_map(|number| host.node.gpu(*number));
+                allocated.gpu_ids = found.map(|gpu| gpu.id.clone()).filter(|id| !id.is_empty()).collect();
+            }
             if !keeps {
                 allocated.cpus = cpus.by_ref().take(wants(allocated, Resource::Ncpus)).collect();
             }

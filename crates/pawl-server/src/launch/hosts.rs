@@ -3,6 +3,7 @@
 use pawl_model::job::{AllocatedChunk, Allocation};
 use pawl_model::message::HostRanks;
 use pawl_model::node::Peer;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 pub struct JobHosts {
@@ -48,15 +49,21 @@ impl JobHosts {
 /// Chunks that follow each other on one host become one entry.
 pub fn host_ranks<'a>(chunks: impl Iterator<Item = &'a AllocatedChunk>) -> Arc<[HostRanks]> {
     let mut list = Vec::<HostRanks>::new();
+    let mut gpus_so_far = HashMap::new();
     for chunk in chunks {
+        // A job counts the cards that it has on a host from zero. Declared GPUs keep the numbers that its variable has.
+        let mut gpus = chunk.gpus.clone();
+        if !chunk.gpu_ids.is_empty() {
+            let next = gpus_so_far.entry(chunk.host()).or_insert(0);
+            gpus = (*next..).take(gpus.len()).collect();
+            *next += gpus.len() as u32;
+        }
         match list.last_mut() {
             Some(last) if last.host == *chunk.host() => {
                 last.ranks += u64::from(chunk.ranks);
-                last.gpus.extend(&chunk.gpus);
+                last.gpus.extend(gpus);
             }
-            _ => {
-                list.push(HostRanks { host: chunk.host().clone(), ranks: chunk.ranks.into(), gpus: chunk.gpus.clone() })
-            }
+            _ => list.push(HostRanks { host: chunk.host().clone(), ranks: chunk.ranks.into(), gpus }),
         }
     }
     list.into()

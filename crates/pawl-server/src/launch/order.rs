@@ -120,6 +120,7 @@ fn local_allocation<'a>(
     LocalAllocation {
         cpus: chunks.clone().flat_map(|chunk| chunk.cpus.clone()).collect(),
         gpus: chunks.clone().flat_map(|chunk| chunk.gpus.clone()).collect(),
+        gpu_ids: chunks.clone().flat_map(|chunk| chunk.gpu_ids.clone()).collect(),
         memory: sum(Resource::Mem, job.spec.execution.memory_per_chunk),
         is_memory_unassigned: sum(Resource::Mem, None).is_none(),
         virtual_memory: sum(Resource::Vmem, None),

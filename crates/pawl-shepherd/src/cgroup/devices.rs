@@ -7,17 +7,47 @@ use std::path::Path;
 
 /// What a login and the GPU drivers need, whatever a site's list says: `/dev/null` and its kin, and terminals.
 const BASIC_MAJORS: [u32; 3] = [1, 5, 136];
-const CONTROL_FILES: [&str; 5] = ["nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "nvidia-modeset", "kfd"];
+const CONTROL_FILES: [&str; 6] = ["nvidiactl", "nvidia-uvm", "nvidia-uvm-tools", "nvidia-modeset", "kfd", "dxg"];
+const NVIDIA_MAJOR: u32 = 195;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Device {
     is_block: bool,
     major: u32,
     minor: u32,
 }
 
+/// The major number that a driver was given when it was loaded.
+fn major_of(driver: &str) -> Option<u32> {
+    let list = std::fs::read_to_string("/proc/devices").ok()?;
+    list.lines().find_map(|line| line.strip_suffix(driver)?.strip_suffix(' ')?.trim().parse().ok())
+}
+
 impl Device {
-    pub fn of(path: &Path) -> Option<Self> {
+    pub fn character(major: u32, minor: u32) -> Self {
+        Self { is_block: false, major, minor }
+    }
+
+    /// By its path from `/dev`. NVIDIA's files are made only when a program first needs them, so for one that is not there
+    /// yet this gives the numbers that it will have.
+    pub fn named(name: &str) -> Option<Self> {
+        let path = Path::new("/dev").join(name);
+        if let Some(device) = Self::of(&path) {
+            return Some(device);
+        }
+        Some(match path.to_str()?.strip_prefix("/dev/nvidia")? {
+            "ctl" => Self::character(NVIDIA_MAJOR, 255),
+            "-modeset" => Self::character(NVIDIA_MAJOR, 254),
+            "-uvm" => Self::character(major_of("nvidia-uvm")?, 0),
+            "-uvm-tools" => Self::character(major_of("nvidia-uvm")?, 1),
+            rest => match rest.strip_prefix("-caps/nvidia-cap") {
+                Some(minor) => Self::character(major_of("nvidia-caps")?, minor.parse().ok()?),
+                None => Self::character(NVIDIA_MAJOR, rest.parse().ok()?),
+            },
+        })
+    }
+
+    fn of(path: &Path) -> Option<Self> {
         let found = path.metadata().ok()?;
         let is_block = found.file_type().is_block_device();
         let number = found.rdev();
@@ -49,7 +79,7 @@ pub struct DevicePolicy {
 
 impl DevicePolicy {
     pub fn new(denied: Vec<Device>, own: &[Device], list: Option<&[Allowed]>) -> Self {
-        let file = |name: &str| Some(Device::of(&Path::new("/dev").join(name))?.rule());
+        let file = |name: &str| Some(Device::named(name)?.rule());
         let resolve = |entry: &Allowed| match entry {
             Allowed::Numbered(rule) => Some(rule.clone()),
             Allowed::Named { path, access, is_whole_major } => file(path).map(|rule| DeviceRule {

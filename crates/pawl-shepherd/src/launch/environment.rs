@@ -60,6 +60,10 @@ impl Environment {
             ("PAWL_NODE", (*spec.node).into()),
         ];
         variables.extend(fixed.map(|(name, value)| (name.into(), value)));
+        if !spec.gpu_variables.is_empty() {
+            // `qsub -V` on a node of the other maker brings that maker's variable along.
+            variables.retain(|name, _| name != "CUDA_VISIBLE_DEVICES" && name != "ROCR_VISIBLE_DEVICES");
+        }
         variables.extend(spec.gpu_variables.iter().map(|(name, value)| (name.into(), value.into())));
         if let Some(path) = super::local_scratch::path(spec) {
             variables.insert("PBS_LOCAL_SCRATCH_DIR".into(), path.into());

@@ -49,10 +49,7 @@ fn prepare(mut command: Command, spec: &Spec, end: Option<JobEnd>, node_file: &P
         .env("PBS_JOBID", &launch.full_id)
         .env("PBS_NODEFILE", node_file)
         .env("PBS_NODENUM", launch.node_rank.rank.to_string());
-    command
-        .env("PBS_MSHOST", &*launch.nodes[0].name)
-        .env("PBS_O_WORKDIR", &*launch.submit_folder)
-        .envs(spec.gpu_variables.clone());
+    command.env("PBS_MSHOST", &*launch.nodes[0].name).env("PBS_O_WORKDIR", &*launch.submit_folder);
     command
 }
 
@@ -80,7 +77,10 @@ pub fn run_system(spec: &Spec, name: &str, end: Option<JobEnd>, written: &mut Sc
     let nodes = folder.join("nodes");
     let _ = std::fs::create_dir_all(&folder)
         .and_then(|()| node_file::write_nodes(File::create(&nodes)?, &spec.launch.ranks));
-    let command = script::trusted(&path).map(|command| prepare(command, spec, end, &nodes));
+    let command = script::trusted(&path).map(|mut command| {
+        command.envs(spec.gpu_variables_outside.clone());
+        prepare(command, spec, end, &nodes)
+    });
     judge(name, spec, script::run_trusted(command, spec.site.seconds()), written)
 }
 
@@ -174,6 +174,7 @@ fn run_in_job(job: &InJob, path: Result<PathBuf, String>, end: Option<JobEnd>) -
     let command = path.and_then(|path| {
         let mut command = prepare(script::plain(&path), spec, end, &spec.scratch.join("nodes"));
         command.env("HOME", &account.home).env("USER", &account.name).env("TMPDIR", spec.scratch.join("tmp"));
+        command.envs(spec.gpu_variables.clone());
         job.confine(&mut command).map_err(|error| error.to_string())?;
         Ok(command)
     });

@@ -21,7 +21,7 @@ pub struct Filter {
 }
 
 fn tile(node: &NodeRecord) -> Markup {
-    let free = node.gpus.iter().filter(|gpu| gpu.job.is_none()).count();
+    let free = node.gpus.iter().filter(|gpu| gpu.job.is_none() && gpu.out_of_service.is_none()).count();
     html! {
         a.card.tile.out[node.is_out()] href={ "#/nodes/" (node.name) } {
             .ends { strong { (node.name) } (parts::state(node.state)) }
@@ -68,7 +68,9 @@ pub async fn one(caller: TokenHolder, Path(name): Path<String>) -> View {
         vec![
             text(gpu.index),
             text(gpu.model.as_deref().unwrap_or_default()),
-            gpu.job.as_deref().map_or(text("free"), parts::job_link),
+            gpu.job
+                .as_deref()
+                .map_or(text(if gpu.out_of_service.is_some() { "out of service" } else { "free" }), parts::job_link),
         ]
     };
     view(html! {

@@ -18,7 +18,7 @@ GPUs are found, handed out one by one, and denied by the kernel. The device file
   sees [0] box-gpu0
   $ job -l nodes=1:gpus=1 "$LOOK"
   opens: /dev/nvidia1 /dev/nvidiactl
-  sees [0] box-gpu1
+  sees [0] box-gpu0
   $ eventually says 1048576kb job_attr $first resources_used.gpu_mem
   $ release $first; wait_state $first F; job_attr $first resources_used.gpupercent
   [1-5]\d (re)
@@ -28,9 +28,10 @@ GPUs are found, handed out one by one, and denied by the kernel. The device file
 
 A job chooses by model or by memory.
 
-  $ job -l select=1:ngpus=1:gpu_model=h100 'cat $PBS_GPUFILE'; job -l select=1:ngpus=1:gpu_mem=50gb 'cat $PBS_GPUFILE'
-  box-gpu1
-  box-gpu1
+  $ job -l select=1:ngpus=1:gpu_model=h100 'probe open /dev/nvidia[01]'
+  opens: /dev/nvidia1
+  $ job -l select=1:ngpus=1:gpu_mem=50gb 'probe open /dev/nvidia[01]'
+  opens: /dev/nvidia1
 
 Enabling pbs_cgroups with the file as it is exported changes nothing.
 

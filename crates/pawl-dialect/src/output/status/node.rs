@@ -43,10 +43,23 @@ pub fn state(view: &NodeView, dialect: Dialect) -> String {
     if words.is_empty() { "free".into() } else { words.join(",") }
 }
 
-/// The operator's comment, and why the node takes no jobs.
+/// The operator's comment, why the node takes no jobs, and why any of its GPUs do not.
 pub fn comment(node: &Node) -> Option<String> {
-    let parts: Vec<&str> = node.settings.get(NodeKey::COMMENT).into_iter().chain(node.state.details()).collect();
+    let gpus = node.gpu_problems();
+    let own = node.settings.get(NodeKey::COMMENT).into_iter().chain(node.state.details());
+    let parts: Vec<&str> = own.chain(gpus.iter().map(String::as_str)).collect();
     if parts.is_empty() { None } else { Some(parts.join(" - ")) }
+}
+
+/// Each GPU that the node's agent has found, and why it may have found too few.
+fn gpu_discovery(node: &Node) -> String {
+    let Some(facts) = node.facts.as_ref().filter(|_| node.parent_host.is_none()) else { return String::new() };
+    let found = facts.numbered_gpus().filter(|(_, gpu)| !gpu.id.is_empty()).map(|(number, gpu)| {
+        let address = gpu.address.as_ref().map(|address| format!(" at {address}")).unwrap_or_default();
+        format!("{number}: {} {}{address}", gpu.model, gpu.id)
+    });
+    let failure = facts.failed_gpu_discovery.as_ref().map(|failure| failure.why.clone());
+    found.chain(failure).collect::<Vec<_>>().join("; ")
 }
 
 /// What `qmgr` can set, in the dialect's spelling.
@@ -125,7 +138,11 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
     };
     let note = dialect.pick(NodeKey::COMMENT, NodeKey::NOTE);
     let unenforced = node.facts.as_ref().map(|facts| facts.unenforced.join("; ")).unwrap_or_default();
-    let more = [(note.name, Value::text(comment(node).unwrap_or_default())), ("unenforced", Value::text(unenforced))];
+    let more = [
+        (note.name, Value::text(comment(node).unwrap_or_default())),
+        (NodeKey::GPU_DISCOVERY.name, Value::text(gpu_discovery(node))),
+        ("unenforced", Value::text(unenforced)),
+    ];
     for (name, value) in shown.into_iter().chain(more) {
         if value != Value::text("") {
             settings.set_by_name(name, value);

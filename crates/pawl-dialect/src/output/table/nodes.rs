@@ -53,6 +53,7 @@ impl Summary {
         if self.with_jobs {
             let suspended = view.tenants.iter().filter(|tenant| tenant.is_suspended()).count();
             let share = |name| json!(format!("{}/{}", free(name), total(name)));
+            let free_gpus = free("ngpus").saturating_sub(node.idle_gpus_out_of_service(&view.tenants));
             return vec![
                 state,
                 ("Total Jobs", "njobs", 6, json!(view.tenants.len())),
@@ -61,7 +62,7 @@ impl Summary {
                 ("mem f/t", "mem(f/t)", 12, json!(format!("{}/{}", rough_size(free("mem")), rough_size(total("mem"))))),
                 ("ncpus f/t", "ncpus(f/t)", 7, share("ncpus")),
                 ("nmics f/t", "nmics(f/t)", 7, share("nmics")),
-                ("ngpus f/t", "ngpus(f/t)", 7, share("ngpus")),
+                ("ngpus f/t", "ngpus(f/t)", 7, json!(format!("{free_gpus}/{}", total("ngpus")))),
                 ("jobs", "jobs", 0, json!(job_ids(view, audience))),
             ];
         }

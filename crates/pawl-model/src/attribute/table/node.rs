@@ -52,6 +52,8 @@ attributes! {
     MOM_SERVICE_PORT = manager("mom_service_port", Count).kept(KEYS);
     MOM_MANAGER_PORT = manager("mom_manager_port", Count).kept(KEYS);
     GPUS = operator("gpus", Count);
+    OFFLINE_GPUS = operator("offline_gpus", List);
+    GPU_DISCOVERY = shown("gpu_discovery", Text);
     UNENFORCED = shown("unenforced", Text);
     LICENSE = shown("license", Text);
     LAST_STATE_CHANGE_TIME = shown("last_state_change_time", Date);

@@ -9,12 +9,12 @@ use pawl_host::outage::Outage;
 use pawl_host::{legacy, network};
 use pawl_model::attribute::{Object, ServerKey, Settings};
 use pawl_model::message::JobQuery;
-use pawl_model::node::Unavailability;
+use pawl_model::node::{GpuOutageCause, Unavailability};
 use pawl_shepherd::file_server::FileClient;
 use pawl_wire::agent::{Certificate, JobCall, SERVER_PORT};
 use pawl_wire::{Client, ClientError, frame};
 use serde::Serialize;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
@@ -208,6 +208,7 @@ impl Findings {
             ),
         }
         self.nodes_that_are_out(client);
+        self.gpus(client);
         self.service(client);
         self.leftovers_of_upgrade(client);
         let Some(layout) = layout.filter(|layout| !layout.servers.is_empty()) else { return };
@@ -246,6 +247,46 @@ impl Findings {
             if let Some(absence) = node.state.absence {
                 self.add("nodes", Severity::Note, format!("{name} is down: {}", absence.words()));
             }
+        }
+    }
+
+    fn gpus(&mut self, client: &mut Client) {
+        let views = client.nodes().unwrap_or_default();
+        let mut in_service = 0;
+        // Nodes that have only the driver's library can be many, so they share a line.
+        let mut without_gpus: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for node in views.iter().map(|view| &view.node) {
+            let name = &node.name;
+            let failure = node.facts.as_ref().and_then(|facts| facts.failed_gpu_discovery.as_ref());
+            if let Some(why) = node.missed_gpus() {
+                self.fault(
+                    "gpus",
+                    format!("{name}: {why}"),
+                    "mend the card or its driver; the agent then finds it by itself",
+                );
+            } else if let Some(failure) = failure.filter(|_| node.parent_host.is_none()) {
+                without_gpus.entry(&failure.why).or_default().push(name);
+            }
+            let outages = node.gpu_outages();
+            in_service += node.gpu_numbers().len() - outages.len();
+            for alike in outages.chunk_by(|one, next| one.cause == next.cause) {
+                let found = format!("{name}: {}", node.describe_outages(alike));
+                match alike[0].cause {
+                    GpuOutageCause::Offline => self.add("gpus", Severity::Note, found),
+                    GpuOutageCause::Fault(_) => {
+                        self.fault("gpus", found, "mend or reset the card or its driver; it then comes back by itself")
+                    }
+                    GpuOutageCause::NotFound => {
+                        self.fault("gpus", found, "mend the card or its driver, or lower the node's ngpus")
+                    }
+                }
+            }
+        }
+        for (why, names) in without_gpus {
+            self.add("gpus", Severity::Note, format!("{}: {why}", names.join(", ")));
+        }
+        if in_service > 0 {
+            self.add("gpus", Severity::Ok, format!("{in_service} in service"));
         }
     }
 

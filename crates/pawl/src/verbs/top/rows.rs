@@ -41,6 +41,8 @@ fn gauge_headings(width: usize) -> String {
     ["CPUS", "MEMORY", "GPUS"].map(|heading| fit(heading, width)).concat()
 }
 
+const MOST_GPU_PROBLEMS: usize = 3;
+
 pub fn summary(overview: &Overview, width: usize) -> Vec<String> {
     let [running, waiting, held] = overview.jobs();
     let clock = pawl_dialect::clock::format(overview.time, "%H:%M:%S");
@@ -62,6 +64,13 @@ pub fn summary(overview: &Overview, width: usize) -> Vec<String> {
             show(gauge.used),
             show(gauge.total)
         ));
+    }
+    let mut gpu_problems =
+        overview.nodes.iter().flat_map(|node| node.gpu_problems.iter().map(|why| format!("{}: {why}", node.name)));
+    lines.extend(gpu_problems.by_ref().take(MOST_GPU_PROBLEMS).map(|line| pawl_dialect::printable(&line).to_string()));
+    let others = gpu_problems.count();
+    if others > 0 {
+        lines.push(format!("and {others} more, which pawl doctor lists"));
     }
     lines
 }

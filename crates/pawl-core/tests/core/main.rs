@@ -1,10 +1,12 @@
 //! The core on virtual time, with a disk and agents that live in memory.
 
 mod admission;
+mod allocations;
 mod clock_steps;
 mod clones;
 mod faults;
 mod gpus;
+mod growth;
 mod jobs;
 mod multi_node;
 mod policies;

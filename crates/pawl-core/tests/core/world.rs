@@ -1,5 +1,6 @@
 //! A core, the disk that it commits to, and its agents. Every step ends in the self-check.
 
+use crate::allocations;
 use pawl_core::{Core, Effect, InitialState, Input, Now, Output, Reader};
 use pawl_model::attribute::Object;
 use pawl_model::id::{JobId, JobRef};
@@ -27,6 +28,14 @@ pub struct Agent {
     sisters: BTreeSet<RunId>,
 }
 
+/// What the core has done, without what its disk and its agents have.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Work {
+    /// Allocated.
+    pub bytes: u64,
+    pub changes: usize,
+}
+
 pub struct World {
     pub core: Core,
     pub disk: Disk,
@@ -44,6 +53,9 @@ pub struct World {
     pub deadlines: Vec<u64>,
     /// What accounting and mail are made from.
     pub events: Vec<pawl_model::message::Event>,
+    /// Off for a backlog that is too long for that.
+    pub checks_every_step: bool,
+    pub work: Work,
     tokens: u64,
 }
 
@@ -71,6 +83,8 @@ impl World {
             stop_delays: Vec::new(),
             deadlines: Vec::new(),
             events: Vec::new(),
+            checks_every_step: true,
+            work: Work::default(),
             tokens: 0,
         };
         NODES.iter().for_each(|node| world.connect(node));
@@ -82,6 +96,9 @@ impl World {
         let mut reply = None;
         for _ in 0..5000 {
             let mut out = Output::default();
+            // A server's readers hold one, so the core must copy what it changes.
+            let _snapshot = self.core.cluster().clone();
+            let allocated = allocations::bytes();
             let pause = match inbox.pop_front() {
                 Some(input) => {
                     reply = self.core.handle(input, &self.disk, self.now, &mut out).or(reply);
@@ -89,7 +106,11 @@ impl World {
                 }
                 None => self.core.advance(&self.disk, self.now, &mut out),
             };
-            self.core.cluster().self_check();
+            self.work.bytes += allocations::bytes() - allocated;
+            self.work.changes += out.changes.len();
+            if self.checks_every_step {
+                self.core.cluster().self_check();
+            }
             self.events.append(&mut out.events);
             out.changes.into_iter().for_each(|change| self.disk.apply(change));
             inbox.extend(out.effects.into_iter().filter_map(|effect| self.deliver(effect)));

@@ -1,0 +1,202 @@
+//! With ten times the backlog, one operation may cost the core at most twice the work.
+//!
+//! Work is the bytes that the core allocates and the changes that it asks to have stored. A walk that allocates nothing
+//! is not seen here; `bench/` measures time.
+
+use crate::world::{Work, World, edits};
+use pawl_model::attribute::Object;
+use pawl_model::id::{JobId, JobRef, Part};
+use pawl_model::job::Holds;
+use pawl_model::message::{Action, Command, Deletion, Reply, Verb};
+
+const SIZES: [usize; 2] = [300, 3000];
+const REPEATS: usize = 60;
+
+/// `prepare` builds a backlog of the given size, and returns the operation, which is told how often it has been done.
+#[track_caller]
+fn assert_flat<Operation: FnMut(&mut World, usize)>(prepare: impl Fn(&mut World, usize) -> Operation) {
+    let [small, large] = SIZES.map(|size| {
+        let mut world = World::new();
+        world.checks_every_step = false;
+        let mut operation = prepare(&mut world, size);
+        world.work = Work::default();
+        for done in 0..REPEATS {
+            operation(&mut world, done);
+        }
+        world.core.cluster().self_check();
+        world.work
+    });
+    assert!(small.bytes > 0 && small.changes > 0, "the operation did nothing");
+    assert!(large.bytes <= 2 * small.bytes && large.changes <= 2 * small.changes, "{small:?}, and then {large:?}");
+}
+
+fn submit_many(world: &mut World, count: usize, words: &str) -> Vec<JobId> {
+    (0..count).map(|_| world.submit(words)).collect()
+}
+
+fn delete() -> Action {
+    Action::Delete(Deletion::default())
+}
+
+fn alter(words: &str) -> Action {
+    Action::Alter(edits(Object::Job, words))
+}
+
+fn end_a_job(world: &mut World) {
+    world.end_run(world.scripts()[0], 0);
+}
+
+fn after_all(parents: &[JobId]) -> String {
+    parents.iter().fold("depend=afterany".into(), |words, parent| format!("{words}:{parent}"))
+}
+
+#[test]
+fn a_job_ends_that_is_one_of_many_that_another_waits_for() {
+    assert_flat(|world, size| {
+        let parents = submit_many(world, size, "Hold_Types=u");
+        world.submit(&after_all(&parents));
+        move |world: &mut World, done| world.act(parents[done], delete())
+    });
+}
+
+#[test]
+fn one_more_job_makes_another_wait() {
+    assert_flat(|world, size| {
+        let last = world.submit("depend=on:9000");
+        let words = format!("Hold_Types=u depend=beforeok:{last}");
+        submit_many(world, size, &words);
+        move |world: &mut World, _| {
+            world.submit(&words);
+        }
+    });
+}
+
+#[test]
+fn an_element_ends_of_an_array_that_many_wait_for() {
+    assert_flat(|world, size| {
+        let array = world.submit("array=1-9000");
+        for waiter in 0..size / 2 {
+            world.submit(&format!("depend=afterok:{array}[]"));
+            world.submit(&format!("depend=afterokarray:{array}[][{}]", 100 + waiter));
+        }
+        |world: &mut World, _| end_a_job(world)
+    });
+}
+
+#[test]
+fn a_job_that_many_wait_for_runs_again() {
+    assert_flat(|world, size| {
+        let parent = world.submit("");
+        submit_many(world, 5 * size, &format!("depend=afterok:{parent}"));
+        move |world: &mut World, _| {
+            world.act(parent, Action::Rerun { force: false });
+            world.act(parent, Action::Release(Holds::SYSTEM));
+        }
+    });
+}
+
+fn chain(world: &mut World, length: usize) -> JobId {
+    let first = world.submit("");
+    (1..length).fold(first, |last, _| world.submit(&format!("depend=afterok:{last}")))
+}
+
+#[test]
+fn a_job_of_a_chain_ends() {
+    assert_flat(|world, size| {
+        chain(world, size);
+        |world: &mut World, _| end_a_job(world)
+    });
+}
+
+#[test]
+fn a_job_is_altered_to_follow_a_chain() {
+    assert_flat(|world, size| {
+        let mut last = chain(world, size);
+        move |world: &mut World, _| {
+            let next = world.submit("Hold_Types=u");
+            world.act(next, alter(&format!("depend=afterok:{last}")));
+            last = next;
+        }
+    });
+}
+
+fn elements(array: JobId, indices: &[u32]) -> JobRef {
+    JobRef { part: Part::Elements(indices.iter().copied().collect()), ..array.into() }
+}
+
+fn act_on(world: &mut World, jobs: Vec<JobRef>, action: Action) {
+    assert_eq!(world.ask("anna", Command::Act { jobs, action }), Reply::Acted(Vec::new()));
+}
+
+/// An array in which the action was done to scattered elements, and the indices of its others in no order.
+fn scattered(world: &mut World, size: usize, action: Action) -> (JobId, Vec<u32>) {
+    world.manage(Verb::Set, Object::Server, "", "max_array_size=1000000 scheduling=false");
+    let array = world.submit(&format!("array=1-{}", 20 * size));
+    let mut indices = Vec::from_iter(1..=20 * size as u32);
+    fastrand::Rng::with_seed(1).shuffle(&mut indices);
+    let others = indices.split_off(6 * size);
+    act_on(world, vec![elements(array, &indices)], action);
+    (array, others)
+}
+
+#[test]
+fn an_element_among_holes_is_deleted() {
+    assert_flat(|world, size| {
+        let (array, others) = scattered(world, size, delete());
+        move |world: &mut World, done| world.act(array.element(others[done]), delete())
+    });
+}
+
+#[test]
+fn an_element_among_holes_runs() {
+    assert_flat(|world, size| {
+        scattered(world, size, delete());
+        world.manage(Verb::Set, Object::Server, "", "scheduling=true");
+        |world: &mut World, _| end_a_job(world)
+    });
+}
+
+#[test]
+fn elements_far_apart_among_held_ones_are_held_or_altered() {
+    for action in [Action::Hold(Holds::USER), alter("Priority=5")] {
+        assert_flat(|world, size| {
+            let (array, others) = scattered(world, size, Action::Hold(Holds::USER));
+            let action = action.clone();
+            move |world: &mut World, done| {
+                act_on(world, vec![elements(array, &others[2 * done..][..2])], action.clone())
+            }
+        });
+    }
+}
+
+/// Jobs wait in the queue `door` for room in `workq`, which has these limits.
+fn behind_limits(world: &mut World, size: usize, limits: &str, job: impl Fn(usize) -> (&'static str, String)) {
+    world.manage(Verb::Set, Object::Queue, "workq", limits);
+    let door = "queue_type=route route_destinations=workq route_lifetime=1000000 enabled=true started=true";
+    world.manage(Verb::Create, Object::Queue, "door", door);
+    let submit = |(user, words)| world.submit_as(user, &format!("queue=door {words}"));
+    let last = (0..size).map(job).map(submit).fold(JobId::FIRST, JobId::max);
+    assert_eq!(&*world.job(last).queue, "door");
+}
+
+#[test]
+fn a_job_joins_others_in_a_routing_queue() {
+    assert_flat(|world, size| {
+        behind_limits(world, size, "max_queued=[u:PBS_GENERIC=20]", |_| ("anna", String::new()));
+        |world: &mut World, _| {
+            world.submit("queue=door");
+        }
+    });
+}
+
+#[test]
+fn room_opens_for_one_of_many_in_a_routing_queue() {
+    // The two limits of the last take turns at keeping a user's jobs out.
+    for limits in ["max_queued_res.ncpus=[o:PBS_ALL=20]", "max_queued=[u:PBS_GENERIC=12],[o:PBS_ALL=20]"] {
+        assert_flat(|world, size| {
+            let user = |job: usize| if job % 40 < 20 { "anna" } else { "bert" };
+            behind_limits(world, size, limits, |job| (user(job), format!("walltime={}", 1000 + job)));
+            |world: &mut World, _| end_a_job(world)
+        });
+    }
+}

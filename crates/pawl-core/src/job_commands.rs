@@ -93,9 +93,8 @@ fn running_targets(jobs: &Jobs, job: &Job, chosen: Option<&IndexSet>) -> Vec<Job
 /// The job itself or, of an array, the chosen elements that wait.
 fn waiting_targets(jobs: &Jobs, job: &Job, chosen: Option<&IndexSet>, budget: &mut Budget) -> Result<Vec<Job>, Fault> {
     let Some(array) = &job.array else { return Ok(vec![job.clone()]) };
-    let pending = array.pending().take(chosen.ok_or_else(|| bad_state(job, "one job or a range"))?);
+    let pending = array.pending_among(chosen.ok_or_else(|| bad_state(job, "one job or a range"))?);
     bounds::check("the number of elements in the range", pending.len(), bounds::RANGE_ELEMENTS)?;
-    budget.change_elements(pending.len(), job)?;
     budget.copy(pending.len(), 64 * job.dependencies.len() as u64)?;
     let own = jobs.elements(job.id, chosen).into_iter().filter(|element| element.running().is_none());
     Ok(own.chain(pending.iter().map(|index| job.element(index))).collect())

@@ -95,7 +95,7 @@ impl<'a> Jobs<'a> {
             self.tx.request_pass();
         }
         let has_moved_on = old.is_none_or(|old| old.progress() != job.progress());
-        if has_moved_on && self.cluster().dependents_of(job.id).next().is_some() {
+        if has_moved_on && self.cluster().indexes.edges.on(job.id..=job.id).next().is_some() {
             self.advanced.push_back(job.clone());
         }
         usage::on_job_changed(&mut self.tx, old, &job);

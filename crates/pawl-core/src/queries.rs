@@ -133,11 +133,14 @@ impl<'a> Reader<'a> {
         let id = job.id;
         let mut dependents = Vec::new();
         if with_dependents {
-            for waiter in
-                cluster.dependents_of(id).filter_map(|waiter| cluster.job(waiter)).filter(|waiter| self.may_see(waiter))
-            {
-                let open = waiter.dependencies.iter().filter(|on| on.on == id && !on.met);
-                dependents.extend(open.map(|on| (on.condition, waiter.id, waiter.array.is_some())));
+            let mut edges = Vec::from_iter(cluster.indexes.edges.on(id..=id));
+            edges.sort_by_key(|edge| (edge.waiter, edge.position));
+            for edge in edges {
+                if let Some(waiter) = cluster.job(edge.waiter).filter(|waiter| self.may_see(waiter))
+                    && waiter.dependencies.get(edge.position).is_some_and(|dependency| !dependency.met)
+                {
+                    dependents.push((edge.condition, waiter.id, waiter.array.is_some()));
+                }
             }
         }
         JobView {

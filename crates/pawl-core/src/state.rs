@@ -2,6 +2,7 @@
 
 mod cluster;
 mod counts;
+mod edges;
 mod lookup;
 mod rights;
 mod start_record;

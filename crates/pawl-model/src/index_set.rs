@@ -1,22 +1,30 @@
 //! Sets of array indices, kept as strided ranges.
 
 use crate::bounds;
+use imbl::OrdMap;
+use imbl::ordmap::DiffItem;
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use std::ops::Range;
-use std::sync::Arc;
+use std::ops::{Range, RangeInclusive};
 
 /// Invariant: spans ascend and their bounds do not overlap.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct IndexSet {
-    /// Shared, since an array is copied for each change of one of its elements.
-    spans: Arc<Vec<Span>>,
+    /// By their last members. An array is copied for each change of one of its elements, and the copies share the rest.
+    spans: OrdMap<u32, Span>,
     len: u64,
 }
 
+/// What turns one version of a set into a later one.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(crate) struct IndexChanges {
+    removed: Vec<Span>,
+    added: Vec<Span>,
+}
+
 /// Invariant: `last` is reached from `first` in whole steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Span {
     first: u32,
     last: u32,
@@ -56,6 +64,8 @@ impl Span {
 }
 
 const BEYOND: u64 = u32::MAX as u64 + 1;
+/// Walking past this many members takes about as long as looking one up and changing it.
+const STEPS_PER_LOOK_UP: u64 = 64;
 
 impl IndexSet {
     pub fn span_count(&self) -> usize {
@@ -67,7 +77,10 @@ impl IndexSet {
     }
 
     fn of(spans: Vec<Span>) -> Self {
-        Self { len: spans.iter().map(|span| span.len()).sum(), spans: Arc::new(spans) }
+        Self {
+            len: spans.iter().map(|span| span.len()).sum(),
+            spans: spans.into_iter().map(|span| (span.last, span)).collect(),
+        }
     }
 
     pub fn parse(text: &str) -> Result<Self, IndexError> {
@@ -121,25 +134,25 @@ impl IndexSet {
     }
 
     pub fn first(&self) -> Option<u32> {
-        self.spans.first().map(|span| span.first)
+        self.spans.get_min().map(|(_, span)| span.first)
     }
 
     pub fn last(&self) -> Option<u32> {
-        self.spans.last().map(|span| span.last)
+        self.spans.get_max().map(|(last, _)| *last)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> + '_ {
-        self.spans.iter().flat_map(|span| span.iter())
+        self.spans.values().flat_map(|span| span.iter())
     }
 
     pub fn contains(&self, index: u32) -> bool {
-        let span = self.spans.get(self.spans.partition_point(|span| span.last < index));
+        let span = self.spans.get_next(&index).map(|(_, span)| span);
         span.is_some_and(|span| span.first <= index && (index - span.first).is_multiple_of(span.step))
     }
 
     /// The member with `position` smaller ones before it.
     pub fn nth(&self, mut position: u64) -> Option<u32> {
-        for span in self.spans.iter() {
+        for span in self.spans.values() {
             match position.checked_sub(span.len()) {
                 Some(further) => position = further,
                 None => return Some(span.first + position as u32 * span.step),
@@ -153,27 +166,79 @@ impl IndexSet {
         other.iter().any(|index| self.contains(index))
     }
 
+    /// Ascending ranges that hold all the members, for finding them in a sorted collection of `size` items. A few
+    /// members are looked up one by one, and many in one walk.
+    pub fn stretches(&self, size: u64) -> Vec<RangeInclusive<u32>> {
+        if self.len * STEPS_PER_LOOK_UP >= size {
+            return Vec::from_iter(self.first().zip(self.last()).map(|(first, last)| first..=last));
+        }
+        let mut stretches = Vec::new();
+        for span in self.spans.values() {
+            match span.step {
+                1 => stretches.push(span.first..=span.last),
+                _ => stretches.extend(span.iter().map(|index| index..=index)),
+            }
+        }
+        stretches
+    }
+
     /// Removes the members that are also in `chosen` and returns them.
     pub fn take(&mut self, chosen: &Self) -> Self {
         let mut taken = Vec::new();
-        self.rewrite(chosen.bounds(), |members, kept| {
-            for index in members {
-                push(if chosen.contains(index) { &mut taken } else { &mut *kept }, Span::single(index));
-            }
-        });
+        let mut wanted = chosen.iter().peekable();
+        for stretch in chosen.stretches(self.len) {
+            self.rewrite(stretch, |members, kept| {
+                for index in members {
+                    while wanted.next_if(|passed| *passed < index).is_some() {}
+                    push(if wanted.peek() == Some(&index) { &mut taken } else { &mut *kept }, Span::single(index));
+                }
+            });
+        }
         Self::of(taken)
     }
 
     pub fn add(&mut self, other: &Self) {
-        if self.is_empty() {
-            return self.clone_from(other);
+        if self.len < other.len {
+            let smaller = std::mem::replace(self, other.clone());
+            return self.add(&smaller);
         }
-        self.rewrite(other.bounds(), |members, all| {
-            let middle: Self = members.chain(other.iter()).collect();
-            for span in middle.spans.iter() {
-                push(all, *span);
+        let mut added = other.iter().peekable();
+        for stretch in other.stretches(self.len) {
+            let last = *stretch.end();
+            self.rewrite(stretch, |members, all| {
+                let new = std::iter::from_fn(|| added.next_if(|index| *index <= last));
+                for span in Self::from_iter(members.chain(new)).spans.values() {
+                    push(all, *span);
+                }
+            });
+        }
+    }
+
+    /// What the two versions share is not visited.
+    pub(crate) fn changes_since(&self, old: &Self) -> IndexChanges {
+        let mut changes = IndexChanges::default();
+        for difference in old.spans.diff(&self.spans) {
+            match difference {
+                DiffItem::Add(_, span) => changes.added.push(*span),
+                DiffItem::Remove(_, span) => changes.removed.push(*span),
+                DiffItem::Update { old: (_, before), new: (_, after) } => {
+                    changes.removed.push(*before);
+                    changes.added.push(*after);
+                }
             }
-        });
+        }
+        changes
+    }
+
+    /// For a set with the members of the old version, however they are grouped into spans.
+    pub(crate) fn with_changes(mut self, changes: &IndexChanges) -> Self {
+        for span in &changes.removed {
+            self.rewrite(span.first..=span.last, |_, _| {});
+        }
+        for span in &changes.added {
+            self.rewrite(span.first..=span.last, |_, all| push(all, *span));
+        }
+        self
     }
 
     /// From the first member up to, but not including, what follows the last.
@@ -181,21 +246,38 @@ impl IndexSet {
         self.first().map_or(0, u64::from)..self.last().map_or(0, |last| u64::from(last) + 1)
     }
 
-    /// Replaces the members within `bounds` with those that `write` pushes. No other member is visited.
-    fn rewrite(&mut self, bounds: Range<u64>, write: impl FnOnce(&mut dyn Iterator<Item = u32>, &mut Vec<Span>)) {
+    /// Replaces the members within `stretch` with those that `write` pushes. No other member is visited.
+    fn rewrite(
+        &mut self,
+        stretch: RangeInclusive<u32>,
+        write: impl FnOnce(&mut dyn Iterator<Item = u32>, &mut Vec<Span>),
+    ) {
+        let (first, last) = stretch.into_inner();
         // The two spans on either side may join what is written.
-        let from = self.spans.partition_point(|span| u64::from(span.last) < bounds.start).saturating_sub(2);
-        let to = (self.spans.partition_point(|span| u64::from(span.first) < bounds.end) + 2).min(self.spans.len());
-        let old = &self.spans[from..to];
+        let from = self.spans.range(..first).rev().take(2).fold(first, |_, (earlier, _)| *earlier);
+        let mut beyond = 0;
+        let is_near = |span: &Span| {
+            beyond += u32::from(span.first > last);
+            beyond <= 2
+        };
+        let old = Vec::from_iter(self.spans.range(from..).map(|(_, span)| *span).take_while(is_near));
         let within = |low, high| old.iter().filter_map(move |span| span.within(low, high));
-        let mut new: Vec<Span> = within(0, bounds.start).collect();
-        write(&mut within(bounds.start, bounds.end).flat_map(Span::iter), &mut new);
-        for span in within(bounds.end, BEYOND) {
+        let mut new: Vec<Span> = within(0, u64::from(first)).collect();
+        write(&mut within(u64::from(first), u64::from(last) + 1).flat_map(Span::iter), &mut new);
+        for span in within(u64::from(last) + 1, BEYOND) {
             push(&mut new, span);
         }
-        let count = |spans: &[Span]| spans.iter().map(|span| span.len()).sum::<u64>();
-        self.len = self.len - count(old) + count(&new);
-        self.spans = Arc::new([&self.spans[..from], &new, &self.spans[to..]].concat());
+        let lacks = |spans: &[Span], span: &Span| {
+            !spans.binary_search_by_key(&span.last, |other| other.last).is_ok_and(|at| spans[at] == *span)
+        };
+        for span in old.iter().filter(|span| lacks(&new, span)) {
+            self.spans.remove(&span.last);
+            self.len -= span.len();
+        }
+        for span in new.iter().filter(|span| lacks(&old, span)) {
+            self.spans.insert(span.last, *span);
+            self.len += span.len();
+        }
     }
 }
 
@@ -232,7 +314,7 @@ impl FromIterator<u32> for IndexSet {
 
 impl fmt::Display for IndexSet {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for (position, span) in self.spans.iter().enumerate() {
+        for (position, span) in self.spans.values().enumerate() {
             write!(f, "{}{}", if position > 0 { "," } else { "" }, span.first)?;
             if span.last > span.first {
                 write!(f, "-{}", span.last)?;
@@ -313,6 +395,36 @@ mod tests {
             one.add(&other);
             assert!(one.iter().eq(plain.union(&plain_other).copied()), "seed {seed}");
             assert!(IndexSet::parse(&one.to_string()).unwrap().iter().eq(one.iter()));
+        }
+    }
+
+    #[test]
+    fn a_set_with_many_holes_agrees_with_a_plain_set_and_with_its_changes() {
+        for seed in 0..10 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut plain: BTreeSet<u32> = (0..1500).filter(|_| random.u8(..3) > 0).collect();
+            let mut set: IndexSet = plain.iter().copied().collect();
+            let mut replayed = set.clone();
+            for _ in 0..100 {
+                let old = set.clone();
+                let first = random.u32(..1500);
+                let typed = format!("{first}-{}:{},{}", first + random.u32(..40), random.u32(1..9), random.u32(..1500));
+                let chosen = IndexSet::parse(&typed).unwrap();
+                if random.bool() {
+                    assert!(set.take(&chosen).iter().eq(chosen.iter().filter(|index| plain.remove(index))));
+                } else {
+                    set.add(&chosen);
+                    plain.extend(chosen.iter());
+                }
+                let changes = set.changes_since(&old);
+                assert!(changes.removed.len() + changes.added.len() < 80, "seed {seed}");
+                // Reading it back groups its members anew.
+                replayed = IndexSet::try_from(replayed.to_string()).unwrap().with_changes(&changes);
+                for version in [&set, &replayed] {
+                    assert!(version.iter().eq(plain.iter().copied()), "seed {seed}");
+                    assert_eq!(version.len(), plain.len() as u64);
+                }
+            }
         }
     }
 }

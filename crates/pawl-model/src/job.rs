@@ -1,10 +1,12 @@
 //! A job, an array, or an element of an array.
 
 mod allocation;
+mod amendment;
 mod array;
 mod checkpoint;
 mod conventions;
 mod dependency;
+mod dependency_list;
 mod failure;
 mod files;
 mod holds;
@@ -19,10 +21,12 @@ mod run;
 mod spec;
 
 pub use allocation::{AllocatedChunk, Allocation, Readiness, Sister};
+pub use amendment::Amendment;
 pub use array::Array;
 pub use checkpoint::{CHECKPOINT_FORMS, CheckpointPolicy, Image};
 pub use conventions::Conventions;
 pub use dependency::{Clause, Condition, Dependency, DependencyStatus, Link, Progress, parse_dependencies};
+pub use dependency_list::Dependencies;
 pub use failure::{Blame, FailedHost, Failure, FailureHistory, Symptom};
 pub use files::{Files, StdStream, StreamFile};
 pub use holds::Holds;
@@ -63,7 +67,7 @@ pub struct Job {
     #[serde(default, skip_serializing_if = "is_default")]
     pub not_before: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub dependencies: Vec<Dependency>,
+    pub dependencies: Dependencies,
     /// How many more jobs must name this one in a `before` clause.
     #[serde(default, skip_serializing_if = "is_default")]
     pub awaited: u32,
@@ -136,7 +140,7 @@ impl Job {
             spec: JobSpec::blank(),
             holds: Holds::NONE,
             not_before: None,
-            dependencies: Vec::new(),
+            dependencies: Dependencies::default(),
             awaited: 0,
             created: now,
             modified: now,
@@ -277,7 +281,7 @@ impl Job {
     }
 
     pub fn awaits_others(&self) -> bool {
-        self.awaited > 0 || self.dependencies.iter().any(|dependency| !dependency.met)
+        self.awaited > 0 || !self.dependencies.are_met()
     }
 
     /// Its holds, where waiting for other jobs counts as a system hold.
@@ -380,7 +384,7 @@ impl Job {
             spec: self.spec.for_element(index, self.conventions),
             failure_history: None,
             holds: holds.unwrap_or_default(),
-            dependencies: self.dependencies.iter().filter(|dependency| !dependency.met).cloned().collect(),
+            dependencies: self.dependencies.unmet().cloned().collect(),
             state,
             array: None,
             image: None,

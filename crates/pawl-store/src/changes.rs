@@ -1,5 +1,6 @@
 //! The statements that store the core's changes.
 
+use crate::amendments::Amendments;
 use crate::body::{encode, seal};
 use crate::search::Columns;
 use crate::sql::{Cell, Database, Statement, sql};
@@ -34,7 +35,7 @@ impl<'a> Subject<'a> {
 const PART: usize = 512;
 
 /// Of several versions of one thing, only the last is written. Receipts and expiry are left to the caller.
-pub fn store(database: &dyn Database, changes: &[Change]) -> Result<()> {
+pub fn store(database: &dyn Database, changes: &[Change], amendments: &mut Amendments) -> Result<()> {
     let last: HashMap<Subject, usize> =
         changes.iter().enumerate().filter_map(|(at, change)| Some((Subject::of(change)?, at))).collect();
     let is_last = |(at, change): &(usize, &Change)| Subject::of(change).is_none_or(|subject| last[&subject] == *at);
@@ -42,6 +43,11 @@ pub fn store(database: &dyn Database, changes: &[Change]) -> Result<()> {
     let mut parts = kept.chunks(PART).map(|part| {
         let mut all = Vec::new();
         for change in part {
+            if let Change::Job(job) = change
+                && amendments.try_amend(&mut all, job)?
+            {
+                continue;
+            }
             add(&mut all, change)?;
         }
         Ok(all)

@@ -62,6 +62,7 @@ impl Store {
         if source.format != self.format {
             return Err(StoreError::Older(source.format.min(self.format)));
         }
+        self.amendments = None;
         let _held = source.database.hold()?;
         self.database.transaction(self.epoch, || {
             self.database.run(&[sql!("UPDATE heads SET written = 0")])?;

@@ -1,5 +1,6 @@
 //! The durable state, in SQLite or PostgreSQL: one writer under a lease, and any number of readers of the history.
 
+mod amendments;
 mod archive;
 mod attachments;
 mod body;

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use pawl_model::access::Identity;
 use pawl_model::id::JobId;
 use pawl_model::job::{
-    Array, Conventions, Dependency, FailureHistory, Holds, Image, Job, JobSpec, MOST_KEPT, Pool, State,
+    Array, Conventions, Dependencies, FailureHistory, Holds, Image, Job, JobSpec, MOST_KEPT, Pool, State,
 };
 use pawl_model::{Name, Time, is_default};
 use serde::de::DeserializeOwned;
@@ -43,7 +43,7 @@ struct Rest {
     #[serde(default, skip_serializing_if = "is_default")]
     not_before: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
-    dependencies: Vec<Dependency>,
+    dependencies: Dependencies,
     #[serde(default, skip_serializing_if = "is_default")]
     awaited: u32,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -1,5 +1,6 @@
 //! Loading the state, taking the lead, and committing changes.
 
+use crate::amendments::{self, Amendments};
 use crate::body::encode;
 use crate::digests::Digests;
 use crate::expiry::Expiry;
@@ -39,6 +40,8 @@ pub struct Store {
     committed: CommitPosition,
     expiry: Expiry,
     digests: Digests,
+    /// None if the database may have changed since the last commit that is known to have succeeded.
+    pub(crate) amendments: Option<Amendments>,
     /// The last id given to an outbox entry or to a row of receipts.
     last_id: i64,
     /// The changes since the database last caught up.
@@ -70,6 +73,7 @@ impl Store {
             committed: CommitPosition::default(),
             expiry: Expiry::default(),
             digests: Digests::default(),
+            amendments: None,
             last_id: 0,
             changes_since_catch_up: 0,
         })
@@ -98,6 +102,7 @@ impl Store {
             return Ok(None);
         }
         self.epoch = epoch;
+        self.amendments = None;
         self.find_last_id()?;
         Ok(Some(epoch))
     }
@@ -143,10 +148,16 @@ impl Store {
             self.database
                 .number(sql!("SELECT number FROM jobs ORDER BY number LIMIT 1 OFFSET ?1", count * part / parts))
         };
-        let query =
-            sql!("SELECT body FROM jobs WHERE number >= ?1 AND number < ?2", first_of(part)?, first_of(part + 1)?);
+        let from = first_of(part)?;
+        let until = first_of(part + 1)?;
+        let mut amendments = amendments::read(&*self.database, from, until)?;
         let mut reader = live::Reader::default();
-        self.database.read(&query, &mut |row| reader.decode(row[0].bytes()?).map(&mut take))
+        self.database.read(&sql!("SELECT body FROM jobs WHERE number >= ?1 AND number < ?2", from, until), &mut |row| {
+            let job = reader.decode(row[0].bytes()?)?;
+            let later = amendments.remove(&job.id).unwrap_or_default();
+            take(later.into_iter().fold(job, |job, amendment| amendment.apply(job)));
+            Ok(())
+        })
     }
 
     /// The oldest first.
@@ -227,13 +238,15 @@ impl Store {
             position = CommitPosition { in_epoch: self.epoch, count: position.count + 1, at };
             statements.push(changes::object(POSITION, b"", Some(&position))?);
         }
+        let mut amendments = self.amendments.take().map_or_else(|| Amendments::load(&*self.database), Ok)?;
         let Self { database, expiry, digests, epoch, .. } = self;
         database.transaction(*epoch, || {
             expiry.sweep(&**database, changes)?;
-            changes::store(&**database, changes)?;
+            changes::store(&**database, changes, &mut amendments)?;
             database.run(&statements)?;
             digests.follow(&**database, changes)
         })?;
+        self.amendments = Some(amendments);
         self.committed = position;
         // A commit of no changes may have removed much.
         self.changes_since_catch_up += if changes.is_empty() { CHANGES_BETWEEN_CATCH_UPS } else { changes.len() };

@@ -3,7 +3,10 @@
 use pawl_model::access::Identity;
 use pawl_model::attribute::JobKey;
 use pawl_model::id::JobId;
-use pawl_model::job::{End, Job, JobSpec, Outcome, Payer, Payload, Program, SpecParts, State};
+use pawl_model::index_set::IndexSet;
+use pawl_model::job::{
+    Array, Condition, Dependency, End, Holds, Job, JobSpec, Outcome, Payer, Payload, Program, SpecParts, State,
+};
 use pawl_model::message::{Change, Receipt, Reply, Token};
 use pawl_model::node::Head;
 use pawl_model::request::{Chunk, Demand};
@@ -69,6 +72,7 @@ on_both! {
     expiry_outruns_a_busy_server_without_a_burst,
     each_job_is_in_one_of_several_parts_of_about_one_size,
     waiting_jobs_come_back_whole_and_share_what_is_equal,
+    a_wide_job_is_stored_by_its_changes_and_comes_back_whole,
     receipts_expire_and_long_names_are_stored,
     only_the_latest_leader_can_commit,
     a_letter_stays_until_every_head_has_written_it,
@@ -272,6 +276,81 @@ fn waiting_jobs_come_back_whole_and_share_what_is_equal(bench: &Bench) {
     loaded.sort_by_key(|job| job.id);
     assert_eq!(loaded, stored);
     assert!(Arc::ptr_eq(&loaded[0].owner, &loaded[1].owner) && Arc::ptr_eq(&loaded[0].spec, &loaded[2].spec));
+}
+
+/// An array that has so many dependencies, and about as many ranges.
+fn wide_job(width: u32) -> Job {
+    let Change::Job(plain) = job(JobId::whole(1), None) else { unreachable!() };
+    let on = |number| JobId::whole(u64::from(number));
+    let dependency =
+        |number| Dependency { condition: Condition::Ended, on: on(number), on_array: false, count: None, met: false };
+    let array = Array::new((0..4 * width).filter(|index| index % 4 != 3).collect());
+    Job { dependencies: (0..width).map(dependency).collect(), array: Some(Box::new(array)), ..Job::clone(&plain) }
+}
+
+fn change_a_little(job: &mut Job, step: u32) -> Change {
+    let position = step as usize;
+    job.modified += 1;
+    job.dependencies.set(position, Dependency { met: true, ..*job.dependencies.get(position).unwrap() });
+    let array = job.array.as_mut().unwrap();
+    array.take(Some(&IndexSet::single(4 * step)));
+    array.purged.add(&IndexSet::single(4 * step));
+    array.change_holds(Some(&IndexSet::single(4 * step + 2)), |holds| holds.with(Holds::USER));
+    Change::Job(Arc::new(job.clone()))
+}
+
+fn a_wide_job_is_stored_by_its_changes_and_comes_back_whole(bench: &Bench) {
+    // Equal sets may be grouped into other ranges.
+    let facts = |job: &Job| {
+        let array = job.array.as_ref().unwrap();
+        let elements = array.indices.iter().map(|index| (index, array.holds(index), array.purged.contains(index)));
+        (Job { array: None, ..job.clone() }, Vec::from_iter(elements), array.pending_count())
+    };
+    let assert_holds = |store: &Store, expected: &Job| {
+        let mut loaded = Vec::new();
+        (0..2).for_each(|part| store.each_job_of_part(part, 2, |job| loaded.push(facts(&job))).unwrap());
+        assert!(loaded == [facts(expected)], "version {} is not what was stored", expected.modified);
+    };
+    let mut wide = wide_job(100);
+    let mut store = bench.leader();
+    store.commit(&[payload(1)], &[], &[]).unwrap();
+    for step in 0..60 {
+        let change = change_a_little(&mut wide, step);
+        match step {
+            20 => store = bench.leader(),
+            30 => assert!(store.commit(&[change.clone(), payload(1)], &[], &[]).is_err()),
+            _ => {}
+        }
+        store.commit(&[change], &[], &[]).unwrap();
+        assert_holds(&store, &wide);
+    }
+    let backup = bench.folder.path().join("wide.db");
+    store.back_up(&backup).unwrap();
+    assert_holds(&Store::open_to_read(&Place::File(backup)).unwrap(), &wide);
+    wide.dependencies.clear();
+    wide.array = Some(Box::new(Array::new(IndexSet::single(7))));
+    store.commit(&[Change::Job(Arc::new(wide.clone()))], &[], &[]).unwrap();
+    assert_holds(&store, &wide);
+}
+
+#[test]
+fn a_change_of_a_job_that_is_ten_times_as_wide_writes_no_more() {
+    let written_by_this_thread = || -> u64 {
+        let counts = std::fs::read_to_string("/proc/thread-self/io").unwrap();
+        counts.lines().find_map(|line| line.strip_prefix("wchar: ")).unwrap().parse().unwrap()
+    };
+    let [small, large] = [1000, 10_000].map(|width| {
+        let bench = Bench::new(None);
+        let mut store = bench.leader();
+        let mut wide = wide_job(width);
+        store.commit(&[change_a_little(&mut wide, 0)], &[], &[]).unwrap();
+        let before = written_by_this_thread();
+        for step in 1..30 {
+            store.commit(&[change_a_little(&mut wide, step)], &[], &[]).unwrap();
+        }
+        written_by_this_thread() - before
+    });
+    assert!(small > 0 && large <= 2 * small, "{small} bytes, and then {large}");
 }
 
 fn each_job_is_in_one_of_several_parts_of_about_one_size(bench: &Bench) {

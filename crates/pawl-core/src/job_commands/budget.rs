@@ -9,9 +9,6 @@ use pawl_model::job::Job;
 use pawl_model::message::Action;
 use std::collections::HashSet;
 
-/// Copying this many ranges of an array takes about as long as going through one index.
-const RANGES_PER_INDEX: u64 = 512;
-
 /// Refuses, before any job is looked at, an action that is too large in itself or for so many jobs.
 pub fn check_action(names: &[JobRef], action: &Action) -> Result<(), Fault> {
     Budget::new(names, action).map(drop)
@@ -56,8 +53,7 @@ pub(super) fn check_growth(cluster: &Cluster, job: &Job) -> Result<(), Fault> {
 pub(super) struct Budget {
     /// All that is copied is held until the command's commit.
     bytes: u64,
-    /// In parts of an index.
-    ranges: u64,
+    indices: u64,
     named: HashSet<JobId>,
 }
 
@@ -68,7 +64,7 @@ impl Budget {
         budget.copy(names.len() as u64, text_size(action))?;
         for name in names {
             if let Part::Elements(chosen) = &name.part {
-                budget.visit(chosen.len() * RANGES_PER_INDEX)?;
+                budget.visit(chosen.len())?;
             }
         }
         if let Action::Alter(edits) = action {
@@ -81,7 +77,7 @@ impl Budget {
     pub fn check(&self) -> Result<(), Fault> {
         bounds::check("the size of all that the command changes, in bytes,", self.bytes, bounds::COMMAND_BYTES)?;
         let what = "the number of array indices that the command goes through";
-        bounds::check(what, self.ranges / RANGES_PER_INDEX, bounds::COMMAND_INDICES)
+        bounds::check(what, self.indices, bounds::COMMAND_INDICES)
     }
 
     pub fn copy(&mut self, copies: u64, bytes: u64) -> Result<(), Fault> {
@@ -89,32 +85,28 @@ impl Budget {
         self.check()
     }
 
-    fn visit(&mut self, ranges: u64) -> Result<(), Fault> {
-        self.ranges = self.ranges.saturating_add(ranges);
+    fn visit(&mut self, indices: u64) -> Result<(), Fault> {
+        self.indices = self.indices.saturating_add(indices);
         self.check()
-    }
-
-    /// For changing so many elements of an array one after another.
-    pub fn change_elements(&mut self, count: u64, array: &Job) -> Result<(), Fault> {
-        let ranges = array.array.as_ref().map_or(0, |array| array.span_count() as u64);
-        self.visit(count * ranges)
     }
 
     /// For acting once on the job that `name` means.
     pub fn name(&mut self, cluster: &Cluster, name: &JobRef, job: &Job) -> Result<(), Fault> {
         let is_first = self.named.insert(job.id);
-        if let Some(array) = cluster.job(job.id.parent()).filter(|_| job.id.index.is_some()) {
-            self.change_elements(1, array)?;
-        }
         if is_first {
             // One new version of a job costs no more than the job already does, but a pending element costs nothing yet.
             let is_pending = job.id.index.is_some() && cluster.job(job.id).is_none();
             return self.copy(is_pending.into(), job.size().saturating_sub(bounds::ORDINARY_JOB_BYTES));
         }
-        self.copy(1, job.size())?;
+        // A new version of an array shares the ranges that the command does not name.
+        let is_part = matches!(name.part, Part::Elements(_));
+        self.copy(
+            1,
+            if is_part { job.size().min(job.element_size() + bounds::ORDINARY_JOB_BYTES) } else { job.size() },
+        )?;
         let Some(array) = &job.array else { return Ok(()) };
         let bounds = if let Part::Elements(chosen) = &name.part { chosen.bounds() } else { array.indices.bounds() };
-        self.visit((bounds.end - bounds.start).min(array.indices.len()) * RANGES_PER_INDEX)?;
+        self.visit((bounds.end - bounds.start).min(array.indices.len()))?;
         let within = job.id.element(bounds.start as u32)..=job.id.element(bounds.end.saturating_sub(1) as u32);
         self.copy(1, cluster.jobs(within).map(|element| element.size()).sum())
     }

@@ -8,17 +8,19 @@ use pawl_model::message::JobEvent;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-/// The ids among which the chosen elements are.
-fn bounds_of(array: JobId, chosen: Option<&IndexSet>) -> RangeInclusive<JobId> {
-    let first = chosen.and_then(IndexSet::first).unwrap_or(0);
-    array.element(first)..=array.element(chosen.and_then(IndexSet::last).unwrap_or(u32::MAX))
+/// The ids among which the chosen elements are, for finding them in an index of `size` entries.
+fn stretches(array: JobId, chosen: Option<&IndexSet>, size: usize) -> impl Iterator<Item = RangeInclusive<JobId>> {
+    let indices = chosen.map_or_else(|| vec![0..=u32::MAX], |chosen| chosen.stretches(size as u64));
+    indices.into_iter().map(move |indices| array.element(*indices.start())..=array.element(*indices.end()))
 }
 
 impl Jobs<'_> {
     /// Those of an array's chosen elements that are live jobs of their own.
     pub fn elements(&self, array: JobId, chosen: Option<&IndexSet>) -> Vec<Job> {
         let is_chosen = |job: &&Arc<Job>| chosen.zip(job.id.index).is_none_or(|(chosen, index)| chosen.contains(index));
-        self.cluster().jobs(bounds_of(array, chosen)).filter(is_chosen).map(|job| Job::clone(job)).collect()
+        let cluster = self.cluster();
+        let near = stretches(array, chosen, cluster.jobs.len()).flat_map(|ids| cluster.jobs(ids));
+        near.filter(is_chosen).map(|job| Job::clone(job)).collect()
     }
 
     /// Makes a pending element a job of its own. The caller must put it.
@@ -85,9 +87,11 @@ impl Jobs<'_> {
             job.dependencies.clear();
             job.awaited = 0;
         }
-        let (first, last) = bounds_of(id, chosen).into_inner();
-        let on_elements = (first, JobId::FIRST)..=(last, JobId::LAST);
-        for index in self.tx.cluster.indexes.dependents.range(on_elements).filter_map(|(on, _)| on.index) {
+        let edges = &self.tx.cluster.indexes.edges;
+        let on_elements = stretches(id, chosen, edges.count()).flat_map(|ids| edges.on(ids));
+        let mut awaited = Vec::from_iter(on_elements.filter_map(|edge| edge.on.index));
+        awaited.dedup();
+        for index in awaited {
             if taken.iter().any(|(_, indices)| indices.contains(index)) {
                 self.advanced.push_back(Arc::new(job.element(index)));
             }
@@ -103,14 +107,8 @@ impl Jobs<'_> {
         let Ok(Some(mut job)) = self.find(id).map(|found| found.map(Arc::unwrap_or_clone)) else { return };
         let Some(array) = &mut job.array else { return };
         let mut ended = array.indices.clone().take(chosen);
-        for (_, pending) in array.clone().take(Some(chosen)) {
-            ended.take(&pending);
-        }
-        for index in self.cluster().jobs(bounds_of(id, Some(chosen))).filter_map(|element| element.id.index) {
-            if chosen.contains(index) {
-                ended.take(&IndexSet::single(index));
-            }
-        }
+        ended.take(&array.pending_among(chosen));
+        ended.take(&self.elements(id, Some(chosen)).iter().filter_map(|element| element.id.index).collect());
         array.purged.add(&ended);
         if array.purged.len() == array.indices.len() {
             self.purge(id);

@@ -6,7 +6,9 @@ use pawl_model::attribute::{Edit, JobKey, Operation};
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
-use pawl_model::job::{Clause, Condition, Dependency, DependencyStatus, Job, Link, State, Stop, parse_dependencies};
+use pawl_model::job::{
+    Clause, Condition, Dependency, DependencyStatus, Job, Link, Progress, State, Stop, parse_dependencies,
+};
 use pawl_model::message::Caller;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -20,6 +22,31 @@ pub(crate) struct Reciprocal {
 
 fn refusal(hint: String) -> Fault {
     Fault::new(Cause::BadDependency, hint)
+}
+
+/// Follows every edge that can be reached from the first ones, one for each item, and yields the job that it leads to.
+fn walk<I: Iterator<Item = JobId>>(first: Vec<JobId>, onward: impl Fn(JobId) -> I) -> impl Iterator<Item = JobId> {
+    let mut first = first.into_iter();
+    let mut open: Vec<I> = Vec::new();
+    let mut seen = HashSet::new();
+    std::iter::from_fn(move || {
+        let id = loop {
+            let Some(edges) = open.last_mut() else { break first.next()? };
+            match edges.next() {
+                Some(id) => break id,
+                None => drop(open.pop()),
+            }
+        };
+        if seen.insert(id) {
+            open.push(onward(id));
+        }
+        Some(id)
+    })
+}
+
+/// The jobs that must come before one.
+fn awaited(job: &Job) -> impl Iterator<Item = JobId> {
+    job.dependencies.unmet().filter(|on| on.condition != Condition::NotRun).map(|on| on.on)
 }
 
 fn check_count(dependencies: usize) -> Result<(), Fault> {
@@ -106,7 +133,7 @@ impl Jobs<'_> {
             let has = self.cluster().job(same[0].other).map_or(0, |other| other.dependencies.len());
             check_count(has + same.len())?;
         }
-        job.dependencies = dependencies;
+        job.dependencies = dependencies.into_iter().collect();
         self.refuse_cycle(job, &others)?;
         Ok(others)
     }
@@ -114,23 +141,25 @@ impl Jobs<'_> {
     fn refuse_cycle(&self, job: &Job, others: &[Reciprocal]) -> Result<(), Fault> {
         let orders = |other: &&Reciprocal| other.condition.is_some_and(|(condition, _)| condition != Condition::NotRun);
         let later: HashSet<JobId> = others.iter().filter(orders).map(|other| other.other).chain([job.id]).collect();
-        // Nothing can wait for a job that is only now being made.
-        if later.len() == 1 && !self.cluster().jobs.contains_key(&job.id.parent()) {
-            return Ok(());
-        }
-        let awaited = |job: &Job| -> Vec<JobId> {
-            job.dependencies.iter().filter(|on| !on.met && on.condition != Condition::NotRun).map(|on| on.on).collect()
-        };
-        let mut open = awaited(job);
-        let mut seen = HashSet::new();
-        while let Some(id) = open.pop() {
+        let cluster = self.cluster();
+        let earlier = walk(awaited(job).collect(), |id| {
+            cluster.job(id).or(cluster.job(id.parent())).into_iter().flat_map(|earlier| awaited(earlier))
+        });
+        // A search the other way runs in step, so that only the shorter side of a long chain is walked. It takes an
+        // array and its elements for one job, so it can only rule a cycle out.
+        let mut followers = walk(later.iter().map(|id| id.parent()).collect(), |id| {
+            cluster.indexes.edges.on(id..=id.element(u32::MAX)).map(|edge| edge.waiter.parent())
+        });
+        let direct: HashSet<JobId> = awaited(job).map(JobId::parent).collect();
+        let mut may_close = false;
+        for id in earlier {
             if later.contains(&id) || later.contains(&id.parent()) {
                 return Err(refusal(format!("job {id} would wait for itself")));
             }
-            if let Some(earlier) =
-                self.cluster().jobs.get(&id).or(self.cluster().jobs.get(&id.parent())).filter(|_| seen.insert(id))
-            {
-                open.extend(awaited(earlier));
+            match followers.next() {
+                Some(follower) => may_close |= direct.contains(&follower),
+                None if may_close => {}
+                None => break,
             }
         }
         Ok(())
@@ -155,55 +184,48 @@ impl Jobs<'_> {
         if !others.is_empty() {
             self.advanced.push_back(job.clone());
         }
-        let mut reviewed = HashSet::new();
-        for dependency in job.dependencies.iter().filter(|dependency| !dependency.met) {
-            if reviewed.contains(&dependency.on) {
-                continue;
-            }
-            let Ok(Some(other)) = self.find(dependency.on) else { continue };
-            let has_moved_on = other.progress().started > 0 || other.end().is_some();
-            if has_moved_on || dependency.status(other.progress()) != DependencyStatus::NotYet {
-                self.review(job.id, &other);
-                reviewed.insert(other.id);
+        let mut unmet = Vec::from_iter(job.dependencies.iter().enumerate().filter(|(_, dependency)| !dependency.met));
+        unmet.sort_by_key(|(_, dependency)| dependency.on);
+        for same in unmet.chunk_by(|(_, one), (_, next)| one.on == next.on) {
+            let Ok(Some(other)) = self.find(same[0].1.on) else { continue };
+            for (position, _) in same {
+                self.review(job.id, *position, &other);
             }
         }
     }
 
     pub fn review_dependents(&mut self) {
         while let Some(job) = self.advanced.pop_front() {
-            for waiter in self.cluster().dependents_of(job.id).collect::<Vec<_>>() {
-                self.review(waiter, &job);
+            for edge in self.cluster().indexes.edges.due(job.id, self.latest_progress(&job)) {
+                self.review(edge.waiter, edge.position, &job);
             }
         }
     }
 
-    /// Brings a job's dependencies on one other job up to date, and ends it if one can never be met.
-    fn review(&mut self, waiter: JobId, other: &Job) {
-        let Some(job) = self.cluster().job(waiter).filter(|job| job.state == State::Waiting).cloned() else { return };
-        // The latest version counts, in case the other job has moved on again since it was noted.
-        let latest = self.cluster().job(other.id).or(self.ended.get(&other.id).and_then(Option::as_ref));
-        let progress = latest.map_or(other, |job| job).progress();
-        let mut changed: Option<Job> = None;
-        for (position, dependency) in job.dependencies.iter().enumerate() {
-            if dependency.on != other.id || (dependency.met && dependency.condition != Condition::NotRun) {
-                continue;
-            }
-            let status = dependency.status(progress);
-            if status == DependencyStatus::Never {
-                let (keyword, _) = dependency.condition.keywords();
-                let on = other.full_id(&self.cluster().server.name);
-                let reason = format!("its dependency {keyword}:{on} can no longer be met");
-                return self.stop(Job::clone(&job), &Stop::Abort(reason), None);
-            }
-            if dependency.condition == Condition::Started && self.has_unconfirmed_start(other.id) {
-                continue;
-            }
-            if dependency.met != (status == DependencyStatus::Met) {
-                changed.get_or_insert_with(|| Job::clone(&job)).dependencies[position].met = !dependency.met;
-            }
+    /// The job may have moved on again since this version of it was noted.
+    fn latest_progress(&self, job: &Job) -> Progress {
+        let latest = self.cluster().job(job.id).or(self.ended.get(&job.id).and_then(Option::as_ref));
+        latest.map_or(job, |job| job).progress()
+    }
+
+    /// Brings one dependency of a job up to date, and ends the job if it can never be met.
+    fn review(&mut self, waiter: JobId, position: usize, other: &Job) {
+        let Some(mut job) = self.live(waiter).filter(|job| job.state == State::Waiting) else { return };
+        let dependency = job.dependencies.get(position).filter(|it| it.on == other.id && it.is_open());
+        let Some(dependency) = dependency.cloned() else { return };
+        let status = dependency.status(self.latest_progress(other));
+        if status == DependencyStatus::Never {
+            let (keyword, _) = dependency.condition.keywords();
+            let on = other.full_id(&self.cluster().server.name);
+            let reason = format!("its dependency {keyword}:{on} can no longer be met");
+            return self.stop(job, &Stop::Abort(reason), None);
         }
-        if let Some(job) = changed {
-            self.put(job);
+        let met = status == DependencyStatus::Met;
+        if met == dependency.met || (dependency.condition == Condition::Started && self.has_unconfirmed_start(other.id))
+        {
+            return;
         }
+        job.dependencies.set(position, Dependency { met, ..dependency });
+        self.put(job);
     }
 }

@@ -2,6 +2,7 @@
 
 use super::StartRecord;
 use super::counts::JobCounts;
+use super::edges::Edges;
 use imbl::{OrdMap, OrdSet};
 use pawl_model::attribute::Catalog;
 use pawl_model::id::JobId;
@@ -49,8 +50,7 @@ pub(crate) struct Indexes {
     pub usage_counts: UsageCounts,
     pub eligible: EligibleJobs,
     pub counts: JobCounts,
-    /// A job, and one that waits for it.
-    pub dependents: OrdSet<(JobId, JobId)>,
+    pub edges: Edges,
     pub deferred: OrdSet<(Time, JobId)>,
     /// The waiting jobs that avoid some hosts, by when they stop doing so.
     pub avoiding: OrdSet<(Time, JobId)>,
@@ -71,12 +71,6 @@ fn toggle<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, present: bool) {
     } else {
         set.remove(&item);
     }
-}
-
-/// The jobs on which a waiting job depends.
-fn awaited(job: &Job) -> impl Iterator<Item = JobId> {
-    let dependencies = if job.state == State::Waiting { &job.dependencies[..] } else { &[] };
-    dependencies.iter().map(|dependency| dependency.on)
 }
 
 impl Cluster {
@@ -157,12 +151,11 @@ impl Cluster {
     }
 
     pub(crate) fn remove_job(&mut self, id: JobId) {
-        if let Some(old) = self.leave(id) {
-            self.mark_dependencies(&old, false);
-        }
+        let old = self.leave(id);
+        self.indexes.edges.update(id, old.as_deref(), None);
     }
 
-    /// Out of all but the index of dependents.
+    /// Out of all but the index of edges.
     fn leave(&mut self, id: JobId) -> Option<Arc<Job>> {
         let old = self.jobs.remove(&id)?;
         self.hosts.remove_job(&old);
@@ -175,13 +168,7 @@ impl Cluster {
     /// Replaces a job, or drops it if it has ended.
     pub(crate) fn put_job(&mut self, job: Arc<Job>) {
         let old = self.leave(job.id);
-        // A job that waits for thousands changes once for each of them.
-        if old.as_ref().is_none_or(|old| !awaited(old).eq(awaited(&job))) {
-            if let Some(old) = &old {
-                self.mark_dependencies(old, false);
-            }
-            self.mark_dependencies(&job, true);
-        }
+        self.indexes.edges.update(job.id, old.as_deref(), Some(&*job));
         if job.end().is_some() {
             return;
         }
@@ -195,24 +182,18 @@ impl Cluster {
         self.indexes.eligible = jobs
             .filter(|job| job.end().is_none())
             .inspect(|job| {
-                self.mark_dependencies(job, true);
+                self.indexes.edges.update(job.id, None, Some(&**job));
                 self.enter(job);
             })
             .collect();
     }
 
-    /// Into all but the indexes of eligible jobs and of dependents.
+    /// Into all but the indexes of eligible jobs and of edges.
     fn enter(&mut self, job: &Arc<Job>) {
         self.hosts.add_job(job);
         self.indexes.usage_counts.add_job(job);
         self.mark(job, true);
         self.jobs.insert(job.id, job.clone());
-    }
-
-    fn mark_dependencies(&mut self, job: &Job, present: bool) {
-        for other in awaited(job) {
-            toggle(&mut self.indexes.dependents, (other, job.id), present);
-        }
     }
 
     fn mark(&mut self, job: &Job, present: bool) {
@@ -265,10 +246,6 @@ impl Cluster {
             self.peer_names.insert(peer.contact.key, name.clone());
             self.peers.insert(name.clone(), peer);
         }
-    }
-
-    pub(crate) fn dependents_of(&self, id: JobId) -> impl Iterator<Item = JobId> {
-        self.indexes.dependents.range((id, JobId::FIRST)..=(id, JobId::LAST)).map(|(_, waiter)| *waiter)
     }
 
     pub fn next_number(&self) -> u64 {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub struct Array {
     pub indices: IndexSet,
     /// Grouped by their holds; no group is empty.
-    pending: Vec<(Holds, IndexSet)>,
+    pub(super) pending: Vec<(Holds, IndexSet)>,
     /// Elements that have been started at least once.
     pub started: u64,
     pub running: u64,
@@ -73,6 +73,15 @@ impl Array {
             all.add(indices);
         }
         all
+    }
+
+    /// Those of the chosen elements that are pending.
+    pub fn pending_among(&self, chosen: &IndexSet) -> IndexSet {
+        let mut found = IndexSet::default();
+        for (_, indices) in &self.pending {
+            found.add(&indices.clone().take(chosen));
+        }
+        found
     }
 
     /// The pending elements without a hold.

@@ -57,7 +57,21 @@ pub enum DependencyStatus {
 }
 
 impl Dependency {
+    /// Whether the other job can still change it. Only `runone` is not met once and for all.
+    pub fn is_open(&self) -> bool {
+        !self.met || self.condition == Condition::NotRun
+    }
+
     pub fn status(&self, progress: Progress) -> DependencyStatus {
+        self.condition.status(self.count, progress)
+    }
+}
+
+impl Condition {
+    pub const ALL: [Self; 5] = [Self::Started, Self::Succeeded, Self::Failed, Self::Ended, Self::NotRun];
+
+    /// Of rising counts, those that are met come first, and those that never can be come last.
+    pub fn status(self, count: Option<u64>, progress: Progress) -> DependencyStatus {
         let ended = progress.succeeded + progress.failed;
         let left = progress.total - ended;
         let reaches = |have: u64, need: u64| {
@@ -69,7 +83,7 @@ impl Dependency {
                 DependencyStatus::NotYet
             }
         };
-        match (self.condition, self.count) {
+        match (self, count) {
             (Condition::Started, count) => reaches(progress.started, count.unwrap_or(1)),
             (Condition::Succeeded, count) => reaches(progress.succeeded, count.unwrap_or(progress.total)),
             (Condition::Failed, None) if left > 0 => DependencyStatus::NotYet,

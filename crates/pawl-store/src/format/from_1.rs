@@ -8,7 +8,7 @@ use pawl_model::access::Identity;
 use pawl_model::attribute::{JobKey, QosKey, QueueKey, Resource, ServerKey, Settings};
 use pawl_model::id::{JobId, same_host};
 use pawl_model::job::{
-    AllocatedChunk, Allocation, Array, Caps, Conventions, Dependency, End, Ending, Holds, Image, Job, JobSpec,
+    AllocatedChunk, Allocation, Array, Caps, Conventions, Dependencies, End, Ending, Holds, Image, Job, JobSpec,
     MultiNode, Outcome, Phase, Process, Readiness, Run, ScriptEnd, Sister, SpecParts, State, Usage,
 };
 use pawl_model::node::{HostFacts, Node, NodeState, Reachability, Reason, Unavailability};
@@ -42,7 +42,7 @@ struct OldJob {
     holds: Holds,
     not_before: Option<Time>,
     #[serde(default)]
-    dependencies: Vec<Dependency>,
+    dependencies: Dependencies,
     #[serde(default)]
     awaited: u32,
     created: Time,

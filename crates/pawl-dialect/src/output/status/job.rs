@@ -180,7 +180,7 @@ fn depend(view: &JobView, audience: &Audience) -> Option<String> {
         )
     };
     let mut groups: BTreeMap<String, String> = BTreeMap::new();
-    for on in view.job.dependencies.iter().filter(|on| !on.met || on.condition == Condition::NotRun) {
+    for on in view.job.dependencies.iter().filter(|on| on.is_open()) {
         let keyword = on.condition.keywords().0;
         let keyword = match keyword {
             "after" if on.on_array && dialect == Dialect::Torque => "afterstartarray".into(),

@@ -7,7 +7,7 @@
 use super::accounting_log::{AccountingLog, Fate, Records};
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Condition, DependencyStatus, End, Holds, Job, Outcome, Progress, State};
+use pawl_model::job::{Dependency, DependencyStatus, End, Holds, Job, Outcome, Progress, State};
 use pawl_model::{Name, Time};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -187,12 +187,12 @@ impl<'a> Review<'a> {
         for job in self.jobs.values_mut().filter(|job| job.state == State::Waiting) {
             let mut is_changed = false;
             let mut is_doomed = false;
-            for dependency in job.dependencies.iter_mut().filter(|one| !one.met || one.condition == Condition::NotRun) {
+            for (position, dependency) in job.dependencies.clone().iter().enumerate().filter(|(_, one)| one.is_open()) {
                 let Some(progress) = self.progress.get(&dependency.on) else { continue };
                 let status = dependency.status(*progress);
                 is_doomed |= status == DependencyStatus::Never;
                 if !dependency.met && status != DependencyStatus::NotYet {
-                    dependency.met = true;
+                    job.dependencies.set(position, Dependency { met: true, ..*dependency });
                     is_changed = true;
                 }
             }

@@ -91,7 +91,7 @@ impl<'a> Jobs<'a> {
         let old = old.as_deref();
         let frees_nodes = old.is_some_and(|old| old.running().is_some());
         let becomes_eligible = job.is_eligible() && old.is_none_or(|old| !old.is_eligible());
-        if !self.tx.pass.is_running || frees_nodes || becomes_eligible || !self.cluster().indexes.unrouted.is_empty() {
+        if !self.tx.pass.is_running || frees_nodes || becomes_eligible {
             self.tx.request_pass();
         }
         let has_moved_on = old.is_none_or(|old| old.progress() != job.progress());
@@ -100,6 +100,8 @@ impl<'a> Jobs<'a> {
         }
         usage::on_job_changed(&mut self.tx, old, &job);
         self.tx.cluster.put_job(job.clone());
+        let is_unrouted = self.cluster().unrouted_job(job.id).is_some();
+        self.tx.pass.routing.on_job_changed(job.id, old, is_unrouted);
         self.store(job.clone());
         job
     }

@@ -40,10 +40,19 @@ pub(crate) fn put(tx: &mut Transaction, mut node: Node) {
             }
         }
     }
+    if tx.cluster.node(&node.name).is_none_or(|old| !offer_the_same(old, &node)) {
+        tx.pass.routing.on_rules_changed();
+    }
     for node in index(tx, node) {
         tx.store(Change::Node(node.name.clone(), Some(node)));
     }
     tx.request_pass();
+}
+
+/// Whether two versions of a node could ever hold the same jobs, on which a queue's consent to a job can depend.
+fn offer_the_same(old: &Node, new: &Node) -> bool {
+    let [before, after] = [old, new].map(|node| node.facts.as_ref().map(|it| (&it.resources, &it.domains, &it.gpus)));
+    old.settings == new.settings && old.vnodes == new.vnodes && before == after
 }
 
 /// By itself, for what an agent will say again, and need not be stored. Returns the node and its vnodes.
@@ -70,6 +79,7 @@ fn remove(tx: &mut Transaction, name: &Name) {
         }
     }
     tx.cluster.start_records.remove(name);
+    tx.pass.routing.on_rules_changed();
     tx.store(Change::Node(name.clone(), None));
 }
 

@@ -147,7 +147,7 @@ impl<'a> Reader<'a> {
             wait: self.wait(&job),
             estimate: None,
             in_live_array: id.index.is_some() && cluster.job(id.parent()).is_some(),
-            in_route_queue: cluster.indexes.unrouted.contains(&id),
+            in_route_queue: cluster.unrouted_job(id).is_some(),
             dependents,
             payload: None,
             job: self.visible(job),

@@ -1,8 +1,9 @@
 //! The core's self-check, which tests run after every input.
 
-use crate::admission::{Site, violations};
+use crate::admission::{Actor, Occasion, Proposal, Site, admit, violations};
 use crate::state::Cluster;
 use crate::usage;
+use pawl_model::Time;
 use pawl_model::job::{Job, JobSpec, State};
 use pawl_model::message::Saved;
 use pawl_model::node::Node;
@@ -26,6 +27,15 @@ impl Cluster {
             self.check_rules(job);
         }
         assert!(self.reservations.values().all(|reservation| self.queues.contains_key(&reservation.name)));
+    }
+
+    /// For when the core has nothing more to do. Panics if a job stays in a routing queue that it could leave.
+    pub fn self_check_at_rest(&self, now: Time) {
+        for job in self.unrouted_ids().filter_map(|id| self.job(id)).filter(|_| self.shutdown.is_none()) {
+            let site = Site { cluster: self, now };
+            let tried = admit(job, &Proposal::without_edits(Occasion::Route), &Actor::SERVER, site);
+            assert_eq!(tried.map(|admitted| admitted.job.queue), Ok(job.queue.clone()), "{} was not routed", job.id);
+        }
     }
 
     fn check_indexes(&self) {

@@ -5,6 +5,7 @@ mod counts;
 mod edges;
 mod lookup;
 mod rights;
+mod routing_waits;
 mod start_record;
 mod transaction;
 

@@ -20,7 +20,10 @@ mod view;
 
 pub use explain::KnownWaits;
 pub use index::{Booking, EligibleJobs, Host, Hosts, UsageCount, UsageCounts};
-pub use limits::{admission_breach, has_limits, limits_running_jobs, passed_running_limit, satisfies};
+pub use limits::{
+    Ceiling, QueuedCount, admission_breach, admission_ceilings, has_limits, limits_running_jobs, passed_running_limit,
+    satisfies,
+};
 pub use pass::{Decision, Pass, PassPreview};
 pub use placement::{Among, Start, force, reserve, reserve_beside, resume};
 pub use policy::{LocalZone, Policy, PreemptMethod};

@@ -1,6 +1,10 @@
 //! The caps that a queue or the server puts on jobs, in both dialects' attributes.
 
-use crate::index::{member, weight};
+mod queued;
+
+pub use queued::{Ceiling, QueuedCount, admission_breach, admission_ceilings};
+
+use crate::index::member;
 use crate::view::View;
 use pawl_model::Name;
 use pawl_model::attribute::key::Untyped;
@@ -62,11 +66,24 @@ enum Zero {
 /// The first limit that `copies` of the job would pass, on top of what is `counted` already.
 fn breach(
     attributes: &[(AttributeKey<Untyped>, Entity)],
-    Scope { name: queue, settings }: Scope,
+    scope: Scope,
     job: &Job,
     copies: u64,
     zero: Zero,
     counted: impl Fn(Entity, Option<&Name>) -> u64,
+) -> Option<Breach> {
+    find_limit(attributes, scope, job, zero, |limit, resource, each| {
+        Some(counted(limit.entity, resource).saturating_add(each.saturating_mul(copies))) > limit.most.amount()
+    })
+}
+
+/// The first limit that binds the job and is passed. The test is told how much of the resource one copy of the job has.
+fn find_limit(
+    attributes: &[(AttributeKey<Untyped>, Entity)],
+    Scope { name: queue, settings }: Scope,
+    job: &Job,
+    zero: Zero,
+    mut is_passed: impl FnMut(&Limit, Option<&Name>, u64) -> bool,
 ) -> Option<Breach> {
     for (attribute, entity) in attributes {
         let values: Vec<(Option<&Name>, &Value)> = match settings.value(*attribute) {
@@ -79,10 +96,8 @@ fn breach(
                 continue;
             }
             let each = resource.map_or(1, |name| job.totals().amount(Resource::counted_for(name)).unwrap_or(0));
-            let wanted = each.saturating_mul(copies);
-            let passes =
-                |limit: &Limit| Some(counted(limit.entity, resource).saturating_add(wanted)) > limit.most.amount();
-            if let Some(limit) = binding(value, *entity, job).into_iter().find(passes).filter(|_| each > 0) {
+            let passes = |limit: &Limit| each > 0 && is_passed(limit, resource, each);
+            if let Some(limit) = binding(value, *entity, job).into_iter().find(passes) {
                 let attribute = attribute.name.into();
                 return Some(Breach { attribute, queue: queue.cloned(), resource: resource.cloned(), limit });
             }
@@ -114,38 +129,6 @@ pub fn satisfies(has: Option<&Value>, wanted: &Value) -> bool {
         (Some(Value::List(has)), Value::List(wanted)) => wanted.iter().any(|item| has.contains(item)),
         (Some(has), wanted) => has.amount().zip(wanted.amount()).map_or(has == wanted, |(has, wanted)| has >= wanted),
     }
-}
-
-/// The limit on queued jobs that keeps `job` out of `queue`. Its stored version does not count against it.
-pub fn admission_breach(view: &View, queue: &Queue, job: &Job) -> Option<Breach> {
-    if !view.usage_counts.is_detailed() || weight(job) == 0 {
-        return None;
-    }
-    // A pending element is counted as one part of its array.
-    let stored =
-        view.jobs.get(&job.id).map(|old| (old, weight(old))).or_else(|| Some((view.jobs.get(&job.id.parent())?, 1)));
-    scopes(view, queue).into_iter().find_map(|scope| {
-        let own = |entity, resource: Option<&Name>| {
-            let Some((old, copies)) = stored else { return 0 };
-            if scope.name.is_some_and(|queue| *queue != old.queue) || member(old, entity) != member(job, entity) {
-                return 0;
-            }
-            resource
-                .map_or(1, |name| old.totals().amount(Resource::counted_for(name)).unwrap_or(0))
-                .saturating_mul(copies)
-        };
-        let idle = |entity, resource: Option<&Name>| {
-            view.usage_counts.idle(scope.name, entity, member(job, entity)).of(resource)
-        };
-        let waiting = |entity, resource: Option<&Name>| idle(entity, resource).saturating_sub(own(entity, resource));
-        let present = |entity, resource: Option<&Name>| {
-            let active = view.usage_counts.active(scope.name, entity, member(job, entity)).of(resource);
-            idle(entity, resource).saturating_add(active).saturating_sub(own(entity, resource))
-        };
-        let on_waiting = if job.running().is_some() { &[] } else { ON_WAITING };
-        breach(ON_PRESENT, scope, job, weight(job), Zero::Limit, present)
-            .or_else(|| breach(on_waiting, scope, job, weight(job), Zero::Limit, waiting))
-    })
 }
 
 /// The limit on running jobs that has been passed, for a job that is counted as running.

@@ -6,16 +6,17 @@ use pawl_model::attribute::QueueKey;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, Stage};
 use pawl_model::site::Queue;
+use pawl_sched::Ceiling;
 
 enum Refusal {
-    /// The queue is full or closed.
-    NotNow(Fault),
+    /// The queue is full or closed. With the job as it would be there.
+    NotNow(Fault, Box<Job>),
     Never(Fault),
 }
 
 impl Refusal {
     fn into_fault(self) -> Fault {
-        let (Self::NotNow(fault) | Self::Never(fault)) = self;
+        let (Self::NotNow(fault, _) | Self::Never(fault)) = self;
         fault
     }
 }
@@ -51,6 +52,24 @@ pub(crate) fn obstacles(job: &Job, queue: &Queue, site: Site) -> Vec<String> {
     queue.settings.get(QueueKey::ROUTE_DESTINATIONS).iter().filter_map(obstacle).collect()
 }
 
+/// For each destination that only its limits on queued jobs keep a job out of, all of those limits.
+pub(crate) fn ceilings(job: &Job, site: Site) -> Vec<Vec<Ceiling>> {
+    let Some(queue) = site.cluster.queues.get(&job.queue).filter(|queue| reason_to_stay(job, queue).is_none()) else {
+        return Vec::new();
+    };
+    let draft = Draft { job: job.clone(), written: job.spec.as_written.clone() };
+    let ceilings = |name: &Name| {
+        let next = site.cluster.queue(name).ok().filter(|next| next.name != queue.name)?;
+        match try_queue(&draft, next, site, &mut vec![queue.name.clone()]) {
+            Err(Refusal::NotNow(_, there)) if next.settings.is_on(QueueKey::ENABLED) => {
+                Some(pawl_sched::admission_ceilings(&site.cluster.view(site.now), next, &there))
+            }
+            _ => None,
+        }
+    };
+    queue.settings.get(QueueKey::ROUTE_DESTINATIONS).iter().filter_map(ceilings).collect()
+}
+
 /// What holds for ever is tested first, so that a job never waits for a queue that will not have it.
 fn try_queue(draft: &Draft, queue: &Queue, site: Site, seen: &mut Vec<Name>) -> Result<Job, Refusal> {
     let mut job = seal(&draft.job, request::resolve(&draft.job, &draft.written, queue, site)?);
@@ -70,7 +89,7 @@ fn try_queue(draft: &Draft, queue: &Queue, site: Site, seen: &mut Vec<Name>) -> 
     if let Err(fault) = rules::check_enabled(&job, queue).and_then(|()| rules::check_count(&job, queue, site)) {
         // The queues beyond this one may still be reached by another way.
         seen.truncate(seen_with_this_one);
-        return Err(Refusal::NotNow(fault));
+        return Err(Refusal::NotNow(fault, Box::new(job)));
     }
     Ok(onward.unwrap_or(job))
 }
@@ -88,7 +107,7 @@ fn route(draft: &Draft, queue: &Queue, site: Site, seen: &mut Vec<Name>) -> Resu
         };
         match tried {
             Ok(routed) => return Ok(reason_to_stay(&routed, queue).is_none().then_some(routed)),
-            Err(Refusal::NotNow(_)) => may_go_later = true,
+            Err(Refusal::NotNow(..)) => may_go_later = true,
             Err(Refusal::Never(fault)) => reasons.push(fault.hint),
         }
     }

@@ -1,31 +1,49 @@
 //! Moving on the jobs that wait in routing queues.
 
 use super::Jobs;
-use crate::admission::{Actor, Occasion, Proposal, admit};
+use crate::admission::{Actor, Occasion, Proposal, admit, routing_ceilings};
 use pawl_model::Time;
 use pawl_model::attribute::QueueKey;
 use pawl_model::job::{Job, Stop};
 use pawl_model::message::JobEvent;
 
+/// More jobs than this wait for the next step, so that commands are served in between.
+const TRIES_PER_STEP: usize = 256;
+
 impl Jobs<'_> {
     /// Returns when the `route_lifetime` of the next job that stays runs out.
     pub fn route_waiting_jobs(&mut self) -> Option<Time> {
-        let has_anything_changed = self.tx.pass.is_needed;
-        let mut deadlines = Vec::new();
-        for id in self.cluster().indexes.unrouted.clone() {
-            let Some(job) = self.cluster().job(id).cloned() else { continue };
-            if has_anything_changed && self.route(&job) {
-                continue;
+        let now = self.now();
+        self.tx.pass.routing.take_in(self.tx.cluster.unrouted_ids());
+        for _ in 0..TRIES_PER_STEP {
+            let Some(id) = self.tx.pass.routing.next_to_try(&self.tx.cluster.view(now)) else {
+                return self.end_outlasted();
+            };
+            if let Some(job) = self.cluster().unrouted_job(id).cloned()
+                && !self.route(&job)
+            {
+                let ceilings = routing_ceilings(&job, self.site());
+                self.tx.pass.routing.wait(id, ceilings, &self.tx.cluster.view(now));
             }
+        }
+        Some(now)
+    }
+
+    fn end_outlasted(&mut self) -> Option<Time> {
+        let mut deadlines = Vec::new();
+        for (name, unrouted) in &self.cluster().indexes.unrouted.clone() {
             let lifetime =
-                self.cluster().queues.get(&job.queue).and_then(|queue| queue.settings.get(QueueKey::ROUTE_LIFETIME));
+                self.cluster().queues.get(name).and_then(|queue| queue.settings.get(QueueKey::ROUTE_LIFETIME));
             let Some(lifetime) = lifetime.filter(|seconds| *seconds > 0) else { continue };
-            let deadline = job.queued.saturating_add_unsigned(lifetime).saturating_add(self.tx.now.unproven);
-            if deadline > self.now() {
-                deadlines.push(deadline);
-            } else {
-                let why = format!("it outlasted the route_lifetime of queue {}", job.queue);
-                self.stop(Job::clone(&job), &Stop::Abort(why), None);
+            for (queued, id) in unrouted {
+                let deadline = queued.saturating_add_unsigned(lifetime).saturating_add(self.tx.now.unproven);
+                if deadline > self.now() {
+                    deadlines.push(deadline);
+                    break;
+                }
+                if let Some(job) = self.live(*id) {
+                    self.stop(job, &Stop::Abort(format!("it outlasted the route_lifetime of queue {name}")), None);
+                }
             }
         }
         deadlines.into_iter().min()

@@ -30,6 +30,7 @@ pub(super) fn manage(tx: &mut Transaction, verb: Verb, name: &str, edits: &[Edit
     all.extend(new);
     tx.cluster.catalog.site = Arc::new(all);
     tx.cluster.on_rules_changed();
+    tx.pass.routing.on_rules_changed();
     tx.store(Change::Resources(tx.cluster.catalog.site.clone()));
     Ok(())
 }

@@ -61,8 +61,8 @@ pub(crate) struct Indexes {
     pub forced_reruns: OrdSet<JobId>,
     /// The bytes of each owner's large jobs, for those who have any.
     pub large_jobs: OrdMap<Name, u64>,
-    /// The jobs in routing queues.
-    pub unrouted: OrdSet<JobId>,
+    /// The jobs of each routing queue that has any, by when they entered it.
+    pub unrouted: OrdMap<Name, OrdSet<(Time, JobId)>>,
 }
 
 fn toggle<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, present: bool) {
@@ -224,7 +224,11 @@ impl Cluster {
             toggle(&mut indexes.cleaning, (end.at, job.id), present);
         }
         if self.queues.get(&job.queue).is_some_and(|queue| queue.is_route()) {
-            toggle(&mut indexes.unrouted, job.id, present);
+            let unrouted = indexes.unrouted.entry(job.queue.clone()).or_default();
+            toggle(unrouted, (job.queued, job.id), present);
+            if unrouted.is_empty() {
+                indexes.unrouted.remove(&job.queue);
+            }
         }
     }
 
@@ -246,6 +250,18 @@ impl Cluster {
             self.peer_names.insert(peer.contact.key, name.clone());
             self.peers.insert(name.clone(), peer);
         }
+    }
+
+    /// The live job, if it is in a routing queue.
+    pub(crate) fn unrouted_job(&self, id: JobId) -> Option<&Arc<Job>> {
+        if self.indexes.unrouted.is_empty() {
+            return None;
+        }
+        self.job(id).filter(|job| self.indexes.unrouted.contains_key(&job.queue))
+    }
+
+    pub(crate) fn unrouted_ids(&self) -> impl Iterator<Item = JobId> {
+        self.indexes.unrouted.values().flatten().map(|(_, id)| *id)
     }
 
     pub fn next_number(&self) -> u64 {

@@ -1,7 +1,8 @@
 //! The changes that one input makes. The server commits them together.
 
 use super::Cluster;
-use pawl_model::attribute::ServerKey;
+use super::routing_waits::RoutingWaits;
+use pawl_model::attribute::{QueueKey, ServerKey};
 use pawl_model::clock::Reading;
 use pawl_model::job::Job;
 use pawl_model::message::{Change, Event, Order, Subject};
@@ -66,6 +67,7 @@ pub(crate) struct PassState {
     pub due: Option<Time>,
     /// When a reservation stops waiting for the agent of one of its nodes.
     pub relocation_due: Option<Time>,
+    pub routing: RoutingWaits,
 }
 
 impl PassState {
@@ -109,20 +111,40 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn put_server(&mut self, server: Server) {
+        let rules = |server: &Server| {
+            let mut settings = server.settings.clone();
+            settings.remove(ServerKey::SCHEDULING);
+            (settings, server.qos.clone())
+        };
+        if rules(&server) != rules(&self.cluster.server) {
+            self.pass.routing.on_rules_changed();
+        }
         self.cluster.put_server(server);
         self.store(Change::Server(self.cluster.server.clone()));
+    }
+
+    /// Any user can change the queue of a reservation, which seldom has a part in routing.
+    fn on_queue_changed(&mut self, name: &str) {
+        let is_it = |destination: &Name| destination.split('@').next() == Some(name);
+        let mut routing_queues = self.cluster.queues.values().filter(|queue| queue.is_route());
+        if routing_queues
+            .any(|queue| *queue.name == *name || queue.settings.get(QueueKey::ROUTE_DESTINATIONS).iter().any(is_it))
+        {
+            self.pass.routing.on_rules_changed();
+        }
+        self.cluster.on_rules_changed();
     }
 
     pub fn put_queue(&mut self, queue: Queue) {
         let queue = Arc::new(Queue { modified: self.now.unix, ..queue });
         self.cluster.queues.insert(queue.name.clone(), queue.clone());
-        self.cluster.on_rules_changed();
+        self.on_queue_changed(&queue.name);
         self.store(Change::Queue(queue.name.clone(), Some(queue)));
     }
 
     pub fn remove_queue(&mut self, name: &Name) {
         self.cluster.queues.remove(name);
-        self.cluster.on_rules_changed();
+        self.on_queue_changed(name);
         self.store(Change::Queue(name.clone(), None));
         let default = self.cluster.server.settings.get(ServerKey::DEFAULT_QUEUE);
         if default.is_some_and(|queue| self.cluster.queue(queue).is_err()) {

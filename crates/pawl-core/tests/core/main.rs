@@ -13,6 +13,7 @@ mod policies;
 mod promises;
 mod random;
 mod relocation;
+mod routing;
 mod rules;
 mod sick_nodes;
 mod site;

@@ -115,6 +115,9 @@ impl World {
             out.changes.into_iter().for_each(|change| self.disk.apply(change));
             inbox.extend(out.effects.into_iter().filter_map(|effect| self.deliver(effect)));
             if pause > 0 && inbox.is_empty() {
+                if self.checks_every_step {
+                    self.core.cluster().self_check_at_rest(self.now.unix);
+                }
                 return reply;
             }
         }

@@ -1,0 +1,99 @@
+//! Jobs that wait in a routing queue. After each step the world checks that none stays that could leave.
+
+use crate::world::{World, edits, submission};
+use pawl_model::attribute::Object;
+use pawl_model::id::JobId;
+use pawl_model::job::Holds;
+use pawl_model::message::{Action, Command, Deletion, Verb};
+
+fn open_door(world: &mut World, name: &str, destinations: &str) {
+    let words = format!("queue_type=route route_destinations={destinations} enabled=true started=true");
+    world.manage(Verb::Create, Object::Queue, name, &words);
+}
+
+fn queues(world: &World, ids: &[JobId]) -> String {
+    ids.iter().map(|id| world.job(*id).queue[..1].to_owned()).collect()
+}
+
+#[test]
+fn room_goes_to_the_oldest_job_that_it_is_enough_for() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Queue, "workq", "max_queued_res.ncpus=[o:PBS_ALL=4]");
+    open_door(&mut world, "door", "workq");
+    let jobs = [("anna", 2), ("anna", 2), ("anna", 3), ("bert", 2), ("anna", 1), ("anna", 2)]
+        .map(|(user, cpus)| world.submit_as(user, &format!("queue=door ncpus={cpus}")));
+    assert_eq!(queues(&world, &jobs), "wwdddd");
+    world.exit(jobs[0], 0);
+    assert_eq!(queues(&world, &jobs), "wwdwdd");
+    world.exit(jobs[1], 0);
+    assert_eq!(queues(&world, &jobs), "wwdwwd");
+    world.exit(jobs[3], 0);
+    assert_eq!(queues(&world, &jobs), "wwwwwd");
+}
+
+#[test]
+fn a_new_limit_lets_in_more_jobs_than_one_step_tries() {
+    let mut world = World::new();
+    world.checks_every_step = false;
+    world.manage(Verb::Set, Object::Queue, "workq", "max_queued=[o:PBS_ALL=1]");
+    open_door(&mut world, "door", "workq");
+    let jobs = Vec::from_iter((0..700).map(|_| world.submit("queue=door")));
+    world.manage(Verb::Set, Object::Queue, "workq", "max_queued=[o:PBS_ALL=600]");
+    assert_eq!(queues(&world, &jobs), "w".repeat(600) + &"d".repeat(100));
+}
+
+#[test]
+fn no_job_is_left_behind_by_any_change() {
+    const LIMITS: [&str; 7] = [
+        "max_queued=[u:PBS_GENERIC=#]",
+        "max_queued=[o:PBS_ALL=#],[p:PBS_GENERIC=2]",
+        "max_queued_res.ncpus=[g:PBS_GENERIC=#]",
+        "queued_jobs_threshold=[o:PBS_ALL=#]",
+        "queued_jobs_threshold_res.ncpus=[u:PBS_GENERIC=#]",
+        "enabled=false",
+        "enabled=true",
+    ];
+    let mut routed_later = 0;
+    for seed in 0..12 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut world = World::new();
+        world.manage(Verb::Create, Object::Queue, "other", "queue_type=e enabled=true started=true");
+        open_door(&mut world, "inner", "other,workq");
+        open_door(&mut world, "door", "workq,inner");
+        for queue in ["workq", "other", "inner"] {
+            world.manage(Verb::Set, Object::Queue, queue, &LIMITS[random.usize(..5)].replace('#', "3"));
+        }
+        for _ in 0..150 {
+            let live = Vec::from_iter(world.disk.jobs.values().filter(|job| job.end().is_none()).cloned());
+            let act = |action| Command::Act {
+                jobs: Vec::from_iter(live.get(seed as usize).map(|job| job.id.into())),
+                action,
+            };
+            match random.u8(..20) {
+                0..=8 => {
+                    let kind = ["", "", "array=1-2", "Hold_Types=u", "project=p"][random.usize(..5)];
+                    let words = format!("queue=door ncpus={} {kind}", random.u8(1..=3));
+                    world.ask(["anna", "bert"][random.usize(..2)], submission(&words));
+                }
+                9..=14 => {
+                    if let Some(run) = random.choice(world.scripts()) {
+                        world.end_run(run, 0);
+                    }
+                }
+                15 => drop(world.ask("admin", act(Action::Delete(Deletion::default())))),
+                16 => drop(world.ask("admin", act(Action::Release(Holds::USER)))),
+                17 => drop(world.ask("admin", act(Action::Alter(edits(Object::Job, "ncpus=1 project=q"))))),
+                18 => {
+                    let words = LIMITS[random.usize(..LIMITS.len())].replace('#', &random.u8(2..7).to_string());
+                    world.manage(Verb::Set, Object::Queue, ["workq", "other", "inner"][random.usize(..3)], &words);
+                }
+                _ => {
+                    let words = format!("queued_jobs_threshold=[u:PBS_GENERIC={}]", random.u8(4..20));
+                    world.manage(Verb::Set, Object::Server, "", &words);
+                }
+            }
+            routed_later += live.iter().filter(|job| job.queue != world.job(job.id).queue).count();
+        }
+    }
+    assert!(routed_later > 50, "only {routed_later} jobs had to wait");
+}

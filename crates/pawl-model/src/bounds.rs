@@ -36,6 +36,8 @@ pub const RESERVED_CHUNKS: u64 = 200_000;
 pub const PAGE: usize = 1000;
 /// A page of a search, or of a listing, ends with the job that takes it past this.
 pub const PAGE_BYTES: u64 = 8 << 20;
+/// A part of a listing, which a command holds whole, ends with the job or the array that takes it past this.
+pub const LISTING_PART_BYTES: u64 = 16 << 20;
 pub const IDS: usize = 200_000;
 pub const ARRAY_ELEMENTS: u64 = 1_000_000;
 pub const DEPENDENCIES: usize = 10_000;

@@ -233,6 +233,17 @@ pub struct JobQuery {
     /// Answer with this dialect's text, which is far cheaper to send than the jobs: the rows of the plain table or, with
     /// `details`, the full listing with its dates in the server's time zone.
     pub as_rows: Option<crate::Dialect>,
+    /// Answer only with the part of the listing that begins here. Unless it is the last, [`Reply::More`] ends it.
+    #[serde(default)]
+    pub part: Option<ListingPlace>,
+}
+
+/// A place between two jobs of a listing. The default is its beginning.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ListingPlace {
+    pub target: usize,
+    pub queue_rank: u64,
+    pub number: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -274,6 +285,8 @@ pub enum Reply {
     Page(Vec<Entry>),
     /// The same as text, each with its job's queue rank.
     Rows(Vec<(u64, String)>),
+    /// In place of `Done`: where the next part of the listing begins.
+    More(ListingPlace),
     Server(Box<ServerView>),
     Queues(Vec<QueueView>),
     Nodes(Vec<NodeView>),

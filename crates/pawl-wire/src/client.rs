@@ -8,7 +8,7 @@ use pawl_host::home::Home;
 use pawl_host::outage::Outage;
 use pawl_host::{legacy, network, socket};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::message::{Command, Entry, JobQuery, Query, Reply, Request, Token};
+use pawl_model::message::{Command, Entry, JobQuery, ListingPlace, Query, Reply, Request, Token};
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
@@ -59,6 +59,16 @@ struct Response {
     /// Empty, except for a listing.
     pages: Vec<Reply>,
     last: Reply,
+}
+
+/// A listing, or the part of one that was asked for.
+#[derive(Default)]
+pub struct Listed {
+    pub entries: Vec<Entry>,
+    /// In place of the entries, if the query asked for rows. Each has its job's queue rank.
+    pub rows: Vec<(u64, String)>,
+    /// Where the next part begins.
+    pub rest: Option<ListingPlace>,
 }
 
 pub struct Client {
@@ -252,13 +262,20 @@ impl Client {
 
     /// A whole listing, or an error: never part of one.
     pub fn jobs(&mut self, query: JobQuery) -> Result<Vec<Entry>, ClientError> {
-        let pages = self.exchange(&Request::Read(Query::Jobs(query)))?.pages.into_iter();
-        Ok(pages.flat_map(|page| if let Reply::Page(entries) = page { entries } else { Vec::new() }).collect())
+        Ok(self.list(JobQuery { part: None, ..query })?.entries)
     }
 
-    /// The same for a query that asks for rows.
-    pub fn rows(&mut self, query: JobQuery) -> Result<Vec<(u64, String)>, ClientError> {
-        let pages = self.exchange(&Request::Read(Query::Jobs(query)))?.pages.into_iter();
-        Ok(pages.flat_map(|page| if let Reply::Rows(rows) = page { rows } else { Vec::new() }).collect())
+    pub fn list(&mut self, query: JobQuery) -> Result<Listed, ClientError> {
+        let Response { pages, last } = self.exchange(&Request::Read(Query::Jobs(query)))?;
+        let mut listed = Listed::default();
+        for reply in pages.into_iter().chain([last]) {
+            match reply {
+                Reply::Page(entries) => listed.entries.extend(entries),
+                Reply::Rows(rows) => listed.rows.extend(rows),
+                Reply::More(place) => listed.rest = Some(place),
+                _ => {}
+            }
+        }
+        Ok(listed)
     }
 }

@@ -13,7 +13,7 @@ pub mod net;
 pub mod tls;
 pub mod x11;
 
-pub use client::{Client, ClientError, call_agent};
+pub use client::{Client, ClientError, Listed, call_agent};
 
 use pawl_model::access::{Identity, Rank};
 use pawl_model::fault::{Cause, Fault};

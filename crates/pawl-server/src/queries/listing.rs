@@ -10,7 +10,7 @@ use pawl_dialect::{Audience, status, table::jobs::Layout};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::job::Job;
-use pawl_model::message::{Caller, Ended, Entry, JobQuery, JobView, Reply, Target};
+use pawl_model::message::{Caller, Ended, Entry, JobQuery, JobView, ListingPlace, Reply, Target};
 use pawl_model::{Name, Time, bounds};
 use pawl_store::Payloads;
 use pawl_wire::{frame, net};
@@ -28,11 +28,22 @@ const PAGE: usize = 512;
 enum Step {
     Target(usize),
     /// The jobs yet to be looked at for a target, the next one last, and the queue that they must be in.
-    Numbers(usize, Vec<u64>, Option<Name>),
+    Numbers(Vec<ListingPlace>, Option<Name>),
     /// The live elements of an array from this id on.
     LiveElements(usize, JobId),
     /// The ended elements of an array that follow this id.
     EndedElements(usize, JobId),
+}
+
+impl Step {
+    /// None within an array.
+    fn place(&self) -> Option<ListingPlace> {
+        match self {
+            Self::Target(target) => Some(ListingPlace { target: *target, ..ListingPlace::default() }),
+            Self::Numbers(places, _) => places.last().copied(),
+            Self::LiveElements(..) | Self::EndedElements(..) => None,
+        }
+    }
 }
 
 struct Listing {
@@ -43,6 +54,9 @@ struct Listing {
     /// The next one last.
     steps: Vec<Step>,
     findings: pawl_core::ReaderCache,
+    /// Of the pages so far.
+    bytes: u64,
+    last_reply: Reply,
 }
 
 fn check(cluster: &Cluster, query: &JobQuery) -> Result<(), Fault> {
@@ -69,8 +83,17 @@ pub async fn send(
         user.truncate(user.find('@').unwrap_or(user.len()));
     }
     query.users.sort();
-    let steps = (0..query.targets.len()).rev().map(Step::Target).collect();
-    let mut listing = Listing { cluster, caller, query, now: pawl_host::now(), steps, findings: Default::default() };
+    let steps = (query.part.unwrap_or_default().target..query.targets.len()).rev().map(Step::Target).collect();
+    let mut listing = Listing {
+        cluster,
+        caller,
+        query,
+        now: pawl_host::now(),
+        steps,
+        findings: Default::default(),
+        bytes: 0,
+        last_reply: Reply::DONE,
+    };
     let mut is_long = listing.query.targets.iter().any(|target| !matches!(target, Target::Job(_)));
     let mut unsent = Vec::new();
     while !listing.steps.is_empty() {
@@ -87,7 +110,7 @@ pub async fn send(
         };
     }
     net::in_time(IO_TIMEOUT, stream.write_all(&unsent)).await?;
-    Ok(Ok(Reply::DONE))
+    Ok(Ok(listing.last_reply))
 }
 
 /// One page as it is being filled.
@@ -125,7 +148,7 @@ impl Listing {
     }
 
     fn next_page(&mut self, stored: &Stored) -> Result<Reply, Fault> {
-        let Self { cluster, caller, query, now, steps, findings } = self;
+        let Self { cluster, caller, query, now, steps, findings, bytes, last_reply } = self;
         let _held = stored.0.hold().map_err(unreadable)?;
         let mut reader = Reader::new(cluster, caller, *now);
         reader.cache = std::mem::take(findings);
@@ -146,6 +169,11 @@ impl Listing {
         let mut in_full = status::job::in_full(&audience);
         let mut rows = Vec::new();
         while page.entries.len() + rows.len() < PAGE && page.bytes < bounds::PAGE_BYTES {
+            let is_part_full = query.part.is_some() && *bytes + page.bytes >= bounds::LISTING_PART_BYTES;
+            if let Some(place) = page.steps.last().and_then(Step::place).filter(|_| is_part_full) {
+                *last_reply = Reply::More(place);
+                page.steps.clear();
+            }
             match page.steps.pop() {
                 None => break,
                 Some(Step::Target(target)) => match page.open(target) {
@@ -154,9 +182,9 @@ impl Listing {
                     }
                     opened => opened?,
                 },
-                Some(Step::Numbers(target, mut numbers, queue)) => {
-                    let Some(number) = numbers.pop() else { continue };
-                    page.steps.push(Step::Numbers(target, numbers, queue.clone()));
+                Some(Step::Numbers(mut places, queue)) => {
+                    let Some(ListingPlace { target, number, .. }) = places.pop() else { continue };
+                    page.steps.push(Step::Numbers(places, queue.clone()));
                     page.consider(target, number, queue)?;
                 }
                 Some(Step::LiveElements(target, from)) => page.add_live_element(target, from),
@@ -172,6 +200,7 @@ impl Listing {
                 }));
             }
         }
+        *bytes += page.bytes;
         *findings = page.reader.cache;
         Ok(if query.as_rows.is_some() { Reply::Rows(rows) } else { Reply::Page(page.entries) })
     }
@@ -193,15 +222,20 @@ impl Page<'_> {
             Target::Everything => None,
         };
         let live = self.cluster.jobs(JobId::FIRST..=JobId::LAST).filter(|job| job.id.index.is_none());
-        let mut numbers: Vec<u64> = live.map(|job| job.id.number).collect();
+        let place = |queue_rank, number| ListingPlace { target, queue_rank, number };
+        let mut places = Vec::from_iter(live.map(|job| place(job.queue_rank, job.id.number)));
         if self.query.ended != Ended::Hidden {
             let owner = if let [only] = &self.query.users[..] { Some(only.as_str()) } else { None };
             let since = self.cluster.any_shown_since(self.query.ended, self.now);
-            numbers.extend(self.stored.0.ended_since(since, owner).map_err(unreadable)?);
+            let ended = self.stored.0.ended_since(since, owner).map_err(unreadable)?.into_iter();
+            let ended = ended.filter(|number| self.cluster.job(JobId::whole(*number)).is_none());
+            // The history has no index of ranks. Only `qorder` makes one differ from the number, and a command sorts
+            // each part again.
+            places.extend(ended.map(|number| place(number, number)));
         }
-        numbers.sort_by(|one, other| other.cmp(one));
-        numbers.dedup();
-        self.steps.push(Step::Numbers(target, numbers, queue));
+        places.retain(|place| Some(*place) >= self.query.part);
+        places.sort_by(|one, other| other.cmp(one));
+        self.steps.push(Step::Numbers(places, queue));
         Ok(())
     }
 

@@ -47,13 +47,14 @@ pub struct FullListing {
     names: Names,
     format: Format,
     folds: bool,
-    objects: serde_json::Map<String, serde_json::Value>,
+    /// Once it has begun.
+    document: Option<json::Document>,
     is_empty: bool,
 }
 
 impl FullListing {
     pub fn new(names: Names, format: Format, folds: bool) -> Self {
-        Self { names, format, folds, objects: Default::default(), is_empty: true }
+        Self { names, format, folds, document: None, is_empty: true }
     }
 
     pub fn add(&mut self, call: &mut Call, status: &Status) -> CommandResult {
@@ -65,19 +66,24 @@ impl FullListing {
             Format::Xml if is_first => format!("<?xml version=\"1.0\"?>\n<Data>{}", xml::object(status, tag, name_tag)),
             Format::Xml => xml::object(status, tag, name_tag),
             Format::Json => {
-                self.objects.insert(status.name.clone(), json::object(status));
+                let mut document = self.take_document(call)?;
+                document.add(&mut call.console.out, &status.name, &json::object(status)).map_err(unwritable)?;
+                self.document = Some(document);
                 return Ok(());
             }
         };
         call.console.print(&text)
     }
 
-    pub fn finish(self, call: &mut Call) -> CommandResult {
+    fn take_document(&mut self, call: &mut Call) -> Result<json::Document, Complaint> {
+        let begin = || json::Document::begin(&mut call.console.out, &call.audience, self.names.json);
+        self.document.take().map_or_else(begin, Ok).map_err(unwritable)
+    }
+
+    pub fn finish(mut self, call: &mut Call) -> CommandResult {
         match self.format {
             Format::Xml if !self.is_empty => call.console.print("</Data>\n"),
-            Format::Json => {
-                json::document(&mut call.console.out, &call.audience, self.names.json, self.objects).map_err(unwritable)
-            }
+            Format::Json => self.take_document(call)?.end(&mut call.console.out).map_err(unwritable),
             _ => Ok(()),
         }
     }

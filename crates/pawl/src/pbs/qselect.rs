@@ -26,6 +26,7 @@ pub fn run(call: &mut Call) -> CommandResult {
         elements: unfolds,
         estimates: false,
         as_rows: None,
+        part: None,
         details: false,
     };
     let hides_ended = query.ended == Ended::Hidden;

@@ -10,7 +10,8 @@ use pawl_dialect::table::{SizeUnit, queues};
 use pawl_model::Dialect;
 use pawl_model::attribute::ServerKey;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::message::{Ended, JobQuery, JobView, Target};
+use pawl_model::message::{Ended, JobQuery, JobView, ListingPlace, Target};
+use pawl_wire::Listed;
 
 /// The options that ask for the table with requested resources.
 const ALTERNATIVE: &[&str] = &["a", "G", "H", "i", "M", "n", "r", "R", "s", "T", "u"];
@@ -151,6 +152,23 @@ fn filter(arguments: &Arguments, dialect: Dialect) -> impl Fn(&JobView) -> bool 
     }
 }
 
+/// A full listing comes in parts, since it can be of any size. A table is of one moment, and is printed whole or not at all.
+fn for_each_part(
+    call: &mut Call,
+    mut query: JobQuery,
+    mut show: impl FnMut(&mut Call, Listed) -> CommandResult,
+) -> CommandResult {
+    query.part = query.details.then(ListingPlace::default);
+    loop {
+        let listed = call.read(|client| client.list(query.clone())).map_err(|error| call.failure("", error))?;
+        query.part = listed.rest;
+        show(call, listed)?;
+        if query.part.is_none() {
+            return Ok(());
+        }
+    }
+}
+
 fn show_jobs(call: &mut Call, mut report: Option<FullListing>) -> CommandResult {
     let operands = call.arguments.operands();
     let dialect = call.dialect();
@@ -185,28 +203,24 @@ fn show_jobs(call: &mut Call, mut report: Option<FullListing>) -> CommandResult 
     let details = arguments.given.len() == 1 && arguments.has("f") && zone.is_some() && *zone == pawl_host::time_zone();
     // The server formats the two commonest listings itself, which saves sending whole jobs.
     if (arguments.given.is_empty() || details) && targets.is_empty() {
-        let mut rows = call
-            .client
-            .rows(JobQuery { ended, details, as_rows: Some(dialect), ..JobQuery::default() })
-            .map_err(|error| call.failure("", error))?;
-        rows.sort_by_key(|(position, _)| *position);
-        if !rows.is_empty() && !details {
-            call.console.print(&layout.header(&call.audience, ""))?;
-        }
-        for (_, row) in rows {
-            call.console.print(&row)?;
-        }
-        return Ok(());
+        let query = JobQuery { ended, details, as_rows: Some(dialect), ..JobQuery::default() };
+        return for_each_part(call, query, |call, Listed { mut rows, .. }| {
+            rows.sort_by_key(|(position, _)| *position);
+            if !rows.is_empty() && !details {
+                call.console.print(&layout.header(&call.audience, ""))?;
+            }
+            rows.iter().try_for_each(|(_, row)| call.console.print(row))
+        });
     }
-    let entries = call.jobs(JobQuery {
+    let query = JobQuery {
         targets: targets.clone(),
         users: owners(&arguments),
         ended,
         elements: arguments.has("t"),
         details: report.is_some(),
         estimates: arguments.has("T"),
-        as_rows: None,
-    })?;
+        ..JobQuery::default()
+    };
     let comment = if layout.alternative {
         call.server()?.server.settings.get(ServerKey::COMMENT).map(String::from)
     } else {
@@ -217,23 +231,26 @@ fn show_jobs(call: &mut Call, mut report: Option<FullListing>) -> CommandResult 
         if arguments.has("t") { dialect.pick(Arrays::WithElements, Arrays::OnlyElements) } else { Arrays::Folded };
     let is_wanted = filter(&arguments, dialect);
     let is_condensed = arguments.has("C");
-    for (position, row) in listing::rows(entries, &targets, arrays) {
-        match (row, &mut report) {
-            (Err(fault), _) => call.console.fail(refusal(call, targets.get(position), fault)),
-            (Ok(view), _) if !is_wanted(&view) => {}
-            (Ok(view), Some(report)) => {
-                let mut status = job::status(&view, &call.audience);
-                status.fields.retain(|field| !is_condensed || MAIN.contains(&field.attribute));
-                report.add(call, &status)?;
-            }
-            (Ok(view), None) => {
-                if let Some(header) = header.take() {
-                    call.console.print(&header)?;
+    for_each_part(call, query, |call, listed| {
+        for (position, row) in listing::rows(listed.entries, &targets, arrays) {
+            match (row, &mut report) {
+                (Err(fault), _) => call.console.fail(refusal(call, targets.get(position), fault)),
+                (Ok(view), _) if !is_wanted(&view) => {}
+                (Ok(view), Some(report)) => {
+                    let mut status = job::status(&view, &call.audience);
+                    status.fields.retain(|field| !is_condensed || MAIN.contains(&field.attribute));
+                    report.add(call, &status)?;
                 }
-                call.console.print(&layout.row(&view, &call.audience))?;
+                (Ok(view), None) => {
+                    if let Some(header) = header.take() {
+                        call.console.print(&header)?;
+                    }
+                    call.console.print(&layout.row(&view, &call.audience))?;
+                }
             }
         }
-    }
+        Ok(())
+    })?;
     if let Some(report) = report {
         report.finish(call)?;
     }

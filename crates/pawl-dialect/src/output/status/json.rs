@@ -6,6 +6,7 @@ use pawl_model::Dialect;
 use pawl_model::value::Value;
 use serde_json::ser::Formatter;
 use serde_json::{Map, Value as Json, json};
+use std::collections::HashSet;
 use std::io::{Result, Write};
 
 fn value(field: &Field) -> Json {
@@ -33,13 +34,54 @@ pub fn object(status: &Status) -> Json {
 }
 
 /// The whole answer. `kind` is there even if nothing is listed under it.
-pub fn document(out: impl Write, audience: &Audience, kind: &str, objects: Map<String, Json>) -> Result<()> {
-    let version = crate::version(Dialect::OpenPbs);
-    let mut document = json!({"timestamp": audience.now, "pbs_version": version, "pbs_server": &*audience.server});
-    document[kind] = Json::Object(objects);
-    let mut serializer = serde_json::Serializer::with_formatter(out, Indented::default());
-    serde::Serialize::serialize(&document, &mut serializer)?;
-    serializer.into_inner().write_all(b"\n")
+pub fn document(mut out: impl Write, audience: &Audience, kind: &str, objects: Map<String, Json>) -> Result<()> {
+    let mut document = Document::begin(&mut out, audience, kind)?;
+    for (name, object) in &objects {
+        document.add(&mut out, name, object)?;
+    }
+    document.end(&mut out)
+}
+
+/// The same, written an object at a time.
+pub struct Document {
+    layout: Indented,
+    names: HashSet<String>,
+}
+
+impl Document {
+    pub fn begin(out: &mut impl Write, audience: &Audience, kind: &str) -> Result<Self> {
+        let mut layout = Indented::default();
+        layout.open(out, "{")?;
+        let version = crate::version(Dialect::OpenPbs);
+        let heading = [
+            ("timestamp", json!(audience.now)),
+            ("pbs_version", json!(version)),
+            ("pbs_server", json!(&*audience.server)),
+        ];
+        for (name, value) in heading {
+            layout.name(out, name)?;
+            serde_json::to_writer(&mut *out, &value)?;
+        }
+        layout.name(out, kind)?;
+        layout.open(out, "{")?;
+        Ok(Self { layout, names: HashSet::new() })
+    }
+
+    /// An object that was asked for twice is written once.
+    pub fn add(&mut self, out: &mut impl Write, name: &str, object: &Json) -> Result<()> {
+        if !self.names.insert(name.into()) {
+            return Ok(());
+        }
+        self.layout.name(out, name)?;
+        let mut serializer = serde_json::Serializer::with_formatter(out, Indented { ..self.layout });
+        Ok(serde::Serialize::serialize(object, &mut serializer)?)
+    }
+
+    pub fn end(mut self, out: &mut impl Write) -> Result<()> {
+        self.layout.close(out, "}")?;
+        self.layout.close(out, "}")?;
+        out.write_all(b"\n")
+    }
 }
 
 /// One member a line, with no blank after the colon: scripts grep for `"job_state":"R"`.
@@ -59,6 +101,11 @@ impl Indented {
     fn member(&mut self, out: &mut (impl Write + ?Sized), is_first: bool) -> Result<()> {
         self.has_members = true;
         write!(out, "{}\n{:2$}", if is_first { "" } else { "," }, "", 4 * self.depth)
+    }
+
+    fn name(&mut self, out: &mut impl Write, name: &str) -> Result<()> {
+        self.member(out, !self.has_members)?;
+        write!(out, "{}:", json!(name))
     }
 
     fn close(&mut self, out: &mut (impl Write + ?Sized), bracket: &str) -> Result<()> {

@@ -121,6 +121,22 @@ fn a_listing_that_repeats_a_large_job_comes_in_small_pages() {
 }
 
 #[test]
+fn qstat_holds_only_a_part_of_a_full_listing() {
+    let mut server = Capped::up();
+    let mut submission = job(&[HELD]);
+    Arc::make_mut(&mut submission.payload).variables = vec![(Bytes::from("A"), Bytes::from("v".repeat(1 << 20)))];
+    let mut ids = Vec::from_iter((0..70).map(|_| server.submit(submission.clone()).unwrap().to_string()));
+    server.site.sh(&format!("qorder {} {}", ids[1], ids[68]));
+    ids.swap(1, 68);
+    for options in ["-f", "-f -F json"] {
+        let listed = server.site.sh(&format!(
+            "set -e; (ulimit -d 65536; qstat {options} >listing); grep -E '^(Job Id: | {{8}}\")[0-9]' listing | tr -dc '0-9\\n'"
+        ));
+        assert_eq!(Vec::from_iter(listed.lines()), ids, "qstat {options}");
+    }
+}
+
+#[test]
 fn dependencies_do_not_multiply() {
     let mut server = Capped::up();
     let depending =

@@ -4,6 +4,7 @@ mod admission;
 mod allocations;
 mod clock_steps;
 mod clones;
+mod dependencies;
 mod faults;
 mod gpus;
 mod growth;

@@ -34,7 +34,7 @@ pub const CHUNKS_WITHOUT_CPUS: u64 = 1024;
 pub const RESERVED_CHUNKS: u64 = 200_000;
 /// Jobs in one page of a search.
 pub const PAGE: usize = 1000;
-/// A page of a search, or of a listing, ends with the job that takes it past this.
+/// A page of a search ends with the job that takes it past this.
 pub const PAGE_BYTES: u64 = 8 << 20;
 /// A part of a listing, which a command holds whole, ends with the job or the array that takes it past this.
 pub const LISTING_PART_BYTES: u64 = 16 << 20;

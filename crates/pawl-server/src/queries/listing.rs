@@ -24,6 +24,8 @@ pub type CommandStream = BufReader<net::Stream>;
 /// How long a command may take to send the rest of a request, or to read a frame of the answer.
 pub const IO_TIMEOUT: Duration = Duration::from_secs(60);
 const PAGE: usize = 512;
+/// A page also ends with the job that takes it past this. It is held several times over until it is sent.
+const PAGE_BYTES: u64 = 1 << 20;
 
 enum Step {
     Target(usize),
@@ -168,7 +170,7 @@ impl Listing {
         let audience = Audience { dialect: query.as_rows.unwrap_or_default(), server, rank, now: *now };
         let mut in_full = status::job::in_full(&audience);
         let mut rows = Vec::new();
-        while page.entries.len() + rows.len() < PAGE && page.bytes < bounds::PAGE_BYTES {
+        while page.entries.len() + rows.len() < PAGE && page.bytes < PAGE_BYTES {
             let is_part_full = query.part.is_some() && *bytes + page.bytes >= bounds::LISTING_PART_BYTES;
             if let Some(place) = page.steps.last().and_then(Step::place).filter(|_| is_part_full) {
                 *last_reply = Reply::More(place);

@@ -91,13 +91,13 @@ typedef struct drmaa_attr_values_s drmaa_attr_values_t;
 typedef struct drmaa_job_ids_s drmaa_job_ids_t;
 
 int drmaa_get_next_attr_name(drmaa_attr_names_t *list, char *item, size_t size);
-int drmaa_get_num_attr_names(drmaa_attr_names_t *list, int *count);
+int drmaa_get_num_attr_names(drmaa_attr_names_t *list, size_t *count);
 void drmaa_release_attr_names(drmaa_attr_names_t *list);
 int drmaa_get_next_attr_value(drmaa_attr_values_t *list, char *item, size_t size);
-int drmaa_get_num_attr_values(drmaa_attr_values_t *list, int *count);
+int drmaa_get_num_attr_values(drmaa_attr_values_t *list, size_t *count);
 void drmaa_release_attr_values(drmaa_attr_values_t *list);
 int drmaa_get_next_job_id(drmaa_job_ids_t *list, char *item, size_t size);
-int drmaa_get_num_job_ids(drmaa_job_ids_t *list, int *count);
+int drmaa_get_num_job_ids(drmaa_job_ids_t *list, size_t *count);
 void drmaa_release_job_ids(drmaa_job_ids_t *list);
 
 const char *drmaa_strerror(int number);

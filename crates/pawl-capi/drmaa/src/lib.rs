@@ -67,9 +67,9 @@ macro_rules! lists {
         }
 
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $count(list: *mut List, count: *mut c_int) -> c_int {
+        unsafe extern "C" fn $count(list: *mut List, count: *mut usize) -> c_int {
             // SAFETY: as the caller promises.
-            unsafe { list.as_ref().map(|list| put(count, list.0.len() as c_int)).map_or(Code::InvalidArgument as c_int, |()| 0) }
+            unsafe { list.as_ref().map(|list| put(count, list.0.len())).map_or(Code::InvalidArgument as c_int, |()| 0) }
         }
 
         #[unsafe(no_mangle)]

@@ -8,3 +8,8 @@ The drmaa package for Python, on libdrmaa.
   user_on_hold ExitTimeoutException
   True True SIGTERM InvalidJobException
   DeniedByDrmException 1
+
+A C program gets counts as the standard's size_t.
+
+  $ cc -Wall -Werror -o count count_drmaa.c -I"$CLIENTS/include" "$CLIENTS/lib/libdrmaa.so.1" -Wl,-rpath,"$CLIENTS/lib"; u1 ./count
+  the count is right

@@ -7,6 +7,7 @@ use pawl_wire::keys::digest;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::time::Instant;
 
 const FORMAT: u32 = 1;
 /// How many tokens of one kind an account may have.
@@ -36,13 +37,21 @@ pub struct Grant {
     pub owner: Owner,
     pub kind: TokenKind,
     pub made: Time,
+    /// The same on the monotonic clock, by which it ages.
+    #[serde(skip, default = "Instant::now")]
+    issued: Instant,
 }
 
 impl Grant {
     fn is_valid(&self) -> bool {
+        self.is_valid_at(Instant::now())
+    }
+
+    fn is_valid_at(&self, now: Instant) -> bool {
+        let age = now.duration_since(self.issued).as_secs() as Time;
         match self.kind {
-            TokenKind::Link => pawl_host::now() < self.made + LINK_SECONDS,
-            TokenKind::Session => pawl_host::now() < self.made + SESSION_SECONDS,
+            TokenKind::Link => age < LINK_SECONDS,
+            TokenKind::Session => age < SESSION_SECONDS,
             TokenKind::Named(_) => true,
         }
     }
@@ -104,7 +113,7 @@ impl Tokens {
         }
         let secret = format!("pawl_{:032x}{:032x}", pawl_host::random()?, pawl_host::random()?);
         self.change(|grants| {
-            grants.insert(key(&secret), Grant { owner, kind, made: pawl_host::now() });
+            grants.insert(key(&secret), Grant { owner, kind, made: pawl_host::now(), issued: Instant::now() });
         })?;
         Ok(secret)
     }
@@ -134,14 +143,18 @@ impl Tokens {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use std::time::Duration;
 
     #[test]
-    fn links_and_sessions_run_out_and_named_tokens_do_not() {
-        let is_valid = |kind, age| {
-            Grant { owner: Owner { user: "anna".into(), uid: 7 }, kind, made: pawl_host::now() - age }.is_valid()
-        };
-        assert!(is_valid(TokenKind::Link, 0) && !is_valid(TokenKind::Link, LINK_SECONDS));
-        assert!(is_valid(TokenKind::Session, LINK_SECONDS) && !is_valid(TokenKind::Session, SESSION_SECONDS));
-        assert!(is_valid(TokenKind::Named("ci".into()), 1 << 30));
+    fn links_and_sessions_run_out_whatever_the_date_and_named_tokens_do_not() {
+        for made in [0, pawl_host::now(), pawl_host::now() + 86_400] {
+            let is_valid = |kind, age: Time| {
+                let grant = Grant { owner: Owner { user: "anna".into(), uid: 7 }, kind, made, issued: Instant::now() };
+                grant.is_valid_at(grant.issued + Duration::from_secs(age as u64))
+            };
+            assert!(is_valid(TokenKind::Link, 0) && !is_valid(TokenKind::Link, LINK_SECONDS));
+            assert!(is_valid(TokenKind::Session, LINK_SECONDS) && !is_valid(TokenKind::Session, SESSION_SECONDS));
+            assert!(is_valid(TokenKind::Named("ci".into()), 1 << 30));
+        }
     }
 }

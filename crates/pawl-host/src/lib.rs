@@ -3,6 +3,7 @@
 pub mod account;
 pub mod clock;
 pub mod daemon;
+pub mod disk;
 pub mod home;
 pub mod legacy;
 pub mod log;

@@ -1,6 +1,6 @@
 //! The checks that a node makes of itself, with no set-up: whether it can record a job, and make its folder.
 
-use nix::sys::statvfs::statvfs;
+use pawl_host::disk::Space;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -37,9 +37,7 @@ fn try_writing(folder: &Path) -> io::Result<()> {
 }
 
 fn is_nearly_full(folder: &Path) -> bool {
-    let Ok(disk) = statvfs(folder) else { return false };
-    let free = disk.blocks_available().saturating_mul(disk.fragment_size());
-    let size = disk.blocks().saturating_mul(disk.fragment_size());
-    // Some file systems state no size, or no number of inodes.
-    free < LEAST_BYTES.min(size / 20) || (disk.files() > 0 && disk.files_available() < LEAST_INODES)
+    Space::at(folder).is_ok_and(|space| {
+        space.free_bytes < LEAST_BYTES.min(space.total_bytes / 20) || space.free_inodes < LEAST_INODES
+    })
 }

@@ -6,7 +6,7 @@
 
 use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, fallocate, posix_fallocate};
-use nix::sys::statvfs::fstatvfs;
+use pawl_host::disk::Space;
 use pawl_host::home::Home;
 use pawl_model::fault::{Cause, Fault};
 use pawl_store::{Place, StoreError};
@@ -77,13 +77,8 @@ pub struct Room {
 
 impl Room {
     fn around(file: &File) -> Self {
-        match fstatvfs(file) {
-            Ok(disk) if disk.blocks() > 0 => Self {
-                free: disk.blocks_available() * disk.fragment_size(),
-                spare: SPARE_BYTES.min(disk.blocks() * disk.fragment_size() / 4),
-            },
-            _ => Self::UNKNOWN,
-        }
+        let space = Space::around(file).unwrap_or(Space::UNKNOWN);
+        Self { free: space.free_bytes, spare: SPARE_BYTES.min(space.total_bytes / 4) }
     }
 
     const UNKNOWN: Self = Self { free: u64::MAX, spare: SPARE_BYTES };

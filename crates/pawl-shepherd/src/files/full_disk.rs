@@ -1,8 +1,7 @@
 //! Noticing that a job's output had nowhere to go. The script writes its files itself, and most ignore a failed write.
 
 use crate::files::output;
-use nix::errno::Errno;
-use nix::sys::statvfs::statvfs;
+use pawl_host::disk::Space;
 use pawl_model::job::Process;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -21,9 +20,9 @@ fn folders(process: &Process) -> Vec<&Path> {
 
 /// Whether `is_full` is worth a process of its own. Root may call this, since it opens nothing. It cannot see a quota.
 pub fn may_be_full(process: &Process, ran: Duration) -> bool {
-    let is_suspect = |folder: &Path| match statvfs(folder) {
-        Ok(disk) => disk.blocks() > 0 && disk.blocks_available().saturating_mul(disk.fragment_size()) < FEW_BYTES,
-        Err(error) => error == Errno::EACCES,
+    let is_suspect = |folder: &Path| match Space::at(folder) {
+        Ok(space) => space.free_bytes < FEW_BYTES,
+        Err(error) => error.kind() == ErrorKind::PermissionDenied,
     };
     folders(process).into_iter().any(|folder| ran >= LONG_JOB || is_suspect(folder))
 }

@@ -173,10 +173,10 @@ fn a_home_with_an_oversized_job_opens() {
     let site = unpack(&Path::new(KEPT).join("0.1.0-busy/openpbs/oversized.tar.gz"));
     site.sh("ulimit -v 4000000; pawl up --detach");
     assert_eq!(site.attribute("29.head", "Job_Name"), "oversized");
-    site.await_state("29.head", "F");
-    eventually("the log says why it failed", || {
-        site.attempt("grep ';29.head;the number of MPI ranks exceeds the limit' home/server_logs/2*").status == 0
-    });
+    // Within the boot in which it was placed, its start is ordered again and fails. After any other it is requeued.
+    let says_why = "grep ';29.head;the number of MPI ranks exceeds the limit' home/server_logs/2* ||
+        qstat -f 29.head | grep 'comment = Can Never Run'";
+    eventually("it is known why it does not run", || site.attempt(says_why).status == 0);
     site.sh("ulimit -v 4000000; pawl up --restart --detach");
     assert_eq!(site.attribute("22.head", "Job_Name"), "held");
 }

@@ -31,6 +31,12 @@ A container that was given no GPU has its host's on the bus, and no library. Tha
   $ LD_LIBRARY_PATH= pawl up --detach >/dev/null; node_attr box comment; again; rm -r /sys/bus/pci/devices/*
   null
 
+Cards that work without NVML go to the jobs that ask for a declared GPU, and to no others.
+
+  $ device nvidia0 1 7; LD_LIBRARY_PATH= pawl up --node box:ngpus=1 --detach >/dev/null
+  $ job -l ngpus=1 "$DENIED; denied /dev/nvidia0"; job "$DENIED; denied /dev/nvidia0"; again
+  denied /dev/nvidia0
+
 The files of MIG instances and of unified memory are made on demand. A job gets its own and no others, also under a list.
 
   $ put devices 'Character devices:' '4000 nvidia-caps' '4001 nvidia-uvm'; mount --bind devices /proc/devices
@@ -84,7 +90,14 @@ A Ryzen's graphics do not count, and an MI300 has one GPU for each partition. Th
   ROCR_VISIBLE_DEVICES=0
   ROCR_VISIBLE_DEVICES=2
 
-A card that leaves sysfs is out of service.
+A card in a reset does not give its UUID. It is out of service, and does not come back as another.
+
+  $ id=/srv/sys/0000:02:00.0/unique_id; mkdir $id.hidden; ln -s $id.hidden $id.new; mv -T $id.new $id
+  $ eventually says listed.by node_attr box comment; node_attr box comment
+  GPUs 0,1 are out of service: no longer listed by the driver
+  $ echo 00ab >$id.new; mv -T $id.new $id; eventually says offline_gpus node_attr box comment
+
+So is a card that leaves sysfs.
 
   $ rm -r /sys/class/drm/renderD129; eventually says listed.by node_attr box comment; node_attr box comment
   GPUs 0,1 are out of service: no longer listed by the driver

@@ -76,6 +76,15 @@ An operator takes a card out, and the agent then lets go of NVML, so that the ca
   opens: /dev/nvidia0 /dev/nvidia1
   sees [0,1] PCI_BUS_ID box-gpu0 box-gpu1
 
+With all of them out, NVML is not opened at all, even when the driver goes.
+
+  $ qmgr -c 'set node box offline_gpus = "0,1"'; comment not.checked; : >faults/inits; rm /dev/nvidiactl
+  GPUs 0,1 are out of service: not checked while all are listed in offline_gpus
+  $ job 'sleep 3'; wc -l <faults/inits; device nvidiactl 1 5
+  0
+  $ qmgr -c 'unset node box offline_gpus'; job -l ngpus=2 'probe open /dev/nvidia[01]'
+  opens: /dev/nvidia0 /dev/nvidia1
+
 Bad memory takes a card out, and a library that crashes takes out all.
 
   $ touch faults/unmappable.2; comment memory

@@ -34,7 +34,7 @@ impl<'a> GpuAccess<'a> {
         let survey = &self.inventory.survey;
         let mut denied = Vec::from_iter(self.inventory.numbering.gpus.values().flat_map(|gpu| gpu.devices.clone()));
         // If the driver does not say which file a job's card has, any could be that one.
-        if self.own.iter().all(|gpu| !gpu.devices.is_empty()) {
+        if self.own.len() == self.allocation.gpus.len() && self.own.iter().all(|gpu| !gpu.devices.is_empty()) {
             denied.extend(survey.nvidia_minors().iter().filter_map(|minor| Device::named(&format!("nvidia{minor}"))));
         }
         // A job can open the card of its MIG instance, on which others may yet be made.

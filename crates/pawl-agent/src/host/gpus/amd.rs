@@ -95,8 +95,12 @@ pub fn survey(wants_loads: bool, survey: &mut Survey) {
     for (card_place, card_minor) in render_minors.iter().copied().filter(|minor| is_card(*minor)).enumerate() {
         let folder = folder_of(card_minor);
         let address = link_name(&folder);
-        let uuid =
-            read(&folder, "unique_id").filter(|id| id.contains(|digit| digit != '0')).map(|id| format!("GPU-{id}"));
+        let unique_id = read(&folder, "unique_id");
+        // A card that is being reset does not give it, and must not pass for another one at the same address.
+        if unique_id.is_none() && folder.join("unique_id").exists() {
+            continue;
+        }
+        let uuid = unique_id.filter(|id| id.contains(|digit| digit != '0')).map(|id| format!("GPU-{id}"));
         let card = uuid.clone().or(address.clone()).unwrap_or(format!("renderD{card_minor}"));
         let model = read(&folder, "product_name").filter(|name| !name.is_empty()).or_else(|| read(&folder, "device"));
         let node = place_of(card_minor).map(|place| &nodes[place]);

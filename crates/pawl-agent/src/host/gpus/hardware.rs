@@ -40,6 +40,10 @@ impl Hardware {
         found
     }
 
+    pub fn has_nvidia_files(&self) -> bool {
+        !self.nvidia_files.is_empty()
+    }
+
     /// The minor numbers that NVIDIA's cards have, or will get: its driver counts them from zero.
     pub fn nvidia_minors(&self, has_nvml: bool) -> BTreeSet<u32> {
         // A container that was given no GPU sees its host's on the bus, with their driver and without its library.

@@ -114,6 +114,11 @@ impl GpuInventory {
             return missed("the AMD GPUs cannot be used: the driver is not loaded".into());
         }
         let failure = self.survey.failure.as_ref().filter(|_| !self.knows(Maker::Nvidia))?;
+        // Such cards may work, as on a Jetson, so an `ngpus` that is set on the node stands.
+        if *failure == SurveyFailure::NoNvml && self.survey.hardware.has_nvidia_files() {
+            let why = format!("the NVIDIA GPUs cannot be discovered, so set the node's ngpus: {failure}");
+            return Some(FailedDiscovery { why, has_missed_cards: false });
+        }
         if !self.survey.nvidia_minors().is_empty() {
             return missed(format!("the NVIDIA GPUs cannot be used: {failure}"));
         }
@@ -127,7 +132,9 @@ impl GpuInventory {
         let has_missed_cards = self.failed_discovery().is_some_and(|failure| failure.has_missed_cards);
         let is_out = |gpu: &Gpu| gpu.fault.is_some() || gpu.is_among(&self.offline);
         let own = self.facts();
-        if has_missed_cards || own.iter().any(is_out) {
+        if !own.is_empty() && own.iter().all(|gpu| gpu.is_among(&self.offline)) {
+            GpuCondition::Withdrawn
+        } else if has_missed_cards || own.iter().any(is_out) {
             GpuCondition::Impaired
         } else if own.is_empty() {
             GpuCondition::Absent

@@ -58,7 +58,7 @@ impl Numbering {
         }
         let is_claimed = |number: u32| claims.iter().flat_map(|claim| &claim.numbers).any(|own| own + first == number);
         // A GPU is gone for good if its card is now split differently, or its slot answers to another id. While a job has
-        // it, what has taken its place gets no number, since that may be the same hardware: a card in a reset hides its UUID.
+        // it, what has taken its place gets no number, since that may be the same hardware.
         let mut held = Vec::new();
         self.gpus.retain(|number, known| {
             let is_found = found.iter().any(|gpu| gpu.id == known.id);

@@ -31,6 +31,8 @@ pub enum GpuCondition {
     /// Some are out of service or not found. NVML is then open only during a survey: it would keep an administrator
     /// from resetting a card, and only sees afresh what has been mended.
     Impaired,
+    /// All are in `offline_gpus`. The driver is then left alone, since opening NVML would load it again.
+    Withdrawn,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -88,6 +90,10 @@ impl Watcher {
     /// One monitor after another. The pause between two ends early when a driver comes or goes.
     async fn run(mut self) {
         loop {
+            while self.condition() == GpuCondition::Withdrawn {
+                sleep(PERIOD).await;
+                self.tell(unanswered("not checked while all are listed in offline_gpus".into())).await;
+            }
             let files = DriverFiles::read();
             let began = Instant::now();
             let mut were_well = false;
@@ -103,6 +109,7 @@ impl Watcher {
                 Err(error) => self.tell(unanswered(format!("{} cannot start: {error}", monitor::NAME))).await,
             }
             let pause = match self.condition() {
+                GpuCondition::Withdrawn => Duration::ZERO,
                 _ if were_well => PERIOD,
                 GpuCondition::Absent => PAUSE_WITHOUT_CARDS,
                 _ => (began.elapsed() * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE),

@@ -3,10 +3,9 @@
 use pawl_model::Time;
 use pawl_model::attribute::Edit;
 use pawl_model::id::{JobId, JobRef, Part};
-use pawl_model::job::{ExceededLimit, Outcome, Usage};
+use pawl_model::job::{Outcome, Usage};
 use pawl_model::message::ImportedJob;
-use pawl_model::value::{Size, parse_duration};
-use pawl_sim::accounting::{Record, hosts, records};
+use pawl_sim::accounting::{Record, nodes, outcome, records, usage};
 use std::collections::BTreeMap;
 
 #[derive(Default)]
@@ -23,27 +22,13 @@ pub(crate) fn is_log(text: &str) -> bool {
     records(&text[..text.floor_char_boundary(1 << 16)]).next().is_some()
 }
 
-/// What an `Exit_status` means. OpenPBS and TORQUE use different negative numbers for a job that passed a limit.
-fn outcome(status: i32, is_openpbs: bool) -> Outcome {
-    match (status, is_openpbs) {
-        (0..256, _) => Outcome::Exited(status),
-        (256.., _) => Outcome::Signalled(status % 128),
-        (-29, true) | (-11, false) => Outcome::Exceeded(ExceededLimit::Walltime),
-        (-28, true) | (-12, false) => Outcome::Exceeded(ExceededLimit::CpuTime),
-        (-27 | -26, true) | (-10, false) => Outcome::OutOfMemory("it used more memory than it asked for".into()),
-        _ => Outcome::Aborted(format!("the old server ended it with status {status}")),
-    }
-}
-
 fn imported_job(id: JobId, record: &Record) -> Option<ImportedJob> {
     let pairs = record.pairs();
     let time = |name| pairs.get(name)?.parse::<Time>().ok().filter(|time| (1..1 << 39).contains(time));
     let started = time("start")?;
-    let used = |name: &str| pairs.get(format!("resources_used.{name}").as_str()).copied();
     let ended = time("end")?.max(started);
     let eligible = time("etime").unwrap_or(started).min(started);
-    let milliseconds = |name| Some(parse_duration(used(name)?)?.saturating_mul(1000));
-    let bytes = |name| used(name).and_then(Size::parse).map_or(0, |size| size.bytes);
+    let status = pairs.get("Exit_status")?.parse().ok()?;
     let labels = [("jobname", "Job_Name"), ("account", "Account_Name"), ("project", "project")];
     let labels = labels.into_iter().filter_map(|(name, attribute)| Some(Edit::set(attribute, *pairs.get(name)?)));
     Some(ImportedJob {
@@ -56,18 +41,10 @@ fn imported_job(id: JobId, record: &Record) -> Option<ImportedJob> {
         eligible,
         started,
         ended,
-        outcome: outcome(pairs.get("Exit_status")?.parse().ok()?, pairs.contains_key("exec_vnode")),
-        nodes: hosts(pairs.get("exec_host")?)
-            .into_iter()
-            .map(|(host, cpus)| Some((host.into(), cpus.try_into().ok()?)))
-            .collect::<Option<_>>()?,
-        usage: Usage {
-            wall_ms: milliseconds("walltime").unwrap_or((ended - started) as u64 * 1000),
-            cpu_ms: milliseconds("cput").unwrap_or(0),
-            memory: bytes("mem"),
-            virtual_memory: bytes("vmem"),
-            ..Usage::default()
-        },
+        outcome: outcome(status, &pairs)
+            .unwrap_or_else(|| Outcome::Aborted(format!("the old server ended it with status {status}"))),
+        nodes: nodes(&pairs)?,
+        usage: usage(&pairs, (ended - started) as u64),
         elements: None,
     })
 }

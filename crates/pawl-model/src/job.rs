@@ -127,6 +127,9 @@ pub enum Stage {
 }
 
 impl Job {
+    /// The comment of a job that waited in a backup, and whose end a restore has found in the accounting log.
+    pub const ENDED_SINCE_BACKUP: &str = "ended after the backup, as pawl restore found in the accounting log";
+
     /// A waiting job that asks for nothing yet.
     pub fn blank(number: u64, owner: Arc<Identity>, queue: Name, now: Time) -> Self {
         Self {

@@ -1,8 +1,10 @@
 //! The end records of OpenPBS's and TORQUE's accounting logs.
 
 use crate::{WorkloadJob, identity};
-use pawl_model::Time;
 use pawl_model::attribute::Edit;
+use pawl_model::job::{ExceededLimit, Outcome, Usage};
+use pawl_model::value::{Size, parse_duration};
+use pawl_model::{Name, Time};
 use std::collections::HashMap;
 
 /// The resources to read from a request with `select`. The others in its `Resource_List` are sums of its chunks.
@@ -11,6 +13,7 @@ const OLD_STYLE: &[&str] = &["nodes", "procs", "ncpus", "ngpus", "gpus", "mem", 
 
 /// `DATE TIME;KIND;ID;NAME=VALUE ...`
 pub struct Record<'a> {
+    pub date: &'a str,
     pub kind: &'a str,
     pub id: &'a str,
     rest: &'a str,
@@ -26,7 +29,7 @@ impl<'a> Record<'a> {
 pub fn records(text: &str) -> impl Iterator<Item = Record<'_>> {
     text.lines().filter_map(|line| {
         let [date, kind, id, rest] = line.splitn(4, ';').collect::<Vec<_>>()[..] else { return None };
-        (kind.len() == 1 && date.matches('/').count() == 2).then_some(Record { kind, id, rest })
+        (kind.len() == 1 && date.matches('/').count() == 2).then_some(Record { date, kind, id, rest })
     })
 }
 
@@ -42,6 +45,39 @@ pub fn hosts(exec_host: &str) -> Vec<(&str, u64)> {
         parts.iter().flat_map(|(_, cpus)| cpus.split(',')).filter_map(size).fold(0, u64::saturating_add)
     };
     parts.chunk_by(|one, next| one.0 == next.0).map(|parts| (parts[0].0, cores(parts))).collect()
+}
+
+/// The same of a record. None if it names no host, or a count that none has.
+pub fn nodes(pairs: &HashMap<&str, &str>) -> Option<Vec<(Name, u32)>> {
+    hosts(pairs.get("exec_host")?).into_iter().map(|(host, cpus)| Some((host.into(), cpus.try_into().ok()?))).collect()
+}
+
+/// What a job has used in so many seconds.
+pub fn usage(pairs: &HashMap<&str, &str>, seconds: u64) -> Usage {
+    let used = |name: &str| pairs.get(format!("resources_used.{name}").as_str()).copied();
+    let milliseconds = |name| Some(parse_duration(used(name)?)?.saturating_mul(1000));
+    let bytes = |name| used(name).and_then(Size::parse).map_or(0, |size| size.bytes);
+    Usage {
+        wall_ms: milliseconds("walltime").unwrap_or(seconds.saturating_mul(1000)),
+        cpu_ms: milliseconds("cput").unwrap_or(0),
+        memory: bytes("mem"),
+        virtual_memory: bytes("vmem"),
+        ..Usage::default()
+    }
+}
+
+/// What an `Exit_status` means, if it is the script's own or that of a limit. OpenPBS and TORQUE number the limits
+/// differently.
+pub fn outcome(status: i32, pairs: &HashMap<&str, &str>) -> Option<Outcome> {
+    let is_openpbs = pairs.contains_key("exec_vnode");
+    Some(match (status, is_openpbs) {
+        (0..256, _) => Outcome::Exited(status),
+        (256.., _) => Outcome::Signalled(status % 128),
+        (-29, true) | (-11, false) => Outcome::Exceeded(ExceededLimit::Walltime),
+        (-28, true) | (-12, false) => Outcome::Exceeded(ExceededLimit::CpuTime),
+        (-27 | -26, true) | (-10, false) => Outcome::OutOfMemory("it used more memory than it asked for".into()),
+        _ => return None,
+    })
 }
 
 /// The resources as they were asked for.

@@ -7,7 +7,7 @@ use crate::usage;
 use pawl_model::access::{Identity, Rank};
 use pawl_model::attribute::{JobKey, Object, Resource, Settings};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::{AllocatedChunk, Allocation, Array, End, Job, JobSpec, Run, SpecParts, State};
+use pawl_model::job::{Array, End, Job, JobSpec, Run, SpecParts, State};
 use pawl_model::message::{Caller, ImportedJob, Reply};
 use pawl_model::request::Demand;
 use pawl_model::site::Balance;
@@ -89,24 +89,6 @@ fn demand(cluster: &Cluster, imported: &ImportedJob, asked: &Resources) -> Deman
     compiled.map(|(_, demand)| demand).unwrap_or_default()
 }
 
-fn run(imported: &ImportedJob) -> Option<Run> {
-    let chunk = |(node, cpus): &(Name, u32)| AllocatedChunk {
-        node: node.clone(),
-        parent_host: None,
-        takes: Resources::from_iter([(Resource::Ncpus, Value::count((*cpus).into()))]),
-        cpus: (0..*cpus).collect(),
-        gpus: Vec::new(),
-        gpu_ids: Vec::new(),
-        ranks: *cpus,
-        threads: 1,
-    };
-    if imported.nodes.is_empty() {
-        return None;
-    }
-    let allocation = Allocation::new(imported.nodes.iter().map(chunk).collect());
-    Some(Run { usage: imported.usage, ..Run::new(allocation, imported.started) })
-}
-
 #[expect(clippy::disallowed_methods, reason = "another system has admitted it, and it never runs here")]
 fn ended_job(cluster: &Cluster, imported: &ImportedJob) -> Job {
     let mut as_written = Settings::default();
@@ -132,7 +114,7 @@ fn ended_job(cluster: &Cluster, imported: &ImportedJob) -> Job {
         array.began = Some(imported.started);
         array
     });
-    let run = run(imported);
+    let run = Run::as_logged(&imported.nodes, imported.started, imported.usage);
     Job {
         id: imported.id,
         spec: Arc::new(JobSpec::assemble(&owner, SpecParts { as_written, resources, demand, ..SpecParts::default() })),

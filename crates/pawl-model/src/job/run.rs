@@ -1,7 +1,9 @@
 //! One attempt at a job.
 
-use super::{Allocation, Ending, Outcome, Process, Usage};
+use super::{AllocatedChunk, Allocation, Ending, Outcome, Process, Usage};
+use crate::attribute::Resource;
 use crate::id::JobId;
+use crate::value::{Resources, Value};
 use crate::{Name, Time, is_default};
 use serde::{Deserialize, Serialize};
 
@@ -135,6 +137,24 @@ impl Run {
             checkpoint_failure: None,
             may_have_ended: false,
         }
+    }
+
+    /// One that is known only from an accounting log, with each node's count of CPUs. None without a node.
+    pub fn as_logged(nodes: &[(Name, u32)], started: Time, usage: Usage) -> Option<Self> {
+        let chunk = |(node, cpus): &(Name, u32)| AllocatedChunk {
+            node: node.clone(),
+            parent_host: None,
+            takes: Resources::from_iter([(Resource::Ncpus, Value::count((*cpus).into()))]),
+            cpus: (0..*cpus).collect(),
+            gpus: Vec::new(),
+            gpu_ids: Vec::new(),
+            ranks: *cpus,
+            threads: 1,
+        };
+        if nodes.is_empty() {
+            return None;
+        }
+        Some(Self { usage, ..Self::new(Allocation::new(nodes.iter().map(chunk).collect()), started) })
     }
 
     /// Whether the script is known not to have started.

@@ -45,6 +45,8 @@ pub struct Restored {
     /// Where the database that was replaced is kept.
     pub aside: Option<PathBuf>,
     pub head: FormerHead,
+    /// The home had another cluster, which was never used.
+    pub replaces_cluster: bool,
 }
 
 /// What the backup says of the head on which it was taken.
@@ -132,6 +134,12 @@ fn former_head(saved: &Saved, name: &Name, layout: Option<Vec<u8>>) -> FormerHea
     }
 }
 
+/// Whether a cluster has had no job and no reservation, and no host has joined it.
+fn is_unused(place: &Place) -> bool {
+    let Ok(saved) = Store::open_to_read(place).and_then(|store| store.load()) else { return false };
+    saved.next_number <= 1 && saved.peers.iter().all(|peer| peer.is_local || peer.is_head)
+}
+
 /// The server's log is where `tracejob` looks.
 fn log_restore(home: &Home, file: &Path, restored: &Restored) {
     let mut log = Log::new(home.logs(), format!("Server@{}", restored.name));
@@ -156,13 +164,16 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         None => database::place(home)?,
     };
     let mut high_water = HighWaterMark::read(home)?;
-    ensure!(
-        high_water.authority.is_none() || high_water.authority == authority,
-        "it is a backup of another cluster than this home's. To put it in that one's place, run `pawl down`, move {} aside, \
-         and restore again",
-        home.0.display()
-    );
     let old = open_if_in_use(&place).ok().flatten();
+    let other_cluster = high_water.authority.take_if(|own| Some(&*own) != authority.as_ref());
+    if other_cluster.is_some() {
+        ensure!(
+            high_water.reached <= 1 && is_unused(&database::place(home)?),
+            "it is a backup of another cluster than this home's, which has had jobs or other hosts. To put it in that one's \
+             place, run `pawl down`, move {} aside, and restore again",
+            home.0.display()
+        );
+    }
     let old_epoch = old.as_ref().and_then(|old| old.lease().ok()).map_or(0, |lease| lease.epoch);
 
     // All is prepared in a copy, so that nothing is replaced by a backup that turns out to be damaged.
@@ -232,7 +243,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let aside = if place.is_postgres() {
         let mut target = Store::open(&place).with_context(|| database::unusable(&place))?;
         let theirs = database::authority(&target).ok().flatten().map(|key| key.public().to_string());
-        ensure!(theirs.is_none() || theirs == authority, "the database {place} holds another cluster");
+        ensure!([&None, &authority, &other_cluster].contains(&&theirs), "the database {place} holds another cluster");
         lease::take_lead_or_fail(&mut target, &place, &high_water.id, epoch).context("stop the other heads first")?;
         let aside = old.map(|_| maintenance::fresh_folder(home)).transpose()?;
         if let Some(aside) = &aside {
@@ -271,6 +282,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         next_number,
         aside,
         head: former_head(&saved, &name, layout),
+        replaces_cluster: other_cluster.is_some(),
         name,
     };
     log_restore(home, file, &restored);

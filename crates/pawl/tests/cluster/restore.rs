@@ -74,11 +74,49 @@ fn ends_since_the_backup_count_for_arrays_and_dependents() {
         site.sh(&format!("pawl wait {running} {waiting} '1[1]' '1[2]'"));
         stop_server(&site);
         site.sh("pawl restore saved; pawl up --detach --dialect openpbs");
-        assert_eq!(states(&site, &[&running, &waiting, &deleted, "1[1].head", "1[3].head", &last]), "FHHXHH");
-        assert_eq!(site.attribute(&running, "Exit_status"), 0);
-        site.sh(&format!("qrls {waiting} {deleted}; qdel {waiting}; qrls '{array}' {last}; pawl wait {last}"));
+        assert_eq!(states(&site, &[&running, &waiting, &deleted, "1[1].head", "1[3].head", &last]), "FFFXHH");
+        assert_eq!([&running, &waiting].map(|job| site.attribute(job, "Exit_status")), [0, 0]);
+        site.sh(&format!("qrls '{array}' {last}; pawl wait {last}"));
         assert_eq!(site.sh("LC_ALL=C sort ran | xargs"), "1[1].head 1[2].head 1[3].head 2.head 4.head 5.head");
     }
+}
+
+#[test]
+fn a_job_that_began_and_ended_after_the_backup_is_finished_with_its_status() {
+    let site = Site::up();
+    let failing = site.submit("-h -l select=1:ncpus=2:host=n2", &format!("{LOG_RUN}; exit 7"));
+    let array = site.submit("-h -J 1-2", &format!("{LOG_RUN}; exit $PBS_ARRAY_INDEX"));
+    let dependent = site.submit(&format!("-h -W depend=afternotok:{failing}"), "true");
+    site.sh(&format!("pawl backup saved; qrls {failing} '{array}'; pawl wait {failing} '{array}'; :"));
+    let facts = || {
+        let names = ["job_state", "Exit_status", "exec_host", "stime", "run_count"];
+        [(&*failing, 5), (&array, 2), ("2[2].head", 2)]
+            .map(|(job, count)| Vec::from_iter(names[..count].iter().map(|name| site.attribute(job, name))))
+    };
+    let before = facts();
+    assert_eq!(before[0][1], 7);
+    stop_server(&site);
+    site.sh("pawl restore saved; pawl up --detach");
+    assert_eq!(facts(), before);
+    site.sh(&format!("qrls {failing} '{array}' {dependent}; pawl wait {dependent}"));
+    assert_eq!(site.read("ran").lines().count(), 3);
+}
+
+#[test]
+fn a_backup_replaces_another_cluster_only_if_that_was_never_used() {
+    let site = Site::up();
+    site.sh("qsub -h -N kept -- true; pawl backup saved");
+    let restore = format!("pawl restore '{}'", site.path("saved").display());
+    let [fresh, used] = [":", "qsub -h -- true"].map(|line| {
+        let other = Site::empty();
+        other.sh(&format!("pawl up --detach --name other --node m:ncpus=1; {line}"));
+        stop_server(&other);
+        other
+    });
+    assert!(used.attempt(&restore).errors.contains("a backup of another cluster"));
+    assert!(fresh.sh(&restore).contains("scheduling is off"));
+    assert_eq!(fresh.sh("pawl up --detach; qselect -N kept"), "1.head");
+    assert_eq!(fresh.sh("pbsnodes -a | grep '^[a-z]' | xargs"), "n1 n2");
 }
 
 #[test]

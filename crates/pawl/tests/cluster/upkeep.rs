@@ -57,11 +57,11 @@ fn back_up_and_restore(database: &str) {
     stop_server(&site);
     let epoch = || site.sh("grep -o '\"epoch\": [0-9]*' home/server_priv/witness.json")[9..].parse::<u64>().unwrap();
     let before = epoch();
-    assert!(site.sh("pawl restore saved").contains("run or ended since: 1,"));
+    assert!(site.sh("pawl restore saved").contains("Ended as the accounting log says: 1."));
     assert!(epoch() > before);
     site.sh("pawl up --detach");
     assert!(number(&site.sh("qsub -h -- true")) > number(&lost));
-    assert_eq!([&ended, &running, &held, &later].map(|job| site.attribute(job, "job_state")), ["F", "R", "H", "H"]);
+    assert_eq!([&ended, &running, &held, &later].map(|job| site.attribute(job, "job_state")), ["F", "R", "H", "F"]);
     site.sh(&format!("touch go; qrls {held}"));
     site.await_state(&running, "F");
     assert_eq!((site.await_file("held"), site.read("later")), ("kept".into(), "ran\n".into()));

@@ -3,10 +3,11 @@
 use jiff::civil::DateTime;
 use pawl_host::log;
 use pawl_model::id::{JobId, JobRef, Part};
-use pawl_model::job::Outcome;
-use pawl_model::{Name, Time};
+use pawl_model::job::{Outcome, Run};
+use pawl_model::{Name, Time, bounds};
+use pawl_sim::accounting::{self, Record};
 use pawl_store::OutboxEntry;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Result, Write};
 use std::path::Path;
@@ -22,6 +23,7 @@ pub enum Fate {
     Ended {
         at: Option<Time>,
         outcome: Outcome,
+        run: Option<Box<Run>>,
     },
 }
 
@@ -58,13 +60,23 @@ fn reservation_number(id: &str) -> Option<u64> {
     id.strip_prefix(['R', 'S', 'M'])?.split('.').next()?.parse().ok()
 }
 
-fn outcome(status: Option<i32>) -> Outcome {
-    match status {
-        Some(code @ 0..256) => Outcome::Exited(code),
-        Some(code @ 256..) => Outcome::Signalled(code - 256),
-        Some(code) => Outcome::Aborted(format!("it ended with status {code}")),
-        None => Outcome::Aborted("it was aborted".into()),
-    }
+fn outcome(pairs: &HashMap<&str, &str>) -> Outcome {
+    let Some(status) = pairs.get("Exit_status").and_then(|text| text.parse().ok()) else {
+        return Outcome::Aborted("it was aborted".into());
+    };
+    let why = format!("it ended with status {status}");
+    accounting::outcome(status, pairs).unwrap_or(match status {
+        -1 => Outcome::NotStarted(why),
+        -4 => Outcome::Lost(why),
+        _ => Outcome::Aborted(why),
+    })
+}
+
+fn run(pairs: &HashMap<&str, &str>, started: Time, ended: Time) -> Option<Box<Run>> {
+    let nodes = accounting::nodes(pairs)?;
+    let is_sound = nodes.iter().map(|(_, cpus)| u64::from(*cpus)).sum::<u64>() <= bounds::RANKS;
+    let usage = accounting::usage(pairs, ended.abs_diff(started));
+    is_sound.then(|| Run::as_logged(&nodes, started, usage))?.map(Box::new)
 }
 
 impl AccountingLog {
@@ -78,16 +90,19 @@ impl AccountingLog {
         for path in names.iter().filter(|name| **name >= *first_day).map(|name| folder.join(name)) {
             if path.is_file() {
                 for line in BufReader::new(File::open(path)?).split(b'\n') {
-                    all.note(&String::from_utf8_lossy(&line?), since);
+                    if let Some(record) = accounting::records(&String::from_utf8_lossy(&line?)).next() {
+                        all.note(&record, since);
+                    }
                 }
             }
         }
         Ok(all)
     }
 
-    fn note(&mut self, line: &str, since: DateTime) {
-        let [stamp, kind, id, pairs] = line.splitn(4, ';').collect::<Vec<_>>()[..] else { return };
-        let value = |name: &str| pairs.split(' ').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+    fn note(&mut self, record: &Record, since: DateTime) {
+        let Record { date: stamp, kind, id, .. } = *record;
+        let pairs = record.pairs();
+        let value = |name: &str| pairs.get(name).copied();
         if let Some(number) = reservation_number(id) {
             let records = self.reservations.entry(number).or_default();
             records.id = id.into();
@@ -110,11 +125,11 @@ impl AccountingLog {
             // The backup has the outcome of this, and the array may have gone on without those elements.
             "D" if job.part == Part::Array && DateTime::strptime(log::STAMP, stamp).is_ok_and(|at| at < since) => {}
             "D" => records.is_deleted = true,
-            "E" => {
-                let status = value("Exit_status").and_then(|text| text.parse().ok());
-                records.fate = Fate::Ended { at: time("end"), outcome: outcome(status) };
+            "E" | "A" => {
+                let at = time("end");
+                let run = time("start").zip(at).and_then(|(started, ended)| run(&pairs, started, ended));
+                records.fate = Fate::Ended { at, outcome: outcome(&pairs), run };
             }
-            "A" => records.fate = Fate::Ended { at: None, outcome: outcome(None) },
             _ => return,
         }
         records.is_array = job.part == Part::Array;

@@ -1,13 +1,12 @@
 //! Bringing a backup's jobs up to what the accounting log says has become of them.
 //!
-//! - A job that was running, or an element of an array, gets the end that the log has for it.
-//! - A job or an array that had not begun, and is over by now, is held. So is a job whose present run the backup lacks.
-//! - A dependency that has been met is marked so. Deleting a held job then deletes none of its dependents.
+//! - A job that is over by now gets the end that the log has for it. A job whose present run the backup lacks is held.
+//! - A dependency that has been met is marked so. One that cannot be met holds its job, and does not delete it.
 
 use super::accounting_log::{AccountingLog, Fate, Records};
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Dependency, DependencyStatus, End, Holds, Job, Outcome, Progress, State};
+use pawl_model::job::{Dependency, DependencyStatus, End, Holds, Job, Outcome, Progress, Run, State};
 use pawl_model::{Name, Time};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -18,7 +17,7 @@ pub struct Review<'a> {
     pub jobs: BTreeMap<JobId, Job>,
     pub changed: HashSet<JobId>,
     pub held: HashSet<JobId>,
-    /// How far the jobs have really come that have moved on, of which a held one's own state says nothing.
+    /// How far the jobs have really come that have moved on.
     progress: HashMap<JobId, Progress>,
 }
 
@@ -30,12 +29,14 @@ fn hold(job: &mut Job, why: &str) {
     }
 }
 
-fn what_ended(job: &Job) -> String {
-    match job.end().map(|end| &end.outcome) {
-        Some(Outcome::Exited(code)) => format!("it ended with exit status {code}"),
-        Some(Outcome::Deleted) => "it was deleted".into(),
-        _ => "it ended".into(),
+fn finish(job: &mut Job, at: Time, outcome: Outcome, run: Option<Run>) {
+    if job.running().is_none() {
+        job.comment = Some(Job::ENDED_SINCE_BACKUP.into());
     }
+    if outcome != Outcome::Deleted {
+        job.holds = Holds::NONE;
+    }
+    job.state = State::Ended(Box::new(End { at, outcome, run, deleted_by: None }));
 }
 
 /// The job as its records leave it. None if they say nothing new.
@@ -44,13 +45,17 @@ fn replay(job: &Job, records: &Records, now: Time) -> Option<Job> {
         return None;
     }
     let mut next = job.clone();
-    let end = |at: Option<Time>, outcome| {
-        State::Ended(Box::new(End { at: at.unwrap_or(now), outcome, run: job.running().cloned(), deleted_by: None }))
-    };
     match &records.fate {
-        Fate::Ended { at, outcome } => {
-            next.state = end(*at, outcome.clone());
-            next.attempts = job.attempts.max(records.starts);
+        Fate::Ended { at, outcome, run } => {
+            // The backup knows more of an attempt that it has, but for what that has used since.
+            let run = match (job.running(), run.as_deref()) {
+                (Some(own), Some(logged)) if own.started == logged.started => {
+                    Some(Run { usage: logged.usage, ..own.clone() })
+                }
+                (own, logged) => logged.or(own).cloned(),
+            };
+            next.attempts = job.attempts.max(records.starts).max(run.is_some().into());
+            finish(&mut next, at.unwrap_or(now), outcome.clone(), run);
         }
         Fate::Running { started } if job.running().is_none_or(|run| run.started != *started) => {
             next.state = State::Waiting;
@@ -58,7 +63,7 @@ fn replay(job: &Job, records: &Records, now: Time) -> Option<Job> {
             next.attempts += records.starts;
             hold(&mut next, "it was started");
         }
-        Fate::Waiting if records.is_deleted => next.state = end(None, Outcome::Deleted),
+        Fate::Waiting if records.is_deleted => finish(&mut next, now, Outcome::Deleted, job.running().cloned()),
         Fate::Running { .. } if records.is_deleted => hold(&mut next, "it was deleted"),
         Fate::Running { .. } | Fate::Waiting => return None,
     }
@@ -116,22 +121,8 @@ impl<'a> Review<'a> {
         self.jobs.insert(job.id, job);
     }
 
-    /// Leaves a job in the queue as the backup has it, but for a hold.
-    fn hold_in_place_of(&mut self, ended: &Job) {
-        let Some(job) = self.jobs.get_mut(&ended.id) else { return };
-        hold(job, &what_ended(ended));
-        job.attempts = ended.attempts;
-        self.progress.insert(ended.id, ended.progress());
-        self.changed.insert(ended.id);
-        self.held.insert(ended.id);
-    }
-
     fn replay_job(&mut self, id: JobId) {
-        let job = &self.jobs[&id];
-        let Some(next) = self.log.jobs.get(&id).and_then(|records| replay(job, records, self.now)) else { return };
-        if next.end().is_some() && job.running().is_none() {
-            self.hold_in_place_of(&next);
-        } else {
+        if let Some(next) = self.log.jobs.get(&id).and_then(|records| replay(&self.jobs[&id], records, self.now)) {
             self.put(next);
         }
     }
@@ -155,16 +146,13 @@ impl<'a> Review<'a> {
         let Some(array) = whole.array.as_mut().filter(|_| is_cut_short || !elements.is_empty()) else { return };
         array.take(Some(&IndexSet::from_iter(elements.iter().filter_map(|element| element.id.index))));
         if array.started > 0 {
-            array.began.get_or_insert(self.now);
+            let starts = elements.iter().filter_map(|element| Some(element.last_run()?.started));
+            array.began.get_or_insert(starts.min().unwrap_or(self.now));
         }
         if array.is_over() {
             let outcome = Outcome::Exited(if array.deleted > 0 { 2 } else { i32::from(array.failed > 0) });
             let at = elements.iter().filter_map(|element| Some(element.end()?.at)).max().unwrap_or(self.now);
-            whole.state = State::Ended(Box::new(End { at, outcome, run: None, deleted_by: None }));
-            if old.progress().started == 0 && self.jobs.range(id.elements()).next().is_none() {
-                self.progress.extend(elements.iter().map(|element| (element.id, element.progress())));
-                return self.hold_in_place_of(&whole);
-            }
+            finish(&mut whole, at, outcome, None);
         } else if is_cut_short {
             // The log does not say which of its waiting elements are gone.
             hold(&mut whole, "some or all of its elements were deleted");

@@ -120,7 +120,8 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
     ensure!(!is_running(&home.lock()), "the server is running; `qterm -t quick` stops it and leaves the jobs running");
     let target = options.database.map(|text| database::named(&home, &read_address(&text)?)).transpose()?;
     let restored = database::restore::restore(&home, &options.file, target, options.next_number)?;
-    if saved.is_none() {
+    if saved.is_none() || restored.replaces_cluster {
+        daemons::stop_agents(&home)?;
         former_layout(&home, &restored)?.write(&home)?;
     }
     let Restored { name, taken, jobs, held, ended, lost, next_number, aside, .. } = restored;
@@ -152,7 +153,7 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
     }
     match held {
         Some(0) => {}
-        Some(held) => writeln!(out, "Held, for having run or ended since: {held}, which `qselect -h s` lists.")?,
+        Some(held) => writeln!(out, "Held, for what has happened since: {held}, which `qselect -h s` lists.")?,
         None => writeln!(
             out,
             "This machine's accounting log does not cover the time since. Jobs submitted in it are lost, and others may \

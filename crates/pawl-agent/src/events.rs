@@ -122,6 +122,7 @@ impl Agent {
             Event::FromServer(ToAgent::Order(Order::Accepted)) => {
                 self.log_node("connected to the server");
                 self.was_accepted = true;
+                self.on_accepted();
                 self.last_connect_error = String::new();
                 self.announce()?;
             }

@@ -50,7 +50,7 @@ pub fn join(
     heads: Vec<Head>,
 ) -> anyhow::Result<Result<Name, String>> {
     let folder = settings.folder();
-    let heads = Heads { epoch: 0, all: heads };
+    let heads = Heads { all: heads, ..Heads::default() };
     let servers = heads.every_address(&settings.servers);
     let mut own = Identity::load(&folder)?;
     let runtime = runtime()?;

@@ -2,6 +2,7 @@
 
 pub mod dial;
 pub mod enrolment;
+mod outage;
 pub mod peer;
 pub mod route;
 pub mod server;

@@ -140,14 +140,13 @@ impl<'a> Jobs<'a> {
         self.cluster().job(id).map(|job| Job::clone(job))
     }
 
-    /// Whether it has ended in this transaction.
-    pub fn has_just_ended(&self, id: JobId) -> bool {
-        self.cluster().job(id).is_none() && self.ended.get(&id).is_some_and(Option::is_some)
-    }
-
     /// A job in any state, or an element that never became a job of its own.
     pub fn find(&self, id: JobId) -> Result<Option<Arc<Job>>, Fault> {
         self.cluster().find(id, self)
+    }
+
+    pub fn history_bytes(&self) -> u64 {
+        self.history_bytes.get()
     }
 
     /// Before each look-up of a job that a user names.

@@ -25,7 +25,7 @@ mod scheduling;
 mod queries;
 mod self_check;
 
-pub use job_commands::{check_action, check_submission};
+pub use job_commands::{Steps, check_action, check_submission};
 pub use pawl_sched::LocalZone;
 pub use queries::{Reader, ReaderCache};
 pub use receipts::{Receipts, StoredReceipts};
@@ -38,9 +38,9 @@ use pawl_model::attribute::Edit;
 use pawl_model::fault::Fault;
 use pawl_model::job::{Job, Pool, RunId};
 use pawl_model::message::{Caller, Change, Command, Reply, Report, Saved, Token};
-use pawl_model::node::{Applicant, Key, MachineId};
+use pawl_model::node::{Applicant, Claimant, Key};
 use pawl_model::site::{Queue, Server};
-use pawl_model::{Dialect, Name};
+use pawl_model::{Dialect, Name, bounds};
 use scheduling::Timers;
 use state::{PassState, Transaction};
 use std::sync::Arc;
@@ -62,7 +62,7 @@ pub enum Input {
     /// An agent that has proven this host's key asks to connect from this machine.
     Claim {
         host: Name,
-        machine: MachineId,
+        machine: Claimant,
         address: std::net::IpAddr,
     },
     /// No repeat of this user's command can come any more.
@@ -160,19 +160,23 @@ impl Core {
 
     /// Whether a command with this token would be given its earlier reply, in place of being carried out.
     pub fn has_answered(&self, caller: &Caller, token: Token) -> bool {
-        self.receipts.reply(caller, token, &self.cluster.server.name).is_some()
+        let reply = self.receipts.reply(caller, token, &self.cluster.server.name);
+        reply.is_some_and(|reply| !matches!(reply, Reply::Unfinished(_)))
     }
 
     /// Applies one input. Only a command, an application or a claim has a reply. Jobs start in [`Self::advance`].
     pub fn handle(&mut self, input: Input, history: &dyn History, now: Now, out: &mut Output) -> Option<Reply> {
         let Self { cluster, receipts, pool, agents, pass, .. } = self;
         let mut jobs = Jobs::new(Transaction::new(cluster, pass, now, out), history, pool);
-        clock_steps::follow(&mut jobs, std::mem::replace(&mut self.last_time, now));
-        if std::mem::take(&mut self.is_just_started) {
-            resume_after_start(&mut jobs);
-        }
+        catch_up(&mut jobs, &mut self.last_time, &mut self.is_just_started);
         let mut reply = None;
         match input {
+            Input::Command(caller, token, Command::Act { jobs: names, action }) => {
+                reply = Some(match Steps::new(caller, token, names, action) {
+                    Ok(mut steps) => steps.take(&mut jobs, receipts, u64::MAX),
+                    Err(fault) => Reply::Refused(fault),
+                });
+            }
             Input::Command(caller, token, command) => {
                 let earlier = receipts.reply(&caller, token, &jobs.cluster().server.name);
                 reply = earlier.or_else(|| match carry_out(&mut jobs, agents, &caller, command) {
@@ -186,7 +190,7 @@ impl Core {
                 reports::on_disconnected(&mut jobs, agents, &node);
             }
             Input::Claim { host, machine, address } => {
-                reply = Some(self.claims.judge(&mut jobs.tx, &host, machine, address).unwrap_or_else(Reply::Refused));
+                reply = Some(self.claims.judge(&mut jobs.tx, &host, &machine, address).unwrap_or_else(Reply::Refused));
             }
             Input::AgentRefused { node, why } => reports::on_agent_refused(&mut jobs.tx, agents, &node, why),
             Input::Heard(user, token) => receipts.forget(&user, token),
@@ -202,19 +206,41 @@ impl Core {
         reply
     }
 
+    /// Carries out a bounded part of a command on jobs, which [`Self::handle`] would carry out whole. Call it again, once
+    /// the changes are stored, for as long as it returns [`Reply::Unfinished`].
+    pub fn step(&mut self, steps: &mut Steps, history: &dyn History, now: Now, out: &mut Output) -> Reply {
+        let Self { cluster, receipts, pool, pass, .. } = self;
+        let mut jobs = Jobs::new(Transaction::new(cluster, pass, now, out), history, pool);
+        catch_up(&mut jobs, &mut self.last_time, &mut self.is_just_started);
+        let reply = steps.take(&mut jobs, receipts, bounds::STEP_JOBS);
+        jobs.review_dependents();
+        reply
+    }
+
+    /// Whether [`Self::advance`] is in the middle of a large change, of which each call makes one step.
+    pub fn is_between_steps(&self) -> bool {
+        self.pass.is_closing()
+    }
+
     /// Does what is due and starts what can start. Returns the seconds until it should be called
     /// again if no input comes first: zero when it stopped short to let inputs in.
     pub fn advance(&mut self, history: &dyn History, now: Now, out: &mut Output) -> u64 {
         let Self { cluster, receipts, pool, agents, pass, timers, .. } = self;
         let mut jobs = Jobs::new(Transaction::new(cluster, pass, now, out), history, pool);
-        clock_steps::follow(&mut jobs, std::mem::replace(&mut self.last_time, now));
-        if std::mem::take(&mut self.is_just_started) {
-            resume_after_start(&mut jobs);
-        }
+        catch_up(&mut jobs, &mut self.last_time, &mut self.is_just_started);
         let silence = reports::give_up_silent_nodes(&mut jobs, agents);
         let time_out = nodes::failing::end_time_outs(&mut jobs.tx);
         let expiry = timers.expire(&mut jobs, receipts);
         scheduling::advance(&mut jobs).min(expiry).min(silence.unwrap_or(u64::MAX)).min(time_out.unwrap_or(u64::MAX))
+    }
+}
+
+/// Comes before anything else that an input does.
+fn catch_up(jobs: &mut Jobs, last_time: &mut Now, is_just_started: &mut bool) {
+    let before = std::mem::replace(last_time, jobs.tx.now);
+    clock_steps::follow(jobs, before);
+    if std::mem::take(is_just_started) {
+        resume_after_start(jobs);
     }
 }
 
@@ -233,7 +259,7 @@ fn carry_out(jobs: &mut Jobs, agents: &mut Agents, caller: &Caller, command: Com
     let tx = &mut jobs.tx;
     match command {
         Command::Submit(submission) => job_commands::submit(jobs, caller, &submission),
-        Command::Act { jobs: names, action } => job_commands::act(jobs, caller, &names, &action),
+        Command::Act { .. } => unreachable!("it is carried out in steps"),
         Command::Swap(one, other) => job_commands::swap(jobs, caller, &one, &other),
         Command::Import(imported) => job_commands::import(jobs, caller, &imported),
         Command::Reserve(request) => reservations::create(jobs, caller, &request),

@@ -13,14 +13,13 @@ const GENERATION: u64 = 120;
 /// The faults that a receipt has room for.
 const MOST_FAULTS: usize = bounds::PAGE;
 
-/// What a repeat of the command is told.
-fn abridged(reply: &Reply) -> Reply {
-    let Reply::Acted(failures) = reply else { return reply.clone() };
-    let Some((kept, rest @ [(position, _), _, ..])) = failures.split_at_checked(MOST_FAULTS) else {
-        return reply.clone();
+/// What a repeat of a command is told of its refusals: the first so many, and a count of the others.
+pub(crate) fn abridge(failures: &[(usize, Fault)], most: usize) -> Vec<(usize, Fault)> {
+    let Some((kept, rest @ [(position, _), _, ..])) = failures.split_at_checked(most) else {
+        return failures.to_vec();
     };
     let hint = format!("this job and {} later ones were refused; the reply that said why was lost", rest.len() - 1);
-    Reply::Acted([kept, &[(*position, Fault::new(Cause::System, hint))]].concat())
+    [kept, &[(*position, Fault::new(Cause::System, hint))]].concat()
 }
 
 enum Kept {
@@ -96,7 +95,10 @@ impl Receipts {
     /// Remembers and stores the reply to a command that was carried out.
     pub(crate) fn keep(&mut self, tx: &mut Transaction, caller: &Caller, token: Token, reply: Reply) -> Reply {
         let user = caller.identity.user.clone();
-        let kept = abridged(&reply);
+        let kept = match &reply {
+            Reply::Acted(failures) => Reply::Acted(abridge(failures, MOST_FAULTS)),
+            other => other.clone(),
+        };
         self.latest = self.stamp(tx.now);
         if let Some(last) = self.generations.back_mut() {
             last.latest = self.latest;
@@ -118,11 +120,13 @@ impl Receipts {
         self.generations.iter_mut().rev().find_map(|some| some.replies.get_mut(user)?.remove(&(token.0, token.1)));
     }
 
+    /// The latest, since a command leaves one after each of its steps.
     pub(crate) fn reply(&self, caller: &Caller, token: Token, server: &str) -> Option<Reply> {
         Some(
             match self
                 .generations
                 .iter()
+                .rev()
                 .find_map(|some| some.replies.get(&caller.identity.user)?.get(&(token.0, token.1)))?
             {
                 Kept::Submitted(number) => Reply::Submitted {

@@ -1,6 +1,7 @@
 //! Reservations: making, changing, beginning and ending them. Each has a queue of its own name.
 
 mod alter;
+mod closing;
 mod create;
 mod placement;
 mod relocation;

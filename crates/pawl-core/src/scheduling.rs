@@ -75,7 +75,7 @@ pub(crate) fn advance(jobs: &mut Jobs) -> u64 {
         start_jobs(jobs);
         jobs.tx.pass.is_running = false;
     }
-    if jobs.tx.pass.is_needed || jobs.tx.pass.routing.is_due() {
+    if jobs.tx.pass.is_needed || jobs.tx.pass.routing.is_due() || jobs.tx.pass.is_closing() {
         return 0;
     }
     let deferred = jobs.cluster().indexes.deferred.get_min().map(|(time, _)| *time);

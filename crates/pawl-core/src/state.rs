@@ -13,5 +13,5 @@ pub use cluster::Cluster;
 pub use lookup::History;
 pub(crate) use lookup::require_name;
 pub(crate) use start_record::{StartRecord, Witness};
+pub(crate) use transaction::{Closing, PassState, RECONNECTION_SECONDS, Transaction};
 pub use transaction::{Effect, Now, Output};
-pub(crate) use transaction::{PassState, RECONNECTION_SECONDS, Transaction};

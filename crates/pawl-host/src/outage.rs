@@ -3,6 +3,7 @@
 
 use crate::home::{Home, replace_file};
 use pawl_model::Time;
+use pawl_model::fault::{Cause, Fault};
 use std::path::PathBuf;
 
 pub struct Outage {
@@ -29,6 +30,11 @@ impl Outage {
             None => crate::now(),
         };
         let _ = replace_file(&path(home), format!("{since} {cause}\n").as_bytes(), 0o644);
+    }
+
+    /// What a command is told.
+    pub fn refusal(cause: &str) -> Fault {
+        Fault::new(Cause::System, format!("the server is out of service: {cause}"))
     }
 
     pub fn clear(home: &Home) {

@@ -14,7 +14,7 @@ mod view;
 
 pub use agent::{Control, Order, Report};
 pub use caller::Caller;
-pub use change::{Change, Receipt, Saved};
+pub use change::{ArrayStage, Bookmark, Change, Receipt, Saved};
 pub use event::{Event, HostEvent, JobEvent, NodeEvent, ReservationEvent, SiteEvent, Subject};
 pub use explanation::{Explanation, FairShareView, JobPriority, Opening, UnreachableNode};
 pub use import::ImportedJob;
@@ -276,6 +276,8 @@ pub enum Reply {
     },
     /// The positions of the jobs that could not be acted on.
     Acted(Vec<(usize, Fault)>),
+    /// The receipt of a command that has more steps to take. It is never sent.
+    Unfinished(Box<Bookmark>),
     /// `denied` says why there is no room; the reservation then does not exist.
     Reserved {
         name: Name,

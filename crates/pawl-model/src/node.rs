@@ -9,8 +9,8 @@ mod tenant;
 pub use confinement::{Allowed, Confinement, DEFAULT_CGROUPS_CONFIG, DeviceRule};
 pub use gpu::{FailedDiscovery, Gpu, GpuOutage, GpuOutageCause};
 pub use peer::{
-    Applicant, Contact, Head, Invitation, Key, MachineId, Machines, Membership, MembershipChange, Peer, Roles,
-    choose_peer,
+    Applicant, Claimant, Contact, Head, Invitation, Key, MachineId, Machines, Membership, MembershipChange, Peer,
+    Roles, choose_peer,
 };
 pub use state::{Absence, NodeState, Reachability, Reason, Unavailability};
 pub use tenant::Tenant;

@@ -6,14 +6,15 @@ use crate::database::disk_space::DiskSpace;
 use crate::database::history;
 use crate::engine::{Acknowledged, Message};
 use anyhow::Context;
-use pawl_core::Cluster;
+use pawl_core::{Cluster, Steps};
 use pawl_host::home::Home;
 use pawl_host::lookups::AccountCache;
 use pawl_host::permits::Permits;
 use pawl_model::Name;
 use pawl_model::access::Rank;
 use pawl_model::attribute::ServerKey;
-use pawl_model::message::{Caller, Command, Query, Reply, Request, Token};
+use pawl_model::id::JobRef;
+use pawl_model::message::{Action, Caller, Command, Query, Reply, Request, Token};
 use pawl_model::node::{Head, HostSample};
 use pawl_wire::keys::SecretKey;
 use pawl_wire::tls::Credentials;
@@ -23,6 +24,9 @@ use std::net::SocketAddr;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex, mpsc};
 use tokio::sync::{RwLock, Semaphore, oneshot, watch};
+
+/// A command that names more jobs than this waits for its user's turn even before its first step.
+const FEW_JOBS: usize = 16;
 
 pub struct ServerContext {
     pub home: Home,
@@ -59,6 +63,8 @@ pub struct ServerContext {
 pub struct UserLimits {
     pub large_requests: Permits<Name>,
     pub changes: Permits<Name>,
+    /// The steps of large commands.
+    pub steps: Permits<Name>,
     /// Counted apart from the changes, since a change's hooks may have to read.
     pub reads: Permits<Name>,
     /// Queries that block a thread.
@@ -80,6 +86,7 @@ impl Default for UserLimits {
         Self {
             large_requests: Permits::new(1),
             changes: Permits::new(32),
+            steps: Permits::new(1),
             reads: Permits::new(32),
             threads: Permits::new(2 * half_the_cores),
             pages: Semaphore::new(half_the_cores),
@@ -110,8 +117,38 @@ impl ServerContext {
     }
 
     pub async fn execute(&self, caller: Caller, token: Token, command: Command) -> anyhow::Result<Reply> {
-        let change = self.ask_engine(|asker| Message::Command(caller, token, command, asker));
-        self.disk_space.unless_full(change).await.unwrap_or_else(|fault| Ok(Reply::Refused(fault)))
+        match command {
+            Command::Act { jobs, action } => self.execute_in_steps(caller, token, jobs, action).await,
+            command => self.change(|asker| Message::Command(caller, token, command, asker)).await,
+        }
+    }
+
+    async fn change(&self, message: impl FnOnce(oneshot::Sender<Reply>) -> Message) -> anyhow::Result<Reply> {
+        self.disk_space.unless_full(self.ask_engine(message)).await.unwrap_or_else(|fault| Ok(Reply::Refused(fault)))
+    }
+
+    /// Another user's command waits for at most one step of each user's large commands.
+    async fn execute_in_steps(
+        &self,
+        caller: Caller,
+        token: Token,
+        jobs: Vec<JobRef>,
+        action: Action,
+    ) -> anyhow::Result<Reply> {
+        let user = caller.identity.user.clone();
+        let mut is_large = jobs.len() > FEW_JOBS;
+        let prepare = move || Steps::new(caller, token, jobs, action);
+        let steps = match if is_large { tokio::task::spawn_blocking(prepare).await? } else { prepare() } {
+            Ok(steps) => Arc::new(Mutex::new(steps)),
+            Err(fault) => return Ok(Reply::Refused(fault)),
+        };
+        loop {
+            let _turn = if is_large { Some(self.limits.steps.take(user.clone()).await) } else { None };
+            match self.change(|asker| Message::Step(steps.clone(), asker)).await? {
+                Reply::Unfinished(_) => is_large = true,
+                reply => return Ok(reply),
+            }
+        }
     }
 
     pub fn welcome(&self, user: Name, host: Name, rank: Rank) -> Greeting {

@@ -7,7 +7,7 @@ use crate::database::disk_space::DiskSpace;
 use crate::database::history::Overlay;
 use crate::engine::committer::{Batch, Work};
 use crate::launch::dispatch::{AgentLink, Delivery, Outgoing};
-use pawl_core::{Core, Effect, Input, LocalZone, Now, Output};
+use pawl_core::{Core, Effect, Input, LocalZone, Now, Output, Steps};
 use pawl_dialect::accounting;
 use pawl_model::Name;
 use pawl_model::fault::Fault;
@@ -20,6 +20,8 @@ use tokio::sync::oneshot;
 
 /// The most inputs that are applied between two scheduling passes.
 const BURST: usize = 256;
+/// How often the engine looks whether a step that it waits for is committed.
+const STEP_POLL: Duration = Duration::from_millis(1);
 
 /// The tokens of changes whose replies have reached their commands. They do not wake the engine, which takes them with
 /// its next batch.
@@ -27,6 +29,8 @@ pub type Acknowledged = Arc<Mutex<Vec<(Name, Token)>>>;
 
 pub enum Message {
     Command(Caller, Token, Command, oneshot::Sender<Reply>),
+    /// The next step of a command on jobs. Its connection asks for each once the last is committed.
+    Step(Arc<Mutex<Steps>>, oneshot::Sender<Reply>),
     /// A host asks to join, or its agent to connect.
     Application(Input, oneshot::Sender<Reply>),
     Report(AgentLink, Report),
@@ -87,7 +91,10 @@ impl Engine {
     }
 
     pub fn run(mut self, inbox: &Receiver<Message>) -> anyhow::Result<()> {
+        // The batch with the core's last step of a large change. Steps that piled up would make one long commit.
+        let mut step = None;
         loop {
+            step.take_if(|batch| self.history.is_committed(*batch));
             let mut out = Output::default();
             let now = self.clock.now();
             self.core.set_time_zone(LocalZone(jiff::tz::TimeZone::system()));
@@ -96,7 +103,7 @@ impl Engine {
                 self.core.handle(Input::Heard(user, token), &self.history, now, &mut out);
             }
             let began = Instant::now();
-            let pause = self.core.advance(&self.history, now, &mut out);
+            let pause = if step.is_some() { 0 } else { self.core.advance(&self.history, now, &mut out) };
             if out.effects.iter().any(|effect| matches!(effect, Effect::Start(..))) {
                 self.batch.passes.push(began.elapsed());
             }
@@ -104,9 +111,14 @@ impl Engine {
             self.history.check_reads()?;
             self.has_room = false;
             let batch = Batch { number: self.history.close_batch(), ..std::mem::take(&mut self.batch) };
+            step = step.or(self.core.is_between_steps().then_some(batch.number));
             // If the committer is gone, it has already said why, and a `Stop` is on its way here.
             let _ = self.committer.send(Work::Batch(Box::new(batch), Box::new(self.core.cluster().clone())));
-            let first = match self.await_message(inbox, now, pause) {
+            let received = match step {
+                Some(batch) => self.await_message_or_commit(inbox, batch),
+                None => self.await_message(inbox, now, pause),
+            };
+            let first = match received {
                 Ok(message) => Some(message),
                 Err(RecvTimeoutError::Timeout) => None,
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
@@ -122,6 +134,13 @@ impl Engine {
                         if let Some(reply) = reply {
                             self.batch.replies.push((asker, reply));
                         }
+                    }
+                    Message::Step(steps, asker) => {
+                        let mut out = Output::default();
+                        let mut steps = steps.lock().unwrap_or_else(PoisonError::into_inner);
+                        let reply = self.core.step(&mut steps, &self.history, self.clock.now(), &mut out);
+                        self.gather(out);
+                        self.batch.replies.push((asker, reply));
                     }
                     Message::Application(input, asker) => {
                         if let Some(reply) = self.handle(input) {
@@ -163,6 +182,15 @@ impl Engine {
             }
         }
         inbox.recv_timeout(until_whole_second(pause.min(1)))
+    }
+
+    fn await_message_or_commit(&self, inbox: &Receiver<Message>, batch: u64) -> Result<Message, RecvTimeoutError> {
+        loop {
+            match inbox.recv_timeout(STEP_POLL) {
+                Err(RecvTimeoutError::Timeout) if !self.history.is_committed(batch) => {}
+                received => return received,
+            }
+        }
     }
 
     fn refuse_if_disk_is_full(&mut self, caller: &Caller, token: Token, command: &Command) -> Option<Fault> {

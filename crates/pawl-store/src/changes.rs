@@ -105,6 +105,15 @@ fn add<'a>(all: &mut Vec<Statement<'a>>, change: &'a Change) -> Result<()> {
             all.extend(purge(key(*id).0, key(*id).0));
             return Ok(());
         }
+        Change::PurgeElements(first, last) => {
+            let (number, element) = key(*first);
+            sql!(
+                "DELETE FROM history WHERE number = ?1 AND element BETWEEN ?2 AND ?3",
+                number,
+                element,
+                i64::from(*last)
+            )
+        }
         Change::Receipt(_) | Change::ExpireHistory(_) | Change::ExpireReceipts(_) => return Ok(()),
     };
     all.push(statement);

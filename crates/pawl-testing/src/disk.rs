@@ -55,6 +55,9 @@ impl Disk {
                 self.jobs.insert(job.id, job);
             }
             Change::Purge(id) => self.jobs.retain(|other, _| other.number != id.number),
+            Change::PurgeElements(first, last) => {
+                self.jobs.retain(|id, job| !(first..=first.element(last)).contains(id) || job.end().is_none())
+            }
             Change::Receipt(receipt) => saved.receipts.push(receipt),
             Change::ExpireReceipts(before) => saved.receipts.retain(|receipt| receipt.at >= before),
             Change::ExpireHistory(before) => self.expired_before = self.expired_before.max(before),

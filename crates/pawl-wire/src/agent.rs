@@ -110,6 +110,16 @@ pub enum PeerRequest {
     },
     /// Leads to another host's agent, with which the caller then speaks TLS itself.
     Relay(Name),
+    /// Of a head's agent. The answer is an optional [`HeadOutage`], with no [`CallResult`] before it.
+    Outage,
+}
+
+/// Why a head's server cannot use its database.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct HeadOutage {
+    /// How long it has lasted.
+    pub seconds: Time,
+    pub cause: String,
 }
 
 pub type CallResult = Result<(), CallError>;

@@ -161,7 +161,7 @@ fn retry<T>(
         // The start of an outage is waited out as a restart is.
         let is_long = |outage: &Outage| pawl_host::now() - outage.since >= RETRY_TIME.as_secs() as i64;
         if let Some(outage) = Outage::read(home).filter(|outage| is_late || is_long(outage)) {
-            return Err(Fault::new(Cause::System, format!("the server is out of service: {}", outage.cause)).into());
+            return Err(Outage::refusal(&outage.cause).into());
         }
         if is_late {
             return Err(ClientError::Unreachable { home: home.clone(), error });
@@ -183,6 +183,11 @@ impl Client {
     /// To the server of this very home, whatever the environment names.
     pub fn connect_here(home: Home) -> Result<Self, ClientError> {
         Self::open(home, RETRY_TIME, greet_here)
+    }
+
+    /// Whether the server on this home's own socket turns this version away.
+    pub fn meets_other_version(home: &Home) -> bool {
+        matches!(greet_here(home), Ok((_, Err(Fault { cause: Cause::System, .. }))))
     }
 
     fn open(home: Home, retry_time: Duration, greet: Greet) -> Result<Self, ClientError> {

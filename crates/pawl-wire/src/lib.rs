@@ -40,7 +40,7 @@ pub enum Role {
     Agent {
         node: Name,
         #[serde(default)]
-        machine: Option<pawl_model::node::MachineId>,
+        machine: Option<pawl_model::node::Claimant>,
     },
     /// An agent has authenticated a user of its host, whose requests follow.
     Relay(Identity),
@@ -89,19 +89,13 @@ impl Hello {
             return role.map(Ok);
         }
         let older = if version < own { "Pawl on this host" } else { reader };
-        let hint = format!("{reader} {SPEAKS_FORMAT} {own}, not {version}: upgrade {older}");
+        let hint = format!("{reader} speaks wire format {own}, not {version}: upgrade {older}");
         Ok(Err(Mismatch { fault: Fault::new(Cause::System, hint), role: role.ok() }))
     }
 }
 
-/// Every version has these words in its refusal of another.
-const SPEAKS_FORMAT: &str = "speaks wire format";
-
-pub fn is_version_mismatch(refusal: &Fault) -> bool {
-    refusal.hint.contains(SPEAKS_FORMAT)
-}
-
-/// The answer to a command's or an agent's `Hello`.
+/// The answer to a command's or an agent's `Hello`. A server refuses one with [`Cause::System`] only for its version, and
+/// that cause is one that every version can read.
 pub type Greeting = Result<Welcome, Fault>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

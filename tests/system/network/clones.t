@@ -1,7 +1,9 @@
-A machine that is started from a copy of a node's home is refused, and the node's jobs go on.
+A machine that is started from a copy of a node's home is refused, and the node's jobs go on. So do their folders, in a
+`$tmpdir` that the two share.
 
   $ . "$WORK/lib.sh"; cluster 1; machine n2; plug n2 private 10.7.0.12
-  $ A=$(echo "$PAUSE" | anna qsub -r n); B=$(echo "echo ran >>/srv/shared/runs; $PAUSE" | anna qsub); wait_up $A; wait_up $B
+  $ on n1 sh -c 'echo \$tmpdir /srv/shared >/var/spool/pawl/nodes/n1/mom_priv/config; pawl up --restart --detach'
+  $ A=$(echo "touch \$TMPDIR/kept; $PAUSE; rm /srv/shared/pbs.*/tmp/kept" | anna qsub -r n); B=$(echo "echo ran >>/srv/shared/runs; $PAUSE" | anna qsub); wait_up $A; wait_up $B
   $ on n1 tar -C /var/spool --exclude=bin -cf - pawl 2>/dev/null | on n2 tar -C /var/spool -xf -
   $ on n2 pawl up --detach
   pawl: the server refuses this host's agent: this machine has the key of host n1, which is another machine that is connected; to enrol this one, run the line from `pawl token` here with --new-key, * (glob)

@@ -239,6 +239,24 @@ impl Agent {
         self.divide_memory_if_promises_changed();
     }
 
+    /// Until then its records may be copies, whose folders the original uses on a file system that the two share.
+    fn is_known_to_be_host(&self) -> bool {
+        self.handle.settings.servers.is_empty()
+            || (self.heads.accepted == Some(self.machine_id.instance) && self.refusal.is_none())
+    }
+
+    /// The server has taken this machine for the host.
+    pub(crate) fn on_accepted(&mut self) {
+        if self.heads.accepted.replace(self.machine_id.instance) != self.heads.accepted {
+            self.store_heads();
+        }
+        for id in self.runs.ids() {
+            if self.runs.0.get(&id).is_some_and(|run| run.own.awaits_acceptance) {
+                self.lose_shepherd(id);
+            }
+        }
+    }
+
     /// Ends the processes of an attempt that has no shepherd, and removes its folder. Either can take long.
     fn clear_leftovers(&self, spec: Spec) {
         let is_of_this_boot = spec.boot == self.machine.boot;
@@ -326,8 +344,12 @@ impl Node for Agent {
         if is_of_this_boot && !record.launched {
             return Remains::Unlaunched;
         }
-        if !self.runs.0.get(&id).is_some_and(|run| run.own.is_cleared) {
-            self.clear_leftovers(spec);
+        let is_host = self.is_known_to_be_host();
+        if let Some(run) = self.runs.0.get_mut(&id).filter(|run| !run.own.is_cleared) {
+            run.own.awaits_acceptance = !is_host;
+            if is_host {
+                self.clear_leftovers(spec);
+            }
             return Remains::Unsettled;
         }
         if is_of_this_boot { Remains::Orphans } else { Remains::OfEarlierBoot }

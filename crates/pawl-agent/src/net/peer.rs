@@ -60,6 +60,9 @@ impl Handle {
         own.require(&proof, tls::HOST)?;
         drop(place);
         let peer_request = net::in_time(GREETING_TIME, frame::receive(&mut stream, frame::SMALL)).await?;
+        if matches!(peer_request, PeerRequest::Outage) {
+            return frame::send(&mut stream, &self.own_outage()).await;
+        }
         splice(stream, self.admit(proof.key, peer_request).await).await
     }
 
@@ -92,6 +95,7 @@ impl Handle {
                 Ok(self.dial_addresses(&peer, async |stream| Ok(stream)).await?)
             }
             PeerRequest::Relay(_) => Err(CallError::Denied("only the head relays".into())),
+            PeerRequest::Outage => Err(misunderstood()),
         }
     }
 

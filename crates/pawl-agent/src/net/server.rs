@@ -5,6 +5,7 @@ use crate::net::enrolment;
 use crate::state::{Event, Handle};
 use crate::unix;
 use pawl_model::fault::Cause;
+use pawl_model::node::Claimant;
 use pawl_protocol::Node;
 use pawl_wire::agent::{HEARTBEAT, SILENCE};
 use pawl_wire::net::{self, Stream};
@@ -38,7 +39,7 @@ impl Handle {
         Ok(stream)
     }
 
-    async fn every_address(&self) -> Vec<String> {
+    pub(crate) async fn every_address(&self) -> Vec<String> {
         self.with(|agent| agent.heads.every_address(&agent.handle.settings.servers)).await
     }
 
@@ -96,10 +97,15 @@ impl Handle {
     }
 
     async fn serve_connection(&self) -> io::Result<()> {
-        let machine = Some(self.with(|agent| agent.machine_id).await);
+        let machine = Some(self.with(|agent| Claimant { id: agent.machine_id, runs: agent.runs.ids() }).await);
         let mut stream = self.dial_server(Role::Agent { node: self.settings.name.clone(), machine }).await?;
         let patience = if self.with(|agent| agent.heads.all.len() > 1).await { OVERDUE } else { SILENCE };
         let greeting: Greeting = net::in_time(patience, frame::receive(&mut stream, frame::ANY)).await?;
+        if let Err(fault) = &greeting
+            && fault.cause == Cause::NodeBusy
+        {
+            return Err(io::Error::other(fault.hint.clone()));
+        }
         let refusal = greeting.clone().err().filter(|fault| fault.cause == Cause::BadHost);
         self.with(|agent| agent.set_refusal(refusal)).await;
         let welcome = match greeting {

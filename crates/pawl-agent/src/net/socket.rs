@@ -52,7 +52,13 @@ impl Handle {
                 }
                 let mut succession = self.succession.subscribe();
                 let relay = async {
-                    tokio::io::copy_bidirectional(&mut stream, &mut self.dial_server(Role::Relay(user)).await?).await
+                    match self.dial_server(Role::Relay(user)).await {
+                        Ok(mut server) => tokio::io::copy_bidirectional(&mut stream, &mut server).await.map(drop),
+                        Err(error) => {
+                            let fault = self.lasting_outage().await.ok_or(error)?;
+                            frame::send(&mut stream, &Greeting::Err(fault)).await
+                        }
+                    }
                 };
                 // A server that was deposed may never answer. The command then asks its successor.
                 tokio::select! {

@@ -11,6 +11,9 @@ pub struct Heads {
     pub epoch: u64,
     /// Empty unless servers share the database.
     pub all: Vec<Head>,
+    /// The instance of the machine that a server last took for this host.
+    #[serde(default)]
+    pub accepted: Option<u64>,
 }
 
 impl Heads {

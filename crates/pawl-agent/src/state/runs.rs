@@ -40,6 +40,8 @@ pub struct Run {
     gpus_sampled_at: Option<Instant>,
     /// What its dead shepherd left has been killed and removed.
     pub is_cleared: bool,
+    /// It is not cleared yet, since this machine may be a copy of the one that still runs it.
+    pub awaits_acceptance: bool,
     pub is_suspended: bool,
     pub times: Option<LaunchTimes>,
     /// The least `mem` that the node's jobs have had together since this one was launched. It is 0 for a job that an
@@ -97,7 +99,7 @@ impl Runs {
 
     /// Whether every end is on disk: on the server's if that is there to be told, else on this one.
     pub fn are_settled(&self, has_server: bool) -> bool {
-        self.0.values().all(|run| !has_server && run.end.is_some())
+        self.0.values().all(|run| !has_server && (run.end.is_some() || run.own.awaits_acceptance))
     }
 
     pub fn users(&self) -> impl Iterator<Item = &Name> {

@@ -1,13 +1,11 @@
 //! `qalter`
 
 use super::budget::{Budget, check_growth};
-use super::{for_each, of_target, waiting_targets};
 use crate::admission::{Actor, Admitted, Occasion, Proposal, admit};
 use crate::jobs::{Jobs, Reciprocal};
 use pawl_model::attribute::{Edit, JobKey};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Job, State};
+use pawl_model::job::Job;
 use pawl_model::message::{Caller, Control, JobEvent};
 use std::sync::Arc;
 
@@ -27,12 +25,17 @@ impl Alteration {
         &self.edits[..self.own_count]
     }
 
+    /// Whether the caller has asked for nothing.
+    pub fn is_empty(&self) -> bool {
+        self.own_count == 0
+    }
+
     fn of_hooks(&self) -> &[Edit] {
         &self.edits[self.own_count..]
     }
 
     /// What is said of an array holds too for those of its waiting elements that are jobs of their own.
-    fn for_elements(&self) -> Self {
+    pub fn for_elements(&self) -> Self {
         let shared = |edits: &[Edit]| -> Vec<Edit> {
             edits.iter().filter(|edit| !edit.is_of(JobKey::MAX_RUN_SUBJOBS)).cloned().collect()
         };
@@ -44,75 +47,51 @@ impl Alteration {
     }
 }
 
+/// Alters one job, which for an array includes its pending elements. `budget` is None where it has been charged already.
 pub(super) fn alter(
     jobs: &mut Jobs,
     caller: &Caller,
     job: &Job,
-    chosen: Option<&IndexSet>,
     alteration: &Alteration,
-    budget: &mut Budget,
+    budget: Option<&mut Budget>,
 ) -> Result<(), Fault> {
-    // An altered element is a job of its own, and would be routed without the rules that bind arrays.
-    if (chosen.is_some() || job.id.index.is_some()) && jobs.cluster().queue(&job.queue)?.is_route() {
-        return Err(Fault::new(Cause::BadState, "in a routing queue, an array can only be altered as a whole"));
-    }
-    if chosen.is_some() {
-        let elements = waiting_targets(jobs, job, chosen, budget)?;
-        budget.copy(elements.len() as u64, alteration.text_size())?;
-        // A short edit can make a large job, so the first element is the measure of all.
-        if let Some(first) = elements.first()
-            && let Ok(proposed) = propose(jobs, caller, first, alteration)
-        {
-            budget.copy(elements.len() as u64, proposed.size())?;
-        }
-        try_elements(jobs, caller, job, &elements, alteration)?;
-        return alter_elements(jobs, caller, job, elements, alteration);
-    }
     let proposed = propose(jobs, caller, job, alteration)?;
-    let mut elements = if job.array.is_some() { jobs.elements(job.id, None) } else { Vec::new() };
-    elements.retain(|element| element.state == State::Waiting);
-    let growth = proposed.size().saturating_sub(job.size());
-    budget.copy(1 + elements.len() as u64, growth)?;
-    budget.copy(elements.len() as u64, alteration.text_size())?;
-    let shared = alteration.for_elements();
-    if shared.own().is_empty() {
-        elements.clear();
+    if let Some(budget) = budget {
+        budget.copy(1, proposed.size().saturating_sub(job.size()))?;
     }
-    try_elements(jobs, caller, job, &elements, &shared)?;
     commit(jobs, caller, proposed, alteration);
-    if elements.is_empty() {
-        return Ok(());
-    }
-    alter_elements(jobs, caller, job, elements, &shared)
-}
-
-/// Refuses an edit that some element cannot take, before any has changed. The pending ones are all alike.
-fn try_elements(
-    jobs: &Jobs,
-    caller: &Caller,
-    array: &Job,
-    elements: &[Job],
-    alteration: &Alteration,
-) -> Result<(), Fault> {
-    let is_pending = |element: &&Job| jobs.cluster().job(element.id).is_none();
-    for element in elements.iter().filter(|element| !is_pending(element)).chain(elements.iter().find(is_pending)) {
-        propose(jobs, caller, element, alteration).map_err(|fault| of_target(array, element.id, fault))?;
-    }
     Ok(())
 }
 
-fn alter_elements(
-    jobs: &mut Jobs,
+pub(super) fn try_out(jobs: &Jobs, caller: &Caller, job: &Job, alteration: &Alteration) -> Result<(), Fault> {
+    propose(jobs, caller, job, alteration).map(drop)
+}
+
+/// For a whole array, of whose waiting elements so many are jobs of their own.
+pub(super) fn check_array(
+    jobs: &Jobs,
     caller: &Caller,
     array: &Job,
-    elements: Vec<Job>,
+    elements: u64,
     alteration: &Alteration,
+    budget: &mut Budget,
 ) -> Result<(), Fault> {
-    for_each(jobs, array, elements, |jobs, element| {
-        let proposed = propose(jobs, caller, &element, alteration)?;
-        commit(jobs, caller, proposed, alteration);
-        Ok(())
-    })
+    let growth = propose(jobs, caller, array, alteration)?.size().saturating_sub(array.size());
+    budget.copy(1 + elements, growth)?;
+    budget.copy(elements, alteration.text_size())
+}
+
+/// For so many elements. A short edit can make a large job, so the first is the measure of all.
+pub(super) fn check_range(
+    jobs: &Jobs,
+    caller: &Caller,
+    first: &Job,
+    elements: u64,
+    alteration: &Alteration,
+    budget: &mut Budget,
+) -> Result<(), Fault> {
+    budget.copy(elements, alteration.text_size())?;
+    budget.copy(elements, propose(jobs, caller, first, alteration).map_or(0, |proposed| proposed.size()))
 }
 
 struct Proposed {
@@ -128,6 +107,10 @@ impl Proposed {
 }
 
 fn propose(jobs: &Jobs, caller: &Caller, job: &Job, alteration: &Alteration) -> Result<Proposed, Fault> {
+    // An altered element is a job of its own, and would be routed without the rules that bind arrays.
+    if job.id.index.is_some() && jobs.cluster().queue(&job.queue)?.is_route() {
+        return Err(Fault::new(Cause::BadState, "in a routing queue, an array can only be altered as a whole"));
+    }
     if !caller.seen_by_hooks.is_empty() && !caller.have_hooks_seen_the_like_of(job) {
         let hint = "it differs from its array, and the modifyjob hooks have not judged it; alter it on its own";
         return Err(Fault::new(Cause::BadState, hint));

@@ -51,7 +51,6 @@ pub(super) fn check_growth(cluster: &Cluster, job: &Job) -> Result<(), Fault> {
 
 #[derive(Default)]
 pub(super) struct Budget {
-    /// All that is copied is held until the command's commit.
     bytes: u64,
     indices: u64,
     named: HashSet<JobId>,

@@ -11,6 +11,11 @@ use pawl_model::message::{Assignment, Caller};
 use pawl_model::request::{Chunk, Demand, Term};
 use pawl_model::{Name, bounds};
 
+/// What a start adds to a job. On named nodes it starts however little room there is.
+pub(super) fn forced_bytes(job: &Job, assignments: &[Assignment]) -> u64 {
+    if assignments.is_empty() { 0 } else { 128 * job.spec.demand.chunk_count() }
+}
+
 pub(super) fn run_now(jobs: &mut Jobs, caller: &Caller, job: Job, assignments: &[Assignment]) -> Result<(), Fault> {
     let cluster = jobs.cluster();
     cluster.require(caller, Rank::Operator, "start a job by hand")?;

@@ -16,11 +16,11 @@ fn stretches(array: JobId, chosen: Option<&IndexSet>, size: usize) -> impl Itera
 
 impl Jobs<'_> {
     /// Those of an array's chosen elements that are live jobs of their own.
-    pub fn elements(&self, array: JobId, chosen: Option<&IndexSet>) -> Vec<Job> {
-        let is_chosen = |job: &&Arc<Job>| chosen.zip(job.id.index).is_none_or(|(chosen, index)| chosen.contains(index));
+    pub fn own_elements(&self, array: JobId, chosen: Option<&IndexSet>) -> impl Iterator<Item = &Arc<Job>> {
+        let is_chosen =
+            move |job: &&Arc<Job>| chosen.zip(job.id.index).is_none_or(|(chosen, index)| chosen.contains(index));
         let cluster = self.cluster();
-        let near = stretches(array, chosen, cluster.jobs.len()).flat_map(|ids| cluster.jobs(ids));
-        near.filter(is_chosen).map(|job| Job::clone(job)).collect()
+        stretches(array, chosen, cluster.jobs.len()).flat_map(move |ids| cluster.jobs(ids)).filter(is_chosen)
     }
 
     /// Makes a pending element a job of its own. The caller must put it.
@@ -75,8 +75,17 @@ impl Jobs<'_> {
         self.finish(job, outcome, stop.as_ref(), 0);
     }
 
-    /// Ends the chosen elements of an array, or all of them.
-    pub fn stop_elements(&mut self, mut job: Job, chosen: Option<&IndexSet>, stop: &Stop, grace: Option<u64>) {
+    /// Ends all the elements of an array.
+    pub(super) fn stop_elements(&mut self, job: Job, stop: &Stop, grace: Option<u64>) {
+        let id = job.id;
+        self.stop_pending(job, None, stop);
+        for element in Vec::from_iter(self.own_elements(id, None).map(|element| Job::clone(element))) {
+            self.stop(element, stop, grace);
+        }
+    }
+
+    /// Ends the chosen elements of an array, or all of them, but for those that are jobs of their own.
+    pub fn stop_pending(&mut self, mut job: Job, chosen: Option<&IndexSet>, stop: &Stop) {
         let id = job.id;
         let Some(array) = &mut job.array else { return };
         let taken = array.take(chosen);
@@ -97,9 +106,6 @@ impl Jobs<'_> {
             }
         }
         self.put_array(job);
-        for element in self.elements(id, chosen) {
-            self.stop(element, stop, grace);
-        }
     }
 
     /// Hides those of the chosen elements that have ended. The array goes with the last of them.
@@ -108,7 +114,7 @@ impl Jobs<'_> {
         let Some(array) = &mut job.array else { return };
         let mut ended = array.indices.clone().take(chosen);
         ended.take(&array.pending_among(chosen));
-        ended.take(&self.elements(id, Some(chosen)).iter().filter_map(|element| element.id.index).collect());
+        ended.take(&self.own_elements(id, Some(chosen)).filter_map(|element| element.id.index).collect());
         array.purged.add(&ended);
         if array.purged.len() == array.indices.len() {
             self.purge(id);

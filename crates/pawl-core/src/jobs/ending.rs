@@ -28,7 +28,7 @@ impl Jobs<'_> {
     /// Ends a job of any kind: a waiting one now, a running one when its host reports.
     pub fn stop(&mut self, mut job: Job, stop: &Stop, grace: Option<u64>) {
         if job.array.is_some() {
-            return self.stop_elements(job, None, stop, grace);
+            return self.stop_elements(job, stop, grace);
         }
         let mut grace = grace.unwrap_or_else(|| self.cluster().kill_delay(&job, stop));
         // A suspended job runs again during the delay, on CPUs that another job may have been given.

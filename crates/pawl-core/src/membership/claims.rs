@@ -1,12 +1,16 @@
 //! Which machine is the host, where several have its key.
+//!
+//! A copy can have all that the original has: its hardware's UUID if it was made from the disk, and its boot too if it was
+//! made from the memory. What it lacks is the original's connection, its address, and its later runs.
 
 use super::{put_peer, refusal};
-use crate::state::{RECONNECTION_SECONDS, Transaction};
+use crate::state::{Cluster, RECONNECTION_SECONDS, Transaction};
 use pawl_model::Name;
-use pawl_model::fault::Fault;
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::job::{Phase, Run, RunId};
 use pawl_model::message::{HostEvent, Reply, Subject};
-use pawl_model::node::{MachineId, Machines, Peer};
-use std::collections::HashMap;
+use pawl_model::node::{Claimant, MachineId, Machines, Peer};
+use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 
 /// An agent whose claim is granted is connected within this many seconds.
@@ -24,8 +28,18 @@ pub(crate) struct Claims(HashMap<Name, HostClaims>);
 struct HostClaims {
     granted: Option<u64>,
     disconnected: u64,
-    /// When each other machine was first refused.
-    refused: HashMap<u64, u64>,
+    /// When each machine first asked during the host's present connection.
+    waiting: HashMap<(u64, IpAddr), u64>,
+    /// The machines whose refusal is in the log.
+    reported: HashSet<(u64, IpAddr)>,
+}
+
+enum Verdict {
+    Granted,
+    /// The next seconds will show which machine is the host.
+    Undecided,
+    /// With the reason, said of the machine that is the host.
+    Refused(&'static str),
 }
 
 impl Claims {
@@ -33,6 +47,7 @@ impl Claims {
         let claims = self.0.entry(host.clone()).or_default();
         claims.granted = None;
         claims.disconnected = uptime;
+        claims.waiting.clear();
     }
 
     /// A host stays with its machine. Another may take its place only once that is away and has no jobs, and never one
@@ -41,36 +56,47 @@ impl Claims {
         &mut self,
         tx: &mut Transaction,
         host: &Name,
-        machine: MachineId,
+        claimant: &Claimant,
         address: IpAddr,
     ) -> Result<Reply, Fault> {
         let peer = tx.cluster.peers.get(host).cloned().ok_or_else(|| refusal("this host's key is revoked".into()))?;
         let uptime = tx.now.uptime;
+        let id = claimant.id;
+        let key = (id.instance, address);
         let claims = self.0.entry(host.clone()).or_default();
-        let mut machines = peer.machines.clone().unwrap_or(Box::new(Machines { own: machine, copies: Vec::new() }));
-        let mut reply = Ok(Reply::DONE);
-        if let Some(why) = obstacle(tx, &peer, &machines, claims, machine) {
-            if !claims.refused.contains_key(&machine.instance) && claims.refused.len() < MOST_COPIES {
-                claims.refused.insert(machine.instance, uptime);
-                tx.emit(Subject::Host(host.clone(), HostEvent::MachineRefused(address)));
-            }
-            let has_run_beside = peer.is_connected
-                && claims.refused.get(&machine.instance).is_some_and(|since| uptime >= since + LINGERING_SECONDS);
-            if has_run_beside && !is_known_copy(&machines, machine) && machines.copies.len() < MOST_COPIES {
-                machines.copies.push(machine);
-            }
-            reply = Err(refusal(format!(
-                "this machine has the key of host {host}, which is another machine that {why}; to enrol this one, run the \
-                 line from `pawl token` here with --new-key, and with --name if it has no host name of its own"
-            )));
-        } else {
-            if machines.own.instance != machine.instance && !is_rebooted(machines.own, machine) {
-                tx.emit(Subject::Host(host.clone(), HostEvent::MachineReplaced(address)));
-            }
-            machines.own = machine;
-            claims.granted = Some(uptime);
-            claims.refused.remove(&machine.instance);
+        let mut machines = peer.machines.clone().unwrap_or(Box::new(Machines { own: id, copies: Vec::new() }));
+        if peer.is_connected && claims.waiting.len() < MOST_COPIES {
+            claims.waiting.entry(key).or_insert(uptime);
         }
+        let has_run_beside = claims.waiting.get(&key).is_some_and(|since| uptime >= since + LINGERING_SECONDS);
+        if has_run_beside && !machines.copies.contains(&(id, address)) && machines.copies.len() < MOST_COPIES {
+            machines.copies.push((id, address));
+        }
+        let claim = Claim { peer: &peer, machines: &machines, claimant, address };
+        let reply = match claim.verdict(tx, claims, has_run_beside) {
+            Verdict::Granted => {
+                if !claim.has_same_boot() && !claim.is_rebooted() {
+                    tx.emit(Subject::Host(host.clone(), HostEvent::MachineReplaced(address)));
+                }
+                machines.own = id;
+                claims.granted = Some(uptime);
+                claims.reported.remove(&key);
+                Ok(Reply::DONE)
+            }
+            Verdict::Undecided => Err(Fault::new(
+                Cause::NodeBusy,
+                format!("the server waits for some seconds to see whether another machine is still host {host}"),
+            )),
+            Verdict::Refused(why) => {
+                if claims.reported.len() < MOST_COPIES && claims.reported.insert(key) {
+                    tx.emit(Subject::Host(host.clone(), HostEvent::MachineRefused(address)));
+                }
+                Err(refusal(format!(
+                    "this machine has the key of host {host}, which is another machine that {why}; to enrol this one, run \
+                     the line from `pawl token` here with --new-key, and with --name if it has no host name of its own"
+                )))
+            }
+        };
         if peer.machines.as_ref() != Some(&machines) {
             put_peer(tx, Peer { machines: Some(machines), ..Peer::clone(&peer) });
         }
@@ -78,40 +104,77 @@ impl Claims {
     }
 }
 
-fn is_rebooted(own: MachineId, machine: MachineId) -> bool {
-    own.hardware == machine.hardware && own.boot != machine.boot
+struct Claim<'a> {
+    peer: &'a Peer,
+    machines: &'a Machines,
+    claimant: &'a Claimant,
+    address: IpAddr,
 }
 
-fn is_known_copy(machines: &Machines, machine: MachineId) -> bool {
-    let has_own_hardware = machine.hardware != machines.own.hardware;
-    machines
-        .copies
-        .iter()
-        .any(|copy| copy.instance == machine.instance || (has_own_hardware && copy.hardware == machine.hardware))
-}
+impl Claim<'_> {
+    fn has_same_boot(&self) -> bool {
+        self.machines.own.instance == self.claimant.id.instance
+    }
 
-/// Why this machine cannot be the host now, said of the one that is.
-fn obstacle(
-    tx: &Transaction,
-    peer: &Peer,
-    machines: &Machines,
-    claims: &HostClaims,
-    machine: MachineId,
-) -> Option<&'static str> {
-    let uptime = tx.now.uptime;
-    if machines.own.instance == machine.instance {
-        None
-    } else if peer.is_connected || claims.granted.is_some_and(|at| uptime < at + GREETING_SECONDS) {
-        Some("is connected")
-    } else if is_known_copy(machines, machine) {
-        Some("has run at the same time")
-    } else if is_rebooted(machines.own, machine) {
-        None
-    } else if tx.cluster.tenants_of(&peer.name).next().is_some() {
-        Some("still has jobs")
-    } else if uptime < claims.disconnected + RECONNECTION_SECONDS {
-        Some("may only be restarting")
-    } else {
-        None
+    fn is_rebooted(&self) -> bool {
+        self.machines.own.hardware == self.claimant.id.hardware && self.machines.own.boot != self.claimant.id.boot
+    }
+
+    /// A host that has never connected has no address yet.
+    fn has_known_address(&self) -> bool {
+        self.peer.machines.is_none() || self.peer.contact.addresses.contains(&self.address)
+    }
+
+    /// Whether a copy with this hardware has been seen at this address.
+    fn is_where_a_copy_was(&self) -> bool {
+        let hardware = self.claimant.id.hardware;
+        self.machines.copies.iter().any(|(copy, address)| copy.hardware == hardware && *address == self.address)
+    }
+
+    fn is_known_copy(&self) -> bool {
+        let MachineId { instance, hardware, .. } = self.claimant.id;
+        let own = self.machines.own;
+        let is_it = |(copy, _): &(MachineId, IpAddr)| {
+            (copy.instance == instance && instance != own.instance)
+                || (copy.hardware == hardware && hardware != own.hardware)
+        };
+        self.machines.copies.iter().any(is_it) || (self.is_where_a_copy_was() && !self.has_known_address())
+    }
+
+    /// Whether it has every attempt that the host should have. The order to start one can be lost, and the server does not
+    /// store that a rerunnable job has begun. `is_doubted` says that the machine is not given the benefit of that.
+    fn has_the_runs(&self, cluster: &Cluster, is_doubted: bool) -> bool {
+        let own: HashSet<&RunId> = self.claimant.runs.iter().collect();
+        let is_under_way = |run: &Run| {
+            let has_begun = run.process.is_some() || (is_doubted && !run.is_starting());
+            has_begun && !run.may_have_ended && run.script_end().is_none() && !matches!(run.phase, Phase::Stopping(_))
+        };
+        let jobs = cluster.tenants_of(&self.peer.name).filter_map(|tenant| cluster.job(tenant.job));
+        jobs.filter(|job| job.running().is_some_and(is_under_way)).all(|job| own.contains(&job.run_id()))
+    }
+
+    fn verdict(&self, tx: &Transaction, claims: &HostClaims, has_run_beside: bool) -> Verdict {
+        let uptime = tx.now.uptime;
+        let may_be_own = self.has_same_boot() || self.is_rebooted();
+        if self.peer.is_connected || claims.granted.is_some_and(|at| uptime < at + GREETING_SECONDS) {
+            // That may be this machine's own last connection, which the server has yet to find dead.
+            let may_linger = may_be_own && !has_run_beside && !self.is_known_copy();
+            return if may_linger { Verdict::Undecided } else { Verdict::Refused("is connected") };
+        }
+        if self.is_known_copy() {
+            return Verdict::Refused("has run at the same time");
+        }
+        let has_jobs = tx.cluster.tenants_of(&self.peer.name).next().is_some();
+        let is_in_its_place = may_be_own && self.has_known_address();
+        // Behind one translated address, a copy cannot be told from the host after a crash.
+        let is_doubted = !is_in_its_place || self.is_where_a_copy_was();
+        let loses_jobs = has_jobs && !(self.has_same_boot() && self.has_the_runs(tx.cluster, is_doubted));
+        if loses_jobs && is_doubted {
+            return Verdict::Refused("still has jobs");
+        }
+        if (loses_jobs || !is_in_its_place) && uptime < claims.disconnected + RECONNECTION_SECONDS {
+            return Verdict::Undecided;
+        }
+        Verdict::Granted
     }
 }

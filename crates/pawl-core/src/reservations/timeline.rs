@@ -1,13 +1,13 @@
 //! How reservations begin and end, and what that does to their jobs.
 
-use super::{emit, put, relocation};
+use super::{closing, emit, put, relocation};
 use crate::jobs::Jobs;
 use crate::state::Transaction;
 use pawl_model::Time;
 use pawl_model::attribute::{QueueKey, ReservationKey};
 use pawl_model::clock::DRIFT_SECONDS;
 use pawl_model::fault::Fault;
-use pawl_model::job::{Job, Stop};
+use pawl_model::job::Stop;
 use pawl_model::message::{Caller, Change, Reply, ReservationEvent};
 use pawl_model::reservation::Reservation;
 use pawl_model::site::Queue;
@@ -21,8 +21,8 @@ pub(crate) fn delete(jobs: &mut Jobs, caller: &Caller, id: &str) -> Result<Reply
     Ok(Reply::DONE)
 }
 
-fn stop_jobs(jobs: &mut Jobs, reservation: &Reservation, why: &str, which: impl Fn(&Job) -> bool) {
-    let inside = jobs.cluster().jobs.values().filter(|job| job.queue == reservation.name && which(job));
+fn stop_running_jobs(jobs: &mut Jobs, reservation: &Reservation, why: &str) {
+    let inside = jobs.cluster().placed_jobs().filter(|job| job.queue == reservation.name && job.running().is_some());
     for id in inside.map(|job| job.id).collect::<Vec<_>>() {
         if let Some(job) = jobs.live(id) {
             jobs.stop(job, &Stop::Abort(format!("its reservation {} {why}", reservation.name)), None);
@@ -31,8 +31,10 @@ fn stop_jobs(jobs: &mut Jobs, reservation: &Reservation, why: &str, which: impl 
 }
 
 /// Ends a reservation and its jobs. Its queue goes once the last of them has.
-fn close(jobs: &mut Jobs, reservation: &Reservation, why: &str) {
-    stop_jobs(jobs, reservation, why, |_| true);
+fn close(jobs: &mut Jobs, reservation: &Reservation, why: &'static str) {
+    if !jobs.cluster().indexes.counts.is_empty(&reservation.name) {
+        closing::begin(jobs, &reservation.name, why);
+    }
     let tx = &mut jobs.tx;
     if let Some(mut queue) = tx.cluster.queues.get(&reservation.name).map(|queue| Queue::clone(queue)) {
         queue.settings.set(QueueKey::ENABLED, false);
@@ -49,12 +51,17 @@ pub(crate) fn advance(jobs: &mut Jobs) {
     for reservation in jobs.cluster().reservations.clone().values() {
         advance_one(jobs, reservation);
     }
-    let tx = &mut jobs.tx;
-    relocation::replace_lost_nodes(tx);
-    for queue in tx.cluster.queues.clone().values() {
-        let is_orphan = queue.reservation.is_some_and(|number| !tx.cluster.reservations.contains_key(&number));
-        if is_orphan && tx.cluster.indexes.counts.is_empty(&queue.name) {
-            tx.remove_queue(&queue.name);
+    relocation::replace_lost_nodes(&mut jobs.tx);
+    closing::take_step(jobs);
+    for queue in jobs.cluster().queues.clone().values() {
+        if queue.reservation.is_none_or(|number| jobs.cluster().reservations.contains_key(&number)) {
+            continue;
+        }
+        if jobs.cluster().indexes.counts.is_empty(&queue.name) {
+            jobs.tx.pass.closing.remove(&queue.name);
+            jobs.tx.remove_queue(&queue.name);
+        } else {
+            closing::begin(jobs, &queue.name, "is over");
         }
     }
 }
@@ -69,7 +76,7 @@ fn advance_one(jobs: &mut Jobs, old: &Arc<Reservation>) {
         if old.occurrences.len() == 1 {
             return close(jobs, old, "ended");
         }
-        stop_jobs(jobs, old, "ended", |job| job.running().is_some());
+        stop_running_jobs(jobs, old, "ended");
         let mut new = Reservation { past: old.past + 1, begun: false, idle_since: None, ..Reservation::clone(old) };
         new.occurrences.remove(0);
         put(&mut jobs.tx, new);

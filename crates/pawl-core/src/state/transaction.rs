@@ -4,10 +4,12 @@ use super::Cluster;
 use super::routing_waits::RoutingWaits;
 use pawl_model::attribute::{QueueKey, ServerKey};
 use pawl_model::clock::Reading;
+use pawl_model::id::JobId;
 use pawl_model::job::Job;
 use pawl_model::message::{Change, Event, Order, Subject};
 use pawl_model::site::{Queue, Server};
 use pawl_model::{Name, Time};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// An agent that is alive connects again within this many seconds.
@@ -68,9 +70,22 @@ pub(crate) struct PassState {
     /// When a reservation stops waiting for the agent of one of its nodes.
     pub relocation_due: Option<Time>,
     pub routing: RoutingWaits,
+    /// By queue.
+    pub closing: BTreeMap<Name, Closing>,
+}
+
+/// How far the jobs have been ended of a reservation that is gone.
+pub(crate) struct Closing {
+    pub why: &'static str,
+    /// The first job that has not been looked at. None once all have.
+    pub next: Option<JobId>,
 }
 
 impl PassState {
+    pub fn is_closing(&self) -> bool {
+        self.closing.values().any(|closing| closing.next.is_some())
+    }
+
     pub fn needed() -> Self {
         Self { is_needed: true, ..Self::default() }
     }

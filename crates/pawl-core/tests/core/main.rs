@@ -18,6 +18,7 @@ mod routing;
 mod rules;
 mod sick_nodes;
 mod site;
+mod steps;
 mod time_limits;
 mod trust;
 mod world;

@@ -15,6 +15,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 pub const NODES: [&str; 2] = ["n1", "n2"];
+/// Of every node.
+pub const ADDRESS: [u8; 4] = [10, 0, 0, 1];
 pub const CPUS: u64 = 4;
 
 #[derive(Default)]
@@ -259,7 +261,7 @@ impl World {
             Some(end) => Some(Report::Ended(*id, end.clone())),
             None => agent.sisters.contains(id).then(|| Report::Started(*id, Process::default())),
         });
-        let contact = Contact { key: Key([node.as_bytes()[1]; 32]), ..Contact::default() };
+        let contact = Contact { key: Key([node.as_bytes()[1]; 32]), addresses: vec![ADDRESS.into()], port: None };
         let present =
             Report::Present { facts, contact, is_local: true, runs: agent.runs.keys().copied().collect(), enrol: true };
         let inbox = [present].into_iter().chain(ends).map(|report| Input::Report(node.into(), report)).collect();

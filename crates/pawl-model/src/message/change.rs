@@ -1,6 +1,7 @@
 //! What the core asks to have stored, and what it starts from.
 
 use crate::attribute::SiteResource;
+use crate::fault::Fault;
 use crate::id::JobId;
 use crate::job::{Job, Payer, Payload};
 use crate::message::{Reply, Token};
@@ -30,6 +31,8 @@ pub enum Change {
     Payload(u64, Arc<Payload>),
     /// Removes an ended job from the history, with its elements if it is an array.
     Purge(JobId),
+    /// Removes the ended elements of an array from this one to that index. The array has hidden them.
+    PurgeElements(JobId, u32),
     /// Purges the jobs that ended before this time, but no element of a live array.
     ExpireHistory(Time),
     Receipt(Receipt),
@@ -44,6 +47,24 @@ pub struct Receipt {
     /// Never before that of an earlier receipt, whatever the clock has done.
     pub at: Time,
     pub reply: Reply,
+}
+
+/// Where a command on many jobs goes on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Bookmark {
+    /// How many of its job ids are done with.
+    pub done: usize,
+    /// If it is in the middle of the next, an array: the index that it has come to.
+    pub within: Option<(ArrayStage, u32)>,
+    /// The first refusals so far.
+    pub failures: Vec<(usize, Fault)>,
+}
+
+/// A command goes through an array's elements before it changes the array itself, or after, or both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArrayStage {
+    Before,
+    After,
 }
 
 /// Everything stored but the history and payloads.

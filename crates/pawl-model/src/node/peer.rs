@@ -1,5 +1,6 @@
 //! The hosts of a cluster, each known by the key of its agent.
 
+use crate::job::RunId;
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -104,13 +105,21 @@ pub struct MachineId {
     pub hardware: u64,
 }
 
+/// A machine whose agent asks to connect as a host.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Claimant {
+    pub id: MachineId,
+    /// All that it has a record of. A copy of a machine's memory has that machine's id, but not its later runs.
+    pub runs: Vec<RunId>,
+}
+
 /// The machines that have shown a host's key.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Machines {
     /// The one that is the host.
     pub own: MachineId,
-    /// Those that were seen to run at the same time as it.
-    pub copies: Vec<MachineId>,
+    /// Those that were seen to run at the same time as it, and where.
+    pub copies: Vec<(MachineId, IpAddr)>,
 }
 
 /// The one of a job's nodes that a name or an address means; the first if there is none.

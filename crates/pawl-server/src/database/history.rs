@@ -63,6 +63,10 @@ impl Overlay {
         self.committed.clone()
     }
 
+    pub fn is_committed(&self, batch: u64) -> bool {
+        batch <= self.committed.load(Ordering::Acquire)
+    }
+
     pub fn note(&mut self, changes: &[Change]) {
         for change in changes {
             let (id, job) = match change {

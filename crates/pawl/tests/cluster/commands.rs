@@ -53,3 +53,17 @@ fn either_qsub_bears_closed_streams_and_a_reader_that_has_gone() {
     }
     assert_eq!(site.sh("qselect -s H | wc -l"), "6");
 }
+
+#[test]
+fn commands_that_take_many_steps_reach_every_job() {
+    let site = Site::up();
+    let queue = site.sh("pbs_rsub -R 209901011200 -D 60 -l select=1 | cut -d. -f1");
+    site.sh(&format!("qsub -h -J 1-3000 -- true; qsub -q {queue} -J 1-1500 -- true"));
+    site.sh("qalter -N own '2[1-600]' '3[1-1500]'");
+    assert_eq!(site.sh("qstat -t | grep -c ' own '"), "2100");
+    let said = site.attempt("qdel 99 $(seq -f '2[%g]' 300 1500)");
+    assert_eq!(said.errors, "qdel: Unknown Job Id 99.head");
+    site.sh(&format!("pbs_rdel {queue}; qdel '2[]'"));
+    crate::site::eventually("no job is left", || site.sh("qstat").is_empty());
+    assert_eq!(site.sh("qdel -x '2[]' '3[]'; qstat -xt"), "");
+}

@@ -52,6 +52,26 @@ fn a_listening_head_names_an_outage_and_can_be_stopped_in_it() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_joined_host_names_the_outage_of_its_head() {
+    let postgres = Postgres::start();
+    let head = Site::empty();
+    let host = Site::empty();
+    let options = format!("--no-jobs --listen {} --database '{}'", free_address(), postgres.address());
+    head.sh(&format!("pawl up --detach --name head {options}"));
+    host.sh(&format!("{} --name login --listen {}", head.sh("pawl token --role submit"), free_address()));
+    postgres.control("stop");
+    eventually("the server knows", || Outage::read(&head.home).is_some_and(|outage| outage.cause.contains("is down")));
+    head.sh("sed -i 's/^[0-9]*/1/' home/outage");
+    for command in ["qstat", "qsub -- true", "pawl doctor >&2"] {
+        let said = host.attempt(command);
+        assert!(said.status != 0 && said.errors.contains("PostgreSQL is down"), "{command}: {said:?}");
+    }
+    postgres.control("start");
+    eventually("the server is back", || host.attempt("qstat").status == 0);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn the_variables_of_psql_are_remembered() {
     let postgres = Postgres::start();
     let site = Site::empty();

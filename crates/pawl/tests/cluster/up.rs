@@ -2,6 +2,8 @@
 
 use crate::site::{AWAIT_GO, PAWL, Said, Site, eventually};
 use pawl_host::daemon::Lock;
+use pawl_model::fault::{Cause, Fault};
+use pawl_wire::{Greeting, Hello, frame};
 
 #[test]
 fn a_command_gets_the_cluster_and_its_output_and_status_pass_through() {
@@ -95,4 +97,24 @@ fn a_cluster_runs_in_little_address_space() {
     site.sh("ulimit -v 900000; pawl up --detach --node n1:ncpus=1");
     let said = site.attempt("ulimit -v 300000; echo true | pawl qsub -W block=true");
     assert_eq!((said.status, &*said.errors), (0, ""));
+}
+
+#[test]
+fn up_refuses_to_replace_the_commands_of_an_older_server_that_runs() {
+    let site = Site::empty();
+    site.sh("pawl up --name head -- true; rm home/bin/qstat");
+    // This test stands in for the server, and answers as Pawl 0.1.0 does. Its lock goes before the site is stopped.
+    let _lock = Lock::take(&site.home.lock()).unwrap();
+    let listener = pawl_host::socket::publish(&site.home.socket()).unwrap();
+    listener.set_nonblocking(false).unwrap();
+    let server = std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        let Hello { version, .. } = frame::read(&mut stream, frame::SMALL).unwrap();
+        let hint = format!("the server speaks wire format 1, not {version}: upgrade the server first");
+        frame::write(&mut stream, &Greeting::Err(Fault::new(Cause::System, hint))).unwrap();
+    });
+    let said = site.attempt("pawl up --detach");
+    assert!(said.status != 0 && said.errors.contains("another version; `pawl up --restart --detach`"), "{said:?}");
+    assert!(site.home.bin().join("qstat").symlink_metadata().is_err());
+    server.join().unwrap();
 }

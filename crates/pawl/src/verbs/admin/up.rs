@@ -18,7 +18,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::{Command, Verb};
 use pawl_model::node::Roles;
 use pawl_server::database;
-use pawl_wire::{Client, ClientError};
+use pawl_wire::Client;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use std::ffi::OsString;
@@ -253,13 +253,10 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
 
 /// The home's commands are about to become this executable, and could not talk to such a server.
 fn refuse_other_version(home: &Home) -> anyhow::Result<()> {
-    if let Err(ClientError::Refused(fault)) = Client::connect_within(home.clone(), daemons::POLL)
-        && pawl_wire::is_version_mismatch(&fault)
-    {
-        anyhow::bail!(
-            "the server that runs is of another version; `pawl up --restart --detach` replaces it, and jobs go on"
-        );
-    }
+    ensure!(
+        !Client::meets_other_version(home),
+        "the server that runs is of another version; `pawl up --restart --detach` replaces it, and jobs go on"
+    );
     Ok(())
 }
 

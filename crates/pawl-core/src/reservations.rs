@@ -4,6 +4,7 @@ mod alter;
 mod closing;
 mod create;
 mod placement;
+mod quota;
 mod relocation;
 mod timeline;
 

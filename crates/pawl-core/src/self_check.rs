@@ -26,7 +26,12 @@ impl Cluster {
             self.check_links(job);
             self.check_rules(job);
         }
-        assert!(self.reservations.values().all(|reservation| self.queues.contains_key(&reservation.name)));
+        for (number, reservation) in &self.reservations {
+            assert!(self.queues.contains_key(&reservation.name));
+            if !self.hosts.changes.reservations.contains(number) {
+                assert_eq!(self.degraded.contains(number), self.is_degraded(reservation), "{}", reservation.name);
+            }
+        }
     }
 
     /// For when the core has nothing more to do. Panics if a job stays in a routing queue that it could leave.

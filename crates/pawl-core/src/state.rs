@@ -4,6 +4,7 @@ mod cluster;
 mod counts;
 mod edges;
 mod lookup;
+mod reservation_index;
 mod rights;
 mod routing_waits;
 mod start_record;

@@ -56,6 +56,11 @@ impl Reservation {
         &self.occurrences[0]
     }
 
+    /// In all its occurrences.
+    pub fn chunk_count(&self) -> u64 {
+        self.demand.chunk_count() * self.occurrences.len() as u64
+    }
+
     pub fn full_id(&self, server: &str) -> String {
         format!("{}.{server}", self.name)
     }

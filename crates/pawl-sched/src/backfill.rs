@@ -120,15 +120,14 @@ impl JobRequest<'_> {
             return Some(found);
         }
 
-        let booked = view
-            .reservations
-            .values()
-            .flat_map(|held| &held.occurrences)
-            .map(|occurrence| (occurrence.start, occurrence.end));
         let changes = view.policy.calendar.changes(view.now, view.zone).into_iter().map(|moment| (moment, moment));
-        let periods = booked.chain(changes).chain(self.backfill.all.iter().map(|ahead| (ahead.start, ahead.end)));
+        let periods = changes.chain(self.backfill.all.iter().map(|ahead| (ahead.start, ahead.end)));
         let held_for = length.map_or(0, |length| length + self.kill_delay) as Time;
-        let edges = periods.flat_map(|(start, end)| [start - held_for + 1, end]);
+        let booked_starts = view.reservation_times.starts_from(from + held_for).take(MOST_STRETCHES);
+        let edges = periods
+            .flat_map(|(start, end)| [start - held_for + 1, end])
+            .chain(booked_starts.map(|start| start - held_for + 1))
+            .chain(view.reservation_times.ends_from(from + 1).take(MOST_STRETCHES));
         let mut edges: Vec<Time> =
             edges.filter(|edge| (from + 1..SOME_DAY / 2).contains(edge)).chain([from, SOME_DAY / 2]).collect();
         edges.sort_unstable();

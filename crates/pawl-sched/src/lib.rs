@@ -19,13 +19,13 @@ mod priority;
 mod view;
 
 pub use explain::KnownWaits;
-pub use index::{Booking, EligibleJobs, Host, Hosts, UsageCount, UsageCounts};
+pub use index::{EligibleJobs, Host, Hosts, ReservationTimes, ReservationUpdate, UsageCount, UsageCounts};
 pub use limits::{
-    Ceiling, QueuedCount, admission_breach, admission_ceilings, has_limits, limits_running_jobs, passed_running_limit,
+    Ceiling, LimitsInUse, QueuedCount, admission_breach, admission_ceilings, limits_running_jobs, passed_running_limit,
     satisfies,
 };
 pub use pass::{Decision, Pass, PassPreview};
-pub use placement::{Among, Start, force, reserve, reserve_beside, resume};
+pub use placement::{Among, Start, force, has_room_to_reserve, reserve, reserve_beside, resume};
 pub use policy::{LocalZone, Policy, PreemptMethod};
 pub use priority::{FairShareTree, Ranker, remember};
 pub use view::{UsageHistory, View};

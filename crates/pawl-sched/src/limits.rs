@@ -161,23 +161,30 @@ pub(crate) fn running_breach(view: &View, job: &Job) -> Option<Wait> {
     active_breach(view, ON_RUNNING, job, 1).map(|breach| Wait::Limit(Box::new(breach)))
 }
 
-fn has_any(view: &View, attributes: &[(AttributeKey<Untyped>, Entity)]) -> bool {
-    let others =
-        view.queues.values().map(|queue| &queue.settings).chain(view.server.qos.iter().map(|(_, settings)| settings));
-    others.chain([&view.server.settings]).any(|settings| attributes.iter().any(|(name, _)| settings.has(*name)))
+/// The kinds of limit that a site has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LimitsInUse {
+    pub any: bool,
+    pub soft: bool,
 }
 
-pub fn has_limits(view: &View) -> bool {
-    [ON_RUNNING, SOFT, ON_PRESENT, ON_WAITING].iter().any(|attributes| has_any(view, attributes))
+impl LimitsInUse {
+    /// In these settings of queues, classes of service and the server.
+    pub fn of<'a>(all: impl IntoIterator<Item = &'a Settings>) -> Self {
+        let mut found = Self::default();
+        for settings in all {
+            let has_any =
+                |attributes: &[(AttributeKey<Untyped>, Entity)]| attributes.iter().any(|(name, _)| settings.has(*name));
+            found.any |= [ON_RUNNING, SOFT, ON_PRESENT, ON_WAITING].into_iter().any(has_any);
+            found.soft |= has_any(SOFT);
+        }
+        found
+    }
 }
 
 /// Whether the queue bounds how many of its jobs run at once, or what they hold together.
 pub fn limits_running_jobs(queue: &Queue) -> bool {
     ON_RUNNING.iter().any(|(name, _)| queue.settings.has(*name)) || queue.settings.has(QueueKey::RESOURCES_AVAILABLE)
-}
-
-pub(crate) fn has_soft_limits(view: &View) -> bool {
-    view.usage_counts.is_detailed() && has_any(view, SOFT)
 }
 
 /// `more` is 1 for a job that waits, and 0 for one that is counted already.

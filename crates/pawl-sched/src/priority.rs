@@ -65,7 +65,7 @@ impl Ranker {
     pub fn new(view: &View) -> Self {
         Self {
             shares: if view.policy.needs_shares() { FairShareTree::of(view) } else { FairShareTree::default() },
-            has_soft_limits: limits::has_soft_limits(view),
+            has_soft_limits: view.has_soft_limits,
         }
     }
 

@@ -1,9 +1,9 @@
 //! What the scheduler sees of the cluster at one moment.
 
-use crate::index::{EligibleJobs, Hosts, UsageCounts};
+use crate::index::{EligibleJobs, Hosts, ReservationTimes, UsageCounts};
 use crate::policy::{LocalZone, Policy, PreemptRole};
 use imbl::OrdMap;
-use pawl_model::attribute::{AttributeKey, QosKey, ReservationKey, key};
+use pawl_model::attribute::{AttributeKey, QosKey, key};
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Payer};
 use pawl_model::request::Demand;
@@ -25,9 +25,11 @@ pub struct View<'a> {
     pub policy: &'a Policy,
     pub queues: &'a OrdMap<Name, Arc<Queue>>,
     pub reservations: &'a OrdMap<u64, Arc<Reservation>>,
+    pub reservation_times: &'a ReservationTimes,
     pub jobs: &'a OrdMap<JobId, Arc<Job>>,
     pub hosts: &'a Hosts,
     pub usage_counts: &'a UsageCounts,
+    pub has_soft_limits: bool,
     pub eligible: &'a EligibleJobs,
     pub usage_history: &'a UsageHistory,
     pub now: Time,
@@ -43,7 +45,7 @@ impl View<'_> {
     pub(crate) fn depends_on_owner(&self, demand: &Demand) -> bool {
         self.hosts.depends_on_owner()
             || demand.extras().is_for_one_user
-            || self.reservations.values().any(|held| held.settings.is_on(ReservationKey::ADMITS_ANY_QUEUE))
+            || !self.reservation_times.open_to_any_queue().is_empty()
     }
 
     pub(crate) fn preempt_role(&self, demand: &Demand) -> PreemptRole {

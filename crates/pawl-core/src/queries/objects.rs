@@ -1,11 +1,11 @@
 //! The server, the queues, the nodes, the reservations and fair share, as a reader gets them.
 
 use super::Reader;
-use pawl_model::Name;
 use pawl_model::attribute::{Resource, Role};
 use pawl_model::message::{FairShareView, Load, NodeView, QueueView, ReservationView, ServerView};
 use pawl_model::node::{Node, Tenant};
 use pawl_model::reservation::Reservation;
+use pawl_model::{Name, Time};
 use pawl_sched::{FairShareTree, Host};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -76,7 +76,7 @@ impl Reader<'_> {
     }
 
     fn node(&self, host: &Host) -> NodeView {
-        let held = host.bookings.iter().filter_map(|booking| self.cluster.reservations.get(&booking.reservation));
+        let held = host.bookings.reservations().filter_map(|number| self.cluster.reservations.get(&number));
         let reservations: BTreeSet<Name> = held.map(|reservation| reservation.name.clone()).collect();
         let hide = |node: &mut Node, hidden: &[Name]| {
             node.settings.hide_resources(hidden);
@@ -95,8 +95,8 @@ impl Reader<'_> {
             reservations: reservations.into_iter().collect(),
             reserved_whole: host
                 .bookings
-                .iter()
-                .any(|booking| booking.start <= self.now && host.node.gives_exclusively(booking.exclusive)),
+                .peak(Time::MIN..self.now + 1, &[])
+                .is_some_and(|booked| host.node.gives_exclusively(booked.exclusive)),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::create::require_access;
 use super::placement::{self, LATENESS};
-use super::{edited, emit, put};
+use super::{edited, emit, put, quota};
 use crate::jobs::deadlines;
 use crate::state::Transaction;
 use pawl_model::access::Rank;
@@ -63,6 +63,7 @@ pub(crate) fn alter(tx: &mut Transaction, caller: &Caller, change: &ReservationC
         Err(lack) => return Ok(Reply::Reserved { name: old.name.clone(), denied: Some(lack.to_string()) }),
     };
     new.occurrences.splice(..placed.len(), placed);
+    quota::check_time(cluster, caller, &new, now)?;
     new.begun &= start <= now;
     let new = put(tx, new);
     deadlines::tell_ends_of_reservations(tx, Some(new.number));

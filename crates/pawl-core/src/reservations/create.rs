@@ -1,7 +1,7 @@
 //! `pbs_rsub`
 
 use super::placement::{self, LATENESS};
-use super::{edited, emit, put, queue_for};
+use super::{edited, emit, put, queue_for, quota};
 use crate::admission::{Actor, Occasion, Proposal, admit};
 use crate::jobs::{Jobs, deadlines};
 use crate::state::Cluster;
@@ -20,6 +20,7 @@ pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequ
     let now = jobs.now();
     cluster.require_open()?;
     permit(cluster, caller, request)?;
+    quota::check_count(cluster, caller)?;
     let rule = request.recurrence.as_ref().map_or(0, |recurrence| recurrence.rule.len() + recurrence.zone.len());
     bounds::check("the size of the recurrence rule in bytes", rule, bounds::RECURRENCE_BYTES)?;
     let job = request.for_job.as_ref().map(|name| jobs.owned(caller, name)).transpose()?;
@@ -38,11 +39,16 @@ pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequ
         placement::place(cluster, &reservation, &request.times, now)
     };
 
+    let denied = placed.as_ref().err().map(Lack::to_string);
+    if let Ok(occurrences) = placed {
+        reservation.occurrences = occurrences;
+        quota::check_time(cluster, caller, &reservation, now)?;
+    }
+
     jobs.tx.raise_next_number(reservation.number + 1);
-    reservation.occurrences = match placed {
-        Ok(occurrences) => occurrences,
-        Err(lack) => return Ok(Reply::Reserved { name: reservation.name, denied: Some(lack.to_string()) }),
-    };
+    if denied.is_some() {
+        return Ok(Reply::Reserved { name: reservation.name, denied });
+    }
     let reservation = put(&mut jobs.tx, reservation);
     emit(&mut jobs.tx, &reservation, ReservationEvent::Requested);
     emit(&mut jobs.tx, &reservation, ReservationEvent::Confirmed);
@@ -191,8 +197,12 @@ fn earliest_occurrence(
         return Ok(Occurrence { start: now, end, chunks: run.allocation.chunks().to_vec() });
     }
     let job_ends = cluster.hosts.iter().flat_map(|host| &host.tenants).filter_map(|tenant| tenant.until);
-    let reservation_ends = cluster.hosts.iter().flat_map(|host| &host.bookings).map(|booking| booking.end);
-    let starts: BTreeSet<Time> = job_ends.chain(reservation_ends).map(|end| end.max(now + 1)).chain([now]).collect();
+    let mut job_ends: BTreeSet<Time> = job_ends.map(|end| end.max(now + 1)).chain([now]).collect();
+    let mut reservation_ends = cluster.indexes.reservations.times.ends_from(now + 1).peekable();
+    let mut starts = std::iter::from_fn(|| {
+        let first = job_ends.first().copied();
+        reservation_ends.next_if(|end| first.is_none_or(|first| *end < first)).or_else(|| job_ends.pop_first())
+    });
     let at = |start| placement::place(cluster, reservation, &[(start, start + length)], now).ok()?.pop();
-    starts.into_iter().find_map(at).ok_or(Lack::Reserved)
+    starts.find_map(at).ok_or(Lack::Reserved)
 }

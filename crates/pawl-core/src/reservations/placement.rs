@@ -67,11 +67,8 @@ pub(super) fn check_times(times: &[(Time, Time)], earliest_start: Time, now: Tim
 
 /// The server keeps the nodes of every occurrence.
 pub(super) fn check_size(cluster: &Cluster, reservation: &Reservation, occurrences: usize) -> Result<(), Fault> {
-    let others = cluster
-        .reservations
-        .values()
-        .filter(|other| other.owner.user == reservation.owner.user && other.number != reservation.number);
-    let held: u64 = others.map(|other| other.demand.chunk_count() * other.occurrences.len() as u64).sum();
+    let replaced = cluster.reservations.get(&reservation.number).map_or(0, |old| old.chunk_count());
+    let held = cluster.indexes.reservations.of_owner(&reservation.owner.user).chunks - replaced;
     let chunks = held + reservation.demand.chunk_count() * occurrences as u64;
     bounds::check(
         "the number of chunks in all occurrences of one owner's reservations",
@@ -109,8 +106,8 @@ pub(super) fn place(
 
 /// Whether the node takes jobs, and no maintenance takes it during this occurrence.
 pub(super) fn is_usable(host: &pawl_sched::Host, occurrence: &Occurrence) -> bool {
-    let overlaps = |other: &&pawl_sched::Booking| other.start < occurrence.end && other.end > occurrence.start;
-    host.node.takes_jobs() && !host.bookings.iter().filter(overlaps).any(|other| other.maintenance)
+    let booked = || host.bookings.peak(occurrence.start..occurrence.end, &[]);
+    host.node.takes_jobs() && !booked().is_some_and(|booked| booked.maintenance)
 }
 
 impl Cluster {

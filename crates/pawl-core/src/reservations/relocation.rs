@@ -19,8 +19,20 @@ pub(super) fn replace_lost_nodes(tx: &mut Transaction) {
         return;
     }
     tx.pass.relocation_due = None;
-    for old in tx.cluster.reservations.clone().values() {
-        if old.next().end <= tx.now.unix || !tx.cluster.is_degraded(old) {
+    let changes = std::mem::take(&mut tx.cluster.hosts.changes);
+    for number in &changes.reservations {
+        if tx.cluster.reservations.get(number).is_some_and(|reservation| tx.cluster.is_degraded(reservation)) {
+            tx.cluster.degraded.insert(*number);
+        } else {
+            tx.cluster.degraded.remove(number);
+        }
+    }
+    for number in tx.cluster.degraded.clone() {
+        let old = &tx.cluster.reservations[&number].clone();
+        let mut freed = changes.freed_nodes.iter().filter_map(|name| tx.cluster.hosts.get(name));
+        let is_worth_trying = old.next().end > tx.now.unix
+            && (changes.reservations.contains(&number) || freed.any(|host| could_help(tx, host, old)));
+        if !is_worth_trying {
             continue;
         }
         let lost = lost_chunks(tx, old);
@@ -34,6 +46,23 @@ pub(super) fn replace_lost_nodes(tx: &mut Transaction) {
     }
 }
 
+fn has_running_jobs(cluster: &Cluster, reservation: &Reservation) -> bool {
+    cluster.indexes.counts.of(Some(&reservation.name)).by_job.running > 0
+}
+
+/// For a reservation that found no room before. It can do better only with a node that has gained some since.
+fn could_help(tx: &Transaction, host: &Host, reservation: &Reservation) -> bool {
+    let Reservation { number, demand, .. } = reservation;
+    let next = reservation.next();
+    // While it runs jobs, its other chunks stay, and take room as another reservation's would. None has the number 0.
+    let keeps_others = demand.spread != Spread::Pack && has_running_jobs(tx.cluster, reservation);
+    let is_its_own = || next.chunks.iter().any(|chunk| chunk.node == host.node.name);
+    let view = tx.cluster.view(tx.now.unix);
+    let replaced = if keeps_others { 0 } else { *number };
+    pawl_sched::has_room_to_reserve(&view, host, replaced, demand, next.start.max(view.now), next.end)
+        && !(keeps_others && demand.spread == Spread::Scatter && is_its_own())
+}
+
 /// The positions of the chunks of the next occurrence that are to move. It notes when to look again at the others.
 fn lost_chunks(tx: &mut Transaction, reservation: &Reservation) -> Vec<usize> {
     let next = reservation.next();
@@ -44,7 +73,10 @@ fn lost_chunks(tx: &mut Transaction, reservation: &Reservation) -> Vec<usize> {
             continue;
         }
         match host.and_then(|host| awaited_until(tx, host, reservation)).filter(|until| *until > tx.now.unix) {
-            Some(until) => tx.pass.relocation_due = Some(tx.pass.relocation_due.map_or(until, |due| due.min(until))),
+            Some(until) => {
+                tx.pass.relocation_due = Some(tx.pass.relocation_due.map_or(until, |due| due.min(until)));
+                tx.cluster.hosts.changes.reservations.insert(reservation.number);
+            }
             None => lost.push(position),
         }
     }
@@ -79,38 +111,22 @@ fn replacement(cluster: &Cluster, reservation: &Reservation, lost: &[usize], now
     }
     let staying = next.chunks.iter().enumerate().filter(|(position, _)| lost.binary_search(position).is_err());
     let kept: BTreeSet<_> = staying.map(|(_, chunk)| &chunk.node).collect();
-    let with_moved = |positions: &[usize]| {
-        let chunks = positions.iter().map(|position| Chunk { count: 1, ..wanted[*position].clone() }).collect();
-        let demand = Demand { chunks, ..reservation.demand.clone() };
-        let placed = pawl_sched::reserve_beside(&view, &kept, &demand, start, next.end).ok()?;
-        let mut chunks = next.chunks.clone();
-        for (position, chunk) in positions.iter().zip(placed) {
+    let chunks = lost.iter().map(|position| Chunk { count: 1, ..wanted[*position].clone() }).collect();
+    let demand = Demand { chunks, ..reservation.demand.clone() };
+    let placed = pawl_sched::reserve_beside(&view, &kept, &demand, start, next.end);
+    let moved = placed.iter().flatten().count();
+    // Another placement set may have room for all of it.
+    if moved < lost.len()
+        && !has_running_jobs(cluster, reservation)
+        && let Some(chunks) = anew()
+    {
+        return Some(chunks);
+    }
+    let mut chunks = next.chunks.clone();
+    for (position, mut found) in lost.iter().zip(placed) {
+        if let Some(chunk) = found.pop() {
             chunks[*position] = chunk;
         }
-        Some(chunks)
-    };
-    if let Some(chunks) = with_moved(lost) {
-        return Some(chunks);
     }
-    // Another placement set may have room for all of it.
-    let has_running = cluster.indexes.counts.of(Some(&reservation.name)).by_job.running > 0;
-    if !has_running && let Some(chunks) = anew() {
-        return Some(chunks);
-    }
-    let mut best = None;
-    let mut moving = Vec::new();
-    let mut without_room: Vec<&Chunk> = Vec::new();
-    for &position in lost {
-        if without_room.contains(&wanted[position]) {
-            continue;
-        }
-        moving.push(position);
-        if let Some(chunks) = with_moved(&moving) {
-            best = Some(chunks);
-        } else {
-            moving.pop();
-            without_room.push(wanted[position]);
-        }
-    }
-    best
+    (moved > 0).then_some(chunks)
 }

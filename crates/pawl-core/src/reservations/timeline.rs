@@ -48,20 +48,20 @@ fn close(jobs: &mut Jobs, reservation: &Reservation, why: &'static str) {
 
 /// Begins and ends what is due, and replaces lost nodes.
 pub(crate) fn advance(jobs: &mut Jobs) {
-    for reservation in jobs.cluster().reservations.clone().values() {
-        advance_one(jobs, reservation);
+    let mut current = Vec::from_iter(jobs.cluster().indexes.reservations.current(jobs.now()));
+    current.sort_unstable();
+    for number in current {
+        let reservation = jobs.cluster().reservations[&number].clone();
+        advance_one(jobs, &reservation);
     }
     relocation::replace_lost_nodes(&mut jobs.tx);
     closing::take_step(jobs);
-    for queue in jobs.cluster().queues.clone().values() {
-        if queue.reservation.is_none_or(|number| jobs.cluster().reservations.contains_key(&number)) {
-            continue;
-        }
-        if jobs.cluster().indexes.counts.is_empty(&queue.name) {
-            jobs.tx.pass.closing.remove(&queue.name);
-            jobs.tx.remove_queue(&queue.name);
+    for queue in jobs.cluster().indexes.reservations.closed_queues.clone() {
+        if jobs.cluster().indexes.counts.is_empty(&queue) {
+            jobs.tx.pass.closing.remove(&queue);
+            jobs.tx.remove_queue(&queue);
         } else {
-            closing::begin(jobs, &queue.name, "is over");
+            closing::begin(jobs, &queue, "is over");
         }
     }
 }
@@ -100,7 +100,9 @@ pub(crate) fn next_event(tx: &Transaction) -> Option<Time> {
         let idle_deadline = reservation.idle_deadline().filter(|_| reservation.begun);
         idle_deadline.unwrap_or(Time::MAX).min(next.end) + tx.now.unproven
     };
-    tx.cluster.reservations.values().map(event).chain(tx.pass.relocation_due).min()
+    let index = &tx.cluster.indexes.reservations;
+    let current = index.current(tx.now.unix).map(|number| event(&tx.cluster.reservations[&number]));
+    current.chain(index.next_start(tx.now.unix)).chain(tx.pass.relocation_due).min()
 }
 
 /// After a step of the clock, so that each has been idle for as long as before.

@@ -3,6 +3,7 @@
 use super::StartRecord;
 use super::counts::JobCounts;
 use super::edges::Edges;
+use super::reservation_index::ReservationIndex;
 use imbl::{OrdMap, OrdSet};
 use pawl_model::attribute::Catalog;
 use pawl_model::id::JobId;
@@ -12,7 +13,9 @@ use pawl_model::node::{Applicant, Invitation, Key, Peer, Reachability};
 use pawl_model::reservation::Reservation;
 use pawl_model::site::{Hook, Queue, Server};
 use pawl_model::{Name, Time, bounds};
-use pawl_sched::{EligibleJobs, Hosts, LocalZone, Policy, UsageCounts, UsageHistory, View};
+use pawl_sched::{
+    EligibleJobs, Hosts, LimitsInUse, LocalZone, Policy, ReservationUpdate, UsageCounts, UsageHistory, View,
+};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
@@ -26,6 +29,11 @@ pub struct Cluster {
     pub(crate) next_number: u64,
     pub(crate) queues: OrdMap<Name, Arc<Queue>>,
     pub(crate) reservations: OrdMap<u64, Arc<Reservation>>,
+    /// The reservations that have lost a node, as of the changes that `hosts` no longer lists.
+    pub(crate) degraded: OrdSet<u64>,
+    pub(crate) limits_in_use: LimitsInUse,
+    /// Beyond that of every queue.
+    pub(crate) next_queue_position: u64,
     /// The jobs that have not ended.
     pub(crate) jobs: OrdMap<JobId, Arc<Job>>,
     pub(crate) hosts: Hosts,
@@ -44,13 +52,14 @@ pub struct Cluster {
     pub(crate) rules_since: u64,
 }
 
-/// Derived from the jobs, and once loaded changed only by [`Cluster::put_job`].
+/// Derived from the jobs and the reservations, and once loaded changed only when one of those is put.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Indexes {
     pub usage_counts: UsageCounts,
     pub eligible: EligibleJobs,
     pub counts: JobCounts,
     pub edges: Edges,
+    pub reservations: ReservationIndex,
     pub deferred: OrdSet<(Time, JobId)>,
     /// The waiting jobs that avoid some hosts, by when they stop doing so.
     pub avoiding: OrdSet<(Time, JobId)>,
@@ -99,6 +108,12 @@ impl Cluster {
         for reservation in saved.reservations {
             cluster.put_reservation(reservation.number, Some(Arc::new(reservation)));
         }
+        for queue in cluster.queues.values() {
+            cluster.next_queue_position = cluster.next_queue_position.max(queue.position + 1);
+            if queue.reservation.is_some_and(|number| !cluster.reservations.contains_key(&number)) {
+                cluster.indexes.reservations.closed_queues.insert(queue.name.clone());
+            }
+        }
         cluster.put_all_jobs(saved.jobs.into_iter().map(Arc::new));
         cluster
     }
@@ -114,12 +129,33 @@ impl Cluster {
     /// After any change to the settings that hold limits.
     pub(crate) fn on_rules_changed(&mut self) {
         self.rules_since = self.next_number;
-        let is_detailed = pawl_sched::has_limits(&self.view(0));
+        let of_queues = self.queues.values().map(|queue| &queue.settings);
+        let of_qos = self.server.qos.iter().map(|(_, settings)| settings);
+        self.limits_in_use = LimitsInUse::of(of_queues.chain(of_qos).chain([&self.server.settings]));
+        let is_detailed = self.limits_in_use.any;
         if is_detailed != self.indexes.usage_counts.is_detailed() {
             self.indexes.usage_counts = UsageCounts::new(is_detailed);
             for job in self.jobs.values() {
                 self.indexes.usage_counts.add_job(job);
             }
+        }
+    }
+
+    /// Adds, replaces or removes a queue. Each reservation has one, so the others are looked at only if it has limits.
+    pub(crate) fn put_queue(&mut self, name: &Name, queue: Option<Arc<Queue>>) {
+        let old = match &queue {
+            Some(queue) => {
+                self.next_queue_position = self.next_queue_position.max(queue.position + 1);
+                self.queues.insert(name.clone(), queue.clone())
+            }
+            None => {
+                self.indexes.reservations.closed_queues.remove(name);
+                self.queues.remove(name)
+            }
+        };
+        self.rules_since = self.next_number;
+        if LimitsInUse::of(old.iter().chain(&queue).map(|queue| &queue.settings)).any {
+            self.on_rules_changed();
         }
     }
 
@@ -140,9 +176,11 @@ impl Cluster {
             policy,
             queues,
             reservations,
+            reservation_times: &self.indexes.reservations.times,
             jobs,
             hosts,
             usage_counts,
+            has_soft_limits: self.limits_in_use.soft,
             eligible,
             usage_history,
             now,
@@ -233,12 +271,19 @@ impl Cluster {
     }
 
     pub(crate) fn put_reservation(&mut self, number: u64, reservation: Option<Arc<Reservation>>) {
-        if let Some(old) = self.reservations.remove(&number) {
-            self.hosts.remove_reservation(&old);
+        let old = self.reservations.remove(&number);
+        let update = ReservationUpdate::new(number, old.as_deref(), reservation.as_deref());
+        let index = &mut self.indexes.reservations;
+        self.hosts.update_reservation(&update);
+        index.times.update(&update);
+        if let Some(old) = &old {
+            index.remove(old);
         }
         if let Some(reservation) = reservation {
-            self.hosts.add_reservation(&reservation);
+            index.add(&reservation);
             self.reservations.insert(number, reservation);
+        } else if let Some(old) = old {
+            index.closed_queues.insert(old.name.clone());
         }
     }
 

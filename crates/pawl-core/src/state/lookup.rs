@@ -109,7 +109,7 @@ impl Cluster {
 
     /// One that is not stored yet, and is listed after all others.
     pub(crate) fn new_queue(&self, name: Name, now: Time) -> Queue {
-        let position = self.queues.values().map(|queue| queue.position + 1).max().unwrap_or(0);
+        let position = self.next_queue_position;
         Queue { name, position, settings: Settings::default(), modified: now, reservation: None }
     }
 

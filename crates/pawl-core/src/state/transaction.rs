@@ -147,18 +147,17 @@ impl<'a> Transaction<'a> {
         {
             self.pass.routing.on_rules_changed();
         }
-        self.cluster.on_rules_changed();
     }
 
     pub fn put_queue(&mut self, queue: Queue) {
         let queue = Arc::new(Queue { modified: self.now.unix, ..queue });
-        self.cluster.queues.insert(queue.name.clone(), queue.clone());
+        self.cluster.put_queue(&queue.name, Some(queue.clone()));
         self.on_queue_changed(&queue.name);
         self.store(Change::Queue(queue.name.clone(), Some(queue)));
     }
 
     pub fn remove_queue(&mut self, name: &Name) {
-        self.cluster.queues.remove(name);
+        self.cluster.put_queue(name, None);
         self.on_queue_changed(name);
         self.store(Change::Queue(name.clone(), None));
         let default = self.cluster.server.settings.get(ServerKey::DEFAULT_QUEUE);

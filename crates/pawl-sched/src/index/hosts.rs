@@ -1,17 +1,16 @@
 //! The nodes in the order in which they are filled, each with what is on it.
 
-use super::Sizes;
+use super::timeline::Timeline;
+use super::{Booking, ReservationUpdate, Sizes};
 use crate::policy::NodeAllocation;
 use imbl::OrdMap;
 use pawl_model::attribute::{NodeKey, Resource};
 use pawl_model::id::same_host;
 use pawl_model::job::{AllocatedChunk, Job, Phase, Stage};
 use pawl_model::node::{Node, Tenant};
-use pawl_model::reservation::Reservation;
-use pawl_model::value::Resources;
 use pawl_model::{Name, Time};
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 /// The least is filled first.
@@ -37,8 +36,7 @@ pub struct Host {
     pub node: Arc<Node>,
     /// By job id.
     pub tenants: Vec<Arc<Tenant>>,
-    /// By start, then by reservation.
-    pub bookings: Vec<Booking>,
+    pub bookings: Timeline,
     /// The numbers of those that no new job gets.
     pub(crate) gpus_out_of_service: Vec<u32>,
     order: FillOrder,
@@ -83,15 +81,20 @@ impl Host {
     }
 }
 
-/// What one occurrence of a reservation holds on one node.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Booking {
-    pub reservation: u64,
-    pub start: Time,
-    pub end: Time,
-    pub takes: Resources,
-    pub exclusive: bool,
-    pub maintenance: bool,
+/// What has changed since the core last looked for reservations to move.
+#[derive(Clone, Debug, Default)]
+pub struct Changes {
+    /// The reservations that may have lost or regained a node.
+    pub reservations: imbl::OrdSet<u64>,
+    /// The nodes that may have more room.
+    pub freed_nodes: imbl::OrdSet<Name>,
+}
+
+/// They are no part of how the nodes stand.
+impl PartialEq for Changes {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -108,6 +111,7 @@ pub struct Hosts {
     cpus: u64,
     /// How many nodes have limits for each user or group, and how many jobs share their nodes only with their owner.
     owner_dependent: usize,
+    pub changes: Changes,
 }
 
 /// A job's or a reservation's chunks, summed by node.
@@ -225,6 +229,7 @@ impl Hosts {
         self.cpus += host.capacity.cpus;
         self.positions.insert(host.node.position);
         self.owner_dependent += usize::from(has_owner_limits);
+        self.changes.freed_nodes.insert(host.node.name.clone());
         self.orders.insert(host.node.name.clone(), order);
         self.in_order.insert(order, Arc::new(host));
     }
@@ -232,6 +237,7 @@ impl Hosts {
     pub fn remove_node(&mut self, name: &str) -> Option<Host> {
         let host = Arc::unwrap_or_clone(self.in_order.remove(&self.orders.remove(name)?)?);
         self.recount(host.order, host.availability(self.allocation), Availability::default());
+        self.changes.reservations.extend(host.bookings.reservations());
         self.cpus -= host.capacity.cpus;
         self.positions.remove(&host.node.position);
         self.owner_dependent -= usize::from(host.has_owner_limits);
@@ -293,6 +299,7 @@ impl Hosts {
         let Some(run) = job.running() else { return };
         self.owner_dependent -= usize::from(job.spec.demand.extras().is_for_one_user);
         for allocated in run.allocation.chunks() {
+            self.changes.freed_nodes.insert(allocated.node.clone());
             self.change(&allocated.node, |host| {
                 if let Ok(position) = host.tenants.binary_search_by_key(&job.id, |tenant| tenant.job) {
                     host.held.subtract(held_by(&host.tenants.remove(position)));
@@ -301,29 +308,35 @@ impl Hosts {
         }
     }
 
-    pub fn add_reservation(&mut self, reservation: &Reservation) {
-        for occurrence in &reservation.occurrences {
-            for allocated in by_node(&occurrence.chunks) {
-                let booking = Booking {
-                    reservation: reservation.number,
-                    start: occurrence.start,
-                    end: occurrence.end,
-                    takes: allocated.takes,
-                    exclusive: reservation.demand.exclusive,
-                    maintenance: reservation.maintenance,
-                };
-                self.change(&allocated.node, |host| {
-                    let key = |booking: &Booking| (booking.start, booking.reservation);
-                    host.bookings.insert(host.bookings.partition_point(|other| key(other) < key(&booking)), booking);
-                });
+    pub fn update_reservation(&mut self, update: &ReservationUpdate) {
+        self.changes.reservations.insert(update.number);
+        for occurrence in update.removed {
+            for node in BTreeSet::from_iter(occurrence.chunks.iter().map(|chunk| &chunk.node)) {
+                self.changes.freed_nodes.insert(node.clone());
+                self.change(node, |host| host.bookings.remove(update.number, occurrence.start..occurrence.end));
             }
         }
-    }
-
-    pub fn remove_reservation(&mut self, reservation: &Reservation) {
-        let chunks = reservation.occurrences.iter().flat_map(|occurrence| &occurrence.chunks);
-        for node in chunks.map(|allocated| &allocated.node).collect::<std::collections::BTreeSet<_>>() {
-            self.change(node, |host| host.bookings.retain(|booking| booking.reservation != reservation.number));
+        if let Some(new) = update.new {
+            for occurrence in update.added {
+                for allocated in by_node(&occurrence.chunks) {
+                    let booking = Booking {
+                        reservation: new.number,
+                        start: occurrence.start,
+                        end: occurrence.end,
+                        takes: allocated.takes,
+                        exclusive: new.demand.exclusive,
+                        maintenance: new.maintenance,
+                    };
+                    self.change(&allocated.node, |host| host.bookings.add(booking));
+                }
+            }
+        }
+        if update.new.or(update.old).is_some_and(|held| held.maintenance) {
+            let chunks = update.removed.iter().chain(update.added).flat_map(|occurrence| &occurrence.chunks);
+            for node in BTreeSet::from_iter(chunks.map(|chunk| &chunk.node)) {
+                let others = Vec::from_iter(self.get(node).into_iter().flat_map(|host| host.bookings.reservations()));
+                self.changes.reservations.extend(others);
+            }
         }
     }
 }

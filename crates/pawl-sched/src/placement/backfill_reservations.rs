@@ -8,7 +8,7 @@ use pawl_model::{Name, Time};
 use std::collections::BTreeMap;
 
 /// Marks a backfill reservation's booking, in place of an advance reservation's number.
-pub(crate) const BACKFILL: u64 = u64::MAX;
+const BACKFILL: u64 = u64::MAX;
 /// The start of a job that waits for others without a walltime. It is later than any walltime ends.
 pub(crate) const SOME_DAY: Time = 1 << 50;
 /// What a top job needs of a queue's or the server's `resources_available`.

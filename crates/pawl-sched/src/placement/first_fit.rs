@@ -6,7 +6,7 @@ use pawl_model::Name;
 use pawl_model::attribute::{NodeKey, Resource, Role};
 use pawl_model::job::AllocatedChunk;
 use pawl_model::message::{Lack, Shortage};
-use pawl_model::request::{Chunk, Spread};
+use pawl_model::request::{Chunk, Demand, Spread};
 use pawl_model::value::Value;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
@@ -88,14 +88,12 @@ pub(crate) fn place<'a>(hosts: &'a Hosts, query: &NodeQuery, search: Search) -> 
     found.ok_or(worst)
 }
 
-/// As [`place`], for the rest of a request whose other chunks are on the nodes in `kept`.
-pub(crate) fn place_beside(
-    hosts: &Hosts,
-    query: &NodeQuery,
-    kept: &BTreeSet<&Name>,
-) -> Result<Vec<AllocatedChunk>, Lack> {
+/// As [`place`], for the rest of a request whose other chunks are on the nodes in `kept`. If not all of it fits, each of
+/// its parts gets as many chunks as there is room for.
+pub(crate) fn place_beside(hosts: &Hosts, query: &NodeQuery, kept: &BTreeSet<&Name>) -> Vec<Vec<AllocatedChunk>> {
     let is_kept = |host: &&Host| kept.contains(&host.node.name);
-    let mut worst = Lack::NoNodes;
+    let count = |parts: &[Vec<AllocatedChunk>]| parts.iter().map(Vec::len).sum::<usize>();
+    let mut best = Vec::new();
     for set in placement_sets(Box::new(hosts.iter()), query) {
         let mut nodes: Vec<&Host> = set.seen.into_iter().chain(set.rest.into_iter().flatten()).collect();
         if nodes.iter().copied().filter(is_kept).count() < kept.len() {
@@ -104,12 +102,18 @@ pub(crate) fn place_beside(
         if query.demand.spread == Spread::Scatter {
             nodes.retain(|host| !is_kept(host));
         }
-        match place_among(hosts, &mut PlacementSet::of(nodes), query) {
-            Ok(chunks) => return Ok(chunks),
-            Err(lack) => note(&mut worst, lack),
+        let mut set = PlacementSet::of(nodes);
+        for order in orders(query.demand) {
+            let found = fill(hosts, &mut set, query, &order, Extent::AsMuchAsFits).unwrap_or_default();
+            if count(&found) as u64 == query.demand.chunk_count() {
+                return found;
+            }
+            if count(&found) > count(&best) {
+                best = found;
+            }
         }
     }
-    Err(worst)
+    best
 }
 
 /// The sets of nodes that the whole request must keep to one of, in the order in which they are tried.
@@ -141,33 +145,55 @@ fn placement_sets<'a>(all: Box<dyn Iterator<Item = &'a Host> + 'a>, query: &Node
     }
 }
 
-fn place_among<'a>(
-    hosts: &'a Hosts,
-    candidates: &mut PlacementSet<'a>,
-    query: &NodeQuery,
-) -> Result<Vec<AllocatedChunk>, Lack> {
-    let chunks = &query.demand.chunks;
-    let mut order: Vec<usize> = (0..chunks.len()).collect();
-    order.sort_by_key(|index| chunks[*index].host().is_none());
-    fill(hosts, candidates, query, &order).or_else(|lack| {
-        // A chunk that fits anywhere may have taken the only node that suits a more demanding one.
-        let mut demanding_first = order.clone();
+/// The orders in which the parts of a request are placed, one after the other. In the first, a chunk that fits anywhere may
+/// take the only node that suits a more demanding one.
+fn orders(demand: &Demand) -> impl Iterator<Item = Vec<usize>> {
+    let chunks = &demand.chunks;
+    let mut as_written: Vec<usize> = (0..chunks.len()).collect();
+    as_written.sort_by_key(|index| chunks[*index].host().is_none());
+    let first = as_written.clone();
+    let second = std::iter::once_with(move || {
+        let mut demanding_first = as_written.clone();
         demanding_first.sort_by_key(|index| {
             let chunk = &chunks[*index];
             let needs = chunk.with_role(Role::Needs).count() + chunk.properties.len();
             let sizes = [Resource::Ngpus, Resource::Ncpus, Resource::Mem].map(|name| chunk.amount(name));
             (chunk.host().is_none(), Reverse((needs, chunk.with_role(Role::Takes).count(), sizes)))
         });
-        if demanding_first == order { Err(lack) } else { fill(hosts, candidates, query, &demanding_first) }
-    })
+        (demanding_first != as_written).then_some(demanding_first)
+    });
+    [first].into_iter().chain(second.flatten())
 }
 
+fn place_among<'a>(
+    hosts: &'a Hosts,
+    candidates: &mut PlacementSet<'a>,
+    query: &NodeQuery,
+) -> Result<Vec<AllocatedChunk>, Lack> {
+    let mut last = Lack::NoNodes;
+    for order in orders(query.demand) {
+        match fill(hosts, candidates, query, &order, Extent::Whole) {
+            Ok(parts) => return Ok(parts.into_iter().flatten().collect()),
+            Err(lack) => last = lack,
+        }
+    }
+    Err(last)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    Whole,
+    AsMuchAsFits,
+}
+
+/// The chunks of each part of the request.
 fn fill<'a>(
     hosts: &'a Hosts,
     candidates: &mut PlacementSet<'a>,
     query: &NodeQuery,
     order: &[usize],
-) -> Result<Vec<AllocatedChunk>, Lack> {
+    extent: Extent,
+) -> Result<Vec<Vec<AllocatedChunk>>, Lack> {
     let chunks = &query.demand.chunks;
     let is_wide = query.demand.chunk_count() > 1 && query.demand.spread != Spread::Pack;
     let mut rooms: BTreeMap<u64, Room> = BTreeMap::new();
@@ -219,10 +245,13 @@ fn fill<'a>(
             }
         }
         if left > 0 {
-            return Err(worst);
+            if extent == Extent::Whole {
+                return Err(worst);
+            }
+            resume = Some((chunk, candidates.seen.len()));
         }
     }
-    Ok(allocated.into_iter().flatten().collect())
+    Ok(allocated)
 }
 
 pub(crate) fn allocate(host: &Host, chunk: &Chunk) -> AllocatedChunk {

@@ -2,8 +2,9 @@
 
 use super::backfill_reservations::BackfillReservations;
 use super::first_fit::{Search, allocate, note, place, place_beside};
-use super::room::{Among, NodeQuery, Purpose};
+use super::room::{Among, NodeQuery, Purpose, suits};
 use super::slots::number_slots;
+use crate::index::Host;
 use crate::job::least_walltime;
 use crate::limits::{pool_shortage, running_breach};
 use crate::policy::{PreemptMethod, Victims};
@@ -18,6 +19,9 @@ use pawl_model::site::Queue;
 use pawl_model::value::Amounts;
 use pawl_model::{Name, Time};
 use std::collections::{BTreeMap, BTreeSet};
+
+/// How many walltimes are tried for a job that shrinks to fit.
+const MOST_OBSTACLES: usize = 16;
 
 /// A proposal to start a job.
 #[derive(Debug, Default)]
@@ -53,27 +57,24 @@ pub(crate) struct JobRequest<'a> {
     group: Option<&'a Name>,
 }
 
+/// For a reservation that is open to any queue.
 fn admits(held: &Reservation, job: &Job) -> bool {
     let settings = &held.settings;
     let lists = |attribute: AttributeKey<key::List>, own: Option<&str>| {
         settings.get(attribute).iter().any(|name| Some(&**name) == own)
     };
-    settings.is_on(ReservationKey::ADMITS_ANY_QUEUE)
-        && (allows_user(settings.get(ReservationKey::AUTHORIZED_USERS), &job.owner)
-            || allows_group(settings.get(ReservationKey::AUTHORIZED_GROUPS), &job.owner.groups)
-            || lists(ReservationKey::AUTHORIZED_ACCOUNTS, job.spec.account())
-            || lists(ReservationKey::AUTHORIZED_QUEUES, Some(&job.queue))
-            || lists(ReservationKey::AUTHORIZED_QOS, job.spec.demand.extras().qos.as_deref()))
+    allows_user(settings.get(ReservationKey::AUTHORIZED_USERS), &job.owner)
+        || allows_group(settings.get(ReservationKey::AUTHORIZED_GROUPS), &job.owner.groups)
+        || lists(ReservationKey::AUTHORIZED_ACCOUNTS, job.spec.account())
+        || lists(ReservationKey::AUTHORIZED_QUEUES, Some(&job.queue))
+        || lists(ReservationKey::AUTHORIZED_QOS, job.spec.demand.extras().qos.as_deref())
 }
 
 impl<'a> JobRequest<'a> {
     pub fn new(view: View<'a>, job: &'a Job, queue: &'a Queue, backfill: &'a BackfillReservations) -> Self {
-        let admitting_reservations = view
-            .reservations
-            .values()
-            .filter(|held| queue.reservation.is_none() && admits(held, job))
-            .map(|held| held.number)
-            .collect();
+        let open = view.reservation_times.open_to_any_queue().iter().copied();
+        let admitting_reservations =
+            open.filter(|number| queue.reservation.is_none() && admits(&view.reservations[number], job)).collect();
         let mut request = Self {
             view,
             job,
@@ -196,16 +197,16 @@ impl<'a> JobRequest<'a> {
 
     /// The walltimes at which something would be in the job's way, the longest first.
     pub fn obstacles(&self) -> Vec<u64> {
-        let booked =
-            self.view.reservations.values().flat_map(|held| &held.occurrences).map(|occurrence| occurrence.start);
+        let booked = self.view.reservation_times.starts_from(self.view.now + self.kill_delay as Time + 1);
         let mut lengths: Vec<u64> = booked
+            .take(MOST_OBSTACLES)
             .chain(self.backfill.starts())
             .filter_map(|start| (start - self.view.now - self.kill_delay as Time).try_into().ok())
             .filter(|length| *length > 0)
             .collect();
         lengths.sort_unstable();
         lengths.dedup();
-        lengths.truncate(16);
+        lengths.truncate(MOST_OBSTACLES);
         lengths.into_iter().rev().collect()
     }
 
@@ -307,16 +308,23 @@ pub fn reserve(view: &View, number: u64, demand: &Demand, start: Time, end: Time
     place(view.hosts, &reservation_query(view, number, demand, start, end), Search::Thorough)
 }
 
-/// Nodes for some chunks of an occurrence whose other chunks stay on the nodes in `kept`.
+/// Nodes for some chunks of an occurrence whose other chunks stay on the nodes in `kept`. Each part of the demand gets
+/// as many of its chunks as there is room for.
 pub fn reserve_beside(
     view: &View,
     kept: &BTreeSet<&Name>,
     demand: &Demand,
     start: Time,
     end: Time,
-) -> Result<Vec<AllocatedChunk>, Lack> {
+) -> Vec<Vec<AllocatedChunk>> {
     // No reservation has the number 0, so the chunks that stay take room as any others do.
     place_beside(view.hosts, &reservation_query(view, 0, demand, start, end), kept)
+}
+
+/// Whether the node could give any one chunk of the demand to the reservation with this number.
+pub fn has_room_to_reserve(view: &View, host: &Host, number: u64, demand: &Demand, start: Time, end: Time) -> bool {
+    let Ok(room) = reservation_query(view, number, demand, start, end).room(host) else { return false };
+    demand.chunks.iter().any(|chunk| suits(&host.node, chunk).is_ok() && room.fits(chunk).is_ok())
 }
 
 fn reservation_query<'a>(view: &View<'a>, number: u64, demand: &'a Demand, start: Time, end: Time) -> NodeQuery<'a> {

@@ -1,7 +1,7 @@
 //! What one node can give to one job or reservation over a span of time.
 
-use super::backfill_reservations::{BACKFILL, BackfillReservations};
-use crate::index::{Booking, Host};
+use super::backfill_reservations::BackfillReservations;
+use crate::index::{Booking, Host, Peak};
 use crate::limits::satisfies;
 use crate::policy::{Policy, PreemptMethod, Victims};
 use pawl_model::access::allows_host;
@@ -14,6 +14,7 @@ use pawl_model::request::{Chunk, Demand};
 use pawl_model::site::Queue;
 use pawl_model::value::{Amounts, Resources, Value};
 use pawl_model::{Name, Time, bounds};
+use std::ops::Range;
 
 /// A demand for nodes, from `start` until `end`.
 #[derive(Clone, Copy)]
@@ -170,9 +171,7 @@ impl NodeQuery<'_> {
             matches!(self.purpose, Purpose::Job { inside: Some(_), .. } | Purpose::Elsewhere { inside: Some(_), .. });
         let is_barred = match self.purpose {
             Purpose::Reservation(_) => settings.get(NodeKey::RESV_ENABLE) == Some(false),
-            Purpose::Elsewhere { inside: Some(own), .. } => {
-                host.bookings.iter().all(|booking| booking.reservation != own)
-            }
+            Purpose::Elsewhere { inside: Some(own), .. } => host.bookings.last_end_of(own).is_none(),
             _ => false,
         };
         self.check_named_nodes(&host.node)?;
@@ -264,65 +263,112 @@ impl NodeQuery<'_> {
             room.pool_lack = Some(Lack::MemoryPromised);
         }
 
-        let overlapping = host
-            .bookings
-            .iter()
-            .take_while(|booking| self.end.is_none_or(|end| booking.start < end))
-            .filter(|booking| !self.admitting_reservations.contains(&booking.reservation));
-        let (mine, mut others): (Vec<&Booking>, Vec<&Booking>) = overlapping
-            .filter(|booking| booking.end > self.start)
-            .partition(|booking| Some(booking.reservation) == own);
-        if let Purpose::Job { inside: Some(_), .. } = self.purpose {
-            let booking = mine.into_iter().find(|booking| booking.start <= self.now).ok_or(Lack::NotItsNodes)?;
-            if !booking.maintenance && others.iter().any(|other| other.maintenance) {
+        let period = self.start..self.end.unwrap_or(Time::MAX);
+        let except = if own.is_some() { own.as_slice() } else { self.admitting_reservations };
+        let booked = host.bookings.peak(period, except);
+        if let Purpose::Job { inside: Some(own), .. } = self.purpose {
+            let is_its_own = |booking: &&Booking| booking.reservation == own && booking.start <= self.now;
+            let booking = host.bookings.at(self.start).find(is_its_own).ok_or(Lack::NotItsNodes)?;
+            if !booking.maintenance && booked.is_some_and(|others| others.maintenance) {
                 return Err(Lack::Reserved);
             }
             let mut used = Amounts::NONE;
-            for tenant in host.tenants.iter().filter(|tenant| tenant.reservation == own && self.is_held_by(tenant)) {
+            for tenant in
+                host.tenants.iter().filter(|tenant| tenant.reservation == Some(own) && self.is_held_by(tenant))
+            {
                 used.add(&tenant.takes, 1);
             }
             room.reserved = (!booking.exclusive).then_some((&booking.takes, used));
             return Ok(room);
         }
-        let top_jobs = self.backfill.on(&node.name).iter();
-        others.extend(
-            top_jobs
-                .filter(|booking| booking.end > self.start && self.expected_end.is_none_or(|end| booking.start < end)),
-        );
-        if others.iter().any(|booking| wants_all || booking.maintenance || node.gives_exclusively(booking.exclusive)) {
-            return Err(Lack::Reserved);
+        let is_in_the_way =
+            |booking: &&Booking| booking.end > self.start && self.expected_end.is_none_or(|end| booking.start < end);
+        let top_jobs = Vec::from_iter(self.backfill.on(&node.name).iter().filter(is_in_the_way));
+        if booked.is_none() && top_jobs.is_empty() {
+            return Ok(room);
         }
-        // Use only rises when a booking starts, so those are the moments to look at.
-        for starting in &others {
-            let moment = starting.start.max(self.start);
-            let by_expected_end = starting.reservation == BACKFILL;
-            let active = || others.iter().filter(|booking| booking.start <= moment && booking.end > moment);
-            let mut used = Amounts::NONE;
-            for booking in active() {
-                used.add(&booking.takes, 1);
+        for other in booked.iter().chain(&Peak::of(top_jobs.iter().copied())) {
+            if wants_all || other.maintenance || node.gives_exclusively(other.exclusive) {
+                return Err(Lack::Reserved);
             }
-            for tenant in host
-                .tenants
-                .iter()
-                .filter(|tenant| self.is_held_by(tenant) && self.lasts_to(tenant, moment, by_expected_end))
-            {
-                if tenant.reservation.is_none_or(|own| !active().any(|booking| booking.reservation == own)) {
-                    used.add(&tenant.takes, 1);
-                }
+            if other.names_no_memory {
+                room.most_promised = most_promised_beside_pool(node);
             }
-            if !suspended.is_empty() {
-                let lasting = suspended.iter().copied().filter(|tenant| self.lasts_to(tenant, moment, by_expected_end));
-                used.add(&self.policy.kept_while_suspended(host.spare_swap(), lasting), 1);
-            }
-            room.peak.raise_to(&used);
         }
-        if !others.is_empty() && !has_unpromised_memory(node, &room.peak) {
+        Claims { query: self, host, except, top_jobs, suspended }.raise(&mut room.peak);
+        if !has_unpromised_memory(node, &room.peak) {
             room.pool_lack.get_or_insert(Lack::Reserved);
         }
-        if others.iter().any(|booking| booking.takes.amount(Resource::Mem).unwrap_or(0) == 0) {
-            room.most_promised = most_promised_beside_pool(node);
-        }
         Ok(room)
+    }
+}
+
+/// All that has a claim on one node while a query lasts.
+struct Claims<'a> {
+    query: &'a NodeQuery<'a>,
+    host: &'a Host,
+    /// The reservations that are no obstacle.
+    except: &'a [u64],
+    top_jobs: Vec<&'a Booking>,
+    suspended: Vec<&'a Tenant>,
+}
+
+impl Claims<'_> {
+    /// To the most that is in use at any moment. Use only rises when a top job or a reservation starts.
+    fn raise(&self, peak: &mut Amounts) {
+        let mut raise_over = |period: Range<Time>, by_expected_end: bool| {
+            let moment = period.start;
+            match self.host.bookings.peak(period, self.except) {
+                Some(booked) => peak.raise_to(&self.with_jobs(booked.takes, moment, by_expected_end)),
+                None if by_expected_end => peak.raise_to(&self.with_jobs(Amounts::NONE, moment, true)),
+                None => {}
+            }
+        };
+        for top_job in &self.top_jobs {
+            let moment = top_job.start.max(self.query.start);
+            raise_over(moment..moment + 1, true);
+        }
+        // The timeline is asked once for each stretch in which no job comes or goes.
+        let end = self.query.end.unwrap_or(Time::MAX);
+        let mut next = Some(self.query.start).filter(|_| !self.host.bookings.is_empty());
+        while let Some(start) = next.filter(|start| *start < end) {
+            let until = self.changes().filter(|change| *change > start).fold(end, Time::min);
+            raise_over(start..until, false);
+            next = self.host.bookings.next_start(until);
+        }
+    }
+
+    /// When what the jobs hold may change.
+    fn changes(&self) -> impl Iterator<Item = Time> {
+        let of_tenants = self.host.tenants.iter().flat_map(|tenant| [tenant.until, self.covered_until(tenant)]);
+        let of_top_jobs = self.top_jobs.iter().flat_map(|booking| [booking.start, booking.end]);
+        of_tenants.flatten().chain(of_top_jobs).chain([self.query.now + 1])
+    }
+
+    /// Until then a job in a reservation holds nothing beyond that reservation's bookings.
+    fn covered_until(&self, tenant: &Tenant) -> Option<Time> {
+        let own = tenant.reservation.filter(|own| !self.except.contains(own))?;
+        self.host.bookings.at(self.query.now).find(|booking| booking.reservation == own)?;
+        self.host.bookings.last_end_of(own)
+    }
+
+    /// `used`, and what running, suspended and top jobs hold at a moment.
+    fn with_jobs(&self, mut used: Amounts, moment: Time, by_expected_end: bool) -> Amounts {
+        let query = self.query;
+        for booking in self.top_jobs.iter().filter(|booking| (booking.start..booking.end).contains(&moment)) {
+            used.add(&booking.takes, 1);
+        }
+        let lasts = |tenant: &Tenant| query.lasts_to(tenant, moment, by_expected_end);
+        for tenant in self.host.tenants.iter().filter(|tenant| query.is_held_by(tenant) && lasts(tenant)) {
+            if self.covered_until(tenant).is_none_or(|until| until <= moment) {
+                used.add(&tenant.takes, 1);
+            }
+        }
+        if !self.suspended.is_empty() {
+            let lasting = self.suspended.iter().copied().filter(|tenant| lasts(tenant));
+            used.add(&query.policy.kept_while_suspended(self.host.spare_swap(), lasting), 1);
+        }
+        used
     }
 }
 

@@ -61,6 +61,8 @@ attributes! {
     NODE_PACK = manager("node_pack", Flag);
     FLATUID = manager("flatuid", Flag);
     RESV_ENABLE = manager("resv_enable", Flag);
+    MAX_USER_RESV = manager("max_user_resv", Count);
+    MAX_USER_RESV_TIME = manager("max_user_resv_time", Duration);
     NODE_FAIL_REQUEUE = operator("node_fail_requeue", Integer);
     MAX_ARRAY_SIZE = operator("max_array_size", Count);
     RESEND_TERM_DELAY = operator("resend_term_delay", Count).kept(NO_PART);

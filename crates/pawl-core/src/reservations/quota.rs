@@ -1,0 +1,85 @@
+//! What one ordinary user may reserve. A reservation has a queue of its own, so no other queue's limits bind it.
+
+use crate::state::Cluster;
+use pawl_model::Time;
+use pawl_model::access::Rank;
+use pawl_model::attribute::{Resource, ServerKey};
+use pawl_model::fault::{Cause, Fault};
+use pawl_model::message::Caller;
+use pawl_model::node::Node;
+use pawl_model::reservation::{Occurrence, Reservation};
+use pawl_model::value::show_duration;
+use std::collections::BTreeSet;
+
+const DEFAULT_COUNT: u64 = 100;
+const DEFAULT_SECONDS: u64 = 86_400;
+const COUNTED: [Resource; 3] = [Resource::Ncpus, Resource::Ngpus, Resource::Mem];
+
+/// Before a reservation is made.
+pub(super) fn check_count(cluster: &Cluster, caller: &Caller) -> Result<(), Fault> {
+    let user = &caller.identity.user;
+    let most = cluster.server.settings.get(ServerKey::MAX_USER_RESV).unwrap_or(DEFAULT_COUNT);
+    let held = cluster.indexes.reservations.of_owner(user).numbers.len() as u64;
+    if cluster.rank(caller) > Rank::User || held < most {
+        return Ok(());
+    }
+    let hint = format!("{user} has {held} reservations, and the server's max_user_resv is {most}");
+    Err(Fault::new(Cause::Unauthorized, hint))
+}
+
+/// For a reservation that has its nodes, and is new or takes the place of the one with its number. An owner who is past
+/// the limit may still make a change that takes no more.
+pub(super) fn check_time(cluster: &Cluster, caller: &Caller, new: &Reservation, now: Time) -> Result<(), Fault> {
+    if cluster.rank(caller) > Rank::User {
+        return Ok(());
+    }
+    let nodes = || cluster.nodes().filter(|node| node.vnodes.is_empty());
+    let totals = COUNTED.map(|resource| nodes().map(|node| node.capacity(resource) as f64).sum::<f64>());
+    let time_of = |reservation: &Reservation| cluster_seconds(cluster, reservation, totals, now);
+    let wanted = time_of(new);
+    if cluster.reservations.get(&new.number).is_some_and(|old| wanted <= time_of(old)) {
+        return Ok(());
+    }
+    let user = &new.owner.user;
+    let owned = cluster.indexes.reservations.of_owner(user).numbers;
+    let others = owned.iter().filter(|number| **number != new.number).map(|number| &cluster.reservations[number]);
+    let all = (wanted + others.map(|other| time_of(other)).sum::<f64>()).round() as u64;
+    let most = cluster.server.settings.get(ServerKey::MAX_USER_RESV_TIME).unwrap_or(DEFAULT_SECONDS);
+    if all <= most {
+        return Ok(());
+    }
+    let hint = format!(
+        "the reservations of {user} would add up to {} of the whole cluster, and the server's max_user_resv_time is {}",
+        show_duration(all),
+        show_duration(most)
+    );
+    Err(Fault::new(Cause::Unauthorized, hint))
+}
+
+/// The seconds that are left of each occurrence, times the largest share that it has of the cluster's CPUs, GPUs or memory.
+fn cluster_seconds(cluster: &Cluster, reservation: &Reservation, totals: [f64; 3], now: Time) -> f64 {
+    let of_occurrence = |occurrence: &Occurrence| {
+        let shares = held(cluster, reservation, occurrence).into_iter().zip(totals);
+        let share = shares.map(|(held, total)| held / total.max(1.0)).fold(0.0, f64::max);
+        share * (occurrence.end - occurrence.start.max(now)).max(0) as f64
+    };
+    reservation.occurrences.iter().map(of_occurrence).sum()
+}
+
+/// A node that is not shared counts whole.
+fn held(cluster: &Cluster, reservation: &Reservation, occurrence: &Occurrence) -> [f64; 3] {
+    let is_whole = |node: &Node| node.gives_exclusively(reservation.demand.exclusive);
+    let mut whole_nodes = BTreeSet::new();
+    let mut sums = [0.0; 3];
+    for chunk in &occurrence.chunks {
+        let amounts = match cluster.node(&chunk.node).filter(|node| is_whole(node)) {
+            Some(node) if whole_nodes.insert(&chunk.node) => COUNTED.map(|resource| node.capacity(resource)),
+            Some(_) => continue,
+            None => COUNTED.map(|resource| chunk.takes.amount(resource).unwrap_or(0)),
+        };
+        for (sum, amount) in sums.iter_mut().zip(amounts) {
+            *sum += amount as f64;
+        }
+    }
+    sums
+}

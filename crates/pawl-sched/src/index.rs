@@ -1,14 +1,19 @@
 //! The indexes that the core keeps up to date as jobs and nodes change, so that a pass need not look at them all.
 
+mod class;
 mod eligible;
+mod heads;
 mod hosts;
 mod reservations;
 mod sizes;
 mod timeline;
 mod usage_counts;
+mod waiting_members;
 
+pub(crate) use class::{EquivalenceClass, asks_no_less};
 pub use eligible::EligibleJobs;
-pub(crate) use eligible::{EligibleJob, EquivalenceClass, QueuePosition, Subqueue};
+pub(crate) use eligible::{EligibleJob, QueueAndQos, QueuePosition, Subqueue};
+pub(crate) use heads::{Head, Heads};
 pub(crate) use hosts::by_node;
 pub use hosts::{Host, Hosts};
 pub use reservations::{ReservationTimes, ReservationUpdate};
@@ -16,3 +21,4 @@ pub(crate) use sizes::Sizes;
 pub(crate) use timeline::{Booking, Peak};
 pub use usage_counts::{UsageCount, UsageCounts};
 pub(crate) use usage_counts::{member, weight};
+pub(crate) use waiting_members::WaitingMember;

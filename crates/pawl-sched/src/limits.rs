@@ -11,8 +11,9 @@ use pawl_model::attribute::key::Untyped;
 use pawl_model::attribute::{AttributeKey, QueueKey, Resource, Settings};
 use pawl_model::job::Job;
 use pawl_model::message::{Shortage, Wait};
+use pawl_model::request::Demand;
 use pawl_model::site::Queue;
-use pawl_model::value::{Breach, Entity, Limit, Value, scope_of_qos};
+use pawl_model::value::{Breach, Entity, Limit, Resources, Value, scope_of_qos};
 
 /// Each attribute with the entity that a plain number in it binds. The server and a QoS use a queue's names for them.
 const ON_RUNNING: &[(AttributeKey<Untyped>, Entity)] = &[
@@ -161,6 +162,13 @@ pub(crate) fn running_breach(view: &View, job: &Job) -> Option<Wait> {
     active_breach(view, ON_RUNNING, job, 1).map(|breach| Wait::Limit(Box::new(breach)))
 }
 
+/// How much more of its resource the limit leaves for the job's user, group or project, or for everyone.
+pub(crate) fn room_under(view: &View, job: &Job, breach: &Breach) -> u64 {
+    let Breach { queue, resource, limit, .. } = breach;
+    let used = view.usage_counts.active(queue.as_ref(), limit.entity, member(job, limit.entity)).of(resource.as_ref());
+    limit.most.amount().unwrap_or(0).saturating_sub(used)
+}
+
 /// The kinds of limit that a site has.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LimitsInUse {
@@ -194,19 +202,21 @@ pub(crate) fn is_over_soft_limit(view: &View, job: &Job, more: u64) -> bool {
 
 /// What the queue's or the server's `resources_available` lacks for `job`.
 pub(crate) fn pool_shortage(view: &View, queue: &Queue, job: &Job) -> Option<Wait> {
+    pool_shortage_for(view, queue, &job.spec.demand, &job.spec.resources)
+}
+
+/// `others` are the resources that are not counted.
+pub(crate) fn pool_shortage_for(view: &View, queue: &Queue, demand: &Demand, others: &Resources) -> Option<Wait> {
     for Scope { name: scope, settings } in scopes(view, queue) {
         for (resource, total) in settings.get(QueueKey::RESOURCES_AVAILABLE).iter() {
-            let (wanted, free) =
-                match (job.spec.demand.totals().get(Resource::counted_for(resource)), job.spec.resources.get(resource))
-                {
-                    (Some(wanted), _) => {
-                        let used =
-                            view.usage_counts.active(scope, Entity::Everyone, Name::default()).of(Some(resource));
-                        (wanted.clone(), total.with_amount(total.amount().unwrap_or(0).saturating_sub(used)))
-                    }
-                    (None, Some(wanted)) => (wanted.clone(), total.clone()),
-                    (None, None) => continue,
-                };
+            let (wanted, free) = match (demand.totals().get(Resource::counted_for(resource)), others.get(resource)) {
+                (Some(wanted), _) => {
+                    let used = view.usage_counts.active(scope, Entity::Everyone, Name::default()).of(Some(resource));
+                    (wanted.clone(), total.with_amount(total.amount().unwrap_or(0).saturating_sub(used)))
+                }
+                (None, Some(wanted)) => (wanted.clone(), total.clone()),
+                (None, None) => continue,
+            };
             if !satisfies(Some(&free), &wanted) {
                 let shortage = Shortage { resource: resource.clone(), wanted, free, total: total.clone() };
                 return Some(Wait::Pool { queue: scope.cloned(), shortage: Box::new(shortage) });

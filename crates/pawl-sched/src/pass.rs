@@ -9,8 +9,9 @@ mod quick_check;
 
 pub use preview::PassPreview;
 
+use crate::index::EquivalenceClass;
 use crate::job::least_walltime;
-use crate::limits::running_breach;
+use crate::limits::{room_under, running_breach};
 use crate::placement::{BackfillReservations, JobRequest, SOME_DAY, Search, Start};
 use crate::policy::{PreemptMethod, Victims};
 use crate::priority::{Prediction, Ranker};
@@ -20,14 +21,18 @@ use pawl_model::attribute::{QueueKey, ServerKey};
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
 use pawl_model::message::{Lack, Wait};
+use pawl_model::request::Demand;
 use pawl_model::site::Queue;
+use pawl_model::value::{Breach, Entity};
 use pawl_model::{Name, Time};
-use quick_check::{Lengths, QuickCheck, SimilarJobs};
+use quick_check::{Failure, Lengths, QuickCheck, SimilarJobs};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// After so many jobs of a backfill scope for which no reservation could be found, no more are tried.
 const MOST_FAILED_RESERVATIONS: usize = 32;
+/// After so many skipped jobs the classes are sifted, and again whenever four times as many have been skipped.
+const FIRST_SIFT: usize = 16;
 /// Seconds until a reservation with no start time, or an order that time alone changes, is looked at again.
 const REVIEW: Time = 10;
 
@@ -42,8 +47,8 @@ enum Next {
     Propose(Decision),
     /// Go on to the next job in queue order.
     SkipJob,
-    /// What holds this job back also holds back the rest of its subqueue.
-    SkipSubqueue,
+    /// What holds this job back holds back all of its user, group or project, or of everyone, in its queue and QoS.
+    SkipAllOf(Entity),
 }
 
 /// What stands between a job and the nodes.
@@ -84,6 +89,7 @@ impl BackfillScope {
 /// A job that is worth a closer look.
 struct Trial<'a> {
     job: &'a Arc<Job>,
+    class: Arc<EquivalenceClass>,
     /// It knows of no backfill reservations.
     request: JobRequest<'a>,
     similar: SimilarJobs,
@@ -100,7 +106,10 @@ pub struct Pass {
     scopes: BTreeMap<Option<Name>, BackfillScope>,
     backfill: BackfillReservations,
     /// The jobs for which no backfill reservation could be found.
-    unreservable: Vec<SimilarJobs>,
+    unreservable: Vec<(SimilarJobs, Arc<Demand>)>,
+    next_sift: usize,
+    /// Whether nothing has been started or reserved since the classes were sifted.
+    is_sifted: bool,
     /// Under the learned policy, the prediction for the first top job.
     top_job: Option<Prediction>,
     /// The job that was last proposed to start.
@@ -135,6 +144,8 @@ impl Pass {
             scopes: BTreeMap::new(),
             backfill: BackfillReservations::NONE.clone(),
             unreservable: Vec::new(),
+            next_sift: FIRST_SIFT,
+            is_sifted: false,
             top_job: None,
             started: None,
             would_start: None,
@@ -178,17 +189,46 @@ impl Pass {
                     return Some(decision);
                 }
                 Next::SkipJob => self.candidates.skip_job(view, &self.ranker, &candidate),
-                Next::SkipSubqueue => self.candidates.skip_subqueue(),
+                Next::SkipAllOf(entity) => self.skip_all_of(&candidate, entity),
             }
         }
         None
     }
 
     fn next_candidate(&mut self, view: &View) -> Option<Candidate> {
-        if self.candidates.is_empty() && !self.is_preview() {
+        // A preview goes on, to find all the top jobs.
+        if self.is_preview() {
+            return self.candidates.pop(view, &self.ranker);
+        }
+        if self.candidates.skipped() >= self.next_sift {
+            self.next_sift *= 4;
+            self.sift(view);
+        }
+        while !self.quick_check.rules_out_all() {
+            let next = self.candidates.pop(view, &self.ranker);
+            if next.is_some() || !self.candidates.has_more_beyond_window() {
+                return next;
+            }
+            self.sift(view);
             self.candidates.look_beyond_window(view, &self.ranker, self.quick_check.classes());
         }
-        self.candidates.pop()
+        None
+    }
+
+    /// Rules out the classes of which not even the least job could start, which is cheaper than meeting all their jobs.
+    fn sift(&mut self, view: &View) {
+        if !std::mem::replace(&mut self.is_sifted, true) {
+            self.quick_check.count_free_nodes(view);
+            self.quick_check.rule_out(|class| !view.may_start_any(class, &self.backfill));
+        }
+    }
+
+    fn skip_all_of(&mut self, candidate: &Candidate, entity: Entity) {
+        self.candidates.skip_all_of(&candidate.subqueue, entity);
+        if entity == Entity::Everyone {
+            let place = &candidate.subqueue.place;
+            self.quick_check.rule_out(|class| class.queue == place.queue && class.demand.extras().qos == place.qos);
+        }
     }
 
     /// `view` now shows the job as running.
@@ -197,6 +237,7 @@ impl Pass {
             let usage = view.policy.rate(&started.job, view.server) as f64 / 1000.0;
             self.ranker.shares.charge(&started.subqueue.payer, usage);
         }
+        self.is_sifted = false;
         self.quick_check.recheck(view);
         if !self.quick_check.rules_out_all() {
             self.candidates.go_on_from(view, &self.ranker, started);
@@ -234,12 +275,12 @@ impl Pass {
     /// Lets a job through only if it might start or might become a top job. It looks at no node.
     fn screen<'a>(&mut self, view: &View<'a>, candidate: &Candidate) -> Result<Trial<'a>, Next> {
         let Candidate { job, class, subqueue, prediction, rank, .. } = candidate;
-        let queue = view.queues.get(&job.queue).ok_or(Next::SkipSubqueue)?;
+        let queue = view.queues.get(&job.queue).ok_or(Next::SkipAllOf(Entity::Everyone))?;
         let may_preempt = view.may_preempt(&job.queue, &job.spec.demand);
         let scope = self.scopes.entry(BackfillScope::name_of(view, queue)).or_default();
         let is_within_depth = scope.takes_another_top_job(view, queue);
         if scope.blocked_by.is_some() || (self.is_preview() && !is_within_depth && !may_preempt) {
-            return Err(Next::SkipSubqueue);
+            return Err(Next::SkipAllOf(Entity::Everyone));
         }
 
         let depends_on_owner = may_preempt || view.depends_on_owner(&job.spec.demand);
@@ -247,34 +288,55 @@ impl Pass {
         let may_reserve = is_within_depth
             && !rank.is_over_soft_limit
             && !job.spec.scheduling.is_never_top_job
-            && !self.unreservable.contains(&similar)
+            && !self.unreservable.iter().any(|(other, demand)| *other == similar && *demand == job.spec.demand)
             && !self.backfill.has(job.id);
-        let class_may_fit = self.quick_check.may_fit(view, class);
+        let class_may_fit = self.quick_check.may_fit(view, class, job);
         if !class_may_fit && !may_reserve {
             return Err(Next::SkipJob);
         }
         let expected_length = expected_length(job, *prediction, self.top_job);
         let lengths = || Lengths::of(job, job.kill_delay_at_limit(Some(queue), view.server), expected_length);
-        let may_fit = class_may_fit && !self.quick_check.has_failed(similar, lengths());
+        let may_fit = class_may_fit && !self.quick_check.has_failed(similar, job, lengths());
         if !may_fit && !may_reserve {
             return Err(Next::SkipJob);
         }
         // The pass's own decisions may have changed the job since it was ranked.
         let job = view.jobs.get(&job.id).filter(|job| job.is_eligible()).ok_or(Next::SkipJob)?;
         let request = JobRequest::new(*view, job, queue, BackfillReservations::NONE);
-        Ok(Trial { job, request, similar, prediction: *prediction, expected_length, may_fit, may_reserve })
+        Ok(Trial {
+            job,
+            class: class.clone(),
+            request,
+            similar,
+            prediction: *prediction,
+            expected_length,
+            may_fit,
+            may_reserve,
+        })
     }
 
-    fn gate(&self, trial: &Trial) -> Gate {
+    fn gate(&mut self, trial: &Trial) -> Gate {
         match trial.request.gate() {
             None if self.ranker.is_below_threshold(&trial.request.view, trial.job) => Gate::Closed(Next::SkipJob),
             None => Gate::Open,
             Some(Wait::Pool { .. }) => Gate::LacksResource,
-            // A smaller or a shorter job of the same subqueue may still start.
-            Some(Wait::Limit(breach)) if breach.resource.is_some() => Gate::Closed(Next::SkipJob),
-            Some(Wait::ArrayCap | Wait::Calendar { would_cross: true, .. }) => Gate::Closed(Next::SkipJob),
-            Some(_) => Gate::Closed(Next::SkipSubqueue),
+            Some(Wait::Limit(breach)) if self.binds_all_jobs(trial, &breach) => {
+                Gate::Closed(Next::SkipAllOf(breach.limit.entity))
+            }
+            // A smaller or a shorter job may still start.
+            Some(Wait::Limit(_) | Wait::ArrayCap | Wait::Calendar { would_cross: true, .. }) => {
+                Gate::Closed(Next::SkipJob)
+            }
+            Some(_) => Gate::Closed(Next::SkipAllOf(Entity::Everyone)),
         }
+    }
+
+    /// Whether the limit leaves too little even for the smallest job of the queue.
+    fn binds_all_jobs(&mut self, trial: &Trial, breach: &Breach) -> bool {
+        let view = &trial.request.view;
+        breach.resource.as_ref().is_none_or(|resource| {
+            self.quick_check.least_amount(view, &trial.job.queue, resource) > room_under(view, trial.job, breach)
+        })
     }
 
     /// Where the job can start now without delaying a top job: on free nodes, or else in place of running jobs.
@@ -304,6 +366,7 @@ impl Pass {
     /// The nodes are reserved for the job while its victims leave. Those that are to be suspended run until it starts.
     fn preempt(&mut self, trial: &Trial, start: Start) -> Next {
         let Start { chunks, mut victims, .. } = start;
+        self.is_sifted = false;
         self.backfill.add(trial.request.reservation_on(chunks, trial.request.view.now + 1));
         if let Some(would_start) = &mut self.would_start {
             would_start.insert(trial.job.id, Some(Wait::Preempting));
@@ -322,22 +385,25 @@ impl Pass {
     }
 
     fn note_failure(&mut self, trial: &Trial, lack: &Lack) {
+        let Trial { job, class, request, similar, .. } = trial;
+        let view = &request.view;
+        let lengths = Lengths::of(job, request.kill_delay, trial.expected_length);
         // Only if a reservation was in the way could a shorter job do better.
         let is_too_long = *lack == Lack::Reserved;
-        let lengths = if is_too_long {
-            Lengths::of(trial.job, trial.request.kill_delay, trial.expected_length)
-        } else {
-            Lengths::ZERO
-        };
-        self.quick_check.note_failure(trial.similar, lengths);
+        self.quick_check
+            .note_failure(*similar, Failure::of(request, if is_too_long { lengths } else { Lengths::ZERO }));
+        let is_for_one_owner = *similar != similar.of_any_owner();
+        if is_for_one_owner && !view.depends_on_owner(&job.spec.demand) && !view.policy.preemption.depends_on_owner() {
+            self.quick_check.note_failure(similar.of_any_owner(), Failure::of(request, lengths));
+        }
         // A preview goes on, to find all the top jobs.
         if self.is_preview() {
             return;
         }
-        if !is_too_long {
-            self.quick_check.rule_out(trial.similar);
+        if !is_too_long && !is_for_one_owner && !class.is_rounded {
+            self.quick_check.rule_out(|other| other == class);
         }
-        self.quick_check.count_free_nodes(&trial.request.view);
+        self.quick_check.count_free_nodes(view);
     }
 
     fn reserve(&mut self, trial: &Trial) {
@@ -351,10 +417,11 @@ impl Pass {
             if view.policy.is_strict { None } else { trial.request.around(&self.backfill).backfill_reservation() };
         let Some(reservation) = found else {
             scope.failed_reservations += 1;
-            self.unreservable.push(trial.similar);
+            self.unreservable.push((trial.similar, job.spec.demand.clone()));
             return;
         };
         scope.reservations += 1;
+        self.is_sifted = false;
         self.backfill.add(reservation);
         if self.top_job.is_none() && trial.prediction.is_some() {
             self.top_job = trial.prediction;

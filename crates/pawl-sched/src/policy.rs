@@ -2,10 +2,12 @@
 
 mod calendar;
 mod preemption;
+mod shares;
 
 pub use calendar::LocalZone;
 pub use preemption::PreemptMethod;
 pub(crate) use preemption::{PreemptRole, Victims};
+pub(crate) use shares::ShareRules;
 
 use crate::job::{number, resource};
 use calendar::Calendar;
@@ -17,6 +19,7 @@ use pawl_model::node::Tenant;
 use pawl_model::site::{Formula, Server};
 use pawl_model::value::{Entity, Limit, Resources, Size, Value};
 use preemption::Preemption;
+use std::sync::Arc;
 
 pub(crate) const MOST_KEYS: usize = 4;
 const DEFAULT_USAGE: &str = "ncpus + 10 * ngpus + mem / 4gb";
@@ -75,8 +78,7 @@ pub struct Policy {
     pub(crate) threshold: Option<f64>,
     pub(crate) keys: Vec<SortKey>,
     pub(crate) sorts_by_share: bool,
-    pub(crate) levels: Vec<Entity>,
-    pub(crate) shares: Vec<Limit>,
+    pub(crate) share_rules: Arc<ShareRules>,
     pub(crate) priorities: Vec<Limit>,
     usage: Formula,
     /// The fraction of usage that decays in a second.
@@ -87,28 +89,6 @@ pub struct Policy {
     pub(crate) calendar: Calendar,
     /// What a suspended job gives up; if empty, everything but its GPUs and the memory that swap cannot hold.
     pub(crate) released: Vec<Name>,
-}
-
-fn levels(settings: &Settings) -> Result<Vec<Entity>, Fault> {
-    let mut levels = Vec::new();
-    for word in settings.get(SchedulerKey::FAIRSHARE_ENTITY).iter().flat_map(|words| words.split(':')) {
-        let entity = match word.to_ascii_lowercase().as_str() {
-            "user" | "euser" => Some(Entity::User),
-            "group" | "egroup" => Some(Entity::Group),
-            "account" | "account_name" => Some(Entity::Account),
-            "project" => Some(Entity::Project),
-            _ => None,
-        };
-        let bad = || {
-            Fault::bad_value(
-                SchedulerKey::FAIRSHARE_ENTITY.name,
-                word,
-                "some of account, project, group and user, each once, from the top down",
-            )
-        };
-        levels.push(entity.filter(|entity| !levels.contains(entity)).ok_or_else(bad)?);
-    }
-    Ok(if levels.is_empty() { vec![Entity::User] } else { levels })
 }
 
 fn keys(settings: &Settings) -> Result<Vec<SortKey>, Fault> {
@@ -158,8 +138,7 @@ impl Policy {
             threshold: own.get(SchedulerKey::JOB_SORT_FORMULA_THRESHOLD),
             keys: keys(own)?,
             sorts_by_share: own.is_on(SchedulerKey::FAIR_SHARE),
-            levels: levels(own)?,
-            shares: own.get(SchedulerKey::FAIRSHARE_SHARES).to_vec(),
+            share_rules: Arc::new(ShareRules::of(own)?),
             priorities: own.get(SchedulerKey::CREDENTIAL_PRIORITY).to_vec(),
             usage: parse(
                 SchedulerKey::FAIRSHARE_USAGE_RES.name,
@@ -215,7 +194,7 @@ impl Policy {
 
     /// The lowest level of the fair share tree.
     pub fn lowest_level(&self) -> Entity {
-        self.levels.last().copied().unwrap_or(Entity::User)
+        self.share_rules.levels.last().copied().unwrap_or(Entity::User)
     }
 
     /// Whether one payer's jobs in one queue may be ranked in any order but that of their arrival.

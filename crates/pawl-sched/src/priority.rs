@@ -7,10 +7,10 @@ pub use fair_share::FairShareTree;
 pub(crate) use learned::Prediction;
 pub use learned::remember;
 
-use crate::index::Subqueue;
+use crate::index::{QueuePosition, Subqueue};
 use crate::job::{least_walltime, resource, system_priority, waited};
 use crate::limits;
-use crate::policy::{MOST_KEYS, PreemptRole};
+use crate::policy::{MOST_KEYS, Policy, PreemptRole};
 use crate::view::View;
 use fair_share::FairShareStatus;
 use pawl_model::attribute::{QosKey, Resource};
@@ -41,6 +41,12 @@ pub struct JobRank {
     job: JobId,
 }
 
+impl JobRank {
+    pub(crate) fn as_old_as(self, age: QueuePosition) -> Self {
+        Self { system_priority: age.system_priority, queue_rank: age.queue_rank, ..self }
+    }
+}
+
 /// An integer that sorts as the number does.
 pub(crate) fn sortable(number: f64) -> i64 {
     let bits = (number + 0.0).to_bits() as i64;
@@ -64,17 +70,17 @@ pub(crate) struct Credentials {
 impl Ranker {
     pub fn new(view: &View) -> Self {
         Self {
-            shares: if view.policy.needs_shares() { FairShareTree::of(view) } else { FairShareTree::default() },
+            shares: if view.policy.needs_shares() { FairShareTree::of_usage(view) } else { FairShareTree::default() },
             has_soft_limits: view.has_soft_limits,
         }
     }
 
     pub(crate) fn credentials(&self, view: &View, subqueue: &Subqueue) -> Credentials {
         Credentials {
-            queue: view.queues.get(&subqueue.queue).map_or(0, |queue| queue.priority()),
-            qos: subqueue.qos.as_ref().and_then(|name| view.server.qos(name)?.get(QosKey::PRIORITY)).unwrap_or(0),
+            queue: view.queues.get(&subqueue.place.queue).map_or(0, |queue| queue.priority()),
+            qos: subqueue.place.qos.as_ref().and_then(|name| view.server.qos(name)?.get(QosKey::PRIORITY)).unwrap_or(0),
             fair_share: self.shares.status(&subqueue.payer),
-            is_express: view.is_express(&subqueue.queue),
+            is_express: view.is_express(&subqueue.place.queue),
         }
     }
 
@@ -145,19 +151,44 @@ impl Ranker {
 
         JobRank {
             system_priority: Reverse(system_priority(job)),
-            is_express: Reverse(own.is_express),
             preempt_role: Reverse(view.preempt_role(&job.spec.demand)),
             is_over_share: policy.preemption.by_share && own.fair_share.factor < 0.5,
             is_over_soft_limit: self.has_soft_limits && limits::is_over_soft_limit(view, job, 1),
-            queue_priority: Reverse(if policy.formula_mentions("queue_priority") { 0 } else { own.queue }),
-            qos_priority: Reverse(if policy.formula_mentions("qos_priority") { 0 } else { own.qos }),
             formula: policy.formula.as_ref().map_or(0, |formula| sortable(-formula.value(&of))),
-            shares: own.fair_share.keys.map(|key| if policy.sorts_by_share { sortable(key) } else { 0 }),
             keys: std::array::from_fn(key),
             learned: prediction.map_or(0, |prediction| sortable(-prediction.priority())),
             queue_rank: job.queue_rank,
             job: job.id,
+            ..Self::rank_of_credentials(policy, own)
         }
+    }
+
+    /// In all that the credentials leave open, it is as good as a rank can be.
+    fn rank_of_credentials(policy: &Policy, own: &Credentials) -> JobRank {
+        let least = if policy.reorders() { i64::MIN } else { 0 };
+        JobRank {
+            system_priority: Reverse(i32::MAX),
+            is_express: Reverse(own.is_express),
+            preempt_role: Reverse(PreemptRole::Preemptor),
+            is_over_soft_limit: false,
+            is_over_share: false,
+            queue_priority: Reverse(if policy.formula_mentions("queue_priority") { 0 } else { own.queue }),
+            qos_priority: Reverse(if policy.formula_mentions("qos_priority") { 0 } else { own.qos }),
+            formula: least,
+            shares: own.fair_share.keys.map(|key| if policy.sorts_by_share { sortable(key) } else { 0 }),
+            keys: [least; MOST_KEYS],
+            learned: least,
+            queue_rank: 0,
+            job: JobId::FIRST,
+        }
+    }
+
+    /// No job ranks before this whose queue, QoS and `common` members are those of the subqueue.
+    pub(crate) fn best_rank(&self, view: &View, subqueue: &Subqueue, common: &[Entity]) -> JobRank {
+        let mut own = self.credentials(view, subqueue);
+        own.fair_share.keys = self.shares.least_keys(&subqueue.payer, common);
+        let preempt_role = Reverse(view.preempt_role_of_qos(subqueue.place.qos.as_ref()));
+        JobRank { preempt_role, ..Self::rank_of_credentials(view.policy, &own) }
     }
 
     /// The eligible jobs, in the order in which a pass meets them.

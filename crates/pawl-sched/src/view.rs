@@ -3,7 +3,7 @@
 use crate::index::{EligibleJobs, Hosts, ReservationTimes, UsageCounts};
 use crate::policy::{LocalZone, Policy, PreemptRole};
 use imbl::OrdMap;
-use pawl_model::attribute::{AttributeKey, QosKey, key};
+use pawl_model::attribute::QosKey;
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Payer};
 use pawl_model::request::Demand;
@@ -49,12 +49,17 @@ impl View<'_> {
     }
 
     pub(crate) fn preempt_role(&self, demand: &Demand) -> PreemptRole {
-        if self.qos_has(demand, QosKey::PREEMPTOR) {
-            PreemptRole::Preemptor
-        } else if demand.extras().is_preemptee || self.qos_has(demand, QosKey::PREEMPTEE) {
-            PreemptRole::Preemptee
-        } else {
-            PreemptRole::Neither
+        match self.preempt_role_of_qos(demand.extras().qos.as_ref()) {
+            PreemptRole::Neither if demand.extras().is_preemptee => PreemptRole::Preemptee,
+            role => role,
+        }
+    }
+
+    pub(crate) fn preempt_role_of_qos(&self, qos: Option<&Name>) -> PreemptRole {
+        match qos.and_then(|name| self.server.qos(name)) {
+            Some(qos) if qos.is_on(QosKey::PREEMPTOR) => PreemptRole::Preemptor,
+            Some(qos) if qos.is_on(QosKey::PREEMPTEE) => PreemptRole::Preemptee,
+            _ => PreemptRole::Neither,
         }
     }
 
@@ -63,18 +68,13 @@ impl View<'_> {
             && self.queues.get(queue).is_some_and(|queue| queue.priority() >= self.server.express_priority())
     }
 
-    fn qos_has(&self, demand: &Demand, flag: AttributeKey<key::Flag>) -> bool {
-        demand.extras().qos.as_ref().and_then(|name| self.server.qos(name)).is_some_and(|qos| qos.is_on(flag))
-    }
-
     pub fn has_preemptors(&self) -> bool {
         self.eligible.classes().any(|class| self.may_preempt(&class.queue, &class.demand))
     }
 
     pub(crate) fn may_preempt(&self, queue: &str, demand: &Demand) -> bool {
-        self.policy.preemption.by_soft_limit
-            || self.policy.preemption.by_share
+        self.policy.preemption.depends_on_owner()
             || self.is_express(queue)
-            || self.qos_has(demand, QosKey::PREEMPTOR)
+            || self.preempt_role(demand) == PreemptRole::Preemptor
     }
 }

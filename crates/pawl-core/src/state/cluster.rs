@@ -122,6 +122,7 @@ impl Cluster {
     pub(crate) fn put_server(&mut self, server: Server) {
         self.policy = Arc::new(Policy::of(&server).unwrap_or_default());
         self.hosts.set_allocation(self.policy.allocation);
+        self.indexes.eligible.set_policy(&self.policy);
         self.server = Arc::new(server);
         self.on_rules_changed();
     }
@@ -217,13 +218,12 @@ impl Cluster {
     /// For a cluster that has no jobs yet.
     pub(crate) fn put_all_jobs(&mut self, jobs: impl Iterator<Item = Arc<Job>>) {
         assert!(self.jobs.is_empty(), "the jobs were already loaded");
-        self.indexes.eligible = jobs
-            .filter(|job| job.end().is_none())
-            .inspect(|job| {
-                self.indexes.edges.update(job.id, None, Some(&**job));
-                self.enter(job);
-            })
-            .collect();
+        let policy = self.policy.clone();
+        let entered = jobs.filter(|job| job.end().is_none()).inspect(|job| {
+            self.indexes.edges.update(job.id, None, Some(&**job));
+            self.enter(job);
+        });
+        self.indexes.eligible = EligibleJobs::of(entered, &policy);
     }
 
     /// Into all but the indexes of eligible jobs and of edges.

@@ -1,12 +1,12 @@
 //! The eligible jobs, indexed by who pays for them and by what they need of the nodes.
 
-use super::Sizes;
+use super::{EquivalenceClass, Heads, WaitingMember};
 use crate::job::{least_walltime, system_priority};
+use crate::policy::{Policy, ShareRules};
 use foldhash::HashMap;
 use imbl::OrdMap;
 use pawl_model::Name;
 use pawl_model::job::{Job, Payer};
-use pawl_model::request::Demand;
 use std::cmp::Reverse;
 use std::ops::Bound;
 use std::sync::Arc;
@@ -15,24 +15,21 @@ use std::sync::Arc;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Subqueue {
     pub payer: Arc<Payer>,
-    pub queue: Name,
-    pub qos: Option<Name>,
+    pub place: QueueAndQos,
 }
 
-/// The jobs of one queue that ask the same of the nodes. They may differ in their walltimes.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct EquivalenceClass {
-    pub total: Sizes,
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct QueueAndQos {
     pub queue: Name,
-    pub demand: Arc<Demand>,
+    pub qos: Option<Name>,
 }
 
 /// A job's place in its subqueue. Only an array and its elements have the same queue rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct QueuePosition {
-    system_priority: Reverse<i32>,
+    pub system_priority: Reverse<i32>,
     priority: Reverse<i16>,
-    queue_rank: u64,
+    pub queue_rank: u64,
     index: u32,
 }
 
@@ -44,7 +41,11 @@ pub(crate) struct EligibleJob {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct EligibleJobs {
-    subqueues: OrdMap<Arc<Subqueue>, OrdMap<QueuePosition, EligibleJob>>,
+    subqueues: OrdMap<Arc<Subqueue>, Entries>,
+    heads: OrdMap<QueueAndQos, Heads>,
+    share_rules: Arc<ShareRules>,
+    /// The root of the fair share tree.
+    members: WaitingMember,
     /// The shortest first.
     classes: OrdMap<Arc<EquivalenceClass>, OrdMap<ShortestFirst, Arc<Job>>>,
     length: usize,
@@ -52,22 +53,20 @@ pub struct EligibleJobs {
 
 impl Subqueue {
     pub fn of(job: &Job) -> Self {
-        Self { payer: job.spec.payer.clone(), queue: job.queue.clone(), qos: job.spec.demand.extras().qos.clone() }
-    }
-}
-
-impl EquivalenceClass {
-    fn of(job: &Job) -> Self {
-        let mut total = Sizes::default();
-        for chunk in &job.spec.demand.chunks {
-            let more = Sizes::of(|name| chunk.amount(name).unwrap_or(0).saturating_mul(chunk.count.into()));
-            total = total.combine(more, u64::saturating_add);
-        }
-        Self { total, queue: job.queue.clone(), demand: job.spec.demand.clone() }
+        let place = QueueAndQos { queue: job.queue.clone(), qos: job.spec.demand.extras().qos.clone() };
+        Self { payer: job.spec.payer.clone(), place }
     }
 }
 
 impl QueuePosition {
+    pub const FIRST: Self =
+        Self { system_priority: Reverse(i32::MAX), priority: Reverse(i16::MAX), queue_rank: 0, index: 0 };
+
+    /// Without the priority that its owner gave it, which counts only within the subqueue.
+    pub fn age(self) -> Self {
+        Self { priority: Reverse(0), ..self }
+    }
+
     pub fn of(job: &Job) -> Self {
         Self {
             system_priority: Reverse(system_priority(job)),
@@ -98,39 +97,54 @@ fn shortest_first(job: &Job) -> ShortestFirst {
     }
 }
 
-/// As [`EligibleJobs::add_job`] for each, but a subqueue or a class is searched for only once, and filled in one go.
-impl FromIterator<Arc<Job>> for EligibleJobs {
-    fn from_iter<I: IntoIterator<Item = Arc<Job>>>(jobs: I) -> Self {
+type Entries = OrdMap<QueuePosition, EligibleJob>;
+
+fn age_of_first(entries: &Entries) -> Option<QueuePosition> {
+    entries.get_min().map(|(position, _)| position.age())
+}
+
+impl EligibleJobs {
+    /// As [`Self::add_job`] for each, but a subqueue or a class is searched for only once, and filled in one go.
+    pub fn of(jobs: impl Iterator<Item = Arc<Job>>, policy: &Policy) -> Self {
         fn in_order<K: Ord + Clone, V: Clone>(mut pairs: Vec<(K, V)>) -> OrdMap<K, V> {
             pairs.sort_by(|(one, _), (other, _)| one.cmp(other));
             pairs.into_iter().collect()
         }
+        let mut eligible = Self { share_rules: policy.share_rules.clone(), ..Self::default() };
         let mut subqueues = HashMap::<_, Vec<_>>::default();
-        let mut classes = HashMap::default();
-        let mut length = 0;
-        for job in jobs.into_iter().filter(|job| job.is_eligible()) {
+        let mut classes = HashMap::<_, (Arc<EquivalenceClass>, Vec<_>)>::default();
+        for job in jobs.filter(|job| job.is_eligible()) {
             let (class, alike) = classes
-                .entry((job.queue.clone(), job.spec.demand.clone()))
-                .or_insert_with(|| (Arc::new(EquivalenceClass::of(&job)), Vec::new()));
+                .entry(EquivalenceClass::of(&job))
+                .or_insert_with_key(|class| (Arc::new(class.clone()), Vec::new()));
             alike.push((shortest_first(&job), job.clone()));
             subqueues
                 .entry(Subqueue::of(&job))
                 .or_default()
                 .push((QueuePosition::of(&job), EligibleJob { job, class: class.clone() }));
-            length += 1;
+            eligible.length += 1;
         }
-        Self {
-            subqueues: subqueues
-                .into_iter()
-                .map(|(subqueue, entries)| (Arc::new(subqueue), in_order(entries)))
-                .collect(),
-            classes: classes.into_values().map(|(class, alike)| (class, in_order(alike))).collect(),
-            length,
+        for (subqueue, entries) in subqueues {
+            let subqueue = Arc::new(subqueue);
+            let entries = in_order(entries);
+            eligible.on_head_changed(&subqueue, None, age_of_first(&entries));
+            eligible.subqueues.insert(subqueue, entries);
+        }
+        eligible.classes = classes.into_values().map(|(class, alike)| (class, in_order(alike))).collect();
+        eligible
+    }
+
+    pub fn set_policy(&mut self, policy: &Policy) {
+        if self.share_rules == policy.share_rules {
+            return;
+        }
+        self.share_rules = policy.share_rules.clone();
+        self.members = WaitingMember::default();
+        for subqueue in self.subqueues.keys() {
+            self.members.add_subqueue(&self.share_rules, 0, &subqueue.payer);
         }
     }
-}
 
-impl EligibleJobs {
     pub fn add_job(&mut self, job: &Arc<Job>) {
         if !job.is_eligible() {
             return;
@@ -139,27 +153,53 @@ impl EligibleJobs {
         let class =
             self.classes.get_key_value(&class).map(|(known, _)| known.clone()).unwrap_or_else(|| Arc::new(class));
         self.classes.entry(class.clone()).or_default().insert(shortest_first(job), job.clone());
-        self.subqueues
-            .entry(Arc::new(Subqueue::of(job)))
-            .or_default()
-            .insert(QueuePosition::of(job), EligibleJob { job: job.clone(), class });
+        self.change_subqueue(job, |entries| {
+            entries.insert(QueuePosition::of(job), EligibleJob { job: job.clone(), class });
+        });
         self.length += 1;
     }
 
     pub fn remove_job(&mut self, job: &Job) {
-        fn remove<K: Ord + Clone, I: Ord + Clone, V: Clone>(
-            groups: &mut OrdMap<Arc<K>, OrdMap<I, V>>,
-            key: &K,
-            item: &I,
-        ) {
-            if groups.get_mut(key).is_some_and(|group| group.remove(item).is_some() && group.is_empty()) {
-                groups.remove(key);
-            }
+        if !job.is_eligible() {
+            return;
         }
-        if job.is_eligible() {
-            remove(&mut self.classes, &EquivalenceClass::of(job), &shortest_first(job));
-            remove(&mut self.subqueues, &Subqueue::of(job), &QueuePosition::of(job));
-            self.length -= 1;
+        let class = EquivalenceClass::of(job);
+        if let Some(alike) = self.classes.get_mut(&class)
+            && alike.remove(&shortest_first(job)).is_some()
+            && alike.is_empty()
+        {
+            self.classes.remove(&class);
+        }
+        self.change_subqueue(job, |entries| {
+            entries.remove(&QueuePosition::of(job));
+        });
+        self.length -= 1;
+    }
+
+    fn change_subqueue(&mut self, job: &Job, change: impl FnOnce(&mut Entries)) {
+        let subqueue = Arc::new(Subqueue::of(job));
+        let entries = self.subqueues.entry(subqueue.clone()).or_default();
+        let old = age_of_first(entries);
+        change(entries);
+        let new = age_of_first(entries);
+        if new.is_none() {
+            self.subqueues.remove(&subqueue);
+        }
+        if old != new {
+            self.on_head_changed(&subqueue, old, new);
+        }
+    }
+
+    fn on_head_changed(&mut self, subqueue: &Arc<Subqueue>, old: Option<QueuePosition>, new: Option<QueuePosition>) {
+        let heads = self.heads.entry(subqueue.place.clone()).or_default();
+        heads.replace(subqueue, old, new);
+        if heads.is_empty() {
+            self.heads.remove(&subqueue.place);
+        }
+        if old.is_none() {
+            self.members.add_subqueue(&self.share_rules, 0, &subqueue.payer);
+        } else if new.is_none() {
+            self.members.remove_subqueue(&self.share_rules, 0, &subqueue.payer);
         }
     }
 
@@ -179,8 +219,21 @@ impl EligibleJobs {
         self.subqueues.keys()
     }
 
-    pub(crate) fn by_subqueue(&self) -> impl Iterator<Item = (&Arc<Subqueue>, &OrdMap<QueuePosition, EligibleJob>)> {
+    pub(crate) fn by_subqueue(&self) -> impl Iterator<Item = (&Arc<Subqueue>, &Entries)> {
         self.subqueues.iter()
+    }
+
+    pub(crate) fn of_subqueue(&self, subqueue: &Subqueue) -> Option<&Entries> {
+        self.subqueues.get(subqueue)
+    }
+
+    /// Of each queue and QoS.
+    pub(crate) fn heads(&self) -> impl Iterator<Item = &Heads> {
+        self.heads.values()
+    }
+
+    pub(crate) fn members(&self) -> &WaitingMember {
+        &self.members
     }
 
     pub(crate) fn classes(&self) -> impl Iterator<Item = &Arc<EquivalenceClass>> {

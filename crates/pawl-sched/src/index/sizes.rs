@@ -1,9 +1,10 @@
 //! The three resources that quick checks go by.
 
 use pawl_model::attribute::Resource;
+use pawl_model::request::Demand;
 
 /// Ordered by CPUs first. Sums over jobs or nodes are `u128`, so that they cannot overflow.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Sizes<T = u64> {
     pub cpus: T,
     pub gpus: T,
@@ -29,6 +30,15 @@ impl<T> Sizes<T> {
 }
 
 impl Sizes {
+    pub fn total_of(demand: &Demand) -> Self {
+        let mut total = Self::default();
+        for chunk in &demand.chunks {
+            let more = Self::of(|name| chunk.amount(name).unwrap_or(0).saturating_mul(chunk.count.into()));
+            total = total.combine(more, u64::saturating_add);
+        }
+        total
+    }
+
     pub fn fits_in(self, free: Self) -> bool {
         self.cpus <= free.cpus && self.gpus <= free.gpus && self.memory <= free.memory
     }

@@ -1,14 +1,20 @@
 //! Ruling jobs out without trying to place them. It never rules out a job that fits.
 
-use crate::index::{EquivalenceClass, Sizes, Subqueue};
+use crate::index::{EquivalenceClass, Sizes, Subqueue, asks_no_less};
 use crate::job::least_walltime;
+use crate::placement::JobRequest;
 use crate::view::View;
+use pawl_model::Name;
+use pawl_model::attribute::Resource;
 use pawl_model::job::Job;
-use pawl_model::request::Chunk;
+use pawl_model::request::{Chunk, Demand};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// Jobs that fit or fail alike, apart from their lengths. The fields are addresses, which compare quickly.
+/// So many failures of similar jobs are remembered, of which none says all that another does.
+const MOST_FAILURES: usize = 8;
+
+/// Jobs that fit or fail alike, apart from their lengths and their rounded amounts. The fields are addresses, which compare quickly.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SimilarJobs {
     class: usize,
@@ -19,6 +25,10 @@ pub(super) struct SimilarJobs {
 impl SimilarJobs {
     pub fn of(class: &Arc<EquivalenceClass>, subqueue: Option<&Arc<Subqueue>>) -> Self {
         Self { class: Arc::as_ptr(class).addr(), subqueue: subqueue.map(|subqueue| Arc::as_ptr(subqueue).addr()) }
+    }
+
+    pub fn of_any_owner(self) -> Self {
+        Self { subqueue: None, ..self }
     }
 }
 
@@ -39,21 +49,46 @@ impl Lengths {
     }
 }
 
+/// A job that found no nodes.
+pub(super) struct Failure {
+    demand: Arc<Demand>,
+    /// Whether a job that asks for more must fail too.
+    is_monotonic: bool,
+    lengths: Lengths,
+}
+
+impl Failure {
+    pub fn of(request: &JobRequest, lengths: Lengths) -> Self {
+        Self { demand: request.job.spec.demand.clone(), is_monotonic: request.is_monotonic(), lengths }
+    }
+
+    /// Whether a similar job must fail too.
+    fn covers(&self, demand: &Arc<Demand>, lengths: Lengths) -> bool {
+        lengths.walltime >= self.lengths.walltime
+            && lengths.expected >= self.lengths.expected
+            && (*demand == self.demand || (self.is_monotonic && asks_no_less(demand, &self.demand)))
+    }
+}
+
 /// How many of the open nodes have just so much free.
 type FreeNodes = BTreeMap<Sizes, u64>;
 
+#[derive(Default)]
 pub(super) struct QuickCheck {
     /// Those that may still fit.
     classes: Vec<Arc<EquivalenceClass>>,
+    /// The others that had enough free, by their addresses.
+    ruled_out: BTreeMap<usize, Arc<EquivalenceClass>>,
     /// Counted at the first failure.
     free_nodes: Option<FreeNodes>,
-    /// The lengths with which such jobs last failed to fit.
-    failures: BTreeMap<SimilarJobs, Lengths>,
+    failures: BTreeMap<SimilarJobs, Vec<Failure>>,
+    /// The least that any job of a queue asks for of a resource.
+    least_amounts: BTreeMap<(Name, Name), u64>,
 }
 
 impl QuickCheck {
     fn new(classes: Vec<Arc<EquivalenceClass>>) -> Self {
-        Self { classes, free_nodes: None, failures: BTreeMap::new() }
+        Self { classes, ..Self::default() }
     }
 
     pub fn of_all_classes(view: &View) -> Self {
@@ -72,23 +107,39 @@ impl QuickCheck {
         self.classes.is_empty()
     }
 
-    pub fn may_fit(&self, view: &View, class: &EquivalenceClass) -> bool {
-        may_fit(view, self.free_nodes.as_ref(), class)
+    pub fn may_fit(&self, view: &View, class: &Arc<EquivalenceClass>, job: &Job) -> bool {
+        let demand = &job.spec.demand;
+        let total = || if class.is_rounded { Sizes::total_of(demand) } else { class.total };
+        !self.ruled_out.contains_key(&Arc::as_ptr(class).addr())
+            && (has_room(view, self.free_nodes.as_ref(), total(), demand) || view.may_preempt(&class.queue, demand))
     }
 
-    /// Whether a similar job that was no longer has failed to fit.
-    pub fn has_failed(&self, similar: SimilarJobs, lengths: Lengths) -> bool {
-        let failed = self.failures.get(&similar);
-        failed.is_some_and(|failed| lengths.walltime >= failed.walltime && lengths.expected >= failed.expected)
+    /// Whether a similar job that was no larger and no longer has failed to fit.
+    pub fn has_failed(&self, similar: SimilarJobs, job: &Job, lengths: Lengths) -> bool {
+        let mut failures =
+            [similar, similar.of_any_owner()].into_iter().flat_map(|key| self.failures.get(&key)).flatten();
+        failures.any(|failure| failure.covers(&job.spec.demand, lengths))
     }
 
-    pub fn note_failure(&mut self, similar: SimilarJobs, lengths: Lengths) {
-        self.failures.insert(similar, lengths);
+    pub fn note_failure(&mut self, similar: SimilarJobs, new: Failure) {
+        let failures = self.failures.entry(similar).or_default();
+        failures.retain(|old| !new.covers(&old.demand, old.lengths));
+        failures.insert(0, new);
+        failures.truncate(MOST_FAILURES);
     }
 
-    /// Drops their whole class, unless another owner's job of it might fit.
-    pub fn rule_out(&mut self, similar: SimilarJobs) {
-        self.classes.retain(|class| SimilarJobs::of(class, None) != similar);
+    pub fn rule_out(&mut self, is_out: impl Fn(&Arc<EquivalenceClass>) -> bool) {
+        for class in self.classes.extract_if(.., |class| is_out(class)) {
+            self.ruled_out.insert(Arc::as_ptr(&class).addr(), class);
+        }
+    }
+
+    pub fn least_amount(&mut self, view: &View, queue: &Name, resource: &Name) -> u64 {
+        *self.least_amounts.entry((queue.clone(), resource.clone())).or_insert_with(|| {
+            let classes = view.eligible.classes().filter(|class| class.queue == *queue);
+            let amounts = classes.map(|class| class.demand.totals().amount(Resource::counted_for(resource)));
+            amounts.min().flatten().unwrap_or(0)
+        })
     }
 
     /// Drops the classes that no longer fit.
@@ -111,9 +162,12 @@ impl QuickCheck {
 }
 
 fn may_fit(view: &View, free_nodes: Option<&FreeNodes>, class: &EquivalenceClass) -> bool {
-    let fits = class.total.fits_in(view.hosts.free())
-        && free_nodes.is_none_or(|nodes| class.demand.chunks.iter().all(|chunk| has_nodes_for(chunk, nodes)));
-    fits || view.may_preempt(&class.queue, &class.demand)
+    has_room(view, free_nodes, class.total, &class.demand) || view.may_preempt(&class.queue, &class.demand)
+}
+
+fn has_room(view: &View, free_nodes: Option<&FreeNodes>, total: Sizes, demand: &Demand) -> bool {
+    total.fits_in(view.hosts.free())
+        && free_nodes.is_none_or(|nodes| demand.chunks.iter().all(|chunk| has_nodes_for(chunk, nodes)))
 }
 
 fn has_nodes_for(chunk: &Chunk, free_nodes: &FreeNodes) -> bool {

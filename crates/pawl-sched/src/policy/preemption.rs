@@ -89,6 +89,11 @@ impl Preemption {
         })
     }
 
+    /// Whether it matters whose a job is, and not only its queue and QoS.
+    pub(crate) fn depends_on_owner(&self) -> bool {
+        self.by_soft_limit || self.by_share
+    }
+
     /// The methods to try, in order, on a job with so many per cent of its walltime left.
     pub(crate) fn methods(&self, percent_left: u64) -> &[PreemptMethod] {
         let applies = |order: &&Order| percent_left > order.above_percent_left || order.above_percent_left == 0;

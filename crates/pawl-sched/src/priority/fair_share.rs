@@ -1,28 +1,39 @@
 //! Fair share: each member's usage against its target, at one moment.
 
-use crate::policy::MOST_KEYS;
+use crate::index::WaitingMember;
+use crate::policy::{MOST_KEYS, ShareRules};
 use crate::view::View;
+use foldhash::HashMap;
 use pawl_model::Name;
 use pawl_model::access::Identity;
 use pawl_model::job::Payer;
 use pawl_model::message::FairShareView;
-use pawl_model::value::{Entity, Limit};
-use std::collections::HashMap;
+use pawl_model::value::Entity;
+use std::borrow::Cow;
+use std::sync::Arc;
 
 /// The root comes first, and a parent before its children.
 #[derive(Default)]
 pub struct FairShareTree {
-    levels: Vec<Entity>,
-    given: HashMap<(Entity, Option<Name>), f64>,
+    rules: Arc<ShareRules>,
     members: Vec<Member>,
 }
 
-#[derive(Default)]
+#[derive(Clone)]
 struct Member {
     usage: f64,
     shares: f64,
+    /// Of those in `children` and those that only wait.
     shares_of_children: f64,
     children: HashMap<Name, usize>,
+    waiting: WaitingMember,
+}
+
+impl Member {
+    fn new(shares: u64, waiting: WaitingMember) -> Self {
+        let shares_of_children = waiting.shares_of_children as f64;
+        Self { usage: 0.0, shares: shares as f64, shares_of_children, children: HashMap::default(), waiting }
+    }
 }
 
 /// One payer's usage against its target.
@@ -38,40 +49,44 @@ pub(crate) struct FairShareStatus {
 }
 
 impl FairShareTree {
+    /// With every member, as [`Self::views`] needs.
     pub fn of(view: &View) -> Self {
-        let policy = view.policy;
-        let number = |limit: &Limit| ((limit.entity, limit.name.clone()), limit.most.amount().unwrap_or(0) as f64);
-        let mut shares = Self {
-            levels: policy.levels.clone(),
-            given: policy.shares.iter().map(number).collect(),
-            members: vec![Member::default()],
-        };
-        for name in policy
-            .shares
-            .iter()
-            .filter(|limit| Some(&limit.entity) == policy.levels.first())
-            .filter_map(|limit| limit.name.as_ref())
-        {
-            shares.child(0, 0, name);
+        let mut tree = Self::of_usage(view);
+        for subqueue in view.eligible.subqueues() {
+            tree.charge(&subqueue.payer, 0.0);
+        }
+        tree
+    }
+
+    /// The members that only wait count, but are worked out only when they are asked about.
+    pub(crate) fn of_usage(view: &View) -> Self {
+        let rules = &view.policy.share_rules;
+        let mut tree = Self { rules: rules.clone(), members: vec![Member::new(0, view.eligible.members().clone())] };
+        for name in rules.named_at_top() {
+            tree.child(0, 0, name);
         }
         for (payer, balance) in &view.usage_history.balances {
-            shares.charge(payer, balance.usage_at(view.now, policy.decay));
+            tree.charge(payer, balance.usage_at(view.now, view.policy.decay));
         }
-        for subqueue in view.eligible.subqueues() {
-            shares.charge(&subqueue.payer, 0.0);
-        }
-        shares
+        tree
+    }
+
+    /// None unless it has eligible jobs.
+    fn waiting_child(&self, parent: &Member, level: usize, name: &Name) -> Option<Member> {
+        Some(Member::new(self.rules.shares(level, name), parent.waiting.children.get(name)?.clone()))
     }
 
     fn child(&mut self, parent: usize, level: usize, name: &Name) -> usize {
         if let Some(known) = self.members[parent].children.get(name) {
             return *known;
         }
-        let given = |name| self.given.get(&(self.levels[level], name)).copied();
-        let shares = given(Some(name.clone())).or_else(|| given(None)).unwrap_or(1.0);
+        let member = self.waiting_child(&self.members[parent], level, name).unwrap_or_else(|| {
+            let shares = self.rules.shares(level, name);
+            self.members[parent].shares_of_children += shares as f64;
+            Member::new(shares, WaitingMember::default())
+        });
         let new = self.members.len();
-        self.members.push(Member { shares, ..Member::default() });
-        self.members[parent].shares_of_children += shares;
+        self.members.push(member);
         self.members[parent].children.insert(name.clone(), new);
         new
     }
@@ -79,8 +94,8 @@ impl FairShareTree {
     pub(crate) fn charge(&mut self, payer: &Payer, usage: f64) {
         self.members[0].usage += usage;
         let mut member = 0;
-        for level in 0..self.levels.len() {
-            member = self.child(member, level, payer.member(self.levels[level]));
+        for level in 0..self.rules.levels.len() {
+            member = self.child(member, level, payer.member(self.rules.levels[level]));
             self.members[member].usage += usage;
         }
     }
@@ -88,11 +103,12 @@ impl FairShareTree {
     fn along<'a>(&self, path: impl Iterator<Item = &'a Name>) -> FairShareStatus {
         let Some(root) = self.members.first() else { return FairShareStatus::default() };
         let mut status = FairShareStatus { due: 1.0, ..FairShareStatus::default() };
-        let mut parent = root;
+        let mut parent = Cow::Borrowed(root);
         let mut overuse = 0.0;
         let mut weights = 0.0;
         for (level, name) in path.enumerate() {
-            let Some(own) = parent.children.get(name).map(|own| &self.members[*own]) else { break };
+            let known = parent.children.get(name).map(|own| Cow::Borrowed(&self.members[*own]));
+            let Some(own) = known.or_else(|| self.waiting_child(&parent, level, name).map(Cow::Owned)) else { break };
             // A member with no shares comes after all that have some.
             let due = own.shares / parent.shares_of_children.max(1.0);
             let weight = 0.25f64.powi(level as i32);
@@ -107,7 +123,13 @@ impl FairShareTree {
     }
 
     pub(crate) fn status(&self, payer: &Payer) -> FairShareStatus {
-        self.along(self.levels.iter().map(|entity| payer.member(*entity)))
+        self.along(self.rules.levels.iter().map(|entity| payer.member(*entity)))
+    }
+
+    /// The least [`FairShareStatus::keys`] of any payer that has these members in common with this one.
+    pub(crate) fn least_keys(&self, payer: &Payer, common: &[Entity]) -> [f64; MOST_KEYS] {
+        let known = self.rules.levels.iter().take_while(|entity| common.contains(entity));
+        self.along(known.map(|entity| payer.member(*entity))).keys
     }
 
     /// Every member or, for one user, those that the user belongs to.
@@ -128,7 +150,7 @@ impl FairShareTree {
             let member = &self.members[own];
             let FairShareStatus { due, used, factor, .. } = self.along(path.iter());
             let mut children: Vec<_> =
-                member.children.iter().filter(|(name, _)| is_shown(self.levels[path.len()], name)).collect();
+                member.children.iter().filter(|(name, _)| is_shown(self.rules.levels[path.len()], name)).collect();
             children.sort();
             open.extend(
                 children
@@ -136,7 +158,7 @@ impl FairShareTree {
                     .rev()
                     .map(|(name, child)| (*child, [&path[..], std::slice::from_ref(name)].concat())),
             );
-            let Some(kind) = path.len().checked_sub(1).map(|level| self.levels[level]) else { continue };
+            let Some(kind) = path.len().checked_sub(1).map(|level| self.rules.levels[level]) else { continue };
             let [due, used, factor] = [due, used, factor].map(millionths);
             views.push(FairShareView {
                 path,

@@ -2,7 +2,7 @@
 
 use crate::figures::{milliseconds, percentile};
 use crate::site::{Site, User};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use tokio::task::JoinSet;
 
 /// Each job has a name and a walltime of its own, and one of 1,000 shapes.
@@ -56,4 +56,21 @@ pub async fn pass_through(site: &Site, jobs: usize) -> anyhow::Result<Pace> {
     let pace = submit(site, 256, jobs, plain).await?;
     site.until(|counts| counts.recorded >= recorded + jobs as u64).await?;
     Ok(Pace { jobs_a_second: jobs as f64 / began.elapsed().as_secs_f64(), ..pace })
+}
+
+/// Milliseconds from a job's end until another starts, on 200 nodes from all over the cluster. Nodes that are being kept
+/// for the first job are passed over.
+pub async fn refills(site: &Site, nodes: usize) -> Vec<f64> {
+    let mut samples = Vec::new();
+    for node in (0..nodes).cycle().step_by((nodes / 200 + 1) | 1).take(200) {
+        tokio::time::sleep(Duration::from_millis(30)).await;
+        let started = site.counts().started;
+        let began = Instant::now();
+        if site.end_a_job(node).is_some()
+            && tokio::time::timeout(Duration::from_secs(2), site.until(|counts| counts.started > started)).await.is_ok()
+        {
+            samples.push(milliseconds(began));
+        }
+    }
+    samples
 }

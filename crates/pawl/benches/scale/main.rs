@@ -1,16 +1,17 @@
 //! The server at scale. It needs root, to speak for a thousand users.
 //!
-//! `cargo bench --bench scale -- [PART]...`; the parts are nodes, rates, queue, history and wear.
+//! `cargo bench --bench scale -- [PART]...`; the parts are nodes, rates, queue, mixed, history and wear.
 //! `SHRINK=10` divides every size.
 
 mod figures;
 mod load;
+mod mixed;
 mod site;
 mod wear;
 
 use anyhow::ensure;
 use figures::{Goal, milliseconds, percentile, show, sized};
-use load::{pass_through, plain, submit, varied};
+use load::{pass_through, plain, refills, submit, varied};
 use site::{Site, User};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
@@ -80,23 +81,6 @@ async fn rates() -> anyhow::Result<()> {
     Ok(())
 }
 
-/// Milliseconds from a job's end until another starts. Nodes that are being kept for the first job are passed over.
-async fn refills(site: &Site, nodes: usize) -> anyhow::Result<Vec<f64>> {
-    let mut samples = Vec::new();
-    for node in (0..nodes).cycle().step_by(7).take(200) {
-        tokio::time::sleep(Duration::from_millis(30)).await;
-        let started = site.counts().started;
-        let began = Instant::now();
-        if site.end_a_job(node).is_some()
-            && tokio::time::timeout(Duration::from_secs(2), site.until(|counts| counts.started > started)).await.is_ok()
-        {
-            samples.push(milliseconds(began));
-        }
-    }
-    ensure!(samples.len() >= 180, "only {} of 200 freed cores were refilled", samples.len());
-    Ok(samples)
-}
-
 async fn under_listings(site: &Site) -> anyhow::Result<()> {
     let mut loops = JoinSet::new();
     for _ in 0..20 {
@@ -130,7 +114,8 @@ async fn queue() -> anyhow::Result<()> {
     let mut costs = Vec::new();
     for (more, all) in [(jobs / 10, jobs / 10), (jobs - jobs / 10, jobs)] {
         let rate = submit(&site, 1000, more, varied).await?.jobs_a_second;
-        let samples = refills(&site, nodes).await?;
+        let samples = refills(&site, nodes).await;
+        ensure!(samples.len() >= 180, "only {} of 200 freed cores were refilled", samples.len());
         show(&format!("{all} jobs: submissions a second"), rate, Goal::None);
         show(
             &format!("{all} jobs: a freed core refilled, p99, ms"),
@@ -192,7 +177,7 @@ fn main() -> anyhow::Result<()> {
     ensure!(nix::unistd::geteuid().is_root(), "this benchmark needs root");
     pawl_host::daemon::allow_many_files()?;
     let asked: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    for part in ["nodes", "rates", "queue", "history", "wear"]
+    for part in ["nodes", "rates", "queue", "mixed", "history", "wear"]
         .into_iter()
         .filter(|part| asked.is_empty() || asked.iter().any(|word| word == part))
     {
@@ -202,6 +187,7 @@ fn main() -> anyhow::Result<()> {
                 "nodes" => nodes().await,
                 "rates" => rates().await,
                 "queue" => queue().await,
+                "mixed" => mixed::run().await,
                 "history" => history().await,
                 _ => wear::run().await,
             }

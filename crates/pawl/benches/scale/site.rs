@@ -36,6 +36,13 @@ struct Floor {
     links: BTreeMap<usize, UnboundedSender<ToServer>>,
 }
 
+#[derive(Clone, Copy)]
+pub struct NodeSize {
+    pub cpus: u64,
+    pub gigabytes: u64,
+    pub gpus: u64,
+}
+
 pub struct Site {
     pub home: Home,
     _folder: tempfile::TempDir,
@@ -156,8 +163,13 @@ impl Agent {
     }
 }
 
-/// One user's connection, with the token of its last request.
-pub struct User(BufReader<tokio::net::UnixStream>, Arc<Payload>, Option<Token>);
+/// One user's connection.
+pub struct User {
+    stream: BufReader<tokio::net::UnixStream>,
+    payload: Arc<Payload>,
+    last_token: Option<Token>,
+    last_job: u64,
+}
 
 impl User {
     pub async fn connect(home: &Home, number: usize) -> anyhow::Result<Self> {
@@ -177,32 +189,41 @@ impl User {
             script: Some(Arc::new(b"#!/bin/sh\ncd $PBS_O_WORKDIR\n./simulate --steps 1000\n".to_vec().into())),
             arguments: Vec::new(),
         };
-        Ok(Self(stream, Arc::new(Payload { program, variables, submit_arguments: "job.sh".into() }), None))
+        let payload = Arc::new(Payload { program, variables, submit_arguments: "job.sh".into() });
+        Ok(Self { stream, payload, last_token: None, last_job: 0 })
     }
 
-    /// `words` are `ATTRIBUTE=VALUE`, or `-RESOURCE=VALUE`, or `array=INDICES`.
+    /// `words` are `ATTRIBUTE=VALUE`, `-RESOURCE=VALUE`, `array=INDICES`, `queue=NAME`, or `after=last` to wait for
+    /// the user's last job.
     pub async fn submit(&mut self, words: &str) -> anyhow::Result<u64> {
         let mut submission =
-            Submission { folder: "/home/user/project".into(), payload: self.1.clone(), ..Submission::default() };
+            Submission { folder: "/home/user/project".into(), payload: self.payload.clone(), ..Submission::default() };
         for (name, value) in words.split(' ').filter_map(|word| word.split_once('=')) {
             match name.strip_prefix('-') {
                 Some(resource) => submission.edits.push(Edit::set(&format!("Resource_List.{resource}"), value)),
                 None if name == "array" => submission.array = pawl_model::index_set::IndexSet::parse(value).ok(),
+                None if name == "queue" => submission.queue = Some(value.into()),
+                None if name == "after" => {
+                    submission.edits.push(Edit::set("depend", format!("afterany:{}", self.last_job)));
+                }
                 None => submission.edits.push(Edit::set(name, value)),
             }
         }
         let token = Token(fastrand::u64(..), fastrand::u64(..));
         let requests = self
-            .2
+            .last_token
             .replace(token)
             .map(Request::Heard)
             .into_iter()
             .chain([Request::Change(token, Command::Submit(Box::new(submission)))]);
-        self.0
+        self.stream
             .write_all(&requests.map(|request| frame::encode(&request)).collect::<std::io::Result<Vec<_>>>()?.concat())
             .await?;
-        match frame::receive(&mut self.0, frame::ANY).await? {
-            Reply::Submitted { id, .. } => Ok(id.number),
+        match frame::receive(&mut self.stream, frame::ANY).await? {
+            Reply::Submitted { id, .. } => {
+                self.last_job = id.number;
+                Ok(id.number)
+            }
             other => bail!("{words}: {other:?}"),
         }
     }
@@ -244,14 +265,25 @@ impl Site {
     }
 
     pub async fn add_nodes(&mut self, count: usize, cpus: u64) -> anyhow::Result<()> {
+        self.add_nodes_of(count, NodeSize { cpus, gigabytes: 256, gpus: 0 }).await
+    }
+
+    pub async fn add_nodes_of(
+        &mut self,
+        count: usize,
+        NodeSize { cpus, gigabytes, gpus }: NodeSize,
+    ) -> anyhow::Result<()> {
         let line = self.run(&["token", "--reusable"]).await?;
         let (authority, token) =
             line.split_whitespace().last().and_then(|word| word.split_once('.')).context("no token came")?;
         let authority: Key = authority.parse()?;
         let accepted = self.counts().accepted;
         let first = self.agents.len();
-        let size: Resources =
-            [("ncpus", Value::count(cpus)), ("mem", Value::Size(Size::exact(256 << 30)))].into_iter().collect();
+        let mut size: Resources =
+            [("ncpus", Value::count(cpus)), ("mem", Value::Size(Size::exact(gigabytes << 30)))].into_iter().collect();
+        if gpus > 0 {
+            size.set("ngpus", Value::count(gpus));
+        }
         for numbers in Vec::from_iter(first..first + count).chunks(100) {
             let mut joining = JoinSet::new();
             for number in numbers {

@@ -23,7 +23,7 @@ pub(super) fn check_count(cluster: &Cluster, caller: &Caller) -> Result<(), Faul
     if cluster.rank(caller) > Rank::User || held < most {
         return Ok(());
     }
-    let hint = format!("{user} has {held} reservations, and the server's max_user_resv is {most}");
+    let hint = format!("{user} has {held} of the {most} reservations that the server's max_user_resv allows");
     Err(Fault::new(Cause::Unauthorized, hint))
 }
 

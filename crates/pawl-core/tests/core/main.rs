@@ -2,6 +2,7 @@
 
 mod admission;
 mod allocations;
+mod backlogs;
 mod clock_steps;
 mod clones;
 mod dependencies;
@@ -14,6 +15,7 @@ mod policies;
 mod promises;
 mod random;
 mod relocation;
+mod reservation_limits;
 mod routing;
 mod rules;
 mod sick_nodes;

@@ -1,0 +1,111 @@
+//! The scheduler's choices behind more jobs than one pass sorts, and among jobs that all differ.
+
+use crate::world::World;
+use pawl_model::attribute::Object;
+use pawl_model::id::JobId;
+use pawl_model::message::Verb;
+
+const BEYOND_WINDOW: usize = 2100;
+
+/// Submits while the scheduler is off, so that one pass meets all the jobs.
+fn at_once<T>(world: &mut World, submit: impl FnOnce(&mut World) -> T) -> T {
+    world.checks_every_step = false;
+    world.manage(Verb::Set, Object::Server, "", "scheduling=false");
+    let submitted = submit(world);
+    world.manage(Verb::Set, Object::Server, "", "scheduling=true");
+    world.core.cluster().self_check();
+    submitted
+}
+
+fn running(world: &World) -> Vec<JobId> {
+    let mut jobs = Vec::from_iter(world.scripts().iter().map(|run| run.job));
+    jobs.sort();
+    jobs
+}
+
+#[test]
+fn the_one_short_job_backfills_from_behind_long_ones_that_all_differ() {
+    let mut world = World::new();
+    let first = world.submit("walltime=1:00:00");
+    world.submit("select=2:ncpus=4 walltime=1:00:00");
+    let short = at_once(&mut world, |world| {
+        for job in 0..BEYOND_WINDOW {
+            world.submit(&format!("Account_Name=a{job} mem={}kb walltime={}", 1_000_000 + job, 7200 + job));
+        }
+        world.submit("Account_Name=last mem=1000500kb walltime=30:00")
+    });
+    assert_eq!(running(&world), [first, short]);
+}
+
+#[test]
+fn a_job_starts_from_behind_many_accounts_that_a_limit_holds_back() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "max_run=[p:full=0]");
+    let free = at_once(&mut world, |world| {
+        for job in 0..BEYOND_WINDOW {
+            world.submit(&format!("Account_Name=a{job} project=full walltime=60"));
+        }
+        world.submit("project=other walltime=600")
+    });
+    assert_eq!(running(&world), [free]);
+}
+
+#[test]
+fn fair_share_finds_the_light_user_behind_the_many_accounts_of_a_heavy_one() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Scheduler, "", "fair_share=true");
+    let first = world.submit("select=2:ncpus=4");
+    world.pass(100);
+    let light = at_once(&mut world, |world| {
+        for job in 0..BEYOND_WINDOW {
+            world.submit(&format!("Account_Name=a{job} select=2:ncpus=4"));
+        }
+        world.submit_as("bert", "select=2:ncpus=4")
+    });
+    world.exit(first, 0);
+    assert_eq!(running(&world), [light]);
+}
+
+#[test]
+fn jobs_of_many_users_accounts_and_queues_start_in_order_of_arrival() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Queue, "other", "queue_type=execution enabled=true started=true");
+    let jobs = at_once(&mut world, |world| {
+        Vec::from_iter((0..120).map(|_| {
+            let queue = if rng.bool() { "workq" } else { "other" };
+            let words = format!("queue={queue} Account_Name=a{} mem={}kb", rng.u8(..30), rng.u32(1000..9000));
+            world.submit_as(&format!("u{}", rng.u8(..4)), &words)
+        }))
+    });
+    world.checks_every_step = true;
+    for window in jobs.windows(8) {
+        assert_eq!(running(&world), window);
+        world.exit(window[0], 0);
+    }
+}
+
+#[test]
+fn of_two_jobs_that_ask_for_nearly_the_same_the_one_that_fits_starts() {
+    let mut world = World::new();
+    for node in ["n1", "n2"] {
+        world.manage(Verb::Set, Object::Node, node, "resources_available.mem=1030mb resources_available.vmem=1030mb");
+    }
+    let fitting = at_once(&mut world, |world| {
+        for too_much in 1031..1060 {
+            world.submit(&format!("select=1:mem={too_much}mb"));
+            world.submit(&format!("select=1:vmem={too_much}mb"));
+        }
+        [world.submit("select=1:mem=1030mb"), world.submit("select=1:vmem=1029mb")]
+    });
+    assert_eq!(running(&world), fitting);
+}
+
+#[test]
+fn a_smaller_job_starts_in_what_a_limit_leaves() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "max_run_res.ncpus=[u:PBS_GENERIC=3]");
+    let jobs =
+        at_once(&mut world, |world| ["ncpus=2", "ncpus=2", "ncpus=1", "ncpus=1"].map(|words| world.submit(words)));
+    assert_eq!(world.states(&jobs), "RQRQ");
+}

@@ -1,0 +1,69 @@
+//! What one ordinary user may reserve. The cluster has two nodes of four CPUs.
+
+use crate::world::{World, edits};
+use pawl_model::attribute::Object;
+use pawl_model::message::{Command, Reply, ReservationChange, ReservationRequest, Verb};
+
+const HOUR: i64 = 3600;
+
+fn answer(reply: Reply) -> Result<String, String> {
+    match reply {
+        Reply::Reserved { name, denied: None } => Ok(name.to_string()),
+        Reply::Refused(fault) => Err(fault.hint),
+        other => panic!("{other:?}"),
+    }
+}
+
+/// `hours` are the start and the end of each occurrence, from now.
+fn reserve(world: &mut World, user: &str, words: &str, hours: &[(i64, i64)]) -> Result<String, String> {
+    let now = world.now.unix;
+    let times = hours.iter().map(|(start, end)| (now + start * HOUR, now + end * HOUR)).collect();
+    let request = ReservationRequest { times, edits: edits(Object::Reservation, words), ..Default::default() };
+    answer(world.ask(user, Command::Reserve(Box::new(request))))
+}
+
+fn set_length(world: &mut World, name: &str, hours: u64) -> Result<String, String> {
+    let change = ReservationChange { name: name.into(), duration: Some(hours * HOUR as u64), ..Default::default() };
+    answer(world.ask("anna", Command::AlterReservation(Box::new(change))))
+}
+
+#[test]
+fn a_user_may_reserve_a_day_of_the_whole_cluster_in_all() {
+    let mut world = World::new();
+    reserve(&mut world, "anna", "ncpus=4", &[(1, 13), (25, 37)]).unwrap();
+    assert_eq!(
+        reserve(&mut world, "anna", "select=1:ncpus=1 place=excl", &[(100, 126)]).unwrap_err(),
+        "the reservations of anna would add up to 25:00:00 of the whole cluster, and the server's max_user_resv_time \
+         is 24:00:00"
+    );
+    reserve(&mut world, "anna", "ncpus=1", &[(100, 196)]).unwrap();
+    reserve(&mut world, "anna", "ncpus=1", &[(200, 201)]).unwrap_err();
+    reserve(&mut world, "bert", "ncpus=1", &[(200, 201)]).unwrap();
+    reserve(&mut world, "admin", "select=2:ncpus=4", &[(300, 900)]).unwrap();
+    world.pass(2 * HOUR as u64);
+    reserve(&mut world, "anna", "ncpus=1", &[(200, 201)]).unwrap();
+}
+
+#[test]
+fn a_change_counts_too_and_one_that_takes_less_is_always_allowed() {
+    let mut world = World::new();
+    let name = reserve(&mut world, "anna", "ncpus=4", &[(1, 2)]).unwrap();
+    set_length(&mut world, &name, 49).unwrap_err();
+    set_length(&mut world, &name, 48).unwrap();
+    world.manage(Verb::Set, Object::Server, "", "max_user_resv_time=1:00:00");
+    set_length(&mut world, &name, 40).unwrap();
+    set_length(&mut world, &name, 41).unwrap_err();
+}
+
+#[test]
+fn a_user_may_have_only_so_many() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "max_user_resv=1");
+    let name = reserve(&mut world, "anna", "ncpus=1", &[(1, 2), (3, 4)]).unwrap();
+    assert_eq!(
+        reserve(&mut world, "anna", "ncpus=1", &[(5, 6)]).unwrap_err(),
+        "anna has 1 of the 1 reservations that the server's max_user_resv allows"
+    );
+    world.ask("anna", Command::DeleteReservation(name));
+    reserve(&mut world, "anna", "ncpus=1", &[(5, 6)]).unwrap();
+}

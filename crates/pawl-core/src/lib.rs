@@ -153,6 +153,12 @@ impl Core {
         self.cluster.zone = zone;
     }
 
+    /// For a simulated pool of processors, where it does not matter which ones a job has. Numbering them would cost as much
+    /// as the pool is wide. It must come before any job.
+    pub fn only_count_cpus(&mut self) {
+        self.cluster.hosts.only_counts_cpus = true;
+    }
+
     /// Cloning this is cheap, and gives readers a snapshot.
     pub fn cluster(&self) -> &Cluster {
         &self.cluster

@@ -7,6 +7,7 @@ use crate::placement::{BackfillReservation, JobRequest, NodeQuery, ReservedResou
 use pawl_model::attribute::{QueueKey, Resource};
 use pawl_model::id::JobId;
 use pawl_model::job::AllocatedChunk;
+use pawl_model::node::Tenant;
 use pawl_model::value::Entity;
 use pawl_model::{Name, Time};
 use std::collections::BTreeMap;
@@ -106,8 +107,9 @@ impl JobRequest<'_> {
         let view = &self.view;
         let length = least_walltime(self.job);
         let tenants = view.hosts.iter().flat_map(|host| &host.tenants);
+        let cpus = |tenant: &Tenant| tenant.takes.amount(Resource::Ncpus).unwrap_or(0);
         let mut ends: Vec<(Time, u64)> =
-            tenants.filter_map(|tenant| Some((tenant.expected_end(view.now)?, tenant.cpus.len() as u64))).collect();
+            tenants.filter_map(|tenant| Some((tenant.expected_end(view.now)?, cpus(tenant)))).collect();
         ends.sort_unstable();
         let lacking = (resource(self.job, Resource::Ncpus) as u64).saturating_sub(view.hosts.free().cpus);
         let from = time_of(&ends, lacking, view.now)?.max(from).max(view.now + 1);

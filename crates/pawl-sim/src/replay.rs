@@ -176,6 +176,12 @@ impl Simulator {
         self.connect(name, HostFacts { resources, ..HostFacts::default() });
     }
 
+    /// In place of nodes.
+    pub fn add_pool(&mut self, processors: u64) {
+        self.core.only_count_cpus();
+        self.add_node(None, [(Resource::Ncpus, Value::count(processors))].into_iter().collect());
+    }
+
     fn command(&mut self, caller: Caller, command: Command, out: &mut Output) -> Result<Reply, Fault> {
         self.tokens += 1;
         match self.core.handle(Input::Command(caller, Token(0, self.tokens), command), &NoHistory, self.now, out) {

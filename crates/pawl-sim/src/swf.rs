@@ -4,7 +4,6 @@ use crate::{Simulator, WorkloadJob, identity};
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::bounds;
 use pawl_model::message::Verb;
-use pawl_model::value::Value;
 use std::collections::HashMap;
 
 /// Far beyond any log, and small enough that sums of times do not overflow.
@@ -15,6 +14,16 @@ pub struct Log {
     pub jobs: Vec<WorkloadJob>,
 }
 
+/// A job that is wider than one chunk may be takes several from the pool.
+fn ask_for(cpus: u64) -> Edit {
+    let whole_chunks = (cpus - 1) / bounds::SLOTS;
+    let rest = cpus - whole_chunks * bounds::SLOTS;
+    if whole_chunks == 0 {
+        return Edit::set("Resource_List.ncpus", cpus.to_string());
+    }
+    Edit::set("Resource_List.select", format!("{whole_chunks}:ncpus={}+1:ncpus={rest}", bounds::SLOTS))
+}
+
 /// Jobs without a run time, a request or processors, and those wider than the machine, are left out.
 pub fn read(text: &str) -> Result<Log, String> {
     let lines =
@@ -23,7 +32,7 @@ pub fn read(text: &str) -> Result<Log, String> {
         line.strip_prefix(';')?.trim_start().strip_prefix("MaxProcs:")?.split_whitespace().next()?.parse().ok()
     });
     let processors: u64 = stated.filter(|count| *count > 0).ok_or("its header has no line `; MaxProcs: N`")?;
-    bounds::check("MaxProcs", processors, bounds::SLOTS).map_err(|fault| fault.hint)?;
+    bounds::check("MaxProcs", processors, LONGEST as u64).map_err(|fault| fault.hint)?;
     let mut jobs = Vec::new();
     let mut owners = HashMap::new();
     for (line, number) in lines().filter(|(line, _)| !line.starts_with(';')) {
@@ -44,10 +53,9 @@ pub fn read(text: &str) -> Result<Log, String> {
         let user = field(12)?;
         let cpus = if field(8)? > 0 { field(8)? } else { field(5)? };
         if arrival >= 0 && ran > 0 && request > 0 && (1..=processors as i64).contains(&cpus) {
-            let edits = vec![
-                Edit::set("Resource_List.ncpus", cpus.to_string()),
-                Edit::set("Resource_List.walltime", request.to_string()),
-            ];
+            bounds::check("the number of processors of one job", cpus as u64, bounds::RANKS)
+                .map_err(|fault| format!("line {number}: {}", fault.hint))?;
+            let edits = vec![ask_for(cpus as u64), Edit::set("Resource_List.walltime", request.to_string())];
             let owner = owners.entry(user).or_insert_with(|| identity(&format!("u{user}"), "users")).clone();
             jobs.push((
                 id,
@@ -73,7 +81,7 @@ impl Log {
     pub fn simulator(&self, policy: &str) -> Result<Simulator, String> {
         let mut simulator = Simulator::new(Default::default(), Default::default());
         simulator.has_timers = false;
-        simulator.add_node(None, [("ncpus", Value::count(self.processors))].into_iter().collect());
+        simulator.add_pool(self.processors);
         simulator
             .manage(Verb::Set, Object::Scheduler, "", vec![Edit::set("policy", policy)])
             .map_err(|fault| fault.hint)?;

@@ -18,10 +18,16 @@ struct Row {
 }
 
 fn log(rows: &[Row]) -> swf::Log {
+    widened_log(rows, 1)
+}
+
+fn widened_log(rows: &[Row], times: i64) -> swf::Log {
     let line = |(Row { arrival, ran, cpus, request, user }, id): (&Row, usize)| {
+        let cpus = cpus * times;
         format!("{id} {arrival} 0 {ran} {cpus} -1 -1 {cpus} {request} -1 1 {user} 1 -1 1 -1 -1 -1\r\n")
     };
-    swf::read(&format!("; MaxProcs: {MACHINE}\n{}", rows.iter().zip(1..).map(line).collect::<String>())).unwrap()
+    swf::read(&format!("; MaxProcs: {}\n{}", MACHINE * times, rows.iter().zip(1..).map(line).collect::<String>()))
+        .unwrap()
 }
 
 /// Each user asks for far too long, and keeps to a length of their own.
@@ -100,6 +106,15 @@ fn every_job_starts_when_the_textbook_says() {
             textbook(&rows, backfills),
             "{policy}, seed {seed}"
         );
+    }
+}
+
+#[test]
+fn a_machine_and_jobs_that_are_wider_than_any_node_are_scheduled_alike() {
+    let rows = random_rows(7, 200);
+    for times in [5832, 65_536] {
+        let log = widened_log(&rows, times);
+        assert_eq!(starts(&log.simulator("easy").unwrap().replay(&log.jobs)), textbook(&rows, true), "{times}");
     }
 }
 

@@ -1,6 +1,7 @@
 //! What an attempt or a reservation has of which hosts.
 
 use super::Usage;
+use crate::attribute::Resource;
 use crate::value::Resources;
 use crate::{Name, is_default};
 use indexmap::IndexMap;
@@ -37,6 +38,11 @@ pub struct AllocatedChunk {
 }
 
 impl AllocatedChunk {
+    /// A chunk in a simulated pool has no CPU numbers.
+    pub fn cpu_count(&self) -> u64 {
+        if self.cpus.is_empty() { self.takes.amount(Resource::Ncpus).unwrap_or(0) } else { self.cpus.len() as u64 }
+    }
+
     /// The node whose agent runs it.
     pub fn host(&self) -> &Name {
         self.parent_host.as_ref().unwrap_or(&self.node)
@@ -82,7 +88,7 @@ impl Allocation {
     }
 
     pub fn cpu_count(&self) -> u64 {
-        self.chunks.iter().map(|chunk| chunk.cpus.len() as u64).sum()
+        self.chunks.iter().map(AllocatedChunk::cpu_count).sum()
     }
 
     pub fn first_host(&self) -> &Name {

@@ -112,6 +112,8 @@ pub struct Hosts {
     /// How many nodes have limits for each user or group, and how many jobs share their nodes only with their owner.
     owner_dependent: usize,
     pub changes: Changes,
+    /// Set for a simulated pool of processors: jobs get CPUs by the count, and not by their numbers.
+    pub only_counts_cpus: bool,
 }
 
 /// A job's or a reservation's chunks, summed by node.
@@ -267,7 +269,7 @@ impl Hosts {
         let Some(run) = job.running() else { return };
         self.owner_dependent += usize::from(job.spec.demand.extras().is_for_one_user);
         let mut without_cpus: BTreeMap<&Name, u64> = BTreeMap::new();
-        for chunk in run.allocation.chunks().iter().filter(|chunk| chunk.cpus.is_empty()) {
+        for chunk in run.allocation.chunks().iter().filter(|chunk| chunk.cpu_count() == 0) {
             *without_cpus.entry(&chunk.node).or_default() += 1;
         }
         for allocated in by_node(run.allocation.chunks()) {

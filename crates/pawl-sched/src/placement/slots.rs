@@ -73,6 +73,9 @@ impl FreeSlots {
 
 /// Numbers each chunk's CPUs, and its GPUs unless it has them. A chunk keeps the CPUs that it had if they are free.
 pub(crate) fn number_slots(hosts: &Hosts, chunks: &mut [AllocatedChunk], keeps_cpus: impl Fn(&Tenant) -> bool) {
+    if hosts.only_counts_cpus {
+        return;
+    }
     let mut by_node: HashMap<Name, Vec<&mut AllocatedChunk>> = HashMap::new();
     for allocated in chunks {
         by_node.entry(allocated.node.clone()).or_default().push(allocated);

@@ -1,13 +1,15 @@
 //! Finding a backfill reservation: the earliest time at which a top job has its nodes and its server and queue
 //! resources.
 
+use crate::index::{Sizes, held_by};
 use crate::job::{least_walltime, resource, waited};
 use crate::limits::{Scope, scopes};
-use crate::placement::{BackfillReservation, JobRequest, NodeQuery, ReservedResource, SOME_DAY, Search, place};
+use crate::placement::{BackfillReservation, JobRequest, NodeQuery, ReservedResource, SOME_DAY, Search, place, suits};
 use pawl_model::attribute::{QueueKey, Resource};
 use pawl_model::id::JobId;
 use pawl_model::job::AllocatedChunk;
 use pawl_model::node::Tenant;
+use pawl_model::request::Spread;
 use pawl_model::value::Entity;
 use pawl_model::{Name, Time};
 use std::collections::BTreeMap;
@@ -102,6 +104,40 @@ impl JobRequest<'_> {
         resources
     }
 
+    /// When enough nodes have the CPUs, GPUs and memory free, whatever else is in the way. It is mostly the answer, and one
+    /// walk over the nodes finds it. None if the jobs that are expected to end do not free enough.
+    fn earliest_by_sizes(&self) -> Option<Time> {
+        let now = self.view.now;
+        let demand = &self.job.spec.demand;
+        let chunk = match &demand.chunks[..] {
+            [chunk] if chunk.cpus() > 0 && chunk.host().is_none() => chunk,
+            _ => return Some(now),
+        };
+        let each = Sizes::of(|name| chunk.amount(name).unwrap_or(0));
+        let most_on_one = if demand.spread == Spread::Scatter { 1 } else { u64::from(chunk.count) };
+        let end_of = |tenant: &Tenant| self.backfill.expected_end(tenant.job).or(tenant.expected_end(now));
+        let mut gains = Vec::new();
+        let mut returns = Vec::new();
+        for host in self.view.hosts.iter().filter(|host| suits(&host.node, chunk).is_ok()) {
+            returns.clear();
+            returns.push((Time::MIN, host.free()));
+            returns.extend(host.tenants.iter().filter_map(|tenant| Some((end_of(tenant)?, held_by(tenant)))));
+            returns.sort_unstable();
+            let mut free = Sizes::default();
+            let mut copies = 0;
+            for (time, more) in &returns {
+                free = free.combine(*more, u64::saturating_add);
+                let gained = each.copies_in(free).min(most_on_one) - copies;
+                if gained > 0 {
+                    gains.push((*time, gained));
+                    copies += gained;
+                }
+            }
+        }
+        gains.sort_unstable();
+        time_of(&gains, chunk.count.into(), now)
+    }
+
     /// Between two of the moments that a reservation or the calendar brings, room only grows, so each such stretch is bisected.
     fn first_fit(&self, from: Time) -> Option<(Time, Vec<AllocatedChunk>)> {
         let view = &self.view;
@@ -121,6 +157,12 @@ impl JobRequest<'_> {
         if let Some(found) = attempt(from) {
             return Some(found);
         }
+        let not_before = self.earliest_by_sizes()?;
+        let later = ends.iter().map(|(end, _)| *end).rfind(|end| (from + 1..=not_before).contains(end));
+        if let Some(found) = later.and_then(attempt) {
+            return Some(found);
+        }
+        let from = later.unwrap_or(from);
 
         let changes = view.policy.calendar.changes(view.now, view.zone).into_iter().map(|moment| (moment, moment));
         let periods = changes.chain(self.backfill.all.iter().map(|ahead| (ahead.start, ahead.end)));

@@ -7,7 +7,7 @@ mod room;
 mod slots;
 
 pub(crate) use backfill_reservations::{BackfillReservation, BackfillReservations, ReservedResource, SOME_DAY};
-pub(crate) use first_fit::{Search, overall_shortage, place};
+pub(crate) use first_fit::{Search, overall_shortage, place, place_on};
 pub(crate) use request::JobRequest;
 pub use request::{Start, force, has_room_to_reserve, reserve, reserve_beside, resume};
 pub use room::Among;

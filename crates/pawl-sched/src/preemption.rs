@@ -3,7 +3,7 @@
 use crate::index::Host;
 use crate::job::{least_walltime, resource, system_priority};
 use crate::limits::is_over_soft_limit;
-use crate::placement::{JobRequest, NodeQuery, Search, Start, place};
+use crate::placement::{JobRequest, NodeQuery, Search, Start, place, place_on};
 use crate::policy::{PreemptMethod, PreemptRole, Victims};
 use crate::priority::Ranker;
 use crate::view::View;
@@ -104,10 +104,51 @@ impl JobRequest<'_> {
         Some(Methods { first, fallback: first })
     }
 
+    fn query_without<'q>(&'q self, victims: &'q Victims) -> NodeQuery<'q> {
+        NodeQuery { purpose: self.purpose(Some(victims)), ..self.query(self.view.now, least_walltime(self.job)) }
+    }
+
+    pub fn fit_by_preempting(&self, ranker: &Ranker) -> Option<Start> {
+        let view = &self.view;
+        let running: BTreeSet<JobId> =
+            view.hosts.iter().flat_map(|host| &host.tenants).map(|tenant| tenant.job).collect();
+        let candidates: BTreeMap<JobId, Methods> =
+            running.iter().filter_map(|id| Some((*id, self.methods(ranker, view.jobs.get(id)?)?))).collect();
+        let nobody = Victims::new();
+        let query = self.query_without(&nobody);
+        let with_room = view.hosts.iter().filter(|host| query.has_room_on(host)).collect();
+        let search = VictimSearch { request: self, view, with_room };
+        let best = search
+            .cheapest(candidates.iter().map(|(id, methods)| (*id, methods.first)).collect())
+            .or_else(|| search.cheapest_with_fallbacks(&candidates))?;
+        let walltime = self.job.spec.walltime.least().filter(|_| self.job.spec.walltime.shrinks());
+        Some(Start { chunks: best.chunks, reservation: self.queue.reservation, victims: best.victims, walltime })
+    }
+}
+
+/// The search for the victims of one waiting job.
+struct VictimSearch<'a> {
+    request: &'a JobRequest<'a>,
+    view: &'a View<'a>,
+    /// The nodes that could take one of its chunks with no job preempted.
+    with_room: Vec<&'a Host>,
+}
+
+impl VictimSearch<'_> {
+    /// Only the victims' nodes and those that have room anyway can serve. All are looked at if the victims are many, or
+    /// if the sizes of placement sets count.
     fn without(&self, victims: &Victims) -> Option<Vec<AllocatedChunk>> {
-        let query =
-            NodeQuery { purpose: self.purpose(Some(victims)), ..self.query(self.view.now, least_walltime(self.job)) };
-        place(self.view.hosts, &query, Search::Thorough).ok()
+        let View { hosts, jobs, .. } = self.view;
+        let query = self.request.query_without(victims);
+        if victims.len() > MOST_TRIES || query.group.is_some() || !query.demand.extras().one_of.is_empty() {
+            return place(hosts, &query, Search::Thorough).ok();
+        }
+        let runs = victims.keys().filter_map(|id| jobs.get(id)?.running());
+        let of_victims = runs.flat_map(|run| run.allocation.chunks()).filter_map(|chunk| hosts.get(&chunk.node));
+        let mut nodes = Vec::from_iter(self.with_room.iter().copied().chain(of_victims));
+        nodes.sort_by_key(|host| host.order);
+        nodes.dedup_by_key(|host| host.order);
+        place_on(hosts, Box::new(nodes.into_iter()), &query).ok()
     }
 
     /// The shortest beginning of `order` that makes room, less those of it that turn out not to be needed.
@@ -133,19 +174,6 @@ impl JobRequest<'_> {
             }
         }
         Some(Choice { victims, chunks })
-    }
-
-    pub fn fit_by_preempting(&self, ranker: &Ranker) -> Option<Start> {
-        let view = &self.view;
-        let running: BTreeSet<JobId> =
-            view.hosts.iter().flat_map(|host| &host.tenants).map(|tenant| tenant.job).collect();
-        let candidates: BTreeMap<JobId, Methods> =
-            running.iter().filter_map(|id| Some((*id, self.methods(ranker, view.jobs.get(id)?)?))).collect();
-        let best = self
-            .cheapest(candidates.iter().map(|(id, methods)| (*id, methods.first)).collect())
-            .or_else(|| self.cheapest_with_fallbacks(&candidates))?;
-        let walltime = self.job.spec.walltime.least().filter(|_| self.job.spec.walltime.shrinks());
-        Some(Start { chunks: best.chunks, reservation: self.queue.reservation, victims: best.victims, walltime })
     }
 
     /// For when suspension alone frees too little. Each victim is still suspended if enough is left without what it keeps.
@@ -185,8 +213,10 @@ impl JobRequest<'_> {
             all.iter().copied().partition(|(_, method)| *method == PreemptMethod::Await);
         singles.sort_by_cached_key(|(id, _)| (size(id), latest_first(id)));
         let singles = singles.into_iter().map(|single| [&leaving[..], &[single]].concat()).take(MOST_TRIES);
+        let positions: BTreeMap<JobId, usize> = all.iter().map(|(id, _)| *id).zip(0..).collect();
         let on_node = |host: &Host| {
-            Vec::from_iter(all.iter().copied().filter(|(id, _)| host.tenants.iter().any(|tenant| tenant.job == *id)))
+            let own = BTreeSet::from_iter(host.tenants.iter().filter_map(|tenant| positions.get(&tenant.job)));
+            Vec::from_iter(own.into_iter().map(|position| all[*position]))
         };
         let nodes = view.hosts.iter().filter(|host| host.tenants.len() > 1).take(MOST_TRIES).map(on_node);
         for order in singles.chain(nodes).filter(|_| all.len() > 1) {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 /// The least is filled first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct FillOrder {
+pub(crate) struct FillOrder {
     priority: Reverse<i64>,
     /// Nodes with GPUs are filled last, so that other jobs keep off them.
     has_gpus: bool,
@@ -39,7 +39,7 @@ pub struct Host {
     pub bookings: Timeline,
     /// The numbers of those that no new job gets.
     pub(crate) gpus_out_of_service: Vec<u32>,
-    order: FillOrder,
+    pub(crate) order: FillOrder,
     /// Zero while it takes no jobs.
     capacity: Sizes,
     /// By the tenants that are not suspended on purpose.
@@ -47,7 +47,7 @@ pub struct Host {
     has_owner_limits: bool,
 }
 
-fn held_by(tenant: &Tenant) -> Sizes {
+pub(crate) fn held_by(tenant: &Tenant) -> Sizes {
     Sizes::of(|name| tenant.takes.amount(name).filter(|_| tenant.phase != Phase::Suspended).unwrap_or(0))
 }
 

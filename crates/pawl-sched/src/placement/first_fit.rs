@@ -68,6 +68,16 @@ pub(crate) fn place<'a>(hosts: &'a Hosts, query: &NodeQuery, search: Search) -> 
     let is_quick = search == Search::Quick && demand.chunks.iter().all(|chunk| chunk.amount(Resource::Ncpus) > Some(0));
     let all: Box<dyn Iterator<Item = &'a Host>> =
         if is_quick { Box::new(hosts.open()) } else { Box::new(hosts.iter()) };
+    place_on(hosts, all, query)
+}
+
+/// As [`place`], on these nodes only.
+pub(crate) fn place_on<'a>(
+    hosts: &'a Hosts,
+    all: Box<dyn Iterator<Item = &'a Host> + 'a>,
+    query: &NodeQuery,
+) -> Result<Vec<AllocatedChunk>, Lack> {
+    let demand = query.demand;
     let placement_sets = placement_sets(all, query);
     let mut worst = Lack::NoNodes;
     let mut attempt = |set: &mut PlacementSet<'a>| match place_among(hosts, set, query) {

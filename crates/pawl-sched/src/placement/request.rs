@@ -2,7 +2,7 @@
 
 use super::backfill_reservations::BackfillReservations;
 use super::first_fit::{Search, allocate, note, place, place_beside};
-use super::room::{Among, NodeQuery, Purpose, suits};
+use super::room::{Among, NodeQuery, Purpose};
 use super::slots::number_slots;
 use crate::index::{EquivalenceClass, Host};
 use crate::job::least_walltime;
@@ -357,8 +357,7 @@ pub fn reserve_beside(
 
 /// Whether the node could give any one chunk of the demand to the reservation with this number.
 pub fn has_room_to_reserve(view: &View, host: &Host, number: u64, demand: &Demand, start: Time, end: Time) -> bool {
-    let Ok(room) = reservation_query(view, number, demand, start, end).room(host) else { return false };
-    demand.chunks.iter().any(|chunk| suits(&host.node, chunk).is_ok() && room.fits(chunk).is_ok())
+    reservation_query(view, number, demand, start, end).has_room_on(host)
 }
 
 fn reservation_query<'a>(view: &View<'a>, number: u64, demand: &'a Demand, start: Time, end: Time) -> NodeQuery<'a> {

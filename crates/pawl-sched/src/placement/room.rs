@@ -208,6 +208,12 @@ impl NodeQuery<'_> {
         if full { Err(Lack::NodeLimit) } else { Ok(()) }
     }
 
+    /// Whether the node could take any one of the chunks.
+    pub fn has_room_on(&self, host: &Host) -> bool {
+        let Ok(room) = self.room(host) else { return false };
+        self.demand.chunks.iter().any(|chunk| suits(&host.node, chunk).is_ok() && room.fits(chunk).is_ok())
+    }
+
     pub fn room<'h>(&self, host: &'h Host) -> Result<Room<'h>, Lack> {
         self.admits(host)?;
         let node = &*host.node;

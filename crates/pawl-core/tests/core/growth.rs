@@ -14,8 +14,16 @@ const REPEATS: usize = 60;
 
 /// `prepare` builds a backlog of the given size, and returns the operation, which is told how often it has been done.
 #[track_caller]
-fn assert_flat<Operation: FnMut(&mut World, usize)>(prepare: impl Fn(&mut World, usize) -> Operation) {
-    let [small, large] = SIZES.map(|size| {
+pub fn assert_flat<Operation: FnMut(&mut World, usize)>(prepare: impl Fn(&mut World, usize) -> Operation) {
+    assert_flat_at(SIZES, prepare);
+}
+
+#[track_caller]
+pub fn assert_flat_at<Operation: FnMut(&mut World, usize)>(
+    sizes: [usize; 2],
+    prepare: impl Fn(&mut World, usize) -> Operation,
+) {
+    let [small, large] = sizes.map(|size| {
         let mut world = World::new();
         world.checks_every_step = false;
         let mut operation = prepare(&mut world, size);
@@ -42,7 +50,7 @@ fn alter(words: &str) -> Action {
     Action::Alter(edits(Object::Job, words))
 }
 
-fn end_a_job(world: &mut World) {
+pub fn end_a_job(world: &mut World) {
     world.end_run(world.scripts()[0], 0);
 }
 

@@ -18,6 +18,7 @@ mod relocation;
 mod reservation_limits;
 mod routing;
 mod rules;
+mod scheduler_growth;
 mod sick_nodes;
 mod site;
 mod steps;

@@ -261,7 +261,9 @@ impl World {
             Some(end) => Some(Report::Ended(*id, end.clone())),
             None => agent.sisters.contains(id).then(|| Report::Started(*id, Process::default())),
         });
-        let contact = Contact { key: Key([node.as_bytes()[1]; 32]), addresses: vec![ADDRESS.into()], port: None };
+        let letters = &node.as_bytes()[1..];
+        let key = Key(std::array::from_fn(|byte| *letters.get(byte).unwrap_or(&letters[0])));
+        let contact = Contact { key, addresses: vec![ADDRESS.into()], port: None };
         let present =
             Report::Present { facts, contact, is_local: true, runs: agent.runs.keys().copied().collect(), enrol: true };
         let inbox = [present].into_iter().chain(ends).map(|report| Input::Report(node.into(), report)).collect();

@@ -1,0 +1,124 @@
+//! The scheduler's work does not grow with the number of waiting jobs that all differ, or with that of reservations.
+
+use crate::growth::{assert_flat, assert_flat_at, end_a_job};
+use crate::world::{Agent, World, edits};
+use pawl_model::attribute::Object;
+use pawl_model::message::{Command, Reply, ReservationRequest, Verb};
+
+/// Where jobs must be ranked to find the first, the work grows until there are as many as one pass sorts.
+const BEYOND_WINDOW: [usize; 2] = [2000, 6000];
+
+/// `job` gives the user and the words of each. They are submitted while the scheduler is off.
+fn backlog(world: &mut World, size: usize, job: impl Fn(usize) -> (String, String)) {
+    world.manage(Verb::Set, Object::Server, "", "scheduling=false");
+    for (user, words) in (0..size).map(job) {
+        world.submit_as(&user, &words);
+    }
+    world.manage(Verb::Set, Object::Server, "", "scheduling=true");
+}
+
+fn of_one_user(job: usize) -> (String, String) {
+    let sizes = format!("mem={}kb walltime={}", 1_000_000 + job, 7200 + job);
+    ("anna".into(), format!("Account_Name=a{job} project=p{job} {sizes}"))
+}
+
+fn of_many_users(job: usize) -> (String, String) {
+    (format!("u{job}"), of_one_user(job).1)
+}
+
+fn run_jobs(world: &mut World, _: usize) {
+    end_a_job(world);
+}
+
+#[test]
+fn a_job_runs_of_many_that_all_differ() {
+    for job in [of_one_user, of_many_users] {
+        assert_flat(|world, size| {
+            backlog(world, size, job);
+            run_jobs
+        });
+    }
+}
+
+#[test]
+fn a_job_runs_under_limits_and_fair_share() {
+    for (limit, entity) in [("max_run=[u:PBS_GENERIC=2]", "user"), ("max_run_res.ncpus=[u:PBS_GENERIC=2]", "account")] {
+        assert_flat(|world, size| {
+            world.manage(Verb::Set, Object::Server, "", limit);
+            world.manage(Verb::Set, Object::Scheduler, "", &format!("fair_share=true fairshare_entity={entity}"));
+            backlog(world, size, of_one_user);
+            run_jobs
+        });
+    }
+}
+
+#[test]
+fn a_job_runs_by_a_formula() {
+    assert_flat_at(BEYOND_WINDOW, |world, size| {
+        world.manage(Verb::Set, Object::Server, "", "job_sort_formula=fairshare_factor+walltime");
+        world.manage(Verb::Set, Object::Scheduler, "", "fairshare_entity=project");
+        backlog(world, size, of_one_user);
+        run_jobs
+    });
+}
+
+#[test]
+fn a_job_arrives_while_nodes_drain_for_a_wide_one() {
+    assert_flat(|world, size| {
+        world.submit("walltime=1:00:00");
+        world.submit("select=2:ncpus=4 walltime=1:00:00");
+        backlog(world, size, of_one_user);
+        |world: &mut World, _| {
+            world.submit("walltime=5:00:00");
+            assert_eq!(world.scripts().len(), 1);
+        }
+    });
+}
+
+/// For five minutes in each of these hours from now.
+fn reserve(world: &mut World, words: &str, hours: std::ops::Range<usize>) {
+    let starts = hours.map(|hour| world.now.unix + 3600 * (2 + hour as i64));
+    let times = starts.map(|start| (start, start + 300)).collect();
+    let request = ReservationRequest { times, edits: edits(Object::Reservation, words), ..Default::default() };
+    let reply = world.ask("admin", Command::Reserve(Box::new(request)));
+    assert!(matches!(reply, Reply::Reserved { denied: None, .. }), "{reply:?}");
+}
+
+#[test]
+fn a_job_with_no_walltime_runs_beside_a_standing_reservation() {
+    assert_flat_at([100, 1000], |world, size| {
+        reserve(world, "ncpus=1", 0..size);
+        world.submit("array=1-100");
+        run_jobs
+    });
+}
+
+#[test]
+fn a_job_runs_and_a_reservation_is_made_beside_many_reservations() {
+    assert_flat_at([100, 1000], |world, size| {
+        for hour in 0..size {
+            reserve(world, &format!("select=1:ncpus=1:mem={}mb", 1 + hour), hour..hour + 1);
+        }
+        world.submit("array=1-100 walltime=9000:00:00");
+        move |world: &mut World, done| {
+            end_a_job(world);
+            reserve(world, "ncpus=1", size + done..size + done + 1);
+        }
+    });
+}
+
+#[test]
+fn a_job_runs_while_a_wide_reservation_lacks_nodes() {
+    assert_flat_at([20, 200], |world, size| {
+        world.manage(Verb::Set, Object::Node, "n1", "resv_enable=false");
+        for node in 3..=size {
+            let name = format!("nx{node}");
+            world.agents.insert(name.as_str().into(), Agent::default());
+            world.connect(&name);
+        }
+        reserve(world, &format!("select={}:ncpus=4", size - 1), 0..1);
+        world.manage(Verb::Set, Object::Node, "n2", "state=offline");
+        world.submit("array=1-100 select=1:ncpus=4:host=n1");
+        run_jobs
+    });
+}

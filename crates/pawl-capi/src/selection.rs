@@ -2,6 +2,7 @@
 
 use crate::batch::Attribute;
 use pawl_dialect::status::{Field, Shown, Status};
+use pawl_model::access::{Identity, allows_user};
 use pawl_model::value::{Size, Value, parse_duration, parse_flag};
 use std::cmp::Ordering;
 
@@ -15,6 +16,13 @@ fn compare(field: &Field, wanted: &str) -> Option<Ordering> {
     })
 }
 
+/// The entry is `USER[@HOST]`, and the owner `USER@HOST`. Either user's name may hold an `@`.
+fn names_owner(entry: &str, owner: &str) -> bool {
+    let Some((user, host)) = owner.rsplit_once('@') else { return entry == owner };
+    let who = Identity { user: user.into(), host: host.into(), ..Identity::default() };
+    allows_user(&[format!("+{entry}").into()], &who) && !entry.is_empty()
+}
+
 pub fn holds(condition: &Attribute, job: &Status) -> bool {
     let field = |name: &str| {
         job.fields
@@ -26,7 +34,7 @@ pub fn holds(condition: &Attribute, job: &Status) -> bool {
     let bare = |name: &str| name.split('@').next().unwrap_or_default().to_owned();
     let order = match condition.name.as_str() {
         "User_List" => {
-            field("Job_Owner").map(|owner| among(wanted.split(',').any(|user| bare(user) == bare(&owner.text()))))
+            field("Job_Owner").map(|owner| among(wanted.split(',').any(|entry| names_owner(entry, &owner.text()))))
         }
         "job_state" => field("job_state").map(|state| among(wanted.contains(&state.text()))),
         "destination" => field("queue").map(|queue| among([String::new(), queue.text()].contains(&bare(wanted)))),

@@ -119,6 +119,11 @@ impl Home {
         self.private().join("pawl.db")
     }
 
+    /// The accounts with which the server logs in to mail relays.
+    pub fn smtp_credentials(&self) -> PathBuf {
+        self.private().join("smtp_credentials")
+    }
+
     pub fn accounting(&self) -> PathBuf {
         self.private().join("accounting")
     }

@@ -32,6 +32,12 @@ pub struct Identity {
     pub is_root: bool,
 }
 
+impl Identity {
+    pub fn is_in_group(&self, group: &str) -> bool {
+        self.groups.iter().any(|own| **own == *group)
+    }
+}
+
 impl std::fmt::Display for Identity {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{}@{}", self.user, self.host)
@@ -56,11 +62,25 @@ fn host_matches(pattern: &str, host: &str) -> bool {
     }
 }
 
+/// Entries are `USER` or `USER@HOST`, and a user's name may itself hold an `@`.
 pub fn allows_user(list: &[Name], who: &Identity) -> bool {
+    allows_user_among_hosts(list, who, |_| false)
+}
+
+/// The same, but an entry that ends in a host of the cluster never admits by a whole name. Otherwise root on any host
+/// could make an account named `anna@head`, and have what a list gives to anna only there.
+pub fn allows_user_among_hosts(list: &[Name], who: &Identity, is_host: impl Fn(&str) -> bool) -> bool {
+    let is_denied = || list.iter().any(|entry| entry.strip_prefix('-') == Some(&who.user));
     allows(list, |pattern| {
-        let (user, host) = pattern.rsplit_once('@').unwrap_or((pattern, "*"));
-        (user == &*who.user || user == "*") && host_matches(host, &who.host)
+        let Some((user, host)) = pattern.rsplit_once('@') else { return pattern == &*who.user || pattern == "*" };
+        let is_whole_name = pattern == &*who.user && (is_denied() || !(host.contains('*') || is_host(host)));
+        is_whole_name || ((user == &*who.user || user == "*") && host_matches(host, &who.host))
     })
+}
+
+/// The name in an entry `NAME[@HOST]`. If `is_known` says that the whole entry is a name, it has no host.
+pub fn without_host(entry: &str, is_known: impl Fn(&str) -> bool) -> &str {
+    entry.rsplit_once('@').filter(|_| !is_known(entry)).map_or(entry, |(name, _)| name)
 }
 
 pub fn allows_host(list: &[Name], host: &str) -> bool {
@@ -92,5 +112,21 @@ mod tests {
             let entries: Vec<Name> = list.split(',').map(Name::from).collect();
             assert_eq!(allows_user(&entries, &anna), expected, "{list}");
         }
+    }
+
+    #[test]
+    fn a_name_may_hold_a_domain() {
+        let allows = |entry: &str, user: &str| {
+            let who = Identity { user: user.into(), host: "login".into(), ..Identity::default() };
+            allows_user_among_hosts(&Vec::from_iter(entry.split(',').map(Name::from)), &who, |host| host == "head")
+        };
+        for entry in ["a@ad.example.org", "a@ad.example.org@login", "a@ad.example.org@*", "*", "*@login"] {
+            assert!(allows(entry, "a@ad.example.org"), "{entry}");
+        }
+        for entry in ["a", "a@*", "a@ad.example.org@head", "a@other.example.org"] {
+            assert!(!allows(entry, "a@ad.example.org"), "{entry}");
+        }
+        assert!(!allows("a@ad.example.org", "a") && !allows("a@head", "a@head") && !allows("a@h*", "a@h*"));
+        assert!(allows("a@head@*", "a@head") && !allows("-a@head,*", "a@head"));
     }
 }

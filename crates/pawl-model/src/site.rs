@@ -3,11 +3,13 @@
 mod defaults;
 mod formula;
 mod hook;
+mod relay;
 mod usage;
 
 pub use defaults::SiteConventions;
 pub use formula::Formula;
 pub use hook::{CGROUPS_HOOK, Hook, HookContent, HookEvent, NodePolicy, hooks_at};
+pub use relay::{Relay, RelayTls};
 pub use usage::{Balance, PastRun};
 
 use crate::attribute::{QueueKey, SchedulerKey, ServerKey, Settings};

@@ -327,7 +327,7 @@ impl Kind {
 /// Mailers read a leading dash as an option, a leading slash as a file and a bar as a command.
 pub fn is_mail_address(text: &str) -> bool {
     text.starts_with(|c: char| c.is_alphanumeric() || "_$".contains(c))
-        && text.chars().all(|c| c.is_alphanumeric() || "@._+-=%'${}".contains(c))
+        && text.chars().all(|c| c.is_alphanumeric() || r"@._+-=%'${}\".contains(c))
 }
 
 #[cfg(test)]

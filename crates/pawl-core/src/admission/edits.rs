@@ -1,7 +1,7 @@
 //! Applying edits to a job's attributes, each only with the right to make it.
 
 use super::{Actor, Draft, Occasion, Proposal, Site};
-use pawl_model::access::Rank;
+use pawl_model::access::{Rank, without_host};
 use pawl_model::attribute::{
     Attribute, AttributeKey, Catalog, Edit, JobKey, Object, Operation, Resource, ServerKey, key,
 };
@@ -216,13 +216,15 @@ impl Editor<'_> {
     /// A job runs as its proven owner, in one of that owner's groups.
     fn check_account(&self) -> Result<(), Fault> {
         let owner = &self.draft.job.owner;
-        let names = |list: AttributeKey<key::List>| {
-            self.draft.written.get(list).iter().map(|entry| entry.split('@').next().unwrap_or(entry))
-        };
-        if let Some(other) = names(JobKey::USER_LIST).find(|user| **user != *owner.user) {
+        let written = &self.draft.written;
+        let is_owner = |user: &str| user == &*owner.user;
+        let mut users = written.get(JobKey::USER_LIST).iter().map(|entry| without_host(entry, is_owner));
+        if let Some(other) = users.find(|user| !is_owner(user)) {
             return Err(Fault::new(Cause::BadUser, format!("a job of {} cannot run as {other:.80}", owner.user)));
         }
-        if let Some(other) = names(JobKey::GROUP_LIST).find(|group| !owner.groups.iter().any(|own| **own == **group)) {
+        let is_own = |group: &str| owner.is_in_group(group);
+        let mut groups = written.get(JobKey::GROUP_LIST).iter().map(|entry| without_host(entry, is_own));
+        if let Some(other) = groups.find(|group| !is_own(group)) {
             return Err(Fault::new(
                 Cause::BadGroup,
                 format!("{} is not a member of the group {other:.80}", owner.user),

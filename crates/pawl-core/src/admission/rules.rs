@@ -3,7 +3,7 @@
 use super::request::SIZE_LIMITS;
 use super::{Occasion, Site, request, seal};
 use pawl_model::Name;
-use pawl_model::access::{allows_group, allows_host, allows_user};
+use pawl_model::access::{allows_group, allows_host};
 use pawl_model::attribute::{QosKey, QueueKey, Resource, ServerKey};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, State};
@@ -133,8 +133,9 @@ fn check_access(job: &Job, queue: &Queue, site: Site) -> Result<(), Fault> {
     // Each is None while its list is not enabled.
     let by_host =
         settings.is_on(QueueKey::ACL_HOST_ENABLE).then(|| allows_host(settings.get(QueueKey::ACL_HOSTS), &who.host));
-    let by_user =
-        settings.is_on(QueueKey::ACL_USER_ENABLE).then(|| allows_user(settings.get(QueueKey::ACL_USERS), who));
+    let by_user = settings
+        .is_on(QueueKey::ACL_USER_ENABLE)
+        .then(|| site.cluster.allows_user(settings.get(QueueKey::ACL_USERS), who));
     let by_group =
         settings.is_on(QueueKey::ACL_GROUP_ENABLE).then(|| allows_group(settings.get(QueueKey::ACL_GROUPS), groups));
     let one_is_enough = settings.is_on(QueueKey::ACL_LOGIC_OR) || server.settings.is_on(ServerKey::ACL_LOGIC_OR);
@@ -222,7 +223,10 @@ fn check_qos(job: &Job, totals: &Resources, queue: &Queue, site: Site, broken: &
     let who = &job.owner;
     let users = settings.get(QosKey::ACL_USERS);
     let groups = settings.get(QosKey::ACL_GROUPS);
-    if !((users.is_empty() && groups.is_empty()) || allows_user(users, who) || allows_group(groups, &who.groups)) {
+    if !((users.is_empty() && groups.is_empty())
+        || site.cluster.allows_user(users, who)
+        || allows_group(groups, &who.groups))
+    {
         broken.push(Fault::new(Cause::Unauthorized, format!("the access lists of QoS {name} do not admit {who}")));
     }
     if settings.is_on(QosKey::PREEMPTEE) && request::is_reserved_by_user(site.cluster, queue) {

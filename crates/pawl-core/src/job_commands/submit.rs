@@ -4,7 +4,7 @@ use super::budget::check_growth;
 use crate::admission::{Actor, Occasion, Proposal, admit};
 use crate::jobs::Jobs;
 use crate::state::Cluster;
-use pawl_model::access::{Identity, Rank, allows_user};
+use pawl_model::access::{Identity, Rank};
 use pawl_model::attribute::{Edit, ReservationKey, ServerKey};
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
@@ -109,7 +109,7 @@ fn owner_for(cluster: &Cluster, caller: &Caller, submission: &Submission) -> Res
             .ok_or_else(|| Fault::new(Cause::BadUser, format!("jobs cannot be submitted as {name}")))?,
         None => caller.identity.clone(),
     };
-    if owner.is_root && !allows_user(cluster.server.settings.get(ServerKey::ACL_ROOTS), &owner) {
+    if owner.is_root && !cluster.allows_user(cluster.server.settings.get(ServerKey::ACL_ROOTS), &owner) {
         let hint = "root may submit jobs only after: qmgr -c 'set server acl_roots += root'";
         return Err(Fault::new(Cause::RootRefused, hint));
     }

@@ -5,7 +5,7 @@ use super::{edited, emit, put, queue_for, quota};
 use crate::admission::{Actor, Occasion, Proposal, admit};
 use crate::jobs::{Jobs, deadlines};
 use crate::state::Cluster;
-use pawl_model::access::{Rank, allows_group, allows_host, allows_user};
+use pawl_model::access::{Rank, allows_group, allows_host};
 use pawl_model::attribute::{NodeKey, ReservationKey, ServerKey, Settings};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, Stage};
@@ -80,7 +80,7 @@ pub(super) fn require_access(cluster: &Cluster, caller: &Caller) -> Result<(), F
     {
         ServerKey::ACL_RESV_HOSTS.name
     } else if settings.is_on(ServerKey::ACL_RESV_USER_ENABLE)
-        && !allows_user(settings.get(ServerKey::ACL_RESV_USERS), who)
+        && !cluster.allows_user(settings.get(ServerKey::ACL_RESV_USERS), who)
     {
         ServerKey::ACL_RESV_USERS.name
     } else if settings.is_on(ServerKey::ACL_RESV_GROUP_ENABLE)

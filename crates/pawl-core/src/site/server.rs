@@ -3,7 +3,7 @@
 use crate::state::{Cluster, Transaction};
 use pawl_model::attribute::{Edit, Object, SchedulerKey, ServerKey};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::site::Server;
+use pawl_model::site::{Relay, Server};
 
 fn check_policy(cluster: &Cluster, server: &Server) -> Result<(), Fault> {
     pawl_sched::Policy::of(server)?.check_names(&cluster.catalog)
@@ -19,6 +19,11 @@ pub(super) fn edit_server(tx: &mut Transaction, edits: &[Edit]) -> Result<(), Fa
         settings.get(ServerKey::JOB_ENVIRONMENT).iter().find(|pair| pair.find('=').is_none_or(|at| at == 0))
     {
         return Err(Fault::bad_value(ServerKey::JOB_ENVIRONMENT.name, odd, "NAME=VALUE, separated by commas"));
+    }
+    for key in [ServerKey::MAILER, ServerKey::SENDMAIL_PATH] {
+        if let Some(mailer) = settings.get(key).filter(|mailer| Some(*mailer) != old.settings.get(key)) {
+            Relay::parse(mailer).map_err(|why| Fault::new(Cause::BadValue, why).about(key.name))?;
+        }
     }
     if let Some(queue) = settings.get(ServerKey::DEFAULT_QUEUE) {
         tx.cluster.queue(queue)?;

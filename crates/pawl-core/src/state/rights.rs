@@ -1,7 +1,8 @@
 //! What a caller may do, given who they are and which host has authenticated them.
 
 use super::Cluster;
-use pawl_model::access::{Rank, allows_host, allows_user};
+use pawl_model::Name;
+use pawl_model::access::{Identity, Rank, allows_host, allows_user_among_hosts};
 use pawl_model::attribute::{AttributeKey, ServerKey, key};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::Job;
@@ -10,9 +11,19 @@ use pawl_model::site::{Hook, HookEvent};
 use std::sync::Arc;
 
 impl Cluster {
+    /// Whether this is the server's name, or that of a host that has joined.
+    pub fn knows_host(&self, name: &str) -> bool {
+        self.is_own_name(name) || self.peer(name).is_some()
+    }
+
+    pub(crate) fn allows_user(&self, list: &[Name], who: &Identity) -> bool {
+        allows_user_among_hosts(list, who, |host| self.knows_host(host))
+    }
+
     /// A manager counts as one only on an admin host, and an operator only on a submit host.
     pub fn rank(&self, caller: &Caller) -> Rank {
-        let is_listed = |list: AttributeKey<key::List>| allows_user(self.server.settings.get(list), &caller.identity);
+        let is_listed =
+            |list: AttributeKey<key::List>| self.allows_user(self.server.settings.get(list), &caller.identity);
         if caller.host_roles.admin && (caller.is_superuser || is_listed(ServerKey::MANAGERS)) {
             Rank::Manager
         } else if is_listed(ServerKey::OPERATORS) && self.is_submit_host(caller) {
@@ -95,13 +106,13 @@ impl Cluster {
         let settings = &self.server.settings;
         let who = &caller.identity;
         let host = &who.host;
-        let names_host = |entry: &&pawl_model::Name| entry.contains('@');
+        let names_host = |entry: &&Name| entry.contains('@');
         let roots: Vec<_> = settings.get(ServerKey::ACL_ROOTS).iter().filter(names_host).cloned().collect();
         // A node that runs a user's job already holds all that it could gain by posing as that user.
         let has_job_there = || self.tenants_of(host).any(|tenant| tenant.user == who.user);
         let why = if caller.host_roles.admin {
             return Ok(());
-        } else if who.is_root && !allows_user(&roots, who) {
+        } else if who.is_root && !self.allows_user(&roots, who) {
             format!("root on {host} is not the cluster's root; a manager can add root@{host} to acl_roots")
         } else if settings.get(ServerKey::FLATUID) == Some(false)
             && !allows_host(settings.get(ServerKey::SUBMIT_HOSTS), host)
@@ -126,7 +137,9 @@ impl Cluster {
             Ok(())
         } else if settings.is_on(ServerKey::ACL_HOST_ENABLE) && !is_known_host {
             Err(Fault::new(Cause::BadHost, format!("the server's acl_hosts does not list {}", who.host)))
-        } else if settings.is_on(ServerKey::ACL_USER_ENABLE) && !allows_user(settings.get(ServerKey::ACL_USERS), who) {
+        } else if settings.is_on(ServerKey::ACL_USER_ENABLE)
+            && !self.allows_user(settings.get(ServerKey::ACL_USERS), who)
+        {
             Err(Fault::new(Cause::Unauthorized, format!("the server's acl_users does not list {who}")))
         } else {
             Ok(())

@@ -12,7 +12,7 @@ use pawl_model::{Dialect, Time};
 pub struct Mail {
     pub from: String,
     pub to: Vec<String>,
-    /// Headers and body.
+    /// The subject as a header, an empty line, and the body. Nothing is encoded yet.
     pub text: String,
 }
 
@@ -176,21 +176,23 @@ fn address(
     body: &str,
 ) -> Option<Mail> {
     let domain = server.settings.get(ServerKey::MAIL_DOMAIN);
-    let mut to: Vec<String> = recipients.iter().map(ToString::to_string).collect();
-    if to.is_empty() {
-        to.push(if domain.is_some() { owner.user.to_string() } else { owner.to_string() });
-    }
-    if let Some(domain) = domain {
-        for address in to.iter_mut().filter(|address| !address.contains('@')) {
-            *address += &format!("@{domain}");
-        }
-    }
-    to.retain(|address| is_mail_address(address));
+    let complete = |name: &str| match domain {
+        // The Windows domain in `DOMAIN\user` means nothing to the site's mail.
+        Some(domain) if !name.contains('@') => format!("{}@{domain}", name.rsplit('\\').next().unwrap_or(name)),
+        _ => name.into(),
+    };
+    let to = if !recipients.is_empty() {
+        recipients.iter().map(|name| complete(name)).collect()
+    } else if domain.is_some() || owner.user.contains('@') {
+        vec![complete(&owner.user)]
+    } else {
+        vec![owner.to_string()]
+    };
     let from =
         server.settings.get(ServerKey::MAIL_FROM).filter(|from| is_mail_address(from)).unwrap_or("adm").to_owned();
     let subject = subject.replace(char::is_control, " ");
-    let text = format!("To: {}\nSubject: {subject}\nPrecedence: bulk\n\n{body}", to.join(", "));
-    if domain == Some("never") || to.is_empty() {
+    let text = format!("Subject: {subject}\n\n{body}");
+    if domain == Some("never") {
         return None;
     }
     Some(Mail { from, to, text })

@@ -14,10 +14,12 @@ pub struct Staging {
 }
 
 impl Staging {
-    /// `LOCAL@HOST:REMOTE`
+    /// `LOCAL@HOST:REMOTE`. Either path may hold an `@`, as the home of an account with a domain does.
     pub fn parse(text: &str) -> Option<Self> {
-        let (local, rest) = text.split_once('@')?;
-        let (host, remote) = rest.split_once(':')?;
+        let has_host = |at: &usize| text[at + 1..].split_once(':').is_some_and(|(host, _)| !host.contains(['@', '/']));
+        let at = text.match_indices('@').map(|(at, _)| at).find(has_host)?;
+        let local = &text[..at];
+        let (host, remote) = text[at + 1..].split_once(':')?;
         let is_whole = ![local, host, remote].contains(&"");
         is_whole.then(|| Self { local: local.into(), host: Some(host.into()), remote: remote.into() })
     }

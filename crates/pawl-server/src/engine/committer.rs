@@ -70,8 +70,9 @@ pub enum Work {
     /// The mailer is done with an entry of the outbox.
     Mailed {
         id: i64,
-        failure: Option<String>,
     },
+    /// Why a mail was not sent, or not yet.
+    MailLog(String),
     /// A line that a hook has logged. Its subject is a job or the hook.
     HookLog {
         subject: String,
@@ -221,12 +222,8 @@ impl Committer {
                     all.number = batch.number;
                     latest = Some(cluster);
                 }
-                Work::Mailed { id, failure } => {
-                    self.mailed.push(id);
-                    if let Some(failure) = failure {
-                        self.log.write("Svr", "mail", &failure);
-                    }
-                }
+                Work::Mailed { id } => self.mailed.push(id),
+                Work::MailLog(line) => self.log.write("Svr", "mail", &line),
                 Work::HookLog { subject, message } => self.log.write("Hook", &subject, &message),
                 Work::Stop => self.is_stopping = true,
             }

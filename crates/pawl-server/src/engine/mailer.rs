@@ -1,27 +1,33 @@
 //! Handing mail to `sendmail` or to an SMTP server. No shell is involved, and root runs no mailer.
 
+mod message;
+mod smtp;
+
 use crate::engine::committer::Work;
 use anyhow::Context;
-use lettre::Transport;
+use message::{Outgoing, Refusal};
 use pawl_core::Cluster;
 use pawl_host::account::Account;
 use pawl_host::permits::Permits;
 use pawl_model::attribute::ServerKey;
+use pawl_model::site::Relay;
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 use tokio::io::AsyncWriteExt;
-use tokio::sync::{mpsc::UnboundedReceiver, watch};
+use tokio::sync::{Semaphore, mpsc::UnboundedReceiver, watch};
 
 const MAILERS: usize = 16;
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// The pauses before a mail is tried again, in seconds. It is given up after the last.
 const PAUSES: [u64; 5] = [1, 10, 60, 600, 3600];
+/// A job can name thousands of recipients.
+const LOGGED_REFUSALS: usize = 20;
 /// With this status, sendmail asks to be tried again.
 const TEMPORARY_FAILURE: i32 = 75;
 
-#[derive(Clone)]
 pub struct QueuedMail {
     pub id: i64,
     pub from: String,
@@ -40,59 +46,101 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
     }
 }
 
+struct Mailer {
+    by_recipients: Permits<Vec<String>>,
+    places: Semaphore,
+    snapshots: watch::Receiver<Arc<Cluster>>,
+    committer: Sender<Work>,
+    credentials: PathBuf,
+}
+
 /// Each list of recipients gets one mail at a time, in order, so a mailer that is stuck on one holds up no other.
 pub async fn deliver(
     mut queue: UnboundedReceiver<QueuedMail>,
     snapshots: watch::Receiver<Arc<Cluster>>,
     committer: Sender<Work>,
+    credentials: PathBuf,
 ) {
-    let by_recipients = Arc::new(Permits::new(1));
-    let mailers = Arc::new(tokio::sync::Semaphore::new(MAILERS));
+    let places = Semaphore::new(MAILERS);
+    let mailer = Arc::new(Mailer { by_recipients: Permits::new(1), places, snapshots, committer, credentials });
     while let Some(mail) = queue.recv().await {
-        let by_recipients = by_recipients.clone();
-        let mailers = mailers.clone();
-        let snapshots = snapshots.clone();
-        let committer = committer.clone();
+        let mailer = mailer.clone();
         tokio::spawn(async move {
-            let mut pauses = PAUSES.into_iter();
-            let failure = loop {
-                let sent = {
-                    let _in_order = by_recipients.take(mail.to.clone()).await;
-                    let _mailer = mailers.acquire().await;
-                    let server = snapshots.borrow().server.clone();
-                    let mailer =
-                        server.settings.get(ServerKey::SENDMAIL_PATH).or(server.settings.get(ServerKey::MAILER));
-                    send(mailer.unwrap_or("/usr/sbin/sendmail"), &server.name, &mail).await
-                };
-                match (sent, pauses.next()) {
-                    (Err(Failure::Temporary(_)), Some(pause)) => tokio::time::sleep(Duration::from_secs(pause)).await,
-                    (Err(Failure::Temporary(error) | Failure::Permanent(error)), _) => break Some(error),
-                    (Ok(()), _) => break None,
-                }
-            };
-            let failure = failure.map(|error| format!("mail to {} was not sent: {error:#}", mail.to.join(",")));
-            let _ = committer.send(Work::Mailed { id: mail.id, failure });
+            if let Err(error) = mailer.deliver(&mail).await {
+                mailer.log(format!("{error:#}"));
+            }
+            let _ = mailer.committer.send(Work::Mailed { id: mail.id });
         });
     }
 }
 
-async fn send(mailer: &str, host: &str, mail: &QueuedMail) -> Result<(), Failure> {
-    let Some(address) = mailer.strip_prefix("smtp://") else {
-        let sent = tokio::time::timeout(TIME_LIMIT, through_program(mailer, mail)).await;
-        return sent.with_context(|| format!("{mailer} did not finish"))?;
-    };
-    let address = address.trim_end_matches('/').to_owned();
-    let host = host.to_owned();
-    let mail = mail.clone();
-    tokio::task::spawn_blocking(move || through_smtp(&address, &host, &mail)).await?
+impl Mailer {
+    fn log(&self, line: String) {
+        let _ = self.committer.send(Work::MailLog(line));
+    }
+
+    fn log_refusals(&self, mail: &mut Outgoing) {
+        let count = mail.refusals.len();
+        for Refusal { to, why } in mail.refusals.drain(..).take(LOGGED_REFUSALS) {
+            self.log(format!("mail to {to} was not sent: {why}"));
+        }
+        if count > LOGGED_REFUSALS {
+            self.log(format!("nor was it sent to {} others", count - LOGGED_REFUSALS));
+        }
+    }
+
+    async fn deliver(&self, queued: &QueuedMail) -> anyhow::Result<()> {
+        let server = self.snapshots.borrow().server.name.clone();
+        let mut mail = Outgoing::build(queued, &server)
+            .with_context(|| format!("mail to {} was not sent", queued.to.join(",")))?;
+        self.log_refusals(&mut mail);
+        let mut pauses = PAUSES.into_iter();
+        while !mail.to.is_empty() {
+            let sent = {
+                let _in_order = self.by_recipients.take(queued.to.clone()).await;
+                let _place = self.places.acquire().await;
+                self.send(&mut mail).await
+            };
+            self.log_refusals(&mut mail);
+            let to = Vec::from_iter(mail.to.iter().map(|address| &*address.for_program)).join(",");
+            match (sent, pauses.next()) {
+                (Ok(()), _) => break,
+                (Err(Failure::Temporary(error)), Some(pause)) => {
+                    self.log(format!("mail to {to} will be tried again in {pause} s: {error:#}"));
+                    tokio::time::sleep(Duration::from_secs(pause)).await;
+                }
+                (Err(Failure::Temporary(error) | Failure::Permanent(error)), _) => {
+                    return Err(error.context(format!("mail to {to} was not sent")));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn send(&self, mail: &mut Outgoing) -> Result<(), Failure> {
+        let server = self.snapshots.borrow().server.clone();
+        let mailer = server.settings.get(ServerKey::SENDMAIL_PATH).or(server.settings.get(ServerKey::MAILER));
+        let mailer = mailer.unwrap_or("/usr/sbin/sendmail");
+        let Some(relay) = Relay::parse(mailer).map_err(|why| anyhow::anyhow!("the mailer is not valid: {why}"))? else {
+            let sent = tokio::time::timeout(TIME_LIMIT, through_program(mailer, mail)).await;
+            return sent.with_context(|| format!("{mailer} did not finish"))?;
+        };
+        let credentials = self.credentials.clone();
+        let mut own = mail.clone();
+        let (sent, own) =
+            tokio::task::spawn_blocking(move || (smtp::send(&relay, &credentials, &mut own), own)).await?;
+        *mail = own;
+        sent
+    }
 }
 
-async fn through_program(mailer: &str, mail: &QueuedMail) -> Result<(), Failure> {
+async fn through_program(mailer: &str, mail: &Outgoing) -> Result<(), Failure> {
     if !mailer.starts_with('/') {
         return Err(anyhow::anyhow!("the mailer {mailer} is neither an absolute path nor smtp://HOST[:PORT]").into());
     }
     let mut command = tokio::process::Command::new(mailer);
-    command.arg("-f").arg(&mail.from).args(&mail.to).env_clear().env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin");
+    command.arg("-f").arg(&mail.from.for_program).args(mail.to.iter().map(|address| &address.for_program));
+    command.env_clear().env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin");
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
     if nix::unistd::geteuid().is_root() {
         let nobody = tokio::task::spawn_blocking(|| Account::by_name("nobody")).await??;
@@ -104,31 +152,12 @@ async fn through_program(mailer: &str, mail: &QueuedMail) -> Result<(), Failure>
     if let Some(pid) = child.id() {
         pawl_host::oom::KillOrder::Usual.apply_to(pid);
     }
-    let written = child.stdin.take().context("the mailer has no input")?.write_all(mail.text.as_bytes()).await;
+    let written = child.stdin.take().context("the mailer has no input")?.write_all(mail.for_program().as_bytes()).await;
     let status = child.wait().await?;
     let error = anyhow::anyhow!("{mailer} ended with {status}");
     match status.code() {
         Some(0) => Ok(written?),
         Some(TEMPORARY_FAILURE) => Err(Failure::Temporary(error)),
         _ => Err(Failure::Permanent(error)),
-    }
-}
-
-fn through_smtp(address: &str, host: &str, mail: &QueuedMail) -> Result<(), Failure> {
-    let (relay, port) = address.rsplit_once(':').filter(|_| !address.ends_with(']')).unwrap_or((address, "25"));
-    let complete = |name: &str| {
-        if name.contains('@') { name.parse::<lettre::Address>() } else { lettre::Address::new(name, host) }
-    };
-    let from = complete(&mail.from)?;
-    let to = mail.to.iter().map(|name| complete(name)).collect::<Result<_, _>>()?;
-    // What sendmail would have added.
-    let date = jiff::fmt::rfc2822::to_string(&pawl_host::log::local(pawl_host::now()))?;
-    let text = format!("From: {from}\nDate: {date}\n{}", mail.text).replace('\n', "\r\n");
-    let builder = lettre::SmtpTransport::builder_dangerous(relay.trim_matches(['[', ']']));
-    let transport = builder.port(port.parse()?).timeout(Some(TIME_LIMIT)).build();
-    match transport.send_raw(&lettre::address::Envelope::new(Some(from), to)?, text.as_bytes()) {
-        Err(error) if !error.is_permanent() => Err(Failure::Temporary(error.into())),
-        Err(error) => Err(Failure::Permanent(error.into())),
-        Ok(_) => Ok(()),
     }
 }

@@ -180,7 +180,7 @@ impl Server {
         let engine_task = Engine::new(core, history, clock, disk_space, work.clone(), context.acknowledged.clone());
         let mut committer = runtime.spawn_blocking(move || committer.run(&backlog));
         let engine_task = runtime.spawn_blocking(move || engine_task.run(&inbox));
-        runtime.spawn(mailer::deliver(mail, snapshots, work.clone()));
+        runtime.spawn(mailer::deliver(mail, snapshots, work.clone(), self.settings.home.smtp_credentials()));
         runtime.spawn(context.clone().run_runjob_hooks(runjob_requests));
         runtime.spawn(context.clone().run_periodic_hooks());
         let exit = runtime.block_on(async {

@@ -81,9 +81,11 @@ pub async fn send(
     if query.targets.is_empty() {
         query.targets.push(Target::Everything);
     }
-    for user in &mut query.users {
-        user.truncate(user.find('@').unwrap_or(user.len()));
-    }
+    // What follows the last `@` is a host, which does not narrow the listing, or else a part of the account's name.
+    let is_host = |host: &str| host.is_empty() || host.contains('*') || cluster.knows_host(host);
+    let without_host = |entry: &String| Some(entry.rsplit_once('@').filter(|(_, host)| is_host(host))?.0.to_owned());
+    let bare: Vec<String> = query.users.iter().filter_map(without_host).collect();
+    query.users.extend(bare);
     query.users.sort();
     let steps = (query.part.unwrap_or_default().target..query.targets.len()).rev().map(Step::Target).collect();
     let mut listing = Listing {
@@ -227,7 +229,10 @@ impl Page<'_> {
         let place = |queue_rank, number| ListingPlace { target, queue_rank, number };
         let mut places = Vec::from_iter(live.map(|job| place(job.queue_rank, job.id.number)));
         if self.query.ended != Ended::Hidden {
-            let owner = if let [only] = &self.query.users[..] { Some(only.as_str()) } else { None };
+            let owner = match &self.query.users[..] {
+                [only] if !only.contains('@') => Some(only.as_str()),
+                _ => None,
+            };
             let since = self.cluster.any_shown_since(self.query.ended, self.now);
             let ended = self.stored.0.ended_since(since, owner).map_err(unreadable)?.into_iter();
             let ended = ended.filter(|number| self.cluster.job(JobId::whole(*number)).is_none());
@@ -267,8 +272,9 @@ impl Page<'_> {
     fn consider(&mut self, target: usize, number: u64, queue: Option<Name>) -> Result<(), Fault> {
         let Some(job) = self.whole(JobId::whole(number))? else { return Ok(()) };
         let users = &self.query.users;
+        let is_listed = |name: &str| users.binary_search_by(|user| user.as_str().cmp(name)).is_ok();
         let is_wanted = queue.is_none_or(|queue| queue == job.queue)
-            && (users.is_empty() || users.binary_search_by(|user| user.as_str().cmp(&job.owner.user)).is_ok());
+            && (users.is_empty() || is_listed(&job.owner.user) || is_listed(&job.owner.to_string()));
         if is_wanted && self.is_shown(&job) && self.reader.may_see(&job) {
             self.add(target, job, self.query.elements)?;
         }

@@ -73,7 +73,10 @@ fn text(written: &Settings, key: AttributeKey<key::Text>) -> Option<Name> {
 }
 
 fn payer(owner: &Identity, written: &Settings) -> Payer {
-    let chosen = written.get(JobKey::GROUP_LIST).first().and_then(|entry| entry.split('@').next());
+    let chosen = written
+        .get(JobKey::GROUP_LIST)
+        .first()
+        .map(|entry| crate::access::without_host(entry, |group| owner.is_in_group(group)));
     Payer {
         user: owner.user.clone(),
         group: chosen.map(Name::from).or(owner.groups.first().cloned()).unwrap_or_default(),

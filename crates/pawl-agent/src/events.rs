@@ -126,7 +126,10 @@ impl Agent {
                 self.last_connect_error = String::new();
                 self.announce()?;
             }
-            Event::FromServer(ToAgent::Order(Order::Start(launch))) => {
+            Event::FromServer(ToAgent::Order(Order::Start(mut launch))) => {
+                if let Some(packed) = launch.packed_ranks.take() {
+                    launch.ranks = pawl_wire::host_list::unpack(&packed)?.into();
+                }
                 self.launch(*launch);
                 if self.is_leaving {
                     self.leave();

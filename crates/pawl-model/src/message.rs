@@ -18,7 +18,9 @@ pub use change::{ArrayStage, Bookmark, Change, Receipt, Saved};
 pub use event::{Event, HostEvent, JobEvent, NodeEvent, ReservationEvent, SiteEvent, Subject};
 pub use explanation::{Explanation, FairShareView, JobPriority, Opening, UnreachableNode};
 pub use import::ImportedJob;
-pub use launch::{HostRanks, JobInfo, Launch, LocalAllocation, LocalScratch, NodeRank, OutputFile, Sink, StartIn};
+pub use launch::{
+    HostRanks, JobInfo, Launch, LocalAllocation, LocalScratch, NodeRank, OutputFile, RankFit, Sink, StartIn,
+};
 pub use metrics::{Histogram, JobUpdate, JobUpdates, Timings, UpdateCursor};
 pub use search::{Cursor, Found, Search, Situation};
 pub use trace::{LogLine, LogSource, Trace, TraceQuery};

@@ -1,12 +1,14 @@
 //! A node: what it has and what is on it.
 
 mod confinement;
+mod cores;
 mod gpu;
 mod peer;
 mod state;
 mod tenant;
 
 pub use confinement::{Allowed, Confinement, DEFAULT_CGROUPS_CONFIG, DeviceRule};
+pub use cores::threads_in_use;
 pub use gpu::{FailedDiscovery, Gpu, GpuOutage, GpuOutageCause};
 pub use peer::{
     Applicant, Claimant, Contact, Head, Invitation, Key, MachineId, Machines, Membership, MembershipChange, Peer,
@@ -71,6 +73,9 @@ pub struct MemoryPool {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Domain {
     pub slots: std::ops::Range<u32>,
+    /// The slots of each core that has more than one, in order.
+    #[serde(default)]
+    pub threaded_cores: Vec<std::ops::Range<u32>>,
     pub gpus: Vec<u32>,
     pub memory: u64,
 }
@@ -125,6 +130,10 @@ impl Node {
         let detected = self.facts.as_ref().map(|facts| facts.domains.clone()).filter(|domains| !domains.is_empty());
         let mut domains = detected.unwrap_or(vec![Domain::default()]);
         let last = domains.len() - 1;
+        // A vnode's CPUs keep the numbers that they have in its host.
+        if self.parent_host.is_none() {
+            cores::shrink(&mut domains, self.capacity(Resource::Ncpus) as u32);
+        }
         let end = domains[0].slots.start + self.capacity(Resource::Ncpus) as u32;
         for domain in &mut domains {
             domain.slots = domain.slots.start.min(end)..domain.slots.end.min(end);

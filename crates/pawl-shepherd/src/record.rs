@@ -21,6 +21,18 @@ use std::time::SystemTime;
 /// only has more fields.
 pub const FORMAT: u32 = 2;
 
+/// What one of a job's `ncpus` is on this node.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum CpuUnit {
+    /// The job has no two threads of one core, or is not pinned.
+    #[default]
+    Either,
+    /// Some of its CPUs are threads of one core.
+    Thread,
+    /// A core with all its threads.
+    Core,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spec {
     pub format: u32,
@@ -42,6 +54,8 @@ pub struct Spec {
     /// It does not exist yet. None on a node that can make none.
     pub cgroup: Option<Folder>,
     pub terms: CgroupLimits,
+    #[serde(default)]
+    pub cpu_unit: CpuUnit,
     pub gpu_variables: Vec<(String, String)>,
     /// The same for a process outside the job's cgroup, which sees every GPU.
     #[serde(default)]

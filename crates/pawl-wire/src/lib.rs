@@ -6,6 +6,7 @@ pub mod channel;
 mod client;
 pub mod excerpt;
 pub mod frame;
+pub mod host_list;
 pub mod keys;
 pub mod munge;
 #[cfg(feature = "tokio")]

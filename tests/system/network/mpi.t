@@ -32,6 +32,20 @@ A node file with one line is no reason to lack slots, and it can be named.
   4 ranks on 2 hosts: sum 6
   4 ranks on 2 hosts: sum 6
 
+Each MPI starts one rank for each line of the node file.
+
+  $ job -l select=2:ncpus=2,place=scatter -- sh -c "mpirun.openmpi allreduce-openmpi4; mpirun.mpich allreduce-mpich; $OPENMPI5 allreduce-openmpi5"
+  2 ranks on 2 hosts: sum 1
+  2 ranks on 2 hosts: sum 1
+  2 ranks on 2 hosts: sum 1
+
+The same holds for ranks that have room for threads, and for a job that maps its ranks itself.
+
+  $ job -l select=2:ncpus=2:mpiprocs=1,place=scatter -- $OPENMPI5 allreduce-openmpi5
+  2 ranks on 2 hosts: sum 1
+  $ job -l nodes=2:ppn=4 -- $OPENMPI5 --map-by socket allreduce-openmpi5
+  8 ranks on 2 hosts: sum 28
+
 A launcher cannot leave the job's nodes.
 
   $ job -l nodes=n1+n2 -- pbs_tmrsh n3 true

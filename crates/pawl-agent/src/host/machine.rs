@@ -2,7 +2,7 @@
 
 use crate::host::gpus::{GpuAccess, GpuInventory, GpuRange};
 use crate::host::memory::{self, Division, JobCgroup, MemoryState, PoolLimits, Promises};
-use crate::host::topology::{self, Slot};
+use crate::host::topology::{self, Slot, Topology};
 use crate::settings::{Neighbours, Settings};
 use anyhow::Context;
 use pawl_model::Name;
@@ -10,6 +10,7 @@ use pawl_model::message::LocalAllocation;
 use pawl_model::node::{Confinement, Domain, HostFacts, HostSample};
 use pawl_model::value::{Resources, Size, Value};
 use pawl_shepherd::cgroup::{self, CgroupLimits, Cpus, DevicePolicy, Folder, Origin};
+use pawl_shepherd::record::CpuUnit;
 use procfs::{Current, LoadAverage, Meminfo};
 
 pub struct Machine {
@@ -19,7 +20,7 @@ pub struct Machine {
     pub gpus: GpuInventory,
     declared: Option<Resources>,
     neighbours: Neighbours,
-    allowed_cpus: Vec<u32>,
+    topology: Topology,
     slots: Vec<Slot>,
     installed_memory: u64,
     pub memory: MemoryState,
@@ -30,9 +31,7 @@ pub struct Machine {
 
 impl Machine {
     pub fn detect(settings: &Settings) -> anyhow::Result<Self> {
-        let mask = rustix::thread::sched_getaffinity(None).context("cannot count the CPUs")?;
-        let allowed_cpus =
-            (0..rustix::thread::CpuSet::MAX_CPU).filter(|cpu| mask.is_set(*cpu)).map(|cpu| cpu as u32).collect();
+        let topology = Topology::of_this_process().context("cannot count the CPUs")?;
         let installed_memory = Meminfo::current().context("cannot read the size of memory")?.mem_total;
         let system = nix::sys::utsname::uname()?;
         let system = [system.sysname(), (*settings.name).as_ref(), system.release(), system.machine()]
@@ -52,7 +51,7 @@ impl Machine {
             gpus: GpuInventory::load(settings.home.clone(), boot.clone()),
             declared: settings.declared.clone(),
             neighbours: settings.neighbours,
-            allowed_cpus,
+            topology,
             slots: Vec::new(),
             installed_memory,
             system: system.join(" "),
@@ -63,7 +62,7 @@ impl Machine {
     }
 
     pub fn confine(&mut self, confinement: Confinement) {
-        self.slots = topology::slots(&self.allowed_cpus, &confinement);
+        self.slots = self.topology.slots(&confinement);
         self.confinement = confinement;
         self.gpus.range = self.gpu_range();
         self.limit_jobs();
@@ -138,10 +137,13 @@ impl Machine {
     }
 
     /// None if the server hands out more CPUs than there are.
-    fn own_slots(&self, handed_out: u64) -> Option<&[Slot]> {
+    fn own_slots(&self, handed_out: u64) -> Option<Vec<&Slot>> {
         let Neighbours { cpus_before, cpus_of_others, .. } = self.neighbours;
-        let fits = handed_out > 0 && handed_out.saturating_add(cpus_of_others) <= self.slots.len() as u64;
-        fits.then(|| &self.slots[cpus_before as usize..][..handed_out as usize])
+        let of_all_agents = handed_out.saturating_add(cpus_of_others);
+        if handed_out == 0 || of_all_agents > self.slots.len() as u64 {
+            return None;
+        }
+        Some(topology::spread(&self.slots, of_all_agents as u32)[cpus_before as usize..][..handed_out as usize].into())
     }
 
     fn domains(&self, cpus: u64) -> Vec<Domain> {
@@ -149,12 +151,14 @@ impl Machine {
         let mut nodes = Vec::new();
         for slots in self.own_slots(cpus).unwrap_or_default().chunk_by(|one, next| one.numa == next.numa) {
             let first = domains.last().map_or(0, |last| last.slots.end);
-            let memory = topology::memory_of(slots[0].numa);
-            domains.push(Domain {
-                slots: first..first + slots.len() as u32,
-                gpus: Vec::new(),
-                memory: memory.unwrap_or(self.installed_memory),
-            });
+            let near = self.topology.memory_nodes(slots[0].numa, &self.slots);
+            let memory: Option<u64> = near.into_iter().map(|node| self.topology.memory_of(node)).sum();
+            let mut domain =
+                Domain { slots: first..first, memory: memory.unwrap_or(self.installed_memory), ..Domain::default() };
+            for core in slots.chunk_by(|one, next| one.core == next.core) {
+                domain.push_core(core.len() as u32);
+            }
+            domains.push(domain);
             nodes.push(Some(slots[0].numa));
         }
         for (number, gpu) in self.gpus.own() {
@@ -205,7 +209,7 @@ impl Machine {
         HostFacts {
             domains: self.domains(resources.amount("ncpus").unwrap_or(0)),
             resources,
-            physical_cpus: self.allowed_cpus.len() as u64,
+            physical_cpus: self.topology.allowed_cpus.len() as u64,
             physical_memory: self.installed_memory,
             swap: self.memory.swap,
             memory_pool: self.memory_limit().filter(|_| self.counts_memory()).map(|total| self.memory.pool(total)),
@@ -217,22 +221,36 @@ impl Machine {
         }
     }
 
+    /// None if the job is not pinned.
+    fn slots_of(&self, allocation: &LocalAllocation) -> Option<Vec<&Slot>> {
+        let own = self.own_slots(allocation.host_cpus).filter(|_| self.confinement.cpus)?;
+        if allocation.cpus.is_empty() || (allocation.is_exclusive && !allocation.is_on_vnodes) {
+            return Some(own);
+        }
+        Some(allocation.cpus.iter().map(|slot| own[*slot as usize % own.len()]).collect())
+    }
+
     /// The kernel's numbers for a job's CPUs, if it is pinned.
     pub fn cpus(&self, allocation: &LocalAllocation) -> Option<Cpus> {
-        let own = self.own_slots(allocation.host_cpus).filter(|_| self.confinement.cpus)?;
-        let has_all = allocation.cpus.is_empty() || (allocation.is_exclusive && !allocation.is_on_vnodes);
-        let slots: Vec<&Slot> = if has_all {
-            own.iter().collect()
-        } else {
-            allocation.cpus.iter().map(|slot| &own[*slot as usize % own.len()]).collect()
-        };
+        let slots = self.slots_of(allocation)?;
         let is_fenced = self.confinement.fences_memory || allocation.is_on_vnodes;
-        let nodes = std::collections::BTreeSet::from_iter(slots.iter().map(|slot| slot.numa).filter(|_| is_fenced));
-        let has_memory = nodes.iter().all(|node| topology::memory_of(*node) > Some(0));
-        Some(Cpus {
-            cpus: slots.iter().flat_map(|slot| slot.cpus.clone()).collect(),
-            nodes: nodes.into_iter().filter(|_| has_memory).collect(),
-        })
+        let own = std::collections::BTreeSet::from_iter(slots.iter().map(|slot| slot.numa).filter(|_| is_fenced));
+        let has_memory = own.iter().all(|node| self.topology.memory_of(*node) > Some(0));
+        let nodes =
+            own.into_iter().filter(|_| has_memory).flat_map(|node| self.topology.memory_nodes(node, &self.slots));
+        Some(Cpus { cpus: slots.iter().flat_map(|slot| slot.cpus.clone()).collect(), nodes: nodes.collect() })
+    }
+
+    pub fn cpu_unit(&self, allocation: &LocalAllocation) -> CpuUnit {
+        let slots = self.slots_of(allocation).unwrap_or_default();
+        let cores = std::collections::BTreeSet::from_iter(slots.iter().map(|slot| slot.core));
+        if cores.len() < slots.len() {
+            CpuUnit::Thread
+        } else if slots.iter().any(|slot| slot.cpus.len() > 1) {
+            CpuUnit::Core
+        } else {
+            CpuUnit::Either
+        }
     }
 
     pub fn gpu_access<'a>(&'a self, allocation: &'a LocalAllocation) -> GpuAccess<'a> {

@@ -129,6 +129,7 @@ impl Agent {
             hooks: self.periodic.hooks.clone(),
             cgroup,
             terms,
+            cpu_unit: self.machine.cpu_unit(&launch.allocation),
             gpu_variables: self.machine.gpu_variables(&launch.allocation),
             gpu_variables_outside: self.machine.gpu_access(&launch.allocation).variables_outside_job(),
             can_mount: nix::unistd::geteuid().is_root(),

@@ -10,15 +10,29 @@ use pawl_model::{Name, Time, bounds};
 
 const MOST_VNODES: u64 = 256;
 
+/// Divides the host's memory as its NUMA nodes do. One that has none of its own uses the others', so it gets a share
+/// by its CPUs.
+fn share_memory(domains: Vec<Domain>, memory: u64) -> Vec<Domain> {
+    let part = |all: u64, own: u64, whole: u64| (u128::from(all) * u128::from(own) / u128::from(whole.max(1))) as u64;
+    let cpus = |domain: &Domain| domain.slots.len().max(1) as u64;
+    let all_cpus = domains.iter().map(cpus).sum();
+    let by_cpus = |domain: &Domain| part(memory, cpus(domain), all_cpus);
+    let lent: u64 = domains.iter().filter(|domain| domain.memory == 0).map(by_cpus).sum();
+    let installed = domains.iter().map(|domain| domain.memory).sum();
+    let share = |domain: &Domain| match domain.memory {
+        0 => by_cpus(domain),
+        own => part(memory - lent, own, installed),
+    };
+    domains.into_iter().map(|domain| Domain { memory: share(&domain), ..domain }).collect()
+}
+
 /// The NUMA nodes if there are that many, else equal parts.
 fn parts(host: &Node, count: u32) -> Vec<Domain> {
     let whole = Node { vnodes: Vec::new(), ..host.clone() };
     let domains = whole.domains();
     let memory = whole.available(Resource::Mem).and_then(Value::amount).unwrap_or(0);
     if domains.len() == count as usize {
-        let installed: u128 = domains.iter().map(|domain| u128::from(domain.memory)).sum();
-        let share = |own: u64| (u128::from(memory) * u128::from(own) / installed.max(1)) as u64;
-        return domains.into_iter().map(|domain| Domain { memory: share(domain.memory), ..domain }).collect();
+        return share_memory(domains, memory);
     }
     let cut = |resource: Resource, part: u32| {
         let edge = |part: u32| (whole.capacity(resource) * u64::from(part) / u64::from(count)) as u32;
@@ -28,6 +42,7 @@ fn parts(host: &Node, count: u32) -> Vec<Domain> {
     (0..count)
         .map(|part| Domain {
             slots: cut(Resource::Ncpus, part),
+            threaded_cores: domains.iter().flat_map(|domain| &domain.threaded_cores).cloned().collect(),
             gpus: cut(Resource::Ngpus, part).filter_map(|place| gpus.get(place as usize).copied()).collect(),
             memory: memory / u64::from(count),
         })

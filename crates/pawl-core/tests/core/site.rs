@@ -25,8 +25,8 @@ fn places(world: &World, id: JobId) -> Vec<(String, Vec<u32>, Vec<u32>)> {
 fn with_numa() -> World {
     let mut world = World::new();
     world.agents.get_mut("n1").unwrap().domains = vec![
-        Domain { slots: 0..2, gpus: vec![], memory: 1 << 30 },
-        Domain { slots: 2..4, gpus: vec![0], memory: 1 << 30 },
+        Domain { slots: 0..2, memory: 1 << 30, ..Domain::default() },
+        Domain { slots: 2..4, gpus: vec![0], memory: 1 << 30, ..Domain::default() },
     ];
     world.connect("n1");
     world.manage(Verb::Set, Object::Node, "n1", "resources_available.ngpus=1");
@@ -41,6 +41,68 @@ fn a_job_gets_few_numa_nodes_and_those_near_its_gpu() {
     [one, two].into_iter().for_each(|job| world.exit(job, 0));
     let near = world.submit("select=1:ncpus=1:ngpus=1");
     assert_eq!(places(&world, near), [("n1".into(), vec![2], vec![0])]);
+}
+
+/// Each inner list is a NUMA node of n1, with the number of threads of each core.
+fn with_cores(numa_nodes: &[&[u32]], ncpus: u32) -> World {
+    let mut world = World::new();
+    let mut domains = Vec::<Domain>::new();
+    for cores in numa_nodes {
+        let first = domains.last().map_or(0, |last| last.slots.end);
+        let mut domain = Domain { slots: first..first, memory: 1 << 30, ..Domain::default() };
+        for size in *cores {
+            domain.push_core(*size);
+        }
+        domains.push(domain);
+    }
+    world.agents.get_mut("n1").unwrap().domains = domains;
+    world.connect("n1");
+    world.manage(Verb::Set, Object::Node, "n1", &format!("resources_available.ncpus={ncpus}"));
+    world
+}
+
+fn cpus_of_jobs(mut world: World, sizes: &[u32]) -> Vec<Vec<u32>> {
+    let cpus = |size| {
+        let job = world.submit(&format!("select=1:ncpus={size}:host=n1"));
+        places(&world, job)[0].1.clone()
+    };
+    sizes.iter().map(cpus).collect()
+}
+
+#[test]
+fn jobs_share_a_core_only_when_none_is_idle() {
+    assert_eq!(cpus_of_jobs(with_cores(&[&[2, 2]], 4), &[1, 1, 1, 1]), [[0], [2], [1], [3]]);
+    assert_eq!(cpus_of_jobs(with_cores(&[&[2], &[2]], 4), &[1, 1, 2]), [vec![0], vec![2], vec![1, 3]]);
+    assert_eq!(
+        cpus_of_jobs(with_cores(&[&[2, 2, 2, 2]], 8), &[1, 2, 3, 2]),
+        [vec![0], vec![2, 3], vec![4, 5, 6], vec![1, 7]]
+    );
+    assert_eq!(cpus_of_jobs(with_cores(&[&[4, 1, 1]], 6), &[1, 3]), [vec![0], vec![4, 5, 1]]);
+}
+
+#[test]
+fn a_node_that_offers_one_cpu_a_core_uses_all_its_numa_nodes() {
+    let world = with_cores(&[&[2, 2], &[2, 2]], 4);
+    assert_eq!(cpus_of_jobs(world, &[1, 2]), [vec![0], vec![2, 3]]);
+}
+
+#[test]
+fn every_vnode_has_a_share_of_the_memory() {
+    let shares = |memories: &[u64], boards: usize| {
+        let mut world = World::new();
+        let domain =
+            |(memory, first): (&u64, u32)| Domain { slots: first..first + 2, memory: *memory, ..Domain::default() };
+        world.agents.get_mut("n1").unwrap().domains = memories.iter().zip([0, 2]).map(domain).collect();
+        world.connect("n1");
+        world.manage(Verb::Set, Object::Node, "n1", &format!("resources_available.mem=8gb num_node_boards={boards}"));
+        Vec::from_iter(
+            (0..boards).map(|board| world.core.cluster().node(&format!("n1-{board}")).unwrap().capacity("mem") >> 30),
+        )
+    };
+    assert_eq!(shares(&[3 << 30, 1 << 30], 2), [6, 2]);
+    assert_eq!(shares(&[4 << 30, 0], 2), [4, 4]);
+    // A node that is declared larger than its hardware reports no NUMA nodes.
+    assert_eq!(shares(&[], 1), [8]);
 }
 
 #[test]

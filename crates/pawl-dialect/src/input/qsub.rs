@@ -343,11 +343,13 @@ impl Builder<'_> {
         }
         all.push(("PBS_O_WORKDIR".into(), self.draft.submission.folder.as_str().into()));
         all.push(("PBS_O_SYSTEM".into(), "Linux".into()));
+        let is_in_job = self.context.variables.iter().any(|(name, _)| name == "PBS_JOBID");
         let exported = self
             .context
             .variables
             .iter()
-            .filter(|(name, _)| self.exports_all && !inherited::describes_a_job(name.as_bytes()));
+            .filter(|(name, _)| self.exports_all && !inherited::describes_a_job(name.as_bytes()))
+            .filter(|(name, _)| !(is_in_job && inherited::places_ranks(name.as_bytes())));
         all.extend(exported.map(|(name, value)| (name.clone().into_vec(), value.clone().into_vec())));
         all.append(&mut self.variables);
         let mut seen = HashSet::new();

@@ -55,8 +55,11 @@ pub struct Launch {
     /// What the node writes the node file and the GPU file from, in their order.
     #[serde(default)]
     pub ranks: Arc<[HostRanks]>,
-    /// How many ranks each of `nodes` has room for.
-    pub slots: Vec<usize>,
+    /// A sister of a very wide job gets `ranks` in this form, which its agent unpacks.
+    #[serde(default)]
+    pub packed_ranks: Option<Bytes>,
+    #[serde(default)]
+    pub rank_fit: RankFit,
     #[serde(rename = "allotment")]
     pub allocation: LocalAllocation,
     #[serde(rename = "particulars")]
@@ -109,6 +112,15 @@ impl From<NodeRank> for (usize, usize) {
     fn from(NodeRank { rank, node_count }: NodeRank) -> Self {
         (rank, node_count)
     }
+}
+
+/// How a job's MPI ranks compare with its CPUs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RankFit {
+    /// It names no `mpiprocs`, so its node file has one line a chunk, however many ranks it means to start.
+    pub is_unstated: bool,
+    /// On some machine it has more ranks than real CPUs.
+    pub exceeds_cpus: bool,
 }
 
 /// Chunks that follow each other on one host: so many lines of the node file, and these lines of the GPU file.

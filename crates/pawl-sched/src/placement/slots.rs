@@ -1,4 +1,4 @@
-//! Which of a node's CPUs and GPUs a job gets: in as few NUMA nodes as can be, and near each other.
+//! Which of a node's CPUs and GPUs a job gets: idle cores first, in as few NUMA nodes as can be, and near each other.
 
 use crate::index::{Host, Hosts};
 use pawl_model::Name;
@@ -10,7 +10,10 @@ use std::collections::{BTreeSet, HashMap};
 
 /// What is free in one NUMA node.
 struct Free {
+    /// On cores that no other job uses. A core's threads follow each other, so a job fills one core before the next.
     cpus: Vec<u32>,
+    /// The other threads of cores that are in use.
+    shared_cpus: Vec<u32>,
     gpus: Vec<u32>,
     /// The job already has something here.
     is_used: bool,
@@ -35,10 +38,17 @@ struct FreeSlots {
 impl FreeSlots {
     fn of(host: &Host, cpus: BTreeSet<u32>, gpus: BTreeSet<u32>) -> Self {
         let domains = host.node.domains();
-        let free = |Domain { slots, gpus: own, .. }: &Domain| Free {
-            cpus: slots.clone().filter(|slot| !cpus.contains(slot)).collect(),
-            gpus: own.iter().copied().filter(|gpu| !gpus.contains(gpu)).collect(),
-            is_used: false,
+        let free = |domain: &Domain| {
+            let gpus = domain.gpus.iter().copied().filter(|gpu| !gpus.contains(gpu)).collect();
+            let mut free = Free { cpus: Vec::new(), shared_cpus: Vec::new(), gpus, is_used: false };
+            for core in domain.cores() {
+                if core.clone().any(|slot| cpus.contains(&slot)) {
+                    free.shared_cpus.extend(core.filter(|slot| !cpus.contains(slot)));
+                } else {
+                    free.cpus.extend(core);
+                }
+            }
+            free
         };
         let beyond = domains.last().map_or(0, |last| last.slots.end);
         let domains = domains.iter().map(free).collect();
@@ -108,7 +118,9 @@ pub(crate) fn number_slots(hosts: &Hosts, chunks: &mut [AllocatedChunk], keeps_c
         let cpus: usize = chunks.iter().map(|allocated| wants(allocated, Resource::Ncpus)).sum();
         let gpus: usize = chunks.iter().map(|allocated| wants(allocated, Resource::Ngpus) - allocated.gpus.len()).sum();
         let mut gpus = slots.take(gpus, |free| &mut free.gpus, cpus).into_iter();
-        let mut cpus = slots.take(cpus, |free| &mut free.cpus, 0).into_iter().chain(slots.cpus_beyond);
+        let on_idle_cores = slots.take(cpus, |free| &mut free.cpus, 0);
+        let on_shared_cores = slots.take(cpus - on_idle_cores.len(), |free| &mut free.shared_cpus, 0);
+        let mut cpus = on_idle_cores.into_iter().chain(on_shared_cores).chain(slots.cpus_beyond);
         for allocated in &mut chunks {
             allocated.gpus.extend(gpus.by_ref().take(wants(allocated, Resource::Ngpus) - allocated.gpus.len()));
             // A job that resumes keeps the ids that it started with.

@@ -123,10 +123,7 @@ impl Dispatcher {
             Err(error) => return Ok(Err(format!("its script cannot be read from the server's database: {error}"))),
         };
         self.last_payload = Some((number, payload.clone()));
-        let hosts = job
-            .running()
-            .map(|run| JobHosts::new(&run.allocation, cluster.peers_of(run)))
-            .ok_or("it is not running".into());
+        let hosts = job.running().map(|run| JobHosts::new(cluster, job, run)).ok_or("it is not running".into());
         let bytes = payload.size() + job.size();
         let secret = self.authority.secret_of(job.run_id());
         Ok(hosts.map(|hosts| Inputs { payload, hosts: Arc::new(hosts), secret, bytes }))

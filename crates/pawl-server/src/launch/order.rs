@@ -1,6 +1,6 @@
 //! The order that starts a job on one of its hosts.
 
-use super::hosts::{JobHosts, host_ranks};
+use super::hosts::JobHosts;
 use super::{files, variables};
 use pawl_core::Cluster;
 use pawl_model::Name;
@@ -11,8 +11,6 @@ use pawl_model::message::{JobInfo, Launch, LocalAllocation, LocalScratch, NodeRa
 use pawl_model::node::Key;
 use pawl_model::value::parse_flag;
 
-/// Telling each of more hosts than this about all the others would cost the square of their number.
-const MOST_HOSTS_TOLD_ALL: usize = 256;
 const DEFAULT_CHECKPOINT_MINUTES: u64 = 30;
 
 /// None if the job is not running on that host.
@@ -29,11 +27,8 @@ pub fn launch(
     let rank = run.allocation.host_rank(host)?;
     let execution = &job.spec.execution;
     let own_chunks = hosts.hosts[rank].chunks(&run.allocation);
-    let is_told_all = rank == 0 || hosts.hosts.len() <= MOST_HOSTS_TOLD_ALL;
+    let is_told_all = rank == 0 || hosts.packed_ranks.is_none();
     let known = if is_told_all { hosts.hosts.iter().collect() } else { vec![&hosts.hosts[0], &hosts.hosts[rank]] };
-    // A job that gives no count of ranks may start one on each of its CPUs.
-    let counts_ranks = job.spec.demand.mentions(Resource::Mpiprocs);
-    let slots = |chunk: &AllocatedChunk| if counts_ranks { chunk.ranks as usize } else { chunk.cpus.len().max(1) };
     let file_host = |other: &str| cluster.file_host(host, other);
     let has_hooks = cluster.node_hooks().next().is_some();
     Some(Launch {
@@ -57,14 +52,15 @@ pub fn launch(
         holds_output: server.settings.is_on(ServerKey::HOLD_OUTPUT),
         stage_in: files::stagings(job, &job.spec.files.stage_in, &file_host),
         stage_out: files::stagings(job, &job.spec.files.stage_out, &file_host),
-        slots: known.iter().map(|known| known.chunks(&run.allocation).map(slots).sum()).collect(),
         umask: execution.umask.unwrap_or(0o077),
         limits: job.limits(),
         prologue: execution.prologue.as_deref().map(String::from),
         epilogue: execution.epilogue.as_deref().map(String::from),
         resource_list: job.resource_list().joined(","),
         kill_delay: Some(run.kill_delay),
-        ranks: if is_told_all { hosts.ranks.clone() } else { host_ranks(own_chunks.clone()) },
+        ranks: if is_told_all { hosts.ranks.clone() } else { Default::default() },
+        packed_ranks: hosts.packed_ranks.as_ref().filter(|_| !is_told_all).cloned(),
+        rank_fit: hosts.rank_fit,
         allocation: local_allocation(cluster, job, host, own_chunks),
         info: JobInfo {
             name: job.name().into(),
@@ -93,9 +89,16 @@ fn start_in(job: &Job) -> StartIn {
 
 /// The entry of `PATH[@HOST],...` for the job's first host, else the one for any.
 fn shell(job: &Job, first_host: &str) -> Option<String> {
-    let entries = job.spec.execution.shells.iter().map(|entry| &**entry);
-    let own = entries.clone().filter_map(|entry| entry.rsplit_once('@')).find(|(_, host)| same_host(host, first_host));
-    own.map(|(path, _)| path).or(entries.clone().find(|entry| !entry.contains('@'))).map(String::from)
+    let mut for_any = None;
+    for entry in &job.spec.execution.shells {
+        // An `@` with a slash after it is in a folder's name.
+        match entry.rsplit_once('@').filter(|(_, host)| !host.contains('/')) {
+            Some((path, host)) if same_host(host, first_host) => return Some(path.into()),
+            Some(_) => {}
+            None => for_any = for_any.or(Some(entry)),
+        }
+    }
+    for_any.map(ToString::to_string)
 }
 
 fn wants_local_scratch(payload: &Payload) -> bool {

@@ -41,11 +41,6 @@ pub fn all(
         ("PBS_VERSION", format!("TORQUE-{}", pawl_dialect::version(Dialect::Torque))),
         ("PBS_VNODENUM", host.earlier_ranks.to_string()),
     ];
-    // Its node file has one line a chunk, which an MPI that is handed that file takes for one slot.
-    if !job.spec.demand.mentions(Resource::Mpiprocs) {
-        own.push(("OMPI_MCA_rmaps_base_oversubscribe", "1".into()));
-        own.push(("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe".into()));
-    }
     if let Some(seconds) = job.walltime() {
         own.push(("PBS_WALLTIME", seconds.to_string()));
     }
@@ -56,10 +51,9 @@ pub fn all(
         own.extend(["PBS_ARRAYID", "PBS_ARRAY_INDEX"].map(|name| (name, index.to_string())));
         own.push(("PBS_ARRAY_ID", format!("{}[].{server}", job.id.number)));
     }
-    // TORQUE never sets this, so a script written for it may bring its own.
-    let brings_own =
-        job.conventions.rank_per_cpu && payload.variables.iter().any(|(name, _)| **name == b"OMP_NUM_THREADS");
-    if !brings_own {
+    // TORQUE never sets this. Each of its CPUs is a rank, so their number would give every rank all of them as threads.
+    let brings_own = payload.variables.iter().any(|(name, _)| **name == b"OMP_NUM_THREADS");
+    if !job.conventions.rank_per_cpu || (job.spec.demand.mentions(Resource::Ompthreads) && !brings_own) {
         own.push(("OMP_NUM_THREADS", first.threads.to_string()));
     }
     let own = own.into_iter().map(|(name, value): (&str, String)| (Bytes::from(name), Bytes::from(value)));

@@ -1,8 +1,9 @@
 //! What MPI launchers are told of a job.
 
-use crate::record::Spec;
-use pawl_model::message::Launch;
+use crate::record::{CpuUnit, Spec};
+use pawl_model::message::{HostRanks, Launch};
 use pawl_model::node::Peer;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::net::{IpAddr, Ipv4Addr};
 
@@ -30,38 +31,86 @@ pub fn variables(spec: &Spec) -> impl Iterator<Item = (&'static str, OsString)> 
         ("PRTE_MCA_plm", "^tm".into()),
         // One line for a host would otherwise mean all its cores.
         ("OMPI_MCA_orte_set_default_slots", "1".into()),
-        // Each job would otherwise bind its first rank to the node's first core.
-        ("OMPI_MCA_hwloc_base_binding_policy", "none".into()),
-        ("PRTE_MCA_hwloc_default_binding_policy", "none".into()),
     ];
     // Open MPI names its shared memory after the machine, which these nodes have in common. The
     // first node must name no folder, since `mpirun` would hand that to every rank.
     let is_crowded = !spec.launch.is_first_node() && spec.launch.nodes.iter().filter(|node| node.is_local).count() > 1;
     let apart =
         ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"].map(|name| (name, file("tmp")));
-    default.into_iter().chain(apart.into_iter().filter(move |_| is_crowded))
+    let placement = placement(spec).into_iter().map(|(name, value)| (name, value.into()));
+    default.into_iter().chain(placement).chain(apart.into_iter().filter(move |_| is_crowded))
+}
+
+/// Where Open MPI puts ranks if the job does not say. A binding policy would override or refuse a job's
+/// `--map-by slot:PE=2`. Mapping by socket binds a rank to all the job's CPUs there, which leaves room for its threads.
+fn placement(spec: &Spec) -> Vec<(&'static str, String)> {
+    let fit = spec.launch.rank_fit;
+    let unit = if spec.cpu_unit == CpuUnit::Core { "" } else { ":hwtcpus" };
+    // If it may oversubscribe, version 5 fills the first host when it maps by any piece of hardware.
+    let mapping = if fit.is_unstated { format!("slot{unit}:oversubscribe") } else { format!("package{unit}") };
+    let mut variables = vec![("PRTE_MCA_rmaps_default_mapping_policy", mapping)];
+    // It would refuse to start more ranks than it has CPUs to bind them to.
+    if fit.exceeds_cpus && !fit.is_unstated {
+        variables.push(("PRTE_MCA_hwloc_default_binding_policy", "none".into()));
+    }
+    if spec.cpu_unit == CpuUnit::Thread {
+        variables.push(("OMPI_MCA_hwloc_base_use_hwthreads_as_cpus", "1".into()));
+    }
+    if fit.is_unstated {
+        variables.push(("OMPI_MCA_rmaps_base_oversubscribe", "1".into()));
+    }
+    // With this variable version 4 refuses `--rankfile` and `--bynode`, so it is set only where it must be.
+    if is_cramped_by_default(spec) {
+        variables.push(("OMPI_MCA_rmaps_base_mapping_policy", "socket".into()));
+    }
+    variables
+}
+
+/// Open MPI 4 maps more than two ranks by socket, but binds one or two to the first CPUs that it sees. That is right only
+/// if they have no others, and no other job can be there.
+fn is_cramped_by_default(spec: &Spec) -> bool {
+    let launch = &spec.launch;
+    let own_name = &launch.nodes[launch.position].name;
+    let all: u64 = launch.ranks.iter().map(|entry| entry.ranks).sum();
+    let here: u64 = launch.ranks.iter().filter(|entry| entry.host == *own_name).map(|entry| entry.ranks).sum();
+    let pinned = spec.terms.cpus.as_ref().filter(|_| spec.cgroup.is_some());
+    all <= 2 && pinned.is_none_or(|pinned| pinned.cpus.len() as u64 > here)
+}
+
+/// Each host once, in order, with its number of lines in the node file. So Open MPI starts as many ranks as MPICH does.
+fn slots(list: &[HostRanks]) -> Vec<(&str, u64)> {
+    let mut slots = Vec::new();
+    let mut positions = HashMap::new();
+    for HostRanks { host, ranks, .. } in list.iter().filter(|entry| entry.ranks > 0) {
+        let position = *positions.entry(host).or_insert(slots.len());
+        if position == slots.len() {
+            slots.push((&**host, 0));
+        }
+        slots[position].1 += ranks;
+    }
+    slots
 }
 
 /// The names and contents of the files that the variables and the launcher refer to.
 pub fn files(launch: &Launch) -> [(&'static str, String); 3] {
     let own = &launch.nodes[launch.position];
     let is_here = |node: &Peer| node.name == own.name || (node.is_local && own.is_local);
-    let nodes = || launch.nodes.iter().zip(launch.slots.iter().copied()).filter(|(_, slots)| *slots > 0);
-    let line = |name: &str, slots: usize| format!("{name} slots={slots}\n");
+    let local: HashSet<&str> = launch.nodes.iter().filter(|node| node.is_local).map(|node| &*node.name).collect();
+    let slots = slots(&launch.ranks);
+    let line = |name: &str, slots: u64| format!("{name} slots={slots}\n");
     // Open MPI 5 cannot tell two of its daemons on one machine apart, so it gets one for them all.
-    let mut together = Some(nodes().filter(|(node, _)| node.is_local).map(|(_, slots)| slots).sum());
-    let machines = nodes().filter_map(|(node, slots)| {
-        Some(line(
-            if is_here(node) { "localhost" } else { &node.name },
-            if node.is_local { together.take()? } else { slots },
-        ))
+    let mut together = Some(slots.iter().filter(|(host, _)| local.contains(host)).map(|(_, slots)| slots).sum());
+    let machines = slots.iter().filter_map(|&(host, slots)| {
+        let is_local = local.contains(host);
+        let name = if host == &*own.name || (is_local && own.is_local) { "localhost" } else { host };
+        Some(line(name, if is_local { together.take()? } else { slots }))
     });
     let addresses = launch.nodes.iter().flat_map(|node| {
         let addresses = if is_here(node) { &[IpAddr::V4(Ipv4Addr::LOCALHOST)][..] } else { &node.contact.addresses };
         addresses.iter().map(|address| format!("{} {address}\n", node.name))
     });
     [
-        ("slots", nodes().map(|(node, slots)| line(&node.name, slots)).collect()),
+        ("slots", slots.iter().map(|(host, slots)| line(host, *slots)).collect()),
         ("machines", machines.collect()),
         (ADDRESSES, addresses.collect()),
     ]

@@ -9,3 +9,10 @@ pub fn describes_a_job(name: &[u8]) -> bool {
         I_MPI_HYDRA_BOOTSTRAP_EXEC OMPI_MCA_btl_vader_backing_directory OMPI_MCA_btl_sm_backing_directory";
     name.starts_with(b"PBS_O_") || NAMES.split(' ').any(|known| known.as_bytes() == name)
 }
+
+/// The variables that Pawl chooses for each job's ranks. Outside a job they are the user's own, and `qsub -V` passes them.
+pub fn places_ranks(name: &[u8]) -> bool {
+    const NAMES: &str = "OMPI_MCA_rmaps_base_mapping_policy OMPI_MCA_rmaps_base_oversubscribe \
+        OMPI_MCA_hwloc_base_use_hwthreads_as_cpus PRTE_MCA_rmaps_default_mapping_policy PRTE_MCA_hwloc_default_binding_policy";
+    NAMES.split(' ').any(|known| known.as_bytes() == name)
+}

@@ -229,6 +229,19 @@ impl Builder<'_> {
         }
     }
 
+    /// Repeated lists add up. In the OpenPBS dialect, those of the command line take the place of the script's.
+    fn add_staging(&mut self, edit: Edit) {
+        let is_after_script = self.line.is_none() && self.draft.lines.contains_key(edit.attribute.as_str());
+        self.note_line(&edit.attribute);
+        let replaces = is_after_script && self.context.dialect == Dialect::OpenPbs;
+        let edits = &mut self.draft.submission.edits;
+        match edits.iter_mut().find(|old| old.attribute == edit.attribute) {
+            None => edits.push(edit),
+            Some(old) if replaces || old.value.is_empty() || edit.value.is_empty() => *old = edit,
+            Some(old) => old.value = format!("{},{}", old.value, edit.value),
+        }
+    }
+
     fn apply(&mut self, given: &Given) -> Result<(), Complaint> {
         let key = given.key();
         let text = given.text();
@@ -289,6 +302,7 @@ impl Builder<'_> {
                 for edit in read? {
                     match edit.attribute.as_str() {
                         attributes::RESERVATION => self.draft.submission.queue = Some(edit.value),
+                        "stagein" | "stageout" => self.add_staging(edit),
                         _ => self.set(edit),
                     }
                 }

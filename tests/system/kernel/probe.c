@@ -32,6 +32,8 @@ static void *spin(void *unused) {
 
 static void fill(size_t bytes) {
     char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    /* The kernel may pick a second victim before it has freed the huge pages of the first. */
+    madvise(memory, bytes, MADV_NOHUGEPAGE);
     for (size_t at = 0; at < bytes; at += 4096) memory[at] = 1;
 }
 

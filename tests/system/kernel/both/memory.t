@@ -17,16 +17,15 @@ Jobs with no `mem` share what is not promised, whether or not the promise is bei
   0
 
 They have it all when nothing is promised. They keep it beside a job that does not need its `mem`, and are the first to go
-when one does, though that job is the largest.
+when one does, though that job is the largest. The larger of them goes, and the other lives.
 
-  $ one=$(submit -r n 'probe keep 90 /srv/one'); two=$(submit -r n 'probe keep 90 /srv/two'); holds one; holds two
+  $ one=$(submit -r n 'probe keep 110 /srv/one'); two=$(submit -r n 'probe keep 70 /srv/two'); holds one; holds two
   $ promised=$(submit -l mem=150mb "$PAUSE; probe keep 135 /srv/promised"); wait_up $promised
   $ job_attr $one job_state; job_attr $two job_state
   R
   R
-  $ release $promised; holds promised; rm promised one two; ended $promised; ended $one $two | grep -c -- -27
-  0
-  1
+  $ release $promised; holds promised; rm promised one two; ended $promised $one $two
+  0 -27 0
 
 Killing a process frees no shared memory, so a job with no `mem` that holds another's in /dev/shm ends before that starts.
 

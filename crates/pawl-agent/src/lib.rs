@@ -15,6 +15,7 @@ mod state;
 mod unix;
 
 pub use host::gpus::monitor as gpu_monitor;
+pub use host::logind::stop_lingering;
 pub use jobs::records::SCRATCH;
 pub use settings::{Neighbours, Settings};
 
@@ -129,6 +130,11 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         let mut scope_stops = signal(SignalKind::from_raw(pawl_shepherd::cgroup::STOP_SIGNAL as i32))?;
         agent.set_refusal(None);
         agent.read_config();
+        if agent.handle.settings.runs_jobs
+            && let Err(error) = host::logind::protect_jobs(&agent.folder)
+        {
+            agent.log_node(&format!("a logout may harm the jobs here: {error:#}"));
+        }
         agent.recover_all()?;
         let mut gpus = GpuWatch::start(agent.handle.settings.runs_jobs);
         let first_survey = tokio::select! {

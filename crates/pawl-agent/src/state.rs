@@ -93,8 +93,8 @@ pub struct Periodic {
     pub failed_check: Option<String>,
     /// The same for the agent's own checks, or for a start that has failed by the node's fault since the last.
     pub failed_self_check: Option<String>,
-    /// Set while those run.
-    pub self_check_began: Option<Instant>,
+    /// For each temporary folder that those are running on: since when.
+    pub self_checks_began: HashMap<std::path::PathBuf, Instant>,
 }
 
 /// How the node's memory was last divided between the jobs that name a `mem` and those that do not.
@@ -105,6 +105,8 @@ pub struct LastDivision {
     pub is_being_divided: bool,
     /// None if something has happened since that calls for another division.
     pub at: Option<Instant>,
+    /// Between two searches for the files that hold the memory of ended jobs.
+    pub review_pause: std::time::Duration,
 }
 
 /// A shepherd that waits for another job. Its memory holds scraps of its past jobs, so it serves only one user.

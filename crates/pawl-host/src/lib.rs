@@ -4,6 +4,7 @@ pub mod account;
 pub mod clock;
 pub mod daemon;
 pub mod disk;
+pub mod file_system;
 pub mod home;
 pub mod legacy;
 pub mod log;

@@ -49,6 +49,9 @@ pub struct HostFacts {
     /// None on a node that does not limit the jobs that name no `mem`.
     #[serde(default)]
     pub memory_pool: Option<MemoryPool>,
+    /// Who holds the memory that is missing from `mem` because it has outlived its jobs. The largest come first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held_memory: Vec<HeldMemory>,
     pub system: String,
     pub boot: Name,
     /// Its NUMA nodes.
@@ -58,6 +61,21 @@ pub struct HostFacts {
     pub failed_gpu_discovery: Option<FailedDiscovery>,
     /// Each thing that jobs are not held to, with the reason.
     pub unenforced: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HeldMemory {
+    pub user: String,
+    /// A mount point, or the kind of shared memory.
+    pub place: String,
+    pub bytes: u64,
+}
+
+impl HeldMemory {
+    pub fn list(holders: &[Self]) -> String {
+        let words = |held: &Self| format!("{}mb of {} in {}", held.bytes >> 20, held.user, held.place);
+        holders.iter().map(words).collect::<Vec<_>>().join("; ")
+    }
 }
 
 /// The memory that jobs with no `mem` share, in bytes.

@@ -219,9 +219,16 @@ pub fn version() -> Option<u8> {
 /// Makes the cgroup in which an agent's jobs get theirs.
 pub fn claim(tag: &str) -> Result<Folder, String> {
     let name = format!("pawl.{tag}");
+    let unit = format!("pawl-agent-{tag}.scope");
     let claimed = match version() {
-        Some(1) => v1::V1::claim(&name).map(Folder::One),
-        Some(_) => v2::V2::claim(&name, &format!("pawl-agent-{tag}.scope")).map(Folder::Two),
+        Some(1) => {
+            // Jobs can be confined without it.
+            if scope::is_in_login_session() && nix::unistd::geteuid().is_root() {
+                let _ = scope::enter(&unit, "");
+            }
+            v1::V1::claim(&name).map(Folder::One)
+        }
+        Some(_) => v2::V2::claim(&name, &unit).map(Folder::Two),
         None => return Err("no cgroups are mounted".into()),
     };
     claimed.map_err(|error| match error.kind() {

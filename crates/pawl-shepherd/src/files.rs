@@ -5,6 +5,7 @@ pub mod delivery;
 pub mod full_disk;
 pub mod leftovers;
 pub mod output;
+mod quota;
 pub mod server;
 pub mod staging;
 pub mod transfer;

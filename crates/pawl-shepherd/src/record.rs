@@ -126,12 +126,15 @@ pub enum Entry {
     Launching,
     Started(Process),
     Ended(Ending, Time),
+    /// No process of the job is left, and what it has left in shared memory is being looked for.
+    Clearing,
 }
 
 #[derive(Default)]
 pub struct RunRecord {
     pub spec: Option<Spec>,
     pub launched: bool,
+    pub is_clearing: bool,
     pub process: Option<Process>,
     pub end: Option<(Ending, Time)>,
 }
@@ -149,6 +152,7 @@ impl RunRecord {
             match entry {
                 Entry::Spec(spec) => record.spec = Some(*spec),
                 Entry::Launching => record.launched = true,
+                Entry::Clearing => record.is_clearing = true,
                 Entry::Started(process) => record.process = Some(process),
                 Entry::Ended(ending, at) => record.end = Some((ending, at)),
             }

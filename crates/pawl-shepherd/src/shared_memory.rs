@@ -9,9 +9,12 @@
 //!
 //! Root does this, since only root can see a charge. It goes from one open folder to the next, follows no link, stays in
 //! the one file system, reads no data, and removes only what belongs to the owner.
+//!
+//! What must not be removed, here or in any other tmpfs, stays. `left_files` finds out whose it is.
 
 mod busy_period;
 mod charge;
+pub mod left_files;
 pub mod segments;
 
 pub use busy_period::begin as begin_busy_period;
@@ -23,6 +26,7 @@ use nix::unistd::Uid;
 use pawl_model::job::Process;
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Statx, StatxFlags, StatxTimestamp};
 use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
@@ -138,10 +142,8 @@ struct Search<'a> {
     owner: Uid,
     process: Option<&'a Process>,
     times: LaunchTimes,
-    /// What a failed stage-out was to copy.
-    uncopied: &'a [PathBuf],
-    /// The results of the owner's jobs that have ended.
-    results: Vec<PathBuf>,
+    /// What a failed stage-out was to copy, and the results of the owner's jobs that have ended.
+    results: HashSet<PathBuf>,
     /// The entries of unknown makers are removed too.
     is_owner_gone: bool,
     has_met_unknown: bool,
@@ -165,13 +167,13 @@ pub(crate) fn keep_results(spec: &Spec, process: Option<&Process>, uncopied: &[P
 pub fn remove_leftovers(spec: &Spec, owner: Uid, process: Option<&Process>, uncopied: &[PathBuf]) -> Vec<i32> {
     let Some(times) = spec.times.filter(|_| spec.can_mount) else { return Vec::new() };
     keep_results(spec, process, uncopied);
+    busy_period::leave(spec);
     let mut search = Search {
         spec,
         owner,
         process,
         times,
-        uncopied,
-        results: Vec::new(),
+        results: uncopied.iter().cloned().collect(),
         is_owner_gone: false,
         has_met_unknown: false,
         charges: OnceCell::new(),
@@ -182,10 +184,10 @@ pub fn remove_leftovers(spec: &Spec, owner: Uid, process: Option<&Process>, unco
     if !search.has_met_unknown && segments.is_empty() {
         return Vec::new();
     }
-    let Some(period) = BusyPeriod::leave(spec) else { return Vec::new() };
-    if search.has_met_unknown && !has_process(owner) {
+    let Some(period) = BusyPeriod::ended_by(spec) else { return Vec::new() };
+    if search.has_met_unknown && !period.is_incomplete && !has_process(owner) {
         search.is_owner_gone = true;
-        search.results = period.results;
+        search.results.extend(period.results);
         search.clear_top();
     }
     segments.retain(|id| !period.older_segments.contains(id));
@@ -207,6 +209,9 @@ impl Search<'_> {
         let Some(top) = look_at(CWD, TOP.as_ref(), AtFlags::empty()) else { return };
         // This is all that most jobs cost. A folder with two links has no folder in it.
         if top.stx_nlink == 2 && !self.has_changed(&top) {
+            return;
+        }
+        if Path::new(TOP).ancestors().any(|path| self.results.contains(path)) {
             return;
         }
         if let Ok(folder) = rustix::fs::open(TOP, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) {
@@ -271,10 +276,9 @@ impl Search<'_> {
 
     /// Jobs' results, Pawl's home, and the folders of jobs.
     fn is_kept(&self, path: &Path) -> bool {
-        let is_result = self.uncopied.iter().chain(&self.results).any(|result| path.starts_with(result));
         let is_job_folder = path.parent() == self.spec.scratch.parent()
             && path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"pbs."));
-        is_result || is_job_folder || path == self.spec.home
+        self.results.contains(path) || is_job_folder || path == self.spec.home
     }
 
     fn maker(&self, folder: &OwnedFd, name: &OsStr, found: &Statx) -> Maker {
@@ -300,7 +304,7 @@ impl Search<'_> {
     fn is_charged_to_job(&self, folder: &OwnedFd, name: &OsStr, found: &Statx) -> Option<bool> {
         let own = self.spec.cgroup()?.memory_folder()?.metadata().ok()?.ino();
         let charges = self.charges.get_or_init(Charges::open).as_ref()?;
-        Some(charges.cgroup_of(open(folder, name, found)?)? == own)
+        Some(charges.cgroup_of(open(folder, name, found)?, 0)? == own)
     }
 }
 

@@ -7,7 +7,7 @@ use crate::settings::{Neighbours, Settings};
 use anyhow::Context;
 use pawl_model::Name;
 use pawl_model::message::LocalAllocation;
-use pawl_model::node::{Confinement, Domain, HostFacts, HostSample};
+use pawl_model::node::{Confinement, Domain, HeldMemory, HostFacts, HostSample};
 use pawl_model::value::{Resources, Size, Value};
 use pawl_shepherd::cgroup::{self, CgroupLimits, Cpus, DevicePolicy, Folder, Origin};
 use pawl_shepherd::record::CpuUnit;
@@ -24,6 +24,7 @@ pub struct Machine {
     slots: Vec<Slot>,
     installed_memory: u64,
     pub memory: MemoryState,
+    pub held_memory: Vec<HeldMemory>,
     origin: Origin,
     system: String,
     pub boot: Name,
@@ -45,6 +46,7 @@ impl Machine {
         let boot: Name = procfs::sys::kernel::random::boot_id().context("cannot read the boot id")?.trim().into();
         let mut machine = Self {
             memory: MemoryState { ceiling, ..MemoryState::default() },
+            held_memory: Vec::new(),
             origin,
             cgroups,
             confinement: Confinement::default(),
@@ -212,6 +214,7 @@ impl Machine {
             physical_cpus: self.topology.allowed_cpus.len() as u64,
             physical_memory: self.installed_memory,
             swap: self.memory.swap,
+            held_memory: self.held_memory.clone(),
             memory_pool: self.memory_limit().filter(|_| self.counts_memory()).map(|total| self.memory.pool(total)),
             system: self.system.clone(),
             boot: self.boot.clone(),

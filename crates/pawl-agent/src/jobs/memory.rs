@@ -67,9 +67,10 @@ impl Agent {
         }
         if state.left_behind > self.machine.memory.left_behind {
             self.log_node(&format!(
-                "jobs that have ended still hold {}mb of shared memory, so the node offers less; see ipcs and df",
+                "jobs that have ended still hold {}mb of shared memory, so the node offers less",
                 state.left_behind >> 20
             ));
+            self.memory.review_pause = Duration::ZERO;
         }
         self.machine.set_memory(state);
         self.tell(Report::Facts(self.machine.facts(&self.name)));

@@ -23,19 +23,24 @@ impl Agent {
     pub(crate) fn check_self(&mut self) {
         let spool = self.folder.runs();
         let temporary = self.temporary_folder().to_owned();
-        if self.periodic.self_check_began.is_some_and(|began| began.elapsed() > LONGEST_CHECK) {
+        if self.periodic.self_checks_began.get(&temporary).is_some_and(|began| began.elapsed() > LONGEST_CHECK) {
             let why =
                 format!("ERROR the spool {} or the temporary folder {} hangs", spool.display(), temporary.display());
             return self.set_failed_self_check(Some(why));
         }
         let period = if self.periodic.failed_self_check.is_some() { PERIOD_WHILE_FAILING } else { PERIOD };
-        let check = move || self_check::check_folders(&spool, &temporary);
-        let has_begun = self.every("self-check".into(), period, check, |agent, failure| {
-            agent.periodic.self_check_began = None;
-            agent.set_failed_self_check(failure);
+        let checked = temporary.clone();
+        let check = move || (self_check::check_folders(&spool, &checked), checked);
+        // A folder that hangs must not hold up the check of one that an admin has named in its place.
+        let name = format!("self-check of {}", temporary.display());
+        let has_begun = self.every(name, period, check, |agent, (failure, checked)| {
+            agent.periodic.self_checks_began.remove(&checked);
+            if checked == agent.temporary_folder() {
+                agent.set_failed_self_check(failure);
+            }
         });
         if has_begun {
-            self.periodic.self_check_began = Some(Instant::now());
+            self.periodic.self_checks_began.insert(temporary, Instant::now());
         }
     }
 

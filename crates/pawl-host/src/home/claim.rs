@@ -6,33 +6,10 @@
 
 use super::Home;
 use crate::daemon::Lock;
+use crate::file_system::is_on_network;
 use anyhow::Context;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
-
-/// What `statfs` reports for the file systems that several hosts can mount.
-const NETWORK_FILE_SYSTEMS: [u32; 16] = [
-    0x0000_6969, // NFS
-    0x0000_517B, // SMB
-    0xFE53_4D42, // SMB 2
-    0xFF53_4D42, // CIFS
-    0x0BD0_0BD0, // Lustre
-    0x4750_4653, // GPFS
-    0x00C3_6400, // CephFS
-    0x1983_0326, // BeeGFS
-    0xAAD7_AAEA, // PanFS
-    0x1803_1977, // WekaFS
-    0x5346_414F, // OpenAFS
-    0x6B41_4653, // The kernel's AFS
-    0x0116_1970, // GFS2
-    0x7461_636F, // OCFS2
-    0x0102_1997, // 9P
-    0x6573_5546, // FUSE, as for GlusterFS and sshfs
-];
-
-fn is_on_network(path: &Path) -> bool {
-    nix::sys::statfs::statfs(path).is_ok_and(|found| NETWORK_FILE_SYSTEMS.contains(&(found.filesystem_type().0 as u32)))
-}
+use std::path::PathBuf;
 
 impl Home {
     fn claim_link(&self) -> PathBuf {

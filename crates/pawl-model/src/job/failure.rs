@@ -26,6 +26,8 @@ pub enum Symptom {
     Files,
     /// Such a path does not exist. A typing mistake and a file system that is not mounted look the same.
     MissingPath,
+    /// The owner's home folder is not there, which the owner cannot cause.
+    Home,
     /// Its shepherd died, on a node that stayed up.
     Shepherd,
     Other,
@@ -51,6 +53,7 @@ impl std::fmt::Display for Symptom {
             Self::Account => "the owner's account or group was not found",
             Self::Files => "the job's files could not be reached",
             Self::MissingPath => "a path that the job names does not exist",
+            Self::Home => "the owner's home folder is missing",
             Self::Shepherd => "the job's shepherd died",
             Self::Other => "the job could not be set up",
         })

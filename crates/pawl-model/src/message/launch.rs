@@ -206,4 +206,7 @@ pub struct OutputFile {
     /// The file's name if the path is a folder.
     pub name_in_folder: String,
     pub truncate: bool,
+    /// Unless the path is a folder, all the elements of an array write to this one file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_shared: bool,
 }

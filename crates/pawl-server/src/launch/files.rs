@@ -14,6 +14,12 @@ fn with_index(job: &Job, path: &str) -> String {
     job.id.index.map_or_else(|| path.into(), |index| path.replace(INDEX, &index.to_string()))
 }
 
+/// Whether the path has a variable that is different in each element of an array.
+fn has_variable_of_element(path: &str) -> bool {
+    let names = ["PBS_JOBID", "PBS_ARRAY_INDEX", "PBS_ARRAYID"];
+    names.iter().any(|name| path.contains(&format!("${name}")) || path.contains(&format!("${{{name}}}")))
+}
+
 pub fn stagings(job: &Job, asked: &[Staging], file_host: &FileHost) -> Vec<Staging> {
     let resolve = |staging: &Staging| Staging {
         local: with_index(job, &staging.local),
@@ -53,14 +59,10 @@ pub fn sink(job: &Job, stream: StdStream, server: &str, file_host: &FileHost) ->
         )
     };
     // Elements that are given one file all add to it.
-    let is_shared = job.id.index.is_some()
-        && !has_index
-        && suffix.is_empty()
-        && !path.contains("$PBS_")
-        && !path.contains("${PBS_");
+    let is_shared = job.id.index.is_some() && !has_index && suffix.is_empty() && !has_variable_of_element(&path);
     Sink::File {
         host: if file.is_kept_on_node { None } else { file_host(host.unwrap_or(&job.owner.host)) },
-        target: OutputFile { path, suffix, name_in_folder, truncate: job.is_first_run() && !is_shared },
+        target: OutputFile { path, suffix, name_in_folder, truncate: job.is_first_run() && !is_shared, is_shared },
         remove_on_success: file.is_removed_on_success,
     }
 }

@@ -1,6 +1,7 @@
-//! The scope that systemd delegates to an agent under version 2. Jobs are in it, and so outlive the agent's unit.
+//! The scope that systemd delegates to an agent under version 2, and under version 1 to one that is started from a login.
+//! Jobs are in it, and so outlive the agent's unit or that login.
 
-use super::{own, within};
+use super::within;
 use nix::sys::signal::Signal;
 use std::io;
 use std::process::Command;
@@ -44,6 +45,16 @@ fn start(unit: &str, pid: &str) -> io::Result<()> {
     call("StartTransientUnit", "ssa(sv)a(sa(sv))", &arguments)
 }
 
+fn is_inside(is_unit: impl Fn(&str) -> bool) -> bool {
+    let cgroups = procfs::process::Process::myself().and_then(|own| own.cgroups());
+    cgroups.is_ok_and(|all| all.into_iter().any(|cgroup| cgroup.pathname.split('/').any(&is_unit)))
+}
+
+/// With `KillUserProcesses`, logind ends all that is in a login session at its logout.
+pub fn is_in_login_session() -> bool {
+    is_inside(|name| name.starts_with("session-") && name.ends_with(".scope"))
+}
+
 /// Moves this process to the scope. If an earlier agent's jobs keep that alive, it goes to the cgroup `daemons` there: in
 /// a second scope, new jobs would have all the node's memory beside the old ones.
 pub fn enter(unit: &str, daemons: &str) -> io::Result<()> {
@@ -60,7 +71,7 @@ pub fn enter(unit: &str, daemons: &str) -> io::Result<()> {
         asked.is_ok()
     });
     asked.map_err(|error| io::Error::other(format!("systemd gives no scope: {error}")))?;
-    if !within(Duration::from_secs(25), || own(None).is_some_and(|folder| folder.iter().any(|name| name == unit))) {
+    if !within(Duration::from_secs(25), || is_inside(|name| name == unit)) {
         return Err(io::Error::other(format!("systemd has not started the scope {unit}")));
     }
     Ok(())

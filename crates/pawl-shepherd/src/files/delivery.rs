@@ -5,6 +5,7 @@ use crate::files::output;
 use crate::files::server::{FileClient, FileRequest};
 use crate::files::transfer::{Transfer, answered};
 use crate::files::tree::{self, Copied, Existing};
+use pawl_host::file_system;
 use pawl_model::Name;
 use pawl_model::job::{Delivery, Process};
 use pawl_model::message::{OutputFile, Sink};
@@ -17,6 +18,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 const LOOK: Duration = Duration::from_millis(250);
+/// In the job's folder, for the output and the errors.
+const SPOOLS: [&str; 2] = ["stdout", "stderr"];
+/// The same for a spool that this node itself adds to a file that elements share.
+const ADDITIONS: [&str; 2] = ["stdout.added", "stderr.added"];
 
 pub struct Opened {
     pub file: File,
@@ -31,6 +36,14 @@ struct JobStream<'a> {
     /// The path that it would have on this node.
     here: PathBuf,
     remove_on_success: bool,
+}
+
+impl JobStream<'_> {
+    /// Whether writing in place could cost other elements of the array their lines. This one's are then added at its end.
+    fn endangers_other_elements(&self) -> bool {
+        let has_own_name = self.here.file_name() == Some(self.target.name_in_folder.as_ref());
+        self.target.is_shared && !has_own_name && (self.remove_on_success || file_system::may_lose_appends(&self.here))
+    }
 }
 
 fn parent(path: &Path) -> &Path {
@@ -73,12 +86,20 @@ impl<'a> Transfer<'a> {
     pub fn open(&mut self, which: usize) -> anyhow::Result<Option<Opened>> {
         let Some(stream) = self.stream(which) else { return Ok(None) };
         let launch = &self.spec.launch;
+        let spec = self.spec;
+        let in_spool = |names: [&str; 2], delivery: Delivery| -> anyhow::Result<Option<Opened>> {
+            let path = spec.scratch.join(names[which]);
+            Ok(Some(Opened { file: output::open(&path, true)?, path, delivery: Some(delivery) }))
+        };
         let in_place = || {
-            Ok(Some(Opened {
-                file: output::open(&stream.here, stream.target.truncate)?,
-                path: stream.here.clone(),
-                delivery: None,
-            }))
+            let file = output::open(&stream.here, stream.target.truncate)?;
+            if stream.endangers_other_elements() && file.metadata()?.is_file() {
+                return in_spool(
+                    ADDITIONS,
+                    Delivery { path: Some(stream.here.to_string_lossy().into()), is_live: false },
+                );
+            }
+            Ok(Some(Opened { file, path: stream.here.clone(), delivery: None }))
         };
         if output::is_device(&stream.here) || (stream.host.is_none() && !launch.holds_output) {
             return in_place();
@@ -101,9 +122,7 @@ impl<'a> Transfer<'a> {
             let request = FileRequest::Create { path: path.into(), mode: 0o666 & !launch.umask };
             self.with(stream.host, |remote| remote.ask(&request)).map_err(anyhow::Error::msg)?;
         }
-        let path = self.spec.scratch.join(["stdout", "stderr"][which]);
-        let delivery = Delivery { path: there.map(|path| path.to_string_lossy().into()), is_live };
-        Ok(Some(Opened { file: output::open(&path, true)?, path, delivery: Some(delivery) }))
+        in_spool(SPOOLS, Delivery { path: there.map(|path| path.to_string_lossy().into()), is_live })
     }
 
     fn spools<'p>(&self, process: &'p Process) -> Vec<(JobStream<'a>, &'p Path, &'p Delivery)> {
@@ -147,6 +166,14 @@ impl<'a> Transfer<'a> {
         for (stream, spool, delivery) in
             self.spools(process).into_iter().filter(|(stream, ..)| !(stream.remove_on_success && has_succeeded))
         {
+            if ADDITIONS.iter().any(|name| spool.ends_with(name)) {
+                let mode = 0o666 & !self.spec.launch.umask;
+                if let Err(error) = File::open(spool).and_then(|mut lines| tree::extend(&stream.here, mode, &mut lines))
+                {
+                    troubles.push(format!("cannot write {}: {error}", stream.here.display()));
+                }
+                continue;
+            }
             let locate = self.locate(&stream);
             let delivered = self.with(stream.host, |remote| {
                 let there = answered!(remote.ask(&locate)).0;

@@ -2,12 +2,13 @@
 
 use crate::files::server::{self, FileClient, FileRequest};
 use crate::files::transfer::{Transfer, answered};
-use crate::files::tree::{self, Copied, Existing};
+use crate::files::tree::{self, Copied, CopyError, Existing, Side};
 use crate::files::{delivery, output};
 use crate::launch::environment::Environment;
 use crate::launch::local_scratch::LOCAL;
 use crate::launch::removal::remove_tree;
 use crate::record::Spec;
+use nix::errno::Errno;
 use pawl_model::Name;
 use pawl_model::message::OutputFile;
 use pawl_model::value::Staging;
@@ -22,6 +23,7 @@ const STAGED: &str = "staged";
 
 pub struct StageInError {
     pub why: String,
+    pub errno: Option<Errno>,
     /// The path that could not be read or written, if it is on this node.
     pub path: Option<PathBuf>,
 }
@@ -56,19 +58,28 @@ impl Transfer<'_> {
             let (host, there) = self.far_side(staging);
             let fetched = self.with(host, |remote| {
                 frame::write(&mut remote.0, &FileRequest::Get(there.clone()))?;
-                tree::receive(&mut remote.0, &here, Existing::Replaced)
+                Ok(Ok(tree::receive(&mut remote.0, &here, Existing::Replaced)?))
             });
-            let fresh = fetched.map_err(|why| {
-                let path = if why.contains(tree::CANNOT_WRITE) {
-                    Some(here)
-                } else if host.is_none() {
-                    Some(output::expand(&there, &self.environment.variables).into())
-                } else {
-                    None
-                };
-                StageInError { why: format!("stagein of {} failed: {why}", staging.remote), path }
+            let failed = |why: &str| format!("stagein of {} failed: {why}", staging.remote);
+            let fetched = fetched.map_err(|why| StageInError { why: failed(&why), errno: None, path: None })?;
+            let fresh = fetched.map_err(|CopyError { why, errno, side }| {
+                let errno = errno.map(Errno::from_raw);
+                match (side, host) {
+                    (Side::Receiver, _) => StageInError { why: failed(&why), errno, path: Some(here) },
+                    (Side::Sender, None) => {
+                        let path = output::expand(&there, &self.environment.variables).into();
+                        StageInError { why: failed(&why), errno, path: Some(path) }
+                    }
+                    (Side::Sender, Some(host)) => {
+                        StageInError { why: failed(&format!("on {host}: {why}")), errno, path: None }
+                    }
+                }
             })?;
-            self.note_staged(&fresh).map_err(|error| StageInError { why: format!("{error:#}"), path: None })?;
+            self.note_staged(&fresh).map_err(|error| StageInError {
+                why: format!("{error:#}"),
+                errno: error.downcast_ref().and_then(std::io::Error::raw_os_error).map(Errno::from_raw),
+                path: None,
+            })?;
         }
         Ok(())
     }
@@ -101,7 +112,8 @@ impl Transfer<'_> {
                 // Several files can only go into a folder.
                 let path = if sources.len() > 1 { format!("{there}/") } else { there.clone() };
                 let name_in_folder = source.file_name().unwrap_or_default().to_string_lossy().into();
-                let target = OutputFile { path, suffix: String::new(), name_in_folder, truncate: true };
+                let target =
+                    OutputFile { path, suffix: String::new(), name_in_folder, truncate: true, is_shared: false };
                 let failed = |why| format!("stageout of {} failed: {why}", source.display());
                 match self.with(host, |remote| copy_out(remote, source, &target)) {
                     Ok(has_copy) => copied.push((source.clone(), has_copy)),

@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::FileTypeExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileTypeExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
+
+/// A sender that gets no answer for two minutes sends again, which would add its lines twice.
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Serialize, Deserialize)]
 enum Item {
@@ -33,26 +35,49 @@ enum Item {
     Data(Bytes),
     End,
     /// The sender has given up, and sends nothing more.
+    FailedWith(CopyError),
+    /// The same from a job that Pawl 0.1 started.
     Failed(String),
 }
 
 /// The outer error is the connection's, and the inner one the files'.
 pub type Copied<T> = io::Result<Result<T, String>>;
 
-/// How an inner error begins that is the receiver's.
-pub const CANNOT_WRITE: &str = "cannot write";
+/// Why files were not copied, over a connection that is still good.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{why}")]
+pub struct CopyError {
+    pub why: String,
+    /// The system's number for the cause.
+    pub errno: Option<i32>,
+    pub side: Side,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Side {
+    Sender,
+    Receiver,
+}
 
 /// Marks an error as the connection's.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 struct Broken(io::Error);
 
-fn sort<T>(result: anyhow::Result<T>) -> Copied<T> {
-    match result.map_err(|error| (format!("{error:#}"), error.downcast::<Broken>())) {
-        Ok(value) => Ok(Ok(value)),
-        Err((_, Ok(Broken(error)))) => Err(error),
-        Err((text, Err(_))) => Ok(Err(text)),
-    }
+/// Tells the connection's errors from the files'. An error that the other side has sent stays as it came.
+fn sort<T>(result: anyhow::Result<T>, side: Side) -> io::Result<Result<T, CopyError>> {
+    let error = match result {
+        Ok(value) => return Ok(Ok(value)),
+        Err(error) => error,
+    };
+    let error = match error.downcast::<Broken>() {
+        Ok(Broken(error)) => return Err(error),
+        Err(error) => error,
+    };
+    Ok(Err(error.downcast::<CopyError>().unwrap_or_else(|error| {
+        let errno = error.chain().find_map(|cause| cause.downcast_ref::<io::Error>()?.raw_os_error());
+        CopyError { why: format!("{error:#}"), errno, side }
+    })))
 }
 
 /// A helper's time limit is for standing still, not for copying much.
@@ -89,9 +114,9 @@ fn entries(folder: &Path) -> anyhow::Result<Vec<fs::DirEntry>> {
 }
 
 fn close(out: &mut impl Write, sent: anyhow::Result<()>) -> Copied<()> {
-    let sent = sort(sent)?;
-    frame::write(out, &sent.clone().map_or_else(Item::Failed, |()| Item::End))?;
-    Ok(sent)
+    let sent = sort(sent, Side::Sender)?;
+    frame::write(out, &sent.clone().map_or_else(Item::FailedWith, |()| Item::End))?;
+    Ok(sent.map_err(|error| error.why))
 }
 
 fn send_one(out: &mut impl Write, path: &Path, found: io::Result<fs::Metadata>) -> anyhow::Result<()> {
@@ -134,12 +159,16 @@ struct Receiver<'a, R> {
 }
 
 /// As `cp -r` would to `destination`. Returns the paths that were not there before.
-pub fn receive(source: &mut impl Read, destination: &Path, existing: Existing) -> Copied<Vec<PathBuf>> {
+pub fn receive(
+    source: &mut impl Read,
+    destination: &Path,
+    existing: Existing,
+) -> io::Result<Result<Vec<PathBuf>, CopyError>> {
     let mut receiver = Receiver { source, existing, depth: 1 };
     let mut fresh = Vec::new();
     let is_folder = destination.is_dir() || destination.as_os_str().as_encoded_bytes().ends_with(b"/");
     let mut count = 0;
-    let result = sort(receiver.contents(&mut |name| {
+    let received = receiver.contents(&mut |name| {
         count += 1;
         ensure!(
             is_folder || count == 1,
@@ -151,10 +180,11 @@ pub fn receive(source: &mut impl Read, destination: &Path, existing: Existing) -
             fresh.push(path.clone());
         }
         Ok(path)
-    }))?;
+    });
+    let result = sort(received, Side::Receiver)?;
     // After a failure the rest is read all the same, so that the connection can carry the answer.
     while receiver.depth > 0 {
-        let _ = sort(receiver.next())?;
+        let _ = sort(receiver.next(), Side::Receiver)?;
     }
     Ok(result.map(|()| fresh))
 }
@@ -166,9 +196,13 @@ impl<R: Read> Receiver<'_, R> {
         match &item {
             Item::Folder { .. } | Item::File { .. } => self.depth += 1,
             Item::End => self.depth -= 1,
+            Item::FailedWith(error) => {
+                self.depth = 0;
+                bail!(error.clone());
+            }
             Item::Failed(why) => {
                 self.depth = 0;
-                bail!("{why}");
+                bail!(CopyError { why: why.clone(), errno: None, side: Side::Sender });
             }
             _ => {}
         }
@@ -183,7 +217,7 @@ impl<R: Read> Receiver<'_, R> {
             };
             ensure!(Path::new(name).file_name() == Some(name), "{} is no plain name", name.display());
             let path = place(name.as_ref())?;
-            self.entry(&item, &path).with_context(|| format!("{CANNOT_WRITE} {}", path.display()))?;
+            self.entry(&item, &path).with_context(|| format!("cannot write {}", path.display()))?;
         }
     }
 
@@ -211,17 +245,23 @@ impl<R: Read> Receiver<'_, R> {
 
     /// Nobody sees a file before it is whole, and it is on disk before its original is removed.
     fn file(&mut self, path: &Path, mode: u32, modified: SystemTime) -> anyhow::Result<()> {
-        let mut whole = tempfile::Builder::new().prefix(".pawl-copy-").tempfile_in(path.parent().unwrap_or(path))?;
+        let folder = path.parent().unwrap_or(path);
+        // The crate's own way to make the file would hide the number of an error.
+        let create = |path: &Path| File::options().write(true).create_new(true).mode(0o600).open(path);
+        let mut whole = tempfile::Builder::new().prefix(".pawl-copy-").make_in(folder, create)?;
         while let Item::Data(bytes) = self.next()? {
-            whole.write_all(&bytes)?;
+            whole.as_file_mut().write_all(&bytes)?;
         }
         let is_special = path.metadata().is_ok_and(|found| !found.is_file());
-        if is_special || (self.existing != Existing::Replaced && path.exists()) {
+        if self.existing == Existing::Extended && !is_special {
+            return Ok(extend(path, mode, &mut File::open(whole.path())?)?);
+        }
+        if is_special || (self.existing == Existing::Overwritten && path.exists()) {
             let mut old = File::options().append(true).open(path)?;
-            if self.existing != Existing::Extended && !is_special {
+            if !is_special {
                 old.set_len(0)?;
             }
-            io::copy(&mut whole.reopen()?, &mut old)?;
+            io::copy(&mut File::open(whole.path())?, &mut old)?;
             return if is_special { Ok(()) } else { Ok(old.sync_data()?) };
         }
         let file = whole.as_file();
@@ -232,11 +272,44 @@ impl<R: Read> Receiver<'_, R> {
     }
 }
 
+/// Other jobs may be making the file or adding to it at this moment, on any host. An NFS client asks for the file's length
+/// when it gets a lock. It keeps the lock until the server has the data.
+pub fn extend(path: &Path, mode: u32, addition: &mut File) -> io::Result<()> {
+    let mut file = match File::options().append(true).create_new(true).mode(mode).open(path) {
+        Ok(new) => new.set_permissions(Permissions::from_mode(mode)).map(|()| new)?,
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            File::options().append(true).create(true).mode(mode).open(path)?
+        }
+        Err(error) => return Err(error),
+    };
+    lock(&file)?;
+    while io::copy(&mut Read::take(&mut *addition, 16 << 20), &mut file)? > 0 {
+        note_progress();
+    }
+    file.sync_data()
+}
+
+/// Unlike `flock`, this kind of lock also holds between an NFS server and its clients.
+fn lock(file: &File) -> io::Result<()> {
+    use rustix::fs::{FlockOperation, fcntl_lock};
+    use rustix::io::Errno;
+    let began = Instant::now();
+    // Any other error comes from a file system that has no locks.
+    while matches!(fcntl_lock(file, FlockOperation::NonBlockingLockExclusive), Err(Errno::AGAIN | Errno::ACCESS)) {
+        if began.elapsed() > LOCK_PATIENCE {
+            return Err(io::Error::other("another process keeps it locked"));
+        }
+        note_progress();
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn copy(sources: &[PathBuf], destination: &Path) -> Result<Vec<PathBuf>, String> {
+    fn copy(sources: &[PathBuf], destination: &Path) -> Result<Vec<PathBuf>, CopyError> {
         let mut stream = Vec::new();
         let _ = send(&mut stream, Ok(sources.into())).unwrap();
         let mut rest = &stream[..];
@@ -259,8 +332,20 @@ mod tests {
         assert_eq!(path("to/inner/big").metadata().unwrap().permissions().mode() & 0o777, 0o751);
         assert_eq!(path("to/link").read_link().unwrap(), Path::new("/nowhere"));
 
-        assert!(copy(&[path("missing")], &path("none")).unwrap_err().contains("cannot read"));
-        assert!(copy(&[path("from")], &path("no/such/folder")).unwrap_err().contains("cannot write"));
+        assert!(copy(&[path("missing")], &path("none")).unwrap_err().why.contains("cannot read"));
+        assert!(copy(&[path("from")], &path("no/such/folder")).unwrap_err().why.contains("cannot write"));
         assert_eq!(fs::read_dir(place.path()).unwrap().count(), 2);
+    }
+
+    #[test]
+    fn an_error_has_its_number_and_its_side_whatever_the_files_are_named() {
+        let place = tempfile::tempdir().unwrap();
+        let path = |name: &str| place.path().join(name);
+        fs::write(path("file"), "data").unwrap();
+
+        let unread = copy(&[path("cannot write (os error 5)")], &path("to")).unwrap_err();
+        assert_eq!((unread.errno, unread.side), (Some(nix::libc::ENOENT), Side::Sender));
+        let unwritten = copy(&[path("file")], &path("file/inner")).unwrap_err();
+        assert_eq!((unwritten.errno, unwritten.side), (Some(nix::libc::ENOTDIR), Side::Receiver));
     }
 }

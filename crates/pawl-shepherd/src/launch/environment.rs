@@ -29,9 +29,7 @@ impl Environment {
         let launch = &spec.launch;
         let account = &owner.account;
         let folder = match &launch.start_in {
-            StartIn::Home if account.home.is_dir() => account.home.clone(),
-            // As at a login, a missing home folder is no reason to refuse.
-            StartIn::Home => "/".into(),
+            StartIn::Home => account.home.clone(),
             StartIn::Folder(folder) => folder.into(),
             StartIn::Scratch => spec.scratch.join("tmp"),
         };
@@ -60,6 +58,12 @@ impl Environment {
             ("PAWL_NODE", (*spec.node).into()),
         ];
         variables.extend(fixed.map(|(name, value)| (name.into(), value)));
+        // logind removes that folder at the owner's logout, and a node that they have not logged in to never had it.
+        if let Some(runtime) = variables.get_mut(OsStr::new("XDG_RUNTIME_DIR"))
+            && runtime.as_bytes().starts_with(b"/run/user/")
+        {
+            *runtime = spec.scratch.join("tmp").into();
+        }
         if !spec.gpu_variables.is_empty() {
             // `qsub -V` on a node of the other maker brings that maker's variable along.
             variables.retain(|name, _| name != "CUDA_VISIBLE_DEVICES" && name != "ROCR_VISIBLE_DEVICES");
@@ -73,10 +77,14 @@ impl Environment {
 
     /// Lets a task have what its caller has set up, such as loaded modules, but not what describes its caller's node.
     pub fn inherit(&mut self, theirs: Variables) {
+        let has_local_runtime = theirs.get(OsStr::new("XDG_RUNTIME_DIR")).is_some_and(|runtime| {
+            runtime.as_bytes().starts_with(b"/run/user/") || Some(runtime) == theirs.get(OsStr::new("TMPDIR"))
+        });
         let describes_a_node = |name: &OsStr| {
             let is_fixed =
                 ["HOME", "TMPDIR", "NCPUS", "PAWL_NODE", "PWD", "HOSTNAME", "HOST"].map(OsStr::new).contains(&name);
             is_fixed
+                || (has_local_runtime && name == OsStr::new("XDG_RUNTIME_DIR"))
                 || name.as_bytes().ends_with(b"_backing_directory")
                 || (name.as_bytes().ends_with(b"_VISIBLE_DEVICES") && self.variables.contains_key(name))
                 || (name.as_bytes().starts_with(b"PBS_") && self.variables.contains_key(name))

@@ -66,7 +66,9 @@ pub fn claimed_path(spec: &Spec) -> PathBuf {
 /// Removes a checkpoint that will not be used, and the folder that was kept for it. Returns false if that
 /// stays, since it holds files that were never copied.
 pub fn discard_image(image: &Path, scratch: &Path) -> bool {
-    let has_files_to_copy = ["stdout", "stderr", local_scratch::LOCAL].iter().any(|name| scratch.join(name).exists());
+    let has_files_to_copy = ["stdout", "stderr", "stdout.added", "stderr.added", local_scratch::LOCAL]
+        .iter()
+        .any(|name| scratch.join(name).exists());
     std::fs::remove_dir_all(image).is_err() || (!has_files_to_copy && remove_tree(scratch).is_ok())
 }
 

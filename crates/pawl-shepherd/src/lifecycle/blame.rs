@@ -6,7 +6,8 @@ use crate::record::Spec;
 use crate::self_check;
 use nix::errno::Errno;
 use pawl_model::job::{Blame, Ending, Failure, Outcome, Symptom};
-use std::path::PathBuf;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 
 fn has_errno(error: &anyhow::Error, numbers: &[Errno]) -> bool {
     let number = |cause: &(dyn std::error::Error + 'static)| match cause.downcast_ref::<std::io::Error>() {
@@ -33,10 +34,22 @@ pub fn of_path(spec: &Spec, error: anyhow::Error, paths: &[PathBuf]) -> Failure 
     judge_paths(spec, format!("{error:#}"), paths, |numbers| has_errno(&error, numbers))
 }
 
-/// A copy's error crosses a connection as text, which still has the error's number.
-pub fn of_stage_in(spec: &Spec, StageInError { why, path }: StageInError) -> Failure {
-    let mentions = |number: &Errno| why.contains(&format!("(os error {})", *number as i32));
-    judge_paths(spec, why.clone(), path.as_slice(), |numbers| numbers.iter().any(mentions))
+/// As the owner, for a job that is to start in this home and cannot enter it.
+pub fn of_home(spec: &Spec, home: &Path, error: std::io::Error) -> Failure {
+    let why = format!("cannot enter the home folder {} on {}: {error}", home.display(), spec.host());
+    match error.kind() {
+        // The owner can cause this on any node at will.
+        ErrorKind::PermissionDenied => Failure::permanent(Symptom::Files, why),
+        ErrorKind::NotFound | ErrorKind::NotADirectory if !mounts::are_all_homes_missing(home) => {
+            Failure::permanent(Symptom::Home, why)
+        }
+        // The file server may come back.
+        _ => Failure::temporary(Symptom::Home, why),
+    }
+}
+
+pub fn of_stage_in(spec: &Spec, StageInError { why, errno, path }: StageInError) -> Failure {
+    judge_paths(spec, why, path.as_slice(), |numbers| errno.is_some_and(|errno| numbers.contains(&errno)))
 }
 
 /// Most such errors are typing mistakes, but a file system that this node has lost or never mounted gives some too.

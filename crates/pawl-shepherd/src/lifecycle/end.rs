@@ -7,6 +7,7 @@ use crate::files::{cleanup, full_disk, staging};
 use crate::launch::job_folder;
 use crate::launch::spawn::spawn_helper;
 use crate::process::fork::HELPER_SECONDS;
+use crate::process::owner::Owner;
 use crate::record::Spec;
 use crate::site::hooks::Hooks;
 use crate::site::prologue::{self, JobEnd};
@@ -14,7 +15,7 @@ use crate::site::script::ScriptOutput;
 use crate::{shared_memory, usage};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
-use pawl_model::job::{Blame, Ending, Failure, Outcome};
+use pawl_model::job::{Blame, Ending, Failure, Outcome, Process};
 use pawl_model::site::HookEvent;
 use pawl_wire::frame;
 use rustix::fs::MemfdFlags;
@@ -38,6 +39,13 @@ pub fn awaits_resumption(spec: &Spec, outcome: &Outcome) -> bool {
 /// Waits for a child, and says whether it succeeded. Its owner can stop it, which must not keep the job from ending.
 pub fn wait_for(child: nix::Result<Pid>) -> bool {
     matches!(child.and_then(|child| waitpid(child, Some(WaitPidFlag::WUNTRACED))), Ok(WaitStatus::Exited(_, 0)))
+}
+
+pub fn remove_shared_memory(spec: &Spec, owner: &Owner, process: Option<&Process>, uncopied: &[PathBuf]) {
+    let segments = shared_memory::remove_leftovers(spec, owner.account.uid, process, uncopied);
+    if !segments.is_empty() {
+        wait_for(spawn_helper(spec, owner, &[], |_| shared_memory::segments::remove(&segments)));
+    }
 }
 
 /// How the attempt has ended, and whose fault that is.
@@ -122,11 +130,7 @@ impl Shepherd<'_> {
             // Any file might be one of them.
             uncopied = self.stage_out_sources().unwrap_or_else(|| vec![shared_memory::TOP.into()]);
         }
-        let process = self.reporter.process();
-        let segments = shared_memory::remove_leftovers(self.spec, self.owner.account.uid, process, &uncopied);
-        if !segments.is_empty() {
-            wait_for(spawn_helper(self.spec, &self.owner, &[], |_| shared_memory::segments::remove(&segments)));
-        }
+        remove_shared_memory(self.spec, &self.owner, self.reporter.process(), &uncopied);
     }
 
     /// None if they cannot be listed.

@@ -19,7 +19,7 @@ use crate::{cgroup, shared_memory, tasks, usage};
 use anyhow::Context;
 use nix::unistd::Pid;
 use pawl_model::job::{Blame, Failure, Outcome, Process, Symptom};
-use pawl_model::message::Report;
+use pawl_model::message::{Report, StartIn};
 use pawl_wire::frame;
 use std::fs::File;
 use std::io::PipeWriter;
@@ -165,6 +165,7 @@ fn become_script(job: &InJob, admission: Admission, shepherd: &mut PipeWriter) -
     if has_prelude(spec) && (spec.launch.prologue.is_some() || spec.launch.stage_in.is_empty()) {
         frame::write(shepherd, &Progress::OwnTime).map_err(blame::of_setup)?;
     }
+    let verdict = verdict.and_then(|()| require_home(spec, &environment));
     let verdict = verdict.and_then(|()| prologues.run_prologues(job, &mut site.written));
     drop(prologues);
     let mut process = Process { session, folder: environment.folder.to_string_lossy().into(), ..Process::default() };
@@ -213,6 +214,17 @@ fn become_script(job: &InJob, admission: Admission, shepherd: &mut PipeWriter) -
     let error = command.exec();
     let error = anyhow::Error::from(error).context(format!("cannot run {}", command.get_program().display()));
     Err(blame::of_path(spec, error, &[PathBuf::from(command.get_program())]))
+}
+
+/// Only a job that starts in its owner's home needs that. The site's prologue has had its chance to make it.
+fn require_home(spec: &Spec, environment: &Environment) -> Result<(), Failure> {
+    if !matches!(spec.launch.start_in, StartIn::Home) {
+        return Ok(());
+    }
+    let home = &environment.folder;
+    // Looking inside takes the same right as entering, and makes an automounter mount it.
+    std::fs::metadata(home.join(".")).map_err(|error| blame::of_home(spec, home, error))?;
+    Ok(())
 }
 
 struct Streams {

@@ -2,14 +2,18 @@
 //! them can be shown to have made. The others' records may be gone by then, so they leave it notes in a file.
 
 use super::segments;
-use crate::record::{RunRecord, Spec};
+use crate::record::{Entry, RunRecord, Spec, Writer};
 use pawl_wire::{frame, keys};
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+
+/// Jobs cause the notes, and must not be able to fill the spool with them.
+const MOST_BYTES: u64 = 1 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Note {
@@ -17,14 +21,14 @@ pub(super) enum Note {
     OlderSegments(Vec<i32>),
     /// A path in `/dev/shm` that holds results of a job.
     Result(OsString),
-    /// The job with this record will remove nothing more.
-    Left(OsString),
 }
 
 #[derive(Default)]
 pub(super) struct BusyPeriod {
     pub older_segments: Vec<i32>,
-    pub results: Vec<PathBuf>,
+    pub results: HashSet<PathBuf>,
+    /// Some results may not have been noted.
+    pub is_incomplete: bool,
 }
 
 /// It lies beside the folder of records.
@@ -36,7 +40,11 @@ fn notes_path(record: &Path, user: &str) -> PathBuf {
 /// In one write, as several shepherds may append at once.
 fn append(path: &Path, note: &Note) -> io::Result<()> {
     std::fs::create_dir_all(path.parent().unwrap_or(path))?;
-    File::options().append(true).create(true).mode(0o600).open(path)?.write_all(&frame::encode(note)?)
+    let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
+    if file.metadata()?.len() >= MOST_BYTES {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    file.write_all(&frame::encode(note)?)
 }
 
 /// For an agent, before it launches the job with this record, if the user has no other on the node.
@@ -53,39 +61,46 @@ pub(super) fn note(spec: &Spec, note: &Note) {
     let _ = append(&notes_path(&spec.record, &spec.launch.user), note);
 }
 
+/// Tells the owner's other jobs not to leave the clearing to this one. Each job does so before it looks for leftovers and
+/// for other jobs, so of jobs that end together at least one sees all that they left, and finds that it is the last.
+pub(super) fn leave(spec: &Spec) {
+    let _ = Writer::open(&spec.record).and_then(|mut record| record.append(&Entry::Clearing));
+}
+
 /// A job can be without a process: before its start, and on a sister between its tasks.
-fn other_jobs(spec: &Spec) -> Vec<PathBuf> {
+fn has_other_job(spec: &Spec) -> bool {
     let is_owners = |record: RunRecord| {
-        record.end.is_none() && record.spec.is_some_and(|other| other.launch.user == spec.launch.user)
+        let is_live = record.end.is_none() && !record.is_clearing;
+        is_live && record.spec.is_some_and(|other| other.launch.user == spec.launch.user)
     };
     let entries = spec.record.parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
     entries
         .map(|entry| entry.path())
-        .filter(|path| path.extension() == spec.record.extension() && RunRecord::read(path).is_ok_and(is_owners))
-        .filter(|path| *path != spec.record)
-        .collect()
+        .filter(|path| path.extension() == spec.record.extension() && *path != spec.record)
+        .any(|path| RunRecord::read(&path).is_ok_and(is_owners))
 }
 
 impl BusyPeriod {
-    /// None unless this job is the last of the period, or if the notes cannot be trusted. Each job writes before it
-    /// reads, so of jobs that end together at least one finds that it is the last.
-    pub fn leave(spec: &Spec) -> Option<Self> {
-        let path = notes_path(&spec.record, &spec.launch.user);
-        append(&path, &Note::Left(spec.record.clone().into())).ok()?;
-        let mut others = other_jobs(spec);
-        let mut period = Self::default();
-        let mut has_own_note = false;
-        for note in frame::read_all(&std::fs::read(&path).ok()?) {
-            match note {
+    /// None unless this job is the last of the period, or if the notes cannot be trusted.
+    pub fn ended_by(spec: &Spec) -> Option<Self> {
+        if has_other_job(spec) {
+            return None;
+        }
+        let bytes = match std::fs::read(notes_path(&spec.record, &spec.launch.user)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            read => read.ok()?,
+        };
+        let mut period = Self { is_incomplete: bytes.len() as u64 >= MOST_BYTES, ..Self::default() };
+        let mut unread = &bytes[..];
+        while !unread.is_empty() {
+            // A note that a full disk has cut short hides all later ones.
+            match frame::read(&mut unread, frame::ANY).ok()? {
                 Note::OlderSegments(ids) => period.older_segments = ids,
-                Note::Result(result) => period.results.push(result.into()),
-                Note::Left(record) => {
-                    has_own_note |= record == spec.record;
-                    others.retain(|other| *other != record);
+                Note::Result(result) => {
+                    period.results.insert(result.into());
                 }
             }
         }
-        // A note that a full disk has cut short hides all later ones.
-        if has_own_note && others.is_empty() { Some(period) } else { None }
+        Some(period)
     }
 }

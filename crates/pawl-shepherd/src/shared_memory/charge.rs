@@ -27,12 +27,12 @@ impl Charges {
         Some(Self { frames: File::open("/proc/self/pagemap").ok()?, cgroups: File::open("/proc/kpagecgroup").ok()? })
     }
 
-    /// The inode number of the cgroup that the file's first page of data is charged to.
+    /// The inode number of the cgroup that the file's first page of data from this offset on is charged to.
     #[allow(unsafe_code)]
-    pub fn cgroup_of(&self, file: impl AsFd) -> Option<u64> {
+    pub fn cgroup_of(&self, file: impl AsFd, from: u64) -> Option<u64> {
         let size = procfs::page_size();
         // Pages that were allocated and never written count as a hole.
-        let offset = (rustix::fs::seek(&file, SeekFrom::Data(0)).unwrap_or(0) / size * size).try_into().ok()?;
+        let offset = (rustix::fs::seek(&file, SeekFrom::Data(from)).unwrap_or(0) / size * size).try_into().ok()?;
         let flags = libc::MAP_SHARED | libc::MAP_POPULATE;
         let descriptor = file.as_fd().as_raw_fd();
         // SAFETY: the kernel picks a free address. The page is never read, so a file that shrinks raises no signal.

@@ -174,6 +174,9 @@ pub fn shut_down(home: &Home) -> anyhow::Result<()> {
             layout.agents(home).iter().try_for_each(|agent| leave(home, &agent.name))?;
             let _ = std::fs::remove_file(home.socket());
         }
+        for agent in layout.agents(home) {
+            pawl_agent::stop_lingering(&home.node(&agent.name));
+        }
     }
     Outage::clear(home);
     home.release();

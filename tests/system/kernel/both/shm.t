@@ -1,6 +1,6 @@
 What a job leaves in /dev/shm is removed at its end, and nothing else is.
 
-  $ . "$WORK/lib.sh"; pawl up --node box:ncpus=4 --detach >/dev/null
+  $ . "$WORK/lib.sh"; pawl up --detach >/dev/null; qmgr -c 'set node box resources_available.ncpus = 4'
   $ left() { (cd /dev/shm && find . -mindepth 1 | cut -c 3- | sort | xargs); }
   $ anna sh -c 'cd /dev/shm; mkdir staged; echo data >staged/input; touch old'; as bert sh -c 'echo x >/dev/shm/berts'
   $ job 'cd /dev/shm; cat staged/input; echo more >>staged/input; echo x >staged/made; echo x >file; touch empty; ln -s /srv link
@@ -63,8 +63,30 @@ System V segments go with the owner's last job, even if its shepherd is killed, 
   1 2 3
   $ release $last; wait_state $last F; segments
   1 2
+  $ for _ in 1 2 3; do
+  >   one=$(submit "$PAUSE"); two=$(submit "probe segment 5; $PAUSE"); wait_up $one; wait_up $two
+  >   touch go.$one go.$two; wait_state $one F; wait_state $two F; segments
+  > done | uniq
+  1 2
   $ lost=$(submit -r n "probe segment 4; $PAUSE"); wait_up $lost; segments
   1 2 4
   $ kill -9 $(ps -o ppid= -p $(job_attr $lost session_id)); wait_state $lost F; segments
   1 2
+
+What must not be removed holds the node's memory, and the admin is told whose it is. This node has 256 MB for jobs.
+
+  $ offered() { echo $(($(node_attr box resources_available.mem | tr -d kb) / 1024)); }
+  $ cgroups .cgroup.memory.reserve_amount='"'$(($(offered) + 128 - 256))'MB"'; eventually says '^256$' offered
+  $ mkdir memory; mount -t tmpfs -o mode=1777 tmpfs memory; anna dd if=/dev/zero of=memory/logins bs=1M count=20 2>/dev/null
+  $ FILL='fill() { yes | head -c $((32 << 20)); }'
+  $ out=$(anna qsub -j oe -o /dev/shm/output -W stageout=/dev/shm/result@box:/proc/nowhere <<<"$FILL; fill; fill >/dev/shm/result
+  > cd /srv/memory; fill >open; mkdir closed; fill >closed/one; ln closed/one two; truncate -s 1G two; chmod 500 closed"); wait_state $out F
+  $ eventually says '^64mb of anna in /dev/shm; 64mb of anna in /srv/memory|^64mb of anna in /srv/memory; 64mb' node_attr box held_memory; offered
+  128
+  $ pawl doctor | grep -c 'box offers less mem, as jobs that have ended left 64mb of anna'
+  1
+
+Once it is removed, the node offers all again.
+
+  $ rm -r /dev/shm/* memory/*; eventually says '^256$' offered; eventually says null node_attr box held_memory
   $ pawl down

@@ -138,10 +138,13 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
     };
     let note = dialect.pick(NodeKey::COMMENT, NodeKey::NOTE);
     let unenforced = node.facts.as_ref().map(|facts| facts.unenforced.join("; ")).unwrap_or_default();
+    let held =
+        node.facts.as_ref().map(|facts| pawl_model::node::HeldMemory::list(&facts.held_memory)).unwrap_or_default();
     let more = [
         (note.name, Value::text(comment(node).unwrap_or_default())),
         (NodeKey::GPU_DISCOVERY.name, Value::text(gpu_discovery(node))),
         ("unenforced", Value::text(unenforced)),
+        (NodeKey::HELD_MEMORY.name, Value::text(held)),
     ];
     for (name, value) in shown.into_iter().chain(more) {
         if value != Value::text("") {

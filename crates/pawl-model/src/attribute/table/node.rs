@@ -54,6 +54,7 @@ attributes! {
     GPUS = operator("gpus", Count);
     OFFLINE_GPUS = operator("offline_gpus", List);
     GPU_DISCOVERY = shown("gpu_discovery", Text);
+    HELD_MEMORY = shown("held_memory", Text);
     UNENFORCED = shown("unenforced", Text);
     LICENSE = shown("license", Text);
     LAST_STATE_CHANGE_TIME = shown("last_state_change_time", Date);

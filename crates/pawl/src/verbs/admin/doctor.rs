@@ -244,6 +244,14 @@ impl Findings {
                 let remedy = format!("the server's log has each failure; `pbsnodes -r {name}` tries the node at once");
                 self.fault("nodes", format!("{name} takes no jobs: {}", reason.detail), remedy);
             }
+            if let Some(facts) = node.facts.as_ref().filter(|facts| !facts.held_memory.is_empty()) {
+                let holders = pawl_model::node::HeldMemory::list(&facts.held_memory);
+                self.add(
+                    "nodes",
+                    Severity::Note,
+                    format!("{name} offers less mem, as jobs that have ended left {holders}"),
+                );
+            }
             if let Some(absence) = node.state.absence {
                 self.add("nodes", Severity::Note, format!("{name} is down: {}", absence.words()));
             }

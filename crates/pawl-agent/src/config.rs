@@ -1,5 +1,6 @@
 //! `mom_priv/config`.
 
+mod job_limit;
 mod restrictions;
 
 use pawl_host::legacy;
@@ -91,6 +92,7 @@ impl Config {
                 lists.iter().flat_map(|list| list.split(',')).filter(|name| !name.is_empty()).map(String::from),
             ),
             ["$tmpdir", folder] if folder.starts_with('/') => self.scratch = Some(folder.into()),
+            ["$job_limit", name, value] => self.site.limits.push(job_limit::parse(name, value)?),
             ["$prologalarm", seconds] => self.site.alarm = Some(seconds.parse().ok()?),
             ["$node_check_script", path] => self.site.health_check = Some(path.into()),
             ["$node_check_interval", ref lists @ ..] => self.set_health_times(&lists.join(","))?,

@@ -9,6 +9,8 @@ pub mod report;
 pub mod submitter;
 pub mod times;
 
+use nix::libc;
+use nix::sys::signal::Signal;
 use pawl_model::message::Action;
 
 /// What `qsig -s NAME` means. The server refuses a number that is no signal, job by job as the originals do.
@@ -17,11 +19,28 @@ pub fn signalling(name: &str) -> Action {
     match name.strip_prefix("SIG").unwrap_or(&name) {
         "SUSPEND" => Action::Suspend,
         "RESUME" => Action::Resume,
-        "NULL" => Action::Signal(0),
-        name => Action::Signal(
-            name.parse()
-                .or(format!("SIG{name}").parse().map(|signal: nix::sys::signal::Signal| signal as i32))
-                .unwrap_or(-1),
-        ),
+        name => Action::Signal(signal_number(name).unwrap_or(-1)),
+    }
+}
+
+/// For a number, or a name without its `SIG`.
+fn signal_number(name: &str) -> Option<i32> {
+    let first = libc::SIGRTMIN();
+    let last = libc::SIGRTMAX();
+    let offset = |text: &str| text.parse::<u8>().ok().map(i32::from).filter(|offset| *offset <= last - first);
+    if let Some(text) = name.strip_prefix("RTMIN+") {
+        return Some(first + offset(text)?);
+    }
+    if let Some(text) = name.strip_prefix("RTMAX-") {
+        return Some(last - offset(text)?);
+    }
+    match name {
+        "NULL" => Some(0),
+        "IOT" => Some(libc::SIGABRT),
+        "CLD" => Some(libc::SIGCHLD),
+        "POLL" => Some(libc::SIGIO),
+        "RTMIN" => Some(first),
+        "RTMAX" => Some(last),
+        _ => name.parse().ok().or(format!("SIG{name}").parse::<Signal>().ok().map(|signal| signal as i32)),
     }
 }

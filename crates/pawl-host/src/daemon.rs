@@ -7,6 +7,7 @@ use rustix::process::{Flock, FlockType, Pid};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::OnceLock;
 
 /// Held for the life of a daemon. The kernel lets go of it however the daemon ends.
 pub struct Lock(#[expect(dead_code, reason = "closing the file is what unlocks it")] File);
@@ -47,13 +48,21 @@ pub fn detach() -> anyhow::Result<()> {
     Ok(std::env::set_current_dir("/")?)
 }
 
+static GIVEN_OPEN_FILES: OnceLock<u64> = OnceLock::new();
+
+/// The soft limit on open files from before `allow_many_files`.
+pub fn given_open_files() -> u64 {
+    GIVEN_OPEN_FILES.get().copied().unwrap_or_default()
+}
+
 /// Lets a daemon hold as many connections as the system allows it.
 pub fn allow_many_files() -> anyhow::Result<()> {
-    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    let (given, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    GIVEN_OPEN_FILES.get_or_init(|| given);
     Ok(setrlimit(Resource::RLIMIT_NOFILE, most, most)?)
 }
 
-/// Undoes that for a job, since programs that use `select` cannot bear more.
+/// Undoes that for a shepherd and the site's scripts, since programs that use `select` cannot bear more.
 pub fn allow_usual_files() -> anyhow::Result<()> {
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     Ok(setrlimit(Resource::RLIMIT_NOFILE, most.min(1024), most)?)

@@ -16,6 +16,26 @@ pub struct SiteConfig {
     pub checkpoint: Option<Vec<String>>,
     pub checkpoint_and_stop: Option<Vec<String>>,
     pub restart: Option<Vec<String>>,
+    /// A later one replaces an earlier one for the same resource.
+    #[serde(default)]
+    pub limits: Vec<NamedLimit>,
+}
+
+/// `$job_limit`: a limit on each process of every job. `u64::MAX` is no limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NamedLimit {
+    pub resource: NamedResource,
+    pub soft: u64,
+    pub hard: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum NamedResource {
+    Core,
+    LockedMemory,
+    OpenFiles,
+    Processes,
+    Stack,
 }
 
 impl SiteConfig {

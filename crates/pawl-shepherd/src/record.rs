@@ -2,6 +2,7 @@
 
 use crate::cgroup::{Cgroup, CgroupLimits, Folder};
 use crate::config::{Mount, SiteConfig};
+use crate::process::limits::ProcessLimits;
 use pawl_model::job::{Ending, Process};
 use pawl_model::message::Launch;
 use pawl_model::site::Hook;
@@ -61,6 +62,9 @@ pub struct Spec {
     #[serde(default)]
     pub gpu_variables_outside: Vec<(String, String)>,
     pub can_mount: bool,
+    /// The soft limit on open files that the agent was started with.
+    #[serde(default)]
+    pub agent_open_files: u64,
     #[serde(default)]
     pub times: Option<LaunchTimes>,
     /// Set if jobs that name no `mem` may be holding some of this job's.
@@ -107,6 +111,10 @@ impl Spec {
             Some(cgroup) => cgroup.admit(0),
             None => Ok(()),
         }
+    }
+
+    pub fn process_limits(&self) -> ProcessLimits {
+        ProcessLimits::new(&self.launch, self.agent_open_files, &self.site.limits)
     }
 
     /// This node, as the server knows it.

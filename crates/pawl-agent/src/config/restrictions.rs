@@ -17,6 +17,7 @@ pub fn why_refused(words: &[&str]) -> Option<&'static str> {
         | "node_check_interval"
         | "prologalarm"
         | "tmpdir" => "its value is not valid",
+        "job_limit" => super::job_limit::FORM,
         "max_load" | "ideal_load" | "auto_max_load" | "auto_ideal_load" => {
             "jobs are placed by what they ask for; to go by the load, use a $node_check_script"
         }
@@ -66,6 +67,12 @@ mod tests {
             "$node_check_script /bin/check -v",
             "$action terminate 60 !/bin/stop",
             "$tmpdir scratch",
+            "$job_limit stack 8192",
+            "$job_limit stack 0kb",
+            "$job_limit nofile 4096:1024",
+            "$job_limit nofile 64k",
+            "$job_limit files 4096",
+            "$job_limit core",
         ] {
             let config = read(line);
             assert!(config.unread.is_empty() && config.refused[0].contains(line), "{line}");

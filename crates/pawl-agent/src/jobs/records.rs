@@ -132,6 +132,7 @@ impl Agent {
             cpu_unit: self.machine.cpu_unit(&launch.allocation),
             gpu_variables: self.machine.gpu_variables(&launch.allocation),
             gpu_variables_outside: self.machine.gpu_access(&launch.allocation).variables_outside_job(),
+            agent_open_files: pawl_host::daemon::given_open_files(),
             can_mount: nix::unistd::geteuid().is_root(),
             format: record::FORMAT,
             scratch: self.temporary_folder().join(format!(

@@ -1,6 +1,6 @@
 //! The choices that the dialect of `qsub` makes for a job.
 
-use crate::is_default;
+use crate::{Dialect, is_default};
 use serde::{Deserialize, Serialize};
 
 /// Where the two dialects run a job differently, the choice made at submission.
@@ -20,4 +20,11 @@ pub struct Conventions {
     pub refuse_unplaceable: bool,
     /// Seconds from SIGTERM to SIGKILL on deletion and at a limit, unless `kill_delay` is set.
     pub delete_grace: u8,
+}
+
+impl Conventions {
+    /// The one that the job was submitted in.
+    pub fn dialect(self) -> Dialect {
+        if self.rank_per_cpu { Dialect::Torque } else { Dialect::OpenPbs }
+    }
 }

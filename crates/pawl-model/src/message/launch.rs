@@ -3,7 +3,7 @@
 use crate::job::{CheckpointPolicy, Image, Limits, Program, RunId};
 use crate::node::{Key, Peer};
 use crate::value::{Resources, Staging};
-use crate::{Bytes, Name};
+use crate::{Bytes, Dialect, Name};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -42,6 +42,9 @@ pub struct Launch {
     pub stage_out: Vec<Staging>,
     pub umask: u32,
     pub limits: Limits,
+    /// The one that the job was submitted in. It decides which limits each process gets.
+    #[serde(default)]
+    pub dialect: Dialect,
     /// The job's own prologue, as a path from `submit_folder`.
     #[serde(default)]
     pub prologue: Option<String>,

@@ -54,6 +54,7 @@ pub fn launch(
         stage_out: files::stagings(job, &job.spec.files.stage_out, &file_host),
         umask: execution.umask.unwrap_or(0o077),
         limits: job.limits(),
+        dialect: job.conventions.dialect(),
         prologue: execution.prologue.as_deref().map(String::from),
         epilogue: execution.epilogue.as_deref().map(String::from),
         resource_list: job.resource_list().joined(","),

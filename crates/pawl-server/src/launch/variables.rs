@@ -22,7 +22,7 @@ pub fn all(
     let of_site = of_site.map(|(name, value)| (Bytes::from(name), Bytes::from(value)));
     let mut own = vec![
         ("ENVIRONMENT", "BATCH".into()),
-        ("PAWL_DIALECT", if job.conventions.rank_per_cpu { Dialect::Torque } else { Dialect::OpenPbs }.name().into()),
+        ("PAWL_DIALECT", job.conventions.dialect().name().into()),
         ("NCPUS", first.threads.to_string()),
         ("PBS_ENVIRONMENT", if job.spec.is_interactive() { "PBS_INTERACTIVE" } else { "PBS_BATCH" }.into()),
         ("PBS_JOBID", job.full_id(server)),

@@ -91,9 +91,10 @@ fn in_namespace(
 /// Collects orphans meanwhile, as the first process of a namespace must. Returns an exit code, or 256 plus a signal.
 fn wait_for(script: Pid) -> i32 {
     loop {
-        match waitpid(None, None) {
-            Ok(WaitStatus::Exited(pid, code)) if pid == script => return code,
-            Ok(WaitStatus::Signaled(pid, signal, _)) if pid == script => return 256 + signal as i32,
+        match rustix::process::wait(rustix::process::WaitOptions::empty()) {
+            Ok(Some((pid, status))) if pid.as_raw_pid() == script.as_raw() => {
+                return status.terminating_signal().map(|signal| 256 + signal).or(status.exit_status()).unwrap_or(1);
+            }
             Ok(_) => {}
             Err(_) => return 1,
         }

@@ -26,7 +26,7 @@ impl InJob<'_> {
     /// process that starts it, which may have to outlive it.
     pub fn confine(&self, command: &mut Command) -> anyhow::Result<()> {
         self.owner.require_login_shell()?;
-        fork::start_limited(command, self.spec.launch.limits);
+        fork::start_limited(command, self.spec.process_limits(), self.spec.launch.limits.nice);
         Ok(())
     }
 }
@@ -44,6 +44,7 @@ pub fn spawn_in_job<'a, T>(
 ) -> nix::Result<Pid> {
     let enter = || {
         spec.enter_cgroup()?;
+        spec.process_limits().raise_hard_limits();
         drop_privileges(spec, owner)?;
         Ok(InJob { spec, owner, _proof: () })
     };

@@ -27,11 +27,7 @@ impl Shepherd<'_> {
         match control {
             // Where there is no freezer, this would let a suspended job run while its clock stands.
             Control::Signal(number) if self.is_suspended && number == Signal::CONT.as_raw() => {}
-            Control::Signal(number) => {
-                if let Some(signal) = Signal::from_named_raw(number) {
-                    self.processes.signal(signal);
-                }
-            }
+            Control::Signal(number) => self.processes.signal_by_number(number),
             Control::Stop { grace } => self.stop(Duration::from_secs(grace)),
             Control::Suspend => self.suspend(),
             Control::Resume => self.resume(),

@@ -1,11 +1,13 @@
 //! Forking, and setting up a child before it runs a program. All the `unsafe` code for that is here.
 
+use super::limits::ProcessLimits;
 use super::owner::Owner;
+use super::signals;
 use crate::cgroup::Folder;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
+use nix::libc;
+use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{self, ForkResult, Pid};
-use pawl_model::job::Limits;
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -25,7 +27,7 @@ pub fn in_child(kept: &[RawFd], work: impl FnOnce() -> i32) -> nix::Result<Pid> 
             let work = std::panic::AssertUnwindSafe(|| if close_all_but(kept).is_ok() { work() } else { 1 });
             let status = std::panic::catch_unwind(work).unwrap_or(1);
             // SAFETY: `_exit` touches no memory; it keeps the parent's exit handlers from running twice.
-            unsafe { nix::libc::_exit(status) }
+            unsafe { libc::_exit(status) }
         }
     }
 }
@@ -35,19 +37,16 @@ const TAKEN_BY_RUST: [Signal; 3] = [Signal::SIGPIPE, Signal::SIGSEGV, Signal::SI
 
 /// A signal that was ignored where the cluster was started, as under `nohup`, must not be in its jobs.
 pub fn restore_inherited_signals() {
-    restore_signals(Signal::iterator().filter(|each| !TAKEN_BY_RUST.contains(each)));
+    let named = Signal::iterator().filter(|each| !TAKEN_BY_RUST.contains(each)).map(|each| each as i32);
+    for each in named.chain(libc::SIGRTMIN()..=libc::SIGRTMAX()) {
+        signals::restore_default(each);
+    }
 }
 
 /// In a child, the rest.
 pub fn restore_own_signals() {
-    restore_signals(TAKEN_BY_RUST);
-}
-
-#[allow(unsafe_code)]
-fn restore_signals(signals: impl IntoIterator<Item = Signal>) {
-    for each in signals {
-        // SAFETY: the default action runs none of this program's code.
-        let _ = unsafe { signal(each, SigHandler::SigDfl) };
+    for each in TAKEN_BY_RUST {
+        signals::restore_default(each as i32);
     }
 }
 
@@ -56,11 +55,8 @@ pub fn end_like(status: i32) -> i32 {
     if status < 256 {
         return status;
     }
-    if let Ok(signal) = Signal::try_from(status - 256) {
-        let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
-        let _ = SigSet::from(signal).thread_unblock();
-        let _ = nix::sys::signal::raise(signal);
-    }
+    let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
+    signals::raise(status - 256);
     128 + status - 256
 }
 
@@ -77,22 +73,10 @@ fn close_all_but(kept: &[RawFd]) -> std::io::Result<()> {
 
 /// Has a command start under the limits on single processes.
 #[allow(unsafe_code)]
-pub fn start_limited(command: &mut Command, limits: Limits) {
+pub fn start_limited(command: &mut Command, limits: ProcessLimits, nice: Option<i32>) {
     let prepare = move || {
-        let kinds = [
-            (Resource::RLIMIT_FSIZE, limits.file_size),
-            (Resource::RLIMIT_CPU, limits.process_cpu_time),
-            (Resource::RLIMIT_RSS, limits.process_memory),
-            (Resource::RLIMIT_DATA, limits.process_memory),
-            (Resource::RLIMIT_AS, limits.process_virtual_memory),
-        ];
-        for (resource, wanted) in kinds {
-            if let Some(wanted) = wanted {
-                let most = wanted.min(getrlimit(resource)?.1);
-                setrlimit(resource, most, most)?;
-            }
-        }
-        if let Some(nice) = limits.nice {
+        limits.apply()?;
+        if let Some(nice) = nice {
             // This runs as the owner, so a job gets no higher priority than its owner could take.
             match rustix::process::setpriority_process(None, nice) {
                 Ok(()) | Err(rustix::io::Errno::ACCESS) => {}
@@ -145,11 +129,4 @@ pub fn start_in_cgroup(command: &mut Command, cgroup: Option<Folder>, owner: Opt
     };
     // SAFETY: a shepherd and its root children have one thread, so no lock is held at the fork.
     unsafe { command.pre_exec(prepare) };
-}
-
-/// RDMA pins memory, which still counts against the job's own limit. Only root can lift the ceiling.
-pub fn allow_locked_memory() {
-    let kind = Resource::RLIMIT_MEMLOCK;
-    let most = nix::sys::resource::RLIM_INFINITY;
-    let _ = setrlimit(kind, most, most).or_else(|_| getrlimit(kind).and_then(|(_, most)| setrlimit(kind, most, most)));
 }

@@ -1,8 +1,10 @@
 //! The processes of a job. The shepherd is a subreaper, so all of them stay its descendants.
 
+use super::signals;
 use procfs::process::{Process, Stat, all_processes};
-use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open};
 use std::collections::{HashMap, HashSet};
+use std::os::fd::AsFd;
 
 fn everyone() -> impl Iterator<Item = Process> {
     all_processes().into_iter().flatten().flatten()
@@ -48,8 +50,12 @@ impl ProcessTree {
     }
 
     pub fn signal(&mut self, each: Signal) {
+        self.signal_by_number(each.as_raw());
+    }
+
+    pub fn signal_by_number(&mut self, number: i32) {
         for process in self.members() {
-            signal(&process, each);
+            signal_by_number(&process, number);
         }
     }
 
@@ -76,16 +82,20 @@ impl ProcessTree {
     }
 }
 
-/// Signals the very process that was seen, and never another that has taken its number.
 pub fn signal(seen: &Stat, signal: Signal) {
+    signal_by_number(seen, signal.as_raw());
+}
+
+/// Signals the very process that was seen, and never another that has taken its number.
+fn signal_by_number(seen: &Stat, signal: i32) {
     let Some(pid) = Pid::from_raw(seen.pid) else { return };
     let handle = pidfd_open(pid, PidfdFlags::empty());
     if Process::new(seen.pid).and_then(|process| process.stat()).is_ok_and(|now| now.starttime == seen.starttime) {
-        let _ = match handle {
-            Ok(handle) => pidfd_send_signal(handle, signal),
+        match handle {
+            Ok(handle) => signals::send_by_pidfd(handle.as_fd(), signal),
             // Kernels before 5.3 have no such handles.
-            Err(_) => rustix::process::kill_process(pid, signal),
-        };
+            Err(_) => signals::send(seen.pid, signal),
+        }
     }
 }
 

@@ -39,9 +39,9 @@ Shared pages count once, and a job that names no memory has no small default.
 
 The kernel holds a job to its pmem, and to the memory that its queue gives it by default or allows at most.
 
-  $ job -l pmem=64mb 'probe hold 150 >/dev/null 2>&1 || echo stopped' 2>&1 | grep -cE 'stopped|exceeded'
-  1
   $ limit() { job "$@" 'exec probe hold 150' 2>&1 | grep -o 'limit [0-9]*kb'; }
+  $ limit -l pmem=64mb | uniq
+  limit 65536kb
   $ for queue in 'usual resources_default.mem=64mb' 'capped resources_max.mem=48mb'; do qmgr -c "create queue $queue, queue_type=e, enabled=true, started=true"; done
   $ limit -q usual -l select=1:ncpus=1
   limit 65536kb

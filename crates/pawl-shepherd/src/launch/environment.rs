@@ -1,6 +1,7 @@
 //! Where a job's processes start on this node, and with which variables.
 
-use crate::launch::{login, mpi};
+use crate::launch::login::shell;
+use crate::launch::mpi;
 use crate::process::owner::Owner;
 use crate::record::Spec;
 use pawl_model::Bytes;
@@ -33,7 +34,7 @@ impl Environment {
             StartIn::Folder(folder) => folder.into(),
             StartIn::Scratch => spec.scratch.join("tmp"),
         };
-        let shell = login::login_shell(launch.shell.as_deref(), &account.shell);
+        let shell = shell::login_shell(launch.shell.as_deref(), &account.shell);
         let mut variables: Variables = mpi::variables(spec).map(|(name, value)| (name.into(), value)).collect();
         variables.extend(from_bytes(&launch.variables));
         let commands = spec.home.join("bin").into_os_string();
@@ -72,7 +73,7 @@ impl Environment {
         if let Some(path) = super::local_scratch::path(spec) {
             variables.insert("PBS_LOCAL_SCRATCH_DIR".into(), path.into());
         }
-        Self { shell, own_shell: login::login_shell(None, &account.shell), folder, variables }
+        Self { shell, own_shell: shell::login_shell(None, &account.shell), folder, variables }
     }
 
     /// Lets a task have what its caller has set up, such as loaded modules, but not what describes its caller's node.

@@ -1,5 +1,6 @@
 //! A job's own folder on a node.
 
+use crate::launch::login::start_file;
 use crate::launch::removal::remove_tree;
 use crate::launch::{local_scratch, mpi, node_file};
 use crate::process::owner::Owner;
@@ -16,7 +17,8 @@ use std::path::{Path, PathBuf};
 pub const SPARE: &str = "pbs.spare.";
 
 /// What `fill` puts beside `tmp`, but for the name that is the job's id.
-pub const OWN_FILES: [&str; 7] = ["script", "nodes", "gpus", "slots", "machines", mpi::ADDRESSES, mpi::LAUNCHER];
+pub const OWN_FILES: [&str; 8] =
+    ["script", start_file::NAME, "nodes", "gpus", "slots", "machines", mpi::ADDRESSES, mpi::LAUNCHER];
 
 /// Makes the folder and hands it to the owner. It has the same path on all the job's nodes,
 /// since MPI launchers copy the first node's variables, unless that path is taken.
@@ -102,6 +104,9 @@ pub fn own_files(launch: &Launch) -> Vec<OwnFile<'_>> {
     ];
     for (name, text) in mpi::files(launch) {
         files.push(OwnFile { name, mode: 0o600, contents: Contents::Bytes(text.into_bytes().into()) });
+    }
+    if launch.is_first_node() && !launch.is_interactive {
+        files.push(OwnFile { name: start_file::NAME, mode: 0o600, contents: Contents::Bytes(Cow::default()) });
     }
     if let Some(script) = &launch.program.script {
         files.push(OwnFile { name: "script", mode: 0o700, contents: Contents::Bytes(script.as_slice().into()) });

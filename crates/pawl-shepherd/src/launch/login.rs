@@ -1,75 +1,120 @@
-//! The command line that runs a job in a login shell. No text of the user's is ever part of shell code.
+//! The commands that run a job's script, or its interactive session, in a login shell. The user's words are always quoted.
 
-use pawl_model::job::Program;
+mod interpreter;
+pub mod script;
+pub mod shell;
+pub mod start_file;
+
+use pawl_model::Bytes;
+use shell::Syntax;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Syntax {
-    Bourne,
-    C,
-    Fish,
-}
+/// Words are quoted into the code, since profiles would see the shell's own arguments, and could change them. But the
+/// kernel takes no argument of more than 128 KB, and the code is one.
+const MOST_QUOTED_BYTES: usize = 100_000;
 
-fn syntax(shell: &Path) -> Option<Syntax> {
-    match shell.file_name()?.to_str()? {
-        "sh" | "bash" | "dash" | "ash" | "ksh" | "ksh93" | "mksh" | "zsh" | "yash" => Some(Syntax::Bourne),
-        "csh" | "tcsh" | "bsd-csh" => Some(Syntax::C),
-        "fish" => Some(Syntax::Fish),
-        _ => None,
+/// A C shell that logs in by itself ignores SIGTERM, and its `$0` cannot be the script. So it is told what to read.
+const C_SHELL_PROFILES: &str = "set loginsh; if (-r /etc/csh.cshrc) source /etc/csh.cshrc; \
+    if (-r /etc/csh.login) source /etc/csh.login; \
+    if ($?tcsh && -r ~/.tcshrc) source ~/.tcshrc; if (! ($?tcsh && -r ~/.tcshrc) && -r ~/.cshrc) source ~/.cshrc; \
+    if (-r ~/.login) source ~/.login; unset loginsh; ";
+
+/// Many profiles replace `PATH`, so `PAWL_PATH` is put back in front if they have dropped it.
+fn restore_path(syntax: Syntax) -> &'static str {
+    match syntax {
+        Syntax::Bourne => {
+            r#"case :$PATH: in *:"${PAWL_PATH:-$PATH}":*) ;; *) PATH=$PAWL_PATH:$PATH ;; esac; unset PAWL_PATH; "#
+        }
+        Syntax::C => {
+            r#"if (":${PATH}:" !~ *":${PAWL_PATH}:"*) setenv PATH "${PAWL_PATH}:${PATH}"; unsetenv PAWL_PATH; "#
+        }
+        Syntax::Fish => {
+            r#"string match -q -- "*:$PAWL_PATH:*" ":$PATH:"; or set -x PATH $PAWL_PATH $PATH; set -e PAWL_PATH; "#
+        }
     }
 }
 
-/// The shell to log in with: the job's choice, else the owner's, else `/bin/sh`.
-pub fn login_shell(chosen: Option<&str>, owners: &Path) -> PathBuf {
-    chosen
-        .map(Path::new)
-        .into_iter()
-        .chain([owners])
-        .find(|shell| syntax(shell).is_some())
-        .unwrap_or(Path::new("/bin/sh"))
-        .into()
+fn words_of(arguments: &[Bytes]) -> Vec<OsString> {
+    arguments.iter().map(|argument| OsStr::from_bytes(argument).to_owned()).collect()
 }
 
-/// The interpreter and its one argument, as the kernel reads them from a `#!` line.
-fn interpreter(script: &[u8]) -> Option<Vec<OsString>> {
-    let line = script.strip_prefix(b"#!")?.split(|byte| *byte == b'\n').next()?.trim_ascii();
-    let words = line.splitn(2, u8::is_ascii_whitespace).map(<[u8]>::trim_ascii).filter(|word| !word.is_empty());
-    Some(words.map(|word| OsStr::from_bytes(word).to_owned()).collect()).filter(|words: &Vec<_>| !words.is_empty())
+/// What a login shell does once it has read its profiles: `before`, then `words` in quotes, then `after`.
+struct Code {
+    before: String,
+    words: Vec<OsString>,
+    after: String,
 }
 
-/// Many login profiles replace `PATH`, so `PAWL_PATH` is put back in front once they have run.
-pub fn command(shell: &Path, chosen: Option<&str>, program: &Program, script_path: &Path) -> Command {
-    let runner = match (&program.script, chosen) {
-        (None, _) => Some(Vec::new()),
-        (Some(_), Some(chosen)) if Path::new(chosen) == shell => None,
-        (Some(_), Some(chosen)) => Some(vec![chosen.into()]),
-        (Some(script), None) if script.starts_with(b"\x7fELF") => Some(Vec::new()),
-        (Some(script), None) => interpreter(script),
-    };
-    let syntax = syntax(shell).unwrap_or(Syntax::Bourne);
-    let (restore_path, execute, read) = match syntax {
-        Syntax::Bourne => (
-            r#"case :$PATH: in *:"$PAWL_PATH":*) ;; *) PATH=$PAWL_PATH:$PATH ;; esac; unset PAWL_PATH; "#,
-            r#"exec "$0" "$@""#,
-            r#". "$0""#,
-        ),
-        Syntax::C => {
-            (r#"setenv PATH "${PAWL_PATH}:${PATH}"; unsetenv PAWL_PATH; "#, "exec $argv:q", "exec $SHELL:q $argv:q")
+impl Code {
+    /// The shell's arguments from `-c` on. `name` becomes a Bourne shell's `$0`.
+    fn into_arguments(self, syntax: Syntax, name: &Path) -> Vec<OsString> {
+        let mut quoted = syntax.quote(&self.words);
+        let mut passed = Vec::new();
+        if quoted.len() > MOST_QUOTED_BYTES {
+            passed = self.words;
+            quoted = match syntax {
+                Syntax::Bourne => r#""$@""#.into(),
+                Syntax::C => "$argv:q".into(),
+                Syntax::Fish => "$argv".into(),
+            };
         }
-        Syntax::Fish => ("set -x PATH $PAWL_PATH $PATH; set -e PAWL_PATH; ", "exec $argv", "source $argv"),
-    };
+        let code = [self.before.as_bytes(), &quoted, self.after.as_bytes()].concat();
+        let mut arguments = vec!["-c".into(), OsString::from_vec(code)];
+        match syntax {
+            Syntax::Bourne => arguments.push(name.into()),
+            Syntax::C => arguments.push("-b".into()),
+            Syntax::Fish => arguments.push("--".into()),
+        }
+        arguments.extend(passed);
+        arguments
+    }
+}
+
+/// A command for `shell` whose name begins with a dash, as at a login.
+fn with_dash(shell: &Path) -> Command {
     let mut command = Command::new(shell);
     command.arg0([OsStr::new("-"), shell.file_name().unwrap_or_default()].join(OsStr::new("")));
-    // A C shell takes -l only as its sole option; the dash in its name does the same.
-    if syntax != Syntax::C {
+    command
+}
+
+/// `name` becomes `$0`.
+fn log_in(shell: &Path, options: &[&str], mut code: Code, name: &Path) -> Command {
+    let syntax = syntax_of(shell);
+    let mut command = with_dash(shell);
+    if syntax == Syntax::C {
+        code.before.insert_str(0, C_SHELL_PROFILES);
+        command.arg0(name).arg("-f");
+    } else {
         command.arg("-l");
     }
-    command.arg("-c").arg([restore_path, if runner.is_some() { execute } else { read }].concat());
-    command.args(runner.unwrap_or_default()).args(program.script.as_ref().map(|_| script_path));
-    command.args(program.arguments.iter().map(|argument| OsStr::from_bytes(argument)));
+    command.args(options).args(code.into_arguments(syntax, name));
     command
+}
+
+fn syntax_of(shell: &Path) -> Syntax {
+    Syntax::of(shell).unwrap_or(Syntax::Bourne)
+}
+
+fn executing(shell: &Path, words: Vec<OsString>) -> Code {
+    Code { before: format!("{}exec ", restore_path(syntax_of(shell))), words, after: String::new() }
+}
+
+/// For a session that names a command.
+pub fn command(shell: &Path, arguments: &[Bytes]) -> Command {
+    log_in(shell, &[], executing(shell, words_of(arguments)), shell)
+}
+
+/// For one that names none. At a terminal, profiles must find their shell interactive, since some leave any other.
+pub fn session(shell: &Path, has_terminal: bool) -> Command {
+    let options: &[&str] = match syntax_of(shell) {
+        // These cannot export `module` to a second shell.
+        syntax if has_terminal && (syntax == Syntax::C || shell::is_zsh(shell)) => return with_dash(shell),
+        Syntax::Bourne if has_terminal => &["-i"],
+        _ => &[],
+    };
+    log_in(shell, options, executing(shell, vec![shell.into()]), shell)
 }

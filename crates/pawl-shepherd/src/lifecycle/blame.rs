@@ -1,7 +1,10 @@
 //! Whose fault a failed start is, as far as one node can tell.
 
+use super::phase::{Script, Termination};
 use crate::files::staging::StageInError;
+use crate::launch::login::shell;
 use crate::launch::mounts;
+use crate::process::owner::Owner;
 use crate::record::Spec;
 use crate::self_check;
 use nix::errno::Errno;
@@ -63,6 +66,28 @@ fn judge_paths(spec: &Spec, why: String, paths: &[PathBuf], is_among: impl Fn(&[
         return Failure::permanent(symptom, why);
     }
     Failure::of_job(why)
+}
+
+/// For a job whose login shell has ended without starting the script. Its profiles are the owner's to mend.
+pub fn note_script_never_began(spec: &Spec, owner: &Owner, termination: &mut Termination) {
+    let is_given_up = matches!(termination.cause, Some(Outcome::Lost(_) | Outcome::Checkpointed(_)));
+    if termination.failed_start.is_some() || termination.was_stopped || is_given_up {
+        return;
+    }
+    let shell = shell::login_shell(spec.launch.shell.as_deref(), &owner.account.shell);
+    let shell = shell.display();
+    if let (None, Script::Ended(Outcome::Exited(status))) = (&termination.cause, &termination.script) {
+        termination.failed_start = Some(Failure::of_job(format!(
+            "its login shell, {shell}, exited with status {status} before the script began; \
+             look for an exit or an exec in that shell's profiles"
+        )));
+        return;
+    }
+    let line = format!("=>> PBS: the script never began: its login shell, {shell}, was still reading its profiles");
+    termination.notice = Some(match termination.notice.take() {
+        Some(notice) => format!("{notice}\n{line}"),
+        None => line,
+    });
 }
 
 /// Whether the failure may have come from, or after, a step in which the job could fill a disk.

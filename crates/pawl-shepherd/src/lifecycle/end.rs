@@ -1,10 +1,12 @@
 //! From the end of a job's last process to the report of that end: epilogues, hooks and the job's files.
 
+use super::blame;
 use super::phase::{Script, Termination};
 use super::reuse::Reuse;
 use super::shepherd::Shepherd;
 use crate::files::{cleanup, full_disk, staging};
 use crate::launch::job_folder;
+use crate::launch::login::start_file;
 use crate::launch::spawn::spawn_helper;
 use crate::process::fork::HELPER_SECONDS;
 use crate::process::owner::Owner;
@@ -80,6 +82,9 @@ impl Shepherd<'_> {
             && let Some(overrun) = usage::out_of_memory(self.spec)
         {
             termination.blame(overrun);
+        }
+        if start_file::is_unused(&self.folder) {
+            blame::note_script_never_began(self.spec, &self.owner, termination);
         }
         let Failure { outcome, blame } = verdict(termination);
         let stopped = termination.was_stopped;

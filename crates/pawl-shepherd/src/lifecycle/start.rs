@@ -7,9 +7,11 @@ use crate::files::delivery::Opened;
 use crate::files::output;
 use crate::files::transfer::{self, Transfer};
 use crate::launch::environment::Environment;
+use crate::launch::job_folder;
+use crate::launch::login::script::ScriptStart;
+use crate::launch::login::start_file;
 use crate::launch::progress::{self, Progress, ProgressReader};
 use crate::launch::spawn::{InJob, spawn_in_job};
-use crate::launch::{job_folder, login};
 use crate::process::fork;
 use crate::process::owner::Owner;
 use crate::record::{AwaitedMemory, Spec};
@@ -197,18 +199,7 @@ fn become_script(job: &InJob, admission: Admission, shepherd: &mut PipeWriter) -
         .stage_in()
         .map_err(|error| blame::of_stage_in(spec, error))?;
     let Some(streams) = streams else { return Ok(environment) };
-    let mut command = match &site.command {
-        Some((program, words)) => {
-            let mut command = Command::new(program);
-            command.arg0(words.first().unwrap_or(program)).args(words.iter().skip(1));
-            command
-        }
-        None => {
-            let launch = &spec.launch;
-            login::command(&environment.shell, launch.shell.as_deref(), &launch.program, &spec.scratch.join("script"))
-        }
-    };
-    // Its standard input is already /dev/null.
+    let mut command = script_command(spec, &environment, &site).map_err(blame::of_setup)?;
     command.env_clear().envs(&environment.variables).stdout(streams.output).stderr(streams.errors);
     job.confine(&mut command).map_err(blame::of_job)?;
     let error = command.exec();
@@ -225,6 +216,25 @@ fn require_home(spec: &Spec, environment: &Environment) -> Result<(), Failure> {
     // Looking inside takes the same right as entering, and makes an automounter mount it.
     std::fs::metadata(home.join(".")).map_err(|error| blame::of_home(spec, home, error))?;
     Ok(())
+}
+
+/// The login shell, or what a hook has put in its place, with the start file as its standard input.
+fn script_command(spec: &Spec, environment: &Environment, site: &BeforeStart) -> anyhow::Result<Command> {
+    let start = ScriptStart::new(spec, &environment.shell);
+    let input = start_file::write(&spec.scratch, &start.command_for_another_shell(std::process::id()))
+        .with_context(|| format!("cannot fill the job's folder {}", spec.scratch.display()))?;
+    let mut command = start.command();
+    if let Some((program, words)) = &site.command {
+        // Only the login shell's own code tells when the script begins.
+        let is_wrapped = command.get_args().all(|own| words.iter().any(|word| own == word.as_str()));
+        if !is_wrapped {
+            std::fs::remove_file(spec.scratch.join(start_file::NAME))?;
+        }
+        command = Command::new(program);
+        command.arg0(words.first().unwrap_or(program)).args(words.iter().skip(1));
+    }
+    command.stdin(input);
+    Ok(command)
 }
 
 struct Streams {

@@ -2,7 +2,7 @@
 //! They run in a child that is still root.
 
 use crate::launch::environment::Environment;
-use crate::launch::login;
+use crate::launch::login::script::ScriptStart;
 use crate::process::owner::Owner;
 use crate::record::Spec;
 use crate::site::hooks::Hooks;
@@ -76,11 +76,9 @@ impl BeforeStart {
         if !hooks.has(HookEvent::ExecjobLaunch) {
             return Ok(());
         }
-        let launch = &spec.launch;
         let text = |word: &OsStr| word.to_string_lossy().into_owned();
         let environment = self.apply(Environment::of(spec, owner));
-        let command =
-            login::command(&environment.shell, launch.shell.as_deref(), &launch.program, &spec.scratch.join("script"));
+        let command = ScriptStart::new(spec, &environment.shell).command();
         let variables: Json = environment.variables.iter().map(|(name, value)| (text(name), text(value))).collect();
         let words: Vec<String> = [command.get_program()].into_iter().chain(command.get_args()).map(text).collect();
         let before = json!({ "env": variables, "progname": words[0], "argv": words });

@@ -5,13 +5,12 @@ use super::x11;
 use crate::launch::environment::{self, Environment};
 use crate::launch::login;
 use crate::launch::spawn::InJob;
-use crate::process::fork;
+use crate::process::{fork, signals};
 use anyhow::Context;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::Pid;
 use pawl_model::Bytes;
-use pawl_model::job::Program;
 use pawl_wire::channel::{Channel, PIECE_BYTES, Piece, Task, TaskCommand, Window};
 use std::ffi::OsStr;
 use std::fs::File;
@@ -20,7 +19,6 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -90,14 +88,11 @@ pub fn serve(job: &InJob, environment: Environment, listener: UnixListener, numb
 
 fn command(mut environment: Environment, task: &Task, number: usize) -> Command {
     let words = |bytes: &Bytes| OsStr::from_bytes(bytes).to_owned();
-    let shell = environment.shell.clone();
-    let in_login =
-        |arguments: Vec<Bytes>| login::command(&shell, None, &Program { script: None, arguments }, Path::new(""));
     let mut command = match &task.work {
         TaskCommand::Login(arguments) if arguments.is_empty() => {
-            in_login(vec![shell.as_os_str().as_bytes().to_vec().into()])
+            login::session(&environment.shell, task.terminal.is_some())
         }
-        TaskCommand::Login(arguments) => in_login(arguments.clone()),
+        TaskCommand::Login(arguments) => login::command(&environment.shell, arguments),
         TaskCommand::Line(line) => {
             let mut command = Command::new(&environment.own_shell);
             command.arg("-c").arg(words(line));
@@ -175,9 +170,9 @@ fn run_task(
     let is_over = Arc::new(AtomicBool::new(false));
     let listening = channel.clone();
     let has_ended = is_over.clone();
-    let signal = move |signal: Signal| {
+    let signal = move |number: i32| {
         if !has_ended.load(Ordering::Relaxed) {
-            let _ = killpg(group, signal);
+            signals::send(-group.as_raw(), number);
         }
     };
     if has_terminal {
@@ -198,11 +193,7 @@ fn run_task(
                         resize(terminal, window);
                     }
                 }
-                Piece::Signal(number) => {
-                    if let Ok(wanted) = Signal::try_from(number) {
-                        signal(wanted);
-                    }
-                }
+                Piece::Signal(number) => signal(number),
                 Piece::Display(id, bytes) => {
                     if let Some(display) = &display {
                         display.pass(id, &bytes);
@@ -212,7 +203,7 @@ fn run_task(
             }
         }
         if has_terminal {
-            signal(Signal::SIGHUP);
+            signal(Signal::SIGHUP as i32);
         }
     });
     let status = std::thread::scope(|scope| {

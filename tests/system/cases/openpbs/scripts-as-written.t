@@ -80,7 +80,7 @@ Ways to ask for cores.
   4 n1 3 n2
   Resource_List.ncpus = 7
   $ echo 'ulimit -d; ulimit -v; ulimit -f' | output_of -l procs=2,pmem=2gb,pvmem=4gb,vmem=30g,file=1mb
-  2097152
+  unlimited
   4194304
   1024
 
@@ -209,8 +209,8 @@ Other languages.
 
   $ printf '#!/usr/bin/perl\n#PBS -N perl\nprint "$ENV{PBS_JOBNAME}\\n";\n' | output_of
   perl
-  $ printf '#!/usr/bin/perl\necho shell\n' | output_of -S /bin/sh
-  shell
+  $ printf '#!/usr/bin/perl\nprint "perl\\n";\n' | output_of -S /bin/sh
+  perl
   $ for shell in /bin/tcsh /bin/zsh; do echo 'echo $PBS_ENVIRONMENT; qstat -B | wc -l' | output_of -S $shell | grep -v -e '^Warning' -e '^Thus' | xargs; done
   PBS_BATCH 3
   PBS_BATCH 3

@@ -36,6 +36,7 @@ Every third job spoils something. Each finds its own folder as new, its own scri
   pawl-rsh 777 1 symbolic link
   script 700 1 regular file
   slots 600 1 regular file
+  start 600 1 regular empty file
   tmp 700 2 directory
   box
   box slots=1

@@ -28,7 +28,11 @@ static ATTRIBUTES: &[Opt] = &[
     opt("p", "PRIORITY", "From -1024 to 1023."),
     opt("r", "y|n", "Whether the job may be run again from its start."),
     opt("R", "LETTERS", "Remove the output (o) or error (e) file if the job succeeds."),
-    opt("S", "SHELL", "Run the script with this program, whatever its first line says."),
+    opt(
+        "S",
+        "SHELL",
+        "Log in with this shell; a #! line still picks the interpreter. A program that is no shell runs the script itself.",
+    ),
     opt("u", "USERS", "The account to run as, which must be the owner's."),
     opt(
         "v",

@@ -138,7 +138,8 @@ impl Meter {
             return Some(Overrun::new(Outcome::Exceeded(ExceededLimit::CpuTime), &why));
         }
         let virtual_kb = self.usage.virtual_memory / 1024;
-        if let Some(most) = limits.virtual_memory
+        let of_chunks = spec.launch.dialect.pick(spec.launch.allocation.virtual_memory, None);
+        if let Some(most) = limits.virtual_memory.into_iter().chain(of_chunks).min()
             && virtual_kb > most / 1024
         {
             let why = format!("vmem {virtual_kb}kb exceeded limit {}kb", most / 1024);

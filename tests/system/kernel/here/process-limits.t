@@ -33,6 +33,13 @@ A request sets what its dialect sets: here the resident memory, the data, the ad
   unlimited unlimited unlimited unlimited
   unlimited unlimited unlimited 50
 
+A chunk's `vmem` binds each process, and their sum.
+
+  $ HOLD='python3 -c "import mmap, time; held = mmap.mmap(-1, 200 << 20); time.sleep(50)"'
+  $ job -l select=1:vmem=300mb "ulimit -v; $HOLD & $HOLD" 2>&1 | grep -oE '^307200|killed: vmem .*' | sort
+  307200
+  killed: vmem *kb exceeded limit 307200kb (glob)
+
 A single process that reaches `cput` still gets SIGTERM first, and the job says which limit it passed.
 
   $ job -l cput=1,pcput=1 'trap "echo saved; exit" TERM; while :; do :; done' 2>&1 | grep -oE '^saved|killed: cput .* limit 1' | sort

@@ -29,6 +29,7 @@ pub fn run() -> anyhow::Result<()> {
     pawl_host::daemon::allow_usual_files()?;
     nix::sys::prctl::set_name(c"pawl-shepherd")?;
     nix::sys::prctl::set_child_subreaper(true)?;
+    crate::process::limits::allow_locked_memory();
     fork::restore_inherited_signals();
     let agent = std::io::stdin().as_fd().try_clone_to_owned()?;
     nix::unistd::dup2_stdin(std::fs::File::open("/dev/null")?)?;

@@ -2,6 +2,7 @@
 
 use super::signals;
 use crate::config::{NamedLimit, NamedResource};
+use nix::sys::signal::{SigSet, Signal};
 use pawl_model::Dialect;
 use pawl_model::job::Limits;
 use pawl_model::message::Launch;
@@ -37,6 +38,11 @@ impl Limit {
     }
 }
 
+/// For a shepherd, and so for its jobs and the site's scripts. RDMA pins memory, which still counts against a job's `mem`.
+pub fn allow_locked_memory() {
+    let _ = Limit { resource: Resource::Memlock, soft: UNLIMITED, hard: UNLIMITED }.set_nearest();
+}
+
 #[derive(Debug, Default)]
 pub struct ProcessLimits {
     limits: Vec<Limit>,
@@ -50,8 +56,6 @@ impl ProcessLimits {
         // What the originals' start-up files give.
         limits.raise(Resource::Nofile, open_files.max(launch.dialect.pick(16_384, 32_768)));
         limits.raise(Resource::Stack, launch.dialect.pick(UNLIMITED, 12 << 20));
-        // RDMA pins memory, which still counts against the job's `mem`.
-        limits.raise(Resource::Memlock, UNLIMITED);
         for NamedLimit { resource, soft, hard } in named {
             let limit = limits.entry(match resource {
                 NamedResource::Core => Resource::Core,
@@ -146,6 +150,8 @@ impl ProcessLimits {
     pub fn apply(&self) -> rustix::io::Result<()> {
         if self.ignores_cpu_signal {
             signals::ignore(nix::libc::SIGXCPU);
+            // Fortran's runtime sets a fatal handler, whatever it inherits.
+            let _ = SigSet::from(Signal::SIGXCPU).thread_block();
         }
         self.limits.iter().try_for_each(|limit| limit.set_nearest())
     }

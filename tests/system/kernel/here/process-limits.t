@@ -46,6 +46,11 @@ A single process that reaches `cput` still gets SIGTERM first, and the job says 
   killed: cput * exceeded limit 1 (glob)
   saved
 
+So does one that sets a fatal handler for SIGXCPU, as Fortran programs do.
+
+  $ job -l cput=1 'exec perl -e '\''$SIG{XCPU} = sub { exit 9 }; $SIG{TERM} = sub { print "saved\n"; exit }; 1 while 1'\' 2>&1 | grep '^saved'
+  saved
+
 At a lower `pcput` it gets SIGXCPU, and has the kill delay.
 
   $ job -l pcput=1 'trap "echo saved; ulimit -Ht; exit" XCPU; while :; do :; done'

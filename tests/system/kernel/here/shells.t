@@ -81,6 +81,8 @@ A script that logs in again has what the profiles define, its options, and Pawl'
   $ swap .profile 'greet() { echo hello; }'
   $ for line in '/bin/bash -le' '/usr/bin/env -S bash --login -e'; do job "#!$line"$'\ngreet; qstat -B | wc -l; false; echo on'; echo $?; done | xargs
   hello 3 1 hello 3 1
+  $ for guard in '(return 0 2>/dev/null) ||' '[ -z "$FUNCNAME" ] &&' '[ "$BASH_SOURCE" = "$0" ] &&'; do job $'#!/bin/bash -l\n'"$guard greet"; done | xargs
+  hello hello hello
   $ swap .profile 'exec zsh'; job $'#!/bin/bash -l\necho ran'
   ran
 

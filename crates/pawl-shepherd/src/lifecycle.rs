@@ -14,7 +14,6 @@ mod shepherd;
 mod start;
 
 use crate::process::fork;
-use crate::process::owner::Owner;
 use crate::record::{self, Entry, RunRecord, Spec};
 use anyhow::Context;
 use nix::sys::signal::SigSet;
@@ -70,12 +69,6 @@ fn run_attempt(spec: &mut Spec, mut reporter: Reporter, reuse: &mut reuse::Reuse
 }
 
 fn never_started(spec: &Spec, failure: Failure) -> Ending {
-    // The owner's other jobs may have left their shared memory for this one to remove.
-    if spec.launch.resumes.is_none()
-        && let Ok(owner) = Owner::of(&spec.launch)
-    {
-        end::remove_shared_memory(spec, &owner, None, &[]);
-    }
     let usage = spec.launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default();
     Ending { usage, ..failure.into() }
 }

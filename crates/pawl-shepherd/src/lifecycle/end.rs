@@ -9,7 +9,6 @@ use crate::launch::job_folder;
 use crate::launch::login::start_file;
 use crate::launch::spawn::spawn_helper;
 use crate::process::fork::HELPER_SECONDS;
-use crate::process::owner::Owner;
 use crate::record::Spec;
 use crate::site::hooks::Hooks;
 use crate::site::prologue::{self, JobEnd};
@@ -17,7 +16,7 @@ use crate::site::script::ScriptOutput;
 use crate::{shared_memory, usage};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
-use pawl_model::job::{Blame, Ending, Failure, Outcome, Process};
+use pawl_model::job::{Blame, Ending, Failure, Outcome};
 use pawl_model::site::HookEvent;
 use pawl_wire::frame;
 use rustix::fs::MemfdFlags;
@@ -41,13 +40,6 @@ pub fn awaits_resumption(spec: &Spec, outcome: &Outcome) -> bool {
 /// Waits for a child, and says whether it succeeded. Its owner can stop it, which must not keep the job from ending.
 pub fn wait_for(child: nix::Result<Pid>) -> bool {
     matches!(child.and_then(|child| waitpid(child, Some(WaitPidFlag::WUNTRACED))), Ok(WaitStatus::Exited(_, 0)))
-}
-
-pub fn remove_shared_memory(spec: &Spec, owner: &Owner, process: Option<&Process>, uncopied: &[PathBuf]) {
-    let segments = shared_memory::remove_leftovers(spec, owner.account.uid, process, uncopied);
-    if !segments.is_empty() {
-        wait_for(spawn_helper(spec, owner, &[], |_| shared_memory::segments::remove(&segments)));
-    }
 }
 
 /// How the attempt has ended, and whose fault that is.
@@ -135,7 +127,11 @@ impl Shepherd<'_> {
             // Any file might be one of them.
             uncopied = self.stage_out_sources().unwrap_or_else(|| vec![shared_memory::TOP.into()]);
         }
-        remove_shared_memory(self.spec, &self.owner, self.reporter.process(), &uncopied);
+        let process = self.reporter.process();
+        let segments = shared_memory::remove_leftovers(self.spec, self.owner.account.uid, process, &uncopied);
+        if !segments.is_empty() {
+            wait_for(spawn_helper(self.spec, &self.owner, &[], |_| shared_memory::segments::remove(&segments)));
+        }
     }
 
     /// None if they cannot be listed.

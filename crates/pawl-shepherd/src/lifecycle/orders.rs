@@ -69,17 +69,20 @@ impl Shepherd<'_> {
     }
 
     fn abandon(&mut self) {
+        let is_lost = match &self.phase {
+            Phase::Terminating(termination) => termination.may_be_shutdown(),
+            _ => true,
+        };
+        // This comes first, since a checkpoint may take longer than the delay.
+        if !self.phase.is_terminating() && self.spec.launch.checkpoints.is_allowed {
+            self.checkpoint(true);
+        }
         let delay = self.delay_at_limit().min(LONGEST_DELAY_AT_SHUTDOWN);
         self.deadline.end_within(delay);
-        match &self.phase {
-            Phase::Terminating(termination) if termination.may_be_shutdown() => {}
+        if !is_lost {
             // The job keeps its result, which must be recorded before the machine is off.
-            Phase::Terminating(_) => {
-                self.terminate(delay);
-                return;
-            }
-            _ if self.spec.launch.checkpoints.is_allowed => self.checkpoint(true),
-            _ => {}
+            self.terminate(delay);
+            return;
         }
         let lost = Outcome::Lost(format!("node {} was taken down", self.spec.host()));
         self.terminate(SHUTDOWN_GRACE).cause.get_or_insert(lost);

@@ -70,6 +70,13 @@ A prologue that refuses a job with a checkpoint holds it, and the job later goes
   $ rm $MOM/prologue; anna qrls $saved; wait_state $saved F; cat resumed
   resumed anna at 43
 
+When its node is taken down, the script may take longer than the kill delay.
+
+  $ rm resumed; script /var/spool/save <<<'sleep 3; cp /srv/step "$2/step"'; qmgr -c 'set server kill_delay = 1'
+  $ saved=$(submit -r n -c enabled -l host=box "echo 44 >/srv/step; $PAUSE"); wait_up $saved
+  $ pawl down >/dev/null; pawl up --detach >/dev/null; wait_state $saved F; cat resumed; qmgr -c 'unset server kill_delay'
+  resumed anna at 44
+
 A job runs on under such a script, so neither a slow one nor many of them give it more than its walltime.
 
   $ script /var/spool/save <<<'sleep 1000'

@@ -17,6 +17,9 @@ use std::net::IpAddr;
 const GREETING_SECONDS: u64 = 5;
 /// The connection of a machine that has died is closed within this many seconds.
 const LINGERING_SECONDS: u64 = 30;
+/// How long a host is away before a machine takes its place that could as well be its copy. It is less than the default of
+/// `node_fail_requeue`.
+const ABSENCE_SECONDS: u64 = 300;
 /// Of one host. Further copies are refused too, but not remembered.
 const MOST_COPIES: usize = 100;
 
@@ -51,7 +54,7 @@ impl Claims {
     }
 
     /// A host stays with its machine. Another may take its place only once that is away and has no jobs, and never one
-    /// that has run beside it.
+    /// that has run beside it. A machine that may be the host itself is never kept out for good.
     pub fn judge(
         &mut self,
         tx: &mut Transaction,
@@ -77,6 +80,10 @@ impl Claims {
             Verdict::Granted => {
                 if !claim.has_same_boot() && !claim.is_rebooted() {
                     tx.emit(Subject::Host(host.clone(), HostEvent::MachineReplaced(address)));
+                }
+                if !claim.has_known_address() {
+                    // The address has changed hands.
+                    machines.copies.retain(|(copy, at)| copy.hardware != id.hardware || *at != address);
                 }
                 machines.own = id;
                 claims.granted = Some(uptime);
@@ -125,10 +132,11 @@ impl Claim<'_> {
         self.peer.machines.is_none() || self.peer.contact.addresses.contains(&self.address)
     }
 
-    /// Whether a copy with this hardware has been seen at this address.
+    /// Whether a copy that this machine could be has been seen at its address. Only a copy of the memory has the host's boot.
     fn is_where_a_copy_was(&self) -> bool {
-        let hardware = self.claimant.id.hardware;
-        self.machines.copies.iter().any(|(copy, address)| copy.hardware == hardware && *address == self.address)
+        let id = self.claimant.id;
+        let could_be = |copy: &MachineId| if self.has_same_boot() { *copy == id } else { copy.hardware == id.hardware };
+        self.machines.copies.iter().any(|(copy, address)| could_be(copy) && *address == self.address)
     }
 
     fn is_known_copy(&self) -> bool {
@@ -138,7 +146,7 @@ impl Claim<'_> {
             (copy.instance == instance && instance != own.instance)
                 || (copy.hardware == hardware && hardware != own.hardware)
         };
-        self.machines.copies.iter().any(is_it) || (self.is_where_a_copy_was() && !self.has_known_address())
+        self.machines.copies.iter().any(is_it)
     }
 
     /// Whether it has every attempt that the host should have. The order to start one can be lost, and the server does not
@@ -166,11 +174,22 @@ impl Claim<'_> {
         }
         let has_jobs = tx.cluster.tenants_of(&self.peer.name).next().is_some();
         let is_in_its_place = may_be_own && self.has_known_address();
-        // Behind one translated address, a copy cannot be told from the host after a crash.
-        let is_doubted = !is_in_its_place || self.is_where_a_copy_was();
+        let is_doubted = self.is_where_a_copy_was();
         let loses_jobs = has_jobs && !(self.has_same_boot() && self.has_the_runs(tx.cluster, is_doubted));
-        if loses_jobs && is_doubted {
+        if loses_jobs && !may_be_own {
             return Verdict::Refused("still has jobs");
+        }
+        if uptime < claims.disconnected + ABSENCE_SECONDS {
+            if loses_jobs && (is_doubted || !is_in_its_place) {
+                return Verdict::Refused(
+                    "still has jobs (if this is that machine, it is accepted within five minutes)",
+                );
+            }
+            if is_doubted && !is_in_its_place {
+                return Verdict::Refused(
+                    "had a copy here (if this is that machine, it is accepted within five minutes)",
+                );
+            }
         }
         if (loses_jobs || !is_in_its_place) && uptime < claims.disconnected + RECONNECTION_SECONDS {
             return Verdict::Undecided;

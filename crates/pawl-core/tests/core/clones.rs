@@ -129,3 +129,51 @@ fn a_copy_of_the_memory_is_found_out_by_running_beside_the_node() {
         assert!(is_granted(&mut world, OWN));
     }
 }
+
+#[test]
+fn a_node_that_has_missed_an_order_keeps_its_jobs_at_a_new_address() {
+    let mut world = world();
+    world.disconnect("n2");
+    let running = begin_job(&mut world, "");
+    world.loses_orders = true;
+    let ordered = world.submit("");
+    world.disconnect("n1");
+    world.loses_orders = false;
+    assert_eq!((world.states(&[running, ordered]), world.scripts().len()), ("RR".into(), 1));
+    assert_eq!(claim(&mut world, OWN, ELSEWHERE, true), Some(Cause::NodeBusy));
+    world.pass(20);
+    assert_eq!(claim(&mut world, OWN, ELSEWHERE, true), None);
+    world.connect("n1");
+    assert_eq!((world.scripts().len(), world.launched.len()), (2, 2));
+}
+
+#[test]
+fn a_node_is_accepted_at_the_address_of_a_former_copy() {
+    for (machine, seconds) in [(OWN, 20), (MachineId { instance: 6, boot: 6, ..OWN }, 300)] {
+        let mut world = world();
+        for _ in 0..2 {
+            assert!(claim(&mut world, REBOOTED, ELSEWHERE, false).is_some());
+            world.pass(30);
+        }
+        world.disconnect("n1");
+        world.pass(seconds - 1);
+        assert!(claim(&mut world, machine, ELSEWHERE, true).is_some());
+        world.pass(1);
+        assert_eq!(claim(&mut world, REBOOTED, ELSEWHERE, false), Some(Cause::BadHost));
+        assert_eq!(claim(&mut world, machine, ELSEWHERE, true), None);
+    }
+}
+
+#[test]
+fn a_node_that_crashes_with_a_job_that_cannot_be_rerun_comes_back_at_a_new_address() {
+    let mut world = world();
+    let job = begin_job(&mut world, "Rerunable=false");
+    world.reboot("n1");
+    world.pass(299);
+    assert_eq!(claim(&mut world, REBOOTED, ELSEWHERE, false), Some(Cause::BadHost));
+    world.pass(1);
+    assert_eq!(claim(&mut world, OTHER, ELSEWHERE, false), Some(Cause::BadHost));
+    assert_eq!(claim(&mut world, REBOOTED, ELSEWHERE, false), None);
+    world.connect("n1");
+    assert_eq!(world.states(&[job]), "F");
+}

@@ -34,7 +34,7 @@ impl Sweep {
     }
 }
 
-fn chosen(name: &JobRef) -> Option<&IndexSet> {
+pub(super) fn chosen(name: &JobRef) -> Option<&IndexSet> {
     if let Part::Elements(indices) = &name.part { Some(indices) } else { None }
 }
 
@@ -126,7 +126,8 @@ impl Act {
         }
         let Some(job) = self.permitted(jobs, name)? else { return Ok(None) };
         let mut indices = self.indices(jobs, name, &job, stage);
-        indices.retain(|index| *index >= first);
+        let is_descending = matches!(self.action, Action::Delete(_));
+        indices.retain(|index| if is_descending { *index <= first } else { *index >= first });
         self.continue_with(jobs, name, Sweep { stage, indices: indices.into() })
     }
 
@@ -218,7 +219,9 @@ impl Act {
             (Action::Alter(_), ArrayStage::Before) => waiting_with(1),
             (_, ArrayStage::Before) | (Action::Move(_), _) => Vec::new(),
             (Action::Alter(_) | Action::Run(_), _) => waiting_with(usize::MAX),
-            (Action::Delete(_) | Action::Hold(_) | Action::Release(_), _) => live_indices(jobs, name, |_| true),
+            // The low ones run, and the high ones would start in their place between two steps.
+            (Action::Delete(_), _) => live_indices(jobs, name, |_| true).into_iter().rev().collect(),
+            (Action::Hold(_) | Action::Release(_), _) => live_indices(jobs, name, |_| true),
             _ => live_indices(jobs, name, |element| element.running().is_some()),
         }
     }

@@ -3,13 +3,14 @@
 //! Each step stores, as the command's receipt, where the next begins. So a command that is repeated after a crash, or
 //! while its first copy is still under way, acts on each job once.
 
-use super::act::{Act, Sweep};
+use super::act::{Act, Sweep, chosen};
 use super::budget::Budget;
 use crate::jobs::Jobs;
 use crate::receipts::{Receipts, abridge};
 use pawl_model::bounds;
 use pawl_model::fault::Fault;
-use pawl_model::id::JobRef;
+use pawl_model::id::{JobRef, Part};
+use pawl_model::index_set::IndexSet;
 use pawl_model::message::{Action, ArrayStage, Bookmark, Caller, Change, Reply, Token};
 use std::cmp::Reverse;
 
@@ -34,8 +35,10 @@ impl Steps {
         let budget = Budget::new(&names, &action)?;
         let mut names = Vec::from_iter(names.into_iter().enumerate());
         // Jobs start between the steps. The oldest jobs have the nodes that later ones wait for, or are what those depend on.
-        if matches!(action, Action::Delete(_)) && names.len() as u64 > bounds::STEP_JOBS {
-            names.sort_by_key(|(_, name)| Reverse(name.number));
+        let is_large = names.len() as u64 > bounds::STEP_JOBS
+            || names.iter().any(|(_, name)| matches!(name.part, Part::Array | Part::Elements(_)));
+        if matches!(action, Action::Delete(_)) && is_large {
+            names.sort_by_key(|(_, name)| Reverse((name.number, chosen(name).map_or(name.id().index, IndexSet::last))));
         }
         Ok(Self { token, act: Act::new(caller, action), names, done: 0, sweep: None, budget, failures: Vec::new() })
     }

@@ -169,6 +169,25 @@ fn a_large_deletion_starts_none_of_its_jobs_in_place_of_the_running_ones() {
 }
 
 #[test]
+fn nor_does_the_deletion_of_a_large_array_among_few_jobs() {
+    let mut world = World::new();
+    let first = world.submit("");
+    let array = world.submit(&format!("array=0-{MANY}"));
+    let last = world.submit(&format!("depend=afterany:{first}"));
+    let jobs = vec![JobRef::parse(&format!("{array}[100-{MANY}]")).unwrap()];
+    assert_eq!(world.ask("anna", Command::Act { jobs, action: rename("own") }), Reply::Acted(Vec::new()));
+    world.pass(1);
+    let launched = world.launched.clone();
+    let names = [first.to_string(), format!("{array}[]"), last.to_string()];
+    let mut deletion = steps(world.token(), &names, &Action::Delete(Deletion { force: true, ..Deletion::default() }));
+    while step(&mut world, &mut deletion).is_none() {
+        world.pass(0);
+    }
+    assert!(!launched.is_empty() && world.launched == launched);
+    assert_eq!(world.states(&[first, array, last]), "FFF");
+}
+
+#[test]
 fn the_history_of_a_large_array_is_purged_a_window_at_a_time() {
     let mut world = idle_world();
     let array = world.submit("array=1-10000");

@@ -98,7 +98,7 @@ fn lost_jobs(log: &AccountingLog, first_number: u64, server: &str) -> Vec<LostJo
             state: match own.fate {
                 Fate::Ended { .. } => "finished",
                 _ if is_running => "running",
-                _ if own.is_deleted => "deleted",
+                _ if own.deleted_by.is_some() => "deleted",
                 _ => "queued",
             },
         });

@@ -103,6 +103,24 @@ fn a_job_that_began_and_ended_after_the_backup_is_finished_with_its_status() {
 }
 
 #[test]
+fn a_deleted_job_that_exits_with_0_is_no_success_after_a_restore() {
+    let site = Site::up();
+    let script = format!(r#"trap "exit 0" TERM; {LOG_RUN}; {AWAIT_GO}"#);
+    let job = site.submit("", &script);
+    let array = site.submit("-J 1-2", &script);
+    let [after_job, after_array, after_failure] = [("afterok", &job), ("afterok", &array), ("afternotok", &job)]
+        .map(|(kind, on)| site.submit(&format!("-h -W 'depend={kind}:{on}'"), "true"));
+    site.sh("touch ran");
+    eventually("all have begun", || site.read("ran").lines().count() == 3);
+    site.sh(&format!("pawl backup saved; qdel {job} '{array}'; pawl wait {job} '{array}' || :"));
+    stop_server(&site);
+    site.sh("pawl restore saved; pawl up --detach");
+    site.sh(&format!("qrls {after_job} {after_array} {after_failure}"));
+    assert_eq!(states(&site, &[&after_job, &after_array]), "HH");
+    site.await_state(&after_failure, "F");
+}
+
+#[test]
 fn a_backup_replaces_another_cluster_only_if_that_was_never_used() {
     let site = Site::up();
     site.sh("qsub -h -N kept -- true; pawl backup saved");

@@ -32,8 +32,8 @@ pub struct Records {
     pub fate: Fate,
     /// How often it has been started.
     pub starts: u32,
-    /// A `qdel` has named it. Of an array, it may have named only some elements.
-    pub is_deleted: bool,
+    /// Whose `qdel` has named it. Of an array, it may have named only some elements.
+    pub deleted_by: Option<Name>,
     pub is_array: bool,
     /// It tells the job from an earlier one of its number, as from before `pbs_server -t create`.
     pub created: Option<Time>,
@@ -124,7 +124,7 @@ impl AccountingLog {
             "R" => records.fate = Fate::Waiting,
             // The backup has the outcome of this, and the array may have gone on without those elements.
             "D" if job.part == Part::Array && DateTime::strptime(log::STAMP, stamp).is_ok_and(|at| at < since) => {}
-            "D" => records.is_deleted = true,
+            "D" => records.deleted_by = Some(value("requestor").unwrap_or_default().into()),
             "E" | "A" => {
                 let at = time("end");
                 let run = time("start").zip(at).and_then(|(started, ended)| run(&pairs, started, ended));

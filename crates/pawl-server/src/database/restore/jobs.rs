@@ -29,14 +29,14 @@ fn hold(job: &mut Job, why: &str) {
     }
 }
 
-fn finish(job: &mut Job, at: Time, outcome: Outcome, run: Option<Run>) {
+fn finish(job: &mut Job, at: Time, outcome: Outcome, run: Option<Run>, records: &Records) {
     if job.running().is_none() {
         job.comment = Some(Job::ENDED_SINCE_BACKUP.into());
     }
     if outcome != Outcome::Deleted {
         job.holds = Holds::NONE;
     }
-    job.state = State::Ended(Box::new(End { at, outcome, run, deleted_by: None }));
+    job.state = State::Ended(Box::new(End { at, outcome, run, deleted_by: records.deleted_by.clone() }));
 }
 
 /// The job as its records leave it. None if they say nothing new.
@@ -55,7 +55,7 @@ fn replay(job: &Job, records: &Records, now: Time) -> Option<Job> {
                 (own, logged) => logged.or(own).cloned(),
             };
             next.attempts = job.attempts.max(records.starts).max(run.is_some().into());
-            finish(&mut next, at.unwrap_or(now), outcome.clone(), run);
+            finish(&mut next, at.unwrap_or(now), outcome.clone(), run, records);
         }
         Fate::Running { started } if job.running().is_none_or(|run| run.started != *started) => {
             next.state = State::Waiting;
@@ -63,8 +63,10 @@ fn replay(job: &Job, records: &Records, now: Time) -> Option<Job> {
             next.attempts += records.starts;
             hold(&mut next, "it was started");
         }
-        Fate::Waiting if records.is_deleted => finish(&mut next, now, Outcome::Deleted, job.running().cloned()),
-        Fate::Running { .. } if records.is_deleted => hold(&mut next, "it was deleted"),
+        Fate::Waiting if records.deleted_by.is_some() => {
+            finish(&mut next, now, Outcome::Deleted, job.running().cloned(), records)
+        }
+        Fate::Running { .. } if records.deleted_by.is_some() => hold(&mut next, "it was deleted"),
         Fate::Running { .. } | Fate::Waiting => return None,
     }
     Some(next)
@@ -75,9 +77,9 @@ fn count(array: &mut Job, before: &Job, after: &Job) {
     let Some(array) = &mut array.array else { return };
     array.running -= u64::from(before.running().is_some() && after.running().is_none());
     array.started += u64::from(before.attempts == 0 && after.attempts > 0);
-    match after.end().map(|end| &end.outcome) {
-        Some(Outcome::Exited(0)) => array.succeeded += 1,
-        Some(Outcome::Deleted) => array.deleted += 1,
+    match after.end().map(|end| (&end.outcome, &end.deleted_by)) {
+        Some((Outcome::Deleted, _) | (_, Some(_))) => array.deleted += 1,
+        Some((Outcome::Exited(0), None)) => array.succeeded += 1,
         Some(_) => array.failed += 1,
         None => {}
     }
@@ -142,7 +144,7 @@ impl<'a> Review<'a> {
             }
         }
         let own = self.log.jobs.get(&id).cloned().unwrap_or_default();
-        let is_cut_short = own.is_deleted || matches!(own.fate, Fate::Ended { .. });
+        let is_cut_short = own.deleted_by.is_some() || matches!(own.fate, Fate::Ended { .. });
         let Some(array) = whole.array.as_mut().filter(|_| is_cut_short || !elements.is_empty()) else { return };
         array.take(Some(&IndexSet::from_iter(elements.iter().filter_map(|element| element.id.index))));
         if array.started > 0 {
@@ -150,9 +152,14 @@ impl<'a> Review<'a> {
             array.began.get_or_insert(starts.min().unwrap_or(self.now));
         }
         if array.is_over() {
+            // The log does not say which elements a `qdel` of the array has ended, but it was at least one.
+            if own.deleted_by.is_some() && array.deleted + array.failed == 0 && array.succeeded > 0 {
+                array.succeeded -= 1;
+                array.deleted += 1;
+            }
             let outcome = Outcome::Exited(if array.deleted > 0 { 2 } else { i32::from(array.failed > 0) });
             let at = elements.iter().filter_map(|element| Some(element.end()?.at)).max().unwrap_or(self.now);
-            finish(&mut whole, at, outcome, None);
+            finish(&mut whole, at, outcome, None, &own);
         } else if is_cut_short {
             // The log does not say which of its waiting elements are gone.
             hold(&mut whole, "some or all of its elements were deleted");

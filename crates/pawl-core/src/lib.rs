@@ -166,8 +166,12 @@ impl Core {
 
     /// Whether a command with this token would be given its earlier reply, in place of being carried out.
     pub fn has_answered(&self, caller: &Caller, token: Token) -> bool {
-        let reply = self.receipts.reply(caller, token, &self.cluster.server.name);
-        reply.is_some_and(|reply| !matches!(reply, Reply::Unfinished(_)))
+        self.earlier_reply(caller, token).is_some_and(|reply| !matches!(reply, Reply::Unfinished(_)))
+    }
+
+    /// To the command with this token, or to its latest step.
+    pub fn earlier_reply(&self, caller: &Caller, token: Token) -> Option<Reply> {
+        self.receipts.reply(caller, token, &self.cluster.server.name)
     }
 
     /// Applies one input. Only a command, an application or a claim has a reply. Jobs start in [`Self::advance`].

@@ -14,7 +14,7 @@ mod view;
 
 pub use agent::{Control, Order, Report};
 pub use caller::Caller;
-pub use change::{ArrayStage, Bookmark, Change, Receipt, Saved};
+pub use change::{ArrayStage, Bookmark, Change, Judgement, Receipt, Saved};
 pub use event::{Event, HostEvent, JobEvent, NodeEvent, ReservationEvent, SiteEvent, Subject};
 pub use explanation::{Explanation, FairShareView, JobPriority, Opening, UnreachableNode};
 pub use import::ImportedJob;

@@ -34,8 +34,8 @@ pub enum Message {
     /// A host asks to join, or its agent to connect.
     Application(Input, oneshot::Sender<Reply>),
     Report(AgentLink, Report),
-    /// Whether a command with this token has been carried out.
-    WasExecuted(Caller, Token, oneshot::Sender<bool>),
+    /// To the command with this token, if that has been carried out or begun.
+    EarlierReply(Caller, Token, oneshot::Sender<Option<Reply>>),
     /// An input that has no reply.
     Input(Input),
     Disconnected(AgentLink),
@@ -157,8 +157,8 @@ impl Engine {
                             self.handle(Input::Disconnected(link.node));
                         }
                     }
-                    Message::WasExecuted(caller, token, asker) => {
-                        let _ = asker.send(self.core.has_answered(&caller, token));
+                    Message::EarlierReply(caller, token, asker) => {
+                        let _ = asker.send(self.core.earlier_reply(&caller, token));
                     }
                     Message::Input(input) => {
                         self.handle(input);

@@ -10,7 +10,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{Job, State};
-use pawl_model::message::{Action, ArrayStage, Caller, Deletion};
+use pawl_model::message::{Action, ArrayStage, Caller, Deletion, Judgement};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -65,6 +65,17 @@ impl Act {
         Self { inherited: alteration.for_elements(), alteration, caller, action }
     }
 
+    /// None unless hooks have judged an alteration.
+    pub fn judgement(&self, name: &JobRef) -> Option<Judgement> {
+        let Action::Alter(edits) = &self.action else { return None };
+        (!self.caller.seen_by_hooks.is_empty()).then(|| Judgement {
+            name: name.clone(),
+            edits: edits.clone(),
+            hook_edits: self.caller.hook_edits.clone(),
+            seen_by_hooks: self.caller.seen_by_hooks.clone(),
+        })
+    }
+
     fn purges(&self) -> bool {
         matches!(self.action, Action::Delete(Deletion { purge: true, .. }))
     }
@@ -83,7 +94,6 @@ impl Act {
             }
             return Err(Fault::new(Cause::Finished, format!("job {} has already ended", job.id)));
         }
-        self.caller.require_as_seen_by_hooks(&job)?;
         match &self.action {
             Action::Delete(deletion) => delete::permit(jobs, &self.caller, deletion)?,
             Action::Hold(holds) => hold::permit(jobs, &self.caller, *holds, "place")?,
@@ -97,6 +107,7 @@ impl Act {
     pub fn begin(&self, jobs: &mut Jobs, name: &JobRef, budget: &mut Budget) -> Result<Option<Sweep>, Fault> {
         budget.check()?;
         let Some(job) = self.permitted(jobs, name)? else { return Ok(None) };
+        self.caller.require_as_seen_by_hooks(&job)?;
         budget.name(jobs.cluster(), name, &job)?;
         if job.array.is_none() {
             return self.on_single_job(jobs, &job, budget).map(|()| None);
@@ -138,6 +149,7 @@ impl Act {
         }
         if sweep.stage == ArrayStage::Before {
             let Some(job) = self.permitted(jobs, name)? else { return Ok(None) };
+            self.caller.require_as_seen_by_hooks(&job)?;
             return self.on_array(jobs, name, &job);
         }
         if let Some(chosen) = chosen(name).filter(|_| self.purges()) {

@@ -64,7 +64,8 @@ impl Steps {
         }
         let reply = if self.done < self.names.len() {
             let failures = abridge(&self.failures, MOST_FAULTS);
-            Reply::Unfinished(Box::new(Bookmark { done: self.done, within: self.within(), failures }))
+            let judgement = self.act.judgement(&self.names[self.done].1);
+            Reply::Unfinished(Box::new(Bookmark { done: self.done, within: self.within(), failures, judgement }))
         } else {
             self.failures.sort_by_key(|(position, _)| *position);
             Reply::Acted(std::mem::take(&mut self.failures))
@@ -77,7 +78,7 @@ impl Steps {
     }
 
     /// Goes on from where another copy of the command has got to.
-    fn resume(&mut self, jobs: &mut Jobs, Bookmark { done, within, failures }: Bookmark) {
+    fn resume(&mut self, jobs: &mut Jobs, Bookmark { done, within, failures, .. }: Bookmark) {
         self.done = done;
         self.failures = failures;
         self.budget = Budget::default();

@@ -156,6 +156,34 @@ fn going_on_with_a_token_gives_no_right_that_the_caller_lacks() {
 }
 
 #[test]
+fn what_hooks_have_allowed_outlasts_a_crash_and_holds_for_no_other_command() {
+    let mut world = idle_world();
+    let array = world.submit("array=1-600");
+    let command = |name: &str, action| Command::Act { jobs: vec![JobRef::parse(name).unwrap()], action };
+    assert_eq!(world.ask("anna", command(&format!("{array}[1-600]"), rename("own"))), Reply::Acted(Vec::new()));
+    let name = format!("{array}[]");
+    let token = world.token();
+    let mut judged = caller("anna");
+    judged.hook_edits = edits(Object::Job, "Job_Name=hooked");
+    judged.seen_by_hooks = vec![world.job(array).into()];
+    let mut first = Steps::new(judged, token, vec![JobRef::parse(&name).unwrap()], rename("new")).unwrap();
+    while world.job(array).name() != "hooked" {
+        assert_eq!(step(&mut world, &mut first), None);
+    }
+    world.crash();
+
+    let mut anna = caller("anna");
+    let Some(Reply::Unfinished(bookmark)) = world.core.earlier_reply(&anna, token) else { panic!("no bookmark") };
+    for other in [command(&name, rename("other")), command("99[]", rename("new"))] {
+        assert!(!bookmark.clone().recall_judgement(&mut anna, &other));
+    }
+    let repeat = command(&name, rename("new"));
+    assert!(bookmark.recall_judgement(&mut anna, &repeat));
+    assert_eq!(world.apply(Input::Command(anna, token, repeat)), Some(Reply::Acted(Vec::new())));
+    assert!((1..=600).all(|index| world.job(array.element(index)).name() == "hooked"));
+}
+
+#[test]
 fn a_large_deletion_starts_none_of_its_jobs_in_place_of_the_running_ones() {
     let mut world = World::new();
     let names = Vec::from_iter(submit_many(&mut world, "").iter().map(JobId::to_string));

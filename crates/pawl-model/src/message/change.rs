@@ -1,10 +1,10 @@
 //! What the core asks to have stored, and what it starts from.
 
-use crate::attribute::SiteResource;
+use crate::attribute::{Edit, SiteResource};
 use crate::fault::Fault;
-use crate::id::JobId;
+use crate::id::{JobId, JobRef};
 use crate::job::{Job, Payer, Payload};
-use crate::message::{Reply, Token};
+use crate::message::{Action, Caller, Command, Reply, Token};
 use crate::node::{Invitation, Node, Peer};
 use crate::reservation::Reservation;
 use crate::site::{Balance, Hook, PastRun, Queue, Server};
@@ -58,6 +58,30 @@ pub struct Bookmark {
     pub within: Option<(ArrayStage, u32)>,
     /// The first refusals so far.
     pub failures: Vec<(usize, Fault)>,
+    pub judgement: Option<Judgement>,
+}
+
+/// What hooks have allowed of a `qalter`. They cannot judge it again once its array is half altered.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Judgement {
+    pub name: JobRef,
+    pub edits: Vec<Edit>,
+    pub hook_edits: Vec<Edit>,
+    pub seen_by_hooks: Vec<Arc<Job>>,
+}
+
+impl Bookmark {
+    /// Gives the caller what hooks have allowed, and says so, if this is the command that they judged. A client can send
+    /// any other with the same token.
+    pub fn recall_judgement(self, caller: &mut Caller, command: &Command) -> bool {
+        let Command::Act { jobs, action: Action::Alter(edits) } = command else { return false };
+        let is_of_it =
+            |judged: &Judgement| matches!(&jobs[..], [name] if *name == judged.name) && *edits == judged.edits;
+        let Some(judgement) = self.judgement.filter(is_of_it) else { return false };
+        caller.hook_edits = judgement.hook_edits;
+        caller.seen_by_hooks = judgement.seen_by_hooks;
+        true
+    }
 }
 
 /// A command goes through an array's elements before it changes the array itself, or after, or both.

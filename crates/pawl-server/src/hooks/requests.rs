@@ -107,7 +107,11 @@ impl ServerContext {
 impl HookedRequest {
     async fn execute(&self, token: Token, mut command: Command) -> OrRefusal<Reply> {
         let mut caller = self.caller.clone();
-        let is_repeated = self.context.ask_engine(|asker| Message::WasExecuted(caller.clone(), token, asker)).await?;
+        let earlier = self.context.ask_engine(|asker| Message::EarlierReply(caller.clone(), token, asker)).await?;
+        let is_repeated = match earlier {
+            Some(Reply::Unfinished(bookmark)) => bookmark.recall_judgement(&mut caller, &command),
+            other => other.is_some(),
+        };
         let checked = match &mut command {
             _ if is_repeated => Ok(()),
             Command::Submit(submission) => self.submission(&mut caller, submission).await?,

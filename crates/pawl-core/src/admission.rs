@@ -10,7 +10,7 @@ mod rules;
 
 pub(crate) use edits::check_protected_resources;
 pub(crate) use request::with_context;
-pub(crate) use routing::{ceilings as routing_ceilings, obstacles as routing_obstacles};
+pub(crate) use routing::{ceilings as routing_ceilings, depends_on_nodes, obstacles as routing_obstacles};
 pub(crate) use rules::violations;
 
 use crate::state::Cluster;

@@ -41,7 +41,7 @@ pub(crate) fn put(tx: &mut Transaction, mut node: Node) {
         }
     }
     if tx.cluster.node(&node.name).is_none_or(|old| !offer_the_same(old, &node)) {
-        tx.pass.routing.on_rules_changed();
+        tx.pass.routing.on_nodes_changed();
     }
     for node in index(tx, node) {
         tx.store(Change::Node(node.name.clone(), Some(node)));
@@ -79,7 +79,7 @@ fn remove(tx: &mut Transaction, name: &Name) {
         }
     }
     tx.cluster.start_records.remove(name);
-    tx.pass.routing.on_rules_changed();
+    tx.pass.routing.on_nodes_changed();
     tx.store(Change::Node(name.clone(), None));
 }
 

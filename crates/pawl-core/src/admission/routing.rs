@@ -2,11 +2,13 @@
 
 use super::{Draft, Site, request, rules, seal};
 use pawl_model::Name;
-use pawl_model::attribute::QueueKey;
+use pawl_model::attribute::{QueueKey, Resource, ServerKey};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, Stage};
 use pawl_model::site::Queue;
+use pawl_model::value::Resources;
 use pawl_sched::Ceiling;
+use std::collections::BTreeSet;
 
 enum Refusal {
     /// The queue is full or closed. With the job as it would be there.
@@ -68,6 +70,33 @@ pub(crate) fn ceilings(job: &Job, site: Site) -> Vec<Vec<Ceiling>> {
         }
     };
     queue.settings.get(QueueKey::ROUTE_DESTINATIONS).iter().filter_map(ceilings).collect()
+}
+
+/// Whether the nodes can have a say in where a job goes. They do only through `nodes` and through properties, which a
+/// destination may fill in.
+pub(crate) fn depends_on_nodes(job: &Job, site: Site) -> bool {
+    let names_nodes =
+        |list: &Resources| list.has(Resource::Nodes) || list.has(Resource::Feature) || list.has(Resource::Neednodes);
+    let fills_in = |list: &Resources| names_nodes(list) || list.has(Resource::Select);
+    let server = &site.cluster.server.settings;
+    if names_nodes(&job.spec.resources)
+        || job.spec.demand.chunks.iter().any(|chunk| !chunk.properties.is_empty())
+        || fills_in(server.get(ServerKey::RESOURCES_DEFAULT))
+        || fills_in(server.get(ServerKey::RESOURCES_MAX))
+    {
+        return true;
+    }
+    let mut open = vec![&job.queue];
+    let mut seen = BTreeSet::new();
+    while let Some(name) = open.pop() {
+        let Some(queue) = site.cluster.queue(name).ok().filter(|_| seen.insert(name)) else { continue };
+        let settings = &queue.settings;
+        if fills_in(settings.get(QueueKey::RESOURCES_DEFAULT)) || fills_in(settings.get(QueueKey::RESOURCES_MAX)) {
+            return true;
+        }
+        open.extend(settings.get(QueueKey::ROUTE_DESTINATIONS));
+    }
+    false
 }
 
 /// What holds for ever is tested first, so that a job never waits for a queue that will not have it.

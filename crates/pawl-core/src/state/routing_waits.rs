@@ -3,6 +3,7 @@
 //! A job waits for one of its ways to open: the limits of one destination. Jobs with equal ways form a group, and a group
 //! is filed under one count that is too high for it. When that count falls, the group's oldest job is tried, or the whole
 //! group moves to another count that is still too high. A change of the site's rules has every job tried anew.
+//! Hooks can change nodes without pause, so that never restarts anything: the jobs that it can affect are tried in rounds.
 
 mod oldest_fit;
 
@@ -32,11 +33,20 @@ pub(crate) struct RoutingWaits {
     groups: BTreeMap<Way, Group>,
     /// Each group by its oldest job.
     filed: BTreeMap<QueuedCount, OldestFit<Way>>,
+    /// The jobs that have been tried, and whose way depends on what nodes there are.
+    node_bound: BTreeSet<JobId>,
+    /// The next of those in the present round.
+    round: Option<JobId>,
+    needs_another_round: bool,
 }
 
 impl RoutingWaits {
     pub fn on_rules_changed(&mut self) {
         *self = Self::default();
+    }
+
+    pub fn on_nodes_changed(&mut self) {
+        self.needs_another_round = !self.node_bound.is_empty();
     }
 
     /// Has all these jobs tried, unless what they wait for is known.
@@ -60,13 +70,13 @@ impl RoutingWaits {
     }
 
     pub fn is_due(&self) -> bool {
-        !self.is_current || !self.due.is_empty()
+        !self.is_current || !self.due.is_empty() || self.round.is_some() || self.needs_another_round
     }
 
     /// The oldest job that is worth trying. If it stays, [`Self::wait`] must follow.
     pub fn next_to_try(&mut self, view: &View) -> Option<JobId> {
         loop {
-            let (from, count) = self.due.pop_first()?;
+            let Some((from, count)) = self.due.pop_first() else { return self.next_in_round() };
             let Some(count) = count else { return Some(from) };
             let fitting = self.filed.get(&count).and_then(|groups| groups.oldest(count.value(view)));
             let Some((oldest, way)) = fitting.cloned() else { continue };
@@ -80,6 +90,21 @@ impl RoutingWaits {
             };
             self.change_group(&way, |group| group.obstacle = obstacle);
         }
+    }
+
+    fn next_in_round(&mut self) -> Option<JobId> {
+        let from =
+            self.round.take().or_else(|| std::mem::take(&mut self.needs_another_round).then_some(JobId::FIRST))?;
+        let mut rest = self.node_bound.range(from..).copied();
+        let id = rest.next()?;
+        self.round = rest.next();
+        self.forget(id);
+        Some(id)
+    }
+
+    /// For a job that has been tried, and that a change of the nodes could move or end.
+    pub fn watch_nodes(&mut self, id: JobId) {
+        self.node_bound.insert(id);
     }
 
     /// For a job that has been tried, with the limits of each destination that has no room for it.
@@ -96,6 +121,7 @@ impl RoutingWaits {
     }
 
     fn forget(&mut self, id: JobId) {
+        self.node_bound.remove(&id);
         for way in self.ways.remove(&id).unwrap_or_default() {
             self.change_group(&way, |group| {
                 group.jobs.remove(&id);

@@ -1,10 +1,11 @@
 //! Jobs that wait in a routing queue. After each step the world checks that none stays that could leave.
 
-use crate::world::{World, edits, submission};
+use crate::world::{World, caller, edits, submission};
+use pawl_core::{Input, Output};
 use pawl_model::attribute::Object;
 use pawl_model::id::JobId;
 use pawl_model::job::Holds;
-use pawl_model::message::{Action, Command, Deletion, Verb};
+use pawl_model::message::{Action, Command, Deletion, Reply, Verb};
 
 fn open_door(world: &mut World, name: &str, destinations: &str) {
     let words = format!("queue_type=route route_destinations={destinations} enabled=true started=true");
@@ -40,6 +41,44 @@ fn a_new_limit_lets_in_more_jobs_than_one_step_tries() {
     let jobs = Vec::from_iter((0..700).map(|_| world.submit("queue=door")));
     world.manage(Verb::Set, Object::Queue, "workq", "max_queued=[o:PBS_ALL=600]");
     assert_eq!(queues(&world, &jobs), "w".repeat(600) + &"d".repeat(100));
+}
+
+/// A change of a setting, and one step of what follows from it. Returns the pause after that.
+fn set_and_step(world: &mut World, object: Object, name: &str, words: &str) -> u64 {
+    let command = Command::Manage { verb: Verb::Set, object, name: name.into(), edits: edits(object, words) };
+    let input = Input::Command(caller("admin"), world.token(), command);
+    let mut out = Output::default();
+    let reply = world.core.handle(input, &world.disk, world.now, &mut out);
+    assert!(matches!(reply, Some(Reply::Done { .. })), "{words}: {reply:?}");
+    let pause = world.core.advance(&world.disk, world.now, &mut out);
+    out.changes.into_iter().for_each(|change| world.disk.apply(change));
+    pause
+}
+
+#[test]
+fn nodes_that_keep_changing_hold_up_neither_routing_nor_lifetimes() {
+    for request in ["ncpus=1", "nodes=1"] {
+        let mut world = World::new();
+        world.checks_every_step = false;
+        world.manage(Verb::Set, Object::Queue, "workq", "max_queued=[u:PBS_GENERIC=1]");
+        open_door(&mut world, "door", "workq");
+        world.manage(Verb::Set, Object::Queue, "door", "route_lifetime=10");
+        let words = format!("queue=door {request}");
+        let backlog = Vec::from_iter((0..600).map(|_| world.submit(&words)));
+        let last = [(); 2].map(|()| world.submit_as("bert", &words));
+        let change_nodes = |world: &mut World| {
+            let words = |size| format!("resources_available.mem={size}gb");
+            [1, 2, 3, 4, 5].map(|size| set_and_step(world, Object::Node, "n1", &words(size)))
+        };
+        set_and_step(&mut world, Object::Queue, "workq", "max_queued=[u:PBS_GENERIC=2]");
+        let pauses = change_nodes(&mut world);
+        assert_eq!(queues(&world, &last), "ww", "{request}");
+        assert!(request == "nodes=1" || pauses[4] > 0, "jobs are tried that no node can affect");
+        world.now.unix += 10;
+        world.now.uptime += 10;
+        change_nodes(&mut world);
+        assert_eq!(world.states(&backlog[2..]), "F".repeat(598), "{request}");
+    }
 }
 
 #[test]

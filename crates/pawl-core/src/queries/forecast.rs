@@ -15,6 +15,8 @@ use std::sync::Arc;
 /// How many steps and ends a forecast may take on a small cluster: for a listing, and when it is what was asked for.
 pub(super) const LISTING_EFFORT: usize = 200;
 pub(super) const FULL_EFFORT: usize = 5000;
+/// How many jobs of each routing queue a forecast tries, oldest first. It leaves the others where they are.
+const ROUTED_JOBS: usize = 1024;
 const HORIZON: Time = 366 * 86_400;
 
 pub(super) struct NoHistory;
@@ -41,6 +43,9 @@ fn likely_end(job: &Job, now: Time) -> Option<Time> {
 /// When jobs start, or an array's next element does. It stops once `wanted` has, or all that could.
 pub(super) fn starts(present: &Cluster, now: Time, wanted: Option<JobId>, effort: usize) -> HashMap<JobId, Time> {
     let mut cluster = Cluster { hooks: Arc::default(), shutdown: None, ..present.clone() };
+    for (queue, unrouted) in &present.indexes.unrouted {
+        cluster.indexes.unrouted.insert(queue.clone(), unrouted.iter().take(ROUTED_JOBS).copied().collect());
+    }
     let mut pass = PassState::needed();
     let mut pool = Pool::default();
     let mut starts = HashMap::new();

@@ -1,5 +1,6 @@
 //! Jobs that wait in a routing queue. After each step the world checks that none stays that could leave.
 
+use crate::allocations;
 use crate::world::{World, caller, edits, submission};
 use pawl_core::{Input, Output};
 use pawl_model::attribute::Object;
@@ -79,6 +80,25 @@ fn nodes_that_keep_changing_hold_up_neither_routing_nor_lifetimes() {
         change_nodes(&mut world);
         assert_eq!(world.states(&backlog[2..]), "F".repeat(598), "{request}");
     }
+}
+
+#[test]
+fn an_estimate_costs_the_same_beside_a_longer_backlog() {
+    let mut world = World::new();
+    world.checks_every_step = false;
+    world.manage(Verb::Set, Object::Queue, "workq", "max_queued=[o:PBS_ALL=3]");
+    open_door(&mut world, "door", "workq");
+    let words = "queue=door ncpus=4 walltime=600";
+    let jobs = [(); 4].map(|()| world.submit_as("bert", words));
+    let [short, long] = [1100, 2200].map(|more| {
+        for _ in 0..more {
+            world.submit(words);
+        }
+        let before = allocations::bytes();
+        assert!(world.why(jobs[3]).view.estimate.is_some());
+        allocations::bytes() - before
+    });
+    assert!(long < short * 3 / 2, "{short} bytes became {long}");
 }
 
 #[test]

@@ -235,17 +235,19 @@ pub struct JobQuery {
     /// Answer with this dialect's text, which is far cheaper to send than the jobs: the rows of the plain table or, with
     /// `details`, the full listing with its dates in the server's time zone.
     pub as_rows: Option<crate::Dialect>,
-    /// Answer only with the part of the listing that begins here. Unless it is the last, [`Reply::More`] ends it.
+    /// Answer only with this part of the listing. If it is too large for one answer, [`Reply::More`] ends that.
     #[serde(default)]
-    pub part: Option<ListingPlace>,
+    pub part: Option<ListingPart>,
 }
 
-/// A place between two jobs of a listing. The default is its beginning.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct ListingPlace {
-    pub target: usize,
-    pub queue_rank: u64,
-    pub number: u64,
+/// Which jobs a target has is settled once, and the command keeps the list. So none is missed or repeated when their
+/// order changes, and the server keeps nothing for a slow reader.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ListingPart {
+    /// The targets from this position on.
+    Targets(usize),
+    /// These jobs of the target at this position, by number.
+    Jobs(usize, Vec<u64>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -289,8 +291,8 @@ pub enum Reply {
     Page(Vec<Entry>),
     /// The same as text, each with its job's queue rank.
     Rows(Vec<(u64, String)>),
-    /// In place of `Done`: where the next part of the listing begins.
-    More(ListingPlace),
+    /// In place of `Done`: what is left of the part that was asked for, in order.
+    More(Vec<ListingPart>),
     Server(Box<ServerView>),
     Queues(Vec<QueueView>),
     Nodes(Vec<NodeView>),

@@ -8,7 +8,7 @@ use pawl_host::home::Home;
 use pawl_host::outage::Outage;
 use pawl_host::{legacy, network, socket};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::message::{Command, Entry, JobQuery, ListingPlace, Query, Reply, Request, Token};
+use pawl_model::message::{Command, Entry, JobQuery, ListingPart, Query, Reply, Request, Token};
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
@@ -67,8 +67,8 @@ pub struct Listed {
     pub entries: Vec<Entry>,
     /// In place of the entries, if the query asked for rows. Each has its job's queue rank.
     pub rows: Vec<(u64, String)>,
-    /// Where the next part begins.
-    pub rest: Option<ListingPlace>,
+    /// What is left of it, in order.
+    pub rest: Vec<ListingPart>,
 }
 
 pub struct Client {
@@ -277,7 +277,7 @@ impl Client {
             match reply {
                 Reply::Page(entries) => listed.entries.extend(entries),
                 Reply::Rows(rows) => listed.rows.extend(rows),
-                Reply::More(place) => listed.rest = Some(place),
+                Reply::More(rest) => listed.rest = rest,
                 _ => {}
             }
         }

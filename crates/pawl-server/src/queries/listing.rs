@@ -10,7 +10,7 @@ use pawl_dialect::{Audience, status, table::jobs::Layout};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::job::Job;
-use pawl_model::message::{Caller, Ended, Entry, JobQuery, JobView, ListingPlace, Reply, Target};
+use pawl_model::message::{Caller, Ended, Entry, JobQuery, JobView, ListingPart, Reply, Target};
 use pawl_model::{Name, Time, bounds};
 use pawl_store::Payloads;
 use pawl_wire::{frame, net};
@@ -26,26 +26,37 @@ pub const IO_TIMEOUT: Duration = Duration::from_secs(60);
 const PAGE: usize = 512;
 /// A page also ends with the job that takes it past this. It is held several times over until it is sent.
 const PAGE_BYTES: u64 = 1 << 20;
+/// As many ordinary jobs fit in a part, and the request for them is small.
+const PART_JOBS: usize = 8192;
 
 enum Step {
     Target(usize),
     /// The jobs yet to be looked at for a target, the next one last, and the queue that they must be in.
-    Numbers(Vec<ListingPlace>, Option<Name>),
+    Numbers(usize, Vec<u64>, Option<Name>),
     /// The live elements of an array from this id on.
     LiveElements(usize, JobId),
     /// The ended elements of an array that follow this id.
     EndedElements(usize, JobId),
 }
 
-impl Step {
-    /// None within an array.
-    fn place(&self) -> Option<ListingPlace> {
-        match self {
-            Self::Target(target) => Some(ListingPlace { target: *target, ..ListingPlace::default() }),
-            Self::Numbers(places, _) => places.last().copied(),
-            Self::LiveElements(..) | Self::EndedElements(..) => None,
+/// What these steps have yet to list. None within an array.
+fn parts_left(steps: &[Step]) -> Option<Vec<ListingPart>> {
+    let mut parts = Vec::new();
+    for step in steps.iter().rev() {
+        match step {
+            Step::Target(target) => {
+                parts.push(ListingPart::Targets(*target));
+                break;
+            }
+            Step::Numbers(target, numbers, _) => {
+                for some in numbers.rchunks(PART_JOBS) {
+                    parts.push(ListingPart::Jobs(*target, some.iter().rev().copied().collect()));
+                }
+            }
+            Step::LiveElements(..) | Step::EndedElements(..) => return None,
         }
     }
+    Some(parts)
 }
 
 struct Listing {
@@ -64,6 +75,9 @@ struct Listing {
 fn check(cluster: &Cluster, query: &JobQuery) -> Result<(), Fault> {
     if query.ended == Ended::Kept {
         super::search::require_history(cluster)?;
+    }
+    if let Some(ListingPart::Jobs(_, numbers)) = &query.part {
+        bounds::check("the number of jobs in a part of a listing", numbers.len(), PART_JOBS)?;
     }
     bounds::check("the number of job ids", query.targets.len() + query.users.len(), bounds::IDS)
 }
@@ -87,7 +101,12 @@ pub async fn send(
     let bare: Vec<String> = query.users.iter().filter_map(without_host).collect();
     query.users.extend(bare);
     query.users.sort();
-    let steps = (query.part.unwrap_or_default().target..query.targets.len()).rev().map(Step::Target).collect();
+    let (first, most) = match &query.part {
+        None => (0, usize::MAX),
+        Some(ListingPart::Targets(first)) => (*first, usize::MAX),
+        Some(ListingPart::Jobs(target, _)) => (*target, 1),
+    };
+    let steps = (first..query.targets.len()).take(most).rev().map(Step::Target).collect();
     let mut listing = Listing {
         cluster,
         caller,
@@ -174,8 +193,8 @@ impl Listing {
         let mut rows = Vec::new();
         while page.entries.len() + rows.len() < PAGE && page.bytes < PAGE_BYTES {
             let is_part_full = query.part.is_some() && *bytes + page.bytes >= bounds::LISTING_PART_BYTES;
-            if let Some(place) = page.steps.last().and_then(Step::place).filter(|_| is_part_full) {
-                *last_reply = Reply::More(place);
+            if is_part_full && let Some(parts) = parts_left(page.steps) {
+                *last_reply = Reply::More(parts);
                 page.steps.clear();
             }
             match page.steps.pop() {
@@ -186,9 +205,9 @@ impl Listing {
                     }
                     opened => opened?,
                 },
-                Some(Step::Numbers(mut places, queue)) => {
-                    let Some(ListingPlace { target, number, .. }) = places.pop() else { continue };
-                    page.steps.push(Step::Numbers(places, queue.clone()));
+                Some(Step::Numbers(target, mut numbers, queue)) => {
+                    let Some(number) = numbers.pop() else { continue };
+                    page.steps.push(Step::Numbers(target, numbers, queue.clone()));
                     page.consider(target, number, queue)?;
                 }
                 Some(Step::LiveElements(target, from)) => page.add_live_element(target, from),
@@ -225,9 +244,12 @@ impl Page<'_> {
             Target::Queue(name) => Some(self.cluster.queue(name)?.name.clone()),
             Target::Everything => None,
         };
+        if let Some(ListingPart::Jobs(_, numbers)) = &self.query.part {
+            self.steps.push(Step::Numbers(target, numbers.iter().rev().copied().collect(), queue));
+            return Ok(());
+        }
         let live = self.cluster.jobs(JobId::FIRST..=JobId::LAST).filter(|job| job.id.index.is_none());
-        let place = |queue_rank, number| ListingPlace { target, queue_rank, number };
-        let mut places = Vec::from_iter(live.map(|job| place(job.queue_rank, job.id.number)));
+        let mut places = Vec::from_iter(live.map(|job| (job.queue_rank, job.id.number)));
         if self.query.ended != Ended::Hidden {
             let owner = match &self.query.users[..] {
                 [only] if !only.contains('@') => Some(only.as_str()),
@@ -238,11 +260,10 @@ impl Page<'_> {
             let ended = ended.filter(|number| self.cluster.job(JobId::whole(*number)).is_none());
             // The history has no index of ranks. Only `qorder` makes one differ from the number, and a command sorts
             // each part again.
-            places.extend(ended.map(|number| place(number, number)));
+            places.extend(ended.map(|number| (number, number)));
         }
-        places.retain(|place| Some(*place) >= self.query.part);
-        places.sort_by(|one, other| other.cmp(one));
-        self.steps.push(Step::Numbers(places, queue));
+        places.sort();
+        self.steps.push(Step::Numbers(target, places.into_iter().rev().map(|(_, number)| number).collect(), queue));
         Ok(())
     }
 

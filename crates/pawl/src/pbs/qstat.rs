@@ -10,7 +10,7 @@ use pawl_dialect::table::{SizeUnit, queues};
 use pawl_model::Dialect;
 use pawl_model::attribute::ServerKey;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::message::{Ended, JobQuery, JobView, ListingPlace, Target};
+use pawl_model::message::{Ended, JobQuery, JobView, ListingPart, Target};
 use pawl_wire::Listed;
 
 /// The options that ask for the table with requested resources.
@@ -158,15 +158,15 @@ fn for_each_part(
     mut query: JobQuery,
     mut show: impl FnMut(&mut Call, Listed) -> CommandResult,
 ) -> CommandResult {
-    query.part = query.details.then(ListingPlace::default);
-    loop {
-        let listed = call.read(|client| client.list(query.clone())).map_err(|error| call.failure("", error))?;
-        query.part = listed.rest;
+    // The next one last.
+    let mut parts = vec![ListingPart::Targets(0)];
+    while let Some(part) = parts.pop() {
+        query.part = query.details.then_some(part);
+        let mut listed = call.read(|client| client.list(query.clone())).map_err(|error| call.failure("", error))?;
+        parts.extend(std::mem::take(&mut listed.rest).into_iter().rev());
         show(call, listed)?;
-        if query.part.is_none() {
-            return Ok(());
-        }
     }
+    Ok(())
 }
 
 fn show_jobs(call: &mut Call, mut report: Option<FullListing>) -> CommandResult {

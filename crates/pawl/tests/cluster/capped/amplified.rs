@@ -8,7 +8,7 @@ use pawl_host::daemon::Lock;
 use pawl_model::Bytes;
 use pawl_model::id::{JobId, JobRef};
 use pawl_model::job::Holds;
-use pawl_model::message::{Action, Command, JobQuery, Reply, Request, Search, Submission, Target, Token};
+use pawl_model::message::{Action, Command, JobQuery, ListingPart, Reply, Request, Search, Submission, Target, Token};
 use pawl_wire::frame;
 use std::sync::Arc;
 
@@ -134,6 +134,22 @@ fn qstat_holds_only_a_part_of_a_full_listing() {
         ));
         assert_eq!(Vec::from_iter(listed.lines()), ids, "qstat {options}");
     }
+}
+
+#[test]
+fn a_listing_in_parts_has_each_job_once_though_their_order_changes() {
+    let mut server = Capped::up();
+    let mut submission = job(&[HELD]);
+    Arc::make_mut(&mut submission.payload).variables = vec![(Bytes::from("A"), Bytes::from("v".repeat(1 << 20)))];
+    let ids = Vec::from_iter((0..20).map(|_| server.submit(submission.clone()).unwrap()));
+    let query = |part| JobQuery { details: true, part: Some(part), ..JobQuery::default() };
+    let mut listed = server.client.list(query(ListingPart::Targets(0))).unwrap();
+    assert!(listed.entries.len() < ids.len());
+    server.site.sh(&format!("qorder {} {}", ids[0], ids[19]));
+    for part in listed.rest {
+        listed.entries.extend(server.client.list(query(part)).unwrap().entries);
+    }
+    assert_eq!(Vec::from_iter(listed.entries.into_iter().map(|entry| entry.found.unwrap().job.id)), ids);
 }
 
 #[test]

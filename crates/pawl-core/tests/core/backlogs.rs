@@ -109,3 +109,18 @@ fn a_smaller_job_starts_in_what_a_limit_leaves() {
         at_once(&mut world, |world| ["ncpus=2", "ncpus=2", "ncpus=1", "ncpus=1"].map(|words| world.submit(words)));
     assert_eq!(world.states(&jobs), "RQRQ");
 }
+
+#[test]
+fn the_one_job_that_fits_starts_from_behind_many_that_are_a_little_larger() {
+    let mut world = World::new();
+    for node in ["n1", "n2"] {
+        world.manage(Verb::Set, Object::Node, node, "resources_available.mem=1030mb");
+    }
+    let fitting = at_once(&mut world, |world| {
+        for _ in 0..BEYOND_WINDOW {
+            world.submit("select=1:mem=1050mb walltime=60");
+        }
+        world.submit("select=1:mem=1030mb walltime=60")
+    });
+    assert_eq!(running(&world), [fitting]);
+}

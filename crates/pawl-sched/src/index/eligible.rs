@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use imbl::OrdMap;
 use pawl_model::Name;
 use pawl_model::job::{Job, Payer};
+use pawl_model::request::Demand;
 use std::cmp::Reverse;
 use std::ops::Bound;
 use std::sync::Arc;
@@ -48,6 +49,8 @@ pub struct EligibleJobs {
     members: WaitingMember,
     /// The shortest first.
     classes: OrdMap<Arc<EquivalenceClass>, OrdMap<ShortestFirst, Arc<Job>>>,
+    /// The rounded classes again, the smallest first.
+    by_size: OrdMap<Arc<EquivalenceClass>, OrdMap<SmallestFirst, Arc<Job>>>,
     length: usize,
 }
 
@@ -97,6 +100,13 @@ fn shortest_first(job: &Job) -> ShortestFirst {
     }
 }
 
+/// The demands of one class differ only in their amounts.
+type SmallestFirst = (Arc<Demand>, ShortestFirst);
+
+fn smallest_first(job: &Job) -> SmallestFirst {
+    (job.spec.demand.clone(), shortest_first(job))
+}
+
 type Entries = OrdMap<QueuePosition, EligibleJob>;
 
 fn age_of_first(entries: &Entries) -> Option<QueuePosition> {
@@ -130,6 +140,10 @@ impl EligibleJobs {
             eligible.on_head_changed(&subqueue, None, age_of_first(&entries));
             eligible.subqueues.insert(subqueue, entries);
         }
+        for (class, alike) in classes.values().filter(|(class, _)| class.is_rounded) {
+            let pairs = Vec::from_iter(alike.iter().map(|(_, job)| (smallest_first(job), job.clone())));
+            eligible.by_size.insert(class.clone(), in_order(pairs));
+        }
         eligible.classes = classes.into_values().map(|(class, alike)| (class, in_order(alike))).collect();
         eligible
     }
@@ -153,6 +167,9 @@ impl EligibleJobs {
         let class =
             self.classes.get_key_value(&class).map(|(known, _)| known.clone()).unwrap_or_else(|| Arc::new(class));
         self.classes.entry(class.clone()).or_default().insert(shortest_first(job), job.clone());
+        if class.is_rounded {
+            self.by_size.entry(class.clone()).or_default().insert(smallest_first(job), job.clone());
+        }
         self.change_subqueue(job, |entries| {
             entries.insert(QueuePosition::of(job), EligibleJob { job: job.clone(), class });
         });
@@ -169,6 +186,12 @@ impl EligibleJobs {
             && alike.is_empty()
         {
             self.classes.remove(&class);
+        }
+        if let Some(alike) = self.by_size.get_mut(&class)
+            && alike.remove(&smallest_first(job)).is_some()
+            && alike.is_empty()
+        {
+            self.by_size.remove(&class);
         }
         self.change_subqueue(job, |entries| {
             entries.remove(&QueuePosition::of(job));
@@ -246,5 +269,10 @@ impl EligibleJobs {
 
     pub(crate) fn shortest(&self, class: &EquivalenceClass) -> impl Iterator<Item = &Arc<Job>> {
         self.classes.get(class).into_iter().flat_map(OrdMap::values)
+    }
+
+    /// Empty for a class whose jobs all ask for the same.
+    pub(crate) fn smallest(&self, class: &EquivalenceClass) -> impl Iterator<Item = &Arc<Job>> {
+        self.by_size.get(class).into_iter().flat_map(OrdMap::values)
     }
 }

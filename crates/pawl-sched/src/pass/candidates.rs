@@ -1,7 +1,8 @@
 //! The jobs that a pass has yet to consider, in queue order.
 //!
 //! Subqueues are opened, and their jobs ranked, only once one of them could be next. About [`WINDOW`] jobs are ranked.
-//! Beyond those, the shortest jobs of each equivalence class get their chance, and then the subqueues that are left.
+//! Beyond those, the shortest and the smallest jobs of each equivalence class get their chance, and then the subqueues
+//! that are left.
 
 use crate::index::{EligibleJob, EquivalenceClass, Head, Heads, QueueAndQos, QueuePosition, Subqueue};
 use crate::priority::{Credentials, JobRank, Prediction, Ranker, sortable};
@@ -246,7 +247,7 @@ impl Candidates {
         (self.has_more_beyond_window && !self.has_looked_beyond_window) || !self.postponed.is_empty()
     }
 
-    /// The first time, at the shortest jobs of these classes. After that, at another window of subqueues.
+    /// The first time, at the shortest and the smallest jobs of these classes. After that, at another window of subqueues.
     pub fn look_beyond_window(&mut self, view: &View, ranker: &Ranker, classes: &[Arc<EquivalenceClass>]) {
         if std::mem::replace(&mut self.has_looked_beyond_window, true) {
             self.opened = [0; 2];
@@ -256,7 +257,10 @@ impl Candidates {
             return;
         }
         for class in classes {
-            for job in view.eligible.shortest(class).take(TRIES_BEYOND_WINDOW) {
+            let shortest = view.eligible.shortest(class).take(TRIES_BEYOND_WINDOW);
+            let smallest = view.eligible.smallest(class).take(TRIES_BEYOND_WINDOW);
+            let mut met = HashSet::default();
+            for job in shortest.chain(smallest).filter(|job| met.insert(job.id)) {
                 let subqueue = Arc::new(Subqueue::of(job));
                 let entry = EligibleJob { job: job.clone(), class: class.clone() };
                 self.add(view, ranker, &subqueue, &ranker.credentials(view, &subqueue), &entry, Source::Batch);

@@ -124,3 +124,16 @@ fn the_one_job_that_fits_starts_from_behind_many_that_are_a_little_larger() {
     });
     assert_eq!(running(&world), [fitting]);
 }
+
+#[test]
+fn the_learned_policy_backfills_the_narrower_job_first_also_from_a_later_queue() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Scheduler, "", "policy=learned");
+    world.manage(Verb::Create, Object::Queue, "high", "queue_type=e Priority=10 enabled=t started=t");
+    world.submit("ncpus=4 walltime=1:00:00");
+    let jobs = at_once(&mut world, |world| {
+        ["queue=high select=2:ncpus=4", "ncpus=4", "ncpus=1"]
+            .map(|words| world.submit(&format!("{words} walltime=600")))
+    });
+    assert_eq!(world.states(&jobs), "QQR");
+}

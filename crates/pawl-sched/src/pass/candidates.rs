@@ -98,6 +98,12 @@ pub(super) struct Candidates {
     skipped: usize,
     has_more_beyond_window: bool,
     has_looked_beyond_window: bool,
+    /// Whether the learned policy has picked its first top job.
+    is_backfilling: bool,
+}
+
+fn backfill_key(prediction: Option<Prediction>) -> i64 {
+    prediction.map_or(0, |prediction| sortable(prediction.backfill_order()))
 }
 
 impl Candidates {
@@ -178,7 +184,10 @@ impl Candidates {
     ) {
         let EligibleJob { job, class } = entry.clone();
         let prediction = Ranker::predict(view, &job);
-        let rank = ranker.rank_in(view, subqueue, own, &job, prediction);
+        let mut rank = ranker.rank_in(view, subqueue, own, &job, prediction);
+        if self.is_backfilling {
+            rank.learned = backfill_key(prediction);
+        }
         self.heap.push(Reverse((rank, Item::Job(self.all.len()))));
         self.all.push(Candidate { job, class, subqueue: subqueue.clone(), rank, prediction, source });
     }
@@ -270,11 +279,11 @@ impl Candidates {
 
     /// The learned policy backfills in another order than it picks top jobs.
     pub fn sort_for_learned_backfill(&mut self) {
+        self.is_backfilling = true;
         let mut rest = std::mem::take(&mut self.heap).into_vec();
         for Reverse((rank, item)) in &mut rest {
             if let Item::Job(position) = item {
-                let prediction = self.all[*position].prediction;
-                rank.learned = prediction.map_or(0, |prediction| sortable(prediction.backfill_order()));
+                rank.learned = backfill_key(self.all[*position].prediction);
             }
         }
         self.heap = rest.into();

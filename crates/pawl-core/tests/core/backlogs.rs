@@ -137,3 +137,24 @@ fn the_learned_policy_backfills_the_narrower_job_first_also_from_a_later_queue()
     });
     assert_eq!(world.states(&jobs), "QQR");
 }
+
+#[test]
+fn a_wide_job_keeps_its_turn_behind_many_accounts_that_a_limit_holds_back() {
+    for projects in [1, BEYOND_WINDOW] {
+        let mut world = World::new();
+        world.manage(Verb::Set, Object::Scheduler, "", "policy=fcfs");
+        world.manage(Verb::Set, Object::Server, "", "max_run=[p:PBS_GENERIC=0],[p:free=9]");
+        let first = world.submit("project=free walltime=600");
+        let wide = at_once(&mut world, |world| {
+            for job in 0..BEYOND_WINDOW {
+                world.submit(&format!("Account_Name=a{job} project=p{} walltime=60", job % projects));
+            }
+            let wide = world.submit("project=free select=2:ncpus=4 walltime=600");
+            world.submit_as("bert", "project=free walltime=10");
+            wide
+        });
+        assert_eq!(running(&world), [first]);
+        world.exit(first, 0);
+        assert_eq!(running(&world), [wide]);
+    }
+}

@@ -12,7 +12,7 @@ use pawl_model::Name;
 use pawl_model::job::Job;
 use pawl_model::value::Entity;
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -93,7 +93,7 @@ pub(super) struct Candidates {
     /// How many subqueues each kind of cursor has opened in this window.
     opened: [usize; 2],
     /// The cursors that have come to the end of the window.
-    postponed: Vec<usize>,
+    postponed: VecDeque<usize>,
     closed: HashMap<QueueAndQos, Closed>,
     skipped: usize,
     has_more_beyond_window: bool,
@@ -136,12 +136,13 @@ impl Candidates {
         if self.is_closed(&subqueue, over.common()) {
             return;
         }
-        if opened >= ALWAYS_OPENED && self.opened[over as usize] >= WINDOW {
-            self.has_more_beyond_window = true;
-            return self.postponed.push(position);
-        }
-        self.opened[over as usize] += 1;
         if !self.is_closed(&subqueue, &Entity::ALL) {
+            if opened >= ALWAYS_OPENED && self.opened[over as usize] >= WINDOW {
+                self.has_more_beyond_window = true;
+                return self.postponed.push_back(position);
+            }
+            self.opened[over as usize] += 1;
+            self.cursors[position].opened += 1;
             self.open(view, ranker, &subqueue);
         }
         let heads = self.cursors[position].heads.clone();
@@ -155,7 +156,6 @@ impl Candidates {
         };
         if let Some(next) = next {
             self.cursors[position].next = next;
-            self.cursors[position].opened += 1;
             self.enqueue_cursor(position);
         }
     }
@@ -242,6 +242,11 @@ impl Candidates {
             closed.to_everyone = true;
         } else {
             closed.members.entry(entity).or_default().insert(subqueue.payer.member(entity).clone());
+        }
+        // The subqueue gives back its place in the window, or enough such would keep free jobs from their turn.
+        self.opened = self.opened.map(|opened| opened.saturating_sub(1));
+        if let Some(position) = self.postponed.pop_front() {
+            self.enqueue_cursor(position);
         }
     }
 

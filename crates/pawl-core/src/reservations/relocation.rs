@@ -30,8 +30,12 @@ pub(super) fn replace_lost_nodes(tx: &mut Transaction) {
     for number in tx.cluster.degraded.clone() {
         let old = &tx.cluster.reservations[&number].clone();
         let mut freed = changes.freed_nodes.iter().filter_map(|name| tx.cluster.hosts.get(name));
+        // With its last job gone, all of it may move.
+        let has_become_idle = changes.left_by_jobs.contains(&number) && !has_running_jobs(tx.cluster, old);
         let is_worth_trying = old.next().end > tx.now.unix
-            && (changes.reservations.contains(&number) || freed.any(|host| could_help(tx, host, old)));
+            && (changes.reservations.contains(&number)
+                || has_become_idle
+                || freed.any(|host| could_help(tx, host, old)));
         if !is_worth_trying {
             continue;
         }

@@ -49,14 +49,31 @@ fn only_the_lost_chunks_move_and_each_as_soon_as_it_can() {
     assert_eq!(world.scripts(), [world.job(job).run_id()]);
 }
 
-#[test]
-fn a_lost_chunk_stays_in_the_placement_set_of_the_others() {
+/// Of n1 to n4.
+fn with_racks(racks: [&str; 4]) -> World {
     let mut world = World::new();
     world.manage(Verb::Create, Object::Resource, "rack", "type=string flag=h");
-    for (node, rack) in [("n1", "a"), ("n2", "a"), ("n3", "b"), ("n4", "a")] {
+    for (node, rack) in ["n1", "n2", "n3", "n4"].into_iter().zip(racks) {
         add_node(&mut world, node);
         world.manage(Verb::Set, Object::Node, node, &format!("resources_available.rack={rack}"));
     }
+    world
+}
+
+#[test]
+fn a_reservation_moves_to_another_placement_set_when_its_last_job_ends_on_the_lost_node() {
+    let mut world = with_racks(["a", "a", "b", "b"]);
+    let queue = world.reserve("select=2:ncpus=4 place=scatter:group=rack", 0);
+    let job = world.submit(&format!("queue={queue}"));
+    world.manage(Verb::Set, Object::Node, "n1", "state=offline");
+    assert_eq!(nodes(&world), "n1 n2");
+    world.exit(job, 0);
+    assert_eq!(nodes(&world), "n3 n4");
+}
+
+#[test]
+fn a_lost_chunk_stays_in_the_placement_set_of_the_others() {
+    let mut world = with_racks(["a", "a", "b", "a"]);
     world.reserve("select=2:ncpus=4 place=group=rack", 600);
     world.disconnect("n2");
     assert_eq!(nodes(&world), "n1 n4");

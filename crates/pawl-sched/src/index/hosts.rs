@@ -86,6 +86,8 @@ impl Host {
 pub struct Changes {
     /// The reservations that may have lost or regained a node.
     pub reservations: imbl::OrdSet<u64>,
+    /// The reservations that may have one running job less.
+    pub left_by_jobs: imbl::OrdSet<u64>,
     /// The nodes that may have more room.
     pub freed_nodes: imbl::OrdSet<Name>,
 }
@@ -300,6 +302,9 @@ impl Hosts {
     pub fn remove_job(&mut self, job: &Job) {
         let Some(run) = job.running() else { return };
         self.owner_dependent -= usize::from(job.spec.demand.extras().is_for_one_user);
+        if let Some(number) = run.reservation {
+            self.changes.left_by_jobs.insert(number);
+        }
         for allocated in run.allocation.chunks() {
             self.changes.freed_nodes.insert(allocated.node.clone());
             self.change(&allocated.node, |host| {

@@ -2,6 +2,7 @@
 
 use super::request::SIZE_LIMITS;
 use super::{Occasion, Site, request, seal};
+use crate::reservations::uncharged;
 use pawl_model::Name;
 use pawl_model::access::{allows_group, allows_host};
 use pawl_model::attribute::{QosKey, QueueKey, Resource, ServerKey};
@@ -88,7 +89,17 @@ pub(super) fn queue_violations(job: &Job, queue: &Queue, site: Site) -> Vec<Faul
     check_array(job, queue, site, &mut broken);
     check_qos(job, &totals, queue, site, &mut broken);
     check_bounds(job, &totals, queue, site, &mut broken);
+    broken.extend(check_reservation(job, queue, site).err());
     broken
+}
+
+/// An ordinary user's reservation counts against `max_user_resv_time` only with what it names.
+fn check_reservation(job: &Job, queue: &Queue, site: Site) -> Result<(), Fault> {
+    let reservation = queue.reservation.and_then(|number| site.cluster.reservations.get(&number));
+    let Some(reservation) = reservation.filter(|reservation| !reservation.is_sized_by_operator) else { return Ok(()) };
+    let Some((resource, what)) = uncharged(&reservation.demand, &job.spec.demand) else { return Ok(()) };
+    let hint = format!("the job asks for {what}, and reservation {} has none", queue.name);
+    Err(Fault::new(Cause::Unauthorized, hint).about(resource))
 }
 
 pub(super) fn check_direct_entry(queue: &Queue) -> Result<(), Fault> {

@@ -29,6 +29,7 @@ pub(crate) fn alter(tx: &mut Transaction, caller: &Caller, change: &ReservationC
         (new.resources, new.demand) = placement::demand(cluster, &new.settings, &[])?;
         new.is_sized_by_operator = cluster.rank(caller) > Rank::User;
         placement::check_size(cluster, &new, new.occurrences.len())?;
+        quota::check_waiting_jobs(cluster, &old, &new)?;
     }
     let next = old.next();
     let (start, end) = change.period(next);

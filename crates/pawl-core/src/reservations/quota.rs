@@ -7,6 +7,7 @@ use pawl_model::attribute::{Resource, ServerKey};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::Caller;
 use pawl_model::node::Node;
+use pawl_model::request::Demand;
 use pawl_model::reservation::{Occurrence, Reservation};
 use pawl_model::value::show_duration;
 use std::collections::BTreeSet;
@@ -66,9 +67,39 @@ fn cluster_seconds(cluster: &Cluster, reservation: &Reservation, totals: [f64; 3
     reservation.occurrences.iter().map(of_occurrence).sum()
 }
 
+fn takes_whole_nodes(demand: &Demand) -> bool {
+    demand.exclusive || demand.extras().is_for_one_user
+}
+
+/// What a job would take that its reservation is not charged for: the resource that asks for it, and its description.
+pub(crate) fn uncharged(reserved: &Demand, asked: &Demand) -> Option<(Resource, &'static str)> {
+    let has_gpus = |demand: &Demand| demand.chunks.iter().any(|chunk| chunk.amount(Resource::Ngpus).unwrap_or(0) > 0);
+    if takes_whole_nodes(reserved) {
+        None
+    } else if takes_whole_nodes(asked) {
+        Some((Resource::Place, "whole nodes"))
+    } else {
+        (has_gpus(asked) && !has_gpus(reserved)).then_some((Resource::Ngpus, "GPUs"))
+    }
+}
+
+/// A new size must still cover the jobs that the old one let in.
+pub(super) fn check_waiting_jobs(cluster: &Cluster, old: &Reservation, new: &Reservation) -> Result<(), Fault> {
+    if new.is_sized_by_operator || (!old.is_sized_by_operator && uncharged(&new.demand, &old.demand).is_none()) {
+        return Ok(());
+    }
+    for job in cluster.jobs.values().filter(|job| job.queue == old.name && job.end().is_none()) {
+        if let Some((_, what)) = uncharged(&new.demand, &job.spec.demand) {
+            let hint = format!("job {} asks for {what}, and the reservation would have none", job.id);
+            return Err(Fault::new(Cause::Unauthorized, hint));
+        }
+    }
+    Ok(())
+}
+
 /// A node that is not shared counts whole.
 fn held(cluster: &Cluster, reservation: &Reservation, occurrence: &Occurrence) -> [f64; 3] {
-    let is_whole = |node: &Node| node.gives_exclusively(reservation.demand.exclusive);
+    let is_whole = |node: &Node| takes_whole_nodes(&reservation.demand) || node.gives_exclusively(false);
     let mut whole_nodes = BTreeSet::new();
     let mut sums = [0.0; 3];
     for chunk in &occurrence.chunks {

@@ -1,6 +1,6 @@
 //! What one ordinary user may reserve. The cluster has two nodes of four CPUs.
 
-use crate::world::{World, edits};
+use crate::world::{World, edits, submission};
 use pawl_model::attribute::Object;
 use pawl_model::message::{Command, Reply, ReservationChange, ReservationRequest, Verb};
 
@@ -66,4 +66,30 @@ fn a_user_may_have_only_so_many() {
     );
     world.ask("anna", Command::DeleteReservation(name));
     reserve(&mut world, "anna", "ncpus=1", &[(5, 6)]).unwrap();
+}
+
+#[test]
+fn a_job_takes_no_whole_node_and_no_gpu_that_its_reservation_is_not_charged_for() {
+    for (maker, words, admits_more) in [("anna", "", false), ("anna", "place=excl", true), ("admin", "", true)] {
+        let mut world = World::new();
+        let words = format!("select=1:ncpus=1 Authorized_Users=anna {words}");
+        let queue = reserve(&mut world, maker, &words, &[(1, 2)]).unwrap();
+        world.submit(&format!("queue={queue} select=1:mem=1gb"));
+        for more in ["select=1 place=excl", "naccesspolicy=singleuser", "select=1:ngpus=1"] {
+            let reply = world.ask("anna", submission(&format!("queue={queue} {more}")));
+            assert_eq!(matches!(reply, Reply::Submitted { .. }), admits_more, "{words}, {more}: {reply:?}");
+        }
+    }
+}
+
+#[test]
+fn a_reservation_stays_exclusive_while_an_exclusive_job_waits_in_it() {
+    let mut world = World::new();
+    let name = reserve(&mut world, "anna", "select=1:ncpus=1 place=excl", &[(1, 2)]).unwrap();
+    let job = world.submit(&format!("queue={name} select=1 place=excl"));
+    let change = ReservationChange { name, edits: edits(Object::Reservation, "place=free"), ..Default::default() };
+    assert_eq!(
+        answer(world.ask("anna", Command::AlterReservation(Box::new(change)))).unwrap_err(),
+        format!("job {job} asks for whole nodes, and the reservation would have none")
+    );
 }

@@ -9,7 +9,7 @@ use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::job::Holds;
 use pawl_model::message::{Action, Command, Deletion, Reply, Verb};
 
-const SIZES: [usize; 2] = [300, 3000];
+pub const SIZES: [usize; 2] = [300, 3000];
 const REPEATS: usize = 60;
 
 /// `prepare` builds a backlog of the given size, and returns the operation, which is told how often it has been done.

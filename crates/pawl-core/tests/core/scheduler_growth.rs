@@ -1,6 +1,6 @@
 //! The scheduler's work does not grow with the number of waiting jobs that all differ, or with that of reservations.
 
-use crate::growth::{assert_flat, assert_flat_at, end_a_job};
+use crate::growth::{SIZES, assert_flat, assert_flat_at, end_a_job};
 use crate::world::{Agent, World, edits};
 use pawl_model::attribute::Object;
 use pawl_model::message::{Command, Reply, ReservationRequest, Verb};
@@ -42,9 +42,9 @@ fn a_job_runs_of_many_that_all_differ() {
 
 #[test]
 fn a_job_runs_under_limits_and_fair_share() {
-    for (limit, entity) in [("max_run=[u:PBS_GENERIC=2]", "user"), ("max_run_res.ncpus=[u:PBS_GENERIC=2]", "account")] {
-        assert_flat(|world, size| {
-            world.manage(Verb::Set, Object::Server, "", limit);
+    for (limit, entity, sizes) in [("max_run", "user", SIZES), ("max_run_res.ncpus", "account", BEYOND_WINDOW)] {
+        assert_flat_at(sizes, |world, size| {
+            world.manage(Verb::Set, Object::Server, "", &format!("{limit}=[u:PBS_GENERIC=2]"));
             world.manage(Verb::Set, Object::Scheduler, "", &format!("fair_share=true fairshare_entity={entity}"));
             backlog(world, size, of_one_user);
             run_jobs

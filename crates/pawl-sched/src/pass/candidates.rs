@@ -155,6 +155,8 @@ impl Candidates {
             Over::Payers => of_same_owner,
         };
         if let Some(next) = next {
+            // A start raises its owner's usage, and the old bound would put all their other subqueues before any job.
+            self.cursors[position].best = ranker.best_rank(view, &next.subqueue, over.common());
             self.cursors[position].next = next;
             self.enqueue_cursor(position);
         }

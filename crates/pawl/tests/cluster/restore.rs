@@ -108,16 +108,17 @@ fn a_deleted_job_that_exits_with_0_is_no_success_after_a_restore() {
     let script = format!(r#"trap "exit 0" TERM; {LOG_RUN}; {AWAIT_GO}"#);
     let job = site.submit("", &script);
     let array = site.submit("-J 1-2", &script);
-    let [after_job, after_array, after_failure] = [("afterok", &job), ("afterok", &array), ("afternotok", &job)]
-        .map(|(kind, on)| site.submit(&format!("-h -W 'depend={kind}:{on}'"), "true"));
+    let after_failures = [&job, &array].map(|on| site.submit(&format!("-h -W 'depend=afternotok:{on}'"), "true"));
     site.sh("touch ran");
     eventually("all have begun", || site.read("ran").lines().count() == 3);
     site.sh(&format!("pawl backup saved; qdel {job} '{array}'; pawl wait {job} '{array}' || :"));
     stop_server(&site);
     site.sh("pawl restore saved; pawl up --detach");
-    site.sh(&format!("qrls {after_job} {after_array} {after_failure}"));
-    assert_eq!(states(&site, &[&after_job, &after_array]), "HH");
-    site.await_state(&after_failure, "F");
+    for dependent in after_failures {
+        site.sh(&format!("qrls {dependent}"));
+        site.await_state(&dependent, "F");
+        assert_eq!(site.attribute(&dependent, "Exit_status"), 0);
+    }
 }
 
 #[test]

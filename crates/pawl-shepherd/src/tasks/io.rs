@@ -34,6 +34,8 @@ const LAST_PIECES: usize = 64;
 
 /// Each task has a process of its own for its I/O, with at most one terminal.
 static TERMINAL_SESSION: OnceLock<Pid> = OnceLock::new();
+/// Set by a SIGTERM for the whole job. The task has had that too, so the one that its command passes on is dropped.
+static HAS_HAD_SIGTERM: AtomicBool = AtomicBool::new(false);
 
 /// Returns how the task ended: its exit code, or 256 plus a signal.
 pub fn serve(job: &InJob, environment: Environment, listener: UnixListener, number: usize) -> i32 {
@@ -60,10 +62,10 @@ pub fn serve(job: &InJob, environment: Environment, listener: UnixListener, numb
     });
     let ending = channel.clone();
     std::thread::spawn(move || {
+        let is_signalled = SigSet::from(Signal::SIGTERM).wait().is_ok();
+        HAS_HAD_SIGTERM.store(is_signalled, Ordering::Relaxed);
         // An interactive shell ignores the SIGTERM that ends a job, but not a hang-up.
-        if SigSet::from(Signal::SIGTERM).wait().is_ok()
-            && let Some(shell) = TERMINAL_SESSION.get()
-        {
+        if is_signalled && let Some(shell) = TERMINAL_SESSION.get() {
             let _ = killpg(*shell, Signal::SIGHUP);
         }
         ending.await_no_connection(RECONNECT_AT_END);
@@ -193,6 +195,7 @@ fn run_task(
                         resize(terminal, window);
                     }
                 }
+                Piece::Signal(nix::libc::SIGTERM) if HAS_HAD_SIGTERM.swap(false, Ordering::Relaxed) => {}
                 Piece::Signal(number) => signal(number),
                 Piece::Display(id, bytes) => {
                     if let Some(display) = &display {

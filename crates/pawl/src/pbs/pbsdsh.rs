@@ -6,11 +6,36 @@ use pawl_dialect::options::Arguments;
 use pawl_dialect::refusal::Complaint;
 use pawl_model::Dialect;
 use pawl_model::id::same_host;
-use pawl_wire::channel::{Piece, Task, TaskCommand};
+use pawl_wire::channel::{Channel, Piece, Task, TaskCommand};
+use signal_hook::consts::SIGTERM;
+use signal_hook::iterator::Signals;
 use std::collections::HashSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Set for the copy of this command that `-o` leaves behind to pass the tasks' output on.
 const DETACHED: &str = "PAWL_DETACHED";
+
+/// The tasks that have been started. None once SIGTERM has come, after which no more are.
+fn started() -> MutexGuard<'static, Option<Vec<Channel>>> {
+    static STARTED: Mutex<Option<Vec<Channel>>> = Mutex::new(Some(Vec::new()));
+    STARTED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A job that is ended gets SIGTERM on its first node, and its other nodes last only as long as that has processes.
+/// So this command passes the signal on, and stays until its tasks have ended.
+fn pass_sigterm_on() -> std::io::Result<()> {
+    let mut signals = Signals::new([SIGTERM])?;
+    std::thread::spawn(move || {
+        let mut channels = Vec::new();
+        for signal in signals.forever() {
+            channels.extend(started().take().unwrap_or_default());
+            for channel in &channels {
+                channel.send(Piece::Signal(signal));
+            }
+        }
+    });
+    Ok(())
+}
 
 pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> CommandResult {
     if arguments.rest.is_empty() || ["c", "n", "h"].iter().filter(|key| arguments.has(key)).count() > 1 {
@@ -35,13 +60,16 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Co
             .variables
             .extend(pair.split_once('=').map(|(name, value)| (session::bytes(name), session::bytes(value))));
     }
-    let run_one = |(line, node): (usize, &str)| {
-        let session = Session::open(
-            job,
-            Some(node.into()),
-            session::fresh_number()?,
-            Task { rank: Some(line as u32), ..template.clone() },
-        );
+    pass_sigterm_on().map_err(failed)?;
+    let run_one = |(line, node): (usize, &str)| -> Result<i32, String> {
+        let task = Task { rank: Some(line as u32), ..template.clone() };
+        let session = {
+            let mut started = started();
+            let channels = started.as_mut().ok_or("it was not started")?;
+            let session = Session::open(job, Some(node.into()), session::fresh_number()?, task);
+            channels.push(session.channel.clone());
+            session
+        };
         session.channel.send(Piece::Input(Default::default()));
         session.finish(None)
     };
@@ -53,6 +81,10 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Co
             running.into_iter().map(|task| task.join().unwrap_or(Err("its thread failed".into()))).collect()
         })
     };
+    if started().is_none() {
+        // Tasks that have saved their state and exited with 0 have not done their work.
+        return signal_hook::low_level::emulate_default_handler(SIGTERM).map_err(failed);
+    }
     for (position, result) in results.into_iter().enumerate() {
         match (result, dialect) {
             (Err(why), _) => {

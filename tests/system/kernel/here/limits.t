@@ -27,6 +27,17 @@ The script, its tasks, and its own prologue and epilogue have the same user, uma
   anna 0027 8192 50 3 confined
   anna 0027 8192 50 3 confined
 
+The tasks of pbsdsh get one SIGTERM each, and time to save. Each waits here until the other has had its signal.
+
+  $ script /srv/saver <<'END'
+  > trap 'echo term >>/srv/term.$PBS_VNODENUM' TERM; touch /srv/armed.$PBS_VNODENUM
+  > until [ -e /srv/term.0 ] && [ -e /srv/term.1 ]; do sleep 0.1; done 2>/dev/null
+  > sleep 1; echo saved >>/srv/term.$PBS_VNODENUM
+  > END
+  $ qmgr -c 'set server kill_delay = 20'; saving=$(submit -l select=2:ncpus=1,place=scatter 'pbsdsh /srv/saver')
+  $ eventually test -e armed.0 -a -e armed.1; qdel $saving; wait_state $saving F; qmgr -c 'unset server kill_delay'; cat term.0 term.1 | xargs
+  term saved term saved
+
 A job that asks for a higher priority than its owner may take runs without it.
 
   $ [ "$(job -l nice=-20 nice)" = "$(nice)" ]

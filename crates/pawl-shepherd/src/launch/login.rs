@@ -5,6 +5,7 @@ pub mod script;
 pub mod shell;
 pub mod start_file;
 
+use super::environment::Variables;
 use pawl_model::Bytes;
 use shell::Syntax;
 use std::ffi::{OsStr, OsString};
@@ -82,7 +83,7 @@ fn with_dash(shell: &Path) -> Command {
 }
 
 /// `name` becomes `$0`.
-fn log_in(shell: &Path, options: &[&str], mut code: Code, name: &Path) -> Command {
+fn log_in(shell: &Path, mut code: Code, name: &Path) -> Command {
     let syntax = syntax_of(shell);
     let mut command = with_dash(shell);
     if syntax == Syntax::C {
@@ -91,7 +92,7 @@ fn log_in(shell: &Path, options: &[&str], mut code: Code, name: &Path) -> Comman
     } else {
         command.arg("-l");
     }
-    command.args(options).args(code.into_arguments(syntax, name));
+    command.args(code.into_arguments(syntax, name));
     command
 }
 
@@ -105,16 +106,42 @@ fn executing(shell: &Path, words: Vec<OsString>) -> Code {
 
 /// For a session that names a command.
 pub fn command(shell: &Path, arguments: &[Bytes]) -> Command {
-    log_in(shell, &[], executing(shell, words_of(arguments)), shell)
+    log_in(shell, executing(shell, words_of(arguments)), shell)
 }
 
-/// For one that names none. At a terminal, profiles must find their shell interactive, since some leave any other.
-pub fn session(shell: &Path, has_terminal: bool) -> Command {
-    let options: &[&str] = match syntax_of(shell) {
-        // These cannot export `module` to a second shell.
-        syntax if has_terminal && (syntax == Syntax::C || shell::is_zsh(shell)) => return with_dash(shell),
-        Syntax::Bourne if has_terminal => &["-i"],
-        _ => &[],
-    };
-    log_in(shell, options, executing(shell, vec![shell.into()]), shell)
+/// For one that names none. At a terminal that is the login shell itself, since a second shell would lack the profiles'
+/// aliases and functions. Most shells have some way to run code after their profiles, and that restores `PATH`.
+pub fn session(shell: &Path, has_terminal: bool, variables: &mut Variables) -> Command {
+    if !has_terminal {
+        return log_in(shell, executing(shell, vec![shell.into()]), shell);
+    }
+    let restore = restore_path(syntax_of(shell));
+    let mut command = with_dash(shell);
+    // `sh` is a link to one of the others.
+    let program = shell.canonicalize().unwrap_or_else(|_| shell.into());
+    match shell::name(&program) {
+        Some("bash") => {
+            let mut once = OsString::from(format!("{restore}unset PAWL_ONCE; "));
+            let mut hook = OsString::from(r#"eval "${PAWL_ONCE-}""#);
+            match variables.get(OsStr::new("PROMPT_COMMAND")) {
+                Some(own) => hook = [own.as_os_str(), hook.as_os_str()].join(OsStr::new("\n")),
+                None => once.push("export -n PROMPT_COMMAND"),
+            }
+            variables.extend([("PAWL_ONCE".into(), once), ("PROMPT_COMMAND".into(), hook)]);
+        }
+        Some("dash") => {
+            command.args(["-i", "-s", "-c", restore]);
+        }
+        Some("ksh" | "mksh") => {
+            // It expands this after its profiles, and the braces run in the shell itself.
+            let own_file =
+                || format!("${{ {restore}unset ENV; }}$HOME/.{}rc", shell::name(&program).unwrap_or_default());
+            variables.entry("ENV".into()).or_insert_with(|| own_file().into());
+        }
+        Some("fish") => {
+            command.args(["-l", "-C", restore]);
+        }
+        _ => {}
+    }
+    command
 }

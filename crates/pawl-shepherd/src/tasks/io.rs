@@ -92,7 +92,7 @@ fn command(mut environment: Environment, task: &Task, number: usize) -> Command 
     let words = |bytes: &Bytes| OsStr::from_bytes(bytes).to_owned();
     let mut command = match &task.work {
         TaskCommand::Login(arguments) if arguments.is_empty() => {
-            login::session(&environment.shell, task.terminal.is_some())
+            login::session(&environment.shell, task.terminal.is_some(), &mut environment.variables)
         }
         TaskCommand::Login(arguments) => login::command(&environment.shell, arguments),
         TaskCommand::Line(line) => {

@@ -123,6 +123,14 @@ An interactive job's profiles find their shell interactive.
   $ echo 'greet() { echo hello $1; }' >/home/anna/.zprofile; typed zsh 'greet there' | grep -c 'hello there'
   1
 
+It is the login shell itself, and has Pawl's commands though /etc/profile has dropped them.
+
+  $ swap .profile 'greet() { echo hello $1; }'
+  $ for shell in bash dash ksh; do typed $shell 'greet $(qstat -B | wc -l)' | grep -c 'hello 3'; done | xargs
+  1 1 1
+  $ typed bash 'shopt -q login_shell && echo $((6 * 7))' | grep -c '42.$'
+  1
+
 Environment Modules and Lmod work, as their packages install them. The C shell has the `module` alias of a login.
 
   $ profile ''; mkdir modules; printf '#%%Module\nsetenv TOOL_HOME /opt/tool\n' >modules/tool

@@ -51,7 +51,7 @@ impl<'a> ScriptStart<'a> {
                 Code { before: before + "exec ", words: self.second_login(words), after: String::new() }
             }
         };
-        log_in(self.shell, &[], code, &self.script)
+        log_in(self.shell, code, &self.script)
     }
 
     /// Its profiles may drop Pawl's commands from `PATH` once more, or never return.

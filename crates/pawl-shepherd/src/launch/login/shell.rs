@@ -12,7 +12,7 @@ pub enum Syntax {
 }
 
 /// Without a version, as in `ksh93` or `zsh-5.9`.
-fn name(shell: &Path) -> Option<&str> {
+pub fn name(shell: &Path) -> Option<&str> {
     let is_of_version = |letter: char| letter.is_ascii_digit() || matches!(letter, '.' | '-');
     Some(shell.file_name()?.to_str()?.trim_end_matches(is_of_version))
 }

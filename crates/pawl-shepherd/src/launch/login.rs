@@ -1,8 +1,10 @@
 //! The commands that run a job's script, or its interactive session, in a login shell. The user's words are always quoted.
 
+pub mod at_terminal;
 mod interpreter;
 pub mod script;
 pub mod shell;
+mod start_code;
 pub mod start_file;
 
 use super::environment::Variables;
@@ -104,12 +106,12 @@ fn executing(shell: &Path, words: Vec<OsString>) -> Code {
     Code { before: format!("{}exec ", restore_path(syntax_of(shell))), words, after: String::new() }
 }
 
-/// For a session that names a command.
+/// For a session that names a command, and has no terminal.
 pub fn command(shell: &Path, arguments: &[Bytes]) -> Command {
     log_in(shell, executing(shell, words_of(arguments)), shell)
 }
 
-/// For one that names none. At a terminal that is the login shell itself, since a second shell would lack the profiles'
+/// For a session that names none. At a terminal that is the login shell itself, since a second shell would lack the profiles'
 /// aliases and functions. Most shells have some way to run code after their profiles, and that restores `PATH`.
 pub fn session(shell: &Path, has_terminal: bool, variables: &mut Variables) -> Command {
     if !has_terminal {

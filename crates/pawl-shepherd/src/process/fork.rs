@@ -96,7 +96,7 @@ pub fn start_session(command: &mut Command, has_terminal: bool) {
         unistd::setsid()?;
         SigSet::empty().thread_set_mask()?;
         if has_terminal {
-            rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
+            rustix::process::ioctl_tiocsctty(rustix::stdio::stdout())?;
         }
         Ok(())
     };

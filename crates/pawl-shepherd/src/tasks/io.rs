@@ -3,7 +3,7 @@
 
 use super::x11;
 use crate::launch::environment::{self, Environment};
-use crate::launch::login;
+use crate::launch::login::{self, at_terminal::CommandStart};
 use crate::launch::spawn::InJob;
 use crate::process::{fork, signals};
 use anyhow::Context;
@@ -88,11 +88,24 @@ pub fn serve(job: &InJob, environment: Environment, listener: UnixListener, numb
     status
 }
 
-fn command(mut environment: Environment, task: &Task, number: usize) -> Command {
+/// With a file, if that is to be its standard input in place of the terminal.
+fn command(
+    mut environment: Environment,
+    task: &Task,
+    number: usize,
+    start: &CommandStart,
+) -> anyhow::Result<(Command, Option<File>)> {
+    let mut start_file = None;
     let words = |bytes: &Bytes| OsStr::from_bytes(bytes).to_owned();
     let mut command = match &task.work {
         TaskCommand::Login(arguments) if arguments.is_empty() => {
             login::session(&environment.shell, task.terminal.is_some(), &mut environment.variables)
+        }
+        TaskCommand::Login(arguments) if task.terminal.is_some() => {
+            let (command, file) =
+                start.command(&environment.shell, arguments).context("cannot write in the job's folder")?;
+            start_file = Some(file);
+            command
         }
         TaskCommand::Login(arguments) => login::command(&environment.shell, arguments),
         TaskCommand::Line(line) => {
@@ -117,7 +130,7 @@ fn command(mut environment: Environment, task: &Task, number: usize) -> Command 
         command.env("PBS_VNODENUM", rank.to_string());
     }
     fork::start_session(&mut command, task.terminal.is_some());
-    command
+    Ok((command, start_file))
 }
 
 fn resize(terminal: &File, Window { rows, columns }: Window) {
@@ -130,7 +143,11 @@ fn resize(terminal: &File, Window { rows, columns }: Window) {
 type Source = (File, fn(Bytes) -> Piece);
 
 /// The child, where its input goes, and where its output comes from.
-fn spawn(mut command: Command, terminal: Option<Window>) -> anyhow::Result<(Child, File, Vec<Source>)> {
+fn spawn(
+    mut command: Command,
+    terminal: Option<Window>,
+    start_file: Option<File>,
+) -> anyhow::Result<(Child, File, Vec<Source>)> {
     let program = command.get_program().to_owned();
     let unstarted = || format!("cannot run {}", program.display());
     let Some(window) = terminal else {
@@ -152,7 +169,8 @@ fn spawn(mut command: Command, terminal: Option<Window>) -> anyhow::Result<(Chil
     let far = pair.slave.try_clone()?;
     drop(pair);
     resize(&near, window);
-    let child = command.stdin(far.try_clone()?).stdout(far.try_clone()?).stderr(far).spawn().with_context(unstarted)?;
+    let input = start_file.map_or_else(|| far.try_clone(), |file| Ok(OwnedFd::from(file)))?;
+    let child = command.stdin(input).stdout(far.try_clone()?).stderr(far).spawn().with_context(unstarted)?;
     Ok((child, near.try_clone()?, vec![(near, Piece::Output)]))
 }
 
@@ -163,10 +181,11 @@ fn run_task(
     task: &Task,
     number: usize,
 ) -> anyhow::Result<i32> {
-    let mut command = command(environment, task, number);
+    let start = CommandStart::new(&job.spec.scratch, number);
+    let (mut command, start_file) = command(environment, task, number, &start)?;
     job.confine(&mut command)?;
     let display = if task.forwards_x { Some(x11::offer(&job.spec.scratch, &mut command, channel)?) } else { None };
-    let (mut child, input, sources) = spawn(command, task.terminal)?;
+    let (mut child, input, sources) = spawn(command, task.terminal, start_file)?;
     let group = Pid::from_raw(child.id() as i32);
     let has_terminal = task.terminal.is_some();
     let is_over = Arc::new(AtomicBool::new(false));
@@ -217,6 +236,10 @@ fn run_task(
         is_over.store(true, Ordering::Relaxed);
         status
     })?;
+    anyhow::ensure!(
+        status.code().is_none() || !start.is_unused(),
+        "the login shell exited before the command began; look for an exit or an exec in its profiles\r"
+    );
     Ok(status.code().or(status.signal().map(|signal| 256 + signal)).unwrap_or(1))
 }
 

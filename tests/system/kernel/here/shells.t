@@ -131,6 +131,18 @@ It is the login shell itself, and has Pawl's commands though /etc/profile has dr
   $ typed bash 'shopt -q login_shell && echo $((6 * 7))' | grep -c '42.$'
   1
 
+An interactive job's command runs once, at the terminal, whichever shell a profile starts. Or the job fails and says why.
+
+  $ commanded() {
+  >   anna timeout 60 python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' qsub -I "$@" -- sh -c 'test -t 0 && echo ran; exit 4' </dev/null >said
+  >   echo $(grep -o -e ^ran -e 'before the command began' said) $(job_attr $(grep -om1 '[0-9]*\.box' said) Exit_status)
+  > }
+  $ { for line in 'exec '{zsh,tcsh,fish} 'zsh; true'; do swap .profile "$line"; commanded; done
+  >   profile ''; for shell in "${shells[@]}"; do commanded -S /bin/$shell; done; } | tally
+       10 ran 4
+  $ swap .profile exit; commanded
+  before the command began 127
+
 Environment Modules and Lmod work, as their packages install them. The C shell has the `module` alias of a login.
 
   $ profile ''; mkdir modules; printf '#%%Module\nsetenv TOOL_HOME /opt/tool\n' >modules/tool

@@ -5,25 +5,19 @@
 
 use super::interpreter::Interpreter;
 use super::shell::{self, Syntax};
+use super::start_code::{StartCode, quote_path};
 use super::{Code, log_in, restore_path, start_file, syntax_of, words_of};
 use crate::record::Spec;
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-
-fn quote_path(path: &Path) -> String {
-    String::from_utf8_lossy(&Syntax::Bourne.quote(&[path])).into_owned()
-}
 
 pub struct ScriptStart<'a> {
     spec: &'a Spec,
     shell: &'a Path,
     interpreter: Interpreter,
     script: PathBuf,
-    /// Quoted, as is `status_file`.
-    start_file: String,
-    status_file: String,
+    code: StartCode,
 }
 
 impl<'a> ScriptStart<'a> {
@@ -33,18 +27,17 @@ impl<'a> ScriptStart<'a> {
             shell,
             interpreter: Interpreter::of(&spec.launch.program, spec.launch.shell.as_deref(), shell),
             script: spec.scratch.join("script"),
-            start_file: quote_path(&spec.scratch.join(start_file::NAME)),
-            status_file: quote_path(&spec.scratch.join(start_file::STATUS)),
+            code: StartCode::new(&spec.scratch.join(start_file::NAME), &spec.scratch.join(start_file::STATUS)),
         }
     }
 
     pub fn command(&self) -> Command {
         let syntax = syntax_of(self.shell);
-        let mut before = self.unless_begun(syntax) + restore_path(syntax);
+        let mut before = self.code.unless_begun(syntax) + restore_path(syntax);
         let code = match &self.interpreter {
             Interpreter::LoginShell => self.reading(syntax, before),
             Interpreter::Program(words) => {
-                before += &self.mark_begun(syntax);
+                before += &self.code.mark_begun(syntax);
                 Code { before: before + "exec ", words: self.with_script(words), after: " </dev/null".into() }
             }
             Interpreter::SecondLogin(words) => {
@@ -58,13 +51,13 @@ impl<'a> ScriptStart<'a> {
     fn second_login(&self, words: &[OsString]) -> Vec<OsString> {
         let syntax = Syntax::Bourne;
         let commands = quote_path(&self.spec.home.join("bin"));
-        let before = format!("{}PAWL_PATH={commands}; {}", self.unless_begun(syntax), restore_path(syntax));
+        let before = format!("{}PAWL_PATH={commands}; {}", self.code.unless_begun(syntax), restore_path(syntax));
         [words, &["-l".into()], &self.reading(syntax, before).into_arguments(syntax, &self.script)].concat()
     }
 
     /// Has the shell read the script itself.
     fn reading(&self, syntax: Syntax, before: String) -> Code {
-        let before = before + &self.mark_begun(syntax);
+        let before = before + &self.code.mark_begun(syntax);
         let script = quote_path(&self.script);
         let words = words_of(&self.spec.launch.program.arguments);
         match syntax {
@@ -74,26 +67,6 @@ impl<'a> ScriptStart<'a> {
             // Its standard input stays the start file, which is empty by then.
             Syntax::C => Code { before: before + "set argv = (", words, after: format!("); source {script}") },
             Syntax::Fish => Code { before: format!("{before}source {script} "), words, after: " </dev/null".into() },
-        }
-    }
-
-    /// A shell that a profile has started without `exec` has already run the script by the time the profile returns.
-    fn unless_begun(&self, syntax: Syntax) -> String {
-        let Self { start_file, status_file, .. } = self;
-        let is_empty = format!("[ ! -s {start_file} ] && [ -e {start_file} ]");
-        match syntax {
-            Syntax::Bourne => format!("if {is_empty}; then exec /bin/sh {status_file}; fi; "),
-            Syntax::C => format!("if (-z {start_file}) exec /bin/sh {status_file}; "),
-            Syntax::Fish => format!("if {is_empty}; exec /bin/sh {status_file}; end; "),
-        }
-    }
-
-    /// Each is built into its shell, and works under `noclobber`.
-    fn mark_begun(&self, syntax: Syntax) -> String {
-        match syntax {
-            Syntax::Bourne => format!(": >|{} || exit; ", self.start_file),
-            Syntax::C => format!(": >! {}; ", self.start_file),
-            Syntax::Fish => format!("true >{}; or exit; ", self.start_file),
         }
     }
 
@@ -107,26 +80,14 @@ impl<'a> ScriptStart<'a> {
         words
     }
 
-    /// The start file's command, which is one line that shells of every kind read alike. It hands over to a Bourne
-    /// shell, and tells that its own name in `$0`. `leader` is the process of the login shell.
+    /// The start file's command. `leader` is the process of the login shell.
     pub fn command_for_another_shell(&self, leader: u32) -> Vec<u8> {
         let (choice, interpreter) = match &self.interpreter {
             Interpreter::LoginShell => (self.choose_shell(), &[][..]),
             // A second login would run into the same profile.
             Interpreter::Program(words) | Interpreter::SecondLogin(words) => ("set --; ".into(), &words[..]),
         };
-        let before =
-            format!("{}{}{choice}set -- \"$@\" ", self.mark_begun(Syntax::Bourne), restore_path(Syntax::Bourne));
-        // The last character of a new shell's IFS is a newline.
-        let words = shell::quote_with(&self.with_script(interpreter), br#""${IFS#??}""#);
-        let after = format!(
-            r#"; exec </dev/null; [ $$ != {leader} ] || exec "$@"; "$@"; set -- $?; echo "exit $1" >{}; exit $1"#,
-            self.status_file
-        );
-        let code = OsString::from_vec([before.as_bytes(), &words, after.as_bytes()].concat());
-        // dash would drop the functions that bash has exported, and `module` is one.
-        let bourne = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
-        [b"exec ", bourne.as_bytes(), b" -c ", &Syntax::Bourne.quote(&[code]), br#" "$0""#].concat()
+        self.code.for_another_shell(&choice, &self.with_script(interpreter), "</dev/null", &format!("$$ != {leader}"))
     }
 
     /// Code that sets `$@` to the shell for a script that the login shell would have read. With no `#!` line and no `-S`,

@@ -13,7 +13,7 @@ pub const NAME: &str = "start";
 pub const STATUS: &str = "status";
 
 /// A profile that asks questions gets these for answers, and leaves the command where it is.
-const EMPTY_LINES: &[u8] = b"\n\n\n\n\n\n\n\n";
+pub const EMPTY_LINES: &[u8] = b"\n\n\n\n\n\n\n\n";
 
 /// As the owner. Returns the file, open for reading.
 pub fn write(folder: &Path, command: &[u8]) -> io::Result<File> {

@@ -46,6 +46,15 @@ The same holds for ranks that have room for threads, and for a job that maps its
   $ job -l nodes=2:ppn=4 -- $OPENMPI5 --map-by socket allreduce-openmpi5
   8 ranks on 2 hosts: sum 28
 
+MPICH's ranks get what describes their own node, and what the script has exported.
+
+  $ job -l select=1:ncpus=1:host=n1+1:ncpus=2:host=n2 -- sh -c 'export MINE=yes; mpirun.mpich sh -c "echo \$PAWL_NODE \$PBS_NODENUM \$NCPUS \$MINE" | sort'
+  n1 0 1 yes
+  n2 1 2 yes
+  $ job -l nodes=2 -- sh -c 'export TMPDIR=/tmp; mpirun.mpich printenv TMPDIR'
+  /tmp
+  /tmp
+
 A launcher cannot leave the job's nodes.
 
   $ job -l nodes=n1+n2 -- pbs_tmrsh n3 true

@@ -9,7 +9,7 @@ use pawl_model::message::StartIn;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub type Variables = BTreeMap<OsString, OsString>;
 
@@ -23,6 +23,12 @@ pub struct Environment {
 
 pub fn from_bytes(pairs: &[(Bytes, Bytes)]) -> Variables {
     pairs.iter().map(|(name, value)| (OsStr::from_bytes(name).into(), OsStr::from_bytes(value).into())).collect()
+}
+
+/// A caller's `TMPDIR`, unless it is still the one in the job's folder on the caller's node.
+pub fn chosen_tmpdir(theirs: &Variables) -> Option<OsString> {
+    let given = Path::new(theirs.get(OsStr::new("PBS_GPUFILE"))?).with_file_name("tmp");
+    theirs.get(OsStr::new("TMPDIR")).filter(|folder| folder.as_os_str() != given.as_os_str()).cloned()
 }
 
 impl Environment {

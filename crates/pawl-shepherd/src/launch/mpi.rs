@@ -3,6 +3,7 @@
 use crate::record::{CpuUnit, Spec};
 use pawl_model::message::{HostRanks, Launch};
 use pawl_model::node::Peer;
+use pawl_wire::channel::TaskCommand;
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::net::{IpAddr, Ipv4Addr};
@@ -24,6 +25,8 @@ pub fn variables(spec: &Spec) -> impl Iterator<Item = (&'static str, OsString)> 
         ("I_MPI_HYDRA_BOOTSTRAP_EXEC", file(LAUNCHER)),
         ("HYDRA_LAUNCHER", "rsh".into()),
         ("I_MPI_HYDRA_BOOTSTRAP", "rsh".into()),
+        // The launcher brings the script's variables. MPICH would lay this node's GPUs and folders over each node's own.
+        ("HYDRA_ENV", "none".into()),
         // The parts that were written for PBS would count one slot a line, or need its library.
         ("OMPI_MCA_ras", "^tm".into()),
         ("OMPI_MCA_plm", "^tm".into()),
@@ -39,6 +42,11 @@ pub fn variables(spec: &Spec) -> impl Iterator<Item = (&'static str, OsString)> 
         ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"].map(|name| (name, file("tmp")));
     let placement = placement(spec).into_iter().map(|(name, value)| (name, value.into()));
     default.into_iter().chain(placement).chain(apart.into_iter().filter(move |_| is_crowded))
+}
+
+/// Whether the task is the process that starts MPICH's ranks on a node, and gives them its variables.
+pub fn is_hydra_proxy(work: &TaskCommand) -> bool {
+    matches!(work, TaskCommand::Program(words) if words.iter().any(|word| word.ends_with(b"hydra_pmi_proxy")))
 }
 
 /// Where Open MPI puts ranks if the job does not say. A binding policy would override or refuse a job's

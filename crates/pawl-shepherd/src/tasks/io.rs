@@ -119,7 +119,14 @@ fn command(
             command
         }
     };
-    environment.inherit(environment::from_bytes(&task.variables));
+    let theirs = environment::from_bytes(&task.variables);
+    // Scripts for MPICH count on their own `TMPDIR` reaching every rank.
+    if crate::launch::mpi::is_hydra_proxy(&task.work)
+        && let Some(folder) = environment::chosen_tmpdir(&theirs)
+    {
+        environment.variables.insert("TMPDIR".into(), folder);
+    }
+    environment.inherit(theirs);
     let folders = [task.folder.as_ref().map(|folder| words(folder).into()), Some(environment.folder)];
     command.current_dir(folders.into_iter().flatten().find(|folder| folder.is_dir()).unwrap_or("/".into()));
     command.env_clear().envs(environment.variables).env("PBS_TASKNUM", number.to_string());

@@ -13,6 +13,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::Signals;
 use std::ffi::OsStr;
 use std::net::{IpAddr, Ipv4Addr, UdpSocket};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> CommandResult {
@@ -27,7 +28,7 @@ pub fn run(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> Co
     })
 }
 
-/// What MPI launchers are given in place of ssh. The words are always a line for the shell.
+/// What MPI launchers are given in place of ssh. The words are a line for the shell, but for MPICH's.
 pub fn run_for_launcher(console: &mut Console, dialect: Dialect, arguments: &Arguments) -> CommandResult {
     run_on_node(console, dialect, arguments, |node| {
         let mut words = arguments.rest.clone();
@@ -40,8 +41,18 @@ pub fn run_for_launcher(console: &mut Console, dialect: Dialect, arguments: &Arg
                 *word = format!("{own}{port}").into();
             }
         }
+        // MPICH's ranks get the variables of its proxy, which a shell's start files would change.
+        if words.iter().any(|word| word == "--control-port") {
+            return TaskCommand::Program(words.iter().map(|word| session::bytes(unquoted(word))).collect());
+        }
         TaskCommand::Line(session::bytes(words.join(OsStr::new(" "))))
     })
+}
+
+/// Hydra puts the path of its proxy in double quotes.
+fn unquoted(word: &OsStr) -> &OsStr {
+    let inner = word.as_bytes().strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\""));
+    inner.map_or(word, OsStr::from_bytes)
 }
 
 /// This host's address on the route to a node. It is IPv4, since Hydra listens on nothing else. No packet is sent.

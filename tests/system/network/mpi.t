@@ -55,6 +55,16 @@ MPICH's ranks get what describes their own node, and what the script has exporte
   /tmp
   /tmp
 
+Each node has its own chunk's number of threads, unless the script has set another.
+
+  $ cat >/srv/shared/threads.sh <<'END'
+  > each() { for launcher in pbsdsh mpirun.openmpi mpirun.mpich; do $launcher printenv OMP_NUM_THREADS | sort; done | xargs; }
+  > each; export OMP_NUM_THREADS=3; each
+  > END
+  $ job -l select=1:ncpus=1:ompthreads=1+1:ncpus=2:ompthreads=2,place=scatter /srv/shared/threads.sh
+  1 2 1 2 1 2
+  3 3 3 3 3 3
+
 A launcher cannot leave the job's nodes.
 
   $ job -l nodes=n1+n2 -- pbs_tmrsh n3 true

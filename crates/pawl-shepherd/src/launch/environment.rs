@@ -13,6 +13,10 @@ use std::path::{Path, PathBuf};
 
 pub type Variables = BTreeMap<OsString, OsString>;
 
+/// The `OMP_NUM_THREADS` that a script began with, which tells whether it has set its own.
+const GIVEN_THREADS: &str = "PAWL_THREADS";
+const THREADS: &str = "OMP_NUM_THREADS";
+
 pub struct Environment {
     /// The one that the job chose, else the owner's.
     pub shell: PathBuf,
@@ -43,6 +47,9 @@ impl Environment {
         let shell = shell::login_shell(launch.shell.as_deref(), &account.shell);
         let mut variables: Variables = mpi::variables(spec).map(|(name, value)| (name.into(), value)).collect();
         variables.extend(from_bytes(&launch.variables));
+        if let Some(threads) = variables.get(OsStr::new(THREADS)).cloned() {
+            variables.insert(GIVEN_THREADS.into(), threads);
+        }
         let commands = spec.home.join("bin").into_os_string();
         let own_path = variables.get(OsStr::new("PATH")).cloned();
         let default_path = || [&commands, OsStr::new("/usr/local/bin:/usr/bin:/bin")].join(OsStr::new(":"));
@@ -87,11 +94,13 @@ impl Environment {
         let has_local_runtime = theirs.get(OsStr::new("XDG_RUNTIME_DIR")).is_some_and(|runtime| {
             runtime.as_bytes().starts_with(b"/run/user/") || Some(runtime) == theirs.get(OsStr::new("TMPDIR"))
         });
+        let has_given_threads = theirs.get(OsStr::new(THREADS)) == theirs.get(OsStr::new(GIVEN_THREADS));
         let describes_a_node = |name: &OsStr| {
             let is_fixed =
                 ["HOME", "TMPDIR", "NCPUS", "PAWL_NODE", "PWD", "HOSTNAME", "HOST"].map(OsStr::new).contains(&name);
             is_fixed
                 || (has_local_runtime && name == OsStr::new("XDG_RUNTIME_DIR"))
+                || (has_given_threads && [THREADS, GIVEN_THREADS].map(OsStr::new).contains(&name))
                 || name.as_bytes().ends_with(b"_backing_directory")
                 || (name.as_bytes().ends_with(b"_VISIBLE_DEVICES") && self.variables.contains_key(name))
                 || (name.as_bytes().starts_with(b"PBS_") && self.variables.contains_key(name))

@@ -6,7 +6,7 @@ pub fn describes_a_job(name: &[u8]) -> bool {
         PBS_JOBID PBS_JOBNAME PBS_MICFILE PBS_MOMPORT PBS_NODEFILE PBS_NODENUM PBS_NP PBS_NUM_NODES PBS_NUM_PPN PBS_QUEUE \
         PBS_TASKNUM PBS_VERSION PBS_VNODENUM PBS_WALLTIME PBS_LOCAL_SCRATCH_DIR PAWL_NODE OMPI_MCA_orte_default_hostfile \
         PRTE_MCA_prte_default_hostfile OMPI_MCA_plm_rsh_agent PRTE_MCA_plm_ssh_agent HYDRA_LAUNCHER_EXEC \
-        I_MPI_HYDRA_BOOTSTRAP_EXEC OMPI_MCA_btl_vader_backing_directory OMPI_MCA_btl_sm_backing_directory";
+        PAWL_THREADS I_MPI_HYDRA_BOOTSTRAP_EXEC OMPI_MCA_btl_vader_backing_directory OMPI_MCA_btl_sm_backing_directory";
     name.starts_with(b"PBS_O_") || NAMES.split(' ').any(|known| known.as_bytes() == name)
 }
 

@@ -32,6 +32,11 @@ With no options, a rank keeps the CPUs that its threads need, and a job may have
   0-1 0-1 0-1
   0-1 0-1 0-1
 
+Open MPI 5 starts more ranks than the job has slots if it is also given a mapping.
+
+  $ ranks select=1:ncpus=2:mpiprocs=2 '/opt/pawl-tests/openmpi5/bin/mpirun -np 4 --map-by package --oversubscribe /srv/where | wc -l'
+  4
+
 A rank is never bound to another job's CPU.
 
   $ first=$(submit "$PAUSE"); wait_up $first; without_noise job '/srv/each --bind-to hwthread'; release $first; wait_state $first F

@@ -33,7 +33,7 @@ A container that was given no GPU has its host's on the bus, and no library. Tha
 
 Cards that work without NVML go to the jobs that ask for a declared GPU, and to no others.
 
-  $ device nvidia0 1 7; LD_LIBRARY_PATH= pawl up --node box:ngpus=1 --detach >/dev/null
+  $ device nvidia0 1 7; LD_LIBRARY_PATH= pawl up --node box:ncpus=1:ngpus=1 --detach >/dev/null
   $ job -l ngpus=1 "$DENIED; denied /dev/nvidia0"; job "$DENIED; denied /dev/nvidia0"; again
   denied /dev/nvidia0
 

@@ -3,13 +3,16 @@
 use super::{Jobs, deadlines};
 use crate::nodes::failing;
 use crate::state::{Cluster, Effect};
-use pawl_model::Name;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{AllocatedChunk, Allocation, Job, Phase, Process, Run, RunId, Stage, State, Stop, Usage};
 use pawl_model::message::{Control, JobEvent, Order};
 use pawl_model::site::HookEvent;
+use pawl_model::{Name, Time};
 use pawl_sched::Start;
 use std::sync::Arc;
+
+/// A job that still runs so many seconds after its start is taken to have got past its login shell.
+const LOGIN_SECONDS: Time = 30;
 
 impl Cluster {
     pub(crate) fn require_reachable(&self, run: &Run) -> Result<(), Fault> {
@@ -104,6 +107,12 @@ impl Jobs<'_> {
 
     /// Each shepherd holds its own host to `cput`; only the server sees the sum.
     pub fn on_usage(&mut self, host: &Name, id: RunId, usage: Usage) {
+        let latest_start = self.now() - LOGIN_SECONDS;
+        if let Some(job) = self.cluster().job(id.job).cloned()
+            && job.running().is_some_and(|run| run.process.is_some() && run.started <= latest_start)
+        {
+            failing::note_script_ran(&mut self.tx, &job);
+        }
         let Some(run) = self.observe(id) else { return };
         run.note_usage(host, usage);
         if !run.allocation.has_sisters() {

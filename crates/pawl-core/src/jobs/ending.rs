@@ -1,6 +1,7 @@
 //! How an attempt ends, and whether its job then ends too or is requeued.
 
 use super::{Jobs, deadlines, sisters};
+use crate::nodes::failing;
 use crate::usage;
 use pawl_model::Name;
 use pawl_model::attribute::ServerKey;
@@ -107,6 +108,9 @@ impl Jobs<'_> {
         }
         if !is_starting && !is_failed_start {
             self.announce_retried_start(&mut job);
+        }
+        if matches!(ending.outcome, Outcome::Exited(_)) && !ending.stopped {
+            failing::note_script_ran(&mut self.tx, &job);
         }
         // A hook that asks for a rerun makes any failed start one to try again.
         if may_rerun && let Outcome::NotStarted(why) = &ending.outcome {

@@ -92,7 +92,7 @@ impl Jobs<'_> {
 
     /// For a failure of unknown cause. None if the job must end.
     fn try_other_hosts(&mut self, job: &mut Job, mut failed: FailedHost) -> Option<Try> {
-        let record = failing::note_failure(&mut self.tx, &failed.name, &job.owner.user);
+        let record = failing::note_failure(&mut self.tx, &failed.name, &job.owner.user, failed.symptom);
         // A host that has been shown to be at fault, and has started nothing since, ends no job.
         failed.is_final &= record.times_taken_out == 0;
         if record.failures >= FAILURES_TO_WARN_ARRAY {

@@ -17,24 +17,44 @@ const MOST_DOUBLINGS: u32 = 5;
 /// The jobs of a single user take no more nodes out once one in so many is out.
 const SHARE_FOR_ONE_USER: usize = 4;
 
-pub(crate) fn note_failure(tx: &mut Transaction, host: &Name, user: &Name) -> StartRecord {
+pub(crate) fn note_failure(tx: &mut Transaction, host: &Name, user: &Name, symptom: Symptom) -> StartRecord {
     let record = tx.cluster.start_records.entry(host.clone()).or_default();
     record.failures = record.failures.saturating_add(1);
     record.last_failure = Some(tx.now.unix);
     record.has_failed_several_users |= *record.first_failed_user.get_or_insert_with(|| user.clone()) != *user;
+    if symptom == Symptom::LoginShell {
+        record.doubted_since.get_or_insert(tx.now.unix);
+    }
     record.clone()
 }
 
 pub(crate) fn note_success(tx: &mut Transaction, host: &Name) {
-    if tx.cluster.start_records.contains_key(host) {
-        let record = StartRecord { last_success: Some(tx.now.unix), ..StartRecord::default() };
-        tx.cluster.start_records.insert(host.clone(), record);
+    if tx.cluster.start_records.get(host).is_some_and(|record| record.doubted_since.is_none()) {
+        clear_failures(tx, host);
     }
 }
 
-/// For a job whose script has begun: it speaks against the hosts that failed to start it.
+fn clear_failures(tx: &mut Transaction, host: &Name) {
+    let record = StartRecord { last_success: Some(tx.now.unix), ..StartRecord::default() };
+    tx.cluster.start_records.insert(host.clone(), record);
+}
+
+/// For a job whose login shell has been started: it speaks against the hosts on which it did not get so far.
 pub(crate) fn note_start_elsewhere(tx: &mut Transaction, job: &Job) {
-    for failed in &job.failures().hosts {
+    for failed in job.failures().hosts.iter().filter(|failed| failed.symptom != Symptom::LoginShell) {
+        add_witness(tx, job, failed);
+    }
+}
+
+/// For a job that has got past its login shell: it speaks for its host, and against those on which that shell ended.
+pub(crate) fn note_script_ran(tx: &mut Transaction, job: &Job) {
+    let Some(run) = job.running() else { return };
+    let host = run.allocation.first_host();
+    let doubted_since = tx.cluster.start_records.get(host).and_then(|record| record.doubted_since);
+    if doubted_since.is_some_and(|since| run.started >= since) {
+        clear_failures(tx, host);
+    }
+    for failed in job.failures().hosts.iter().filter(|failed| failed.symptom == Symptom::LoginShell) {
         add_witness(tx, job, failed);
     }
 }

@@ -15,6 +15,8 @@ pub(crate) struct StartRecord {
     pub witnesses: Vec<Witness>,
     pub times_taken_out: u32,
     pub last_taken_out: Option<Time>,
+    /// When a login shell first ended before its script began. From then on, a reported start is not yet a success.
+    pub doubted_since: Option<Time>,
 }
 
 /// A job that failed to start on the host, and then started on another.

@@ -41,6 +41,9 @@ fn work(world: &mut World, seconds: u64, failure: impl Fn(&str, &Job) -> Option<
         let mut begun = Vec::new();
         while let Some(run) = world.scripts().into_iter().find(|run| !begun.contains(run)) {
             if let Some(failure) = failure(&host_of(world, run.job), &world.job(run.job)) {
+                if failure.blame == Blame::Unknown(Symptom::LoginShell) {
+                    begin(world, run.job);
+                }
                 fail(world, run.job, failure);
             } else {
                 begin(world, run.job);
@@ -74,6 +77,10 @@ fn exit_1() -> Failure {
 
 fn exit_2() -> Failure {
     Failure::temporary(Symptom::Prologue, "exit 2".into())
+}
+
+fn shell_exits() -> Failure {
+    Failure::permanent(Symptom::LoginShell, "shell exited".into())
 }
 
 fn no_account() -> Failure {
@@ -133,7 +140,7 @@ fn a_job_whose_shepherd_has_died_tries_another_node() {
 
 #[test]
 fn a_node_that_fails_what_others_start_is_taken_out_and_tried_again() {
-    for failure in [exit_1, exit_2, no_account] {
+    for failure in [exit_1, exit_2, no_account, shell_exits] {
         let mut world = World::new();
         let jobs = submit_many(&mut world, "anna", 10);
         work(&mut world, 12, |node, _| (node == "n1").then(failure));
@@ -147,6 +154,19 @@ fn a_node_that_fails_what_others_start_is_taken_out_and_tried_again() {
         let next = world.submit("");
         assert_eq!(host_of(&world, next), "n1");
     }
+}
+
+#[test]
+fn a_profile_that_exits_everywhere_ends_its_jobs_and_takes_no_node_out() {
+    let mut world = World::new();
+    let jobs = submit_many(&mut world, "anna", 4);
+    work(&mut world, 10, |_, _| Some(shell_exits()));
+    for job in jobs {
+        let job = world.job(job);
+        assert_eq!(job.end().unwrap().outcome, Outcome::NotStarted("shell exited".into()));
+        assert_eq!(job.attempts, 2);
+    }
+    assert!(taken_out(&world).is_empty());
 }
 
 #[test]

@@ -31,6 +31,8 @@ pub enum Symptom {
     /// Its shepherd died, on a node that stayed up.
     Shepherd,
     Other,
+    /// Its login shell ended before the script began. The start had been reported by then.
+    LoginShell,
 }
 
 impl Symptom {
@@ -55,6 +57,7 @@ impl std::fmt::Display for Symptom {
             Self::MissingPath => "a path that the job names does not exist",
             Self::Home => "the owner's home folder is missing",
             Self::Shepherd => "the job's shepherd died",
+            Self::LoginShell => "the login shell ended before the script began",
             Self::Other => "the job could not be set up",
         })
     }

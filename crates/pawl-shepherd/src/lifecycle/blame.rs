@@ -9,6 +9,7 @@ use crate::record::Spec;
 use crate::self_check;
 use nix::errno::Errno;
 use pawl_model::job::{Blame, Ending, Failure, Outcome, Symptom};
+use rustix::process::Signal;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
@@ -68,7 +69,7 @@ fn judge_paths(spec: &Spec, why: String, paths: &[PathBuf], is_among: impl Fn(&[
     Failure::of_job(why)
 }
 
-/// For a job whose login shell has ended without starting the script. Its profiles are the owner's to mend.
+/// For a job whose login shell has ended without starting the script. The cause may be in the owner's profiles or the node's.
 pub fn note_script_never_began(spec: &Spec, owner: &Owner, termination: &mut Termination) {
     let is_given_up = matches!(termination.cause, Some(Outcome::Lost(_) | Outcome::Checkpointed(_)));
     if termination.failed_start.is_some() || termination.was_stopped || is_given_up {
@@ -76,11 +77,18 @@ pub fn note_script_never_began(spec: &Spec, owner: &Owner, termination: &mut Ter
     }
     let shell = shell::login_shell(spec.launch.shell.as_deref(), &owner.account.shell);
     let shell = shell.display();
-    if let (None, Script::Ended(Outcome::Exited(status))) = (&termination.cause, &termination.script) {
-        termination.failed_start = Some(Failure::of_job(format!(
+    let why = match (&termination.cause, &termination.script) {
+        (None, Script::Ended(Outcome::Exited(status))) => Some(format!(
             "its login shell, {shell}, exited with status {status} before the script began; \
              look for an exit or an exec in that shell's profiles"
-        )));
+        )),
+        (None, Script::Ended(Outcome::Signalled(signal))) if is_crash(*signal) => {
+            Some(format!("its login shell, {shell}, crashed with signal {signal} before the script began"))
+        }
+        _ => None,
+    };
+    if let Some(why) = why {
+        termination.failed_start = Some(Failure::permanent(Symptom::LoginShell, why));
         return;
     }
     let line = format!("=>> PBS: the script never began: its login shell, {shell}, was still reading its profiles");
@@ -90,10 +98,15 @@ pub fn note_script_never_began(spec: &Spec, owner: &Owner, termination: &mut Ter
     });
 }
 
+/// Any other signal was probably sent to end the job.
+fn is_crash(signal: i32) -> bool {
+    [Signal::SEGV, Signal::BUS, Signal::ILL, Signal::ABORT].iter().any(|crash| crash.as_raw() == signal)
+}
+
 /// Whether the failure may have come from, or after, a step in which the job could fill a disk.
 fn may_follow_own_work(blame: Blame) -> bool {
     match blame {
-        Blame::Job => true,
+        Blame::Job | Blame::Unknown(Symptom::LoginShell) => true,
         Blame::Unknown(symptom) => symptom.is_of_owners_path(),
         Blame::Node => false,
     }

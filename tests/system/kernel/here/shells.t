@@ -86,7 +86,7 @@ A script that logs in again has what the profiles define, its options, and Pawl'
   $ swap .profile 'exec zsh'; job $'#!/bin/bash -l\necho ran'
   ran
 
-A job whose profile leaves the shell fails and says why, and no other node is tried. So does one whose second login ends so.
+A job whose profile leaves the shell fails and says why, since there is no other node. So does one whose second login ends so.
 
   $ swap .profile '[ -z "$PS1" ] && exit'; job 'echo ran'
   =>> PBS: job not started: its login shell, /bin/bash, exited with status 0 before the script began; look for an exit or an exec in that shell's profiles

@@ -69,6 +69,10 @@ mod tests {
             "$tmpdir scratch",
             "$job_limit stack 8192",
             "$job_limit stack 0kb",
+            "$job_limit stack 8kb",
+            "$job_limit nofile 4",
+            "$job_limit nofile 31:1024",
+            "$job_limit nproc 0",
             "$job_limit nofile 4096:1024",
             "$job_limit nofile 64k",
             "$job_limit files 4096",
@@ -93,6 +97,8 @@ mod tests {
             "$wallmult 1.0",
             "$ignwalltime true",
             "$job_output_file_umask 027",
+            "$job_limit nofile 32",
+            "$job_limit stack 256kb",
         ] {
             assert_eq!(read(line).refused, [""; 0], "{line}");
         }

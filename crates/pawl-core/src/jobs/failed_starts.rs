@@ -113,11 +113,12 @@ impl Jobs<'_> {
             self.wait_out_outage(job);
             return Some(Try::Excused);
         }
+        let has_had_no_choice = self.has_had_no_choice(job);
         let next = self.avoid_failed_hosts(job);
         let has_tried_enough = match next {
             Next::Elsewhere => false,
-            Next::AnotherRound => true,
-            Next::AnotherRoundWithoutSome => ends_with_hosts_untried,
+            Next::AnotherRound if !has_had_no_choice => true,
+            Next::AnotherRound | Next::AnotherRoundWithoutSome => ends_with_hosts_untried,
         };
         if has_tried_enough && are_all_final {
             return None;
@@ -128,6 +129,18 @@ impl Jobs<'_> {
         // A job that comes back to a host because the others are busy has not had its chance on those.
         let is_repeat = next == Next::Elsewhere && !is_new_host;
         Some(if is_outage || is_repeat { Try::Excused } else { Try::Counted })
+    }
+
+    /// Whether a host that has not failed the job is no way out for it: because the job needs that host as well as those
+    /// that have, or because its reservation keeps it from there. The fault may then well be theirs.
+    fn has_had_no_choice(&self, job: &Job) -> bool {
+        let Some(run) = job.running() else { return false };
+        let has_not_failed = |name: &Name| job.failures().hosts.iter().all(|host| host.name != *name);
+        let cluster = self.cluster();
+        let mut nodes = cluster.hosts.iter().map(|host| &host.node);
+        run.allocation.hosts().any(has_not_failed)
+            || (run.reservation.is_some()
+                && nodes.any(|node| node.parent_host.is_none() && node.takes_jobs() && has_not_failed(&node.name)))
     }
 
     /// Whether some host has failed no start lately, and is idle or has taken a job since this one began to fail.

@@ -170,6 +170,20 @@ fn a_profile_that_exits_everywhere_ends_its_jobs_and_takes_no_node_out() {
 }
 
 #[test]
+fn a_job_that_cannot_avoid_the_one_node_that_fails_it_is_held_with_the_cause() {
+    for is_reserved in [true, false] {
+        let mut world = World::new();
+        let words =
+            if is_reserved { format!("queue={}", world.reserve("ncpus=4", 0)) } else { "select=2:ncpus=4".to_owned() };
+        let job = world.submit(&words);
+        let sick = host_of(&world, job);
+        work(&mut world, 300, |node, _| (node == sick).then(exit_1));
+        assert_eq!(world.states(&[job]), "H");
+        assert!(world.job(job).comment.unwrap().ends_with(": exit 1"));
+    }
+}
+
+#[test]
 fn an_operator_can_bring_such_a_node_back_at_once() {
     let mut world = World::new();
     submit_many(&mut world, "anna", 4);

@@ -22,7 +22,9 @@ impl Relay {
     pub fn parse(mailer: &str) -> Result<Option<Self>, &'static str> {
         const EXPECTED: &str = "expected smtp://HOST[:PORT][?tls=required] or smtps://HOST[:PORT]";
         let Some((scheme, rest)) = mailer.split_once("://").filter(|_| !mailer.starts_with('/')) else {
-            return Ok(None);
+            let is_mistyped =
+                ["smtp:", "smtps:", "smtp/", "smtps/"].iter().any(|lead| mailer.to_ascii_lowercase().starts_with(lead));
+            return if is_mistyped { Err(EXPECTED) } else { Ok(None) };
         };
         if rest.contains('@') {
             return Err(
@@ -61,7 +63,16 @@ mod tests {
         assert_eq!(Relay::parse("smtp://mx/"), relay("mx", 25, RelayTls::IfOffered));
         assert_eq!(Relay::parse("smtp://[::1]:587?tls=required"), relay("::1", 587, RelayTls::Required));
         assert_eq!(Relay::parse("smtps://[::1]"), relay("::1", 465, RelayTls::Implicit));
-        for text in ["smtp://", "smtp://mx:mail", "smtp://mx?tls=no", "http://mx", "smtp://pbs:secret@mx"] {
+        for text in [
+            "smtp://",
+            "smtp://mx:mail",
+            "smtp://mx?tls=no",
+            "http://mx",
+            "smtp://pbs:secret@mx",
+            "smtp:/127.0.0.1",
+            "SMTPS:mx",
+            "smtp//mx",
+        ] {
             assert!(Relay::parse(text).is_err(), "{text}");
         }
     }

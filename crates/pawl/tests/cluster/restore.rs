@@ -28,6 +28,7 @@ fn the_loss_of_one_job_is_noticed_and_its_number_is_not_given_again() {
     }
     let report = site.sh("pawl backup saved; pawl restore saved | tr -s ' '");
     assert!(report.contains(&format!("2.head {} queued gone", site.sh("id -un"))), "{report}");
+    assert!(report.contains("suspensions and alterations of jobs since then are undone"), "{report}");
     assert!(number(&site.sh("pawl up --detach; qsub -h -- true")) > 2);
 }
 

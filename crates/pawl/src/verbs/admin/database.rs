@@ -148,6 +148,7 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
         "{name} is as it was on {}. Jobs in its queue: {jobs}. The next job is number {next_number}.",
         clock::long(taken)
     )?;
+    writeln!(out, "Holds, releases, suspensions and alterations of jobs since then are undone.")?;
     if ended > 0 {
         writeln!(out, "Ended as the accounting log says: {ended}.")?;
     }

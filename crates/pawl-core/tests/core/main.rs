@@ -10,6 +10,7 @@ mod faults;
 mod gpus;
 mod growth;
 mod jobs;
+mod kept_folders;
 mod multi_node;
 mod policies;
 mod promises;

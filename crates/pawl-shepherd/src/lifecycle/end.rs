@@ -94,6 +94,7 @@ impl Shepherd<'_> {
         let wants_rerun = self.run_hooks(HookEvent::ExecjobEpilogue, &outcome);
         self.run_system_epilogue(&outcome, &mut written);
         let undelivered = if is_over { self.clean_up(&outcome, &written, reuse) } else { None };
+        let is_kept_folder_large = undelivered.is_some() && self.is_folder_large();
         self.run_hooks(HookEvent::ExecjobEnd, &outcome);
         // Hooks that run as the owner may have left processes there.
         if !self.spec.hooks.is_empty()
@@ -114,6 +115,7 @@ impl Shepherd<'_> {
             process,
             stopped,
             undelivered,
+            is_kept_folder_large,
             is_output_disk_full,
             was_memory_taken,
             wants_rerun,
@@ -152,6 +154,19 @@ impl Shepherd<'_> {
         list.rewind().ok()?;
         let sources: Vec<OsString> = frame::read(&mut list, frame::MEDIUM).ok()?;
         Some(sources.into_iter().map(PathBuf::from).collect())
+    }
+
+    /// A folder that cannot be measured counts as large.
+    fn is_folder_large(&self) -> bool {
+        let Ok((mut reader, mut writer)) = std::io::pipe() else { return true };
+        let helper = spawn_helper(self.spec, &self.owner, &[writer.as_raw_fd()], |_| {
+            nix::unistd::alarm::set(LISTING_SECONDS);
+            if cleanup::is_large(&self.spec.scratch) {
+                let _ = writer.write_all(&[1]);
+            }
+        });
+        drop(writer);
+        !wait_for(helper) || reader.read_exact(&mut [0]).is_ok()
     }
 
     fn is_output_disk_full(&self) -> bool {

@@ -136,8 +136,8 @@ impl Agent {
             can_mount: nix::unistd::geteuid().is_root(),
             format: record::FORMAT,
             scratch: self.temporary_folder().join(format!(
-                "pbs.{}.{:.12}",
-                launch.full_id.replace('[', "-").replace(']', ""),
+                "{}.{:.12}",
+                super::kept_folders::stem(&launch.full_id),
                 keys::digest(&launch.secret.0)
             )),
             cookie,

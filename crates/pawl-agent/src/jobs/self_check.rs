@@ -1,5 +1,6 @@
 //! The checks that an agent makes of its node unasked, and the clearing of its temporary folder.
 
+use super::kept_folders;
 use super::records::SCRATCH;
 use crate::state::Agent;
 use pawl_shepherd::{leftovers, self_check};
@@ -30,7 +31,14 @@ impl Agent {
         }
         let period = if self.periodic.failed_self_check.is_some() { PERIOD_WHILE_FAILING } else { PERIOD };
         let checked = temporary.clone();
-        let check = move || (self_check::check_folders(&spool, &checked), checked);
+        let running = Vec::from_iter(self.runs.0.values().map(|run| kept_folders::stem(&run.own.full_id)));
+        let check = move || {
+            let failure = self_check::check_folders(&spool, &checked).map(|why| {
+                let kept = if why.ends_with("is full") { kept_folders::describe(&checked, &running) } else { None };
+                Vec::from_iter([why].into_iter().chain(kept)).join("; ")
+            });
+            (failure, checked)
+        };
         // A folder that hangs must not hold up the check of one that an admin has named in its place.
         let name = format!("self-check of {}", temporary.display());
         let has_begun = self.every(name, period, check, |agent, (failure, checked)| {

@@ -1,9 +1,10 @@
-While one user floods the server, another submits, and the server stays within a cap on its memory.
+While one user floods the server, another submits, and the server stays within a cap on its memory. A debug build can take
+a minute to decode the flood of lists.
 
   $ . "$WORK/lib.sh"; pawl up --detach --node n1:ncpus=1 >/dev/null
   $ server=$(cat /var/spool/pawl/server_priv/server.lock); prlimit --pid $server --data=$((768 << 20))
   $ for kind in connections submissions reads lists frames; do
-  >   setpriv --reuid bert --regid bert --init-groups flood $kind >$kind & eventually grep -q flooding $kind
+  >   setpriv --reuid bert --regid bert --init-groups flood $kind >$kind & PATIENCE=$((5 * PATIENCE)) eventually grep -q flooding $kind
   >   for _ in 1 2 3 4 5; do figure "qsub in a flood of $kind" anna timeout $PATIENCE qsub -h -- true; done
   >   kill $! && wait $! 2>/dev/null
   > done; qselect -u anna | wc -l; [ $(qselect -u bert | wc -l) -gt 8000 ] && kill -0 $server

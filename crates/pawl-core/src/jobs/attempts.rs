@@ -4,7 +4,9 @@ use super::{Jobs, deadlines};
 use crate::nodes::failing;
 use crate::state::{Cluster, Effect};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::{AllocatedChunk, Allocation, Job, Phase, Process, Run, RunId, Stage, State, Stop, Usage};
+use pawl_model::job::{
+    AllocatedChunk, Allocation, Job, Phase, Process, Run, RunId, Stage, State, Stop, Symptom, Usage,
+};
 use pawl_model::message::{Control, JobEvent, Order};
 use pawl_model::site::HookEvent;
 use pawl_model::{Name, Time};
@@ -95,14 +97,20 @@ impl Jobs<'_> {
         let Some(job) = self.cluster().job(id.job).cloned() else { return };
         failing::note_start_elsewhere(&mut self.tx, &job);
         deadlines::tell_end_of_reservation(&mut self.tx, &job);
-        if job.failures().is_retrying {
-            let mut job = Job::clone(&job);
-            self.announce_retried_start(&mut job);
-            self.put(job);
+        // A login shell that has failed the job may do so again, and each try would bring a record and a mail.
+        let is_doubted = job.failures().hosts.iter().any(|host| host.symptom == Symptom::LoginShell);
+        if job.failures().is_retrying && !is_doubted {
+            self.announce_and_put(&job);
         } else if !job.spec.is_rerunnable() {
             // Should the node's record of it be damaged, only this keeps the job from being started again.
             self.store(job);
         }
+    }
+
+    fn announce_and_put(&mut self, job: &Job) {
+        let mut job = job.clone();
+        self.announce_retried_start(&mut job);
+        self.put(job);
     }
 
     /// Each shepherd holds its own host to `cput`; only the server sees the sum.
@@ -112,6 +120,9 @@ impl Jobs<'_> {
             && job.running().is_some_and(|run| run.process.is_some() && run.started <= latest_start)
         {
             failing::note_script_ran(&mut self.tx, &job);
+            if job.failures().is_retrying {
+                self.announce_and_put(&job);
+            }
         }
         let Some(run) = self.observe(id) else { return };
         run.note_usage(host, usage);

@@ -104,6 +104,7 @@ impl Jobs<'_> {
         let may_wait_it_out = is_outage && !failed.is_final;
         // With a host untried, a job is held in place of being ended. That would be no use to these.
         let ends_with_hosts_untried = job.spec.is_interactive() || failed.symptom == Symptom::MissingPath;
+        let symptom = failed.symptom;
         let is_new_host = job.failures_mut().add_host(failed);
         let are_all_final = job.failures().hosts.iter().all(|host| host.is_final);
         if self.has_failed_on_good_hosts(job) || has_mistyped_path(job) {
@@ -113,7 +114,7 @@ impl Jobs<'_> {
             self.wait_out_outage(job);
             return Some(Try::Excused);
         }
-        let has_had_no_choice = self.has_had_no_choice(job);
+        let has_had_no_choice = self.has_had_no_choice(job, symptom);
         let next = self.avoid_failed_hosts(job);
         let has_tried_enough = match next {
             Next::Elsewhere => false,
@@ -133,12 +134,13 @@ impl Jobs<'_> {
 
     /// Whether a host that has not failed the job is no way out for it: because the job needs that host as well as those
     /// that have, or because its reservation keeps it from there. The fault may then well be theirs.
-    fn has_had_no_choice(&self, job: &Job) -> bool {
+    fn has_had_no_choice(&self, job: &Job, symptom: Symptom) -> bool {
         let Some(run) = job.running() else { return false };
         let has_not_failed = |name: &Name| job.failures().hosts.iter().all(|host| host.name != *name);
         let cluster = self.cluster();
         let mut nodes = cluster.hosts.iter().map(|host| &host.node);
-        run.allocation.hosts().any(has_not_failed)
+        // Sisters start no login shell, so they show nothing about one.
+        (symptom != Symptom::LoginShell && run.allocation.hosts().any(has_not_failed))
             || (run.reservation.is_some()
                 && nodes.any(|node| node.parent_host.is_none() && node.takes_jobs() && has_not_failed(&node.name)))
     }

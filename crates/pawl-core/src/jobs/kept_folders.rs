@@ -21,28 +21,32 @@ impl Jobs<'_> {
         }
     }
 
-    /// Holds the rest of the job's array, or after several such ends all the waiting jobs of its owner. Any of those may
-    /// have a local scratch or spooled output.
+    /// After several such ends, holds all the waiting jobs of the owner. Any of those may have a local scratch or spooled
+    /// output.
     pub(super) fn on_large_folder_kept(&mut self, job: &Job) {
         let owner = &job.owner.user;
         let mut attempts = self.cluster().kept_folders.get(owner).cloned().unwrap_or_default();
         if attempts.len() < SEVERAL_ATTEMPTS && !attempts.contains(&job.run_id()) {
             attempts.push(job.run_id());
         }
-        let ids = match job.id.index {
-            _ if attempts.len() == SEVERAL_ATTEMPTS => Some(JobId::FIRST..=JobId::LAST),
-            Some(_) => Some(job.id.parent()..=job.id.parent().element(u32::MAX)),
-            None => None,
-        };
+        let are_several = attempts.len() == SEVERAL_ATTEMPTS;
         self.tx.cluster.kept_folders.insert(owner.clone(), attempts);
-        let Some(ids) = ids else { return };
-        let chosen = self.cluster().jobs(ids).filter(|other| other.owner.user == *owner && needs_hold(other));
+        if !are_several {
+            return;
+        }
+        let chosen = self
+            .cluster()
+            .jobs(JobId::FIRST..=JobId::LAST)
+            .filter(|other| other.owner.user == *owner && needs_hold(other));
         for mut other in Vec::from_iter(chosen.map(|other| Job::clone(other))) {
             other.holds = other.holds.with(Holds::USER);
             if let Some(array) = &mut other.array {
                 array.change_holds(None, |holds| holds.with(Holds::USER));
             }
-            other.comment = Some(format!("{HELD}{}; mend the cause, then qrls", job.id).into());
+            // The cause of a system hold matters more.
+            if !other.holds.includes(Holds::SYSTEM) {
+                other.comment = Some(format!("{HELD}{}; mend the cause, then qrls", job.id).into());
+            }
             self.put(other);
         }
     }

@@ -13,18 +13,20 @@ fn keep(world: &mut World, job: JobId, is_kept_folder_large: bool) {
 }
 
 #[test]
-fn a_large_kept_folder_holds_the_rest_of_its_array() {
+fn only_several_large_kept_folders_hold_the_rest_of_an_array() {
     let mut world = World::new();
-    let array = world.submit("array=1-5 ncpus=4");
-    let elements = [1, 2, 3, 4, 5].map(|index| array.element(index));
+    let array = world.submit("array=1-7 ncpus=4");
+    let elements = [1, 2, 3, 4, 5, 6, 7].map(|index| array.element(index));
     keep(&mut world, elements[0], false);
-    assert_eq!(world.states(&elements), "FRRQQ");
     keep(&mut world, elements[1], true);
-    assert_eq!(world.states(&elements), "FFRHH");
+    keep(&mut world, elements[2], true);
+    assert_eq!(world.states(&elements), "FFFRRQQ");
+    keep(&mut world, elements[3], true);
+    assert_eq!(world.states(&elements), "FFFFRHH");
     assert!(world.job(array).comment.unwrap().contains("could not be delivered"));
     world.act(array, Action::Release(Holds::USER));
     world.pass(1);
-    assert_eq!(world.states(&elements), "FFRRQ");
+    assert_eq!(world.states(&elements), "FFFFRRQ");
     assert!(world.job(array).comment.is_none());
 }
 

@@ -447,3 +447,23 @@ fn a_node_says_how_its_agent_went_until_it_is_back() {
         assert_eq!(absence(&world), None);
     }
 }
+
+#[test]
+fn a_wide_job_ends_if_its_login_shell_exits() {
+    let mut world = World::new();
+    let job = world.submit("select=2:ncpus=4");
+    work(&mut world, 10, |_, _| Some(shell_exits()));
+    assert_eq!(world.job(job).end().unwrap().outcome, Outcome::NotStarted("shell exited".into()));
+}
+
+#[test]
+fn login_shells_that_exit_again_and_again_are_announced_once() {
+    let mut world = cluster_of(4);
+    world.submit("");
+    work(&mut world, 10, |_, _| Some(shell_exits()));
+    let count = |is_it: fn(&JobEvent) -> bool| {
+        world.events.iter().filter(|event| matches!(&event.subject, Subject::Job(_, what) if is_it(what))).count()
+    };
+    assert_eq!(count(|what| matches!(what, JobEvent::StartFailed { .. })), 3);
+    assert_eq!(count(|what| matches!(what, JobEvent::Started)), 1);
+}

@@ -1,6 +1,6 @@
 //! The scheduler's work does not grow with the number of waiting jobs that all differ, or with that of reservations.
 
-use crate::growth::{SIZES, assert_flat, assert_flat_at, end_a_job};
+use super::growth::{SIZES, assert_flat, assert_flat_at, end_a_job};
 use crate::world::{Agent, World, edits};
 use pawl_model::attribute::Object;
 use pawl_model::message::{Command, Reply, ReservationRequest, Verb};

@@ -15,29 +15,29 @@ The time of its own epilogue is charged too.
 That epilogue has what is left of the walltime and the kill delay, and no more of its cput.
 
   $ qmgr -c 'set server kill_delay = 1'
-  $ printf '#!/bin/sh\ntouch /tmp/epilogue.$1\nwhile :; do :; done\n' >endless; chmod 755 endless
+  $ printf '#!/bin/sh\ntouch %s/epilogue.$1\nwhile :; do :; done\n' $PWD >endless; chmod 755 endless
   $ for limit in walltime=1 cput=1; do
-  >   j=$(echo true | u1 qsub -l $limit,epilogue=$PWD/endless -e /tmp/errors.$limit); wait_done $j; cat /tmp/errors.$limit
+  >   j=$(echo true | u1 qsub -l $limit,epilogue=$PWD/endless -e errors.$limit); wait_done $j; cat errors.$limit
   > done
   =>> PBS: the job's epilogue was killed, since the job's time was over
   =>> PBS: the job's epilogue was killed, since the job's time was over
 
 qdel ends it too.
 
-  $ j=$(echo true | u1 qsub -l epilogue=$PWD/endless); eventually test -e /tmp/epilogue.$j; u1 qdel $j; wait_done $j
+  $ j=$(echo true | u1 qsub -l epilogue=$PWD/endless); eventually test -e epilogue.$j; u1 qdel $j; wait_done $j
 
 A forced deletion frees the job's slots at once, so no kill delay follows it.
 
   $ qmgr -c 'set server kill_delay = 300'
-  $ j=$(echo 'touch /tmp/began; sleep 300' | u1 qsub -l epilogue=$PWD/endless -e /tmp/errors.forced); eventually test -e /tmp/began
-  $ u1 qdel -W force $j; eventually grep -s 'epilogue was killed' /tmp/errors.forced >/dev/null
+  $ j=$(echo "touch $PWD/began; sleep 300" | u1 qsub -l epilogue=$PWD/endless -e errors.forced); eventually test -e began
+  $ u1 qdel -W force $j; eventually grep -s 'epilogue was killed' errors.forced >/dev/null
 
 An epilogue that is running when its job is suspended has one more delay.
 
   $ qmgr -c 'set server kill_delay = 1'
-  $ j=$(echo true | u1 qsub -l epilogue=$PWD/endless); eventually test -e /tmp/epilogue.$j; qsig -s suspend $j; wait_done $j
+  $ j=$(echo true | u1 qsub -l epilogue=$PWD/endless); eventually test -e epilogue.$j; qsig -s suspend $j; wait_done $j
 
 One that cannot be run is reported.
 
-  $ j=$(echo true | u1 qsub -l epilogue=/no/such -e /tmp/errors.missing); wait_done $j; cat /tmp/errors.missing
+  $ j=$(echo true | u1 qsub -l epilogue=/no/such -e errors.missing); wait_done $j; cat errors.missing
   =>> PBS: the job's epilogue cannot be run: No such file or directory (os error 2)

@@ -40,11 +40,12 @@ A job's nodes start together or not at all.
   $ on bert@login qdel $J; wait_state $J F; ls /srv/shared/ran; eventually not says . on n2 ls /var/tmp
   ls: cannot access '/srv/shared/ran': No such file or directory
 
-A node whose address changes keeps its job, and can be reached at the new one.
+A node whose address changes keeps its job, and can be reached at the new one. The server takes 20 s to notice, and
+then waits as long for a rival.
 
   $ J=$(submit -r n -l nodes=n2); wait_up $J
   $ on n2 sh -c 'ip address flush dev eth-private; ip address add 10.7.0.99/24 dev eth-private'
-  $ eventually says '^n2 .* 10.7.0.99' on head pawl hosts; anna pawl shell $J -- hostname </dev/null
+  $ PATIENCE=$((PATIENCE + 40)) eventually says '^n2 .* 10.7.0.99' on head pawl hosts; anna pawl shell $J -- hostname </dev/null
   n2
   $ release $J; wait_state $J F; job_attr $J Exit_status
   0

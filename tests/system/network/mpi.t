@@ -46,6 +46,17 @@ The same holds for ranks that have room for threads, and for a job that maps its
   $ job -l nodes=2:ppn=4 -- $OPENMPI5 --map-by socket allreduce-openmpi5
   8 ranks on 2 hosts: sum 28
 
+A job with no mpiprocs has a rank on each chunk, however it maps them. Open MPI 5 starts more only if told to oversubscribe.
+
+  $ for mapping in core socket; do job -l select=2:ncpus=2,place=scatter -- $OPENMPI5 --map-by $mapping allreduce-openmpi5; done
+  2 ranks on 2 hosts: sum 1
+  2 ranks on 2 hosts: sum 1
+  $ job -l select=2:ncpus=2,place=scatter -- sh -c "mpirun.openmpi -np 4 allreduce-openmpi4; $OPENMPI5 -np 4 --map-by slot:oversubscribe allreduce-openmpi5"
+  4 ranks on 2 hosts: sum 6
+  4 ranks on 2 hosts: sum 6
+  $ job -l nodes=1:ppn=3 -- $OPENMPI5 -np 4 --oversubscribe allreduce-openmpi5
+  4 ranks on 1 hosts: sum 6
+
 MPICH's ranks get what describes their own node, and what the script has exported.
 
   $ job -l select=1:ncpus=1:host=n1+1:ncpus=2:host=n2 -- sh -c 'export MINE=yes; mpirun.mpich sh -c "echo \$PAWL_NODE \$PBS_NODENUM \$NCPUS \$MINE" | sort'
@@ -54,6 +65,12 @@ MPICH's ranks get what describes their own node, and what the script has exporte
   $ job -l nodes=2 -- sh -c 'export TMPDIR=/tmp; mpirun.mpich printenv TMPDIR'
   /tmp
   /tmp
+
+So do Intel MPI's with -genvnone.
+
+  $ job -l nodes=n1+n2 -- sh -c 'export MINE=yes PATH=/opt/pawl-tests/impi/bin:$PATH; mpiexec.hydra -genvnone sh -c "echo \$PAWL_NODE \$MINE" | sort'
+  n1 yes
+  n2 yes
 
 Each node has its own chunk's number of threads, unless the script has set another.
 

@@ -49,40 +49,42 @@ pub fn is_hydra_proxy(work: &TaskCommand) -> bool {
     matches!(work, TaskCommand::Program(words) if words.iter().any(|word| word.ends_with(b"hydra_pmi_proxy")))
 }
 
-/// Where Open MPI puts ranks if the job does not say. A binding policy would override or refuse a job's
-/// `--map-by slot:PE=2`. Mapping by socket binds a rank to all the job's CPUs there, which leaves room for its threads.
+/// Where Open MPI puts ranks if the job does not say. Each policy makes it refuse or ignore some of a job's own options,
+/// so one is set only where it must be.
 fn placement(spec: &Spec) -> Vec<(&'static str, String)> {
     let fit = spec.launch.rank_fit;
-    let unit = if spec.cpu_unit == CpuUnit::Core { "" } else { ":hwtcpus" };
-    // If it may oversubscribe, version 5 fills the first host when it maps by any piece of hardware.
-    let mapping = if fit.is_unstated { format!("slot{unit}:oversubscribe") } else { format!("package{unit}") };
-    let mut variables = vec![("PRTE_MCA_rmaps_default_mapping_policy", mapping)];
-    // It would refuse to start more ranks than it has CPUs to bind them to.
-    if fit.exceeds_cpus && !fit.is_unstated {
-        variables.push(("PRTE_MCA_hwloc_default_binding_policy", "none".into()));
+    let ranks: u64 = spec.launch.ranks.iter().map(|entry| entry.ranks).sum();
+    let pinned = spec.terms.cpus.as_ref().filter(|_| spec.cgroup.is_some());
+    let has_threads = spec.cpu_unit == CpuUnit::Thread;
+    let mut variables = Vec::new();
+    // Version 5 takes its mapping and the qualifiers in one variable.
+    let mut mapping = String::new();
+    // It binds one or two ranks to the first CPUs that it sees. Those may be another job's too, or one core of several.
+    // A binding policy would override or refuse `--map-by slot:PE=2`.
+    if ranks <= 2 && pinned.is_none_or(|pinned| has_threads && pinned.cpus.len() > 2) {
+        variables.push(("OMPI_MCA_rmaps_base_mapping_policy", "socket".into()));
+        mapping.push_str("package");
     }
-    if spec.cpu_unit == CpuUnit::Thread {
+    if has_threads {
         variables.push(("OMPI_MCA_hwloc_base_use_hwthreads_as_cpus", "1".into()));
+    }
+    // Version 5 refuses to start more ranks than it has CPUs to bind them to, and another node may have given threads.
+    if spec.cpu_unit != CpuUnit::Core {
+        mapping.push_str(":hwtcpus");
     }
     if fit.is_unstated {
         variables.push(("OMPI_MCA_rmaps_base_oversubscribe", "1".into()));
     }
-    // With this variable version 4 refuses `--rankfile` and `--bynode`, so it is set only where it must be.
-    if is_cramped_by_default(spec) {
-        variables.push(("OMPI_MCA_rmaps_base_mapping_policy", "socket".into()));
+    // If version 5 may oversubscribe, it puts every rank on the first host when it maps by any piece of hardware.
+    if fit.is_unstated && ranks == 1 {
+        mapping.push_str(":oversubscribe");
+    } else if fit.exceeds_cpus {
+        variables.push(("PRTE_MCA_hwloc_default_binding_policy", "none".into()));
+    }
+    if !mapping.is_empty() {
+        variables.push(("PRTE_MCA_rmaps_default_mapping_policy", mapping));
     }
     variables
-}
-
-/// Open MPI 4 maps more than two ranks by socket, but binds one or two to the first CPUs that it sees. That is right only
-/// if they have no others, and no other job can be there.
-fn is_cramped_by_default(spec: &Spec) -> bool {
-    let launch = &spec.launch;
-    let own_name = &launch.nodes[launch.position].name;
-    let all: u64 = launch.ranks.iter().map(|entry| entry.ranks).sum();
-    let here: u64 = launch.ranks.iter().filter(|entry| entry.host == *own_name).map(|entry| entry.ranks).sum();
-    let pinned = spec.terms.cpus.as_ref().filter(|_| spec.cgroup.is_some());
-    all <= 2 && pinned.is_none_or(|pinned| pinned.cpus.len() as u64 > here)
 }
 
 /// Each host once, in order, with its number of lines in the node file. So Open MPI starts as many ranks as MPICH does.

@@ -21,21 +21,37 @@ Real MPIs bind ranks as the job asks, and within its CPUs. The agent has CPUs 0 
   $ ranks select=1:ncpus=2:mpiprocs=2 'mpirun.mpich -bind-to core /srv/where | sort | xargs'
   0 1
 
-With no options, a rank keeps the CPUs that its threads need, and a job may have more ranks than CPUs.
+With no options, Open MPI binds as it does by default. A job may have more ranks than CPUs, and one that gives no mpiprocs may add ranks.
 
-  $ ranks select=1:ncpus=2:mpiprocs=1 /srv/each; ranks select=1:ncpus=2 /srv/each
+  $ ranks select=1:ncpus=2:mpiprocs=2 /srv/each
+  0 1
+  0 1
+  $ ranks select=1:ncpus=2:mpiprocs=1 /srv/each --bind-to none
   0-1
   0-1
-  0-1
-  0-1
-  $ ranks select=1:ncpus=2:mpiprocs=3 /srv/each
+  $ ranks select=1:ncpus=2:mpiprocs=3 /srv/each; ranks select=1:ncpus=2 /srv/each -np 3
+  0-1 0-1 0-1
+  0-1 0-1 0-1
   0-1 0-1 0-1
   0-1 0-1 0-1
 
-Open MPI 5 starts more ranks than the job has slots if it is also given a mapping.
+A job that has cores of its own gets no default mapping, so the options that would conflict with one work.
 
-  $ ranks select=1:ncpus=2:mpiprocs=2 '/opt/pawl-tests/openmpi5/bin/mpirun -np 4 --map-by package --oversubscribe /srv/where | wc -l'
-  4
+  $ echo 'rank 0=localhost slot=1' >/srv/rankfile
+  $ for options in '--rankfile /srv/rankfile' '--cpu-set 1' --bynode; do
+  >     ranks select=1:ncpus=2:mpiprocs=1 "mpirun.openmpi $options /srv/where 2>/dev/null"
+  > done
+  1
+  1
+  0
+  $ ranks select=1:ncpus=2:mpiprocs=1 '/opt/pawl-tests/openmpi5/bin/mpirun --rankfile /srv/rankfile /srv/where 2>/dev/null'
+  1
+  $ ranks select=1:ncpus=2:mpiprocs=2 /srv/each -np 3 --oversubscribe
+  0-1 0-1 0-1
+  0-1 0-1 0-1
+  $ ranks select=2:ncpus=1 /srv/each --map-by core
+  0 1
+  0 1
 
 A rank is never bound to another job's CPU.
 
@@ -61,3 +77,15 @@ A job's choices are not handed on to one that it submits with -V.
   $ job -l select=1:ncpus=2 'qsub -V -h -- true' >inner; job_attr $(<inner) 'Variable_List | keys[]' | grep -c 'rmaps\|hwthreads'
   0
   [1]
+
+A node that offers more CPUs than it has pins no job. There a bare mpirun must not bind each job to the first ones.
+
+  $ TOPOLOGY='pack:1 core:2 pu:1'; qmgr -c 'set node @default resources_available.ncpus=4'
+  $ ranks select=1:ncpus=1:mpiprocs=1 /srv/each; ranks select=1:ncpus=2:mpiprocs=2 /srv/each
+  0-1
+  0-1
+  0-1 0-1
+  0-1 0-1
+  $ ranks select=1:ncpus=2:mpiprocs=2 /srv/each --map-by slot:PE=1
+  0 1
+  0 1

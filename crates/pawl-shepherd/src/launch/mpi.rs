@@ -54,14 +54,16 @@ pub fn is_hydra_proxy(work: &TaskCommand) -> bool {
 fn placement(spec: &Spec) -> Vec<(&'static str, String)> {
     let fit = spec.launch.rank_fit;
     let ranks: u64 = spec.launch.ranks.iter().map(|entry| entry.ranks).sum();
+    let ranks_on_first_host = slots(&spec.launch.ranks).first().map_or(0, |(_, ranks)| *ranks);
     let pinned = spec.terms.cpus.as_ref().filter(|_| spec.cgroup.is_some());
     let has_threads = spec.cpu_unit == CpuUnit::Thread;
     let mut variables = Vec::new();
     // Version 5 takes its mapping and the qualifiers in one variable.
     let mut mapping = String::new();
-    // It binds one or two ranks to the first CPUs that it sees. Those may be another job's too, or one core of several.
+    // It binds one or two ranks each to one of the first CPUs that it sees. That may be another job's too, or leave a
+    // rank's threads no room.
     // A binding policy would override or refuse `--map-by slot:PE=2`.
-    if ranks <= 2 && pinned.is_none_or(|pinned| has_threads && pinned.cpus.len() > 2) {
+    if ranks <= 2 && pinned.is_none_or(|pinned| pinned.cpus.len() as u64 > ranks_on_first_host) {
         variables.push(("OMPI_MCA_rmaps_base_mapping_policy", "socket".into()));
         mapping.push_str("package");
     }

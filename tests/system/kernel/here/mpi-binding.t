@@ -21,12 +21,14 @@ Real MPIs bind ranks as the job asks, and within its CPUs. The agent has CPUs 0 
   $ ranks select=1:ncpus=2:mpiprocs=2 'mpirun.mpich -bind-to core /srv/where | sort | xargs'
   0 1
 
-With no options, Open MPI binds as it does by default. A job may have more ranks than CPUs, and one that gives no mpiprocs may add ranks.
+With no options, a rank keeps the CPUs that its threads need. A job may have more ranks than CPUs, and one that gives no mpiprocs may add ranks.
 
   $ ranks select=1:ncpus=2:mpiprocs=2 /srv/each
   0 1
   0 1
-  $ ranks select=1:ncpus=2:mpiprocs=1 /srv/each --bind-to none
+  $ ranks select=1:ncpus=2:mpiprocs=1 /srv/each; ranks select=1:ncpus=2 /srv/each
+  0-1
+  0-1
   0-1
   0-1
   $ ranks select=1:ncpus=2:mpiprocs=3 /srv/each; ranks select=1:ncpus=2 /srv/each -np 3
@@ -35,16 +37,16 @@ With no options, Open MPI binds as it does by default. A job may have more ranks
   0-1 0-1 0-1
   0-1 0-1 0-1
 
-A job that has cores of its own gets no default mapping, so the options that would conflict with one work.
+A job with a CPU of its own for each rank gets no default mapping, so the options that would conflict with one work.
 
   $ echo 'rank 0=localhost slot=1' >/srv/rankfile
   $ for options in '--rankfile /srv/rankfile' '--cpu-set 1' --bynode; do
-  >     ranks select=1:ncpus=2:mpiprocs=1 "mpirun.openmpi $options /srv/where 2>/dev/null"
+  >     ranks select=1:ncpus=2:mpiprocs=2 "mpirun.openmpi -np 1 $options /srv/where 2>/dev/null"
   > done
   1
   1
   0
-  $ ranks select=1:ncpus=2:mpiprocs=1 '/opt/pawl-tests/openmpi5/bin/mpirun --rankfile /srv/rankfile /srv/where 2>/dev/null'
+  $ ranks select=1:ncpus=2:mpiprocs=2 '/opt/pawl-tests/openmpi5/bin/mpirun -np 1 --rankfile /srv/rankfile /srv/where 2>/dev/null'
   1
   $ ranks select=1:ncpus=2:mpiprocs=2 /srv/each -np 3 --oversubscribe
   0-1 0-1 0-1

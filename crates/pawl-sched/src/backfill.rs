@@ -151,7 +151,7 @@ impl JobRequest<'_> {
         let from = time_of(&ends, lacking, view.now)?.max(from).max(view.now + 1);
         let attempt = |start: Time| {
             self.allowance(start).ok()?;
-            let chunks = place(view.hosts, &self.query(start, length), Search::Thorough).ok()?;
+            let chunks = place(view.hosts, &self.query(start, length), Search::BySize).ok()?;
             Some((start, chunks))
         };
         if let Some(found) = attempt(from) {
@@ -203,7 +203,7 @@ impl JobRequest<'_> {
     fn fit_some_day(&self) -> Option<Vec<AllocatedChunk>> {
         let query =
             NodeQuery { lasting_before: self.lasting_before(), ..self.query(SOME_DAY, least_walltime(self.job)) };
-        place(self.view.hosts, &query, Search::Thorough).ok()
+        place(self.view.hosts, &query, Search::BySize).ok()
     }
 
     /// A backfill reservation of these chunks alone.

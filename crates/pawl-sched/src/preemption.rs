@@ -1,6 +1,6 @@
 //! Which running jobs to preempt so that one job can start: as few as possible.
 
-use crate::index::Host;
+use crate::index::{Host, Sizes};
 use crate::job::{least_walltime, resource, system_priority};
 use crate::limits::is_over_soft_limit;
 use crate::placement::{JobRequest, NodeQuery, Search, Start, place, place_on};
@@ -12,7 +12,7 @@ use pawl_model::attribute::Resource;
 use pawl_model::id::JobId;
 use pawl_model::job::{AllocatedChunk, Job, Phase, Stage};
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 /// How many single jobs, and how many single nodes, are tried as the whole answer.
 const MOST_TRIES: usize = 64;
@@ -59,13 +59,42 @@ struct Methods {
     fallback: PreemptMethod,
 }
 
+/// A running job that may be preempted.
+#[derive(Clone, Copy)]
+struct Victim {
+    id: JobId,
+    method: PreemptMethod,
+    /// Its CPUs and GPUs.
+    size: u64,
+    started: Time,
+}
+
+impl Victim {
+    fn of(job: &Job, method: PreemptMethod) -> Self {
+        let Sizes { cpus, gpus, .. } = Sizes::total_of(&job.spec.demand);
+        Self {
+            id: job.id,
+            method,
+            size: cpus.saturating_add(gpus),
+            started: job.running().map_or(0, |run| run.started),
+        }
+    }
+
+    fn latest_first(&self) -> Reverse<(Time, JobId)> {
+        Reverse((self.started, self.id))
+    }
+
+    fn is_leaving(&self) -> bool {
+        self.method == PreemptMethod::Await
+    }
+}
+
 impl JobRequest<'_> {
     /// The table under "Preemption" in `docs/scheduling.md`. `other` has run for `ran` seconds.
-    fn outranks(&self, ranker: &Ranker, other: &Job, ran: u64) -> bool {
-        let waiting = Level::of(&self.view, ranker, self.job, 1);
+    fn outranks(&self, ranker: &Ranker, waiting: &Level, other: &Job, ran: u64) -> bool {
         let running = Level::of(&self.view, ranker, other, 0);
         let is_protected =
-            running >= waiting || running.is_express || system_priority(other) > system_priority(self.job);
+            running >= *waiting || running.is_express || system_priority(other) > system_priority(self.job);
 
         let by_express_queue = waiting.is_express;
         let by_qos = waiting.role == PreemptRole::Preemptor && running.role == PreemptRole::Preemptee;
@@ -75,14 +104,14 @@ impl JobRequest<'_> {
     }
 
     /// How this job may preempt `other`, if it may.
-    fn methods(&self, ranker: &Ranker, other: &Job) -> Option<Methods> {
+    fn methods(&self, ranker: &Ranker, waiting: &Level, other: &Job) -> Option<Methods> {
         let view = &self.view;
         let run = other.running()?;
         if run.is_preempted || other.stage() == Stage::Exiting {
             return Some(Methods { first: PreemptMethod::Await, fallback: PreemptMethod::Await });
         }
         let ran = (view.now - run.started - run.paused).max(0) as u64;
-        if run.phase != Phase::Active || run.reservation.is_some() || !self.outranks(ranker, other, ran) {
+        if run.phase != Phase::Active || run.reservation.is_some() || !self.outranks(ranker, waiting, other, ran) {
             return None;
         }
         let percent_left = other.walltime().map_or(100, |all| (100 * all.saturating_sub(ran)).div_ceil(all.max(1)));
@@ -110,16 +139,22 @@ impl JobRequest<'_> {
 
     pub fn fit_by_preempting(&self, ranker: &Ranker) -> Option<Start> {
         let view = &self.view;
-        let running: BTreeSet<JobId> =
-            view.hosts.iter().flat_map(|host| &host.tenants).map(|tenant| tenant.job).collect();
-        let candidates: BTreeMap<JobId, Methods> =
-            running.iter().filter_map(|id| Some((*id, self.methods(ranker, view.jobs.get(id)?)?))).collect();
+        let least = Sizes::least_in(&self.job.spec.demand);
+        let large_enough = || view.hosts.iter().filter(|host| least.fits_in(host.size));
+        let mut running = Vec::from_iter(large_enough().flat_map(|host| &host.tenants).map(|tenant| tenant.job));
+        running.sort_unstable();
+        running.dedup();
+        let waiting = Level::of(view, ranker, self.job, 1);
+        let with_methods = |id| view.jobs.get(id).and_then(|job| Some((&**job, self.methods(ranker, &waiting, job)?)));
+        let candidates = Vec::from_iter(running.iter().filter_map(with_methods));
         let nobody = Victims::new();
         let query = self.query_without(&nobody);
-        let with_room = view.hosts.iter().filter(|host| query.has_room_on(host)).collect();
+        let may_have_room =
+            |host: &&Host| least.fits_in(host.free()) || host.tenants.iter().any(|tenant| tenant.is_suspended());
+        let with_room = large_enough().filter(may_have_room).filter(|host| query.has_room_on(host)).collect();
         let search = VictimSearch { request: self, view, with_room };
         let best = search
-            .cheapest(candidates.iter().map(|(id, methods)| (*id, methods.first)).collect())
+            .cheapest(candidates.iter().map(|(job, methods)| Victim::of(job, methods.first)).collect())
             .or_else(|| search.cheapest_with_fallbacks(&candidates))?;
         let walltime = self.job.spec.walltime.least().filter(|_| self.job.spec.walltime.shrinks());
         Some(Start { chunks: best.chunks, reservation: self.queue.reservation, victims: best.victims, walltime })
@@ -141,7 +176,7 @@ impl VictimSearch<'_> {
         let View { hosts, jobs, .. } = self.view;
         let query = self.request.query_without(victims);
         if victims.len() > MOST_TRIES || query.group.is_some() || !query.demand.extras().one_of.is_empty() {
-            return place(hosts, &query, Search::Thorough).ok();
+            return place(hosts, &query, Search::BySize).ok();
         }
         let runs = victims.keys().filter_map(|id| jobs.get(id)?.running());
         let of_victims = runs.flat_map(|run| run.allocation.chunks()).filter_map(|chunk| hosts.get(&chunk.node));
@@ -152,10 +187,12 @@ impl VictimSearch<'_> {
     }
 
     /// The shortest beginning of `order` that makes room, less those of it that turn out not to be needed.
-    fn fewest(&self, order: &[(JobId, PreemptMethod)]) -> Option<Choice> {
-        let first = |count: usize| order[..count].iter().copied().collect::<Victims>();
-        self.without(&first(order.len()))?;
-        let enough = Vec::from_iter(0..order.len()).partition_point(|count| self.without(&first(*count)).is_none());
+    fn fewest(&self, order: &[Victim]) -> Option<Choice> {
+        let first = |count: usize| order[..count].iter().map(|victim| (victim.id, victim.method)).collect::<Victims>();
+        // A few mostly do, and those are tried on their own nodes alone.
+        let few = Some(MOST_TRIES).filter(|few| *few < order.len());
+        let most = few.into_iter().chain([order.len()]).find(|count| self.without(&first(*count)).is_some())?;
+        let enough = Vec::from_iter(0..most).partition_point(|count| self.without(&first(*count)).is_none());
         let mut victims = first(enough);
         let mut chunks = self.without(&victims)?;
         let used: BTreeSet<_> = chunks.iter().map(|chunk| &chunk.node).collect();
@@ -166,7 +203,8 @@ impl VictimSearch<'_> {
             .map(|tenant| tenant.job)
             .collect();
         victims.retain(|id, _| in_the_way.contains(id));
-        for (id, _) in order[..enough].iter().rev().filter(|(id, _)| in_the_way.contains(id)).take(MOST_TRIES) {
+        let ids = order[..enough].iter().rev().map(|victim| &victim.id);
+        for id in ids.filter(|id| in_the_way.contains(id)).take(MOST_TRIES) {
             let fewer = victims.iter().filter(|(other, _)| *other != id).map(|(id, method)| (*id, *method)).collect();
             if let Some(other) = self.without(&fewer) {
                 victims = fewer;
@@ -177,12 +215,15 @@ impl VictimSearch<'_> {
     }
 
     /// For when suspension alone frees too little. Each victim is still suspended if enough is left without what it keeps.
-    fn cheapest_with_fallbacks(&self, candidates: &BTreeMap<JobId, Methods>) -> Option<Choice> {
-        let has_fallback = |id: &JobId| candidates[id].first != candidates[id].fallback;
-        if !candidates.keys().any(has_fallback) {
+    fn cheapest_with_fallbacks(&self, candidates: &[(&Job, Methods)]) -> Option<Choice> {
+        let with_fallback = candidates.iter().filter(|(_, methods)| methods.first != methods.fallback);
+        let with_fallback = BTreeSet::from_iter(with_fallback.map(|(job, _)| job.id));
+        if with_fallback.is_empty() {
             return None;
         }
-        let mut best = self.cheapest(candidates.iter().map(|(id, methods)| (*id, methods.fallback)).collect())?;
+        let has_fallback = |id: &JobId| with_fallback.contains(id);
+        let mut best =
+            self.cheapest(candidates.iter().map(|(job, methods)| Victim::of(job, methods.fallback)).collect())?;
         for id in Vec::from_iter(best.victims.keys().copied().filter(has_fallback).take(MOST_TRIES)) {
             let mut victims = best.victims.clone();
             victims.insert(id, PreemptMethod::Suspend);
@@ -193,32 +234,26 @@ impl VictimSearch<'_> {
         Some(best)
     }
 
-    /// Among equally few victims: those that hold least, then those that have run least.
-    fn cheapest(&self, mut all: Vec<(JobId, PreemptMethod)>) -> Option<Choice> {
-        let view = &self.view;
-        let size = |id: &JobId| {
-            view.jobs.get(id).map_or(0, |job| (resource(job, Resource::Ncpus) + resource(job, Resource::Ngpus)) as u64)
-        };
-        let latest_first = |id: &JobId| {
-            Reverse((view.jobs.get(id).and_then(|job| job.running()).map_or(0 as Time, |run| run.started), *id))
-        };
-        all.sort_by_cached_key(|(id, method)| (*method != PreemptMethod::Await, Reverse(size(id)), latest_first(id)));
+    /// Among equally few victims: those that hold least, then those that have run least. `all` is in order of id.
+    fn cheapest(&self, all: Vec<Victim>) -> Option<Choice> {
+        let find = |id: &JobId| all.binary_search_by_key(id, |victim| victim.id).ok().map(|position| all[position]);
         let cost = |victims: &Victims| {
-            let harmed = || victims.iter().filter(|(_, method)| **method != PreemptMethod::Await).map(|(id, _)| id);
-            (harmed().count(), harmed().map(size).sum::<u64>(), harmed().map(latest_first).max())
+            let harmed = || victims.keys().filter_map(find).filter(|victim| !victim.is_leaving());
+            let latest = harmed().map(|victim| victim.latest_first()).max();
+            (harmed().count(), harmed().map(|victim| victim.size).sum::<u64>(), latest)
+        };
+        let largest_first = |mut victims: Vec<Victim>| {
+            victims.sort_unstable_by_key(|victim| (!victim.is_leaving(), Reverse(victim.size), victim.latest_first()));
+            victims
         };
 
-        let mut best = self.fewest(&all)?;
-        let (leaving, mut singles): (Vec<_>, Vec<_>) =
-            all.iter().copied().partition(|(_, method)| *method == PreemptMethod::Await);
-        singles.sort_by_cached_key(|(id, _)| (size(id), latest_first(id)));
+        let mut best = self.fewest(&largest_first(all.clone()))?;
+        let (leaving, mut singles): (Vec<_>, Vec<_>) = all.iter().copied().partition(Victim::is_leaving);
+        let leaving = largest_first(leaving);
+        singles.sort_unstable_by_key(|victim| (victim.size, victim.latest_first()));
         let singles = singles.into_iter().map(|single| [&leaving[..], &[single]].concat()).take(MOST_TRIES);
-        let positions: BTreeMap<JobId, usize> = all.iter().map(|(id, _)| *id).zip(0..).collect();
-        let on_node = |host: &Host| {
-            let own = BTreeSet::from_iter(host.tenants.iter().filter_map(|tenant| positions.get(&tenant.job)));
-            Vec::from_iter(own.into_iter().map(|position| all[*position]))
-        };
-        let nodes = view.hosts.iter().filter(|host| host.tenants.len() > 1).take(MOST_TRIES).map(on_node);
+        let on_node = |host: &Host| largest_first(host.tenants.iter().filter_map(|tenant| find(&tenant.job)).collect());
+        let nodes = self.view.hosts.iter().filter(|host| host.tenants.len() > 1).take(MOST_TRIES).map(on_node);
         for order in singles.chain(nodes).filter(|_| all.len() > 1) {
             if let Some(found) = self.fewest(&order).filter(|found| cost(&found.victims) < cost(&best.victims)) {
                 best = found;

@@ -40,7 +40,8 @@ pub struct Host {
     /// The numbers of those that no new job gets.
     pub(crate) gpus_out_of_service: Vec<u32>,
     pub(crate) order: FillOrder,
-    /// Zero while it takes no jobs.
+    pub(crate) size: Sizes,
+    /// Its size, or zero while it takes no jobs.
     capacity: Sizes,
     /// By the tenants that are not suspended on purpose.
     held: Sizes<u128>,
@@ -219,8 +220,10 @@ impl Hosts {
             position: node.position,
         };
         let has_owner_limits = node.settings.has(NodeKey::MAX_USER_RUN) || node.settings.has(NodeKey::MAX_GROUP_RUN);
+        let size = Sizes::of(|name| node.capacity(name));
         let host = Host {
-            capacity: Sizes::of(|name| if node.takes_jobs() { node.capacity(name) } else { 0 }),
+            size,
+            capacity: if node.takes_jobs() { size } else { Sizes::default() },
             gpus_out_of_service: node.gpu_outages().iter().map(|outage| outage.number).collect(),
             node,
             tenants,

@@ -39,6 +39,11 @@ impl Sizes {
         total
     }
 
+    /// What every chunk takes.
+    pub fn least_in(demand: &Demand) -> Self {
+        Self::of(|name| demand.chunks.iter().map(|chunk| chunk.amount(name).unwrap_or(0)).min().unwrap_or(0))
+    }
+
     pub fn fits_in(self, free: Self) -> bool {
         self.cpus <= free.cpus && self.gpus <= free.gpus && self.memory <= free.memory
     }

@@ -1,7 +1,7 @@
 //! Fitting chunks onto nodes, first fit.
 
 use super::room::{NodeQuery, Room, suits};
-use crate::index::{Host, Hosts};
+use crate::index::{Host, Hosts, Sizes};
 use pawl_model::Name;
 use pawl_model::attribute::{NodeKey, Resource, Role};
 use pawl_model::job::AllocatedChunk;
@@ -54,20 +54,24 @@ impl<'a> PlacementSet<'a> {
     }
 }
 
-/// Which nodes are looked at.
+/// Which nodes are looked at. Unless all are, a failure may be put down to the wrong cause.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Search {
-    /// Only those with a free CPU, where no other could serve. A failure may then be put down to the wrong cause.
+    /// For a start now: those that have the CPUs, GPUs and memory of a chunk free.
     Quick,
+    /// Those that are large enough for a chunk.
+    BySize,
     Thorough,
 }
 
 /// The allocated chunks, in the order of the request. They have GPU numbers only if not every GPU would do.
 pub(crate) fn place<'a>(hosts: &'a Hosts, query: &NodeQuery, search: Search) -> Result<Vec<AllocatedChunk>, Lack> {
-    let demand = query.demand;
-    let is_quick = search == Search::Quick && demand.chunks.iter().all(|chunk| chunk.amount(Resource::Ncpus) > Some(0));
-    let all: Box<dyn Iterator<Item = &'a Host>> =
-        if is_quick { Box::new(hosts.open()) } else { Box::new(hosts.iter()) };
+    let least = Sizes::least_in(query.demand);
+    let all: Box<dyn Iterator<Item = &'a Host>> = match search {
+        Search::Quick if least.cpus > 0 => Box::new(hosts.open().filter(move |host| least.fits_in(host.free()))),
+        Search::Quick | Search::BySize => Box::new(hosts.iter().filter(move |host| least.fits_in(host.size))),
+        Search::Thorough => Box::new(hosts.iter()),
+    };
     place_on(hosts, all, query)
 }
 

@@ -96,7 +96,7 @@ impl<'a> JobRequest<'a> {
                 place(
                     view.hosts,
                     &NodeQuery { purpose: Purpose::Ever, group: Some(key), ..request.query(view.now, None) },
-                    Search::Thorough,
+                    Search::BySize,
                 )
                 .is_ok()
             };
@@ -155,7 +155,8 @@ impl<'a> JobRequest<'a> {
         if self.queue.reservation.is_some() {
             return None;
         }
-        place(self.view.hosts, &self.query_of_empty_nodes(), Search::Thorough).err()
+        let lack = |search| place(self.view.hosts, &self.query_of_empty_nodes(), search).err();
+        lack(Search::BySize).and_then(|_| lack(Search::Thorough))
     }
 
     pub fn purpose<'p>(&'p self, displacing: Option<&'p Victims>) -> Purpose<'p> {
@@ -292,7 +293,7 @@ impl View<'_> {
         let Some(queue) = self.queues.get(&job.queue) else { return false };
         let request = JobRequest::new(*self, job, queue, BackfillReservations::NONE);
         let purpose = Purpose::Elsewhere { inside: queue.reservation, among };
-        place(self.hosts, &NodeQuery { purpose, ..request.query(self.now, None) }, Search::Thorough).is_ok()
+        place(self.hosts, &NodeQuery { purpose, ..request.query(self.now, None) }, Search::BySize).is_ok()
     }
 }
 

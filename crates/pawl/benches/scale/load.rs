@@ -58,11 +58,12 @@ pub async fn pass_through(site: &Site, jobs: usize) -> anyhow::Result<Pace> {
     Ok(Pace { jobs_a_second: jobs as f64 / began.elapsed().as_secs_f64(), ..pace })
 }
 
-/// Milliseconds from a job's end until another starts, on 200 nodes from all over the cluster. Nodes that are being kept
-/// for the first job are passed over.
+/// Milliseconds from a job's end until another starts, for 200 jobs from all over the cluster. An end after which the
+/// nodes are kept for the first job is left out.
 pub async fn refills(site: &Site, nodes: usize) -> Vec<f64> {
     let mut samples = Vec::new();
-    for node in (0..nodes).cycle().step_by((nodes / 200 + 1) | 1).take(200) {
+    let in_turn = (0..nodes).cycle().step_by((nodes / 200 + 1) | 1).take(200 * nodes);
+    for node in in_turn.filter(|node| site.has_a_job(*node)).take(200) {
         tokio::time::sleep(Duration::from_millis(30)).await;
         let started = site.counts().started;
         let began = Instant::now();

@@ -320,6 +320,11 @@ impl Site {
         self.floor.lock().unwrap().jobs_stay = true;
     }
 
+    /// Whether a script runs on that node, and not only a part of another node's job.
+    pub fn has_a_job(&self, node: usize) -> bool {
+        self.floor.lock().unwrap().runs.get(&node).into_iter().flatten().any(|(_, is_first)| *is_first)
+    }
+
     /// Ends one script on that node, if it has any.
     pub fn end_a_job(&self, node: usize) -> Option<()> {
         let mut floor = self.floor.lock().unwrap();

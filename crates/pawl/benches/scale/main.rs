@@ -1,8 +1,9 @@
 //! The server at scale. It needs root, to speak for a thousand users.
 //!
-//! `cargo bench --bench scale -- [PART]...`; the parts are nodes, rates, queue, mixed, history and wear.
+//! `cargo bench --bench scale -- [PART]...`; the parts are nodes, rates, queue, mixed, fairness, history and wear.
 //! `SHRINK=10` divides every size.
 
+mod fairness;
 mod figures;
 mod load;
 mod mixed;
@@ -177,7 +178,7 @@ fn main() -> anyhow::Result<()> {
     ensure!(nix::unistd::geteuid().is_root(), "this benchmark needs root");
     pawl_host::daemon::allow_many_files()?;
     let asked: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    for part in ["nodes", "rates", "queue", "mixed", "history", "wear"]
+    for part in ["nodes", "rates", "queue", "mixed", "fairness", "history", "wear"]
         .into_iter()
         .filter(|part| asked.is_empty() || asked.iter().any(|word| word == part))
     {
@@ -188,6 +189,7 @@ fn main() -> anyhow::Result<()> {
                 "rates" => rates().await,
                 "queue" => queue().await,
                 "mixed" => mixed::run().await,
+                "fairness" => fairness::run().await,
                 "history" => history().await,
                 _ => wear::run().await,
             }

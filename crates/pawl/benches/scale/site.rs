@@ -209,23 +209,28 @@ impl User {
                 None => submission.edits.push(Edit::set(name, value)),
             }
         }
-        let token = Token(fastrand::u64(..), fastrand::u64(..));
-        let requests = self
-            .last_token
-            .replace(token)
-            .map(Request::Heard)
-            .into_iter()
-            .chain([Request::Change(token, Command::Submit(Box::new(submission)))]);
-        self.stream
-            .write_all(&requests.map(|request| frame::encode(&request)).collect::<std::io::Result<Vec<_>>>()?.concat())
-            .await?;
-        match frame::receive(&mut self.stream, frame::ANY).await? {
+        match self.change(Command::Submit(Box::new(submission))).await? {
             Reply::Submitted { id, .. } => {
                 self.last_job = id.number;
                 Ok(id.number)
             }
             other => bail!("{words}: {other:?}"),
         }
+    }
+
+    /// The only variable of the jobs that follow.
+    pub fn set_variable(&mut self, value: String) {
+        Arc::make_mut(&mut self.payload).variables = vec![("DATA".into(), value.into())];
+    }
+
+    pub async fn change(&mut self, command: Command) -> anyhow::Result<Reply> {
+        let token = Token(fastrand::u64(..), fastrand::u64(..));
+        let requests =
+            self.last_token.replace(token).map(Request::Heard).into_iter().chain([Request::Change(token, command)]);
+        self.stream
+            .write_all(&requests.map(|request| frame::encode(&request)).collect::<std::io::Result<Vec<_>>>()?.concat())
+            .await?;
+        Ok(frame::receive(&mut self.stream, frame::ANY).await?)
     }
 }
 

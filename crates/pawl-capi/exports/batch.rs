@@ -194,15 +194,15 @@ exports! {
     }
 
     fn pbs_selectjob(handle: c_int, conditions: *const Link, extension: Text) -> *mut Text {
-        let jobs = on(handle, |server| server.jobs("", &attributes(conditions), &[], &text(extension))).unwrap_or_default();
+        let jobs = on(handle, |server| server.job_ids(&attributes(conditions), &text(extension))).unwrap_or_default();
         if jobs.is_empty() {
             return null_mut();
         }
         // One block holds the pointers and then the ids, since callers free only that.
         let mut block = vec![0u8; (jobs.len() + 1) * size_of::<Text>()];
-        let place = |job: &Listed| {
+        let place = |id: &String| {
             let offset = block.len();
-            block.extend(job.name.bytes().chain([0]));
+            block.extend(id.bytes().chain([0]));
             offset
         };
 let offsets = Vec::from_iter(jobs.iter().map(place));

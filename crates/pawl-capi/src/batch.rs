@@ -13,7 +13,7 @@ use pawl_model::id::{JobRef, same_host};
 use pawl_model::job::Holds;
 use pawl_model::message::{Action, Assignment, Command, Deletion, Ended, JobQuery, Reply, Shutdown, Target, Verb};
 use pawl_model::{Dialect, bounds};
-use pawl_wire::{Client, ClientError};
+use pawl_wire::{Client, ClientError, Parts};
 use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
@@ -194,7 +194,14 @@ impl Connection {
         Ok(self.client.submit(submission)?.1)
     }
 
-    fn job_statuses(&mut self, named: &str, extension: &str) -> Answer<Vec<Status>> {
+    /// Only what `keep` makes of the jobs that meet the conditions outlasts its part of the listing.
+    fn select<T>(
+        &mut self,
+        named: &str,
+        conditions: &[Attribute],
+        extension: &str,
+        keep: impl Fn(Status) -> T,
+    ) -> Answer<Vec<T>> {
         let target = |name: &str| {
             if name.starts_with(|c: char| c.is_ascii_digit()) {
                 return job_named(name).map(Target::Job);
@@ -220,9 +227,22 @@ impl Connection {
             details: true,
             ..JobQuery::default()
         };
-        let entries = self.client.jobs(query)?;
-        let audience = self.audience();
-        listing::rows(entries, &targets, arrays).map(|(_, row)| Ok(job::status(&row?, &audience))).collect()
+        let mut parts = Parts::of(query);
+        let mut kept = Vec::new();
+        while let Some(part) = parts.fetch(&mut self.client)? {
+            let audience = self.audience();
+            for (_, row) in listing::rows(part, &targets, arrays) {
+                let status = job::status(&row?, &audience);
+                if conditions.iter().all(|condition| crate::selection::holds(condition, &status)) {
+                    kept.push(keep(status));
+                }
+            }
+        }
+        Ok(kept)
+    }
+
+    pub fn job_ids(&mut self, conditions: &[Attribute], extension: &str) -> Answer<Vec<String>> {
+        self.select("", conditions, extension, |job| job.name)
     }
 
     pub fn jobs(
@@ -232,9 +252,7 @@ impl Connection {
         wanted: &[Attribute],
         extension: &str,
     ) -> Answer<Vec<Listed>> {
-        let all = self.job_statuses(named, extension)?.into_iter();
-        let chosen = all.filter(|job| conditions.iter().all(|condition| crate::selection::holds(condition, job)));
-        Ok(chosen.map(|job| listed(job, wanted)).collect())
+        self.select(named, conditions, extension, |job| listed(job, wanted))
     }
 
     /// Objects other than jobs: the one that is named, or all.

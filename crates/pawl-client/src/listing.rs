@@ -4,6 +4,7 @@ use pawl_model::fault::Fault;
 use pawl_model::id::{JobRef, Part};
 use pawl_model::index_set::IndexSet;
 use pawl_model::message::{Entry, JobView, Target};
+use pawl_wire::Listed;
 use std::collections::HashMap;
 
 /// How an array is shown.
@@ -18,6 +19,10 @@ pub enum Arrays {
 struct Group {
     head: Entry,
     elements: HashMap<u32, JobView>,
+    /// An earlier part had the array and its indices up to this one.
+    after: Option<u32>,
+    /// A later part has the indices past this one.
+    until: Option<u32>,
 }
 
 impl Group {
@@ -31,7 +36,7 @@ impl Group {
     }
 
     fn rows(self, chosen: Option<&IndexSet>, arrays: Arrays) -> Box<dyn Iterator<Item = Result<JobView, Fault>>> {
-        let Self { head, mut elements } = self;
+        let Self { head, mut elements, after, until } = self;
         let unfolds = arrays != Arrays::Folded || chosen.is_some();
         let Some((whole, array)) = head
             .found
@@ -43,8 +48,10 @@ impl Group {
             return Box::new([head.found].into_iter());
         };
         let mut indices = array.shown();
-        let indices: Vec<u32> = chosen.map(|chosen| indices.take(chosen)).unwrap_or(indices).iter().collect();
-        let first = (arrays == Arrays::WithElements && chosen.is_none()).then(|| whole.clone());
+        let indices = chosen.map(|chosen| indices.take(chosen)).unwrap_or(indices);
+        let is_in_part = |index: &u32| Some(*index) > after && until.is_none_or(|until| *index <= until);
+        let indices: Vec<u32> = indices.iter().filter(is_in_part).collect();
+        let first = (arrays == Arrays::WithElements && chosen.is_none() && after.is_none()).then(|| whole.clone());
         let capped = whole.first_capped();
         let element = move |index| match elements.remove(&index) {
             Some(view) => JobView { payload: whole.payload.clone(), ..view },
@@ -56,22 +63,30 @@ impl Group {
 
 /// Each row with the position of its target: in the order of the targets, and for each target in queue order.
 pub fn rows(
-    entries: Vec<Entry>,
+    listed: Listed,
     targets: &[Target],
     arrays: Arrays,
 ) -> impl Iterator<Item = (usize, Result<JobView, Fault>)> {
     let mut groups: Vec<Group> = Vec::new();
-    for entry in entries {
+    let until = listed.until().and_then(|element| element.index);
+    let mut after = listed.after.and_then(|element| element.index);
+    for entry in listed.entries {
         match groups.last_mut().and_then(|group| Some((group.has_element(&entry)?, group))) {
             Some((index, group)) => {
                 if let Ok(view) = entry.found {
                     group.elements.insert(index, view);
                 }
             }
-            None => groups.push(Group { head: entry, elements: HashMap::new() }),
+            None => groups.push(Group { head: entry, elements: HashMap::new(), after: after.take(), until: None }),
         }
     }
-    groups.sort_by_key(|Group { head, .. }| (head.target, head.found.as_ref().ok().map(|view| view.job.queue_rank)));
+    if let Some(last) = groups.last_mut() {
+        last.until = until;
+    }
+    // An array that the next part goes on with stays last.
+    groups.sort_by_key(|Group { head, until, .. }| {
+        (head.target, *until, head.found.as_ref().ok().map(|view| view.job.queue_rank))
+    });
     groups.into_iter().flat_map(move |group| {
         let target = group.head.target;
         let chosen = match targets.get(target) {

@@ -36,7 +36,7 @@ pub const RESERVED_CHUNKS: u64 = 200_000;
 pub const PAGE: usize = 1000;
 /// A page of a search ends with the job that takes it past this.
 pub const PAGE_BYTES: u64 = 8 << 20;
-/// A part of a listing, which a command holds whole, ends with the job or the array that takes it past this.
+/// A part of a listing, which a command holds whole, ends with the job or the element that takes it past this.
 pub const LISTING_PART_BYTES: u64 = 16 << 20;
 /// The ordinary jobs that a large command changes in one step. Others' commands are served between its steps.
 pub const STEP_JOBS: u64 = 1024;

@@ -248,6 +248,15 @@ pub enum ListingPart {
     Targets(usize),
     /// These jobs of the target at this position, by number.
     Jobs(usize, Vec<u64>),
+    /// An array of the target at this position once more, and its elements that follow this one.
+    Elements(usize, JobId),
+}
+
+impl ListingPart {
+    /// The element after which it begins, if that is within an array.
+    pub fn after(&self) -> Option<JobId> {
+        if let Self::Elements(_, after) = self { Some(*after) } else { None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

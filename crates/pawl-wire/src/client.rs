@@ -1,14 +1,16 @@
 //! The client that every command uses.
 
+pub mod parts;
 mod requests;
 
 use crate::agent::{CallError, CallResult, JobCall, SERVER_PORT};
 use crate::{Greeting, Hello, Role, Welcome, frame, munge};
+use parts::Listed;
 use pawl_host::home::Home;
 use pawl_host::outage::Outage;
 use pawl_host::{legacy, network, socket};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::message::{Command, Entry, JobQuery, ListingPart, Query, Reply, Request, Token};
+use pawl_model::message::{Command, Entry, JobQuery, Query, Reply, Request, Token};
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
@@ -59,16 +61,6 @@ struct Response {
     /// Empty, except for a listing.
     pages: Vec<Reply>,
     last: Reply,
-}
-
-/// A listing, or the part of one that was asked for.
-#[derive(Default)]
-pub struct Listed {
-    pub entries: Vec<Entry>,
-    /// In place of the entries, if the query asked for rows. Each has its job's queue rank.
-    pub rows: Vec<(u64, String)>,
-    /// What is left of it, in order.
-    pub rest: Vec<ListingPart>,
 }
 
 pub struct Client {
@@ -265,14 +257,14 @@ impl Client {
         Ok(self.exchange(&Request::Read(query))?.last)
     }
 
-    /// A whole listing, or an error: never part of one.
+    /// A whole listing, for a caller that needs all of it at once. Others take it in [`parts::Parts`].
     pub fn jobs(&mut self, query: JobQuery) -> Result<Vec<Entry>, ClientError> {
         Ok(self.list(JobQuery { part: None, ..query })?.entries)
     }
 
     pub fn list(&mut self, query: JobQuery) -> Result<Listed, ClientError> {
+        let mut listed = Listed { after: query.part.as_ref().and_then(|part| part.after()), ..Listed::default() };
         let Response { pages, last } = self.exchange(&Request::Read(Query::Jobs(query)))?;
-        let mut listed = Listed::default();
         for reply in pages.into_iter().chain([last]) {
             match reply {
                 Reply::Page(entries) => listed.entries.extend(entries),

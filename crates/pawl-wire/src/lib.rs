@@ -14,7 +14,8 @@ pub mod net;
 pub mod tls;
 pub mod x11;
 
-pub use client::{Client, ClientError, Listed, call_agent};
+pub use client::parts::{Listed, Parts};
+pub use client::{Client, ClientError, call_agent};
 
 use pawl_model::access::{Identity, Rank};
 use pawl_model::fault::{Cause, Fault};

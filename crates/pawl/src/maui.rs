@@ -12,7 +12,7 @@ use pawl_dialect::maui::Listing;
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::{manuals, printable};
 use pawl_model::message::{Ended, JobQuery, Query, Reply};
-use pawl_wire::ClientError;
+use pawl_wire::{ClientError, Listed};
 use std::collections::HashMap;
 
 pub fn find(name: &str) -> Option<EntryPoint> {
@@ -51,7 +51,7 @@ fn ask(call: &mut Call, query: Query) -> Result<Reply, Complaint> {
 
 /// The jobs in queue order, and the nodes, from which Maui's tables are formatted.
 fn scene(call: &mut Call, query: JobQuery) -> Result<Listing, Complaint> {
-    let entries = call.jobs(JobQuery { elements: true, ..query })?;
+    let listed = Listed { entries: call.jobs(JobQuery { elements: true, ..query })?, ..Listed::default() };
     let Reply::QueueOrder(order) = ask(call, Query::QueueOrder)? else { return Err(call.unexpected()) };
     let places: HashMap<_, _> = order.iter().enumerate().map(|(place, priority)| (priority.job, place)).collect();
     let place = |view: &pawl_model::message::JobView| {
@@ -59,7 +59,7 @@ fn scene(call: &mut Call, query: JobQuery) -> Result<Listing, Complaint> {
     };
     let is_wanted = |view: &pawl_model::message::JobView| query.ended != Ended::Hidden || view.job.end().is_none();
     let mut views: Vec<_> =
-        listing::rows(entries, &[], Arrays::OnlyElements).flat_map(|(_, row)| row).filter(is_wanted).collect();
+        listing::rows(listed, &[], Arrays::OnlyElements).flat_map(|(_, row)| row).filter(is_wanted).collect();
     views.sort_by_key(|view| place(view).unwrap_or(usize::MAX));
     // Only the next element of an array has a backfill reservation.
     let mut last = None;

@@ -28,18 +28,51 @@ const PAGE: usize = 512;
 const PAGE_BYTES: u64 = 1 << 20;
 /// As many ordinary jobs fit in a part, and the request for them is small.
 const PART_JOBS: usize = 8192;
+/// The ended elements that are read at once, before their size is known.
+const ENDED_ELEMENTS: usize = 64;
 
 enum Step {
     Target(usize),
     /// The jobs yet to be looked at for a target, the next one last, and the queue that they must be in.
     Numbers(usize, Vec<u64>, Option<Name>),
-    /// The live elements of an array from this id on.
-    LiveElements(usize, JobId),
-    /// The ended elements of an array that follow this id.
-    EndedElements(usize, JobId),
+    Elements(usize, Elements),
 }
 
-/// What these steps have yet to list. None within an array.
+/// The elements of an array that are jobs of their own and are yet to be listed. They go by index, live or ended, so
+/// that a part can end with any of them.
+struct Elements {
+    /// The last that was listed, or else the array.
+    after: JobId,
+    /// Those that have been read from the history, the next one last.
+    ended: Vec<Job>,
+    has_read_all: bool,
+}
+
+impl Elements {
+    fn after(after: JobId) -> Self {
+        Self { after, ended: Vec::new(), has_read_all: false }
+    }
+
+    fn take_next(&mut self, cluster: &Cluster, stored: &Stored) -> Result<Option<Arc<Job>>, Fault> {
+        let after = self.after;
+        if self.ended.is_empty() && !self.has_read_all {
+            self.ended = stored.0.ended_elements(after, ENDED_ELEMENTS as u32).map_err(unreadable)?;
+            self.ended.reverse();
+            self.has_read_all = self.ended.len() < ENDED_ELEMENTS;
+        }
+        let live = cluster.jobs(after..=after.element(u32::MAX)).find(|job| job.id > after);
+        let ended = self.ended.pop_if(|ended| live.is_none_or(|live| ended.id <= live.id));
+        // One that has ended since the snapshot is in both.
+        let next = match ended {
+            Some(ended) if live.is_none_or(|live| live.id != ended.id) => Some(Arc::new(ended)),
+            _ => live.cloned(),
+        };
+        self.after = next.as_ref().map_or(after, |job| job.id);
+        Ok(next)
+    }
+}
+
+/// What these steps have yet to list. None between an array and its first element.
 fn parts_left(steps: &[Step]) -> Option<Vec<ListingPart>> {
     let mut parts = Vec::new();
     for step in steps.iter().rev() {
@@ -53,7 +86,8 @@ fn parts_left(steps: &[Step]) -> Option<Vec<ListingPart>> {
                     parts.push(ListingPart::Jobs(*target, some.iter().rev().copied().collect()));
                 }
             }
-            Step::LiveElements(..) | Step::EndedElements(..) => return None,
+            Step::Elements(_, Elements { after, .. }) if after.index.is_none() => return None,
+            Step::Elements(target, Elements { after, .. }) => parts.push(ListingPart::Elements(*target, *after)),
         }
     }
     Some(parts)
@@ -104,7 +138,7 @@ pub async fn send(
     let (first, most) = match &query.part {
         None => (0, usize::MAX),
         Some(ListingPart::Targets(first)) => (*first, usize::MAX),
-        Some(ListingPart::Jobs(target, _)) => (*target, 1),
+        Some(ListingPart::Jobs(target, _) | ListingPart::Elements(target, _)) => (*target, 1),
     };
     let steps = (first..query.targets.len()).take(most).rev().map(Step::Target).collect();
     let mut listing = Listing {
@@ -210,8 +244,7 @@ impl Listing {
                     page.steps.push(Step::Numbers(target, numbers, queue.clone()));
                     page.consider(target, number, queue)?;
                 }
-                Some(Step::LiveElements(target, from)) => page.add_live_element(target, from),
-                Some(Step::EndedElements(target, after)) => page.add_ended_elements(target, after)?,
+                Some(Step::Elements(target, elements)) => page.add_element(target, elements)?,
             }
             // Formatted at once, a job leaves its memory to the next while that is still in the processor's cache.
             if query.as_rows.is_some() {
@@ -239,6 +272,9 @@ impl Page<'_> {
     }
 
     fn open(&mut self, target: usize) -> Result<(), Fault> {
+        if let Some(ListingPart::Elements(_, after)) = self.query.part {
+            return self.resume_array(target, after);
+        }
         let queue = match &self.query.targets[target] {
             Target::Job(name) => return self.add_named(target, name),
             Target::Queue(name) => Some(self.cluster.queue(name)?.name.clone()),
@@ -264,6 +300,16 @@ impl Page<'_> {
         }
         places.sort();
         self.steps.push(Step::Numbers(target, places.into_iter().rev().map(|(_, number)| number).collect(), queue));
+        Ok(())
+    }
+
+    fn resume_array(&mut self, target: usize, after: JobId) -> Result<(), Fault> {
+        let array = self.whole(after.parent())?.filter(|job| self.is_shown(job) && self.reader.may_see(job));
+        let Some(array) = array else { return Ok(()) };
+        self.add(target, array, false)?;
+        // An array that fills a part by itself must still leave room for elements.
+        self.bytes = 0;
+        self.steps.push(Step::Elements(target, Elements::after(after)));
         Ok(())
     }
 
@@ -318,8 +364,7 @@ impl Page<'_> {
         }
         self.push(target, view);
         if with_elements && job.array.is_some() {
-            self.steps.push(Step::EndedElements(target, job.id));
-            self.steps.push(Step::LiveElements(target, job.id.element(0)));
+            self.steps.push(Step::Elements(target, Elements::after(job.id)));
         }
         Ok(())
     }
@@ -330,30 +375,12 @@ impl Page<'_> {
         self.entries.push(Entry { target, found: Ok(view) });
     }
 
-    fn add_live_element(&mut self, target: usize, from: JobId) {
-        let mut elements = self.cluster.jobs(from..=from.element(u32::MAX));
-        let Some(element) = elements.next() else { return };
-        if let Some(next) = elements.next() {
-            self.steps.push(Step::LiveElements(target, next.id));
-        }
-        self.add_element(target, element.clone());
-    }
-
     /// Without a payload, which the command takes from the array.
-    fn add_element(&mut self, target: usize, element: Arc<Job>) {
-        let view = self.reader.view(element, self.query.details);
-        self.push(target, view);
-    }
-
-    fn add_ended_elements(&mut self, target: usize, after: JobId) -> Result<(), Fault> {
-        let ended = self.stored.0.ended_elements(after, PAGE as u32).map_err(unreadable)?;
-        if let Some(last) = ended.last() {
-            self.steps.push(Step::EndedElements(target, last.id));
-        }
-        for job in ended {
-            if self.cluster.job(job.id).is_none() {
-                self.add_element(target, Arc::new(job));
-            }
+    fn add_element(&mut self, target: usize, mut elements: Elements) -> Result<(), Fault> {
+        if let Some(element) = elements.take_next(self.cluster, self.stored)? {
+            let view = self.reader.view(element, self.query.details);
+            self.push(target, view);
+            self.steps.push(Step::Elements(target, elements));
         }
         Ok(())
     }

@@ -38,9 +38,12 @@ pub fn run(call: &mut Call) -> CommandResult {
         jobs.retain(|job| !job.eq_ignore_ascii_case("all"));
         let is_plain_user = call.audience.rank == Rank::User;
         let users = if is_plain_user { vec![call.client.welcome.user.to_string()] } else { Vec::new() };
-        let found = call.jobs(JobQuery { users, ..JobQuery::default() })?.into_iter().flat_map(|entry| entry.found);
+        let mut found = Vec::new();
+        let query = JobQuery { users, ..JobQuery::default() };
+        let listed = call.client.for_each_job(query, |view| found.push(view.job.full_id(&call.audience.server)));
+        listed.map_err(|error| call.failure("", error))?;
         // Newest first. Deleting a job ends those that depend on it, and deleting those would then fail.
-        jobs.extend(found.rev().map(|view| view.job.full_id(&call.audience.server)));
+        jobs.extend(found.into_iter().rev());
     }
     let (first, rest) = jobs.split_at(with_mail.min(jobs.len()));
     act::on_jobs(call, first, chosen.clone(), Action::Delete(deletion.clone()))?;

@@ -1,10 +1,17 @@
 use crate::call::{Call, CommandResult};
 use pawl_client::listing::{self, Arrays};
+use pawl_dialect::refusal::Complaint;
 use pawl_dialect::select;
 use pawl_model::attribute::Catalog;
 use pawl_model::fault::Cause;
 use pawl_model::message::{Ended, JobQuery, Target};
-use pawl_wire::ClientError;
+use pawl_wire::{ClientError, Parts};
+
+fn failure(call: &Call, error: ClientError) -> Complaint {
+    let has_no_history = error.cause() == Some(&Cause::NoHistory);
+    let complaint = call.failure("", error);
+    if has_no_history { complaint.status(0) } else { complaint }
+}
 
 pub fn run(call: &mut Call) -> CommandResult {
     if !call.arguments.operands().is_empty() {
@@ -29,18 +36,15 @@ pub fn run(call: &mut Call) -> CommandResult {
         part: None,
         details: false,
     };
-    let hides_ended = query.ended == Ended::Hidden;
-    let entries = call.client.jobs(query).map_err(|error| {
-        let has_no_history = matches!(&error, ClientError::Refused(fault) if fault.cause == Cause::NoHistory);
-        let complaint = call.failure("", error);
-        if has_no_history { complaint.status(0) } else { complaint }
-    })?;
     // The ended elements of a live array count only if their state is asked for.
-    let hides_ended = hides_ended && !call.arguments.has("s");
-    for (_, row) in listing::rows(entries, &targets, if unfolds { Arrays::OnlyElements } else { Arrays::Folded }) {
-        let view = row.map_err(|fault| call.refusal("", &fault))?;
-        if conditions.iter().all(|holds| holds(&view)) && !(hides_ended && view.job.end().is_some()) {
-            call.console.print(&(view.job.full_id(&call.audience.server) + "\n"))?;
+    let hides_ended = query.ended == Ended::Hidden && !arguments.has("s");
+    let mut parts = Parts::of(query);
+    while let Some(listed) = parts.fetch(&mut call.client).map_err(|error| failure(call, error))? {
+        for (_, row) in listing::rows(listed, &targets, if unfolds { Arrays::OnlyElements } else { Arrays::Folded }) {
+            let view = row.map_err(|fault| call.refusal("", &fault))?;
+            if conditions.iter().all(|holds| holds(&view)) && !(hides_ended && view.job.end().is_some()) {
+                call.console.print(&(view.job.full_id(&call.audience.server) + "\n"))?;
+            }
         }
     }
     Ok(())

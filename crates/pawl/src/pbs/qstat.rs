@@ -10,8 +10,8 @@ use pawl_dialect::table::{SizeUnit, queues};
 use pawl_model::Dialect;
 use pawl_model::attribute::ServerKey;
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::message::{Ended, JobQuery, JobView, ListingPart, Target};
-use pawl_wire::Listed;
+use pawl_model::message::{Ended, JobQuery, JobView, Target};
+use pawl_wire::{Listed, Parts};
 
 /// The options that ask for the table with requested resources.
 const ALTERNATIVE: &[&str] = &["a", "G", "H", "i", "M", "n", "r", "R", "s", "T", "u"];
@@ -152,18 +152,13 @@ fn filter(arguments: &Arguments, dialect: Dialect) -> impl Fn(&JobView) -> bool 
     }
 }
 
-/// A full listing comes in parts, since it can be of any size. A table is of one moment, and is printed whole or not at all.
 fn for_each_part(
     call: &mut Call,
-    mut query: JobQuery,
+    query: JobQuery,
     mut show: impl FnMut(&mut Call, Listed) -> CommandResult,
 ) -> CommandResult {
-    // The next one last.
-    let mut parts = vec![ListingPart::Targets(0)];
-    while let Some(part) = parts.pop() {
-        query.part = query.details.then_some(part);
-        let mut listed = call.read(|client| client.list(query.clone())).map_err(|error| call.failure("", error))?;
-        parts.extend(std::mem::take(&mut listed.rest).into_iter().rev());
+    let mut parts = Parts::of(query);
+    while let Some(listed) = call.read(|client| parts.fetch(client)).map_err(|error| call.failure("", error))? {
         show(call, listed)?;
     }
     Ok(())
@@ -204,9 +199,10 @@ fn show_jobs(call: &mut Call, mut report: Option<FullListing>) -> CommandResult 
     // The server formats the two commonest listings itself, which saves sending whole jobs.
     if (arguments.given.is_empty() || details) && targets.is_empty() {
         let query = JobQuery { ended, details, as_rows: Some(dialect), ..JobQuery::default() };
+        let mut needs_header = !details;
         return for_each_part(call, query, |call, Listed { mut rows, .. }| {
             rows.sort_by_key(|(position, _)| *position);
-            if !rows.is_empty() && !details {
+            if !rows.is_empty() && std::mem::take(&mut needs_header) {
                 call.console.print(&layout.header(&call.audience, ""))?;
             }
             rows.iter().try_for_each(|(_, row)| call.console.print(row))
@@ -232,7 +228,7 @@ fn show_jobs(call: &mut Call, mut report: Option<FullListing>) -> CommandResult 
     let is_wanted = filter(&arguments, dialect);
     let is_condensed = arguments.has("C");
     for_each_part(call, query, |call, listed| {
-        for (position, row) in listing::rows(listed.entries, &targets, arrays) {
+        for (position, row) in listing::rows(listed, &targets, arrays) {
             match (row, &mut report) {
                 (Err(fault), _) => call.console.fail(refusal(call, targets.get(position), fault)),
                 (Ok(view), _) if !is_wanted(&view) => {}

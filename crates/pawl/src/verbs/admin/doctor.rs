@@ -196,8 +196,8 @@ impl Findings {
         } else {
             self.add("clock", Severity::Ok, "it agrees with the head's");
         }
-        let jobs = client.jobs(JobQuery::default()).unwrap_or_default().into_iter().flat_map(|entry| entry.found);
-        let owners: BTreeSet<_> = jobs.map(|view| view.job.owner.user.clone()).collect();
+        let mut owners = BTreeSet::new();
+        let _ = client.for_each_job(JobQuery::default(), |view| owners.extend([view.job.owner.user.clone()]));
         match &owners.iter().filter(|user| Account::by_name(user).is_err()).map(|user| &**user).collect::<Vec<_>>()[..]
         {
             [] => self.add("accounts", Severity::Ok, "every owner of a job in the queue has an account here"),

@@ -104,9 +104,8 @@ fn follow(call: &mut Call, id: JobId, is_array: bool, streams: &mut Streams) -> 
                         elements: true,
                         ..JobQuery::default()
                     };
-                    let elements = if is_array { call.client.jobs(query).unwrap_or_default() } else { Vec::new() };
-                    for view in elements.into_iter().flat_map(|entry| entry.found) {
-                        streams.add_files_of(&view.job);
+                    if is_array {
+                        let _ = call.client.for_each_job(query, |view| streams.add_files_of(&view.job));
                     }
                     streams.copy_new(call, false)?;
                     return Ok(job);

@@ -85,13 +85,12 @@ fn workload(options: &Options) -> anyhow::Result<(Vec<WorkloadJob>, usize)> {
     let mut jobs = Vec::new();
     let mut unread = 0;
     if options.history {
-        let mut ended: Vec<_> = Client::connect(Home::in_use())?
-            .jobs(JobQuery { ended: Ended::Kept, elements: true, ..JobQuery::default() })?
-            .into_iter()
-            .flat_map(|entry| entry.found)
-            .collect();
-        ended.sort_by_key(|view| view.job.id);
-        jobs.extend(ended.iter().filter_map(|view| WorkloadJob::of(&view.job)));
+        let mut ended = Vec::new();
+        let query = JobQuery { ended: Ended::Kept, elements: true, ..JobQuery::default() };
+        Client::connect(Home::in_use())?
+            .for_each_job(query, |view| ended.extend(WorkloadJob::of(&view.job).map(|job| (view.job.id, job))))?;
+        ended.sort_by_key(|(id, _)| *id);
+        jobs.extend(ended.into_iter().map(|(_, job)| job));
     }
     for path in &options.accounting {
         let (more, more_unread) = accounting::read(&read(path)?);

@@ -4,12 +4,13 @@ use super::server::{Capped, HELD, alter, assert_names, delete, indices, job, par
 use crate::site::{eventually, kill_daemon};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use pawl_client::listing::{self, Arrays};
 use pawl_host::daemon::Lock;
 use pawl_model::Bytes;
 use pawl_model::id::{JobId, JobRef};
 use pawl_model::job::Holds;
 use pawl_model::message::{Action, Command, JobQuery, ListingPart, Reply, Request, Search, Submission, Target, Token};
-use pawl_wire::frame;
+use pawl_wire::{Parts, frame};
 use std::sync::Arc;
 
 #[test]
@@ -150,6 +151,74 @@ fn a_listing_in_parts_has_each_job_once_though_their_order_changes() {
         listed.entries.extend(server.client.list(query(part)).unwrap().entries);
     }
     assert_eq!(Vec::from_iter(listed.entries.into_iter().map(|entry| entry.found.unwrap().job.id)), ids);
+}
+
+/// Its size is about 50 kB.
+fn bulky() -> Submission {
+    job(&[HELD, ("Account_Name", &"a".repeat(25_000))])
+}
+
+/// Its elements are, in turn: pending, ended with a record, and twice a waiting job of their own.
+fn bulky_array(server: &mut Capped, count: u32) -> JobId {
+    let array = server.submit(Submission { array: Some(indices(&format!("0-{}", count - 1))), ..bulky() }).unwrap();
+    for some in Vec::from_iter((0..count).filter(|index| index % 4 != 0)).chunks(500) {
+        server.act(vec![range(array, some.iter().copied().collect())], alter("Priority", "5")).unwrap();
+    }
+    server.act(vec![range(array, (1..count).step_by(4).collect())], delete()).unwrap();
+    array
+}
+
+#[test]
+fn commands_hold_only_a_part_of_an_array() {
+    let mut server = Capped::up();
+    let array = bulky_array(&mut server, 4000);
+    let whole = format!("{array}[]");
+    let element = |index| format!("{array}[{index}]");
+    let all = Vec::from_iter([whole.clone()].into_iter().chain((0..4000).map(element)));
+    let waiting = Vec::from_iter((0..4000).filter(|index| index % 4 != 1).map(element));
+    for (command, ids) in [(&*format!("qstat -f -w -t '{whole}'"), &all), ("qstat -t", &all), ("qselect -T", &waiting)]
+    {
+        let listed = server.site.sh(&format!(
+            "set -e; (ulimit -d 65536; {command} >listing); sed -En 's/^(Job Id: )?([0-9]+[][0-9]*).*/\\2/p' listing"
+        ));
+        assert!(listed.lines().eq(ids), "{command}: {listed:.500}");
+    }
+}
+
+#[test]
+fn the_parts_of_an_array_add_up_to_the_whole_listing() {
+    let mut server = Capped::up();
+    server.submit(job(&[HELD])).unwrap();
+    let array = bulky_array(&mut server, 1000);
+    let last = server.submit(job(&[HELD])).unwrap();
+    for targets in [vec![], vec![Target::Job(range(array, indices("2-990:3"))), Target::Job(last.into())]] {
+        let query = JobQuery { targets: targets.clone(), elements: true, ..JobQuery::default() };
+        let rows = |listed| listing::rows(listed, &targets, Arrays::WithElements).map(|(_, row)| row.unwrap().job);
+        let mut parts = Parts::of(query.clone());
+        let parts = Vec::from_iter(std::iter::from_fn(|| parts.fetch(&mut server.client).unwrap()));
+        assert!(parts.iter().any(|part| part.after.is_some() && part.until().is_some()));
+        let whole = server.client.list(query.clone()).unwrap();
+        let mut ids = Vec::new();
+        server.client.for_each_job(query, |view| ids.push(view.job.id)).unwrap();
+        assert_eq!(ids, Vec::from_iter(whole.entries.iter().map(|entry| entry.found.as_ref().unwrap().job.id)));
+        assert!(parts.into_iter().flat_map(rows).eq(rows(whole)));
+    }
+    let mut records = Vec::new();
+    let query = JobQuery { targets: vec![Target::Job(array.into())], elements: true, ..JobQuery::default() };
+    server.client.for_each_job(query, |view| records.extend(view.job.id.index)).unwrap();
+    assert_eq!(records, Vec::from_iter((0..1000).filter(|index| index % 4 != 0)));
+}
+
+#[test]
+fn a_table_in_parts_has_one_header() {
+    let mut server = Capped::up();
+    let ids = Vec::from_iter((0..400).map(|_| server.submit(bulky()).unwrap().to_string()));
+    for command in ["qstat", "qstat -a"] {
+        assert_eq!(server.site.sh(&format!("{command} | grep -c '^---'")).trim(), "1", "{command}");
+        let listed = server.site.sh(&format!("{command} | grep -o '^[0-9]*'"));
+        assert_eq!(Vec::from_iter(listed.lines()), ids, "{command}");
+    }
+    assert_eq!(server.site.sh("qdel all && qselect"), "");
 }
 
 #[test]

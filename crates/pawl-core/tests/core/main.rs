@@ -2,6 +2,7 @@
 
 mod admission;
 mod allocations;
+mod blocks;
 mod dependencies;
 mod faults;
 mod gpus;

@@ -1,6 +1,6 @@
 //! A core, the disk that it commits to, and its agents. Every step ends in the self-check.
 
-use crate::allocations;
+use crate::{allocations, blocks};
 use pawl_core::{Core, Effect, InitialState, Input, Now, Output, Reader};
 use pawl_model::attribute::Object;
 use pawl_model::id::{JobId, JobRef};
@@ -36,6 +36,8 @@ pub struct Work {
     /// Allocated.
     pub bytes: u64,
     pub changes: usize,
+    /// Run, in a build that counts them.
+    pub blocks: u64,
 }
 
 pub struct World {
@@ -101,6 +103,7 @@ impl World {
             // A server's readers hold one, so the core must copy what it changes.
             let _snapshot = self.core.cluster().clone();
             let allocated = allocations::bytes();
+            let blocks_before = blocks::count();
             let pause = match inbox.pop_front() {
                 Some(input) => {
                     reply = self.core.handle(input, &self.disk, self.now, &mut out).or(reply);
@@ -109,6 +112,7 @@ impl World {
                 None => self.core.advance(&self.disk, self.now, &mut out),
             };
             self.work.bytes += allocations::bytes() - allocated;
+            self.work.blocks += blocks::count() - blocks_before;
             self.work.changes += out.changes.len();
             if self.checks_every_step {
                 self.core.cluster().self_check();

@@ -1,11 +1,12 @@
 //! With ten times the backlog, one operation may cost the core at most twice the work.
 //!
-//! Work is the bytes that the core allocates and the changes that it asks to have stored. A walk that allocates nothing
-//! is not seen here; `bench/` measures time.
+//! Work is the bytes that the core allocates, the changes that it asks to have stored and, under `tests/growth`, the basic
+//! blocks that it runs.
 
 use crate::world::{Work, World, edits};
 use pawl_model::attribute::Object;
 use pawl_model::id::{JobId, JobRef, Part};
+use pawl_model::index_set::IndexSet;
 use pawl_model::job::Holds;
 use pawl_model::message::{Action, Command, Deletion, Reply, Verb};
 
@@ -35,7 +36,10 @@ pub fn assert_flat_at<Operation: FnMut(&mut World, usize)>(
         world.work
     });
     assert!(small.bytes > 0 && small.changes > 0, "the operation did nothing");
-    assert!(large.bytes <= 2 * small.bytes && large.changes <= 2 * small.changes, "{small:?}, and then {large:?}");
+    assert!(small.blocks > 0 || option_env!("PAWL_COUNTS_BLOCKS").is_none(), "no blocks were counted");
+    let is_flat =
+        large.bytes <= 2 * small.bytes && large.changes <= 2 * small.changes && large.blocks <= 2 * small.blocks;
+    assert!(is_flat, "{small:?}, and then {large:?}");
 }
 
 fn submit_many(world: &mut World, count: usize, words: &str) -> Vec<JobId> {
@@ -99,6 +103,18 @@ fn a_job_that_many_wait_for_runs_again() {
         move |world: &mut World, _| {
             world.act(parent, Action::Rerun { force: false });
             world.act(parent, Action::Release(Holds::SYSTEM));
+        }
+    });
+}
+
+#[test]
+fn one_of_many_that_wait_for_a_job_comes_or_goes() {
+    assert_flat(|world, size| {
+        let words = format!("depend=afterok:{}", world.submit("Hold_Types=u"));
+        let waiters = submit_many(world, size, &words);
+        move |world: &mut World, done| {
+            world.submit(&words);
+            world.act(waiters[done], delete());
         }
     });
 }
@@ -175,6 +191,45 @@ fn elements_far_apart_among_held_ones_are_held_or_altered() {
             }
         });
     }
+}
+
+#[test]
+fn one_command_deletes_scattered_elements_among_holes() {
+    assert_flat(|world, size| {
+        let (array, others) = scattered(world, size, delete());
+        move |world: &mut World, done| {
+            let named = others[10 * done..][..10].iter().map(|index| array.element(*index).into());
+            act_on(world, named.collect(), delete())
+        }
+    });
+}
+
+#[test]
+fn an_element_among_altered_ones_is_altered_or_runs() {
+    assert_flat_at([100, 1000], |world, size| {
+        let (array, others) = scattered(world, size, alter("Priority=5"));
+        world.manage(Verb::Set, Object::Server, "", "scheduling=true");
+        let last = Vec::from_iter(others.into_iter().filter(|index| *index > 10 * size as u32));
+        move |world: &mut World, done| {
+            world.act(array.element(last[done]), alter("Priority=5"));
+            end_a_job(world);
+        }
+    });
+}
+
+#[test]
+fn an_element_of_an_array_with_strides_is_deleted_or_runs() {
+    assert_flat(|world, size| {
+        world.manage(Verb::Set, Object::Server, "", "max_array_size=1000000");
+        let last = 60 * size as u32;
+        let array = world.submit(&format!("array=3-{last}:3"));
+        let held = Part::Elements(IndexSet::parse(&format!("33-{last}:6")).unwrap());
+        act_on(world, vec![JobRef { part: held, ..array.into() }], Action::Hold(Holds::USER));
+        move |world: &mut World, done| {
+            world.act(array.element(last / 2 + 9 * done as u32), delete());
+            end_a_job(world);
+        }
+    });
 }
 
 /// Jobs wait in the queue `door` for room in `workq`, which has these limits.

@@ -220,7 +220,7 @@ impl User {
 
     /// The only variable of the jobs that follow.
     pub fn set_variable(&mut self, value: String) {
-        Arc::make_mut(&mut self.payload).variables = vec![("DATA".into(), value.into())];
+        Arc::make_mut(&mut self.payload).variables = vec![(b"DATA".to_vec().into(), value.into_bytes().into())];
     }
 
     pub async fn change(&mut self, command: Command) -> anyhow::Result<Reply> {

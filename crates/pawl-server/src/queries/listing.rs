@@ -285,6 +285,7 @@ impl Page<'_> {
             return Ok(());
         }
         let live = self.cluster.jobs(JobId::FIRST..=JobId::LAST).filter(|job| job.id.index.is_none());
+        let live = live.filter(|job| self.is_wanted(job, queue.as_ref()));
         let mut places = Vec::from_iter(live.map(|job| (job.queue_rank, job.id.number)));
         if self.query.ended != Ended::Hidden {
             let owner = match &self.query.users[..] {
@@ -336,13 +337,17 @@ impl Page<'_> {
         self.add(target, job, self.query.elements || matches!(name.part, Part::Elements(_)))
     }
 
-    fn consider(&mut self, target: usize, number: u64, queue: Option<Name>) -> Result<(), Fault> {
-        let Some(job) = self.whole(JobId::whole(number))? else { return Ok(()) };
+    fn is_wanted(&self, job: &Job, queue: Option<&Name>) -> bool {
         let users = &self.query.users;
         let is_listed = |name: &str| users.binary_search_by(|user| user.as_str().cmp(name)).is_ok();
-        let is_wanted = queue.is_none_or(|queue| queue == job.queue)
-            && (users.is_empty() || is_listed(&job.owner.user) || is_listed(&job.owner.to_string()));
-        if is_wanted && self.is_shown(&job) && self.reader.may_see(&job) {
+        queue.is_none_or(|queue| *queue == job.queue)
+            && (users.is_empty() || is_listed(&job.owner.user) || is_listed(&job.owner.to_string()))
+            && self.reader.may_see(job)
+    }
+
+    fn consider(&mut self, target: usize, number: u64, queue: Option<Name>) -> Result<(), Fault> {
+        let Some(job) = self.whole(JobId::whole(number))? else { return Ok(()) };
+        if self.is_wanted(&job, queue.as_ref()) && self.is_shown(&job) {
             self.add(target, job, self.query.elements)?;
         }
         Ok(())

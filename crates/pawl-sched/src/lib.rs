@@ -21,8 +21,8 @@ mod view;
 pub use explain::KnownWaits;
 pub use index::{EligibleJobs, Host, Hosts, ReservationTimes, ReservationUpdate, UsageCount, UsageCounts};
 pub use limits::{
-    Ceiling, LimitsInUse, QueuedCount, admission_breach, admission_ceilings, limits_running_jobs, passed_running_limit,
-    satisfies,
+    Ceiling, LimitsInUse, QueuedCount, QueuedJobs, admission_breach, admission_ceilings, limits_running_jobs,
+    passed_running_limit, satisfies,
 };
 pub use pass::{Decision, Pass, PassPreview};
 pub use placement::{Among, Start, force, has_room_to_reserve, reserve, reserve_beside, resume};

@@ -2,7 +2,7 @@
 
 mod queued;
 
-pub use queued::{Ceiling, QueuedCount, admission_breach, admission_ceilings};
+pub use queued::{Ceiling, QueuedCount, QueuedJobs, admission_breach, admission_ceilings};
 
 use crate::index::member;
 use crate::view::View;

@@ -1,8 +1,9 @@
 //! What each job in a routing queue waits for, so that it is tried again only when that has changed.
 //!
 //! A job waits for one of its ways to open: the limits of one destination. Jobs with equal ways form a group, and a group
-//! is filed under one count that is too high for it. When that count falls, the group's oldest job is tried, or the whole
-//! group moves to another count that is still too high. A change of the site's rules has every job tried anew.
+//! is filed under one set of queued jobs that has no room for it. When that set shrinks, the oldest group that all its
+//! limits have room for has its oldest job tried, or moves to another set that still has none. A change of the site's
+//! rules has every job tried anew.
 //! Hooks can change nodes without pause, so that never restarts anything: the jobs that it can affect are tried in rounds.
 
 mod oldest_fit;
@@ -10,7 +11,7 @@ mod oldest_fit;
 use oldest_fit::OldestFit;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
-use pawl_sched::{Ceiling, QueuedCount, View};
+use pawl_sched::{Ceiling, QueuedCount, QueuedJobs, View};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -23,16 +24,44 @@ struct Group {
     obstacle: usize,
 }
 
+/// The groups that are filed under one set of jobs.
+#[derive(Default)]
+struct Filed {
+    /// What each position in the groups' ceilings is of.
+    counts: Vec<QueuedCount>,
+    /// Each by its oldest job.
+    groups: OldestFit<Way>,
+}
+
+impl Filed {
+    fn add(&mut self, oldest: JobId, way: &Way, jobs: &QueuedJobs) {
+        let own = || way.iter().filter(move |ceiling| ceiling.count.jobs == *jobs);
+        for Ceiling { count, .. } in own() {
+            if !self.counts.contains(count) {
+                self.counts.push(count.clone());
+            }
+        }
+        let lowest = |count: &QueuedCount| {
+            let ceilings = own().filter(|ceiling| ceiling.count == *count);
+            ceilings.map(|ceiling| ceiling.most).min().unwrap_or(Some(u64::MAX))
+        };
+        self.groups.set(oldest, way.clone(), self.counts.iter().map(lowest).collect());
+    }
+
+    fn oldest_with_room(&self, view: &View) -> Option<(JobId, Way)> {
+        self.groups.oldest(&Vec::from_iter(self.counts.iter().map(|count| count.value(view)))).cloned()
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct RoutingWaits {
     /// False until the jobs have been taken in, and again once the rules have changed.
     is_current: bool,
-    /// A job to try, or a count that may have room for some job from that one on. The oldest job goes first.
-    due: BTreeSet<(JobId, Option<QueuedCount>)>,
+    /// A job to try, or a set that may have room for some job from that one on. The oldest job goes first.
+    due: BTreeSet<(JobId, Option<QueuedJobs>)>,
     ways: BTreeMap<JobId, Vec<Way>>,
     groups: BTreeMap<Way, Group>,
-    /// Each group by its oldest job.
-    filed: BTreeMap<QueuedCount, OldestFit<Way>>,
+    filed: BTreeMap<QueuedJobs, Filed>,
     /// The jobs that have been tried, and whose way depends on what nodes there are.
     node_bound: BTreeSet<JobId>,
     /// The next of those in the present round.
@@ -62,11 +91,8 @@ impl RoutingWaits {
             self.due.insert((id, None));
         }
         let Some(old) = old.filter(|_| !self.filed.is_empty()) else { return };
-        for first in QueuedCount::first_of_each_with(old) {
-            let counts = self.filed.range(&first..).map(|(count, _)| count);
-            let lowered = counts.take_while(|count| count.is_of_same_jobs(&first));
-            self.due.extend(lowered.map(|count| (JobId::FIRST, Some(count.clone()))));
-        }
+        let changed = QueuedJobs::all_with(old).filter(|jobs| self.filed.contains_key(jobs));
+        self.due.extend(changed.map(|jobs| (JobId::FIRST, Some(jobs))));
     }
 
     pub fn is_due(&self) -> bool {
@@ -76,11 +102,12 @@ impl RoutingWaits {
     /// The oldest job that is worth trying. If it stays, [`Self::wait`] must follow.
     pub fn next_to_try(&mut self, view: &View) -> Option<JobId> {
         loop {
-            let Some((from, count)) = self.due.pop_first() else { return self.next_in_round() };
-            let Some(count) = count else { return Some(from) };
-            let fitting = self.filed.get(&count).and_then(|groups| groups.oldest(count.value(view)));
-            let Some((oldest, way)) = fitting.cloned() else { continue };
-            self.due.insert((oldest, Some(count)));
+            let Some((from, jobs)) = self.due.pop_first() else { return self.next_in_round() };
+            let Some(jobs) = jobs else { return Some(from) };
+            let Some((oldest, way)) = self.filed.get(&jobs).and_then(|filed| filed.oldest_with_room(view)) else {
+                continue;
+            };
+            self.due.insert((oldest, Some(jobs)));
             if oldest > from {
                 continue;
             }
@@ -131,17 +158,17 @@ impl RoutingWaits {
 
     fn change_group(&mut self, way: &Way, change: impl FnOnce(&mut Group)) {
         let mut group = self.groups.remove(way).unwrap_or(Group { jobs: BTreeSet::new(), obstacle: 0 });
-        let count = &way[group.obstacle].count;
-        if let (Some(oldest), Some(groups)) = (group.jobs.first(), self.filed.get_mut(count)) {
-            groups.set(*oldest, way.clone(), None);
-            if groups.is_empty() {
-                self.filed.remove(count);
+        let jobs = &way[group.obstacle].count.jobs;
+        if let (Some(oldest), Some(filed)) = (group.jobs.first(), self.filed.get_mut(jobs)) {
+            filed.groups.set(*oldest, way.clone(), None);
+            if filed.groups.is_empty() {
+                self.filed.remove(jobs);
             }
         }
         change(&mut group);
         let Some(oldest) = group.jobs.first() else { return };
-        let Ceiling { count, most } = &way[group.obstacle];
-        self.filed.entry(count.clone()).or_default().set(*oldest, way.clone(), *most);
+        let jobs = &way[group.obstacle].count.jobs;
+        self.filed.entry(jobs.clone()).or_default().add(*oldest, way, jobs);
         self.groups.insert(way.clone(), group);
     }
 }

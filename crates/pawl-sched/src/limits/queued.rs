@@ -9,38 +9,36 @@ use pawl_model::job::Job;
 use pawl_model::site::Queue;
 use pawl_model::value::{Breach, Entity};
 
-/// What one such limit is compared with. The counts of the same jobs sort together.
+/// The jobs that one such limit counts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct QueuedCount {
+pub struct QueuedJobs {
     /// None for the server.
     queue: Option<Name>,
     entity: Entity,
     member: Name,
+}
+
+impl QueuedJobs {
+    /// Each set that this job is counted in.
+    pub fn all_with(job: &Job) -> impl Iterator<Item = Self> {
+        [None, Some(job.queue.clone())].into_iter().flat_map(move |queue| {
+            Entity::ALL.map(|entity| Self { queue: queue.clone(), entity, member: member(job, entity) })
+        })
+    }
+}
+
+/// What one such limit is compared with.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct QueuedCount {
+    pub jobs: QueuedJobs,
     /// None for the number of jobs.
     resource: Option<Name>,
     includes_running: bool,
 }
 
 impl QueuedCount {
-    /// For each set of jobs that this one is counted in, the first of its counts.
-    pub fn first_of_each_with(job: &Job) -> impl Iterator<Item = Self> {
-        [None, Some(job.queue.clone())].into_iter().flat_map(move |queue| {
-            Entity::ALL.map(|entity| Self {
-                queue: queue.clone(),
-                entity,
-                member: member(job, entity),
-                resource: None,
-                includes_running: false,
-            })
-        })
-    }
-
-    pub fn is_of_same_jobs(&self, other: &Self) -> bool {
-        self.queue == other.queue && self.entity == other.entity && self.member == other.member
-    }
-
     pub fn value(&self, view: &View) -> u64 {
-        let Self { queue, entity, member, resource, includes_running } = self;
+        let Self { jobs: QueuedJobs { queue, entity, member }, resource, includes_running } = self;
         let idle = view.usage_counts.idle(queue.as_ref(), *entity, member.clone()).of(resource.as_ref());
         if !includes_running {
             return idle;
@@ -55,7 +53,8 @@ impl QueuedCount {
         let Some((old, copies)) = view.jobs.get(&job.id).map(|old| (old, weight(old))).or_else(of_array) else {
             return 0;
         };
-        if self.queue.as_ref().is_some_and(|queue| *queue != old.queue) || member(old, self.entity) != self.member {
+        let jobs = &self.jobs;
+        if jobs.queue.as_ref().is_some_and(|queue| *queue != old.queue) || member(old, jobs.entity) != jobs.member {
             return 0;
         }
         let each =
@@ -87,9 +86,11 @@ fn find_ceiling(view: &View, queue: &Queue, job: &Job, mut is_it: impl FnMut(Cei
         for (attributes, includes_running) in [(ON_PRESENT, true), (on_waiting, false)] {
             let found = find_limit(attributes, scope, job, Zero::Limit, |limit, resource, each| {
                 let count = QueuedCount {
-                    queue: scope.name.cloned(),
-                    entity: limit.entity,
-                    member: member(job, limit.entity),
+                    jobs: QueuedJobs {
+                        queue: scope.name.cloned(),
+                        entity: limit.entity,
+                        member: member(job, limit.entity),
+                    },
                     resource: resource.cloned(),
                     includes_running,
                 };

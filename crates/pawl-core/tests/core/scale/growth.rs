@@ -263,3 +263,13 @@ fn room_opens_for_one_of_many_in_a_routing_queue() {
         });
     }
 }
+
+#[test]
+fn jobs_that_all_differ_wait_behind_a_limit_on_jobs_and_one_on_memory() {
+    assert_flat(|world, size| {
+        // Twelve jobs ask for about 12 GB, so the two limits take turns.
+        let limits = "max_queued=[u:PBS_GENERIC=12] max_queued_res.mem=[u:PBS_GENERIC=12000000kb]";
+        behind_limits(world, size, limits, |job| ("anna", format!("mem={}kb", 500_000 + job * 618_033 % 1_000_000)));
+        |world: &mut World, _| end_a_job(world)
+    });
+}

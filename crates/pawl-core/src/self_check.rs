@@ -44,14 +44,17 @@ impl Cluster {
     }
 
     fn check_indexes(&self) {
-        let rebuilt = Self::restore(Saved {
+        let mut rebuilt = Self::restore(Saved {
             server: Some(Server::clone(&self.server)),
             queues: self.queues.values().map(|queue| Queue::clone(queue)).collect(),
             nodes: self.hosts.iter().map(|host| Node::clone(&host.node)).collect(),
             reservations: self.reservations.values().map(|held| Reservation::clone(held)).collect(),
             jobs: self.jobs.values().map(|job| Job::clone(job)).collect(),
+            balances: self.usage_history.balances.iter().map(|(payer, balance)| (payer.clone(), *balance)).collect(),
             ..Saved::default()
         });
+        assert!(self.shares.agrees_with(&rebuilt.shares), "{:?} is not {:?}", self.shares, rebuilt.shares);
+        rebuilt.indexes.eligible.order_by_shares(&self.policy, &self.shares);
         assert_eq!(self.indexes, rebuilt.indexes);
         let mut hosts = rebuilt.hosts;
         for host in self.hosts.iter() {

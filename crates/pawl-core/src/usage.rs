@@ -1,6 +1,7 @@
 //! Keeping count of fair share usage, and of how long each user's jobs run.
 
 use crate::state::{Transaction, require_name};
+use imbl::OrdMap;
 use pawl_model::access::Rank;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, Payer};
@@ -20,7 +21,7 @@ fn balance(tx: &Transaction, payer: &Payer) -> Balance {
 }
 
 fn put_balance(tx: &mut Transaction, payer: &Payer, balance: Balance) {
-    tx.cluster.usage_history.balances.insert(payer.clone(), balance);
+    tx.cluster.put_balance(payer, Some(balance));
     tx.store(Change::Balance(payer.clone(), Some(balance)));
 }
 
@@ -69,11 +70,20 @@ pub(crate) fn recount_rates(tx: &mut Transaction) {
     }
 }
 
+/// For a change of the times that the balances are as of.
+fn change_all_balances(tx: &mut Transaction, change: impl Fn(&Balance) -> Balance) {
+    let mut balances = OrdMap::new();
+    for (payer, old) in &tx.cluster.usage_history.balances.clone() {
+        let new = change(old);
+        balances.insert(payer.clone(), new);
+        tx.store(Change::Balance(payer.clone(), Some(new)));
+    }
+    tx.cluster.put_all_balances(balances);
+}
+
 /// After a step of the clock, which neither adds usage nor decays any.
 pub(crate) fn move_times(tx: &mut Transaction, moved: impl Fn(Time) -> Time) {
-    for (payer, old) in tx.cluster.usage_history.balances.clone().iter() {
-        put_balance(tx, payer, Balance { at: moved(old.at), ..*old });
-    }
+    change_all_balances(tx, |old| Balance { at: moved(old.at), ..*old });
 }
 
 /// At a start long after the server last ran. The time between may never have passed, and is treated as a step.
@@ -81,10 +91,8 @@ pub(crate) fn skip_unproven_time(tx: &mut Transaction) {
     if tx.now.unproven == 0 {
         return;
     }
-    for (payer, old) in tx.cluster.usage_history.balances.clone().iter() {
-        let usage = old.usage_at(tx.now.proven(), tx.cluster.policy.decay);
-        put_balance(tx, payer, Balance { usage, at: tx.now.unix, rate: old.rate });
-    }
+    let (now, decay) = (tx.now, tx.cluster.policy.decay);
+    change_all_balances(tx, |old| Balance { usage: old.usage_at(now.proven(), decay), at: now.unix, rate: old.rate });
 }
 
 pub(crate) fn charge(tx: &mut Transaction, payer: &Payer, usage: f64) {
@@ -108,7 +116,7 @@ pub(crate) fn forget_small_balances(tx: &mut Transaction) {
     for payer in tx.cluster.usage_history.balances.clone().keys() {
         let balance = balance(tx, payer);
         if balance.rate == 0 && balance.usage < NEGLIGIBLE {
-            tx.cluster.usage_history.balances.remove(payer);
+            tx.cluster.put_balance(payer, None);
             tx.store(Change::Balance(payer.clone(), None));
         }
     }

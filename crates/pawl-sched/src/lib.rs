@@ -19,7 +19,7 @@ mod priority;
 mod view;
 
 pub use explain::KnownWaits;
-pub use index::{EligibleJobs, Host, Hosts, ReservationTimes, ReservationUpdate, UsageCount, UsageCounts};
+pub use index::{EligibleJobs, Host, Hosts, ReservationTimes, ReservationUpdate, ShareTree, UsageCount, UsageCounts};
 pub use limits::{
     Ceiling, LimitsInUse, QueuedCount, QueuedJobs, admission_breach, admission_ceilings, limits_running_jobs,
     passed_running_limit, satisfies,

@@ -200,6 +200,13 @@ pub(crate) fn is_over_soft_limit(view: &View, job: &Job, more: u64) -> bool {
     active_breach(view, SOFT, job, more).is_some()
 }
 
+/// Whether the soft limit that a waiting job is over may leave room for another job of its subqueue.
+pub(crate) fn soft_limit_may_spare_others(view: &View, job: &Job) -> bool {
+    active_breach(view, SOFT, job, 1).is_some_and(|breach| {
+        breach.resource.as_ref().is_some_and(|name| !Resource::Ncpus.is(name) || room_under(view, job, &breach) > 0)
+    })
+}
+
 /// What the queue's or the server's `resources_available` lacks for `job`.
 pub(crate) fn pool_shortage(view: &View, queue: &Queue, job: &Job) -> Option<Wait> {
     pool_shortage_for(view, queue, &job.spec.demand, &job.spec.resources)

@@ -231,12 +231,9 @@ impl Pass {
         }
     }
 
-    /// `view` now shows the job as running.
+    /// `view` now shows the job as running, and its payer as charged for the start.
     fn after_start(&mut self, view: &View, started: &Candidate) {
-        if view.policy.needs_shares() {
-            let usage = view.policy.rate(&started.job, view.server) as f64 / 1000.0;
-            self.ranker.shares.charge(&started.subqueue.payer, usage);
-        }
+        self.ranker = Ranker::new(view);
         self.is_sifted = false;
         self.quick_check.recheck(view);
         if !self.quick_check.rules_out_all() {

@@ -1,16 +1,19 @@
 //! The server's and the scheduler's settings, read once.
 
 mod calendar;
+mod fixed_order;
 mod preemption;
 mod shares;
 
 pub use calendar::LocalZone;
+pub(crate) use fixed_order::{FixedOrder, SortValues};
 pub use preemption::PreemptMethod;
 pub(crate) use preemption::{PreemptRole, Victims};
 pub(crate) use shares::ShareRules;
 
-use crate::job::{number, resource};
+use crate::job::{number, resource, sortable};
 use calendar::Calendar;
+use fixed_order::is_of_fair_share;
 use pawl_model::Name;
 use pawl_model::attribute::{AttributeKey, Catalog, QosKey, Resource, SchedulerKey, ServerKey, Settings, key};
 use pawl_model::fault::Fault;
@@ -64,10 +67,18 @@ pub enum NodeAllocation {
 }
 
 /// One entry of `job_sort_key`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct SortKey {
     pub name: Name,
     pub is_high_first: bool,
+}
+
+impl SortKey {
+    /// The least come first.
+    pub fn values(keys: &[Self], of: &dyn Fn(&str) -> f64) -> [i64; MOST_KEYS] {
+        let value = |key: &Self| sortable(if key.is_high_first { -of(&key.name) } else { of(&key.name) });
+        std::array::from_fn(|position| keys.get(position).map_or(0, value))
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -77,6 +88,8 @@ pub struct Policy {
     pub(crate) formula: Option<Formula>,
     pub(crate) threshold: Option<f64>,
     pub(crate) keys: Vec<SortKey>,
+    /// Set if the policy reorders jobs, and the index can keep them in that order.
+    pub(crate) fixed_order: Option<Arc<FixedOrder>>,
     pub(crate) sorts_by_share: bool,
     pub(crate) share_rules: Arc<ShareRules>,
     pub(crate) priorities: Vec<Limit>,
@@ -131,12 +144,13 @@ impl Policy {
                 "above 0, and at most 1",
             ));
         }
-        Ok(Self {
+        let mut policy = Self {
             is_learned: own.get(SchedulerKey::POLICY) == Some("learned"),
             is_strict: own.get(SchedulerKey::POLICY) == Some("fcfs"),
             formula: formula.map(|text| parse(SchedulerKey::JOB_SORT_FORMULA.name, &text)).transpose()?,
             threshold: own.get(SchedulerKey::JOB_SORT_FORMULA_THRESHOLD),
             keys: keys(own)?,
+            fixed_order: None,
             sorts_by_share: own.is_on(SchedulerKey::FAIR_SHARE),
             share_rules: Arc::new(ShareRules::of(own)?),
             priorities: own.get(SchedulerKey::CREDENTIAL_PRIORITY).to_vec(),
@@ -154,7 +168,12 @@ impl Policy {
             },
             calendar: Calendar::of(own)?,
             released: server.settings.get(ServerKey::RESTRICT_RES_TO_RELEASE_ON_SUSPEND).to_vec(),
-        })
+        };
+        if policy.reorders() && !policy.is_learned {
+            policy.fixed_order =
+                FixedOrder::of(policy.formula.as_ref(), &policy.keys, &policy.priorities).map(Arc::new);
+        }
+        Ok(policy)
     }
 
     pub fn check_names(&self, catalog: &Catalog) -> Result<(), Fault> {
@@ -202,6 +221,28 @@ impl Policy {
         self.is_learned || self.formula.is_some() || !self.keys.is_empty()
     }
 
+    /// Whether the first job of a subqueue is known only once they all have been ranked.
+    pub(crate) fn ranks_in_batches(&self) -> bool {
+        self.reorders() && self.fixed_order.is_none()
+    }
+
+    /// Whether fair share comes first in the order of one queue and QoS.
+    pub(crate) fn leads_with_shares(&self) -> bool {
+        self.sorts_by_share && self.formula.is_none()
+    }
+
+    /// Whether an index of eligible jobs that was made for the other has them in the right order.
+    pub fn orders_jobs_as(&self, other: &Self) -> bool {
+        self.fixed_order == other.fixed_order
+    }
+
+    /// The same for the fair share tree, and for the order that it gives the subqueues.
+    pub fn counts_shares_as(&self, other: &Self) -> bool {
+        let facts =
+            |own: &Self| own.needs_shares().then(|| (own.share_rules.clone(), own.decay, own.leads_with_shares()));
+        facts(self) == facts(other)
+    }
+
     /// A priority that the formula names counts only there.
     pub(crate) fn formula_mentions(&self, variable: &str) -> bool {
         self.formula.as_ref().is_some_and(|formula| formula.mentions(variable))
@@ -210,7 +251,7 @@ impl Policy {
     pub(crate) fn needs_shares(&self) -> bool {
         let mut names =
             self.formula.iter().flat_map(|formula| &formula.names).chain(self.keys.iter().map(|key| &key.name));
-        self.sorts_by_share || self.preemption.by_share || names.any(|name| name.starts_with("fair"))
+        self.sorts_by_share || self.preemption.by_share || names.any(|name| is_of_fair_share(name))
     }
 
     /// Whether a suspended job gives up all that it has of a resource, on any node.

@@ -7,16 +7,16 @@ pub use fair_share::FairShareTree;
 pub(crate) use learned::Prediction;
 pub use learned::remember;
 
-use crate::index::{QueuePosition, Subqueue};
-use crate::job::{least_walltime, resource, system_priority, waited};
+use crate::index::{QueuePosition, ShareHead, Subqueue};
+use crate::job::{least_walltime, own_variable, resource, sortable, system_priority, waited};
 use crate::limits;
-use crate::policy::{MOST_KEYS, Policy, PreemptRole};
+use crate::policy::{MOST_KEYS, Policy, PreemptRole, SortKey, SortValues};
 use crate::view::View;
 use fair_share::FairShareStatus;
 use pawl_model::attribute::{QosKey, Resource};
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
-use pawl_model::value::{Entity, Limit, Value};
+use pawl_model::value::Entity;
 use std::cmp::Reverse;
 
 /// What the learned policy takes a job without a walltime to have asked for.
@@ -41,18 +41,6 @@ pub struct JobRank {
     job: JobId,
 }
 
-impl JobRank {
-    pub(crate) fn as_old_as(self, age: QueuePosition) -> Self {
-        Self { system_priority: age.system_priority, queue_rank: age.queue_rank, ..self }
-    }
-}
-
-/// An integer that sorts as the number does.
-pub(crate) fn sortable(number: f64) -> i64 {
-    let bits = (number + 0.0).to_bits() as i64;
-    bits ^ ((bits >> 63) as u64 >> 1) as i64
-}
-
 pub struct Ranker {
     pub(crate) shares: FairShareTree,
     pub(crate) has_soft_limits: bool,
@@ -67,12 +55,23 @@ pub(crate) struct Credentials {
     pub is_express: bool,
 }
 
+impl Credentials {
+    /// The value of a name in a formula or a sort key, if it is one of these.
+    fn variable(&self, name: &str) -> Option<f64> {
+        Some(match name {
+            "queue_priority" => self.queue as f64,
+            "qos_priority" => self.qos as f64,
+            "fairshare_factor" => self.fair_share.factor,
+            "fairshare_perc" | "fair_share_perc" => self.fair_share.due,
+            "fairshare_tree_usage" => self.fair_share.used,
+            _ => return None,
+        })
+    }
+}
+
 impl Ranker {
     pub fn new(view: &View) -> Self {
-        Self {
-            shares: if view.policy.needs_shares() { FairShareTree::of_usage(view) } else { FairShareTree::default() },
-            has_soft_limits: view.has_soft_limits,
-        }
+        Self { shares: FairShareTree::of_policy(view), has_soft_limits: view.has_soft_limits }
     }
 
     pub(crate) fn credentials(&self, view: &View, subqueue: &Subqueue) -> Credentials {
@@ -100,53 +99,32 @@ impl Ranker {
     }
 
     /// The value of a name in a formula or a sort key.
-    pub(crate) fn variable(view: &View, subqueue: &Subqueue, own: &Credentials, job: &Job, name: &str) -> f64 {
-        let given = |entity| {
-            Limit::binding(&view.policy.priorities, entity, subqueue.payer.member(entity))
-                .map_or(0, |limit| if let Value::Integer(number) = limit.most { number } else { 0 }) as f64
-        };
+    pub(crate) fn variable(view: &View, own: &Credentials, job: &Job, name: &str) -> f64 {
         match name {
-            "job_priority" => job.spec.scheduling.priority as f64,
-            "queue_priority" => own.queue as f64,
-            "qos_priority" => own.qos as f64,
-            "user_priority" => given(Entity::User),
-            "group_priority" => given(Entity::Group),
-            "account_priority" => given(Entity::Account),
-            "project_priority" => given(Entity::Project),
             "eligible_time" => waited(job, view.now) as f64,
             "xfactor" => {
                 1.0 + waited(job, view.now) as f64 / least_walltime(job).unwrap_or(UNSTATED_REQUEST).max(1) as f64
             }
-            "fairshare_factor" => own.fair_share.factor,
-            "fairshare_perc" | "fair_share_perc" => own.fair_share.due,
-            "fairshare_tree_usage" => own.fair_share.used,
-            name => resource(job, name),
+            name => own.variable(name).unwrap_or_else(|| own_variable(&view.policy.priorities, job, name)),
         }
     }
 
     pub(crate) fn is_below_threshold(&self, view: &View, job: &Job) -> bool {
         view.policy.formula.as_ref().zip(view.policy.threshold).is_some_and(|(formula, least)| {
-            let subqueue = Subqueue::of(job);
-            let own = self.credentials(view, &subqueue);
-            formula.value(&|name| Self::variable(view, &subqueue, &own, job, name)) <= least
+            let own = self.credentials(view, &Subqueue::of(job));
+            formula.value(&|name| Self::variable(view, &own, job, name)) <= least
         })
     }
 
-    pub(crate) fn rank_in(
-        &self,
-        view: &View,
-        subqueue: &Subqueue,
-        own: &Credentials,
-        job: &Job,
-        prediction: Option<Prediction>,
-    ) -> JobRank {
+    pub(crate) fn rank_in(&self, view: &View, own: &Credentials, job: &Job, prediction: Option<Prediction>) -> JobRank {
         let policy = view.policy;
-        let of = |name: &str| Self::variable(view, subqueue, own, job, name);
-        let key = |position: usize| {
-            policy
-                .keys
-                .get(position)
-                .map_or(0, |key| sortable(if key.is_high_first { -of(&key.name) } else { of(&key.name) }))
+        let of = |name: &str| Self::variable(view, own, job, name);
+        let SortValues { formula, keys } = match &policy.fixed_order {
+            Some(order) => order.values(job).plus(order.of_subqueue(&of)),
+            None => SortValues {
+                formula: policy.formula.as_ref().map_or(0, |formula| sortable(-formula.value(&of))),
+                keys: SortKey::values(&policy.keys, &of),
+            },
         };
 
         JobRank {
@@ -154,8 +132,8 @@ impl Ranker {
             preempt_role: Reverse(view.preempt_role(&job.spec.demand)),
             is_over_share: policy.preemption.by_share && own.fair_share.factor < 0.5,
             is_over_soft_limit: self.has_soft_limits && limits::is_over_soft_limit(view, job, 1),
-            formula: policy.formula.as_ref().map_or(0, |formula| sortable(-formula.value(&of))),
-            keys: std::array::from_fn(key),
+            formula,
+            keys,
             learned: prediction.map_or(0, |prediction| sortable(-prediction.priority())),
             queue_rank: job.queue_rank,
             job: job.id,
@@ -163,9 +141,15 @@ impl Ranker {
         }
     }
 
+    /// Whether a job comes late for a reason that later jobs of its subqueue need not share.
+    pub(crate) fn may_be_overtaken(view: &View, job: &Job, rank: &JobRank) -> bool {
+        rank.preempt_role.0 != view.preempt_role_of_qos(job.spec.demand.extras().qos.as_ref())
+            || (rank.is_over_soft_limit && limits::soft_limit_may_spare_others(view, job))
+    }
+
     /// In all that the credentials leave open, it is as good as a rank can be.
     fn rank_of_credentials(policy: &Policy, own: &Credentials) -> JobRank {
-        let least = if policy.reorders() { i64::MIN } else { 0 };
+        let least = if policy.ranks_in_batches() { i64::MIN } else { 0 };
         JobRank {
             system_priority: Reverse(i32::MAX),
             is_express: Reverse(own.is_express),
@@ -183,12 +167,42 @@ impl Ranker {
         }
     }
 
-    /// No job ranks before this whose queue, QoS and `common` members are those of the subqueue.
-    pub(crate) fn best_rank(&self, view: &View, subqueue: &Subqueue, common: &[Entity]) -> JobRank {
+    /// No job ranks before this whose queue, QoS and `common` members are those of the subqueue, and whose own subqueue
+    /// is no older than `age`.
+    pub(crate) fn best_rank(
+        &self,
+        view: &View,
+        subqueue: &Subqueue,
+        age: &QueuePosition,
+        common: &[Entity],
+    ) -> JobRank {
         let mut own = self.credentials(view, subqueue);
-        own.fair_share.keys = self.shares.least_keys(&subqueue.payer, common);
-        let preempt_role = Reverse(view.preempt_role_of_qos(subqueue.place.qos.as_ref()));
-        JobRank { preempt_role, ..Self::rank_of_credentials(view.policy, &own) }
+        let has_same_status = view.policy.share_rules.levels.iter().all(|level| common.contains(level));
+        if !has_same_status {
+            own.fair_share.keys = self.shares.least_keys(&subqueue.payer, common);
+        }
+        let mut best = JobRank {
+            system_priority: age.system_priority,
+            preempt_role: Reverse(view.preempt_role_of_qos(subqueue.place.qos.as_ref())),
+            queue_rank: age.queue_rank,
+            ..Self::rank_of_credentials(view.policy, &own)
+        };
+        if let (Some(order), Some(values)) = (&view.policy.fixed_order, &age.values) {
+            let of = |name: &str| own.variable(name).unwrap_or(0.0);
+            let more = if has_same_status { order.of_subqueue(&of) } else { order.most_of_subqueue(&of) };
+            SortValues { formula: best.formula, keys: best.keys } = values.plus(more);
+        }
+        best
+    }
+
+    /// No job ranks before this of a member of the fair share tree, or of its later siblings.
+    pub(crate) fn best_rank_by_share(&self, view: &View, (position, subqueue): &ShareHead) -> JobRank {
+        let (above, below) = view.shares.rules.levels.split_at(position.parents.len());
+        let mut best = self.best_rank(view, subqueue, &position.age, above);
+        if !below.is_empty() {
+            best.shares[above.len()] = sortable(view.shares.least_usage(position.usage, view.now));
+        }
+        best
     }
 
     /// The eligible jobs, in the order in which a pass meets them.
@@ -198,7 +212,7 @@ impl Ranker {
             let own = self.credentials(view, subqueue);
             let mut last = None;
             for job in entries.values().map(|entry| &*entry.job) {
-                let rank = Some(self.rank_in(view, subqueue, &own, job, Self::predict(view, job)));
+                let rank = Some(self.rank_in(view, &own, job, Self::predict(view, job)));
                 // Unless the policy reorders a subqueue, none of its jobs is met before those that its owner put first.
                 last = if view.policy.reorders() { rank } else { rank.max(last) };
                 ranked.push((last, job));

@@ -1,6 +1,6 @@
 //! What the scheduler sees of the cluster at one moment.
 
-use crate::index::{EligibleJobs, Hosts, ReservationTimes, UsageCounts};
+use crate::index::{EligibleJobs, Hosts, ReservationTimes, ShareTree, UsageCounts};
 use crate::policy::{LocalZone, Policy, PreemptRole};
 use imbl::OrdMap;
 use pawl_model::attribute::QosKey;
@@ -32,6 +32,7 @@ pub struct View<'a> {
     pub has_soft_limits: bool,
     pub eligible: &'a EligibleJobs,
     pub usage_history: &'a UsageHistory,
+    pub shares: &'a ShareTree,
     pub now: Time,
     pub zone: &'a LocalZone,
 }
@@ -69,12 +70,16 @@ impl View<'_> {
     }
 
     pub fn has_preemptors(&self) -> bool {
-        self.eligible.classes().any(|class| self.may_preempt(&class.queue, &class.demand))
+        self.eligible.heads().any(|(place, _)| self.may_preempt_in(&place.queue, place.qos.as_ref()))
     }
 
     pub(crate) fn may_preempt(&self, queue: &str, demand: &Demand) -> bool {
+        self.may_preempt_in(queue, demand.extras().qos.as_ref())
+    }
+
+    fn may_preempt_in(&self, queue: &str, qos: Option<&Name>) -> bool {
         self.policy.preemption.depends_on_owner()
             || self.is_express(queue)
-            || self.preempt_role(demand) == PreemptRole::Preemptor
+            || self.preempt_role_of_qos(qos) == PreemptRole::Preemptor
     }
 }

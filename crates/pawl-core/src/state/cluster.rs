@@ -7,14 +7,14 @@ use super::reservation_index::ReservationIndex;
 use imbl::{OrdMap, OrdSet};
 use pawl_model::attribute::Catalog;
 use pawl_model::id::JobId;
-use pawl_model::job::{Job, Phase, State};
+use pawl_model::job::{Job, Payer, Phase, State};
 use pawl_model::message::{Saved, Shutdown};
 use pawl_model::node::{Applicant, Invitation, Key, Peer, Reachability};
 use pawl_model::reservation::Reservation;
-use pawl_model::site::{Hook, Queue, Server};
+use pawl_model::site::{Balance, Hook, Queue, Server};
 use pawl_model::{Name, Time, bounds};
 use pawl_sched::{
-    EligibleJobs, Hosts, LimitsInUse, LocalZone, Policy, ReservationUpdate, UsageCounts, UsageHistory, View,
+    EligibleJobs, Hosts, LimitsInUse, LocalZone, Policy, ReservationUpdate, ShareTree, UsageCounts, UsageHistory, View,
 };
 use std::sync::Arc;
 
@@ -24,6 +24,8 @@ pub struct Cluster {
     pub catalog: Catalog,
     pub(crate) policy: Arc<Policy>,
     pub(crate) usage_history: UsageHistory,
+    /// Derived from the balances and the eligible jobs.
+    pub(crate) shares: ShareTree,
     pub(crate) zone: LocalZone,
     pub(crate) hooks: Arc<Vec<Arc<Hook>>>,
     pub(crate) next_number: u64,
@@ -122,11 +124,34 @@ impl Cluster {
 
     /// Its policy was checked when it was set.
     pub(crate) fn put_server(&mut self, server: Server) {
-        self.policy = Arc::new(Policy::of(&server).unwrap_or_default());
+        let old = std::mem::replace(&mut self.policy, Arc::new(Policy::of(&server).unwrap_or_default()));
         self.hosts.set_allocation(self.policy.allocation);
-        self.indexes.eligible.set_policy(&self.policy);
+        if !self.policy.orders_jobs_as(&old) {
+            self.indexes.eligible = EligibleJobs::of(self.jobs.values().cloned(), &self.policy);
+            self.index_shares();
+        } else if !self.policy.counts_shares_as(&old) {
+            self.index_shares();
+        }
         self.server = Arc::new(server);
         self.on_rules_changed();
+    }
+
+    fn index_shares(&mut self) {
+        self.shares = self.indexes.eligible.index_shares(&self.policy, &self.usage_history.balances);
+    }
+
+    /// Adds, replaces or removes a balance. A new one is as of now.
+    pub(crate) fn put_balance(&mut self, payer: &Payer, new: Option<Balance>) {
+        let old = match new {
+            Some(new) => self.usage_history.balances.insert(payer.clone(), new),
+            None => self.usage_history.balances.remove(payer),
+        };
+        self.indexes.eligible.on_balance_changed(&mut self.shares, payer, old, new);
+    }
+
+    pub(crate) fn put_all_balances(&mut self, balances: OrdMap<Payer, Balance>) {
+        self.usage_history.balances = balances;
+        self.index_shares();
     }
 
     /// After any change to the settings that hold limits.
@@ -186,6 +211,7 @@ impl Cluster {
             has_soft_limits: self.limits_in_use.soft,
             eligible,
             usage_history,
+            shares: &self.shares,
             now,
             zone: &self.zone,
         }
@@ -201,7 +227,7 @@ impl Cluster {
         let old = self.jobs.remove(&id)?;
         self.hosts.remove_job(&old);
         self.indexes.usage_counts.remove_job(&old);
-        self.indexes.eligible.remove_job(&old);
+        self.indexes.eligible.remove_job(&old, &mut self.shares);
         self.mark(&old, false);
         Some(old)
     }
@@ -214,7 +240,7 @@ impl Cluster {
             return;
         }
         self.enter(&job);
-        self.indexes.eligible.add_job(&job);
+        self.indexes.eligible.add_job(&job, &mut self.shares);
     }
 
     /// For a cluster that has no jobs yet.
@@ -226,6 +252,7 @@ impl Cluster {
             self.enter(job);
         });
         self.indexes.eligible = EligibleJobs::of(entered, &policy);
+        self.index_shares();
     }
 
     /// Into all but the indexes of eligible jobs and of edges.

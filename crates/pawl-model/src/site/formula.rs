@@ -18,31 +18,46 @@ enum Expression {
     Number(f64),
     Name(Name),
     Unary(fn(f64) -> f64, Box<Self>),
-    Binary(Operator, Box<[Self; 2]>),
+    Negative(Box<Self>),
+    Binary(Kind, Operator, Box<[Self; 2]>),
     /// The condition, and the two results.
     Choice(Box<[Self; 3]>),
 }
 
 type Operator = fn(f64, f64) -> f64;
 
+/// What an operator does to a linear expression.
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Sum,
+    Product,
+    Quotient,
+    Other,
+}
+
 fn truth(holds: bool) -> f64 {
     u8::from(holds).into()
 }
 
 /// From the loosest binding to the tightest. A sign comes before any that it starts with.
-const LEVELS: [&[(&str, Operator)]; 5] = [
-    &[("or", |a, b| if a != 0.0 { a } else { b })],
-    &[("and", |a, b| if a != 0.0 { b } else { a })],
+const LEVELS: [&[(&str, Kind, Operator)]; 5] = [
+    &[("or", Kind::Other, |a, b| if a != 0.0 { a } else { b })],
+    &[("and", Kind::Other, |a, b| if a != 0.0 { b } else { a })],
     &[
-        ("<=", |a, b| truth(a <= b)),
-        (">=", |a, b| truth(a >= b)),
-        ("==", |a, b| truth(a == b)),
-        ("!=", |a, b| truth(a != b)),
-        ("<", |a, b| truth(a < b)),
-        (">", |a, b| truth(a > b)),
+        ("<=", Kind::Other, |a, b| truth(a <= b)),
+        (">=", Kind::Other, |a, b| truth(a >= b)),
+        ("==", Kind::Other, |a, b| truth(a == b)),
+        ("!=", Kind::Other, |a, b| truth(a != b)),
+        ("<", Kind::Other, |a, b| truth(a < b)),
+        (">", Kind::Other, |a, b| truth(a > b)),
     ],
-    &[("+", |a, b| a + b), ("-", |a, b| a - b)],
-    &[("*", |a, b| a * b), ("//", |a, b| (a / b).floor()), ("/", |a, b| a / b), ("%", |a, b| a - b * (a / b).floor())],
+    &[("+", Kind::Sum, |a, b| a + b), ("-", Kind::Sum, |a, b| a - b)],
+    &[
+        ("*", Kind::Product, |a, b| a * b),
+        ("//", Kind::Other, |a, b| (a / b).floor()),
+        ("/", Kind::Quotient, |a, b| a / b),
+        ("%", Kind::Other, |a, b| a - b * (a / b).floor()),
+    ],
 ];
 const COMPARISON: usize = 2;
 const PRODUCT: usize = 4;
@@ -53,8 +68,35 @@ impl Expression {
             Self::Number(number) => *number,
             Self::Name(name) => of(name),
             Self::Unary(apply, inner) => apply(inner.value(of)),
-            Self::Binary(apply, both) => apply(both[0].value(of), both[1].value(of)),
+            Self::Negative(inner) => -inner.value(of),
+            Self::Binary(_, apply, both) => apply(both[0].value(of), both[1].value(of)),
             Self::Choice(parts) => parts[if parts[0].value(of) != 0.0 { 1 } else { 2 }].value(of),
+        }
+    }
+
+    fn names(&self) -> Vec<Name> {
+        match self {
+            Self::Number(_) => Vec::new(),
+            Self::Name(name) => vec![name.clone()],
+            Self::Unary(_, inner) | Self::Negative(inner) => inner.names(),
+            Self::Binary(_, _, both) => both.iter().flat_map(Self::names).collect(),
+            Self::Choice(parts) => parts.iter().flat_map(Self::names).collect(),
+        }
+    }
+
+    /// As a polynomial in its names. None if it is not written as one.
+    fn degree(&self) -> Option<u32> {
+        let of_constant = |inner: &Self| inner.degree().filter(|degree| *degree == 0);
+        match self {
+            Self::Number(_) => Some(0),
+            Self::Name(_) => Some(1),
+            Self::Negative(inner) => inner.degree(),
+            Self::Unary(_, inner) => of_constant(inner),
+            Self::Binary(Kind::Sum, _, both) => Some(both[0].degree()?.max(both[1].degree()?)),
+            Self::Binary(Kind::Product, _, both) => Some(both[0].degree()? + both[1].degree()?),
+            Self::Binary(Kind::Quotient, _, both) => Some(both[0].degree()? + of_constant(&both[1])?),
+            Self::Binary(Kind::Other, _, both) => both.iter().map(of_constant).sum(),
+            Self::Choice(parts) => parts.iter().map(of_constant).sum(),
         }
     }
 }
@@ -113,24 +155,24 @@ impl Parser<'_> {
         }
         let mut left = self.level(level + 1)?;
         let mut count = 0;
-        while let Some((_, apply)) = operators.iter().find(|(sign, _)| self.eat(sign)) {
+        while let Some((_, kind, apply)) = operators.iter().find(|(sign, ..)| self.eat(sign)) {
             count += 1;
             if level == COMPARISON && count > 1 {
                 return Err(self.expected("`and` between two comparisons"));
             }
-            left = Expression::Binary(*apply, Box::new([left, self.level(level + 1)?]));
+            left = Expression::Binary(*kind, *apply, Box::new([left, self.level(level + 1)?]));
         }
         Ok(left)
     }
 
     fn signed(&mut self) -> Result<Expression, String> {
         if self.eat("-") {
-            return Ok(Expression::Unary(|a| -a, Box::new(self.nested(Self::signed)?)));
+            return Ok(Expression::Negative(Box::new(self.nested(Self::signed)?)));
         }
         self.eat("+");
         let base = self.atom()?;
         Ok(if self.eat("**") {
-            Expression::Binary(libm::pow, Box::new([base, self.nested(Self::signed)?]))
+            Expression::Binary(Kind::Other, libm::pow, Box::new([base, self.nested(Self::signed)?]))
         } else {
             base
         })
@@ -194,7 +236,9 @@ impl Parser<'_> {
                 return Ok(Expression::Unary(unary, Box::new(first)));
             }
         };
-        Ok(arguments.into_iter().fold(first, |left, right| Expression::Binary(binary, Box::new([left, right]))))
+        Ok(arguments
+            .into_iter()
+            .fold(first, |left, right| Expression::Binary(Kind::Other, binary, Box::new([left, right]))))
     }
 
     /// None unless all that is left is a plain sum.
@@ -208,9 +252,15 @@ impl Parser<'_> {
             }
             let term = self.level(PRODUCT).ok()?;
             let text = before[..before.len() - self.rest.len()].trim_start_matches([' ', '+']).trim().into();
-            terms.push((text, if is_negative { Expression::Unary(|a| -a, Box::new(term)) } else { term }));
+            terms.push((text, if is_negative { Expression::Negative(Box::new(term)) } else { term }));
         }
         Some(terms)
+    }
+}
+
+impl PartialEq for Formula {
+    fn eq(&self, other: &Self) -> bool {
+        self.terms.iter().map(|(text, _)| text).eq(other.terms.iter().map(|(text, _)| text))
     }
 }
 
@@ -231,6 +281,16 @@ impl Formula {
 
     pub fn mentions(&self, name: &str) -> bool {
         self.names.iter().any(|own| **own == *name)
+    }
+
+    /// Each term as a formula of its own.
+    pub fn terms(&self) -> impl Iterator<Item = Self> {
+        self.terms.iter().map(|term| Self { names: term.1.names(), terms: vec![term.clone()] })
+    }
+
+    /// Whether it is a constant plus constant multiples of its names.
+    pub fn is_linear(&self) -> bool {
+        self.terms.iter().all(|(_, term)| term.degree().is_some_and(|degree| degree <= 1))
     }
 
     /// A term with no finite value, as after a division by zero, counts as zero.
@@ -276,6 +336,15 @@ mod tests {
     fn a_sum_is_shown_term_by_term() {
         let formula = Formula::parse("2*x - (x + 1) + 3").unwrap();
         assert_eq!(formula.parts(&four).collect::<Vec<_>>(), [("2*x", 8.0), ("- (x + 1)", -5.0), ("3", 3.0)]);
+    }
+
+    #[test]
+    fn a_formula_is_linear_only_if_constants_alone_scale_its_names() {
+        let is_linear = |text| Formula::parse(text).unwrap().is_linear();
+        assert!(["3", "-x / 60", "2 ** 3 * (x - y + 1) - x * sqrt(2)"].into_iter().all(is_linear));
+        assert!(
+            !["x * y", "1 / x", "x // 2", "x ** 2", "abs(x)", "min(x, 1)", "1 if x else 0"].into_iter().any(is_linear)
+        );
     }
 
     #[test]

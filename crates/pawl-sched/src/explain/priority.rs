@@ -19,9 +19,8 @@ fn rounded(number: f64) -> String {
 impl Ranker {
     pub fn job_priority(&self, view: &View, job: &Job, preview: &PassPreview) -> JobPriority {
         let policy = view.policy;
-        let subqueue = Subqueue::of(job);
-        let own = self.credentials(view, &subqueue);
-        let of = |name: &str| Self::variable(view, &subqueue, &own, job, name);
+        let own = self.credentials(view, &Subqueue::of(job));
+        let of = |name: &str| Self::variable(view, &own, job, name);
         let waited = waited(job, view.now);
         let mut parts = Vec::new();
         let mut add = |name: &str, value: String| parts.push((name.to_owned(), value));

@@ -1,13 +1,14 @@
 //! The eligible jobs, indexed by who pays for them and by what they need of the nodes.
 
-use super::{EquivalenceClass, Heads, WaitingMember};
+use super::{EquivalenceClass, Heads, ShareHeads, ShareTree};
 use crate::job::{least_walltime, system_priority};
-use crate::policy::{Policy, ShareRules};
+use crate::policy::{FixedOrder, Policy, SortValues};
 use foldhash::HashMap;
 use imbl::OrdMap;
 use pawl_model::Name;
 use pawl_model::job::{Job, Payer};
 use pawl_model::request::Demand;
+use pawl_model::site::Balance;
 use std::cmp::Reverse;
 use std::ops::Bound;
 use std::sync::Arc;
@@ -26,9 +27,11 @@ pub(crate) struct QueueAndQos {
 }
 
 /// A job's place in its subqueue. Only an array and its elements have the same queue rank.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct QueuePosition {
     pub system_priority: Reverse<i32>,
+    /// Only under a [`FixedOrder`].
+    pub values: Option<Arc<SortValues>>,
     priority: Reverse<i16>,
     pub queue_rank: u64,
     index: u32,
@@ -44,9 +47,9 @@ pub(crate) struct EligibleJob {
 pub struct EligibleJobs {
     subqueues: OrdMap<Arc<Subqueue>, Entries>,
     heads: OrdMap<QueueAndQos, Heads>,
-    share_rules: Arc<ShareRules>,
-    /// The root of the fair share tree.
-    members: WaitingMember,
+    /// Kept only while the policy [leads with shares](Policy::leads_with_shares).
+    share_heads: Option<OrdMap<QueueAndQos, ShareHeads>>,
+    order: Option<Arc<FixedOrder>>,
     /// The shortest first.
     classes: OrdMap<Arc<EquivalenceClass>, OrdMap<ShortestFirst, Arc<Job>>>,
     /// The rounded classes again, the smallest first.
@@ -63,17 +66,18 @@ impl Subqueue {
 
 impl QueuePosition {
     pub const FIRST: Self =
-        Self { system_priority: Reverse(i32::MAX), priority: Reverse(i16::MAX), queue_rank: 0, index: 0 };
+        Self { system_priority: Reverse(i32::MAX), values: None, priority: Reverse(i16::MAX), queue_rank: 0, index: 0 };
 
     /// Without the priority that its owner gave it, which counts only within the subqueue.
-    pub fn age(self) -> Self {
-        Self { priority: Reverse(0), ..self }
+    fn age(&self) -> Self {
+        Self { priority: Reverse(0), ..self.clone() }
     }
 
-    pub fn of(job: &Job) -> Self {
+    fn of(job: &Job, order: Option<&FixedOrder>) -> Self {
         Self {
             system_priority: Reverse(system_priority(job)),
-            priority: Reverse(job.spec.scheduling.priority),
+            values: order.map(|order| Arc::new(order.values(job))),
+            priority: Reverse(if order.is_some() { 0 } else { job.spec.scheduling.priority }),
             queue_rank: job.queue_rank,
             index: index(job),
         }
@@ -115,12 +119,13 @@ fn age_of_first(entries: &Entries) -> Option<QueuePosition> {
 
 impl EligibleJobs {
     /// As [`Self::add_job`] for each, but a subqueue or a class is searched for only once, and filled in one go.
+    /// [`Self::index_shares`] must follow.
     pub fn of(jobs: impl Iterator<Item = Arc<Job>>, policy: &Policy) -> Self {
         fn in_order<K: Ord + Clone, V: Clone>(mut pairs: Vec<(K, V)>) -> OrdMap<K, V> {
             pairs.sort_by(|(one, _), (other, _)| one.cmp(other));
             pairs.into_iter().collect()
         }
-        let mut eligible = Self { share_rules: policy.share_rules.clone(), ..Self::default() };
+        let mut eligible = Self { order: policy.fixed_order.clone(), ..Self::default() };
         let mut subqueues = HashMap::<_, Vec<_>>::default();
         let mut classes = HashMap::<_, (Arc<EquivalenceClass>, Vec<_>)>::default();
         for job in jobs.filter(|job| job.is_eligible()) {
@@ -131,13 +136,14 @@ impl EligibleJobs {
             subqueues
                 .entry(Subqueue::of(&job))
                 .or_default()
-                .push((QueuePosition::of(&job), EligibleJob { job, class: class.clone() }));
+                .push((eligible.position(&job), EligibleJob { job, class: class.clone() }));
             eligible.length += 1;
         }
         for (subqueue, entries) in subqueues {
             let subqueue = Arc::new(subqueue);
             let entries = in_order(entries);
-            eligible.on_head_changed(&subqueue, None, age_of_first(&entries));
+            let heads = eligible.heads.entry(subqueue.place.clone()).or_default();
+            heads.replace(&subqueue, None, age_of_first(&entries).as_ref());
             eligible.subqueues.insert(subqueue, entries);
         }
         for (class, alike) in classes.values().filter(|(class, _)| class.is_rounded) {
@@ -148,18 +154,49 @@ impl EligibleJobs {
         eligible
     }
 
-    pub fn set_policy(&mut self, policy: &Policy) {
-        if self.share_rules == policy.share_rules {
-            return;
-        }
-        self.share_rules = policy.share_rules.clone();
-        self.members = WaitingMember::default();
-        for subqueue in self.subqueues.keys() {
-            self.members.add_subqueue(&self.share_rules, 0, &subqueue.payer);
+    /// Makes the fair share tree anew, and orders the subqueues by it. Every later change must be given that tree.
+    pub fn index_shares(&mut self, policy: &Policy, balances: &OrdMap<Payer, Balance>) -> ShareTree {
+        let shares = if policy.needs_shares() { self.share_tree(policy, balances) } else { ShareTree::default() };
+        self.order_by_shares(policy, &shares);
+        shares
+    }
+
+    pub(crate) fn share_tree(&self, policy: &Policy, balances: &OrdMap<Payer, Balance>) -> ShareTree {
+        ShareTree::of(&policy.share_rules, policy.decay, balances, self.subqueues().map(|subqueue| &*subqueue.payer))
+    }
+
+    pub fn order_by_shares(&mut self, policy: &Policy, shares: &ShareTree) {
+        self.share_heads = policy.leads_with_shares().then(OrdMap::new);
+        for (subqueue, entries) in &self.subqueues.clone() {
+            self.replace_share_head(shares, subqueue, None, age_of_first(entries).as_ref());
         }
     }
 
-    pub fn add_job(&mut self, job: &Arc<Job>) {
+    /// The new balance is as of now.
+    pub fn on_balance_changed(
+        &mut self,
+        shares: &mut ShareTree,
+        payer: &Payer,
+        old: Option<Balance>,
+        new: Option<Balance>,
+    ) {
+        let path = shares.path(payer);
+        let old_ranks = shares.usage_ranks(&path);
+        shares.replace_balance(payer, old, new);
+        let Some(share_heads) = &mut self.share_heads else { return };
+        let new_ranks = shares.usage_ranks(&path);
+        for place in self.heads.keys() {
+            if let Some(heads) = share_heads.get_mut(place) {
+                heads.rerank(&path, &old_ranks, &new_ranks);
+            }
+        }
+    }
+
+    pub(crate) fn position(&self, job: &Job) -> QueuePosition {
+        QueuePosition::of(job, self.order.as_deref())
+    }
+
+    pub fn add_job(&mut self, job: &Arc<Job>, shares: &mut ShareTree) {
         if !job.is_eligible() {
             return;
         }
@@ -170,13 +207,14 @@ impl EligibleJobs {
         if class.is_rounded {
             self.by_size.entry(class.clone()).or_default().insert(smallest_first(job), job.clone());
         }
-        self.change_subqueue(job, |entries| {
-            entries.insert(QueuePosition::of(job), EligibleJob { job: job.clone(), class });
+        let position = self.position(job);
+        self.change_subqueue(job, shares, |entries| {
+            entries.insert(position, EligibleJob { job: job.clone(), class });
         });
         self.length += 1;
     }
 
-    pub fn remove_job(&mut self, job: &Job) {
+    pub fn remove_job(&mut self, job: &Job, shares: &mut ShareTree) {
         if !job.is_eligible() {
             return;
         }
@@ -193,13 +231,14 @@ impl EligibleJobs {
         {
             self.by_size.remove(&class);
         }
-        self.change_subqueue(job, |entries| {
-            entries.remove(&QueuePosition::of(job));
+        let position = self.position(job);
+        self.change_subqueue(job, shares, |entries| {
+            entries.remove(&position);
         });
         self.length -= 1;
     }
 
-    fn change_subqueue(&mut self, job: &Job, change: impl FnOnce(&mut Entries)) {
+    fn change_subqueue(&mut self, job: &Job, shares: &mut ShareTree, change: impl FnOnce(&mut Entries)) {
         let subqueue = Arc::new(Subqueue::of(job));
         let entries = self.subqueues.entry(subqueue.clone()).or_default();
         let old = age_of_first(entries);
@@ -209,20 +248,45 @@ impl EligibleJobs {
             self.subqueues.remove(&subqueue);
         }
         if old != new {
-            self.on_head_changed(&subqueue, old, new);
+            self.on_head_changed(shares, &subqueue, old.as_ref(), new.as_ref());
         }
     }
 
-    fn on_head_changed(&mut self, subqueue: &Arc<Subqueue>, old: Option<QueuePosition>, new: Option<QueuePosition>) {
+    fn on_head_changed(
+        &mut self,
+        shares: &mut ShareTree,
+        subqueue: &Arc<Subqueue>,
+        old: Option<&QueuePosition>,
+        new: Option<&QueuePosition>,
+    ) {
         let heads = self.heads.entry(subqueue.place.clone()).or_default();
         heads.replace(subqueue, old, new);
         if heads.is_empty() {
             self.heads.remove(&subqueue.place);
         }
+        // The members must be in the tree while their places are worked out.
         if old.is_none() {
-            self.members.add_subqueue(&self.share_rules, 0, &subqueue.payer);
-        } else if new.is_none() {
-            self.members.remove_subqueue(&self.share_rules, 0, &subqueue.payer);
+            shares.add_subqueue(&subqueue.payer);
+        }
+        self.replace_share_head(shares, subqueue, old, new);
+        if new.is_none() {
+            shares.remove_subqueue(&subqueue.payer);
+        }
+    }
+
+    fn replace_share_head(
+        &mut self,
+        shares: &ShareTree,
+        subqueue: &Arc<Subqueue>,
+        old: Option<&QueuePosition>,
+        new: Option<&QueuePosition>,
+    ) {
+        let Some(share_heads) = &mut self.share_heads else { return };
+        let path = shares.path(&subqueue.payer);
+        let heads = share_heads.entry(subqueue.place.clone()).or_default();
+        heads.replace(subqueue, &path, &shares.usage_ranks(&path), old, new);
+        if heads.is_empty() {
+            share_heads.remove(&subqueue.place);
         }
     }
 
@@ -246,25 +310,26 @@ impl EligibleJobs {
         self.subqueues.iter()
     }
 
-    pub(crate) fn of_subqueue(&self, subqueue: &Subqueue) -> Option<&Entries> {
-        self.subqueues.get(subqueue)
-    }
-
     /// Of each queue and QoS.
-    pub(crate) fn heads(&self) -> impl Iterator<Item = &Heads> {
-        self.heads.values()
+    pub(crate) fn heads(&self) -> impl Iterator<Item = (&QueueAndQos, &Heads)> {
+        self.heads.iter()
     }
 
-    pub(crate) fn members(&self) -> &WaitingMember {
-        &self.members
+    pub(crate) fn share_heads(&self, place: &QueueAndQos) -> Option<&ShareHeads> {
+        self.share_heads.as_ref()?.get(place)
     }
 
+    /// By the CPUs that they ask for, the fewest first.
     pub(crate) fn classes(&self) -> impl Iterator<Item = &Arc<EquivalenceClass>> {
         self.classes.keys()
     }
 
-    pub(crate) fn next_in(&self, subqueue: &Subqueue, from: Bound<QueuePosition>) -> Option<&EligibleJob> {
-        Some(self.subqueues.get(subqueue)?.range((from, Bound::Unbounded)).next()?.1)
+    pub(crate) fn in_subqueue(
+        &self,
+        subqueue: &Subqueue,
+        from: Bound<QueuePosition>,
+    ) -> Option<impl Iterator<Item = &EligibleJob> + use<'_>> {
+        Some(self.subqueues.get(subqueue)?.range((from, Bound::Unbounded)).map(|(_, entry)| entry))
     }
 
     pub(crate) fn shortest(&self, class: &EquivalenceClass) -> impl Iterator<Item = &Arc<Job>> {

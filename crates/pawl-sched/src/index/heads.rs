@@ -21,8 +21,8 @@ pub(crate) struct Heads {
     by_owner: OrdMap<(Name, Name, QueuePosition), Arc<Subqueue>>,
 }
 
-fn key(subqueue: &Subqueue, age: QueuePosition) -> (Name, Name, QueuePosition) {
-    (subqueue.payer.user.clone(), subqueue.payer.group.clone(), age)
+fn key(subqueue: &Subqueue, age: &QueuePosition) -> (Name, Name, QueuePosition) {
+    (subqueue.payer.user.clone(), subqueue.payer.group.clone(), age.clone())
 }
 
 impl Heads {
@@ -30,8 +30,12 @@ impl Heads {
         self.by_owner.is_empty()
     }
 
+    pub fn owners(&self) -> usize {
+        self.of_owners.len()
+    }
+
     /// After the first job of a subqueue has changed. None is for a subqueue that was or is empty.
-    pub fn replace(&mut self, subqueue: &Arc<Subqueue>, old: Option<QueuePosition>, new: Option<QueuePosition>) {
+    pub fn replace(&mut self, subqueue: &Arc<Subqueue>, old: Option<&QueuePosition>, new: Option<&QueuePosition>) {
         if let Some(first) = self.of_same_owner(subqueue, None) {
             self.of_owners.remove(&first.age);
         }
@@ -50,17 +54,17 @@ impl Heads {
     pub fn of_next_owner(&self, after: Option<QueuePosition>) -> Option<Head> {
         let from = after.map_or(Bound::Unbounded, Bound::Excluded);
         let (age, subqueue) = self.of_owners.range((from, Bound::Unbounded)).next()?;
-        Some(Head { age: *age, subqueue: subqueue.clone() })
+        Some(Head { age: age.clone(), subqueue: subqueue.clone() })
     }
 
     /// The next subqueue of this one's owner.
-    pub fn of_same_owner(&self, known: &Subqueue, after: Option<QueuePosition>) -> Option<Head> {
+    pub fn of_same_owner(&self, known: &Subqueue, after: Option<&QueuePosition>) -> Option<Head> {
         let from = match after {
             Some(age) => Bound::Excluded(key(known, age)),
-            None => Bound::Included(key(known, QueuePosition::FIRST)),
+            None => Bound::Included(key(known, &QueuePosition::FIRST)),
         };
         let ((user, group, age), subqueue) = self.by_owner.range((from, Bound::Unbounded)).next()?;
         (*user == known.payer.user && *group == known.payer.group)
-            .then(|| Head { age: *age, subqueue: subqueue.clone() })
+            .then(|| Head { age: age.clone(), subqueue: subqueue.clone() })
     }
 }

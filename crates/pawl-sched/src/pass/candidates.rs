@@ -3,10 +3,16 @@
 //! Subqueues are opened, and their jobs ranked, only once one of them could be next. About [`WINDOW`] jobs are ranked.
 //! Beyond those, the shortest and the smallest jobs of each equivalence class get their chance, and then the subqueues
 //! that are left.
+//!
+//! Subqueues are met owner by owner or, where fair share leads, along its tree (`by_share.rs`).
+
+mod by_share;
 
 use crate::index::{EligibleJob, EquivalenceClass, Head, Heads, QueueAndQos, QueuePosition, Subqueue};
-use crate::priority::{Credentials, JobRank, Prediction, Ranker, sortable};
+use crate::job::sortable;
+use crate::priority::{Credentials, JobRank, Prediction, Ranker};
 use crate::view::View;
+use by_share::ByShare;
 use foldhash::{HashMap, HashSet};
 use pawl_model::Name;
 use pawl_model::job::Job;
@@ -35,7 +41,7 @@ pub(super) struct Candidate {
 enum Source {
     /// The next job of its subqueue is ranked only once this one has been considered.
     HeadOfSubqueue,
-    /// It was ranked together with the others of its subqueue that get a chance.
+    /// It was ranked together with others of its subqueue.
     Batch,
 }
 
@@ -45,7 +51,7 @@ struct Cursor {
     heads: Heads,
     over: Over,
     next: Head,
-    /// No job of these subqueues that is as old as the next head comes before this.
+    /// No job of these subqueues comes before this.
     best: JobRank,
     opened: usize,
 }
@@ -68,10 +74,11 @@ impl Over {
     }
 }
 
-/// A position in `Candidates::cursors` or in `Candidates::all`.
+/// A position in `Candidates::cursors`, among the cursors of `Candidates::by_share`, or in `Candidates::all`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Item {
     Cursor(usize),
+    ShareCursor(usize),
     Job(usize),
 }
 
@@ -87,8 +94,9 @@ pub(super) struct Candidates {
     /// All that were ranked. They are kept to the end, because the pass knows classes and subqueues by their addresses.
     all: Vec<Candidate>,
     cursors: Vec<Cursor>,
+    by_share: ByShare,
     heap: BinaryHeap<Reverse<(JobRank, Item)>>,
-    /// How many jobs of a subqueue are ranked, if the policy reorders them.
+    /// How many jobs of a subqueue are ranked at once, at most.
     batch: usize,
     /// How many subqueues each kind of cursor has opened in this window.
     opened: [usize; 2],
@@ -111,22 +119,28 @@ impl Candidates {
         let eligible = view.eligible;
         let batch = if eligible.len() <= WINDOW { WINDOW } else { (WINDOW / eligible.subqueues().len()).max(2) };
         let mut candidates = Self { batch, ..Self::default() };
-        for heads in eligible.heads() {
-            candidates.add_cursor(view, ranker, heads, Over::Owners, heads.of_next_owner(None));
+        for (place, heads) in eligible.heads() {
+            match eligible.share_heads(place) {
+                Some(share_heads) => candidates.go_by_share(view, ranker, share_heads, heads),
+                None => candidates.go_by_owner(view, ranker, heads),
+            }
         }
         candidates
     }
 
+    fn go_by_owner(&mut self, view: &View, ranker: &Ranker, heads: &Heads) {
+        self.add_cursor(view, ranker, heads, Over::Owners, heads.of_next_owner(None));
+    }
+
     fn add_cursor(&mut self, view: &View, ranker: &Ranker, heads: &Heads, over: Over, first: Option<Head>) {
         let Some(next) = first else { return };
-        let best = ranker.best_rank(view, &next.subqueue, over.common());
+        let best = ranker.best_rank(view, &next.subqueue, &next.age, over.common());
         self.cursors.push(Cursor { heads: heads.clone(), over, next, best, opened: 0 });
         self.enqueue_cursor(self.cursors.len() - 1);
     }
 
     fn enqueue_cursor(&mut self, position: usize) {
-        let cursor = &self.cursors[position];
-        self.heap.push(Reverse((cursor.best.as_old_as(cursor.next.age), Item::Cursor(position))));
+        self.heap.push(Reverse((self.cursors[position].best, Item::Cursor(position))));
     }
 
     /// Opens the cursor's next subqueue.
@@ -136,7 +150,7 @@ impl Candidates {
         if self.is_closed(&subqueue, over.common()) {
             return;
         }
-        if !self.is_closed(&subqueue, &Entity::ALL) {
+        if !self.is_closed(&subqueue, &Entity::ALL) && !self.by_share.has_opened(&subqueue) {
             if opened >= ALWAYS_OPENED && self.opened[over as usize] >= WINDOW {
                 self.has_more_beyond_window = true;
                 return self.postponed.push_back(position);
@@ -146,7 +160,7 @@ impl Candidates {
             self.open(view, ranker, &subqueue);
         }
         let heads = self.cursors[position].heads.clone();
-        let of_same_owner = heads.of_same_owner(&subqueue, Some(age));
+        let of_same_owner = heads.of_same_owner(&subqueue, Some(&age));
         let next = match over {
             Over::Owners => {
                 self.add_cursor(view, ranker, &heads, Over::Payers, of_same_owner);
@@ -156,22 +170,37 @@ impl Candidates {
         };
         if let Some(next) = next {
             // A start raises its owner's usage, and the old bound would put all their other subqueues before any job.
-            self.cursors[position].best = ranker.best_rank(view, &next.subqueue, over.common());
+            self.cursors[position].best = ranker.best_rank(view, &next.subqueue, &next.age, over.common());
             self.cursors[position].next = next;
             self.enqueue_cursor(position);
         }
     }
 
     fn open(&mut self, view: &View, ranker: &Ranker, subqueue: &Arc<Subqueue>) {
-        let Some(entries) = view.eligible.of_subqueue(subqueue) else { return };
+        if !view.policy.ranks_in_batches() {
+            return self.add_head(view, ranker, subqueue, Bound::Unbounded);
+        }
+        let Some(mut entries) = view.eligible.in_subqueue(subqueue, Bound::Unbounded) else { return };
         let own = ranker.credentials(view, subqueue);
-        if view.policy.reorders() {
-            for entry in entries.values().take(self.batch) {
-                self.add(view, ranker, subqueue, &own, entry, Source::Batch);
+        for entry in entries.by_ref().take(self.batch) {
+            self.add(view, ranker, subqueue, &own, entry);
+        }
+        self.has_more_beyond_window |= entries.next().is_some();
+    }
+
+    /// The next job of a subqueue and, under a formula or sort keys, those that may overtake it.
+    fn add_head(&mut self, view: &View, ranker: &Ranker, subqueue: &Arc<Subqueue>, from: Bound<QueuePosition>) {
+        let Some(entries) = view.eligible.in_subqueue(subqueue, from) else { return };
+        let own = ranker.credentials(view, subqueue);
+        let known = self.all.len();
+        for entry in entries.take(self.batch) {
+            let rank = self.add(view, ranker, subqueue, &own, entry);
+            if !view.policy.reorders() || !Ranker::may_be_overtaken(view, &entry.job, &rank) {
+                break;
             }
-            self.has_more_beyond_window |= entries.len() > self.batch;
-        } else if let Some((_, first)) = entries.get_min() {
-            self.add(view, ranker, subqueue, &own, first, Source::HeadOfSubqueue);
+        }
+        if let Some(head) = self.all[known..].last_mut() {
+            head.source = Source::HeadOfSubqueue;
         }
     }
 
@@ -182,20 +211,16 @@ impl Candidates {
         subqueue: &Arc<Subqueue>,
         own: &Credentials,
         entry: &EligibleJob,
-        source: Source,
-    ) {
+    ) -> JobRank {
         let EligibleJob { job, class } = entry.clone();
         let prediction = Ranker::predict(view, &job);
-        let mut rank = ranker.rank_in(view, subqueue, own, &job, prediction);
+        let mut rank = ranker.rank_in(view, own, &job, prediction);
         if self.is_backfilling {
             rank.learned = backfill_key(prediction);
         }
         self.heap.push(Reverse((rank, Item::Job(self.all.len()))));
-        self.all.push(Candidate { job, class, subqueue: subqueue.clone(), rank, prediction, source });
-    }
-
-    fn add_after(&mut self, view: &View, ranker: &Ranker, last: &Candidate, entry: &EligibleJob) {
-        self.add(view, ranker, &last.subqueue, &ranker.credentials(view, &last.subqueue), entry, last.source);
+        self.all.push(Candidate { job, class, subqueue: subqueue.clone(), rank, prediction, source: Source::Batch });
+        rank
     }
 
     /// None at the end of the window.
@@ -203,6 +228,7 @@ impl Candidates {
         loop {
             match self.heap.pop()? {
                 Reverse((_, Item::Cursor(position))) => self.advance(view, ranker, position),
+                Reverse((_, Item::ShareCursor(position))) => self.advance_by_share(view, ranker, position),
                 Reverse((_, Item::Job(position))) if self.is_closed(&self.all[position].subqueue, &Entity::ALL) => {}
                 Reverse((_, Item::Job(position))) => return Some(self.all[position].clone()),
             }
@@ -211,11 +237,14 @@ impl Candidates {
 
     /// After a start. An array stays eligible, and is considered again in its own place.
     pub fn go_on_from(&mut self, view: &View, ranker: &Ranker, started: &Candidate) {
-        let position = QueuePosition::of(&started.job);
-        if let Some(entry) = view.eligible.next_in(&started.subqueue, Bound::Included(position))
-            && (started.source == Source::HeadOfSubqueue || QueuePosition::of(&entry.job) == position)
-        {
-            self.add_after(view, ranker, started, entry);
+        let Candidate { job, subqueue, source, .. } = started;
+        let from = Bound::Included(view.eligible.position(job));
+        if *source == Source::HeadOfSubqueue {
+            return self.add_head(view, ranker, subqueue, from);
+        }
+        let next = view.eligible.in_subqueue(subqueue, from).and_then(|mut entries| entries.next());
+        if let Some(entry) = next.filter(|entry| entry.job.id == job.id) {
+            self.add(view, ranker, subqueue, &ranker.credentials(view, subqueue), entry);
         }
     }
 
@@ -228,11 +257,10 @@ impl Candidates {
         if skipped.source != Source::HeadOfSubqueue {
             return;
         }
-        let after = Bound::Excluded(QueuePosition::of(&skipped.job));
         if self.skipped >= WINDOW {
             self.has_more_beyond_window = true;
-        } else if let Some(entry) = view.eligible.next_in(&skipped.subqueue, after) {
-            self.add_after(view, ranker, skipped, entry);
+        } else {
+            self.add_head(view, ranker, &skipped.subqueue, Bound::Excluded(view.eligible.position(&skipped.job)));
         }
     }
 
@@ -279,7 +307,7 @@ impl Candidates {
             for job in shortest.chain(smallest).filter(|job| met.insert(job.id)) {
                 let subqueue = Arc::new(Subqueue::of(job));
                 let entry = EligibleJob { job: job.clone(), class: class.clone() };
-                self.add(view, ranker, &subqueue, &ranker.credentials(view, &subqueue), &entry, Source::Batch);
+                self.add(view, ranker, &subqueue, &ranker.credentials(view, &subqueue), &entry);
             }
         }
     }

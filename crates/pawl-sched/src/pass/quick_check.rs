@@ -96,7 +96,9 @@ impl QuickCheck {
     }
 
     pub fn of_classes_that_may_fit(view: &View) -> Self {
-        Self::new(view.eligible.classes().filter(|class| may_fit(view, None, class)).cloned().collect())
+        let most_cpus = if view.has_preemptors() { u64::MAX } else { view.hosts.free().cpus };
+        let narrow = view.eligible.classes().take_while(|class| class.total.cpus <= most_cpus);
+        Self::new(narrow.filter(|class| may_fit(view, None, class)).cloned().collect())
     }
 
     pub fn classes(&self) -> &[Arc<EquivalenceClass>] {

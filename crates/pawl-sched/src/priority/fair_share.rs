@@ -1,39 +1,17 @@
 //! Fair share: each member's usage against its target, at one moment.
 
-use crate::index::WaitingMember;
-use crate::policy::{MOST_KEYS, ShareRules};
+use crate::index::{ShareTree, WITHOUT_SHARES};
+use crate::policy::MOST_KEYS;
 use crate::view::View;
-use foldhash::HashMap;
-use pawl_model::Name;
 use pawl_model::access::Identity;
 use pawl_model::job::Payer;
 use pawl_model::message::FairShareView;
 use pawl_model::value::Entity;
-use std::borrow::Cow;
-use std::sync::Arc;
+use pawl_model::{Name, Time};
 
-/// The root comes first, and a parent before its children.
-#[derive(Default)]
 pub struct FairShareTree {
-    rules: Arc<ShareRules>,
-    members: Vec<Member>,
-}
-
-#[derive(Clone)]
-struct Member {
-    usage: f64,
-    shares: f64,
-    /// Of those in `children` and those that only wait.
-    shares_of_children: f64,
-    children: HashMap<Name, usize>,
-    waiting: WaitingMember,
-}
-
-impl Member {
-    fn new(shares: u64, waiting: WaitingMember) -> Self {
-        let shares_of_children = waiting.shares_of_children as f64;
-        Self { usage: 0.0, shares: shares as f64, shares_of_children, children: HashMap::default(), waiting }
-    }
+    tree: ShareTree,
+    now: Time,
 }
 
 /// One payer's usage against its target.
@@ -49,86 +27,50 @@ pub(crate) struct FairShareStatus {
 }
 
 impl FairShareTree {
-    /// With every member, as [`Self::views`] needs.
+    /// Even if the policy has no use for it.
     pub fn of(view: &View) -> Self {
-        let mut tree = Self::of_usage(view);
-        for subqueue in view.eligible.subqueues() {
-            tree.charge(&subqueue.payer, 0.0);
-        }
-        tree
+        Self { tree: view.eligible.share_tree(view.policy, &view.usage_history.balances), now: view.now }
     }
 
-    /// The members that only wait count, but are worked out only when they are asked about.
-    pub(crate) fn of_usage(view: &View) -> Self {
-        let rules = &view.policy.share_rules;
-        let mut tree = Self { rules: rules.clone(), members: vec![Member::new(0, view.eligible.members().clone())] };
-        for name in rules.named_at_top() {
-            tree.child(0, 0, name);
-        }
-        for (payer, balance) in &view.usage_history.balances {
-            tree.charge(payer, balance.usage_at(view.now, view.policy.decay));
-        }
-        tree
-    }
-
-    /// None unless it has eligible jobs.
-    fn waiting_child(&self, parent: &Member, level: usize, name: &Name) -> Option<Member> {
-        Some(Member::new(self.rules.shares(level, name), parent.waiting.children.get(name)?.clone()))
-    }
-
-    fn child(&mut self, parent: usize, level: usize, name: &Name) -> usize {
-        if let Some(known) = self.members[parent].children.get(name) {
-            return *known;
-        }
-        let member = self.waiting_child(&self.members[parent], level, name).unwrap_or_else(|| {
-            let shares = self.rules.shares(level, name);
-            self.members[parent].shares_of_children += shares as f64;
-            Member::new(shares, WaitingMember::default())
-        });
-        let new = self.members.len();
-        self.members.push(member);
-        self.members[parent].children.insert(name.clone(), new);
-        new
-    }
-
-    pub(crate) fn charge(&mut self, payer: &Payer, usage: f64) {
-        self.members[0].usage += usage;
-        let mut member = 0;
-        for level in 0..self.rules.levels.len() {
-            member = self.child(member, level, payer.member(self.rules.levels[level]));
-            self.members[member].usage += usage;
-        }
+    /// It has no members unless the policy needs them.
+    pub(crate) fn of_policy(view: &View) -> Self {
+        Self { tree: view.shares.clone(), now: view.now }
     }
 
     fn along<'a>(&self, path: impl Iterator<Item = &'a Name>) -> FairShareStatus {
-        let Some(root) = self.members.first() else { return FairShareStatus::default() };
+        if self.tree.rules.levels.is_empty() {
+            return FairShareStatus::default();
+        }
         let mut status = FairShareStatus { due: 1.0, ..FairShareStatus::default() };
-        let mut parent = Cow::Borrowed(root);
+        let mut parent = &self.tree.root;
+        let all_usage = parent.balance.usage_at(self.now, self.tree.decay);
+        let mut parent_usage = all_usage;
         let mut overuse = 0.0;
         let mut weights = 0.0;
         for (level, name) in path.enumerate() {
-            let known = parent.children.get(name).map(|own| Cow::Borrowed(&self.members[*own]));
-            let Some(own) = known.or_else(|| self.waiting_child(&parent, level, name).map(Cow::Owned)) else { break };
-            // A member with no shares comes after all that have some.
-            let due = own.shares / parent.shares_of_children.max(1.0);
+            let Some(own) = parent.children.get(name) else { break };
+            let usage = own.balance.usage_at(self.now, self.tree.decay);
+            let shares = own.shares as f64;
+            let due = shares / parent.shares_of_children.max(1) as f64;
             let weight = 0.25f64.powi(level as i32);
-            status.keys[level] = if own.shares > 0.0 { own.usage / own.shares } else { 1e30 * (1.0 + own.usage) };
+            status.keys[level] = if shares > 0.0 { usage / shares } else { WITHOUT_SHARES * (1.0 + usage) };
             status.due *= due;
-            status.used = own.usage / root.usage.max(1e-9);
-            overuse += weight * if due > 0.0 { own.usage / parent.usage.max(1e-9) / due } else { f64::INFINITY };
+            status.used = usage / all_usage.max(1e-9);
+            overuse += weight * if due > 0.0 { usage / parent_usage.max(1e-9) / due } else { f64::INFINITY };
             weights += weight;
             parent = own;
+            parent_usage = usage;
         }
         FairShareStatus { factor: libm::exp2(-overuse / f64::max(weights, 1.0)), ..status }
     }
 
     pub(crate) fn status(&self, payer: &Payer) -> FairShareStatus {
-        self.along(self.rules.levels.iter().map(|entity| payer.member(*entity)))
+        self.along(self.tree.rules.levels.iter().map(|entity| payer.member(*entity)))
     }
 
     /// The least [`FairShareStatus::keys`] of any payer that has these members in common with this one.
     pub(crate) fn least_keys(&self, payer: &Payer, common: &[Entity]) -> [f64; MOST_KEYS] {
-        let known = self.rules.levels.iter().take_while(|entity| common.contains(entity));
+        let known = self.tree.rules.levels.iter().take_while(|entity| common.contains(entity));
         self.along(known.map(|entity| payer.member(*entity))).keys
     }
 
@@ -144,27 +86,20 @@ impl FairShareTree {
             (Some(_), _) => own_payers.iter().any(|payer| payer.member(entity) == name),
         };
         let mut views = Vec::new();
-        let mut open = vec![(0, Vec::new())];
+        let levels = &self.tree.rules.levels;
+        let mut open = vec![(&self.tree.root, Vec::new())];
         let millionths = |share: f64| (share * 1e6).round() as u64;
-        while let Some((own, path)) = open.pop() {
-            let member = &self.members[own];
+        while let Some((member, path)) = open.pop() {
             let FairShareStatus { due, used, factor, .. } = self.along(path.iter());
-            let mut children: Vec<_> =
-                member.children.iter().filter(|(name, _)| is_shown(self.rules.levels[path.len()], name)).collect();
-            children.sort();
-            open.extend(
-                children
-                    .into_iter()
-                    .rev()
-                    .map(|(name, child)| (*child, [&path[..], std::slice::from_ref(name)].concat())),
-            );
-            let Some(kind) = path.len().checked_sub(1).map(|level| self.rules.levels[level]) else { continue };
+            let children = member.children.iter().rev().filter(|(name, _)| is_shown(levels[path.len()], name));
+            open.extend(children.map(|(name, child)| (child, [&path[..], std::slice::from_ref(name)].concat())));
+            let Some(kind) = path.len().checked_sub(1).map(|level| levels[level]) else { continue };
             let [due, used, factor] = [due, used, factor].map(millionths);
             views.push(FairShareView {
                 path,
                 kind,
-                shares: member.shares as u64,
-                usage: member.usage.round() as u64,
+                shares: member.shares,
+                usage: member.balance.usage_at(self.now, self.tree.decay).round() as u64,
                 due,
                 used,
                 factor,

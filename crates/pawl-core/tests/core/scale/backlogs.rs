@@ -1,9 +1,9 @@
 //! The scheduler's choices behind more jobs than one pass sorts, and among jobs that all differ.
 
 use crate::world::World;
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Edit, Object};
 use pawl_model::id::JobId;
-use pawl_model::message::Verb;
+use pawl_model::message::{Command, Reply, Verb};
 
 const BEYOND_WINDOW: usize = 2100;
 
@@ -156,5 +156,73 @@ fn a_wide_job_keeps_its_turn_behind_many_accounts_that_a_limit_holds_back() {
         assert_eq!(running(&world), [first]);
         world.exit(first, 0);
         assert_eq!(running(&world), [wide]);
+    }
+}
+
+#[test]
+fn a_formula_finds_the_best_job_at_the_end_of_a_long_backlog() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "job_sort_formula=walltime+eligible_time");
+    let longest = at_once(&mut world, |world| {
+        let jobs = (0..BEYOND_WINDOW).map(|job| world.submit(&format!("select=2:ncpus=4 walltime={}", 60 + job)));
+        jobs.fold(JobId::FIRST, JobId::max)
+    });
+    assert_eq!(running(&world), [longest]);
+}
+
+#[test]
+fn under_a_formula_a_job_within_a_soft_limit_passes_its_owners_job_that_is_over_it() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "job_sort_formula=ncpus max_run_res_soft.ncpus=[u:PBS_GENERIC=4]");
+    let jobs = at_once(&mut world, |world| ["select=2:ncpus=4", "ncpus=1"].map(|words| world.submit(words)));
+    assert_eq!(world.states(&jobs), "QR");
+}
+
+/// The listed order comes from ranking every job, and a pass ranks only those that its indexes put first.
+#[test]
+fn under_every_policy_the_job_that_is_listed_first_starts() {
+    let policies: [&[(&str, &str)]; 8] = [
+        &[("fair_share", "true")],
+        &[("fair_share", "true"), ("fairshare_entity", "account,user"), ("fairshare_shares", "[u:u0=3],[u:u1=0]")],
+        &[("fair_share", "true"), ("fairshare_entity", "project"), ("job_sort_key", "walltime LOW")],
+        &[("fair_share", "true"), ("policy", "learned")],
+        &[("fair_share", "true"), ("job_sort_formula", "walltime // 500")],
+        &[("job_sort_formula", "walltime - eligible_time / 3 + 7 * queue_priority + job_priority")],
+        &[("job_sort_formula", "900 * fairshare_factor + walltime"), ("fairshare_entity", "account")],
+        &[("job_sort_formula", "walltime / 900 - sqrt(fairshare_tree_usage)"), ("job_sort_key", "eligible_time LOW")],
+    ];
+    for (seed, policy) in (1..).zip(policies) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut world = World::new();
+        world.manage(Verb::Create, Object::Queue, "other", "queue_type=execution enabled=true started=true");
+        world.manage(Verb::Set, Object::Server, "", "max_run=[u:u2=0]");
+        world.manage(Verb::Set, Object::Scheduler, "", "fairshare_decay_time=2000");
+        world.checks_every_step = false;
+        let mut current = world.submit("select=2:ncpus=4");
+        for step in 0..100 {
+            // The policy arrives when jobs already wait.
+            if step == 10 {
+                let edits = policy.iter().map(|(name, value)| Edit::set(name, *value)).collect();
+                let command =
+                    Command::Manage { verb: Verb::Set, object: Object::Scheduler, name: String::new(), edits };
+                assert_eq!(world.ask("admin", command), Reply::DONE);
+            }
+            if step < 50 {
+                for user in [rng.u8(..6), rng.u8(3..6), rng.u8(3..6)] {
+                    let queue = if rng.bool() { "workq" } else { "other" };
+                    let payer = format!("Account_Name=a{} project=p{}", rng.u8(..4), rng.u8(..12));
+                    let size = format!("select=2:ncpus=4 walltime={}", rng.u32(500..2000));
+                    world.submit_as(&format!("u{user}"), &format!("queue={queue} {payer} {size}"));
+                }
+            }
+            world.pass(rng.u64(..300));
+            world.manage(Verb::Set, Object::Server, "", "scheduling=false");
+            world.exit(current, 0);
+            let listed = world.read(|reader| reader.queue_order());
+            current = listed.iter().map(|job| job.job).find(|id| &*world.job(*id).owner.user != "u2").unwrap();
+            world.manage(Verb::Set, Object::Server, "", "scheduling=true");
+            assert_eq!(running(&world), [current], "{policy:?} at step {step}");
+            world.core.cluster().self_check();
+        }
     }
 }

@@ -1,11 +1,11 @@
 //! The scheduler's work does not grow with the number of waiting jobs that all differ, or with that of reservations.
 
-use super::growth::{SIZES, assert_flat, assert_flat_at, end_a_job};
+use super::growth::{assert_flat, assert_flat_at, end_a_job};
 use crate::world::{Agent, World, edits};
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Edit, Object};
 use pawl_model::message::{Command, Reply, ReservationRequest, Verb};
 
-/// Where jobs must be ranked to find the first, the work grows until there are as many as one pass sorts.
+/// Where jobs overtake each other as they wait, the work grows until there are as many as one pass sorts.
 const BEYOND_WINDOW: [usize; 2] = [2000, 6000];
 
 /// `job` gives the user and the words of each. They are submitted while the scheduler is off.
@@ -42,8 +42,8 @@ fn a_job_runs_of_many_that_all_differ() {
 
 #[test]
 fn a_job_runs_under_limits_and_fair_share() {
-    for (limit, entity, sizes) in [("max_run", "user", SIZES), ("max_run_res.ncpus", "account", BEYOND_WINDOW)] {
-        assert_flat_at(sizes, |world, size| {
+    for (limit, entity) in [("max_run", "user"), ("max_run_res.ncpus", "account")] {
+        assert_flat(|world, size| {
             world.manage(Verb::Set, Object::Server, "", &format!("{limit}=[u:PBS_GENERIC=2]"));
             world.manage(Verb::Set, Object::Scheduler, "", &format!("fair_share=true fairshare_entity={entity}"));
             backlog(world, size, of_one_user);
@@ -52,11 +52,54 @@ fn a_job_runs_under_limits_and_fair_share() {
     }
 }
 
+/// Gives usage to so many members of the lowest level, the later ones less.
+fn past_usage(world: &mut World, prefix: &str, size: usize) {
+    for member in 0..size {
+        let usage = (format!("{prefix}{member}"), 1000 * (size - member) as u64);
+        assert_eq!(world.ask("admin", Command::SetUsage(Some(usage))), Reply::DONE);
+    }
+}
+
 #[test]
-fn a_job_runs_by_a_formula() {
+fn a_job_runs_by_fair_share_among_members_that_all_have_usage() {
+    let cases: [(_, _, fn(_) -> _); 3] =
+        [("user", "u", of_many_users), ("account", "a", of_many_users), ("project", "p", of_one_user)];
+    for (entity, prefix, job) in cases {
+        assert_flat(|world, size| {
+            world.manage(Verb::Set, Object::Scheduler, "", &format!("fair_share=true fairshare_entity={entity}"));
+            past_usage(world, prefix, size);
+            backlog(world, size, job);
+            run_jobs
+        });
+    }
+}
+
+#[test]
+fn a_job_runs_by_a_formula_or_by_sort_keys() {
+    let policies = [
+        Edit::set("job_sort_formula", "100 * fairshare_factor + walltime / 3600"),
+        Edit::set("job_sort_formula", "queue_priority + sqrt(mem) / ncpus + eligible_time / 600"),
+        Edit::set("job_sort_key", "ncpus HIGH, walltime HIGH"),
+    ];
+    for policy in policies {
+        for job in [of_one_user, of_many_users] {
+            assert_flat(|world, size| {
+                world.manage(Verb::Set, Object::Server, "", "max_run=[u:PBS_GENERIC=6]");
+                let edits = vec![policy.clone(), Edit::set("fairshare_entity", "project")];
+                let command =
+                    Command::Manage { verb: Verb::Set, object: Object::Scheduler, name: String::new(), edits };
+                assert_eq!(world.ask("admin", command), Reply::DONE);
+                backlog(world, size, job);
+                run_jobs
+            });
+        }
+    }
+}
+
+#[test]
+fn a_job_runs_by_its_expansion_factor() {
     assert_flat_at(BEYOND_WINDOW, |world, size| {
-        world.manage(Verb::Set, Object::Server, "", "job_sort_formula=fairshare_factor+walltime");
-        world.manage(Verb::Set, Object::Scheduler, "", "fairshare_entity=project");
+        world.manage(Verb::Set, Object::Server, "", "job_sort_formula=xfactor");
         backlog(world, size, of_one_user);
         run_jobs
     });

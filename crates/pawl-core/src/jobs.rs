@@ -9,6 +9,7 @@ mod ending;
 mod failed_starts;
 mod forced_rerun;
 mod kept_folders;
+mod reviews;
 mod routing;
 mod runjob;
 mod sisters;
@@ -21,7 +22,7 @@ use crate::state::{Cluster, History, Transaction};
 use crate::usage;
 use pawl_model::fault::Fault;
 use pawl_model::id::{JobId, JobRef};
-use pawl_model::job::{Job, Pool, State};
+use pawl_model::job::{Job, Pool, Progress, State};
 use pawl_model::message::{Caller, Change, JobEvent, Subject};
 use pawl_model::{Time, bounds};
 use std::cell::Cell;
@@ -36,7 +37,7 @@ pub(crate) struct Jobs<'a> {
     /// The jobs that this input has ended, or None for those that it has purged.
     ended: HashMap<JobId, Option<Arc<Job>>>,
     /// Jobs that have moved on, and whose dependents have not been reviewed.
-    advanced: VecDeque<Arc<Job>>,
+    advanced: VecDeque<(JobId, Progress)>,
     /// Where each live array, and each job with dependencies, stands among the changes. One input can change it once for
     /// each element or dependency, and only its last version need be kept.
     positions: HashMap<JobId, usize>,
@@ -97,8 +98,9 @@ impl<'a> Jobs<'a> {
             self.tx.request_pass();
         }
         let has_moved_on = old.is_none_or(|old| old.progress() != job.progress());
-        if has_moved_on && self.cluster().indexes.edges.on(job.id..=job.id).next().is_some() {
-            self.advanced.push_back(job.clone());
+        let is_awaited = || self.cluster().indexes.edges.on(job.id..=job.id).next().is_some();
+        if has_moved_on && (is_awaited() || self.cluster().reviews.contains_key(&job.id)) {
+            self.advanced.push_back((job.id, job.progress()));
         }
         usage::on_job_changed(&mut self.tx, old, &job);
         self.tx.cluster.put_job(job.clone());

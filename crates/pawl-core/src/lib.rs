@@ -229,7 +229,7 @@ impl Core {
 
     /// Whether [`Self::advance`] is in the middle of a large change, of which each call makes one step.
     pub fn is_between_steps(&self) -> bool {
-        self.pass.is_closing()
+        scheduling::is_between_steps(&self.cluster, &self.pass)
     }
 
     /// Does what is due and starts what can start. Returns the seconds until it should be called

@@ -2,7 +2,7 @@
 
 use crate::jobs::{Jobs, LONGEST_PAUSE};
 use crate::receipts::Receipts;
-use crate::state::Effect;
+use crate::state::{Cluster, Effect, PassState};
 use crate::{reservations, usage};
 use pawl_model::Time;
 use pawl_model::access::Rank;
@@ -64,7 +64,7 @@ pub(crate) fn advance(jobs: &mut Jobs) -> u64 {
     let avoiding = jobs.end_avoidances();
     reservations::advance(jobs);
     let routing = jobs.route_waiting_jobs();
-    jobs.review_dependents();
+    jobs.take_review_step();
     if let Some((manner, since)) = jobs.cluster().shutdown {
         finish_shutdown(jobs, manner, since);
         return 1;
@@ -75,12 +75,16 @@ pub(crate) fn advance(jobs: &mut Jobs) -> u64 {
         start_jobs(jobs);
         jobs.tx.pass.is_running = false;
     }
-    if jobs.tx.pass.is_needed || jobs.tx.pass.routing.is_due() || jobs.tx.pass.is_closing() {
+    if jobs.tx.pass.is_needed || jobs.tx.pass.routing.is_due() || is_between_steps(jobs.cluster(), jobs.tx.pass) {
         return 0;
     }
     let deferred = jobs.cluster().indexes.deferred.get_min().map(|(time, _)| *time);
     let moments = [deferred, avoiding, routing, cleaning, reruns, jobs.tx.pass.due, reservations::next_event(&jobs.tx)];
     moments.into_iter().flatten().min().map_or(u64::MAX, |moment| moment.saturating_sub(now).max(0) as u64)
+}
+
+pub(crate) fn is_between_steps(cluster: &Cluster, pass: &PassState) -> bool {
+    pass.is_closing() || !cluster.reviews.is_empty()
 }
 
 fn release_deferred(jobs: &mut Jobs) {

@@ -75,7 +75,9 @@ impl Cluster {
             assert!(run.allocation.chunks().iter().all(|chunk| self.node(&chunk.node).is_some()), "{job:?}");
         }
         for dependency in job.dependencies.iter().filter(|on| !on.met && job.state == State::Waiting) {
-            assert!(self.jobs.contains_key(&dependency.on.parent()), "{id} waits for {}, which is gone", dependency.on);
+            let on = dependency.on;
+            let is_under_review = [on, on.parent()].iter().any(|id| self.reviews.contains_key(id));
+            assert!(self.jobs.contains_key(&on.parent()) || is_under_review, "{id} waits for {on}, which is gone");
         }
         if let Some(array) = &job.array {
             let elements: Vec<_> = self.jobs(id.elements()).collect();

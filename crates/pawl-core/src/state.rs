@@ -11,6 +11,7 @@ mod start_record;
 mod transaction;
 
 pub use cluster::Cluster;
+pub(crate) use edges::Edge;
 pub use lookup::History;
 pub(crate) use lookup::require_name;
 pub(crate) use start_record::{StartRecord, Witness};

@@ -25,7 +25,7 @@ pub use amendment::Amendment;
 pub use array::Array;
 pub use checkpoint::{CHECKPOINT_FORMS, CheckpointPolicy, Image};
 pub use conventions::Conventions;
-pub use dependency::{Clause, Condition, Dependency, DependencyStatus, Link, Progress, parse_dependencies};
+pub use dependency::{Clause, Condition, Dependency, DependencyStatus, Link, Progress, Review, parse_dependencies};
 pub use dependency_list::Dependencies;
 pub use failure::{Blame, FailedHost, Failure, FailureHistory, Symptom};
 pub use files::{Files, StdStream, StreamFile};

@@ -91,6 +91,9 @@ fn add<'a>(all: &mut Vec<Statement<'a>>, change: &'a Change) -> Result<()> {
         Change::Node(name, node) => object("node", name.as_bytes(), node.as_ref())?,
         Change::Peer(name, peer) => object("peer", name.as_bytes(), peer.as_ref())?,
         Change::Reservation(number, held) => object("reservation", &number.to_be_bytes(), held.as_ref())?,
+        Change::Review(id, review) => {
+            object("review", id.to_string().as_bytes(), review.as_ref().map(|review| (id, review)).as_ref())?
+        }
         Change::Job(job) => job_statement(all, job)?,
         Change::Payload(number, payload) => {
             let rest = Payload {

@@ -199,6 +199,7 @@ impl Store {
             peers: self.all("peer")?,
             invitations: self.all("invitations")?.pop().unwrap_or_default(),
             reservations: self.all("reservation")?,
+            reviews: self.all("review")?,
             ..Saved::default()
         })
     }

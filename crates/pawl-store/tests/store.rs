@@ -5,7 +5,8 @@ use pawl_model::attribute::JobKey;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{
-    Array, Condition, Dependency, End, Holds, Job, JobSpec, Outcome, Payer, Payload, Program, SpecParts, State,
+    Array, Condition, Dependency, End, Holds, Job, JobSpec, Outcome, Payer, Payload, Program, Progress, Review,
+    SpecParts, State,
 };
 use pawl_model::message::{Change, Receipt, Reply, Token};
 use pawl_model::node::Head;
@@ -62,6 +63,7 @@ macro_rules! on_both {
 
 on_both! {
     live_jobs_are_loaded_and_ended_ones_are_looked_up,
+    a_review_is_kept_until_it_is_removed,
     a_search_of_a_long_history_misses_nothing,
     a_commit_that_fails_stores_nothing,
     a_search_pages_through_the_history_and_takes_text_as_text,
@@ -140,6 +142,15 @@ fn live_jobs_are_loaded_and_ended_ones_are_looked_up(bench: &Bench) {
     let owners = [None, Some("anna"), Some("' OR ''='"), Some("a\0"), Some("")];
     assert_eq!(owners.map(|owner| archive.ended_since(5, owner).unwrap().len()), [1, 1, 0, 0, 0]);
     assert_eq!([5, 6].map(|since| archive.count_ended("workq", since).unwrap()), [1, 0]);
+}
+
+fn a_review_is_kept_until_it_is_removed(bench: &Bench) {
+    let array = JobId::whole(1);
+    let review = Review { progress: Some(Progress { total: 9, ..Progress::default() }), deleted: IndexSet::single(3) };
+    let kept = |id| Change::Review(id, Some(Arc::new(review.clone())));
+    let changes = [kept(array), kept(array.element(1)), Change::Review(array.element(1), None), Change::Purge(array)];
+    bench.leader().commit(&changes, &[], &[]).unwrap();
+    assert_eq!(bench.leader().load().unwrap().reviews, [(array, review)]);
 }
 
 fn a_search_pages_through_the_history_and_takes_text_as_text(bench: &Bench) {

@@ -54,6 +54,11 @@ impl Disk {
             Change::Job(job) => {
                 self.jobs.insert(job.id, job);
             }
+            Change::Review(id, review) => put(
+                &mut saved.reviews,
+                |old| old.0 == id,
+                review.map(|review| Arc::new((id, Arc::unwrap_or_clone(review)))),
+            ),
             Change::Purge(id) => self.jobs.retain(|other, _| other.number != id.number),
             Change::PurgeElements(first, last) => {
                 self.jobs.retain(|id, job| !(first..=first.element(last)).contains(id) || job.end().is_none())

@@ -9,7 +9,11 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 /// The ids among which the chosen elements are, for finding them in an index of `size` entries.
-fn stretches(array: JobId, chosen: Option<&IndexSet>, size: usize) -> impl Iterator<Item = RangeInclusive<JobId>> {
+pub(super) fn stretches(
+    array: JobId,
+    chosen: Option<&IndexSet>,
+    size: usize,
+) -> impl Iterator<Item = RangeInclusive<JobId>> {
     let indices = chosen.map_or_else(|| vec![0..=u32::MAX], |chosen| chosen.stretches(size as u64));
     indices.into_iter().map(move |indices| array.element(*indices.start())..=array.element(*indices.end()))
 }
@@ -88,23 +92,19 @@ impl Jobs<'_> {
     pub fn stop_pending(&mut self, mut job: Job, chosen: Option<&IndexSet>, stop: &Stop) {
         let id = job.id;
         let Some(array) = &mut job.array else { return };
-        let taken = array.take(chosen);
-        array.deleted += taken.iter().map(|(_, indices)| indices.len()).sum::<u64>();
+        let mut groups = array.take(chosen).into_iter().map(|(_, indices)| indices);
+        let mut deleted = groups.next().unwrap_or_default();
+        for indices in groups {
+            deleted.add(&indices);
+        }
+        array.deleted += deleted.len();
         if chosen.is_none() {
             array.stop = Some(stop.clone());
             // While its last elements die, it waits for nothing else.
             job.dependencies.clear();
             job.awaited = 0;
         }
-        let edges = &self.tx.cluster.indexes.edges;
-        let on_elements = stretches(id, chosen, edges.count()).flat_map(|ids| edges.on(ids));
-        let mut awaited = Vec::from_iter(on_elements.filter_map(|edge| edge.on.index));
-        awaited.dedup();
-        for index in awaited {
-            if taken.iter().any(|(_, indices)| indices.contains(index)) {
-                self.advanced.push_back(Arc::new(job.element(index)));
-            }
-        }
+        self.note_deleted(id, deleted);
         self.put_array(job);
     }
 

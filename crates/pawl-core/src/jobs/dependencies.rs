@@ -6,9 +6,7 @@ use pawl_model::attribute::{Edit, JobKey, Operation};
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
-use pawl_model::job::{
-    Clause, Condition, Dependency, DependencyStatus, Job, Link, Progress, State, Stop, parse_dependencies,
-};
+use pawl_model::job::{Clause, Condition, Dependency, Job, Link, State, parse_dependencies};
 use pawl_model::message::Caller;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -182,50 +180,15 @@ impl Jobs<'_> {
             self.put(other);
         }
         if !others.is_empty() {
-            self.advanced.push_back(job.clone());
+            self.advanced.push_back((job.id, job.progress()));
         }
         let mut unmet = Vec::from_iter(job.dependencies.iter().enumerate().filter(|(_, dependency)| !dependency.met));
         unmet.sort_by_key(|(_, dependency)| dependency.on);
         for same in unmet.chunk_by(|(_, one), (_, next)| one.on == next.on) {
             let Ok(Some(other)) = self.find(same[0].1.on) else { continue };
             for (position, _) in same {
-                self.review(job.id, *position, &other);
+                self.review(job.id, *position, other.id, other.progress(), u64::MAX);
             }
         }
-    }
-
-    pub fn review_dependents(&mut self) {
-        while let Some(job) = self.advanced.pop_front() {
-            for edge in self.cluster().indexes.edges.due(job.id, self.latest_progress(&job)) {
-                self.review(edge.waiter, edge.position, &job);
-            }
-        }
-    }
-
-    /// The job may have moved on again since this version of it was noted.
-    fn latest_progress(&self, job: &Job) -> Progress {
-        let latest = self.cluster().job(job.id).or(self.ended.get(&job.id).and_then(Option::as_ref));
-        latest.map_or(job, |job| job).progress()
-    }
-
-    /// Brings one dependency of a job up to date, and ends the job if it can never be met.
-    fn review(&mut self, waiter: JobId, position: usize, other: &Job) {
-        let Some(mut job) = self.live(waiter).filter(|job| job.state == State::Waiting) else { return };
-        let dependency = job.dependencies.get(position).filter(|it| it.on == other.id && it.is_open());
-        let Some(dependency) = dependency.cloned() else { return };
-        let status = dependency.status(self.latest_progress(other));
-        if status == DependencyStatus::Never {
-            let (keyword, _) = dependency.condition.keywords();
-            let on = other.full_id(&self.cluster().server.name);
-            let reason = format!("its dependency {keyword}:{on} can no longer be met");
-            return self.stop(job, &Stop::Abort(reason), None);
-        }
-        let met = status == DependencyStatus::Met;
-        if met == dependency.met || (dependency.condition == Condition::Started && self.has_unconfirmed_start(other.id))
-        {
-            return;
-        }
-        job.dependencies.set(position, Dependency { met, ..dependency });
-        self.put(job);
     }
 }

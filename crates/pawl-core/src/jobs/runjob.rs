@@ -53,8 +53,8 @@ impl Jobs<'_> {
         self.announce_start(&job);
         self.order_start(&job);
         // Jobs that wait for this one to start were not released while the hooks could still refuse it.
-        self.advanced.extend(job.id.index.and(self.cluster().job(job.id.parent()).cloned()));
-        self.advanced.push_back(job);
+        let array = job.id.index.and(self.cluster().job(job.id.parent()).cloned());
+        self.advanced.extend(array.into_iter().chain([job]).map(|job| (job.id, job.progress())));
         self.review_dependents();
     }
 

@@ -7,7 +7,7 @@ use super::reservation_index::ReservationIndex;
 use imbl::{OrdMap, OrdSet};
 use pawl_model::attribute::Catalog;
 use pawl_model::id::JobId;
-use pawl_model::job::{Job, Payer, Phase, State};
+use pawl_model::job::{Job, Payer, Phase, Review, State};
 use pawl_model::message::{Saved, Shutdown};
 use pawl_model::node::{Applicant, Invitation, Key, Peer, Reachability};
 use pawl_model::reservation::Reservation;
@@ -38,6 +38,8 @@ pub struct Cluster {
     pub(crate) next_queue_position: u64,
     /// The jobs that have not ended.
     pub(crate) jobs: OrdMap<JobId, Arc<Job>>,
+    /// By the job that has moved on, which may have ended.
+    pub(crate) reviews: OrdMap<JobId, Arc<Review>>,
     pub(crate) hosts: Hosts,
     pub(crate) start_records: OrdMap<Name, StartRecord>,
     /// The hosts that are out for their failed starts, with the uptime at which each is tried again.
@@ -98,6 +100,7 @@ impl Cluster {
             next_number: saved.next_number,
             queues: saved.queues.into_iter().map(|queue| (queue.name.clone(), Arc::new(queue))).collect(),
             invitations: Arc::new(saved.invitations),
+            reviews: saved.reviews.into_iter().map(|(id, review)| (id, Arc::new(review))).collect(),
             ..Self::default()
         };
         cluster.put_server(saved.server.unwrap_or_default());

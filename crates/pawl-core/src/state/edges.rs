@@ -57,23 +57,36 @@ impl Edges {
         self.0.range(first_edge(first, Condition::Started, None)..=last_edge(last, Condition::NotRun, Some(u64::MAX)))
     }
 
-    /// The edges on a job that its progress may have changed, by their waiters. Those that need more are not visited.
-    pub fn due(&self, on: JobId, progress: Progress) -> Vec<Edge> {
+    /// Any change of the job may change these.
+    pub fn of_runone(&self, on: JobId) -> impl Iterator<Item = Edge> {
+        let condition = Condition::NotRun;
+        self.0.range(first_edge(on, condition, None)..=last_edge(on, condition, Some(u64::MAX))).copied()
+    }
+
+    /// The other edges on a job that its progress has decided: all, or at least `most`. Those that need more are not visited.
+    /// A start meets no condition while it is unconfirmed.
+    pub fn due(
+        &self,
+        on: JobId,
+        progress: Progress,
+        most: usize,
+        is_start_unconfirmed: impl Fn() -> bool,
+    ) -> Vec<Edge> {
         let mut due = Vec::new();
-        for condition in Condition::ALL {
+        for condition in Condition::ALL.into_iter().filter(|condition| *condition != Condition::NotRun) {
             let counting =
-                |least, most| self.0.range(first_edge(on, condition, least)..=last_edge(on, condition, most));
-            let status = |edge: &Edge| condition.status(edge.count, progress);
-            if condition == Condition::NotRun {
-                due.extend(counting(None, Some(u64::MAX)).copied());
-                continue;
+                |least, most| self.0.range(first_edge(on, condition, least)..=last_edge(on, condition, most)).copied();
+            let is_met = |edge: &Edge| condition.status(edge.count, progress) == DependencyStatus::Met;
+            let is_lost = |edge: &Edge| condition.status(edge.count, progress) == DependencyStatus::Never;
+            let before = due.len();
+            due.extend(counting(None, None).take_while(is_met).take(most));
+            due.extend(counting(Some(0), Some(u64::MAX)).take_while(is_met).take(most));
+            if condition == Condition::Started && due.len() > before && is_start_unconfirmed() {
+                due.truncate(before);
             }
-            due.extend(counting(None, None).copied().take_while(|edge| status(edge) != DependencyStatus::NotYet));
-            let counted = || counting(Some(0), Some(u64::MAX)).copied();
-            due.extend(counted().take_while(|edge| status(edge) == DependencyStatus::Met));
-            due.extend(counted().rev().take_while(|edge| status(edge) == DependencyStatus::Never));
+            due.extend(counting(None, None).take_while(is_lost).take(most));
+            due.extend(counting(Some(0), Some(u64::MAX)).rev().take_while(is_lost).take(most));
         }
-        due.sort_by_key(|edge| (edge.waiter, edge.position));
         due
     }
 }

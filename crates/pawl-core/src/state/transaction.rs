@@ -72,6 +72,8 @@ pub(crate) struct PassState {
     pub routing: RoutingWaits,
     /// By queue.
     pub closing: BTreeMap<Name, Closing>,
+    /// The job whose review had the last turn.
+    pub last_review: Option<JobId>,
 }
 
 /// How far the jobs have been ended of a reservation that is gone.

@@ -3,6 +3,7 @@
 use crate::bounds;
 use crate::fault::Fault;
 use crate::id::{JobId, JobRef};
+use crate::index_set::IndexSet;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -39,7 +40,7 @@ pub struct Dependency {
 }
 
 /// How far a job, or the elements of an array, have come.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Progress {
     pub total: u64,
     pub started: u64,
@@ -47,6 +48,15 @@ pub struct Progress {
     pub succeeded: u64,
     /// Ended in any other way, deletion included.
     pub failed: u64,
+}
+
+/// What has become of a job, while some of the jobs that wait for it have yet to be released or ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Review {
+    /// For those that wait for the job itself.
+    pub progress: Option<Progress>,
+    /// For those that wait for single elements: the ones that were deleted while they were pending.
+    pub deleted: IndexSet,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

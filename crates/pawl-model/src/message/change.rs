@@ -3,7 +3,7 @@
 use crate::attribute::{Edit, SiteResource};
 use crate::fault::Fault;
 use crate::id::{JobId, JobRef};
-use crate::job::{Job, Payer, Payload};
+use crate::job::{Job, Payer, Payload, Review};
 use crate::message::{Action, Caller, Command, Reply, Token};
 use crate::node::{Invitation, Node, Peer};
 use crate::reservation::Reservation;
@@ -29,6 +29,7 @@ pub enum Change {
     /// A live job, or one that has ended and now belongs to the history.
     Job(Arc<Job>),
     Payload(u64, Arc<Payload>),
+    Review(JobId, Option<Arc<Review>>),
     /// Removes an ended job from the history, with its elements if it is an array.
     Purge(JobId),
     /// Removes the ended elements of an array from this one to that index. The array has hidden them.
@@ -108,6 +109,7 @@ pub struct Saved {
     pub invitations: Vec<Invitation>,
     pub reservations: Vec<Reservation>,
     pub jobs: Vec<Job>,
+    pub reviews: Vec<(JobId, Review)>,
     /// Oldest first.
     pub receipts: Vec<Receipt>,
 }

@@ -7,9 +7,10 @@ use super::act::{Act, Sweep, chosen};
 use super::budget::Budget;
 use crate::jobs::Jobs;
 use crate::receipts::{Receipts, abridge};
+use crate::state::Cluster;
 use pawl_model::bounds;
 use pawl_model::fault::Fault;
-use pawl_model::id::{JobRef, Part};
+use pawl_model::id::JobRef;
 use pawl_model::index_set::IndexSet;
 use pawl_model::message::{Action, ArrayStage, Bookmark, Caller, Change, Reply, Token};
 use std::cmp::Reverse;
@@ -22,6 +23,8 @@ pub struct Steps {
     act: Act,
     /// In the order in which they are acted on, each with its position in the command.
     names: Vec<(usize, JobRef)>,
+    /// Set for a deletion whose names are still in the order of the command.
+    is_unordered: bool,
     done: usize,
     /// Set in the middle of an array.
     sweep: Option<Sweep>,
@@ -33,18 +36,43 @@ impl Steps {
     /// Refuses a command that is too large. This takes time for each name, and needs no core.
     pub fn new(caller: Caller, token: Token, names: Vec<JobRef>, action: Action) -> Result<Self, Fault> {
         let budget = Budget::new(&names, &action)?;
-        let mut names = Vec::from_iter(names.into_iter().enumerate());
-        // Jobs start between the steps. The oldest jobs have the nodes that later ones wait for, or are what those depend on.
-        let is_large = names.len() as u64 > bounds::STEP_JOBS
-            || names.iter().any(|(_, name)| matches!(name.part, Part::Array | Part::Elements(_)));
-        if matches!(action, Action::Delete(_)) && is_large {
-            names.sort_by_key(|(_, name)| Reverse((name.number, chosen(name).map_or(name.id().index, IndexSet::last))));
+        let is_unordered = matches!(action, Action::Delete(_));
+        let mut steps = Self {
+            token,
+            act: Act::new(caller, action),
+            names: names.into_iter().enumerate().collect(),
+            is_unordered,
+            done: 0,
+            sweep: None,
+            budget,
+            failures: Vec::new(),
+        };
+        if is_unordered && steps.names.len() as u64 > bounds::STEP_JOBS {
+            steps.put_newest_first();
         }
-        Ok(Self { token, act: Act::new(caller, action), names, done: 0, sweep: None, budget, failures: Vec::new() })
+        Ok(steps)
+    }
+
+    /// For every deletion that may take several steps, since jobs start between those. The oldest jobs have the nodes that
+    /// later ones wait for, or are what those depend on.
+    fn put_newest_first(&mut self) {
+        let key = |name: &JobRef| Reverse((name.number, chosen(name).map_or(name.id().index, IndexSet::last)));
+        self.names.sort_by_key(|(_, name)| key(name));
+        self.is_unordered = false;
+    }
+
+    /// Whether the names stand for single live jobs, and for no more than one step has room for.
+    fn is_one_step(&self, cluster: &Cluster) -> bool {
+        let cost = |(_, name): &(usize, JobRef)| {
+            let id = name.id();
+            let job = cluster.job(id).or(cluster.job(id.parent()))?;
+            (job.array.is_none() || id.index.is_some()).then(|| 1 + job.element_size() / bounds::ORDINARY_JOB_BYTES)
+        };
+        self.names.iter().map(cost).sum::<Option<u64>>().is_some_and(|cost| cost <= bounds::STEP_JOBS)
     }
 
     /// Does about as much work as changing `room` ordinary jobs takes.
-    pub(crate) fn take(&mut self, jobs: &mut Jobs, receipts: &mut Receipts, room: u64) -> Reply {
+    pub(crate) fn take(&mut self, jobs: &mut Jobs, receipts: &mut Receipts, mut room: u64) -> Reply {
         let caller = &self.act.caller;
         let cluster = jobs.cluster();
         let bookmark = match receipts.reply(caller, self.token, &cluster.server.name) {
@@ -54,6 +82,12 @@ impl Steps {
         };
         if let Err(fault) = cluster.permit(caller).and_then(|()| cluster.require_trusted_host(caller)) {
             return Reply::Refused(fault);
+        }
+        // One in the order of the command is never cut short, so a bookmark means the same to each copy of a command.
+        if self.is_unordered && bookmark.is_none() && self.is_one_step(cluster) {
+            room = u64::MAX;
+        } else if self.is_unordered {
+            self.put_newest_first();
         }
         if let Some(bookmark) = bookmark.filter(|stored| stored.done != self.done || stored.within != self.within()) {
             self.resume(jobs, *bookmark);

@@ -198,21 +198,40 @@ fn a_large_deletion_starts_none_of_its_jobs_in_place_of_the_running_ones() {
 
 #[test]
 fn nor_does_the_deletion_of_a_large_array_among_few_jobs() {
-    let mut world = World::new();
-    let first = world.submit("");
-    let array = world.submit(&format!("array=0-{MANY}"));
-    let last = world.submit(&format!("depend=afterany:{first}"));
-    let jobs = vec![JobRef::parse(&format!("{array}[100-{MANY}]")).unwrap()];
-    assert_eq!(world.ask("anna", Command::Act { jobs, action: rename("own") }), Reply::Acted(Vec::new()));
-    world.pass(1);
-    let launched = world.launched.clone();
-    let names = [first.to_string(), format!("{array}[]"), last.to_string()];
-    let mut deletion = steps(world.token(), &names, &Action::Delete(Deletion { force: true, ..Deletion::default() }));
-    while step(&mut world, &mut deletion).is_none() {
-        world.pass(0);
+    for brackets in ["[]", ""] {
+        let mut world = World::new();
+        let first = world.submit("");
+        let array = world.submit(&format!("array=0-{MANY}"));
+        let last = world.submit(&format!("depend=afterany:{first}"));
+        let jobs = vec![JobRef::parse(&format!("{array}[100-{MANY}]")).unwrap()];
+        assert_eq!(world.ask("anna", Command::Act { jobs, action: rename("own") }), Reply::Acted(Vec::new()));
+        world.pass(1);
+        let launched = world.launched.clone();
+        let names = [first.to_string(), format!("{array}{brackets}"), last.to_string()];
+        let token = world.token();
+        // Each step is a new copy's, which must find the same order.
+        let action = Action::Delete(Deletion { force: true, ..Deletion::default() });
+        while step(&mut world, &mut steps(token, &names, &action)).is_none() {
+            world.pass(0);
+        }
+        assert!(!launched.is_empty() && world.launched == launched);
+        assert_eq!(world.states(&[first, array, last]), "FFF");
     }
-    assert!(!launched.is_empty() && world.launched == launched);
-    assert_eq!(world.states(&[first, array, last]), "FFF");
+}
+
+#[test]
+fn a_deletion_of_one_step_keeps_the_order_of_its_command() {
+    let mut world = idle_world();
+    let [first, second, third] = [(); 3].map(|()| world.submit(""));
+    let order = [second, first, third];
+    world.events.clear();
+    let mut deletion = steps(world.token(), &order.map(|id| id.to_string()), &Action::Delete(Deletion::default()));
+    assert_eq!(step(&mut world, &mut deletion), Some(Reply::Acted(Vec::new())));
+    let ended = world.events.iter().filter_map(|event| match &event.subject {
+        Subject::Job(job, JobEvent::Ended) => Some(job.id),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(ended), order);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Keeping durations true when the clock steps. Dates that users chose, as of reservations, stay as they are.
 
 use crate::jobs::{Jobs, deadlines};
+use crate::nodes::failing;
 use crate::state::Now;
 use crate::{reservations, usage};
 use pawl_model::Time;
@@ -25,7 +26,7 @@ pub(crate) fn follow(jobs: &mut Jobs, before: Now) {
         return;
     }
     // Their times no longer compare with those of new failures, and a node that still fails soon has a record again.
-    jobs.tx.cluster.start_records.clear();
+    failing::forget_failures(&mut jobs.tx);
     let moved = |time: Time| (time + step).min(now.unix);
     usage::move_times(&mut jobs.tx, moved);
     reservations::move_idle_times(&mut jobs.tx, moved);

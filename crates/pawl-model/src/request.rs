@@ -144,6 +144,12 @@ impl Demand {
         self.set_extras(Extras { avoided_hosts, ..self.extras().clone() });
     }
 
+    pub fn avoiding(&self, hosts: Vec<Name>) -> Self {
+        let mut demand = self.clone();
+        demand.avoid(hosts);
+        demand
+    }
+
     fn set_extras(&mut self, extras: Extras) {
         self.extras = (extras != Extras::default()).then(|| Box::new(extras));
     }

@@ -31,6 +31,9 @@ pub struct Reservation {
     pub is_sized_by_operator: bool,
     /// Whether the first of `occurrences` has begun.
     pub begun: bool,
+    /// The hosts that this occurrence has moved off because they failed to start its jobs.
+    #[serde(default)]
+    pub left_hosts: Vec<Name>,
     /// Since when it has been running with no job in its queue.
     pub idle_since: Option<Time>,
     pub created: Time,
@@ -52,6 +55,13 @@ pub struct Recurrence {
 }
 
 impl Reservation {
+    /// The most hosts that one occurrence leaves for failed starts, which may be the fault of its own jobs.
+    const MOST_LEFT_HOSTS: usize = 3;
+
+    pub fn may_leave(&self, host: &Name) -> bool {
+        !self.maintenance && (self.left_hosts.len() < Self::MOST_LEFT_HOSTS || self.left_hosts.contains(host))
+    }
+
     pub fn next(&self) -> &Occurrence {
         &self.occurrences[0]
     }

@@ -98,6 +98,7 @@ impl Jobs<'_> {
         if record.failures >= FAILURES_TO_WARN_ARRAY {
             self.warn_array(job.id, &failed);
         }
+        let will_move = failing::move_reservation(&mut self.tx, job, &failed);
         let is_outage = looks_like_outage(job, &record, failed.symptom);
         // Even an interactive job waits for the name service to come back.
         failed.is_final &= !(is_outage && failed.symptom == Symptom::Account);
@@ -129,7 +130,7 @@ impl Jobs<'_> {
         }
         // A job that comes back to a host because the others are busy has not had its chance on those.
         let is_repeat = next == Next::Elsewhere && !is_new_host;
-        Some(if is_outage || is_repeat { Try::Excused } else { Try::Counted })
+        Some(if is_outage || is_repeat || will_move { Try::Excused } else { Try::Counted })
     }
 
     /// Whether a host that has not failed the job is no way out for it: because the job needs that host as well as those

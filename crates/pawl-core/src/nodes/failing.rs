@@ -2,6 +2,8 @@
 //!
 //! A failure alone proves nothing against a node. It counts only once the same job has started elsewhere, and only if the
 //! node has started no job since. So neither bad jobs nor a fault of the whole cluster take any node out.
+//!
+//! The jobs of a reservation cannot start elsewhere unless it moves. So it moves on failures alone, a few times at most.
 
 use super::set_reason;
 use crate::state::{Cluster, StartRecord, Transaction, Witness};
@@ -11,6 +13,8 @@ use pawl_model::node::Unavailability;
 
 /// So many different jobs take a node out.
 const WITNESSES: usize = 3;
+/// After so many failures in a row on a host, a reservation whose job fails there moves.
+const FAILURES_TO_LEAVE: u32 = 3;
 /// Seconds until a node is tried again. They double each time that it is taken out with no start in between.
 const FIRST_TIME_OUT: u64 = 30;
 const MOST_DOUBLINGS: u32 = 5;
@@ -28,6 +32,32 @@ pub(crate) fn note_failure(tx: &mut Transaction, host: &Name, user: &Name, sympt
     record.clone()
 }
 
+/// Follows [`note_failure`]. Returns whether the job's reservation is to move off the host, once there is room elsewhere.
+pub(crate) fn move_reservation(tx: &mut Transaction, job: &Job, failed: &FailedHost) -> bool {
+    let cluster = &*tx.cluster;
+    let host = &failed.name;
+    let Some(number) = job.running().and_then(|run| run.reservation) else { return false };
+    let Some(reservation) = cluster.reservations.get(&number).filter(|it| it.may_leave(host)) else { return false };
+    // An owner can make a login shell fail at will, and would then have both the new node and the old.
+    let has_other_jobs =
+        || cluster.tenants_of(host).any(|other| other.reservation == Some(number) && other.job != job.id);
+    if cluster.start_records.get(host).is_none_or(|record| record.failures < FAILURES_TO_LEAVE)
+        || failed.symptom.is_of_owners_path()
+        || (failed.symptom == Symptom::LoginShell && has_other_jobs())
+    {
+        return false;
+    }
+    let mut avoided = cluster.hosts_avoided_by(reservation);
+    avoided.push(host.clone());
+    if !pawl_sched::could_reserve(&cluster.view(tx.now.unix), &reservation.demand.avoiding(avoided)) {
+        return false;
+    }
+    if tx.cluster.start_records.entry(host.clone()).or_default().failed_reservations.insert(number).is_none() {
+        tx.cluster.hosts.changes.reservations.insert(number);
+    }
+    true
+}
+
 pub(crate) fn note_success(tx: &mut Transaction, host: &Name) {
     if tx.cluster.start_records.get(host).is_some_and(|record| record.doubted_since.is_none()) {
         clear_failures(tx, host);
@@ -36,7 +66,16 @@ pub(crate) fn note_success(tx: &mut Transaction, host: &Name) {
 
 fn clear_failures(tx: &mut Transaction, host: &Name) {
     let record = StartRecord { last_success: Some(tx.now.unix), ..StartRecord::default() };
-    tx.cluster.start_records.insert(host.clone(), record);
+    if let Some(old) = tx.cluster.start_records.insert(host.clone(), record) {
+        tx.cluster.hosts.changes.reservations.extend(old.failed_reservations);
+    }
+}
+
+/// Of all hosts.
+pub(crate) fn forget_failures(tx: &mut Transaction) {
+    for (_, record) in std::mem::take(&mut tx.cluster.start_records) {
+        tx.cluster.hosts.changes.reservations.extend(record.failed_reservations);
+    }
 }
 
 /// For a job whose login shell has been started: it speaks against the hosts on which it did not get so far.

@@ -10,7 +10,6 @@ use pawl_model::attribute::{NodeKey, ReservationKey, ServerKey, Settings};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, Stage};
 use pawl_model::message::{Caller, Lack, Reply, ReservationEvent, ReservationRequest};
-use pawl_model::request::Demand;
 use pawl_model::reservation::{Occurrence, Reservation};
 use pawl_model::{Name, Time, bounds};
 use std::collections::BTreeSet;
@@ -124,7 +123,7 @@ fn unplaced(
 ) -> Result<Reservation, Fault> {
     let mut settings = edited(cluster, caller, &Settings::default(), &request.edits)?;
     let (resources, demand) = match job {
-        Some(job) => (job.resource_list(), Demand::clone(&job.spec.demand)),
+        Some(job) => (job.resource_list(), job.spec.demand.avoiding(Vec::new())),
         None => placement::demand(cluster, &settings, &request.hosts)?,
     };
     let maintenance = !request.hosts.is_empty();
@@ -160,6 +159,7 @@ fn unplaced(
         maintenance,
         is_sized_by_operator: cluster.rank(caller) > Rank::User,
         begun: false,
+        left_hosts: Vec::new(),
         idle_since: None,
         created: now,
         modified: now,

@@ -104,17 +104,21 @@ pub(super) fn place(
     times.iter().map(place).collect()
 }
 
-/// Whether the node takes jobs, and no maintenance takes it during this occurrence.
-pub(super) fn is_usable(host: &pawl_sched::Host, occurrence: &Occurrence) -> bool {
-    let booked = || host.bookings.peak(occurrence.start..occurrence.end, &[]);
-    host.node.takes_jobs() && !booked().is_some_and(|booked| booked.maintenance)
+/// Whether the node takes jobs and starts the reservation's, and no maintenance takes it during the next occurrence.
+pub(super) fn is_usable(cluster: &Cluster, host: &pawl_sched::Host, reservation: &Reservation) -> bool {
+    let next = reservation.next();
+    let booked = || host.bookings.peak(next.start..next.end, &[]);
+    host.node.takes_jobs()
+        && !cluster.is_leaving(reservation, host.node.host())
+        && !booked().is_some_and(|booked| booked.maintenance)
 }
 
 impl Cluster {
-    /// Whether one of the nodes of its next occurrence takes no jobs, or is taken for maintenance.
+    /// Whether one of the nodes of its next occurrence takes no jobs, fails to start its jobs, or is taken for maintenance.
     pub fn is_degraded(&self, reservation: &Reservation) -> bool {
         let next = reservation.next();
-        let is_whole = |chunk: &AllocatedChunk| self.hosts.get(&chunk.node).is_some_and(|host| is_usable(host, next));
+        let is_whole =
+            |chunk: &AllocatedChunk| self.hosts.get(&chunk.node).is_some_and(|host| is_usable(self, host, reservation));
         !reservation.maintenance && !next.chunks.iter().all(is_whole)
     }
 }

@@ -44,6 +44,12 @@ pub(super) fn replace_lost_nodes(tx: &mut Transaction) {
         let nodes = |chunks: &[AllocatedChunk]| BTreeSet::from_iter(chunks.iter().map(|chunk| chunk.node.clone()));
         let left = nodes(&old.next().chunks).difference(&nodes(&chunks)).cloned().collect();
         let mut new = Reservation::clone(old);
+        for (before, after) in old.next().chunks.iter().zip(&chunks) {
+            let host = before.host();
+            if after.host() != host && tx.cluster.is_leaving(old, host) && !new.left_hosts.contains(host) {
+                new.left_hosts.push(host.clone());
+            }
+        }
         new.occurrences[0].chunks = chunks;
         let new = put(tx, new);
         emit(tx, &new, ReservationEvent::Moved { left });
@@ -73,7 +79,7 @@ fn lost_chunks(tx: &mut Transaction, reservation: &Reservation) -> Vec<usize> {
     let mut lost = Vec::new();
     for (position, chunk) in next.chunks.iter().enumerate() {
         let host = tx.cluster.hosts.get(&chunk.node);
-        if host.is_some_and(|host| is_usable(host, next)) {
+        if host.is_some_and(|host| is_usable(tx.cluster, host, reservation)) {
             continue;
         }
         match host.and_then(|host| awaited_until(tx, host, reservation)).filter(|until| *until > tx.now.unix) {
@@ -107,8 +113,12 @@ fn replacement(cluster: &Cluster, reservation: &Reservation, lost: &[usize], now
     let view = cluster.view(now);
     let next = reservation.next();
     let start = next.start.max(now);
-    let wanted: Vec<&Chunk> = reservation.demand.each_chunk().collect();
-    let anew = || pawl_sched::reserve(&view, reservation.number, &reservation.demand, start, next.end).ok();
+    // A host that has failed its jobs is still better than one that is down.
+    let is_leaving = lost.iter().any(|position| cluster.is_leaving(reservation, next.chunks[*position].host()));
+    let whole =
+        reservation.demand.avoiding(if is_leaving { cluster.hosts_avoided_by(reservation) } else { Vec::new() });
+    let wanted: Vec<&Chunk> = whole.each_chunk().collect();
+    let anew = || pawl_sched::reserve(&view, reservation.number, &whole, start, next.end).ok();
     // A reservation that was made from a job has the chunks that `qrun` gave it, which need not be those it asked for.
     if wanted.len() != next.chunks.len() || reservation.demand.spread == Spread::Pack {
         return anew();
@@ -116,7 +126,7 @@ fn replacement(cluster: &Cluster, reservation: &Reservation, lost: &[usize], now
     let staying = next.chunks.iter().enumerate().filter(|(position, _)| lost.binary_search(position).is_err());
     let kept: BTreeSet<_> = staying.map(|(_, chunk)| &chunk.node).collect();
     let chunks = lost.iter().map(|position| Chunk { count: 1, ..wanted[*position].clone() }).collect();
-    let demand = Demand { chunks, ..reservation.demand.clone() };
+    let demand = Demand { chunks, ..whole.clone() };
     let placed = pawl_sched::reserve_beside(&view, &kept, &demand, start, next.end);
     let moved = placed.iter().flatten().count();
     // Another placement set may have room for all of it.

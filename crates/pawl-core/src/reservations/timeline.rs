@@ -79,6 +79,7 @@ fn advance_one(jobs: &mut Jobs, old: &Arc<Reservation>) {
         stop_running_jobs(jobs, old, "ended");
         let mut new = Reservation { past: old.past + 1, begun: false, idle_since: None, ..Reservation::clone(old) };
         new.occurrences.remove(0);
+        new.left_hosts.clear();
         put(&mut jobs.tx, new);
     } else if !old.begun && (next.start..next.end).contains(&now) {
         let new = put(&mut jobs.tx, Reservation { begun: true, ..Reservation::clone(old) });

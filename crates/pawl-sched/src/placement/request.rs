@@ -361,6 +361,13 @@ pub fn has_room_to_reserve(view: &View, host: &Host, number: u64, demand: &Deman
     reservation_query(view, number, demand, start, end).has_room_on(host)
 }
 
+/// Whether the nodes in service could hold a reservation if they were empty.
+pub fn could_reserve(view: &View, demand: &Demand) -> bool {
+    let purpose = Purpose::Elsewhere { inside: None, among: Among::InService };
+    let query = NodeQuery { purpose, ..reservation_query(view, 0, demand, view.now, Time::MAX) };
+    place(view.hosts, &query, Search::Thorough).is_ok()
+}
+
 fn reservation_query<'a>(view: &View<'a>, number: u64, demand: &'a Demand, start: Time, end: Time) -> NodeQuery<'a> {
     NodeQuery {
         demand,

@@ -186,8 +186,7 @@ impl NodeQuery<'_> {
         if !is_available {
             return Err(Lack::Unavailable);
         }
-        let is_for_job = matches!(self.purpose, Purpose::Job { .. } | Purpose::Elsewhere { .. });
-        if is_for_job && self.demand.extras().avoided_hosts.contains(host.node.host()) {
+        if !matches!(self.purpose, Purpose::Ever) && self.demand.extras().avoided_hosts.contains(host.node.host()) {
             return Err(Lack::Avoided);
         }
         let Purpose::Job { user, group, .. } = self.purpose else { return Ok(()) };

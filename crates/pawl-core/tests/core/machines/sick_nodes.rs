@@ -4,7 +4,7 @@ use crate::world::{Agent, World};
 use pawl_model::attribute::Object;
 use pawl_model::id::JobId;
 use pawl_model::job::{Blame, Ending, Failure, Job, Outcome, Process, Symptom};
-use pawl_model::message::{JobEvent, Report, Subject, Verb};
+use pawl_model::message::{JobEvent, Report, ReservationEvent, Subject, Verb};
 use pawl_model::node::{Absence, Unavailability};
 
 fn cluster_of(count: usize) -> World {
@@ -173,14 +173,98 @@ fn a_profile_that_exits_everywhere_ends_its_jobs_and_takes_no_node_out() {
 fn a_job_that_cannot_avoid_the_one_node_that_fails_it_is_held_with_the_cause() {
     for is_reserved in [true, false] {
         let mut world = World::new();
-        let words =
-            if is_reserved { format!("queue={}", world.reserve("ncpus=4", 0)) } else { "select=2:ncpus=4".to_owned() };
+        let mut reserved = || format!("queue={}", world.reserve("select=1:ncpus=4:host=n1", 0));
+        let words = if is_reserved { reserved() } else { "select=2:ncpus=4".to_owned() };
         let job = world.submit(&words);
         let sick = host_of(&world, job);
         work(&mut world, 300, |node, _| (node == sick).then(exit_1));
         assert_eq!(world.states(&[job]), "H");
         assert!(world.job(job).comment.unwrap().ends_with(": exit 1"));
     }
+}
+
+/// The nodes that the one reservation has moved off, in order.
+fn moves(world: &World) -> Vec<String> {
+    let left = world.events.iter().filter_map(|event| match &event.subject {
+        Subject::Reservation(_, ReservationEvent::Moved { left }) => Some(left.join("+")),
+        _ => None,
+    });
+    left.collect()
+}
+
+#[test]
+fn a_reservation_moves_off_a_node_that_fails_its_jobs() {
+    for failure in [exit_1, exit_2, no_account, shell_exits] {
+        for select in ["select=1:ncpus=4", "select=2:ncpus=4"] {
+            let mut world = cluster_of(3);
+            let queue = world.reserve(select, 0);
+            let jobs = [(); 4].map(|()| world.submit(&format!("queue={queue} {select}")));
+            work(&mut world, 20, |node, _| (node == "n1").then(failure));
+            assert_eq!(moves(&world), ["n1"], "{select}: {:?}", failure());
+            assert!(have_succeeded(&world, &jobs), "{select}: {:?}", failure());
+        }
+    }
+}
+
+#[test]
+fn its_jobs_are_not_held_while_it_waits_for_a_node_which_it_then_gets_first() {
+    let mut world = World::new();
+    let queue = world.reserve("ncpus=4", 0);
+    let outside = [world.submit("ncpus=4"), world.submit("ncpus=4")];
+    let job = world.submit(&format!("queue={queue}"));
+    for _ in 0..30 {
+        fail(&mut world, job, exit_1());
+        world.pass(60);
+    }
+    world.exit(outside[0], 0);
+    assert_eq!(moves(&world), ["n1"]);
+    fail(&mut world, job, exit_1());
+    world.pass(60);
+    assert_eq!((world.states(&[job]), host_of(&world, job)), ("R".into(), "n2".into()));
+}
+
+#[test]
+fn it_stays_if_the_node_starts_a_job_before_another_is_free() {
+    let mut world = World::new();
+    let queue = world.reserve("ncpus=4", 0);
+    let outside = world.submit("ncpus=4");
+    let job = world.submit(&format!("queue={queue}"));
+    let is_degraded = |world: &World| world.core.cluster().is_degraded(&world.disk.load().reservations[0]);
+    for _ in 0..3 {
+        assert!(!is_degraded(&world));
+        fail(&mut world, job, exit_2());
+        world.pass(60);
+    }
+    assert!(is_degraded(&world));
+    begin(&mut world, job);
+    world.exit(outside, 0);
+    assert!(!is_degraded(&world) && moves(&world).is_empty());
+}
+
+#[test]
+fn jobs_that_fail_everywhere_move_their_reservation_three_times_and_take_no_node_out() {
+    let mut world = cluster_of(6);
+    let queue = world.reserve("ncpus=4", 0);
+    for _ in 0..2 {
+        let job = world.submit(&format!("queue={queue}"));
+        work(&mut world, 600, |_, _| Some(exit_2()));
+        assert_eq!(world.states(&[job]), "H");
+        assert_eq!(moves(&world), ["n1", "n2", "n3"]);
+        assert!(taken_out(&world).is_empty());
+        world.crash();
+        for node in Vec::from_iter(world.agents.keys().cloned()) {
+            world.connect(&node);
+        }
+    }
+}
+
+#[test]
+fn a_path_of_the_owners_choosing_moves_no_reservation() {
+    let mut world = World::new();
+    let queue = world.reserve("ncpus=4", 0);
+    world.submit(&format!("queue={queue}"));
+    work(&mut world, 30, |_, _| Some(Failure::permanent(Symptom::Files, "no folder".into())));
+    assert!(world.launched.len() > 3 && moves(&world).is_empty());
 }
 
 #[test]

@@ -10,7 +10,7 @@ mod timeline;
 
 pub(crate) use alter::alter;
 pub(crate) use create::create;
-pub(crate) use quota::uncharged;
+pub(crate) use quota::{check_memory, uncharged};
 pub(crate) use timeline::{advance, delete, move_idle_times, next_event};
 
 use crate::admission::check_protected_resources;

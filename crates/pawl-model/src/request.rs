@@ -191,6 +191,16 @@ impl Demand {
         self.chunks.iter().map(of).fold(0, u64::saturating_add)
     }
 
+    /// In bytes. Nothing bounds how many jobs without CPUs run at once, so with any `mem` they have the highest.
+    pub fn memory_per_cpu(&self) -> u64 {
+        let of = |chunk: &Chunk| chunk.amount(Resource::Mem).unwrap_or(0).saturating_mul(chunk.count.into());
+        match (self.chunks.iter().map(of).fold(0, u64::saturating_add), self.cpus()) {
+            (0, _) => 0,
+            (_, 0) => u64::MAX,
+            (memory, cpus) => memory.div_ceil(cpus),
+        }
+    }
+
     /// Each chunk as often as it counts.
     pub fn each_chunk(&self) -> impl Iterator<Item = &Chunk> {
         self.chunks.iter().flat_map(|chunk| std::iter::repeat_n(chunk, chunk.count as usize))

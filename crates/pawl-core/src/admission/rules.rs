@@ -2,7 +2,7 @@
 
 use super::request::SIZE_LIMITS;
 use super::{Occasion, Site, request, seal};
-use crate::reservations::uncharged;
+use crate::reservations::{check_memory, uncharged};
 use pawl_model::Name;
 use pawl_model::access::{allows_group, allows_host};
 use pawl_model::attribute::{QosKey, QueueKey, Resource, ServerKey};
@@ -93,11 +93,13 @@ pub(super) fn queue_violations(job: &Job, queue: &Queue, site: Site) -> Vec<Faul
     broken
 }
 
-/// An ordinary user's reservation counts against `max_user_resv_time` only with what it names.
+/// An ordinary user's reservation counts against `max_user_resv_time` only with what it names, and with the memory of its jobs.
 fn check_reservation(job: &Job, queue: &Queue, site: Site) -> Result<(), Fault> {
     let reservation = queue.reservation.and_then(|number| site.cluster.reservations.get(&number));
     let Some(reservation) = reservation.filter(|reservation| !reservation.is_sized_by_operator) else { return Ok(()) };
-    let Some((resource, what)) = uncharged(&reservation.demand, &job.spec.demand) else { return Ok(()) };
+    let Some((resource, what)) = uncharged(&reservation.demand, &job.spec.demand) else {
+        return check_memory(site.cluster, reservation, &job.spec.demand, site.now);
+    };
     let hint = format!("the job asks for {what}, and reservation {} has none", queue.name);
     Err(Fault::new(Cause::Unauthorized, hint).about(resource))
 }

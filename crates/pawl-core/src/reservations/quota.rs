@@ -28,12 +28,36 @@ pub(super) fn check_count(cluster: &Cluster, caller: &Caller) -> Result<(), Faul
     Err(Fault::new(Cause::Unauthorized, hint))
 }
 
-/// For a reservation that has its nodes, and is new or takes the place of the one with its number. An owner who is past
-/// the limit may still make a change that takes no more.
+/// For a reservation that has its nodes, and is new or takes the place of the one with its number.
 pub(super) fn check_time(cluster: &Cluster, caller: &Caller, new: &Reservation, now: Time) -> Result<(), Fault> {
     if cluster.rank(caller) > Rank::User {
         return Ok(());
     }
+    check_sum(cluster, new, now)
+}
+
+/// For a job that is to be in the reservation. If that names no `mem`, only the memory of its nodes bounds its jobs.
+pub(crate) fn check_memory(cluster: &Cluster, old: &Reservation, asked: &Demand, now: Time) -> Result<(), Fault> {
+    let memory_per_cpu = asked.memory_per_cpu();
+    if memory_per_cpu <= old.memory_per_cpu || names_memory(&old.demand) {
+        return Ok(());
+    }
+    check_sum(cluster, &Reservation { memory_per_cpu, ..old.clone() }, now).map_err(|fault| {
+        let hint = format!(
+            "reservation {} names no mem; with as much for each CPU as the job asks for, {}",
+            old.name, fault.hint
+        );
+        Fault::new(fault.cause, hint).about(Resource::Mem)
+    })
+}
+
+/// Its queue then holds its jobs to that much in all.
+fn names_memory(demand: &Demand) -> bool {
+    demand.chunks.iter().any(|chunk| chunk.amount(Resource::Mem).is_some())
+}
+
+/// An owner who is past the limit may still make a change that takes no more.
+fn check_sum(cluster: &Cluster, new: &Reservation, now: Time) -> Result<(), Fault> {
     let nodes = || cluster.nodes().filter(|node| node.vnodes.is_empty());
     let totals = COUNTED.map(|resource| nodes().map(|node| node.capacity(resource) as f64).sum::<f64>());
     let time_of = |reservation: &Reservation| cluster_seconds(cluster, reservation, totals, now);
@@ -97,7 +121,7 @@ pub(super) fn check_waiting_jobs(cluster: &Cluster, old: &Reservation, new: &Res
     Ok(())
 }
 
-/// A node that is not shared counts whole.
+/// A node that is not shared counts whole. With no `mem`, it holds what its jobs could take of its nodes' memory.
 fn held(cluster: &Cluster, reservation: &Reservation, occurrence: &Occurrence) -> [f64; 3] {
     let is_whole = |node: &Node| takes_whole_nodes(&reservation.demand) || node.gives_exclusively(false);
     let mut whole_nodes = BTreeSet::new();
@@ -111,6 +135,13 @@ fn held(cluster: &Cluster, reservation: &Reservation, occurrence: &Occurrence) -
         for (sum, amount) in sums.iter_mut().zip(amounts) {
             *sum += amount as f64;
         }
+    }
+    if reservation.memory_per_cpu > 0 && !names_memory(&reservation.demand) {
+        let names = BTreeSet::from_iter(occurrence.chunks.iter().map(|chunk| &chunk.node));
+        let nodes = names.into_iter().filter_map(|name| cluster.node(name));
+        let capacity: f64 = nodes.map(|node| node.capacity(Resource::Mem) as f64).sum();
+        let [cpus, _, memory] = &mut sums;
+        *memory = memory.max(capacity.min(reservation.memory_per_cpu as f64 * cpus.max(1.0)));
     }
     sums
 }

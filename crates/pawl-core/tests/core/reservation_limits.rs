@@ -1,6 +1,6 @@
 //! What one ordinary user may reserve. The cluster has two nodes of four CPUs.
 
-use crate::world::{World, edits, submission};
+use crate::world::{NODES, World, edits, submission};
 use pawl_model::attribute::Object;
 use pawl_model::message::{Command, Reply, ReservationChange, ReservationRequest, Verb};
 
@@ -92,4 +92,56 @@ fn a_reservation_stays_exclusive_while_an_exclusive_job_waits_in_it() {
         answer(world.ask("anna", Command::AlterReservation(Box::new(change)))).unwrap_err(),
         format!("job {job} asks for whole nodes, and the reservation would have none")
     );
+}
+
+fn with_memory() -> World {
+    let mut world = World::new();
+    for node in NODES {
+        world.manage(Verb::Set, Object::Node, node, "resources_available.mem=64gb");
+    }
+    world
+}
+
+fn submit(world: &mut World, queue: &str, words: &str) -> Result<(), String> {
+    match world.ask("anna", submission(&format!("queue={queue} {words}"))) {
+        Reply::Submitted { .. } => Ok(()),
+        other => answer(other).map(drop),
+    }
+}
+
+#[test]
+fn a_reservation_that_names_no_memory_is_charged_for_what_its_jobs_could_take() {
+    let mut world = with_memory();
+    // A quarter of the CPUs, and so 16 hours of the cluster.
+    let queue = reserve(&mut world, "anna", "select=2:ncpus=1 place=scatter", &[(1, 65)]).unwrap();
+    submit(&mut world, &queue, "select=1:mem=16gb").unwrap();
+    assert_eq!(
+        submit(&mut world, &queue, "select=1:mem=32gb").unwrap_err(),
+        format!(
+            "reservation {queue} names no mem; with as much for each CPU as the job asks for, the reservations of anna \
+             would add up to 32:00:00 of the whole cluster, and the server's max_user_resv_time is 24:00:00"
+        )
+    );
+    submit(&mut world, &queue, "select=1:ncpus=0:mem=1gb").unwrap_err();
+    set_length(&mut world, &queue, 96).unwrap();
+    set_length(&mut world, &queue, 64).unwrap();
+
+    submit(&mut world, &queue, "select=1:mem=24gb").unwrap();
+    world.crash();
+    for node in NODES {
+        world.connect(node);
+    }
+    set_length(&mut world, &queue, 65).unwrap_err();
+    reserve(&mut world, "anna", "ncpus=1", &[(100, 101)]).unwrap_err();
+}
+
+#[test]
+fn it_is_charged_for_no_more_memory_than_its_nodes_have_or_than_it_names() {
+    for (words, hours, job) in [("select=1:ncpus=4", 48, "mem=64gb"), ("select=1:ncpus=2:mem=32gb", 96, "mem=32gb")] {
+        let mut world = with_memory();
+        let queue = reserve(&mut world, "anna", words, &[(1, 1 + hours)]).unwrap();
+        submit(&mut world, &queue, &format!("select=1:{job}")).unwrap();
+        set_length(&mut world, &queue, hours as u64 - 1).unwrap();
+        set_length(&mut world, &queue, hours as u64).unwrap();
+    }
 }

@@ -24,7 +24,6 @@ use pawl_model::fault::Fault;
 use pawl_model::id::{JobId, JobRef};
 use pawl_model::job::{Job, Pool, Progress, State};
 use pawl_model::message::{Caller, Change, JobEvent, Subject};
-use pawl_model::reservation::Reservation;
 use pawl_model::{Time, bounds};
 use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
@@ -104,25 +103,11 @@ impl<'a> Jobs<'a> {
             self.advanced.push_back((job.id, job.progress()));
         }
         usage::on_job_changed(&mut self.tx, old, &job);
-        self.charge_reservation(&job);
         self.tx.cluster.put_job(job.clone());
         let is_unrouted = self.cluster().unrouted_job(job.id).is_some();
         self.tx.pass.routing.on_job_changed(job.id, old, is_unrouted);
         self.store(job.clone());
         job
-    }
-
-    /// Has the job's reservation, if it is in one, remember the memory that it asks for.
-    fn charge_reservation(&mut self, job: &Job) {
-        let cluster = self.cluster();
-        let number = cluster.queues.get(&job.queue).and_then(|queue| queue.reservation);
-        let Some(old) = number.and_then(|number| cluster.reservations.get(&number)) else { return };
-        let memory_per_cpu = job.spec.demand.memory_per_cpu();
-        if memory_per_cpu > old.memory_per_cpu {
-            let new = Arc::new(Reservation { memory_per_cpu, ..Reservation::clone(old) });
-            self.tx.cluster.put_reservation(new.number, Some(new.clone()));
-            self.tx.store(Change::Reservation(new.number, Some(new)));
-        }
     }
 
     /// Stores what `admit` has made of a job, and records an operator's override.

@@ -29,9 +29,6 @@ pub struct Reservation {
     /// Then its jobs may be larger than the server's `resources_max`.
     #[serde(default)]
     pub is_sized_by_operator: bool,
-    /// The most that any of its jobs has asked for. If it names no `mem`, it is charged this for each of its CPUs.
-    #[serde(default)]
-    pub memory_per_cpu: u64,
     /// Whether the first of `occurrences` has begun.
     pub begun: bool,
     /// The hosts that this occurrence has moved off because they failed to start its jobs.

@@ -76,7 +76,7 @@ impl Act {
         })
     }
 
-    fn purges(&self) -> bool {
+    pub fn purges(&self) -> bool {
         matches!(self.action, Action::Delete(Deletion { purge: true, .. }))
     }
 
@@ -165,6 +165,19 @@ impl Act {
             _ if self.purges() && sweep.is_some_and(|sweep| sweep.stage == ArrayStage::Before) => bounds::STEP_JOBS,
             _ => 1,
         }
+    }
+
+    /// What a refusal costs besides. To judge a job's memory, a reservation has all of its owner's reservations summed.
+    pub fn refusal_cost(&self, jobs: &Jobs, name: &JobRef) -> u64 {
+        let cluster = jobs.cluster();
+        let queue = match &self.action {
+            Action::Alter(_) => cluster.job(name.id().parent()).map(|job| &*job.queue),
+            Action::Move(queue) => queue.as_deref(),
+            _ => None,
+        };
+        let number = queue.and_then(|queue| cluster.queues.get(queue)?.reservation);
+        let Some(reservation) = number.and_then(|number| cluster.reservations.get(&number)) else { return 0 };
+        20 + cluster.indexes.reservations.of_owner(&reservation.owner.user).chunks / 200
     }
 
     fn on_single_job(&self, jobs: &mut Jobs, job: &Arc<Job>, budget: &mut Budget) -> Result<(), Fault> {

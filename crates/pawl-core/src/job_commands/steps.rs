@@ -61,11 +61,14 @@ impl Steps {
         self.is_unordered = false;
     }
 
-    /// Whether the names stand for single live jobs, and for no more than one step has room for.
+    /// Whether the names stand for single jobs, and for no more than one step has room for.
     fn is_one_step(&self, cluster: &Cluster) -> bool {
         let cost = |(_, name): &(usize, JobRef)| {
             let id = name.id();
-            let job = cluster.job(id).or(cluster.job(id.parent()))?;
+            let Some(job) = cluster.job(id).or(cluster.job(id.parent())) else {
+                // It is only refused, unless its history is to go.
+                return (!self.act.purges()).then_some(1);
+            };
             (job.array.is_none() || id.index.is_some()).then(|| 1 + job.element_size() / bounds::ORDINARY_JOB_BYTES)
         };
         self.names.iter().map(cost).sum::<Option<u64>>().is_some_and(|cost| cost <= bounds::STEP_JOBS)
@@ -126,7 +129,8 @@ impl Steps {
     /// Acts on one job or element. Returns how many ordinary jobs that was worth.
     fn advance(&mut self, jobs: &mut Jobs) -> u64 {
         let name = &self.names[self.done].1;
-        let cost = self.act.least_cost(self.sweep.as_ref());
+        let mut cost = self.act.least_cost(self.sweep.as_ref());
+        let mut is_refused = false;
         let changes = jobs.tx.out.changes.len();
         let history_bytes = jobs.history_bytes();
         let next = match self.sweep.take() {
@@ -134,11 +138,15 @@ impl Steps {
             Some(mut sweep) => match self.act.on_next_element(jobs, name, &mut sweep) {
                 Err(fault) if sweep.stage == ArrayStage::Before => Err(fault),
                 outcome => {
+                    is_refused = outcome.is_err();
                     self.note(outcome);
                     self.act.continue_with(jobs, &self.names[self.done].1, sweep)
                 }
             },
         };
+        if is_refused || next.is_err() {
+            cost += self.act.refusal_cost(jobs, &self.names[self.done].1);
+        }
         self.go_on_with(next);
         let size = |change: &Change| if let Change::Job(job) = change { job.element_size() } else { 0 };
         let written: u64 = jobs.tx.out.changes[changes..].iter().map(size).sum();

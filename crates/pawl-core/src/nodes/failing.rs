@@ -38,12 +38,13 @@ pub(crate) fn move_reservation(tx: &mut Transaction, job: &Job, failed: &FailedH
     let host = &failed.name;
     let Some(number) = job.running().and_then(|run| run.reservation) else { return false };
     let Some(reservation) = cluster.reservations.get(&number).filter(|it| it.may_leave(host)) else { return false };
-    // An owner can make a login shell fail at will, and would then have both the new node and the old.
+    // An owner can make a login shell fail at will, or submit what a hook or the prologue refuses, and would
+    // then have both the new node and the old.
     let has_other_jobs =
         || cluster.tenants_of(host).any(|other| other.reservation == Some(number) && other.job != job.id);
     if cluster.start_records.get(host).is_none_or(|record| record.failures < FAILURES_TO_LEAVE)
         || failed.symptom.is_of_owners_path()
-        || (failed.symptom == Symptom::LoginShell && has_other_jobs())
+        || (matches!(failed.symptom, Symptom::LoginShell | Symptom::Hook | Symptom::Prologue) && has_other_jobs())
     {
         return false;
     }

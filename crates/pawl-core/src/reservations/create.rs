@@ -158,7 +158,6 @@ fn unplaced(
         recurrence: request.recurrence.clone(),
         maintenance,
         is_sized_by_operator: cluster.rank(caller) > Rank::User,
-        memory_per_cpu: 0,
         begun: false,
         left_hosts: Vec::new(),
         idle_since: None,

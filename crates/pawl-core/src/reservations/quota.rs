@@ -33,16 +33,16 @@ pub(super) fn check_time(cluster: &Cluster, caller: &Caller, new: &Reservation, 
     if cluster.rank(caller) > Rank::User {
         return Ok(());
     }
-    check_sum(cluster, new, now)
+    check_sum(cluster, new, cluster.indexes.counts.memory_per_cpu(&new.name), now)
 }
 
 /// For a job that is to be in the reservation. If that names no `mem`, only the memory of its nodes bounds its jobs.
 pub(crate) fn check_memory(cluster: &Cluster, old: &Reservation, asked: &Demand, now: Time) -> Result<(), Fault> {
     let memory_per_cpu = asked.memory_per_cpu();
-    if memory_per_cpu <= old.memory_per_cpu || names_memory(&old.demand) {
+    if memory_per_cpu <= cluster.indexes.counts.memory_per_cpu(&old.name) || names_memory(&old.demand) {
         return Ok(());
     }
-    check_sum(cluster, &Reservation { memory_per_cpu, ..old.clone() }, now).map_err(|fault| {
+    check_sum(cluster, old, memory_per_cpu, now).map_err(|fault| {
         let hint = format!(
             "reservation {} names no mem; with as much for each CPU as the job asks for, {}",
             old.name, fault.hint
@@ -57,11 +57,13 @@ fn names_memory(demand: &Demand) -> bool {
 }
 
 /// An owner who is past the limit may still make a change that takes no more.
-fn check_sum(cluster: &Cluster, new: &Reservation, now: Time) -> Result<(), Fault> {
+fn check_sum(cluster: &Cluster, new: &Reservation, memory_per_cpu: u64, now: Time) -> Result<(), Fault> {
     let nodes = || cluster.nodes().filter(|node| node.vnodes.is_empty());
     let totals = COUNTED.map(|resource| nodes().map(|node| node.capacity(resource) as f64).sum::<f64>());
-    let time_of = |reservation: &Reservation| cluster_seconds(cluster, reservation, totals, now);
-    let wanted = time_of(new);
+    let time_of = |reservation: &Reservation| {
+        cluster_seconds(cluster, reservation, cluster.indexes.counts.memory_per_cpu(&reservation.name), totals, now)
+    };
+    let wanted = cluster_seconds(cluster, new, memory_per_cpu, totals, now);
     if cluster.reservations.get(&new.number).is_some_and(|old| wanted <= time_of(old)) {
         return Ok(());
     }
@@ -82,9 +84,15 @@ fn check_sum(cluster: &Cluster, new: &Reservation, now: Time) -> Result<(), Faul
 }
 
 /// The seconds that are left of each occurrence, times the largest share that it has of the cluster's CPUs, GPUs or memory.
-fn cluster_seconds(cluster: &Cluster, reservation: &Reservation, totals: [f64; 3], now: Time) -> f64 {
+fn cluster_seconds(
+    cluster: &Cluster,
+    reservation: &Reservation,
+    memory_per_cpu: u64,
+    totals: [f64; 3],
+    now: Time,
+) -> f64 {
     let of_occurrence = |occurrence: &Occurrence| {
-        let shares = held(cluster, reservation, occurrence).into_iter().zip(totals);
+        let shares = held(cluster, reservation, memory_per_cpu, occurrence).into_iter().zip(totals);
         let share = shares.map(|(held, total)| held / total.max(1.0)).fold(0.0, f64::max);
         share * (occurrence.end - occurrence.start.max(now)).max(0) as f64
     };
@@ -122,7 +130,7 @@ pub(super) fn check_waiting_jobs(cluster: &Cluster, old: &Reservation, new: &Res
 }
 
 /// A node that is not shared counts whole. With no `mem`, it holds what its jobs could take of its nodes' memory.
-fn held(cluster: &Cluster, reservation: &Reservation, occurrence: &Occurrence) -> [f64; 3] {
+fn held(cluster: &Cluster, reservation: &Reservation, memory_per_cpu: u64, occurrence: &Occurrence) -> [f64; 3] {
     let is_whole = |node: &Node| takes_whole_nodes(&reservation.demand) || node.gives_exclusively(false);
     let mut whole_nodes = BTreeSet::new();
     let mut sums = [0.0; 3];
@@ -136,12 +144,12 @@ fn held(cluster: &Cluster, reservation: &Reservation, occurrence: &Occurrence) -
             *sum += amount as f64;
         }
     }
-    if reservation.memory_per_cpu > 0 && !names_memory(&reservation.demand) {
+    if memory_per_cpu > 0 && !names_memory(&reservation.demand) {
         let names = BTreeSet::from_iter(occurrence.chunks.iter().map(|chunk| &chunk.node));
         let nodes = names.into_iter().filter_map(|name| cluster.node(name));
         let capacity: f64 = nodes.map(|node| node.capacity(Resource::Mem) as f64).sum();
         let [cpus, _, memory] = &mut sums;
-        *memory = memory.max(capacity.min(reservation.memory_per_cpu as f64 * cpus.max(1.0)));
+        *memory = memory.max(capacity.min(memory_per_cpu as f64 * cpus.max(1.0)));
     }
     sums
 }

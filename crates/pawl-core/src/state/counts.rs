@@ -1,4 +1,4 @@
-//! How many jobs each queue has in each state.
+//! How many jobs each queue has in each state, and the memory that they ask for.
 
 use imbl::OrdMap;
 use pawl_model::Name;
@@ -6,7 +6,11 @@ use pawl_model::job::{Job, Stage};
 use pawl_model::message::{Load, StateCounts};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct JobCounts(OrdMap<Option<Name>, Load>);
+pub(crate) struct JobCounts {
+    loads: OrdMap<Option<Name>, Load>,
+    /// How many jobs of a queue ask for so many bytes for each CPU.
+    by_memory: OrdMap<(Name, u64), u64>,
+}
 
 fn slot(counts: &mut StateCounts, stage: Stage) -> &mut u64 {
     match stage {
@@ -32,23 +36,38 @@ fn elements(job: &Job) -> [(Stage, u64); 2] {
 impl JobCounts {
     /// None is the whole cluster.
     pub fn of(&self, queue: Option<&Name>) -> Load {
-        self.0.get(&queue.cloned()).cloned().unwrap_or_default()
+        self.loads.get(&queue.cloned()).cloned().unwrap_or_default()
     }
 
     pub fn is_empty(&self, queue: &Name) -> bool {
-        !self.0.contains_key(&Some(queue.clone()))
+        !self.loads.contains_key(&Some(queue.clone()))
+    }
+
+    /// The most that a live job of the queue asks for.
+    pub fn memory_per_cpu(&self, queue: &Name) -> u64 {
+        let last = self.by_memory.get_prev(&(queue.clone(), u64::MAX));
+        last.filter(|((name, _), _)| name == queue).map_or(0, |((_, bytes), _)| *bytes)
     }
 
     pub fn count(&mut self, job: &Job, present: bool) {
         let change = |count: &mut u64, by: u64| if present { *count += by } else { *count -= by };
+        let bytes = job.spec.demand.memory_per_cpu();
+        if bytes > 0 {
+            let key = (job.queue.clone(), bytes);
+            let count = self.by_memory.entry(key.clone()).or_default();
+            change(count, 1);
+            if *count == 0 {
+                self.by_memory.remove(&key);
+            }
+        }
         for scope in [None, Some(job.queue.clone())] {
-            let load = self.0.entry(scope.clone()).or_default();
+            let load = self.loads.entry(scope.clone()).or_default();
             change(slot(&mut load.by_job, job.stage()), 1);
             for (stage, count) in elements(job) {
                 change(slot(&mut load.by_element, stage), count);
             }
             if *load == Load::default() {
-                self.0.remove(&scope);
+                self.loads.remove(&scope);
             }
         }
     }

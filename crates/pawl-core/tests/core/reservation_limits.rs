@@ -2,7 +2,7 @@
 
 use crate::world::{NODES, World, edits, submission};
 use pawl_model::attribute::Object;
-use pawl_model::message::{Command, Reply, ReservationChange, ReservationRequest, Verb};
+use pawl_model::message::{Action, Command, Deletion, Reply, ReservationChange, ReservationRequest, Verb};
 
 const HOUR: i64 = 3600;
 
@@ -133,6 +133,18 @@ fn a_reservation_that_names_no_memory_is_charged_for_what_its_jobs_could_take() 
     }
     set_length(&mut world, &queue, 65).unwrap_err();
     reserve(&mut world, "anna", "ncpus=1", &[(100, 101)]).unwrap_err();
+}
+
+#[test]
+fn the_charge_for_memory_goes_with_its_job_and_never_rewrites_the_reservation() {
+    let mut world = with_memory();
+    let queue = reserve(&mut world, "anna", "select=2:ncpus=1 place=scatter", &[(1, 65)]).unwrap();
+    let stored = world.disk.load().reservations;
+    let job = world.submit(&format!("queue={queue} select=1:mem=24gb"));
+    assert_eq!(world.disk.load().reservations, stored);
+    reserve(&mut world, "anna", "ncpus=1", &[(100, 101)]).unwrap_err();
+    world.act(job, Action::Delete(Deletion::default()));
+    reserve(&mut world, "anna", "ncpus=1", &[(100, 101)]).unwrap();
 }
 
 #[test]

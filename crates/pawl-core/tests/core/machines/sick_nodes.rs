@@ -259,6 +259,22 @@ fn jobs_that_fail_everywhere_move_their_reservation_three_times_and_take_no_node
 }
 
 #[test]
+fn a_failure_that_its_owner_can_cause_moves_no_reservation_away_from_its_other_jobs() {
+    for symptom in [Symptom::Prologue, Symptom::Hook] {
+        let mut world = World::new();
+        let queue = world.reserve("ncpus=4", 0);
+        let long = world.submit(&format!("queue={queue} ncpus=3"));
+        begin(&mut world, long);
+        let job = world.submit(&format!("queue={queue} ncpus=1"));
+        for _ in 0..4 {
+            fail(&mut world, job, Failure::temporary(symptom, "refused".into()));
+            world.pass(60);
+        }
+        assert!(moves(&world).is_empty(), "{symptom:?}");
+    }
+}
+
+#[test]
 fn a_path_of_the_owners_choosing_moves_no_reservation() {
     let mut world = World::new();
     let queue = world.reserve("ncpus=4", 0);

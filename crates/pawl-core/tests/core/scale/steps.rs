@@ -225,8 +225,9 @@ fn a_deletion_of_one_step_keeps_the_order_of_its_command() {
     let [first, second, third] = [(); 3].map(|()| world.submit(""));
     let order = [second, first, third];
     world.events.clear();
-    let mut deletion = steps(world.token(), &order.map(|id| id.to_string()), &Action::Delete(Deletion::default()));
-    assert_eq!(step(&mut world, &mut deletion), Some(Reply::Acted(Vec::new())));
+    let names = [second, first, third, JobId::whole(999)].map(|id| id.to_string());
+    let mut deletion = steps(world.token(), &names, &Action::Delete(Deletion::default()));
+    assert!(matches!(step(&mut world, &mut deletion), Some(Reply::Acted(refused)) if refused.len() == 1));
     let ended = world.events.iter().filter_map(|event| match &event.subject {
         Subject::Job(job, JobEvent::Ended) => Some(job.id),
         _ => None,
@@ -265,4 +266,13 @@ fn the_jobs_of_a_deleted_reservation_end_in_steps_that_go_on_after_a_crash() {
     world.crash();
     assert_eq!((world.states(&ids), world.states(&[other])), ("F".repeat(MANY), "Q".into()));
     assert!(world.core.cluster().queue(&queue).is_err());
+}
+
+#[test]
+fn a_step_has_few_refusals_by_a_reservation() {
+    let mut world = idle_world();
+    let queue = world.reserve("ncpus=1", 3600);
+    let names = Vec::from_iter((0..100).map(|_| world.submit("ncpus=1 place=excl").to_string()));
+    let mut moving = steps(world.token(), &names, &Action::Move(Some(queue.to_string())));
+    assert_eq!(step(&mut world, &mut moving), None);
 }

@@ -110,6 +110,9 @@ pub struct End {
     /// The last attempt, if it ended while running.
     pub run: Option<Run>,
     pub deleted_by: Option<Name>,
+    /// The job was live in a backup, and a restore has found its end in the accounting log.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_from_restore: bool,
 }
 
 /// A job's state as users are told it.
@@ -127,9 +130,6 @@ pub enum Stage {
 }
 
 impl Job {
-    /// The comment of a job that waited in a backup, and whose end a restore has found in the accounting log.
-    pub const ENDED_SINCE_BACKUP: &str = "ended after the backup, as pawl restore found in the accounting log";
-
     /// A waiting job that asks for nothing yet.
     pub fn blank(number: u64, owner: Arc<Identity>, queue: Name, now: Time) -> Self {
         Self {
@@ -376,6 +376,7 @@ impl Job {
                 outcome: Outcome::Deleted,
                 run: None,
                 deleted_by: None,
+                is_from_restore: end.is_some_and(|end| end.is_from_restore),
             })),
         };
         Self {

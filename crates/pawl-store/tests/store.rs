@@ -104,7 +104,15 @@ fn receipts(store: &Store) -> Vec<i64> {
 }
 
 fn job(id: JobId, ended: Option<i64>) -> Change {
-    let end = |at| State::Ended(Box::new(End { at, outcome: Outcome::Exited(0), run: None, deleted_by: None }));
+    let end = |at| {
+        State::Ended(Box::new(End {
+            at,
+            outcome: Outcome::Exited(0),
+            run: None,
+            deleted_by: None,
+            is_from_restore: false,
+        }))
+    };
     let owner = Arc::new(Identity { user: "anna".into(), host: "head".into(), groups: Vec::new(), is_root: false });
     Change::Job(Arc::new(Job {
         id,

@@ -87,9 +87,9 @@ impl Act {
     /// The job, if the caller may act on it so. None if nothing is left to do.
     fn permitted(&self, jobs: &Jobs, name: &JobRef) -> Result<Option<Arc<Job>>, Fault> {
         let job = jobs.owned(&self.caller, name)?;
-        if job.end().is_some() && !self.purges() {
+        if let Some(end) = job.end().filter(|_| !self.purges()) {
             // Whoever repeats after a restore what they had done since the backup has what they ask for.
-            if matches!(self.action, Action::Release(_)) && job.comment.as_deref() == Some(Job::ENDED_SINCE_BACKUP) {
+            if matches!(self.action, Action::Release(_)) && end.is_from_restore {
                 return Ok(None);
             }
             return Err(Fault::new(Cause::Finished, format!("job {} has already ended", job.id)));

@@ -126,6 +126,7 @@ fn ended_job(cluster: &Cluster, imported: &ImportedJob) -> Job {
             outcome: imported.outcome.clone(),
             run,
             deleted_by: None,
+            is_from_restore: false,
         })),
         array,
         ..Job::blank(imported.id.number, Arc::new(owner), imported.queue.clone(), imported.created)

@@ -220,7 +220,7 @@ impl Jobs<'_> {
             .saturating_sub_unsigned(age)
             .max(run.as_ref().map_or(job.created, |run| run.earliest_end(self.now())));
         let deleted_by = if let Some(Stop::Delete { by, .. }) = stop { Some(by.clone()) } else { None };
-        job.state = State::Ended(Box::new(End { at, outcome, run, deleted_by }));
+        job.state = State::Ended(Box::new(End { at, outcome, run, deleted_by, is_from_restore: false }));
         let job = self.put(job);
         self.emit(&job, JobEvent::Ended);
         self.update_array(&job, was_running);

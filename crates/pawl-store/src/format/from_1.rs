@@ -227,9 +227,13 @@ fn job(old: OldJob, site: &Site) -> Job {
         state: match old.state {
             OldState::Waiting => State::Waiting,
             OldState::Running(old) => State::Running(Box::new(run(*old, granted_walltime))),
-            OldState::Ended { at, outcome, run: old, deleted_by } => {
-                State::Ended(Box::new(End { at, outcome, run: old.map(|old| run(*old, granted_walltime)), deleted_by }))
-            }
+            OldState::Ended { at, outcome, run: old, deleted_by } => State::Ended(Box::new(End {
+                at,
+                outcome,
+                run: old.map(|old| run(*old, granted_walltime)),
+                deleted_by,
+                is_from_restore: false,
+            })),
         },
         array: old.array,
         image: old.image,

@@ -224,3 +224,14 @@ fn reservations_that_are_lost_or_back_are_listed() {
     assert_eq!(report["lost_reservations"].as_array().unwrap().len(), 1);
     assert_eq!(report["lost_reservations"][0]["id"], made);
 }
+
+#[test]
+fn a_comment_does_not_make_a_job_one_that_a_restore_has_ended() {
+    let site = Site::up();
+    let [before, after] = [(); 2].map(|()| site.submit("-h", "true"));
+    let comment = "ended after the backup, as pawl restore found in the accounting log";
+    site.sh(&format!("qalter -W 'comment={comment}' {before} && qdel {before} && pawl backup saved && qdel {after}"));
+    stop_server(&site);
+    site.sh("pawl restore saved; pawl up --detach");
+    assert_eq!([before, after].map(|job| site.attempt(&format!("qrls {job}")).status == 0), [false, true]);
+}

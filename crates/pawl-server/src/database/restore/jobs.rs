@@ -31,12 +31,13 @@ fn hold(job: &mut Job, why: &str) {
 
 fn finish(job: &mut Job, at: Time, outcome: Outcome, run: Option<Run>, records: &Records) {
     if job.running().is_none() {
-        job.comment = Some(Job::ENDED_SINCE_BACKUP.into());
+        job.comment = Some("ended after the backup, as pawl restore found in the accounting log".into());
     }
     if outcome != Outcome::Deleted {
         job.holds = Holds::NONE;
     }
-    job.state = State::Ended(Box::new(End { at, outcome, run, deleted_by: records.deleted_by.clone() }));
+    let deleted_by = records.deleted_by.clone();
+    job.state = State::Ended(Box::new(End { at, outcome, run, deleted_by, is_from_restore: true }));
 }
 
 /// The job as its records leave it. None if they say nothing new.

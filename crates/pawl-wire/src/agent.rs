@@ -15,6 +15,12 @@ use std::time::Duration;
 pub const SERVER_PORT: u16 = 15001;
 pub const AGENT_PORT: u16 = 15002;
 
+/// A head's agent has the port after its server's.
+pub fn agent_beside(server: &str) -> Option<String> {
+    let (host, port) = server.rsplit_once(':')?;
+    Some(format!("{host}:{}", port.parse::<u16>().ok()?.checked_add(1)?))
+}
+
 /// The server answers each heartbeat, so both sides notice a silence.
 pub const HEARTBEAT: Duration = Duration::from_secs(6);
 pub const SILENCE: Duration = Duration::from_secs(20);

@@ -32,7 +32,6 @@ Homes that are closed to root, as under NFS's root_squash: these agents cannot o
 MUNGE proves who a user is on a host with no agent, once a manager allows it.
 
   $ machine old; plug old public 10.8.0.3; head -c 128 /dev/urandom >/srv/shared/realm
-  $ start_munge() { on $1 sh -c "install -d /run/munge; install -m 600 $2 /run/munge/key; munged --force --key-file /run/munge/key --log-file /run/munge/log --seed-file /run/munge/seed" >/dev/null 2>&1; }
   $ start_munge head /srv/shared/realm; start_munge old /srv/shared/realm
   $ old() { on anna@old env PBS_DEFAULT=10.8.0.1 pawl "$@"; }
   $ old qsub -- true

@@ -93,6 +93,12 @@ END
 }
 heal() { on "$1" nft delete table inet cut; }
 
+# start_munge HOST KEY
+start_munge() {
+    on "$1" sh -c "install -d /run/munge; install -m 600 $2 /run/munge/key
+        munged --force --key-file /run/munge/key --log-file /run/munge/log --seed-file /run/munge/seed" >/dev/null 2>&1
+}
+
 kill_server() { on head sh -c 'xargs kill -9 </var/spool/pawl/server_priv/server.lock'; }
 kill_agent() { on "$1" sh -c 'cat /var/spool/pawl/nodes/*/mom_priv/mom.lock | xargs kill -9'; }
 

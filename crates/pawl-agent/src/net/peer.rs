@@ -55,8 +55,8 @@ impl Handle {
 
     pub(crate) async fn receive_peer(&self, stream: impl Duplex + 'static, place: Option<Slot>) -> io::Result<()> {
         let own = self.with(|agent| agent.identity.clone()).await;
-        let (mut stream, proof, _) = net::answer(stream, &own.credentials).await?;
-        let proof = proof?;
+        let (mut stream, proof, binding) = net::answer(stream, &own.credentials).await?;
+        let Ok(proof) = proof else { return self.name_outage(stream, binding).await };
         own.require(&proof, tls::HOST)?;
         drop(place);
         let peer_request = net::in_time(GREETING_TIME, frame::receive(&mut stream, frame::SMALL)).await?;

@@ -6,8 +6,8 @@ use crate::context::ServerContext;
 use crate::engine::Message;
 use pawl_core::Input;
 use pawl_host::account::Account;
+use pawl_host::network;
 use pawl_host::quota::{Quota, Slot};
-use pawl_host::{munge, network};
 use pawl_model::access::Identity;
 use pawl_model::attribute::ServerKey;
 use pawl_model::fault::{Cause, Fault};
@@ -15,7 +15,7 @@ use pawl_model::message::{Caller, Reply};
 use pawl_model::node::{Applicant, Key, Peer, Roles};
 use pawl_model::{Name, id};
 use pawl_wire::agent::Enrolment;
-use pawl_wire::munge::{ServerCredential, payload};
+use pawl_wire::munge::{self, ServerCredential};
 use pawl_wire::net::{self, GREETING_TIME, Stream};
 use pawl_wire::{Greeting, Hello, Mismatch, Role, frame, keys, tls};
 use std::net::IpAddr;
@@ -197,10 +197,9 @@ async fn check_munge(
         )));
     }
     let check = move || {
-        let (uid, said) = munge::decode(&credential)?;
-        anyhow::ensure!(said == payload("command", &binding), "the credential was made for another connection");
+        let (uid, server_credential) = munge::accept(&credential, &binding)?;
         let identity = Account::by_uid(uid)?.identity(&Name::from(address.to_string().replace([':', '.'], "-")))?;
-        Ok(MungeUser { uid, identity, server_credential: munge::encode(&payload("server", &binding))? })
+        anyhow::Ok(MungeUser { uid, identity, server_credential })
     };
     Ok(spawn_blocking(check).await?.map_err(|error| unauthorized(format!("{error:#}"))))
 }

@@ -23,7 +23,7 @@ use crate::usage;
 use pawl_model::fault::Fault;
 use pawl_model::id::{JobId, JobRef};
 use pawl_model::job::{Job, Pool, Progress, State};
-use pawl_model::message::{Caller, Change, JobEvent, Subject};
+use pawl_model::message::{Caller, Change, JobChange, JobEvent, JournalEntry, Subject};
 use pawl_model::{Time, bounds};
 use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
@@ -137,6 +137,11 @@ impl<'a> Jobs<'a> {
 
     pub fn emit(&mut self, job: &Arc<Job>, event: JobEvent) {
         self.tx.emit(Subject::Job(job.clone(), event));
+    }
+
+    /// For a change that a restore could not learn from the accounting log.
+    pub fn journal(&mut self, id: JobId, change: JobChange) {
+        self.tx.out.journal.push(JournalEntry { id, change });
     }
 
     /// A copy to change and put.

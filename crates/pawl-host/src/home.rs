@@ -128,6 +128,11 @@ impl Home {
         self.private().join("accounting")
     }
 
+    /// What has been done to jobs that the accounting log does not say.
+    pub fn journal(&self) -> PathBuf {
+        self.private().join("journal")
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.0.join("server_logs")
     }

@@ -6,6 +6,7 @@ pub(crate) mod history;
 pub(crate) mod lease;
 pub mod maintenance;
 pub mod restore;
+pub mod site_files;
 
 pub use disk_space::check_room;
 

@@ -215,6 +215,7 @@ impl Engine {
         let server = &self.core.cluster().server;
         let account = |event: &Event| Some((event.at, accounting::line(event, server.dialect(), &server.name)?));
         self.batch.accounting_lines.extend(out.events.iter().filter_map(account));
+        self.batch.journal.extend(out.journal);
         self.batch.events.extend(out.events);
         for effect in out.effects {
             let link = |node: &Name| self.links.current(node);

@@ -48,7 +48,7 @@ impl Settings {
 pub(crate) fn lock_home(home: &Home) -> anyhow::Result<Lock> {
     make_folder(&home.0, 0o755)?;
     home.claim()?;
-    for (path, mode) in [(home.private(), 0o700), (home.accounting(), 0o755)] {
+    for (path, mode) in [(home.private(), 0o700), (home.accounting(), 0o755), (home.journal(), 0o700)] {
         make_folder(&path, mode)?;
     }
     make_log_folder(&home.logs())?;

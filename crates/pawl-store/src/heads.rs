@@ -61,6 +61,12 @@ impl HeadRegistry {
         self.0.run(&[sql!(put, id, now, encode(head)?), drop_absent]).map(drop)
     }
 
+    /// Whether entries may have left the outbox without this head, since only others are registered.
+    pub fn has_gone_on_without(&self, id: &str) -> Result<bool> {
+        let others_alone = "SELECT count(*) FROM heads WHERE NOT EXISTS (SELECT 1 FROM heads WHERE id = ?1)";
+        Ok(self.0.number(sql!(others_alone, id))? > 0)
+    }
+
     pub fn server(&self) -> Result<Option<Server>> {
         Ok(self.0.bodies(sql!("SELECT body FROM objects WHERE kind = 'server'"))?.pop())
     }

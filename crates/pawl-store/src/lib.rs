@@ -10,6 +10,7 @@ mod digests;
 mod expiry;
 mod format;
 mod heads;
+mod journal;
 mod live;
 mod postgres;
 mod search;
@@ -21,6 +22,7 @@ pub use archive::{Archive, Payloads};
 pub use attachments::Attachment;
 pub use format::{FORMAT, Migration};
 pub use heads::{HeadRegistry, Lease};
+pub use journal::JournalLine;
 pub use writer::{CommitPosition, Store};
 
 use pawl_model::id::JobId;
@@ -97,6 +99,7 @@ impl std::fmt::Display for Place {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum OutboxEntry {
     Accounting { file: String, lines: String },
+    Journal { file: String, lines: String },
     Mail { from: String, to: Vec<String>, text: String },
 }
 

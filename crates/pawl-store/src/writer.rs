@@ -7,10 +7,10 @@ use crate::expiry::Expiry;
 use crate::format::{self, MIGRATIONS, Migration};
 use crate::heads::Lease;
 use crate::sql::{Access, Database, sql};
-use crate::{Note, OutboxEntry, Place, Result, changes, live};
+use crate::{JournalLine, Note, OutboxEntry, Place, Result, changes, live};
 use pawl_model::Time;
 use pawl_model::job::Job;
-use pawl_model::message::{Change, Receipt, Saved};
+use pawl_model::message::{Change, JournalEntry, Receipt, Saved};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -183,6 +183,11 @@ impl Store {
     /// Of the last changes that were committed through this.
     pub fn committed(&self) -> CommitPosition {
         self.committed
+    }
+
+    /// For the next commit of changes.
+    pub fn journal_line(&self, entries: Vec<JournalEntry>) -> JournalLine {
+        JournalLine::new(self.epoch, self.committed.count + 1, entries)
     }
 
     /// All but the jobs and the receipts.

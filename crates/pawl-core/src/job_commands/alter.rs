@@ -6,7 +6,7 @@ use crate::jobs::{Jobs, Reciprocal};
 use pawl_model::attribute::{Edit, JobKey};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::Job;
-use pawl_model::message::{Caller, Control, JobEvent};
+use pawl_model::message::{Caller, Control, JobChange, JobEvent};
 use std::sync::Arc;
 
 /// The edits of one command, which the events of all its jobs share.
@@ -126,6 +126,7 @@ fn propose(jobs: &Jobs, caller: &Caller, job: &Job, alteration: &Alteration) -> 
 fn commit(jobs: &mut Jobs, caller: &Caller, Proposed { admitted, others }: Proposed, alteration: &Alteration) {
     jobs.detach(admitted.job.id);
     let job = jobs.put_admitted(admitted);
+    jobs.journal(job.id, JobChange::Altered(job.clone()));
     jobs.link(&job, others);
     jobs.control(&job, Control::Limits(job.limits()));
     jobs.emit(&job, JobEvent::Altered { by: caller.name(), edits: alteration.edits.clone() });

@@ -4,7 +4,7 @@ use crate::jobs::Jobs;
 use pawl_model::fault::Fault;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{Holds, Job};
-use pawl_model::message::{Caller, JobEvent};
+use pawl_model::message::{Caller, HoldChange, JobChange, JobEvent};
 use std::sync::Arc;
 
 pub(super) fn permit(jobs: &Jobs, caller: &Caller, holds: Holds, verb: &str) -> Result<(), Fault> {
@@ -13,13 +13,14 @@ pub(super) fn permit(jobs: &Jobs, caller: &Caller, holds: Holds, verb: &str) -> 
 
 /// Of an array, it leaves the elements that are jobs of their own to [`place_on_element`].
 pub(super) fn place(jobs: &mut Jobs, caller: &Caller, job: &Arc<Job>, chosen: Option<&IndexSet>, holds: Holds) {
-    let held = change_holds(jobs, Job::clone(job), chosen, |old| old.with(holds), false);
+    let held =
+        change_holds(jobs, Job::clone(job), HoldChange { chosen: chosen.cloned(), placed: holds, lifted: Holds::NONE });
     checkpoint(jobs, &held);
     jobs.emit(job, JobEvent::HoldsPlaced { by: caller.name(), holds });
 }
 
 pub(super) fn place_on_element(jobs: &mut Jobs, element: Job, holds: Holds) {
-    let held = change_holds(jobs, element, None, |old| old.with(holds), false);
+    let held = change_holds(jobs, element, HoldChange { placed: holds, ..HoldChange::default() });
     checkpoint(jobs, &held);
 }
 
@@ -30,38 +31,23 @@ fn checkpoint(jobs: &mut Jobs, held: &Arc<Job>) {
     }
 }
 
-/// Waiting for other jobs counts as a system hold, so lifting that ends the wait.
 pub(super) fn release(jobs: &mut Jobs, caller: &Caller, job: &Arc<Job>, chosen: Option<&IndexSet>, holds: Holds) {
-    change_holds(jobs, Job::clone(job), chosen, |old| old.without(holds), holds.includes(Holds::SYSTEM));
+    change_holds(jobs, Job::clone(job), HoldChange { chosen: chosen.cloned(), placed: Holds::NONE, lifted: holds });
     jobs.emit(job, JobEvent::HoldsReleased { by: caller.name(), holds });
 }
 
 pub(super) fn release_element(jobs: &mut Jobs, element: Job, holds: Holds) {
-    change_holds(jobs, element, None, |old| old.without(holds), holds.includes(Holds::SYSTEM));
+    change_holds(jobs, element, HoldChange { lifted: holds, ..HoldChange::default() });
 }
 
 /// Returns the job that it has stored. A pending element's holds are kept in its array.
-fn change_holds(
-    jobs: &mut Jobs,
-    mut job: Job,
-    chosen: Option<&IndexSet>,
-    change: impl Fn(Holds) -> Holds,
-    drops_dependencies: bool,
-) -> Arc<Job> {
+fn change_holds(jobs: &mut Jobs, mut job: Job, change: HoldChange) -> Arc<Job> {
     if let Some(index) = job.id.index.filter(|_| jobs.cluster().job(job.id).is_none())
         && let Some(array) = jobs.live(job.id.parent())
     {
-        return change_holds(jobs, array, Some(&IndexSet::single(index)), change, drops_dependencies);
+        return change_holds(jobs, array, HoldChange { chosen: Some(IndexSet::single(index)), ..change });
     }
-    if let Some(array) = &mut job.array {
-        array.change_holds(chosen, &change);
-    }
-    if chosen.is_none() {
-        job.holds = change(job.holds);
-        if drops_dependencies {
-            job.dependencies.clear();
-            job.awaited = 0;
-        }
-    }
+    change.apply(&mut job);
+    jobs.journal(job.id, JobChange::Holds(change));
     jobs.put(job)
 }

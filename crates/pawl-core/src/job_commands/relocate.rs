@@ -6,7 +6,7 @@ use crate::jobs::Jobs;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
 use pawl_model::job::{Job, State};
-use pawl_model::message::{Caller, JobEvent, Reply};
+use pawl_model::message::{Caller, JobChange, JobEvent, Reply};
 
 fn require_unstarted(jobs: &Jobs, job: &Job) -> Result<(), Fault> {
     if job.state != State::Waiting || job.id.index.is_some() {
@@ -26,6 +26,7 @@ pub(super) fn move_job(jobs: &mut Jobs, caller: &Caller, job: &Job, queue: Optio
     let admitted =
         admit(job, &Proposal::without_edits(Occasion::Move(queue)), &Actor::of(cluster, caller), jobs.site())?;
     let moved = jobs.put_admitted(admitted);
+    jobs.journal(moved.id, JobChange::Altered(moved.clone()));
     jobs.emit(&moved, JobEvent::Queued);
     Ok(())
 }
@@ -56,7 +57,8 @@ pub(crate) fn swap(jobs: &mut Jobs, caller: &Caller, one: &JobRef, other: &JobRe
     // No two eligible jobs may have one rank, even for a moment.
     jobs.put(Job { queue_rank: u64::MAX, ..Job::clone(&other) });
     for admitted in swapped {
-        jobs.put_admitted(admitted);
+        let job = jobs.put_admitted(admitted);
+        jobs.journal(job.id, JobChange::Altered(job.clone()));
     }
     Ok(Reply::DONE)
 }

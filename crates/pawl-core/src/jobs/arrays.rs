@@ -4,7 +4,7 @@ use super::Jobs;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{Job, Outcome, State, Stop};
-use pawl_model::message::JobEvent;
+use pawl_model::message::{JobChange, JobEvent};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -70,12 +70,7 @@ impl Jobs<'_> {
             return;
         };
         let stop = array.stop.clone();
-        let outcome = match &stop {
-            Some(Stop::Abort(reason)) => Outcome::Aborted(reason.clone()),
-            _ if array.started == 0 => Outcome::Deleted,
-            _ if array.deleted > 0 => Outcome::Exited(2),
-            _ => Outcome::Exited(i32::from(array.failed > 0)),
-        };
+        let outcome = array.outcome();
         self.finish(job, outcome, stop.as_ref(), 0);
     }
 
@@ -91,6 +86,7 @@ impl Jobs<'_> {
     /// Ends the chosen elements of an array, or all of them, but for those that are jobs of their own.
     pub fn stop_pending(&mut self, mut job: Job, chosen: Option<&IndexSet>, stop: &Stop) {
         let id = job.id;
+        self.journal(job.id, JobChange::PendingEnded { chosen: chosen.cloned(), stop: stop.clone() });
         let Some(array) = &mut job.array else { return };
         let mut groups = array.take(chosen).into_iter().map(|(_, indices)| indices);
         let mut deleted = groups.next().unwrap_or_default();

@@ -7,7 +7,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{
     AllocatedChunk, Allocation, Job, Phase, Process, Run, RunId, Stage, State, Stop, Symptom, Usage,
 };
-use pawl_model::message::{Control, JobEvent, Order};
+use pawl_model::message::{Control, JobChange, JobEvent, Order, Suspension};
 use pawl_model::site::HookEvent;
 use pawl_model::{Name, Time};
 use pawl_sched::Start;
@@ -156,10 +156,22 @@ impl Jobs<'_> {
         run.phase = phase;
         run.suspended_at.get_or_insert(self.now());
         let job = self.put(job);
+        self.journal_suspension(&job);
         if was_active {
             self.control(&job, Control::Suspend);
             self.emit(&job, JobEvent::Suspended);
         }
+    }
+
+    fn journal_suspension(&mut self, job: &Job) {
+        let Some(run) = job.running() else { return };
+        let suspension = Suspension {
+            attempt: job.attempts,
+            phase: run.phase.clone(),
+            suspended_at: run.suspended_at,
+            paused: run.paused,
+        };
+        self.journal(job.id, JobChange::Suspension(suspension));
     }
 
     /// `chunks` are those that it had, perhaps with other CPUs.
@@ -171,6 +183,7 @@ impl Jobs<'_> {
         run.phase = Phase::Active;
         run.allocation.chunks_mut().clone_from_slice(chunks);
         let job = self.put(job);
+        self.journal_suspension(&job);
         for host in job.running().into_iter().flat_map(|run| run.allocation.hosts()) {
             self.pin(&job, host);
         }

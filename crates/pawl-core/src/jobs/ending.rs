@@ -10,7 +10,7 @@ use pawl_model::index_set::IndexSet;
 use pawl_model::job::{
     Blame, End, Ending, FailedHost, Failure, Holds, Image, Job, Outcome, Phase, Stage, State, Stop, Symptom,
 };
-use pawl_model::message::{Change, Control, JobEvent};
+use pawl_model::message::{Change, Control, JobChange, JobEvent};
 use std::sync::Arc;
 
 /// A job is held after so many tries, so that a fault cannot run it for ever.
@@ -30,6 +30,11 @@ impl Jobs<'_> {
     pub fn stop(&mut self, mut job: Job, stop: &Stop, grace: Option<u64>) {
         if job.array.is_some() {
             return self.stop_elements(job, stop, grace);
+        }
+        if let Stop::Delete { by, .. } = stop
+            && job.id.index.is_some()
+        {
+            self.journal(job.id, JobChange::ElementDeleted { by: by.clone() });
         }
         let mut grace = grace.unwrap_or_else(|| self.cluster().kill_delay(&job, stop));
         // A suspended job runs again during the delay, on CPUs that another job may have been given.

@@ -6,7 +6,7 @@ use pawl_model::attribute::{QueueKey, ServerKey};
 use pawl_model::clock::Reading;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
-use pawl_model::message::{Change, Event, Order, Subject};
+use pawl_model::message::{Change, Event, JournalEntry, Order, Subject};
 use pawl_model::site::{Queue, Server};
 use pawl_model::{Name, Time};
 use std::collections::BTreeMap;
@@ -55,6 +55,7 @@ pub enum Effect {
 pub struct Output {
     pub changes: Vec<Change>,
     pub events: Vec<Event>,
+    pub journal: Vec<JournalEntry>,
     pub effects: Vec<Effect>,
 }
 

@@ -2,7 +2,7 @@
 
 use crate::Time;
 use crate::index_set::IndexSet;
-use crate::job::{Holds, Stop};
+use crate::job::{Holds, Outcome, Stop};
 use serde::{Deserialize, Serialize};
 
 /// Each index is in exactly one place: `pending`, a live job, or the counts of ended elements.
@@ -61,6 +61,16 @@ impl Array {
 
     pub fn is_over(&self) -> bool {
         self.ended() == self.indices.len()
+    }
+
+    /// Of an array that is over.
+    pub fn outcome(&self) -> Outcome {
+        match &self.stop {
+            Some(Stop::Abort(reason)) => Outcome::Aborted(reason.clone()),
+            _ if self.started == 0 => Outcome::Deleted,
+            _ if self.deleted > 0 => Outcome::Exited(2),
+            _ => Outcome::Exited(i32::from(self.failed > 0)),
+        }
     }
 
     pub fn pending_count(&self) -> u64 {

@@ -61,6 +61,14 @@ pub fn update(folder: &Path, now: Time) -> Time {
     whole_since
 }
 
+/// Notes that records up to now may be missing, though no file is.
+pub fn note_gap(folder: &Path, now: Time) -> std::io::Result<()> {
+    let coverage = Coverage { whole_since: now + 1, files: BTreeSet::new() };
+    replace_file(&folder.with_extension("json"), &serde_json::to_vec(&coverage)?, 0o600)?;
+    update(folder, now);
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,36 +1,54 @@
-//! The accounting files. Each line is written exactly once, whenever the server dies.
+//! The files of the accounting log and of the journal. Each line is written exactly once, whenever the server dies.
 
 use super::coverage;
+use pawl_host::home::{Home, sync_folder_of};
 use pawl_host::log;
+use pawl_store::OutboxEntry;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{Result, Write};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+/// The file that an entry of the outbox goes to, and its lines. None for mail.
+pub fn destination(home: &Home, entry: OutboxEntry) -> Option<(PathBuf, String)> {
+    let (folder, file, lines) = match entry {
+        OutboxEntry::Accounting { file, lines } => (home.accounting(), file, lines),
+        OutboxEntry::Journal { file, lines } => (home.journal(), file, lines),
+        OutboxEntry::Mail { .. } => return None,
+    };
+    Some((folder.join(Path::new(&file).file_name()?), lines))
+}
+
+fn update_coverage(home: &Home) {
+    for folder in [home.accounting(), home.journal()] {
+        coverage::update(&folder, pawl_host::now());
+    }
+}
 
 /// The lines of one entry in the outbox.
 struct Unwritten {
     id: i64,
-    file: String,
+    path: PathBuf,
     text: String,
 }
 
 pub struct AccountingFiles {
-    folder: PathBuf,
+    home: Home,
     unwritten: Vec<Unwritten>,
     /// Whether the files may already hold the beginning of `unwritten`: after a restart or a failed write.
     may_overlap: bool,
     unsynced: Vec<i64>,
-    open: BTreeMap<String, File>,
+    open: BTreeMap<PathBuf, File>,
     /// The day and the number of days to keep, as of the last removal of old files.
     last_expiry: Option<(jiff::civil::Date, u64)>,
 }
 
 impl AccountingFiles {
-    pub fn new(folder: PathBuf) -> Self {
-        coverage::update(&folder, pawl_host::now());
+    pub fn new(home: Home) -> Self {
+        update_coverage(&home);
         Self {
-            folder,
+            home,
             unwritten: Vec::new(),
             may_overlap: true,
             unsynced: Vec::new(),
@@ -39,14 +57,15 @@ impl AccountingFiles {
         }
     }
 
-    pub fn add(&mut self, id: i64, file: String, text: String) {
-        self.unwritten.push(Unwritten { id, file, text });
+    pub fn add(&mut self, id: i64, entry: OutboxEntry) {
+        self.unwritten.extend(destination(&self.home, entry).map(|(path, text)| Unwritten { id, path, text }));
     }
 
     pub fn keep_for(&mut self, days: Option<u64>) {
         let rule = days.map(|days| (log::local(pawl_host::clock::proven()).date(), days));
         if let Some((today, days)) = rule.filter(|_| rule != self.last_expiry) {
-            log::remove_old(&self.folder, today, Some(days));
+            log::remove_old(&self.home.accounting(), today, Some(days));
+            log::remove_old(&self.home.journal(), today, Some(days));
         }
         self.last_expiry = rule;
     }
@@ -57,27 +76,26 @@ impl AccountingFiles {
 
     pub fn write(&mut self) -> Result<()> {
         let may_have_overlap = std::mem::replace(&mut self.may_overlap, true);
-        let mut texts: BTreeMap<&String, String> = BTreeMap::new();
+        let mut texts: BTreeMap<&PathBuf, String> = BTreeMap::new();
         for entry in &self.unwritten {
-            *texts.entry(&entry.file).or_default() += &entry.text;
+            *texts.entry(&entry.path).or_default() += &entry.text;
         }
-        for (name, text) in texts {
-            let is_new =
-                !self.open.contains_key(name) && !self.folder.join(name).metadata().is_ok_and(|file| file.len() > 0);
+        for (path, text) in texts {
+            let is_new = !self.open.contains_key(path) && !path.metadata().is_ok_and(|file| file.len() > 0);
             if is_new {
-                coverage::update(&self.folder, pawl_host::now());
+                update_coverage(&self.home);
             }
-            let file = match self.open.get_mut(name) {
+            let file = match self.open.get_mut(path) {
                 Some(file) => file,
                 None => {
-                    let file = File::options().read(true).append(true).create(true).open(self.folder.join(name))?;
-                    self.open.entry(name.clone()).or_insert(file)
+                    let file = File::options().read(true).append(true).create(true).open(path)?;
+                    self.open.entry(path.clone()).or_insert(file)
                 }
             };
             let written = if may_have_overlap { overlap(file, text.as_bytes())? } else { 0 };
             file.write_all(&text.as_bytes()[written..])?;
             if is_new {
-                coverage::update(&self.folder, pawl_host::now());
+                update_coverage(&self.home);
             }
         }
         self.unsynced.extend(self.unwritten.drain(..).map(|line| line.id));
@@ -88,11 +106,9 @@ impl AccountingFiles {
     /// Writes and syncs the files. Returns the outbox entries that are now on disk.
     pub fn flush(&mut self) -> Result<Vec<i64>> {
         self.write()?;
-        for file in self.open.values() {
+        for (path, file) in &self.open {
             file.sync_data()?;
-        }
-        if !self.open.is_empty() {
-            File::open(&self.folder)?.sync_all()?;
+            sync_folder_of(path)?;
         }
         self.open.clear();
         Ok(std::mem::take(&mut self.unsynced))
@@ -118,12 +134,13 @@ mod tests {
         let whole = "1;Q;old\n1;Q;a\n1;S;a\n2;E;a\n";
         for cut in "1;Q;old\n".len()..=whole.len() {
             let home = tempfile::tempdir().unwrap();
-            let folder = home.path().join("accounting");
-            std::fs::create_dir(&folder).unwrap();
+            let home = Home(home.path().into());
+            let folder = home.accounting();
+            std::fs::create_dir_all(&folder).unwrap();
             std::fs::write(folder.join("day"), &whole[..cut]).unwrap();
-            let mut accounting = AccountingFiles::new(folder.clone());
+            let mut accounting = AccountingFiles::new(home);
             for (line, id) in whole.split_inclusive('\n').zip(0..).skip(1) {
-                accounting.add(id, "day".into(), line.into());
+                accounting.add(id, OutboxEntry::Accounting { file: "day".into(), lines: line.into() });
             }
             assert_eq!(accounting.flush().unwrap(), [1, 2, 3]);
             assert_eq!(std::fs::read_to_string(folder.join("day")).unwrap(), whole, "cut at {cut}");

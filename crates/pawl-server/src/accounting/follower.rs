@@ -1,13 +1,14 @@
 //! With PostgreSQL, each head follows the outbox and writes all accounting lines to its own files, whether or not it
 //! leads.
 
+use crate::accounting::coverage;
 use crate::accounting::files::AccountingFiles;
 use crate::settings::Settings;
+use pawl_host::home::Home;
 use pawl_host::log::Log;
 use pawl_model::attribute::ServerKey;
 use pawl_model::node::Head;
-use pawl_store::{HeadRegistry, OutboxEntry, Place};
-use std::path::PathBuf;
+use pawl_store::{HeadRegistry, Place};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
@@ -25,7 +26,7 @@ struct Writer {
     place: Place,
     id: String,
     head: Head,
-    folder: PathBuf,
+    home: Home,
     log: Log,
     running: Receiver<()>,
 }
@@ -40,11 +41,11 @@ impl Follower {
             place: place.clone(),
             id: home_id.to_owned(),
             head: settings.head(),
-            folder: settings.home.accounting(),
+            home: settings.home.clone(),
             log: settings.log(),
             running: stop_signal,
         };
-        HeadRegistry::open(&writer.place)?.check_in(&writer.id, &writer.head, pawl_host::clock::proven())?;
+        writer.check_in(&HeadRegistry::open(&writer.place)?)?;
         std::thread::spawn(move || {
             let mut last_failure = String::new();
             while let Err(error) = writer.follow() {
@@ -74,23 +75,28 @@ impl Writer {
         self.running.recv_timeout(time) == Err(RecvTimeoutError::Timeout)
     }
 
+    fn check_in(&self, registry: &HeadRegistry) -> anyhow::Result<()> {
+        if registry.has_gone_on_without(&self.id)? {
+            coverage::note_gap(&self.home.accounting(), pawl_host::now())?;
+        }
+        Ok(registry.check_in(&self.id, &self.head, pawl_host::clock::proven())?)
+    }
+
     fn follow(&self) -> anyhow::Result<()> {
         let registry = HeadRegistry::open(&self.place)?;
-        let mut accounting = AccountingFiles::new(self.folder.clone());
+        let mut accounting = AccountingFiles::new(self.home.clone());
         let mut next_registration = Instant::now();
         let mut is_running = true;
         loop {
             if Instant::now() >= next_registration {
-                registry.check_in(&self.id, &self.head, pawl_host::clock::proven())?;
+                self.check_in(&registry)?;
                 accounting.keep_for(
                     registry.server()?.and_then(|server| server.settings.get(ServerKey::ACCOUNTING_KEEP_DAYS)),
                 );
                 next_registration = Instant::now() + REGISTER_EVERY;
             }
             for (id, entry) in registry.unwritten(&self.id)? {
-                if let OutboxEntry::Accounting { file, lines } = entry {
-                    accounting.add(id, file, lines);
-                }
+                accounting.add(id, entry);
             }
             match accounting.flush()?.last() {
                 Some(last) => registry.note_written(&self.id, *last)?,

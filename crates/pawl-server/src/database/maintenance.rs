@@ -1,7 +1,7 @@
 //! Backing up, moving and replacing the database, from outside the server.
 
 use crate::database::high_water::HighWaterMark;
-use crate::database::{self, lease, open_if_in_use, unusable};
+use crate::database::{self, lease, open_if_in_use, site_files, unusable};
 use crate::settings::lock_home;
 use anyhow::{Context, ensure};
 use pawl_host::home::{Home, make_folder};
@@ -20,14 +20,15 @@ fn key_of(store: &Store) -> anyhow::Result<Option<Key>> {
 }
 
 /// What a bare machine needs besides the database.
-fn attachments(home: &Home) -> Vec<Attachment> {
+fn attachments(home: &Home, site_files: Vec<PathBuf>) -> Vec<Attachment> {
     let accounting = home.accounting().read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let attachment = |path: PathBuf| Some(Attachment { name: path.strip_prefix(&home.0).ok()?.to_str()?.into(), path });
-    accounting.chain([home.layout()]).filter(|path| path.is_file()).filter_map(attachment).collect()
+    accounting.chain([home.layout()]).chain(site_files).filter(|path| path.is_file()).filter_map(attachment).collect()
 }
 
-/// Copies one consistent state of the cluster, which may be running.
-pub fn back_up(home: &Home, file: &Path) -> anyhow::Result<()> {
+/// Copies one consistent state of the cluster, which may be running. Returns the site's files that it has left out,
+/// since another account can write to them.
+pub fn back_up(home: &Home, file: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let place = database::place(home)?;
     let store = cluster_in(&place)?;
     if file.exists() {
@@ -40,9 +41,11 @@ pub fn back_up(home: &Home, file: &Path) -> anyhow::Result<()> {
             file.display()
         );
     }
+    let (trusted, left_out) = site_files::list(home).into_iter().partition(|path| site_files::is_trusted(path));
     store
-        .back_up_with(file, &attachments(home))
-        .with_context(|| format!("cannot back {place} up to {}", file.display()))
+        .back_up_with(file, &attachments(home, trusted))
+        .with_context(|| format!("cannot back {place} up to {}", file.display()))?;
+    Ok(left_out)
 }
 
 /// What the agent beside a server needs to join: the authority with a token, and where the servers are.

@@ -1,15 +1,19 @@
 //! Putting a backup in place of the database, without repeating what has happened since it was taken.
 
 mod accounting_log;
+mod commands;
 mod jobs;
+mod journal;
 
 use crate::accounting::coverage;
 use crate::database::high_water::{HighWaterMark, STRIDE};
+use crate::database::site_files::{self, SiteFiles};
 use crate::database::{self, lease, maintenance, open_if_in_use};
 use crate::settings::lock_home;
 use accounting_log::{AccountingLog, Fate};
 use anyhow::{Context, ensure};
 use jobs::Review;
+use journal::Journal;
 use pawl_host::home::{Home, sync_folder_of};
 use pawl_host::log::Log;
 use pawl_model::attribute::ServerKey;
@@ -45,6 +49,7 @@ pub struct Restored {
     /// Where the database that was replaced is kept.
     pub aside: Option<PathBuf>,
     pub head: FormerHead,
+    pub site_files: SiteFiles,
     /// The home had another cluster, which was never used.
     pub replaces_cluster: bool,
 }
@@ -106,11 +111,27 @@ fn lost_jobs(log: &AccountingLog, first_number: u64, server: &str) -> Vec<LostJo
     lost
 }
 
-/// Moves the backup's accounting files into the home, except where that has a file for the day. Returns its layout.
-fn restore_files(home: &Home, backup: &Store) -> anyhow::Result<Option<Vec<u8>>> {
-    let extracted = Home(home.private().join("restoring"));
-    let _ = std::fs::remove_dir_all(&extracted.0);
-    backup.extract_attachments(&extracted.0)?;
+/// The files of a backup, which are removed again however the restore ends.
+struct Extracted(Home);
+
+impl Extracted {
+    fn of(backup: &Store, home: &Home) -> anyhow::Result<Self> {
+        let folder = home.private().join("restoring");
+        let _ = std::fs::remove_dir_all(&folder);
+        let extracted = Self(Home(folder.clone()));
+        backup.extract_attachments(&folder)?;
+        Ok(extracted)
+    }
+}
+
+impl Drop for Extracted {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.0.0);
+    }
+}
+
+/// Moves the backup's accounting files into the home, except where that has a file for the day.
+fn restore_accounting(home: &Home, extracted: &Home) -> anyhow::Result<()> {
     for entry in extracted.accounting().read_dir().into_iter().flatten() {
         let entry = entry?;
         let path = home.accounting().join(entry.file_name());
@@ -120,9 +141,7 @@ fn restore_files(home: &Home, backup: &Store) -> anyhow::Result<Option<Vec<u8>>>
             sync_folder_of(&path)?;
         }
     }
-    let layout = std::fs::read(extracted.layout()).ok();
-    let _ = std::fs::remove_dir_all(&extracted.0);
-    Ok(layout)
+    Ok(())
 }
 
 fn former_head(saved: &Saved, name: &Name, layout: Option<Vec<u8>>) -> FormerHead {
@@ -190,27 +209,35 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
 
     // This comes first, since the backup's files lack the time after it.
     let log_whole_since = coverage::update(&home.accounting(), pawl_host::now());
-    let layout = restore_files(home, &backup).with_context(unfit)?;
+    let journal_whole_since = coverage::update(&home.journal(), pawl_host::now());
+    let extracted = Extracted::of(&backup, home).with_context(unfit)?;
+    restore_accounting(home, &extracted.0).context("cannot write the accounting log")?;
+    let layout = std::fs::read(extracted.0.layout()).ok();
     let is_ours =
         |old: &&Store| database::authority(old).ok().flatten().map(|key| key.public().to_string()) == authority;
     for store in [Some(&draft), old.as_ref().filter(is_ours)].into_iter().flatten() {
-        accounting_log::complete(&home.accounting(), store.outbox().unwrap_or_default())
+        accounting_log::complete(home, store.outbox().unwrap_or_default())
             .context("cannot write the accounting log")?;
     }
     // A backup of a database that had lost its latest commits is older than its date.
-    let last_commit = draft.stored_position()?.at;
-    let since = if last_commit > 0 { last_commit.min(taken) } else { taken };
-    let log = AccountingLog::read(&home.accounting(), since).context("cannot read the accounting log")?;
+    let last_commit = draft.stored_position()?;
+    let since = if last_commit.at > 0 { last_commit.at.min(taken) } else { taken };
+    let mut log = AccountingLog::read(&home.accounting(), since).context("cannot read the accounting log")?;
+    let mut journal = Journal::read(&home.journal(), since, last_commit).context("cannot read the journal")?;
     let has_mark = high_water.authority.is_some();
+    // A server of format 1 kept no journal. A bare machine has no records at all of the time since, so none is left out.
+    journal.has_gap |= has_mark && (backup.format() == 1 || journal_whole_since > since);
     // Only the old database can tell a head what another has done while it was away.
     let has_other_heads = saved.peers.iter().filter(|peer| peer.is_head).count() > 1;
     let is_mark_current = has_mark && (!has_other_heads || old.as_ref().filter(is_ours).is_some());
-    let is_log_whole = is_mark_current && high_water.created <= taken && log_whole_since <= since;
+    let is_log_whole = is_mark_current && high_water.created <= taken && log_whole_since <= since && !journal.has_gap;
     let mut live = BTreeMap::new();
     draft.each_job_of_part(0, 1, |job| {
         live.insert(job.id, job);
     })?;
-    let Review { jobs, changed, held, .. } = Review::of(live, &log, is_log_whole, pawl_host::now());
+    let queues = saved.queues.iter().map(|queue| queue.name.clone()).collect();
+    let Review { jobs, changed, held, .. } =
+        Review::of(live, &queues, &mut log, &journal, is_log_whole, pawl_host::now());
 
     let stale_notes = [Some(&draft), old.as_ref()].into_iter().flatten().map(|store| store.note::<u64>(Note::Stale));
     let known = [
@@ -264,6 +291,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         sync_folder_of(&home.database())?;
         aside
     };
+    let site_files = site_files::restore(home, &extracted.0, !has_mark)?;
     if !is_mark_current {
         // Another restore of this backup must not take the new mark for a record of the time since.
         high_water.created = high_water.created.max(taken + 1);
@@ -282,6 +310,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         next_number,
         aside,
         head: former_head(&saved, &name, layout),
+        site_files,
         replaces_cluster: other_cluster.is_some(),
         name,
     };

@@ -14,7 +14,7 @@ use pawl_host::log::{self, Log, Retention};
 use pawl_model::Time;
 use pawl_model::attribute::ServerKey;
 use pawl_model::job::Job;
-use pawl_model::message::{Change, Event, Order, Reply};
+use pawl_model::message::{Change, Event, JournalEntry, Order, Reply};
 use pawl_model::site::Server;
 use pawl_store::{Archive, OutboxEntry, Place, Store, StoreError};
 use pawl_wire::agent::ToAgent;
@@ -47,6 +47,7 @@ pub struct Batch {
     pub events: Vec<Event>,
     /// The accounting lines for the events. The engine formats them, as the thread with less to do.
     pub accounting_lines: Vec<(Time, String)>,
+    pub journal: Vec<JournalEntry>,
     pub deliveries: Vec<Delivery>,
     pub replies: Vec<(oneshot::Sender<Reply>, Reply)>,
 }
@@ -154,7 +155,7 @@ impl Committer {
             database,
             dispatcher: Dispatcher::new(Archive::open(place)?, authority),
             high_water: HighWaterWriter::open(high_water)?,
-            accounting: (!place.is_postgres()).then(|| AccountingFiles::new(settings.home.accounting())),
+            accounting: (!place.is_postgres()).then(|| AccountingFiles::new(settings.home.clone())),
             log: settings.log(),
             destinations,
             mailed: Vec::new(),
@@ -217,6 +218,7 @@ impl Committer {
                     all.passes.extend(batch.passes);
                     all.events.extend(batch.events);
                     all.accounting_lines.extend(batch.accounting_lines);
+                    all.journal.extend(batch.journal);
                     all.deliveries.extend(batch.deliveries);
                     all.replies.extend(batch.replies);
                     all.number = batch.number;
@@ -231,9 +233,14 @@ impl Committer {
         Some((all, latest?))
     }
 
-    fn commit(&mut self, batch: Batch, cluster: Arc<Cluster>) -> anyhow::Result<()> {
+    fn commit(&mut self, mut batch: Batch, cluster: Arc<Cluster>) -> anyhow::Result<()> {
         let server = &cluster.server;
-        let outbox_entries = outbox_entries(&batch, server);
+        let mut outbox_entries = outbox_entries(&batch, server);
+        if !batch.journal.is_empty() {
+            let lines = self.database.store.journal_line(std::mem::take(&mut batch.journal)).text()?;
+            outbox_entries
+                .push(OutboxEntry::Journal { file: log::file_name(log::local(pawl_host::now()).date()), lines });
+        }
         let is_large = batch.events.len().max(batch.deliveries.len()) > LARGE_BATCH;
         let dispatcher = &mut self.dispatcher;
         let deliveries = batch.deliveries;
@@ -314,9 +321,9 @@ impl Committer {
         });
         for (id, entry) in outbox_entries {
             match entry {
-                OutboxEntry::Accounting { file, lines } => {
+                OutboxEntry::Accounting { .. } | OutboxEntry::Journal { .. } => {
                     if let Some(accounting) = &mut self.accounting {
-                        accounting.add(id, file, lines);
+                        accounting.add(id, entry);
                     }
                 }
                 OutboxEntry::Mail { from, to, text } => {

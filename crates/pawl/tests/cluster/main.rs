@@ -8,6 +8,8 @@ mod kept;
 mod limits;
 mod outage;
 mod restore;
+mod restore_files;
+mod restore_journal;
 mod run;
 mod site;
 mod stale_replica;

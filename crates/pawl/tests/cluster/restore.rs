@@ -3,9 +3,9 @@
 use crate::site::{AWAIT_GO, Site, eventually, free_address, kill_daemon};
 use crate::upkeep::{number, stop_server};
 
-const LOG_RUN: &str = r#"echo $PBS_JOBID >>"$PBS_O_WORKDIR/ran""#;
+pub const LOG_RUN: &str = r#"echo $PBS_JOBID >>"$PBS_O_WORKDIR/ran""#;
 
-fn states(site: &Site, jobs: &[&str]) -> String {
+pub fn states(site: &Site, jobs: &[&str]) -> String {
     jobs.iter().map(|job| site.attribute(job, "job_state").as_str().unwrap().to_owned()).collect()
 }
 
@@ -28,7 +28,6 @@ fn the_loss_of_one_job_is_noticed_and_its_number_is_not_given_again() {
     }
     let report = site.sh("pawl backup saved; pawl restore saved | tr -s ' '");
     assert!(report.contains(&format!("2.head {} queued gone", site.sh("id -un"))), "{report}");
-    assert!(report.contains("suspensions and alterations of jobs since then are undone"), "{report}");
     assert!(number(&site.sh("pawl up --detach; qsub -h -- true")) > 2);
 }
 
@@ -184,8 +183,13 @@ fn a_bare_machine_becomes_the_same_head_and_fails_no_job_that_may_have_finished(
 }
 
 #[test]
-fn scheduling_is_off_if_accounting_files_since_the_backup_are_gone() {
-    for remove in ["gzip home/server_priv/accounting/*", "rm home/server_priv/accounting/*; qsub -h -- true"] {
+fn scheduling_is_off_if_records_since_the_backup_are_gone() {
+    for remove in [
+        "gzip home/server_priv/accounting/*",
+        "rm home/server_priv/accounting/*; qsub -h -- true",
+        "rm -r home/server_priv/journal",
+        "sed -i s/^./!/ home/server_priv/journal/*",
+    ] {
         let site = Site::up();
         let job = site.submit("-h", LOG_RUN);
         site.sh(&format!("pawl backup saved; qrls {job}; pawl wait {job}"));

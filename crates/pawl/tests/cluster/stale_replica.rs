@@ -80,3 +80,25 @@ fn a_takeover_skips_the_numbers_that_a_dead_leader_may_have_given() {
     heads.fail_over();
     assert_eq!(number(&heads.standby.sh("pawl up --detach >/dev/null; qsub -h -- true")), 1002);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_head_that_was_forgotten_does_not_trust_its_accounting_log_in_a_restore() {
+    let heads = Heads::start();
+    heads.standby.sh("pawl down");
+    let witness: serde_json::Value =
+        serde_json::from_str(&heads.standby.read("home/server_priv/witness.json")).unwrap();
+    let whole_since = || {
+        let listed = heads.standby.read("home/server_priv/accounting.json");
+        serde_json::from_str::<serde_json::Value>(&listed).unwrap()["whole_since"].as_i64().unwrap()
+    };
+    let joined = whole_since();
+    eventually("its log counts as whole", || pawl_host::now() > joined);
+    heads.leader.sh(&format!("qsub -h -- true; pawl backup '{}'", heads.standby.path("saved").display()));
+    // As after 14 days.
+    heads.postgres.query(&format!("DELETE FROM pawl.heads WHERE id = '{}'", witness["id"].as_str().unwrap()));
+    heads.leader.sh("qdel 1");
+    heads.standby.sh("pawl up --detach; pawl down");
+    heads.leader.sh("pawl down");
+    assert!(heads.standby.sh("pawl restore saved").contains("scheduling is off"));
+}

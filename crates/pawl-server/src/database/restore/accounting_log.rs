@@ -1,6 +1,9 @@
-//! What the accounting log says has become of each job. It is the one record of the time since a backup.
+//! What the accounting log says has become of each job. With the journal, it is the record of the time since a
+//! backup.
 
+use crate::accounting::files::destination;
 use jiff::civil::DateTime;
+use pawl_host::home::Home;
 use pawl_host::log;
 use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::job::{Outcome, Run};
@@ -10,7 +13,7 @@ use pawl_store::OutboxEntry;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader, Result, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// What a job's last record says.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -79,23 +82,30 @@ fn run(pairs: &HashMap<&str, &str>, started: Time, ended: Time) -> Option<Box<Ru
     is_sound.then(|| Run::as_logged(&nodes, started, usage))?.map(Box::new)
 }
 
-impl AccountingLog {
-    /// From the day before `since` on, which allows for a change of the time zone.
-    pub fn read(folder: &Path, since: Time) -> Result<Self> {
-        let first_day = log::file_name(log::local(since - 86_400).date());
-        let mut names = folder.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
-        names.sort();
-        let mut all = Self::default();
-        let since = log::local(since).datetime();
-        for path in names.iter().filter(|name| **name >= *first_day).map(|name| folder.join(name)) {
-            if path.is_file() {
-                for line in BufReader::new(File::open(path)?).split(b'\n') {
-                    if let Some(record) = accounting::records(&String::from_utf8_lossy(&line?)).next() {
-                        all.note(&record, since);
-                    }
-                }
+/// Reads a folder of daily files from the day before `since` on, which allows for a change of the time zone.
+pub fn each_line_since(folder: &Path, since: Time, mut take: impl FnMut(&[u8])) -> Result<()> {
+    let first_day = log::file_name(log::local(since - 86_400).date());
+    let mut names = folder.read_dir()?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?;
+    names.sort();
+    for path in names.iter().filter(|name| **name >= *first_day).map(|name| folder.join(name)) {
+        if path.is_file() {
+            for line in BufReader::new(File::open(path)?).split(b'\n') {
+                take(&line?);
             }
         }
+    }
+    Ok(())
+}
+
+impl AccountingLog {
+    pub fn read(folder: &Path, since: Time) -> Result<Self> {
+        let mut all = Self::default();
+        let local_since = log::local(since).datetime();
+        each_line_since(folder, since, |line| {
+            if let Some(record) = accounting::records(&String::from_utf8_lossy(line)).next() {
+                all.note(&record, local_since);
+            }
+        })?;
         Ok(all)
     }
 
@@ -145,15 +155,12 @@ impl AccountingLog {
 }
 
 /// Appends those lines of an outbox that its server did not get to write.
-pub fn complete(folder: &Path, outbox: Vec<(i64, OutboxEntry)>) -> Result<()> {
-    let mut texts: BTreeMap<String, String> = BTreeMap::new();
-    for (_, entry) in outbox {
-        if let OutboxEntry::Accounting { file, lines } = entry {
-            *texts.entry(file).or_default() += &lines;
-        }
+pub fn complete(home: &Home, outbox: Vec<(i64, OutboxEntry)>) -> Result<()> {
+    let mut texts: BTreeMap<PathBuf, String> = BTreeMap::new();
+    for (path, lines) in outbox.into_iter().filter_map(|(_, entry)| destination(home, entry)) {
+        *texts.entry(path).or_default() += &lines;
     }
-    for (name, text) in texts {
-        let path = folder.join(Path::new(&name).file_name().unwrap_or_default());
+    for (path, text) in texts {
         let mut file = File::options().append(true).create(true).open(&path)?;
         let old = std::fs::read(&path)?;
         let written: HashSet<&[u8]> = old.split(|byte| *byte == b'\n').collect();

@@ -1,27 +1,32 @@
-//! Bringing a backup's jobs up to what the accounting log says has become of them.
+//! Bringing a backup's jobs up to what the accounting log and the journal say has become of them.
 //!
 //! - A job that is over by now gets the end that the log has for it. A job whose present run the backup lacks is held.
 //! - A dependency that has been met is marked so. One that cannot be met holds its job, and does not delete it.
 
 use super::accounting_log::{AccountingLog, Fate, Records};
+use super::journal::Journal;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Dependency, DependencyStatus, End, Holds, Job, Outcome, Progress, Run, State};
+use pawl_model::job::{Dependency, DependencyStatus, End, Holds, Job, Outcome, Progress, Run, Stage, State, Stop};
 use pawl_model::{Name, Time};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The live jobs of a backup.
-pub struct Review<'a> {
-    log: &'a AccountingLog,
+#[derive(Default)]
+pub struct Review {
     now: Time,
     pub jobs: BTreeMap<JobId, Job>,
     pub changed: HashSet<JobId>,
     pub held: HashSet<JobId>,
     /// How far the jobs have really come that have moved on.
     progress: HashMap<JobId, Progress>,
+    /// Of each array, the pending elements that were told to end: the chosen ones, or all.
+    pub(super) pending_ends: HashMap<JobId, Vec<(Option<IndexSet>, Stop)>>,
+    /// Of each array, the elements that this has ended.
+    never_run: HashMap<JobId, IndexSet>,
 }
 
-fn hold(job: &mut Job, why: &str) {
+pub(super) fn hold(job: &mut Job, why: &str) {
     job.holds = job.holds.with(Holds::SYSTEM);
     job.comment = Some(format!("held by pawl restore, since {why} after the backup").into());
     if let Some(array) = &mut job.array {
@@ -29,14 +34,13 @@ fn hold(job: &mut Job, why: &str) {
     }
 }
 
-fn finish(job: &mut Job, at: Time, outcome: Outcome, run: Option<Run>, records: &Records) {
+fn finish(job: &mut Job, at: Time, outcome: Outcome, run: Option<Run>, deleted_by: Option<Name>) {
     if job.running().is_none() {
         job.comment = Some("ended after the backup, as pawl restore found in the accounting log".into());
     }
     if outcome != Outcome::Deleted {
         job.holds = Holds::NONE;
     }
-    let deleted_by = records.deleted_by.clone();
     job.state = State::Ended(Box::new(End { at, outcome, run, deleted_by, is_from_restore: true }));
 }
 
@@ -56,7 +60,7 @@ fn replay(job: &Job, records: &Records, now: Time) -> Option<Job> {
                 (own, logged) => logged.or(own).cloned(),
             };
             next.attempts = job.attempts.max(records.starts).max(run.is_some().into());
-            finish(&mut next, at.unwrap_or(now), outcome.clone(), run, records);
+            finish(&mut next, at.unwrap_or(now), outcome.clone(), run, records.deleted_by.clone());
         }
         Fate::Running { started } if job.running().is_none_or(|run| run.started != *started) => {
             next.state = State::Waiting;
@@ -65,7 +69,7 @@ fn replay(job: &Job, records: &Records, now: Time) -> Option<Job> {
             hold(&mut next, "it was started");
         }
         Fate::Waiting if records.deleted_by.is_some() => {
-            finish(&mut next, now, Outcome::Deleted, job.running().cloned(), records)
+            finish(&mut next, now, Outcome::Deleted, job.running().cloned(), records.deleted_by.clone())
         }
         Fate::Running { .. } if records.deleted_by.is_some() => hold(&mut next, "it was deleted"),
         Fate::Running { .. } | Fate::Waiting => return None,
@@ -86,17 +90,24 @@ fn count(array: &mut Job, before: &Job, after: &Job) {
     }
 }
 
-impl<'a> Review<'a> {
-    /// `is_log_whole` is false if the log may lack some of the time since the backup.
-    pub fn of(jobs: BTreeMap<JobId, Job>, log: &'a AccountingLog, is_log_whole: bool, now: Time) -> Self {
+impl Review {
+    /// `is_log_whole` is false if the log may lack some of the time since the backup. `queues` are the backup's.
+    pub fn of(
+        jobs: BTreeMap<JobId, Job>,
+        queues: &HashSet<Name>,
+        log: &mut AccountingLog,
+        journal: &Journal,
+        is_log_whole: bool,
+        now: Time,
+    ) -> Self {
         let wholes = Vec::from_iter(jobs.keys().copied().filter(|id| id.index.is_none()));
-        let mut review =
-            Self { log, now, jobs, changed: HashSet::new(), held: HashSet::new(), progress: HashMap::new() };
+        let mut review = Self { now, jobs, ..Self::default() };
+        review.repeat(&journal.entries, queues, log);
         for id in wholes {
             if review.jobs[&id].array.is_some() {
-                review.replay_array(id);
+                review.replay_array(id, log, journal.has_gap);
             } else {
-                review.replay_job(id);
+                review.replay_job(id, log);
             }
         }
         review.settle_dependencies();
@@ -107,6 +118,11 @@ impl<'a> Review<'a> {
                 run.boot = Name::default();
                 run.may_have_ended = !is_log_whole;
                 review.changed.insert(id);
+            }
+            if job.is_eligible() && review.changed.contains(&id) {
+                job.eligible.get_or_insert(now);
+            } else if job.stage() == Stage::Held && job.array.as_ref().is_none_or(|array| array.began.is_none()) {
+                job.eligible = None;
             }
         }
         review
@@ -124,17 +140,17 @@ impl<'a> Review<'a> {
         self.jobs.insert(job.id, job);
     }
 
-    fn replay_job(&mut self, id: JobId) {
-        if let Some(next) = self.log.jobs.get(&id).and_then(|records| replay(&self.jobs[&id], records, self.now)) {
+    fn replay_job(&mut self, id: JobId, log: &AccountingLog) {
+        if let Some(next) = log.jobs.get(&id).and_then(|records| replay(&self.jobs[&id], records, self.now)) {
             self.put(next);
         }
     }
 
-    fn replay_array(&mut self, id: JobId) {
+    fn replay_array(&mut self, id: JobId, log: &AccountingLog, has_journal_gap: bool) {
         let old = self.jobs[&id].clone();
         let mut whole = old.clone();
         let mut elements = Vec::new();
-        for (index, records) in self.log.elements(id) {
+        for (index, records) in log.elements(id) {
             // An element that is neither live nor pending had ended before the backup.
             let before = self.jobs.get(&id.element(index)).cloned().unwrap_or_else(|| old.element(index));
             if before.end().is_none()
@@ -144,25 +160,41 @@ impl<'a> Review<'a> {
                 elements.push(after);
             }
         }
-        let own = self.log.jobs.get(&id).cloned().unwrap_or_default();
-        let is_cut_short = own.deleted_by.is_some() || matches!(own.fate, Fate::Ended { .. });
-        let Some(array) = whole.array.as_mut().filter(|_| is_cut_short || !elements.is_empty()) else { return };
+        let own = log.jobs.get(&id).cloned().unwrap_or_default();
+        let pending_ends = self.pending_ends.remove(&id).unwrap_or_default();
+        // Only the journal says which elements a `qdel` of the array has ended.
+        let unknown_deleter = own.deleted_by.filter(|_| has_journal_gap);
+        let is_cut_short = unknown_deleter.is_some() || matches!(own.fate, Fate::Ended { .. });
+        let has_news = is_cut_short || !elements.is_empty() || !pending_ends.is_empty();
+        let Some(array) = whole.array.as_mut().filter(|_| has_news) else { return };
         array.take(Some(&IndexSet::from_iter(elements.iter().filter_map(|element| element.id.index))));
+        for (chosen, stop) in pending_ends {
+            for (_, indices) in array.take(chosen.as_ref()) {
+                array.deleted += indices.len();
+                self.never_run.entry(id).or_default().add(&indices);
+            }
+            if chosen.is_none() {
+                array.stop = Some(stop);
+                whole.dependencies.clear();
+                whole.awaited = 0;
+            }
+        }
         if array.started > 0 {
             let starts = elements.iter().filter_map(|element| Some(element.last_run()?.started));
             array.began.get_or_insert(starts.min().unwrap_or(self.now));
         }
         if array.is_over() {
-            // The log does not say which elements a `qdel` of the array has ended, but it was at least one.
-            if own.deleted_by.is_some() && array.deleted + array.failed == 0 && array.succeeded > 0 {
+            // That `qdel` has ended at least one element.
+            if unknown_deleter.is_some() && array.deleted + array.failed == 0 && array.succeeded > 0 {
                 array.succeeded -= 1;
                 array.deleted += 1;
             }
-            let outcome = Outcome::Exited(if array.deleted > 0 { 2 } else { i32::from(array.failed > 0) });
+            let outcome = array.outcome();
+            let deleted_by =
+                if let Some(Stop::Delete { by, .. }) = &array.stop { Some(by.clone()) } else { unknown_deleter };
             let at = elements.iter().filter_map(|element| Some(element.end()?.at)).max().unwrap_or(self.now);
-            finish(&mut whole, at, outcome, None, &own);
+            finish(&mut whole, at, outcome, None, deleted_by);
         } else if is_cut_short {
-            // The log does not say which of its waiting elements are gone.
             hold(&mut whole, "some or all of its elements were deleted");
             self.held.insert(id);
             let waiting = self.jobs.range(id.elements()).map(|(_, element)| element);
@@ -180,12 +212,26 @@ impl<'a> Review<'a> {
     /// A job whose dependency can never be met is held in place of waiting, since what it waits for may have left the
     /// queue.
     fn settle_dependencies(&mut self) {
+        let numbers: HashSet<u64> = self.jobs.keys().map(|id| id.number).collect();
+        let progress_of = |id: JobId| {
+            let never_ran =
+                id.index.zip(self.never_run.get(&id.parent())).is_some_and(|(index, all)| all.contains(index));
+            self.progress.get(&id).copied().or(never_ran.then(|| Progress {
+                total: 1,
+                failed: 1,
+                ..Progress::default()
+            }))
+        };
         for job in self.jobs.values_mut().filter(|job| job.state == State::Waiting) {
             let mut is_changed = false;
             let mut is_doomed = false;
             for (position, dependency) in job.dependencies.clone().iter().enumerate().filter(|(_, one)| one.is_open()) {
-                let Some(progress) = self.progress.get(&dependency.on) else { continue };
-                let status = dependency.status(*progress);
+                let status = match progress_of(dependency.on) {
+                    Some(progress) => dependency.status(progress),
+                    // It was altered to wait for a job that the restore has lost.
+                    None if !dependency.met && !numbers.contains(&dependency.on.number) => DependencyStatus::Never,
+                    None => continue,
+                };
                 is_doomed |= status == DependencyStatus::Never;
                 if !dependency.met && status != DependencyStatus::NotYet {
                     job.dependencies.set(position, Dependency { met: true, ..*dependency });
@@ -193,7 +239,7 @@ impl<'a> Review<'a> {
                 }
             }
             if is_doomed {
-                hold(job, "a job that it depends on has made it unable to run");
+                hold(job, "a job that it depends on was lost, or has made it unable to run,");
                 self.held.insert(job.id);
             }
             if is_changed || is_doomed {

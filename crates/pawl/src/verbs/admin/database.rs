@@ -8,6 +8,7 @@ use anyhow::{Context, ensure};
 use pawl_dialect::clock;
 use pawl_host::home::Home;
 use pawl_server::database::restore::{LostJob, LostReservation, Restored};
+use pawl_server::database::site_files::SiteFiles;
 use pawl_server::database::{self, maintenance};
 use pawl_wire::Client;
 use serde_json::json;
@@ -71,7 +72,10 @@ fn layout_of_head(home: &Home) -> anyhow::Result<Layout> {
 pub fn back_up(Backup { place, file }: Backup) -> anyhow::Result<()> {
     let home = place.home()?;
     layout_of_head(&home)?;
-    maintenance::back_up(&home, &file)
+    for path in maintenance::back_up(&home, &file)? {
+        writeln!(std::io::stderr(), "{} is not in the backup, since another account can write to it", path.display())?;
+    }
+    Ok(())
 }
 
 /// The layout of the head on which a backup was taken.
@@ -113,6 +117,18 @@ fn list_lost(out: &mut impl Write, lost: &[LostJob]) -> std::io::Result<()> {
     Ok(())
 }
 
+fn list_site_files(out: &mut impl Write, files: &SiteFiles) -> std::io::Result<()> {
+    for path in &files.restored {
+        writeln!(out, "{} is restored.", path.display())?;
+    }
+    let Some(copies) = &files.copies else { return Ok(()) };
+    for path in &files.differing {
+        let copy = copies.join(path);
+        writeln!(out, "{} was changed or removed, and stays so; the backup's is {}.", path.display(), copy.display())?;
+    }
+    Ok(())
+}
+
 pub fn restore(options: Restore) -> anyhow::Result<()> {
     let home = options.place.home()?;
     let _lock = up::prepare(&home)?;
@@ -125,13 +141,14 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
         former_layout(&home, &restored)?.write(&home)?;
     }
     let Restored { name, taken, jobs, held, ended, lost, next_number, aside, .. } = restored;
-    let Restored { lost_reservations, revived_reservations, .. } = restored;
+    let Restored { lost_reservations, revived_reservations, site_files, .. } = restored;
     let mut out = std::io::stdout().lock();
     if options.json {
         let report = json!({
             "cluster": name, "taken": taken, "jobs": jobs, "held": held, "ended": ended, "lost": lost,
             "next_number": next_number, "old_database": aside,
             "lost_reservations": lost_reservations, "revived_reservations": revived_reservations,
+            "site_files": site_files,
         });
         return Ok(writeln!(out, "{report:#}")?);
     }
@@ -148,7 +165,8 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
         "{name} is as it was on {}. Jobs in its queue: {jobs}. The next job is number {next_number}.",
         clock::long(taken)
     )?;
-    writeln!(out, "Holds, releases, suspensions and alterations of jobs since then are undone.")?;
+    writeln!(out, "Changes to its settings, hooks and hosts since then are undone.")?;
+    list_site_files(&mut out, &site_files)?;
     if ended > 0 {
         writeln!(out, "Ended as the accounting log says: {ended}.")?;
     }
@@ -157,8 +175,8 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
         Some(held) => writeln!(out, "Held, for what has happened since: {held}, which `qselect -h s` lists.")?,
         None => writeln!(
             out,
-            "This machine's accounting log does not cover the time since. Jobs submitted in it are lost, and others may \
-             have run, so scheduling is off until: qmgr -c 'set server scheduling = true'"
+            "This machine's accounting log and journal do not cover the time since. Jobs submitted in it are lost, and \
+             others may have run or been held, so scheduling is off until: qmgr -c 'set server scheduling = true'"
         )?,
     }
     if let Some(aside) = aside {

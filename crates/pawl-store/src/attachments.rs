@@ -14,21 +14,27 @@ pub struct Attachment {
     /// Its path within a home.
     pub name: String,
     pub path: PathBuf,
+    /// Asked of the file once it is open, since a link can lead to another by then.
+    pub is_fit: fn(&std::fs::Metadata) -> bool,
 }
 
 impl Store {
-    /// A file that has gone meanwhile is left out.
+    /// A file that has gone or become unfit meanwhile is left out.
     pub(crate) fn attach(&self, attachments: &[Attachment]) -> Result<()> {
         self.database.transaction(self.epoch, || {
             self.database
                 .script("CREATE TABLE attachments (name TEXT NOT NULL, mode INTEGER NOT NULL, part BLOB NOT NULL)")?;
-            for Attachment { name, path } in attachments {
+            for Attachment { name, path, is_fit } in attachments {
                 let unreadable = |error| StoreError::Failed(format!("cannot read {}: {error}", path.display()));
                 let file = match std::fs::File::open(path) {
                     Err(error) if error.kind() == std::io::ErrorKind::NotFound => continue,
                     opened => opened.map_err(unreadable)?,
                 };
-                let mode = i64::from(file.metadata().map_err(unreadable)?.mode());
+                let metadata = file.metadata().map_err(unreadable)?;
+                if !is_fit(&metadata) {
+                    continue;
+                }
+                let mode = i64::from(metadata.mode());
                 // An empty file has one empty part.
                 loop {
                     let mut part = Vec::new();

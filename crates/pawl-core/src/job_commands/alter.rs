@@ -126,7 +126,7 @@ fn propose(jobs: &Jobs, caller: &Caller, job: &Job, alteration: &Alteration) -> 
 fn commit(jobs: &mut Jobs, caller: &Caller, Proposed { admitted, others }: Proposed, alteration: &Alteration) {
     jobs.detach(admitted.job.id);
     let job = jobs.put_admitted(admitted);
-    jobs.journal(job.id, JobChange::Altered(job.clone()));
+    jobs.journal(job.id, JobChange::Altered);
     jobs.link(&job, others);
     jobs.control(&job, Control::Limits(job.limits()));
     jobs.emit(&job, JobEvent::Altered { by: caller.name(), edits: alteration.edits.clone() });

@@ -26,7 +26,7 @@ pub(super) fn move_job(jobs: &mut Jobs, caller: &Caller, job: &Job, queue: Optio
     let admitted =
         admit(job, &Proposal::without_edits(Occasion::Move(queue)), &Actor::of(cluster, caller), jobs.site())?;
     let moved = jobs.put_admitted(admitted);
-    jobs.journal(moved.id, JobChange::Altered(moved.clone()));
+    jobs.journal(moved.id, JobChange::Altered);
     jobs.emit(&moved, JobEvent::Queued);
     Ok(())
 }
@@ -58,7 +58,9 @@ pub(crate) fn swap(jobs: &mut Jobs, caller: &Caller, one: &JobRef, other: &JobRe
     jobs.put(Job { queue_rank: u64::MAX, ..Job::clone(&other) });
     for admitted in swapped {
         let job = jobs.put_admitted(admitted);
-        jobs.journal(job.id, JobChange::Altered(job.clone()));
+        if one.queue != other.queue {
+            jobs.journal(job.id, JobChange::Altered);
+        }
     }
     Ok(Reply::DONE)
 }

@@ -7,7 +7,7 @@ use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::job::{Clause, Condition, Dependency, Job, Link, State, parse_dependencies};
-use pawl_model::message::Caller;
+use pawl_model::message::{Caller, JobChange};
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -177,6 +177,7 @@ impl Jobs<'_> {
                     met: false,
                 });
             }
+            self.journal(other.id, JobChange::Altered);
             self.put(other);
         }
         if !others.is_empty() {

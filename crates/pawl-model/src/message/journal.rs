@@ -5,7 +5,6 @@ use crate::index_set::IndexSet;
 use crate::job::{Holds, Job, Phase, Stop};
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JournalEntry {
@@ -16,8 +15,8 @@ pub struct JournalEntry {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum JobChange {
     Holds(HoldChange),
-    /// The job as `qalter`, `qmove` or `qorder` has left it.
-    Altered(Arc<Job>),
+    /// A command has changed its attributes, its queue or its dependencies. How is left out, since a job can be large.
+    Altered,
     Suspension(Suspension),
     /// An element that is a job of its own was deleted.
     ElementDeleted {

@@ -10,6 +10,9 @@ use std::io::{Result, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+/// What the journal may take in all. A restore reads it into memory.
+const JOURNAL_BYTES: u64 = 64 << 20;
+
 /// The file that an entry of the outbox goes to, and its lines. None for mail.
 pub fn destination(home: &Home, entry: OutboxEntry) -> Option<(PathBuf, String)> {
     let (folder, file, lines) = match entry {
@@ -23,6 +26,22 @@ pub fn destination(home: &Home, entry: OutboxEntry) -> Option<(PathBuf, String)>
 fn update_coverage(home: &Home) {
     for folder in [home.accounting(), home.journal()] {
         coverage::update(&folder, pawl_host::now());
+    }
+}
+
+/// Removes the oldest files that there is no room for, today's too. A restore takes each for a gap.
+fn trim_journal(home: &Home) {
+    let mut files = Vec::from_iter(home.journal().read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+    files.sort();
+    let mut bytes = 0;
+    for path in files.iter().rev() {
+        bytes += path.metadata().map_or(0, |file| file.len());
+        if bytes > JOURNAL_BYTES {
+            let _ = std::fs::remove_file(path);
+        }
+    }
+    if bytes > JOURNAL_BYTES {
+        update_coverage(home);
     }
 }
 
@@ -110,6 +129,9 @@ impl AccountingFiles {
             file.sync_data()?;
             sync_folder_of(path)?;
         }
+        if self.open.keys().any(|path| path.starts_with(self.home.journal())) {
+            trim_journal(&self.home);
+        }
         self.open.clear();
         Ok(std::mem::take(&mut self.unsynced))
     }
@@ -128,6 +150,27 @@ fn overlap(file: &File, text: &[u8]) -> Result<usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_journal_keeps_to_its_size_and_what_it_drops_is_a_gap() {
+        let home = tempfile::tempdir().unwrap();
+        let home = Home(home.path().into());
+        std::fs::create_dir_all(home.journal()).unwrap();
+        let [old, new] = ["20200601", "20200602"].map(|day| home.journal().join(day));
+        let fill = |path: &Path| File::create(path).unwrap().set_len(JOURNAL_BYTES).unwrap();
+        fill(&old);
+        let mut files = AccountingFiles::new(home.clone());
+        let mut write = || {
+            let before = coverage::update(&home.journal(), pawl_host::now());
+            files.add(1, OutboxEntry::Journal { file: "20200602".into(), lines: "line\n".into() });
+            files.flush().unwrap();
+            assert!(coverage::update(&home.journal(), pawl_host::now()) > before);
+            [old.exists(), new.exists()]
+        };
+        assert_eq!(write(), [false, true]);
+        fill(&new);
+        assert_eq!(write(), [false, false]);
+    }
 
     #[test]
     fn lines_are_written_once_wherever_the_last_server_died() {

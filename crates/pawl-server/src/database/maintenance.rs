@@ -7,6 +7,7 @@ use anyhow::{Context, ensure};
 use pawl_host::home::{Home, make_folder};
 use pawl_model::node::{Head, Key};
 use pawl_store::{Attachment, HeadRegistry, Note, Place, Store};
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 fn cluster_in(place: &Place) -> anyhow::Result<Store> {
@@ -22,12 +23,15 @@ fn key_of(store: &Store) -> anyhow::Result<Option<Key>> {
 /// What a bare machine needs besides the database.
 fn attachments(home: &Home, site_files: Vec<PathBuf>) -> Vec<Attachment> {
     let accounting = home.accounting().read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let attachment = |path: PathBuf| Some(Attachment { name: path.strip_prefix(&home.0).ok()?.to_str()?.into(), path });
-    accounting.chain([home.layout()]).chain(site_files).filter(|path| path.is_file()).filter_map(attachment).collect()
+    let attachment = |path: PathBuf, is_fit: fn(&Metadata) -> bool| {
+        Some(Attachment { name: path.strip_prefix(&home.0).ok()?.to_str()?.into(), path, is_fit })
+    };
+    let own = accounting.chain([home.layout()]).filter(|path| path.is_file());
+    let own = own.filter_map(|path| attachment(path, Metadata::is_file));
+    own.chain(site_files.into_iter().filter_map(|path| attachment(path, site_files::is_fit))).collect()
 }
 
-/// Copies one consistent state of the cluster, which may be running. Returns the site's files that it has left out,
-/// since another account can write to them.
+/// Copies one consistent state of the cluster, which may be running. Returns the site's files that it has left out.
 pub fn back_up(home: &Home, file: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let place = database::place(home)?;
     let store = cluster_in(&place)?;
@@ -41,9 +45,10 @@ pub fn back_up(home: &Home, file: &Path) -> anyhow::Result<Vec<PathBuf>> {
             file.display()
         );
     }
-    let (trusted, left_out) = site_files::list(home).into_iter().partition(|path| site_files::is_trusted(path));
+    let is_fit = |path: &PathBuf| path.metadata().is_ok_and(|file| site_files::is_fit(&file));
+    let (fit, left_out) = site_files::list(home).into_iter().partition(is_fit);
     store
-        .back_up_with(file, &attachments(home, trusted))
+        .back_up_with(file, &attachments(home, fit))
         .with_context(|| format!("cannot back {place} up to {}", file.display()))?;
     Ok(left_out)
 }
@@ -95,8 +100,10 @@ pub fn begin_anew(home: &Home) -> anyhow::Result<Option<PathBuf>> {
     let place = database::place(home)?;
     ensure!(!place.is_postgres(), "the cluster is in {place}; a new one needs a new home and an empty database");
     let aside = set_files_aside(home)?;
-    if home.high_water_mark().exists() {
-        std::fs::remove_file(home.high_water_mark())?;
+    // Its lines would be taken for those of the new cluster's jobs, which have the same numbers.
+    std::fs::remove_dir_all(home.journal())?;
+    for file in [home.journal().with_extension("json"), home.high_water_mark()].iter().filter(|file| file.exists()) {
+        std::fs::remove_file(file)?;
     }
     Ok(aside)
 }
@@ -149,4 +156,20 @@ pub fn move_to(home: &Home, head: &str, target: &Place) -> anyhow::Result<()> {
     }
     source.put_note(Note::Moved, None::<&String>)?;
     Ok(source.resign()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_cluster_does_not_inherit_the_journal() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home(folder.path().join("home"));
+        drop(lock_home(&home).unwrap());
+        let file = home.journal().join("20260601");
+        std::fs::write(&file, "line\n").unwrap();
+        begin_anew(&home).unwrap();
+        assert!(!file.exists());
+    }
 }

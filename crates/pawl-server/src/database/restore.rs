@@ -235,9 +235,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     draft.each_job_of_part(0, 1, |job| {
         live.insert(job.id, job);
     })?;
-    let queues = saved.queues.iter().map(|queue| queue.name.clone()).collect();
-    let Review { jobs, changed, held, .. } =
-        Review::of(live, &queues, &mut log, &journal, is_log_whole, pawl_host::now());
+    let Review { jobs, changed, held, .. } = Review::of(live, &mut log, &journal, is_log_whole, pawl_host::now());
 
     let stale_notes = [Some(&draft), old.as_ref()].into_iter().flatten().map(|store| store.note::<u64>(Note::Stale));
     let known = [
@@ -267,6 +265,8 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     draft.put_note(Note::Moved, None::<&String>)?;
     draft.put_note(Note::Stale, None::<&u64>)?;
 
+    // This can fail, so it comes before the database is replaced. It replaces nothing, and can be done again.
+    let site_files = site_files::restore(home, &extracted.0, !has_mark)?;
     let aside = if place.is_postgres() {
         let mut target = Store::open(&place).with_context(|| database::unusable(&place))?;
         let theirs = database::authority(&target).ok().flatten().map(|key| key.public().to_string());
@@ -291,7 +291,6 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         sync_folder_of(&home.database())?;
         aside
     };
-    let site_files = site_files::restore(home, &extracted.0, !has_mark)?;
     if !is_mark_current {
         // Another restore of this backup must not take the new mark for a record of the time since.
         high_water.created = high_water.created.max(taken + 1);

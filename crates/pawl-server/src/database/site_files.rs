@@ -4,9 +4,13 @@ use crate::database::maintenance::fresh_folder;
 use anyhow::Context;
 use pawl_host::home::{Home, make_folder, replace_file};
 use serde::Serialize;
+use std::fs::Metadata;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+
+/// Of one file. Compressed backups that are kept in the home would otherwise double with each new one.
+pub const MOST_MIB: u64 = 4;
 
 /// What Pawl writes itself, by the name up to its first dot. `database` is this head's way to PostgreSQL, which a
 /// restore must not choose unasked.
@@ -53,12 +57,15 @@ pub fn list(home: &Home) -> Vec<PathBuf> {
     found
 }
 
-/// Whether no other account can have written it. A restore gives every file to the home's owner, and would so make a
-/// script run that the agent had refused.
-pub fn is_trusted(path: &Path) -> bool {
+/// Whether a backup takes the file. No other account may have written it: a restore gives every file to the home's owner,
+/// and would so make a script run that the agent had refused.
+pub fn is_fit(file: &Metadata) -> bool {
     let owner = nix::unistd::geteuid();
-    let open_to_others = if owner.is_root() { 0o022 } else { 0o002 };
-    path.metadata().is_ok_and(|file| [0, owner.as_raw()].contains(&file.uid()) && file.mode() & open_to_others == 0)
+    let open_to_others = if owner.is_root() || file.mode() & 0o111 != 0 { 0o022 } else { 0o002 };
+    file.is_file()
+        && file.len() <= MOST_MIB << 20
+        && [0, owner.as_raw()].contains(&file.uid())
+        && file.mode() & open_to_others == 0
 }
 
 /// The paths are within the home.

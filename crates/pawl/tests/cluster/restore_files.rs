@@ -19,10 +19,13 @@ fn a_bare_machine_gets_the_site_s_files_and_none_of_pawl_s_own() {
         "set -e; umask 022; pawl wait $(qsub -- true); chmod 4750 script; ln -s $PWD/script {MOM}/prologue
          echo '$prologalarm 60' >{MOM}/config; mkdir {MOM}/checks; : >{MOM}/checks/jobs
          install -m 666 script {MOM}/epilogue; install -m 600 /dev/null home/server_priv/smtp_credentials
+         install -m 775 script {MOM}/of_group; truncate -s 5M home/server_priv/earlier.gz
          pawl backup home/server_priv/earlier"
     ));
     let said = site.attempt("pawl backup saved");
-    assert!(said.status == 0 && said.errors.contains("epilogue is not in the backup"), "{said:?}");
+    for name in ["epilogue", "of_group", "earlier.gz"] {
+        assert!(said.status == 0 && said.errors.contains(&format!("{name} is not in the backup")), "{said:?}");
+    }
     let files = site_files(&site, "pawl down >/dev/null; mv home aside; pawl restore saved --json");
     let restored = [
         "nodes/n1/mom_priv/checks/jobs",
@@ -50,4 +53,14 @@ fn a_file_that_was_changed_or_removed_since_stays_so() {
     assert!(!site.path(&format!("{MOM}/removed")).exists());
     assert_eq!(site.sh(&format!("cat '{}'/nodes/n1/mom_priv/*", files["copies"].as_str().unwrap())), "# old\n# old");
     assert!(site.sh("pawl restore saved").contains("mom_priv/config was changed or removed, and stays so"));
+}
+
+#[test]
+fn a_file_that_cannot_be_put_back_fails_the_restore_before_the_database_is_replaced() {
+    let site = Site::up();
+    site.sh(&format!("set -e; umask 022; mkdir {MOM}/checks; : >{MOM}/checks/jobs; pawl backup saved; pawl down"));
+    site.sh("set -e; umask 022; mv home/server_priv aside; mv home/nodes nodes; : >home/nodes");
+    let said = site.attempt("pawl restore saved");
+    assert!(said.status != 0 && !site.path("home/server_priv/pawl.db").exists(), "{said:?}");
+    site.sh("set -e; rm home/nodes; pawl restore saved");
 }

@@ -17,18 +17,16 @@ fn commands_are_repeated(database: &str) {
     let [running, resumed] = [(); 2].map(|()| site.submit("", &format!("{LOG_RUN}; {AWAIT_GO}")));
     eventually("both have begun", || site.read("ran").lines().count() == 2);
     // The queue is not started, so these wait whatever their holds.
-    let [held, released, altered, first, second] = [(); 5].map(|()| site.submit("-q other", LOG_RUN));
-    let moved = site.submit("-h", LOG_RUN);
+    let [held, released] = [(); 2].map(|()| site.submit("-q other", LOG_RUN));
     // What is done in the second of the backup must not be mixed up with what follows it.
     site.sh(&format!(
         "set -e; qsig -s suspend {resumed}; qhold {released} {held}; qrls {held}; pawl backup saved
-         qhold {held}; qrls {released}; qalter -N renamed -l walltime=77 {altered}; qalter -l walltime=999 {running}
-         qmove other {moved}; qorder {first} {second}; qsig -s suspend {running}; qsig -s resume {resumed}"
+         qhold {held}; qrls {released}; qsig -s suspend {running}; qsig -s resume {resumed}"
     ));
-    let jobs = [&*running, &resumed, &held, &released, &altered, &first, &second, &moved];
+    let jobs = [&*running, &resumed, &held, &released];
     let facts = || {
         site.await_state(&resumed, "R");
-        let names = ["job_state", "Hold_Types", "Job_Name", "Resource_List", "queue", "queue_rank"];
+        let names = ["job_state", "Hold_Types"];
         jobs.map(|job| names.map(|name| site.attribute(job, name)))
     };
     let before = facts();
@@ -36,22 +34,22 @@ fn commands_are_repeated(database: &str) {
         restore(&site);
         assert_eq!(facts(), before);
     }
-    assert_eq!(states(&site, &jobs), "SRHQQQQH");
+    assert_eq!(states(&site, &jobs), "SRHQ");
     site.sh(&format!(
         "set -e; touch go; qsig -s resume {running}; qmgr -c 'set queue other started = true'
-         pawl wait {running} {resumed} {released} {altered} {first} {second}"
+         pawl wait {running} {resumed} {released}"
     ));
-    assert_eq!(site.read("ran").lines().count(), 6);
+    assert_eq!(site.read("ran").lines().count(), 3);
 }
 
 #[test]
-fn holds_suspensions_and_alterations_outlast_a_restore() {
+fn holds_and_suspensions_outlast_a_restore() {
     commands_are_repeated("sqlite");
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn holds_suspensions_and_alterations_outlast_a_restore_to_postgresql() {
+fn holds_and_suspensions_outlast_a_restore_to_postgresql() {
     commands_are_repeated(&Postgres::start().address());
 }
 
@@ -66,7 +64,6 @@ fn an_array_loses_just_the_elements_that_were_deleted() {
     ));
     restore(&site);
     assert_eq!(states(&site, &[&gone, "1[2].head", "1[4].head", "1[5].head"]), "FXXH");
-    assert_eq!(site.attribute("1[5].head", "Job_Name"), "own");
     site.sh(&format!("qrls '{array}' {dependent}; pawl wait '1[1]' '1[5]' {dependent}"));
     assert_eq!(site.attribute("1[6].head", "Hold_Types"), "o");
     site.sh(&format!("qrls -h o '{array}'"));
@@ -75,18 +72,24 @@ fn an_array_loses_just_the_elements_that_were_deleted() {
 }
 
 #[test]
-fn a_job_is_held_if_it_was_altered_to_need_what_the_backup_lacks() {
+fn a_job_that_was_altered_moved_or_made_to_wait_is_held_and_keeps_its_dependencies() {
     let site = Site::up();
-    let [moved, dependent] = [(); 2].map(|()| site.submit("-h", LOG_RUN));
-    let queue = site.attribute(&moved, "queue");
+    site.sh("qmgr -c 'create queue other queue_type=e, enabled=true'");
+    let [gate, moved, altered, waiter] = [(); 4].map(|()| site.submit("-h", LOG_RUN));
+    let dependent = site.submit(&format!("-W depend=afterok:{gate}"), LOG_RUN);
+    let array = site.submit("-q other -J 1-2", LOG_RUN);
     site.sh(&format!(
-        "set -e; pawl backup saved; qmgr -c 'create queue late queue_type=e, enabled=true'; qmove late {moved}
-         qalter -W depend=afterok:$(qsub -h -- true) {dependent}; qrls {moved} {dependent}"
+        "set -e; pawl backup saved; qmove other {moved}; qalter -W depend=afterok:{gate} {altered}
+         qalter -N renamed {dependent} '6[2]'; qsub -h -W depend=beforeok:{waiter} -- true; qrls {moved} {altered} {waiter}"
     ));
     restore(&site);
-    assert_eq!([&moved, &dependent].map(|job| site.attribute(job, "Hold_Types")), ["s", "s"]);
-    assert_eq!(site.attribute(&moved, "queue"), queue);
-    site.sh(&format!("qrls -h s {moved} {dependent}; pawl wait {moved} {dependent}"));
+    for job in [&moved, &altered, &waiter, &dependent, &array] {
+        assert!(site.attribute(job, "comment").as_str().unwrap().contains("it lacks what qalter"), "{job}");
+    }
+    assert_eq!(states(&site, &[&moved, &altered, &waiter, "6[1].head", "6[2].head"]), "HHHQH");
+    site.sh(&format!("set -e; qrls {moved} {altered} {waiter} {dependent}; pawl wait {moved} {altered} {waiter}"));
+    assert_eq!(states(&site, &[&dependent]), "H");
+    site.sh(&format!("qrls {gate}; pawl wait {dependent}"));
 }
 
 #[test]

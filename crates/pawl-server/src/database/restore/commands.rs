@@ -1,31 +1,12 @@
 //! Doing again to a backup's jobs what the journal says was done to them. Their starts and ends are left to `jobs`.
 
 use super::accounting_log::AccountingLog;
-use super::jobs::{Review, hold};
-use pawl_model::Name;
+use super::jobs::{Review, comment};
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Job, Phase};
+use pawl_model::job::{Holds, Job, Phase};
 use pawl_model::message::{HoldChange, JobChange, JournalEntry, Suspension};
-use std::collections::{HashMap, HashSet};
-
-/// Takes over what a command can change. The job keeps its state, and an array its elements.
-fn alter(job: &mut Job, altered: &Job) {
-    job.queue = altered.queue.clone();
-    job.queued = altered.queued;
-    job.holds = altered.holds;
-    job.not_before = altered.not_before;
-    job.dependencies = altered.dependencies.clone();
-    job.awaited = altered.awaited;
-    job.comment = altered.comment.clone();
-    job.warnings = altered.warnings.clone();
-    job.spec = altered.spec.tied_to(job);
-    if let (Some(array), Some(mut altered)) = (&mut job.array, altered.array.clone()) {
-        for (holds, indices) in altered.take(None) {
-            array.change_holds(Some(&indices), |_| holds);
-        }
-    }
-}
+use std::collections::{BTreeSet, HashMap};
 
 fn suspend_or_resume(job: &mut Job, last: &Suspension) {
     let is_same_attempt = job.attempts == last.attempt;
@@ -43,8 +24,9 @@ fn suspend_or_resume(job: &mut Job, last: &Suspension) {
 }
 
 impl Review {
-    /// `queues` are those of the backup. Deletions of single elements go into `log`, which lacks them.
-    pub(super) fn repeat(&mut self, entries: &[JournalEntry], queues: &HashSet<Name>, log: &mut AccountingLog) {
+    /// Deletions of single elements go into `log`, which lacks them. Returns the jobs that were altered.
+    pub(super) fn repeat(&mut self, entries: &[JournalEntry], log: &mut AccountingLog) -> BTreeSet<JobId> {
+        let mut altered = BTreeSet::new();
         let mut suspensions = HashMap::new();
         for JournalEntry { id, change } in entries {
             if !self.jobs.contains_key(&id.parent()) {
@@ -52,7 +34,9 @@ impl Review {
             }
             match change {
                 JobChange::Holds(change) => self.change_holds(*id, change),
-                JobChange::Altered(altered) => self.alter(altered, queues),
+                JobChange::Altered => {
+                    altered.insert(*id);
+                }
                 JobChange::Suspension(suspension) => {
                     suspensions.insert(*id, suspension);
                 }
@@ -67,6 +51,7 @@ impl Review {
                 suspend_or_resume(job, last);
             }
         }
+        altered
     }
 
     fn edit(&mut self, id: JobId) -> Option<&mut Job> {
@@ -84,27 +69,16 @@ impl Review {
         }
     }
 
-    /// Makes a pending element a job of its own.
-    fn detach(&mut self, id: JobId) -> Option<()> {
-        let index = id.index?;
-        let parent = self.edit(id.parent())?;
-        parent.array.as_ref()?.holds(index)?;
-        let element = parent.element(index);
-        parent.array.as_mut()?.take(Some(&IndexSet::single(index)));
-        self.jobs.insert(id, element);
-        Some(())
-    }
-
-    fn alter(&mut self, altered: &Job, queues: &HashSet<Name>) {
-        self.detach(altered.id);
-        let Some(job) = self.edit(altered.id) else { return };
-        // `qorder` has given its old rank to another job.
-        job.queue_rank = altered.queue_rank;
-        if queues.contains(&altered.queue) {
-            alter(job, altered);
-        } else {
-            hold(job, "it was moved to a queue that was made");
-            self.held.insert(altered.id);
+    /// With a user hold, which its owner can lift, and whose release leaves the job's dependencies as they are.
+    pub(super) fn hold_altered(&mut self, id: JobId) {
+        let is_pending = |array: &&Job| id.index.and_then(|index| array.array.as_ref()?.holds(index)).is_some();
+        let job = self.jobs.get(&id).or(self.jobs.get(&id.parent()).filter(is_pending));
+        let Some(holder) = job.filter(|job| job.end().is_none()).map(|job| job.id) else { return };
+        self.change_holds(id, &HoldChange { placed: Holds::USER, ..HoldChange::default() });
+        if self.held.insert(holder)
+            && let Some(job) = self.edit(holder)
+        {
+            comment(job, "it lacks what qalter, qmove or another job's dependency did to it");
         }
     }
 }

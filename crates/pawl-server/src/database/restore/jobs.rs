@@ -26,9 +26,13 @@ pub struct Review {
     never_run: HashMap<JobId, IndexSet>,
 }
 
-pub(super) fn hold(job: &mut Job, why: &str) {
-    job.holds = job.holds.with(Holds::SYSTEM);
+pub(super) fn comment(job: &mut Job, why: &str) {
     job.comment = Some(format!("held by pawl restore, since {why} after the backup").into());
+}
+
+fn hold(job: &mut Job, why: &str) {
+    job.holds = job.holds.with(Holds::SYSTEM);
+    comment(job, why);
     if let Some(array) = &mut job.array {
         array.change_holds(None, |holds| holds.with(Holds::SYSTEM));
     }
@@ -91,10 +95,9 @@ fn count(array: &mut Job, before: &Job, after: &Job) {
 }
 
 impl Review {
-    /// `is_log_whole` is false if the log may lack some of the time since the backup. `queues` are the backup's.
+    /// `is_log_whole` is false if the log may lack some of the time since the backup.
     pub fn of(
         jobs: BTreeMap<JobId, Job>,
-        queues: &HashSet<Name>,
         log: &mut AccountingLog,
         journal: &Journal,
         is_log_whole: bool,
@@ -102,13 +105,16 @@ impl Review {
     ) -> Self {
         let wholes = Vec::from_iter(jobs.keys().copied().filter(|id| id.index.is_none()));
         let mut review = Self { now, jobs, ..Self::default() };
-        review.repeat(&journal.entries, queues, log);
+        let altered = review.repeat(&journal.entries, log);
         for id in wholes {
             if review.jobs[&id].array.is_some() {
                 review.replay_array(id, log, journal.has_gap);
             } else {
                 review.replay_job(id, log);
             }
+        }
+        for id in altered {
+            review.hold_altered(id);
         }
         review.settle_dependencies();
         for job in review.jobs.values_mut() {
@@ -212,7 +218,6 @@ impl Review {
     /// A job whose dependency can never be met is held in place of waiting, since what it waits for may have left the
     /// queue.
     fn settle_dependencies(&mut self) {
-        let numbers: HashSet<u64> = self.jobs.keys().map(|id| id.number).collect();
         let progress_of = |id: JobId| {
             let never_ran =
                 id.index.zip(self.never_run.get(&id.parent())).is_some_and(|(index, all)| all.contains(index));
@@ -226,12 +231,8 @@ impl Review {
             let mut is_changed = false;
             let mut is_doomed = false;
             for (position, dependency) in job.dependencies.clone().iter().enumerate().filter(|(_, one)| one.is_open()) {
-                let status = match progress_of(dependency.on) {
-                    Some(progress) => dependency.status(progress),
-                    // It was altered to wait for a job that the restore has lost.
-                    None if !dependency.met && !numbers.contains(&dependency.on.number) => DependencyStatus::Never,
-                    None => continue,
-                };
+                let Some(progress) = progress_of(dependency.on) else { continue };
+                let status = dependency.status(progress);
                 is_doomed |= status == DependencyStatus::Never;
                 if !dependency.met && status != DependencyStatus::NotYet {
                     job.dependencies.set(position, Dependency { met: true, ..*dependency });
@@ -239,7 +240,7 @@ impl Review {
                 }
             }
             if is_doomed {
-                hold(job, "a job that it depends on was lost, or has made it unable to run,");
+                hold(job, "a job that it depends on has made it unable to run");
                 self.held.insert(job.id);
             }
             if is_changed || is_doomed {

@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use pawl_dialect::clock;
 use pawl_host::home::Home;
 use pawl_server::database::restore::{LostJob, LostReservation, Restored};
-use pawl_server::database::site_files::SiteFiles;
+use pawl_server::database::site_files::{MOST_MIB, SiteFiles};
 use pawl_server::database::{self, maintenance};
 use pawl_wire::Client;
 use serde_json::json;
@@ -73,7 +73,8 @@ pub fn back_up(Backup { place, file }: Backup) -> anyhow::Result<()> {
     let home = place.home()?;
     layout_of_head(&home)?;
     for path in maintenance::back_up(&home, &file)? {
-        writeln!(std::io::stderr(), "{} is not in the backup, since another account can write to it", path.display())?;
+        let why = format!("another account can write to it, or it is larger than {MOST_MIB} MiB");
+        writeln!(std::io::stderr(), "{} is not in the backup: {why}", path.display())?;
     }
     Ok(())
 }
@@ -165,14 +166,14 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
         "{name} is as it was on {}. Jobs in its queue: {jobs}. The next job is number {next_number}.",
         clock::long(taken)
     )?;
-    writeln!(out, "Changes to its settings, hooks and hosts since then are undone.")?;
+    writeln!(out, "Changes to its settings, hooks and hosts since then are undone, and so are alterations of jobs.")?;
     list_site_files(&mut out, &site_files)?;
     if ended > 0 {
         writeln!(out, "Ended as the accounting log says: {ended}.")?;
     }
     match held {
         Some(0) => {}
-        Some(held) => writeln!(out, "Held, for what has happened since: {held}, which `qselect -h s` lists.")?,
+        Some(held) => writeln!(out, "Held, for what has happened since: {held}. Their comments say why.")?,
         None => writeln!(
             out,
             "This machine's accounting log and journal do not cover the time since. Jobs submitted in it are lost, and \

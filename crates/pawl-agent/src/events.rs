@@ -88,6 +88,9 @@ impl Agent {
         self.greet(|runs| Report::Present { facts, contact, is_local: false, runs, enrol });
         self.tell(Report::Heartbeat(machine::sample()));
         self.tell(Report::Health(self.health()));
+        if let Some(overuse) = self.overuse.reported.clone() {
+            self.tell(Report::Overuse(overuse));
+        }
         // The way to the relay must be known before the server is next away.
         let handle = self.handle.clone();
         let head = self.head.clone();

@@ -96,6 +96,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         refusal: None,
         periodic: Default::default(),
         memory: Default::default(),
+        overuse: Default::default(),
         heads: if settings.servers.is_empty() { Heads::default() } else { Heads::load(&folder) },
         identity: Identity::load(&folder)?,
         log: Log::new(folder.logs(), "pbs_mom".into()),

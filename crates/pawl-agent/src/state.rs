@@ -17,7 +17,7 @@ use pawl_model::Name;
 use pawl_model::fault::Fault;
 use pawl_model::job::RunId;
 use pawl_model::message::Report;
-use pawl_model::node::MachineId;
+use pawl_model::node::{MachineId, Overuse};
 use pawl_model::site::Hook;
 use pawl_wire::Welcome;
 use pawl_wire::agent::{Answer, CallError, Question, ToAgent, ToServer};
@@ -50,6 +50,7 @@ pub struct Agent {
     pub machine: Machine,
     pub periodic: Periodic,
     pub memory: LastDivision,
+    pub overuse: LastCount,
     pub config: Config,
     pub identity: Identity,
     pub log: Log,
@@ -107,6 +108,20 @@ pub struct LastDivision {
     pub at: Option<Instant>,
     /// Between two searches for the files that hold the memory of ended jobs.
     pub review_pause: std::time::Duration,
+}
+
+/// Which users were last found to have too much on the node.
+#[derive(Default)]
+pub struct LastCount {
+    pub of_disks: Vec<Overuse>,
+    /// When that count began. None before the first.
+    pub counted: Option<Instant>,
+    /// With those of the memory.
+    pub reported: Option<Vec<Overuse>>,
+    pub pause: std::time::Duration,
+    /// A disk has become full or has room again, so the next count does not wait for the pause.
+    pub is_due: bool,
+    pub was_full: bool,
 }
 
 /// A shepherd that waits for another job. Its memory holds scraps of its past jobs, so it serves only one user.
@@ -184,6 +199,12 @@ impl Agent {
             None => std::fs::remove_file(self.folder.refusal()),
         };
         self.refusal = refusal;
+    }
+
+    /// The file is for the shepherds, which leave their jobs' folders alone on a copy of the node.
+    pub fn set_doubt(&self, is_doubted: bool) {
+        let path = self.folder.doubt();
+        let _ = if is_doubted { std::fs::write(path, "") } else { std::fs::remove_file(path) };
     }
 
     /// An agent in the server's home has only one way to a server, and the lock on the home.

@@ -8,7 +8,6 @@ mod dependencies;
 mod ending;
 mod failed_starts;
 mod forced_rerun;
-mod kept_folders;
 mod reviews;
 mod routing;
 mod runjob;
@@ -73,7 +72,6 @@ impl<'a> Jobs<'a> {
     /// Stores a job's new version, indexes it, and notes what may follow from it.
     pub fn put(&mut self, mut job: Job) -> Arc<Job> {
         job.modified = self.now();
-        kept_folders::drop_stale_comment(&mut job);
         let is_unstarted = job.state == State::Waiting && job.array.as_ref().is_none_or(|array| array.began.is_none());
         // The pause after a failed start does not cost a job the time that it has waited.
         let is_paused = job.failures().failed_starts > 0

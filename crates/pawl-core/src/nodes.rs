@@ -12,7 +12,7 @@ pub(crate) use edit::{create, delete, edit, edit_by_hook};
 use crate::state::{Cluster, Transaction};
 use pawl_model::attribute::{NodeKey, Settings};
 use pawl_model::message::{Change, NodeEvent, Order, Subject};
-use pawl_model::node::{Absence, Node, NodeState, Reachability, Reason, Unavailability};
+use pawl_model::node::{Absence, Node, NodeState, Overuse, Reachability, Reason, Unavailability};
 use pawl_model::site::NodePolicy;
 use pawl_model::{Name, Time};
 use std::sync::Arc;
@@ -104,6 +104,13 @@ pub(crate) fn set_reason(tx: &mut Transaction, name: &Name, cause: Unavailabilit
         _ => return,
     };
     tx.emit(Subject::Node(name.clone(), event));
+    put(tx, node);
+}
+
+pub(crate) fn set_overuse(tx: &mut Transaction, name: &Name, overuse: Vec<Overuse>) {
+    let Some(node) = tx.cluster.node(name).filter(|node| node.state.overuse != overuse) else { return };
+    let mut node = Node::clone(node);
+    node.state.overuse = overuse;
     put(tx, node);
 }
 

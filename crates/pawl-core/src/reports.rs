@@ -48,6 +48,7 @@ pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, repor
             }
         }
         Report::Health(failure) => nodes::set_reason(tx, host, Unavailability::FailedHealthCheck, failure),
+        Report::Overuse(overuse) => nodes::set_overuse(tx, host, overuse),
         Report::Edit(target, edits) => nodes::edit_by_hook(tx, host, &target, &edits),
         Report::Noted(..) | Report::Heartbeat(_) => {}
         Report::Checkpointed(id, result) => {

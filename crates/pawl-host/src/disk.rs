@@ -11,11 +11,13 @@ pub struct Space {
     /// `u64::MAX` where the file system states no such figure, as are the others.
     pub total_bytes: u64,
     pub free_bytes: u64,
+    pub total_inodes: u64,
     pub free_inodes: u64,
 }
 
 impl Space {
-    pub const UNKNOWN: Self = Self { total_bytes: u64::MAX, free_bytes: u64::MAX, free_inodes: u64::MAX };
+    pub const UNKNOWN: Self =
+        Self { total_bytes: u64::MAX, free_bytes: u64::MAX, total_inodes: u64::MAX, free_inodes: u64::MAX };
 
     /// It opens nothing.
     pub fn at(path: &Path) -> io::Result<Self> {
@@ -32,6 +34,7 @@ impl Space {
         Self {
             total_bytes: bytes(disk.blocks()),
             free_bytes: bytes(disk.blocks_available()),
+            total_inodes: if disk.files() > 0 { disk.files() } else { u64::MAX },
             free_inodes: if disk.files() > 0 { disk.files_available() } else { u64::MAX },
         }
     }

@@ -189,6 +189,11 @@ impl NodeHome {
         self.private().join("refusal")
     }
 
+    /// It exists from when the server first doubts that this machine is the host, until it accepts it.
+    pub fn doubt(&self) -> PathBuf {
+        self.private().join("doubt")
+    }
+
     pub fn images(&self) -> PathBuf {
         self.private().join("checkpoint")
     }

@@ -3,6 +3,7 @@
 mod confinement;
 mod cores;
 mod gpu;
+mod overuse;
 mod peer;
 mod state;
 mod tenant;
@@ -10,6 +11,7 @@ mod tenant;
 pub use confinement::{Allowed, Confinement, DEFAULT_CGROUPS_CONFIG, DeviceRule};
 pub use cores::threads_in_use;
 pub use gpu::{FailedDiscovery, Gpu, GpuOutage, GpuOutageCause};
+pub use overuse::Overuse;
 pub use peer::{
     Applicant, Claimant, Contact, Head, Invitation, Key, MachineId, Machines, Membership, MembershipChange, Peer,
     Roles, choose_peer,

@@ -116,6 +116,7 @@ impl View<'_> {
                 Err(Lack::Property(word)) => format!("no property {word}"),
                 Err(Lack::Unavailable) => "down or offline".into(),
                 Err(Lack::Avoided) => "failed to start it".into(),
+                Err(Lack::Overused) => "hold too many of its owner's files".into(),
                 Err(Lack::NodeLimit) => "at their limit of jobs".into(),
                 Err(Lack::Exclusive) => "in use, and not to be shared".into(),
                 Err(Lack::Reserved) => "kept for a reservation or a job ahead".into(),

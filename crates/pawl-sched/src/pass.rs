@@ -320,6 +320,7 @@ impl Pass {
             Some(Wait::Limit(breach)) if self.binds_all_jobs(trial, &breach) => {
                 Gate::Closed(Next::SkipAllOf(breach.limit.entity))
             }
+            Some(Wait::FilledNode(_)) => Gate::Closed(Next::SkipAllOf(Entity::User)),
             // A smaller or a shorter job may still start.
             Some(Wait::Limit(_) | Wait::ArrayCap | Wait::Calendar { would_cross: true, .. }) => {
                 Gate::Closed(Next::SkipJob)
@@ -406,7 +407,9 @@ impl Pass {
     fn reserve(&mut self, trial: &Trial) {
         let JobRequest { view, job, queue, .. } = &trial.request;
         let scope = self.scopes.entry(BackfillScope::name_of(view, queue)).or_default();
-        if view.policy.is_strict && trial.request.never_fits().is_none() {
+        // Nobody waits behind a job that its owner's files may keep off the nodes for good.
+        if view.policy.is_strict && !view.hosts.is_overused_by(&job.owner.user) && trial.request.never_fits().is_none()
+        {
             scope.blocked_by = Some(job.id);
             return;
         }

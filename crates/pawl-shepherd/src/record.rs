@@ -123,6 +123,11 @@ impl Spec {
     }
 }
 
+/// The socket through which an agent reaches the run's shepherd.
+pub fn socket(record: &Path) -> PathBuf {
+    record.with_extension("sock")
+}
+
 /// The folder that holds the sockets of a run's tasks, each under its number.
 pub fn tasks(record: &Path) -> PathBuf {
     record.with_extension("tasks")

@@ -36,7 +36,7 @@ use std::time::{Duration, SystemTime};
 
 pub(crate) const TOP: &str = "/dev/shm";
 /// Each level holds two descriptors.
-const MOST_DEPTH: usize = 200;
+pub(crate) const MOST_DEPTH: usize = 200;
 /// A job does not wait for a longer list of older files than this.
 const MOST_LISTED: usize = 10_000;
 /// Files are stamped by a clock that may be so far behind.
@@ -109,23 +109,23 @@ fn list(folder: OwnedFd, top: &Statx, owner: Uid) -> Option<OlderFiles> {
     Some(older)
 }
 
-fn kind(found: &Statx) -> FileType {
+pub(crate) fn kind(found: &Statx) -> FileType {
     FileType::from_raw_mode(found.stx_mode.into())
 }
 
-fn look_at(folder: impl AsFd, name: &OsStr, flags: AtFlags) -> Option<Statx> {
+pub(crate) fn look_at(folder: impl AsFd, name: &OsStr, flags: AtFlags) -> Option<Statx> {
     rustix::fs::statx(folder, name, flags, StatxFlags::BASIC_STATS | StatxFlags::BTIME).ok()
 }
 
 /// Opens an entry, unless it is no longer the one that was found.
-fn open(folder: impl AsFd, name: &OsStr, found: &Statx) -> Option<OwnedFd> {
+pub(crate) fn open(folder: impl AsFd, name: &OsStr, found: &Statx) -> Option<OwnedFd> {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let opened = rustix::fs::openat(folder, name, flags, Mode::empty()).ok()?;
     let now = look_at(&opened, "".as_ref(), AtFlags::EMPTY_PATH)?;
     (now.stx_ino == found.stx_ino && is_on_same_device(&now, found)).then_some(opened)
 }
 
-fn is_on_same_device(one: &Statx, other: &Statx) -> bool {
+pub(crate) fn is_on_same_device(one: &Statx, other: &Statx) -> bool {
     one.stx_dev_major == other.stx_dev_major && one.stx_dev_minor == other.stx_dev_minor
 }
 

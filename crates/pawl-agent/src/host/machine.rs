@@ -7,9 +7,10 @@ use crate::settings::{Neighbours, Settings};
 use anyhow::Context;
 use pawl_model::Name;
 use pawl_model::message::LocalAllocation;
-use pawl_model::node::{Confinement, Domain, HeldMemory, HostFacts, HostSample};
+use pawl_model::node::{Confinement, Domain, HeldMemory, HostFacts, HostSample, Overuse};
 use pawl_model::value::{Resources, Size, Value};
 use pawl_shepherd::cgroup::{self, CgroupLimits, Cpus, DevicePolicy, Folder, Origin};
+use pawl_shepherd::disk_use;
 use pawl_shepherd::record::CpuUnit;
 use procfs::{Current, LoadAverage, Meminfo};
 
@@ -127,6 +128,29 @@ impl Machine {
         let usable = self.installed_memory.min(self.memory.ceiling.unwrap_or(u64::MAX));
         let reserve = (usable / 100 * reserve_percent).saturating_add(reserve_bytes) * u64::from(memory);
         usable.saturating_sub(reserve).max(usable / 100) >> 20 << 20
+    }
+
+    /// The users whose ended jobs hold more memory than the node still offers.
+    pub fn overuse_of_memory(&self) -> Vec<Overuse> {
+        let total = self.memory_for_jobs();
+        let free = total.saturating_sub(self.memory.left_behind);
+        let mut users = Vec::<Overuse>::new();
+        for held in self.held_memory.iter().filter(|held| held.user != "root") {
+            if let Some(known) = users.iter_mut().find(|known| *known.user == *held.user) {
+                known.places.push(held.place.clone());
+                known.bytes = known.bytes.saturating_add(held.bytes);
+            } else {
+                let user = held.user.as_str().into();
+                let places = vec![held.place.clone()];
+                users.push(Overuse { user, places, bytes: held.bytes, files: None, has_filled: false });
+            }
+        }
+        users.retain(|user| user.bytes > free);
+        let least = total / disk_use::LEAST_SHARE;
+        if let Some(largest) = users.iter_mut().max_by_key(|user| user.bytes) {
+            largest.has_filled = free < least && largest.bytes >= least;
+        }
+        users
     }
 
     fn gpu_range(&self) -> GpuRange {

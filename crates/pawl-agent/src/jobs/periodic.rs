@@ -45,6 +45,7 @@ impl Agent {
         self.clear_spare_folders();
         self.divide_memory_if_due();
         self.review_left_memory();
+        self.review_overuse();
         // A node that has failed its check starts and ends no job, so only the clock can bring it back.
         let period =
             self.config.health_period.filter(|period| *period != Duration::MAX || self.periodic.failed_check.is_none());

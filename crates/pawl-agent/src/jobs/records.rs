@@ -15,17 +15,13 @@ use pawl_model::message::{Control, Launch, LocalAllocation, Report};
 use pawl_protocol::{Attempts, Node, Remains};
 use pawl_shepherd::record::{self, Entry, RunRecord, Spec};
 use pawl_shepherd::shared_memory;
-use pawl_shepherd::{leftovers, self_check};
+use pawl_shepherd::{disk_use, leftovers, self_check};
 use pawl_wire::agent::ToServer;
 use pawl_wire::{frame, keys};
 use std::path::{Path, PathBuf};
 use tokio::net::UnixStream;
 
 pub const SCRATCH: &str = "/var/tmp";
-
-fn socket_of(record: &Path) -> PathBuf {
-    record.with_extension("sock")
-}
 
 /// The reverse of `Agent::record_path`.
 fn id_of(record: &Path) -> Option<RunId> {
@@ -39,7 +35,7 @@ fn id_of(record: &Path) -> Option<RunId> {
 
 fn remove(record: &Path) {
     let _ = std::fs::remove_dir_all(record::tasks(record));
-    let _ = std::fs::remove_file(socket_of(record));
+    let _ = std::fs::remove_file(record::socket(record));
     let _ = std::fs::remove_file(record);
 }
 
@@ -91,7 +87,7 @@ impl Agent {
                 return Err(Failure::of_node(why));
             }
             agent.spawn_shepherd(launch).map_err(|error| match self_check::check_spool(&agent.folder.runs()) {
-                Some(why) => Failure::of_node(why),
+                Some(failed) => Failure::of_node(failed.to_string()),
                 None => {
                     Failure::temporary(Symptom::Other, format!("node {} could not start it: {error:#}", agent.name))
                 }
@@ -136,8 +132,8 @@ impl Agent {
             can_mount: nix::unistd::geteuid().is_root(),
             format: record::FORMAT,
             scratch: self.temporary_folder().join(format!(
-                "{}.{:.12}",
-                super::kept_folders::stem(&launch.full_id),
+                "{}{:.12}",
+                disk_use::folder_prefix(&launch.full_id),
                 keys::digest(&launch.secret.0)
             )),
             cookie,
@@ -150,8 +146,8 @@ impl Agent {
         record::Writer::open(&path)
             .and_then(|mut record| record.append(&Entry::Spec(Box::new(spec))))
             .context("cannot record the job")?;
-        let listener = pawl_host::socket::bind(&socket_of(&path))?;
-        let stream = unix::connect(&socket_of(&path))?;
+        let listener = pawl_host::socket::bind(&record::socket(&path))?;
+        let stream = unix::connect(&record::socket(&path))?;
         self.hand_over(id, user, &listener)?;
         self.attach(id, stream);
         Ok(())
@@ -200,7 +196,7 @@ impl Agent {
     /// A socket is made only after its record is whole. Where there is one, the job may have run, and the server must not
     /// take it for a start that never arrived.
     fn recover_damaged(&mut self, record: &Path) {
-        match id_of(record).filter(|_| socket_of(record).exists()) {
+        match id_of(record).filter(|_| record::socket(record).exists()) {
             Some(id) if self.runs.0.contains_key(&id) => {}
             Some(id) => {
                 self.log_node(&format!("the record {} is damaged", record.display()));
@@ -218,6 +214,7 @@ impl Agent {
             | Report::Checkpointed(id, _)
             | Report::Noted(id, _) => id,
             Report::Edit(..) => return self.tell(report),
+            Report::Overuse(found) => return self.on_disk_filled(found),
             _ => return,
         };
         let Some(run) = self.runs.0.get(&id) else { return };
@@ -333,7 +330,7 @@ impl Node for Agent {
     fn examine(&mut self, id: RunId) -> Remains {
         let path = self.record_path(id);
         // This comes first: a shepherd that does not answer has written all that it ever will.
-        if let Ok(stream) = unix::connect(&socket_of(&path)) {
+        if let Ok(stream) = unix::connect(&record::socket(&path)) {
             self.attach(id, stream);
             return Remains::Unsettled;
         }

@@ -1,9 +1,9 @@
 //! The checks that an agent makes of its node unasked, and the clearing of its temporary folder.
 
-use super::kept_folders;
 use super::records::SCRATCH;
 use crate::state::Agent;
-use pawl_shepherd::{leftovers, self_check};
+use pawl_shepherd::leftovers;
+use pawl_shepherd::self_check::{self, Problem};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -31,20 +31,16 @@ impl Agent {
         }
         let period = if self.periodic.failed_self_check.is_some() { PERIOD_WHILE_FAILING } else { PERIOD };
         let checked = temporary.clone();
-        let running = Vec::from_iter(self.runs.0.values().map(|run| kept_folders::stem(&run.own.full_id)));
-        let check = move || {
-            let failure = self_check::check_folders(&spool, &checked).map(|why| {
-                let kept = if why.ends_with("is full") { kept_folders::describe(&checked, &running) } else { None };
-                Vec::from_iter([why].into_iter().chain(kept)).join("; ")
-            });
-            (failure, checked)
-        };
+        let check = move || (self_check::check_folders(&spool, &checked), checked);
         // A folder that hangs must not hold up the check of one that an admin has named in its place.
         let name = format!("self-check of {}", temporary.display());
         let has_begun = self.every(name, period, check, |agent, (failure, checked)| {
             agent.periodic.self_checks_began.remove(&checked);
             if checked == agent.temporary_folder() {
-                agent.set_failed_self_check(failure);
+                let is_full = failure.as_ref().is_some_and(|failed| failed.problem == Problem::Full);
+                agent.overuse.is_due |= is_full != agent.overuse.was_full;
+                agent.overuse.was_full = is_full;
+                agent.set_failed_self_check(failure.map(|failed| failed.to_string()));
             }
         });
         if has_begun {

@@ -101,6 +101,13 @@ impl Handle {
         let mut stream = self.dial_server(Role::Agent { node: self.settings.name.clone(), machine }).await?;
         let patience = if self.with(|agent| agent.heads.all.len() > 1).await { OVERDUE } else { SILENCE };
         let greeting: Greeting = net::in_time(patience, frame::receive(&mut stream, frame::ANY)).await?;
+        match &greeting {
+            Ok(_) => self.with(|agent| agent.set_doubt(false)).await,
+            Err(fault) if matches!(fault.cause, Cause::NodeBusy | Cause::BadHost) => {
+                self.with(|agent| agent.set_doubt(true)).await
+            }
+            Err(_) => {}
+        }
         if let Err(fault) = &greeting
             && fault.cause == Cause::NodeBusy
         {

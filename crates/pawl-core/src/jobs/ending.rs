@@ -86,7 +86,6 @@ impl Jobs<'_> {
         sisters::blame_sister_shutdown(&mut job, &mut ending);
         let may_rerun = job.spec.is_rerunnable() && self.asks_for_rerun(&ending);
         let is_owed_memory = self.is_owed_memory(&job, &ending);
-        self.note_delivery(&job, &ending);
         let Some(run) = job.running_mut() else { return };
         run.process = ending.process.or(run.process.take());
         run.note_undelivered(ending.undelivered);

@@ -96,9 +96,6 @@ impl Jobs<'_> {
             return;
         }
         let Some(mut job) = self.live(id.job) else { return };
-        if ending.is_kept_folder_large {
-            self.on_large_folder_kept(&job);
-        }
         // The job loses this node through no fault of its own, as it does in a shutdown.
         if self.is_owed_memory(&job, &ending)
             && let Outcome::OutOfMemory(why) = &ending.outcome

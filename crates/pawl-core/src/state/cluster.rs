@@ -44,8 +44,6 @@ pub struct Cluster {
     pub(crate) start_records: OrdMap<Name, StartRecord>,
     /// The hosts that are out for their failed starts, with the uptime at which each is tried again.
     pub(crate) taken_out: OrdMap<Name, u64>,
-    /// Each owner's latest attempts in a row that have left a large folder on a node. They are not stored.
-    pub(crate) kept_folders: OrdMap<Name, Vec<pawl_model::job::RunId>>,
     pub(crate) peers: OrdMap<Name, Arc<Peer>>,
     pub(crate) peer_names: OrdMap<Key, Name>,
     pub(crate) invitations: Arc<Vec<Invitation>>,

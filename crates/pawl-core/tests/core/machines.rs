@@ -2,6 +2,6 @@
 
 mod clock_steps;
 mod clones;
-mod kept_folders;
+mod overuse;
 mod relocation;
 mod sick_nodes;

@@ -58,6 +58,9 @@ fn details(view: &JobView) -> Vec<String> {
         Some(Wait::ReservationNotBegun) => {
             lines.push(format!("Its reservation is {}; pbs_rstat shows when that begins.", job.queue))
         }
+        Some(Wait::FilledNode(node)) => lines.push(format!(
+            "It can start once they are removed, or an operator takes that node offline; pbsnodes {node} says where they are."
+        )),
         Some(Wait::QueueStopped) => lines.push(format!("An operator can let it run with qstart {}.", job.queue)),
         _ => {}
     }

@@ -111,9 +111,6 @@ pub struct Ending {
     /// Whether the script ended because it was told to stop.
     pub stopped: bool,
     pub undelivered: Option<String>,
-    /// The folder that is kept for those files is so large that many like it would fill the node's disk.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub is_kept_folder_large: bool,
     /// When the script ended, the disk or the quota of its output was full.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_output_disk_full: bool,
@@ -136,7 +133,6 @@ impl Ending {
             process: None,
             stopped: false,
             undelivered: None,
-            is_kept_folder_large: false,
             is_output_disk_full: false,
             was_memory_taken: false,
             wants_rerun: false,

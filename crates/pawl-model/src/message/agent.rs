@@ -5,7 +5,7 @@ use crate::attribute::Edit;
 use crate::id::JobId;
 use crate::job::{Ending, Image, Limits, Process, RunId, Usage};
 use crate::message::Launch;
-use crate::node::{Contact, HostFacts};
+use crate::node::{Contact, HostFacts, Overuse};
 use crate::site::NodePolicy;
 use serde::{Deserialize, Serialize};
 
@@ -79,6 +79,8 @@ pub enum Report {
     Facts(HostFacts),
     /// What the site's health check or the agent's own checks find wrong, if anything.
     Health(Option<String>),
+    /// All the users who have too much on the node. From a shepherd, only its job's owner.
+    Overuse(Vec<Overuse>),
     /// From a hook on this node, for the node or one of its vnodes.
     Edit(Name, Vec<Edit>),
     Checkpointed(RunId, Result<Image, String>),

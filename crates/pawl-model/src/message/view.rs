@@ -82,6 +82,8 @@ pub enum Wait {
     Unrouted,
     ReservationNotBegun,
     ArrayCap,
+    /// Its owner has filled a disk of this node, or its memory.
+    FilledNode(Name),
     /// Dedicated or prime time keeps its queue closed, or would begin before the job ends.
     Calendar {
         is_dedicated: bool,
@@ -141,6 +143,8 @@ pub enum Lack {
     Unavailable,
     /// It has failed to start on them, and waits for others.
     Avoided,
+    /// Its owner has left more on them than is still free.
+    Overused,
     NodeLimit,
     Exclusive,
     Amount(Box<Shortage>),
@@ -161,6 +165,7 @@ impl std::fmt::Display for Lack {
             Self::Property(property) => write!(f, "no usable node has the property {property} with the rest"),
             Self::Unavailable => f.write_str("the nodes that suit it are down or offline"),
             Self::Avoided => f.write_str("it has failed to start on them, and waits for another"),
+            Self::Overused => f.write_str("its owner has left too many files on them; pbsnodes says where"),
             Self::NodeLimit => f.write_str("the nodes that suit it run as many jobs as they may"),
             Self::Exclusive => f.write_str("it or another job needs a node to itself"),
             Self::Amount(shortage) => {

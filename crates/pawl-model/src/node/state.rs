@@ -1,5 +1,6 @@
 //! Whether a node can be reached, and why it takes no jobs.
 
+use super::Overuse;
 use crate::{Name, Time, is_default};
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,9 @@ pub struct NodeState {
     pub changed: Time,
     /// At most one for each cause, the oldest first.
     reasons: Vec<Reason>,
+    /// The users whose jobs it does not take, as its agent last said.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overuse: Vec<Overuse>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,7 +75,7 @@ pub enum Unavailability {
 
 impl NodeState {
     pub fn new(reachability: Reachability, now: Time) -> Self {
-        Self { reachability, absence: None, changed: now, reasons: Vec::new() }
+        Self { reachability, changed: now, ..Self::default() }
     }
 
     pub fn is_up(&self) -> bool {
@@ -137,6 +141,7 @@ impl NodeState {
     pub fn follow(&mut self, host: &Self) {
         self.reachability = host.reachability;
         self.absence = host.absence;
+        self.overuse = host.overuse.clone();
         self.reasons.retain(|reason| reason.cause == Unavailability::Offline);
         self.reasons.extend(host.reasons.iter().filter(|reason| reason.cause != Unavailability::Offline).cloned());
     }

@@ -7,7 +7,7 @@ use imbl::OrdMap;
 use pawl_model::attribute::{NodeKey, Resource};
 use pawl_model::id::same_host;
 use pawl_model::job::{AllocatedChunk, Job, Phase, Stage};
-use pawl_model::node::{Node, Tenant};
+use pawl_model::node::{Node, Tenant, Unavailability};
 use pawl_model::{Name, Time};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -114,6 +114,8 @@ pub struct Hosts {
     cpus: u64,
     /// How many nodes have limits for each user or group, and how many jobs share their nodes only with their owner.
     owner_dependent: usize,
+    /// For each user, the nodes on which that user has too much.
+    overused: OrdMap<Name, imbl::OrdSet<Name>>,
     pub changes: Changes,
     /// Set for a simulated pool of processors: jobs get CPUs by the count, and not by their numbers.
     pub only_counts_cpus: bool,
@@ -182,7 +184,21 @@ impl Hosts {
     }
 
     pub(crate) fn depends_on_owner(&self) -> bool {
-        self.owner_dependent > 0
+        self.owner_dependent > 0 || !self.overused.is_empty()
+    }
+
+    pub(crate) fn is_overused_by(&self, user: &str) -> bool {
+        self.overused.contains_key(user)
+    }
+
+    /// A host that the user has filled. One that an operator has taken offline is being seen to, and does not count.
+    pub(crate) fn filled_by(&self, user: &str) -> Option<&Name> {
+        let is_filled = |node: &Node| {
+            node.parent_host.is_none()
+                && !node.state.has(Unavailability::Offline)
+                && node.state.overuse.iter().any(|overuse| overuse.has_filled && *overuse.user == *user)
+        };
+        self.overused.get(user)?.iter().find(|name| self.get(name).is_some_and(|host| is_filled(&host.node)))
     }
 
     pub fn set_allocation(&mut self, allocation: NodeAllocation) {
@@ -236,6 +252,9 @@ impl Hosts {
         self.cpus += host.capacity.cpus;
         self.positions.insert(host.node.position);
         self.owner_dependent += usize::from(has_owner_limits);
+        for overuse in &host.node.state.overuse {
+            self.overused.entry(overuse.user.clone()).or_default().insert(host.node.name.clone());
+        }
         self.changes.freed_nodes.insert(host.node.name.clone());
         self.orders.insert(host.node.name.clone(), order);
         self.in_order.insert(order, Arc::new(host));
@@ -248,6 +267,13 @@ impl Hosts {
         self.cpus -= host.capacity.cpus;
         self.positions.remove(&host.node.position);
         self.owner_dependent -= usize::from(host.has_owner_limits);
+        for overuse in &host.node.state.overuse {
+            let Some(nodes) = self.overused.get_mut(&overuse.user) else { continue };
+            nodes.remove(name);
+            if nodes.is_empty() {
+                self.overused.remove(&overuse.user);
+            }
+        }
         if let Some(queue) = host.node.settings.get(NodeKey::QUEUE) {
             match self.tied.get_mut(queue) {
                 Some(count) if *count > 1 => *count -= 1,

@@ -19,7 +19,7 @@ pub(crate) fn note(worst: &mut Lack, lack: Lack) {
         Lack::Mismatch { .. } => 2,
         Lack::Property(_) => 3,
         Lack::Unavailable | Lack::Avoided => 4,
-        Lack::NodeLimit => 5,
+        Lack::NodeLimit | Lack::Overused => 5,
         Lack::Exclusive => 6,
         Lack::Amount(_) | Lack::MemoryPromised => 7,
         Lack::TooFewNodes => 8,

@@ -187,6 +187,8 @@ impl<'a> JobRequest<'a> {
             Some(Wait::QueueStopped)
         } else if !view.server.settings.is_on(ServerKey::SCHEDULING) {
             Some(Wait::SchedulingOff)
+        } else if let Some(node) = view.hosts.filled_by(&job.owner.user) {
+            Some(Wait::FilledNode(node.clone()))
         } else if array
             .array
             .as_ref()

@@ -165,6 +165,12 @@ impl NodeQuery<'_> {
         if is_listed && is_in_partition { Ok(()) } else { Err(Lack::NotItsNodes) }
     }
 
+    /// Whether the job names the node, as one that clears up there does, or has its checkpoint there.
+    fn is_bound_to(&self, node: &Node) -> bool {
+        let mut named = self.demand.chunks.iter().filter_map(Chunk::host).chain(&self.demand.extras().image_host);
+        named.any(|name| same_host(name, node.host()) || same_host(name, &node.name))
+    }
+
     fn admits(&self, host: &Host) -> Result<(), Lack> {
         let settings = &host.node.settings;
         let is_inside =
@@ -190,6 +196,9 @@ impl NodeQuery<'_> {
             return Err(Lack::Avoided);
         }
         let Purpose::Job { user, group, .. } = self.purpose else { return Ok(()) };
+        if host.node.state.overuse.iter().any(|overuse| overuse.user == *user) && !self.is_bound_to(&host.node) {
+            return Err(Lack::Overused);
+        }
         let is_full = |attribute: AttributeKey<key::Count>, counts: &dyn Fn(&Tenant) -> bool| {
             settings.get(attribute).is_some_and(|most| {
                 host.tenants

@@ -10,10 +10,6 @@ use pawl_model::job::{Outcome, Process};
 use pawl_model::message::Sink;
 use std::path::Path;
 
-const LARGE_BYTES: u64 = 1 << 20;
-/// What even an empty file counts for, since inodes run out too.
-const LEAST_FILE_BYTES: u64 = 4096;
-
 /// Whether the job has files that only a successful cleanup takes off the node.
 pub fn has_files_to_copy(spec: &Spec, process: Option<&Process>) -> bool {
     let has_spools = process.is_some_and(|process| process.deliveries.iter().any(Option::is_some));
@@ -75,41 +71,4 @@ pub fn clean_up(
         let _ = remove_tree(&spec.scratch);
     }
     troubles
-}
-
-/// Whether a folder holds much more than a job's own files. It follows no link.
-pub fn is_large(folder: &Path) -> bool {
-    let mut bytes = 0u64;
-    let mut pending = vec![folder.to_owned()];
-    while let Some(folder) = pending.pop() {
-        for entry in folder.read_dir().into_iter().flatten().flatten() {
-            let Ok(metadata) = entry.metadata() else { continue };
-            bytes = bytes.saturating_add(metadata.len().max(LEAST_FILE_BYTES));
-            if bytes >= LARGE_BYTES {
-                return true;
-            }
-            if metadata.is_dir() {
-                pending.push(entry.path());
-            }
-        }
-    }
-    false
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_folder_is_large_by_what_lies_in_it_and_not_behind_its_links() {
-        let top = tempfile::tempdir().unwrap();
-        let [small, large] = ["small", "large"].map(|name| top.path().join(name));
-        std::fs::create_dir_all(large.join("local")).unwrap();
-        std::fs::write(large.join("local/result"), vec![1u8; 1 << 20]).unwrap();
-        std::fs::create_dir(&small).unwrap();
-        std::fs::write(small.join("script"), "true").unwrap();
-        std::os::unix::fs::symlink(&large, small.join("link")).unwrap();
-        assert!(is_large(&large));
-        assert!(!is_large(&small));
-    }
 }

@@ -1,9 +1,9 @@
 //! From the end of a job's last process to the report of that end: epilogues, hooks and the job's files.
 
-use super::blame;
 use super::phase::{Script, Termination};
 use super::reuse::Reuse;
 use super::shepherd::Shepherd;
+use super::{blame, copy};
 use crate::files::{cleanup, full_disk, staging};
 use crate::launch::job_folder;
 use crate::launch::login::start_file;
@@ -94,7 +94,6 @@ impl Shepherd<'_> {
         let wants_rerun = self.run_hooks(HookEvent::ExecjobEpilogue, &outcome);
         self.run_system_epilogue(&outcome, &mut written);
         let undelivered = if is_over { self.clean_up(&outcome, &written, reuse) } else { None };
-        let is_kept_folder_large = undelivered.is_some() && self.is_folder_large();
         self.run_hooks(HookEvent::ExecjobEnd, &outcome);
         // Hooks that run as the owner may have left processes there.
         if !self.spec.hooks.is_empty()
@@ -115,7 +114,6 @@ impl Shepherd<'_> {
             process,
             stopped,
             undelivered,
-            is_kept_folder_large,
             is_output_disk_full,
             was_memory_taken,
             wants_rerun,
@@ -154,19 +152,6 @@ impl Shepherd<'_> {
         list.rewind().ok()?;
         let sources: Vec<OsString> = frame::read(&mut list, frame::MEDIUM).ok()?;
         Some(sources.into_iter().map(PathBuf::from).collect())
-    }
-
-    /// A folder that cannot be measured counts as large.
-    fn is_folder_large(&self) -> bool {
-        let Ok((mut reader, mut writer)) = std::io::pipe() else { return true };
-        let helper = spawn_helper(self.spec, &self.owner, &[writer.as_raw_fd()], |_| {
-            nix::unistd::alarm::set(LISTING_SECONDS);
-            if cleanup::is_large(&self.spec.scratch) {
-                let _ = writer.write_all(&[1]);
-            }
-        });
-        drop(writer);
-        !wait_for(helper) || reader.read_exact(&mut [0]).is_ok()
     }
 
     fn is_output_disk_full(&self) -> bool {
@@ -220,6 +205,10 @@ impl Shepherd<'_> {
     /// Returns what could not be copied off the node, and where it is kept.
     fn clean_up(&mut self, outcome: &Outcome, written: &ScriptOutput, reuse: &mut Reuse) -> Option<String> {
         let spec = &*self.spec;
+        let kept = |why: &str| format!("its files are kept on {} in {}: {why}", spec.host(), spec.scratch.display());
+        if copy::is_on_copy(spec, self.reporter) {
+            return Some(kept("the server has refused this machine as a copy of the node"));
+        }
         let process = self.reporter.process();
         if !cleanup::needs_owner(spec, process, outcome, written) {
             job_folder::remove_id(spec, &self.folder);
@@ -253,6 +242,6 @@ impl Shepherd<'_> {
             }
             return None;
         }
-        Some(format!("its files are kept on {} in {}: {troubles}", spec.host(), spec.scratch.display()))
+        Some(kept(&troubles))
     }
 }

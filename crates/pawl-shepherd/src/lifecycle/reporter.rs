@@ -48,6 +48,10 @@ impl Reporter {
         self.process.as_ref()
     }
 
+    pub fn is_record_removed(&self) -> bool {
+        self.record.is_forgotten()
+    }
+
     pub fn listener(&self) -> BorrowedFd<'_> {
         self.listener.as_fd()
     }

@@ -74,6 +74,7 @@ fn waiting(wait: &Wait, job: &Job) -> String {
         Wait::QueueStopped => "Queue not started.".into(),
         Wait::Unrouted => "Queue not an execution queue".into(),
         Wait::ReservationNotBegun => "Reservation has not begun.".into(),
+        Wait::FilledNode(node) => format!("User's files have filled node {node}"),
         Wait::ArrayCap => "Number of concurrent running subjobs limit reached".into(),
         Wait::Calendar { is_dedicated: true, would_cross: true } => "Job would cross dedicated time boundary".into(),
         Wait::Calendar { is_dedicated: true, .. } => "Dedicated time conflict".into(),

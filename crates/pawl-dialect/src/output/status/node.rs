@@ -43,11 +43,12 @@ pub fn state(view: &NodeView, dialect: Dialect) -> String {
     if words.is_empty() { "free".into() } else { words.join(",") }
 }
 
-/// The operator's comment, why the node takes no jobs, and why any of its GPUs do not.
+/// The operator's comment, why the node takes no jobs or none of some users, and why any of its GPUs do not.
 pub fn comment(node: &Node) -> Option<String> {
     let gpus = node.gpu_problems();
+    let users = Vec::from_iter(node.state.overuse.iter().map(ToString::to_string));
     let own = node.settings.get(NodeKey::COMMENT).into_iter().chain(node.state.details());
-    let parts: Vec<&str> = own.chain(gpus.iter().map(String::as_str)).collect();
+    let parts: Vec<&str> = own.chain(users.iter().chain(&gpus).map(String::as_str)).collect();
     if parts.is_empty() { None } else { Some(parts.join(" - ")) }
 }
 

@@ -244,6 +244,11 @@ impl Findings {
                 let remedy = format!("the server's log has each failure; `pbsnodes -r {name}` tries the node at once");
                 self.fault("nodes", format!("{name} takes no jobs: {}", reason.detail), remedy);
             }
+            for overuse in &node.state.overuse {
+                let remedy =
+                    format!("remove some of what {} has there; that user's jobs then start again", overuse.user);
+                self.fault("nodes", format!("{name}: {overuse}"), remedy);
+            }
             if let Some(facts) = node.facts.as_ref().filter(|facts| !facts.held_memory.is_empty()) {
                 let holders = pawl_model::node::HeldMemory::list(&facts.held_memory);
                 self.add(

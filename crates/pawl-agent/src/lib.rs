@@ -130,6 +130,7 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
         let mut leave = signal(SignalKind::user_defined1())?;
         let mut scope_stops = signal(SignalKind::from_raw(pawl_shepherd::cgroup::STOP_SIGNAL as i32))?;
         agent.set_refusal(None);
+        agent.set_standing(None);
         agent.read_config();
         if agent.handle.settings.runs_jobs
             && let Err(error) = host::logind::protect_jobs(&agent.folder)

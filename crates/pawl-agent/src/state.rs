@@ -14,7 +14,7 @@ use pawl_hooks::Workers;
 use pawl_host::home::NodeHome;
 use pawl_host::log::Log;
 use pawl_model::Name;
-use pawl_model::fault::Fault;
+use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::RunId;
 use pawl_model::message::Report;
 use pawl_model::node::{MachineId, Overuse};
@@ -113,9 +113,8 @@ pub struct LastDivision {
 /// Which users were last found to have too much on the node.
 #[derive(Default)]
 pub struct LastCount {
-    pub of_disks: Vec<Overuse>,
-    /// When that count began. None before the first.
-    pub counted: Option<Instant>,
+    /// None before the first count.
+    pub of_disks: Option<Vec<Overuse>>,
     /// With those of the memory.
     pub reported: Option<Vec<Overuse>>,
     pub pause: std::time::Duration,
@@ -201,10 +200,15 @@ impl Agent {
         self.refusal = refusal;
     }
 
-    /// The file is for the shepherds, which leave their jobs' folders alone on a copy of the node.
-    pub fn set_doubt(&self, is_doubted: bool) {
-        let path = self.folder.doubt();
-        let _ = if is_doubted { std::fs::write(path, "") } else { std::fs::remove_file(path) };
+    /// `cause` is why the server has not accepted this machine. The files are for the shepherds, which leave their jobs'
+    /// folders alone on a copy of the node.
+    pub fn set_standing(&self, cause: Option<&Cause>) {
+        let is_copy = matches!(cause, Some(Cause::BadHost));
+        let is_doubted = matches!(cause, Some(Cause::NodeBusy | Cause::DoubtedHost));
+        // In this order, a doubt that ends in a refusal never looks like an acceptance.
+        for (path, is_set) in [(self.folder.copy(), is_copy), (self.folder.doubt(), is_doubted)] {
+            let _ = if is_set { std::fs::write(path, "") } else { std::fs::remove_file(path) };
+        }
     }
 
     /// An agent in the server's home has only one way to a server, and the lock on the home.

@@ -189,7 +189,12 @@ impl NodeHome {
         self.private().join("refusal")
     }
 
-    /// It exists from when the server first doubts that this machine is the host, until it accepts it.
+    /// It exists while the server refuses this machine for good.
+    pub fn copy(&self) -> PathBuf {
+        self.private().join("copy")
+    }
+
+    /// It exists while the server has yet to decide whether this machine is the host.
     pub fn doubt(&self) -> PathBuf {
         self.private().join("doubt")
     }

@@ -72,6 +72,8 @@ pub enum Cause {
     UnknownNode,
     NodeExists,
     NodeBusy,
+    /// A machine is refused for now: it may be the host whose key it has, or a copy.
+    DoubtedHost,
     NodeDown,
     UnknownReservation,
     BadTime,

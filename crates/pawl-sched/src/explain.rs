@@ -68,7 +68,7 @@ impl View<'_> {
             let is_in_the_way = !self.fits_now(job, queue, preview());
             return is_in_the_way.then_some(Wait::Nodes { lack: Lack::Reserved, never: false });
         };
-        let holds_for_its_class = lack != Lack::Reserved && !may_preempt && !self.depends_on_owner(&job.spec.demand);
+        let holds_for_its_class = lack != Lack::Reserved && !may_preempt && !self.depends_on_owner(job);
         let wait = match self.never_fits(job, queue) {
             Some(lack) => Wait::Nodes { lack, never: true },
             None => Wait::Nodes {

@@ -280,7 +280,7 @@ impl Pass {
             return Err(Next::SkipAllOf(Entity::Everyone));
         }
 
-        let depends_on_owner = may_preempt || view.depends_on_owner(&job.spec.demand);
+        let depends_on_owner = may_preempt || view.depends_on_owner(job);
         let similar = SimilarJobs::of(class, depends_on_owner.then_some(subqueue));
         let may_reserve = is_within_depth
             && !rank.is_over_soft_limit
@@ -320,7 +320,8 @@ impl Pass {
             Some(Wait::Limit(breach)) if self.binds_all_jobs(trial, &breach) => {
                 Gate::Closed(Next::SkipAllOf(breach.limit.entity))
             }
-            Some(Wait::FilledNode(_)) => Gate::Closed(Next::SkipAllOf(Entity::User)),
+            // One that names the node may still start.
+            Some(Wait::FilledNode(_)) => Gate::Closed(Next::SkipJob),
             // A smaller or a shorter job may still start.
             Some(Wait::Limit(_) | Wait::ArrayCap | Wait::Calendar { would_cross: true, .. }) => {
                 Gate::Closed(Next::SkipJob)
@@ -391,7 +392,7 @@ impl Pass {
         self.quick_check
             .note_failure(*similar, Failure::of(request, if is_too_long { lengths } else { Lengths::ZERO }));
         let is_for_one_owner = *similar != similar.of_any_owner();
-        if is_for_one_owner && !view.depends_on_owner(&job.spec.demand) && !view.policy.preemption.depends_on_owner() {
+        if is_for_one_owner && !view.depends_on_owner(job) && !view.policy.preemption.depends_on_owner() {
             self.quick_check.note_failure(similar.of_any_owner(), Failure::of(request, lengths));
         }
         // A preview goes on, to find all the top jobs.
@@ -408,8 +409,7 @@ impl Pass {
         let JobRequest { view, job, queue, .. } = &trial.request;
         let scope = self.scopes.entry(BackfillScope::name_of(view, queue)).or_default();
         // Nobody waits behind a job that its owner's files may keep off the nodes for good.
-        if view.policy.is_strict && !view.hosts.is_overused_by(&job.owner.user) && trial.request.never_fits().is_none()
-        {
+        if view.policy.is_strict && !trial.request.is_kept_off_by_overuse() && trial.request.never_fits().is_none() {
             scope.blocked_by = Some(job.id);
             return;
         }

@@ -42,10 +42,11 @@ impl View<'_> {
         self.policy.calendar.changes(self.now, self.zone).first().copied()
     }
 
-    /// Whether room for this demand may depend on whose it is.
-    pub(crate) fn depends_on_owner(&self, demand: &Demand) -> bool {
+    /// Whether room for this job may depend on whose it is.
+    pub(crate) fn depends_on_owner(&self, job: &Job) -> bool {
         self.hosts.depends_on_owner()
-            || demand.extras().is_for_one_user
+            || self.hosts.is_overused_by(&job.owner.user)
+            || job.spec.demand.extras().is_for_one_user
             || !self.reservation_times.open_to_any_queue().is_empty()
     }
 

@@ -1,63 +1,70 @@
 //! Finding the users who have too much in the temporary folders on the disks that a node needs.
 //!
 //! Root counts, as `shared_memory` does: from one open folder to the next, following no link and reading no data. Nothing
-//! is counted while no user could have more than is free.
+//! is counted while a tenth of the disk is free.
 
 use crate::self_check::is_nearly_full;
 use crate::shared_memory::{MOST_DEPTH, is_on_same_device, kind, look_at, open};
 use pawl_host::disk::Space;
 use pawl_model::Name;
 use pawl_model::node::Overuse;
-use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Statx};
-use std::cmp::Reverse;
+use rustix::fs::{AtFlags, CWD, Dir, FileType, FlockOperation, Mode, OFlags, Statx};
 use std::collections::{BTreeMap, HashSet};
 use std::ffi::OsStr;
+use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 /// Where any job can write. By default they share a disk with the spool and the temporary folder.
 const OPEN_FOLDERS: [&str; 2] = ["/var/tmp", "/tmp"];
-/// A count stops after so many. A user who has most of them is taken to have more than is free.
+/// A count stops after so many. Nobody is blamed for what has not been counted.
 const MOST_ENTRIES: u64 = 1_000_000;
-/// Nobody is blamed for a full disk who has less than one part in so many of it.
-pub const LEAST_SHARE: u64 = 20;
-/// Of one disk, the largest first.
-const MOST_USERS: usize = 32;
 
-/// A job's folder is named by this and a digest.
-pub fn folder_prefix(full_id: &str) -> String {
-    format!("pbs.{}.", full_id.replace('[', "-").replace(']', ""))
+/// How the name of a job's folder begins.
+pub const JOB_FOLDER: &str = "pbs.";
+
+/// The lock lasts while the folder is open. It tells every agent on the machine that the folder's job is running.
+pub(crate) fn mark_in_use(folder: &File) {
+    let _ = rustix::fs::flock(folder, FlockOperation::NonBlockingLockShared);
 }
 
-/// It blocks. `running` has the prefixes of the running jobs' folders, which count only once the disk is full. The users
-/// for whom `name_of` has no name are left out.
-pub fn overuse(
-    spool: &Path,
-    temporary: &Path,
-    running: &[String],
-    name_of: impl Fn(u32) -> Option<Name>,
-) -> Vec<Overuse> {
+fn is_in_use(folder: &OwnedFd) -> bool {
+    let tried = rustix::fs::flock(folder, FlockOperation::NonBlockingLockExclusive);
+    let _ = rustix::fs::flock(folder, FlockOperation::Unlock);
+    tried == Err(rustix::io::Errno::WOULDBLOCK)
+}
+
+pub fn is_short(free: u64, total: u64) -> bool {
+    free < total / 10
+}
+
+/// Whether the one who holds so much has more than all else together, known or not.
+pub fn is_most(held: u64, used: u64) -> bool {
+    held > used / 2
+}
+
+/// It blocks. The users for whom `name_of` has no name are left out.
+pub fn overuse(spool: &Path, temporary: &Path, name_of: impl Fn(u32) -> Option<Name>) -> Vec<Overuse> {
     let mut found = Vec::new();
     for (disk, space) in needed_disks(spool, temporary) {
-        let is_full = is_nearly_full(space);
-        if !is_full && !is_half_full(space) {
+        let has_filled = is_nearly_full(space);
+        if !is_short(space.free_bytes, space.total_bytes) && !is_short(space.free_inodes, space.total_inodes) {
             continue;
         }
         let folders = [temporary].into_iter().chain(OPEN_FOLDERS.map(Path::new));
-        let tallies = count(&disk, folders, if is_full { &[] } else { running }, MOST_ENTRIES);
-        for (uid, tally) in offenders(tallies, space) {
-            let Some(user) = name_of(uid) else { continue };
-            let files = tally.is_short_of_inodes(space).then_some(tally.files);
-            found.push(Overuse { user, places: tally.folders, bytes: tally.bytes, files, has_filled: is_full });
-        }
+        let tallies = count(&disk, folders, MOST_ENTRIES);
+        let by_bytes = offender(&tallies, |tally| tally.bytes, space.free_bytes, space.total_bytes, has_filled);
+        let by_files = offender(&tallies, |tally| tally.files, space.free_inodes, space.total_inodes, has_filled);
+        // A full disk is put down only to what it lacks.
+        let lacks_bytes = is_nearly_full(Space { free_inodes: u64::MAX, ..space });
+        let by_bytes = by_bytes.filter(|_| !has_filled || lacks_bytes);
+        let Some((uid, amount)) = by_bytes.or(by_files.filter(|_| !lacks_bytes)) else { continue };
+        let (Some(user), Some(tally)) = (name_of(uid), tallies.get(&uid)) else { continue };
+        let (bytes, files) = if by_bytes.is_some() { (amount, None) } else { (tally.bytes.left, Some(amount)) };
+        found.push(Overuse { user, places: tally.folders.clone(), bytes, files, has_filled });
     }
     found
-}
-
-/// Whether `overuse` could find that somebody has filled a disk. It reads no folder.
-pub fn is_any_disk_full(spool: &Path, temporary: &Path) -> bool {
-    [spool, temporary].into_iter().any(|folder| Space::at(folder).is_ok_and(is_nearly_full))
 }
 
 /// Without those on the network, which every node would search, and where the others' running jobs look like leftovers.
@@ -74,45 +81,48 @@ fn needed_disks(spool: &Path, temporary: &Path) -> Vec<(Statx, Space)> {
     disks
 }
 
-fn is_half_full(space: Space) -> bool {
-    space.free_bytes < space.total_bytes / 2 || space.free_inodes < space.total_inodes / 2
+/// Outside the folders of running jobs, and in them.
+#[derive(Clone, Copy, Default)]
+struct Amount {
+    left: u64,
+    running: u64,
+}
+
+impl Amount {
+    fn grow(&mut self, more: u64, is_running: bool) {
+        let sum = if is_running { &mut self.running } else { &mut self.left };
+        *sum = sum.saturating_add(more);
+    }
 }
 
 /// What one user has.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Default)]
 struct Tally {
-    bytes: u64,
-    files: u64,
+    bytes: Amount,
+    files: Amount,
     folders: Vec<String>,
-    /// The user has more files than were counted, since they are too many or lie too deep.
-    is_cut_short: bool,
 }
 
-impl Tally {
-    fn is_short_of_inodes(&self, space: Space) -> bool {
-        self.bytes <= space.free_bytes && (self.files > space.free_inodes || self.is_cut_short)
-    }
-}
-
-/// Those who have more than is free or, on a full disk, the one who has filled it. Root is never among them.
-fn offenders(tallies: BTreeMap<u32, Tally>, space: Space) -> Vec<(u32, Tally)> {
-    let mut users = Vec::from_iter(tallies.into_iter().filter(|(uid, _)| *uid != 0));
-    if !is_nearly_full(space) {
-        users.retain(|(_, tally)| tally.bytes > space.free_bytes || tally.is_short_of_inodes(space));
-        users.sort_by_key(|(_, tally)| Reverse(tally.bytes));
-        users.truncate(MOST_USERS);
-        return users;
-    }
-    let lacks_bytes = is_nearly_full(Space { free_inodes: u64::MAX, ..space });
-    let total = if lacks_bytes { space.total_bytes } else { space.total_inodes };
-    let amount = |tally: &Tally| if lacks_bytes { tally.bytes } else { tally.files };
-    users.retain(|(_, tally)| amount(tally) >= total / LEAST_SHARE || tally.is_cut_short);
-    Vec::from_iter(users.into_iter().max_by_key(|(_, tally)| amount(tally)))
+/// The user who has most of the bytes, or of the inodes, that are running short, and how many. It is never root. What
+/// running jobs have will be free again, so it counts only against their own user, and only once the disk is full.
+fn offender(
+    tallies: &BTreeMap<u32, Tally>,
+    part: impl Fn(&Tally) -> Amount,
+    free: u64,
+    total: u64,
+    is_full: bool,
+) -> Option<(u32, u64)> {
+    let running = tallies.values().map(|tally| part(tally).running).fold(0, u64::saturating_add);
+    tallies.iter().filter(|(uid, _)| **uid != 0).find_map(|(uid, tally)| {
+        let counted = if is_full { part(tally).running } else { 0 };
+        let held = part(tally).left.saturating_add(counted);
+        let room = free.saturating_add(running - counted);
+        (is_short(room, total) && is_most(held, total.saturating_sub(free))).then_some((*uid, held))
+    })
 }
 
 struct Count<'a> {
     disk: &'a Statx,
-    skipped: &'a [String],
     entries_left: u64,
     /// The inodes of the top folders, of which one may lie in another, and of the files that have several names.
     seen: HashSet<u64>,
@@ -120,13 +130,8 @@ struct Count<'a> {
 }
 
 /// By uid, for those of the folders that are on the disk.
-fn count<'a>(
-    disk: &Statx,
-    folders: impl Iterator<Item = &'a Path>,
-    skipped: &[String],
-    most_entries: u64,
-) -> BTreeMap<u32, Tally> {
-    let mut count = Count { disk, skipped, entries_left: most_entries, seen: HashSet::new(), tallies: BTreeMap::new() };
+fn count<'a>(disk: &Statx, folders: impl Iterator<Item = &'a Path>, most_entries: u64) -> BTreeMap<u32, Tally> {
+    let mut count = Count { disk, entries_left: most_entries, seen: HashSet::new(), tallies: BTreeMap::new() };
     let mut tops = Vec::new();
     for path in folders {
         if let Ok(top) = rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
@@ -138,24 +143,18 @@ fn count<'a>(
         }
     }
     for (name, top) in &tops {
-        count.walk(name, top, 0);
-    }
-    if count.entries_left == 0 {
-        for tally in count.tallies.values_mut() {
-            tally.is_cut_short |= tally.files > most_entries / 2;
-        }
+        count.walk(name, top, 0, false);
     }
     count.tallies
 }
 
 impl Count<'_> {
-    fn walk(&mut self, top: &str, folder: &OwnedFd, depth: usize) {
+    fn walk(&mut self, top: &str, folder: &OwnedFd, depth: usize, is_running: bool) {
         // Another file system that is mounted here is not asked anything, as it may hang.
         let flags = AtFlags::SYMLINK_NOFOLLOW | AtFlags::NO_AUTOMOUNT | AtFlags::STATX_DONT_SYNC;
         for entry in Dir::read_from(folder).into_iter().flatten().map_while(Result::ok) {
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
-            let is_skipped = depth == 0 && self.skipped.iter().any(|job| name.as_bytes().starts_with(job.as_bytes()));
-            if name == "." || name == ".." || is_skipped {
+            if name == "." || name == ".." {
                 continue;
             }
             if self.entries_left == 0 {
@@ -167,8 +166,8 @@ impl Count<'_> {
                 continue;
             }
             let tally = self.tallies.entry(found.stx_uid).or_default();
-            tally.bytes = tally.bytes.saturating_add(found.stx_blocks.saturating_mul(512));
-            tally.files += 1;
+            tally.bytes.grow(found.stx_blocks.saturating_mul(512), is_running);
+            tally.files.grow(1, is_running);
             if tally.folders.last().is_none_or(|last| last != top) {
                 tally.folders.push(top.into());
             }
@@ -176,10 +175,11 @@ impl Count<'_> {
                 if found.stx_nlink > 1 {
                     self.seen.insert(found.stx_ino);
                 }
-            } else if depth == MOST_DEPTH {
-                tally.is_cut_short = true;
-            } else if let Some(inner) = open(folder, name, &found) {
-                self.walk(top, &inner, depth + 1);
+            } else if depth < MOST_DEPTH
+                && let Some(inner) = open(folder, name, &found)
+            {
+                let is_of_job = depth == 0 && name.as_bytes().starts_with(JOB_FOLDER.as_bytes());
+                self.walk(top, &inner, depth + 1, is_running || (is_of_job && is_in_use(&inner)));
             }
         }
     }
@@ -189,58 +189,57 @@ impl Count<'_> {
 mod tests {
     use super::*;
 
-    const MB: u64 = 1 << 20;
-
-    fn own_tally(folders: &[&Path], skipped: &[String], most_entries: u64) -> Tally {
+    fn own_files(folders: &[&Path], most_entries: u64) -> (u64, u64) {
         let disk = look_at(CWD, folders[0].as_os_str(), AtFlags::empty()).unwrap();
-        count(&disk, folders.iter().copied(), skipped, most_entries).into_values().next().unwrap()
+        let files = count(&disk, folders.iter().copied(), most_entries).into_values().next().unwrap().files;
+        (files.left, files.running)
     }
 
     #[test]
-    fn each_file_outside_running_jobs_folders_counts_once() {
+    fn each_file_counts_once_and_those_of_running_jobs_apart() {
         let top = tempfile::tempdir().unwrap();
         let elsewhere = tempfile::tempdir().unwrap();
         let path = |name: &str| top.path().join(name);
-        for folder in ["pbs.7-1.head.ab", "pbs.7-10.head.ab", "inner"] {
+        for folder in ["pbs.7.head.ab", "pbs.8.head.ab", "inner"] {
             std::fs::create_dir(path(folder)).unwrap();
             std::fs::write(path(folder).join("file"), "data").unwrap();
         }
         std::fs::hard_link(path("inner/file"), path("again")).unwrap();
         std::fs::write(elsewhere.path().join("file"), "data").unwrap();
         std::os::unix::fs::symlink(elsewhere.path(), path("link")).unwrap();
-        let tally = own_tally(&[top.path(), &path("inner"), top.path()], &[folder_prefix("7[1].head")], 100);
-        assert_eq!(tally.files, 4);
-        assert!(!tally.is_cut_short);
+        let held = File::open(path("pbs.7.head.ab")).unwrap();
+        mark_in_use(&held);
+        assert_eq!(own_files(&[top.path(), &path("inner"), top.path()], 100), (5, 1));
     }
 
     #[test]
     fn too_many_files_or_too_deep_a_tree_cut_the_count_short() {
         let top = tempfile::tempdir().unwrap();
         std::fs::create_dir_all(top.path().join("d/".repeat(MOST_DEPTH + 2))).unwrap();
-        for (most_entries, files) in [(10, 10), (1000, MOST_DEPTH as u64 + 1)] {
-            let tally = own_tally(&[top.path()], &[], most_entries);
-            assert_eq!(tally.files, files);
-            assert!(tally.is_cut_short);
-        }
+        assert_eq!(own_files(&[top.path()], 10), (10, 0));
+        assert_eq!(own_files(&[top.path()], 1000), (MOST_DEPTH as u64 + 1, 0));
     }
 
-    /// On a disk of 1000 MB and 1000 inodes. Each user's uid is its place in the list of MB and files.
-    fn offending(free_mb: u64, free_inodes: u64, users: &[(u64, u64)]) -> Vec<u32> {
-        let space = Space { total_bytes: 1000 * MB, free_bytes: free_mb * MB, total_inodes: 1000, free_inodes };
-        let tallies = users.iter().map(|&(mb, files)| Tally { bytes: mb * MB, files, ..Tally::default() });
-        offenders((0..).zip(tallies).collect(), space).into_iter().map(|(uid, _)| uid).collect()
+    /// On a disk of 1000. Each user's uid is its place in the list of what is left and what running jobs have.
+    fn offending(free: u64, users: &[(u64, u64)]) -> Option<u32> {
+        let tallies =
+            users.iter().map(|&(left, running)| Tally { bytes: Amount { left, running }, ..Tally::default() });
+        offender(&(0..).zip(tallies).collect(), |tally| tally.bytes, free, 1000, free == 0).map(|(uid, _)| uid)
     }
 
     #[test]
-    fn a_user_may_leave_as_much_as_is_free() {
-        assert_eq!(offending(200, 200, &[(300, 1), (200, 200), (201, 1), (1, 201)]), [2, 3]);
+    fn only_a_user_who_has_most_of_a_disk_that_runs_short_is_blamed() {
+        assert_eq!(offending(99, &[(0, 0), (100, 0), (451, 0)]), Some(2));
+        assert_eq!(offending(100, &[(0, 0), (900, 0)]), None);
+        assert_eq!(offending(0, &[(0, 0), (500, 0), (100, 0)]), None);
+        assert_eq!(offending(0, &[(900, 0), (100, 0)]), None);
     }
 
     #[test]
-    fn a_full_disk_is_put_down_to_whoever_has_the_most_of_what_it_lacks() {
-        let users = [(500, 1), (300, 100), (100, 600)];
-        assert_eq!(offending(0, 200, &users), [1]);
-        assert_eq!(offending(100, 0, &users), [2]);
-        assert!(offending(0, 200, &[(900, 1), (49, 600)]).is_empty());
+    fn a_running_job_counts_only_against_its_owner_and_on_a_full_disk() {
+        assert_eq!(offending(50, &[(0, 0), (0, 950)]), None);
+        assert_eq!(offending(0, &[(0, 0), (0, 950)]), Some(1));
+        assert_eq!(offending(50, &[(0, 0), (600, 0), (0, 350)]), None);
+        assert_eq!(offending(0, &[(0, 0), (600, 0), (0, 400)]), None);
     }
 }

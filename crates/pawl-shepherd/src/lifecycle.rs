@@ -19,7 +19,6 @@ use crate::record::{self, Entry, RunRecord, Spec};
 use anyhow::Context;
 use nix::sys::signal::SigSet;
 use pawl_model::job::{Ending, Failure};
-use pawl_model::message::Report;
 use reporter::Reporter;
 use shepherd::Shepherd;
 use std::os::fd::AsFd;
@@ -54,9 +53,7 @@ pub fn run() -> anyhow::Result<()> {
 
 fn run_attempt(spec: &mut Spec, mut reporter: Reporter, reuse: &mut reuse::Reuse) -> anyhow::Result<()> {
     let signals = shepherd::watch_signals()?;
-    let owner = look_up::owner(spec, &mut reporter, &signals);
-    let uid = owner.as_ref().ok().map(|owner| owner.account.uid);
-    let prepared = owner.and_then(|owner| start::prepare(spec, owner, reuse));
+    let prepared = look_up::owner(spec, &mut reporter, &signals).and_then(|owner| start::prepare(spec, owner, reuse));
     let mut ending = match prepared {
         Ok(prepared) => Shepherd::start(spec, prepared, &mut reporter, signals).supervise(reuse)?,
         Err(failure) => never_started(spec, failure),
@@ -64,10 +61,6 @@ fn run_attempt(spec: &mut Spec, mut reporter: Reporter, reuse: &mut reuse::Reuse
     blame::settle(spec, &mut ending);
     if spec.launch.checkpoints.is_allowed && !end::awaits_resumption(spec, &ending.outcome) {
         let _ = std::fs::remove_dir_all(&spec.image);
-    }
-    let filled = uid.map(|uid| blame::disks_filled_by_owner(spec, uid)).unwrap_or_default();
-    if !filled.is_empty() {
-        reporter.tell(&Report::Overuse(filled));
     }
     let end = reporter.report_end(ending);
     if let Some(cgroup) = spec.cgroup() {

@@ -130,27 +130,8 @@ impl Machine {
         usable.saturating_sub(reserve).max(usable / 100) >> 20 << 20
     }
 
-    /// The users whose ended jobs hold more memory than the node still offers.
-    pub fn overuse_of_memory(&self) -> Vec<Overuse> {
-        let total = self.memory_for_jobs();
-        let free = total.saturating_sub(self.memory.left_behind);
-        let mut users = Vec::<Overuse>::new();
-        for held in self.held_memory.iter().filter(|held| held.user != "root") {
-            if let Some(known) = users.iter_mut().find(|known| *known.user == *held.user) {
-                known.places.push(held.place.clone());
-                known.bytes = known.bytes.saturating_add(held.bytes);
-            } else {
-                let user = held.user.as_str().into();
-                let places = vec![held.place.clone()];
-                users.push(Overuse { user, places, bytes: held.bytes, files: None, has_filled: false });
-            }
-        }
-        users.retain(|user| user.bytes > free);
-        let least = total / disk_use::LEAST_SHARE;
-        if let Some(largest) = users.iter_mut().max_by_key(|user| user.bytes) {
-            largest.has_filled = free < least && largest.bytes >= least;
-        }
-        users
+    pub fn overuse_of_memory(&self) -> Option<Overuse> {
+        overuse_of_memory(&self.held_memory, self.memory.left_behind, self.memory_for_jobs())
     }
 
     fn gpu_range(&self) -> GpuRange {
@@ -318,5 +299,42 @@ pub fn sample() -> HostSample {
         load_hundredths: LoadAverage::current().map_or(0, |load| (load.one * 100.0) as u64),
         free_memory: memory.as_ref().and_then(|memory| memory.mem_available).unwrap_or(0),
         swap: memory.map_or(0, |memory| memory.swap_total),
+    }
+}
+
+/// The user whose ended jobs hold most of what is `left_behind`, if that leaves little of the `total`.
+fn overuse_of_memory(holders: &[HeldMemory], left_behind: u64, total: u64) -> Option<Overuse> {
+    let free = total.saturating_sub(left_behind);
+    if !disk_use::is_short(free, total) {
+        return None;
+    }
+    holders.iter().filter(|held| held.user != "root").find_map(|held| {
+        let own = || holders.iter().filter(|other| other.user == held.user);
+        let bytes = own().map(|other| other.bytes).fold(0, u64::saturating_add);
+        disk_use::is_most(bytes, left_behind).then(|| Overuse {
+            user: held.user.as_str().into(),
+            places: own().map(|other| other.place.clone()).collect(),
+            bytes,
+            files: None,
+            has_filled: free < total / 20,
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_user_who_holds_most_of_a_memory_that_runs_short_is_blamed() {
+        let has_filled = |each, left_behind| {
+            let holders =
+                ["/tmp", "/dev/shm"].map(|place| HeldMemory { user: "anna".into(), place: place.into(), bytes: each });
+            overuse_of_memory(&holders, left_behind, 1000).map(|overuse| overuse.has_filled)
+        };
+        assert_eq!(has_filled(450, 900), None);
+        assert_eq!(has_filled(250, 920), Some(false));
+        assert_eq!(has_filled(250, 990), Some(true));
+        assert_eq!(has_filled(240, 990), None);
     }
 }

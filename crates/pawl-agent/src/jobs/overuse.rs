@@ -3,7 +3,6 @@
 use crate::state::Agent;
 use pawl_host::account::Account;
 use pawl_model::message::Report;
-use pawl_model::node::Overuse;
 use pawl_protocol::Node;
 use pawl_shepherd::disk_use;
 use std::time::{Duration, Instant};
@@ -23,41 +22,22 @@ impl Agent {
         let spool = self.folder.runs();
         let temporary = self.temporary_folder().to_owned();
         let name = format!("overuse of {}", temporary.display());
-        let running = Vec::from_iter(self.runs.0.values().map(|run| disk_use::folder_prefix(&run.own.full_id)));
         let name_of = |uid| Account::by_uid(uid).ok().map(|account| account.name.into());
-        let count = move || disk_use::overuse(&spool, &temporary, &running, name_of);
+        let count = move || disk_use::overuse(&spool, &temporary, name_of);
         let pause = if self.overuse.is_due { Duration::ZERO } else { self.overuse.pause };
         let began = Instant::now();
         let has_begun = self.every(name, pause, count, move |agent, found| {
             agent.overuse.pause = (began.elapsed() * PAUSE_FACTOR).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-            agent.set_overuse_of_disks(found, began);
+            agent.overuse.of_disks = Some(found);
+            agent.report_overuse();
         });
         self.overuse.is_due &= !has_begun;
     }
 
-    /// From a shepherd, before the end of a job whose owner has filled a disk.
-    pub(crate) fn on_disk_filled(&mut self, mut found: Vec<Overuse>) {
-        let mut others = self.overuse.of_disks.clone();
-        others.retain(|known| found.iter().all(|new| new.user != known.user));
-        found.append(&mut others);
-        self.set_overuse_of_disks(found, Instant::now());
-        self.overuse.is_due = true;
-    }
-
-    fn set_overuse_of_disks(&mut self, found: Vec<Overuse>, as_of: Instant) {
-        if self.overuse.counted.is_none_or(|counted| counted <= as_of) {
-            self.overuse.counted = Some(as_of);
-            self.overuse.of_disks = found;
-            self.report_overuse();
-        }
-    }
-
     /// Until the first count, the server goes by what an earlier agent has told it.
     fn report_overuse(&mut self) {
-        if self.overuse.counted.is_none() {
-            return;
-        }
-        let all = [self.overuse.of_disks.clone(), self.machine.overuse_of_memory()].concat();
+        let Some(mut all) = self.overuse.of_disks.clone() else { return };
+        all.extend(self.machine.overuse_of_memory());
         if self.overuse.reported.as_ref() == Some(&all) {
             return;
         }

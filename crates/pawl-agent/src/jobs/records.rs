@@ -132,8 +132,9 @@ impl Agent {
             can_mount: nix::unistd::geteuid().is_root(),
             format: record::FORMAT,
             scratch: self.temporary_folder().join(format!(
-                "{}{:.12}",
-                disk_use::folder_prefix(&launch.full_id),
+                "{}{}.{:.12}",
+                disk_use::JOB_FOLDER,
+                launch.full_id.replace('[', "-").replace(']', ""),
                 keys::digest(&launch.secret.0)
             )),
             cookie,
@@ -214,7 +215,6 @@ impl Agent {
             | Report::Checkpointed(id, _)
             | Report::Noted(id, _) => id,
             Report::Edit(..) => return self.tell(report),
-            Report::Overuse(found) => return self.on_disk_filled(found),
             _ => return,
         };
         let Some(run) = self.runs.0.get(&id) else { return };

@@ -101,24 +101,20 @@ impl Handle {
         let mut stream = self.dial_server(Role::Agent { node: self.settings.name.clone(), machine }).await?;
         let patience = if self.with(|agent| agent.heads.all.len() > 1).await { OVERDUE } else { SILENCE };
         let greeting: Greeting = net::in_time(patience, frame::receive(&mut stream, frame::ANY)).await?;
-        match &greeting {
-            Ok(_) => self.with(|agent| agent.set_doubt(false)).await,
-            Err(fault) if matches!(fault.cause, Cause::NodeBusy | Cause::BadHost) => {
-                self.with(|agent| agent.set_doubt(true)).await
-            }
-            Err(_) => {}
-        }
+        let cause = greeting.as_ref().err().map(|fault| fault.cause.clone());
+        self.with(move |agent| agent.set_standing(cause.as_ref())).await;
         if let Err(fault) = &greeting
             && fault.cause == Cause::NodeBusy
         {
             return Err(io::Error::other(fault.hint.clone()));
         }
-        let refusal = greeting.clone().err().filter(|fault| fault.cause == Cause::BadHost);
+        let is_refusal = |cause: &Cause| matches!(cause, Cause::BadHost | Cause::DoubtedHost);
+        let refusal = greeting.clone().err().filter(|fault| is_refusal(&fault.cause));
         self.with(|agent| agent.set_refusal(refusal)).await;
         let welcome = match greeting {
             Ok(welcome) => welcome,
             // Another machine is this host, and a new certificate would not change that.
-            Err(fault) if fault.cause == Cause::BadHost => return Err(io::Error::other(fault.hint)),
+            Err(fault) if is_refusal(&fault.cause) => return Err(io::Error::other(fault.hint)),
             Err(fault) => return Err(denied(&fault.hint)),
         };
         if !self.with(move |agent| agent.follows(welcome.epoch)).await {

@@ -37,12 +37,15 @@ struct HostClaims {
     reported: HashSet<(u64, IpAddr)>,
 }
 
+#[derive(Clone, Copy)]
 enum Verdict {
     Granted,
     /// The next seconds will show which machine is the host.
     Undecided,
     /// With the reason, said of the machine that is the host.
     Refused(&'static str),
+    /// The same, but it may be the host itself, and is then accepted later.
+    Doubted(&'static str),
 }
 
 impl Claims {
@@ -94,14 +97,18 @@ impl Claims {
                 Cause::NodeBusy,
                 format!("the server waits for some seconds to see whether another machine is still host {host}"),
             )),
-            Verdict::Refused(why) => {
+            verdict @ (Verdict::Refused(why) | Verdict::Doubted(why)) => {
+                let cause = if matches!(verdict, Verdict::Doubted(_)) { Cause::DoubtedHost } else { Cause::BadHost };
                 if claims.reported.len() < MOST_COPIES && claims.reported.insert(key) {
                     tx.emit(Subject::Host(host.clone(), HostEvent::MachineRefused(address)));
                 }
-                Err(refusal(format!(
-                    "this machine has the key of host {host}, which is another machine that {why}; to enrol this one, run \
+                Err(Fault::new(
+                    cause,
+                    format!(
+                        "this machine has the key of host {host}, which is another machine that {why}; to enrol this one, run \
                      the line from `pawl token` here with --new-key, and with --name if it has no host name of its own"
-                )))
+                    ),
+                ))
             }
         };
         if peer.machines.as_ref() != Some(&machines) {
@@ -181,12 +188,12 @@ impl Claim<'_> {
         }
         if uptime < claims.disconnected + ABSENCE_SECONDS {
             if loses_jobs && (is_doubted || !is_in_its_place) {
-                return Verdict::Refused(
+                return Verdict::Doubted(
                     "still has jobs (if this is that machine, it is accepted within five minutes)",
                 );
             }
             if is_doubted && !is_in_its_place {
-                return Verdict::Refused(
+                return Verdict::Doubted(
                     "had a copy here (if this is that machine, it is accepted within five minutes)",
                 );
             }

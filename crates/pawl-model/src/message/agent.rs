@@ -79,7 +79,7 @@ pub enum Report {
     Facts(HostFacts),
     /// What the site's health check or the agent's own checks find wrong, if anything.
     Health(Option<String>),
-    /// All the users who have too much on the node. From a shepherd, only its job's owner.
+    /// All the users who have too much on the node.
     Overuse(Vec<Overuse>),
     /// From a hook on this node, for the node or one of its vnodes.
     Edit(Name, Vec<Edit>),

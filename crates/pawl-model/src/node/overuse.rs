@@ -3,7 +3,7 @@
 use crate::Name;
 use serde::{Deserialize, Serialize};
 
-/// The user has left more there than is still free, so as much again would fill it. The node takes no jobs of that user.
+/// It is close to full, and the user has over half of what is in it. The node takes no jobs of that user.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Overuse {
     pub user: Name,
@@ -12,7 +12,7 @@ pub struct Overuse {
     pub bytes: u64,
     /// Set if it is inodes that run short.
     pub files: Option<u64>,
-    /// It is full, and this user has the most in it. No node takes that user's jobs.
+    /// It is full. No node takes that user's jobs.
     pub has_filled: bool,
 }
 

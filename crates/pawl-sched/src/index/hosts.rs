@@ -184,21 +184,29 @@ impl Hosts {
     }
 
     pub(crate) fn depends_on_owner(&self) -> bool {
-        self.owner_dependent > 0 || !self.overused.is_empty()
+        self.owner_dependent > 0
     }
 
     pub(crate) fn is_overused_by(&self, user: &str) -> bool {
         self.overused.contains_key(user)
     }
 
-    /// A host that the user has filled. One that an operator has taken offline is being seen to, and does not count.
-    pub(crate) fn filled_by(&self, user: &str) -> Option<&Name> {
+    /// A host that the job's owner has filled, unless the job names such a node, to clear up there. One that is down cannot
+    /// be cleared, and one that an operator has taken offline is being seen to, so neither counts.
+    pub(crate) fn filled_by(&self, job: &Job) -> Option<&Name> {
+        let user: &str = &job.owner.user;
+        let nodes = self.overused.get(user)?;
+        let is_overused = |host: &Name| nodes.iter().any(|node| same_host(host, node));
+        if job.spec.demand.chunks.iter().all(|chunk| chunk.host().is_some_and(is_overused)) {
+            return None;
+        }
         let is_filled = |node: &Node| {
             node.parent_host.is_none()
+                && node.state.is_up()
                 && !node.state.has(Unavailability::Offline)
                 && node.state.overuse.iter().any(|overuse| overuse.has_filled && *overuse.user == *user)
         };
-        self.overused.get(user)?.iter().find(|name| self.get(name).is_some_and(|host| is_filled(&host.node)))
+        nodes.iter().find(|name| self.get(name).is_some_and(|host| is_filled(&host.node)))
     }
 
     pub fn set_allocation(&mut self, allocation: NodeAllocation) {

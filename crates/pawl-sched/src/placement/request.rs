@@ -159,6 +159,16 @@ impl<'a> JobRequest<'a> {
         lack(Search::BySize).and_then(|_| lack(Search::Thorough))
     }
 
+    /// Whether it needs nodes on which its owner has left too much. In a reservation it is taken to.
+    pub fn is_kept_off_by_overuse(&self) -> bool {
+        let user = &self.job.owner.user;
+        let fits = || {
+            let query = NodeQuery { purpose: Purpose::EverFor(user), ..self.query_of_empty_nodes() };
+            place(self.view.hosts, &query, Search::Thorough).is_ok()
+        };
+        self.view.hosts.is_overused_by(user) && (self.queue.reservation.is_some() || !fits())
+    }
+
     pub fn purpose<'p>(&'p self, displacing: Option<&'p Victims>) -> Purpose<'p> {
         Purpose::Job { user: &self.job.owner.user, group: self.job.group(), inside: self.queue.reservation, displacing }
     }
@@ -187,7 +197,7 @@ impl<'a> JobRequest<'a> {
             Some(Wait::QueueStopped)
         } else if !view.server.settings.is_on(ServerKey::SCHEDULING) {
             Some(Wait::SchedulingOff)
-        } else if let Some(node) = view.hosts.filled_by(&job.owner.user) {
+        } else if let Some(node) = view.hosts.filled_by(job) {
             Some(Wait::FilledNode(node.clone()))
         } else if array
             .array
@@ -275,6 +285,7 @@ impl View<'_> {
         }
         let is_beyond_telling = self.may_preempt(&class.queue, &class.demand)
             || self.hosts.depends_on_owner()
+            || self.hosts.is_overused_by(&shortest.owner.user)
             || class.demand.extras().is_for_one_user
             || (class.is_rounded && class.demand.chunks.len() > 1);
         if class.is_rounded {

@@ -53,7 +53,9 @@ pub(crate) enum Purpose<'a> {
     Reservation(u64),
     /// As if every node were up and empty.
     Ever,
-    /// The same, but only the nodes that a job can wait for after a failed start: not those that it avoids, or those outside
+    /// The same, without the nodes on which this user has too much.
+    EverFor(&'a Name),
+    /// As `Ever`, but only the nodes that a job can wait for after a failed start: not those that it avoids, or those outside
     /// its reservation.
     Elsewhere { inside: Option<u64>, among: Among },
 }
@@ -127,7 +129,7 @@ impl NodeQuery<'_> {
             }
             Purpose::Job { .. } => tenant.phase != Phase::Suspended,
             Purpose::Reservation(own) => tenant.reservation != Some(own),
-            Purpose::Ever | Purpose::Elsewhere { .. } => false,
+            Purpose::Ever | Purpose::EverFor(_) | Purpose::Elsewhere { .. } => false,
         }
     }
 
@@ -185,7 +187,7 @@ impl NodeQuery<'_> {
             return Err(Lack::NotItsNodes);
         }
         let is_available = match self.purpose {
-            Purpose::Ever => true,
+            Purpose::Ever | Purpose::EverFor(_) => true,
             Purpose::Elsewhere { among: Among::Expected, .. } => !host.node.state.has(Unavailability::Offline),
             Purpose::Elsewhere { .. } | Purpose::Job { .. } | Purpose::Reservation(_) => host.node.takes_jobs(),
         };
@@ -195,10 +197,13 @@ impl NodeQuery<'_> {
         if !matches!(self.purpose, Purpose::Ever) && self.demand.extras().avoided_hosts.contains(host.node.host()) {
             return Err(Lack::Avoided);
         }
-        let Purpose::Job { user, group, .. } = self.purpose else { return Ok(()) };
-        if host.node.state.overuse.iter().any(|overuse| overuse.user == *user) && !self.is_bound_to(&host.node) {
+        if let Purpose::Job { user, .. } | Purpose::EverFor(user) = self.purpose
+            && host.node.state.overuse.iter().any(|overuse| overuse.user == *user)
+            && !self.is_bound_to(&host.node)
+        {
             return Err(Lack::Overused);
         }
+        let Purpose::Job { user, group, .. } = self.purpose else { return Ok(()) };
         let is_full = |attribute: AttributeKey<key::Count>, counts: &dyn Fn(&Tenant) -> bool| {
             settings.get(attribute).is_some_and(|most| {
                 host.tenants
@@ -240,7 +245,7 @@ impl NodeQuery<'_> {
         let own = match self.purpose {
             Purpose::Job { inside, .. } => inside,
             Purpose::Reservation(own) => Some(own),
-            Purpose::Ever | Purpose::Elsewhere { .. } => return Ok(room),
+            Purpose::Ever | Purpose::EverFor(_) | Purpose::Elsewhere { .. } => return Ok(room),
         };
         let wants_all = node.gives_exclusively(self.demand.exclusive);
         let is_job = matches!(self.purpose, Purpose::Job { .. });

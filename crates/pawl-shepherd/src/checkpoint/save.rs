@@ -2,6 +2,7 @@
 
 use crate::process::owner::Owner;
 use crate::record::{self, Spec};
+use crate::self_check::is_nearly_full;
 use crate::site::script::{self, ScriptResult};
 use anyhow::{Context, bail, ensure};
 use pawl_host::disk::Space;
@@ -15,8 +16,6 @@ use std::process::Command;
 
 /// Writing the memory of a large job takes long.
 pub const SECONDS: u64 = 3600;
-/// Images leave one part in so many of their disk free. It is the spool's, without which the node takes no jobs.
-const FREE_SHARE: u64 = 20;
 /// Beside the image: the files that the job had opened.
 pub const PROCESS: &str = "process";
 
@@ -138,14 +137,6 @@ pub fn save(spec: &Spec, owner: &Owner, process: &Process, stop: bool, script_se
     saved
 }
 
-fn sync_if_room_is_left(image: &Path) -> anyhow::Result<()> {
-    let folder = std::fs::File::open(image)?;
-    rustix::fs::syncfs(&folder)?;
-    let space = Space::around(&folder)?;
-    ensure!(space.free_bytes >= space.total_bytes / FREE_SHARE, "its image would leave the node's disk nearly full");
-    Ok(())
-}
-
 /// The old image stays until the new one is on disk.
 fn replace_image(
     spec: &Spec,
@@ -175,9 +166,15 @@ fn replace_image(
         }
         Ok(())
     };
-    if let Err(error) = write().and_then(|()| sync_if_room_is_left(&fresh)) {
+    if let Err(error) = write() {
         let _ = std::fs::remove_dir_all(&fresh);
         return Err(error);
+    }
+    rustix::fs::syncfs(std::fs::File::open(&fresh)?)?;
+    // The disk is the spool's, without which the node takes no jobs. But the image may be all that is left of a stopped job.
+    if !stop && Space::at(&fresh).is_ok_and(is_nearly_full) {
+        let _ = std::fs::remove_dir_all(&fresh);
+        bail!("its image would leave the node's disk nearly full");
     }
     std::fs::create_dir_all(&spec.image)?;
     rustix::fs::renameat_with(

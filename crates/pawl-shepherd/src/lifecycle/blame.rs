@@ -6,11 +6,9 @@ use crate::launch::login::shell;
 use crate::launch::mounts;
 use crate::process::owner::Owner;
 use crate::record::Spec;
-use crate::{disk_use, self_check};
+use crate::self_check;
 use nix::errno::Errno;
-use nix::unistd::Uid;
 use pawl_model::job::{Blame, Ending, Failure, Outcome, Symptom};
-use pawl_model::node::Overuse;
 use rustix::process::Signal;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -128,15 +126,4 @@ pub fn settle(spec: &Spec, ending: &mut Ending) {
         ending.outcome = Outcome::Postponed(failed_check.to_string());
         ending.blame = Blame::Node;
     }
-}
-
-/// The disks of the node that the job's owner has filled. The server must hear of them before the job's end, which may
-/// let that owner's next job start on another node.
-pub fn disks_filled_by_owner(spec: &Spec, owner: Uid) -> Vec<Overuse> {
-    let (Some(spool), Some(temporary)) = (spec.record.parent(), spec.scratch.parent()) else { return Vec::new() };
-    if !spec.can_mount || !disk_use::is_any_disk_full(spool, temporary) {
-        return Vec::new();
-    }
-    let name_of = |uid| (uid == owner.as_raw()).then(|| spec.launch.user.clone());
-    disk_use::overuse(spool, temporary, &[], name_of).into_iter().filter(|overuse| overuse.has_filled).collect()
 }

@@ -68,6 +68,7 @@ pub fn watch_signals() -> nix::Result<SignalFd> {
 impl<'a> Shepherd<'a> {
     pub fn start(spec: &'a mut Spec, prepared: Prepared, reporter: &'a mut Reporter, signals: SignalFd) -> Self {
         let Prepared { owner, folder, is_reused } = prepared;
+        crate::disk_use::mark_in_use(&folder);
         let began = Instant::now();
         let mut meter = Meter::new(spec.launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default());
         let counts_as_walltime = !start::has_prelude(spec);

@@ -86,12 +86,7 @@ What must not be removed holds the node's memory, and the admin is told whose it
   $ pawl doctor | grep -c 'box offers less mem, as jobs that have ended left 64mb of anna'
   1
 
-A user who holds more than is left gets no more jobs there.
-
-  $ job "$FILL; fill >/srv/memory/more"; eventually says 'left 16.mb' node_attr box comment; node_attr box comment
-  it takes no jobs of anna, who has left 16?mb in /srv/memory and /dev/shm*, which is more than is free (glob)
-
 Once it is removed, the node offers all again.
 
-  $ rm -r /dev/shm/* memory/*; eventually says '^256$' offered; eventually says null node_attr box held_memory; job true
+  $ rm -r /dev/shm/* memory/*; eventually says '^256$' offered; eventually says null node_attr box held_memory
   $ pawl down

@@ -1,10 +1,10 @@
-A node takes no more jobs from a user who has left more in its temporary folder than is still free. It takes others'.
+A node takes no more jobs from a user whose files have left its temporary folder close to full. It takes others'.
 
   $ . "$WORK/lib.sh"; pawl up --detach --node box:ncpus=2 --node other:ncpus=2 >/dev/null
-  $ mkdir temporary; mount -t tmpfs -o size=8m,nr_inodes=400,mode=1777 tmpfs temporary; configure '$tmpdir /srv/temporary'
+  $ mkdir temporary; mount -t tmpfs -o size=8m,nr_inodes=2000,mode=1777 tmpfs temporary; configure '$tmpdir /srv/temporary'
   $ comment() { eventually says "$1" node_attr box comment; node_attr box comment; }
-  $ job 'head -c 5M /dev/zero >/srv/temporary/left'; comment anna
-  it takes no jobs of anna, who has left 5mb in /srv/temporary, which is more than is free
+  $ job 'head -c 7500K /dev/zero >/srv/temporary/left'; comment anna
+  it takes no jobs of anna, who has left 8mb in /srv/temporary, which is more than is free
   $ job 'echo $PAWL_NODE'; as bert pawl run <<<'echo $PAWL_NODE'
   other
   box
@@ -20,16 +20,15 @@ A job that names the node can clear up there.
 
 Inodes count too, as in many small folders that are kept. The folder of a job that is running does not count.
 
-  $ running=$(submit "head -c 5M /dev/zero >\$TMPDIR/data; $PAUSE"); wait_up $running
-  $ as bert mkdir temporary/pbs.{1000..1249}.box.kept; comment bert
-  it takes no jobs of bert, who has left 250 files in /srv/temporary, which is more than is free
+  $ running=$(submit "head -c 7500K /dev/zero >\$TMPDIR/data; $PAUSE"); wait_up $running
+  $ as bert mkdir temporary/pbs.{1000..2849}.box.kept; comment bert
+  it takes no jobs of bert, who has left 1850 files in /srv/temporary, which is more than is free
   $ release $running; wait_state $running F; rmdir temporary/*.kept; comment null
   null
 
-A user whose job fills a node at once gets no other, not even for the job that follows it directly.
+A user who has filled a node gets no other.
 
-  $ filler=$(submit -h 'cat /dev/zero >/srv/temporary/ballast; true'); next=$(submit -W depend=afterany:$filler true)
-  $ qrls $filler; wait_state $filler F; comment ERROR
+  $ filler=$(submit 'cat /dev/zero >/srv/temporary/ballast; true'); wait_state $filler F; comment 'ERROR.*has filled'; next=$(submit true)
   ERROR the temporary folder /srv/temporary is full - anna has filled it with 8mb in /srv/temporary, so that user's jobs start on no node
   $ as bert pawl run <<<'echo $PAWL_NODE'; job_attr $next comment
   other

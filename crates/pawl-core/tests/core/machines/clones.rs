@@ -92,7 +92,7 @@ fn a_copy_with_the_same_hardware_or_memory_that_connects_first_costs_no_job() {
         world.crash();
         assert_eq!(claim(&mut world, copy, ADDRESS, false), Some(Cause::NodeBusy), "behind the same address");
         for _ in 0..2 {
-            assert_eq!(claim(&mut world, copy, ELSEWHERE, false), Some(Cause::BadHost));
+            assert_eq!(claim(&mut world, copy, ELSEWHERE, false), Some(Cause::DoubtedHost));
             world.pass(100);
         }
         assert!(is_granted(&mut world, OWN));
@@ -125,7 +125,7 @@ fn a_copy_of_the_memory_is_found_out_by_running_beside_the_node() {
         begin_job(&mut world, "");
         world.crash();
         world.pass(100);
-        assert_eq!(claim(&mut world, OWN, address, false), Some(Cause::BadHost));
+        assert_eq!(claim(&mut world, OWN, address, false), Some(Cause::DoubtedHost));
         assert!(is_granted(&mut world, OWN));
     }
 }
@@ -170,7 +170,7 @@ fn a_node_that_crashes_with_a_job_that_cannot_be_rerun_comes_back_at_a_new_addre
     let job = begin_job(&mut world, "Rerunable=false");
     world.reboot("n1");
     world.pass(299);
-    assert_eq!(claim(&mut world, REBOOTED, ELSEWHERE, false), Some(Cause::BadHost));
+    assert_eq!(claim(&mut world, REBOOTED, ELSEWHERE, false), Some(Cause::DoubtedHost));
     world.pass(1);
     assert_eq!(claim(&mut world, OTHER, ELSEWHERE, false), Some(Cause::BadHost));
     assert_eq!(claim(&mut world, REBOOTED, ELSEWHERE, false), None);

@@ -74,10 +74,6 @@ fn a_user_who_has_filled_one_node_gets_no_other_until_it_is_cleared() {
     let jobs = [array.element(1), world.submit("ncpus=1"), world.submit_as("bert", "ncpus=1")];
     assert_eq!(world.states(&jobs), "QQR");
     assert_eq!(world.wait(jobs[1]), Some(Wait::FilledNode("n1".into())));
-    world.crash();
-    world.connect("n2");
-    assert_eq!(world.states(&jobs), "QQR");
-    world.connect("n1");
     report(&mut world, "n1", Report::Health(None));
     report(&mut world, "n1", Report::Overuse(Vec::new()));
     assert_eq!(world.states(&jobs), "RRR");
@@ -91,4 +87,30 @@ fn an_operator_lets_that_user_go_on_by_taking_the_node_offline() {
     assert_eq!(world.states(&[job]), "Q");
     world.manage(Verb::Set, Object::Node, "n1", "state=offline");
     assert_eq!(host_of(&world, job), "n2");
+}
+
+#[test]
+fn a_full_node_that_is_down_bars_nobody() {
+    let mut world = World::new();
+    fill(&mut world, "n1");
+    world.disconnect("n1");
+    let job = world.submit("ncpus=1");
+    assert_eq!(host_of(&world, job), "n2");
+}
+
+#[test]
+fn a_user_who_has_filled_the_memory_of_a_node_gets_there_to_clear_up() {
+    let mut world = World::new();
+    report(&mut world, "n1", by_anna(true));
+    let jobs = ["ncpus=1", "select=1:ncpus=1:host=n2", "select=1:ncpus=1:host=n1"].map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "QQR");
+}
+
+#[test]
+fn a_job_that_other_nodes_can_hold_keeps_its_place_in_strict_order() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Scheduler, "", "policy=fcfs");
+    report(&mut world, "n1", by_anna(false));
+    let jobs = [world.submit("ncpus=2"), world.submit("ncpus=4"), world.submit_as("bert", "ncpus=1")];
+    assert_eq!(world.states(&jobs), "RQQ");
 }

@@ -13,6 +13,7 @@ use pawl_shepherd::cgroup::{self, CgroupLimits, Cpus, DevicePolicy, Folder, Orig
 use pawl_shepherd::disk_use;
 use pawl_shepherd::record::CpuUnit;
 use procfs::{Current, LoadAverage, Meminfo};
+use std::collections::BTreeSet;
 
 pub struct Machine {
     /// Where jobs' cgroups are made, or why nowhere.
@@ -207,8 +208,7 @@ impl Machine {
         }
         let gpus = self.gpus.facts();
         if let Some(most) = gpus.iter().map(|gpu| gpu.memory_as_sold()).max() {
-            let models =
-                Vec::from_iter(std::collections::BTreeSet::from_iter(gpus.iter().map(|gpu| gpu.model.as_str())));
+            let models = Vec::from_iter(BTreeSet::from_iter(gpus.iter().map(|gpu| gpu.model.as_str())));
             resources.set_default(&"ngpus".into(), &Value::count(gpus.len() as u64));
             resources.set("gpu_model", Value::text(models.join(",")));
             resources.set("gpu_mem", Value::Size(Size::in_kb(most)));
@@ -229,29 +229,29 @@ impl Machine {
         }
     }
 
-    /// None if the job is not pinned.
-    fn slots_of(&self, allocation: &LocalAllocation) -> Option<Vec<&Slot>> {
+    /// None if the job is not pinned. `held` are the kernel's numbers for the CPUs of the other running jobs.
+    fn slots_of(&self, allocation: &LocalAllocation, held: &BTreeSet<u32>) -> Option<Vec<&Slot>> {
         let own = self.own_slots(allocation.host_cpus).filter(|_| self.confinement.cpus)?;
         if allocation.cpus.is_empty() || (allocation.is_exclusive && !allocation.is_on_vnodes) {
             return Some(own);
         }
-        Some(allocation.cpus.iter().map(|slot| own[*slot as usize % own.len()]).collect())
+        Some(topology::choose(&own, &allocation.cpus, held))
     }
 
     /// The kernel's numbers for a job's CPUs, if it is pinned.
-    pub fn cpus(&self, allocation: &LocalAllocation) -> Option<Cpus> {
-        let slots = self.slots_of(allocation)?;
+    pub fn cpus(&self, allocation: &LocalAllocation, held: &BTreeSet<u32>) -> Option<Cpus> {
+        let slots = self.slots_of(allocation, held)?;
         let is_fenced = self.confinement.fences_memory || allocation.is_on_vnodes;
-        let own = std::collections::BTreeSet::from_iter(slots.iter().map(|slot| slot.numa).filter(|_| is_fenced));
+        let own = BTreeSet::from_iter(slots.iter().map(|slot| slot.numa).filter(|_| is_fenced));
         let has_memory = own.iter().all(|node| self.topology.memory_of(*node) > Some(0));
         let nodes =
             own.into_iter().filter(|_| has_memory).flat_map(|node| self.topology.memory_nodes(node, &self.slots));
         Some(Cpus { cpus: slots.iter().flat_map(|slot| slot.cpus.clone()).collect(), nodes: nodes.collect() })
     }
 
-    pub fn cpu_unit(&self, allocation: &LocalAllocation) -> CpuUnit {
-        let slots = self.slots_of(allocation).unwrap_or_default();
-        let cores = std::collections::BTreeSet::from_iter(slots.iter().map(|slot| slot.core));
+    pub fn cpu_unit(&self, allocation: &LocalAllocation, held: &BTreeSet<u32>) -> CpuUnit {
+        let slots = self.slots_of(allocation, held).unwrap_or_default();
+        let cores = BTreeSet::from_iter(slots.iter().map(|slot| slot.core));
         if cores.len() < slots.len() {
             CpuUnit::Thread
         } else if slots.iter().any(|slot| slot.cpus.len() > 1) {
@@ -265,7 +265,7 @@ impl Machine {
         GpuAccess::new(&self.gpus, allocation)
     }
 
-    pub fn cgroup_limits(&self, allocation: &LocalAllocation) -> CgroupLimits {
+    pub fn cgroup_limits(&self, allocation: &LocalAllocation, held: &BTreeSet<u32>) -> CgroupLimits {
         let wanted = &self.confinement;
         let default = Some(wanted.default_memory)
             .filter(|bytes| *bytes > 0 && !(allocation.is_exclusive && wanted.exempts_exclusive_jobs));
@@ -276,7 +276,7 @@ impl Machine {
         let denied = gpus.denied_devices();
         let restricts = wanted.devices && (!denied.is_empty() || wanted.allowed_devices.is_some());
         CgroupLimits {
-            cpus: self.cpus(allocation),
+            cpus: self.cpus(allocation, held),
             memory,
             is_soft: wanted.is_memory_soft,
             is_in_pool: allocation.promised_memory().is_none(),

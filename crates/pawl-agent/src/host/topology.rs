@@ -85,6 +85,25 @@ pub fn spread(slots: &[Slot], count: u32) -> Vec<&Slot> {
     cores().zip(threads_in_use(&sizes, count)).flat_map(|(core, used)| &core[..used as usize]).collect()
 }
 
+/// The slots that a job's numbers stand for, among those that are handed out. That changes with the node's size and the
+/// site's settings, while running jobs keep the kernel's CPUs in `held`. So a slot that is held gives way to a free one:
+/// in the same NUMA node if it can, and then on a core that no other job uses.
+pub fn choose<'a>(offered: &[&'a Slot], numbers: &[u32], held: &BTreeSet<u32>) -> Vec<&'a Slot> {
+    let is_held = |slot: &Slot| slot.cpus.iter().any(|cpu| held.contains(cpu));
+    let mut chosen = Vec::from_iter(numbers.iter().map(|number| offered[*number as usize % offered.len()]));
+    for place in 0..chosen.len() {
+        let wanted = chosen[place];
+        if !is_held(wanted) {
+            continue;
+        }
+        let busy_cores = BTreeSet::from_iter(offered.iter().filter(|slot| is_held(slot)).map(|slot| slot.core));
+        let free = offered.iter().copied().filter(|slot| !is_held(slot) && !chosen.contains(slot));
+        let best = free.min_by_key(|slot| (slot.numa != wanted.numa, busy_cores.contains(&slot.core)));
+        chosen[place] = best.unwrap_or(wanted);
+    }
+    chosen
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -126,6 +145,40 @@ mod tests {
         assert_eq!(cpus(&first_threads), [[0], [1], [2], [3]]);
         let cores = topology.slots(&Confinement { counts_cores: true, ..Confinement::default() });
         assert_eq!(cpus(&cores), [[0, 4], [1, 5], [2, 6], [3, 7]]);
+    }
+
+    #[test]
+    fn a_node_that_is_resized_while_busy_gives_no_cpu_to_two_jobs() {
+        let system = tempfile::tempdir().unwrap();
+        let threads = two_sockets(system.path()).slots(&Confinement::default());
+        for (before, after) in (1..=8).flat_map(|before| (1..=8).map(move |after| (before, after))) {
+            // Each bit is a number that a running job has.
+            for running in 0..1u32 << before {
+                let (old, new): (Vec<u32>, Vec<u32>) = (0..8).partition(|number| running & (1 << number) != 0);
+                let kept = cpus(choose(&spread(&threads, before), &old, &BTreeSet::new()));
+                let mut held = BTreeSet::from_iter(kept.concat());
+                for numbers in new[..(after as usize).saturating_sub(old.len())].chunks(2) {
+                    for cpu in cpus(choose(&spread(&threads, after), numbers, &held)).concat() {
+                        assert!(held.insert(cpu), "{old:?} of {before}, then {numbers:?} of {after}");
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_held_slot_gives_way_to_the_nearest_free_one() {
+        let system = tempfile::tempdir().unwrap();
+        let threads = two_sockets(system.path()).slots(&Confinement::default());
+        let chosen = |count, number, held: &[u32]| {
+            cpus(choose(&spread(&threads, count), &[number], &held.iter().copied().collect())).concat()
+        };
+        assert_eq!(chosen(4, 1, &[0]), [1]);
+        assert_eq!(chosen(4, 1, &[0, 1]), [2]);
+        assert_eq!(chosen(8, 4, &[2]), [3]);
+        assert_eq!(chosen(8, 4, &[2, 3]), [6]);
+        // An operator may start a job on a node that is full.
+        assert_eq!(chosen(2, 3, &[0, 1]), [1]);
     }
 
     #[test]

@@ -67,12 +67,10 @@ impl Agent {
     }
 
     pub(crate) fn pin(&mut self, id: RunId, cpus: Vec<u32>) {
-        let pinned = self
-            .runs
-            .0
-            .get(&id)
-            .and_then(|run| self.machine.cpus(&LocalAllocation { cpus, ..run.own.allocation.clone() }));
-        if let Some(pinned) = pinned {
+        let held = self.runs.cpus_of_others(id);
+        let Some(run) = self.runs.0.get_mut(&id) else { return };
+        if let Some(pinned) = self.machine.cpus(&LocalAllocation { cpus, ..run.own.allocation.clone() }, &held) {
+            run.own.cpus.clone_from(&pinned.cpus);
             self.runs.control(id, Control::Pin(pinned.cpus));
         }
     }
@@ -99,7 +97,8 @@ impl Agent {
         let id = launch.run;
         let path = self.record_path(launch.run);
         let user = launch.user.clone();
-        let terms = self.machine.cgroup_limits(&launch.allocation);
+        let held = self.runs.cpus_of_others(id);
+        let terms = self.machine.cgroup_limits(&launch.allocation, &held);
         let cookie = format!("{:032X}", pawl_host::random()?);
         let cgroup = self.machine.cgroups.as_ref().ok().map(|all| {
             all.child(&format!("job.{}.{}.{:.6}", id.job, id.attempt, keys::digest(cookie.as_bytes())), &terms)
@@ -112,6 +111,7 @@ impl Agent {
         let promised = self.runs.promises().total();
         let own = &mut self.runs.0.entry(id).or_default().own;
         own.cgroup = cgroup.clone();
+        own.cpus = terms.cpus.clone().map(|pinned| pinned.cpus).unwrap_or_default();
         own.times = times;
         own.least_promised = promised;
         self.divide_memory_if_promises_changed();
@@ -125,7 +125,7 @@ impl Agent {
             hooks: self.periodic.hooks.clone(),
             cgroup,
             terms,
-            cpu_unit: self.machine.cpu_unit(&launch.allocation),
+            cpu_unit: self.machine.cpu_unit(&launch.allocation, &held),
             gpu_variables: self.machine.gpu_variables(&launch.allocation),
             gpu_variables_outside: self.machine.gpu_access(&launch.allocation).variables_outside_job(),
             agent_open_files: pawl_host::daemon::given_open_files(),
@@ -177,9 +177,10 @@ impl Agent {
                 match record.spec {
                     // After a power cut, a record that Pawl 0.1 reused may hold an earlier attempt again.
                     Some(spec) if self.record_path(spec.launch.run) != path || is_copy(&path, &spec) => remove(&path),
-                    Some(Spec { launch, cgroup, times, .. }) => {
+                    Some(Spec { launch, cgroup, times, terms, .. }) => {
                         let mut attempt = Run::of(&launch, cgroup);
                         attempt.own.gpus = gpus;
+                        attempt.own.cpus = terms.cpus.map(|pinned| pinned.cpus).unwrap_or_default();
                         attempt.process = record.process;
                         attempt.own.times = times;
                         attempt.own.old_resources = record::resources_of_old_job(&path);

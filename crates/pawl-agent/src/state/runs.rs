@@ -13,7 +13,7 @@ use pawl_shepherd::cgroup::Folder;
 use pawl_shepherd::file_server::{FileAccess, Scope};
 use pawl_shepherd::record::LaunchTimes;
 use serde::Serialize;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::{Instant, SystemTime};
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -35,6 +35,8 @@ pub struct Run {
     /// All the resources of a job whose shepherd is of Pawl 0.1.
     pub old_resources: Option<Resources>,
     pub allocation: LocalAllocation,
+    /// The kernel's numbers for the CPUs that it is pinned to.
+    pub cpus: Vec<u32>,
     pub cgroup: Option<Folder>,
     pub gpus: GpuClaim,
     gpus_sampled_at: Option<Instant>,
@@ -116,6 +118,13 @@ impl Runs {
 
     fn live(&self) -> impl Iterator<Item = (RunId, &Run)> {
         self.0.iter().filter(|(_, run)| run.end.is_none()).map(|(id, run)| (*id, &run.own))
+    }
+
+    /// The CPUs of running jobs, but for those that `id` runs on itself. A job that asks for none may use any, and holds none.
+    pub fn cpus_of_others(&self, id: RunId) -> BTreeSet<u32> {
+        let holders = || self.live().filter(|(_, run)| !run.is_suspended && !run.allocation.cpus.is_empty());
+        let own = holders().find(|(holder, _)| *holder == id).map_or(&[][..], |(_, run)| &run.cpus);
+        holders().flat_map(|(_, run)| &run.cpus).copied().filter(|cpu| !own.contains(cpu)).collect()
     }
 
     pub fn promises(&self) -> Promises {

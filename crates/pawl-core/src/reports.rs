@@ -107,7 +107,7 @@ fn compare_runs(jobs: &mut Jobs, host: &Name, facts: &HostFacts, runs: &[RunId])
             if !jobs.find(id.job).is_ok_and(|found| found.is_some_and(|job| job.end().is_some())) {
                 jobs.tx.emit(Subject::Node(host.clone(), NodeEvent::StrayRun(id)));
             }
-            for control in [Control::Stop { grace: 0 }, Control::Deadline(0)] {
+            for control in [Control::Stop { grace: 0 }, Control::Expire] {
                 jobs.tx.order(host, Order::Control(id, control));
             }
         }

@@ -76,7 +76,7 @@ impl Jobs<'_> {
         let Some(run) = job.running() else { return };
         let known = run.script_end().map(|end| end.as_of(self.now()));
         self.control(&job, Control::Stop { grace: 0 });
-        deadlines::limit_own_epilogue(&mut self.tx, &job, 0);
+        self.control(&job, Control::Expire);
         self.control_sisters(&job, &Control::Stop { grace: 0 });
         self.conclude(job, known.unwrap_or(Ending { stopped: true, ..Ending::bare(outcome) }));
     }

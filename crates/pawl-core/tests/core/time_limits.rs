@@ -65,11 +65,13 @@ fn a_shepherd_knows_when_its_jobs_reservation_ends() {
 fn only_a_plain_qdel_leaves_a_jobs_own_epilogue_its_walltime() {
     let plain = Action::Delete(Deletion::default());
     let forced = Action::Delete(Deletion { force: true, ..Deletion::default() });
-    for (action, deadlines) in [(plain, vec![]), (forced, vec![0]), (Action::Rerun { force: false }, vec![60])] {
+    for (action, deadlines, expired) in
+        [(plain, vec![], 0), (forced, vec![], 1), (Action::Rerun { force: false }, vec![60], 0)]
+    {
         let mut world = with_kill_delay();
         let job = world.submit("epilogue=/after");
         world.act(job, action);
-        assert_eq!(world.deadlines, deadlines);
+        assert_eq!((world.deadlines, world.expired.len()), (deadlines, expired));
     }
 }
 
@@ -105,7 +107,7 @@ fn the_end_of_a_reservation_is_told_again_once_an_outage_is_believed() {
 
 #[test]
 fn a_node_that_was_away_learns_that_an_epilogue_must_end() {
-    for (force, deadline) in [(false, 60), (true, 0)] {
+    for (force, deadlines, expired) in [(false, vec![60], 0), (true, vec![], 1)] {
         let mut world = with_kill_delay();
         let job = world.submit("epilogue=/after select=1:host=n1");
         begin(&mut world, job);
@@ -114,7 +116,8 @@ fn a_node_that_was_away_learns_that_an_epilogue_must_end() {
         world.disconnect("n1");
         world.loses_orders = false;
         world.deadlines.clear();
+        world.expired.clear();
         world.connect("n1");
-        assert_eq!(world.deadlines, [deadline]);
+        assert_eq!((world.deadlines, world.expired.len()), (deadlines, expired));
     }
 }

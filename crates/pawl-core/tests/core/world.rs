@@ -55,6 +55,8 @@ pub struct World {
     pub stop_delays: Vec<u64>,
     /// The seconds of each deadline that a shepherd was given.
     pub deadlines: Vec<u64>,
+    /// The runs that were told that they have no time left.
+    pub expired: Vec<RunId>,
     /// What accounting and mail are made from.
     pub events: Vec<pawl_model::message::Event>,
     /// Off for a backlog that is too long for that.
@@ -86,6 +88,7 @@ impl World {
             awaiting_hooks: Vec::new(),
             stop_delays: Vec::new(),
             deadlines: Vec::new(),
+            expired: Vec::new(),
             events: Vec::new(),
             checks_every_step: true,
             work: Work::default(),
@@ -142,6 +145,7 @@ impl World {
         match effect {
             Effect::Order(_, Order::Control(_, Control::Stop { grace })) => self.stop_delays.push(grace),
             Effect::Order(_, Order::Control(_, Control::Deadline(seconds))) => self.deadlines.push(seconds),
+            Effect::Order(_, Order::Control(id, Control::Expire)) => self.expired.push(id),
             _ => {}
         }
         let agent = self.agents.get_mut(&node).filter(|agent| agent.is_connected && !self.loses_orders)?;

@@ -41,8 +41,9 @@ pub enum Control {
     },
     Limits(Limits),
     /// In so many seconds the job's time is over, whatever its walltime. It takes the place of any earlier such order.
-    /// After 0 no kill delay follows, since the job's slots may be another's already.
     Deadline(u64),
+    /// After `Stop`, for a run whose slots may be another's already: it has no time left, not even for its own epilogue.
+    Expire,
     Message {
         text: std::sync::Arc<str>,
         to_output: bool,

@@ -19,9 +19,6 @@ pub struct Deadline {
 impl Deadline {
     pub fn set(&mut self, seconds: u64) {
         self.of_server = Instant::now().checked_add(Duration::from_secs(seconds));
-        if seconds == 0 {
-            self.end_within(Duration::ZERO);
-        }
     }
 
     /// No kill delay follows this, and no later order puts it off.

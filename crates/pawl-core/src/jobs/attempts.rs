@@ -3,18 +3,15 @@
 use super::{Jobs, deadlines};
 use crate::nodes::failing;
 use crate::state::{Cluster, Effect};
+use pawl_model::Name;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{
     AllocatedChunk, Allocation, Job, Phase, Process, Run, RunId, Stage, State, Stop, Symptom, Usage,
 };
 use pawl_model::message::{Control, JobChange, JobEvent, Order, Suspension};
 use pawl_model::site::HookEvent;
-use pawl_model::{Name, Time};
 use pawl_sched::Start;
 use std::sync::Arc;
-
-/// A job that still runs so many seconds after its start is taken to have got past its login shell.
-const LOGIN_SECONDS: Time = 30;
 
 impl Cluster {
     pub(crate) fn require_reachable(&self, run: &Run) -> Result<(), Fault> {
@@ -97,9 +94,9 @@ impl Jobs<'_> {
         let Some(job) = self.cluster().job(id.job).cloned() else { return };
         failing::note_start_elsewhere(&mut self.tx, &job);
         deadlines::tell_end_of_reservation(&mut self.tx, &job);
-        // A login shell that has failed the job may do so again, and each try would bring a record and a mail.
-        let is_doubted = job.failures().hosts.iter().any(|host| host.symptom == Symptom::LoginShell);
-        if job.failures().is_retrying && !is_doubted {
+        // Only the login shell has started. If it has failed the job before, `on_usage` announces the start.
+        let has_login_failed = job.failures().hosts.iter().any(|host| host.symptom == Symptom::LoginShell);
+        if job.failures().is_retrying && !has_login_failed {
             self.announce_and_put(&job);
         } else if !job.spec.is_rerunnable() {
             // Should the node's record of it be damaged, only this keeps the job from being started again.
@@ -115,9 +112,9 @@ impl Jobs<'_> {
 
     /// Each shepherd holds its own host to `cput`; only the server sees the sum.
     pub fn on_usage(&mut self, host: &Name, id: RunId, usage: Usage) {
-        let latest_start = self.now() - LOGIN_SECONDS;
-        if let Some(job) = self.cluster().job(id.job).cloned()
-            && job.running().is_some_and(|run| run.process.is_some() && run.started <= latest_start)
+        if !usage.is_before_script
+            && let Some(job) = self.cluster().job(id.job).cloned()
+            && job.running().is_some_and(|run| run.process.is_some() && run.allocation.first_host() == host)
         {
             failing::note_script_ran(&mut self.tx, &job);
             if job.failures().is_retrying {

@@ -46,6 +46,9 @@ pub struct Usage {
     /// The time that its GPUs were busy, summed over them.
     pub gpu_ms: u64,
     pub gpu_memory: u64,
+    /// All this is its login shell's, since the script has not begun.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_before_script: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -188,12 +188,12 @@ impl Run {
         }
         let of_sisters = self.allocation.sisters().map(|(_, sister)| sister.usage);
         self.usage = of_sisters.fold(multi_node.first_host_usage, |sum, usage| Usage {
-            wall_ms: sum.wall_ms,
             cpu_ms: sum.cpu_ms.saturating_add(usage.cpu_ms),
             memory: sum.memory.saturating_add(usage.memory),
             virtual_memory: sum.virtual_memory.saturating_add(usage.virtual_memory),
             gpu_ms: sum.gpu_ms.saturating_add(usage.gpu_ms),
             gpu_memory: sum.gpu_memory.saturating_add(usage.gpu_memory),
+            ..sum
         });
     }
 

@@ -8,6 +8,7 @@ use super::reuse::Reuse;
 use super::start::{self, Prepared};
 use crate::cgroup::STOP_SIGNAL;
 use crate::files::transfer::Transfer;
+use crate::launch::login::start_file;
 use crate::launch::progress::{Progress, ProgressReader};
 use crate::launch::spawn::spawn_helper;
 use crate::process::owner::Owner;
@@ -19,7 +20,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal::SIGCHLD, Signal::SIGKILL, Signal::SIGTERM};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use nix::unistd::Pid;
-use pawl_model::job::{Ending, Failure, Outcome, Symptom};
+use pawl_model::job::{Ending, Failure, Outcome, Symptom, Usage};
 use pawl_model::message::{Control, Report};
 use rustix::process::{Signal, WaitOptions};
 use std::fs::File;
@@ -236,7 +237,8 @@ impl<'a> Shepherd<'a> {
 
     fn sample(&mut self) {
         self.meter.sample(self.spec, Some(&mut self.processes));
-        self.reporter.tell(&Report::Used(self.spec.launch.run, self.meter.usage));
+        let usage = Usage { is_before_script: start_file::is_unused(&self.folder), ..self.meter.usage };
+        self.reporter.tell(&Report::Used(self.spec.launch.run, usage));
         self.checkpoint_if_due();
         let limits = self.spec.launch.limits;
         let needs_samples = limits.cpu_time.is_some() || limits.virtual_memory.is_some();

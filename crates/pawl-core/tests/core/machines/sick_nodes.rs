@@ -3,7 +3,7 @@
 use crate::world::{Agent, World};
 use pawl_model::attribute::Object;
 use pawl_model::id::JobId;
-use pawl_model::job::{Blame, Ending, Failure, Job, Outcome, Process, Symptom};
+use pawl_model::job::{Blame, Ending, Failure, Job, Outcome, Process, Symptom, Usage};
 use pawl_model::message::{JobEvent, Report, ReservationEvent, Subject, Verb};
 use pawl_model::node::{Absence, Unavailability};
 
@@ -554,6 +554,23 @@ fn a_wide_job_ends_if_its_login_shell_exits() {
     let job = world.submit("select=2:ncpus=4");
     work(&mut world, 10, |_, _| Some(shell_exits()));
     assert_eq!(world.job(job).end().unwrap().outcome, Outcome::NotStarted("shell exited".into()));
+}
+
+#[test]
+fn a_start_after_a_failed_login_is_announced_when_the_script_begins_however_long_the_profiles_take() {
+    let mut world = World::new();
+    let job = world.submit("");
+    begin(&mut world, job);
+    fail(&mut world, job, shell_exits());
+    world.pass(1);
+    begin(&mut world, job);
+    world.pass(100);
+    let (run, host) = (world.job(job).run_id(), host_of(&world, job));
+    for (is_before_script, starts) in [(true, 1), (false, 2), (false, 2)] {
+        report(&mut world, &host, Report::Used(run, Usage { is_before_script, ..Usage::default() }));
+        let events = world.events.iter().filter(|event| matches!(event.subject, Subject::Job(_, JobEvent::Started)));
+        assert_eq!(events.count(), starts);
+    }
 }
 
 #[test]

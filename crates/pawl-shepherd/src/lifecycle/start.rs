@@ -221,8 +221,8 @@ fn require_home(spec: &Spec, environment: &Environment) -> Result<(), Failure> {
 /// The login shell, or what a hook has put in its place, with the start file as its standard input.
 fn script_command(spec: &Spec, environment: &Environment, site: &BeforeStart) -> anyhow::Result<Command> {
     let start = ScriptStart::new(spec, &environment.shell);
-    let input = start_file::write(&spec.scratch, &start.command_for_another_shell(std::process::id()))
-        .with_context(|| format!("cannot fill the job's folder {}", spec.scratch.display()))?;
+    let input =
+        start.write_files().with_context(|| format!("cannot fill the job's folder {}", spec.scratch.display()))?;
     let mut command = start.command();
     if let Some((program, words)) = &site.command {
         // Only the login shell's own code tells when the script begins.

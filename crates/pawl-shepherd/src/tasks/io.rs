@@ -3,7 +3,7 @@
 
 use super::x11;
 use crate::launch::environment::{self, Environment};
-use crate::launch::login::{self, at_terminal::CommandStart};
+use crate::launch::login::{self, command::HeldPipe};
 use crate::launch::spawn::InJob;
 use crate::process::{fork, signals};
 use anyhow::Context;
@@ -19,6 +19,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -73,10 +74,13 @@ pub fn serve(job: &InJob, environment: Environment, listener: UnixListener, numb
     });
     let Some(Piece::Start(task)) = channel.receive() else { return 256 + Signal::SIGHUP as i32 };
     is_patient.store(task.terminal.is_none(), Ordering::Relaxed);
-    let status = run_task(job, environment, &channel, &task, number).unwrap_or_else(|error| {
-        channel.send(Piece::Errors(format!("pawl: on node {}: {error:#}\n", spec.host()).into_bytes().into()));
+    let login_folder = spec.scratch.join(format!("login.{number}"));
+    let status = run_task(job, environment, &channel, &task, number, &login_folder).unwrap_or_else(|error| {
+        let end = if task.terminal.is_some() { "\r\n" } else { "\n" };
+        channel.send(Piece::Errors(format!("pawl: on node {}: {error:#}{end}", spec.host()).into_bytes().into()));
         127
     });
+    let _ = std::fs::remove_dir_all(login_folder);
     // An interactive job has no file for this.
     if task.terminal.is_some()
         && let Some(overrun) = crate::usage::out_of_memory(spec)
@@ -88,26 +92,27 @@ pub fn serve(job: &InJob, environment: Environment, listener: UnixListener, numb
     status
 }
 
-/// With a file, if that is to be its standard input in place of the terminal.
+/// With a file, if that is to be its standard input. A login keeps its files in `login_folder`.
 fn command(
     mut environment: Environment,
     task: &Task,
     number: usize,
-    start: &CommandStart,
+    login_folder: &Path,
+    pipe: Option<&HeldPipe>,
 ) -> anyhow::Result<(Command, Option<File>)> {
     let mut start_file = None;
     let words = |bytes: &Bytes| OsStr::from_bytes(bytes).to_owned();
     let mut command = match &task.work {
-        TaskCommand::Login(arguments) if arguments.is_empty() => {
-            login::session(&environment.shell, task.terminal.is_some(), &mut environment.variables)
+        TaskCommand::Login(_) if is_shell_at_terminal(task) => {
+            login::session::command(&environment.shell, login_folder, &mut environment.variables)
+                .context("cannot write in the job's folder")?
         }
-        TaskCommand::Login(arguments) if task.terminal.is_some() => {
-            let (command, file) =
-                start.command(&environment.shell, arguments).context("cannot write in the job's folder")?;
+        TaskCommand::Login(arguments) => {
+            let (command, file) = login::command::command(&environment.shell, arguments, login_folder, pipe)
+                .context("cannot write in the job's folder")?;
             start_file = Some(file);
             command
         }
-        TaskCommand::Login(arguments) => login::command(&environment.shell, arguments),
         TaskCommand::Line(line) => {
             let mut command = Command::new(&environment.own_shell);
             command.arg("-c").arg(words(line));
@@ -140,6 +145,10 @@ fn command(
     Ok((command, start_file))
 }
 
+fn is_shell_at_terminal(task: &Task) -> bool {
+    task.terminal.is_some() && matches!(&task.work, TaskCommand::Login(arguments) if arguments.is_empty())
+}
+
 fn resize(terminal: &File, Window { rows, columns }: Window) {
     let _ = rustix::termios::tcsetwinsize(
         terminal,
@@ -149,26 +158,27 @@ fn resize(terminal: &File, Window { rows, columns }: Window) {
 
 type Source = (File, fn(Bytes) -> Piece);
 
-/// The child, where its input goes, and where its output comes from.
+/// The child, where its input goes, and where its output comes from. Without a terminal, one that reads a start file
+/// has no input of its own.
 fn spawn(
     mut command: Command,
     terminal: Option<Window>,
     start_file: Option<File>,
-) -> anyhow::Result<(Child, File, Vec<Source>)> {
+) -> anyhow::Result<(Child, Option<File>, Vec<Source>)> {
     let program = command.get_program().to_owned();
     let unstarted = || format!("cannot run {}", program.display());
     let Some(window) = terminal else {
         let mut child = command
-            .stdin(Stdio::piped())
+            .stdin(start_file.map_or_else(Stdio::piped, Stdio::from))
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
             .with_context(unstarted)?;
         let file = |pipe: Option<OwnedFd>| pipe.map(File::from).context("a pipe is missing");
-        let input = child.stdin.take().map(Into::into);
+        let input = child.stdin.take().map(|pipe| File::from(OwnedFd::from(pipe)));
         let output = child.stdout.take().map(Into::into);
         let errors = child.stderr.take().map(Into::into);
-        return Ok((child, file(input)?, vec![(file(output)?, Piece::Output), (file(errors)?, Piece::Errors)]));
+        return Ok((child, input, vec![(file(output)?, Piece::Output), (file(errors)?, Piece::Errors)]));
     };
     let pair = nix::pty::openpty(None, None).context("cannot open a terminal")?;
     // The descriptors that `openpty` returns would stay open in the task. Copies of them are closed when it starts.
@@ -178,7 +188,7 @@ fn spawn(
     resize(&near, window);
     let input = start_file.map_or_else(|| far.try_clone(), |file| Ok(OwnedFd::from(file)))?;
     let child = command.stdin(input).stdout(far.try_clone()?).stderr(far).spawn().with_context(unstarted)?;
-    Ok((child, near.try_clone()?, vec![(near, Piece::Output)]))
+    Ok((child, Some(near.try_clone()?), vec![(near, Piece::Output)]))
 }
 
 fn run_task(
@@ -187,12 +197,19 @@ fn run_task(
     channel: &Channel,
     task: &Task,
     number: usize,
+    login_folder: &Path,
 ) -> anyhow::Result<i32> {
-    let start = CommandStart::new(&job.spec.scratch, number);
-    let (mut command, start_file) = command(environment, task, number, &start)?;
+    let needs_pipe = task.terminal.is_none() && matches!(task.work, TaskCommand::Login(_));
+    let (pipe, into_pipe) = needs_pipe.then(HeldPipe::new).transpose().context("cannot make a pipe")?.unzip();
+    let shell = environment.shell.clone();
+    let (mut command, start_file) = command(environment, task, number, login_folder, pipe.as_ref())?;
     job.confine(&mut command)?;
     let display = if task.forwards_x { Some(x11::offer(&job.spec.scratch, &mut command, channel)?) } else { None };
     let (mut child, input, sources) = spawn(command, task.terminal, start_file)?;
+    let mut input = input.or(into_pipe.map(|pipe| File::from(OwnedFd::from(pipe))));
+    if let Some(terminal) = input.as_ref().filter(|_| is_shell_at_terminal(task)) {
+        login::session::log_in_at(&shell, terminal).context("the login shell ended before it read its profiles")?;
+    }
     let group = Pid::from_raw(child.id() as i32);
     let has_terminal = task.terminal.is_some();
     let is_over = Arc::new(AtomicBool::new(false));
@@ -207,7 +224,6 @@ fn run_task(
         TERMINAL_SESSION.get_or_init(|| group);
     }
     std::thread::spawn(move || {
-        let mut input = Some(input);
         while let Some(piece) = listening.receive() {
             match piece {
                 Piece::Input(bytes) if bytes.is_empty() => input = input.filter(|_| has_terminal),
@@ -244,8 +260,8 @@ fn run_task(
         status
     })?;
     anyhow::ensure!(
-        status.code().is_none() || !start.is_unused(),
-        "the login shell exited before the command began; look for an exit or an exec in its profiles\r"
+        status.code().is_none() || !login::command::has_not_begun(login_folder),
+        "the login shell exited before the command began; look for an exit or an exec in its profiles"
     );
     Ok(status.code().or(status.signal().map(|signal| 256 + signal)).unwrap_or(1))
 }

@@ -81,10 +81,28 @@ A script that logs in again has what the profiles define, its options, and Pawl'
   $ swap .profile 'greet() { echo hello; }'
   $ for line in '/bin/bash -le' '/usr/bin/env -S bash --login -e'; do job "#!$line"$'\ngreet; qstat -B | wc -l; false; echo on'; echo $?; done | xargs
   hello 3 1 hello 3 1
-  $ for guard in '(return 0 2>/dev/null) ||' '[ -z "$FUNCNAME" ] &&' '[ "$BASH_SOURCE" = "$0" ] &&'; do job $'#!/bin/bash -l\n'"$guard greet"; done | xargs
-  hello hello hello
-  $ swap .profile 'exec zsh'; job $'#!/bin/bash -l\necho ran'
+
+It is executed, and not sourced. It reads the `BASH_ENV` of the profiles, and has nothing left of how Pawl started it.
+
+  $ for guard in '(return 0) 2>/dev/null ||' '[ -z "$FUNCNAME" ] &&' '[ "${BASH_SOURCE[*]}" = "$0" ] &&' 'shopt -q login_shell &&'; do
+  >   job $'#!/bin/bash -l\n'"$guard"' greet; qstat -B | wc -l'
+  > done | xargs
+  hello 3 hello 3 hello 3 hello 3
+  $ each $'#!/bin/bash -leu\ngreet; cat; echo ${BASH_ENV-none} ${PAWL_SAVED-} ${PAWL_LOGIN-} ${PAWL_PATH-}; false; echo on'
+        6 hello
+        6 none
+        6 status 1
+  $ echo 'greet() { echo hi; }' >/home/anna/env; each -v 'BASH_ENV=$HOME/env' $'#!/bin/bash -l\ngreet'
+        6 hi
+        6 status 0
+  $ swap .profile 'export BASH_ENV=~/env'; job -S /bin/zsh $'#!/bin/bash -l\ngreet; qstat -B | wc -l' | xargs
+  hi 3
+  $ job -S /bin/zsh -v POSIXLY_CORRECT=1 $'#!/bin/bash -l\necho ran'
   ran
+  $ swap .profile 'greet() { echo hello; }'; for line in '/bin/dash -l' '/bin/bash -li'; do job "#!$line"$'\ngreet' 2>/dev/null; done | xargs
+  hello hello
+  $ swap .profile 'exec zsh'; for shell in bash tcsh; do job -S /bin/$shell $'#!/bin/bash -l\nqstat -B | wc -l'; done | xargs
+  3 3
 
 A job whose profile leaves the shell fails and says why, since there is no other node. So does one whose second login ends so.
 
@@ -123,12 +141,20 @@ An interactive job's profiles find their shell interactive.
   $ echo 'greet() { echo hello $1; }' >/home/anna/.zprofile; typed zsh 'greet there' | grep -c 'hello there'
   1
 
-It is the login shell itself, and has Pawl's commands though /etc/profile has dropped them.
+It is the shell that has read the profiles. It has Pawl's commands though they drop those, and set every hook of their own.
 
-  $ swap .profile 'greet() { echo hello $1; }'
-  $ for shell in bash dash ksh; do typed $shell 'greet $(qstat -B | wc -l)' | grep -c 'hello 3'; done | xargs
+  $ profile 'PATH=/usr/bin:/bin; PROMPT_COMMAND=:; export ENV=~/env; precmd_functions=; greet() { echo hello $1; }'
+  $ echo 'PATH=/usr/bin:/bin; who=anna' | tee /home/anna/{env,.zshenv} >/home/anna/.zlogin
+  $ printf '%s\n' 'setenv PATH /usr/bin:/bin' 'alias greet echo hello' 'alias precmd :' 'echo $UNSET' >/home/anna/.login
+  $ echo 'set -x PATH /usr/bin /bin; alias greet "echo hello"' >/home/anna/.config/fish/config.fish
+  $ for shell in "${shells[@]}"; do typed $shell 'qstat -B | wc -l | sed s/^/lines=/; greet there' | grep -o -e lines=3 -e 'hello there' -e pawl-; done | tally
+        6 hello there
+        6 lines=3
+  $ for shell in dash ksh zsh; do typed $shell 'echo is $who ${ZDOTDIR-at} ${PAWL_SAVED-home}' | grep -c 'is anna at home'; done | xargs
   1 1 1
-  $ typed bash 'shopt -q login_shell && echo $((6 * 7))' | grep -c '42.$'
+  $ typed bash 'shopt -q login_shell && ! shopt -qo posix && echo $HISTFILE' | grep -c '/home/anna/.bash_history'
+  1
+  $ echo 'set history = 9 savehist = 9' >/home/anna/.login; typed tcsh $'echo $loginsh once\ntrue' >/dev/null; typed tcsh history | grep -c -e 'loginsh once' -e source
   1
 
 An interactive job's command runs once, at the terminal, whichever shell a profile starts. Or the job fails and says why.
@@ -142,6 +168,20 @@ An interactive job's command runs once, at the terminal, whichever shell a profi
        10 ran 4
   $ swap .profile exit; commanded
   before the command began 127
+
+So does the command of `pawl shell` with no terminal, which has all its input.
+
+  $ profile ''; host=$(submit "$PAUSE"); c_host=$(submit -S /bin/tcsh "$PAUSE"); wait_up $host; wait_up $c_host
+  $ piped() { { seq 50000 | anna pawl shell $1 -- sh -c 'wc -l; cat /dev/stdin; exit 4' 2>&1; echo "status $?"; } | tail -3; }
+  $ for line in true 'cat >/dev/null' 'exec '{zsh,tcsh,fish} 'zsh; true'; do profile "$line"; rm /home/anna/{.zprofile,.config/fish/config.fish}; piped $host; piped $c_host; done | tally
+       12 50000
+       12 status 4
+  $ swap .profile 'exec zsh'; echo 'qstat -B | wc -l' | anna pawl shell $host
+  3
+  $ swap .profile exit; piped $host
+  pawl: on node box: the login shell exited before the command began; look for an exit or an exec in its profiles
+  status 127
+  $ release $host; release $c_host; wait_state $host F; wait_state $c_host F
 
 Environment Modules and Lmod work, as their packages install them. The C shell has the `module` alias of a login.
 

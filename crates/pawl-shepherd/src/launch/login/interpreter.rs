@@ -30,7 +30,7 @@ impl Interpreter {
         if words.is_empty() || is_same_c_shell(&words, login_shell) {
             return Self::LoginShell;
         }
-        match without_login_option(&words).filter(|_| !may_ask_if_sourced(script)) {
+        match without_login_option(&words) {
             Some(words) => Self::SecondLogin(words),
             None => Self::Program(words),
         }
@@ -44,14 +44,6 @@ fn first_line(script: &[u8]) -> Vec<OsString> {
     let line = rest.split(|byte| *byte == b'\n').next().unwrap_or_default().trim_ascii();
     let words = line.splitn(2, u8::is_ascii_whitespace).map(<[u8]>::trim_ascii).filter(|word| !word.is_empty());
     words.map(|word| OsStr::from_bytes(word).to_owned()).collect()
-}
-
-/// A second login reads the script with `.`, and a script that finds that out may skip its work. Shells offer these ways to ask.
-fn may_ask_if_sourced(script: &[u8]) -> bool {
-    String::from_utf8_lossy(script).lines().any(|line| {
-        let tries_return = line.contains("return") && (line.contains("2>") || line.contains("&>"));
-        tries_return || ["FUNCNAME", "caller", "EVAL_CONTEXT", "eval_context"].iter().any(|word| line.contains(word))
-    })
 }
 
 /// A C shell cannot export an alias, and `module` is one. A second C shell would lack it.

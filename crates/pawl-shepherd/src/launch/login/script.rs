@@ -4,13 +4,19 @@
 //! another shell, the start file has a second way to start the script.
 
 use super::interpreter::Interpreter;
+use super::profiles::{self, FILE, SAVED};
 use super::shell::{self, Syntax};
 use super::start_code::{StartCode, quote_path};
 use super::{Code, log_in, restore_path, start_file, syntax_of, words_of};
 use crate::record::Spec;
 use std::ffi::OsString;
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+const BASH_ENV_FILE: &str = "bash_env";
 
 pub struct ScriptStart<'a> {
     spec: &'a Spec,
@@ -31,41 +37,68 @@ impl<'a> ScriptStart<'a> {
         }
     }
 
+    /// As the owner, in the process that becomes the login shell. Returns the start file, open for reading.
+    pub fn write_files(&self) -> io::Result<File> {
+        let start_command = self.command_for_another_shell(std::process::id());
+        if matches!(&self.interpreter, Interpreter::SecondLogin(words) if reads_bash_env(words)) {
+            std::fs::write(self.spec.scratch.join(BASH_ENV_FILE), self.second_login(&start_command))?;
+        }
+        start_file::write(&self.spec.scratch, &start_command)
+    }
+
     pub fn command(&self) -> Command {
         let syntax = syntax_of(self.shell);
-        let mut before = self.code.unless_begun(syntax) + restore_path(syntax);
+        let before = self.code.unless_begun(syntax) + restore_path(syntax) + &self.code.mark_begun(syntax);
+        let executing = |words: &[OsString]| Code {
+            before: format!("{before}exec "),
+            words: self.with_script(words),
+            after: " </dev/null".into(),
+        };
         let code = match &self.interpreter {
-            Interpreter::LoginShell => self.reading(syntax, before),
-            Interpreter::Program(words) => {
-                before += &self.code.mark_begun(syntax);
-                Code { before: before + "exec ", words: self.with_script(words), after: " </dev/null".into() }
+            Interpreter::LoginShell => self.reading(syntax, &before),
+            Interpreter::Program(words) => executing(words),
+            Interpreter::SecondLogin(words) if reads_bash_env(words) => {
+                let mut path = OsString::from(format!("{FILE}="));
+                path.push(self.spec.scratch.join(BASH_ENV_FILE));
+                let env = ["/usr/bin/env".into(), path, format!("BASH_ENV=${FILE}").into()];
+                let bash = [&env[..], &words[..1], &["--noprofile".into(), "-l".into()], &words[1..]].concat();
+                Code { before: format!("{before}{}exec ", save_bash_env(syntax)), ..executing(&bash) }
             }
-            Interpreter::SecondLogin(words) => {
-                Code { before: before + "exec ", words: self.second_login(words), after: String::new() }
-            }
+            Interpreter::SecondLogin(words) => executing(&[&words[..], &["-l".into()]].concat()),
         };
         log_in(self.shell, code, &self.script)
     }
 
-    /// Its profiles may drop Pawl's commands from `PATH` once more, or never return.
-    fn second_login(&self, words: &[OsString]) -> Vec<OsString> {
+    /// What a second bash runs in place of its profiles, which may drop Pawl's commands from `PATH` once more, or never
+    /// return. It fills the start file again while it reads them. So if bash ignores this, as it does under
+    /// `POSIXLY_CORRECT`, the script still counts as begun.
+    fn second_login(&self, start_command: &[u8]) -> Vec<u8> {
         let syntax = Syntax::Bourne;
+        let start_file = quote_path(&self.spec.scratch.join(start_file::NAME));
         let commands = quote_path(&self.spec.home.join("bin"));
-        let before = format!("{}PAWL_PATH={commands}; {}", self.code.unless_begun(syntax), restore_path(syntax));
-        [words, &["-l".into()], &self.reading(syntax, before).into_arguments(syntax, &self.script)].concat()
+        let contents = syntax.quote(&[OsString::from_vec(start_file::contents(start_command))]);
+        let rest = [
+            format!(" >|{start_file}; exec <{start_file}; export PAWL_PATH={commands}\n"),
+            profiles::BASH.into(),
+            profiles::read_named("${BASH_ENV-}", "."),
+            self.code.unless_begun(syntax),
+            restore_path(syntax).into(),
+            self.code.mark_begun(syntax),
+            "exec </dev/null\n".into(),
+        ];
+        [(profiles::put_back("BASH_ENV") + "printf %s ").into_bytes(), contents, rest.concat().into_bytes()].concat()
     }
 
     /// Has the shell read the script itself.
-    fn reading(&self, syntax: Syntax, before: String) -> Code {
-        let before = before + &self.code.mark_begun(syntax);
+    fn reading(&self, syntax: Syntax, before: &str) -> Code {
         let script = quote_path(&self.script);
         let words = words_of(&self.spec.launch.program.arguments);
         match syntax {
             Syntax::Bourne => {
-                Code { before: before + "set -- ", words, after: format!("; exec </dev/null; . {script}") }
+                Code { before: format!("{before}set -- "), words, after: format!("; exec </dev/null; . {script}") }
             }
             // Its standard input stays the start file, which is empty by then.
-            Syntax::C => Code { before: before + "set argv = (", words, after: format!("); source {script}") },
+            Syntax::C => Code { before: format!("{before}set argv = ("), words, after: format!("); source {script}") },
             Syntax::Fish => Code { before: format!("{before}source {script} "), words, after: " </dev/null".into() },
         }
     }
@@ -81,7 +114,7 @@ impl<'a> ScriptStart<'a> {
     }
 
     /// The start file's command. `leader` is the process of the login shell.
-    pub fn command_for_another_shell(&self, leader: u32) -> Vec<u8> {
+    fn command_for_another_shell(&self, leader: u32) -> Vec<u8> {
         let (choice, interpreter) = match &self.interpreter {
             Interpreter::LoginShell => (self.choose_shell(), &[][..]),
             // A second login would run into the same profile.
@@ -108,5 +141,19 @@ impl<'a> ScriptStart<'a> {
         let otherwise = if syntax == Syntax::Bourne { own.as_str() } else { "set -- /bin/sh" };
         let for_c_shell = if script.starts_with(b"#") { r#"set -- "${0#-}""# } else { otherwise };
         format!(r#"case $0 in *bash|*ksh) set -- "${{0#-}}" ;; *csh) {for_c_shell} ;; *) {otherwise} ;; esac; "#)
+    }
+}
+
+/// For the words of a second login. An interactive bash does not.
+fn reads_bash_env(words: &[OsString]) -> bool {
+    shell::name(Path::new(&words[0])) == Some("bash") && !words.contains(&"-i".into())
+}
+
+/// The first login's profiles may have set it, as Lmod's does.
+fn save_bash_env(syntax: Syntax) -> String {
+    match syntax {
+        Syntax::Bourne => format!(r#"export {SAVED}="${{BASH_ENV-}}"; "#),
+        Syntax::C => format!("if (! $?BASH_ENV) setenv BASH_ENV; setenv {SAVED} $BASH_ENV:q; "),
+        Syntax::Fish => format!(r#"set -x {SAVED} "$BASH_ENV"; "#),
     }
 }

@@ -13,12 +13,16 @@ pub const NAME: &str = "start";
 pub const STATUS: &str = "status";
 
 /// A profile that asks questions gets these for answers, and leaves the command where it is.
-pub const EMPTY_LINES: &[u8] = b"\n\n\n\n\n\n\n\n";
+const EMPTY_LINES: &[u8] = b"\n\n\n\n\n\n\n\n";
+
+pub fn contents(command: &[u8]) -> Vec<u8> {
+    [EMPTY_LINES, command, b"\n"].concat()
+}
 
 /// As the owner. Returns the file, open for reading.
 pub fn write(folder: &Path, command: &[u8]) -> io::Result<File> {
     let path = folder.join(NAME);
-    File::options().write(true).open(&path)?.write_all(&[EMPTY_LINES, command, b"\n"].concat())?;
+    File::options().write(true).open(&path)?.write_all(&contents(command))?;
     File::open(path)
 }
 

@@ -1,0 +1,70 @@
+//! How the command of a session is started. As for a script, the login shell's standard input is a start file, which a
+//! shell that a profile starts would read. The command then takes its own standard input back.
+
+use super::shell::Syntax;
+use super::start_code::{StartCode, bourne_shell};
+use super::{Code, log_in, restore_path, start_file, syntax_of, words_of};
+use pawl_model::Bytes;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, PipeWriter, Read};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+/// The login shell, with its standard input. This process must be the one that starts it. `folder` is for this session's
+/// files, and does not exist yet. With no `pipe`, the command reads the terminal that is its standard error.
+pub fn command(
+    shell: &Path,
+    arguments: &[Bytes],
+    folder: &Path,
+    pipe: Option<&HeldPipe>,
+) -> io::Result<(Command, File)> {
+    let input = pipe.map_or("<&2".into(), |pipe| format!("</proc/{}/fd/2", pipe.holder.id()));
+    let path = folder.join(start_file::NAME);
+    let start = StartCode::new(&path, &folder.join(start_file::STATUS));
+    let mut words = if arguments.is_empty() { vec![shell.into()] } else { words_of(arguments) };
+    let line = start.for_another_shell("set --; ", &words, &input, &format!("$PPID != {}", std::process::id()));
+    fs::create_dir(folder)?;
+    fs::write(&path, start_file::contents(&line))?;
+    let syntax = syntax_of(shell);
+    let mut after = format!(" {input}");
+    if syntax != Syntax::Bourne {
+        let code = format!(r#"exec "$@"{}"#, std::mem::take(&mut after));
+        words = [[bourne_shell(), "-c", code.as_str(), "sh"].map(OsString::from).to_vec(), words].concat();
+    }
+    let before = format!("{}{}{}exec ", start.unless_begun(syntax), start.mark_begun(syntax), restore_path(syntax));
+    Ok((log_in(shell, Code { before, words, after }, shell), File::open(path)?))
+}
+
+/// Whether a login shell was started and the command was not.
+pub fn has_not_begun(folder: &Path) -> bool {
+    File::open(folder).is_ok_and(|folder| start_file::is_unused(&folder))
+}
+
+/// A pipe that a command can open by name, since a C shell closes the descriptors that it inherits. It is the standard
+/// error of a process that only waits: this one's own descriptors are closed to the job. A FIFO would not do, as a
+/// command that opens `/dev/stdin` after the end of its input would wait for ever.
+pub struct HeldPipe {
+    holder: Child,
+}
+
+impl HeldPipe {
+    pub fn new() -> io::Result<(Self, PipeWriter)> {
+        let (reader, writer) = io::pipe()?;
+        let mut holder = Command::new("/bin/sh");
+        holder.args(["-c", "echo; read line"]).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(reader);
+        let mut pipe = Self { holder: holder.spawn()? };
+        // Its descriptors are open to the job only once its program runs.
+        if let Some(mut output) = pipe.holder.stdout.take() {
+            output.read_exact(&mut [0])?;
+        }
+        Ok((pipe, writer))
+    }
+}
+
+impl Drop for HeldPipe {
+    fn drop(&mut self) {
+        let _ = self.holder.kill();
+        let _ = self.holder.wait();
+    }
+}

@@ -11,7 +11,7 @@ use anyhow::Context;
 use pawl_model::Time;
 use pawl_model::id::JobId;
 use pawl_model::job::{Ending, Failure, Image, Outcome, RunId, Symptom};
-use pawl_model::message::{Control, Launch, LocalAllocation, Report};
+use pawl_model::message::{Control, Launch, Report};
 use pawl_protocol::{Attempts, Node, Remains};
 use pawl_shepherd::record::{self, Entry, RunRecord, Spec};
 use pawl_shepherd::shared_memory;
@@ -69,9 +69,15 @@ impl Agent {
     pub(crate) fn pin(&mut self, id: RunId, cpus: Vec<u32>) {
         let held = self.runs.cpus_of_others(id);
         let Some(run) = self.runs.0.get_mut(&id) else { return };
-        if let Some(pinned) = self.machine.cpus(&LocalAllocation { cpus, ..run.own.allocation.clone() }, &held) {
-            run.own.cpus.clone_from(&pinned.cpus);
-            self.runs.control(id, Control::Pin(pinned.cpus));
+        // Each new connection repeats the numbers, which stand for other CPUs if the node's size has changed since.
+        if run.own.is_suspended || run.own.allocation.cpus != cpus {
+            run.own.allocation.cpus = cpus;
+            let Some(pinned) = self.machine.cpus(&run.own.allocation, &held) else { return };
+            run.own.cpus = pinned.cpus;
+        }
+        let pinned = run.own.cpus.clone();
+        if !pinned.is_empty() {
+            self.runs.control(id, Control::Pin(pinned));
         }
     }
 

@@ -1,5 +1,6 @@
 //! A job's own folder on a node.
 
+use crate::launch::login::script::BASH_ENV_FILE;
 use crate::launch::login::start_file;
 use crate::launch::removal::remove_tree;
 use crate::launch::{local_scratch, mpi, node_file};
@@ -16,9 +17,9 @@ use std::path::{Path, PathBuf};
 /// How the name of a folder begins that is kept between two brief jobs.
 pub const SPARE: &str = "pbs.spare.";
 
-/// What `fill` puts beside `tmp`, but for the name that is the job's id.
-pub const OWN_FILES: [&str; 8] =
-    ["script", start_file::NAME, "nodes", "gpus", "slots", "machines", mpi::ADDRESSES, mpi::LAUNCHER];
+/// What Pawl puts beside `tmp`, but for the name that is the job's id.
+pub const OWN_FILES: [&str; 9] =
+    ["script", start_file::NAME, BASH_ENV_FILE, "nodes", "gpus", "slots", "machines", mpi::ADDRESSES, mpi::LAUNCHER];
 
 /// Makes the folder and hands it to the owner. It has the same path on all the job's nodes,
 /// since MPI launchers copy the first node's variables, unless that path is taken.

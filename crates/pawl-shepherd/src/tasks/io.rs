@@ -105,12 +105,10 @@ fn command(
     let mut command = match &task.work {
         TaskCommand::Login(_) if is_shell_at_terminal(task) => {
             login::session::command(&environment.shell, login_folder, &mut environment.variables)
-                .context("cannot write in the job's folder")?
         }
         TaskCommand::Login(arguments) => {
-            let (command, file) = login::command::command(&environment.shell, arguments, login_folder, pipe)
-                .context("cannot write in the job's folder")?;
-            start_file = Some(file);
+            let (command, file) = login::command::command(&environment.shell, arguments, login_folder, pipe);
+            start_file = file;
             command
         }
         TaskCommand::Line(line) => {

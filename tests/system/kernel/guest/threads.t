@@ -21,10 +21,10 @@ A node that offers one CPU for each core uses every core.
   $ qmgr -c 'set node box resources_available.ncpus = 2'; together 2; qmgr -c 'unset node box resources_available.ncpus'
   0,2
 
-A running job's CPU goes to no other job when the node is resized.
+A running job's CPU goes to no other job when the node is resized, nor does the job move when the agent connects again.
 
   $ qmgr -c 'set node box resources_available.ncpus = 2'; busy=$(submit -l ncpus=2 "$PAUSE"); wait_up $busy
-  $ qmgr -c 'unset node box resources_available.ncpus'; together 2; release $busy; wait_state $busy F
+  $ qmgr -c 'unset node box resources_available.ncpus'; pawl up --restart --detach >/dev/null; together 2; release $busy; wait_state $busy F
   1,3
 
 With ncpus_are_cores, the threads of a core stay in one job.

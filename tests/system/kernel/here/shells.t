@@ -99,10 +99,19 @@ It is executed, and not sourced. It reads the `BASH_ENV` of the profiles, and ha
   hi 3
   $ job -S /bin/zsh -v POSIXLY_CORRECT=1 $'#!/bin/bash -l\necho ran'
   ran
-  $ swap .profile 'greet() { echo hello; }'; for line in '/bin/dash -l' '/bin/bash -li'; do job "#!$line"$'\ngreet' 2>/dev/null; done | xargs
-  hello hello
+  $ swap .profile 'greet() { echo hello; }'; for line in '/bin/dash -l' '/bin/bash -li'; do job "#!$line"$'\ngreet; qstat -B | wc -l' 2>/dev/null; done | xargs
+  hello 3 hello 3
   $ swap .profile 'exec zsh'; for shell in bash tcsh; do job -S /bin/$shell $'#!/bin/bash -l\nqstat -B | wc -l'; done | xargs
   3 3
+  $ profile ''; echo 'exec bash' >/home/anna/.zprofile; job $'#!/bin/zsh -l\necho ran'
+  ran
+
+A script has begun, and reads nothing of Pawl's, even if an error has cut the profiles short.
+
+  $ for line in 'echo $UNSET >/dev/null' 'echo ${UNSET?}'; do
+  >   swap .profile "$line"; job -S /bin/zsh $'#!/bin/bash -lu\n(cat; qstat -B | wc -l)' 2>/dev/null; echo $?
+  > done | xargs
+  3 0 3 0
 
 A job whose profile leaves the shell fails and says why, since there is no other node. So does one whose second login ends so.
 
@@ -154,6 +163,8 @@ It is the shell that has read the profiles. It has Pawl's commands though they d
   1 1 1
   $ typed bash 'shopt -q login_shell && ! shopt -qo posix && echo $HISTFILE' | grep -c '/home/anna/.bash_history'
   1
+  $ anna env 'BASH_FUNC_a-b%%=() { echo $((6 * 7)); }' timeout 60 python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' qsub -I -V <<<'a-b; exit' | grep -o -e '42.$' -e 'error importing' | cut -c1-2
+  42
   $ echo 'set history = 9 savehist = 9' >/home/anna/.login; typed tcsh $'echo $loginsh once\ntrue' >/dev/null; typed tcsh history | grep -c -e 'loginsh once' -e source
   1
 
@@ -181,6 +192,12 @@ So does the command of `pawl shell` with no terminal, which has all its input.
   $ swap .profile exit; piped $host
   pawl: on node box: the login shell exited before the command began; look for an exit or an exec in its profiles
   status 127
+
+If nothing can be written in the job's folder, the session gets a plain login shell.
+
+  $ profile ''; chmod u-w /var/tmp/pbs.$host.*; piped $host; chmod u+w /var/tmp/pbs.$host.*
+  50000
+  status 4
   $ release $host; release $c_host; wait_state $host F; wait_state $c_host F
 
 Environment Modules and Lmod work, as their packages install them. The C shell has the `module` alias of a login.

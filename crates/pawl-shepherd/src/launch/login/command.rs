@@ -12,28 +12,28 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 /// The login shell, with its standard input. This process must be the one that starts it. `folder` is for this session's
-/// files, and does not exist yet. With no `pipe`, the command reads the terminal that is its standard error.
-pub fn command(
-    shell: &Path,
-    arguments: &[Bytes],
-    folder: &Path,
-    pipe: Option<&HeldPipe>,
-) -> io::Result<(Command, File)> {
+/// files, and does not exist yet. With no `pipe`, the command reads the terminal that is its standard error. If the files
+/// cannot be written, as on a full disk, there is no start file, and the login shell has the input of the command.
+pub fn command(shell: &Path, arguments: &[Bytes], folder: &Path, pipe: Option<&HeldPipe>) -> (Command, Option<File>) {
     let input = pipe.map_or("<&2".into(), |pipe| format!("</proc/{}/fd/2", pipe.holder.id()));
     let path = folder.join(start_file::NAME);
     let start = StartCode::new(&path, &folder.join(start_file::STATUS));
     let mut words = if arguments.is_empty() { vec![shell.into()] } else { words_of(arguments) };
     let line = start.for_another_shell("set --; ", &words, &input, &format!("$PPID != {}", std::process::id()));
-    fs::create_dir(folder)?;
-    fs::write(&path, start_file::contents(&line))?;
     let syntax = syntax_of(shell);
+    let written = fs::create_dir(folder).and_then(|()| fs::write(&path, start_file::contents(&line)));
+    let Ok(file) = written.and_then(|()| File::open(&path)) else {
+        let _ = fs::remove_file(&path);
+        let before = format!("{}exec ", restore_path(syntax));
+        return (log_in(shell, Code { before, words, after: String::new() }, shell), None);
+    };
     let mut after = format!(" {input}");
     if syntax != Syntax::Bourne {
         let code = format!(r#"exec "$@"{}"#, std::mem::take(&mut after));
         words = [[bourne_shell(), "-c", code.as_str(), "sh"].map(OsString::from).to_vec(), words].concat();
     }
     let before = format!("{}{}{}exec ", start.unless_begun(syntax), start.mark_begun(syntax), restore_path(syntax));
-    Ok((log_in(shell, Code { before, words, after }, shell), File::open(path)?))
+    (log_in(shell, Code { before, words, after }, shell), Some(file))
 }
 
 /// Whether a login shell was started and the command was not.

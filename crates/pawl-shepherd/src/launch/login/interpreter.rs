@@ -1,6 +1,6 @@
 //! What runs a job's script, by its `#!` line and by `-S`.
 
-use super::shell::Syntax;
+use super::shell::{self, Syntax};
 use pawl_model::job::Program;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -30,7 +30,7 @@ impl Interpreter {
         if words.is_empty() || is_same_c_shell(&words, login_shell) {
             return Self::LoginShell;
         }
-        match without_login_option(&words) {
+        match without_login_option(&words).filter(|words| reads_bash_env(words) || !may_ask_if_sourced(script)) {
             Some(words) => Self::SecondLogin(words),
             None => Self::Program(words),
         }
@@ -44,6 +44,20 @@ fn first_line(script: &[u8]) -> Vec<OsString> {
     let line = rest.split(|byte| *byte == b'\n').next().unwrap_or_default().trim_ascii();
     let words = line.splitn(2, u8::is_ascii_whitespace).map(<[u8]>::trim_ascii).filter(|word| !word.is_empty());
     words.map(|word| OsStr::from_bytes(word).to_owned()).collect()
+}
+
+/// For the words of a second login. An interactive bash does not.
+pub fn reads_bash_env(words: &[OsString]) -> bool {
+    shell::name(Path::new(&words[0])) == Some("bash") && !words.contains(&"-i".into())
+}
+
+/// Any other second login reads the script with `.`, and a script that finds that out may skip its work. Shells offer these
+/// ways to ask.
+fn may_ask_if_sourced(script: &[u8]) -> bool {
+    String::from_utf8_lossy(script).lines().any(|line| {
+        let tries_return = line.contains("return") && (line.contains("2>") || line.contains("&>"));
+        tries_return || ["FUNCNAME", "caller", "EVAL_CONTEXT", "eval_context"].iter().any(|word| line.contains(word))
+    })
 }
 
 /// A C shell cannot export an alias, and `module` is one. A second C shell would lack it.

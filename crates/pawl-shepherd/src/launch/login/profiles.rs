@@ -6,6 +6,7 @@ pub const C_FIRST: &str = "if (-r /etc/csh.cshrc) source /etc/csh.cshrc; if (-r 
     if ($?tcsh && -r ~/.tcshrc) source ~/.tcshrc; if (! ($?tcsh && -r ~/.tcshrc) && -r ~/.cshrc) source ~/.cshrc; ";
 pub const C_LAST: &str = "if (-r ~/.login) source ~/.login; ";
 
+/// Without `|| :`, a profile that has set `-e` would end the shell by its last status, which it does not at a login.
 pub const BASH: &str = r#"[ ! -r /etc/profile ] || . /etc/profile || :
 if [ -r ~/.bash_profile ]; then . ~/.bash_profile
 elif [ -r ~/.bash_login ]; then . ~/.bash_login

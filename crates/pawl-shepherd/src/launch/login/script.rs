@@ -3,7 +3,7 @@
 //! The login shell gets its code with `-c`, so a profile may read all its standard input. For a profile that starts
 //! another shell, the start file has a second way to start the script.
 
-use super::interpreter::Interpreter;
+use super::interpreter::{Interpreter, reads_bash_env};
 use super::profiles::{self, FILE, SAVED};
 use super::shell::{self, Syntax};
 use super::start_code::{StartCode, quote_path};
@@ -16,7 +16,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const BASH_ENV_FILE: &str = "bash_env";
+pub const BASH_ENV_FILE: &str = "bash_env";
 
 pub struct ScriptStart<'a> {
     spec: &'a Spec,
@@ -40,15 +40,18 @@ impl<'a> ScriptStart<'a> {
     /// As the owner, in the process that becomes the login shell. Returns the start file, open for reading.
     pub fn write_files(&self) -> io::Result<File> {
         let start_command = self.command_for_another_shell(std::process::id());
-        if matches!(&self.interpreter, Interpreter::SecondLogin(words) if reads_bash_env(words)) {
-            std::fs::write(self.spec.scratch.join(BASH_ENV_FILE), self.second_login(&start_command))?;
+        if let Interpreter::SecondLogin(words) = &self.interpreter
+            && reads_bash_env(words)
+        {
+            std::fs::write(self.spec.scratch.join(BASH_ENV_FILE), self.bash_env(words, &start_command))?;
         }
         start_file::write(&self.spec.scratch, &start_command)
     }
 
     pub fn command(&self) -> Command {
         let syntax = syntax_of(self.shell);
-        let before = self.code.unless_begun(syntax) + restore_path(syntax) + &self.code.mark_begun(syntax);
+        let after_profiles = self.code.unless_begun(syntax) + restore_path(syntax);
+        let before = after_profiles.clone() + &self.code.mark_begun(syntax);
         let executing = |words: &[OsString]| Code {
             before: format!("{before}exec "),
             words: self.with_script(words),
@@ -64,26 +67,47 @@ impl<'a> ScriptStart<'a> {
                 let bash = [&env[..], &words[..1], &["--noprofile".into(), "-l".into()], &words[1..]].concat();
                 Code { before: format!("{before}{}exec ", save_bash_env(syntax)), ..executing(&bash) }
             }
-            Interpreter::SecondLogin(words) => executing(&[&words[..], &["-l".into()]].concat()),
+            Interpreter::SecondLogin(words) => {
+                Code { before: after_profiles + "exec ", words: self.second_login(words), after: String::new() }
+            }
         };
         log_in(self.shell, code, &self.script)
+    }
+
+    /// Its profiles may drop Pawl's commands from `PATH` once more, or never return.
+    fn second_login(&self, words: &[OsString]) -> Vec<OsString> {
+        let syntax = Syntax::Bourne;
+        let commands = quote_path(&self.spec.home.join("bin"));
+        let before = format!(
+            "{}PAWL_PATH={commands}; {}{}",
+            self.code.unless_begun(syntax),
+            restore_path(syntax),
+            self.code.mark_begun(syntax)
+        );
+        [words, &["-l".into()], &self.reading(syntax, &before).into_arguments(syntax, &self.script)].concat()
     }
 
     /// What a second bash runs in place of its profiles, which may drop Pawl's commands from `PATH` once more, or never
     /// return. It fills the start file again while it reads them. So if bash ignores this, as it does under
     /// `POSIXLY_CORRECT`, the script still counts as begun.
-    fn second_login(&self, start_command: &[u8]) -> Vec<u8> {
+    fn bash_env(&self, words: &[OsString], start_command: &[u8]) -> Vec<u8> {
         let syntax = Syntax::Bourne;
         let start_file = quote_path(&self.spec.scratch.join(start_file::NAME));
         let commands = quote_path(&self.spec.home.join("bin"));
         let contents = syntax.quote(&[OsString::from_vec(start_file::contents(start_command))]);
+        let options = if words.contains(&"-u".into()) { "set +T -u" } else { "set +T" };
+        let begin = format!("{options}; {}{}", restore_path(syntax), self.code.mark_begun(syntax));
+        // After an error such as that of `${X?}`, bash drops the rest of this file and runs the script all the same. The
+        // trap then comes before the script's first command, under `-T` even in a subshell.
+        let trap = format!(r#"{{ [[ ${{BASH_SOURCE-}} != "$0" ]] || {{ trap - DEBUG; {begin}}}; }} 2>/dev/null"#);
         let rest = [
             format!(" >|{start_file}; exec <{start_file}; export PAWL_PATH={commands}\n"),
+            format!("set -T +u; trap {} DEBUG\n", String::from_utf8_lossy(&syntax.quote(&[trap]))),
             profiles::BASH.into(),
             profiles::read_named("${BASH_ENV-}", "."),
+            "[[ $(trap -p DEBUG) != *PAWL_PATH* ]] || trap - DEBUG\n".into(),
             self.code.unless_begun(syntax),
-            restore_path(syntax).into(),
-            self.code.mark_begun(syntax),
+            begin,
             "exec </dev/null\n".into(),
         ];
         [(profiles::put_back("BASH_ENV") + "printf %s ").into_bytes(), contents, rest.concat().into_bytes()].concat()
@@ -142,11 +166,6 @@ impl<'a> ScriptStart<'a> {
         let for_c_shell = if script.starts_with(b"#") { r#"set -- "${0#-}""# } else { otherwise };
         format!(r#"case $0 in *bash|*ksh) set -- "${{0#-}}" ;; *csh) {for_c_shell} ;; *) {otherwise} ;; esac; "#)
     }
-}
-
-/// For the words of a second login. An interactive bash does not.
-fn reads_bash_env(words: &[OsString]) -> bool {
-    shell::name(Path::new(&words[0])) == Some("bash") && !words.contains(&"-i".into())
 }
 
 /// The first login's profiles may have set it, as Lmod's does.

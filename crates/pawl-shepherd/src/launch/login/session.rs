@@ -8,14 +8,21 @@ use crate::launch::environment::Variables;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::process::Command;
 
 /// What a C shell prints when it has taken the line that Pawl types. The line has quotes in the middle of this.
 const TAKEN: &[u8] = b"pawl-login\r\n";
 
-/// `folder` is for this session's files, and does not exist yet.
-pub fn command(shell: &Path, folder: &Path, variables: &mut Variables) -> io::Result<Command> {
+/// `folder` is for this session's files, and does not exist yet. If they cannot be written, as on a full disk, it is a plain
+/// login shell, with which the user can clear up.
+pub fn command(shell: &Path, folder: &Path, variables: &mut Variables) -> Command {
+    restoring_path(shell, folder, variables).unwrap_or_else(|_| with_dash(shell))
+}
+
+/// After a failure the variables are as they were.
+fn restoring_path(shell: &Path, folder: &Path, variables: &mut Variables) -> io::Result<Command> {
     let restore = restore_path(syntax_of(shell));
     let mut command = with_dash(shell);
     // `sh` is a link to one of the others.
@@ -25,7 +32,17 @@ pub fn command(shell: &Path, folder: &Path, variables: &mut Variables) -> io::Re
             // In this mode it reads nothing but `ENV`. The mode also changes two defaults.
             command.arg("--posix");
             let usual = "set +o posix; shopt -u inherit_errexit; [ \"${HISTFILE-}\" != ~/.sh_history ] || HISTFILE=~/.bash_history\n";
-            through_env(&[usual, profiles::BASH, restore].concat(), folder, variables)?;
+            let mut code = usual.as_bytes().to_vec();
+            for (variable, body) in variables.iter() {
+                let Some(name) = function_beyond_posix(variable) else { continue };
+                let definition = OsString::from_vec([name.as_bytes(), b" ".as_slice(), body.as_bytes()].concat());
+                code.extend_from_slice(b"eval ");
+                code.extend(Syntax::Bourne.quote(&[definition]));
+                code.extend_from_slice(format!("; export -f -- {name}\n").as_bytes());
+            }
+            code.extend_from_slice([profiles::BASH, restore].concat().as_bytes());
+            through_env(&code, folder, variables)?;
+            variables.retain(|variable, _| function_beyond_posix(variable).is_none());
         }
         (Some("zsh"), _) => {
             // What `sched` holds runs before the first prompt.
@@ -53,7 +70,7 @@ pub fn command(shell: &Path, folder: &Path, variables: &mut Variables) -> io::Re
                 _ => "",
             };
             let own = profiles::read_named(&format!("${{ENV-{default}}}"), "command .");
-            through_env(&[profiles::POSIX, own.as_str(), restore].concat(), folder, variables)?;
+            through_env([profiles::POSIX, own.as_str(), restore].concat().as_bytes(), folder, variables)?;
             // These two do not expand it.
             if matches!(name, "mksh" | "lksh") {
                 variables.insert("ENV".into(), variables[OsStr::new(FILE)].clone());
@@ -64,11 +81,19 @@ pub fn command(shell: &Path, folder: &Path, variables: &mut Variables) -> io::Re
     Ok(command)
 }
 
+/// The name of the exported function in this variable, if it is like `a-b`, which bash does not import under `--posix`.
+fn function_beyond_posix(variable: &OsStr) -> Option<&str> {
+    let name = variable.to_str()?.strip_prefix("BASH_FUNC_")?.strip_suffix("%%")?;
+    let is_sign = |letter: char| "-.:+@".contains(letter);
+    let is_word = name.chars().all(|letter| letter.is_alphanumeric() || letter == '_' || is_sign(letter));
+    (is_word && name.contains(is_sign)).then_some(name)
+}
+
 /// Has an interactive shell run `code` in place of the file that `ENV` names.
-fn through_env(code: &str, folder: &Path, variables: &mut Variables) -> io::Result<()> {
+fn through_env(code: &[u8], folder: &Path, variables: &mut Variables) -> io::Result<()> {
     let file = folder.join("env");
     fs::create_dir(folder)?;
-    fs::write(&file, profiles::put_back("ENV") + code)?;
+    fs::write(&file, [profiles::put_back("ENV").as_bytes(), code].concat())?;
     variables.insert(FILE.into(), file.into());
     divert("ENV", format!("${FILE}").into(), variables);
     Ok(())

@@ -8,6 +8,7 @@ mod dependencies;
 mod ending;
 mod failed_starts;
 mod forced_rerun;
+mod postqueuejob;
 mod reviews;
 mod routing;
 mod runjob;
@@ -72,6 +73,7 @@ impl<'a> Jobs<'a> {
     /// Stores a job's new version, indexes it, and notes what may follow from it.
     pub fn put(&mut self, mut job: Job) -> Arc<Job> {
         job.modified = self.now();
+        job.awaits_hooks &= job.state == State::Waiting;
         let is_unstarted = job.state == State::Waiting && job.array.as_ref().is_none_or(|array| array.began.is_none());
         // The pause after a failed start does not cost a job the time that it has waited.
         let is_paused = job.failures().failed_starts > 0
@@ -109,7 +111,8 @@ impl<'a> Jobs<'a> {
     }
 
     /// Stores what `admit` has made of a job, and records an operator's override.
-    pub fn put_admitted(&mut self, Admitted { job, overridden }: Admitted) -> Arc<Job> {
+    pub fn put_admitted(&mut self, Admitted { mut job, overridden }: Admitted) -> Arc<Job> {
+        job.awaits_hooks |= self.needs_postqueuejob_hooks(&job);
         let job = self.put(job);
         if let Some(by) = job.spec.overridden_by.clone().filter(|_| !overridden.is_empty()) {
             let rules = overridden.into_iter().map(|fault| fault.hint).collect();

@@ -73,6 +73,11 @@ pub enum Input {
         edits: Vec<Edit>,
         refusal: Option<String>,
     },
+    /// What the `postqueuejob` hooks changed of a job that they saw like this.
+    PostqueuejobAnswer {
+        seen: Arc<Job>,
+        edits: Vec<Edit>,
+    },
 }
 
 /// How a new home begins.
@@ -174,7 +179,8 @@ impl Core {
         self.receipts.reply(caller, token, &self.cluster.server.name)
     }
 
-    /// Applies one input. Only a command, an application or a claim has a reply. Jobs start in [`Self::advance`].
+    /// Applies one input. Only a command, an application, a claim or a `PostqueuejobAnswer` has a reply. Jobs start in
+    /// [`Self::advance`].
     pub fn handle(&mut self, input: Input, history: &dyn History, now: Now, out: &mut Output) -> Option<Reply> {
         let Self { cluster, receipts, pool, agents, pass, .. } = self;
         let mut jobs = Jobs::new(Transaction::new(cluster, pass, now, out), history, pool);
@@ -205,6 +211,9 @@ impl Core {
             Input::AgentRefused { node, why } => reports::on_agent_refused(&mut jobs.tx, agents, &node, why),
             Input::Heard(user, token) => receipts.forget(&user, token),
             Input::RunjobAnswer { run, edits, refusal } => jobs.on_runjob_answer(run, &edits, refusal),
+            Input::PostqueuejobAnswer { seen, edits } => {
+                reply = Some(jobs.on_postqueuejob_answer(&seen, &edits).map_or_else(Reply::Refused, |()| Reply::DONE));
+            }
             Input::HeadApplication(applicant) => {
                 reply = Some(membership::enrol_head(&mut jobs.tx, &applicant).unwrap_or_else(Reply::Refused));
             }

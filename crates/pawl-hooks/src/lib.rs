@@ -13,12 +13,14 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// The `pbs` package, for a home's `lib/python/pbs`.
-pub const PACKAGE: [(&str, &str); 5] = [
+pub const PACKAGE: [(&str, &str); 7] = [
     ("__init__.py", include_str!("../python/pbs/__init__.py")),
     ("cluster.py", include_str!("../python/pbs/cluster.py")),
+    ("constants.py", include_str!("../python/pbs/constants.py")),
+    ("management.py", include_str!("../python/pbs/management.py")),
     ("objects.py", include_str!("../python/pbs/objects.py")),
     ("values.py", include_str!("../python/pbs/values.py")),
     ("worker.py", include_str!("../python/pbs/worker.py")),
@@ -38,8 +40,16 @@ pub struct HookResult {
     pub nodes: Vec<(Name, Vec<Edit>)>,
     pub wants_rerun: bool,
     pub wants_deletion: bool,
-    /// What the hooks have logged. Each message follows its subject: a job's id, or else the hook's name.
-    pub log: Vec<(String, String)>,
+}
+
+/// Takes each message as a hook logs it, after its subject: a job's id, or else the hook's name.
+pub type Log<'a> = &'a mut dyn FnMut(String, String);
+
+/// One line from a worker.
+#[derive(Deserialize)]
+enum Said {
+    Log(String, String),
+    Done(HookResult, Json),
 }
 
 struct Worker {
@@ -55,14 +65,21 @@ impl Drop for Worker {
 }
 
 impl Worker {
-    fn ask(&mut self, request: &Json, alarm: Duration) -> io::Result<(HookResult, Json)> {
+    fn ask(&mut self, request: &Json, alarm: Duration, log: Log) -> io::Result<(HookResult, Json)> {
+        let began = Instant::now();
         let stream = self.link.get_mut();
-        let mut answer = String::new();
-        stream.set_read_timeout(Some(alarm))?;
         stream.set_write_timeout(Some(alarm))?;
         stream.write_all(format!("{request}\n").as_bytes())?;
-        self.link.read_line(&mut answer)?;
-        Ok(serde_json::from_str(&answer)?)
+        while let Some(left) = alarm.checked_sub(began.elapsed()).filter(|left| !left.is_zero()) {
+            let mut line = String::new();
+            self.link.get_ref().set_read_timeout(Some(left))?;
+            self.link.read_line(&mut line)?;
+            match serde_json::from_str(&line)? {
+                Said::Log(subject, message) => log(subject, message),
+                Said::Done(result, event) => return Ok((result, event)),
+            }
+        }
+        Err(io::ErrorKind::WouldBlock.into())
     }
 }
 
@@ -112,6 +129,7 @@ impl Workers {
         hook: &Hook,
         event: &mut Json,
         prepare: Option<&dyn Fn(&mut Command)>,
+        log: Log,
     ) -> Result<HookResult, String> {
         let worker = match prepare {
             Some(prepare) => self.start(prepare),
@@ -128,7 +146,7 @@ impl Workers {
             "script": hook.script, "config": hook.config, "extension": hook.config_extension,
         });
         let alarm = hook.settings.get(HookKey::ALARM).unwrap_or(30);
-        let (result, changed) = worker.ask(&request, Duration::from_secs(alarm as u64)).map_err(|error| {
+        let (result, changed) = worker.ask(&request, Duration::from_secs(alarm as u64), log).map_err(|error| {
             let _ = killpg(nix::unistd::Pid::from_raw(worker.child.id() as i32), Signal::SIGKILL);
             if error.kind() == io::ErrorKind::WouldBlock {
                 format!("ran past its alarm of {alarm} s")
@@ -147,29 +165,33 @@ impl Workers {
     /// Compiles a script. The error says why it could never run.
     pub fn check(&self, name: &str, script: &[u8]) -> Result<(), String> {
         let hook = Hook { script: script.to_vec().into(), ..Hook::new(name.into()) };
-        match self.run_one(&hook, &mut json!({ "type": "import" }), None)?.refusal {
+        match self.run_one(&hook, &mut json!({ "type": "import" }), None, &mut |_, _| {})?.refusal {
             Some(why) => Err(why),
             None => Ok(()),
         }
     }
 
     /// Runs hooks in order until one refuses. `as_owner` is for those whose `user` is `pbsuser`.
-    pub fn run(&self, hooks: &[Arc<Hook>], event: &mut Json, as_owner: Option<&dyn Fn(&mut Command)>) -> HookResult {
+    pub fn run(
+        &self,
+        hooks: &[Arc<Hook>],
+        event: &mut Json,
+        as_owner: Option<&dyn Fn(&mut Command)>,
+        log: Log,
+    ) -> HookResult {
         let mut all = HookResult::default();
         for hook in hooks {
             let prepare = as_owner.filter(|_| hook.settings.get(HookKey::USER) == Some("pbsuser"));
-            let own = self.run_one(hook, event, prepare).unwrap_or_else(|why| HookResult {
-                refusal: Some(format!("request rejected as filter hook '{}' {why}. Please inform Admin", hook.name)),
-                has_failed: true,
-                log: vec![(hook.name.to_string(), format!("the hook {why}"))],
-                ..HookResult::default()
+            let own = self.run_one(hook, event, prepare, log).unwrap_or_else(|why| {
+                log(hook.name.to_string(), format!("the hook {why}"));
+                let refusal = format!("request rejected as filter hook '{}' {why}. Please inform Admin", hook.name);
+                HookResult { refusal: Some(refusal), has_failed: true, ..HookResult::default() }
             });
             all.edits.extend(own.edits);
             // A hook that runs as the job's owner may not change nodes.
             if prepare.is_none() {
                 all.nodes.extend(own.nodes);
             }
-            all.log.extend(own.log);
             all.wants_rerun |= own.wants_rerun;
             all.wants_deletion |= own.wants_deletion;
             let is_on_node = event["type"].as_str().is_some_and(|kind| kind.starts_with("exec"));

@@ -71,6 +71,9 @@ pub struct Job {
     /// How many more jobs must name this one in a `before` clause.
     #[serde(default, skip_serializing_if = "is_default")]
     pub awaited: u32,
+    /// It has entered a queue, and the `postqueuejob` hooks have yet to answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub awaits_hooks: bool,
     pub created: Time,
     pub modified: Time,
     pub queued: Time,
@@ -145,6 +148,7 @@ impl Job {
             not_before: None,
             dependencies: Dependencies::default(),
             awaited: 0,
+            awaits_hooks: false,
             created: now,
             modified: now,
             queued: now,
@@ -295,7 +299,11 @@ impl Job {
     /// Whether only resources and limits keep it, or its next element, from starting.
     pub fn is_eligible(&self) -> bool {
         let is_free = self.array.as_ref().map_or(self.holds.is_empty(), |array| array.ready().is_some());
-        self.state == State::Waiting && is_free && self.not_before.is_none() && !self.awaits_others()
+        self.state == State::Waiting
+            && is_free
+            && self.not_before.is_none()
+            && !self.awaits_others()
+            && !self.awaits_hooks
     }
 
     pub fn stage(&self) -> Stage {

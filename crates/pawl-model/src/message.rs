@@ -9,6 +9,7 @@ mod import;
 mod journal;
 mod launch;
 mod metrics;
+mod notification;
 mod search;
 mod trace;
 mod view;
@@ -24,6 +25,7 @@ pub use launch::{
     HostRanks, JobInfo, Launch, LocalAllocation, LocalScratch, NodeRank, OutputFile, RankFit, Sink, StartIn,
 };
 pub use metrics::{Histogram, JobUpdate, JobUpdates, Timings, UpdateCursor};
+pub use notification::{Notification, Topic};
 pub use search::{Cursor, Found, Search, Situation};
 pub use trace::{LogLine, LogSource, Trace, TraceQuery};
 pub use view::{

@@ -2,6 +2,7 @@
 
 pub mod committer;
 pub mod mailer;
+pub mod notifications;
 
 use crate::database::disk_space::DiskSpace;
 use crate::database::history::Overlay;
@@ -31,8 +32,8 @@ pub enum Message {
     Command(Caller, Token, Command, oneshot::Sender<Reply>),
     /// The next step of a command on jobs. Its connection asks for each once the last is committed.
     Step(Arc<Mutex<Steps>>, oneshot::Sender<Reply>),
-    /// A host asks to join, or its agent to connect.
-    Application(Input, oneshot::Sender<Reply>),
+    /// An input that is no command and has a reply, as when a host asks to join.
+    Awaited(Input, oneshot::Sender<Reply>),
     Report(AgentLink, Report),
     /// To the command with this token, if that has been carried out or begun.
     EarlierReply(Caller, Token, oneshot::Sender<Option<Reply>>),
@@ -142,7 +143,7 @@ impl Engine {
                         self.gather(out);
                         self.batch.replies.push((asker, reply));
                     }
-                    Message::Application(input, asker) => {
+                    Message::Awaited(input, asker) => {
                         if let Some(reply) = self.handle(input) {
                             self.batch.replies.push((asker, reply));
                         }

@@ -1,16 +1,20 @@
 //! Running the server's hooks, away from the engine's thread.
 
+mod management;
+mod notifications;
+mod postqueuejob;
 mod requests;
 
 use crate::context::ServerContext;
 use crate::engine::Message;
-use pawl_core::{Cluster, Input};
+use pawl_core::Input;
 use pawl_hooks::HookResult;
-use pawl_model::Name;
 use pawl_model::attribute::Object;
+use pawl_model::fault::Fault;
 use pawl_model::job::Job;
 use pawl_model::message::{Caller, Command, Reply, Token, Verb};
 use pawl_model::site::{Hook, HookEvent};
+use pawl_model::{Name, Time};
 use serde_json::{Value as Json, json};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,7 +22,26 @@ use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{JoinHandle, spawn_blocking};
 
+/// The outer error closes the connection.
+type OrRefusal<T> = anyhow::Result<Result<T, Fault>>;
+
 impl ServerContext {
+    pub(crate) async fn execute_with_hooks(
+        self: Arc<Self>,
+        caller: Caller,
+        token: Token,
+        command: Command,
+    ) -> OrRefusal<Reply> {
+        if matches!(command, Command::Manage { .. } | Command::ImportHook(..)) {
+            return self.manage(caller, token, command).await;
+        }
+        let reply = self.clone().execute_request(caller, token, command).await?;
+        if let Ok(Reply::Submitted { id, .. }) = &reply {
+            self.await_postqueuejob_hooks(*id).await?;
+        }
+        Ok(reply)
+    }
+
     /// Returns the event as the hooks have left it.
     async fn run_hooks(
         self: &Arc<Self>,
@@ -30,24 +53,22 @@ impl ServerContext {
         let context = self.clone();
         let run = move || {
             let _permit = permit;
-            let mut result = context.hooks.workers.run(&hooks, &mut event, None);
-            for (subject, message) in result.log.drain(..) {
-                context.hooks.log(&subject, message);
-            }
+            let mut log = |subject: String, message: String| context.hooks.log(&subject, message);
+            let result = context.hooks.workers.run(&hooks, &mut event, None, &mut log);
             (result, event)
         };
         Ok(spawn_blocking(run).await?)
     }
 
-    async fn describe(self: &Arc<Self>, cluster: &Cluster, job: &Arc<Job>) -> anyhow::Result<Json> {
+    async fn describe(self: &Arc<Self>, server: &Name, job: &Arc<Job>, at: Time) -> anyhow::Result<Json> {
         let context = self.clone();
         let job = job.clone();
-        let server = cluster.server.name.clone();
+        let server = server.clone();
         let describe = move || {
             let payload = context.readers.read(|stored| {
                 stored.0.payloads_without_scripts().of(job.id.number).map_err(crate::database::history::unreadable)
             });
-            pawl_dialect::hook::job(&job, payload.ok().flatten().as_deref(), &server, pawl_host::now())
+            pawl_dialect::hook::job(&job, payload.ok().flatten().as_deref(), &server, at)
         };
         Ok(spawn_blocking(describe).await?)
     }
@@ -59,7 +80,7 @@ impl ServerContext {
             tokio::spawn(async move {
                 let server = &cluster.server.name;
                 let mut event = json!({ "type": "runjob", "id": job.full_id(server), "requestor": "Scheduler", "requestor_host": server });
-                event["job"] = context.describe(&cluster, &job).await?;
+                event["job"] = context.describe(server, &job, pawl_host::now()).await?;
                 event["job"]["job_state"] = "Q".into();
                 let (result, _) =
                     context.run_hooks(&job.owner.user, cluster.hooks_at(HookEvent::Runjob), event).await?;

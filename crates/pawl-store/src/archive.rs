@@ -1,10 +1,11 @@
-//! Reading what is not kept in memory: ended jobs and payloads.
+//! Reading what is not kept in memory: ended jobs, payloads and notifications.
 
 use crate::sql::{Access, Cell, Database, sql};
-use crate::{Place, Result, body, key};
+use crate::{OutboxEntry, Place, Result, StoreError, body, key, kind_of};
 use pawl_model::Time;
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Payload};
+use pawl_model::message::{Notification, Topic};
 use std::sync::Arc;
 
 pub struct Archive(pub(crate) Box<dyn Database>);
@@ -67,6 +68,18 @@ impl Archive {
         let query = "SELECT count(*) FROM history AS job WHERE ended >= ?1 AND queue = ?2 \
             AND (element >= 0 OR NOT EXISTS (SELECT 1 FROM history WHERE number = job.number AND element >= 0))";
         Ok(self.0.number(sql!(query, since, queue))? as u64)
+    }
+
+    /// Up to `most` of a topic's outbox entries, from the one after `after` on. A damaged one does not hide the others.
+    pub fn notifications(&self, topic: Topic, after: i64, most: u32) -> Result<Vec<(i64, Result<Notification>)>> {
+        let query = "SELECT id, body FROM outbox WHERE is_mail = ?1 AND id > ?2 ORDER BY id LIMIT ?3";
+        self.0.rows(sql!(query, kind_of(topic), after, i64::from(most)), |row| {
+            let notification = row[1].decode().and_then(|entry| match entry {
+                OutboxEntry::Notification(notification) => Ok(notification),
+                _ => Err(StoreError::Damaged("an entry of the outbox is of the wrong kind".into())),
+            });
+            Ok((row[0].number()?, notification))
+        })
     }
 
     pub fn payloads_without_scripts(&self) -> Payloads<'_> {

@@ -26,6 +26,7 @@ pub use journal::JournalLine;
 pub use writer::{CommitPosition, Store};
 
 use pawl_model::id::JobId;
+use pawl_model::message::{Notification, Topic};
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
 
@@ -101,6 +102,22 @@ pub enum OutboxEntry {
     Accounting { file: String, lines: String },
     Journal { file: String, lines: String },
     Mail { from: String, to: Vec<String>, text: String },
+    Notification(Notification),
+}
+
+impl OutboxEntry {
+    /// For the column `is_mail`, which has its name from the first two kinds.
+    fn kind(&self) -> i64 {
+        match self {
+            Self::Accounting { .. } => 0,
+            Self::Mail { .. } => 1,
+            Self::Notification(notification) => kind_of(notification.topic()),
+        }
+    }
+}
+
+fn kind_of(topic: Topic) -> i64 {
+    2 + topic as i64
 }
 
 /// What the database keeps for the server beside the core's state.

@@ -10,7 +10,7 @@ use crate::sql::{Access, Database, sql};
 use crate::{JournalLine, Note, OutboxEntry, Place, Result, changes, live};
 use pawl_model::Time;
 use pawl_model::job::Job;
-use pawl_model::message::{Change, JournalEntry, Receipt, Saved};
+use pawl_model::message::{Change, JournalEntry, Receipt, Saved, Topic};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -209,10 +209,16 @@ impl Store {
         })
     }
 
-    /// The entries not yet known to be delivered, oldest first.
+    /// The accounting lines and mail not yet known to be delivered, oldest first.
     pub fn outbox(&self) -> Result<Vec<(i64, OutboxEntry)>> {
-        self.database
-            .rows(sql!("SELECT id, body FROM outbox ORDER BY id"), |row| Ok((row[0].number()?, row[1].decode()?)))
+        let query = sql!("SELECT id, body FROM outbox WHERE is_mail <= 1 ORDER BY id");
+        self.database.rows(query, |row| Ok((row[0].number()?, row[1].decode()?)))
+    }
+
+    /// Those of which the outbox has notifications.
+    pub fn pending_topics(&self) -> Result<Vec<Topic>> {
+        let kinds = self.database.rows(sql!("SELECT DISTINCT is_mail FROM outbox"), |row| row[0].number())?;
+        Ok(Topic::ALL.into_iter().filter(|topic| kinds.contains(&crate::kind_of(*topic))).collect())
     }
 
     /// Stores everything or nothing, in one synced transaction. Returns the ids of the new entries. After
@@ -233,8 +239,7 @@ impl Store {
             self.last_id = first_id;
         }
         for (entry, id) in entries.iter().zip(first_id..) {
-            let is_mail = i64::from(matches!(entry, OutboxEntry::Mail { .. }));
-            statements.push(sql!("INSERT INTO outbox VALUES (?1, ?2, ?3)", id, is_mail, encode(entry)?));
+            statements.push(sql!("INSERT INTO outbox VALUES (?1, ?2, ?3)", id, entry.kind(), encode(entry)?));
             ids.push(id);
             self.last_id = id;
         }

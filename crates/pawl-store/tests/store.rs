@@ -8,7 +8,7 @@ use pawl_model::job::{
     Array, Condition, Dependency, End, Holds, Job, JobSpec, Outcome, Payer, Payload, Program, Progress, Review,
     SpecParts, State,
 };
-use pawl_model::message::{Change, Receipt, Reply, Token};
+use pawl_model::message::{Change, Notification, Receipt, Reply, Token, Topic};
 use pawl_model::node::Head;
 use pawl_model::request::{Chunk, Demand};
 use pawl_model::site::Balance;
@@ -78,6 +78,7 @@ on_both! {
     receipts_expire_and_long_names_are_stored,
     only_the_latest_leader_can_commit,
     a_letter_stays_until_every_head_has_written_it,
+    notifications_are_read_a_page_at_a_time_and_leave_only_when_delivered,
     a_newer_format_is_refused,
     a_changed_byte_is_reported_and_never_backed_up,
     a_backup_holds_everything,
@@ -430,6 +431,23 @@ fn a_letter_stays_until_every_head_has_written_it(bench: &Bench) {
     assert!(store.outbox().unwrap().is_empty());
     let later = bench.leader().commit(&[], &[line("three")], &[]).unwrap();
     assert_eq!(registry.unwritten("a").unwrap(), [(later[0], line("three"))]);
+}
+
+fn notifications_are_read_a_page_at_a_time_and_leave_only_when_delivered(bench: &Bench) {
+    let mut store = bench.leader();
+    let job = Arc::new(Job::blank(1, Arc::default(), "workq".into(), 0));
+    let obit = |at| Notification::JobObit { job: job.clone(), at };
+    let entry = |at| OutboxEntry::Notification(obit(at));
+    let ids = store.commit(&[], &[entry(1), line("one"), entry(2), entry(3)], &[]).unwrap();
+    let page = |topic, after| {
+        let found = bench.archive().notifications(topic, after, 2).unwrap();
+        Vec::from_iter(found.into_iter().map(|(_, notification)| notification.unwrap()))
+    };
+    assert_eq!((page(Topic::Jobs, 0), page(Topic::Jobs, ids[2])), (vec![obit(1), obit(2)], vec![obit(3)]));
+    assert_eq!(page(Topic::Nodes, 0), []);
+    assert_eq!((store.outbox().unwrap().len(), store.pending_topics().unwrap()), (1, vec![Topic::Jobs]));
+    store.commit(&[], &[], &ids).unwrap();
+    assert_eq!(store.pending_topics().unwrap(), []);
 }
 
 fn a_newer_format_is_refused(bench: &Bench) {

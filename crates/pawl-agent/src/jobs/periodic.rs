@@ -87,11 +87,12 @@ impl Agent {
     fn run_hooks(&mut self, name: String, period: Duration, hooks: Vec<Arc<Hook>>, event: HookEvent) {
         let fresh = || Arc::new(Workers::new(self.handle.settings.home.clone(), self.name.clone()));
         let workers = self.periodic.workers.get_or_insert_with(fresh).clone();
-        let run = move || workers.run(&hooks, &mut serde_json::json!({ "type": event.name() }), None);
-        self.every(name, period, run, |agent, HookResult { refusal, nodes, log, .. }| {
-            for (subject, message) in log {
-                agent.log.write("Hook", &subject, &message);
-            }
+        let handle = self.handle.clone();
+        let mut log = move |subject: String, message: String| {
+            handle.send(Event::Call(Box::new(move |agent| agent.log.write("Hook", &subject, &message))));
+        };
+        let run = move || workers.run(&hooks, &mut serde_json::json!({ "type": event.name() }), None, &mut log);
+        self.every(name, period, run, |agent, HookResult { refusal, nodes, .. }| {
             if let Some(why) = refusal {
                 agent.log_node(&why);
             }

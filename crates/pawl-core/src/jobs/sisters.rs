@@ -8,6 +8,7 @@ use pawl_model::id::JobId;
 use pawl_model::job::{Blame, Ending, Failure, Job, Outcome, Phase, Readiness, Run, RunId, ScriptEnd, Stop, Symptom};
 use pawl_model::message::{Control, Order};
 use pawl_model::node::{NodeState, Reachability};
+use pawl_model::site::HookEvent;
 use pawl_model::{Name, Time};
 use std::sync::Arc;
 
@@ -71,6 +72,12 @@ impl Jobs<'_> {
         }
     }
 
+    fn tell_sisters_of_failed_start(&mut self, job: &Job) {
+        if self.cluster().has_hooks_at(HookEvent::ExecjobAbort) {
+            self.control_sisters(job, &Control::StartFailed);
+        }
+    }
+
     pub fn on_sister_ready(&mut self, host: &Name, id: RunId) {
         let Some(run) = self.observe(id) else { return };
         let Some(multi_node) = run.multi_node.as_mut().filter(|multi_node| !multi_node.are_sisters_ready) else {
@@ -126,6 +133,7 @@ impl Jobs<'_> {
         if let Outcome::NotStarted(why) | Outcome::Postponed(why) = &mut failure.outcome {
             *why = format!("on node {host}: {why}");
         }
+        self.tell_sisters_of_failed_start(&job);
         self.control_sisters(&job, &Control::Stop { grace: 0 });
         self.on_failed_start(job, host, failure, 0);
     }
@@ -172,6 +180,7 @@ impl Jobs<'_> {
             let ending = end.as_of(self.now());
             self.conclude(job, ending);
         } else if multi_node.script_end.is_none() && !multi_node.are_sisters_ready {
+            self.tell_sisters_of_failed_start(&job);
             self.abandon(job, Outcome::Lost(loss(outcome)));
         } else if multi_node.script_end.is_some() || matches!(run.phase, Phase::Stopping(_)) {
             self.put(job);
@@ -198,8 +207,12 @@ impl Jobs<'_> {
         else {
             return self.conclude(job, ending);
         };
+        let is_failed_start = ending.outcome.failed_start().is_some();
         multi_node.script_end = Some(ScriptEnd { ending, at });
         let job = self.put(job);
+        if is_failed_start {
+            self.tell_sisters_of_failed_start(&job);
+        }
         self.control_sisters(&job, &Control::Stop { grace: 0 });
         self.give_up_sisters(job.id, |state| state.reachability == Reachability::Down);
     }

@@ -3,12 +3,25 @@
 use super::Reader;
 use pawl_model::attribute::{Resource, Role};
 use pawl_model::message::{FairShareView, Load, NodeView, QueueView, ReservationView, ServerView};
-use pawl_model::node::{Node, Tenant};
+use pawl_model::node::{Node, NodeState, Reachability, Tenant};
 use pawl_model::reservation::Reservation;
 use pawl_model::{Name, Time};
 use pawl_sched::{FairShareTree, Host};
 use std::collections::BTreeSet;
 use std::sync::Arc;
+
+/// A node as it would be before its agent is heard from.
+fn unknown(node: &Node) -> NodeView {
+    let state = NodeState::new(Reachability::Unknown, node.state.changed);
+    NodeView {
+        node: Arc::new(Node { state, facts: None, ..node.clone() }),
+        tenants: Vec::new(),
+        kept_by_suspended: Default::default(),
+        sample: Default::default(),
+        reservations: Vec::new(),
+        reserved_whole: false,
+    }
+}
 
 impl Reader<'_> {
     /// An object as it is or, if resources are hidden from the caller, as `hide` leaves it.
@@ -104,6 +117,22 @@ impl Reader<'_> {
         let mut views: Vec<NodeView> = self.cluster.hosts.iter().map(|host| self.node(host)).collect();
         views.sort_by_key(|view| view.node.position);
         views
+    }
+
+    /// The nodes that may have changed since an earlier look, each as it was and as it is. A new one was unknown.
+    pub fn nodes_since<'a>(&'a self, earlier: &'a Reader<'a>) -> impl Iterator<Item = (NodeView, NodeView)> + 'a {
+        // Snapshots share the hosts that have not changed, and nearly always in the same order.
+        let mut in_order = earlier.cluster.hosts.iter();
+        self.cluster.hosts.iter().filter_map(move |host| {
+            let is_it = |old: &&Host| std::ptr::eq(*old, host);
+            let old = in_order.next().filter(is_it).or_else(|| earlier.cluster.hosts.get(&host.node.name));
+            let may_have_been_reserved = self.now != earlier.now && !host.bookings.is_empty();
+            if old.as_ref().is_some_and(is_it) && !may_have_been_reserved {
+                return None;
+            }
+            let before = old.map_or_else(|| unknown(&host.node), |old| earlier.node(old));
+            Some((before, self.node(host)))
+        })
     }
 
     pub fn reservations(&self) -> Vec<ReservationView> {

@@ -13,7 +13,7 @@ use std::sync::Arc;
 impl Reader<'_> {
     /// A copy of the cluster to which this has been submitted, and the job.
     fn submitted(&self, submission: &Submission, history: &dyn History) -> Result<(Cluster, Arc<Job>), Fault> {
-        let mut cluster = self.cluster.clone();
+        let mut cluster = Cluster { hooks: Arc::default(), ..self.cluster.clone() };
         let mut pass = PassState::default();
         let mut out = Output::default();
         let mut pool = Pool::default();

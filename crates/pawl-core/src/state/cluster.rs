@@ -74,6 +74,8 @@ pub(crate) struct Indexes {
     pub forced_reruns: OrdSet<JobId>,
     /// The bytes of each owner's large jobs, for those who have any.
     pub large_jobs: OrdMap<Name, u64>,
+    /// The jobs that wait for their `postqueuejob` hooks, of each owner who has any.
+    pub awaiting_hooks: OrdMap<Name, OrdSet<JobId>>,
     /// The jobs of each routing queue that has any, by when they entered it.
     pub unrouted: OrdMap<Name, OrdSet<(Time, JobId)>>,
 }
@@ -290,6 +292,13 @@ impl Cluster {
         }
         if let Some(end) = job.running().and_then(|run| run.script_end()) {
             toggle(&mut indexes.cleaning, (end.at, job.id), present);
+        }
+        if job.awaits_hooks {
+            let own = indexes.awaiting_hooks.entry(job.owner.user.clone()).or_default();
+            toggle(own, job.id, present);
+            if own.is_empty() {
+                indexes.awaiting_hooks.remove(&job.owner.user);
+            }
         }
         if self.queues.get(&job.queue).is_some_and(|queue| queue.is_route()) {
             let unrouted = indexes.unrouted.entry(job.queue.clone()).or_default();

@@ -192,6 +192,15 @@ impl Cluster {
         hooks_at(&self.hooks, event)
     }
 
+    pub fn has_hooks_at(&self, event: HookEvent) -> bool {
+        self.hooks.iter().any(|hook| hook.runs_at(event))
+    }
+
+    /// Each owner's first so many jobs that wait for their `postqueuejob` hooks.
+    pub fn jobs_awaiting_hooks(&self, most: usize) -> impl Iterator<Item = &Arc<Job>> {
+        self.indexes.awaiting_hooks.values().flat_map(move |own| own.iter().take(most)).filter_map(|id| self.job(*id))
+    }
+
     pub fn node_hooks(&self) -> impl Iterator<Item = &Arc<Hook>> {
         self.hooks
             .iter()

@@ -5,8 +5,8 @@ use pawl_core::Input;
 use pawl_model::attribute::Object;
 use pawl_model::fault::Cause;
 use pawl_model::id::JobId;
-use pawl_model::job::{Holds, Image, Outcome};
-use pawl_model::message::{Action, Command, Reply, Verb};
+use pawl_model::job::{Holds, Image, Job, Outcome};
+use pawl_model::message::{Action, Command, Reply, Report, Verb};
 use pawl_model::node::Domain;
 use pawl_model::site::HookContent;
 
@@ -143,6 +143,79 @@ fn no_node_hears_of_a_job_before_the_runjob_hooks_agree() {
     let asked = world.awaiting_hooks.pop().expect("the next server asks again");
     world.apply(Input::RunjobAnswer { run: asked, edits: edits(Object::Job, "Account_Name=paid"), refusal: None });
     assert_eq!((world.scripts(), world.job(job).spec.account()), (vec![asked], Some("paid")));
+}
+
+fn with_postqueuejob_hook() -> World {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Hook, "tag", "event=postqueuejob");
+    world.ask("admin", Command::ImportHook("tag".into(), HookContent::Script(b"pass".to_vec().into())));
+    world
+}
+
+fn awaiting_hooks(world: &World, most: usize) -> Vec<JobId> {
+    world.core.cluster().jobs_awaiting_hooks(most).map(|job| job.id).collect()
+}
+
+fn answer(world: &mut World, seen: Job, words: &str) -> Reply {
+    world.apply(Input::PostqueuejobAnswer { seen: seen.into(), edits: edits(Object::Job, words) }).unwrap()
+}
+
+#[test]
+fn no_job_starts_before_the_postqueuejob_hooks_have_seen_it_as_it_is() {
+    let mut world = with_postqueuejob_hook();
+    let jobs = ["anna", "anna", "bert"].map(|user| world.submit_as(user, ""));
+    world.crash();
+    world.connect("n1");
+    assert_eq!((world.states(&jobs), awaiting_hooks(&world, 1)), ("QQQ".into(), vec![jobs[0], jobs[2]]));
+
+    let outdated = world.job(jobs[0]);
+    world.act(jobs[0], Action::Alter(edits(Object::Job, "ncpus=2")));
+    answer(&mut world, outdated, "Account_Name=small");
+    assert_eq!((world.states(&jobs), world.job(jobs[0]).spec.account()), ("QQQ".into(), None));
+    let seen = world.job(jobs[0]);
+    assert_eq!(answer(&mut world, seen, "Account_Name=large"), Reply::DONE);
+    assert_eq!((world.states(&jobs), world.job(jobs[0]).spec.account()), ("RQQ".into(), Some("large")));
+
+    world.manage(Verb::Set, Object::Queue, "workq", "resources_max.ncpus=2");
+    let seen = world.job(jobs[1]);
+    assert!(matches!(answer(&mut world, seen, "ncpus=3"), Reply::Refused(_)));
+    assert_eq!((world.states(&jobs), awaiting_hooks(&world, 9)), ("RRQ".into(), vec![jobs[2]]));
+}
+
+#[test]
+fn every_way_into_a_queue_leads_to_the_postqueuejob_hooks() {
+    let mut world = with_postqueuejob_hook();
+    world.manage(Verb::Create, Object::Queue, "other", "queue_type=execution enabled=true");
+    world.manage(Verb::Create, Object::Queue, "door", "queue_type=route route_destinations=other enabled=true");
+    let jobs = ["Hold_Types=u", "Hold_Types=u", "queue=other", "queue=door"].map(|words| world.submit(words));
+    for job in jobs {
+        let seen = world.job(job);
+        answer(&mut world, seen, "");
+    }
+    world.act(jobs[0], Action::Alter(edits(Object::Job, "ncpus=2")));
+    assert_eq!(awaiting_hooks(&world, 9), []);
+    world.act(jobs[0], Action::Move(Some("other".into())));
+    world.ask("admin", Command::Swap(jobs[1].into(), jobs[2].into()));
+    world.manage(Verb::Set, Object::Queue, "door", "started=true");
+    assert_eq!(awaiting_hooks(&world, 9), jobs);
+}
+
+#[test]
+fn any_node_of_a_job_can_keep_it_from_resuming_but_not_from_ending() {
+    let mut world = World::new();
+    let [wide, narrow] = ["select=2 place=scatter", "select=1:host=n1"].map(|words| world.submit(words));
+    let refusal =
+        |world: &World, id| Input::Report("n2".into(), Report::ResumeRefused(world.job(id).run_id(), "no".into()));
+    for id in [wide, narrow] {
+        world.apply(refusal(&world, id));
+    }
+    world.pass(600);
+    assert_eq!(world.states(&[wide, narrow]), "SR");
+    world.act(wide, Action::Resume);
+    world.loses_orders = true;
+    world.act(wide, Action::Rerun { force: false });
+    world.apply(refusal(&world, wide));
+    assert_eq!(world.states(&[wide]), "E");
 }
 
 #[test]

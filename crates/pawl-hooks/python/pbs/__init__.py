@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+import sys
+from collections.abc import Callable
 from typing import Any, cast
 
-from . import cluster, objects
+from . import cluster, constants, objects
+from .management import Management
 from .values import (
     BadAttributeValueError,
     BadAttributeValueTypeError,
@@ -34,23 +37,14 @@ acl = args = checkpoint = depend = email_list = exec_host = group_list = hold_ty
 mail_points = path_list = place = project = sandbox = software = staging_list = user_list = version = pbs_str = text
 pbs_int, pbs_float = int, float
 
-_EVENTS = {
-    "queuejob": 0x1, "modifyjob": 0x2, "resvsub": 0x4, "movejob": 0x8, "runjob": 0x10, "provision": 0x20,
-    "execjob_begin": 0x40, "execjob_prologue": 0x80, "execjob_epilogue": 0x100, "execjob_end": 0x200,
-    "execjob_preterm": 0x400, "execjob_launch": 0x800, "exechost_periodic": 0x1000, "exechost_startup": 0x2000,
-    "execjob_attach": 0x4000, "periodic": 0x8000, "resv_end": 0x10000, "execjob_resize": 0x20000,
-    "execjob_abort": 0x40000, "execjob_postsuspend": 0x80000, "execjob_preresume": 0x100000,
-    "modifyresv": 0x4000000,
-}  # fmt: skip
-_STATES = "TRANSIT QUEUED HELD WAITING RUNNING EXITING EXPIRED BEGUN MOVED FINISHED SUSPEND"
-_LOG_CLASSES = "ERROR SYSTEM ADMIN JOB JOB_USAGE SECURITY SCHED DEBUG DEBUG2 RESV DEBUG3 DEBUG4"
-globals().update({prefix + name.upper(): bit for name, bit in _EVENTS.items() for prefix in ("", "HOOK_EVENT_")})
-globals().update({f"JOB_STATE_{name}": state for name, state in zip(_STATES.split(), objects.JOB_STATES.values())})
-globals().update({f"ND_{name.upper().replace('-', '_')}": bit for name, bit in objects.NODE_STATES.items()})
-globals().update({f"EVENT_{name}": 1 << place for place, name in enumerate(_LOG_CLASSES.split())})
-LOG_DEBUG = LOG_WARNING = LOG_ERROR = 0x4
-ND_JOBBUSY, QTYPE_EXECUTION, QTYPE_ROUTE = 256, 1, 2
-_TOO_DETAILED = 0x400 | 0x800
+globals().update(constants.NUMBERS, **constants.REVERSED)
+_TOO_DETAILED = constants.NUMBERS["EVENT_DEBUG3"] | constants.NUMBERS["EVENT_DEBUG4"]
+# These come after the fact, so their hooks can change nothing.
+_READ_ONLY_EVENTS = ("jobobit", "resv_confirm", "resv_begin", "resv_end", "modifyvnode")
+_SUBJECTS = {"job": objects.Job, "resv": objects.Reservation, "vnode": objects.Node}
+
+# OpenPBS defines its types in these, and hooks name them by that path.
+v1 = _base_types = _exc_types = _svr_types = sys.modules["pbs.v1"] = sys.modules[__name__]
 
 pbs_conf = {"PBS_HOME": os.environ.get("PBS_HOME", ""), "PBS_EXEC": os.environ.get("PBS_HOME", "")}
 hook_config_filename: str | None = None
@@ -62,13 +56,15 @@ class Event:
     def __init__(self, name: str, settings: dict[str, str], node: str, raw: dict[str, Any]) -> None:
         self.hook_name, self.hook_type, self.user, self._node, self._raw = name, "site", settings["user"], node, raw
         self.alarm, self.freq, self.debug = int(settings["alarm"]), int(settings.get("freq", 120)), False
-        self.type = _EVENTS[raw["type"]]
+        self.type = constants.EVENTS[raw["type"].upper()]
         self.requestor, self.requestor_host = raw.get("requestor", "pbs_mom"), raw.get("requestor_host", node)
         self._refusal: str | None = None
-        self._log: list[tuple[str, str]] = []
-        for key in raw.keys() & {"job", "job_o", "resv", "resv_o"}:
-            kind = objects.Job if key.startswith("job") else objects.Reservation
-            setattr(self, key, kind(raw.get("id", ""), raw[key], not key.endswith("_o")))
+        for subject, kind in _SUBJECTS.items():
+            for key in raw.keys() & {subject, f"{subject}_o"}:
+                is_writable = key == subject and raw["type"] not in _READ_ONLY_EVENTS
+                setattr(self, key, kind(raw.get("id", ""), raw[key], is_writable))
+        if "management" in raw:
+            self.management = Management(raw["management"])
         if "src_queue" in raw:
             self.src_queue = objects.Queue(raw["src_queue"], {})
         self.__dict__.update({key: raw[key] for key in ("env", "argv", "progname") if key in raw})
@@ -96,7 +92,9 @@ class Event:
         raise SystemExit(ecode)
 
 
+# The worker sets these.
 _event: Any = None
+_log: Callable[[str, str], None] = print
 
 
 def event() -> Event:
@@ -117,7 +115,7 @@ def logmsg(level: int, message: str) -> None:
 
 
 def logjobmsg(job: str, message: str) -> None:
-    _event._log.append((str(job), str(message)))
+    _log(str(job), str(message))
 
 
 def get_local_nodename() -> str:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterator
 from typing import Any
 
 from . import cluster, values
+from .constants import JOB_STATES, NODE_STATES, NUMBERS, RESERVATION_STATES, REVERSED, SHARING
 
-JOB_STATES = {"T": 0, "Q": 1, "H": 2, "W": 3, "R": 4, "E": 5, "X": 6, "B": 7, "M": 8, "F": 9, "S": 400}
-NODE_STATES = {"free": 0, "offline": 1, "down": 2, "job-exclusive": 16, "busy": 32, "state-unknown": 64}
-NODE_STATES.update({"job-busy": 256, "resv-exclusive": 8192})
 _TIMES = "ctime mtime qtime etime stime obittime Execution_Time reserve_start reserve_end"
 _FLAGS = "Rerunable interactive block enabled started scheduling resv_enable from_route_only hasnodes array"
 _NUMBERS = "Priority Exit_status run_count session_id substate reserve_duration max_run_subjobs"
+_NUMBERS += " reserve_substate reserve_index reserve_count"
+_READ_ONLY = "ctime mtime qtime etime stime obittime job_state substate session_id Job_Owner euser egroup"
+_READ_ONLY += " Reserve_Owner reserve_state reserve_substate resv_nodes"
 _RESOURCE_LISTS = "Resource_List resources_used resources_available resources_assigned resources_default"
 _RESOURCE_LISTS += " resources_max resources_min default_chunk"
 
@@ -31,6 +33,8 @@ class Record:
 
     def _edit(self, attribute: str, resource: str | None, value: Any) -> None:
         if not self._is_writable:
+            raise values.BadAttributeValueError(f"attribute '{attribute}' is part of a readonly object")
+        if attribute in _READ_ONLY.split():
             raise values.BadAttributeValueError(f"attribute '{attribute}' is readonly")
         holder = self._raw.setdefault(attribute, {}) if resource else self._raw
         holder.pop(resource or attribute, None)
@@ -45,6 +49,8 @@ class Record:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
+        if name == "attributes":
+            return {key: None for key in self._raw if not key.startswith("_")}
         if name in _RESOURCE_LISTS.split():
             return Resources(self, name)
         value = self._raw.get(name)
@@ -118,6 +124,9 @@ class Job(Record):
             return JOB_STATES.get(self._raw.get(name, ""))
         if name == "queue":
             return Queue(self._raw[name], {}) if self._raw.get(name) else ""
+        if name == "resv":
+            queue = self._raw.get("queue") or ""
+            return _reservation(queue) if re.fullmatch(r"[RSM]\d+", queue) else None
         return (self.name or None) if name == "id" else super().__getattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -147,20 +156,39 @@ class Job(Record):
 
 class Reservation(Record):
     def __getattr__(self, name: str) -> Any:
+        if name == "reserve_state":
+            return RESERVATION_STATES.get(self._raw.get(name, ""))
         return (self.name or None) if name == "resvid" else super().__getattr__(name)
+
+
+def _reservation(name: str) -> Reservation | None:
+    found = (pair for pair in cluster.reservations().items() if pair[0].partition(".")[0] == name.partition(".")[0])
+    return next((Reservation(*pair) for pair in found), None)
 
 
 class Node(Record):
     def __getattr__(self, name: str) -> Any:
         if name == "state":
             return sum(NODE_STATES.get(word, 0) for word in str(self._raw.get(name)).split(","))
+        if name == "ntype":
+            return NUMBERS["ND_PBS"]
         value = super().__getattr__(name)
+        if name == "sharing":
+            return SHARING.get(value)
         return Queue(value, {}) if name == "queue" and value else value
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "state":
             value = "offline" if value & NODE_STATES["offline"] else "free"
+        elif name == "sharing":
+            value = next((word for word, number in SHARING.items() if number == value), value)
         super().__setattr__(name, value)
+
+    def extract_state_ints(self) -> list[int]:
+        return [mask for mask in sorted(REVERSED["REVERSE_NODE_STATE"]) if mask & self.state] or [0]
+
+    def extract_state_strs(self) -> list[str]:
+        return [REVERSED["REVERSE_NODE_STATE"][mask] for mask in self.extract_state_ints()]
 
 
 def _jobs(*arguments: str) -> list[Job]:
@@ -215,7 +243,7 @@ class Server(Record):
         return (Reservation(*pair) for pair in cluster.reservations().items())
 
     def resv(self, name: str) -> Reservation | None:
-        return next((found for found in self.resvs() if found.name.partition(".")[0] == name.partition(".")[0]), None)
+        return _reservation(name)
 
     def scheduler_restart_cycle(self) -> None:
         """The scheduler sees each change as it is made."""

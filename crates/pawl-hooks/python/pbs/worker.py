@@ -1,4 +1,4 @@
-"""Runs one hook for each line of JSON on standard input, and answers with a line on the same socket."""
+"""Runs one hook for each line of JSON on standard input, and sends what it logs and then its result on the same socket."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 import os
 import socket
 import tempfile
+import threading
 import traceback
 from typing import Any
 
@@ -32,7 +33,7 @@ def _execute(request: dict[str, Any], event: pbs.Event) -> bool:
         except SystemExit:
             pass
         except BaseException:  # noqa: BLE001
-            pbs.logmsg(pbs.LOG_ERROR, traceback.format_exc())
+            pbs.logjobmsg(request["name"], traceback.format_exc())
             return True
         finally:
             os.chdir("/")
@@ -53,7 +54,7 @@ def run(request: dict[str, Any]) -> list[Any]:
     event = pbs._event = pbs.Event(name, request["settings"], request["node"], raw)
     if _execute(request, event):
         refusal = f"request rejected as filter hook '{name}' encountered an exception. Please inform Admin"
-        return [{"refusal": refusal, "has_failed": True, "log": event._log}, {"type": raw["type"]}]
+        return [{"refusal": refusal, "has_failed": True}, {"type": raw["type"]}]
     if raw["type"] == "exechost_startup" and "clear_vnodes_upon_recovery" in request["settings"]["fail_action"]:
         for node in event.vnode_list.values():
             if str(node.comment).startswith("offlined by hook") and event._refusal is None:
@@ -70,18 +71,26 @@ def run(request: dict[str, Any]) -> list[Any]:
         "nodes": [(key, node._edits) for key, node in own.get("vnode_list", {}).items() if node._edits],
         "wants_rerun": "wants_rerun" in subject,
         "wants_deletion": "wants_deletion" in subject,
-        "log": event._log,
     }
     return [result, raw]
 
 
 def serve() -> None:
     # What a hook starts must neither read the requests nor keep the socket open.
-    link = socket.socket(fileno=os.dup(0)).makefile("rw", encoding="utf-8", errors="replace")
+    link = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     own = os.getpid()
-    for line in link:
+    lock = threading.Lock()
+
+    def say(kind: str, *parts: Any) -> None:
+        # A child that a hook has forked would mix its lines with these.
+        if os.getpid() == own:
+            with lock:
+                link.sendall(json.dumps({kind: parts}, ensure_ascii=False).encode(errors="replace") + b"\n")
+
+    pbs._log = lambda subject, message: say("Log", subject, message)
+    for line in link.makefile(encoding="utf-8", errors="replace"):
         answer = run(json.loads(line))
         if os.getpid() != own:
             os._exit(0)
-        print(json.dumps(answer, ensure_ascii=False), file=link, flush=True)
+        say("Done", *answer)

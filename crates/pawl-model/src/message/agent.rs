@@ -32,6 +32,8 @@ pub enum Control {
     Stop {
         grace: u64,
     },
+    /// To a sister, before `Stop`: the start has failed on another node, so its `execjob_abort` hooks are to run.
+    StartFailed,
     Suspend,
     Resume,
     /// The CPUs that the job has now: the server's numbers to an agent, and the kernel's to a shepherd.
@@ -85,6 +87,8 @@ pub enum Report {
     /// From a hook on this node, for the node or one of its vnodes.
     Edit(Name, Vec<Edit>),
     Checkpointed(RunId, Result<Image, String>),
+    /// An `execjob_preresume` hook has kept the job suspended here, for this reason.
+    ResumeRefused(RunId, String),
     /// From a shepherd, for the log of its agent.
     Noted(RunId, String),
     Heartbeat(crate::node::HostSample),

@@ -34,6 +34,11 @@ pub enum JobEvent {
     Started,
     Suspended,
     Resumed,
+    /// `Suspended` follows.
+    ResumeRefused {
+        node: Name,
+        why: String,
+    },
     /// `Requeued` follows.
     StartFailed {
         node: Name,

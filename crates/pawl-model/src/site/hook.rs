@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 /// Its code is part of Pawl; only its settings can be changed.
 pub const CGROUPS_HOOK: &str = "pbs_cgroups";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum HookEvent {
     Queuejob,
     Modifyjob,
@@ -17,6 +17,13 @@ pub enum HookEvent {
     Modifyresv,
     Movejob,
     Runjob,
+    Postqueuejob,
+    Jobobit,
+    ResvConfirm,
+    ResvBegin,
+    ResvEnd,
+    Management,
+    Modifyvnode,
     Periodic,
     ExecjobBegin,
     ExecjobPrologue,
@@ -24,18 +31,28 @@ pub enum HookEvent {
     ExecjobEnd,
     ExecjobPreterm,
     ExecjobLaunch,
+    ExecjobAbort,
+    ExecjobPostsuspend,
+    ExecjobPreresume,
     ExechostPeriodic,
     ExechostStartup,
 }
 
 impl HookEvent {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 25] = [
         Self::Queuejob,
         Self::Modifyjob,
         Self::Resvsub,
         Self::Modifyresv,
         Self::Movejob,
         Self::Runjob,
+        Self::Postqueuejob,
+        Self::Jobobit,
+        Self::ResvConfirm,
+        Self::ResvBegin,
+        Self::ResvEnd,
+        Self::Management,
+        Self::Modifyvnode,
         Self::Periodic,
         Self::ExecjobBegin,
         Self::ExecjobPrologue,
@@ -43,6 +60,9 @@ impl HookEvent {
         Self::ExecjobEnd,
         Self::ExecjobPreterm,
         Self::ExecjobLaunch,
+        Self::ExecjobAbort,
+        Self::ExecjobPostsuspend,
+        Self::ExecjobPreresume,
         Self::ExechostPeriodic,
         Self::ExechostStartup,
     ];
@@ -55,6 +75,13 @@ impl HookEvent {
             Self::Modifyresv => "modifyresv",
             Self::Movejob => "movejob",
             Self::Runjob => "runjob",
+            Self::Postqueuejob => "postqueuejob",
+            Self::Jobobit => "jobobit",
+            Self::ResvConfirm => "resv_confirm",
+            Self::ResvBegin => "resv_begin",
+            Self::ResvEnd => "resv_end",
+            Self::Management => "management",
+            Self::Modifyvnode => "modifyvnode",
             Self::Periodic => "periodic",
             Self::ExecjobBegin => "execjob_begin",
             Self::ExecjobPrologue => "execjob_prologue",
@@ -62,6 +89,9 @@ impl HookEvent {
             Self::ExecjobEnd => "execjob_end",
             Self::ExecjobPreterm => "execjob_preterm",
             Self::ExecjobLaunch => "execjob_launch",
+            Self::ExecjobAbort => "execjob_abort",
+            Self::ExecjobPostsuspend => "execjob_postsuspend",
+            Self::ExecjobPreresume => "execjob_preresume",
             Self::ExechostPeriodic => "exechost_periodic",
             Self::ExechostStartup => "exechost_startup",
         }

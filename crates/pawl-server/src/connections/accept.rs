@@ -143,7 +143,7 @@ async fn authenticate_remote(
             drop(slot);
             if let Some(machine) = machine {
                 let claim = Input::Claim { host: peer.name.clone(), machine, address };
-                if let Reply::Refused(fault) = context.ask_engine(|asker| Message::Application(claim, asker)).await? {
+                if let Reply::Refused(fault) = context.ask_engine(|asker| Message::Awaited(claim, asker)).await? {
                     return refuse(stream, fault).await;
                 }
             }
@@ -170,7 +170,7 @@ async fn enrol(context: &ServerContext, applicant: Applicant, token: Option<Stri
         }
         digest => Input::Application(applicant, digest),
     };
-    Ok(match context.ask_engine(|asker| Message::Application(input, asker)).await? {
+    Ok(match context.ask_engine(|asker| Message::Awaited(input, asker)).await? {
         Reply::Enrolled(Some(name)) => Ok(Some((name, agent::certificate(context, key)?))),
         Reply::Refused(fault) => Err(fault),
         _ => Ok(None),

@@ -5,6 +5,7 @@ use crate::database::disk_space::DiskSpace;
 use crate::database::high_water::{HighWaterMark, HighWaterWriter};
 use crate::engine::Message;
 use crate::engine::mailer::QueuedMail;
+use crate::engine::notifications::{self, HookWakeups};
 use crate::launch::dispatch::{Delivery, Dispatcher, Outgoing};
 use crate::launch::outbound::Outbound;
 use crate::settings::Settings;
@@ -14,7 +15,7 @@ use pawl_host::log::{self, Log, Retention};
 use pawl_model::Time;
 use pawl_model::attribute::ServerKey;
 use pawl_model::job::Job;
-use pawl_model::message::{Change, Event, JournalEntry, Order, Reply};
+use pawl_model::message::{Change, Event, JournalEntry, Notification, Order, Reply, Topic};
 use pawl_model::site::Server;
 use pawl_store::{Archive, OutboxEntry, Place, Store, StoreError};
 use pawl_wire::agent::ToAgent;
@@ -68,8 +69,8 @@ impl Batch {
 pub enum Work {
     /// With the cluster as that batch leaves it.
     Batch(Box<Batch>, Box<Cluster>),
-    /// The mailer is done with an entry of the outbox.
-    Mailed {
+    /// The mailer is done with an entry of the outbox, or the hooks are.
+    Delivered {
         id: i64,
     },
     /// Why a mail was not sent, or not yet.
@@ -87,6 +88,7 @@ pub struct Destinations {
     pub publisher: watch::Sender<Arc<Cluster>>,
     pub mailer: UnboundedSender<QueuedMail>,
     pub runjob_hooks: UnboundedSender<Arc<Job>>,
+    pub hook_wakeups: Arc<HookWakeups>,
     pub engine: Sender<Message>,
     pub progress: Arc<AtomicU64>,
     pub monitor: crate::monitor::Monitor,
@@ -136,7 +138,9 @@ pub struct Committer {
     accounting: Option<AccountingFiles>,
     log: Log,
     destinations: Destinations,
-    mailed: Vec<i64>,
+    delivered: Vec<i64>,
+    /// When the snapshot was published.
+    published: Time,
     is_stopping: bool,
 }
 
@@ -150,6 +154,9 @@ impl Committer {
         destinations: Destinations,
     ) -> anyhow::Result<Self> {
         let outbox = database.store.outbox()?;
+        for topic in database.store.pending_topics()? {
+            destinations.hook_wakeups.of(topic).notify_one();
+        }
         let cluster = destinations.publisher.borrow().clone();
         let mut committer = Self {
             database,
@@ -158,7 +165,8 @@ impl Committer {
             accounting: (!place.is_postgres()).then(|| AccountingFiles::new(settings.home.clone())),
             log: settings.log(),
             destinations,
-            mailed: Vec::new(),
+            delivered: Vec::new(),
+            published: pawl_host::now(),
             is_stopping: false,
         };
         committer.send_outbox(outbox, &cluster.server);
@@ -170,7 +178,7 @@ impl Committer {
         let mut flushed = Instant::now();
         while !self.is_stopping {
             let is_flushed = self.accounting.as_ref().is_none_or(AccountingFiles::is_flushed)
-                && self.mailed.is_empty()
+                && self.delivered.is_empty()
                 && self.high_water.is_synced();
             let first = if self.database.store.has_upkeep() {
                 backlog.recv_timeout(UPKEEP_PAUSE).ok()
@@ -224,7 +232,7 @@ impl Committer {
                     all.number = batch.number;
                     latest = Some(cluster);
                 }
-                Work::Mailed { id } => self.mailed.push(id),
+                Work::Delivered { id } => self.delivered.push(id),
                 Work::MailLog(line) => self.log.write("Svr", "mail", &line),
                 Work::HookLog { subject, message } => self.log.write("Hook", &subject, &message),
                 Work::Stop => self.is_stopping = true,
@@ -241,6 +249,7 @@ impl Committer {
             outbox_entries
                 .push(OutboxEntry::Journal { file: log::file_name(log::local(pawl_host::now()).date()), lines });
         }
+        outbox_entries.extend(self.notifications(&batch, &cluster).into_iter().map(OutboxEntry::Notification));
         let is_large = batch.events.len().max(batch.deliveries.len()) > LARGE_BATCH;
         let dispatcher = &mut self.dispatcher;
         let deliveries = batch.deliveries;
@@ -267,6 +276,10 @@ impl Committer {
         } else {
             (store()?, format())
         };
+        let topics = Topic::ALL.map(|topic| {
+            let is_of_it = |entry: &OutboxEntry| matches!(entry, OutboxEntry::Notification(it) if it.topic() == topic);
+            outbox_entries.iter().any(is_of_it).then_some(topic)
+        });
         if let Some(ids) = ids {
             self.high_water.follow(cluster.next_number(), self.database.store.committed());
             self.send_outbox(ids.into_iter().zip(outbox_entries).collect(), server);
@@ -278,6 +291,13 @@ impl Committer {
         );
         // The old snapshot is freed only after the replies have been sent, since that can take long.
         let _outdated = self.destinations.publisher.send_replace(cluster.clone());
+        // Hooks that read the cluster find there what they are told of.
+        for topic in topics.into_iter().flatten() {
+            self.destinations.hook_wakeups.of(topic).notify_one();
+        }
+        if cluster.jobs_awaiting_hooks(1).next().is_some() {
+            self.destinations.hook_wakeups.queued_jobs.notify_one();
+        }
         let mut observations = self.destinations.monitor.lock();
         observations.record(&batch.events);
         for pass in batch.passes {
@@ -292,6 +312,14 @@ impl Committer {
             let _ = asker.send(reply);
         }
         Ok(())
+    }
+
+    fn notifications(&mut self, batch: &Batch, cluster: &Cluster) -> Vec<Notification> {
+        let earlier = self.destinations.publisher.borrow().clone();
+        let then = std::mem::replace(&mut self.published, pawl_host::now());
+        let mut all = notifications::of_nodes((&*earlier, then), (cluster, self.published));
+        all.extend(batch.events.iter().filter_map(|event| notifications::of_event(event, cluster)));
+        all
     }
 
     fn deliver(&mut self, message: Outgoing) {
@@ -329,6 +357,8 @@ impl Committer {
                 OutboxEntry::Mail { from, to, text } => {
                     let _ = self.destinations.mailer.send(QueuedMail { id, from, to, text });
                 }
+                // Its hooks read it from the database.
+                OutboxEntry::Notification(_) => {}
             }
         }
         if let Some(accounting) = &mut self.accounting {
@@ -338,11 +368,11 @@ impl Committer {
         }
     }
 
-    /// Syncs what can wait for that, and removes from the outbox the mail that has been sent and the accounting lines
-    /// that are on disk.
+    /// Syncs what can wait for that, and removes from the outbox what has been delivered and the accounting lines that
+    /// are on disk.
     fn flush(&mut self) -> anyhow::Result<()> {
         self.high_water.sync();
-        let mut delivered = std::mem::take(&mut self.mailed);
+        let mut delivered = std::mem::take(&mut self.delivered);
         match self.accounting.as_mut().map_or(Ok(Vec::new()), AccountingFiles::flush) {
             Ok(ids) => delivered.extend(ids),
             Err(error) => self.log.write(

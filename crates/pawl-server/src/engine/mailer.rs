@@ -69,7 +69,7 @@ pub async fn deliver(
             if let Err(error) = mailer.deliver(&mail).await {
                 mailer.log(format!("{error:#}"));
             }
-            let _ = mailer.committer.send(Work::Mailed { id: mail.id });
+            let _ = mailer.committer.send(Work::Delivered { id: mail.id });
         });
     }
 }

@@ -3,6 +3,7 @@
 
 mod reservations;
 
+use super::OrRefusal;
 use crate::context::ServerContext;
 use crate::engine::Message;
 use pawl_core::{Cluster, Reader};
@@ -12,16 +13,13 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobRef, Part};
 use pawl_model::job::{Job, State};
 use pawl_model::message::{Action, Caller, Command, Reply, Submission, Token};
-use pawl_model::site::{HookContent, HookEvent};
+use pawl_model::site::HookEvent;
 use serde_json::{Value as Json, json};
 use std::sync::Arc;
 use tokio::task::spawn_blocking;
 
 /// How often the hooks run for the elements of one array, at one `qalter`.
 const MOST_KINDS_OF_ELEMENT: usize = 100;
-
-/// The outer error closes the connection.
-type OrRefusal<T> = anyhow::Result<Result<T, Fault>>;
 
 fn event_of(command: &Command) -> Option<HookEvent> {
     match command {
@@ -59,25 +57,14 @@ struct HookedRequest {
 }
 
 impl ServerContext {
-    pub(crate) async fn execute_with_hooks(
+    pub(super) async fn execute_request(
         self: Arc<Self>,
         caller: Caller,
         token: Token,
         command: Command,
     ) -> OrRefusal<Reply> {
         let cluster = self.snapshots.borrow().clone();
-        if let Command::ImportHook(name, HookContent::Script(script)) = &command
-            && cluster.hooks_for(&caller).is_ok()
-            && !script.is_empty()
-        {
-            let context = self.clone();
-            let name = name.clone();
-            let script = script.clone();
-            if let Err(why) = spawn_blocking(move || context.hooks.workers.check(&name, &script)).await? {
-                return Ok(Err(Fault::new(Cause::BadHook, format!("the script {why}"))));
-            }
-        }
-        let Some(event) = event_of(&command).filter(|event| !cluster.hooks_at(*event).is_empty()) else {
+        let Some(event) = event_of(&command).filter(|event| cluster.has_hooks_at(*event)) else {
             return self.execute(caller, token, command).await.map(Ok);
         };
         if let Err(fault) = cluster.permit(&caller).and(cluster.require_trusted_host(&caller)) {
@@ -201,7 +188,7 @@ impl HookedRequest {
 
     /// Runs the hooks for one job, and returns their edits of it.
     async fn judge(&self, job: &Arc<Job>, action: &mut Action) -> OrRefusal<Vec<Edit>> {
-        let whole = self.context.describe(&self.cluster, job).await?;
+        let whole = self.context.describe(&self.cluster.server.name, job, pawl_host::now()).await?;
         let id = job.full_id(&self.cluster.server.name);
         let mut event = json!({ "id": id, "job": whole, "src_queue": job.queue });
         match action {

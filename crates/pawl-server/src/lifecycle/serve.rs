@@ -12,7 +12,7 @@ use crate::engine::committer::{Committer, Destinations, PatientStore, Work};
 use crate::engine::{Clock, Engine, Message, mailer};
 use anyhow::Context;
 use pawl_core::{Core, InitialState, Output, Receipts, StoredReceipts};
-use pawl_model::message::Change;
+use pawl_model::message::{Change, Topic};
 use pawl_store::{Note, Place, Store};
 use pawl_wire::keys::SecretKey;
 use pawl_wire::tls::{self, Credentials};
@@ -170,6 +170,7 @@ impl Server {
             publisher,
             mailer: mail_sender,
             runjob_hooks,
+            hook_wakeups: context.hooks.wakeups.clone(),
             engine,
             progress: history.progress(),
             monitor: context.monitor.clone(),
@@ -182,7 +183,11 @@ impl Server {
         let engine_task = runtime.spawn_blocking(move || engine_task.run(&inbox));
         runtime.spawn(mailer::deliver(mail, snapshots, work.clone(), self.settings.home.smtp_credentials()));
         runtime.spawn(context.clone().run_runjob_hooks(runjob_requests));
+        runtime.spawn(context.clone().run_postqueuejob_hooks());
         runtime.spawn(context.clone().run_periodic_hooks());
+        for topic in Topic::ALL {
+            runtime.spawn(context.clone().run_notified_hooks(topic));
+        }
         let exit = runtime.block_on(async {
             let ended = self.await_exit(&context, engine_task, &mut committer, renewal.as_mut()).await;
             let _ = context.engine.send(Message::Stop);

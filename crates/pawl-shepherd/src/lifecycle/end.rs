@@ -87,6 +87,9 @@ impl Shepherd<'_> {
         }
 
         let is_output_disk_full = outcome.failed_start().is_none() && self.is_output_disk_full();
+        if outcome.failed_start().is_some() || self.has_start_failed_elsewhere {
+            self.run_hooks(HookEvent::ExecjobAbort, &outcome);
+        }
         let is_over = !awaits_resumption(self.spec, &outcome);
         if is_over && !matches!(outcome, Outcome::NotStarted(_) | Outcome::Postponed(_)) {
             self.run_user_epilogues(&outcome, &mut written);

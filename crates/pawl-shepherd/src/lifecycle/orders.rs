@@ -29,6 +29,7 @@ impl Shepherd<'_> {
             Control::Signal(number) if self.is_suspended && number == Signal::CONT.as_raw() => {}
             Control::Signal(number) => self.processes.signal_by_number(number),
             Control::Stop { grace } => self.stop(Duration::from_secs(grace)),
+            Control::StartFailed => self.has_start_failed_elsewhere = true,
             Control::Suspend => self.suspend(),
             Control::Resume => self.resume(),
             Control::Spawn(task) => self.spawn_task(task),
@@ -60,13 +61,26 @@ impl Shepherd<'_> {
 
     /// The site's code that runs before a job is told to stop. It cannot refuse.
     fn run_precancel(&mut self) {
-        let mut hooks = Hooks::new(self.spec, &self.owner, None);
-        hooks.run(HookEvent::ExecjobPreterm, serde_json::json!({}));
+        self.run_hooks_on_live_job(HookEvent::ExecjobPreterm);
         let end = self.job_end(&Outcome::Signalled(15));
         let _ = prologue::run_system(self.spec, "epilogue.precancel", Some(end), &mut Default::default());
+    }
+
+    /// Returns why they refuse, if they do.
+    fn run_hooks_on_live_job(&mut self, event: HookEvent) -> Option<String> {
+        if self.spec.hooks.is_empty() {
+            return None;
+        }
+        let mut hooks = Hooks::new(self.spec, &self.owner, None);
+        hooks.job["session_id"] = self.reporter.process().map(|process| process.session).into();
+        if self.is_suspended {
+            hooks.note_suspension();
+        }
+        let (verdict, _) = hooks.run(event, serde_json::json!({}));
         for report in &hooks.reports {
             self.reporter.tell(report);
         }
+        verdict.refusal
     }
 
     fn abandon(&mut self) {
@@ -126,16 +140,23 @@ impl Shepherd<'_> {
         } else {
             self.processes.stop();
         }
-        self.is_suspended = true;
         self.meter.run_clock(false);
+        // The order comes again whenever the agent connects.
+        if !std::mem::replace(&mut self.is_suspended, true) {
+            self.run_hooks_on_live_job(HookEvent::ExecjobPostsuspend);
+        }
     }
 
     fn resume(&mut self) {
-        if self.is_suspended {
-            self.allow_swapping_out(false);
-            self.thaw();
-            self.meter.run_clock(self.phase.counts_as_walltime());
+        if !self.is_suspended {
+            return;
         }
+        if let Some(why) = self.run_hooks_on_live_job(HookEvent::ExecjobPreresume) {
+            return self.reporter.tell(&Report::ResumeRefused(self.spec.launch.run, why));
+        }
+        self.allow_swapping_out(false);
+        self.thaw();
+        self.meter.run_clock(self.phase.counts_as_walltime());
     }
 
     pub fn thaw(&mut self) {

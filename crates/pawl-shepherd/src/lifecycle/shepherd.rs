@@ -51,6 +51,7 @@ pub struct Shepherd<'a> {
     pub phase: Phase,
     /// A job can be suspended in any phase but the last.
     pub is_suspended: bool,
+    pub has_start_failed_elsewhere: bool,
     /// With the script, which is task 1.
     pub task_count: usize,
     pub began: Instant,
@@ -91,6 +92,7 @@ impl<'a> Shepherd<'a> {
             meter,
             phase,
             is_suspended: false,
+            has_start_failed_elsewhere: false,
             task_count: 1,
             signals,
             began,

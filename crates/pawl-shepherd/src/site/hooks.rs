@@ -14,6 +14,8 @@ pub struct Hooks<'a> {
     spec: &'a Spec,
     owner: &'a Owner,
     workers: Workers,
+    /// A hook that runs as the owner then stays out of the job's cgroup, where it would be frozen too.
+    is_suspended: bool,
     /// The job as the hooks so far have left it.
     pub job: Json,
     /// For the agent.
@@ -35,9 +37,15 @@ impl<'a> Hooks<'a> {
             spec,
             owner,
             workers: Workers::new(Home(spec.home.clone()), spec.host().clone()),
+            is_suspended: false,
             job,
             reports: Vec::new(),
         }
+    }
+
+    pub fn note_suspension(&mut self) {
+        self.is_suspended = true;
+        self.job["job_state"] = "S".into();
     }
 
     pub fn has(&self, event: HookEvent) -> bool {
@@ -54,16 +62,19 @@ impl<'a> Hooks<'a> {
         more["type"] = event.name().into();
         more["id"] = self.spec.launch.full_id.as_str().into();
         more["job"] = self.job.clone();
+        let cgroup = self.spec.cgroup.clone().filter(|_| !self.is_suspended);
+        let mut logged = Vec::new();
         let mut verdict = self.workers.run(
             &hooks,
             &mut more,
-            Some(&|command| fork::start_in_cgroup(command, self.spec.cgroup.clone(), Some(self.owner.clone()))),
+            Some(&|command| fork::start_in_cgroup(command, cgroup.clone(), Some(self.owner.clone()))),
+            &mut |_, line| logged.push(line),
         );
         if verdict.refusal.is_none() {
             self.job = more["job"].take();
         }
         let unused = verdict.edits.iter().map(|edit| format!("a hook on a node cannot set {}", edit.name()));
-        let lines = verdict.log.iter().map(|(_, line)| line.clone()).chain(unused).chain(verdict.refusal.clone());
+        let lines = logged.into_iter().chain(unused).chain(verdict.refusal.clone());
         self.reports.extend(lines.map(|line| Report::Noted(run, line)));
         self.reports.extend(verdict.nodes.drain(..).map(|(node, edits)| Report::Edit(node, edits)));
         (verdict, more)

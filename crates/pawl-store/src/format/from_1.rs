@@ -218,6 +218,7 @@ fn job(old: OldJob, site: &Site) -> Job {
         not_before: old.not_before,
         dependencies: old.dependencies,
         awaited: old.awaited,
+        awaits_hooks: false,
         created: old.created,
         modified: old.modified,
         queued: old.queued,

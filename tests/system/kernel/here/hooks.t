@@ -109,6 +109,24 @@ What `print` writes makes the same hooks again.
   $ qmgr -c 'print hook' >saved; drop life; qmgr <saved >/dev/null 2>&1; qmgr -c 'print hook' | diff saved -; drop life
   $ hook mine execjob_prologue user=pbsuser <<<'open("/srv/as-user", "w")'; job true; stat -c %U as-user; drop mine
   anna
+
+A hook as the owner also runs while the job is frozen. One can keep the job from resuming.
+
+  $ hook nap execjob_postsuspend,execjob_preresume,execjob_preterm user=pbsuser <<'END'
+  > print(pbs.REVERSE_HOOK_EVENT[e.type], pbs.REVERSE_JOB_STATE[e.job.job_state], os.path.exists("/proc/%d" % e.job.session_id), file=open("/srv/nap", "a"))
+  > e.type != pbs.EXECJOB_PRERESUME or os.path.exists("/srv/wake") or e.reject("still tired")
+  > END
+  $ napping=$(submit "$PAUSE"); wait_up $napping; qsig -s suspend $napping; qsig -s resume $napping
+  $ eventually grep -qr 'kept it from resuming: still tired' /var/spool/pawl/server_logs; wait_state $napping S
+  $ touch wake; qsig -s resume $napping; wait_state $napping R; qsig -s suspend $napping; qdel $napping; wait_state $napping F; cat nap; drop nap
+  HOOK_EVENT_EXECJOB_POSTSUSPEND JOB_STATE_SUSPEND True
+  HOOK_EVENT_EXECJOB_PRERESUME JOB_STATE_SUSPEND True
+  HOOK_EVENT_EXECJOB_PRERESUME JOB_STATE_SUSPEND True
+  HOOK_EVENT_EXECJOB_POSTSUSPEND JOB_STATE_SUSPEND True
+  HOOK_EVENT_EXECJOB_PRETERM JOB_STATE_SUSPEND True
+
+Hooks that fail, and hooks that change their node.
+
   $ hook sick execjob_begin fail_action=offline_vnodes <<<'1 / 0'
   $ bounced=$(submit true); eventually says offline node_attr box state; node_attr box comment; job_attr $bounced job_state
   offlined by hook 'sick' due to hook error
@@ -118,4 +136,14 @@ What `print` writes makes the same hooks again.
   $ hook tick exechost_periodic freq=1 <<<'e.vnode_list[pbs.get_local_nodename()].resources_available["level"] = 3'
   $ eventually says 3 node_attr box resources_available.level; drop tick
   $ hook boot exechost_startup <<<'e.vnode_list["box"].comment = "booted"'
-  $ pawl down; pawl up --detach >/dev/null; eventually says booted node_attr box comment; pawl down
+  $ pawl down; pawl up --detach >/dev/null; eventually says booted node_attr box comment; drop boot; pawl down
+
+After a failed start, `execjob_abort` runs on each node that had prepared the job. It does not after a job that ran.
+
+  $ pawl up --node box:ncpus=4:mem=8gb --node other:ncpus=4:mem=8gb --detach >/dev/null
+  $ hook undo execjob_abort <<<'print(e.job.Job_Name, e.job.in_ms_mom(), file=open("/srv/undone", "a"))'
+  $ hook doom execjob_prologue <<<'e.job.Job_Name == ("first" if e.job.in_ms_mom() else "sister") and e.job.delete()'
+  $ for name in fine first sister; do wait_state $(submit -N $name -l select=2,place=scatter true) F; done; sort undone; pawl down
+  first False
+  first True
+  sister False

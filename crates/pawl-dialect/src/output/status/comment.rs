@@ -59,6 +59,7 @@ pub fn obstacle(view: &JobView) -> Option<String> {
             Some(format!("It has a hold that only {} can release.", job.holds.rank_needed().holders()))
         }
         (Stage::Held, _) => Some("It is held; qrls releases it.".into()),
+        _ if job.awaits_hooks => Some("It waits for the site's postqueuejob hooks.".into()),
         (Stage::Queued, Some(_)) => job.comment.as_deref().map(String::from),
         (Stage::Deferred, Some(time)) => Some(format!("It may not start before {}.", clock::long(time))),
         _ => Some(waiting(view.wait.as_ref()?, job)),

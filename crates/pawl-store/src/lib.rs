@@ -109,7 +109,7 @@ impl OutboxEntry {
     /// For the column `is_mail`, which has its name from the first two kinds.
     fn kind(&self) -> i64 {
         match self {
-            Self::Accounting { .. } => 0,
+            Self::Accounting { .. } | Self::Journal { .. } => 0,
             Self::Mail { .. } => 1,
             Self::Notification(notification) => kind_of(notification.topic()),
         }

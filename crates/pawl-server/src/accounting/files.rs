@@ -18,7 +18,7 @@ pub fn destination(home: &Home, entry: OutboxEntry) -> Option<(PathBuf, String)>
     let (folder, file, lines) = match entry {
         OutboxEntry::Accounting { file, lines } => (home.accounting(), file, lines),
         OutboxEntry::Journal { file, lines } => (home.journal(), file, lines),
-        OutboxEntry::Mail { .. } => return None,
+        OutboxEntry::Mail { .. } | OutboxEntry::Notification(_) => return None,
     };
     Some((folder.join(Path::new(&file).file_name()?), lines))
 }

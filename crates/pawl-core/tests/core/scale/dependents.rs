@@ -73,7 +73,7 @@ fn turn(world: &mut World, input: Option<Input>) -> Work {
             assert!(pause == 0 || !world.core.is_between_steps());
         }
     }
-    let work = Work { bytes: allocations::bytes() - allocated, changes: out.changes.len() };
+    let work = Work { bytes: allocations::bytes() - allocated, changes: out.changes.len(), ..Work::default() };
     world.events.append(&mut out.events);
     for change in out.changes {
         world.disk.apply(change);
@@ -97,7 +97,7 @@ fn the_largest_step_does_not_grow_with_the_dependents() {
             let mut most = purge(&mut world, first);
             while world.core.is_between_steps() {
                 let work = turn(&mut world, None);
-                most = Work { bytes: most.bytes.max(work.bytes), changes: most.changes.max(work.changes) };
+                most = Work { bytes: most.bytes.max(work.bytes), changes: most.changes.max(work.changes), ..most };
             }
             assert_eq!(world.states(&dependents), state.repeat(dependents.len()));
             most

@@ -58,13 +58,6 @@ pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, repor
                 jobs.on_checkpointed(job, result.map(|image| Image { node: host.clone(), ..image }));
             }
         }
-        Report::ResumeRefused(id, why) => {
-            if part_of(jobs, host, id).is_some()
-                && let Some(job) = jobs.live(id.job)
-            {
-                jobs.on_resume_refused(job, host, why);
-            }
-        }
         Report::Started(id, process) => match part_of(jobs, host, id) {
             Some(Part::First) => jobs.on_script_started(host, id, process),
             Some(Part::Sister) => {

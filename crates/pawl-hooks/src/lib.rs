@@ -181,7 +181,7 @@ impl Workers {
     ) -> HookResult {
         let mut all = HookResult::default();
         for hook in hooks {
-            let prepare = as_owner.filter(|_| hook.settings.get(HookKey::USER) == Some("pbsuser"));
+            let prepare = as_owner.filter(|_| hook.runs_as_owner());
             let own = self.run_one(hook, event, prepare, log).unwrap_or_else(|why| {
                 log(hook.name.to_string(), format!("the hook {why}"));
                 let refusal = format!("request rejected as filter hook '{}' {why}. Please inform Admin", hook.name);

@@ -220,7 +220,6 @@ impl Agent {
             | Report::Used(id, _)
             | Report::Ended(id, _)
             | Report::Checkpointed(id, _)
-            | Report::ResumeRefused(id, _)
             | Report::Noted(id, _) => id,
             Report::Edit(..) => return self.tell(report),
             _ => return,

@@ -188,14 +188,6 @@ impl Jobs<'_> {
         self.emit(&job, JobEvent::Resumed);
     }
 
-    /// The job is suspended on all its nodes again, until an operator resumes it. The scheduler would try again at once.
-    pub fn on_resume_refused(&mut self, job: Job, host: &Name, why: String) {
-        if job.stage() == Stage::Running {
-            self.emit(&Arc::new(job.clone()), JobEvent::ResumeRefused { node: host.clone(), why });
-            self.suspend(job, Phase::Suspended);
-        }
-    }
-
     /// Tells a host which of its CPUs the job has.
     pub fn pin(&mut self, job: &Job, host: &Name) {
         let Some(run) = job.running() else { return };

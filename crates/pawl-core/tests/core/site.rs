@@ -6,7 +6,7 @@ use pawl_model::attribute::Object;
 use pawl_model::fault::Cause;
 use pawl_model::id::JobId;
 use pawl_model::job::{Holds, Image, Job, Outcome};
-use pawl_model::message::{Action, Command, Reply, Report, Verb};
+use pawl_model::message::{Action, Command, Reply, Verb};
 use pawl_model::node::Domain;
 use pawl_model::site::HookContent;
 
@@ -198,24 +198,6 @@ fn every_way_into_a_queue_leads_to_the_postqueuejob_hooks() {
     world.ask("admin", Command::Swap(jobs[1].into(), jobs[2].into()));
     world.manage(Verb::Set, Object::Queue, "door", "started=true");
     assert_eq!(awaiting_hooks(&world, 9), jobs);
-}
-
-#[test]
-fn any_node_of_a_job_can_keep_it_from_resuming_but_not_from_ending() {
-    let mut world = World::new();
-    let [wide, narrow] = ["select=2 place=scatter", "select=1:host=n1"].map(|words| world.submit(words));
-    let refusal =
-        |world: &World, id| Input::Report("n2".into(), Report::ResumeRefused(world.job(id).run_id(), "no".into()));
-    for id in [wide, narrow] {
-        world.apply(refusal(&world, id));
-    }
-    world.pass(600);
-    assert_eq!(world.states(&[wide, narrow]), "SR");
-    world.act(wide, Action::Resume);
-    world.loses_orders = true;
-    world.act(wide, Action::Rerun { force: false });
-    world.apply(refusal(&world, wide));
-    assert_eq!(world.states(&[wide]), "E");
 }
 
 #[test]

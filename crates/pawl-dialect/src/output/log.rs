@@ -55,7 +55,6 @@ fn of_job(job: &Job, event: &JobEvent, at: Time, dialect: Dialect, server: &str)
         }
         JobEvent::Suspended => "Job suspended".into(),
         JobEvent::Resumed => "Job resumed".into(),
-        JobEvent::ResumeRefused { node, why } => format!("A hook on {node} has kept it from resuming: {why}"),
         JobEvent::StartFailed { node, blame, why } => {
             let whose = match blame {
                 Blame::Job => "the job's fault",

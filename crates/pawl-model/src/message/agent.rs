@@ -87,8 +87,6 @@ pub enum Report {
     /// From a hook on this node, for the node or one of its vnodes.
     Edit(Name, Vec<Edit>),
     Checkpointed(RunId, Result<Image, String>),
-    /// An `execjob_preresume` hook has kept the job suspended here, for this reason.
-    ResumeRefused(RunId, String),
     /// From a shepherd, for the log of its agent.
     Noted(RunId, String),
     Heartbeat(crate::node::HostSample),

@@ -34,11 +34,6 @@ pub enum JobEvent {
     Started,
     Suspended,
     Resumed,
-    /// `Suspended` follows.
-    ResumeRefused {
-        node: Name,
-        why: String,
-    },
     /// `Requeued` follows.
     StartFailed {
         node: Name,

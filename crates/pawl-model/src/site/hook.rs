@@ -32,14 +32,12 @@ pub enum HookEvent {
     ExecjobPreterm,
     ExecjobLaunch,
     ExecjobAbort,
-    ExecjobPostsuspend,
-    ExecjobPreresume,
     ExechostPeriodic,
     ExechostStartup,
 }
 
 impl HookEvent {
-    pub const ALL: [Self; 25] = [
+    pub const ALL: [Self; 23] = [
         Self::Queuejob,
         Self::Modifyjob,
         Self::Resvsub,
@@ -61,8 +59,6 @@ impl HookEvent {
         Self::ExecjobPreterm,
         Self::ExecjobLaunch,
         Self::ExecjobAbort,
-        Self::ExecjobPostsuspend,
-        Self::ExecjobPreresume,
         Self::ExechostPeriodic,
         Self::ExechostStartup,
     ];
@@ -90,8 +86,6 @@ impl HookEvent {
             Self::ExecjobPreterm => "execjob_preterm",
             Self::ExecjobLaunch => "execjob_launch",
             Self::ExecjobAbort => "execjob_abort",
-            Self::ExecjobPostsuspend => "execjob_postsuspend",
-            Self::ExecjobPreresume => "execjob_preresume",
             Self::ExechostPeriodic => "exechost_periodic",
             Self::ExechostStartup => "exechost_startup",
         }
@@ -152,6 +146,11 @@ impl Hook {
         self.settings.is_on(HookKey::ENABLED)
             && !self.script.is_empty()
             && self.settings.get(HookKey::EVENT).iter().any(|own| **own == *event.name())
+    }
+
+    /// At the events of a job on a node.
+    pub fn runs_as_owner(&self) -> bool {
+        self.settings.get(HookKey::USER) == Some("pbsuser")
     }
 
     /// Seconds between two runs of a periodic hook.

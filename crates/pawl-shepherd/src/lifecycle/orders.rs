@@ -46,12 +46,13 @@ impl Shepherd<'_> {
     }
 
     fn stop(&mut self, grace: Duration) {
+        let was_suspended = self.is_suspended;
         if matches!(self.phase, Phase::Running { .. }) {
             self.run_precancel();
         }
         let has_script = self.phase.script().is_some();
         // A suspended job runs again during the delay.
-        if self.is_suspended {
+        if was_suspended {
             self.meter.run_clock(self.phase.counts_as_walltime());
         }
         // The clock stops when the script ends, so this is what bounds the processes that it leaves.
@@ -61,26 +62,18 @@ impl Shepherd<'_> {
 
     /// The site's code that runs before a job is told to stop. It cannot refuse.
     fn run_precancel(&mut self) {
-        self.run_hooks_on_live_job(HookEvent::ExecjobPreterm);
-        let end = self.job_end(&Outcome::Signalled(15));
-        let _ = prologue::run_system(self.spec, "epilogue.precancel", Some(end), &mut Default::default());
-    }
-
-    /// Returns why they refuse, if they do.
-    fn run_hooks_on_live_job(&mut self, event: HookEvent) -> Option<String> {
-        if self.spec.hooks.is_empty() {
-            return None;
+        // A hook that runs as the owner is in the job's cgroup, and would be frozen with it.
+        if self.spec.hooks.iter().any(|hook| hook.runs_at(HookEvent::ExecjobPreterm) && hook.runs_as_owner()) {
+            self.thaw();
         }
         let mut hooks = Hooks::new(self.spec, &self.owner, None);
         hooks.job["session_id"] = self.reporter.process().map(|process| process.session).into();
-        if self.is_suspended {
-            hooks.note_suspension();
-        }
-        let (verdict, _) = hooks.run(event, serde_json::json!({}));
+        hooks.run(HookEvent::ExecjobPreterm, serde_json::json!({}));
+        let end = self.job_end(&Outcome::Signalled(15));
+        let _ = prologue::run_system(self.spec, "epilogue.precancel", Some(end), &mut Default::default());
         for report in &hooks.reports {
             self.reporter.tell(report);
         }
-        verdict.refusal
     }
 
     fn abandon(&mut self) {
@@ -140,23 +133,16 @@ impl Shepherd<'_> {
         } else {
             self.processes.stop();
         }
+        self.is_suspended = true;
         self.meter.run_clock(false);
-        // The order comes again whenever the agent connects.
-        if !std::mem::replace(&mut self.is_suspended, true) {
-            self.run_hooks_on_live_job(HookEvent::ExecjobPostsuspend);
-        }
     }
 
     fn resume(&mut self) {
-        if !self.is_suspended {
-            return;
+        if self.is_suspended {
+            self.allow_swapping_out(false);
+            self.thaw();
+            self.meter.run_clock(self.phase.counts_as_walltime());
         }
-        if let Some(why) = self.run_hooks_on_live_job(HookEvent::ExecjobPreresume) {
-            return self.reporter.tell(&Report::ResumeRefused(self.spec.launch.run, why));
-        }
-        self.allow_swapping_out(false);
-        self.thaw();
-        self.meter.run_clock(self.phase.counts_as_walltime());
     }
 
     pub fn thaw(&mut self) {

@@ -14,8 +14,6 @@ pub struct Hooks<'a> {
     spec: &'a Spec,
     owner: &'a Owner,
     workers: Workers,
-    /// A hook that runs as the owner then stays out of the job's cgroup, where it would be frozen too.
-    is_suspended: bool,
     /// The job as the hooks so far have left it.
     pub job: Json,
     /// For the agent.
@@ -37,15 +35,9 @@ impl<'a> Hooks<'a> {
             spec,
             owner,
             workers: Workers::new(Home(spec.home.clone()), spec.host().clone()),
-            is_suspended: false,
             job,
             reports: Vec::new(),
         }
-    }
-
-    pub fn note_suspension(&mut self) {
-        self.is_suspended = true;
-        self.job["job_state"] = "S".into();
     }
 
     pub fn has(&self, event: HookEvent) -> bool {
@@ -62,12 +54,11 @@ impl<'a> Hooks<'a> {
         more["type"] = event.name().into();
         more["id"] = self.spec.launch.full_id.as_str().into();
         more["job"] = self.job.clone();
-        let cgroup = self.spec.cgroup.clone().filter(|_| !self.is_suspended);
         let mut logged = Vec::new();
         let mut verdict = self.workers.run(
             &hooks,
             &mut more,
-            Some(&|command| fork::start_in_cgroup(command, cgroup.clone(), Some(self.owner.clone()))),
+            Some(&|command| fork::start_in_cgroup(command, self.spec.cgroup.clone(), Some(self.owner.clone()))),
             &mut |_, line| logged.push(line),
         );
         if verdict.refusal.is_none() {

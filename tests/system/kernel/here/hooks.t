@@ -110,20 +110,16 @@ What `print` writes makes the same hooks again.
   $ hook mine execjob_prologue user=pbsuser <<<'open("/srv/as-user", "w")'; job true; stat -c %U as-user; drop mine
   anna
 
-A hook as the owner also runs while the job is frozen. One can keep the job from resuming.
+A hook as the owner is in the job's cgroup, even if the job was frozen. No hook runs at a suspension.
 
-  $ hook nap execjob_postsuspend,execjob_preresume,execjob_preterm user=pbsuser <<'END'
-  > print(pbs.REVERSE_HOOK_EVENT[e.type], pbs.REVERSE_JOB_STATE[e.job.job_state], os.path.exists("/proc/%d" % e.job.session_id), file=open("/srv/nap", "a"))
-  > e.type != pbs.EXECJOB_PRERESUME or os.path.exists("/srv/wake") or e.reject("still tired")
+  $ hook nap execjob_preterm user=pbsuser <<'END'
+  > print(open("/proc/self/cgroup").read() == open("/proc/%d/cgroup" % e.job.session_id).read(), file=open("/srv/nap", "a"))
   > END
-  $ napping=$(submit "$PAUSE"); wait_up $napping; qsig -s suspend $napping; qsig -s resume $napping
-  $ eventually grep -qr 'kept it from resuming: still tired' /var/spool/pawl/server_logs; wait_state $napping S
-  $ touch wake; qsig -s resume $napping; wait_state $napping R; qsig -s suspend $napping; qdel $napping; wait_state $napping F; cat nap; drop nap
-  HOOK_EVENT_EXECJOB_POSTSUSPEND JOB_STATE_SUSPEND True
-  HOOK_EVENT_EXECJOB_PRERESUME JOB_STATE_SUSPEND True
-  HOOK_EVENT_EXECJOB_PRERESUME JOB_STATE_SUSPEND True
-  HOOK_EVENT_EXECJOB_POSTSUSPEND JOB_STATE_SUSPEND True
-  HOOK_EVENT_EXECJOB_PRETERM JOB_STATE_SUSPEND True
+  $ napping=$(submit "$PAUSE"); wait_up $napping; qsig -s suspend $napping; qdel $napping; wait_state $napping F; cat nap; drop nap
+  True
+  $ for event in execjob_postsuspend execjob_preresume; do qmgr -c "create hook nap event=$event" 2>/dev/null || echo refused; done
+  refused
+  refused
 
 Hooks that fail, and hooks that change their node.
 

@@ -47,6 +47,7 @@ pub type Log<'a> = &'a mut dyn FnMut(String, String);
 
 /// One line from a worker.
 #[derive(Deserialize)]
+#[serde(untagged)]
 enum Said {
     Log(String, String),
     Done(HookResult, Json),
@@ -142,7 +143,7 @@ impl Workers {
         let settings: serde_json::Map<_, _> =
             hook.settings.iter().map(|(name, value)| (name.into(), value.to_string().into())).collect();
         let request = json!({
-            "name": hook.name, "settings": settings, "node": self.node, "event": event,
+            "name": hook.name, "settings": settings, "node": self.node, "event": event, "streams": true,
             "script": hook.script, "config": hook.config, "extension": hook.config_extension,
         });
         let alarm = hook.settings.get(HookKey::ALARM).unwrap_or(30);

@@ -94,7 +94,7 @@ class Event:
 
 # The worker sets these.
 _event: Any = None
-_log: Callable[[str, str], None] = print
+_log: Callable[[list[str]], None] = print
 
 
 def event() -> Event:
@@ -115,7 +115,7 @@ def logmsg(level: int, message: str) -> None:
 
 
 def logjobmsg(job: str, message: str) -> None:
-    _log(str(job), str(message))
+    _log([str(job), str(message)])
 
 
 def get_local_nodename() -> str:

@@ -66,6 +66,7 @@ _FAMILIES = [
     ("QTYPE_", "", _counted("EXECUTION ROUTE", 1)),
 ]
 NUMBERS = {prefix + name: number for prefix, _, members in _FAMILIES for name, number in members.items()}
+NUMBERS["ND_JOB_BUSY"] = NUMBERS["ND_JOBBUSY"]  # Pawl 0.1 had both names.
 REVERSED = {
     table: {number: prefix + name for name, number in members.items()} for prefix, table, members in _FAMILIES if table
 }

@@ -82,15 +82,19 @@ def serve() -> None:
     own = os.getpid()
     lock = threading.Lock()
 
-    def say(kind: str, *parts: Any) -> None:
+    def say(parts: list[Any]) -> None:
         # A child that a hook has forked would mix its lines with these.
         if os.getpid() == own:
             with lock:
-                link.sendall(json.dumps({kind: parts}, ensure_ascii=False).encode(errors="replace") + b"\n")
+                link.sendall(json.dumps(parts, ensure_ascii=False).encode(errors="replace") + b"\n")
 
-    pbs._log = lambda subject, message: say("Log", subject, message)
+    # A shepherd of Pawl 0.1 outlives an upgrade of this package. It reads one line, with the log in the result.
+    kept: list[list[str]] = []
     for line in link.makefile(encoding="utf-8", errors="replace"):
-        answer = run(json.loads(line))
+        request = json.loads(line)
+        pbs._log = say if request.get("streams") else kept.append
+        result, event = run(request)
         if os.getpid() != own:
             os._exit(0)
-        say("Done", *answer)
+        say([{**result, "log": kept}, event])
+        kept.clear()

@@ -121,6 +121,27 @@ A hook as the owner is in the job's cgroup, even if the job was frozen. No hook 
   refused
   refused
 
+A shepherd of Pawl 0.1 starts its workers from the upgraded package, and reads one line for each hook.
+
+  $ python3 -I - <<'END'
+  > import json, socket, subprocess
+  > near, far = socket.socketpair()
+  > start = "import sys; sys.path.insert(0, '/var/spool/pawl/lib/python'); import pbs.worker; pbs.worker.serve()"
+  > worker = subprocess.Popen(["python3", "-I", "-B", "-c", start], stdin=far)
+  > far.close()
+  > script = b"import pbs; pbs.logmsg(pbs.LOG_DEBUG, str(pbs.ND_JOB_BUSY == pbs.ND_JOBBUSY)); pbs.event().job.rerun()"
+  > request = dict(name="old", settings=dict(user="pbsadmin", alarm="30"), node="box", script=list(script), config=[], extension="")
+  > request["event"] = dict(type="execjob_epilogue", id="1.box", job={})
+  > answers = near.makefile()
+  > for _ in range(2):
+  >     near.sendall(json.dumps(request).encode() + b"\n")
+  >     result, event = json.loads(answers.readline())
+  >     print(result["wants_rerun"], result["log"], event["id"])
+  > near.shutdown(socket.SHUT_WR); worker.wait()
+  > END
+  True [['old', 'True']] 1.box
+  True [['old', 'True']] 1.box
+
 Hooks that fail, and hooks that change their node.
 
   $ hook sick execjob_begin fail_action=offline_vnodes <<<'1 / 0'

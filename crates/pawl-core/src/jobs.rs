@@ -75,14 +75,14 @@ impl<'a> Jobs<'a> {
         job.modified = self.now();
         job.awaits_hooks &= job.state == State::Waiting;
         let is_unstarted = job.state == State::Waiting && job.array.as_ref().is_none_or(|array| array.began.is_none());
-        // The pause after a failed start does not cost a job the time that it has waited.
+        // The pause after a failed start does not cost a job the time that it has waited, nor do its hooks.
         let is_paused = job.failures().failed_starts > 0
             && job.holds.is_empty()
             && job.not_before.is_some()
             && job.not_before != job.spec.scheduling.execution_time;
         if job.is_eligible() {
             job.eligible.get_or_insert(self.now());
-        } else if is_unstarted && !is_paused {
+        } else if is_unstarted && !is_paused && !job.awaits_hooks {
             job.eligible = None;
         }
         job.spec = job.spec.tied_to(&job);

@@ -36,6 +36,7 @@ use membership::Claims;
 use nodes::Agents;
 use pawl_model::attribute::Edit;
 use pawl_model::fault::Fault;
+use pawl_model::id::JobId;
 use pawl_model::job::{Job, Pool, RunId};
 use pawl_model::message::{Caller, Change, Command, Reply, Report, Saved, Token};
 use pawl_model::node::{Applicant, Claimant, Key};
@@ -77,6 +78,11 @@ pub enum Input {
     PostqueuejobAnswer {
         seen: Arc<Job>,
         edits: Vec<Edit>,
+    },
+    /// The `postqueuejob` hooks have no answer for a job.
+    PostqueuejobFailure {
+        id: JobId,
+        why: String,
     },
 }
 
@@ -179,8 +185,8 @@ impl Core {
         self.receipts.reply(caller, token, &self.cluster.server.name)
     }
 
-    /// Applies one input. Only a command, an application, a claim or a `PostqueuejobAnswer` has a reply. Jobs start in
-    /// [`Self::advance`].
+    /// Applies one input. Only a command, an application, a claim or one from `postqueuejob` hooks has a reply. Jobs
+    /// start in [`Self::advance`].
     pub fn handle(&mut self, input: Input, history: &dyn History, now: Now, out: &mut Output) -> Option<Reply> {
         let Self { cluster, receipts, pool, agents, pass, .. } = self;
         let mut jobs = Jobs::new(Transaction::new(cluster, pass, now, out), history, pool);
@@ -213,6 +219,10 @@ impl Core {
             Input::RunjobAnswer { run, edits, refusal } => jobs.on_runjob_answer(run, &edits, refusal),
             Input::PostqueuejobAnswer { seen, edits } => {
                 reply = Some(jobs.on_postqueuejob_answer(&seen, &edits).map_or_else(Reply::Refused, |()| Reply::DONE));
+            }
+            Input::PostqueuejobFailure { id, why } => {
+                jobs.on_postqueuejob_failure(id, &why);
+                reply = Some(Reply::DONE);
             }
             Input::HeadApplication(applicant) => {
                 reply = Some(membership::enrol_head(&mut jobs.tx, &applicant).unwrap_or_else(Reply::Refused));

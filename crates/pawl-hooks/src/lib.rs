@@ -27,6 +27,15 @@ pub const PACKAGE: [(&str, &str); 7] = [
 ];
 
 const MOST_IDLE: usize = 4;
+/// Set in each worker, and so in what its hooks start.
+const IN_HOOK: &str = "PAWL_IN_HOOK";
+
+/// Any process can say so, so this is to be believed only of a trusted account's.
+pub fn is_from_hook(pid: i32) -> bool {
+    let entry = format!("{IN_HOOK}=1");
+    std::fs::read(format!("/proc/{pid}/environ"))
+        .is_ok_and(|all| all.split(|byte| *byte == 0).any(|own| own == entry.as_bytes()))
+}
 
 /// What the hooks of one event have decided. The event itself is left as they changed it.
 #[derive(Debug, Default, Deserialize)]
@@ -106,7 +115,12 @@ impl Workers {
             "import sys; sys.path.insert(0, sys.argv[1]); import pbs.worker; pbs.worker.serve()",
         ]);
         command.arg(self.home.python()).env_clear().env("PATH", pawl_host::SAFE_PATH).env("PBS_HOME", &self.home.0);
-        command.env("PBS_DIALECT", "openpbs").env("LANG", "C.UTF-8").current_dir("/").process_group(0);
+        command
+            .env("PBS_DIALECT", "openpbs")
+            .env("LANG", "C.UTF-8")
+            .env(IN_HOOK, "1")
+            .current_dir("/")
+            .process_group(0);
         // While a daemon starts, its errors are a pipe that `pawl up` reads to the end.
         prepare(command.stdin(OwnedFd::from(far)).stdout(Stdio::null()).stderr(Stdio::null()));
         let child = command.spawn()?;

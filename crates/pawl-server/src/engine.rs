@@ -1,6 +1,7 @@
 //! The one thread that applies inputs to the core.
 
 pub mod committer;
+mod hook_backlog;
 pub mod mailer;
 pub mod notifications;
 

@@ -29,15 +29,16 @@ impl ServerContext {
     pub(crate) async fn execute_with_hooks(
         self: Arc<Self>,
         caller: Caller,
+        trusted_pid: Option<i32>,
         token: Token,
         command: Command,
     ) -> OrRefusal<Reply> {
         if matches!(command, Command::Manage { .. } | Command::ImportHook(..)) {
-            return self.manage(caller, token, command).await;
+            return self.manage(caller, trusted_pid, token, command).await;
         }
         let reply = self.clone().execute_request(caller, token, command).await?;
         if let Ok(Reply::Submitted { id, .. }) = &reply {
-            self.await_postqueuejob_hooks(*id).await?;
+            self.await_postqueuejob_hooks(*id).await;
         }
         Ok(reply)
     }

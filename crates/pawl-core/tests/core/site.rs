@@ -179,7 +179,21 @@ fn no_job_starts_before_the_postqueuejob_hooks_have_seen_it_as_it_is() {
     world.manage(Verb::Set, Object::Queue, "workq", "resources_max.ncpus=2");
     let seen = world.job(jobs[1]);
     assert!(matches!(answer(&mut world, seen, "ncpus=3"), Reply::Refused(_)));
-    assert_eq!((world.states(&jobs), awaiting_hooks(&world, 9)), ("RRQ".into(), vec![jobs[2]]));
+    assert_eq!((world.states(&jobs), awaiting_hooks(&world, 9)), ("RHQ".into(), vec![jobs[2]]));
+    assert_eq!(world.job(jobs[1]).holds, Holds::SYSTEM);
+}
+
+#[test]
+fn a_job_whose_postqueuejob_hooks_fail_is_held_until_a_manager_releases_it() {
+    let mut world = with_postqueuejob_hook();
+    let id = world.submit("");
+    let fail = |world: &mut World| world.apply(Input::PostqueuejobFailure { id, why: "no luck".into() });
+    fail(&mut world);
+    assert_eq!((world.states(&[id]), world.job(id).holds), ("H".into(), Holds::SYSTEM));
+    assert!(world.job(id).comment.unwrap().ends_with("no luck"));
+    world.ask("admin", Command::Act { jobs: vec![id.into()], action: Action::Release(Holds::SYSTEM) });
+    fail(&mut world);
+    assert_eq!((world.states(&[id]), world.job(id).holds), ("R".into(), Holds::NONE));
 }
 
 #[test]

@@ -27,7 +27,7 @@ pub enum Notification {
 }
 
 /// The notifications of one topic reach their hooks in order, and wait for those of no other topic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Topic {
     Jobs,
     Reservations,
@@ -44,6 +44,15 @@ impl Notification {
             Self::JobObit { .. } => HookEvent::Jobobit,
             Self::Reservation { event, .. } => *event,
             Self::NodeState { .. } => HookEvent::Modifyvnode,
+        }
+    }
+
+    /// The job, reservation or node, as the log names it.
+    pub fn subject(&self, server: &str) -> String {
+        match self {
+            Self::JobObit { job, .. } => job.full_id(server),
+            Self::Reservation { view, .. } => view.reservation.full_id(server),
+            Self::NodeState { after, .. } => after.node.name.to_string(),
         }
     }
 

@@ -81,7 +81,8 @@ async fn refuse_agent(stream: Stream, context: &ServerContext, node: Name, fault
 }
 
 async fn authenticate_local(stream: UnixStream, context: Arc<ServerContext>, quota: Quota) -> anyhow::Result<()> {
-    let uid = stream.peer_cred()?.uid();
+    let peer = stream.peer_cred()?;
+    let uid = peer.uid();
     let mut stream = Box::new(stream) as Stream;
     let is_trusted = uid == own_uid();
     let slot = quota.take(uid);
@@ -102,7 +103,8 @@ async fn authenticate_local(stream: UnixStream, context: Arc<ServerContext>, quo
         }
         Err(Mismatch { fault, .. }) => return refuse(stream, fault).await,
     };
-    serve_user(stream, context, identity, Roles::ALL, account, None).await
+    let trusted_pid = peer.pid().filter(|_| is_trusted && account.is_some());
+    serve_user(stream, context, identity, Roles::ALL, account, trusted_pid, None).await
 }
 
 async fn authenticate_remote(
@@ -137,7 +139,7 @@ async fn authenticate_remote(
             frame::send::<ServerCredential>(&mut stream, &Ok(user.server_credential)).await?;
             anyhow::ensure!(user_slot.is_some(), "too many connections");
             drop(slot);
-            serve_user(stream, context, user.identity, Roles::SUBMIT, None, None).await
+            serve_user(stream, context, user.identity, Roles::SUBMIT, None, None, None).await
         }
         (Ok(Role::Agent { machine, .. }), _, Ok(peer)) => {
             drop(slot);
@@ -152,7 +154,7 @@ async fn authenticate_remote(
         (Ok(Role::Relay(identity)), _, Ok(peer)) => {
             drop(slot);
             let Peer { name, roles, contact, .. } = Peer::clone(&peer);
-            serve_user(stream, context, Identity { host: name, ..identity }, roles, None, Some(contact.key)).await
+            serve_user(stream, context, Identity { host: name, ..identity }, roles, None, None, Some(contact.key)).await
         }
         (Err(Mismatch { fault, role: Some(Role::Agent { .. }) }), _, Ok(peer)) => {
             refuse_agent(stream, &context, peer.name.clone(), fault).await
@@ -231,11 +233,14 @@ async fn serve_user(
     identity: Identity,
     roles: Roles,
     account: Option<Account>,
+    trusted_pid: Option<i32>,
     relay_key: Option<Key>,
 ) -> anyhow::Result<()> {
     match context.caller(identity, roles) {
         Ok(caller) => {
-            Session { stream: tokio::io::BufReader::new(stream), context, account, relay_key, caller }.serve().await
+            Session { stream: tokio::io::BufReader::new(stream), context, account, trusted_pid, relay_key, caller }
+                .serve()
+                .await
         }
         Err(fault) => refuse(stream, fault).await,
     }

@@ -29,6 +29,8 @@ pub struct Session {
     pub context: Arc<ServerContext>,
     /// For a caller on the server's own socket, whose groups have yet to be looked up.
     pub account: Option<Account>,
+    /// The command's process, if it is on this host and of the server's own account.
+    pub trusted_pid: Option<i32>,
     /// The key of the host whose agent authenticated the caller, if that is not this one.
     pub relay_key: Option<Key>,
     pub caller: Caller,
@@ -126,7 +128,9 @@ impl Session {
         let context = self.context.clone();
         let snapshot = self.context.snapshots.borrow().clone();
         let query = match request {
-            Request::Change(token, command) => return context.execute_with_hooks(caller, token, command).await,
+            Request::Change(token, command) => {
+                return context.execute_with_hooks(caller, self.trusted_pid, token, command).await;
+            }
             Request::Read(query) => query,
             Request::Heard(_) => anyhow::bail!("this has no answer"),
         };

@@ -4,6 +4,7 @@ use crate::accounting::files::AccountingFiles;
 use crate::database::disk_space::DiskSpace;
 use crate::database::high_water::{HighWaterMark, HighWaterWriter};
 use crate::engine::Message;
+use crate::engine::hook_backlog::HookBacklog;
 use crate::engine::mailer::QueuedMail;
 use crate::engine::notifications::{self, HookWakeups};
 use crate::launch::dispatch::{Delivery, Dispatcher, Outgoing};
@@ -139,6 +140,7 @@ pub struct Committer {
     log: Log,
     destinations: Destinations,
     delivered: Vec<i64>,
+    hook_backlog: HookBacklog,
     /// When the snapshot was published.
     published: Time,
     is_stopping: bool,
@@ -166,6 +168,7 @@ impl Committer {
             log: settings.log(),
             destinations,
             delivered: Vec::new(),
+            hook_backlog: HookBacklog::default(),
             published: pawl_host::now(),
             is_stopping: false,
         };
@@ -232,7 +235,10 @@ impl Committer {
                     all.number = batch.number;
                     latest = Some(cluster);
                 }
-                Work::Delivered { id } => self.delivered.push(id),
+                Work::Delivered { id } => {
+                    self.hook_backlog.note_delivered(id);
+                    self.delivered.push(id);
+                }
                 Work::MailLog(line) => self.log.write("Svr", "mail", &line),
                 Work::HookLog { subject, message } => self.log.write("Hook", &subject, &message),
                 Work::Stop => self.is_stopping = true,
@@ -319,6 +325,13 @@ impl Committer {
         let then = std::mem::replace(&mut self.published, pawl_host::now());
         let mut all = notifications::of_nodes((&*earlier, then), (cluster, self.published));
         all.extend(batch.events.iter().filter_map(|event| notifications::of_event(event, cluster)));
+        all.retain(|notification| {
+            let admitted = self.hook_backlog.admit(notification);
+            if let Err(why) = &admitted {
+                self.log.write("Hook", &notification.subject(&cluster.server.name), why);
+            }
+            admitted.is_ok()
+        });
         all
     }
 
@@ -358,7 +371,7 @@ impl Committer {
                     let _ = self.destinations.mailer.send(QueuedMail { id, from, to, text });
                 }
                 // Its hooks read it from the database.
-                OutboxEntry::Notification(_) => {}
+                OutboxEntry::Notification(notification) => self.hook_backlog.note_stored(id, &notification),
             }
         }
         if let Some(accounting) = &mut self.accounting {

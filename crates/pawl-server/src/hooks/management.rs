@@ -13,7 +13,19 @@ use std::sync::Arc;
 use tokio::task::spawn_blocking;
 
 impl ServerContext {
-    pub(super) async fn manage(self: &Arc<Self>, caller: Caller, token: Token, command: Command) -> OrRefusal<Reply> {
+    pub(super) async fn manage(
+        self: &Arc<Self>,
+        caller: Caller,
+        trusted_pid: Option<i32>,
+        token: Token,
+        command: Command,
+    ) -> OrRefusal<Reply> {
+        // A hook that changes something would otherwise run for its own command, without end.
+        if let Some(pid) = trusted_pid
+            && spawn_blocking(move || pawl_hooks::is_from_hook(pid)).await?
+        {
+            return self.check_and_execute(caller, token, command).await;
+        }
         let Some(mut seen) = self.describe_management(&caller, token, &command).await? else {
             return self.check_and_execute(caller, token, command).await;
         };

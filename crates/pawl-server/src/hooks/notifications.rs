@@ -16,38 +16,44 @@ const PAGE: u32 = 16;
 const PAUSE_AFTER_FAILED_READ: Duration = Duration::from_secs(5);
 
 impl ServerContext {
-    pub(crate) async fn run_notified_hooks(self: Arc<Self>, topic: Topic) -> anyhow::Result<()> {
+    pub(crate) async fn run_notified_hooks(self: Arc<Self>, topic: Topic) {
         let mut last = 0;
         loop {
             self.hooks.wakeups.of(topic).notified().await;
-            while self.notify_of_page(topic, &mut last).await? {}
+            while self.notify_of_page(topic, &mut last).await {}
         }
     }
 
     /// Goes on from the outbox entry `last`. Returns whether there may be more.
-    async fn notify_of_page(self: &Arc<Self>, topic: Topic, last: &mut i64) -> anyhow::Result<bool> {
+    async fn notify_of_page(self: &Arc<Self>, topic: Topic, last: &mut i64) -> bool {
         let context = self.clone();
         let after = *last;
         let read =
             move || context.readers.read(|stored| stored.0.notifications(topic, after, PAGE).map_err(unreadable));
-        let page = match spawn_blocking(read).await? {
+        let page = match spawn_blocking(read)
+            .await
+            .map_err(|panic| panic.to_string())
+            .and_then(|page| page.map_err(|fault| fault.to_string()))
+        {
             Ok(page) => page,
             Err(fault) => {
                 self.hooks.log("server", format!("cannot read the events for hooks, and will try again: {fault}"));
                 tokio::time::sleep(PAUSE_AFTER_FAILED_READ).await;
-                return Ok(true);
+                return true;
             }
         };
         let is_full = page.len() == PAGE as usize;
         for (id, notification) in page {
-            match notification {
-                Ok(notification) => self.notify(notification).await?,
-                Err(error) => self.hooks.log("server", format!("an event for hooks is skipped, since {error}")),
+            let context = self.clone();
+            // In a task of its own, a panic costs only this event.
+            let notified = tokio::spawn(async move { context.notify(notification?).await }).await;
+            if let Err(error) = notified.unwrap_or_else(|panic| Err(panic.into())) {
+                self.hooks.log("server", format!("an event for hooks is skipped, since {error:#}"));
             }
             self.hooks.note_delivered(id);
             *last = id;
         }
-        Ok(is_full)
+        is_full
     }
 
     /// The hooks are those of now, so deleting one that is too slow clears its backlog.
@@ -60,20 +66,21 @@ impl ServerContext {
         }
         let now = pawl_host::now();
         let mut requestor = (if kind == HookEvent::ResvConfirm { "Scheduler" } else { "Server" }, &*server);
-        let (id, mut event) = match &notification {
+        let id = notification.subject(&server);
+        let mut event = match &notification {
             Notification::JobObit { job, at } => {
                 let mut seen = self.describe(&server, job, *at).await?;
                 hook::show_as_over(&mut seen, job, *at);
-                (job.full_id(&server), json!({ "job": seen }))
+                json!({ "job": seen })
             }
             Notification::Reservation { view, by, .. } => {
                 requestor = by.as_ref().and_then(|by| by.rsplit_once('@')).unwrap_or(requestor);
                 let seen = hook::reservation(&view.reservation, view.degraded, &server, now);
-                (view.reservation.full_id(&server), json!({ "resv": seen }))
+                json!({ "resv": seen })
             }
             Notification::NodeState { before, after } => {
                 let [old, new] = [before, after].map(|view| hook::node(view, &server, now));
-                (after.node.name.to_string(), json!({ "vnode_o": old, "vnode": new }))
+                json!({ "vnode_o": old, "vnode": new })
             }
         };
         event["type"] = kind.name().into();

@@ -12,7 +12,13 @@ use pawl_model::site::HookEvent;
 use serde_json::json;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 use tokio::task::JoinSet;
+
+/// How often the hooks are run for a job that is changed each time, perhaps by them.
+const MOST_TRIES: usize = 10;
+/// Its owner may have thousands of jobs before it, as after a `qmove`.
+const LONGEST_WAIT_OF_QSUB: Duration = Duration::from_secs(60);
 
 impl ServerContext {
     pub(crate) async fn run_postqueuejob_hooks(self: Arc<Self>) -> anyhow::Result<()> {
@@ -39,8 +45,32 @@ impl ServerContext {
         }
     }
 
-    /// Returns the job once the answer is in the snapshot.
+    /// Returns the job once the answer is in the snapshot. It fails only if the engine has stopped.
     async fn answer_for(self: Arc<Self>, job: Arc<Job>) -> anyhow::Result<Arc<Job>> {
+        // In a task of its own, a panic costs only this job.
+        let answered = tokio::spawn(self.clone().try_until_answered(job.id)).await;
+        if let Err(error) = answered.unwrap_or_else(|panic| Err(panic.into())) {
+            let why = format!("{error:#}");
+            let server = self.snapshots.borrow().server.name.clone();
+            self.hooks.log(&job.full_id(&server), format!("its postqueuejob hooks have failed: {why}"));
+            let failure = Input::PostqueuejobFailure { id: job.id, why };
+            self.ask_engine(|asker| Message::Awaited(failure, asker)).await?;
+        }
+        Ok(job)
+    }
+
+    async fn try_until_answered(self: Arc<Self>, id: JobId) -> anyhow::Result<()> {
+        let mut tries = 0;
+        loop {
+            let awaiting = self.snapshots.borrow().job(id).filter(|job| job.awaits_hooks).cloned();
+            let Some(job) = awaiting else { return Ok(()) };
+            anyhow::ensure!(tries < MOST_TRIES, "the job was changed while they ran, {MOST_TRIES} times in a row");
+            tries += 1;
+            self.try_to_answer(job).await?;
+        }
+    }
+
+    async fn try_to_answer(self: &Arc<Self>, job: Arc<Job>) -> anyhow::Result<()> {
         let hooks = self.snapshots.borrow().hooks_at(HookEvent::Postqueuejob);
         let server = self.snapshots.borrow().server.name.clone();
         let id = job.full_id(&server);
@@ -52,6 +82,7 @@ impl ServerContext {
         for hook in hooks {
             let (result, after) = self.run_hooks(&job.owner.user, vec![hook], event).await?;
             if let Some(why) = result.refusal {
+                anyhow::ensure!(!result.has_failed, "{why}");
                 self.hooks.log(&id, why);
                 break;
             }
@@ -65,13 +96,14 @@ impl ServerContext {
         if let Reply::Refused(fault) = self.ask_engine(|asker| Message::Awaited(answer, asker)).await? {
             self.hooks.log(&id, format!("the edits of the postqueuejob hooks are dropped: {fault}"));
         }
-        Ok(job)
+        Ok(())
     }
 
     /// So that `qsub` returns with the job as its hooks have left it, and no user submits faster than they run.
-    pub(super) async fn await_postqueuejob_hooks(&self, id: JobId) -> anyhow::Result<()> {
+    pub(super) async fn await_postqueuejob_hooks(&self, id: JobId) {
         let mut snapshots = self.snapshots.clone();
-        snapshots.wait_for(|cluster| cluster.job(id).is_none_or(|job| !job.awaits_hooks)).await?;
-        Ok(())
+        let answered = snapshots.wait_for(|cluster| cluster.job(id).is_none_or(|job| !job.awaits_hooks));
+        // Whatever comes of it, the job has been accepted.
+        let _ = tokio::time::timeout(LONGEST_WAIT_OF_QSUB, answered).await;
     }
 }

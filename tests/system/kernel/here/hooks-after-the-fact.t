@@ -80,6 +80,18 @@ A reservation is confirmed, begins and ends. A refusal stops only the later hook
   root MGR_CMD_UNSET:MGR_OBJ_QUEUE:workq 0 None ('resources_max', 'ncpus', 'BATCH_OP_UNSET', '')
   anna MGR_CMD_DELETE:MGR_OBJ_QUEUE:workq 15007 Unauthorized Request* (glob)
 
+They do not run for a hook's own commands, and no user can pass for a hook.
+
+  $ hook meddle management <<'END'
+  > say(e.requestor, e.management)
+  > os.system("/var/spool/pawl/bin/qmgr -c 'set queue workq Priority = 7'")
+  > END
+  $ anna env PAWL_IN_HOOK=1 qmgr -c 'delete queue workq' 2>/dev/null; drop meddle; cat meddle
+  root MGR_CMD_IMPORT:MGR_OBJ_HOOK:meddle
+  anna MGR_CMD_DELETE:MGR_OBJ_QUEUE:workq
+  $ qmgr -c 'print queue workq' | grep Priority
+  set queue workq Priority = 7
+
 `postqueuejob` hooks see a job that has its id, in each queue that it enters. A refusal drops that hook's edits alone.
 
   $ qmgr -c 'create queue other queue_type=e,enabled=t,started=t'
@@ -104,8 +116,16 @@ A job does not start while its hooks run, and other jobs do not wait for it.
   $ touch go; wait; job_attr $(cat hung) job_state; drop tag; drop sulk
   H
 
-Edits that break a rule are dropped, and the job runs.
+A job is held if the edits break a rule, if a hook fails, or if a hook keeps changing the job by a command.
 
+  $ held() { local id; id=$(submit true); job_attr $id Hold_Types; job_attr $id comment; }
   $ qmgr -c 'set queue workq resources_max.walltime = 60'; hook greedy postqueuejob <<<'e.job.Resource_List["walltime"] = pbs.duration(120)'
-  $ job 'echo ran'; logged 'edits of the postqueuejob hooks are dropped'; pawl down
-  ran
+  $ held; drop greedy; logged 'edits of the postqueuejob hooks are dropped'
+  s
+  *held, as its postqueuejob hooks have failed: * (glob)
+  $ hook broken postqueuejob <<<'1 / 0'; held; drop broken
+  s
+  *'broken' encountered an exception* (glob)
+  $ hook restless postqueuejob <<<'os.system("/var/spool/pawl/bin/qalter -N %sx %s" % (e.job.Job_Name, e.job.id))'; held; pawl down
+  s
+  *the job was changed while they ran, 10 times in a row (glob)

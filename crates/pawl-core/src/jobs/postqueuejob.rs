@@ -45,11 +45,12 @@ impl Jobs<'_> {
         let Some(mut job) = self.live(id).filter(|job| job.awaits_hooks) else { return };
         job.awaits_hooks = false;
         job.comment = Some(format!("{}held, as its postqueuejob hooks have failed: {why}", Job::NOT_RUNNING).into());
-        let change = HoldChange { placed: Holds::SYSTEM, ..HoldChange::default() };
+        // Lifting a system hold would also end its wait for other jobs.
+        let change = HoldChange { placed: Holds::OPERATOR, ..HoldChange::default() };
         change.apply(&mut job);
         self.journal(id, JobChange::Holds(change));
         let job = self.put(job);
         let by = Caller::server(&self.cluster().server.name).name();
-        self.emit(&job, JobEvent::HoldsPlaced { by, holds: Holds::SYSTEM });
+        self.emit(&job, JobEvent::HoldsPlaced { by, holds: Holds::OPERATOR });
     }
 }

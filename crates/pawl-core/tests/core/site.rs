@@ -180,18 +180,18 @@ fn no_job_starts_before_the_postqueuejob_hooks_have_seen_it_as_it_is() {
     let seen = world.job(jobs[1]);
     assert!(matches!(answer(&mut world, seen, "ncpus=3"), Reply::Refused(_)));
     assert_eq!((world.states(&jobs), awaiting_hooks(&world, 9)), ("RHQ".into(), vec![jobs[2]]));
-    assert_eq!(world.job(jobs[1]).holds, Holds::SYSTEM);
+    assert_eq!(world.job(jobs[1]).holds, Holds::OPERATOR);
 }
 
 #[test]
-fn a_job_whose_postqueuejob_hooks_fail_is_held_until_a_manager_releases_it() {
+fn a_job_whose_postqueuejob_hooks_fail_is_held_until_an_operator_releases_it() {
     let mut world = with_postqueuejob_hook();
     let id = world.submit("");
     let fail = |world: &mut World| world.apply(Input::PostqueuejobFailure { id, why: "no luck".into() });
     fail(&mut world);
-    assert_eq!((world.states(&[id]), world.job(id).holds), ("H".into(), Holds::SYSTEM));
+    assert_eq!((world.states(&[id]), world.job(id).holds), ("H".into(), Holds::OPERATOR));
     assert!(world.job(id).comment.unwrap().ends_with("no luck"));
-    world.ask("admin", Command::Act { jobs: vec![id.into()], action: Action::Release(Holds::SYSTEM) });
+    world.act(id, Action::Release(Holds::OPERATOR));
     fail(&mut world);
     assert_eq!((world.states(&[id]), world.job(id).holds), ("R".into(), Holds::NONE));
 }
@@ -209,7 +209,9 @@ fn every_way_into_a_queue_leads_to_the_postqueuejob_hooks() {
     world.act(jobs[0], Action::Alter(edits(Object::Job, "ncpus=2")));
     assert_eq!(awaiting_hooks(&world, 9), []);
     world.act(jobs[0], Action::Move(Some("other".into())));
+    let eligible = world.job(jobs[2]).eligible.unwrap();
     world.ask("admin", Command::Swap(jobs[1].into(), jobs[2].into()));
+    assert_eq!(world.job(jobs[2]).eligible, Some(eligible));
     world.manage(Verb::Set, Object::Queue, "door", "started=true");
     assert_eq!(awaiting_hooks(&world, 9), jobs);
 }

@@ -10,6 +10,7 @@ pub struct Holds(u8);
 impl Holds {
     pub const NONE: Self = Self(0);
     pub const USER: Self = Self(1);
+    pub const OPERATOR: Self = Self(2);
     pub const SYSTEM: Self = Self(4);
     const LETTERS: &str = "uosp";
 

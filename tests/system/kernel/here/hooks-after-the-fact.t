@@ -121,11 +121,11 @@ A job is held if the edits break a rule, if a hook fails, or if a hook keeps cha
   $ held() { local id; id=$(submit true); job_attr $id Hold_Types; job_attr $id comment; }
   $ qmgr -c 'set queue workq resources_max.walltime = 60'; hook greedy postqueuejob <<<'e.job.Resource_List["walltime"] = pbs.duration(120)'
   $ held; drop greedy; logged 'edits of the postqueuejob hooks are dropped'
-  s
+  o
   *held, as its postqueuejob hooks have failed: * (glob)
   $ hook broken postqueuejob <<<'1 / 0'; held; drop broken
-  s
+  o
   *'broken' encountered an exception* (glob)
   $ hook restless postqueuejob <<<'os.system("/var/spool/pawl/bin/qalter -N %sx %s" % (e.job.Job_Name, e.job.id))'; held; pawl down
-  s
+  o
   *the job was changed while they ran, 10 times in a row (glob)

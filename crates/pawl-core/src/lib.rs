@@ -274,6 +274,7 @@ fn catch_up(jobs: &mut Jobs, last_time: &mut Now, is_just_started: &mut bool) {
 }
 
 fn resume_after_start(jobs: &mut Jobs) {
+    usage::move_future_times_back(&mut jobs.tx);
     usage::skip_unproven_time(&mut jobs.tx);
     jobs.ask_runjob_hooks_again();
     usage::recount_rates(&mut jobs.tx);

@@ -86,6 +86,14 @@ pub(crate) fn move_times(tx: &mut Transaction, moved: impl Fn(Time) -> Time) {
     change_all_balances(tx, |old| Balance { at: moved(old.at), ..*old });
 }
 
+/// At a start with a clock that is behind the stored balances. The fair share tree can sum only balances of the past.
+pub(crate) fn move_future_times_back(tx: &mut Transaction) {
+    let now = tx.now.unix;
+    if tx.cluster.usage_history.balances.values().any(|balance| balance.at > now) {
+        move_times(tx, |at| at.min(now));
+    }
+}
+
 /// At a start long after the server last ran. The time between may never have passed, and is treated as a step.
 pub(crate) fn skip_unproven_time(tx: &mut Transaction) {
     if tx.now.unproven == 0 {
@@ -138,6 +146,7 @@ fn decay_once(tx: &mut Transaction) {
         let old = balance(tx, payer);
         put_balance(tx, payer, Balance { usage: old.usage * tx.cluster.policy.decay_factor, ..old });
     }
+    tx.cluster.index_shares();
 }
 
 /// The member's payers keep their proportions.
@@ -160,6 +169,10 @@ fn set_member(tx: &mut Transaction, member: &str, usage: f64) -> Result<(), Faul
         let old = balance(tx, payer);
         let part = if sum > 0.0 { old.usage / sum } else { 1.0 / payers.len() as f64 };
         put_balance(tx, payer, Balance { usage: usage * part, ..old });
+    }
+    // Beside a large usage, the tree's sums may have lost the others' to rounding.
+    if usage < sum {
+        tx.cluster.index_shares();
     }
     Ok(())
 }

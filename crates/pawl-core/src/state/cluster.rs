@@ -139,7 +139,7 @@ impl Cluster {
         self.on_rules_changed();
     }
 
-    fn index_shares(&mut self) {
+    pub(crate) fn index_shares(&mut self) {
         self.shares = self.indexes.eligible.index_shares(&self.policy, &self.usage_history.balances);
     }
 

@@ -394,6 +394,18 @@ fn a_job_waits_for_one_placement_set_unless_none_could_hold_it() {
 }
 
 #[test]
+fn a_large_usage_that_is_set_and_taken_back_leaves_that_of_the_others() {
+    let mut world = with("fairshare_entity=user");
+    world.manage(Verb::Set, Object::Server, "", "job_sort_formula=fairshare_factor scheduling=false");
+    for (user, usage) in [("bert", 60_000), ("carl", 40_000), ("anna", 10u64.pow(15)), ("anna", 0)] {
+        assert_eq!(world.ask("admin", Command::SetUsage(Some((user.into(), usage)))), Reply::DONE);
+    }
+    let jobs = ["bert", "carl"].map(|user| world.submit_as(user, WHOLE));
+    world.manage(Verb::Set, Object::Server, "", "scheduling=true");
+    assert_eq!(world.states(&jobs), "QR");
+}
+
+#[test]
 fn a_node_can_be_kept_to_one_user() {
     let mut world = World::new();
     let jobs = [("anna", "naccesspolicy=singleuser"), ("bert", ""), ("anna", ""), ("anna", "hostlist=n2")]

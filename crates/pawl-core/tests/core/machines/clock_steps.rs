@@ -55,6 +55,19 @@ fn a_start_with_a_clock_that_is_ahead_deletes_nothing_and_charges_nothing() {
 }
 
 #[test]
+fn usage_accrues_from_a_start_with_a_clock_that_is_behind() {
+    for error in [0, 3600] {
+        let mut world = World::new();
+        world.submit("ncpus=4");
+        world.now.unix -= error;
+        world.crash();
+        world.connect("n1");
+        world.pass(10);
+        assert_eq!(world.read(|reader| reader.fair_share())[0].usage, 44, "{error}");
+    }
+}
+
+#[test]
 fn what_fell_due_in_a_long_outage_ends_once_the_time_has_lasted() {
     let mut world = World::new();
     let queue = world.reserve("ncpus=1", 600);

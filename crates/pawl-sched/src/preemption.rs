@@ -253,7 +253,9 @@ impl VictimSearch<'_> {
         singles.sort_unstable_by_key(|victim| (victim.size, victim.latest_first()));
         let singles = singles.into_iter().map(|single| [&leaving[..], &[single]].concat()).take(MOST_TRIES);
         let on_node = |host: &Host| largest_first(host.tenants.iter().filter_map(|tenant| find(&tenant.job)).collect());
-        let nodes = self.view.hosts.iter().filter(|host| host.tenants.len() > 1).take(MOST_TRIES).map(on_node);
+        let least = Sizes::least_in(&self.request.job.spec.demand);
+        let shared = self.view.hosts.iter().filter(|host| host.tenants.len() > 1 && least.fits_in(host.size));
+        let nodes = shared.map(on_node).filter(|victims| !victims.is_empty()).take(MOST_TRIES);
         for order in singles.chain(nodes).filter(|_| all.len() > 1) {
             if let Some(found) = self.fewest(&order).filter(|found| cost(&found.victims) < cost(&best.victims)) {
                 best = found;

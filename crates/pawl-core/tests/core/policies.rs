@@ -1,6 +1,6 @@
 //! Each policy, on two nodes of four CPUs.
 
-use crate::world::{World, edits, submission};
+use crate::world::{Agent, World, edits, submission};
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::Cause;
 use pawl_model::id::JobId;
@@ -23,6 +23,14 @@ fn with_express(settings: &str) -> World {
 
 fn node_of(world: &World, id: JobId) -> String {
     world.job(id).running().unwrap().allocation.first_host().to_string()
+}
+
+/// From `nx3` up to this number.
+fn add_nodes(world: &mut World, last: usize) {
+    for name in (3..=last).map(|node| format!("nx{node}")) {
+        world.agents.insert(name.as_str().into(), Agent::default());
+        world.connect(&name);
+    }
 }
 
 fn order(world: &World) -> Vec<u64> {
@@ -163,6 +171,26 @@ fn preemption_takes_the_fewest_victims_and_then_the_smallest() {
     assert_eq!(world.states(&jobs), "RRSR");
     world.submit("ncpus=4 queue=express");
     assert_eq!(world.states(&jobs), "RRSS");
+}
+
+#[test]
+fn the_gpu_node_with_the_fewest_victims_is_found_behind_many_busy_nodes() {
+    let mut world = with_express("preempt_order=S");
+    world.checks_every_step = false;
+    add_nodes(&mut world, 66);
+    for node in ["nx65", "nx66"] {
+        world.manage(Verb::Set, Object::Node, node, "resources_available.ngpus=1");
+    }
+    for _ in 0..128 {
+        world.submit("ncpus=2");
+    }
+    let jobs = [(65, 3), (65, 1), (66, 2), (66, 1), (66, 1)].map(|(node, cpus)| {
+        world.pass(1);
+        world.submit(&format!("select=1:ncpus={cpus}:host=nx{node}"))
+    });
+    assert_eq!(world.states(&jobs), "RRRRR");
+    world.submit("select=1:ncpus=4:ngpus=1 queue=express");
+    assert_eq!(world.states(&jobs), "SSRRR");
 }
 
 #[test]
@@ -391,6 +419,19 @@ fn a_job_waits_for_one_placement_set_unless_none_could_hold_it() {
     let jobs = ["select=1:host=n1", "select=1:host=n2", "select=4:ncpus=1", "select=5:ncpus=1"]
         .map(|words| world.submit(words));
     assert_eq!(world.states(&jobs), "RRQR");
+}
+
+#[test]
+fn the_smallest_placement_set_is_taken_though_more_of_its_nodes_suit_the_job() {
+    let mut world = World::new();
+    add_nodes(&mut world, 5);
+    world.manage(Verb::Create, Object::Resource, "rack", "type=string flag=h");
+    for (node, rack, gpus) in [("n1", "a", 1), ("n2", "a", 0), ("nx3", "a", 0), ("nx4", "b", 1), ("nx5", "b", 1)] {
+        let words = format!("resources_available.rack={rack} resources_available.ngpus={gpus}");
+        world.manage(Verb::Set, Object::Node, node, &words);
+    }
+    let job = world.submit("select=1:ncpus=1:ngpus=1 place=group=rack");
+    assert_eq!(node_of(&world, job), "nx4");
 }
 
 #[test]

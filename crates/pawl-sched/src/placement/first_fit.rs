@@ -67,9 +67,12 @@ pub(crate) enum Search {
 /// The allocated chunks, in the order of the request. They have GPU numbers only if not every GPU would do.
 pub(crate) fn place<'a>(hosts: &'a Hosts, query: &NodeQuery, search: Search) -> Result<Vec<AllocatedChunk>, Lack> {
     let least = Sizes::least_in(query.demand);
+    // Nodes that are too small still count towards the size of their placement set.
+    let has_sets = query.group.is_some() || !query.demand.extras().one_of.is_empty();
+    let is_kept = move |room: Sizes| has_sets || least.fits_in(room);
     let all: Box<dyn Iterator<Item = &'a Host>> = match search {
-        Search::Quick if least.cpus > 0 => Box::new(hosts.open().filter(move |host| least.fits_in(host.free()))),
-        Search::Quick | Search::BySize => Box::new(hosts.iter().filter(move |host| least.fits_in(host.size))),
+        Search::Quick if least.cpus > 0 => Box::new(hosts.open().filter(move |host| is_kept(host.free()))),
+        Search::Quick | Search::BySize => Box::new(hosts.iter().filter(move |host| is_kept(host.size))),
         Search::Thorough => Box::new(hosts.iter()),
     };
     place_on(hosts, all, query)

@@ -193,7 +193,7 @@ impl Candidates {
         let Some(entries) = view.eligible.in_subqueue(subqueue, from) else { return };
         let own = ranker.credentials(view, subqueue);
         let known = self.all.len();
-        for entry in entries.take(self.batch) {
+        for entry in entries.take(self.batch.max(TRIES_BEYOND_WINDOW)) {
             let rank = self.add(view, ranker, subqueue, &own, entry);
             if !view.policy.reorders() || !Ranker::may_be_overtaken(view, &entry.job, &rank) {
                 break;

@@ -178,6 +178,63 @@ fn under_a_formula_a_job_within_a_soft_limit_passes_its_owners_job_that_is_over_
     assert_eq!(world.states(&jobs), "QR");
 }
 
+#[test]
+fn a_job_within_a_soft_limit_passes_several_that_are_over_it_in_a_long_backlog() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "job_sort_formula=ncpus max_run_res_soft.ncpus=[u:PBS_GENERIC=4]");
+    let small = at_once(&mut world, |world| {
+        for job in 0..BEYOND_WINDOW {
+            world.submit_as(&format!("u{}", job / 3), "select=2:ncpus=4");
+        }
+        for _ in 0..5 {
+            world.submit("select=2:ncpus=4");
+        }
+        world.submit("ncpus=1")
+    });
+    assert_eq!(running(&world), [small]);
+}
+
+#[test]
+fn fair_share_finds_the_light_project_behind_those_of_a_user_at_a_limit() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "max_run=[u:anna=0]");
+    world.manage(Verb::Set, Object::Scheduler, "", "fair_share=true fairshare_entity=project");
+    let light = at_once(&mut world, |world| {
+        for (project, usage) in [("heavy", 9000), ("light", 1000)] {
+            assert_eq!(world.ask("admin", Command::SetUsage(Some((project.into(), usage)))), Reply::DONE);
+        }
+        for job in 0..20 {
+            world.submit(&format!("project=p{job}"));
+        }
+        for job in 0..BEYOND_WINDOW {
+            world.submit_as("bert", &format!("Account_Name=a{job} project=heavy select=2:ncpus=4"));
+        }
+        world.submit_as("bert", "project=light select=2:ncpus=4")
+    });
+    assert_eq!(running(&world), [light]);
+}
+
+#[test]
+fn the_time_that_a_job_has_waited_counts_as_the_formula_or_the_sort_key_says() {
+    for (name, value, minutes, expected) in [
+        ("job_sort_formula", "ncpus + eligible_time / 60", 8, "RQ"),
+        ("job_sort_formula", "ncpus + eligible_time / 60", 6, "QR"),
+        ("job_sort_key", "eligible_time HIGH, ncpus HIGH", 1, "RQ"),
+        ("job_sort_key", "eligible_time LOW", 1, "QR"),
+    ] {
+        let mut world = World::new();
+        let edits = vec![Edit::set(name, value)];
+        let command = Command::Manage { verb: Verb::Set, object: Object::Scheduler, name: String::new(), edits };
+        assert_eq!(world.ask("admin", command), Reply::DONE);
+        let jobs = at_once(&mut world, |world| {
+            let older = world.submit("ncpus=1");
+            world.pass(60 * minutes);
+            [older, world.submit("select=2:ncpus=4")]
+        });
+        assert_eq!(world.states(&jobs), expected, "{value}, {minutes} minutes");
+    }
+}
+
 /// The listed order comes from ranking every job, and a pass ranks only those that its indexes put first.
 #[test]
 fn under_every_policy_the_job_that_is_listed_first_starts() {

@@ -75,6 +75,18 @@ fn a_job_runs_by_fair_share_among_members_that_all_have_usage() {
 }
 
 #[test]
+fn a_job_runs_by_fair_share_behind_the_projects_of_a_user_at_a_limit() {
+    assert_flat(|world, size| {
+        world.manage(Verb::Set, Object::Server, "", "max_run=[u:anna=0]");
+        world.manage(Verb::Set, Object::Scheduler, "", "fair_share=true fairshare_entity=project");
+        past_usage(world, "q", size);
+        backlog(world, 50, of_one_user);
+        backlog(world, size, |job| (format!("u{}", job % 10), format!("project=q{job}")));
+        run_jobs
+    });
+}
+
+#[test]
 fn a_job_runs_by_a_formula_or_by_sort_keys() {
     let policies = [
         Edit::set("job_sort_formula", "100 * fairshare_factor + walltime / 3600"),

@@ -4,6 +4,7 @@
 //! is filed under one set of queued jobs that has no room for it. When that set shrinks, the oldest group that all its
 //! limits have room for has its oldest job tried, or moves to another set that still has none. A change of the site's
 //! rules has every job tried anew.
+//! Where limits on two sets take turns at keeping jobs out, each turn moves their groups one by one.
 //! Hooks can change nodes without pause, so that never restarts anything: the jobs that it can affect are tried in rounds.
 
 mod oldest_fit;

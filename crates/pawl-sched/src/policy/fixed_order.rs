@@ -62,6 +62,12 @@ pub(crate) struct FixedOrder {
 impl FixedOrder {
     /// None if jobs can overtake each other as they wait.
     pub fn of(formula: Option<&Formula>, keys: &[SortKey], priorities: &[Limit]) -> Option<Self> {
+        // A change of the order has every eligible job sorted anew, so it holds only what it uses.
+        let is_named = |name: &str| {
+            formula.is_some_and(|formula| formula.mentions(name)) || keys.iter().any(|key| *key.name == *name)
+        };
+        let of_credentials = ["user_priority", "group_priority", "account_priority", "project_priority"];
+        let priorities = if of_credentials.into_iter().any(is_named) { priorities } else { &[] };
         let mut order = Self { keys: keys.to_vec(), priorities: priorities.to_vec(), ..Self::default() };
         for term in formula.into_iter().flat_map(Formula::terms) {
             let is_only_of = |wanted| term.names.iter().all(|name| source(name) == wanted);

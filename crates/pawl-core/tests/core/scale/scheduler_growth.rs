@@ -5,7 +5,7 @@ use crate::world::{Agent, World, edits};
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::message::{Command, Reply, ReservationRequest, Verb};
 
-/// Where jobs overtake each other as they wait, the work grows until there are as many as one pass sorts.
+/// Where no index has the jobs in order, the work grows until there are as many as one pass sorts.
 const BEYOND_WINDOW: [usize; 2] = [2000, 6000];
 
 /// `job` gives the user and the words of each. They are submitted while the scheduler is off.
@@ -106,6 +106,30 @@ fn a_job_runs_by_a_formula_or_by_sort_keys() {
             });
         }
     }
+}
+
+#[test]
+fn a_priority_is_given_that_the_formula_does_not_name() {
+    assert_flat(|world, size| {
+        world.manage(Verb::Set, Object::Server, "", "job_sort_formula=walltime");
+        backlog(world, size, of_one_user);
+        |world: &mut World, done: usize| {
+            world.manage(Verb::Set, Object::Scheduler, "", &format!("credential_priority=[u:anna={done}]"));
+        }
+    });
+}
+
+#[test]
+fn a_job_runs_by_a_formula_with_fair_share_among_members_at_their_targets() {
+    assert_flat_at(BEYOND_WINDOW, |world, size| {
+        world.manage(Verb::Set, Object::Server, "", "job_sort_formula=100*fairshare_factor+walltime/3600");
+        world.manage(Verb::Set, Object::Scheduler, "", "fairshare_entity=user");
+        for user in 0..size {
+            assert_eq!(world.ask("admin", Command::SetUsage(Some((format!("u{user}"), 1_000_000)))), Reply::DONE);
+        }
+        backlog(world, size, of_many_users);
+        run_jobs
+    });
 }
 
 #[test]

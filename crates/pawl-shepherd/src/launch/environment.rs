@@ -35,6 +35,17 @@ pub fn chosen_tmpdir(theirs: &Variables) -> Option<OsString> {
     theirs.get(OsStr::new("TMPDIR")).filter(|folder| folder.as_os_str() != given.as_os_str()).cloned()
 }
 
+/// A `PATH` that the job brings. Pawl's commands come last, so that the job's own folders keep their precedence.
+fn with_commands(path: &OsStr, commands: &OsStr) -> OsString {
+    if path.is_empty() {
+        commands.into()
+    } else if std::env::split_paths(path).any(|folder| folder == Path::new(commands)) {
+        path.into()
+    } else {
+        [path, commands].join(OsStr::new(":"))
+    }
+}
+
 impl Environment {
     pub fn of(spec: &Spec, owner: &Owner) -> Self {
         let launch = &spec.launch;
@@ -51,7 +62,7 @@ impl Environment {
             variables.insert(GIVEN_THREADS.into(), threads);
         }
         let commands = spec.home.join("bin").into_os_string();
-        let own_path = variables.get(OsStr::new("PATH")).cloned();
+        let own_path = variables.get(OsStr::new("PATH")).map(|path| with_commands(path, &commands));
         let default_path = || [&commands, OsStr::new("/usr/local/bin:/usr/bin:/bin")].join(OsStr::new(":"));
         let fixed = [
             ("PATH", own_path.clone().unwrap_or_else(default_path)),

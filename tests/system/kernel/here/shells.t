@@ -26,6 +26,13 @@ status and signal are the job's.
   $ for shell in bash dash zsh tcsh; do job -S /bin/$shell 'cmp $0 $TMPDIR/../script && echo own path'; done | tally
         4 own path
 
+A job that brings a `PATH` has its own folders first, and Pawl's commands too, whether or not the profiles replace it.
+
+  $ mkdir own; script own/qdel <<<'echo own'; each -v PATH=/srv/own:/usr/bin:/bin 'qdel; qstat -B | wc -l'
+        6 3
+        6 own
+        6 status 0
+
 Arguments arrive as they were given, however long. Profiles do not see them, and cannot change them.
 
   $ words=('' 'a  b' "it's" '$HOME `id` *' 'back\slash\' '!!' $'two\nlines' -x é); printf '<%s>' "${words[@]}" >wanted

@@ -55,6 +55,8 @@ impl Task {
 pub enum TaskCommand {
     /// A command, or else a shell, after the login profiles have run.
     Login(Vec<Bytes>),
+    /// A line for the login shell itself, once it has read its profiles.
+    LoginLine(Bytes),
     /// A line for the shell, as rsh takes one.
     Line(Bytes),
     Program(Vec<Bytes>),

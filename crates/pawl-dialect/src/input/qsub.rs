@@ -47,6 +47,8 @@ pub struct Draft {
     pub errors: Vec<Complaint>,
     pub is_silent: bool,
     pub forwards_x: bool,
+    /// What `-I -x` has the job's login shell run.
+    pub shell_line: Option<String>,
     /// The line of the script that last set an attribute or a resource, or `queue`.
     pub lines: HashMap<String, usize>,
 }

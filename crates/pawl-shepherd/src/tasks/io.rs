@@ -3,7 +3,8 @@
 
 use super::x11;
 use crate::launch::environment::{self, Environment};
-use crate::launch::login::{self, command::HeldPipe};
+use crate::launch::login;
+use crate::launch::login::command::{HeldPipe, Work};
 use crate::launch::spawn::InJob;
 use crate::process::{fork, signals};
 use anyhow::Context;
@@ -102,15 +103,17 @@ fn command(
 ) -> anyhow::Result<(Command, Option<File>)> {
     let mut start_file = None;
     let words = |bytes: &Bytes| OsStr::from_bytes(bytes).to_owned();
+    let mut log_in = |work: Work| {
+        let (command, file) = login::command::command(&environment.shell, work, login_folder, pipe);
+        start_file = file;
+        command
+    };
     let mut command = match &task.work {
         TaskCommand::Login(_) if is_shell_at_terminal(task) => {
             login::session::command(&environment.shell, login_folder, &mut environment.variables)
         }
-        TaskCommand::Login(arguments) => {
-            let (command, file) = login::command::command(&environment.shell, arguments, login_folder, pipe);
-            start_file = file;
-            command
-        }
+        TaskCommand::Login(arguments) => log_in(Work::Command(arguments)),
+        TaskCommand::LoginLine(line) => log_in(Work::Line(line)),
         TaskCommand::Line(line) => {
             let mut command = Command::new(&environment.own_shell);
             command.arg("-c").arg(words(line));
@@ -133,7 +136,7 @@ fn command(
     let folders = [task.folder.as_ref().map(|folder| words(folder).into()), Some(environment.folder)];
     command.current_dir(folders.into_iter().flatten().find(|folder| folder.is_dir()).unwrap_or("/".into()));
     command.env_clear().envs(environment.variables).env("PBS_TASKNUM", number.to_string());
-    if !matches!(task.work, TaskCommand::Login(_)) {
+    if !logs_in(task) {
         command.env_remove("PAWL_PATH");
     }
     if let Some(rank) = task.rank {
@@ -141,6 +144,10 @@ fn command(
     }
     fork::start_session(&mut command, task.terminal.is_some());
     Ok((command, start_file))
+}
+
+fn logs_in(task: &Task) -> bool {
+    matches!(task.work, TaskCommand::Login(_) | TaskCommand::LoginLine(_))
 }
 
 fn is_shell_at_terminal(task: &Task) -> bool {
@@ -197,7 +204,7 @@ fn run_task(
     number: usize,
     login_folder: &Path,
 ) -> anyhow::Result<i32> {
-    let needs_pipe = task.terminal.is_none() && matches!(task.work, TaskCommand::Login(_));
+    let needs_pipe = task.terminal.is_none() && logs_in(task);
     let (pipe, into_pipe) = needs_pipe.then(HeldPipe::new).transpose().context("cannot make a pipe")?.unzip();
     let shell = environment.shell.clone();
     let (mut command, start_file) = command(environment, task, number, login_folder, pipe.as_ref())?;

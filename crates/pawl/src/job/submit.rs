@@ -67,8 +67,10 @@ fn script(call: &Call) -> Result<Option<Script>, Complaint> {
 
 pub fn draft(call: &mut Call) -> Result<Draft, Complaint> {
     // TORQUE's `-I -x` takes its operands for a line of shell.
-    if call.arguments.has("x") && call.arguments.has("I") && call.arguments.rest.is_empty() {
-        call.arguments.rest = ["/bin/sh", "-c", &call.operands(1)?.join(" ")].map(Into::into).into();
+    let has_line = call.arguments.has("x") && call.arguments.has("I") && call.arguments.rest.is_empty();
+    let shell_line = if has_line { Some(call.operands(1)?.join(" ")) } else { None };
+    if let Some(line) = &shell_line {
+        call.arguments.rest = vec![line.into()];
         call.arguments.given.retain(|given| given.option.is_some());
     }
     let folder = current_folder(call)?;
@@ -76,7 +78,7 @@ pub fn draft(call: &mut Call) -> Result<Draft, Complaint> {
     let variables = Vec::from_iter(std::env::vars_os());
     let submitter =
         Submitter { welcome: &call.client.welcome, dialect: call.dialect(), folder: &folder, variables: &variables };
-    Ok(submitter.draft_from(call.typed, &call.arguments, script))
+    Ok(Draft { shell_line, ..submitter.draft_from(call.typed, &call.arguments, script) })
 }
 
 /// Returns the job's id, and that id in full, once the job is on the server's disk.

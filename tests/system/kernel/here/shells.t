@@ -187,7 +187,20 @@ An interactive job's command runs once, at the terminal, whichever shell a profi
   $ swap .profile exit; commanded
   before the command began 127
 
-So does the command of `pawl shell` with no terminal, which has all its input.
+The line of `-I -x` is for the login shell, with what its profiles define. If they replace it, a shell of its kind runs the line.
+
+  $ lined() {
+  >   anna env PBS_DIALECT=torque timeout 60 python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' qsub -I "${@:2}" -x "$1; test -t 0 && echo ran; exit 4" </dev/null >said
+  >   echo $(grep -o -e '^hello there' -e ^ran said) $(job_attr $(grep -om1 '[0-9]*\.box' said) Exit_status)
+  > }
+  $ profile 'greet() { echo hello $1; }'; echo 'alias greet echo hello' >/home/anna/.login
+  $ echo 'alias greet "echo hello"' >/home/anna/.config/fish/config.fish
+  $ { lined '[[ $BASH ]] && greet there'; for shell in "${shells[@]}"; do lined 'greet there' -S /bin/$shell; done; } | tally
+        7 hello there ran 4
+  $ swap .cshrc 'exec bash'; lined 'set who = there; echo hello $who' -S /bin/tcsh; rm /home/anna/.cshrc
+  hello there ran 4
+
+The command of `pawl shell` with no terminal runs once too, and has all its input.
 
   $ profile ''; host=$(submit "$PAUSE"); c_host=$(submit -S /bin/tcsh "$PAUSE"); wait_up $host; wait_up $c_host
   $ piped() { { seq 50000 | anna pawl shell $1 -- sh -c 'wc -l; cat /dev/stdin; exit 4' 2>&1; echo "status $?"; } | tail -3; }

@@ -89,7 +89,7 @@ pub static QSUB: Manual = manual(
             opt("T", "TYPE", "name the job's own scripts with -l prologue= and -l epilogue=.").refused(),
             opt("V", "", "Give the job every variable of this environment."),
             opt("w", "FOLDER", "Make this folder PBS_O_WORKDIR, where the output goes."),
-            opt("x", "", "With -I, run the command named in place of a shell."),
+            opt("x", "", "With -I, have the login shell run the command named, and then exit."),
             opt("X", "", "With -I, show the job's X windows on $DISPLAY."),
             opt("z", "", "Do not print the job's id."),
         ],

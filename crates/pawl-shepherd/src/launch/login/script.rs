@@ -152,12 +152,7 @@ impl<'a> ScriptStart<'a> {
     fn choose_shell(&self) -> String {
         let script = self.spec.launch.program.script.as_ref().map_or(&[][..], |script| script.as_slice());
         let syntax = syntax_of(self.shell);
-        // These read a profile for every script, and that may be the one that replaces them.
-        let no_profiles = match syntax {
-            Syntax::Fish => "--no-config",
-            _ if syntax == Syntax::C || shell::is_zsh(self.shell) => "-f",
-            _ => "",
-        };
+        let no_profiles = shell::no_profiles(self.shell).unwrap_or_default();
         let own = format!("set -- {} {no_profiles}", quote_path(self.shell));
         if self.spec.launch.shell.is_some() || script.starts_with(b"#!") {
             return format!("{own}; ");

@@ -17,8 +17,13 @@ pub fn name(shell: &Path) -> Option<&str> {
     Some(shell.file_name()?.to_str()?.trim_end_matches(is_of_version))
 }
 
-pub fn is_zsh(shell: &Path) -> bool {
-    name(shell) == Some("zsh")
+/// The option for a shell that would read a profile even for a script. That may be the profile that replaces it.
+pub fn no_profiles(shell: &Path) -> Option<&'static str> {
+    match Syntax::of(shell)? {
+        Syntax::Fish => Some("--no-config"),
+        Syntax::C => Some("-f"),
+        Syntax::Bourne => (name(shell) == Some("zsh")).then_some("-f"),
+    }
 }
 
 impl Syntax {

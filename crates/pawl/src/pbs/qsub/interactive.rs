@@ -42,14 +42,11 @@ pub fn run(call: &mut Call, draft: &Draft) -> CommandResult {
     let mut lost = None;
     if has_begun {
         tell(call, format!("qsub: job {full_id} ready\n\n"))?;
-        lost = terminal::attach(
-            id,
-            None,
-            0,
-            Task::new(TaskCommand::Login(draft.submission.payload.program.arguments.clone())),
-            screen,
-        )
-        .err();
+        let work = match &draft.shell_line {
+            Some(line) => TaskCommand::LoginLine(line.clone().into_bytes().into()),
+            None => TaskCommand::Login(draft.submission.payload.program.arguments.clone()),
+        };
+        lost = terminal::attach(id, None, 0, Task::new(work), screen).err();
     }
     // The job would otherwise hold its nodes for a terminal that will never come.
     if lost.is_some() && interruption.get().is_none() {

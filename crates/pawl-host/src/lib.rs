@@ -18,6 +18,7 @@ pub mod outage;
 #[cfg(feature = "tokio")]
 pub mod permits;
 pub mod quota;
+pub mod smtp_credentials;
 pub mod socket;
 pub mod trace;
 

@@ -50,6 +50,12 @@ impl Server {
         self.qos.iter().find(|(own, _)| **own == *name).map(|(_, settings)| settings)
     }
 
+    /// A program, or the address of a [`Relay`].
+    pub fn mailer(&self) -> &str {
+        let named = self.settings.get(ServerKey::SENDMAIL_PATH).or(self.settings.get(ServerKey::MAILER));
+        named.unwrap_or("/usr/sbin/sendmail")
+    }
+
     pub fn dialect(&self) -> Dialect {
         self.settings.get(ServerKey::DIALECT).and_then(|name| name.parse().ok()).unwrap_or_default()
     }

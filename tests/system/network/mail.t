@@ -68,3 +68,12 @@ A wrong password is logged. With the right one, the server logs in.
   [true,true]
   $ on head grep -rl sesame /var/spool/pawl
   /var/spool/pawl/server_priv/smtp_credentials
+
+A line for another port gives no login. The log and the doctor say so, and the mail is kept until the line is mended.
+
+  $ store 'localhost:587 pbs open sesame' 600; send seventh@example.org; wait_log seventh
+  mail to seventh@example.org will be tried again in 1 s: the server does not log in, as no line of * begins with localhost or localhost:465: *530* (glob)
+  $ on head pawl doctor | grep -E '^\w+ +mail'
+  FAULT mail            the server does not log in, as no line of * (glob)
+  $ store 'localhost:465 pbs open sesame' 600; eventually grep -q seventh@ -r $BOX; on head pawl doctor | grep -E '^\w+ +mail'
+  ok    mail            the server has a password of pbs for localhost

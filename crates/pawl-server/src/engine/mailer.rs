@@ -9,7 +9,6 @@ use message::{Outgoing, Refusal};
 use pawl_core::Cluster;
 use pawl_host::account::Account;
 use pawl_host::permits::Permits;
-use pawl_model::attribute::ServerKey;
 use pawl_model::site::Relay;
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -119,8 +118,7 @@ impl Mailer {
 
     async fn send(&self, mail: &mut Outgoing) -> Result<(), Failure> {
         let server = self.snapshots.borrow().server.clone();
-        let mailer = server.settings.get(ServerKey::SENDMAIL_PATH).or(server.settings.get(ServerKey::MAILER));
-        let mailer = mailer.unwrap_or("/usr/sbin/sendmail");
+        let mailer = server.mailer();
         let Some(relay) = Relay::parse(mailer).map_err(|why| anyhow::anyhow!("the mailer is not valid: {why}"))? else {
             let sent = tokio::time::timeout(TIME_LIMIT, through_program(mailer, mail)).await;
             return sent.with_context(|| format!("{mailer} did not finish"))?;

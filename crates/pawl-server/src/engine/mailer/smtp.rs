@@ -2,43 +2,35 @@
 
 use super::message::{Outgoing, Refusal};
 use super::{Failure, TIME_LIMIT};
-use anyhow::{Context, anyhow};
+use anyhow::Context;
 use lettre::transport::smtp::Error;
 use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
 use lettre::transport::smtp::client::{CertificateStore, SmtpConnection, TlsParameters};
 use lettre::transport::smtp::commands::{Data, Mail, Rcpt};
 use lettre::transport::smtp::extension::{ClientId, Extension, MailParameter};
+use pawl_host::smtp_credentials::{self, Login};
 use pawl_model::site::{Relay, RelayTls};
 use std::path::Path;
 
-fn failure(error: Error) -> Failure {
-    if error.is_permanent() { Failure::Permanent(error.into()) } else { Failure::Temporary(error.into()) }
+/// The relay's code for that is a permanent one, but an admin can mend it.
+fn wants_login(error: &Error) -> bool {
+    error.status().is_some_and(|code| code.to_string() == "530")
 }
 
-/// The file has lines of `HOST USER PASSWORD`. Each names its host, so that a manager who changes `mailer` cannot have
-/// the password sent elsewhere.
-fn credentials(file: &Path, host: &str) -> anyhow::Result<Option<Credentials>> {
-    let read = pawl_host::home::read_secret(file).with_context(|| format!("cannot use {}", file.display()))?;
-    let text = String::from_utf8_lossy(&read.unwrap_or_default()).into_owned();
-    for line in text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-    {
-        let malformed = || anyhow!("a line of {} is not HOST USER PASSWORD", file.display());
-        let (own_host, rest) = line.split_once(char::is_whitespace).ok_or_else(malformed)?;
-        let (user, password) = rest.trim_start().split_once(char::is_whitespace).ok_or_else(malformed)?;
-        if own_host.eq_ignore_ascii_case(host) {
-            return Ok(Some(Credentials::new(user.into(), password.trim_start().into())));
-        }
+fn failure(error: Error) -> Failure {
+    if error.is_permanent() && !wants_login(&error) {
+        Failure::Permanent(error.into())
+    } else {
+        Failure::Temporary(error.into())
     }
-    Ok(None)
 }
 
 /// A password is sent only over TLS, to a relay whose certificate is trusted.
-fn connect(relay: &Relay, credentials_file: &Path) -> anyhow::Result<SmtpConnection> {
-    let credentials = credentials(credentials_file, &relay.host)?;
+fn connect(relay: &Relay, login: &Login) -> anyhow::Result<SmtpConnection> {
+    let credentials = match login {
+        Login::Account { user, password } => Some(Credentials::new(user.clone(), password.clone())),
+        Login::NotWanted | Login::Unmatched(_) => None,
+    };
     let hello = ClientId::default();
     let open = |tls: Option<&TlsParameters>| {
         SmtpConnection::connect((relay.host.as_str(), relay.port), Some(TIME_LIMIT), &hello, tls, None)
@@ -71,10 +63,19 @@ fn connect(relay: &Relay, credentials_file: &Path) -> anyhow::Result<SmtpConnect
 
 /// Leaves in `mail.to` those that should be tried again. Until the relay has seen the mail, an admin can mend any failure.
 pub fn send(relay: &Relay, credentials_file: &Path, mail: &mut Outgoing) -> Result<(), Failure> {
-    let mut connection = connect(relay, credentials_file).map_err(Failure::Temporary)?;
+    let login = smtp_credentials::read(credentials_file, relay).map_err(Failure::Temporary)?;
+    let mut connection = connect(relay, &login).map_err(Failure::Temporary)?;
     let sent = transfer(&mut connection, mail);
     connection.abort();
-    sent
+    // Relays refuse a stranger with many codes, so this may be the cause of any refusal.
+    let Login::Unmatched(note) = login else { return sent };
+    for refusal in &mut mail.refusals {
+        refusal.why += &format!("; {note}");
+    }
+    sent.map_err(|failure| match failure {
+        Failure::Temporary(error) => Failure::Temporary(error.context(note)),
+        Failure::Permanent(error) => Failure::Permanent(error.context(note)),
+    })
 }
 
 fn transfer(connection: &mut SmtpConnection, mail: &mut Outgoing) -> Result<(), Failure> {
@@ -94,7 +95,7 @@ fn transfer(connection: &mut SmtpConnection, mail: &mut Outgoing) -> Result<(), 
     for address in mail.to.clone() {
         match connection.command(Rcpt::new(address.complete.clone(), Vec::new())) {
             Ok(_) => is_any_accepted = true,
-            Err(error) if error.is_permanent() => {
+            Err(error) if error.is_permanent() && !wants_login(&error) => {
                 mail.to.retain(|other| other.complete != address.complete);
                 mail.refusals.push(Refusal { to: address.for_program, why: error.to_string() });
             }

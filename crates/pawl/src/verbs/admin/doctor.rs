@@ -6,10 +6,12 @@ use pawl_dialect::clock;
 use pawl_host::account::Account;
 use pawl_host::home::Home;
 use pawl_host::outage::Outage;
+use pawl_host::smtp_credentials::{self, Login};
 use pawl_host::{legacy, network};
 use pawl_model::attribute::{Object, ServerKey, Settings};
 use pawl_model::message::JobQuery;
 use pawl_model::node::{GpuOutageCause, Unavailability};
+use pawl_model::site::Relay;
 use pawl_shepherd::file_server::FileClient;
 use pawl_wire::agent::{Certificate, JobCall, SERVER_PORT};
 use pawl_wire::{Client, ClientError, frame};
@@ -174,6 +176,31 @@ impl Findings {
         }
     }
 
+    /// Only on a head, and for the home's owner, since nobody else can read the file.
+    fn mail_login(&mut self, home: &Home, client: &mut Client) {
+        let file = home.smtp_credentials();
+        if !file.exists() || daemons::require_owner(home).is_err() {
+            return;
+        }
+        let Ok(view) = client.server() else { return };
+        let Ok(Some(relay)) = Relay::parse(view.server.mailer()) else {
+            let found = format!("{} is not used, as the mailer is no SMTP relay", file.display());
+            return self.add("mail", Severity::Note, found);
+        };
+        let remedy = format!(
+            "give that file a line `{} USER PASSWORD` and mode 600, or remove it if the relay needs no login",
+            relay.host
+        );
+        match smtp_credentials::read(&file, &relay) {
+            Ok(Login::NotWanted) => {}
+            Ok(Login::Account { user, .. }) => {
+                self.add("mail", Severity::Ok, format!("the server has a password of {user} for {}", relay.host))
+            }
+            Ok(Login::Unmatched(why)) => self.fault("mail", why, remedy),
+            Err(error) => self.fault("mail", format!("{error:#}"), remedy),
+        }
+    }
+
     fn cluster(&mut self, home: &Home, layout: Option<&Layout>, client: &mut Client) {
         let welcome = client.welcome.clone();
         let skew = pawl_host::now() - client.welcome.now;
@@ -210,6 +237,7 @@ impl Findings {
         self.nodes_that_are_out(client);
         self.gpus(client);
         self.service(client);
+        self.mail_login(home, client);
         self.leftovers_of_upgrade(client);
         let Some(layout) = layout.filter(|layout| !layout.servers.is_empty()) else { return };
         let call = |call| pawl_wire::call_agent(home, &home.agent_socket(), call);

@@ -76,6 +76,18 @@ A copy that fails keeps the files, says where, and frees the node.
   Job run at * its files are kept on n1 in /var/tmp/pbs.*: stageout of */result failed: on login: cannot write /no/such/folder/x* (glob)
   precious
   free
+
+With no sandbox the file is in the home, and the job's folder is not kept.
+
+  $ J=$(echo 'echo precious >unsent' | anna qsub -l nodes=n1 -W stageout=unsent@login:/no/such/folder/x)
+  $ wait_state $J F; job_attr $J comment; on n1 sh -c "cat ~anna/unsent; ls /var/tmp | grep -c '^pbs\.${J%%.*}\.'"
+  Job run at * its files are kept on n1 where the job wrote them: stageout of */unsent failed: on login: cannot write * (glob)
+  precious
+  0
+  [1]
+
+Output that cannot be copied is kept in the job's folder.
+
   $ J=$(echo "$PAUSE; echo stranded" | anna qsub -l nodes=n1 -j oe); wait_up $J; kill_agent login; release $J
   $ wait_state $J F; job_attr $J comment; on n1 sh -c 'cat /var/tmp/pbs.*/stdout'
   Job run at * its files are kept on n1 in /var/tmp/pbs.*: cannot reach the agent of login* (glob)

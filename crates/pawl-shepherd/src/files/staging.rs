@@ -28,6 +28,12 @@ pub struct StageInError {
     pub path: Option<PathBuf>,
 }
 
+pub struct StageOutError {
+    pub why: String,
+    /// The file or the pattern that was not copied.
+    pub source: PathBuf,
+}
+
 fn remove(path: &Path) {
     let _ = remove_tree(path);
 }
@@ -93,18 +99,21 @@ impl Transfer<'_> {
     }
 
     /// Copies the results out, and removes from the node what is then safe elsewhere. Returns what went wrong.
-    pub fn stage_out(&mut self) -> Vec<String> {
+    pub fn stage_out(&mut self) -> Vec<StageOutError> {
         let mut troubles = Vec::new();
         let mut copied = Vec::new();
         for staging in &self.spec.launch.stage_out {
             let (host, there) = self.far_side(staging);
-            let failed =
-                |why| format!("stageout of {} failed: {why}", self.environment.folder.join(&staging.local).display());
+            let failed = |source: PathBuf, why: String| StageOutError {
+                why: format!("stageout of {} failed: {why}", source.display()),
+                source,
+            };
             let sources = server::matches(&staging.local, &self.environment.folder, &self.environment.variables);
             let sources = match sources {
                 Ok(sources) => sources,
                 Err(error) => {
-                    troubles.push(failed(format!("{error:#}")));
+                    let pattern = output::expand(&staging.local, &self.environment.variables);
+                    troubles.push(failed(self.environment.folder.join(pattern), format!("{error:#}")));
                     continue;
                 }
             };
@@ -114,10 +123,9 @@ impl Transfer<'_> {
                 let name_in_folder = source.file_name().unwrap_or_default().to_string_lossy().into();
                 let target =
                     OutputFile { path, suffix: String::new(), name_in_folder, truncate: true, is_shared: false };
-                let failed = |why| format!("stageout of {} failed: {why}", source.display());
                 match self.with(host, |remote| copy_out(remote, source, &target)) {
                     Ok(has_copy) => copied.push((source.clone(), has_copy)),
-                    Err(why) => troubles.push(failed(why)),
+                    Err(why) => troubles.push(failed(source.clone(), why)),
                 }
             }
         }

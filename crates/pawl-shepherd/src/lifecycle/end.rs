@@ -208,7 +208,7 @@ impl Shepherd<'_> {
     /// Returns what could not be copied off the node, and where it is kept.
     fn clean_up(&mut self, outcome: &Outcome, written: &ScriptOutput, reuse: &mut Reuse) -> Option<String> {
         let spec = &*self.spec;
-        let kept = |why: &str| format!("its files are kept on {} in {}: {why}", spec.host(), spec.scratch.display());
+        let kept = |why: &str| cleanup::Kept::anywhere(spec).describe(spec, why);
         if copy::is_on_copy(spec, self.reporter) {
             return Some(kept("the server has refused this machine as a copy of the node"));
         }
@@ -224,27 +224,28 @@ impl Shepherd<'_> {
         let (mut reader, mut writer) = std::io::pipe().ok()?;
         let helper = spawn_helper(spec, &self.owner, &[writer.as_raw_fd()], |environment| {
             nix::unistd::alarm::set(HELPER_SECONDS);
-            let troubles = cleanup::clean_up(spec, &environment, process, outcome, written);
+            let undelivered = cleanup::clean_up(spec, &environment, process, outcome, written);
             // No more than a pipe holds, since the shepherd reads it only afterwards.
-            let _ = write!(writer, "{:.1000}", troubles.join("; "));
+            let _ = write!(writer, "{:.1000}", undelivered.unwrap_or_default());
         });
         drop(writer);
-        let mut troubles = String::new();
+        let mut undelivered = String::new();
         if wait_for(helper) {
-            let _ = reader.read_to_string(&mut troubles);
+            let _ = reader.read_to_string(&mut undelivered);
         } else {
             if cleanup::has_files_to_copy(spec, process) {
-                troubles += "the copying was cut short";
+                undelivered = kept("the copying was cut short");
             }
             self.processes.signal(Signal::KILL);
         }
-        if troubles.is_empty() {
-            // Its owner may have no right to the folder above it.
-            if std::fs::remove_dir(&spec.scratch).is_err() && spec.scratch.symlink_metadata().is_ok() {
-                self.reporter.log(format!("its folder {} could not be removed", spec.scratch.display()));
-            }
-            return None;
+        // Its owner may have no right to the folder above it. One that keeps files is not empty, and stays.
+        let is_left = std::fs::remove_dir(&spec.scratch).is_err() && spec.scratch.symlink_metadata().is_ok();
+        if !undelivered.is_empty() {
+            return Some(undelivered);
         }
-        Some(kept(&troubles))
+        if is_left {
+            self.reporter.log(format!("its folder {} could not be removed", spec.scratch.display()));
+        }
+        None
     }
 }

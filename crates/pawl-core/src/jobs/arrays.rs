@@ -58,6 +58,8 @@ impl Jobs<'_> {
             State::Ended(_) => array.failed += 1,
             State::Waiting => {}
         }
+        let last_run = element.end().and_then(|end| end.run.as_ref());
+        array.undelivered += u64::from(last_run.is_some_and(|run| run.undelivered.is_some()));
         if is_first {
             self.emit(&Arc::new(parent.clone()), JobEvent::Started);
         }

@@ -45,6 +45,21 @@ pub fn compose(record: &Event, server: &Server) -> Option<Mail> {
     }
 }
 
+const FILE_ERROR: &str = "Post job file processing error";
+
+/// The lines that tell of files which were not copied off a node.
+fn undelivered(job: &Job, server: &Server) -> Option<String> {
+    if let Some(why) = job.last_run().and_then(|run| run.undelivered.as_ref()) {
+        return Some(format!("{FILE_ERROR}; {}\n", crate::printable(why)));
+    }
+    let count = job.array.as_ref().map(|array| array.undelivered).filter(|count| *count > 0)?;
+    let id = job.full_id(&server.name);
+    let options = server.dialect().pick("-xft", "-ft");
+    Some(format!(
+        "{FILE_ERROR} in {count} of its elements\nTheir comments say where the files are kept: qstat {options} '{id}'\n"
+    ))
+}
+
 /// What happened in a few words, and the details; None if the job's mail points leave it out.
 fn summary(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'static str, String)> {
     let points = job.spec.mail.points;
@@ -52,19 +67,20 @@ fn summary(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'
     if job.id.index.is_some() && !points.for_elements {
         return None;
     }
+    let may_force = !server.settings.is_on(ServerKey::NO_MAIL_FORCE) && !points.is_never_forced;
     match event {
         JobEvent::Started if points.on_begin => Some(("Begun execution", String::new())),
         JobEvent::Deleted { by, quietly: false, .. }
             if by.rsplit_once('@').is_some_and(|(user, _)| *user != *job.owner.user) =>
         {
-            let is_forced = dialect == Dialect::Torque
-                && !server.settings.is_on(ServerKey::NO_MAIL_FORCE)
-                && !points.is_never_forced;
+            let is_forced = dialect == Dialect::Torque && may_force;
             if !points.on_abort && !is_forced {
                 return None;
             }
             Some((dialect.pick("Aborted by PBS Server ", "job deleted"), format!("Job deleted at request of {by}\n")))
         }
+        // The next attempt's comment will not have this.
+        JobEvent::Requeued if may_force => Some(("Requeued", undelivered(job, server)?)),
         JobEvent::Ended => {
             let outcome = &job.end()?.outcome;
             let trouble = match outcome {
@@ -82,10 +98,13 @@ fn summary(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'
                 points.for_failed_arrays && job.array.as_ref().is_some_and(|array| array.failed > 0);
             let is_wanted = (points.on_abort && (trouble.is_some() || has_failed_elements))
                 || (has_run && (points.on_end || (points.on_failure && *outcome != Outcome::Exited(0))));
-            if !is_wanted {
+            let undelivered = undelivered(job, server);
+            let is_forced = may_force && undelivered.is_some();
+            if !is_wanted && !is_forced {
                 return None;
             }
             let mut details = trouble.clone().unwrap_or_default();
+            details += &undelivered.unwrap_or_default();
             if job.last_run().is_some_and(|run| run.is_output_disk_full) {
                 details += &format!("Warning: {}\n", pawl_model::job::Run::OUTPUT_DISK_FULL);
             }

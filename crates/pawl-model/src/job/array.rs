@@ -18,6 +18,9 @@ pub struct Array {
     pub failed: u64,
     /// Ended without running to their own end.
     pub deleted: u64,
+    /// Ended elements that left files on a node. They also count above.
+    #[serde(default)]
+    pub undelivered: u64,
     pub began: Option<Time>,
     /// Ended elements that were removed from the history. They still count above.
     pub purged: IndexSet,
@@ -36,6 +39,7 @@ impl Array {
             succeeded: 0,
             failed: 0,
             deleted: 0,
+            undelivered: 0,
             began: None,
             purged: IndexSet::default(),
             stop: None,

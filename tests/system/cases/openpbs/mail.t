@@ -19,6 +19,19 @@ Mail goes through the server's mailer, with no shell, and an array sends one sum
   qsub: illegal -M value
   qsub: illegal -M value
 
+The owner is told of a failed stageout whatever the mail points, once for a whole array, and not with `-m p`.
+
+  $ unsent() { echo "echo precious >$PWD/work/result" | u1 qsub -W stageout=$PWD/work/result@head:/proc/nowhere/x "$@"; }
+  $ letter() { eventually has 1; grep -hE '^(Post|Exit_status|Their)' box/*; rm box/*; }
+  $ mkdir -m 777 work; for points in e n; do J=$(unsent -m $points); letter; done
+  Post job file processing error; its files are kept on * where the job wrote them: stageout of */work/result failed: * (glob)
+  Exit_status=0
+  Post job file processing error; its files are kept on * where the job wrote them: stageout of */work/result failed: * (glob)
+  Exit_status=0
+  $ wait_done $(unsent -m p); A=$(unsent -J 1-3); wait_done $A; letter | grep -v ^Exit
+  Post job file processing error in 3 of its elements
+  Their comments say where the files are kept: qstat -xft '*' (glob)
+
 A mailer of the form smtp://HOST:PORT is spoken to directly.
 
   $ timeout 60 python3 - >smtp.log 2>&1 <<'END' &

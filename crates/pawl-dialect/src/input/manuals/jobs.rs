@@ -21,7 +21,11 @@ static ATTRIBUTES: &[Opt] = &[
     opt("k", "LETTERS", "Write output (o) or errors (e) to the home folder; with d, to their default place."),
     opt("l", "RESOURCES", "As in select=2:ncpus=4:mem=8gb,walltime=1:00:00 or nodes=2:ppn=4."),
     opt("L", "REQUEST", NO_NUMA).refused(),
-    opt("m", "LETTERS", "Mail on abort (a), begin (b), end (e), failure (f), for each element (j), or never (n)."),
+    opt(
+        "m",
+        "LETTERS",
+        "Mail on abort (a), begin (b), end (e), failure (f), for each element (j), or none of these (n).",
+    ),
     opt("M", "ADDRESSES", "Who gets the mail. The default is the owner."),
     opt("N", "NAME", "The job's name. The default is the script's."),
     opt("o", "PATH", "The file or folder for standard output. ~, the job's variables and ^array_index^ are replaced."),

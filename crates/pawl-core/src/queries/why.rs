@@ -6,7 +6,8 @@ use crate::admission::{Site, routing_obstacles, violations};
 use crate::reports;
 use pawl_model::Time;
 use pawl_model::fault::Fault;
-use pawl_model::job::{Job, State};
+use pawl_model::index_set::IndexSet;
+use pawl_model::job::{Array, Holds, Job, State};
 use pawl_model::message::{Explanation, JobPriority, UnreachableNode, Wait};
 use pawl_sched::Ranker;
 use std::sync::Arc;
@@ -51,6 +52,7 @@ impl Reader<'_> {
             advice: Vec::new(),
             unreachable: self.unreachable_nodes(&job),
             requeued_after: reports::longest_silence(cluster).filter(|_| job.spec.is_rerunnable()),
+            held_elements: self.held_elements(&job),
         };
         if job.state != State::Waiting {
             return Ok(found);
@@ -82,6 +84,20 @@ impl Reader<'_> {
             found.advice = self.advice(&job, found.view.estimate);
         }
         Ok(found)
+    }
+
+    fn held_elements(&self, job: &Job) -> Vec<(Holds, IndexSet)> {
+        let Some(array) = &job.array else { return Vec::new() };
+        let mut groups = Array::clone(array).take(None);
+        for element in self.cluster.jobs(job.id.elements()).filter(|element| element.state == State::Waiting) {
+            let Some(index) = element.id.index else { continue };
+            match groups.iter_mut().find(|(holds, _)| *holds == element.holds) {
+                Some((_, indices)) => indices.add(&IndexSet::single(index)),
+                None => groups.push((element.holds, IndexSet::single(index))),
+            }
+        }
+        groups.retain(|(holds, _)| !holds.is_empty());
+        groups
     }
 
     fn unreachable_nodes(&self, job: &Job) -> Vec<UnreachableNode> {

@@ -2,12 +2,15 @@
 
 use crate::clock;
 use crate::status::{comment, job};
-use pawl_model::job::{End, Job, Outcome, Phase, Stage, Stop};
+use pawl_model::job::{End, Holds, Job, Outcome, Phase, Stage, Stop};
 use pawl_model::message::{Explanation, JobView, UnreachableNode, Wait};
 use pawl_model::node::Unavailability;
 use pawl_model::value::show_duration;
 use pawl_model::{Dialect, Time};
 use serde_json::json;
+
+/// Held elements in more ranges than this are only counted.
+const MOST_RANGES: usize = 8;
 
 pub fn cause(job: &Job, end: &End) -> String {
     match (&end.outcome, &end.deleted_by, &job.array) {
@@ -30,6 +33,20 @@ pub fn cause(job: &Job, end: &End) -> String {
     }
 }
 
+fn release_command(holds: Holds) -> String {
+    if holds == Holds::USER { "qrls".into() } else { format!("qrls -h {holds}") }
+}
+
+fn held_elements(found: &Explanation) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (holds, indices) in &found.held_elements {
+        let which =
+            if indices.span_count() <= MOST_RANGES { indices.to_string() } else { format!("{} in all", indices.len()) };
+        lines.push(format!("Held elements: {which}; {} releases them.", release_command(*holds)));
+    }
+    lines
+}
+
 /// What the comment leaves out.
 fn details(view: &JobView) -> Vec<String> {
     let job = &*view.job;
@@ -48,6 +65,9 @@ fn details(view: &JobView) -> Vec<String> {
     lines.extend(open.map(|on| format!("It depends on job {} ({}).", on.on, on.condition.keywords().0)));
     if job.stage() == Stage::Held && !job.holds.is_empty() {
         lines.push(format!("Its holds: {}.", job.holds));
+        if job.holds != Holds::USER && job.array.is_none() {
+            lines.push(format!("{} releases it.", release_command(job.holds)));
+        }
     }
     match &view.wait {
         Some(Wait::Limit(breach)) => lines.push(format!("The limit: {breach}.")),
@@ -96,8 +116,15 @@ pub fn reason(view: &JobView) -> Option<String> {
     comment::comment(view, Dialect::OpenPbs).or_else(|| comment::obstacle(view))
 }
 
-fn state(job: &Job) -> &'static str {
+fn state(found: &Explanation) -> &'static str {
+    let job = &*found.view.job;
+    let held: u64 = found.held_elements.iter().map(|(_, indices)| indices.len()).sum();
+    let array = job.array.as_deref();
     match job.stage() {
+        Stage::Queued | Stage::Begun if array.is_some_and(|array| array.ended() + held == array.indices.len()) => {
+            "held"
+        }
+        Stage::Begun if array.is_some_and(|array| array.running == 0) => "waiting",
         Stage::Queued | Stage::Deferred => "waiting",
         Stage::Held => "held",
         Stage::Running | Stage::Begun => "running",
@@ -123,9 +150,9 @@ pub fn lines(found: &Explanation, server: &str, now: Time) -> Vec<String> {
         job.name(),
         job.owner.user,
         job.queue,
-        state(job)
+        state(found)
     )];
-    lines.extend(reason(view).into_iter().chain(details(view)).chain(unreachable(found)));
+    lines.extend(reason(view).into_iter().chain(details(view)).chain(held_elements(found)).chain(unreachable(found)));
     if !found.routing.is_empty() {
         lines.push("It waits to be routed:".into());
         lines.extend(found.routing.iter().map(|obstacle| format!("  {obstacle}")));
@@ -161,9 +188,9 @@ pub fn json(found: &Explanation, server: &str) -> serde_json::Value {
     let job_priority = found.priority.as_ref();
     json!({
         "job": job.full_id(server),
-        "state": state(job),
+        "state": state(found),
         "reason": reason(view),
-        "details": ([details(view), unreachable(found)].concat()),
+        "details": ([details(view), held_elements(found), unreachable(found)].concat()),
         "routing": found.routing,
         "nodes": Vec::from_iter(found.nodes.iter().map(|(count, state)| json!({"count": count, "state": state}))),
         "place": found.place.map(|(place, _)| place),

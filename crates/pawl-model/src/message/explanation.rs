@@ -1,6 +1,8 @@
 //! What the scheduler tells of queue order, priorities and waits.
 
 use crate::id::JobId;
+use crate::index_set::IndexSet;
+use crate::job::Holds;
 use crate::message::JobView;
 use crate::node::NodeState;
 use crate::{Name, Time};
@@ -38,6 +40,9 @@ pub struct Explanation {
     /// After how many seconds of a node's silence it is requeued, if it ever is.
     #[serde(default)]
     pub requeued_after: Option<u64>,
+    /// For an array: its waiting elements that have holds, grouped by those.
+    #[serde(default)]
+    pub held_elements: Vec<(Holds, IndexSet)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

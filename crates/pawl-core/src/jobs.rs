@@ -73,6 +73,7 @@ impl<'a> Jobs<'a> {
     /// Stores a job's new version, indexes it, and notes what may follow from it.
     pub fn put(&mut self, mut job: Job) -> Arc<Job> {
         job.modified = self.now();
+        job.drop_outdated_comment();
         job.awaits_hooks &= job.state == State::Waiting;
         let is_unstarted = job.state == State::Waiting && job.array.as_ref().is_none_or(|array| array.began.is_none());
         // The pause after a failed start does not cost a job the time that it has waited, nor do its hooks.

@@ -166,7 +166,7 @@ fn lose_host(jobs: &mut Jobs, mut job: Job, host: &Name, why: String) {
     if let Some(run) = job.running_mut().filter(|run| run.may_have_ended && run.script_end().is_none()) {
         run.phase = Phase::Stopping(Stop::Requeue);
         job.holds = job.holds.with(Holds::SYSTEM);
-        job.comment = Some("held by pawl restore, since it may have ended after the backup".into());
+        job.explain_holds(Holds::SYSTEM, "held by pawl restore, since it may have ended after the backup");
         return jobs.abandon(job, Outcome::Lost(why));
     }
     if job.running().is_some_and(|run| run.allocation.first_host() == host) {

@@ -94,6 +94,9 @@ pub struct Job {
     /// From an operator or from the server. Without one, a comment is derived from the job's state.
     #[serde(default, skip_serializing_if = "is_default")]
     pub comment: Option<Name>,
+    /// The holds that the comment gives the reason for. It goes when they are lifted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub explained_holds: Holds,
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
 }
@@ -159,6 +162,7 @@ impl Job {
             array: None,
             image: None,
             comment: None,
+            explained_holds: Holds::NONE,
             warnings: Vec::new(),
         }
     }
@@ -387,7 +391,7 @@ impl Job {
                 is_from_restore: end.is_some_and(|end| end.is_from_restore),
             })),
         };
-        Self {
+        let mut element = Self {
             id: self.id.element(index),
             owner: self.owner.clone(),
             queue: self.queue.clone(),
@@ -403,6 +407,8 @@ impl Job {
             comment: self.comment.clone(),
             warnings: Vec::new(),
             ..*self
-        }
+        };
+        element.drop_outdated_comment();
+        element
     }
 }

@@ -59,6 +59,8 @@ struct Rest {
     #[serde(default, skip_serializing_if = "is_default")]
     comment: Option<Name>,
     #[serde(default, skip_serializing_if = "is_default")]
+    explained_holds: Holds,
+    #[serde(default, skip_serializing_if = "is_default")]
     warnings: Vec<String>,
 }
 

@@ -162,7 +162,7 @@ impl Editor<'_> {
             // It needs the history, so the caller has turned it into the job's dependencies.
             written.remove(JobKey::DEPEND);
         } else if attribute.is(JobKey::COMMENT) {
-            job.comment = written.remove(JobKey::COMMENT).and_then(|comment| comment.as_text().cloned());
+            job.set_comment(written.remove(JobKey::COMMENT).and_then(|comment| comment.as_text().cloned()));
         } else if attribute.is(JobKey::HOLD_TYPES) {
             let wanted = written.get(JobKey::HOLD_TYPES).and_then(Holds::parse).unwrap_or_default();
             written.remove(JobKey::HOLD_TYPES);
@@ -263,11 +263,6 @@ fn set_holds(job: &mut Job, wanted: Holds, rank: Rank) -> Result<(), Fault> {
         let hint = format!("only {} may change the hold {changed}", changed.rank_needed().holders());
         return Err(Fault::new(Cause::Unauthorized, hint));
     }
-    job.holds = wanted;
-    if let Some(array) = &mut job.array {
-        let open = Holds::open_to(rank);
-        let placed = wanted.without(wanted.without(open));
-        array.change_holds(None, |own| own.without(open).with(placed));
-    }
+    job.set_holds(wanted, Holds::open_to(rank));
     Ok(())
 }

@@ -41,7 +41,7 @@ impl Jobs<'_> {
         let awaits_hooks = !cluster.hooks_at(HookEvent::Runjob).is_empty();
         job.attempts += 1;
         job.not_before = None;
-        job.comment = None;
+        job.set_comment(None);
         job.state = State::Running(Box::new(Run {
             boot: facts.map(|facts| facts.boot.clone()).unwrap_or_default(),
             granted_walltime: start.walltime,

@@ -201,10 +201,11 @@ impl Jobs<'_> {
             job.failures_mut().excused += 1;
         } else if tries.is_multiple_of(MOST_TRIES) && job.image.is_none() && !was_preempted {
             job.holds = job.holds.with(Holds::SYSTEM);
-            job.comment = Some(match why {
-                Some(why) => format!("{}{why}", Job::HELD_AFTER_FAILURES).into(),
+            let comment = match why {
+                Some(why) => format!("{}{why}", Job::HELD_AFTER_FAILURES),
                 None => "job held, too many failed attempts to run".into(),
-            });
+            };
+            job.explain_holds(Holds::SYSTEM, comment);
         }
         let job = self.put(job);
         self.update_array(&job, true);

@@ -44,7 +44,8 @@ impl Jobs<'_> {
     pub fn on_postqueuejob_failure(&mut self, id: JobId, why: &str) {
         let Some(mut job) = self.live(id).filter(|job| job.awaits_hooks) else { return };
         job.awaits_hooks = false;
-        job.comment = Some(format!("{}held, as its postqueuejob hooks have failed: {why}", Job::NOT_RUNNING).into());
+        let comment = format!("{}held, as its postqueuejob hooks have failed: {why}", Job::NOT_RUNNING);
+        job.explain_holds(Holds::OPERATOR, comment);
         // Lifting a system hold would also end its wait for other jobs.
         let change = HoldChange { placed: Holds::OPERATOR, ..HoldChange::default() };
         change.apply(&mut job);

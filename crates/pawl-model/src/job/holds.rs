@@ -1,5 +1,7 @@
 //! The holds on a job: of a user, an operator or the system.
 
+use super::{Array, Job};
+use crate::Name;
 use crate::access::Rank;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -53,6 +55,37 @@ impl Holds {
             0..=1 => Rank::User,
             2..=3 => Rank::Operator,
             _ => Rank::Manager,
+        }
+    }
+}
+
+impl Job {
+    /// What `qalter -h` does. Of an array's pending elements it changes only the holds in `open`.
+    pub fn set_holds(&mut self, wanted: Holds, open: Holds) {
+        self.holds = wanted;
+        if let Some(array) = &mut self.array {
+            let placed = wanted.without(wanted.without(open));
+            array.change_holds(None, |own| own.without(open).with(placed));
+        }
+    }
+
+    /// Gives it a comment that lasts for as long as it, or a pending element, has these holds.
+    pub fn explain_holds(&mut self, holds: Holds, comment: impl Into<Name>) {
+        self.comment = Some(comment.into());
+        self.explained_holds = holds;
+    }
+
+    /// Gives it a comment that no release takes away, or none.
+    pub fn set_comment(&mut self, comment: Option<Name>) {
+        self.comment = comment;
+        self.explained_holds = Holds::NONE;
+    }
+
+    pub fn drop_outdated_comment(&mut self) {
+        let explained = self.explained_holds;
+        let is_in_array = |array: &Array| array.pending.iter().any(|(holds, _)| holds.includes(explained));
+        if !self.holds.includes(explained) && !self.array.as_deref().is_some_and(is_in_array) {
+            self.set_comment(None);
         }
     }
 }

@@ -238,6 +238,7 @@ fn job(old: OldJob, site: &Site) -> Job {
         },
         array: old.array,
         image: old.image,
+        explained_holds: Holds::NONE,
         comment,
         warnings: old.warnings,
     }

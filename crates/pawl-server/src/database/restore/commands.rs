@@ -78,7 +78,7 @@ impl Review {
         if self.held.insert(holder)
             && let Some(job) = self.edit(holder)
         {
-            comment(job, "it lacks what qalter, qmove or another job's dependency did to it");
+            comment(job, Holds::USER, "it lacks what qalter, qmove or another job's dependency did to it");
         }
     }
 }

@@ -26,13 +26,13 @@ pub struct Review {
     never_run: HashMap<JobId, IndexSet>,
 }
 
-pub(super) fn comment(job: &mut Job, why: &str) {
-    job.comment = Some(format!("held by pawl restore, since {why} after the backup").into());
+pub(super) fn comment(job: &mut Job, holds: Holds, why: &str) {
+    job.explain_holds(holds, format!("held by pawl restore, since {why} after the backup"));
 }
 
 fn hold(job: &mut Job, why: &str) {
     job.holds = job.holds.with(Holds::SYSTEM);
-    comment(job, why);
+    comment(job, Holds::SYSTEM, why);
     if let Some(array) = &mut job.array {
         array.change_holds(None, |holds| holds.with(Holds::SYSTEM));
     }
@@ -40,7 +40,7 @@ fn hold(job: &mut Job, why: &str) {
 
 fn finish(job: &mut Job, at: Time, outcome: Outcome, run: Option<Run>, deleted_by: Option<Name>) {
     if job.running().is_none() {
-        job.comment = Some("ended after the backup, as pawl restore found in the accounting log".into());
+        job.set_comment(Some("ended after the backup, as pawl restore found in the accounting log".into()));
     }
     if outcome != Outcome::Deleted {
         job.holds = Holds::NONE;
@@ -119,6 +119,7 @@ impl Review {
         review.settle_dependencies();
         for job in review.jobs.values_mut() {
             let id = job.id;
+            job.drop_outdated_comment();
             if let Some(run) = job.running_mut() {
                 // A node that lacks this attempt may have finished and forgotten it, which is no reason to start it again.
                 run.boot = Name::default();

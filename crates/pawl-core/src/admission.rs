@@ -8,7 +8,7 @@ mod request;
 mod routing;
 mod rules;
 
-pub(crate) use edits::check_protected_resources;
+pub(crate) use edits::{check_protected_resources, is_of_time_limit};
 pub(crate) use request::with_context;
 pub(crate) use routing::{ceilings as routing_ceilings, depends_on_nodes, obstacles as routing_obstacles};
 pub(crate) use rules::violations;

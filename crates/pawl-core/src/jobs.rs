@@ -143,7 +143,7 @@ impl<'a> Jobs<'a> {
 
     /// For a change that a restore could not learn from the accounting log.
     pub fn journal(&mut self, id: JobId, change: JobChange) {
-        self.tx.out.journal.push(JournalEntry { id, change });
+        self.tx.out.journal.push(JournalEntry::Job(id, change));
     }
 
     /// A copy to change and put.

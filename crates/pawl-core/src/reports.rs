@@ -151,7 +151,8 @@ fn reconcile(jobs: &mut Jobs, host: &Name, facts: &HostFacts, has_record: bool, 
         Phase::Stopping(stop) => Control::Stop { grace: jobs.cluster().kill_delay(&job, stop) },
     };
     jobs.pin(&job, host);
-    for control in [Control::Limits(job.limits()), control] {
+    let limits = (!run.may_have_other_limits).then(|| Control::Limits(job.limits()));
+    for control in limits.into_iter().chain([control]) {
         jobs.tx.order(host, Order::Control(job.run_id(), control));
     }
     deadlines::tell_host_end_of_reservation(&mut jobs.tx, &job, host);

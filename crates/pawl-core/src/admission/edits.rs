@@ -14,6 +14,10 @@ use pawl_model::value::{Resources, Staging, parse_duration, split_host};
 /// All that may change of `Resource_List` once a job runs.
 pub(super) const TIME_LIMITS: [Resource; 2] = [Resource::Walltime, Resource::Cput];
 
+pub(crate) fn is_of_time_limit(edit: &Edit) -> bool {
+    TIME_LIMITS.into_iter().any(|limit| edit.is_of_resource(limit))
+}
+
 pub(super) fn apply(old: &Job, proposal: &Proposal, actor: &Actor, site: Site) -> Result<Draft, Fault> {
     let draft = Draft { job: old.clone(), written: old.spec.as_written.clone() };
     let mut editor = Editor { draft, site, is_new: matches!(proposal.occasion, Occasion::Submit(_)) };
@@ -147,6 +151,11 @@ impl Editor<'_> {
         written.apply(attribute, edit, &self.site.cluster.catalog)?;
         if let Some(notice) = attribute.notice().filter(|notice| !job.warnings.contains(notice)) {
             job.warnings.push(notice);
+        }
+        if is_of_time_limit(edit)
+            && let Some(run) = job.running_mut()
+        {
+            run.may_have_other_limits = false;
         }
         if edit.is_of_resource(Resource::Walltime) {
             self.regrant_walltime();

@@ -1,11 +1,12 @@
 //! `qalter`
 
 use super::budget::{Budget, check_growth};
-use crate::admission::{Actor, Admitted, Occasion, Proposal, admit};
+use crate::admission::{Actor, Admitted, Occasion, Proposal, admit, is_of_time_limit};
 use crate::jobs::{Jobs, Reciprocal};
+use pawl_model::access::Rank;
 use pawl_model::attribute::{Edit, JobKey};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::Job;
+use pawl_model::job::{Holds, Job};
 use pawl_model::message::{Caller, Control, JobChange, JobEvent};
 use std::sync::Arc;
 
@@ -123,11 +124,30 @@ fn propose(jobs: &Jobs, caller: &Caller, job: &Job, alteration: &Alteration) -> 
     Ok(Proposed { admitted, others })
 }
 
+/// A restore can repeat a change of holds, and of a running job's limits. Of any other it only learns that there was one.
+fn journal(jobs: &mut Jobs, caller: &Caller, job: &Job, alteration: &Alteration) {
+    let is_of_holds = |edit: &Edit| edit.is_of(JobKey::HOLD_TYPES);
+    let is_of_limits = |edit: &Edit| job.running().is_some() && is_of_time_limit(edit);
+    if alteration.edits.iter().any(is_of_holds) {
+        let is_by_hook = alteration.of_hooks().iter().any(is_of_holds);
+        let rank = if is_by_hook { Rank::Manager } else { jobs.cluster().rank(caller) };
+        jobs.journal(job.id, JobChange::HoldsSet { wanted: job.holds, open: Holds::open_to(rank) });
+    }
+    if alteration.edits.iter().any(is_of_limits) {
+        jobs.journal(job.id, JobChange::Limits(job.limits()));
+    }
+    if !alteration.edits.iter().all(|edit| is_of_holds(edit) || is_of_limits(edit)) {
+        jobs.journal(job.id, JobChange::Altered);
+    }
+}
+
 fn commit(jobs: &mut Jobs, caller: &Caller, Proposed { admitted, others }: Proposed, alteration: &Alteration) {
     jobs.detach(admitted.job.id);
     let job = jobs.put_admitted(admitted);
-    jobs.journal(job.id, JobChange::Altered);
+    journal(jobs, caller, &job, alteration);
     jobs.link(&job, others);
-    jobs.control(&job, Control::Limits(job.limits()));
+    if job.running().is_some_and(|run| !run.may_have_other_limits) {
+        jobs.control(&job, Control::Limits(job.limits()));
+    }
     jobs.emit(&job, JobEvent::Altered { by: caller.name(), edits: alteration.edits.clone() });
 }

@@ -10,7 +10,7 @@ use pawl_model::index_set::IndexSet;
 use pawl_model::job::{
     Blame, End, Ending, FailedHost, Failure, Holds, Image, Job, Outcome, Phase, Stage, State, Stop, Symptom,
 };
-use pawl_model::message::{Change, Control, JobChange, JobEvent};
+use pawl_model::message::{Change, Control, JobChange, JobEvent, Requeue};
 use std::sync::Arc;
 
 /// A job is held after so many tries, so that a fault cannot run it for ever.
@@ -207,6 +207,8 @@ impl Jobs<'_> {
             };
             job.explain_holds(Holds::SYSTEM, comment);
         }
+        let requeue = Requeue { attempt: job.attempts, holds: job.holds, image: job.image.clone() };
+        self.journal(job.id, JobChange::Requeued(requeue));
         let job = self.put(job);
         self.update_array(&job, true);
     }

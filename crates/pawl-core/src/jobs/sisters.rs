@@ -6,7 +6,7 @@ use crate::state::Effect;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
 use pawl_model::job::{Blame, Ending, Failure, Job, Outcome, Phase, Readiness, Run, RunId, ScriptEnd, Stop, Symptom};
-use pawl_model::message::{Control, Order};
+use pawl_model::message::{Control, JobChange, Order, StartedAttempt};
 use pawl_model::node::{NodeState, Reachability};
 use pawl_model::site::HookEvent;
 use pawl_model::{Name, Time};
@@ -57,6 +57,9 @@ impl Jobs<'_> {
     /// Orders the start on the sisters or, once they are ready, on the first host.
     pub(super) fn order_start(&mut self, job: &Arc<Job>) {
         let Some(run) = job.running() else { return };
+        let attempt =
+            StartedAttempt { number: job.attempts, queue: job.queue.clone(), limits: job.limits(), run: run.clone() };
+        self.journal(job.id, JobChange::Started(Box::new(attempt)));
         let effects = &mut self.tx.out.effects;
         if run.is_starting() {
             effects.extend(run.allocation.sisters().map(|(host, _)| Effect::Start(host.clone(), job.clone())));

@@ -4,7 +4,7 @@ use super::{Agents, new_node, offline_gpus, put, remove, send_policy, vnodes};
 use crate::state::{Cluster, Transaction, require_name};
 use pawl_model::attribute::{Edit, NodeKey, Object, Operation, Resource};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::message::{NodeEvent, Subject};
+use pawl_model::message::{JournalEntry, NodeEvent, NodeService, Subject};
 use pawl_model::node::{Node, Reachability, Reason, Unavailability};
 use pawl_model::{Name, Time, bounds};
 
@@ -65,6 +65,7 @@ pub(crate) fn delete(tx: &mut Transaction, name: &str) -> Result<Name, Fault> {
 }
 
 fn apply(tx: &mut Transaction, by: &Name, mut node: Node, edits: &[Edit]) -> Result<(), Fault> {
+    let old_service = NodeService::of(&node);
     let edits: Vec<Edit> = edits.iter().map(canonical).collect();
     for edit in &edits {
         if edit.is_of(NodeKey::STATE) {
@@ -79,6 +80,10 @@ fn apply(tx: &mut Transaction, by: &Name, mut node: Node, edits: &[Edit]) -> Res
     check(tx.cluster, &mut node)?;
     let name = node.name.clone();
     let vnodes = node.vnodes.clone();
+    let service = NodeService::of(&node);
+    if service.differs_from(&old_service) {
+        tx.out.journal.push(JournalEntry::Node(name.clone(), service));
+    }
     put(tx, node);
     send_policy(tx, &name);
     // What is said of a host holds for its vnodes, but for its size.

@@ -1,9 +1,10 @@
 //! Jobs on several nodes.
 
-use crate::world::World;
+use crate::world::{World, edits};
 use pawl_core::Input;
+use pawl_model::attribute::Object;
 use pawl_model::job::{Blame, Ending, Outcome};
-use pawl_model::message::Report;
+use pawl_model::message::{Action, Report};
 
 const WIDE: &str = "select=2:ncpus=4";
 
@@ -76,4 +77,20 @@ fn after_a_restore_only_the_first_host_can_say_that_a_job_has_not_ended() {
     world.connect("n2");
     world.connect("n1");
     assert_eq!(world.states(&[job]), "H");
+}
+
+#[test]
+fn after_a_restore_the_nodes_keep_their_limits_until_those_are_altered() {
+    let mut world = World::new();
+    let job = world.submit(&format!("{WIDE} walltime=100"));
+    let mut restored = world.job(job);
+    restored.running_mut().unwrap().may_have_other_limits = true;
+    world.disk.jobs.insert(job, restored.into());
+    world.crash();
+    world.connect("n1");
+    world.connect("n2");
+    world.act(job, Action::Alter(edits(Object::Job, "Hold_Types=u")));
+    assert_eq!(world.limits, []);
+    world.act(job, Action::Alter(edits(Object::Job, "walltime=50")));
+    assert_eq!(Vec::from_iter(world.limits.iter().map(|limits| limits.walltime)), [Some(50); 2]);
 }

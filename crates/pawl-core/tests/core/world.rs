@@ -4,7 +4,7 @@ use crate::{allocations, blocks};
 use pawl_core::{Core, Effect, InitialState, Input, Now, Output, Reader};
 use pawl_model::attribute::Object;
 use pawl_model::id::{JobId, JobRef};
-use pawl_model::job::{Ending, Job, Outcome, Process, RunId, Stage};
+use pawl_model::job::{Ending, Job, Limits, Outcome, Process, RunId, Stage};
 use pawl_model::message::{Action, Command, Control, Order, Reply, Report, ReservationRequest, Token, Verb, Wait};
 use pawl_model::node::{Contact, HostFacts, Key};
 use pawl_model::value::Value;
@@ -55,6 +55,8 @@ pub struct World {
     pub stop_delays: Vec<u64>,
     /// The seconds of each deadline that a shepherd was given.
     pub deadlines: Vec<u64>,
+    /// Those that a shepherd was given after its start.
+    pub limits: Vec<Limits>,
     /// The runs that were told that they have no time left.
     pub expired: Vec<RunId>,
     /// What accounting and mail are made from.
@@ -88,6 +90,7 @@ impl World {
             awaiting_hooks: Vec::new(),
             stop_delays: Vec::new(),
             deadlines: Vec::new(),
+            limits: Vec::new(),
             expired: Vec::new(),
             events: Vec::new(),
             checks_every_step: true,
@@ -145,6 +148,7 @@ impl World {
         match effect {
             Effect::Order(_, Order::Control(_, Control::Stop { grace })) => self.stop_delays.push(grace),
             Effect::Order(_, Order::Control(_, Control::Deadline(seconds))) => self.deadlines.push(seconds),
+            Effect::Order(_, Order::Control(_, Control::Limits(limits))) => self.limits.push(limits),
             Effect::Order(_, Order::Control(id, Control::Expire)) => self.expired.push(id),
             _ => {}
         }

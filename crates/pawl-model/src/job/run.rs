@@ -65,6 +65,10 @@ pub struct Run {
     /// It was restored from a backup, and nothing has shown since whether it still runs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub may_have_ended: bool,
+    /// It was restored from a backup, and its nodes may have newer limits than its spec. They keep those until its
+    /// `walltime` or `cput` is altered.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub may_have_other_limits: bool,
 }
 
 /// How far an attempt on several hosts has come.
@@ -136,6 +140,7 @@ impl Run {
             checkpoint_tries: 0,
             checkpoint_failure: None,
             may_have_ended: false,
+            may_have_other_limits: false,
         }
     }
 

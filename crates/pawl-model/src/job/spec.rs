@@ -274,6 +274,33 @@ impl JobSpec {
         Arc::new(spec)
     }
 
+    /// For a restore: the same, with the `walltime` and `cput` that the job was admitted with after the backup. The
+    /// walltime of a job that shrinks to fit belongs to its attempt.
+    pub fn with_time_limits(&self, limits: Limits) -> Arc<Self> {
+        let mut spec = self.copy();
+        let mut changed = Vec::new();
+        if !self.walltime.shrinks() && self.walltime.least() != limits.walltime {
+            spec.walltime = limits.walltime.map_or(Walltime::Unlimited, Walltime::Fixed);
+            changed.push((Resource::Walltime, limits.walltime));
+        }
+        if self.execution.limits.cpu_time != limits.cpu_time {
+            Arc::make_mut(&mut spec.execution).limits.cpu_time = limits.cpu_time;
+            changed.push((Resource::Cput, limits.cpu_time));
+        }
+        for (name, seconds) in changed {
+            let mut written = spec.as_written.get(JobKey::RESOURCE_LIST).clone();
+            for list in [&mut spec.resources, &mut written] {
+                if let Some(seconds) = seconds {
+                    list.set(name, Value::Duration(seconds));
+                } else {
+                    list.remove(name);
+                }
+            }
+            spec.as_written.set(JobKey::RESOURCE_LIST, written);
+        }
+        Arc::new(spec)
+    }
+
     /// Another request, to find out when that would start.
     pub fn what_if(&self, demand: Demand, walltime: Walltime) -> Arc<Self> {
         let mut spec = Self { demand: Arc::new(demand), walltime, ..self.copy() };

@@ -1,22 +1,33 @@
-//! What has been done to a job that the accounting log does not say. A restore does it again to the backup's jobs.
+//! What has been done to a job or a node that the accounting log does not say. A restore does it again to the backup.
 
+use crate::attribute::NodeKey;
 use crate::id::JobId;
 use crate::index_set::IndexSet;
-use crate::job::{Holds, Job, Phase, Stop};
+use crate::job::{Holds, Image, Job, Limits, Phase, Run, Stop};
+use crate::node::{Node, Reason, Unavailability};
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct JournalEntry {
-    pub id: JobId,
-    pub change: JobChange,
+pub enum JournalEntry {
+    Job(JobId, JobChange),
+    Node(Name, NodeService),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum JobChange {
     Holds(HoldChange),
-    /// A command has changed its attributes, its queue or its dependencies. How is left out, since a job can be large.
+    /// By `qalter`, with the arguments of [`Job::set_holds`].
+    HoldsSet {
+        wanted: Holds,
+        open: Holds,
+    },
+    /// The `walltime` or `cput` of a running job was altered.
+    Limits(Limits),
+    /// A command has changed other attributes, its queue or its dependencies. How is left out, since a job can be large.
     Altered,
+    Started(Box<StartedAttempt>),
+    Requeued(Requeue),
     Suspension(Suspension),
     /// An element that is a job of its own was deleted.
     ElementDeleted {
@@ -50,6 +61,65 @@ impl HoldChange {
                 job.dependencies.clear();
                 job.awaited = 0;
             }
+        }
+    }
+}
+
+/// An attempt as its hosts were told to start it. One on several hosts is noted again once its sisters are ready.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StartedAttempt {
+    pub number: u32,
+    pub queue: Name,
+    pub limits: Limits,
+    pub run: Run,
+}
+
+/// A job as it went back in line after an attempt.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Requeue {
+    pub attempt: u32,
+    pub holds: Holds,
+    pub image: Option<Box<Image>>,
+}
+
+/// What of a node has been taken out of service, and why.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeService {
+    offline: Option<Reason>,
+    offline_gpus: Vec<Name>,
+    comment: Option<Name>,
+}
+
+impl NodeService {
+    pub fn of(node: &Node) -> Self {
+        Self {
+            offline: node.state.reason(Unavailability::Offline).cloned(),
+            offline_gpus: node.settings.get(NodeKey::OFFLINE_GPUS).to_vec(),
+            comment: node.settings.get(NodeKey::COMMENT).map(Name::from),
+        }
+    }
+
+    /// The comment of a node that is in service does not count, since a periodic hook may keep rewriting it.
+    pub fn differs_from(&self, old: &Self) -> bool {
+        self.offline != old.offline
+            || self.offline_gpus != old.offline_gpus
+            || (self.offline.is_some() && self.comment != old.comment)
+    }
+
+    pub fn apply(&self, node: &mut Node, now: Time) {
+        match &self.offline {
+            Some(reason) => node.state.add(reason.clone()),
+            None => node.state.remove(Unavailability::Offline, now),
+        };
+        if self.offline_gpus.is_empty() {
+            node.settings.remove(NodeKey::OFFLINE_GPUS);
+        } else {
+            node.settings.set(NodeKey::OFFLINE_GPUS, self.offline_gpus.clone());
+        }
+        if let Some(comment) = &self.comment {
+            node.settings.set(NodeKey::COMMENT, comment.clone());
+        } else {
+            node.settings.remove(NodeKey::COMMENT);
         }
     }
 }

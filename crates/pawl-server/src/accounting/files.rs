@@ -10,8 +10,9 @@ use std::io::{Result, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-/// What the journal may take in all. A restore reads it into memory.
-const JOURNAL_BYTES: u64 = 64 << 20;
+/// What the journal may take in all, which is about half a million starts. A restore reads into memory the entries for
+/// its backup's jobs.
+const JOURNAL_BYTES: u64 = 256 << 20;
 
 /// The file that an entry of the outbox goes to, and its lines. None for mail.
 pub fn destination(home: &Home, entry: OutboxEntry) -> Option<(PathBuf, String)> {

@@ -1,9 +1,11 @@
 //! Putting a backup in place of the database, without repeating what has happened since it was taken.
 
 mod accounting_log;
+mod attempts;
 mod commands;
 mod jobs;
 mod journal;
+mod nodes;
 
 use crate::accounting::coverage;
 use crate::database::high_water::{HighWaterMark, STRIDE};
@@ -12,6 +14,7 @@ use crate::database::{self, lease, maintenance, open_if_in_use};
 use crate::settings::lock_home;
 use accounting_log::{AccountingLog, Fate};
 use anyhow::{Context, ensure};
+use attempts::Places;
 use jobs::Review;
 use journal::Journal;
 use pawl_host::home::{Home, sync_folder_of};
@@ -35,7 +38,7 @@ pub struct Restored {
     pub dialect: Dialect,
     pub taken: Time,
     pub jobs: usize,
-    /// How many are held, since they have run after the backup. None if that is unknown, and scheduling is off.
+    /// How many are held for what has happened after the backup. None if that is unknown, and scheduling is off.
     pub held: Option<usize>,
     /// How many jobs and elements have been given the end that the accounting log has for them.
     pub ended: usize,
@@ -223,7 +226,11 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let last_commit = draft.stored_position()?;
     let since = if last_commit.at > 0 { last_commit.at.min(taken) } else { taken };
     let mut log = AccountingLog::read(&home.accounting(), since).context("cannot read the accounting log")?;
-    let mut journal = Journal::read(&home.journal(), since, last_commit).context("cannot read the journal")?;
+    let mut live = BTreeMap::new();
+    draft.each_job_of_part(0, 1, |job| {
+        live.insert(job.id, job);
+    })?;
+    let mut journal = Journal::read(&home.journal(), since, last_commit, &live).context("cannot read the journal")?;
     let has_mark = high_water.authority.is_some();
     // A server of format 1 kept no journal. A bare machine has no records at all of the time since, so none is left out.
     journal.has_gap |= has_mark && (backup.format() == 1 || journal_whole_since > since);
@@ -231,11 +238,8 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let has_other_heads = saved.peers.iter().filter(|peer| peer.is_head).count() > 1;
     let is_mark_current = has_mark && (!has_other_heads || old.as_ref().filter(is_ours).is_some());
     let is_log_whole = is_mark_current && high_water.created <= taken && log_whole_since <= since && !journal.has_gap;
-    let mut live = BTreeMap::new();
-    draft.each_job_of_part(0, 1, |job| {
-        live.insert(job.id, job);
-    })?;
-    let Review { jobs, changed, held, .. } = Review::of(live, &mut log, &journal, is_log_whole, pawl_host::now());
+    let Review { jobs, changed, held, .. } =
+        Review::of(live, &Places::of(&saved), &mut log, &journal, is_log_whole, pawl_host::now());
 
     let stale_notes = [Some(&draft), old.as_ref()].into_iter().flatten().map(|store| store.note::<u64>(Note::Stale));
     let known = [
@@ -258,6 +262,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let mut changes = Vec::from_iter(
         jobs.into_values().filter(|job| changed.contains(&job.id)).map(|job| Change::Job(Arc::new(job))),
     );
+    changes.extend(nodes::changes(&saved.nodes, &journal, pawl_host::now()));
     changes.extend([Change::NextNumber(next_number), Change::Server(Arc::new(server))]);
     draft.commit(&changes, &[], &[])?;
     draft.prune_outbox(None)?;

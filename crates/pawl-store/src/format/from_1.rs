@@ -294,6 +294,7 @@ fn run(old: OldRun, granted_walltime: Option<u64>) -> Run {
         checkpoint_tries: old.checkpoints.0,
         checkpoint_failure: old.checkpoints.1,
         may_have_ended: false,
+        may_have_other_limits: false,
     }
 }
 

@@ -1,11 +1,11 @@
-//! A restore does again what commands have done to jobs since its backup.
+//! A restore does again what commands have done to jobs and nodes since its backup.
 
 use crate::restore::{LOG_RUN, states};
 use crate::site::{AWAIT_GO, Site, eventually};
 use crate::upkeep::stop_server;
 use pawl_testing::Postgres;
 
-fn restore(site: &Site) {
+pub fn restore(site: &Site) {
     stop_server(site);
     let report = site.sh("pawl restore saved; pawl up --detach");
     assert!(!report.contains("scheduling is off"), "{report}");
@@ -90,6 +90,50 @@ fn a_job_that_was_altered_moved_or_made_to_wait_is_held_and_keeps_its_dependenci
     site.sh(&format!("set -e; qrls {moved} {altered} {waiter} {dependent}; pawl wait {moved} {altered} {waiter}"));
     assert_eq!(states(&site, &[&dependent]), "H");
     site.sh(&format!("qrls {gate}; pawl wait {dependent}"));
+}
+
+#[test]
+fn holds_that_qalter_has_set_keep_their_kind() {
+    let site = Site::up();
+    site.sh("qmgr -c 'set queue workq started = false'");
+    let [system, operator] = [(); 2].map(|()| site.submit("", "true"));
+    let freed = site.submit("-h", "true");
+    let dependent = site.submit(&format!("-h -W depend=afterok:{system}"), "true");
+    site.submit("-J 1-2", "true");
+    site.sh(&format!(
+        "set -e; pawl backup saved; qalter -h s {system}; qalter -h o {operator} '5[2]'; qalter -h n {freed} {dependent}"
+    ));
+    restore(&site);
+    let jobs = [&*system, &operator, &freed, "5[1].head", "5[2].head"];
+    assert_eq!(jobs.map(|job| site.attribute(job, "Hold_Types")), ["s", "o", "n", "n", "o"]);
+    assert_eq!(states(&site, &[&freed, &dependent]), "QH");
+}
+
+#[test]
+fn the_comment_of_a_restore_goes_with_its_hold() {
+    let site = Site::up();
+    site.sh("qmgr -c 'set queue workq started = false'");
+    let [job, noted] = [(); 2].map(|()| site.submit("", "true"));
+    let array = site.submit("-J 1-2", "true");
+    site.sh(&format!("pawl backup saved; qalter -N renamed {job} {noted} '3[2]'"));
+    restore(&site);
+    let is_explained = |job: &str| site.attribute(job, "comment").to_string().contains("held by pawl restore");
+    assert_eq!([&*job, &array, "3[1].head", "3[2].head"].map(is_explained), [true, true, false, true]);
+    site.sh(&format!("set -e; qalter -W comment=mine {noted}; qrls {job} {noted} '3[2]'"));
+    assert_eq!([&*job, &array, "3[2].head"].map(is_explained), [false; 3]);
+    assert_eq!(site.attribute(&noted, "comment"), "mine");
+}
+
+#[test]
+fn a_node_is_offline_if_it_last_was() {
+    let site = Site::up();
+    site.sh("set -e; pbsnodes -o n2; pawl backup saved; pbsnodes -r n2; pbsnodes -o -C 'bad disk' n1");
+    restore(&site);
+    let job = site.submit("", AWAIT_GO);
+    site.await_state(&job, "R");
+    assert!(site.attribute(&job, "exec_host").as_str().unwrap().starts_with("n2/"));
+    let shown = site.sh("pbsnodes n1");
+    assert!(shown.contains("offline") && shown.contains("bad disk"), "{shown}");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use pawl_host::home::Home;
 use pawl_host::log;
 use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::job::{Outcome, Run};
+use pawl_model::message::{Requeue, StartedAttempt};
 use pawl_model::{Name, Time, bounds};
 use pawl_sim::accounting::{self, Record};
 use pawl_store::OutboxEntry;
@@ -30,9 +31,17 @@ pub enum Fate {
     },
 }
 
+#[derive(Clone, Debug)]
+pub enum LatestAttempt {
+    Started(Box<StartedAttempt>),
+    Requeued(Requeue),
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Records {
     pub fate: Fate,
+    /// From the journal, and only if that has one since the backup.
+    pub latest_attempt: Option<LatestAttempt>,
     /// How often it has been started.
     pub starts: u32,
     /// Whose `qdel` has named it. Of an array, it may have named only some elements.

@@ -1,12 +1,36 @@
 //! Doing again to a backup's jobs what the journal says was done to them. Their starts and ends are left to `jobs`.
 
-use super::accounting_log::AccountingLog;
+use super::accounting_log::{AccountingLog, LatestAttempt};
 use super::jobs::{Review, comment};
+use pawl_model::access::Rank;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Holds, Job, Phase};
+use pawl_model::job::{Holds, Job, Limits, Phase};
 use pawl_model::message::{HoldChange, JobChange, JournalEntry, Suspension};
 use std::collections::{BTreeSet, HashMap};
+
+/// What can be repeated only once each job has its latest attempt.
+#[derive(Default)]
+pub(super) struct Later<'a> {
+    suspensions: HashMap<JobId, &'a Suspension>,
+    /// As the job's nodes were last told them.
+    limits: HashMap<JobId, Limits>,
+    altered: BTreeSet<JobId>,
+}
+
+/// The backup's limits could cut a running job short.
+fn set_limits(job: &mut Job, limits: Limits) {
+    job.spec = job.spec.with_time_limits(limits);
+    if job.spec.walltime.shrinks()
+        && let Some(run) = job.running_mut()
+    {
+        run.granted_walltime = limits.walltime;
+    }
+    let has_others = job.limits() != limits;
+    if let Some(run) = job.running_mut() {
+        run.may_have_other_limits = has_others;
+    }
+}
 
 fn suspend_or_resume(job: &mut Job, last: &Suspension) {
     let is_same_attempt = job.attempts == last.attempt;
@@ -24,21 +48,30 @@ fn suspend_or_resume(job: &mut Job, last: &Suspension) {
 }
 
 impl Review {
-    /// Deletions of single elements go into `log`, which lacks them. Returns the jobs that were altered.
-    pub(super) fn repeat(&mut self, entries: &[JournalEntry], log: &mut AccountingLog) -> BTreeSet<JobId> {
-        let mut altered = BTreeSet::new();
-        let mut suspensions = HashMap::new();
-        for JournalEntry { id, change } in entries {
-            if !self.jobs.contains_key(&id.parent()) {
-                continue;
-            }
+    /// Attempts, and deletions of single elements, go into `log`, which lacks them.
+    pub(super) fn repeat<'a>(&mut self, entries: &'a [JournalEntry], log: &mut AccountingLog) -> Later<'a> {
+        let mut later = Later::default();
+        for entry in entries {
+            let JournalEntry::Job(id, change) = entry else { continue };
             match change {
                 JobChange::Holds(change) => self.change_holds(*id, change),
+                JobChange::HoldsSet { wanted, open } => self.set_holds(*id, *wanted, *open),
+                JobChange::Limits(limits) => {
+                    later.limits.insert(*id, *limits);
+                }
                 JobChange::Altered => {
-                    altered.insert(*id);
+                    later.altered.insert(*id);
+                }
+                JobChange::Started(attempt) => {
+                    later.limits.insert(*id, attempt.limits);
+                    log.jobs.entry(*id).or_default().latest_attempt = Some(LatestAttempt::Started(attempt.clone()));
+                }
+                JobChange::Requeued(requeue) => {
+                    self.set_holds(*id, requeue.holds, Holds::open_to(Rank::Manager));
+                    log.jobs.entry(*id).or_default().latest_attempt = Some(LatestAttempt::Requeued(requeue.clone()));
                 }
                 JobChange::Suspension(suspension) => {
-                    suspensions.insert(*id, suspension);
+                    later.suspensions.insert(*id, suspension);
                 }
                 JobChange::ElementDeleted { by } => log.jobs.entry(*id).or_default().deleted_by = Some(by.clone()),
                 JobChange::PendingEnded { chosen, stop } => {
@@ -46,12 +79,23 @@ impl Review {
                 }
             }
         }
-        for (id, last) in suspensions {
+        later
+    }
+
+    pub(super) fn repeat_later(&mut self, later: Later) {
+        for (id, last) in later.suspensions {
             if let Some(job) = self.edit(id) {
                 suspend_or_resume(job, last);
             }
         }
-        altered
+        for (id, limits) in later.limits {
+            if let Some(job) = self.edit(id).filter(|job| job.limits() != limits) {
+                set_limits(job, limits);
+            }
+        }
+        for id in later.altered {
+            self.hold_altered(id);
+        }
     }
 
     fn edit(&mut self, id: JobId) -> Option<&mut Job> {
@@ -69,8 +113,16 @@ impl Review {
         }
     }
 
+    fn set_holds(&mut self, id: JobId, wanted: Holds, open: Holds) {
+        if let Some(job) = self.edit(id) {
+            job.set_holds(wanted, open);
+        } else {
+            self.change_holds(id, &HoldChange { chosen: None, placed: wanted, lifted: Holds::open_to(Rank::Manager) });
+        }
+    }
+
     /// With a user hold, which its owner can lift, and whose release leaves the job's dependencies as they are.
-    pub(super) fn hold_altered(&mut self, id: JobId) {
+    fn hold_altered(&mut self, id: JobId) {
         let is_pending = |array: &&Job| id.index.and_then(|index| array.array.as_ref()?.holds(index)).is_some();
         let job = self.jobs.get(&id).or(self.jobs.get(&id.parent()).filter(is_pending));
         let Some(holder) = job.filter(|job| job.end().is_none()).map(|job| job.id) else { return };

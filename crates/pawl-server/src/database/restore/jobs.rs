@@ -1,9 +1,11 @@
 //! Bringing a backup's jobs up to what the accounting log and the journal say has become of them.
 //!
-//! - A job that is over by now gets the end that the log has for it. A job whose present run the backup lacks is held.
+//! - A job that is over by now gets the end that the log has for it. One that has started goes on, if the journal says
+//!   where, and is held otherwise.
 //! - A dependency that has been met is marked so. One that cannot be met holds its job, and does not delete it.
 
 use super::accounting_log::{AccountingLog, Fate, Records};
+use super::attempts::{self, Followed, Places};
 use super::journal::Journal;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
@@ -49,7 +51,7 @@ fn finish(job: &mut Job, at: Time, outcome: Outcome, run: Option<Run>, deleted_b
 }
 
 /// The job as its records leave it. None if they say nothing new.
-fn replay(job: &Job, records: &Records, now: Time) -> Option<Job> {
+fn replay(job: &Job, records: &Records, places: &Places, now: Time) -> Option<Job> {
     if records.created.is_some_and(|created| created != job.created) {
         return None;
     }
@@ -66,17 +68,15 @@ fn replay(job: &Job, records: &Records, now: Time) -> Option<Job> {
             next.attempts = job.attempts.max(records.starts).max(run.is_some().into());
             finish(&mut next, at.unwrap_or(now), outcome.clone(), run, records.deleted_by.clone());
         }
-        Fate::Running { started } if job.running().is_none_or(|run| run.started != *started) => {
-            next.state = State::Waiting;
-            // Its next attempt must not be taken for the one that a node may still have.
-            next.attempts += records.starts;
-            hold(&mut next, "it was started");
-        }
         Fate::Waiting if records.deleted_by.is_some() => {
             finish(&mut next, now, Outcome::Deleted, job.running().cloned(), records.deleted_by.clone())
         }
-        Fate::Running { .. } if records.deleted_by.is_some() => hold(&mut next, "it was deleted"),
-        Fate::Running { .. } | Fate::Waiting => return None,
+        Fate::Running { .. } | Fate::Waiting => match attempts::follow(&mut next, records, places) {
+            Followed::Untraceable => hold(&mut next, "it was started"),
+            _ if records.deleted_by.is_some() => hold(&mut next, "it was deleted"),
+            Followed::Changed => {}
+            Followed::Unchanged => return None,
+        },
     }
     Some(next)
 }
@@ -84,7 +84,8 @@ fn replay(job: &Job, records: &Records, now: Time) -> Option<Job> {
 /// Counts in an array what has become of one of its elements.
 fn count(array: &mut Job, before: &Job, after: &Job) {
     let Some(array) = &mut array.array else { return };
-    array.running -= u64::from(before.running().is_some() && after.running().is_none());
+    array.running += u64::from(after.running().is_some());
+    array.running -= u64::from(before.running().is_some());
     array.started += u64::from(before.attempts == 0 && after.attempts > 0);
     match after.end().map(|end| (&end.outcome, &end.deleted_by)) {
         Some((Outcome::Deleted, _) | (_, Some(_))) => array.deleted += 1,
@@ -98,6 +99,7 @@ impl Review {
     /// `is_log_whole` is false if the log may lack some of the time since the backup.
     pub fn of(
         jobs: BTreeMap<JobId, Job>,
+        places: &Places,
         log: &mut AccountingLog,
         journal: &Journal,
         is_log_whole: bool,
@@ -105,17 +107,15 @@ impl Review {
     ) -> Self {
         let wholes = Vec::from_iter(jobs.keys().copied().filter(|id| id.index.is_none()));
         let mut review = Self { now, jobs, ..Self::default() };
-        let altered = review.repeat(&journal.entries, log);
+        let later = review.repeat(&journal.entries, log);
         for id in wholes {
             if review.jobs[&id].array.is_some() {
-                review.replay_array(id, log, journal.has_gap);
+                review.replay_array(id, log, places, journal.has_gap);
             } else {
-                review.replay_job(id, log);
+                review.replay_job(id, log, places);
             }
         }
-        for id in altered {
-            review.hold_altered(id);
-        }
+        review.repeat_later(later);
         review.settle_dependencies();
         for job in review.jobs.values_mut() {
             let id = job.id;
@@ -123,7 +123,8 @@ impl Review {
             if let Some(run) = job.running_mut() {
                 // A node that lacks this attempt may have finished and forgotten it, which is no reason to start it again.
                 run.boot = Name::default();
-                run.may_have_ended = !is_log_whole;
+                run.may_have_ended |= !is_log_whole;
+                run.may_have_other_limits |= !is_log_whole;
                 review.changed.insert(id);
             }
             if job.is_eligible() && review.changed.contains(&id) {
@@ -139,7 +140,7 @@ impl Review {
         job.modified = self.now;
         if job.end().is_some() {
             self.held.remove(&job.id);
-        } else if job.array.is_none() {
+        } else if job.array.is_none() && !job.explained_holds.is_empty() {
             self.held.insert(job.id);
         }
         self.progress.insert(job.id, job.progress());
@@ -147,13 +148,13 @@ impl Review {
         self.jobs.insert(job.id, job);
     }
 
-    fn replay_job(&mut self, id: JobId, log: &AccountingLog) {
-        if let Some(next) = log.jobs.get(&id).and_then(|records| replay(&self.jobs[&id], records, self.now)) {
+    fn replay_job(&mut self, id: JobId, log: &AccountingLog, places: &Places) {
+        if let Some(next) = log.jobs.get(&id).and_then(|records| replay(&self.jobs[&id], records, places, self.now)) {
             self.put(next);
         }
     }
 
-    fn replay_array(&mut self, id: JobId, log: &AccountingLog, has_journal_gap: bool) {
+    fn replay_array(&mut self, id: JobId, log: &AccountingLog, places: &Places, has_journal_gap: bool) {
         let old = self.jobs[&id].clone();
         let mut whole = old.clone();
         let mut elements = Vec::new();
@@ -161,7 +162,7 @@ impl Review {
             // An element that is neither live nor pending had ended before the backup.
             let before = self.jobs.get(&id.element(index)).cloned().unwrap_or_else(|| old.element(index));
             if before.end().is_none()
-                && let Some(after) = replay(&before, records, self.now)
+                && let Some(after) = replay(&before, records, places, self.now)
             {
                 count(&mut whole, &before, &after);
                 elements.push(after);

@@ -1,0 +1,104 @@
+//! Giving a job that has not ended the attempt that it has come to since the backup.
+
+use super::accounting_log::{Fate, LatestAttempt, Records};
+use pawl_model::Name;
+use pawl_model::job::{Job, Run, State};
+use pawl_model::message::{Requeue, Saved, StartedAttempt};
+use std::collections::HashSet;
+
+/// Where a job can run in the backup's cluster.
+pub struct Places {
+    nodes: HashSet<Name>,
+    execution_queues: HashSet<Name>,
+    reservations: HashSet<u64>,
+}
+
+impl Places {
+    pub fn of(saved: &Saved) -> Self {
+        let execution_queues = saved.queues.iter().filter(|queue| !queue.is_route());
+        Self {
+            nodes: saved.nodes.iter().map(|node| node.name.clone()).collect(),
+            execution_queues: execution_queues.map(|queue| queue.name.clone()).collect(),
+            reservations: saved.reservations.iter().map(|reservation| reservation.number).collect(),
+        }
+    }
+}
+
+pub enum Followed {
+    /// The backup has its latest attempt.
+    Unchanged,
+    Changed,
+    /// It has started an attempt that cannot be brought back, and now waits.
+    Untraceable,
+}
+
+pub fn follow(job: &mut Job, records: &Records, places: &Places) -> Followed {
+    // The start of a job that is tried again after a failed one is logged only once its script has begun.
+    let logged_start = if let Fate::Running { started } = records.fate { Some(started) } else { None };
+    let is_latest = |run: &Run| logged_start.is_none_or(|started| started == run.started);
+    let mut least_attempts = job.attempts + records.starts;
+    match &records.latest_attempt {
+        Some(LatestAttempt::Started(attempt)) => {
+            if is_latest(&attempt.run)
+                && let Some(queue) = queue_to_run_in(job, attempt, places)
+            {
+                run_on(job, attempt, queue, places);
+                let is_retrying = logged_start.is_none();
+                if job.failures().is_retrying != is_retrying {
+                    job.failures_mut().is_retrying = is_retrying;
+                }
+                return Followed::Changed;
+            }
+            least_attempts = least_attempts.max(attempt.number + records.starts);
+        }
+        Some(LatestAttempt::Requeued(requeue)) if logged_start.is_none() => {
+            wait_again(job, requeue);
+            return Followed::Changed;
+        }
+        Some(LatestAttempt::Requeued(requeue)) => least_attempts = least_attempts.max(requeue.attempt + records.starts),
+        None if logged_start.is_none() || job.running().is_some_and(is_latest) => return Followed::Unchanged,
+        None => {}
+    }
+    job.state = State::Waiting;
+    // Its next attempt must not be taken for the one that a node may still have.
+    job.attempts = least_attempts;
+    Followed::Untraceable
+}
+
+/// None if the backup lacks one of its nodes, or has only a routing queue for it.
+fn queue_to_run_in(job: &Job, attempt: &StartedAttempt, places: &Places) -> Option<Name> {
+    if !attempt.run.allocation.chunks().iter().all(|chunk| places.nodes.contains(&chunk.node)) {
+        return None;
+    }
+    [&attempt.queue, &job.queue].into_iter().find(|queue| places.execution_queues.contains(*queue)).cloned()
+}
+
+/// Whatever the backup has a job wait for was over once it had started.
+fn end_waits(job: &mut Job) {
+    job.not_before = None;
+    job.dependencies.clear();
+    job.awaited = 0;
+    job.awaits_hooks = false;
+    job.set_comment(None);
+}
+
+fn run_on(job: &mut Job, attempt: &StartedAttempt, queue: Name, places: &Places) {
+    end_waits(job);
+    job.queue = queue;
+    job.attempts = attempt.number;
+    job.eligible.get_or_insert(attempt.run.started);
+    job.state = State::Running(Box::new(Run {
+        reservation: attempt.run.reservation.filter(|number| places.reservations.contains(number)),
+        // If its node knows nothing of it, it is held.
+        may_have_ended: true,
+        ..attempt.run.clone()
+    }));
+}
+
+fn wait_again(job: &mut Job, requeue: &Requeue) {
+    end_waits(job);
+    job.attempts = requeue.attempt;
+    job.state = State::Waiting;
+    job.image = requeue.image.clone();
+    job.spec = job.spec.tied_to(job);
+}

@@ -1,0 +1,100 @@
+//! What a restore makes of the jobs that have started since its backup, and of the limits of those that run.
+
+use crate::restore::{LOG_RUN, states};
+use crate::restore_journal::restore;
+use crate::site::{AWAIT_GO, Site, eventually};
+use crate::upkeep::stop_server;
+use std::path::Path;
+
+fn await_runs(site: &Site, count: usize) {
+    eventually(&format!("{count} scripts have begun"), || site.read("ran").lines().count() == count);
+}
+
+#[test]
+fn a_job_that_starts_after_the_backup_and_ends_while_the_server_is_down_is_finished() {
+    let site = Site::up();
+    let job = site.submit("-h -r n", &format!(r#"{LOG_RUN}; echo $$ >"$PBS_O_WORKDIR/pid"; {AWAIT_GO}"#));
+    let dependent = site.submit(&format!("-W depend=afterok:{job}"), LOG_RUN);
+    site.sh(&format!("pawl backup saved; qrls {job}"));
+    let pid = site.await_file("pid");
+    stop_server(&site);
+    site.sh("touch go");
+    eventually("its script has ended", || !Path::new("/proc").join(&pid).exists());
+    site.sh("pawl restore saved; pawl up --detach");
+    site.await_state(&dependent, "F");
+    assert_eq!(site.attribute(&job, "Exit_status"), 0);
+    assert_eq!(site.attribute(&job, "run_count"), 1);
+    assert!(site.attribute(&job, "resources_used").is_object());
+    assert_eq!(site.sh("xargs <ran"), "1.head 2.head");
+    assert_eq!(site.sh("cat home/server_priv/accounting/* | grep -o ';[SRE];1.head' | xargs"), ";S;1.head ;E;1.head");
+}
+
+#[test]
+fn jobs_that_have_started_since_the_backup_go_on_where_they_are() {
+    let site = Site::up();
+    let script = format!("{LOG_RUN}; {AWAIT_GO}");
+    let rerun = site.submit("-l select=1:ncpus=1", &script);
+    let wide = site.submit("-h -r n -l select=2:ncpus=2 -l place=scatter", &script);
+    let array = site.submit("-h -J 1-3", &script);
+    await_runs(&site, 1);
+    site.sh(&format!("set -e; pawl backup saved; qrerun {rerun}; qrls {wide} '3[1-2]'"));
+    await_runs(&site, 5);
+    site.sh("qsig -s suspend '3[2]'");
+    let jobs = [&*rerun, &wide, "3[1].head", "3[2].head"];
+    let facts = || jobs.map(|job| ["exec_host", "stime", "run_count"].map(|name| site.attribute(job, name)));
+    let before = facts();
+    for _ in 0..2 {
+        restore(&site);
+        assert_eq!(states(&site, &jobs), "RRRS");
+        assert_eq!(facts(), before);
+    }
+    site.sh(&format!("set -e; touch go; pawl wait {rerun} {wide} '3[1]'; qsig -s resume '3[2]'; qrls '{array}'"));
+    site.sh(&format!("pawl wait '{array}'"));
+    assert_eq!(site.read("ran").lines().count(), 6);
+}
+
+#[test]
+fn a_job_that_was_in_a_routing_queue_runs_on_in_its_execution_queue() {
+    let site = Site::up();
+    site.sh("qmgr -c 'create queue door queue_type=r, route_destinations=workq, enabled=true'");
+    let job = site.submit("-q door", &format!("{LOG_RUN}; {AWAIT_GO}"));
+    site.sh("pawl backup saved; qmgr -c 'set queue door started = true'");
+    await_runs(&site, 1);
+    restore(&site);
+    assert_eq!(["job_state", "queue"].map(|name| site.attribute(&job, name)), ["R", "workq"]);
+    site.sh(&format!("touch go; pawl wait {job}"));
+}
+
+#[test]
+fn an_element_that_its_node_knows_nothing_of_is_held_and_so_is_its_array() {
+    let site = Site::up();
+    let array = site.submit("-h -J 1-2", LOG_RUN);
+    site.sh(&format!("set -e; pawl backup saved; qrls '{array}'; pawl wait '{array}'"));
+    eventually("the nodes have forgotten it", || site.sh("ls home/nodes/*/mom_priv/jobs | grep -c '^1'; :") == "0");
+    stop_server(&site);
+    site.sh(r"sed -i '/;E;1\[2\?\]/d' home/server_priv/accounting/*; pawl restore saved; pawl up --detach");
+    site.await_state("1[2].head", "H");
+    let why = site.sh(&format!("pawl why '{array}'"));
+    assert!(why.contains(" is held.") && why.contains("Held elements: 2; qrls -h s releases them."), "{why}");
+    assert_eq!(site.read("ran").lines().count(), 2);
+    site.sh(&format!("qrls -h s '{array}' && pawl wait '{array}'"));
+}
+
+#[test]
+fn a_walltime_that_was_extended_after_the_backup_stays() {
+    let site = Site::up();
+    let script = format!("{LOG_RUN}; {AWAIT_GO}");
+    let running = site.submit("-l walltime=1:00:00", &script);
+    let waiting = site.submit("-h -l walltime=1", &script);
+    await_runs(&site, 1);
+    site.sh(&format!("set -e; pawl backup saved; qalter -l walltime=2:00:00 {running} {waiting}; qrls {waiting}"));
+    await_runs(&site, 2);
+    let begun = pawl_host::now();
+    eventually("the backup's walltime has passed", || pawl_host::now() > begun + 2);
+    restore(&site);
+    for job in [&running, &waiting] {
+        assert_eq!(site.attribute(job, "Resource_List")["walltime"], "02:00:00");
+    }
+    assert_eq!(site.attribute(&running, "Hold_Types"), "n");
+    site.sh(&format!("touch go; pawl wait {running} {waiting}"));
+}

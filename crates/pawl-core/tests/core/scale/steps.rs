@@ -272,7 +272,7 @@ fn the_jobs_of_a_deleted_reservation_end_in_steps_that_go_on_after_a_crash() {
 fn a_step_has_few_refusals_by_a_reservation() {
     let mut world = idle_world();
     let queue = world.reserve("ncpus=1", 3600);
-    let names = Vec::from_iter((0..100).map(|_| world.submit("ncpus=1 place=excl").to_string()));
+    let names = Vec::from_iter((0..100).map(|_| world.submit("select=1:ncpus=1 place=excl").to_string()));
     let mut moving = steps(world.token(), &names, &Action::Move(Some(queue.to_string())));
     assert_eq!(step(&mut world, &mut moving), None);
 }

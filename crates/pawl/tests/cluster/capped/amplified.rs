@@ -237,6 +237,6 @@ fn dependencies_do_not_multiply() {
     let each: String = (1..=6000).map(|index| format!(":{}", array.element(index))).collect();
     let last = server.submit(job(&[HELD, ("depend", &format!("afterany{each}"))])).unwrap();
     server.act(vec![array.into()], delete()).unwrap();
-    assert!(!server.client.look_up(last).unwrap().job.awaits_others());
+    eventually("it is released", || !server.client.look_up(last).unwrap().job.awaits_others());
     server.restart();
 }

@@ -35,11 +35,11 @@ impl Jobs<'_> {
         let event = match result {
             Ok(image) => {
                 job.image = Some(Box::new(image));
-                job.comment = None;
+                job.set_comment(None);
                 JobEvent::Checkpointed
             }
             Err(why) => {
-                job.comment = Some(format!("{}{why}", Job::CHECKPOINT_FAILED).into());
+                job.set_comment(Some(format!("{}{why}", Job::CHECKPOINT_FAILED).into()));
                 JobEvent::CheckpointFailed { why }
             }
         };

@@ -67,7 +67,7 @@ impl Jobs<'_> {
         if job.image.is_some() && blame != Blame::Unknown(Symptom::Account) {
             job.holds = job.holds.with(Holds::USER);
         }
-        job.comment = Some(format!("{}{why}", Job::NOT_RUNNING).into());
+        job.set_comment(Some(format!("{}{why}", Job::NOT_RUNNING).into()));
         self.emit(&Arc::new(job.clone()), JobEvent::StartFailed { node: host.clone(), blame, why: why.clone() });
         self.count_failed_start(&mut job);
         self.requeue(job, cost, Some(&why));

@@ -79,7 +79,7 @@ impl Jobs<'_> {
         job.state = State::Waiting;
         job.attempts -= 1;
         job.not_before = job.not_before.max(Some(self.now() + pause));
-        job.comment = Some(format!("{}{why}", Job::NOT_RUNNING).into());
+        job.set_comment(Some(format!("{}{why}", Job::NOT_RUNNING).into()));
         let job = self.put(job);
         self.update_array(&job, true);
     }

@@ -76,4 +76,4 @@ A line for another port gives no login. The log and the doctor say so, and the m
   $ on head pawl doctor | grep -E '^\w+ +mail'
   FAULT mail            the server does not log in, as no line of * (glob)
   $ store 'localhost:465 pbs open sesame' 600; eventually grep -q seventh@ -r $BOX; on head pawl doctor | grep -E '^\w+ +mail'
-  ok    mail            the server has a password of pbs for localhost
+  ok    mail            the server has a password for localhost

@@ -193,8 +193,8 @@ impl Findings {
         );
         match smtp_credentials::read(&file, &relay) {
             Ok(Login::NotWanted) => {}
-            Ok(Login::Account { user, .. }) => {
-                self.add("mail", Severity::Ok, format!("the server has a password of {user} for {}", relay.host))
+            Ok(Login::Account { .. }) => {
+                self.add("mail", Severity::Ok, format!("the server has a password for {}", relay.host))
             }
             Ok(Login::Unmatched(why)) => self.fault("mail", why, remedy),
             Err(error) => self.fault("mail", format!("{error:#}"), remedy),

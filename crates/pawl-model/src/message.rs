@@ -20,7 +20,7 @@ pub use change::{ArrayStage, Bookmark, Change, Judgement, Receipt, Saved};
 pub use event::{Event, HostEvent, JobEvent, NodeEvent, ReservationEvent, SiteEvent, Subject};
 pub use explanation::{Explanation, FairShareView, JobPriority, Opening, UnreachableNode};
 pub use import::ImportedJob;
-pub use journal::{HoldChange, JobChange, JournalEntry, NodeService, Requeue, StartedAttempt, Suspension};
+pub use journal::{HoldChange, JobChange, JournalEntry, NodeService, PhaseChange, Requeue, StartedAttempt};
 pub use launch::{
     HostRanks, JobInfo, Launch, LocalAllocation, LocalScratch, NodeRank, OutputFile, RankFit, Sink, StartIn,
 };

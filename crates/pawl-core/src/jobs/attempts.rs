@@ -8,7 +8,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{
     AllocatedChunk, Allocation, Job, Phase, Process, Run, RunId, Stage, State, Stop, Symptom, Usage,
 };
-use pawl_model::message::{Control, JobChange, JobEvent, Order, Suspension};
+use pawl_model::message::{Control, JobChange, JobEvent, Order, PhaseChange};
 use pawl_model::site::HookEvent;
 use pawl_sched::Start;
 use std::sync::Arc;
@@ -153,22 +153,23 @@ impl Jobs<'_> {
         run.phase = phase;
         run.suspended_at.get_or_insert(self.now());
         let job = self.put(job);
-        self.journal_suspension(&job);
+        self.journal_phase(&job);
         if was_active {
             self.control(&job, Control::Suspend);
             self.emit(&job, JobEvent::Suspended);
         }
     }
 
-    fn journal_suspension(&mut self, job: &Job) {
+    pub(super) fn journal_phase(&mut self, job: &Job) {
         let Some(run) = job.running() else { return };
-        let suspension = Suspension {
+        let change = PhaseChange {
             attempt: job.attempts,
             phase: run.phase.clone(),
             suspended_at: run.suspended_at,
             paused: run.paused,
+            cpus: run.allocation.chunks().iter().map(|chunk| chunk.cpus.clone()).collect(),
         };
-        self.journal(job.id, JobChange::Suspension(suspension));
+        self.journal(job.id, JobChange::Phase(change));
     }
 
     /// `chunks` are those that it had, perhaps with other CPUs.
@@ -180,7 +181,7 @@ impl Jobs<'_> {
         run.phase = Phase::Active;
         run.allocation.chunks_mut().clone_from_slice(chunks);
         let job = self.put(job);
-        self.journal_suspension(&job);
+        self.journal_phase(&job);
         for host in job.running().into_iter().flat_map(|run| run.allocation.hosts()) {
             self.pin(&job, host);
         }

@@ -57,6 +57,7 @@ impl Jobs<'_> {
         }
         let is_reachable = self.cluster().is_reachable(run.allocation.first_host());
         let job = self.put(job);
+        self.journal_phase(&job);
         self.control(&job, Control::Stop { grace });
         if was_suspended || !matches!(stop, Stop::Delete { .. }) {
             deadlines::limit_own_epilogue(&mut self.tx, &job, grace);

@@ -28,7 +28,7 @@ pub enum JobChange {
     Altered,
     Started(Box<StartedAttempt>),
     Requeued(Requeue),
-    Suspension(Suspension),
+    Phase(PhaseChange),
     /// An element that is a job of its own was deleted.
     ElementDeleted {
         by: Name,
@@ -124,11 +124,13 @@ impl NodeService {
     }
 }
 
-/// An attempt as it was suspended or resumed.
+/// An attempt as it was suspended, resumed or told to stop.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Suspension {
+pub struct PhaseChange {
     pub attempt: u32,
     pub phase: Phase,
     pub suspended_at: Option<Time>,
     pub paused: Time,
+    /// Of each chunk. A job can be resumed on other CPUs than it had.
+    pub cpus: Vec<Vec<u32>>,
 }

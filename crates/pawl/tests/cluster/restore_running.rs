@@ -54,6 +54,38 @@ fn jobs_that_have_started_since_the_backup_go_on_where_they_are() {
 }
 
 #[test]
+fn a_job_that_was_resumed_on_other_cpus_keeps_those() {
+    let site = Site::up();
+    let script = format!("{LOG_RUN}; {AWAIT_GO}");
+    let [resumed, filler] = [1, 3].map(|cpus| site.submit(&format!("-l select=1:ncpus={cpus}:host=n1"), &script));
+    let newcomer = site.submit("-h -l select=1:ncpus=1:host=n1", &script);
+    await_runs(&site, 2);
+    site.sh(&format!("set -e; pawl backup saved; qsig -s suspend {resumed}; qrls {newcomer}"));
+    await_runs(&site, 3);
+    site.sh(&format!("qdel {filler}"));
+    site.await_state(&filler, "F");
+    site.sh(&format!("qsig -s resume {resumed}"));
+    site.await_state(&resumed, "R");
+    restore(&site);
+    assert_eq!([&resumed, &newcomer].map(|job| site.attribute(job, "exec_host")), ["n1/1", "n1/0"]);
+    site.sh(&format!("touch go; pawl wait {resumed} {newcomer}"));
+}
+
+#[test]
+fn a_job_that_was_being_stopped_for_a_rerun_runs_again() {
+    let site = Site::up();
+    site.sh("qmgr -c 'set queue workq kill_delay = 600'");
+    let job = site.submit("", &format!(r#"trap 'echo yes >"$PBS_O_WORKDIR/told"' TERM; {LOG_RUN}; {AWAIT_GO}"#));
+    await_runs(&site, 1);
+    site.sh(&format!("set -e; pawl backup saved; qrerun {job}"));
+    site.await_file("told");
+    restore(&site);
+    site.sh("touch go");
+    site.await_state(&job, "F");
+    assert_eq!(site.read("ran").lines().count(), 2);
+}
+
+#[test]
 fn a_job_that_was_in_a_routing_queue_runs_on_in_its_execution_queue() {
     let site = Site::up();
     site.sh("qmgr -c 'create queue door queue_type=r, route_destinations=workq, enabled=true'");

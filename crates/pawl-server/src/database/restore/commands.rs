@@ -6,13 +6,13 @@ use pawl_model::access::Rank;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{Holds, Job, Limits, Phase};
-use pawl_model::message::{HoldChange, JobChange, JournalEntry, Suspension};
+use pawl_model::message::{HoldChange, JobChange, JournalEntry, PhaseChange};
 use std::collections::{BTreeSet, HashMap};
 
 /// What can be repeated only once each job has its latest attempt.
 #[derive(Default)]
 pub(super) struct Later<'a> {
-    suspensions: HashMap<JobId, &'a Suspension>,
+    phases: HashMap<JobId, &'a PhaseChange>,
     /// As the job's nodes were last told them.
     limits: HashMap<JobId, Limits>,
     altered: BTreeSet<JobId>,
@@ -32,9 +32,12 @@ fn set_limits(job: &mut Job, limits: Limits) {
     }
 }
 
-fn suspend_or_resume(job: &mut Job, last: &Suspension) {
+fn change_phase(job: &mut Job, last: &PhaseChange) {
     let is_same_attempt = job.attempts == last.attempt;
     let Some(run) = job.running_mut().filter(|_| is_same_attempt) else { return };
+    for (chunk, cpus) in run.allocation.chunks_mut().iter_mut().zip(&last.cpus) {
+        chunk.cpus.clone_from(cpus);
+    }
     match (&run.phase, &last.phase) {
         (Phase::Stopping(_), _) => {}
         // The backup may have given its CPUs to another job, so the scheduler must resume it.
@@ -70,8 +73,8 @@ impl Review {
                     self.set_holds(*id, requeue.holds, Holds::open_to(Rank::Manager));
                     log.jobs.entry(*id).or_default().latest_attempt = Some(LatestAttempt::Requeued(requeue.clone()));
                 }
-                JobChange::Suspension(suspension) => {
-                    later.suspensions.insert(*id, suspension);
+                JobChange::Phase(change) => {
+                    later.phases.insert(*id, change);
                 }
                 JobChange::ElementDeleted { by } => log.jobs.entry(*id).or_default().deleted_by = Some(by.clone()),
                 JobChange::PendingEnded { chosen, stop } => {
@@ -83,9 +86,9 @@ impl Review {
     }
 
     pub(super) fn repeat_later(&mut self, later: Later) {
-        for (id, last) in later.suspensions {
+        for (id, last) in later.phases {
             if let Some(job) = self.edit(id) {
-                suspend_or_resume(job, last);
+                change_phase(job, last);
             }
         }
         for (id, limits) in later.limits {

@@ -35,6 +35,7 @@ pub(crate) fn manage(
             server::edit_server(tx, &edits)?
         }
         (Object::Scheduler, Verb::Set) => server::edit_scheduler(tx, &name, &edits)?,
+        (Object::Scheduler, Verb::Delete) => server::delete_scheduler(&name)?,
         (Object::Queue, Verb::Delete) => queues::delete(tx, &name)?,
         (Object::Queue, _) => queues::set(tx, verb, &name, &edits)?,
         (Object::Node, Verb::Create) => nodes::create(tx, agents, &by, &name, &edits)?,

@@ -2,6 +2,7 @@
 
 use crate::printable;
 use pawl_model::Dialect;
+use pawl_model::attribute::ServerKey;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::value::{Breach, Entity};
 
@@ -67,6 +68,10 @@ impl Wording {
     }
 }
 
+/// OpenPBS's commands that do not say which job has finished.
+const OMIT_FINISHED_ID: &[&str] =
+    &["pbs_release_nodes", "qalter", "qhold", "qmove", "qmsg", "qorder", "qrerun", "qrls", "qrun", "qsig"];
+
 /// The usual line: the command, the error, and what it was working on.
 pub fn complain(dialect: Dialect, command: &str, object: &str, fault: &Fault) -> Complaint {
     let wording = Wording::of(dialect, command, object, fault);
@@ -78,6 +83,9 @@ pub fn complain(dialect: Dialect, command: &str, object: &str, fault: &Fault) ->
         (Dialect::Torque, "qsub", _) => format!("qsub: submit error ({})", wording.text),
         (Dialect::OpenPbs, "qstat", Cause::Finished) => {
             format!("qstat: {object} Job has finished, use -x or -H to obtain historical job information")
+        }
+        (Dialect::OpenPbs, _, Cause::Finished) if OMIT_FINISHED_ID.contains(&command) => {
+            format!("{command}: {}", wording.text)
         }
         _ if object.is_empty() => format!("{command}: {}", wording.text),
         _ => format!("{command}: {} {object}", wording.text),
@@ -122,6 +130,7 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         Cause::NodesWithSelect => return named(110, "Cannot be used with select or place:"),
         Cause::RepeatedInChunk => return named(116, "Duplicated resource within a section of a select specification:"),
         Cause::ResourceBusy => return named(174, "Resource busy on"),
+        Cause::ReservationsOff => return named(94, "reservations disallowed on"),
         Cause::LimitReached(breach) => return limit_reached(breach, subject),
         Cause::Rejected | Cause::BadHook => return (136, hint.clone()),
         Cause::NoCheckpoint => return (29, format!("No support for requested service: {hint}")),
@@ -155,15 +164,24 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         Cause::ShuttingDown => (60, "Request not allowed: Server shutting down"),
         Cause::UnknownNode => (62, "Unknown node "),
         Cause::NodeExists => (66, "Node name already exists"),
+        Cause::BadNodeState => (67, "Illegal value for node state"),
         Cause::NodeDown => (70, "Server could not connect to MOM"),
         Cause::UnknownReservation => (84, "Unknown Reservation Id"),
         Cause::BadTime => (86, "Bad time specification(s)"),
+        Cause::MayNotReserve if subject == ServerKey::ACL_RESV_HOSTS.name => {
+            (92, "Host machine not authorized to submit reservations")
+        }
+        Cause::MayNotReserve if subject == ServerKey::ACL_RESV_GROUPS.name => {
+            (93, "Requestor's group not authorized to submit reservations")
+        }
+        Cause::MayNotReserve => (94, "Requestor not authorized to make reservations"),
         Cause::ArrayTooLarge => (107, "Array job exceeds server or queue size limit"),
         Cause::PlaceWithoutSelect => (111, r#"Cannot have "place" without "select""#),
         Cause::Finished => (139, "Job has finished"),
         Cause::NoHistory => (140, "PBS is not configured to maintain job history"),
         Cause::ScriptTooLarge => (175, "jobscript size exceeded the jobscript_max_size"),
         Cause::UnknownScheduler => (213, "Unknown Scheduler"),
+        Cause::DefaultScheduler => (214, "Can not delete Scheduler"),
         Cause::NodeBusy => (227, "Node is busy"),
     };
     (number, text.into())
@@ -192,9 +210,9 @@ fn torque(fault: &Fault) -> (i32, String) {
     let (number, text) = match cause {
         Cause::UnknownAttribute => return named(2, "Undefined attribute "),
         Cause::ReadOnly => return named(3, "Cannot set attribute, read only or insufficient permission "),
-        Cause::BadValue => return named(16, "Illegal attribute or resource value for"),
+        Cause::BadValue | Cause::BadNodeState => return named(16, "Illegal attribute or resource value for"),
         Cause::WhileRunning => return named(17, "Cannot modify attribute while job running "),
-        Cause::Unsupported => return named(31, "No support for requested service"),
+        Cause::Unsupported | Cause::DefaultScheduler => return named(31, "No support for requested service"),
         Cause::UnknownResource => return named(37, "Unknown resource type "),
         Cause::Rejected | Cause::BadHook => return (136, fault.hint.clone()),
         Cause::NoCheckpoint => return (31, format!("No support for requested service MSG={}", fault.hint)),
@@ -209,6 +227,7 @@ fn torque(fault: &Fault) -> (i32, String) {
         },
         Cause::UnknownJob | Cause::NoSuchElement => (1, "Unknown Job Id Error"),
         Cause::Unauthorized | Cause::NotOwner | Cause::NotOnList => (7, "Unauthorized Request "),
+        Cause::ReservationsOff | Cause::MayNotReserve => (7, "Unauthorized Request "),
         Cause::BadHost | Cause::DoubtedHost => (10, "Access from host not allowed, or unknown host"),
         Cause::System => (12, "System error"),
         Cause::UnknownSignal => (15, "Unknown/illegal signal name"),

@@ -70,14 +70,21 @@ pub enum Cause {
     ArrayTooLarge,
     BadDependency,
     UnknownNode,
+    BadNodeState,
     NodeExists,
     NodeBusy,
     /// A machine is refused for now: it may be the host whose key it has, or a copy.
     DoubtedHost,
     NodeDown,
     UnknownReservation,
+    /// The server, which is the subject, has `resv_enable` off.
+    ReservationsOff,
+    /// The access list that is the subject does not let the caller reserve.
+    MayNotReserve,
     BadTime,
     UnknownScheduler,
+    /// The default scheduler cannot be deleted.
+    DefaultScheduler,
     /// A hook has refused the request, in its own words.
     Rejected,
     /// A request about a hook cannot be met.

@@ -137,7 +137,7 @@ fn set_attribute(cluster: &Cluster, node: &mut Node, edit: &Edit) -> Result<(), 
 fn set_offline(node: &mut Node, edit: &Edit, by: &Name, now: Time) -> Result<(), Fault> {
     let words: Vec<&str> = edit.value.split(',').map(str::trim).filter(|word| !word.is_empty()).collect();
     if let Some(word) = words.iter().find(|word| **word != "offline" && !DERIVED_STATES.contains(word)) {
-        return Err(Fault::bad_value("state", word, "offline or free"));
+        return Err(Fault { cause: Cause::BadNodeState, ..Fault::bad_value("state", word, "offline or free") });
     }
     let was_offline = node.state.has(Unavailability::Offline);
     let is_named = words.contains(&"offline");

@@ -72,9 +72,10 @@ fn permit(cluster: &Cluster, caller: &Caller, request: &ReservationRequest) -> R
 pub(super) fn require_access(cluster: &Cluster, caller: &Caller) -> Result<(), Fault> {
     let settings = &cluster.server.settings;
     let who = &caller.identity;
-    let attribute = if settings.get(ServerKey::RESV_ENABLE) == Some(false) {
-        ServerKey::RESV_ENABLE.name
-    } else if settings.is_on(ServerKey::ACL_RESV_HOST_ENABLE)
+    if settings.get(ServerKey::RESV_ENABLE) == Some(false) {
+        return Err(Fault::new(Cause::ReservationsOff, "the server has resv_enable off").about(&*cluster.server.name));
+    }
+    let attribute = if settings.is_on(ServerKey::ACL_RESV_HOST_ENABLE)
         && !allows_host(settings.get(ServerKey::ACL_RESV_HOSTS), &who.host)
     {
         ServerKey::ACL_RESV_HOSTS.name
@@ -89,7 +90,8 @@ pub(super) fn require_access(cluster: &Cluster, caller: &Caller) -> Result<(), F
     } else {
         return Ok(());
     };
-    Err(Fault::new(Cause::Unauthorized, format!("the server's {attribute} does not let {who} make reservations")))
+    let hint = format!("the server's {attribute} does not let {who} make reservations");
+    Err(Fault::new(Cause::MayNotReserve, hint).about(attribute))
 }
 
 fn permit_for_job(cluster: &Cluster, caller: &Caller, job: &Job, reservation: &Reservation) -> Result<(), Fault> {

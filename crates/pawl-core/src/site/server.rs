@@ -36,10 +36,20 @@ pub(super) fn edit_server(tx: &mut Transaction, edits: &[Edit]) -> Result<(), Fa
     Ok(())
 }
 
-pub(super) fn edit_scheduler(tx: &mut Transaction, name: &str, edits: &[Edit]) -> Result<(), Fault> {
+fn require_scheduler(name: &str) -> Result<(), Fault> {
     if !matches!(name, "" | "default") {
         return Err(Fault::new(Cause::UnknownScheduler, "the one scheduler is named default"));
     }
+    Ok(())
+}
+
+pub(super) fn delete_scheduler(name: &str) -> Result<(), Fault> {
+    require_scheduler(name)?;
+    Err(Fault::new(Cause::DefaultScheduler, "the default scheduler cannot be deleted; scheduling = false stops it"))
+}
+
+pub(super) fn edit_scheduler(tx: &mut Transaction, name: &str, edits: &[Edit]) -> Result<(), Fault> {
+    require_scheduler(name)?;
     let mut server = Server::clone(&tx.cluster.server);
     server.scheduler = server.scheduler.edited(Object::Scheduler, edits, &tx.cluster.catalog)?;
     // It is one switch, which both show.

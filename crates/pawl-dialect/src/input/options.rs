@@ -17,17 +17,23 @@ pub struct Opt {
     pub help: &'static str,
     /// For a flag with two meanings, the dialect in which this one holds.
     pub only: Option<Dialect>,
+    /// For an option of one original that both dialects take, the dialect whose usage line has it.
+    pub origin: Option<Dialect>,
     /// The option is refused, and `help` is the reason.
     pub is_refused: bool,
 }
 
 pub const fn opt(flag: &'static str, value: &'static str, help: &'static str) -> Opt {
-    Opt { flag, key: flag, value, help, only: None, is_refused: false }
+    Opt { flag, key: flag, value, help, only: None, origin: None, is_refused: false }
 }
 
 impl Opt {
     pub const fn only(self, dialect: Dialect, key: &'static str) -> Self {
         Self { only: Some(dialect), key, ..self }
+    }
+
+    pub const fn origin(self, dialect: Dialect) -> Self {
+        Self { origin: Some(dialect), ..self }
     }
 
     pub const fn refused(self) -> Self {
@@ -176,8 +182,9 @@ impl Manual {
     }
 
     fn usage(&self, dialect: Dialect) -> String {
-        let offered =
-            self.options().filter(|option| !option.is_refused && option.only.is_none_or(|only| only == dialect));
+        let offered = self
+            .options()
+            .filter(|option| !option.is_refused && option.only.or(option.origin).is_none_or(|own| own == dialect));
         let mut lines = vec![format!("usage: {}", self.name)];
         for piece in offered.map(|option| format!("[{}]", option.synopsis())).chain([self.operands.into()]) {
             match lines.last_mut().filter(|line| line.len() + piece.len() < 79) {

@@ -57,6 +57,10 @@ pub fn conditions(arguments: &Arguments, audience: &Audience, catalog: &Catalog)
 fn resource(term: &str, dialect: Dialect, catalog: &Catalog) -> Result<Option<Condition>, Complaint> {
     let Some((name, rest)) = term.find(['.', '=']).map(|position| term.split_at(position)) else { return Ok(None) };
     let (holds, text) = operator(rest.strip_prefix('=').unwrap_or(rest));
+    let has_unknown_operator = text.len() == rest.len();
+    if has_unknown_operator || text.is_empty() {
+        return Ok(None);
+    }
     let wanted = catalog
         .parse("Resource_List", name, text)
         .map_err(|fault| crate::refusal::complain(dialect, "qselect", "", &fault))?;

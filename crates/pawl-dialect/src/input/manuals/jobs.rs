@@ -191,7 +191,7 @@ pub static QRERUN: Manual = manual(
     "job_identifier...",
     "For operators and managers. The job keeps its place in the queue, and appends to its output files.",
     &[&[
-        opt("f", "", "Even if it was submitted with -r n, or its node does not answer."),
+        opt("f", "", "Even if it was submitted with -r n, or its node does not answer.").origin(Torque),
         opt("m", "MESSAGE", "a rerun takes no message; use qmsg.").refused(),
         opt("W", "force", "The same as -f."),
     ]],

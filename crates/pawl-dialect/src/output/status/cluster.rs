@@ -59,12 +59,30 @@ pub fn server(view: &ServerView, dialect: Dialect) -> Status {
     Status::of(Object::Server, &view.server.name, &settings)
 }
 
+/// With the defaults that OpenPBS lists for preemption.
 pub fn scheduler(view: &ServerView) -> Status {
+    let mut settings = scheduler_settings(view);
+    for (key, default) in
+        [(SchedulerKey::PREEMPT_PRIO, "express_queue, normal_jobs"), (SchedulerKey::PREEMPT_ORDER, "SCR")]
+    {
+        if !settings.has(key) {
+            settings.set_by_name(key.name, Value::text(default));
+        }
+    }
+    Status::of(Object::Scheduler, "default", &settings)
+}
+
+/// Without them, so that what is unset stays so in a copy of the site.
+pub fn scheduler_as_set(view: &ServerView) -> Status {
+    Status::of(Object::Scheduler, "default", &scheduler_settings(view))
+}
+
+fn scheduler_settings(view: &ServerView) -> Settings {
     let mut settings = view.server.scheduler.clone();
     settings.set_by_name(SchedulerKey::SCHED_HOST.name, Value::Text(view.server.name.clone()));
     settings.set_by_name("scheduling", Value::Flag(view.server.settings.is_on(ServerKey::SCHEDULING)));
     settings.set_by_name("state", Value::text("idle"));
-    Status::of(Object::Scheduler, "default", &settings)
+    settings
 }
 
 pub fn queue(view: &QueueView, dialect: Dialect) -> Status {

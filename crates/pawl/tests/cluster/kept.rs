@@ -97,7 +97,12 @@ fn steady_lines(shown: &str) -> Vec<String> {
 
 /// Every field must be there, in its job or node and with its value. A later version may show more.
 fn assert_shows_busy(site: &Site, sample: &Path) {
-    let then = steady_lines(&std::fs::read_to_string(sample.join("shown")).unwrap());
+    let mut shown = std::fs::read_to_string(sample.join("shown")).unwrap();
+    if sample.ends_with("openpbs") {
+        // This comment is worked out and not stored, and 0.1 had words of its own for it.
+        shown = shown.replace("Reservation has not begun.", "Queue not started.");
+    }
+    let then = steady_lines(&shown);
     let now = steady_lines(&site.sh(&format!("sh {KEPT}/show-busy")));
     let mut rest = now.iter();
     let mut heading = "";

@@ -20,7 +20,11 @@ pub fn comment(view: &JobView, dialect: Dialect) -> Option<String> {
     let set = job.comment.as_deref().map(String::from);
     let said = match job.end().and_then(|end| ending(end, dialect)) {
         Some(ending) => Some(format!("{} {ending}", start.as_deref().unwrap_or("Job never ran"))),
-        None => set.or(start).or_else(|| Some(waiting(view.wait.as_ref()?, job))),
+        None => set.or(start).or_else(|| match view.wait.as_ref()? {
+            // OpenPBS keeps a reservation's queue stopped until it begins.
+            Wait::ReservationNotBegun if dialect == Dialect::OpenPbs => Some(waiting(&Wait::QueueStopped, job)),
+            wait => Some(waiting(wait, job)),
+        }),
     };
     let mut parts = vec![said?];
     if let Some(run) = job.last_run() {
@@ -39,6 +43,7 @@ fn ending(end: &End, dialect: Dialect) -> Option<String> {
         (Outcome::OutOfMemory(why), _) => format!("and exceeded resource mem: {why}"),
         (Outcome::Aborted(why), _) => format!("and was deleted: {why}"),
         _ if dialect == Dialect::Torque => return None,
+        (_, Some(by)) if end.run.is_some() => format!("and terminated by {by}"),
         (Outcome::Deleted | Outcome::Checkpointed(_), _) | (_, Some(_)) => "and terminated".into(),
         (Outcome::Exceeded(allowance), _) => format!("and exceeded resource {}", allowance.resource()),
         (Outcome::Exited(0), _) => "and finished".into(),

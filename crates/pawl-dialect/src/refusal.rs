@@ -81,6 +81,7 @@ pub fn complain(dialect: Dialect, command: &str, object: &str, fault: &Fault) ->
             return Complaint::new("qsub can not be run as root", 1).hint(&fault.hint);
         }
         (Dialect::Torque, "qsub", _) => format!("qsub: submit error ({})", wording.text),
+        (Dialect::Torque, "qselect", Cause::UnknownQueue) => "qselect: Unknown queue destination".into(),
         (Dialect::OpenPbs, "qstat", Cause::Finished) => {
             format!("qstat: {object} Job has finished, use -x or -H to obtain historical job information")
         }
@@ -152,7 +153,9 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         Cause::QueueExists => (25, "Queue already exists"),
         Cause::QueueBusy => (27, "Cannot delete busy object"),
         Cause::QueueIncomplete => (30, "Cannot enable queue, incomplete definition"),
-        Cause::AboveMaximum | Cause::BelowMinimum => (36, "Job violates queue and/or server resource limits"),
+        Cause::AboveMaximum | Cause::AboveServerMaximum | Cause::BelowMinimum => {
+            (36, "Job violates queue and/or server resource limits")
+        }
         Cause::NoDefaultQueue => (37, "No default queue specified"),
         Cause::NotRerunnable => (38, "job is not rerunnable"),
         Cause::NoRoute => (39, "Job rejected by all possible destinations"),
@@ -239,7 +242,9 @@ fn torque(fault: &Fault) -> (i32, String) {
         Cause::QueueExists => (27, "Queue already exists"),
         Cause::QueueBusy => (29, "Cannot delete busy queue"),
         Cause::QueueIncomplete => (32, "Cannot enable queue, incomplete definition"),
-        Cause::AboveMaximum | Cause::BelowMinimum | Cause::Unplaceable => (38, "Job exceeds queue resource limits"),
+        Cause::AboveMaximum | Cause::AboveServerMaximum | Cause::BelowMinimum | Cause::Unplaceable => {
+            (38, "Job exceeds queue resource limits")
+        }
         Cause::NoDefaultQueue => (39, "No default queue specified"),
         Cause::NotRerunnable => (40, "job is not rerunnable"),
         Cause::NoRoute => (41, "Job rejected by all possible destinations (check syntax, queue resources, ...)"),
@@ -267,9 +272,14 @@ fn torque_detail(command: &str, object: &str, fault: &Fault) -> Option<String> {
         ("qmgr", Cause::Unauthorized) => "error in permissions (PERM_OPorMGR)".into(),
         ("qstat", Cause::UnknownQueue) => "cannot locate queue".into(),
         ("qdel", Cause::Finished) => "invalid state for job - COMPLETE".into(),
+        // With no job, it is the server's access list that refuses.
+        ("qrerun", Cause::Unauthorized) if !object.is_empty() => {
+            "additional permissions required (ATR_DFLAG_MGWR | ATR_DFLAG_OPWR)".into()
+        }
         ("pbsnodes", Cause::UnknownNode) => "cannot locate specified node".into(),
         ("qsub", Cause::UnknownQueue) => "requested queue not found".into(),
         ("qsub", Cause::AboveMaximum) => format!("cannot satisfy queue max {subject} requirement"),
+        ("qsub", Cause::AboveServerMaximum) => format!("cannot satisfy server max {subject} requirement"),
         ("qsub", Cause::BelowMinimum) => format!("Cannot satisfy queue min {subject} requirement"),
         ("qsub", Cause::Unplaceable) => {
             "cannot locate feasible nodes (nodes file is empty, all systems are busy, or no \

@@ -53,6 +53,8 @@ pub enum Cause {
     Unplaceable,
     NoRoom,
     AboveMaximum,
+    /// The queue has no maximum of its own, and the job is past the server's.
+    AboveServerMaximum,
     BelowMinimum,
     UnknownQueue,
     NoDefaultQueue,

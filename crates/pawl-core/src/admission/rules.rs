@@ -271,7 +271,8 @@ fn check_bounds(job: &Job, totals: &Resources, queue: &Queue, site: Site, broken
                 wrong == Ordering::Greater && queue.settings.get(QueueKey::RESOURCES_MAX).get(name) != Some(bound);
             let place = if is_of_server { "on the server".into() } else { format!("in queue {}", queue.name) };
             let hint = format!("the job has {counted}={total:.80}, and {attribute}.{name} is {bound} {place}");
-            broken.push(Fault::new(cause.clone(), hint).about(name));
+            let cause = if is_of_server { Cause::AboveServerMaximum } else { cause.clone() };
+            broken.push(Fault::new(cause, hint).about(name));
         }
     }
     for word in queue.settings.get(QueueKey::FEATURES_REQUIRED) {
@@ -312,7 +313,7 @@ fn count_fault(hint: String, breach: Breach, job: &Job, queue: &Queue) -> Fault 
     if breach.attribute == QueueKey::MAX_QUEUABLE.name {
         return Fault::new(Cause::QueueFull, hint).about(user_and_queue(job, queue));
     }
-    if breach.attribute == QueueKey::MAX_USER_QUEUABLE.name {
+    if breach.attribute == QueueKey::MAX_USER_QUEUABLE.name && breach.queue.is_some() {
         return Fault::new(Cause::QueueFullForUser, hint).about(user_and_queue(job, queue));
     }
     let entity: Entity = breach.limit.entity;

@@ -185,7 +185,10 @@ impl Manual {
         let offered = self
             .options()
             .filter(|option| !option.is_refused && option.only.or(option.origin).is_none_or(|own| own == dialect));
-        let mut lines = vec![format!("usage: {}", self.name)];
+        let mut lines = match (dialect, self.name) {
+            (Dialect::Torque, "qstat") => vec!["usage: ".to_owned(), "       qstat".to_owned()],
+            (_, name) => vec![format!("usage: {name}")],
+        };
         for piece in offered.map(|option| format!("[{}]", option.synopsis())).chain([self.operands.into()]) {
             match lines.last_mut().filter(|line| line.len() + piece.len() < 79) {
                 Some(line) => *line = format!("{line} {piece}").trim_end().into(),

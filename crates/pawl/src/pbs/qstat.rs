@@ -58,10 +58,25 @@ fn check_options(call: &Call, format: &Format) -> CommandResult {
         (arguments.has("F") && !arguments.has("f"), "-F goes with -f"),
         (arguments.has("1") && !arguments.has_any(&["n", "s", "f"]), "-1 goes with -n, -s or -f"),
     ];
-    match conflicts.iter().find(|(holds, _)| *holds) {
-        Some((_, hint)) => Err(call.misuse("conflicting options.").hint(*hint)),
-        None => Ok(()),
+    let Some((_, hint)) = conflicts.iter().find(|(holds, _)| *holds) else { return Ok(()) };
+    let mut complaint = call.misuse("conflicting options.").hint(*hint);
+    if let Some(flag) = blamed_option(arguments).filter(|_| call.dialect() == Dialect::Torque) {
+        let blame = format!("\n -{flag} incompatible with one or more options. Read qstat man page\n");
+        complaint.text = complaint.text.replacen('\n', &blame, 1);
     }
+    Err(complaint)
+}
+
+/// TORQUE names `-B`, `-Q` or `-f` if it comes after an option that it clashes with.
+fn blamed_option(arguments: &Arguments) -> Option<&'static str> {
+    let keys: Vec<&'static str> = arguments.given.iter().map(|given| given.key()).collect();
+    let clashes = |key: &str, earlier: &str| match key {
+        "B" | "Q" => earlier != key && (ALTERNATIVE.contains(&earlier) || matches!(earlier, "B" | "Q" | "q")),
+        "f" => earlier == "q",
+        _ => false,
+    };
+    let mut placed = keys.iter().copied().enumerate();
+    placed.find(|&(at, key)| keys[..at].iter().any(|&earlier| clashes(key, earlier))).map(|(_, key)| key)
 }
 
 fn unit(arguments: &Arguments) -> SizeUnit {

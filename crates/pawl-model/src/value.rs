@@ -40,6 +40,10 @@ const UNITS: [&str; 6] = ["b", "kb", "mb", "gb", "tb", "pb"];
 const MILLION: u128 = 1_000_000;
 
 impl Size {
+    pub fn in_bytes(bytes: u64) -> Self {
+        Self { bytes, unit: 0 }
+    }
+
     /// Rounded up to whole kilobytes.
     pub fn in_kb(bytes: u64) -> Self {
         Self { bytes: bytes.div_ceil(1024).min(u64::MAX >> 10) << 10, unit: 1 }

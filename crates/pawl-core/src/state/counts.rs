@@ -1,7 +1,8 @@
-//! How many jobs each queue has in each state, and the memory that they ask for.
+//! How many jobs each queue has in each state, and the memory and CPUs that they ask for.
 
 use imbl::OrdMap;
 use pawl_model::Name;
+use pawl_model::attribute::Resource;
 use pawl_model::job::{Job, Stage};
 use pawl_model::message::{Load, StateCounts};
 
@@ -60,9 +61,13 @@ impl JobCounts {
                 self.by_memory.remove(&key);
             }
         }
+        // Capped, so that the sum cannot overflow.
+        let listed_cpus =
+            job.running().and_then(|_| job.spec.resources.amount(Resource::Ncpus)).unwrap_or(0).min(u32::MAX.into());
         for scope in [None, Some(job.queue.clone())] {
             let load = self.loads.entry(scope.clone()).or_default();
             change(slot(&mut load.by_job, job.stage()), 1);
+            change(&mut load.listed_cpus, listed_cpus);
             for (stage, count) in elements(job) {
                 change(slot(&mut load.by_element, stage), count);
             }

@@ -201,6 +201,9 @@ pub struct Load {
     /// An array is its elements.
     pub by_element: StateCounts,
     pub assigned: Resources,
+    /// The `ncpus` of the running jobs that list it by that name. TORQUE counts no other CPUs as assigned.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub listed_cpus: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,10 +3,12 @@
 use super::{AttributeSink, Status, job};
 use crate::Audience;
 use pawl_model::Dialect;
-use pawl_model::attribute::{Object, QueueKey, ReservationKey, SchedulerKey, ServerKey, Settings, SiteResource};
+use pawl_model::attribute::{
+    Object, QueueKey, ReservationKey, Resource, SchedulerKey, ServerKey, Settings, SiteResource,
+};
 use pawl_model::message::{Load, QueueView, ReservationView, ServerView, StateCounts};
 use pawl_model::reservation::Reservation;
-use pawl_model::value::{Resources, Value};
+use pawl_model::value::{Resources, Size, Value};
 
 pub fn state_counts(load: &Load, dialect: Dialect) -> StateCounts {
     dialect.pick(StateCounts { complete: 0, ..load.by_job }, load.by_element)
@@ -14,6 +16,25 @@ pub fn state_counts(load: &Load, dialect: Dialect) -> StateCounts {
 
 pub fn total(counts: StateCounts) -> u64 {
     counts.queued + counts.held + counts.deferred + counts.running + counts.exiting + counts.begun + counts.complete
+}
+
+/// TORQUE gives sizes in bytes, and has no ranks.
+fn assigned(load: &Load, dialect: Dialect) -> Resources {
+    if dialect == Dialect::OpenPbs {
+        return load.assigned.clone();
+    }
+    let mut assigned = Resources::default();
+    for (name, value) in load.assigned.iter() {
+        match value {
+            _ if Resource::Ncpus.is(name) || Resource::Mpiprocs.is(name) => {}
+            Value::Size(size) => assigned.set(name.clone(), Value::Size(Size::in_bytes(size.bytes))),
+            _ => assigned.set(name.clone(), value.clone()),
+        }
+    }
+    if load.listed_cpus > 0 {
+        assigned.set(Resource::Ncpus, Value::count(load.listed_cpus));
+    }
+    assigned
 }
 
 fn with_load(settings: &Settings, load: &Load, dialect: Dialect) -> Settings {
@@ -25,7 +46,7 @@ fn with_load(settings: &Settings, load: &Load, dialect: Dialect) -> Settings {
     let mut settings = sorted(settings);
     settings.set_by_name("total_jobs", Value::count(total(by_state)));
     settings.set_by_name("state_count", Value::text(counts));
-    settings.set_by_name("resources_assigned", Value::Resources(load.assigned.clone().sorted()));
+    settings.set_by_name("resources_assigned", Value::Resources(assigned(load, dialect).sorted()));
     settings
 }
 

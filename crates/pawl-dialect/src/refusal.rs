@@ -193,18 +193,28 @@ fn openpbs(fault: &Fault) -> (i32, String) {
 fn limit_reached(breach: &Breach, member: &str) -> (i32, String) {
     let place = breach.queue.as_ref().map_or("complex".into(), |queue| format!("queue {queue}"));
     let entity = breach.limit.entity.word();
-    match (&breach.resource, breach.limit.entity, &breach.limit.name) {
-        (None, Entity::Everyone, _) => (142, format!("Maximum number of jobs already in {place}")),
-        (None, _, Some(_)) => (142, format!("Maximum number of jobs for {entity} {member} already in {place}")),
-        (None, _, None) => (142, format!("would exceed {place}'s per-{entity} limit")),
-        (Some(resource), Entity::Everyone, _) => (143, format!("would exceed limit on resource {resource} in {place}")),
-        (Some(resource), _, Some(_)) => {
-            (143, format!("would exceed {entity} {member}'s limit on resource {resource} in {place}"))
-        }
-        (Some(resource), _, None) => {
-            (143, format!("would exceed per-{entity} limit on resource {resource} in {place}"))
-        }
-    }
+    let is_on_waiting = breach.attribute == ServerKey::QUEUED_JOBS_THRESHOLD.name
+        || breach.attribute == ServerKey::QUEUED_JOBS_THRESHOLD_RES.name;
+    let waiting = |preposition: &str| if is_on_waiting { format!("{preposition} in 'Q' state") } else { String::new() };
+    let Some(resource) = &breach.resource else {
+        let jobs = format!("jobs{}", waiting(""));
+        let text = match (breach.limit.entity, &breach.limit.name) {
+            (Entity::Everyone, _) => format!("Maximum number of {jobs} already in {place}"),
+            (_, Some(_)) => format!("Maximum number of {jobs} for {entity} {member} already in {place}"),
+            // OpenPBS has this word in place of the queue's name, and its own tests require it.
+            (Entity::User, None) if breach.queue.is_some() => {
+                format!("would exceed queue generic's per-user limit{}", waiting(" of jobs"))
+            }
+            (_, None) => format!("would exceed {place}'s per-{entity} limit{}", waiting(" of jobs")),
+        };
+        return (142, text);
+    };
+    let limit = match (breach.limit.entity, &breach.limit.name) {
+        (Entity::Everyone, _) => "limit".to_owned(),
+        (_, Some(_)) => format!("{entity} {member}'s limit"),
+        (_, None) => format!("per-{entity} limit"),
+    };
+    (143, format!("would exceed {limit} on resource {resource} in {place}{}", waiting(" for jobs")))
 }
 
 fn torque(fault: &Fault) -> (i32, String) {

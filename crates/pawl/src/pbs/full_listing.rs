@@ -83,6 +83,10 @@ impl FullListing {
     pub fn finish(mut self, call: &mut Call) -> CommandResult {
         match self.format {
             Format::Xml if !self.is_empty => call.console.print("</Data>\n"),
+            // OpenPBS leaves an empty list out. ReFrame, which asks with `-x`, crashes without it.
+            Format::Json if self.is_empty && !call.arguments.has("history") => {
+                json::heading_alone(&mut call.console.out, &call.audience).map_err(unwritable)
+            }
             Format::Json => self.take_document(call)?.end(&mut call.console.out).map_err(unwritable),
             _ => Ok(()),
         }

@@ -33,6 +33,25 @@ pub fn object(status: &Status) -> Json {
     object
 }
 
+fn heading(out: &mut impl Write, audience: &Audience) -> Result<Indented> {
+    let mut layout = Indented::default();
+    layout.open(out, "{")?;
+    let version = crate::version(Dialect::OpenPbs);
+    let members =
+        [("timestamp", json!(audience.now)), ("pbs_version", json!(version)), ("pbs_server", json!(&*audience.server))];
+    for (name, value) in members {
+        layout.name(out, name)?;
+        serde_json::to_writer(&mut *out, &value)?;
+    }
+    Ok(layout)
+}
+
+/// An answer that has no list at all.
+pub fn heading_alone(out: &mut impl Write, audience: &Audience) -> Result<()> {
+    heading(out, audience)?.close(out, "}")?;
+    out.write_all(b"\n")
+}
+
 /// The whole answer. `kind` is there even if nothing is listed under it.
 pub fn document(mut out: impl Write, audience: &Audience, kind: &str, objects: Map<String, Json>) -> Result<()> {
     let mut document = Document::begin(&mut out, audience, kind)?;
@@ -50,18 +69,7 @@ pub struct Document {
 
 impl Document {
     pub fn begin(out: &mut impl Write, audience: &Audience, kind: &str) -> Result<Self> {
-        let mut layout = Indented::default();
-        layout.open(out, "{")?;
-        let version = crate::version(Dialect::OpenPbs);
-        let heading = [
-            ("timestamp", json!(audience.now)),
-            ("pbs_version", json!(version)),
-            ("pbs_server", json!(&*audience.server)),
-        ];
-        for (name, value) in heading {
-            layout.name(out, name)?;
-            serde_json::to_writer(&mut *out, &value)?;
-        }
+        let mut layout = heading(out, audience)?;
         layout.name(out, kind)?;
         layout.open(out, "{")?;
         Ok(Self { layout, names: HashSet::new() })

@@ -11,7 +11,7 @@ use pawl_model::{Dialect, Time};
 use std::cell::RefCell;
 use std::fmt::{Display, Write};
 
-/// `name=value` pairs. Readers split at blanks and semicolons, so no value holds either.
+/// `name=value` pairs. Readers split at blanks and semicolons, so no value holds either, but for a recurrence rule.
 #[derive(Default)]
 struct Pairs(String);
 
@@ -40,6 +40,14 @@ impl Pairs {
             let pair = self.0.split_off(start);
             self.0 += &pair.replace(|c: char| c.is_whitespace() || c.is_control() || c == ';', "_");
         }
+        self
+    }
+
+    /// A recurrence rule keeps the semicolons between its parts, as in OpenPBS. They come after the three that
+    /// divide the record, which is as far as a reader of reservations' records may split.
+    fn rule(&mut self, name: &str, rule: &str) -> &mut Self {
+        self.add(name, "");
+        self.0.extend(rule.chars().filter(char::is_ascii_graphic));
         self
     }
 
@@ -168,7 +176,9 @@ fn reservation_entry(held: &Reservation, event: &ReservationEvent, server: &str)
     let (kind, pairs) = match event {
         ReservationEvent::Requested => {
             pairs.add("requestor", &held.owner).maybe("Interactive", held.settings.value(ReservationKey::INTERACTIVE));
-            pairs.maybe("recurrence_rrule", recurrence.map(|recurrence| recurrence.rule.replace(';', ",")));
+            if let Some(recurrence) = recurrence {
+                pairs.rule("recurrence_rrule", &recurrence.rule);
+            }
             ('U', pairs.maybe("timezone", recurrence.map(|recurrence| &recurrence.zone)))
         }
         ReservationEvent::Confirmed | ReservationEvent::Moved { .. } => {

@@ -87,6 +87,10 @@ pub fn allows_host(list: &[Name], host: &str) -> bool {
     allows(list, |pattern| host_matches(pattern, host))
 }
 
+pub fn allows_name(list: &[Name], name: &str) -> bool {
+    allows(list, |pattern| pattern == name)
+}
+
 pub fn allows_group(list: &[Name], groups: &[Name]) -> bool {
     allows(list, |pattern| groups.iter().any(|group| **group == *pattern))
 }

@@ -4,12 +4,14 @@ mod defaults;
 mod formula;
 mod hook;
 mod relay;
+mod target;
 mod usage;
 
 pub use defaults::SiteConventions;
 pub use formula::Formula;
 pub use hook::{CGROUPS_HOOK, Hook, HookContent, HookEvent, NodePolicy, hooks_at};
 pub use relay::{Relay, RelayTls};
+pub use target::{Target, Targets};
 pub use usage::{Balance, PastRun};
 
 use crate::attribute::{QueueKey, SchedulerKey, ServerKey, Settings};
@@ -28,6 +30,15 @@ pub struct Queue {
 }
 
 impl Queue {
+    /// The only nodes on which its jobs may run; if empty, any.
+    pub fn listed_nodes(&self, acl_hosts_name_nodes: bool) -> &[Name] {
+        let listed = self.settings.get(QueueKey::HOSTLIST);
+        if listed.is_empty() && acl_hosts_name_nodes && !self.settings.is_on(QueueKey::ACL_HOST_ENABLE) {
+            return self.settings.get(QueueKey::ACL_HOSTS);
+        }
+        listed
+    }
+
     pub fn is_route(&self) -> bool {
         self.settings.get(QueueKey::QUEUE_TYPE) == Some("Route")
     }

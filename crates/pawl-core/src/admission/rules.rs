@@ -4,8 +4,8 @@ use super::request::SIZE_LIMITS;
 use super::{Occasion, Site, request, seal};
 use crate::reservations::{check_memory, uncharged};
 use pawl_model::Name;
-use pawl_model::access::{allows_group, allows_host};
-use pawl_model::attribute::{QosKey, QueueKey, Resource, ServerKey};
+use pawl_model::access::{allows_group, allows_host, allows_name};
+use pawl_model::attribute::{QosKey, QueueKey, Resource, ServerKey, Settings};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, State};
 use pawl_model::message::Lack;
@@ -228,18 +228,27 @@ fn outside<'a>(job: &'a Job, totals: &'a Resources, name: &str, bound: &Value, w
     }
 }
 
-/// With neither access list, a QoS is open to all. With both, either admits.
+/// With no access list, a QoS is open to all. With several, any one admits.
+fn is_admitted_to_qos(job: &Job, qos: &Settings, queue: &Queue, site: Site) -> bool {
+    let lists =
+        [QosKey::ACL_USERS, QosKey::ACL_GROUPS, QosKey::ACL_ACCOUNTS, QosKey::ACL_QUEUES].map(|key| qos.get(key));
+    let [users, groups, accounts, queues] = lists;
+    // The queue in which the job will run has the last word.
+    let is_on_its_way = queue.is_route() && !queues.is_empty();
+    lists.iter().all(|list| list.is_empty())
+        || site.cluster.allows_user(users, &job.owner)
+        || allows_group(groups, &job.owner.groups)
+        || job.spec.account().is_some_and(|account| allows_name(accounts, account))
+        || allows_name(queues, &queue.name)
+        || is_on_its_way
+}
+
 fn check_qos(job: &Job, totals: &Resources, queue: &Queue, site: Site, broken: &mut Vec<Fault>) {
     let Some((name, settings)) = job.spec.qos().and_then(|name| Some((name, site.cluster.server.qos(name)?))) else {
         return;
     };
     let who = &job.owner;
-    let users = settings.get(QosKey::ACL_USERS);
-    let groups = settings.get(QosKey::ACL_GROUPS);
-    if !((users.is_empty() && groups.is_empty())
-        || site.cluster.allows_user(users, who)
-        || allows_group(groups, &who.groups))
-    {
+    if !is_admitted_to_qos(job, settings, queue, site) {
         broken.push(Fault::new(Cause::Unauthorized, format!("the access lists of QoS {name} do not admit {who}")));
     }
     if settings.is_on(QosKey::PREEMPTEE) && request::is_reserved_by_user(site.cluster, queue) {

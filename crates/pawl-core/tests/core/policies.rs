@@ -447,6 +447,49 @@ fn a_large_usage_that_is_set_and_taken_back_leaves_that_of_the_others() {
 }
 
 #[test]
+fn acl_hosts_that_is_not_enabled_names_a_queues_nodes_only_as_under_maui() {
+    for (dialect, node) in [("openpbs", "n1"), ("torque", "n2")] {
+        let mut world = World::new();
+        world.manage(Verb::Set, Object::Server, "", &format!("dialect={dialect}"));
+        world.manage(Verb::Create, Object::Queue, "big", "queue_type=e enabled=t started=t acl_hosts=n2");
+        let job = world.submit("queue=big");
+        assert_eq!(node_of(&world, job), node);
+    }
+}
+
+#[test]
+fn a_qos_admits_by_account_or_by_queue() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Queue, "debug", "queue_type=e enabled=t started=t");
+    world.manage(Verb::Create, Object::Qos, "paid", "acl_accounts=grant acl_queues=debug");
+    let is_refused = ["qos=paid", "qos=paid Account_Name=x", "qos=paid Account_Name=grant", "qos=paid queue=debug"]
+        .map(|words| matches!(world.ask("bert", submission(words)), Reply::Refused(_)));
+    assert_eq!(is_refused, [true, true, false, false]);
+}
+
+/// Anna has three quarters of all usage, in two accounts, and Bert the rest.
+#[test]
+fn a_fair_share_target_is_a_percentage_of_all_usage() {
+    for (targets, expected) in [
+        ("[u:anna=60]", [5, 6, 4]),
+        ("[u:anna=60+],[u:bert=30+]", [5, 4, 6]),
+        ("[u:anna=60-],[u:cleo=10-]", [5, 6, 4]),
+        ("[u:PBS_GENERIC=30],[u:anna=90]", [6, 4, 5]),
+    ] {
+        let mut world = with(&format!("fsuserweight=1 fairshare_entity=account,user fairshare_targets={targets}"));
+        let used = [("anna", "ncpus=2 Account_Name=x"), ("anna", "ncpus=1 Account_Name=y"), ("bert", "ncpus=1")]
+            .map(|(user, words)| world.submit_as(user, words));
+        world.pass(100);
+        used.into_iter().for_each(|job| world.exit(job, 0));
+        world.manage(Verb::Set, Object::Server, "", "scheduling=false");
+        for user in ["anna", "bert", "cleo"] {
+            world.submit_as(user, "Account_Name=x");
+        }
+        assert_eq!(order(&world), expected, "{targets}");
+    }
+}
+
+#[test]
 fn a_node_can_be_kept_to_one_user() {
     let mut world = World::new();
     let jobs = [("anna", "naccesspolicy=singleuser"), ("bert", ""), ("anna", ""), ("anna", "hostlist=n2")]

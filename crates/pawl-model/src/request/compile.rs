@@ -181,7 +181,8 @@ impl RequestContext<'_> {
         }
         let mut loose_cores = listed.amount(Resource::Procs).unwrap_or(0);
         match listed.text(Resource::Nodes) {
-            Some(nodes) if self.bare_nodes_are_cores && nodes.parse::<u32>().is_ok_and(|count| count > 0) => {
+            // `nodes=1` stays a node, so that an `ncpus` beside it can size it.
+            Some(nodes) if self.bare_nodes_are_cores && nodes.parse::<u32>().is_ok_and(|count| count > 1) => {
                 loose_cores = loose_cores.saturating_add(nodes.parse().unwrap_or(0));
             }
             Some(nodes) => {

@@ -13,6 +13,8 @@ pub struct SiteConventions {
     pub acl_counts_all_groups: bool,
     /// `max_running = 0` and its kin stop every job, as in OpenPBS. Maui takes them for no limit.
     pub zero_limits_running_jobs: bool,
+    /// A queue's `acl_hosts`, while it is not enabled, lists the nodes for its jobs, as under Maui.
+    pub acl_hosts_name_nodes: bool,
     /// Unless the server has `owner_purge`.
     pub purge_needs_operator: bool,
     /// Unless `job_history_enable` says otherwise.
@@ -27,6 +29,7 @@ impl SiteConventions {
             maximum_is_default: dialect.pick(true, false),
             acl_counts_all_groups: dialect.pick(true, false),
             zero_limits_running_jobs: dialect.pick(true, false),
+            acl_hosts_name_nodes: dialect.pick(false, true),
             purge_needs_operator: dialect.pick(false, true),
             keeps_history: dialect.pick(false, true),
             unset_restores_default: dialect.pick(true, false),

@@ -90,6 +90,8 @@ attributes! {
     USAGE_FACTOR = manager("usage_factor", Decimal);
     ACL_USERS = operator("acl_users", List);
     ACL_GROUPS = operator("acl_groups", List);
+    ACL_ACCOUNTS = operator("acl_accounts", List);
+    ACL_QUEUES = operator("acl_queues", List);
     RESOURCES_MAX = operator("resources_max", Resources);
     MAX_RUN = operator("max_run", Limits);
     MAX_RUN_RES = operator("max_run_res", ResourceLimits);

@@ -42,6 +42,9 @@ attributes! {
     CLASSWEIGHT = manager("classweight", Integer);
     QOSWEIGHT = manager("qosweight", Integer);
     FSWEIGHT = manager("fsweight", Integer);
+    FSUSERWEIGHT = manager("fsuserweight", Integer);
+    FSGROUPWEIGHT = manager("fsgroupweight", Integer);
+    FSACCOUNTWEIGHT = manager("fsaccountweight", Integer);
     USERWEIGHT = manager("userweight", Integer);
     GROUPWEIGHT = manager("groupweight", Integer);
     ACCOUNTWEIGHT = manager("accountweight", Integer);
@@ -49,6 +52,7 @@ attributes! {
     FAIR_SHARE = manager("fair_share", Flag);
     FAIRSHARE_ENTITY = manager("fairshare_entity", List);
     FAIRSHARE_SHARES = manager("fairshare_shares", Shares);
+    FAIRSHARE_TARGETS = manager("fairshare_targets", List);
     FAIRSHARE_USAGE_RES = manager("fairshare_usage_res", Text);
     FAIRSHARE_DECAY_TIME = manager("fairshare_decay_time", Duration);
     FAIRSHARE_DECAY_FACTOR = manager("fairshare_decay_factor", Decimal);

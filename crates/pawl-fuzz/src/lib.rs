@@ -113,7 +113,8 @@ fn site_file(text: &str) {
     let text = characters.as_str();
     let named = pawl_import::SiteFile { path: place.into(), kind, text: text.into() };
     for file in [named].into_iter().chain(pawl_import::SiteFile::new("saved".into(), text.into())) {
-        if let Ok(mut items) = pawl_import::read(&[file], &pawl_import::Destination { server: "head", year: 2027 }) {
+        let destination = pawl_import::Destination { server: "head", year: 2027, dialect: pawl_model::Dialect::Torque };
+        if let Ok(mut items) = pawl_import::read(&[file], &destination) {
             let _ =
                 pawl_import::dry_run(&mut pawl_sim::Simulator::new(Default::default(), Default::default()), &mut items);
         }

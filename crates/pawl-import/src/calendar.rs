@@ -12,7 +12,7 @@ fn clock(text: &str) -> Option<String> {
 
 pub fn holidays(lines: &[ConfigLine], this_year: i16) -> Vec<LineResult> {
     let lower: Vec<String> = lines.iter().map(|line| line.text.to_ascii_lowercase()).collect();
-    let stated = lower.iter().find_map(|text| text.strip_prefix("year")?.trim().parse().ok());
+    let stated = lower.iter().find_map(|text| text.strip_prefix("year")?.split_whitespace().next()?.parse().ok());
     let year = stated.filter(|year| *year > 0).unwrap_or(this_year);
     // A day with a line of its own is no weekday.
     let weekdays: Vec<&str> =
@@ -20,7 +20,7 @@ pub fn holidays(lines: &[ConfigLine], this_year: i16) -> Vec<LineResult> {
     let read = |(line, text): (&ConfigLine, &String)| {
         line.maps_to(match text.split_whitespace().collect::<Vec<_>>()[..] {
             _ if text.starts_with('*') => return Ok(Vec::new()),
-            ["holidayfile_version1"] | ["year", _] => not_needed("it says how to read the file"),
+            ["holidayfile_version1", ..] | ["year", _, ..] => not_needed("it says how to read the file"),
             [day, start, end, ..] if day == "weekday" || DAYS.contains(&day) => {
                 let hours = match (start, end) {
                     ("none", _) | (_, "all") => {
@@ -39,13 +39,15 @@ pub fn holidays(lines: &[ConfigLine], this_year: i16) -> Vec<LineResult> {
                 )
             }
             ref words => {
-                let date = words
-                    .first()
-                    .and_then(|day| Date::new(year, 1, 1).ok()?.with().day_of_year(day.parse().ok()?).build().ok());
-                set(
-                    "sched holidays +=",
-                    date.ok_or("expected YEAR, a day with its prime and non-prime start, or a day of the year")?,
-                )
+                let date = |year: i16| {
+                    let day = words.first()?.parse().ok()?;
+                    Some(Date::new(year, 1, 1).ok()?.with().day_of_year(day).build().ok()?.to_string())
+                };
+                let stated = date(year)
+                    .ok_or("expected YEAR, a day with its prime and non-prime start, or a day of the year")?;
+                // Both schedulers go on keeping the days of a year that is over.
+                let now = date(this_year).filter(|_| year < this_year);
+                set("sched holidays +=", Vec::from_iter([stated].into_iter().chain(now)).join(","))
             }
         })
     };

@@ -7,11 +7,14 @@ mod hosts;
 mod maui;
 mod scheduler;
 mod server;
+#[cfg(test)]
+mod tests;
 
 pub use dry_run::{Change, dry_run};
 
 use pawl_dialect::qmgr::show::quoted;
 use pawl_model::Dialect;
+use pawl_model::attribute::Object;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +30,7 @@ pub enum FileKind {
     Holidays,
     DedicatedTime,
     Maui,
+    Submission,
     Accounting,
 }
 
@@ -43,6 +47,9 @@ pub const PLACES: [(&str, FileKind); 10] = [
     ("sched_priv/dedicated_time", FileKind::DedicatedTime),
     ("maui.cfg", FileKind::Maui),
 ];
+
+/// It is not among the [`PLACES`], since `qsub` reads it as it is.
+pub const SUBMISSION: (&str, FileKind) = ("torque.cfg", FileKind::Submission);
 
 pub struct SiteFile {
     pub path: String,
@@ -80,6 +87,7 @@ pub struct Mapping {
 #[derive(Clone, Debug, Serialize)]
 pub struct Item {
     pub file: String,
+    /// 0 for what the old system did without being told.
     pub line: usize,
     pub setting: String,
     #[serde(flatten)]
@@ -114,6 +122,7 @@ fn unsupported(reason: impl Into<String>) -> Mapping {
 }
 
 const UNKNOWN: &str = "Pawl has no such setting";
+const QSUB_READS_IT: &str = "qsub reads it on each host, in the home of Pawl or of TORQUE";
 
 /// The settings on one line, each as it was written. An error is what the line should look like.
 type LineResult = Result<Vec<(String, Mapping)>, String>;
@@ -172,12 +181,15 @@ impl SiteFile {
     pub fn new(path: String, text: String) -> Result<Self, Error> {
         let name = path.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
         let opening = lines(&text[..text.floor_char_boundary(1 << 16)]);
-        let named = PLACES.iter().filter(|(place, _)| place.rsplit('/').next().is_some_and(|own| name.contains(own)));
+        let named = PLACES
+            .into_iter()
+            .chain([SUBMISSION])
+            .filter(|(place, _)| place.rsplit('/').next().is_some_and(|own| name.contains(own)));
         let kind = match opening.first() {
             _ if text.contains('\0') && !history::is_log(&text) => Err("it is not plain text; if it is UTF-16, save it as UTF-8"),
             _ if history::is_log(&text) => Ok(FileKind::Accounting),
             Some(first) if server::is_directive(&first.text) => Ok(FileKind::Qmgr),
-            first => named.max_by_key(|(place, _)| place.len()).map(|(_, kind)| *kind).or(first.is_none().then_some(FileKind::Qmgr)).ok_or(
+            first => named.max_by_key(|(place, _)| place.len()).map(|(_, kind)| kind).or(first.is_none().then_some(FileKind::Qmgr)).ok_or(
                 "it is neither output of qmgr nor an accounting log, and its name is not that of a file of PBS or Maui",
             ),
         };
@@ -193,6 +205,29 @@ pub struct Destination<'a> {
     pub server: &'a str,
     /// The year of a `holidays` file that gives none.
     pub year: i16,
+    /// After the import.
+    pub dialect: Dialect,
+}
+
+/// The mapping of a file that is not read line by line.
+fn as_a_whole(kind: FileKind, has_maui: bool) -> Option<Mapping> {
+    match kind {
+        FileKind::Submission => Some(carried_over([]).because(QSUB_READS_IT)),
+        FileKind::Scheduler | FileKind::Shares | FileKind::Holidays | FileKind::DedicatedTime if has_maui => {
+            Some(not_needed("it is a file of pbs_sched, and Maui was the scheduler"))
+        }
+        _ => None,
+    }
+}
+
+/// Whether the server's `backfill_depth` is 0, and no queue has a greater one.
+fn has_no_depth(files: &[(&SiteFile, Vec<ConfigLine>)]) -> bool {
+    let depths = |object| {
+        let printed = files.iter().filter(|(file, _)| file.kind == FileKind::Qmgr);
+        Vec::from_iter(printed.flat_map(|(_, lines)| server::values(lines, object, "backfill_depth")))
+    };
+    depths(Object::Server).last().is_some_and(|depth| depth == "0")
+        && depths(Object::Queue).iter().all(|depth| depth == "0")
 }
 
 /// Every setting of the files, but not the accounting logs.
@@ -201,20 +236,33 @@ pub fn read(files: &[SiteFile], destination: &Destination) -> Result<Vec<Item>, 
         files.iter().filter(|file| file.kind != FileKind::Accounting).map(|file| (file, lines(&file.text))).collect();
     files.sort_by_key(|(file, _)| file.kind);
     let policy = files.iter().find(|(file, _)| file.kind == FileKind::Scheduler).map_or(&[][..], |(_, lines)| lines);
+    let has_maui = files.iter().any(|(file, _)| file.kind == FileKind::Maui);
+    let has_shares = files.iter().any(|(file, lines)| file.kind == FileKind::Shares && !lines.is_empty());
+    let has_no_depth = has_no_depth(&files);
+    let last_with_policy =
+        files.iter().rposition(|(file, _)| matches!(file.kind, FileKind::Qmgr | FileKind::Scheduler | FileKind::Maui));
     let mut items = Vec::new();
-    for (file, lines) in &files {
+    for (position, (file, lines)) in files.iter().enumerate() {
+        let without_line =
+            |(setting, mapping): (String, Mapping)| Item { file: file.path.clone(), line: 0, setting, mapping };
+        if let Some(mapping) = as_a_whole(file.kind, has_maui) {
+            items.push(without_line(("the whole file".into(), mapping)));
+            continue;
+        }
+        let context = scheduler::Context { policy: lines, has_no_depth, has_shares };
         let results: Vec<LineResult> = match file.kind {
             FileKind::Resources => lines.iter().map(server::resource).collect(),
-            FileKind::Qmgr | FileKind::Accounting => server::directives(lines),
+            FileKind::Qmgr => server::directives(lines),
             FileKind::Nodes => lines.iter().map(hosts::node).collect(),
             FileKind::NodeConfig => lines.iter().map(hosts::config).collect(),
             FileKind::Conf => lines.iter().map(hosts::conf).collect(),
             FileKind::Environment => lines.iter().map(hosts::variable).collect(),
-            FileKind::Scheduler => scheduler::config(lines),
+            FileKind::Scheduler => scheduler::config(&context),
             FileKind::Shares => scheduler::shares(lines, policy),
             FileKind::Holidays => calendar::holidays(lines, destination.year),
             FileKind::DedicatedTime => lines.iter().map(calendar::dedicated).collect(),
             FileKind::Maui => maui::read(lines, destination.server),
+            FileKind::Submission | FileKind::Accounting => Vec::new(),
         };
         for (ConfigLine { number, text }, result) in lines.iter().zip(results) {
             let error =
@@ -226,6 +274,17 @@ pub fn read(files: &[SiteFile], destination: &Destination) -> Result<Vec<Item>, 
                 mapping,
             }));
         }
+        let (mut implied, has_express_queues) = match file.kind {
+            FileKind::Maui => (maui::implied(lines, destination.server), false),
+            FileKind::Scheduler => (context.implied(), context.preempts()),
+            _ => (Vec::new(), destination.dialect == Dialect::OpenPbs),
+        };
+        // Last, so that no line of the files undoes it.
+        if last_with_policy == Some(position) && !has_express_queues {
+            let rule = "No job preempted another for the priority of its queue";
+            implied.push((rule.into(), set("sched preempt_prio =", "normal_jobs")));
+        }
+        items.extend(implied.into_iter().map(without_line));
     }
     Ok(items)
 }
@@ -239,7 +298,7 @@ pub fn dialect_of(files: &[SiteFile]) -> Option<Dialect> {
         files.iter().any(|file| kinds.contains(&file.kind) || (file.kind == FileKind::Qmgr && mentions(file)))
     };
     let torque = has(
-        &[FileKind::Maui, FileKind::Nodes],
+        &[FileKind::Maui, FileKind::Nodes, FileKind::Submission],
         &["node_check_rate", "tcp_timeout", "mom_job_sync", "keep_completed", "next_job_number"],
     );
     let openpbs = has(

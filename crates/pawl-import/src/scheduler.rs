@@ -1,6 +1,6 @@
 //! `sched_config` and `resource_group`.
 
-use crate::{ConfigLine, LineResult, Mapping, UNKNOWN, not_needed, set, unsupported};
+use crate::{ConfigLine, LineResult, Mapping, UNKNOWN, carried_over, not_needed, set, unsupported};
 use pawl_model::value::parse_flag;
 use std::collections::HashMap;
 
@@ -33,6 +33,49 @@ fn value_of(lines: &[ConfigLine], name: &str) -> Option<String> {
     lines.iter().filter_map(entry).rfind(|entry| entry.name == name && !entry.is_for_non_prime).map(|entry| entry.value)
 }
 
+/// What the meaning of one line of `sched_config` depends on.
+pub struct Context<'a> {
+    pub policy: &'a [ConfigLine],
+    /// The server's `backfill_depth` is 0, and no queue has a greater one.
+    pub has_no_depth: bool,
+    pub has_shares: bool,
+}
+
+impl Context<'_> {
+    fn flag(&self, name: &str) -> Option<bool> {
+        value_of(self.policy, name).and_then(|value| parse_flag(&value))
+    }
+
+    /// Each of these flags is off unless it is given.
+    fn is_on(&self, name: &str) -> bool {
+        self.flag(name) == Some(true)
+    }
+
+    pub fn preempts(&self) -> bool {
+        self.is_on("preemptive_sched")
+    }
+
+    fn backfills(&self) -> bool {
+        self.flag("backfill") != Some(false) && !self.has_no_depth
+    }
+
+    /// What `pbs_sched` does without being told, where Pawl would do otherwise.
+    pub fn implied(&self) -> Vec<(String, Mapping)> {
+        let mut all = Vec::new();
+        if !["strict_ordering", "strict_fifo", "help_starving_jobs"].iter().any(|name| self.is_on(name)) {
+            let mapping = set("server backfill_depth =", 0).because("with 1, small jobs cannot starve a large one");
+            all.push((
+                "Without strict ordering or help for starving jobs, no nodes are kept for a job".into(),
+                mapping,
+            ));
+        }
+        if self.is_on("fair_share") && value_of(self.policy, "fairshare_usage_res").is_none() {
+            all.push(("pbs_sched counts usage in CPU time".into(), set("sched fairshare_usage_res =", "cput")));
+        }
+        all
+    }
+}
+
 fn old_sort(key: &str) -> Mapping {
     let key = match key {
         "no_sort" | "multi_sort" => return not_needed("it names no key"),
@@ -50,17 +93,22 @@ fn old_sort(key: &str) -> Mapping {
     set("sched job_sort_key +=", key)
 }
 
-fn mapping(name: &str, value: &str, backfills: bool) -> Result<Mapping, String> {
+fn mapping(name: &str, value: &str, context: &Context) -> Result<Mapping, String> {
     let lower = value.to_ascii_lowercase();
     let is_on = || parse_flag(value).ok_or("expected true or false");
     let words: Vec<&str> = lower.split_whitespace().collect();
     Ok(match name {
-        "strict_fifo" | "strict_ordering" if is_on()? && (name == "strict_fifo" || !backfills) => {
-            set("sched policy =", "fcfs")
-        }
-        "strict_fifo" | "strict_ordering" | "help_starving_jobs" | "max_starve" => {
+        "strict_fifo" if is_on()? => set("sched policy =", "fcfs")
+            .because("a waiting job also holds up other queues, except those with a backfill_depth of their own"),
+        "strict_ordering" if is_on()? && !context.backfills() => set("sched policy =", "fcfs"),
+        "strict_fifo" | "strict_ordering" | "help_starving_jobs" if !is_on()? => not_needed("it is off"),
+        "strict_ordering" | "help_starving_jobs" => {
             not_needed("the top job always gets a backfill reservation, unless backfill_depth is 0")
         }
+        "max_starve" if context.is_on("help_starving_jobs") => {
+            unsupported("the top job gets its backfill reservation at once, and waiting moves no job ahead")
+        }
+        "max_starve" => not_needed("help_starving_jobs is off"),
         "backfill" if is_on()? => not_needed("jobs always backfill"),
         "backfill" => set("server backfill_depth =", 0),
         "by_queue" | "sort_queues" if is_on()? => not_needed("jobs are taken by the priority of their queues"),
@@ -81,7 +129,7 @@ fn mapping(name: &str, value: &str, backfills: bool) -> Result<Mapping, String> 
             unsupported("jobs are placed by what they ask for; see node_allocation = spread")
         }
         "preemptive_sched" if is_on()? => not_needed("jobs of express queues always preempt"),
-        "preemptive_sched" => set("sched preempt_queue_prio =", i32::MAX).because("no queue is then an express one"),
+        "preemptive_sched" => carried_over([]).because("as preempt_prio, below"),
         "fairshare_entity" if lower.contains("queue") => {
             unsupported("shares are kept for accounts, projects, groups and users")
         }
@@ -100,10 +148,16 @@ fn mapping(name: &str, value: &str, backfills: bool) -> Result<Mapping, String> 
         | "preempt_prio"
         | "preempt_order" => set(&format!("sched {name} ="), value),
         "job_sort_key" if words.first() == Some(&"sort_priority") => {
-            not_needed("jobs are taken by the priority of their queues")
+            set("sched job_sort_key +=", lower.replacen("sort_priority", "job_priority", 1))
         }
         "job_sort_key" if words.first() == Some(&"preempt_priority") => not_needed("jobs that may preempt come first"),
         "job_sort_key" => set("sched job_sort_key +=", value),
+        "sort_by" | "key" if lower != "fair_share" && context.is_on("strict_fifo") => {
+            not_needed("strict_fifo takes jobs as they came")
+        }
+        "key" if !value_of(context.policy, "sort_by").is_some_and(|sort| sort.eq_ignore_ascii_case("multi_sort")) => {
+            not_needed("it counts only with sort_by: multi_sort")
+        }
         "sort_by" | "key" => old_sort(&lower),
         "node_sort_key" => match words[..] {
             ["sort_priority", "high"] => not_needed("nodes of higher priority are filled first"),
@@ -112,19 +166,25 @@ fn mapping(name: &str, value: &str, backfills: bool) -> Result<Mapping, String> 
             _ => unsupported("nodes are sorted by their Priority, and then by node_allocation"),
         },
         "smp_cluster_dist" if lower == "pack" => not_needed("nodes are filled in their order"),
+        "smp_cluster_dist" if lower == "lowest_load" => {
+            unsupported("jobs are placed by what they ask for; see node_allocation = spread")
+        }
         "smp_cluster_dist" => set("sched node_allocation =", "spread"),
         "resources" => not_needed("every resource is scheduled"),
-        "unknown_shares" => not_needed("whoever is not listed has one share"),
+        "unknown_shares" if context.has_shares => unsupported(
+            "those who are not listed have one share each, and none in common; see PBS_GENERIC in fairshare_shares",
+        ),
+        "unknown_shares" => not_needed("nobody is listed, so all have equal shares"),
         "preempt_sort" => not_needed("the fewest victims are chosen, and among equals the youngest"),
         "sync_time" | "log_filter" | "provision_policy" => not_needed("it tunes a part that Pawl does not have"),
-        "server_dyn_res" | "mom_resources" => unsupported("let a periodic hook set resources_available"),
+        "server_dyn_res" | "mom_resources" => unsupported("let a timed script set resources_available with qmgr"),
         "peer_queue" => unsupported("jobs do not move between clusters"),
         _ => unsupported(UNKNOWN),
     })
 }
 
-pub fn config(lines: &[ConfigLine]) -> Vec<LineResult> {
-    let backfills = value_of(lines, "backfill").and_then(|value| parse_flag(&value)) != Some(false);
+pub fn config(context: &Context) -> Vec<LineResult> {
+    let lines = context.policy;
     let usual: HashMap<String, String> = lines
         .iter()
         .filter_map(entry)
@@ -138,7 +198,7 @@ pub fn config(lines: &[ConfigLine]) -> Vec<LineResult> {
                 not_needed("it is the same as in prime time")
             }
             _ if is_for_non_prime => unsupported("one policy holds at all times, and that of prime time is taken"),
-            _ => mapping(&name, &value, backfills)?,
+            _ => mapping(&name, &value, context)?,
         })
     };
     lines.iter().map(read).collect()

@@ -11,10 +11,35 @@ fn is_banner(text: &str) -> bool {
     text.starts_with("Max open servers")
 }
 
+/// TORQUE and older servers print a value with blanks in it, and no quotes around it.
+fn with_quotes(text: &str) -> String {
+    let is_set = text.split_whitespace().next().is_some_and(|verb| verb.eq_ignore_ascii_case("set"));
+    match text.split_once('=') {
+        Some((left, value)) if is_set && !value.trim().starts_with(['"', '\'']) && qmgr::parse(text).is_err() => {
+            format!("{left}= {}", crate::quoted(value.trim()))
+        }
+        _ => text.into(),
+    }
+}
+
+/// The values that the lines give to an attribute of one kind of object, in their order.
+pub fn values(lines: &[ConfigLine], object: Object, attribute: &str) -> Vec<String> {
+    let mut values = Vec::new();
+    for text in lines.iter().flat_map(|line| qmgr::split(&line.text)) {
+        if let Ok(Directive::Request(request)) = qmgr::parse(text)
+            && request.object == object
+        {
+            let edits = request.edits.into_iter().filter(|edit| edit.attribute.eq_ignore_ascii_case(attribute));
+            values.extend(edits.map(|edit| edit.value));
+        }
+    }
+    values
+}
+
 pub fn is_directive(text: &str) -> bool {
     is_banner(text)
         || (text.split(' ').next().is_some_and(|verb| ["create", "set"].contains(&&*verb.to_ascii_lowercase()))
-            && qmgr::parse(text).is_ok())
+            && qmgr::parse(&with_quotes(text)).is_ok())
 }
 
 fn directive(text: &str) -> Result<crate::Mapping, String> {
@@ -59,7 +84,7 @@ pub fn directives(lines: &[ConfigLine]) -> Vec<LineResult> {
             return Ok(Vec::new());
         }
         is_in_hook = matches!(qmgr::parse(&line.text), Ok(Directive::Import(_)));
-        qmgr::split(&line.text).into_iter().map(|text| Ok((text.into(), directive(text)?))).collect()
+        qmgr::split(&line.text).into_iter().map(|text| Ok((text.into(), directive(&with_quotes(text))?))).collect()
     };
     lines.iter().map(read).collect()
 }

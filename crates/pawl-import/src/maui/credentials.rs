@@ -1,25 +1,32 @@
 //! Maui's `USERCFG[anna] PRIORITY=10 MAXJOB=4` and the like.
 
+use super::qos::{self, Access};
 use crate::{LineResult, Mapping, UNKNOWN, carried_over, not_needed, set, unsupported};
-use pawl_model::id::is_object_name;
+
+const AS_IF_UNSET: &str = "to Maui, 0 is the same as no setting";
 
 pub struct Credential<'a> {
-    /// `USER`, `GROUP`, `ACCOUNT`, `CLASS`, `QOS` or `NODE`.
-    kind: &'a str,
-    name: &'a str,
+    /// `USER`, `GROUP`, `ACCOUNT`, `CLASS`, `QOS`, `NODE` or `SYS`.
+    pub kind: &'a str,
+    pub name: &'a str,
 }
 
-fn qos_names(list: &str) -> Result<Vec<&str>, String> {
-    let names = Vec::from_iter(list.split([':', ',']).map(|name| name.trim_end_matches(['&', '^'])));
-    if names.iter().all(|name| is_object_name(name)) {
-        Ok(names)
-    } else {
-        Err(format!("{list} is not a list of names"))
-    }
+/// Each `KEY=VALUE` of a line.
+pub fn terms(text: &str) -> Result<Vec<(String, String)>, String> {
+    let joined = Vec::from_iter(text.split('=').map(str::trim)).join("=");
+    let read = |term: &str| match term.split_once('=') {
+        Some((key, value)) if !value.is_empty() => Ok((key.to_owned(), value.to_owned())),
+        _ => Err(format!("expected NAME=VALUE, not {term}")),
+    };
+    // A quoted value, such as a formula, may hold blanks.
+    pawl_dialect::qsub::words::split(&joined, false)?.iter().map(|term| read(term)).collect()
 }
 
 impl<'a> Credential<'a> {
     pub fn new(parameter: &'a str, name: &'a str) -> Result<Option<Self>, String> {
+        if parameter == "SYSCFG" {
+            return Ok(Some(Self { kind: "SYS", name: "DEFAULT" }));
+        }
         match parameter
             .strip_suffix("CFG")
             .filter(|kind| ["USER", "GROUP", "ACCOUNT", "CLASS", "QOS", "NODE"].contains(kind))
@@ -31,7 +38,7 @@ impl<'a> Credential<'a> {
         }
     }
 
-    fn is_default(&self) -> bool {
+    pub fn is_default(&self) -> bool {
         self.name.eq_ignore_ascii_case("DEFAULT")
     }
 
@@ -68,42 +75,64 @@ impl<'a> Credential<'a> {
             }
             _ => return unsupported(UNKNOWN),
         };
-        let amounts = value.rsplit(',').zip(["", "_soft"]);
+        if value.split(',').all(|most| most == "0") {
+            return not_needed(AS_IF_UNSET);
+        } else if value.contains('-') {
+            return unsupported("a limit cannot be lifted for one member; give it a high one");
+        }
+        let amounts = value.rsplit(',').zip(["", "_soft"]).filter(|(most, _)| *most != "0");
         carried_over(amounts.flat_map(|(most, kind)| {
             set(&format!("{} {attribute}{kind}{resource} +=", self.object()), format!("[{entity}={most}{unit}]")).qmgr
         }))
     }
 
-    fn mapping(&self, key: &str, value: &str) -> Result<Mapping, String> {
+    /// `FSTARGET=10`, as a floor `10+`, or as a ceiling `10-`.
+    fn target(&self, value: &str) -> Result<Mapping, String> {
+        if value.ends_with(['^', '%']) {
+            return Ok(unsupported("usage changes a job's priority, and never bars it"));
+        }
+        let number = value.trim_end_matches(['+', '-']);
+        let percent: f64 = number.parse().map_err(|_| "FSTARGET is not a number")?;
+        Ok(if percent <= 0.0 {
+            not_needed(AS_IF_UNSET)
+        } else if percent > 100.0 {
+            unsupported("a target is at most 100 per cent of all usage")
+        } else {
+            set("sched fairshare_targets +=", format!("[{}={value}]", self.member()))
+        })
+    }
+
+    fn default_qos(&self, qos: &str, access: &Access) -> Mapping {
+        let is_for_every_job = self.is_default() && self.kind != "ACCOUNT";
+        if !is_for_every_job && self.kind != "CLASS" {
+            return unsupported(
+                "its jobs may ask for this QoS, but a default belongs to a queue or the server; a queuejob hook can choose one",
+            );
+        }
+        if access.has_default_before(self.kind) {
+            return not_needed("Maui gave every job another default first");
+        }
+        let object = if is_for_every_job { "server".into() } else { self.object() };
+        carried_over([format!("create qos {qos}"), format!("set {object} resources_default.qos = {qos}")])
+    }
+
+    fn mapping(&self, key: &str, value: &str, access: &Access) -> Result<Mapping, String> {
         let object = self.object();
         let is_person = matches!(self.kind, "USER" | "GROUP" | "ACCOUNT");
-        let with_classes = |directive: &dyn Fn(&str) -> String| {
-            Ok::<_, String>(carried_over(
-                qos_names(value)?.into_iter().flat_map(|qos| [format!("create qos {qos}"), directive(qos)]),
-            ))
-        };
         Ok(match (self.kind, key) {
+            ("QOS" | "NODE", "QLIST" | "QDEF") => unsupported(UNKNOWN),
+            (_, "QLIST" | "QDEF") => match qos::names(value)?[..] {
+                [qos] if key == "QDEF" => self.default_qos(qos, access),
+                _ if key == "QDEF" => return Err(format!("{value} is not one name")),
+                _ if value.contains(['&', '^']) => unsupported("the list gives its QoS, but takes no other away"),
+                _ => carried_over([]).because("into the access lists of each QoS, below"),
+            },
+            ("SYS", _) => unsupported(UNKNOWN),
             _ if self.is_default() && !is_person => unsupported("set it for each one by name"),
+            (_, "PRIORITY") if is_person && value == "0" => not_needed(AS_IF_UNSET),
             (_, "PRIORITY") if is_person => set("sched credential_priority +=", format!("[{}={value}]", self.member())),
             (_, "PRIORITY") => set(&format!("{object} Priority ="), value),
-            (_, "FSTARGET") if is_person => {
-                let percent =
-                    value.trim_end_matches(['+', '-']).parse::<f32>().map_err(|_| "FSTARGET is not a number")?;
-                set("sched fairshare_shares +=", format!("[{}={}]", self.member(), (percent * 10.0).round()))
-                    .because("as shares, in thousandths")
-            }
-            ("USER" | "GROUP", "QLIST") if self.is_default() => {
-                with_classes(&|qos| format!("unset qos {qos} acl_users"))?
-            }
-            ("USER" | "GROUP", "QLIST") => {
-                with_classes(&|qos| format!("set qos {qos} acl_{}s += {}", self.kind.to_ascii_lowercase(), self.name))?
-            }
-            (_, "QDEF") if self.kind == "CLASS" || self.is_default() => {
-                with_classes(&|qos| format!("set {object} resources_default.qos = {qos}"))?
-            }
-            (_, "QDEF") => unsupported(
-                "a default class of service belongs to a queue or the server; a queuejob hook can choose by user",
-            ),
+            (_, "FSTARGET") if is_person => self.target(value)?,
             ("QOS", "QFLAGS" | "FLAGS") => {
                 let flags = Vec::from_iter(value.split([':', ',']).map(str::to_ascii_lowercase));
                 let (known, others): (Vec<_>, Vec<_>) =
@@ -125,20 +154,16 @@ impl<'a> Credential<'a> {
         })
     }
 
-    pub fn read(&self, terms: &str) -> LineResult {
-        let joined = Vec::from_iter(terms.split('=').map(str::trim)).join("=");
-        let read = |term: &str| {
-            let (key, value) = term
-                .split_once('=')
-                .filter(|(_, value)| !value.is_empty())
-                .ok_or(format!("expected NAME=VALUE, not {term}"))?;
-            let mut mapping = self.mapping(&key.to_ascii_uppercase(), value)?;
+    pub fn read(&self, text: &str, access: &Access) -> LineResult {
+        let mut all = Vec::new();
+        for (key, value) in terms(text)? {
+            let mut mapping = self.mapping(&key.to_ascii_uppercase(), &value, access)?;
             if self.kind == "QOS" && !mapping.qmgr.is_empty() {
                 mapping.qmgr.insert(0, format!("create qos {}", self.name));
             }
-            Ok((format!("{}CFG[{}] {term}", self.kind, self.name), mapping))
-        };
-        // A quoted value, such as a formula, may hold blanks.
-        pawl_dialect::qsub::words::split(&joined, false)?.iter().map(|term| read(term)).collect()
+            let index = if self.kind == "SYS" { String::new() } else { format!("[{}]", self.name) };
+            all.push((format!("{}CFG{index} {key}={value}", self.kind), mapping));
+        }
+        Ok(all)
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use pawl_dialect::printable;
 use pawl_host::home::{Home, replace_file};
 use pawl_import::history::History;
-use pawl_import::{Change, Destination, Disposition, FileKind, Item, PLACES, SiteFile};
+use pawl_import::{Change, Destination, Disposition, FileKind, Item, PLACES, SUBMISSION, SiteFile};
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::message::{Command, Reply, Verb};
 use pawl_model::{Dialect, bounds};
@@ -66,9 +66,8 @@ fn read_files(paths: &[PathBuf]) -> anyhow::Result<(Vec<SiteFile>, Vec<PathBuf>)
                 .into_iter()
                 .find(|path| path.exists())
         };
-        for (found, kind) in
-            PLACES.iter().filter_map(|(place, kind)| Some((within(place).filter(|found| found.is_file())?, *kind)))
-        {
+        for (place, kind) in PLACES.into_iter().chain([SUBMISSION]) {
+            let Some(found) = within(place).filter(|found| found.is_file()) else { continue };
             files.push(SiteFile { path: found.display().to_string(), kind, text: read(&found)? });
         }
         if let Some(folder) = within("server_priv/accounting").or(path.ends_with("accounting").then(|| path.clone())) {
@@ -83,8 +82,8 @@ fn read_files(paths: &[PathBuf]) -> anyhow::Result<(Vec<SiteFile>, Vec<PathBuf>)
     Ok((files, logs))
 }
 
-fn items(files: &[SiteFile], server: &str) -> Result<Vec<Item>, pawl_import::Error> {
-    pawl_import::read(files, &Destination { server, year: pawl_host::log::local(pawl_host::now()).year() })
+fn items(files: &[SiteFile], server: &str, dialect: Dialect) -> Result<Vec<Item>, pawl_import::Error> {
+    pawl_import::read(files, &Destination { server, year: pawl_host::log::local(pawl_host::now()).year(), dialect })
 }
 
 impl Plan {
@@ -97,7 +96,8 @@ impl Plan {
         for of_file in self.settings.chunk_by(|one, next| one.file == next.file) {
             writeln!(out, "{}", printable(&of_file[0].file))?;
             for Item { line, setting, mapping, .. } in of_file {
-                writeln!(out, "{line:5}  {:12}  {}", verdicts[mapping.verdict as usize].1, printable(setting))?;
+                let line = if *line == 0 { String::new() } else { line.to_string() };
+                writeln!(out, "{line:>5}  {:12}  {}", verdicts[mapping.verdict as usize].1, printable(setting))?;
                 for directive in mapping.qmgr.iter().filter(|directive| *directive != setting) {
                     writeln!(out, "{:23}as: {}", "", printable(directive.trim_end()))?;
                 }
@@ -165,7 +165,8 @@ fn import_history(client: &mut Client, history: History) -> anyhow::Result<()> {
 pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyhow::Result<()> {
     let (files, logs) = read_files(&paths)?;
     let mut client = Client::connect(Home::in_use())?;
-    let mut settings = items(&files, &client.welcome.head)?;
+    let dialect = dialect.or(pawl_import::dialect_of(&files)).unwrap_or(client.welcome.dialect);
+    let mut settings = items(&files, &client.welcome.head, dialect)?;
     let mut model = pawl_sim::Simulator::new(copy_of(&mut client)?, Default::default());
     let mut changes = pawl_import::dry_run(&mut model, &mut settings)?;
     let mut history = History::default();
@@ -180,7 +181,6 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
         .filter_map(|edit| edit.value.parse().ok())
         .max();
     let next_number = next_number.max(stated).max(history.last_number.map(|last| last + 1));
-    let dialect = dialect.or(pawl_import::dialect_of(&files)).unwrap_or(client.welcome.dialect);
     let mut edits = Vec::new();
     if let Some(number) = next_number {
         edits.push(Edit::set("next_job_number", number.to_string()));
@@ -246,7 +246,10 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
 /// read it. For each such file, this returns lines that say so and give the directives with the same effect.
 pub fn notices(home: &Home, server: &str) -> Vec<String> {
     let of_file = |path: &Path, kind| {
-        let found = items(&[SiteFile { path: path.display().to_string(), kind, text: read(path)? }], server)?;
+        let file = SiteFile { path: path.display().to_string(), kind, text: read(path)? };
+        // What the lines say is the same in both dialects.
+        let mut found = items(&[file], server, Dialect::OpenPbs)?;
+        found.retain(|item| item.line > 0);
         let advice = |item: Item| match (&item.mapping.qmgr[..], &item.mapping.node_config) {
             ([], Some(_)) => vec![format!("line {}: put it in {}", item.line, home.node("NAME").config().display())],
             (directives, _) => directives

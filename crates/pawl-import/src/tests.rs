@@ -1,0 +1,99 @@
+//! What whole files come to, by the rules of the schedulers that read them.
+
+use crate::{Destination, Disposition, Item, SiteFile, dry_run, read};
+use pawl_model::Dialect;
+
+/// The plan, once a new cluster has accepted it.
+fn plan(dialect: Dialect, files: &[(&str, &str)]) -> Vec<Item> {
+    let files = Vec::from_iter(files.iter().map(|&(name, text)| SiteFile::new(name.into(), text.into()).unwrap()));
+    let mut items = read(&files, &Destination { server: "head", year: 2027, dialect }).unwrap();
+    dry_run(&mut pawl_sim::Simulator::new(Default::default(), Default::default()), &mut items).unwrap();
+    items
+}
+
+fn maui(text: &str) -> Vec<Item> {
+    plan(Dialect::Torque, &[("maui.cfg", text)])
+}
+
+/// The directives that have these words in them.
+fn with(items: &[Item], words: &str) -> Vec<String> {
+    items.iter().flat_map(|item| &item.mapping.qmgr).filter(|directive| directive.contains(words)).cloned().collect()
+}
+
+#[test]
+fn a_qos_is_open_to_those_whom_maui_let_in() {
+    let items = maui(
+        "QOSCFG[closed] PRIORITY=9\nUSERCFG[DEFAULT] QLIST=most\nUSERCFG[anna] QDEF=own\n\
+         ACCOUNTCFG[grant] QLIST=paid\nCLASSCFG[debug] QLIST=paid\nSYSCFG QLIST=free",
+    );
+    assert_eq!(
+        with(&items, "acl_"),
+        [
+            "set qos closed acl_users = -",
+            "set qos free acl_users = +",
+            "set qos most acl_users = \"+,-anna\"",
+            "set qos own acl_users = anna",
+            "set qos paid acl_accounts = grant",
+            "set qos paid acl_queues = debug",
+        ]
+    );
+}
+
+#[test]
+fn a_weight_is_multiplied_by_its_component_and_an_absent_one_is_zero() {
+    let items = maui("SERVICEWEIGHT 3\nSERVWEIGHT 7\nDIRECTSPECWEIGHT 2\nQOSWEIGHT 5\nFSUSERWEIGHT 4");
+    assert_eq!(with(&items, "weight"), ["set sched qosweight = 10", "set sched queuetimeweight = 3"]);
+    assert_eq!(with(&items, "formula"), ["set sched job_sort_formula = \"0 * queue_priority\""]);
+    let items = maui("FSPOLICY DEDICATEDPS\nFSWEIGHT 2\nUFSWEIGHT 4\nUSERCFG[anna] FSTARGET=12.5+");
+    assert_eq!(with(&items, "fsuser"), ["set sched fsuserweight = 8"]);
+    assert_eq!(with(&items, "targets"), ["set sched fairshare_targets += \"[u:anna=12.5+]\""]);
+}
+
+#[test]
+fn bare_nodes_are_cores_without_exactnode() {
+    assert_eq!(with(&maui("LOGLEVEL 3"), "bare_nodes"), ["set server bare_nodes = cores"]);
+    assert_eq!(with(&maui("JOBNODEMATCHPOLICY EXACTNODE"), "bare_nodes"), ["set server bare_nodes = nodes"]);
+}
+
+#[test]
+fn a_limit_of_zero_stops_no_job() {
+    assert_eq!(with(&maui("USERCFG[anna] MAXJOB=0 MAXPROC=0,8"), "max_run").len(), 1);
+}
+
+#[test]
+fn queues_preempt_only_where_they_did() {
+    let queue = ("server.qmgr", "create queue quick Priority = 1000");
+    let preempts = |dialect: Dialect, files: &[(&str, &str)]| with(&plan(dialect, files), "normal_jobs").is_empty();
+    assert!(preempts(Dialect::OpenPbs, &[queue]));
+    assert!(preempts(Dialect::OpenPbs, &[queue, ("sched_config", "preemptive_sched: true all")]));
+    assert!(!preempts(Dialect::OpenPbs, &[queue, ("sched_config", "preemptive_sched: false all")]));
+    assert!(!preempts(Dialect::Torque, &[queue]));
+    // A node's own file leaves the policy alone.
+    assert!(preempts(Dialect::Torque, &[("config", "$logevent 255")]));
+}
+
+#[test]
+fn nodes_are_kept_for_a_job_only_where_they_were() {
+    let depth = |text: &str| with(&plan(Dialect::OpenPbs, &[("sched_config", text)]), "backfill_depth");
+    assert_eq!(depth("strict_ordering: false all"), ["set server backfill_depth = 0"]);
+    assert!(depth("strict_ordering: true all").is_empty() && depth("help_starving_jobs true all").is_empty());
+}
+
+#[test]
+fn sort_priority_is_the_jobs_own() {
+    let items = plan(Dialect::OpenPbs, &[("sched_config", "job_sort_key: \"sort_priority HIGH\" all")]);
+    assert_eq!(with(&items, "sort_key"), ["set sched job_sort_key += \"job_priority high\""]);
+}
+
+#[test]
+fn the_holidays_of_a_past_year_still_hold() {
+    let items = plan(Dialect::Torque, &[("holidays", "YEAR 1999\n1 Jan 1 New Year")]);
+    assert_eq!(with(&items, "holidays"), ["set sched holidays += \"1999-01-01,2027-01-01\""]);
+}
+
+#[test]
+fn the_file_of_qsub_is_named() {
+    let items = plan(Dialect::Torque, &[("torque.cfg", "SUBMITFILTER /usr/local/sbin/filter")]);
+    assert_eq!(items.len(), 1);
+    assert_eq!((&*items[0].file, items[0].mapping.verdict), ("torque.cfg", Disposition::CarriedOver));
+}

@@ -63,7 +63,7 @@ pub fn meaning(dialect: Dialect, number: i32) -> Option<String> {
         QueueFull, QueueFullForUser, BadDependency, ResourceExists, ShuttingDown, UnknownNode, NodeExists, NodeDown,
         UnknownReservation, BadTime, BadArray, ArrayTooLarge, NotInChunk, BesideSelect, NodesWithSelect,
         PlaceWithoutSelect, RepeatedInChunk, Finished, NoHistory, ResourceBusy, ScriptTooLarge, UnknownScheduler, NodeBusy,
-        BadNodeState, MayNotReserve, DefaultScheduler,
+        BadNodeState, MayNotReserve, DefaultScheduler, WrongResume,
     ];
     let known = causes.into_iter().map(|cause| Wording::of(dialect, "", "", &Fault::new(cause, "")));
     let others =

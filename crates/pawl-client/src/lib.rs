@@ -19,6 +19,8 @@ pub fn signalling(name: &str) -> Action {
     match name.strip_prefix("SIG").unwrap_or(&name) {
         "SUSPEND" => Action::Suspend,
         "RESUME" => Action::Resume,
+        "ADMIN-SUSPEND" => Action::AdminSuspend,
+        "ADMIN-RESUME" => Action::AdminResume,
         name => Action::Signal(signal_number(name).unwrap_or(-1)),
     }
 }

@@ -159,7 +159,7 @@ impl NodeRecord {
             || load.cpus.used >= load.cpus.total;
         let states = [
             (!node.state.is_up(), "down"),
-            (!node.takes_jobs(), "offline"),
+            (!view.takes_jobs(), "offline"),
             (view.tenants.is_empty(), "idle"),
             (is_full, "full"),
         ];
@@ -177,6 +177,7 @@ impl NodeRecord {
             .into_iter()
             .chain(node.state.details().map(String::from))
             .chain(silence)
+            .chain(view.is_in_maintenance().then(|| "in maintenance until its jobs get admin-resume".to_owned()))
             .chain(gpu_problems.clone());
         let gpu = |index: u32| GpuRecord {
             index,

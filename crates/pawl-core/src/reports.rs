@@ -147,7 +147,7 @@ fn reconcile(jobs: &mut Jobs, host: &Name, facts: &HostFacts, has_record: bool, 
     let control = match &run.phase {
         _ if run.script_end().is_some() => Control::Stop { grace: 0 },
         Phase::Active => Control::Resume,
-        Phase::Suspended | Phase::Displaced => Control::Suspend,
+        Phase::Suspended | Phase::Displaced | Phase::AdminSuspended => Control::Suspend,
         Phase::Stopping(stop) => Control::Stop { grace: jobs.cluster().kill_delay(&job, stop) },
     };
     jobs.pin(&job, host);

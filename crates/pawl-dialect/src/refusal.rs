@@ -183,6 +183,7 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         Cause::Finished => (139, "Job has finished"),
         Cause::NoHistory => (140, "PBS is not configured to maintain job history"),
         Cause::ScriptTooLarge => (175, "jobscript size exceeded the jobscript_max_size"),
+        Cause::WrongResume => (177, "Job can not be resumed with the requested resume signal"),
         Cause::UnknownScheduler => (213, "Unknown Scheduler"),
         Cause::DefaultScheduler => (214, "Can not delete Scheduler"),
         Cause::NodeBusy => (227, "Node is busy"),

@@ -25,6 +25,8 @@ pub enum Cause {
     WhileRunning,
     NotRerunnable,
     UnknownSignal,
+    /// `resume` after `admin-suspend`, or `admin-resume` without it.
+    WrongResume,
     /// The caller lacks the rank for this.
     Unauthorized,
     /// The job is someone else's.

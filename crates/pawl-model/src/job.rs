@@ -321,7 +321,7 @@ impl Job {
             State::Running(run) if run.script_end().is_some() => Stage::Exiting,
             State::Running(run) => match run.phase {
                 Phase::Active => Stage::Running,
-                Phase::Suspended | Phase::Displaced => Stage::Suspended,
+                Phase::Suspended | Phase::Displaced | Phase::AdminSuspended => Stage::Suspended,
                 Phase::Stopping(_) => Stage::Exiting,
             },
             State::Waiting if is_held || self.awaits_others() => Stage::Held,

@@ -115,6 +115,8 @@ pub enum Action {
     Signal(i32),
     Suspend,
     Resume,
+    AdminSuspend,
+    AdminResume,
     Message {
         text: Arc<str>,
         to_output: bool,

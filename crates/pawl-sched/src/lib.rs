@@ -25,7 +25,9 @@ pub use limits::{
     passed_running_limit, satisfies,
 };
 pub use pass::{Decision, Pass, PassPreview};
-pub use placement::{Among, Start, could_reserve, force, has_room_to_reserve, reserve, reserve_beside, resume};
+pub use placement::{
+    Among, Start, could_reserve, force, has_room_to_reserve, reserve, reserve_beside, resume, resume_by_force,
+};
 pub use policy::{LocalZone, Policy, PreemptMethod};
 pub use priority::{FairShareTree, Ranker, remember};
 pub use view::{UsageHistory, View};

@@ -16,7 +16,9 @@ pub(super) fn act_on_running(jobs: &mut Jobs, caller: &Caller, job: Job, action:
     match action {
         Action::Checkpoint => return jobs.order_checkpoint(&job, false),
         Action::Rerun { .. } => cluster.require(caller, Rank::Operator, "rerun a job")?,
-        Action::Suspend | Action::Resume => cluster.require(caller, Rank::Operator, "suspend or resume a job")?,
+        Action::Suspend | Action::Resume | Action::AdminSuspend | Action::AdminResume => {
+            cluster.require(caller, Rank::Operator, "suspend or resume a job")?;
+        }
         _ => {}
     }
     let run = job.running().ok_or_else(|| bad_state(&job, "running"))?;
@@ -45,6 +47,18 @@ pub(super) fn act_on_running(jobs: &mut Jobs, caller: &Caller, job: Job, action:
         (Action::Rerun { force: false }, _) => jobs.stop(job, &Stop::Requeue, None),
         (Action::Suspend, Phase::Active | Phase::Displaced) => jobs.suspend(job, Phase::Suspended),
         (Action::Resume, Phase::Suspended | Phase::Displaced) => jobs.suspend(job, Phase::Displaced),
+        (Action::AdminSuspend, Phase::Active) => jobs.suspend(job, Phase::AdminSuspended),
+        // Its nodes have started nothing in its place, so it need not wait for the scheduler.
+        (Action::AdminResume, Phase::AdminSuspended) => {
+            let chunks = pawl_sched::resume_by_force(&cluster.view(jobs.now()), run.allocation.chunks());
+            jobs.resume(job, &chunks);
+        }
+        (Action::Resume, Phase::AdminSuspended) => {
+            return Err(Fault::new(Cause::WrongResume, format!("job {} goes on only with admin-resume", job.id)));
+        }
+        (Action::AdminResume, _) => {
+            return Err(Fault::new(Cause::WrongResume, format!("job {} was not stopped with admin-suspend", job.id)));
+        }
         _ => return Err(bad_state(&job, "in a state for that")),
     }
     Ok(())

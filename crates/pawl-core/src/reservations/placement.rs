@@ -108,7 +108,7 @@ pub(super) fn place(
 pub(super) fn is_usable(cluster: &Cluster, host: &pawl_sched::Host, reservation: &Reservation) -> bool {
     let next = reservation.next();
     let booked = || host.bookings.peak(next.start..next.end, &[]);
-    host.node.takes_jobs()
+    host.takes_jobs()
         && !cluster.is_leaving(reservation, host.node.host())
         && !booked().is_some_and(|booked| booked.maintenance)
 }

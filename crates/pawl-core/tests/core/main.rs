@@ -15,6 +15,7 @@ mod random;
 mod reservation_limits;
 mod routing;
 mod rules;
+mod running;
 mod scale;
 mod site;
 mod time_limits;

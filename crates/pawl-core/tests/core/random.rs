@@ -73,7 +73,7 @@ impl Trial {
     }
 
     fn some_action(&mut self) -> Action {
-        match self.rng.u8(..11) {
+        match self.rng.u8(..13) {
             0 | 1 => {
                 Action::Delete(Deletion { force: self.rng.bool(), purge: self.rng.u8(..4) == 0, ..Deletion::default() })
             }
@@ -91,6 +91,8 @@ impl Trial {
             7 => Action::Rerun { force: self.rng.bool() },
             8 => Action::Suspend,
             9 => Action::Resume,
+            10 => Action::AdminSuspend,
+            11 => Action::AdminResume,
             _ => Action::Run(Vec::new()),
         }
     }

@@ -56,6 +56,9 @@ fn details(view: &JobView) -> Vec<String> {
         match &run.phase {
             Phase::Active => {}
             Phase::Suspended => lines.push("It was suspended by an operator; qsig -s resume lets it go on.".into()),
+            Phase::AdminSuspended => {
+                lines.push("It was suspended for maintenance; qsig -s admin-resume lets it go on.".into());
+            }
             Phase::Displaced => lines.push("It is suspended, and goes on as soon as its nodes have room.".into()),
             Phase::Stopping(Stop::Requeue) => lines.push("It is being stopped, and will be requeued.".into()),
             Phase::Stopping(_) => lines.push("It is being stopped.".into()),

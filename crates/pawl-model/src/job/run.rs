@@ -103,8 +103,16 @@ pub enum Phase {
     Suspended,
     /// Stopped until its resources are free; ordinary jobs cannot take them meanwhile.
     Displaced,
+    /// Stopped by `admin-suspend`. Its nodes take no jobs until it goes on or ends.
+    AdminSuspended,
     /// Told to end, and holding its resources until it has.
     Stopping(Stop),
+}
+
+impl Phase {
+    pub fn is_suspended(&self) -> bool {
+        matches!(self, Self::Suspended | Self::Displaced | Self::AdminSuspended)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -234,6 +234,16 @@ pub struct NodeView {
     pub reserved_whole: bool,
 }
 
+impl NodeView {
+    pub fn is_in_maintenance(&self) -> bool {
+        self.tenants.iter().any(Tenant::is_admin_suspended)
+    }
+
+    pub fn takes_jobs(&self) -> bool {
+        self.node.takes_jobs() && !self.is_in_maintenance()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReservationView {
     pub reservation: Arc<Reservation>,

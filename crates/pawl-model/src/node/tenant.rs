@@ -40,6 +40,11 @@ impl Tenant {
     }
 
     pub fn is_suspended(&self) -> bool {
-        matches!(self.phase, Phase::Suspended | Phase::Displaced)
+        self.phase.is_suspended()
+    }
+
+    /// Whether it keeps the node in the state `maintenance`.
+    pub fn is_admin_suspended(&self) -> bool {
+        self.phase == Phase::AdminSuspended
     }
 }

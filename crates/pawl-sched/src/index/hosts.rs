@@ -6,7 +6,7 @@ use crate::policy::NodeAllocation;
 use imbl::OrdMap;
 use pawl_model::attribute::{NodeKey, Resource};
 use pawl_model::id::same_host;
-use pawl_model::job::{AllocatedChunk, Job, Phase, Stage};
+use pawl_model::job::{AllocatedChunk, Job, Phase, Run, Stage};
 use pawl_model::node::{Node, Tenant, Unavailability};
 use pawl_model::{Name, Time};
 use std::cmp::Reverse;
@@ -53,6 +53,14 @@ pub(crate) fn held_by(tenant: &Tenant) -> Sizes {
 }
 
 impl Host {
+    pub(crate) fn is_in_maintenance(&self) -> bool {
+        self.tenants.iter().any(|tenant| tenant.is_admin_suspended())
+    }
+
+    pub fn takes_jobs(&self) -> bool {
+        self.node.takes_jobs() && !self.is_in_maintenance()
+    }
+
     pub(crate) fn free(&self) -> Sizes {
         self.capacity.combine(self.held, |capacity, held| u128::from(capacity).saturating_sub(held) as u64)
     }
@@ -304,8 +312,19 @@ impl Hosts {
         self.recount(order, before, after);
     }
 
+    /// The reservations on the nodes of an admin-suspended job lose them as it comes, and regain them as it goes.
+    fn note_maintenance(&mut self, run: &Run) {
+        if run.phase != Phase::AdminSuspended {
+            return;
+        }
+        let hosts = run.allocation.chunks().iter().filter_map(|chunk| self.get(&chunk.node));
+        let booked = Vec::from_iter(hosts.flat_map(|host| host.bookings.reservations()));
+        self.changes.reservations.extend(booked);
+    }
+
     pub fn add_job(&mut self, job: &Job) {
         let Some(run) = job.running() else { return };
+        self.note_maintenance(run);
         self.owner_dependent += usize::from(job.spec.demand.extras().is_for_one_user);
         let mut without_cpus: BTreeMap<&Name, u64> = BTreeMap::new();
         for chunk in run.allocation.chunks().iter().filter(|chunk| chunk.cpu_count() == 0) {
@@ -338,6 +357,7 @@ impl Hosts {
 
     pub fn remove_job(&mut self, job: &Job) {
         let Some(run) = job.running() else { return };
+        self.note_maintenance(run);
         self.owner_dependent -= usize::from(job.spec.demand.extras().is_for_one_user);
         if let Some(number) = run.reservation {
             self.changes.left_by_jobs.insert(number);

@@ -3,7 +3,7 @@
 use imbl::OrdMap;
 use pawl_model::Name;
 use pawl_model::attribute::Resource;
-use pawl_model::job::{Job, Phase};
+use pawl_model::job::Job;
 use pawl_model::value::{Amounts, Entity, Resources, Value};
 use std::sync::Arc;
 
@@ -81,7 +81,7 @@ impl UsageCounts {
     }
 
     fn change_suspended_gpus(&mut self, job: &Job, change: fn(u64, u64) -> u64) {
-        let Some(run) = job.running().filter(|run| matches!(run.phase, Phase::Suspended | Phase::Displaced)) else {
+        let Some(run) = job.running().filter(|run| run.phase.is_suspended()) else {
             return;
         };
         let gpus = run.allocation.chunks().iter().map(|chunk| chunk.gpus.len() as u64).sum();
@@ -110,7 +110,7 @@ impl UsageCounts {
     }
 
     fn change(&mut self, job: &Job, change: impl Fn(&mut UsageCount, &Resources, u64)) {
-        let is_active = job.running().is_some_and(|run| !matches!(run.phase, Phase::Suspended | Phase::Displaced));
+        let is_active = job.running().is_some_and(|run| !run.phase.is_suspended());
         let weight = weight(job);
         if weight == 0 || !(is_active || self.is_detailed) {
             return;

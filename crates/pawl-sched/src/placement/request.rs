@@ -325,13 +325,13 @@ pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
     if is_barred {
         return None;
     }
-    let mut chunks = job.running()?.allocation.chunks().to_vec();
+    let chunks = job.running()?.allocation.chunks();
     let mut wanted: BTreeMap<&Name, Amounts> = BTreeMap::new();
-    for allocated in &chunks {
+    for allocated in chunks {
         wanted.entry(&allocated.node).or_default().add(&allocated.takes, 1);
     }
     for (node, wanted) in wanted {
-        let host = view.hosts.get(node)?;
+        let host = view.hosts.get(node).filter(|host| !host.is_in_maintenance())?;
         let mut used = Amounts::NONE;
         for tenant in host.tenants.iter().filter(|tenant| !tenant.is_suspended()) {
             if host.node.gives_exclusively(job.spec.demand.exclusive || tenant.asks_exclusive) {
@@ -347,8 +347,14 @@ pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
             return None;
         }
     }
+    Some(resume_by_force(view, chunks))
+}
+
+/// The chunks with which a suspended job goes on, whatever is on its nodes. It gets other CPUs if its own are taken.
+pub fn resume_by_force(view: &View, chunks: &[AllocatedChunk]) -> Vec<AllocatedChunk> {
+    let mut chunks = chunks.to_vec();
     number_slots(view.hosts, &mut chunks, |tenant| !tenant.is_suspended());
-    Some(chunks)
+    chunks
 }
 
 /// Nodes for one occurrence of the reservation with this number.

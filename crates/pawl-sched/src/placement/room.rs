@@ -189,7 +189,7 @@ impl NodeQuery<'_> {
         let is_available = match self.purpose {
             Purpose::Ever | Purpose::EverFor(_) => true,
             Purpose::Elsewhere { among: Among::Expected, .. } => !host.node.state.has(Unavailability::Offline),
-            Purpose::Elsewhere { .. } | Purpose::Job { .. } | Purpose::Reservation(_) => host.node.takes_jobs(),
+            Purpose::Elsewhere { .. } | Purpose::Job { .. } | Purpose::Reservation(_) => host.takes_jobs(),
         };
         if !is_available {
             return Err(Lack::Unavailable);

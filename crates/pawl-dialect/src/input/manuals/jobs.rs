@@ -217,10 +217,11 @@ pub static QSIG: Manual = manual(
     "send a signal to running jobs",
     "job_identifier...",
     "Every process of the job gets the signal. Operators and managers may also send suspend, which\n\
-     stops the job and frees its CPUs, and resume, which continues it once they are free again.",
+     stops the job and frees its CPUs, and resume, which continues it once they are free again.\n\
+     After admin-suspend the job's nodes take no other jobs, and admin-resume continues it at once.",
     &[&[
         opt("a", "", "Return without waiting for the job's node, as qsig always does."),
-        opt("s", "SIGNAL", "A name, a number, suspend or resume. The default is SIGTERM."),
+        opt("s", "SIGNAL", "A name, a number, or one of the four words above. The default is SIGTERM."),
     ]],
 );
 

@@ -15,7 +15,7 @@ pub(super) fn busy_cpus(view: &NodeView) -> u64 {
 }
 
 fn node_state(view: &NodeView) -> &'static str {
-    match (view.node.state.is_up(), view.node.takes_jobs(), busy_cpus(view)) {
+    match (view.node.state.is_up(), view.takes_jobs(), busy_cpus(view)) {
         (false, ..) => "Down",
         (_, false, 0) => "Drained",
         (_, false, _) => "Draining",

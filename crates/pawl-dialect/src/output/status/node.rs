@@ -31,13 +31,16 @@ pub fn state(view: &NodeView, dialect: Dialect) -> String {
     let cpus: usize = active(view).map(|tenant| tenant.cpus.len()).sum();
     let is_full = cpus > 0 && cpus as u64 >= node.capacity("ncpus");
     let is_exclusive = active(view).any(|tenant| node.gives_exclusively(tenant.asks_exclusive));
+    // TORQUE has no word for maintenance.
+    let shows_maintenance = view.is_in_maintenance() && dialect == Dialect::OpenPbs;
     let words = [
         (node.facts.is_none(), "state-unknown"),
         (!node.state.is_up(), "down"),
-        (node.state.is_offline(), "offline"),
+        (node.state.is_offline() || (view.is_in_maintenance() && !shows_maintenance), "offline"),
         (is_exclusive, "job-exclusive"),
         (is_full && !is_exclusive, dialect.pick("job-busy", "job-exclusive")),
         (view.reserved_whole, dialect.pick("resv-exclusive", "reserve")),
+        (shows_maintenance, "maintenance"),
     ];
     let words: Vec<_> = words.into_iter().filter_map(|(holds, word)| holds.then_some(word)).collect();
     if words.is_empty() { "free".into() } else { words.join(",") }
@@ -141,7 +144,10 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
     let unenforced = node.facts.as_ref().map(|facts| facts.unenforced.join("; ")).unwrap_or_default();
     let held =
         node.facts.as_ref().map(|facts| pawl_model::node::HeldMemory::list(&facts.held_memory)).unwrap_or_default();
+    let admin_suspended = view.tenants.iter().filter(|tenant| tenant.is_admin_suspended());
+    let maintenance_jobs = Vec::from_iter(admin_suspended.map(|tenant| format!("{}.{server}", tenant.job)));
     let more = [
+        (NodeKey::MAINTENANCE_JOBS.name, Value::text(maintenance_jobs.join(","))),
         (note.name, Value::text(comment(node).unwrap_or_default())),
         (NodeKey::GPU_DISCOVERY.name, Value::text(gpu_discovery(node))),
         ("unenforced", Value::text(unenforced)),

@@ -138,9 +138,9 @@ pub const STATE_FILTERS: &[&str] = &[
 pub fn matches(view: &NodeView, filter: Option<&str>) -> bool {
     let state = state(view, Dialect::Torque);
     match filter {
-        None => !view.node.takes_jobs(),
+        None => !view.takes_jobs(),
         Some("all") => true,
-        Some("up") => view.node.takes_jobs(),
+        Some("up") => view.takes_jobs(),
         Some("active") => state.contains("job-exclusive"),
         Some(word) => state.contains(word),
     }

@@ -15,6 +15,7 @@ attributes! {
     PRIORITY = operator("Priority", Integer);
     PROPERTIES = operator("properties", List);
     JOBS = shown("jobs", Text);
+    MAINTENANCE_JOBS = shown("maintenance_jobs", Text);
     STATUS = shown("status", Text);
     NOTE = operator("note", Text);
     MAX_RUNNING = operator("max_running", Count);

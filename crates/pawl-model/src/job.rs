@@ -19,6 +19,7 @@ mod pool;
 mod privacy;
 mod run;
 mod spec;
+mod suspension;
 
 pub use allocation::{AllocatedChunk, Allocation, Readiness, Sister};
 pub use amendment::Amendment;
@@ -37,6 +38,7 @@ pub use payload::{Payload, Program};
 pub use pool::{MOST_KEPT, Pool};
 pub use run::{MultiNode, Phase, Run, RunId, ScriptEnd, Stop};
 pub use spec::{Caps, Execution, JobKind, JobSpec, Mail, MailPoints, Sandbox, Scheduling, SpecParts, Walltime};
+pub use suspension::is_released;
 
 use crate::access::Identity;
 use crate::attribute::Resource;

@@ -10,7 +10,6 @@ use pawl_model::id::JobId;
 use pawl_model::job::AllocatedChunk;
 use pawl_model::node::Tenant;
 use pawl_model::request::Spread;
-use pawl_model::value::Entity;
 use pawl_model::{Name, Time};
 use std::collections::BTreeMap;
 
@@ -91,7 +90,7 @@ impl JobRequest<'_> {
                 };
                 let mut returns: Vec<_> = ends.iter().filter_map(|(id, end)| Some((*end, held(id)?))).collect();
                 returns.sort_unstable();
-                let used = view.usage_counts.active(scope, Entity::Everyone, Name::default()).of(Some(resource));
+                let used = view.usage_counts.assigned_of(scope, resource);
                 resources.push(PoolResource {
                     scope: scope.cloned(),
                     resource: resource.clone(),

@@ -214,11 +214,23 @@ pub(crate) fn pool_shortage(view: &View, queue: &Queue, job: &Job) -> Option<Wai
 
 /// `others` are the resources that are not counted.
 pub(crate) fn pool_shortage_for(view: &View, queue: &Queue, demand: &Demand, others: &Resources) -> Option<Wait> {
+    let (queue, shortage) = pool_shortages(view, queue, demand, others).into_iter().next()?;
+    Some(Wait::Pool { queue, shortage: Box::new(shortage) })
+}
+
+/// Each with the queue that has it, or None for the server.
+pub(crate) fn pool_shortages(
+    view: &View,
+    queue: &Queue,
+    demand: &Demand,
+    others: &Resources,
+) -> Vec<(Option<Name>, Shortage)> {
+    let mut shortages = Vec::new();
     for Scope { name: scope, settings } in scopes(view, queue) {
         for (resource, total) in settings.get(QueueKey::RESOURCES_AVAILABLE).iter() {
             let (wanted, free) = match (demand.totals().get(Resource::counted_for(resource)), others.get(resource)) {
                 (Some(wanted), _) => {
-                    let used = view.usage_counts.active(scope, Entity::Everyone, Name::default()).of(Some(resource));
+                    let used = view.usage_counts.assigned_of(scope, resource);
                     (wanted.clone(), total.with_amount(total.amount().unwrap_or(0).saturating_sub(used)))
                 }
                 (None, Some(wanted)) => (wanted.clone(), total.clone()),
@@ -226,9 +238,9 @@ pub(crate) fn pool_shortage_for(view: &View, queue: &Queue, demand: &Demand, oth
             };
             if !satisfies(Some(&free), &wanted) {
                 let shortage = Shortage { resource: resource.clone(), wanted, free, total: total.clone() };
-                return Some(Wait::Pool { queue: scope.cloned(), shortage: Box::new(shortage) });
+                shortages.push((scope.cloned(), shortage));
             }
         }
     }
-    None
+    shortages
 }

@@ -254,32 +254,36 @@ impl Policy {
         self.sorts_by_share || self.preemption.by_share || names.any(|name| is_of_fair_share(name))
     }
 
-    /// Whether a suspended job gives up all that it has of a resource, on any node.
+    /// Whether a job that is suspended now gives up all that it has of a resource, on any node.
     pub(crate) fn releases(&self, resource: &str) -> bool {
-        if Resource::Ngpus.is(resource) {
-            return false;
-        }
-        if self.released.is_empty() {
-            return !Resource::Mem.is(resource) && !Resource::Vmem.is(resource);
-        }
-        self.released.iter().any(|name| **name == *resource)
+        is_released_on_nodes(&self.released, resource)
     }
 
     /// What stays assigned on a node to those of its tenants that are suspended, or are to be. Their processes keep
     /// their memory, so only as much of that is given up as the node's spare swap can hold.
     pub fn kept_while_suspended<'t>(&self, swap: u64, suspended: impl IntoIterator<Item = &'t Tenant>) -> Resources {
         let mut kept = Resources::default();
-        for (name, value) in suspended.into_iter().flat_map(|tenant| tenant.takes.iter()) {
-            if !self.releases(name) {
-                kept.accumulate(name, value, 1);
+        let mut swappable: u64 = 0;
+        for tenant in suspended {
+            let released = if tenant.is_suspended() { &tenant.released } else { &self.released };
+            for (name, value) in tenant.takes.iter() {
+                if !is_released_on_nodes(released, name) {
+                    kept.accumulate(name, value, 1);
+                }
+            }
+            if released.is_empty() {
+                swappable = swappable.saturating_add(tenant.takes.amount(Resource::Mem).unwrap_or(0));
             }
         }
-        if self.released.is_empty()
-            && let Some(memory) = kept.amount(Resource::Mem)
-        {
-            let bytes = memory.saturating_sub(swap);
-            kept.set(Resource::Mem, Value::Size(Size::in_kb(bytes)));
+        if let Some(memory) = kept.amount(Resource::Mem).filter(|_| swappable > 0) {
+            kept.set(Resource::Mem, Value::Size(Size::in_kb(memory.saturating_sub(swap.min(swappable)))));
         }
         kept
     }
+}
+
+/// On a node, memory is given up whole only if the list names it.
+fn is_released_on_nodes(released: &[Name], resource: &str) -> bool {
+    let is_memory = Resource::Mem.is(resource) || Resource::Vmem.is(resource);
+    pawl_model::job::is_released(released, resource) && !(is_memory && released.is_empty())
 }

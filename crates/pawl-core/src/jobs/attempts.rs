@@ -4,6 +4,7 @@ use super::{Jobs, deadlines};
 use crate::nodes::failing;
 use crate::state::{Cluster, Effect};
 use pawl_model::Name;
+use pawl_model::attribute::ServerKey;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{
     AllocatedChunk, Allocation, Job, Phase, Process, Run, RunId, Stage, State, Stop, Symptom, Usage,
@@ -150,6 +151,9 @@ impl Jobs<'_> {
     pub fn suspend(&mut self, mut job: Job, phase: Phase) {
         let Some(run) = job.running_mut() else { return };
         let was_active = run.phase == Phase::Active;
+        if was_active {
+            run.released = self.cluster().server.settings.get(ServerKey::RESTRICT_RES_TO_RELEASE_ON_SUSPEND).to_vec();
+        }
         run.phase = phase;
         run.suspended_at.get_or_insert(self.now());
         let job = self.put(job);
@@ -168,6 +172,7 @@ impl Jobs<'_> {
             suspended_at: run.suspended_at,
             paused: run.paused,
             cpus: run.allocation.chunks().iter().map(|chunk| chunk.cpus.clone()).collect(),
+            released: run.released.clone(),
         };
         self.journal(job.id, JobChange::Phase(change));
     }
@@ -179,6 +184,7 @@ impl Jobs<'_> {
             run.paused += (self.now() - since).max(0);
         }
         run.phase = Phase::Active;
+        run.released.clear();
         run.allocation.chunks_mut().clone_from_slice(chunks);
         let job = self.put(job);
         self.journal_phase(&job);

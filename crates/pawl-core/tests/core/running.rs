@@ -1,6 +1,7 @@
 //! What operators and other jobs do to a job that runs.
 
 mod maintenance;
+mod pools;
 
 use crate::world::World;
 use pawl_model::attribute::Object;

@@ -109,7 +109,13 @@ fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<
         },
         JobEvent::Requeued => ('R', dialect.pick(ending(job, at, Some(-11), dialect), String::new())),
         JobEvent::Deleted { by, .. } => ('D', pairs.add("requestor", by).text()),
-        JobEvent::Suspended if is_openpbs => ('z', pairs.list("resources_used", &job::used(job, dialect, at)).text()),
+        JobEvent::Suspended if is_openpbs => {
+            pairs.list("resources_used", &job::used(job, dialect, at));
+            if let Some(released) = job::released(job) {
+                pairs.add("resources_released", released);
+            }
+            ('z', pairs.text())
+        }
         JobEvent::Resumed if is_openpbs => ('r', String::new()),
         JobEvent::Altered { edits, .. } if is_openpbs => {
             for edit in edits.iter().filter(|edit| !edit.is_of(JobKey::JOB_ARGUMENTS)) {

@@ -28,6 +28,9 @@ pub struct Run {
     pub paused: Time,
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspended_at: Option<Time>,
+    /// While it is suspended, `restrict_res_to_release_on_suspend` as it was when the job stopped.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub released: Vec<Name>,
     /// The boot of the first host in which the attempt was ordered.
     pub boot: Name,
     /// The reservation that it runs in.
@@ -134,6 +137,7 @@ impl Run {
             kill_delay: 0,
             paused: 0,
             suspended_at: None,
+            released: Vec::new(),
             boot: Name::default(),
             reservation: None,
             phase: Phase::Active,

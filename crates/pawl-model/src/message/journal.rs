@@ -133,4 +133,6 @@ pub struct PhaseChange {
     pub paused: Time,
     /// Of each chunk. A job can be resumed on other CPUs than it had.
     pub cpus: Vec<Vec<u32>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub released: Vec<Name>,
 }

@@ -18,6 +18,9 @@ pub struct Tenant {
     pub chunks_without_cpus: u64,
     pub asks_exclusive: bool,
     pub phase: Phase,
+    /// As [`Run::released`](crate::job::Run::released).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub released: Vec<Name>,
     pub reservation: Option<u64>,
     /// When its walltime, and the kill delay after that, run out.
     pub until: Option<Time>,

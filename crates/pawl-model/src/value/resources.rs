@@ -154,6 +154,12 @@ impl Amounts {
         }
     }
 
+    pub fn add_all(&mut self, other: &Self) {
+        for (name, amount) in &other.0 {
+            *self.entry(name) += *amount;
+        }
+    }
+
     /// Takes back what `add` was given.
     pub fn subtract(&mut self, resources: &Resources, times: u64) {
         for (name, amount) in quantities(resources, times) {

@@ -341,6 +341,7 @@ impl Hosts {
                 chunks_without_cpus: without_cpus.get(&allocated.node).copied().unwrap_or(0),
                 asks_exclusive: job.spec.demand.exclusive,
                 phase: run.phase.clone(),
+                released: run.released.clone(),
                 reservation: run.reservation,
                 until: job.walltime().map(|seconds| run.started + run.paused + (seconds + run.kill_delay) as Time),
                 since: run.started + run.paused,

@@ -4,7 +4,7 @@ use imbl::OrdMap;
 use pawl_model::Name;
 use pawl_model::attribute::Resource;
 use pawl_model::job::Job;
-use pawl_model::value::{Amounts, Entity, Resources, Value};
+use pawl_model::value::{Amounts, Entity, Resources};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,8 +38,8 @@ pub struct UsageCounts {
     active: OrdMap<Key, Arc<UsageCount>>,
     /// Every other live job. An array counts as its pending elements.
     idle: OrdMap<Key, Arc<UsageCount>>,
-    /// The GPUs that suspended jobs keep, by queue and under None for the whole cluster.
-    suspended_gpus: OrdMap<Option<Name>, u64>,
+    /// What suspended jobs keep, by queue and under None for the whole cluster.
+    kept: OrdMap<Option<Name>, Amounts>,
 }
 
 pub(crate) fn member(job: &Job, entity: Entity) -> Name {
@@ -74,27 +74,32 @@ impl UsageCounts {
     /// What the jobs of a queue, or of the whole cluster, have been given and not given up.
     pub fn assigned(&self, queue: Option<&Name>) -> Amounts {
         let mut amounts = self.active(queue, Entity::Everyone, Name::default()).amounts.clone();
-        if let Some(count) = self.suspended_gpus.get(&queue.cloned()) {
-            amounts.add(&Resources::from_iter([(Resource::Ngpus.name(), Value::count(*count))]), 1);
+        if let Some(kept) = self.kept.get(&queue.cloned()) {
+            amounts.add_all(kept);
         }
         amounts
     }
 
-    fn change_suspended_gpus(&mut self, job: &Job, change: fn(u64, u64) -> u64) {
-        let Some(run) = job.running().filter(|run| run.phase.is_suspended()) else {
-            return;
-        };
-        let gpus = run.allocation.chunks().iter().map(|chunk| chunk.gpus.len() as u64).sum();
+    /// The same for one resource.
+    pub(crate) fn assigned_of(&self, queue: Option<&Name>, resource: &Name) -> u64 {
+        let kept = self.kept.get(&queue.cloned()).map_or(0, |kept| kept.get(Resource::counted_for(resource)));
+        self.active(queue, Entity::Everyone, Name::default()).of(Some(resource)).saturating_add(kept)
+    }
+
+    fn change_kept(&mut self, job: &Job, change: fn(&mut Amounts, &Resources, u64)) {
+        let Some(run) = job.running().filter(|run| run.phase.is_suspended()) else { return };
+        let kept = job.kept_if_suspended(&run.released);
         for scope in [None, Some(job.queue.clone())] {
-            let count = change(self.suspended_gpus.remove(&scope).unwrap_or(0), gpus);
-            if count > 0 {
-                self.suspended_gpus.insert(scope, count);
+            let mut amounts = self.kept.remove(&scope).unwrap_or_default();
+            change(&mut amounts, &kept, 1);
+            if amounts != Amounts::NONE {
+                self.kept.insert(scope, amounts);
             }
         }
     }
 
     pub fn add_job(&mut self, job: &Job) {
-        self.change_suspended_gpus(job, u64::saturating_add);
+        self.change_kept(job, Amounts::add);
         self.change(job, |count, totals, weight| {
             count.jobs += weight;
             count.amounts.add(totals, weight);
@@ -102,7 +107,7 @@ impl UsageCounts {
     }
 
     pub fn remove_job(&mut self, job: &Job) {
-        self.change_suspended_gpus(job, u64::saturating_sub);
+        self.change_kept(job, Amounts::subtract);
         self.change(job, |count, totals, weight| {
             count.jobs -= weight;
             count.amounts.subtract(totals, weight);

@@ -6,11 +6,11 @@ use super::room::{Among, NodeQuery, Purpose};
 use super::slots::number_slots;
 use crate::index::{EquivalenceClass, Host};
 use crate::job::least_walltime;
-use crate::limits::{pool_shortage, pool_shortage_for, running_breach};
+use crate::limits::{pool_shortage, pool_shortage_for, pool_shortages, running_breach};
 use crate::policy::{PreemptMethod, Victims};
 use crate::view::View;
 use pawl_model::access::{allows_group, allows_user};
-use pawl_model::attribute::{AttributeKey, QueueKey, ReservationKey, SchedulerKey, ServerKey, key};
+use pawl_model::attribute::{AttributeKey, QueueKey, ReservationKey, Resource, SchedulerKey, ServerKey, key};
 use pawl_model::job::{AllocatedChunk, Job, Walltime};
 use pawl_model::message::{Lack, Wait};
 use pawl_model::request::{Chunk, Demand};
@@ -320,12 +320,13 @@ pub fn force(view: &View, chosen: &[(Name, Chunk)]) -> Start {
 
 /// The chunks of a displaced job, once its nodes and its limits have room for it again.
 pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
-    let is_barred =
-        running_breach(view, job).or_else(|| pool_shortage(view, view.queues.get(&job.queue)?, job)).is_some();
-    if is_barred {
+    let run = job.running()?;
+    let shortages = pool_shortages(view, view.queues.get(&job.queue)?, &job.spec.demand, &job.spec.resources);
+    let has_kept = |resource: &Name| job.kept_if_suspended(&run.released).has(Resource::counted_for(resource));
+    if running_breach(view, job).is_some() || shortages.iter().any(|(_, shortage)| !has_kept(&shortage.resource)) {
         return None;
     }
-    let chunks = job.running()?.allocation.chunks();
+    let chunks = run.allocation.chunks();
     let mut wanted: BTreeMap<&Name, Amounts> = BTreeMap::new();
     for allocated in chunks {
         wanted.entry(&allocated.node).or_default().add(&allocated.takes, 1);

@@ -279,6 +279,7 @@ fn run(old: OldRun, granted_walltime: Option<u64>) -> Run {
         kill_delay: 0,
         paused: old.paused,
         suspended_at: old.suspended_at,
+        released: Vec::new(),
         boot: old.boot,
         reservation: old.reservation,
         phase: old.phase,

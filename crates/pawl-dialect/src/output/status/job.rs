@@ -7,7 +7,7 @@ use pawl_model::access::Rank;
 use pawl_model::attribute::JobKey;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Condition, ExceededLimit, Job, Outcome, Phase, Run, Stage, StdStream};
+use pawl_model::job::{Condition, ExceededLimit, Job, Outcome, Phase, Run, Stage, StdStream, is_released};
 use pawl_model::message::{JobView, Wait};
 use pawl_model::request::Demand;
 use pawl_model::value::{Resources, Size, Value};
@@ -104,6 +104,26 @@ pub fn vnodes(chunks: &[pawl_model::job::AllocatedChunk]) -> String {
 
 pub fn exec_vnode(run: &Run) -> String {
     vnodes(run.allocation.chunks())
+}
+
+/// The attempt of a job that is suspended under `restrict_res_to_release_on_suspend`.
+fn partly_released(job: &Job) -> Option<&Run> {
+    job.running().filter(|run| run.phase.is_suspended() && !run.released.is_empty())
+}
+
+/// `resources_released`: what such a job has given up of each chunk, in the form of `exec_vnode`.
+pub fn released(job: &Job) -> Option<String> {
+    let run = partly_released(job)?;
+    let mut chunks = run.allocation.chunks().to_vec();
+    for chunk in &mut chunks {
+        let given_up = chunk.takes.iter().filter(|(name, _)| is_released(&run.released, name));
+        let mut takes: Resources = given_up.map(|(name, value)| (name.clone(), value.clone())).collect();
+        if takes.is_empty() {
+            takes.set("ncpus", Value::count(0));
+        }
+        chunk.takes = takes;
+    }
+    Some(vnodes(&chunks))
 }
 
 /// `Resource_List`. OpenPBS shows every request as chunks; TORQUE shows it as it was written.
@@ -354,6 +374,12 @@ fn openpbs_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audi
     status.number("history_timestamp", job.end().map(|end| end.at));
     status.text("project", Some(&*job.spec.payer.project));
     status.number("run_version", attempts.filter(|_| audience.rank > Rank::User));
+    if let Some(run) = partly_released(job).filter(|_| audience.rank > Rank::User) {
+        status.text("resources_released", released(job));
+        for (name, value) in job.released_if_suspended(&run.released).sorted().iter() {
+            status.value("resource_released_list", Some(name), &value.in_kb());
+        }
+    }
     status.text("Submit_Host", Some(&job.owner.host));
 }
 

@@ -97,6 +97,8 @@ attributes! {
     RESOURCES_USED = shown("resources_used", Resources);
     WALLTIME = shown("Walltime", Resources);
     ESTIMATED = shown("estimated", Resources);
+    RESOURCES_RELEASED = shown("resources_released", Text);
+    RESOURCE_RELEASED_LIST = shown("resource_released_list", Resources);
 }
 
 attributes! {

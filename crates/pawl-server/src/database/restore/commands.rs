@@ -46,6 +46,7 @@ fn change_phase(job: &mut Job, last: &PhaseChange) {
             run.phase = last.phase.clone();
             run.suspended_at = last.suspended_at;
             run.paused = last.paused;
+            run.released = last.released.clone();
         }
     }
 }

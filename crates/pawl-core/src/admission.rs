@@ -145,7 +145,11 @@ fn revise(old: &Job, draft: &Draft, occasion: Occasion, queue: &Queue, site: Sit
         request::resolve(&draft.job, &draft.written, queue, site)?
     };
     parts.overridden_by = old.spec.overridden_by.clone();
-    Ok(seal(&draft.job, parts))
+    let job = seal(&draft.job, parts);
+    if has_begun && job.spec.scheduling.soft_walltime != old.spec.scheduling.soft_walltime {
+        request::check_soft_walltime(&job)?;
+    }
+    Ok(job)
 }
 
 #[expect(clippy::disallowed_methods, reason = "this is where `admit` makes a spec")]

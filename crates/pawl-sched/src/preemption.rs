@@ -114,7 +114,8 @@ impl JobRequest<'_> {
         if run.phase != Phase::Active || run.reservation.is_some() || !self.outranks(ranker, waiting, other, ran) {
             return None;
         }
-        let percent_left = other.walltime().map_or(100, |all| (100 * all.saturating_sub(ran)).div_ceil(all.max(1)));
+        let length = other.spec.scheduling.soft_walltime.or(other.walltime());
+        let percent_left = length.map_or(100, |all| (100 * all.saturating_sub(ran)).div_ceil(all.max(1)));
         let mut held = run.allocation.chunks().iter().flat_map(|chunk| chunk.takes.iter());
         let keeps_what_is_needed = held.any(|(name, value)| {
             // A job that names no `mem` needs some too.

@@ -11,7 +11,7 @@ use pawl_model::id::same_host;
 use pawl_model::job::{CHECKPOINT_FORMS, CheckpointPolicy, Holds, Job, StdStream};
 use pawl_model::value::{Resources, Staging, parse_duration, split_host};
 
-/// All that may change of `Resource_List` once a job runs.
+/// With `soft_walltime`, all that may change of `Resource_List` once a job runs.
 pub(super) const TIME_LIMITS: [Resource; 2] = [Resource::Walltime, Resource::Cput];
 
 pub(crate) fn is_of_time_limit(edit: &Edit) -> bool {
@@ -61,7 +61,7 @@ fn check_while_running(job: &Job, edit: &Edit, rank: Rank) -> Result<(), Fault> 
     let attribute = Object::Job.attribute(&edit.attribute)?;
     let time_limit = TIME_LIMITS.into_iter().find(|limit| edit.is_of_resource(*limit));
     let is_allowed = if attribute.kind.is_per_resource() {
-        time_limit.is_some() && edit.operation == Operation::Set
+        (time_limit.is_some() || edit.is_of_resource(Resource::SoftWalltime)) && edit.operation == Operation::Set
     } else {
         attribute.while_running
     };

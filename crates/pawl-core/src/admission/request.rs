@@ -112,12 +112,24 @@ pub(super) fn resolve(job: &Job, written: &Settings, queue: &Queue, site: Site) 
 /// The request as it was admitted, with any new limits on time.
 pub(super) fn retain(old: &Job, written: &Settings) -> SpecParts {
     let mut parts = SpecParts { as_written: written.clone(), ..old.spec.parts() };
-    for limit in TIME_LIMITS {
+    for limit in TIME_LIMITS.into_iter().chain([Resource::SoftWalltime]) {
         if let Some(value) = written.get(JobKey::RESOURCE_LIST).get(limit) {
             parts.resources.set(limit, value.clone());
         }
     }
     parts
+}
+
+/// For a running job, whose request is not compiled again.
+pub(super) fn check_soft_walltime(job: &Job) -> Result<(), Fault> {
+    let hint = if job.spec.walltime.shrinks() {
+        "a job with min_walltime cannot have a soft_walltime"
+    } else if job.walltime().is_some_and(|hard| job.spec.scheduling.soft_walltime > Some(hard)) {
+        "soft_walltime cannot be above walltime"
+    } else {
+        return Ok(());
+    };
+    Err(Fault::new(Cause::BadValue, hint).about("Resource_List.soft_walltime"))
 }
 
 /// The maxima that stand in for what a job leaves out. No job is given CPUs, GPUs or licences by one, since leaving

@@ -2,6 +2,7 @@
 
 mod maintenance;
 mod pools;
+mod soft_walltime;
 
 use crate::world::World;
 use pawl_model::attribute::Object;

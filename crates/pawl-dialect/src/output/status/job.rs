@@ -156,6 +156,13 @@ pub fn elapsed(job: &Job, now: Time) -> Option<u64> {
     }
 }
 
+/// How long a job that has outrun its soft walltime is expected to take. That is granted again each time that it runs out.
+fn extended_soft_walltime(job: &Job, now: Time) -> Option<u64> {
+    let soft = job.spec.scheduling.soft_walltime?.max(1);
+    let extended = (elapsed(job, now)? / soft + 1).saturating_mul(soft);
+    Some(extended.min(job.walltime().unwrap_or(u64::MAX))).filter(|extended| *extended > soft)
+}
+
 pub fn used(job: &Job, dialect: Dialect, now: Time) -> Resources {
     let Some(usage) = job.last_run().map(|run| run.usage) else { return Resources::default() };
     let cput = ("cput", Value::Duration(usage.cpu_ms / 1000));
@@ -355,6 +362,9 @@ fn openpbs_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audi
     status.number("run_count", attempts);
     if let Some(start) = view.estimate {
         status.time("estimated", Some(&"start_time".into()), start);
+    }
+    if let Some(seconds) = extended_soft_walltime(job, audience.now) {
+        status.value("estimated", Some(&"soft_walltime".into()), &Value::Duration(seconds));
     }
     let has_staged = job.spec.as_written.value(JobKey::STAGEOUT).and(job.end()).and_then(|end| end.run.as_ref());
     status.number("Stageout_status", has_staged.map(|run| run.undelivered.is_none()));

@@ -9,6 +9,7 @@ mod ending;
 mod failed_starts;
 mod forced_rerun;
 mod postqueuejob;
+mod preemption;
 mod reviews;
 mod routing;
 mod runjob;
@@ -75,6 +76,7 @@ impl<'a> Jobs<'a> {
         job.modified = self.now();
         job.drop_outdated_comment();
         job.awaits_hooks &= job.state == State::Waiting;
+        job.awaits_victims = job.awaits_victims && job.state == State::Waiting && job.shown_holds().is_empty();
         let is_unstarted = job.state == State::Waiting && job.array.as_ref().is_none_or(|array| array.began.is_none());
         // The pause after a failed start does not cost a job the time that it has waited, nor do its hooks.
         let is_paused = job.failures().failed_starts > 0

@@ -115,6 +115,9 @@ impl<'a> Reader<'a> {
     }
 
     fn wait(&mut self, job: &Job) -> Option<Wait> {
+        if job.awaits_victims {
+            return Some(Wait::Preempting);
+        }
         if !job.is_eligible() {
             return None;
         }

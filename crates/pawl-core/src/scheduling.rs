@@ -9,9 +9,8 @@ use pawl_model::access::Rank;
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Stop};
-use pawl_model::message::{Caller, Change, JobEvent, RECEIPT_SECONDS, Reply, Shutdown, SiteEvent, Subject};
-use pawl_sched::{Decision, Pass, PreemptMethod};
-use std::sync::Arc;
+use pawl_model::message::{Caller, Change, RECEIPT_SECONDS, Reply, Shutdown, SiteEvent, Subject};
+use pawl_sched::{Decision, Pass};
 
 /// More starts than this wait for the next pass, so that commands are served in between.
 const STARTS_PER_PASS: usize = 256;
@@ -97,6 +96,7 @@ fn release_deferred(jobs: &mut Jobs) {
 /// One scheduling pass: the scheduler proposes, and each proposal is carried out before it makes the next.
 fn start_jobs(jobs: &mut Jobs) {
     let now = jobs.now();
+    jobs.start_after_victims();
     // They come before all that could not displace them again.
     if !jobs.cluster().indexes.displaced.is_empty() && !jobs.cluster().view(now).has_preemptors() {
         resume_displaced(jobs);
@@ -113,7 +113,7 @@ fn start_jobs(jobs: &mut Jobs) {
                 }
                 Decision::Preempt(for_job, victims) => {
                     for (victim, method) in victims {
-                        preempt(jobs, for_job, victim, method);
+                        jobs.preempt(for_job, victim, method);
                     }
                 }
             }
@@ -130,27 +130,6 @@ fn start_jobs(jobs: &mut Jobs) {
     let due = [review, view.next_calendar_change()].into_iter().flatten().min().filter(|_| !view.eligible.is_empty());
     jobs.tx.pass.due = due;
     resume_displaced(jobs);
-}
-
-fn preempt(jobs: &mut Jobs, for_job: JobId, victim: JobId, method: PreemptMethod) {
-    let Some(mut victim) = jobs.live(victim) else { return };
-    let grace = jobs.cluster().policy.preemption.grace;
-    if let Some(run) = victim.running_mut() {
-        run.is_preempted = true;
-    }
-    if method == PreemptMethod::Await {
-        let victim = jobs.put(victim);
-        return jobs.shorten_deletion(&victim);
-    }
-    jobs.emit(&Arc::new(victim.clone()), JobEvent::Preempted { for_job });
-    match method {
-        PreemptMethod::Checkpoint => {
-            let victim = jobs.put(victim);
-            jobs.checkpoint_and_requeue(&victim);
-        }
-        PreemptMethod::Requeue => jobs.stop(victim, &Stop::Requeue, grace),
-        _ => jobs.stop(victim, &Stop::Abort(format!("it was preempted by job {for_job}")), grace),
-    }
 }
 
 fn resume_displaced(jobs: &mut Jobs) {

@@ -76,6 +76,9 @@ pub struct Job {
     /// It has entered a queue, and the `postqueuejob` hooks have yet to answer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub awaits_hooks: bool,
+    /// A `qrun` has preempted jobs for it, and it starts once they have left.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub awaits_victims: bool,
     pub created: Time,
     pub modified: Time,
     pub queued: Time,
@@ -154,6 +157,7 @@ impl Job {
             dependencies: Dependencies::default(),
             awaited: 0,
             awaits_hooks: false,
+            awaits_victims: false,
             created: now,
             modified: now,
             queued: now,

@@ -205,8 +205,15 @@ impl JobRequest<'_> {
         place(self.view.hosts, &query, Search::BySize).ok()
     }
 
+    /// What is kept for a job while its victims leave, so that no other job takes what the first of them frees.
+    pub fn reservation_while_preempting(&self, chunks: Vec<AllocatedChunk>) -> BackfillReservation {
+        let start = self.view.now + 1;
+        let resources = self.pool_resources().into_iter().map(|resource| resource.reserve_at(start)).collect();
+        BackfillReservation { resources, ..self.reservation_on(chunks, start) }
+    }
+
     /// A backfill reservation of these chunks alone.
-    pub fn reservation_on(&self, chunks: Vec<AllocatedChunk>, start: Time) -> BackfillReservation {
+    fn reservation_on(&self, chunks: Vec<AllocatedChunk>, start: Time) -> BackfillReservation {
         let end = self.query(start, least_walltime(self.job)).expected_end.unwrap_or(Time::MAX);
         BackfillReservation {
             job: self.job.id,

@@ -13,7 +13,7 @@ use crate::index::EquivalenceClass;
 use crate::job::least_walltime;
 use crate::limits::{room_under, running_breach};
 use crate::placement::{BackfillReservations, JobRequest, SOME_DAY, Search, Start};
-use crate::policy::{PreemptMethod, Victims};
+use crate::policy::Victims;
 use crate::priority::{Prediction, Ranker};
 use crate::view::View;
 use candidates::{Candidate, Candidates};
@@ -142,7 +142,7 @@ impl Pass {
             ranker,
             quick_check,
             scopes: BTreeMap::new(),
-            backfill: BackfillReservations::NONE.clone(),
+            backfill: view.kept_for_qrun(),
             unreservable: Vec::new(),
             next_sift: FIRST_SIFT,
             is_sifted: false,
@@ -298,7 +298,7 @@ impl Pass {
             return Err(Next::SkipJob);
         }
         // The pass's own decisions may have changed the job since it was ranked.
-        let job = view.jobs.get(&job.id).filter(|job| job.is_eligible()).ok_or(Next::SkipJob)?;
+        let job = view.jobs.get(&job.id).filter(|job| job.is_eligible() && !job.awaits_victims).ok_or(Next::SkipJob)?;
         let request = JobRequest::new(*view, job, queue, BackfillReservations::NONE);
         Ok(Trial {
             job,
@@ -364,23 +364,14 @@ impl Pass {
 
     /// The nodes are reserved for the job while its victims leave. Those that are to be suspended run until it starts.
     fn preempt(&mut self, trial: &Trial, start: Start) -> Next {
-        let Start { chunks, mut victims, .. } = start;
+        let Start { chunks, victims, .. } = start;
         self.is_sifted = false;
-        self.backfill.add(trial.request.reservation_on(chunks, trial.request.view.now + 1));
+        self.backfill.add(trial.request.reservation_while_preempting(chunks));
         if let Some(would_start) = &mut self.would_start {
             would_start.insert(trial.job.id, Some(Wait::Preempting));
             return Next::SkipJob;
         }
-        victims.retain(|id, method| match method {
-            PreemptMethod::Suspend => false,
-            // The owner of a deleted job has chosen its delay, which must not hold up this one.
-            PreemptMethod::Await => {
-                let run = trial.request.view.jobs.get(id).and_then(|job| job.running());
-                run.is_some_and(|run| run.is_being_deleted() && !run.is_preempted)
-            }
-            _ => true,
-        });
-        Next::Propose(Decision::Preempt(trial.job.id, victims))
+        Next::Propose(Decision::Preempt(trial.job.id, trial.request.view.victims_to_stop(victims)))
     }
 
     fn note_failure(&mut self, trial: &Trial, lack: &Lack) {

@@ -1,5 +1,7 @@
 //! Which running jobs to preempt so that one job can start: as few as possible.
 
+mod qrun;
+
 use crate::index::{Host, Sizes};
 use crate::job::{least_walltime, resource, system_priority};
 use crate::limits::is_over_soft_limit;
@@ -103,15 +105,15 @@ impl JobRequest<'_> {
         !is_protected && (by_express_queue || by_qos || by_soft_limit || by_fair_share)
     }
 
-    /// How this job may preempt `other`, if it may.
-    fn methods(&self, ranker: &Ranker, waiting: &Level, other: &Job) -> Option<Methods> {
+    /// How this job may preempt `other`, if it may. `outranks` is told for how many seconds that has run.
+    fn methods(&self, other: &Job, outranks: impl Fn(u64) -> bool) -> Option<Methods> {
         let view = &self.view;
         let run = other.running()?;
         if run.is_preempted || other.stage() == Stage::Exiting {
             return Some(Methods { first: PreemptMethod::Await, fallback: PreemptMethod::Await });
         }
         let ran = (view.now - run.started - run.paused).max(0) as u64;
-        if run.phase != Phase::Active || run.reservation.is_some() || !self.outranks(ranker, waiting, other, ran) {
+        if run.phase != Phase::Active || run.reservation.is_some() || !outranks(ran) {
             return None;
         }
         let length = other.spec.scheduling.soft_walltime.or(other.walltime());
@@ -139,14 +141,19 @@ impl JobRequest<'_> {
     }
 
     pub fn fit_by_preempting(&self, ranker: &Ranker) -> Option<Start> {
+        let waiting = Level::of(&self.view, ranker, self.job, 1);
+        self.fit_in_place_of(|other| self.methods(other, |ran| self.outranks(ranker, &waiting, other, ran)))
+    }
+
+    /// The possible victims are the jobs for which `methods_for` has any.
+    fn fit_in_place_of(&self, methods_for: impl Fn(&Job) -> Option<Methods>) -> Option<Start> {
         let view = &self.view;
         let least = Sizes::least_in(&self.job.spec.demand);
         let large_enough = || view.hosts.iter().filter(|host| least.fits_in(host.size));
         let mut running = Vec::from_iter(large_enough().flat_map(|host| &host.tenants).map(|tenant| tenant.job));
         running.sort_unstable();
         running.dedup();
-        let waiting = Level::of(view, ranker, self.job, 1);
-        let with_methods = |id| view.jobs.get(id).and_then(|job| Some((&**job, self.methods(ranker, &waiting, job)?)));
+        let with_methods = |id| view.jobs.get(id).and_then(|job| Some((&**job, methods_for(job)?)));
         let candidates = Vec::from_iter(running.iter().filter_map(with_methods));
         let nobody = Victims::new();
         let query = self.query_without(&nobody);
@@ -159,6 +166,22 @@ impl JobRequest<'_> {
             .or_else(|| search.cheapest_with_fallbacks(&candidates))?;
         let walltime = self.job.spec.walltime.least().filter(|_| self.job.spec.walltime.shrinks());
         Some(Start { chunks: best.chunks, reservation: self.queue.reservation, victims: best.victims, walltime })
+    }
+}
+
+impl View<'_> {
+    /// Those of a job's victims that must be told to leave now. Those that are to be suspended run until it starts.
+    pub fn victims_to_stop(&self, mut victims: Victims) -> Victims {
+        victims.retain(|id, method| match method {
+            PreemptMethod::Suspend => false,
+            // The owner of a deleted job has chosen its delay, which must not hold up this one.
+            PreemptMethod::Await => {
+                let run = self.jobs.get(id).and_then(|job| job.running());
+                run.is_some_and(|run| run.is_being_deleted() && !run.is_preempted)
+            }
+            _ => true,
+        });
+        victims
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::index::{EligibleJobs, Hosts, ReservationTimes, ShareTree, UsageCounts};
 use crate::policy::{LocalZone, Policy, PreemptRole};
-use imbl::OrdMap;
+use imbl::{OrdMap, OrdSet};
 use pawl_model::attribute::QosKey;
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Payer};
@@ -31,6 +31,8 @@ pub struct View<'a> {
     pub usage_counts: &'a UsageCounts,
     pub has_soft_limits: bool,
     pub eligible: &'a EligibleJobs,
+    /// The jobs for which a `qrun` has preempted others. The core starts them, and a pass keeps their nodes for them.
+    pub awaiting_victims: &'a OrdSet<JobId>,
     pub usage_history: &'a UsageHistory,
     pub shares: &'a ShareTree,
     pub now: Time,

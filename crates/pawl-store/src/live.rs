@@ -49,6 +49,8 @@ struct Rest {
     #[serde(default, skip_serializing_if = "is_default")]
     awaits_hooks: bool,
     #[serde(default, skip_serializing_if = "is_default")]
+    awaits_victims: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     attempts: u32,
     #[serde(default, skip_serializing_if = "is_default")]
     failure_history: Option<Box<FailureHistory>>,

@@ -26,8 +26,13 @@ pub(super) fn run_now(jobs: &mut Jobs, caller: &Caller, job: Job, assignments: &
     }
     let view = cluster.view(jobs.now());
     let start = if assignments.is_empty() {
-        view.find_nodes(&job, queue)
-            .map_err(|lack| Fault::new(Cause::NoRoom, format!("the job does not fit now: {lack}")))?
+        let found = match view.find_nodes(&job, queue) {
+            Err(lack) if cluster.server.conventions().qrun_preempts => {
+                view.find_nodes_by_preempting(&job, queue).ok_or(lack)
+            }
+            found => found,
+        };
+        found.map_err(|lack| Fault::new(Cause::NoRoom, format!("the job does not fit now: {lack}")))?
     } else {
         let mut start = pawl_sched::force(&view, &assigned_chunks(cluster, &job, assignments)?);
         if let Walltime::Shrinks { most, .. } = job.spec.walltime {
@@ -37,10 +42,10 @@ pub(super) fn run_now(jobs: &mut Jobs, caller: &Caller, job: Job, assignments: &
     };
     let lacks_gpus =
         |chunk: &&AllocatedChunk| (chunk.gpus.len() as u64) < chunk.takes.amount(Resource::Ngpus).unwrap_or(0);
-    if let Some(chunk) = start.chunks.iter().find(lacks_gpus) {
+    if let Some(chunk) = start.chunks.iter().find(lacks_gpus).filter(|_| start.is_immediate()) {
         return Err(Fault::new(Cause::NoRoom, format!("node {} has too few free GPUs", chunk.node)));
     }
-    jobs.start(job, start);
+    jobs.start_or_await_victims(job, start);
     Ok(())
 }
 

@@ -68,6 +68,8 @@ pub(crate) struct Indexes {
     /// The waiting jobs that avoid some hosts, by when they stop doing so.
     pub avoiding: OrdSet<(Time, JobId)>,
     pub displaced: OrdSet<JobId>,
+    /// The jobs for which a `qrun` has preempted others.
+    pub awaiting_victims: OrdSet<JobId>,
     /// The jobs whose sisters are being cleaned, by when their script ended.
     pub cleaning: OrdSet<(Time, JobId)>,
     /// The running jobs that a forced `qrerun` has told to stop.
@@ -213,6 +215,7 @@ impl Cluster {
             usage_counts,
             has_soft_limits: self.limits_in_use.soft,
             eligible,
+            awaiting_victims: &self.indexes.awaiting_victims,
             usage_history,
             shares: &self.shares,
             now,
@@ -286,6 +289,9 @@ impl Cluster {
         }
         if job.running().is_some_and(|run| run.phase == Phase::Displaced) {
             toggle(&mut indexes.displaced, job.id, present);
+        }
+        if job.awaits_victims {
+            toggle(&mut indexes.awaiting_victims, job.id, present);
         }
         if job.running().is_some_and(|run| run.is_rerun_forced) {
             toggle(&mut indexes.forced_reruns, job.id, present);

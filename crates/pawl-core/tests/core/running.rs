@@ -2,6 +2,7 @@
 
 mod maintenance;
 mod pools;
+mod qrun;
 mod soft_walltime;
 
 use crate::world::World;

@@ -19,6 +19,8 @@ pub struct SiteConventions {
     pub purge_needs_operator: bool,
     /// Unless `job_history_enable` says otherwise.
     pub keeps_history: bool,
+    /// `qrun` without nodes makes room for its job.
+    pub qrun_preempts: bool,
     /// Unsetting one of the server's main settings brings back its default.
     unset_restores_default: bool,
 }
@@ -32,6 +34,7 @@ impl SiteConventions {
             acl_hosts_name_nodes: dialect.pick(false, true),
             purge_needs_operator: dialect.pick(false, true),
             keeps_history: dialect.pick(false, true),
+            qrun_preempts: dialect.pick(true, false),
             unset_restores_default: dialect.pick(true, false),
         }
     }

@@ -36,7 +36,7 @@ pub struct Start {
 
 impl Start {
     /// A suspended job makes way at once. For any other victim the start must wait.
-    pub(crate) fn is_immediate(&self) -> bool {
+    pub fn is_immediate(&self) -> bool {
         self.victims.values().all(|method| *method == PreemptMethod::Suspend)
     }
 }

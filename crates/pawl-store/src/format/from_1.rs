@@ -219,6 +219,7 @@ fn job(old: OldJob, site: &Site) -> Job {
         dependencies: old.dependencies,
         awaited: old.awaited,
         awaits_hooks: false,
+        awaits_victims: false,
         created: old.created,
         modified: old.modified,
         queued: old.queued,

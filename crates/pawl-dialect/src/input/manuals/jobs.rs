@@ -204,7 +204,8 @@ pub static QRUN: Manual = Manual {
         "start jobs now",
         "job_identifier...",
         "For operators and managers. Starts a queued job regardless of its place and the run limits, and even\n\
-         if its queue is stopped. With -H it starts even if the nodes are full.",
+         if its queue is stopped. With -H it starts even if the nodes are full. Without it, in OpenPBS's\n\
+         dialect, other jobs are preempted if it needs their room.",
         &[&[
             opt("a", "", "Return without waiting for the job's node, as qrun always does."),
             opt("H", "NODES", "The node for each chunk, as in n1+n2 or (n1:ncpus=2)+(n2:ncpus=2)."),

@@ -54,8 +54,8 @@ enum Next {
 /// What stands between a job and the nodes.
 enum Gate {
     Open,
-    /// It waits for a server or queue resource, which a backfill reservation can keep for it.
-    LacksResource,
+    /// It waits for a server or queue resource, which preemption can free and a backfill reservation can keep for it.
+    LacksResource(Lack),
     Closed(Next),
 }
 
@@ -249,14 +249,14 @@ impl Pass {
             Err(skip) => return skip,
         };
         // Check the job's own gates.
-        let may_start = match self.gate(&trial) {
-            Gate::Open => trial.may_fit,
-            Gate::LacksResource => false,
+        let pool_lack = match self.gate(&trial) {
+            Gate::Open => None,
+            Gate::LacksResource(lack) => Some(lack),
             Gate::Closed(skip) => return skip,
         };
         // Start it now, or else preempt for it.
-        if may_start {
-            match self.find_start(&trial) {
+        if trial.may_fit && (pool_lack.is_none() || view.may_preempt(&trial.job.queue, &trial.job.spec.demand)) {
+            match self.find_start(&trial, pool_lack) {
                 Ok(start) if start.is_immediate() => return self.start(&trial, start),
                 Ok(start) => return self.preempt(&trial, start),
                 Err(lack) => self.note_failure(&trial, &lack),
@@ -314,9 +314,11 @@ impl Pass {
 
     fn gate(&mut self, trial: &Trial) -> Gate {
         match trial.request.gate() {
-            None if self.ranker.is_below_threshold(&trial.request.view, trial.job) => Gate::Closed(Next::SkipJob),
+            None | Some(Wait::Pool { .. }) if self.ranker.is_below_threshold(&trial.request.view, trial.job) => {
+                Gate::Closed(Next::SkipJob)
+            }
             None => Gate::Open,
-            Some(Wait::Pool { .. }) => Gate::LacksResource,
+            Some(Wait::Pool { shortage, .. }) => Gate::LacksResource(Lack::Amount(shortage)),
             Some(Wait::Limit(breach)) if self.binds_all_jobs(trial, &breach) => {
                 Gate::Closed(Next::SkipAllOf(breach.limit.entity))
             }
@@ -339,10 +341,10 @@ impl Pass {
     }
 
     /// Where the job can start now without delaying a top job: on free nodes, or else in place of running jobs.
-    fn find_start(&self, trial: &Trial) -> Result<Start, Lack> {
+    fn find_start(&self, trial: &Trial, pool_lack: Option<Lack>) -> Result<Start, Lack> {
         let mut request = trial.request.around(&self.backfill);
         request.expected = trial.expected_length;
-        match request.fit(Search::Quick) {
+        match pool_lack.map_or_else(|| request.fit(Search::Quick), Err) {
             Err(lack) if request.view.may_preempt(&trial.job.queue, &trial.job.spec.demand) => {
                 request.fit_by_preempting(&self.ranker).ok_or(lack)
             }

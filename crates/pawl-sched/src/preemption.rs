@@ -1,5 +1,6 @@
 //! Which running jobs to preempt so that one job can start: as few as possible.
 
+mod pools;
 mod qrun;
 
 use crate::index::{Host, Sizes};
@@ -13,6 +14,7 @@ use pawl_model::Time;
 use pawl_model::attribute::Resource;
 use pawl_model::id::JobId;
 use pawl_model::job::{AllocatedChunk, Job, Phase, Stage};
+use pools::PoolGap;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
@@ -118,7 +120,8 @@ impl JobRequest<'_> {
         }
         let length = other.spec.scheduling.soft_walltime.or(other.walltime());
         let percent_left = length.map_or(100, |all| (100 * all.saturating_sub(ran)).div_ceil(all.max(1)));
-        let mut held = run.allocation.chunks().iter().flat_map(|chunk| chunk.takes.iter());
+        let on_nodes = run.allocation.chunks().iter().flat_map(|chunk| chunk.takes.iter());
+        let mut held = on_nodes.chain(other.spec.demand.pooled.iter());
         let keeps_what_is_needed = held.any(|(name, value)| {
             // A job that names no `mem` needs some too.
             let is_needed = Resource::Mem.is(name) || resource(self.job, name) > 0.0;
@@ -142,15 +145,18 @@ impl JobRequest<'_> {
 
     pub fn fit_by_preempting(&self, ranker: &Ranker) -> Option<Start> {
         let waiting = Level::of(&self.view, ranker, self.job, 1);
-        self.fit_in_place_of(|other| self.methods(other, |ran| self.outranks(ranker, &waiting, other, ran)))
+        let gaps = PoolGap::all_of(self)?;
+        self.fit_in_place_of(&gaps, |other| self.methods(other, |ran| self.outranks(ranker, &waiting, other, ran)))
     }
 
     /// The possible victims are the jobs for which `methods_for` has any.
-    fn fit_in_place_of(&self, methods_for: impl Fn(&Job) -> Option<Methods>) -> Option<Start> {
+    fn fit_in_place_of(&self, gaps: &[PoolGap], methods_for: impl Fn(&Job) -> Option<Methods>) -> Option<Start> {
         let view = &self.view;
         let least = Sizes::least_in(&self.job.spec.demand);
-        let large_enough = || view.hosts.iter().filter(|host| least.fits_in(host.size));
-        let mut running = Vec::from_iter(large_enough().flat_map(|host| &host.tenants).map(|tenant| tenant.job));
+        let large_enough = view.hosts.iter().filter(|host| least.fits_in(host.size));
+        // A job on any node may hold what the queue or the server lacks.
+        let of_interest = view.hosts.iter().filter(|host| !gaps.is_empty() || least.fits_in(host.size));
+        let mut running = Vec::from_iter(of_interest.flat_map(|host| &host.tenants).map(|tenant| tenant.job));
         running.sort_unstable();
         running.dedup();
         let with_methods = |id| view.jobs.get(id).and_then(|job| Some((&**job, methods_for(job)?)));
@@ -159,8 +165,8 @@ impl JobRequest<'_> {
         let query = self.query_without(&nobody);
         let may_have_room =
             |host: &&Host| least.fits_in(host.free()) || host.tenants.iter().any(|tenant| tenant.is_suspended());
-        let with_room = large_enough().filter(may_have_room).filter(|host| query.has_room_on(host)).collect();
-        let search = VictimSearch { request: self, view, with_room };
+        let with_room = large_enough.filter(may_have_room).filter(|host| query.has_room_on(host)).collect();
+        let search = VictimSearch { request: self, view, with_room, gaps };
         let best = search
             .cheapest(candidates.iter().map(|(job, methods)| Victim::of(job, methods.first)).collect())
             .or_else(|| search.cheapest_with_fallbacks(&candidates))?;
@@ -191,12 +197,16 @@ struct VictimSearch<'a> {
     view: &'a View<'a>,
     /// The nodes that could take one of its chunks with no job preempted.
     with_room: Vec<&'a Host>,
+    gaps: &'a [PoolGap],
 }
 
 impl VictimSearch<'_> {
     /// Only the victims' nodes and those that have room anyway can serve. All are looked at if the victims are many, or
     /// if the sizes of placement sets count.
     fn without(&self, victims: &Victims) -> Option<Vec<AllocatedChunk>> {
+        if !self.gaps.iter().all(|gap| gap.is_closed_by(self.view, victims)) {
+            return None;
+        }
         let View { hosts, jobs, .. } = self.view;
         let query = self.request.query_without(victims);
         if victims.len() > MOST_TRIES || query.group.is_some() || !query.demand.extras().one_of.is_empty() {
@@ -220,11 +230,16 @@ impl VictimSearch<'_> {
         let mut victims = first(enough);
         let mut chunks = self.without(&victims)?;
         let used: BTreeSet<_> = chunks.iter().map(|chunk| &chunk.node).collect();
+        let holders = victims
+            .iter()
+            .filter(|(id, method)| self.gaps.iter().any(|gap| gap.freed_by(self.view, **id, **method) > 0))
+            .map(|(id, _)| *id);
         let in_the_way: BTreeSet<JobId> = used
             .into_iter()
             .filter_map(|node| self.view.hosts.get(node))
             .flat_map(|host| &host.tenants)
             .map(|tenant| tenant.job)
+            .chain(holders)
             .collect();
         victims.retain(|id, _| in_the_way.contains(id));
         let ids = order[..enough].iter().rev().map(|victim| &victim.id);

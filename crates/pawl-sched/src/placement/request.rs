@@ -279,7 +279,8 @@ impl View<'_> {
         let is_barred = queue.is_route()
             || !queue.settings.is_on(QueueKey::STARTED)
             || request.allowance(self.now).is_err()
-            || pool_shortage_for(self, queue, &class.demand, Resources::NONE).is_some();
+            || (pool_shortage_for(self, queue, &class.demand, Resources::NONE).is_some()
+                && !self.may_preempt(&class.queue, &class.demand));
         if is_barred {
             return false;
         }

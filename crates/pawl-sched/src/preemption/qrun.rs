@@ -16,7 +16,7 @@ impl JobRequest<'_> {
             // The elements of a range would otherwise take each other's place.
             self.methods(other, |_| other.id.parent() != self.job.id.parent())
         };
-        self.fit(Search::Thorough).ok().or_else(|| self.fit_in_place_of(methods_for))
+        self.fit(Search::Thorough).ok().or_else(|| self.fit_in_place_of(&[], methods_for))
     }
 }
 

@@ -35,3 +35,57 @@ fn a_suspended_job_keeps_what_the_list_left_out_when_it_stopped() {
     world.act(holder, Action::Suspend);
     assert_eq!(world.states(&[holder, waiting]), "SR");
 }
+
+#[test]
+fn an_express_job_preempts_only_the_holder_of_a_licence_wherever_it_runs() {
+    for (order, released, expected) in
+        [("R", None, "RQR"), ("SR", None, "RSR"), ("SR", Some("ncpus"), "RQR"), ("S", Some("ncpus"), "RRQ")]
+    {
+        let mut world = with_seats(order, 1);
+        if let Some(list) = released {
+            release_only(&mut world, list);
+        }
+        let jobs = [
+            "select=1:ncpus=2:host=n1",
+            "select=1:ncpus=1:host=n2 seats=1",
+            "select=1:ncpus=1:host=n1 seats=1 queue=express",
+        ]
+        .map(|words| world.submit(words));
+        assert_eq!(world.states(&jobs), expected, "{order} {released:?}");
+    }
+}
+
+#[test]
+fn nobody_is_preempted_for_more_than_could_be_freed() {
+    let mut world = with_seats("S", 2);
+    let jobs = ["seats=1", "seats=1 queue=express", "seats=2 queue=express"].map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "RRQ");
+    world.exit(jobs[1], 0);
+    assert_eq!(world.states(&jobs), "SFR");
+    world.exit(jobs[2], 0);
+    assert_eq!(world.states(&jobs), "RFF");
+}
+
+#[test]
+fn only_a_job_of_the_same_queue_frees_a_resource_of_the_queue() {
+    let mut world = with_seats("S", 10);
+    world.manage(Verb::Set, Object::Queue, "workq", "resources_available.seats=1");
+    world.manage(Verb::Create, Object::Queue, "other", "queue_type=e enabled=t started=t");
+    world.manage(Verb::Create, Object::Qos, "high", "preemptor=true");
+    world.manage(Verb::Create, Object::Qos, "low", "preemptee=true");
+    let jobs = ["seats=1 qos=low", "seats=1 qos=low queue=other", "seats=1 qos=high"].map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "SRR");
+}
+
+#[test]
+fn a_licence_that_one_victim_has_freed_is_kept_until_the_other_has_left() {
+    let mut world = with_seats("R", 2);
+    let victims = ["seats=1", "seats=1"].map(|words| world.submit(words));
+    let rival = world.submit("seats=1");
+    world.loses_orders = true;
+    let urgent = world.submit("seats=2 queue=express");
+    world.exit(victims[0], 0);
+    assert_eq!(world.states(&[victims[1], rival, urgent]), "EQQ");
+    world.exit(victims[1], 0);
+    assert_eq!(world.states(&[rival, urgent]), "QR");
+}

@@ -2,3 +2,5 @@
 
 pub mod act;
 pub mod submit;
+mod submit_filter;
+mod torque_cfg;

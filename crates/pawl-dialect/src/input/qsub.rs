@@ -4,6 +4,7 @@ pub mod attributes;
 pub mod directives;
 mod inherited;
 pub mod script;
+pub mod torque_cfg;
 pub mod words;
 
 use crate::manuals::QSUB;
@@ -47,6 +48,8 @@ pub struct Draft {
     pub errors: Vec<Complaint>,
     pub is_silent: bool,
     pub forwards_x: bool,
+    /// The program that lists X cookies, if the host names one.
+    pub xauth: Option<String>,
     /// What `-I -x` has the job's login shell run.
     pub shell_line: Option<String>,
     /// The line of the script that last set an attribute or a resource, or `queue`.

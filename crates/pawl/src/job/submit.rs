@@ -1,5 +1,6 @@
 //! What `qsub`, `pawl run` and `pawl check` share: reading a script and submitting it.
 
+use super::{submit_filter, torque_cfg};
 use crate::call::Call;
 use crate::console::{advise, reason, say};
 use pawl_client::submitter::Submitter;
@@ -13,11 +14,13 @@ use pawl_model::message::{Action, Command, Deletion, Reply};
 use pawl_wire::Client;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 /// The current folder as `$PWD` has it, with links unresolved, since that path is the one that works on other hosts.
 pub fn current_folder(call: &Call) -> Result<String, Complaint> {
@@ -58,11 +61,32 @@ fn script(call: &Call) -> Result<Option<Script>, Complaint> {
             .pick(format!("qsub: script file:: {why}"), format!("qsub: script file '{name}' cannot be loaded - {why}"));
         Complaint::new(text, 1).hint(format!("{name} cannot be read; to run a command, put -- before it"))
     })?;
+    check_size(call, &contents)?;
+    Ok(Some(Script { name, contents }))
+}
+
+fn check_size(call: &Call, contents: &[u8]) -> Result<(), Complaint> {
     let size = bounds::check("the size of the script in bytes", contents.len(), bounds::SCRIPT_BYTES);
     size.map_err(|fault| {
         qsub::Draft::default().refusal(call.dialect(), &Fault { cause: Cause::ScriptTooLarge, ..fault })
-    })?;
-    Ok(Some(Script { name, contents }))
+    })
+}
+
+/// The filter gets the script with its line ends mended. A job without a script is filtered as an empty one.
+fn filtered(
+    call: &Call,
+    filter: &str,
+    script: Option<Script>,
+    warnings: &mut Vec<String>,
+) -> Result<Script, Complaint> {
+    let Script { name, contents } = script.unwrap_or(Script { name: None, contents: Vec::new() });
+    let contents = qsub::script::clean(contents, warnings).map_err(|why| Complaint::new(format!("qsub: {why}"), 1))?;
+    // A filter knows only the options of `qsub`, and not that of `pawl check`.
+    let takes_json = call.manual.options().any(|option| option.flag == "json");
+    let arguments: Vec<OsString> = call.typed.iter().filter(|word| !takes_json || *word != "--json").cloned().collect();
+    let contents = submit_filter::apply(filter, &arguments, &contents)?;
+    check_size(call, &contents)?;
+    Ok(Script { name, contents })
 }
 
 pub fn draft(call: &mut Call) -> Result<Draft, Complaint> {
@@ -74,11 +98,24 @@ pub fn draft(call: &mut Call) -> Result<Draft, Complaint> {
         call.arguments.given.retain(|given| given.option.is_some());
     }
     let folder = current_folder(call)?;
-    let script = script(call)?;
+    let mut config = torque_cfg::load(call.client.welcome.dialect)?;
+    let mut warnings = std::mem::take(&mut config.refusals);
+    let mut script = script(call)?;
+    let has_script = script.is_some();
+    std::thread::sleep(Duration::from_secs(config.sleep_seconds));
+    if let Some(filter) = &config.submit_filter {
+        script = Some(filtered(call, filter, script, &mut warnings)?);
+    }
     let variables = Vec::from_iter(std::env::vars_os());
     let submitter =
         Submitter { welcome: &call.client.welcome, dialect: call.dialect(), folder: &folder, variables: &variables };
-    Ok(Draft { shell_line, ..submitter.draft_from(call.typed, &call.arguments, script) })
+    let mut draft = submitter.draft_from(call.typed, &call.arguments, script, &config);
+    if !has_script {
+        // Of what a filter has printed, only the directives count.
+        Arc::make_mut(&mut draft.submission.payload).program.script = None;
+    }
+    draft.submission.warnings.append(&mut warnings);
+    Ok(Draft { shell_line, xauth: config.xauth, ..draft })
 }
 
 /// Returns the job's id, and that id in full, once the job is on the server's disk.

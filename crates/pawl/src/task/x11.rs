@@ -22,12 +22,12 @@ pub struct XForwarder {
 }
 
 impl XDisplay {
-    pub fn find() -> Option<Self> {
+    pub fn find(xauth: Option<&str>) -> Option<Self> {
         let name = std::env::var("DISPLAY").ok()?;
         let (host, rest) = name.rsplit_once(':')?;
         let number = rest.split('.').next()?.parse().ok().filter(|number| *number < 50_000)?;
         // A display that asks for no cookie has no entry, and its host may have no xauth.
-        let listed = std::process::Command::new("xauth")
+        let listed = std::process::Command::new(xauth.unwrap_or("xauth"))
             .args(["list", &name])
             .output()
             .map(|output| output.stdout)

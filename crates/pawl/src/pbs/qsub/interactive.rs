@@ -29,7 +29,7 @@ pub fn run(call: &mut Call, draft: &Draft) -> CommandResult {
     }
     let screen = draft
         .forwards_x
-        .then(|| XDisplay::find().ok_or_else(|| Complaint::new("qsub: DISPLAY not set", 1)))
+        .then(|| XDisplay::find(draft.xauth.as_deref()).ok_or_else(|| Complaint::new("qsub: DISPLAY not set", 1)))
         .transpose()?;
     let signals =
         Interruption::catch().map_err(|error| Complaint::new(format!("qsub: cannot catch signals: {error}"), 1))?;

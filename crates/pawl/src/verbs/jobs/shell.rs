@@ -25,7 +25,7 @@ pub struct Options {
 }
 
 pub fn run(Options { job, node, forwards_x, command }: Options) -> anyhow::Result<i32> {
-    let screen = forwards_x.then(|| XDisplay::find().context("-X needs DISPLAY")).transpose()?;
+    let screen = forwards_x.then(|| XDisplay::find(None).context("-X needs DISPLAY")).transpose()?;
     let node = node.map(Into::into);
     let task = Task { forwards_x, ..Task::new(TaskCommand::Login(command.into_iter().map(session::bytes).collect())) };
     let ended = session::fresh_number().and_then(|number| {

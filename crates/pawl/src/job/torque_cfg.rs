@@ -1,0 +1,43 @@
+//! Finding the `torque.cfg` and the submit filter of this host.
+
+use crate::console::reason;
+use pawl_dialect::qsub::torque_cfg::TorqueCfg;
+use pawl_dialect::refusal::Complaint;
+use pawl_host::home::Home;
+use pawl_host::legacy;
+use pawl_model::Dialect;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+const NAME: &str = "torque.cfg";
+/// Where TORQUE finds a filter that the file does not name.
+const DEFAULT_FILTERS: [&str; 3] =
+    ["/usr/local/libexec/qsub_filter", "/usr/libexec/qsub_filter", "/usr/local/sbin/torque_submitfilter"];
+
+/// The settings of this host, with the full path of any filter. `dialect` is the server's.
+pub fn load(dialect: Dialect) -> Result<TorqueCfg, Complaint> {
+    let Home(home) = Home::in_use();
+    // A user's own cluster does not take the place of a TORQUE that is installed on the same host.
+    let replaces_torque = dialect == Dialect::Torque && !home.metadata().is_ok_and(|found| found.uid() != 0);
+    let path: Option<PathBuf> =
+        if replaces_torque { legacy::find(&home, NAME) } else { Some(home.join(NAME)).filter(|path| path.exists()) };
+    let mut config = path.as_deref().map(read).transpose()?.unwrap_or_default();
+    if replaces_torque && config.submit_filter.is_none() {
+        config.submit_filter = DEFAULT_FILTERS.into_iter().find(|path| Path::new(path).exists()).map(String::from);
+    }
+    Ok(config)
+}
+
+fn read(path: &Path) -> Result<TorqueCfg, Complaint> {
+    let unusable = |why: String| Complaint::new(format!("qsub: cannot use {}: {why}", path.display()), 1);
+    let contents = std::fs::read(path).map_err(|error| unusable(reason(&error)))?;
+    let mut config = TorqueCfg::parse(contents).map_err(unusable)?;
+    for refusal in &mut config.refusals {
+        *refusal = format!("{}, {refusal}", path.display());
+    }
+    // A relative path must not lead to a program in whichever folder a user submits from.
+    if let Some(filter) = &mut config.submit_filter {
+        *filter = path.with_file_name("").join(filter.as_str()).display().to_string();
+    }
+    Ok(config)
+}

@@ -319,7 +319,18 @@ impl Connection {
 
     pub fn alter(&mut self, job: &str, attributes: &[Attribute]) -> Answer<()> {
         let edit = |one: &Attribute| one.edit(if one.value.is_empty() { Operation::Unset } else { Operation::Set });
-        self.act(job, Action::Alter(attributes.iter().map(edit).collect()))
+        let mut edits = Vec::new();
+        for one in attributes {
+            if one.name == "Variable_List" {
+                let set = pawl_dialect::qsub::attributes::variables(&one.value, |_| None);
+                edits.extend(
+                    set.ok_or_else(|| Fault::bad_value(&one.name, &one.value, "NAME=VALUE, with matching quotes"))?,
+                );
+            } else {
+                edits.push(edit(one));
+            }
+        }
+        self.act(job, Action::Alter(edits))
     }
 
     pub fn signal(&mut self, job: &str, signal: &str) -> Answer<()> {

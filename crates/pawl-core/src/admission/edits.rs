@@ -1,6 +1,7 @@
 //! Applying edits to a job's attributes, each only with the right to make it.
 
 use super::{Actor, Draft, Occasion, Proposal, Site};
+use pawl_model::Name;
 use pawl_model::access::{Rank, without_host};
 use pawl_model::attribute::{
     Attribute, AttributeKey, Catalog, Edit, JobKey, Object, Operation, Resource, ServerKey, key,
@@ -10,6 +11,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
 use pawl_model::job::{CHECKPOINT_FORMS, CheckpointPolicy, Holds, Job, StdStream};
 use pawl_model::value::{Resources, Staging, parse_duration, split_host};
+use std::collections::BTreeMap;
 
 /// With `soft_walltime`, all that may change of `Resource_List` once a job runs.
 pub(super) const TIME_LIMITS: [Resource; 2] = [Resource::Walltime, Resource::Cput];
@@ -41,6 +43,7 @@ pub(super) fn apply(old: &Job, proposal: &Proposal, actor: &Actor, site: Site) -
         for edit in edits {
             editor.apply(edit, rank)?;
         }
+        editor.set_variables(edits)?;
         if rank == Rank::User {
             check_protected_resources(&before, editor.asked(), &site.cluster.catalog)?;
         }
@@ -144,6 +147,10 @@ impl Editor<'_> {
     fn apply(&mut self, edit: &Edit, rank: Rank) -> Result<(), Fault> {
         let attribute = Object::Job.attribute(&edit.attribute)?;
         attribute.permit(rank, edit)?;
+        if attribute.is(JobKey::VARIABLE_LIST) {
+            // `set_variables` takes all such edits together.
+            return Ok(());
+        }
         if attribute.is(JobKey::JOB_NAME) && !self.is_new {
             self.keep_file_names();
         }
@@ -161,6 +168,32 @@ impl Editor<'_> {
             self.regrant_walltime();
         }
         self.settle(attribute, rank)
+    }
+
+    /// Each edit of `Variable_List` is one `NAME=VALUE`, and leaves the other variables as they are.
+    fn set_variables(&mut self, edits: &[Edit]) -> Result<(), Fault> {
+        let key = JobKey::VARIABLE_LIST;
+        if !edits.iter().any(|edit| edit.is_of(key)) {
+            return Ok(());
+        }
+        // The `queuejob` hooks see only the variables in the payload.
+        if self.is_new {
+            return Err(Fault::new(Cause::ReadOnly, "give a new job its variables with -v").about(key.name));
+        }
+        let earlier = self.draft.written.get(key).iter().filter_map(|pair| pair.split_once('='));
+        let mut all: BTreeMap<&str, &str> = earlier.collect();
+        for edit in edits.iter().filter(|edit| edit.is_of(key)) {
+            let is_plain = edit.resource.is_none() && matches!(edit.operation, Operation::Set | Operation::Add);
+            match edit.value.split_once('=') {
+                Some((name, value)) if is_plain && !name.is_empty() && !edit.value.contains('\0') => {
+                    all.insert(name, value);
+                }
+                _ => return Err(Fault::new(Cause::BadValue, "a variable is set as NAME=VALUE").about(key.name)),
+            }
+        }
+        let pairs: Vec<Name> = all.into_iter().map(|(name, value)| format!("{name}={value}").into()).collect();
+        self.draft.written.set(key, pairs);
+        Ok(())
     }
 
     /// Checks what an attribute's syntax cannot, and moves those that are part of the job's state there.

@@ -116,6 +116,9 @@ fn propose(jobs: &Jobs, caller: &Caller, job: &Job, alteration: &Alteration) -> 
         let hint = "it differs from its array, and the modifyjob hooks have not judged it; alter it on its own";
         return Err(Fault::new(Cause::BadState, hint));
     }
+    if job.owner.user != caller.identity.user && alteration.own().iter().any(|edit| edit.is_of(JobKey::VARIABLE_LIST)) {
+        jobs.cluster().require(caller, Rank::Manager, "set the variables of another user's job")?;
+    }
     let mut job = job.clone();
     let others = jobs.edit_dependencies(caller, &mut job, alteration.own())?;
     let proposal = Proposal { occasion: Occasion::Alter, edits: alteration.own(), hook_edits: alteration.of_hooks() };

@@ -118,7 +118,9 @@ fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<
         }
         JobEvent::Resumed if is_openpbs => ('r', String::new()),
         JobEvent::Altered { edits, .. } if is_openpbs => {
-            for edit in edits.iter().filter(|edit| !edit.is_of(JobKey::JOB_ARGUMENTS)) {
+            for edit in
+                edits.iter().filter(|edit| !edit.is_of(JobKey::JOB_ARGUMENTS) && !edit.is_of(JobKey::VARIABLE_LIST))
+            {
                 pairs.add(&edit.name(), &edit.value);
             }
             ('a', pairs.text())

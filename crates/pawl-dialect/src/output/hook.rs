@@ -4,7 +4,7 @@ use crate::Audience;
 use crate::refusal::Wording;
 use crate::status::{cluster, job, json, node};
 use pawl_model::access::{Identity, Rank};
-use pawl_model::attribute::{Edit, Object, Operation};
+use pawl_model::attribute::{Edit, JobKey, Object, Operation};
 use pawl_model::fault::Fault;
 use pawl_model::job::{Job, Payload};
 use pawl_model::message::{Command, JobView, NodeView, ReservationView, Submission, Verb};
@@ -108,6 +108,11 @@ pub fn asked(object: Object, edits: &[Edit]) -> Json {
         // The core refuses what is left out here.
         let Ok(known) = object.attribute(&edit.attribute) else { continue };
         match &edit.resource {
+            _ if known.is(JobKey::VARIABLE_LIST) => {
+                if let Some((name, value)) = edit.value.split_once('=') {
+                    all[known.name][name] = json!(value);
+                }
+            }
             Some(resource) if known.kind.is_per_resource() => all[known.name][resource] = json!(edit.value),
             None if !known.kind.is_per_resource() => all[known.name] = json!(edit.value),
             _ => {}

@@ -1,7 +1,9 @@
 //! A job's script, variables and arguments.
 
+use super::Job;
 use crate::Bytes;
 use serde::{Deserialize, Serialize};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 /// The parts of a job that stay on disk, and that only its owner and managers may read.
@@ -19,6 +21,17 @@ impl Payload {
         let words = self.variables.iter().flat_map(|(name, value)| [name, value]).chain(&self.program.arguments);
         let script = self.program.script.as_ref().map_or(0, |script| script.len());
         (script + self.submit_arguments.len() + words.map(|word| 56 + word.len()).sum::<usize>()) as u64
+    }
+}
+
+impl Job {
+    /// The name and value of each variable that it was submitted with, or that `qalter` has set since.
+    pub fn variables<'a>(&'a self, payload: &'a Payload) -> impl Iterator<Item = [&'a [u8]; 2]> + Clone {
+        let altered = self.spec.execution.altered_variables.iter().filter_map(|pair| pair.split_once('='));
+        let altered = altered.map(|(name, value)| [name.as_bytes(), value.as_bytes()]);
+        let replaced: HashSet<&[u8]> = altered.clone().map(|[name, _]| name).collect();
+        let submitted = payload.variables.iter().map(|(name, value)| [name.as_slice(), value.as_slice()]);
+        submitted.filter(move |pair| !replaced.contains(pair[0])).chain(altered)
     }
 }
 

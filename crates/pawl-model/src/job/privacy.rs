@@ -23,8 +23,14 @@ impl Job {
 
     /// False only if [`Self::hide_private_text`] has nothing to do.
     pub fn may_have_private_text(&self) -> bool {
-        let has_arguments = self.spec.as_written.has(JobKey::JOB_ARGUMENTS);
-        has_arguments || !self.warnings.is_empty() || self.comment.is_some() || self.state != State::Waiting
+        self.has_private_attributes()
+            || !self.warnings.is_empty()
+            || self.comment.is_some()
+            || self.state != State::Waiting
+    }
+
+    fn has_private_attributes(&self) -> bool {
+        self.spec.as_written.has(JobKey::JOB_ARGUMENTS) || !self.spec.execution.altered_variables.is_empty()
     }
 
     /// Removes all text that can quote the job's script, its variables or its arguments.
@@ -36,9 +42,11 @@ impl Job {
                 self.comment = Some(format!("{lead}{HIDDEN}").into());
             }
         }
-        if self.spec.as_written.has(JobKey::JOB_ARGUMENTS) {
+        if self.has_private_attributes() {
             let mut spec = self.spec.copy();
             spec.as_written.remove(JobKey::JOB_ARGUMENTS);
+            spec.as_written.remove(JobKey::VARIABLE_LIST);
+            Arc::make_mut(&mut spec.execution).altered_variables.clear();
             self.spec = Arc::new(spec);
         }
         if let State::Ended(end) = &mut self.state

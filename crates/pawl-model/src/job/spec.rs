@@ -135,6 +135,9 @@ pub struct Execution {
     pub prologue: Option<Name>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub epilogue: Option<Name>,
+    /// Each is `NAME=VALUE`, from `qalter -v`. The others are in the payload, which never changes; see `Job::variables`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub altered_variables: Vec<Name>,
 }
 
 /// Where the script starts. An `initial_folder` outranks all but `Private`.

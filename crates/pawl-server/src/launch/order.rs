@@ -70,7 +70,7 @@ pub fn launch(
             attributes: has_hooks
                 .then(|| pawl_dialect::hook::job(job, Some(payload), &server.name, run.started).to_string()),
         },
-        local_scratch: wants_local_scratch(payload).then(|| LocalScratch {
+        local_scratch: wants_local_scratch(job, payload).then(|| LocalScratch {
             mount: server.settings.get(ServerKey::LOCAL_SCRATCH).map(String::from),
             host: file_host(&job.owner.host),
         }),
@@ -102,9 +102,9 @@ fn shell(job: &Job, first_host: &str) -> Option<String> {
     for_any.map(ToString::to_string)
 }
 
-fn wants_local_scratch(payload: &Payload) -> bool {
-    let given = payload.variables.iter().rfind(|(name, _)| **name == b"PBS_LOCAL_SCRATCH");
-    given.and_then(|(_, value)| parse_flag(str::from_utf8(value).ok()?)) == Some(true)
+fn wants_local_scratch(job: &Job, payload: &Payload) -> bool {
+    let given = job.variables(payload).filter(|[name, _]| *name == b"PBS_LOCAL_SCRATCH").last();
+    given.and_then(|[_, value]| parse_flag(str::from_utf8(value).ok()?)) == Some(true)
 }
 
 fn local_allocation<'a>(

@@ -52,10 +52,11 @@ pub fn all(
         own.push(("PBS_ARRAY_ID", format!("{}[].{server}", job.id.number)));
     }
     // TORQUE never sets this. Each of its CPUs is a rank, so their number would give every rank all of them as threads.
-    let brings_own = payload.variables.iter().any(|(name, _)| **name == b"OMP_NUM_THREADS");
+    let brings_own = job.variables(payload).any(|[name, _]| name == b"OMP_NUM_THREADS");
     if !job.conventions.rank_per_cpu || (job.spec.demand.mentions(Resource::Ompthreads) && !brings_own) {
         own.push(("OMP_NUM_THREADS", first.threads.to_string()));
     }
     let own = own.into_iter().map(|(name, value): (&str, String)| (Bytes::from(name), Bytes::from(value)));
-    of_site.chain(payload.variables.iter().cloned()).chain(own).collect()
+    let given = job.variables(payload).map(|[name, value]| (Bytes::from(name), Bytes::from(value)));
+    of_site.chain(given).chain(own).collect()
 }

@@ -1,10 +1,14 @@
 use crate::call::{Call, CommandResult};
 use crate::console::advise;
 use crate::job::act;
-use pawl_dialect::qsub::attributes::Reader;
+use pawl_dialect::qsub::attributes::{self, Reader};
 use pawl_model::attribute::{Edit, Operation};
 
 use pawl_model::message::Action;
+
+fn inherited(name: &str) -> Option<String> {
+    std::env::var(name).inspect_err(|error| advise(&format!("qalter: -v leaves out {name}: {error}"))).ok()
+}
 
 pub fn run(call: &mut Call) -> CommandResult {
     let folder = crate::job::submit::current_folder(call)?;
@@ -21,6 +25,11 @@ pub fn run(call: &mut Call) -> CommandResult {
                     "" => None,
                     _ => Some(act::parse_indices(call, indices, "indices, as in 1-3,7, or %N")?),
                 };
+            }
+            ("v", _) => {
+                let expected = "NAME or NAME=VALUE in UTF-8, separated by commas, with matching quotes";
+                let set = given.value.to_str().and_then(|list| attributes::variables(list, inherited));
+                edits.extend(set.ok_or_else(|| call.illegal("v", expected))?);
             }
             _ => edits.extend(reader.read(given)?),
         }

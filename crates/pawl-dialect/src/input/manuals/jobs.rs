@@ -38,11 +38,7 @@ static ATTRIBUTES: &[Opt] = &[
         "Log in with this shell; a #! line still picks the interpreter. A program that is no shell runs the script itself.",
     ),
     opt("u", "USERS", "The account to run as, which must be the owner's."),
-    opt(
-        "v",
-        "VARIABLES",
-        "Give the job NAME=VALUE, or NAME with its value here; separated by commas. Only at submission.",
-    ),
+    opt("v", "VARIABLES", "Give the job NAME=VALUE, or NAME with its value here; separated by commas."),
     opt(
         "W",
         "ATTRIBUTES",
@@ -105,7 +101,8 @@ pub static QALTER: Manual = manual(
     "change the attributes of jobs",
     "job_identifier...",
     "A waiting job can be changed freely, within its queue's limits. Once it runs, only its name, mail,\n\
-     priority, holds, -r, walltime and cput can change, and only an operator may raise a limit.",
+     priority, holds, -r, walltime and cput can change, and only an operator may raise a limit.\n\
+     -v leaves the job's other variables as they are. A running job gets the new ones if it is rerun.",
     &[
         ATTRIBUTES,
         &[

@@ -43,6 +43,23 @@ pub fn resources(text: &str) -> Option<Vec<Edit>> {
     Some(pairs.into_iter().flat_map(edits).collect())
 }
 
+/// `qalter -v`. A name alone has the value that `inherited` gives it, and is left out if there is none.
+pub fn variables(list: &str, mut inherited: impl FnMut(&str) -> Option<String>) -> Option<Vec<Edit>> {
+    let mut edits = Vec::new();
+    for item in words::split_list(list.as_bytes())? {
+        let item = String::from_utf8_lossy(&item);
+        let (name, value) = item.split_once('=').map_or((&*item, None), |(name, value)| (name, Some(value)));
+        let name = name.trim();
+        if name.is_empty() {
+            return None;
+        }
+        if let Some(value) = value.map(String::from).or_else(|| inherited(name)) {
+            edits.push(Edit::set("Variable_List", format!("{name}={value}")));
+        }
+    }
+    Some(edits)
+}
+
 impl<'a> Reader<'a> {
     pub fn new(manual: &'a Manual, dialect: Dialect, folder: &'a str, now: Time) -> Self {
         Self { manual, dialect, folder, now, warnings: Vec::new() }

@@ -231,7 +231,7 @@ fn depend(view: &JobView, audience: &Audience) -> Option<String> {
 fn variables(status: &mut impl AttributeSink, view: &JobView, audience: &Audience) {
     let Some(payload) = &view.payload else { return };
     let job = &view.job;
-    let given = payload.variables.iter().map(|(name, value)| [&name[..], &value[..]]);
+    let given = job.variables(payload);
     let index = job.id.index.map(|index| index.to_string());
     let is_torque = audience.dialect == Dialect::Torque;
     let own = |name: &'static str, value| [name.as_bytes(), str::as_bytes(value)];
@@ -330,7 +330,7 @@ fn describe(status: &mut impl AttributeSink, view: &JobView, audience: &Audience
         Dialect::Torque => torque_tail(status, view, audience),
     }
     for (name, value) in job.spec.as_written.iter().filter(|(name, _)| *name != "Resource_List") {
-        let is_private = name == "job_arguments" && view.payload.is_none();
+        let is_private = matches!(name, "job_arguments" | "Variable_List") && view.payload.is_none();
         let is_shown_otherwise = name == "max_run_subjobs" && !is_openpbs;
         if !is_private && !is_shown_otherwise && !status.has(name) {
             status.put(name, Some(value));

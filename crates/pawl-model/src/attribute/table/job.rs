@@ -55,7 +55,7 @@ attributes! {
     EXEC_GPUS = shown("exec_gpus", Text);
     SCHEDSELECT = shown("schedselect", Text);
     JOBDIR = shown("jobdir", Text);
-    VARIABLE_LIST = shown("Variable_List", Text);
+    VARIABLE_LIST = user("Variable_List", List).live();
     EUSER = shown("euser", Text);
     EGROUP = shown("egroup", Text);
     HASHNAME = shown("hashname", Text);

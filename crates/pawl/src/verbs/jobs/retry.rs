@@ -4,6 +4,7 @@ use anyhow::{Context, ensure};
 use pawl_client::report::JobWithElements;
 use pawl_dialect::qsub::attributes;
 use pawl_host::home::Home;
+use pawl_model::Bytes;
 use pawl_model::access::Rank;
 use pawl_model::attribute::{Edit, JobKey, Object};
 use pawl_model::id::JobId;
@@ -12,9 +13,11 @@ use pawl_model::job::Job;
 use pawl_model::message::Submission;
 use pawl_wire::Client;
 use std::io::Write;
+use std::sync::Arc;
 
-/// Attributes that applied only to the first submission. `Resource_List` is copied resource by resource.
-const NOT_COPIED: &[&str] = &["depend", "Execution_Time", "Hold_Types", "block", "Resource_List"];
+/// Attributes that applied only to the first submission. `Resource_List` is copied resource by resource, and
+/// `Variable_List` into the payload.
+const NOT_COPIED: &[&str] = &["depend", "Execution_Time", "Hold_Types", "block", "Resource_List", "Variable_List"];
 /// The resources that a new `select` replaces.
 const BESIDE_SELECT: &[&str] =
     &["nodes", "procs", "ncpus", "mem", "vmem", "pmem", "ngpus", "gpus", "mpiprocs", "ompthreads"];
@@ -81,13 +84,16 @@ pub fn run(Options { job: id, resources, queue, deleted, json }: Options) -> any
         .map(|list| attributes::resources(list).with_context(|| format!("-l cannot be {list:?}: expected NAME=VALUE")));
     let job = if id.index.is_some() { client.look_up(id.parent())?.job } else { own.clone() };
     let indices = array.as_ref().map(ToString::to_string);
+    let mut payload = client.payload(id)?;
+    let variables = own.variables(&payload).map(|[name, value]| (Bytes::from(name), Bytes::from(value))).collect();
+    Arc::make_mut(&mut payload).variables = variables;
     let submission = Submission {
         queue: queue.or(Some(job.first_queue.to_string())),
         edits: edits(&job, changes.collect::<anyhow::Result<Vec<_>>>()?.concat()),
         array,
         folder: job.folder.to_string(),
         conventions: job.conventions,
-        payload: client.payload(id)?,
+        payload,
         ..Submission::default()
     };
     let (_, new) = client.submit(submission)?;

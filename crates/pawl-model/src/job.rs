@@ -177,10 +177,10 @@ impl Job {
         &self.spec.name
     }
 
-    /// The name without the index that a dashed element adds to it.
-    pub fn own_name(&self) -> &str {
+    /// How the names of its default files begin. It lacks the index that a dashed element adds, and cannot name a folder.
+    pub fn file_stem(&self) -> String {
         let index = self.id.index.filter(|_| self.conventions.dashed_elements);
-        index.and_then(|index| self.name().strip_suffix(&format!("-{index}"))).unwrap_or(self.name())
+        index.and_then(|index| self.name().strip_suffix(&format!("-{index}"))).unwrap_or(self.name()).replace('/', "_")
     }
 
     pub fn group(&self) -> &Name {

@@ -209,6 +209,8 @@ pub enum Kind {
     /// Text without blanks.
     Word,
     JobName,
+    /// As a job's name, but without slashes.
+    ReservationName,
     /// Words separated by commas.
     List,
     Addresses,
@@ -217,7 +219,7 @@ pub enum Kind {
     OneOf(&'static [&'static str]),
     /// Some of these letters, or `n` for none.
     Letters(&'static str),
-    /// A file mode mask.
+    /// A file mode mask, which is shown without leading zeros.
     Octal,
     /// `[u:NAME=N],...`
     Limits,
@@ -255,7 +257,8 @@ impl Kind {
             Self::Duration => parse_duration(text).map(Value::Duration),
             Self::Text => as_text_if(!text.is_empty()),
             Self::Word => as_text_if(is_word(text)),
-            Self::JobName => as_text_if(is_word(text) && !text.contains('/') && text.len() <= bounds::NAME_BYTES),
+            Self::JobName => as_text_if(is_word(text) && text.len() <= bounds::NAME_BYTES),
+            Self::ReservationName => Self::JobName.parse(text).filter(|_| !text.contains('/')),
             Self::List => items().next().map(|_| Value::List(items().map(Name::from).collect())),
             Self::Addresses => Self::List.parse(text).filter(|_| items().all(is_mail_address)),
             Self::Stagings => Self::List.parse(text).filter(|_| items().all(|item| Staging::parse(item).is_some())),
@@ -271,7 +274,8 @@ impl Kind {
                 as_text_if(text == "n" || (is_word(text) && text.chars().all(|c| letters.contains(c))))
             }
             Self::Octal => {
-                as_text_if(!text.starts_with('+') && u32::from_str_radix(text, 8).is_ok_and(|mask| mask <= 0o777))
+                let mask = u32::from_str_radix(text, 8).ok().filter(|mask| *mask <= 0o777 && !text.starts_with('+'))?;
+                Some(Value::text(format!("{mask:o}")))
             }
             Self::Limits => Limit::parse_list(text, Self::Count).map(Value::Limits),
             Self::Shares | Self::Priorities => {
@@ -287,7 +291,9 @@ impl Kind {
     pub fn refusal(self, name: &str, text: &str) -> crate::fault::Fault {
         let is_number = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
         let size = match self {
-            Self::JobName => bounds::check(&format!("the length of {name} in bytes"), text.len(), bounds::NAME_BYTES),
+            Self::JobName | Self::ReservationName => {
+                bounds::check(&format!("the length of {name} in bytes"), text.len(), bounds::NAME_BYTES)
+            }
             Self::Between(_, most) if most == bounds::SLOTS as i64 && is_number => {
                 bounds::check(name, text.parse().unwrap_or(u64::MAX), bounds::SLOTS)
             }
@@ -312,7 +318,8 @@ impl Kind {
             Self::Date => "a date as [[[[CC]YY]MM]DD]hhmm[.SS]".into(),
             Self::Text => "one line of text".into(),
             Self::Word => "a word without blanks".into(),
-            Self::JobName => format!("up to {} characters, without blanks or slashes", bounds::NAME_BYTES),
+            Self::JobName => format!("up to {} characters, without blanks", bounds::NAME_BYTES),
+            Self::ReservationName => format!("up to {} characters, without blanks or slashes", bounds::NAME_BYTES),
             Self::List => "names separated by commas".into(),
             Self::Addresses => "mail addresses separated by commas".into(),
             Self::Stagings => "LOCAL@HOST:REMOTE, separated by commas".into(),

@@ -1,7 +1,6 @@
 //! Applying edits to a job's attributes, each only with the right to make it.
 
 use super::{Actor, Draft, Occasion, Proposal, Site};
-use pawl_model::Name;
 use pawl_model::access::{Rank, without_host};
 use pawl_model::attribute::{
     Attribute, AttributeKey, Catalog, Edit, JobKey, Object, Operation, Resource, ServerKey, key,
@@ -11,6 +10,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
 use pawl_model::job::{CHECKPOINT_FORMS, CheckpointPolicy, Holds, Job, StdStream};
 use pawl_model::value::{Resources, Staging, parse_duration, split_host};
+use pawl_model::{Dialect, Name};
 use std::collections::BTreeMap;
 
 /// With `soft_walltime`, all that may change of `Resource_List` once a job runs.
@@ -215,6 +215,10 @@ impl Editor<'_> {
             return invalid("only a plain job is interactive, and only from qsub -I");
         } else if attribute.is(JobKey::MAX_RUN_SUBJOBS) && job.array.is_none() {
             return invalid("only an array has max_run_subjobs");
+        } else if attribute.is(JobKey::JOB_NAME) && job.conventions.dialect() == Dialect::OpenPbs {
+            if let Some(name) = written.get(JobKey::JOB_NAME).filter(|name| name.contains('/')) {
+                return Err(Fault::bad_value(attribute.name, name, "a name without slashes"));
+            }
         } else if attribute.is(JobKey::CHECKPOINT) {
             if let Some(text) = written.get(JobKey::CHECKPOINT).filter(|text| CheckpointPolicy::parse(text).is_none()) {
                 return Err(Fault::bad_value(attribute.name, text, CHECKPOINT_FORMS));

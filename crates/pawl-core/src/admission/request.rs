@@ -68,6 +68,7 @@ pub(crate) fn with_context<T>(cluster: &Cluster, queue: Option<&Queue>, use_it: 
         is_property: &|word| properties.get_or_init(all_properties).contains(word),
         bare_nodes_are_cores: cluster.server.settings.get(ServerKey::BARE_NODES) == Some("cores"),
         rank_per_cpu: false,
+        has_chunks: false,
     })
 }
 
@@ -89,6 +90,7 @@ pub(super) fn resolve(job: &Job, written: &Settings, queue: &Queue, site: Site) 
             }
         }
         context.rank_per_cpu = job.conventions.rank_per_cpu;
+        context.has_chunks = !job.spec.demand.chunks.is_empty();
         context.compile(&asked).map(|(resources, demand)| (resources, demand, stand_ins))
     })?;
     demand.exclusive |= written.is_on(JobKey::NODE_EXCLUSIVE);

@@ -47,6 +47,19 @@ fn a_small_size_in_a_chunk_does_not_hide_a_large_one_in_the_list() {
 }
 
 #[test]
+fn a_job_without_select_can_be_given_a_place_and_keeps_it() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Queue, "other", &format!("queue_type=e {OPEN}"));
+    assert!(matches!(world.ask("anna", submission("place=excl")), Reply::Refused(_)));
+    let job = world.submit("Hold_Types=u");
+    assert!(owner_may_alter(&mut world, job, "place=scatter:excl"));
+    assert!(owner_may_alter(&mut world, job, "ncpus=2"));
+    world.act(job, Action::Move(Some("other".into())));
+    assert_eq!(world.job(job).spec.demand.place(), "scatter:excl");
+    assert_eq!(world.job(job).spec.demand.cpus(), 2);
+}
+
+#[test]
 fn more_nodes_do_not_multiply_a_protected_resource() {
     let mut world = World::new();
     world.manage(Verb::Create, Object::Resource, "lic", "type=long flag=hnr");

@@ -76,7 +76,13 @@ impl Draft {
             _ => "",
         };
         let line = [by_cause, list, name].into_iter().find_map(|key| self.lines.get(key));
-        on_line(complain(dialect, "qsub", "", fault), line.copied())
+        let mut complaint = complain(dialect, "qsub", "", fault);
+        let lacks_proxy = fault.cause == Cause::BadUser && self.submission.proxy.as_deref() == Some(&*fault.subject);
+        if lacks_proxy && dialect == Dialect::Torque {
+            let detail = format!("User {} does not exist in server password file", crate::printable(&fault.subject));
+            complaint.text = format!("qsub: submit error (Bad UID for job execution MSG={detail}\n)");
+        }
+        on_line(complaint, line.copied())
     }
 }
 

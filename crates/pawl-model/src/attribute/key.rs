@@ -78,6 +78,7 @@ pub type Between = Integer;
 pub type Date = Integer;
 pub type Word = Text;
 pub type JobName = Text;
+pub type ReservationName = Text;
 pub type OneOf = Text;
 pub type Letters = Text;
 pub type Octal = Text;

@@ -76,7 +76,7 @@ impl Job {
         let is_dotted = (self.array.is_some() || self.id.index.is_some()) && !self.conventions.dashed_elements;
         let index = if is_dotted { ".^array_index^" } else { "" };
         let folder = self.folder.trim_end_matches('/');
-        format!("{folder}/{}.{}{}{index}", self.own_name(), stream.letter(), self.id.number)
+        format!("{folder}/{}.{}{}{index}", self.file_stem(), stream.letter(), self.id.number)
     }
 
     pub fn path(&self, stream: StdStream) -> Cow<'_, str> {

@@ -21,6 +21,8 @@ pub struct RequestContext<'a> {
     pub bare_nodes_are_cores: bool,
     /// `ncpus=N` alone gives N lines in the node file.
     pub rank_per_cpu: bool,
+    /// The request is that of a job which has chunks already, so `place` needs no `select`.
+    pub has_chunks: bool,
 }
 
 /// The ways to ask for nodes, of which a job has at most one by default.
@@ -127,7 +129,7 @@ impl RequestContext<'_> {
             let hint = format!("{name} is worked out from the request and cannot be given");
             return Err(Fault::new(Cause::ReadOnly, hint).about(format!("Resource_List.{name}")));
         }
-        let is_new_style = asked.has(Resource::Select) || asked.has(Resource::Place);
+        let is_new_style = asked.has(Resource::Select) || (asked.has(Resource::Place) && !self.has_chunks);
         if !is_new_style {
             return Ok(());
         }
@@ -295,6 +297,7 @@ mod tests {
             is_property: &|word| word == "big",
             bare_nodes_are_cores: false,
             rank_per_cpu: false,
+            has_chunks: false,
         };
         let (_, demand) = site.compile(&read(asked)).map_err(|fault| fault.cause)?;
         Ok(format!("{} {}", demand.select(), demand.place()))

@@ -116,10 +116,14 @@ impl Session {
         }
         if let Some(name) = proxy {
             let _permit = self.context.limits.threads.take(caller.identity.user.clone()).await;
-            caller.proxy =
-                spawn_blocking(move || Account::by_name(&name).and_then(|account| account.identity(&host)).ok())
-                    .await?
-                    .map(Arc::new);
+            let unknown =
+                Fault::new(Cause::BadUser, format!("the server finds no account named {name:.80}")).about(&name);
+            match spawn_blocking(move || Account::by_name(&name).and_then(|account| account.identity(&host)).ok())
+                .await?
+            {
+                Some(identity) => caller.proxy = Some(Arc::new(identity)),
+                None => return Ok(Err(unknown)),
+            }
         }
         Ok(Ok(caller))
     }

@@ -41,7 +41,7 @@ pub fn sink(job: &Job, stream: StdStream, server: &str, file_host: &FileHost) ->
     let (host, typed) = split_host(&typed);
     let separator = if job.conventions.dashed_elements { '-' } else { '.' };
     let ending = job.id.index.map(|index| format!("{separator}{index}")).unwrap_or_default();
-    let default_name = format!("{}.{}{}{ending}", job.own_name(), stream.letter(), job.id.number);
+    let default_name = format!("{}.{}{}{ending}", job.file_stem(), stream.letter(), job.id.number);
     let has_index = typed.contains(INDEX);
     let suffix = if job.conventions.dashed_elements && !has_index { ending } else { String::new() };
     // The shepherd expands variables in a path, but must not in the names of the folder or of the job.

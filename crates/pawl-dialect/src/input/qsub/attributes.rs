@@ -6,6 +6,7 @@ use crate::options::{Given, Manual};
 use crate::refusal::{Complaint, complain};
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::Cause;
+use pawl_model::job::{CHECKPOINT_FORMS, CheckpointPolicy};
 use pawl_model::value::{Kind, parse_flag};
 use pawl_model::{Dialect, Time};
 
@@ -105,6 +106,7 @@ impl<'a> Reader<'a> {
                     if text.contains('$') { "; directives are not shell, so give -N on the command line" } else { "" };
                 return Err(illegal(&format!("letters, digits and -_+.{shell}")));
             }
+            "c" if CheckpointPolicy::parse(&text).is_none() => return Err(illegal(CHECKPOINT_FORMS)),
             // People write the letters as a list.
             "m" => ("Mail_Points", text.replace(',', "")),
             _ => (attribute_of(flag).ok_or_else(|| illegal("it only when the job is submitted"))?, text.clone()),

@@ -103,7 +103,7 @@ attributes! {
 
 attributes! {
     RESERVATION, ReservationKey:
-    RESERVE_NAME = user("Reserve_Name", JobName);
+    RESERVE_NAME = user("Reserve_Name", ReservationName);
     RESERVE_OWNER = shown("Reserve_Owner", Text);
     RESERVE_STATE = shown("reserve_state", Text);
     RESERVE_SUBSTATE = shown("reserve_substate", Count);

@@ -41,7 +41,13 @@ pub struct Options {
     json: bool,
 }
 
-fn edits(job: &Job, changes: Vec<Edit>) -> Vec<Edit> {
+fn edits(job: &Job, mut changes: Vec<Edit>) -> Vec<Edit> {
+    // `qalter` gives a job a `place` without a `select`, but a new job needs both.
+    let asked = job.spec.as_written.get(JobKey::RESOURCE_LIST);
+    let is_reshaped = changes.iter().any(|edit| matches!(edit.resource.as_deref(), Some("select" | "nodes")));
+    if asked.has("place") && !asked.has("select") && !is_reshaped {
+        changes.push(Edit::set("Resource_List.select", job.spec.demand.select()));
+    }
     let is_own = |name: &str| {
         !NOT_COPIED.contains(&name) && Object::Job.attribute(name).is_ok_and(|known| known.setter == Some(Rank::User))
     };
@@ -51,7 +57,7 @@ fn edits(job: &Job, changes: Vec<Edit>) -> Vec<Edit> {
             || (is_changed("select") && BESIDE_SELECT.contains(&name))
             || (is_changed("nodes") && matches!(name, "select" | "place"))
     };
-    let resources = job.spec.as_written.get(JobKey::RESOURCE_LIST).iter().filter(|(name, _)| !is_replaced(name));
+    let resources = asked.iter().filter(|(name, _)| !is_replaced(name));
     let kept = job
         .spec
         .as_written

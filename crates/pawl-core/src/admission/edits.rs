@@ -96,7 +96,9 @@ pub(crate) fn check_protected_resources(before: &Resources, after: &Resources, c
         // A job-wide amount is divided among the chunks and rounded up, so more chunks would take more of it.
         let is_divided_anew = after.has(name)
             && catalog.role(name).is_in_chunk()
-            && [Resource::Nodes, Resource::Procs].into_iter().any(|request| before.get(request) != after.get(request));
+            && [Resource::Nodes, Resource::Procs, Resource::Tpn, Resource::Nmatchpolicy]
+                .into_iter()
+                .any(|request| before.get(request) != after.get(request));
         if before.get(name) != after.get(name)
             || chunks_that_name(before, name) != chunks_that_name(after, name)
             || is_divided_anew

@@ -4,6 +4,7 @@ pub mod attributes;
 pub mod directives;
 mod inherited;
 pub mod script;
+mod tasks;
 pub mod torque_cfg;
 pub mod words;
 
@@ -101,6 +102,8 @@ struct Builder<'a> {
     variables: Vec<(Vec<u8>, Vec<u8>)>,
     exports_all: bool,
     arguments: Vec<Bytes>,
+    /// What `-L` has asked for so far.
+    chunks: Vec<String>,
 }
 
 /// Applies the site's default options, then the script's, then the command line's.
@@ -112,6 +115,7 @@ pub fn draft(context: &SubmitContext, typed: &[OsString], arguments: &Arguments,
         variables: Vec::new(),
         exports_all: false,
         arguments: Vec::new(),
+        chunks: Vec::new(),
     };
     let is_torque = context.dialect == Dialect::Torque;
     builder.draft.submission.conventions = Conventions {
@@ -253,6 +257,30 @@ impl Builder<'_> {
         }
     }
 
+    /// Each `-L` adds to the request, but those of the command line take the place of the script's.
+    fn add_chunk(&mut self, chunk: String) {
+        let was_in_script = self.draft.lines.remove("select").is_some();
+        if was_in_script && self.line.is_none() {
+            self.chunks.clear();
+        }
+        self.chunks.push(chunk);
+        self.set(Edit::set("Resource_List.select", self.chunks.join("+")));
+    }
+
+    /// Beside Moab's `minwclimit`, `walltime` is the most that a job which shrinks to fit can use.
+    fn settle_minwclimit(&mut self) {
+        if self.draft.value("Resource_List.minwclimit").is_none() {
+            return;
+        }
+        for name in self.draft.submission.edits.iter_mut().filter_map(|edit| edit.resource.as_mut()) {
+            match name.as_str() {
+                "minwclimit" => *name = "min_walltime".into(),
+                "walltime" => *name = "max_walltime".into(),
+                _ => {}
+            }
+        }
+    }
+
     fn apply(&mut self, given: &Given) -> Result<(), Complaint> {
         let key = given.key();
         let text = given.text();
@@ -285,6 +313,7 @@ impl Builder<'_> {
             "fault_tolerant" => self.set(Edit::set(key, "true")),
             "h" => self.set(Edit::set("Hold_Types", "u")),
             "J" | "t" => self.set_array(given)?,
+            "L" => self.add_chunk(tasks::chunk(&text).map_err(|expected| illegal(&expected))?),
             "n" => self.set(Edit::set("node_exclusive", "true")),
             // In a script, -P is a project even for a manager: workflow tools write it for both systems.
             "proxy" if self.context.rank == Rank::Manager && self.line.is_none() => {
@@ -430,6 +459,7 @@ impl Builder<'_> {
 
     fn finish(mut self, typed: &[OsString], script: Option<Bytes>, command: &[OsString]) -> Draft {
         self.check_conflicts();
+        self.settle_minwclimit();
         let script = script.filter(|_| !self.draft.is_on("interactive")).map(Into::into);
         let variables = self.all_variables();
         self.warn_of_unknown_variables(&variables);

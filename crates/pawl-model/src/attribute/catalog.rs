@@ -90,6 +90,11 @@ built_in! {
     Hostlist = ("hostlist", Kind::Word, Role::JobWide);
     Nodeset = ("nodeset", Kind::Word, Role::JobWide);
     Flags = ("flags", Kind::OneOf(&["preemptee"]), Role::JobWide);
+    Nmatchpolicy = ("nmatchpolicy", Kind::OneOf(&["exactnode"]), Role::JobWide);
+    Tpn = ("tpn", Kind::Between(1, bounds::SLOTS as i64), Role::JobWide);
+    Opsys = ("opsys", Kind::Word, Role::JobWide);
+    Os = ("os", Kind::Word, Role::JobWide);
+    Var = ("var", Kind::Text, Role::JobWide);
     SoftWalltime = ("soft_walltime", Kind::Duration, Role::JobWide);
     MinWalltime = ("min_walltime", Kind::Duration, Role::JobWide);
     MaxWalltime = ("max_walltime", Kind::Duration, Role::JobWide);
@@ -138,7 +143,11 @@ impl From<Resource> for Name {
 
 /// Resources of other systems that a job may not ask for unless the site defines them, with the reason.
 pub const REFUSED_RESOURCES: &[(&[&str], &str)] = &[
-    (&["deadline", "signal"], "this Moab extension is not honoured"),
+    (&["deadline", "signal", "termsig"], "this Moab extension is not honoured"),
+    (&["ddisk"], "disk is scheduled only as a resource that the site defines"),
+    (&["pref", "reqattr"], "ask for a node's properties with feature, or for its resources in select"),
+    (&["trl"], "a job has one size, though min_walltime lets its time shrink"),
+    (&["minwclimit"], "give it to qsub, or give min_walltime and max_walltime"),
     (&["advres", "gres"], "give it to qsub, which reads it as a queue or as a resource of that name"),
     (&["aoe", "eoe", "cpuclock", "mics"], "nodes are not provisioned or tuned for a job"),
     (&["preempt_targets"], "the scheduler's preempt_prio and the QoS say who may be preempted"),
@@ -210,9 +219,12 @@ pub struct Catalog {
 impl Catalog {
     /// Sites are used to defining the resources of GPUs, and may have their own use for Maui's words.
     pub fn is_reserved(name: &str) -> bool {
-        use Resource::{Flags, GpuMem, GpuModel, Hostlist, Ngpus, Nodeset, Partition, Qos};
+        use Resource::{
+            Flags, GpuMem, GpuModel, Hostlist, Ngpus, Nmatchpolicy, Nodeset, Opsys, Os, Partition, Qos, Tpn, Var,
+        };
         Resource::named(name).is_some_and(|known| {
             !matches!(known, Ngpus | GpuModel | GpuMem | Qos | Partition | Hostlist | Nodeset | Flags)
+                && !matches!(known, Nmatchpolicy | Tpn | Opsys | Os | Var)
         })
     }
 

@@ -35,6 +35,7 @@ impl RequestContext<'_> {
     pub fn compile(&self, asked: &Resources) -> Result<(Resources, Demand), Fault> {
         self.check_mixture(asked)?;
         let mut listed = self.with_defaults(asked);
+        self.check_tpn(asked, &listed)?;
         let mut demand = Demand::default();
         if let Some(select) = listed.text(Resource::Select) {
             demand.chunks = self.read_select(select)?;
@@ -71,8 +72,10 @@ impl RequestContext<'_> {
         let of_job = listed.text(Resource::Feature).into_iter().flat_map(|words| words.split([':', ',']));
         let mut seen = HashSet::new();
         let features: Vec<&str> = of_job.chain(of_queue).filter(|word| seen.insert(*word)).collect();
+        let systems = self.operating_systems(listed)?;
         let mut size = 0;
         for chunk in &mut demand.chunks {
+            chunk.properties.extend(systems.iter().cloned());
             for word in &features {
                 self.read_word(chunk, word)?;
             }
@@ -92,9 +95,64 @@ impl RequestContext<'_> {
         Ok(())
     }
 
+    /// The value of one of Maui's extensions. A site that defines a resource of that name has its own use for it.
+    fn extension<'r>(&self, listed: &'r Resources, name: Resource) -> Option<&'r Value> {
+        listed.get(name).filter(|_| self.catalog.site_resource(name.name()).is_none())
+    }
+
+    /// Every node runs Linux. A site tells its distributions apart by properties.
+    fn operating_systems(&self, listed: &Resources) -> Result<Vec<Name>, Fault> {
+        let mut properties = Vec::new();
+        for resource in [Resource::Opsys, Resource::Os] {
+            match self.extension(listed, resource).and_then(Value::as_text) {
+                None => {}
+                Some(system) if system.eq_ignore_ascii_case("linux") => {}
+                Some(system) if (self.is_property)(system) => properties.push(system.clone()),
+                Some(system) => {
+                    let hint =
+                        format!("{} must be linux or a node's property, and {system:.80} is neither", resource.name());
+                    return Err(Fault::new(Cause::Unplaceable, hint).about(resource));
+                }
+            }
+        }
+        Ok(properties)
+    }
+
+    /// The N of `nodes=N`, where that counts cores. `nodes=1` stays a node, so that an `ncpus` beside it can size it.
+    fn bare_cores(&self, listed: &Resources) -> Option<u64> {
+        let are_cores = self.bare_nodes_are_cores && self.extension(listed, Resource::Nmatchpolicy).is_none();
+        let count: u32 = listed.text(Resource::Nodes)?.parse().ok()?;
+        (are_cores && count > 1).then_some(u64::from(count))
+    }
+
+    fn check_tpn(&self, asked: &Resources, listed: &Resources) -> Result<(), Fault> {
+        if self.extension(asked, Resource::Tpn).is_none()
+            || listed.has(Resource::Procs)
+            || self.bare_cores(listed).is_some()
+        {
+            return Ok(());
+        }
+        let hint = "tpn divides the cores of procs among nodes; with nodes, give ppn, as in nodes=2:ppn=4";
+        Err(Fault::new(Cause::BadValue, hint).about("Resource_List.tpn"))
+    }
+
+    /// Cores that may lie anywhere or, with `tpn`, so many to a node and the rest on one more.
+    fn add_loose_cores(&self, cores: u64, listed: &Resources, demand: &mut Demand) {
+        let per_node = self.extension(listed, Resource::Tpn).and_then(Value::amount);
+        let each = per_node.unwrap_or(1).max(1);
+        for (count, size) in [(cores / each, each), (1, cores % each)] {
+            if count > 0 && size > 0 {
+                let terms = vec![self.term(PPN, Value::count(size))];
+                demand.chunks.push(Chunk { count: count as u32, terms, properties: Vec::new() });
+            }
+        }
+        if per_node.is_some() {
+            demand.spread = Spread::Scatter;
+        }
+    }
+
     fn read_extras(&self, listed: &Resources) -> Result<Extras, Fault> {
-        // A site that defines a resource of one of these names has its own use for it.
-        let own = |name: Resource| listed.text(name).filter(|_| self.catalog.site_resource(name.name()).is_none());
+        let own = |name: Resource| self.extension(listed, name).and_then(Value::as_text);
         let words =
             |name| Vec::from_iter(own(name).iter().flat_map(|text| text.split([':', '+', ','])).map(Name::from));
         let mut one_of = words(Resource::Nodeset);
@@ -182,21 +240,15 @@ impl RequestContext<'_> {
             job_wide.set_default(&Resource::Ngpus.into(), gpus);
         }
         let mut loose_cores = listed.amount(Resource::Procs).unwrap_or(0);
-        match listed.text(Resource::Nodes) {
-            // `nodes=1` stays a node, so that an `ncpus` beside it can size it.
-            Some(nodes) if self.bare_nodes_are_cores && nodes.parse::<u32>().is_ok_and(|count| count > 1) => {
-                loose_cores = loose_cores.saturating_add(nodes.parse().unwrap_or(0));
-            }
-            Some(nodes) => {
-                self.read_nodes(nodes, demand)?;
-                demand.spread = if loose_cores == 0 { Spread::Scatter } else { Spread::Free };
-            }
-            None => {}
+        if let Some(cores) = self.bare_cores(listed) {
+            loose_cores = loose_cores.saturating_add(cores);
+        } else if let Some(nodes) = listed.text(Resource::Nodes) {
+            self.read_nodes(nodes, demand)?;
+            demand.spread = if loose_cores == 0 { Spread::Scatter } else { Spread::Free };
         }
         bounds::check("the number of chunks", loose_cores, bounds::CHUNKS)?;
         if loose_cores > 0 {
-            let terms = vec![self.term(PPN, Value::Integer(1))];
-            demand.chunks.push(Chunk { count: loose_cores as u32, terms, properties: Vec::new() });
+            self.add_loose_cores(loose_cores, listed, demand);
         }
         if demand.chunks.is_empty() {
             let terms = job_wide.sorted().iter().map(|(name, value)| self.term(name, value.clone())).collect();
@@ -316,6 +368,8 @@ mod tests {
             ("nodes=1:gpus=1:shared", "1:ncpus=1:ngpus=1 scatter"),
             ("nodes=2:ppn=8:big+n1", "2:ncpus=8:mpiprocs=8:big=True+1:ncpus=1:host=n1 scatter"),
             ("procs=24,pmem=2gb", "24:ncpus=1:mpiprocs=1:mem=2gb free"),
+            ("procs=10,tpn=4", "2:ncpus=4:mpiprocs=4+1:ncpus=2:mpiprocs=2 scatter"),
+            ("opsys=Linux,os=big", "1:ncpus=1:big=True pack"),
             ("nodes=1#excl", "1:ncpus=1 scatter:excl"),
         ] {
             assert_eq!(compile(asked, "").as_deref(), Ok(expected), "{asked}");
@@ -343,6 +397,8 @@ mod tests {
             ("nodes=20000:ppn=65536", Cause::TooLarge),
             (&format!("arch={},nodes={}", "x".repeat(100_000), ["1"; 50].join("+")), Cause::TooLarge),
             ("select=20000:ncpus=0:ngpus=65536", Cause::TooLarge),
+            ("nodes=2,tpn=4", Cause::BadValue),
+            ("opsys=aix", Cause::Unplaceable),
             ("nodes=1:huge", Cause::Unplaceable),
             ("select=1:walltime=60", Cause::NotInChunk),
         ] {

@@ -4,7 +4,6 @@ use super::manual;
 use crate::options::{Manual, Opt, opt};
 use pawl_model::Dialect::{OpenPbs, Torque};
 
-const NO_NUMA: &str = "ask for cores with -l nodes or -l select.";
 const INDICES: Opt = opt("t", "INDICES", "Only these elements of an array, as in 1-3,7.");
 
 /// What `qsub` and `qalter` both set.
@@ -20,7 +19,6 @@ static ATTRIBUTES: &[Opt] = &[
     opt("j", "oe|eo|n", "Merge errors into the output file (oe), or output into the error file (eo)."),
     opt("k", "LETTERS", "Write output (o) or errors (e) to the home folder; with d, to their default place."),
     opt("l", "RESOURCES", "As in select=2:ncpus=4:mem=8gb,walltime=1:00:00 or nodes=2:ppn=4."),
-    opt("L", "REQUEST", NO_NUMA).refused(),
     opt(
         "m",
         "LETTERS",
@@ -80,6 +78,7 @@ pub static QSUB: Manual = manual(
                 "An array, as in 7, 0-100:5 or 1-20,30-40; %N runs at most N at once. Files end in .INDEX.",
             ),
             opt("K", "SECONDS", "The time from SIGTERM to SIGKILL."),
+            opt("L", "TASKS", "Chunks, as in tasks=2:lprocs=4:memory=8gb:gpus=1:feature=fast. It can be repeated."),
             opt("n", "", "Share no node with another job."),
             opt("P", "PROJECT", "The project, for limits and accounting.").only(OpenPbs, "project"),
             opt("P", "NAME", "For a manager, the USER[:GROUP] to submit as; for others, the project.")
@@ -107,6 +106,7 @@ pub static QALTER: Manual = manual(
         ATTRIBUTES,
         &[
             opt("h", "HOLDS", "Replace the holds: user (u), operator (o), system (s) or none (n)."),
+            opt("L", "TASKS", "change a job's chunks with -l select.").refused(),
             opt("n", "y|n", "Whether the job shares no node with another."),
             opt("P", "PROJECT", "The project, for limits and accounting."),
             opt("q", "", "Return without waiting for the job's node, as qalter always does."),

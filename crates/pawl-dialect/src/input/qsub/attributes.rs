@@ -178,6 +178,11 @@ fn extension(name: &str, value: &str) -> Vec<Edit> {
     let resource = |name: &str, value: &str| Edit::set(&format!("Resource_List.{name}"), value);
     match (name, value.split_once([':', ',']).unwrap_or((value, ""))) {
         (RESERVATION, _) => vec![Edit::set(RESERVATION, value.split('.').next().unwrap_or(value))],
+        ("depend", _) => vec![Edit::set("depend", value)],
+        // The memory of each task, in megabytes unless it has a unit.
+        ("dmem", _) if value.parse::<u64>().is_ok() => vec![resource("pmem", &format!("{value}mb"))],
+        ("dmem", _) => vec![resource("pmem", value)],
+        ("jobflags", _) => extension("flags", value),
         ("flags", (flag, name)) if flag.eq_ignore_ascii_case(RESERVATION) && !name.is_empty() => {
             extension(RESERVATION, name)
         }

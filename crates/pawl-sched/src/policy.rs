@@ -41,9 +41,12 @@ const PRIORITY_VARIABLES: &[&str] = &[
     "fairshare_perc",
     "fair_share_perc",
     "fairshare_tree_usage",
+    "user_shortfall",
+    "group_shortfall",
+    "account_shortfall",
 ];
 /// Maui's weights, and what each multiplies.
-const WEIGHTS: [(AttributeKey<key::Integer>, &str); 12] = [
+const WEIGHTS: [(AttributeKey<key::Integer>, &str); 15] = [
     (SchedulerKey::QUEUETIMEWEIGHT, "eligible_time / 60"),
     (SchedulerKey::XFACTORWEIGHT, "xfactor"),
     (SchedulerKey::PROCWEIGHT, "ncpus"),
@@ -56,6 +59,9 @@ const WEIGHTS: [(AttributeKey<key::Integer>, &str); 12] = [
     (SchedulerKey::GROUPWEIGHT, "group_priority"),
     (SchedulerKey::ACCOUNTWEIGHT, "account_priority"),
     (SchedulerKey::FSWEIGHT, "100 * (fairshare_perc - fairshare_tree_usage)"),
+    (SchedulerKey::FSUSERWEIGHT, "100 * user_shortfall"),
+    (SchedulerKey::FSGROUPWEIGHT, "100 * group_shortfall"),
+    (SchedulerKey::FSACCOUNTWEIGHT, "100 * account_shortfall"),
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -99,6 +105,7 @@ pub struct Policy {
     pub decay_factor: f64,
     pub preemption: Preemption,
     pub allocation: NodeAllocation,
+    pub(crate) acl_hosts_name_nodes: bool,
     pub(crate) calendar: Calendar,
     /// What a suspended job gives up; if empty, everything but its GPUs and the memory that swap cannot hold.
     pub(crate) released: Vec<Name>,
@@ -166,6 +173,7 @@ impl Policy {
                 (Some("spread"), _) | (None, Some(false)) => NodeAllocation::Spread,
                 _ => NodeAllocation::First,
             },
+            acl_hosts_name_nodes: server.conventions().acl_hosts_name_nodes,
             calendar: Calendar::of(own)?,
             released: server.settings.get(ServerKey::RESTRICT_RES_TO_RELEASE_ON_SUSPEND).to_vec(),
         };

@@ -64,6 +64,9 @@ impl Credentials {
             "fairshare_factor" => self.fair_share.factor,
             "fairshare_perc" | "fair_share_perc" => self.fair_share.due,
             "fairshare_tree_usage" => self.fair_share.used,
+            "user_shortfall" => self.fair_share.shortfalls[0],
+            "group_shortfall" => self.fair_share.shortfalls[1],
+            "account_shortfall" => self.fair_share.shortfalls[2],
             _ => return None,
         })
     }
@@ -177,7 +180,9 @@ impl Ranker {
         common: &[Entity],
     ) -> JobRank {
         let mut own = self.credentials(view, subqueue);
-        let has_same_status = view.policy.share_rules.levels.iter().all(|level| common.contains(level));
+        let rules = &view.policy.share_rules;
+        // A target may be of a member that is no level of the tree.
+        let has_same_status = rules.targets.is_empty() && rules.levels.iter().all(|level| common.contains(level));
         if !has_same_status {
             own.fair_share.keys = self.shares.least_keys(&subqueue.payer, common);
         }

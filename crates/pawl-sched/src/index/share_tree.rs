@@ -6,7 +6,8 @@ use crate::job::{sortable, unsortable};
 use crate::policy::{MOST_KEYS, ShareRules};
 use imbl::OrdMap;
 use pawl_model::job::Payer;
-use pawl_model::site::Balance;
+use pawl_model::site::{Balance, Targets};
+use pawl_model::value::Entity;
 use pawl_model::{Name, Time};
 use std::sync::Arc;
 
@@ -25,6 +26,8 @@ pub struct ShareTree {
     pub(crate) rules: Arc<ShareRules>,
     pub(crate) decay: f64,
     pub(crate) root: Member,
+    /// Each user, group and account over all branches, if there are targets.
+    pub(crate) totals: OrdMap<(Entity, Name), Member>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -70,7 +73,7 @@ impl ShareTree {
         balances: &OrdMap<Payer, Balance>,
         waiting: impl Iterator<Item = &'a Payer>,
     ) -> Self {
-        let mut tree = Self { rules: rules.clone(), decay, root: Member::default() };
+        let mut tree = Self { rules: rules.clone(), decay, ..Self::default() };
         for name in rules.named_at_top() {
             tree.root.change(rules, 0, std::slice::from_ref(name), &|member| member.claims += 1);
         }
@@ -94,6 +97,17 @@ impl ShareTree {
         let path = self.path(payer);
         if !path.is_empty() {
             self.root.change(&self.rules, 0, &path, &change);
+        }
+        if self.rules.targets.is_empty() {
+            return;
+        }
+        for entity in Targets::ENTITIES {
+            let key = (entity, payer.member(entity).clone());
+            let member = self.totals.entry(key.clone()).or_default();
+            change(member);
+            if member.claims == 0 {
+                self.totals.remove(&key);
+            }
         }
     }
 
@@ -145,14 +159,16 @@ impl ShareTree {
 
     /// In all but the usage, whose rounding depends on the order of its changes.
     pub fn agrees_with(&self, other: &Self) -> bool {
-        self.rules == other.rules && self.decay == other.decay && self.root.agrees_with(&other.root)
+        self.rules == other.rules
+            && self.decay == other.decay
+            && self.root.agrees_with(&other.root)
+            && self.totals.keys().eq(other.totals.keys())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use pawl_model::value::Entity;
 
     #[test]
     fn a_member_has_the_sum_of_its_payers_usage() {

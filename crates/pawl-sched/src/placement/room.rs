@@ -160,7 +160,7 @@ impl NodeQuery<'_> {
             return mismatch(Resource::Partition, Value::List(extras.partitions.clone()));
         }
         let Some(queue) = self.queue else { return Ok(()) };
-        let hosts = queue.settings.get(QueueKey::HOSTLIST);
+        let hosts = queue.listed_nodes(self.policy.acl_hosts_name_nodes);
         let is_listed = hosts.is_empty() || allows_host(hosts, node.host()) || allows_host(hosts, &node.name);
         let is_in_partition =
             queue.settings.get(QueueKey::PARTITION).is_none_or(|own| own.eq_ignore_ascii_case(partition()));

@@ -28,9 +28,14 @@ fn source(name: &str) -> Source {
     }
 }
 
-/// Each of these lies between 0 and 1.
+fn is_shortfall(name: &str) -> bool {
+    matches!(name, "user_shortfall" | "group_shortfall" | "account_shortfall")
+}
+
+/// Each of these is at most 1. A shortfall is at least -1, and the others at least 0.
 pub(super) fn is_of_fair_share(name: &str) -> bool {
     matches!(name, "fairshare_factor" | "fairshare_perc" | "fair_share_perc" | "fairshare_tree_usage")
+        || is_shortfall(name)
 }
 
 /// The least comes first.
@@ -106,10 +111,12 @@ impl FixedOrder {
             }
             open.sort();
             open.dedup();
-            // A linear term is greatest where each variable is 0 or 1.
+            // A linear term is greatest where each variable is at one of its ends.
             let at_corner = |corner: u32| {
                 term.value(&|name| match open.iter().position(|other| ***other == *name) {
-                    Some(bit) => f64::from((corner >> bit) & 1),
+                    Some(bit) if (corner >> bit) & 1 == 1 => 1.0,
+                    Some(_) if is_shortfall(name) => -1.0,
+                    Some(_) => 0.0,
                     None => of(name),
                 })
             };
@@ -142,6 +149,7 @@ mod tests {
         let most = |formula| order(formula).unwrap().most_of_subqueue(&|_| 7.0);
         assert_eq!(most("100 * (fairshare_perc - fairshare_tree_usage) + queue_priority ** 2 + ncpus"), 149.0);
         assert_eq!(most("-5 * fairshare_factor"), 0.0);
+        assert_eq!(most("-5 * user_shortfall"), 5.0);
         assert_eq!(most("1 / fairshare_factor"), f64::INFINITY);
     }
 }

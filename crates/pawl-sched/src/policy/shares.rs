@@ -3,6 +3,7 @@
 use pawl_model::Name;
 use pawl_model::attribute::{SchedulerKey, Settings};
 use pawl_model::fault::Fault;
+use pawl_model::site::Targets;
 use pawl_model::value::{Entity, Limit};
 use std::collections::BTreeMap;
 
@@ -12,6 +13,7 @@ pub(crate) struct ShareRules {
     pub levels: Vec<Entity>,
     /// With no name for those of all members that are not named.
     given: BTreeMap<(Entity, Option<Name>), u64>,
+    pub targets: Targets,
 }
 
 fn levels(settings: &Settings) -> Result<Vec<Entity>, Fault> {
@@ -40,7 +42,7 @@ impl ShareRules {
     pub fn of(settings: &Settings) -> Result<Self, Fault> {
         let entry = |limit: &Limit| ((limit.entity, limit.name.clone()), limit.most.amount().unwrap_or(0));
         let given = settings.get(SchedulerKey::FAIRSHARE_SHARES).iter().map(entry).collect();
-        Ok(Self { levels: levels(settings)?, given })
+        Ok(Self { levels: levels(settings)?, given, targets: Targets::of(settings)? })
     }
 
     pub fn shares(&self, level: usize, member: &Name) -> u64 {

@@ -6,6 +6,7 @@ use crate::view::View;
 use pawl_model::access::Identity;
 use pawl_model::job::Payer;
 use pawl_model::message::FairShareView;
+use pawl_model::site::Targets;
 use pawl_model::value::Entity;
 use pawl_model::{Name, Time};
 
@@ -24,6 +25,8 @@ pub(crate) struct FairShareStatus {
     pub used: f64,
     /// 1 with no usage, a half at its target, and towards 0 beyond.
     pub factor: f64,
+    /// How far its user, its group and its account are below their `fairshare_targets`.
+    pub shortfalls: [f64; 3],
 }
 
 impl FairShareTree {
@@ -65,7 +68,20 @@ impl FairShareTree {
     }
 
     pub(crate) fn status(&self, payer: &Payer) -> FairShareStatus {
-        self.along(self.tree.rules.levels.iter().map(|entity| payer.member(*entity)))
+        FairShareStatus {
+            shortfalls: Targets::ENTITIES.map(|entity| self.shortfall(entity, payer.member(entity))),
+            ..self.along(self.tree.rules.levels.iter().map(|entity| payer.member(*entity)))
+        }
+    }
+
+    fn shortfall(&self, entity: Entity, name: &Name) -> f64 {
+        let Some(target) = self.tree.rules.targets.get(entity, name) else { return 0.0 };
+        let all = self.tree.root.balance.usage_at(self.now, self.tree.decay);
+        if all <= 0.0 {
+            return 0.0;
+        }
+        let own = self.tree.totals.get(&(entity, name.clone()));
+        target.shortfall(own.map_or(0.0, |own| own.balance.usage_at(self.now, self.tree.decay)) / all)
     }
 
     /// The least [`FairShareStatus::keys`] of any payer that has these members in common with this one.
@@ -94,6 +110,8 @@ impl FairShareTree {
             let children = member.children.iter().rev().filter(|(name, _)| is_shown(levels[path.len()], name));
             open.extend(children.map(|(name, child)| (child, [&path[..], std::slice::from_ref(name)].concat())));
             let Some(kind) = path.len().checked_sub(1).map(|level| levels[level]) else { continue };
+            let target = path.last().and_then(|name| self.tree.rules.targets.get(kind, name));
+            let due = target.map_or(due, |target| target.fraction);
             let [due, used, factor] = [due, used, factor].map(millionths);
             views.push(FairShareView {
                 path,

@@ -116,6 +116,13 @@ impl<'a> Jobs<'a> {
     /// Stores what `admit` has made of a job, and records an operator's override.
     pub fn put_admitted(&mut self, Admitted { mut job, overridden }: Admitted) -> Arc<Job> {
         job.awaits_hooks |= self.needs_postqueuejob_hooks(&job);
+        // The operator's `qrun` was for the job as it was. Its owner could otherwise have any job preempted.
+        let is_same_request = |old: &Arc<Job>| {
+            old.queue == job.queue && old.spec.demand == job.spec.demand && old.spec.walltime == job.spec.walltime
+        };
+        if job.awaits_victims && !self.cluster().job(job.id).is_some_and(is_same_request) {
+            job.awaits_victims = false;
+        }
         let job = self.put(job);
         if let Some(by) = job.spec.overridden_by.clone().filter(|_| !overridden.is_empty()) {
             let rules = overridden.into_iter().map(|fault| fault.hint).collect();

@@ -1,6 +1,7 @@
 //! A `qrun` that names no nodes, on a cluster that is full.
 
 use super::{preempting_by, refusal, restart};
+use crate::world::edits;
 use pawl_model::attribute::Object;
 use pawl_model::fault::Cause;
 use pawl_model::job::Holds;
@@ -69,4 +70,17 @@ fn a_pending_element_preempts_others_but_not_its_own_array() {
     world.act(array.element(2), QRUN);
     assert_eq!(world.states(&[victim, array.element(1), array.element(2)]), "QQR");
     assert_eq!(refusal(&mut world, "admin", array.element(3), QRUN), Some(Cause::NoRoom));
+}
+
+#[test]
+fn its_owner_cannot_make_it_preempt_for_a_larger_request() {
+    let mut world = preempting_by("R");
+    let victims = ["n1", "n2"].map(|host| world.submit(&format!("select=1:ncpus=4:host={host}")));
+    let job = world.submit("select=1:ncpus=4:host=n1");
+    world.loses_orders = true;
+    world.act(job, QRUN);
+    assert_eq!(refusal(&mut world, "anna", job, Action::Alter(edits(Object::Job, "Job_Name=other"))), None);
+    assert_eq!(world.wait(job), Some(Wait::Preempting));
+    assert_eq!(refusal(&mut world, "anna", job, Action::Alter(edits(Object::Job, WHOLE))), None);
+    assert_eq!(world.states(&[victims[0], victims[1], job]), "ERQ");
 }

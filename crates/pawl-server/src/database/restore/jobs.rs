@@ -120,6 +120,10 @@ impl Review {
         for job in review.jobs.values_mut() {
             let id = job.id;
             job.drop_outdated_comment();
+            // The job may have run since, and the core would start it once more.
+            if std::mem::take(&mut job.awaits_victims) {
+                review.changed.insert(id);
+            }
             if let Some(run) = job.running_mut() {
                 // A node that lacks this attempt may have finished and forgotten it, which is no reason to start it again.
                 run.boot = Name::default();

@@ -26,7 +26,7 @@ pub use limits::{
 };
 pub use pass::{Decision, Pass, PassPreview};
 pub use placement::{
-    Among, Start, could_reserve, force, has_room_to_reserve, reserve, reserve_beside, resume, resume_by_force,
+    Among, Start, could_reserve, force, has_room_to_reserve, reserve, reserve_beside, resume, resume_in_place,
 };
 pub use policy::{LocalZone, Policy, PreemptMethod};
 pub use priority::{FairShareTree, Ranker, remember};

@@ -9,6 +9,6 @@ mod slots;
 pub(crate) use backfill_reservations::{BackfillReservation, BackfillReservations, ReservedResource, SOME_DAY};
 pub(crate) use first_fit::{Search, overall_shortage, place, place_on};
 pub(crate) use request::JobRequest;
-pub use request::{Start, could_reserve, force, has_room_to_reserve, reserve, reserve_beside, resume, resume_by_force};
+pub use request::{Start, could_reserve, force, has_room_to_reserve, reserve, reserve_beside, resume, resume_in_place};
 pub use room::Among;
 pub(crate) use room::{NodeQuery, suits};

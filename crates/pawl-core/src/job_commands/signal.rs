@@ -48,10 +48,13 @@ pub(super) fn act_on_running(jobs: &mut Jobs, caller: &Caller, job: Job, action:
         (Action::Suspend, Phase::Active | Phase::Displaced) => jobs.suspend(job, Phase::Suspended),
         (Action::Resume, Phase::Suspended | Phase::Displaced) => jobs.suspend(job, Phase::Displaced),
         (Action::AdminSuspend, Phase::Active) => jobs.suspend(job, Phase::AdminSuspended),
-        // Its nodes have started nothing in its place, so it need not wait for the scheduler.
+        // Its nodes have started nothing in its place, so it waits only if other jobs have taken its licences.
         (Action::AdminResume, Phase::AdminSuspended) => {
-            let chunks = pawl_sched::resume_by_force(&cluster.view(jobs.now()), run.allocation.chunks());
-            jobs.resume(job, &chunks);
+            let chunks = pawl_sched::resume_in_place(&cluster.view(jobs.now()), &job);
+            match chunks {
+                Some(chunks) => jobs.resume(job, &chunks),
+                None => jobs.suspend(job, Phase::Displaced),
+            }
         }
         (Action::Resume, Phase::AdminSuspended) => {
             return Err(Fault::new(Cause::WrongResume, format!("job {} goes on only with admin-resume", job.id)));

@@ -321,15 +321,11 @@ pub fn force(view: &View, chosen: &[(Name, Chunk)]) -> Start {
 
 /// The chunks of a displaced job, once its nodes and its limits have room for it again.
 pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
-    let run = job.running()?;
-    let shortages = pool_shortages(view, view.queues.get(&job.queue)?, &job.spec.demand, &job.spec.resources);
-    let has_kept = |resource: &Name| job.kept_if_suspended(&run.released).has(Resource::counted_for(resource));
-    if running_breach(view, job).is_some() || shortages.iter().any(|(_, shortage)| !has_kept(&shortage.resource)) {
+    if running_breach(view, job).is_some() {
         return None;
     }
-    let chunks = run.allocation.chunks();
     let mut wanted: BTreeMap<&Name, Amounts> = BTreeMap::new();
-    for allocated in chunks {
+    for allocated in job.running()?.allocation.chunks() {
         wanted.entry(&allocated.node).or_default().add(&allocated.takes, 1);
     }
     for (node, wanted) in wanted {
@@ -349,14 +345,21 @@ pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
             return None;
         }
     }
-    Some(resume_by_force(view, chunks))
+    resume_in_place(view, job)
 }
 
 /// The chunks with which a suspended job goes on, whatever is on its nodes. It gets other CPUs if its own are taken.
-pub fn resume_by_force(view: &View, chunks: &[AllocatedChunk]) -> Vec<AllocatedChunk> {
-    let mut chunks = chunks.to_vec();
+/// None while its queue or the server lacks something that it has given up.
+pub fn resume_in_place(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
+    let run = job.running()?;
+    let shortages = pool_shortages(view, view.queues.get(&job.queue)?, &job.spec.demand, &job.spec.resources);
+    let has_kept = |resource: &Name| job.kept_if_suspended(&run.released).has(Resource::counted_for(resource));
+    if shortages.iter().any(|(_, shortage)| !has_kept(&shortage.resource)) {
+        return None;
+    }
+    let mut chunks = run.allocation.chunks().to_vec();
     number_slots(view.hosts, &mut chunks, |tenant| !tenant.is_suspended());
-    chunks
+    Some(chunks)
 }
 
 /// Nodes for one occurrence of the reservation with this number.

@@ -89,3 +89,14 @@ fn a_licence_that_one_victim_has_freed_is_kept_until_the_other_has_left() {
     world.exit(victims[1], 0);
     assert_eq!(world.states(&[rival, urgent]), "QR");
 }
+
+#[test]
+fn admin_resume_waits_for_a_licence_that_another_job_has_taken() {
+    let mut world = with_seats("S", 1);
+    let jobs = ["n1", "n2"].map(|host| world.submit(&format!("select=1:ncpus=1:host={host} seats=1")));
+    world.act(jobs[0], Action::AdminSuspend);
+    world.act(jobs[0], Action::AdminResume);
+    assert_eq!(world.states(&jobs), "SR");
+    world.exit(jobs[1], 0);
+    assert_eq!(world.states(&jobs), "RF");
+}

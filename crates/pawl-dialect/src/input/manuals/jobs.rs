@@ -216,7 +216,7 @@ pub static QSIG: Manual = manual(
     "job_identifier...",
     "Every process of the job gets the signal. Operators and managers may also send suspend, which\n\
      stops the job and frees its CPUs, and resume, which continues it once they are free again.\n\
-     After admin-suspend the job's nodes take no other jobs, and admin-resume continues it at once.",
+     After admin-suspend the job's nodes take no other jobs, and only admin-resume continues it.",
     &[&[
         opt("a", "", "Return without waiting for the job's node, as qsig always does."),
         opt("s", "SIGNAL", "A name, a number, or one of the four words above. The default is SIGTERM."),

@@ -90,7 +90,7 @@ impl JobRequest<'_> {
                 };
                 let mut returns: Vec<_> = ends.iter().filter_map(|(id, end)| Some((*end, held(id)?))).collect();
                 returns.sort_unstable();
-                let used = view.usage_counts.assigned_of(scope, resource);
+                let used = view.usage_counts.claimed_of(scope, resource);
                 resources.push(PoolResource {
                     scope: scope.cloned(),
                     resource: resource.clone(),

@@ -4,7 +4,7 @@ mod queued;
 
 pub use queued::{Ceiling, QueuedCount, QueuedJobs, admission_breach, admission_ceilings};
 
-use crate::index::member;
+use crate::index::{UsageCounts, member};
 use crate::view::View;
 use pawl_model::Name;
 use pawl_model::attribute::key::Untyped;
@@ -214,12 +214,23 @@ pub(crate) fn pool_shortage(view: &View, queue: &Queue, job: &Job) -> Option<Wai
 
 /// `others` are the resources that are not counted.
 pub(crate) fn pool_shortage_for(view: &View, queue: &Queue, demand: &Demand, others: &Resources) -> Option<Wait> {
-    let (queue, shortage) = pool_shortages(view, queue, demand, others).into_iter().next()?;
+    let (queue, shortage) = shortages_by(UsageCounts::claimed_of, view, queue, demand, others).into_iter().next()?;
     Some(Wait::Pool { queue, shortage: Box::new(shortage) })
 }
 
-/// Each with the queue that has it, or None for the server.
+/// For a job that preempts or resumes, and so need not leave anything to displaced jobs.
 pub(crate) fn pool_shortages(
+    view: &View,
+    queue: &Queue,
+    demand: &Demand,
+    others: &Resources,
+) -> Vec<(Option<Name>, Shortage)> {
+    shortages_by(UsageCounts::assigned_of, view, queue, demand, others)
+}
+
+/// Each with the queue that has it, or None for the server.
+fn shortages_by(
+    used_of: fn(&UsageCounts, Option<&Name>, &Name) -> u64,
     view: &View,
     queue: &Queue,
     demand: &Demand,
@@ -230,7 +241,7 @@ pub(crate) fn pool_shortages(
         for (resource, total) in settings.get(QueueKey::RESOURCES_AVAILABLE).iter() {
             let (wanted, free) = match (demand.totals().get(Resource::counted_for(resource)), others.get(resource)) {
                 (Some(wanted), _) => {
-                    let used = view.usage_counts.assigned_of(scope, resource);
+                    let used = used_of(view.usage_counts, scope, resource);
                     (wanted.clone(), total.with_amount(total.amount().unwrap_or(0).saturating_sub(used)))
                 }
                 (None, Some(wanted)) => (wanted.clone(), total.clone()),

@@ -3,7 +3,7 @@
 use imbl::OrdMap;
 use pawl_model::Name;
 use pawl_model::attribute::Resource;
-use pawl_model::job::Job;
+use pawl_model::job::{Job, Phase};
 use pawl_model::value::{Amounts, Entity, Resources};
 use std::sync::Arc;
 
@@ -38,8 +38,30 @@ pub struct UsageCounts {
     active: OrdMap<Key, Arc<UsageCount>>,
     /// Every other live job. An array counts as its pending elements.
     idle: OrdMap<Key, Arc<UsageCount>>,
-    /// What suspended jobs keep, by queue and under None for the whole cluster.
-    kept: OrdMap<Option<Name>, Amounts>,
+    /// What suspended jobs keep.
+    kept: Totals,
+    /// What displaced jobs have given up, and need back to go on.
+    awaited: Totals,
+}
+
+/// By queue, and under None for the whole cluster.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Totals(OrdMap<Option<Name>, Amounts>);
+
+impl Totals {
+    fn of(&self, queue: Option<&Name>, resource: &Name) -> u64 {
+        self.0.get(&queue.cloned()).map_or(0, |amounts| amounts.get(Resource::counted_for(resource)))
+    }
+
+    fn change(&mut self, queue: &Name, resources: &Resources, change: fn(&mut Amounts, &Resources, u64)) {
+        for scope in [None, Some(queue.clone())] {
+            let mut amounts = self.0.remove(&scope).unwrap_or_default();
+            change(&mut amounts, resources, 1);
+            if amounts != Amounts::NONE {
+                self.0.insert(scope, amounts);
+            }
+        }
+    }
 }
 
 pub(crate) fn member(job: &Job, entity: Entity) -> Name {
@@ -74,7 +96,7 @@ impl UsageCounts {
     /// What the jobs of a queue, or of the whole cluster, have been given and not given up.
     pub fn assigned(&self, queue: Option<&Name>) -> Amounts {
         let mut amounts = self.active(queue, Entity::Everyone, Name::default()).amounts.clone();
-        if let Some(kept) = self.kept.get(&queue.cloned()) {
+        if let Some(kept) = self.kept.0.get(&queue.cloned()) {
             amounts.add_all(kept);
         }
         amounts
@@ -82,24 +104,25 @@ impl UsageCounts {
 
     /// The same for one resource.
     pub(crate) fn assigned_of(&self, queue: Option<&Name>, resource: &Name) -> u64 {
-        let kept = self.kept.get(&queue.cloned()).map_or(0, |kept| kept.get(Resource::counted_for(resource)));
+        let kept = self.kept.of(queue, resource);
         self.active(queue, Entity::Everyone, Name::default()).of(Some(resource)).saturating_add(kept)
     }
 
-    fn change_kept(&mut self, job: &Job, change: fn(&mut Amounts, &Resources, u64)) {
+    /// With what displaced jobs need back, which only a job that may preempt can take from them.
+    pub(crate) fn claimed_of(&self, queue: Option<&Name>, resource: &Name) -> u64 {
+        self.assigned_of(queue, resource).saturating_add(self.awaited.of(queue, resource))
+    }
+
+    fn change_suspended(&mut self, job: &Job, change: fn(&mut Amounts, &Resources, u64)) {
         let Some(run) = job.running().filter(|run| run.phase.is_suspended()) else { return };
-        let kept = job.kept_if_suspended(&run.released);
-        for scope in [None, Some(job.queue.clone())] {
-            let mut amounts = self.kept.remove(&scope).unwrap_or_default();
-            change(&mut amounts, &kept, 1);
-            if amounts != Amounts::NONE {
-                self.kept.insert(scope, amounts);
-            }
+        self.kept.change(&job.queue, &job.kept_if_suspended(&run.released), change);
+        if run.phase == Phase::Displaced {
+            self.awaited.change(&job.queue, &job.released_if_suspended(&run.released), change);
         }
     }
 
     pub fn add_job(&mut self, job: &Job) {
-        self.change_kept(job, Amounts::add);
+        self.change_suspended(job, Amounts::add);
         self.change(job, |count, totals, weight| {
             count.jobs += weight;
             count.amounts.add(totals, weight);
@@ -107,7 +130,7 @@ impl UsageCounts {
     }
 
     pub fn remove_job(&mut self, job: &Job) {
-        self.change_kept(job, Amounts::subtract);
+        self.change_suspended(job, Amounts::subtract);
         self.change(job, |count, totals, weight| {
             count.jobs -= weight;
             count.amounts.subtract(totals, weight);

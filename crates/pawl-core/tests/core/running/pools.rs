@@ -100,3 +100,15 @@ fn admin_resume_waits_for_a_licence_that_another_job_has_taken() {
     world.exit(jobs[1], 0);
     assert_eq!(world.states(&jobs), "RF");
 }
+
+#[test]
+fn ordinary_jobs_leave_a_displaced_job_its_licences() {
+    let mut world = with_seats("S", 2);
+    let jobs = ["seats=2", "seats=1 queue=express", "seats=1"].map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "SRQ");
+    let urgent = world.submit("seats=1 queue=express");
+    assert_eq!(world.states(&[urgent]), "R");
+    world.exit(urgent, 0);
+    world.exit(jobs[1], 0);
+    assert_eq!(world.states(&jobs), "RFQ");
+}

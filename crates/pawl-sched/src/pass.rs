@@ -255,7 +255,7 @@ impl Pass {
             Gate::Closed(skip) => return skip,
         };
         // Start it now, or else preempt for it.
-        if trial.may_fit && (pool_lack.is_none() || view.may_preempt(&trial.job.queue, &trial.job.spec.demand)) {
+        if trial.may_fit && (pool_lack.is_none() || trial.request.may_preempt_for_pools()) {
             match self.find_start(&trial, pool_lack) {
                 Ok(start) if start.is_immediate() => return self.start(&trial, start),
                 Ok(start) => return self.preempt(&trial, start),

@@ -144,6 +144,10 @@ impl JobRequest<'_> {
     }
 
     pub fn fit_by_preempting(&self, ranker: &Ranker) -> Option<Start> {
+        let end = self.query(self.view.now, least_walltime(self.job)).expected_end;
+        if !self.backfill.leave_resources_for(self.job, end) {
+            return None;
+        }
         let waiting = Level::of(&self.view, ranker, self.job, 1);
         let gaps = PoolGap::all_of(self)?;
         self.fit_in_place_of(&gaps, |other| self.methods(other, |ran| self.outranks(ranker, &waiting, other, ran)))
@@ -220,8 +224,24 @@ impl VictimSearch<'_> {
         place_on(hosts, Box::new(nodes.into_iter()), &query).ok()
     }
 
-    /// The shortest beginning of `order` that makes room, less those of it that turn out not to be needed.
+    /// The first jobs of `order` that between them free what the queue and the server lack, and the others.
+    fn split_off_holders(&self, order: &[Victim]) -> (Vec<Victim>, Vec<Victim>) {
+        let mut lacking = Vec::from_iter(self.gaps.iter().map(|gap| gap.lacking));
+        order.iter().copied().partition(|victim| {
+            let mut is_needed = false;
+            for (gap, left) in self.gaps.iter().zip(&mut lacking).filter(|(_, left)| **left > 0) {
+                let freed = gap.freed_by(self.view, victim.id, victim.method);
+                *left = left.saturating_sub(freed);
+                is_needed |= freed > 0;
+            }
+            is_needed
+        })
+    }
+
+    /// Those holders and the shortest beginning of `order` that makes room, less those that turn out not to be needed.
     fn fewest(&self, order: &[Victim]) -> Option<Choice> {
+        let (holders, others) = self.split_off_holders(order);
+        let order = [&holders[..], &others[..]].concat();
         let first = |count: usize| order[..count].iter().map(|victim| (victim.id, victim.method)).collect::<Victims>();
         // A few mostly do, and those are tried on their own nodes alone.
         let few = Some(MOST_TRIES).filter(|few| *few < order.len());
@@ -230,16 +250,12 @@ impl VictimSearch<'_> {
         let mut victims = first(enough);
         let mut chunks = self.without(&victims)?;
         let used: BTreeSet<_> = chunks.iter().map(|chunk| &chunk.node).collect();
-        let holders = victims
-            .iter()
-            .filter(|(id, method)| self.gaps.iter().any(|gap| gap.freed_by(self.view, **id, **method) > 0))
-            .map(|(id, _)| *id);
         let in_the_way: BTreeSet<JobId> = used
             .into_iter()
             .filter_map(|node| self.view.hosts.get(node))
             .flat_map(|host| &host.tenants)
             .map(|tenant| tenant.job)
-            .chain(holders)
+            .chain(holders.iter().map(|holder| holder.id))
             .collect();
         victims.retain(|id, _| in_the_way.contains(id));
         let ids = order[..enough].iter().rev().map(|victim| &victim.id);

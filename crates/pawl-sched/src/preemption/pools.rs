@@ -12,7 +12,14 @@ pub(super) struct PoolGap {
     /// None for the server.
     queue: Option<Name>,
     resource: Name,
-    lacking: u64,
+    pub lacking: u64,
+}
+
+impl JobRequest<'_> {
+    /// Not if it lacks something that no job holds. That is no part of its class, so its failure would say nothing of others.
+    pub fn may_preempt_for_pools(&self) -> bool {
+        self.view.may_preempt(&self.job.queue, &self.job.spec.demand) && PoolGap::all_of(self).is_some()
+    }
 }
 
 impl PoolGap {

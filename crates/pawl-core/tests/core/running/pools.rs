@@ -112,3 +112,35 @@ fn ordinary_jobs_leave_a_displaced_job_its_licences() {
     world.exit(jobs[1], 0);
     assert_eq!(world.states(&jobs), "RFQ");
 }
+
+#[test]
+fn a_later_preemptor_does_not_take_a_licence_that_was_freed_for_another() {
+    let mut world = with_seats("R", 2);
+    let victims = ["seats=1", "seats=1"].map(|words| world.submit(words));
+    world.loses_orders = true;
+    let urgent = ["seats=2 queue=express", "seats=1 queue=express"].map(|words| world.submit(words));
+    world.exit(victims[0], 0);
+    assert_eq!(world.states(&urgent), "QQ");
+    world.exit(victims[1], 0);
+    assert_eq!(world.states(&urgent), "RQ");
+}
+
+#[test]
+fn only_the_holder_is_preempted_among_many_jobs_that_started_later() {
+    let mut world = with_seats("S", 1);
+    world.manage(Verb::Set, Object::Node, "n1", "resources_available.ncpus=100");
+    let holder = world.submit("seats=1");
+    let others = Vec::from_iter((0..80).map(|_| world.submit("ncpus=1")));
+    let urgent = world.submit("seats=1 queue=express");
+    assert_eq!(world.states(&[holder, urgent]), "SR");
+    assert_eq!(world.states(&others), "R".repeat(80));
+}
+
+#[test]
+fn a_job_that_no_preemption_can_help_does_not_hold_up_its_like() {
+    let mut world = preempting_by("S");
+    world.manage(Verb::Create, Object::Resource, "site", "type=string");
+    world.manage(Verb::Set, Object::Server, "", "resources_available.site=north");
+    let jobs = ["site=south queue=express", "site=north queue=express"].map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "QR");
+}

@@ -1,6 +1,7 @@
 //! Finding the `torque.cfg` and the submit filter of this host.
 
 use crate::console::reason;
+use nix::unistd::geteuid;
 use pawl_dialect::qsub::torque_cfg::TorqueCfg;
 use pawl_dialect::refusal::Complaint;
 use pawl_host::home::Home;
@@ -32,6 +33,12 @@ fn read(path: &Path) -> Result<TorqueCfg, Complaint> {
     let unusable = |why: String| Complaint::new(format!("qsub: cannot use {}: {why}", path.display()), 1);
     let contents = std::fs::read(path).map_err(|error| unusable(reason(&error)))?;
     let mut config = TorqueCfg::parse(contents).map_err(unusable)?;
+    // Root may point `PBS_HOME` at a user's cluster, and must not run that user's programs.
+    let is_trusted = |path: &Path| path.metadata().is_ok_and(|found| [0, geteuid().as_raw()].contains(&found.uid()));
+    let names_program = config.submit_filter.is_some() || config.xauth.is_some();
+    if names_program && !(is_trusted(path) && is_trusted(&path.with_file_name("."))) {
+        return Err(unusable("it names a program, and it or its folder belongs to another user".into()));
+    }
     for refusal in &mut config.refusals {
         *refusal = format!("{}, {refusal}", path.display());
     }

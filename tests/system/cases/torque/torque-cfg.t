@@ -36,6 +36,13 @@ A job without a script gets the filter's directives, and still runs its command.
   $ u1 pawl run -- printenv PBS_JOBNAME
   filtered
 
+Nobody runs a program that another user has named.
+
+  $ chown pbsuser2 $PBS_HOME/torque.cfg; rm seen; outcome u1 qsub job.sh; test ! -e seen
+  stderr: qsub: cannot use */torque.cfg: it names a program, and it or its folder belongs to another user (glob)
+  exit 1
+  $ chown root $PBS_HOME/torque.cfg
+
 A filter that rejects the job, is killed or is missing stops the submission, and so does a file that cannot be read.
 
   $ before=$(qselect | wc -l)

@@ -1,6 +1,7 @@
 //! Applying edits to a job's attributes, each only with the right to make it.
 
 use super::{Actor, Draft, Occasion, Proposal, Site};
+use pawl_model::Name;
 use pawl_model::access::{Rank, without_host};
 use pawl_model::attribute::{
     Attribute, AttributeKey, Catalog, Edit, JobKey, Object, Operation, Resource, ServerKey, key,
@@ -10,7 +11,6 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
 use pawl_model::job::{CHECKPOINT_FORMS, CheckpointPolicy, Holds, Job, StdStream};
 use pawl_model::value::{Resources, Staging, parse_duration, split_host};
-use pawl_model::{Dialect, Name};
 use std::collections::BTreeMap;
 
 /// With `soft_walltime`, all that may change of `Resource_List` once a job runs.
@@ -217,7 +217,7 @@ impl Editor<'_> {
             return invalid("only a plain job is interactive, and only from qsub -I");
         } else if attribute.is(JobKey::MAX_RUN_SUBJOBS) && job.array.is_none() {
             return invalid("only an array has max_run_subjobs");
-        } else if attribute.is(JobKey::JOB_NAME) && job.conventions.dialect() == Dialect::OpenPbs {
+        } else if attribute.is(JobKey::JOB_NAME) && !self.site.cluster.server.conventions().names_may_have_slashes {
             if let Some(name) = written.get(JobKey::JOB_NAME).filter(|name| name.contains('/')) {
                 return Err(Fault::bad_value(attribute.name, name, "a name without slashes"));
             }

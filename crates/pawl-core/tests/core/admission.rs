@@ -60,6 +60,17 @@ fn a_job_without_select_can_be_given_a_place_and_keeps_it() {
 }
 
 #[test]
+fn only_the_servers_dialect_lets_a_name_have_a_slash() {
+    for (dialect, is_refused) in [("openpbs", true), ("torque", false)] {
+        let mut world = World::new();
+        world.manage(Verb::Set, Object::Server, "", &format!("dialect={dialect}"));
+        let Command::Submit(mut asked) = submission("Job_Name=../x") else { panic!("not a submission") };
+        asked.conventions.rank_per_cpu = true;
+        assert_eq!(matches!(world.ask("anna", Command::Submit(asked)), Reply::Refused(_)), is_refused, "{dialect}");
+    }
+}
+
+#[test]
 fn more_nodes_do_not_multiply_a_protected_resource() {
     let mut world = World::new();
     world.manage(Verb::Create, Object::Resource, "lic", "type=long flag=hnr");

@@ -15,6 +15,8 @@ pub struct SiteConventions {
     pub zero_limits_running_jobs: bool,
     /// A queue's `acl_hosts`, while it is not enabled, lists the nodes for its jobs, as under Maui.
     pub acl_hosts_name_nodes: bool,
+    /// A job's name may have a `/`. Root's prologues and hooks get the name, so this is not for a job to choose.
+    pub names_may_have_slashes: bool,
     /// Unless the server has `owner_purge`.
     pub purge_needs_operator: bool,
     /// Unless `job_history_enable` says otherwise.
@@ -32,6 +34,7 @@ impl SiteConventions {
             acl_counts_all_groups: dialect.pick(true, false),
             zero_limits_running_jobs: dialect.pick(true, false),
             acl_hosts_name_nodes: dialect.pick(false, true),
+            names_may_have_slashes: dialect.pick(false, true),
             purge_needs_operator: dialect.pick(false, true),
             keeps_history: dialect.pick(false, true),
             qrun_preempts: dialect.pick(true, false),

@@ -8,7 +8,7 @@ use crate::context::ServerContext;
 use crate::engine::Message;
 use pawl_core::{Cluster, Reader};
 use pawl_hooks::changed_variables;
-use pawl_model::attribute::{Edit, Object, ServerKey};
+use pawl_model::attribute::{Edit, JobKey, Object, ServerKey};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobRef, Part};
 use pawl_model::job::{Job, State};
@@ -202,13 +202,24 @@ impl HookedRequest {
             }
             _ => {}
         }
+        let variables = event["job"]["Variable_List"].clone();
         let mut answer = self.run(event).await?;
         // The hooks have seen the job's variables, and may quote them.
         if answer.is_err() && !Reader::new(&self.cluster, &self.caller, pawl_host::now()).may_see_payload(job) {
             let hint = "a hook has refused it, for a reason that only the job's owner and managers are told";
             answer = Err(Fault::new(Cause::Rejected, hint));
         }
-        Ok(answer.map(|(mut edits, _)| {
+        Ok(answer.map(|(mut edits, after)| {
+            if let Action::Alter(asked) = action {
+                let key = JobKey::VARIABLE_LIST;
+                for (name, value) in changed_variables(&variables, &after["job"][key.name]) {
+                    let start = format!("{name}=");
+                    match value {
+                        Some(value) => edits.push(Edit::set(key.name, format!("{start}{value}"))),
+                        None => asked.retain(|edit| !(edit.is_of(key) && edit.value.starts_with(&start))),
+                    }
+                }
+            }
             if let Action::Move(queue) = action {
                 *queue = take(&mut edits, "queue").or(queue.take());
                 for edit in edits.drain(..) {

@@ -17,6 +17,13 @@ An operator cannot put variables into another user's job, and a modifyjob hook s
   $ u1 qalter -v BANNED=1 $J 2>&1 | grep -o 'not that one'
   not that one
 
+What the hook removes from the request or adds to it counts.
+
+  $ printf 'import pbs\nasked = pbs.event().job.Variable_List\ndel asked["A"]\nasked["F"] = "added"\n' >hook.py
+  $ qmgr -c 'import hook guard application/x-python default hook.py'; u1 qalter -v A=removed,E=asked $J
+  $ u1 qstat -f -F json $J | jq -c '.Jobs[].Variable_List | [.A, .E, .F]'
+  ["kept","asked","added"]
+
 The job runs with them, and so does a retry.
 
   $ u1 qrls $J; wait_done $J; cat out; rm out

@@ -64,6 +64,11 @@ impl Home {
         self.0.join("agent")
     }
 
+    /// The site's settings for `qsub` on this host.
+    pub fn torque_cfg(&self) -> PathBuf {
+        self.0.join(legacy::TORQUE_CFG)
+    }
+
     /// Holds the address of PostgreSQL, if the cluster is kept there.
     pub fn database_setting(&self) -> PathBuf {
         self.private().join("database")

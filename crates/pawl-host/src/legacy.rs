@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+pub const TORQUE_CFG: &str = "torque.cfg";
 const DEFAULT_HOMES: [&str; 2] = ["/var/spool/torque", "/var/spool/pbs"];
 
 /// The lines of a file, without comments and blanks. A missing file has none.

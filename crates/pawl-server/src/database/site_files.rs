@@ -1,4 +1,4 @@
-//! The files that an administrator keeps in a head's `server_priv` and `mom_priv`, such as prologues.
+//! The files that an administrator keeps in a head's `server_priv` and `mom_priv`, such as prologues, and its `torque.cfg`.
 
 use crate::database::maintenance::fresh_folder;
 use anyhow::Context;
@@ -48,7 +48,7 @@ fn gather(folder: &Path, own: &[&str], found: &mut Vec<PathBuf>) {
 }
 
 pub fn list(home: &Home) -> Vec<PathBuf> {
-    let mut found = Vec::new();
+    let mut found = Vec::from_iter(Some(home.torque_cfg()).filter(|path| path.is_file()));
     gather(&home.private(), OWN_IN_SERVER_PRIV, &mut found);
     for node in home.node_homes() {
         gather(&node.private(), OWN_IN_MOM_PRIV, &mut found);

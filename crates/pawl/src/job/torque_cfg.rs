@@ -10,18 +10,20 @@ use pawl_model::Dialect;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-const NAME: &str = "torque.cfg";
 /// Where TORQUE finds a filter that the file does not name.
 const DEFAULT_FILTERS: [&str; 3] =
     ["/usr/local/libexec/qsub_filter", "/usr/libexec/qsub_filter", "/usr/local/sbin/torque_submitfilter"];
 
 /// The settings of this host, with the full path of any filter. `dialect` is the server's.
 pub fn load(dialect: Dialect) -> Result<TorqueCfg, Complaint> {
-    let Home(home) = Home::in_use();
+    let home = Home::in_use();
     // A user's own cluster does not take the place of a TORQUE that is installed on the same host.
-    let replaces_torque = dialect == Dialect::Torque && !home.metadata().is_ok_and(|found| found.uid() != 0);
-    let path: Option<PathBuf> =
-        if replaces_torque { legacy::find(&home, NAME) } else { Some(home.join(NAME)).filter(|path| path.exists()) };
+    let replaces_torque = dialect == Dialect::Torque && !home.0.metadata().is_ok_and(|found| found.uid() != 0);
+    let path: Option<PathBuf> = if replaces_torque {
+        legacy::find(&home.0, legacy::TORQUE_CFG)
+    } else {
+        Some(home.torque_cfg()).filter(|path| path.exists())
+    };
     let mut config = path.as_deref().map(read).transpose()?.unwrap_or_default();
     if replaces_torque && config.submit_filter.is_none() {
         config.submit_filter = DEFAULT_FILTERS.into_iter().find(|path| Path::new(path).exists()).map(String::from);

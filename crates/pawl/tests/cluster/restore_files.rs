@@ -20,6 +20,7 @@ fn a_bare_machine_gets_the_site_s_files_and_none_of_pawl_s_own() {
          echo '$prologalarm 60' >{MOM}/config; mkdir {MOM}/checks; : >{MOM}/checks/jobs
          install -m 666 script {MOM}/epilogue; install -m 600 /dev/null home/server_priv/smtp_credentials
          install -m 775 script {MOM}/of_group; truncate -s 5M home/server_priv/earlier.gz
+         echo QSUBSENDUID >home/torque.cfg
          pawl backup home/server_priv/earlier"
     ));
     let said = site.attempt("pawl backup saved");
@@ -32,9 +33,10 @@ fn a_bare_machine_gets_the_site_s_files_and_none_of_pawl_s_own() {
         "nodes/n1/mom_priv/config",
         "nodes/n1/mom_priv/prologue",
         "server_priv/smtp_credentials",
+        "torque.cfg",
     ];
     assert_eq!(files, json!({"restored": restored, "differing": [], "copies": null}));
-    assert_eq!(site.sh(&format!("cd home; stat -c %a {} | xargs", restored.join(" "))), "644 644 750 600");
+    assert_eq!(site.sh(&format!("cd home; stat -c %a {} | xargs", restored.join(" "))), "644 644 750 600 644");
     let job = site.sh("pawl up --detach; qmgr -c 'set server scheduling = true'; qsub -l select=1:host=n1 -- true");
     assert_eq!(site.await_file("prologues"), job);
 }

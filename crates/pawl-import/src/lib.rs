@@ -13,6 +13,7 @@ mod tests;
 pub use dry_run::{Change, dry_run};
 
 use pawl_dialect::qmgr::show::quoted;
+use pawl_dialect::qsub::torque_cfg::TorqueCfg;
 use pawl_model::Dialect;
 use pawl_model::attribute::Object;
 use serde::Serialize;
@@ -121,8 +122,8 @@ fn unsupported(reason: impl Into<String>) -> Mapping {
     Mapping::new(Disposition::Unsupported, reason)
 }
 
+const WHOLE_FILE: &str = "the whole file";
 const UNKNOWN: &str = "Pawl has no such setting";
-const QSUB_READS_IT: &str = "qsub reads it on each host, in the home of Pawl or of TORQUE";
 
 /// The settings on one line, each as it was written. An error is what the line should look like.
 type LineResult = Result<Vec<(String, Mapping)>, String>;
@@ -209,15 +210,22 @@ pub struct Destination<'a> {
     pub dialect: Dialect,
 }
 
-/// The mapping of a file that is not read line by line.
-fn as_a_whole(kind: FileKind, has_maui: bool) -> Option<Mapping> {
-    match kind {
-        FileKind::Submission => Some(carried_over([]).because(QSUB_READS_IT)),
-        FileKind::Scheduler | FileKind::Shares | FileKind::Holidays | FileKind::DedicatedTime if has_maui => {
-            Some(not_needed("it is a file of pbs_sched, and Maui was the scheduler"))
-        }
-        _ => None,
-    }
+/// `torque.cfg` as a whole, and then each line that `qsub` would refuse.
+fn submission(file: &SiteFile) -> Vec<Item> {
+    let item =
+        |line: usize, setting: String, mapping: Mapping| Item { file: file.path.clone(), line, setting, mapping };
+    let config = match TorqueCfg::parse(file.text.clone().into_bytes()) {
+        Ok(config) => config,
+        Err(why) => return vec![item(0, WHOLE_FILE.into(), unsupported(format!("qsub would submit nothing: {why}")))],
+    };
+    let advice = "it is not copied: qsub reads it in /var/spool/torque, or in Pawl's home, on each host that submits";
+    let mut items = vec![item(0, WHOLE_FILE.into(), carried_over([]).because(advice))];
+    items.extend(config.refusals.into_iter().map(|line| item(line.number, line.parameter, unsupported(line.why))));
+    items
+}
+
+fn is_of_pbs_sched(kind: FileKind) -> bool {
+    matches!(kind, FileKind::Scheduler | FileKind::Shares | FileKind::Holidays | FileKind::DedicatedTime)
 }
 
 /// Whether the server's `backfill_depth` is 0, and no queue has a greater one.
@@ -245,8 +253,13 @@ pub fn read(files: &[SiteFile], destination: &Destination) -> Result<Vec<Item>, 
     for (position, (file, lines)) in files.iter().enumerate() {
         let without_line =
             |(setting, mapping): (String, Mapping)| Item { file: file.path.clone(), line: 0, setting, mapping };
-        if let Some(mapping) = as_a_whole(file.kind, has_maui) {
-            items.push(without_line(("the whole file".into(), mapping)));
+        if file.kind == FileKind::Submission {
+            items.extend(submission(file));
+            continue;
+        }
+        if has_maui && is_of_pbs_sched(file.kind) {
+            let mapping = not_needed("it is a file of pbs_sched, and Maui was the scheduler");
+            items.push(without_line((WHOLE_FILE.into(), mapping)));
             continue;
         }
         let context = scheduler::Context { policy: lines, has_no_depth, has_shares };

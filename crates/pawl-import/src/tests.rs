@@ -92,8 +92,14 @@ fn the_holidays_of_a_past_year_still_hold() {
 }
 
 #[test]
-fn the_file_of_qsub_is_named() {
-    let items = plan(Dialect::Torque, &[("torque.cfg", "SUBMITFILTER /usr/local/sbin/filter")]);
-    assert_eq!(items.len(), 1);
-    assert_eq!((&*items[0].file, items[0].mapping.verdict), ("torque.cfg", Disposition::CarriedOver));
+fn the_lines_of_torque_cfg_that_qsub_refuses_are_unsupported() {
+    let verdicts = |text: &str| {
+        let items = plan(Dialect::Torque, &[("torque.cfg", text)]);
+        Vec::from_iter(items.iter().map(|item| (item.line, item.mapping.verdict)))
+    };
+    assert_eq!(
+        verdicts("SUBMITFILTER /usr/local/sbin/filter\nSERVERHOST old"),
+        [(0, Disposition::CarriedOver), (2, Disposition::Unsupported)]
+    );
+    assert_eq!(verdicts("SUBMITFILTER"), [(0, Disposition::Unsupported)]);
 }

@@ -98,8 +98,8 @@ pub fn draft(call: &mut Call) -> Result<Draft, Complaint> {
         call.arguments.given.retain(|given| given.option.is_some());
     }
     let folder = current_folder(call)?;
-    let mut config = torque_cfg::load(call.client.welcome.dialect)?;
-    let mut warnings = std::mem::take(&mut config.refusals);
+    let mut warnings = Vec::new();
+    let config = torque_cfg::load(call.client.welcome.dialect, &mut warnings)?;
     let mut script = script(call)?;
     let has_script = script.is_some();
     std::thread::sleep(Duration::from_secs(config.sleep_seconds));

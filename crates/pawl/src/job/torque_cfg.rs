@@ -15,7 +15,7 @@ const DEFAULT_FILTERS: [&str; 3] =
     ["/usr/local/libexec/qsub_filter", "/usr/libexec/qsub_filter", "/usr/local/sbin/torque_submitfilter"];
 
 /// The settings of this host, with the full path of any filter. `dialect` is the server's.
-pub fn load(dialect: Dialect) -> Result<TorqueCfg, Complaint> {
+pub fn load(dialect: Dialect, warnings: &mut Vec<String>) -> Result<TorqueCfg, Complaint> {
     let home = Home::in_use();
     // A user's own cluster does not take the place of a TORQUE that is installed on the same host.
     let replaces_torque = dialect == Dialect::Torque && !home.0.metadata().is_ok_and(|found| found.uid() != 0);
@@ -24,14 +24,14 @@ pub fn load(dialect: Dialect) -> Result<TorqueCfg, Complaint> {
     } else {
         Some(home.torque_cfg()).filter(|path| path.exists())
     };
-    let mut config = path.as_deref().map(read).transpose()?.unwrap_or_default();
+    let mut config = path.as_deref().map(|path| read(path, warnings)).transpose()?.unwrap_or_default();
     if replaces_torque && config.submit_filter.is_none() {
         config.submit_filter = DEFAULT_FILTERS.into_iter().find(|path| Path::new(path).exists()).map(String::from);
     }
     Ok(config)
 }
 
-fn read(path: &Path) -> Result<TorqueCfg, Complaint> {
+fn read(path: &Path, warnings: &mut Vec<String>) -> Result<TorqueCfg, Complaint> {
     let unusable = |why: String| Complaint::new(format!("qsub: cannot use {}: {why}", path.display()), 1);
     let contents = std::fs::read(path).map_err(|error| unusable(reason(&error)))?;
     let mut config = TorqueCfg::parse(contents).map_err(unusable)?;
@@ -41,9 +41,7 @@ fn read(path: &Path) -> Result<TorqueCfg, Complaint> {
     if names_program && !(is_trusted(path) && is_trusted(&path.with_file_name("."))) {
         return Err(unusable("it names a program, and it or its folder belongs to another user".into()));
     }
-    for refusal in &mut config.refusals {
-        *refusal = format!("{}, {refusal}", path.display());
-    }
+    warnings.extend(config.refusals.iter().map(|refusal| format!("{}, {refusal}", path.display())));
     // A relative path must not lead to a program in whichever folder a user submits from.
     if let Some(filter) = &mut config.submit_filter {
         *filter = path.with_file_name("").join(filter.as_str()).display().to_string();

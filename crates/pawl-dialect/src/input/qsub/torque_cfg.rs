@@ -4,6 +4,7 @@ use super::{script, words};
 use pawl_model::job::{CHECKPOINT_FORMS, CheckpointPolicy};
 use pawl_model::value::parse_flag;
 use std::collections::HashSet;
+use std::fmt;
 
 /// For how long every command tries a server that is restarting.
 const RETRY_SECONDS: u64 = 30;
@@ -19,8 +20,21 @@ pub struct TorqueCfg {
     pub sends_group: bool,
     /// The folder of `-d` or `-w` need not exist on this host.
     pub takes_any_folder: bool,
-    /// The lines that have no effect, and why.
-    pub refusals: Vec<String>,
+    pub refusals: Vec<RefusedLine>,
+}
+
+/// A line that has no effect.
+#[derive(Debug, PartialEq, Eq)]
+pub struct RefusedLine {
+    pub number: usize,
+    pub parameter: String,
+    pub why: String,
+}
+
+impl fmt::Display for RefusedLine {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "line {}: {:.80} is refused: {}", self.number, self.parameter, self.why)
+    }
 }
 
 impl TorqueCfg {
@@ -38,15 +52,15 @@ impl TorqueCfg {
             let (name, rest) = line.split_once(is_separator).unwrap_or((line, ""));
             let name = name.to_ascii_uppercase();
             if !seen.insert(name.clone()) {
-                config.refusals.push(format!("line {number}: {name:.80} is refused: an earlier line gives it"));
+                config.refusals.push(RefusedLine { number, parameter: name, why: "an earlier line gives it".into() });
                 continue;
             }
             let applied = words::split(rest.trim_start_matches(is_separator), true)
                 .and_then(|words| config.set(&name, words.first().map_or("", String::as_str)));
             if let Err(why) = applied {
-                let refusal = format!("line {number}: {name:.80} is refused: {why}");
-                if name == "SUBMITFILTER" {
-                    return Err(refusal);
+                let refusal = RefusedLine { number, parameter: name, why };
+                if refusal.parameter == "SUBMITFILTER" {
+                    return Err(refusal.to_string());
                 }
                 config.refusals.push(refusal);
             }
@@ -121,8 +135,8 @@ mod tests {
     fn each_line_without_effect_is_named() {
         let text = "CLIENTRETRY 10\nQSUBHOST a\nDEFAULTCKPT often\nQSUBSLEEP 1\nQSUBSLEEP 2\nQSUBNAP 1\n";
         let config = parse(text).unwrap();
-        let lines = Vec::from_iter(config.refusals.iter().map(|refusal| &refusal[..6]));
-        assert_eq!(lines, ["line 2", "line 3", "line 5", "line 6"]);
+        let lines = Vec::from_iter(config.refusals.iter().map(|refusal| refusal.number));
+        assert_eq!(lines, [2, 3, 5, 6]);
         assert_eq!(config.sleep_seconds, 1);
         assert_eq!(config.default_options, "");
     }

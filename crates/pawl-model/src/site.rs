@@ -48,6 +48,9 @@ impl Queue {
     }
 }
 
+pub const DEFAULT_PREEMPT_PRIO: &str = "express_queue, normal_jobs";
+pub const DEFAULT_PREEMPT_ORDER: &str = "SCR";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Server {
     pub name: Name,

@@ -3,6 +3,7 @@
 use pawl_model::attribute::{SchedulerKey, Settings};
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
+use pawl_model::site::{DEFAULT_PREEMPT_ORDER, DEFAULT_PREEMPT_PRIO};
 use std::collections::BTreeMap;
 
 /// What a job's QoS or its flags make it.
@@ -64,7 +65,7 @@ impl Preemption {
     pub(crate) fn of(settings: &Settings) -> Result<Self, Fault> {
         const LEVELS: [&str; 5] =
             ["express_queue", "normal_jobs", "fairshare", "queue_softlimits", "server_softlimits"];
-        let levels = settings.get(SchedulerKey::PREEMPT_PRIO).unwrap_or("express_queue");
+        let levels = settings.get(SchedulerKey::PREEMPT_PRIO).unwrap_or(DEFAULT_PREEMPT_PRIO);
         if let Some(word) = levels.split([',', '+', ' ']).find(|word| !word.is_empty() && !LEVELS.contains(word)) {
             return Err(Fault::bad_value(
                 SchedulerKey::PREEMPT_PRIO.name,
@@ -72,7 +73,7 @@ impl Preemption {
                 &format!("some of {}", LEVELS.join(", ")),
             ));
         }
-        let text = settings.get(SchedulerKey::PREEMPT_ORDER).unwrap_or("SCR");
+        let text = settings.get(SchedulerKey::PREEMPT_ORDER).unwrap_or(DEFAULT_PREEMPT_ORDER);
         let orders = text.split_whitespace().collect::<Vec<_>>().chunks(2).map(Order::parse).collect::<Option<_>>();
         Ok(Self {
             by_queue: levels.contains("express_queue"),

@@ -8,6 +8,7 @@ use pawl_model::attribute::{
 };
 use pawl_model::message::{Load, QueueView, ReservationView, ServerView, StateCounts};
 use pawl_model::reservation::Reservation;
+use pawl_model::site::{DEFAULT_PREEMPT_ORDER, DEFAULT_PREEMPT_PRIO};
 use pawl_model::value::{Resources, Size, Value};
 
 pub fn state_counts(load: &Load, dialect: Dialect) -> StateCounts {
@@ -84,7 +85,7 @@ pub fn server(view: &ServerView, dialect: Dialect) -> Status {
 pub fn scheduler(view: &ServerView) -> Status {
     let mut settings = scheduler_settings(view);
     for (key, default) in
-        [(SchedulerKey::PREEMPT_PRIO, "express_queue, normal_jobs"), (SchedulerKey::PREEMPT_ORDER, "SCR")]
+        [(SchedulerKey::PREEMPT_PRIO, DEFAULT_PREEMPT_PRIO), (SchedulerKey::PREEMPT_ORDER, DEFAULT_PREEMPT_ORDER)]
     {
         if !settings.has(key) {
             settings.set_by_name(key.name, Value::text(default));

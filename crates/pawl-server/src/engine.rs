@@ -4,10 +4,12 @@ pub mod committer;
 mod hook_backlog;
 pub mod mailer;
 pub mod notifications;
+mod pace;
 
 use crate::database::disk_space::DiskSpace;
 use crate::database::history::Overlay;
 use crate::engine::committer::{Batch, Work};
+use crate::engine::pace::Pace;
 use crate::launch::dispatch::{AgentLink, Delivery, Outgoing};
 use pawl_core::{Core, Effect, Input, LocalZone, Now, Output, Steps};
 use pawl_dialect::accounting;
@@ -95,6 +97,7 @@ impl Engine {
     pub fn run(mut self, inbox: &Receiver<Message>) -> anyhow::Result<()> {
         // The batch with the core's last step of a large change. Steps that piled up would make one long commit.
         let mut step = None;
+        let mut pace = Pace::new(Instant::now());
         loop {
             step.take_if(|batch| self.history.is_committed(*batch));
             let mut out = Output::default();
@@ -105,7 +108,13 @@ impl Engine {
                 self.core.handle(Input::Heard(user, token), &self.history, now, &mut out);
             }
             let began = Instant::now();
-            let pause = if step.is_some() { 0 } else { self.core.advance(&self.history, now, &mut out) };
+            let rest = pace.rest(began);
+            let pause =
+                if step.is_some() || rest.is_some() { 0 } else { self.core.advance(&self.history, now, &mut out) };
+            // A pass that stopped short has spent its time on starts, and the next goes on with them.
+            if pause > 0 {
+                pace.note_pass(began, Instant::now());
+            }
             if out.effects.iter().any(|effect| matches!(effect, Effect::Start(..))) {
                 self.batch.passes.push(began.elapsed());
             }
@@ -116,9 +125,10 @@ impl Engine {
             step = step.or(self.core.is_between_steps().then_some(batch.number));
             // If the committer is gone, it has already said why, and a `Stop` is on its way here.
             let _ = self.committer.send(Work::Batch(Box::new(batch), Box::new(self.core.cluster().clone())));
-            let received = match step {
-                Some(batch) => self.await_message_or_commit(inbox, batch),
-                None => self.await_message(inbox, now, pause),
+            let received = match (step, rest) {
+                (Some(batch), _) => self.await_message_or_commit(inbox, batch),
+                (None, Some(rest)) => inbox.recv_timeout(rest),
+                (None, None) => self.await_message(inbox, now, pause),
             };
             let first = match received {
                 Ok(message) => Some(message),

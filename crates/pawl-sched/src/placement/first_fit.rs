@@ -59,20 +59,22 @@ impl<'a> PlacementSet<'a> {
 pub(crate) enum Search {
     /// For a start now: those that have the CPUs, GPUs and memory of a chunk free.
     Quick,
-    /// Those that are large enough for a chunk.
+    /// Those that are large enough for a chunk, and whose jobs leave it the CPUs.
     BySize,
     Thorough,
 }
 
 /// The allocated chunks, in the order of the request. They have GPU numbers only if not every GPU would do.
-pub(crate) fn place<'a>(hosts: &'a Hosts, query: &NodeQuery, search: Search) -> Result<Vec<AllocatedChunk>, Lack> {
+pub(crate) fn place<'a>(hosts: &'a Hosts, query: &'a NodeQuery, search: Search) -> Result<Vec<AllocatedChunk>, Lack> {
     let least = Sizes::least_in(query.demand);
     // Nodes that are too small still count towards the size of their placement set.
     let has_sets = query.group.is_some() || !query.demand.extras().one_of.is_empty();
     let is_kept = move |room: Sizes| has_sets || least.fits_in(room);
     let all: Box<dyn Iterator<Item = &'a Host>> = match search {
         Search::Quick if least.cpus > 0 => Box::new(hosts.open().filter(move |host| is_kept(host.free()))),
-        Search::Quick | Search::BySize => Box::new(hosts.iter().filter(move |host| is_kept(host.size))),
+        Search::Quick | Search::BySize => Box::new(
+            hosts.iter().filter(move |host| is_kept(host.size) && (has_sets || query.leaves_cpus(host, least.cpus))),
+        ),
         Search::Thorough => Box::new(hosts.iter()),
     };
     place_on(hosts, all, query)

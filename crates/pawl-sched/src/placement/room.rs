@@ -144,6 +144,19 @@ impl NodeQuery<'_> {
         !is_preempted && (moment <= self.now || end.map_or(tenant.since <= self.lasting_before, |end| end > moment))
     }
 
+    /// Whether the jobs that hold the node at the start leave so many CPUs. It costs far less than [`Self::room`].
+    pub fn leaves_cpus(&self, host: &Host, cpus: u64) -> bool {
+        let is_job = matches!(self.purpose, Purpose::Job { .. });
+        host.tenants
+            .iter()
+            .filter(|tenant| self.is_held_by(tenant) && self.lasts_to(tenant, self.start, is_job))
+            .try_fold(host.size.cpus, |left, tenant| {
+                let left = left.saturating_sub(tenant.takes.amount(Resource::Ncpus).unwrap_or(0));
+                (left >= cpus).then_some(left)
+            })
+            .is_some()
+    }
+
     /// The lists of hosts and partitions of the job and of its queue.
     fn check_named_nodes(&self, node: &Node) -> Result<(), Lack> {
         let partition = || node.settings.get(NodeKey::PARTITION).unwrap_or("DEFAULT");

@@ -17,9 +17,9 @@ use crate::state::Cluster;
 use pawl_model::access::Rank;
 use pawl_model::attribute::{Edit, JobKey, Settings};
 use pawl_model::fault::Fault;
-use pawl_model::job::{Job, JobSpec, SpecParts};
+use pawl_model::job::{Job, JobSpec, SpecParts, State};
 use pawl_model::message::Caller;
-use pawl_model::site::Queue;
+use pawl_model::site::{HookEvent, Queue};
 use pawl_model::{Name, Time};
 use std::sync::Arc;
 
@@ -122,6 +122,23 @@ pub(crate) fn admit(old: &Job, proposal: &Proposal, actor: &Actor, site: Site) -
         job = seal(&job, SpecParts { overridden_by: actor.overrides_as.clone(), ..job.spec.parts() });
     }
     Ok(Admitted { job, overridden })
+}
+
+impl Cluster {
+    /// For a restore: the job with the defaults of a queue that admitted it after the backup, so no rule is checked again.
+    /// None unless this cluster has that execution queue.
+    pub fn readmit(&self, job: &Job, queue: &Name, now: Time) -> Option<Job> {
+        let queue = self.queues.get(queue).filter(|queue| !queue.is_route())?;
+        let mut job = match request::resolve(job, &job.spec.as_written, queue, Site { cluster: self, now }) {
+            Ok(parts) => seal(job, parts),
+            Err(_) => job.clone(),
+        };
+        job.queue = queue.name.clone();
+        // The backup lacks what these hooks changed when it entered the queue.
+        job.awaits_hooks |=
+            job.state == State::Waiting && job.id.index.is_none() && self.has_hooks_at(HookEvent::Postqueuejob);
+        Some(job)
+    }
 }
 
 impl Actor {

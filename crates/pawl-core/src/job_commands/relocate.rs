@@ -26,7 +26,7 @@ pub(super) fn move_job(jobs: &mut Jobs, caller: &Caller, job: &Job, queue: Optio
     let admitted =
         admit(job, &Proposal::without_edits(Occasion::Move(queue)), &Actor::of(cluster, caller), jobs.site())?;
     let moved = jobs.put_admitted(admitted);
-    jobs.journal(moved.id, JobChange::Altered);
+    jobs.journal(moved.id, JobChange::Moved);
     jobs.emit(&moved, JobEvent::Queued);
     Ok(())
 }
@@ -59,7 +59,7 @@ pub(crate) fn swap(jobs: &mut Jobs, caller: &Caller, one: &JobRef, other: &JobRe
     for admitted in swapped {
         let job = jobs.put_admitted(admitted);
         if one.queue != other.queue {
-            jobs.journal(job.id, JobChange::Altered);
+            jobs.journal(job.id, JobChange::Moved);
         }
     }
     Ok(Reply::DONE)

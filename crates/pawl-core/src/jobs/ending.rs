@@ -222,6 +222,10 @@ impl Jobs<'_> {
             let ran = (run.suspended_at.unwrap_or(self.now()) - run.started - run.paused).max(0) as u64;
             usage::remember_run(&mut self.tx, &job, ran.saturating_sub(age));
         }
+        if matches!(outcome, Outcome::NotStarted(_) | Outcome::Lost(_) | Outcome::Aborted(_) | Outcome::OutOfMemory(_))
+        {
+            self.journal(job.id, JobChange::Ended(outcome.clone()));
+        }
         let was_running = run.is_some();
         let at = self
             .now()

@@ -91,7 +91,7 @@ fn toggle<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, present: bool) {
 }
 
 impl Cluster {
-    pub(crate) fn restore(saved: Saved) -> Self {
+    pub fn restore(saved: Saved) -> Self {
         let mut cluster = Self {
             usage_history: UsageHistory {
                 balances: saved.balances.into_iter().collect(),

@@ -3,7 +3,7 @@
 use crate::attribute::NodeKey;
 use crate::id::JobId;
 use crate::index_set::IndexSet;
-use crate::job::{Holds, Image, Job, Limits, Phase, Run, Stop};
+use crate::job::{Holds, Image, Job, Limits, Outcome, Phase, Run, Stop};
 use crate::node::{Node, Reason, Unavailability};
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
@@ -24,11 +24,15 @@ pub enum JobChange {
     },
     /// The `walltime` or `cput` of a running job was altered.
     Limits(Limits),
-    /// A command has changed other attributes, its queue or its dependencies. How is left out, since a job can be large.
+    /// A command has changed other attributes, or its dependencies. How is left out, since a job can be large.
     Altered,
+    /// A command has put it in another queue.
+    Moved,
     Started(Box<StartedAttempt>),
     Requeued(Requeue),
     Phase(PhaseChange),
+    /// Only with an outcome that has a reason in words.
+    Ended(Outcome),
     /// An element that is a job of its own was deleted.
     ElementDeleted {
         by: Name,

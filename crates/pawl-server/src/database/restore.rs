@@ -205,8 +205,8 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let mut draft = Store::open(&draft_place)?;
     let epoch = lease::take_lead_or_fail(&mut draft, &draft_place, "", high_water.epoch.max(old_epoch))?;
     draft.migrate(&draft_path.with_extension("old"))?;
-    let mut saved = draft.load()?;
-    let mut server = saved.server.take().context("it holds no cluster").with_context(unfit)?;
+    let saved = draft.load()?;
+    let mut server = saved.server.clone().context("it holds no cluster").with_context(unfit)?;
     let name = server.name.clone();
     let dialect = server.dialect();
 
@@ -238,8 +238,9 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let has_other_heads = saved.peers.iter().filter(|peer| peer.is_head).count() > 1;
     let is_mark_current = has_mark && (!has_other_heads || old.as_ref().filter(is_ours).is_some());
     let is_log_whole = is_mark_current && high_water.created <= taken && log_whole_since <= since && !journal.has_gap;
+    let places = Places::of(&saved, pawl_host::now());
     let Review { jobs, changed, held, .. } =
-        Review::of(live, &Places::of(&saved), &mut log, &journal, is_log_whole, pawl_host::now());
+        Review::of(live, &places, &mut log, &journal, is_log_whole, pawl_host::now());
 
     let stale_notes = [Some(&draft), old.as_ref()].into_iter().flatten().map(|store| store.note::<u64>(Note::Stale));
     let known = [

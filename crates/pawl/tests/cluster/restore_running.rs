@@ -88,13 +88,65 @@ fn a_job_that_was_being_stopped_for_a_rerun_runs_again() {
 #[test]
 fn a_job_that_was_in_a_routing_queue_runs_on_in_its_execution_queue() {
     let site = Site::up();
+    site.sh("qmgr -c 'set queue workq resources_default.mem = 1gb'");
     site.sh("qmgr -c 'create queue door queue_type=r, route_destinations=workq, enabled=true'");
     let job = site.submit("-q door", &format!("{LOG_RUN}; {AWAIT_GO}"));
     site.sh("pawl backup saved; qmgr -c 'set queue door started = true'");
     await_runs(&site, 1);
+    let request = site.attribute(&job, "Resource_List");
     restore(&site);
     assert_eq!(["job_state", "queue"].map(|name| site.attribute(&job, name)), ["R", "workq"]);
+    assert_eq!(site.attribute(&job, "Resource_List"), request);
     site.sh(&format!("touch go; pawl wait {job}"));
+}
+
+#[test]
+fn an_array_that_has_begun_is_in_the_queue_where_its_elements_started() {
+    let site = Site::up();
+    site.sh(
+        "set -e; qmgr -c 'create queue other queue_type=e, enabled=true, started=true, resources_default.walltime=900'
+         qmgr -c 'create queue door queue_type=r, route_destinations=other, enabled=true'",
+    );
+    let script = format!("{LOG_RUN}; {AWAIT_GO}");
+    let arrays = ["-h", "-q door"].map(|options| site.submit(&format!("{options} -J 1-4%2"), &script));
+    site.sh("set -e; pawl backup saved; qmove other '1[]'; qrls '1[]'; qmgr -c 'set queue door started = true'");
+    await_runs(&site, 4);
+    restore(&site);
+    for array in &arrays {
+        assert_eq!(["job_state", "queue", "Hold_Types"].map(|name| site.attribute(array, name)), ["B", "other", "n"]);
+    }
+    site.sh("touch go; pawl wait '1[]' '2[]'");
+    for last in ["1[4].head", "2[4].head"] {
+        assert_eq!(site.attribute(last, "queue"), "other");
+        assert_eq!(site.attribute(last, "Resource_List")["walltime"], "00:15:00");
+    }
+    assert_eq!(site.read("ran").lines().count(), 8);
+}
+
+#[test]
+fn the_history_of_jobs_that_have_ended_since_the_backup_is_as_it_was() {
+    let site = Site::up();
+    site.sh("qmgr -c 'create queue door queue_type=r, route_destinations=workq, enabled=true'");
+    let filler = site.submit("-l select=1:ncpus=2:host=n1", &format!("{LOG_RUN}; {AWAIT_GO}"));
+    await_runs(&site, 1);
+    let routed = site.submit("-q door -l select=1:ncpus=1:host=n1", "true");
+    let aborted = site.submit(&format!("-W depend=afternotok:{routed}"), "true");
+    let array = site.submit("-h -J 1-2", "true");
+    let deleted = site.submit("-h", "true");
+    site.sh(&format!(
+        "set -e; pawl backup saved; qmgr -c 'create queue new queue_type=e, enabled=true, started=true'
+         qmove new '{array}' {deleted}; qdel {deleted}; qrls '{array}'; qmgr -c 'set queue door started = true'"
+    ));
+    let jobs = [&*routed, &aborted, &array, "4[2].head", &deleted];
+    for job in jobs {
+        site.await_state(job, "F");
+    }
+    let facts = || jobs.map(|job| ["queue", "exec_host", "comment"].map(|name| site.attribute(job, name)));
+    let before = facts();
+    assert_ne!(site.attribute(&routed, "exec_host"), "n1/0");
+    restore(&site);
+    assert_eq!(facts(), before);
+    site.sh(&format!("touch go; pawl wait {filler}"));
 }
 
 #[test]

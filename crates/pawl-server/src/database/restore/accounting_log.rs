@@ -42,6 +42,10 @@ pub struct Records {
     pub fate: Fate,
     /// From the journal, and only if that has one since the backup.
     pub latest_attempt: Option<LatestAttempt>,
+    /// From the journal. It has the reason that an exit status lacks.
+    pub outcome: Option<Outcome>,
+    /// The one that it was last in.
+    pub queue: Option<Name>,
     /// How often it has been started.
     pub starts: u32,
     /// Whose `qdel` has named it. Of an array, it may have named only some elements.
@@ -133,6 +137,7 @@ impl AccountingLog {
         }
         let Some(job) = JobRef::parse(id) else { return };
         let time = |name| value(name).and_then(|text| text.parse::<Time>().ok());
+        let is_before_backup = || DateTime::strptime(log::STAMP, stamp).is_ok_and(|at| at < since);
         let records = self.jobs.entry(job.id()).or_default();
         match kind {
             "Q" => *records = Records { starts: records.starts, ..Records::default() },
@@ -142,7 +147,7 @@ impl AccountingLog {
             }
             "R" => records.fate = Fate::Waiting,
             // The backup has the outcome of this, and the array may have gone on without those elements.
-            "D" if job.part == Part::Array && DateTime::strptime(log::STAMP, stamp).is_ok_and(|at| at < since) => {}
+            "D" if job.part == Part::Array && is_before_backup() => {}
             "D" => records.deleted_by = Some(value("requestor").unwrap_or_default().into()),
             "E" | "A" => {
                 let at = time("end");
@@ -150,6 +155,10 @@ impl AccountingLog {
                 records.fate = Fate::Ended { at, outcome: outcome(&pairs), run };
             }
             _ => return,
+        }
+        // `qorder` can change a job's queue without a record, so the backup knows better than an earlier one.
+        if let Some(queue) = value("queue").filter(|_| kind != "Q" || !is_before_backup()) {
+            records.queue = Some(queue.into());
         }
         records.is_array = job.part == Part::Array;
         records.created = time("ctime").or(records.created);

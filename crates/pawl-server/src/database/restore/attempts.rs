@@ -1,25 +1,41 @@
 //! Giving a job that has not ended the attempt that it has come to since the backup.
 
 use super::accounting_log::{Fate, LatestAttempt, Records};
-use pawl_model::Name;
+use pawl_core::Cluster;
 use pawl_model::job::{Job, Run, State};
 use pawl_model::message::{Requeue, Saved, StartedAttempt};
+use pawl_model::{Name, Time};
 use std::collections::HashSet;
 
 /// Where a job can run in the backup's cluster.
 pub struct Places {
-    nodes: HashSet<Name>,
+    cluster: Cluster,
+    now: Time,
     execution_queues: HashSet<Name>,
     reservations: HashSet<u64>,
 }
 
 impl Places {
-    pub fn of(saved: &Saved) -> Self {
+    pub fn of(saved: &Saved, now: Time) -> Self {
         let execution_queues = saved.queues.iter().filter(|queue| !queue.is_route());
         Self {
-            nodes: saved.nodes.iter().map(|node| node.name.clone()).collect(),
+            cluster: Cluster::restore(saved.clone()),
+            now,
             execution_queues: execution_queues.map(|queue| queue.name.clone()).collect(),
             reservations: saved.reservations.iter().map(|reservation| reservation.number).collect(),
+        }
+    }
+
+    /// Puts a job in a queue that it has been in since the backup. A job that has not ended moves only to an execution queue
+    /// that the backup has.
+    pub fn enter(&self, job: &mut Job, queue: &Name) {
+        if job.queue == *queue {
+            return;
+        }
+        if let Some(admitted) = self.cluster.readmit(job, queue, self.now) {
+            *job = admitted;
+        } else if job.end().is_some() {
+            job.queue = queue.clone();
         }
     }
 }
@@ -42,7 +58,8 @@ pub fn follow(job: &mut Job, records: &Records, places: &Places) -> Followed {
             if is_latest(&attempt.run)
                 && let Some(queue) = queue_to_run_in(job, attempt, places)
             {
-                run_on(job, attempt, queue, places);
+                run_on(job, attempt, places);
+                places.enter(job, &queue);
                 let is_retrying = logged_start.is_none();
                 if job.failures().is_retrying != is_retrying {
                     job.failures_mut().is_retrying = is_retrying;
@@ -67,7 +84,7 @@ pub fn follow(job: &mut Job, records: &Records, places: &Places) -> Followed {
 
 /// None if the backup lacks one of its nodes, or has only a routing queue for it.
 fn queue_to_run_in(job: &Job, attempt: &StartedAttempt, places: &Places) -> Option<Name> {
-    if !attempt.run.allocation.chunks().iter().all(|chunk| places.nodes.contains(&chunk.node)) {
+    if !attempt.run.allocation.chunks().iter().all(|chunk| places.cluster.node(&chunk.node).is_some()) {
         return None;
     }
     [&attempt.queue, &job.queue].into_iter().find(|queue| places.execution_queues.contains(*queue)).cloned()
@@ -82,9 +99,8 @@ fn end_waits(job: &mut Job) {
     job.set_comment(None);
 }
 
-fn run_on(job: &mut Job, attempt: &StartedAttempt, queue: Name, places: &Places) {
+fn run_on(job: &mut Job, attempt: &StartedAttempt, places: &Places) {
     end_waits(job);
-    job.queue = queue;
     job.attempts = attempt.number;
     job.eligible.get_or_insert(attempt.run.started);
     job.state = State::Running(Box::new(Run {

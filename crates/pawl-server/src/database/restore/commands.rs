@@ -2,10 +2,11 @@
 
 use super::accounting_log::{AccountingLog, LatestAttempt};
 use super::jobs::{Review, comment};
+use pawl_model::Name;
 use pawl_model::access::Rank;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Holds, Job, Limits, Phase};
+use pawl_model::job::{Holds, Job, Limits, Phase, State};
 use pawl_model::message::{HoldChange, JobChange, JournalEntry, PhaseChange};
 use std::collections::{BTreeSet, HashMap};
 
@@ -16,6 +17,8 @@ pub(super) struct Later<'a> {
     /// As the job's nodes were last told them.
     limits: HashMap<JobId, Limits>,
     altered: BTreeSet<JobId>,
+    /// With the queue in which the job, or an element of it, has started since.
+    moved: HashMap<JobId, Option<&'a Name>>,
 }
 
 /// The backup's limits could cut a running job short.
@@ -33,8 +36,12 @@ fn set_limits(job: &mut Job, limits: Limits) {
 }
 
 fn change_phase(job: &mut Job, last: &PhaseChange) {
-    let is_same_attempt = job.attempts == last.attempt;
-    let Some(run) = job.running_mut().filter(|_| is_same_attempt) else { return };
+    let run = match &mut job.state {
+        State::Waiting => None,
+        State::Running(run) => Some(&mut **run),
+        State::Ended(end) => end.run.as_mut(),
+    };
+    let Some(run) = run.filter(|_| job.attempts == last.attempt) else { return };
     for (chunk, cpus) in run.allocation.chunks_mut().iter_mut().zip(&last.cpus) {
         chunk.cpus.clone_from(cpus);
     }
@@ -52,7 +59,7 @@ fn change_phase(job: &mut Job, last: &PhaseChange) {
 }
 
 impl Review {
-    /// Attempts, and deletions of single elements, go into `log`, which lacks them.
+    /// Attempts, outcomes and deletions of single elements go into `log`, which lacks them.
     pub(super) fn repeat<'a>(&mut self, entries: &'a [JournalEntry], log: &mut AccountingLog) -> Later<'a> {
         let mut later = Later::default();
         for entry in entries {
@@ -66,7 +73,13 @@ impl Review {
                 JobChange::Altered => {
                     later.altered.insert(*id);
                 }
+                JobChange::Moved => {
+                    later.moved.insert(*id, None);
+                }
                 JobChange::Started(attempt) => {
+                    if let Some(started_in) = later.moved.get_mut(&id.parent()) {
+                        *started_in = Some(&attempt.queue);
+                    }
                     later.limits.insert(*id, attempt.limits);
                     log.jobs.entry(*id).or_default().latest_attempt = Some(LatestAttempt::Started(attempt.clone()));
                 }
@@ -77,6 +90,7 @@ impl Review {
                 JobChange::Phase(change) => {
                     later.phases.insert(*id, change);
                 }
+                JobChange::Ended(outcome) => log.jobs.entry(*id).or_default().outcome = Some(outcome.clone()),
                 JobChange::ElementDeleted { by } => log.jobs.entry(*id).or_default().deleted_by = Some(by.clone()),
                 JobChange::PendingEnded { chosen, stop } => {
                     self.pending_ends.entry(*id).or_default().push((chosen.clone(), stop.clone()));
@@ -95,6 +109,11 @@ impl Review {
         for (id, limits) in later.limits {
             if let Some(job) = self.edit(id).filter(|job| job.limits() != limits) {
                 set_limits(job, limits);
+            }
+        }
+        for (id, started_in) in later.moved {
+            if self.jobs.get(&id).map(|job| &job.queue) != started_in {
+                self.hold_altered(id);
             }
         }
         for id in later.altered {

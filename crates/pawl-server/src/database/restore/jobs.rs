@@ -4,7 +4,7 @@
 //!   where, and is held otherwise.
 //! - A dependency that has been met is marked so. One that cannot be met holds its job, and does not delete it.
 
-use super::accounting_log::{AccountingLog, Fate, Records};
+use super::accounting_log::{AccountingLog, Fate, LatestAttempt, Records};
 use super::attempts::{self, Followed, Places};
 use super::journal::Journal;
 use pawl_model::id::JobId;
@@ -56,20 +56,27 @@ fn replay(job: &Job, records: &Records, places: &Places, now: Time) -> Option<Jo
         return None;
     }
     let mut next = job.clone();
+    let (attempts, known) = match &records.latest_attempt {
+        Some(LatestAttempt::Started(attempt)) => (attempt.number, Some(&attempt.run)),
+        Some(LatestAttempt::Requeued(requeue)) => (requeue.attempt, None),
+        None => (job.attempts, job.running()),
+    };
     match &records.fate {
         Fate::Ended { at, outcome, run } => {
-            // The backup knows more of an attempt that it has, but for what that has used since.
-            let run = match (job.running(), run.as_deref()) {
+            // The backup and the journal know more of an attempt than the log, but for what it has used.
+            let run = match (known, run.as_deref()) {
                 (Some(own), Some(logged)) if own.started == logged.started => {
                     Some(Run { usage: logged.usage, ..own.clone() })
                 }
                 (own, logged) => logged.or(own).cloned(),
             };
-            next.attempts = job.attempts.max(records.starts).max(run.is_some().into());
+            next.attempts = attempts.max(records.starts).max(run.is_some().into());
+            let outcome = records.outcome.as_ref().unwrap_or(outcome);
             finish(&mut next, at.unwrap_or(now), outcome.clone(), run, records.deleted_by.clone());
         }
         Fate::Waiting if records.deleted_by.is_some() => {
-            finish(&mut next, now, Outcome::Deleted, job.running().cloned(), records.deleted_by.clone())
+            next.attempts = attempts;
+            finish(&mut next, now, Outcome::Deleted, known.cloned(), records.deleted_by.clone())
         }
         Fate::Running { .. } | Fate::Waiting => match attempts::follow(&mut next, records, places) {
             Followed::Untraceable => hold(&mut next, "it was started"),
@@ -77,6 +84,9 @@ fn replay(job: &Job, records: &Records, places: &Places, now: Time) -> Option<Jo
             Followed::Changed => {}
             Followed::Unchanged => return None,
         },
+    }
+    if let Some(queue) = records.queue.as_ref().filter(|_| next.running().is_none()) {
+        places.enter(&mut next, queue);
     }
     Some(next)
 }
@@ -214,6 +224,13 @@ impl Review {
                 hold(&mut element, "some or all of its array was deleted");
                 self.put(element);
             }
+        }
+        // An array is where its last element started.
+        let started = elements.iter().filter(|element| element.attempts > 0);
+        let last = started.max_by_key(|element| element.last_run().map(|run| run.started));
+        let ended_in = own.queue.as_ref().filter(|_| whole.end().is_some());
+        if let Some(queue) = last.map(|element| &element.queue).or(ended_in) {
+            places.enter(&mut whole, queue);
         }
         for element in elements {
             self.put(element);

@@ -150,6 +150,36 @@ fn the_history_of_jobs_that_have_ended_since_the_backup_is_as_it_was() {
 }
 
 #[test]
+fn a_start_that_a_hook_has_refused_since_the_backup_holds_no_cpus() {
+    let site = Site::up();
+    let hook = format!(
+        "import os, time, pbs
+if pbs.event().job.Job_Name == 'refused':
+    while not os.path.exists({:?}):
+        time.sleep(0.05)
+    pbs.event().reject('no')
+",
+        site.path("answer")
+    );
+    std::fs::write(site.path("gate.py"), hook).unwrap();
+    site.sh("set -e; qmgr -c 'create hook gate event=runjob, alarm=600'
+         qmgr -c 'import hook gate application/x-python default gate.py'");
+    let script = format!("{LOG_RUN}; {AWAIT_GO}");
+    let refused = site.submit("-N refused -l select=1:ncpus=2:host=n1", &script);
+    let array = site.submit("-N refused -J 1-2 -l select=1:ncpus=1:host=n1", &script);
+    let next = site.submit("-h -l select=1:ncpus=4:host=n1", &script);
+    let unconfirmed = [&*refused, "2[1].head", "2[2].head"];
+    eventually("the hook is asked", || states(&site, &unconfirmed) == "RRR");
+    site.sh(&format!("set -e; pawl backup saved; qrls {next}; touch answer"));
+    await_runs(&site, 1);
+    site.sh("rm answer");
+    restore(&site);
+    assert_eq!((states(&site, &unconfirmed), states(&site, &[&next])), ("QQQ".into(), "R".into()));
+    site.sh(&format!("set -e; qmgr -c 'delete hook gate'; touch go; pawl wait {next} {refused} '{array}'"));
+    assert_eq!(site.attribute(&refused, "run_count"), 1);
+}
+
+#[test]
 fn an_element_that_its_node_knows_nothing_of_is_held_and_so_is_its_array() {
     let site = Site::up();
     let array = site.submit("-h -J 1-2", LOG_RUN);

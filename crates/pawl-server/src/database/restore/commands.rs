@@ -121,7 +121,7 @@ impl Review {
         }
     }
 
-    fn edit(&mut self, id: JobId) -> Option<&mut Job> {
+    pub(super) fn edit(&mut self, id: JobId) -> Option<&mut Job> {
         let job = self.jobs.get_mut(&id)?;
         self.changed.insert(id);
         Some(job)

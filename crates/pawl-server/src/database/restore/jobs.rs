@@ -117,6 +117,7 @@ impl Review {
     ) -> Self {
         let wholes = Vec::from_iter(jobs.keys().copied().filter(|id| id.index.is_none()));
         let mut review = Self { now, jobs, ..Self::default() };
+        review.take_back_unconfirmed_starts();
         let later = review.repeat(&journal.entries, log);
         for id in wholes {
             if review.jobs[&id].array.is_some() {
@@ -160,6 +161,18 @@ impl Review {
         self.progress.insert(job.id, job.progress());
         self.changed.insert(job.id);
         self.jobs.insert(job.id, job);
+    }
+
+    /// A `runjob` hook may have refused such a start, and other jobs may have its CPUs. The journal has those that went ahead.
+    fn take_back_unconfirmed_starts(&mut self) {
+        let unconfirmed = self.jobs.values().filter(|job| job.running().is_some_and(|run| run.awaits_hooks));
+        for job in Vec::from_iter(unconfirmed.cloned()) {
+            if let Some(array) = self.edit(job.id.parent()).and_then(|parent| parent.array.as_mut()) {
+                array.running -= 1;
+                array.started -= u64::from(job.attempts == 1);
+            }
+            self.put(Job { state: State::Waiting, attempts: job.attempts - 1, ..job });
+        }
     }
 
     fn replay_job(&mut self, id: JobId, log: &AccountingLog, places: &Places) {

@@ -44,7 +44,10 @@ impl Jobs<'_> {
     /// The script never began, so even a job that is not rerunnable may be requeued. `age` is how many seconds ago.
     pub(super) fn on_failed_start(&mut self, mut job: Job, host: &Name, failure: Failure, age: u64) {
         let Failure { outcome, blame } = failure;
-        let why = outcome.failed_start().unwrap_or_default().to_owned();
+        let mut why = outcome.failed_start().unwrap_or_default().to_owned();
+        if job.running().is_some_and(|run| run.allocation.has_sisters()) {
+            why = format!("on node {host}: {why}");
+        }
         // The owner of an interactive job is waiting at a terminal, so it is not tried again on the same nodes.
         let can_wait = matches!(outcome, Outcome::Postponed(_)) && !job.spec.is_interactive();
         let cost = match blame {

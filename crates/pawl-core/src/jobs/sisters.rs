@@ -132,10 +132,7 @@ impl Jobs<'_> {
     }
 
     /// The script has not been told to start, and now will not be.
-    fn on_sister_failed(&mut self, job: Job, host: &Name, mut failure: Failure) {
-        if let Outcome::NotStarted(why) | Outcome::Postponed(why) = &mut failure.outcome {
-            *why = format!("on node {host}: {why}");
-        }
+    fn on_sister_failed(&mut self, job: Job, host: &Name, failure: Failure) {
         self.tell_sisters_of_failed_start(&job);
         self.control_sisters(&job, &Control::Stop { grace: 0 });
         self.on_failed_start(job, host, failure, 0);

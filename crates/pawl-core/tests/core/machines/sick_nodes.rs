@@ -553,7 +553,7 @@ fn a_wide_job_ends_if_its_login_shell_exits() {
     let mut world = World::new();
     let job = world.submit("select=2:ncpus=4");
     work(&mut world, 10, |_, _| Some(shell_exits()));
-    assert_eq!(world.job(job).end().unwrap().outcome, Outcome::NotStarted("shell exited".into()));
+    assert_eq!(world.job(job).end().unwrap().outcome, Outcome::NotStarted("on node n1: shell exited".into()));
 }
 
 #[test]

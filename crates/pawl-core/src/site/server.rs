@@ -3,9 +3,35 @@
 use crate::state::{Cluster, Transaction};
 use pawl_model::attribute::{Edit, Object, SchedulerKey, ServerKey};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::site::{Relay, Server};
+use pawl_model::site::{Formula, Relay, Server};
+
+fn formulas(server: &Server) -> [(&'static str, Option<&str>); 3] {
+    [
+        (ServerKey::JOB_SORT_FORMULA.name, server.settings.get(ServerKey::JOB_SORT_FORMULA)),
+        (SchedulerKey::JOB_SORT_FORMULA.name, server.scheduler.get(SchedulerKey::JOB_SORT_FORMULA)),
+        (SchedulerKey::FAIRSHARE_USAGE_RES.name, server.scheduler.get(SchedulerKey::FAIRSHARE_USAGE_RES)),
+    ]
+}
+
+/// Only of new values, since a stored one must not keep the other settings from being changed.
+fn check_divisors(old: &Server, server: &Server) -> Result<(), Fault> {
+    for ((name, text), (_, old_text)) in formulas(server).into_iter().zip(formulas(old)) {
+        if let Some(text) = text.filter(|_| text != old_text)
+            && Formula::parse(text).is_ok_and(|formula| formula.divides_by_zero)
+        {
+            return Err(Fault::bad_value(name, text, "no division by zero"));
+        }
+    }
+    let key = SchedulerKey::FAIRSHARE_DECAY_TIME;
+    if server.scheduler.get(key) == Some(0) && old.scheduler.get(key) != Some(0) {
+        let expected = "at least a second; with fairshare_decay_factor = 1, usage never decays";
+        return Err(Fault::bad_value(key.name, "0", expected));
+    }
+    Ok(())
+}
 
 fn check_policy(cluster: &Cluster, server: &Server) -> Result<(), Fault> {
+    check_divisors(&cluster.server, server)?;
     pawl_sched::Policy::of(server)?.check_names(&cluster.catalog)
 }
 

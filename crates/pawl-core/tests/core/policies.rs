@@ -5,7 +5,8 @@ use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::Cause;
 use pawl_model::id::JobId;
 use pawl_model::job::{Ending, Outcome};
-use pawl_model::message::{Action, Command, Lack, Reply, Verb, Wait};
+use pawl_model::message::{Action, Change, Command, Lack, Reply, Verb, Wait};
+use pawl_model::site::Server;
 
 const WHOLE: &str = "select=2:ncpus=4";
 
@@ -102,6 +103,33 @@ fn jobs_without_a_walltime_neither_stall_the_queue_nor_starve_a_wide_job() {
         world.exit(stream.remove(0), 0);
     }
     assert_eq!((world.states(&[wide]), world.states(&stream)), ("R".into(), "QQ".into()));
+}
+
+#[test]
+fn a_division_by_zero_is_refused_unless_it_was_stored() {
+    let mut world = with("job_sort_formula=walltime/0.5/ngpus*0");
+    let refused = [
+        (Object::Server, "job_sort_formula=walltime/0"),
+        (Object::Scheduler, "job_sort_formula=1+max(ncpus%(2-2),1)"),
+        (Object::Scheduler, "fairshare_usage_res=ncpus//0.0"),
+        (Object::Scheduler, "fairshare_decay_time=0"),
+    ];
+    for (object, words) in refused {
+        let command = Command::Manage { verb: Verb::Set, object, name: String::new(), edits: edits(object, words) };
+        assert!(
+            matches!(world.ask("admin", command), Reply::Refused(fault) if fault.cause == Cause::BadValue),
+            "{words}"
+        );
+    }
+    let mut server = Server::clone(&world.core.cluster().server);
+    let stored = edits(Object::Scheduler, "job_sort_formula=walltime/0+ncpus fairshare_decay_time=0");
+    server.scheduler = server.scheduler.edited(Object::Scheduler, &stored, &world.core.cluster().catalog).unwrap();
+    world.disk.apply(Change::Server(server.into()));
+    world.crash();
+    world.manage(Verb::Set, Object::Scheduler, "", "fair_share=true");
+    world.submit("ncpus=1");
+    world.submit("ncpus=2");
+    assert_eq!(order(&world), [2, 1]);
 }
 
 #[test]

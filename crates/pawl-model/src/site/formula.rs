@@ -11,6 +11,8 @@ const MOST_DEPTH: usize = 50;
 pub struct Formula {
     terms: Vec<(String, Expression)>,
     pub names: Vec<Name>,
+    /// Some divisor is zero for every job.
+    pub divides_by_zero: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -109,6 +111,7 @@ struct Parser<'a> {
     rest: &'a str,
     depth: usize,
     names: Vec<Name>,
+    divides_by_zero: bool,
 }
 
 impl Parser<'_> {
@@ -155,12 +158,15 @@ impl Parser<'_> {
         }
         let mut left = self.level(level + 1)?;
         let mut count = 0;
-        while let Some((_, kind, apply)) = operators.iter().find(|(sign, ..)| self.eat(sign)) {
+        while let Some((sign, kind, apply)) = operators.iter().find(|(sign, ..)| self.eat(sign)) {
             count += 1;
             if level == COMPARISON && count > 1 {
                 return Err(self.expected("`and` between two comparisons"));
             }
-            left = Expression::Binary(*kind, *apply, Box::new([left, self.level(level + 1)?]));
+            let right = self.level(level + 1)?;
+            self.divides_by_zero |=
+                sign.starts_with(['/', '%']) && right.names().is_empty() && right.value(&|_| 0.0) == 0.0;
+            left = Expression::Binary(*kind, *apply, Box::new([left, right]));
         }
         Ok(left)
     }
@@ -270,13 +276,14 @@ impl Formula {
         if text.len() > MOST_BYTES {
             return Err(format!("at most {MOST_BYTES} characters"));
         }
-        let start = || Parser { rest: text, depth: 0, names: Vec::new() };
+        let start = || Parser { rest: text, depth: 0, names: Vec::new(), divides_by_zero: false };
         let mut parser = start();
         let whole = parser.whole()?;
         if !parser.rest.trim().is_empty() {
             return Err(parser.expected("an operator"));
         }
-        Ok(Self { terms: start().sum().unwrap_or_else(|| vec![(text.into(), whole)]), names: parser.names })
+        let terms = start().sum().unwrap_or_else(|| vec![(text.into(), whole)]);
+        Ok(Self { terms, names: parser.names, divides_by_zero: parser.divides_by_zero })
     }
 
     pub fn mentions(&self, name: &str) -> bool {
@@ -285,7 +292,7 @@ impl Formula {
 
     /// Each term as a formula of its own.
     pub fn terms(&self) -> impl Iterator<Item = Self> {
-        self.terms.iter().map(|term| Self { names: term.1.names(), terms: vec![term.clone()] })
+        self.terms.iter().map(|term| Self { names: term.1.names(), terms: vec![term.clone()], ..Self::default() })
     }
 
     /// Whether it is a constant plus constant multiples of its names.

@@ -151,6 +151,7 @@ impl<'a> Reader<'a> {
             estimate: None,
             in_live_array: id.index.is_some() && cluster.job(id.parent()).is_some(),
             in_route_queue: cluster.unrouted_job(id).is_some(),
+            is_past_cap: false,
             dependents,
             payload: None,
             job: self.visible(job),

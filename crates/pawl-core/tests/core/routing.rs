@@ -6,7 +6,7 @@ use pawl_core::{Input, Output};
 use pawl_model::attribute::Object;
 use pawl_model::id::JobId;
 use pawl_model::job::Holds;
-use pawl_model::message::{Action, Command, Deletion, Reply, Verb};
+use pawl_model::message::{Action, Command, Deletion, Reply, Verb, Wait};
 
 fn open_door(world: &mut World, name: &str, destinations: &str) {
     let words = format!("queue_type=route route_destinations={destinations} enabled=true started=true");
@@ -15,6 +15,21 @@ fn open_door(world: &mut World, name: &str, destinations: &str) {
 
 fn queues(world: &World, ids: &[JobId]) -> String {
     ids.iter().map(|id| world.job(*id).queue[..1].to_owned()).collect()
+}
+
+#[test]
+fn an_element_waits_for_its_arrays_cap_only_once_that_is_reached() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Queue, "door", "queue_type=route route_destinations=workq enabled=true");
+    let array = world.submit("queue=door array=1-4 max_run_subjobs=2");
+    let third = |world: &World| {
+        let whole = world.read(|reader| reader.view(world.job(array).into(), false));
+        let element = whole.element(3, whole.first_capped());
+        (element.wait, element.is_past_cap)
+    };
+    assert_eq!(third(&world), (Some(Wait::Unrouted), true));
+    world.manage(Verb::Set, Object::Queue, "door", "started=true");
+    assert_eq!(third(&world), (Some(Wait::ArrayCap), true));
 }
 
 #[test]

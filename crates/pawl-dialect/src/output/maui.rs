@@ -84,6 +84,7 @@ pub fn qos(job: &Job) -> &str {
 /// Whether it waits only for free resources.
 pub fn is_idle(view: &JobView) -> bool {
     view.job.is_eligible()
+        && !view.is_past_cap
         && matches!(
             view.wait,
             None | Some(

@@ -7,7 +7,7 @@ use crate::node::{Node, Tenant};
 use crate::reservation::Reservation;
 use crate::site::{Queue, Server};
 use crate::value::{Breach, Resources, Value};
-use crate::{Name, Time};
+use crate::{Name, Time, is_default};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -28,6 +28,9 @@ pub struct JobView {
     /// An element whose array has not ended.
     pub in_live_array: bool,
     pub in_route_queue: bool,
+    /// A pending element that comes after as many as its array may still start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_past_cap: bool,
     /// The jobs that wait for this one, and whether each is an array.
     pub dependents: Vec<(Condition, JobId, bool)>,
     /// Without the script, and only for those who may see it.
@@ -42,6 +45,7 @@ impl JobView {
             estimate: None,
             in_live_array: false,
             in_route_queue: false,
+            is_past_cap: false,
             dependents: Vec::new(),
             payload: None,
         }
@@ -56,17 +60,19 @@ impl JobView {
     /// An element of this array that is not a job of its own.
     pub fn element(&self, index: u32, first_capped: Option<u32>) -> Self {
         let job = Arc::new(self.job.element(index));
-        let wait = match first_capped {
-            _ if !job.is_eligible() => None,
-            Some(first) if index >= first => Some(Wait::ArrayCap),
-            _ => self.wait.clone(),
+        let is_past_cap = job.is_eligible() && first_capped.is_some_and(|first| index >= first);
+        let first_ready = self.job.array.as_ref().and_then(|array| array.ready()?.first());
+        // Until the cap is reached, an element past it waits for the same as those before it.
+        let wait = if is_past_cap && first_capped == first_ready {
+            Some(Wait::ArrayCap)
+        } else {
+            self.wait.clone().filter(|_| job.is_eligible())
         };
         Self {
             job,
             wait,
-            estimate: self
-                .estimate
-                .filter(|_| self.job.array.as_ref().and_then(|array| array.ready()?.first()) == Some(index)),
+            is_past_cap,
+            estimate: self.estimate.filter(|_| first_ready == Some(index)),
             in_live_array: self.job.end().is_none(),
             dependents: Vec::new(),
             payload: self.payload.clone(),

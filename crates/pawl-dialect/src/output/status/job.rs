@@ -17,8 +17,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub fn state_letter(view: &JobView, dialect: Dialect) -> char {
+    let is_capped = view.is_past_cap || (view.wait == Some(Wait::ArrayCap) && view.job.array.is_none());
     match view.job.stage() {
-        Stage::Queued if view.wait == Some(Wait::ArrayCap) && view.job.array.is_none() => dialect.pick('Q', 'H'),
+        Stage::Queued if is_capped => dialect.pick('Q', 'H'),
         Stage::Queued => 'Q',
         Stage::Held => 'H',
         Stage::Deferred => 'W',

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import fcntl
 import json
 import os
+import select
+import signal
 import socket
+import stat
 import tempfile
 import threading
 import traceback
+from collections.abc import Iterator
 from typing import Any
 
 import pbs
@@ -75,7 +81,44 @@ def run(request: dict[str, Any]) -> list[Any]:
     return [result, raw]
 
 
+def _take_lifeline() -> int | None:
+    """Standard error is the reading end of a pipe that only the worker's starter holds. A shepherd of Pawl 0.1 gives none."""
+    if not stat.S_ISFIFO(os.fstat(2).st_mode) or fcntl.fcntl(2, fcntl.F_GETFL) & os.O_ACCMODE != os.O_RDONLY:
+        return None
+    lifeline = os.dup(2)
+    os.dup2(1, 2)
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    return lifeline
+
+
+@contextlib.contextmanager
+def _tied_to(lifeline: int | None) -> Iterator[None]:
+    """Meanwhile, the kernel kills this process group when the pipe closes.
+
+    A thread could not, if the hook hangs with the interpreter's lock. A parent-death signal would spare the hook's
+    children, and follows the starter's thread and not its process. Between hooks the tie is off, so that what a
+    finished hook has started in the background can stay.
+    """
+    if lifeline is None:
+        yield
+        return
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    if select.select([lifeline], [], [], 0)[0]:
+        os._exit(0)
+    yield
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, 0)
+
+
 def serve() -> None:
+    try:
+        _answer_requests(_take_lifeline())
+    finally:
+        # An ordinary exit would wait for the threads that hooks have left.
+        os._exit(0)
+
+
+def _answer_requests(lifeline: int | None) -> None:
     # What a hook starts must neither read the requests nor keep the socket open.
     link = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -93,8 +136,9 @@ def serve() -> None:
     for line in link.makefile(encoding="utf-8", errors="replace"):
         request = json.loads(line)
         pbs._log = say if request.get("streams") else kept.append
-        result, event = run(request)
-        if os.getpid() != own:
-            os._exit(0)
+        with _tied_to(lifeline):
+            result, event = run(request)
+            if os.getpid() != own:
+                os._exit(0)
         say([{**result, "log": kept}, event])
         kept.clear()

@@ -1,13 +1,18 @@
-//! Site Python in worker processes. Each runs one hook at a time, and is killed if that takes too long.
+//! Site Python in worker processes. Each runs one hook at a time, and is killed if that takes too long, if the hook
+//! is taken away, or if the process that started it ends.
+
+mod present;
+
+pub use present::PresentHooks;
 
 use nix::sys::signal::{Signal, killpg};
 use pawl_host::home::Home;
 use pawl_model::Name;
 use pawl_model::attribute::{Edit, HookKey, Operation};
-use pawl_model::site::Hook;
+use pawl_model::site::{Hook, HookEvent};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, PipeWriter, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
@@ -64,7 +69,11 @@ enum Said {
 
 struct Worker {
     child: Child,
-    link: BufReader<UnixStream>,
+    link: Arc<UnixStream>,
+    /// The same socket.
+    answers: BufReader<UnixStream>,
+    /// Never written to. If it closes while a hook runs, the kernel kills the worker's process group; see `worker.py`.
+    _lifeline: PipeWriter,
 }
 
 impl Drop for Worker {
@@ -75,15 +84,20 @@ impl Drop for Worker {
 }
 
 impl Worker {
+    /// With what its hooks have started.
+    fn kill_group(&self) {
+        let _ = killpg(nix::unistd::Pid::from_raw(self.child.id() as i32), Signal::SIGKILL);
+    }
+
     fn ask(&mut self, request: &Json, alarm: Duration, log: Log) -> io::Result<(HookResult, Json)> {
         let began = Instant::now();
-        let stream = self.link.get_mut();
+        let mut stream = &*self.link;
         stream.set_write_timeout(Some(alarm))?;
         stream.write_all(format!("{request}\n").as_bytes())?;
         while let Some(left) = alarm.checked_sub(began.elapsed()).filter(|left| !left.is_zero()) {
             let mut line = String::new();
-            self.link.get_ref().set_read_timeout(Some(left))?;
-            self.link.read_line(&mut line)?;
+            stream.set_read_timeout(Some(left))?;
+            self.answers.read_line(&mut line)?;
             match serde_json::from_str(&line)? {
                 Said::Log(subject, message) => log(subject, message),
                 Said::Done(result, event) => return Ok((result, event)),
@@ -93,7 +107,16 @@ impl Worker {
     }
 }
 
+/// Changes the command that starts a worker.
+type Prepare<'a> = &'a dyn Fn(&mut Command);
+
+fn alarm(hook: &Hook) -> Duration {
+    Duration::from_secs(hook.settings.get(HookKey::ALARM).unwrap_or(30) as u64)
+}
+
 pub struct Workers {
+    /// The hooks that they run. There are none until they are set.
+    pub present: Arc<PresentHooks>,
     home: Home,
     /// This host's name, as hooks see it.
     node: Name,
@@ -102,11 +125,13 @@ pub struct Workers {
 
 impl Workers {
     pub fn new(home: Home, node: Name) -> Self {
-        Self { home, node, idle: Mutex::default() }
+        Self { present: Arc::default(), home, node, idle: Mutex::default() }
     }
 
-    fn start(&self, prepare: &dyn Fn(&mut Command)) -> io::Result<Worker> {
+    fn start(&self, prepare: Prepare) -> io::Result<Worker> {
         let (near, far) = UnixStream::pair()?;
+        let answers = BufReader::new(near.try_clone()?);
+        let (far_lifeline, lifeline) = io::pipe()?;
         let mut command = Command::new("python3");
         command.args([
             "-I",
@@ -122,10 +147,10 @@ impl Workers {
             .current_dir("/")
             .process_group(0);
         // While a daemon starts, its errors are a pipe that `pawl up` reads to the end.
-        prepare(command.stdin(OwnedFd::from(far)).stdout(Stdio::null()).stderr(Stdio::null()));
+        prepare(command.stdin(OwnedFd::from(far)).stdout(Stdio::null()).stderr(far_lifeline));
         let child = command.spawn()?;
         pawl_host::oom::KillOrder::Usual.apply_to(child.id());
-        Ok(Worker { child, link: BufReader::new(near) })
+        Ok(Worker { child, link: Arc::new(near), answers, _lifeline: lifeline })
     }
 
     fn take_idle(&self) -> Option<Worker> {
@@ -138,14 +163,7 @@ impl Workers {
         None
     }
 
-    /// A worker that `prepare` has made a user's own runs only this one hook.
-    fn run_one(
-        &self,
-        hook: &Hook,
-        event: &mut Json,
-        prepare: Option<&dyn Fn(&mut Command)>,
-        log: Log,
-    ) -> Result<HookResult, String> {
+    fn take(&self, prepare: Option<Prepare>) -> Result<Worker, String> {
         let worker = match prepare {
             Some(prepare) => self.start(prepare),
             None => match self.take_idle() {
@@ -153,55 +171,97 @@ impl Workers {
                 None => self.start(&|_| {}),
             },
         };
-        let mut worker = worker.map_err(|error| format!("cannot be run, as python3 does not start: {error}"))?;
+        worker.map_err(|error| format!("cannot be run, as python3 does not start: {error}"))
+    }
+
+    fn put_back(&self, worker: Worker) {
+        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        if idle.len() < MOST_IDLE {
+            idle.push(worker);
+        }
+    }
+
+    /// After an error the worker is of no more use.
+    fn ask(&self, worker: &mut Worker, hook: &Hook, event: &Json, log: Log) -> Result<(HookResult, Json), String> {
         let settings: serde_json::Map<_, _> =
             hook.settings.iter().map(|(name, value)| (name.into(), value.to_string().into())).collect();
         let request = json!({
             "name": hook.name, "settings": settings, "node": self.node, "event": event, "streams": true,
             "script": hook.script, "config": hook.config, "extension": hook.config_extension,
         });
-        let alarm = hook.settings.get(HookKey::ALARM).unwrap_or(30);
-        let (result, changed) = worker.ask(&request, Duration::from_secs(alarm as u64), log).map_err(|error| {
-            let _ = killpg(nix::unistd::Pid::from_raw(worker.child.id() as i32), Signal::SIGKILL);
+        worker.ask(&request, alarm(hook), log).map_err(|error| {
+            worker.kill_group();
             if error.kind() == io::ErrorKind::WouldBlock {
-                format!("ran past its alarm of {alarm} s")
+                format!("ran past its alarm of {} s", alarm(hook).as_secs())
             } else {
                 "ended its interpreter".into()
             }
-        })?;
+        })
+    }
+
+    /// None if the hook was taken away before it was done. The event is then as it was.
+    fn run_one(
+        &self,
+        hook: &Arc<Hook>,
+        kind: HookEvent,
+        event: &mut Json,
+        prepare: Option<Prepare>,
+        log: Log,
+    ) -> Result<Option<HookResult>, String> {
+        let mut worker = self.take(prepare)?;
+        let link = worker.link.clone();
+        let answer = self.present.while_present(hook, kind, link, || self.ask(&mut worker, hook, event, log));
+        let Some((result, changed)) = answer.transpose()? else {
+            worker.kill_group();
+            return Ok(None);
+        };
         *event = changed;
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        if prepare.is_none() && idle.len() < MOST_IDLE {
-            idle.push(worker);
+        // A worker that `prepare` has made a user's own runs only this one hook.
+        if prepare.is_none() {
+            self.put_back(worker);
         }
-        Ok(result)
+        Ok(Some(result))
     }
 
     /// Compiles a script. The error says why it could never run.
     pub fn check(&self, name: &str, script: &[u8]) -> Result<(), String> {
         let hook = Hook { script: script.to_vec().into(), ..Hook::new(name.into()) };
-        match self.run_one(&hook, &mut json!({ "type": "import" }), None, &mut |_, _| {})?.refusal {
+        let mut worker = self.take(None)?;
+        let (result, _) = self.ask(&mut worker, &hook, &json!({ "type": "import" }), &mut |_, _| {})?;
+        self.put_back(worker);
+        match result.refusal {
             Some(why) => Err(why),
             None => Ok(()),
         }
     }
 
-    /// Runs hooks in order until one refuses. `as_owner` is for those whose `user` is `pbsuser`.
+    /// Runs an event's hooks in order until one refuses, or `only` the one of that name. Each is chosen from the present
+    /// hooks when its turn comes. `as_owner` is for those whose `user` is `pbsuser`.
     pub fn run(
         &self,
-        hooks: &[Arc<Hook>],
+        kind: HookEvent,
+        only: Option<&str>,
         event: &mut Json,
         as_owner: Option<&dyn Fn(&mut Command)>,
         log: Log,
     ) -> HookResult {
         let mut all = HookResult::default();
-        for hook in hooks {
+        let mut done = Vec::new();
+        while let Some(hook) = self.present.next(kind, only, &done) {
             let prepare = as_owner.filter(|_| hook.runs_as_owner());
-            let own = self.run_one(hook, event, prepare, log).unwrap_or_else(|why| {
-                log(hook.name.to_string(), format!("the hook {why}"));
-                let refusal = format!("request rejected as filter hook '{}' {why}. Please inform Admin", hook.name);
-                HookResult { refusal: Some(refusal), has_failed: true, ..HookResult::default() }
-            });
+            let own = match self.run_one(&hook, kind, event, prepare, log) {
+                Ok(Some(own)) => own,
+                Ok(None) => {
+                    log(hook.name.to_string(), "a run is ended, as the hook was deleted, disabled or replaced".into());
+                    continue;
+                }
+                Err(why) => {
+                    log(hook.name.to_string(), format!("the hook {why}"));
+                    let refusal = format!("request rejected as filter hook '{}' {why}. Please inform Admin", hook.name);
+                    HookResult { refusal: Some(refusal), has_failed: true, ..HookResult::default() }
+                }
+            };
+            done.push(hook.name.clone());
             all.edits.extend(own.edits);
             // A hook that runs as the job's owner may not change nodes.
             if prepare.is_none() {
@@ -209,9 +269,8 @@ impl Workers {
             }
             all.wants_rerun |= own.wants_rerun;
             all.wants_deletion |= own.wants_deletion;
-            let is_on_node = event["type"].as_str().is_some_and(|kind| kind.starts_with("exec"));
             if own.has_failed
-                && is_on_node
+                && kind.runs_on_nodes()
                 && hook.settings.get(HookKey::FAIL_ACTION).contains(&"offline_vnodes".into())
             {
                 let comment = Edit::set("comment", format!("offlined by hook '{}' due to hook error", hook.name));

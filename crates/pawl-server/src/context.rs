@@ -12,7 +12,7 @@ use pawl_host::lookups::AccountCache;
 use pawl_host::permits::Permits;
 use pawl_model::Name;
 use pawl_model::access::Rank;
-use pawl_model::attribute::ServerKey;
+use pawl_model::attribute::{Object, ServerKey};
 use pawl_model::id::JobRef;
 use pawl_model::message::{Action, Caller, Command, Query, Reply, Request, Token};
 use pawl_model::node::{Head, HostSample};
@@ -63,6 +63,8 @@ pub struct ServerContext {
 pub struct UserLimits {
     pub large_requests: Permits<Name>,
     pub changes: Permits<Name>,
+    /// Counted apart from the other changes, so that a hook can be deleted while those hang in it.
+    pub hook_changes: Permits<Name>,
     /// The steps of large commands.
     pub steps: Permits<Name>,
     /// Counted apart from the changes, since a change's hooks may have to read.
@@ -86,6 +88,7 @@ impl Default for UserLimits {
         Self {
             large_requests: Permits::new(1),
             changes: Permits::new(32),
+            hook_changes: Permits::new(4),
             steps: Permits::new(1),
             reads: Permits::new(32),
             threads: Permits::new(2 * half_the_cores),
@@ -101,6 +104,9 @@ impl UserLimits {
     /// The limit that a request counts against until it is answered.
     pub fn for_request(&self, request: &Request) -> Option<&Permits<Name>> {
         match request {
+            Request::Change(_, Command::Manage { object: Object::Hook, .. } | Command::ImportHook(..)) => {
+                Some(&self.hook_changes)
+            }
             Request::Change(..) => Some(&self.changes),
             // A wait for a job may last for days, and costs nothing meanwhile.
             Request::Read(Query::Await { .. }) | Request::Heard(_) => None,

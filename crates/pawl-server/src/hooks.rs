@@ -9,6 +9,7 @@ use crate::context::ServerContext;
 use crate::engine::Message;
 use pawl_core::Input;
 use pawl_hooks::HookResult;
+use pawl_host::permits::Permit;
 use pawl_model::attribute::Object;
 use pawl_model::fault::Fault;
 use pawl_model::job::Job;
@@ -25,37 +26,44 @@ use tokio::task::{JoinHandle, spawn_blocking};
 /// The outer error closes the connection.
 type OrRefusal<T> = anyhow::Result<Result<T, Fault>>;
 
+/// How long a command that has been carried out waits for the hooks that follow it. Their work is then usually there
+/// when it returns, as in OpenPBS, and one that hangs holds up nobody.
+const WAIT_FOR_LATER_HOOKS: Duration = Duration::from_secs(3);
+
 impl ServerContext {
+    /// The request's `permits` are given up before it waits for hooks that follow it.
     pub(crate) async fn execute_with_hooks(
         self: Arc<Self>,
         caller: Caller,
         trusted_pid: Option<i32>,
         token: Token,
         command: Command,
+        permits: &mut Vec<Permit>,
     ) -> OrRefusal<Reply> {
         if matches!(command, Command::Manage { .. } | Command::ImportHook(..)) {
-            return self.manage(caller, trusted_pid, token, command).await;
+            return self.manage(caller, trusted_pid, token, command, permits).await;
         }
         let reply = self.clone().execute_request(caller, token, command).await?;
         if let Ok(Reply::Submitted { id, .. }) = &reply {
-            self.await_postqueuejob_hooks(*id).await;
+            self.await_postqueuejob_hooks(*id, permits).await;
         }
         Ok(reply)
     }
 
-    /// Returns the event as the hooks have left it.
+    /// Runs the present hooks of an event, or `only` the one of that name. Returns the event as they have left it.
     async fn run_hooks(
         self: &Arc<Self>,
         user: &Name,
-        hooks: Vec<Arc<Hook>>,
+        kind: HookEvent,
+        only: Option<Name>,
         mut event: Json,
     ) -> anyhow::Result<(HookResult, Json)> {
-        let permit = self.hooks.permits.take(user.clone()).await;
+        let permit = self.hooks.permits.take((user.clone(), kind)).await;
         let context = self.clone();
         let run = move || {
             let _permit = permit;
             let mut log = |subject: String, message: String| context.hooks.log(&subject, message);
-            let result = context.hooks.workers.run(&hooks, &mut event, None, &mut log);
+            let result = context.hooks.workers.run(kind, only.as_deref(), &mut event, None, &mut log);
             (result, event)
         };
         Ok(spawn_blocking(run).await?)
@@ -83,8 +91,7 @@ impl ServerContext {
                 let mut event = json!({ "type": "runjob", "id": job.full_id(server), "requestor": "Scheduler", "requestor_host": server });
                 event["job"] = context.describe(server, &job, pawl_host::now()).await?;
                 event["job"]["job_state"] = "Q".into();
-                let (result, _) =
-                    context.run_hooks(&job.owner.user, cluster.hooks_at(HookEvent::Runjob), event).await?;
+                let (result, _) = context.run_hooks(&job.owner.user, HookEvent::Runjob, None, event).await?;
                 let done = Input::RunjobAnswer { run: job.run_id(), edits: result.edits, refusal: result.refusal };
                 let _ = context.engine.send(Message::Input(done));
                 anyhow::Ok(())
@@ -92,33 +99,31 @@ impl ServerContext {
         }
     }
 
-    /// Each periodic hook waits for its `freq`, runs, and waits again. One that is changed or deleted meanwhile starts
-    /// afresh or stops.
+    /// Each periodic hook waits for its `freq`, runs, and waits again.
     pub(crate) async fn run_periodic_hooks(self: Arc<Self>) {
-        let mut tasks: HashMap<Name, (Arc<Hook>, JoinHandle<_>)> = HashMap::new();
+        let mut tasks: HashMap<Name, JoinHandle<anyhow::Result<()>>> = HashMap::new();
         loop {
             let hooks = self.snapshots.borrow().hooks_at(HookEvent::Periodic);
-            tasks.retain(|_, (hook, task)| {
-                if !hooks.contains(hook) {
-                    task.abort();
-                }
-                !task.is_finished()
-            });
+            tasks.retain(|_, task| !task.is_finished());
             for hook in hooks {
-                tasks
-                    .entry(hook.name.clone())
-                    .or_insert_with(|| (hook.clone(), tokio::spawn(self.clone().run_after_period(hook))));
+                tasks.entry(hook.name.clone()).or_insert_with(|| tokio::spawn(self.clone().run_after_period(hook)));
             }
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 
+    /// A hook that is changed while it waits starts afresh.
     async fn run_after_period(self: Arc<Self>, hook: Arc<Hook>) -> anyhow::Result<()> {
-        tokio::time::sleep(Duration::from_secs(hook.period())).await;
+        for _ in 0..hook.period() {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            if !self.snapshots.borrow().all_hooks().contains(&hook) {
+                return Ok(());
+            }
+        }
         let site = Caller::server(&self.snapshots.borrow().server.name);
         let name = hook.name.clone();
         let event = json!({ "type": "periodic", "requestor": "Server" });
-        let (result, _) = self.run_hooks(&format!("hook {name}").into(), vec![hook], event).await?;
+        let (result, _) = self.run_hooks(&name, HookEvent::Periodic, Some(name.clone()), event).await?;
         if let Some(why) = result.refusal {
             self.hooks.log(&name, why);
             return Ok(());

@@ -5,7 +5,7 @@ use pawl_hooks::{HookResult, Workers};
 use pawl_host::account::Account;
 use pawl_model::Name;
 use pawl_model::message::Report;
-use pawl_model::site::{Hook, HookEvent, NodePolicy, hooks_at};
+use pawl_model::site::{HookEvent, NodePolicy, hooks_at};
 use pawl_protocol::Node;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -54,8 +54,8 @@ impl Agent {
             self.run_hooks(
                 format!("hook {}", hook.name),
                 Duration::from_secs(hook.period()),
-                vec![hook],
                 HookEvent::ExechostPeriodic,
+                Some(hook.name.clone()),
             );
         }
     }
@@ -84,14 +84,20 @@ impl Agent {
         }
     }
 
-    fn run_hooks(&mut self, name: String, period: Duration, hooks: Vec<Arc<Hook>>, event: HookEvent) {
+    fn hook_workers(&mut self) -> Arc<Workers> {
         let fresh = || Arc::new(Workers::new(self.handle.settings.home.clone(), self.name.clone()));
-        let workers = self.periodic.workers.get_or_insert_with(fresh).clone();
+        self.periodic.workers.get_or_insert_with(fresh).clone()
+    }
+
+    fn run_hooks(&mut self, name: String, period: Duration, event: HookEvent, only: Option<Name>) {
+        let workers = self.hook_workers();
         let handle = self.handle.clone();
         let mut log = move |subject: String, message: String| {
             handle.send(Event::Call(Box::new(move |agent| agent.log.write("Hook", &subject, &message))));
         };
-        let run = move || workers.run(&hooks, &mut serde_json::json!({ "type": event.name() }), None, &mut log);
+        let run = move || {
+            workers.run(event, only.as_deref(), &mut serde_json::json!({ "type": event.name() }), None, &mut log)
+        };
         self.every(name, period, run, |agent, HookResult { refusal, nodes, .. }| {
             if let Some(why) = refusal {
                 agent.log_node(&why);
@@ -104,14 +110,10 @@ impl Agent {
 
     pub(crate) fn on_policy(&mut self, NodePolicy { hooks, confinement, offline_gpus }: NodePolicy) {
         self.machine.gpus.offline = offline_gpus;
+        self.hook_workers().present.set(&hooks);
         self.periodic.hooks = hooks;
         // Only the first policy starts these.
-        self.run_hooks(
-            "startup".into(),
-            Duration::MAX,
-            hooks_at(&self.periodic.hooks, HookEvent::ExechostStartup),
-            HookEvent::ExechostStartup,
-        );
+        self.run_hooks("startup".into(), Duration::MAX, HookEvent::ExechostStartup, None);
         if confinement != self.machine.confinement {
             let health = self.health();
             self.machine.confine(confinement);

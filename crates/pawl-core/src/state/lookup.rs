@@ -188,6 +188,10 @@ impl Cluster {
         (host.name != node.name && !(host.is_local && node.is_local)).then(|| host.name.clone())
     }
 
+    pub fn all_hooks(&self) -> &[Arc<Hook>] {
+        &self.hooks
+    }
+
     pub fn hooks_at(&self, event: HookEvent) -> Vec<Arc<Hook>> {
         hooks_at(&self.hooks, event)
     }

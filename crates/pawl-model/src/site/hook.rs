@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 /// Its code is part of Pawl; only its settings can be changed.
 pub const CGROUPS_HOOK: &str = "pbs_cgroups";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum HookEvent {
     Queuejob,
     Modifyjob,

@@ -44,7 +44,7 @@ impl Session {
         let rank = context.snapshots.borrow().rank(&self.caller);
         frame::send(&mut self.stream, &context.welcome(who.user.clone(), who.host.clone(), rank)).await?;
         loop {
-            let Received { request, permits: _permits } = self.receive().await?;
+            let Received { request, mut permits } = self.receive().await?;
             let roles = self.relay_key.map(|key| context.snapshots.borrow().peer_with(key).map(|peer| peer.roles));
             anyhow::ensure!(
                 roles.is_none_or(|roles| roles == Some(self.caller.host_roles)),
@@ -60,7 +60,7 @@ impl Session {
             let _answering =
                 if matches!(request, Request::Change(..)) { Some(context.answering.read().await) } else { None };
             let reply = match self.caller_for(&request).await? {
-                Ok(caller) => self.answer(caller, request).await?,
+                Ok(caller) => self.answer(caller, request, &mut permits).await?,
                 Err(fault) => Err(fault),
             };
             net::in_time(IO_TIMEOUT, frame::send(&mut self.stream, &reply.unwrap_or_else(Reply::Refused))).await?;
@@ -128,12 +128,17 @@ impl Session {
         Ok(Ok(caller))
     }
 
-    async fn answer(&mut self, caller: Caller, request: Request) -> anyhow::Result<Result<Reply, Fault>> {
+    async fn answer(
+        &mut self,
+        caller: Caller,
+        request: Request,
+        permits: &mut Vec<Permit>,
+    ) -> anyhow::Result<Result<Reply, Fault>> {
         let context = self.context.clone();
         let snapshot = self.context.snapshots.borrow().clone();
         let query = match request {
             Request::Change(token, command) => {
-                return context.execute_with_hooks(caller, self.trusted_pid, token, command).await;
+                return context.execute_with_hooks(caller, self.trusted_pid, token, command, permits).await;
             }
             Request::Read(query) => query,
             Request::Heard(_) => anyhow::bail!("this has no answer"),

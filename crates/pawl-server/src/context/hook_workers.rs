@@ -6,15 +6,20 @@ use pawl_hooks::Workers;
 use pawl_host::home::Home;
 use pawl_host::permits::Permits;
 use pawl_model::Name;
+use pawl_model::site::HookEvent;
 use std::sync::{Arc, mpsc};
 
-/// Hooks that hang on one user's requests hold up no one else's, and no user fills the head with interpreters.
+/// For each kind of event. Hooks that hang hold up no other user and no other kind, and no user fills the head with
+/// interpreters.
 pub const AT_ONCE_FOR_A_USER: usize = 8;
+/// How many of one user's commands may wait in memory for their `management` hooks.
+pub const MOST_MANAGEMENT_EVENTS: usize = 100;
 
 pub struct HookWorkers {
     pub workers: Workers,
     committer: mpsc::Sender<Work>,
-    pub permits: Permits<Name>,
+    pub permits: Permits<(Name, HookEvent)>,
+    pub management_events: Permits<Name>,
     pub wakeups: Arc<HookWakeups>,
 }
 
@@ -24,6 +29,7 @@ impl HookWorkers {
             workers: Workers::new(home.clone(), server.clone()),
             committer,
             permits: Permits::new(AT_ONCE_FOR_A_USER),
+            management_events: Permits::new(MOST_MANAGEMENT_EVENTS),
             wakeups: Arc::default(),
         }
     }

@@ -12,6 +12,7 @@ use crate::launch::outbound::Outbound;
 use crate::settings::Settings;
 use pawl_core::Cluster;
 use pawl_dialect::mail;
+use pawl_hooks::PresentHooks;
 use pawl_host::log::{self, Log, Retention};
 use pawl_model::Time;
 use pawl_model::attribute::ServerKey;
@@ -90,6 +91,7 @@ pub struct Destinations {
     pub mailer: UnboundedSender<QueuedMail>,
     pub runjob_hooks: UnboundedSender<Arc<Job>>,
     pub hook_wakeups: Arc<HookWakeups>,
+    pub present_hooks: Arc<PresentHooks>,
     pub engine: Sender<Message>,
     pub progress: Arc<AtomicU64>,
     pub monitor: crate::monitor::Monitor,
@@ -160,6 +162,7 @@ impl Committer {
             destinations.hook_wakeups.of(topic).notify_one();
         }
         let cluster = destinations.publisher.borrow().clone();
+        destinations.present_hooks.set(cluster.all_hooks());
         let mut committer = Self {
             database,
             dispatcher: Dispatcher::new(Archive::open(place)?, authority),
@@ -295,6 +298,10 @@ impl Committer {
         self.log.write_all(
             logged.iter().flat_map(|entry| entry.messages.iter().map(|message| [entry.kind, &entry.object, message])),
         );
+        // Before the snapshot, so that whoever finds a hook there can run it.
+        if batch.changes.iter().any(|change| matches!(change, Change::Hooks(_))) {
+            self.destinations.present_hooks.set(cluster.all_hooks());
+        }
         // The old snapshot is freed only after the replies have been sent, since that can take long.
         let _outdated = self.destinations.publisher.send_replace(cluster.clone());
         // Hooks that read the cluster find there what they are told of.

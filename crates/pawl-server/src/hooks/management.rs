@@ -1,9 +1,11 @@
-//! The commands of `qmgr` that change something. Their `management` hooks run afterwards and before the reply, and can
-//! neither refuse nor change them.
+//! The commands of `qmgr` that change something. Their `management` hooks run afterwards, and can neither refuse nor
+//! change them.
 
-use super::OrRefusal;
+use super::{OrRefusal, WAIT_FOR_LATER_HOOKS};
 use crate::context::ServerContext;
+use crate::context::hook_workers::MOST_MANAGEMENT_EVENTS;
 use crate::engine::Message;
+use pawl_host::permits::Permit;
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::{Caller, Command, Reply, Token};
@@ -19,6 +21,7 @@ impl ServerContext {
         trusted_pid: Option<i32>,
         token: Token,
         command: Command,
+        permits: &mut Vec<Permit>,
     ) -> OrRefusal<Reply> {
         // A hook that changes something would otherwise run for its own command, without end.
         if let Some(pid) = trusted_pid
@@ -32,8 +35,7 @@ impl ServerContext {
         let who = caller.identity.clone();
         let reply = self.check_and_execute(caller, token, command).await?;
         // They are those that the command has left, so a hook sees its own import and cannot delay its own deletion.
-        let hooks = self.snapshots.borrow().hooks_at(HookEvent::Management);
-        if hooks.is_empty() {
+        if !self.snapshots.borrow().has_hooks_at(HookEvent::Management) {
             return Ok(reply);
         }
         if let Ok(Reply::Refused(fault)) | Err(fault) = &reply {
@@ -41,9 +43,22 @@ impl ServerContext {
         }
         let kind = HookEvent::Management.name();
         let event = json!({ "type": kind, "requestor": who.user, "requestor_host": who.host, "management": seen });
-        if let Some(why) = self.run_hooks(&who.user, hooks, event).await?.0.refusal {
-            self.hooks.log(kind, why);
-        }
+        let Some(place) = self.hooks.management_events.try_take(who.user.clone()) else {
+            let why = format!("{MOST_MANAGEMENT_EVENTS} such events are waiting");
+            self.hooks.log(kind, format!("the hooks are not run for a command of {who}, since {why}"));
+            return Ok(reply);
+        };
+        let context = self.clone();
+        let hooks = tokio::spawn(async move {
+            let _place = place;
+            if let Some(why) = context.run_hooks(&who.user, HookEvent::Management, None, event).await?.0.refusal {
+                context.hooks.log(kind, why);
+            }
+            anyhow::Ok(())
+        });
+        permits.clear();
+        // They go on after that.
+        let _ = tokio::time::timeout(WAIT_FOR_LATER_HOOKS, hooks).await;
         Ok(reply)
     }
 

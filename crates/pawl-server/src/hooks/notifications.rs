@@ -59,9 +59,8 @@ impl ServerContext {
     /// The hooks are those of now, so deleting one that is too slow clears its backlog.
     async fn notify(self: &Arc<Self>, notification: Notification) -> anyhow::Result<()> {
         let kind = notification.event();
-        let hooks = self.snapshots.borrow().hooks_at(kind);
         let server = self.snapshots.borrow().server.name.clone();
-        if hooks.is_empty() {
+        if !self.snapshots.borrow().has_hooks_at(kind) {
             return Ok(());
         }
         let now = pawl_host::now();
@@ -87,7 +86,7 @@ impl ServerContext {
         event["id"] = id.as_str().into();
         event["requestor"] = requestor.0.into();
         event["requestor_host"] = requestor.1.into();
-        let (result, _) = self.run_hooks(&format!("event {}", kind.name()).into(), hooks, event).await?;
+        let (result, _) = self.run_hooks(&server, kind, None, event).await?;
         if let Some(why) = result.refusal {
             self.hooks.log(&id, why);
         }

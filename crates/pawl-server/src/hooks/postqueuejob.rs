@@ -1,9 +1,11 @@
 //! The hooks of jobs that have entered a queue. The core lists those jobs, and starts none before it has the answer.
 
+use super::WAIT_FOR_LATER_HOOKS;
 use crate::context::ServerContext;
 use crate::context::hook_workers::AT_ONCE_FOR_A_USER;
 use crate::engine::Message;
 use pawl_core::Input;
+use pawl_host::permits::Permit;
 use pawl_model::Name;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
@@ -12,13 +14,10 @@ use pawl_model::site::HookEvent;
 use serde_json::json;
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 use tokio::task::JoinSet;
 
 /// How often the hooks are run for a job that is changed each time, perhaps by them.
 const MOST_TRIES: usize = 10;
-/// Its owner may have thousands of jobs before it, as after a `qmove`.
-const LONGEST_WAIT_OF_QSUB: Duration = Duration::from_secs(60);
 
 impl ServerContext {
     pub(crate) async fn run_postqueuejob_hooks(self: Arc<Self>) -> anyhow::Result<()> {
@@ -71,16 +70,18 @@ impl ServerContext {
     }
 
     async fn try_to_answer(self: &Arc<Self>, job: Arc<Job>) -> anyhow::Result<()> {
-        let hooks = self.snapshots.borrow().hooks_at(HookEvent::Postqueuejob);
         let server = self.snapshots.borrow().server.name.clone();
         let id = job.full_id(&server);
         let mut event = json!({ "type": "postqueuejob", "id": id, "requestor": "Server", "requestor_host": server });
         event["job"] = self.describe(&server, &job, pawl_host::now()).await?;
         let variables = event["job"]["Variable_List"].clone();
         let mut edits = Vec::new();
+        let mut done = Vec::new();
         // One at a time, since a refusal drops only the edits of the hook that refuses.
-        for hook in hooks {
-            let (result, after) = self.run_hooks(&job.owner.user, vec![hook], event).await?;
+        while let Some(hook) = self.hooks.workers.present.next(HookEvent::Postqueuejob, None, &done) {
+            let only = Some(hook.name.clone());
+            let (result, after) = self.run_hooks(&job.owner.user, HookEvent::Postqueuejob, only, event).await?;
+            done.push(hook.name.clone());
             if let Some(why) = result.refusal {
                 anyhow::ensure!(!result.has_failed, "{why}");
                 self.hooks.log(&id, why);
@@ -99,11 +100,11 @@ impl ServerContext {
         Ok(())
     }
 
-    /// So that `qsub` returns with the job as its hooks have left it, and no user submits faster than they run.
-    pub(super) async fn await_postqueuejob_hooks(&self, id: JobId) {
+    pub(super) async fn await_postqueuejob_hooks(&self, id: JobId, permits: &mut Vec<Permit>) {
+        permits.clear();
         let mut snapshots = self.snapshots.clone();
         let answered = snapshots.wait_for(|cluster| cluster.job(id).is_none_or(|job| !job.awaits_hooks));
         // Whatever comes of it, the job has been accepted.
-        let _ = tokio::time::timeout(LONGEST_WAIT_OF_QSUB, answered).await;
+        let _ = tokio::time::timeout(WAIT_FOR_LATER_HOOKS, answered).await;
     }
 }

@@ -119,7 +119,7 @@ impl HookedRequest {
         event["type"] = self.event.name().into();
         event["requestor"] = json!(who.user);
         event["requestor_host"] = json!(who.host);
-        let (result, event) = self.context.run_hooks(&who.user, self.cluster.hooks_at(self.event), event).await?;
+        let (result, event) = self.context.run_hooks(&who.user, self.event, None, event).await?;
         Ok(match result.refusal {
             Some(why) => Err(Fault::new(Cause::Rejected, why)),
             None => Ok((result.edits, event)),

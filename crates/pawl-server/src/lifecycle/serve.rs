@@ -171,6 +171,7 @@ impl Server {
             mailer: mail_sender,
             runjob_hooks,
             hook_wakeups: context.hooks.wakeups.clone(),
+            present_hooks: context.hooks.workers.present.clone(),
             engine,
             progress: history.progress(),
             monitor: context.monitor.clone(),
@@ -209,6 +210,8 @@ impl Server {
             let _ = tokio::time::timeout(Duration::from_secs(1), context.answering.write()).await;
             Ok(exit)
         });
+        // This process may live on, to lead again or to stand by. No task runs any more, so none goes on without hooks.
+        context.hooks.workers.present.set(&[]);
         runtime.shutdown_timeout(Duration::from_millis(100));
         exit
     }

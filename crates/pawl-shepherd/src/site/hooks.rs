@@ -7,7 +7,7 @@ use crate::site::prologue::JobEnd;
 use pawl_hooks::{HookResult, Workers};
 use pawl_host::home::Home;
 use pawl_model::message::Report;
-use pawl_model::site::{HookEvent, hooks_at};
+use pawl_model::site::HookEvent;
 use serde_json::{Value as Json, json};
 
 pub struct Hooks<'a> {
@@ -31,13 +31,9 @@ impl<'a> Hooks<'a> {
             job["job_state"] = "E".into();
             job["resources_used"] = end.used().into_iter().collect();
         }
-        Self {
-            spec,
-            owner,
-            workers: Workers::new(Home(spec.home.clone()), spec.host().clone()),
-            job,
-            reports: Vec::new(),
-        }
+        let workers = Workers::new(Home(spec.home.clone()), spec.host().clone());
+        workers.present.set(&spec.hooks);
+        Self { spec, owner, workers, job, reports: Vec::new() }
     }
 
     pub fn has(&self, event: HookEvent) -> bool {
@@ -46,9 +42,8 @@ impl<'a> Hooks<'a> {
 
     /// `more` has what else the event holds, and is returned as the hooks left it.
     pub fn run(&mut self, event: HookEvent, mut more: Json) -> (HookResult, Json) {
-        let hooks = hooks_at(&self.spec.hooks, event);
         let run = self.spec.launch.run;
-        if hooks.is_empty() {
+        if !self.has(event) {
             return (HookResult::default(), more);
         }
         more["type"] = event.name().into();
@@ -56,7 +51,8 @@ impl<'a> Hooks<'a> {
         more["job"] = self.job.clone();
         let mut logged = Vec::new();
         let mut verdict = self.workers.run(
-            &hooks,
+            event,
+            None,
             &mut more,
             Some(&|command| fork::start_in_cgroup(command, self.spec.cgroup.clone(), Some(self.owner.clone()))),
             &mut |_, line| logged.push(line),

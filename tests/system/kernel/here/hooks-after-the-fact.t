@@ -42,7 +42,7 @@ One that hangs holds up no job and no other kind of event. What it has not seen 
   box 0x1 ND_STATE_FREE
   box 0x0 ND_STATE_JOBBUSY
   box 0x10 ND_STATE_FREE
-  $ server=$(cat /var/spool/pawl/server_priv/server.lock); kill -9 $server $(pgrep -P $server); eventually test ! -e /proc/$server/exe
+  $ server=$(cat /var/spool/pawl/server_priv/server.lock); kill -9 $server; eventually test ! -e /proc/$server/exe
   $ touch open; pawl up --detach >/dev/null; eventually grep -q '^6' slow; { seq -f '5[%g].box' 40; echo '5[].box'; echo 6.box; } | diff - slow
   $ drop slow
 
@@ -102,23 +102,22 @@ They do not run for a hook's own commands, and no user can pass for a hook.
   >     time.sleep(0.1)
   > END
   $ hook sulk postqueuejob order=2 <<<'e.job.project = "lost"; e.reject()'
-  $ tagged=$(submit true); job_attr $tagged project; job_attr $tagged job_state
+  $ tagged=$(submit true); wait_state $tagged H; job_attr $tagged project; job_attr $tagged job_state
   9.box-workq
   H
   $ anna qmove other $tagged; eventually says other job_attr $tagged project
 
 A job does not start while its hooks run, and other jobs do not wait for it.
 
-  $ submit -N hang true >hung & eventually qstat 10 >/dev/null 2>&1; as bert qsub -- /bin/true; job_attr 11 job_state; job_attr 10 job_state; cat hung
+  $ submit -N hang true; as bert qsub -- /bin/true; wait_state 11 H; job_attr 10 job_state
+  10
   11.box
-  H
   Q
-  $ touch go; wait; job_attr $(cat hung) job_state; drop tag; drop sulk
-  H
+  $ touch go; wait_state 10 H; drop tag; drop sulk
 
 A job is held if the edits break a rule, if a hook fails, or if a hook keeps changing the job by a command.
 
-  $ held() { local id; id=$(submit true); job_attr $id Hold_Types; job_attr $id comment; }
+  $ held() { local id; id=$(submit true); wait_state $id H; job_attr $id Hold_Types; job_attr $id comment; }
   $ qmgr -c 'set queue workq resources_max.walltime = 60'; hook greedy postqueuejob <<<'e.job.Resource_List["walltime"] = pbs.duration(120)'
   $ held; drop greedy; logged 'edits of the postqueuejob hooks are dropped'
   o

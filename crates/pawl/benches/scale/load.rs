@@ -1,7 +1,7 @@
 //! Many users submitting at once.
 
 use crate::figures::{milliseconds, percentile};
-use crate::site::{Site, User};
+use crate::site::{Counts, Site, User};
 use std::time::{Duration, Instant};
 use tokio::task::JoinSet;
 
@@ -60,18 +60,22 @@ pub async fn pass_through(site: &Site, jobs: usize) -> anyhow::Result<Pace> {
 
 /// Milliseconds from a job's end until another starts, for 200 jobs from all over the cluster. An end after which the
 /// nodes are kept for the first job is left out.
-pub async fn refills(site: &Site, nodes: usize) -> Vec<f64> {
+pub async fn refills(site: &Site, nodes: usize) -> anyhow::Result<Vec<f64>> {
+    // It is longer than the server's rest between passes. A start that comes later still is that of a periodic pass.
+    const AFTER_THE_RECORD: Duration = Duration::from_millis(400);
     let mut samples = Vec::new();
     let in_turn = (0..nodes).cycle().step_by((nodes / 200 + 1) | 1).take(200 * nodes);
     for node in in_turn.filter(|node| site.has_a_job(*node)).take(200) {
         tokio::time::sleep(Duration::from_millis(30)).await;
-        let started = site.counts().started;
+        let Counts { started, recorded, .. } = site.counts();
         let began = Instant::now();
-        if site.end_a_job(node).is_some()
-            && tokio::time::timeout(Duration::from_secs(2), site.until(|counts| counts.started > started)).await.is_ok()
-        {
+        if site.end_a_job(node).is_none() {
+            continue;
+        }
+        site.until(|counts| counts.started > started || counts.recorded > recorded).await?;
+        if tokio::time::timeout(AFTER_THE_RECORD, site.until(|counts| counts.started > started)).await.is_ok() {
             samples.push(milliseconds(began));
         }
     }
-    samples
+    Ok(samples)
 }

@@ -115,7 +115,7 @@ async fn queue() -> anyhow::Result<()> {
     let mut costs = Vec::new();
     for (more, all) in [(jobs / 10, jobs / 10), (jobs - jobs / 10, jobs)] {
         let rate = submit(&site, 1000, more, varied).await?.jobs_a_second;
-        let samples = refills(&site, nodes).await;
+        let samples = refills(&site, nodes).await?;
         ensure!(samples.len() >= 180, "only {} of 200 freed cores were refilled", samples.len());
         show(&format!("{all} jobs: submissions a second"), rate, Goal::None);
         show(

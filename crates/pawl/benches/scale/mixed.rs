@@ -117,7 +117,7 @@ async fn measure(name: &str, is_mixed: bool) -> anyhow::Result<[f64; 3]> {
     } else {
         submit(&site, sized(USERS), sized(JOBS), uniform_job).await?;
     }
-    let refilled = refills(&site, nodes).await;
+    let refilled = refills(&site, nodes).await?;
     ensure!(refilled.len() >= 100, "only {} of 200 ends were followed by a start", refilled.len());
     show(&format!("{name}: ends that were followed by a start, of 200"), refilled.len() as f64, Goal::None);
     let (ended, answers) = tokio::try_join!(work_off(&site, nodes), submissions(&site))?;

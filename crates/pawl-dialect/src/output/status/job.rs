@@ -232,8 +232,8 @@ fn depend(view: &JobView, audience: &Audience) -> Option<String> {
 fn variables(status: &mut impl AttributeSink, view: &JobView, audience: &Audience) {
     let Some(payload) = &view.payload else { return };
     let job = &view.job;
-    let given = job.variables(payload);
     let index = job.id.index.map(|index| index.to_string());
+    let given = job.variables(payload);
     let is_torque = audience.dialect == Dialect::Torque;
     let own = |name: &'static str, value| [name.as_bytes(), str::as_bytes(value)];
     let queue = own("PBS_O_QUEUE", &job.first_queue);

@@ -46,7 +46,7 @@ fn a_site_of_torque_and_maui_runs_its_scripts() {
     assert_has(&after, &["backfill_depth = 2", "[u:guest=-500]", "[u:carla=32]", "set node n3 np = 16"]);
     assert_eq!(site.sh("pawl run old/job.pbs"), "long 2 n2 /scratch");
     assert_has(&site.sh("qstat"), &["48301.head", " C long"]);
-    site.sh("echo true | qsub -h -l nodes=1,ncpus=2");
+    site.sh("echo true | qsub -h -q short -l ncpus=2");
     assert_eq!(site.sh("pawl history -u carla --csv | cut -d , -f 1 | tail -n +2"), "48300.head");
     assert_has(&site.sh("pawl report -u carla"), &["carla", "4.00", "3.83"]);
     assert_has(&site.sh("pbsfs -g carla"), &["usage"]);

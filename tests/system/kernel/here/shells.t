@@ -202,7 +202,7 @@ The line of `-I -x` is for the login shell, with what its profiles define. If th
 
 The command of `pawl shell` with no terminal runs once too, and has all its input.
 
-  $ profile ''; host=$(submit "$PAUSE"); c_host=$(submit -S /bin/tcsh "$PAUSE"); wait_up $host; wait_up $c_host
+  $ profile ''; host=$(submit "$PAUSE"); c_host=$(submit -S /bin/tcsh $'#!/bin/sh\n'"$PAUSE"); wait_up $host; wait_up $c_host
   $ piped() { { seq 50000 | anna pawl shell $1 -- sh -c 'wc -l; cat /dev/stdin; exit 4' 2>&1; echo "status $?"; } | tail -3; }
   $ for line in true 'cat >/dev/null' 'exec '{zsh,tcsh,fish} 'zsh; true'; do profile "$line"; rm /home/anna/{.zprofile,.config/fish/config.fish}; piped $host; piped $c_host; done | tally
        12 50000

@@ -139,8 +139,8 @@ fn only_the_holder_is_preempted_among_many_jobs_that_started_later() {
 #[test]
 fn a_job_that_no_preemption_can_help_does_not_hold_up_its_like() {
     let mut world = preempting_by("S");
-    world.manage(Verb::Create, Object::Resource, "site", "type=string");
-    world.manage(Verb::Set, Object::Server, "", "resources_available.site=north");
-    let jobs = ["site=south queue=express", "site=north queue=express"].map(|words| world.submit(words));
+    world.manage(Verb::Create, Object::Resource, "campus", "type=string");
+    world.manage(Verb::Set, Object::Server, "", "resources_available.campus=north");
+    let jobs = ["campus=south queue=express", "campus=north queue=express"].map(|words| world.submit(words));
     assert_eq!(world.states(&jobs), "QR");
 }

@@ -70,13 +70,11 @@ impl JobRequest<'_> {
                 else {
                     continue;
                 };
-                let tenants = view.hosts.iter().flat_map(|host| &host.tenants).filter(|tenant| !tenant.is_suspended());
+                let tenants = view.hosts.iter().flat_map(|host| host.ends(view.now));
                 let ends: BTreeMap<JobId, Time> = tenants
-                    .filter_map(|tenant| {
-                        Some((
-                            tenant.job,
-                            tenant.expected_end(view.now).or((tenant.since > lasting_before).then_some(SOME_DAY))?,
-                        ))
+                    .filter(|(tenant, _)| !tenant.is_suspended())
+                    .filter_map(|(tenant, end)| {
+                        Some((tenant.job, end.or((tenant.since > lasting_before).then_some(SOME_DAY))?))
                     })
                     .collect();
                 let held = |id| {
@@ -114,13 +112,16 @@ impl JobRequest<'_> {
         };
         let each = Sizes::of(|name| chunk.amount(name).unwrap_or(0));
         let most_on_one = if demand.spread == Spread::Scatter { 1 } else { u64::from(chunk.count) };
-        let end_of = |tenant: &Tenant| self.backfill.expected_end(tenant.job).or(tenant.expected_end(now));
         let mut gains = Vec::new();
         let mut returns = Vec::new();
         for host in self.view.hosts.iter().filter(|host| suits(&host.node, chunk).is_ok()) {
             returns.clear();
             returns.push((Time::MIN, host.free()));
-            returns.extend(host.tenants.iter().filter_map(|tenant| Some((end_of(tenant)?, held_by(tenant)))));
+            returns.extend(
+                host.ends(now).filter_map(|(tenant, end)| {
+                    Some((self.backfill.expected_end(tenant.job).or(end)?, held_by(tenant)))
+                }),
+            );
             returns.sort_unstable();
             let mut free = Sizes::default();
             let mut copies = 0;
@@ -141,10 +142,9 @@ impl JobRequest<'_> {
     fn first_fit(&self, from: Time) -> Option<(Time, Vec<AllocatedChunk>)> {
         let view = &self.view;
         let length = least_walltime(self.job);
-        let tenants = view.hosts.iter().flat_map(|host| &host.tenants);
+        let tenants = view.hosts.iter().flat_map(|host| host.ends(view.now));
         let cpus = |tenant: &Tenant| tenant.takes.amount(Resource::Ncpus).unwrap_or(0);
-        let mut ends: Vec<(Time, u64)> =
-            tenants.filter_map(|tenant| Some((tenant.expected_end(view.now)?, cpus(tenant)))).collect();
+        let mut ends: Vec<(Time, u64)> = tenants.filter_map(|(tenant, end)| Some((end?, cpus(tenant)))).collect();
         ends.sort_unstable();
         let lacking = (resource(self.job, Resource::Ncpus) as u64).saturating_sub(view.hosts.free().cpus);
         let from = time_of(&ends, lacking, view.now)?.max(from).max(view.now + 1);

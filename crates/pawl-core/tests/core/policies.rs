@@ -586,3 +586,14 @@ fn after_a_fault_a_nodes_jobs_go_on_in_their_old_order() {
     world.connect("n1");
     assert_eq!((world.states(&jobs), world.job(jobs[0]).attempts), ("RRQQ".into(), 2));
 }
+
+#[test]
+fn a_top_job_counts_on_the_end_of_a_reservation_whose_job_has_no_walltime() {
+    let mut world = World::new();
+    let queue = world.reserve("select=1:ncpus=2", 10);
+    world.pass(10);
+    let inside = world.submit(&format!("ncpus=2 queue={queue}"));
+    world.pass(600);
+    let others = ["select=2:ncpus=4 walltime=100", "walltime=4000", "walltime=2000"].map(|words| world.submit(words));
+    assert_eq!((&*world.states(&[inside]), &*world.states(&others)), ("R", "QQR"));
+}

@@ -61,6 +61,18 @@ impl Host {
         self.node.takes_jobs() && !self.is_in_maintenance()
     }
 
+    /// A job in a reservation ends with it at the latest, whatever its walltime.
+    pub(crate) fn expected_end(&self, tenant: &Tenant, now: Time) -> Option<Time> {
+        let booking =
+            tenant.reservation.and_then(|own| self.bookings.at(now).find(|booking| booking.reservation == own));
+        tenant.expected_end(now).into_iter().chain(booking.map(|booking| booking.end)).min()
+    }
+
+    /// The tenants, with their expected ends.
+    pub(crate) fn ends(&self, now: Time) -> impl Iterator<Item = (&Tenant, Option<Time>)> {
+        self.tenants.iter().map(move |tenant| (&**tenant, self.expected_end(tenant, now)))
+    }
+
     pub(crate) fn free(&self) -> Sizes {
         self.capacity.combine(self.held, |capacity, held| u128::from(capacity).saturating_sub(held) as u64)
     }

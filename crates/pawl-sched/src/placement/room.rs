@@ -134,9 +134,9 @@ impl NodeQuery<'_> {
     }
 
     /// Whether the tenant still runs at `moment`. Backfill goes by expected ends, and advance reservations by walltimes.
-    fn lasts_to(&self, tenant: &Tenant, moment: Time, by_expected_end: bool) -> bool {
+    fn lasts_to(&self, host: &Host, tenant: &Tenant, moment: Time, by_expected_end: bool) -> bool {
         let end = if by_expected_end {
-            self.backfill.expected_end(tenant.job).or(tenant.expected_end(self.now))
+            self.backfill.expected_end(tenant.job).or_else(|| host.expected_end(tenant, self.now))
         } else {
             tenant.until
         };
@@ -149,7 +149,7 @@ impl NodeQuery<'_> {
         let is_job = matches!(self.purpose, Purpose::Job { .. });
         host.tenants
             .iter()
-            .filter(|tenant| self.is_held_by(tenant) && self.lasts_to(tenant, self.start, is_job))
+            .filter(|tenant| self.is_held_by(tenant) && self.lasts_to(host, tenant, self.start, is_job))
             .try_fold(host.size.cpus, |left, tenant| {
                 let left = left.saturating_sub(tenant.takes.amount(Resource::Ncpus).unwrap_or(0));
                 (left >= cpus).then_some(left)
@@ -222,7 +222,7 @@ impl NodeQuery<'_> {
                 host.tenants
                     .iter()
                     .filter(|tenant| {
-                        self.is_held_by(tenant) && self.lasts_to(tenant, self.start, true) && counts(tenant)
+                        self.is_held_by(tenant) && self.lasts_to(host, tenant, self.start, true) && counts(tenant)
                     })
                     .count() as u64
                     >= most
@@ -269,7 +269,7 @@ impl NodeQuery<'_> {
                 && matches!(self.purpose, Purpose::Job { user, .. } if *user != tenant.user)
         };
         let mut suspended: Vec<&Tenant> = Vec::new();
-        for tenant in host.tenants.iter().filter(|tenant| self.lasts_to(tenant, self.start, is_job)) {
+        for tenant in host.tenants.iter().filter(|tenant| self.lasts_to(host, tenant, self.start, is_job)) {
             room.busy_gpus.extend(&tenant.gpus);
             room.chunks_without_cpus += tenant.chunks_without_cpus;
             if self.is_held_by(tenant) {
@@ -390,7 +390,7 @@ impl Claims<'_> {
         for booking in self.top_jobs.iter().filter(|booking| (booking.start..booking.end).contains(&moment)) {
             used.add(&booking.takes, 1);
         }
-        let lasts = |tenant: &Tenant| query.lasts_to(tenant, moment, by_expected_end);
+        let lasts = |tenant: &Tenant| query.lasts_to(self.host, tenant, moment, by_expected_end);
         for tenant in self.host.tenants.iter().filter(|tenant| query.is_held_by(tenant) && lasts(tenant)) {
             if self.covered_until(tenant).is_none_or(|until| until <= moment) {
                 used.add(&tenant.takes, 1);

@@ -21,6 +21,7 @@ What the hook removes from the request or adds to it counts.
 
   $ printf 'import pbs\nasked = pbs.event().job.Variable_List\ndel asked["A"]\nasked["F"] = "added"\n' >hook.py
   $ qmgr -c 'import hook guard application/x-python default hook.py'; u1 qalter -v A=removed,E=asked $J
+  hook 'guard' contents overwritten
   $ u1 qstat -f -F json $J | jq -c '.Jobs[].Variable_List | [.A, .E, .F]'
   ["kept","asked","added"]
 

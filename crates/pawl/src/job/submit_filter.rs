@@ -1,6 +1,7 @@
 //! TORQUE's submit filter: a site's program that rewrites or refuses a script. It runs as whoever submits.
 
 use crate::console::reason;
+use pawl_dialect::qsub::script::clean;
 use pawl_dialect::refusal::Complaint;
 use pawl_model::bounds;
 use std::ffi::OsString;
@@ -11,6 +12,8 @@ use std::process::{Command, ExitStatus};
 
 /// The exit code by which a filter says that the job is against the site's rules.
 const REJECTED: i32 = 255;
+/// The exit code of a shell that does not find a program, such as one whose name ends in a carriage return.
+const NOT_FOUND: i32 = 127;
 
 /// What the filter prints for this script, up to one byte more than a script may have.
 pub fn apply(filter: &str, arguments: &[OsString], script: &[u8]) -> Result<Vec<u8>, Complaint> {
@@ -18,11 +21,16 @@ pub fn apply(filter: &str, arguments: &[OsString], script: &[u8]) -> Result<Vec<
         let complaint = Complaint::new(format!("qsub: invalid submit filter: \"{filter}\""), 1);
         return Err(complaint.hint("SUBMITFILTER in torque.cfg names no file that this account can reach"));
     }
-    let (status, filtered) = run(filter, arguments, script).map_err(|error| {
-        Complaint::new(format!("qsub: cannot run the submit filter {filter}: {}", reason(&error)), 1)
-    })?;
+    let unusable = |why: &str| Complaint::new(format!("qsub: cannot use the submit filter {filter}: {why}"), 1);
+    let (status, filtered) = run(filter, arguments, script).map_err(|error| unusable(&reason(&error)))?;
     let text = match status.code() {
+        Some(0) if filtered.trim_ascii().is_empty() && !script.trim_ascii().is_empty() => {
+            return Err(unusable("it printed no script, so the job would run nothing"));
+        }
         Some(0) => return Ok(filtered),
+        Some(NOT_FOUND) if needs_cleaning(filter) => {
+            return Err(unusable("it has CRLF line ends or a byte-order mark; save it as UTF-8 with LF"));
+        }
         Some(REJECTED) => concat!(
             "qsub: Your job has been administratively rejected by the queueing system.\n",
             "qsub: There may be a more detailed explanation prior to this notice."
@@ -30,6 +38,10 @@ pub fn apply(filter: &str, arguments: &[OsString], script: &[u8]) -> Result<Vec<
         _ => "qsub: submit filter returned an error code, aborting job submission.",
     };
     Err(Complaint::new(text, 1).hint(format!("the submit filter {filter} has refused the job ({status})")))
+}
+
+fn needs_cleaning(filter: &str) -> bool {
+    std::fs::read(filter).is_ok_and(|saved| clean(saved.clone(), &mut Vec::new()) != Ok(saved))
 }
 
 /// Both streams are files. With pipes, a process that the filter leaves behind would hold up `qsub`.

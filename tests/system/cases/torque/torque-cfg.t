@@ -43,7 +43,7 @@ Nobody runs a program that another user has named.
   exit 1
   $ chown root $PBS_HOME/torque.cfg
 
-A filter that rejects the job, is killed or is missing stops the submission, and so does a file that cannot be read.
+A filter that rejects the job, is killed, prints nothing or cannot run stops the submission, and so does a file that cannot be read.
 
   $ before=$(qselect | wc -l)
   $ echo 'exit 255' >filter; outcome u1 qsub job.sh
@@ -53,6 +53,12 @@ A filter that rejects the job, is killed or is missing stops the submission, and
   $ echo 'cat; kill -KILL $$' >filter; outcome u1 qsub job.sh
   stderr: qsub: submit filter returned an error code, aborting job submission.
   exit 1
+  $ echo 'exit 0' >filter; outcome u1 qsub job.sh | mask
+  stderr: qsub: cannot use the submit filter CWD/filter: it printed no script, so the job would run nothing
+  exit 1
+  $ u1 pawl check -- true >/dev/null
+  $ printf '#!/bin/sh\r\ncat\r\n' >filter; u1 qsub job.sh 2>&1 | tail -1 | mask
+  qsub: cannot use the submit filter CWD/filter: it has CRLF line ends or a byte-order mark; save it as UTF-8 with LF
   $ rm filter; outcome u1 qsub job.sh | mask
   stderr: qsub: invalid submit filter: "CWD/filter"
   exit 1

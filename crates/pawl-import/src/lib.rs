@@ -229,11 +229,8 @@ fn is_of_pbs_sched(kind: FileKind) -> bool {
 }
 
 /// Whether the server's `backfill_depth` is 0, and no queue has a greater one.
-fn has_no_depth(files: &[(&SiteFile, Vec<ConfigLine>)]) -> bool {
-    let depths = |object| {
-        let printed = files.iter().filter(|(file, _)| file.kind == FileKind::Qmgr);
-        Vec::from_iter(printed.flat_map(|(_, lines)| server::values(lines, object, "backfill_depth")))
-    };
+fn has_no_depth(printed: &[ConfigLine]) -> bool {
+    let depths = |object| server::values(printed, object, None, "backfill_depth");
     depths(Object::Server).last().is_some_and(|depth| depth == "0")
         && depths(Object::Queue).iter().all(|depth| depth == "0")
 }
@@ -246,7 +243,12 @@ pub fn read(files: &[SiteFile], destination: &Destination) -> Result<Vec<Item>, 
     let policy = files.iter().find(|(file, _)| file.kind == FileKind::Scheduler).map_or(&[][..], |(_, lines)| lines);
     let has_maui = files.iter().any(|(file, _)| file.kind == FileKind::Maui);
     let has_shares = files.iter().any(|(file, lines)| file.kind == FileKind::Shares && !lines.is_empty());
-    let has_no_depth = has_no_depth(&files);
+    let printed = files.iter().filter(|(file, _)| file.kind == FileKind::Qmgr);
+    let printed = Vec::from_iter(printed.flat_map(|(file, _)| lines(&file.text)));
+    let has_no_depth = has_no_depth(&printed);
+    // TORQUE has no `preempt_prio`, so one in its dialect was meant for Pawl.
+    let has_own_preempt_prio = destination.dialect == Dialect::Torque
+        && !server::values(&printed, Object::Scheduler, None, "preempt_prio").is_empty();
     let last_with_policy =
         files.iter().rposition(|(file, _)| matches!(file.kind, FileKind::Qmgr | FileKind::Scheduler | FileKind::Maui));
     let mut items = Vec::new();
@@ -274,7 +276,7 @@ pub fn read(files: &[SiteFile], destination: &Destination) -> Result<Vec<Item>, 
             FileKind::Shares => scheduler::shares(lines, policy),
             FileKind::Holidays => calendar::holidays(lines, destination.year),
             FileKind::DedicatedTime => lines.iter().map(calendar::dedicated).collect(),
-            FileKind::Maui => maui::read(lines, destination.server),
+            FileKind::Maui => maui::read(lines, destination.server, &printed),
             FileKind::Submission | FileKind::Accounting => Vec::new(),
         };
         for (ConfigLine { number, text }, result) in lines.iter().zip(results) {
@@ -293,7 +295,7 @@ pub fn read(files: &[SiteFile], destination: &Destination) -> Result<Vec<Item>, 
             _ => (Vec::new(), destination.dialect == Dialect::OpenPbs),
         };
         // Last, so that no line of the files undoes it.
-        if last_with_policy == Some(position) && !has_express_queues {
+        if last_with_policy == Some(position) && !has_express_queues && !has_own_preempt_prio {
             let rule = "No job preempted another for the priority of its queue";
             implied.push((rule.into(), set("sched preempt_prio =", "normal_jobs")));
         }

@@ -139,13 +139,14 @@ impl<'a> Config<'a> {
     }
 }
 
-pub fn read(lines: &[ConfigLine], server: &str) -> Vec<LineResult> {
+/// `printed` is the output of the old server's `qmgr`.
+pub fn read(lines: &[ConfigLine], server: &str, printed: &[ConfigLine]) -> Vec<LineResult> {
     let config = Config::of(lines, server);
     let access = qos::Access::of(lines);
     let read = |line: &ConfigLine| {
         let (name, index, value) = entry(line).ok_or("expected NAME VALUE or NAME[INDEX] VALUE")?;
         match credentials::Credential::new(&name, index)? {
-            Some(credential) => credential.read(value, &access),
+            Some(credential) => credential.read(value, &access, printed),
             None => line.maps_to(config.mapping(&name, value)?),
         }
     };

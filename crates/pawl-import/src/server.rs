@@ -22,14 +22,15 @@ fn with_quotes(text: &str) -> String {
     }
 }
 
-/// The values that the lines give to an attribute of one kind of object, in their order.
-pub fn values(lines: &[ConfigLine], object: Object, attribute: &str) -> Vec<String> {
+/// The values that the lines give to an attribute of one kind of object, or of the one named, in their order.
+pub fn values(lines: &[ConfigLine], object: Object, name: Option<&str>, attribute: &str) -> Vec<String> {
     let mut values = Vec::new();
     for text in lines.iter().flat_map(|line| qmgr::split(&line.text)) {
         if let Ok(Directive::Request(request)) = qmgr::parse(text)
             && request.object == object
+            && name.is_none_or(|name| request.names.iter().any(|named| named == name))
         {
-            let edits = request.edits.into_iter().filter(|edit| edit.attribute.eq_ignore_ascii_case(attribute));
+            let edits = request.edits.into_iter().filter(|edit| edit.name().eq_ignore_ascii_case(attribute));
             values.extend(edits.map(|edit| edit.value));
         }
     }

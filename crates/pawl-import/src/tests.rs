@@ -61,6 +61,36 @@ fn a_limit_of_zero_stops_no_job() {
 }
 
 #[test]
+fn the_walltimes_of_a_class_yield_to_those_of_the_server() {
+    let of_maui = |printed: &str| {
+        let printed = format!("create queue long\ncreate queue other\n{printed}");
+        let config = "CLASSCFG[long] MAX.WCLIMIT=1:00:00:00 DEFAULT.WCLIMIT=600";
+        let mut items = plan(Dialect::Torque, &[("server.qmgr", printed.as_str()), ("maui.cfg", config)]);
+        items.retain(|item| item.file == "maui.cfg");
+        with(&items, "walltime").join("\n").replace('"', "")
+    };
+    let most = "set queue long resources_max.walltime = 1:00:00:00";
+    let both = format!("{most}\nset queue long resources_default.walltime = 600");
+    assert_eq!(of_maui("set queue other resources_max.walltime = 60"), both);
+    assert_eq!(of_maui("set server resources_default.walltime = 60"), most);
+    assert_eq!(of_maui("set queue long resources_max.walltime = 48:00:00"), most);
+    assert_eq!(of_maui("set queue long resources_max.walltime = 12:00:00"), "");
+}
+
+#[test]
+fn each_flag_of_a_qos_has_its_own_result() {
+    let items = maui("QOSCFG[hi] QFLAGS=PREEMPTOR:IGNMAXJOB");
+    let flags = items.iter().filter(|item| item.line == 1).map(|item| (item.setting.as_str(), item.mapping.verdict));
+    assert_eq!(
+        Vec::from_iter(flags),
+        [
+            ("QOSCFG[hi] QFLAGS=PREEMPTOR", Disposition::CarriedOver),
+            ("QOSCFG[hi] QFLAGS=IGNMAXJOB", Disposition::Unsupported)
+        ]
+    );
+}
+
+#[test]
 fn queues_preempt_only_where_they_did() {
     let queue = ("server.qmgr", "create queue quick Priority = 1000");
     let preempts = |dialect: Dialect, files: &[(&str, &str)]| with(&plan(dialect, files), "normal_jobs").is_empty();
@@ -68,6 +98,7 @@ fn queues_preempt_only_where_they_did() {
     assert!(preempts(Dialect::OpenPbs, &[queue, ("sched_config", "preemptive_sched: true all")]));
     assert!(!preempts(Dialect::OpenPbs, &[queue, ("sched_config", "preemptive_sched: false all")]));
     assert!(!preempts(Dialect::Torque, &[queue]));
+    assert!(preempts(Dialect::Torque, &[("server.qmgr", "set sched preempt_prio = express_queue")]));
     // A node's own file leaves the policy alone.
     assert!(preempts(Dialect::Torque, &[("config", "$logevent 255")]));
 }

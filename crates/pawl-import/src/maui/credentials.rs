@@ -1,7 +1,9 @@
 //! Maui's `USERCFG[anna] PRIORITY=10 MAXJOB=4` and the like.
 
 use super::qos::{self, Access};
-use crate::{LineResult, Mapping, UNKNOWN, carried_over, not_needed, set, unsupported};
+use crate::{ConfigLine, LineResult, Mapping, UNKNOWN, carried_over, not_needed, server, set, unsupported};
+use pawl_model::attribute::Object;
+use pawl_model::value::parse_duration;
 
 const AS_IF_UNSET: &str = "to Maui, 0 is the same as no setting";
 
@@ -116,7 +118,28 @@ impl<'a> Credential<'a> {
         carried_over([format!("create qos {qos}"), format!("set {object} resources_default.qos = {qos}")])
     }
 
-    fn mapping(&self, key: &str, value: &str, access: &Access) -> Result<Mapping, String> {
+    /// A queue's `MAX.WCLIMIT` or `DEFAULT.WCLIMIT`. The server had applied its own to a job before Maui saw it.
+    fn walltime(&self, key: &str, value: &str, printed: &[ConfigLine]) -> Mapping {
+        let of_server = |attribute: &str| {
+            let own = server::values(printed, Object::Queue, Some(self.name), attribute).pop();
+            parse_duration(&own.or_else(|| server::values(printed, Object::Server, None, attribute).pop())?)
+        };
+        let seconds = parse_duration(value);
+        let most = of_server("resources_max.walltime");
+        let is_default = key == "DEFAULT.WCLIMIT";
+        if seconds == Some(0) || value.eq_ignore_ascii_case("INFINITY") {
+            not_needed("it sets no limit")
+        } else if is_default && most.or(of_server("resources_default.walltime")).is_some() {
+            not_needed("the server gives every job of the queue a walltime first")
+        } else if most.is_some() && most <= seconds {
+            not_needed("resources_max.walltime is no higher")
+        } else {
+            let attribute = if is_default { "resources_default" } else { "resources_max" };
+            set(&format!("{} {attribute}.walltime =", self.object()), value)
+        }
+    }
+
+    fn mapping(&self, key: &str, value: &str, access: &Access, printed: &[ConfigLine]) -> Result<Mapping, String> {
         let object = self.object();
         let is_person = matches!(self.kind, "USER" | "GROUP" | "ACCOUNT");
         Ok(match (self.kind, key) {
@@ -133,18 +156,14 @@ impl<'a> Credential<'a> {
             (_, "PRIORITY") if is_person => set("sched credential_priority +=", format!("[{}={value}]", self.member())),
             (_, "PRIORITY") => set(&format!("{object} Priority ="), value),
             (_, "FSTARGET") if is_person => self.target(value)?,
-            ("QOS", "QFLAGS" | "FLAGS") => {
-                let flags = Vec::from_iter(value.split([':', ',']).map(str::to_ascii_lowercase));
-                let (known, others): (Vec<_>, Vec<_>) =
-                    flags.iter().partition(|flag| matches!(&***flag, "preemptor" | "preemptee"));
-                let why =
-                    if others.is_empty() { "" } else { "of the flags, only PREEMPTOR and PREEMPTEE are supported" };
-                if known.is_empty() {
-                    unsupported(why)
-                } else {
-                    carried_over(known.iter().map(|flag| format!("set {object} {flag} = true"))).because(why)
-                }
-            }
+            ("CLASS", "MAX.WCLIMIT" | "DEFAULT.WCLIMIT") => self.walltime(key, value, printed),
+            ("QOS", "MAX.WCLIMIT") => not_needed("Maui did not enforce it for a QoS; resources_max.walltime would"),
+            (_, "MAX.WCLIMIT") => unsupported("resources_max.walltime belongs to a queue, a QoS or the server"),
+            (_, "DEFAULT.WCLIMIT") => unsupported("resources_default.walltime belongs to a queue or the server"),
+            ("QOS", "QFLAGS" | "FLAGS") => match &*value.to_ascii_lowercase() {
+                flag @ ("preemptor" | "preemptee") => set(&format!("{object} {flag} ="), true),
+                _ => unsupported("of the flags, only PREEMPTOR and PREEMPTEE are supported"),
+            },
             ("NODE", "MAXJOB") => set(&format!("{object} max_running ="), value),
             ("NODE", "PARTITION") => set(&format!("{object} partition ="), value),
             ("NODE", "FEATURES") => set(&format!("{object} properties +="), value.replace(':', ",")),
@@ -154,10 +173,16 @@ impl<'a> Credential<'a> {
         })
     }
 
-    pub fn read(&self, text: &str, access: &Access) -> LineResult {
+    pub fn read(&self, text: &str, access: &Access, printed: &[ConfigLine]) -> LineResult {
         let mut all = Vec::new();
-        for (key, value) in terms(text)? {
-            let mut mapping = self.mapping(&key.to_ascii_uppercase(), &value, access)?;
+        let terms = terms(text)?;
+        // Each flag gets a result of its own.
+        let settings = terms.iter().flat_map(|(key, value)| {
+            let has_flags = matches!(&*key.to_ascii_uppercase(), "QFLAGS" | "FLAGS");
+            value.split(move |c: char| has_flags && matches!(c, ':' | ',')).map(move |value| (key, value))
+        });
+        for (key, value) in settings {
+            let mut mapping = self.mapping(&key.to_ascii_uppercase(), value, access, printed)?;
             if self.kind == "QOS" && !mapping.qmgr.is_empty() {
                 mapping.qmgr.insert(0, format!("create qos {}", self.name));
             }

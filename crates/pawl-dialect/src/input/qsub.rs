@@ -49,6 +49,8 @@ pub struct Draft {
     pub errors: Vec<Complaint>,
     pub is_silent: bool,
     pub forwards_x: bool,
+    /// Its `select` was made from `-L`.
+    pub has_tasks: bool,
     /// The program that lists X cookies, if the host names one.
     pub xauth: Option<String>,
     /// What `-I -x` has the job's login shell run.
@@ -77,7 +79,8 @@ impl Draft {
             _ => "",
         };
         let line = [by_cause, list, name].into_iter().find_map(|key| self.lines.get(key));
-        let mut complaint = complain(dialect, "qsub", "", fault);
+        let reworded = tasks::reword(fault).filter(|_| self.has_tasks);
+        let mut complaint = complain(dialect, "qsub", "", reworded.as_ref().unwrap_or(fault));
         let lacks_proxy = fault.cause == Cause::BadUser && self.submission.proxy.as_deref() == Some(&*fault.subject);
         if lacks_proxy && dialect == Dialect::Torque {
             let detail = format!("User {} does not exist in server password file", crate::printable(&fault.subject));
@@ -460,6 +463,8 @@ impl Builder<'_> {
     fn finish(mut self, typed: &[OsString], script: Option<Bytes>, command: &[OsString]) -> Draft {
         self.check_conflicts();
         self.settle_minwclimit();
+        self.draft.has_tasks =
+            !self.chunks.is_empty() && self.draft.value("Resource_List.select") == Some(self.chunks.join("+").as_str());
         let script = script.filter(|_| !self.draft.is_on("interactive")).map(Into::into);
         let variables = self.all_variables();
         self.warn_of_unknown_variables(&variables);

@@ -33,3 +33,12 @@ Each -L is a kind of chunk.
   4
   $ u1 pawl check -L tasks=1:place=socket job.sh | grep -o 'and not place=socket'
   and not place=socket
+
+Its errors name what was typed. A CPU can be one thread, so usecores cannot be promised.
+
+  $ for options in '-L tasks=1 -l nodes=2' '-L tasks=1 -l mem=1gb' -Ltasks=1:{feature=big,usecores,usethreads}; do echo true | u1 pawl check $options | grep ^error; done
+  error: -L cannot be combined with -l nodes; -L says what each task gets
+  error: -L cannot be combined with -l mem; -L says what each task gets
+  error: *no node has the property "big"* (glob)
+  error: *ncpus_are_cores* (glob)
+  [1]

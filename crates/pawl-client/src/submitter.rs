@@ -56,6 +56,7 @@ impl Submitter<'_> {
             folder: self.folder,
             variables: self.variables,
             default_arguments: &default_arguments,
+            redefined: &self.welcome.redefined_resources,
             find_folder: &find_folder,
         };
         qsub::draft(&around, typed, arguments, script)

@@ -69,6 +69,7 @@ fn draft(dialect: Dialect, typed: &[OsString], script: &[u8]) -> Option<Command>
         folder: "/home",
         variables: &[("HOME".into(), "/home".into())],
         default_arguments: "",
+        redefined: &[],
         find_folder: &|folder| Some(folder.into()),
     };
     let arguments = manuals::QSUB.parse(dialect, typed.to_vec()).ok()?;

@@ -7,6 +7,7 @@ use crate::database::history;
 use crate::engine::{Acknowledged, Message};
 use anyhow::Context;
 use pawl_core::{Cluster, Steps};
+use pawl_dialect::qsub::attributes::SYNONYMS;
 use pawl_host::home::Home;
 use pawl_host::lookups::AccountCache;
 use pawl_host::permits::Permits;
@@ -158,7 +159,9 @@ impl ServerContext {
     }
 
     pub fn welcome(&self, user: Name, host: Name, rank: Rank) -> Greeting {
-        let server = self.snapshots.borrow().server.clone();
+        let cluster = self.snapshots.borrow().clone();
+        let server = &cluster.server;
+        let redefined = SYNONYMS.into_iter().filter(|name| cluster.catalog.site_resource(name).is_some());
         let heads = self.heads.borrow().clone();
         Ok(Welcome {
             version: pawl_wire::VERSION,
@@ -174,6 +177,7 @@ impl ServerContext {
             time_zone: pawl_host::time_zone(),
             default_qsub_arguments: server.settings.get(ServerKey::DEFAULT_QSUB_ARGUMENTS).unwrap_or_default().into(),
             default_qdel_arguments: server.settings.get(ServerKey::DEFAULT_QDEL_ARGUMENTS).unwrap_or_default().into(),
+            redefined_resources: redefined.map(Name::from).collect(),
         })
     }
 }

@@ -120,6 +120,9 @@ pub struct Welcome {
     pub time_zone: Option<String>,
     pub default_qsub_arguments: String,
     pub default_qdel_arguments: String,
+    /// The site's own resources whose names a command would otherwise read as Maui's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub redefined_resources: Vec<Name>,
 }
 
 impl Welcome {

@@ -98,6 +98,7 @@ pub(crate) fn check_protected_resources(before: &Resources, after: &Resources, c
             && catalog.role(name).is_in_chunk()
             && [Resource::Nodes, Resource::Procs, Resource::Tpn, Resource::Nmatchpolicy]
                 .into_iter()
+                .filter(|request| catalog.site_resource(request.name()).is_none())
                 .any(|request| before.get(request) != after.get(request));
         if before.get(name) != after.get(name)
             || chunks_that_name(before, name) != chunks_that_name(after, name)

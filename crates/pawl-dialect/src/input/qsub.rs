@@ -18,7 +18,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::index_set::{IndexError, IndexSet};
 use pawl_model::job::{Conventions, Payload, Program};
 use pawl_model::message::Submission;
-use pawl_model::{Bytes, Dialect, Time};
+use pawl_model::{Bytes, Dialect, Name, Time};
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -31,6 +31,8 @@ pub struct SubmitContext<'a> {
     pub folder: &'a str,
     pub variables: &'a [(OsString, OsString)],
     pub default_arguments: &'a str,
+    /// Those of the [`attributes::SYNONYMS`] that the site has defined.
+    pub redefined: &'a [Name],
     /// The full path of a folder, if it is one.
     pub find_folder: &'a dyn Fn(&str) -> Option<String>,
 }
@@ -272,7 +274,8 @@ impl Builder<'_> {
 
     /// Beside Moab's `minwclimit`, `walltime` is the most that a job which shrinks to fit can use.
     fn settle_minwclimit(&mut self) {
-        if self.draft.value("Resource_List.minwclimit").is_none() {
+        let is_redefined = self.context.redefined.iter().any(|name| &**name == "minwclimit");
+        if is_redefined || self.draft.value("Resource_List.minwclimit").is_none() {
             return;
         }
         for name in self.draft.submission.edits.iter_mut().filter_map(|edit| edit.resource.as_mut()) {
@@ -337,7 +340,7 @@ impl Builder<'_> {
             "z" => self.draft.is_silent = true,
             _ => {
                 let folder = self.draft.submission.folder.clone();
-                let mut reader = Reader::new(&QSUB, dialect, &folder, self.context.now);
+                let mut reader = Reader::new(&QSUB, dialect, &folder, self.context.now, self.context.redefined);
                 let read = reader.read(given);
                 for warning in reader.warnings {
                     self.warn(warning);

@@ -37,7 +37,8 @@ pub fn changes(call: &Call) -> Result<(ReservationChange, Option<JobRef>), Compl
         .edits
         .extend(ATTRIBUTES.iter().filter_map(|(flag, name)| Some(Edit::set(name, call.arguments.value(flag)?))));
     for list in call.arguments.values("l") {
-        for edit in attributes::resources(&list).ok_or_else(|| call.illegal("l", "NAME=VALUE, separated by commas"))? {
+        let edits = attributes::resources(&list, &call.client.welcome.redefined_resources);
+        for edit in edits.ok_or_else(|| call.illegal("l", "NAME=VALUE, separated by commas"))? {
             match edit.resource.as_deref() {
                 Some("walltime") => {
                     changes.duration = Some(

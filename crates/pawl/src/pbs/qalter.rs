@@ -12,7 +12,8 @@ fn inherited(name: &str) -> Option<String> {
 
 pub fn run(call: &mut Call) -> CommandResult {
     let folder = crate::job::submit::current_folder(call)?;
-    let mut reader = Reader::new(call.manual, call.dialect(), &folder, call.audience.now);
+    let redefined = call.client.welcome.redefined_resources.clone();
+    let mut reader = Reader::new(call.manual, call.dialect(), &folder, call.audience.now, &redefined);
     let mut edits = Vec::new();
     let mut chosen = None;
     for given in &call.arguments.given {

@@ -8,10 +8,12 @@ use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::Cause;
 use pawl_model::job::{CHECKPOINT_FORMS, CheckpointPolicy};
 use pawl_model::value::{Kind, parse_flag};
-use pawl_model::{Dialect, Time};
+use pawl_model::{Dialect, Name, Time};
 
 /// Not an attribute: Maui's way to name the reservation, and so the queue, that a job goes to.
 pub const RESERVATION: &str = "advres";
+/// Maui's words that stand for other requests, unless the site has defined a resource of that name.
+pub const SYNONYMS: [&str; 4] = ["depend", "dmem", "jobflags", "minwclimit"];
 
 /// Turns options into edits of attributes.
 pub struct Reader<'a> {
@@ -20,6 +22,8 @@ pub struct Reader<'a> {
     /// What relative paths start from.
     folder: &'a str,
     now: Time,
+    /// Those of the [`SYNONYMS`] that the site has defined.
+    redefined: &'a [Name],
     pub warnings: Vec<String>,
 }
 
@@ -38,9 +42,10 @@ pub fn pairs(text: &str, is_name: impl Fn(&str) -> bool) -> Option<Vec<(String, 
 }
 
 /// `-l`. A resource without a value is a flag that is set.
-pub fn resources(text: &str) -> Option<Vec<Edit>> {
+pub fn resources(text: &str, redefined: &[Name]) -> Option<Vec<Edit>> {
     let pairs = pairs(text, |item| item.starts_with(char::is_alphabetic) && !item.contains(':'))?;
-    let edits = |(name, value): (String, Option<String>)| extension(&name, value.as_deref().unwrap_or("true"));
+    let edits =
+        |(name, value): (String, Option<String>)| extension(&name, value.as_deref().unwrap_or("true"), redefined);
     Some(pairs.into_iter().flat_map(edits).collect())
 }
 
@@ -62,8 +67,8 @@ pub fn variables(list: &str, mut inherited: impl FnMut(&str) -> Option<String>) 
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(manual: &'a Manual, dialect: Dialect, folder: &'a str, now: Time) -> Self {
-        Self { manual, dialect, folder, now, warnings: Vec::new() }
+    pub fn new(manual: &'a Manual, dialect: Dialect, folder: &'a str, now: Time, redefined: &'a [Name]) -> Self {
+        Self { manual, dialect, folder, now, redefined, warnings: Vec::new() }
     }
 
     pub fn read(&mut self, given: &Given) -> Result<Vec<Edit>, Complaint> {
@@ -77,7 +82,7 @@ impl<'a> Reader<'a> {
         }
         let (attribute, value) = match flag {
             "l" => {
-                return resources(&text)
+                return resources(&text, self.redefined)
                     .ok_or_else(|| illegal("NAME=VALUE, separated by commas, with matching quotes"));
             }
             "W" => return self.named(&text),
@@ -147,7 +152,7 @@ impl<'a> Reader<'a> {
             match attribute.name {
                 "x" => edits.extend(value.split(';').flat_map(|text| {
                     let (name, value) = text.split_once([':', '=']).unwrap_or((text, "true"));
-                    extension(&name.to_ascii_lowercase(), value)
+                    extension(&name.to_ascii_lowercase(), value, self.redefined)
                 })),
                 "depend" => match pawl_model::job::parse_dependencies(&value) {
                     Ok(_) => edits.push(Edit::set("depend", value)),
@@ -174,17 +179,18 @@ impl<'a> Reader<'a> {
 }
 
 /// A resource, or one of Maui's `-W x=NAME:VALUE`. Those are asked for as resources, so one that is not honoured is named.
-fn extension(name: &str, value: &str) -> Vec<Edit> {
+fn extension(name: &str, value: &str, redefined: &[Name]) -> Vec<Edit> {
     let resource = |name: &str, value: &str| Edit::set(&format!("Resource_List.{name}"), value);
     match (name, value.split_once([':', ',']).unwrap_or((value, ""))) {
+        _ if redefined.iter().any(|own| **own == *name) => vec![resource(name, value)],
         (RESERVATION, _) => vec![Edit::set(RESERVATION, value.split('.').next().unwrap_or(value))],
         ("depend", _) => vec![Edit::set("depend", value)],
         // The memory of each task, in megabytes unless it has a unit.
         ("dmem", _) if value.parse::<u64>().is_ok() => vec![resource("pmem", &format!("{value}mb"))],
         ("dmem", _) => vec![resource("pmem", value)],
-        ("jobflags", _) => extension("flags", value),
+        ("jobflags", _) => extension("flags", value, redefined),
         ("flags", (flag, name)) if flag.eq_ignore_ascii_case(RESERVATION) && !name.is_empty() => {
-            extension(RESERVATION, name)
+            extension(RESERVATION, name, redefined)
         }
         ("flags", (flag, rest)) => {
             let own = if flag.eq_ignore_ascii_case("restartable") {
@@ -194,7 +200,7 @@ fn extension(name: &str, value: &str) -> Vec<Edit> {
             };
             let mut edits = vec![own];
             if !rest.is_empty() {
-                edits.extend(extension(name, rest));
+                edits.extend(extension(name, rest, redefined));
             }
             edits
         }

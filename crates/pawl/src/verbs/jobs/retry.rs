@@ -85,9 +85,10 @@ pub fn run(Options { job: id, resources, queue, deleted, json }: Options) -> any
         array.as_ref().is_none_or(|indices| !indices.is_empty()),
         "no element of array {id} has failed; --deleted takes the deleted ones too"
     );
-    let changes = resources
-        .iter()
-        .map(|list| attributes::resources(list).with_context(|| format!("-l cannot be {list:?}: expected NAME=VALUE")));
+    let redefined = client.welcome.redefined_resources.clone();
+    let changes = resources.iter().map(|list| {
+        attributes::resources(list, &redefined).with_context(|| format!("-l cannot be {list:?}: expected NAME=VALUE"))
+    });
     let job = if id.index.is_some() { client.look_up(id.parent())?.job } else { own.clone() };
     let indices = array.as_ref().map(ToString::to_string);
     let mut payload = client.payload(id)?;

@@ -1,7 +1,6 @@
 //! Applying edits to a job's attributes, each only with the right to make it.
 
 use super::{Actor, Draft, Occasion, Proposal, Site};
-use pawl_model::Name;
 use pawl_model::access::{Rank, without_host};
 use pawl_model::attribute::{
     Attribute, AttributeKey, Catalog, Edit, JobKey, Object, Operation, Resource, ServerKey, key,
@@ -11,6 +10,7 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
 use pawl_model::job::{CHECKPOINT_FORMS, CheckpointPolicy, Holds, Job, StdStream};
 use pawl_model::value::{Resources, Staging, parse_duration, split_host};
+use pawl_model::{Dialect, Name};
 use std::collections::BTreeMap;
 
 /// With `soft_walltime`, all that may change of `Resource_List` once a job runs.
@@ -65,6 +65,9 @@ fn check_while_running(job: &Job, edit: &Edit, rank: Rank) -> Result<(), Fault> 
     let time_limit = TIME_LIMITS.into_iter().find(|limit| edit.is_of_resource(*limit));
     let is_allowed = if attribute.kind.is_per_resource() {
         (time_limit.is_some() || edit.is_of_resource(Resource::SoftWalltime)) && edit.operation == Operation::Set
+    } else if attribute.is(JobKey::VARIABLE_LIST) {
+        // TORQUE takes them, and they count from the next run.
+        job.conventions.dialect() == Dialect::Torque
     } else {
         attribute.while_running
     };

@@ -33,3 +33,8 @@ The job runs with them, and so does a retry.
   kept new x,y sw0rdfish
   $ eventually grep -rq ";E;$J;" $PBS_HOME/server_priv/accounting; grep -rl sw0rdfish $PBS_HOME/server_priv/accounting $PBS_HOME/server_logs
   [1]
+
+A running job has its variables already.
+
+  $ R=$(sleeper); wait_up $R; u1 qalter -v A=late $R 2>&1 | grep -o 'while job running'; qdel $R
+  while job running

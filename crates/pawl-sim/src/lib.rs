@@ -9,7 +9,7 @@ pub use pawl_core::LocalZone;
 pub use replay::{Replayed, Simulator};
 
 use pawl_model::access::Identity;
-use pawl_model::attribute::{Edit, JobKey};
+use pawl_model::attribute::Edit;
 use pawl_model::job::{Conventions, Job};
 use pawl_model::{Name, Time};
 use std::sync::Arc;
@@ -36,12 +36,8 @@ impl WorkloadJob {
         let kept = ["Account_Name", "project", "Priority", "Rerunable", "Checkpoint", "node_exclusive"]
             .into_iter()
             .filter_map(|name| Some(Edit::set(name, job.spec.as_written.by_name(name)?.to_string())));
-        let asked = job
-            .spec
-            .as_written
-            .get(JobKey::RESOURCE_LIST)
-            .iter()
-            .map(|(name, value)| Edit::set(&format!("Resource_List.{name}"), value.to_string()));
+        let request = job.spec.request_to_repeat();
+        let asked = request.iter().map(|(name, value)| Edit::set(&format!("Resource_List.{name}"), value.to_string()));
         Some(Self {
             id: job.id.to_string(),
             arrival: job.eligible.unwrap_or(job.created),

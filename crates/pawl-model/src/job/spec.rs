@@ -207,6 +207,22 @@ impl JobSpec {
         BLANK.clone()
     }
 
+    /// Its `Resource_List`, as a new job must give it. `qalter` takes a `place` without a `select`, but `qsub` does not.
+    pub fn request_to_repeat(&self) -> Resources {
+        let asked = self.as_written.get(JobKey::RESOURCE_LIST);
+        if !asked.has(Resource::Place) || asked.has(Resource::Select) {
+            return asked.clone();
+        }
+        let is_in_select = |name: &str| {
+            matches!(Resource::named(name), Some(Resource::Nodes | Resource::Procs | Resource::Gpus | Resource::Tpn))
+                || self.demand.mentions(name)
+        };
+        let rest = asked.iter().filter(|(name, _)| !is_in_select(name));
+        let mut request: Resources = rest.map(|(name, value)| (name.clone(), value.clone())).collect();
+        request.set(Resource::Select, Value::text(self.demand.select()));
+        request
+    }
+
     pub(super) fn copy(&self) -> Self {
         Self {
             name: self.name.clone(),

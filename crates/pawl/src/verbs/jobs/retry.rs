@@ -41,13 +41,10 @@ pub struct Options {
     json: bool,
 }
 
-fn edits(job: &Job, mut changes: Vec<Edit>) -> Vec<Edit> {
-    // `qalter` gives a job a `place` without a `select`, but a new job needs both.
-    let asked = job.spec.as_written.get(JobKey::RESOURCE_LIST);
+fn edits(job: &Job, changes: Vec<Edit>) -> Vec<Edit> {
     let is_reshaped = changes.iter().any(|edit| matches!(edit.resource.as_deref(), Some("select" | "nodes")));
-    if asked.has("place") && !asked.has("select") && !is_reshaped {
-        changes.push(Edit::set("Resource_List.select", job.spec.demand.select()));
-    }
+    let asked =
+        if is_reshaped { job.spec.as_written.get(JobKey::RESOURCE_LIST).clone() } else { job.spec.request_to_repeat() };
     let is_own = |name: &str| {
         !NOT_COPIED.contains(&name) && Object::Job.attribute(name).is_ok_and(|known| known.setter == Some(Rank::User))
     };

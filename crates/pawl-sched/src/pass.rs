@@ -281,7 +281,7 @@ impl Pass {
         }
 
         let depends_on_owner = may_preempt || view.depends_on_owner(job);
-        let similar = SimilarJobs::of(class, depends_on_owner.then_some(subqueue));
+        let similar = SimilarJobs::of(class, depends_on_owner.then_some(subqueue), job);
         let may_reserve = is_within_depth
             && !rank.is_over_soft_limit
             && !job.spec.scheduling.is_never_top_job

@@ -150,7 +150,15 @@ impl JobRequest<'_> {
         }
         let waiting = Level::of(&self.view, ranker, self.job, 1);
         let gaps = PoolGap::all_of(self)?;
-        self.fit_in_place_of(&gaps, |other| self.methods(other, |ran| self.outranks(ranker, &waiting, other, ran)))
+        self.fit_in_place_of(&gaps, |other| {
+            let methods = self.methods(other, |ran| self.outranks(ranker, &waiting, other, ran))?;
+            if !self.job.failures().is_start_in_doubt() {
+                return Some(methods);
+            }
+            // A job that never starts would otherwise cost others their work at each try.
+            let is_harmless = matches!(methods.first, PreemptMethod::Suspend | PreemptMethod::Await);
+            is_harmless.then_some(Methods { fallback: methods.first, ..methods })
+        })
     }
 
     /// The possible victims are the jobs for which `methods_for` has any.

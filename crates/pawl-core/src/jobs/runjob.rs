@@ -43,6 +43,9 @@ impl Jobs<'_> {
             run.rate = rate;
             run.awaits_hooks = false;
         }
+        if let Some(failures) = &mut job.failure_history {
+            failures.starts_taken_back = 0;
+        }
         let job = self.put(job);
         let is_counted_anew = job.spec.payer != old.spec.payer || job.totals() != old.totals();
         if is_counted_anew
@@ -78,6 +81,7 @@ impl Jobs<'_> {
         }
         job.state = State::Waiting;
         job.attempts -= 1;
+        job.failures_mut().starts_taken_back += 1;
         job.not_before = job.not_before.max(Some(self.now() + pause));
         job.set_comment(Some(format!("{}{why}", Job::NOT_RUNNING).into()));
         let job = self.put(job);

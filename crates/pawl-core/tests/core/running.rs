@@ -4,6 +4,7 @@ mod maintenance;
 mod pools;
 mod qrun;
 mod soft_walltime;
+mod vain_starts;
 
 use crate::world::World;
 use pawl_model::attribute::Object;

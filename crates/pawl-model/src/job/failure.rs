@@ -108,6 +108,9 @@ pub struct FailureHistory {
     /// A start has failed, and the script has not begun since.
     #[serde(skip_serializing_if = "is_default")]
     pub is_retrying: bool,
+    /// The starts in a row that were taken back at the answer of the `runjob` hooks. They are no attempts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub starts_taken_back: u32,
     /// Where it has failed to start for an unknown cause, the latest last.
     #[serde(skip_serializing_if = "is_default")]
     pub hosts: Vec<FailedHost>,
@@ -132,9 +135,16 @@ impl FailureHistory {
         excused: 0,
         memory_requeues: 0,
         is_retrying: false,
+        starts_taken_back: 0,
         hosts: Vec::new(),
         avoids_until: None,
     };
+
+    /// Whether its next start, too, may well come to nothing. It is usual for a hook to have a job placed again once, and
+    /// for a job to meet a bad node or two.
+    pub fn is_start_in_doubt(&self) -> bool {
+        self.starts_taken_back >= 2 || (self.is_retrying && self.failed_starts >= self.failed_by_node + 3)
+    }
 
     pub fn avoided_hosts(&self) -> impl Iterator<Item = &Name> {
         let hosts = if self.avoids_until.is_some() { &self.hosts[..] } else { &[] };

@@ -14,17 +14,23 @@ use std::sync::Arc;
 /// So many failures of similar jobs are remembered, of which none says all that another does.
 const MOST_FAILURES: usize = 8;
 
-/// Jobs that fit or fail alike, apart from their lengths and their rounded amounts. The fields are addresses, which compare quickly.
+/// Jobs that fit or fail alike, apart from their lengths and their rounded amounts. Addresses compare quickly.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SimilarJobs {
     class: usize,
     /// Set where it matters whose job it is.
     subqueue: Option<usize>,
+    /// Such a job may preempt less than the others.
+    is_start_in_doubt: bool,
 }
 
 impl SimilarJobs {
-    pub fn of(class: &Arc<EquivalenceClass>, subqueue: Option<&Arc<Subqueue>>) -> Self {
-        Self { class: Arc::as_ptr(class).addr(), subqueue: subqueue.map(|subqueue| Arc::as_ptr(subqueue).addr()) }
+    pub fn of(class: &Arc<EquivalenceClass>, subqueue: Option<&Arc<Subqueue>>, job: &Job) -> Self {
+        Self {
+            class: Arc::as_ptr(class).addr(),
+            subqueue: subqueue.map(|subqueue| Arc::as_ptr(subqueue).addr()),
+            is_start_in_doubt: job.failures().is_start_in_doubt(),
+        }
     }
 
     pub fn of_any_owner(self) -> Self {

@@ -3,6 +3,7 @@
 mod management;
 mod notifications;
 mod postqueuejob;
+mod qrun;
 mod requests;
 
 use crate::context::ServerContext;
@@ -13,7 +14,7 @@ use pawl_host::permits::Permit;
 use pawl_model::attribute::Object;
 use pawl_model::fault::Fault;
 use pawl_model::job::Job;
-use pawl_model::message::{Caller, Command, Reply, Token, Verb};
+use pawl_model::message::{Action, Caller, Command, Reply, Token, Verb};
 use pawl_model::site::{Hook, HookEvent};
 use pawl_model::{Name, Time};
 use serde_json::{Value as Json, json};
@@ -42,6 +43,9 @@ impl ServerContext {
     ) -> OrRefusal<Reply> {
         if matches!(command, Command::Manage { .. } | Command::ImportHook(..)) {
             return self.manage(caller, trusted_pid, token, command, permits).await;
+        }
+        if matches!(command, Command::Act { action: Action::Run(_), .. }) {
+            return self.qrun(caller, token, command, permits).await.map(Ok);
         }
         let reply = self.clone().execute_request(caller, token, command).await?;
         if let Ok(Reply::Submitted { id, .. }) = &reply {

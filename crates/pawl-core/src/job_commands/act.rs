@@ -9,7 +9,7 @@ use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Job, State};
+use pawl_model::job::{Job, Phase, State};
 use pawl_model::message::{Action, ArrayStage, Caller, Deletion, Judgement};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -45,6 +45,16 @@ fn live_indices(jobs: &Jobs, name: &JobRef, is_meant: impl Fn(&Job) -> bool) -> 
 
 fn is_waiting(job: &Job) -> bool {
     job.state == State::Waiting
+}
+
+/// An element that is already as a command would leave it is passed over, and is no error.
+fn is_needless(action: &Action, phase: &Phase) -> bool {
+    match action {
+        Action::Suspend => *phase == Phase::Suspended,
+        Action::AdminSuspend => *phase == Phase::AdminSuspended,
+        Action::Resume | Action::AdminResume => !phase.is_suspended(),
+        _ => false,
+    }
 }
 
 /// Those of the named range that are not yet jobs of their own.
@@ -247,7 +257,9 @@ impl Act {
             // The low ones run, and the high ones would start in their place between two steps.
             (Action::Delete(_), _) => live_indices(jobs, name, |_| true).into_iter().rev().collect(),
             (Action::Hold(_) | Action::Release(_), _) => live_indices(jobs, name, |_| true),
-            _ => live_indices(jobs, name, |element| element.running().is_some()),
+            (action, _) => live_indices(jobs, name, |element| {
+                element.running().is_some_and(|run| !is_needless(action, &run.phase))
+            }),
         }
     }
 

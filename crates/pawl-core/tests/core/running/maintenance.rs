@@ -66,3 +66,19 @@ fn a_reservation_is_degraded_while_its_node_is_in_maintenance() {
     world.act(job, Action::AdminResume);
     assert!(!is_degraded(&world));
 }
+
+#[test]
+fn an_array_is_suspended_and_resumed_but_for_the_elements_that_are_so_already() {
+    for (suspend, resume) in [(Action::Suspend, Action::Resume), (Action::AdminSuspend, Action::AdminResume)] {
+        let mut world = World::new();
+        let array = world.submit("array=1-2");
+        let elements = [array.element(1), array.element(2)];
+        world.act(elements[0], suspend.clone());
+        world.act(array, suspend);
+        assert_eq!(world.states(&elements), "SS");
+        world.act(elements[0], resume.clone());
+        world.act(array, resume.clone());
+        assert_eq!(world.states(&elements), "RR");
+        assert_eq!(refusal(&mut world, "admin", array, resume), Some(Cause::BadState));
+    }
+}

@@ -51,6 +51,11 @@ pub(super) fn edit_server(tx: &mut Transaction, edits: &[Edit]) -> Result<(), Fa
             Relay::parse(mailer).map_err(|why| Fault::new(Cause::BadValue, why).about(key.name))?;
         }
     }
+    // Only the new names, since a stored one must not keep the other settings from being changed.
+    let released = ServerKey::RESTRICT_RES_TO_RELEASE_ON_SUSPEND;
+    for name in settings.get(released).iter().filter(|name| !old.settings.get(released).contains(name)) {
+        tx.cluster.catalog.kind(released.name, name)?;
+    }
     if let Some(queue) = settings.get(ServerKey::DEFAULT_QUEUE) {
         tx.cluster.queue(queue)?;
     }

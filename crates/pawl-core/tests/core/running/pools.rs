@@ -1,9 +1,10 @@
 //! Resources of the server and of queues, such as licences, when their holders are suspended or preempted.
 
 use super::{preempting_by, restart};
-use crate::world::World;
+use crate::world::{World, edits};
 use pawl_model::attribute::Object;
-use pawl_model::message::{Action, Verb};
+use pawl_model::fault::Cause;
+use pawl_model::message::{Action, Command, Reply, Verb};
 
 /// The server has so many `seats`.
 fn with_seats(order: &str, seats: u64) -> World {
@@ -143,4 +144,17 @@ fn a_job_that_no_preemption_can_help_does_not_hold_up_its_like() {
     world.manage(Verb::Set, Object::Server, "", "resources_available.campus=north");
     let jobs = ["campus=south queue=express", "campus=north queue=express"].map(|words| world.submit(words));
     assert_eq!(world.states(&jobs), "QR");
+}
+
+#[test]
+fn an_unknown_resource_cannot_be_added_to_the_list_but_may_stay_on_it() {
+    let mut world = with_seats("S", 1);
+    let edits = edits(Object::Server, "restrict_res_to_release_on_suspend=ncpus,ncpsu");
+    let reply = world.ask("admin", Command::Manage { verb: Verb::Set, object: Object::Server, name: "".into(), edits });
+    assert!(matches!(&reply, Reply::Refused(fault) if fault.cause == Cause::UnknownResource), "{reply:?}");
+
+    release_only(&mut world, "seats");
+    world.manage(Verb::Delete, Object::Resource, "seats", "");
+    restart(&mut world);
+    release_only(&mut world, "seats,ncpus");
 }

@@ -3,8 +3,11 @@
 mod priority;
 
 use crate::job::least_walltime;
+use crate::limits::running_breach;
 use crate::pass::PassPreview;
-use crate::placement::{BackfillReservations, JobRequest, NodeQuery, Search, overall_shortage, suits};
+use crate::placement::{
+    BackfillReservations, JobRequest, NodeQuery, Search, overall_shortage, shortage_to_resume, suits,
+};
 use crate::view::View;
 use pawl_model::Time;
 use pawl_model::attribute::Resource;
@@ -82,6 +85,11 @@ impl View<'_> {
         Some(wait)
     }
 
+    /// Why a displaced job does not go on, apart from its nodes.
+    pub fn explain_displaced(&self, job: &Job) -> Option<Wait> {
+        running_breach(self, job).or_else(|| shortage_to_resume(self, job))
+    }
+
     fn fits_now(&self, job: &Job, queue: &Queue, preview: &PassPreview) -> bool {
         let backfill = preview.ahead_of(job.id);
         let mut request = JobRequest::new(*self, job, queue, &backfill);
@@ -114,6 +122,7 @@ impl View<'_> {
                 Err(Lack::MemoryPromised) => "nearly all mem promised to other jobs".into(),
                 Err(Lack::Mismatch { resource, wanted }) => format!("not {resource}={wanted}"),
                 Err(Lack::Property(word)) => format!("no property {word}"),
+                Err(Lack::Unavailable) if host.is_in_maintenance() => "in maintenance".into(),
                 Err(Lack::Unavailable) => "down or offline".into(),
                 Err(Lack::Avoided) => "failed to start it".into(),
                 Err(Lack::Overused) => "hold too many of its owner's files".into(),

@@ -7,7 +7,7 @@ use crate::reports;
 use pawl_model::Time;
 use pawl_model::fault::Fault;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Array, Holds, Job, State};
+use pawl_model::job::{Array, Holds, Job, Phase, State};
 use pawl_model::message::{Explanation, JobPriority, UnreachableNode, Wait};
 use pawl_sched::Ranker;
 use std::sync::Arc;
@@ -54,6 +54,9 @@ impl Reader<'_> {
             requeued_after: reports::longest_silence(cluster).filter(|_| job.spec.is_rerunnable()),
             held_elements: self.held_elements(&job),
         };
+        if job.running().is_some_and(|run| run.phase == Phase::Displaced) {
+            found.view.wait = cluster.view(self.now).explain_displaced(&job).map(|wait| self.visible_wait(wait));
+        }
         if job.state != State::Waiting {
             return Ok(found);
         }

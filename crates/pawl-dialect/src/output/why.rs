@@ -3,7 +3,7 @@
 use crate::clock;
 use crate::status::{comment, job};
 use pawl_model::job::{End, Holds, Job, Outcome, Phase, Stage, Stop};
-use pawl_model::message::{Explanation, JobView, UnreachableNode, Wait};
+use pawl_model::message::{Explanation, JobView, Lack, UnreachableNode, Wait};
 use pawl_model::node::Unavailability;
 use pawl_model::value::show_duration;
 use pawl_model::{Dialect, Time};
@@ -47,6 +47,19 @@ fn held_elements(found: &Explanation) -> Vec<String> {
     lines
 }
 
+fn displaced(wait: Option<&Wait>) -> String {
+    let until = match wait {
+        Some(Wait::Pool { queue, shortage }) => {
+            let holder = if queue.is_some() { "its queue" } else { "the server" };
+            format!("{holder} has enough {}: {}", shortage.resource, Lack::Amount(shortage.clone()))
+        }
+        Some(Wait::HiddenResource) => "there is enough of a resource that only operators can see".into(),
+        Some(_) => "its limits allow".into(),
+        None => "its nodes have room".into(),
+    };
+    format!("It is suspended, and goes on as soon as {until}.")
+}
+
 /// What the comment leaves out.
 fn details(view: &JobView) -> Vec<String> {
     let job = &*view.job;
@@ -59,7 +72,7 @@ fn details(view: &JobView) -> Vec<String> {
             Phase::AdminSuspended => {
                 lines.push("It was suspended for maintenance; qsig -s admin-resume lets it go on.".into());
             }
-            Phase::Displaced => lines.push("It is suspended, and goes on as soon as its nodes have room.".into()),
+            Phase::Displaced => lines.push(displaced(view.wait.as_ref())),
             Phase::Stopping(Stop::Requeue) => lines.push("It is being stopped, and will be requeued.".into()),
             Phase::Stopping(_) => lines.push("It is being stopped.".into()),
         }
@@ -176,8 +189,8 @@ pub fn lines(found: &Explanation, server: &str, now: Time) -> Vec<String> {
         matches!(view.wait, Some(Wait::Nodes { never: false, .. } | Wait::Limit(_) | Wait::Pool { .. }));
     if let Some(start) = view.estimate {
         lines.push(format!("Estimated start: {}.", when(start)));
-    } else if waits_for_resources {
-        let why = "it waits for nodes that are down, for jobs with no walltime, or behind too many";
+    } else if waits_for_resources && job.running().is_none() {
+        let why = "it waits for nodes that are out of service, for jobs with no walltime, or behind too many";
         lines.push(format!("Its start cannot be estimated: {why}."));
     }
     lines.extend(found.advice.iter().map(|(change, start)| format!("With {change} it would start {}.", when(*start))));

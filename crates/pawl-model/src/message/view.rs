@@ -21,7 +21,7 @@ pub struct Entry {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct JobView {
     pub job: Arc<Job>,
-    /// Why an eligible job has not started.
+    /// Why an eligible job has not started. In an `Explanation`, also why a displaced job does not go on.
     pub wait: Option<Wait>,
     /// When it is likely to start, if that was asked and can be told.
     pub estimate: Option<Time>,
@@ -169,7 +169,7 @@ impl std::fmt::Display for Lack {
             Self::NotItsNodes => f.write_str("the nodes are set aside for other queues"),
             Self::Mismatch { resource, wanted } => write!(f, "no usable node has {resource}={wanted}"),
             Self::Property(property) => write!(f, "no usable node has the property {property} with the rest"),
-            Self::Unavailable => f.write_str("the nodes that suit it are down or offline"),
+            Self::Unavailable => f.write_str("the nodes that suit it are down, offline or in maintenance"),
             Self::Avoided => f.write_str("it has failed to start on them, and waits for another"),
             Self::Overused => f.write_str("its owner has left too many files on them; pbsnodes says where"),
             Self::NodeLimit => f.write_str("the nodes that suit it run as many jobs as they may"),

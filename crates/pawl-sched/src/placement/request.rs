@@ -351,15 +351,21 @@ pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
 /// The chunks with which a suspended job goes on, whatever is on its nodes. It gets other CPUs if its own are taken.
 /// None while its queue or the server lacks something that it has given up.
 pub fn resume_in_place(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
+    if shortage_to_resume(view, job).is_some() {
+        return None;
+    }
+    let mut chunks = job.running()?.allocation.chunks().to_vec();
+    number_slots(view.hosts, &mut chunks, |tenant| !tenant.is_suspended());
+    Some(chunks)
+}
+
+/// What a suspended job has given up, and its queue or the server now lacks.
+pub(crate) fn shortage_to_resume(view: &View, job: &Job) -> Option<Wait> {
     let run = job.running()?;
     let shortages = pool_shortages(view, view.queues.get(&job.queue)?, &job.spec.demand, &job.spec.resources);
     let has_kept = |resource: &Name| job.kept_if_suspended(&run.released).has(Resource::counted_for(resource));
-    if shortages.iter().any(|(_, shortage)| !has_kept(&shortage.resource)) {
-        return None;
-    }
-    let mut chunks = run.allocation.chunks().to_vec();
-    number_slots(view.hosts, &mut chunks, |tenant| !tenant.is_suspended());
-    Some(chunks)
+    let (queue, shortage) = shortages.into_iter().find(|(_, shortage)| !has_kept(&shortage.resource))?;
+    Some(Wait::Pool { queue, shortage: Box::new(shortage) })
 }
 
 /// Nodes for one occurrence of the reservation with this number.

@@ -20,6 +20,7 @@ fn a_node_takes_no_jobs_until_its_last_admin_suspended_job_goes_on() {
     let waiting = world.submit("select=1:ncpus=1:host=n1 queue=express");
     assert_eq!(in_maintenance(&world), [true, true]);
     assert_eq!(world.states(&[wide, narrow, waiting]), "SSQ");
+    assert!(world.why(waiting).nodes.contains(&(1, "in maintenance".into())));
 
     world.act(wide, Action::AdminResume);
     assert_eq!(in_maintenance(&world), [true, false]);

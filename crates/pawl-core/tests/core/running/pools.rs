@@ -4,7 +4,7 @@ use super::{preempting_by, restart};
 use crate::world::{World, edits};
 use pawl_model::attribute::Object;
 use pawl_model::fault::Cause;
-use pawl_model::message::{Action, Command, Reply, Verb};
+use pawl_model::message::{Action, Command, Reply, Verb, Wait};
 
 /// The server has so many `seats`.
 fn with_seats(order: &str, seats: u64) -> World {
@@ -98,6 +98,8 @@ fn admin_resume_waits_for_a_licence_that_another_job_has_taken() {
     world.act(jobs[0], Action::AdminSuspend);
     world.act(jobs[0], Action::AdminResume);
     assert_eq!(world.states(&jobs), "SR");
+    let wait = world.why(jobs[0]).view.wait;
+    assert!(matches!(&wait, Some(Wait::Pool { queue: None, shortage }) if &*shortage.resource == "seats"), "{wait:?}");
     world.exit(jobs[1], 0);
     assert_eq!(world.states(&jobs), "RF");
 }

@@ -32,6 +32,8 @@ pub const RANGE_ELEMENTS: u64 = 10_000;
 pub const CHUNKS_WITHOUT_CPUS: u64 = 1024;
 /// The chunks of all the occurrences of one owner's reservations.
 pub const RESERVED_CHUNKS: u64 = 200_000;
+/// The same of one reservation that an ordinary user has sized. They are placed and stored in one step.
+pub const CHUNKS_OF_USERS_RESERVATION: u64 = 20_000;
 /// Jobs in one page of a search.
 pub const PAGE: usize = 1000;
 /// A page of a search ends with the job that takes it past this.

@@ -19,5 +19,6 @@ mod monitor;
 mod queries;
 mod settings;
 
+pub use engine::mailer::sendmail;
 pub use lifecycle::run;
 pub use settings::Settings;

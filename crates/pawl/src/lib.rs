@@ -30,6 +30,8 @@ pub fn run() -> i32 {
         console::exit_status_of(pawl_shepherd::file_server::run().map(|()| 0))
     } else if word(0) == Some(pawl_shepherd::leftovers::NAME) {
         console::exit_status_of(pawl_shepherd::leftovers::run().map(|()| 0))
+    } else if word(0) == Some(pawl_server::sendmail::NAME) {
+        console::exit_status_of(pawl_server::sendmail::run().map(|()| 0))
     } else if word(0) == Some(pawl_wire::broker::NAME) {
         console::exit_status_of(task::broker::run().map(|()| 0))
     } else if let Some(command) = word(0).and_then(find) {

@@ -69,11 +69,19 @@ pub(super) fn check_times(times: &[(Time, Time)], earliest_start: Time, now: Tim
 pub(super) fn check_size(cluster: &Cluster, reservation: &Reservation, occurrences: usize) -> Result<(), Fault> {
     let replaced = cluster.reservations.get(&reservation.number).map_or(0, |old| old.chunk_count());
     let held = cluster.indexes.reservations.of_owner(&reservation.owner.user).chunks - replaced;
-    let chunks = held + reservation.demand.chunk_count() * occurrences as u64;
+    let chunks = reservation.demand.chunk_count() * occurrences as u64;
     bounds::check(
         "the number of chunks in all occurrences of one owner's reservations",
-        chunks,
+        held + chunks,
         bounds::RESERVED_CHUNKS,
+    )?;
+    if reservation.is_sized_by_operator || chunks <= replaced {
+        return Ok(());
+    }
+    bounds::check(
+        "the number of chunks in all occurrences of an ordinary user's reservation",
+        chunks,
+        bounds::CHUNKS_OF_USERS_RESERVATION,
     )
 }
 

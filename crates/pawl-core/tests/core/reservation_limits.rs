@@ -157,3 +157,13 @@ fn it_is_charged_for_no_more_memory_than_its_nodes_have_or_than_it_names() {
         set_length(&mut world, &queue, hours as u64).unwrap();
     }
 }
+
+#[test]
+fn only_an_operator_may_make_a_reservation_whose_placing_holds_up_the_server() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "max_user_resv_time=10000:00:00");
+    let hours = Vec::from_iter((0..2501).map(|number| (2 * number + 1, 2 * number + 2)));
+    let refusal = reserve(&mut world, "anna", "select=8:ncpus=1", &hours).unwrap_err();
+    assert!(refusal.contains("an ordinary user's reservation"), "{refusal}");
+    reserve(&mut world, "admin", "select=8:ncpus=1", &hours).unwrap();
+}

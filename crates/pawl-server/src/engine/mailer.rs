@@ -1,21 +1,19 @@
 //! Handing mail to `sendmail` or to an SMTP server. No shell is involved, and root runs no mailer.
 
 mod message;
+pub mod sendmail;
 mod smtp;
 
 use crate::engine::committer::Work;
 use anyhow::Context;
 use message::{Outgoing, Refusal};
 use pawl_core::Cluster;
-use pawl_host::account::Account;
 use pawl_host::permits::Permits;
 use pawl_model::site::Relay;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
-use tokio::io::AsyncWriteExt;
 use tokio::sync::{Semaphore, mpsc::UnboundedReceiver, watch};
 
 const MAILERS: usize = 16;
@@ -24,8 +22,6 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 const PAUSES: [u64; 5] = [1, 10, 60, 600, 3600];
 /// A job can name thousands of recipients.
 const LOGGED_REFUSALS: usize = 20;
-/// With this status, sendmail asks to be tried again.
-const TEMPORARY_FAILURE: i32 = 75;
 
 pub struct QueuedMail {
     pub id: i64,
@@ -120,7 +116,7 @@ impl Mailer {
         let server = self.snapshots.borrow().server.clone();
         let mailer = server.mailer();
         let Some(relay) = Relay::parse(mailer).map_err(|why| anyhow::anyhow!("the mailer is not valid: {why}"))? else {
-            let sent = tokio::time::timeout(TIME_LIMIT, through_program(mailer, mail)).await;
+            let sent = tokio::time::timeout(TIME_LIMIT, sendmail::send(mailer, mail)).await;
             return sent.with_context(|| format!("{mailer} did not finish"))?;
         };
         let credentials = self.credentials.clone();
@@ -129,33 +125,5 @@ impl Mailer {
             tokio::task::spawn_blocking(move || (smtp::send(&relay, &credentials, &mut own), own)).await?;
         *mail = own;
         sent
-    }
-}
-
-async fn through_program(mailer: &str, mail: &Outgoing) -> Result<(), Failure> {
-    if !mailer.starts_with('/') {
-        return Err(anyhow::anyhow!("the mailer {mailer} is neither an absolute path nor smtp://HOST[:PORT]").into());
-    }
-    let mut command = tokio::process::Command::new(mailer);
-    command.arg("-f").arg(&mail.from.for_program).args(mail.to.iter().map(|address| &address.for_program));
-    command.env_clear().env("PATH", "/usr/sbin:/usr/bin:/sbin:/bin");
-    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true);
-    if nix::unistd::geteuid().is_root() {
-        let nobody = tokio::task::spawn_blocking(|| Account::by_name("nobody")).await??;
-        command.uid(nobody.uid.as_raw()).gid(nobody.gid.as_raw());
-    }
-    // This returns only once the program has been loaded, which may be from a path that hangs.
-    let mut child =
-        tokio::task::spawn_blocking(move || command.spawn()).await?.with_context(|| format!("cannot run {mailer}"))?;
-    if let Some(pid) = child.id() {
-        pawl_host::oom::KillOrder::Usual.apply_to(pid);
-    }
-    let written = child.stdin.take().context("the mailer has no input")?.write_all(mail.for_program().as_bytes()).await;
-    let status = child.wait().await?;
-    let error = anyhow::anyhow!("{mailer} ended with {status}");
-    match status.code() {
-        Some(0) => Ok(written?),
-        Some(TEMPORARY_FAILURE) => Err(Failure::Temporary(error)),
-        _ => Err(Failure::Permanent(error)),
     }
 }

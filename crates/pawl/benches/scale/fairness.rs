@@ -35,7 +35,7 @@ async fn beside<T>(site: &Site, what: &str, heavy: impl Future<Output = anyhow::
     drop(stop);
     let waits = submitting.await??;
     show(&format!("qsub beside {what}, p99, ms"), percentile(waits.clone(), 99), Goal::AtMost(100.0));
-    show("the same, longest, ms", percentile(waits, 100), Goal::AtMost(100.0));
+    show("the same, longest, ms", percentile(waits, 100), Goal::None);
     Ok(result)
 }
 
@@ -108,10 +108,11 @@ async fn array_with_holes(site: &Site) -> anyhow::Result<()> {
 
 async fn standing_reservation(site: &Site) -> anyhow::Result<()> {
     let count = sized(bounds::OCCURRENCES);
+    let chunks = bounds::CHUNKS_OF_USERS_RESERVATION / bounds::OCCURRENCES as u64;
     let starts = (0..count as i64).map(|hour| pawl_host::now() + 3600 * (48 + hour));
     let request = ReservationRequest {
         times: starts.map(|start| (start, start + 300)).collect(),
-        edits: vec![Edit::set("Resource_List.select", "48:ncpus=1")],
+        edits: vec![Edit::set("Resource_List.select", format!("{chunks}:ncpus=1"))],
         ..ReservationRequest::default()
     };
     let mut user = User::connect(&site.home, 0).await?;

@@ -23,6 +23,8 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 const WINDOW: usize = 2000;
+/// So many jobs of a subqueue are ranked at once, however many subqueues there are.
+const LEAST_BATCH: usize = 2;
 const TRIES_BEYOND_WINDOW: usize = 16;
 /// So many owners of each queue, and subqueues of each owner, are opened even if others have used up the window.
 const ALWAYS_OPENED: usize = 16;
@@ -98,7 +100,8 @@ pub(super) struct Candidates {
     heap: BinaryHeap<Reverse<(JobRank, Item)>>,
     /// How many jobs of a subqueue are ranked at once, at most.
     batch: usize,
-    /// How many subqueues each kind of cursor has opened in this window.
+    /// How many subqueues each kind of cursor may open in a window, and how many each has opened in this one.
+    most_opened: usize,
     opened: [usize; 2],
     /// The cursors that have come to the end of the window.
     postponed: VecDeque<usize>,
@@ -117,8 +120,13 @@ fn backfill_key(prediction: Option<Prediction>) -> i64 {
 impl Candidates {
     pub fn new(view: &View, ranker: &Ranker) -> Self {
         let eligible = view.eligible;
-        let batch = if eligible.len() <= WINDOW { WINDOW } else { (WINDOW / eligible.subqueues().len()).max(2) };
-        let mut candidates = Self { batch, ..Self::default() };
+        let mut candidates = Self { batch: WINDOW, most_opened: WINDOW, ..Self::default() };
+        if eligible.len() > WINDOW {
+            candidates.batch = (WINDOW / eligible.subqueues().len()).max(LEAST_BATCH);
+            if view.policy.ranks_in_batches() {
+                candidates.most_opened = WINDOW / LEAST_BATCH;
+            }
+        }
         for (place, heads) in eligible.heads() {
             match eligible.share_heads(place) {
                 Some(share_heads) => candidates.go_by_share(view, ranker, share_heads, heads),
@@ -151,7 +159,7 @@ impl Candidates {
             return;
         }
         if !self.is_closed(&subqueue, &Entity::ALL) && !self.by_share.has_opened(&subqueue) {
-            if opened >= ALWAYS_OPENED && self.opened[over as usize] >= WINDOW {
+            if opened >= ALWAYS_OPENED && self.opened[over as usize] >= self.most_opened {
                 self.has_more_beyond_window = true;
                 return self.postponed.push_back(position);
             }

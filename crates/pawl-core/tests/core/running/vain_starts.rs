@@ -6,7 +6,8 @@ use pawl_core::Input;
 use pawl_model::attribute::Object;
 use pawl_model::id::JobId;
 use pawl_model::job::Outcome;
-use pawl_model::message::{Command, HookContent, Verb};
+use pawl_model::message::{Command, Verb};
+use pawl_model::site::HookContent;
 
 const VICTIM: &str = "select=1:ncpus=4:host=n1 walltime=3600";
 const URGENT: &str = "select=1:ncpus=4:host=n1 walltime=60 queue=express";

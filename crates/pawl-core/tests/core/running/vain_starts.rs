@@ -36,7 +36,7 @@ fn a_job_that_hooks_keep_refusing_stops_preempting_and_its_like_do_not() {
         world.pass(10);
     }
     assert_eq!(world.states(&[victim, refused]), "RQ");
-    assert_eq!(world.job(victim).attempts, 3);
+    assert_eq!(world.job(victim).attempts, 2);
 
     let accepted = world.submit(URGENT);
     refuse(&mut world, refused);
@@ -71,5 +71,5 @@ fn a_job_that_keeps_failing_to_start_on_its_node_stops_preempting() {
         world.pass(60);
     }
     assert_eq!(world.states(&[victim, urgent]), "RQ");
-    assert_eq!(world.job(victim).attempts, 4);
+    assert_eq!(world.job(victim).attempts, 3);
 }

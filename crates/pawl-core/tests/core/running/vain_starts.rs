@@ -60,6 +60,22 @@ fn it_may_still_suspend_and_is_forgiven_once_the_hooks_agree() {
 }
 
 #[test]
+fn it_is_forgiven_once_it_starts_without_hooks() {
+    let mut world = preempting_by("SR");
+    let victim = world.submit(VICTIM);
+    add_runjob_hook(&mut world);
+    let urgent = world.submit(URGENT);
+    refuse(&mut world, urgent);
+    world.pass(10);
+    refuse(&mut world, urgent);
+    assert!(world.job(urgent).failures().is_start_in_doubt());
+    world.manage(Verb::Set, Object::Hook, "gate", "enabled=false");
+    world.pass(10);
+    assert_eq!(world.states(&[victim, urgent]), "SR");
+    assert!(!world.job(urgent).failures().is_start_in_doubt());
+}
+
+#[test]
 fn a_job_that_keeps_failing_to_start_on_its_node_stops_preempting() {
     let mut world = preempting_by("R");
     let victim = world.submit(VICTIM);

@@ -7,6 +7,8 @@ use pawl_dialect::refusal::Complaint;
 use pawl_host::home::Home;
 use pawl_host::legacy;
 use pawl_model::Dialect;
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -31,14 +33,22 @@ pub fn load(dialect: Dialect, warnings: &mut Vec<String>) -> Result<TorqueCfg, C
     Ok(config)
 }
 
+/// Both from one open file, since whoever owns a folder on the path can make it lead elsewhere in between.
+fn read_with_metadata(path: &Path) -> io::Result<(Vec<u8>, Metadata)> {
+    let mut file = File::open(path)?;
+    let mut contents = Vec::new();
+    file.read_to_end(&mut contents)?;
+    Ok((contents, file.metadata()?))
+}
+
 fn read(path: &Path, warnings: &mut Vec<String>) -> Result<TorqueCfg, Complaint> {
     let unusable = |why: String| Complaint::new(format!("qsub: cannot use {}: {why}", path.display()), 1);
-    let contents = std::fs::read(path).map_err(|error| unusable(reason(&error)))?;
+    let (contents, file) = read_with_metadata(path).map_err(|error| unusable(reason(&error)))?;
     let mut config = TorqueCfg::parse(contents).map_err(unusable)?;
     // Root may point `PBS_HOME` at a user's cluster, and must not run that user's programs.
-    let is_trusted = |path: &Path| path.metadata().is_ok_and(|found| [0, geteuid().as_raw()].contains(&found.uid()));
+    let is_trusted = |found: Metadata| [0, geteuid().as_raw()].contains(&found.uid());
     let names_program = config.submit_filter.is_some() || config.xauth.is_some();
-    if names_program && !(is_trusted(path) && is_trusted(&path.with_file_name("."))) {
+    if names_program && !(is_trusted(file) && path.with_file_name(".").metadata().is_ok_and(is_trusted)) {
         return Err(unusable("it names a program, and it or its folder belongs to another user".into()));
     }
     warnings.extend(config.refusals.iter().map(|refusal| format!("{}, {refusal}", path.display())));

@@ -27,7 +27,9 @@ pub(super) fn apply(old: &Job, proposal: &Proposal, actor: &Actor, site: Site) -
     Edit::check_bounds(proposal.edits)?;
     Edit::check_bounds(proposal.hook_edits)?;
     if old.running().is_some() && !matches!(proposal.occasion, Occasion::Start) {
-        for edit in all_edits() {
+        // A hook that always sets a variable must not bar every change. What it sets counts from the next run.
+        let of_hooks = proposal.hook_edits.iter().filter(|edit| edit.attribute != JobKey::VARIABLE_LIST.name);
+        for edit in proposal.edits.iter().chain(of_hooks) {
             check_while_running(old, edit, actor.rank)?;
         }
     }

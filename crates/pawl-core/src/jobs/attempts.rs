@@ -37,13 +37,13 @@ impl Jobs<'_> {
                 self.suspend(victim, Phase::Displaced);
             }
         }
+        let awaits_hooks = !self.cluster().hooks_at(HookEvent::Runjob).is_empty();
+        // The hooks that refused it have gone, so no answer of theirs will clear the count.
+        if !awaits_hooks {
+            self.forget_starts_taken_back(&mut job);
+        }
         let cluster = self.cluster();
         let facts = cluster.node(&start.chunks[0].node).and_then(|node| node.facts.as_ref());
-        let awaits_hooks = !cluster.hooks_at(HookEvent::Runjob).is_empty();
-        // The hooks that refused it have gone, so no answer of theirs will clear the count.
-        if !awaits_hooks && let Some(failures) = &mut job.failure_history {
-            failures.starts_taken_back = 0;
-        }
         job.attempts += 1;
         job.not_before = None;
         job.set_comment(None);

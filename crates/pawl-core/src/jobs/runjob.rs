@@ -43,9 +43,7 @@ impl Jobs<'_> {
             run.rate = rate;
             run.awaits_hooks = false;
         }
-        if let Some(failures) = &mut job.failure_history {
-            failures.starts_taken_back = 0;
-        }
+        self.forget_starts_taken_back(&mut job);
         let job = self.put(job);
         let is_counted_anew = job.spec.payer != old.spec.payer || job.totals() != old.totals();
         if is_counted_anew
@@ -69,6 +67,20 @@ impl Jobs<'_> {
             || (id.index.is_none() && cluster.jobs(id.elements()).any(awaits_hooks))
     }
 
+    /// Of a job that starts, and of its array.
+    pub(super) fn forget_starts_taken_back(&mut self, job: &mut Job) {
+        if let Some(failures) = &mut job.failure_history {
+            failures.starts_taken_back = 0;
+        }
+        let array = job.id.index.and_then(|_| self.cluster().job(job.id.parent()));
+        if let Some(mut array) =
+            array.filter(|array| array.failures().starts_taken_back > 0).map(|array| Job::clone(array))
+        {
+            array.failures_mut().starts_taken_back = 0;
+            self.put(array);
+        }
+    }
+
     /// No host has heard of the attempt, so it does not count.
     fn take_back_start(&mut self, mut job: Job, why: &str, pause: Time) {
         if job.id.index.is_some()
@@ -77,6 +89,8 @@ impl Jobs<'_> {
             && let Some(array) = &mut parent.array
         {
             array.started -= 1;
+            // Its pending elements would otherwise each preempt anew.
+            parent.failures_mut().starts_taken_back += 1;
             self.put(parent);
         }
         job.state = State::Waiting;

@@ -36,5 +36,12 @@ The job runs with them, and so does a retry.
 
 A running job has its variables already.
 
-  $ R=$(sleeper); wait_up $R; u1 qalter -v A=late $R 2>&1 | grep -o 'while job running'; qdel $R
+  $ R=$(sleeper); wait_up $R; u1 qalter -v B=late $R 2>&1 | grep -o 'while job running'
   while job running
+
+A hook that always sets one bars no other change.
+
+  $ printf 'import pbs\npbs.event().job.Variable_List["F"] = "added"\n' >hook.py
+  $ qmgr -c 'import hook guard application/x-python default hook.py'; u1 qalter -N renamed $R; job_attr $R Job_Name; qdel $R
+  hook 'guard' contents overwritten
+  renamed

@@ -89,3 +89,20 @@ fn a_job_that_keeps_failing_to_start_on_its_node_stops_preempting() {
     assert_eq!(world.states(&[victim, urgent]), "RQ");
     assert_eq!(world.job(victim).attempts, 3);
 }
+
+#[test]
+fn the_refusals_of_an_arrays_elements_count_together() {
+    let mut world = preempting_by("R");
+    let victim = world.submit(VICTIM);
+    add_runjob_hook(&mut world);
+    let array = world.submit(&format!("{URGENT} array=1-50"));
+    for _ in 0..100 {
+        while let Some(run) = world.awaiting_hooks.pop() {
+            let refusal = (run.job.parent() == array).then(|| "no".into());
+            world.apply(Input::RunjobAnswer { run, edits: Vec::new(), refusal });
+        }
+        world.pass(10);
+    }
+    assert_eq!(world.states(&[victim]), "R");
+    assert!(world.job(victim).attempts <= 5, "{}", world.job(victim).attempts);
+}

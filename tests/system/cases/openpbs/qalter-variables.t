@@ -36,7 +36,7 @@ The job runs with them, and so does a retry.
 
 A running job has its variables already.
 
-  $ R=$(sleeper); wait_up $R; u1 qalter -v B=late $R 2>&1 | grep -o 'while job running'
+  $ R=$(sleeper); wait_up $R; u1 qalter -v A=removed,B=late $R 2>&1 | grep -o 'while job running'
   while job running
 
 A hook that always sets one bars no other change.

@@ -7,4 +7,4 @@ A resource that the site defines keeps its meaning, even if Maui has the same wo
   a 512 b c d e f g h 00:01:00
   $ u1 qalter -l dmem=64 $j; attrs $j Resource_List.{dmem,pmem}
   Resource_List.dmem = 64
-  Resource_List.pmem is unset
+  Resource_List.pmem = (unset)

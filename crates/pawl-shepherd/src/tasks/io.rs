@@ -39,6 +39,14 @@ static TERMINAL_SESSION: OnceLock<Pid> = OnceLock::new();
 /// Set by a SIGTERM for the whole job. The task has had that too, so the one that its command passes on is dropped.
 static HAS_HAD_SIGTERM: AtomicBool = AtomicBool::new(false);
 
+/// The job's processes are signalled one by one, so the SIGTERM that the command passes on can arrive first.
+fn take_sigterm_of_job() -> bool {
+    if !HAS_HAD_SIGTERM.load(Ordering::Relaxed) {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    HAS_HAD_SIGTERM.swap(false, Ordering::Relaxed)
+}
+
 /// Returns how the task ended: its exit code, or 256 plus a signal.
 pub fn serve(job: &InJob, environment: Environment, listener: UnixListener, number: usize) -> i32 {
     // Signals for the job reach this process too, which must outlive its task to tell of the end.
@@ -242,7 +250,7 @@ fn run_task(
                         resize(terminal, window);
                     }
                 }
-                Piece::Signal(nix::libc::SIGTERM) if HAS_HAD_SIGTERM.swap(false, Ordering::Relaxed) => {}
+                Piece::Signal(nix::libc::SIGTERM) if take_sigterm_of_job() => {}
                 Piece::Signal(number) => signal(number),
                 Piece::Display(id, bytes) => {
                     if let Some(display) = &display {

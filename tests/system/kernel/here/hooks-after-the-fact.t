@@ -42,8 +42,11 @@ One that hangs holds up no job and no other kind of event. What it has not seen 
   box 0x1 ND_STATE_FREE
   box 0x0 ND_STATE_JOBBUSY
   box 0x10 ND_STATE_FREE
+
+A crash loses none of them. The events of the jobs before may be repeated.
+
   $ server=$(cat /var/spool/pawl/server_priv/server.lock); kill -9 $server; eventually test ! -e /proc/$server/exe
-  $ touch open; pawl up --detach >/dev/null; eventually grep -q '^6' slow; { seq -f '5[%g].box' 40; echo '5[].box'; echo 6.box; } | diff - slow
+  $ touch open; pawl up --detach >/dev/null; eventually grep -q '^6' slow; { seq -f '5[%g].box' 40; echo '5[].box'; echo 6.box; } | diff - <(grep '^[56]' slow)
   $ drop slow
 
 A reservation is confirmed, begins and ends. A refusal stops only the later hooks, and nothing can be changed.

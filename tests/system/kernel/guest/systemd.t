@@ -64,7 +64,8 @@ pbs.conf says which daemons a host has, and a start that fails says so.
   inactive active
   $ printf 'PBS_START_SERVER=1\nPBS_BATCH_SERVICE_PORT=x\n' >/etc/pbs.conf; systemctl restart pbs 2>/dev/null
   [1]
-  $ systemctl stop pbs; rm -r /var/spool/pawl; printf 'PBS_SERVER=box\nPBS_START_SERVER=1\nPBS_START_MOM=1\n' >/etc/pbs.conf
+  $ systemctl stop pbs pawl-server pawl-agent; printf 'PBS_SERVER=box\nPBS_START_SERVER=1\nPBS_START_MOM=1\n' >/etc/pbs.conf
+  $ rm -r /var/spool/pawl
   $ systemctl start pbs pawl-web; job 'echo $PBS_JOBID'; anna pawl login | cut -d '#' -f 1
   1.box
   http://127.0.0.1:15080/

@@ -29,6 +29,7 @@ pub use job_commands::{Steps, check_action, check_submission};
 pub use pawl_sched::LocalZone;
 pub use queries::{Reader, ReaderCache};
 pub use receipts::{Receipts, StoredReceipts};
+pub use reservations::fit_queue;
 pub use state::{Cluster, Effect, History, Now, Output};
 
 use jobs::Jobs;

@@ -20,7 +20,7 @@ use pawl_model::access::Rank;
 use pawl_model::attribute::{Edit, Object, QueueKey, ReservationKey, Resource, Settings};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
-use pawl_model::message::{Caller, Change, ReservationEvent, Subject};
+use pawl_model::message::{Caller, Change, JournalEntry, ReservationEvent, ReservationVersion, Subject};
 use pawl_model::reservation::Reservation;
 use pawl_model::site::Queue;
 use std::sync::Arc;
@@ -29,6 +29,12 @@ use std::sync::Arc;
 fn queue_for(cluster: &Cluster, reservation: &Reservation, now: Time) -> Queue {
     let old = cluster.queues.get(&reservation.name).map(|queue| Queue::clone(queue));
     let mut queue = old.unwrap_or_else(|| cluster.new_queue(reservation.name.clone(), now));
+    fit_queue(&mut queue, reservation);
+    queue
+}
+
+/// Sets what a reservation decides of its queue.
+pub fn fit_queue(queue: &mut Queue, reservation: &Reservation) {
     queue.reservation = Some(reservation.number);
     let mut size = reservation.demand.totals();
     size.remove(Resource::Nodect);
@@ -52,13 +58,22 @@ fn queue_for(cluster: &Cluster, reservation: &Reservation, now: Time) -> Queue {
             settings.set(list, reservation.settings.get(given).to_vec());
         }
     }
-    queue
 }
 
-/// Stores a reservation and its queue.
+/// Stores a reservation and its queue, and notes a change in the journal.
 fn put(tx: &mut Transaction, reservation: Reservation) -> Arc<Reservation> {
     tx.put_queue(queue_for(tx.cluster, &reservation, tx.now.unix));
-    let reservation = Arc::new(Reservation { modified: tx.now.unix, ..reservation });
+    let reservation = Reservation { modified: tx.now.unix, ..reservation };
+    if let Some(old) = tx.cluster.reservations.get(&reservation.number) {
+        let version = ReservationVersion::of(&reservation, old);
+        tx.out.journal.push(JournalEntry::Reservation(reservation.number, Some(Box::new(version))));
+    }
+    store(tx, reservation)
+}
+
+/// By itself, for a change that users do not see and that a restore need not repeat.
+fn store(tx: &mut Transaction, reservation: Reservation) -> Arc<Reservation> {
+    let reservation = Arc::new(reservation);
     tx.cluster.put_reservation(reservation.number, Some(reservation.clone()));
     tx.store(Change::Reservation(reservation.number, Some(reservation.clone())));
     tx.request_pass();

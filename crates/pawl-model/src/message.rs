@@ -20,7 +20,9 @@ pub use change::{ArrayStage, Bookmark, Change, Judgement, Receipt, Saved};
 pub use event::{Event, HostEvent, JobEvent, NodeEvent, ReservationEvent, SiteEvent, Subject};
 pub use explanation::{Explanation, FairShareView, JobPriority, Opening, UnreachableNode};
 pub use import::ImportedJob;
-pub use journal::{HoldChange, JobChange, JournalEntry, NodeService, PhaseChange, Requeue, StartedAttempt};
+pub use journal::{
+    HoldChange, JobChange, JournalEntry, NodeService, PhaseChange, Requeue, ReservationVersion, StartedAttempt,
+};
 pub use launch::{
     HostRanks, JobInfo, Launch, LocalAllocation, LocalScratch, NodeRank, OutputFile, RankFit, Sink, StartIn,
 };

@@ -36,6 +36,10 @@ pub struct Reservation {
     pub left_hosts: Vec<Name>,
     /// Since when it has been running with no job in its queue.
     pub idle_since: Option<Time>,
+    /// It is from a backup, and a restore could not learn what has become of it since. Its end ends no job until
+    /// `scheduling` is on again or its times are altered.
+    #[serde(default)]
+    pub may_have_other_times: bool,
     pub created: Time,
     pub modified: Time,
 }

@@ -38,6 +38,10 @@ pub(crate) fn tell_end_of_reservation(tx: &mut Transaction, job: &Job) {
 pub(crate) fn tell_host_end_of_reservation(tx: &mut Transaction, job: &Job, host: &Name) {
     let Some(run) = job.running().filter(|run| !matches!(run.phase, Phase::Stopping(_))) else { return };
     let Some(reservation) = run.reservation.and_then(|number| tx.cluster.reservations.get(&number)) else { return };
+    // The shepherd keeps the end that it was last told.
+    if reservation.may_have_other_times {
+        return;
+    }
     let mut seconds = (reservation.next().end - tx.now.proven()).max(0) as u64 + SERVERS_LEAD;
     // The script may need its tasks while it saves its state.
     if host != run.allocation.first_host() {

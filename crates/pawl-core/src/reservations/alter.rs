@@ -66,6 +66,7 @@ pub(crate) fn alter(tx: &mut Transaction, caller: &Caller, change: &ReservationC
     new.occurrences.splice(..placed.len(), placed);
     quota::check_time(cluster, caller, &new, now)?;
     new.begun &= start <= now;
+    new.may_have_other_times &= end == next.end;
     let new = put(tx, new);
     deadlines::tell_ends_of_reservations(tx, Some(new.number));
     emit(tx, &new, ReservationEvent::Confirmed);

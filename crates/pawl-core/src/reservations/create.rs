@@ -163,6 +163,7 @@ fn unplaced(
         begun: false,
         left_hosts: Vec::new(),
         idle_since: None,
+        may_have_other_times: false,
         created: now,
         modified: now,
     })

@@ -1,14 +1,14 @@
 //! How reservations begin and end, and what that does to their jobs.
 
-use super::{closing, emit, put, relocation};
-use crate::jobs::Jobs;
+use super::{closing, emit, put, relocation, store};
+use crate::jobs::{Jobs, deadlines};
 use crate::state::Transaction;
 use pawl_model::Time;
-use pawl_model::attribute::{QueueKey, ReservationKey};
+use pawl_model::attribute::{QueueKey, ReservationKey, ServerKey};
 use pawl_model::clock::DRIFT_SECONDS;
 use pawl_model::fault::Fault;
 use pawl_model::job::Stop;
-use pawl_model::message::{Caller, Change, Reply, ReservationEvent};
+use pawl_model::message::{Caller, Change, JournalEntry, Reply, ReservationEvent};
 use pawl_model::reservation::Reservation;
 use pawl_model::site::Queue;
 use std::sync::Arc;
@@ -43,11 +43,26 @@ fn close(jobs: &mut Jobs, reservation: &Reservation, why: &'static str) {
     }
     tx.cluster.put_reservation(reservation.number, None);
     tx.store(Change::Reservation(reservation.number, None));
+    tx.out.journal.push(JournalEntry::Reservation(reservation.number, None));
     tx.request_pass();
+}
+
+/// A restore that leaves times in doubt turns `scheduling` off. Whoever turns it on again accepts them.
+fn accept_restored_times(tx: &mut Transaction) {
+    let in_doubt = tx.cluster.indexes.reservations.in_doubt.clone();
+    if in_doubt.is_empty() || !tx.cluster.server.settings.is_on(ServerKey::SCHEDULING) {
+        return;
+    }
+    for number in in_doubt {
+        let old = Reservation::clone(&tx.cluster.reservations[&number]);
+        store(tx, Reservation { may_have_other_times: false, ..old });
+    }
+    deadlines::tell_ends_of_reservations(tx, None);
 }
 
 /// Begins and ends what is due, and replaces lost nodes.
 pub(crate) fn advance(jobs: &mut Jobs) {
+    accept_restored_times(&mut jobs.tx);
     let mut current = Vec::from_iter(jobs.cluster().indexes.reservations.current(jobs.now()));
     current.sort_unstable();
     for number in current {
@@ -66,17 +81,29 @@ pub(crate) fn advance(jobs: &mut Jobs) {
     }
 }
 
+/// When the next occurrence is over. With its times in doubt, that is certain only once the one after it starts.
+fn end_of(reservation: &Reservation, is_idle: bool) -> Option<Time> {
+    if reservation.may_have_other_times {
+        return reservation.occurrences.get(1).map(|later| later.start);
+    }
+    let idle_deadline = reservation.idle_deadline().filter(|_| is_idle);
+    Some(idle_deadline.unwrap_or(Time::MAX).min(reservation.next().end))
+}
+
 fn advance_one(jobs: &mut Jobs, old: &Arc<Reservation>) {
     let now = jobs.now();
     let next = old.next();
     let is_idle = old.begun && jobs.cluster().indexes.counts.is_empty(&old.name);
     let proven = jobs.tx.now.proven();
-    if next.end <= proven || (is_idle && old.idle_deadline().is_some_and(|deadline| deadline <= proven)) {
+    if end_of(old, is_idle).is_some_and(|end| end <= proven) {
         emit(&mut jobs.tx, old, ReservationEvent::Finished);
         if old.occurrences.len() == 1 {
             return close(jobs, old, "ended");
         }
-        stop_running_jobs(jobs, old, "ended");
+        // Otherwise they may have started in a later occurrence.
+        if !old.may_have_other_times {
+            stop_running_jobs(jobs, old, "ended");
+        }
         let mut new = Reservation { past: old.past + 1, begun: false, idle_since: None, ..Reservation::clone(old) };
         new.occurrences.remove(0);
         new.left_hosts.clear();
@@ -88,7 +115,7 @@ fn advance_one(jobs: &mut Jobs, old: &Arc<Reservation>) {
         // The clock has been set back.
         put(&mut jobs.tx, Reservation { begun: false, idle_since: None, ..Reservation::clone(old) });
     } else if is_idle != old.idle_since.is_some() && old.settings.has(ReservationKey::DELETE_IDLE_TIME) {
-        put(&mut jobs.tx, Reservation { idle_since: is_idle.then_some(now), ..Reservation::clone(old) });
+        store(&mut jobs.tx, Reservation { idle_since: is_idle.then_some(now), ..Reservation::clone(old) });
     }
 }
 
@@ -96,13 +123,12 @@ pub(crate) fn next_event(tx: &Transaction) -> Option<Time> {
     let event = |reservation: &Arc<Reservation>| {
         let next = reservation.next();
         if !reservation.begun && tx.now.unix < next.end {
-            return next.start;
+            return Some(next.start);
         }
-        let idle_deadline = reservation.idle_deadline().filter(|_| reservation.begun);
-        idle_deadline.unwrap_or(Time::MAX).min(next.end) + tx.now.unproven
+        end_of(reservation, reservation.begun).map(|end| end + tx.now.unproven)
     };
     let index = &tx.cluster.indexes.reservations;
-    let current = index.current(tx.now.unix).map(|number| event(&tx.cluster.reservations[&number]));
+    let current = index.current(tx.now.unix).filter_map(|number| event(&tx.cluster.reservations[&number]));
     current.chain(index.next_start(tx.now.unix)).chain(tx.pass.relocation_due).min()
 }
 
@@ -110,7 +136,7 @@ pub(crate) fn next_event(tx: &Transaction) -> Option<Time> {
 pub(crate) fn move_idle_times(tx: &mut Transaction, moved: impl Fn(Time) -> Time) {
     for old in tx.cluster.reservations.clone().values() {
         if let Some(since) = old.idle_since {
-            put(tx, Reservation { idle_since: Some(moved(since)), ..Reservation::clone(old) });
+            store(tx, Reservation { idle_since: Some(moved(since)), ..Reservation::clone(old) });
         }
     }
 }

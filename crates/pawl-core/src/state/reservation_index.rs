@@ -13,6 +13,8 @@ pub(crate) struct ReservationIndex {
     by_owner: OrdMap<Name, Owned>,
     /// The queues of reservations that are gone. Each stays until its last job has ended.
     pub closed_queues: OrdSet<Name>,
+    /// Those that may have other times than a restore has given them.
+    pub in_doubt: OrdSet<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,6 +32,9 @@ fn watched_from(reservation: &Reservation) -> (Time, u64) {
 impl ReservationIndex {
     pub fn add(&mut self, reservation: &Reservation) {
         self.watched.insert(watched_from(reservation));
+        if reservation.may_have_other_times {
+            self.in_doubt.insert(reservation.number);
+        }
         let owned = self.by_owner.entry(reservation.owner.user.clone()).or_default();
         owned.numbers.insert(reservation.number);
         owned.chunks += reservation.chunk_count();
@@ -37,6 +42,7 @@ impl ReservationIndex {
 
     pub fn remove(&mut self, reservation: &Reservation) {
         self.watched.remove(&watched_from(reservation));
+        self.in_doubt.remove(&reservation.number);
         let user = &reservation.owner.user;
         let Some(owned) = self.by_owner.get_mut(user) else { return };
         owned.numbers.remove(&reservation.number);

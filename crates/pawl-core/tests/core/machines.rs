@@ -4,4 +4,5 @@ mod clock_steps;
 mod clones;
 mod overuse;
 mod relocation;
+mod restored_reservations;
 mod sick_nodes;

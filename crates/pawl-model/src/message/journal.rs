@@ -1,10 +1,12 @@
-//! What has been done to a job or a node that the accounting log does not say. A restore does it again to the backup.
+//! What has been done to a job, a node or a reservation that the accounting log does not say. A restore does it again to
+//! the backup.
 
 use crate::attribute::NodeKey;
 use crate::id::JobId;
 use crate::index_set::IndexSet;
 use crate::job::{Holds, Image, Job, Limits, Outcome, Phase, Run, Stop};
 use crate::node::{Node, Reason, Unavailability};
+use crate::reservation::Reservation;
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +14,8 @@ use serde::{Deserialize, Serialize};
 pub enum JournalEntry {
     Job(JobId, JobChange),
     Node(Name, NodeService),
+    /// By its number. None once it is deleted or over.
+    Reservation(u64, Option<Box<ReservationVersion>>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -125,6 +129,31 @@ impl NodeService {
         } else {
             node.settings.remove(NodeKey::COMMENT);
         }
+    }
+}
+
+/// A reservation as a change has left it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReservationVersion {
+    /// Without its last `unchanged` occurrences, since most changes concern only the next one.
+    shortened: Reservation,
+    unchanged: usize,
+}
+
+impl ReservationVersion {
+    pub fn of(new: &Reservation, old: &Reservation) -> Self {
+        let pairs = new.occurrences.iter().rev().zip(old.occurrences.iter().rev());
+        let unchanged = pairs.take_while(|(new, old)| new == old).count();
+        let mut shortened = new.clone();
+        shortened.occurrences.truncate(new.occurrences.len() - unchanged);
+        Self { shortened, unchanged }
+    }
+
+    /// To the version before it.
+    pub fn apply(&self, reservation: &mut Reservation) {
+        let later = reservation.occurrences.split_off(reservation.occurrences.len().saturating_sub(self.unchanged));
+        *reservation = self.shortened.clone();
+        reservation.occurrences.extend(later);
     }
 }
 

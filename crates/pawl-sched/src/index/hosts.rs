@@ -136,6 +136,8 @@ pub struct Hosts {
     owner_dependent: usize,
     /// For each user, the nodes on which that user has too much.
     overused: OrdMap<Name, imbl::OrdSet<Name>>,
+    /// On nodes that a restore has forgotten, for when they join again.
+    stray_bookings: OrdMap<Name, Timeline>,
     pub changes: Changes,
     /// Set for a simulated pool of processors: jobs get CPUs by the count, and not by their numbers.
     pub only_counts_cpus: bool,
@@ -252,8 +254,12 @@ impl Hosts {
     }
 
     pub fn put_node(&mut self, node: Arc<Node>) {
-        let (tenants, bookings, held) =
+        let (tenants, mut bookings, held) =
             self.remove_node(&node.name).map(|old| (old.tenants, old.bookings, old.held)).unwrap_or_default();
+        if let Some(stray) = self.stray_bookings.remove(&node.name) {
+            self.changes.reservations.extend(stray.reservations());
+            bookings = stray;
+        }
         if let Some(queue) = node.settings.get(NodeKey::QUEUE) {
             *self.tied.entry(queue.into()).or_default() += 1;
         }
@@ -385,12 +391,23 @@ impl Hosts {
         }
     }
 
+    fn change_bookings(&mut self, node: &Name, change: impl FnOnce(&mut Timeline)) {
+        if self.orders.contains_key(node) {
+            return self.change(node, |host| change(&mut host.bookings));
+        }
+        let mut bookings = self.stray_bookings.remove(node).unwrap_or_default();
+        change(&mut bookings);
+        if !bookings.is_empty() {
+            self.stray_bookings.insert(node.clone(), bookings);
+        }
+    }
+
     pub fn update_reservation(&mut self, update: &ReservationUpdate) {
         self.changes.reservations.insert(update.number);
         for occurrence in update.removed {
             for node in BTreeSet::from_iter(occurrence.chunks.iter().map(|chunk| &chunk.node)) {
                 self.changes.freed_nodes.insert(node.clone());
-                self.change(node, |host| host.bookings.remove(update.number, occurrence.start..occurrence.end));
+                self.change_bookings(node, |bookings| bookings.remove(update.number, occurrence.start..occurrence.end));
             }
         }
         if let Some(new) = update.new {
@@ -404,7 +421,7 @@ impl Hosts {
                         exclusive: new.demand.exclusive,
                         maintenance: new.maintenance,
                     };
-                    self.change(&allocated.node, |host| host.bookings.add(booking));
+                    self.change_bookings(&allocated.node, |bookings| bookings.add(booking));
                 }
             }
         }

@@ -6,6 +6,7 @@ mod commands;
 mod jobs;
 mod journal;
 mod nodes;
+mod reservations;
 
 use crate::accounting::coverage;
 use crate::database::high_water::{HighWaterMark, STRIDE};
@@ -21,12 +22,13 @@ use pawl_host::home::{Home, sync_folder_of};
 use pawl_host::log::Log;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
+use pawl_model::job::Job;
 use pawl_model::message::{Change, Saved};
 use pawl_model::node::Contact;
 use pawl_model::{Dialect, Name, Time};
 use pawl_store::{Note, Place, Store};
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -46,8 +48,10 @@ pub struct Restored {
     pub lost: Vec<LostJob>,
     /// Those that were made after the backup, and were still to come or under way.
     pub lost_reservations: Vec<LostReservation>,
-    /// The ids of those that the backup has, and that were deleted or over since.
+    /// The ids of those that the backup has, and that were deleted or over since. None are back if the journal is whole.
     pub revived_reservations: Vec<String>,
+    /// Those that have jobs, and of which only the backup's times are known.
+    pub doubtful_reservations: Vec<DoubtfulReservation>,
     pub next_number: u64,
     /// Where the database that was replaced is kept.
     pub aside: Option<PathBuf>,
@@ -83,13 +87,27 @@ pub struct LostReservation {
     pub owner: Option<Name>,
 }
 
+#[derive(Serialize)]
+pub struct DoubtfulReservation {
+    pub id: String,
+    /// Of its next occurrence.
+    pub end: Time,
+}
+
+fn doubtful_reservations(saved: &Saved, jobs: &BTreeMap<JobId, Job>, server: &str) -> Vec<DoubtfulReservation> {
+    let in_use: HashSet<&Name> = jobs.values().filter(|job| job.end().is_none()).map(|job| &job.queue).collect();
+    let doubtful = saved.reservations.iter().filter(|held| held.may_have_other_times && in_use.contains(&held.name));
+    doubtful.map(|held| DoubtfulReservation { id: held.full_id(server), end: held.next().end }).collect()
+}
+
 fn lost_reservations(log: &AccountingLog, first_number: u64) -> Vec<LostReservation> {
     let lost = log.reservations.range(first_number..).filter(|(_, records)| !records.is_gone);
     lost.map(|(_, records)| LostReservation { id: records.id.clone(), owner: records.owner.clone() }).collect()
 }
 
 fn revived_reservations(log: &AccountingLog, saved: &Saved) -> Vec<String> {
-    let logged = saved.reservations.iter().filter_map(|reservation| log.reservations.get(&reservation.number));
+    let doubtful = saved.reservations.iter().filter(|reservation| reservation.may_have_other_times);
+    let logged = doubtful.filter_map(|reservation| log.reservations.get(&reservation.number));
     logged.filter(|records| records.is_gone).map(|records| records.id.clone()).collect()
 }
 
@@ -205,7 +223,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     let mut draft = Store::open(&draft_place)?;
     let epoch = lease::take_lead_or_fail(&mut draft, &draft_place, "", high_water.epoch.max(old_epoch))?;
     draft.migrate(&draft_path.with_extension("old"))?;
-    let saved = draft.load()?;
+    let mut saved = draft.load()?;
     let mut server = saved.server.clone().context("it holds no cluster").with_context(unfit)?;
     let name = server.name.clone();
     let dialect = server.dialect();
@@ -237,7 +255,9 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     // Only the old database can tell a head what another has done while it was away.
     let has_other_heads = saved.peers.iter().filter(|peer| peer.is_head).count() > 1;
     let is_mark_current = has_mark && (!has_other_heads || old.as_ref().filter(is_ours).is_some());
-    let is_log_whole = is_mark_current && high_water.created <= taken && log_whole_since <= since && !journal.has_gap;
+    let is_journal_whole = is_mark_current && high_water.created <= taken && !journal.has_gap;
+    let is_log_whole = is_journal_whole && log_whole_since <= since;
+    let mut changes = reservations::update(&mut saved, is_journal_whole.then_some(&journal), pawl_host::now());
     let places = Places::of(&saved, pawl_host::now());
     let Review { jobs, changed, held, .. } =
         Review::of(live, &places, &mut log, &journal, is_log_whole, pawl_host::now());
@@ -260,9 +280,8 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     }
     let ended = jobs.values().filter(|job| job.end().is_some()).count();
     let queued = jobs.len() - ended;
-    let mut changes = Vec::from_iter(
-        jobs.into_values().filter(|job| changed.contains(&job.id)).map(|job| Change::Job(Arc::new(job))),
-    );
+    let doubtful_reservations = doubtful_reservations(&saved, &jobs, &name);
+    changes.extend(jobs.into_values().filter(|job| changed.contains(&job.id)).map(|job| Change::Job(Arc::new(job))));
     changes.extend(nodes::changes(&saved.nodes, &journal, pawl_host::now()));
     changes.extend([Change::NextNumber(next_number), Change::Server(Arc::new(server))]);
     draft.commit(&changes, &[], &[])?;
@@ -312,6 +331,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         lost: lost_jobs(&log, saved.next_number, &name),
         lost_reservations: lost_reservations(&log, saved.next_number),
         revived_reservations: revived_reservations(&log, &saved),
+        doubtful_reservations,
         next_number,
         aside,
         head: former_head(&saved, &name, layout),

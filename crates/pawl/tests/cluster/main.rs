@@ -10,6 +10,7 @@ mod outage;
 mod restore;
 mod restore_files;
 mod restore_journal;
+mod restore_reservations;
 mod restore_running;
 mod run;
 mod site;

@@ -213,23 +213,6 @@ fn a_second_restore_on_a_bare_machine_leaves_scheduling_off() {
 }
 
 #[test]
-fn reservations_that_are_lost_or_back_are_listed() {
-    let site = Site::up();
-    let reserve = |day: u32| site.sh(&format!("pbs_rsub -R 2099010{day}1200 -D 60 -l select=1 | cut -d' ' -f1"));
-    let deleted = reserve(1);
-    reserve(2);
-    site.sh(&format!("pawl backup saved; pbs_rdel {deleted}"));
-    let made = reserve(3);
-    site.sh(&format!("pbs_rdel {}", reserve(4)));
-    stop_server(&site);
-    let report = site.sh("pawl restore saved --json");
-    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
-    assert_eq!(report["revived_reservations"], serde_json::json!([deleted]));
-    assert_eq!(report["lost_reservations"].as_array().unwrap().len(), 1);
-    assert_eq!(report["lost_reservations"][0]["id"], made);
-}
-
-#[test]
 fn a_comment_does_not_make_a_job_one_that_a_restore_has_ended() {
     let site = Site::up();
     let [before, after] = [(); 2].map(|()| site.submit("-h", "true"));

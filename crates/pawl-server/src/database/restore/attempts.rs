@@ -2,6 +2,7 @@
 
 use super::accounting_log::{Fate, LatestAttempt, Records};
 use pawl_core::Cluster;
+use pawl_model::attribute::ServerKey;
 use pawl_model::job::{Job, Run, State};
 use pawl_model::message::{Requeue, Saved, StartedAttempt};
 use pawl_model::{Name, Time};
@@ -36,6 +37,19 @@ impl Places {
             *job = admitted;
         } else if job.end().is_some() {
             job.queue = queue.clone();
+        }
+    }
+
+    /// For a job that was moved to `queue`. Back in a reservation's queue it would end with that reservation, held or not.
+    pub fn leave_reservation(&self, job: &mut Job, queue: &Name) {
+        if job.end().is_some() || !self.cluster.queue(&job.queue).is_ok_and(|own| own.reservation.is_some()) {
+            return;
+        }
+        self.enter(job, queue);
+        if job.queue != *queue
+            && let Some(default) = self.cluster.server.settings.get(ServerKey::DEFAULT_QUEUE)
+        {
+            self.enter(job, &Name::from(default));
         }
     }
 }

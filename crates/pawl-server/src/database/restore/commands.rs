@@ -1,6 +1,7 @@
 //! Doing again to a backup's jobs what the journal says was done to them. Their starts and ends are left to `jobs`.
 
 use super::accounting_log::{AccountingLog, LatestAttempt};
+use super::attempts::Places;
 use super::jobs::{Review, comment};
 use pawl_model::Name;
 use pawl_model::access::Rank;
@@ -100,7 +101,7 @@ impl Review {
         later
     }
 
-    pub(super) fn repeat_later(&mut self, later: Later) {
+    pub(super) fn repeat_later(&mut self, later: Later, log: &AccountingLog, places: &Places) {
         for (id, last) in later.phases {
             if let Some(job) = self.edit(id) {
                 change_phase(job, last);
@@ -112,6 +113,14 @@ impl Review {
             }
         }
         for (id, started_in) in later.moved {
+            if let Some(queue) = log.jobs.get(&id).and_then(|records| records.queue.as_ref()) {
+                let elements = Vec::from_iter(self.jobs.range(id.elements()).map(|(element, _)| *element));
+                for id in elements.into_iter().chain([id]) {
+                    if let Some(job) = self.edit(id) {
+                        places.leave_reservation(job, queue);
+                    }
+                }
+            }
             if self.jobs.get(&id).map(|job| &job.queue) != started_in {
                 self.hold_altered(id);
             }

@@ -126,7 +126,7 @@ impl Review {
                 review.replay_job(id, log, places);
             }
         }
-        review.repeat_later(later);
+        review.repeat_later(later, log, places);
         review.settle_dependencies();
         for job in review.jobs.values_mut() {
             let id = job.id;

@@ -1,4 +1,4 @@
-//! What the journal says has been done to a backup's jobs and nodes since it was taken.
+//! What the journal says has been done to a backup's jobs, nodes and reservations since it was taken.
 
 use super::accounting_log::each_line_since;
 use pawl_model::Time;
@@ -26,7 +26,7 @@ impl Journal {
     ) -> std::io::Result<Self> {
         let is_wanted = |entry: &JournalEntry| match entry {
             JournalEntry::Job(id, _) => live.contains_key(&id.parent()),
-            JournalEntry::Node(..) => true,
+            JournalEntry::Node(..) | JournalEntry::Reservation(..) => true,
         };
         let mut commits = BTreeMap::new();
         let mut has_gap = false;

@@ -7,7 +7,7 @@ use crate::verbs::{HomeOption, layout_of};
 use anyhow::{Context, ensure};
 use pawl_dialect::clock;
 use pawl_host::home::Home;
-use pawl_server::database::restore::{LostJob, LostReservation, Restored};
+use pawl_server::database::restore::{DoubtfulReservation, LostJob, LostReservation, Restored};
 use pawl_server::database::site_files::{MOST_MIB, SiteFiles};
 use pawl_server::database::{self, maintenance};
 use pawl_wire::Client;
@@ -142,14 +142,14 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
         former_layout(&home, &restored)?.write(&home)?;
     }
     let Restored { name, taken, jobs, held, ended, lost, next_number, aside, .. } = restored;
-    let Restored { lost_reservations, revived_reservations, site_files, .. } = restored;
+    let Restored { lost_reservations, revived_reservations, doubtful_reservations, site_files, .. } = restored;
     let mut out = std::io::stdout().lock();
     if options.json {
         let report = json!({
             "cluster": name, "taken": taken, "jobs": jobs, "held": held, "ended": ended, "lost": lost,
             "next_number": next_number, "old_database": aside,
             "lost_reservations": lost_reservations, "revived_reservations": revived_reservations,
-            "site_files": site_files,
+            "doubtful_reservations": doubtful_reservations, "site_files": site_files,
         });
         return Ok(writeln!(out, "{report:#}")?);
     }
@@ -160,6 +160,14 @@ pub fn restore(options: Restore) -> anyhow::Result<()> {
     }
     for id in &revived_reservations {
         writeln!(out, "Reservation {id} was deleted or over, and is back; `pbs_rdel {id}` deletes it.")?;
+    }
+    for DoubtfulReservation { id, end } in &doubtful_reservations {
+        writeln!(
+            out,
+            "Reservation {id} has jobs, and the backup has it end on {}. If it was extended since, repeat that with \
+             `pbs_ralter` before you turn scheduling on, or its jobs end with it.",
+            clock::long(*end)
+        )?;
     }
     writeln!(
         out,

@@ -4,7 +4,7 @@ use super::budget::{Budget, check_growth};
 use crate::admission::{Actor, Admitted, Occasion, Proposal, admit, is_of_time_limit};
 use crate::jobs::{Jobs, Reciprocal};
 use pawl_model::access::Rank;
-use pawl_model::attribute::{Edit, JobKey};
+use pawl_model::attribute::{Edit, JobKey, Resource};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Holds, Job};
 use pawl_model::message::{Caller, Control, JobChange, JobEvent};
@@ -131,6 +131,7 @@ fn propose(jobs: &Jobs, caller: &Caller, job: &Job, alteration: &Alteration) -> 
 fn journal(jobs: &mut Jobs, caller: &Caller, job: &Job, alteration: &Alteration) {
     let is_of_holds = |edit: &Edit| edit.is_of(JobKey::HOLD_TYPES);
     let is_of_limits = |edit: &Edit| job.running().is_some() && is_of_time_limit(edit);
+    let is_of_soft_walltime = |edit: &Edit| job.running().is_some() && edit.is_of_resource(Resource::SoftWalltime);
     if alteration.edits.iter().any(is_of_holds) {
         let is_by_hook = alteration.of_hooks().iter().any(is_of_holds);
         let rank = if is_by_hook { Rank::Manager } else { jobs.cluster().rank(caller) };
@@ -139,7 +140,10 @@ fn journal(jobs: &mut Jobs, caller: &Caller, job: &Job, alteration: &Alteration)
     if alteration.edits.iter().any(is_of_limits) {
         jobs.journal(job.id, JobChange::Limits(job.limits()));
     }
-    if !alteration.edits.iter().all(|edit| is_of_holds(edit) || is_of_limits(edit)) {
+    if alteration.edits.iter().any(is_of_soft_walltime) {
+        jobs.journal(job.id, JobChange::SoftWalltime(job.spec.scheduling.soft_walltime));
+    }
+    if !alteration.edits.iter().all(|edit| is_of_holds(edit) || is_of_limits(edit) || is_of_soft_walltime(edit)) {
         jobs.journal(job.id, JobChange::Altered);
     }
 }

@@ -307,17 +307,29 @@ impl JobSpec {
             changed.push((Resource::Cput, limits.cpu_time));
         }
         for (name, seconds) in changed {
-            let mut written = spec.as_written.get(JobKey::RESOURCE_LIST).clone();
-            for list in [&mut spec.resources, &mut written] {
-                if let Some(seconds) = seconds {
-                    list.set(name, Value::Duration(seconds));
-                } else {
-                    list.remove(name);
-                }
-            }
-            spec.as_written.set(JobKey::RESOURCE_LIST, written);
+            spec.list_duration(name, seconds);
         }
         Arc::new(spec)
+    }
+
+    /// The same for `soft_walltime`.
+    pub fn with_soft_walltime(&self, seconds: Option<u64>) -> Arc<Self> {
+        let mut spec = self.copy();
+        Arc::make_mut(&mut spec.scheduling).soft_walltime = seconds;
+        spec.list_duration(Resource::SoftWalltime, seconds);
+        Arc::new(spec)
+    }
+
+    fn list_duration(&mut self, name: Resource, seconds: Option<u64>) {
+        let mut written = self.as_written.get(JobKey::RESOURCE_LIST).clone();
+        for list in [&mut self.resources, &mut written] {
+            if let Some(seconds) = seconds {
+                list.set(name, Value::Duration(seconds));
+            } else {
+                list.remove(name);
+            }
+        }
+        self.as_written.set(JobKey::RESOURCE_LIST, written);
     }
 
     /// Another request, to find out when that would start.

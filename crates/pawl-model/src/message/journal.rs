@@ -28,6 +28,8 @@ pub enum JobChange {
     },
     /// The `walltime` or `cput` of a running job was altered.
     Limits(Limits),
+    /// The `soft_walltime` of a running job was altered.
+    SoftWalltime(Option<u64>),
     /// A command has changed other attributes, or its dependencies. How is left out, since a job can be large.
     Altered,
     /// A command has put it in another queue.

@@ -212,3 +212,15 @@ fn a_walltime_that_was_extended_after_the_backup_stays() {
     assert_eq!(site.attribute(&running, "Hold_Types"), "n");
     site.sh(&format!("touch go; pawl wait {running} {waiting}"));
 }
+
+#[test]
+fn a_soft_walltime_that_was_changed_after_the_backup_stays_and_brings_no_hold() {
+    let site = Site::up();
+    let job = site.submit("-l walltime=1:00:00", &format!("{LOG_RUN}; {AWAIT_GO}"));
+    await_runs(&site, 1);
+    site.sh(&format!("set -e; pawl backup saved; qalter -l soft_walltime=30:00 {job}"));
+    restore(&site);
+    assert_eq!(site.attribute(&job, "Resource_List")["soft_walltime"], "00:30:00");
+    assert_eq!(site.attribute(&job, "Hold_Types"), "n");
+    site.sh(&format!("touch go; pawl wait {job}"));
+}

@@ -17,6 +17,7 @@ pub(super) struct Later<'a> {
     phases: HashMap<JobId, &'a PhaseChange>,
     /// As the job's nodes were last told them.
     limits: HashMap<JobId, Limits>,
+    soft_walltimes: HashMap<JobId, Option<u64>>,
     altered: BTreeSet<JobId>,
     /// With the queue in which the job, or an element of it, has started since.
     moved: HashMap<JobId, Option<&'a Name>>,
@@ -71,6 +72,9 @@ impl Review {
                 JobChange::Limits(limits) => {
                     later.limits.insert(*id, *limits);
                 }
+                JobChange::SoftWalltime(seconds) => {
+                    later.soft_walltimes.insert(*id, *seconds);
+                }
                 JobChange::Altered => {
                     later.altered.insert(*id);
                 }
@@ -110,6 +114,11 @@ impl Review {
         for (id, limits) in later.limits {
             if let Some(job) = self.edit(id).filter(|job| job.limits() != limits) {
                 set_limits(job, limits);
+            }
+        }
+        for (id, seconds) in later.soft_walltimes {
+            if let Some(job) = self.edit(id) {
+                job.spec = job.spec.with_soft_walltime(seconds);
             }
         }
         for (id, started_in) in later.moved {

@@ -37,7 +37,7 @@ impl Jobs<'_> {
                 self.suspend(victim, Phase::Displaced);
             }
         }
-        let awaits_hooks = !self.cluster().hooks_at(HookEvent::Runjob).is_empty();
+        let awaits_hooks = self.cluster().has_hooks_at(HookEvent::Runjob);
         // The hooks that refused it have gone, so no answer of theirs will clear the count.
         if !awaits_hooks {
             self.forget_starts_taken_back(&mut job);

@@ -44,7 +44,7 @@ impl Cluster {
 
     /// For a command that takes a job to another queue, and for which no `movejob` hooks run.
     pub(crate) fn permit_move_past_hooks(&self, caller: &Caller, action: &str) -> Result<(), Fault> {
-        if self.hooks_at(HookEvent::Movejob).is_empty() {
+        if !self.has_hooks_at(HookEvent::Movejob) {
             return Ok(());
         }
         self.require(

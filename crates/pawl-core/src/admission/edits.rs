@@ -28,7 +28,7 @@ pub(super) fn apply(old: &Job, proposal: &Proposal, actor: &Actor, site: Site) -
     Edit::check_bounds(proposal.hook_edits)?;
     if old.running().is_some() && !matches!(proposal.occasion, Occasion::Start) {
         // A hook that always sets a variable must not bar every change. What it sets counts from the next run.
-        let of_hooks = proposal.hook_edits.iter().filter(|edit| edit.attribute != JobKey::VARIABLE_LIST.name);
+        let of_hooks = proposal.hook_edits.iter().filter(|edit| !edit.is_of(JobKey::VARIABLE_LIST));
         for edit in proposal.edits.iter().chain(of_hooks) {
             check_while_running(old, edit, actor.rank)?;
         }

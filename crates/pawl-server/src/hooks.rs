@@ -45,7 +45,7 @@ impl ServerContext {
             return self.manage(caller, trusted_pid, token, command, permits).await;
         }
         if matches!(command, Command::Act { action: Action::Run(_), .. }) {
-            return self.qrun(caller, token, command, permits).await.map(Ok);
+            return self.qrun(caller, token, command, permits).await;
         }
         let reply = self.clone().execute_request(caller, token, command).await?;
         if let Ok(Reply::Submitted { id, .. }) = &reply {

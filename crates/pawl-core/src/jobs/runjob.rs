@@ -71,6 +71,7 @@ impl Jobs<'_> {
     pub(super) fn forget_starts_taken_back(&mut self, job: &mut Job) {
         if let Some(failures) = &mut job.failure_history {
             failures.starts_taken_back = 0;
+            failures.why_taken_back = None;
         }
         let array = job.id.index.and_then(|_| self.cluster().job(job.id.parent()));
         if let Some(mut array) =
@@ -96,6 +97,7 @@ impl Jobs<'_> {
         job.state = State::Waiting;
         job.attempts -= 1;
         job.failures_mut().starts_taken_back += 1;
+        job.failures_mut().why_taken_back = Some(why.into());
         job.not_before = job.not_before.max(Some(self.now() + pause));
         job.set_comment(Some(format!("{}{why}", Job::NOT_RUNNING).into()));
         let job = self.put(job);

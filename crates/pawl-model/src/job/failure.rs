@@ -111,6 +111,9 @@ pub struct FailureHistory {
     /// The starts in a row that were taken back at the answer of the `runjob` hooks. They are no attempts.
     #[serde(skip_serializing_if = "is_default")]
     pub starts_taken_back: u32,
+    /// Why the last of them was. It can quote a hook.
+    #[serde(skip_serializing_if = "is_default")]
+    pub why_taken_back: Option<Name>,
     /// Where it has failed to start for an unknown cause, the latest last.
     #[serde(skip_serializing_if = "is_default")]
     pub hosts: Vec<FailedHost>,
@@ -136,6 +139,7 @@ impl FailureHistory {
         memory_requeues: 0,
         is_retrying: false,
         starts_taken_back: 0,
+        why_taken_back: None,
         hosts: Vec::new(),
         avoids_until: None,
     };

@@ -26,6 +26,7 @@ impl Job {
         self.has_private_attributes()
             || !self.warnings.is_empty()
             || self.comment.is_some()
+            || self.failures().why_taken_back.is_some()
             || self.state != State::Waiting
     }
 
@@ -41,6 +42,9 @@ impl Job {
             if self.comment.as_ref().is_some_and(|comment| comment.starts_with(lead)) {
                 self.comment = Some(format!("{lead}{HIDDEN}").into());
             }
+        }
+        if let Some(why) = self.failure_history.as_mut().and_then(|failures| failures.why_taken_back.as_mut()) {
+            *why = HIDDEN.into();
         }
         if self.has_private_attributes() {
             let mut spec = self.spec.copy();

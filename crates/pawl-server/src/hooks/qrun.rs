@@ -1,6 +1,6 @@
 //! Telling a `qrun` that the `runjob` hooks have kept its job from starting.
 
-use super::WAIT_FOR_LATER_HOOKS;
+use super::{OrRefusal, WAIT_FOR_LATER_HOOKS};
 use crate::context::ServerContext;
 use pawl_core::{Cluster, Reader};
 use pawl_host::permits::Permit;
@@ -31,19 +31,19 @@ fn was_taken_back(job: &Job) -> bool {
 
 impl ServerContext {
     pub(super) async fn qrun(
-        &self,
+        self: Arc<Self>,
         caller: Caller,
         token: Token,
         command: Command,
         permits: &mut Vec<Permit>,
-    ) -> anyhow::Result<Reply> {
+    ) -> OrRefusal<Reply> {
         let has_hooks = self.snapshots.borrow().has_hooks_at(HookEvent::Runjob);
         let names = match &command {
             Command::Act { jobs, .. } if has_hooks => jobs.clone(),
-            _ => return self.execute(caller, token, command).await,
+            _ => return self.execute_request(caller, token, command).await,
         };
-        let mut failures = match self.execute(caller.clone(), token, command).await? {
-            Reply::Acted(failures) => failures,
+        let mut failures = match self.clone().execute_request(caller.clone(), token, command).await? {
+            Ok(Reply::Acted(failures)) => failures,
             other => return Ok(other),
         };
         permits.clear();
@@ -60,11 +60,11 @@ impl ServerContext {
         for (position, name) in names {
             let Some(job) = find(&cluster, &name, was_taken_back) else { continue };
             let job = reader.visible(job);
-            let why = job.comment.as_deref().unwrap_or("a runjob hook has refused it");
-            let fault = Fault::new(Cause::Rejected, why.trim_start_matches(Job::NOT_RUNNING).to_owned());
+            let why = job.failures().why_taken_back.as_deref().unwrap_or("a runjob hook has refused it");
+            let fault = Fault::new(Cause::Rejected, why.to_owned());
             failures.push((position, fault.shortened()));
         }
         failures.sort_by_key(|(position, _)| *position);
-        Ok(Reply::Acted(failures))
+        Ok(Ok(Reply::Acted(failures)))
     }
 }

@@ -24,10 +24,8 @@ pub fn destination(home: &Home, entry: OutboxEntry) -> Option<(PathBuf, String)>
     Some((folder.join(Path::new(&file).file_name()?), lines))
 }
 
-fn update_coverage(home: &Home) {
-    for folder in [home.accounting(), home.journal()] {
-        coverage::update(&folder, pawl_host::now());
-    }
+fn update_coverage(folder: &Path) {
+    coverage::update(folder, pawl_host::now());
 }
 
 /// Removes the oldest files that there is no room for, today's too. A restore takes each for a gap.
@@ -42,7 +40,7 @@ fn trim_journal(home: &Home) {
         }
     }
     if bytes > JOURNAL_BYTES {
-        update_coverage(home);
+        update_coverage(&home.journal());
     }
 }
 
@@ -66,7 +64,8 @@ pub struct AccountingFiles {
 
 impl AccountingFiles {
     pub fn new(home: Home) -> Self {
-        update_coverage(&home);
+        update_coverage(&home.accounting());
+        update_coverage(&home.journal());
         Self {
             home,
             unwritten: Vec::new(),
@@ -102,8 +101,9 @@ impl AccountingFiles {
         }
         for (path, text) in texts {
             let is_new = !self.open.contains_key(path) && !path.metadata().is_ok_and(|file| file.len() > 0);
-            if is_new {
-                update_coverage(&self.home);
+            let folder_if_new = path.parent().filter(|_| is_new);
+            if let Some(folder) = folder_if_new {
+                update_coverage(folder);
             }
             let file = match self.open.get_mut(path) {
                 Some(file) => file,
@@ -114,8 +114,8 @@ impl AccountingFiles {
             };
             let written = if may_have_overlap { overlap(file, text.as_bytes())? } else { 0 };
             file.write_all(&text.as_bytes()[written..])?;
-            if is_new {
-                update_coverage(&self.home);
+            if let Some(folder) = folder_if_new {
+                update_coverage(folder);
             }
         }
         self.unsynced.extend(self.unwritten.drain(..).map(|line| line.id));

@@ -6,6 +6,7 @@ mod present;
 pub use present::PresentHooks;
 
 use nix::sys::signal::{Signal, killpg};
+use nix::unistd::{AccessFlags, access};
 use pawl_host::home::Home;
 use pawl_model::Name;
 use pawl_model::attribute::{Edit, HookKey, Operation};
@@ -16,6 +17,7 @@ use std::io::{self, BufRead, BufReader, PipeWriter, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -110,6 +112,14 @@ impl Worker {
 /// Changes the command that starts a worker.
 type Prepare<'a> = &'a dyn Fn(&mut Command);
 
+/// Given a bare name and another `PATH`, `Command` forks in place of `posix_spawn`, and a fork stops a large server for as long
+/// as its page tables take to copy.
+fn interpreter() -> io::Result<PathBuf> {
+    let mut candidates = std::env::split_paths(pawl_host::SAFE_PATH).map(|folder| folder.join("python3"));
+    let found = candidates.find(|path| path.is_file() && access(path.as_path(), AccessFlags::X_OK).is_ok());
+    found.ok_or_else(|| nix::errno::Errno::ENOENT.into())
+}
+
 fn alarm(hook: &Hook) -> Duration {
     Duration::from_secs(hook.settings.get(HookKey::ALARM).unwrap_or(30) as u64)
 }
@@ -132,7 +142,7 @@ impl Workers {
         let (near, far) = UnixStream::pair()?;
         let answers = BufReader::new(near.try_clone()?);
         let (far_lifeline, lifeline) = io::pipe()?;
-        let mut command = Command::new("python3");
+        let mut command = Command::new(interpreter()?);
         command.args([
             "-I",
             "-B",

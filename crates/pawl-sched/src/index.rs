@@ -1,7 +1,9 @@
 //! The indexes that the core keeps up to date as jobs and nodes change, so that a pass need not look at them all.
 
 mod class;
+mod class_tree;
 mod eligible;
+mod floor;
 mod heads;
 mod hosts;
 mod reservations;
@@ -12,8 +14,10 @@ mod timeline;
 mod usage_counts;
 
 pub(crate) use class::{EquivalenceClass, asks_no_less};
+pub(crate) use class_tree::ClassTree;
 pub use eligible::EligibleJobs;
 pub(crate) use eligible::{EligibleJob, QueueAndQos, QueuePosition, Subqueue};
+pub(crate) use floor::{Floor, LeastChunks};
 pub(crate) use heads::{Head, Heads};
 pub use hosts::{Host, Hosts};
 pub(crate) use hosts::{by_node, held_by};

@@ -25,7 +25,7 @@ use pawl_model::request::Demand;
 use pawl_model::site::Queue;
 use pawl_model::value::{Breach, Entity};
 use pawl_model::{Name, Time};
-use quick_check::{Failure, Lengths, QuickCheck, SimilarJobs};
+use quick_check::{Failure, Lengths, QuickCheck, SimilarJobs, least_amount};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -189,7 +189,7 @@ impl Pass {
                     return Some(decision);
                 }
                 Next::SkipJob => self.candidates.skip_job(view, &self.ranker, &candidate),
-                Next::SkipAllOf(entity) => self.skip_all_of(&candidate, entity),
+                Next::SkipAllOf(entity) => self.skip_all_of(view, &candidate, entity),
             }
         }
         None
@@ -210,7 +210,7 @@ impl Pass {
                 return next;
             }
             self.sift(view);
-            self.candidates.look_beyond_window(view, &self.ranker, self.quick_check.classes());
+            self.candidates.look_beyond_window(view, &self.ranker, || self.quick_check.classes(view, &self.backfill));
         }
         None
     }
@@ -218,16 +218,18 @@ impl Pass {
     /// Rules out the classes of which not even the least job could start, which is cheaper than meeting all their jobs.
     fn sift(&mut self, view: &View) {
         if !std::mem::replace(&mut self.is_sifted, true) {
-            self.quick_check.count_free_nodes(view);
-            self.quick_check.rule_out(|class| !view.may_start_any(class, &self.backfill));
+            self.quick_check.sift(view, &self.backfill);
         }
     }
 
-    fn skip_all_of(&mut self, candidate: &Candidate, entity: Entity) {
+    fn skip_all_of(&mut self, view: &View, candidate: &Candidate, entity: Entity) {
         self.candidates.skip_all_of(&candidate.subqueue, entity);
         if entity == Entity::Everyone {
-            let place = &candidate.subqueue.place;
-            self.quick_check.rule_out(|class| class.queue == place.queue && class.demand.extras().qos == place.qos);
+            self.quick_check.rule_out_all_in(&candidate.subqueue.place);
+            // A preview goes on, to find all the top jobs.
+            if !self.is_preview() {
+                self.quick_check.search(view, &self.backfill);
+            }
         }
     }
 
@@ -235,7 +237,7 @@ impl Pass {
     fn after_start(&mut self, view: &View, started: &Candidate) {
         self.ranker = Ranker::new(view);
         self.is_sifted = false;
-        self.quick_check.recheck(view);
+        self.quick_check.search(view, &self.backfill);
         if !self.quick_check.rules_out_all() {
             self.candidates.go_on_from(view, &self.ranker, started);
         }
@@ -287,7 +289,7 @@ impl Pass {
             && !job.spec.scheduling.is_never_top_job
             && !self.unreservable.iter().any(|(other, demand)| *other == similar && *demand == job.spec.demand)
             && !self.backfill.has(job.id);
-        let class_may_fit = self.quick_check.may_fit(view, class, job);
+        let class_may_fit = self.quick_check.may_fit(view, &self.backfill, class, job);
         if !class_may_fit && !may_reserve {
             return Err(Next::SkipJob);
         }
@@ -312,14 +314,14 @@ impl Pass {
         })
     }
 
-    fn gate(&mut self, trial: &Trial) -> Gate {
+    fn gate(&self, trial: &Trial) -> Gate {
         match trial.request.gate() {
             None | Some(Wait::Pool { .. }) if self.ranker.is_below_threshold(&trial.request.view, trial.job) => {
                 Gate::Closed(Next::SkipJob)
             }
             None => Gate::Open,
             Some(Wait::Pool { shortage, .. }) => Gate::LacksResource(Lack::Amount(shortage)),
-            Some(Wait::Limit(breach)) if self.binds_all_jobs(trial, &breach) => {
+            Some(Wait::Limit(breach)) if Self::binds_all_jobs(trial, &breach) => {
                 Gate::Closed(Next::SkipAllOf(breach.limit.entity))
             }
             // One that names the node may still start.
@@ -333,11 +335,12 @@ impl Pass {
     }
 
     /// Whether the limit leaves too little even for the smallest job of the queue.
-    fn binds_all_jobs(&mut self, trial: &Trial, breach: &Breach) -> bool {
+    fn binds_all_jobs(trial: &Trial, breach: &Breach) -> bool {
         let view = &trial.request.view;
-        breach.resource.as_ref().is_none_or(|resource| {
-            self.quick_check.least_amount(view, &trial.job.queue, resource) > room_under(view, trial.job, breach)
-        })
+        breach
+            .resource
+            .as_ref()
+            .is_none_or(|resource| least_amount(view, &trial.job.queue, resource) > room_under(view, trial.job, breach))
     }
 
     /// Where the job can start now without delaying a top job: on free nodes, or else in place of running jobs.
@@ -393,9 +396,10 @@ impl Pass {
             return;
         }
         if !is_too_long && !is_for_one_owner && !class.is_rounded {
-            self.quick_check.rule_out(|other| other == class);
+            self.quick_check.rule_out(class);
         }
         self.quick_check.count_free_nodes(view);
+        self.quick_check.search(view, &self.backfill);
     }
 
     fn reserve(&mut self, trial: &Trial) {

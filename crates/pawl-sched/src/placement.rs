@@ -4,6 +4,7 @@ mod backfill_reservations;
 mod first_fit;
 mod request;
 mod room;
+mod sifting;
 mod slots;
 
 pub(crate) use backfill_reservations::{BackfillReservation, BackfillReservations, ReservedResource, SOME_DAY};

@@ -11,7 +11,7 @@ use std::sync::Arc;
 const SIGNIFICANT_BITS: u32 = 4;
 
 /// The jobs of one queue that ask about the same of the nodes. They may differ in their walltimes, and a little in
-/// amounts such as `mem`. So there are few classes even if no two jobs are alike.
+/// amounts such as `mem`. So jobs that differ in one amount make few classes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct EquivalenceClass {
     pub total: Sizes,

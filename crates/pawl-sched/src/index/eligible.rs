@@ -1,6 +1,6 @@
 //! The eligible jobs, indexed by who pays for them and by what they need of the nodes.
 
-use super::{EquivalenceClass, Heads, ShareHeads, ShareTree};
+use super::{ClassTree, EquivalenceClass, Heads, ShareHeads, ShareTree};
 use crate::job::{least_walltime, system_priority};
 use crate::policy::{FixedOrder, Policy, SortValues};
 use foldhash::HashMap;
@@ -51,16 +51,22 @@ pub struct EligibleJobs {
     share_heads: Option<OrdMap<QueueAndQos, ShareHeads>>,
     order: Option<Arc<FixedOrder>>,
     /// The shortest first.
-    classes: OrdMap<Arc<EquivalenceClass>, OrdMap<ShortestFirst, Arc<Job>>>,
+    classes: OrdMap<Arc<EquivalenceClass>, Alike>,
+    class_trees: OrdMap<QueueAndQos, Arc<ClassTree>>,
     /// The rounded classes again, the smallest first.
     by_size: OrdMap<Arc<EquivalenceClass>, OrdMap<SmallestFirst, Arc<Job>>>,
     length: usize,
 }
 
+impl QueueAndQos {
+    fn of(queue: &Name, demand: &Demand) -> Self {
+        Self { queue: queue.clone(), qos: demand.extras().qos.clone() }
+    }
+}
+
 impl Subqueue {
     pub fn of(job: &Job) -> Self {
-        let place = QueueAndQos { queue: job.queue.clone(), qos: job.spec.demand.extras().qos.clone() };
-        Self { payer: job.spec.payer.clone(), place }
+        Self { payer: job.spec.payer.clone(), place: QueueAndQos::of(&job.queue, &job.spec.demand) }
     }
 }
 
@@ -102,6 +108,13 @@ fn shortest_first(job: &Job) -> ShortestFirst {
         queue_rank: job.queue_rank,
         index: index(job),
     }
+}
+
+type Alike = OrdMap<ShortestFirst, Arc<Job>>;
+
+/// None for a class without jobs, and `u64::MAX` if none of them has a walltime.
+fn shortest_of(alike: &Alike) -> Option<u64> {
+    alike.get_min().map(|(_, job)| least_walltime(job).unwrap_or(u64::MAX))
 }
 
 /// The demands of one class differ only in their amounts.
@@ -151,6 +164,16 @@ impl EligibleJobs {
             eligible.by_size.insert(class.clone(), in_order(pairs));
         }
         eligible.classes = classes.into_values().map(|(class, alike)| (class, in_order(alike))).collect();
+        let mut by_place = HashMap::<_, Vec<_>>::default();
+        for (class, alike) in &eligible.classes {
+            let of_place = by_place.entry(QueueAndQos::of(&class.queue, &class.demand)).or_default();
+            of_place.extend(shortest_of(alike).map(|shortest| (class.clone(), shortest)));
+        }
+        for (place, classes) in by_place {
+            if let Some(tree) = ClassTree::of(classes) {
+                eligible.class_trees.insert(place, tree);
+            }
+        }
         eligible
     }
 
@@ -203,7 +226,13 @@ impl EligibleJobs {
         let class = EquivalenceClass::of(job);
         let class =
             self.classes.get_key_value(&class).map(|(known, _)| known.clone()).unwrap_or_else(|| Arc::new(class));
-        self.classes.entry(class.clone()).or_default().insert(shortest_first(job), job.clone());
+        let alike = self.classes.entry(class.clone()).or_default();
+        let old = shortest_of(alike);
+        alike.insert(shortest_first(job), job.clone());
+        let new = shortest_of(alike);
+        if old != new {
+            self.on_shortest_changed(class.clone(), new);
+        }
         if class.is_rounded {
             self.by_size.entry(class.clone()).or_default().insert(smallest_first(job), job.clone());
         }
@@ -219,23 +248,37 @@ impl EligibleJobs {
             return;
         }
         let class = EquivalenceClass::of(job);
-        if let Some(alike) = self.classes.get_mut(&class)
-            && alike.remove(&shortest_first(job)).is_some()
-            && alike.is_empty()
-        {
-            self.classes.remove(&class);
-        }
         if let Some(alike) = self.by_size.get_mut(&class)
             && alike.remove(&smallest_first(job)).is_some()
             && alike.is_empty()
         {
             self.by_size.remove(&class);
         }
+        if let Some(alike) = self.classes.get_mut(&class) {
+            let old = shortest_of(alike);
+            alike.remove(&shortest_first(job));
+            let new = shortest_of(alike);
+            if new.is_none() {
+                self.classes.remove(&class);
+            }
+            if old != new {
+                self.on_shortest_changed(Arc::new(class), new);
+            }
+        }
         let position = self.position(job);
         self.change_subqueue(job, shares, |entries| {
             entries.remove(&position);
         });
         self.length -= 1;
+    }
+
+    /// None is for a class whose last job has left.
+    fn on_shortest_changed(&mut self, class: Arc<EquivalenceClass>, shortest: Option<u64>) {
+        let place = QueueAndQos::of(&class.queue, &class.demand);
+        match ClassTree::changed(self.class_trees.get(&place), class, shortest) {
+            Some(tree) => self.class_trees.insert(place, tree),
+            None => self.class_trees.remove(&place),
+        };
     }
 
     fn change_subqueue(&mut self, job: &Job, shares: &mut ShareTree, change: impl FnOnce(&mut Entries)) {
@@ -319,9 +362,9 @@ impl EligibleJobs {
         self.share_heads.as_ref()?.get(place)
     }
 
-    /// By the CPUs that they ask for, the fewest first.
-    pub(crate) fn classes(&self) -> impl Iterator<Item = &Arc<EquivalenceClass>> {
-        self.classes.keys()
+    /// Of each queue and QoS.
+    pub(crate) fn class_trees(&self) -> impl Iterator<Item = &Arc<ClassTree>> {
+        self.class_trees.values()
     }
 
     pub(crate) fn in_subqueue(

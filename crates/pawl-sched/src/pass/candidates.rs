@@ -107,7 +107,8 @@ pub(super) struct Candidates {
     postponed: VecDeque<usize>,
     closed: HashMap<QueueAndQos, Closed>,
     skipped: usize,
-    has_more_beyond_window: bool,
+    /// The subqueues that have jobs beyond the window.
+    cut_short: Vec<Arc<Subqueue>>,
     has_looked_beyond_window: bool,
     /// Whether the learned policy has picked its first top job.
     is_backfilling: bool,
@@ -160,7 +161,6 @@ impl Candidates {
         }
         if !self.is_closed(&subqueue, &Entity::ALL) && !self.by_share.has_opened(&subqueue) {
             if opened >= ALWAYS_OPENED && self.opened[over as usize] >= self.most_opened {
-                self.has_more_beyond_window = true;
                 return self.postponed.push_back(position);
             }
             self.opened[over as usize] += 1;
@@ -193,7 +193,9 @@ impl Candidates {
         for entry in entries.by_ref().take(self.batch) {
             self.add(view, ranker, subqueue, &own, entry);
         }
-        self.has_more_beyond_window |= entries.next().is_some();
+        if entries.next().is_some() {
+            self.cut_short.push(subqueue.clone());
+        }
     }
 
     /// The next job of a subqueue and, under a formula or sort keys, those that may overtake it.
@@ -266,7 +268,7 @@ impl Candidates {
             return;
         }
         if self.skipped >= WINDOW {
-            self.has_more_beyond_window = true;
+            self.cut_short.push(skipped.subqueue.clone());
         } else {
             self.add_head(view, ranker, &skipped.subqueue, Bound::Excluded(view.eligible.position(&skipped.job)));
         }
@@ -296,11 +298,17 @@ impl Candidates {
     }
 
     pub fn has_more_beyond_window(&self) -> bool {
-        (self.has_more_beyond_window && !self.has_looked_beyond_window) || !self.postponed.is_empty()
+        let is_open = |subqueue: &Arc<Subqueue>| !self.is_closed(subqueue, &Entity::ALL);
+        !self.postponed.is_empty() || (!self.has_looked_beyond_window && self.cut_short.iter().any(is_open))
     }
 
     /// The first time, at the shortest and the smallest jobs of these classes. After that, at another window of subqueues.
-    pub fn look_beyond_window(&mut self, view: &View, ranker: &Ranker, classes: &[Arc<EquivalenceClass>]) {
+    pub fn look_beyond_window(
+        &mut self,
+        view: &View,
+        ranker: &Ranker,
+        classes: impl FnOnce() -> Vec<Arc<EquivalenceClass>>,
+    ) {
         if std::mem::replace(&mut self.has_looked_beyond_window, true) {
             self.opened = [0; 2];
             for position in std::mem::take(&mut self.postponed) {
@@ -308,7 +316,7 @@ impl Candidates {
             }
             return;
         }
-        for class in classes {
+        for class in &classes() {
             let shortest = view.eligible.shortest(class).take(TRIES_BEYOND_WINDOW);
             let smallest = view.eligible.smallest(class).take(TRIES_BEYOND_WINDOW);
             let mut met = HashSet::default();

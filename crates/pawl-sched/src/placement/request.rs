@@ -4,9 +4,9 @@ use super::backfill_reservations::BackfillReservations;
 use super::first_fit::{Search, allocate, note, place, place_beside};
 use super::room::{Among, NodeQuery, Purpose};
 use super::slots::number_slots;
-use crate::index::{EquivalenceClass, Host};
+use crate::index::Host;
 use crate::job::least_walltime;
-use crate::limits::{pool_shortage, pool_shortage_for, pool_shortages, running_breach};
+use crate::limits::{pool_shortage, pool_shortages, running_breach};
 use crate::policy::{PreemptMethod, Victims};
 use crate::view::View;
 use pawl_model::access::{allows_group, allows_user};
@@ -16,7 +16,7 @@ use pawl_model::message::{Lack, Wait};
 use pawl_model::request::{Chunk, Demand};
 use pawl_model::reservation::Reservation;
 use pawl_model::site::Queue;
-use pawl_model::value::{Amounts, Resources};
+use pawl_model::value::Amounts;
 use pawl_model::{Name, Time};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -266,36 +266,6 @@ impl<'a> JobRequest<'a> {
 }
 
 impl View<'_> {
-    /// False only if no job of the class can start now on free nodes, whoever's it is. It tries the least that they ask for.
-    pub(crate) fn may_start_any(&self, class: &EquivalenceClass, backfill: &BackfillReservations) -> bool {
-        let Some(shortest) = self.eligible.shortest(class).next() else { return false };
-        let Some(queue) = self.queues.get(&class.queue) else { return false };
-        let mut request = JobRequest::new(*self, shortest, queue, backfill);
-        request.kill_delay = 0;
-        request.expected = (class.has_soft_walltime || self.policy.is_learned).then_some(1);
-        if queue.reservation.is_none() {
-            request.admitting_reservations = self.reservation_times.open_to_any_queue().iter().copied().collect();
-        }
-        let is_barred = queue.is_route()
-            || !queue.settings.is_on(QueueKey::STARTED)
-            || request.allowance(self.now).is_err()
-            || (pool_shortage_for(self, queue, &class.demand, Resources::NONE).is_some()
-                && !self.may_preempt(&class.queue, &class.demand));
-        if is_barred {
-            return false;
-        }
-        let is_beyond_telling = self.may_preempt(&class.queue, &class.demand)
-            || self.hosts.depends_on_owner()
-            || self.hosts.is_overused_by(&shortest.owner.user)
-            || class.demand.extras().is_for_one_user
-            || (class.is_rounded && class.demand.chunks.len() > 1);
-        if class.is_rounded {
-            request.group = class.demand.group.as_ref();
-        }
-        let query = NodeQuery { demand: &class.demand, ..request.query(self.now, least_walltime(shortest)) };
-        is_beyond_telling || place(self.hosts, &query, Search::Quick).is_ok()
-    }
-
     /// Looks at the nodes alone, whatever the limits, the state of the queue and the jobs ahead.
     pub fn find_nodes(&self, job: &Job, queue: &Queue) -> Result<Start, Lack> {
         let request = JobRequest::new(*self, job, queue, BackfillReservations::NONE);

@@ -2,6 +2,7 @@
 
 mod backlogs;
 mod dependents;
+mod distinct_requests;
 mod growth;
 mod scheduler_growth;
 mod steps;

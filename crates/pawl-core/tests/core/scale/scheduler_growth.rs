@@ -1,7 +1,7 @@
 //! The scheduler's work does not grow with the number of waiting jobs that all differ, or with that of reservations.
 
 use super::growth::{assert_flat, assert_flat_at, end_a_job};
-use crate::world::{Agent, World, edits};
+use crate::world::{Agent, NODES, World, edits};
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::message::{Command, Reply, ReservationRequest, Verb};
 
@@ -152,6 +152,96 @@ fn a_job_arrives_while_nodes_drain_for_a_wide_one() {
             assert_eq!(world.scripts().len(), 1);
         }
     });
+}
+
+/// Eighty amounts from 8 to 7,680, of which no two count as about the same.
+fn amount(step: usize) -> usize {
+    (8 + step % 8) << (step / 8 % 10)
+}
+
+fn of_two_chunks(job: usize) -> String {
+    format!("select=1:ncpus=1:mem={}kb+1:ncpus=1:mem={}kb", amount(job), amount(job / 80))
+}
+
+fn of_several_resources(job: usize) -> String {
+    format!("select=1:ncpus=1:mem={}kb:scratch={}:vmem={}mb", amount(job), 1 + job / 80 % 10, amount(job / 800))
+}
+
+fn stock_nodes(world: &mut World) {
+    world.manage(Verb::Create, Object::Resource, "scratch", "type=long flag=nh");
+    world.manage(Verb::Create, Object::Resource, "rack", "type=string flag=h");
+    for node in NODES {
+        for stock in ["mem=2048gb", "vmem=4096gb", "scratch=100", "ngpus=2", "rack=r15x"] {
+            world.manage(Verb::Set, Object::Node, node, &format!("resources_available.{stock}"));
+        }
+    }
+}
+
+#[test]
+fn a_job_runs_of_many_that_are_each_a_class() {
+    for request in [of_two_chunks, of_several_resources] {
+        assert_flat(|world, size| {
+            stock_nodes(world);
+            backlog(world, size, |job| ("anna".into(), request(job)));
+            run_jobs
+        });
+    }
+}
+
+#[test]
+fn a_job_runs_under_a_limit_and_by_its_expansion_factor_of_many_that_are_each_a_class() {
+    assert_flat_at(BEYOND_WINDOW, |world, size| {
+        stock_nodes(world);
+        world.manage(Verb::Set, Object::Server, "", "job_sort_formula=xfactor max_run=[u:PBS_GENERIC=2]");
+        backlog(world, size, |job| ("anna".into(), format!("{} walltime=600", of_two_chunks(job))));
+        run_jobs
+    });
+}
+
+/// Of the jobs `ahead` only the first starts, and none of the backlog can.
+#[track_caller]
+fn assert_arrivals_are_flat(ahead: &[&str], request: impl Fn(usize) -> String) {
+    assert_flat(|world, size| {
+        stock_nodes(world);
+        for words in ahead {
+            world.submit(words);
+        }
+        backlog(world, size, |job| ("anna".into(), request(job)));
+        let words = request(0);
+        move |world: &mut World, _| {
+            world.submit(&words);
+            assert_eq!(world.scripts().len(), 1);
+        }
+    });
+}
+
+#[test]
+fn a_job_arrives_while_nodes_drain_before_many_classes() {
+    for request in [of_two_chunks, of_several_resources] {
+        let ahead = ["walltime=1:00:00", "select=2:ncpus=4 walltime=1:00:00"];
+        assert_arrivals_are_flat(&ahead, |job| format!("{} walltime={}", request(job), 7200 + job));
+    }
+}
+
+#[test]
+fn a_job_arrives_behind_many_classes_that_lack_one_resource_or_another() {
+    let ahead = ["select=2:ncpus=1:mem=2047gb:scratch=90:ngpus=1 place=scatter walltime=1:00:00"];
+    assert_arrivals_are_flat(&ahead, |job| {
+        let memory = amount(job / 3);
+        let width = 1 + job / 3 % 3;
+        let scratch = 1 + job / 720;
+        match job % 3 {
+            0 => format!("select={width}:ncpus=1:mem={memory}kb:scratch={}", 10 + scratch),
+            1 => format!("select=1:ncpus={width}:mem={}mb:scratch={scratch}", 256 * memory),
+            _ => format!("select=1:ncpus={width}:mem={memory}kb:ngpus=2:scratch={scratch}"),
+        }
+    });
+}
+
+#[test]
+fn a_job_arrives_behind_many_that_each_need_another_value_of_a_string() {
+    assert_arrivals_are_flat(&["walltime=1:00:00"], |job| format!("select=1:ncpus=1:rack=r{job}"));
+    assert_arrivals_are_flat(&["walltime=1:00:00"], |job| format!("select=1:ncpus=1:host=n{}", 3 + job));
 }
 
 /// For five minutes in each of these hours from now.

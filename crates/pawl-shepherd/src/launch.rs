@@ -8,5 +8,6 @@ pub mod mounts;
 pub mod mpi;
 pub mod node_file;
 pub mod progress;
+pub mod rank;
 pub mod removal;
 pub mod spawn;

@@ -25,6 +25,7 @@ pub use files::leftovers;
 pub use files::server as file_server;
 pub use launch::job_folder::discard_image;
 pub use launch::mpi::{ADDRESSES, LAUNCHER};
+pub use launch::rank;
 pub use lifecycle::{handover, run};
 pub use process::tree::{kill_intruders, kill_orphans};
 pub use site::health::check_health;

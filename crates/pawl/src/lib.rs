@@ -34,6 +34,8 @@ pub fn run() -> i32 {
         console::exit_status_of(pawl_server::sendmail::run().map(|()| 0))
     } else if word(0) == Some(pawl_wire::broker::NAME) {
         console::exit_status_of(task::broker::run().map(|()| 0))
+    } else if word(0) == Some(pawl_shepherd::LAUNCHER) && word(1).is_some_and(pawl_shepherd::rank::is_flag) {
+        console::exit_status_of(pawl_shepherd::rank::run().map(|()| 0))
     } else if let Some(command) = word(0).and_then(find) {
         command.run(&words[1..])
     } else if let Some(command) = word(1).and_then(|name| find(name).or(verbs::find(name))) {

@@ -66,11 +66,26 @@ MPICH's ranks get what describes their own node, and what the script has exporte
   /tmp
   /tmp
 
-So do Intel MPI's with -genvnone.
+So do Intel MPI's, on nodes with different GPU lists. What the job has set itself reaches every rank.
 
-  $ job -l nodes=n1+n2 -- sh -c 'export MINE=yes PATH=/opt/pawl-tests/impi/bin:$PATH; mpiexec.hydra -genvnone sh -c "echo \$PAWL_NODE \$MINE" | sort'
-  n1 yes
-  n2 yes
+  $ on head qmgr -c 'set node n1,n2,n3 resources_available.ngpus=3'
+  $ cat >/srv/shared/intel.sh <<'END'
+  > export MINE=yes PATH=/opt/pawl-tests/impi/bin:$PATH
+  > each() { mpiexec.hydra "$@" sh -c 'echo $PAWL_NODE:$CUDA_VISIBLE_DEVICES:$NCPUS:$MINE' | sort | xargs; }
+  > each; each -genvnone; I_MPI_HYDRA_BRANCH_COUNT=1 each
+  > each -genv CUDA_VISIBLE_DEVICES 2
+  > CUDA_VISIBLE_DEVICES=1 each
+  > each -genvnone -gtool 'env MINE=tool:1'
+  > TMPDIR=/tmp mpiexec.hydra printenv TMPDIR | xargs
+  > END
+  $ job -l select=ncpus=1:ngpus=1:host=n1+ncpus=2:ngpus=2:host=n2+ncpus=3:ngpus=3:host=n3 /srv/shared/intel.sh
+  n1:0:1:yes n2:0,1:2:yes n3:0,1,2:3:yes
+  n1:0:1:yes n2:0,1:2:yes n3:0,1,2:3:yes
+  n1:0:1:yes n2:0,1:2:yes n3:0,1,2:3:yes
+  n1:2:1:yes n2:2:2:yes n3:2:3:yes
+  n1:1:1:yes n2:1:2:yes n3:1:3:yes
+  n1:0:1:yes n2:0,1:2:tool n3:0,1,2:3:yes
+  /tmp /tmp /tmp
 
 Each node has its own chunk's number of threads, unless the script has set another.
 

@@ -16,6 +16,11 @@ pub type Variables = BTreeMap<OsString, OsString>;
 /// The `OMP_NUM_THREADS` that a script began with, which tells whether it has set its own.
 const GIVEN_THREADS: &str = "PAWL_THREADS";
 const THREADS: &str = "OMP_NUM_THREADS";
+/// In a job on several nodes, the words `NAME=VALUE` for each of `OF_NODE` that Pawl set on this one.
+pub const GIVEN: &str = "PAWL_GIVEN";
+/// The variables that can differ between a job's nodes.
+const OF_NODE: &str = "CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES NCPUS OMP_NUM_THREADS PAWL_THREADS PAWL_NODE TMPDIR \
+    PBS_NODENUM PBS_VNODENUM PBS_NODEFILE PBS_GPUFILE PBS_JOBDIR PBS_LOCAL_SCRATCH_DIR PBS_HOME";
 
 pub struct Environment {
     /// The one that the job chose, else the owner's.
@@ -33,6 +38,17 @@ pub fn from_bytes(pairs: &[(Bytes, Bytes)]) -> Variables {
 pub fn chosen_tmpdir(theirs: &Variables) -> Option<OsString> {
     let given = Path::new(theirs.get(OsStr::new("PBS_GPUFILE"))?).with_file_name("tmp");
     theirs.get(OsStr::new("TMPDIR")).filter(|folder| folder.as_os_str() != given.as_os_str()).cloned()
+}
+
+fn assignment(variables: &Variables, name: &str) -> Option<String> {
+    Some(format!("{name}={}", variables.get(OsStr::new(name))?.to_str()?))
+}
+
+/// The variables that describe a node, and that are still as Pawl set them there.
+pub fn unchanged(variables: &Variables) -> Vec<&'static str> {
+    let given = variables.get(OsStr::new(GIVEN)).and_then(|given| given.to_str()).unwrap_or_default();
+    let is_given = |now: String| given.split(' ').any(|word| word == now);
+    OF_NODE.split(' ').filter(|name| assignment(variables, name).is_some_and(is_given)).collect()
 }
 
 /// A `PATH` that the job brings. Pawl's commands come last, so that the job's own folders keep their precedence.
@@ -97,6 +113,10 @@ impl Environment {
         if let Some(path) = super::local_scratch::path(spec) {
             variables.insert("PBS_LOCAL_SCRATCH_DIR".into(), path.into());
         }
+        if launch.node_rank.node_count > 1 {
+            let given: Vec<String> = OF_NODE.split(' ').filter_map(|name| assignment(&variables, name)).collect();
+            variables.insert(GIVEN.into(), given.join(" ").into());
+        }
         Self { shell, own_shell: shell::login_shell(None, &account.shell), folder, variables }
     }
 
@@ -107,8 +127,9 @@ impl Environment {
         });
         let has_given_threads = theirs.get(OsStr::new(THREADS)) == theirs.get(OsStr::new(GIVEN_THREADS));
         let describes_a_node = |name: &OsStr| {
-            let is_fixed =
-                ["HOME", "TMPDIR", "NCPUS", "PAWL_NODE", "PWD", "HOSTNAME", "HOST"].map(OsStr::new).contains(&name);
+            let is_fixed = ["HOME", "TMPDIR", "NCPUS", "PAWL_NODE", GIVEN, "PWD", "HOSTNAME", "HOST"]
+                .map(OsStr::new)
+                .contains(&name);
             is_fixed
                 || (has_local_runtime && name == OsStr::new("XDG_RUNTIME_DIR"))
                 || (has_given_threads && [THREADS, GIVEN_THREADS].map(OsStr::new).contains(&name))

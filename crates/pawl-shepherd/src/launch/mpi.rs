@@ -1,5 +1,6 @@
 //! What MPI launchers are told of a job.
 
+use crate::launch::rank;
 use crate::record::{CpuUnit, Spec};
 use pawl_model::message::{HostRanks, Launch};
 use pawl_model::node::Peer;
@@ -40,8 +41,11 @@ pub fn variables(spec: &Spec) -> impl Iterator<Item = (&'static str, OsString)> 
     let is_crowded = !spec.launch.is_first_node() && spec.launch.nodes.iter().filter(|node| node.is_local).count() > 1;
     let apart =
         ["OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_btl_sm_backing_directory"].map(|name| (name, file("tmp")));
-    let placement = placement(spec).into_iter().map(|(name, value)| (name, value.into()));
-    default.into_iter().chain(placement).chain(apart.into_iter().filter(move |_| is_crowded))
+    // Intel MPI has no variable like `HYDRA_ENV`.
+    let intel =
+        (spec.launch.node_rank.node_count > 1).then(|| ("I_MPI_GTOOL", before_rank(spec, rank::INTEL) + ":all"));
+    let chosen = placement(spec).into_iter().chain(intel).map(|(name, value)| (name, value.into()));
+    default.into_iter().chain(chosen).chain(apart.into_iter().filter(move |_| is_crowded))
 }
 
 /// Whether the task is the process that starts MPICH's ranks on a node, and gives them its variables.
@@ -49,8 +53,13 @@ pub fn is_hydra_proxy(work: &TaskCommand) -> bool {
     matches!(work, TaskCommand::Program(words) if words.iter().any(|word| word.ends_with(b"hydra_pmi_proxy")))
 }
 
-/// Where Open MPI puts ranks if the job does not say. Each policy makes it refuse or ignore some of a job's own options,
-/// so one is set only where it must be.
+/// The command that a launcher is to put before each rank.
+fn before_rank(spec: &Spec, flag: &str) -> String {
+    format!("{} {flag}", spec.scratch.join(LAUNCHER).display())
+}
+
+/// Where Open MPI puts ranks if the job does not say. None of this names an object to map by, since that makes version 4
+/// refuse `--rankfile` and version 5 ignore `--oversubscribe`.
 fn placement(spec: &Spec) -> Vec<(&'static str, String)> {
     let fit = spec.launch.rank_fit;
     let ranks: u64 = spec.launch.ranks.iter().map(|entry| entry.ranks).sum();
@@ -58,15 +67,17 @@ fn placement(spec: &Spec) -> Vec<(&'static str, String)> {
     let pinned = spec.terms.cpus.as_ref().filter(|_| spec.cgroup.is_some());
     let has_threads = spec.cpu_unit == CpuUnit::Thread;
     let mut variables = Vec::new();
-    // Version 5 takes its mapping and the qualifiers in one variable.
+    // Version 5 takes the qualifiers of its mapping in one variable.
     let mut mapping = String::new();
     // It binds one or two ranks each to one of the first CPUs that it sees. That may be another job's too, or leave a
-    // rank's threads no room.
-    // A binding policy would override or refuse `--map-by slot:PE=2`.
+    // rank's threads no room. A binding policy would override or refuse `--map-by slot:PE=2`.
+    // Version 5 does not tell a rank whether the job asked for its binding, so there it stays.
     if ranks <= 2 && pinned.is_none_or(|pinned| pinned.cpus.len() as u64 > ranks_on_first_host) {
-        variables.push(("OMPI_MCA_rmaps_base_mapping_policy", "socket".into()));
-        mapping.push_str("package");
+        variables.push(("OMPI_MCA_orte_fork_agent", before_rank(spec, rank::UNBOUND)));
+    } else if fit.is_unstated {
+        variables.push(("OMPI_MCA_orte_fork_agent", before_rank(spec, rank::OPEN_MPI)));
     }
+    // A job is given both threads of a core before another core, and `--map-by slot:PE=2` would find too few.
     if has_threads {
         variables.push(("OMPI_MCA_hwloc_base_use_hwthreads_as_cpus", "1".into()));
     }
@@ -76,6 +87,8 @@ fn placement(spec: &Spec) -> Vec<(&'static str, String)> {
     }
     if fit.is_unstated {
         variables.push(("OMPI_MCA_rmaps_base_oversubscribe", "1".into()));
+        // Version 4 would refuse `--nooversubscribe` as a contradiction. This long name outranks the one that the option sets.
+        variables.push(("OMPI_MCA_orte_rmaps_base_no_oversubscribe", "0".into()));
     }
     // If version 5 may oversubscribe, it puts every rank on the first host when it maps by any piece of hardware.
     if fit.is_unstated && ranks == 1 {

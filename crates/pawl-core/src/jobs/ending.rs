@@ -222,8 +222,14 @@ impl Jobs<'_> {
             let ran = (run.suspended_at.unwrap_or(self.now()) - run.started - run.paused).max(0) as u64;
             usage::remember_run(&mut self.tx, &job, ran.saturating_sub(age));
         }
-        if matches!(outcome, Outcome::NotStarted(_) | Outcome::Lost(_) | Outcome::Aborted(_) | Outcome::OutOfMemory(_))
-        {
+        if matches!(
+            outcome,
+            Outcome::NotStarted(_)
+                | Outcome::Lost(_)
+                | Outcome::Aborted(_)
+                | Outcome::OutOfMemory(_)
+                | Outcome::FilledNode(_)
+        ) {
             self.journal(job.id, JobChange::Ended(outcome.clone()));
         }
         let was_running = run.is_some();

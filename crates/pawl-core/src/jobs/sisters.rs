@@ -28,6 +28,7 @@ fn as_failed_start(outcome: Outcome, blame: Blame) -> Option<Failure> {
     match outcome {
         Outcome::NotStarted(_) | Outcome::Postponed(_) => Some(Failure { outcome, blame }),
         Outcome::OutOfMemory(_) => None,
+        Outcome::FilledNode(why) => Some(Failure::of_job(why)),
         Outcome::Lost(_) if blame == Blame::Node => None,
         Outcome::Lost(why) => Some(Failure::temporary(symptom, why)),
         _ => Some(Failure::temporary(symptom, "its part ended before the job could begin".into())),
@@ -143,7 +144,7 @@ impl Jobs<'_> {
     fn note_plain_end(&mut self, host: &Name, id: RunId, ending: &Ending) -> bool {
         let Some(run) = self.cluster().attempt_on(host, id) else { return false };
         let is_plain = ending.undelivered.is_none()
-            && !matches!(ending.outcome, Outcome::OutOfMemory(_))
+            && !matches!(ending.outcome, Outcome::OutOfMemory(_) | Outcome::FilledNode(_))
             && !is_shutdown(&ending.outcome, ending.blame);
         let is_one_of_many = run.script_end().is_some()
             && run.allocation.sisters().len() > MANY
@@ -171,7 +172,7 @@ impl Jobs<'_> {
         if let Some(sister) = run.allocation.sister_mut(host) {
             sister.readiness = Readiness::Gone;
         }
-        if matches!(outcome, Outcome::OutOfMemory(_)) {
+        if matches!(outcome, Outcome::OutOfMemory(_) | Outcome::FilledNode(_)) {
             multi_node.sister_outcome.get_or_insert(outcome.clone());
         }
         let loss =
@@ -186,7 +187,7 @@ impl Jobs<'_> {
             self.put(job);
         } else {
             let stop = match outcome {
-                Outcome::OutOfMemory(why) => Stop::Abort(why),
+                Outcome::OutOfMemory(why) | Outcome::FilledNode(why) => Stop::Abort(why),
                 _ if may_rerun => Stop::Requeue,
                 other => Stop::Abort(loss(other)),
             };

@@ -373,6 +373,23 @@ fn an_express_job_with_no_mem_requeues_a_victim_that_would_keep_it_all() {
 }
 
 #[test]
+fn a_job_that_fills_any_of_its_nodes_ends_and_does_not_run_again() {
+    for (words, node) in [("ncpus=1", "n1"), (WHOLE, "n1"), (WHOLE, "n2")] {
+        let mut world = World::new();
+        let job = world.submit(words);
+        let run = world.job(job).run_id();
+        let outcome = Outcome::FilledNode("it filled the disk".into());
+        let ending = Ending::bare(outcome.clone());
+        if node == "n1" {
+            world.report_end(run, ending);
+        } else {
+            world.apply(pawl_core::Input::Report(node.into(), pawl_model::message::Report::Ended(run, ending)));
+        }
+        assert_eq!(world.job(job).end().unwrap().outcome, outcome, "{words} {node}");
+    }
+}
+
+#[test]
 fn a_job_whose_memory_is_taken_is_requeued_five_times_at_no_cost() {
     for (words, was_memory_taken, node, attempts) in [
         ("ncpus=1", true, "n1", 6),

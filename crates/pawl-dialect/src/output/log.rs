@@ -66,7 +66,11 @@ fn of_job(job: &Job, event: &JobEvent, at: Time, dialect: Dialect, server: &str)
         JobEvent::Requeued => "Job Rerun".into(),
         JobEvent::Ended => {
             if let Some(
-                Outcome::NotStarted(why) | Outcome::Lost(why) | Outcome::Aborted(why) | Outcome::OutOfMemory(why),
+                Outcome::NotStarted(why)
+                | Outcome::Lost(why)
+                | Outcome::Aborted(why)
+                | Outcome::OutOfMemory(why)
+                | Outcome::FilledNode(why),
             ) = job.end().map(|end| &end.outcome)
             {
                 messages.push(why.clone());

@@ -88,9 +88,11 @@ fn summary(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'
                     "Job exceeded its {} limit. Job was aborted\nSee Administrator for help\n",
                     limit.resource()
                 )),
-                Outcome::NotStarted(why) | Outcome::Lost(why) | Outcome::Aborted(why) | Outcome::OutOfMemory(why) => {
-                    Some(format!("{}\n", crate::printable(why)))
-                }
+                Outcome::NotStarted(why)
+                | Outcome::Lost(why)
+                | Outcome::Aborted(why)
+                | Outcome::OutOfMemory(why)
+                | Outcome::FilledNode(why) => Some(format!("{}\n", crate::printable(why))),
                 _ => None,
             };
             let has_run = job::started(job).is_some();

@@ -26,6 +26,7 @@ pub fn cause(job: &Job, end: &End) -> String {
             format!("It was killed for passing its {} of {limit}.", what.resource())
         }
         (Outcome::OutOfMemory(why), ..) => format!("It was killed: {why}."),
+        (Outcome::FilledNode(why), ..) => format!("It was aborted: {why}."),
         (Outcome::NotStarted(why) | Outcome::Postponed(why), ..) => format!("It could not be started: {why}."),
         (Outcome::Lost(why), ..) => format!("It was lost: {why}."),
         (Outcome::Aborted(why), ..) => format!("The server ended it: {why}."),

@@ -59,6 +59,8 @@ pub enum Outcome {
     Exceeded(ExceededLimit),
     /// With the limit, the peak and the node, in words.
     OutOfMemory(String),
+    /// Its files filled a disk or the memory of a node. With the node, the folder and what was removed, in words.
+    FilledNode(String),
     /// Its script could not be started, for a cause that may pass.
     Postponed(String),
     /// It was saved, and then stopped.

@@ -70,7 +70,11 @@ impl Situation {
             Outcome::Exceeded(ExceededLimit::Walltime | ExceededLimit::CpuTime) => Self::Timeout,
             Outcome::Exceeded(ExceededLimit::VirtualMemory) | Outcome::OutOfMemory(_) => Self::OutOfMemory,
             Outcome::Deleted | Outcome::Checkpointed(_) => Self::Deleted,
-            Outcome::NotStarted(_) | Outcome::Postponed(_) | Outcome::Lost(_) | Outcome::Aborted(_) => Self::Aborted,
+            Outcome::NotStarted(_)
+            | Outcome::Postponed(_)
+            | Outcome::Lost(_)
+            | Outcome::Aborted(_)
+            | Outcome::FilledNode(_) => Self::Aborted,
         }
     }
 }

@@ -32,7 +32,7 @@ pub fn run(call: &mut Call) -> CommandResult {
     }
     let why = match job.end().map(|end| (&end.deleted_by, &end.outcome)) {
         Some((Some(by), _)) => format!("Job to be deleted at request of {by}"),
-        Some((_, Outcome::Aborted(why) | Outcome::NotStarted(why) | Outcome::Lost(why))) => {
+        Some((_, Outcome::Aborted(why) | Outcome::FilledNode(why) | Outcome::NotStarted(why) | Outcome::Lost(why))) => {
             format!("Job aborted: {why}")
         }
         _ => {

@@ -41,6 +41,7 @@ fn ending(end: &End, dialect: Dialect) -> Option<String> {
     Some(match (&end.outcome, &end.deleted_by) {
         (Outcome::NotStarted(why) | Outcome::Lost(why) | Outcome::Postponed(why), _) => format!("and failed: {why}"),
         (Outcome::OutOfMemory(why), _) => format!("and exceeded resource mem: {why}"),
+        (Outcome::FilledNode(why), _) => format!("and was aborted: {why}"),
         (Outcome::Aborted(why), _) => format!("and was deleted: {why}"),
         _ if dialect == Dialect::Torque => return None,
         (_, Some(by)) if end.run.is_some() => format!("and terminated by {by}"),

@@ -64,6 +64,7 @@ pub fn exit_status(job: &Job, dialect: Dialect) -> Option<i32> {
         Outcome::Postponed(_) | Outcome::Checkpointed(_) => -3,
         Outcome::NotStarted(_) => -1,
         Outcome::Lost(_) => -4,
+        Outcome::FilledNode(_) => TERMINATED,
         Outcome::Aborted(_) | Outcome::Deleted if end.run.is_some() => TERMINATED,
         Outcome::Aborted(_) | Outcome::Deleted => return None,
     })

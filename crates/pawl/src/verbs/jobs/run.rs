@@ -182,7 +182,10 @@ fn report_end(job: &Arc<Job>, full_id: &str) -> i32 {
     if let Some(by) = &end.deleted_by {
         say(&format!("pawl run: job {full_id} was deleted by {by}"));
         return status.max(1);
-    } else if matches!(end.outcome, Outcome::NotStarted(_) | Outcome::Lost(_) | Outcome::Aborted(_)) {
+    } else if matches!(
+        end.outcome,
+        Outcome::NotStarted(_) | Outcome::Lost(_) | Outcome::Aborted(_) | Outcome::FilledNode(_)
+    ) {
         let view = pawl_model::message::JobView::bare(job.clone());
         say(&format!("pawl run: {full_id}: {}", comment::comment(&view, Dialect::OpenPbs).unwrap_or_default()));
     }

@@ -17,7 +17,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 /// Where any job can write. By default they share a disk with the spool and the temporary folder.
-const OPEN_FOLDERS: [&str; 2] = ["/var/tmp", "/tmp"];
+pub(crate) const OPEN_FOLDERS: [&str; 2] = ["/var/tmp", "/tmp"];
 /// A count stops after so many. Nobody is blamed for what has not been counted.
 const MOST_ENTRIES: u64 = 1_000_000;
 
@@ -29,7 +29,7 @@ pub(crate) fn mark_in_use(folder: &File) {
     let _ = rustix::fs::flock(folder, FlockOperation::NonBlockingLockShared);
 }
 
-fn is_in_use(folder: &OwnedFd) -> bool {
+pub(crate) fn is_in_use(folder: &OwnedFd) -> bool {
     let tried = rustix::fs::flock(folder, FlockOperation::NonBlockingLockExclusive);
     let _ = rustix::fs::flock(folder, FlockOperation::Unlock);
     tried == Err(rustix::io::Errno::WOULDBLOCK)

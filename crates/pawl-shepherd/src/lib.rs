@@ -4,13 +4,14 @@
 //! the owner.
 //!
 //! Each module imports only those before it: `cgroup`, `config`, `process`, `record`, `self_check`, `usage`,
-//! `shared_memory`, `disk_use`, `launch`, `site`, `files`, `tasks`, `checkpoint`, `lifecycle`.
+//! `shared_memory`, `disk_use`, `filling`, `launch`, `site`, `files`, `tasks`, `checkpoint`, `lifecycle`.
 
 pub mod cgroup;
 mod checkpoint;
 pub mod config;
 pub mod disk_use;
 mod files;
+mod filling;
 mod launch;
 mod lifecycle;
 mod process;

@@ -70,6 +70,9 @@ pub struct Spec {
     /// Set if jobs that name no `mem` may be holding some of this job's.
     #[serde(default)]
     pub awaited_memory: Option<AwaitedMemory>,
+    /// None on a node that can make no cgroup.
+    #[serde(default)]
+    pub node_memory: Option<NodeMemory>,
     /// The shepherd makes this at the start, where the kernel does not say when a file in `/dev/shm` was made.
     #[serde(skip)]
     pub older_files: Option<OlderFiles>,
@@ -97,6 +100,15 @@ pub struct LaunchTimes {
 pub struct AwaitedMemory {
     pub pool: Folder,
     pub most_shared: u64,
+}
+
+/// The memory that all the node's jobs share, as it was at the launch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NodeMemory {
+    pub all: Folder,
+    pub total: u64,
+    /// What jobs that had ended were holding.
+    pub left_behind: u64,
 }
 
 impl Spec {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 /// A disk with less free than this is full, unless that is more than a twentieth of it.
 const LEAST_BYTES: u64 = 16 << 20;
 /// Enough for the files of a few jobs.
-const LEAST_INODES: u64 = 32;
+pub(crate) const LEAST_INODES: u64 = 32;
 
 pub struct FailedCheck {
     role: &'static str,
@@ -60,6 +60,10 @@ fn try_writing(folder: &Path) -> io::Result<()> {
     tempfile::tempfile_in(folder)?.write_all(&[1; 4096])
 }
 
+pub(crate) fn least_bytes(space: Space) -> u64 {
+    LEAST_BYTES.min(space.total_bytes / 20)
+}
+
 pub(crate) fn is_nearly_full(space: Space) -> bool {
-    space.free_bytes < LEAST_BYTES.min(space.total_bytes / 20) || space.free_inodes < LEAST_INODES
+    space.free_bytes < least_bytes(space) || space.free_inodes < LEAST_INODES
 }

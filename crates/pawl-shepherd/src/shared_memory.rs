@@ -10,14 +10,16 @@
 //! Root does this, since only root can see a charge. It goes from one open folder to the next, follows no link, stays in
 //! the one file system, reads no data, and removes only what belongs to the owner.
 //!
-//! What must not be removed, here or in any other tmpfs, stays. `left_files` finds out whose it is.
+//! What must not be removed stays, as does what is in any other tmpfs unless `filling` removes it. `left_files` finds out
+//! whose it is.
 
 mod busy_period;
-mod charge;
+pub(crate) mod charge;
 pub mod left_files;
 pub mod segments;
 
 pub use busy_period::begin as begin_busy_period;
+pub(crate) use busy_period::{kept_results, other_jobs};
 
 use crate::record::{LaunchTimes, OlderFiles, Spec};
 use busy_period::{BusyPeriod, Note};
@@ -40,20 +42,20 @@ pub(crate) const MOST_DEPTH: usize = 200;
 /// A job does not wait for a longer list of older files than this.
 const MOST_LISTED: usize = 10_000;
 /// Files are stamped by a clock that may be so far behind.
-const CLOCK_TICK: Duration = Duration::from_millis(10);
+pub(crate) const CLOCK_TICK: Duration = Duration::from_millis(10);
 
-fn time(stamp: StatxTimestamp) -> SystemTime {
+pub(crate) fn time(stamp: StatxTimestamp) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::new(stamp.tv_sec.max(0) as u64, stamp.tv_nsec)
 }
 
 /// Before Linux 5.18, a tmpfs knows only when a file last changed.
-fn knows_birth(found: &Statx) -> bool {
+pub(crate) fn knows_birth(found: &Statx) -> bool {
     found.stx_mask & StatxFlags::BTIME.bits() != 0
 }
 
 /// Without a time of birth, an entry that was not there at the job's start is taken to be born at its last change.
 /// None for one that was there, or may have been.
-fn birth(found: &Statx, older: Option<&OlderFiles>) -> Option<SystemTime> {
+pub(crate) fn birth(found: &Statx, older: Option<&OlderFiles>) -> Option<SystemTime> {
     if knows_birth(found) {
         return Some(time(found.stx_btime));
     }
@@ -69,7 +71,7 @@ pub(crate) fn list_older_files(spec: &Spec, owner: Uid) -> Option<OlderFiles> {
     list(rustix::fs::open(TOP, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok()?, &top, owner)
 }
 
-fn list(folder: OwnedFd, top: &Statx, owner: Uid) -> Option<OlderFiles> {
+pub(crate) fn list(folder: OwnedFd, top: &Statx, owner: Uid) -> Option<OlderFiles> {
     let mut older = OlderFiles::default();
     let mut count = 0;
     let mut folders = vec![Dir::new(folder).ok()?];
@@ -151,12 +153,14 @@ struct Search<'a> {
     has_shared_memory: OnceCell<bool>,
 }
 
-/// Keeps the owner's later jobs from removing this one's output, its errors and what it stages out to this node.
+/// Keeps the owner's later jobs from removing this one's output, its errors and what it stages out to this node,
+/// if those are in `/dev/shm`, and what it could not copy, wherever that is.
 pub(crate) fn keep_results(spec: &Spec, process: Option<&Process>, uncopied: &[PathBuf]) {
     let outputs = process.into_iter().flat_map(Process::destinations).map(Path::new);
     let staged = spec.launch.stage_out.iter().map(|staging| Path::new(&staging.remote));
-    for path in outputs.chain(staged).chain(uncopied.iter().map(PathBuf::as_path)) {
-        if spec.can_mount && path.starts_with(TOP) {
+    let results = outputs.chain(staged).filter(|path| path.starts_with(TOP));
+    for path in results.chain(uncopied.iter().map(PathBuf::as_path)) {
+        if spec.can_mount {
             busy_period::note(spec, &Note::Result(path.into()));
         }
     }

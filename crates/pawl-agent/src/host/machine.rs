@@ -12,6 +12,7 @@ use pawl_model::value::{Resources, Size, Value};
 use pawl_shepherd::cgroup::{self, CgroupLimits, Cpus, DevicePolicy, Folder, Origin};
 use pawl_shepherd::disk_use;
 use pawl_shepherd::record::CpuUnit;
+use pawl_shepherd::record::NodeMemory;
 use procfs::{Current, LoadAverage, Meminfo};
 use std::collections::BTreeSet;
 
@@ -129,6 +130,11 @@ impl Machine {
         let usable = self.installed_memory.min(self.memory.ceiling.unwrap_or(u64::MAX));
         let reserve = (usable / 100 * reserve_percent).saturating_add(reserve_bytes) * u64::from(memory);
         usable.saturating_sub(reserve).max(usable / 100) >> 20 << 20
+    }
+
+    pub fn node_memory(&self) -> Option<NodeMemory> {
+        let all = self.cgroups.as_ref().ok()?.clone();
+        Some(NodeMemory { all, total: self.memory_for_jobs(), left_behind: self.memory.left_behind })
     }
 
     pub fn overuse_of_memory(&self) -> Option<Overuse> {

@@ -124,6 +124,7 @@ impl Agent {
         let spec = Spec {
             times,
             awaited_memory: self.awaited_memory(&launch.allocation),
+            node_memory: self.machine.node_memory(),
             older_files: None,
             record: path.clone(),
             image: self.image_path(id.job),

@@ -98,6 +98,19 @@ pub fn note_script_never_began(spec: &Spec, owner: &Owner, termination: &mut Ter
     });
 }
 
+/// For a job whose files have been removed. It would fill the next node too, so it does not run again. A job that was
+/// given up with its node is the exception, since that end is not its own.
+pub fn note_filled_node(ending: &mut Ending, why: String) {
+    ending.outcome = match &ending.outcome {
+        Outcome::Lost(_) | Outcome::Checkpointed(_) => return,
+        Outcome::NotStarted(failure) | Outcome::Postponed(failure) => Outcome::NotStarted(format!("{failure}; {why}")),
+        _ => Outcome::FilledNode(why),
+    };
+    ending.blame = Blame::Job;
+    ending.was_memory_taken = false;
+    ending.wants_rerun = false;
+}
+
 /// Any other signal was probably sent to end the job.
 fn is_crash(signal: i32) -> bool {
     [Signal::SEGV, Signal::BUS, Signal::ILL, Signal::ABORT].iter().any(|crash| crash.as_raw() == signal)

@@ -5,6 +5,7 @@ use super::reuse::Reuse;
 use super::shepherd::Shepherd;
 use super::{blame, copy};
 use crate::files::{cleanup, full_disk, staging};
+use crate::filling::Clearance;
 use crate::launch::job_folder;
 use crate::launch::login::start_file;
 use crate::launch::spawn::spawn_helper;
@@ -67,6 +68,7 @@ impl Shepherd<'_> {
             cgroup.kill_all();
         }
         self.meter.sample(self.spec, None);
+        self.filling.notice_end(self.spec);
 
         let termination = self.phase.terminate(Instant::now());
         if termination.cause.is_none()
@@ -104,13 +106,16 @@ impl Shepherd<'_> {
         {
             cgroup.kill_all();
         }
+        let mut clearance = None;
         if is_over {
-            self.clear_shared_memory(undelivered.is_some());
+            let uncopied = self.uncopied(undelivered.is_some());
+            self.clear_shared_memory(&uncopied);
+            clearance = self.filling.clear(self.spec, &uncopied);
         } else {
             shared_memory::keep_results(self.spec, self.reporter.process(), &[]);
         }
         let process = self.reporter.process().cloned();
-        Ending {
+        let mut ending = Ending {
             outcome,
             blame,
             usage: self.meter.usage,
@@ -121,17 +126,27 @@ impl Shepherd<'_> {
             was_memory_taken,
             wants_rerun,
             age: 0,
+        };
+        if let Some(Clearance { why, log }) = clearance {
+            for line in log {
+                self.reporter.log(line);
+            }
+            blame::note_filled_node(&mut ending, why);
         }
+        ending
     }
 
-    fn clear_shared_memory(&mut self, has_undelivered_files: bool) {
-        let mut uncopied = Vec::new();
-        if has_undelivered_files {
-            // Any file might be one of them.
-            uncopied = self.stage_out_sources().unwrap_or_else(|| vec![shared_memory::TOP.into()]);
+    fn uncopied(&mut self, has_undelivered_files: bool) -> Vec<PathBuf> {
+        if !has_undelivered_files {
+            return Vec::new();
         }
+        // Any file might be one of them.
+        self.stage_out_sources().unwrap_or_else(|| vec!["/".into()])
+    }
+
+    fn clear_shared_memory(&mut self, uncopied: &[PathBuf]) {
         let process = self.reporter.process();
-        let segments = shared_memory::remove_leftovers(self.spec, self.owner.account.uid, process, &uncopied);
+        let segments = shared_memory::remove_leftovers(self.spec, self.owner.account.uid, process, uncopied);
         if !segments.is_empty() {
             wait_for(spawn_helper(self.spec, &self.owner, &[], |_| shared_memory::segments::remove(&segments)));
         }

@@ -8,13 +8,14 @@ use super::reuse::Reuse;
 use super::start::{self, Prepared};
 use crate::cgroup::STOP_SIGNAL;
 use crate::files::transfer::Transfer;
+use crate::filling::Watch;
 use crate::launch::login::start_file;
 use crate::launch::progress::{Progress, ProgressReader};
 use crate::launch::spawn::spawn_helper;
 use crate::process::owner::Owner;
 use crate::process::tree::ProcessTree;
 use crate::record::Spec;
-use crate::usage::Meter;
+use crate::usage::{Meter, Overrun};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal::SIGCHLD, Signal::SIGKILL, Signal::SIGTERM};
@@ -56,6 +57,7 @@ pub struct Shepherd<'a> {
     pub task_count: usize,
     pub began: Instant,
     pub deadline: Deadline,
+    pub filling: Watch,
     signals: SignalFd,
     next_sample: Instant,
 }
@@ -71,6 +73,7 @@ impl<'a> Shepherd<'a> {
     pub fn start(spec: &'a mut Spec, prepared: Prepared, reporter: &'a mut Reporter, signals: SignalFd) -> Self {
         let Prepared { owner, folder, is_reused } = prepared;
         crate::disk_use::mark_in_use(&folder);
+        let filling = Watch::begin(spec, owner.account.uid);
         let began = Instant::now();
         let mut meter = Meter::new(spec.launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default());
         let counts_as_walltime = !start::has_prelude(spec);
@@ -97,6 +100,7 @@ impl<'a> Shepherd<'a> {
             signals,
             began,
             deadline: Deadline::default(),
+            filling,
             next_sample: began + Duration::from_secs(1),
         }
     }
@@ -222,6 +226,8 @@ impl<'a> Shepherd<'a> {
                     && let Some(overrun) = self.overrun()
                 {
                     self.terminate(delay).blame(overrun);
+                } else if let Some(why) = self.filling.look(self.spec) {
+                    self.terminate(delay).blame(Overrun::new(Outcome::FilledNode(why.clone()), &why));
                 }
             }
         }

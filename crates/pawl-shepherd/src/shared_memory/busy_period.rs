@@ -19,7 +19,7 @@ const MOST_BYTES: u64 = 1 << 20;
 pub(super) enum Note {
     /// The System V segments that were there before the period.
     OlderSegments(Vec<i32>),
-    /// A path in `/dev/shm` that holds results of a job.
+    /// A path that holds results of a job.
     Result(OsString),
 }
 
@@ -67,25 +67,35 @@ pub(super) fn leave(spec: &Spec) {
     let _ = Writer::open(&spec.record).and_then(|mut record| record.append(&Entry::Clearing));
 }
 
-/// A job can be without a process: before its start, and on a sister between its tasks.
-fn has_other_job(spec: &Spec) -> bool {
-    let is_owners = |record: RunRecord| {
-        let is_live = record.end.is_none() && !record.is_clearing;
-        is_live && record.spec.is_some_and(|other| other.launch.user == spec.launch.user)
-    };
+/// The node's other jobs that go on. A job can be without a process: before its start, and on a sister between its tasks.
+pub fn other_jobs(spec: &Spec) -> impl Iterator<Item = Spec> {
     let entries = spec.record.parent().into_iter().flat_map(std::fs::read_dir).flatten().flatten();
     entries
         .map(|entry| entry.path())
-        .filter(|path| path.extension() == spec.record.extension() && *path != spec.record)
-        .any(|path| RunRecord::read(&path).is_ok_and(is_owners))
+        .filter(move |path| path.extension() == spec.record.extension() && *path != spec.record)
+        .filter_map(|path| RunRecord::read(&path).ok())
+        .filter(|record| record.end.is_none() && !record.is_clearing)
+        .filter_map(|record| record.spec)
+}
+
+/// What the owner's jobs of this period have had to leave on the node. If the notes cannot be trusted, that is anything.
+pub fn kept_results(spec: &Spec) -> HashSet<PathBuf> {
+    match BusyPeriod::read(spec) {
+        Some(period) if !period.is_incomplete => period.results,
+        _ => HashSet::from([PathBuf::from("/")]),
+    }
 }
 
 impl BusyPeriod {
     /// None unless this job is the last of the period, or if the notes cannot be trusted.
     pub fn ended_by(spec: &Spec) -> Option<Self> {
-        if has_other_job(spec) {
+        if other_jobs(spec).any(|other| other.launch.user == spec.launch.user) {
             return None;
         }
+        Self::read(spec)
+    }
+
+    fn read(spec: &Spec) -> Option<Self> {
         let bytes = match std::fs::read(notes_path(&spec.record, &spec.launch.user)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             read => read.ok()?,

@@ -24,6 +24,7 @@ impl JobEnd<'_> {
         match self.outcome {
             Outcome::Exited(code) => *code,
             Outcome::Signalled(signal) => 256 + signal,
+            Outcome::FilledNode(_) => 256 + 15,
             Outcome::OutOfMemory(_) => -10,
             Outcome::Exceeded(_) => -11,
             Outcome::Postponed(_) | Outcome::Checkpointed(_) => -3,

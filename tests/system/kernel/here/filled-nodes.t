@@ -26,14 +26,56 @@ Inodes count too, as in many small folders that are kept. The folder of a job th
   $ release $running; wait_state $running F; rmdir temporary/*.kept; comment null
   null
 
-A user who has filled a node gets no other.
+An array that fills all nodes at once costs another user nothing. Odd elements exit when the disk is full, and even ones
+go on. Each loses its large file, and nothing else goes.
 
-  $ filler=$(submit 'cat /dev/zero >/srv/temporary/ballast; true'); wait_state $filler F; comment 'ERROR.*has filled'; next=$(submit true)
+  $ mkdir second; mount -t tmpfs -o size=8m,mode=1777 tmpfs second; MOM=${MOM/box/other} configure '$tmpdir /srv/second'
+  $ for disk in temporary second; do anna dd if=/dev/zero of=$disk/older bs=1M count=2 status=none; done
+  $ fate() { wait_state $1 F; job_attr $1 comment | sed 's/.* and was aborted: //'; }
+  $ array=$(submit -J 1-4 -l select=1:ncpus=2 'cd ${TMPDIR%/pbs.*}; n=$PBS_ARRAY_INDEX; echo small >small.$n; touch /srv/began.$n
+  > until [ -e /srv/began.1 -a -e /srv/began.2 ]; do sleep 0.1; done; cat /dev/zero >ballast; ((n % 2)) || sleep 1000')
+  $ others=$(for n in {1..8}; do as bert qsub -r n -o /dev/null -j oe <<<'head -c 1M /dev/zero >$TMPDIR/data'; done)
+  $ for n in 1 2 3 4; do fate "${array%[*}[$n]"; done | sed 's/box\|other/NODE/; s/temporary\|second/DISK/g' | uniq -c
+  \s*4 it filled the disk of node NODE with files in /srv/DISK, so these were removed: 1 file of 6mb at /srv/DISK/ballast (re)
+  $ for job in $others; do wait_state $job F; job_attr $job Exit_status; job_attr $job run_count; done | sort -u | xargs
+  0 1
+  $ for node in box other; do eventually says '^free$' node_attr $node state; done; ls temporary second | grep -v '^pbs\|:' | sort | xargs
+  older older small.1 small.2 small.3 small.4
+  $ cat $MOM/../../*/mom_logs/* | grep -c ';removed 1 file of 6mb at /srv/[a-z]*/ballast$'; rm {temporary,second}/{older,small.*} 2>/dev/null; comment null
+  4
+  null
+
+The same holds on a sister, for inodes, and for a job's own folder.
+
+  $ fate $(submit -l select=2:ncpus=2 -l place=scatter 'pbs_tmrsh other "cat /dev/zero >/srv/second/ballast"; true')
+  it filled the disk of node other with files in /srv/second, so these were removed: 1 file of 8mb at /srv/second/ballast
+  $ fate $(submit -l host=box 'cd /srv/temporary; mkdir many; touch many/{1..2000}; true'); rm -r temporary/many
+  it filled the inodes of node box with files in /srv/temporary, so these were removed: 2?? files of 0mb at /srv/temporary/many (glob)
+  $ fate $(submit -l host=box 'cat /dev/zero >$TMPDIR/ballast; sleep 1000')
+  it filled the disk of node box with files in /srv/temporary
+
+The owner's other job on the node goes on, and keeps its file. Nor is it blamed when root fills the disk.
+
+  $ anna touch temporary/old
+  $ bystander=$(submit -l host=box "$PAUSE; head -c 1M /dev/zero >/srv/temporary/wanted; touch /srv/written; until [ -e /srv/done ]; do sleep 0.2; done")
+  $ filler=$(submit -l host=box "$PAUSE; cat /dev/zero >/srv/temporary/ballast; sleep 1000"); wait_up $bystander; wait_up $filler
+  $ release $bystander; eventually test -e written; release $filler; fate $filler
+  it filled the disk of node box with files in /srv/temporary, so these were removed: 1 file of 7mb at /srv/temporary/ballast
+  $ comment null; cat /dev/zero >temporary/log 2>/dev/null; comment ERROR; touch done; wait_state $bystander F; job_attr $bystander Exit_status
+  null
+  ERROR the temporary folder /srv/temporary is full
+  0
+  $ rm temporary/{wanted,log}; comment null
+  null
+
+A file that is older than the job is never removed. A user who has filled a node with one gets no other.
+
+  $ filler=$(submit 'cat /dev/zero >>/srv/temporary/old; true'); wait_state $filler F; comment 'ERROR.*has filled'; next=$(submit true)
   ERROR the temporary folder /srv/temporary is full - anna has filled it with 8mb in /srv/temporary, so that user's jobs start on no node
   $ as bert pawl run <<<'echo $PAWL_NODE'; job_attr $next comment
   other
   Not Running: User's files have filled node box
-  $ rm temporary/ballast; wait_state $next F; job_attr $next Exit_status; comment null
+  $ rm temporary/old; wait_state $next F; job_attr $next Exit_status; comment null
   0
   null
 
@@ -43,4 +85,11 @@ Nor can checkpoints fill the disk that they are kept on.
   $ configure '$checkpoint_script /srv/save' '$restart_script /bin/true'
   $ large=$(submit -c enabled "$PAUSE"); wait_up $large; anna qchkpt $large 2>&1 | grep -o 'its image would .* full'; ls $MOM/checkpoint
   its image would leave the node's disk nearly full
+
+Files in a tmpfs can fill the memory. Here jobs get a hundredth of it.
+
+  $ qdel $large; wait_state $large F; configure; cgroups '.cgroup.memory.reserve_percent=99'
+  $ fate $(submit -l host=box 'exec cat /dev/zero >/var/tmp/ballast'); ls /var/tmp | grep -v ^pbs; comment null
+  it filled the memory of node box with files in /var/tmp, so these were removed: 1 file of *mb at /var/tmp/ballast (glob)
+  null
   $ pawl down >/dev/null

@@ -32,11 +32,11 @@ A job that fills the disk with its own prologue is not sent on to fill the next.
   $ configure '$tmpdir /srv/temporary'; script filler <<<'cat /dev/zero >/srv/temporary/ballast; exit 1'
   $ fate() { wait_state $1 F; echo "$(job_attr $1 run_count) $(job_attr $1 comment | sed 's/.*failed: //')"; }
   $ fate $(submit -l prologue=/srv/filler true)
-  1 the prologue on box exited with 1
-  $ is offline; rm temporary/ballast; is free; sed -i 's/exit 1/exit 2/' filler
+  1 the prologue on box exited with 1; it filled the disk of node box with files in /srv/temporary, so these were removed: 1 file of 8mb at /srv/temporary/ballast
+  $ is free; sed -i 's/exit 1/exit 2/' filler
   $ fate $(submit -l prologue=/srv/filler true)
-  1 the prologue on box exited with 2
-  $ is offline; rm temporary/ballast; configure; is free
+  1 the prologue on box exited with 2; it filled the disk of node box with files in /srv/temporary, so these were removed: 1 file of 8mb at /srv/temporary/ballast
+  $ configure; is free
 
 A path that may be on a file system that is not mounted is tried on other nodes. One in the user's own folder is mistyped.
 

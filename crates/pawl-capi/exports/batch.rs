@@ -262,6 +262,10 @@ let start = allocated(&block);
         code(on(handle, |server| server.swap(&text(one), &text(other))))
     }
 
+    fn pbs_relnodesjob(handle: c_int, id: Text, nodes: Text, kept: Text) -> c_int {
+        code(on(handle, |server| server.release_nodes(&text(id), &text(nodes), &text(kept))))
+    }
+
     fn pbs_rerunjob(handle: c_int, id: Text, extension: Text) -> c_int {
         code(on(handle, |server| server.rerun(&text(id), &text(extension))))
     }

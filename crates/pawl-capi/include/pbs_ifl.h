@@ -162,6 +162,7 @@ int pbs_manager(int connection, int command, int object, const char *name, struc
 int pbs_movejob(int connection, const char *job, const char *queue, const char *extend);
 int pbs_msgjob(int connection, const char *job, int streams, const char *message, const char *extend);
 int pbs_orderjob(int connection, const char *job, const char *other, const char *extend);
+int pbs_relnodesjob(int connection, const char *job, const char *nodes, const char *keep);
 int pbs_rerunjob(int connection, const char *job, const char *extend);
 int pbs_rlsjob(int connection, const char *job, const char *holds, const char *extend);
 int pbs_runjob(int connection, const char *job, const char *nodes, const char *extend);

@@ -1,6 +1,7 @@
 //! The batch calls, in the dialect of the library and not that of the cluster.
 
 use pawl_client::listing::{self, Arrays};
+use pawl_client::release;
 use pawl_client::submitter::Submitter;
 use pawl_dialect::Audience;
 use pawl_dialect::qsub::{Script, words};
@@ -10,7 +11,7 @@ use pawl_host::home::Home;
 use pawl_model::attribute::{Edit, Object, Operation};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobRef, same_host};
-use pawl_model::job::Holds;
+use pawl_model::job::{Holds, NodesToRelease};
 use pawl_model::message::{Action, Assignment, Command, Deletion, Ended, JobQuery, Reply, Shutdown, Target, Verb};
 use pawl_model::{Dialect, bounds};
 use pawl_wire::{Client, ClientError, Parts};
@@ -344,6 +345,19 @@ impl Connection {
 
     pub fn message(&mut self, job: &str, streams: i32, text: &str) -> Answer<()> {
         self.act(job, Action::Message { text: text.into(), to_output: streams & 1 != 0, to_error: streams != 1 })
+    }
+
+    /// With neither `nodes` nor `kept`, it releases all that it can.
+    pub fn release_nodes(&mut self, job: &str, nodes: &str, kept: &str) -> Answer<()> {
+        let chosen = if !kept.is_empty() {
+            release::keeping(kept)
+                .ok_or_else(|| Fault::new(Cause::Invalid, "what to keep is a count, or select=CHUNKS"))?
+        } else if nodes.is_empty() {
+            NodesToRelease::All
+        } else {
+            NodesToRelease::Named(nodes.split('+').map(String::from).collect())
+        };
+        release::release_nodes(&mut self.client, job_named(job)?, chosen).map(drop)
     }
 
     pub fn run(&mut self, job: &str, nodes: &str) -> Answer<()> {

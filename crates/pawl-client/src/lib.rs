@@ -5,6 +5,7 @@ pub mod listing;
 pub mod output;
 pub mod overview;
 pub mod records;
+pub mod release;
 pub mod report;
 pub mod submitter;
 pub mod times;

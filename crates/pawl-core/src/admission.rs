@@ -130,8 +130,9 @@ impl Cluster {
     pub fn readmit(&self, job: &Job, queue: &Name, now: Time) -> Option<Job> {
         let queue = self.queues.get(queue).filter(|queue| !queue.is_route())?;
         let mut job = match request::resolve(job, &job.spec.as_written, queue, Site { cluster: self, now }) {
-            Ok(parts) => seal(job, parts),
-            Err(_) => job.clone(),
+            // The request of a job that has released nodes must go on matching its allocation.
+            Ok(parts) if job.running().is_none_or(|run| run.release_steps().is_empty()) => seal(job, parts),
+            _ => job.clone(),
         };
         job.queue = queue.name.clone();
         // The backup lacks what these hooks changed when it entered the queue.

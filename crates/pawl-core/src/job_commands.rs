@@ -6,6 +6,7 @@ mod budget;
 mod delete;
 mod hold;
 mod import;
+mod release_nodes;
 mod relocate;
 mod run;
 mod signal;

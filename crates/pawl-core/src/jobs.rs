@@ -8,6 +8,7 @@ mod dependencies;
 mod ending;
 mod failed_starts;
 mod forced_rerun;
+mod node_release;
 mod postqueuejob;
 mod preemption;
 mod reviews;
@@ -17,6 +18,7 @@ mod sisters;
 
 pub(crate) use dependencies::Reciprocal;
 pub(crate) use failed_starts::LONGEST_PAUSE;
+pub(crate) use sisters::outlives_sisters;
 
 use crate::admission::{Admitted, Site};
 use crate::state::{Cluster, History, Transaction};

@@ -1,6 +1,6 @@
 //! What agents report, and what follows when one falls silent.
 
-use crate::jobs::{Jobs, deadlines};
+use crate::jobs::{Jobs, deadlines, outlives_sisters};
 use crate::membership;
 use crate::nodes::{self, Agents};
 use crate::state::{Cluster, Effect, Transaction};
@@ -69,6 +69,16 @@ pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, repor
         Report::Used(id, usage) => {
             if part_of(jobs, host, id).is_some() {
                 jobs.on_usage(host, id, usage);
+            }
+        }
+        Report::Unlisted(id, count) => {
+            if part_of(jobs, host, id) == Some(Part::First) {
+                jobs.on_nodes_unlisted(id, count);
+            }
+        }
+        Report::StagingOut(id) => {
+            if part_of(jobs, host, id) == Some(Part::First) {
+                jobs.on_staging_out(id);
             }
         }
         Report::Ended(id, ending) => {
@@ -145,12 +155,13 @@ fn reconcile(jobs: &mut Jobs, host: &Name, facts: &HostFacts, has_record: bool, 
         jobs.tx.out.effects.push(Effect::Start(host.clone(), Arc::new(job.clone())));
     }
     let control = match &run.phase {
-        _ if run.script_end().is_some() => Control::Stop { grace: 0 },
+        _ if run.script_end().is_some() || run.is_leaving(host) => Control::Stop { grace: 0 },
         Phase::Active => Control::Resume,
         Phase::Suspended | Phase::Displaced | Phase::AdminSuspended => Control::Suspend,
         Phase::Stopping(stop) => Control::Stop { grace: jobs.cluster().kill_delay(&job, stop) },
     };
     jobs.pin(&job, host);
+    jobs.tell_of_released_nodes(&job, host);
     let limits = (!run.may_have_other_limits).then(|| Control::Limits(job.limits()));
     for control in limits.into_iter().chain([control]) {
         jobs.tx.order(host, Order::Control(job.run_id(), control));
@@ -164,7 +175,9 @@ fn reconcile(jobs: &mut Jobs, host: &Name, facts: &HostFacts, has_record: bool, 
 
 fn lose_host(jobs: &mut Jobs, mut job: Job, host: &Name, why: String) {
     // It may well have succeeded, so it must neither run again unasked nor fail and take its dependents with it.
-    if let Some(run) = job.running_mut().filter(|run| run.may_have_ended && run.script_end().is_none()) {
+    if let Some(run) =
+        job.running_mut().filter(|run| run.may_have_ended && run.script_end().is_none() && !run.is_leaving(host))
+    {
         run.phase = Phase::Stopping(Stop::Requeue);
         job.holds = job.holds.with(Holds::SYSTEM);
         job.explain_holds(Holds::SYSTEM, "held by pawl restore, since it may have ended after the backup");
@@ -192,13 +205,13 @@ pub(crate) fn on_disconnected(jobs: &mut Jobs, agents: &mut Agents, host: &Name)
     nodes::lose_agent(tx, host, Reachability::Down, Absence::Lost);
     let absence = tx.cluster.node(host).and_then(|node| node.state.absence).unwrap_or(Absence::Lost);
     tx.emit(Subject::Node(host.clone(), NodeEvent::Disconnected(absence)));
-    // Neither a job that has yet to begin nor one that is over has reason to wait for this host.
+    // A job has no reason to wait for this host if it has yet to begin, is over, or has released it.
     for id in jobs_on(jobs, host) {
         let Some(job) = jobs.live(id) else { continue };
         let outcome = Outcome::Lost(format!("node {host} went away"));
         match job.running() {
             Some(run) if run.is_starting() => jobs.abandon(job, outcome),
-            Some(run) if run.script_end().is_some() => jobs.on_sister_gone(job, host, outcome),
+            Some(run) if run.script_end().is_some() || run.is_leaving(host) => jobs.on_sister_gone(job, host, outcome),
             _ => {}
         }
     }
@@ -227,12 +240,16 @@ pub(crate) fn give_up_silent_nodes(jobs: &mut Jobs, agents: &mut Agents) -> Opti
     let seconds = longest_silence(jobs.cluster())?;
     let uptime = jobs.tx.now.uptime;
     let left = |since: u64| since.saturating_add(seconds).saturating_sub(uptime);
-    let may_go = |job: &Job| {
-        job.spec.is_rerunnable() || job.stage() == Stage::Exiting || job.running().is_some_and(Run::is_starting)
+    let may_go = |job: &Job, host: &Name| {
+        let is_spare =
+            |run: &Run| run.is_leaving(host) || (outlives_sisters(job) && run.allocation.first_host() != host);
+        job.spec.is_rerunnable()
+            || job.stage() == Stage::Exiting
+            || job.running().is_some_and(|run| run.is_starting() || is_spare(run))
     };
     for (host, _) in agents.silent_since.extract_if(.., |_, since| left(*since) == 0) {
         for id in jobs_on(jobs, &host) {
-            let Some(job) = jobs.live(id).filter(may_go) else { continue };
+            let Some(job) = jobs.live(id).filter(|job| may_go(job, &host)) else { continue };
             jobs.emit(&Arc::new(job.clone()), JobEvent::NodeSilent { node: host.clone(), seconds });
             lose_host(jobs, job, &host, format!("node {host} was silent for {seconds} seconds"));
         }

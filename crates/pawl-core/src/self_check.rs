@@ -92,6 +92,8 @@ impl Cluster {
     fn check_rules(&self, job: &Job) {
         assert_eq!(*job.spec, JobSpec::assemble(&job.owner, job.spec.parts()), "the fields of {} disagree", job.id);
         if job.id.number >= self.rules_since && job.spec.overridden_by.is_none() {
+            let whole = job.before_release();
+            let job = whole.as_ref().unwrap_or(job);
             let broken = violations(job, &self.queues[&job.queue], Site { cluster: self, now: job.modified });
             assert_eq!(broken, [], "{job:?}");
         }

@@ -88,6 +88,9 @@ pub fn complain(dialect: Dialect, command: &str, object: &str, fault: &Fault) ->
         (Dialect::OpenPbs, _, Cause::Finished) if OMIT_FINISHED_ID.contains(&command) => {
             format!("{command}: {}", wording.text)
         }
+        (Dialect::OpenPbs, "pbs_release_nodes", cause) if *cause != Cause::UnknownJob => {
+            format!("{command}: {} ", wording.text)
+        }
         _ if object.is_empty() => format!("{command}: {}", wording.text),
         _ => format!("{command}: {} {object}", wording.text),
     };
@@ -137,6 +140,9 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         Cause::NoCheckpoint => return (29, format!("No support for requested service: {hint}")),
         Cause::TooLarge => return (4, format!("Invalid request: {hint}")),
         Cause::System => return (10, format!("System error: {hint}")),
+        Cause::FirstNodeStays => return (10, format!("Can't free '{subject}' since it's on a primary execution host")),
+        Cause::NodeNotOfJob => return (10, format!("node(s) requested to be released not part of the job: {subject}")),
+        Cause::TooFewToKeep => (10, "Server returned error 15010 for job"),
         Cause::UnknownJob => (1, "Unknown Job Id"),
         Cause::UnknownAttribute => (2, "Undefined attribute "),
         Cause::NoSuchElement | Cause::Invalid => (4, "Invalid request"),

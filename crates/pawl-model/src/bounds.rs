@@ -9,6 +9,8 @@ pub const VALUE_BYTES: usize = 256 << 10;
 pub const EDITS: usize = 10_000;
 /// Chunks of one request, counting `N:` as N.
 pub const CHUNKS: u64 = 200_000;
+/// The parts of the `select` of `pbs_release_nodes -k`, times the chunks of the job.
+pub const CHUNK_COMPARISONS: u64 = 1_000_000;
 /// The lines of a job's node file, and likewise its CPUs and its GPUs.
 pub const RANKS: u64 = 4 << 20;
 /// A resource request with its defaults filled in, as `Demand::size` counts it.

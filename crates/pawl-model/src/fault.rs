@@ -77,6 +77,12 @@ pub enum Cause {
     BadNodeState,
     NodeExists,
     NodeBusy,
+    /// The node that runs a job's script, which is the subject, cannot be released.
+    FirstNodeStays,
+    /// The nodes to release, which are the subject, are not the job's.
+    NodeNotOfJob,
+    /// A job lacks the nodes that it is to keep.
+    TooFewToKeep,
     /// A machine is refused for now: it may be the host whose key it has, or a copy.
     DoubtedHost,
     NodeDown,

@@ -12,6 +12,7 @@ mod files;
 mod holds;
 mod kill_delay;
 mod limits;
+mod node_release;
 mod outcome;
 mod payer;
 mod payload;
@@ -32,6 +33,7 @@ pub use failure::{Blame, FailedHost, Failure, FailureHistory, Symptom};
 pub use files::{Files, StdStream, StreamFile};
 pub use holds::Holds;
 pub use limits::Limits;
+pub use node_release::{NodeRelease, NodesToRelease, ReleaseStep};
 pub use outcome::{Delivery, Ending, ExceededLimit, Outcome, Process, Usage};
 pub use payer::Payer;
 pub use payload::{Payload, Program};
@@ -235,8 +237,8 @@ impl Job {
     /// About how many bytes one stored version of it takes.
     pub fn size(&self) -> u64 {
         let chunks = self.last_run().map_or(&[][..], |run| run.allocation.chunks());
-        let allocated: usize = chunks.iter().map(|chunk| 128 + 4 * (chunk.cpus.len() + chunk.gpus.len())).sum();
-        self.request_size() + allocated as u64
+        let released = self.last_run().and_then(Run::node_release).map_or(0, NodeRelease::size);
+        self.request_size() + chunks.iter().map(AllocatedChunk::size).sum::<u64>() + released
     }
 
     /// The part of its size that its owner chose.
@@ -286,7 +288,7 @@ impl Job {
         let run = self.running()?;
         if !self.spec.execution.checkpoint.is_allowed {
             Some("it was not submitted with -c enabled")
-        } else if run.allocation.has_sisters() {
+        } else if run.multi_node.is_some() {
             Some("it runs on several nodes")
         } else if self.spec.is_interactive() {
             Some("it is interactive")

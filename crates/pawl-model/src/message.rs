@@ -38,7 +38,7 @@ use crate::attribute::{Edit, Object, Resource, SiteResource};
 use crate::fault::Fault;
 use crate::id::{JobId, JobRef};
 use crate::index_set::IndexSet;
-use crate::job::{Conventions, Holds, Job, Payload};
+use crate::job::{Conventions, Holds, Job, NodesToRelease, Payload};
 use crate::node::{Membership, MembershipChange};
 use crate::reservation::Recurrence;
 use crate::site::{Hook, HookContent};
@@ -113,6 +113,7 @@ pub enum Action {
     Rerun {
         force: bool,
     },
+    ReleaseNodes(NodesToRelease),
     Checkpoint,
     Signal(i32),
     Suspend,

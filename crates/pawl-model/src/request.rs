@@ -206,6 +206,26 @@ impl Demand {
         self.chunks.iter().flat_map(|chunk| std::iter::repeat_n(chunk, chunk.count as usize))
     }
 
+    /// With only those of [`Self::each_chunk`] that `kept` marks. Its sizes are in kb, and unless that makes it long, its
+    /// chunks are listed one by one, since that is how PBS shows a job that has released nodes.
+    pub fn only(&self, kept: &[bool]) -> Self {
+        const MOST_BYTES_ONE_BY_ONE: u64 = 16 << 10;
+        let mut marks = kept.iter();
+        let mut demand = self.clone();
+        for chunk in &mut demand.chunks {
+            chunk.count = marks.by_ref().take(chunk.count as usize).filter(|is_kept| **is_kept).count() as u32;
+            for term in &mut chunk.terms {
+                term.value = term.value.in_kb();
+            }
+        }
+        demand.chunks.retain(|chunk| chunk.count > 0);
+        if demand.chunks.iter().map(|chunk| chunk.size() * u64::from(chunk.count)).sum::<u64>() <= MOST_BYTES_ONE_BY_ONE
+        {
+            demand.chunks = demand.each_chunk().map(|chunk| Chunk { count: 1, ..chunk.clone() }).collect();
+        }
+        demand
+    }
+
     /// Refuses a request that is too large to store or to start.
     fn check_size(&self) -> Result<(), Fault> {
         Self::check_bytes(self.size())?;

@@ -14,6 +14,7 @@ pub type Attempts<Own> = BTreeMap<RunId, Attempt<Own>>;
 pub struct Attempt<Own> {
     pub process: Option<Process>,
     pub usage: Usage,
+    pub is_staging_out: bool,
     pub end: Option<End>,
     /// What the node keeps for its other work.
     pub own: Own,
@@ -104,6 +105,8 @@ pub trait Node {
             Some(End { ending, at, .. }) => Some(Report::Ended(*id, aged(ending.clone(), *at, now))),
             None => Some(Report::Started(*id, attempt.process.clone()?)),
         });
+        let staging = attempts.iter().filter(|(_, attempt)| attempt.is_staging_out && attempt.end.is_none());
+        let news = news.chain(staging.map(|(id, _)| Report::StagingOut(*id)));
         let reports: Vec<Report> = [present(attempts.keys().copied().collect())].into_iter().chain(news).collect();
         for report in reports {
             self.tell(report);
@@ -118,6 +121,7 @@ pub trait Node {
         match &report {
             Report::Started(_, process) => attempt.process = Some(process.clone()),
             Report::Used(_, usage) => attempt.usage = *usage,
+            Report::StagingOut(_) => attempt.is_staging_out = true,
             Report::Ended(_, ending) => {
                 let at = now.saturating_sub_unsigned(ending.age);
                 attempt.end = Some(End { ending: ending.clone(), at, is_synced: false, was_spared: false });

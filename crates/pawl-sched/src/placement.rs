@@ -11,5 +11,5 @@ pub(crate) use backfill_reservations::{BackfillReservation, BackfillReservations
 pub(crate) use first_fit::{Search, overall_shortage, place, place_on};
 pub(crate) use request::{JobRequest, shortage_to_resume};
 pub use request::{Start, could_reserve, force, has_room_to_reserve, reserve, reserve_beside, resume, resume_in_place};
-pub use room::Among;
-pub(crate) use room::{NodeQuery, suits};
+pub(crate) use room::NodeQuery;
+pub use room::{Among, suits};

@@ -7,6 +7,7 @@ mod end;
 mod epilogue;
 pub mod handover;
 mod look_up;
+mod node_lists;
 mod orders;
 mod phase;
 mod reporter;

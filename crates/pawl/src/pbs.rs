@@ -6,6 +6,7 @@ mod pbs_attach;
 
 mod pbs_ralter;
 mod pbs_rdel;
+mod pbs_release_nodes;
 mod pbs_rstat;
 mod pbs_rsub;
 
@@ -49,6 +50,7 @@ pub fn find(name: &str) -> Option<EntryPoint> {
         "pbsdsh" => return offline(pbsdsh::run),
         "pbs_ralter" => pbs_ralter::run,
         "pbs_rdel" => pbs_rdel::run,
+        "pbs_release_nodes" => pbs_release_nodes::run,
         "pbs_rstat" => pbs_rstat::run,
         "pbs_rsub" => pbs_rsub::run,
         "pbsnodes" => pbsnodes::run,

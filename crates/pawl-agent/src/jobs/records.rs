@@ -219,6 +219,8 @@ impl Agent {
         let id = match report {
             Report::Started(id, _)
             | Report::Used(id, _)
+            | Report::Unlisted(id, _)
+            | Report::StagingOut(id)
             | Report::Ended(id, _)
             | Report::Checkpointed(id, _)
             | Report::Noted(id, _) => id,

@@ -231,7 +231,7 @@ impl Runs {
         let Some(shepherd) = &run.own.shepherd else { return };
         let _ = shepherd.send(match (control, &run.own.old_resources) {
             // A shepherd of Pawl 0.1 hangs up at an order that it does not know.
-            (Control::Deadline(_) | Control::Expire | Control::StartFailed, Some(_)) => return,
+            (Control::Deadline(_) | Control::Expire | Control::StartFailed | Control::Unlist(_), Some(_)) => return,
             (Control::Limits(limits), Some(resources)) => ToShepherd::Limits(with_limits(resources, limits)),
             (control, _) => ToShepherd::Control(control),
         });

@@ -3,7 +3,7 @@
 
 use super::alter::{self, Alteration};
 use super::budget::{Budget, text_size};
-use super::{bad_state, delete, hold, relocate, run, signal};
+use super::{bad_state, delete, hold, release_nodes, relocate, run, signal};
 use crate::jobs::Jobs;
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
@@ -202,6 +202,7 @@ impl Act {
                 budget.copy(1, run::forced_bytes(job, assignments))?;
                 return run::run_now(jobs, caller, Job::clone(job), assignments);
             }
+            Action::ReleaseNodes(wanted) => return release_nodes::release(jobs, caller, job, wanted),
             action => return signal::act_on_running(jobs, caller, Job::clone(job), action),
         }
         Ok(())
@@ -214,6 +215,9 @@ impl Act {
             Action::Alter(_) if chosen(name).is_none() => {
                 let elements = live_indices(jobs, name, is_waiting).len() as u64;
                 return alter::check_array(jobs, &self.caller, job, elements, &self.alteration, budget);
+            }
+            Action::ReleaseNodes(_) => {
+                return Err(Fault::new(Cause::Unsupported, "nodes are released from one job or element at a time"));
             }
             Action::Run(_) if chosen(name).is_none() => return Err(bad_state(job, "one job or a range")),
             Action::Alter(_) | Action::Run(_) => {

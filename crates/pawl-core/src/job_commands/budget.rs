@@ -5,7 +5,7 @@ use pawl_model::attribute::Edit;
 use pawl_model::bounds;
 use pawl_model::fault::Fault;
 use pawl_model::id::{JobId, JobRef, Part};
-use pawl_model::job::Job;
+use pawl_model::job::{Job, NodesToRelease};
 use pawl_model::message::Action;
 use std::collections::HashSet;
 
@@ -19,6 +19,8 @@ pub(super) fn text_size(action: &Action) -> u64 {
     let bytes = match action {
         Action::Alter(edits) => edits.iter().map(|edit| 16 + edit.size()).sum(),
         Action::Message { text, .. } => text.len(),
+        Action::ReleaseNodes(NodesToRelease::Named(names)) => names.iter().map(|name| 16 + name.len()).sum(),
+        Action::ReleaseNodes(NodesToRelease::KeepChunks(select)) => select.len(),
         Action::Move(queue) => queue.as_ref().map_or(0, String::len),
         Action::Delete(deletion) => deletion.message.as_ref().map_or(0, String::len),
         Action::Run(assignments) => {

@@ -128,7 +128,7 @@ impl Jobs<'_> {
         }
         let Some(run) = self.observe(id) else { return };
         run.note_usage(host, usage);
-        if !run.allocation.has_sisters() || run.may_have_other_limits {
+        if run.multi_node.is_none() || run.may_have_other_limits {
             return;
         }
         let used = run.usage.cpu_ms / 1000;

@@ -195,6 +195,7 @@ impl Jobs<'_> {
             // The room that it leaves is not for itself.
             job.not_before = job.not_before.max(Some(self.now() + 1));
         }
+        job.regain_request();
         job.state = State::Waiting;
         job.dependencies.clear();
         let tries = job.attempts.saturating_sub(job.failures().excused);

@@ -5,7 +5,9 @@ use super::Jobs;
 use crate::state::Effect;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
-use pawl_model::job::{Blame, Ending, Failure, Job, Outcome, Phase, Readiness, Run, RunId, ScriptEnd, Stop, Symptom};
+use pawl_model::job::{
+    Blame, Ending, Failure, Job, Outcome, Phase, Readiness, Run, RunId, ScriptEnd, Stage, Stop, Symptom,
+};
 use pawl_model::message::{Control, JobChange, Order, StartedAttempt};
 use pawl_model::node::{NodeState, Reachability};
 use pawl_model::site::HookEvent;
@@ -15,10 +17,17 @@ use std::sync::Arc;
 /// How long the end of a job waits for a host that has not answered since the server started.
 const CLEANING_SECONDS: Time = 30;
 /// With more sisters than this, storing the job for the end of each would cost too much.
-const MANY: usize = 32;
+pub(super) const MANY: usize = 32;
 
 fn is_shutdown(outcome: &Outcome, blame: Blame) -> bool {
     matches!(outcome, Outcome::Lost(_)) && blame == Blame::Node
+}
+
+/// Whether the job would now go on without a sister that it loses.
+pub(crate) fn outlives_sisters(job: &Job) -> bool {
+    job.spec.scheduling.is_fault_tolerant
+        && job.stage() != Stage::Exiting
+        && job.running().is_some_and(|run| !run.is_starting())
 }
 
 /// For a sister that ends before all are ready. None for a shutdown, which costs the job nothing, and for a lack of memory,
@@ -103,6 +112,9 @@ impl Jobs<'_> {
     }
 
     pub fn on_sister_ended(&mut self, host: &Name, id: RunId, mut ending: Ending) {
+        if self.cluster().attempt_on(host, id).is_some_and(|run| run.is_leaving(host)) {
+            return self.on_leaving_sister_gone(host, id, Some(ending));
+        }
         if self.note_plain_end(host, id, &ending) {
             return;
         }
@@ -115,10 +127,12 @@ impl Jobs<'_> {
             ending.blame = Blame::Node;
             job.failures_mut().memory_requeues += 1;
         }
+        let goes_on = outlives_sisters(&job);
         if let Some(run) = job.running_mut() {
             run.note_usage(host, ending.usage);
             run.note_undelivered(ending.undelivered);
             if is_shutdown(&ending.outcome, ending.blame)
+                && !goes_on
                 && let Some(multi_node) = run.multi_node.as_mut().filter(|multi_node| multi_node.are_sisters_ready)
             {
                 multi_node.sister_outcome.get_or_insert(ending.outcome.clone());
@@ -165,12 +179,19 @@ impl Jobs<'_> {
 
     /// A sister holds nothing of the job any more, or cannot be reached.
     pub fn on_sister_gone(&mut self, mut job: Job, host: &Name, outcome: Outcome) {
+        if job.running().is_some_and(|run| run.is_leaving(host)) {
+            return self.on_leaving_sister_gone(host, job.run_id(), None);
+        }
+        let goes_on = outlives_sisters(&job) && !matches!(outcome, Outcome::OutOfMemory(_));
         let may_rerun =
             job.spec.is_rerunnable() && !self.cluster().server.settings.is_on(ServerKey::DISABLE_AUTOMATIC_REQUEUE);
         let Some(run) = job.running_mut() else { return };
         let Some(multi_node) = &mut run.multi_node else { return };
         if let Some(sister) = run.allocation.sister_mut(host) {
             sister.readiness = Readiness::Gone;
+        }
+        if goes_on {
+            return self.release_nodes(job, vec![host.clone()]);
         }
         if matches!(outcome, Outcome::OutOfMemory(_) | Outcome::FilledNode(_)) {
             multi_node.sister_outcome.get_or_insert(outcome.clone());

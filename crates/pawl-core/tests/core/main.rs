@@ -9,6 +9,7 @@ mod gpus;
 mod jobs;
 mod machines;
 mod multi_node;
+mod node_release;
 mod policies;
 mod promises;
 mod random;

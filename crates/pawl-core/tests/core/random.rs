@@ -73,7 +73,7 @@ impl Trial {
     }
 
     fn some_action(&mut self) -> Action {
-        match self.rng.u8(..13) {
+        match self.rng.u8(..14) {
             0 | 1 => {
                 Action::Delete(Deletion { force: self.rng.bool(), purge: self.rng.u8(..4) == 0, ..Deletion::default() })
             }
@@ -93,6 +93,7 @@ impl Trial {
             9 => Action::Resume,
             10 => Action::AdminSuspend,
             11 => Action::AdminResume,
+            12 => Action::ReleaseNodes(pawl_model::job::NodesToRelease::All),
             _ => Action::Run(Vec::new()),
         }
     }

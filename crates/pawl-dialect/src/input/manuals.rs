@@ -42,6 +42,7 @@ pub static ALL: &[&Manual] = &[
     &QRUN,
     &QSIG,
     &QMSG,
+    &PBS_RELEASE_NODES,
     &QSELECT,
     &QENABLE,
     &QDISABLE,

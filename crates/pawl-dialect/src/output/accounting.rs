@@ -70,18 +70,59 @@ impl Pairs {
     }
 }
 
+/// It is two lines where the event also ends a phase of a job.
 pub fn line(event: &Event, dialect: Dialect, server: &str) -> Option<String> {
     let ((kind, text), id) = match &event.subject {
         Subject::Job(job, what) => (job_entry(job, what, event.at, dialect)?, job.full_id(server)),
         Subject::Reservation(held, what) => (reservation_entry(held, what, server), held.full_id(server)),
         Subject::Node(..) | Subject::Host(..) | Subject::Site(_) => return None,
     };
+    let line = record(event.at, kind, &id, &text);
+    match ended_phase(event).filter(|_| dialect == Dialect::OpenPbs) {
+        Some((kind, job)) => Some(record(event.at, kind, &id, &phase(job, event.at)) + &line),
+        None => Some(line),
+    }
+}
+
+fn record(at: Time, kind: char, id: &str, text: &str) -> String {
     thread_local! {
         static STAMPS: RefCell<TimeFormatter> = const { RefCell::new(TimeFormatter::new("%m/%d/%Y %H:%M:%S")) };
     }
     STAMPS.with_borrow_mut(|stamps| {
-        Some([stamps.format(event.at), ";", kind.encode_utf8(&mut [0; 4]), ";", &id, ";", &text, "\n"].concat())
+        [stamps.format(at), ";", kind.encode_utf8(&mut [0; 4]), ";", id, ";", text, "\n"].concat()
     })
+}
+
+/// Each release of nodes divides a run into phases. Returns the kind of record, and the job as it was in the phase.
+fn ended_phase(event: &Event) -> Option<(char, &Job)> {
+    match &event.subject {
+        Subject::Job(_, JobEvent::NodesReleased { before }) => Some(('u', before.as_ref())),
+        Subject::Job(job, JobEvent::Ended) if !job.last_run()?.release_steps().is_empty() => Some(('e', job.as_ref())),
+        _ => None,
+    }
+}
+
+/// The walltime is that of the phase alone. The rest is all that its nodes have used.
+fn phase(job: &Job, at: Time) -> String {
+    let run = job.last_run();
+    let began = run.and_then(|run| run.release_steps().last()).map_or(0, |step| step.after_seconds);
+    let mut used = job::used(&job.without_released_usage(), Dialect::OpenPbs, at);
+    used.set("walltime", Value::Duration(job::elapsed(job, at).unwrap_or(0).saturating_sub(began)));
+    describe(job, Dialect::OpenPbs)
+        .add("session", run.and_then(|run| run.process.as_ref()).map_or(0, |process| process.session))
+        .add("run_count", job.run_count())
+        .list("resources_used", &used)
+        .text()
+}
+
+/// The job with what its chunks take.
+fn with_assigned(job: &Job, dialect: Dialect) -> String {
+    let mut assigned = Resources::default();
+    let chunks = job.running().into_iter().flat_map(|run| run.allocation.chunks());
+    for (name, value) in chunks.filter(|_| dialect == Dialect::OpenPbs).flat_map(|chunk| chunk.takes.iter()) {
+        assigned.accumulate(name, &value.in_kb(), 1);
+    }
+    describe(job, dialect).list("resource_assigned", &assigned.sorted()).text() + " "
 }
 
 fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<(char, String)> {
@@ -92,20 +133,17 @@ fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<
         JobEvent::Queued => ('Q', pairs.add("queue", &job.queue).text()),
         // TORQUE accounts for elements alone.
         JobEvent::Started | JobEvent::Ended if job.array.is_some() && !is_openpbs => return None,
-        JobEvent::Started => {
-            let mut assigned = Resources::default();
-            let chunks = job.running().into_iter().flat_map(|run| run.allocation.chunks()).filter(|_| is_openpbs);
-            for (name, value) in chunks.flat_map(|chunk| chunk.takes.iter()) {
-                assigned.accumulate(name, &value.in_kb(), 1);
-            }
-            ('S', describe(job, dialect).list("resource_assigned", &assigned.sorted()).text() + " ")
-        }
+        JobEvent::Started => ('S', with_assigned(job, dialect)),
+        JobEvent::NodesReleased { .. } if is_openpbs => ('c', with_assigned(job, dialect)),
         JobEvent::Ended => match &job.end()?.outcome {
             Outcome::Aborted(why) if job::started(job).is_none() => {
                 ('A', dialect.pick(format!("Job deleted as result of {}", why.replace(';', ",")), String::new()))
             }
             _ if job::started(job).is_none() => return None,
-            _ => ('E', ending(job, job.end()?.at, job::exit_status(job, dialect), dialect)),
+            _ => {
+                let whole = job.before_release();
+                ('E', ending(whole.as_ref().unwrap_or(job), job.end()?.at, job::exit_status(job, dialect), dialect))
+            }
         },
         JobEvent::Requeued => ('R', dialect.pick(ending(job, at, Some(-11), dialect), String::new())),
         JobEvent::Deleted { by, .. } => ('D', pairs.add("requestor", by).text()),

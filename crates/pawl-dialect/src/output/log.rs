@@ -55,6 +55,11 @@ fn of_job(job: &Job, event: &JobEvent, at: Time, dialect: Dialect, server: &str)
         }
         JobEvent::Suspended => "Job suspended".into(),
         JobEvent::Resumed => "Job resumed".into(),
+        JobEvent::NodesReleased { before } => {
+            let had = before.running().into_iter().flat_map(|run| run.allocation.hosts());
+            let gone = had.filter(|host| job.running().is_some_and(|run| !run.allocation.has_host(host)));
+            format!("Nodes released: {}", Vec::from_iter(gone.map(|host| &**host)).join(" "))
+        }
         JobEvent::StartFailed { node, blame, why } => {
             let whose = match blame {
                 Blame::Job => "the job's fault",

@@ -6,6 +6,7 @@ use crate::value::Resources;
 use crate::{Name, is_default};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// An attempt's chunks and hosts. A host is always found by its name, never by its position, so one can leave
 /// without changing what a report from another means.
@@ -41,6 +42,11 @@ impl AllocatedChunk {
     /// A chunk in a simulated pool has no CPU numbers.
     pub fn cpu_count(&self) -> u64 {
         if self.cpus.is_empty() { self.takes.amount(Resource::Ncpus).unwrap_or(0) } else { self.cpus.len() as u64 }
+    }
+
+    /// About how many bytes it takes to store.
+    pub(super) fn size(&self) -> u64 {
+        128 + 4 * (self.cpus.len() + self.gpus.len()) as u64
     }
 
     /// The node whose agent runs it.
@@ -119,6 +125,14 @@ impl Allocation {
 
     pub fn sister_mut(&mut self, host: &str) -> Option<&mut Sister> {
         self.sisters.get_mut(host)
+    }
+
+    /// Removes them with their chunks. The first host must not be among them.
+    pub(super) fn remove_sisters(&mut self, hosts: &BTreeSet<Name>) -> Vec<Sister> {
+        let removed = hosts.iter().filter_map(|host| self.sisters.get(host)).cloned().collect();
+        self.sisters.retain(|host, _| !hosts.contains(host));
+        self.chunks.retain(|chunk| !hosts.contains(chunk.host()));
+        removed
     }
 
     pub fn are_all_sisters(&self, readiness: Readiness) -> bool {

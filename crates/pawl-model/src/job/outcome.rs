@@ -51,6 +51,20 @@ pub struct Usage {
     pub is_before_script: bool,
 }
 
+impl Usage {
+    /// With what another host has used in the same time.
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            cpu_ms: self.cpu_ms.saturating_add(other.cpu_ms),
+            memory: self.memory.saturating_add(other.memory),
+            virtual_memory: self.virtual_memory.saturating_add(other.virtual_memory),
+            gpu_ms: self.gpu_ms.saturating_add(other.gpu_ms),
+            gpu_memory: self.gpu_memory.saturating_add(other.gpu_memory),
+            ..self
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
     Exited(i32),

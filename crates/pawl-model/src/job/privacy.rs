@@ -8,7 +8,7 @@ use std::sync::Arc;
 const HIDDEN: &str = "only the job's owner may see why";
 
 impl Job {
-    fn last_run_mut(&mut self) -> Option<&mut Run> {
+    pub(super) fn last_run_mut(&mut self) -> Option<&mut Run> {
         match &mut self.state {
             State::Waiting => None,
             State::Running(run) => Some(run),
@@ -72,7 +72,9 @@ impl Job {
     }
 
     pub fn mentions(&self, resource: &str) -> bool {
-        self.spec.resources.has(resource) || self.spec.demand.mentions(resource)
+        self.spec.resources.has(resource)
+            || self.spec.demand.mentions(resource)
+            || self.last_run().and_then(Run::node_release).is_some_and(|release| release.mentions(resource))
     }
 
     /// Removes each mention of these resources.
@@ -85,6 +87,9 @@ impl Job {
         if let Some(run) = self.last_run_mut() {
             for chunk in run.allocation.chunks_mut() {
                 chunk.takes.hide(hidden);
+            }
+            if let Some(release) = run.node_release_mut() {
+                release.hide_resources(hidden);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! One attempt at a job.
 
-use super::{AllocatedChunk, Allocation, Ending, Outcome, Process, Usage};
+use super::{AllocatedChunk, Allocation, Ending, NodeRelease, Outcome, Process, Usage};
 use crate::attribute::Resource;
 use crate::id::JobId;
 use crate::value::{Resources, Value};
@@ -38,9 +38,9 @@ pub struct Run {
     pub reservation: Option<u64>,
     pub phase: Phase,
     pub process: Option<Process>,
-    /// Summed over its hosts.
+    /// Summed over its hosts, with those that it has released.
     pub usage: Usage,
-    /// None for a job on one host.
+    /// None for a job that started on one host.
     #[serde(default, skip_serializing_if = "is_default")]
     pub multi_node: Option<Box<MultiNode>>,
     /// Files that could not be copied back, and where they are kept.
@@ -84,6 +84,9 @@ pub struct MultiNode {
     pub script_end: Option<ScriptEnd>,
     /// Why a sister ended the job, which outranks how the script then ended.
     pub sister_outcome: Option<Outcome>,
+    /// Set once a sister has been told to leave.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub release: Option<Box<NodeRelease>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -203,15 +206,13 @@ impl Run {
             Some(sister) => sister.usage = usage,
             None => multi_node.first_host_usage = usage,
         }
-        let of_sisters = self.allocation.sisters().map(|(_, sister)| sister.usage);
-        self.usage = of_sisters.fold(multi_node.first_host_usage, |sum, usage| Usage {
-            cpu_ms: sum.cpu_ms.saturating_add(usage.cpu_ms),
-            memory: sum.memory.saturating_add(usage.memory),
-            virtual_memory: sum.virtual_memory.saturating_add(usage.virtual_memory),
-            gpu_ms: sum.gpu_ms.saturating_add(usage.gpu_ms),
-            gpu_memory: sum.gpu_memory.saturating_add(usage.gpu_memory),
-            ..sum
-        });
+        let of_released = self.node_release().map(|release| release.usage).unwrap_or_default();
+        self.usage = self.usage_of_present_hosts().plus(of_released);
+    }
+
+    pub(super) fn usage_of_present_hosts(&self) -> Usage {
+        let Some(multi_node) = &self.multi_node else { return self.usage };
+        self.allocation.sisters().fold(multi_node.first_host_usage, |sum, (_, sister)| sum.plus(sister.usage))
     }
 
     pub fn note_undelivered(&mut self, more: Option<String>) {

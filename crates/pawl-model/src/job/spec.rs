@@ -100,6 +100,7 @@ pub struct Scheduling {
     /// `-r n`
     #[serde(default, skip_serializing_if = "is_default")]
     pub forbids_rerun: bool,
+    /// It goes on without a sister that it loses.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_fault_tolerant: bool,
 }
@@ -135,6 +136,8 @@ pub struct Execution {
     pub prologue: Option<Name>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub epilogue: Option<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub releases_nodes_on_stageout: bool,
     /// Each is `NAME=VALUE`, from `qalter -v`. The others are in the payload, which never changes; see `Job::variables`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub altered_variables: Vec<Name>,

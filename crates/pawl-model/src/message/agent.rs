@@ -42,6 +42,8 @@ pub enum Control {
         stop: bool,
     },
     Limits(Limits),
+    /// All the hosts that the job has released so far, which its node file is to lack.
+    Unlist(Vec<Name>),
     /// In so many seconds the job's time is over, whatever its walltime. It takes the place of any earlier such order.
     Deadline(u64),
     /// After `Stop`, for a run whose slots may be another's already: it has no time left, not even for its own epilogue.
@@ -92,5 +94,9 @@ pub enum Report {
     Heartbeat(crate::node::HostSample),
     Started(RunId, Process),
     Used(RunId, Usage),
+    /// The node file now lacks so many released hosts.
+    Unlisted(RunId, usize),
+    /// From the first of several hosts: the script is over, and its files are being copied.
+    StagingOut(RunId),
     Ended(RunId, Ending),
 }

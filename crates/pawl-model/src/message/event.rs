@@ -34,6 +34,9 @@ pub enum JobEvent {
     Started,
     Suspended,
     Resumed,
+    NodesReleased {
+        before: Arc<Job>,
+    },
     /// `Requeued` follows.
     StartFailed {
         node: Name,

@@ -37,6 +37,17 @@ pub enum JobChange {
     Started(Box<StartedAttempt>),
     Requeued(Requeue),
     Phase(PhaseChange),
+    /// These sisters have been told to leave.
+    NodesLeaving {
+        attempt: u32,
+        hosts: Vec<Name>,
+    },
+    /// All that were leaving have left, and the attempt has a new `Run::rate`.
+    Shrunk {
+        attempt: u32,
+        after_seconds: u64,
+        rate: u64,
+    },
     /// Only with an outcome that has a reason in words.
     Ended(Outcome),
     /// An element that is a job of its own was deleted.

@@ -38,10 +38,7 @@ impl RequestContext<'_> {
         self.check_tpn(asked, &listed)?;
         let mut demand = Demand::default();
         if let Some(select) = listed.text(Resource::Select) {
-            demand.chunks = self.read_select(select)?;
-            for chunk in &mut demand.chunks {
-                self.expand_ppn("select", chunk)?;
-            }
+            demand.chunks = self.read_chunks(select)?;
         } else {
             self.read_old_style(&listed, &mut demand)?;
         }
@@ -62,6 +59,15 @@ impl RequestContext<'_> {
             }
         }
         Ok((listed, demand))
+    }
+
+    /// The chunks of a `select`, without any defaults.
+    pub fn read_chunks(&self, select: &str) -> Result<Vec<Chunk>, Fault> {
+        let mut chunks = self.read_select(select)?;
+        for chunk in &mut chunks {
+            self.expand_ppn("select", chunk)?;
+        }
+        Ok(chunks)
     }
 
     /// Gives each chunk the job's features and the defaults for a chunk.

@@ -45,7 +45,7 @@ fn no_schedule_breaks_the_promise() {
 #[test]
 fn schedules_that_once_broke_it_do_not() {
     for seed in [67_971, 122_876, 150_541, 164_172, 715_257] {
-        assert_eq!(Schedule::new(seed, None).without_sick_nodes().run().breach, None, "{seed}");
+        assert_eq!(Schedule::new(seed, None).without_sick_nodes().without_releases().run().breach, None, "{seed}");
     }
 }
 

@@ -7,6 +7,7 @@ use crate::promise::Promise;
 use crate::server::{Database, Delivery, Instruction, Server};
 use pawl_core::Input;
 use pawl_model::attribute::Object;
+use pawl_model::job::{Job, NodesToRelease};
 use pawl_model::message::{Action, Command, Deletion, Reply, Report, Token, Verb};
 use pawl_protocol::Node;
 use pawl_testing::{caller, edits, submission};
@@ -90,6 +91,8 @@ pub struct Schedule {
     rng: fastrand::Rng,
     /// Nodes fall sick by a generator of their own, so that a seed can also be replayed without that.
     sickness_rng: Option<fastrand::Rng>,
+    /// Likewise for the requests to release nodes.
+    release_rng: Option<fastrand::Rng>,
     bug: Option<Bug>,
     is_traced: bool,
     digest: DefaultHasher,
@@ -121,6 +124,7 @@ impl Schedule {
         Self {
             rng: fastrand::Rng::with_seed(seed),
             sickness_rng: Some(fastrand::Rng::with_seed(!seed)).filter(|_| seed.is_multiple_of(2)),
+            release_rng: Some(fastrand::Rng::with_seed(seed ^ 0x5555)),
             bug,
             is_traced: std::env::var_os("PAWL_TRACE").is_some(),
             digest: DefaultHasher::new(),
@@ -139,6 +143,10 @@ impl Schedule {
 
     pub fn without_sick_nodes(self) -> Self {
         Self { sickness_rng: None, ..self }
+    }
+
+    pub fn without_releases(self) -> Self {
+        Self { release_rng: None, ..self }
     }
 
     pub fn run(mut self) -> Ran {
@@ -344,6 +352,12 @@ impl Schedule {
     }
 
     fn some_command(&mut self) -> Command {
+        let is_wide = |job: &Job| job.running().is_some_and(|run| run.allocation.has_sisters() && !run.is_starting());
+        if let Some(job) = self.database.disk.jobs.values().find(|job| is_wide(job))
+            && self.release_rng.as_mut().is_some_and(fastrand::Rng::bool)
+        {
+            return Command::Act { jobs: vec![job.id.into()], action: Action::ReleaseNodes(NodesToRelease::All) };
+        }
         let known = self.rng.choice(self.promise.acknowledged.values()).copied();
         let kind = match (self.rng.u8(..10), known) {
             (0, Some(id)) => {

@@ -69,7 +69,7 @@ pub enum Among {
 }
 
 /// Checks what the chunk needs the node to be, as against what it takes from it.
-pub(crate) fn suits(node: &Node, chunk: &Chunk) -> Result<(), Lack> {
+pub fn suits(node: &Node, chunk: &Chunk) -> Result<(), Lack> {
     for (resource, wanted) in chunk.with_role(Role::Needs) {
         let is_its_name = (Resource::Host.is(resource) || Resource::Vnode.is(resource))
             && wanted.as_text().is_some_and(|name| same_host(name, &node.name));

@@ -18,7 +18,7 @@ const STARTED: &str = "Job Run at request of ";
 /// How the lines begin that anyone who may see a job may read. Any other line is taken to quote the job's script,
 /// variables or arguments, as the reason for a failed start or an undelivered file does. So a new kind of line is
 /// private until it is listed here.
-const PUBLIC: [&str; 15] = [
+const PUBLIC: [&str; 16] = [
     ENQUEUED,
     SUBMITTED,
     STARTED,
@@ -28,6 +28,7 @@ const PUBLIC: [&str; 15] = [
     "job signaled with ",
     "Job suspended",
     "Job resumed",
+    "Nodes released: ",
     "Job Rerun",
     "Job to be deleted at request of ",
     "Job deleted at request of ",

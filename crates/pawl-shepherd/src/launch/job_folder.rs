@@ -138,6 +138,19 @@ pub fn fill(spec: &Spec) -> io::Result<()> {
     unless_present(symlink(launcher_target(spec), folder.join(mpi::LAUNCHER)))
 }
 
+/// After the job has released nodes. It runs as the owner too. A reader finds either the old list or the new one whole.
+pub fn rewrite_node_lists(spec: &Spec) -> io::Result<()> {
+    let folder = &spec.scratch;
+    let new = folder.join("list.new");
+    let _ = std::fs::remove_file(&new);
+    for own in own_files(&spec.launch).iter().filter(|own| ["nodes", "gpus", "slots", "machines"].contains(&own.name)) {
+        own.write_to(File::options().write(true).create_new(true).mode(own.mode).open(&new)?)?;
+        std::fs::rename(&new, folder.join(own.name))?;
+    }
+    std::fs::hard_link(folder.join("nodes"), &new)?;
+    std::fs::rename(&new, folder.join(&spec.launch.full_id))
+}
+
 /// Fails if the folder holds more than `tmp` and `OWN_FILES`, or if `tmp` is not empty. Root may call this: it drops
 /// names in the very folder that it made, follows no link or mount, and opens no file.
 pub fn remove_if_unused(folder: &File, path: &Path) -> io::Result<()> {

@@ -18,6 +18,7 @@ use crate::{shared_memory, usage};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use pawl_model::job::{Blame, Ending, Failure, Outcome};
+use pawl_model::message::Report;
 use pawl_model::site::HookEvent;
 use pawl_wire::frame;
 use rustix::fs::MemfdFlags;
@@ -98,6 +99,14 @@ impl Shepherd<'_> {
         }
         let wants_rerun = self.run_hooks(HookEvent::ExecjobEpilogue, &outcome);
         self.run_system_epilogue(&outcome, &mut written);
+        let launch = &self.spec.launch;
+        let has_sisters = launch.is_first_node() && launch.node_rank.node_count > 1;
+        if has_sisters
+            && outcome.failed_start().is_none()
+            && cleanup::has_files_to_copy(self.spec, self.reporter.process())
+        {
+            self.reporter.tell(&Report::StagingOut(launch.run));
+        }
         let undelivered = if is_over { self.clean_up(&outcome, &written, reuse) } else { None };
         self.run_hooks(HookEvent::ExecjobEnd, &outcome);
         // Hooks that run as the owner may have left processes there.

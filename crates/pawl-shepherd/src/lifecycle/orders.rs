@@ -39,6 +39,7 @@ impl Shepherd<'_> {
             Control::Checkpoint { stop } => self.checkpoint(stop),
             Control::Adopt(processes) => self.processes.adopt(processes),
             Control::Limits(limits) => self.spec.launch.set_limits(limits),
+            Control::Unlist(released) => self.unlist(&released),
             Control::Deadline(seconds) => self.deadline.set(seconds),
             Control::Expire => self.deadline.end_within(Duration::ZERO),
             Control::Message { text, to_output, to_error } => self.write_message(&text, to_output, to_error),

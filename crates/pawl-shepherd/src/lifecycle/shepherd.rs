@@ -2,6 +2,7 @@
 
 use super::blame;
 use super::deadline::Deadline;
+use super::node_lists::NodeLists;
 use super::phase::{Phase, Script, Termination, is_death_by_sigterm};
 use super::reporter::Reporter;
 use super::reuse::Reuse;
@@ -58,6 +59,7 @@ pub struct Shepherd<'a> {
     pub began: Instant,
     pub deadline: Deadline,
     pub filling: Watch,
+    pub node_lists: NodeLists,
     signals: SignalFd,
     next_sample: Instant,
 }
@@ -101,6 +103,7 @@ impl<'a> Shepherd<'a> {
             began,
             deadline: Deadline::default(),
             filling,
+            node_lists: NodeLists::default(),
             next_sample: began + Duration::from_secs(1),
         }
     }
@@ -117,6 +120,7 @@ impl<'a> Shepherd<'a> {
             {
                 return Ok(self.finish(reuse));
             }
+            self.write_node_lists_if_due();
             let deadline = self.enforce();
             self.wait_until(deadline)?;
         }
@@ -132,6 +136,7 @@ impl<'a> Shepherd<'a> {
             };
             if self.phase.script() != Some(pid) {
                 self.phase.take_copier(|copier| *copier == pid);
+                self.on_helper_ended(pid);
             } else if let Some(signal) = status.terminating_signal() {
                 self.on_first_child_ended(Outcome::Signalled(signal));
             } else {

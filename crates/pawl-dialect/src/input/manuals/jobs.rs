@@ -62,7 +62,7 @@ pub static QSUB: Manual = manual(
             opt("D", "FOLDER", "jobs are not run under chroot.").refused(),
             opt("E", "", "Stay in the foreground, as qsub always does."),
             opt("f", "", "Stay in the foreground, as qsub always does.").only(OpenPbs, "E"),
-            opt("f", "", "Stored as fault_tolerant, which queues can disallow.").only(Torque, "fault_tolerant"),
+            opt("f", "", "Go on if a node other than the first is lost.").only(Torque, "fault_tolerant"),
             opt("F", "ARGUMENTS", "Arguments for the script, split at blanks outside quotes."),
             opt("G", "", "it is for Windows; use -I -X.").refused(),
             opt("h", "", "Submit with a user hold."),
@@ -220,6 +220,20 @@ pub static QSIG: Manual = manual(
     &[&[
         opt("a", "", "Return without waiting for the job's node, as qsig always does."),
         opt("s", "SIGNAL", "A name, a number, or one of the four words above. The default is SIGTERM."),
+    ]],
+);
+
+pub static PBS_RELEASE_NODES: Manual = manual(
+    "pbs_release_nodes",
+    "give back nodes of a running job",
+    "[node...]",
+    "The job's processes on those nodes are killed, and other jobs can start there once they are clean.\n\
+     The job goes on with a shorter $PBS_NODEFILE. It always keeps the node that runs its script,\n\
+     and if it is requeued, it asks for all its nodes again.",
+    &[&[
+        opt("j", "JOB", "The job, or one element of an array. The default is $PBS_JOBID."),
+        opt("a", "", "Release every node but the first."),
+        opt("k", "KEEP", "Besides the first, keep only so many nodes, or those for select=CHUNKS."),
     ]],
 );
 

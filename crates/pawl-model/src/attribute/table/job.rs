@@ -34,10 +34,10 @@ attributes! {
     INIT_WORK_DIR = user("init_work_dir", Text);
     JOB_ARGUMENTS = user("job_arguments", Text);
     RUN_COUNT = operator("run_count", Count).refused(RUN_COUNT);
-    FAULT_TOLERANT = user("fault_tolerant", Flag).kept(NO_PART);
+    FAULT_TOLERANT = user("fault_tolerant", Flag);
     JOB_RADIX = user("job_radix", Count).kept(NO_PART);
     TOLERATE_NODE_FAILURES = user("tolerate_node_failures", Word).kept(NO_PART);
-    RELEASE_NODES_ON_STAGEOUT = user("release_nodes_on_stageout", Flag).kept(NO_PART);
+    RELEASE_NODES_ON_STAGEOUT = user("release_nodes_on_stageout", Flag).live();
     TOPJOB_INELIGIBLE = manager("topjob_ineligible", Flag);
     SYSTEM_PRIORITY = operator("system_priority", Between(0, 1_000_000_000)).live();
     INTERACTIVE = user("interactive", Flag);

@@ -127,6 +127,7 @@ fn execution(written: &Settings, resources: &Resources, caps: Caps) -> Execution
         umask: written.get(JobKey::UMASK).and_then(|mask| u32::from_str_radix(mask, 8).ok()),
         prologue: resources.text(Resource::Prologue).cloned(),
         epilogue: resources.text(Resource::Epilogue).cloned(),
+        releases_nodes_on_stageout: written.is_on(JobKey::RELEASE_NODES_ON_STAGEOUT),
         altered_variables: written.get(JobKey::VARIABLE_LIST).to_vec(),
     }
 }

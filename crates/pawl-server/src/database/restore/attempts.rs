@@ -90,6 +90,7 @@ pub fn follow(job: &mut Job, records: &Records, places: &Places) -> Followed {
         None if logged_start.is_none() || job.running().is_some_and(is_latest) => return Followed::Unchanged,
         None => {}
     }
+    job.regain_request();
     job.state = State::Waiting;
     // Its next attempt must not be taken for the one that a node may still have.
     job.attempts = least_attempts;

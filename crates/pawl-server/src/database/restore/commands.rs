@@ -14,6 +14,8 @@ use std::collections::{BTreeSet, HashMap};
 /// What can be repeated only once each job has its latest attempt.
 #[derive(Default)]
 pub(super) struct Later<'a> {
+    /// Each `NodesLeaving` and `Shrunk`, in order.
+    releases: Vec<(JobId, &'a JobChange)>,
     phases: HashMap<JobId, &'a PhaseChange>,
     /// As the job's nodes were last told them.
     limits: HashMap<JobId, Limits>,
@@ -34,6 +36,21 @@ fn set_limits(job: &mut Job, limits: Limits) {
     let has_others = job.limits() != limits;
     if let Some(run) = job.running_mut() {
         run.may_have_other_limits = has_others;
+    }
+}
+
+fn release_nodes(job: &mut Job, change: &JobChange) {
+    match change {
+        JobChange::NodesLeaving { attempt, hosts } if *attempt == job.attempts => {
+            job.mark_leaving(hosts.clone());
+        }
+        JobChange::Shrunk { attempt, after_seconds, rate } if *attempt == job.attempts => {
+            job.shrink(*after_seconds);
+            if let Some(run) = job.running_mut() {
+                run.rate = *rate;
+            }
+        }
+        _ => {}
     }
 }
 
@@ -95,6 +112,7 @@ impl Review {
                 JobChange::Phase(change) => {
                     later.phases.insert(*id, change);
                 }
+                JobChange::NodesLeaving { .. } | JobChange::Shrunk { .. } => later.releases.push((*id, change)),
                 JobChange::Ended(outcome) => log.jobs.entry(*id).or_default().outcome = Some(outcome.clone()),
                 JobChange::ElementDeleted { by } => log.jobs.entry(*id).or_default().deleted_by = Some(by.clone()),
                 JobChange::PendingEnded { chosen, stop } => {
@@ -106,6 +124,11 @@ impl Review {
     }
 
     pub(super) fn repeat_later(&mut self, later: Later, log: &AccountingLog, places: &Places) {
+        for (id, change) in later.releases {
+            if let Some(job) = self.edit(id) {
+                release_nodes(job, change);
+            }
+        }
         for (id, last) in later.phases {
             if let Some(job) = self.edit(id) {
                 change_phase(job, last);

@@ -56,6 +56,9 @@ fn replay(job: &Job, records: &Records, places: &Places, now: Time) -> Option<Jo
         return None;
     }
     let mut next = job.clone();
+    if records.latest_attempt.is_some() {
+        next.regain_request();
+    }
     let (attempts, known) = match &records.latest_attempt {
         Some(LatestAttempt::Started(attempt)) => (attempt.number, Some(&attempt.run)),
         Some(LatestAttempt::Requeued(requeue)) => (requeue.attempt, None),

@@ -56,7 +56,12 @@ impl UsageSum {
         let Some(run) = job.last_run() else { return };
         let hours = run.usage.wall_ms as f64 / 3.6e6;
         let totals = job.spec.demand.totals();
-        let held = |resource| totals.amount(resource).unwrap_or(0) as f64 * hours;
+        let held = |resource: &str| {
+            let steps = run.release_steps().iter();
+            let on_released =
+                steps.map(|step| step.amounts.amount(resource).unwrap_or(0) as f64 * step.after_seconds as f64);
+            totals.amount(resource).unwrap_or(0) as f64 * hours + on_released.sum::<f64>() / 3600.0
+        };
         self.jobs += 1;
         self.cpu_hours += held("ncpus");
         self.used_cpu_hours += run.usage.cpu_ms as f64 / 3.6e6;

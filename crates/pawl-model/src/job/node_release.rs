@@ -1,0 +1,214 @@
+//! The sister nodes that a running job gives back.
+//!
+//! A host that is told to leave stays in the allocation until it is clean. The allocation and the spec then shrink
+//! together, so that limits, charges and listings follow. The request as it was admitted is kept for the next attempt.
+
+use super::{AllocatedChunk, Allocation, Job, JobSpec, Readiness, Run, Usage};
+use crate::Name;
+use crate::attribute::Resource;
+use crate::request::Demand;
+use crate::value::{Resources, Value};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+/// What `pbs_release_nodes` asks for. The first host always stays.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum NodesToRelease {
+    Named(Vec<String>),
+    All,
+    /// All but the first so many sisters.
+    KeepHosts(usize),
+    /// All but the sisters that have the chunks of this `select`.
+    KeepChunks(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeRelease {
+    /// All that have been told to leave, whether or not they have left.
+    pub hosts: BTreeSet<Name>,
+    /// How many of them the first host has dropped from its node file.
+    pub unlisted: usize,
+    /// Of those that have left.
+    pub usage: Usage,
+    pub steps: Vec<ReleaseStep>,
+    original: Original,
+}
+
+/// What an attempt gave back at one time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReleaseStep {
+    /// How long it had run by then.
+    pub after_seconds: u64,
+    pub amounts: Resources,
+}
+
+/// What an attempt started with.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+struct Original {
+    chunks: Vec<AllocatedChunk>,
+    demand: Arc<Demand>,
+    resources: Resources,
+}
+
+impl NodeRelease {
+    /// About how many bytes it takes to store.
+    pub(super) fn size(&self) -> u64 {
+        let chunks = self.original.chunks.iter().map(AllocatedChunk::size).sum::<u64>();
+        chunks + self.original.demand.size() + 64 * (self.hosts.len() + self.steps.len()) as u64
+    }
+
+    pub(super) fn mentions(&self, resource: &str) -> bool {
+        self.original.resources.has(resource) || self.original.demand.mentions(resource)
+    }
+
+    pub(super) fn hide_resources(&mut self, hidden: &[Name]) {
+        self.original.resources.hide(hidden);
+        Arc::make_mut(&mut self.original.demand).hide_resources(hidden);
+        for chunk in &mut self.original.chunks {
+            chunk.takes.hide(hidden);
+        }
+        for step in &mut self.steps {
+            step.amounts.hide(hidden);
+        }
+    }
+
+    /// The spec with the original request, and with the time limits that it has now.
+    fn original_spec(&self, present: &JobSpec) -> Arc<JobSpec> {
+        let mut spec = present.copy();
+        spec.demand = self.original.demand.clone();
+        spec.resources = self.original.resources.clone();
+        for limit in [Resource::Walltime, Resource::Cput, Resource::SoftWalltime] {
+            if let Some(value) = present.resources.get(limit) {
+                spec.resources.set(limit, value.clone());
+            } else {
+                spec.resources.remove(limit);
+            }
+        }
+        Arc::new(spec)
+    }
+}
+
+/// The spec with only the chunks that `kept` marks.
+fn shrunk_spec(old: &JobSpec, kept: &[bool]) -> JobSpec {
+    let mut spec = old.copy();
+    spec.demand = Arc::new(old.demand.only(kept));
+    if old.resources.has(Resource::Select) {
+        spec.resources.set(Resource::Select, Value::text(spec.demand.select()));
+    }
+    let totals = spec.demand.totals();
+    for (name, _) in old.demand.totals().iter().filter(|(name, _)| old.resources.has(name)) {
+        // These are limits that the nodes go on enforcing, and not sums over the chunks.
+        if Resource::Vmem.is(name) || (Resource::Mem.is(name) && old.execution.memory_per_chunk.is_some()) {
+            continue;
+        }
+        if let Some(total) = totals.get(name) {
+            spec.resources.set(name.clone(), total.clone());
+        } else {
+            spec.resources.remove(name);
+        }
+    }
+    spec
+}
+
+impl Run {
+    pub fn node_release(&self) -> Option<&NodeRelease> {
+        self.multi_node.as_ref()?.release.as_deref()
+    }
+
+    pub fn node_release_mut(&mut self) -> Option<&mut NodeRelease> {
+        self.multi_node.as_mut()?.release.as_deref_mut()
+    }
+
+    pub fn release_steps(&self) -> &[ReleaseStep] {
+        self.node_release().map_or(&[][..], |release| &release.steps)
+    }
+
+    /// For one of its hosts.
+    pub fn is_leaving(&self, host: &str) -> bool {
+        self.node_release().is_some_and(|release| release.hosts.contains(host))
+    }
+
+    /// Whether some sisters are leaving, and all of those are clean.
+    pub fn can_shrink(&self) -> bool {
+        // They tend to answer in order, so the last is the likeliest to differ.
+        let mut leaving = self.allocation.sisters().rev().filter(|(host, _)| self.is_leaving(host)).peekable();
+        leaving.peek().is_some() && leaving.all(|(_, sister)| sister.readiness == Readiness::Gone)
+    }
+
+    /// Whether a host that was told to leave is still in the allocation, or in the node file.
+    pub fn is_releasing_nodes(&self) -> bool {
+        self.node_release().is_some_and(|release| release.unlisted < release.hosts.len())
+            || self.allocation.sisters().any(|(host, _)| self.is_leaving(host))
+    }
+}
+
+impl Job {
+    /// Marks sisters as leaving. Returns those that were not marked before.
+    pub fn mark_leaving(&mut self, mut hosts: Vec<Name>) -> Vec<Name> {
+        let spec = self.spec.clone();
+        let Some(Run { allocation, multi_node: Some(multi_node), .. }) = self.running_mut() else { return Vec::new() };
+        hosts.retain(|host| allocation.host_rank(host).is_some_and(|rank| rank > 0));
+        if hosts.is_empty() {
+            return hosts;
+        }
+        let release = multi_node.release.get_or_insert_with(|| {
+            let original = Original {
+                chunks: allocation.chunks().to_vec(),
+                demand: spec.demand.clone(),
+                resources: spec.resources.clone(),
+            };
+            let usage = Usage::default();
+            Box::new(NodeRelease { hosts: BTreeSet::new(), unlisted: 0, usage, steps: Vec::new(), original })
+        });
+        hosts.retain(|host| release.hosts.insert(host.clone()));
+        hosts
+    }
+
+    /// Takes the sisters that are leaving out of the allocation, and their chunks out of the request.
+    pub fn shrink(&mut self, after_seconds: u64) {
+        let old = self.spec.clone();
+        let Some(Run { allocation, multi_node: Some(multi_node), .. }) = self.running_mut() else { return };
+        let Some(release) = &mut multi_node.release else { return };
+        let kept = Vec::from_iter(allocation.chunks().iter().map(|chunk| !release.hosts.contains(chunk.host())));
+        if !kept.contains(&false) {
+            return;
+        }
+        for sister in allocation.remove_sisters(&release.hosts) {
+            release.usage = release.usage.plus(sister.usage);
+        }
+        let spec = shrunk_spec(&old, &kept);
+        let left = spec.demand.totals();
+        let mut amounts = Resources::default();
+        for (name, total) in old.demand.totals().iter() {
+            let given_back = total.amount().unwrap_or(0).saturating_sub(left.amount(name).unwrap_or(0));
+            amounts.set(name.clone(), total.with_amount(given_back));
+        }
+        release.steps.push(ReleaseStep { after_seconds, amounts });
+        self.spec = Arc::new(spec);
+    }
+
+    /// Before a job leaves its attempt for another.
+    pub fn regain_request(&mut self) {
+        if let Some(release) = self.running().and_then(Run::node_release) {
+            self.spec = release.original_spec(&self.spec);
+        }
+    }
+
+    /// The job with the request and the nodes that its last attempt started with. None if it still has them all.
+    pub fn before_release(&self) -> Option<Self> {
+        let release = self.last_run()?.node_release().filter(|release| !release.steps.is_empty())?;
+        let mut job = Self { spec: release.original_spec(&self.spec), ..self.clone() };
+        job.last_run_mut()?.allocation = Allocation::new(release.original.chunks.clone());
+        Some(job)
+    }
+
+    /// The job without what the hosts that have left it had used.
+    pub fn without_released_usage(&self) -> Self {
+        let mut job = self.clone();
+        if let Some(run) = job.last_run_mut() {
+            run.usage = run.usage_of_present_hosts();
+        }
+        job
+    }
+}

@@ -58,8 +58,8 @@ fn before_rank(spec: &Spec, flag: &str) -> String {
     format!("{} {flag}", spec.scratch.join(LAUNCHER).display())
 }
 
-/// Where Open MPI puts ranks if the job does not say. None of this names an object to map by, since that makes version 4
-/// refuse `--rankfile` and version 5 ignore `--oversubscribe`.
+/// Where Open MPI puts ranks if the job does not say. Version 4 is given no object to map by, since it would then refuse
+/// `--rankfile` and `--cpu-set`.
 fn placement(spec: &Spec) -> Vec<(&'static str, String)> {
     let fit = spec.launch.rank_fit;
     let ranks: u64 = spec.launch.ranks.iter().map(|entry| entry.ranks).sum();
@@ -71,9 +71,10 @@ fn placement(spec: &Spec) -> Vec<(&'static str, String)> {
     let mut mapping = String::new();
     // It binds one or two ranks each to one of the first CPUs that it sees. That may be another job's too, or leave a
     // rank's threads no room. A binding policy would override or refuse `--map-by slot:PE=2`.
-    // Version 5 does not tell a rank whether the job asked for its binding, so there it stays.
+    // Version 5 does not tell a rank whether the job asked for its binding, so it maps by socket instead.
     if ranks <= 2 && pinned.is_none_or(|pinned| pinned.cpus.len() as u64 > ranks_on_first_host) {
         variables.push(("OMPI_MCA_orte_fork_agent", before_rank(spec, rank::UNBOUND)));
+        mapping.push_str("package");
     } else if fit.is_unstated {
         variables.push(("OMPI_MCA_orte_fork_agent", before_rank(spec, rank::OPEN_MPI)));
     }

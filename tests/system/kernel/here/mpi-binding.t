@@ -21,15 +21,14 @@ Real MPIs bind ranks as the job asks, and within its CPUs. The agent has CPUs 0 
   $ ranks select=1:ncpus=2:mpiprocs=2 'mpirun.mpich -bind-to core /srv/where | sort | xargs'
   0 1
 
-With no options, a rank keeps the CPUs that its threads need, but for Open MPI 5 in a job that gives mpiprocs.
-A job may have more ranks than CPUs, and one that gives no mpiprocs may add ranks.
+With no options, a rank keeps the CPUs that its threads need. A job may have more ranks than CPUs, and one that gives no mpiprocs may add ranks.
 
   $ ranks select=1:ncpus=2:mpiprocs=2 /srv/each
   0 1
   0 1
   $ ranks select=1:ncpus=2:mpiprocs=1 /srv/each; ranks select=1:ncpus=2 /srv/each
   0-1
-  0
+  0-1
   0-1
   0-1
   $ ranks select=1:ncpus=2:mpiprocs=3 /srv/each; ranks select=1:ncpus=2 /srv/each -np 3
@@ -49,7 +48,7 @@ The options that would conflict with a default mapping work, whether or not the 
   0
   $ ranks select=1:ncpus=2:mpiprocs=2 '/opt/pawl-tests/openmpi5/bin/mpirun -np 1 --rankfile /srv/rankfile /srv/where 2>/dev/null'
   1
-  $ ranks select=1:ncpus=2:mpiprocs=2 /srv/each -np 3 --oversubscribe
+  $ ranks select=1:ncpus=2:mpiprocs=2 /srv/each -np 3 --map-by slot --oversubscribe
   0-1 0-1 0-1
   0-1 0-1 0-1
   $ ranks select=2:ncpus=1 /srv/each --map-by core
@@ -124,16 +123,15 @@ A job's choices are not handed on to one that it submits with -V.
   [1]
 
 A node that offers more CPUs than it has pins no job. There a bare mpirun must not bind each job to the first ones.
-Open MPI 5 does if the job gives mpiprocs, as under OpenPBS.
 
   $ TOPOLOGY='pack:1 core:2 pu:1'; qmgr -c 'set node @default resources_available.ncpus=4'
   $ ranks select=1:ncpus=1 /srv/each; ranks select=1:ncpus=1:mpiprocs=1 /srv/each; ranks select=1:ncpus=2:mpiprocs=2 /srv/each
   0-1
   0-1
   0-1
-  0
+  0-1
   0-1 0-1
-  0 1
+  0-1 0-1
   $ ranks select=1:ncpus=2:mpiprocs=2 /srv/each --map-by slot:PE=1
   0 1
   0 1

@@ -48,20 +48,24 @@ pub(crate) fn alter(tx: &mut Transaction, caller: &Caller, change: &ReservationC
     let times: Vec<_> = [(start, end)].into_iter().chain(later).collect();
     placement::check_times(&times, if start == next.start { start } else { now - LATENESS }, now)?;
 
+    let effort = placement::effort_for(cluster, &new);
     let placed = if is_reshaped {
-        placement::place(cluster, &new, &times, now)
+        placement::place(cluster, &new, &times, now, &effort)
     } else if change.force || (start == next.start && end == next.end) {
         Ok(vec![Occurrence { start, end, chunks: next.chunks.clone() }])
     } else if has_running {
         // Jobs that are running stay where they are, so their reservation must keep those nodes.
         let pinned = Reservation { demand: pinned_to(&new.demand, &next.chunks), ..new.clone() };
-        placement::place(cluster, &pinned, &times[..1], now)
+        placement::place(cluster, &pinned, &times[..1], now, &effort)
     } else {
-        placement::place(cluster, &new, &times[..1], now)
+        placement::place(cluster, &new, &times[..1], now, &effort)
     };
     let placed = match placed {
         Ok(placed) => placed,
-        Err(lack) => return Ok(Reply::Reserved { name: old.name.clone(), denied: Some(lack.to_string()) }),
+        Err(lack) => {
+            effort.check()?;
+            return Ok(Reply::Reserved { name: old.name.clone(), denied: Some(lack.to_string()) });
+        }
     };
     new.occurrences.splice(..placed.len(), placed);
     quota::check_time(cluster, caller, &new, now)?;

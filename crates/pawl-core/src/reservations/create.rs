@@ -12,6 +12,7 @@ use pawl_model::job::{Job, Stage};
 use pawl_model::message::{Caller, Lack, Reply, ReservationEvent, ReservationRequest};
 use pawl_model::reservation::{Occurrence, Reservation};
 use pawl_model::{Name, Time, bounds};
+use pawl_sched::Effort;
 use std::collections::BTreeSet;
 
 pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequest) -> Result<Reply, Fault> {
@@ -26,22 +27,25 @@ pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequ
     let mut reservation = unplaced(cluster, caller, request, job.as_deref(), now)?;
     placement::check_size(cluster, &reservation, request.times.len().max(1))?;
     let mut admitted = None;
+    let effort = placement::effort_for(cluster, &reservation);
     let placed = if let Some(job) = &job {
         permit_for_job(cluster, caller, job, &reservation)?;
         let length = length_for(cluster, job)?;
         let queue = queue_for(cluster, &reservation, now);
         let proposal = Proposal::without_edits(Occasion::Reserve(&queue));
         admitted = Some(admit(job, &proposal, &Actor::of(cluster, caller), jobs.site())?);
-        earliest_occurrence(cluster, &reservation, job, length, now).map(|occurrence| vec![occurrence])
+        earliest_occurrence(cluster, &reservation, job, length, now, &effort).map(|occurrence| vec![occurrence])
     } else {
         placement::check_times(&request.times, now - LATENESS, now)?;
-        placement::place(cluster, &reservation, &request.times, now)
+        placement::place(cluster, &reservation, &request.times, now, &effort)
     };
 
     let denied = placed.as_ref().err().map(Lack::to_string);
     if let Ok(occurrences) = placed {
         reservation.occurrences = occurrences;
         quota::check_time(cluster, caller, &reservation, now)?;
+    } else {
+        effort.check()?;
     }
 
     jobs.tx.raise_next_number(reservation.number + 1);
@@ -187,13 +191,14 @@ fn length_for(cluster: &Cluster, job: &Job) -> Result<Time, Fault> {
         as Time)
 }
 
-/// Where a running job is, or the first time at which a waiting one fits.
+/// Where a running job is, or the first time at which a waiting one fits. If that takes long to find, an early time.
 fn earliest_occurrence(
     cluster: &Cluster,
     reservation: &Reservation,
     job: &Job,
     length: Time,
     now: Time,
+    effort: &Effort,
 ) -> Result<Occurrence, Lack> {
     if let Some(run) = job.running() {
         let end = (run.started + run.paused + length).max(now + 1);
@@ -206,6 +211,24 @@ fn earliest_occurrence(
         let first = job_ends.first().copied();
         reservation_ends.next_if(|end| first.is_none_or(|first| *end < first)).or_else(|| job_ends.pop_first())
     });
-    let at = |start| placement::place(cluster, reservation, &[(start, start + length)], now).ok()?.pop();
-    starts.find_map(at).ok_or(Lack::Reserved)
+    let at = |start| placement::place(cluster, reservation, &[(start, start + length)], now, effort).ok()?.pop();
+    while effort.is_ample() {
+        if let Some(found) = at(starts.next().ok_or(Lack::Reserved)?) {
+            return Ok(found);
+        }
+    }
+    // The nodes are never emptier than after the last end. Halving from there misses only gaps between reservations.
+    let later = Vec::from_iter(starts);
+    let (last, mut untried) = later.split_last().ok_or(Lack::Reserved)?;
+    let mut best = at(*last).ok_or(Lack::Reserved)?;
+    while !untried.is_empty() && !effort.is_spent() {
+        let middle = untried.len() / 2;
+        if let Some(found) = at(untried[middle]) {
+            best = found;
+            untried = &untried[..middle];
+        } else {
+            untried = &untried[middle + 1..];
+        }
+    }
+    Ok(best)
 }

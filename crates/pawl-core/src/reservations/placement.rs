@@ -10,6 +10,7 @@ use pawl_model::request::Demand;
 use pawl_model::reservation::{Occurrence, Reservation};
 use pawl_model::value::{Resources, Value};
 use pawl_model::{Time, bounds};
+use pawl_sched::Effort;
 
 /// How far in the past a start may lie, since dates are typed to the minute.
 pub(super) const LATENESS: Time = 60;
@@ -85,11 +86,21 @@ pub(super) fn check_size(cluster: &Cluster, reservation: &Reservation, occurrenc
     )
 }
 
+/// For one request or one move. It is always enough to go through all nodes a few times.
+pub(super) fn effort_for(cluster: &Cluster, reservation: &Reservation) -> Effort {
+    let limit = bounds::RESERVATION_LOOKS.max(4 * cluster.hosts.len() as u64);
+    // An operator's may have as many times the chunks.
+    let scale = bounds::RESERVED_CHUNKS / bounds::CHUNKS_OF_USERS_RESERVATION;
+    Effort::up_to(if reservation.is_sized_by_operator { scale * limit } else { limit })
+}
+
+/// If it fails, [`Effort::check`] tells whether the reason given is the true one.
 pub(super) fn place(
     cluster: &Cluster,
     reservation: &Reservation,
     times: &[(Time, Time)],
     now: Time,
+    effort: &Effort,
 ) -> Result<Vec<Occurrence>, Lack> {
     let view = cluster.view(now);
     let demand = &reservation.demand;
@@ -101,15 +112,21 @@ pub(super) fn place(
             .map(|chunk| AllocatedChunk { cpus: Vec::new(), gpus: Vec::new(), gpu_ids: Vec::new(), ..chunk })
             .collect()
     };
-    let place = |&(start, end): &(Time, Time)| {
+    let mut placed: Vec<Occurrence> = Vec::new();
+    for &(start, end) in times {
+        let number = reservation.number;
+        let earlier = placed.last().filter(|_| !effort.is_ample());
+        let again = || pawl_sched::reserve_again(&view, number, demand, start, end, &earlier?.chunks, effort);
         let chunks = if reservation.maintenance {
             whole_hosts()
+        } else if let Some(chunks) = again() {
+            chunks
         } else {
-            pawl_sched::reserve(&view, reservation.number, demand, start, end)?
+            pawl_sched::reserve(&view, number, demand, start, end, effort)?
         };
-        Ok(Occurrence { start, end, chunks })
-    };
-    times.iter().map(place).collect()
+        placed.push(Occurrence { start, end, chunks });
+    }
+    Ok(placed)
 }
 
 /// Whether the node takes jobs and starts the reservation's, and no maintenance takes it during the next occurrence.

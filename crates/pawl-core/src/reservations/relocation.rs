@@ -1,19 +1,20 @@
 //! Giving a reservation other nodes in place of those that it has lost, before or after its start.
 
-use super::placement::is_usable;
+use super::placement::{effort_for, is_usable};
 use super::{emit, put};
 use crate::state::{Cluster, RECONNECTION_SECONDS, Transaction};
-use pawl_model::Time;
 use pawl_model::job::AllocatedChunk;
 use pawl_model::message::ReservationEvent;
 use pawl_model::node::Reachability;
 use pawl_model::request::{Chunk, Demand, Spread};
 use pawl_model::reservation::Reservation;
-use pawl_sched::Host;
+use pawl_model::{Time, bounds};
+use pawl_sched::{Effort, Host};
 use std::collections::BTreeSet;
 
 /// This comes before each scheduling pass, so that a node that has come free goes to a reservation and not to a job.
 /// The later occurrences of a standing reservation are seen to as each becomes the next.
+/// Once a step has examined as many nodes as one request may, the other reservations wait for the next.
 pub(super) fn replace_lost_nodes(tx: &mut Transaction) {
     if !tx.pass.is_needed && tx.pass.relocation_due.is_none_or(|due| due > tx.now.unix) {
         return;
@@ -27,20 +28,38 @@ pub(super) fn replace_lost_nodes(tx: &mut Transaction) {
             tx.cluster.degraded.remove(number);
         }
     }
-    for number in tx.cluster.degraded.clone() {
+    let mut numbers = Vec::from_iter(tx.cluster.degraded.iter().copied());
+    let first = tx.pass.next_relocation.take().map_or(0, |next| numbers.partition_point(|number| *number < next));
+    numbers.rotate_left(first);
+    let mut looks = 0;
+    for number in numbers {
         let old = &tx.cluster.reservations[&number].clone();
         let mut freed = changes.freed_nodes.iter().filter_map(|name| tx.cluster.hosts.get(name));
         // With its last job gone, all of it may move.
         let has_become_idle = changes.left_by_jobs.contains(&number) && !has_running_jobs(tx.cluster, old);
-        let is_worth_trying = old.next().end > tx.now.unix
-            && (changes.reservations.contains(&number)
-                || has_become_idle
-                || freed.any(|host| could_help(tx, host, old)));
-        if !is_worth_trying {
+        let has_changed = changes.reservations.contains(&number) || has_become_idle;
+        if old.next().end <= tx.now.unix || (!has_changed && changes.freed_nodes.is_empty()) {
             continue;
         }
+        if looks >= bounds::RESERVATION_LOOKS {
+            tx.cluster.hosts.changes.reservations.insert(number);
+            tx.pass.next_relocation.get_or_insert(number);
+            tx.pass.relocation_due = Some(tx.now.unix);
+            continue;
+        }
+        // To ask each freed node for each part could cost more than the search that it would save.
+        let asking = (changes.freed_nodes.len() * old.demand.chunks.len()) as u64;
+        if !has_changed && asking <= bounds::RESERVATION_LOOKS {
+            looks += asking;
+            if !freed.any(|host| could_help(tx, host, old)) {
+                continue;
+            }
+        }
         let lost = lost_chunks(tx, old);
-        let Some(chunks) = replacement(tx.cluster, old, &lost, tx.now.unix) else { continue };
+        let effort = effort_for(tx.cluster, old);
+        let chunks = replacement(tx.cluster, old, &lost, tx.now.unix, &effort);
+        looks += effort.spent();
+        let Some(chunks) = chunks else { continue };
         let nodes = |chunks: &[AllocatedChunk]| BTreeSet::from_iter(chunks.iter().map(|chunk| chunk.node.clone()));
         let left = nodes(&old.next().chunks).difference(&nodes(&chunks)).cloned().collect();
         let mut new = Reservation::clone(old);
@@ -106,7 +125,13 @@ fn awaited_until(tx: &Transaction, host: &Host, reservation: &Reservation) -> Op
 }
 
 /// The chunks of the next occurrence, with as many of the lost ones elsewhere as there is room for. None if none can move.
-fn replacement(cluster: &Cluster, reservation: &Reservation, lost: &[usize], now: Time) -> Option<Vec<AllocatedChunk>> {
+fn replacement(
+    cluster: &Cluster,
+    reservation: &Reservation,
+    lost: &[usize],
+    now: Time,
+    effort: &Effort,
+) -> Option<Vec<AllocatedChunk>> {
     if lost.is_empty() {
         return None;
     }
@@ -118,7 +143,7 @@ fn replacement(cluster: &Cluster, reservation: &Reservation, lost: &[usize], now
     let whole =
         reservation.demand.avoiding(if is_leaving { cluster.hosts_avoided_by(reservation) } else { Vec::new() });
     let wanted: Vec<&Chunk> = whole.each_chunk().collect();
-    let anew = || pawl_sched::reserve(&view, reservation.number, &whole, start, next.end).ok();
+    let anew = || pawl_sched::reserve(&view, reservation.number, &whole, start, next.end, effort).ok();
     // A reservation that was made from a job has the chunks that `qrun` gave it, which need not be those it asked for.
     if wanted.len() != next.chunks.len() || reservation.demand.spread == Spread::Pack {
         return anew();
@@ -127,7 +152,7 @@ fn replacement(cluster: &Cluster, reservation: &Reservation, lost: &[usize], now
     let kept: BTreeSet<_> = staying.map(|(_, chunk)| &chunk.node).collect();
     let chunks = lost.iter().map(|position| Chunk { count: 1, ..wanted[*position].clone() }).collect();
     let demand = Demand { chunks, ..whole.clone() };
-    let placed = pawl_sched::reserve_beside(&view, &kept, &demand, start, next.end);
+    let placed = pawl_sched::reserve_beside(&view, &kept, &demand, start, next.end, effort);
     let moved = placed.iter().flatten().count();
     // Another placement set may have room for all of it.
     if moved < lost.len()

@@ -68,8 +68,10 @@ pub(crate) struct PassState {
     pub is_running: bool,
     /// When the passing of time alone is a reason for one.
     pub due: Option<Time>,
-    /// When a reservation stops waiting for the agent of one of its nodes.
+    /// When a reservation stops waiting for the agent of one of its nodes, or for its turn to move.
     pub relocation_due: Option<Time>,
+    /// The first reservation that the last step had no time to move.
+    pub next_relocation: Option<u64>,
     pub routing: RoutingWaits,
     /// By queue.
     pub closing: BTreeMap<Name, Closing>,

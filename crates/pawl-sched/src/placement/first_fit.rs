@@ -1,5 +1,6 @@
 //! Fitting chunks onto nodes, first fit.
 
+use super::effort::NAMES_PER_LOOK;
 use super::room::{NodeQuery, Room, suits};
 use crate::index::{Host, Hosts, Sizes};
 use pawl_model::Name;
@@ -97,9 +98,10 @@ pub(crate) fn place_on<'a>(
         }
     };
     let needs_one_node = demand.spread == Spread::Pack && demand.chunk_count() > 1;
-    let found = placement_sets.into_iter().find_map(|mut set| {
+    let found = placement_sets.into_iter().take_while(|_| !query.is_spent()).find_map(|mut set| {
         if needs_one_node {
-            (0..).map_while(|position| set.get(position)).find_map(|host| attempt(&mut PlacementSet::of(vec![host])))
+            let nodes = (0..).map_while(|position| set.get(position));
+            nodes.take_while(|_| !query.is_spent()).find_map(|host| attempt(&mut PlacementSet::of(vec![host])))
         } else {
             attempt(&mut set)
         }
@@ -113,7 +115,7 @@ pub(crate) fn place_beside(hosts: &Hosts, query: &NodeQuery, kept: &BTreeSet<&Na
     let is_kept = |host: &&Host| kept.contains(&host.node.name);
     let count = |parts: &[Vec<AllocatedChunk>]| parts.iter().map(Vec::len).sum::<usize>();
     let mut best = Vec::new();
-    for set in placement_sets(Box::new(hosts.iter()), query) {
+    for set in placement_sets(Box::new(hosts.iter()), query).into_iter().take_while(|_| !query.is_spent()) {
         let mut nodes: Vec<&Host> = set.seen.into_iter().chain(set.rest.into_iter().flatten()).collect();
         if nodes.iter().copied().filter(is_kept).count() < kept.len() {
             continue;
@@ -141,7 +143,7 @@ fn placement_sets<'a>(all: Box<dyn Iterator<Item = &'a Host> + 'a>, query: &Node
         (None, []) => vec![PlacementSet { seen: Vec::new(), rest: Some(all) }],
         (group, properties) => {
             let mut sets: BTreeMap<Value, Vec<&Host>> = BTreeMap::new();
-            for host in all {
+            for host in all.take_while(|_| query.spend(1 + properties.len() / NAMES_PER_LOOK)) {
                 let values = match group.and_then(|resource| host.node.available(resource)) {
                     _ if !properties.is_empty() => properties
                         .iter()
@@ -219,8 +221,19 @@ fn fill<'a>(
     let mut allocated: Vec<Vec<AllocatedChunk>> = vec![Vec::new(); chunks.len()];
     // Nodes before the one that took an equal chunk are known to be full.
     let mut resume: Option<(&Chunk, usize)> = None;
+    let listed = query.demand.extras().hosts.len() + query.demand.extras().partitions.len();
+    // The parts are put in order for each set of nodes, however soon that fails.
+    query.spend(chunks.len().saturating_sub(1));
     for &index in order {
+        if query.is_spent() {
+            return if extent == Extent::Whole { Err(Lack::NoNodes) } else { Ok(allocated) };
+        }
         let chunk = &chunks[index];
+        let looks_per_node = 1 + (listed + chunk.terms.len() + chunk.properties.len()) / NAMES_PER_LOOK;
+        // No index has a name that is spelt otherwise than the node's.
+        if query.effort.is_some() && chunk.host().is_some_and(|name| hosts.get(name).is_none()) {
+            query.spend(hosts.len() / NAMES_PER_LOOK);
+        }
         let named = chunk.host().and_then(|name| hosts.find(name)).filter(|host| host.node.vnodes.is_empty());
         let only = named.filter(|host| candidates.has(host));
         let first = resume.filter(|(last, _)| *last == chunk).map_or(0, |(_, position)| position);
@@ -230,6 +243,9 @@ fn fill<'a>(
         let mut worst = Lack::NoNodes;
         for position in first..if only.is_some() { first + 1 } else { usize::MAX } {
             let Some(host) = only.or_else(|| candidates.get(position)) else { break };
+            if !query.spend(looks_per_node) {
+                break;
+            }
             let mut offer = || {
                 suits(&host.node, chunk)?;
                 if is_wide && host.node.settings.is_on(NodeKey::NO_MULTINODE_JOBS) {

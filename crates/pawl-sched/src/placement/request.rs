@@ -1,7 +1,8 @@
 //! Whether and where one job or reservation fits.
 
 use super::backfill_reservations::BackfillReservations;
-use super::first_fit::{Search, allocate, note, place, place_beside};
+use super::effort::Effort;
+use super::first_fit::{Search, allocate, note, place, place_beside, place_on};
 use super::room::{Among, NodeQuery, Purpose};
 use super::slots::number_slots;
 use crate::index::Host;
@@ -17,7 +18,7 @@ use pawl_model::request::{Chunk, Demand};
 use pawl_model::reservation::Reservation;
 use pawl_model::site::Queue;
 use pawl_model::value::Amounts;
-use pawl_model::{Name, Time};
+use pawl_model::{Name, Time, bounds};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// How many walltimes are tried for a job that shrinks to fit.
@@ -143,6 +144,7 @@ impl<'a> JobRequest<'a> {
             expected_end: [end, after(self.expected)].into_iter().flatten().min(),
             admitting_reservations: &self.admitting_reservations,
             lasting_before: Time::MAX,
+            effort: None,
         }
     }
 
@@ -339,8 +341,33 @@ pub(crate) fn shortage_to_resume(view: &View, job: &Job) -> Option<Wait> {
 }
 
 /// Nodes for one occurrence of the reservation with this number.
-pub fn reserve(view: &View, number: u64, demand: &Demand, start: Time, end: Time) -> Result<Vec<AllocatedChunk>, Lack> {
-    place(view.hosts, &reservation_query(view, number, demand, start, end), Search::Thorough)
+pub fn reserve(
+    view: &View,
+    number: u64,
+    demand: &Demand,
+    start: Time,
+    end: Time,
+    effort: &Effort,
+) -> Result<Vec<AllocatedChunk>, Lack> {
+    let query = NodeQuery { effort: Some(effort), ..reservation_query(view, number, demand, start, end) };
+    place(view.hosts, &query, Search::Thorough)
+}
+
+/// As [`reserve`], on the nodes of an earlier occurrence.
+pub fn reserve_again(
+    view: &View,
+    number: u64,
+    demand: &Demand,
+    start: Time,
+    end: Time,
+    earlier: &[AllocatedChunk],
+    effort: &Effort,
+) -> Option<Vec<AllocatedChunk>> {
+    let mut nodes = Vec::from_iter(earlier.iter().filter_map(|chunk| view.hosts.get(&chunk.node)));
+    nodes.sort_by_key(|host| host.order);
+    nodes.dedup_by_key(|host| host.order);
+    let query = NodeQuery { effort: Some(effort), ..reservation_query(view, number, demand, start, end) };
+    place_on(view.hosts, Box::new(nodes.into_iter()), &query).ok()
 }
 
 /// Nodes for some chunks of an occurrence whose other chunks stay on the nodes in `kept`. Each part of the demand gets
@@ -351,9 +378,11 @@ pub fn reserve_beside(
     demand: &Demand,
     start: Time,
     end: Time,
+    effort: &Effort,
 ) -> Vec<Vec<AllocatedChunk>> {
     // No reservation has the number 0, so the chunks that stay take room as any others do.
-    place_beside(view.hosts, &reservation_query(view, 0, demand, start, end), kept)
+    let query = NodeQuery { effort: Some(effort), ..reservation_query(view, 0, demand, start, end) };
+    place_beside(view.hosts, &query, kept)
 }
 
 /// Whether the node could give any one chunk of the demand to the reservation with this number.
@@ -364,7 +393,8 @@ pub fn has_room_to_reserve(view: &View, host: &Host, number: u64, demand: &Deman
 /// Whether the nodes in service could hold a reservation if they were empty.
 pub fn could_reserve(view: &View, demand: &Demand) -> bool {
     let purpose = Purpose::Elsewhere { inside: None, among: Among::InService };
-    let query = NodeQuery { purpose, ..reservation_query(view, 0, demand, view.now, Time::MAX) };
+    let effort = Effort::up_to(bounds::RESERVATION_LOOKS);
+    let query = NodeQuery { purpose, effort: Some(&effort), ..reservation_query(view, 0, demand, view.now, Time::MAX) };
     place(view.hosts, &query, Search::Thorough).is_ok()
 }
 
@@ -383,5 +413,6 @@ fn reservation_query<'a>(view: &View<'a>, number: u64, demand: &'a Demand, start
         expected_end: None,
         admitting_reservations: &[],
         lasting_before: Time::MAX,
+        effort: None,
     }
 }

@@ -1,6 +1,7 @@
 //! What one node can give to one job or reservation over a span of time.
 
 use super::backfill_reservations::BackfillReservations;
+use super::effort::Effort;
 use crate::index::{Booking, Host, Peak};
 use crate::limits::satisfies;
 use crate::policy::{Policy, PreemptMethod, Victims};
@@ -38,6 +39,8 @@ pub(crate) struct NodeQuery<'a> {
     pub admitting_reservations: &'a [u64],
     /// Tenants without a walltime that started after this are taken to have ended by `start`.
     pub lasting_before: Time,
+    /// Set for a reservation. A search fails once it is spent.
+    pub effort: Option<&'a Effort>,
 }
 
 #[derive(Clone, Copy)]
@@ -121,6 +124,15 @@ pub(crate) struct Room<'a> {
 }
 
 impl NodeQuery<'_> {
+    /// Returns whether the search may go on.
+    pub fn spend(&self, looks: usize) -> bool {
+        self.effort.is_none_or(|effort| effort.spend(looks))
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.effort.is_some_and(Effort::is_spent)
+    }
+
     /// Whether the tenant holds all its resources, as this query sees it.
     pub fn is_held_by(&self, tenant: &Tenant) -> bool {
         match self.purpose {

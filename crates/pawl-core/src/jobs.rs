@@ -14,6 +14,7 @@ mod preemption;
 mod reviews;
 mod routing;
 mod runjob;
+mod runone;
 mod sisters;
 
 pub(crate) use dependencies::Reciprocal;
@@ -41,6 +42,8 @@ pub(crate) struct Jobs<'a> {
     ended: HashMap<JobId, Option<Arc<Job>>>,
     /// Jobs that have moved on, and whose dependents have not been reviewed.
     advanced: VecDeque<(JobId, Progress)>,
+    /// The `runone` groups whose members have not been reviewed.
+    changed_groups: Vec<JobId>,
     /// Where each live array, and each job with dependencies, stands among the changes. One input can change it once for
     /// each element or dependency, and only its last version need be kept.
     positions: HashMap<JobId, usize>,
@@ -56,6 +59,7 @@ impl<'a> Jobs<'a> {
             pool,
             ended: HashMap::new(),
             advanced: VecDeque::new(),
+            changed_groups: Vec::new(),
             positions: HashMap::new(),
             history_bytes: Cell::new(0),
         }
@@ -109,6 +113,7 @@ impl<'a> Jobs<'a> {
         }
         usage::on_job_changed(&mut self.tx, old, &job);
         self.tx.cluster.put_job(job.clone());
+        self.note_in_groups(old, &job);
         let is_unrouted = self.cluster().unrouted_job(job.id).is_some();
         self.tx.pass.routing.on_job_changed(job.id, old, is_unrouted);
         self.store(job.clone());

@@ -11,7 +11,7 @@ use forecast::{FULL_EFFORT, LISTING_EFFORT};
 use pawl_model::access::Rank;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
-use pawl_model::job::{Job, State};
+use pawl_model::job::{Condition, Job, State};
 use pawl_model::message::{Caller, JobView, Wait};
 use pawl_model::{Name, Time};
 use pawl_sched::{KnownWaits, PassPreview};
@@ -136,7 +136,8 @@ impl<'a> Reader<'a> {
         let id = job.id;
         let mut dependents = Vec::new();
         if with_dependents {
-            let mut edges = Vec::from_iter(cluster.indexes.edges.on(id..=id));
+            let mut edges =
+                Vec::from_iter(cluster.indexes.edges.on(id..=id).filter(|edge| edge.condition != Condition::NotRun));
             edges.sort_by_key(|edge| (edge.waiter, edge.position));
             for edge in edges {
                 if let Some(waiter) = cluster.job(edge.waiter).filter(|waiter| self.may_see(waiter))
@@ -144,6 +145,10 @@ impl<'a> Reader<'a> {
                 {
                     dependents.push((edge.condition, waiter.id, waiter.array.is_some()));
                 }
+            }
+            let peers = cluster.runone_peers(&job).into_iter().filter_map(|peer| cluster.job(peer));
+            for peer in peers.filter(|peer| self.may_see(peer)) {
+                dependents.push((Condition::NotRun, peer.id, peer.array.is_some()));
             }
         }
         JobView {

@@ -105,6 +105,14 @@ fn start_jobs(jobs: &mut Jobs) {
     if let Some(mut pass) = Pass::new(&jobs.cluster().view(now)) {
         let mut started = 0;
         while let Some(decision) = pass.next(&jobs.cluster().view(now)) {
+            let id = match &decision {
+                Decision::Start(job, _) => job.id,
+                Decision::Preempt(for_job, _) => *for_job,
+            };
+            // The pass has counted on this job, so another must follow the step that holds more of its group.
+            if jobs.hold_for_runone(id) {
+                return jobs.tx.request_pass();
+            }
             match decision {
                 Decision::Start(job, start) => {
                     let index = job.array.as_ref().and_then(|array| array.ready()?.first());

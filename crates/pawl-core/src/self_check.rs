@@ -4,7 +4,7 @@ use crate::admission::{Actor, Occasion, Proposal, Site, admit, violations};
 use crate::state::Cluster;
 use crate::usage;
 use pawl_model::Time;
-use pawl_model::job::{Job, JobSpec, State};
+use pawl_model::job::{Condition, DependencyStatus, Job, JobSpec, State};
 use pawl_model::message::Saved;
 use pawl_model::node::Node;
 use pawl_model::reservation::Reservation;
@@ -77,6 +77,11 @@ impl Cluster {
         for dependency in job.dependencies.iter().filter(|on| !on.met && job.state == State::Waiting) {
             let on = dependency.on;
             let is_under_review = [on, on.parent()].iter().any(|id| self.reviews.contains_key(id));
+            if dependency.condition == Condition::NotRun {
+                let is_kept = self.runone_status(on, id) == DependencyStatus::NotYet;
+                assert!(is_kept || is_under_review, "{id} is held for group {on}, in which no other job runs");
+                continue;
+            }
             assert!(self.jobs.contains_key(&on.parent()) || is_under_review, "{id} waits for {on}, which is gone");
         }
         if let Some(array) = &job.array {

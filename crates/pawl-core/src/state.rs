@@ -7,6 +7,7 @@ mod lookup;
 mod reservation_index;
 mod rights;
 mod routing_waits;
+mod runone;
 mod start_record;
 mod transaction;
 

@@ -27,7 +27,9 @@ pub use amendment::Amendment;
 pub use array::Array;
 pub use checkpoint::{CHECKPOINT_FORMS, CheckpointPolicy, Image};
 pub use conventions::Conventions;
-pub use dependency::{Clause, Condition, Dependency, DependencyStatus, Link, Progress, Review, parse_dependencies};
+pub use dependency::{
+    Clause, Condition, Dependency, DependencyStatus, GroupChange, Link, Progress, Review, parse_dependencies,
+};
 pub use dependency_list::Dependencies;
 pub use failure::{Blame, FailedHost, Failure, FailureHistory, Symptom};
 pub use files::{Files, StdStream, StreamFile};
@@ -297,6 +299,11 @@ impl Job {
         } else {
             None
         }
+    }
+
+    /// Whether it runs, or any of its elements does.
+    pub fn is_running_any(&self) -> bool {
+        self.running().is_some() || self.array.as_ref().is_some_and(|array| array.running > 0)
     }
 
     pub fn awaits_others(&self) -> bool {

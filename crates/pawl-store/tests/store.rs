@@ -155,7 +155,11 @@ fn live_jobs_are_loaded_and_ended_ones_are_looked_up(bench: &Bench) {
 
 fn a_review_is_kept_until_it_is_removed(bench: &Bench) {
     let array = JobId::whole(1);
-    let review = Review { progress: Some(Progress { total: 9, ..Progress::default() }), deleted: IndexSet::single(3) };
+    let review = Review {
+        progress: Some(Progress { total: 9, ..Progress::default() }),
+        deleted: IndexSet::single(3),
+        runone: Some(pawl_model::job::GroupChange::Decided),
+    };
     let kept = |id| Change::Review(id, Some(Arc::new(review.clone())));
     let changes = [kept(array), kept(array.element(1)), Change::Review(array.element(1), None), Change::Purge(array)];
     bench.leader().commit(&changes, &[], &[]).unwrap();

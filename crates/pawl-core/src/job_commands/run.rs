@@ -21,7 +21,8 @@ pub(super) fn run_now(jobs: &mut Jobs, caller: &Caller, job: Job, assignments: &
     cluster.require(caller, Rank::Operator, "start a job by hand")?;
     cluster.require_open()?;
     let queue = cluster.queue(&job.queue)?;
-    if job.state != State::Waiting || !job.shown_holds().is_empty() || queue.is_route() {
+    let is_held = !job.shown_holds().is_empty() || cluster.runone_obstacle(&job).is_some();
+    if job.state != State::Waiting || is_held || queue.is_route() {
         return Err(bad_state(&job, "queued, free of holds and in an execution queue"));
     }
     let view = cluster.view(jobs.now());

@@ -99,7 +99,7 @@ impl Jobs<'_> {
         if chosen.is_none() {
             array.stop = Some(stop.clone());
             // While its last elements die, it waits for nothing else.
-            job.dependencies.clear();
+            job.dependencies.keep_only_groups();
             job.awaited = 0;
         }
         self.note_deleted(id, deleted);

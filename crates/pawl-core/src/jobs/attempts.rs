@@ -64,7 +64,7 @@ impl Jobs<'_> {
             self.announce_start(&job);
             self.order_start(&job);
         }
-        // A job that may run only in place of this one must be held before the next start.
+        // The rest of a small `runone` group is then held before the pass goes on.
         self.review_dependents();
     }
 

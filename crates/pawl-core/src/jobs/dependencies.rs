@@ -6,7 +6,7 @@ use pawl_model::attribute::{Edit, JobKey, Operation};
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
-use pawl_model::job::{Clause, Condition, Dependency, Job, Link, State, parse_dependencies};
+use pawl_model::job::{Clause, Condition, Dependency, GroupChange, Job, Link, Progress, State, parse_dependencies};
 use pawl_model::message::{Caller, JobChange};
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use std::sync::Arc;
 /// What a job's clause asks of another job.
 pub(crate) struct Reciprocal {
     other: JobId,
-    /// The other is to wait for this job.
+    /// The other is to wait for this job or, for `runone`, to enter the group that is known by its own id.
     condition: Option<(Condition, Option<u64>)>,
 }
 
@@ -81,6 +81,8 @@ impl Jobs<'_> {
         let text = matches!(edit.operation, Operation::Set | Operation::Add).then_some(&*edit.value);
         let mut dependencies = Vec::new();
         let mut others = Vec::new();
+        let mut groups = HashSet::new();
+        let mut repeated = 0;
         job.awaited = 0;
         let on = |other: &Job, condition, count| Dependency {
             condition,
@@ -97,16 +99,27 @@ impl Jobs<'_> {
                 Clause::Await(count) => job.awaited = count,
                 Clause::After(link) if link.condition == Condition::NotRun => {
                     let other = self.named(job, &link.job)?;
-                    let peers = other
-                        .dependencies
-                        .iter()
-                        .filter(|peer| peer.condition == Condition::NotRun && peer.on != job.id);
-                    for peer in peers.filter_map(|peer| self.cluster().jobs.get(&peer.on)).chain([&other]) {
-                        if peer.owner.user != job.owner.user {
-                            self.cluster().require(caller, Rank::Operator, "make another user's job wait")?;
+                    let mut joined = Vec::from_iter(other.dependencies.groups().cloned());
+                    // One that has run and ended rules this job out, whatever is left of its groups.
+                    if joined.is_empty() || (other.end().is_some() && other.progress().started > 0) {
+                        joined = vec![on(&other, Condition::NotRun, None)];
+                    }
+                    let cluster = self.cluster();
+                    for group in joined {
+                        if other.owner.user != job.owner.user
+                            || cluster.has_members_of_others(group.on, &job.owner.user)
+                        {
+                            cluster.require(caller, Rank::Operator, "make another user's job wait")?;
                         }
-                        dependencies.push(on(peer, Condition::NotRun, None));
-                        others.push(Reciprocal { other: peer.id, condition: Some((Condition::NotRun, None)) });
+                        if !groups.insert(group.on) {
+                            repeated += 1;
+                            continue;
+                        }
+                        let first = cluster.job(group.on).filter(|first| first.id != job.id);
+                        if first.is_some_and(|first| !cluster.indexes.runone.has(group.on, first)) {
+                            others.push(Reciprocal { other: group.on, condition: Some((Condition::NotRun, None)) });
+                        }
+                        dependencies.push(Dependency { met: false, ..group });
                     }
                 }
                 Clause::After(link) => {
@@ -123,8 +136,8 @@ impl Jobs<'_> {
                     others.push(Reciprocal { other: other.id, condition: None });
                 }
             }
-            // One `runone` clause brings in all of the other job's group.
-            check_count(dependencies.len())?;
+            // One `runone` clause brings in all of the other job's groups.
+            check_count(dependencies.len() + repeated)?;
         }
         others.sort_by_key(|other| other.other);
         for same in others.chunk_by(|one, next| one.other == next.other) {
@@ -167,18 +180,21 @@ impl Jobs<'_> {
     pub fn link(&mut self, job: &Arc<Job>, others: Vec<Reciprocal>) {
         for same in others.chunk_by(|one, next| one.other == next.other) {
             let Some(mut other) = self.live(same[0].other) else { continue };
-            other.awaited = other.awaited.saturating_sub(same.len() as u32);
+            let is_runone = |reciprocal: &&Reciprocal| matches!(reciprocal.condition, Some((Condition::NotRun, _)));
+            let founded = same.iter().filter(is_runone).count();
+            other.awaited = other.awaited.saturating_sub((same.len() - founded) as u32);
             for (condition, count) in same.iter().filter_map(|reciprocal| reciprocal.condition) {
-                other.dependencies.push(Dependency {
-                    condition,
-                    on: job.id,
-                    on_array: job.array.is_some(),
-                    count,
-                    met: false,
-                });
+                let is_group = condition == Condition::NotRun;
+                let on = if is_group { &other } else { &**job };
+                let dependency =
+                    Dependency { condition, on: on.id, on_array: on.array.is_some(), count, met: is_group };
+                other.dependencies.push(dependency);
             }
             self.journal(other.id, JobChange::Altered);
             self.put(other);
+            if founded > 0 {
+                self.note_group(same[0].other, GroupChange::Running);
+            }
         }
         if !others.is_empty() {
             self.advanced.push_back((job.id, job.progress()));
@@ -186,9 +202,14 @@ impl Jobs<'_> {
         let mut unmet = Vec::from_iter(job.dependencies.iter().enumerate().filter(|(_, dependency)| !dependency.met));
         unmet.sort_by_key(|(_, dependency)| dependency.on);
         for same in unmet.chunk_by(|(_, one), (_, next)| one.on == next.on) {
-            let Ok(Some(other)) = self.find(same[0].1.on) else { continue };
-            for (position, _) in same {
-                self.review(job.id, *position, other.id, other.progress(), u64::MAX);
+            let on = same[0].1.on;
+            let found = self.find(on).ok().flatten().map(|other| other.progress());
+            for (position, dependency) in same {
+                // A group outlasts the job that it is known by.
+                let is_group = dependency.condition == Condition::NotRun;
+                if let Some(progress) = found.or(is_group.then(Progress::default)) {
+                    self.review(job.id, *position, on, progress, u64::MAX);
+                }
             }
         }
     }

@@ -197,7 +197,7 @@ impl Jobs<'_> {
         }
         job.regain_request();
         job.state = State::Waiting;
-        job.dependencies.clear();
+        job.dependencies.keep_only_groups();
         let tries = job.attempts.saturating_sub(job.failures().excused);
         if cost == Try::Excused {
             job.failures_mut().excused += 1;

@@ -52,6 +52,7 @@ impl Jobs<'_> {
     /// A job for which room can no longer be made waits as any other.
     pub fn start_after_victims(&mut self) {
         for id in self.cluster().indexes.awaiting_victims.clone() {
+            self.hold_for_runone(id);
             let Some(job) = self.live(id).filter(|job| job.awaits_victims) else { continue };
             let view = self.cluster().view(self.now());
             let queue = view.queues.get(&job.queue).filter(|queue| !queue.is_route());

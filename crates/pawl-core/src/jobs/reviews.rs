@@ -35,6 +35,7 @@ impl Jobs<'_> {
             let Some((id, review)) = next.map(|(id, review)| (*id, review.clone())) else { return };
             self.tx.pass.last_review = Some(id);
             self.advanced.extend(review.progress.map(|progress| (id, progress)));
+            self.changed_groups.extend(review.runone.map(|_| id));
             if !review.deleted.is_empty() {
                 self.note_next_deleted(id, &review.deleted, room);
             }
@@ -75,7 +76,7 @@ impl Jobs<'_> {
         distinct.filter(|index| chosen.contains(*index)).take(most as usize).collect()
     }
 
-    fn change_review(&mut self, id: JobId, change: impl FnOnce(&mut Review)) {
+    pub(super) fn change_review(&mut self, id: JobId, change: impl FnOnce(&mut Review)) {
         let old = self.cluster().reviews.get(&id).map(|review| Review::clone(review)).unwrap_or_default();
         let mut new = old.clone();
         change(&mut new);
@@ -93,24 +94,30 @@ impl Jobs<'_> {
     /// Does about as much work as changing `room` ordinary jobs takes, and stores what is left to do. Returns the room
     /// that it has not used.
     fn review_advanced(&mut self, mut room: u64) -> u64 {
-        while let Some((on, noted)) = self.advanced.pop_front() {
-            // The job may have moved on again since it was noted.
-            let latest = self.cluster().job(on).or(self.ended.get(&on).and_then(Option::as_ref));
-            let progress = latest.map_or(noted, |job| job.progress());
-            let mut due = self.due(on, progress, room);
-            due.extend(self.cluster().indexes.edges.of_runone(on));
-            due.sort_by_key(|edge| (edge.waiter, edge.position));
-            for Edge { waiter, position, condition, .. } in due {
-                if condition == Condition::NotRun {
-                    // It cannot be put off, since this waiter is free to start until it has been reviewed.
-                    self.review(waiter, position, on, progress, u64::MAX);
-                } else if room > 0 {
-                    room = room.saturating_sub(self.review(waiter, position, on, progress, room));
-                }
+        loop {
+            if let Some((on, noted)) = self.advanced.pop_front() {
+                room = self.review_waiters(on, noted, room);
+            } else if let Some(group) = self.changed_groups.pop() {
+                room = self.review_group(group, room);
+            } else {
+                return room;
             }
-            let is_cut_short = room == 0 && !self.due(on, progress, 1).is_empty();
-            self.change_review(on, |review| review.progress = is_cut_short.then_some(progress));
         }
+    }
+
+    fn review_waiters(&mut self, on: JobId, noted: Progress, mut room: u64) -> u64 {
+        // The job may have moved on again since it was noted.
+        let latest = self.cluster().job(on).or(self.ended.get(&on).and_then(Option::as_ref));
+        let progress = latest.map_or(noted, |job| job.progress());
+        let mut due = self.due(on, progress, room);
+        due.sort_by_key(|edge| (edge.waiter, edge.position));
+        for Edge { waiter, position, .. } in due {
+            if room > 0 {
+                room = room.saturating_sub(self.review(waiter, position, on, progress, room));
+            }
+        }
+        let is_cut_short = room == 0 && !self.due(on, progress, 1).is_empty();
+        self.change_review(on, |review| review.progress = is_cut_short.then_some(progress));
         room
     }
 
@@ -124,7 +131,19 @@ impl Jobs<'_> {
         let Some(mut job) = self.live(waiter).filter(|job| job.state == State::Waiting) else { return 1 };
         let dependency = job.dependencies.get(position).filter(|it| it.on == on && it.is_open());
         let Some(dependency) = dependency.cloned() else { return 1 };
-        let status = dependency.status(progress);
+        let mut status = dependency.status(progress);
+        let is_of_group = dependency.condition == Condition::NotRun;
+        if is_of_group && status != DependencyStatus::Never {
+            status = self.cluster().runone_status(on, waiter);
+        }
+        if status == DependencyStatus::Never && is_of_group {
+            // An array may wait for its last elements to die, and must not be due again meanwhile.
+            if job.array.is_some() {
+                job.dependencies.clear();
+            }
+            let reason = "its dependency runone can no longer be met, since another job of its group has run";
+            return self.end_dependent(job, &Stop::Abort(reason.into()), room);
+        }
         if status == DependencyStatus::Never {
             let (keyword, _) = dependency.condition.keywords();
             let brackets = if dependency.on_array { "[]" } else { "" };

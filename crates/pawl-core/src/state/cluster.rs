@@ -4,6 +4,7 @@ use super::StartRecord;
 use super::counts::JobCounts;
 use super::edges::Edges;
 use super::reservation_index::ReservationIndex;
+use super::runone::RunoneGroups;
 use imbl::{OrdMap, OrdSet};
 use pawl_model::attribute::Catalog;
 use pawl_model::id::JobId;
@@ -63,6 +64,7 @@ pub(crate) struct Indexes {
     pub eligible: EligibleJobs,
     pub counts: JobCounts,
     pub edges: Edges,
+    pub runone: RunoneGroups,
     pub reservations: ReservationIndex,
     pub deferred: OrdSet<(Time, JobId)>,
     /// The waiting jobs that avoid some hosts, by when they stop doing so.
@@ -226,9 +228,10 @@ impl Cluster {
     pub(crate) fn remove_job(&mut self, id: JobId) {
         let old = self.leave(id);
         self.indexes.edges.update(id, old.as_deref(), None);
+        self.indexes.runone.update(old.as_deref(), None);
     }
 
-    /// Out of all but the index of edges.
+    /// Out of all but the indexes of dependencies.
     fn leave(&mut self, id: JobId) -> Option<Arc<Job>> {
         let old = self.jobs.remove(&id)?;
         self.hosts.remove_job(&old);
@@ -242,6 +245,7 @@ impl Cluster {
     pub(crate) fn put_job(&mut self, job: Arc<Job>) {
         let old = self.leave(job.id);
         self.indexes.edges.update(job.id, old.as_deref(), Some(&*job));
+        self.indexes.runone.update(old.as_deref(), Some(&*job));
         if job.end().is_some() {
             return;
         }
@@ -255,13 +259,14 @@ impl Cluster {
         let policy = self.policy.clone();
         let entered = jobs.filter(|job| job.end().is_none()).inspect(|job| {
             self.indexes.edges.update(job.id, None, Some(&**job));
+            self.indexes.runone.update(None, Some(&**job));
             self.enter(job);
         });
         self.indexes.eligible = EligibleJobs::of(entered, &policy);
         self.index_shares();
     }
 
-    /// Into all but the indexes of eligible jobs and of edges.
+    /// Into all but the indexes of eligible jobs and of dependencies.
     fn enter(&mut self, job: &Arc<Job>) {
         self.hosts.add_job(job);
         self.indexes.usage_counts.add_job(job);

@@ -10,6 +10,8 @@ pub(crate) struct Edge {
     pub on: JobId,
     pub condition: Condition,
     count: Option<u64>,
+    /// Only ever for `runone`.
+    pub met: bool,
     pub waiter: JobId,
     /// Among the waiter's dependencies.
     pub position: usize,
@@ -19,11 +21,11 @@ pub(crate) struct Edge {
 pub(crate) struct Edges(OrdSet<Edge>);
 
 fn first_edge(on: JobId, condition: Condition, count: Option<u64>) -> Edge {
-    Edge { on, condition, count, waiter: JobId::FIRST, position: 0 }
+    Edge { on, condition, count, met: false, waiter: JobId::FIRST, position: 0 }
 }
 
 fn last_edge(on: JobId, condition: Condition, count: Option<u64>) -> Edge {
-    Edge { on, condition, count, waiter: JobId::LAST, position: usize::MAX }
+    Edge { on, condition, count, met: true, waiter: JobId::LAST, position: usize::MAX }
 }
 
 fn awaited(job: Option<&Job>) -> &Dependencies {
@@ -41,7 +43,14 @@ impl Edges {
         for position in old.differences(new) {
             let edge = |dependencies: &Dependencies| {
                 let open = dependencies.get(position).filter(|dependency| dependency.is_open())?;
-                Some(Edge { on: open.on, condition: open.condition, count: open.count, waiter, position })
+                Some(Edge {
+                    on: open.on,
+                    condition: open.condition,
+                    count: open.count,
+                    met: open.met,
+                    waiter,
+                    position,
+                })
             };
             if let Some(gone) = edge(old) {
                 self.0.remove(&gone);
@@ -57,10 +66,17 @@ impl Edges {
         self.0.range(first_edge(first, Condition::Started, None)..=last_edge(last, Condition::NotRun, Some(u64::MAX)))
     }
 
-    /// Any change of the job may change these.
-    pub fn of_runone(&self, on: JobId) -> impl Iterator<Item = Edge> {
-        let condition = Condition::NotRun;
-        self.0.range(first_edge(on, condition, None)..=last_edge(on, condition, Some(u64::MAX))).copied()
+    /// Of those members of a `runone` group whose dependency on it is met, or is not.
+    pub fn of_group(&self, group: JobId, met: bool, members: RangeInclusive<JobId>) -> impl Iterator<Item = Edge> {
+        let edge = |waiter: JobId, position: usize| Edge {
+            on: group,
+            condition: Condition::NotRun,
+            count: None,
+            met,
+            waiter,
+            position,
+        };
+        self.0.range(edge(*members.start(), 0)..=edge(*members.end(), usize::MAX)).copied()
     }
 
     /// The other edges on a job that its progress has decided: all, or at least `most`. Those that need more are not visited.

@@ -2,7 +2,7 @@
 
 use crate::clock;
 use crate::status::{comment, job};
-use pawl_model::job::{End, Holds, Job, Outcome, Phase, Stage, Stop};
+use pawl_model::job::{Condition, End, Holds, Job, Outcome, Phase, Stage, Stop};
 use pawl_model::message::{Explanation, JobView, Lack, UnreachableNode, Wait};
 use pawl_model::node::Unavailability;
 use pawl_model::value::show_duration;
@@ -79,7 +79,10 @@ fn details(view: &JobView) -> Vec<String> {
         }
     }
     let open = job.dependencies.iter().filter(|on| !on.met && job.stage() == Stage::Held);
-    lines.extend(open.map(|on| format!("It depends on job {} ({}).", on.on, on.condition.keywords().0)));
+    lines.extend(open.map(|on| match on.condition {
+        Condition::NotRun => "Another job of its runone group has started.".to_owned(),
+        condition => format!("It depends on job {} ({}).", on.on, condition.keywords().0),
+    }));
     if job.stage() == Stage::Held && !job.holds.is_empty() {
         lines.push(format!("Its holds: {}.", job.holds));
         if job.holds != Holds::USER && job.array.is_none() {

@@ -12,7 +12,7 @@ pub enum Condition {
     Succeeded,
     Failed,
     Ended,
-    /// Only one of the two jobs may run.
+    /// Only one job of a group may run. The dependency is on the job that the group is known by.
     NotRun,
 }
 
@@ -57,6 +57,18 @@ pub struct Review {
     pub progress: Option<Progress>,
     /// For those that wait for single elements: the ones that were deleted while they were pending.
     pub deleted: IndexSet,
+    /// For the members of the `runone` group that is known by the job.
+    #[serde(default)]
+    pub runone: Option<GroupChange>,
+}
+
+/// The later overrides the earlier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum GroupChange {
+    /// A member has started or stopped running, so the others are to be held or released.
+    Running,
+    /// A member that has run has ended, so the others are to end.
+    Decided,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! One job's dependencies. It may have thousands, and changes once for each, so its versions share what is the same.
 
-use super::Dependency;
+use super::{Condition, Dependency};
 use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -19,6 +19,7 @@ struct List {
     /// Those past the first `FEW`, by their positions.
     rest: OrdMap<usize, Dependency>,
     unmet: usize,
+    groups: usize,
 }
 
 impl Dependencies {
@@ -45,6 +46,21 @@ impl Dependencies {
         self.iter().filter(|dependency| !dependency.met).take(count)
     }
 
+    pub fn has_groups(&self) -> bool {
+        self.0.as_ref().is_some_and(|list| list.groups > 0)
+    }
+
+    /// Those that make the job a member of a `runone` group.
+    pub fn groups(&self) -> impl Iterator<Item = &Dependency> {
+        let count = self.0.as_ref().map_or(0, |list| list.groups);
+        self.iter().filter(|dependency| dependency.condition == Condition::NotRun).take(count)
+    }
+
+    /// The job then waits for nothing, and stays in its `runone` groups.
+    pub fn keep_only_groups(&mut self) {
+        *self = self.groups().map(|group| Dependency { met: true, ..*group }).collect();
+    }
+
     pub fn get(&self, position: usize) -> Option<&Dependency> {
         let list = self.0.as_ref()?;
         list.first.get(position).or_else(|| list.rest.get(&position))
@@ -62,6 +78,7 @@ impl Dependencies {
     pub fn set(&mut self, position: usize, dependency: Dependency) {
         let list = Arc::make_mut(self.0.get_or_insert_default());
         list.unmet += usize::from(!dependency.met);
+        list.groups += usize::from(dependency.condition == Condition::NotRun);
         let old = match list.first.get_mut(position) {
             Some(old) => Some(std::mem::replace(old, dependency)),
             None if position < FEW => {
@@ -71,7 +88,10 @@ impl Dependencies {
             }
             None => list.rest.insert(position, dependency),
         };
-        list.unmet -= usize::from(old.is_some_and(|old| !old.met));
+        if let Some(old) = old {
+            list.unmet -= usize::from(!old.met);
+            list.groups -= usize::from(old.condition == Condition::NotRun);
+        }
     }
 
     /// The positions, ascending, at which two lists differ. What two versions share is not visited.

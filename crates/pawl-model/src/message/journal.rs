@@ -79,7 +79,12 @@ impl HoldChange {
         if self.chosen.is_none() {
             job.holds = change(job.holds);
             if self.lifted.includes(Holds::SYSTEM) {
-                job.dependencies.clear();
+                // The rest of its `runone` group would otherwise start beside it.
+                if job.is_running_any() {
+                    job.dependencies.keep_only_groups();
+                } else {
+                    job.dependencies.clear();
+                }
                 job.awaited = 0;
             }
         }

@@ -31,7 +31,7 @@ pub struct JobView {
     /// A pending element that comes after as many as its array may still start.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_past_cap: bool,
-    /// The jobs that wait for this one, and whether each is an array.
+    /// The jobs that wait for this one or share a `runone` group with it, and whether each is an array.
     pub dependents: Vec<(Condition, JobId, bool)>,
     /// Without the script, and only for those who may see it.
     pub payload: Option<Arc<Payload>>,

@@ -107,6 +107,65 @@ fn the_largest_step_does_not_grow_with_the_dependents() {
     }
 }
 
+/// The first is held, so that one of the others starts.
+fn runone_group(world: &mut World, size: usize) -> Vec<JobId> {
+    let first = world.submit("Hold_Types=u");
+    (0..size).map(|_| world.submit(&format!("depend=runone:{first}"))).collect()
+}
+
+#[test]
+fn the_largest_step_does_not_grow_with_a_runone_group_and_only_one_member_starts() {
+    let [small, large] = [1200, 9600].map(|size| {
+        let mut world = idle_world();
+        let members = runone_group(&mut world, size);
+        let edits = edits(Object::Server, "scheduling=true");
+        let command = Command::Manage { verb: Verb::Set, object: Object::Server, name: "".into(), edits };
+        let input = Input::Command(caller("admin"), world.token(), command);
+        let mut out = Output::default();
+        world.core.handle(input, &world.disk, world.now, &mut out);
+        for change in out.changes {
+            world.disk.apply(change);
+        }
+        let mut most = turn(&mut world, None).changes;
+        while world.core.is_between_steps() {
+            most = most.max(turn(&mut world, None).changes);
+        }
+        assert_eq!(world.states(&members), format!("R{}", "H".repeat(size - 1)));
+        world.core.cluster().self_check();
+        most
+    });
+    assert!(large <= 2 * small, "{small} changes, and then {large}");
+}
+
+#[test]
+fn a_runone_group_is_ended_in_steps_that_go_on_after_a_crash() {
+    let mut world = idle_world();
+    let members = runone_group(&mut world, MANY);
+    world.act(members[0], Action::Run(Vec::new()));
+    world.act(members[0], Action::Rerun { force: false });
+    assert_eq!(world.states(&members), "Q".repeat(MANY));
+    assert!(purge(&mut world, members[0]).changes < STEP_JOBS as usize);
+    assert!(world.states(&members[1..]).contains('Q'));
+    world.crash();
+    world.manage(Verb::Set, Object::Server, "", "scheduling=true");
+    assert_eq!(world.states(&members[1..]), "F".repeat(MANY - 1));
+    world.core.cluster().self_check();
+}
+
+#[test]
+fn a_requeued_job_stays_in_its_runone_group() {
+    let mut world = idle_world();
+    world.checks_every_step = true;
+    let members = runone_group(&mut world, 3);
+    world.act(members[0], Action::Run(Vec::new()));
+    assert_eq!(world.states(&members), "RHH");
+    world.act(members[0], Action::Rerun { force: false });
+    world.act(members[1], Action::Run(Vec::new()));
+    assert_eq!(world.states(&members), "HRH");
+    world.exit(members[1], 0);
+    assert_eq!(world.states(&members), "FFF");
+}
+
 #[test]
 fn the_steps_go_on_after_a_crash_though_the_job_is_purged() {
     for (shape, state) in SHAPES {

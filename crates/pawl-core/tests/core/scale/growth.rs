@@ -119,6 +119,18 @@ fn one_of_many_that_wait_for_a_job_comes_or_goes() {
     });
 }
 
+#[test]
+fn one_of_many_in_a_runone_group_comes_or_goes() {
+    assert_flat(|world, size| {
+        let words = format!("depend=runone:{}", world.submit(""));
+        let members = submit_many(world, size, &words);
+        move |world: &mut World, done| {
+            world.submit(&format!("depend=runone:{}", members[done]));
+            world.act(members[done], delete());
+        }
+    });
+}
+
 fn chain(world: &mut World, length: usize) -> JobId {
     let first = world.submit("");
     (1..length).fold(first, |last, _| world.submit(&format!("depend=afterok:{last}")))

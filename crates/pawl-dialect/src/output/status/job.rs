@@ -209,7 +209,11 @@ fn depend(view: &JobView, audience: &Audience) -> Option<String> {
         )
     };
     let mut groups: BTreeMap<String, String> = BTreeMap::new();
-    for on in view.job.dependencies.iter().filter(|on| on.is_open()) {
+    // A `runone` group is shown as its other members, or else as the job that it is known by.
+    let has_peers = view.dependents.iter().any(|(condition, ..)| *condition == Condition::NotRun);
+    let is_shown =
+        |condition: Condition, on: JobId| condition != Condition::NotRun || !(has_peers || on == view.job.id);
+    for on in view.job.dependencies.iter().filter(|on| on.is_open() && is_shown(on.condition, on.on)) {
         let keyword = on.condition.keywords().0;
         let keyword = match keyword {
             "after" if on.on_array && dialect == Dialect::Torque => "afterstartarray".into(),
@@ -218,9 +222,7 @@ fn depend(view: &JobView, audience: &Audience) -> Option<String> {
         };
         *groups.entry(keyword).or_default() += &id(on.on, on.on_array);
     }
-    for (condition, waiter, is_array) in
-        view.dependents.iter().filter(|(condition, ..)| *condition != Condition::NotRun)
-    {
+    for (condition, waiter, is_array) in &view.dependents {
         *groups.entry(condition.keywords().1.into()).or_default() += &id(*waiter, *is_array);
     }
     if view.job.awaited > 0 {

@@ -230,8 +230,10 @@ fn dependencies_do_not_multiply() {
     server.submit(depending("beforeany", waiter, 10_000)).unwrap();
     assert_names(server.submit(depending("beforeany", waiter, 1)), 10_000);
     let first = server.submit(job(&[HELD])).unwrap();
-    server.submit(depending("runone", first, 5000)).unwrap();
-    assert_names(server.submit(depending("runone", first, 10_000)), 10_000);
+    server.submit(depending("runone", first, 10_000)).unwrap();
+    let second = server.submit(job(&[HELD])).unwrap();
+    let in_both = server.submit(job(&[HELD, ("depend", &format!("runone:{first}:{second}"))])).unwrap();
+    assert_names(server.submit(depending("runone", in_both, 10_000)), 10_000);
 
     let array = server.held_array(indices("1-6000"));
     let each: String = (1..=6000).map(|index| format!(":{}", array.element(index))).collect();

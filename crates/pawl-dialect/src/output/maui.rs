@@ -2,20 +2,31 @@
 
 pub mod cluster;
 pub mod jobs;
+pub mod queue;
 pub mod shares;
+pub mod statistics;
 
 use crate::clock;
+use crate::status::job::elapsed;
+use pawl_model::Time;
 use pawl_model::job::{Holds, Job, Stage};
 use pawl_model::message::{JobPriority, JobView, NodeView, Wait};
 use pawl_model::value::parse_duration;
-use pawl_model::{Name, Time};
 
-/// The jobs and nodes that the listings are made from.
+/// The nodes that the listings are made from.
 pub struct Listing {
-    /// With an array as its elements; the waiting ones in their order.
-    pub jobs: Vec<(JobView, Option<JobPriority>)>,
     pub nodes: Vec<NodeView>,
-    pub server: Name,
+    pub now: Time,
+}
+
+/// One job or element of a listing. The listing can be too large to hold, so a table keeps only what it prints of each.
+pub struct ListedJob<'a> {
+    pub view: &'a JobView,
+    /// Among the eligible jobs, if it is one of those whose order was asked for.
+    pub place: Option<usize>,
+    pub priority: Option<&'a JobPriority>,
+    /// It has a backfill reservation.
+    pub is_reserved: bool,
     pub now: Time,
 }
 
@@ -75,6 +86,18 @@ pub fn procs(job: &Job) -> u64 {
 
 pub fn limit(job: &Job) -> Option<Time> {
     job.walltime().or(job.spec.walltime.least()).map(|seconds| seconds as Time)
+}
+
+fn waited(job: &Job, now: Time) -> Time {
+    (job.last_run().map_or(now, |run| run.started) - job.eligible.unwrap_or(now)).max(0)
+}
+
+fn remaining(job: &Job, now: Time) -> Option<Time> {
+    Some(limit(job)? - elapsed(job, now).unwrap_or(0) as Time)
+}
+
+fn xfactor(job: &Job, now: Time) -> f64 {
+    1.0 + limit(job).map_or(0.0, |limit| waited(job, now) as f64 / limit.max(1) as f64)
 }
 
 pub fn qos(job: &Job) -> &str {

@@ -1,14 +1,15 @@
 //! `diagnose`, which is also `mdiag`.
 
-use super::{ask, scene, show};
+use super::{ask, listing, show};
 use crate::call::{Call, CommandResult};
+use pawl_dialect::maui::queue::Layout;
 use pawl_dialect::maui::{cluster, shares};
 use pawl_dialect::qmgr::show::listed;
 use pawl_dialect::status::Status;
 use pawl_model::Dialect;
 use pawl_model::attribute::Object;
-use pawl_model::id::JobRef;
-use pawl_model::message::{JobQuery, Query, Reply};
+use pawl_model::id::{JobId, JobRef};
+use pawl_model::message::{JobQuery, Query, Reply, Target};
 
 pub fn run(call: &mut Call) -> CommandResult {
     let flags: Vec<_> = call.arguments.given.iter().map(|given| given.key()).filter(|key| !key.is_empty()).collect();
@@ -17,19 +18,14 @@ pub fn run(call: &mut Call) -> CommandResult {
         return Err(call.misuse("").hint("give one option, such as -p"));
     };
     let is_chosen = |name: &str| only.as_ref().is_none_or(|only| only == name);
-    let mut scene = scene(call, JobQuery::default())?;
-    if matches!(*flag, "p" | "q" | "j") {
-        scene.jobs.retain(|(view, _)| {
-            only.as_ref().is_none_or(|only| JobRef::parse(only).is_some_and(|job| job.number == view.job.id.number))
-        });
-    }
     let text = match *flag {
-        "p" => scene.priorities(),
-        "q" => scene.blockages(),
-        "j" => scene.job_table(),
+        "p" => return list_jobs(call, Layout::Priorities, only.as_deref()),
+        "q" => return list_jobs(call, Layout::Blockages, only.as_deref()),
+        "j" => return list_jobs(call, Layout::Jobs, only.as_deref()),
         "n" => {
-            scene.nodes.retain(|view| is_chosen(&view.node.name));
-            scene.node_table()
+            let mut listing = listing::nodes(call)?;
+            listing.nodes.retain(|view| is_chosen(&view.node.name));
+            listing.node_table()
         }
         "f" => {
             let Reply::Shares(mut members) = ask(call, Query::Shares)? else { return Err(call.unexpected()) };
@@ -42,8 +38,9 @@ pub fn run(call: &mut Call) -> CommandResult {
                 (*flag == "r" || view.reservation.recurrence.is_some())
                     && (is_chosen(&view.reservation.name) || is_chosen(&cluster::reservation_id(&view.reservation)))
             });
-            scene.jobs.retain(|_| *flag == "r" && only.is_none());
-            scene.showres(&reservations, None, false).concat()
+            let shows_jobs = *flag == "r" && only.is_none();
+            let of_jobs = if shows_jobs { listing::node_uses(call, JobQuery::default())? } else { Vec::new() };
+            listing::without_nodes(call).showres(of_jobs, &reservations, None, false).concat()
         }
         "Q" => {
             let classes = call.server()?.server.qos.clone().into_iter().filter(|(name, _)| is_chosen(name));
@@ -55,8 +52,20 @@ pub fn run(call: &mut Call) -> CommandResult {
         }
         flag => {
             let (title, key) = show::credential(flag);
-            scene.statistics(title, |job| key(job).filter(|name| is_chosen(name)))
+            listing::statistics(call, JobQuery::default(), title, key, only.as_deref())?
         }
     };
     call.console.print(&text)
+}
+
+/// The operand stands for the job with its number, and all of its elements.
+fn list_jobs(call: &mut Call, layout: Layout, only: Option<&str>) -> CommandResult {
+    let query = match only.map(JobRef::parse) {
+        None => Some(JobQuery::default()),
+        Some(None) => None,
+        Some(Some(job)) => {
+            Some(JobQuery { targets: vec![Target::Job(JobId::whole(job.number).into())], ..JobQuery::default() })
+        }
+    };
+    listing::print_table(call, query, layout, false)
 }

@@ -1,15 +1,17 @@
 //! The commands that only show.
 
-use super::{ask, error, scene};
+use super::{ask, error, listing};
 use crate::call::{Call, CommandResult};
 use crate::job::act;
+use pawl_dialect::maui::queue::Layout;
+use pawl_dialect::maui::statistics::Summary;
 use pawl_dialect::maui::{self, cluster, jobs};
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::{printable, why};
 use pawl_model::attribute::NodeKey;
 use pawl_model::id::same_host;
 use pawl_model::job::Job;
-use pawl_model::message::{Ended, Explanation, JobQuery, Opening, Query, Reply};
+use pawl_model::message::{Ended, Explanation, JobQuery, Opening, Query, Reply, Target};
 use pawl_model::value::parse_duration;
 
 pub fn showq(call: &mut Call) -> CommandResult {
@@ -17,14 +19,14 @@ pub fn showq(call: &mut Call) -> CommandResult {
     if !arguments.operands().is_empty() {
         return Err(call.misuse(""));
     }
-    let scene = scene(call, JobQuery { users: arguments.values("u"), ..JobQuery::default() })?;
-    let is_full = arguments.has("v");
-    call.console.print(&match ["r", "i", "b"].into_iter().find(|flag| arguments.has(flag)) {
-        Some("r") => scene.showq_active(is_full),
-        Some("i") => scene.showq_idle(is_full),
-        Some(_) => scene.showq_blocked(is_full),
-        None => scene.showq(is_full),
-    })
+    let layout = match ["r", "i", "b"].into_iter().find(|flag| arguments.has(flag)) {
+        Some("r") => Layout::Active,
+        Some("i") => Layout::Idle,
+        Some(_) => Layout::Blocked,
+        None => Layout::Queue,
+    };
+    let query = JobQuery { users: arguments.values("u"), ..JobQuery::default() };
+    listing::print_table(call, Some(query), layout, arguments.has("v"))
 }
 
 fn explanation(call: &mut Call) -> Result<Box<Explanation>, Complaint> {
@@ -67,25 +69,30 @@ pub fn showstart(call: &mut Call) -> CommandResult {
 
 pub fn checknode(call: &mut Call) -> CommandResult {
     let [name] = &call.operands(1)?[..] else { return Err(call.misuse("")) };
-    let scene = scene(call, JobQuery::default())?;
+    let listing = listing::nodes(call)?;
     let reservations = call.reservations()?;
-    let view = scene
+    let view = listing
         .nodes
         .iter()
         .find(|view| *view.node.name == **name)
-        .or_else(|| scene.nodes.iter().find(|view| same_host(&view.node.name, name)));
-    let text = scene.checknode(
-        view.ok_or_else(|| error(call, &format!("cannot locate node '{name}'")))?,
-        &reservations,
-        call.arguments.has("v"),
-    );
+        .or_else(|| listing.nodes.iter().find(|view| same_host(&view.node.name, name)))
+        .ok_or_else(|| error(call, &format!("cannot locate node '{name}'")))?;
+    let targets = Vec::from_iter(view.tenants.iter().map(|tenant| Target::Job(tenant.job.into())));
+    // A query without targets is for every job.
+    let of_jobs = if targets.is_empty() {
+        Vec::new()
+    } else {
+        listing::node_uses(call, JobQuery { targets, ..JobQuery::default() })?
+    };
+    let text = listing.checknode(view, of_jobs, &reservations, call.arguments.has("v"));
     call.console.print(&text)
 }
 
 pub fn showres(call: &mut Call) -> CommandResult {
-    let scene = scene(call, JobQuery { estimates: true, ..JobQuery::default() })?;
+    let of_jobs = listing::node_uses(call, JobQuery { estimates: true, ..JobQuery::default() })?;
     let reservations = call.reservations()?;
-    let [table, count] = scene.showres(
+    let [table, count] = listing::without_nodes(call).showres(
+        of_jobs,
         &reservations,
         call.arguments.operands().first().map(String::as_str),
         call.arguments.has_any(&["n", "g"]),
@@ -139,11 +146,15 @@ pub fn credential(flag: &str) -> (&'static str, fn(&Job) -> Option<String>) {
 
 pub fn showstats(call: &mut Call) -> CommandResult {
     let ended = if call.server()?.server.keeps_history() { Ended::Kept } else { Ended::Recent };
-    let scene = scene(call, JobQuery { ended, ..JobQuery::default() })?;
+    let query = JobQuery { ended, ..JobQuery::default() };
     let only = call.arguments.operands().pop();
     let chosen = ["u", "g", "a", "c", "q"].into_iter().find(|flag| call.arguments.has(flag)).map(credential);
-    let table = chosen.map(|(title, key)| {
-        scene.statistics(title, |job| key(job).filter(|name| only.as_ref().is_none_or(|only| only == name)))
-    });
-    call.console.print(&table.unwrap_or_else(|| scene.summary()))
+    let text = if let Some((title, key)) = chosen {
+        listing::statistics(call, query, title, key, only.as_deref())?
+    } else {
+        let mut summary = Summary::default();
+        listing::for_each_job(call, query, &[], |listed| summary.add(listed))?;
+        summary.text(&listing::nodes(call)?)
+    };
+    call.console.print(&text)
 }

@@ -1,6 +1,6 @@
 //! `checknode`, `showbf`, `showres`, and the parts of `diagnose` that list nodes and reservations.
 
-use super::{Listing, date, duration, limit, procs};
+use super::{ListedJob, Listing, date, duration, limit, procs};
 use crate::printable;
 use pawl_model::attribute::Resource;
 use pawl_model::attribute::{NodeKey, ReservationKey};
@@ -8,7 +8,7 @@ use pawl_model::job::AllocatedChunk;
 use pawl_model::message::{NodeView, Opening, ReservationView};
 use pawl_model::reservation::Reservation;
 use pawl_model::{Name, Time};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) fn busy_cpus(view: &NodeView) -> u64 {
     view.tenants.iter().filter(|tenant| !tenant.is_suspended()).map(|tenant| tenant.cpus.len() as u64).sum()
@@ -46,56 +46,70 @@ pub fn reservation_id(held: &Reservation) -> String {
 }
 
 /// What Maui calls a reservation: the nodes that a job or an advance reservation holds for some time.
-struct NodeUse<'a> {
+pub struct NodeUse {
     id: String,
     kind: &'static str,
     state: char,
     start: Time,
     end: Option<Time>,
-    chunks: &'a [AllocatedChunk],
+    /// The node and the CPUs of each.
+    chunks: Vec<(Name, u64)>,
+    /// Of a waiting job, among the eligible ones.
+    place: Option<usize>,
     size: (u64, u64),
 }
 
-fn cpus(chunk: &AllocatedChunk) -> u64 {
-    chunk.takes.amount(Resource::Ncpus).unwrap_or(0)
+impl NodeUse {
+    fn of_chunks(
+        id: String,
+        kind: &'static str,
+        state: char,
+        start: Time,
+        end: Option<Time>,
+        chunks: &[AllocatedChunk],
+    ) -> Self {
+        let cpus = |chunk: &AllocatedChunk| chunk.takes.amount(Resource::Ncpus).unwrap_or(0);
+        let nodes = BTreeSet::from_iter(chunks.iter().map(|chunk| &chunk.node)).len() as u64;
+        let size = (nodes, chunks.iter().map(cpus).sum());
+        let chunks = chunks.iter().map(|chunk| (chunk.node.clone(), cpus(chunk))).collect();
+        Self { id, kind, state, start, end, chunks, place: None, size }
+    }
+
+    /// None unless it runs or has a backfill reservation.
+    pub fn of_job(listed: &ListedJob) -> Option<Self> {
+        let job = &*listed.view.job;
+        let end = |start: Time| limit(job).map(|limit| start + limit);
+        if let Some(run) = job.running() {
+            return Some(Self::of_chunks(
+                job.id.to_string(),
+                "Job",
+                'R',
+                run.started,
+                end(run.started),
+                run.allocation.chunks(),
+            ));
+        }
+        let start = listed.view.estimate.filter(|_| listed.is_reserved)?;
+        let size = (job.spec.demand.chunk_count(), procs(job));
+        Some(Self {
+            size,
+            place: listed.place,
+            ..Self::of_chunks(job.id.to_string(), "Job", 'I', start, end(start), &[])
+        })
+    }
+}
+
+/// Those of waiting jobs in their order, of running jobs, and of advance reservations.
+fn node_uses(mut of_jobs: Vec<NodeUse>, reservations: &[ReservationView]) -> Vec<NodeUse> {
+    of_jobs.sort_by_key(|node_use| node_use.place.unwrap_or(usize::MAX));
+    of_jobs.extend(reservations.iter().map(|view| {
+        let next = view.reservation.next();
+        NodeUse::of_chunks(reservation_id(&view.reservation), "User", '-', next.start, Some(next.end), &next.chunks)
+    }));
+    of_jobs
 }
 
 impl Listing {
-    fn node_uses<'a>(&'a self, reservations: &'a [ReservationView]) -> Vec<NodeUse<'a>> {
-        let size = |chunks: &[AllocatedChunk]| {
-            (
-                std::collections::BTreeSet::from_iter(chunks.iter().map(|chunk| &chunk.node)).len() as u64,
-                chunks.iter().map(cpus).sum(),
-            )
-        };
-        let of_jobs = self.jobs.iter().filter_map(|(view, standing)| {
-            let job = &*view.job;
-            let id = view.job.id.to_string();
-            let (state, start, chunks, size) = match job.running() {
-                Some(run) => ('R', run.started, run.allocation.chunks(), size(run.allocation.chunks())),
-                None => (
-                    'I',
-                    view.estimate.filter(|_| standing.as_ref().is_some_and(|standing| standing.is_reserved))?,
-                    &[][..],
-                    (job.spec.demand.chunk_count(), procs(job)),
-                ),
-            };
-            Some(NodeUse { id, kind: "Job", state, start, end: limit(job).map(|limit| start + limit), chunks, size })
-        });
-        let own = reservations.iter().map(|view| (&view.reservation, view.reservation.next()));
-        of_jobs
-            .chain(own.map(|(held, next)| NodeUse {
-                id: reservation_id(held),
-                kind: "User",
-                state: '-',
-                start: next.start,
-                end: Some(next.end),
-                chunks: &next.chunks,
-                size: size(&next.chunks),
-            }))
-            .collect()
-    }
-
     /// The start and the end from now, and the length.
     fn times(&self, node_use: &NodeUse) -> [String; 3] {
         [
@@ -107,8 +121,14 @@ impl Listing {
     }
 
     /// The table, and the line that counts its reservations.
-    pub fn showres(&self, reservations: &[ReservationView], only: Option<&str>, by_node: bool) -> [String; 2] {
-        let mut node_uses = self.node_uses(reservations);
+    pub fn showres(
+        &self,
+        of_jobs: Vec<NodeUse>,
+        reservations: &[ReservationView],
+        only: Option<&str>,
+        by_node: bool,
+    ) -> [String; 2] {
+        let mut node_uses = node_uses(of_jobs, reservations);
         node_uses.retain(|node_use| {
             only.is_none_or(|name| node_use.id == name || node_use.id.strip_suffix(".0") == Some(name))
         });
@@ -134,8 +154,8 @@ impl Listing {
             let [start, end, length] = self.times(node_use);
             let when = date(node_use.start);
             if by_node {
-                text.extend(node_use.chunks.iter().map(|chunk| {
-                    format!("{:20} {kind:>4} {id:>18} {:5} {start:>11} {length:>11}  {when}\n", chunk.node, cpus(chunk))
+                text.extend(node_use.chunks.iter().map(|(node, cpus)| {
+                    format!("{node:20} {kind:>4} {id:>18} {cpus:5} {start:>11} {length:>11}  {when}\n")
                 }));
             } else {
                 text += &format!(
@@ -149,7 +169,13 @@ impl Listing {
         ]
     }
 
-    pub fn checknode(&self, view: &NodeView, reservations: &[ReservationView], is_verbose: bool) -> String {
+    pub fn checknode(
+        &self,
+        view: &NodeView,
+        of_jobs: Vec<NodeUse>,
+        reservations: &[ReservationView],
+        is_verbose: bool,
+    ) -> String {
         let node = &view.node;
         let [memory, held] = megabytes(view);
         let gpus = |count: u64| if node.capacity("ngpus") > 0 { format!("  GPUS: {count}") } else { String::new() };
@@ -188,10 +214,10 @@ impl Listing {
                 .map(|what| format!("NOTE:  not enforced: {}", printable(what))),
         );
         lines.push("\nReservations:".into());
-        for node_use in self.node_uses(reservations) {
-            let mut here = node_use.chunks.iter().filter(|chunk| chunk.node == node.name).peekable();
+        for node_use in node_uses(of_jobs, reservations) {
+            let mut here = node_use.chunks.iter().filter(|(name, _)| *name == node.name).peekable();
             if here.peek().is_some() {
-                let count: u64 = here.map(cpus).sum();
+                let count: u64 = here.map(|(_, cpus)| cpus).sum();
                 let [start, end, length] = self.times(&node_use);
                 lines.push(format!("  {} '{}'(x{count})  {start} -> {end} ({length})", node_use.kind, node_use.id));
             }

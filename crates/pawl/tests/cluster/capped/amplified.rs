@@ -138,6 +138,19 @@ fn qstat_holds_only_a_part_of_a_full_listing() {
 }
 
 #[test]
+fn mauis_commands_hold_only_what_they_show_of_each_job() {
+    let mut server = Capped::up();
+    server.held_array(indices("1-100000"));
+    let lines = |command: &str, pattern: &str| {
+        server.site.sh(&format!("set -e; (ulimit -d 65536; {command} >listing); grep -c '{pattern}' listing"))
+    };
+    assert_eq!(lines("showq", "UserHold").trim(), "100000");
+    assert_eq!(lines("diagnose -j", "UserHold").trim(), "100000");
+    assert_eq!(lines("showstats", " 0/100000 ").trim(), "1");
+    assert_eq!(lines("showres", "^0 reservations").trim(), "1");
+}
+
+#[test]
 fn a_listing_in_parts_has_each_job_once_though_their_order_changes() {
     let mut server = Capped::up();
     let mut submission = job(&[HELD]);

@@ -108,7 +108,7 @@ fn queue_to_run_in(job: &Job, attempt: &StartedAttempt, places: &Places) -> Opti
 /// Whatever the backup has a job wait for was over once it had started.
 fn end_waits(job: &mut Job) {
     job.not_before = None;
-    job.dependencies.clear();
+    job.dependencies.keep_only_groups();
     job.awaited = 0;
     job.awaits_hooks = false;
     job.set_comment(None);

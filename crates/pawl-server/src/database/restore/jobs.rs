@@ -213,7 +213,7 @@ impl Review {
             }
             if chosen.is_none() {
                 array.stop = Some(stop);
-                whole.dependencies.clear();
+                whole.dependencies.keep_only_groups();
                 whole.awaited = 0;
             }
         }
@@ -266,12 +266,29 @@ impl Review {
                 ..Progress::default()
             }))
         };
+        // A `runone` group has come as far as the member that has come furthest.
+        let mut groups: HashMap<JobId, DependencyStatus> = HashMap::new();
+        for job in self.jobs.values() {
+            let status = pawl_model::job::Condition::NotRun.status(None, job.progress());
+            let array = job.id.index.and_then(|_| self.jobs.get(&job.id.parent()));
+            let is_own =
+                |group: &JobId| array.is_none_or(|array| array.dependencies.groups().all(|it| it.on != *group));
+            for group in job.dependencies.groups().map(|it| it.on).filter(is_own).chain([job.id]) {
+                if status != DependencyStatus::Met && groups.get(&group) != Some(&DependencyStatus::Never) {
+                    groups.insert(group, status);
+                }
+            }
+        }
         for job in self.jobs.values_mut().filter(|job| job.state == State::Waiting) {
             let mut is_changed = false;
             let mut is_doomed = false;
             for (position, dependency) in job.dependencies.clone().iter().enumerate().filter(|(_, one)| one.is_open()) {
-                let Some(progress) = progress_of(dependency.on) else { continue };
-                let status = dependency.status(progress);
+                let status = if dependency.condition == pawl_model::job::Condition::NotRun {
+                    groups.get(&dependency.on).copied().unwrap_or(DependencyStatus::Met)
+                } else {
+                    let Some(progress) = progress_of(dependency.on) else { continue };
+                    dependency.status(progress)
+                };
                 is_doomed |= status == DependencyStatus::Never;
                 if !dependency.met && status != DependencyStatus::NotYet {
                     job.dependencies.set(position, Dependency { met: true, ..*dependency });

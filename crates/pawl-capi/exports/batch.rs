@@ -3,7 +3,7 @@
 use crate::pointers::{Text, allocated, bytes, copied, guarded, text};
 use crate::{DIALECT, set_error, set_server};
 use nix::libc::free;
-use pawl_capi::batch::{Answer, Attribute, Connection, Listed, describe};
+use pawl_capi::batch::{Answer, Attribute, Connection, Listed, describe, unsupported};
 use pawl_capi::lock;
 use pawl_model::attribute::Object;
 use pawl_model::fault::{Cause, Fault};
@@ -18,11 +18,11 @@ use std::sync::{Arc, Mutex};
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Link {
-    next: *mut Link,
-    name: *mut c_char,
-    resource: *mut c_char,
-    value: *mut c_char,
-    operator: c_int,
+    pub next: *mut Link,
+    pub name: *mut c_char,
+    pub resource: *mut c_char,
+    pub value: *mut c_char,
+    pub operator: c_int,
 }
 
 #[repr(C)]
@@ -34,19 +34,19 @@ pub struct BatchStatus {
     text: *mut c_char,
 }
 
-struct Slot {
-    connection: Connection,
+pub struct Slot {
+    pub connection: Connection,
     last_error: Option<CString>,
 }
 
 static SLOTS: Mutex<BTreeMap<c_int, Arc<Mutex<Slot>>>> = Mutex::new(BTreeMap::new());
 
-fn slot(handle: c_int) -> Option<Arc<Mutex<Slot>>> {
+pub fn slot(handle: c_int) -> Option<Arc<Mutex<Slot>>> {
     lock(&SLOTS).get(&handle).cloned()
 }
 
 /// Sets `pbs_errno`, to zero too.
-fn reported<T>(work: impl FnOnce() -> Answer<T>) -> Result<T, (c_int, String)> {
+pub fn reported<T>(work: impl FnOnce() -> Answer<T>) -> Result<T, (c_int, String)> {
     let result = guarded(work).unwrap_or_else(|| Err(Fault::new(Cause::System, "the library has a fault").into()));
     let result = result.map_err(|error| describe(DIALECT, &error));
     set_error(result.as_ref().err().map_or(0, |(number, _)| *number));
@@ -61,6 +61,11 @@ pub fn on<T>(handle: c_int, work: impl FnOnce(&mut Connection) -> Answer<T>) -> 
     let result = reported(|| work(&mut slot.connection));
     slot.last_error = result.as_ref().err().and_then(|(_, text)| CString::new(text.as_str()).ok());
     result.map_err(|(number, _)| number)
+}
+
+/// For a call that has no meaning in Pawl. Returns the error's number.
+pub fn refuse(handle: c_int, why: &str) -> c_int {
+    code(on(handle, |_| unsupported(why)))
 }
 
 /// # Safety
@@ -128,7 +133,7 @@ macro_rules! exports {
     ($(fn $name:ident($($argument:ident: $kind:ty),*) -> $result:ty $body:block)*) => {
         $(#[unsafe(no_mangle)]
         #[allow(unused_unsafe, reason = "some take no pointer")]
-        unsafe extern "C" fn $name($($argument: $kind),*) -> $result {
+        pub(crate) unsafe extern "C" fn $name($($argument: $kind),*) -> $result {
             // SAFETY: as the caller promises.
             unsafe { $body }
         })*
@@ -173,7 +178,8 @@ exports! {
 
     fn pbs_submit(handle: c_int, list: *const Link, script: Text, destination: Text, _extension: Text) -> *mut c_char {
         let script = Some(OsString::from_vec(bytes(script))).filter(|path| !path.is_empty());
-        let id = on(handle, |server| server.submit(&attributes(list), script.as_ref().map(AsRef::as_ref), &text(destination)));
+        let submit = |server: &mut Connection, all: &[Attribute]| server.submit(all, script.as_ref().map(AsRef::as_ref), &text(destination));
+        let id = on(handle, |server| server.with_attributes(&attributes(list), submit));
         id.map_or(null_mut(), |id| copied(&id))
     }
 
@@ -205,8 +211,8 @@ exports! {
             block.extend(id.bytes().chain([0]));
             offset
         };
-let offsets = Vec::from_iter(jobs.iter().map(place));
-let start = allocated(&block);
+        let offsets = Vec::from_iter(jobs.iter().map(place));
+        let start = allocated(&block);
         for (position, offset) in offsets.into_iter().enumerate() {
             start.cast::<Text>().add(position).write(start.add(offset).cast());
         }
@@ -243,7 +249,7 @@ let start = allocated(&block);
     }
 
     fn pbs_alterjob(handle: c_int, id: Text, list: *const Link, _extension: Text) -> c_int {
-        code(on(handle, |server| server.alter(&text(id), &attributes(list))))
+        code(on(handle, |server| server.with_attributes(&attributes(list), |server, all| server.alter(&text(id), all))))
     }
 
     fn pbs_sigjob(handle: c_int, id: Text, signal: Text, _extension: Text) -> c_int {
@@ -283,7 +289,8 @@ let start = allocated(&block);
     }
 
     fn pbs_manager(handle: c_int, command: c_int, object: c_int, name: Text, list: *const Link, _extension: Text) -> c_int {
-        code(on(handle, |server| server.manage(command, object, &text(name), &attributes(list))))
+        let manage = |server: &mut Connection, all: &[Attribute]| server.manage(command, object, &text(name), all);
+        code(on(handle, |server| server.with_attributes(&attributes(list), manage)))
     }
 
     fn pbs_terminate(handle: c_int, manner: c_int, _extension: Text) -> c_int {

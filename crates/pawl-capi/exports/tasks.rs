@@ -4,12 +4,12 @@ use crate::batch::exports;
 use crate::pointers::{Text, allocated, guarded, put, words};
 use pawl_capi::lock;
 use pawl_capi::tasks::{Error, Manager, OWN_TASK, TmRequest};
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::ptr::null_mut;
 use std::sync::Mutex;
 
 #[repr(C)]
-struct Roots {
+pub struct Roots {
     own: c_uint,
     parent: c_uint,
     nodes: c_int,
@@ -100,6 +100,20 @@ exports! {
                 put(list.add(position), *task);
             }
             put(count, tasks.len() as c_int);
+            put(event, manager.announce(NOWHERE));
+            Ok(())
+        })
+    }
+
+    fn tm_rescinfo(node: c_int, buffer: *mut c_char, room: c_int, event: *mut c_int) -> c_int {
+        with(|manager| {
+            if buffer.is_null() || room < 1 {
+                return Err(Error::BadEnvironment);
+            }
+            let text = manager.resources(crate::DIALECT, node)?;
+            let length = text.len().min(room as usize - 1);
+            buffer.copy_from_nonoverlapping(text.as_ptr().cast(), length);
+            put(buffer.add(length), 0);
             put(event, manager.announce(NOWHERE));
             Ok(())
         })

@@ -1,6 +1,10 @@
 /* The batch calls of Pawl's libpbs or, through torque/pbs_ifl.h, of its libtorque. */
 #ifndef PAWL_PBS_IFL_H
 #define PAWL_PBS_IFL_H
+#ifdef PAWL_TORQUE
+#include <stdbool.h>
+#include <sys/socket.h>
+#endif
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -103,6 +107,19 @@ extern "C" {
 #define ATTR_runcount "run_count"
 #define ATTR_resv_start "reserve_start"
 #define ATTR_resv_end "reserve_end"
+#define ATTR_resv_duration "reserve_duration"
+#define ATTR_resv_name "Reserve_Name"
+#define ATTR_resv_owner "Reserve_Owner"
+#define ATTR_resv_job "reserve_job"
+#define ATTR_resv_standing "reserve_standing"
+#define ATTR_resv_rrule "reserve_rrule"
+#define ATTR_resv_timezone "reserve_timezone"
+#define ATTR_resv_count "reserve_count"
+#define ATTR_convert "qmove"
+#define ATTR_auth_u "Authorized_Users"
+#define ATTR_auth_g "Authorized_Groups"
+#define ATTR_auth_h "Authorized_Hosts"
+#define ATTR_del_idle_time "delete_idle_time"
 #define ATTR_resv_state "reserve_state"
 #define ATTR_resv_nodes "resv_nodes"
 #define ATTR_NODE_Mom "Mom"
@@ -110,6 +127,8 @@ extern "C" {
 #define FORCE "force"
 #define NOMAIL "nomail"
 #define DELETEHISTORY "deletehist"
+#define SITE_HOOK "hook"
+#define PBS_HOOK "pbshook"
 #endif
 
 #define USER_HOLD "u"
@@ -182,12 +201,72 @@ extern char *pbs_server;
 char *pbs_fbserver(void);
 char *pbs_get_server_list(void);
 struct batch_status *pbs_selstat(int connection, struct attropl *conditions, const char *extend);
+int pbs_connect_ext(const char *server, bool silent);
+int pbs_checkpointjob(int connection, const char *job, const char *extend); /* It returns once that is ordered. */
+
+/* The same as the calls without "async". */
+int pbs_alterjob_async(int connection, const char *job, struct attrl *attributes, const char *extend);
+int pbs_sigjobasync(int connection, const char *job, const char *signal, const char *extend);
+
+/* For "nodes" or "nodes=PROPERTY:ppn=N", the nodes in each state. For a request with counts, as in "nodes=2:ppn=4+big",
+   available is how many nodes it would get now, 0 if it would wait, or -1 if the cluster is too small for it. */
+int pbs_rescquery(int connection, char **queries, int count, int *available, int *allocated, int *reserved, int *down);
+char *avail(int connection, const char *query); /* "yes", "no", "never", or "?" for an error. */
+/* All nodes, and those that are not available. Without update, as the last call with it found them. -1 for an error. */
+int totpool(int connection, int update);
+int usepool(int connection, int update);
+
+/* These fail with PBSE_NOSUP. */
+typedef int resource_t;
+#define RESOURCE_T_NULL ((resource_t)0)
+#define RESOURCE_T_ALL ((resource_t)-1)
+int pbs_rescreserve(int connection, char **requests, int count, resource_t *reservation);
+int pbs_rescrelease(int connection, resource_t reservation);
+int pbs_gpumode(int connection, const char *node, const char *gpu, int mode);
+int pbs_stagein(int connection, const char *job, const char *nodes, const char *extend);
+int pbs_submit_hash_ext(int connection, void *attributes, void *resources, const char *script, const char *queue,
+                        const char *extend, char **job, char **message);
+char *trq_get_if_name(void);
+int trq_set_preferred_network_interface(const char *name, struct sockaddr *address);
 #else
 int *__pbs_errno_location(void);
 char *__pbs_server_location(void);
 #define pbs_errno (*__pbs_errno_location())
 #define pbs_server (__pbs_server_location())
+int pbs_loadconf(int again); /* 1 if this host has a cluster, else 0. Each pbs_connect() reads the settings anew. */
+int pbs_connect_extend(const char *server, const char *extend);
+
+/* The same as pbs_alterjob() and pbs_runjob(). */
+int pbs_asyalterjob(int connection, const char *job, struct attrl *attributes, const char *extend);
+int pbs_asyrunjob_ack(int connection, const char *job, const char *nodes, const char *extend);
+
+/* The jobs that were not deleted, each with its error number. Null for none, and if pbs_errno is set. */
+struct batch_deljob_status { struct batch_deljob_status *next; char *name; int code; };
+struct batch_deljob_status *pbs_deljoblist(int connection, char **jobs, int count, const char *extend);
+void pbs_delstatfree(struct batch_deljob_status *list);
+
+/* The attribute for which the last call that set some was refused, or null. The result is the library's, and lasts
+   until this thread asks again. pbs_errno is left as it is. */
+struct ecl_attrerr { struct attropl *ecl_attribute; int ecl_errcode; char *ecl_errmsg; };
+struct ecl_attribute_errors { int ecl_numerrors; struct ecl_attrerr *ecl_attrerr; };
+struct ecl_attribute_errors *pbs_get_attributes_in_error(int connection);
+
+/* The reservation's id and a verdict, as pbs_rsub and pbs_ralter print them. The caller frees it with free().
+   Times are seconds since 1970. The extension "m" reserves the hosts of select for maintenance. */
+char *pbs_submit_resv(int connection, struct attropl *attributes, const char *extend);
+char *pbs_modify_resv(int connection, const char *reservation, struct attropl *attributes, const char *extend);
 int pbs_delresv(int connection, const char *reservation, const char *extend);
+
+/* These fail with PBSE_NOSUP. */
+enum preempt_method {
+    PREEMPT_METHOD_LOW, PREEMPT_METHOD_SUSPEND, PREEMPT_METHOD_CHECKPOINT, PREEMPT_METHOD_REQUEUE, PREEMPT_METHOD_DELETE,
+    PREEMPT_METHOD_HIGH
+};
+typedef struct preempt_job_info { char job_id[PBS_MAXSVRJOBID + 1]; char order[PREEMPT_METHOD_HIGH + 1]; } preempt_job_info;
+preempt_job_info *pbs_preempt_jobs(int connection, char **jobs);
+int pbs_confirmresv(int connection, const char *reservation, const char *nodes, unsigned long start, const char *extend);
+
+struct batch_status *pbs_stathook(int connection, const char *hook, struct attrl *wanted, const char *extend);
 struct batch_status *pbs_selstat(int connection, struct attropl *conditions, struct attrl *wanted, const char *extend);
 struct batch_status *pbs_stathost(int connection, const char *node, struct attrl *wanted, const char *extend);
 struct batch_status *pbs_statresv(int connection, const char *reservation, struct attrl *wanted, const char *extend);

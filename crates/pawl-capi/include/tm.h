@@ -44,6 +44,8 @@ int tm_spawn(int argc, char *argv[], char *envp[], tm_node_id node, tm_task_id *
 int tm_kill(tm_task_id task, int signal, tm_event_t *event);
 int tm_obit(tm_task_id task, int *status, tm_event_t *event); /* An exit code, or 256 plus a signal. */
 int tm_taskinfo(tm_node_id node, tm_task_id *list, int room, int *count, tm_event_t *event);
+/* "UNAME:NAME=VALUE,...": the node's system and the job's Resource_List, cut to fit with its null. It needs the server. */
+int tm_rescinfo(tm_node_id node, char *buffer, int room, tm_event_t *event);
 int tm_poll(tm_event_t any, tm_event_t *event, int wait, int *error);
 
 #ifdef __cplusplus

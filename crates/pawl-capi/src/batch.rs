@@ -1,9 +1,13 @@
 //! The batch calls, in the dialect of the library and not that of the cluster.
 
+pub mod availability;
+mod reservations;
+
 use pawl_client::listing::{self, Arrays};
 use pawl_client::release;
 use pawl_client::submitter::Submitter;
 use pawl_dialect::Audience;
+use pawl_dialect::qmgr::show;
 use pawl_dialect::qsub::{Script, words};
 use pawl_dialect::refusal::Wording;
 use pawl_dialect::status::{Shown, Status, cluster, job, node};
@@ -12,14 +16,18 @@ use pawl_model::attribute::{Edit, Object, Operation};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobRef, same_host};
 use pawl_model::job::{Holds, NodesToRelease};
-use pawl_model::message::{Action, Assignment, Command, Deletion, Ended, JobQuery, Reply, Shutdown, Target, Verb};
+use pawl_model::message::{
+    Action, Assignment, Command, Deletion, Ended, JobQuery, Query, Reply, Shutdown, Target, Verb,
+};
 use pawl_model::{Dialect, bounds};
 use pawl_wire::{Client, ClientError, Parts};
+use std::collections::HashSet;
 use std::io::Read;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 /// An `attrl` or an `attropl`.
+#[derive(Clone)]
 pub struct Attribute {
     pub name: String,
     pub resource: Option<String>,
@@ -33,9 +41,19 @@ pub struct Listed {
     pub attributes: Vec<Attribute>,
 }
 
+/// The attribute for which a request was refused, with the error's number and text.
+#[derive(Clone)]
+pub struct RefusedAttribute {
+    pub attribute: Attribute,
+    pub number: i32,
+    pub text: String,
+}
+
 pub struct Connection {
     client: Client,
     dialect: Dialect,
+    /// Of the last request that gave attributes.
+    pub refused: Option<RefusedAttribute>,
 }
 
 pub type Answer<T> = Result<T, ClientError>;
@@ -80,6 +98,28 @@ pub fn default_server() -> String {
     running.ok().or_else(|| pawl_host::legacy::server(&home.0)).unwrap_or_else(pawl_host::short_host_name)
 }
 
+/// Whether this host has a cluster to connect to.
+pub fn is_configured() -> bool {
+    let home = Home::in_use();
+    home.socket().exists() || home.layout().exists()
+}
+
+/// The answer to a call that has no meaning in Pawl.
+pub fn unsupported<T>(why: &str) -> Answer<T> {
+    Err(Fault::new(Cause::Unsupported, why).into())
+}
+
+fn deletion(extension: &str) -> Action {
+    let has = |word| extension.contains(word);
+    Action::Delete(Deletion {
+        force: has("force") || has("delpurge="),
+        purge: has("deletehist") || has("delpurge="),
+        grace: extension.strip_prefix("deldelay=").and_then(|seconds| seconds.parse().ok()),
+        quietly: has("nomail"),
+        message: None,
+    })
+}
+
 fn job_named(text: &str) -> Result<JobRef, Fault> {
     JobRef::parse(text).ok_or_else(|| Fault::new(Cause::UnknownJob, format!("{text:.80} is not the id of a job")))
 }
@@ -89,6 +129,10 @@ fn invalid(what: &str, number: i32) -> ClientError {
 }
 
 impl Attribute {
+    fn full_name(&self) -> String {
+        self.resource.as_ref().map_or(self.name.clone(), |resource| format!("{}.{resource}", self.name))
+    }
+
     /// Callers leave the operator of an `attrl` unset, so only `pbs_manager` heeds it.
     fn edit(&self, operation: Operation) -> Edit {
         Edit { attribute: self.name.clone(), resource: self.resource.clone(), operation, value: self.value.clone() }
@@ -112,7 +156,7 @@ fn listed(status: Status, wanted: &[Attribute]) -> Listed {
 
 impl Connection {
     pub fn open(dialect: Dialect, server: &str) -> Answer<Self> {
-        let connection = Self { client: Client::connect(Home::in_use())?, dialect };
+        let connection = Self { client: Client::connect(Home::in_use())?, dialect, refused: None };
         connection.local(&format!("@{server}"))?;
         Ok(connection)
     }
@@ -126,6 +170,23 @@ impl Connection {
         let (name, server) = destination.split_once('@').unwrap_or((destination, ""));
         let elsewhere = || Fault::new(Cause::BadHost, format!("this cluster's server is {}", self.server_name()));
         if self.client.welcome.is_called(server) { Ok(name) } else { Err(elsewhere()) }
+    }
+
+    /// Makes a request with these attributes, and notes the one for which it is refused.
+    pub fn with_attributes<T>(
+        &mut self,
+        attributes: &[Attribute],
+        request: impl FnOnce(&mut Self, &[Attribute]) -> Answer<T>,
+    ) -> Answer<T> {
+        let answer = request(self, attributes);
+        self.refused = None;
+        if let Err(error @ ClientError::Refused(fault)) = &answer
+            && let Some(attribute) = attributes.iter().find(|attribute| attribute.full_name() == fault.subject)
+        {
+            let (number, text) = describe(self.dialect, error);
+            self.refused = Some(RefusedAttribute { attribute: attribute.clone(), number, text });
+        }
+        answer
     }
 
     fn audience(&self) -> Audience {
@@ -281,6 +342,12 @@ impl Connection {
                 let views = self.client.reservations()?;
                 (views.iter().map(|view| cluster::reservation(view, &audience)).collect(), Cause::UnknownReservation)
             }
+            Object::Hook => {
+                let Reply::Hooks(hooks) = self.client.read(Query::Hooks)? else {
+                    return Err(ClientError::misunderstanding());
+                };
+                (hooks.iter().map(|hook| show::hook(hook)).collect(), Cause::BadHook)
+            }
             Object::Scheduler => (vec![cluster::scheduler(&*self.client.server()?)], Cause::UnknownScheduler),
             _ => (vec![cluster::server(&*self.client.server()?, dialect)], Cause::Invalid),
         };
@@ -296,20 +363,54 @@ impl Connection {
         Ok(all.into_iter().map(|status| listed(status, wanted)).collect())
     }
 
+    /// The extension is `hook` or nothing for the site's hooks, and `pbshook` for built-in ones, of which Pawl has none.
+    pub fn hooks(&mut self, named: &str, wanted: &[Attribute], extension: &str) -> Answer<Vec<Listed>> {
+        match extension {
+            "" | "hook" => self.objects(Object::Hook, named, wanted),
+            "pbshook" if named.is_empty() => Ok(Vec::new()),
+            "pbshook" => Err(Fault::new(Cause::BadHook, "Pawl has no built-in hooks").into()),
+            _ => Err(Fault::new(Cause::Invalid, format!("{extension:.80} is not a kind of hook")).into()),
+        }
+    }
+
     fn act(&mut self, job: &str, action: Action) -> Answer<()> {
         self.client.act(job_named(job)?, action)
     }
 
     pub fn delete(&mut self, job: &str, extension: &str) -> Answer<()> {
-        let has = |word| extension.contains(word);
-        let deletion = Deletion {
-            force: has("force") || has("delpurge="),
-            purge: has("deletehist") || has("delpurge="),
-            grace: extension.strip_prefix("deldelay=").and_then(|seconds| seconds.parse().ok()),
-            quietly: has("nomail"),
-            message: None,
-        };
-        self.act(job, Action::Delete(deletion))
+        self.act(job, deletion(extension))
+    }
+
+    /// Returns each job that was not deleted, with its error's number. A job that is named twice is deleted once.
+    pub fn delete_all(&mut self, jobs: &[String], extension: &str) -> Answer<Vec<(String, i32)>> {
+        if jobs.is_empty() {
+            return Err(Fault::new(Cause::Invalid, "no job is named").into());
+        }
+        let dialect = self.dialect;
+        let failure = |job: &str, fault: Fault| (job.to_owned(), describe(dialect, &fault.into()).0);
+        let mut failures = Vec::new();
+        let mut named = Vec::new();
+        let mut seen = HashSet::new();
+        for job in jobs {
+            match job_named(job) {
+                Ok(id) if seen.insert(id.in_full(self.server_name())) => named.push((job, id)),
+                Ok(_) => {}
+                Err(fault) => failures.push(failure(job, fault)),
+            }
+        }
+        for page in named.chunks(bounds::PAGE) {
+            let jobs = page.iter().map(|(_, id)| id.clone()).collect();
+            let Reply::Acted(faults) = self.client.change(Command::Act { jobs, action: deletion(extension) })? else {
+                return Err(ClientError::misunderstanding());
+            };
+            failures.extend(faults.into_iter().map(|(position, fault)| failure(page[position].0, fault)));
+        }
+        Ok(failures)
+    }
+
+    /// It returns once the checkpoint is ordered.
+    pub fn checkpoint(&mut self, job: &str) -> Answer<()> {
+        self.act(job, Action::Checkpoint)
     }
 
     /// `action` is `Action::Hold` or `Action::Release`.

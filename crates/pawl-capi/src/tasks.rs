@@ -1,10 +1,12 @@
 //! The task manager's calls. A broker process holds the tasks; this end only asks and collects answers.
 
+use pawl_dialect::status::job;
 use pawl_host::home::Home;
-use pawl_model::Bytes;
+use pawl_model::id::{JobRef, same_host};
+use pawl_model::{Bytes, Dialect};
 pub use pawl_wire::broker::TmRequest;
 use pawl_wire::broker::{self, Outcome};
-use pawl_wire::frame;
+use pawl_wire::{Client, frame};
 use std::collections::{HashMap, VecDeque};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -34,6 +36,33 @@ pub struct Manager<T> {
     /// For each event that is awaited: the caller's note, and the error to report if it fails.
     pending: HashMap<i32, (T, Error)>,
     ready: VecDeque<Outcome>,
+    /// Asked of the server once, since a launcher wants it for every node.
+    description: Option<Description>,
+}
+
+struct Description {
+    /// The job's `Resource_List`.
+    requested: String,
+    /// What `uname` says on each of its hosts.
+    systems: HashMap<String, String>,
+}
+
+impl Description {
+    fn fetch(dialect: Dialect) -> Option<Self> {
+        let id = JobRef::parse(&std::env::var("PBS_JOBID").ok()?)?.id();
+        let mut client = Client::connect(Home::in_use()).ok()?;
+        let own = client.look_up(id).ok()?.job;
+        let allocation = &own.last_run()?.allocation;
+        let mut systems = HashMap::new();
+        for view in client.nodes().ok()? {
+            if let Some(facts) = &view.node.facts
+                && allocation.has_host(view.node.host())
+            {
+                systems.insert(view.node.host().to_string(), facts.system.clone());
+            }
+        }
+        Some(Self { requested: job::requested(&own, dialect).joined(","), systems })
+    }
 }
 
 impl<T> Manager<T> {
@@ -47,7 +76,15 @@ impl<T> Manager<T> {
         let _ = command.arg0(broker::NAME).stdin(OwnedFd::from(far)).spawn().map_err(|_| Error::System)?.wait();
         let here = std::env::var("PAWL_NODE").ok().and_then(|node| lines.iter().position(|line| *line == node));
         let places = vec![here.unwrap_or(0) as u32; OWN_TASK as usize + 1];
-        Ok(Self { link, lines, places, last_event: 0, pending: HashMap::new(), ready: VecDeque::new() })
+        Ok(Self {
+            link,
+            lines,
+            places,
+            last_event: 0,
+            pending: HashMap::new(),
+            ready: VecDeque::new(),
+            description: None,
+        })
     }
 
     fn expect(&mut self, note: T, failure: Error) -> i32 {
@@ -96,6 +133,18 @@ impl<T> Manager<T> {
 
     pub fn place(&self, task: u32) -> Result<u32, Error> {
         self.places.get(task as usize).copied().filter(|_| task >= OWN_TASK).ok_or(Error::NotFound)
+    }
+
+    /// `UNAME:NAME=VALUE,...`: a node's system, and what the whole job has asked for.
+    pub fn resources(&mut self, dialect: Dialect, node: i32) -> Result<String, Error> {
+        let line = usize::try_from(node).ok().and_then(|line| self.lines.get(line)).ok_or(Error::NotFound)?;
+        if self.description.is_none() {
+            self.description = Description::fetch(dialect);
+        }
+        let Description { requested, systems } = self.description.as_ref().ok_or(Error::System)?;
+        let by_other_name = || systems.iter().find(|(host, _)| same_host(host, line)).map(|(_, system)| system);
+        let system = systems.get(line).or_else(by_other_name).ok_or(Error::NotFound)?;
+        Ok(format!("{system}:{requested}"))
     }
 
     /// The tasks on a node, as far as this caller has spawned them or is one itself.

@@ -4,12 +4,14 @@
 
 #[path = "../../exports/batch.rs"]
 mod batch;
+mod nodes;
 #[path = "../../exports/pointers.rs"]
 mod pointers;
 #[path = "../../exports/tasks.rs"]
 mod tasks;
+mod unsupported;
 
-use batch::{BatchStatus, Link, attributes, exports, lasting, on, statuses};
+use batch::{BatchStatus, Link, attributes, code, exports, lasting, on, statuses};
 use pawl_model::Dialect;
 use pointers::{Text, guarded, text};
 use std::ffi::{c_char, c_int};
@@ -33,6 +35,22 @@ fn set_server(name: Text) {
 exports! {
     fn pbs_selstat(handle: c_int, conditions: *const Link, extension: Text) -> *mut BatchStatus {
         statuses(on(handle, |server| server.jobs("", &attributes(conditions), &[], &text(extension))))
+    }
+
+    fn pbs_connect_ext(server: Text, _is_silent: bool) -> c_int {
+        batch::pbs_connect(server)
+    }
+
+    fn pbs_alterjob_async(handle: c_int, id: Text, list: *const Link, extension: Text) -> c_int {
+        batch::pbs_alterjob(handle, id, list, extension)
+    }
+
+    fn pbs_sigjobasync(handle: c_int, id: Text, signal: Text, extension: Text) -> c_int {
+        batch::pbs_sigjob(handle, id, signal, extension)
+    }
+
+    fn pbs_checkpointjob(handle: c_int, id: Text, _extension: Text) -> c_int {
+        code(on(handle, |server| server.checkpoint(&text(id))))
     }
 
     fn pbs_strerror(number: c_int) -> Text {

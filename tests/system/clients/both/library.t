@@ -23,4 +23,5 @@ C programs that are linked to libpbs, and to libtorque.
   ended with 3
   hello from n2
   ended with 3
+  Linux n2, cut to Linux n, with nodect=2
   ended with 265

@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <tm.h>
 
 static void finish(tm_event_t expected) {
@@ -32,6 +33,13 @@ int main(void) {
         finish(end);
         printf("ended with %d\n", status);
     }
+    char resources[1000], cut[8];
+    assert(tm_rescinfo(nodes[1], resources, sizeof resources, &end) == TM_SUCCESS);
+    finish(end);
+    assert(tm_rescinfo(nodes[1], cut, sizeof cut, &end) == TM_SUCCESS);
+    finish(end);
+    assert(tm_rescinfo(count, cut, sizeof cut, &end) == TM_ENOTFOUND && tm_rescinfo(0, NULL, 8, &end) == TM_EBADENVIRONMENT);
+    printf("%.8s, cut to %s, with %.8s\n", resources, cut, strstr(strchr(resources, ':'), "nodect="));
     tm_task_id endless = spawn("exec sleep 300", nodes[1]);
     assert(tm_obit(endless, &status, &end) == TM_SUCCESS);
     assert(tm_poll(TM_NULL_EVENT, &none, 0, &error) == TM_SUCCESS && none == TM_NULL_EVENT);

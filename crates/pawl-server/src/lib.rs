@@ -21,4 +21,5 @@ mod settings;
 
 pub use engine::mailer::sendmail;
 pub use lifecycle::run;
+pub use queries::trace::is_public_message;
 pub use settings::Settings;

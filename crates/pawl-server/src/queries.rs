@@ -2,7 +2,7 @@
 
 pub mod listing;
 mod search;
-mod trace;
+pub mod trace;
 
 use crate::context::ServerContext;
 use crate::database::history::unreadable;

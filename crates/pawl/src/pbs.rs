@@ -10,9 +10,11 @@ mod pbs_release_nodes;
 mod pbs_rstat;
 mod pbs_rsub;
 
+mod pbs_snapshot;
 mod pbs_tmrsh;
 mod pbsdsh;
 mod pbsnodes;
+mod printjob;
 mod qalter;
 mod qchkpt;
 mod qdel;
@@ -46,6 +48,7 @@ pub fn find(name: &str) -> Option<EntryPoint> {
     let body = match name {
         "momctl" => momctl::run,
         "pbs_attach" => return offline(pbs_attach::run),
+        "pbs_snapshot" => return offline(pbs_snapshot::run),
         "pbs_tmrsh" => return offline(pbs_tmrsh::run),
         "pbsdsh" => return offline(pbsdsh::run),
         "pbs_ralter" => pbs_ralter::run,
@@ -54,6 +57,7 @@ pub fn find(name: &str) -> Option<EntryPoint> {
         "pbs_rstat" => pbs_rstat::run,
         "pbs_rsub" => pbs_rsub::run,
         "pbsnodes" => pbsnodes::run,
+        "printjob" => printjob::run,
         "qalter" => qalter::run,
         "qdel" => qdel::run,
         "qdisable" | "qenable" | "qstart" | "qstop" => qenable::run,

@@ -2,6 +2,7 @@
 
 mod admin;
 mod daemons;
+mod diagnosis;
 mod jobs;
 mod listings;
 mod maui;
@@ -10,6 +11,7 @@ mod tasks;
 
 pub use admin::*;
 pub use daemons::*;
+pub use diagnosis::*;
 pub use jobs::*;
 pub use listings::*;
 pub use maui::*;
@@ -56,6 +58,8 @@ pub static ALL: &[&Manual] = &[
     &PBS_RDEL,
     &PBS_RALTER,
     &TRACEJOB,
+    &PRINTJOB,
+    &PBS_SNAPSHOT,
     &PBSDSH,
     &PBS_TMRSH,
     &PBS_ATTACH,

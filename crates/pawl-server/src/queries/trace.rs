@@ -37,6 +37,11 @@ const PUBLIC: [&str; 16] = [
     "dequeuing from ",
 ];
 
+/// Whether a message that a daemon has logged about a job is sure to quote none of its script, variables or arguments.
+pub fn is_public_message(message: &str) -> bool {
+    PUBLIC.iter().any(|start| message.starts_with(start))
+}
+
 /// The owner of a job that is live or in the history.
 struct Known {
     user: Name,
@@ -105,7 +110,7 @@ pub fn answer(
             _ => submitters.users.get(&line.job.number),
         };
         let is_own = owner == Some(&caller.identity.user);
-        let is_public = !line.is_from_hook && PUBLIC.iter().any(|start| line.message.starts_with(start));
+        let is_public = !line.is_from_hook && is_public_message(&line.message);
         if rank == Rank::Manager || (is_own && is_authenticated) || (is_public && (is_own || may_see_others)) {
             if rank == Rank::User && line.message.starts_with(STARTED) {
                 line.message = without_invisible_resources(&line.message, cluster);

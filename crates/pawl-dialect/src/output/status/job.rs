@@ -31,7 +31,7 @@ pub fn state_letter(view: &JobView, dialect: Dialect) -> char {
     }
 }
 
-fn substate(job: &Job, dialect: Dialect) -> i64 {
+pub fn substate(job: &Job, dialect: Dialect) -> i64 {
     match (job.stage(), job.end()) {
         (_, Some(_)) if dialect == Dialect::Torque => 59,
         (_, Some(end)) if end.deleted_by.is_some() || matches!(end.outcome, Outcome::Deleted | Outcome::Aborted(_)) => {

@@ -86,6 +86,7 @@ impl View<'_> {
             expected_end: if floor.has_soft_walltime || self.policy.is_learned { Some(self.now + 1) } else { end },
             admitting_reservations: &admitting_reservations,
             lasting_before: Time::MAX,
+            effort: None,
         };
         let most_on_one = if floor.is_scattered { 1 } else { u64::MAX };
         floor.least_chunks().all(|chunks| self.has_room_for(&query, &chunks, most_on_one))

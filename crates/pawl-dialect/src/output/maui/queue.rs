@@ -5,7 +5,7 @@ use super::{
 };
 use crate::{printable, why};
 use pawl_model::job::Job;
-use pawl_model::{Name, Time};
+use pawl_model::Name;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Layout {

@@ -272,7 +272,10 @@ impl Workers {
                 }
             };
             done.push(hook.name.clone());
-            all.edits.extend(own.edits);
+            // The job stays, with the edits of the hooks that have accepted it.
+            if own.refusal.is_none() || kind != HookEvent::Postqueuejob {
+                all.edits.extend(own.edits);
+            }
             // A hook that runs as the job's owner may not change nodes.
             if prepare.is_none() {
                 all.nodes.extend(own.nodes);

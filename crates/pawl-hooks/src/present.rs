@@ -43,7 +43,7 @@ impl PresentHooks {
     }
 
     /// The first hook of an event that has yet to run.
-    pub fn next(&self, kind: HookEvent, only: Option<&str>, done: &[Name]) -> Option<Arc<Hook>> {
+    pub(crate) fn next(&self, kind: HookEvent, only: Option<&str>, done: &[Name]) -> Option<Arc<Hook>> {
         let hooks = hooks_at(&self.lock().hooks, kind);
         hooks.into_iter().find(|hook| only.is_none_or(|name| *hook.name == *name) && !done.contains(&hook.name))
     }

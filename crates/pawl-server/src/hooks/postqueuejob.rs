@@ -75,25 +75,15 @@ impl ServerContext {
         let mut event = json!({ "type": "postqueuejob", "id": id, "requestor": "Server", "requestor_host": server });
         event["job"] = self.describe(&server, &job, pawl_host::now()).await?;
         let variables = event["job"]["Variable_List"].clone();
-        let mut edits = Vec::new();
-        let mut done = Vec::new();
-        // One at a time, since a refusal drops only the edits of the hook that refuses.
-        while let Some(hook) = self.hooks.workers.present.next(HookEvent::Postqueuejob, None, &done) {
-            let only = Some(hook.name.clone());
-            let (result, after) = self.run_hooks(&job.owner.user, HookEvent::Postqueuejob, only, event).await?;
-            done.push(hook.name.clone());
-            if let Some(why) = result.refusal {
-                anyhow::ensure!(!result.has_failed, "{why}");
-                self.hooks.log(&id, why);
-                break;
-            }
-            if !pawl_hooks::changed_variables(&variables, &after["job"]["Variable_List"]).is_empty() {
-                self.hooks.log(&id, "a postqueuejob hook cannot set Variable_List; a queuejob hook can".into());
-            }
-            edits.extend(result.edits);
-            event = after;
+        let (result, after) = self.run_hooks(&job.owner.user, HookEvent::Postqueuejob, None, event).await?;
+        if let Some(why) = result.refusal {
+            anyhow::ensure!(!result.has_failed, "{why}");
+            self.hooks.log(&id, why);
         }
-        let answer = Input::PostqueuejobAnswer { seen: job.clone(), edits };
+        if !pawl_hooks::changed_variables(&variables, &after["job"]["Variable_List"]).is_empty() {
+            self.hooks.log(&id, "a postqueuejob hook cannot set Variable_List; a queuejob hook can".into());
+        }
+        let answer = Input::PostqueuejobAnswer { seen: job.clone(), edits: result.edits };
         if let Reply::Refused(fault) = self.ask_engine(|asker| Message::Awaited(answer, asker)).await? {
             self.hooks.log(&id, format!("the edits of the postqueuejob hooks are dropped: {fault}"));
         }

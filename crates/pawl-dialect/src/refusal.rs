@@ -60,7 +60,12 @@ impl Wording {
                 )
             }
         };
-        Self { number: 15_000 + number, text: printable(&text).into() }
+        let text = match fault.cause {
+            // A site's hook may explain itself in several lines.
+            Cause::Rejected => text.lines().map(printable).collect::<Vec<_>>().join("\n"),
+            _ => printable(&text).into_owned(),
+        };
+        Self { number: 15_000 + number, text }
     }
 
     pub fn status(&self) -> i32 {

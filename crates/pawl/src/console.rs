@@ -38,7 +38,7 @@ impl Console {
         if !self.is_quiet && !complaint.text.is_empty() {
             let (first, usage) = complaint.text.split_once('\n').unwrap_or((&complaint.text, ""));
             say(first);
-            let is_new = !complaint.hint.is_empty() && !first.contains(&complaint.hint);
+            let is_new = !first.contains(complaint.hint.lines().next().unwrap_or_default());
             if is_new && (complaint.names_limit || io::stderr().is_terminal()) {
                 say(&format!("  {}", complaint.hint));
             }

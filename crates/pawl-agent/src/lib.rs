@@ -158,7 +158,10 @@ pub fn run(settings: Settings) -> anyhow::Result<()> {
                 Some(survey) = gpus.next_survey() => agent.on_gpu_survey(survey, &gpus),
                 _ = heartbeat.tick() => agent.on_beat(),
                 _ = seconds.tick() => agent.run_periodic_checks(),
-                _ = reload.recv() => agent.read_config(),
+                _ = reload.recv() => {
+                    agent.read_config();
+                    agent.run_startup_hooks_again();
+                }
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
             }

@@ -3,9 +3,11 @@
 use crate::jobs::{Jobs, deadlines, outlives_sisters};
 use crate::membership;
 use crate::nodes::{self, Agents};
+use crate::site;
 use crate::state::{Cluster, Effect, Transaction};
 use pawl_model::Name;
-use pawl_model::attribute::ServerKey;
+use pawl_model::attribute::{Edit, ServerKey};
+use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::{Holds, Image, Job, Outcome, Phase, Run, RunId, Stage, Stop};
 use pawl_model::message::{Control, JobEvent, NodeEvent, Order, Report, Subject};
@@ -49,7 +51,12 @@ pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, repor
         }
         Report::Health(failure) => nodes::set_reason(tx, host, Unavailability::FailedHealthCheck, failure),
         Report::Overuse(overuse) => nodes::set_overuse(tx, host, overuse),
-        Report::Edit(target, edits) => nodes::edit_by_hook(tx, host, &target, &edits),
+        Report::Edit(target, edits) => {
+            if tx.cluster.node(&target).is_some_and(|node| node.host() == host) {
+                site::define_resources_for_hook(tx, host, &edits);
+            }
+            nodes::edit_by_hook(tx, host, &target, &edits);
+        }
         Report::Noted(..) | Report::Heartbeat(_) => {}
         Report::Checkpointed(id, result) => {
             if part_of(jobs, host, id) == Some(Part::First)
@@ -81,7 +88,23 @@ pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, repor
                 jobs.on_staging_out(id);
             }
         }
-        Report::Ended(id, ending) => {
+        // It is repeated, so what is not valid is logged only at the end.
+        Report::UsedByHooks(id, edits) => {
+            note_hook_usage(jobs, host, id, &edits);
+        }
+        Report::ResumeRefused(id) => {
+            if part_of(jobs, host, id).is_some()
+                && let Some(job) = jobs.live(id.job)
+                && job.running().is_some_and(|run| run.phase == Phase::Active)
+            {
+                jobs.suspend(job, Phase::Suspended);
+            }
+        }
+        Report::Ended(id, mut ending) => {
+            for fault in note_hook_usage(jobs, host, id, &std::mem::take(&mut ending.used_by_hooks)) {
+                let why = format!("in resources_used of job {}, {}", id.job, fault.hint);
+                jobs.tx.emit(Subject::Node(host.clone(), NodeEvent::HookEditRefused { from: host.clone(), why }));
+            }
             match part_of(jobs, host, id) {
                 Some(Part::First) => jobs.on_script_ended(host, id, ending),
                 Some(Part::Sister) => jobs.on_sister_ended(host, id, ending),
@@ -90,6 +113,15 @@ pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, repor
             jobs.tx.order(host, Order::Forget(id));
         }
     }
+}
+
+/// Returns what is wrong with the edits. An end that has none, such as that of a dead shepherd, leaves what is known.
+fn note_hook_usage(jobs: &mut Jobs, host: &Name, id: RunId, edits: &[Edit]) -> Vec<Fault> {
+    if edits.is_empty() || part_of(jobs, host, id).is_none() {
+        return Vec::new();
+    }
+    let catalog = jobs.cluster().catalog.clone();
+    jobs.observe(id).map(|run| run.note_hook_usage(host, edits, &catalog)).unwrap_or_default()
 }
 
 /// Brings up the node of an agent that has connected, and makes it if `wants_node`.

@@ -7,6 +7,7 @@ mod resources;
 mod server;
 
 pub(crate) use hooks::import_hook;
+pub(crate) use resources::define_resources_for_hook;
 
 use crate::membership;
 use crate::nodes::{self, Agents};

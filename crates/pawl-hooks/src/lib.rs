@@ -10,7 +10,9 @@ use nix::unistd::{AccessFlags, access};
 use pawl_host::home::Home;
 use pawl_model::Name;
 use pawl_model::attribute::{Edit, HookKey, Operation};
+use pawl_model::job::Usage;
 use pawl_model::site::{Hook, HookEvent};
+use pawl_model::value::show_duration;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 use std::io::{self, BufRead, BufReader, PipeWriter, Write};
@@ -23,12 +25,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// The `pbs` package, for a home's `lib/python/pbs`.
-pub const PACKAGE: [(&str, &str); 7] = [
+pub const PACKAGE: [(&str, &str); 8] = [
     ("__init__.py", include_str!("../python/pbs/__init__.py")),
     ("cluster.py", include_str!("../python/pbs/cluster.py")),
     ("constants.py", include_str!("../python/pbs/constants.py")),
     ("management.py", include_str!("../python/pbs/management.py")),
     ("objects.py", include_str!("../python/pbs/objects.py")),
+    ("trial.py", include_str!("../python/pbs/trial.py")),
     ("values.py", include_str!("../python/pbs/values.py")),
     ("worker.py", include_str!("../python/pbs/worker.py")),
 ];
@@ -54,6 +57,13 @@ pub struct HookResult {
     /// Changes to the event's job or reservation.
     pub edits: Vec<Edit>,
     pub nodes: Vec<(Name, Vec<Edit>)>,
+    /// From `exechost_periodic`, by each job's id.
+    pub jobs: Vec<(String, Vec<Edit>)>,
+    /// From `periodic`.
+    pub server: Vec<Edit>,
+    /// To be added to the job's two files.
+    pub output: String,
+    pub errors: String,
     pub wants_rerun: bool,
     pub wants_deletion: bool,
 }
@@ -66,7 +76,7 @@ pub type Log<'a> = &'a mut dyn FnMut(String, String);
 #[serde(untagged)]
 enum Said {
     Log(String, String),
-    Done(HookResult, Json),
+    Done(Box<HookResult>, Json),
 }
 
 struct Worker {
@@ -102,7 +112,7 @@ impl Worker {
             self.answers.read_line(&mut line)?;
             match serde_json::from_str(&line)? {
                 Said::Log(subject, message) => log(subject, message),
-                Said::Done(result, event) => return Ok((result, event)),
+                Said::Done(result, event) => return Ok((*result, event)),
             }
         }
         Err(io::ErrorKind::WouldBlock.into())
@@ -272,14 +282,22 @@ impl Workers {
                 }
             };
             done.push(hook.name.clone());
-            // The job stays, with the edits of the hooks that have accepted it.
-            if own.refusal.is_none() || kind != HookEvent::Postqueuejob {
-                all.edits.extend(own.edits);
-            }
-            // A hook that runs as the job's owner may not change nodes.
-            if prepare.is_none() {
+            if prepare.is_some() {
+                // The job's owner could make such a hook say anything, so it changes neither nodes nor what the job has used.
+                for edit in &own.edits {
+                    log(hook.name.to_string(), format!("a hook with user=pbsuser cannot set {}", edit.name()));
+                }
+            } else {
+                // After `postqueuejob` the job stays, with the edits of the hooks that have accepted it.
+                if own.refusal.is_none() || kind != HookEvent::Postqueuejob {
+                    all.edits.extend(own.edits);
+                }
                 all.nodes.extend(own.nodes);
+                all.jobs.extend(own.jobs);
+                all.server.extend(own.server);
             }
+            all.output += &own.output;
+            all.errors += &own.errors;
             all.wants_rerun |= own.wants_rerun;
             all.wants_deletion |= own.wants_deletion;
             if own.has_failed
@@ -295,6 +313,18 @@ impl Workers {
         }
         all
     }
+}
+
+/// A job's `resources_used` as hooks on one host see it: what that host has measured, and what they have `set` there.
+pub fn resources_used(usage: &Usage, set: &[Edit]) -> Json {
+    let mut used: Json = usage.measured().iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+    used["walltime"] = show_duration(usage.wall_ms / 1000).into();
+    for edit in set.iter().filter(|edit| edit.operation == Operation::Set) {
+        if let Some(name) = &edit.resource {
+            used[name.as_str()] = edit.value.as_str().into();
+        }
+    }
+    used
 }
 
 /// The entries of a JSON object of variables that a hook has set (Some) or removed (None).

@@ -10,6 +10,7 @@ mod dependency_list;
 mod failure;
 mod files;
 mod holds;
+mod hook_usage;
 mod kill_delay;
 mod limits;
 mod node_release;

@@ -2,6 +2,7 @@
 
 mod management;
 mod notifications;
+mod periodic;
 mod postqueuejob;
 mod qrun;
 mod requests;
@@ -11,18 +12,16 @@ use crate::engine::Message;
 use pawl_core::Input;
 use pawl_hooks::HookResult;
 use pawl_host::permits::Permit;
-use pawl_model::attribute::Object;
 use pawl_model::fault::Fault;
 use pawl_model::job::Job;
-use pawl_model::message::{Action, Caller, Command, Reply, Token, Verb};
-use pawl_model::site::{Hook, HookEvent};
+use pawl_model::message::{Action, Caller, Command, Reply, Token};
+use pawl_model::site::HookEvent;
 use pawl_model::{Name, Time};
 use serde_json::{Value as Json, json};
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::spawn_blocking;
 
 /// The outer error closes the connection.
 type OrRefusal<T> = anyhow::Result<Result<T, Fault>>;
@@ -101,46 +100,5 @@ impl ServerContext {
                 anyhow::Ok(())
             });
         }
-    }
-
-    /// Each periodic hook waits for its `freq`, runs, and waits again.
-    pub(crate) async fn run_periodic_hooks(self: Arc<Self>) {
-        let mut tasks: HashMap<Name, JoinHandle<anyhow::Result<()>>> = HashMap::new();
-        loop {
-            let hooks = self.snapshots.borrow().hooks_at(HookEvent::Periodic);
-            tasks.retain(|_, task| !task.is_finished());
-            for hook in hooks {
-                tasks.entry(hook.name.clone()).or_insert_with(|| tokio::spawn(self.clone().run_after_period(hook)));
-            }
-            tokio::time::sleep(Duration::from_secs(1)).await;
-        }
-    }
-
-    /// A hook that is changed while it waits starts afresh.
-    async fn run_after_period(self: Arc<Self>, hook: Arc<Hook>) -> anyhow::Result<()> {
-        for _ in 0..hook.period() {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            if !self.snapshots.borrow().all_hooks().contains(&hook) {
-                return Ok(());
-            }
-        }
-        let site = Caller::server(&self.snapshots.borrow().server.name);
-        let name = hook.name.clone();
-        let event = json!({ "type": "periodic", "requestor": "Server" });
-        let (result, _) = self.run_hooks(&name, HookEvent::Periodic, Some(name.clone()), event).await?;
-        if let Some(why) = result.refusal {
-            self.hooks.log(&name, why);
-            return Ok(());
-        }
-        for (node, edits) in result.nodes {
-            let random = pawl_host::random()?;
-            let command = Command::Manage { verb: Verb::Set, object: Object::Node, name: node.to_string(), edits };
-            if let Reply::Refused(fault) =
-                self.execute(site.clone(), Token(random as u64, (random >> 64) as u64), command).await?
-            {
-                self.hooks.log(&name, format!("its change to node {node} is refused: {fault}"));
-            }
-        }
-        Ok(())
     }
 }

@@ -30,3 +30,4 @@ pub use launch::rank;
 pub use lifecycle::{handover, run};
 pub use process::tree::{kill_intruders, kill_orphans};
 pub use site::health::check_health;
+pub use site::hooks::run_attach_hooks;

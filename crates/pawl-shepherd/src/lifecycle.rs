@@ -6,6 +6,7 @@ mod deadline;
 mod end;
 mod epilogue;
 pub mod handover;
+mod hooks;
 mod look_up;
 mod node_lists;
 mod orders;

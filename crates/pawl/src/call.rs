@@ -26,6 +26,8 @@ pub enum Body {
     Online(fn(&mut Call) -> CommandResult),
     /// Works with no server.
     Offline(fn(&mut Console, Dialect, &Arguments) -> CommandResult),
+    /// The same, and leaves its arguments for another program to parse.
+    Unparsed(fn(&[OsString]) -> CommandResult),
 }
 
 /// A command that parses its options as PBS does: its manual, and the function that runs it.
@@ -65,7 +67,7 @@ impl EntryPoint {
         let connected = match self.body {
             Body::Online(_) if asks("--version") => Some(Client::connect_within(home.clone(), Duration::ZERO)),
             Body::Online(_) => Some(Client::connect(home.clone())),
-            Body::Offline(_) => None,
+            Body::Offline(_) | Body::Unparsed(_) => None,
         };
         let of_server = connected.iter().flatten().map(|client| client.welcome.dialect).next();
         let of_job = || std::env::var("PAWL_DIALECT").ok()?.parse().ok();
@@ -77,11 +79,13 @@ impl EntryPoint {
         if asks("--version") {
             return print_version(console, dialect);
         }
-        let arguments = manual.parse(dialect, typed.iter().cloned())?;
-        let (body, connected) = match self.body {
-            Body::Online(body) => (body, connected.unwrap_or_else(|| Client::connect(home))),
-            Body::Offline(body) => return body(console, dialect, &arguments),
+        let parse = || manual.parse(dialect, typed.iter().cloned());
+        let (body, arguments) = match self.body {
+            Body::Online(body) => (body, parse()?),
+            Body::Offline(body) => return body(console, dialect, &parse()?),
+            Body::Unparsed(body) => return body(typed),
         };
+        let connected = connected.unwrap_or_else(|| Client::connect(home));
         let client = connected.map_err(|error| failure(manual, dialect, "", error))?;
         let server = client.welcome.server.clone();
         let rank = client.welcome.rank;

@@ -3,6 +3,7 @@
 mod full_listing;
 mod momctl;
 mod pbs_attach;
+mod pbs_python;
 
 mod pbs_ralter;
 mod pbs_rdel;
@@ -49,6 +50,7 @@ pub fn find(name: &str) -> Option<EntryPoint> {
         "momctl" => momctl::run,
         "pbs_attach" => return offline(pbs_attach::run),
         "pbs_snapshot" => return offline(pbs_snapshot::run),
+        "pbs_python" => return Some(EntryPoint { manual, body: Body::Unparsed(pbs_python::run) }),
         "pbs_tmrsh" => return offline(pbs_tmrsh::run),
         "pbsdsh" => return offline(pbsdsh::run),
         "pbs_ralter" => pbs_ralter::run,

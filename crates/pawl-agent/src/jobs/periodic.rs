@@ -1,19 +1,21 @@
 //! What an agent does by the clock: the health check, periodic hooks and `$restrict_user`.
 
 use crate::state::{Agent, Event};
-use pawl_hooks::{HookResult, Workers};
 use pawl_host::account::Account;
 use pawl_model::Name;
 use pawl_model::message::Report;
-use pawl_model::site::{HookEvent, NodePolicy, hooks_at};
+use pawl_model::site::NodePolicy;
 use pawl_protocol::Node;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// The uid that daemons use to be nobody in particular.
 const NOBODY: u32 = 65_534;
 
 impl Agent {
+    pub(super) fn is_due(&self, name: &str, period: Duration) -> bool {
+        self.periodic.ended.get(name).is_none_or(|ended| ended.is_some_and(|ended| ended.elapsed() >= period))
+    }
+
     /// Starts `work` on a thread, unless it is running or ended less than `period` ago. Returns whether it did.
     pub(super) fn every<T: Send + 'static>(
         &mut self,
@@ -22,7 +24,7 @@ impl Agent {
         work: impl FnOnce() -> T + Send + 'static,
         then: impl FnOnce(&mut Self, T) + Send + 'static,
     ) -> bool {
-        if self.periodic.ended.get(&name).is_some_and(|ended| ended.is_none_or(|ended| ended.elapsed() < period)) {
+        if !self.is_due(&name, period) {
             return false;
         }
         self.periodic.ended.insert(name.clone(), None);
@@ -50,14 +52,7 @@ impl Agent {
         let period =
             self.config.health_period.filter(|period| *period != Duration::MAX || self.periodic.failed_check.is_none());
         self.check_health(period.unwrap_or(crate::config::HEALTH_UNIT));
-        for hook in hooks_at(&self.periodic.hooks, HookEvent::ExechostPeriodic) {
-            self.run_hooks(
-                format!("hook {}", hook.name),
-                Duration::from_secs(hook.period()),
-                HookEvent::ExechostPeriodic,
-                Some(hook.name.clone()),
-            );
-        }
+        self.run_periodic_hooks();
     }
 
     pub(crate) fn check_health(&mut self, period: Duration) {
@@ -84,36 +79,9 @@ impl Agent {
         }
     }
 
-    fn hook_workers(&mut self) -> Arc<Workers> {
-        let fresh = || Arc::new(Workers::new(self.handle.settings.home.clone(), self.name.clone()));
-        self.periodic.workers.get_or_insert_with(fresh).clone()
-    }
-
-    fn run_hooks(&mut self, name: String, period: Duration, event: HookEvent, only: Option<Name>) {
-        let workers = self.hook_workers();
-        let handle = self.handle.clone();
-        let mut log = move |subject: String, message: String| {
-            handle.send(Event::Call(Box::new(move |agent| agent.log.write("Hook", &subject, &message))));
-        };
-        let run = move || {
-            workers.run(event, only.as_deref(), &mut serde_json::json!({ "type": event.name() }), None, &mut log)
-        };
-        self.every(name, period, run, |agent, HookResult { refusal, nodes, .. }| {
-            if let Some(why) = refusal {
-                agent.log_node(&why);
-            }
-            for (node, edits) in nodes {
-                agent.tell(Report::Edit(node, edits));
-            }
-        });
-    }
-
     pub(crate) fn on_policy(&mut self, NodePolicy { hooks, confinement, offline_gpus }: NodePolicy) {
         self.machine.gpus.offline = offline_gpus;
-        self.hook_workers().present.set(&hooks);
-        self.periodic.hooks = hooks;
-        // Only the first policy starts these.
-        self.run_hooks("startup".into(), Duration::MAX, HookEvent::ExechostStartup, None);
+        self.set_hooks(hooks);
         if confinement != self.machine.confinement {
             let health = self.health();
             self.machine.confine(confinement);

@@ -221,13 +221,15 @@ impl Agent {
             | Report::Used(id, _)
             | Report::Unlisted(id, _)
             | Report::StagingOut(id)
+            | Report::UsedByHooks(id, _)
+            | Report::ResumeRefused(id)
             | Report::Ended(id, _)
             | Report::Checkpointed(id, _)
             | Report::Noted(id, _) => id,
             Report::Edit(..) => return self.tell(report),
             _ => return,
         };
-        let Some(run) = self.runs.0.get(&id) else { return };
+        let Some(run) = self.runs.0.get_mut(&id) else { return };
         if let Report::Started(_, process) | Report::Ended(_, Ending { process: Some(process), .. }) = &report
             && run.process.is_none()
         {
@@ -238,6 +240,7 @@ impl Agent {
                 usage.gpu_ms = run.usage.gpu_ms;
                 usage.gpu_memory = run.usage.gpu_memory;
             }
+            Report::UsedByHooks(_, edits) => run.own.used_by_hooks.clone_from(edits),
             Report::Noted(_, line) => return self.log.write("Job", &run.own.full_id, line),
             _ => {}
         }

@@ -1,7 +1,7 @@
 //! The agent's Unix socket: the commands of this host's users, whom the kernel names.
 
 use crate::net::peer;
-use crate::state::Handle;
+use crate::state::{Agent, Handle};
 
 use pawl_host::quota::Quota;
 use pawl_model::access::Identity;
@@ -146,15 +146,26 @@ impl Handle {
         let checked = processes
             .into_iter()
             .map(|pid| known(pid).ok_or_else(|| CallError::Denied(format!("process {pid} is not yours"))));
-        let processes = checked.collect::<Result<_, _>>()?;
-        self.with(move |agent| {
+        let processes: Vec<(i32, u64)> = checked.collect::<Result<_, _>>()?;
+        let find = move |agent: &mut Agent| {
             let runs: Vec<RunId> =
                 agent.runs.of(&user).map(|(id, _)| id).filter(|id| job.is_none_or(|job| job == id.job)).collect();
             match runs[..] {
-                [only] => agent.runs.adopt(only, processes).map_err(|error| CallError::Denied(error.to_string())),
+                [only] => Ok(only),
                 [] => Err(CallError::Denied("no such job of yours runs on this node".into())),
                 _ => Err(CallError::Denied("you have several jobs on this node; name one with -j".into())),
             }
+        };
+        let id = self.with(find).await?;
+        let Some(&(pid, _)) = processes.first() else { return Ok(()) };
+        if let Some(why) = self.run_attach_hooks(id, pid).await {
+            return Err(CallError::Denied(why));
+        }
+        self.with(move |agent| {
+            if agent.runs.grant(id).is_none() {
+                return Err(CallError::Denied("the job has ended".into()));
+            }
+            agent.runs.adopt(id, processes).map_err(|error| CallError::Denied(error.to_string()))
         })
         .await
     }

@@ -4,6 +4,7 @@ use crate::host::gpus::{GpuClaim, GpuInventory, GpuLoad};
 use crate::host::memory::{JobCgroup, Promises};
 use pawl_host::oom::KillOrder;
 use pawl_model::Name;
+use pawl_model::attribute::Edit;
 use pawl_model::job::{Limits, RunId};
 use pawl_model::message::{Control, Launch, LocalAllocation};
 use pawl_model::node::{Key, Peer};
@@ -45,6 +46,8 @@ pub struct Run {
     /// It is not cleared yet, since this machine may be a copy of the one that still runs it.
     pub awaits_acceptance: bool,
     pub is_suspended: bool,
+    /// What its shepherd last said that hooks have put in `resources_used`.
+    pub used_by_hooks: Vec<Edit>,
     pub times: Option<LaunchTimes>,
     /// The least `mem` that the node's jobs have had together since this one was launched. It is 0 for a job that an
     /// earlier agent launched.
@@ -232,6 +235,7 @@ impl Runs {
         let _ = shepherd.send(match (control, &run.own.old_resources) {
             // A shepherd of Pawl 0.1 hangs up at an order that it does not know.
             (Control::Deadline(_) | Control::Expire | Control::StartFailed | Control::Unlist(_), Some(_)) => return,
+            (Control::UsedByHooks(_), Some(_)) => return,
             (Control::Limits(limits), Some(resources)) => ToShepherd::Limits(with_limits(resources, limits)),
             (control, _) => ToShepherd::Control(control),
         });

@@ -85,6 +85,12 @@ fn check_words(settings: &Settings) -> Result<(), Fault> {
             )));
         }
     }
+    let has = |event: &HookEvent| settings.get(HookKey::EVENT).iter().any(|own| **own == *event.name());
+    if settings.get(HookKey::USER) == Some("pbsuser")
+        && let Some(event) = HookEvent::ALL.into_iter().filter(has).find(|event| event.needs_root())
+    {
+        return Err(refusal(format!("a hook with user=pbsuser cannot run at {}", event.name())));
+    }
     Ok(())
 }
 

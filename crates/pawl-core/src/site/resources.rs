@@ -2,12 +2,17 @@
 
 use crate::nodes;
 use crate::state::{Cluster, Transaction, require_name};
-use pawl_model::attribute::{Catalog, Edit, Object, ResourceKey, Settings, SiteResource};
+use pawl_model::Name;
+use pawl_model::attribute::{Catalog, Edit, NodeKey, Object, Operation, ResourceKey, Settings, SiteResource};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::message::{Change, Verb};
+use pawl_model::message::{Change, SiteEvent, Subject, Verb};
 use pawl_model::node::Node;
 use pawl_model::site::{Queue, Server};
+use pawl_model::value::Kind;
 use std::sync::Arc;
+
+/// Once a site has so many, its nodes define no more.
+const MOST_RESOURCES_FOR_HOOKS: usize = 1000;
 
 pub(super) fn manage(tx: &mut Transaction, verb: Verb, name: &str, edits: &[Edit]) -> Result<(), Fault> {
     let catalog = &tx.cluster.catalog;
@@ -33,6 +38,37 @@ pub(super) fn manage(tx: &mut Transaction, verb: Verb, name: &str, edits: &[Edit
     tx.pass.routing.on_rules_changed();
     tx.store(Change::Resources(tx.cluster.catalog.site.clone()));
     Ok(())
+}
+
+/// Defines each unknown resource that a hook gives its node, with the type that the value has. One that cannot be defined
+/// stays unknown, and the edit is then refused.
+pub(crate) fn define_resources_for_hook(tx: &mut Transaction, host: &Name, edits: &[Edit]) {
+    for edit in edits.iter().filter(|edit| edit.is_of(NodeKey::RESOURCES_AVAILABLE) && edit.operation == Operation::Set)
+    {
+        let Some(name) = edit.resource.as_deref() else { continue };
+        if tx.cluster.catalog.find(name).is_some() || tx.cluster.catalog.site.len() >= MOST_RESOURCES_FOR_HOOKS {
+            continue;
+        }
+        let edits =
+            vec![Edit::set(ResourceKey::TYPE.name, type_of(&edit.value)), Edit::set(ResourceKey::FLAG.name, "h")];
+        if manage(tx, Verb::Create, name, &edits).is_ok() {
+            let by = format!("pbs_mom@{host}").into();
+            let event =
+                SiteEvent::Managed { by, verb: Verb::Create, object: Object::Resource, name: name.into(), edits };
+            tx.emit(Subject::Site(event));
+        }
+    }
+}
+
+/// Of a value as Python prints it.
+fn type_of(text: &str) -> &'static str {
+    match text {
+        "True" | "False" => "boolean",
+        _ if Kind::Count.parse(text).is_some() => "long",
+        _ if Kind::Decimal.parse(text).is_some() => "float",
+        _ if text.ends_with(['b', 'w']) && Kind::Size.parse(text).is_some() => "size",
+        _ => "string",
+    }
 }
 
 /// What stands in the way of a change. `rest` is what a deletion would leave.

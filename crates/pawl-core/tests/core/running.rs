@@ -1,6 +1,7 @@
 //! What operators and other jobs do to a job that runs.
 
 mod maintenance;
+mod node_hooks;
 mod pools;
 mod qrun;
 mod soft_walltime;

@@ -52,6 +52,7 @@ pub static ALL: &[&Manual] = &[
     &QSTOP,
     &QTERM,
     &QMGR,
+    &PBS_PYTHON,
     &PBSNODES,
     &PBS_RSUB,
     &PBS_RSTAT,

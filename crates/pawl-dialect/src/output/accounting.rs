@@ -11,7 +11,8 @@ use pawl_model::{Dialect, Time};
 use std::cell::RefCell;
 use std::fmt::{Display, Write};
 
-/// `name=value` pairs. Readers split at blanks and semicolons, so no value holds either, but for a recurrence rule.
+/// `name=value` pairs. Readers split at blanks and semicolons, so no value holds either, but for a recurrence rule and
+/// a hook's JSON.
 #[derive(Default)]
 struct Pairs(String);
 
@@ -61,6 +62,27 @@ impl Pairs {
     fn list(&mut self, list: &str, resources: &Resources) -> &mut Self {
         for (name, value) in resources.iter() {
             self.add_under([list, ".", name], value);
+        }
+        self
+    }
+
+    /// A hook's JSON keeps its blanks, as in OpenPBS. It has no `=` or `;`, so no part of it can be read as a pair or a field.
+    fn used(&mut self, resources: &Resources) -> &mut Self {
+        for (name, value) in resources.iter() {
+            let name = ["resources_used", ".", &**name];
+            let Some(members) = value.as_text().and_then(|text| text.strip_prefix("'{")?.strip_suffix("}'")) else {
+                self.add_under(name, value);
+                continue;
+            };
+            self.add_under(name, "'{");
+            for c in members.chars() {
+                if matches!(c, '=' | ';' | '\'') || c.is_control() || (c.is_whitespace() && c != ' ') {
+                    let _ = write!(self.0, "\\u{:04x}", u32::from(c));
+                } else {
+                    self.0.push(c);
+                }
+            }
+            self.0 += "}'";
         }
         self
     }
@@ -148,7 +170,7 @@ fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<
         JobEvent::Requeued => ('R', dialect.pick(ending(job, at, Some(-11), dialect), String::new())),
         JobEvent::Deleted { by, .. } => ('D', pairs.add("requestor", by).text()),
         JobEvent::Suspended if is_openpbs => {
-            pairs.list("resources_used", &job::used(job, dialect, at));
+            pairs.used(&job::used(job, dialect, at));
             if let Some(released) = job::released(job) {
                 pairs.add("resources_released", released);
             }
@@ -201,13 +223,12 @@ fn ending(job: &Job, at: Time, status: Option<i32>, dialect: Dialect) -> String 
         let slots: usize = run.allocation.chunks().iter().map(|chunk| chunk.cpus.len()).sum();
         pairs.add("total_execution_slots", slots).add("unique_node_count", nodes.len());
     }
-    pairs.add("end", at).maybe("Exit_status", status).list("resources_used", &logged_use(job, at, dialect));
+    pairs.add("end", at).maybe("Exit_status", status).used(&as_logged(job::used(job, dialect, at), dialect));
     pairs.maybe("run_count", (dialect == Dialect::OpenPbs).then_some(job.run_count())).text()
 }
 
 /// TORQUE's logs give CPU time in seconds.
-fn logged_use(job: &Job, at: Time, dialect: Dialect) -> Resources {
-    let mut used = job::used(job, dialect, at);
+fn as_logged(mut used: Resources, dialect: Dialect) -> Resources {
     if let Some(seconds) = used.amount("cput").filter(|_| dialect == Dialect::Torque) {
         used.set("cput", Value::count(seconds));
     }
@@ -257,6 +278,6 @@ fn reservation_entry(held: &Reservation, event: &ReservationEvent, server: &str)
 pub(super) fn end_summary(job: &Job, at: Time, dialect: Dialect) -> String {
     Pairs::default()
         .maybe("Exit_status", job::exit_status(job, dialect))
-        .list("resources_used", &logged_use(job, at, dialect))
+        .used(&as_logged(job::used_in_public(job, dialect, at), dialect))
         .text()
 }

@@ -114,7 +114,9 @@ fn summary(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<(&'
                 details += &format!("Exit_status={status}\n");
             }
             details.extend(
-                job::used(job, dialect, at).iter().map(|(name, value)| format!("resources_used.{name}={value}\n")),
+                job::used_in_public(job, dialect, at)
+                    .iter()
+                    .map(|(name, value)| format!("resources_used.{name}={value}\n")),
             );
             if let Some(array) = &job.array {
                 details += &format!(
@@ -152,7 +154,7 @@ fn for_job(job: &Job, event: &JobEvent, at: Time, server: &Server) -> Option<Mai
                 'k' => error.clone(),
                 'l' => output.clone(),
                 'R' => job::requested(job, dialect).joined(" "),
-                'u' => job::used(job, dialect, at).joined(" "),
+                'u' => job::used_in_public(job, dialect, at).joined(" "),
                 _ => return None,
             })
         })

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 from . import cluster, constants, objects
 from .management import Management
@@ -20,6 +20,7 @@ from .values import (
     duration,
     exec_vnode,
     pbs_bool,
+    pbs_env,
     select,
     size,
     size_to_kbytes,
@@ -30,12 +31,16 @@ from .values import (
 __all__ = [
     "BadAttributeValueError", "BadAttributeValueTypeError", "BadResourceValueError", "BadResourceValueTypeError",
     "EventIncompatibleError", "UnsetAttributeNameError", "UnsetResourceNameError", "duration", "event", "exec_vnode",
-    "logjobmsg", "logmsg", "pbs_bool", "select", "server", "size", "size_to_kbytes", "vchunk", "vnode",
+    "logjobmsg", "logmsg", "pbs_bool", "pbs_env", "reboot", "select", "server", "size", "size_to_kbytes", "vchunk",
+    "vnode",
 ]  # fmt: skip
 
 acl = args = checkpoint = depend = email_list = exec_host = group_list = hold_types = join_path = keep_files = text
 mail_points = path_list = place = project = sandbox = software = staging_list = user_list = version = pbs_str = text
-pbs_int, pbs_float = int, float
+job_sort_formula = license_count = node_group_key = path = pbs_list = route_destinations = state_count = text
+pbs_int = job_state = priority = queue_type = server_state = vnode_ntype = vnode_sharing = vnode_state = int
+pbs_float = float
+globals().update(name=text, range=text)
 
 globals().update(constants.NUMBERS, **constants.REVERSED)
 _TOO_DETAILED = constants.NUMBERS["EVENT_DEBUG3"] | constants.NUMBERS["EVENT_DEBUG4"]
@@ -46,7 +51,8 @@ _SUBJECTS = {"job": objects.Job, "resv": objects.Reservation, "vnode": objects.N
 # OpenPBS defines its types in these, and hooks name them by that path.
 v1 = _base_types = _exc_types = _svr_types = sys.modules["pbs.v1"] = sys.modules[__name__]
 
-pbs_conf = {"PBS_HOME": os.environ.get("PBS_HOME", ""), "PBS_EXEC": os.environ.get("PBS_HOME", "")}
+# The worker adds PBS_SERVER.
+pbs_conf = dict.fromkeys(("PBS_HOME", "PBS_EXEC", "PBS_MOM_HOME"), os.environ.get("PBS_HOME", ""))
 hook_config_filename: str | None = None
 
 
@@ -59,6 +65,8 @@ class Event:
         self.type = constants.EVENTS[raw["type"].upper()]
         self.requestor, self.requestor_host = raw.get("requestor", "pbs_mom"), raw.get("requestor_host", node)
         self._refusal: str | None = None
+        self._reboot: str | None = None
+        self._server_edits: list[dict[str, Any]] = []
         for subject, kind in _SUBJECTS.items():
             for key in raw.keys() & {subject, f"{subject}_o"}:
                 is_writable = key == subject and raw["type"] not in _READ_ONLY_EVENTS
@@ -67,19 +75,26 @@ class Event:
             self.management = Management(raw["management"])
         if "src_queue" in raw:
             self.src_queue = objects.Queue(raw["src_queue"], {})
-        self.__dict__.update({key: raw[key] for key in ("env", "argv", "progname") if key in raw})
+        self.__dict__.update({key: raw[key] for key in ("argv", "progname", "pid") if key in raw})
+        if "env" in raw:
+            self.env = pbs_env(raw["env"])
 
     def __getattr__(self, name: str) -> Any:
         on_node = self._raw["type"].startswith("exec")
         if name == "vnode_list" and (on_node or self._raw["type"] == "periodic"):
             nodes = cluster.listed("nodes", "pbsnodes", "-a")
             own = {key: raw for key, raw in nodes.items() if raw["resources_available"].get("host") == self._node}
+            of_job = self._raw.get("job", {}).get("exec_vnode", "")
+            names = {chunk.strip("()").partition(":")[0] for chunk in of_job.split("+")}
+            own.update({key: raw for key, raw in nodes.items() if key in names})
             chosen = {self._node: {}, **own} if on_node else nodes
             self.__dict__[name] = {key: objects.Node(key, raw, True) for key, raw in chosen.items()}
         elif name == "job_list" and self._raw["type"] == "exechost_periodic":
-            here = [job for node in self.vnode_list.values() for job in node.jobs or []]
-            found = cluster.listed("Jobs", "qstat", "-f", *here) if here else {}
-            self.__dict__[name] = {key: objects.Job(key, raw) for key, raw in found.items()}
+            # The server has the sum over all hosts, and a hook reads and sets the part of this one.
+            used = self._raw.get("used", {})
+            found = cluster.listed("Jobs", "qstat", "-f", *used) if used else {}
+            jobs = {key: {**found.get(key, {}), "resources_used": own} for key, own in used.items()}
+            self.__dict__[name] = {key: objects.Job(key, raw, True) for key, raw in jobs.items()}
         else:
             raise EventIncompatibleError(f'"{name}" not found in self._param')
         return self.__dict__[name]
@@ -102,7 +117,16 @@ def event() -> Event:
 
 
 def server() -> objects.Server:
-    return objects.Server()
+    is_writable = _event is not None and _event._raw["type"] == "periodic"
+    return objects.Server(_event._server_edits if is_writable else None)
+
+
+def reboot(reboot_cmd: str = "") -> NoReturn:
+    """Ends the hook. The worker then runs the command."""
+    if not _event.type & constants.EVENTS["MOM_EVENTS"]:
+        raise NotImplementedError("only a hook on a node can reboot its host")
+    _event._reboot = reboot_cmd or "/sbin/shutdown -r now"
+    raise SystemExit
 
 
 def vnode(name: str) -> objects.Node:
@@ -120,6 +144,18 @@ def logjobmsg(job: str, message: str) -> None:
 
 def get_local_nodename() -> str:
     return str(_event._node)
+
+
+def get_pbs_server_name() -> str:
+    return pbs_conf["PBS_SERVER"]
+
+
+def in_python_mode() -> bool:
+    return True
+
+
+def in_site_hook() -> bool:
+    return True
 
 
 def get_hook_config_file() -> str | None:

@@ -44,6 +44,7 @@ _RESERVATION_STATES = _counted(
 _COMMANDS = _counted("NONE CREATE DELETE SET UNSET LIST PRINT ACTIVE IMPORT EXPORT LAST", -1)
 _OBJECTS = {**_counted("NONE SERVER QUEUE JOB NODE RESV RSC SCHED HOST HOOK PBS_HOOK", -1), "LAST": 12}
 _REPLIES = _counted("NULL Queue RdytoCom Commit Select Status Text Locate RescQuery PreemptJobs", 1)
+_SERVER_STATES = _counted("IDLE HOT ACTIVE SHUTDEL SHUTIMM SHUTSIG", 1)
 _LOG_CLASSES = _bits("ERROR SYSTEM ADMIN JOB JOB_USAGE SECURITY SCHED DEBUG DEBUG2 RESV DEBUG3 DEBUG4")
 SHARING = _counted("default_shared default_excl ignore_excl force_excl default_exclhost force_exclhost", 1)
 
@@ -63,6 +64,7 @@ _FAMILIES = [
     ("ATR_VFLAG_", "REVERSE_ATR_VFLAGS", _bits("SET MODIFY DEFLT MODCACHE INDIRECT TARGET HOOK")),
     ("EVENT_", "", {**_LOG_CLASSES, "FORCE": 0x8000}),
     ("LOG_", "", dict.fromkeys(("DEBUG", "WARNING", "ERROR"), _LOG_CLASSES["ADMIN"])),
+    ("SV_STATE_", "", _SERVER_STATES),
     ("QTYPE_", "", _counted("EXECUTION ROUTE", 1)),
 ]
 NUMBERS = {prefix + name: number for prefix, _, members in _FAMILIES for name, number in members.items()}
@@ -73,6 +75,7 @@ REVERSED = {
 
 # By the letters and words that the commands print.
 JOB_STATES = dict(zip("TQHWREXBMFSU", _JOB_STATES.values()))
+SERVER_STATES = _stated("Idle=1 Hot_Start=2 Active=3 Scheduling=3 Terminating_Delay=4 Terminating=5")
 NODE_STATES = {name.lower().replace("_", "-"): bit for name, bit in _NODE_STATES.items()}
 NODE_STATES.update({"job-busy": _NODE_STATES["JOBBUSY"], "state-unknown": _NODE_STATES["UNKNOWN"]})
 RESERVATION_STATES = {f"RESV_{name}": number for name, number in _RESERVATION_STATES.items()}

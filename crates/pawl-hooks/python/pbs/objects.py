@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import re
+import tempfile
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 from . import cluster, values
-from .constants import JOB_STATES, NODE_STATES, NUMBERS, RESERVATION_STATES, REVERSED, SHARING
+from .constants import JOB_STATES, NODE_STATES, NUMBERS, RESERVATION_STATES, REVERSED, SERVER_STATES, SHARING
 
 _TIMES = "ctime mtime qtime etime stime obittime Execution_Time reserve_start reserve_end"
 _FLAGS = "Rerunable interactive block enabled started scheduling resv_enable from_route_only hasnodes array"
@@ -18,12 +20,14 @@ _READ_ONLY = "ctime mtime qtime etime stime obittime job_state substate session_
 _READ_ONLY += " Reserve_Owner reserve_state reserve_substate resv_nodes"
 _RESOURCE_LISTS = "Resource_List resources_used resources_available resources_assigned resources_default"
 _RESOURCE_LISTS += " resources_max resources_min default_chunk"
+_MOST_BYTES_FOR_JOB = 1 << 20
 
 
 class Record:
     _raw: dict[str, Any]
     _edits: list[dict[str, Any]]
     _is_writable: bool
+    _named_by = "name"
 
     def __init__(self, name: str, raw: dict[str, Any], is_writable: bool = False) -> None:
         self.__dict__.update(name=name, _raw=raw, _edits=[], _is_writable=is_writable)
@@ -38,9 +42,9 @@ class Record:
             raise values.BadAttributeValueError(f"attribute '{attribute}' is readonly")
         holder = self._raw.setdefault(attribute, {}) if resource else self._raw
         holder.pop(resource or attribute, None)
+        operation, said = ("Unset", "") if value is None else ("Set", values.as_text(value))
         if value is not None:
-            holder[resource or attribute] = str(value)
-        operation, said = ("Unset", "") if value is None else ("Set", str(value))
+            holder[resource or attribute] = said
         self._edits.append({"attribute": attribute, "resource": resource, "operation": operation, "value": said})
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -50,7 +54,7 @@ class Record:
         if name.startswith("_"):
             raise AttributeError(name)
         if name == "attributes":
-            return {key: None for key in self._raw if not key.startswith("_")}
+            return {key: None for key in [self._named_by, *self._raw] if not key.startswith("_")}
         if name in _RESOURCE_LISTS.split():
             return Resources(self, name)
         value = self._raw.get(name)
@@ -117,9 +121,13 @@ class Resources:
 
 
 class Job(Record):
+    _named_by = "id"
+
     def __getattr__(self, name: str) -> Any:
         if name == "Variable_List":
-            return self._raw.setdefault(name, {})
+            if not isinstance(self._raw.get(name), values.pbs_env):
+                self._raw[name] = values.pbs_env(self._raw.get(name) or {})
+            return self._raw[name]
         if name == "job_state":
             return JOB_STATES.get(self._raw.get(name, ""))
         if name == "queue":
@@ -131,7 +139,7 @@ class Job(Record):
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "Variable_List":
-            self._raw[name] = dict(value)
+            self._raw[name] = values.pbs_env(value)
         else:
             super().__setattr__(name, value)
 
@@ -147,14 +155,32 @@ class Job(Record):
     def is_checkpointed(self) -> bool:
         return bool(self._raw.get("_is_resumed"))
 
-    def stdout_file(self) -> Any:
-        return self._raw.get("_stdout")
+    def stdout_file(self) -> str | None:
+        return self._stand_in("output")
 
-    def stderr_file(self) -> Any:
-        return self._raw.get("_stderr")
+    def stderr_file(self) -> str | None:
+        return self._stand_in("errors")
+
+    def _stand_in(self, stream: str) -> str | None:
+        """A job's owner could point its files anywhere, so root never opens them. The shepherd adds this one's text."""
+        if not self._raw.get("_has_files"):
+            return None
+        files: dict[str, IO[bytes]] = self.__dict__.setdefault("_files", {})
+        if stream not in files:
+            files[stream] = tempfile.TemporaryFile()  # noqa: SIM115
+        return f"/proc/{os.getpid()}/fd/{files[stream].fileno()}"
+
+    def _take_written(self) -> dict[str, str]:
+        written = {}
+        for stream, file in self.__dict__.pop("_files", {}).items():
+            with file:
+                written[stream] = file.read(_MOST_BYTES_FOR_JOB).decode(errors="replace")
+        return written
 
 
 class Reservation(Record):
+    _named_by = "resvid"
+
     def __getattr__(self, name: str) -> Any:
         if name == "reserve_state":
             return RESERVATION_STATES.get(self._raw.get(name, ""))
@@ -213,11 +239,26 @@ class Queue(Record):
 
 
 class Server(Record):
-    def __init__(self) -> None:
-        super().__init__(*next(iter(cluster.listed("Server", "qstat", "-Bf").items())))
+    """With a list for its `edits`, its `resources_available` can be set."""
+
+    def __init__(self, edits: list[dict[str, Any]] | None = None) -> None:
+        name, raw = next(iter(cluster.listed("Server", "qstat", "-Bf").items()))
+        super().__init__(name, raw, edits is not None)
+        if edits is not None:
+            self.__dict__["_edits"] = edits
+
+    def _edit(self, attribute: str, resource: str | None, value: Any) -> None:
+        if attribute != "resources_available" or resource is None:
+            raise values.BadAttributeValueError(f"attribute '{attribute}' is part of a readonly object")
+        # A count that has not changed would otherwise cost a commit and a line of the log at each run.
+        is_same = str(self._raw.get(attribute, {}).get(resource)) == str(value)
+        if self._edits or not is_same or not self._is_writable:
+            super()._edit(attribute, resource, value)
 
     def __getattr__(self, name: str) -> Any:
         value = super().__getattr__(name)
+        if name == "server_state":
+            return SERVER_STATES.get(value)
         return self.queue(value) if name == "default_queue" and value else value
 
     def queues(self) -> Iterator[Queue]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 import functools
 import math
 import re
@@ -116,6 +117,24 @@ class text(str):
 
     def __repr__(self) -> str:
         return str.__str__(self)
+
+
+class pbs_env(dict):  # type: ignore[type-arg]
+    """Variables. Their text is NAME=VALUE pairs joined by commas, with a backslash before each comma of a value."""
+
+    def __init__(self, value: Any = (), generic: bool = False) -> None:
+        if isinstance(value, str):
+            pairs = re.findall(r"([^,=]+)=((?:\\,|[^,])*)", value)
+            value = {name: said.replace("\\,", ",") for name, said in pairs}
+        super().__init__(value)
+
+    def __str__(self) -> str:
+        return ",".join(f"{name}={said}".replace(",", "\\,") for name, said in self.items() if said is not None)
+
+
+def as_text(value: Any) -> str:
+    """The server reads no exponents."""
+    return format(decimal.Decimal(str(value)), "f") if isinstance(value, float) else str(value)
 
 
 class select(text):

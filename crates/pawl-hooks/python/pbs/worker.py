@@ -10,6 +10,7 @@ import select
 import signal
 import socket
 import stat
+import subprocess
 import tempfile
 import threading
 import traceback
@@ -21,8 +22,8 @@ import pbs
 from . import values
 
 
-def _plain(variables: dict[Any, Any]) -> dict[str, str]:
-    return {str(name): str(value) for name, value in variables.items() if value is not None}
+def _plain(variables: Any) -> dict[str, str]:
+    return {str(name): str(value) for name, value in values.pbs_env(variables).items() if value is not None}
 
 
 def _execute(request: dict[str, Any], event: pbs.Event) -> bool:
@@ -35,7 +36,7 @@ def _execute(request: dict[str, Any], event: pbs.Event) -> bool:
         os.environ.update({"PBS_HOOK_CONFIG_FILE": config.name} if request["config"] else {})
         try:
             code = compile(bytes(request["script"]), request["name"], "exec")
-            exec(code, {"__name__": "__main__"})  # noqa: S102
+            exec(code, {"__name__": "builtins"})  # noqa: S102
         except SystemExit:
             pass
         except BaseException:  # noqa: BLE001
@@ -49,7 +50,8 @@ def _execute(request: dict[str, Any], event: pbs.Event) -> bool:
     return False
 
 
-def run(request: dict[str, Any]) -> list[Any]:
+def run(request: dict[str, Any], given: dict[str, Any] | None = None) -> list[Any]:
+    """`given` has members of the event that would otherwise be read from the cluster."""
     raw, name = request["event"], request["name"]
     if raw["type"] == "import":
         try:
@@ -58,9 +60,13 @@ def run(request: dict[str, Any]) -> list[Any]:
             return [{"refusal": f"does not compile: {error}"}, raw]
         return [{}, raw]
     event = pbs._event = pbs.Event(name, request["settings"], request["node"], raw)
-    if _execute(request, event):
+    vars(event).update(given or {})
+    pbs.pbs_conf["PBS_SERVER"] = raw.get("server") or raw.get("job", {}).get("server") or request["node"]
+    has_failed = _execute(request, event)
+    written = event.job._take_written() if "job" in raw else {}
+    if has_failed:
         refusal = f"request rejected as filter hook '{name}' encountered an exception. Please inform Admin"
-        return [{"refusal": refusal, "has_failed": True}, {"type": raw["type"]}]
+        return [{"refusal": refusal, "has_failed": True, **written}, {"type": raw["type"]}]
     if raw["type"] == "exechost_startup" and "clear_vnodes_upon_recovery" in request["settings"]["fail_action"]:
         for node in event.vnode_list.values():
             if str(node.comment).startswith("offlined by hook") and event._refusal is None:
@@ -75,10 +81,21 @@ def run(request: dict[str, Any]) -> list[Any]:
         "refusal": event._refusal,
         "edits": subject["_edits"],
         "nodes": [(key, node._edits) for key, node in own.get("vnode_list", {}).items() if node._edits],
+        "jobs": [(key, job._edits) for key, job in own.get("job_list", {}).items() if job._edits],
+        "server": event._server_edits,
+        "reboot": event._reboot,
+        **written,
         "wants_rerun": "wants_rerun" in subject,
         "wants_deletion": "wants_deletion" in subject,
     }
     return [result, raw]
+
+
+def _reboot(hook: str, command: str) -> None:
+    pbs.logjobmsg(hook, f"rebooting this host with: {command}")
+    ran = subprocess.run(command, shell=True, capture_output=True, text=True, errors="replace", check=False)
+    if ran.returncode:
+        pbs.logjobmsg(hook, f"the reboot has failed with status {ran.returncode}: {ran.stderr.strip()}")
 
 
 def _take_lifeline() -> int | None:
@@ -140,5 +157,7 @@ def _answer_requests(lifeline: int | None) -> None:
             result, event = run(request)
             if os.getpid() != own:
                 os._exit(0)
+            if result.get("reboot"):
+                _reboot(request["name"], result["reboot"])
         say([{**result, "log": kept}, event])
         kept.clear()

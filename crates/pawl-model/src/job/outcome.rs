@@ -1,7 +1,7 @@
 //! What a node reports of an attempt: its process, its usage and its end.
 
 use super::{Blame, Failure, Image};
-use crate::attribute::Resource;
+use crate::attribute::{Edit, Resource};
 use crate::is_default;
 use serde::{Deserialize, Serialize};
 
@@ -126,6 +126,9 @@ pub struct Ending {
     #[serde(default)]
     pub blame: Blame,
     pub usage: Usage,
+    /// The last edit of each member of `resources_used` that hooks have set on this host.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub used_by_hooks: Vec<Edit>,
     pub process: Option<Process>,
     /// Whether the script ended because it was told to stop.
     pub stopped: bool,
@@ -149,6 +152,7 @@ impl Ending {
             blame: outcome.usual_blame(),
             outcome,
             usage: Usage::default(),
+            used_by_hooks: Vec::new(),
             process: None,
             stopped: false,
             undelivered: None,

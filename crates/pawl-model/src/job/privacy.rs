@@ -75,6 +75,7 @@ impl Job {
         self.spec.resources.has(resource)
             || self.spec.demand.mentions(resource)
             || self.last_run().and_then(Run::node_release).is_some_and(|release| release.mentions(resource))
+            || self.last_run().is_some_and(|run| run.used_by_hooks.values().any(|used| used.has(resource)))
     }
 
     /// Removes each mention of these resources.
@@ -90,6 +91,9 @@ impl Job {
             }
             if let Some(release) = run.node_release_mut() {
                 release.hide_resources(hidden);
+            }
+            for used in run.used_by_hooks.values_mut() {
+                used.hide(hidden);
             }
         }
     }

@@ -6,6 +6,7 @@ use crate::id::JobId;
 use crate::value::{Resources, Value};
 use crate::{Name, Time, is_default};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct RunId {
@@ -40,6 +41,9 @@ pub struct Run {
     pub process: Option<Process>,
     /// Summed over its hosts, with those that it has released.
     pub usage: Usage,
+    /// What hooks have put in `resources_used`, by host.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub used_by_hooks: BTreeMap<Name, Resources>,
     /// None for a job that started on one host.
     #[serde(default, skip_serializing_if = "is_default")]
     pub multi_node: Option<Box<MultiNode>>,
@@ -146,6 +150,7 @@ impl Run {
             phase: Phase::Active,
             process: None,
             usage: Usage::default(),
+            used_by_hooks: BTreeMap::new(),
             undelivered: None,
             is_output_disk_full: false,
             awaits_hooks: false,

@@ -61,6 +61,8 @@ pub enum Control {
     Spawn(u64),
     /// From the agent: count these processes as the job's. Each is a number and a start time.
     Adopt(Vec<(i32, u64)>),
+    /// From the agent: a hook that it has run has made these edits of `resources_used`.
+    UsedByHooks(Vec<Edit>),
 }
 
 /// From an agent to the server; the reports on a run come from its shepherd.
@@ -94,6 +96,10 @@ pub enum Report {
     Heartbeat(crate::node::HostSample),
     Started(RunId, Process),
     Used(RunId, Usage),
+    /// The last edit of each member of `resources_used` that hooks have set on this host. It is repeated with `Used`.
+    UsedByHooks(RunId, Vec<Edit>),
+    /// An `execjob_preresume` hook has kept the job suspended on this host.
+    ResumeRefused(RunId),
     /// The node file now lacks so many released hosts.
     Unlisted(RunId, usize),
     /// From the first of several hosts: the script is over, and its files are being copied.

@@ -32,12 +32,16 @@ pub enum HookEvent {
     ExecjobPreterm,
     ExecjobLaunch,
     ExecjobAbort,
+    ExecjobAttach,
+    ExecjobResize,
+    ExecjobPostsuspend,
+    ExecjobPreresume,
     ExechostPeriodic,
     ExechostStartup,
 }
 
 impl HookEvent {
-    pub const ALL: [Self; 23] = [
+    pub const ALL: [Self; 27] = [
         Self::Queuejob,
         Self::Modifyjob,
         Self::Resvsub,
@@ -59,6 +63,10 @@ impl HookEvent {
         Self::ExecjobPreterm,
         Self::ExecjobLaunch,
         Self::ExecjobAbort,
+        Self::ExecjobAttach,
+        Self::ExecjobResize,
+        Self::ExecjobPostsuspend,
+        Self::ExecjobPreresume,
         Self::ExechostPeriodic,
         Self::ExechostStartup,
     ];
@@ -86,6 +94,10 @@ impl HookEvent {
             Self::ExecjobPreterm => "execjob_preterm",
             Self::ExecjobLaunch => "execjob_launch",
             Self::ExecjobAbort => "execjob_abort",
+            Self::ExecjobAttach => "execjob_attach",
+            Self::ExecjobResize => "execjob_resize",
+            Self::ExecjobPostsuspend => "execjob_postsuspend",
+            Self::ExecjobPreresume => "execjob_preresume",
             Self::ExechostPeriodic => "exechost_periodic",
             Self::ExechostStartup => "exechost_startup",
         }
@@ -93,6 +105,12 @@ impl HookEvent {
 
     pub fn runs_on_nodes(self) -> bool {
         self.name().starts_with("exec")
+    }
+
+    /// A hook that runs as the owner is in the job's cgroup. That is frozen at a suspension, and the agent, which runs the
+    /// hooks of an attachment, cannot start a process there.
+    pub fn needs_root(self) -> bool {
+        matches!(self, Self::ExecjobAttach | Self::ExecjobPostsuspend | Self::ExecjobPreresume)
     }
 }
 

@@ -11,7 +11,6 @@ use crate::launch::login::start_file;
 use crate::launch::spawn::spawn_helper;
 use crate::process::fork::HELPER_SECONDS;
 use crate::record::Spec;
-use crate::site::hooks::Hooks;
 use crate::site::prologue::{self, JobEnd};
 use crate::site::script::ScriptOutput;
 use crate::{shared_memory, usage};
@@ -23,7 +22,6 @@ use pawl_model::site::HookEvent;
 use pawl_wire::frame;
 use rustix::fs::MemfdFlags;
 use rustix::process::Signal;
-use serde_json::json;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
@@ -91,13 +89,15 @@ impl Shepherd<'_> {
 
         let is_output_disk_full = outcome.failed_start().is_none() && self.is_output_disk_full();
         if outcome.failed_start().is_some() || self.has_start_failed_elsewhere {
-            self.run_hooks(HookEvent::ExecjobAbort, &outcome);
+            self.run_hooks(HookEvent::ExecjobAbort, Some(&outcome));
         }
         let is_over = !awaits_resumption(self.spec, &outcome);
         if is_over && !matches!(outcome, Outcome::NotStarted(_) | Outcome::Postponed(_)) {
             self.run_user_epilogues(&outcome, &mut written);
         }
-        let wants_rerun = self.run_hooks(HookEvent::ExecjobEpilogue, &outcome);
+        let epilogue = self.run_hooks(HookEvent::ExecjobEpilogue, Some(&outcome));
+        written.output += &epilogue.output;
+        written.errors += &epilogue.errors;
         self.run_system_epilogue(&outcome, &mut written);
         let launch = &self.spec.launch;
         let has_sisters = launch.is_first_node() && launch.node_rank.node_count > 1;
@@ -108,7 +108,7 @@ impl Shepherd<'_> {
             self.reporter.tell(&Report::StagingOut(launch.run));
         }
         let undelivered = if is_over { self.clean_up(&outcome, &written, reuse) } else { None };
-        self.run_hooks(HookEvent::ExecjobEnd, &outcome);
+        self.run_hooks(HookEvent::ExecjobEnd, Some(&outcome));
         // Hooks that run as the owner may have left processes there.
         if !self.spec.hooks.is_empty()
             && let Some(cgroup) = self.spec.cgroup()
@@ -128,12 +128,13 @@ impl Shepherd<'_> {
             outcome,
             blame,
             usage: self.meter.usage,
+            used_by_hooks: self.reporter.used_by_hooks().to_vec(),
             process,
             stopped,
             undelivered,
             is_output_disk_full,
             was_memory_taken,
-            wants_rerun,
+            wants_rerun: epilogue.wants_rerun,
             age: 0,
         };
         if let Some(Clearance { why, log }) = clearance {
@@ -203,19 +204,6 @@ impl Shepherd<'_> {
             usage: self.meter.usage,
             session: self.reporter.process().map_or(0, |process| process.session),
         }
-    }
-
-    /// Returns whether a hook wants the job to run again.
-    fn run_hooks(&mut self, event: HookEvent, outcome: &Outcome) -> bool {
-        if self.spec.hooks.is_empty() {
-            return false;
-        }
-        let mut hooks = Hooks::new(self.spec, &self.owner, Some(self.job_end(outcome)));
-        let (verdict, _) = hooks.run(event, json!({}));
-        for report in &hooks.reports {
-            self.reporter.tell(report);
-        }
-        verdict.wants_rerun
     }
 
     fn run_system_epilogue(&mut self, outcome: &Outcome, written: &mut ScriptOutput) {

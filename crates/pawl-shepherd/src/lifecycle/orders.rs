@@ -8,7 +8,6 @@ use crate::files::output;
 use crate::launch::spawn::{InJob, spawn_helper, spawn_in_job};
 use crate::process::fork::HELPER_SECONDS;
 use crate::site::before_start::BeforeStart;
-use crate::site::hooks::Hooks;
 use crate::site::prologue;
 use crate::{tasks, usage};
 use pawl_host::account::Account;
@@ -38,6 +37,7 @@ impl Shepherd<'_> {
             Control::Pin(cpus) => self.pin(cpus),
             Control::Checkpoint { stop } => self.checkpoint(stop),
             Control::Adopt(processes) => self.processes.adopt(processes),
+            Control::UsedByHooks(edits) => self.reporter.note_hook_usage(edits),
             Control::Limits(limits) => self.spec.launch.set_limits(limits),
             Control::Unlist(released) => self.unlist(&released),
             Control::Deadline(seconds) => self.deadline.set(seconds),
@@ -67,14 +67,9 @@ impl Shepherd<'_> {
         if self.spec.hooks.iter().any(|hook| hook.runs_at(HookEvent::ExecjobPreterm) && hook.runs_as_owner()) {
             self.thaw();
         }
-        let mut hooks = Hooks::new(self.spec, &self.owner, None);
-        hooks.job["session_id"] = self.reporter.process().map(|process| process.session).into();
-        hooks.run(HookEvent::ExecjobPreterm, serde_json::json!({}));
+        self.run_hooks(HookEvent::ExecjobPreterm, None);
         let end = self.job_end(&Outcome::Signalled(15));
         let _ = prologue::run_system(self.spec, "epilogue.precancel", Some(end), &mut Default::default());
-        for report in &hooks.reports {
-            self.reporter.tell(report);
-        }
     }
 
     fn abandon(&mut self) {
@@ -134,16 +129,24 @@ impl Shepherd<'_> {
         } else {
             self.processes.stop();
         }
-        self.is_suspended = true;
         self.meter.run_clock(false);
+        // Each new connection to the server repeats the order.
+        if !std::mem::replace(&mut self.is_suspended, true) {
+            self.run_hooks(HookEvent::ExecjobPostsuspend, None);
+        }
     }
 
     fn resume(&mut self) {
-        if self.is_suspended {
-            self.allow_swapping_out(false);
-            self.thaw();
-            self.meter.run_clock(self.phase.counts_as_walltime());
+        if !self.is_suspended {
+            return;
         }
+        if self.run_hooks(HookEvent::ExecjobPreresume, None).refusal.is_some() {
+            self.reporter.log("it stays suspended, since an execjob_preresume hook has rejected its resumption".into());
+            return self.reporter.tell(&Report::ResumeRefused(self.spec.launch.run));
+        }
+        self.allow_swapping_out(false);
+        self.thaw();
+        self.meter.run_clock(self.phase.counts_as_walltime());
     }
 
     pub fn thaw(&mut self) {

@@ -2,6 +2,7 @@
 
 use crate::record::{self, Entry, Writer};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use pawl_model::attribute::Edit;
 use pawl_model::job::{Ending, Process, RunId};
 use pawl_model::message::{Control, Report};
 use pawl_wire::frame;
@@ -26,6 +27,8 @@ pub struct Reporter {
     has_started: bool,
     /// Orders that have been read, and not yet obeyed.
     early_orders: Vec<Control>,
+    /// The last edit of each member of `resources_used`.
+    used_by_hooks: Vec<Edit>,
 }
 
 /// An end that has been reported once.
@@ -38,8 +41,16 @@ pub struct ReportedEnd {
 impl Reporter {
     pub fn new(run: RunId, record: Writer, listener: UnixListener) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
-        let mut reporter =
-            Self { run, record, listener, agent: None, process: None, has_started: false, early_orders: Vec::new() };
+        let mut reporter = Self {
+            run,
+            record,
+            listener,
+            agent: None,
+            process: None,
+            has_started: false,
+            early_orders: Vec::new(),
+            used_by_hooks: Vec::new(),
+        };
         reporter.accept_agent();
         Ok(reporter)
     }
@@ -100,6 +111,33 @@ impl Reporter {
             && frame::write(agent, report).is_err()
         {
             self.agent = None;
+        }
+    }
+
+    /// For what comes of running hooks.
+    pub fn pass_on(&mut self, report: Report) {
+        match report {
+            Report::UsedByHooks(_, edits) => self.note_hook_usage(edits),
+            other => self.tell(&other),
+        }
+    }
+
+    pub fn used_by_hooks(&self) -> &[Edit] {
+        &self.used_by_hooks
+    }
+
+    pub fn note_hook_usage(&mut self, edits: Vec<Edit>) {
+        for edit in edits {
+            self.used_by_hooks.retain(|earlier| earlier.resource != edit.resource);
+            self.used_by_hooks.push(edit);
+        }
+        self.tell_hook_usage();
+    }
+
+    /// Neither the agent nor the server stores it before the end, so it is repeated.
+    pub fn tell_hook_usage(&mut self) {
+        if !self.used_by_hooks.is_empty() {
+            self.tell(&Report::UsedByHooks(self.run, self.used_by_hooks.clone()));
         }
     }
 

@@ -181,7 +181,7 @@ impl<'a> Shepherd<'a> {
                 Progress::OwnTime => {}
                 Progress::Begun(process) if has_failed => self.reporter.note_files(process),
                 Progress::Begun(process) => self.reporter.report_start(process),
-                Progress::Tell(report) => self.reporter.tell(&report),
+                Progress::Tell(report) => self.reporter.pass_on(report),
                 Progress::Failed(failure) => self.phase.terminate(Instant::now() + DRAIN).failed_start = Some(failure),
             }
         }
@@ -252,6 +252,7 @@ impl<'a> Shepherd<'a> {
         self.meter.sample(self.spec, Some(&mut self.processes));
         let usage = Usage { is_before_script: start_file::is_unused(&self.folder), ..self.meter.usage };
         self.reporter.tell(&Report::Used(self.spec.launch.run, usage));
+        self.reporter.tell_hook_usage();
         self.checkpoint_if_due();
         let limits = self.spec.launch.limits;
         let needs_samples = limits.cpu_time.is_some() || limits.virtual_memory.is_some();

@@ -47,16 +47,20 @@ impl BeforeStart {
         if spec.hooks.is_empty() {
             return prologue::run_system(spec, "prologue", None, &mut self.written);
         }
-        let mut hooks = Hooks::new(spec, owner, None);
-        let result = self.run_hooks(spec, owner, &mut hooks);
-        self.reports = hooks.reports;
-        result
+        self.run_hooks(spec, owner, &mut Hooks::new(spec, Some(owner)))
+    }
+
+    fn run_event(&mut self, hooks: &mut Hooks, event: HookEvent, more: Json) -> (HookResult, Json) {
+        let (verdict, after) = hooks.run(event, more, &mut |report| self.reports.push(report));
+        self.written.output += &verdict.output;
+        self.written.errors += &verdict.errors;
+        (verdict, after)
     }
 
     fn run_hooks(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks) -> Result<(), Failure> {
         let before = hooks.job["Variable_List"].clone();
         for event in [HookEvent::ExecjobBegin, HookEvent::ExecjobPrologue] {
-            judge(&hooks.run(event, json!({})).0, true)?;
+            judge(&self.run_event(hooks, event, json!({})).0, true)?;
         }
         self.variables = changed_variables(&before, &hooks.job["Variable_List"]);
         // As in OpenPBS, the hook takes the script's place.
@@ -69,7 +73,7 @@ impl BeforeStart {
 
     /// Hooks may change a task's variables, but not its command, which root never reads.
     pub fn for_task(&mut self, spec: &Spec, owner: &Owner) -> Result<(), Failure> {
-        self.launch(spec, owner, &mut Hooks::new(spec, owner, None))
+        self.launch(spec, owner, &mut Hooks::new(spec, Some(owner)))
     }
 
     fn launch(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks) -> Result<(), Failure> {
@@ -82,7 +86,7 @@ impl BeforeStart {
         let variables: Json = environment.variables.iter().map(|(name, value)| (text(name), text(value))).collect();
         let words: Vec<String> = [command.get_program()].into_iter().chain(command.get_args()).map(text).collect();
         let before = json!({ "env": variables, "progname": words[0], "argv": words });
-        let (verdict, after) = hooks.run(HookEvent::ExecjobLaunch, before.clone());
+        let (verdict, after) = self.run_event(hooks, HookEvent::ExecjobLaunch, before.clone());
         judge(&verdict, false)?;
         self.variables.extend(changed_variables(&before["env"], &after["env"]));
         if before["progname"] != after["progname"] || before["argv"] != after["argv"] {

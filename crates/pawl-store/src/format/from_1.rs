@@ -287,6 +287,7 @@ fn run(old: OldRun, granted_walltime: Option<u64>) -> Run {
         phase: old.phase,
         process: old.process,
         usage: old.usage,
+        used_by_hooks: Default::default(),
         multi_node: multi_node.map(Box::new),
         undelivered: old.undelivered,
         is_output_disk_full: false,

@@ -110,16 +110,78 @@ What `print` writes makes the same hooks again.
   $ hook mine execjob_prologue user=pbsuser <<<'open("/srv/as-user", "w")'; job true; stat -c %U as-user; drop mine
   anna
 
-A hook as the owner is in the job's cgroup, even if the job was frozen. No hook runs at a suspension.
+A hook as the owner is in the job's cgroup, even if the job was frozen. So it cannot run at a suspension.
 
   $ hook nap execjob_preterm user=pbsuser <<'END'
   > print(open("/proc/self/cgroup").read() == open("/proc/%d/cgroup" % e.job.session_id).read(), file=open("/srv/nap", "a"))
   > END
   $ napping=$(submit "$PAUSE"); wait_up $napping; qsig -s suspend $napping; qdel $napping; wait_state $napping F; cat nap; drop nap
   True
-  $ for event in execjob_postsuspend execjob_preresume; do qmgr -c "create hook nap event=$event" 2>/dev/null || echo refused; done
+  $ for event in execjob_postsuspend execjob_preresume; do qmgr -c "create hook nap event=$event,user=pbsuser" 2>/dev/null || echo refused; done
   refused
   refused
+
+Hooks run after a suspension and before a resumption, which they can refuse.
+
+  $ hook doze execjob_postsuspend,execjob_preresume <<'END'
+  > print("suspended" if e.type == pbs.EXECJOB_POSTSUSPEND else "resuming", file=open("/srv/doze", "a"))
+  > os.path.exists("/srv/wake") or e.reject("not yet")
+  > END
+  $ dozing=$(submit "$PAUSE"); wait_up $dozing; qsig -s suspend $dozing; eventually grep suspended doze; qsig -s resume $dozing
+  $ eventually grep resuming doze; wait_state $dozing S; touch wake; qsig -s resume $dozing; wait_state $dozing R
+  $ eventually says 2 grep -c resuming doze; cat doze; qdel $dozing; wait_state $dozing F; drop doze
+  suspended
+  resuming
+  resuming
+
+An `execjob_attach` hook sees the process, and can keep it out.
+
+  $ hook door execjob_attach <<<'os.path.exists("/srv/welcome") or e.reject("not " + open("/proc/%d/comm" % e.pid).read().strip())'
+  $ host=$(submit "$PAUSE"); wait_up $host; anna pbs_attach -j $host echo in; touch welcome; anna pbs_attach -j $host echo in
+  pbs_attach: not pbs_attach
+  in
+  $ qdel $host; wait_state $host F; drop door
+
+Hooks set `resources_used`, and each sees what the earlier ones have set on its host. One that runs as the owner cannot. No part of
+their JSON can be read as another pair of the accounting record.
+
+  $ qmgr -c 'create resource joules type=long'; qmgr -c 'create resource notes type=string'
+  $ hook meter execjob_prologue,execjob_epilogue <<'END'
+  > used = e.job.resources_used
+  > used["joules"] = (used["joules"] or 0) + 1
+  > used["notes"] = '{"said":"a user=root;"}'
+  > END
+  $ hook watch exechost_periodic freq=1 <<'END'
+  > for job in e.job_list.values():
+  >     if job.resources_used["joules"] == 1:
+  >         job.resources_used["joules"] = 40
+  > END
+  $ hook cheat execjob_epilogue user=pbsuser,order=2 <<<'e.job.resources_used["joules"] = 0'
+  $ metered=$(submit "$PAUSE"); eventually says 40 job_attr $metered resources_used.joules; qdel $metered; wait_state $metered F
+  $ eventually grep ";E;$metered" -r /var/spool/pawl/server_priv/accounting; grep -rho "resources_used.joules.*'" /var/spool/pawl/server_priv/accounting
+  resources_used.joules=41 resources_used.notes='{"said": "a user\u003droot\u003b"}'
+  $ drop meter; drop watch; drop cheat
+
+What a hook writes for a job's output is added as the owner, wherever that has pointed the file.
+
+  $ hook footer execjob_epilogue <<<'print("footer", file=open(e.job.stdout_file(), "a"))'; echo private >roots; chmod 600 roots
+  $ mkdir -m 777 annas; wait_state $(submit -o /srv/annas/out 'ln -sf /srv/roots /srv/annas/out') F; cat roots; drop footer
+  private
+
+A periodic hook sets the server's resources.
+
+  $ qmgr -c 'create resource seats type=long,flag=q'; hook count periodic freq=1 <<<'pbs.server().resources_available["seats"] = 12'
+  $ eventually says 'resources_available.seats = 12' qstat -Bf; drop count
+
+`pbs_python --hook` tries a hook.
+
+  $ printf 'import pbs\ne = pbs.event()\ne.job.Resource_List["ncpus"] *= 2\ne.job.Job_Name or e.reject("name it")\n' >try.py
+  $ printf 'pbs.event().%s\n' type=queuejob 'job.Resource_List[ncpus]=3' | pbs_python --hook try.py; pbs_python -c 'print(1 + 1)'
+  pbs.event().accept=False
+  pbs.event().reject=True
+  pbs.event().reject_msg=name it
+  pbs.event().job.Resource_List[ncpus]=6
+  2
 
 A shepherd of Pawl 0.1 starts its workers from the upgraded package, and reads one line for each hook.
 

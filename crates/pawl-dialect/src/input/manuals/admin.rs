@@ -14,6 +14,22 @@ pub static QDISABLE: Manual = switch("qdisable", "make queues refuse jobs");
 pub static QSTART: Manual = switch("qstart", "let the jobs of queues start or be routed");
 pub static QSTOP: Manual = switch("qstop", "keep the jobs of queues waiting");
 
+pub static PBS_PYTHON: Manual = Manual {
+    command_at: Some(0),
+    ..manual(
+        "pbs_python",
+        "try a hook, or run Python",
+        "[script]",
+        "With --hook first, runs the script as a hook on a made-up event, and prints what it has decided and changed.\n\
+         Nothing is changed in the cluster. Without --hook, it is python3 and takes that program's arguments.",
+        &[&[
+            opt("hook", "", "Run the script as a hook."),
+            opt("i", "FILE", "The event, in lines such as pbs.event().type=queuejob. The default is standard input."),
+            opt("o", "FILE", "Write the result here, and not to standard output."),
+        ]],
+    )
+};
+
 const NO_STANDBY: &str = "heads that share a database take over by themselves; `pawl down` stops one.";
 
 pub static QTERM: Manual = Manual {

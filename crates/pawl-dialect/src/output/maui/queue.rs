@@ -4,8 +4,8 @@ use super::{
     InUse, ListedJob, Listing, counted, date, duration, is_idle, limit, percent, procs, qos, remaining, state, xfactor,
 };
 use crate::{printable, why};
-use pawl_model::job::Job;
 use pawl_model::Name;
+use pawl_model::job::Job;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Layout {

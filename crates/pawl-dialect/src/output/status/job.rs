@@ -165,7 +165,25 @@ fn extended_soft_walltime(job: &Job, now: Time) -> Option<u64> {
     Some(extended.min(job.walltime().unwrap_or(u64::MAX))).filter(|extended| *extended > soft)
 }
 
+/// What hooks have set takes the place of what was measured.
 pub fn used(job: &Job, dialect: Dialect, now: Time) -> Resources {
+    let mut used = measured(job, dialect, now);
+    if let Some(run) = job.last_run() {
+        for (name, value) in run.hook_totals().iter() {
+            used.set(name.clone(), value.clone());
+        }
+    }
+    used
+}
+
+/// Without a site's own resources, since those can be invisible to users.
+pub fn used_in_public(job: &Job, dialect: Dialect, now: Time) -> Resources {
+    let all = used(job, dialect, now);
+    let own = measured(job, dialect, now);
+    all.iter().filter(|(name, _)| own.has(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+fn measured(job: &Job, dialect: Dialect, now: Time) -> Resources {
     let Some(usage) = job.last_run().map(|run| run.usage) else { return Resources::default() };
     let cput = ("cput", Value::Duration(usage.cpu_ms / 1000));
     let walltime = ("walltime", Value::Duration(elapsed(job, now).unwrap_or(0)));

@@ -1,0 +1,111 @@
+//! What hooks on a job's nodes report.
+
+use super::restart;
+use crate::world::World;
+use pawl_core::Input;
+use pawl_model::attribute::{Edit, Object};
+use pawl_model::id::JobId;
+use pawl_model::job::{Ending, Outcome, Phase, Usage};
+use pawl_model::message::{Action, NodeEvent, Report, Subject, Verb};
+
+const WIDE: &str = "select=2:ncpus=4";
+
+fn report(world: &mut World, node: &str, report: Report) {
+    world.apply(Input::Report(node.into(), report));
+}
+
+fn used(pairs: &[(&str, &str)]) -> Vec<Edit> {
+    pairs.iter().map(|(name, value)| Edit::set(&format!("resources_used.{name}"), *value)).collect()
+}
+
+fn totals(world: &World, job: JobId) -> String {
+    world.job(job).last_run().unwrap().hook_totals().joined(" ")
+}
+
+#[test]
+fn the_values_of_a_jobs_hosts_add_up_by_their_type() {
+    for (kind, first, sister, expected) in [
+        ("long", "9", "10", "x=19"),
+        ("float", "0.1", "0.2", "x=0.3"),
+        ("size", "9gb", "10gb", "x=19gb"),
+        ("size", "1000b", "1000b", "x=2kb"),
+        ("boolean", "True", "False", "x=True"),
+        ("string_array", "a,b", "c", "x=a,b"),
+        ("string", r#"{"a":1,"b":[2,3]}"#, r#"{"a":4,"c":"d e"}"#, r#"x='{"a": 1, "b": [2, 3], "c": "d e"}'"#),
+        ("string", r#"{"a":1}"#, "plain", ""),
+    ] {
+        let mut world = World::new();
+        world.manage(Verb::Create, Object::Resource, "x", &format!("type={kind}"));
+        let job = world.submit(WIDE);
+        let run = world.job(job).run_id();
+        for (node, value) in [("n2", sister), ("n1", first), ("n2", sister)] {
+            report(&mut world, node, Report::UsedByHooks(run, used(&[("x", value)])));
+        }
+        world.exit(job, 0);
+        assert_eq!(totals(&world, job), expected);
+    }
+}
+
+#[test]
+fn a_host_whose_hooks_set_nothing_counts_with_what_it_has_measured() {
+    let mut world = World::new();
+    let job = world.submit(WIDE);
+    let run = world.job(job).run_id();
+    report(&mut world, "n2", Report::UsedByHooks(run, used(&[("cput", "20")])));
+    let usage = Usage { cpu_ms: 5000, ..Usage::default() };
+    world.report_end(run, Ending { usage, ..Ending::bare(Outcome::Exited(0)) });
+    assert_eq!(totals(&world, job), "cput=00:00:25");
+}
+
+#[test]
+fn an_end_brings_the_values_that_a_restart_has_lost_and_a_bad_one_is_logged() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Resource, "joules", "type=long");
+    let job = world.submit("ncpus=1");
+    let run = world.job(job).run_id();
+    let used_by_hooks = used(&[("joules", "42"), ("unknown", "1")]);
+    world.crash();
+    world.report_end(run, Ending { used_by_hooks, ..Ending::bare(Outcome::Exited(0)) });
+    restart(&mut world);
+    assert_eq!(totals(&world, job), "joules=42");
+    let is_refusal = |subject: &Subject| matches!(subject, Subject::Node(_, NodeEvent::HookEditRefused { .. }));
+    assert_eq!(world.events.iter().filter(|event| is_refusal(&event.subject)).count(), 1);
+}
+
+#[test]
+fn users_do_not_see_the_use_of_an_invisible_resource() {
+    let mut world = World::new();
+    world.manage(Verb::Create, Object::Resource, "cost", "type=long flag=i");
+    let job = world.submit("ncpus=1");
+    let used_by_hooks = used(&[("cost", "7"), ("cput", "1")]);
+    world.report_end(world.job(job).run_id(), Ending { used_by_hooks, ..Ending::bare(Outcome::Exited(0)) });
+    for (user, expected) in [("anna", "cput=00:00:01"), ("admin", "cost=7 cput=00:00:01")] {
+        let seen = world.read_as(user, |reader| reader.visible(world.job(job).into()));
+        assert_eq!(seen.last_run().unwrap().hook_totals().joined(" "), expected);
+    }
+}
+
+#[test]
+fn a_refusal_to_resume_on_one_host_suspends_the_whole_job_again() {
+    let mut world = World::new();
+    let job = world.submit(WIDE);
+    let run = world.job(job).run_id();
+    world.act(job, Action::Suspend);
+    world.act(job, Action::Resume);
+    assert_eq!(world.job(job).running().unwrap().phase, Phase::Active);
+    report(&mut world, "n2", Report::ResumeRefused(run));
+    assert_eq!(world.job(job).running().unwrap().phase, Phase::Suspended);
+}
+
+#[test]
+fn a_hook_defines_the_resources_that_it_gives_its_own_node() {
+    let mut world = World::new();
+    for (value, kind) in [("7", "long"), ("5.0", "float"), ("2gb", "size"), ("True", "boolean"), ("10g", "string")] {
+        let edits = vec![Edit::set(&format!("resources_available.a_{kind}"), value)];
+        let defined = |world: &World| world.core.cluster().catalog.site_resource(&format!("a_{kind}")).cloned();
+        report(&mut world, "n2", Report::Edit("n1".into(), edits.clone()));
+        assert_eq!(defined(&world), None);
+        report(&mut world, "n1", Report::Edit("n1".into(), edits));
+        assert_eq!(&*defined(&world).unwrap().type_name, kind);
+    }
+}

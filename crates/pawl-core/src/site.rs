@@ -66,6 +66,9 @@ fn permit(
     object: Object,
     edits: &[Edit],
 ) -> Result<Vec<String>, Fault> {
+    if object == Object::Hook {
+        cluster.hooks_for(caller)?;
+    }
     let needed = if verb == Verb::Set && object != Object::Resource { Rank::Operator } else { Rank::Manager };
     cluster.require(caller, needed, &format!("do this to a {}", object.word()))?;
     Edit::check_bounds(edits)?;

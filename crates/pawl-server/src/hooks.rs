@@ -94,6 +94,8 @@ impl ServerContext {
                 let mut event = json!({ "type": "runjob", "id": job.full_id(server), "requestor": "Scheduler", "requestor_host": server });
                 event["job"] = context.describe(server, &job, pawl_host::now()).await?;
                 event["job"]["job_state"] = "Q".into();
+                // The attempt that the hooks are asked about does not count yet.
+                event["job"]["run_version"] = (job.attempts > 1).then(|| job.attempts - 1).into();
                 let (result, _) = context.run_hooks(&job.owner.user, HookEvent::Runjob, None, event).await?;
                 let done = Input::RunjobAnswer { run: job.run_id(), edits: result.edits, refusal: result.refusal };
                 let _ = context.engine.send(Message::Input(done));

@@ -41,13 +41,19 @@ pub(crate) fn edit_by_hook(tx: &mut Transaction, from: &Name, target: &Name, edi
     let is_allowed = |edit: &Edit| {
         edit.is_of(NodeKey::STATE) || edit.is_of(NodeKey::COMMENT) || edit.is_of(NodeKey::RESOURCES_AVAILABLE)
     };
-    let outcome = if is_own && edits.iter().all(is_allowed) {
-        Edit::check_bounds(edits).and_then(|()| edit(tx, from, target, edits))
-    } else {
-        Err(Fault::new(Cause::Unauthorized, "a node sets only its own state, comment and resources_available"))
-    };
-    if let Err(fault) = outcome {
-        tx.emit(Subject::Node(target.clone(), NodeEvent::HookEditRefused { from: from.clone(), why: fault.hint }));
+    let (allowed, others): (Vec<Edit>, Vec<Edit>) = edits.iter().cloned().partition(|edit| is_own && is_allowed(edit));
+    let mut refusals = Vec::new();
+    if !others.is_empty() {
+        refusals.push("a node sets only its own state, comment and resources_available".to_owned());
+    }
+    // Hooks that are written for OpenPBS set more, which must not keep them from taking their node offline.
+    if !allowed.is_empty()
+        && let Err(fault) = Edit::check_bounds(&allowed).and_then(|()| edit(tx, from, target, &allowed))
+    {
+        refusals.push(fault.hint);
+    }
+    for why in refusals {
+        tx.emit(Subject::Node(target.clone(), NodeEvent::HookEditRefused { from: from.clone(), why }));
     }
 }
 

@@ -133,7 +133,7 @@ fn phase(job: &Job, at: Time) -> String {
     describe(job, Dialect::OpenPbs)
         .add("session", run.and_then(|run| run.process.as_ref()).map_or(0, |process| process.session))
         .add("run_count", job.run_count())
-        .list("resources_used", &used)
+        .used(&used)
         .text()
 }
 

@@ -271,7 +271,8 @@ class Server(Record):
         return iter(_jobs())
 
     def job(self, name: str) -> Job | None:
-        return next(iter(_jobs("-x", name)), None) if name[:1].isdigit() else None
+        # A server that keeps no history refuses -x.
+        return next(iter(_jobs(name) or _jobs("-x", name)), None) if name[:1].isdigit() else None
 
     def vnodes(self) -> Iterator[Node]:
         return (Node(*pair) for pair in cluster.listed("nodes", "pbsnodes", "-a").items())

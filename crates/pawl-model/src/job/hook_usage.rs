@@ -56,11 +56,20 @@ impl Run {
         }
         let first = self.multi_node.as_ref().map_or(self.usage, |multi_node| multi_node.first_host_usage);
         let sisters = self.allocation.sisters().map(|(host, sister)| (host, sister.usage));
-        let hosts: Vec<(&Resources, Resources)> = [(self.allocation.first_host(), first)]
-            .into_iter()
-            .chain(sisters)
+        let present = [(self.allocation.first_host(), first)].into_iter().chain(sisters);
+        let mut hosts: Vec<(&Resources, Resources)> = present
             .map(|(host, usage)| (self.used_by_hooks.get(host).unwrap_or(Resources::NONE), usage.measured()))
             .collect();
+        // What released hosts have measured is known only as a sum, which the hooks of any of them replace.
+        let mut of_released = self.node_release().map(|release| release.usage.measured()).unwrap_or_default();
+        of_released.remove(CPU_PERCENT);
+        for (_, set) in self.used_by_hooks.iter().filter(|(host, _)| !self.allocation.has_host(host)) {
+            for (name, _) in set.iter() {
+                of_released.remove(name);
+            }
+            hosts.push((set, Resources::default()));
+        }
+        hosts.push((Resources::NONE, of_released));
         let mut names = Vec::from_iter(self.used_by_hooks.values().flat_map(|used| used.iter().map(|(name, _)| name)));
         names.sort();
         names.dedup();

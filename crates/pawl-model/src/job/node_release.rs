@@ -208,6 +208,10 @@ impl Job {
         let mut job = self.clone();
         if let Some(run) = job.last_run_mut() {
             run.usage = run.usage_of_present_hosts();
+            run.used_by_hooks.retain(|host, _| run.allocation.has_host(host));
+            if let Some(release) = run.node_release_mut() {
+                release.usage = Usage::default();
+            }
         }
         job
     }

@@ -107,10 +107,10 @@ impl HookEvent {
         self.name().starts_with("exec")
     }
 
-    /// A hook that runs as the owner is in the job's cgroup. That is frozen at a suspension, and the agent, which runs the
-    /// hooks of an attachment, cannot start a process there.
+    /// A hook that runs as the owner is in the job's cgroup. That is frozen at a suspension, may be so at a resize, and is
+    /// closed to the agent, which runs the hooks of an attachment.
     pub fn needs_root(self) -> bool {
-        matches!(self, Self::ExecjobAttach | Self::ExecjobPostsuspend | Self::ExecjobPreresume)
+        matches!(self, Self::ExecjobAttach | Self::ExecjobResize | Self::ExecjobPostsuspend | Self::ExecjobPreresume)
     }
 }
 

@@ -3,11 +3,29 @@
 use super::shepherd::Shepherd;
 use crate::site::hooks::Hooks;
 use pawl_hooks::HookResult;
+use pawl_model::Name;
 use pawl_model::job::Outcome;
 use pawl_model::site::HookEvent;
-use serde_json::json;
+use serde_json::{Value as Json, json};
+use std::collections::HashSet;
 
 impl Shepherd<'_> {
+    /// From now on, hooks find only the nodes that the job keeps in its `exec_vnode`.
+    pub fn run_resize_hooks(&mut self, released: &HashSet<&Name>) {
+        let attributes = &mut self.spec.launch.info.attributes;
+        if let Some(mut job) = attributes.as_deref().and_then(|text| serde_json::from_str::<Json>(text).ok()) {
+            let is_kept = |chunk: &&str| {
+                let host = chunk.trim_start_matches('(').split([':', '[', ')']).next().unwrap_or_default();
+                !released.contains(&Name::from(host))
+            };
+            let kept =
+                Vec::from_iter(job["exec_vnode"].as_str().unwrap_or_default().split('+').filter(is_kept)).join("+");
+            job["exec_vnode"] = kept.into();
+            *attributes = Some(job.to_string());
+        }
+        self.run_hooks(HookEvent::ExecjobResize, None);
+    }
+
     /// `outcome` is None while the job has not ended.
     pub fn run_hooks(&mut self, event: HookEvent, outcome: Option<&Outcome>) -> HookResult {
         if !self.spec.hooks.iter().any(|hook| hook.runs_at(event)) {

@@ -27,6 +27,7 @@ impl Shepherd<'_> {
             let released: HashSet<&Name> = released.iter().collect();
             let kept = self.spec.launch.ranks.iter().filter(|entry| !released.contains(&entry.host));
             self.spec.launch.ranks = Arc::from_iter(kept.cloned());
+            self.run_resize_hooks(&released);
         } else if self.node_lists.written > 0 {
             // The server has missed the report, or lost it in a restart.
             self.report_node_lists();

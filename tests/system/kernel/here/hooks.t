@@ -222,7 +222,15 @@ After a failed start, `execjob_abort` runs on each node that had prepared the jo
   $ pawl up --node box:ncpus=4:mem=8gb --node other:ncpus=4:mem=8gb --detach >/dev/null
   $ hook undo execjob_abort <<<'print(e.job.Job_Name, e.job.in_ms_mom(), file=open("/srv/undone", "a"))'
   $ hook doom execjob_prologue <<<'e.job.Job_Name == ("first" if e.job.in_ms_mom() else "sister") and e.job.delete()'
-  $ for name in fine first sister; do wait_state $(submit -N $name -l select=2,place=scatter true) F; done; sort undone; pawl down
+  $ for name in fine first sister; do wait_state $(submit -N $name -l select=2,place=scatter true) F; done; sort undone
   first False
   first True
   sister False
+
+When a job gives back nodes, `execjob_resize` sees those that it keeps. A hook finds a live job where there is no history.
+
+  $ drop undo; drop doom; qmgr -c 'set server job_history_enable=false'
+  $ hook less execjob_resize <<<'print(len(e.job.exec_vnode.chunks), pbs.server().job(e.job.id).id == e.job.id, file=open("/srv/less", "a"))'
+  $ wide=$(submit -l select=2,place=scatter "$PAUSE"); wait_up $wide; pbs_release_nodes -j $wide -a; eventually grep . less; cat less
+  1 True
+  $ qdel $wide; pawl down

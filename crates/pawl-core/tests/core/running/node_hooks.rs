@@ -5,7 +5,7 @@ use crate::world::World;
 use pawl_core::Input;
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::id::JobId;
-use pawl_model::job::{Ending, Outcome, Phase, Usage};
+use pawl_model::job::{Ending, NodesToRelease, Outcome, Phase, Usage};
 use pawl_model::message::{Action, NodeEvent, Report, Subject, Verb};
 
 const WIDE: &str = "select=2:ncpus=4";
@@ -95,6 +95,29 @@ fn a_refusal_to_resume_on_one_host_suspends_the_whole_job_again() {
     assert_eq!(world.job(job).running().unwrap().phase, Phase::Active);
     report(&mut world, "n2", Report::ResumeRefused(run));
     assert_eq!(world.job(job).running().unwrap().phase, Phase::Suspended);
+}
+
+#[test]
+fn a_released_host_still_counts() {
+    let mut world = World::new();
+    let job = world.submit(WIDE);
+    let run = world.job(job).run_id();
+    for node in ["n1", "n2"] {
+        report(&mut world, node, Report::UsedByHooks(run, used(&[("cput", "20")])));
+    }
+    world.act(job, Action::ReleaseNodes(NodesToRelease::All));
+    assert!(!world.job(job).running().unwrap().allocation.has_sisters());
+    assert_eq!(totals(&world, job), "cput=00:00:40");
+    assert_eq!(world.job(job).without_released_usage().running().unwrap().hook_totals().joined(" "), "cput=00:00:20");
+}
+
+#[test]
+fn an_edit_that_a_node_may_not_make_does_not_undo_the_others() {
+    let mut world = World::new();
+    let edits = vec![Edit::set("sharing", "force_excl"), Edit::set("state", "offline")];
+    report(&mut world, "n1", Report::Edit("n1".into(), edits));
+    let jobs = [world.submit("ncpus=4"), world.submit("ncpus=4")];
+    assert_eq!(world.states(&jobs), "RQ");
 }
 
 #[test]

@@ -7,6 +7,7 @@
 mod state;
 
 mod admission;
+mod dynamic_resources;
 mod membership;
 mod nodes;
 mod receipts;
@@ -41,7 +42,7 @@ use pawl_model::id::JobId;
 use pawl_model::job::{Job, Pool, RunId};
 use pawl_model::message::{Caller, Change, Command, Reply, Report, Saved, Token};
 use pawl_model::node::{Applicant, Claimant, Key};
-use pawl_model::site::{Queue, Server};
+use pawl_model::site::{Queue, ResourceScript, Server};
 use pawl_model::{Dialect, Name, bounds};
 use scheduling::Timers;
 use state::{PassState, Transaction};
@@ -69,6 +70,11 @@ pub enum Input {
     },
     /// No repeat of this user's command can come any more.
     Heard(Name, Token),
+    /// The first line of a script of `server_dyn_res`, or why it has none.
+    ScriptAnswer {
+        script: ResourceScript,
+        output: Result<String, String>,
+    },
     /// What the `runjob` hooks changed, and why they refuse the start if they do.
     RunjobAnswer {
         run: RunId,
@@ -171,6 +177,11 @@ impl Core {
         self.cluster.hosts.only_counts_cpus = true;
     }
 
+    /// For a simulation, in which the resources of `server_dyn_res` hold no job back.
+    pub fn run_no_scripts(&mut self) {
+        self.cluster.dynamic.freeze();
+    }
+
     /// Cloning this is cheap, and gives readers a snapshot.
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
@@ -217,6 +228,7 @@ impl Core {
             }
             Input::AgentRefused { node, why } => reports::on_agent_refused(&mut jobs.tx, agents, &node, why),
             Input::Heard(user, token) => receipts.forget(&user, token),
+            Input::ScriptAnswer { script, output } => dynamic_resources::on_answer(&mut jobs.tx, &script, output),
             Input::RunjobAnswer { run, edits, refusal } => jobs.on_runjob_answer(run, &edits, refusal),
             Input::PostqueuejobAnswer { seen, edits } => {
                 reply = Some(jobs.on_postqueuejob_answer(&seen, &edits).map_or_else(Reply::Refused, |()| Reply::DONE));

@@ -3,7 +3,7 @@
 use crate::jobs::{Jobs, LONGEST_PAUSE};
 use crate::receipts::Receipts;
 use crate::state::{Cluster, Effect, PassState};
-use crate::{reservations, usage};
+use crate::{dynamic_resources, reservations, usage};
 use pawl_model::Time;
 use pawl_model::access::Rank;
 use pawl_model::fault::Fault;
@@ -74,11 +74,13 @@ pub(crate) fn advance(jobs: &mut Jobs) -> u64 {
         start_jobs(jobs);
         jobs.tx.pass.is_running = false;
     }
+    let reading = dynamic_resources::advance(&mut jobs.tx);
     if jobs.tx.pass.is_needed || jobs.tx.pass.routing.is_due() || is_between_steps(jobs.cluster(), jobs.tx.pass) {
         return 0;
     }
     let deferred = jobs.cluster().indexes.deferred.get_min().map(|(time, _)| *time);
-    let moments = [deferred, avoiding, routing, cleaning, reruns, jobs.tx.pass.due, reservations::next_event(&jobs.tx)];
+    let moments =
+        [deferred, avoiding, routing, cleaning, reruns, reading, jobs.tx.pass.due, reservations::next_event(&jobs.tx)];
     moments.into_iter().flatten().min().map_or(u64::MAX, |moment| moment.saturating_sub(now).max(0) as u64)
 }
 
@@ -109,6 +111,11 @@ fn start_jobs(jobs: &mut Jobs) {
                 Decision::Start(job, _) => job.id,
                 Decision::Preempt(for_job, _) => *for_job,
             };
+            // No later job may take its nodes meanwhile. A script that takes long is soon passed over.
+            if !dynamic_resources::confirm(&mut jobs.tx, id) {
+                jobs.tx.pass.due = Some(now + 1);
+                return;
+            }
             // The pass has counted on this job, so another must follow the step that holds more of its group.
             if jobs.hold_for_runone(id) {
                 return jobs.tx.request_pass();
@@ -137,6 +144,7 @@ fn start_jobs(jobs: &mut Jobs) {
     let view = jobs.cluster().view(now);
     let due = [review, view.next_calendar_change()].into_iter().flatten().min().filter(|_| !view.eligible.is_empty());
     jobs.tx.pass.due = due;
+    jobs.tx.cluster.dynamic.end_pass();
     resume_displaced(jobs);
 }
 

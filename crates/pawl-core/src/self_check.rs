@@ -56,6 +56,7 @@ impl Cluster {
         assert!(self.shares.agrees_with(&rebuilt.shares), "{:?} is not {:?}", self.shares, rebuilt.shares);
         rebuilt.indexes.eligible.order_by_shares(&self.policy, &self.shares);
         assert_eq!(self.indexes, rebuilt.indexes);
+        assert!(self.dynamic.agrees_with(&rebuilt.dynamic), "{:?} is not {:?}", self.dynamic, rebuilt.dynamic);
         let mut hosts = rebuilt.hosts;
         for host in self.hosts.iter() {
             // A restart forgets which agents are connected.

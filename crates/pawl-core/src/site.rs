@@ -35,7 +35,7 @@ pub(crate) fn manage(
         (Object::Server, Verb::Set) if name.is_empty() || tx.cluster.is_own_name(&name) => {
             server::edit_server(tx, &edits)?
         }
-        (Object::Scheduler, Verb::Set) => server::edit_scheduler(tx, &name, &edits)?,
+        (Object::Scheduler, Verb::Set) => server::edit_scheduler(tx, caller, &name, &edits)?,
         (Object::Scheduler, Verb::Delete) => server::delete_scheduler(&name)?,
         (Object::Queue, Verb::Delete) => queues::delete(tx, &name)?,
         (Object::Queue, _) => queues::set(tx, verb, &name, &edits)?,

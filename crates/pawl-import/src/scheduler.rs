@@ -1,6 +1,7 @@
 //! `sched_config` and `resource_group`.
 
 use crate::{ConfigLine, LineResult, Mapping, UNKNOWN, carried_over, not_needed, set, unsupported};
+use pawl_model::site::ResourceScript;
 use pawl_model::value::parse_flag;
 use std::collections::HashMap;
 
@@ -93,6 +94,19 @@ fn old_sort(key: &str) -> Mapping {
     set("sched job_sort_key +=", key)
 }
 
+/// `RESOURCE !COMMAND`
+fn dynamic_resource(value: &str) -> Result<Mapping, String> {
+    let (resource, command) = value.split_once('!').ok_or("expected \"RESOURCE !COMMAND\"")?;
+    // A quote that ended the command has gone with those around the value.
+    let closing = if command.matches('"').count() % 2 == 1 { "\"" } else { "" };
+    let command = format!("{}{closing}", command.trim().replace('\t', " "));
+    if ResourceScript::program_of(&command).is_none() {
+        return Ok(unsupported("the command must begin with an absolute path"));
+    }
+    Ok(set(&format!("sched server_dyn_res.{} =", resource.trim()), command)
+        .because("the script is not copied, and must be on every head"))
+}
+
 fn mapping(name: &str, value: &str, context: &Context) -> Result<Mapping, String> {
     let lower = value.to_ascii_lowercase();
     let is_on = || parse_flag(value).ok_or("expected true or false");
@@ -177,7 +191,8 @@ fn mapping(name: &str, value: &str, context: &Context) -> Result<Mapping, String
         "unknown_shares" => not_needed("nobody is listed, so all have equal shares"),
         "preempt_sort" => not_needed("the fewest victims are chosen, and among equals the youngest"),
         "sync_time" | "log_filter" | "provision_policy" => not_needed("it tunes a part that Pawl does not have"),
-        "server_dyn_res" | "mom_resources" => unsupported("let a timed script set resources_available with qmgr"),
+        "server_dyn_res" => dynamic_resource(value)?,
+        "mom_resources" => unsupported("let a timed script set resources_available with qmgr"),
         "peer_queue" => unsupported("jobs do not move between clusters"),
         _ => unsupported(UNKNOWN),
     })

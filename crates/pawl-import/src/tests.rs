@@ -134,3 +134,11 @@ fn the_lines_of_torque_cfg_that_qsub_refuses_are_unsupported() {
     );
     assert_eq!(verdicts("SUBMITFILTER"), [(0, Disposition::Unsupported)]);
 }
+
+#[test]
+fn a_licence_script_keeps_its_arguments() {
+    let config = "server_dyn_res: \"seats  !/opt/count -f a,b\"\nserver_dyn_res: \"seats !count\"\n\
+                  server_dyn_res: \"unknown !/opt/count\"";
+    let items = plan(Dialect::OpenPbs, &[("resourcedef", "seats type=long"), ("sched_config", config)]);
+    assert_eq!(with(&items, "server_dyn_res"), ["set sched server_dyn_res.seats = \"/opt/count -f a,b\""]);
+}

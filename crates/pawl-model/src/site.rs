@@ -4,6 +4,7 @@ mod defaults;
 mod formula;
 mod hook;
 mod relay;
+mod resource_script;
 mod target;
 mod usage;
 
@@ -11,6 +12,7 @@ pub use defaults::SiteConventions;
 pub use formula::Formula;
 pub use hook::{CGROUPS_HOOK, Hook, HookContent, HookEvent, NodePolicy, hooks_at};
 pub use relay::{Relay, RelayTls};
+pub use resource_script::ResourceScript;
 pub use target::{Target, Targets};
 pub use usage::{Balance, PastRun};
 

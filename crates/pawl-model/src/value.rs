@@ -231,11 +231,13 @@ pub enum Kind {
     Resources,
     /// A list of limits for each resource.
     ResourceLimits,
+    /// A command for each resource.
+    ResourceCommands,
 }
 
 impl Kind {
     pub fn is_per_resource(self) -> bool {
-        matches!(self, Self::Resources | Self::ResourceLimits)
+        matches!(self, Self::Resources | Self::ResourceLimits | Self::ResourceCommands)
     }
 
     pub fn parse(self, text: &str) -> Option<Value> {
@@ -283,7 +285,7 @@ impl Kind {
                 Limit::parse_among(text, number, [Entity::User, Entity::Group, Entity::Account, Entity::Project])
                     .map(Value::Limits)
             }
-            Self::Resources | Self::ResourceLimits => None,
+            Self::Resources | Self::ResourceLimits | Self::ResourceCommands => None,
         }
     }
 
@@ -331,6 +333,9 @@ impl Kind {
                 "numbers such as [u:anna=3],[g:lab=10],[a:grant=2],[p:PBS_GENERIC=1]".into()
             }
             Self::Resources => "a resource after the name, as in resources_max.walltime".into(),
+            Self::ResourceCommands => {
+                "a resource after the name, and a command that begins with an absolute path".into()
+            }
         }
     }
 }

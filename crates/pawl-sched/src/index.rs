@@ -2,6 +2,7 @@
 
 mod class;
 mod class_tree;
+mod dynamic;
 mod eligible;
 mod floor;
 mod heads;
@@ -15,6 +16,7 @@ mod usage_counts;
 
 pub(crate) use class::{EquivalenceClass, asks_no_less};
 pub(crate) use class_tree::ClassTree;
+pub use dynamic::DynamicResources;
 pub use eligible::EligibleJobs;
 pub(crate) use eligible::{EligibleJob, QueueAndQos, QueuePosition, Subqueue};
 pub(crate) use floor::{Floor, LeastChunks};

@@ -19,6 +19,7 @@ mod priority;
 mod view;
 
 pub use explain::KnownWaits;
+pub use index::DynamicResources;
 pub use index::{EligibleJobs, Host, Hosts, ReservationTimes, ReservationUpdate, ShareTree, UsageCount, UsageCounts};
 pub use limits::{
     Ceiling, LimitsInUse, QueuedCount, QueuedJobs, admission_breach, admission_ceilings, limits_running_jobs,

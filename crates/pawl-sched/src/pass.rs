@@ -316,11 +316,15 @@ impl Pass {
 
     fn gate(&self, trial: &Trial) -> Gate {
         match trial.request.gate() {
-            None | Some(Wait::Pool { .. }) if self.ranker.is_below_threshold(&trial.request.view, trial.job) => {
+            None | Some(Wait::Pool { .. } | Wait::Script { .. })
+                if self.ranker.is_below_threshold(&trial.request.view, trial.job) =>
+            {
                 Gate::Closed(Next::SkipJob)
             }
             None => Gate::Open,
             Some(Wait::Pool { shortage, .. }) => Gate::LacksResource(Lack::Amount(shortage)),
+            Some(Wait::Script { keeps_place: true, .. }) => Gate::LacksResource(Lack::Reserved),
+            Some(Wait::Script { .. } | Wait::DynamicResource { .. }) => Gate::Closed(Next::SkipJob),
             Some(Wait::Limit(breach)) if Self::binds_all_jobs(trial, &breach) => {
                 Gate::Closed(Next::SkipAllOf(breach.limit.entity))
             }

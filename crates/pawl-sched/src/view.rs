@@ -1,6 +1,6 @@
 //! What the scheduler sees of the cluster at one moment.
 
-use crate::index::{EligibleJobs, Hosts, ReservationTimes, ShareTree, UsageCounts};
+use crate::index::{DynamicResources, EligibleJobs, Hosts, ReservationTimes, ShareTree, UsageCounts};
 use crate::policy::{LocalZone, Policy, PreemptRole};
 use imbl::{OrdMap, OrdSet};
 use pawl_model::attribute::QosKey;
@@ -29,6 +29,7 @@ pub struct View<'a> {
     pub jobs: &'a OrdMap<JobId, Arc<Job>>,
     pub hosts: &'a Hosts,
     pub usage_counts: &'a UsageCounts,
+    pub dynamic: &'a DynamicResources,
     pub has_soft_limits: bool,
     pub eligible: &'a EligibleJobs,
     /// The jobs for which a `qrun` has preempted others. The core starts them, and a pass keeps their nodes for them.

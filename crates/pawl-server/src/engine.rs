@@ -5,6 +5,7 @@ mod hook_backlog;
 pub mod mailer;
 pub mod notifications;
 mod pace;
+pub mod resource_scripts;
 
 use crate::database::disk_space::DiskSpace;
 use crate::database::history::Overlay;
@@ -235,6 +236,7 @@ impl Engine {
                 Effect::Start(node, job) => link(&node).map(|link| Delivery::Start(link, job)),
                 Effect::Order(node, order) => link(&node).map(|link| Delivery::Ready(Outgoing::Order(link, order))),
                 Effect::AskRunjobHooks(job) => Some(Delivery::Ready(Outgoing::RunjobHooks(job))),
+                Effect::RunScript(script) => Some(Delivery::Ready(Outgoing::Script(script))),
                 Effect::Exit => Some(Delivery::Ready(Outgoing::Exit)),
             };
             // An order for a node that is not connected is dropped. The two compare their runs when it connects.

@@ -150,6 +150,7 @@ impl Simulator {
             has_timers: true,
         };
         simulator.core.set_time_zone(zone);
+        simulator.core.run_no_scripts();
         for (name, facts) in known {
             simulator.connect(name, facts.unwrap_or_default());
         }

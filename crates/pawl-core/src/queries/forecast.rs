@@ -43,6 +43,7 @@ fn likely_end(job: &Job, now: Time) -> Option<Time> {
 /// When jobs start, or an array's next element does. It stops once `wanted` has, or all that could.
 pub(super) fn starts(present: &Cluster, now: Time, wanted: Option<JobId>, effort: usize) -> HashMap<JobId, Time> {
     let mut cluster = Cluster { hooks: Arc::default(), shutdown: None, ..present.clone() };
+    cluster.dynamic.freeze();
     for (queue, unrouted) in &present.indexes.unrouted {
         cluster.indexes.unrouted.insert(queue.clone(), unrouted.iter().take(ROUTED_JOBS).copied().collect());
     }

@@ -50,15 +50,17 @@ impl Reader<'_> {
     pub fn server(&self) -> ServerView {
         let server = self.hiding(&self.cluster.server, |server, hidden| {
             let of_qos = server.qos.iter_mut().map(|(_, settings)| settings);
-            for settings in of_qos.chain([&mut server.settings]) {
+            for settings in of_qos.chain([&mut server.settings, &mut server.scheduler]) {
                 settings.hide_resources(hidden);
             }
         });
+        let failures = self.cluster.dynamic.failures().filter(|(name, _)| !self.hidden.contains(name));
         ServerView {
             server,
             load: self.load(None),
             next_number: self.cluster.next_number,
             shutting_down: self.cluster.shutdown.is_some(),
+            failed_scripts: failures.map(|(name, why)| (name.clone(), why.clone())).collect(),
         }
     }
 

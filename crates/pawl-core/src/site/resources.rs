@@ -115,7 +115,9 @@ fn define(catalog: &Catalog, name: &str, old: Option<&SiteResource>, edits: &[Ed
 fn unset_everywhere(tx: &mut Transaction, name: &str) {
     let cluster = tx.cluster.clone();
     let mut server = Server::clone(&cluster.server);
-    for settings in server.qos.iter_mut().map(|(_, settings)| settings).chain([&mut server.settings]) {
+    for settings in
+        server.qos.iter_mut().map(|(_, settings)| settings).chain([&mut server.settings, &mut server.scheduler])
+    {
         if let Some(rest) = settings.without_resource(name) {
             *settings = rest;
         }

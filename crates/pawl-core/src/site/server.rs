@@ -1,9 +1,12 @@
 //! The settings of the server and of the scheduler.
 
+use crate::dynamic_resources;
 use crate::state::{Cluster, Transaction};
-use pawl_model::attribute::{Edit, Object, SchedulerKey, ServerKey};
+use pawl_model::Name;
+use pawl_model::attribute::{Edit, Object, Operation, SchedulerKey, ServerKey};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::site::{Formula, Relay, Server};
+use pawl_model::message::Caller;
+use pawl_model::site::{Formula, Relay, ResourceScript, Server};
 
 fn formulas(server: &Server) -> [(&'static str, Option<&str>); 3] {
     [
@@ -79,7 +82,25 @@ pub(super) fn delete_scheduler(name: &str) -> Result<(), Fault> {
     Err(Fault::new(Cause::DefaultScheduler, "the default scheduler cannot be deleted; scheduling = false stops it"))
 }
 
-pub(super) fn edit_scheduler(tx: &mut Transaction, name: &str, edits: &[Edit]) -> Result<(), Fault> {
+fn check_script(cluster: &Cluster, caller: &Caller, server: &Server, resource: &str) -> Result<(), Fault> {
+    let key = SchedulerKey::SERVER_DYN_RES;
+    if cluster.hooks_for(caller).is_err() {
+        let hint = "the server runs these commands, so only those who may load hooks may set them";
+        return Err(Fault::new(Cause::Unauthorized, hint).about(key.name));
+    }
+    if cluster.catalog.site_resource(resource).is_none() || cluster.catalog.role(resource).is_in_chunk() {
+        let hint = format!("{resource} must be made with `create resource`, and without the flag h");
+        return Err(Fault::new(Cause::Unsupported, hint).about(key.name));
+    }
+    match server.scheduler.get(key).get(resource).and_then(|command| command.as_text()) {
+        Some(command) if ResourceScript::program_of(command).is_none() => {
+            Err(Fault::bad_value(key.name, command, "a command that begins with an absolute path"))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn edit_scheduler(tx: &mut Transaction, caller: &Caller, name: &str, edits: &[Edit]) -> Result<(), Fault> {
     require_scheduler(name)?;
     let mut server = Server::clone(&tx.cluster.server);
     server.scheduler = server.scheduler.edited(Object::Scheduler, edits, &tx.cluster.catalog)?;
@@ -89,6 +110,15 @@ pub(super) fn edit_scheduler(tx: &mut Transaction, name: &str, edits: &[Edit]) -
         server.settings.set(ServerKey::SCHEDULING, scheduling);
     }
     check_policy(tx.cluster, &server)?;
+    let is_of_script = |edit: &&Edit| edit.is_of(SchedulerKey::SERVER_DYN_RES) && edit.operation != Operation::Unset;
+    let scripted = Vec::from_iter(edits.iter().filter(is_of_script).filter_map(|edit| edit.resource.as_deref()));
+    for resource in &scripted {
+        check_script(tx.cluster, caller, &server, resource)?;
+    }
     tx.put_server(server);
+    // So that a fault shows before any job meets it.
+    for resource in scripted {
+        dynamic_resources::ask(tx, &Name::from(resource));
+    }
     Ok(())
 }

@@ -15,7 +15,8 @@ use pawl_model::reservation::Reservation;
 use pawl_model::site::{Balance, Hook, Queue, Server};
 use pawl_model::{Name, Time, bounds};
 use pawl_sched::{
-    EligibleJobs, Hosts, LimitsInUse, LocalZone, Policy, ReservationUpdate, ShareTree, UsageCounts, UsageHistory, View,
+    DynamicResources, EligibleJobs, Hosts, LimitsInUse, LocalZone, Policy, ReservationUpdate, ShareTree, UsageCounts,
+    UsageHistory, View,
 };
 use std::sync::Arc;
 
@@ -35,6 +36,7 @@ pub struct Cluster {
     /// The reservations that have lost a node, as of the changes that `hosts` no longer lists.
     pub(crate) degraded: OrdSet<u64>,
     pub(crate) limits_in_use: LimitsInUse,
+    pub(crate) dynamic: DynamicResources,
     /// Beyond that of every queue.
     pub(crate) next_queue_position: u64,
     /// The jobs that have not ended.
@@ -139,6 +141,7 @@ impl Cluster {
         } else if !self.policy.counts_shares_as(&old) {
             self.index_shares();
         }
+        self.dynamic.follow(&server.scheduler, self.jobs.values().map(|job| &**job));
         self.server = Arc::new(server);
         self.on_rules_changed();
     }
@@ -215,6 +218,7 @@ impl Cluster {
             jobs,
             hosts,
             usage_counts,
+            dynamic: &self.dynamic,
             has_soft_limits: self.limits_in_use.soft,
             eligible,
             awaiting_victims: &self.indexes.awaiting_victims,
@@ -275,6 +279,7 @@ impl Cluster {
     }
 
     fn mark(&mut self, job: &Job, present: bool) {
+        self.dynamic.count(job, present);
         let indexes = &mut self.indexes;
         indexes.counts.count(job, present);
         let size = job.request_size();

@@ -7,7 +7,7 @@ use pawl_model::clock::Reading;
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
 use pawl_model::message::{Change, Event, JournalEntry, Order, Subject};
-use pawl_model::site::{Queue, Server};
+use pawl_model::site::{Queue, ResourceScript, Server};
 use pawl_model::{Name, Time};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -48,6 +48,8 @@ pub enum Effect {
     Order(Name, Order),
     /// Run the `runjob` hooks, and answer with `Input::RunjobAnswer`.
     AskRunjobHooks(Arc<Job>),
+    /// Run a script of `server_dyn_res`, and answer with `Input::ScriptAnswer`.
+    RunScript(ResourceScript),
     Exit,
 }
 

@@ -4,6 +4,7 @@ mod admission;
 mod allocations;
 mod blocks;
 mod dependencies;
+mod dynamic_resources;
 mod faults;
 mod gpus;
 mod jobs;

@@ -7,6 +7,7 @@ use pawl_model::id::{JobId, JobRef};
 use pawl_model::job::{Ending, Job, Limits, Outcome, Process, RunId, Stage};
 use pawl_model::message::{Action, Command, Control, Order, Reply, Report, ReservationRequest, Token, Verb, Wait};
 use pawl_model::node::{Contact, HostFacts, Key};
+use pawl_model::site::ResourceScript;
 use pawl_model::value::Value;
 use pawl_model::{Dialect, Name};
 use pawl_testing::Disk;
@@ -51,6 +52,8 @@ pub struct World {
     pub loses_orders: bool,
     /// The starts on which `runjob` hooks have been asked.
     pub awaiting_hooks: Vec<RunId>,
+    /// The scripts of `server_dyn_res` that have yet to answer.
+    pub resource_scripts: Vec<ResourceScript>,
     /// The delay of each order to stop.
     pub stop_delays: Vec<u64>,
     /// The seconds of each deadline that a shepherd was given.
@@ -88,6 +91,7 @@ impl World {
             launched: BTreeSet::new(),
             loses_orders: false,
             awaiting_hooks: Vec::new(),
+            resource_scripts: Vec::new(),
             stop_delays: Vec::new(),
             deadlines: Vec::new(),
             limits: Vec::new(),
@@ -141,6 +145,10 @@ impl World {
             Effect::Start(node, _) | Effect::Order(node, _) => node.clone(),
             Effect::AskRunjobHooks(job) => {
                 self.awaiting_hooks.push(job.run_id());
+                return None;
+            }
+            Effect::RunScript(script) => {
+                self.resource_scripts.push(script.clone());
                 return None;
             }
             Effect::Exit => return None,

@@ -113,6 +113,8 @@ pub fn is_idle(view: &JobView) -> bool {
             None | Some(
                 Wait::Nodes { never: false, .. }
                     | Wait::Pool { .. }
+                    | Wait::DynamicResource { .. }
+                    | Wait::Script { .. }
                     | Wait::Behind(_)
                     | Wait::Preempting
                     | Wait::SchedulingOff

@@ -95,6 +95,15 @@ fn details(view: &JobView) -> Vec<String> {
             lines.push(format!("No nodes could hold it even if all were empty: {lack}."))
         }
         Some(Wait::Nodes { lack, never: false }) => lines.push(format!("No nodes have room now: {lack}.")),
+        Some(Wait::DynamicResource { shortage, failure: Some(why) }) => {
+            lines.push(format!("The site's script for {} has failed, and is tried again: {why}.", shortage.resource))
+        }
+        Some(Wait::DynamicResource { shortage, failure: None }) => {
+            lines.push(format!("It can start once the site's script for {} finds enough.", shortage.resource));
+            if shortage.free != shortage.total {
+                lines.push("What other jobs hold, or have just been started with, is taken off that.".into());
+            }
+        }
         Some(Wait::ReservationNotBegun) => {
             lines.push(format!("Its reservation is {}; pbs_rstat shows when that begins.", job.queue))
         }

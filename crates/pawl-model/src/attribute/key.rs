@@ -87,3 +87,4 @@ pub type Stagings = List;
 pub type Shares = Limits;
 pub type Priorities = Limits;
 pub type ResourceLimits = Resources;
+pub type ResourceCommands = Resources;

@@ -263,6 +263,7 @@ fn edit_resource(
     let kind = catalog.kind(attribute.name, resource)?;
     let (parsed, expected) = match attribute.kind {
         Kind::ResourceLimits => (Limit::parse_list(&edit.value, kind).map(Value::Limits), attribute.kind),
+        Kind::ResourceCommands => (Kind::Text.parse(&edit.value), attribute.kind),
         // Only one chunk or node is held to a number of slots; a whole queue is not.
         _ if matches!(kind, Kind::Between(0, _))
             && !attribute.is(JobKey::RESOURCE_LIST)

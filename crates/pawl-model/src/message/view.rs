@@ -106,6 +106,16 @@ pub enum Wait {
         queue: Option<Name>,
         shortage: Box<Shortage>,
     },
+    /// Too little is left of what a script of `server_dyn_res` has found, or the script has failed.
+    DynamicResource {
+        shortage: Box<Shortage>,
+        failure: Option<String>,
+    },
+    /// A script of `server_dyn_res` has yet to answer. The job keeps its place if the script is known to take long.
+    Script {
+        resource: Name,
+        keeps_place: bool,
+    },
     /// No nodes have room now or, if `never`, even with nothing on them.
     Nodes {
         lack: Lack,
@@ -122,6 +132,8 @@ impl Wait {
             Self::Limit(breach) => breach.resource.as_ref(),
             Self::Pool { shortage, .. } | Self::Nodes { lack: Lack::Amount(shortage), .. } => Some(&shortage.resource),
             Self::Nodes { lack: Lack::Mismatch { resource, .. }, .. } => Some(resource),
+            Self::DynamicResource { shortage, .. } => Some(&shortage.resource),
+            Self::Script { resource, .. } => Some(resource),
             _ => None,
         }
     }
@@ -218,6 +230,9 @@ pub struct ServerView {
     pub load: Load,
     pub next_number: u64,
     pub shutting_down: bool,
+    /// The resources of `server_dyn_res` whose scripts failed when they last ran, each with what went wrong.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed_scripts: Vec<(Name, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -104,7 +104,9 @@ impl Server {
                     (node, Instruction::Start(job.run_id(), is_first))
                 }
                 Effect::Order(node, order) => (node, Instruction::Order(order)),
-                Effect::AskRunjobHooks(_) | Effect::Exit => unreachable!("no hook or shutdown is asked for"),
+                Effect::AskRunjobHooks(_) | Effect::RunScript(_) | Effect::Exit => {
+                    unreachable!("no hook, script or shutdown is asked for")
+                }
             };
             self.deliveries.extend(self.links.current(&node).map(|wire| Delivery::Instruction(wire, instruction)));
         }

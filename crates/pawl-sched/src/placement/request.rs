@@ -212,6 +212,7 @@ impl<'a> JobRequest<'a> {
             self.allowance(view.now)
                 .err()
                 .or_else(|| running_breach(view, job))
+                .or_else(|| view.dynamic.wait(job, view.now))
                 .or_else(|| pool_shortage(view, queue, job))
         }
     }

@@ -18,7 +18,9 @@ pub(super) struct PoolGap {
 impl JobRequest<'_> {
     /// Not if it lacks something that no job holds. That is no part of its class, so its failure would say nothing of others.
     pub fn may_preempt_for_pools(&self) -> bool {
-        self.view.may_preempt(&self.job.queue, &self.job.spec.demand) && PoolGap::all_of(self).is_some()
+        self.view.may_preempt(&self.job.queue, &self.job.spec.demand)
+            && self.view.dynamic.wait(self.job, self.view.now).is_none()
+            && PoolGap::all_of(self).is_some()
     }
 }
 

@@ -18,7 +18,7 @@ use pawl_model::Time;
 use pawl_model::attribute::ServerKey;
 use pawl_model::job::Job;
 use pawl_model::message::{Change, Event, JournalEntry, Notification, Order, Reply, Topic};
-use pawl_model::site::Server;
+use pawl_model::site::{ResourceScript, Server};
 use pawl_store::{Archive, OutboxEntry, Place, Store, StoreError};
 use pawl_wire::agent::ToAgent;
 use pawl_wire::keys::SecretKey;
@@ -90,6 +90,7 @@ pub struct Destinations {
     pub publisher: watch::Sender<Arc<Cluster>>,
     pub mailer: UnboundedSender<QueuedMail>,
     pub runjob_hooks: UnboundedSender<Arc<Job>>,
+    pub resource_scripts: UnboundedSender<ResourceScript>,
     pub hook_wakeups: Arc<HookWakeups>,
     pub present_hooks: Arc<PresentHooks>,
     pub engine: Sender<Message>,
@@ -356,6 +357,9 @@ impl Committer {
             }
             Outgoing::RunjobHooks(job) => {
                 let _ = self.destinations.runjob_hooks.send(job);
+            }
+            Outgoing::Script(script) => {
+                let _ = self.destinations.resource_scripts.send(script);
             }
             Outgoing::Exit => self.is_stopping = true,
         }

@@ -8,6 +8,7 @@ use pawl_core::Cluster;
 use pawl_model::job::{Ending, Job, Outcome, Payload};
 use pawl_model::message::{Change, Order, Report};
 use pawl_model::node::Key;
+use pawl_model::site::ResourceScript;
 use pawl_model::{Name, bounds};
 use pawl_store::{Archive, StoreError};
 use pawl_wire::keys::SecretKey;
@@ -37,6 +38,7 @@ pub enum Outgoing {
     Report(AgentLink, Box<Report>),
     /// Run the `runjob` hooks for this job.
     RunjobHooks(Arc<Job>),
+    Script(ResourceScript),
     /// The server is to shut down.
     Exit,
 }

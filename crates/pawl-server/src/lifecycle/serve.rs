@@ -9,7 +9,7 @@ use crate::database::high_water::HighWaterMark;
 use crate::database::lease::LeaseRenewal;
 use crate::database::{self, history};
 use crate::engine::committer::{Committer, Destinations, PatientStore, Work};
-use crate::engine::{Clock, Engine, Message, mailer};
+use crate::engine::{Clock, Engine, Message, mailer, resource_scripts};
 use anyhow::Context;
 use pawl_core::{Core, InitialState, Output, Receipts, StoredReceipts};
 use pawl_model::message::{Change, Topic};
@@ -135,6 +135,7 @@ impl Server {
         let (work, backlog) = mpsc::channel();
         let (mail_sender, mail) = unbounded_channel();
         let (runjob_hooks, runjob_requests) = unbounded_channel();
+        let (script_sender, scripts) = unbounded_channel();
         let history = history::Overlay::open(&self.place)?;
         let heads = renewal.as_ref().filter(|_| self.settings.is_shared).map(|renewal| renewal.heads.clone());
         let context = Arc::new(ServerContext {
@@ -170,6 +171,7 @@ impl Server {
             publisher,
             mailer: mail_sender,
             runjob_hooks,
+            resource_scripts: script_sender,
             hook_wakeups: context.hooks.wakeups.clone(),
             present_hooks: context.hooks.workers.present.clone(),
             engine,
@@ -183,6 +185,7 @@ impl Server {
         let mut committer = runtime.spawn_blocking(move || committer.run(&backlog));
         let engine_task = runtime.spawn_blocking(move || engine_task.run(&inbox));
         runtime.spawn(mailer::deliver(mail, snapshots, work.clone(), self.settings.home.smtp_credentials()));
+        runtime.spawn(resource_scripts::run_all(scripts, context.home.0.clone(), context.engine.clone()));
         runtime.spawn(context.clone().run_runjob_hooks(runjob_requests));
         runtime.spawn(context.clone().run_postqueuejob_hooks());
         runtime.spawn(context.clone().run_periodic_hooks());

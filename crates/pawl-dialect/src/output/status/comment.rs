@@ -93,6 +93,12 @@ fn waiting(wait: &Wait, job: &Job) -> String {
         Wait::HiddenResource => "Insufficient amount of a resource that only operators can see".into(),
         Wait::Limit(breach) => limit(breach, job),
         Wait::Pool { queue, shortage } => short(if queue.is_some() { "queue " } else { "server " }, shortage),
+        Wait::DynamicResource { shortage, .. } if shortage.wanted.amount().is_none() => {
+            let Shortage { resource, wanted, total, .. } = &**shortage;
+            format!("Insufficient amount of server resource: {resource} ({wanted} != {total})")
+        }
+        Wait::DynamicResource { shortage, .. } => short("server ", shortage),
+        Wait::Script { resource, .. } => format!("Job waits for the server_dyn_res script of {resource}"),
         Wait::Nodes { lack, never } => match lack {
             Lack::Amount(shortage) => short("", shortage),
             Lack::Mismatch { resource, wanted } => {
@@ -106,7 +112,14 @@ fn waiting(wait: &Wait, job: &Job) -> String {
             _ => format!("Not enough {} nodes available ({lack})", if *never { "total" } else { "free" }),
         },
     };
-    let is_hopeless = matches!(wait, Wait::Nodes { never: true, .. });
+    let is_hopeless = match wait {
+        Wait::Nodes { never, .. } => *never,
+        // OpenPBS says so whenever the script's own figure is too small, though the next may not be.
+        Wait::DynamicResource { shortage, .. } => {
+            shortage.wanted.amount().is_none() || shortage.wanted.amount() > shortage.total.amount()
+        }
+        _ => false,
+    };
     format!("{}: {reason}", if is_hopeless { "Can Never Run" } else { "Not Running" })
 }
 

@@ -29,7 +29,9 @@ attributes! {
     PREEMPT_SORT = manager("preempt_sort", Text).kept("the fewest victims are chosen, and among equals the youngest");
     LOG_EVENTS = operator("log_events", Count).kept(LOGS);
     JOB_SORT_FORMULA = manager("job_sort_formula", Text);
-    SERVER_DYN_RES_ALARM = manager("server_dyn_res_alarm", Count).kept(NO_POLLING);
+    SERVER_DYN_RES = manager("server_dyn_res", ResourceCommands);
+    SERVER_DYN_RES_ALARM = manager("server_dyn_res_alarm", Count);
+    SERVER_DYN_RES_CHECKOUT = manager("server_dyn_res_checkout", Duration);
     ATTR_UPDATE_PERIOD = manager("attr_update_period", Count).kept(NO_POLLING);
     POLICY = manager("policy", OneOf(&["easy", "learned", "fcfs"]));
     JOB_SORT_KEY = manager("job_sort_key", List);

@@ -176,6 +176,17 @@ impl Findings {
         }
     }
 
+    fn resource_scripts(&mut self, client: &mut Client) {
+        let Ok(view) = client.server() else { return };
+        for (resource, why) in &view.failed_scripts {
+            self.fault(
+                "server_dyn_res",
+                format!("no job that asks for {resource} starts: {why}"),
+                "put that right on the head; the script runs again while such jobs wait, and whenever it is set",
+            );
+        }
+    }
+
     /// Only on a head, and for the home's owner, since nobody else can read the file.
     fn mail_login(&mut self, home: &Home, client: &mut Client) {
         let file = home.smtp_credentials();
@@ -237,6 +248,7 @@ impl Findings {
         self.nodes_that_are_out(client);
         self.gpus(client);
         self.service(client);
+        self.resource_scripts(client);
         self.mail_login(home, client);
         self.leftovers_of_upgrade(client);
         let Some(layout) = layout.filter(|layout| !layout.servers.is_empty()) else { return };

@@ -48,6 +48,9 @@ pub(crate) fn follow(jobs: &mut Jobs, before: Now) {
 fn with_times_moved(mut job: Job, moved: impl Fn(Time) -> Time) -> Job {
     job.queued = moved(job.queued);
     job.eligible = job.eligible.map(&moved);
+    if let Some(accrual) = &mut job.accrual {
+        accrual.since = moved(accrual.since);
+    }
     if let Some(run) = job.running_mut() {
         run.started = moved(run.started);
         run.suspended_at = run.suspended_at.map(&moved);

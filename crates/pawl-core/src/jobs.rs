@@ -1,5 +1,6 @@
 //! The life of a job, from waiting to its end. Every change of a job passes through [`Jobs::put`].
 
+mod accrual;
 mod arrays;
 mod attempts;
 mod checkpoints;
@@ -94,6 +95,8 @@ impl<'a> Jobs<'a> {
         } else if is_unstarted && !is_paused && !job.awaits_hooks {
             job.eligible = None;
         }
+        let accrue_type = self.accrue_type_of(&job);
+        job.set_accrue_type(accrue_type, self.now());
         job.spec = job.spec.tied_to(&job);
         if is_unstarted {
             self.pool.compact(&mut job);

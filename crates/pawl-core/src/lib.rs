@@ -273,7 +273,9 @@ impl Core {
         let silence = reports::give_up_silent_nodes(&mut jobs, agents);
         let time_out = nodes::failing::end_time_outs(&mut jobs.tx);
         let expiry = timers.expire(&mut jobs, receipts);
-        scheduling::advance(&mut jobs).min(expiry).min(silence.unwrap_or(u64::MAX)).min(time_out.unwrap_or(u64::MAX))
+        let pause = scheduling::advance(&mut jobs).min(expiry);
+        let sweep = jobs.sweep_accrue_types();
+        [silence, time_out, sweep].into_iter().flatten().fold(pause, u64::min)
     }
 }
 

@@ -6,6 +6,7 @@ use crate::state::{Cluster, Effect, PassState};
 use crate::{dynamic_resources, reservations, usage};
 use pawl_model::Time;
 use pawl_model::access::Rank;
+use pawl_model::attribute::ServerKey;
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
 use pawl_model::job::{Job, Stop};
@@ -73,6 +74,7 @@ pub(crate) fn advance(jobs: &mut Jobs) -> u64 {
         jobs.tx.pass.is_running = true;
         start_jobs(jobs);
         jobs.tx.pass.is_running = false;
+        jobs.tx.pass.accrual.is_needed |= jobs.cluster().server.settings.is_on(ServerKey::ELIGIBLE_TIME_ENABLE);
     }
     let reading = dynamic_resources::advance(&mut jobs.tx);
     if jobs.tx.pass.is_needed || jobs.tx.pass.routing.is_due() || is_between_steps(jobs.cluster(), jobs.tx.pass) {

@@ -1,5 +1,6 @@
 //! A job, an array, or an element of an array.
 
+mod accrual;
 mod allocation;
 mod amendment;
 mod array;
@@ -23,6 +24,7 @@ mod run;
 mod spec;
 mod suspension;
 
+pub use accrual::{Accrual, AccrueType};
 pub use allocation::{AllocatedChunk, Allocation, Readiness, Sister};
 pub use amendment::Amendment;
 pub use array::Array;
@@ -89,6 +91,9 @@ pub struct Job {
     pub queued: Time,
     /// When it last became free to run.
     pub eligible: Option<Time>,
+    /// Only under `eligible_time_enable`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub accrual: Option<Box<Accrual>>,
     /// How often it has been started. This numbers its attempts, so it includes those that a node spoiled.
     #[serde(default, skip_serializing_if = "is_default")]
     pub attempts: u32,
@@ -167,6 +172,7 @@ impl Job {
             modified: now,
             queued: now,
             eligible: None,
+            accrual: None,
             attempts: 0,
             failure_history: None,
             state: State::Waiting,
@@ -414,6 +420,7 @@ impl Job {
             first_queue: self.first_queue.clone(),
             folder: self.folder.clone(),
             spec: self.spec.for_element(index, self.conventions),
+            accrual: self.accrual.clone(),
             failure_history: None,
             holds: holds.unwrap_or_default(),
             dependencies: self.dependencies.unmet().cloned().collect(),

@@ -22,8 +22,8 @@ pub use explain::KnownWaits;
 pub use index::DynamicResources;
 pub use index::{EligibleJobs, Host, Hosts, ReservationTimes, ReservationUpdate, ShareTree, UsageCount, UsageCounts};
 pub use limits::{
-    Ceiling, LimitsInUse, QueuedCount, QueuedJobs, admission_breach, admission_ceilings, limits_running_jobs,
-    passed_running_limit, satisfies,
+    Ceiling, LimitsInUse, QueuedCount, QueuedJobs, admission_breach, admission_ceilings, is_at_own_limit,
+    limits_running_jobs, passed_running_limit, satisfies,
 };
 pub use pass::{Decision, Pass, PassPreview};
 pub use placement::{

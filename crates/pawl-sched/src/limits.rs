@@ -162,6 +162,12 @@ pub(crate) fn running_breach(view: &View, job: &Job) -> Option<Wait> {
     active_breach(view, ON_RUNNING, job, 1).map(|breach| Wait::Limit(Box::new(breach)))
 }
 
+/// Whether a waiting job is kept back by a limit on its user, group or project, or is over a soft one.
+pub fn is_at_own_limit(view: &View, job: &Job) -> bool {
+    let mut breaches = [ON_RUNNING, SOFT].into_iter().filter_map(|limits| active_breach(view, limits, job, 1));
+    breaches.any(|breach| breach.limit.entity != Entity::Everyone)
+}
+
 /// How much more of its resource the limit leaves for the job's user, group or project, or for everyone.
 pub(crate) fn room_under(view: &View, job: &Job, breach: &Breach) -> u64 {
     let Breach { queue, resource, limit, .. } = breach;

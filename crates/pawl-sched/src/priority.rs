@@ -104,7 +104,7 @@ impl Ranker {
     /// The value of a name in a formula or a sort key.
     pub(crate) fn variable(view: &View, own: &Credentials, job: &Job, name: &str) -> f64 {
         match name {
-            "eligible_time" => waited(job, view.now) as f64,
+            "eligible_time" => job.eligible_time(view.now) as f64,
             "xfactor" => {
                 1.0 + waited(job, view.now) as f64 / least_walltime(job).unwrap_or(UNSTATED_REQUEST).max(1) as f64
             }
@@ -123,7 +123,7 @@ impl Ranker {
         let policy = view.policy;
         let of = |name: &str| Self::variable(view, own, job, name);
         let SortValues { formula, keys } = match &policy.fixed_order {
-            Some(order) => order.values(job).plus(order.of_subqueue(&of)),
+            Some(order) => order.values_at(job, view.now).plus(order.of_subqueue(&of)),
             None => SortValues {
                 formula: policy.formula.as_ref().map_or(0, |formula| sortable(-formula.value(&of))),
                 keys: SortKey::values(&policy.keys, &of),

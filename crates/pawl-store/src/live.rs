@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use pawl_model::access::Identity;
 use pawl_model::id::JobId;
 use pawl_model::job::{
-    Array, Conventions, Dependencies, FailureHistory, Holds, Image, Job, JobSpec, MOST_KEPT, Pool, State,
+    Accrual, Array, Conventions, Dependencies, FailureHistory, Holds, Image, Job, JobSpec, MOST_KEPT, Pool, State,
 };
 use pawl_model::{Name, Time, is_default};
 use serde::de::DeserializeOwned;
@@ -42,6 +42,8 @@ struct Rest {
     holds: Holds,
     #[serde(default, skip_serializing_if = "is_default")]
     not_before: Option<Time>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    accrual: Option<Box<Accrual>>,
     #[serde(default, skip_serializing_if = "is_default")]
     dependencies: Dependencies,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -219,6 +219,12 @@ impl Editor<'_> {
             set_holds(job, wanted, rank)?;
         } else if attribute.is(JobKey::EXECUTION_TIME) {
             job.not_before = written.get(JobKey::EXECUTION_TIME).filter(|time| *time > self.site.now);
+        } else if attribute.is(JobKey::ELIGIBLE_TIME) {
+            if !self.site.cluster.server.settings.is_on(ServerKey::ELIGIBLE_TIME_ENABLE) {
+                return invalid("eligible_time can be set only while the server's eligible_time_enable is on");
+            }
+            let seconds = written.remove(JobKey::ELIGIBLE_TIME).and_then(|time| time.amount());
+            job.set_eligible_time(seconds.unwrap_or(0), self.site.now);
         } else if attribute.is(JobKey::INTERACTIVE) && (job.array.is_some() || !self.is_new) {
             return invalid("only a plain job is interactive, and only from qsub -I");
         } else if attribute.is(JobKey::MAX_RUN_SUBJOBS) && job.array.is_none() {

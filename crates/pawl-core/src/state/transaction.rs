@@ -75,10 +75,22 @@ pub(crate) struct PassState {
     /// The first reservation that the last step had no time to move.
     pub next_relocation: Option<u64>,
     pub routing: RoutingWaits,
+    pub accrual: AccrualSweep,
     /// By queue.
     pub closing: BTreeMap<Name, Closing>,
     /// The job whose review had the last turn.
     pub last_review: Option<JobId>,
+}
+
+/// How far the jobs' `accrue_type` has been checked.
+#[derive(Default)]
+pub(crate) struct AccrualSweep {
+    /// Something has changed since the last sweep began.
+    pub is_needed: bool,
+    /// The first job that the present sweep has not looked at.
+    pub next: Option<JobId>,
+    /// As an uptime.
+    pub last_step: Option<u64>,
 }
 
 /// How far the jobs have been ended of a reservation that is gone.
@@ -141,6 +153,8 @@ impl<'a> Transaction<'a> {
         if rules(&server) != rules(&self.cluster.server) {
             self.pass.routing.on_rules_changed();
         }
+        let accrues = |server: &Server| server.settings.is_on(ServerKey::ELIGIBLE_TIME_ENABLE);
+        self.pass.accrual.is_needed |= accrues(&server) != accrues(&self.cluster.server);
         self.cluster.put_server(server);
         self.store(Change::Server(self.cluster.server.clone()));
     }

@@ -5,6 +5,7 @@ mod allocations;
 mod blocks;
 mod dependencies;
 mod dynamic_resources;
+mod eligible_time;
 mod faults;
 mod gpus;
 mod jobs;

@@ -224,6 +224,9 @@ fn ending(job: &Job, at: Time, status: Option<i32>, dialect: Dialect) -> String 
         pairs.add("total_execution_slots", slots).add("unique_node_count", nodes.len());
     }
     pairs.add("end", at).maybe("Exit_status", status).used(&as_logged(job::used(job, dialect, at), dialect));
+    if job.accrual.is_some() && dialect == Dialect::OpenPbs {
+        pairs.add("eligible_time", Value::Duration(job.eligible_time(at)));
+    }
     pairs.maybe("run_count", (dialect == Dialect::OpenPbs).then_some(job.run_count())).text()
 }
 

@@ -4,10 +4,10 @@
 
 use super::{MOST_KEYS, SortKey};
 use crate::job::{own_variable, sortable, unsortable};
-use pawl_model::Name;
-use pawl_model::job::Job;
+use pawl_model::job::{AccrueType, Job};
 use pawl_model::site::Formula;
 use pawl_model::value::Limit;
+use pawl_model::{Name, Time};
 
 /// What a variable's value depends on.
 #[derive(Clone, Copy, PartialEq)]
@@ -91,7 +91,25 @@ impl FixedOrder {
 
     /// Without the terms of its subqueue. Its wait is taken at time 0, since all waits grow alike.
     pub fn values(&self, job: &Job) -> SortValues {
-        let waited = -(job.eligible.unwrap_or(job.queued) as f64);
+        let began = match &job.accrual {
+            Some(accrual) => accrual.since - accrual.earlier as Time,
+            None => job.eligible.unwrap_or(job.queued),
+        };
+        self.values_since(job, began)
+    }
+
+    /// The same, but a job that accrues no eligible time falls behind its place in the index.
+    pub fn values_at(&self, job: &Job, now: Time) -> SortValues {
+        match &job.accrual {
+            Some(accrual) if accrual.kind != AccrueType::Eligible => {
+                self.values_since(job, now - accrual.earlier as Time)
+            }
+            _ => self.values(job),
+        }
+    }
+
+    fn values_since(&self, job: &Job, began: Time) -> SortValues {
+        let waited = -(began as f64);
         let of =
             |name: &str| if source(name) == Source::Wait { waited } else { own_variable(&self.priorities, job, name) };
         let formula = self.of_job.iter().map(|term| term.value(&of)).sum::<f64>() + self.per_second * waited;

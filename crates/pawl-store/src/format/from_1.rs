@@ -224,6 +224,7 @@ fn job(old: OldJob, site: &Site) -> Job {
         modified: old.modified,
         queued: old.queued,
         eligible: old.eligible,
+        accrual: None,
         attempts: old.attempts,
         failure_history: None,
         state: match old.state {

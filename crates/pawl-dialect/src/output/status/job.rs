@@ -382,6 +382,10 @@ fn openpbs_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audi
     let job = &*view.job;
     let attempts = Some(job.run_count()).filter(|attempts| *attempts > 0);
     status.number("run_count", attempts);
+    if let Some(kind) = job.accrue_type() {
+        status.put("eligible_time", Some(&Value::Duration(job.eligible_time(audience.now))));
+        status.number("accrue_type", (audience.rank == Rank::Manager).then_some(kind as i64));
+    }
     if let Some(start) = view.estimate {
         status.time("estimated", Some(&"start_time".into()), start);
     }

@@ -35,6 +35,8 @@ attributes! {
     JOB_ARGUMENTS = user("job_arguments", Text);
     RUN_COUNT = operator("run_count", Count).refused(RUN_COUNT);
     FAULT_TOLERANT = user("fault_tolerant", Flag);
+    ELIGIBLE_TIME = operator("eligible_time", Duration).live();
+    ACCRUE_TYPE = shown("accrue_type", Integer);
     JOB_RADIX = user("job_radix", Count).kept(NO_PART);
     TOLERATE_NODE_FAILURES = user("tolerate_node_failures", Word).kept(NO_PART);
     RELEASE_NODES_ON_STAGEOUT = user("release_nodes_on_stageout", Flag).live();

@@ -93,7 +93,7 @@ attributes! {
     MAIL_DOMAIN = manager("mail_domain", Word);
     PBS_VERSION = shown("pbs_version", Text);
     JOB_SORT_FORMULA = manager("job_sort_formula", Text);
-    ELIGIBLE_TIME_ENABLE = manager("eligible_time_enable", Flag).kept("formulas always have eligible_time");
+    ELIGIBLE_TIME_ENABLE = manager("eligible_time_enable", Flag);
     RESERVE_RETRY_TIME = operator("reserve_retry_time", Count).kept(NO_POLLING);
     RESERVE_RETRY_INIT = operator("reserve_retry_init", Count).kept(NO_POLLING);
     JOB_HISTORY_ENABLE = manager("job_history_enable", Flag);

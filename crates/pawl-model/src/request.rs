@@ -1,9 +1,11 @@
 //! A resource request as the scheduler sees it, whichever dialect it was written in.
 
 mod compile;
+mod preempt_target;
 mod spelling;
 
 pub use compile::RequestContext;
+pub use preempt_target::PreemptTarget;
 
 use crate::attribute::{Resource, Role};
 use crate::fault::Fault;
@@ -35,6 +37,9 @@ pub struct Demand {
 pub struct Extras {
     pub qos: Option<Name>,
     pub is_preemptee: bool,
+    /// If any are named, it preempts only the jobs that match one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub preempt_targets: Vec<PreemptTarget>,
     /// Its nodes run no other user's jobs.
     pub is_for_one_user: bool,
     /// Each node must be in one of these, and be one of these, if any are named.
@@ -126,6 +131,7 @@ impl Demand {
         static NONE: Extras = Extras {
             qos: None,
             is_preemptee: false,
+            preempt_targets: Vec::new(),
             is_for_one_user: false,
             partitions: Vec::new(),
             hosts: Vec::new(),
@@ -163,8 +169,8 @@ impl Demand {
 
     /// About how many bytes it takes to store.
     pub fn size(&self) -> u64 {
-        let Extras { partitions, hosts, one_of, .. } = self.extras();
-        let words = partitions.len() + hosts.len() + one_of.len();
+        let Extras { partitions, hosts, one_of, preempt_targets, .. } = self.extras();
+        let words = partitions.len() + hosts.len() + one_of.len() + 2 * preempt_targets.len();
         self.chunks.iter().map(Chunk::size).sum::<u64>() + 48 * words as u64
     }
 

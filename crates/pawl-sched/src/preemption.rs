@@ -11,9 +11,10 @@ use crate::policy::{PreemptMethod, PreemptRole, Victims};
 use crate::priority::Ranker;
 use crate::view::View;
 use pawl_model::Time;
-use pawl_model::attribute::Resource;
+use pawl_model::attribute::{Resource, SchedulerKey};
 use pawl_model::id::JobId;
 use pawl_model::job::{AllocatedChunk, Job, Phase, Stage};
+use pawl_model::request::PreemptTarget;
 use pools::PoolGap;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -104,7 +105,22 @@ impl JobRequest<'_> {
         let by_qos = waiting.role == PreemptRole::Preemptor && running.role == PreemptRole::Preemptee;
         let by_soft_limit = waiting.is_within_soft_limits && !running.is_within_soft_limits && ran > 0;
         let by_fair_share = waiting.is_below_fair_share && !running.is_below_fair_share && ran >= LEAST_RUN_BY_SHARE;
-        !is_protected && (by_express_queue || by_qos || by_soft_limit || by_fair_share)
+        !is_protected && (by_express_queue || by_qos || by_soft_limit || by_fair_share) && self.has_as_target(other)
+    }
+
+    fn has_as_target(&self, other: &Job) -> bool {
+        let targets = &self.job.spec.demand.extras().preempt_targets;
+        if targets.is_empty() || self.view.server.scheduler.get(SchedulerKey::PREEMPT_TARGETS_ENABLE) == Some(false) {
+            return true;
+        }
+        targets.iter().any(|target| match target {
+            PreemptTarget::Nobody => false,
+            PreemptTarget::Queue(queue) => *queue == other.queue,
+            PreemptTarget::Resource(name, value) => other.totals().get(name).is_some_and(|own| {
+                // Equal sizes may differ in their units.
+                own == value || (own.amount().is_some() && own.amount() == value.amount())
+            }),
+        })
     }
 
     /// How this job may preempt `other`, if it may. `outranks` is told for how many seconds that has run.

@@ -3,6 +3,7 @@
 mod maintenance;
 mod node_hooks;
 mod pools;
+mod preempt_targets;
 mod qrun;
 mod soft_walltime;
 mod vain_starts;

@@ -90,6 +90,7 @@ built_in! {
     Hostlist = ("hostlist", Kind::Word, Role::JobWide);
     Nodeset = ("nodeset", Kind::Word, Role::JobWide);
     Flags = ("flags", Kind::OneOf(&["preemptee"]), Role::JobWide);
+    PreemptTargets = ("preempt_targets", Kind::Text, Role::JobWide);
     Nmatchpolicy = ("nmatchpolicy", Kind::OneOf(&["exactnode"]), Role::JobWide);
     Tpn = ("tpn", Kind::Between(1, bounds::SLOTS as i64), Role::JobWide);
     Opsys = ("opsys", Kind::Word, Role::JobWide);
@@ -150,7 +151,6 @@ pub const REFUSED_RESOURCES: &[(&[&str], &str)] = &[
     (&["minwclimit"], "give it to qsub, or give min_walltime and max_walltime"),
     (&["advres", "gres"], "give it to qsub, which reads it as a queue or as a resource of that name"),
     (&["aoe", "eoe", "cpuclock", "mics"], "nodes are not provisioned or tuned for a job"),
-    (&["preempt_targets"], "the scheduler's preempt_prio and the QoS say who may be preempted"),
 ];
 
 const LOOK_ALIKES: &[(&str, &str)] = &[
@@ -220,11 +220,12 @@ impl Catalog {
     /// Sites are used to defining the resources of GPUs, and may have their own use for Maui's words.
     pub fn is_reserved(name: &str) -> bool {
         use Resource::{
-            Flags, GpuMem, GpuModel, Hostlist, Ngpus, Nmatchpolicy, Nodeset, Opsys, Os, Partition, Qos, Tpn, Var,
+            Flags, GpuMem, GpuModel, Hostlist, Ngpus, Nmatchpolicy, Nodeset, Opsys, Os, Partition, PreemptTargets, Qos,
+            Tpn, Var,
         };
         Resource::named(name).is_some_and(|known| {
             !matches!(known, Ngpus | GpuModel | GpuMem | Qos | Partition | Hostlist | Nodeset | Flags)
-                && !matches!(known, Nmatchpolicy | Tpn | Opsys | Os | Var)
+                && !matches!(known, Nmatchpolicy | Tpn | Opsys | Os | Var | PreemptTargets)
         })
     }
 

@@ -1,7 +1,7 @@
 //! From the resources that a job lists to its demand.
 
 use super::spelling::PPN;
-use super::{Chunk, Demand, Extras, Spread};
+use super::{Chunk, Demand, Extras, PreemptTarget, Spread};
 use crate::attribute::{Catalog, Resource, Role};
 use crate::fault::{Cause, Fault};
 use crate::value::{Resources, Size, Value};
@@ -168,9 +168,11 @@ impl RequestContext<'_> {
             }
             one_of.drain(..2);
         }
+        let targets = own(Resource::PreemptTargets).map(|text| PreemptTarget::parse_list(text, self.catalog));
         Ok(Extras {
             qos: own(Resource::Qos).cloned(),
             is_preemptee: own(Resource::Flags).is_some(),
+            preempt_targets: targets.transpose()?.unwrap_or_default(),
             is_for_one_user: own(Resource::Naccesspolicy).is_some_and(|policy| **policy == *"singleuser"),
             partitions: words(Resource::Partition),
             hosts: words(Resource::Hostlist),

@@ -8,8 +8,9 @@ attributes! {
     SCHED_CYCLE_LENGTH = operator("sched_cycle_length", Duration).kept(NO_POLLING);
     DO_NOT_SPAN_PSETS = operator("do_not_span_psets", Flag);
     ONLY_EXPLICIT_PSETS = operator("only_explicit_psets", Flag).kept("a node without the resource is in no set");
-    SCHED_PREEMPT_ENFORCE_RESUMPTION = operator("sched_preempt_enforce_resumption", Flag).kept(NO_PART);
-    PREEMPT_TARGETS_ENABLE = operator("preempt_targets_enable", Flag).kept(NO_PART);
+    SCHED_PREEMPT_ENFORCE_RESUMPTION = operator("sched_preempt_enforce_resumption", Flag)
+        .kept("only jobs that may preempt ever get what a preempted job needs to go on");
+    PREEMPT_TARGETS_ENABLE = operator("preempt_targets_enable", Flag);
     JOB_SORT_FORMULA_THRESHOLD = operator("job_sort_formula_threshold", Decimal);
     THROUGHPUT_MODE = manager("throughput_mode", Flag).kept(NO_PART);
     JOB_RUN_WAIT = manager("job_run_wait", Word).kept(NO_PART);

@@ -7,7 +7,7 @@ use super::Jobs;
 use super::sisters::MANY;
 use pawl_model::Name;
 use pawl_model::id::JobId;
-use pawl_model::job::{Ending, Job, Readiness, Run, RunId};
+use pawl_model::job::{Ending, Job, Outcome, Readiness, Run, RunId};
 use pawl_model::message::{Control, JobChange, JobEvent, Order};
 use pawl_model::node::Reachability;
 use std::sync::Arc;
@@ -63,7 +63,8 @@ impl Jobs<'_> {
         self.release_nodes(job, sisters);
     }
 
-    /// However its part has ended, that costs the job nothing. One that cannot be reached has no `ending`.
+    /// However its part has ended, that costs the job nothing, unless its files were removed there: the job's end must
+    /// say so. One that cannot be reached has no `ending`.
     pub(super) fn on_leaving_sister_gone(&mut self, host: &Name, id: RunId, ending: Option<Ending>) {
         let Some(run) = self.observe(id) else { return };
         let mut is_worth_storing = run.allocation.sisters().len() <= MANY;
@@ -71,6 +72,12 @@ impl Jobs<'_> {
             is_worth_storing |= ending.undelivered.is_some();
             run.note_usage(host, ending.usage);
             run.note_undelivered(ending.undelivered);
+            if matches!(ending.outcome, Outcome::FilledNode(_))
+                && let Some(multi_node) = &mut run.multi_node
+            {
+                multi_node.sister_outcome.get_or_insert(ending.outcome);
+                is_worth_storing = true;
+            }
         }
         if let Some(sister) = run.allocation.sister_mut(host) {
             sister.readiness = Readiness::Gone;

@@ -182,7 +182,7 @@ impl Jobs<'_> {
         if job.running().is_some_and(|run| run.is_leaving(host)) {
             return self.on_leaving_sister_gone(host, job.run_id(), None);
         }
-        let goes_on = outlives_sisters(&job) && !matches!(outcome, Outcome::OutOfMemory(_));
+        let goes_on = outlives_sisters(&job) && !matches!(outcome, Outcome::OutOfMemory(_) | Outcome::FilledNode(_));
         let may_rerun =
             job.spec.is_rerunnable() && !self.cluster().server.settings.is_on(ServerKey::DISABLE_AUTOMATIC_REQUEUE);
         let Some(run) = job.running_mut() else { return };

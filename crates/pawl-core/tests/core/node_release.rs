@@ -5,7 +5,7 @@ use pawl_core::Input;
 use pawl_model::attribute::Object;
 use pawl_model::fault::Cause;
 use pawl_model::id::JobId;
-use pawl_model::job::{NodesToRelease, Outcome, Usage};
+use pawl_model::job::{Ending, NodesToRelease, Outcome, Usage};
 use pawl_model::message::{Action, Command, Reply, Report, Verb};
 
 const WIDE: &str = "select=3:ncpus=4";
@@ -177,4 +177,32 @@ fn a_fault_tolerant_job_goes_on_without_the_sisters_that_it_loses() {
     assert_eq!(hosts(&world, job), "n1");
     world.exit(job, 0);
     assert_eq!(world.job(job).end().unwrap().outcome, Outcome::Exited(0));
+}
+
+/// Returns the outcome that the node has reported.
+fn fill(world: &mut World, job: JobId, node: &str) -> Outcome {
+    let run = world.job(job).run_id();
+    let outcome = Outcome::FilledNode("it filled the disk".into());
+    world.apply(Input::Report(node.into(), Report::Ended(run, Ending::bare(outcome.clone()))));
+    outcome
+}
+
+#[test]
+fn a_fault_tolerant_job_does_not_outlive_a_sister_that_it_has_filled() {
+    let mut world = three_nodes();
+    let job = world.submit(&format!("{WIDE} fault_tolerant=true"));
+    let outcome = fill(&mut world, job, "n2");
+    assert_eq!(world.job(job).end().unwrap().outcome, outcome);
+}
+
+#[test]
+fn the_end_of_a_job_says_that_it_has_filled_a_node_that_it_gave_back() {
+    let mut world = three_nodes();
+    let job = world.submit(WIDE);
+    world.loses_orders = true;
+    assert_eq!(release(&mut world, job, named("n2")), None);
+    world.loses_orders = false;
+    let outcome = fill(&mut world, job, "n2");
+    world.exit(job, 0);
+    assert_eq!(world.job(job).end().unwrap().outcome, outcome);
 }

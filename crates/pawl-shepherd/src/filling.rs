@@ -8,23 +8,24 @@
 //! the file system, and reading no data. One job of a node is dealt with at a time, so that the rest are spared if that
 //! cures it.
 
+mod disks;
 mod open_files;
 mod removal;
 mod survey;
 mod verdict;
 
 use crate::cgroup::Folder;
-use crate::disk_use::OPEN_FOLDERS;
 use crate::record::{LaunchTimes, NodeMemory, Spec};
 use crate::self_check::{LEAST_INODES, least_bytes};
+use crate::shared_memory;
 use crate::shared_memory::charge::Charges;
-use crate::shared_memory::{self, is_on_same_device, knows_birth, look_at};
+use disks::Disk;
 use nix::unistd::Uid;
 use open_files::{FileId, OpenFiles};
 use pawl_host::disk::Space;
-use pawl_host::file_system;
+use pawl_model::job::Process;
 use removal::Removed;
-use rustix::fs::{AtFlags, CWD, FlockOperation};
+use rustix::fs::FlockOperation;
 use std::collections::HashSet;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
@@ -46,13 +47,6 @@ const LEAST_LEFT_IN_MEMORY: u64 = 1 << 20;
 const MOST_IN_COMMENT: usize = 3;
 const MOST_IN_LOG: usize = 1000;
 
-struct Disk {
-    tops: Vec<Top>,
-    /// Since the job began.
-    most_free_bytes: u64,
-    most_free_inodes: u64,
-}
-
 /// Something that is full.
 struct Shortage {
     what: &'static str,
@@ -73,11 +67,15 @@ pub struct Watch {
     times: LaunchTimes,
     /// Empty if the job is not watched.
     disks: Vec<Disk>,
+    /// Where the job sees its local scratch.
+    local_scratch: Option<PathBuf>,
+    /// The bytes that the shepherd and its earlier jobs have written, if the kernel says.
+    written_before: Option<u64>,
     began: Instant,
     next_look: Instant,
     full_since: Option<Instant>,
     /// What the job was writing when it was stopped.
-    written: HashSet<FileId>,
+    open_at_stop: HashSet<FileId>,
     /// The lock on the folder of records, while this job is the one that is dealt with.
     turn: Option<File>,
 }
@@ -87,33 +85,6 @@ pub struct Clearance {
     /// For the job's comment.
     pub why: String,
     pub log: Vec<String>,
-}
-
-/// Without those on the network, which other nodes write to as well.
-fn find_disks(spec: &Spec, owner: Uid) -> Vec<Disk> {
-    let mut disks: Vec<Disk> = Vec::new();
-    for path in spec.scratch.parent().into_iter().chain(OPEN_FOLDERS.map(Path::new)) {
-        let Ok(path) = path.canonicalize() else { continue };
-        let is_known = disks.iter().flat_map(|disk| &disk.tops).any(|top| top.path == path);
-        if is_known || file_system::is_on_network(&path) {
-            continue;
-        }
-        let Some(found) = look_at(CWD, path.as_os_str(), AtFlags::empty()) else { continue };
-        let mut top = Top { is_in_memory: file_system::is_in_memory(&path), path, found, older: None };
-        if !knows_birth(&found) {
-            top.older = top.open().and_then(|folder| shared_memory::list(folder, &found, owner));
-        }
-        if let Some(disk) = disks.iter_mut().find(|disk| is_on_same_device(&disk.tops[0].found, &found)) {
-            disk.tops.push(top);
-        } else if let Ok(space) = Space::at(&top.path) {
-            disks.push(Disk {
-                tops: vec![top],
-                most_free_bytes: space.free_bytes,
-                most_free_inodes: space.free_inodes,
-            });
-        }
-    }
-    disks
 }
 
 fn cgroups(spec: &Spec) -> Option<Cgroups> {
@@ -144,18 +115,20 @@ fn first_of(removed: &[Removed], most: usize) -> Vec<String> {
 impl Watch {
     /// Before the job's first process. An agent that is not root runs only its own account's jobs, and so has nobody
     /// to protect. Root's files cannot be told from the system's.
-    pub fn begin(spec: &Spec, owner: Uid) -> Self {
+    pub fn begin(spec: &Spec, owner: Uid, local_scratch: Option<PathBuf>) -> Self {
         let is_watched = spec.can_mount && spec.times.is_some() && !owner.is_root();
         let launched = SystemTime::now();
         let began = Instant::now();
         Self {
             owner: owner.as_raw(),
             times: spec.times.unwrap_or(LaunchTimes { launched, owner_busy_since: launched }),
-            disks: if is_watched { find_disks(spec, owner) } else { Vec::new() },
+            disks: if is_watched { disks::find(spec, owner, local_scratch.as_deref()) } else { Vec::new() },
+            local_scratch,
+            written_before: if is_watched { open_files::written_by(std::process::id() as i32) } else { None },
             began,
             next_look: began + SHORTEST_PAUSE,
             full_since: None,
-            written: HashSet::new(),
+            open_at_stop: HashSet::new(),
             turn: None,
         }
     }
@@ -189,7 +162,7 @@ impl Watch {
             self.turn = None;
             return None;
         }
-        self.written = evidence.open.of_job;
+        self.open_at_stop = evidence.open.of_job;
         Some(why)
     }
 
@@ -206,7 +179,7 @@ impl Watch {
 
     /// For a job whose folder and shared memory have been cleared, and whose cgroup still exists. Whatever is in
     /// `uncopied` stays. None if nothing was removed.
-    pub fn clear(&mut self, spec: &Spec, uncopied: &[PathBuf]) -> Option<Clearance> {
+    pub fn clear(&mut self, spec: &Spec, process: Option<&Process>, uncopied: &[PathBuf]) -> Option<Clearance> {
         if self.turn.is_none() {
             let shortages = self.shortages(spec);
             if !self.is_blamed(spec, &shortages, uncopied) {
@@ -218,11 +191,12 @@ impl Watch {
         let mut removed = Vec::new();
         let mut shortages = self.shortages(spec);
         let evidence = self.evidence(spec, None, uncopied);
+        let outputs = Vec::from_iter(process.into_iter().flat_map(Process::destinations).map(Path::new));
         // One removal can cure several, so each is measured anew.
         while let Some((shortage, survey)) = find_caused(&evidence, &shortages) {
             let said = shortage.describe(spec, &survey);
             let Shortage { what, measure, level, .. } = *shortage;
-            let gone = removal::remove(&shortage.tops, survey.files, self.owner, measure, level.excess());
+            let gone = removal::remove(&shortage.tops, survey.files, self.owner, measure, level, &outputs);
             if gone.is_empty() {
                 break;
             }
@@ -258,10 +232,13 @@ impl Watch {
     fn evidence(&self, spec: &Spec, own_folder: Option<PathBuf>, uncopied: &[PathBuf]) -> Evidence {
         let mut kept = shared_memory::kept_results(spec);
         kept.extend(uncopied.iter().cloned());
-        kept.insert(spec.home.clone());
+        kept.extend(self.local_scratch.clone());
+        // The search meets no path with a link in it.
+        kept.insert(spec.home.canonicalize().unwrap_or_else(|_| spec.home.clone()));
         let mut open = OpenFiles::find(spec, self.owner);
-        open.of_job.extend(&self.written);
-        Evidence { owner: self.owner, times: self.times, own_folder, kept, open, cgroups: cgroups(spec) }
+        open.of_job.extend(&self.open_at_stop);
+        let written = self.written_before.map(|before| open.written_by_job.saturating_sub(before));
+        Evidence { owner: self.owner, times: self.times, own_folder, kept, open, written, cgroups: cgroups(spec) }
     }
 
     fn shortages(&mut self, spec: &Spec) -> Vec<Shortage> {

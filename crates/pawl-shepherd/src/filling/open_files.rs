@@ -1,7 +1,8 @@
-//! Which files the processes of a job's owner have open, and whether those processes are the job's.
+//! Which files the processes of a job's owner have open, how much they have written, and whether they are the job's.
 
 use crate::record::Spec;
 use crate::shared_memory::look_at;
+use procfs::process::Process;
 use rustix::fs::{AtFlags, CWD, Statx};
 use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
@@ -25,27 +26,45 @@ pub struct OpenFiles {
     pub of_others: HashSet<FileId>,
     /// Those among either that have no name any more.
     pub nameless: HashMap<FileId, Statx>,
+    /// In bytes. It includes all that the shepherd and its earlier jobs have.
+    pub written_by_job: u64,
+    pub written_by_others: u64,
+}
+
+/// The bytes that a process and the children that it has waited for have written, to anything.
+pub fn written_by(pid: i32) -> Option<u64> {
+    let io = Process::new(pid).ok()?.io().ok()?;
+    // The first lacks what goes through a mapping. The second lacks what goes to a tmpfs.
+    Some(io.wchar.max(io.write_bytes))
 }
 
 impl OpenFiles {
     /// For the job's shepherd.
     pub fn find(spec: &Spec, owner: u32) -> Self {
         let mut parents = HashMap::new();
-        let mut of_owner = Vec::new();
+        let mut of_owner = HashSet::new();
         for process in procfs::process::all_processes().into_iter().flatten().flatten() {
             let Ok(status) = process.status() else { continue };
             parents.insert(status.pid, status.ppid);
             if status.ruid == owner {
-                of_owner.push(status.pid);
+                of_owner.insert(status.pid);
             }
         }
         let members = spec.cgroup().map(|cgroup| cgroup.members()).unwrap_or_default();
         let shepherd = std::process::id() as i32;
         let mut open = Self::default();
-        for pid in of_owner {
+        for &pid in parents.keys() {
             // Numbers that are used again while the list is read can make a circle.
             let mut ancestors = std::iter::successors(Some(pid), |pid| parents.get(pid).copied()).take(parents.len());
-            open.add(pid, members.contains(&pid) || ancestors.any(|ancestor| ancestor == shepherd));
+            let is_of_job = members.contains(&pid) || ancestors.any(|ancestor| ancestor == shepherd);
+            if of_owner.contains(&pid) {
+                open.add(pid, is_of_job);
+            }
+            if is_of_job {
+                open.written_by_job += written_by(pid).unwrap_or(0);
+            } else if of_owner.contains(&pid) {
+                open.written_by_others += written_by(pid).unwrap_or(0);
+            }
         }
         open
     }

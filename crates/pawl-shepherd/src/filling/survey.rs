@@ -6,16 +6,19 @@ use crate::disk_use::{JOB_FOLDER, is_in_use};
 use crate::record::{LaunchTimes, OlderFiles};
 use crate::shared_memory::charge::Charges;
 use crate::shared_memory::{CLOCK_TICK, MOST_DEPTH, birth, is_on_same_device, kind, knows_birth, look_at, open, time};
-use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, Statx};
-use std::collections::HashSet;
+use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, SeekFrom, Statx, StatxAttributes};
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-/// Beyond so many, only large files are listed for removal. All are counted.
-const MOST_LISTED: usize = 1_000_000;
+/// In bytes of memory. Beyond that, only large files are listed for removal, up to as much again. All are counted.
+const MOST_LISTED: usize = 128 << 20;
+/// The longest that the kernel takes. No folder with a longer one is entered.
+const LONGEST_PATH: usize = 4096;
 /// Of a smaller file, the charge is not worth a look.
 const LARGE: u64 = 64 << 10;
 
@@ -51,6 +54,12 @@ impl Top {
         let now = look_at(&folder, "".as_ref(), AtFlags::EMPTY_PATH)?;
         (FileId::of(&now) == FileId::of(&self.found)).then_some(folder)
     }
+
+    /// Opens a folder in it, and follows no link on the way.
+    pub fn open_below(&self, path: &Path) -> Option<OwnedFd> {
+        let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        path.iter().try_fold(self.open()?, |folder, name| rustix::fs::openat(&folder, name, flags, Mode::empty()).ok())
+    }
 }
 
 /// For files in memory. A cgroup is known by its inode.
@@ -70,23 +79,32 @@ pub struct Evidence {
     /// What must stay, with all that is in it.
     pub kept: HashSet<PathBuf>,
     pub open: OpenFiles,
+    /// The bytes that the job has written in all, if the kernel says.
+    pub written: Option<u64>,
     pub cgroups: Option<Cgroups>,
 }
 
-/// A file or a folder that may be removed.
-pub struct NewFile {
+/// One name of a file.
+pub struct Link {
     /// Its place in the list of temporary folders.
     pub top: usize,
     /// From there.
     pub path: PathBuf,
+}
+
+/// A file or a folder that may be removed.
+pub struct NewFile {
+    /// All its names, of which there is at least one.
+    pub links: Vec<Link>,
     pub id: FileId,
     pub bytes: u64,
+    /// If its maker is unknown, the least that the maker has written.
+    pub least_written: u64,
 }
 
 #[derive(Default)]
 pub struct Survey {
     pub shares: Shares,
-    /// A folder comes after what is in it.
     pub files: Vec<NewFile>,
     /// The place in the list of the temporary folder that has most of the job's files.
     pub main_top: usize,
@@ -109,29 +127,60 @@ enum Maker {
     EndedJob,
 }
 
+/// A folder that is yet to be searched.
+struct Pending {
+    path: PathBuf,
+    id: FileId,
+    place: Place,
+}
+
 struct Search<'a> {
     evidence: &'a Evidence,
     tops: &'a [Top],
     top: usize,
     measure: Measure,
-    /// The files that have several names.
-    seen: HashSet<FileId>,
+    /// For each file that has several names, those found so far that could be removed.
+    linked: HashMap<FileId, Vec<Link>>,
+    /// A deep tree is searched in parts, since each level holds two descriptors.
+    pending: Vec<Pending>,
+    /// The memory that the lists take.
+    listed: usize,
     survey: Survey,
 }
 
 pub fn take(evidence: &Evidence, tops: &[Top], measure: Measure) -> Survey {
-    let mut search = Search { evidence, tops, top: 0, measure, seen: HashSet::new(), survey: Survey::default() };
+    let mut search = Search {
+        evidence,
+        tops,
+        top: 0,
+        measure,
+        linked: HashMap::new(),
+        pending: Vec::new(),
+        listed: 0,
+        survey: Survey::default(),
+    };
     let mut most = 0;
     for (at, top) in tops.iter().enumerate() {
-        let Some(folder) = top.open() else { continue };
         search.top = at;
         let before = search.of_job();
         let is_kept = top.path.ancestors().any(|path| evidence.kept.contains(path));
-        search.walk(&folder, Path::new(""), if is_kept { Place::Kept } else { Place::Open }, 0);
+        let place = if is_kept { Place::Kept } else { Place::Open };
+        search.pending.push(Pending { path: PathBuf::new(), id: FileId::of(&top.found), place });
+        while let Some(Pending { path, id, place }) = search.pending.pop() {
+            if let Some(folder) = top.open_below(&path)
+                && let Some(found) = look_at(&folder, "".as_ref(), AtFlags::EMPTY_PATH)
+                && FileId::of(&found) == id
+            {
+                search.walk(&folder, &found, &path, place, 0);
+            }
+        }
         if search.of_job() - before > most {
             most = search.of_job() - before;
             search.survey.main_top = at;
         }
+    }
+    if measure == Measure::Bytes {
+        search.drop_what_job_has_not_written();
     }
     for (id, found) in &evidence.open.nameless {
         if found.stx_uid == evidence.owner && tops.iter().any(|top| is_on_same_device(&top.found, found)) {
@@ -145,7 +194,52 @@ fn bytes(found: &Statx) -> u64 {
     if kind(found) == FileType::Directory { 0 } else { found.stx_blocks.saturating_mul(512) }
 }
 
+/// Room that was allocated and never written counts as a hole.
+fn least_written(folder: &OwnedFd, name: &OsStr, found: &Statx) -> u64 {
+    if kind(found) != FileType::RegularFile {
+        return 0;
+    }
+    let first_hole = || rustix::fs::seek(open(folder, name, found)?, SeekFrom::Hole(0)).ok();
+    let data = if bytes(found) >= LARGE { first_hole() } else { None };
+    data.unwrap_or(found.stx_size).min(bytes(found))
+}
+
+/// The agent ends such a name with a digest, to which the shepherd may add a part of the job's cookie.
+fn is_name_of_job_folder(name: &OsStr) -> bool {
+    let Some(rest) = name.to_str().and_then(|name| name.strip_prefix(JOB_FOLDER)) else { return false };
+    let is_digest = |part: &str| part.len() == 12 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
+    rest.starts_with("spare.") || rest.rsplit('.').take(2).any(is_digest)
+}
+
 impl Search<'_> {
+    /// A job cannot have made more than it has written. The rest is of a login or of another job.
+    fn drop_what_job_has_not_written(&mut self) {
+        let Some(mut left) = self.evidence.written else { return };
+        let written_by_others = self.evidence.open.written_by_others;
+        let Survey { shares, files, .. } = &mut self.survey;
+        files.sort_by_key(|file| Reverse(file.least_written));
+        files.retain(|file| {
+            if file.least_written <= left {
+                left -= file.least_written;
+                return true;
+            }
+            shares.doubtful = shares.doubtful.saturating_sub(file.bytes);
+            if file.least_written <= written_by_others {
+                shares.largest_rival = shares.largest_rival.max(file.bytes);
+            }
+            false
+        });
+    }
+
+    /// Whether one more path may be kept in memory, which it is then taken to be.
+    fn has_room_for(&mut self, path: &Path, is_large: bool) -> bool {
+        let has_room = self.listed < if is_large { 2 * MOST_LISTED } else { MOST_LISTED };
+        if has_room {
+            self.listed += size_of::<NewFile>() + size_of::<Link>() + path.as_os_str().len();
+        }
+        has_room
+    }
+
     fn of_job(&self) -> u64 {
         self.survey.shares.proven + self.survey.shares.doubtful
     }
@@ -169,7 +263,7 @@ impl Search<'_> {
         }
     }
 
-    fn walk(&mut self, folder: &OwnedFd, path: &Path, place: Place, depth: usize) {
+    fn walk(&mut self, folder: &OwnedFd, own: &Statx, path: &Path, place: Place, depth: usize) {
         let tops = self.tops;
         let top = &tops[self.top];
         // Another file system that is mounted here is not asked anything, as it may hang.
@@ -182,40 +276,49 @@ impl Search<'_> {
             let Some(found) = look_at(folder, name, flags) else { continue };
             // One temporary folder may lie in another.
             let is_top = tops.iter().any(|other| FileId::of(&other.found) == FileId::of(&found));
-            if is_top || !is_on_same_device(&found, &top.found) {
+            // A folder that is bound here lies elsewhere, though it may be on the same disk.
+            let is_mount = found.stx_attributes.contains(StatxAttributes::MOUNT_ROOT);
+            if is_top || is_mount || !is_on_same_device(&found, &top.found) {
                 continue;
             }
             let path = path.join(name);
             let is_folder = kind(&found) == FileType::Directory;
-            let is_job_folder = is_folder && name.as_bytes().starts_with(JOB_FOLDER.as_bytes());
+            let is_job_folder = is_folder && is_name_of_job_folder(name);
             let place = match place {
                 _ if is_job_folder && self.evidence.own_folder.as_deref() == Some(Path::new(name)) => Place::OwnFolder,
                 Place::Open if is_job_folder || self.evidence.kept.contains(&top.path.join(&path)) => Place::Kept,
                 place => place,
             };
-            if is_folder
-                && depth < MOST_DEPTH
-                && self.may_hold_new_files(&found)
-                && let Some(inner) = open(folder, name, &found)
-            {
-                let before = self.survey.shares.recent;
-                self.walk(&inner, &path, place, depth + 1);
-                if is_job_folder && place == Place::Kept && is_in_use(&inner) {
-                    self.note_rival(self.survey.shares.recent - before);
+            if is_folder && path.as_os_str().len() <= LONGEST_PATH && self.may_hold_new_files(&found) {
+                if depth == MOST_DEPTH {
+                    if self.has_room_for(&path, true) {
+                        self.pending.push(Pending { path: path.clone(), id: FileId::of(&found), place });
+                    }
+                } else if let Some(inner) = open(folder, name, &found) {
+                    let before = self.survey.shares.recent;
+                    self.walk(&inner, &found, &path, place, depth + 1);
+                    if is_job_folder && place == Place::Kept && is_in_use(&inner) {
+                        self.note_rival(self.survey.shares.recent - before);
+                    }
                 }
             }
             if found.stx_uid == self.evidence.owner {
-                self.count(folder, path, &found, place);
+                // Where the owner cannot write, someone else has made the file and given it away.
+                let is_given = place == Place::Open && !self.may_write(own);
+                self.count(folder, path, &found, if is_given { Place::Kept } else { place });
             }
         }
     }
 
+    fn may_write(&self, folder: &Statx) -> bool {
+        folder.stx_uid == self.evidence.owner || folder.stx_mode & 0o022 != 0
+    }
+
     /// Other users' trees cost this job nothing.
     fn may_hold_new_files(&self, folder: &Statx) -> bool {
-        let may_write = folder.stx_uid == self.evidence.owner || folder.stx_mode & 0o022 != 0;
         let may_pass = folder.stx_uid == 0 && folder.stx_mode & 0o011 != 0;
         let older = self.tops[self.top].older.as_ref();
-        (may_write || may_pass) && !older.is_some_and(|older| older.unlisted.contains(&folder.stx_ino))
+        (self.may_write(folder) || may_pass) && !older.is_some_and(|older| older.unlisted.contains(&folder.stx_ino))
     }
 
     fn is_born_since(&self, found: &Statx, moment: SystemTime) -> bool {
@@ -229,35 +332,51 @@ impl Search<'_> {
     /// For an entry of the owner's.
     fn count(&mut self, folder: &OwnedFd, path: PathBuf, found: &Statx, place: Place) {
         let id = FileId::of(found);
-        let has_other_name = kind(found) != FileType::Directory && found.stx_nlink > 1;
-        if has_other_name && !self.seen.insert(id) {
-            return;
-        }
         let amount = self.measure.of(bytes(found));
-        self.survey.shares.of_owner += amount;
         let LaunchTimes { launched, owner_busy_since } = self.evidence.times;
-        if !self.is_born_since(found, owner_busy_since) || time(found.stx_ctime) + CLOCK_TICK < launched {
+        let is_recent = self.is_born_since(found, owner_busy_since) && time(found.stx_ctime) + CLOCK_TICK >= launched;
+        let has_other_name = kind(found) != FileType::Directory && found.stx_nlink > 1;
+        if !has_other_name || !self.linked.contains_key(&id) {
+            self.survey.shares.of_owner += amount;
+            if is_recent {
+                self.survey.shares.recent += amount;
+            }
+            if is_recent && place == Place::OwnFolder {
+                self.survey.shares.proven += amount;
+            }
+        }
+        if has_other_name {
+            self.linked.entry(id).or_default();
+        }
+        if !is_recent || place != Place::Open || amount == 0 {
             return;
         }
-        self.survey.shares.recent += amount;
-        match place {
-            Place::Open => {}
-            Place::OwnFolder => {
-                self.survey.shares.proven += amount;
+        let name = path.file_name().unwrap_or_default().to_owned();
+        let mut links = Vec::new();
+        if self.has_room_for(&path, amount >= LARGE) {
+            links.push(Link { top: self.top, path });
+        }
+        // Its room is free only once every name is gone.
+        if let Some(known) = self.linked.get_mut(&id) {
+            known.append(&mut links);
+            if known.len() < found.stx_nlink as usize {
                 return;
             }
-            Place::Kept => return,
+            links = std::mem::take(known);
         }
-        // Removing one of several names frees nothing.
-        let may_go = !has_other_name && self.is_born_since(found, launched);
-        match self.maker(folder, path.file_name().unwrap_or_default(), found) {
-            Maker::Job if may_go => self.survey.shares.proven += amount,
-            Maker::Unknown if may_go => self.survey.shares.doubtful += amount,
+        let is_new = self.is_born_since(found, launched);
+        let mut file = NewFile { links, id, bytes: bytes(found), least_written: 0 };
+        match self.maker(folder, &name, found) {
+            Maker::Job if is_new => self.survey.shares.proven += amount,
+            Maker::Unknown if is_new => {
+                self.survey.shares.doubtful += amount;
+                file.least_written = least_written(folder, &name, found);
+            }
             Maker::Rival => return self.note_rival(amount),
             _ => return,
         }
-        if amount > 0 && (self.survey.files.len() < MOST_LISTED || amount >= LARGE) {
-            self.survey.files.push(NewFile { top: self.top, path, id, bytes: bytes(found) });
+        if !file.links.is_empty() {
+            self.survey.files.push(file);
         }
     }
 
@@ -288,6 +407,60 @@ mod tests {
     use nix::unistd::Uid;
     use rustix::fs::CWD;
 
+    const OWN_FOLDER: &str = "pbs.7.head.0123456789ab";
+
+    fn top_at(path: &Path) -> Top {
+        let found = look_at(CWD, path.as_os_str(), AtFlags::empty()).unwrap();
+        Top { path: path.into(), found, is_in_memory: false, older: Some(OlderFiles::default()) }
+    }
+
+    fn evidence_since(launched: SystemTime) -> Evidence {
+        Evidence {
+            owner: Uid::effective().as_raw(),
+            times: LaunchTimes { launched, owner_busy_since: launched },
+            own_folder: Some(OWN_FOLDER.into()),
+            kept: HashSet::new(),
+            open: OpenFiles::default(),
+            written: None,
+            cgroups: None,
+        }
+    }
+
+    fn names(files: &[NewFile]) -> Vec<&str> {
+        let links = files.iter().flat_map(|file| &file.links);
+        let mut names = Vec::from_iter(links.map(|link| link.path.to_str().unwrap()));
+        names.sort_unstable();
+        names
+    }
+
+    #[test]
+    fn a_closed_file_that_is_larger_than_all_a_job_has_written_is_not_its_own() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("own"), vec![1; 1 << 20]).unwrap();
+        std::fs::write(folder.path().join("download"), vec![1; 4 << 20]).unwrap();
+        let tops = [top_at(folder.path())];
+        let mut evidence = Evidence { written: Some(2 << 20), ..evidence_since(SystemTime::UNIX_EPOCH) };
+        let Survey { shares, files, .. } = take(&evidence, &tops, Measure::Bytes);
+        assert_eq!(names(&files), ["own"]);
+        assert_eq!([shares.doubtful, shares.largest_rival], [files[0].bytes, 0]);
+
+        evidence.open.written_by_others = 5 << 20;
+        assert!(take(&evidence, &tops, Measure::Bytes).shares.largest_rival >= 4 << 20);
+        evidence.written = Some(5 << 20);
+        assert_eq!(names(&take(&evidence, &tops, Measure::Bytes).files), ["download", "own"]);
+    }
+
+    #[test]
+    fn a_file_is_found_at_the_end_of_a_deep_tree() {
+        let folder = tempfile::tempdir().unwrap();
+        let deep = "d/".repeat(MOST_DEPTH + 10);
+        std::fs::create_dir_all(folder.path().join(&deep)).unwrap();
+        let file = deep + "file";
+        std::fs::write(folder.path().join(&file), vec![1; 1 << 20]).unwrap();
+        let survey = take(&evidence_since(SystemTime::UNIX_EPOCH), &[top_at(folder.path())], Measure::Bytes);
+        assert_eq!(names(&survey.files), [file.as_str()]);
+    }
+
     #[test]
     fn only_the_owners_new_files_that_nothing_else_needs_may_go() {
         let folder = tempfile::tempdir().unwrap();
@@ -300,28 +473,24 @@ mod tests {
         while time(found("older").stx_mtime) < launched {
             std::fs::write(path("older"), "more data").unwrap();
         }
-        for name in ["new", "pbs.7.head.ab", "pbs.8.head.ab", "uncopied"] {
+        for name in ["pbs.7.head", OWN_FOLDER, "pbs.8.head.ba9876543210.0A1B2C3D", "uncopied"] {
             std::fs::create_dir(path(name)).unwrap();
             std::fs::write(path(name).join("file"), "data").unwrap();
         }
+        std::fs::hard_link(path("pbs.7.head/file"), path("again")).unwrap();
         std::fs::write(path("held"), "data").unwrap();
         std::fs::write(path("linked"), "data").unwrap();
         std::fs::hard_link(path("linked"), elsewhere.path().join("linked")).unwrap();
         std::os::unix::fs::symlink(elsewhere.path(), path("link")).unwrap();
 
-        let tops = [Top { path: folder.path().into(), found: found(""), is_in_memory: false, older }];
+        let tops = [Top { older, ..top_at(folder.path()) }];
         let mut evidence = Evidence {
-            owner: Uid::effective().as_raw(),
-            times: LaunchTimes { launched, owner_busy_since: launched },
-            own_folder: Some("pbs.7.head.ab".into()),
             kept: [path("uncopied")].into(),
             open: OpenFiles { of_others: [FileId::of(&found("held"))].into(), ..OpenFiles::default() },
-            cgroups: None,
+            ..evidence_since(launched)
         };
         let Survey { shares, files, .. } = take(&evidence, &tops, Measure::Inodes);
-        let mut names = Vec::from_iter(files.iter().map(|file| file.path.to_str().unwrap()));
-        names.sort_unstable();
-        assert_eq!(names, ["link", "new", "new/file"]);
+        assert_eq!(names(&files), ["again", "link", "pbs.7.head", "pbs.7.head/file"]);
         assert_eq!([shares.of_owner, shares.recent, shares.proven, shares.doubtful], [12, 11, 2, 3]);
 
         evidence.owner += 1;

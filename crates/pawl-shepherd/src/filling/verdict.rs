@@ -19,9 +19,14 @@ impl Level {
         self.free < self.least
     }
 
+    /// What must go for the node to take jobs again.
+    pub fn lack(self) -> u64 {
+        (2 * self.least).saturating_sub(self.free)
+    }
+
     /// What must go for the node to be well. An eighth is clear of the tenth at which users are kept away.
     pub fn excess(self) -> u64 {
-        (self.total / 8).max(2 * self.least).saturating_sub(self.free)
+        (self.total / 8).saturating_sub(self.free).max(self.lack())
     }
 }
 
@@ -51,7 +56,7 @@ pub fn judge(level: Level, shares: Shares) -> Verdict {
     let has_become_full = level.is_full() && level.most_free >= level.least;
     let is_owners_doing = is_most(shares.recent, level.most_free.saturating_sub(level.free));
     // Whoever adds the last few blocks to a disk that others have filled is not the cause.
-    let is_trifle = shares.of_owner < level.least;
+    let is_trifle = shares.of_owner < level.least.max(level.total / 100);
     let would_cure = level.free.saturating_add(of_job) >= level.least;
     let is_outdone = of_job < shares.largest_rival / 2;
     if !has_become_full || !is_owners_doing || is_trifle || !would_cure || is_outdone {
@@ -101,6 +106,7 @@ mod tests {
         let barely = Level { free: 8, most_free: 11, ..FULL };
         assert_eq!(judge(barely, alone(3, 0)), Cleared);
         assert_eq!(judge(barely, Shares { of_owner: 400, ..alone(3, 0) }), Proven);
+        assert_eq!(judge(Level { total: 100_000, ..FULL }, alone(600, 0)), Cleared);
     }
 
     #[test]

@@ -119,7 +119,7 @@ impl Shepherd<'_> {
         if is_over {
             let uncopied = self.uncopied(undelivered.is_some());
             self.clear_shared_memory(&uncopied);
-            clearance = self.filling.clear(self.spec, &uncopied);
+            clearance = self.filling.clear(self.spec, self.reporter.process(), &uncopied);
         } else {
             shared_memory::keep_results(self.spec, self.reporter.process(), &[]);
         }

@@ -10,6 +10,7 @@ use super::start::{self, Prepared};
 use crate::cgroup::STOP_SIGNAL;
 use crate::files::transfer::Transfer;
 use crate::filling::Watch;
+use crate::launch::local_scratch;
 use crate::launch::login::start_file;
 use crate::launch::progress::{Progress, ProgressReader};
 use crate::launch::spawn::spawn_helper;
@@ -75,7 +76,7 @@ impl<'a> Shepherd<'a> {
     pub fn start(spec: &'a mut Spec, prepared: Prepared, reporter: &'a mut Reporter, signals: SignalFd) -> Self {
         let Prepared { owner, folder, is_reused } = prepared;
         crate::disk_use::mark_in_use(&folder);
-        let filling = Watch::begin(spec, owner.account.uid);
+        let filling = Watch::begin(spec, owner.account.uid, local_scratch::path(spec));
         let began = Instant::now();
         let mut meter = Meter::new(spec.launch.resumes.as_ref().map(|image| image.usage).unwrap_or_default());
         let counts_as_walltime = !start::has_prelude(spec);

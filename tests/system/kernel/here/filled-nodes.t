@@ -54,6 +54,17 @@ The same holds on a sister, for inodes, and for a job's own folder.
   $ fate $(submit -l host=box 'cat /dev/zero >$TMPDIR/ballast; sleep 1000')
   it filled the disk of node box with files in /srv/temporary
 
+A second name, a folder that is named like a job's, and a deep tree hide nothing.
+
+  $ fate $(submit -l host=box 'cd /srv/temporary; deep=pbs.mine/$(printf "d/%.0s" {1..250}); mkdir -p $deep; touch $deep/ballast
+  > ln $deep/ballast pbs.mine/again; cat /dev/zero >pbs.mine/again; true'); find temporary/pbs.mine -type f; rm -r temporary/pbs.mine
+  it filled the disk of node box with files in /srv/temporary, so these were removed: 1 file of 8mb at /srv/temporary/pbs.mine
+
+The job's output stays if it can.
+
+  $ fate $(submit -l host=box -j oe -o /srv/temporary/out 'head -c 5M /dev/zero; cat /dev/zero >/srv/temporary/ballast; true'); rm temporary/out
+  it filled the disk of node box with files in /srv/temporary, so these were removed: 1 file of 3mb at /srv/temporary/ballast* (glob)
+
 The owner's other job on the node goes on, and keeps its file. Nor is it blamed when root fills the disk.
 
   $ anna touch temporary/old

@@ -24,6 +24,10 @@ pub(crate) struct FillOrder {
     position: u64,
 }
 
+impl FillOrder {
+    const FIRST: Self = Self { priority: Reverse(i64::MAX), has_gpus: false, load: 0, position: 0 };
+}
+
 /// One node's part in the totals and in the index of open nodes.
 #[derive(Clone, Copy, Default)]
 struct Availability {
@@ -127,6 +131,8 @@ pub struct Hosts {
     /// How many nodes are tied to each queue.
     tied: OrdMap<Name, u64>,
     positions: imbl::OrdSet<u64>,
+    /// Each node under each of its `spellings`.
+    by_spelling: imbl::OrdSet<(Name, FillOrder)>,
     allocation: NodeAllocation,
     /// Those that take jobs and have a free CPU.
     open: OrdMap<FillOrder, FillOrder>,
@@ -161,9 +167,23 @@ pub(crate) fn by_node(chunks: &[AllocatedChunk]) -> impl Iterator<Item = Allocat
     merged.into_values()
 }
 
+/// A node's name in lower case and, if that is a full name, also its short name and the dot.
+fn spellings(name: &str) -> impl Iterator<Item = Name> + use<> {
+    let lower = name.to_ascii_lowercase();
+    let short = lower.find('.').map(|dot| Name::from(&lower[..=dot]));
+    [Name::from(lower.as_str())].into_iter().chain(short)
+}
+
 impl Hosts {
     pub fn iter(&self) -> impl Iterator<Item = &Host> {
         self.in_order.values().map(|host| &**host)
+    }
+
+    /// Up to `reach` nodes that are filled just after `last`, and as many just before `first`.
+    pub(crate) fn beyond(&self, first: FillOrder, last: FillOrder, reach: usize) -> impl Iterator<Item = &Host> {
+        let after = self.in_order.range(last..).skip(1).take(reach);
+        let before = self.in_order.range(..first).rev().take(reach);
+        after.chain(before).map(|(_, host)| &**host)
     }
 
     pub fn get(&self, name: &str) -> Option<&Host> {
@@ -172,7 +192,17 @@ impl Hosts {
 
     /// By its name in any case, short or full.
     pub fn find(&self, name: &str) -> Option<&Host> {
-        self.get(name).or_else(|| self.iter().find(|host| same_host(&host.node.name, name)))
+        self.get(name).or_else(|| self.find_by_spelling(name))
+    }
+
+    fn find_by_spelling(&self, name: &str) -> Option<&Host> {
+        let own = name.split(':').next()?.to_ascii_lowercase();
+        let other = own.split_once('.').map_or_else(|| format!("{own}."), |(short, _)| short.to_owned());
+        let first_under = |spelling: String| {
+            let (_, order) = self.by_spelling.range((Name::from(spelling.as_str()), FillOrder::FIRST)..).next()?;
+            Some(&*self.in_order[order]).filter(|host| same_host(&host.node.name, name))
+        };
+        [own, other].into_iter().filter_map(first_under).min_by_key(|host| host.order)
     }
 
     pub fn has_tied_to(&self, queue: &str) -> bool {
@@ -291,11 +321,15 @@ impl Hosts {
         }
         self.changes.freed_nodes.insert(host.node.name.clone());
         self.orders.insert(host.node.name.clone(), order);
+        self.by_spelling.extend(spellings(&host.node.name).map(|spelling| (spelling, order)));
         self.in_order.insert(order, Arc::new(host));
     }
 
     pub fn remove_node(&mut self, name: &str) -> Option<Host> {
         let host = Arc::unwrap_or_clone(self.in_order.remove(&self.orders.remove(name)?)?);
+        for spelling in spellings(name) {
+            self.by_spelling.remove(&(spelling, host.order));
+        }
         self.recount(host.order, host.availability(self.allocation), Availability::default());
         self.changes.reservations.extend(host.bookings.reservations());
         self.cpus -= host.capacity.cpus;

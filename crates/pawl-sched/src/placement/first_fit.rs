@@ -230,10 +230,6 @@ fn fill<'a>(
         }
         let chunk = &chunks[index];
         let looks_per_node = 1 + (listed + chunk.terms.len() + chunk.properties.len()) / NAMES_PER_LOOK;
-        // No index has a name that is spelt otherwise than the node's.
-        if query.effort.is_some() && chunk.host().is_some_and(|name| hosts.get(name).is_none()) {
-            query.spend(hosts.len() / NAMES_PER_LOOK);
-        }
         let named = chunk.host().and_then(|name| hosts.find(name)).filter(|host| host.node.vnodes.is_empty());
         let only = named.filter(|host| candidates.has(host));
         let first = resume.filter(|(last, _)| *last == chunk).map_or(0, |(_, position)| position);

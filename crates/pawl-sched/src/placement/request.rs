@@ -354,7 +354,7 @@ pub fn reserve(
     place(view.hosts, &query, Search::Thorough)
 }
 
-/// As [`reserve`], on the nodes of an earlier occurrence.
+/// As [`reserve`], on the nodes of an earlier occurrence and ever more of their neighbours, which are most likely alike.
 pub fn reserve_again(
     view: &View,
     number: u64,
@@ -368,7 +368,12 @@ pub fn reserve_again(
     nodes.sort_by_key(|host| host.order);
     nodes.dedup_by_key(|host| host.order);
     let query = NodeQuery { effort: Some(effort), ..reservation_query(view, number, demand, start, end) };
-    place_on(view.hosts, Box::new(nodes.into_iter()), &query).ok()
+    let [first, last] = [nodes.first()?.order, nodes.last()?.order];
+    let reaches = std::iter::successors(Some(nodes.len()), |reach| Some(4 * reach));
+    [0].into_iter().chain(reaches.take_while(|reach| *reach < view.hosts.len() / 4)).find_map(|reach| {
+        let near = nodes.iter().copied().chain(view.hosts.beyond(first, last, reach));
+        place_on(view.hosts, Box::new(near), &query).ok()
+    })
 }
 
 /// Nodes for some chunks of an occurrence whose other chunks stay on the nodes in `kept`. Each part of the demand gets

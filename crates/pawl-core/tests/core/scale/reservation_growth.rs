@@ -27,7 +27,11 @@ fn behind_unsuitable_nodes(world: &mut World, size: usize) {
 
 /// For five minutes in each of so many hours.
 fn reserve(world: &mut World, words: &str, hours: i64) -> Reply {
-    let starts = (0..hours).map(|hour| world.now.unix + 3600 * (2 + hour));
+    reserve_in(world, words, 0..hours)
+}
+
+fn reserve_in(world: &mut World, words: &str, hours: impl Iterator<Item = i64>) -> Reply {
+    let starts = hours.map(|hour| world.now.unix + 3600 * (2 + hour));
     let times = starts.map(|start| (start, start + 300)).collect();
     let request = ReservationRequest { times, edits: edits(Object::Reservation, words), ..Default::default() };
     world.ask("anna", Command::Reserve(Box::new(request)))
@@ -45,6 +49,34 @@ fn a_standing_reservation_is_placed_behind_unsuitable_nodes() {
             }
         }
     });
+}
+
+#[test]
+fn a_standing_reservation_is_placed_though_others_take_its_nodes_in_turn() {
+    let mut world = World::new();
+    world.checks_every_step = false;
+    behind_unsuitable_nodes(&mut world, SIZES[1]);
+    add_node(&mut world, "other");
+    let replies = [
+        reserve_in(&mut world, "select=1:ncpus=4:host=last", (0..400).step_by(2)),
+        reserve_in(&mut world, "select=1:ncpus=4:host=other", (1..400).step_by(2)),
+        reserve(&mut world, "ncpus=4", 400),
+    ];
+    for reply in replies {
+        assert!(matches!(reply, Reply::Reserved { denied: None, .. }), "{reply:?}");
+    }
+    world.core.cluster().self_check();
+}
+
+#[test]
+fn a_standing_reservation_may_name_its_nodes_by_any_form_of_their_names() {
+    let mut world = World::new();
+    world.checks_every_step = false;
+    behind_unsuitable_nodes(&mut world, SIZES[1]);
+    add_node(&mut world, "other.example.org");
+    let reply = reserve(&mut world, "select=1:host=LAST+1:host=last.example.org+1:host=Other", 1000);
+    assert!(matches!(reply, Reply::Reserved { denied: None, .. }), "{reply:?}");
+    world.core.cluster().self_check();
 }
 
 #[test]

@@ -313,6 +313,12 @@ impl Job {
         self.running().is_some() || self.array.as_ref().is_some_and(|array| array.running > 0)
     }
 
+    /// Whether the others of its `runone` group must wait. Between two elements, an array that has not ended still counts.
+    pub fn is_under_way(&self) -> bool {
+        let has_run_some = self.array.as_ref().is_some_and(|array| array.succeeded + array.failed > 0);
+        self.is_running_any() || (has_run_some && self.end().is_none())
+    }
+
     pub fn awaits_others(&self) -> bool {
         self.awaited > 0 || !self.dependencies.are_met()
     }

@@ -99,6 +99,17 @@ impl Jobs<'_> {
                 Clause::Await(count) => job.awaited = count,
                 Clause::After(link) if link.condition == Condition::NotRun => {
                     let other = self.named(job, &link.job)?;
+                    // Two arrays that are under way would hold each other for ever.
+                    if job.is_under_way() {
+                        return Err(refusal(format!("array {} has begun, so it cannot join a runone group", job.id)));
+                    }
+                    // Nothing could hold it while another member runs.
+                    if other.end().is_none() && self.cluster().job(other.id).is_none() {
+                        return Err(refusal(format!(
+                            "job {} is a pending element; name its array in runone",
+                            other.id
+                        )));
+                    }
                     let mut joined = Vec::from_iter(other.dependencies.groups().cloned());
                     // One that has run and ended rules this job out, whatever is left of its groups.
                     if joined.is_empty() || (other.end().is_some() && other.progress().started > 0) {

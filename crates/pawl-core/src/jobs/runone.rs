@@ -11,8 +11,8 @@ impl Jobs<'_> {
         let has_run = old.is_some()
             && job.end().is_some()
             && Condition::NotRun.status(None, job.progress()) == DependencyStatus::Never;
-        let runs = job.is_running_any();
-        let is_same = old.is_some_and(Job::is_running_any) == runs
+        let runs = job.is_under_way();
+        let is_same = old.is_some_and(Job::is_under_way) == runs
             && (!runs || old.is_some_and(|old| old.dependencies == job.dependencies));
         if is_same && !has_run {
             return;

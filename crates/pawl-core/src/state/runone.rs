@@ -23,7 +23,7 @@ impl RunoneGroups {
         let [old, new] = [old, new].map(|job| job.filter(|job| job.dependencies.has_groups() && job.end().is_none()));
         let positions = match (old, new) {
             (None, None) => return,
-            (Some(old), Some(new)) if old.is_running_any() == new.is_running_any() && old.owner == new.owner => {
+            (Some(old), Some(new)) if old.is_under_way() == new.is_under_way() && old.owner == new.owner => {
                 old.dependencies.differences(&new.dependencies)
             }
             _ => {
@@ -45,7 +45,7 @@ impl RunoneGroups {
                 && let Some(group) = group_of(job)
             {
                 self.by_owner.insert((group, job.owner.user.clone(), job.id, position));
-                if job.is_running_any() {
+                if job.is_under_way() {
                     self.running.insert((group, job.id, position));
                 }
             }
@@ -98,7 +98,7 @@ impl Cluster {
         let all =
             || self.indexes.runone.running.range((group, JobId::FIRST, 0_usize)..=(group, JobId::LAST, usize::MAX));
         let ends = [all().next(), all().next_back()].map(|entry| entry.map(|(_, id, _)| *id));
-        let first = self.job(group).filter(|first| first.is_running_any()).map(|first| first.id);
+        let first = self.job(group).filter(|first| first.is_under_way()).map(|first| first.id);
         ends.into_iter().flatten().chain(first)
     }
 

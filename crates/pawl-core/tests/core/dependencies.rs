@@ -1,8 +1,10 @@
-//! Dependencies that count elements, and cycles.
+//! Dependencies that count elements, cycles, and `runone` groups.
 
-use crate::world::{World, edits};
+use crate::world::{NODES, World, edits};
 use pawl_model::attribute::Object;
+use pawl_model::job::{Condition, Dependency, Holds};
 use pawl_model::message::{Action, Command, Reply};
+use std::sync::Arc;
 
 #[test]
 fn each_job_that_counts_elements_is_decided_by_its_own_count() {
@@ -44,4 +46,56 @@ fn an_alteration_is_refused_just_when_it_would_close_a_cycle() {
         }
     }
     assert!((50..350).contains(&refused), "{refused} were refused");
+}
+
+#[test]
+fn an_array_holds_its_runone_group_between_its_elements() {
+    let mut world = World::new();
+    let other = world.submit("Hold_Types=u");
+    let array = world.submit(&format!("array=1-2 max_run_subjobs=1 depend=runone:{other}"));
+    world.act(other, Action::Release(Holds::USER));
+    world.exit(array.element(1), 0);
+    assert_eq!(world.states(&[other, array.element(2)]), "HR");
+    world.exit(array.element(2), 0);
+    assert_eq!(world.states(&[other, array]), "FF");
+    assert_eq!(world.job(other).attempts, 0);
+}
+
+#[test]
+fn runone_is_refused_where_it_could_not_be_kept() {
+    let mut world = World::new();
+    let array = world.submit("array=1-2 max_run_subjobs=1");
+    let other = world.submit("Hold_Types=u");
+    let attempts = [(array, other, "has begun"), (other, array.element(2), "pending element")];
+    for (job, named, reason) in attempts {
+        let action = Action::Alter(edits(Object::Job, &format!("depend=runone:{named}")));
+        let reply = world.ask("anna", Command::Act { jobs: vec![job.into()], action });
+        assert!(format!("{reply:?}").contains(reason), "{reply:?}");
+    }
+}
+
+/// Pawl 0.1 stored a dependency of each member on every other.
+#[test]
+fn a_runone_group_that_is_stored_as_pairs_runs_one_member() {
+    let mut world = World::new();
+    let members = [(); 3].map(|()| world.submit("Hold_Types=u"));
+    for id in members {
+        let pair = |on| Dependency { condition: Condition::NotRun, on, on_array: false, count: None, met: true };
+        let mut job = world.job(id);
+        job.dependencies = members.into_iter().filter(|other| *other != id).map(pair).collect();
+        world.disk.jobs.insert(id, Arc::new(job));
+    }
+    world.crash();
+    for node in NODES {
+        world.connect(node);
+    }
+    for position in [1, 0, 2] {
+        world.act(members[position], Action::Release(Holds::USER));
+    }
+    let late = world.submit(&format!("depend=runone:{}", members[2]));
+    let all = [members[0], members[1], members[2], late];
+    assert_eq!(world.states(&all), "HRHH");
+    world.exit(members[1], 0);
+    assert_eq!(world.states(&all), "FFFF");
+    assert_eq!(all.map(|id| world.job(id).attempts), [0, 1, 0, 0]);
 }

@@ -54,6 +54,46 @@ fn jobs_that_have_started_since_the_backup_go_on_where_they_are() {
 }
 
 #[test]
+fn one_member_of_a_runone_group_runs_though_it_started_after_the_backup() {
+    let site = Site::up();
+    let script = format!("{LOG_RUN}; {AWAIT_GO}");
+    let first = site.submit("-h", &script);
+    let [runner, other] = [(); 2].map(|()| site.submit(&format!("-h -W depend=runone:{first}"), &script));
+    site.sh(&format!("set -e; pawl backup saved; qrls {runner}"));
+    await_runs(&site, 1);
+    site.sh(&format!("qrls {first} {other}"));
+    restore(&site);
+    for held in [&first, &other] {
+        site.await_state(held, "H");
+    }
+    site.sh("touch go");
+    for job in [&runner, &first, &other] {
+        site.await_state(job, "F");
+    }
+    // This restore finds the ends in the log.
+    restore(&site);
+    assert_eq!(states(&site, &[&first, &runner, &other]), "FFF");
+    assert_eq!(site.sh("xargs <ran"), runner);
+}
+
+#[test]
+fn an_array_that_was_held_for_its_runone_group_is_not_held_for_its_own_elements() {
+    let site = Site::up();
+    let script = format!("{LOG_RUN}; {AWAIT_GO}");
+    let first = site.submit("", &script);
+    await_runs(&site, 1);
+    let array = site.submit(&format!("-J 1-3%2 -W depend=runone:{first}"), &script);
+    site.sh(&format!("set -e; pawl backup saved; qhold {first}; qrerun {first}"));
+    await_runs(&site, 3);
+    restore(&site);
+    assert_eq!(states(&site, &[&first, &array]), "HB");
+    site.sh(&format!("qalter -W max_run_subjobs=3 '{array}'"));
+    await_runs(&site, 4);
+    site.sh(&format!("touch go; pawl wait '{array}'"));
+    site.await_state(&first, "F");
+}
+
+#[test]
 fn a_job_that_was_resumed_on_other_cpus_keeps_those() {
     let site = Site::up();
     let script = format!("{LOG_RUN}; {AWAIT_GO}");

@@ -9,7 +9,9 @@ use super::attempts::{self, Followed, Places};
 use super::journal::Journal;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Dependency, DependencyStatus, End, Holds, Job, Outcome, Progress, Run, Stage, State, Stop};
+use pawl_model::job::{
+    Condition, Dependency, DependencyStatus, End, Holds, Job, Outcome, Progress, Run, Stage, State, Stop,
+};
 use pawl_model::{Name, Time};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -269,7 +271,10 @@ impl Review {
         // A `runone` group has come as far as the member that has come furthest.
         let mut groups: HashMap<JobId, DependencyStatus> = HashMap::new();
         for job in self.jobs.values() {
-            let status = pawl_model::job::Condition::NotRun.status(None, job.progress());
+            let status = match Condition::NotRun.status(None, job.progress()) {
+                DependencyStatus::Met if job.is_under_way() => DependencyStatus::NotYet,
+                status => status,
+            };
             let array = job.id.index.and_then(|_| self.jobs.get(&job.id.parent()));
             let is_own =
                 |group: &JobId| array.is_none_or(|array| array.dependencies.groups().all(|it| it.on != *group));
@@ -283,8 +288,12 @@ impl Review {
             let mut is_changed = false;
             let mut is_doomed = false;
             for (position, dependency) in job.dependencies.clone().iter().enumerate().filter(|(_, one)| one.is_open()) {
-                let status = if dependency.condition == pawl_model::job::Condition::NotRun {
-                    groups.get(&dependency.on).copied().unwrap_or(DependencyStatus::Met)
+                let status = if dependency.condition == Condition::NotRun {
+                    match groups.get(&dependency.on) {
+                        // An array does not wait for itself.
+                        Some(DependencyStatus::NotYet) if job.is_under_way() => DependencyStatus::Met,
+                        status => status.copied().unwrap_or(DependencyStatus::Met),
+                    }
                 } else {
                     let Some(progress) = progress_of(dependency.on) else { continue };
                     dependency.status(progress)

@@ -51,7 +51,7 @@ use crate::access::Identity;
 use crate::attribute::Resource;
 use crate::id::JobId;
 use crate::value::{Resources, Value};
-use crate::{Name, Time, is_default};
+use crate::{Dialect, Name, Time, is_default};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -383,7 +383,16 @@ impl Job {
         RunId { job: self.id, attempt: self.attempts }
     }
 
+    /// Whether the server ended it while it still waited for other jobs. As in OpenPBS, it then counts as neither a success
+    /// nor a failure, and meets no dependency.
+    pub fn is_dropped(&self) -> bool {
+        self.end().is_some_and(|end| matches!(end.outcome, Outcome::Aborted(_)))
+            && self.conventions.dialect() == Dialect::OpenPbs
+            && self.dependencies.unmet().any(|dependency| dependency.condition != Condition::NotRun)
+    }
+
     pub fn progress(&self) -> Progress {
+        let is_dropped = self.is_dropped();
         if let Some(array) = &self.array {
             let started = array.started;
             let running = array.running;
@@ -394,6 +403,7 @@ impl Job {
                 running,
                 succeeded,
                 failed: array.failed + array.deleted,
+                is_dropped,
             };
         }
         let success = self.end().map(|end| end.outcome == Outcome::Exited(0) && end.deleted_by.is_none());
@@ -403,6 +413,7 @@ impl Job {
             running: u64::from(self.running().is_some()),
             succeeded: u64::from(success == Some(true)),
             failed: u64::from(success == Some(false)),
+            is_dropped,
         }
     }
 

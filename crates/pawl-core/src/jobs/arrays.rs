@@ -98,8 +98,10 @@ impl Jobs<'_> {
         array.deleted += deleted.len();
         if chosen.is_none() {
             array.stop = Some(stop.clone());
-            // While its last elements die, it waits for nothing else.
-            job.dependencies.keep_only_groups();
+            // While its last elements die, it waits for nothing else. One that is dropped at once keeps the reason.
+            if !(array.is_over() && matches!(stop, Stop::Abort(_))) {
+                job.dependencies.keep_only_groups();
+            }
             job.awaited = 0;
         }
         self.note_deleted(id, deleted);

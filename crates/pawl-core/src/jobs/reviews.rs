@@ -17,7 +17,7 @@ use std::sync::Arc;
 /// So many dependents are reviewed with the input or the start that concerns them. One commit holds hundreds of those.
 const AT_ONCE: u64 = 32;
 /// Of an element that was deleted while it was pending.
-const DELETED: Progress = Progress { total: 1, started: 0, running: 0, succeeded: 0, failed: 1 };
+const DELETED: Progress = Progress { total: 1, started: 0, running: 0, succeeded: 0, failed: 1, is_dropped: false };
 
 impl Jobs<'_> {
     /// Leaves all but a few to [`Self::take_review_step`].
@@ -141,14 +141,14 @@ impl Jobs<'_> {
             if job.array.is_some() {
                 job.dependencies.clear();
             }
-            let reason = "its dependency runone can no longer be met, since another job of its group has run";
+            let reason = "dependency runone, since another job of its group has run";
             return self.end_dependent(job, &Stop::Abort(reason.into()), room);
         }
         if status == DependencyStatus::Never {
             let (keyword, _) = dependency.condition.keywords();
             let brackets = if dependency.on_array { "[]" } else { "" };
             let server = &self.cluster().server.name;
-            let reason = format!("its dependency {keyword}:{on}{brackets}.{server} can no longer be met");
+            let reason = format!("dependency on job {on}{brackets}.{server} ({keyword} can no longer be met)");
             return self.end_dependent(job, &Stop::Abort(reason), room);
         }
         let met = status == DependencyStatus::Met;

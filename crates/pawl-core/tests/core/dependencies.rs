@@ -99,3 +99,20 @@ fn a_runone_group_that_is_stored_as_pairs_runs_one_member() {
     assert_eq!(world.states(&all), "FFFF");
     assert_eq!(all.map(|id| world.job(id).attempts), [0, 1, 0, 0]);
 }
+
+#[test]
+fn a_job_whose_dependency_is_lost_takes_all_its_dependents_with_it() {
+    for (words, brackets) in [("", ""), ("array=1-3", "[]")] {
+        let mut world = World::new();
+        let first = world.submit("");
+        let dropped = world.submit(&format!("depend=afterok:{first} {words}"));
+        let cleaner = world.submit(&format!("depend=afternotok:{first}"));
+        let kinds = ["after", "afterok", "afternotok", "afterany"];
+        let chain = kinds.map(|kind| world.submit(&format!("depend={kind}:{dropped}{brackets}")));
+        world.exit(first, 1);
+        assert_eq!(world.states(&[dropped, cleaner]), "FR");
+        assert_eq!(world.states(&chain), "FFFF");
+        let late = world.submit(&format!("depend=afternotok:{dropped}{brackets}"));
+        assert_eq!(world.states(&[late]), "F");
+    }
+}

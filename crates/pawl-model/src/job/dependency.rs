@@ -48,6 +48,9 @@ pub struct Progress {
     pub succeeded: u64,
     /// Ended in any other way, deletion included.
     pub failed: u64,
+    /// See [`super::Job::is_dropped`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_dropped: bool,
 }
 
 /// What has become of a job, while some of the jobs that wait for it have yet to be released or ended.
@@ -106,6 +109,7 @@ impl Condition {
             }
         };
         match (self, count) {
+            _ if progress.is_dropped && self != Condition::NotRun => DependencyStatus::Never,
             (Condition::Started, count) => reaches(progress.started, count.unwrap_or(1)),
             (Condition::Succeeded, count) => reaches(progress.succeeded, count.unwrap_or(progress.total)),
             (Condition::Failed, None) if left > 0 => DependencyStatus::NotYet,

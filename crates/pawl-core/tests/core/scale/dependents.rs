@@ -182,7 +182,7 @@ fn the_steps_go_on_after_a_crash_though_the_job_is_purged() {
         let ends = world.events.iter().filter(|event| matches!(event.subject, Subject::Job(_, JobEvent::Ended)));
         assert_eq!(ends.count(), if state == "F" { dependents.len() + 1 } else { 1 });
         for end in dependents.iter().filter_map(|id| world.disk.jobs[id].end()) {
-            assert!(matches!(&end.outcome, Outcome::Aborted(why) if why.starts_with("its dependency afterok:")));
+            assert!(matches!(&end.outcome, Outcome::Aborted(why) if why.ends_with("(afterok can no longer be met)")));
         }
     }
 }

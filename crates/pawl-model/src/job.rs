@@ -341,7 +341,8 @@ impl Job {
     pub fn stage(&self) -> Stage {
         let is_held = match &self.array {
             Some(array) if array.running > 0 && self.holds.is_empty() => false,
-            Some(array) => array.ready().is_none() && array.pending_count() > 0,
+            Some(array) if array.pending_count() == 0 => array.running == 0 && !self.holds.is_empty(),
+            Some(array) => array.ready().is_none(),
             None => !self.holds.is_empty(),
         };
         match &self.state {
@@ -371,6 +372,11 @@ impl Job {
 
     /// `run_count` and `start_count`.
     pub fn run_count(&self) -> u32 {
+        self.own_runs().saturating_add(self.spec.scheduling.earlier_runs)
+    }
+
+    /// The part of `run_count` that nobody has set.
+    pub fn own_runs(&self) -> u32 {
         self.attempts.saturating_sub(self.failures().failed_by_node)
     }
 

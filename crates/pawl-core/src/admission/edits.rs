@@ -225,6 +225,15 @@ impl Editor<'_> {
             }
             let seconds = written.remove(JobKey::ELIGIBLE_TIME).and_then(|time| time.amount());
             job.set_eligible_time(seconds.unwrap_or(0), self.site.now);
+        } else if attribute.is(JobKey::RUN_COUNT) {
+            if let Some(wanted) = written.get(JobKey::RUN_COUNT) {
+                let own = i64::from(job.own_runs());
+                if wanted < own {
+                    let expected = format!("at least {own}, as often as the job has been started");
+                    return Err(Fault::bad_value(attribute.name, &wanted.to_string(), &expected));
+                }
+                written.set(JobKey::RUN_COUNT, wanted - own);
+            }
         } else if attribute.is(JobKey::INTERACTIVE) && (job.array.is_some() || !self.is_new) {
             return invalid("only a plain job is interactive, and only from qsub -I");
         } else if attribute.is(JobKey::MAX_RUN_SUBJOBS) && job.array.is_none() {

@@ -1,10 +1,11 @@
 //! Keeping an array's counts in step with its elements.
 
 use super::Jobs;
+use pawl_model::Dialect;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Job, Outcome, State, Stop};
-use pawl_model::message::{JobChange, JobEvent};
+use pawl_model::job::{Holds, Job, Outcome, State, Stop};
+use pawl_model::message::{HoldChange, JobChange, JobEvent};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -64,6 +65,20 @@ impl Jobs<'_> {
             self.emit(&Arc::new(parent.clone()), JobEvent::Started);
         }
         self.put_array(parent);
+    }
+
+    /// As in OpenPBS, an element that is held for its failed starts has its array held, or each of the others would fail as often.
+    pub(super) fn hold_array_of(&mut self, element: &Job) {
+        if element.id.index.is_none() || element.conventions.dialect() != Dialect::OpenPbs {
+            return;
+        }
+        let Some(mut array) = self.live(element.id.parent()) else { return };
+        let change = HoldChange { placed: Holds::SYSTEM, ..HoldChange::default() };
+        change.apply(&mut array);
+        let id = element.full_id(&self.cluster().server.name);
+        array.explain_holds(Holds::SYSTEM, format!("Job Array Held, too many failed attempts to run subjob {id}"));
+        self.journal(array.id, JobChange::Holds(change));
+        self.put(array);
     }
 
     fn put_array(&mut self, job: Job) {

@@ -199,9 +199,15 @@ impl Jobs<'_> {
         job.state = State::Waiting;
         job.dependencies.keep_only_groups();
         let tries = job.attempts.saturating_sub(job.failures().excused);
+        // A `run_count` that was set uses up tries at starting, but leaves one.
+        let used_up = if why.is_some() { job.spec.scheduling.earlier_runs.min(MOST_TRIES - 1) } else { 0 };
+        let is_out_of_tries = cost == Try::Counted
+            && tries.saturating_add(used_up).is_multiple_of(MOST_TRIES)
+            && job.image.is_none()
+            && !was_preempted;
         if cost == Try::Excused {
             job.failures_mut().excused += 1;
-        } else if tries.is_multiple_of(MOST_TRIES) && job.image.is_none() && !was_preempted {
+        } else if is_out_of_tries {
             job.holds = job.holds.with(Holds::SYSTEM);
             let comment = match why {
                 Some(why) => format!("{}{why}", Job::HELD_AFTER_FAILURES),
@@ -213,6 +219,9 @@ impl Jobs<'_> {
         self.journal(job.id, JobChange::Requeued(requeue));
         let job = self.put(job);
         self.update_array(&job, true);
+        if is_out_of_tries && why.is_some() {
+            self.hold_array_of(&job);
+        }
     }
 
     /// `age` is how many seconds ago it ended.

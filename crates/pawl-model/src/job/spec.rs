@@ -94,6 +94,9 @@ pub struct Scheduling {
     /// How many elements of the array may run at once.
     #[serde(default, skip_serializing_if = "is_default")]
     pub array_cap: Option<u64>,
+    /// What `run_count` counts on from. Attempts are numbered without it, so that none repeats.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier_runs: u32,
     /// It never gets a backfill reservation.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_never_top_job: bool,

@@ -3,8 +3,8 @@
 use crate::world::{Agent, World};
 use pawl_model::attribute::Object;
 use pawl_model::id::JobId;
-use pawl_model::job::{Blame, Ending, Failure, Job, Outcome, Process, Symptom, Usage};
-use pawl_model::message::{JobEvent, Report, ReservationEvent, Subject, Verb};
+use pawl_model::job::{Blame, Ending, Failure, Holds, Job, Outcome, Process, Symptom, Usage};
+use pawl_model::message::{Action, JobEvent, Report, ReservationEvent, Subject, Verb};
 use pawl_model::node::{Absence, Unavailability};
 
 fn cluster_of(count: usize) -> World {
@@ -128,6 +128,31 @@ fn nor_is_the_shutdown_of_a_sister() {
         report(&mut world, "n2", Report::Ended(run, ending));
     }
     assert_eq!((world.states(&[job]), world.job(job).attempts), ("R".into(), 22));
+}
+
+#[test]
+fn a_run_count_that_was_set_uses_up_tries() {
+    for (given, held_at) in [(0, 21), (15, 21), (184, 185)] {
+        let mut world = World::new();
+        let job = world.submit(&format!("run_count={given}"));
+        work(&mut world, 600, |_, _| Some(Failure::temporary(Symptom::Hook, "no".into())));
+        assert_eq!((world.states(&[job]), world.job(job).run_count()), ("H".into(), held_at));
+    }
+}
+
+#[test]
+fn an_element_that_is_out_of_tries_holds_its_array_until_both_are_released() {
+    let mut world = World::new();
+    let array = world.submit("array=1-3 run_count=39 max_run_subjobs=1");
+    let first = array.element(1);
+    fail(&mut world, first, Failure::temporary(Symptom::Hook, "no".into()));
+    world.pass(60);
+    assert_eq!(world.states(&[array, first]), "HH");
+    assert!(world.scripts().is_empty());
+    world.act(array, Action::Release(Holds::SYSTEM));
+    work(&mut world, 10, |_, _| None);
+    assert_eq!(world.job(array).end().unwrap().outcome, Outcome::Exited(0));
+    assert_eq!(world.job(first).run_count(), 41);
 }
 
 #[test]

@@ -33,7 +33,7 @@ attributes! {
     KILL_DELAY = user("kill_delay", Count);
     INIT_WORK_DIR = user("init_work_dir", Text);
     JOB_ARGUMENTS = user("job_arguments", Text);
-    RUN_COUNT = operator("run_count", Count).refused(RUN_COUNT);
+    RUN_COUNT = user("run_count", Between(0, 1_000_000_000));
     FAULT_TOLERANT = user("fault_tolerant", Flag);
     ELIGIBLE_TIME = operator("eligible_time", Duration).live();
     ACCRUE_TYPE = shown("accrue_type", Integer);

@@ -94,13 +94,14 @@ fn walltime(resources: &Resources, caps: Caps) -> Walltime {
 }
 
 fn scheduling(written: &Settings, resources: &Resources) -> Scheduling {
-    // The table bounds both priorities.
+    // The table bounds both priorities and the count of runs.
     Scheduling {
         priority: written.get(JobKey::PRIORITY).unwrap_or(0) as i16,
         system_priority: written.get(JobKey::SYSTEM_PRIORITY).unwrap_or(0) as i32,
         execution_time: written.get(JobKey::EXECUTION_TIME),
         soft_walltime: resources.amount(Resource::SoftWalltime),
         array_cap: written.get(JobKey::MAX_RUN_SUBJOBS),
+        earlier_runs: written.get(JobKey::RUN_COUNT).unwrap_or(0) as u32,
         is_never_top_job: written.is_on(JobKey::TOPJOB_INELIGIBLE),
         forbids_rerun: written.get(JobKey::RERUNABLE) == Some(false),
         is_fault_tolerant: written.is_on(JobKey::FAULT_TOLERANT),

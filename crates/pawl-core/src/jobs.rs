@@ -160,6 +160,11 @@ impl<'a> Jobs<'a> {
         self.tx.emit(Subject::Job(job.clone(), event));
     }
 
+    pub fn announce_queued(&mut self, job: &Arc<Job>) {
+        let is_reserved = self.cluster().queue(&job.queue).is_ok_and(|queue| queue.reservation.is_some());
+        self.emit(job, JobEvent::Queued { is_reserved });
+    }
+
     /// For a change that a restore could not learn from the accounting log.
     pub fn journal(&mut self, id: JobId, change: JobChange) {
         self.tx.out.journal.push(JournalEntry::Job(id, change));

@@ -35,7 +35,7 @@ impl Observations {
             let Subject::Job(job, event) = subject else { continue };
             let situation = match event {
                 JobEvent::Requeued => Situation::Waiting,
-                JobEvent::Queued
+                JobEvent::Queued { .. }
                 | JobEvent::Started
                 | JobEvent::Suspended
                 | JobEvent::Resumed

@@ -6,7 +6,7 @@ use crate::jobs::Jobs;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
 use pawl_model::job::{Job, State};
-use pawl_model::message::{Caller, JobChange, JobEvent, Reply};
+use pawl_model::message::{Caller, JobChange, Reply};
 
 fn require_unstarted(jobs: &Jobs, job: &Job) -> Result<(), Fault> {
     if job.state != State::Waiting || job.id.index.is_some() {
@@ -27,7 +27,7 @@ pub(super) fn move_job(jobs: &mut Jobs, caller: &Caller, job: &Job, queue: Optio
         admit(job, &Proposal::without_edits(Occasion::Move(queue)), &Actor::of(cluster, caller), jobs.site())?;
     let moved = jobs.put_admitted(admitted);
     jobs.journal(moved.id, JobChange::Moved);
-    jobs.emit(&moved, JobEvent::Queued);
+    jobs.announce_queued(&moved);
     Ok(())
 }
 

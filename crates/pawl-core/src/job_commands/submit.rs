@@ -9,7 +9,7 @@ use pawl_model::attribute::{Edit, ReservationKey, ServerKey};
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Array, Job, Payload};
-use pawl_model::message::{Caller, Change, JobEvent, Reply, Submission};
+use pawl_model::message::{Caller, Change, Reply, Submission};
 use pawl_model::site::Queue;
 use std::sync::Arc;
 
@@ -46,7 +46,7 @@ pub(crate) fn submit(jobs: &mut Jobs, caller: &Caller, submission: &Submission) 
     jobs.tx.raise_next_number(number + 1);
     jobs.tx.store(Change::Payload(number, submission.payload.clone()));
     let job = jobs.put_admitted(admitted);
-    jobs.emit(&job, JobEvent::Queued);
+    jobs.announce_queued(&job);
     jobs.link(&job, others);
     Ok(Reply::Submitted {
         id: job.id,

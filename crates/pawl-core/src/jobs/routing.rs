@@ -5,7 +5,6 @@ use crate::admission::{Actor, Occasion, Proposal, admit, depends_on_nodes, routi
 use pawl_model::Time;
 use pawl_model::attribute::QueueKey;
 use pawl_model::job::{Job, Stop};
-use pawl_model::message::JobEvent;
 
 /// More jobs than this wait for the next step, so that commands are served in between.
 const TRIES_PER_STEP: usize = 256;
@@ -58,7 +57,7 @@ impl Jobs<'_> {
             Ok(admitted) if admitted.job.queue == job.queue => return false,
             Ok(admitted) => {
                 let routed = self.put_admitted(admitted);
-                self.emit(&routed, JobEvent::Queued);
+                self.announce_queued(&routed);
             }
             Err(fault) => self.stop(job.clone(), &Stop::Abort(fault.hint), None),
         }

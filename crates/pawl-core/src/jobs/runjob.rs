@@ -4,9 +4,10 @@ use super::Jobs;
 use crate::admission::{Actor, Occasion, Proposal, admit};
 use crate::state::Effect;
 use pawl_model::Time;
-use pawl_model::attribute::Edit;
+use pawl_model::attribute::{Edit, JobKey};
 use pawl_model::id::JobId;
 use pawl_model::job::{Holds, Job, RunId, State};
+use pawl_model::message::{Caller, JobEvent};
 use std::sync::Arc;
 
 /// Seconds until a job that a hook has refused is tried again.
@@ -27,6 +28,7 @@ impl Jobs<'_> {
             Ok(admitted) => (admitted.job, refusal),
             Err(fault) => (old.clone(), refusal.or(Some(fault.hint))),
         };
+        self.announce_hook_edits(&old, &job, edits);
         if let Some(why) = refusal {
             return self.take_back_start(job, &format!("PBS Error: {why}"), PAUSE_AFTER_REFUSAL);
         }
@@ -57,6 +59,19 @@ impl Jobs<'_> {
         let array = job.id.index.and(self.cluster().job(job.id.parent()).cloned());
         self.advanced.extend(array.into_iter().chain([job]).map(|job| (job.id, job.progress())));
         self.review_dependents();
+    }
+
+    /// Each on its own, as OpenPBS records them. Hooks that refuse a job again and again with the same edits add nothing.
+    fn announce_hook_edits(&mut self, old: &Job, job: &Job, edits: &[Edit]) {
+        if job.spec.as_written == old.spec.as_written {
+            return;
+        }
+        // Its start has not been announced, and may be taken back.
+        let job = Arc::new(Job { state: State::Waiting, ..job.clone() });
+        let by = Caller::server(&self.cluster().server.name).name();
+        for edit in edits.iter().filter(|edit| !edit.is_of(JobKey::VARIABLE_LIST)) {
+            self.emit(&job, JobEvent::Altered { by: by.clone(), edits: Arc::from([edit.clone()]) });
+        }
     }
 
     /// Whether the start of this job, or of an element of this array, may yet be taken back.

@@ -2,13 +2,14 @@
 
 use crate::clock::TimeFormatter;
 use crate::status::{cluster, job};
-use pawl_model::attribute::{JobKey, ReservationKey};
+use pawl_model::attribute::{Edit, JobKey, Operation, ReservationKey};
 use pawl_model::job::{Job, Outcome};
 use pawl_model::message::{Event, JobEvent, ReservationEvent, Subject};
 use pawl_model::reservation::Reservation;
 use pawl_model::value::{Resources, Value};
 use pawl_model::{Dialect, Time};
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fmt::{Display, Write};
 
 /// `name=value` pairs. Readers split at blanks and semicolons, so no value holds either, but for a recurrence rule and
@@ -95,7 +96,7 @@ impl Pairs {
 /// It is two lines where the event also ends a phase of a job.
 pub fn line(event: &Event, dialect: Dialect, server: &str) -> Option<String> {
     let ((kind, text), id) = match &event.subject {
-        Subject::Job(job, what) => (job_entry(job, what, event.at, dialect)?, job.full_id(server)),
+        Subject::Job(job, what) => (job_entry(job, what, event.at, dialect, server)?, job.full_id(server)),
         Subject::Reservation(held, what) => (reservation_entry(held, what, server), held.full_id(server)),
         Subject::Node(..) | Subject::Host(..) | Subject::Site(_) => return None,
     };
@@ -147,12 +148,49 @@ fn with_assigned(job: &Job, dialect: Dialect) -> String {
     describe(job, dialect).list("resource_assigned", &assigned.sorted()).text() + " "
 }
 
-fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<(char, String)> {
+/// The dependencies that a job waits for, as `-W depend` has them.
+fn depend(job: &Job, server: &str) -> Option<String> {
+    let mut text = String::new();
+    let mut last = None;
+    for dependency in job.dependencies.unmet() {
+        if last.replace(dependency.condition) != Some(dependency.condition) {
+            text.extend([if text.is_empty() { "" } else { "," }, dependency.condition.keywords().0]);
+        }
+        let _ = write!(text, ":{}{}.{server}", dependency.on, if dependency.on_array { "[]" } else { "" });
+    }
+    Some(text).filter(|text| !text.is_empty())
+}
+
+/// Each attribute once, with the value that the edits have left. That is a default where they removed the job's own.
+fn alteration(job: &Job, edits: &[Edit]) -> String {
+    let is_public = |edit: &&Edit| !edit.is_of(JobKey::JOB_ARGUMENTS) && !edit.is_of(JobKey::VARIABLE_LIST);
+    let mut seen = HashSet::new();
+    let last_of_each = Vec::from_iter(edits.iter().rev().filter(is_public).filter(|edit| seen.insert(edit.name())));
+    let resources = job.resource_list();
+    let mut pairs = Pairs::default();
+    for edit in last_of_each.into_iter().rev() {
+        let held = match &edit.resource {
+            Some(name) => resources.get(name).map(Value::to_string),
+            None if edit.is_of(JobKey::RUN_COUNT) => Some(job.run_count().to_string()),
+            None => job.spec.as_written.by_name(&edit.attribute).map(Value::to_string),
+        };
+        // Holds, comments and dependencies are not among the attributes as written.
+        let is_set = edit.operation != Operation::Unset && !edit.value.is_empty();
+        let typed = if is_set { edit.value.as_str() } else { "UNSET" };
+        pairs.add(&edit.name(), held.as_deref().unwrap_or(typed));
+    }
+    pairs.text()
+}
+
+fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect, server: &str) -> Option<(char, String)> {
     let mut pairs = Pairs::default();
     let is_openpbs = dialect == Dialect::OpenPbs;
     Some(match event {
-        JobEvent::Queued if is_openpbs => ('Q', describe(job, dialect).text() + " "),
-        JobEvent::Queued => ('Q', pairs.add("queue", &job.queue).text()),
+        JobEvent::Queued { is_reserved } if is_openpbs => {
+            let reservation = is_reserved.then(|| format!("{}.{server}", job.queue));
+            ('Q', describe(job, dialect).maybe("resvID", reservation).maybe("depend", depend(job, server)).text() + " ")
+        }
+        JobEvent::Queued { .. } => ('Q', pairs.add("queue", &job.queue).text()),
         // TORQUE accounts for elements alone.
         JobEvent::Started | JobEvent::Ended if job.array.is_some() && !is_openpbs => return None,
         JobEvent::Started => ('S', with_assigned(job, dialect)),
@@ -177,14 +215,7 @@ fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect) -> Option<
             ('z', pairs.text())
         }
         JobEvent::Resumed if is_openpbs => ('r', String::new()),
-        JobEvent::Altered { edits, .. } if is_openpbs => {
-            for edit in
-                edits.iter().filter(|edit| !edit.is_of(JobKey::JOB_ARGUMENTS) && !edit.is_of(JobKey::VARIABLE_LIST))
-            {
-                pairs.add(&edit.name(), &edit.value);
-            }
-            ('a', pairs.text())
-        }
+        JobEvent::Altered { edits, .. } if is_openpbs => ('a', alteration(job, edits)),
         _ => return None,
     })
 }
@@ -219,7 +250,7 @@ fn ending(job: &Job, at: Time, status: Option<i32>, dialect: Dialect) -> String 
     let run = job.last_run();
     pairs.add("session", run.and_then(|run| run.process.as_ref()).map_or(0, |process| process.session));
     if let Some(run) = run.filter(|_| dialect == Dialect::Torque) {
-        let nodes: std::collections::HashSet<_> = run.allocation.chunks().iter().map(|chunk| &chunk.node).collect();
+        let nodes: HashSet<_> = run.allocation.chunks().iter().map(|chunk| &chunk.node).collect();
         let slots: usize = run.allocation.chunks().iter().map(|chunk| chunk.cpus.len()).sum();
         pairs.add("total_execution_slots", slots).add("unique_node_count", nodes.len());
     }

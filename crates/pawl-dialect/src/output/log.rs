@@ -45,7 +45,7 @@ fn of_job(job: &Job, event: &JobEvent, at: Time, dialect: Dialect, server: &str)
     let queue = &job.queue;
     let mut messages = Vec::new();
     let last = match event {
-        JobEvent::Queued => {
+        JobEvent::Queued { .. } => {
             messages.push(format!("enqueuing into {queue}, state {} hop 1", dialect.pick('Q', '1')));
             format!("Job Queued at request of {owner}, owner = {owner}, job name = {}, queue = {queue}", job.name())
         }

@@ -30,7 +30,10 @@ pub enum Subject {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum JobEvent {
     /// Entered the queue that it is now in.
-    Queued,
+    Queued {
+        /// That queue is a reservation's, and has its name.
+        is_reserved: bool,
+    },
     Started,
     Suspended,
     Resumed,

@@ -134,6 +134,7 @@ fn nor_is_the_shutdown_of_a_sister() {
 fn a_run_count_that_was_set_uses_up_tries() {
     for (given, held_at) in [(0, 21), (15, 21), (184, 185)] {
         let mut world = World::new();
+        world.manage(Verb::Set, Object::Node, "n2", "state=offline");
         let job = world.submit(&format!("run_count={given}"));
         work(&mut world, 600, |_, _| Some(Failure::temporary(Symptom::Hook, "no".into())));
         assert_eq!((world.states(&[job]), world.job(job).run_count()), ("H".into(), held_at));

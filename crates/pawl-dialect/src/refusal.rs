@@ -51,6 +51,9 @@ impl Wording {
     /// `object` is what the command was working on: a job's id, a queue's name, or nothing.
     pub fn of(dialect: Dialect, command: &str, object: &str, fault: &Fault) -> Self {
         let (number, text) = match dialect {
+            Dialect::OpenPbs if command == "qdel" && fault.cause == Cause::Finished && names_elements(object) => {
+                (159, "Request invalid for finished array subjob".into())
+            }
             Dialect::OpenPbs => openpbs(fault),
             Dialect::Torque => {
                 let (number, text) = torque(fault);
@@ -71,6 +74,10 @@ impl Wording {
     pub fn status(&self) -> i32 {
         self.number % 256
     }
+}
+
+fn names_elements(id: &str) -> bool {
+    id.contains('[') && !id.contains("[]")
 }
 
 /// OpenPBS's commands that do not say which job has finished.
@@ -190,6 +197,7 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         }
         Cause::MayNotReserve => (94, "Requestor not authorized to make reservations"),
         Cause::ArrayTooLarge => (107, "Array job exceeds server or queue size limit"),
+        Cause::NotArray => (231, "Attribute has to be set on an array job"),
         Cause::PlaceWithoutSelect => (111, r#"Cannot have "place" without "select""#),
         Cause::Finished => (139, "Job has finished"),
         Cause::NoHistory => (140, "PBS is not configured to maintain job history"),
@@ -293,7 +301,7 @@ fn torque_detail(command: &str, object: &str, fault: &Fault) -> Option<String> {
     Some(match (command, &fault.cause) {
         ("qmgr", Cause::Unauthorized) => "error in permissions (PERM_OPorMGR)".into(),
         ("qstat", Cause::UnknownQueue) => "cannot locate queue".into(),
-        ("qdel", Cause::Finished) => "invalid state for job - COMPLETE".into(),
+        ("qdel" | "qrun", Cause::Finished) => "invalid state for job - COMPLETE".into(),
         // With no job, it is the server's access list that refuses.
         ("qrerun", Cause::Unauthorized) if !object.is_empty() => {
             "additional permissions required (ATR_DFLAG_MGWR | ATR_DFLAG_OPWR)".into()

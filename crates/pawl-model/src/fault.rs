@@ -71,6 +71,8 @@ pub enum Cause {
     NoRoute,
     KindDisallowed,
     BadArray,
+    /// Only an array has the attribute.
+    NotArray,
     ArrayTooLarge,
     BadDependency,
     UnknownNode,

@@ -237,7 +237,7 @@ impl Editor<'_> {
         } else if attribute.is(JobKey::INTERACTIVE) && (job.array.is_some() || !self.is_new) {
             return invalid("only a plain job is interactive, and only from qsub -I");
         } else if attribute.is(JobKey::MAX_RUN_SUBJOBS) && job.array.is_none() {
-            return invalid("only an array has max_run_subjobs");
+            return Err(Fault::new(Cause::NotArray, "only an array has max_run_subjobs").about(attribute.name));
         } else if attribute.is(JobKey::JOB_NAME) && !self.site.cluster.server.conventions().names_may_have_slashes {
             if let Some(name) = written.get(JobKey::JOB_NAME).filter(|name| name.contains('/')) {
                 return Err(Fault::bad_value(attribute.name, name, "a name without slashes"));

@@ -349,6 +349,7 @@ impl Builder<'_> {
                     match edit.attribute.as_str() {
                         attributes::RESERVATION => self.draft.submission.queue = Some(edit.value),
                         "stagein" | "stageout" => self.add_staging(edit),
+                        "max_run_subjobs" => self.set_cap(&edit.value)?,
                         _ => self.set(edit),
                     }
                 }
@@ -375,10 +376,19 @@ impl Builder<'_> {
             }
         })?);
         self.draft.submission.conventions.dashed_elements = given.key() == "t";
-        if let Some(cap) = cap {
-            self.draft.submission.edits.retain(|edit| edit.attribute != "max_run_subjobs");
-            self.set(Edit::set("max_run_subjobs", cap));
+        cap.map_or(Ok(()), |cap| self.set_cap(cap))
+    }
+
+    /// The command line overrides the script. In the OpenPBS dialect, neither may contradict itself.
+    fn set_cap(&mut self, cap: &str) -> Result<(), Complaint> {
+        let name = "max_run_subjobs";
+        let dialect = self.context.dialect;
+        let is_from_same_place = self.draft.lines.contains_key(name) == self.line.is_some();
+        if dialect == Dialect::OpenPbs && is_from_same_place && self.draft.value(name).is_some_and(|old| old != cap) {
+            let complaint = QSUB.misuse(dialect, "multiple max_run_subjobs values found");
+            return Err(complaint.hint("give the limit once, with % after -J or with -W max_run_subjobs"));
         }
+        self.set(Edit::set(name, cap));
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! What the commands that act on a list of jobs share.
 
 use crate::call::{Call, CommandResult};
+use pawl_dialect::printable;
 use pawl_dialect::refusal::Complaint;
 use pawl_model::Dialect;
 use pawl_model::fault::{Cause, Fault};
@@ -10,10 +11,7 @@ use pawl_model::message::{Action, Command, Reply};
 
 pub fn job(command: &str, typed: &str) -> Result<JobRef, Complaint> {
     JobRef::parse(typed).ok_or_else(|| {
-        let complaint = Complaint::new(
-            format!("{command}: illegally formed job identifier: {}", pawl_dialect::printable(typed)),
-            1,
-        );
+        let complaint = Complaint::new(format!("{command}: illegally formed job identifier: {}", printable(typed)), 1);
         let range = typed.split(['[', ']']).nth(1).unwrap_or_default();
         match IndexSet::parse(range) {
             Err(error @ IndexError::TooMany) => complaint.past_limit(error.to_string()),
@@ -82,6 +80,15 @@ fn refusal(call: &Call, typed: &str, full: &str, fault: &Fault) -> Complaint {
     match (call.manual.name, call.dialect(), &fault.cause) {
         ("qdel", Dialect::Torque, Cause::UnknownJob | Cause::NoSuchElement) => {
             Complaint { text: format!("qdel: nonexistent job id: {typed}"), ..complaint }
+        }
+        ("qdel", Dialect::OpenPbs, Cause::UnknownJob) => call.refusal(typed, fault),
+        ("qrun", Dialect::Torque, Cause::UnknownJob) => {
+            let text = format!("qrun: Unknown Job Id Error MSG=cannot locate job {}", printable(full));
+            Complaint { text, status: 2, ..complaint }
+        }
+        ("qrun", Dialect::Torque, Cause::UnknownNode) => {
+            let text = format!("qrun: Unknown node in hostlist '{:.16}...' for job {full}", fault.subject);
+            Complaint { text: printable(&text).into(), status: 2, ..complaint }
         }
         ("qrun", ..) => complaint.status(2),
         _ => complaint,

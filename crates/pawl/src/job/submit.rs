@@ -7,10 +7,10 @@ use pawl_client::submitter::Submitter;
 use pawl_dialect::qsub::{self, Draft, Script};
 use pawl_dialect::refusal::Complaint;
 use pawl_host::home::Home;
-use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobId;
 use pawl_model::message::{Action, Command, Deletion, Reply};
+use pawl_model::{Dialect, bounds};
 use pawl_wire::Client;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -37,7 +37,10 @@ fn script(call: &Call) -> Result<Option<Script>, Complaint> {
     let mut operands = call.arguments.given.iter().filter(|given| given.option.is_none());
     let path = operands.next().map(|given| &given.value);
     let has_command = !call.arguments.rest.is_empty();
-    if operands.next().is_some() || (path.is_some() && has_command) {
+    let ends_in_dashes = call.typed.last().is_some_and(|word| word == "--")
+        && call.arguments.given.last().is_none_or(|given| given.value != "--");
+    let lacks_command = ends_in_dashes && !has_command && call.dialect() == Dialect::OpenPbs;
+    if operands.next().is_some() || (path.is_some() && has_command) || lacks_command {
         return Err(call.misuse("").hint("give one script, or a command after --; arguments for a script go in -F"));
     } else if has_command || (path.is_none() && call.arguments.has("I")) {
         return Ok(None);

@@ -4,6 +4,7 @@ use crate::job::act;
 use pawl_dialect::qsub::words;
 use pawl_model::access::Rank;
 use pawl_model::message::{Action, Deletion, JobQuery};
+use std::collections::HashSet;
 
 pub fn run(call: &mut Call) -> CommandResult {
     let defaults = words::split(&call.client.welcome.default_qdel_arguments, false).unwrap_or_default();
@@ -45,6 +46,8 @@ pub fn run(call: &mut Call) -> CommandResult {
         // Newest first. Deleting a job ends those that depend on it, and deleting those would then fail.
         jobs.extend(found.into_iter().rev());
     }
+    let mut seen = HashSet::new();
+    jobs.retain(|job| seen.insert(job.clone()));
     let (first, rest) = jobs.split_at(with_mail.min(jobs.len()));
     act::on_jobs(call, first, chosen.clone(), Action::Delete(deletion.clone()))?;
     act::on_jobs(call, rest, chosen, Action::Delete(Deletion { quietly: true, ..deletion }))

@@ -92,6 +92,6 @@ No request stops the service: not nonsense, not silence, not repeats.
   > END
   True
   3
-  $ J=$(held); masked $J -- u1 qorder $J $J; masked $J -- u1 qdel $J $J
+  $ J=$(held); masked $J -- u1 qorder $J $J; masked $J -- u1 qdel $J ${J%.head}
   qdel: Job has finished J1.head
   [35]

@@ -5,7 +5,6 @@ use crate::clock::{self, TimeFormatter};
 use crate::printable;
 use pawl_model::value::Value;
 use pawl_model::{Dialect, Name, Time};
-use std::borrow::Cow;
 use std::fmt::{Display, Write};
 
 /// Formats any number of objects, and reuses its buffers between them.
@@ -63,7 +62,9 @@ impl Lines {
         *text += " = ";
         let column = text.len() - start;
         write(text);
-        if let Cow::Owned(harmless) = printable(&text[start + column..]) {
+        if pawl_model::may_have_controls(&text[start + column..]) {
+            // A tab can neither drive a terminal nor begin a line, and both originals leave it.
+            let harmless = Vec::from_iter(text[start + column..].split('\t').map(printable)).join("\t");
             text.replace_range(start + column.., &harmless);
         }
         if let Some(limit) = self.limit.filter(|limit| text.len() - start >= *limit) {
@@ -165,6 +166,13 @@ mod tests {
             let shown = full.object("Job Id", "1", |full| full.variables(variables));
             assert_eq!(shown, format!("Job Id: 1\n    Variable_List = {line}\n\n"));
         }
+    }
+
+    #[test]
+    fn a_tab_is_the_one_control_character_that_stays() {
+        let variables = [["A", "b\tc\n\td\x1b"].map(str::as_bytes)];
+        let shown = Full::new(None).object("Job Id", "1", |full| full.variables(variables.into_iter()));
+        assert_eq!(shown, "Job Id: 1\n    Variable_List = A=b\tc^J\td^[\n\n");
     }
 
     #[test]

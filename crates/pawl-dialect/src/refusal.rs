@@ -42,6 +42,9 @@ impl Complaint {
     }
 }
 
+/// In place of a command's name, for the directives that TORQUE keeps for managers.
+pub const QMGR_CREATE_OR_DELETE: &str = "qmgr create";
+
 pub struct Wording {
     pub number: i32,
     pub text: String,
@@ -145,6 +148,7 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         }
         Cause::NodesWithSelect => return named(110, "Cannot be used with select or place:"),
         Cause::RepeatedInChunk => return named(116, "Duplicated resource within a section of a select specification:"),
+        Cause::WrongQueueType => return (26, wrong_queue_type(subject)),
         Cause::ResourceBusy => return named(174, "Resource busy on"),
         Cause::ReservationsOff => return named(94, "reservations disallowed on"),
         Cause::LimitReached(breach) => return limit_reached(breach, subject),
@@ -210,6 +214,11 @@ fn openpbs(fault: &Fault) -> (i32, String) {
     (number, text.into())
 }
 
+fn wrong_queue_type(subject: &str) -> String {
+    let (queue, attribute) = subject.rsplit_once('.').unwrap_or_default();
+    format!("Warning: type of queue {queue} incompatible with attribute {attribute}")
+}
+
 fn limit_reached(breach: &Breach, member: &str) -> (i32, String) {
     let place = breach.queue.as_ref().map_or("complex".into(), |queue| format!("queue {queue}"));
     let entity = breach.limit.entity.word();
@@ -246,6 +255,7 @@ fn torque(fault: &Fault) -> (i32, String) {
         Cause::BadValue | Cause::BadNodeState => return named(16, "Illegal attribute or resource value for"),
         Cause::WhileRunning => return named(17, "Cannot modify attribute while job running "),
         Cause::Unsupported | Cause::DefaultScheduler => return named(31, "No support for requested service"),
+        Cause::WrongQueueType => return (28, wrong_queue_type(subject)),
         Cause::UnknownResource => return named(37, "Unknown resource type "),
         Cause::Rejected | Cause::BadHook => return (136, fault.hint.clone()),
         Cause::NoCheckpoint => return (31, format!("No support for requested service MSG={}", fault.hint)),
@@ -300,6 +310,7 @@ fn torque_detail(command: &str, object: &str, fault: &Fault) -> Option<String> {
     let subject = &fault.subject;
     Some(match (command, &fault.cause) {
         ("qmgr", Cause::Unauthorized) => "error in permissions (PERM_OPorMGR)".into(),
+        (QMGR_CREATE_OR_DELETE, Cause::Unauthorized) => "error in permissions (PERM_MANAGER)".into(),
         ("qstat", Cause::UnknownQueue) => "cannot locate queue".into(),
         ("qdel" | "qrun", Cause::Finished) => "invalid state for job - COMPLETE".into(),
         // With no job, it is the server's access list that refuses.

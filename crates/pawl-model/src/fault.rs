@@ -63,6 +63,8 @@ pub enum Cause {
     QueueExists,
     QueueBusy,
     QueueIncomplete,
+    /// The attribute belongs to the other type of queue. The subject is `QUEUE.ATTRIBUTE`.
+    WrongQueueType,
     QueueDisabled,
     QueueFull,
     QueueFullForUser,

@@ -1,13 +1,54 @@
 //! Making, changing and deleting a queue.
 
 use crate::state::{Transaction, require_name};
-use pawl_model::attribute::{Edit, Object, QueueKey};
+use pawl_model::attribute::{Edit, Object, Operation, QueueKey};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::Verb;
 use pawl_model::site::Queue;
 
 const JOB_KINDS: &[&str] =
     &["interactive", "batch", "rerunable", "nonrerunable", "fault_tolerant", "fault_intolerant", "job_array"];
+
+/// Attributes that would have no effect on the other type of queue.
+const OF_ROUTING: &[&str] = &[
+    QueueKey::ROUTE_DESTINATIONS.name,
+    QueueKey::ROUTE_HELD_JOBS.name,
+    QueueKey::ROUTE_WAITING_JOBS.name,
+    QueueKey::ROUTE_LIFETIME.name,
+];
+const OF_EXECUTION: &[&str] = &[
+    QueueKey::KILL_DELAY.name,
+    QueueKey::CHECKPOINT_MIN.name,
+    QueueKey::BACKFILL_DEPTH.name,
+    QueueKey::NODE_GROUP_KEY.name,
+    QueueKey::MAX_RUN.name,
+    QueueKey::MAX_RUN_RES.name,
+    QueueKey::MAX_RUN_SOFT.name,
+    QueueKey::MAX_RUN_RES_SOFT.name,
+    QueueKey::MAX_USER_RUN.name,
+    QueueKey::MAX_GROUP_RUN.name,
+    QueueKey::MAX_USER_RES.name,
+    QueueKey::MAX_GROUP_RES.name,
+    QueueKey::MAX_USER_RUN_SOFT.name,
+    QueueKey::MAX_GROUP_RUN_SOFT.name,
+    QueueKey::MAX_USER_RES_SOFT.name,
+    QueueKey::MAX_GROUP_RES_SOFT.name,
+];
+
+/// Only of new values, since a stored one must not keep the other settings from being changed.
+fn check_type(queue: &Queue, edits: &[Edit]) -> Result<(), Fault> {
+    if !queue.settings.has(QueueKey::QUEUE_TYPE) {
+        return Ok(());
+    }
+    let (foreign, owners) = if queue.is_route() { (OF_EXECUTION, "execution") } else { (OF_ROUTING, "routing") };
+    let mut added = edits.iter().filter(|edit| matches!(edit.operation, Operation::Set | Operation::Add));
+    let Some(name) = added.find_map(|edit| foreign.iter().find(|name| name.eq_ignore_ascii_case(&edit.attribute)))
+    else {
+        return Ok(());
+    };
+    let hint = format!("only {owners} queues have {name}; to change the type, set queue_type in the same directive");
+    Err(Fault::new(Cause::WrongQueueType, hint).about(format!("{}.{name}", queue.name)))
+}
 
 pub(super) fn set(tx: &mut Transaction, verb: Verb, name: &str, edits: &[Edit]) -> Result<(), Fault> {
     let cluster = &*tx.cluster;
@@ -21,6 +62,7 @@ pub(super) fn set(tx: &mut Transaction, verb: Verb, name: &str, edits: &[Edit]) 
     if queue.is_route() != old.is_route() && is_in_use {
         return Err(Fault::new(Cause::QueueBusy, format!("the type of queue {name} cannot change while it is in use")));
     }
+    check_type(&queue, edits)?;
     let settings = &queue.settings;
     let lacks_route = queue.is_route() && settings.get(QueueKey::ROUTE_DESTINATIONS).is_empty();
     if settings.is_on(QueueKey::ENABLED) && (!settings.has(QueueKey::QUEUE_TYPE) || lacks_route) {

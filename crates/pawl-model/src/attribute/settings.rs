@@ -2,7 +2,7 @@
 
 use crate::attribute::key::{self, ValueType};
 use crate::attribute::{Attribute, AttributeKey, Catalog, JobKey, Object, QueueKey, Resource, canonical};
-use crate::fault::Fault;
+use crate::fault::{Cause, Fault};
 use crate::value::{Kind, Limit, Pairs, Resources, Value};
 use crate::{Name, bounds};
 use serde::{Deserialize, Serialize};
@@ -233,6 +233,10 @@ impl Settings {
         let kind = attribute.kind;
         let new = match &edit.resource {
             None if edit.operation == Operation::Unset => None,
+            None if matches!(kind, Kind::Limits | Kind::Shares | Kind::Priorities) => {
+                edited(self.by_name(name), edit, kind.parse(&limits_of(edit)))
+                    .map_err(|()| kind.refusal(name, &edit.value))?
+            }
             None => edited(self.by_name(name), edit, kind.parse(&edit.value))
                 .map_err(|()| kind.refusal(name, &edit.value))?,
             Some(_) if !kind.is_per_resource() => {
@@ -261,8 +265,15 @@ fn edit_resource(
     catalog: &Catalog,
 ) -> Result<(), Fault> {
     let kind = catalog.kind(attribute.name, resource)?;
+    if attribute.is(QueueKey::DEFAULT_CHUNK)
+        && edit.operation != Operation::Unset
+        && !catalog.role(resource).is_in_chunk()
+    {
+        let hint = format!("{resource} belongs to the whole job; set resources_default.{resource}");
+        return Err(Fault::new(Cause::BesideSelect, hint).about(resource));
+    }
     let (parsed, expected) = match attribute.kind {
-        Kind::ResourceLimits => (Limit::parse_list(&edit.value, kind).map(Value::Limits), attribute.kind),
+        Kind::ResourceLimits => (Limit::parse_list(&limits_of(edit), kind).map(Value::Limits), attribute.kind),
         Kind::ResourceCommands => (Kind::Text.parse(&edit.value), attribute.kind),
         // Only one chunk or node is held to a number of slots; a whole queue is not.
         _ if matches!(kind, Kind::Between(0, _))
@@ -280,6 +291,15 @@ fn edit_resource(
         resources.remove(resource);
     }
     Ok(())
+}
+
+/// A limit is removed by whom it is for, so `-=` may leave its amount out.
+fn limits_of(edit: &Edit) -> String {
+    let complete = |item: &str| match item.trim_end().strip_suffix(']') {
+        Some(open) if edit.operation == Operation::Remove && !open.contains('=') => format!("{open}=0]"),
+        _ => item.to_owned(),
+    };
+    Vec::from_iter(edit.value.split(',').map(complete)).join(",")
 }
 
 /// The value after an edit; None leaves the attribute unset.

@@ -9,7 +9,7 @@ use crate::console::advise;
 use input::Input;
 use pawl_dialect::printable;
 use pawl_dialect::qmgr::{self, Directive, Request, Verb};
-use pawl_dialect::refusal::{Complaint, Wording};
+use pawl_dialect::refusal::{Complaint, QMGR_CREATE_OR_DELETE, Wording};
 use pawl_model::Dialect;
 use pawl_model::attribute::Object;
 use pawl_model::fault::{Cause, Fault};
@@ -78,7 +78,8 @@ impl Manager<'_, '_> {
 
     fn refusal(&self, verb: Verb, name: &str, fault: &Fault) -> Complaint {
         let dialect = self.call.dialect();
-        let wording = Wording::of(dialect, "qmgr", name, fault);
+        let command = if matches!(verb, Verb::Create | Verb::Delete) { QMGR_CREATE_OR_DELETE } else { "qmgr" };
+        let wording = Wording::of(dialect, command, name, fault);
         let text = format!("qmgr obj={} svr={}: {}", printable(name), self.server, wording.text);
         let status = if matches!(verb, Verb::List | Verb::Print | Verb::Active) { 1 } else { wording.status() };
         let complaint = match dialect {
@@ -93,12 +94,20 @@ impl Manager<'_, '_> {
         complaint.hint(&fault.hint)
     }
 
+    /// The name in `NAME@SERVER`, where any beginning of `default` stands for the server.
+    fn local<'t>(&self, typed: &'t str) -> Result<&'t str, Complaint> {
+        match typed.split_once('@') {
+            Some((name, server)) if "default".starts_with(server) => Ok(name),
+            _ => self.call.local(typed),
+        }
+    }
+
     /// The objects that a directive applies to. None stands for every object of its kind.
     fn names(&mut self, request: &Request) -> Result<Vec<Option<String>>, Complaint> {
         let active = self.active.iter().filter(|(object, _)| *object == request.object && request.names.is_empty());
         let mut names = Vec::new();
         for typed in request.names.iter().chain(active.map(|(_, name)| name)) {
-            names.push(Some(self.call.local(typed)?.to_owned()).filter(|name| !name.is_empty()));
+            names.push(Some(self.local(typed)?.to_owned()).filter(|name| !name.is_empty()));
         }
         let is_read = matches!(request.verb, Verb::List | Verb::Print);
         if names.is_empty()
@@ -156,7 +165,7 @@ impl Manager<'_, '_> {
         }
         let known = self.statuses(*object, Verb::List)?;
         for typed in names {
-            let name = self.call.local(typed)?;
+            let name = self.local(typed)?;
             if let Err(fault) = show::find(*object, &known, Some(name).filter(|name| !name.is_empty())) {
                 self.refuse(Verb::Active, name, &fault);
                 return Ok(());

@@ -7,6 +7,7 @@ use crate::record::Spec;
 use pawl_host::home::Home;
 use pawl_model::Name;
 use pawl_model::access::allows_host;
+use pawl_model::id::same_host;
 use pawl_wire::agent::{CallError, JobCall};
 use pawl_wire::frame;
 use std::collections::HashMap;
@@ -36,9 +37,17 @@ impl<'a> Transfer<'a> {
         Self { spec, environment, patience, links: HashMap::new() }
     }
 
-    /// The path under which `$usecp` says that this node has a file of that host.
+    /// The path under which `$usecp` says that this node has a file of that host. None is this node. Sites give all
+    /// nodes one list of rules, so a rule holds for a node's own files only if it names that node, and leads somewhere.
     pub fn mounted(&self, host: Option<&Name>, path: &Path) -> Option<PathBuf> {
-        let rules = self.spec.usecp.iter().filter(|rule| host.is_some_and(|host| allows_host(&rule.hosts, host)));
+        let rules = self.spec.usecp.iter().filter(|rule| match host {
+            Some(host) => allows_host(&rule.hosts, host),
+            None => {
+                rule.hosts.iter().any(|name| same_host(name, &self.spec.node))
+                    && path.starts_with(&rule.there)
+                    && rule.here.is_dir()
+            }
+        });
         let mut found = rules.filter_map(|rule| Some(rule.here.join(path.strip_prefix(&rule.there).ok()?)));
         found.next().map(|path| path.components().collect())
     }

@@ -65,6 +65,7 @@ pub fn changes(call: &Call) -> Result<(ReservationChange, Option<JobRef>), Compl
 
 pub fn run(call: &mut Call) -> CommandResult {
     let (changes, moved) = changes(call)?;
+    let moved_id = moved.as_ref().map(|job| job.in_full(&call.audience.server));
     let for_job = call.arguments.value("job").map(|id| act::job("pbs_rsub", &id)).transpose()?.or(moved);
     let hosts = call.arguments.operands();
     let is_maintenance = call.arguments.has("hosts");
@@ -86,7 +87,12 @@ pub fn run(call: &mut Call) -> CommandResult {
     let (name, denied) = match call.change(Command::Reserve(Box::new(request)))? {
         Ok(Reply::Reserved { name, denied }) => (name, denied),
         Ok(_) => return Err(call.unexpected()),
-        Err(fault) => return Err(call.refusal("", &fault)),
+        Err(fault) => {
+            return Err(match moved_id.filter(|_| fault.cause == Cause::UnknownJob) {
+                Some(id) => Complaint::new(format!("Job {} does not exist", pawl_dialect::printable(&id)), 2),
+                None => call.refusal("", &fault),
+            });
+        }
     };
     // Pawl confirms at once. Without -I, scripts written for OpenPBS still expect UNCONFIRMED.
     let word = match &denied {

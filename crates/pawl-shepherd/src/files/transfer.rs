@@ -43,7 +43,9 @@ impl<'a> Transfer<'a> {
         let rules = self.spec.usecp.iter().filter(|rule| match host {
             Some(host) => allows_host(&rule.hosts, host),
             None => {
-                rule.hosts.iter().any(|name| same_host(name, &self.spec.node))
+                rule.hosts
+                    .iter()
+                    .any(|name| same_host(name, &self.spec.node) || same_host(name, &pawl_host::short_host_name()))
                     && path.starts_with(&rule.there)
                     && rule.here.is_dir()
             }

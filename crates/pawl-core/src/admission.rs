@@ -16,7 +16,7 @@ pub(crate) use rules::violations;
 use crate::state::Cluster;
 use pawl_model::access::Rank;
 use pawl_model::attribute::{Edit, JobKey, Settings};
-use pawl_model::fault::Fault;
+use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, JobSpec, SpecParts, State};
 use pawl_model::message::Caller;
 use pawl_model::site::{HookEvent, Queue};
@@ -91,6 +91,10 @@ pub(crate) fn admit(old: &Job, proposal: &Proposal, actor: &Actor, site: Site) -
     let mut job = match proposal.occasion {
         Occasion::Submit(queue) => {
             rules::check_direct_entry(queue)?;
+            if queue.reservation.is_some() && draft.written.is_on(JobKey::CREATE_RESV_FROM_JOB) {
+                let hint = format!("{} is a reservation already, so leave out create_resv_from_job", queue.name);
+                return Err(Fault::new(Cause::AlreadyInReservation, hint));
+            }
             routing::enter(&draft, queue, site)?
         }
         Occasion::Move(queue) => {

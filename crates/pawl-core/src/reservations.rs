@@ -3,13 +3,16 @@
 mod alter;
 mod closing;
 mod create;
+mod from_job;
 mod placement;
 mod quota;
 mod relocation;
+mod shrinking;
 mod timeline;
 
 pub(crate) use alter::alter;
 pub(crate) use create::create;
+pub(crate) use from_job::reserve_for_started_jobs;
 pub(crate) use quota::{check_memory, uncharged};
 pub(crate) use timeline::{advance, delete, move_idle_times, next_event};
 
@@ -115,7 +118,9 @@ impl Cluster {
         let found = number.and_then(|number: u64| self.reservations.get(&number));
         let found =
             found.ok_or_else(|| Fault::new(Cause::UnknownReservation, format!("there is no reservation {id}")))?;
-        if found.owner.user != caller.identity.user {
+        if found.maintenance {
+            self.require(caller, Rank::Operator, "change a maintenance reservation")?;
+        } else if found.owner.user != caller.identity.user {
             self.require(caller, Rank::Operator, "change another user's reservation")?;
         }
         Ok(found.clone())

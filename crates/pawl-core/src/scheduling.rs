@@ -77,6 +77,7 @@ pub(crate) fn advance(jobs: &mut Jobs) -> u64 {
         jobs.tx.pass.accrual.is_needed |= jobs.cluster().server.settings.is_on(ServerKey::ELIGIBLE_TIME_ENABLE);
     }
     let reading = dynamic_resources::advance(&mut jobs.tx);
+    reservations::reserve_for_started_jobs(jobs);
     if jobs.tx.pass.is_needed || jobs.tx.pass.routing.is_due() || is_between_steps(jobs.cluster(), jobs.tx.pass) {
         return 0;
     }

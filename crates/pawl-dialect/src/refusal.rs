@@ -193,6 +193,12 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         Cause::NodeDown => (70, "Server could not connect to MOM"),
         Cause::UnknownReservation => (84, "Unknown Reservation Id"),
         Cause::BadTime => (86, "Bad time specification(s)"),
+        Cause::PlaceConflict => (156, "job and reservation have conflicting specification Resource_List.place"),
+        Cause::ReservationNotEmpty => (178, "Reservation not empty"),
+        Cause::MeetsLaterOccurrence => (179, "Requested time(s) will interfere with a later occurrence"),
+        Cause::AlreadyInReservation => (181, "Reservation may not be created from a job already within a reservation"),
+        Cause::ReservationFromArray => (182, "Reservation may not be created from an array job"),
+        Cause::NotFewerChunks => (183, "New select must be made up of a subset of the original chunks"),
         Cause::MayNotReserve if subject == ServerKey::ACL_RESV_HOSTS.name => {
             (92, "Host machine not authorized to submit reservations")
         }
@@ -270,7 +276,7 @@ fn torque(fault: &Fault) -> (i32, String) {
         },
         Cause::UnknownJob | Cause::NoSuchElement => (1, "Unknown Job Id Error"),
         Cause::Unauthorized | Cause::NotOwner | Cause::NotOnList => (7, "Unauthorized Request "),
-        Cause::ReservationsOff | Cause::MayNotReserve => (7, "Unauthorized Request "),
+        Cause::ReservationsOff | Cause::MayNotReserve | Cause::PlaceConflict => (7, "Unauthorized Request "),
         Cause::BadHost | Cause::DoubtedHost => (10, "Access from host not allowed, or unknown host"),
         Cause::System => (12, "System error"),
         Cause::UnknownSignal => (15, "Unknown/illegal signal name"),

@@ -95,6 +95,18 @@ pub enum Cause {
     ReservationsOff,
     /// The access list that is the subject does not let the caller reserve.
     MayNotReserve,
+    /// A reservation that runs jobs cannot have another start.
+    ReservationNotEmpty,
+    /// A reservation that runs jobs can only give up chunks.
+    NotFewerChunks,
+    /// An occurrence of a standing reservation would run into the next.
+    MeetsLaterOccurrence,
+    /// No reservation can be made from a job that is in one.
+    AlreadyInReservation,
+    /// Nor from an array or its element.
+    ReservationFromArray,
+    /// A job asks for whole nodes, and its reservation has none.
+    PlaceConflict,
     BadTime,
     UnknownScheduler,
     /// The default scheduler cannot be deleted.

@@ -160,7 +160,7 @@ pub struct ReservationRequest {
     pub edits: Vec<Edit>,
     /// Whole hosts, for maintenance.
     pub hosts: Vec<String>,
-    /// A waiting job to make the reservation for, at the earliest time, and to move into it.
+    /// A job to move into it. One that runs is given its nodes, and one that waits the earliest time.
     pub for_job: Option<JobRef>,
 }
 
@@ -174,11 +174,23 @@ pub struct ReservationChange {
     pub edits: Vec<Edit>,
     /// Keep its nodes for the new times whatever else is on them.
     pub force: bool,
+    /// The start and the end as the `modifyresv` hooks have left them. Both count, so that a change that has come
+    /// meanwhile cannot make times that no hook has seen.
+    #[serde(skip)]
+    pub period_from_hooks: Option<(Time, Time)>,
 }
 
 impl ReservationChange {
+    /// Whether it names the start, or both the end and the duration.
+    pub fn sets_start(&self) -> bool {
+        self.start.is_some() || (self.end.is_some() && self.duration.is_some())
+    }
+
     /// The start and the end that it gives the occurrence.
     pub fn period(&self, next: &crate::reservation::Occurrence) -> (Time, Time) {
+        if let Some(period) = self.period_from_hooks {
+            return period;
+        }
         let length = self.duration.map(|seconds| seconds.min(1 << 40) as Time);
         let from_end = self.end.zip(length).map(|(end, length)| end.saturating_sub(length));
         let start = self.start.or(from_end).unwrap_or(next.start);

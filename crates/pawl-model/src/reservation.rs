@@ -19,6 +19,9 @@ pub struct Reservation {
     pub settings: Settings,
     pub resources: Resources,
     pub demand: Demand,
+    /// Set while the next occurrence of a standing reservation has only part of what the later ones have.
+    #[serde(default)]
+    pub later_size: Option<Box<ReservedSize>>,
     /// Those not yet over, in order; never empty.
     pub occurrences: Vec<Occurrence>,
     /// How many are over.
@@ -44,6 +47,15 @@ pub struct Reservation {
     pub modified: Time,
 }
 
+/// What a reservation asks for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReservedSize {
+    /// `Resource_List` as it was written.
+    pub asked: Resources,
+    pub resources: Resources,
+    pub demand: Demand,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Occurrence {
     pub start: Time,
@@ -61,6 +73,8 @@ pub struct Recurrence {
 impl Reservation {
     /// The most hosts that one occurrence leaves for failed starts, which may be the fault of its own jobs.
     const MOST_LEFT_HOSTS: usize = 3;
+    /// The longest that one lasts which is made from a job with no walltime: five years, as in OpenPBS.
+    pub const OPEN_ENDED_SECONDS: u64 = 5 * 365 * 86_400;
 
     pub fn may_leave(&self, host: &Name) -> bool {
         !self.maintenance && (self.left_hosts.len() < Self::MOST_LEFT_HOSTS || self.left_hosts.contains(host))
@@ -70,9 +84,35 @@ impl Reservation {
         &self.occurrences[0]
     }
 
-    /// In all its occurrences.
+    /// Of the next occurrence.
+    pub fn size(&self) -> ReservedSize {
+        let asked = self.settings.get(ReservationKey::RESOURCE_LIST).clone();
+        ReservedSize { asked, resources: self.resources.clone(), demand: self.demand.clone() }
+    }
+
+    /// Of an occurrence that has not been shrunk.
+    pub fn full_demand(&self) -> &Demand {
+        self.later_size.as_ref().map_or(&self.demand, |size| &size.demand)
+    }
+
+    /// In all its occurrences, at their full size.
     pub fn chunk_count(&self) -> u64 {
-        self.demand.chunk_count() * self.occurrences.len() as u64
+        self.full_demand().chunk_count() * self.occurrences.len() as u64
+    }
+
+    /// Goes on to the next occurrence, of which there must be one.
+    pub fn end_occurrence(&mut self) {
+        self.occurrences.remove(0);
+        self.past += 1;
+        self.begun = false;
+        self.idle_since = None;
+        self.left_hosts.clear();
+        if let Some(size) = self.later_size.take() {
+            let ReservedSize { asked, resources, demand } = *size;
+            self.settings.set(ReservationKey::RESOURCE_LIST, asked);
+            self.resources = resources;
+            self.demand = demand;
+        }
     }
 
     pub fn full_id(&self, server: &str) -> String {

@@ -37,7 +37,7 @@ impl From<Fault> for Error {
         let status = match cause {
             UnknownJob | NoSuchElement | UnknownNode | UnknownReservation => StatusCode::NOT_FOUND,
             Unauthorized | NotOwner | NotOnList | ReadOnly | BadHost | BadUser | RootRefused => StatusCode::FORBIDDEN,
-            ReservationsOff | MayNotReserve => StatusCode::FORBIDDEN,
+            ReservationsOff | MayNotReserve | PlaceConflict => StatusCode::FORBIDDEN,
             Finished | BadState | WhileRunning | NoHistory | NoRoom | QueueDisabled | NodeBusy => StatusCode::CONFLICT,
             TooLarge | ScriptTooLarge | ArrayTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             QueueFull | QueueFullForUser | LimitReached(_) => StatusCode::TOO_MANY_REQUESTS,

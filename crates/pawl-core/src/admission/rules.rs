@@ -101,7 +101,8 @@ fn check_reservation(job: &Job, queue: &Queue, site: Site) -> Result<(), Fault> 
         return check_memory(site.cluster, reservation, &job.spec.demand, site.now);
     };
     let hint = format!("the job asks for {what}, and reservation {} has none", queue.name);
-    Err(Fault::new(Cause::Unauthorized, hint).about(resource))
+    let cause = if matches!(resource, Resource::Place) { Cause::PlaceConflict } else { Cause::Unauthorized };
+    Err(Fault::new(cause, hint).about(resource))
 }
 
 pub(super) fn check_direct_entry(queue: &Queue) -> Result<(), Fault> {

@@ -71,6 +71,9 @@ impl Jobs<'_> {
     /// After a failed start, the next is announced only once the script has begun. An outage would otherwise add mail and
     /// accounting records for every waiting job, every minute.
     pub(super) fn announce_start(&mut self, job: &Arc<Job>) {
+        if job.spec.scheduling.wants_reservation {
+            self.tx.pass.to_reserve_for.push(job.id);
+        }
         if !job.failures().is_retrying {
             self.emit(job, JobEvent::Started);
         }

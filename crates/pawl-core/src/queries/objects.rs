@@ -5,6 +5,7 @@ use pawl_model::attribute::{Resource, Role};
 use pawl_model::message::{FairShareView, Load, NodeView, QueueView, ReservationView, ServerView};
 use pawl_model::node::{Node, NodeState, Reachability, Tenant};
 use pawl_model::reservation::Reservation;
+use pawl_model::value::Resources;
 use pawl_model::{Name, Time};
 use pawl_sched::{FairShareTree, Host};
 use std::collections::BTreeSet;
@@ -17,6 +18,7 @@ fn unknown(node: &Node) -> NodeView {
         node: Arc::new(Node { state, facts: None, ..node.clone() }),
         tenants: Vec::new(),
         kept_by_suspended: Default::default(),
+        reserved_unused: Default::default(),
         sample: Default::default(),
         reservations: Vec::new(),
         reserved_whole: false,
@@ -47,6 +49,22 @@ impl Reader<'_> {
         Load { assigned, ..indexes.counts.of(queue) }
     }
 
+    /// What all running reservations hold beyond their jobs.
+    fn reserved_unused(&self) -> Resources {
+        let indexes = &self.cluster.indexes;
+        let current = indexes.reservations.current(self.now).map(|number| &self.cluster.reservations[&number]);
+        let mut unused = Resources::default();
+        for reservation in current.filter(|reservation| reservation.begun) {
+            let used = indexes.usage_counts.assigned(Some(&reservation.name));
+            for (name, value) in reservation.demand.totals().iter() {
+                let left = value.amount().unwrap_or(0).saturating_sub(used.get(name));
+                unused.accumulate(name, &self.cluster.catalog.value(name, left), 1);
+            }
+        }
+        unused.hide(&self.hidden);
+        unused
+    }
+
     pub fn server(&self) -> ServerView {
         let server = self.hiding(&self.cluster.server, |server, hidden| {
             let of_qos = server.qos.iter_mut().map(|(_, settings)| settings);
@@ -57,7 +75,7 @@ impl Reader<'_> {
         let failures = self.cluster.dynamic.failures().filter(|(name, _)| !self.hidden.contains(name));
         ServerView {
             server,
-            load: self.load(None),
+            load: Load { reserved_unused: self.reserved_unused(), ..self.load(None) },
             next_number: self.cluster.next_number,
             shutting_down: self.cluster.shutdown.is_some(),
             failed_scripts: failures.map(|(name, why)| (name.clone(), why.clone())).collect(),
@@ -102,8 +120,11 @@ impl Reader<'_> {
         let suspended = host.tenants.iter().map(|tenant| &**tenant).filter(|tenant| tenant.is_suspended());
         let mut kept_by_suspended = self.cluster.policy.kept_while_suspended(host.spare_swap(), suspended);
         kept_by_suspended.hide(&self.hidden);
+        let mut reserved_unused = host.reserved_unused(self.now);
+        reserved_unused.hide(&self.hidden);
         NodeView {
             kept_by_suspended,
+            reserved_unused,
             node: self.hiding(&host.node, hide),
             sample: Default::default(),
             tenants: host.tenants.iter().map(|tenant| self.tenant(tenant)).collect(),
@@ -142,13 +163,14 @@ impl Reader<'_> {
             reservation.settings.hide_resources(hidden);
             reservation.resources.hide(hidden);
             reservation.demand.hide_resources(hidden);
+            reservation.later_size = None;
             for chunk in reservation.occurrences.iter_mut().flat_map(|occurrence| &mut occurrence.chunks) {
                 chunk.takes.hide(hidden);
             }
         };
         let view = |reservation: &Arc<Reservation>| ReservationView {
-            degraded: self.cluster.is_degraded(reservation),
             reservation: self.hiding(reservation, hide),
+            ..self.cluster.reservation_view(reservation)
         };
         self.cluster.reservations.values().map(view).collect()
     }

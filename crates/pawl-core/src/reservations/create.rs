@@ -11,9 +11,13 @@ use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, Stage};
 use pawl_model::message::{Caller, Lack, Reply, ReservationEvent, ReservationRequest};
 use pawl_model::reservation::{Occurrence, Reservation};
+use pawl_model::value::Value;
 use pawl_model::{Name, Time, bounds};
 use pawl_sched::Effort;
 use std::collections::BTreeSet;
+
+/// The default `delete_idle_time` of a reservation for a waiting job, which may start at any hour.
+const IDLE_SECONDS: u64 = 600;
 
 pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequest) -> Result<Reply, Fault> {
     let cluster = jobs.cluster();
@@ -43,6 +47,9 @@ pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequ
     let denied = placed.as_ref().err().map(Lack::to_string);
     if let Ok(occurrences) = placed {
         reservation.occurrences = occurrences;
+        if job.as_ref().is_some_and(|job| job.walltime().is_none()) {
+            quota::shorten_to_fit(cluster, &mut reservation, now);
+        }
         quota::check_time(cluster, caller, &reservation, now)?;
     } else {
         effort.check()?;
@@ -67,6 +74,10 @@ pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequ
 
 fn permit(cluster: &Cluster, caller: &Caller, request: &ReservationRequest) -> Result<(), Fault> {
     if !request.hosts.is_empty() {
+        // As in OpenPBS, a wrong name is reported to anyone.
+        for name in &request.hosts {
+            cluster.host(name).map_err(|fault| fault.about(name.as_str()))?;
+        }
         return cluster.require(caller, Rank::Manager, "make a maintenance reservation");
     }
     require_access(cluster, caller)
@@ -152,6 +163,12 @@ fn unplaced(
     if !settings.has(ReservationKey::AUTHORIZED_USERS) && !settings.has(ReservationKey::AUTHORIZED_GROUPS) {
         settings.set(ReservationKey::AUTHORIZED_USERS, vec![owner.to_string().into()]);
     }
+    if let Some(job) = job.filter(|job| job.running().is_some()) {
+        let id = format!("{}.{}", job.id, cluster.server.name);
+        settings.set_by_name(ReservationKey::RESERVE_JOB.name, Value::text(id));
+    } else if job.is_some() && !settings.has(ReservationKey::DELETE_IDLE_TIME) {
+        settings.set_by_name(ReservationKey::DELETE_IDLE_TIME.name, Value::Duration(IDLE_SECONDS));
+    }
     Ok(Reservation {
         number,
         name,
@@ -159,6 +176,7 @@ fn unplaced(
         settings,
         resources,
         demand,
+        later_size: None,
         occurrences: Vec::new(),
         past: 0,
         recurrence: request.recurrence.clone(),
@@ -175,18 +193,21 @@ fn unplaced(
 
 /// The seconds to reserve for a job, if it can be given a reservation.
 fn length_for(cluster: &Cluster, job: &Job) -> Result<Time, Fault> {
-    let is_in_ordinary_queue =
-        cluster.queues.get(&job.queue).is_some_and(|queue| queue.reservation.is_none() && !queue.is_route());
-    if job.end().is_some() || job.array.is_some() || job.id.index.is_some() || !is_in_ordinary_queue {
-        return Err(Fault::new(
-            Cause::BadState,
-            "only a plain, live job in an ordinary queue can be given a reservation",
-        ));
+    let queue = cluster.queue(&job.queue)?;
+    if queue.reservation.is_some() {
+        return Err(Fault::new(Cause::AlreadyInReservation, format!("the job is in reservation {}", queue.name)));
+    }
+    if job.array.is_some() || job.id.index.is_some() {
+        return Err(Fault::new(Cause::ReservationFromArray, "an array and its elements cannot be given a reservation"));
+    }
+    if job.end().is_some() || queue.is_route() {
+        return Err(Fault::new(Cause::BadState, "only a live job in an execution queue can be given a reservation"));
     }
     if job.running().is_some() && job.stage() != Stage::Running {
         return Err(Fault::new(Cause::BadState, "a job that is suspended or ending has no nodes to reserve"));
     }
-    let walltime = job.walltime().filter(|seconds| *seconds > 0);
+    let open_ended = job.running().map(|_| Reservation::OPEN_ENDED_SECONDS);
+    let walltime = job.walltime().or(open_ended).filter(|seconds| *seconds > 0);
     Ok(walltime.ok_or_else(|| Fault::new(Cause::BadTime, "the job needs a walltime"))?.min(placement::LAST_DATE as u64)
         as Time)
 }
@@ -201,8 +222,9 @@ fn earliest_occurrence(
     effort: &Effort,
 ) -> Result<Occurrence, Lack> {
     if let Some(run) = job.running() {
+        let start = (run.started + run.paused).min(now);
         let end = (run.started + run.paused + length).max(now + 1);
-        return Ok(Occurrence { start: now, end, chunks: run.allocation.chunks().to_vec() });
+        return Ok(Occurrence { start, end, chunks: run.allocation.chunks().to_vec() });
     }
     let job_ends = cluster.hosts.iter().flat_map(|host| &host.tenants).filter_map(|tenant| tenant.until);
     let mut job_ends: BTreeSet<Time> = job_ends.map(|end| end.max(now + 1)).chain([now]).collect();

@@ -5,12 +5,13 @@ use crate::state::Cluster;
 use pawl_model::attribute::{ReservationKey, Resource, Settings};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::AllocatedChunk;
-use pawl_model::message::Lack;
+use pawl_model::message::{Lack, ReservationView};
 use pawl_model::request::Demand;
 use pawl_model::reservation::{Occurrence, Reservation};
 use pawl_model::value::{Resources, Value};
 use pawl_model::{Time, bounds};
 use pawl_sched::Effort;
+use std::sync::Arc;
 
 /// How far in the past a start may lie, since dates are typed to the minute.
 pub(super) const LATENESS: Time = 60;
@@ -131,14 +132,25 @@ pub(super) fn place(
 
 /// Whether the node takes jobs and starts the reservation's, and no maintenance takes it during the next occurrence.
 pub(super) fn is_usable(cluster: &Cluster, host: &pawl_sched::Host, reservation: &Reservation) -> bool {
-    let next = reservation.next();
-    let booked = || host.bookings.peak(next.start..next.end, &[]);
     host.takes_jobs()
         && !cluster.is_leaving(reservation, host.node.host())
-        && !booked().is_some_and(|booked| booked.maintenance)
+        && !is_taken_for_maintenance(host, reservation.next())
+}
+
+fn is_taken_for_maintenance(host: &pawl_sched::Host, occurrence: &Occurrence) -> bool {
+    host.bookings.peak(occurrence.start..occurrence.end, &[]).is_some_and(|booked| booked.maintenance)
 }
 
 impl Cluster {
+    /// With nothing hidden.
+    pub fn reservation_view(&self, reservation: &Arc<Reservation>) -> ReservationView {
+        let next = reservation.next();
+        let degraded = self.is_degraded(reservation);
+        let mut hosts = next.chunks.iter().filter_map(|chunk| self.hosts.get(&chunk.node));
+        let is_in_conflict = degraded && hosts.any(|host| is_taken_for_maintenance(host, next));
+        ReservationView { reservation: reservation.clone(), degraded, is_in_conflict }
+    }
+
     /// Whether one of the nodes of its next occurrence takes no jobs, fails to start its jobs, or is taken for maintenance.
     pub fn is_degraded(&self, reservation: &Reservation) -> bool {
         let next = reservation.next();

@@ -58,20 +58,14 @@ fn names_memory(demand: &Demand) -> bool {
 
 /// An owner who is past the limit may still make a change that takes no more.
 fn check_sum(cluster: &Cluster, new: &Reservation, memory_per_cpu: u64, now: Time) -> Result<(), Fault> {
-    let nodes = || cluster.nodes().filter(|node| node.vnodes.is_empty());
-    let totals = COUNTED.map(|resource| nodes().map(|node| node.capacity(resource) as f64).sum::<f64>());
-    let time_of = |reservation: &Reservation| {
-        cluster_seconds(cluster, reservation, cluster.indexes.counts.memory_per_cpu(&reservation.name), totals, now)
-    };
+    let totals = capacities(cluster);
     let wanted = cluster_seconds(cluster, new, memory_per_cpu, totals, now);
-    if cluster.reservations.get(&new.number).is_some_and(|old| wanted <= time_of(old)) {
+    if cluster.reservations.get(&new.number).is_some_and(|old| wanted <= time_of(cluster, old, totals, now)) {
         return Ok(());
     }
     let user = &new.owner.user;
-    let owned = cluster.indexes.reservations.of_owner(user).numbers;
-    let others = owned.iter().filter(|number| **number != new.number).map(|number| &cluster.reservations[number]);
-    let all = (wanted + others.map(|other| time_of(other)).sum::<f64>()).round() as u64;
-    let most = cluster.server.settings.get(ServerKey::MAX_USER_RESV_TIME).unwrap_or(DEFAULT_SECONDS);
+    let all = (wanted + time_of_others(cluster, new, totals, now)).round() as u64;
+    let most = most_seconds(cluster);
     if all <= most {
         return Ok(());
     }
@@ -81,6 +75,43 @@ fn check_sum(cluster: &Cluster, new: &Reservation, memory_per_cpu: u64, now: Tim
         show_duration(most)
     );
     Err(Fault::new(Cause::Unauthorized, hint))
+}
+
+/// For a new reservation with one occurrence, which has begun and has no length of its own: it lasts for as long as its
+/// owner may have it. If that is next to nothing it stays as it is, for [`check_time`] to refuse.
+pub(super) fn shorten_to_fit(cluster: &Cluster, new: &mut Reservation, now: Time) {
+    const LEAST_SECONDS: f64 = 60.0;
+    if new.is_sized_by_operator {
+        return;
+    }
+    let totals = capacities(cluster);
+    let left = most_seconds(cluster) as f64 - time_of_others(cluster, new, totals, now);
+    let wanted = time_of(cluster, new, totals, now);
+    let seconds = (new.next().end - now) as f64 * left / wanted;
+    if wanted > left && seconds >= LEAST_SECONDS {
+        new.occurrences[0].end = now + seconds as Time;
+    }
+}
+
+fn most_seconds(cluster: &Cluster) -> u64 {
+    cluster.server.settings.get(ServerKey::MAX_USER_RESV_TIME).unwrap_or(DEFAULT_SECONDS)
+}
+
+fn capacities(cluster: &Cluster) -> [f64; 3] {
+    let nodes = || cluster.nodes().filter(|node| node.vnodes.is_empty());
+    COUNTED.map(|resource| nodes().map(|node| node.capacity(resource) as f64).sum::<f64>())
+}
+
+/// With the jobs that it has now.
+fn time_of(cluster: &Cluster, reservation: &Reservation, totals: [f64; 3], now: Time) -> f64 {
+    cluster_seconds(cluster, reservation, cluster.indexes.counts.memory_per_cpu(&reservation.name), totals, now)
+}
+
+/// Of the owner's other reservations.
+fn time_of_others(cluster: &Cluster, own: &Reservation, totals: [f64; 3], now: Time) -> f64 {
+    let owned = cluster.indexes.reservations.of_owner(&own.owner.user).numbers;
+    let others = owned.iter().filter(|number| **number != own.number).map(|number| &cluster.reservations[number]);
+    others.map(|other| time_of(cluster, other, totals, now)).sum()
 }
 
 /// The seconds that are left of each occurrence, times the largest share that it has of the cluster's CPUs, GPUs or memory.

@@ -3,6 +3,7 @@
 use super::placement::{effort_for, is_usable};
 use super::{emit, put};
 use crate::state::{Cluster, RECONNECTION_SECONDS, Transaction};
+use pawl_model::attribute::ServerKey;
 use pawl_model::job::AllocatedChunk;
 use pawl_model::message::ReservationEvent;
 use pawl_model::node::Reachability;
@@ -101,7 +102,8 @@ fn lost_chunks(tx: &mut Transaction, reservation: &Reservation) -> Vec<usize> {
         if host.is_some_and(|host| is_usable(tx.cluster, host, reservation)) {
             continue;
         }
-        match host.and_then(|host| awaited_until(tx, host, reservation)).filter(|until| *until > tx.now.unix) {
+        let kept_until = |host| awaited_until(tx, host, reservation).max(retry_time(tx.cluster, host, reservation));
+        match host.and_then(kept_until).filter(|until| *until > tx.now.unix) {
             Some(until) => {
                 tx.pass.relocation_due = Some(tx.pass.relocation_due.map_or(until, |due| due.min(until)));
                 tx.cluster.hosts.changes.reservations.insert(reservation.number);
@@ -122,6 +124,15 @@ fn awaited_until(tx: &Transaction, host: &Host, reservation: &Reservation) -> Op
         }
         _ => None,
     }
+}
+
+/// With `reserve_retry_time`, a node that is out of service has so long to come back, but not past the start.
+fn retry_time(cluster: &Cluster, host: &Host, reservation: &Reservation) -> Option<Time> {
+    let seconds = cluster.server.settings.get(ServerKey::RESERVE_RETRY_TIME).filter(|_| !host.node.takes_jobs())?;
+    let since = host.node.state.changed.max(cluster.node(host.node.host())?.state.changed);
+    let due = since.saturating_add_unsigned(seconds);
+    let start = reservation.next().start;
+    Some(if since < start { due.min(start) } else { due })
 }
 
 /// The chunks of the next occurrence, with as many of the lost ones elsewhere as there is room for. None if none can move.

@@ -93,7 +93,9 @@ fn end_of(reservation: &Reservation, is_idle: bool) -> Option<Time> {
 fn advance_one(jobs: &mut Jobs, old: &Arc<Reservation>) {
     let now = jobs.now();
     let next = old.next();
-    let is_idle = old.begun && jobs.cluster().indexes.counts.is_empty(&old.name);
+    let has_no_jobs = jobs.cluster().indexes.counts.is_empty(&old.name);
+    let is_idle = old.begun && has_no_jobs;
+    let minds_idleness = old.settings.has(ReservationKey::DELETE_IDLE_TIME);
     let proven = jobs.tx.now.proven();
     if end_of(old, is_idle).is_some_and(|end| end <= proven) {
         emit(&mut jobs.tx, old, ReservationEvent::Finished);
@@ -104,17 +106,18 @@ fn advance_one(jobs: &mut Jobs, old: &Arc<Reservation>) {
         if !old.may_have_other_times {
             stop_running_jobs(jobs, old, "ended");
         }
-        let mut new = Reservation { past: old.past + 1, begun: false, idle_since: None, ..Reservation::clone(old) };
-        new.occurrences.remove(0);
-        new.left_hosts.clear();
+        let mut new = Reservation::clone(old);
+        new.end_occurrence();
         put(&mut jobs.tx, new);
     } else if !old.begun && (next.start..next.end).contains(&now) {
-        let new = put(&mut jobs.tx, Reservation { begun: true, ..Reservation::clone(old) });
+        // On a quiet server, no input would follow to note that it is idle.
+        let idle_since = (has_no_jobs && minds_idleness).then_some(now);
+        let new = put(&mut jobs.tx, Reservation { begun: true, idle_since, ..Reservation::clone(old) });
         emit(&mut jobs.tx, &new, ReservationEvent::Begun);
     } else if old.begun && next.start > now + DRIFT_SECONDS {
         // The clock has been set back.
         put(&mut jobs.tx, Reservation { begun: false, idle_since: None, ..Reservation::clone(old) });
-    } else if is_idle != old.idle_since.is_some() && old.settings.has(ReservationKey::DELETE_IDLE_TIME) {
+    } else if is_idle != old.idle_since.is_some() && minds_idleness {
         store(&mut jobs.tx, Reservation { idle_since: is_idle.then_some(now), ..Reservation::clone(old) });
     }
 }

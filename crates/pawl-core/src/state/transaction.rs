@@ -74,6 +74,8 @@ pub(crate) struct PassState {
     pub relocation_due: Option<Time>,
     /// The first reservation that the last step had no time to move.
     pub next_relocation: Option<u64>,
+    /// Jobs with `create_resv_from_job` that have just started.
+    pub to_reserve_for: Vec<JobId>,
     pub routing: RoutingWaits,
     pub accrual: AccrualSweep,
     /// By queue.

@@ -15,6 +15,7 @@ mod node_release;
 mod policies;
 mod promises;
 mod random;
+mod reservation_changes;
 mod reservation_limits;
 mod routing;
 mod rules;

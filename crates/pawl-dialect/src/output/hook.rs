@@ -8,7 +8,6 @@ use pawl_model::attribute::{Edit, JobKey, Object, Operation};
 use pawl_model::fault::Fault;
 use pawl_model::job::{Job, Payload};
 use pawl_model::message::{Command, JobView, NodeView, ReservationView, Submission, Verb};
-use pawl_model::reservation::Reservation;
 use pawl_model::site::HookContent;
 use pawl_model::{Dialect, Name, Time};
 use serde_json::{Value as Json, json};
@@ -92,9 +91,8 @@ pub fn show_as_refused(seen: &mut Json, fault: &Fault) {
     seen["reply_text"] = text.into();
 }
 
-pub fn reservation(reservation: &Arc<Reservation>, degraded: bool, server: &Name, now: Time) -> Json {
-    let view = ReservationView { reservation: reservation.clone(), degraded };
-    json::object(&cluster::reservation(&view, &audience(server, now)))
+pub fn reservation(view: &ReservationView, server: &Name, now: Time) -> Json {
+    json::object(&cluster::reservation(view, &audience(server, now)))
 }
 
 fn audience(server: &Name, now: Time) -> Audience {

@@ -79,6 +79,5 @@ const IDS: &str = "a job id is a number that never wraps and the name given to `
 const DETECTED: &str = "each agent reports the size of its node";
 const CHECKPOINT: &str = "images lie in mom_priv/checkpoint, and each job says whether it may be saved";
 const HISTORY: &str = "ended jobs are kept in the history, for job_history_duration";
-const FROM_JOB: &str = "make the reservation with pbs_rsub";
 const SUBMIT_HOSTS: &str = "say who may submit from where with submit_hosts, acl_hosts and acl_users";
 const PER_TASK: &str = "limits apply to whole jobs; use resources_max and resources_min";

@@ -100,6 +100,9 @@ pub struct Scheduling {
     /// It never gets a backfill reservation.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_never_top_job: bool,
+    /// `create_resv_from_job`
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wants_reservation: bool,
     /// `-r n`
     #[serde(default, skip_serializing_if = "is_default")]
     pub forbids_rerun: bool,

@@ -219,6 +219,9 @@ pub struct Load {
     /// An array is its elements.
     pub by_element: StateCounts,
     pub assigned: Resources,
+    /// For the server: what running reservations hold beyond their jobs. OpenPBS counts it as assigned.
+    #[serde(default, skip_serializing_if = "Resources::is_empty")]
+    pub reserved_unused: Resources,
     /// The `ncpus` of the running jobs that list it by that name. TORQUE counts no other CPUs as assigned.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub listed_cpus: u64,
@@ -249,6 +252,9 @@ pub struct NodeView {
     /// What stays assigned to the tenants that are suspended.
     #[serde(default)]
     pub kept_by_suspended: crate::value::Resources,
+    /// What running reservations hold beyond their jobs.
+    #[serde(default)]
+    pub reserved_unused: Resources,
     pub sample: crate::node::HostSample,
     pub reservations: Vec<Name>,
     /// A reservation that has begun holds the whole node.
@@ -270,4 +276,7 @@ pub struct ReservationView {
     pub reservation: Arc<Reservation>,
     /// One of its nodes is down, offline or taken for maintenance.
     pub degraded: bool,
+    /// One is taken for maintenance.
+    #[serde(default)]
+    pub is_in_conflict: bool,
 }

@@ -8,6 +8,7 @@ use pawl_model::attribute::{NodeKey, Resource};
 use pawl_model::id::same_host;
 use pawl_model::job::{AllocatedChunk, Job, Phase, Run, Stage};
 use pawl_model::node::{Node, Tenant, Unavailability};
+use pawl_model::value::Resources;
 use pawl_model::{Name, Time};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -66,10 +67,36 @@ impl Host {
     }
 
     /// A job in a reservation ends with it at the latest, whatever its walltime.
+    fn end_of_reservation(&self, tenant: &Tenant, now: Time) -> Option<Time> {
+        let own = tenant.reservation?;
+        self.bookings.at(now).find(|booking| booking.reservation == own).map(|booking| booking.end)
+    }
+
     pub(crate) fn expected_end(&self, tenant: &Tenant, now: Time) -> Option<Time> {
-        let booking =
-            tenant.reservation.and_then(|own| self.bookings.at(now).find(|booking| booking.reservation == own));
-        tenant.expected_end(now).into_iter().chain(booking.map(|booking| booking.end)).min()
+        tenant.expected_end(now).into_iter().chain(self.end_of_reservation(tenant, now)).min()
+    }
+
+    pub(crate) fn latest_end(&self, tenant: &Tenant, now: Time) -> Option<Time> {
+        tenant.until.into_iter().chain(self.end_of_reservation(tenant, now)).min()
+    }
+
+    /// What the reservations that run now hold beyond their jobs, as far as other jobs have not taken it.
+    pub fn reserved_unused(&self, now: Time) -> Resources {
+        let held = |name: &Name, only: Option<u64>| {
+            let active = self.tenants.iter().filter(|tenant| !tenant.is_suspended());
+            let counted = active.filter(|tenant| only.is_none() || tenant.reservation == only);
+            counted.filter_map(|tenant| tenant.takes.amount(name)).fold(0, u64::saturating_add)
+        };
+        let mut unused = Resources::default();
+        for booking in self.bookings.at(now) {
+            for (name, value) in booking.takes.iter() {
+                let left = value.amount().unwrap_or(0).saturating_sub(held(name, Some(booking.reservation)));
+                let taken = held(name, None).saturating_add(unused.amount(name).unwrap_or(0));
+                let free = self.node.capacity(name).saturating_sub(taken);
+                unused.accumulate(name, &value.with_amount(left.min(free)), 1);
+            }
+        }
+        unused
     }
 
     /// The tenants, with their expected ends.

@@ -149,6 +149,8 @@ impl NodeQuery<'_> {
     fn lasts_to(&self, host: &Host, tenant: &Tenant, moment: Time, by_expected_end: bool) -> bool {
         let end = if by_expected_end {
             self.backfill.expected_end(tenant.job).or_else(|| host.expected_end(tenant, self.now))
+        } else if matches!(self.purpose, Purpose::Reservation(_)) {
+            host.latest_end(tenant, self.now)
         } else {
             tenant.until
         };

@@ -2,7 +2,7 @@
 
 use pawl_core::{Cluster, Reader};
 use pawl_dialect::status::node::state;
-use pawl_model::message::{Caller, Event, JobEvent, Notification, ReservationEvent, ReservationView, Subject, Topic};
+use pawl_model::message::{Caller, Event, JobEvent, Notification, ReservationEvent, Subject, Topic};
 use pawl_model::site::HookEvent;
 use pawl_model::{Dialect, Time};
 use tokio::sync::Notify;
@@ -35,11 +35,8 @@ pub fn of_event(event: &Event, cluster: &Cluster) -> Option<Notification> {
                 ReservationEvent::Deleted { by } => (HookEvent::ResvEnd, Some(by.clone())),
                 _ => return None,
             };
-            cluster.has_hooks_at(event).then(|| {
-                let view =
-                    ReservationView { reservation: reservation.clone(), degraded: cluster.is_degraded(reservation) };
-                Notification::Reservation { event, view, by }
-            })
+            let notification = || Notification::Reservation { event, view: cluster.reservation_view(reservation), by };
+            cluster.has_hooks_at(event).then(notification)
         }
         _ => None,
     }

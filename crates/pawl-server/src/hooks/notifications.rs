@@ -74,7 +74,7 @@ impl ServerContext {
             }
             Notification::Reservation { view, by, .. } => {
                 requestor = by.as_ref().and_then(|by| by.rsplit_once('@')).unwrap_or(requestor);
-                let seen = hook::reservation(&view.reservation, view.degraded, &server, now);
+                let seen = hook::reservation(view, &server, now);
                 json!({ "resv": seen })
             }
             Notification::NodeState { before, after } => {

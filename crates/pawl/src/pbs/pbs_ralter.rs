@@ -6,15 +6,17 @@ pub fn run(call: &mut Call) -> CommandResult {
     let [typed] = &call.operands(1)?[..] else { return Err(call.misuse("")) };
     let name = pbs_rdel::full_id(call, typed)?;
     let change = ReservationChange { name: name.clone(), ..pbs_rsub::changes(call)?.0 };
+    let is_awaited = call.arguments.has("I");
+    let requested = format!("pbs_ralter: {name} ALTER REQUESTED\n");
     match call.change(Command::AlterReservation(Box::new(change)))? {
         Ok(Reply::Reserved { denied: Some(why), .. }) => {
             crate::console::advise(&format!("pbs_ralter: there is no room: {why}"));
-            call.console.print(&format!("pbs_ralter: {name} DENIED\n"))
+            // Unless it is told to wait, OpenPBS prints only the first line, and so hides the denial.
+            let first = if is_awaited { "" } else { requested.as_str() };
+            call.console.print(&format!("{first}pbs_ralter: {name} DENIED\n"))
         }
-        Ok(_) => call.console.print(&format!(
-            "pbs_ralter: {name} {}\n",
-            if call.arguments.has("I") { "CONFIRMED" } else { "ALTER REQUESTED" }
-        )),
+        Ok(_) if is_awaited => call.console.print(&format!("pbs_ralter: {name} CONFIRMED\n")),
+        Ok(_) => call.console.print(&requested),
         Err(fault) => Err(call.refusal("", &fault)),
     }
 }

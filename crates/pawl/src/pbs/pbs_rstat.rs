@@ -1,5 +1,6 @@
 use super::pbs_rdel::full_id;
 use crate::call::{Call, CommandResult};
+use crate::console::say;
 use pawl_dialect::table::reservations;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
@@ -10,17 +11,18 @@ pub fn run(call: &mut Call) -> CommandResult {
     let operands = call.arguments.operands();
     let mut chosen: Vec<&ReservationView> = if operands.is_empty() { all.iter().collect() } else { Vec::new() };
     for typed in operands {
-        let found = full_id(call, &typed).and_then(|id| {
-            let named =
-                JobRef::parse(id.trim_start_matches(['R', 'S', 'M'])).filter(|id| id.is_for(&call.audience.server));
-            let view = named.and_then(|id| all.iter().find(|view| view.reservation.number == id.number));
-            view.ok_or_else(|| {
-                call.refusal("", &Fault::new(Cause::UnknownReservation, format!("there is no reservation {id}")))
-            })
-        });
-        match found {
-            Ok(view) => chosen.push(view),
-            Err(complaint) => call.console.fail(complaint),
+        let id = match full_id(call, &typed) {
+            Ok(id) => id,
+            Err(complaint) => {
+                call.console.fail(complaint);
+                continue;
+            }
+        };
+        let named = JobRef::parse(id.trim_start_matches(['R', 'S', 'M'])).filter(|id| id.is_for(&call.audience.server));
+        match named.and_then(|id| all.iter().find(|view| view.reservation.number == id.number)) {
+            Some(view) => chosen.push(view),
+            // As in OpenPBS, one that is gone is reported but is no failure.
+            None => say(&call.refusal("", &Fault::new(Cause::UnknownReservation, format!("there is no {id}"))).text),
         }
     }
     let form = call.arguments.given.iter().rev().find_map(|given| given.option).map_or("S", |option| option.key);

@@ -11,6 +11,7 @@ use pawl_model::id::JobRef;
 use pawl_model::message::{Command, Reply, ReservationChange, ReservationRequest};
 use pawl_model::reservation::Recurrence;
 use pawl_model::value::{Kind, parse_duration};
+use std::collections::BTreeSet;
 
 const ATTRIBUTES: [(&str, &str); 6] = [
     ("N", "Reserve_Name"),
@@ -29,7 +30,9 @@ pub fn changes(call: &Call) -> Result<(ReservationChange, Option<JobRef>), Compl
     };
     let mut changes = ReservationChange { start: date("R")?, end: date("E")?, ..ReservationChange::default() };
     changes.duration = call.option("D", "[[HH:]MM:]SS", parse_duration)?;
-    call.option("I", "a number of seconds", |text| text.parse::<i64>().ok())?;
+    if let Some(seconds) = call.option("I", "a number of seconds", |text| text.parse::<i64>().ok())? {
+        changes.edits.push(Edit::set("interactive", seconds.to_string()));
+    }
     call.require_server(
         &call.option("q", "@SERVER", |text| text.strip_prefix('@').map(String::from))?.unwrap_or_default(),
     )?;
@@ -75,6 +78,8 @@ pub fn run(call: &mut Call) -> CommandResult {
         return Err(call.misuse("hosts are named only with --hosts"));
     } else if is_maintenance && call.arguments.has("l") {
         return Err(call.misuse("can't use -l with --hosts"));
+    } else if let Some(host) = first_repeated(&hosts) {
+        return Err(call.misuse(&format!("Duplicate host: {host}")));
     } else if for_job.is_some() && call.arguments.has_any(&["R", "E", "D", "r", "l", "hosts"]) {
         return Err(call.misuse("a job's reservation takes its times and resources from the job"));
     }
@@ -87,6 +92,10 @@ pub fn run(call: &mut Call) -> CommandResult {
     let (name, denied) = match call.change(Command::Reserve(Box::new(request)))? {
         Ok(Reply::Reserved { name, denied }) => (name, denied),
         Ok(_) => return Err(call.unexpected()),
+        Err(fault) if is_maintenance && fault.cause == Cause::UnknownNode => {
+            let text = format!("pbs_rsub: Host with resources not found: {}", pawl_dialect::printable(&fault.subject));
+            return Err(Complaint::new(text, 2).hint(fault.hint));
+        }
         Err(fault) => {
             return Err(match moved_id.filter(|_| fault.cause == Cause::UnknownJob) {
                 Some(id) => Complaint::new(format!("Job {} does not exist", pawl_dialect::printable(&id)), 2),
@@ -106,11 +115,26 @@ pub fn run(call: &mut Call) -> CommandResult {
     call.console.print(&format!("{name}.{} {word}\n", call.audience.server))
 }
 
+fn first_repeated(hosts: &[String]) -> Option<&str> {
+    let mut seen = BTreeSet::new();
+    hosts.iter().map(String::as_str).find(|host| !seen.insert(*host))
+}
+
 fn set_times(call: &Call, changes: &ReservationChange, request: &mut ReservationRequest) -> CommandResult {
     let length = changes.duration.map(|seconds| seconds.min(1 << 40) as i64);
-    let (start, length) = match (changes.start, changes.end, length) {
+    // An end with no date is the first such time after the start, even if that is tomorrow.
+    let end = match (changes.start, changes.end, call.arguments.value("E")) {
+        (Some(start), Some(end), Some(text)) if end < start && text.find('.').unwrap_or(text.len()) == 4 => {
+            clock::parse(&text, start)
+        }
+        _ => changes.end,
+    };
+    let (start, length) = match (changes.start, end, length) {
         (Some(start), Some(end), length) if length.is_none_or(|length| length == end - start) => (start, end - start),
         (Some(start), None, Some(length)) => (start, length),
+        (None, Some(end), Some(length)) if end - length < call.audience.now => {
+            return Err(call.refusal("", &Fault::new(Cause::BadTime, "the reservation would start in the past")));
+        }
         (None, Some(end), Some(length)) => (end - length, length),
         _ => {
             return Err(call.refusal("", &Fault::new(Cause::BadTime, "give two of -R, -E and -D, or three that agree")));

@@ -16,9 +16,16 @@ fn within(folder: &Path, is_wanted: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
     paths
 }
 
+/// `pbs_rstat` of 0.1 padded a day with a blank, where OpenPBS has a zero.
+fn shown_by(sample: &Path) -> String {
+    let shown = std::fs::read_to_string(sample.join("shown")).unwrap();
+    let padded = |line: &str| if line.starts_with("reserve_") { line.replace("  ", " 0") } else { line.to_owned() };
+    shown.split_inclusive('\n').map(padded).collect()
+}
+
 /// A later version may show more, but nothing may be missing.
 fn assert_shows_all(site: &Site, version: &Path) {
-    let then = std::fs::read_to_string(version.join("shown")).unwrap();
+    let then = shown_by(version);
     let now = site.sh(&format!("sh {KEPT}/show"));
     let missing = then.lines().filter(|old| !now.lines().any(|line| line.starts_with(old.trim_end())));
     assert_eq!(Vec::from_iter(missing), [""; 0], "{}", version.display());
@@ -97,7 +104,7 @@ fn steady_lines(shown: &str) -> Vec<String> {
 
 /// Every field must be there, in its job or node and with its value. A later version may show more.
 fn assert_shows_busy(site: &Site, sample: &Path) {
-    let mut shown = std::fs::read_to_string(sample.join("shown")).unwrap();
+    let mut shown = shown_by(sample);
     if sample.ends_with("openpbs") {
         // This comment is worked out and not stored, and 0.1 had words of its own for it.
         shown = shown.replace("Reservation has not begun.", "Queue not started.");

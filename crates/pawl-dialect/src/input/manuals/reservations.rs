@@ -40,7 +40,11 @@ pub static PBS_RSUB: Manual = manual(
                 "qmove=JOB reserves the earliest time for a waiting job; delete_idle_time=DURATION gives it up when unused.",
             ),
             opt("hosts", "", "For a manager: take the hosts named, whatever is on them, for maintenance."),
-            opt("job", "JOB", "Reserve what this running job holds, until its walltime ends."),
+            opt(
+                "job",
+                "JOB",
+                "Reserve what this running job holds, until its walltime ends or for as long as allowed.",
+            ),
         ],
     ],
 );
@@ -49,13 +53,14 @@ pub static PBS_RALTER: Manual = manual(
     "pbs_ralter",
     "change a reservation",
     "resv_identifier",
-    "Changes the next occurrence. If the nodes are not free for the change, nothing changes.",
+    "Changes the next occurrence. If the nodes are not free for the change, nothing changes.\n\
+     While it runs jobs it keeps its start, and -l select can only give up chunks that they do not use.",
     &[
         TERMS,
         &[opt(
             "W",
             "ATTRIBUTES",
-            "force, for an operator, keeps the nodes whatever else is on them; delete_idle_time=DURATION.",
+            "force, for an operator, keeps the nodes for the new times whatever else is on them; delete_idle_time=DURATION.",
         )],
     ],
 );

@@ -19,10 +19,14 @@ pub fn total(counts: StateCounts) -> u64 {
     counts.queued + counts.held + counts.deferred + counts.running + counts.exiting + counts.begun + counts.complete
 }
 
-/// TORQUE gives sizes in bytes, and has no ranks.
+/// TORQUE gives sizes in bytes, and has neither ranks nor reservations.
 fn assigned(load: &Load, dialect: Dialect) -> Resources {
     if dialect == Dialect::OpenPbs {
-        return load.assigned.clone();
+        let mut assigned = load.assigned.clone();
+        for (name, value) in load.reserved_unused.iter() {
+            assigned.accumulate(name, value, 1);
+        }
+        return assigned;
     }
     let mut assigned = Resources::default();
     for (name, value) in load.assigned.iter() {
@@ -71,7 +75,14 @@ pub fn server_state(view: &ServerView) -> &'static str {
 }
 
 pub fn server(view: &ServerView, dialect: Dialect) -> Status {
-    let mut settings = with_load(&view.server.settings, &view.load, dialect);
+    let mut load = view.load.clone();
+    if dialect == Dialect::OpenPbs {
+        // Scripts read these two from an idle server too.
+        for resource in [Resource::Ncpus, Resource::Nodect] {
+            load.assigned.set_default(&resource.into(), &Value::count(0));
+        }
+    }
+    let mut settings = with_load(&view.server.settings, &load, dialect);
     settings.set_by_name(ServerKey::SERVER_STATE.name, Value::text(server_state(view)));
     settings.set_by_name("pbs_version", Value::text(crate::version(dialect)));
     match dialect {
@@ -133,10 +144,11 @@ pub struct ReservationState {
 
 pub fn reservation_state(view: &ReservationView) -> ReservationState {
     let is_running = view.reservation.begun;
+    let degraded = if view.is_in_conflict { 12 } else { 10 };
     let (name, abbreviation, substate) = match (is_running, view.degraded) {
         (true, false) => ("RESV_RUNNING", "RN", 5),
-        (true, true) => ("RESV_RUNNING", "RN", 10),
-        (false, true) => ("RESV_DEGRADED", "DG", 10),
+        (true, true) => ("RESV_RUNNING", "RN", degraded),
+        (false, true) => ("RESV_DEGRADED", "DG", degraded),
         (false, false) => ("RESV_CONFIRMED", "CO", 2),
     };
     ReservationState { name, abbreviation, substate }

@@ -20,7 +20,8 @@ pub fn assigned(view: &NodeView) -> Resources {
     if view.node.available("ngpus").is_some() {
         assigned.set("ngpus", Value::count(0));
     }
-    for (name, value) in active(view).flat_map(|tenant| tenant.takes.iter()).chain(view.kept_by_suspended.iter()) {
+    let of_jobs = active(view).flat_map(|tenant| tenant.takes.iter()).chain(view.kept_by_suspended.iter());
+    for (name, value) in of_jobs.chain(view.reserved_unused.iter()) {
         assigned.accumulate(name, value, 1);
     }
     assigned.iter().map(|(name, value)| (name.clone(), value.in_kb())).collect::<Resources>().sorted()

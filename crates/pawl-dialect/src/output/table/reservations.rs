@@ -1,6 +1,7 @@
 //! `pbs_rstat`'s layouts.
 
 use crate::status::cluster::{reservation, reservation_state};
+use crate::status::{Field, Shown};
 use crate::{Audience, clock, printable};
 use pawl_model::attribute::ReservationKey;
 use pawl_model::message::ReservationView;
@@ -21,6 +22,11 @@ pub fn row(view: &ReservationView, audience: &Audience) -> String {
 
 pub fn full(view: &ReservationView, audience: &Audience) -> String {
     let status = reservation(view, audience);
-    let lines = status.fields.iter().map(|field| format!("{} = {}\n", field.name(), printable(&field.text())));
+    let text = |field: &Field| match field.shown {
+        // Unlike `qstat`, it pads the day with a zero.
+        Shown::Date(time) => clock::format(time, "%a %b %d %H:%M:%S %Y"),
+        _ => field.text(),
+    };
+    let lines = status.fields.iter().map(|field| format!("{} = {}\n", field.name(), printable(&text(field))));
     format!("Resv ID: {}\n{}\n", status.name, lines.collect::<String>())
 }

@@ -46,7 +46,7 @@ attributes! {
     FORWARD_X11_PORT = user("forward_x11_port", Count).refused("ask for X forwarding with qsub -I -X");
     STAGEIN = user("stagein", Stagings);
     STAGEOUT = user("stageout", Stagings);
-    CREATE_RESV_FROM_JOB = user("create_resv_from_job", Flag).refused(FROM_JOB);
+    CREATE_RESV_FROM_JOB = user("create_resv_from_job", Flag);
     X = user("x", Text).refused("give it to qsub or qalter, which read it as resources");
     JOB_OWNER = shown("Job_Owner", Text);
     JOB_STATE = shown("job_state", Text);
@@ -136,5 +136,6 @@ attributes! {
     RESERVE_INDEX = shown("reserve_index", Count);
     RESERVE_COUNT = shown("reserve_count", Count);
     DELETE_IDLE_TIME = user("delete_idle_time", Duration);
+    RESERVE_JOB = shown("reserve_job", Text);
     PARTITION = shown("partition", Text);
 }

@@ -94,7 +94,7 @@ attributes! {
     PBS_VERSION = shown("pbs_version", Text);
     JOB_SORT_FORMULA = manager("job_sort_formula", Text);
     ELIGIBLE_TIME_ENABLE = manager("eligible_time_enable", Flag);
-    RESERVE_RETRY_TIME = operator("reserve_retry_time", Count).kept(NO_POLLING);
+    RESERVE_RETRY_TIME = operator("reserve_retry_time", Count);
     RESERVE_RETRY_INIT = operator("reserve_retry_init", Count).kept(NO_POLLING);
     JOB_HISTORY_ENABLE = manager("job_history_enable", Flag);
     JOB_HISTORY_DURATION = manager("job_history_duration", Duration);

@@ -103,6 +103,7 @@ fn scheduling(written: &Settings, resources: &Resources) -> Scheduling {
         array_cap: written.get(JobKey::MAX_RUN_SUBJOBS),
         earlier_runs: written.get(JobKey::RUN_COUNT).unwrap_or(0) as u32,
         is_never_top_job: written.is_on(JobKey::TOPJOB_INELIGIBLE),
+        wants_reservation: written.is_on(JobKey::CREATE_RESV_FROM_JOB),
         forbids_rerun: written.get(JobKey::RERUNABLE) == Some(false),
         is_fault_tolerant: written.is_on(JobKey::FAULT_TOLERANT),
     }

@@ -6,6 +6,7 @@ use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
 use pawl_model::message::{Caller, ReservationChange, ReservationRequest};
+use pawl_model::reservation::Reservation;
 use pawl_model::value::{parse_duration, show_duration};
 use serde_json::{Value as Json, json};
 
@@ -66,7 +67,7 @@ impl HookedRequest {
             Err(fault) => return Ok(Err(fault)),
         };
         let now = pawl_host::now();
-        let period = (now, now.saturating_add_unsigned(job.walltime().unwrap_or(0)));
+        let period = (now, now.saturating_add_unsigned(job.walltime().unwrap_or(Reservation::OPEN_ENDED_SECONDS)));
         let mut seen = describe(own, period, job.owner.to_string());
         seen["Resource_List"] =
             pawl_dialect::hook::job(&job, None, &self.cluster.server.name, now)["Resource_List"].take();
@@ -93,17 +94,15 @@ impl HookedRequest {
         };
         let server = &self.cluster.server.name;
         let period = change.period(old.next());
-        let before = pawl_dialect::hook::reservation(&old, self.cluster.is_degraded(&old), server, pawl_host::now());
+        let before = pawl_dialect::hook::reservation(&self.cluster.reservation_view(&old), server, pawl_host::now());
         let mut after = describe(&change.edits, period, old.owner.to_string());
         if change.edits.iter().all(|edit| edit.resource.is_none()) {
             after["Resource_List"] = before["Resource_List"].clone();
             after["Resource_List"]["walltime"] = show_duration(period.1.saturating_sub(period.0).max(0) as u64).into();
         }
         let event = json!({ "id": old.full_id(server), "resv": after, "resv_o": before });
-        Ok(self.run_on_period(event, period).await?.map(|(edits, (start, end))| {
-            // Both are named, so that a change that has come meanwhile cannot make times that no hook has seen.
-            change.start = Some(start);
-            change.end = Some(end);
+        Ok(self.run_on_period(event, period).await?.map(|(edits, period)| {
+            change.period_from_hooks = Some(period);
             caller.hook_edits = edits;
         }))
     }

@@ -7,9 +7,10 @@ import re
 import time
 import traceback
 
-from common import HOME, NOTES, PATIENCE, log, note, patch, qmgr, sh, write
+from common import CAP, HOME, NOTES, PATIENCE, log, note, patch, qmgr, sh, write
 
 TINY_MEMORY = r"mem(=|', ')(\d{1,4}k?b|\dmb)"
+RESERVATION_END = r"\b([RSM]\d+);deleted at request of pbs_server"
 
 
 def patch_checks(lib):
@@ -41,6 +42,8 @@ def patch_checks(lib):
             seconds = PATIENCE if re.match("[QUY];", text) else deadline() - time.time()
             terms.update(max_attempts=int(2 * seconds), interval=0.5, n="ALL")
             return old(*given.args, **given.kwargs)
+        if is_from_test and terms["existence"] and (ended := re.search(RESERVATION_END, text)):
+            await_end_of(ended[1])
         if is_from_test:
             note("log-waived")
             log.info("adapter: waived: %s", text)
@@ -48,6 +51,14 @@ def patch_checks(lib):
         asked[text] += terms["allmatch"]  # A test that counts lines asks until there are enough.
         line = (0, time.strftime("%m/%d/%Y %H:%M:%S.000000;0008;-;-;-;") + text)
         return None if not terms["existence"] else [line] * asked[text] if terms["allmatch"] else line
+
+    def await_end_of(queue):
+        """Tests wait for this line in the log to learn that a reservation is over."""
+        give_up = time.time() + CAP
+        while f"Resv ID: {queue}." in sh("pbs_rstat", "-B").stdout:
+            if time.time() > give_up:
+                raise lib.PtlLogMatchError(rc=1, rv=False, msg=f"reservation {queue} has not ended")
+            time.sleep(0.5)
 
     def is_enforcing():
         return "$enforce mem" in sh("cat", f"{HOME}/mom_priv/config").stdout
@@ -60,7 +71,7 @@ def patch_checks(lib):
 
     def remember(attributes):
         for key, value in attributes.items():
-            if re.search("walltime|cput|duration|argument_list|freq|alarm", key):
+            if re.search("walltime|cput|duration|argument_list|freq|alarm|idle_time|retry_time", key):
                 if found := re.search(r"(?:(\d+):)?(?:(\d+):)?(\d+)", str(value)):
                     waits.append(
                         sum(int(n) * 60**at for at, n in enumerate(reversed([n for n in found.groups() if n])))
@@ -94,6 +105,8 @@ def patch_checks(lib):
 
     @patch(lib.Server)
     def manager(old, self, cmd, obj_type, attrib=None, *a, **k):
+        if obj_type == lib.SERVER and isinstance(attrib, dict) and "reserve_retry_time" in attrib:
+            remember(attrib)
         if obj_type == lib.HOOK and isinstance(attrib, dict):
             remember(attrib)
             waits.append(sum(sorted(waits)[-2:]) * ("freq" in attrib))  # A period, and then the hook's own sleep.

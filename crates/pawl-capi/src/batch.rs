@@ -82,7 +82,7 @@ pub fn meaning(dialect: Dialect, number: i32) -> Option<String> {
         QueueFull, QueueFullForUser, BadDependency, ResourceExists, ShuttingDown, UnknownNode, NodeExists, NodeDown,
         UnknownReservation, BadTime, BadArray, ArrayTooLarge, NotInChunk, BesideSelect, NodesWithSelect,
         PlaceWithoutSelect, RepeatedInChunk, Finished, NoHistory, ResourceBusy, ScriptTooLarge, UnknownScheduler, NodeBusy,
-        BadNodeState, MayNotReserve, DefaultScheduler, WrongResume,
+        BadNodeState, MayNotReserve, DefaultScheduler, SchedulerExists, NoScheduler, FormulasDiffer, WrongResume,
     ];
     let known = causes.into_iter().map(|cause| Wording::of(dialect, "", "", &Fault::new(cause, "")));
     let others =
@@ -348,7 +348,7 @@ impl Connection {
                 };
                 (hooks.iter().map(|hook| show::hook(hook)).collect(), Cause::BadHook)
             }
-            Object::Scheduler => (vec![cluster::scheduler(&*self.client.server()?)], Cause::UnknownScheduler),
+            Object::Scheduler => (cluster::schedulers(&*self.client.server()?), Cause::UnknownScheduler),
             _ => (vec![cluster::server(&*self.client.server()?, dialect)], Cause::Invalid),
         };
         if !name.is_empty() && property.is_none() {

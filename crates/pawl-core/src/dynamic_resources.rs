@@ -29,7 +29,7 @@ pub(crate) fn confirm(tx: &mut Transaction, id: JobId) -> bool {
 
 /// Keeps the readings up to date while jobs wait. Returns when it next has to.
 pub(crate) fn advance(tx: &mut Transaction) -> Option<Time> {
-    if !tx.cluster.server.settings.is_on(ServerKey::SCHEDULING) {
+    if !tx.cluster.schedulers.iter().any(|scheduler| scheduler.server.settings.is_on(ServerKey::SCHEDULING)) {
         return None;
     }
     for resource in tx.cluster.dynamic.due(tx.now.unix) {

@@ -42,7 +42,7 @@ use pawl_model::id::JobId;
 use pawl_model::job::{Job, Pool, RunId};
 use pawl_model::message::{Caller, Change, Command, Reply, Report, Saved, Token};
 use pawl_model::node::{Applicant, Claimant, Key};
-use pawl_model::site::{Queue, ResourceScript, Server};
+use pawl_model::site::{DEFAULT_SCHEDULER, Queue, ResourceScript, Server};
 use pawl_model::{Dialect, Name, bounds};
 use scheduling::Timers;
 use state::{PassState, Transaction};
@@ -313,7 +313,8 @@ fn carry_out(jobs: &mut Jobs, agents: &mut Agents, caller: &Caller, command: Com
         Command::Manage { verb, object, name, edits } => site::manage(tx, agents, caller, verb, object, name, edits),
         Command::ImportHook(name, content) => site::import_hook(tx, caller, &name, content),
         Command::ChangeMembership(change) => site::change_membership(tx, agents, caller, change),
-        Command::SetUsage(change) => usage::set(tx, caller, change),
+        Command::SetUsage(change) => usage::set(tx, caller, DEFAULT_SCHEDULER, change),
+        Command::SetUsageOf(scheduler, change) => usage::set(tx, caller, &scheduler, change),
         Command::Shutdown(manner) => scheduling::shut_down(jobs, caller, manner),
     }
 }

@@ -58,7 +58,7 @@ fn offer_the_same(old: &Node, new: &Node) -> bool {
 /// By itself, for what an agent will say again, and need not be stored. Returns the node and its vnodes.
 fn index(tx: &mut Transaction, node: Node) -> Vec<Arc<Node>> {
     let host = Arc::new(node);
-    tx.cluster.hosts.put_node(host.clone());
+    tx.cluster.put_node(host.clone());
     let mut indexed = vec![host.clone()];
     for (name, facts) in vnodes::facts(&host) {
         let known = tx.cluster.node(name).map(|known| Node::clone(known));
@@ -66,7 +66,7 @@ fn index(tx: &mut Transaction, node: Node) -> Vec<Arc<Node>> {
         vnode.facts = Some(facts);
         vnode.state.follow(&host.state);
         let vnode = Arc::new(vnode);
-        tx.cluster.hosts.put_node(vnode.clone());
+        tx.cluster.put_node(vnode.clone());
         indexed.push(vnode);
     }
     indexed
@@ -78,6 +78,7 @@ fn remove(tx: &mut Transaction, name: &Name) {
             remove(tx, vnode);
         }
     }
+    tx.cluster.unassign_node(name);
     tx.cluster.start_records.remove(name);
     tx.pass.routing.on_nodes_changed();
     tx.store(Change::Node(name.clone(), None));

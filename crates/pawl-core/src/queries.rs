@@ -6,7 +6,7 @@ mod objects;
 mod rehearsal;
 mod why;
 
-use crate::state::Cluster;
+use crate::state::{Cluster, SchedulerId};
 use forecast::{FULL_EFFORT, LISTING_EFFORT};
 use pawl_model::access::Rank;
 use pawl_model::fault::{Cause, Fault};
@@ -19,11 +19,22 @@ use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+/// One for each scheduler, made when it is first needed.
+#[derive(Default)]
+struct Previews(OnceCell<Vec<OnceCell<PassPreview>>>);
+
+impl Previews {
+    fn of(&self, cluster: &Cluster, scheduler: SchedulerId, now: Time) -> &PassPreview {
+        let all = self.0.get_or_init(|| cluster.schedulers.ids().map(|_| OnceCell::new()).collect());
+        all[scheduler.position()].get_or_init(|| PassPreview::of(&cluster.view_of(scheduler, now)))
+    }
+}
+
 /// What is worked out once for a snapshot, however many pages its listing has.
 #[derive(Default)]
 pub struct ReaderCache {
     known_waits: KnownWaits,
-    preview: OnceCell<PassPreview>,
+    previews: Previews,
     starts: OnceCell<HashMap<JobId, Time>>,
 }
 
@@ -94,8 +105,9 @@ impl<'a> Reader<'a> {
         job
     }
 
-    fn preview(&self) -> &PassPreview {
-        self.cache.preview.get_or_init(|| PassPreview::of(&self.cluster.view(self.now)))
+    /// That of the job's scheduler.
+    fn preview(&self, job: &Job) -> &PassPreview {
+        self.cache.previews.of(self.cluster, self.cluster.scheduler_of(&job.queue), self.now)
     }
 
     /// When a waiting job is likely to start. Unless `is_asked_for`, it looks beyond the jobs that have a backfill
@@ -111,7 +123,7 @@ impl<'a> Reader<'a> {
                 return Some(*start);
             }
         }
-        if job.is_eligible() { self.preview().start_of(job.id) } else { None }
+        if job.is_eligible() { self.preview(job).start_of(job.id) } else { None }
     }
 
     fn wait(&mut self, job: &Job) -> Option<Wait> {
@@ -121,9 +133,17 @@ impl<'a> Reader<'a> {
         if !job.is_eligible() {
             return None;
         }
-        let view = self.cluster.view(self.now);
-        let ReaderCache { known_waits, preview, .. } = &mut self.cache;
-        let wait = view.explain(job, known_waits, || preview.get_or_init(|| PassPreview::of(&view)))?;
+        let cluster = self.cluster;
+        let scheduler = cluster.scheduler_of(&job.queue);
+        let view = cluster.view_of(scheduler, self.now);
+        let previews = &self.cache.previews;
+        let wait = view.explain(job, &mut self.cache.known_waits, || previews.of(cluster, scheduler, view.now))?;
+        if wait == Wait::SchedulingOff && scheduler != SchedulerId::DEFAULT {
+            return Some(match &cluster.schedulers[scheduler].name {
+                Some(name) => Wait::SchedulerOff(name.clone()),
+                None => Wait::NoScheduler(cluster.queues.get(&job.queue)?.partition()?.into()),
+            });
+        }
         Some(self.visible_wait(wait))
     }
 

@@ -4,6 +4,7 @@ mod alter;
 mod closing;
 mod create;
 mod from_job;
+mod partition;
 mod placement;
 mod quota;
 mod relocation;
@@ -49,6 +50,9 @@ pub fn fit_queue(queue: &mut Queue, reservation: &Reservation) {
         settings.set(QueueKey::ACL_LOGIC_OR, true);
     }
     settings.set(QueueKey::STARTED, reservation.begun);
+    if let Some(partition) = reservation.partition() {
+        settings.set(QueueKey::PARTITION, partition.into());
+    }
     settings.set(QueueKey::RESOURCES_MAX, size.clone());
     settings.set(QueueKey::RESOURCES_AVAILABLE, size);
     for (given, switch, list) in [

@@ -2,7 +2,7 @@
 
 use crate::jobs::{Jobs, LONGEST_PAUSE};
 use crate::receipts::Receipts;
-use crate::state::{Cluster, Effect, PassState};
+use crate::state::{Cluster, Effect, PassState, SchedulerId};
 use crate::{dynamic_resources, reservations, usage};
 use pawl_model::Time;
 use pawl_model::access::Rank;
@@ -98,18 +98,29 @@ fn release_deferred(jobs: &mut Jobs) {
     }
 }
 
-/// One scheduling pass: the scheduler proposes, and each proposal is carried out before it makes the next.
 fn start_jobs(jobs: &mut Jobs) {
-    let now = jobs.now();
     jobs.start_after_victims();
+    jobs.tx.pass.due = None;
+    let mut are_all_finished = true;
+    for scheduler in jobs.cluster().schedulers.ids() {
+        are_all_finished &= make_pass(jobs, scheduler);
+    }
+    if are_all_finished {
+        jobs.tx.cluster.dynamic.end_pass();
+    }
+}
+
+/// The scheduler proposes, and each proposal is carried out before it makes the next. Returns whether it came to its end.
+fn make_pass(jobs: &mut Jobs, scheduler: SchedulerId) -> bool {
+    let now = jobs.now();
     // They come before all that could not displace them again.
-    if !jobs.cluster().indexes.displaced.is_empty() && !jobs.cluster().view(now).has_preemptors() {
-        resume_displaced(jobs);
+    if !jobs.cluster().indexes.displaced.is_empty() && !jobs.cluster().view_of(scheduler, now).has_preemptors() {
+        resume_displaced(jobs, scheduler);
     }
     let mut review = None;
-    if let Some(mut pass) = Pass::new(&jobs.cluster().view(now)) {
+    if let Some(mut pass) = Pass::new(&jobs.cluster().view_of(scheduler, now)) {
         let mut started = 0;
-        while let Some(decision) = pass.next(&jobs.cluster().view(now)) {
+        while let Some(decision) = pass.next(&jobs.cluster().view_of(scheduler, now)) {
             let id = match &decision {
                 Decision::Start(job, _) => job.id,
                 Decision::Preempt(for_job, _) => *for_job,
@@ -117,11 +128,12 @@ fn start_jobs(jobs: &mut Jobs) {
             // No later job may take its nodes meanwhile. A script that takes long is soon passed over.
             if !dynamic_resources::confirm(&mut jobs.tx, id) {
                 jobs.tx.pass.due = Some(now + 1);
-                return;
+                return false;
             }
             // The pass has counted on this job, so another must follow the step that holds more of its group.
             if jobs.hold_for_runone(id) {
-                return jobs.tx.request_pass();
+                jobs.tx.request_pass();
+                return false;
             }
             match decision {
                 Decision::Start(job, start) => {
@@ -136,25 +148,28 @@ fn start_jobs(jobs: &mut Jobs) {
                 }
             }
             if started == STARTS_PER_PASS {
-                return jobs.tx.request_pass();
+                jobs.tx.request_pass();
+                return false;
             }
         }
-        if started > 0 && pass.has_blocked_top_job(&jobs.cluster().view(now)) {
+        if started > 0 && pass.has_blocked_top_job(&jobs.cluster().view_of(scheduler, now)) {
             jobs.tx.request_pass();
         }
-        review = pass.review(&jobs.cluster().view(now));
+        review = pass.review(&jobs.cluster().view_of(scheduler, now));
     }
-    let view = jobs.cluster().view(now);
+    let view = jobs.cluster().view_of(scheduler, now);
     let due = [review, view.next_calendar_change()].into_iter().flatten().min().filter(|_| !view.eligible.is_empty());
-    jobs.tx.pass.due = due;
-    jobs.tx.cluster.dynamic.end_pass();
-    resume_displaced(jobs);
+    jobs.tx.pass.due = jobs.tx.pass.due.into_iter().chain(due).min();
+    resume_displaced(jobs, scheduler);
+    true
 }
 
-fn resume_displaced(jobs: &mut Jobs) {
+fn resume_displaced(jobs: &mut Jobs, scheduler: SchedulerId) {
     for id in jobs.cluster().indexes.displaced.clone() {
-        if let Some(job) = jobs.live(id)
-            && let Some(chunks) = pawl_sched::resume(&jobs.cluster().view(jobs.now()), &job)
+        let cluster = jobs.cluster();
+        if cluster.job(id).is_some_and(|job| cluster.scheduler_of(&job.queue) == scheduler)
+            && let Some(job) = jobs.live(id)
+            && let Some(chunks) = pawl_sched::resume(&cluster.view_with_all_nodes(&job.queue, jobs.now()), &job)
         {
             jobs.resume(job, &chunks);
         }

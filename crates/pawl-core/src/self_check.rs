@@ -15,9 +15,9 @@ impl Cluster {
     /// Panics unless every index agrees with the facts, the facts with each other, and each job with the rules.
     pub fn self_check(&self) {
         self.check_indexes();
-        for (payer, rate) in usage::true_rates(self) {
+        for ((scheduler, payer), rate) in usage::true_rates(self) {
             assert_eq!(
-                self.usage_history.balances.get(&payer).map(|balance| balance.rate),
+                self.schedulers[scheduler].balances.get(&payer).map(|balance| balance.rate),
                 Some(rate),
                 "the rate of {payer:?}"
             );
@@ -50,22 +50,33 @@ impl Cluster {
             nodes: self.hosts.iter().map(|host| Node::clone(&host.node)).collect(),
             reservations: self.reservations.values().map(|held| Reservation::clone(held)).collect(),
             jobs: self.jobs.values().map(|job| Job::clone(job)).collect(),
-            balances: self.usage_history.balances.iter().map(|(payer, balance)| (payer.clone(), *balance)).collect(),
             ..Saved::default()
         });
-        assert!(self.shares.agrees_with(&rebuilt.shares), "{:?} is not {:?}", self.shares, rebuilt.shares);
-        rebuilt.indexes.eligible.order_by_shares(&self.policy, &self.shares);
         assert_eq!(self.indexes, rebuilt.indexes);
         assert!(self.dynamic.agrees_with(&rebuilt.dynamic), "{:?} is not {:?}", self.dynamic, rebuilt.dynamic);
-        let mut hosts = rebuilt.hosts;
+        // A cluster whose last partition has been unset stays divided until it is next regrouped.
+        if self.schedulers.is_divided() && !rebuilt.schedulers.is_divided() {
+            rebuilt.regroup_as(true);
+        }
         for host in self.hosts.iter() {
             // A restart forgets which agents are connected.
-            hosts.put_node(host.node.clone());
+            rebuilt.put_node(host.node.clone());
             let gpus: Vec<u32> = host.tenants.iter().flat_map(|tenant| tenant.gpus.clone()).collect();
             let distinct: HashSet<&u32> = gpus.iter().collect();
             assert_eq!(gpus.len(), distinct.len(), "a GPU of {} is given twice", host.node.name);
         }
-        assert_eq!(self.hosts, hosts);
+        assert_eq!(self.hosts, rebuilt.hosts);
+        assert!(self.schedulers.ids().eq(rebuilt.schedulers.ids()));
+        for id in self.schedulers.ids() {
+            let own = &self.schedulers[id];
+            let anew = &mut rebuilt.schedulers[id];
+            anew.balances.clone_from(&own.balances);
+            anew.index_shares();
+            assert!(own.shares.agrees_with(&anew.shares), "{:?} is not {:?}", own.shares, anew.shares);
+            anew.eligible.order_by_shares(&own.policy, &own.shares);
+            assert_eq!(own.eligible, anew.eligible);
+            assert_eq!((&own.name, &own.server, &own.partition), (&anew.name, &anew.server, &anew.partition));
+        }
     }
 
     fn check_links(&self, job: &Job) {

@@ -1,23 +1,25 @@
-//! What managers change: the server, the scheduler, queues, QoS, nodes, resources, hooks and the hosts that belong.
+//! What managers change: the server, the schedulers, queues, QoS, nodes, resources, hooks and the hosts that belong.
 
 mod hooks;
 mod qos;
 mod queues;
 mod resources;
+mod schedulers;
 mod server;
 
 pub(crate) use hooks::import_hook;
 pub(crate) use resources::define_resources_for_hook;
 
-use crate::membership;
 use crate::nodes::{self, Agents};
 use crate::state::{Cluster, Transaction};
+use crate::{membership, usage};
 use pawl_model::Name;
 use pawl_model::access::Rank;
 use pawl_model::attribute::{Edit, Object, Operation};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::{Caller, Reply, SiteEvent, Subject, Verb};
 use pawl_model::node::{Invitation, MembershipChange};
+use pawl_model::site::DEFAULT_SCHEDULER;
 
 /// `qmgr`
 pub(crate) fn manage(
@@ -35,8 +37,15 @@ pub(crate) fn manage(
         (Object::Server, Verb::Set) if name.is_empty() || tx.cluster.is_own_name(&name) => {
             server::edit_server(tx, &edits)?
         }
-        (Object::Scheduler, Verb::Set) => server::edit_scheduler(tx, caller, &name, &edits)?,
-        (Object::Scheduler, Verb::Delete) => server::delete_scheduler(&name)?,
+        (Object::Scheduler, _) if !name.is_empty() && name != DEFAULT_SCHEDULER => {
+            schedulers::manage(tx, verb, &name, &edits)?
+        }
+        (Object::Scheduler, Verb::Set) => server::edit_scheduler(tx, caller, &edits)?,
+        (Object::Scheduler, Verb::Create) => return Err(schedulers::exists(DEFAULT_SCHEDULER)),
+        (Object::Scheduler, Verb::Delete) => {
+            let hint = "the default scheduler cannot be deleted; scheduling = false stops it";
+            return Err(Fault::new(Cause::DefaultScheduler, hint));
+        }
         (Object::Queue, Verb::Delete) => queues::delete(tx, &name)?,
         (Object::Queue, _) => queues::set(tx, verb, &name, &edits)?,
         (Object::Node, Verb::Create) => nodes::create(tx, agents, &by, &name, &edits)?,
@@ -52,6 +61,9 @@ pub(crate) fn manage(
             let hint = format!("there is one {}, and it can only be set", object.word());
             return Err(Fault::new(Cause::Unsupported, hint));
         }
+    }
+    if std::mem::take(&mut tx.cluster.schedulers.is_regrouped) {
+        usage::recount_rates(tx);
     }
     tx.emit(Subject::Site(SiteEvent::Managed { by, verb, object, name, edits }));
     tx.request_pass();

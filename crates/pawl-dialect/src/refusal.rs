@@ -3,7 +3,7 @@
 use crate::printable;
 use pawl_model::Dialect;
 use pawl_model::attribute::ServerKey;
-use pawl_model::fault::{Cause, Fault};
+use pawl_model::fault::{Cause, Fault, PartitionCause};
 use pawl_model::value::{Breach, Entity};
 
 /// How a command fails.
@@ -215,6 +215,10 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         Cause::WrongResume => (177, "Job can not be resumed with the requested resume signal"),
         Cause::UnknownScheduler => (213, "Unknown Scheduler"),
         Cause::DefaultScheduler => (214, "Can not delete Scheduler"),
+        Cause::SchedulerExists => (211, "Scheduler already exists"),
+        Cause::NoScheduler => (99, "Could not contact Scheduler"),
+        Cause::FormulasDiffer => (226, "Server's job_sort_formula value is incompatible with sched's"),
+        Cause::Partition(cause) => return partition_refused(*cause, subject),
         Cause::NodeBusy => (227, "Node is busy"),
     };
     (number, text.into())
@@ -223,6 +227,21 @@ fn openpbs(fault: &Fault) -> (i32, String) {
 fn wrong_queue_type(subject: &str) -> String {
     let (queue, attribute) = subject.rsplit_once('.').unwrap_or_default();
     format!("Warning: type of queue {queue} incompatible with attribute {attribute}")
+}
+
+fn partition_refused(cause: PartitionCause, subject: &str) -> (i32, String) {
+    match cause {
+        PartitionCause::OfRoutingQueue => (217, "Cannot assign a partition to route queue".into()),
+        PartitionCause::MadeRoutingQueue => {
+            (218, "Route queues are incompatible with the partition attribute queue_type".into())
+        }
+        PartitionCause::LacksTiedQueue => (219, format!("Queue {subject} is not part of partition for node")),
+        PartitionCause::NotThatOfQueue => (220, format!("Partition {subject} is not part of queue for node")),
+        PartitionCause::NotThatOfTiedNodes => (221, "Invalid partition in queue".into()),
+        PartitionCause::OfDefaultScheduler => (223, "Operation is not permitted on default scheduler".into()),
+        PartitionCause::Taken => (224, "Partition is already associated with other scheduler".into()),
+        PartitionCause::DefaultName => (228, "Default partition name is not allowed".into()),
+    }
 }
 
 fn limit_reached(breach: &Breach, member: &str) -> (i32, String) {

@@ -111,6 +111,12 @@ pub enum Cause {
     UnknownScheduler,
     /// The default scheduler cannot be deleted.
     DefaultScheduler,
+    SchedulerExists,
+    /// The job's partition has no scheduler.
+    NoScheduler,
+    /// The server and a scheduler would have different formulas.
+    FormulasDiffer,
+    Partition(PartitionCause),
     /// A hook has refused the request, in its own words.
     Rejected,
     /// A request about a hook cannot be met.
@@ -119,6 +125,25 @@ pub enum Cause {
     ShuttingDown,
     /// The server cannot serve this now, through no fault of the request.
     System,
+}
+
+/// Why a partition cannot be set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PartitionCause {
+    /// It has the name of the default partition.
+    DefaultName,
+    OfDefaultScheduler,
+    /// Another scheduler has it.
+    Taken,
+    OfRoutingQueue,
+    /// A queue that has one would become a routing queue.
+    MadeRoutingQueue,
+    /// A queue would be in another than the nodes that are tied to it.
+    NotThatOfTiedNodes,
+    /// A node's, which is the subject, is not that of the queue to which it would be tied.
+    NotThatOfQueue,
+    /// A node would be in another than the queue to which it is tied, which is the subject.
+    LacksTiedQueue,
 }
 
 impl Fault {

@@ -83,6 +83,8 @@ pub enum Command {
     ImportHook(String, HookContent),
     /// Sets the usage of a member at the lowest level of the fair share tree or, with none, decays all usage once.
     SetUsage(Option<(String, u64)>),
+    /// The same for the scheduler with this name.
+    SetUsageOf(String, Option<(String, u64)>),
     Shutdown(Shutdown),
     /// Adds to the history. The reply names those that are too old for it, or whose numbers are taken.
     Import(Vec<crate::message::ImportedJob>),
@@ -221,6 +223,8 @@ pub enum Query {
     /// The eligible jobs in their order.
     QueueOrder,
     Shares,
+    /// Those of the scheduler with this name.
+    SharesOf(String),
     /// For a job of this queue, or of the default one.
     Openings(Option<String>),
     Why(JobRef),

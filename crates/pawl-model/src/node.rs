@@ -191,6 +191,10 @@ impl Node {
         self.state.takes_jobs()
     }
 
+    pub fn partition(&self) -> Option<&str> {
+        self.settings.get(NodeKey::PARTITION)
+    }
+
     /// Whether a job that does or does not ask for it gets this node alone.
     pub fn gives_exclusively(&self, asked: bool) -> bool {
         match self.settings.get(NodeKey::SHARING) {

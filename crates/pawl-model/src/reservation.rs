@@ -4,6 +4,7 @@ use crate::access::Identity;
 use crate::attribute::{ReservationKey, Settings};
 use crate::job::AllocatedChunk;
 use crate::request::Demand;
+use crate::site::DEFAULT_PARTITION;
 use crate::value::Resources;
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
@@ -78,6 +79,11 @@ impl Reservation {
 
     pub fn may_leave(&self, host: &Name) -> bool {
         !self.maintenance && (self.left_hosts.len() < Self::MOST_LEFT_HOSTS || self.left_hosts.contains(host))
+    }
+
+    /// None if its nodes are the default scheduler's.
+    pub fn partition(&self) -> Option<&str> {
+        self.settings.get(ReservationKey::PARTITION).filter(|name| *name != DEFAULT_PARTITION)
     }
 
     pub fn next(&self) -> &Occurrence {

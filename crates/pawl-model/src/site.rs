@@ -5,6 +5,7 @@ mod formula;
 mod hook;
 mod relay;
 mod resource_script;
+mod schedulers;
 mod target;
 mod usage;
 
@@ -13,6 +14,7 @@ pub use formula::Formula;
 pub use hook::{CGROUPS_HOOK, Hook, HookContent, HookEvent, NodePolicy, hooks_at};
 pub use relay::{Relay, RelayTls};
 pub use resource_script::ResourceScript;
+pub use schedulers::{DEFAULT_PARTITION, DEFAULT_SCHEDULER};
 pub use target::{Target, Targets};
 pub use usage::{Balance, PastRun};
 
@@ -41,6 +43,10 @@ impl Queue {
         listed
     }
 
+    pub fn partition(&self) -> Option<&str> {
+        self.settings.get(QueueKey::PARTITION)
+    }
+
     pub fn is_route(&self) -> bool {
         self.settings.get(QueueKey::QUEUE_TYPE) == Some("Route")
     }
@@ -59,6 +65,9 @@ pub struct Server {
     pub settings: Settings,
     pub scheduler: Settings,
     pub qos: Vec<(Name, Settings)>,
+    /// Those besides the default one, in the order in which they were made.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub schedulers: Vec<(Name, Settings)>,
 }
 
 impl Server {

@@ -32,4 +32,4 @@ pub use placement::{
 };
 pub use policy::{LocalZone, Policy, PreemptMethod};
 pub use priority::{FairShareTree, Ranker, remember};
-pub use view::{UsageHistory, View};
+pub use view::View;

@@ -151,7 +151,7 @@ fn active_breach(
     let of_qos = qos.as_ref().map(|(scope, settings)| Scope { name: Some(scope), settings });
     scopes(view, view.queues.get(&job.queue)?).into_iter().chain(of_qos).find_map(|scope| {
         let active = |entity, resource: Option<&Name>| {
-            view.usage_counts.active(scope.name, entity, member(job, entity)).of(resource)
+            view.own_counts.active(scope.name, entity, member(job, entity)).of(resource)
         };
         breach(attributes, scope, job, copies, zero, active)
     })
@@ -171,7 +171,7 @@ pub fn is_at_own_limit(view: &View, job: &Job) -> bool {
 /// How much more of its resource the limit leaves for the job's user, group or project, or for everyone.
 pub(crate) fn room_under(view: &View, job: &Job, breach: &Breach) -> u64 {
     let Breach { queue, resource, limit, .. } = breach;
-    let used = view.usage_counts.active(queue.as_ref(), limit.entity, member(job, limit.entity)).of(resource.as_ref());
+    let used = view.own_counts.active(queue.as_ref(), limit.entity, member(job, limit.entity)).of(resource.as_ref());
     limit.most.amount().unwrap_or(0).saturating_sub(used)
 }
 

@@ -17,7 +17,7 @@ use crate::policy::Victims;
 use crate::priority::{Prediction, Ranker};
 use crate::view::View;
 use candidates::{Candidate, Candidates};
-use pawl_model::attribute::{QueueKey, ServerKey};
+use pawl_model::attribute::{QueueKey, SchedulerKey, ServerKey};
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
 use pawl_model::message::{Lack, Wait};
@@ -78,8 +78,11 @@ impl BackfillScope {
     }
 
     fn takes_another_top_job(&self, view: &View, queue: &Queue) -> bool {
-        let depth =
-            queue.settings.get(QueueKey::BACKFILL_DEPTH).or(view.server.settings.get(ServerKey::BACKFILL_DEPTH));
+        let depth = queue
+            .settings
+            .get(QueueKey::BACKFILL_DEPTH)
+            .or(view.server.scheduler.get(SchedulerKey::BACKFILL_DEPTH))
+            .or(view.server.settings.get(ServerKey::BACKFILL_DEPTH));
         queue.reservation.is_none()
             && self.failed_reservations < MOST_FAILED_RESERVATIONS
             && (view.policy.is_strict || self.reservations < depth.unwrap_or(1))

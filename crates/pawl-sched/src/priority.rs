@@ -90,7 +90,7 @@ impl Ranker {
         if !view.policy.is_learned {
             return None;
         }
-        let past = view.usage_history.past_runs.get(&job.owner.user);
+        let past = view.past_runs.get(&job.owner.user);
         let request = least_walltime(job).unwrap_or(UNSTATED_REQUEST).max(1);
         Some(Prediction::of(
             past.map_or(&[], |past| past),

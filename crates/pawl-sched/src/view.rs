@@ -1,4 +1,4 @@
-//! What the scheduler sees of the cluster at one moment.
+//! What a scheduler sees of the cluster at one moment.
 
 use crate::index::{DynamicResources, EligibleJobs, Hosts, ReservationTimes, ShareTree, UsageCounts};
 use crate::policy::{LocalZone, Policy, PreemptRole};
@@ -12,13 +12,7 @@ use pawl_model::site::{Balance, PastRun, Queue, Server};
 use pawl_model::{Name, Time};
 use std::sync::Arc;
 
-/// What fair share and the learned policy know of the past.
-#[derive(Clone, Debug, Default)]
-pub struct UsageHistory {
-    pub balances: OrdMap<Payer, Balance>,
-    pub past_runs: OrdMap<Name, Arc<Vec<PastRun>>>,
-}
-
+/// Where partitions divide the cluster, the settings, the nodes, the eligible jobs and fair share are one scheduler's.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
     pub server: &'a Server,
@@ -29,12 +23,16 @@ pub struct View<'a> {
     pub jobs: &'a OrdMap<JobId, Arc<Job>>,
     pub hosts: &'a Hosts,
     pub usage_counts: &'a UsageCounts,
+    /// Of this scheduler's jobs alone, by which the limits on running jobs go.
+    pub own_counts: &'a UsageCounts,
     pub dynamic: &'a DynamicResources,
     pub has_soft_limits: bool,
     pub eligible: &'a EligibleJobs,
     /// The jobs for which a `qrun` has preempted others. The core starts them, and a pass keeps their nodes for them.
     pub awaiting_victims: &'a OrdSet<JobId>,
-    pub usage_history: &'a UsageHistory,
+    /// For the learned policy.
+    pub past_runs: &'a OrdMap<Name, Arc<Vec<PastRun>>>,
+    pub balances: &'a OrdMap<Payer, Balance>,
     pub shares: &'a ShareTree,
     pub now: Time,
     pub zone: &'a LocalZone,

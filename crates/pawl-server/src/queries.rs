@@ -28,6 +28,7 @@ pub fn answer(context: &ServerContext, cluster: &Cluster, caller: &Caller, query
         Query::Hooks => Reply::Hooks(cluster.hooks_for(caller)?.to_vec()),
         Query::QueueOrder => Reply::QueueOrder(reader.queue_order()),
         Query::Shares => Reply::Shares(reader.fair_share()),
+        Query::SharesOf(scheduler) => Reply::Shares(reader.fair_share_of(&scheduler)?),
         Query::Openings(queue) => Reply::Openings(reader.openings(queue)?),
         Query::Why(name) => Reply::Why(Box::new(
             reader.why(context.readers.read(|stored| cluster.resolve(&name, now, |id| cluster.find(id, stored)))?)?,

@@ -16,6 +16,7 @@ enum Subject<'a> {
     Job(JobId),
     NextNumber,
     Balance(&'a Payer),
+    SchedulerBalance(&'a str, &'a Payer),
     PastRuns(&'a str),
 }
 
@@ -25,6 +26,7 @@ impl<'a> Subject<'a> {
             Change::Job(job) => Self::Job(job.id),
             Change::NextNumber(_) => Self::NextNumber,
             Change::Balance(payer, _) => Self::Balance(payer),
+            Change::SchedulerBalance(scheduler, payer, _) => Self::SchedulerBalance(scheduler, payer),
             Change::PastRuns(user, _) => Self::PastRuns(user),
             _ => return None,
         })
@@ -84,6 +86,10 @@ fn add<'a>(all: &mut Vec<Statement<'a>>, change: &'a Change) -> Result<()> {
             // Users choose these names, and PostgreSQL refuses a long key.
             let digest = ring::digest::digest(&ring::digest::SHA256, &encode(payer)?);
             object("balance", digest.as_ref(), balance.map(|balance| (payer, balance)).as_ref())?
+        }
+        Change::SchedulerBalance(scheduler, payer, balance) => {
+            let digest = ring::digest::digest(&ring::digest::SHA256, &encode(&(scheduler, payer))?);
+            object("scheduler_balance", digest.as_ref(), balance.map(|balance| (scheduler, payer, balance)).as_ref())?
         }
         // The kind keeps the name under which it is stored.
         Change::PastRuns(user, past) => object("habits", user.as_bytes(), Some(&(user, past)))?,

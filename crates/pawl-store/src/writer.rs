@@ -198,6 +198,7 @@ impl Store {
             hooks: self.all("hooks")?.pop(),
             next_number: self.next_number()?,
             balances: self.all("balance")?,
+            scheduler_balances: self.all("scheduler_balance")?,
             past_runs: self.all("habits")?,
             queues: self.all("queue")?,
             nodes: self.all("node")?,

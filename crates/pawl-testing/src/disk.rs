@@ -42,6 +42,11 @@ impl Disk {
                 |old| old.0 == payer,
                 balance.map(|balance| Arc::new((payer.clone(), balance))),
             ),
+            Change::SchedulerBalance(scheduler, payer, balance) => put(
+                &mut saved.scheduler_balances,
+                |old| old.0 == scheduler && old.1 == payer,
+                balance.map(|balance| Arc::new((scheduler.clone(), payer.clone(), balance))),
+            ),
             Change::PastRuns(user, past) => {
                 put(&mut saved.past_runs, |old| old.0 == user, Some(Arc::new((user.clone(), past.to_vec()))))
             }

@@ -336,7 +336,7 @@ pub(super) fn check_nodes_exist(job: &Job, queue: &Queue, site: Site) -> Result<
         return Ok(());
     }
     let is_processor = |name: &str| Resource::Ncpus.is(name) || Resource::Ngpus.is(name);
-    match site.cluster.view(site.now).never_fits(job, queue) {
+    match site.cluster.view_for(&queue.name, site.now).never_fits(job, queue) {
         Some(Lack::Amount(shortage)) if !is_processor(&shortage.resource) => Ok(()),
         Some(lack) => Err(Fault::new(Cause::Unplaceable, format!("no nodes could ever run this job: {lack}"))),
         None => Ok(()),

@@ -36,11 +36,12 @@ fn add(jobs: &mut Jobs, imported: &ImportedJob) {
     let cluster = jobs.cluster();
     let job = Arc::new(ended_job(cluster, imported));
     if job.last_run().is_some() {
-        let decay = cluster.policy.decay;
-        let running = Balance { usage: 0.0, at: imported.started, rate: cluster.policy.rate(&job, &cluster.server) };
+        let scheduler = usage::keeper_for(cluster, &job.queue);
+        let decay = cluster.schedulers[scheduler].policy.decay;
+        let running = Balance { usage: 0.0, at: imported.started, rate: cluster.usage_rate(&job) };
         let ended = Balance { usage: running.usage_at(imported.ended, decay), at: imported.ended, rate: 0 };
         let left = ended.usage_at(jobs.now(), decay);
-        usage::charge(&mut jobs.tx, &job.spec.payer, left);
+        usage::charge(&mut jobs.tx, scheduler, &job.spec.payer, left);
         usage::remember_run(&mut jobs.tx, &job, (imported.ended - imported.started) as u64);
     }
     if jobs.cluster().next_number <= job.id.number {

@@ -25,8 +25,13 @@ pub(super) fn run_now(jobs: &mut Jobs, caller: &Caller, job: Job, assignments: &
     if job.state != State::Waiting || is_held || queue.is_route() {
         return Err(bad_state(&job, "queued, free of holds and in an execution queue"));
     }
-    let view = cluster.view(jobs.now());
     let start = if assignments.is_empty() {
+        let scheduler = cluster.scheduler_of(&job.queue);
+        if cluster.schedulers.is_missing(scheduler) {
+            let hint = format!("the partition of queue {} has no scheduler; name the job's nodes with -H", job.queue);
+            return Err(Fault::new(Cause::NoScheduler, hint));
+        }
+        let view = cluster.view_of(scheduler, jobs.now());
         let found = match view.find_nodes(&job, queue) {
             Err(lack) if cluster.server.conventions().qrun_preempts => {
                 view.find_nodes_by_preempting(&job, queue).ok_or(lack)
@@ -35,7 +40,7 @@ pub(super) fn run_now(jobs: &mut Jobs, caller: &Caller, job: Job, assignments: &
         };
         found.map_err(|lack| Fault::new(Cause::NoRoom, format!("the job does not fit now: {lack}")))?
     } else {
-        let mut start = pawl_sched::force(&view, &assigned_chunks(cluster, &job, assignments)?);
+        let mut start = pawl_sched::force(&cluster.view(jobs.now()), &assigned_chunks(cluster, &job, assignments)?);
         if let Walltime::Shrinks { most, .. } = job.spec.walltime {
             start.walltime = most;
         }

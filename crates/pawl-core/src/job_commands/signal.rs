@@ -50,7 +50,7 @@ pub(super) fn act_on_running(jobs: &mut Jobs, caller: &Caller, job: Job, action:
         (Action::AdminSuspend, Phase::Active) => jobs.suspend(job, Phase::AdminSuspended),
         // Its nodes have started nothing in its place, so it waits only if other jobs have taken its licences.
         (Action::AdminResume, Phase::AdminSuspended) => {
-            let chunks = pawl_sched::resume_in_place(&cluster.view(jobs.now()), &job);
+            let chunks = pawl_sched::resume_in_place(&cluster.view_with_all_nodes(&job.queue, jobs.now()), &job);
             match chunks {
                 Some(chunks) => jobs.resume(job, &chunks),
                 None => jobs.suspend(job, Phase::Displaced),

@@ -38,7 +38,7 @@ pub(crate) fn submit(jobs: &mut Jobs, caller: &Caller, submission: &Submission) 
         return Err(Fault::new(Cause::Invalid, "a job needs a script or a command"));
     }
     let queue = cluster.queue(&admitted.job.queue)?;
-    if !queue.is_route() && cluster.view(jobs.now()).never_fits(&admitted.job, queue).is_some() {
+    if !queue.is_route() && cluster.view_for(&queue.name, jobs.now()).never_fits(&admitted.job, queue).is_some() {
         let warning = "no node can run this job as the cluster is now; `qstat -f` says what is lacking";
         admitted.job.warnings.push(warning.into());
     }

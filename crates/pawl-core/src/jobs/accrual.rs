@@ -16,9 +16,10 @@ impl Jobs<'_> {
         if !cluster.server.settings.is_on(ServerKey::ELIGIBLE_TIME_ENABLE) {
             return None;
         }
+        let view = cluster.view_for(&job.queue, self.now());
         let is_limited = job.is_eligible()
-            && cluster.server.settings.is_on(ServerKey::SCHEDULING)
-            && pawl_sched::is_at_own_limit(&cluster.view(self.now()), job);
+            && view.server.settings.is_on(ServerKey::SCHEDULING)
+            && pawl_sched::is_at_own_limit(&view, job);
         Some(if is_limited { AccrueType::Ineligible } else { job.accrue_type_by_state() })
     }
 

@@ -51,7 +51,7 @@ impl Jobs<'_> {
             boot: facts.map(|facts| facts.boot.clone()).unwrap_or_default(),
             granted_walltime: start.walltime,
             kill_delay: cluster.kill_delay_at_limit(&job),
-            rate: cluster.policy.rate(&job, &cluster.server),
+            rate: cluster.usage_rate(&job),
             awaits_hooks,
             reservation: start.reservation,
             ..Run::new(Allocation::new(start.chunks), self.now())

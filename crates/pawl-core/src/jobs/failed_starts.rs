@@ -200,7 +200,9 @@ impl Jobs<'_> {
     }
 
     fn fits_elsewhere(&self, job: &Job, among: Among) -> bool {
-        self.cluster().view(self.now()).fits_elsewhere(&Job { spec: job.spec.tied_to(job), ..job.clone() }, among)
+        self.cluster()
+            .view_for(&job.queue, self.now())
+            .fits_elsewhere(&Job { spec: job.spec.tied_to(job), ..job.clone() }, among)
     }
 
     /// A failing host is always free, and would otherwise go through a whole array as fast as it can fail.

@@ -95,7 +95,7 @@ impl Jobs<'_> {
         let after_seconds = (run.suspended_at.unwrap_or(self.now()) - run.started - run.paused).max(0) as u64;
         let mut job = Job::clone(&before);
         job.shrink(after_seconds);
-        let rate = self.cluster().policy.rate(&job, &self.cluster().server);
+        let rate = self.cluster().usage_rate(&job);
         if let Some(run) = job.running_mut() {
             run.rate = rate;
         }

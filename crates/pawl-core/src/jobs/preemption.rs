@@ -14,7 +14,9 @@ impl Jobs<'_> {
     /// By any method but suspension, which is part of the other job's start.
     pub fn preempt(&mut self, for_job: JobId, victim: JobId, method: PreemptMethod) {
         let Some(mut victim) = self.live(victim) else { return };
-        let grace = self.cluster().policy.preemption.grace;
+        let cluster = self.cluster();
+        let scheduler = cluster.scheduler_of(&cluster.job(for_job).map_or(&victim, |job| &**job).queue);
+        let grace = cluster.schedulers[scheduler].policy.preemption.grace;
         if let Some(run) = victim.running_mut() {
             run.is_preempted = true;
         }
@@ -39,11 +41,12 @@ impl Jobs<'_> {
             return self.start(job, start);
         }
         let id = job.id;
+        let scheduler = self.cluster().scheduler_of(&job.queue);
         if !job.awaits_victims {
             self.detach(id);
             self.put(Job { awaits_victims: true, ..job });
         }
-        let victims = self.cluster().view(self.now()).victims_to_stop(start.victims);
+        let victims = self.cluster().view_of(scheduler, self.now()).victims_to_stop(start.victims);
         for (victim, method) in victims {
             self.preempt(id, victim, method);
         }
@@ -54,7 +57,7 @@ impl Jobs<'_> {
         for id in self.cluster().indexes.awaiting_victims.clone() {
             self.hold_for_runone(id);
             let Some(job) = self.live(id).filter(|job| job.awaits_victims) else { continue };
-            let view = self.cluster().view(self.now());
+            let view = self.cluster().view_for(&job.queue, self.now());
             let queue = view.queues.get(&job.queue).filter(|queue| !queue.is_route());
             match queue.and_then(|queue| view.find_nodes_by_preempting(&job, queue)) {
                 Some(start) => self.start_or_await_victims(job, start),

@@ -40,7 +40,7 @@ impl Jobs<'_> {
         if job.spec.demand != old.spec.demand || needs_new_grant {
             return self.take_back_start(job, "a runjob hook changed what it asks for, so it is placed again", 1);
         }
-        let rate = self.cluster().policy.rate(&job, &self.cluster().server);
+        let rate = self.cluster().usage_rate(&job);
         if let Some(run) = job.running_mut() {
             run.rate = rate;
             run.awaits_hooks = false;
@@ -49,7 +49,8 @@ impl Jobs<'_> {
         let job = self.put(job);
         let is_counted_anew = job.spec.payer != old.spec.payer || job.totals() != old.totals();
         if is_counted_anew
-            && let Some(breach) = pawl_sched::passed_running_limit(&self.cluster().view(self.now()), &job)
+            && let Some(breach) =
+                pawl_sched::passed_running_limit(&self.cluster().view_for(&job.queue, self.now()), &job)
         {
             return self.take_back_start(Job::clone(&job), &breach.to_string(), 1);
         }

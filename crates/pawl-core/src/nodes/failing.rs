@@ -50,7 +50,10 @@ pub(crate) fn move_reservation(tx: &mut Transaction, job: &Job, failed: &FailedH
     }
     let mut avoided = cluster.hosts_avoided_by(reservation);
     avoided.push(host.clone());
-    if !pawl_sched::could_reserve(&cluster.view(tx.now.unix), &reservation.demand.avoiding(avoided)) {
+    if !pawl_sched::could_reserve(
+        &cluster.view_for(&reservation.name, tx.now.unix),
+        &reservation.demand.avoiding(avoided),
+    ) {
         return false;
     }
     if tx.cluster.start_records.entry(host.clone()).or_default().failed_reservations.insert(number).is_none() {

@@ -53,7 +53,8 @@ pub(super) fn starts(present: &Cluster, now: Time, wanted: Option<JobId>, effort
     let mut ends: BTreeSet<(Time, JobId)> =
         present.placed_jobs().filter_map(|job| Some((likely_end(job, now)?, job.id))).collect();
     let mut clock = now;
-    let mut effort = effort / (1 + present.hosts.len() / 500 + present.indexes.eligible.len().min(20_000) / 2000);
+    let eligible: usize = present.schedulers.iter().map(|scheduler| scheduler.eligible.len()).sum();
+    let mut effort = effort / (1 + present.hosts.len() / 500 + eligible.min(20_000) / 2000);
     while effort > 0
         && clock < now + HORIZON
         && wanted.is_none_or(|id| !starts.contains_key(&id) && cluster.job(id).is_some())
@@ -84,7 +85,8 @@ pub(super) fn starts(present: &Cluster, now: Time, wanted: Option<JobId>, effort
             }
         }
         // Reviews are left out: they would use up the effort, and seldom change anything.
-        let calendar_change = cluster.view(clock).next_calendar_change();
+        let calendar_change =
+            cluster.schedulers.ids().filter_map(|id| cluster.view_of(id, clock).next_calendar_change()).min();
         if pass.due == Some(clock + pause) && pass.due != calendar_change {
             pass.due = calendar_change;
             pause = 0;

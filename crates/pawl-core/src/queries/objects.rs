@@ -1,7 +1,9 @@
 //! The server, the queues, the nodes, the reservations and fair share, as a reader gets them.
 
 use super::Reader;
+use crate::state::SchedulerId;
 use pawl_model::attribute::{Resource, Role};
+use pawl_model::fault::Fault;
 use pawl_model::message::{FairShareView, Load, NodeView, QueueView, ReservationView, ServerView};
 use pawl_model::node::{Node, NodeState, Reachability, Tenant};
 use pawl_model::reservation::Reservation;
@@ -118,7 +120,8 @@ impl Reader<'_> {
             }
         };
         let suspended = host.tenants.iter().map(|tenant| &**tenant).filter(|tenant| tenant.is_suspended());
-        let mut kept_by_suspended = self.cluster.policy.kept_while_suspended(host.spare_swap(), suspended);
+        let policy = &self.cluster.schedulers[SchedulerId::DEFAULT].policy;
+        let mut kept_by_suspended = policy.kept_while_suspended(host.spare_swap(), suspended);
         kept_by_suspended.hide(&self.hidden);
         let mut reserved_unused = host.reserved_unused(self.now);
         reserved_unused.hide(&self.hidden);
@@ -175,9 +178,17 @@ impl Reader<'_> {
         self.cluster.reservations.values().map(view).collect()
     }
 
-    /// A caller who may not see others' jobs gets only the members that the caller's own usage counts for.
     pub fn fair_share(&self) -> Vec<FairShareView> {
-        let view = self.cluster.view(self.now);
+        self.shares(SchedulerId::DEFAULT)
+    }
+
+    pub fn fair_share_of(&self, scheduler: &str) -> Result<Vec<FairShareView>, Fault> {
+        Ok(self.shares(self.cluster.scheduler_named(scheduler)?))
+    }
+
+    /// A caller who may not see others' jobs gets only the members that the caller's own usage counts for.
+    fn shares(&self, scheduler: SchedulerId) -> Vec<FairShareView> {
+        let view = self.cluster.view_of(scheduler, self.now);
         FairShareTree::of(&view).views(&view, (!self.may_see_others).then_some(&*self.caller.identity))
     }
 }

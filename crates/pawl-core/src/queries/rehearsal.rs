@@ -33,7 +33,7 @@ impl Reader<'_> {
         let mut view = Reader::new(&cluster, self.caller, self.now).view(job.clone(), false);
         // A job that could never run is worth knowing about even while it is held or its queue is stopped.
         let queue = cluster.queues.get(&job.queue).filter(|queue| !queue.is_route());
-        match queue.and_then(|queue| cluster.view(self.now).never_fits(&job, queue)) {
+        match queue.and_then(|queue| cluster.view_for(&queue.name, self.now).never_fits(&job, queue)) {
             Some(lack) => view.wait = Some(self.visible_wait(Wait::Nodes { lack, never: true })),
             None => view.estimate = forecast::start_of(&cluster, self.now, job.id, FULL_EFFORT),
         }
@@ -46,6 +46,6 @@ impl Reader<'_> {
         let payload = Arc::new(Payload { program, ..Payload::default() });
         let submission = Submission { queue, folder: "/".into(), payload, ..Submission::default() };
         let (_, job) = self.submitted(&submission, &NoHistory)?;
-        Ok(self.cluster.view(self.now).openings(&job, self.preview()))
+        Ok(self.cluster.view_for(&job.queue, self.now).openings(&job, self.preview(&job)))
     }
 }

@@ -17,7 +17,7 @@ const MOST_UNREACHABLE: usize = 8;
 
 impl Reader<'_> {
     fn priority(&self, ranker: &Ranker, job: &Job) -> JobPriority {
-        let mut priority = ranker.job_priority(&self.cluster.view(self.now), job, self.preview());
+        let mut priority = ranker.job_priority(&self.cluster.view_for(&job.queue, self.now), job, self.preview(job));
         priority.parts.retain(|(term, _)| !self.names_hidden_resource(term));
         priority
     }
@@ -26,11 +26,17 @@ impl Reader<'_> {
         self.hidden.iter().any(|name| text.contains(&**name))
     }
 
+    /// One scheduler's jobs after another's.
     pub fn queue_order(&self) -> Vec<JobPriority> {
-        let view = self.cluster.view(self.now);
-        let ranker = Ranker::new(&view);
-        let visible = ranker.order(&view).into_iter().filter(|job| self.may_see(job));
-        visible.take(MOST_LISTED).map(|job| self.priority(&ranker, job)).collect()
+        let mut listed = Vec::new();
+        for scheduler in self.cluster.schedulers.ids() {
+            let view = self.cluster.view_of(scheduler, self.now);
+            let ranker = Ranker::new(&view);
+            let visible = ranker.order(&view).into_iter().filter(|job| self.may_see(job));
+            let room = MOST_LISTED - listed.len();
+            listed.extend(visible.take(room).map(|job| self.priority(&ranker, job)));
+        }
+        listed
     }
 
     pub fn why(&mut self, mut job: Arc<Job>) -> Result<Explanation, Fault> {
@@ -54,8 +60,9 @@ impl Reader<'_> {
             requeued_after: reports::longest_silence(cluster).filter(|_| job.spec.is_rerunnable()),
             held_elements: self.held_elements(&job),
         };
+        let view = cluster.view_for(&job.queue, self.now);
         if job.running().is_some_and(|run| run.phase == Phase::Displaced) {
-            found.view.wait = cluster.view(self.now).explain_displaced(&job).map(|wait| self.visible_wait(wait));
+            found.view.wait = view.explain_displaced(&job).map(|wait| self.visible_wait(wait));
         }
         if job.state != State::Waiting {
             return Ok(found);
@@ -64,11 +71,10 @@ impl Reader<'_> {
             found.routing = routing_obstacles(&job, cluster.queue(&job.queue)?, Site { cluster, now: self.now });
             found.routing.retain(|obstacle| !self.names_hidden_resource(obstacle));
         }
-        let view = cluster.view(self.now);
         let wait = found.view.wait.clone();
         if !matches!(wait, Some(Wait::Nodes { never: true, .. })) {
             found.view.estimate =
-                forecast::start_of(cluster, self.now, job.id, FULL_EFFORT).or(self.preview().start_of(job.id));
+                forecast::start_of(cluster, self.now, job.id, FULL_EFFORT).or(self.preview(&job).start_of(job.id));
         }
         if job.is_eligible() {
             let ranker = Ranker::new(&view);
@@ -77,7 +83,7 @@ impl Reader<'_> {
             found.priority = Some(self.priority(&ranker, &job));
         }
         if matches!(wait, Some(Wait::Nodes { .. })) {
-            found.nodes = view.survey(&job, self.preview());
+            found.nodes = view.survey(&job, self.preview(&job));
             found.nodes.retain(|(_, finding)| !self.names_hidden_resource(finding));
         }
         if matches!(
@@ -115,7 +121,7 @@ impl Reader<'_> {
         let Ok(queue) = self.cluster.queue(&job.queue) else { return Vec::new() };
         let broken = |job: &Job| violations(job, queue, Site { cluster: self.cluster, now: self.now }).len();
         let mut advice = Vec::new();
-        for (change, other) in self.cluster.view(self.now).alternatives(job, self.preview()) {
+        for (change, other) in self.cluster.view_for(&job.queue, self.now).alternatives(job, self.preview(job)) {
             if self.names_hidden_resource(&change) || broken(&other) > broken(job) {
                 continue;
             }

@@ -1,7 +1,7 @@
 //! `pbs_rsub`
 
 use super::placement::{self, LATENESS};
-use super::{edited, emit, put, queue_for, quota};
+use super::{edited, emit, partition, put, queue_for, quota};
 use crate::admission::{Actor, Occasion, Proposal, admit};
 use crate::jobs::{Jobs, deadlines};
 use crate::state::Cluster;
@@ -38,10 +38,14 @@ pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequ
         let queue = queue_for(cluster, &reservation, now);
         let proposal = Proposal::without_edits(Occasion::Reserve(&queue));
         admitted = Some(admit(job, &proposal, &Actor::of(cluster, caller), jobs.site())?);
-        earliest_occurrence(cluster, &reservation, job, length, now, &effort).map(|occurrence| vec![occurrence])
+        partition::place_in_any(cluster, &mut reservation, |tried| {
+            earliest_occurrence(cluster, tried, job, length, now, &effort).map(|occurrence| vec![occurrence])
+        })
     } else {
         placement::check_times(&request.times, now - LATENESS, now)?;
-        placement::place(cluster, &reservation, &request.times, now, &effort)
+        partition::place_in_any(cluster, &mut reservation, |tried| {
+            placement::place(cluster, tried, &request.times, now, &effort)
+        })
     };
 
     let denied = placed.as_ref().err().map(Lack::to_string);

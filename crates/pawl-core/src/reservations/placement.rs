@@ -103,12 +103,12 @@ pub(super) fn place(
     now: Time,
     effort: &Effort,
 ) -> Result<Vec<Occurrence>, Lack> {
-    let view = cluster.view(now);
+    let view = cluster.view_of(cluster.scheduler_in(reservation.partition()), now);
     let demand = &reservation.demand;
     let whole_hosts = || -> Vec<AllocatedChunk> {
         let named: Vec<_> =
             demand.chunks.iter().filter_map(|chunk| Some((chunk.host()?.clone(), chunk.clone()))).collect();
-        let chunks = pawl_sched::force(&view, &named).chunks.into_iter();
+        let chunks = pawl_sched::force(&cluster.view(now), &named).chunks.into_iter();
         chunks
             .map(|chunk| AllocatedChunk { cpus: Vec::new(), gpus: Vec::new(), gpu_ids: Vec::new(), ..chunk })
             .collect()
@@ -130,9 +130,11 @@ pub(super) fn place(
     Ok(placed)
 }
 
-/// Whether the node takes jobs and starts the reservation's, and no maintenance takes it during the next occurrence.
+/// Whether the node takes jobs, is in the reservation's partition and starts its jobs, and no maintenance takes it during
+/// the next occurrence.
 pub(super) fn is_usable(cluster: &Cluster, host: &pawl_sched::Host, reservation: &Reservation) -> bool {
     host.takes_jobs()
+        && cluster.scheduler_in(host.node.partition()) == cluster.scheduler_in(reservation.partition())
         && !cluster.is_leaving(reservation, host.node.host())
         && !is_taken_for_maintenance(host, reservation.next())
 }

@@ -87,9 +87,10 @@ fn could_help(tx: &Transaction, host: &Host, reservation: &Reservation) -> bool 
     // While it runs jobs, its other chunks stay, and take room as another reservation's would. None has the number 0.
     let keeps_others = demand.spread != Spread::Pack && has_running_jobs(tx.cluster, reservation);
     let is_its_own = || next.chunks.iter().any(|chunk| chunk.node == host.node.name);
-    let view = tx.cluster.view(tx.now.unix);
+    let view = tx.cluster.view_for(&reservation.name, tx.now.unix);
     let replaced = if keeps_others { 0 } else { *number };
-    pawl_sched::has_room_to_reserve(&view, host, replaced, demand, next.start.max(view.now), next.end)
+    view.hosts.get(&host.node.name).is_some()
+        && pawl_sched::has_room_to_reserve(&view, host, replaced, demand, next.start.max(view.now), next.end)
         && !(keeps_others && demand.spread == Spread::Scatter && is_its_own())
 }
 
@@ -146,7 +147,7 @@ fn replacement(
     if lost.is_empty() {
         return None;
     }
-    let view = cluster.view(now);
+    let view = cluster.view_for(&reservation.name, now);
     let next = reservation.next();
     let start = next.start.max(now);
     // A host that has failed its jobs is still better than one that is down.

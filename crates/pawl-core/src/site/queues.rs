@@ -63,6 +63,7 @@ pub(super) fn set(tx: &mut Transaction, verb: Verb, name: &str, edits: &[Edit]) 
         return Err(Fault::new(Cause::QueueBusy, format!("the type of queue {name} cannot change while it is in use")));
     }
     check_type(&queue, edits)?;
+    cluster.check_partition_of_queue(&old, &queue)?;
     let settings = &queue.settings;
     let lacks_route = queue.is_route() && settings.get(QueueKey::ROUTE_DESTINATIONS).is_empty();
     if settings.is_on(QueueKey::ENABLED) && (!settings.has(QueueKey::QUEUE_TYPE) || lacks_route) {

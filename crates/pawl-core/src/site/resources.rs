@@ -77,11 +77,15 @@ fn user_of(cluster: &Cluster, name: &str, rest: Option<&Vec<SiteResource>>) -> O
         Some("job")
     } else if cluster.reservations.values().any(|reservation| reservation.demand.mentions(name)) {
         Some("reservation")
-    } else if rest.is_some_and(|rest| cluster.policy.check_names(&Catalog { site: Arc::new(rest.clone()) }).is_err()) {
+    } else if rest.is_some_and(|rest| has_formula_outside(cluster, &Catalog { site: Arc::new(rest.clone()) })) {
         Some("formula")
     } else {
         None
     }
+}
+
+fn has_formula_outside(cluster: &Cluster, catalog: &Catalog) -> bool {
+    cluster.schedulers.iter().any(|scheduler| scheduler.policy.check_names(catalog).is_err())
 }
 
 fn define(catalog: &Catalog, name: &str, old: Option<&SiteResource>, edits: &[Edit]) -> Result<SiteResource, Fault> {

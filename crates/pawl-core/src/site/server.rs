@@ -1,10 +1,11 @@
-//! The settings of the server and of the scheduler.
+//! The settings of the server and of the default scheduler.
 
+use super::schedulers::check_formula;
 use crate::dynamic_resources;
 use crate::state::{Cluster, Transaction};
 use pawl_model::Name;
 use pawl_model::attribute::{Edit, Object, Operation, SchedulerKey, ServerKey};
-use pawl_model::fault::{Cause, Fault};
+use pawl_model::fault::{Cause, Fault, PartitionCause};
 use pawl_model::message::Caller;
 use pawl_model::site::{Formula, Relay, ResourceScript, Server};
 
@@ -33,8 +34,8 @@ fn check_divisors(old: &Server, server: &Server) -> Result<(), Fault> {
     Ok(())
 }
 
-fn check_policy(cluster: &Cluster, server: &Server) -> Result<(), Fault> {
-    check_divisors(&cluster.server, server)?;
+pub(super) fn check_policy(cluster: &Cluster, old: &Server, server: &Server) -> Result<(), Fault> {
+    check_divisors(old, server)?;
     pawl_sched::Policy::of(server)?.check_names(&cluster.catalog)
 }
 
@@ -62,24 +63,16 @@ pub(super) fn edit_server(tx: &mut Transaction, edits: &[Edit]) -> Result<(), Fa
     if let Some(queue) = settings.get(ServerKey::DEFAULT_QUEUE) {
         tx.cluster.queue(queue)?;
     }
-    check_policy(tx.cluster, &server)?;
+    check_policy(tx.cluster, old, &server)?;
+    for (name, own) in &server.schedulers {
+        check_formula(&server, name, own)?;
+        check_policy(tx.cluster, &old.with_only(own), &server.with_only(own))?;
+    }
     if let Some(number) = server.settings.remove(ServerKey::NEXT_JOB_NUMBER).and_then(|number| number.amount()) {
         tx.raise_next_number(number);
     }
     tx.put_server(server);
     Ok(())
-}
-
-fn require_scheduler(name: &str) -> Result<(), Fault> {
-    if !matches!(name, "" | "default") {
-        return Err(Fault::new(Cause::UnknownScheduler, "the one scheduler is named default"));
-    }
-    Ok(())
-}
-
-pub(super) fn delete_scheduler(name: &str) -> Result<(), Fault> {
-    require_scheduler(name)?;
-    Err(Fault::new(Cause::DefaultScheduler, "the default scheduler cannot be deleted; scheduling = false stops it"))
 }
 
 fn check_script(cluster: &Cluster, caller: &Caller, server: &Server, resource: &str) -> Result<(), Fault> {
@@ -100,8 +93,11 @@ fn check_script(cluster: &Cluster, caller: &Caller, server: &Server, resource: &
     }
 }
 
-pub(super) fn edit_scheduler(tx: &mut Transaction, caller: &Caller, name: &str, edits: &[Edit]) -> Result<(), Fault> {
-    require_scheduler(name)?;
+pub(super) fn edit_scheduler(tx: &mut Transaction, caller: &Caller, edits: &[Edit]) -> Result<(), Fault> {
+    if edits.iter().any(|edit| edit.is_of(SchedulerKey::PARTITION) && edit.operation != Operation::Unset) {
+        let hint = "the default scheduler has whatever is in no partition; `create sched NAME` makes another";
+        return Err(Fault::new(Cause::Partition(PartitionCause::OfDefaultScheduler), hint));
+    }
     let mut server = Server::clone(&tx.cluster.server);
     server.scheduler = server.scheduler.edited(Object::Scheduler, edits, &tx.cluster.catalog)?;
     // It is one switch, which both show.
@@ -109,7 +105,7 @@ pub(super) fn edit_scheduler(tx: &mut Transaction, caller: &Caller, name: &str, 
         server.scheduler.remove(SchedulerKey::SCHEDULING);
         server.settings.set(ServerKey::SCHEDULING, scheduling);
     }
-    check_policy(tx.cluster, &server)?;
+    check_policy(tx.cluster, &tx.cluster.server, &server)?;
     let is_of_script = |edit: &&Edit| edit.is_of(SchedulerKey::SERVER_DYN_RES) && edit.operation != Operation::Unset;
     let scripted = Vec::from_iter(edits.iter().filter(is_of_script).filter_map(|edit| edit.resource.as_deref()));
     for resource in &scripted {

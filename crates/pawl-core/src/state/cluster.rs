@@ -5,29 +5,26 @@ use super::counts::JobCounts;
 use super::edges::Edges;
 use super::reservation_index::ReservationIndex;
 use super::runone::RunoneGroups;
+use super::schedulers::Schedulers;
 use imbl::{OrdMap, OrdSet};
 use pawl_model::attribute::Catalog;
 use pawl_model::id::JobId;
-use pawl_model::job::{Job, Payer, Phase, Review, State};
+use pawl_model::job::{Job, Phase, Review, State};
 use pawl_model::message::{Saved, Shutdown};
 use pawl_model::node::{Applicant, Invitation, Key, Peer, Reachability};
 use pawl_model::reservation::Reservation;
-use pawl_model::site::{Balance, Hook, Queue, Server};
+use pawl_model::site::{Hook, PastRun, Queue, Server};
 use pawl_model::{Name, Time, bounds};
-use pawl_sched::{
-    DynamicResources, EligibleJobs, Hosts, LimitsInUse, LocalZone, Policy, ReservationUpdate, ShareTree, UsageCounts,
-    UsageHistory, View,
-};
+use pawl_sched::{DynamicResources, EligibleJobs, Hosts, LimitsInUse, LocalZone, ReservationUpdate, UsageCounts, View};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
 pub struct Cluster {
     pub server: Arc<Server>,
     pub catalog: Catalog,
-    pub(crate) policy: Arc<Policy>,
-    pub(crate) usage_history: UsageHistory,
-    /// Derived from the balances and the eligible jobs.
-    pub(crate) shares: ShareTree,
+    pub(crate) schedulers: Schedulers,
+    /// Each user's latest jobs, for the learned policy.
+    pub(crate) past_runs: OrdMap<Name, Arc<Vec<PastRun>>>,
     pub(crate) zone: LocalZone,
     pub(crate) hooks: Arc<Vec<Arc<Hook>>>,
     pub(crate) next_number: u64,
@@ -63,7 +60,6 @@ pub struct Cluster {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Indexes {
     pub usage_counts: UsageCounts,
-    pub eligible: EligibleJobs,
     pub counts: JobCounts,
     pub edges: Edges,
     pub runone: RunoneGroups,
@@ -97,10 +93,7 @@ fn toggle<T: Ord + Clone>(set: &mut OrdSet<T>, item: T, present: bool) {
 impl Cluster {
     pub fn restore(saved: Saved) -> Self {
         let mut cluster = Self {
-            usage_history: UsageHistory {
-                balances: saved.balances.into_iter().collect(),
-                past_runs: saved.past_runs.into_iter().map(|(user, past)| (user, Arc::new(past))).collect(),
-            },
+            past_runs: saved.past_runs.into_iter().map(|(user, past)| (user, Arc::new(past))).collect(),
             catalog: Catalog { site: Arc::new(saved.resources) },
             hooks: Arc::new(saved.hooks.unwrap_or_else(|| vec![Arc::new(Hook::cgroups())])),
             next_number: saved.next_number,
@@ -118,6 +111,13 @@ impl Cluster {
             node.state.absence = None;
             cluster.hosts.put_node(Arc::new(node));
         }
+        cluster.regroup();
+        cluster.schedulers.default.balances = saved.balances.into_iter().collect();
+        for (name, payer, balance) in saved.scheduler_balances {
+            if let Ok(id) = cluster.scheduler_named(&name) {
+                cluster.schedulers[id].balances.insert(payer, balance);
+            }
+        }
         for reservation in saved.reservations {
             cluster.put_reservation(reservation.number, Some(Arc::new(reservation)));
         }
@@ -131,37 +131,15 @@ impl Cluster {
         cluster
     }
 
-    /// Its policy was checked when it was set.
     pub(crate) fn put_server(&mut self, server: Server) {
-        let old = std::mem::replace(&mut self.policy, Arc::new(Policy::of(&server).unwrap_or_default()));
-        self.hosts.set_allocation(self.policy.allocation);
-        if !self.policy.orders_jobs_as(&old) {
-            self.indexes.eligible = EligibleJobs::of(self.jobs.values().cloned(), &self.policy);
-            self.index_shares();
-        } else if !self.policy.counts_shares_as(&old) {
-            self.index_shares();
+        let old = std::mem::replace(&mut self.server, Arc::new(server));
+        if !self.server.divides_as(&old) {
+            self.regroup();
         }
-        self.dynamic.follow(&server.scheduler, self.jobs.values().map(|job| &**job));
-        self.server = Arc::new(server);
+        self.follow_server();
+        self.dynamic.follow(&self.server.scheduler, self.jobs.values().map(|job| &**job));
+        self.hosts.set_allocation(self.schedulers.default.policy.allocation);
         self.on_rules_changed();
-    }
-
-    pub(crate) fn index_shares(&mut self) {
-        self.shares = self.indexes.eligible.index_shares(&self.policy, &self.usage_history.balances);
-    }
-
-    /// Adds, replaces or removes a balance. A new one is as of now.
-    pub(crate) fn put_balance(&mut self, payer: &Payer, new: Option<Balance>) {
-        let old = match new {
-            Some(new) => self.usage_history.balances.insert(payer.clone(), new),
-            None => self.usage_history.balances.remove(payer),
-        };
-        self.indexes.eligible.on_balance_changed(&mut self.shares, payer, old, new);
-    }
-
-    pub(crate) fn put_all_balances(&mut self, balances: OrdMap<Payer, Balance>) {
-        self.usage_history.balances = balances;
-        self.index_shares();
     }
 
     /// After any change to the settings that hold limits.
@@ -175,6 +153,9 @@ impl Cluster {
             self.indexes.usage_counts = UsageCounts::new(is_detailed);
             for job in self.jobs.values() {
                 self.indexes.usage_counts.add_job(job);
+            }
+            if self.schedulers.is_divided() {
+                self.regroup();
             }
         }
     }
@@ -191,39 +172,35 @@ impl Cluster {
                 self.queues.remove(name)
             }
         };
+        if let Some(queue) = &queue {
+            self.assign_queue(old.as_deref(), queue);
+        }
         self.rules_since = self.next_number;
         if LimitsInUse::of(old.iter().chain(&queue).map(|queue| &queue.settings)).any {
             self.on_rules_changed();
         }
     }
 
+    /// All nodes and jobs, for what no partition bounds. To place a job, [`Self::view_for`] is needed.
     pub(crate) fn view(&self, now: Time) -> View<'_> {
-        let Self {
-            server,
-            policy,
-            queues,
-            reservations,
-            jobs,
-            hosts,
-            usage_history,
-            indexes: Indexes { usage_counts, eligible, .. },
-            ..
-        } = self;
+        let default = &self.schedulers.default;
         View {
-            server,
-            policy,
-            queues,
-            reservations,
+            server: &self.server,
+            policy: &default.policy,
+            queues: &self.queues,
+            reservations: &self.reservations,
             reservation_times: &self.indexes.reservations.times,
-            jobs,
-            hosts,
-            usage_counts,
+            jobs: &self.jobs,
+            hosts: &self.hosts,
+            usage_counts: &self.indexes.usage_counts,
+            own_counts: &self.indexes.usage_counts,
             dynamic: &self.dynamic,
             has_soft_limits: self.limits_in_use.soft,
-            eligible,
+            eligible: &default.eligible,
             awaiting_victims: &self.indexes.awaiting_victims,
-            usage_history,
-            shares: &self.shares,
+            past_runs: &self.past_runs,
+            balances: &default.balances,
+            shares: &default.shares,
             now,
             zone: &self.zone,
         }
@@ -240,7 +217,10 @@ impl Cluster {
         let old = self.jobs.remove(&id)?;
         self.hosts.remove_job(&old);
         self.indexes.usage_counts.remove_job(&old);
-        self.indexes.eligible.remove_job(&old, &mut self.shares);
+        let own = self.scheduler_of(&old.queue);
+        self.schedulers.count_job(own, &old, false);
+        let scheduler = &mut self.schedulers[own];
+        scheduler.eligible.remove_job(&old, &mut scheduler.shares);
         self.mark(&old, false);
         Some(old)
     }
@@ -254,23 +234,29 @@ impl Cluster {
             return;
         }
         self.enter(&job);
-        self.indexes.eligible.add_job(&job, &mut self.shares);
+        let own = self.scheduler_of(&job.queue);
+        self.schedulers.count_job(own, &job, true);
+        let scheduler = &mut self.schedulers[own];
+        scheduler.eligible.add_job(&job, &mut scheduler.shares);
     }
 
     /// For a cluster that has no jobs yet.
     pub(crate) fn put_all_jobs(&mut self, jobs: impl Iterator<Item = Arc<Job>>) {
         assert!(self.jobs.is_empty(), "the jobs were already loaded");
-        let policy = self.policy.clone();
+        let policy = self.schedulers.default.policy.clone();
         let entered = jobs.filter(|job| job.end().is_none()).inspect(|job| {
             self.indexes.edges.update(job.id, None, Some(&**job));
             self.indexes.runone.update(None, Some(&**job));
             self.enter(job);
         });
-        self.indexes.eligible = EligibleJobs::of(entered, &policy);
-        self.index_shares();
+        self.schedulers.default.eligible = EligibleJobs::of(entered, &policy);
+        self.schedulers.default.index_shares();
+        if self.schedulers.is_divided() {
+            self.regroup();
+        }
     }
 
-    /// Into all but the indexes of eligible jobs and of dependencies.
+    /// Into all but the indexes of the schedulers and of dependencies.
     fn enter(&mut self, job: &Arc<Job>) {
         self.hosts.add_job(job);
         self.indexes.usage_counts.add_job(job);
@@ -330,6 +316,7 @@ impl Cluster {
         let update = ReservationUpdate::new(number, old.as_deref(), reservation.as_deref());
         let index = &mut self.indexes.reservations;
         self.hosts.update_reservation(&update);
+        self.schedulers.update_reservation(&update);
         index.times.update(&update);
         if let Some(old) = &old {
             index.remove(old);

@@ -12,6 +12,7 @@ mod jobs;
 mod machines;
 mod multi_node;
 mod node_release;
+mod partitions;
 mod policies;
 mod promises;
 mod random;

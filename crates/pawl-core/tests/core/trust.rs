@@ -57,6 +57,7 @@ fn each_command_is_allowed_to_exactly_those_in_its_row() {
         Command::ChangeMembership(MembershipChange::RevokeInvitations),
         Command::Shutdown(Shutdown::Quick),
         Command::SetUsage(None),
+        Command::SetUsageOf("default".into(), None),
         Command::Import(Vec::new()),
         Command::ImportHook(
             "pbs_cgroups".into(),
@@ -71,9 +72,11 @@ fn each_command_is_allowed_to_exactly_those_in_its_row() {
                 "owner operator manager"
             }
             Command::Manage { .. } | Command::Shutdown(_) => "operator manager",
-            Command::ChangeMembership(_) | Command::SetUsage(_) | Command::Import(_) | Command::ImportHook(..) => {
-                "manager"
-            }
+            Command::ChangeMembership(_)
+            | Command::SetUsage(_)
+            | Command::SetUsageOf(..)
+            | Command::Import(_)
+            | Command::ImportHook(..) => "manager",
         };
         let is_allowed = |(_, caller): &&(&str, Caller)| {
             let mut world = World::new();

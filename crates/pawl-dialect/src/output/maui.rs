@@ -118,6 +118,7 @@ pub fn is_idle(view: &JobView) -> bool {
                     | Wait::Behind(_)
                     | Wait::Preempting
                     | Wait::SchedulingOff
+                    | Wait::SchedulerOff(_)
             )
         )
 }

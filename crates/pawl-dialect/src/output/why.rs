@@ -110,6 +110,12 @@ fn details(view: &JobView) -> Vec<String> {
         Some(Wait::FilledNode(node)) => lines.push(format!(
             "It can start once they are removed, or an operator takes that node offline; pbsnodes {node} says where they are."
         )),
+        Some(Wait::SchedulerOff(name)) => {
+            lines.push(format!("An operator can turn it on: qmgr -c 'set sched {name} scheduling = true'"))
+        }
+        Some(Wait::NoScheduler(partition)) => lines.push(format!(
+            "A manager can give it one: qmgr -c 'create sched NAME partition = {partition}, scheduling = true'"
+        )),
         Some(Wait::QueueStopped) => lines.push(format!("An operator can let it run with qstart {}.", job.queue)),
         _ => {}
     }

@@ -19,6 +19,8 @@ pub enum Change {
     Hooks(Arc<Vec<Arc<Hook>>>),
     NextNumber(u64),
     Balance(Payer, Option<Balance>),
+    /// With the scheduler of this name, which is not the default one.
+    SchedulerBalance(Name, Payer, Option<Balance>),
     /// A user's latest jobs, the newest first.
     PastRuns(Name, Arc<Vec<PastRun>>),
     Queue(Name, Option<Arc<Queue>>),
@@ -102,6 +104,7 @@ pub struct Saved {
     pub hooks: Option<Vec<Arc<Hook>>>,
     pub next_number: u64,
     pub balances: Vec<(Payer, Balance)>,
+    pub scheduler_balances: Vec<(Name, Payer, Balance)>,
     pub past_runs: Vec<(Name, Vec<PastRun>)>,
     pub queues: Vec<Queue>,
     pub nodes: Vec<Node>,

@@ -84,6 +84,10 @@ impl JobView {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Wait {
     SchedulingOff,
+    /// The same for the scheduler with this name, which is not the default one.
+    SchedulerOff(Name),
+    /// No scheduler has this partition, which is its queue's.
+    NoScheduler(Name),
     QueueStopped,
     Unrouted,
     ReservationNotBegun,

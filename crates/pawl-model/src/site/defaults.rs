@@ -21,6 +21,8 @@ pub struct SiteConventions {
     pub purge_needs_operator: bool,
     /// Unless `job_history_enable` says otherwise.
     pub keeps_history: bool,
+    /// The default scheduler keeps off a partition even if no other has it. Under Maui, any job may use its nodes.
+    pub partitions_need_schedulers: bool,
     /// `qrun` without nodes makes room for its job.
     pub qrun_preempts: bool,
     /// Unsetting one of the server's main settings brings back its default.
@@ -37,6 +39,7 @@ impl SiteConventions {
             names_may_have_slashes: dialect.pick(false, true),
             purge_needs_operator: dialect.pick(false, true),
             keeps_history: dialect.pick(false, true),
+            partitions_need_schedulers: dialect.pick(true, false),
             qrun_preempts: dialect.pick(true, false),
             unset_restores_default: dialect.pick(true, false),
         }
@@ -79,6 +82,7 @@ impl Server {
             settings: Settings::of_words(Object::Server, &format!("{BOTH} {own} {roots}")),
             scheduler: Settings::of_words(Object::Scheduler, "preempt_queue_prio=150"),
             qos: Vec::new(),
+            schedulers: Vec::new(),
         }
     }
 

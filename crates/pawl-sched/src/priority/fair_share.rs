@@ -32,7 +32,7 @@ pub(crate) struct FairShareStatus {
 impl FairShareTree {
     /// Even if the policy has no use for it.
     pub fn of(view: &View) -> Self {
-        Self { tree: view.eligible.share_tree(view.policy, &view.usage_history.balances), now: view.now }
+        Self { tree: view.eligible.share_tree(view.policy, view.balances), now: view.now }
     }
 
     /// It has no members unless the policy needs them.
@@ -92,8 +92,7 @@ impl FairShareTree {
 
     /// Every member or, for one user, those that the user belongs to.
     pub fn views(&self, view: &View, only_of: Option<&Identity>) -> Vec<FairShareView> {
-        let known =
-            view.usage_history.balances.keys().chain(view.eligible.subqueues().map(|subqueue| &*subqueue.payer));
+        let known = view.balances.keys().chain(view.eligible.subqueues().map(|subqueue| &*subqueue.payer));
         let own_payers: Vec<&Payer> = known.filter(|payer| only_of.is_some_and(|who| who.user == payer.user)).collect();
         let is_shown = |entity: Entity, name: &Name| match (only_of, entity) {
             (None, _) => true,

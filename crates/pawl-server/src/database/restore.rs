@@ -20,7 +20,7 @@ use jobs::Review;
 use journal::Journal;
 use pawl_host::home::{Home, sync_folder_of};
 use pawl_host::log::Log;
-use pawl_model::attribute::ServerKey;
+use pawl_model::attribute::{SchedulerKey, ServerKey};
 use pawl_model::id::JobId;
 use pawl_model::job::Job;
 use pawl_model::message::{Change, Saved};
@@ -277,6 +277,9 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
     ensure!((known..1 << 62).contains(&next_number), "the next job number must be at least {known}, and below 2^62");
     if !is_log_whole {
         server.settings.set(ServerKey::SCHEDULING, false);
+        for (_, settings) in &mut server.schedulers {
+            settings.set(SchedulerKey::SCHEDULING, false);
+        }
     }
     let ended = jobs.values().filter(|job| job.end().is_some()).count();
     let queued = jobs.len() - ended;

@@ -7,6 +7,7 @@ use pawl_dialect::printable;
 use pawl_dialect::refusal::Complaint;
 use pawl_model::attribute::SchedulerKey;
 use pawl_model::message::{Command, Query, Reply};
+use pawl_model::site::DEFAULT_SCHEDULER;
 
 pub fn run(call: &mut Call) -> CommandResult {
     let arguments = call.arguments.clone();
@@ -14,16 +15,29 @@ pub fn run(call: &mut Call) -> CommandResult {
     if arguments.has_any(&["s", "c"]) != operand.is_some() {
         return Err(call.misuse(""));
     }
+    let server = call.server()?.server;
+    let scheduler = arguments.value("I").filter(|name| name != DEFAULT_SCHEDULER);
+    let settings = match &scheduler {
+        None => &server.scheduler,
+        Some(name) => {
+            let unknown = || Complaint::new(format!("Scheduler {} does not exist", printable(name)), 1);
+            &server.schedulers[server.scheduler_named(name).ok_or_else(unknown)?].1
+        }
+    };
     if arguments.has_any(&["s", "d"]) {
         let usage = operand
             .map(|text| text.parse().map_err(|_| call.misuse("").hint("usage is a whole number, 0 or more")))
             .transpose()?;
-        let changed = call.change(Command::SetUsage(arguments.value("s").zip(usage)))?;
+        let change = arguments.value("s").zip(usage);
+        let changed = call.change(match scheduler {
+            Some(name) => Command::SetUsageOf(name, change),
+            None => Command::SetUsage(change),
+        })?;
         return changed.map(drop).map_err(|fault| call.refusal("", &fault));
     }
-    let Reply::Shares(members) = ask(call, Query::Shares)? else { return Err(call.unexpected()) };
-    let server = call.server()?.server;
-    let units = server.scheduler.get(SchedulerKey::FAIRSHARE_USAGE_RES).unwrap_or("weighted CPU seconds");
+    let query = scheduler.map_or(Query::Shares, Query::SharesOf);
+    let Reply::Shares(members) = ask(call, query)? else { return Err(call.unexpected()) };
+    let units = settings.get(SchedulerKey::FAIRSHARE_USAGE_RES).unwrap_or("weighted CPU seconds");
     let find = |name: &str| {
         members
             .iter()

@@ -179,7 +179,7 @@ impl Manager<'_, '_> {
     fn change(&mut self, request: &Request, name: String) -> CommandResult {
         let verb = match (request.verb, request.object) {
             // These two always exist, and the output of `print` must still load.
-            (Verb::Create, Object::Scheduler) if name == "default" => message::Verb::Set,
+            (Verb::Create, Object::Scheduler) if name == pawl_model::site::DEFAULT_SCHEDULER => message::Verb::Set,
             (Verb::Create, Object::Hook) if name == pawl_model::site::CGROUPS_HOOK => message::Verb::Set,
             (Verb::Create, _) => message::Verb::Create,
             (Verb::Delete, _) => message::Verb::Delete,

@@ -219,6 +219,6 @@ pub static PBSFS: Manual = maui(
         opt("s", "ENTITY", "Set its usage to the operand."),
         opt("d", "", "Decay all usage once."),
         opt("e", "", "members whose usage has faded are dropped unasked.").refused(),
-        opt("I", "SCHEDULER", "there is one scheduler.").refused(),
+        opt("I", "SCHEDULER", "That of this scheduler, and not of the default one."),
     ]],
 );

@@ -45,7 +45,9 @@ pub fn printed(object: Object, status: &Status) -> String {
     let (mut text, target) = match object {
         Object::Server => (String::new(), word.to_owned()),
         Object::Scheduler => {
-            (format!("#\n# Create and define scheduler {name}\n#\ncreate sched {name}\n"), word.to_owned())
+            let target =
+                if *name == pawl_model::site::DEFAULT_SCHEDULER { word.to_owned() } else { format!("{word} {name}") };
+            (format!("#\n# Create and define scheduler {name}\n#\ncreate sched {name}\n"), target)
         }
         _ => (format!("#\n# Create and define {word} {name}\n#\ncreate {word} {name}\n"), format!("{word} {name}")),
     };

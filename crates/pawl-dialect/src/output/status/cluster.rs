@@ -1,4 +1,4 @@
-//! The attributes of the server, the scheduler, queues, resources and reservations.
+//! The attributes of the server, the schedulers, queues, resources and reservations.
 
 use super::{AttributeSink, Status, job};
 use crate::Audience;
@@ -8,7 +8,7 @@ use pawl_model::attribute::{
 };
 use pawl_model::message::{Load, QueueView, ReservationView, ServerView, StateCounts};
 use pawl_model::reservation::Reservation;
-use pawl_model::site::{DEFAULT_PREEMPT_ORDER, DEFAULT_PREEMPT_PRIO};
+use pawl_model::site::{DEFAULT_PREEMPT_ORDER, DEFAULT_PREEMPT_PRIO, DEFAULT_SCHEDULER};
 use pawl_model::value::{Resources, Size, Value};
 
 pub fn state_counts(load: &Load, dialect: Dialect) -> StateCounts {
@@ -92,30 +92,40 @@ pub fn server(view: &ServerView, dialect: Dialect) -> Status {
     Status::of(Object::Server, &view.server.name, &settings)
 }
 
-/// With the defaults that OpenPBS lists for preemption.
-pub fn scheduler(view: &ServerView) -> Status {
-    let mut settings = scheduler_settings(view);
-    for (key, default) in
-        [(SchedulerKey::PREEMPT_PRIO, DEFAULT_PREEMPT_PRIO), (SchedulerKey::PREEMPT_ORDER, DEFAULT_PREEMPT_ORDER)]
-    {
-        if !settings.has(key) {
-            settings.set_by_name(key.name, Value::text(default));
+/// The default one first, and each with the defaults that OpenPBS lists for preemption.
+pub fn schedulers(view: &ServerView) -> Vec<Status> {
+    let mut all = Vec::new();
+    for (name, mut settings) in settings_of_schedulers(view) {
+        for (key, default) in
+            [(SchedulerKey::PREEMPT_PRIO, DEFAULT_PREEMPT_PRIO), (SchedulerKey::PREEMPT_ORDER, DEFAULT_PREEMPT_ORDER)]
+        {
+            if !settings.has(key) {
+                settings.set_by_name(key.name, Value::text(default));
+            }
         }
+        all.push(Status::of(Object::Scheduler, name, &settings));
     }
-    Status::of(Object::Scheduler, "default", &settings)
+    all
 }
 
 /// Without them, so that what is unset stays so in a copy of the site.
-pub fn scheduler_as_set(view: &ServerView) -> Status {
-    Status::of(Object::Scheduler, "default", &scheduler_settings(view))
+pub fn schedulers_as_set(view: &ServerView) -> Vec<Status> {
+    settings_of_schedulers(view).iter().map(|(name, settings)| Status::of(Object::Scheduler, name, settings)).collect()
 }
 
-fn scheduler_settings(view: &ServerView) -> Settings {
-    let mut settings = view.server.scheduler.clone();
-    settings.set_by_name(SchedulerKey::SCHED_HOST.name, Value::Text(view.server.name.clone()));
-    settings.set_by_name("scheduling", Value::Flag(view.server.settings.is_on(ServerKey::SCHEDULING)));
-    settings.set_by_name("state", Value::text("idle"));
-    settings
+fn settings_of_schedulers(view: &ServerView) -> Vec<(&str, Settings)> {
+    let server = &view.server;
+    let mut default = server.scheduler.clone();
+    default.set(SchedulerKey::SCHEDULING, server.settings.is_on(ServerKey::SCHEDULING));
+    let mut all = vec![(DEFAULT_SCHEDULER, default)];
+    all.extend(server.schedulers.iter().map(|(name, settings)| (&**name, settings.clone())));
+    for (_, settings) in &mut all {
+        let is_on = settings.is_on(SchedulerKey::SCHEDULING);
+        settings.set(SchedulerKey::SCHEDULING, is_on);
+        settings.set(SchedulerKey::SCHED_HOST, server.name.clone());
+        settings.set(SchedulerKey::STATE, "idle".into());
+    }
+    all
 }
 
 pub fn queue(view: &QueueView, dialect: Dialect) -> Status {

@@ -78,6 +78,8 @@ fn waiting(wait: &Wait, job: &Job) -> String {
     };
     let reason = match wait {
         Wait::SchedulingOff => "Scheduling is off.".into(),
+        Wait::SchedulerOff(name) => format!("Scheduling is off for scheduler {name}."),
+        Wait::NoScheduler(partition) => format!("Partition {partition} has no scheduler."),
         Wait::QueueStopped => "Queue not started.".into(),
         Wait::Unrouted => "Queue not an execution queue".into(),
         Wait::ReservationNotBegun => "Reservation has not begun.".into(),

@@ -1,4 +1,4 @@
-//! The attributes of the scheduler.
+//! The attributes of a scheduler.
 
 use super::*;
 
@@ -15,8 +15,7 @@ attributes! {
     THROUGHPUT_MODE = manager("throughput_mode", Flag).kept(NO_PART);
     JOB_RUN_WAIT = manager("job_run_wait", Word).kept(NO_PART);
     OPT_BACKFILL_FUZZY = manager("opt_backfill_fuzzy", Word).kept(NO_PART);
-    PARTITION = manager("partition", Word)
-        .refused("the one scheduler serves all partitions");
+    PARTITION = manager("partition", Word);
     SCHED_PRIV = manager("sched_priv", Text).kept(NO_PART);
     SCHED_LOG = manager("sched_log", Text).kept(NO_PART);
     SCHEDULING = operator("scheduling", Flag);
@@ -35,6 +34,7 @@ attributes! {
     SERVER_DYN_RES_CHECKOUT = manager("server_dyn_res_checkout", Duration);
     ATTR_UPDATE_PERIOD = manager("attr_update_period", Count).kept(NO_POLLING);
     POLICY = manager("policy", OneOf(&["easy", "learned", "fcfs"]));
+    BACKFILL_DEPTH = operator("backfill_depth", Count);
     JOB_SORT_KEY = manager("job_sort_key", List);
     QUEUETIMEWEIGHT = manager("queuetimeweight", Integer);
     XFACTORWEIGHT = manager("xfactorweight", Integer);

@@ -82,8 +82,8 @@ impl Manager<'_, '_> {
                 .iter()
                 .map(|(name, settings)| Status::of(object, name, settings))
                 .collect(),
-            Object::Scheduler if verb == Verb::Print => vec![cluster::scheduler_as_set(&*self.call.server()?)],
-            Object::Scheduler => vec![cluster::scheduler(&*self.call.server()?)],
+            Object::Scheduler if verb == Verb::Print => cluster::schedulers_as_set(&*self.call.server()?),
+            Object::Scheduler => cluster::schedulers(&*self.call.server()?),
             _ => vec![cluster::server(&*self.call.server()?, dialect)],
         })
     }

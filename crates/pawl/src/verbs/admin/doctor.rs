@@ -8,7 +8,7 @@ use pawl_host::home::Home;
 use pawl_host::outage::Outage;
 use pawl_host::smtp_credentials::{self, Login};
 use pawl_host::{legacy, network};
-use pawl_model::attribute::{Object, ServerKey, Settings};
+use pawl_model::attribute::{Object, SchedulerKey, ServerKey, Settings};
 use pawl_model::message::JobQuery;
 use pawl_model::node::{GpuOutageCause, Unavailability};
 use pawl_model::site::Relay;
@@ -176,6 +176,28 @@ impl Findings {
         }
     }
 
+    fn partitions(&mut self, client: &mut Client) {
+        let Ok(view) = client.server() else { return };
+        let server = &view.server;
+        for (name, _) in server.schedulers.iter().filter(|(_, settings)| !settings.is_on(SchedulerKey::SCHEDULING)) {
+            let found = format!("scheduler {name} is off until: qmgr -c 'set sched {name} scheduling = true'");
+            self.add("scheduling", Severity::Note, found);
+        }
+        let queues = client.queues().unwrap_or_default();
+        let nodes = client.nodes().unwrap_or_default();
+        let of_queues = queues.iter().filter_map(|view| view.queue.partition());
+        let of_nodes = nodes.iter().filter_map(|view| view.node.partition());
+        for partition in std::collections::BTreeSet::from_iter(of_queues.chain(of_nodes)) {
+            if server.is_exclusive(partition) && server.scheduler_with(partition).is_none() {
+                self.fault(
+                    "partitions",
+                    format!("partition {partition} has no scheduler, so no job starts in its queues or on its nodes"),
+                    "qmgr -c 'create sched NAME partition = PARTITION, scheduling = true', or unset their partition",
+                );
+            }
+        }
+    }
+
     fn resource_scripts(&mut self, client: &mut Client) {
         let Ok(view) = client.server() else { return };
         for (resource, why) in &view.failed_scripts {
@@ -248,6 +270,7 @@ impl Findings {
         self.nodes_that_are_out(client);
         self.gpus(client);
         self.service(client);
+        self.partitions(client);
         self.resource_scripts(client);
         self.mail_login(home, client);
         self.leftovers_of_upgrade(client);

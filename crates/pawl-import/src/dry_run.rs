@@ -5,6 +5,7 @@ use pawl_dialect::qmgr::{self, Directive};
 use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::Verb;
+use pawl_model::site::DEFAULT_SCHEDULER;
 use pawl_sim::Simulator;
 
 pub struct Change {
@@ -18,7 +19,8 @@ fn changes(directive: &str) -> Result<Vec<Change>, String> {
     let Directive::Request(request) = qmgr::parse(directive)? else { return Ok(Vec::new()) };
     let verb = if request.verb == qmgr::Verb::Create { Verb::Create } else { Verb::Set };
     // The old server's name is not this one's.
-    let is_single = matches!(request.object, Object::Server | Object::Scheduler);
+    let is_single = request.object == Object::Server
+        || (request.object == Object::Scheduler && request.names.iter().all(|name| name == DEFAULT_SCHEDULER));
     let names = if is_single || request.names.is_empty() { vec![String::new()] } else { request.names };
     let change = |name: String| Change {
         verb: if is_single { Verb::Set } else { verb },
@@ -34,8 +36,10 @@ fn attempt(simulator: &mut Simulator, mut change: Change) -> Result<Change, Faul
     let mut manage = |change: &Change| simulator.manage(change.verb, change.object, &change.name, change.edits.clone());
     match manage(&change) {
         Err(fault)
-            if matches!(fault.cause, Cause::QueueExists | Cause::NodeExists | Cause::ResourceExists)
-                && change.verb == Verb::Create =>
+            if matches!(
+                fault.cause,
+                Cause::QueueExists | Cause::NodeExists | Cause::ResourceExists | Cause::SchedulerExists
+            ) && change.verb == Verb::Create =>
         {
             change.verb = Verb::Set;
             manage(&change).map_err(|again| if again.cause == Cause::UnknownResource { fault } else { again })?

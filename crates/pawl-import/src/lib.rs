@@ -5,12 +5,14 @@ mod dry_run;
 pub mod history;
 mod hosts;
 mod maui;
+mod partitions;
 mod scheduler;
 mod server;
 #[cfg(test)]
 mod tests;
 
 pub use dry_run::{Change, dry_run};
+pub use partitions::{read_for, scheduler_of_folder};
 
 use pawl_dialect::qmgr::show::quoted;
 use pawl_dialect::qsub::torque_cfg::TorqueCfg;
@@ -224,7 +226,7 @@ fn submission(file: &SiteFile) -> Vec<Item> {
     items
 }
 
-fn is_of_pbs_sched(kind: FileKind) -> bool {
+pub fn is_of_pbs_sched(kind: FileKind) -> bool {
     matches!(kind, FileKind::Scheduler | FileKind::Shares | FileKind::Holidays | FileKind::DedicatedTime)
 }
 
@@ -237,8 +239,17 @@ fn has_no_depth(printed: &[ConfigLine]) -> bool {
 
 /// Every setting of the files, but not the accounting logs.
 pub fn read(files: &[SiteFile], destination: &Destination) -> Result<Vec<Item>, Error> {
-    let mut files: Vec<_> =
-        files.iter().filter(|file| file.kind != FileKind::Accounting).map(|file| (file, lines(&file.text))).collect();
+    read_for(None, files, destination)
+}
+
+/// The same for files among which there are only one scheduler's. They are taken for the default one's.
+fn read_together(files: &[&SiteFile], destination: &Destination) -> Result<Vec<Item>, Error> {
+    let mut files: Vec<_> = files
+        .iter()
+        .copied()
+        .filter(|file| file.kind != FileKind::Accounting)
+        .map(|file| (file, lines(&file.text)))
+        .collect();
     files.sort_by_key(|(file, _)| file.kind);
     let policy = files.iter().find(|(file, _)| file.kind == FileKind::Scheduler).map_or(&[][..], |(_, lines)| lines);
     let has_maui = files.iter().any(|(file, _)| file.kind == FileKind::Maui);

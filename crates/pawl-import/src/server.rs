@@ -60,8 +60,6 @@ fn directive(text: &str) -> Result<crate::Mapping, String> {
     };
     if request.object == Object::Node && request.names.iter().any(|name| name.contains('[') && !is_object_name(name)) {
         return Ok(not_needed("each agent finds the parts of its node; num_node_boards splits one"));
-    } else if request.object == Object::Scheduler && request.names.iter().any(|name| name != "default") {
-        return Ok(unsupported("there is one scheduler"));
     }
     let [edit] = &request.edits[..] else { return Ok(carried_over([text.into()])) };
     let known = request.object.attribute(&edit.attribute).ok().filter(|_| request.verb != Verb::Create);

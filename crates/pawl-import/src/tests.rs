@@ -142,3 +142,23 @@ fn a_licence_script_keeps_its_arguments() {
     let items = plan(Dialect::OpenPbs, &[("resourcedef", "seats type=long"), ("sched_config", config)]);
     assert_eq!(with(&items, "server_dyn_res"), ["set sched server_dyn_res.seats = \"/opt/count -f a,b\""]);
 }
+
+#[test]
+fn each_sched_priv_is_for_the_scheduler_that_it_is_named_after() {
+    let items = plan(
+        Dialect::OpenPbs,
+        &[
+            ("server.qmgr", "create sched gpu\nset sched gpu partition = P1"),
+            ("old/sched_priv/sched_config", "fair_share: true all"),
+            ("old/sched_priv_gpu/sched_config", "strict_ordering: true all\njob_sort_key: \"ncpus HIGH\" all"),
+            ("old/sched_priv_short/sched_config", "strict_ordering: false all"),
+        ],
+    );
+    assert!(items.iter().all(|item| item.mapping.verdict != Disposition::Unsupported), "{items:?}");
+    assert_eq!(with(&items, "fair_share"), ["set sched fair_share = true"]);
+    assert_eq!(with(&items, "sort_key"), ["set sched gpu job_sort_key += \"ncpus HIGH\""]);
+    assert_eq!(
+        with(&items, "depth"),
+        ["set server backfill_depth = 0", "set sched gpu backfill_depth = 1", "set sched short backfill_depth = 0"]
+    );
+}

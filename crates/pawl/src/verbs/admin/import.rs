@@ -30,6 +30,9 @@ pub struct Options {
     /// The number of the next job, for when the accounting logs lack the old server's last job
     #[arg(long, value_name = "N")]
     next_number: Option<u64>,
+    /// The scheduler whose sched_priv is given [default: NAME for a folder sched_priv_NAME, and else the default one]
+    #[arg(long, value_name = "NAME")]
+    sched: Option<String>,
     /// Print the plan as JSON
     #[arg(long)]
     json: bool,
@@ -42,6 +45,22 @@ struct Plan {
     next_number: u64,
     jobs: usize,
     notes: Vec<String>,
+}
+
+/// The files in the folders `sched_priv_NAME` of a home.
+fn of_further_schedulers(home: &Path) -> anyhow::Result<Vec<SiteFile>> {
+    let entries = home.read_dir().into_iter().flatten().flatten();
+    let named = entries.filter(|entry| entry.file_name().to_str().and_then(pawl_import::scheduler_of_folder).is_some());
+    let mut files = Vec::new();
+    for folder in named {
+        for (place, kind) in PLACES.into_iter().filter(|(_, kind)| pawl_import::is_of_pbs_sched(*kind)) {
+            let path = folder.path().join(place.trim_start_matches("sched_priv/"));
+            if path.is_file() {
+                files.push(SiteFile { path: path.display().to_string(), kind, text: read(&path)? });
+            }
+        }
+    }
+    Ok(files)
 }
 
 /// The files of settings, and the accounting logs, which are read one at a time.
@@ -70,6 +89,7 @@ fn read_files(paths: &[PathBuf]) -> anyhow::Result<(Vec<SiteFile>, Vec<PathBuf>)
             let Some(found) = within(place).filter(|found| found.is_file()) else { continue };
             files.push(SiteFile { path: found.display().to_string(), kind, text: read(&found)? });
         }
+        files.extend(of_further_schedulers(path)?);
         if let Some(folder) = within("server_priv/accounting").or(path.ends_with("accounting").then(|| path.clone())) {
             let entries = folder
                 .read_dir()
@@ -82,8 +102,17 @@ fn read_files(paths: &[PathBuf]) -> anyhow::Result<(Vec<SiteFile>, Vec<PathBuf>)
     Ok((files, logs))
 }
 
-fn items(files: &[SiteFile], server: &str, dialect: Dialect) -> Result<Vec<Item>, pawl_import::Error> {
-    pawl_import::read(files, &Destination { server, year: pawl_host::log::local(pawl_host::now()).year(), dialect })
+fn items(
+    scheduler: Option<&str>,
+    files: &[SiteFile],
+    server: &str,
+    dialect: Dialect,
+) -> Result<Vec<Item>, pawl_import::Error> {
+    pawl_import::read_for(
+        scheduler,
+        files,
+        &Destination { server, year: pawl_host::log::local(pawl_host::now()).year(), dialect },
+    )
 }
 
 impl Plan {
@@ -162,11 +191,13 @@ fn import_history(client: &mut Client, history: History) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyhow::Result<()> {
+pub fn run(Options { paths, yes, dialect, next_number, sched, json }: Options) -> anyhow::Result<()> {
     let (files, logs) = read_files(&paths)?;
+    let configs = files.iter().filter(|file| file.kind == FileKind::Scheduler).count();
+    ensure!(sched.is_none() || configs <= 1, "--sched is for one sched_priv, and these paths hold {configs}");
     let mut client = Client::connect(Home::in_use())?;
     let dialect = dialect.or(pawl_import::dialect_of(&files)).unwrap_or(client.welcome.dialect);
-    let mut settings = items(&files, &client.welcome.head, dialect)?;
+    let mut settings = items(sched.as_deref(), &files, &client.welcome.head, dialect)?;
     let mut model = pawl_sim::Simulator::new(copy_of(&mut client)?, Default::default());
     let mut changes = pawl_import::dry_run(&mut model, &mut settings)?;
     let mut history = History::default();
@@ -248,7 +279,7 @@ pub fn notices(home: &Home, server: &str) -> Vec<String> {
     let of_file = |path: &Path, kind| {
         let file = SiteFile { path: path.display().to_string(), kind, text: read(path)? };
         // What the lines say is the same in both dialects.
-        let mut found = items(&[file], server, Dialect::OpenPbs)?;
+        let mut found = items(None, &[file], server, Dialect::OpenPbs)?;
         found.retain(|item| item.line > 0);
         let advice = |item: Item| match (&item.mapping.qmgr[..], &item.mapping.node_config) {
             ([], Some(_)) => vec![format!("line {}: put it in {}", item.line, home.node("NAME").config().display())],

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import time
+from typing import ClassVar
 
 from common import HEAD, HOME, PAWL, Unmappable, note, patch, qmgr, read, sh
 
@@ -45,45 +46,96 @@ def start(host):
 
 
 class Policy:
-    """Stands for the scheduler's daemon: its files go through `pawl import` whenever it would have read them."""
+    """Stands for one scheduler's daemon: its files go through `pawl import` whenever it would have read them."""
 
-    is_up, was_scheduling, imported = True, False, set()
+    by_name: ClassVar = {}
+
+    def __init__(self, name):
+        self.name, self.folder = name, f"{HOME}/sched_priv"
+        self.is_up, self.was_scheduling, self.imported = name == "default", False, set()
 
     @classmethod
-    def load(cls):
+    def of(cls, scheduler=None):
+        name = getattr(scheduler, "sc_name", "default")
+        policy = cls.by_name.setdefault(name, cls(name))
+        if name != "default":
+            policy.folder = scheduler.attributes.get("sched_priv", f"{HOME}/sched_priv_{name}")
+        return policy
+
+    def is_scheduling(self):
+        return "scheduling = True" in qmgr(f"list sched {self.name} scheduling").stdout
+
+    def set_scheduling(self, is_on):
+        qmgr(f"set sched {self.name} scheduling = {is_on}")
+
+    def load(self):
         note("sched_config")
-        for attribute in cls.imported:
+        for attribute in self.imported:
             qmgr(f"unset {attribute}", check=False)
-        done = sh("pawl", "import", "--yes", "--json", f"{HOME}/sched_priv")
+        done = sh("pawl", "import", "--yes", "--json", "--sched", self.name, self.folder)
         if done.returncode:
             note("import-refused")
             return False
         for item in json.loads(done.stdout)["settings"]:
             fate = item.get("fate", item)
-            cls.imported |= {" ".join(line.split()[1:3]) for line in fate["qmgr"]}
+            self.imported |= {found[1] for line in fate["qmgr"] if (found := re.match(r"set (.*?) \+?=", line))}
             if "unsupported" in fate["verdict"].lower():
                 note("unsupported:" + re.split(r"[:\s]", item["setting"])[0])
         return True
 
-    @classmethod
-    def stop(cls):
-        if cls.is_up and pid_of(None):
+    def stop(self):
+        if self.is_up and pid_of(None):
             note("sched-stopped")
-            cls.was_scheduling = "scheduling = True" in qmgr("list server scheduling").stdout
-            qmgr("set server scheduling = false")
-        cls.is_up = False
+            self.was_scheduling = self.is_scheduling()
+            self.set_scheduling(False)
+        self.is_up = False
 
-    @classmethod
-    def start(cls):
+    def start(self):
         if pid_of(None):
-            cls.load()
-            if not cls.is_up and cls.was_scheduling:
-                qmgr("set server scheduling = true")
-        cls.is_up = True
+            self.load()
+            if not self.is_up and self.was_scheduling:
+                self.set_scheduling(True)
+        self.is_up = True
+
+
+def patch_further_schedulers(lib):
+    """PTL looks for their folders in attributes that Pawl shows only if they were set. What it lists stays as it is."""
+
+    @patch(lib.Scheduler)
+    def __init__(old, self, *a, **k):
+        if k.get("id", "default") != "default":
+            k["sched_priv"] = k.get("sched_priv") or f"{HOME}/sched_priv_{k['id']}"
+        old(self, *a, **k)
+
+    @patch(lib.Server)
+    def update_attributes(old, self, *a, **k):
+        old(self, *a, **k)
+        for name, scheduler in self.schedulers.items():
+            if name != "default":
+                scheduler.attributes.setdefault("sched_priv", f"{HOME}/sched_priv_{name}")
+                scheduler.attributes.setdefault("sched_log", f"{HOME}/sched_logs_{name}")
+
+    @patch(lib.Scheduler)
+    def start(old, self, *a, **k):
+        if self.sc_name == "default":
+            return old(self, *a, **k)
+        note("further-sched")
+        has_folders = all(os.path.isdir(self.attributes[key]) for key in ("sched_priv", "sched_log"))
+        if has_folders:
+            Policy.of(self).start()
+        return {"rc": int(not has_folders), "out": [], "err": []}
+
+    @patch(lib.Scheduler)
+    def stop(old, self, *a, **k):
+        if self.sc_name == "default":
+            return old(self, *a, **k)
+        Policy.of(self).stop()
+        return True
 
 
 def patch_daemons(lib, hosts):
     fine = {"rc": 0, "out": [], "err": []}
+    patch_further_schedulers(lib)
 
     def host_of(daemon):
         return daemon.shortname if isinstance(daemon, lib.MoM) else None
@@ -97,20 +149,20 @@ def patch_daemons(lib, hosts):
         note(f"{op}-{daemon}")
         if op in ("stop", "restart"):
             if daemon == "sched":
-                Policy.stop()
+                Policy.of().stop()
             for part in parts:
                 stop(part)
         if op in ("start", "restart"):
             for part in parts:
                 start(part)
             if daemon == "sched":
-                Policy.start()
+                Policy.of().start()
         return fine
 
     @patch(lib.PBSService)
     def _get_pid(_, self):
         pid = pid_of(host_of(self))
-        return str(pid) if pid and (Policy.is_up or not isinstance(self, lib.Scheduler)) else None
+        return str(pid) if pid and (not isinstance(self, lib.Scheduler) or Policy.of(self).is_up) else None
 
     @patch(lib.PBSService)
     def _all_instance_pids(_, self):
@@ -119,7 +171,7 @@ def patch_daemons(lib, hosts):
     @patch(lib.PBSService)
     def _signal(old, self, sig, procname=None):
         if isinstance(self, lib.Scheduler):
-            Policy.load() if "HUP" in sig else Policy.stop()
+            Policy.of(self).load() if "HUP" in sig else Policy.of(self).stop()
         elif not isinstance(self, lib.Comm):
             note(f"signal{sig}-{'mom' if host_of(self) else 'server'}")
             return old(self, sig)
@@ -128,7 +180,7 @@ def patch_daemons(lib, hosts):
     @patch(lib.PBSService)
     def _start(_, self, inst=None, args=None, cmd_map=None, launcher=None):
         note("start-with:" + "".join(args or []))
-        Policy.start() if isinstance(self, lib.Scheduler) else start(host_of(self))
+        Policy.of(self).start() if isinstance(self, lib.Scheduler) else start(host_of(self))
         return True
 
     @patch(lib.Server, lib.MoM, lib.Scheduler, lib.Comm)
@@ -138,17 +190,18 @@ def patch_daemons(lib, hosts):
     @patch(lib.Scheduler)
     def apply_config(old, self, config=None, validate=True, path=None):
         old(self, config, False, path)
-        if validate and not Policy.load():
+        if validate and not Policy.of(self).load():
             raise lib.PbsSchedConfigError(rc=1, rv=False, msg="pawl import refused the file")
         return True
 
     @patch(lib.Scheduler)
     def run_scheduling_cycle(_, self):
-        was_off = "scheduling = False" in qmgr("list server scheduling").stdout
-        qmgr("set server scheduling = true")
+        policy = Policy.of(self)
+        was_on = policy.is_scheduling()
+        policy.set_scheduling(True)
         time.sleep(0.3)
-        if was_off:
-            qmgr("set server scheduling = false")
+        if not was_on:
+            policy.set_scheduling(False)
 
     @patch(lib.Scheduler)
     def cycles(_, self, *a, **k):

@@ -104,8 +104,6 @@ def patch_vnodes(lib, hosts):
     def run_cmd(old, self, hosts=None, cmd=None, *a, **k):
         if Names.inward and cmd:
             cmd = [Names.swap(str(word), True) for word in (cmd.split() if isinstance(cmd, str) else cmd)]
-        if isinstance(cmd, list) and cmd[1:3] == ["-I", "default"]:
-            cmd = cmd[:1] + cmd[3:]  # pbsfs refuses to be told the name of the one scheduler.
         if k.get("runas") is None and not a:
             k["sudo"] = False  # This is root already.
         done = old(self, hosts, cmd, *a, **k)

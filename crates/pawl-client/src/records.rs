@@ -155,7 +155,7 @@ impl NodeRecord {
             Gauge { used, total: node.available(resource).map_or(0, |_| node.capacity(resource)) }
         });
         load.gpus.total -= node.idle_gpus_out_of_service(&view.tenants);
-        let is_full = view.tenants.iter().any(|tenant| node.gives_exclusively(tenant.asks_exclusive))
+        let is_full = view.tenants.iter().any(|tenant| node.gives_exclusively(tenant.sharing))
             || load.cpus.used >= load.cpus.total;
         let states = [
             (!node.state.is_up(), "down"),

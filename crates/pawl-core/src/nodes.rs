@@ -11,6 +11,7 @@ pub(crate) use edit::{create, delete, edit, edit_by_hook};
 
 use crate::state::{Cluster, Transaction};
 use pawl_model::attribute::{NodeKey, Settings};
+use pawl_model::job::AllocatedChunk;
 use pawl_model::message::{Change, NodeEvent, Order, Subject};
 use pawl_model::node::{Absence, Node, NodeState, Overuse, Reachability, Reason, Unavailability};
 use pawl_model::site::NodePolicy;
@@ -80,8 +81,18 @@ fn remove(tx: &mut Transaction, name: &Name) {
     }
     tx.cluster.unassign_node(name);
     tx.cluster.start_records.remove(name);
+    tx.cluster.last_used.remove(name);
     tx.pass.routing.on_nodes_changed();
     tx.store(Change::Node(name.clone(), None));
+}
+
+/// A job leaves these nodes.
+pub(crate) fn note_use<'a>(tx: &mut Transaction, chunks: impl IntoIterator<Item = &'a AllocatedChunk>) {
+    for chunk in chunks {
+        if tx.cluster.last_used.get(&chunk.node) != Some(&tx.now.unix) {
+            tx.cluster.last_used.insert(chunk.node.clone(), tx.now.unix);
+        }
+    }
 }
 
 /// The first cause that is given for an absence stands until the agent is back.

@@ -21,6 +21,7 @@ pub use tenant::Tenant;
 
 use crate::Name;
 use crate::attribute::{NodeKey, Resource, Settings};
+use crate::request::Sharing;
 use crate::value::{Resources, Value};
 use serde::{Deserialize, Serialize};
 
@@ -195,12 +196,18 @@ impl Node {
         self.settings.get(NodeKey::PARTITION)
     }
 
-    /// Whether a job that does or does not ask for it gets this node alone.
-    pub fn gives_exclusively(&self, asked: bool) -> bool {
+    /// Whether a job that asks for this gets the node alone.
+    pub fn gives_exclusively(&self, asked: Sharing) -> bool {
         match self.settings.get(NodeKey::SHARING) {
             Some("ignore_excl") => false,
-            Some(sharing) if sharing.contains("_excl") => true,
-            _ => asked,
+            Some("force_excl" | "force_exclhost") => true,
+            Some("default_excl" | "default_exclhost") => asked != Sharing::Shared,
+            _ => asked == Sharing::Exclusive,
         }
+    }
+
+    /// Whether two jobs or reservations cannot be on it at once.
+    pub fn keeps_apart(&self, one: Sharing, other: Sharing) -> bool {
+        self.gives_exclusively(one.max(other))
     }
 }

@@ -22,6 +22,9 @@ pub struct Demand {
     /// No other job may share a node with this one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub exclusive: bool,
+    /// It shares a node that jobs have to themselves by default. `exclusive` overrides this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shared: bool,
     /// All nodes must have the same value of this resource.
     #[serde(default, skip_serializing_if = "is_default")]
     pub group: Option<Name>,
@@ -63,6 +66,16 @@ pub enum Spread {
     Pack,
     /// One chunk a node.
     Scatter,
+}
+
+/// What a job or a reservation asks of a node that it is on, whose `sharing` has the last word. The most demanding is
+/// the greatest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Sharing {
+    Shared,
+    #[default]
+    Unstated,
+    Exclusive,
 }
 
 /// `count` equal parts of a job, each of which must fit on one node.
@@ -140,6 +153,16 @@ impl Demand {
             avoided_hosts: Vec::new(),
         };
         self.extras.as_deref().unwrap_or(&NONE)
+    }
+
+    pub fn sharing(&self) -> Sharing {
+        if self.exclusive {
+            Sharing::Exclusive
+        } else if self.shared {
+            Sharing::Shared
+        } else {
+            Sharing::Unstated
+        }
     }
 
     pub fn tie_to(&mut self, image_host: Option<Name>) {
@@ -265,7 +288,12 @@ impl Demand {
     /// In the syntax of `place=`.
     pub fn place(&self) -> String {
         let spread = ["free", "pack", "scatter"][self.spread as usize];
-        format!("{spread}{}", if self.exclusive { ":excl" } else { "" })
+        let sharing = match self.sharing() {
+            Sharing::Exclusive => ":excl",
+            Sharing::Shared => ":shared",
+            _ => "",
+        };
+        format!("{spread}{sharing}")
     }
 }
 

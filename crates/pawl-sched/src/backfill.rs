@@ -219,7 +219,7 @@ impl JobRequest<'_> {
             job: self.job.id,
             start,
             end,
-            is_exclusive: self.job.spec.demand.exclusive,
+            sharing: self.job.spec.demand.sharing(),
             chunks,
             resources: Vec::new(),
         }

@@ -60,7 +60,7 @@ fn asks_no_more(old: &Job, new: &Job, before: &Resources, after: &Resources) -> 
     // The totals say what these come to.
     let is_shape = |name: &str| Resource::Select.is(name) || Resource::Nodes.is(name);
     before.iter().chain(after.iter()).all(|(name, _)| is_shape(name) || is_no_higher(name, before, after))
-        && (old.spec.demand.exclusive || !new.spec.demand.exclusive)
+        && new.spec.demand.sharing() <= old.spec.demand.sharing()
         && new.spec.scheduling.array_cap.unwrap_or(u64::MAX) <= old.spec.scheduling.array_cap.unwrap_or(u64::MAX)
 }
 

@@ -1,7 +1,7 @@
 //! How an attempt ends, and whether its job then ends too or is requeued.
 
 use super::{Jobs, deadlines, sisters};
-use crate::nodes::failing;
+use crate::nodes::{self, failing};
 use crate::usage;
 use pawl_model::Name;
 use pawl_model::attribute::ServerKey;
@@ -88,6 +88,7 @@ impl Jobs<'_> {
         let may_rerun = job.spec.is_rerunnable() && self.asks_for_rerun(&ending);
         let is_owed_memory = self.is_owed_memory(&job, &ending);
         let Some(run) = job.running_mut() else { return };
+        nodes::note_use(&mut self.tx, run.allocation.chunks());
         run.process = ending.process.or(run.process.take());
         run.note_undelivered(ending.undelivered);
         run.is_output_disk_full = ending.is_output_disk_full;

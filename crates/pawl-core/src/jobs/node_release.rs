@@ -5,6 +5,7 @@
 
 use super::Jobs;
 use super::sisters::MANY;
+use crate::nodes;
 use pawl_model::Name;
 use pawl_model::id::JobId;
 use pawl_model::job::{Ending, Job, Outcome, Readiness, Run, RunId};
@@ -93,6 +94,7 @@ impl Jobs<'_> {
         let Some(before) = self.cluster().job(id).cloned() else { return };
         let Some(run) = before.running().filter(|run| run.can_shrink()) else { return };
         let after_seconds = (run.suspended_at.unwrap_or(self.now()) - run.started - run.paused).max(0) as u64;
+        nodes::note_use(&mut self.tx, run.allocation.chunks().iter().filter(|chunk| run.is_leaving(chunk.host())));
         let mut job = Job::clone(&before);
         job.shrink(after_seconds);
         let rate = self.cluster().usage_rate(&job);

@@ -24,6 +24,7 @@ fn unknown(node: &Node) -> NodeView {
         sample: Default::default(),
         reservations: Vec::new(),
         reserved_whole: false,
+        last_used: None,
     }
 }
 
@@ -135,7 +136,8 @@ impl Reader<'_> {
             reserved_whole: host
                 .bookings
                 .peak(Time::MIN..self.now + 1, &[])
-                .is_some_and(|booked| host.node.gives_exclusively(booked.exclusive)),
+                .is_some_and(|booked| host.node.gives_exclusively(booked.sharing)),
+            last_used: self.cluster.last_used.get(&host.node.name).copied(),
         }
     }
 

@@ -162,7 +162,8 @@ pub(super) fn check_waiting_jobs(cluster: &Cluster, old: &Reservation, new: &Res
 
 /// A node that is not shared counts whole. With no `mem`, it holds what its jobs could take of its nodes' memory.
 fn held(cluster: &Cluster, reservation: &Reservation, memory_per_cpu: u64, occurrence: &Occurrence) -> [f64; 3] {
-    let is_whole = |node: &Node| takes_whole_nodes(&reservation.demand) || node.gives_exclusively(false);
+    let is_whole =
+        |node: &Node| takes_whole_nodes(&reservation.demand) || node.gives_exclusively(reservation.demand.sharing());
     let mut whole_nodes = BTreeSet::new();
     let mut sums = [0.0; 3];
     for chunk in &occurrence.chunks {

@@ -42,6 +42,8 @@ pub struct Cluster {
     pub(crate) reviews: OrdMap<JobId, Arc<Review>>,
     pub(crate) hosts: Hosts,
     pub(crate) start_records: OrdMap<Name, StartRecord>,
+    /// When a job last left each node. To store it would cost a write for each node of each job.
+    pub(crate) last_used: OrdMap<Name, Time>,
     /// The hosts that are out for their failed starts, with the uptime at which each is tried again.
     pub(crate) taken_out: OrdMap<Name, u64>,
     pub(crate) peers: OrdMap<Name, Arc<Peer>>,

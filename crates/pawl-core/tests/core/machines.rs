@@ -5,4 +5,5 @@ mod clones;
 mod overuse;
 mod relocation;
 mod restored_reservations;
+mod sharing;
 mod sick_nodes;

@@ -263,6 +263,9 @@ pub struct NodeView {
     pub reservations: Vec<Name>,
     /// A reservation that has begun holds the whole node.
     pub reserved_whole: bool,
+    /// When a job last left it, if one has since the server started.
+    #[serde(default)]
+    pub last_used: Option<Time>,
 }
 
 impl NodeView {

@@ -2,6 +2,7 @@
 
 use crate::id::JobId;
 use crate::job::Phase;
+use crate::request::Sharing;
 use crate::value::Resources;
 use crate::{Name, Time};
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,8 @@ pub struct Tenant {
     pub cpus: Vec<u32>,
     pub gpus: Vec<u32>,
     pub chunks_without_cpus: u64,
-    pub asks_exclusive: bool,
+    #[serde(default)]
+    pub sharing: Sharing,
     pub phase: Phase,
     /// As [`Run::released`](crate::job::Run::released).
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -133,6 +133,7 @@ impl RequestContext<'_> {
         }
         demand.spread = spread.unwrap_or(demand.spread);
         demand.exclusive |= exclusive == Some(true);
+        demand.shared = exclusive == Some(false);
         demand.group = group;
         Ok(())
     }

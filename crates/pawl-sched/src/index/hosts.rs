@@ -418,7 +418,7 @@ impl Hosts {
                 cpus: allocated.cpus,
                 gpus: allocated.gpus,
                 chunks_without_cpus: without_cpus.get(&allocated.node).copied().unwrap_or(0),
-                asks_exclusive: job.spec.demand.exclusive,
+                sharing: job.spec.demand.sharing(),
                 phase: run.phase.clone(),
                 released: run.released.clone(),
                 reservation: run.reservation,
@@ -479,7 +479,7 @@ impl Hosts {
                         start: occurrence.start,
                         end: occurrence.end,
                         takes: allocated.takes,
-                        exclusive: new.demand.exclusive,
+                        sharing: new.demand.sharing(),
                         maintenance: new.maintenance,
                     };
                     self.change_bookings(&allocated.node, |bookings| bookings.add(booking));

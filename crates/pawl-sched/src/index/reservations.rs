@@ -18,11 +18,11 @@ impl<'a> ReservationUpdate<'a> {
     /// Most changes concern only the next occurrence, so the later ones that are equal are left alone.
     pub fn new(number: u64, old: Option<&'a Reservation>, new: Option<&'a Reservation>) -> Self {
         let occurrences = |reservation: Option<&'a Reservation>| reservation.map_or(&[][..], |held| &held.occurrences);
-        let is_exclusive = |reservation: Option<&Reservation>| reservation.map(|held| held.demand.exclusive);
+        let sharing = |reservation: Option<&Reservation>| reservation.map(|held| held.demand.sharing());
         let before = occurrences(old);
         let after = occurrences(new);
         let equal = before.iter().rev().zip(after.iter().rev()).take_while(|(before, after)| before == after);
-        let kept = if is_exclusive(old) == is_exclusive(new) { equal.count() } else { 0 };
+        let kept = if sharing(old) == sharing(new) { equal.count() } else { 0 };
         Self { number, old, new, removed: &before[..before.len() - kept], added: &after[..after.len() - kept] }
     }
 }

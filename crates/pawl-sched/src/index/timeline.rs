@@ -7,6 +7,7 @@
 use imbl::OrdSet;
 use pawl_model::Time;
 use pawl_model::attribute::Resource;
+use pawl_model::request::Sharing;
 use pawl_model::value::{Amounts, Resources};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -18,7 +19,7 @@ pub(crate) struct Booking {
     pub start: Time,
     pub end: Time,
     pub takes: Resources,
-    pub exclusive: bool,
+    pub sharing: Sharing,
     pub maintenance: bool,
 }
 
@@ -26,7 +27,8 @@ pub(crate) struct Booking {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Peak {
     pub(crate) takes: Amounts,
-    pub exclusive: bool,
+    /// The most demanding.
+    pub sharing: Sharing,
     pub maintenance: bool,
     pub(crate) names_no_memory: bool,
     /// The numbers of their reservations lie between these.
@@ -41,14 +43,14 @@ impl Peak {
         for booking in bookings {
             let sum = sum.get_or_insert(Self {
                 takes: Amounts::NONE,
-                exclusive: false,
+                sharing: booking.sharing,
                 maintenance: false,
                 names_no_memory: false,
                 lowest_number: booking.reservation,
                 highest_number: booking.reservation,
             });
             sum.takes.add(&booking.takes, 1);
-            sum.exclusive |= booking.exclusive;
+            sum.sharing = sum.sharing.max(booking.sharing);
             sum.maintenance |= booking.maintenance;
             sum.names_no_memory |= booking.takes.amount(Resource::Mem).unwrap_or(0) == 0;
             sum.lowest_number = sum.lowest_number.min(booking.reservation);
@@ -62,7 +64,7 @@ fn raise(peak: &mut Option<Peak>, other: Option<&Peak>) {
     let Some(other) = other else { return };
     let Some(peak) = peak else { return *peak = Some(other.clone()) };
     peak.takes.raise_to(&other.takes);
-    peak.exclusive |= other.exclusive;
+    peak.sharing = peak.sharing.max(other.sharing);
     peak.maintenance |= other.maintenance;
     peak.names_no_memory |= other.names_no_memory;
     peak.lowest_number = peak.lowest_number.min(other.lowest_number);
@@ -308,7 +310,7 @@ mod tests {
                         start,
                         end: period.end,
                         takes: takes.into_iter().map(|(name, amount)| (name, Value::count(amount))).collect(),
-                        exclusive: rng.u8(..10) == 0,
+                        sharing: if rng.u8(..10) == 0 { Sharing::Exclusive } else { Sharing::Unstated },
                         maintenance: rng.u8(..10) == 0,
                     });
                     timeline.add(all[all.len() - 1].clone());

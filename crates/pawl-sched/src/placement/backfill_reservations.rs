@@ -4,6 +4,7 @@ use crate::index::{Booking, by_node};
 use pawl_model::attribute::Resource;
 use pawl_model::id::JobId;
 use pawl_model::job::{AllocatedChunk, Job};
+use pawl_model::request::Sharing;
 use pawl_model::{Name, Time};
 use std::collections::BTreeMap;
 
@@ -26,7 +27,7 @@ pub(crate) struct BackfillReservation {
     pub job: JobId,
     pub start: Time,
     pub end: Time,
-    pub is_exclusive: bool,
+    pub sharing: Sharing,
     pub chunks: Vec<AllocatedChunk>,
     pub resources: Vec<ReservedResource>,
 }
@@ -72,7 +73,7 @@ impl BackfillReservations {
                 start: reservation.start,
                 end: reservation.end,
                 takes: allocated.takes,
-                exclusive: reservation.is_exclusive,
+                sharing: reservation.sharing,
                 maintenance: false,
             };
             self.by_node.entry(allocated.node).or_default().push(booking);

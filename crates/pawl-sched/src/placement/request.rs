@@ -305,7 +305,7 @@ pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
         let host = view.hosts.get(node).filter(|host| !host.is_in_maintenance())?;
         let mut used = Amounts::NONE;
         for tenant in host.tenants.iter().filter(|tenant| !tenant.is_suspended()) {
-            if host.node.gives_exclusively(job.spec.demand.exclusive || tenant.asks_exclusive) {
+            if host.node.keeps_apart(job.spec.demand.sharing(), tenant.sharing) {
                 return None;
             }
             used.add(&tenant.takes, 1);

@@ -11,7 +11,7 @@ use pawl_model::id::same_host;
 use pawl_model::job::Phase;
 use pawl_model::message::{Lack, Shortage};
 use pawl_model::node::{Gpu, Node, Tenant, Unavailability};
-use pawl_model::request::{Chunk, Demand};
+use pawl_model::request::{Chunk, Demand, Sharing};
 use pawl_model::site::Queue;
 use pawl_model::value::{Amounts, Resources, Value};
 use pawl_model::{Name, Time, bounds};
@@ -274,10 +274,8 @@ impl NodeQuery<'_> {
             Purpose::Reservation(own) => Some(own),
             Purpose::Ever | Purpose::EverFor(_) | Purpose::Elsewhere { .. } => return Ok(room),
         };
-        let wants_all = node.gives_exclusively(self.demand.exclusive);
+        let sharing = self.demand.sharing();
         let is_job = matches!(self.purpose, Purpose::Job { .. });
-        let is_kept_if_asked = node.gives_exclusively(true);
-        let is_always_kept = node.gives_exclusively(false);
         let is_other_user = |tenant: &Tenant| {
             (tenant.is_for_one_user || self.demand.extras().is_for_one_user)
                 && matches!(self.purpose, Purpose::Job { user, .. } if *user != tenant.user)
@@ -287,7 +285,7 @@ impl NodeQuery<'_> {
             room.busy_gpus.extend(&tenant.gpus);
             room.chunks_without_cpus += tenant.chunks_without_cpus;
             if self.is_held_by(tenant) {
-                if wants_all || is_always_kept || (tenant.asks_exclusive && is_kept_if_asked) || is_other_user(tenant) {
+                if node.keeps_apart(sharing, tenant.sharing) || is_other_user(tenant) {
                     return Err(Lack::Exclusive);
                 }
                 room.held.add(&tenant.takes, 1);
@@ -324,7 +322,7 @@ impl NodeQuery<'_> {
             {
                 used.add(&tenant.takes, 1);
             }
-            room.reserved = (!booking.exclusive).then_some((&booking.takes, used));
+            room.reserved = (booking.sharing != Sharing::Exclusive).then_some((&booking.takes, used));
             return Ok(room);
         }
         let is_in_the_way =
@@ -334,7 +332,7 @@ impl NodeQuery<'_> {
             return Ok(room);
         }
         for other in booked.iter().chain(&Peak::of(top_jobs.iter().copied())) {
-            if wants_all || other.maintenance || node.gives_exclusively(other.exclusive) {
+            if other.maintenance || node.keeps_apart(sharing, other.sharing) {
                 return Err(Lack::Reserved);
             }
             if other.names_no_memory {

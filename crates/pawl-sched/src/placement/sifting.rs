@@ -63,7 +63,8 @@ impl View<'_> {
             return true;
         }
         let floor = tree.floor();
-        let demand = Demand { pooled: floor.totals.clone(), exclusive: floor.is_exclusive, ..Demand::default() };
+        let demand =
+            Demand { pooled: floor.totals.clone(), exclusive: floor.is_exclusive, shared: true, ..Demand::default() };
         if pool_shortage_for(self, queue, &demand, Resources::NONE).is_some() {
             return false;
         }

@@ -130,7 +130,7 @@ fn local_allocation<'a>(
         virtual_memory: sum(Resource::Vmem, None),
         host_cpus: size(Resource::Ncpus),
         host_gpus: size(Resource::Ngpus),
-        is_exclusive: node.is_some_and(|node| node.gives_exclusively(job.spec.demand.exclusive)),
+        is_exclusive: node.is_some_and(|node| node.gives_exclusively(job.spec.demand.sharing())),
         is_on_vnodes: chunks.clone().any(|chunk| chunk.parent_host.is_some()),
     }
 }

@@ -51,7 +51,7 @@ fn plainly_fits(world: &World, demand: &Demand) -> bool {
     let mut copies = 0;
     for view in world.read(|reader| reader.nodes()) {
         let suits = chunk.with_role(Role::Needs).all(|(name, wanted)| view.node.available(name) == Some(wanted));
-        if suits && view.tenants.iter().all(|tenant| !tenant.asks_exclusive) {
+        if suits && view.tenants.iter().all(|tenant| tenant.sharing != pawl_model::request::Sharing::Exclusive) {
             let by_resource = chunk.with_role(Role::Takes).filter_map(|(name, each)| {
                 let held: u64 = view.tenants.iter().filter_map(|tenant| tenant.takes.amount(name)).sum();
                 (view.node.capacity(name) - held).checked_div(each.amount()?)

@@ -31,7 +31,7 @@ pub fn state(view: &NodeView, dialect: Dialect) -> String {
     let node = &view.node;
     let cpus: usize = active(view).map(|tenant| tenant.cpus.len()).sum();
     let is_full = cpus > 0 && cpus as u64 >= node.capacity("ncpus");
-    let is_exclusive = active(view).any(|tenant| node.gives_exclusively(tenant.asks_exclusive));
+    let is_exclusive = active(view).any(|tenant| node.gives_exclusively(tenant.sharing));
     // TORQUE has no word for maintenance.
     let shows_maintenance = view.is_in_maintenance() && dialect == Dialect::OpenPbs;
     let words = [
@@ -159,6 +159,9 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
             settings.set_by_name(name, value);
         }
     }
+    if let Some(time) = view.last_used.filter(|_| dialect == Dialect::OpenPbs) {
+        settings.set_by_name(NodeKey::LAST_USED_TIME.name, Value::Integer(time));
+    }
     in_order(&node.name, &settings, dialect)
 }
 
@@ -209,6 +212,9 @@ pub fn text(status: &Status) -> String {
 pub fn json(view: &NodeView, audience: &Audience) -> serde_json::Value {
     let mut object = json::object(&status(view, audience));
     object["last_state_change_time"] = view.node.state.changed.into();
+    if let Some(time) = view.last_used {
+        object["last_used_time"] = time.into();
+    }
     if !view.tenants.is_empty() {
         object["jobs"] = job_ids(view, audience).into();
     }

@@ -25,7 +25,7 @@ mod spec;
 mod suspension;
 
 pub use accrual::{Accrual, AccrueType};
-pub use allocation::{AllocatedChunk, Allocation, Readiness, Sister};
+pub use allocation::{AllocatedChunk, Allocation, ChunkPart, Readiness, Sister};
 pub use amendment::Amendment;
 pub use array::Array;
 pub use checkpoint::{CHECKPOINT_FORMS, CheckpointPolicy, Image};

@@ -21,7 +21,7 @@ pub use tenant::Tenant;
 
 use crate::Name;
 use crate::attribute::{NodeKey, Resource, Settings};
-use crate::request::Sharing;
+use crate::request::{Demand, Sharing};
 use crate::value::{Resources, Value};
 use serde::{Deserialize, Serialize};
 
@@ -116,6 +116,16 @@ impl Node {
         self.parent_host.as_ref().unwrap_or(&self.name)
     }
 
+    /// Whether it runs nothing itself, since its vnodes have all its CPUs, memory and GPUs.
+    pub fn is_split(&self) -> bool {
+        !self.vnodes.is_empty()
+    }
+
+    /// Whether it is one of the vnodes of a host that has several.
+    pub fn is_vnode(&self) -> bool {
+        self.parent_host.is_some()
+    }
+
     pub fn available(&self, resource: impl AsRef<str>) -> Option<&Value> {
         let resource = resource.as_ref();
         self.settings
@@ -143,7 +153,7 @@ impl Node {
     }
 
     fn has_given_away(&self, resource: &str) -> bool {
-        !self.vnodes.is_empty() && Self::SPLIT_AMONG_VNODES.iter().any(|size| size.is(resource))
+        self.is_split() && Self::SPLIT_AMONG_VNODES.iter().any(|size| size.is(resource))
     }
 
     /// The detected ones, cut or stretched to the node's size.
@@ -203,6 +213,16 @@ impl Node {
             Some("force_excl" | "force_exclhost") => true,
             Some("default_excl" | "default_exclhost") => asked != Sharing::Shared,
             _ => asked == Sharing::Exclusive,
+        }
+    }
+
+    /// Whether a job that is on this vnode also gets the other vnodes of its host.
+    pub fn gives_whole_host(&self, demand: &Demand) -> bool {
+        match self.settings.get(NodeKey::SHARING) {
+            Some("ignore_excl") => false,
+            Some("force_exclhost") => true,
+            Some("default_exclhost") if demand.sharing() == Sharing::Unstated => true,
+            _ => demand.exclusive && demand.whole_hosts,
         }
     }
 

@@ -19,9 +19,15 @@ pub struct Demand {
     pub chunks: Vec<Chunk>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub spread: Spread,
+    /// It counts only under [`Spread::Scatter`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scatter_over: ScatterOver,
     /// No other job may share a node with this one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub exclusive: bool,
+    /// With `exclusive`: nor any other vnode of its hosts.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub whole_hosts: bool,
     /// It shares a node that jobs have to themselves by default. `exclusive` overrides this.
     #[serde(default, skip_serializing_if = "is_default")]
     pub shared: bool,
@@ -62,10 +68,20 @@ pub struct Extras {
 pub enum Spread {
     #[default]
     Free,
-    /// All chunks on one node.
+    /// All chunks on one host.
     Pack,
     /// One chunk a node.
     Scatter,
+}
+
+/// What no two scattered chunks share, where a host has several vnodes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum ScatterOver {
+    /// What `nodes=` counts: hosts, except that each of TORQUE's boards is a node.
+    #[default]
+    Nodes,
+    Hosts,
+    Vnodes,
 }
 
 /// What a job or a reservation asks of a node that it is on, whose `sharing` has the last word. The most demanding is
@@ -78,7 +94,7 @@ pub enum Sharing {
     Exclusive,
 }
 
-/// `count` equal parts of a job, each of which must fit on one node.
+/// `count` equal parts of a job, each of which must fit on one host.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Chunk {
     pub count: u32,
@@ -126,7 +142,16 @@ impl Chunk {
 
     /// The node that the chunk names, if it does.
     pub fn host(&self) -> Option<&Name> {
-        self.get(Resource::Host).or_else(|| self.get(Resource::Vnode))?.as_text()
+        self.get(Resource::Vnode).or_else(|| self.get(Resource::Host))?.as_text()
+    }
+
+    /// One chunk that needs the same of a node, and takes only these amounts.
+    pub fn taking(&self, takes: &Resources) -> Self {
+        let mut part = Self { count: 1, ..self.clone() };
+        for term in part.terms.iter_mut().filter(|term| term.role == Role::Takes) {
+            term.value = term.value.with_amount(takes.amount(&term.name).unwrap_or(0));
+        }
+        part
     }
 
     /// Its lines in the node file.
@@ -287,8 +312,14 @@ impl Demand {
 
     /// In the syntax of `place=`.
     pub fn place(&self) -> String {
-        let spread = ["free", "pack", "scatter"][self.spread as usize];
+        let spread = match self.spread {
+            Spread::Free => "free",
+            Spread::Pack => "pack",
+            Spread::Scatter if self.scatter_over == ScatterOver::Vnodes => "vscatter",
+            Spread::Scatter => "scatter",
+        };
         let sharing = match self.sharing() {
+            Sharing::Exclusive if self.whole_hosts => ":exclhost",
             Sharing::Exclusive => ":excl",
             Sharing::Shared => ":shared",
             _ => "",

@@ -107,7 +107,7 @@ impl JobRequest<'_> {
         let now = self.view.now;
         let demand = &self.job.spec.demand;
         let chunk = match &demand.chunks[..] {
-            [chunk] if chunk.cpus() > 0 && chunk.host().is_none() => chunk,
+            [chunk] if chunk.cpus() > 0 && chunk.host().is_none() && !self.view.hosts.has_vnodes() => chunk,
             _ => return Some(now),
         };
         let each = Sizes::of(|name| chunk.amount(name).unwrap_or(0));

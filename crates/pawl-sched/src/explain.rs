@@ -111,11 +111,11 @@ impl View<'_> {
             .iter()
             .take(4)
             .flat_map(|chunk| self.hosts.iter().map(move |host| (chunk, host)))
-            .filter(|(_, host)| host.node.vnodes.is_empty())
+            .filter(|(_, host)| !host.node.is_split())
         {
             let found = match suits(&host.node, chunk).and_then(|()| query.room(host)?.fits(chunk)) {
                 Ok(_) => "room now".into(),
-                Err(Lack::Amount(lack)) if lack.wanted.amount() > lack.total.amount() => {
+                Err(Lack::Amount(lack)) if lack.wanted.amount() > lack.total.amount() && !host.node.is_vnode() => {
                     format!("less than {}={} in all", lack.resource, lack.wanted)
                 }
                 Err(Lack::Amount(lack)) => format!("less than {}={} free", lack.resource, lack.wanted),

@@ -13,6 +13,7 @@ mod share_tree;
 mod sizes;
 mod timeline;
 mod usage_counts;
+mod vnode_hosts;
 
 pub(crate) use class::{EquivalenceClass, asks_no_less};
 pub(crate) use class_tree::ClassTree;
@@ -31,3 +32,4 @@ pub(crate) use sizes::Sizes;
 pub(crate) use timeline::{Booking, Peak};
 pub use usage_counts::{UsageCount, UsageCounts};
 pub(crate) use usage_counts::{member, weight};
+pub(crate) use vnode_hosts::VnodeHost;

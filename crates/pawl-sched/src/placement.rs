@@ -2,11 +2,13 @@
 
 mod backfill_reservations;
 mod effort;
+mod filling;
 mod first_fit;
 mod request;
 mod room;
 mod sifting;
 mod slots;
+mod spanning;
 
 pub(crate) use backfill_reservations::{BackfillReservation, BackfillReservations, ReservedResource, SOME_DAY};
 pub use effort::Effort;

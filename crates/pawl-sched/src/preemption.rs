@@ -181,9 +181,10 @@ impl JobRequest<'_> {
     fn fit_in_place_of(&self, gaps: &[PoolGap], methods_for: impl Fn(&Job) -> Option<Methods>) -> Option<Start> {
         let view = &self.view;
         let least = Sizes::least_in(&self.job.spec.demand);
-        let large_enough = view.hosts.iter().filter(|host| least.fits_in(host.size));
+        let large_enough = view.hosts.iter().filter(|host| host.least_part_of(least).fits_in(host.size));
         // A job on any node may hold what the queue or the server lacks.
-        let of_interest = view.hosts.iter().filter(|host| !gaps.is_empty() || least.fits_in(host.size));
+        let of_interest =
+            view.hosts.iter().filter(|host| !gaps.is_empty() || host.least_part_of(least).fits_in(host.size));
         let mut running = Vec::from_iter(of_interest.flat_map(|host| &host.tenants).map(|tenant| tenant.job));
         running.sort_unstable();
         running.dedup();
@@ -191,8 +192,9 @@ impl JobRequest<'_> {
         let candidates = Vec::from_iter(running.iter().filter_map(with_methods));
         let nobody = Victims::new();
         let query = self.query_without(&nobody);
-        let may_have_room =
-            |host: &&Host| least.fits_in(host.free()) || host.tenants.iter().any(|tenant| tenant.is_suspended());
+        let may_have_room = |host: &&Host| {
+            host.least_part_of(least).fits_in(host.free()) || host.tenants.iter().any(|tenant| tenant.is_suspended())
+        };
         let with_room = large_enough.filter(may_have_room).filter(|host| query.has_room_on(host)).collect();
         let search = VictimSearch { request: self, view, with_room, gaps };
         let best = search
@@ -333,7 +335,11 @@ impl VictimSearch<'_> {
         let singles = singles.into_iter().map(|single| [&leaving[..], &[single]].concat()).take(MOST_TRIES);
         let on_node = |host: &Host| largest_first(host.tenants.iter().filter_map(|tenant| find(&tenant.job)).collect());
         let least = Sizes::least_in(&self.request.job.spec.demand);
-        let shared = self.view.hosts.iter().filter(|host| host.tenants.len() > 1 && least.fits_in(host.size));
+        let shared = self
+            .view
+            .hosts
+            .iter()
+            .filter(|host| host.tenants.len() > 1 && host.least_part_of(least).fits_in(host.size));
         let nodes = shared.map(on_node).filter(|victims| !victims.is_empty()).take(MOST_TRIES);
         for order in singles.chain(nodes).filter(|_| all.len() > 1) {
             if let Some(found) = self.fewest(&order).filter(|found| cost(&found.victims) < cost(&best.victims)) {

@@ -8,7 +8,7 @@ use pawl_model::access::Rank;
 use pawl_model::attribute::{Resource, Role};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
-use pawl_model::job::{AllocatedChunk, Job, NodesToRelease, Run, Stage};
+use pawl_model::job::{AllocatedChunk, ChunkPart, Job, NodesToRelease, Run, Stage};
 use pawl_model::message::Caller;
 use pawl_model::request::Chunk;
 use pawl_model::value::{Resources, Value};
@@ -37,14 +37,15 @@ pub(super) fn release(jobs: &mut Jobs, caller: &Caller, job: &Job, wanted: &Node
         }
         NodesToRelease::KeepChunks(select) => {
             let kept = hosts_to_keep(cluster, run, &read_select(cluster, caller, select)?)?;
-            staying.filter(|host| !kept.contains(host)).cloned().collect()
+            staying.filter(|host| !kept.contains(*host)).cloned().collect()
         }
     };
     jobs.release_nodes(job.clone(), hosts);
     Ok(())
 }
 
-/// Each is named by its short or its full name, in any case. One wrong name refuses them all.
+/// Each is named by its short or its full name, in any case, or by all the vnodes that the job uses of it. One wrong name
+/// refuses them all.
 fn named_sisters(job: &Job, run: &Run, names: &[String]) -> Result<Vec<Name>, Fault> {
     bounds::check("the number of nodes", names.len() as u64, bounds::CHUNKS)?;
     let short = |name: &str| name.split('.').next().unwrap_or(name).to_ascii_lowercase();
@@ -52,11 +53,18 @@ fn named_sisters(job: &Job, run: &Run, names: &[String]) -> Result<Vec<Name>, Fa
     for host in run.allocation.hosts() {
         by_short_name.entry(short(host)).or_default().push(host);
     }
+    let on_vnodes = || run.allocation.chunks().iter().filter(|chunk| chunk.parent_host.is_some());
+    let hosts_of_vnodes: HashMap<&str, &Name> = on_vnodes().map(|chunk| (&*chunk.node, chunk.host())).collect();
+    let mut named_vnodes = HashSet::new();
+    let mut named_whole = HashSet::new();
     let mut sisters = Vec::new();
     let mut unknown = Vec::new();
     for name in names {
         let host = if run.allocation.has_host(name) {
             Some(Name::from(name.as_str()))
+        } else if let Some(host) = hosts_of_vnodes.get(name.as_str()) {
+            named_vnodes.insert(name.as_str());
+            Some(Name::clone(host))
         } else {
             let mut alike = by_short_name.get(&short(name)).into_iter().flatten();
             alike.find(|host| same_host(host, name)).map(|host| Name::clone(host))
@@ -66,7 +74,11 @@ fn named_sisters(job: &Job, run: &Run, names: &[String]) -> Result<Vec<Name>, Fa
                 let hint = format!("the script of job {} runs on node {host}", job.id);
                 return Err(Fault::new(Cause::FirstNodeStays, hint).about(name));
             }
-            Some(host) => sisters.push(host),
+            Some(host) if named_vnodes.contains(name.as_str()) => sisters.push(host),
+            Some(host) => {
+                named_whole.insert(host.clone());
+                sisters.push(host);
+            }
             None => unknown.push(name.as_str()),
         }
         if unknown.len() == 20 {
@@ -76,6 +88,15 @@ fn named_sisters(job: &Job, run: &Run, names: &[String]) -> Result<Vec<Name>, Fa
     if let Some(first) = unknown.first() {
         let hint = format!("{first:.80} is not one of the nodes of job {}", job.id);
         return Err(Fault::new(Cause::NodeNotOfJob, hint).about(unknown.join(" ")));
+    }
+    // A job's processes on one host share a cgroup, so no vnode can be cleared by itself.
+    let by_vnodes: HashSet<&Name> = sisters.iter().filter(|host| !named_whole.contains(*host)).collect();
+    let stays = |chunk: &&AllocatedChunk| {
+        chunk.part != ChunkPart::Idle && by_vnodes.contains(chunk.host()) && !named_vnodes.contains(&*chunk.node)
+    };
+    if let Some(chunk) = run.allocation.chunks().iter().find(stays) {
+        let hint = format!("host {} is released whole, and job {} also has {} of it", chunk.host(), job.id, chunk.node);
+        return Err(Fault::new(Cause::Unsupported, hint));
     }
     Ok(sisters)
 }
@@ -91,10 +112,10 @@ fn read_select(cluster: &Cluster, caller: &Caller, select: &str) -> Result<Vec<C
 
 /// The sisters on which the job has one chunk for each that is wanted. The parts of `wanted` that the fewest chunks
 /// would serve choose first, so that a part that any would serve does not take theirs.
-fn hosts_to_keep<'a>(cluster: &Cluster, run: &'a Run, wanted: &[Chunk]) -> Result<HashSet<&'a Name>, Fault> {
+fn hosts_to_keep(cluster: &Cluster, run: &Run, wanted: &[Chunk]) -> Result<HashSet<Name>, Fault> {
     let is_open =
         |chunk: &&AllocatedChunk| chunk.host() != run.allocation.first_host() && !run.is_leaving(chunk.host());
-    let own = Vec::from_iter(run.allocation.chunks().iter().filter(is_open));
+    let own = AllocatedChunk::joined(run.allocation.chunks().iter().filter(is_open));
     let comparisons = wanted.len() as u64 * own.len() as u64;
     bounds::check("the parts of the select times the job's chunks", comparisons, bounds::CHUNK_COMPARISONS)?;
     let serves = |own: &AllocatedChunk, part: &Chunk| {
@@ -105,7 +126,7 @@ fn hosts_to_keep<'a>(cluster: &Cluster, run: &'a Run, wanted: &[Chunk]) -> Resul
     };
     let mut parts = Vec::new();
     for part in wanted {
-        parts.push((part, Vec::from_iter((0..own.len()).filter(|position| serves(own[*position], part)))));
+        parts.push((part, Vec::from_iter((0..own.len()).filter(|position| serves(&own[*position], part)))));
     }
     parts.sort_by_key(|(_, candidates)| candidates.len());
     let mut taken: HashSet<usize> = HashSet::new();
@@ -117,5 +138,5 @@ fn hosts_to_keep<'a>(cluster: &Cluster, run: &'a Run, wanted: &[Chunk]) -> Resul
         };
         taken.extend(chosen);
     }
-    Ok(taken.into_iter().map(|position| own[position].host()).collect())
+    Ok(taken.into_iter().map(|position| own[position].host().clone()).collect())
 }

@@ -64,7 +64,7 @@ fn assigned_chunks(cluster: &Cluster, job: &Job, assignments: &[Assignment]) -> 
     for position in 0..if is_spelled_out { assignments.len() } else { chunks.len() } {
         let Assignment { node: name, terms } = &assignments[position.min(assignments.len() - 1)];
         let node = &cluster.host(name)?.node;
-        if let Some(vnode) = node.vnodes.first() {
+        if let Some(vnode) = node.vnodes.first().filter(|_| node.is_split()) {
             return Err(Fault::new(Cause::NoRoom, format!("node {name} is split; name a vnode, such as {vnode}")));
         }
         if !node.state.is_up() {

@@ -9,9 +9,9 @@ use pawl_model::Time;
 use pawl_model::access::Rank;
 use pawl_model::attribute::{Edit, Resource, Role};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::AllocatedChunk;
+use pawl_model::job::{AllocatedChunk, ChunkPart};
 use pawl_model::message::{Caller, Reply, ReservationChange, ReservationEvent};
-use pawl_model::request::{Chunk, Demand, Term};
+use pawl_model::request::{Demand, Term};
 use pawl_model::reservation::{Occurrence, Reservation};
 use pawl_model::value::Value;
 
@@ -161,15 +161,17 @@ fn checked_times(
     Ok(times)
 }
 
-/// The same demand with each chunk on the node that it has now.
+/// The same demand with each chunk on the node that it has now. One that spans vnodes becomes a chunk for each.
 fn pinned_to(demand: &Demand, allocated: &[AllocatedChunk]) -> Demand {
-    let pin = |(chunk, allocated): (&Chunk, &AllocatedChunk)| {
-        let host = Term { name: Resource::Host.into(), value: Value::Text(allocated.node.clone()), role: Role::Needs };
-        Chunk {
-            count: 1,
-            terms: [host].into_iter().chain(chunk.terms.clone()).collect(),
-            properties: chunk.properties.clone(),
+    let mut chunks = Vec::new();
+    for (chunk, parts) in demand.each_chunk().zip(AllocatedChunk::by_chunk(allocated)) {
+        for part in parts.iter().filter(|part| part.part != ChunkPart::Idle) {
+            let node = Term { name: Resource::Vnode.into(), value: Value::Text(part.node.clone()), role: Role::Needs };
+            let mut pinned = if parts.len() == 1 { chunk.clone() } else { chunk.taking(&part.takes) };
+            pinned.count = 1;
+            pinned.terms.insert(0, node);
+            chunks.push(pinned);
         }
-    };
-    Demand { chunks: demand.each_chunk().zip(allocated).map(pin).collect(), ..demand.clone() }
+    }
+    Demand { chunks, ..demand.clone() }
 }

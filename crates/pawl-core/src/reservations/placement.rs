@@ -4,7 +4,7 @@ use crate::admission::with_context;
 use crate::state::Cluster;
 use pawl_model::attribute::{ReservationKey, Resource, Settings};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::AllocatedChunk;
+use pawl_model::job::{AllocatedChunk, ChunkPart};
 use pawl_model::message::{Lack, ReservationView};
 use pawl_model::request::Demand;
 use pawl_model::reservation::{Occurrence, Reservation};
@@ -36,7 +36,7 @@ fn all_of(cluster: &Cluster, hosts: &[String]) -> Result<Resources, Fault> {
     let mut nodes = Vec::new();
     for name in hosts {
         let host = &cluster.host(name)?.node;
-        if host.vnodes.is_empty() {
+        if !host.is_split() {
             nodes.push(host);
         }
         nodes.extend(host.vnodes.iter().filter_map(|vnode| cluster.node(vnode)));
@@ -158,6 +158,6 @@ impl Cluster {
         let next = reservation.next();
         let is_whole =
             |chunk: &AllocatedChunk| self.hosts.get(&chunk.node).is_some_and(|host| is_usable(self, host, reservation));
-        !reservation.maintenance && !next.chunks.iter().all(is_whole)
+        !reservation.maintenance && !next.chunks.iter().filter(|chunk| chunk.part != ChunkPart::Idle).all(is_whole)
     }
 }

@@ -98,7 +98,7 @@ fn most_seconds(cluster: &Cluster) -> u64 {
 }
 
 fn capacities(cluster: &Cluster) -> [f64; 3] {
-    let nodes = || cluster.nodes().filter(|node| node.vnodes.is_empty());
+    let nodes = || cluster.nodes().filter(|node| !node.is_split());
     COUNTED.map(|resource| nodes().map(|node| node.capacity(resource) as f64).sum::<f64>())
 }
 

@@ -4,7 +4,7 @@ use super::placement::{effort_for, is_usable};
 use super::{emit, put};
 use crate::state::{Cluster, RECONNECTION_SECONDS, Transaction};
 use pawl_model::attribute::ServerKey;
-use pawl_model::job::AllocatedChunk;
+use pawl_model::job::{AllocatedChunk, ChunkPart};
 use pawl_model::message::ReservationEvent;
 use pawl_model::node::Reachability;
 use pawl_model::request::{Chunk, Demand, Spread};
@@ -64,9 +64,9 @@ pub(super) fn replace_lost_nodes(tx: &mut Transaction) {
         let nodes = |chunks: &[AllocatedChunk]| BTreeSet::from_iter(chunks.iter().map(|chunk| chunk.node.clone()));
         let left = nodes(&old.next().chunks).difference(&nodes(&chunks)).cloned().collect();
         let mut new = Reservation::clone(old);
-        for (before, after) in old.next().chunks.iter().zip(&chunks) {
-            let host = before.host();
-            if after.host() != host && tx.cluster.is_leaving(old, host) && !new.left_hosts.contains(host) {
+        for (before, after) in AllocatedChunk::by_chunk(&old.next().chunks).zip(AllocatedChunk::by_chunk(&chunks)) {
+            let host = before[0].host();
+            if after[0].host() != host && tx.cluster.is_leaving(old, host) && !new.left_hosts.contains(host) {
                 new.left_hosts.push(host.clone());
             }
         }
@@ -98,7 +98,7 @@ fn could_help(tx: &Transaction, host: &Host, reservation: &Reservation) -> bool 
 fn lost_chunks(tx: &mut Transaction, reservation: &Reservation) -> Vec<usize> {
     let next = reservation.next();
     let mut lost = Vec::new();
-    for (position, chunk) in next.chunks.iter().enumerate() {
+    for (position, chunk) in next.chunks.iter().enumerate().filter(|(_, chunk)| chunk.part != ChunkPart::Idle) {
         let host = tx.cluster.hosts.get(&chunk.node);
         if host.is_some_and(|host| is_usable(tx.cluster, host, reservation)) {
             continue;
@@ -157,7 +157,10 @@ fn replacement(
     let wanted: Vec<&Chunk> = whole.each_chunk().collect();
     let anew = || pawl_sched::reserve(&view, reservation.number, &whole, start, next.end, effort).ok();
     // A reservation that was made from a job has the chunks that `qrun` gave it, which need not be those it asked for.
-    if wanted.len() != next.chunks.len() || reservation.demand.spread == Spread::Pack {
+    // Chunks that span vnodes are placed anew too.
+    let is_one_for_one =
+        wanted.len() == next.chunks.len() && next.chunks.iter().all(|chunk| chunk.part == ChunkPart::First);
+    if !is_one_for_one || reservation.demand.spread == Spread::Pack {
         return anew();
     }
     let staying = next.chunks.iter().enumerate().filter(|(position, _)| lost.binary_search(position).is_err());

@@ -7,3 +7,4 @@ mod relocation;
 mod restored_reservations;
 mod sharing;
 mod sick_nodes;
+mod vnode_placement;

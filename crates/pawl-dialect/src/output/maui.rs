@@ -153,9 +153,7 @@ fn counted(count: usize, what: &str) -> String {
 
 impl Listing {
     fn nodes_up(&self) -> impl Iterator<Item = &NodeView> {
-        self.nodes
-            .iter()
-            .filter(|view| view.node.vnodes.is_empty() && (view.node.takes_jobs() || !view.tenants.is_empty()))
+        self.nodes.iter().filter(|view| !view.node.is_split() && (view.node.takes_jobs() || !view.tenants.is_empty()))
     }
 
     fn cpu_load(&self) -> InUse {

@@ -2,10 +2,12 @@
 
 use super::Usage;
 use crate::attribute::Resource;
+use crate::request::Sharing;
 use crate::value::Resources;
 use crate::{Name, is_default};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 /// An attempt's chunks and hosts. A host is always found by its name, never by its position, so one can leave
@@ -19,7 +21,7 @@ pub struct Allocation {
     sisters: IndexMap<Name, Sister>,
 }
 
-/// One chunk on one node.
+/// What one chunk has of one node. The parts of a chunk that spans vnodes follow each other, and have one agent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AllocatedChunk {
     pub node: Name,
@@ -27,6 +29,9 @@ pub struct AllocatedChunk {
     #[serde(rename = "board_of")]
     #[serde(default, skip_serializing_if = "is_default")]
     pub parent_host: Option<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub part: ChunkPart,
+    /// The vnodes of a chunk that spans several have an amount for each of its resources, which may be zero.
     pub takes: Resources,
     pub cpus: Vec<u32>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -38,7 +43,52 @@ pub struct AllocatedChunk {
     pub threads: u32,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum ChunkPart {
+    /// It has the chunk's ranks. Mostly it is the whole chunk.
+    #[default]
+    First,
+    Further,
+    /// It takes nothing, and only keeps others off a vnode of a host that is not shared.
+    Idle,
+}
+
 impl AllocatedChunk {
+    /// The parts of each chunk.
+    pub fn by_chunk(parts: &[Self]) -> impl Iterator<Item = &[Self]> {
+        parts.chunk_by(|_, next| next.part != ChunkPart::First)
+    }
+
+    /// Each chunk as a whole, under the name of its first node.
+    pub fn joined<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Vec<Cow<'a, Self>> {
+        let mut chunks: Vec<Cow<'a, Self>> = Vec::new();
+        for part in parts {
+            match chunks.last_mut() {
+                Some(chunk) if part.part != ChunkPart::First => chunk.to_mut().absorb(part),
+                _ => chunks.push(Cow::Borrowed(part)),
+            }
+        }
+        chunks
+    }
+
+    /// Adds what another part holds.
+    pub fn absorb(&mut self, other: &Self) {
+        for (name, value) in other.takes.iter() {
+            self.takes.accumulate(name, value, 1);
+        }
+        self.cpus.extend(&other.cpus);
+        self.gpus.extend(&other.gpus);
+        self.gpu_ids.extend(other.gpu_ids.iter().cloned());
+    }
+
+    /// What this part asks of its node, in a request that asks for `asked`.
+    pub fn sharing(&self, asked: Sharing) -> Sharing {
+        match self.part {
+            ChunkPart::First | ChunkPart::Further => asked,
+            ChunkPart::Idle => Sharing::Exclusive,
+        }
+    }
+
     /// A chunk in a simulated pool has no CPU numbers.
     pub fn cpu_count(&self) -> u64 {
         if self.cpus.is_empty() { self.takes.amount(Resource::Ncpus).unwrap_or(0) } else { self.cpus.len() as u64 }

@@ -170,7 +170,8 @@ impl Job {
         let old = self.spec.clone();
         let Some(Run { allocation, multi_node: Some(multi_node), .. }) = self.running_mut() else { return };
         let Some(release) = &mut multi_node.release else { return };
-        let kept = Vec::from_iter(allocation.chunks().iter().map(|chunk| !release.hosts.contains(chunk.host())));
+        let chunks = AllocatedChunk::by_chunk(allocation.chunks());
+        let kept = Vec::from_iter(chunks.map(|parts| !release.hosts.contains(parts[0].host())));
         if !kept.contains(&false) {
             return;
         }

@@ -1,6 +1,6 @@
 //! One attempt at a job.
 
-use super::{AllocatedChunk, Allocation, Ending, NodeRelease, Outcome, Process, Usage};
+use super::{AllocatedChunk, Allocation, ChunkPart, Ending, NodeRelease, Outcome, Process, Usage};
 use crate::attribute::Resource;
 use crate::id::JobId;
 use crate::value::{Resources, Value};
@@ -169,6 +169,7 @@ impl Run {
         let chunk = |(node, cpus): &(Name, u32)| AllocatedChunk {
             node: node.clone(),
             parent_host: None,
+            part: ChunkPart::First,
             takes: Resources::from_iter([(Resource::Ncpus, Value::count((*cpus).into()))]),
             cpus: (0..*cpus).collect(),
             gpus: Vec::new(),

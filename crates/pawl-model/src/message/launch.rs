@@ -151,6 +151,7 @@ pub struct LocalAllocation {
     pub host_cpus: u64,
     pub host_gpus: u64,
     pub is_exclusive: bool,
+    /// Its memory is to come from the NUMA nodes of its CPUs alone.
     #[serde(rename = "is_on_boards")]
     pub is_on_vnodes: bool,
 }

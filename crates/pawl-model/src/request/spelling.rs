@@ -1,6 +1,6 @@
 //! The syntax of `select=`, `nodes=` and `place=`.
 
-use super::{Chunk, Demand, RequestContext, Spread, Term};
+use super::{Chunk, Demand, RequestContext, ScatterOver, Spread, Term};
 use crate::attribute::{Resource, Role};
 use crate::bounds;
 use crate::fault::{Cause, Fault};
@@ -118,8 +118,19 @@ impl RequestContext<'_> {
             let repeated = match word.to_ascii_lowercase().as_str() {
                 "free" => spread.replace(Spread::Free).is_some(),
                 "pack" => spread.replace(Spread::Pack).is_some(),
-                "scatter" | "vscatter" => spread.replace(Spread::Scatter).is_some(),
-                "excl" | "exclhost" => exclusive.replace(true).is_some(),
+                "scatter" => {
+                    demand.scatter_over = ScatterOver::Hosts;
+                    spread.replace(Spread::Scatter).is_some()
+                }
+                "vscatter" => {
+                    demand.scatter_over = ScatterOver::Vnodes;
+                    spread.replace(Spread::Scatter).is_some()
+                }
+                "excl" => exclusive.replace(true).is_some(),
+                "exclhost" => {
+                    demand.whole_hosts = true;
+                    exclusive.replace(true).is_some()
+                }
                 "shared" => exclusive.replace(false).is_some(),
                 _ => {
                     let resource = word.strip_prefix("group=").ok_or_else(bad)?;

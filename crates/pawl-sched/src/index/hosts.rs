@@ -1,12 +1,13 @@
 //! The nodes in the order in which they are filled, each with what is on it.
 
 use super::timeline::Timeline;
+use super::vnode_hosts::{VnodeHost, VnodeHosts};
 use super::{Booking, ReservationUpdate, Sizes};
 use crate::policy::NodeAllocation;
 use imbl::OrdMap;
 use pawl_model::attribute::{NodeKey, Resource};
 use pawl_model::id::same_host;
-use pawl_model::job::{AllocatedChunk, Job, Phase, Run, Stage};
+use pawl_model::job::{AllocatedChunk, ChunkPart, Job, Phase, Run, Stage};
 use pawl_model::node::{Node, Tenant, Unavailability};
 use pawl_model::value::Resources;
 use pawl_model::{Name, Time};
@@ -45,6 +46,8 @@ pub struct Host {
     /// The numbers of those that no new job gets.
     pub(crate) gpus_out_of_service: Vec<u32>,
     pub(crate) order: FillOrder,
+    /// Set for a vnode.
+    pub(crate) vnode_host: Option<VnodeHost>,
     pub(crate) size: Sizes,
     /// Its size, or zero while it takes no jobs.
     capacity: Sizes,
@@ -64,6 +67,11 @@ impl Host {
 
     pub fn takes_jobs(&self) -> bool {
         self.node.takes_jobs() && !self.is_in_maintenance()
+    }
+
+    /// The least that it gives to a chunk that takes at least so much. A vnode may give any part.
+    pub(crate) fn least_part_of(&self, least: Sizes) -> Sizes {
+        if self.vnode_host.is_some() { Sizes::default() } else { least }
     }
 
     /// A job in a reservation ends with it at the latest, whatever its walltime.
@@ -155,6 +163,7 @@ impl PartialEq for Changes {
 pub struct Hosts {
     in_order: OrdMap<FillOrder, Arc<Host>>,
     orders: OrdMap<Name, FillOrder>,
+    vnode_hosts: VnodeHosts,
     /// How many nodes are tied to each queue.
     tied: OrdMap<Name, u64>,
     positions: imbl::OrdSet<u64>,
@@ -183,11 +192,8 @@ pub(crate) fn by_node(chunks: &[AllocatedChunk]) -> impl Iterator<Item = Allocat
         merged
             .entry(&allocated.node)
             .and_modify(|sum| {
-                for (name, value) in allocated.takes.iter() {
-                    sum.takes.accumulate(name, value, 1);
-                }
-                sum.cpus.extend(&allocated.cpus);
-                sum.gpus.extend(&allocated.gpus);
+                sum.absorb(allocated);
+                sum.part = sum.part.min(allocated.part);
             })
             .or_insert_with(|| allocated.clone());
     }
@@ -230,6 +236,21 @@ impl Hosts {
             Some(&*self.in_order[order]).filter(|host| same_host(&host.node.name, name))
         };
         [own, other].into_iter().filter_map(first_under).min_by_key(|host| host.order)
+    }
+
+    pub(crate) fn has_vnodes(&self) -> bool {
+        !self.vnode_hosts.is_empty()
+    }
+
+    /// In the order in which they are filled.
+    pub(crate) fn vnodes_of(&self, host: &VnodeHost) -> Vec<&Host> {
+        self.vnode_hosts.get(host).into_iter().flatten().map(|order| &*self.in_order[order]).collect()
+    }
+
+    /// An agent's own node and all its vnodes. No chunk has more than these.
+    pub(crate) fn served_by(&self, agent: &str) -> Vec<&Host> {
+        let Some(own) = self.get(agent) else { return Vec::new() };
+        [own].into_iter().chain(own.node.vnodes.iter().filter_map(|name| self.get(name))).collect()
     }
 
     pub fn has_tied_to(&self, queue: &str) -> bool {
@@ -328,7 +349,12 @@ impl Hosts {
         };
         let has_owner_limits = node.settings.has(NodeKey::MAX_USER_RUN) || node.settings.has(NodeKey::MAX_GROUP_RUN);
         let size = Sizes::of(|name| node.capacity(name));
+        let vnode_host = VnodeHost::of(&node);
+        if let Some(vnode_host) = &vnode_host {
+            self.vnode_hosts.insert(vnode_host, order);
+        }
         let host = Host {
+            vnode_host,
             size,
             capacity: if node.takes_jobs() { size } else { Sizes::default() },
             gpus_out_of_service: node.gpu_outages().iter().map(|outage| outage.number).collect(),
@@ -361,6 +387,9 @@ impl Hosts {
         self.changes.reservations.extend(host.bookings.reservations());
         self.cpus -= host.capacity.cpus;
         self.positions.remove(&host.node.position);
+        if let Some(vnode_host) = &host.vnode_host {
+            self.vnode_hosts.remove(vnode_host, host.order);
+        }
         self.owner_dependent -= usize::from(host.has_owner_limits);
         for overuse in &host.node.state.overuse {
             let Some(nodes) = self.overused.get_mut(&overuse.user) else { continue };
@@ -406,7 +435,9 @@ impl Hosts {
         self.note_maintenance(run);
         self.owner_dependent += usize::from(job.spec.demand.extras().is_for_one_user);
         let mut without_cpus: BTreeMap<&Name, u64> = BTreeMap::new();
-        for chunk in run.allocation.chunks().iter().filter(|chunk| chunk.cpu_count() == 0) {
+        for chunk in
+            run.allocation.chunks().iter().filter(|chunk| chunk.part == ChunkPart::First && chunk.cpu_count() == 0)
+        {
             *without_cpus.entry(&chunk.node).or_default() += 1;
         }
         for allocated in by_node(run.allocation.chunks()) {
@@ -414,11 +445,11 @@ impl Hosts {
                 job: job.id,
                 user: job.owner.user.clone(),
                 group: job.group().clone(),
+                sharing: allocated.sharing(job.spec.demand.sharing()),
                 takes: allocated.takes,
                 cpus: allocated.cpus,
                 gpus: allocated.gpus,
                 chunks_without_cpus: without_cpus.get(&allocated.node).copied().unwrap_or(0),
-                sharing: job.spec.demand.sharing(),
                 phase: run.phase.clone(),
                 released: run.released.clone(),
                 reservation: run.reservation,
@@ -478,8 +509,8 @@ impl Hosts {
                         reservation: new.number,
                         start: occurrence.start,
                         end: occurrence.end,
+                        sharing: allocated.sharing(new.demand.sharing()),
                         takes: allocated.takes,
-                        sharing: new.demand.sharing(),
                         maintenance: new.maintenance,
                     };
                     self.change_bookings(&allocated.node, |bookings| bookings.add(booking));

@@ -3,7 +3,7 @@
 //! A pass only has to know whether some class may still fit. So the trees of classes are searched just until one is found,
 //! and the search goes on from there once that is ruled out. What it has passed over stays out, since room only shrinks.
 
-use crate::index::{ClassTree, EquivalenceClass, QueueAndQos, Sizes, Subqueue, asks_no_less};
+use crate::index::{ClassTree, EquivalenceClass, Host, QueueAndQos, Sizes, Subqueue, asks_no_less};
 use crate::job::least_walltime;
 use crate::placement::{BackfillReservations, JobRequest};
 use crate::view::View;
@@ -11,7 +11,7 @@ use pawl_model::Name;
 use pawl_model::attribute::Resource;
 use pawl_model::job::Job;
 use pawl_model::request::Demand;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 /// So many failures of similar jobs are remembered, of which none says all that another does.
@@ -79,7 +79,7 @@ impl Failure {
     }
 }
 
-/// How many of the open nodes have just so much free.
+/// How many of the open nodes have just so much free. The vnodes of an agent count as one node.
 type FreeNodes = BTreeMap<Sizes, u64>;
 
 /// By their addresses.
@@ -213,8 +213,17 @@ impl QuickCheck {
             return;
         }
         let mut free_nodes = FreeNodes::new();
+        let mut agents = BTreeSet::new();
         for host in view.hosts.open() {
-            *free_nodes.entry(host.free()).or_default() += 1;
+            let free = match &host.vnode_host {
+                None => host.free(),
+                Some(own) if agents.insert(&own.agent) => {
+                    let add = |sum: Sizes, vnode: &Host| sum.combine(vnode.free(), u64::saturating_add);
+                    view.hosts.served_by(&own.agent).into_iter().fold(Sizes::default(), add)
+                }
+                Some(_) => continue,
+            };
+            *free_nodes.entry(free).or_default() += 1;
         }
         self.free_nodes = Some(free_nodes);
     }
@@ -255,7 +264,7 @@ fn has_nodes_for(chunks: u64, each: Sizes, free_nodes: &FreeNodes) -> bool {
     }
     let mut left = chunks;
     for (free, nodes) in free_nodes.iter().rev().take_while(|(free, _)| free.cpus >= each.cpus) {
-        left = left.saturating_sub(each.copies_in(*free) * nodes);
+        left = left.saturating_sub(each.copies_in(*free).saturating_mul(*nodes));
         if left == 0 {
             return true;
         }

@@ -72,8 +72,8 @@ impl BackfillReservations {
                 reservation: BACKFILL,
                 start: reservation.start,
                 end: reservation.end,
+                sharing: allocated.sharing(reservation.sharing),
                 takes: allocated.takes,
-                sharing: reservation.sharing,
                 maintenance: false,
             };
             self.by_node.entry(allocated.node).or_default().push(booking);

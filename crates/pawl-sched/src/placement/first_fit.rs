@@ -1,16 +1,18 @@
-//! Fitting chunks onto nodes, first fit.
+//! Fitting chunks onto nodes, first fit. A chunk spans the vnodes of a host only if no single node has room for it.
 
 use super::effort::NAMES_PER_LOOK;
-use super::room::{NodeQuery, Room, suits};
-use crate::index::{Host, Hosts, Sizes};
+use super::filling::{Filling, allocate, scatters_over_host, with_idle_vnodes};
+use super::room::{NodeQuery, Room};
+use crate::index::{Host, Hosts, Sizes, VnodeHost};
 use pawl_model::Name;
-use pawl_model::attribute::{NodeKey, Resource, Role};
+use pawl_model::attribute::{Resource, Role};
+use pawl_model::id::same_host;
 use pawl_model::job::AllocatedChunk;
 use pawl_model::message::{Lack, Shortage};
 use pawl_model::request::{Chunk, Demand, Spread};
 use pawl_model::value::Value;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, btree_map::Entry};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Keeps the more telling of two reasons.
 pub(crate) fn note(worst: &mut Lack, lack: Lack) {
@@ -36,11 +38,13 @@ struct PlacementSet<'a> {
     seen: Vec<&'a Host>,
     /// None if `seen` has all, and a chunk that names any other node cannot have it.
     rest: Option<Box<dyn Iterator<Item = &'a Host> + 'a>>,
+    /// For a set without a `rest`, once it is asked for.
+    by_host: Option<BTreeMap<&'a VnodeHost, Vec<&'a Host>>>,
 }
 
 impl<'a> PlacementSet<'a> {
     fn of(seen: Vec<&'a Host>) -> Self {
-        Self { seen, rest: None }
+        Self { seen, rest: None, by_host: None }
     }
 
     fn get(&mut self, position: usize) -> Option<&'a Host> {
@@ -52,6 +56,23 @@ impl<'a> PlacementSet<'a> {
 
     fn has(&self, host: &Host) -> bool {
         self.rest.is_some() || self.seen.iter().any(|own| std::ptr::eq(*own, host))
+    }
+
+    /// Those that the set has of a host. An open set has them all, since one without a free CPU can still give memory.
+    fn vnodes_of(&mut self, hosts: &'a Hosts, host: &VnodeHost) -> Vec<&'a Host> {
+        if self.rest.is_some() {
+            return hosts.vnodes_of(host);
+        }
+        let by_host = self.by_host.get_or_insert_with(|| {
+            let mut by_host: BTreeMap<&'a VnodeHost, Vec<&'a Host>> = BTreeMap::new();
+            for &vnode in &self.seen {
+                if let Some(own) = &vnode.vnode_host {
+                    by_host.entry(own).or_default().push(vnode);
+                }
+            }
+            by_host
+        });
+        by_host.get(host).cloned().unwrap_or_default()
     }
 }
 
@@ -70,12 +91,15 @@ pub(crate) fn place<'a>(hosts: &'a Hosts, query: &'a NodeQuery, search: Search) 
     let least = Sizes::least_in(query.demand);
     // Nodes that are too small still count towards the size of their placement set.
     let has_sets = query.group.is_some() || !query.demand.extras().one_of.is_empty();
-    let is_kept = move |room: Sizes| has_sets || least.fits_in(room);
+    let is_kept = move |host: &Host, room: Sizes| has_sets || host.least_part_of(least).fits_in(room);
+    let leaves_cpus = move |host: &Host| has_sets || host.vnode_host.is_some() || query.leaves_cpus(host, least.cpus);
+    // A set needs its vnodes that have no free CPU too.
+    let needs_open_node = least.cpus > 0 && !(has_sets && hosts.has_vnodes());
     let all: Box<dyn Iterator<Item = &'a Host>> = match search {
-        Search::Quick if least.cpus > 0 => Box::new(hosts.open().filter(move |host| is_kept(host.free()))),
-        Search::Quick | Search::BySize => Box::new(
-            hosts.iter().filter(move |host| is_kept(host.size) && (has_sets || query.leaves_cpus(host, least.cpus))),
-        ),
+        Search::Quick if needs_open_node => Box::new(hosts.open().filter(move |host| is_kept(host, host.free()))),
+        Search::Quick | Search::BySize => {
+            Box::new(hosts.iter().filter(move |host| is_kept(host, host.size) && leaves_cpus(host)))
+        }
         Search::Thorough => Box::new(hosts.iter()),
     };
     place_on(hosts, all, query)
@@ -97,22 +121,40 @@ pub(crate) fn place_on<'a>(
             None
         }
     };
-    let needs_one_node = demand.spread == Spread::Pack && demand.chunk_count() > 1;
+    let needs_one_host = demand.spread == Spread::Pack && demand.chunk_count() > 1;
     let found = placement_sets.into_iter().take_while(|_| !query.is_spent()).find_map(|mut set| {
-        if needs_one_node {
-            let nodes = (0..).map_while(|position| set.get(position));
-            nodes.take_while(|_| !query.is_spent()).find_map(|host| attempt(&mut PlacementSet::of(vec![host])))
-        } else {
-            attempt(&mut set)
+        if !needs_one_host {
+            return attempt(&mut set);
         }
+        let mut tried = BTreeSet::new();
+        let mut position = 0;
+        while !query.is_spent() {
+            let host = set.get(position)?;
+            position += 1;
+            let nodes = match &host.vnode_host {
+                None => vec![host],
+                Some(own) if tried.insert(own) => set.vnodes_of(hosts, own),
+                Some(_) => continue,
+            };
+            if let Some(chunks) = attempt(&mut PlacementSet::of(nodes)) {
+                return Some(chunks);
+            }
+        }
+        None
     });
-    found.ok_or(worst)
+    found.map(|chunks| with_idle_vnodes(hosts, query, chunks)).ok_or(worst)
 }
 
 /// As [`place`], for the rest of a request whose other chunks are on the nodes in `kept`. If not all of it fits, each of
-/// its parts gets as many chunks as there is room for.
+/// its parts gets as many chunks as there is room for. None of them spans vnodes.
 pub(crate) fn place_beside(hosts: &Hosts, query: &NodeQuery, kept: &BTreeSet<&Name>) -> Vec<Vec<AllocatedChunk>> {
     let is_kept = |host: &&Host| kept.contains(&host.node.name);
+    let kept_hosts: BTreeSet<&VnodeHost> =
+        kept.iter().filter_map(|name| hosts.get(name)?.vnode_host.as_ref()).collect();
+    let is_beside_kept = |host: &Host| {
+        host.vnode_host.as_ref().is_some_and(|own| kept_hosts.contains(own))
+            && scatters_over_host(hosts, query.demand, host)
+    };
     let count = |parts: &[Vec<AllocatedChunk>]| parts.iter().map(Vec::len).sum::<usize>();
     let mut best = Vec::new();
     for set in placement_sets(Box::new(hosts.iter()), query).into_iter().take_while(|_| !query.is_spent()) {
@@ -121,7 +163,7 @@ pub(crate) fn place_beside(hosts: &Hosts, query: &NodeQuery, kept: &BTreeSet<&Na
             continue;
         }
         if query.demand.spread == Spread::Scatter {
-            nodes.retain(|host| !is_kept(host));
+            nodes.retain(|host| !is_kept(host) && !is_beside_kept(host));
         }
         let mut set = PlacementSet::of(nodes);
         for order in orders(query.demand) {
@@ -140,7 +182,7 @@ pub(crate) fn place_beside(hosts: &Hosts, query: &NodeQuery, kept: &BTreeSet<&Na
 /// The sets of nodes that the whole request must keep to one of, in the order in which they are tried.
 fn placement_sets<'a>(all: Box<dyn Iterator<Item = &'a Host> + 'a>, query: &NodeQuery) -> Vec<PlacementSet<'a>> {
     match (query.group, &query.demand.extras().one_of[..]) {
-        (None, []) => vec![PlacementSet { seen: Vec::new(), rest: Some(all) }],
+        (None, []) => vec![PlacementSet { seen: Vec::new(), rest: Some(all), by_host: None }],
         (group, properties) => {
             let mut sets: BTreeMap<Value, Vec<&Host>> = BTreeMap::new();
             for host in all.take_while(|_| query.spend(1 + properties.len() / NAMES_PER_LOOK)) {
@@ -216,8 +258,7 @@ fn fill<'a>(
     extent: Extent,
 ) -> Result<Vec<Vec<AllocatedChunk>>, Lack> {
     let chunks = &query.demand.chunks;
-    let is_wide = query.demand.chunk_count() > 1 && query.demand.spread != Spread::Pack;
-    let mut rooms: BTreeMap<u64, Room> = BTreeMap::new();
+    let mut filling = Filling::new(hosts, query);
     let mut allocated: Vec<Vec<AllocatedChunk>> = vec![Vec::new(); chunks.len()];
     // Nodes before the one that took an equal chunk are known to be full.
     let mut resume: Option<(&Chunk, usize)> = None;
@@ -230,10 +271,9 @@ fn fill<'a>(
         }
         let chunk = &chunks[index];
         let looks_per_node = 1 + (listed + chunk.terms.len() + chunk.properties.len()) / NAMES_PER_LOOK;
-        let named = chunk.host().and_then(|name| hosts.find(name)).filter(|host| host.node.vnodes.is_empty());
+        let named = named_node(hosts, chunk);
         let only = named.filter(|host| candidates.has(host));
         let first = resume.filter(|(last, _)| *last == chunk).map_or(0, |(_, position)| position);
-        let one_a_node = query.demand.spread == Spread::Scatter && named.is_none();
         let takes = chunk.takes();
         let mut left = u64::from(chunk.count);
         let mut worst = Lack::NoNodes;
@@ -242,18 +282,13 @@ fn fill<'a>(
             if !query.spend(looks_per_node) {
                 break;
             }
+            let one_a_node = filling.is_kept_apart(host, chunk, named.is_some());
             let mut offer = || {
-                suits(&host.node, chunk)?;
-                if is_wide && host.node.settings.is_on(NodeKey::NO_MULTINODE_JOBS) {
+                // Only a whole request gets the idle vnodes of its hosts.
+                if extent != Extent::Whole && host.vnode_host.is_some() && host.node.gives_whole_host(query.demand) {
                     return Err(Lack::NotItsNodes);
                 }
-                let room = match rooms.entry(host.node.position) {
-                    Entry::Occupied(known) => known.into_mut(),
-                    Entry::Vacant(new) => new.insert(query.room(host)?),
-                };
-                if one_a_node && room.chunks > 0 {
-                    return Err(Lack::TooFewNodes);
-                }
+                let room = filling.room(host, chunk, one_a_node)?;
                 let copies = room.fits(chunk)?.min(if one_a_node { 1 } else { left });
                 room.take(chunk, &takes, copies);
                 let gpus: Vec<_> = (0..copies).map(|_| room.pick_gpus(chunk)).collect();
@@ -264,6 +299,7 @@ fn fill<'a>(
             };
             match offer() {
                 Ok(copies) => {
+                    filling.note_use(host);
                     left -= copies.len() as u64;
                     allocated[index]
                         .extend(copies.into_iter().map(|gpus| AllocatedChunk { gpus, ..allocate(host, chunk) }));
@@ -276,28 +312,68 @@ fn fill<'a>(
             }
         }
         if left > 0 {
-            if extent == Extent::Whole {
+            resume = Some((chunk, candidates.seen.len()));
+        }
+        if left > 0 && extent == Extent::Whole {
+            if hosts.has_vnodes() && named.is_none() {
+                left = span_hosts(&mut filling, candidates, chunk, left, &mut allocated[index], &mut worst);
+            }
+            if left > 0 {
                 return Err(worst);
             }
-            resume = Some((chunk, candidates.seen.len()));
         }
     }
     Ok(allocated)
 }
 
-pub(crate) fn allocate(host: &Host, chunk: &Chunk) -> AllocatedChunk {
-    let node = host.node.name.clone();
-    let takes = chunk.takes();
-    AllocatedChunk {
-        node,
-        parent_host: host.node.parent_host.clone(),
-        takes,
-        cpus: Vec::new(),
-        gpus: Vec::new(),
-        gpu_ids: Vec::new(),
-        ranks: chunk.ranks(),
-        threads: chunk.threads(),
+/// The one node that the chunk can go to. The name of a host that has vnodes stands for them all.
+fn named_node<'a>(hosts: &'a Hosts, chunk: &Chunk) -> Option<&'a Host> {
+    let name = chunk.host()?;
+    let host = hosts.find(name)?;
+    let names_its_host = |own: &VnodeHost| chunk.get(Resource::Vnode).is_none() && same_host(&own.name, name);
+    (!host.node.is_split() && !host.vnode_host.as_ref().is_some_and(names_its_host)).then_some(host)
+}
+
+/// Spreads copies of a chunk over the vnodes of one host after another, and adds their parts. Returns how many are left.
+fn span_hosts<'a>(
+    filling: &mut Filling<'a, '_>,
+    candidates: &mut PlacementSet<'a>,
+    chunk: &Chunk,
+    mut left: u64,
+    parts: &mut Vec<AllocatedChunk>,
+    worst: &mut Lack,
+) -> u64 {
+    let mut tried = BTreeSet::new();
+    let mut position = 0;
+    while left > 0
+        && !filling.query.is_spent()
+        && let Some(host) = candidates.get(position)
+    {
+        position += 1;
+        let Some(own) = &host.vnode_host else { continue };
+        if !tried.insert(own) {
+            continue;
+        }
+        let vnodes = candidates.vnodes_of(filling.hosts, own);
+        while left > 0 && vnodes.len() > 1 {
+            match filling.span(&vnodes, chunk, false) {
+                Ok(found) => {
+                    parts.extend(found);
+                    left -= 1;
+                    if filling.query.demand.spread == Spread::Scatter {
+                        note(worst, Lack::TooFewNodes);
+                    }
+                }
+                Err(lack) => {
+                    // What a whole host lacks says more than what one of its vnodes does.
+                    let of_one = std::mem::replace(worst, lack);
+                    note(worst, of_one);
+                    break;
+                }
+            }
+        }
     }
+    left
 }
 
 /// A resource of which the usable nodes together have too little.

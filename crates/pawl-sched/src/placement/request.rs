@@ -2,7 +2,8 @@
 
 use super::backfill_reservations::BackfillReservations;
 use super::effort::Effort;
-use super::first_fit::{Search, allocate, note, place, place_beside, place_on};
+use super::filling::allocate;
+use super::first_fit::{Search, note, place, place_beside, place_on};
 use super::room::{Among, NodeQuery, Purpose};
 use super::slots::number_slots;
 use crate::index::Host;

@@ -200,7 +200,7 @@ impl NodeQuery<'_> {
         named.any(|name| same_host(name, node.host()) || same_host(name, &node.name))
     }
 
-    fn admits(&self, host: &Host) -> Result<(), Lack> {
+    pub fn admits(&self, host: &Host) -> Result<(), Lack> {
         let settings = &host.node.settings;
         let is_inside =
             matches!(self.purpose, Purpose::Job { inside: Some(_), .. } | Purpose::Elsewhere { inside: Some(_), .. });
@@ -210,7 +210,7 @@ impl NodeQuery<'_> {
             _ => false,
         };
         self.check_named_nodes(&host.node)?;
-        if is_barred || !host.node.vnodes.is_empty() || (!is_inside && settings.get(NodeKey::QUEUE) != self.tied_to) {
+        if is_barred || host.node.is_split() || (!is_inside && settings.get(NodeKey::QUEUE) != self.tied_to) {
             return Err(Lack::NotItsNodes);
         }
         let is_available = match self.purpose {
@@ -248,14 +248,20 @@ impl NodeQuery<'_> {
         if full { Err(Lack::NodeLimit) } else { Ok(()) }
     }
 
-    /// Whether the node could take any one of the chunks.
+    /// Whether the node could take any one of the chunks or, as a vnode, perhaps a part of one.
     pub fn has_room_on(&self, host: &Host) -> bool {
         let Ok(room) = self.room(host) else { return false };
-        self.demand.chunks.iter().any(|chunk| suits(&host.node, chunk).is_ok() && room.fits(chunk).is_ok())
+        let fits = |chunk: &Chunk| host.vnode_host.is_some() || room.fits(chunk).is_ok();
+        self.demand.chunks.iter().any(|chunk| suits(&host.node, chunk).is_ok() && fits(chunk))
     }
 
     pub fn room<'h>(&self, host: &'h Host) -> Result<Room<'h>, Lack> {
         self.admits(host)?;
+        self.room_beside_others(host, self.demand.sharing())
+    }
+
+    /// What its jobs and reservations leave of a node, whether or not a chunk may go there.
+    pub fn room_beside_others<'h>(&self, host: &'h Host, sharing: Sharing) -> Result<Room<'h>, Lack> {
         let node = &*host.node;
         let mut room = Room {
             node,
@@ -274,7 +280,6 @@ impl NodeQuery<'_> {
             Purpose::Reservation(own) => Some(own),
             Purpose::Ever | Purpose::EverFor(_) | Purpose::Elsewhere { .. } => return Ok(room),
         };
-        let sharing = self.demand.sharing();
         let is_job = matches!(self.purpose, Purpose::Job { .. });
         let is_other_user = |tenant: &Tenant| {
             (tenant.is_for_one_user || self.demand.extras().is_for_one_user)
@@ -487,6 +492,18 @@ impl Room<'_> {
             copies = copies.min((free / each) as u64);
         }
         if copies == 0 { Err(Lack::Reserved) } else { Ok(copies) }
+    }
+
+    /// Whether a part of the chunk may go here, whatever the amounts.
+    pub fn takes_part_of(&self, chunk: &Chunk) -> bool {
+        (chunk.cpus() > 0 || self.chunks_without_cpus < bounds::CHUNKS_WITHOUT_CPUS)
+            && (self.pool_lack.is_none() || chunk.amount(Resource::Mem).unwrap_or(0) > 0)
+    }
+
+    /// What is left of a resource, counting only the GPUs that suit the chunk.
+    pub fn left_for(&self, chunk: &Chunk, resource: &str) -> u64 {
+        let suitable = if Resource::Ngpus.is(resource) { self.suitable_gpus(chunk) } else { None };
+        self.left(resource).min(suitable.map_or(u64::MAX, |(gpus, _)| gpus.len() as u64))
     }
 
     /// The free GPUs that suit a chunk and how many it takes, unless any GPU would do.

@@ -14,6 +14,7 @@ use pawl_model::request::Demand;
 use pawl_model::site::Queue;
 use pawl_model::value::Resources;
 use pawl_model::{Name, Time};
+use std::collections::BTreeSet;
 
 impl View<'_> {
     pub(crate) fn may_start_any(&self, class: &EquivalenceClass, backfill: &BackfillReservations) -> bool {
@@ -113,8 +114,13 @@ impl View<'_> {
         let hosts: Box<dyn Iterator<Item = &Host> + '_> =
             if sizes.cpus > 0 { Box::new(self.hosts.open()) } else { Box::new(self.hosts.iter()) };
         let mut left = chunks.count;
+        let mut agents = BTreeSet::new();
         for host in hosts {
-            if sizes.fits_in(host.free()) && chunks.word.is_none_or(|word| word.may_suit(&host.node)) {
+            if let Some(own) = &host.vnode_host {
+                if agents.insert(&own.agent) {
+                    left = left.saturating_sub(most_copies_across(query, &self.hosts.served_by(&own.agent), chunks));
+                }
+            } else if sizes.fits_in(host.free()) && chunks.word.is_none_or(|word| word.may_suit(&host.node)) {
                 left = left.saturating_sub(most_copies(query, host, &chunks.takes).min(most_on_one));
             }
             if left == 0 {
@@ -123,6 +129,20 @@ impl View<'_> {
         }
         left == 0
     }
+}
+
+/// As if the vnodes were one node.
+fn most_copies_across(query: &NodeQuery, vnodes: &[&Host], chunks: &LeastChunks) -> u64 {
+    if chunks.word.is_some_and(|word| !vnodes.iter().any(|vnode| word.may_suit(&vnode.node))) {
+        return 0;
+    }
+    if vnodes.iter().flat_map(|vnode| &vnode.tenants).any(|tenant| tenant.is_for_one_user) {
+        return u64::MAX;
+    }
+    let rooms = Vec::from_iter(vnodes.iter().filter_map(|vnode| query.room(vnode).ok()));
+    let left = |name: &Name| rooms.iter().map(|room| room.left(name)).fold(0, u64::saturating_add);
+    let copies = chunks.takes.iter().filter_map(|(name, each)| left(name).checked_div(each.amount()?));
+    copies.min().unwrap_or(u64::MAX)
 }
 
 fn most_copies(query: &NodeQuery, host: &Host, takes: &Resources) -> u64 {

@@ -10,6 +10,7 @@ use pawl_model::job::{AllocatedChunk, CheckpointPolicy, Job, Payload, Run, Sandb
 use pawl_model::message::{JobInfo, Launch, LocalAllocation, LocalScratch, NodeRank, StartIn};
 use pawl_model::node::Key;
 use pawl_model::value::parse_flag;
+use std::collections::BTreeSet;
 
 const DEFAULT_CHECKPOINT_MINUTES: u64 = 30;
 
@@ -113,14 +114,23 @@ fn local_allocation<'a>(
     host: &str,
     chunks: impl Iterator<Item = &'a AllocatedChunk> + Clone,
 ) -> LocalAllocation {
+    let whole_chunks = AllocatedChunk::joined(chunks.clone());
     // A chunk that has no amount leaves the job without a limit on this host.
     let sum = |resource: Resource, otherwise: Option<u64>| {
         let mut amounts =
-            chunks.clone().map(|chunk| chunk.takes.amount(resource).filter(|bytes| *bytes > 0).or(otherwise));
+            whole_chunks.iter().map(|chunk| chunk.takes.amount(resource).filter(|bytes| *bytes > 0).or(otherwise));
         amounts.try_fold(0u64, |sum, more| Some(sum.saturating_add(more?)))
     };
     let node = cluster.node(host);
     let size = |resource: Resource| node.and_then(|node| node.available(resource)?.amount()).unwrap_or(0);
+    // Memory is kept to the NUMA nodes of the job's CPUs, unless it has been promised that of others.
+    let with_cpus = BTreeSet::from_iter(chunks.clone().filter(|chunk| !chunk.cpus.is_empty()).map(|chunk| &chunk.node));
+    let is_near =
+        |chunk: &AllocatedChunk| with_cpus.contains(&chunk.node) || chunk.takes.amount(Resource::Mem).unwrap_or(0) == 0;
+    let is_fenced = node.is_some_and(|node| node.is_split()) && chunks.clone().all(is_near);
+    // Unless it is fenced, an exclusive job is given all the CPUs of its host.
+    let is_exclusive = node
+        .is_some_and(|node| (is_fenced || node.vnodes.is_empty()) && node.gives_exclusively(job.spec.demand.sharing()));
     LocalAllocation {
         cpus: chunks.clone().flat_map(|chunk| chunk.cpus.clone()).collect(),
         gpus: chunks.clone().flat_map(|chunk| chunk.gpus.clone()).collect(),
@@ -130,8 +140,8 @@ fn local_allocation<'a>(
         virtual_memory: sum(Resource::Vmem, None),
         host_cpus: size(Resource::Ncpus),
         host_gpus: size(Resource::Ngpus),
-        is_exclusive: node.is_some_and(|node| node.gives_exclusively(job.spec.demand.sharing())),
-        is_on_vnodes: chunks.clone().any(|chunk| chunk.parent_host.is_some()),
+        is_exclusive,
+        is_on_vnodes: is_fenced,
     }
 }
 

@@ -49,7 +49,7 @@ pub fn run(call: &mut Call) -> CommandResult {
 fn choose<'a>(call: &mut Call, all: &'a [NodeView], operands: &[String], is_change: bool) -> Vec<&'a NodeView> {
     // TORQUE lists the vnodes of a host in place of the host.
     let is_listed =
-        |view: &&NodeView| operands.is_empty() && (view.node.vnodes.is_empty() || call.dialect() == Dialect::OpenPbs);
+        |view: &&NodeView| operands.is_empty() && (!view.node.is_split() || call.dialect() == Dialect::OpenPbs);
     let mut chosen: Vec<_> = all.iter().filter(is_listed).collect();
     for operand in operands {
         let before = chosen.len();

@@ -7,7 +7,9 @@ use pawl_model::access::Rank;
 use pawl_model::attribute::JobKey;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
-use pawl_model::job::{Condition, ExceededLimit, Job, Outcome, Phase, Run, Stage, StdStream, is_released};
+use pawl_model::job::{
+    AllocatedChunk, ChunkPart, Condition, ExceededLimit, Job, Outcome, Phase, Run, Stage, StdStream, is_released,
+};
 use pawl_model::message::{JobView, Wait};
 use pawl_model::request::Demand;
 use pawl_model::value::{Resources, Size, Value};
@@ -72,7 +74,7 @@ pub fn exit_status(job: &Job, dialect: Dialect) -> Option<i32> {
 
 pub fn exec_host(run: &Run, dialect: Dialect) -> String {
     let parts: Vec<String> = match dialect {
-        Dialect::OpenPbs => (run.allocation.chunks().iter())
+        Dialect::OpenPbs => (AllocatedChunk::joined(run.allocation.chunks()).iter())
             .map(|chunk| match chunk.cpus[..] {
                 [] => format!("{}/0*0", chunk.host()),
                 [only] => format!("{}/{only}", chunk.host()),
@@ -80,6 +82,7 @@ pub fn exec_host(run: &Run, dialect: Dialect) -> String {
             })
             .collect(),
         Dialect::Torque => (run.allocation.chunks().chunk_by(|one, next| one.node == next.node))
+            .filter(|chunks| chunks.iter().any(|chunk| chunk.part == ChunkPart::First || !chunk.cpus.is_empty()))
             .map(|chunks| format!("{}/{}", chunks[0].node, ranges(chunks.iter().flat_map(|chunk| &chunk.cpus))))
             .collect(),
     };
@@ -96,12 +99,23 @@ pub fn ranges<'a>(numbers: impl IntoIterator<Item = &'a u32>) -> String {
     if text.is_empty() { "0".into() } else { text }
 }
 
-pub fn vnodes(chunks: &[pawl_model::job::AllocatedChunk]) -> String {
-    let part = |chunk: &pawl_model::job::AllocatedChunk| {
-        let takes: String = chunk.takes.iter().map(|(name, value)| format!(":{name}={}", value.in_kb())).collect();
-        format!("({}{takes})", chunk.node)
-    };
-    chunks.iter().map(part).collect::<Vec<_>>().join("+")
+/// `(n1[0]:ncpus=2+n1[1]:ncpus=1)+(n2:ncpus=3)`
+pub fn vnodes(chunks: &[AllocatedChunk]) -> String {
+    let mut text = String::new();
+    for parts in AllocatedChunk::by_chunk(chunks) {
+        let spans = parts.iter().any(|part| !matches!(part.part, ChunkPart::First | ChunkPart::Idle));
+        text += if text.is_empty() { "(" } else { "+(" };
+        for part in parts {
+            match part.part {
+                ChunkPart::First => text += &*part.node,
+                ChunkPart::Further | ChunkPart::Idle => text.extend(["+", &*part.node]),
+            }
+            let shown = part.takes.iter().filter(|(_, value)| !spans || value.amount() != Some(0));
+            text.extend(shown.map(|(name, value)| format!(":{name}={}", value.in_kb())));
+        }
+        text += ")";
+    }
+    text
 }
 
 pub fn exec_vnode(run: &Run) -> String {

@@ -106,8 +106,11 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
     let reservations = view.reservations.iter().map(|name| format!("{name}.{server}")).collect::<Vec<_>>().join(", ");
     let shown = match dialect {
         Dialect::OpenPbs => {
-            let slots =
-                active(view).flat_map(|tenant| tenant.cpus.iter().map(|cpu| format!("{}.{server}/{cpu}", tenant.job)));
+            // OpenPBS counts each vnode's CPUs from zero.
+            let first = if node.parent_host.is_some() { node.domains()[0].slots.start } else { 0 };
+            let slots = active(view).flat_map(|tenant| {
+                tenant.cpus.iter().map(move |cpu| format!("{}.{server}/{}", tenant.job, cpu.saturating_sub(first)))
+            });
             vec![
                 (
                     "Mom",

@@ -2,6 +2,7 @@
 
 mod job_limit;
 mod restrictions;
+pub mod vnodes;
 
 use pawl_host::legacy;
 use pawl_host::log::Retention;
@@ -91,6 +92,8 @@ impl Config {
             ["$restrict_user_exceptions", ref lists @ ..] => self.exempt_users.extend(
                 lists.iter().flat_map(|list| list.split(',')).filter(|name| !name.is_empty()).map(String::from),
             ),
+            // A vnode that is no longer defined always becomes stale.
+            ["$vnodedef_additive", flag] if parse_switch(flag) == Some(false) => {}
             ["$tmpdir", folder] if folder.starts_with('/') => self.scratch = Some(folder.into()),
             ["$job_limit", name, value] => self.site.limits.push(job_limit::parse(name, value)?),
             ["$prologalarm", seconds] => self.site.alarm = Some(seconds.parse().ok()?),

@@ -1,6 +1,6 @@
 //! What the agent does with each event: a message from the server or a shepherd, a signal, or a tick of the clock.
 
-use crate::config::Config;
+use crate::config::{Config, vnodes};
 use crate::host::machine;
 use crate::state::{Agent, Event};
 use pawl_host::daemon;
@@ -23,6 +23,7 @@ impl Agent {
         let old_private = old_config.as_ref().and_then(|config| Some(config.parent()?.into()));
         self.config = Config::read(&Vec::from_iter(old_config.into_iter().chain([self.folder.config()])));
         self.config.site.folders = [self.folder.private()].into_iter().chain(old_private).collect();
+        self.read_vnode_definitions();
         self.log = Log::new(self.folder.logs(), "pbs_mom".into());
         self.log.suffix = self.config.log_suffix.clone();
         self.log.retain(self.config.retention);
@@ -33,6 +34,18 @@ impl Agent {
         for line in self.config.unread.clone() {
             self.log_node(&format!("this line of mom_priv/config has no effect: {line}"));
         }
+    }
+
+    /// If a file is wrong, the vnodes stay as they are and the host takes no new jobs.
+    fn read_vnode_definitions(&mut self) {
+        let old_folder = self.handle.settings.old_config.as_ref().map(|config| config.with_file_name("config.d"));
+        let mut folders = Vec::from_iter(old_folder.into_iter().chain([self.folder.vnode_definitions()]));
+        folders.dedup();
+        match vnodes::read(&folders) {
+            Ok(definitions) => self.machine.defined_by_files = definitions,
+            Err(why) => self.config.refused.push(why),
+        }
+        self.tell(Report::Facts(self.machine.facts(&self.name)));
     }
 
     pub fn leave(&mut self) {

@@ -1,9 +1,12 @@
-//! Nodes: storing them, splitting a host into vnodes, and changing their settings and state.
+//! Nodes: storing them, giving a host its vnodes, and changing their settings and state.
 
 mod agents;
+mod definitions;
 mod edit;
 pub(crate) mod failing;
+mod layout;
 mod offline_gpus;
+mod split;
 mod vnodes;
 
 pub(crate) use agents::Agents;
@@ -13,7 +16,7 @@ use crate::state::{Cluster, Transaction};
 use pawl_model::attribute::{NodeKey, Settings};
 use pawl_model::job::AllocatedChunk;
 use pawl_model::message::{Change, NodeEvent, Order, Subject};
-use pawl_model::node::{Absence, Node, NodeState, Overuse, Reachability, Reason, Unavailability};
+use pawl_model::node::{Absence, Arrangement, Node, NodeState, Overuse, Reachability, Reason, Unavailability};
 use pawl_model::site::NodePolicy;
 use pawl_model::{Name, Time};
 use std::sync::Arc;
@@ -28,49 +31,43 @@ pub(crate) fn new_node(cluster: &Cluster, name: &Name, now: Time) -> Node {
         facts: None,
         vnodes: Vec::new(),
         parent_host: None,
+        arrangement: Arrangement::default(),
     }
 }
 
-/// Stores and indexes a node, and its vnodes as its settings now have them.
+/// Stores and indexes a node and, for a host, those of its vnodes that its settings and its definitions change.
 pub(crate) fn put(tx: &mut Transaction, mut node: Node) {
-    if vnodes::check_split(tx.cluster, &node).is_ok() {
-        let names = vnodes::names(tx.cluster, &node);
-        for former in std::mem::replace(&mut node.vnodes, names) {
-            if !node.vnodes.contains(&former) {
-                remove(tx, &former);
-            }
+    let vnodes = if node.parent_host.is_none() { vnodes::arrange(tx, &mut node) } else { Vec::new() };
+    put_alone(tx, node);
+    for vnode in vnodes {
+        if tx.cluster.node(&vnode.name).is_none_or(|old| **old != vnode) {
+            put_alone(tx, vnode);
         }
     }
+    tx.request_pass();
+}
+
+fn put_alone(tx: &mut Transaction, node: Node) {
     if tx.cluster.node(&node.name).is_none_or(|old| !offer_the_same(old, &node)) {
         tx.pass.routing.on_nodes_changed();
     }
-    for node in index(tx, node) {
-        tx.store(Change::Node(node.name.clone(), Some(node)));
-    }
-    tx.request_pass();
+    let node = Arc::new(node);
+    tx.cluster.put_node(node.clone());
+    tx.store(Change::Node(node.name.clone(), Some(node)));
 }
 
 /// Whether two versions of a node could ever hold the same jobs, on which a queue's consent to a job can depend.
 fn offer_the_same(old: &Node, new: &Node) -> bool {
     let [before, after] = [old, new].map(|node| node.facts.as_ref().map(|it| (&it.resources, &it.domains, &it.gpus)));
-    old.settings == new.settings && old.vnodes == new.vnodes && before == after
+    old.settings == new.settings && old.vnodes == new.vnodes && old.arrangement == new.arrangement && before == after
 }
 
-/// By itself, for what an agent will say again, and need not be stored. Returns the node and its vnodes.
-fn index(tx: &mut Transaction, node: Node) -> Vec<Arc<Node>> {
-    let host = Arc::new(node);
-    tx.cluster.put_node(host.clone());
-    let mut indexed = vec![host.clone()];
-    for (name, facts) in vnodes::facts(&host) {
-        let known = tx.cluster.node(name).map(|known| Node::clone(known));
-        let mut vnode = known.unwrap_or_else(|| vnodes::new_vnode(tx.cluster, &host, name, tx.now.unix));
-        vnode.facts = Some(facts);
-        vnode.state.follow(&host.state);
-        let vnode = Arc::new(vnode);
-        tx.cluster.put_node(vnode.clone());
-        indexed.push(vnode);
+/// Definitions may name a resource that has just been made, changed or deleted.
+pub(crate) fn read_definitions_again(tx: &mut Transaction) {
+    let has_definitions = |node: &&Arc<Node>| node.facts.as_ref().is_some_and(|facts| !facts.definitions.is_empty());
+    for host in Vec::from_iter(tx.cluster.nodes().filter(has_definitions).cloned()) {
+        put(tx, Node::clone(&host));
     }
-    indexed
 }
 
 fn remove(tx: &mut Transaction, name: &Name) {
@@ -101,7 +98,13 @@ pub(crate) fn lose_agent(tx: &mut Transaction, name: &Name, reachability: Reacha
     node.state.reachability = reachability;
     node.state.absence.get_or_insert(absence);
     node.state.changed = tx.now.unix;
-    index(tx, node);
+    // This need not be stored: a server that starts takes every node to be unknown.
+    for name in &node.vnodes {
+        let Some(mut vnode) = tx.cluster.node(name).map(|vnode| Node::clone(vnode)) else { continue };
+        vnode.state.follow(&node.state);
+        tx.cluster.put_node(Arc::new(vnode));
+    }
+    tx.cluster.put_node(Arc::new(node));
     // Reservations, and the top jobs, must look elsewhere.
     tx.request_pass();
 }

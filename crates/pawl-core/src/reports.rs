@@ -128,6 +128,10 @@ fn note_hook_usage(jobs: &mut Jobs, host: &Name, id: RunId, edits: &[Edit]) -> V
 fn accept(tx: &mut Transaction, agents: &mut Agents, host: &Name, facts: &HostFacts, wants_node: bool) {
     agents.connected.insert(host.clone(), facts.clone());
     agents.silent_since.remove(host);
+    // Another host may have defined a vnode of this name before this one joined.
+    if tx.cluster.node(host).is_some_and(|node| node.parent_host.is_some()) {
+        let _ = nodes::delete(tx, host);
+    }
     nodes::set_reason(tx, host, Unavailability::AgentVersion, None);
     let known = tx.cluster.node(host).map(|node| Node::clone(node));
     if let Some(mut node) = known.or_else(|| wants_node.then(|| nodes::new_node(tx.cluster, host, tx.now.unix))) {

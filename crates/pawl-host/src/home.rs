@@ -172,6 +172,11 @@ impl NodeHome {
         self.private().join("config")
     }
 
+    /// The folder of the files that define vnodes.
+    pub fn vnode_definitions(&self) -> PathBuf {
+        self.private().join("config.d")
+    }
+
     pub fn key(&self) -> PathBuf {
         self.private().join("host.key")
     }

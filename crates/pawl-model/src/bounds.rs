@@ -58,6 +58,8 @@ pub const OBJECT_NAME_BYTES: usize = 64;
 pub const FORMULA_BYTES: usize = 2000;
 /// CPUs or GPUs of one chunk or node.
 pub const SLOTS: u64 = 65_536;
+/// Of one host, with those that are stale.
+pub const DEFINED_VNODES: usize = 16_384;
 
 /// Refuses an amount past its limit, naming both.
 pub fn check<N: PartialOrd + std::fmt::Display>(what: &str, amount: N, limit: N) -> Result<(), Fault> {

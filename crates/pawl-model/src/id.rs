@@ -137,6 +137,11 @@ pub fn is_object_name(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
+/// As [`is_object_name`], with square brackets too.
+pub fn is_vnode_name(text: &str) -> bool {
+    is_object_name(&text.replace(['[', ']'], "_"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

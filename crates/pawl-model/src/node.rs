@@ -2,6 +2,7 @@
 
 mod confinement;
 mod cores;
+mod definition;
 mod gpu;
 mod overuse;
 mod peer;
@@ -10,6 +11,7 @@ mod tenant;
 
 pub use confinement::{Allowed, Confinement, DEFAULT_CGROUPS_CONFIG, DeviceRule};
 pub use cores::threads_in_use;
+pub use definition::{Arrangement, NaturalVnode, VnodeDefinition};
 pub use gpu::{FailedDiscovery, Gpu, GpuOutage, GpuOutageCause};
 pub use overuse::Overuse;
 pub use peer::{
@@ -19,11 +21,12 @@ pub use peer::{
 pub use state::{Absence, NodeState, Reachability, Reason, Unavailability};
 pub use tenant::Tenant;
 
-use crate::Name;
 use crate::attribute::{NodeKey, Resource, Settings};
 use crate::request::{Demand, Sharing};
 use crate::value::{Resources, Value};
+use crate::{Name, is_default};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
@@ -34,10 +37,12 @@ pub struct Node {
     pub state: NodeState,
     /// None until its agent has been heard from.
     pub facts: Option<HostFacts>,
-    /// The nodes that this host is split into, which have all its CPUs, memory and GPUs.
+    /// The other nodes that its agent serves: those that it [is split](Self::is_split) into, or those that it defines.
     pub vnodes: Vec<Name>,
     /// Set for a vnode.
     pub parent_host: Option<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub arrangement: Arrangement,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +69,8 @@ pub struct HostFacts {
     pub failed_gpu_discovery: Option<FailedDiscovery>,
     /// Each thing that jobs are not held to, with the reason.
     pub unenforced: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub definitions: Arc<[VnodeDefinition]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,12 +125,23 @@ impl Node {
 
     /// Whether it runs nothing itself, since its vnodes have all its CPUs, memory and GPUs.
     pub fn is_split(&self) -> bool {
-        !self.vnodes.is_empty()
+        !self.vnodes.is_empty() && self.arrangement.natural.is_none()
     }
 
     /// Whether it is one of the vnodes of a host that has several.
     pub fn is_vnode(&self) -> bool {
-        self.parent_host.is_some()
+        self.parent_host.is_some() || self.arrangement.natural.is_some()
+    }
+
+    /// For a host: the CPUs that its vnodes have together. None if it states none.
+    pub fn host_cpus(&self) -> Option<u64> {
+        let of_all = self.arrangement.natural.as_ref().map(|natural| natural.host_cpus);
+        of_all.or_else(|| self.available(Resource::Ncpus)?.amount())
+    }
+
+    pub fn host_gpus(&self) -> Option<u64> {
+        let of_all = self.arrangement.natural.as_ref().map(|natural| natural.host_gpus);
+        of_all.or_else(|| self.available(Resource::Ngpus)?.amount())
     }
 
     pub fn available(&self, resource: impl AsRef<str>) -> Option<&Value> {
@@ -131,12 +149,15 @@ impl Node {
         self.settings
             .get(NodeKey::RESOURCES_AVAILABLE)
             .get(resource)
+            .or_else(|| self.arrangement.defined.get(resource))
             .or_else(|| self.facts.as_ref()?.resources.get(resource))
     }
 
     pub fn all_available(&self) -> Resources {
         let detected = self.facts.iter().flat_map(|facts| facts.resources.iter());
-        let all = detected.chain(self.settings.get(NodeKey::RESOURCES_AVAILABLE).iter());
+        let all = detected
+            .chain(self.arrangement.defined.iter())
+            .chain(self.settings.get(NodeKey::RESOURCES_AVAILABLE).iter());
         let own =
             |name: &Name, value: &Value| if self.has_given_away(name) { value.with_amount(0) } else { value.clone() };
         all.map(|(name, value)| (name.clone(), own(name, value))).collect::<Resources>().sorted()
@@ -158,27 +179,31 @@ impl Node {
 
     /// The detected ones, cut or stretched to the node's size.
     pub fn domains(&self) -> Vec<Domain> {
-        let detected = self.facts.as_ref().map(|facts| facts.domains.clone()).filter(|domains| !domains.is_empty());
-        let mut domains = detected.unwrap_or(vec![Domain::default()]);
+        self.domains_of_size(self.capacity(Resource::Ncpus) as u32, self.capacity(Resource::Ngpus) as usize)
+    }
+
+    pub fn domains_of_size(&self, cpus: u32, gpus: usize) -> Vec<Domain> {
+        let own_part = self.arrangement.natural.as_ref().map(|natural| &natural.domains);
+        let detected = own_part.or(self.facts.as_ref().map(|facts| &facts.domains));
+        let mut domains = detected.filter(|domains| !domains.is_empty()).cloned().unwrap_or(vec![Domain::default()]);
         let last = domains.len() - 1;
         // A vnode's CPUs keep the numbers that they have in its host.
-        if self.parent_host.is_none() {
-            cores::shrink(&mut domains, self.capacity(Resource::Ncpus) as u32);
+        if !self.is_vnode() {
+            cores::shrink(&mut domains, cpus);
         }
-        let end = domains[0].slots.start + self.capacity(Resource::Ncpus) as u32;
+        let end = domains[0].slots.start + cpus;
         for domain in &mut domains {
             domain.slots = domain.slots.start.min(end)..domain.slots.end.min(end);
         }
         domains[last].slots.end = end;
-        let count = self.capacity(Resource::Ngpus) as usize;
         let mut known = Vec::from_iter(domains.iter().flat_map(|domain| domain.gpus.clone()));
         known.sort_unstable();
-        known.truncate(count);
+        known.truncate(gpus);
         for domain in &mut domains {
             domain.gpus.retain(|gpu| known.contains(gpu));
         }
         // A vnode cannot be given the GPUs of another.
-        let more = if self.parent_host.is_some() { 0 } else { count - known.len() };
+        let more = if self.is_vnode() { 0 } else { gpus - known.len() };
         if more > 0 {
             let found = Vec::from_iter(self.facts.iter().flat_map(HostFacts::numbered_gpus).map(|(number, _)| number));
             let declared = (0..).filter(|number| !found.contains(number));
@@ -191,11 +216,16 @@ impl Node {
     /// Whether each GPU is judged by itself, as it is unless the site has given the node a value.
     pub fn judges_each_gpu(&self, resource: &str) -> bool {
         (Resource::GpuModel.is(resource) || Resource::GpuMem.is(resource))
+            && !self.arrangement.defined.has(resource)
             && !self.settings.get(NodeKey::RESOURCES_AVAILABLE).has(resource)
     }
 
     pub fn has_property(&self, property: &str) -> bool {
         self.settings.get(NodeKey::PROPERTIES).iter().any(|own| **own == *property)
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.state.has(Unavailability::Stale)
     }
 
     pub fn takes_jobs(&self) -> bool {

@@ -7,7 +7,7 @@ use crate::settings::{Neighbours, Settings};
 use anyhow::Context;
 use pawl_model::Name;
 use pawl_model::message::LocalAllocation;
-use pawl_model::node::{Confinement, Domain, HeldMemory, HostFacts, HostSample, Overuse};
+use pawl_model::node::{Confinement, Domain, HeldMemory, HostFacts, HostSample, Overuse, VnodeDefinition};
 use pawl_model::value::{Resources, Size, Value};
 use pawl_shepherd::cgroup::{self, CgroupLimits, Cpus, DevicePolicy, Folder, Origin};
 use pawl_shepherd::disk_use;
@@ -21,6 +21,9 @@ pub struct Machine {
     pub cgroups: Result<Folder, String>,
     pub confinement: Confinement,
     pub gpus: GpuInventory,
+    pub defined_by_files: Vec<VnodeDefinition>,
+    /// The vnodes that `exechost_startup` hooks have named. The hooks set their attributes as they do any node's.
+    pub defined_by_hooks: Vec<Name>,
     declared: Option<Resources>,
     neighbours: Neighbours,
     topology: Topology,
@@ -54,6 +57,8 @@ impl Machine {
             cgroups,
             confinement: Confinement::default(),
             gpus: GpuInventory::load(settings.home.clone(), boot.clone()),
+            defined_by_files: Vec::new(),
+            defined_by_hooks: Vec::new(),
             declared: settings.declared.clone(),
             neighbours: settings.neighbours,
             topology,
@@ -219,7 +224,10 @@ impl Machine {
             resources.set("gpu_model", Value::text(models.join(",")));
             resources.set("gpu_mem", Value::Size(Size::in_kb(most)));
         }
+        let of_hooks =
+            self.defined_by_hooks.iter().map(|name| VnodeDefinition { name: name.clone(), edits: Vec::new() });
         HostFacts {
+            definitions: self.defined_by_files.iter().cloned().chain(of_hooks).collect(),
             domains: self.domains(resources.amount("ncpus").unwrap_or(0)),
             resources,
             physical_cpus: self.topology.allowed_cpus.len() as u64,

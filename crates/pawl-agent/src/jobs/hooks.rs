@@ -62,6 +62,8 @@ impl Agent {
         self.every(name, period, run, move |agent, HookResult { refusal, nodes, jobs, .. }| {
             if let Some(why) = refusal {
                 agent.log_node(&why);
+            } else if kind == HookEvent::ExechostStartup {
+                agent.define_vnodes_by_hook(nodes.iter().map(|(node, _)| node.clone()).collect());
             }
             for (node, edits) in nodes {
                 agent.tell(Report::Edit(node, edits));
@@ -72,6 +74,14 @@ impl Agent {
                 }
             }
         });
+    }
+
+    fn define_vnodes_by_hook(&mut self, mut names: Vec<Name>) {
+        names.retain(|name| *name != self.name);
+        if names != self.machine.defined_by_hooks {
+            self.machine.defined_by_hooks = names;
+            self.tell(Report::Facts(self.machine.facts(&self.name)));
+        }
     }
 
     /// The shepherd keeps what hooks say that its job has used, since it reports the end.

@@ -1,6 +1,6 @@
 //! Making, changing and deleting a node.
 
-use super::{Agents, new_node, offline_gpus, put, remove, send_policy, vnodes};
+use super::{Agents, new_node, offline_gpus, put, remove, send_policy, split};
 use crate::state::{Cluster, Transaction, require_name};
 use pawl_model::attribute::{Edit, NodeKey, Object, Operation, Resource};
 use pawl_model::fault::{Cause, Fault};
@@ -39,18 +39,28 @@ pub(crate) fn edit(tx: &mut Transaction, by: &Name, name: &str, edits: &[Edit]) 
 pub(crate) fn edit_by_hook(tx: &mut Transaction, from: &Name, target: &Name, edits: &[Edit]) {
     let is_own = tx.cluster.node(target).is_some_and(|node| node.host() == from);
     let is_allowed = |edit: &Edit| {
-        edit.is_of(NodeKey::STATE) || edit.is_of(NodeKey::COMMENT) || edit.is_of(NodeKey::RESOURCES_AVAILABLE)
+        edit.is_of(NodeKey::STATE)
+            || edit.is_of(NodeKey::COMMENT)
+            || edit.is_of(NodeKey::RESOURCES_AVAILABLE)
+            || edit.is_of(NodeKey::SHARING)
     };
     let (allowed, others): (Vec<Edit>, Vec<Edit>) = edits.iter().cloned().partition(|edit| is_own && is_allowed(edit));
     let mut refusals = Vec::new();
     if !others.is_empty() {
-        refusals.push("a node sets only its own state, comment and resources_available".to_owned());
+        refusals.push("a node sets only its own state, comment, sharing and resources_available".to_owned());
     }
     // Hooks that are written for OpenPBS set more, which must not keep them from taking their node offline.
     if !allowed.is_empty()
         && let Err(fault) = Edit::check_bounds(&allowed).and_then(|()| edit(tx, from, target, &allowed))
     {
         refusals.push(fault.hint);
+    }
+    // A hook that takes its host offline means all of it.
+    let of_state = Vec::from_iter(allowed.into_iter().filter(|edit| edit.is_of(NodeKey::STATE)));
+    if let Some(host) = tx.cluster.node(target).filter(|host| !host.is_split() && !of_state.is_empty()).cloned() {
+        for vnode in &host.vnodes {
+            let _ = edit(tx, from, vnode, &of_state);
+        }
     }
     for why in refusals {
         tx.emit(Subject::Node(target.clone(), NodeEvent::HookEditRefused { from: from.clone(), why }));
@@ -60,13 +70,23 @@ pub(crate) fn edit_by_hook(tx: &mut Transaction, from: &Name, target: &Name, edi
 /// Returns its exact name.
 pub(crate) fn delete(tx: &mut Transaction, name: &str) -> Result<Name, Fault> {
     let node = tx.cluster.host(name)?.node.clone();
-    if let Some(host) = &node.parent_host {
-        return Err(Fault::new(Cause::NodeBusy, format!("{name} is a vnode, and goes only with {host}")));
+    let parent = node.parent_host.as_ref().and_then(|host| tx.cluster.node(host)).cloned();
+    if let Some(host) = parent.as_ref().filter(|host| host.is_split()) {
+        return Err(Fault::new(Cause::NodeBusy, format!("{name} is a vnode, and goes only with {}", host.name)));
     }
-    if vnodes::is_in_use(tx.cluster, &node) {
+    if split::is_in_use(tx.cluster, &node) {
         return Err(Fault::new(Cause::NodeBusy, format!("node {name} has jobs or reservations")));
     }
     remove(tx, &node.name);
+    if let Some(host) = parent {
+        let mut host = Node::clone(&host);
+        host.vnodes.retain(|vnode| *vnode != node.name);
+        // If the host still defines it, it comes back with the agent's next report.
+        if let Some(facts) = &mut host.facts {
+            facts.definitions = facts.definitions.iter().filter(|known| known.name != node.name).cloned().collect();
+        }
+        put(tx, host);
+    }
     Ok(node.name.clone())
 }
 
@@ -86,19 +106,30 @@ fn apply(tx: &mut Transaction, by: &Name, mut node: Node, edits: &[Edit]) -> Res
     check(tx.cluster, &mut node)?;
     let name = node.name.clone();
     let vnodes = node.vnodes.clone();
+    let is_split = node.is_split();
+    let parent = node.parent_host.clone();
     let service = NodeService::of(&node);
     if service.differs_from(&old_service) {
         tx.out.journal.push(JournalEntry::Node(name.clone(), service));
     }
     put(tx, node);
     send_policy(tx, &name);
-    // What is said of a host holds for its vnodes, but for its size.
+    let is_resized =
+        edits.iter().any(|edit| edit.is_of_resource(Resource::Ncpus) || edit.is_of_resource(Resource::Ngpus));
+    if is_resized && let Some(host) = parent.and_then(|host| tx.cluster.node(&host).cloned()) {
+        put(tx, Node::clone(&host));
+    }
+    // What is said of a split host holds for its vnodes, but for its size. A natural vnode speaks only for the host's GPUs.
     let is_of_host_alone = |edit: &Edit| {
         Node::SPLIT_AMONG_VNODES.iter().any(|size| edit.is_of_resource(*size))
             || edit.is_of(NodeKey::NUM_NODE_BOARDS)
             || edit.is_of(NodeKey::MOM)
     };
-    let shared: Vec<Edit> = edits.into_iter().filter(|edit| !is_of_host_alone(edit)).collect();
+    let is_shared = |edit: &Edit| if is_split { !is_of_host_alone(edit) } else { edit.is_of(NodeKey::OFFLINE_GPUS) };
+    let shared: Vec<Edit> = edits.into_iter().filter(is_shared).collect();
+    if shared.is_empty() {
+        return Ok(());
+    }
     for vnode in vnodes {
         // The edit may have removed it.
         let _ = edit(tx, by, &vnode, &shared);
@@ -175,5 +206,5 @@ fn check(cluster: &Cluster, node: &mut Node) -> Result<(), Fault> {
         node.settings.set(NodeKey::QUEUE, cluster.queue(queue)?.name.clone());
     }
     cluster.check_partition_of_node(node, || vnodes::is_in_use(cluster, node))?;
-    vnodes::check_split(cluster, node)
+    split::check(cluster, node)
 }

@@ -118,7 +118,9 @@ impl Reader<'_> {
             node.settings.hide_resources(hidden);
             if let Some(facts) = &mut node.facts {
                 facts.resources.hide(hidden);
+                facts.definitions = Arc::default();
             }
+            node.arrangement.defined.hide(hidden);
         };
         let suspended = host.tenants.iter().map(|tenant| &**tenant).filter(|tenant| tenant.is_suspended());
         let policy = &self.cluster.schedulers[SchedulerId::DEFAULT].policy;

@@ -39,7 +39,7 @@ fn all_of(cluster: &Cluster, hosts: &[String]) -> Result<Resources, Fault> {
         if !host.is_split() {
             nodes.push(host);
         }
-        nodes.extend(host.vnodes.iter().filter_map(|vnode| cluster.node(vnode)));
+        nodes.extend(host.vnodes.iter().filter_map(|vnode| cluster.node(vnode)).filter(|vnode| !vnode.is_stale()));
     }
     nodes.sort_by_key(|node| node.position);
     nodes.dedup_by_key(|node| node.position);

@@ -34,6 +34,7 @@ pub(super) fn manage(tx: &mut Transaction, verb: Verb, name: &str, edits: &[Edit
     }
     all.extend(new);
     tx.cluster.catalog.site = Arc::new(all);
+    nodes::read_definitions_again(tx);
     tx.cluster.on_rules_changed();
     tx.pass.routing.on_rules_changed();
     tx.store(Change::Resources(tx.cluster.catalog.site.clone()));

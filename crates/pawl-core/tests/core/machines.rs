@@ -7,4 +7,5 @@ mod relocation;
 mod restored_reservations;
 mod sharing;
 mod sick_nodes;
+mod vnode_definitions;
 mod vnode_placement;

@@ -25,6 +25,7 @@ pub struct Agent {
     pub is_connected: bool,
     boot: u32,
     pub domains: Vec<pawl_model::node::Domain>,
+    pub definitions: Arc<[pawl_model::node::VnodeDefinition]>,
     /// Each run that it has a record of, with its end if it has one.
     pub runs: BTreeMap<RunId, Option<Ending>>,
     /// The runs whose script is on another node.
@@ -275,6 +276,7 @@ impl World {
             physical_cpus: CPUS,
             boot: agent.boot.to_string().into(),
             domains: agent.domains.clone(),
+            definitions: agent.definitions.clone(),
             ..HostFacts::default()
         };
         let ends = agent.runs.iter().filter_map(|(id, end)| match end {

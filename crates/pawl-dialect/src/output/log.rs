@@ -113,6 +113,8 @@ fn of_node(event: &NodeEvent) -> String {
         NodeEvent::ReasonRemoved(Unavailability::FailedStarts) => "it is tried with jobs again".into(),
         NodeEvent::ReasonRemoved(Unavailability::AgentVersion) => "its agent has the server's version now".into(),
         NodeEvent::ReasonRemoved(Unavailability::Offline) => "it is no longer offline".into(),
+        NodeEvent::ReasonRemoved(Unavailability::Stale) => "its host defines it again".into(),
+        NodeEvent::DefinitionIgnored(why) => format!("a part of its definition has no effect: {why}"),
         NodeEvent::StrayRun(run) => {
             format!(
                 "it has attempt {} of job {}, which is stopped since the queue has no such run",

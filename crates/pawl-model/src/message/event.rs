@@ -112,6 +112,8 @@ pub enum NodeEvent {
     ReasonRemoved(Unavailability),
     /// Its agent has an attempt that is not its job's current one, or whose job is unknown.
     StrayRun(RunId),
+    /// A part of what its host defines is left out, for this reason.
+    DefinitionIgnored(String),
     /// A hook on the node `from` asked for a change that cannot be made.
     HookEditRefused {
         from: Name,

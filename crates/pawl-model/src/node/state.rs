@@ -71,6 +71,8 @@ pub enum Unavailability {
     FailedStarts,
     /// Its agent is of a version that cannot talk to this server. Its jobs go on.
     AgentVersion,
+    /// A vnode that its host no longer defines.
+    Stale,
 }
 
 impl NodeState {
@@ -105,7 +107,7 @@ impl NodeState {
 
     /// Whether it is shown as offline.
     pub fn is_offline(&self) -> bool {
-        self.reasons.iter().any(|reason| reason.cause != Unavailability::AgentVersion)
+        self.reasons.iter().any(|reason| !matches!(reason.cause, Unavailability::AgentVersion | Unavailability::Stale))
     }
 
     /// Why it is down and what its reasons say, for its comment.
@@ -137,12 +139,12 @@ impl NodeState {
         true
     }
 
-    /// A vnode is reached through its host, and shares its faults. Only `offline` is its own.
+    /// A vnode is reached through its host, and shares its faults. Only `offline` and being stale are its own.
     pub fn follow(&mut self, host: &Self) {
         self.reachability = host.reachability;
         self.absence = host.absence;
         self.overuse = host.overuse.clone();
-        self.reasons.retain(|reason| reason.cause == Unavailability::Offline);
+        self.reasons.retain(|reason| matches!(reason.cause, Unavailability::Offline | Unavailability::Stale));
         self.reasons.extend(host.reasons.iter().filter(|reason| reason.cause != Unavailability::Offline).cloned());
     }
 }

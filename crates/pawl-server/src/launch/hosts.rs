@@ -76,7 +76,7 @@ fn exceeds_cpus(cluster: &Cluster, allocation: &Allocation, hosts: &[JobHost]) -
 fn cpus_if_overstated(host: &Node) -> Option<u64> {
     let facts = host.facts.as_ref()?;
     let found = facts.domains.last().map_or(0, |last| last.slots.end);
-    (host.available(Resource::Ncpus)?.amount()? > u64::from(found)).then_some(facts.physical_cpus)
+    (host.host_cpus()? > u64::from(found)).then_some(facts.physical_cpus)
 }
 
 /// Chunks that follow each other on one host become one entry.

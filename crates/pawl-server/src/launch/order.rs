@@ -122,7 +122,6 @@ fn local_allocation<'a>(
         amounts.try_fold(0u64, |sum, more| Some(sum.saturating_add(more?)))
     };
     let node = cluster.node(host);
-    let size = |resource: Resource| node.and_then(|node| node.available(resource)?.amount()).unwrap_or(0);
     // Memory is kept to the NUMA nodes of the job's CPUs, unless it has been promised that of others.
     let with_cpus = BTreeSet::from_iter(chunks.clone().filter(|chunk| !chunk.cpus.is_empty()).map(|chunk| &chunk.node));
     let is_near =
@@ -138,8 +137,8 @@ fn local_allocation<'a>(
         memory: sum(Resource::Mem, job.spec.execution.memory_per_chunk),
         is_memory_unassigned: sum(Resource::Mem, None).is_none(),
         virtual_memory: sum(Resource::Vmem, None),
-        host_cpus: size(Resource::Ncpus),
-        host_gpus: size(Resource::Ngpus),
+        host_cpus: node.and_then(|node| node.host_cpus()).unwrap_or(0),
+        host_gpus: node.and_then(|node| node.host_gpus()).unwrap_or(0),
         is_exclusive,
         is_on_vnodes: is_fenced,
     }

@@ -330,6 +330,7 @@ fn node(old: OldNode) -> Node {
         facts: old.facts,
         vnodes: old.boards,
         parent_host: old.board_of,
+        arrangement: Default::default(),
     }
 }
 

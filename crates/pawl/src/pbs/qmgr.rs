@@ -14,6 +14,7 @@ use pawl_model::Dialect;
 use pawl_model::attribute::Object;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::message::{self, Command, Reply};
+use std::collections::HashSet;
 
 struct Manager<'a, 'c> {
     call: &'a mut Call<'c>,
@@ -142,6 +143,19 @@ impl Manager<'_, '_> {
                     if request.verb == Verb::Create || matches!(request.object, Object::Server | Object::Scheduler) =>
                 {
                     self.change(&request, String::new())?
+                }
+                (Verb::Set | Verb::Unset, None) if request.object == Object::Node => {
+                    let all = self.call.nodes()?;
+                    // A split host passes the change on to its vnodes.
+                    let split = HashSet::<_>::from_iter(
+                        all.iter().filter(|view| view.node.is_split()).map(|view| &view.node.name),
+                    );
+                    for view in all
+                        .iter()
+                        .filter(|view| view.node.parent_host.as_ref().is_none_or(|host| !split.contains(host)))
+                    {
+                        self.change(&request, view.node.name.to_string())?;
+                    }
                 }
                 (_, None) => {
                     let all = self.statuses(request.object, Verb::Print)?;

@@ -11,3 +11,4 @@ pub mod pbs_mom;
 pub mod pbs_server;
 pub mod service;
 pub mod up;
+mod vnode_files;

@@ -32,7 +32,7 @@ pub static PBS_SERVER: Manual = manual(
 pub static PBS_MOM: Manual = manual(
     "pbs_mom",
     "start the agent of a node",
-    "",
+    "[NAME [FILE]]",
     "Finds the server in PBS_SERVER, pbs.conf, server_name, or the $pbsserver or $clienthost of\n\
      mom_priv/config. A host that has not joined then waits for `pawl approve` on the head,\n\
      and for `pawl confirm` here with the code that the head prints.",
@@ -43,6 +43,11 @@ pub static PBS_MOM: Manual = manual(
             opt("H", "NAME", "The name of this node."),
             opt("M", "PORT", "The port to listen on. The default is PBS_MOM_SERVICE_PORT, else 15002."),
             opt("p", "", "Keep the running jobs, as an agent always does."),
+            opt(
+                "s",
+                "ACTION",
+                "Start nothing, but manage the files that define vnodes: list, show NAME, insert NAME FILE or remove NAME.",
+            ),
             opt("S", "PORT", "The server's port."),
         ],
     ],

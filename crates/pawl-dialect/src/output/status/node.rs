@@ -38,6 +38,7 @@ pub fn state(view: &NodeView, dialect: Dialect) -> String {
         (node.facts.is_none(), "state-unknown"),
         (!node.state.is_up(), "down"),
         (node.state.is_offline() || (view.is_in_maintenance() && !shows_maintenance), "offline"),
+        (node.is_stale(), "Stale"),
         (is_exclusive, "job-exclusive"),
         (is_full && !is_exclusive, dialect.pick("job-busy", "job-exclusive")),
         (view.reserved_whole, dialect.pick("resv-exclusive", "reserve")),

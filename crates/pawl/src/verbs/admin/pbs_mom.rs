@@ -1,5 +1,5 @@
 use super::pbs_server::{self, port};
-use super::{join, up};
+use super::{join, up, vnode_files};
 use crate::call::CommandResult;
 use crate::console::{Console, say};
 use crate::home::layout::{self, Layout, NodeSpec};
@@ -15,13 +15,45 @@ use pawl_wire::agent::{AGENT_PORT, SERVER_PORT};
 use std::path::PathBuf;
 
 pub fn run(console: &mut Console, _: Dialect, arguments: &Arguments) -> CommandResult {
-    console.status = start(arguments).map_err(|error| Complaint::new(format!("pbs_mom: {error:#}"), 1))?;
+    let failed = |error: anyhow::Error| Complaint::new(format!("pbs_mom: {error:#}"), 1);
+    if let Some(action) = arguments.value("s") {
+        return console.print(&manage_vnode_files(arguments, &action).map_err(failed)?);
+    }
+    if let Some(operand) = arguments.operands().first() {
+        return Err(Complaint::new(format!("pbs_mom: {operand}: only -s takes operands"), 1));
+    }
+    console.status = start(arguments).map_err(failed)?;
     Ok(())
 }
 
-pub fn start(arguments: &Arguments) -> anyhow::Result<i32> {
+/// The folder that is named, and Pawl's home, which is another if that folder is an old system's.
+fn homes(arguments: &Arguments) -> anyhow::Result<(PathBuf, Home)> {
     let named = std::path::absolute(arguments.value("d").map_or_else(|| Home::own().0, PathBuf::from))?;
     let home = if legacy::is_foreign(&named) { Home::own() } else { Home(named.clone()) };
+    Ok((named, home))
+}
+
+fn manage_vnode_files(arguments: &Arguments, action: &str) -> anyhow::Result<String> {
+    let (_, home) = homes(arguments)?;
+    let saved = Layout::read(&home)?;
+    let own_name = pawl_host::short_host_name();
+    let wanted = arguments.value("H").map(|name| layout::name(&name)).transpose().map_err(anyhow::Error::msg)?;
+    let agents = Vec::from_iter(saved.iter().flat_map(|saved| &saved.nodes).map(|node| node.name.as_str()));
+    let name = match (&agents[..], wanted) {
+        // The files can be put in place before the agent first starts.
+        ([], wanted) => wanted.or(saved.as_ref().map(|saved| saved.name.clone())).unwrap_or(own_name),
+        ([only], None) => (*only).to_owned(),
+        (_, wanted) => {
+            let wanted = wanted.unwrap_or(own_name);
+            let found = agents.iter().copied().find(|name| same_host(name, &wanted));
+            found.with_context(|| format!("name one of the nodes here with -H: {}", agents.join(", ")))?.to_owned()
+        }
+    };
+    vnode_files::run(&home.node(&name), action, &arguments.operands())
+}
+
+pub fn start(arguments: &Arguments) -> anyhow::Result<i32> {
+    let (named, home) = homes(arguments)?;
     if home.0 != named {
         say(&format!(
             "pbs_mom: {} is another system's home, so it is only read; Pawl's is {}",

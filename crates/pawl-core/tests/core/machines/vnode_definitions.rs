@@ -1,0 +1,127 @@
+//! The vnodes that a host defines.
+
+use super::vnode_placement::placed;
+use crate::world::World;
+use pawl_model::attribute::{NodeKey, Object};
+use pawl_model::id::JobId;
+use pawl_model::job::AllocatedChunk;
+use pawl_model::message::Verb;
+use pawl_model::node::{Node, VnodeDefinition};
+use pawl_testing::edits;
+
+const NO_CPUS: (&str, &str) = ("n1", "resources_available.ncpus=0");
+const FIRST: (&str, &str) = ("n1[0]", "resources_available.ncpus=2");
+const SECOND: (&str, &str) = ("n1[1]", "resources_available.ncpus=2");
+
+/// The agent of n1 starts with these definitions.
+fn define(world: &mut World, lines: &[(&str, &str)]) {
+    let definition =
+        |(name, words): &(&str, &str)| VnodeDefinition { name: (*name).into(), edits: edits(Object::Node, words) };
+    world.agents.get_mut("n1").unwrap().definitions = lines.iter().map(definition).collect();
+    world.connect("n1");
+}
+
+/// n2 is offline.
+fn with(lines: &[(&str, &str)]) -> World {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Node, "n2", "state=offline");
+    define(&mut world, lines);
+    world
+}
+
+fn node(world: &World, name: &str) -> Option<Node> {
+    world.core.cluster().node(name).map(|node| Node::clone(node))
+}
+
+fn numbers(world: &World, job: JobId, of: fn(&AllocatedChunk) -> Vec<u32>) -> Vec<u32> {
+    world.job(job).running().unwrap().allocation.chunks().iter().flat_map(of).collect()
+}
+
+#[test]
+fn the_natural_vnode_and_the_defined_ones_have_different_cpus_of_one_agent() {
+    let mut world = with(&[("n1", "resources_available.ncpus=1"), FIRST, SECOND]);
+    world.manage(Verb::Set, Object::Node, "n1[0]", "resources_available.ncpus=3");
+    world.crash();
+    world.connect("n1");
+    let job = world.submit("select=1:ncpus=6");
+    assert_eq!(placed(&world, job), "n1:1+n1[0]:3+n1[1]:2");
+    assert_eq!(numbers(&world, job, |part| part.cpus.clone()), [0, 1, 2, 3, 4, 5]);
+    assert_eq!(node(&world, "n1").unwrap().host_cpus(), Some(6));
+    assert_eq!(world.agents["n1"].runs.len(), 1);
+}
+
+#[test]
+fn a_vnode_that_names_another_host_is_placed_as_a_host_of_its_own() {
+    let apart = ("n1[1]", "resources_available.host=other");
+    for (lines, expected) in [(&[NO_CPUS, FIRST, SECOND][..], "RQQ"), (&[NO_CPUS, FIRST, SECOND, apart][..], "QRR")] {
+        let alone = |words: &str| {
+            let mut world = with(lines);
+            let job = world.submit(words);
+            world.states(&[job])
+        };
+        let requests = ["select=1:ncpus=3", "select=2:ncpus=1 place=scatter", "select=1:ncpus=1:host=other"];
+        assert_eq!(requests.map(alone).concat(), expected);
+    }
+}
+
+#[test]
+fn a_vnode_that_is_no_longer_defined_keeps_its_job_and_takes_no_other() {
+    let mut world = with(&[NO_CPUS, FIRST, SECOND]);
+    let first = world.submit("select=1:ncpus=1:vnode=n1[1]");
+    define(&mut world, &[NO_CPUS, FIRST]);
+    let second = world.submit("select=1:ncpus=1:vnode=n1[1]");
+    assert!(node(&world, "n1[1]").unwrap().is_stale());
+    assert_eq!(world.states(&[first, second]), "RQ");
+    define(&mut world, &[NO_CPUS, FIRST, SECOND]);
+    assert_eq!(world.states(&[first, second]), "RR");
+}
+
+#[test]
+fn a_host_is_one_node_again_once_its_stale_vnodes_are_deleted() {
+    let mut world = with(&[NO_CPUS, FIRST]);
+    define(&mut world, &[]);
+    world.manage(Verb::Delete, Object::Node, "n1[0]", "");
+    assert!(node(&world, "n1[0]").is_none() && !node(&world, "n1").unwrap().is_vnode());
+    let job = world.submit("select=1:ncpus=4");
+    assert_eq!(placed(&world, job), "n1:4");
+}
+
+#[test]
+fn qmgr_overrides_a_definition_until_that_changes() {
+    let mut world = with(&[("n1[0]", "Priority=5")]);
+    let priority = |world: &World| node(world, "n1[0]").unwrap().settings.get(NodeKey::PRIORITY);
+    assert_eq!(priority(&world), Some(5));
+    world.manage(Verb::Set, Object::Node, "n1[0]", "Priority=7");
+    world.connect("n1");
+    assert_eq!(priority(&world), Some(7));
+    define(&mut world, &[FIRST]);
+    assert_eq!(priority(&world), None);
+}
+
+#[test]
+fn a_host_defines_neither_another_node_nor_whose_jobs_it_gets() {
+    let world = with(&[("n2", "resources_available.ncpus=9"), ("n1[0]", "partition=secret sharing=force_excl")]);
+    let other = node(&world, "n2").unwrap();
+    assert_eq!((other.capacity("ncpus"), other.parent_host), (4, None));
+    let settings = node(&world, "n1[0]").unwrap().settings;
+    assert_eq!((settings.get(NodeKey::PARTITION), settings.get(NodeKey::SHARING)), (None, Some("force_excl")));
+}
+
+#[test]
+fn a_resource_that_is_made_later_takes_its_defined_value() {
+    let mut world = with(&[("n1[0]", "resources_available.ncpus=1 resources_available.seats=2")]);
+    assert_eq!(node(&world, "n1[0]").unwrap().capacity("seats"), 0);
+    world.manage(Verb::Create, Object::Resource, "seats", "type=long flag=nh");
+    assert_eq!(node(&world, "n1[0]").unwrap().capacity("seats"), 2);
+}
+
+#[test]
+fn a_gpu_that_a_job_holds_goes_to_no_other_vnode_when_the_definitions_change() {
+    let with_gpu = |name| (name, "resources_available.ncpus=1 resources_available.ngpus=1");
+    let mut world = with(&[NO_CPUS, FIRST, with_gpu("n1[1]")]);
+    let first = world.submit("select=1:ncpus=1:ngpus=1");
+    define(&mut world, &[NO_CPUS, with_gpu("n1[0]"), with_gpu("n1[1]")]);
+    let second = world.submit("select=1:ncpus=1:ngpus=1");
+    let gpus = |job| numbers(&world, job, |part| part.gpus.clone());
+    assert_ne!(gpus(first), gpus(second));
+}

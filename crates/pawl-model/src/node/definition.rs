@@ -1,0 +1,35 @@
+//! The vnodes that a host's files define, and what the server makes of them.
+
+use super::Domain;
+use crate::attribute::Edit;
+use crate::value::Resources;
+use crate::{Name, is_default};
+use serde::{Deserialize, Serialize};
+
+/// What a host's files say of one of its vnodes, or of the host's own node. The server reads the values, since only it
+/// knows the site's resources.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct VnodeDefinition {
+    pub name: Name,
+    pub edits: Vec<Edit>,
+}
+
+/// The server works this out again whenever it stores a host.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Arrangement {
+    /// From its definition. They override what is detected, and `resources_available` overrides them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub defined: Resources,
+    /// Set for a host whose own node is a vnode beside those that it defines: the natural vnode.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub natural: Option<Box<NaturalVnode>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NaturalVnode {
+    /// Its own part of the host.
+    pub domains: Vec<Domain>,
+    /// Of all the vnodes together.
+    pub host_cpus: u64,
+    pub host_gpus: u64,
+}

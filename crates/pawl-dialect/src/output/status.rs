@@ -3,6 +3,7 @@
 pub mod cluster;
 pub mod comment;
 mod full;
+pub mod host;
 pub mod job;
 pub mod json;
 pub mod node;

@@ -79,11 +79,14 @@ class Event:
         if "env" in raw:
             self.env = pbs_env(raw["env"])
 
+    def _is_own(self, node: dict[str, Any]) -> bool:
+        return self._node in (node.get("Mom"), node["resources_available"].get("host"))
+
     def __getattr__(self, name: str) -> Any:
         on_node = self._raw["type"].startswith("exec")
         if name == "vnode_list" and (on_node or self._raw["type"] == "periodic"):
-            nodes = cluster.listed("nodes", "pbsnodes", "-a")
-            own = {key: raw for key, raw in nodes.items() if raw["resources_available"].get("host") == self._node}
+            nodes = cluster.listed("nodes", "pbsnodes", "-av")
+            own = {key: raw for key, raw in nodes.items() if self._is_own(raw)}
             of_job = self._raw.get("job", {}).get("exec_vnode", "")
             names = {chunk.strip("()").partition(":")[0] for chunk in of_job.split("+")}
             own.update({key: raw for key, raw in nodes.items() if key in names})

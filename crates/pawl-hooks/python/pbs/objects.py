@@ -275,10 +275,10 @@ class Server(Record):
         return next(iter(_jobs(name) or _jobs("-x", name)), None) if name[:1].isdigit() else None
 
     def vnodes(self) -> Iterator[Node]:
-        return (Node(*pair) for pair in cluster.listed("nodes", "pbsnodes", "-a").items())
+        return (Node(*pair) for pair in cluster.listed("nodes", "pbsnodes", "-av").items())
 
     def vnode(self, name: str) -> Node | None:
-        found = {} if name.startswith("-") else cluster.listed("nodes", "pbsnodes", name)
+        found = {} if name.startswith("-") else cluster.listed("nodes", "pbsnodes", "-v", name)
         return next((Node(*pair) for pair in found.items()), None)
 
     def resvs(self) -> Iterator[Reservation]:

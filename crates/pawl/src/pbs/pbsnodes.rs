@@ -2,10 +2,11 @@ use super::full_listing::Format;
 use crate::call::{Call, CommandResult};
 use crate::console::unwritable;
 use pawl_dialect::refusal::{Complaint, Wording};
-use pawl_dialect::status::{json, node, xml};
+use pawl_dialect::status::host::Host;
+use pawl_dialect::status::{Status, json, node, xml};
 use pawl_dialect::table::nodes::{self, STATE_FILTERS, Summary};
 use pawl_model::Dialect;
-use pawl_model::attribute::{Edit, NodeKey, Object, Operation};
+use pawl_model::attribute::{Catalog, Edit, NodeKey, Object, Operation};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
 use pawl_model::message::{Command, NodeView, Verb};
@@ -34,32 +35,47 @@ pub fn run(call: &mut Call) -> CommandResult {
     let names_state = arguments.has("l") && operands.first().is_some_and(|word| STATE_FILTERS.contains(&word.as_str()));
     let state = if names_state { Some(operands.remove(0)) } else { None };
     let chosen = choose(call, &all, &operands, is_change);
+    let each_node = || chosen.iter().flat_map(|host| host.nodes.iter().copied());
     if is_change {
-        chosen.into_iter().try_for_each(|view| change(call, view))
+        for host in &chosen {
+            // A split host passes the change on to its vnodes.
+            let count = if host.nodes[0].node.is_split() { 1 } else { host.nodes.len() };
+            host.nodes[..count].iter().try_for_each(|view| change(call, view))?;
+        }
+        Ok(())
     } else if arguments.has("l") {
-        let mut matching = chosen.into_iter().filter(|view| nodes::matches(view, state.as_deref()));
+        let mut matching = each_node().filter(|view| nodes::matches(view, state.as_deref()));
         matching.try_for_each(|view| call.console.print(&nodes::listed(view, call.dialect(), arguments.has("n"))))
     } else if all.is_empty() && operands.is_empty() && format == Format::Text {
         Err(Complaint::new("pbsnodes: Server has no node list", 1).hint("`pawl up` adds this machine as a node"))
+    } else if arguments.has("H") {
+        show(call, &Vec::from_iter(each_node().map(Host::alone)), &format)
     } else {
         show(call, &chosen, &format)
     }
 }
 
-fn choose<'a>(call: &mut Call, all: &'a [NodeView], operands: &[String], is_change: bool) -> Vec<&'a NodeView> {
-    // TORQUE lists the vnodes of a host in place of the host.
-    let is_listed =
-        |view: &&NodeView| operands.is_empty() && (!view.node.is_split() || call.dialect() == Dialect::OpenPbs);
-    let mut chosen: Vec<_> = all.iter().filter(is_listed).collect();
+fn choose<'a>(call: &mut Call, all: &'a [NodeView], operands: &[String], is_change: bool) -> Vec<Host<'a>> {
+    let is_openpbs = call.dialect() == Dialect::OpenPbs;
+    let is_by_host = (is_openpbs || is_change) && !call.arguments.has("v");
+    let hosts = if is_by_host { Host::all_of(all) } else { Vec::from_iter(all.iter().map(Host::alone)) };
+    if operands.is_empty() {
+        // TORQUE lists the vnodes of a split host in place of the host.
+        return hosts.into_iter().filter(|host| is_openpbs || !host.nodes[0].node.is_split()).collect();
+    }
+    let mut chosen = Vec::new();
     for operand in operands {
         let before = chosen.len();
         match operand.strip_prefix(':') {
             Some(property) => {
-                chosen.extend(all.iter().filter(|view| property == "ALL" || view.node.has_property(property)))
+                let having = all.iter().filter(|view| property == "ALL" || view.node.has_property(property));
+                chosen.extend(having.map(Host::alone));
             }
             None => {
-                let exact = all.iter().find(|view| *view.node.name == **operand);
-                chosen.extend(exact.or_else(|| all.iter().find(|view| same_host(&view.node.name, operand))));
+                let host = hosts.iter().find(|host| **host.name == **operand).cloned();
+                let vnode = || all.iter().find(|view| *view.node.name == **operand).map(Host::alone);
+                let alike = || hosts.iter().find(|host| same_host(host.name, operand)).cloned();
+                chosen.extend(host.or_else(vnode).or_else(alike));
             }
         }
         if chosen.len() == before {
@@ -101,28 +117,36 @@ fn change(call: &mut Call, view: &NodeView) -> CommandResult {
     Ok(())
 }
 
-fn show(call: &mut Call, views: &[&NodeView], format: &Format) -> CommandResult {
+fn show(call: &mut Call, hosts: &[Host], format: &Format) -> CommandResult {
+    // Only the site's resources say which of them add up.
+    let site = if hosts.iter().any(|host| host.nodes.len() > 1) { call.resources()? } else { Vec::new() };
+    let catalog = Catalog { site: site.into() };
+    let views = Vec::from_iter(hosts.iter().map(|host| host.whole(&catalog)));
+    let pairs = || hosts.iter().zip(&views);
     let arguments = &call.arguments;
     let audience = &call.audience;
     let summary = arguments.has("S").then(|| Summary { with_jobs: arguments.has("j"), whole: arguments.has("L") });
-    let each = |text: &dyn Fn(&NodeView) -> String| views.iter().map(|view| text(view)).collect::<String>();
+    let each_view = |text: &dyn Fn(&NodeView) -> String| views.iter().map(|view| text(view)).collect::<String>();
+    let each_status = |text: &dyn Fn(&Status) -> String| {
+        pairs().map(|(host, view)| text(&host.status(view, audience))).collect::<String>()
+    };
     let text = match (format, summary) {
         (Format::Json, _) => {
-            let object =
-                |view| summary.map_or_else(|| node::json(view, audience), |summary| summary.json(view, audience));
-            let objects = views.iter().map(|view| (view.node.name.to_string(), object(view))).collect();
+            let object = |host: &Host, view: &NodeView| match summary {
+                Some(summary) => summary.json(view, audience),
+                None => host.json(view, audience),
+            };
+            let objects = pairs().map(|(host, view)| (host.name.to_string(), object(host, view))).collect();
             return json::document(&mut call.console.out, audience, "nodes", objects).map_err(unwritable);
         }
         _ if views.is_empty() && call.console.status != 0 => return Ok(()),
-        (Format::Xml, _) => {
-            format!("<Data>{}</Data>\n", each(&|view| xml::object(&node::status(view, audience), "Node", "name")))
+        (Format::Xml, _) => format!("<Data>{}</Data>\n", each_status(&|status| xml::object(status, "Node", "name"))),
+        (Format::Delimited(delimiter), Some(summary)) => {
+            each_view(&|view| summary.delimited(view, audience, delimiter))
         }
-        (Format::Delimited(delimiter), Some(summary)) => each(&|view| summary.delimited(view, audience, delimiter)),
-        (Format::Delimited(delimiter), None) => {
-            each(&|view| node::status(view, audience).delimited("Name=", delimiter))
-        }
-        (Format::Text, Some(summary)) => summary.header() + &each(&|view| summary.row(view, audience)),
-        (Format::Text, None) => each(&|view| node::text(&node::status(view, audience))),
+        (Format::Delimited(delimiter), None) => each_status(&|status| status.delimited("Name=", delimiter)),
+        (Format::Text, Some(summary)) => summary.header() + &each_view(&|view| summary.row(view, audience)),
+        (Format::Text, None) => each_status(&node::text),
     };
     call.console.print(&text)
 }

@@ -30,7 +30,7 @@ A suspended job goes on with whichever CPUs are free.
 A host is split in either system's way.
 
   $ cgroups '.vnode_per_numa_node = true'
-  $ pbsnodes -a -F json | jq -r '.nodes | to_entries[] | "\(.key) \(.value.resources_available | [.ncpus, .ngpus])"'
+  $ pbsnodes -av -F json | jq -r '.nodes | to_entries[] | "\(.key) \(.value.resources_available | [.ncpus, .ngpus])"'
   box [0,0]
   box[0] [2,null]
   box[1] [2,2]

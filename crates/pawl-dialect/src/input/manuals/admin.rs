@@ -99,7 +99,7 @@ pub static PBSNODES: Manual = Manual {
             opt("d", "", "Show the nodes.").only(Torque, "H"),
             opt("D", "DELIMITER", "For -F dsv. The default is a bar."),
             opt("F", "json|dsv", "As JSON, or one line each. Always as OpenPBS has it."),
-            opt("H", "", "Show the nodes named."),
+            opt("H", "", "Show each vnode of the hosts named."),
             opt("j", "", "With -S, jobs and free resources."),
             opt(
                 "l",
@@ -116,7 +116,7 @@ pub static PBSNODES: Manual = Manual {
             opt("r", "", "Bring the nodes back into service."),
             opt("s", "SERVER", "The server, which must be this cluster's."),
             opt("S", "", "One line a node."),
-            opt("v", "", "Show vnodes."),
+            opt("v", "", "Show or change single vnodes, and not whole hosts."),
             opt("x", "", "As XML."),
             opt("xml", "", "As XML."),
         ]],

@@ -214,7 +214,11 @@ pub fn text(status: &Status) -> String {
 
 /// In JSON, jobs are a list and times are numbers.
 pub fn json(view: &NodeView, audience: &Audience) -> serde_json::Value {
-    let mut object = json::object(&status(view, audience));
+    json_of(&status(view, audience), view, audience)
+}
+
+pub(super) fn json_of(status: &Status, view: &NodeView, audience: &Audience) -> serde_json::Value {
+    let mut object = json::object(status);
     object["last_state_change_time"] = view.node.state.changed.into();
     if let Some(time) = view.last_used {
         object["last_used_time"] = time.into();

@@ -4,6 +4,7 @@ mod agents;
 mod definitions;
 mod edit;
 pub(crate) mod failing;
+mod indirect;
 mod layout;
 mod offline_gpus;
 mod split;

@@ -11,7 +11,7 @@ mod tenant;
 
 pub use confinement::{Allowed, Confinement, DEFAULT_CGROUPS_CONFIG, DeviceRule};
 pub use cores::threads_in_use;
-pub use definition::{Arrangement, NaturalVnode, VnodeDefinition};
+pub use definition::{Arrangement, Indirect, NaturalVnode, VnodeDefinition};
 pub use gpu::{FailedDiscovery, Gpu, GpuOutage, GpuOutageCause};
 pub use overuse::Overuse;
 pub use peer::{
@@ -144,8 +144,15 @@ impl Node {
         of_all.or_else(|| self.available(Resource::Ngpus)?.amount())
     }
 
+    pub fn indirect(&self, resource: &str) -> Option<&Indirect> {
+        self.arrangement.indirect.iter().find(|indirect| *indirect.resource == *resource)
+    }
+
     pub fn available(&self, resource: impl AsRef<str>) -> Option<&Value> {
         let resource = resource.as_ref();
+        if let Some(indirect) = self.indirect(resource) {
+            return indirect.value.as_ref();
+        }
         self.settings
             .get(NodeKey::RESOURCES_AVAILABLE)
             .get(resource)
@@ -166,7 +173,7 @@ impl Node {
     /// How much jobs may take. A node that states no memory is not limited by it.
     pub fn capacity(&self, resource: impl AsRef<str>) -> u64 {
         let resource = resource.as_ref();
-        if self.has_given_away(resource) {
+        if self.has_given_away(resource) || self.indirect(resource).is_some() {
             return 0;
         }
         let unstated = if Resource::Mem.is(resource) || Resource::Vmem.is(resource) { u64::MAX } else { 0 };
@@ -239,6 +246,7 @@ impl Node {
     /// Whether a job that asks for this gets the node alone.
     pub fn gives_exclusively(&self, asked: Sharing) -> bool {
         match self.settings.get(NodeKey::SHARING) {
+            _ if asked == Sharing::Borrowing => false,
             Some("ignore_excl") => false,
             Some("force_excl" | "force_exclhost") => true,
             Some("default_excl" | "default_exclhost") => asked != Sharing::Shared,
@@ -258,6 +266,6 @@ impl Node {
 
     /// Whether two jobs or reservations cannot be on it at once.
     pub fn keeps_apart(&self, one: Sharing, other: Sharing) -> bool {
-        self.gives_exclusively(one.max(other))
+        one.min(other) != Sharing::Borrowing && self.gives_exclusively(one.max(other))
     }
 }

@@ -88,6 +88,8 @@ pub enum ScatterOver {
 /// the greatest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Sharing {
+    /// It only uses what the node lends to another vnode, so it is in nobody's way.
+    Borrowing,
     Shared,
     #[default]
     Unstated,

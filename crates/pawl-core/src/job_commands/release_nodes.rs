@@ -92,7 +92,9 @@ fn named_sisters(job: &Job, run: &Run, names: &[String]) -> Result<Vec<Name>, Fa
     // A job's processes on one host share a cgroup, so no vnode can be cleared by itself.
     let by_vnodes: HashSet<&Name> = sisters.iter().filter(|host| !named_whole.contains(*host)).collect();
     let stays = |chunk: &&AllocatedChunk| {
-        chunk.part != ChunkPart::Idle && by_vnodes.contains(chunk.host()) && !named_vnodes.contains(&*chunk.node)
+        matches!(chunk.part, ChunkPart::First | ChunkPart::Further)
+            && by_vnodes.contains(chunk.host())
+            && !named_vnodes.contains(&*chunk.node)
     };
     if let Some(chunk) = run.allocation.chunks().iter().find(stays) {
         let hint = format!("host {} is released whole, and job {} also has {} of it", chunk.host(), job.id, chunk.node);

@@ -1,5 +1,6 @@
 //! Giving a host and its vnodes what the host's files say of them.
 
+use super::indirect;
 use pawl_model::Name;
 use pawl_model::attribute::{Catalog, Edit, NodeKey, Object, Settings};
 use pawl_model::fault::{Cause, Fault};
@@ -106,7 +107,12 @@ impl Definitions {
 fn set_resource(catalog: &Catalog, defined: &mut Resources, edit: &Edit) -> Result<(), Fault> {
     let list = NodeKey::RESOURCES_AVAILABLE.name;
     let name = edit.resource.as_deref().unwrap_or_default();
-    let value = catalog.parse(list, name, &edit.value)?;
+    let is_indirect = edit.value.starts_with('@');
+    let value = if is_indirect {
+        indirect::parse(catalog, name, &edit.value)?
+    } else {
+        catalog.parse(list, name, &edit.value)?
+    };
     defined.set(name, value);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Making, changing and deleting a node.
 
-use super::{Agents, new_node, offline_gpus, put, remove, send_policy, split};
+use super::{Agents, indirect, new_node, offline_gpus, put, remove, send_policy, split};
 use crate::state::{Cluster, Transaction, require_name};
 use pawl_model::attribute::{Edit, NodeKey, Object, Operation, Resource};
 use pawl_model::fault::{Cause, Fault};
@@ -108,15 +108,22 @@ fn apply(tx: &mut Transaction, by: &Name, mut node: Node, edits: &[Edit]) -> Res
     let vnodes = node.vnodes.clone();
     let is_split = node.is_split();
     let parent = node.parent_host.clone();
+    let shares_resources = !node.arrangement.indirect.is_empty() || !node.arrangement.lent.is_empty();
     let service = NodeService::of(&node);
     if service.differs_from(&old_service) {
         tx.out.journal.push(JournalEntry::Node(name.clone(), service));
     }
     put(tx, node);
     send_policy(tx, &name);
-    let is_resized =
-        edits.iter().any(|edit| edit.is_of_resource(Resource::Ncpus) || edit.is_of_resource(Resource::Ngpus));
-    if is_resized && let Some(host) = parent.and_then(|host| tx.cluster.node(&host).cloned()) {
+    let concerns_other_vnodes = |edit: &Edit| {
+        edit.is_of_resource(Resource::Ncpus)
+            || edit.is_of_resource(Resource::Ngpus)
+            || indirect::is_made_by(edit)
+            || (shares_resources && edit.is_of(NodeKey::RESOURCES_AVAILABLE))
+    };
+    if edits.iter().any(concerns_other_vnodes)
+        && let Some(host) = parent.and_then(|host| tx.cluster.node(&host).cloned())
+    {
         put(tx, Node::clone(&host));
     }
     // What is said of a split host holds for its vnodes, but for its size. A natural vnode speaks only for the host's GPUs.
@@ -160,6 +167,11 @@ fn canonical(edit: &Edit) -> Edit {
 
 fn set_attribute(cluster: &Cluster, node: &mut Node, edit: &Edit) -> Result<(), Fault> {
     let attribute = Object::Node.attribute(&edit.attribute)?;
+    if let Some(resource) = edit.resource.as_deref().filter(|_| edit.is_of(NodeKey::RESOURCES_AVAILABLE))
+        && indirect::edit(cluster, node, resource, edit)?
+    {
+        return Ok(());
+    }
     // Adding to a detected amount starts from that amount.
     if matches!(edit.operation, Operation::Add | Operation::Remove)
         && let Some(present) = edit.resource.as_ref().and_then(|name| node.available(name))

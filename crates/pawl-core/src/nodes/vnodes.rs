@@ -4,7 +4,7 @@
 //! Definitions add to the vnodes of a split host, and make no others there.
 
 use super::definitions::Definitions;
-use super::{layout, new_node, remove, split};
+use super::{indirect, layout, new_node, remove, split};
 use crate::state::{Cluster, Transaction};
 use pawl_model::attribute::NodeKey;
 use pawl_model::id::is_vnode_name;
@@ -38,11 +38,13 @@ pub(super) fn arrange(tx: &mut Transaction, host: &mut Node) -> Vec<Node> {
         }
     }
     host.arrangement.natural = None;
+    host.arrangement.indirect.clear();
     if is_split {
         split::share_out(host, &mut vnodes);
     } else if !vnodes.is_empty() {
         layout::lay_out(tx.cluster, host, &mut vnodes);
     }
+    indirect::resolve(&tx.cluster.catalog, host, &mut vnodes);
     for (name, why) in definitions.ignored {
         tx.emit(Subject::Node(name, NodeEvent::DefinitionIgnored(why)));
     }

@@ -121,6 +121,8 @@ impl Reader<'_> {
                 facts.definitions = Arc::default();
             }
             node.arrangement.defined.hide(hidden);
+            node.arrangement.indirect.retain(|indirect| !hidden.contains(&indirect.resource));
+            node.arrangement.lent.retain(|resource| !hidden.contains(resource));
         };
         let suspended = host.tenants.iter().map(|tenant| &**tenant).filter(|tenant| tenant.is_suspended());
         let policy = &self.cluster.schedulers[SchedulerId::DEFAULT].policy;

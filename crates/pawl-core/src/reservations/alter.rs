@@ -165,7 +165,10 @@ fn checked_times(
 fn pinned_to(demand: &Demand, allocated: &[AllocatedChunk]) -> Demand {
     let mut chunks = Vec::new();
     for (chunk, parts) in demand.each_chunk().zip(AllocatedChunk::by_chunk(allocated)) {
-        for part in parts.iter().filter(|part| part.part != ChunkPart::Idle) {
+        for own in
+            parts.chunk_by(|_, next| next.part == ChunkPart::Borrowed).filter(|own| own[0].part != ChunkPart::Idle)
+        {
+            let part = AllocatedChunk::joined(own).remove(0);
             let node = Term { name: Resource::Vnode.into(), value: Value::Text(part.node.clone()), role: Role::Needs };
             let mut pinned = if parts.len() == 1 { chunk.clone() } else { chunk.taking(&part.takes) };
             pinned.count = 1;

@@ -51,6 +51,8 @@ pub enum ChunkPart {
     Further,
     /// It takes nothing, and only keeps others off a vnode of a host that is not shared.
     Idle,
+    /// What the vnode of the part before takes from another, for a resource that is indirect there.
+    Borrowed,
 }
 
 impl AllocatedChunk {
@@ -86,6 +88,7 @@ impl AllocatedChunk {
         match self.part {
             ChunkPart::First | ChunkPart::Further => asked,
             ChunkPart::Idle => Sharing::Exclusive,
+            ChunkPart::Borrowed => Sharing::Borrowing,
         }
     }
 

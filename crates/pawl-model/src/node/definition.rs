@@ -2,7 +2,7 @@
 
 use super::Domain;
 use crate::attribute::Edit;
-use crate::value::Resources;
+use crate::value::{Resources, Value};
 use crate::{Name, is_default};
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,22 @@ pub struct Arrangement {
     /// Set for a host whose own node is a vnode beside those that it defines: the natural vnode.
     #[serde(default, skip_serializing_if = "is_default")]
     pub natural: Option<Box<NaturalVnode>>,
+    /// Its resources that are set to `@VNODE`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub indirect: Vec<Indirect>,
+    /// The resources for which other vnodes name this one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lent: Vec<Name>,
+}
+
+/// A resource that a vnode has by way of another of its agent's. It has neither field while that one lacks it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Indirect {
+    pub resource: Name,
+    /// For one that is only compared.
+    pub value: Option<Value>,
+    /// For one that is used up: where jobs take it from.
+    pub lender: Option<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -15,6 +15,8 @@ pub(super) struct Filling<'a, 'q> {
     is_wide: bool,
     /// By the nodes' positions.
     pub rooms: BTreeMap<u64, Room<'a>>,
+    /// The positions of those that are in `rooms` only because they lend a resource.
+    lenders: BTreeSet<u64>,
     /// Those that have a chunk.
     used: BTreeSet<&'a VnodeHost>,
     /// For each that would be taken whole, whether nothing else is on it.
@@ -24,7 +26,15 @@ pub(super) struct Filling<'a, 'q> {
 impl<'a, 'q> Filling<'a, 'q> {
     pub fn new(hosts: &'a Hosts, query: &'q NodeQuery<'q>) -> Self {
         let is_wide = query.demand.chunk_count() > 1 && query.demand.spread != Spread::Pack;
-        Self { hosts, query, is_wide, rooms: BTreeMap::new(), used: BTreeSet::new(), vacancies: BTreeMap::new() }
+        Self {
+            hosts,
+            query,
+            is_wide,
+            rooms: BTreeMap::new(),
+            lenders: BTreeSet::new(),
+            used: BTreeSet::new(),
+            vacancies: BTreeMap::new(),
+        }
     }
 
     /// Whether the chunk must have the node to itself. Chunks that name what they are scattered over may share it.
@@ -42,11 +52,26 @@ impl<'a, 'q> Filling<'a, 'q> {
         if let Some(own) = &host.vnode_host {
             self.check_host(host, own, is_kept_apart)?;
         }
+        if self.lenders.contains(&host.node.position) {
+            self.query.room(host)?;
+        }
         let room = match self.rooms.entry(host.node.position) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(self.query.room(host)?),
         };
         if is_kept_apart && room.chunks > 0 { Err(Lack::TooFewNodes) } else { Ok(room) }
+    }
+
+    /// What the node still has, whether or not a chunk may go there.
+    pub fn room_to_borrow(&mut self, host: &'a Host) -> Option<&mut Room<'a>> {
+        match self.rooms.entry(host.node.position) {
+            Entry::Occupied(known) => Some(known.into_mut()),
+            Entry::Vacant(new) => {
+                let room = self.query.room_beside_others(host, Sharing::Borrowing).ok()?;
+                self.lenders.insert(host.node.position);
+                Some(new.insert(room))
+            }
+        }
     }
 
     fn check_host(&mut self, vnode: &Host, own: &'a VnodeHost, is_kept_apart: bool) -> Result<(), Lack> {
@@ -111,12 +136,13 @@ pub(super) fn with_idle_vnodes(hosts: &Hosts, query: &NodeQuery, placed: Vec<All
     if !hosts.has_vnodes() {
         return placed;
     }
-    let used: BTreeSet<&Name> = placed.iter().map(|part| &part.node).collect();
+    let is_own = |part: &&AllocatedChunk| part.part != ChunkPart::Borrowed;
+    let used: BTreeSet<&Name> = placed.iter().filter(is_own).map(|part| &part.node).collect();
     let mut completed = BTreeSet::new();
     let mut all = Vec::new();
     for parts in AllocatedChunk::by_chunk(&placed) {
         all.extend_from_slice(parts);
-        for vnode in parts.iter().filter_map(|part| hosts.get(&part.node)) {
+        for vnode in parts.iter().filter(is_own).filter_map(|part| hosts.get(&part.node)) {
             let Some(own) = &vnode.vnode_host else { continue };
             if !vnode.node.gives_whole_host(query.demand) || !completed.insert(own) {
                 continue;

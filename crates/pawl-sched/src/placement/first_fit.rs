@@ -315,7 +315,14 @@ fn fill<'a>(
             resume = Some((chunk, candidates.seen.len()));
         }
         if left > 0 && extent == Extent::Whole {
-            if hosts.has_vnodes() && named.is_none() {
+            if let Some(vnode) = only {
+                while left > 0
+                    && let Ok(parts) = filling.span(&[vnode], chunk, true)
+                {
+                    allocated[index].extend(parts);
+                    left -= 1;
+                }
+            } else if hosts.has_vnodes() {
                 left = span_hosts(&mut filling, candidates, chunk, left, &mut allocated[index], &mut worst);
             }
             if left > 0 {
@@ -355,7 +362,7 @@ fn span_hosts<'a>(
             continue;
         }
         let vnodes = candidates.vnodes_of(filling.hosts, own);
-        while left > 0 && vnodes.len() > 1 {
+        while left > 0 {
             match filling.span(&vnodes, chunk, false) {
                 Ok(found) => {
                     parts.extend(found);

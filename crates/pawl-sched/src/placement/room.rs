@@ -318,6 +318,9 @@ impl NodeQuery<'_> {
         if let Purpose::Job { inside: Some(own), .. } = self.purpose {
             let is_its_own = |booking: &&Booking| booking.reservation == own && booking.start <= self.now;
             let booking = host.bookings.at(self.start).find(is_its_own).ok_or(Lack::NotItsNodes)?;
+            if booking.sharing == Sharing::Borrowing && sharing != Sharing::Borrowing {
+                return Err(Lack::NotItsNodes);
+            }
             if !booking.maintenance && booked.is_some_and(|others| others.maintenance) {
                 return Err(Lack::Reserved);
             }
@@ -533,11 +536,15 @@ impl Room<'_> {
         if chunk.cpus() == 0 {
             self.chunks_without_cpus += copies;
         }
+        self.use_up(takes, copies);
+        self.chunks += copies;
+    }
+
+    pub fn use_up(&mut self, takes: &Resources, copies: u64) {
         if let Some((_, used)) = &mut self.reserved {
             used.add(takes, copies);
         }
         self.held.add(takes, copies);
         self.peak.add(takes, copies);
-        self.chunks += copies;
     }
 }

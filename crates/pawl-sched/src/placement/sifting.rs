@@ -136,7 +136,9 @@ fn most_copies_across(query: &NodeQuery, vnodes: &[&Host], chunks: &LeastChunks)
     if chunks.word.is_some_and(|word| !vnodes.iter().any(|vnode| word.may_suit(&vnode.node))) {
         return 0;
     }
-    if vnodes.iter().flat_map(|vnode| &vnode.tenants).any(|tenant| tenant.is_for_one_user) {
+    // A vnode lends also while it has no room for a chunk itself.
+    let lends = vnodes.iter().any(|vnode| !vnode.node.arrangement.lent.is_empty());
+    if lends || vnodes.iter().flat_map(|vnode| &vnode.tenants).any(|tenant| tenant.is_for_one_user) {
         return u64::MAX;
     }
     let rooms = Vec::from_iter(vnodes.iter().filter_map(|vnode| query.room(vnode).ok()));

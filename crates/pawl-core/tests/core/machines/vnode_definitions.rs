@@ -5,7 +5,7 @@ use crate::world::World;
 use pawl_model::attribute::{NodeKey, Object};
 use pawl_model::id::JobId;
 use pawl_model::job::AllocatedChunk;
-use pawl_model::message::Verb;
+use pawl_model::message::{Command, Reply, Verb};
 use pawl_model::node::{Node, VnodeDefinition};
 use pawl_testing::edits;
 
@@ -124,4 +124,36 @@ fn a_gpu_that_a_job_holds_goes_to_no_other_vnode_when_the_definitions_change() {
     let second = world.submit("select=1:ncpus=1:ngpus=1");
     let gpus = |job| numbers(&world, job, |part| part.gpus.clone());
     assert_ne!(gpus(first), gpus(second));
+}
+
+#[test]
+fn vnodes_that_borrow_a_resource_use_up_one_amount() {
+    let mut world = with(&[NO_CPUS, FIRST, SECOND]);
+    world.manage(Verb::Create, Object::Resource, "seats", "type=long flag=nh");
+    world.manage(Verb::Set, Object::Node, "n1", "resources_available.seats=3");
+    for vnode in ["n1[0]", "n1[1]"] {
+        world.manage(Verb::Set, Object::Node, vnode, "resources_available.seats=@n1");
+    }
+    let jobs = ["seats=2 place=excl", "seats=2:vnode=n1[1]", "seats=1:vnode=n1[1]"]
+        .map(|words| world.submit(&format!("select=1:ncpus=1:{words}")));
+    assert_eq!(jobs.map(|job| placed(&world, job)), ["n1[0]:1+n1:0", "waits", "n1[1]:1+n1:0"]);
+    world.exit(jobs[0], 0);
+    assert_eq!(world.states(&jobs), "FRR");
+}
+
+#[test]
+fn an_indirect_value_follows_that_of_its_vnode_and_leads_no_further() {
+    let mut world = with(&[NO_CPUS, FIRST, SECOND]);
+    world.manage(Verb::Create, Object::Resource, "rack", "type=string flag=h");
+    world.manage(Verb::Set, Object::Node, "n1[0]", "resources_available.rack=a");
+    world.manage(Verb::Set, Object::Node, "n1[1]", "resources_available.rack=@n1[0]");
+    let job = world.submit("select=1:ncpus=4:rack=b");
+    assert_eq!(world.states(&[job]), "Q");
+    world.manage(Verb::Set, Object::Node, "n1[0]", "resources_available.rack=b");
+    assert_eq!(world.states(&[job]), "R");
+    for (name, lender) in [("n1", "n1[1]"), ("n1[0]", "n1[1]"), ("n2", "n1[0]")] {
+        let edits = edits(Object::Node, &format!("resources_available.rack=@{lender}"));
+        let set = Command::Manage { verb: Verb::Set, object: Object::Node, name: name.into(), edits };
+        assert!(matches!(world.ask("admin", set), Reply::Refused(_)), "{name}");
+    }
 }

@@ -78,7 +78,8 @@ impl<'a> Host<'a> {
     fn available(&self, catalog: &Catalog) -> Resources {
         let mut all = Resources::default();
         for view in &self.nodes {
-            for (name, value) in view.node.all_available().iter() {
+            for (name, value) in view.node.all_available().iter().filter(|(name, _)| view.node.indirect(name).is_none())
+            {
                 if catalog.role(name) == Role::Takes {
                     all.accumulate(name, &value.in_kb(), 1);
                 } else if all.get(name).is_some_and(|known| known != value) {

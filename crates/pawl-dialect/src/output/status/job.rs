@@ -109,6 +109,7 @@ pub fn vnodes(chunks: &[AllocatedChunk]) -> String {
             match part.part {
                 ChunkPart::First => text += &*part.node,
                 ChunkPart::Further | ChunkPart::Idle => text.extend(["+", &*part.node]),
+                ChunkPart::Borrowed => {}
             }
             let shown = part.takes.iter().filter(|(_, value)| !spans || value.amount() != Some(0));
             text.extend(shown.map(|(name, value)| format!(":{name}={}", value.in_kb())));

@@ -114,7 +114,7 @@ fn a_released_host_still_counts() {
 #[test]
 fn an_edit_that_a_node_may_not_make_does_not_undo_the_others() {
     let mut world = World::new();
-    let edits = vec![Edit::set("sharing", "force_excl"), Edit::set("state", "offline")];
+    let edits = vec![Edit::set("Priority", "9"), Edit::set("state", "offline")];
     report(&mut world, "n1", Report::Edit("n1".into(), edits));
     let jobs = [world.submit("ncpus=4"), world.submit("ncpus=4")];
     assert_eq!(world.states(&jobs), "RQ");

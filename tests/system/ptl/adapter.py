@@ -15,7 +15,6 @@ from checks import patch_checks
 from common import CAP, HEAD, HOME, HOSTS, NOTES, SRC, Unmappable, log, sh
 from daemons import patch_daemons, pid_of
 from machine import load_framework, make_cluster, make_machine
-from vnodes import patch_vnodes
 
 
 class TooLong(BaseException):
@@ -60,7 +59,6 @@ def run(name):
     hosts = HOSTS[needs["no_mom_on_server"] :][: max([needs["num_moms"], *map(int, asked)])]
     make_cluster(hosts)
     patch_daemons(lib, hosts)
-    patch_vnodes(lib, hosts)
     patch_checks(lib)
     patch_suite(lib, suite, hosts)
     case.setUpClass()

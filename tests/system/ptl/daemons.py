@@ -9,7 +9,7 @@ import subprocess
 import time
 from typing import ClassVar
 
-from common import HEAD, HOME, PAWL, Unmappable, note, patch, qmgr, read, sh
+from common import EXEC, HEAD, HOME, PAWL, Unmappable, log, note, patch, qmgr, read, sh
 
 
 def lock_of(host):
@@ -36,6 +36,7 @@ def start(host):
     if not pid_of(host):
         time.sleep(0.1)
         part = ("agent", host) if host else ("server",)
+        was_deleted = host and pid_of(None) and sh("pbsnodes", "-v", host).returncode
         # A daemon closes its standard error once it is up.
         subprocess.run(
             ["setsid", "-f", PAWL, *part, "--home", HOME],
@@ -43,6 +44,8 @@ def start(host):
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
         )
+        if was_deleted:  # An agent beside the server makes its node as it starts, and the test is about to.
+            qmgr(f"delete node {host}", check=False)
 
 
 class Policy:
@@ -223,6 +226,19 @@ def patch_daemons(lib, hosts):
         old(self, *a, **k)
         if self.shortname in hosts[1:]:
             self.pbs_conf = {**self.pbs_conf, "PBS_HOME": f"{HOME}/nodes/{self.shortname}"}
+
+    @patch(lib.DshUtils)
+    def run_cmd(old, self, hosts=None, cmd=None, *a, **k):
+        if isinstance(cmd, list) and cmd[1:3] == ["-I", "default"]:
+            cmd = cmd[:1] + cmd[3:]  # pbsfs refuses to be told the name of the one scheduler.
+        if isinstance(cmd, list) and cmd[0].endswith("/pbs_mom") and cmd[1:2] == ["-s"]:
+            cmd = [*cmd, "-H", hosts]  # All the hosts are agents of one home.
+        if k.get("runas") is None and not a:
+            k["sudo"] = False  # This is root already.
+        done = old(self, hosts, cmd, *a, **k)
+        if done["rc"] and done["err"] and EXEC in str(cmd):
+            log.info("adapter: exit %s: %s", done["rc"], done["err"])
+        return done
 
     lib.MoM.is_cray = lib.MoM.is_cpuset_mom = lambda self: False
     lib.DshUtils.is_localhost = lambda self, host=None: True

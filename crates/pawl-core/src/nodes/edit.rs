@@ -217,6 +217,6 @@ fn check(cluster: &Cluster, node: &mut Node) -> Result<(), Fault> {
     if let Some(queue) = node.settings.get(NodeKey::QUEUE) {
         node.settings.set(NodeKey::QUEUE, cluster.queue(queue)?.name.clone());
     }
-    cluster.check_partition_of_node(node, || vnodes::is_in_use(cluster, node))?;
+    cluster.check_partition_of_node(node, || split::is_in_use(cluster, node))?;
     split::check(cluster, node)
 }

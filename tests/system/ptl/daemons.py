@@ -229,8 +229,6 @@ def patch_daemons(lib, hosts):
 
     @patch(lib.DshUtils)
     def run_cmd(old, self, hosts=None, cmd=None, *a, **k):
-        if isinstance(cmd, list) and cmd[1:3] == ["-I", "default"]:
-            cmd = cmd[:1] + cmd[3:]  # pbsfs refuses to be told the name of the one scheduler.
         if isinstance(cmd, list) and cmd[0].endswith("/pbs_mom") and cmd[1:2] == ["-s"]:
             cmd = [*cmd, "-H", hosts]  # All the hosts are agents of one home.
         if k.get("runas") is None and not a:

@@ -145,6 +145,9 @@ pub struct Deletion {
 pub struct Assignment {
     pub node: String,
     pub terms: Vec<(String, String)>,
+    /// It is a further vnode of the chunk before.
+    #[serde(default)]
+    pub continues_chunk: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -354,15 +357,20 @@ impl Reply {
 }
 
 impl Assignment {
-    /// `n1+n2`, or `(n1:ncpus=2)+(n2:ncpus=2)`. A dash is OpenPBS's way to say "anywhere".
+    /// `n1+n2`, or `(n1:ncpus=2)+(n2[0]:ncpus=1+n2[1]:ncpus=1)`. A dash is OpenPBS's way to say "anywhere".
     pub fn parse_list(text: &str) -> Option<Vec<Self>> {
+        let mut is_in_brackets = false;
         let one = |text: &str| {
-            let mut pieces = text.trim().trim_matches(['(', ')']).split(':');
+            let text = text.trim();
+            let continues_chunk = is_in_brackets;
+            is_in_brackets = (is_in_brackets || text.starts_with('(')) && !text.ends_with(')');
+            let mut pieces = text.trim_matches(['(', ')']).split(':');
             let node = pieces.next()?.split('/').next().filter(|node| !node.is_empty())?.into();
             let term = |(name, value): (&str, &str)| {
                 (if name == "ppn" { Resource::Ncpus.name() } else { name }.into(), value.into())
             };
-            Some(Self { node, terms: pieces.map(|piece| piece.split_once('=').map(term)).collect::<Option<_>>()? })
+            let terms = pieces.map(|piece| piece.split_once('=').map(term)).collect::<Option<_>>()?;
+            Some(Self { node, terms, continues_chunk })
         };
         text.split('+').filter(|_| text != "-").map(one).collect()
     }

@@ -31,10 +31,11 @@ pub fn canceljob(call: &mut Call) -> CommandResult {
 
 pub fn runjob(call: &mut Call) -> CommandResult {
     let nodes = call.arguments.value("n").unwrap_or_default();
-    let nodes = nodes
-        .split([':', ','])
-        .filter(|node| !node.is_empty())
-        .map(|node| Assignment { node: node.into(), terms: Vec::new() });
+    let nodes = nodes.split([':', ',']).filter(|node| !node.is_empty()).map(|node| Assignment {
+        node: node.into(),
+        terms: Vec::new(),
+        continues_chunk: false,
+    });
     let (action, done) = if call.arguments.has("s") {
         (Action::Suspend, "job '{}' suspended")
     } else {

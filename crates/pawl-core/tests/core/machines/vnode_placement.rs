@@ -4,7 +4,7 @@ use crate::world::World;
 use pawl_model::attribute::Object;
 use pawl_model::id::{JobId, JobRef};
 use pawl_model::job::{AllocatedChunk, NodesToRelease};
-use pawl_model::message::{Action, Command, Reply, Verb};
+use pawl_model::message::{Action, Assignment, Command, Reply, Verb};
 
 /// Each host has two boards of two CPUs and 4gb.
 fn with_boards() -> World {
@@ -105,4 +105,20 @@ fn a_host_is_released_by_naming_all_the_vnodes_that_the_job_has_of_it() {
     world.act(job, release(&["n2-0", "n2-1"]));
     assert_eq!(placed(&world, job), "n1-0:2+n1-1:1");
     assert_eq!(world.job(job).spec.demand.select(), "1:ncpus=3");
+}
+
+#[test]
+fn an_operator_starts_a_chunk_on_the_vnodes_within_one_pair_of_brackets() {
+    let mut world = with_boards();
+    world.manage(Verb::Set, Object::Server, "", "scheduling=false");
+    let job = world.submit("select=2:ncpus=2:mem=1gb");
+    let nodes = Assignment::parse_list("(n2-0:ncpus=1:mem=1gb+n2-1:ncpus=1)+(n1-0:ncpus=2)").unwrap();
+    world.act(job, Action::Run(nodes));
+    assert_eq!(placed(&world, job), "n2-0:1+n2-1:1 n1-0:2");
+    let job = world.job(job);
+    let parts = job.running().unwrap().allocation.chunks().iter();
+    assert_eq!(
+        Vec::from_iter(parts.map(|part| (part.ranks, part.takes.amount("mem")))),
+        [(1, Some(1 << 30)), (0, Some(0)), (1, Some(1 << 30))]
+    );
 }

@@ -8,7 +8,7 @@ fn each_command_has_help_and_a_manual_page_with_all_its_options() {
     let site = Site::up();
     for manual in manuals::ALL {
         let help = site.sh(&format!("{} --help", manual.name));
-        let page = site.read(&format!("home/share/man/man1/{}.1", manual.name));
+        let page = site.read(&format!("home/share/man/man1/{}.1", manual.name)).replace("\\-", "-");
         assert!(page.contains(".SH SYNOPSIS"), "{}", manual.name);
         for flag in manual.options().map(|option| format!("-{}", option.flag)) {
             assert!(help.contains(&flag) && page.contains(&flag), "{} {flag}", manual.name);

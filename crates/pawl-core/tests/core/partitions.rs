@@ -154,7 +154,7 @@ fn a_job_that_qrun_has_put_in_another_partition_holds_its_nodes_and_can_be_resum
     let refused = world.ask("admin", Command::Act { jobs: vec![JobRef::from(job)], action: Action::Run(Vec::new()) });
     assert!(matches!(refused, Reply::Acted(faults) if faults[0].1.cause == Cause::NoScheduler));
 
-    world.act(job, Action::Run(vec![Assignment { node: "n1".into(), terms: Vec::new() }]));
+    world.act(job, Action::Run(vec![Assignment { continues_chunk: false, node: "n1".into(), terms: Vec::new() }]));
     world.act(job, Action::Suspend);
     world.act(job, Action::Resume);
     let other = world.submit("ncpus=1");

@@ -1,8 +1,9 @@
-//! `mom_priv/config`.
+//! `mom_priv/config` and `pbs_environment`.
 
 mod job_limit;
 mod restrictions;
 
+use pawl_host::home::Home;
 use pawl_host::legacy;
 use pawl_host::log::Retention;
 use pawl_model::value::parse_flag;
@@ -49,6 +50,13 @@ impl Config {
             }
         }
         config
+    }
+
+    /// The variables that the home's `pbs_environment` gives to the jobs on this host.
+    pub fn read_environment(&mut self, home: &Home) {
+        let lines = legacy::lines(&home.0.join(legacy::ENVIRONMENT));
+        let pairs = lines.iter().filter(|line| !line.contains('\0')).filter_map(|line| legacy::assignment(line));
+        self.site.variables = pairs.filter(|(name, _)| !name.is_empty()).collect();
     }
 
     fn read_line(&mut self, line: String) {

@@ -150,6 +150,16 @@ pub(crate) fn revoke_invitations(tx: &mut Transaction) {
     keep_invitations(tx, |_| false, None);
 }
 
+/// What is left to do for a new node whose host does not belong yet.
+pub(crate) fn how_to_join(cluster: &Cluster, node: &str) -> Option<String> {
+    (cluster.peer(node).is_none() && !cluster.is_own_name(node)).then(|| {
+        format!(
+            "{node} is down until its host joins: start pbs_mom there and then run `pawl approve {node}` here, or run \
+             there the line that `pawl token` prints"
+        )
+    })
+}
+
 /// `key` is the beginning of the applicant's key.
 pub(crate) fn approve(tx: &mut Transaction, name: &str, key: &str, roles: Roles) -> Result<(), Fault> {
     let mom = tx.cluster.hosts.find(name).and_then(|host| host.node.settings.get(NodeKey::MOM));

@@ -29,7 +29,7 @@ pub(crate) fn manage(
     name: String,
     edits: Vec<Edit>,
 ) -> Result<Reply, Fault> {
-    let notices = permit(tx.cluster, caller, verb, object, &edits)?;
+    let mut notices = permit(tx.cluster, caller, verb, object, &edits)?;
     let by = caller.name();
     match (object, verb) {
         (Object::Server, Verb::Set) if name.is_empty() || tx.cluster.is_own_name(&name) => {
@@ -39,7 +39,10 @@ pub(crate) fn manage(
         (Object::Scheduler, Verb::Delete) => server::delete_scheduler(&name)?,
         (Object::Queue, Verb::Delete) => queues::delete(tx, &name)?,
         (Object::Queue, _) => queues::set(tx, verb, &name, &edits)?,
-        (Object::Node, Verb::Create) => nodes::create(tx, agents, &by, &name, &edits)?,
+        (Object::Node, Verb::Create) => {
+            nodes::create(tx, agents, &by, &name, &edits)?;
+            notices.extend(membership::how_to_join(tx.cluster, &name));
+        }
         (Object::Node, Verb::Set) => nodes::edit(tx, &by, &name, &edits)?,
         (Object::Node, Verb::Delete) => {
             let host = nodes::delete(tx, &name)?;

@@ -27,8 +27,14 @@ impl Home {
         path.filter(|path| !legacy::is_foreign(path)).map(Self)
     }
 
-    fn system() -> Self {
-        Self::named(legacy::setting("PBS_HOME").map(PathBuf::from)).unwrap_or(Self(SYSTEM_HOME.into()))
+    /// The home that the units and root's commands use. An old guide may have led to a cluster where PBS has its home.
+    pub fn system() -> Self {
+        let made = || {
+            let mut usual = [SYSTEM_HOME].into_iter().chain(legacy::DEFAULT_HOMES).map(|path| Self(path.into()));
+            usual.find(|home| home.layout().exists())
+        };
+        let named = Self::named(legacy::setting("PBS_HOME").map(PathBuf::from));
+        named.or_else(made).unwrap_or(Self(SYSTEM_HOME.into()))
     }
 
     /// The home of a cluster that this account starts.
@@ -96,6 +102,16 @@ impl Home {
 
     pub fn layout(&self) -> PathBuf {
         self.0.join("layout.json")
+    }
+
+    /// Held while daemons are started or stopped. It is never written, so it dates from the home's first start.
+    pub fn start_lock(&self) -> PathBuf {
+        self.0.join("up.lock")
+    }
+
+    /// TORQUE's `nodes` file as it was when it was last read.
+    pub fn nodes_as_read(&self) -> PathBuf {
+        self.private().join("nodes_as_read")
     }
 
     /// Which of this machine's GPUs has which number.

@@ -3,7 +3,12 @@
 use std::path::{Path, PathBuf};
 
 pub const TORQUE_CFG: &str = "torque.cfg";
-const DEFAULT_HOMES: [&str; 2] = ["/var/spool/torque", "/var/spool/pbs"];
+pub const NODES: &str = "server_priv/nodes";
+pub const NODE_CONFIG: &str = "mom_priv/config";
+pub const ENVIRONMENT: &str = "pbs_environment";
+pub const DEFAULT_HOMES: [&str; 3] = ["/var/spool/torque", "/var/lib/torque", "/var/spool/pbs"];
+/// The files that the distributions' packages of TORQUE keep outside the home.
+const IN_ETC: [(&str, &str); 2] = [("server_name", "/etc/torque/server_name"), (NODE_CONFIG, "/etc/torque/mom/config")];
 
 /// The lines of a file, without comments and blanks. A missing file has none.
 pub fn lines(path: &Path) -> Vec<String> {
@@ -17,12 +22,15 @@ pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// `NAME=VALUE`, as in `pbs.conf` and `pbs_environment`.
+pub fn assignment(line: &str) -> Option<(String, String)> {
+    let (name, value) = line.trim_start_matches("export ").split_once('=')?;
+    Some((name.trim().into(), value.trim().trim_matches(['"', '\'']).into()))
+}
+
 /// From the environment, else from `pbs.conf`.
 pub fn setting(name: &str) -> Option<String> {
-    let value = |line: &String| {
-        let (key, value) = line.trim_start_matches("export ").split_once('=')?;
-        (key.trim() == name).then(|| value.trim().trim_matches(['"', '\'']).to_owned())
-    };
+    let value = |line: &String| assignment(line).filter(|(key, _)| key == name).map(|(_, value)| value);
     let path = || variable("PBS_CONF_FILE").unwrap_or("/etc/pbs.conf".into());
     variable(name).or_else(|| lines(path().as_ref()).iter().rev().find_map(value).filter(|value| !value.is_empty()))
 }
@@ -34,13 +42,14 @@ pub fn is_foreign(home: &Path) -> bool {
         && ["server_priv", "datastore", "mom_priv/jobs", "mom_logs"].into_iter().any(has)
 }
 
-/// The first old home that has this file.
+/// This file, in the first old home that has it.
 pub fn find(preferred: &Path, name: &str) -> Option<PathBuf> {
     let homes = [preferred.into()]
         .into_iter()
         .chain(setting("PBS_HOME").map(PathBuf::from))
         .chain(DEFAULT_HOMES.map(PathBuf::from));
-    homes.map(|home: PathBuf| home.join(name)).find(|path| path.exists())
+    let in_etc = IN_ETC.into_iter().filter(|(own, _)| *own == name).map(|(_, path)| PathBuf::from(path));
+    homes.map(|home: PathBuf| home.join(name)).chain(in_etc).find(|path| path.exists())
 }
 
 /// The server that this host was set up for, as `HOST` or `HOST:PORT`.

@@ -19,6 +19,9 @@ pub struct SiteConfig {
     /// A later one replaces an earlier one for the same resource.
     #[serde(default)]
     pub limits: Vec<NamedLimit>,
+    /// From this host's `pbs_environment`. A job's own variables and `job_environment` take their place.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<(String, String)>,
 }
 
 /// `$job_limit`: a limit on each process of every job. `u64::MAX` is no limit.

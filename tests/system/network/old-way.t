@@ -71,7 +71,7 @@ pbs_server never wipes a queue unasked, nor touches an old home, and -D stays in
   [1]
   $ on head pbs_server -D & eventually says 2.head on head qselect; on head qterm; wait $!
   $ on head sh -c 'mkdir -p /var/spool/torque/server_priv; pbs_server -d /var/spool/torque -t create -f; find /var/spool/torque | wc -l'
-  pbs_server: /var/spool/torque is the home of another batch system; choose a new one
+  pbs_server: /var/spool/torque is the home of another batch system; leave out -d, and then bring its settings along with: pawl import /var/spool/torque
   2
   $ on head pbs_server -t create -f; on head qselect
   pbs_server: the old database is kept in /var/spool/pawl/server_priv.* (glob)

@@ -337,7 +337,21 @@ pub(super) fn check_nodes_exist(job: &Job, queue: &Queue, site: Site) -> Result<
     let is_processor = |name: &str| Resource::Ncpus.is(name) || Resource::Ngpus.is(name);
     match site.cluster.view(site.now).never_fits(job, queue) {
         Some(Lack::Amount(shortage)) if !is_processor(&shortage.resource) => Ok(()),
-        Some(lack) => Err(Fault::new(Cause::Unplaceable, format!("no nodes could ever run this job: {lack}"))),
+        Some(lack) => {
+            let hint = format!("no nodes could ever run this job: {lack}{}", advice_on_bare_nodes(job, site));
+            Err(Fault::new(Cause::Unplaceable, hint))
+        }
         None => Ok(()),
+    }
+}
+
+/// Maui took `nodes=24` for 24 cores, and many sites' guides count on that.
+fn advice_on_bare_nodes(job: &Job, site: Site) -> String {
+    let are_cores = site.cluster.server.settings.get(ServerKey::BARE_NODES) == Some("cores");
+    match job.spec.resources.text(Resource::Nodes).and_then(|text| text.parse::<u32>().ok()) {
+        Some(count) if count > 1 && !are_cores => format!(
+            "; for {count} cores ask for procs={count}, or have a manager run: qmgr -c 'set server bare_nodes = cores'"
+        ),
+        _ => String::new(),
     }
 }

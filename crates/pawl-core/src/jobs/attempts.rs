@@ -57,6 +57,7 @@ impl Jobs<'_> {
             ..Run::new(Allocation::new(start.chunks), self.now())
         }));
         let job = self.put(job);
+        self.tx.cluster.note_assigned(&job.queue);
         self.update_array(&job, false);
         if awaits_hooks {
             self.tx.out.effects.push(Effect::AskRunjobHooks(job));

@@ -42,7 +42,9 @@ impl Reader<'_> {
                 || Resource::Nodect.is(name)
                 || Resource::Mpiprocs.is(name)
         };
-        let shown = amounts.names().filter(is_counted).filter(|name| !self.hidden.contains(name));
+        let earlier = self.cluster.once_assigned.get(&queue.cloned()).into_iter().flatten();
+        let names = std::collections::BTreeSet::from_iter(amounts.names().chain(earlier));
+        let shown = names.into_iter().filter(is_counted).filter(|name| !self.hidden.contains(name));
         let assigned = shown.map(|name| (name.clone(), catalog.value(name, amounts.get(name)))).collect();
         Load { assigned, ..indexes.counts.of(queue) }
     }

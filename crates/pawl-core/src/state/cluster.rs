@@ -35,6 +35,9 @@ pub struct Cluster {
     pub(crate) reservations: OrdMap<u64, Arc<Reservation>>,
     /// The reservations that have lost a node, as of the changes that `hosts` no longer lists.
     pub(crate) degraded: OrdSet<u64>,
+    /// The resources that each queue, and with no name the server, has assigned at some time. As in PBS they stay listed
+    /// at zero, and are not stored.
+    pub(crate) once_assigned: OrdMap<Option<Name>, OrdSet<Name>>,
     pub(crate) limits_in_use: LimitsInUse,
     pub(crate) dynamic: DynamicResources,
     /// Beyond that of every queue.
@@ -146,6 +149,18 @@ impl Cluster {
         self.on_rules_changed();
     }
 
+    /// After a job of the queue has started.
+    pub(crate) fn note_assigned(&mut self, queue: &Name) {
+        let amounts = self.indexes.usage_counts.assigned(Some(queue));
+        for scope in [None, Some(queue.clone())] {
+            for name in amounts.names() {
+                if !self.once_assigned.get(&scope).is_some_and(|known| known.contains(name)) {
+                    self.once_assigned.entry(scope.clone()).or_default().insert(name.clone());
+                }
+            }
+        }
+    }
+
     pub(crate) fn index_shares(&mut self) {
         self.shares = self.indexes.eligible.index_shares(&self.policy, &self.usage_history.balances);
     }
@@ -188,6 +203,7 @@ impl Cluster {
             }
             None => {
                 self.indexes.reservations.closed_queues.remove(name);
+                self.once_assigned.remove(&Some(name.clone()));
                 self.queues.remove(name)
             }
         };

@@ -110,6 +110,7 @@ impl Cluster {
         let roots: Vec<_> = settings.get(ServerKey::ACL_ROOTS).iter().filter(names_host).cloned().collect();
         // A node that runs a user's job already holds all that it could gain by posing as that user.
         let has_job_there = || self.tenants_of(host).any(|tenant| tenant.user == who.user);
+        let listing = || format!("qmgr -c 'set server submit_hosts += {host}'");
         let why = if caller.host_roles.admin {
             return Ok(());
         } else if who.is_root && !self.allows_user(&roots, who) {
@@ -117,9 +118,9 @@ impl Cluster {
         } else if settings.get(ServerKey::FLATUID) == Some(false)
             && !allows_host(settings.get(ServerKey::SUBMIT_HOSTS), host)
         {
-            format!("flatuid is off, so the accounts of {host} count only once it is in the server's submit_hosts")
+            format!("flatuid is off, so the accounts of {host} count only after: {}", listing())
         } else if !self.is_submit_host(caller) && !has_job_there() {
-            format!("{host} is not a submit host; a manager can add it to the server's submit_hosts")
+            format!("{host} is not a submit host, whatever flatuid says; a manager makes it one with: {}", listing())
         } else {
             return Ok(());
         };

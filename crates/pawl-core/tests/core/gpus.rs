@@ -130,5 +130,5 @@ fn a_suspended_job_counts_with_its_gpus_in_what_is_assigned() {
     assert_eq!(world.states(&[job]), "S");
     assert_eq!(assigned(&world), [Some(2); 2]);
     world.exit(job, 0);
-    assert_eq!(assigned(&world), [None; 2]);
+    assert_eq!(assigned(&world), [Some(0); 2]);
 }

@@ -73,6 +73,7 @@ impl Environment {
         };
         let shell = shell::login_shell(launch.shell.as_deref(), &account.shell);
         let mut variables: Variables = mpi::variables(spec).map(|(name, value)| (name.into(), value)).collect();
+        variables.extend(spec.site.variables.iter().map(|(name, value)| (name.into(), value.into())));
         variables.extend(from_bytes(&launch.variables));
         if let Some(threads) = variables.get(OsStr::new(THREADS)).cloned() {
             variables.insert(GIVEN_THREADS.into(), threads);

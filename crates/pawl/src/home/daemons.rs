@@ -24,7 +24,7 @@ const SHUTDOWN_CHECK: Duration = Duration::from_secs(2);
 /// Held while daemons are started or stopped, so that two commands do not race. It also claims the home for this host.
 pub fn lock_home(home: &Home) -> anyhow::Result<File> {
     home.require_here()?;
-    let path = home.0.join("up.lock");
+    let path = home.start_lock();
     let file = File::options().append(true).create(true).mode(0o600).open(&path);
     let file =
         file.and_then(|file| file.lock().map(|()| file)).with_context(|| format!("cannot lock {}", path.display()))?;
@@ -85,9 +85,10 @@ impl Child {
     }
 }
 
-fn spawn(what: String, lock: &Path, home: &Home, arguments: &[&str]) -> anyhow::Result<Starting> {
+/// `title` has the old daemon's name in it, since scripts such as `torque.setup` look for that in the output of `ps`.
+fn spawn(what: String, title: &str, lock: &Path, home: &Home, arguments: &[&str]) -> anyhow::Result<Starting> {
     let mut command = process::Command::new(std::env::current_exe()?);
-    std::os::unix::process::CommandExt::arg0(&mut command, "pawl").args(arguments).arg("--home").arg(&home.0);
+    std::os::unix::process::CommandExt::arg0(&mut command, title).args(arguments).arg("--home").arg(&home.0);
     let spawned = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
     let mut child = spawned.with_context(|| format!("cannot start {what}"))?;
     let errors = child.stderr.take().context("the daemon has no standard error")?;
@@ -108,11 +109,11 @@ impl Starting {
 
 /// Daemons take their settings from the home's layout.
 pub fn start_server(home: &Home) -> anyhow::Result<Child> {
-    spawn("the server".into(), &home.lock(), home, &["server"])?.await_ready()
+    spawn("the server".into(), "pbs_server: pawl", &home.lock(), home, &["server"])?.await_ready()
 }
 
 pub fn start_agent(home: &Home, name: &str) -> anyhow::Result<Starting> {
-    spawn(format!("the agent of {name}"), &home.node(name).lock(), home, &["agent", name])
+    spawn(format!("the agent of {name}"), "pbs_mom: pawl", &home.node(name).lock(), home, &["agent", name])
 }
 
 pub fn await_exit(lock: &Path) {

@@ -7,6 +7,7 @@ pub mod hosts;
 pub mod import;
 pub mod install;
 pub mod join;
+mod old_files;
 pub mod pbs_mom;
 pub mod pbs_server;
 pub mod service;

@@ -116,8 +116,20 @@ fn an_error_names_its_line_and_changes_nothing() {
 #[test]
 fn an_old_file_in_the_home_is_answered_with_the_line_for_qmgr() {
     let site = Site::up();
-    site.sh("echo 'n1 np=4 fast' >home/server_priv/nodes");
-    let advice = "qmgr -c 'set node n1 np=4, properties+=fast'";
-    assert_has(&site.attempt("pawl up --detach --restart").errors, &["server_priv/nodes has no effect", advice]);
+    site.sh("echo 'USERCFG[anna] MAXJOB=4' >home/maui.cfg");
+    let advice = "qmgr -c 'set server max_run += \"[u:anna=4]\"'";
+    assert_has(&site.attempt("pawl up --detach --restart").errors, &["maui.cfg has no effect", advice]);
     assert_has(&site.sh("cat home/server_logs/*"), &[advice]);
+}
+
+#[test]
+fn a_start_reads_the_new_lines_of_the_nodes_file() {
+    let site = Site::up();
+    site.sh("printf 'n1 np=3 fast\\nspare\\n' >home/server_priv/nodes; pawl up --detach --restart");
+    assert_has(&settings(&site), &["create node spare", "n1 resources_available.ncpus = 3"]);
+    site.sh("qmgr -c 'delete node spare'; echo late >>home/server_priv/nodes; pawl up --detach --restart");
+    assert!(settings(&site).contains("create node late") && !settings(&site).contains("spare"));
+
+    let said = site.attempt("echo 'bad np=four' >>home/server_priv/nodes; pawl up --detach --restart");
+    assert!(said.status == 0 && said.errors.contains("server_priv/nodes:4: "), "{said:?}");
 }

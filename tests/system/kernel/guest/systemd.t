@@ -58,6 +58,11 @@ A daemon that is killed comes back. One that is told to stop does not.
   -27
   went on
 
+TORQUE's guides start two more units.
+
+  $ systemctl enable -q --now trqauthd pbs_sched; systemctl is-active trqauthd pbs_sched | xargs
+  active active
+
 pbs.conf says which daemons a host has, and a start that fails says so.
 
   $ echo PBS_START_SERVER=0 >/etc/pbs.conf; systemctl restart pbs; systemctl is-active pbs_server pbs_mom | xargs

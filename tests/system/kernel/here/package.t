@@ -50,3 +50,14 @@ Installing over it keeps a running job, and removing it keeps the data.
   [1]
   $ inside 'dpkg -i /mnt/*.deb >/dev/null; pawl up -- qstat' | grep -c kept
   1
+
+OpenPBS's guide leads to a cluster that runs jobs, and makes nothing setuid that could use it.
+
+  $ inside 'rm -r /etc/pbs.conf /var/spool/pawl; /opt/pbs/libexec/pbs_postinstall'
+  /etc/pbs.conf makes this machine a head. With PBS_START_MOM=1 there, it runs jobs too.
+  Start it with: /etc/init.d/pbs start
+  $ inside 'sed -i s/MOM=0/MOM=1/ /etc/pbs.conf; chmod 4755 /opt/pbs/sbin/pbs_iff /opt/pbs/sbin/pbs_rcp; /etc/init.d/pbs start'
+  $ carla 'echo hostname | pawl run'; inside 'stat -c %a /usr/bin/pawl; ls -d /var/spool/*/layout.json; /etc/init.d/pbs stop'
+  box
+  755
+  /var/spool/pbs/layout.json

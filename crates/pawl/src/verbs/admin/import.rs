@@ -242,6 +242,20 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
     Ok(())
 }
 
+/// Makes and changes nodes as these lines of TORQUE's `nodes` file say.
+pub fn take_nodes(client: &mut Client, path: &Path, text: String) -> anyhow::Result<()> {
+    let file = SiteFile { path: path.display().to_string(), kind: FileKind::Nodes, text };
+    let mut found = items(&[file], &client.welcome.head, client.welcome.dialect)?;
+    let mut model = pawl_sim::Simulator::new(copy_of(client)?, Default::default());
+    for Change { verb, object, name, edits } in pawl_import::dry_run(&mut model, &mut found)? {
+        client.change(Command::Manage { verb, object, name, edits })?;
+    }
+    for item in found.iter().filter(|item| item.mapping.verdict == Disposition::Unsupported) {
+        say(&format!("pawl: {}:{}: {} is left out: {}", item.file, item.line, item.setting, item.mapping.reason));
+    }
+    Ok(())
+}
+
 /// An admin who follows a PBS guide may create a file such as `sched_priv/sched_config` in the home, where Pawl does not
 /// read it. For each such file, this returns lines that say so and give the directives with the same effect.
 pub fn notices(home: &Home, server: &str) -> Vec<String> {
@@ -261,7 +275,17 @@ pub fn notices(home: &Home, server: &str) -> Vec<String> {
         };
         anyhow::Ok(Vec::from_iter(found.into_iter().flat_map(advice).take(50)))
     };
-    let present = PLACES.iter().map(|(place, kind)| (home.0.join(place), *kind)).filter(|(path, _)| path.is_file());
+    let layout = Layout::read(home).ok().flatten();
+    let is_read = |path: &PathBuf, kind: FileKind| match kind {
+        FileKind::Environment => true,
+        FileKind::Nodes => layout.as_ref().is_some_and(|layout| !layout.is_shared),
+        FileKind::NodeConfig => {
+            layout.as_ref().and_then(|layout| layout.old_config.as_ref()).is_none_or(|own| own == path)
+        }
+        _ => false,
+    };
+    let all = PLACES.iter().map(|(place, kind)| (home.0.join(place), *kind));
+    let present = all.filter(|(path, kind)| path.is_file() && !is_read(path, *kind));
     let notice = |(path, kind): (PathBuf, FileKind)| {
         let opening = format!("{0} has no effect here; `pawl import {0}` takes it in", path.display());
         let advice = of_file(&path, kind).unwrap_or_else(|error| vec![format!("{error:#}")]);

@@ -14,6 +14,9 @@ use pawl_model::id::same_host;
 use pawl_wire::agent::{AGENT_PORT, SERVER_PORT};
 use std::path::PathBuf;
 
+const NO_SERVER: &str = "no server is named in PBS_SERVER, pbs.conf, server_name or mom_priv/config; name the head with: \
+    echo PBS_SERVER=HEAD >>/etc/pbs.conf";
+
 pub fn run(console: &mut Console, _: Dialect, arguments: &Arguments) -> CommandResult {
     console.status = start(arguments).map_err(|error| Complaint::new(format!("pbs_mom: {error:#}"), 1))?;
     Ok(())
@@ -31,7 +34,7 @@ pub fn start(arguments: &Arguments) -> anyhow::Result<i32> {
     }
     let old_config =
         arguments.value("c").map(std::fs::canonicalize).transpose().context("cannot read the file of -c")?;
-    let old_config = old_config.or_else(|| legacy::find(&named, "mom_priv/config"));
+    let old_config = old_config.or_else(|| legacy::find(&named, legacy::NODE_CONFIG));
     let config = Config::read(old_config.as_slice());
     for line in &config.unread {
         say(&format!("pbs_mom: this line of the configuration has no effect: {line}"));
@@ -56,9 +59,7 @@ pub fn start(arguments: &Arguments) -> anyhow::Result<i32> {
         );
     }
     let servers = server.map(|server| vec![network::with_port(&server, server_port.unwrap_or(SERVER_PORT))]);
-    let servers = servers
-        .or(saved.map(|saved| saved.servers))
-        .context("no server is named in PBS_SERVER, pbs.conf, server_name or mom_priv/config")?;
+    let servers = servers.or(saved.map(|saved| saved.servers)).context(NO_SERVER)?;
     join::run(
         &home,
         join::Options {

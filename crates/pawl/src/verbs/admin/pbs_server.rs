@@ -6,12 +6,16 @@ use crate::console::{Console, say};
 use crate::home::daemons;
 use crate::home::layout::{self, Layout};
 use anyhow::ensure;
+use nix::unistd::geteuid;
 use pawl_dialect::manuals::PBS_SERVER;
 use pawl_dialect::options::Arguments;
 use pawl_dialect::refusal::Complaint;
 use pawl_host::home::Home;
 use pawl_host::legacy;
 use pawl_model::Dialect;
+use pawl_model::attribute::Object;
+use pawl_model::message::{Command, Verb};
+use pawl_wire::Client;
 use pawl_wire::agent::SERVER_PORT;
 use std::io::IsTerminal;
 
@@ -59,10 +63,36 @@ pub fn options(home: &Home, arguments: &Arguments, port: Option<u16>) -> anyhow:
 
 fn start(arguments: &Arguments, afresh: bool) -> anyhow::Result<i32> {
     let home = Home(std::path::absolute(arguments.value("d").map_or_else(|| Home::own().0, Into::into))?);
+    ensure!(
+        !legacy::is_foreign(&home.0),
+        "{0} is the home of another batch system; leave out -d, and then bring its settings along with: pawl import {0}",
+        home.0.display()
+    );
     if afresh && (home.database().exists() || home.high_water_mark().exists()) {
         set_database_aside(&home, arguments.has("f"))?;
     }
-    up::run(&home, &options(&home, arguments, port(arguments, "p", "PBS_BATCH_SERVICE_PORT")?)?)
+    let options = options(&home, arguments, port(arguments, "p", "PBS_BATCH_SERVICE_PORT")?)?;
+    up::run_with(&home, &options, |home| {
+        if geteuid().is_root() && *home != Home::system() {
+            say(&format!(
+                "pbs_server: commands and units look for a cluster in {}; point them here with: echo PBS_HOME={} >>/etc/pbs.conf",
+                Home::system().0.display(),
+                home.0.display()
+            ));
+        }
+        up::report_refusals(home);
+        if afresh { remove_first_queue(home) } else { Ok(()) }
+    })
+}
+
+/// TORQUE begins with no queue, so each of its guides goes on to `create queue batch`.
+fn remove_first_queue(home: &Home) -> anyhow::Result<()> {
+    let mut client = Client::connect_here(home.clone())?;
+    if client.welcome.dialect == Dialect::Torque {
+        let name = pawl_model::site::Queue::initial(Dialect::Torque, 0).name.to_string();
+        client.change(Command::Manage { verb: Verb::Delete, object: Object::Queue, name, edits: Vec::new() })?;
+    }
+    Ok(())
 }
 
 fn set_database_aside(home: &Home, is_forced: bool) -> anyhow::Result<()> {
@@ -84,6 +114,7 @@ fn set_database_aside(home: &Home, is_forced: bool) -> anyhow::Result<()> {
         ensure!(answer.trim().to_lowercase().starts_with('y'), "nothing was changed");
     }
     daemons::stop_agents(home)?;
+    let _ = std::fs::remove_file(home.nodes_as_read());
     if let Some(aside) = pawl_server::database::maintenance::begin_anew(home)? {
         say(&format!("pbs_server: the old database is kept in {}", aside.display()));
     }

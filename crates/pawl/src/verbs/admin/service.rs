@@ -2,6 +2,7 @@
 
 use super::up;
 use super::{pbs_mom, pbs_server};
+use crate::console::say;
 use crate::home::daemons;
 use crate::home::layout::Layout;
 use anyhow::ensure;
@@ -9,6 +10,7 @@ use nix::sys::signal::Signal;
 use pawl_dialect::options::Arguments;
 use pawl_host::home::Home;
 use pawl_host::legacy;
+use pawl_wire::Client;
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -26,6 +28,12 @@ fn is_switched_on(setting: &str) -> Option<bool> {
     legacy::setting(setting).map(|value| value != "0")
 }
 
+/// Whether `create node` or the `nodes` file has named this head.
+fn is_listed_as_node(home: &Home, layout: &Layout) -> bool {
+    let nodes = || Client::connect_here(home.clone()).and_then(|mut client| client.nodes()).unwrap_or_default();
+    !layout.is_shared && daemons::is_running(&home.lock()) && nodes().iter().any(|view| *view.node.name == *layout.name)
+}
+
 /// The options with which to start the server or the agent. None if this host does not run it.
 fn options(home: &Home, part: Daemon) -> anyhow::Result<Option<up::Options>> {
     let saved = Layout::read(home)?;
@@ -40,7 +48,13 @@ fn options(home: &Home, part: Daemon) -> anyhow::Result<Option<up::Options>> {
         (Daemon::Server, Some(false)) => None,
         (Daemon::Server, None) => (!has_joined && (saved.is_some() || has_node.is_none())).then(up::Options::default),
         (Daemon::Agent, _) => {
-            if has_node == Some(true) && saved.is_none_or(|saved| saved.nodes.is_empty()) {
+            // TORQUE has no `pbs.conf`. There, to start the unit is to ask for a node.
+            let is_asked_for = match &saved {
+                None => has_node.unwrap_or(has_server.is_none()),
+                Some(saved) if saved.nodes.is_empty() => has_node.unwrap_or_else(|| is_listed_as_node(home, saved)),
+                Some(_) => false,
+            };
+            if is_asked_for {
                 pbs_mom::start(&none)?;
             }
             // A head or a submit host needs its agent even though it runs no jobs.
@@ -83,7 +97,14 @@ pub fn run(part: Daemon) -> anyhow::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     // Daemons that were started by hand are replaced, since only a parent learns how a process ended.
     let start = |options| up::start(&home, &up::Options { only: Some(part), restart: true, ..options });
-    let children = options(&home, part)?.map(start).transpose()?.unwrap_or_default();
+    let options = options(&home, part)?;
+    if options.is_none() {
+        let setting = if part == Daemon::Server { "PBS_START_SERVER" } else { "PBS_START_MOM" };
+        say(&format!(
+            "pawl: this host does not run that daemon; on a host that should, set {setting}=1 in /etc/pbs.conf"
+        ));
+    }
+    let children = options.map(start).transpose()?.unwrap_or_default();
     sd_notify::notify(&[NotifyState::Ready])?;
     while !children.is_empty() {
         for signal in signals.pending() {

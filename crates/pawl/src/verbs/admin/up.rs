@@ -2,7 +2,7 @@
 
 use super::database::read_address;
 use super::service::Daemon;
-use super::{hosts, install};
+use super::{hosts, install, old_files};
 use crate::console::{advise, reason, say};
 use crate::home::daemons::{self, is_running};
 use crate::home::layout::{self, Layout, NodeSpec};
@@ -88,11 +88,15 @@ pub fn run(home: &Home, options: &Options) -> anyhow::Result<i32> {
             advise("Run this line on each node, within a day. `pawl token` makes others, and those for submit hosts.");
             writeln!(std::io::stdout(), "{}", hosts::join_line(&invitation))?;
         }
-        for why in home.node_homes().filter_map(|node| std::fs::read_to_string(node.refusal()).ok()) {
-            say(&format!("pawl: the server refuses this host's agent: {why}"));
-        }
+        report_refusals(home);
         Ok(())
     })
+}
+
+pub fn report_refusals(home: &Home) {
+    for why in home.node_homes().filter_map(|node| std::fs::read_to_string(node.refusal()).ok()) {
+        say(&format!("pawl: the server refuses this host's agent: {why}"));
+    }
 }
 
 /// `when_ready` is called once the daemons are up.
@@ -174,6 +178,9 @@ fn bring_up(home: &Home, options: &Options, started: &mut Started) -> anyhow::Re
     let _lock = prepare(home)?;
     let saved = Layout::read(home)?;
     let mut layout = new_layout(home, saved.clone(), options)?;
+    if !layout.nodes.is_empty() && layout.old_config.as_ref().is_none_or(|path| !path.exists()) {
+        layout.old_config = old_files::find(home, pawl_host::legacy::NODE_CONFIG).or(layout.old_config);
+    }
     if layout.servers.is_empty() {
         let own = database::place(home)?;
         let chosen = options.database.as_ref().map(|text| database::named(home, &read_address(text)?)).transpose()?;
@@ -295,6 +302,9 @@ fn bring_up_server(
             }
         }
         started.server = !was_running;
+        if !layout.is_shared {
+            old_files::read_nodes(home);
+        }
         for notice in super::import::notices(home, &layout.name) {
             say(&format!("pawl: {notice}"));
         }

@@ -11,6 +11,7 @@ mod server;
 mod tests;
 
 pub use dry_run::{Change, dry_run};
+pub use maui::standing::{StandingReservation, WeeklyHours};
 
 use pawl_dialect::qmgr::show::quoted;
 use pawl_dialect::qsub::torque_cfg::TorqueCfg;
@@ -83,6 +84,9 @@ pub struct Mapping {
     pub qmgr: Vec<String>,
     /// The line of an agent's `mom_priv/config` that has the same effect.
     pub node_config: Option<String>,
+    /// The reservation that the setting is a part of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reservation: Option<StandingReservation>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -97,7 +101,7 @@ pub struct Item {
 
 impl Mapping {
     fn new(verdict: Disposition, reason: impl Into<String>) -> Self {
-        Self { verdict, reason: reason.into(), qmgr: Vec::new(), node_config: None }
+        Self { verdict, reason: reason.into(), qmgr: Vec::new(), node_config: None, reservation: None }
     }
 
     fn because(self, reason: &str) -> Self {
@@ -118,7 +122,7 @@ fn not_needed(reason: impl Into<String>) -> Mapping {
     Mapping::new(Disposition::NotNeeded, reason)
 }
 
-fn unsupported(reason: impl Into<String>) -> Mapping {
+pub fn unsupported(reason: impl Into<String>) -> Mapping {
     Mapping::new(Disposition::Unsupported, reason)
 }
 

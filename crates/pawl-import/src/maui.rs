@@ -3,8 +3,9 @@
 mod credentials;
 mod priority;
 mod qos;
+pub mod standing;
 
-use crate::{ConfigLine, LineResult, Mapping, UNKNOWN, not_needed, set, unsupported};
+use crate::{ConfigLine, LineResult, Mapping, UNKNOWN, carried_over, not_needed, set, unsupported};
 use std::collections::HashMap;
 
 /// The older names that Maui still reads.
@@ -59,11 +60,15 @@ fn seconds(text: &str) -> Option<u64> {
 struct Config<'a> {
     values: HashMap<String, &'a str>,
     server: &'a str,
+    has_class_target: bool,
 }
 
 impl<'a> Config<'a> {
     fn of(lines: &'a [ConfigLine], server: &'a str) -> Self {
-        Self { values: lines.iter().filter_map(entry).map(|(name, _, value)| (name, value)).collect(), server }
+        let entries = || lines.iter().filter_map(entry);
+        let has_class_target =
+            entries().any(|(name, _, value)| name == "CLASSCFG" && value.to_ascii_uppercase().contains("FSTARGET"));
+        Self { values: entries().map(|(name, _, value)| (name, value)).collect(), server, has_class_target }
     }
 
     fn number(&self, name: &str) -> Option<i64> {
@@ -72,6 +77,33 @@ impl<'a> Config<'a> {
 
     fn has_word(&self, name: &str, word: &str) -> bool {
         self.values.get(name).is_some_and(|value| value.to_ascii_uppercase().contains(word))
+    }
+
+    /// Any of the `NODESET` settings, which make sense only together.
+    fn node_sets(&self, name: &str) -> Mapping {
+        if !self.has_word("NODESETPOLICY", "OF") || !self.values.contains_key("NODESETATTRIBUTE") {
+            return not_needed("Maui formed sets only with both a NODESETPOLICY and a NODESETATTRIBUTE");
+        }
+        if self.has_word("NODESETPOLICY", "ANYOF") {
+            return not_needed("with ANYOF, Maui let a job span sets");
+        }
+        let Some(list) = self.values.get("NODESETLIST").filter(|_| self.has_word("NODESETATTRIBUTE", "FEATURE")) else {
+            return unsupported("sets are the properties of a NODESETLIST, or the values of node_group_key");
+        };
+        if self.values.get("NODESETDELAY").and_then(|delay| seconds(delay)).unwrap_or(0) == 0 {
+            return unsupported(
+                "without a NODESETDELAY, Maui only preferred one set; in Pawl a job would wait for one",
+            );
+        }
+        match name {
+            "NODESETLIST" => {
+                let properties = Vec::from_iter(list.split([' ', '\t', ':', ',']).filter(|word| !word.is_empty()));
+                set("server resources_default.nodeset =", format!("ONEOF:FEATURE:{}", properties.join(":")))
+            }
+            "NODESETPRIORITYTYPE" => unsupported("of the sets that have room, the first is taken"),
+            "NODESETTOLERANCE" => not_needed("it applied only to sets by speed"),
+            _ => carried_over([]).because("with the NODESETLIST"),
+        }
     }
 
     fn mapping(&self, name: &str, value: &str) -> Result<Mapping, String> {
@@ -130,7 +162,11 @@ impl<'a> Config<'a> {
             ("DEFERTIME" | "DEFERCOUNT" | "DEFERSTARTCOUNT", _) => {
                 not_needed("a job that cannot start is tried again at each change")
             }
-            _ if name.starts_with("SR") => unsupported("make a standing reservation with pbs_rsub -r"),
+            // Maui dropped a priority's fraction before it compared that with 0.
+            ("REJECTNEGPRIOJOBS", _) if flag(value) == Some(true) => set("sched job_sort_formula_threshold =", -1),
+            ("REJECTNEGPRIOJOBS", _) => not_needed("a job may start whatever its priority"),
+            _ if name.starts_with("NODESET") => self.node_sets(name),
+            _ if name.starts_with("SR") => unsupported("write the standing reservation as SRCFG[NAME]"),
             _ if DAEMON_SETTINGS.iter().any(|prefix| name.starts_with(prefix)) => {
                 not_needed("the scheduler is part of the server")
             }
@@ -146,7 +182,8 @@ pub fn read(lines: &[ConfigLine], server: &str, printed: &[ConfigLine]) -> Vec<L
     let read = |line: &ConfigLine| {
         let (name, index, value) = entry(line).ok_or("expected NAME VALUE or NAME[INDEX] VALUE")?;
         match credentials::Credential::new(&name, index)? {
-            Some(credential) => credential.read(value, &access, printed),
+            Some(credential) => credential.read(value, &config, &access, printed),
+            None if name == "SRCFG" => line.maps_to(standing::mapping(index, lines)),
             None => line.maps_to(config.mapping(&name, value)?),
         }
     };

@@ -142,3 +142,61 @@ fn a_licence_script_keeps_its_arguments() {
     let items = plan(Dialect::OpenPbs, &[("resourcedef", "seats type=long"), ("sched_config", config)]);
     assert_eq!(with(&items, "server_dyn_res"), ["set sched server_dyn_res.seats = \"/opt/count -f a,b\""]);
 }
+
+fn verdicts_of_lines(text: &str) -> Vec<Disposition> {
+    maui(text).iter().filter(|item| item.line > 0).map(|item| item.mapping.verdict).collect()
+}
+
+#[test]
+fn a_limit_on_a_pair_holds_where_maui_enforced_it() {
+    let config = "USERCFG[anna] MAXPROC[CLASS:Long]=8\nGROUPCFG[lab] MAXJOB[QOS:fast]=2\n\
+                  CLASSCFG[Long] MAXJOB[USER]=3 MAXPROC[USER:bert]=4 MAXPROC[USER]=5";
+    let items = plan(Dialect::Torque, &[("server.qmgr", "create queue Long"), ("maui.cfg", config)]);
+    assert_eq!(
+        with(&items, "max_run"),
+        [
+            "set queue Long max_run_res.ncpus += \"[u:anna=8]\"",
+            "set qos fast max_run += \"[g:lab=2]\"",
+            "set queue Long max_run += \"[u:PBS_GENERIC=3]\"",
+        ]
+    );
+}
+
+#[test]
+fn negative_priorities_bar_jobs_only_if_maui_rejected_them() {
+    assert_eq!(with(&maui("REJECTNEGPRIOJOBS TRUE"), "threshold"), ["set sched job_sort_formula_threshold = -1"]);
+    assert_eq!(verdicts_of_lines("REJECTNEGPRIOJOBS FALSE"), [Disposition::NotNeeded]);
+}
+
+#[test]
+fn node_sets_bind_only_with_a_delay() {
+    let sets = "NODESETPOLICY ONEOF\nNODESETATTRIBUTE FEATURE\nNODESETLIST old new\n";
+    assert_eq!(verdicts_of_lines(sets), [Disposition::Unsupported; 3]);
+    assert_eq!(
+        with(&maui(&format!("{sets}NODESETDELAY 0:01")), "nodeset"),
+        ["set server resources_default.nodeset = ONEOF:FEATURE:old:new"]
+    );
+}
+
+#[test]
+fn the_target_of_a_queue_is_missed_only_if_it_had_a_weight() {
+    let last = |text: &str| verdicts_of_lines(&format!("FSPOLICY DEDICATEDPS\n{text}")).pop().unwrap();
+    assert_eq!(last("CLASSCFG[long] FSTARGET=30"), Disposition::NotNeeded);
+    assert_eq!(last("FSCLASSWEIGHT 5"), Disposition::NotNeeded);
+    assert_eq!(last("FSCLASSWEIGHT 5\nCLASSCFG[long] FSTARGET=30"), Disposition::Unsupported);
+}
+
+#[test]
+fn a_standing_reservation_has_the_hours_of_its_period() {
+    let hours = |text: &str| {
+        let items = maui(&format!("SRCFG[own] HOSTLIST=n1\nSRCFG[own] USERLIST=anna {text}"));
+        items[0].mapping.reservation.clone().unwrap().hours.map(|own| (own.days.join(","), own.start, own.seconds))
+    };
+    assert_eq!(hours("DAYS=ALL"), None);
+    assert_eq!(hours("PERIOD=INFINITY STARTTIME=8:00:00"), None);
+    assert_eq!(hours("DAYS=Mon,FRI STARTTIME=1:00:00 ENDTIME=3:00:00"), Some(("MO,FR".into(), 3600, 7200)));
+    assert_eq!(hours("PERIOD=WEEK WSTARTTIME=5:01:00:00"), Some(("FR".into(), 3600, 47 * 3600)));
+    for text in ["MAXTIME=30:00", "USERLIST=!anna", "RESOURCES=PROCS:1", "STARTTIME=9:00:00 ENDTIME=8:00:00"] {
+        assert_eq!(verdicts_of_lines(&format!("SRCFG[a] HOSTLIST=n1\nSRCFG[a] {text}")), [Disposition::Unsupported; 2]);
+    }
+}

@@ -1,8 +1,11 @@
 //! Maui's `USERCFG[anna] PRIORITY=10 MAXJOB=4` and the like.
 
+use super::Config;
+use super::priority::NO_USAGE_BY_QUEUE;
 use super::qos::{self, Access};
 use crate::{ConfigLine, LineResult, Mapping, UNKNOWN, carried_over, not_needed, server, set, unsupported};
 use pawl_model::attribute::Object;
+use pawl_model::id::is_object_name;
 use pawl_model::value::parse_duration;
 
 const AS_IF_UNSET: &str = "to Maui, 0 is the same as no setting";
@@ -57,14 +60,44 @@ impl<'a> Credential<'a> {
         }
     }
 
+    /// `MAXPROC[CLASS:long]` or `MAXJOB[USER]`. Maui read many such pairs, and enforced few.
+    fn limit_within(&self, key: &str, scope: &str, value: &str) -> Mapping {
+        let (kind, name) = scope.split_once(':').unwrap_or((scope, ""));
+        let is_member = matches!(self.kind, "USER" | "GROUP") && !self.is_default() && is_object_name(name);
+        match (key, kind.to_ascii_uppercase().as_str()) {
+            ("MAXJOB" | "MAXPROC", "CLASS") if is_member => {
+                Self::limit_on(&format!("queue {name}"), &self.member(), key, value)
+            }
+            ("MAXJOB" | "MAXPROC", "QOS") if is_member => {
+                let mut mapping = Self::limit_on(&format!("qos {name}"), &self.member(), key, value);
+                if !mapping.qmgr.is_empty() {
+                    mapping.qmgr.insert(0, format!("create qos {name}"));
+                }
+                mapping
+            }
+            ("MAXJOB" | "MAXPROC", "GROUP") if is_member && self.kind == "USER" => {
+                unsupported("a user's limit covers the jobs of all their groups")
+            }
+            ("MAXJOB", "USER") if name.is_empty() && matches!(self.kind, "CLASS" | "QOS") => {
+                Self::limit_on(&self.object(), "u:PBS_GENERIC", key, value)
+            }
+            ("MAXJOB" | "MAXPROC", _) => not_needed("Maui did not enforce it; max_run or max_run_res.ncpus would"),
+            _ => unsupported("Maui took it for a limit on all the jobs together; write it without the brackets"),
+        }
+    }
+
     /// `MAXPROC=HARD` or `MAXPROC=SOFT,HARD`
     fn limit(&self, key: &str, value: &str) -> Mapping {
-        let (key, entity) = match (key.strip_suffix("PERUSER").or(key.strip_suffix("[USER]")), self.kind) {
+        let (key, entity) = match (key.strip_suffix("PERUSER"), self.kind) {
             (Some(key), "CLASS" | "QOS") => (key, "u:PBS_GENERIC".into()),
             (None, "CLASS" | "QOS") => (key, "o:PBS_ALL".into()),
             (None, "USER" | "GROUP") => (key, self.member()),
             _ => return unsupported("limits are set for users, groups, projects, queues and classes of service"),
         };
+        Self::limit_on(&self.object(), &entity, key, value)
+    }
+
+    fn limit_on(object: &str, entity: &str, key: &str, value: &str) -> Mapping {
         let (attribute, resource, unit) = match key {
             "MAXJOB" => ("max_run", "", ""),
             "MAXPROC" => ("max_run_res", ".ncpus", ""),
@@ -84,7 +117,7 @@ impl<'a> Credential<'a> {
         }
         let amounts = value.rsplit(',').zip(["", "_soft"]).filter(|(most, _)| *most != "0");
         carried_over(amounts.flat_map(|(most, kind)| {
-            set(&format!("{} {attribute}{kind}{resource} +=", self.object()), format!("[{entity}={most}{unit}]")).qmgr
+            set(&format!("{object} {attribute}{kind}{resource} +="), format!("[{entity}={most}{unit}]")).qmgr
         }))
     }
 
@@ -173,7 +206,7 @@ impl<'a> Credential<'a> {
         })
     }
 
-    pub fn read(&self, text: &str, access: &Access, printed: &[ConfigLine]) -> LineResult {
+    pub(super) fn read(&self, text: &str, config: &Config, access: &Access, printed: &[ConfigLine]) -> LineResult {
         let mut all = Vec::new();
         let terms = terms(text)?;
         // Each flag gets a result of its own.
@@ -182,7 +215,18 @@ impl<'a> Credential<'a> {
             value.split(move |c: char| has_flags && matches!(c, ':' | ',')).map(move |value| (key, value))
         });
         for (key, value) in settings {
-            let mut mapping = self.mapping(&key.to_ascii_uppercase(), value, access, printed)?;
+            let (bare, scope) = key.strip_suffix(']').and_then(|key| key.split_once('[')).unwrap_or((key.as_str(), ""));
+            let mut mapping = match (self.kind, bare.to_ascii_uppercase().as_str()) {
+                ("CLASS", "FSTARGET") if config.weighs_class_targets() => unsupported(NO_USAGE_BY_QUEUE),
+                ("CLASS", "FSTARGET") => not_needed("it counted only with fair share and an FSCLASSWEIGHT"),
+                (_, bare) if scope.is_empty() || !bare.starts_with("MAX") => {
+                    self.mapping(bare, value, access, printed)?
+                }
+                _ if self.is_default() && matches!(self.kind, "CLASS" | "QOS") => {
+                    unsupported("set it for each one by name")
+                }
+                (_, bare) => self.limit_within(bare, scope, value),
+            };
             if self.kind == "QOS" && !mapping.qmgr.is_empty() {
                 mapping.qmgr.insert(0, format!("create qos {}", self.name));
             }

@@ -10,6 +10,7 @@ const COMPONENTS: [(&str, &[&str]); 4] = [
     ("CREDWEIGHT", &["USERWEIGHT", "GROUPWEIGHT", "ACCOUNTWEIGHT", "CLASSWEIGHT", "QOSWEIGHT"]),
     ("FSWEIGHT", &["FSACCOUNTWEIGHT", "FSGROUPWEIGHT", "FSUSERWEIGHT"]),
 ];
+pub const NO_USAGE_BY_QUEUE: &str = "usage is counted for users, groups, accounts and projects, and not for queues";
 const SHARES_ARE_OFF: &str = "no FSPOLICY that Maui knows turned fair share on";
 
 impl Config<'_> {
@@ -26,6 +27,12 @@ impl Config<'_> {
         Some(own * self.number(component).unwrap_or(1))
     }
 
+    /// Whether a queue's `FSTARGET` changed the order of jobs.
+    pub(super) fn weighs_class_targets(&self) -> bool {
+        let weight = self.number("FSCLASSWEIGHT").unwrap_or(0) * self.number("FSWEIGHT").unwrap_or(1);
+        self.keeps_usage() && self.has_class_target && weight != 0
+    }
+
     pub(super) fn weight(&self, name: &str, given: i64) -> Mapping {
         match self.whole_weight(name) {
             _ if name.starts_with("FS") && !self.keeps_usage() => not_needed(SHARES_ARE_OFF),
@@ -34,6 +41,8 @@ impl Config<'_> {
                 carried_over([]).because("it multiplies the weights of its kind")
             }
             None if given == 0 => not_needed("it counts for nothing"),
+            None if name == "FSCLASSWEIGHT" && self.weighs_class_targets() => unsupported(NO_USAGE_BY_QUEUE),
+            None if name == "FSCLASSWEIGHT" => not_needed("it weighed no queue's FSTARGET"),
             None if name == "SERVWEIGHT" => not_needed("Maui ignores it; its name there is SERVICEWEIGHT"),
             None => unsupported("write it into job_sort_formula"),
         }

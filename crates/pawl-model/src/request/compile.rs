@@ -49,6 +49,11 @@ impl RequestContext<'_> {
             self.read_place(place, &mut demand)?;
         }
         demand.exclusive |= listed.text(Resource::Naccesspolicy).is_some_and(|policy| **policy == *"singlejob");
+        // As under Maui, a job that names its hosts is not held to the site's sets.
+        let names_hosts = demand.mentions(Resource::Host) || self.extension(&listed, Resource::Hostlist).is_some();
+        if names_hosts && !asked.has(Resource::Nodeset) && self.extension(&listed, Resource::Nodeset).is_some() {
+            listed.remove(Resource::Nodeset);
+        }
         demand.set_extras(self.read_extras(&listed)?);
         settle_times(asked, &mut listed)?;
         demand.pooled = self.of_role(&listed, |role| role == Role::Pooled);

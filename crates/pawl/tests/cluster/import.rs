@@ -133,3 +133,18 @@ fn a_start_reads_the_new_lines_of_the_nodes_file() {
     let said = site.attempt("echo 'bad np=four' >>home/server_priv/nodes; pawl up --detach --restart");
     assert!(said.status == 0 && said.errors.contains("server_priv/nodes:4: "), "{said:?}");
 }
+
+#[test]
+fn a_standing_reservation_of_maui_keeps_its_nodes_for_those_that_it_admits() {
+    let site = Site::up();
+    let config = "SRCFG[own] PERIOD=INFINITY HOSTLIST=^n1$\nSRCFG[own] ACCOUNTLIST=lab\n\
+                  SRCFG[nights] HOSTLIST=n1 STARTTIME=22:00:00 DAYS=MON,TUE ACCOUNTLIST=lab\nSRCFG[lost] HOSTLIST=n77\n";
+    std::fs::write(site.path("maui.cfg"), config).unwrap();
+    assert_has(&site.sh("pawl import --yes maui.cfg"), &["unsupported   SRCFG[lost]"]);
+    site.sh("pawl import --yes maui.cfg");
+    assert_eq!(site.sh("showres | awk '$2 == \"User\" { print $1 }' | sort | xargs"), "nights.0 own.0");
+
+    let outsider = site.sh("echo true | qsub -l nodes=n1");
+    assert_eq!(site.sh("pawl run -A lab -l nodes=n1 -- printenv PAWL_NODE"), "n1");
+    assert_eq!(site.attribute(&outsider, "job_state"), "Q");
+}

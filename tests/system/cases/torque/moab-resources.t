@@ -42,3 +42,10 @@ Its errors name what was typed. A CPU can be one thread, so usecores cannot be p
   error: *no node has the property "big"* (glob)
   error: *ncpus_are_cores* (glob)
   [1]
+
+A default node set binds every job but one that names its hosts.
+
+  $ admin 'set server resources_default.nodeset = ONEOF:FEATURE:rocky9'
+  $ for nodes in 1 n1; do u1 pawl run -l nodes=$nodes -- printenv PAWL_NODE; done
+  n2
+  n1

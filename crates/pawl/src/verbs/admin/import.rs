@@ -1,5 +1,7 @@
 //! `pawl import`, and the server's notices about PBS configuration files that it finds in its own home.
 
+mod reservations;
+
 use crate::console::{advise, say};
 use crate::home::layout::Layout;
 use crate::verbs::input::read;
@@ -169,6 +171,9 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
     let mut settings = items(&files, &client.welcome.head, dialect)?;
     let mut model = pawl_sim::Simulator::new(copy_of(&mut client)?, Default::default());
     let mut changes = pawl_import::dry_run(&mut model, &mut settings)?;
+    let known = client.nodes()?.into_iter().map(|view| view.node.name.to_string());
+    let named = changes.iter().filter(|change| change.object == Object::Node && change.verb == Verb::Create);
+    let standing = reservations::plan(&mut settings, &known.chain(named.map(|change| change.name.clone())).collect());
     let mut history = History::default();
     let oldest = pawl_host::now().saturating_sub_unsigned(model.history_seconds());
     for log in &logs {
@@ -238,6 +243,7 @@ pub fn run(Options { paths, yes, dialect, next_number, json }: Options) -> anyho
         client.change(Command::Manage { verb, object, name, edits }).context(stopped)?;
     }
     import_history(&mut client, history)?;
+    reservations::make(&mut client, standing)?;
     advise("Done.");
     Ok(())
 }

@@ -162,8 +162,7 @@ impl<'a> Config<'a> {
             ("DEFERTIME" | "DEFERCOUNT" | "DEFERSTARTCOUNT", _) => {
                 not_needed("a job that cannot start is tried again at each change")
             }
-            // Maui dropped a priority's fraction before it compared that with 0.
-            ("REJECTNEGPRIOJOBS", _) if flag(value) == Some(true) => set("sched job_sort_formula_threshold =", -1),
+            ("REJECTNEGPRIOJOBS", _) if flag(value) == Some(true) => set("sched job_sort_formula_threshold =", 0),
             ("REJECTNEGPRIOJOBS", _) => not_needed("a job may start whatever its priority"),
             _ if name.starts_with("NODESET") => self.node_sets(name),
             _ if name.starts_with("SR") => unsupported("write the standing reservation as SRCFG[NAME]"),

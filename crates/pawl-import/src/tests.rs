@@ -164,7 +164,10 @@ fn a_limit_on_a_pair_holds_where_maui_enforced_it() {
 
 #[test]
 fn negative_priorities_bar_jobs_only_if_maui_rejected_them() {
-    assert_eq!(with(&maui("REJECTNEGPRIOJOBS TRUE"), "threshold"), ["set sched job_sort_formula_threshold = -1"]);
+    assert_eq!(
+        with(&maui("REJECTNEGPRIOJOBS TRUE\nCLASSWEIGHT 1"), "formula"),
+        ["set sched job_sort_formula_threshold = 0", "set sched job_sort_formula = \"0 * qos_priority + 1\""]
+    );
     assert_eq!(verdicts_of_lines("REJECTNEGPRIOJOBS FALSE"), [Disposition::NotNeeded]);
 }
 

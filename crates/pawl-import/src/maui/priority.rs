@@ -87,11 +87,13 @@ impl Config<'_> {
                 .filter(|(weight, _)| self.whole_weight(weight) == Some(0))
                 .map(|(_, term)| term),
         );
-        if !unweighted.is_empty() {
-            add(
-                "Maui counts the priority of a queue only with CLASSWEIGHT, and of a QoS only with QOSWEIGHT",
-                set("sched job_sort_formula =", unweighted.join(" + ")),
-            );
+        let rule = "Maui counts the priority of a queue only with CLASSWEIGHT, and of a QoS only with QOSWEIGHT";
+        if self.values.get("REJECTNEGPRIOJOBS").and_then(|value| flag(value)) == Some(true) {
+            // Maui dropped a priority's fraction before it compared that with 0, and a threshold cannot be -1.
+            let formula = [&unweighted[..], &["1"]].concat().join(" + ");
+            add(rule, set("sched job_sort_formula =", formula).because("with the 1, only priorities below 0 are barred"));
+        } else if !unweighted.is_empty() {
+            add(rule, set("sched job_sort_formula =", unweighted.join(" + ")));
         }
         if !self.keeps_usage() {
             return all;

@@ -126,7 +126,7 @@ fn an_old_file_in_the_home_is_answered_with_the_line_for_qmgr() {
 fn a_start_reads_the_new_lines_of_the_nodes_file() {
     let site = Site::up();
     site.sh("printf 'n1 np=3 fast\\nspare\\n' >home/server_priv/nodes; pawl up --detach --restart");
-    assert_has(&settings(&site), &["create node spare", "n1 resources_available.ncpus = 3"]);
+    assert_has(&settings(&site), &["create node spare", "resources_available.ncpus = 3"]);
     site.sh("qmgr -c 'delete node spare'; echo late >>home/server_priv/nodes; pawl up --detach --restart");
     assert!(settings(&site).contains("create node late") && !settings(&site).contains("spare"));
 

@@ -52,7 +52,7 @@ A host with no agent finds its server in /etc/torque/server_name.
 
 Where Pawl differs, the message has the line to type.
 
-  $ hint() { on $1 script -qec "$2" /dev/null | tr -d '\r' | grep -oE "qmgr -c '.*|pawl approve \w+"; }
+  $ hint() { on $1 script -qec "$2" /dev/null | tr -d '\r' | grep -oE "qmgr -c '[^']*'|pawl approve \w+" | sort -u; }
   $ hint head 'pawl qmgr -c "create node n9"'
   pawl approve n9
   $ hint anna@n1 'echo true | pawl qsub'

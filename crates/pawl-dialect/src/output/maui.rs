@@ -2,16 +2,17 @@
 
 pub mod cluster;
 pub mod jobs;
+pub mod nodes;
 pub mod queue;
 pub mod shares;
 pub mod statistics;
 
 use crate::clock;
 use crate::status::job::elapsed;
-use pawl_model::Time;
 use pawl_model::job::{Holds, Job, Stage};
 use pawl_model::message::{JobPriority, JobView, NodeView, Wait};
 use pawl_model::value::parse_duration;
+use pawl_model::{Name, Time};
 
 /// The nodes that the listings are made from.
 pub struct Listing {
@@ -88,12 +89,21 @@ pub fn limit(job: &Job) -> Option<Time> {
     job.walltime().or(job.spec.walltime.least()).map(|seconds| seconds as Time)
 }
 
+/// Maui gives a job without a walltime the longest that it can show.
+fn shown_limit(job: &Job) -> Option<Time> {
+    limit(job).or(Some(100 * 86_400 - 1))
+}
+
+fn bracketed(words: &[Name]) -> String {
+    if words.is_empty() { "[NONE]".into() } else { words.iter().map(|word| format!("[{word}]")).collect() }
+}
+
 fn waited(job: &Job, now: Time) -> Time {
     (job.last_run().map_or(now, |run| run.started) - job.eligible.unwrap_or(now)).max(0)
 }
 
 fn remaining(job: &Job, now: Time) -> Option<Time> {
-    Some(limit(job)? - elapsed(job, now).unwrap_or(0) as Time)
+    Some(shown_limit(job)? - elapsed(job, now).unwrap_or(0) as Time)
 }
 
 fn xfactor(job: &Job, now: Time) -> f64 {
@@ -128,7 +138,7 @@ pub fn state(view: &JobView) -> &'static str {
         Stage::Running if job.running().is_some_and(|run| run.process.is_none()) => "Starting",
         Stage::Running | Stage::Exiting | Stage::Begun => "Running",
         Stage::Suspended => "Suspended",
-        Stage::Held if job.holds.includes(Holds::USER) => "UserHold",
+        Stage::Held if job.holds.includes(Holds::USER) => "Hold",
         Stage::Held if job.holds.includes(Holds::SYSTEM) => "SystemHold",
         Stage::Held if !job.holds.is_empty() => "BatchHold",
         Stage::Held => "Hold",

@@ -91,7 +91,10 @@ impl Config<'_> {
         if self.values.get("REJECTNEGPRIOJOBS").and_then(|value| flag(value)) == Some(true) {
             // Maui dropped a priority's fraction before it compared that with 0, and a threshold cannot be -1.
             let formula = [&unweighted[..], &["1"]].concat().join(" + ");
-            add(rule, set("sched job_sort_formula =", formula).because("with the 1, only priorities below 0 are barred"));
+            add(
+                rule,
+                set("sched job_sort_formula =", formula).because("with the 1, only priorities below 0 are barred"),
+            );
         } else if !unweighted.is_empty() {
             add(rule, set("sched job_sort_formula =", unweighted.join(" + ")));
         }

@@ -63,7 +63,7 @@ pub fn hold(call: &mut Call) -> CommandResult {
         call,
         &call.operands(1)?,
         &if is_set { Action::Hold(holds) } else { Action::Release(holds) },
-        "holds modified on job {}",
+        "job holds adjusted",
     )
 }
 

@@ -25,7 +25,8 @@ pub fn run(call: &mut Call) -> CommandResult {
         "n" => {
             let mut listing = listing::nodes(call)?;
             listing.nodes.retain(|view| is_chosen(&view.node.name));
-            listing.node_table()
+            let of_jobs = listing::node_uses(call, JobQuery::default())?;
+            listing.node_table(of_jobs, &call.reservations()?, &call.queues()?)
         }
         "f" => {
             let Reply::Shares(mut members) = ask(call, Query::Shares)? else { return Err(call.unexpected()) };

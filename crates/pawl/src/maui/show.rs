@@ -9,10 +9,12 @@ use pawl_dialect::maui::{self, cluster, jobs};
 use pawl_dialect::refusal::Complaint;
 use pawl_dialect::{printable, why};
 use pawl_model::attribute::NodeKey;
+use pawl_model::fault::Cause;
 use pawl_model::id::same_host;
 use pawl_model::job::Job;
 use pawl_model::message::{Ended, Explanation, JobQuery, Opening, Query, Reply, Target};
 use pawl_model::value::parse_duration;
+use pawl_wire::ClientError;
 
 pub fn showq(call: &mut Call) -> CommandResult {
     let arguments = call.arguments.clone();
@@ -29,12 +31,21 @@ pub fn showq(call: &mut Call) -> CommandResult {
     listing::print_table(call, Some(query), layout, arguments.has("v"))
 }
 
+fn not_found(call: &Call, kind: &str, name: &str) -> Complaint {
+    let text = format!("ERROR:    '{}' failed\nERROR:  cannot locate {kind} '{}'", call.manual.name, printable(name));
+    Complaint::new(text, 1)
+}
+
 fn explanation(call: &mut Call) -> Result<Box<Explanation>, Complaint> {
     let [typed] = &call.operands(1)?[..] else { return Err(call.misuse("")) };
-    let Reply::Why(found) = ask(call, Query::Why(act::job(call.manual.name, typed)?))? else {
-        return Err(call.unexpected());
-    };
-    Ok(found)
+    let query = Query::Why(act::job(call.manual.name, typed)?);
+    match call.read(|client| client.read(query)) {
+        Ok(Reply::Why(found)) => Ok(found),
+        Ok(_) => Err(call.unexpected()),
+        Err(ClientError::Refused(fault)) if fault.cause == Cause::UnknownJob => Err(not_found(call, "job", typed)),
+        Err(ClientError::Refused(fault)) => Err(error(call, &fault.hint)),
+        Err(other) => Err(call.failure("", other)),
+    }
 }
 
 pub fn checkjob(call: &mut Call) -> CommandResult {
@@ -43,7 +54,7 @@ pub fn checkjob(call: &mut Call) -> CommandResult {
     if call.arguments.has("A") {
         return call.console.print(&jobs::checkjob_pairs(&found));
     }
-    let mut lines = jobs::checkjob(&found, now);
+    let mut lines = jobs::checkjob(&found, now, call.arguments.has("v"));
     if call.arguments.has("v") {
         lines.extend(
             [String::new()].into_iter().chain(why::lines(&found, &call.audience.server, now).into_iter().skip(2)),
@@ -76,7 +87,7 @@ pub fn checknode(call: &mut Call) -> CommandResult {
         .iter()
         .find(|view| *view.node.name == **name)
         .or_else(|| listing.nodes.iter().find(|view| same_host(&view.node.name, name)))
-        .ok_or_else(|| error(call, &format!("cannot locate node '{name}'")))?;
+        .ok_or_else(|| not_found(call, "node", name))?;
     let targets = Vec::from_iter(view.tenants.iter().map(|tenant| Target::Job(tenant.job.into())));
     // A query without targets is for every job.
     let of_jobs = if targets.is_empty() {
@@ -84,7 +95,8 @@ pub fn checknode(call: &mut Call) -> CommandResult {
     } else {
         listing::node_uses(call, JobQuery { targets, ..JobQuery::default() })?
     };
-    let text = listing.checknode(view, of_jobs, &reservations, call.arguments.has("v"));
+    let queues = call.queues()?;
+    let text = listing.checknode(view, of_jobs, &reservations, &queues, call.arguments.has("v"));
     call.console.print(&text)
 }
 
@@ -138,7 +150,7 @@ pub fn credential(flag: &str) -> (&'static str, fn(&Job) -> Option<String>) {
     match flag {
         "u" => ("user", |job| Some(job.owner.user.to_string())),
         "g" => ("group", |job| Some(job.group().to_string())),
-        "a" => ("account", |job| job.spec.account().map(String::from)),
+        "a" => ("acct", |job| job.spec.account().map(String::from)),
         "c" => ("class", |job| Some(job.queue.to_string())),
         _ => ("qos", |job| Some(maui::qos(job).into())),
     }

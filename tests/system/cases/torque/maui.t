@@ -27,7 +27,7 @@ Maui's commands, with a running job, a wide one that waits for it, one that woul
   BLOCKED JOBS----------------
   JOBNAME            USERNAME      STATE  PROC     WCLIMIT            QUEUETIME
   
-  4                  pbsuser2   UserHold     1    INFINITY  Www Mmm dd hh:mm:ss
+  4                  pbsuser2       Hold     1 99:23:59:59  Www Mmm dd hh:mm:ss
   
   Total Jobs: 4   Active Jobs: 1   Idle Jobs: 2   Blocked Jobs: 1
   $ showq -i | awk '/pbsuser/ { print $1 }'; showq -r | awk '/pbsuser/ { print $1, $9 }'; showq -u pbsuser2 | tail -n 1
@@ -42,10 +42,44 @@ Maui's commands, with a running job, a wide one that waits for it, one that woul
   Best Partition: DEFAULT
   
   $ u1 showbf | dates | tail -n 2; u1 showbf -d 2:00:00 | tail -n 2
-    4 procs available for    ~
+    4 procs available for      ~
   
   no procs available
   
+
+The other tables have Maui's columns.
+
+  $ showq -r | sed -n '1p; $p'; showq -i | head -n 1; showq -b
+             JobName  S Par  Effic  XFactor  Q      User    Group    MHost Procs   Remaining            StartTime
+    1 Job        4 of     8 Processors Active (50.00%)
+             JobName    Priority  XFactor  Q      User    Group  Procs     WCLimit     Class      SystemQueueTime
+             JobName      User               Reason
+  
+                   4  pbsuser2 'Hold'
+  $ diagnose -j | grep -E '^(Name|2|Total) ' | sed -E 's/00:0[0-9]:[0-9]{2}/00:00:00/'
+  Name                  State Par Proc QOS     WCLimit R  Min     User    Group  Account  QueuedTime  Network  Opsys   Arch    Mem   Disk  Procs       Class Features
+  2                      Idle ALL    8 DEF     1:00:00 1    8 pbsuser1 pbsuser1        -    00:00:00   [NONE] [NONE] [NONE]    >=0    >=0    NC0   [batch:1] [NONE]
+  Total Jobs: 4  Active Jobs: 1
+  $ diagnose -n | awk '/^(n.|-+) / { print $1, $2, $3, $13 }' | xargs; checknode n1 | grep ^Classes
+  n1 Busy 0:4 [batch_0:4] n2 Idle 4:4 [batch_4:4] ----- --- 4:8
+  Classes:    [batch 0:4]
+  $ showres -n | tail -n +3 | cut -c 1-66
+              NodeName       Type      ReservationID   JobState Task
+  
+                    n1        Job                  1    Running    4
+  1 nodes reserved
+  $ checkjob -v 2 | sed -n '/^Req/,/^PartitionMask/p' | grep -v -e '^$' -e ^IWD
+  Req[0]  TaskCount: 8  Partition: ALL
+  Network: [NONE]  Memory >= 0  Disk >= 0  Swap >= 0
+  Opsys: [NONE]  Arch: [NONE]  Features: [NONE]
+  Dedicated Resources Per Task: PROCS: 1
+  TasksPerNode: 4  NodeCount: 2
+  Bypass: 0  StartCount: 0
+  PartitionMask: [ALL]
+  $ showstats -u | tail -n +2 | awk '{ print $1, $2, $3, NF }'
+  user Jobs Procs 16
+  pbsuser1 1 4 16
+  pbsuser2 0 0 16
 
 Every command gives the same reason.
 
@@ -81,7 +115,7 @@ Every command gives the same reason.
   ERROR:    'showstart' failed
   ERROR:    cannot determine start time for job 4: It is held; qrls releases it.
   ERROR:    'checkjob' failed
-  ERROR:    there is no job 99.head
+  ERROR:  cannot locate job '99'
   [1]
 
 Operators move jobs along; users cannot.
@@ -89,18 +123,18 @@ Operators move jobs along; users cannot.
   $ u1 setspri 5 3 2>&1 | tail -n 1; setspri 5 3; wait_state 3 R
   ERROR:    only an operator or a manager may set system_priority
   job system priority adjusted
-  $ sethold 2; showq -b | awk '/^2 +pbs/ { print $3 }'; releasehold -a 2; u1 canceljob 1 2 3
-  holds modified on job 2
-  BatchHold
-  holds modified on job 2
+  $ sethold 2; showq -b | awk '$1 == 2 { print $3 }'; releasehold -a 2; u1 canceljob 1 2 3
+  job holds adjusted
+  'BatchHold'
+  job holds adjusted
   job '1' cancelled
   job '2' cancelled
   job '3' cancelled
   $ qstop batch; u2 releasehold 4; runjob -n n2 4; wait_done 4; qstart batch; pawl why 4 | tail -n 1 | dates; wait_done 1; wait_done 3
-  holds modified on job 4
+  job holds adjusted
   job '4' started
   It ended on Www Mmm dd hh:mm:ss. Its script exited with status 0.
-  $ showstats | grep Successful | fields; showstats -u | awk '/pbsuser/ { print $1, $4 }' | sort; pbsfs | awk '{ print $1 }' | xargs
+  $ showstats | grep Successful | fields; showstats -u | awk '/pbsuser/ { print $1, $5 }' | sort; pbsfs | awk '{ print $1 }' | xargs
   Successful/Completed Jobs: 1/3 (33.333%)
   pbsuser1 2
   pbsuser2 1

@@ -1,10 +1,12 @@
 //! `checkjob` and `showstart`.
 
-use super::{date, duration, limit, procs, qos, state, waited};
+use super::{bracketed, date, duration, limit, procs, qos, shown_limit, state, waited};
 use crate::status::job::elapsed;
 use crate::why;
 use pawl_model::Time;
+use pawl_model::attribute::Resource;
 use pawl_model::message::{Explanation, JobView};
+use pawl_model::request::Chunk;
 
 /// None if its start cannot be told.
 pub fn showstart(view: &JobView, now: Time) -> Option<String> {
@@ -43,7 +45,26 @@ pub fn checkjob_pairs(found: &Explanation) -> String {
     pairs.into_iter().filter_map(|(name, value)| Some(format!("{name}={};", value?))).collect::<String>() + "\n"
 }
 
-pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
+/// To Maui, each CPU of a chunk is a task.
+fn requirement(position: usize, chunk: &Chunk, partition: &str, is_verbose: bool) -> Vec<String> {
+    let cpus = chunk.amount(Resource::Ncpus).unwrap_or(0);
+    let arch = chunk.get(Resource::Arch).map_or("[NONE]".into(), ToString::to_string);
+    let mut lines = vec![
+        format!("Req[{position}]  TaskCount: {}  Partition: {partition}", u64::from(chunk.count) * cpus),
+        "Network: [NONE]  Memory >= 0  Disk >= 0  Swap >= 0".into(),
+        format!("Opsys: [NONE]  Arch: {arch}  Features: {}", bracketed(&chunk.properties)),
+    ];
+    let memory = chunk.amount(Resource::Mem).map(|bytes| format!("  MEM: {}M", (bytes / cpus.max(1)) >> 20));
+    if memory.is_some() || is_verbose {
+        lines.push(format!("Dedicated Resources Per Task: PROCS: {}{}", cpus.min(1), memory.unwrap_or_default()));
+    }
+    if is_verbose {
+        lines.push(format!("TasksPerNode: {cpus}  NodeCount: {}", chunk.count));
+    }
+    lines
+}
+
+pub fn checkjob(found: &Explanation, now: Time, is_verbose: bool) -> Vec<String> {
     let view = &found.view;
     let job = &*found.view.job;
     let account = job.spec.account().map(|account| format!("  account:{account}")).unwrap_or_default();
@@ -60,7 +81,11 @@ pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
             job.queue,
             qos(job)
         ),
-        format!("WallTime: {} of {}", duration(Some(elapsed(job, now).unwrap_or(0) as Time)), duration(limit(job))),
+        format!(
+            "WallTime: {} of {}",
+            duration(Some(elapsed(job, now).unwrap_or(0) as Time)),
+            duration(shown_limit(job))
+        ),
         format!("SubmitTime: {}", date(job.created)),
         format!(
             "  (Time Queued  Total: {}  Eligible: {})",
@@ -73,13 +98,9 @@ pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
         lines.push(format!("StartTime: {}", date(run.started)));
     }
     lines.extend([format!("Total Tasks: {}", procs(job)), String::new()]);
+    let partition = if job.last_run().is_some() { "DEFAULT" } else { "ALL" };
     for (position, chunk) in job.spec.demand.chunks.iter().enumerate() {
-        let features: String = chunk.properties.iter().map(|word| format!("[{word}]")).collect();
-        lines.push(format!(
-            "Req[{position}]  TaskCount: {}  Partition: ALL",
-            u64::from(chunk.count) * chunk.amount("ncpus").unwrap_or(0)
-        ));
-        lines.push(format!("Chunks: {chunk}  Features: {}", if features.is_empty() { "[NONE]" } else { &features }));
+        lines.extend(requirement(position, chunk, partition, is_verbose));
     }
     if let Some(run) = job.last_run() {
         lines.push("Allocated Nodes:".into());
@@ -87,7 +108,14 @@ pub fn checkjob(found: &Explanation, now: Time) -> Vec<String> {
             run.allocation.chunks().iter().map(|chunk| format!("[{}:{}]", chunk.node, chunk.cpus.len())).collect(),
         );
     }
-    lines.extend([String::new(), format!("IWD: {}  StartCount: {}", job.folder, job.run_count())]);
+    let partitions = &job.spec.demand.extras().partitions;
+    lines.extend([
+        String::new(),
+        String::new(),
+        format!("IWD: {}  Executable:  [NONE]", job.folder),
+        format!("Bypass: 0  StartCount: {}", job.run_count()),
+        format!("PartitionMask: {}", if partitions.is_empty() { "[ALL]".into() } else { bracketed(partitions) }),
+    ]);
     if job.spec.is_rerunnable() {
         lines.push("Flags:       RESTARTABLE".into());
     }

@@ -1,7 +1,8 @@
 //! `showq`, and the parts of `diagnose` that list jobs.
 
 use super::{
-    InUse, ListedJob, Listing, counted, date, duration, is_idle, limit, percent, procs, qos, remaining, state, xfactor,
+    InUse, ListedJob, Listing, bracketed, counted, date, duration, is_idle, limit, percent, procs, qos, remaining,
+    shown_limit, state, xfactor,
 };
 use crate::{printable, why};
 use pawl_model::Name;
@@ -58,6 +59,7 @@ pub struct Table {
     rows: Vec<Row>,
     /// What the idle jobs ask for.
     cpu_hours: f64,
+    running: usize,
 }
 
 fn queue_line(cells: [&str; 6]) -> String {
@@ -69,17 +71,47 @@ fn right_aligned<const N: usize>(cells: [&str; N], widths: [usize; N]) -> String
 }
 
 fn active_line(cells: [&str; 12]) -> String {
-    right_aligned(cells, [18, 2, 3, 7, 8, 2, 9, 8, 10, 5, 11, 20])
+    right_aligned(cells, [18, 2, 3, 6, 8, 2, 9, 8, 8, 5, 11, 20])
 }
 
-fn idle_line(cells: [&str; 10]) -> String {
-    right_aligned(cells, [18, 10, 8, 2, 9, 8, 6, 11, 9, 20])
+/// The mark stands between the name and the other cells.
+fn idle_line(name: &str, mark: char, cells: [&str; 9]) -> String {
+    format!("{name:>18}{mark}{}", right_aligned(cells, [11, 8, 2, 9, 8, 6, 11, 9, 20]))
 }
 
-fn job_line(cells: [&str; 9]) -> String {
-    format!(
-        "{:18} {:>10} {:>5} {:>8} {:>11} {:>9} {:>9} {:>9} {:>10}\n",
-        cells[0], cells[1], cells[2], cells[3], cells[4], cells[5], cells[6], cells[7], cells[8]
+fn job_line(name: &str, cells: [&str; 19]) -> String {
+    format!("{name:18} {}", right_aligned(cells, [8, 3, 4, 3, 11, 1, 4, 8, 8, 8, 11, 8, 6, 6, 6, 6, 6, 11, 0]))
+}
+
+/// Pawl matches no network, system or disk, so those columns have what Maui shows for a job that asks for none.
+fn job_row(listed: &ListedJob) -> String {
+    let job = &*listed.view.job;
+    let is_running = job.running().is_some();
+    let count = procs(job).to_string();
+    let features = job.spec.demand.chunks.first().map_or(&[][..], |chunk| &chunk.properties[..]);
+    job_line(
+        &job.id.to_string(),
+        [
+            state(listed.view),
+            if is_running { "DEF" } else { "ALL" },
+            &count,
+            &format!("{:.3}", qos(job)),
+            &duration(shown_limit(job)),
+            if is_running || listed.is_reserved { "1" } else { "0" },
+            &count,
+            &job.owner.user,
+            job.group(),
+            &printable(job.spec.account().unwrap_or("-")),
+            &duration(Some(listed.now - job.created)),
+            "[NONE]",
+            "[NONE]",
+            "[NONE]",
+            ">=0",
+            ">=0",
+            "NC0",
+            &format!("[{}:1]", job.queue),
+            &bracketed(features),
+        ],
     )
 }
 
@@ -108,7 +140,7 @@ impl Listing {
 impl Table {
     /// With a `server`, ids are shown in full.
     pub fn new(layout: Layout, server: Option<Name>) -> Self {
-        Self { layout, server, rows: Vec::new(), cpu_hours: 0.0 }
+        Self { layout, server, rows: Vec::new(), cpu_hours: 0.0, running: 0 }
     }
 
     /// For each live job, in queue order.
@@ -128,6 +160,7 @@ impl Table {
         } else {
             listed.place.map(|place| place as i64)
         };
+        self.running += usize::from(job.running().is_some());
         if section == Section::Idle {
             self.cpu_hours += procs(job) as f64 * limit(job).unwrap_or(0) as f64 / 3600.0;
         }
@@ -143,9 +176,9 @@ impl Table {
         let &ListedJob { view, priority, now, .. } = listed;
         let job = &*view.job;
         match (self.layout, section) {
-            (Layout::Queue, _) | (Layout::Blocked, Section::Blocked) => {
+            (Layout::Queue, _) => {
                 let (left, since) =
-                    job.running().map_or((limit(job), job.created), |run| (remaining(job, now), run.started));
+                    job.running().map_or((shown_limit(job), job.created), |run| (remaining(job, now), run.started));
                 Some(queue_line([
                     &self.id(job),
                     &job.owner.user,
@@ -154,6 +187,10 @@ impl Table {
                     &duration(left),
                     &date(since),
                 ]))
+            }
+            (Layout::Blocked, Section::Blocked) => {
+                let reason = why::reason(view).filter(|_| job.is_eligible()).unwrap_or(format!("'{}'", state(view)));
+                Some(format!("{:>18} {:>9} {}\n", self.id(job), job.owner.user, printable(&reason)))
             }
             (Layout::Active, Section::Active) => self.active_row(listed),
             (Layout::Idle, Section::Idle) => Some(self.idle_row(listed)),
@@ -166,20 +203,7 @@ impl Table {
                 let reason = why::reason(view).unwrap_or_default();
                 Some(format!("job {:20} is blocked: {}\n", job.id.to_string(), printable(&reason)))
             }
-            (Layout::Jobs, _) => {
-                let account = printable(job.spec.account().unwrap_or("-"));
-                Some(job_line([
-                    &job.id.to_string(),
-                    state(view),
-                    &procs(job).to_string(),
-                    qos(job),
-                    &duration(limit(job)),
-                    &job.owner.user,
-                    job.group(),
-                    &account,
-                    &job.queue,
-                ]))
-            }
+            (Layout::Jobs, _) => Some(job_row(listed)),
             _ => None,
         }
     }
@@ -209,22 +233,24 @@ impl Table {
 
     fn idle_row(&self, listed: &ListedJob) -> String {
         let job = &*listed.view.job;
-        let id = self.id(job) + if listed.is_reserved { "*" } else { "" };
         let priority = listed.priority.map_or(0, |priority| priority.priority).to_string();
         let factor = format!("{:.1}", xfactor(job, listed.now));
-        let class = format!("{:.2}", qos(job));
-        idle_line([
-            &id,
-            &priority,
-            &factor,
-            &class,
-            &job.owner.user,
-            job.group(),
-            &procs(job).to_string(),
-            &duration(limit(job)),
-            &job.queue,
-            &date(job.eligible.unwrap_or(job.created)),
-        ])
+        let class = format!("{:.2}", job.spec.demand.extras().qos.as_deref().unwrap_or("-"));
+        idle_line(
+            &self.id(job),
+            if listed.is_reserved { '*' } else { ' ' },
+            [
+                &priority,
+                &factor,
+                &class,
+                &job.owner.user,
+                job.group(),
+                &procs(job).to_string(),
+                &duration(shown_limit(job)),
+                &job.queue,
+                &date(job.eligible.unwrap_or(job.created)),
+            ],
+        )
     }
 
     /// The text before the active jobs, before the idle ones, before the blocked ones, and after those.
@@ -258,29 +284,21 @@ impl Table {
                     "Remaining",
                     "StartTime",
                 ];
-                (active_line(titles) + "\n", listing.load_lines(active))
+                let InUse { busy, all } = listing.cpu_load();
+                let load = format!("{busy:5} of {all:5} Processors Active ({:.2}%)", percent(busy, all));
+                (active_line(titles) + "\n", format!("\n{:>8}   {load}\n", counted(active, "Job")))
             }
             Layout::Idle => {
-                let titles = [
-                    "JobName",
-                    "Priority",
-                    "XFactor",
-                    "Q",
-                    "User",
-                    "Group",
-                    "Procs",
-                    "WCLimit",
-                    "Class",
-                    "SystemQueueTime",
-                ];
+                let titles =
+                    ["Priority", "XFactor", "Q", "User", "Group", "Procs", "WCLimit", "Class", "SystemQueueTime"];
                 let backlog = self.cpu_hours;
                 let hours = backlog / listing.cpu_load().all.max(1) as f64;
                 (
-                    idle_line(titles) + "\n",
+                    idle_line("JobName", ' ', titles) + "\n",
                     format!("\nJobs: {idle}  Total Backlog:  {backlog:.2} ProcHours  ({hours:.2} Hours)\n"),
                 )
             }
-            Layout::Blocked => (queue_heading(Section::Blocked), format!("\n{}\n", counted(blocked, "Blocked Job"))),
+            Layout::Blocked => (format!("{:>18} {:>9} {:>20}\n\n", "JobName", "User", "Reason"), String::new()),
             Layout::Priorities => {
                 let title = "diagnosing job priority information (partition: ALL)";
                 (format!("{title}\n\n{:20} {:>10}   Parts\n\n", "Job", "PRIORITY"), String::new())
@@ -289,8 +307,29 @@ impl Table {
                 ("Diagnosing blocked jobs (policylevel SOFT  partition ALL)\n\n".into(), String::new())
             }
             Layout::Jobs => {
-                let titles = ["Name", "State", "Proc", "QOS", "WCLimit", "User", "Group", "Account", "Class"];
-                (job_line(titles) + "\n", String::new())
+                let titles = [
+                    "State",
+                    "Par",
+                    "Proc",
+                    "QOS",
+                    "WCLimit",
+                    "R",
+                    "Min",
+                    "User",
+                    "Group",
+                    "Account",
+                    "QueuedTime",
+                    "Network",
+                    "Opsys",
+                    "Arch",
+                    "Mem",
+                    "Disk",
+                    "Procs",
+                    "Class",
+                    "Features",
+                ];
+                let totals = format!("\n\nTotal Jobs: {}  Active Jobs: {}\n\n", self.rows.len(), self.running);
+                (job_line("Name", titles) + "\n", totals)
             }
         };
         [heading, String::new(), String::new(), ending]

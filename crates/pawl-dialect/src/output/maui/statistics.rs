@@ -1,6 +1,6 @@
 //! `showstats`, and the parts of `diagnose` that sum up jobs.
 
-use super::{InUse, ListedJob, Listing, is_idle, percent, procs, waited, xfactor};
+use super::{InUse, ListedJob, Listing, is_idle, percent, procs, remaining, waited, xfactor};
 use crate::printable;
 use crate::status::job::elapsed;
 use pawl_model::Time;
@@ -20,24 +20,32 @@ impl Statistics {
     pub fn table(&self, title: &str) -> String {
         let mut sums = Vec::from_iter(&self.0);
         sums.sort_by_key(|(_, sums)| std::cmp::Reverse(sums.held));
-        let all = sums.iter().map(|(_, sums)| sums.held).sum();
-        let heading = "Jobs Procs     Jobs     PHDed      %  AvgXF  AvgQH  Effic  WCAcc";
-        let row = |(name, sums): &(&String, &Sums)| {
-            let Sums { running, procs, ended, held, .. } = **sums;
-            let [factor, hours, used, accuracy] = sums.means();
-            format!(
-                "{:12} {running:5} {procs:5} {ended:8} {:9.1} {:6.2} {factor:6.2} {hours:6.2} {used:6.2} {accuracy:6.2}\n",
+        let total = |of: fn(&Sums) -> u64| sums.iter().map(|(_, sums)| of(sums)).fold(0, u64::saturating_add);
+        let all_ended = total(|sums| sums.ended);
+        let all_requested = total(|sums| sums.requested);
+        let all_held = total(|sums| sums.held);
+        let hours = |seconds: u64| seconds as f64 / 3600.0;
+        let mut text = format!(
+            "{:9}|------ Active ------|{:-<33} Completed {:-<35}|\n{title:9} Jobs Procs ProcHours Jobs    %    PHReq    %    \
+             PHDed    %   FSTgt  AvgXF  MaxXF  AvgQH  Effic  WCAcc\n",
+            "", "", ""
+        );
+        for (name, own) in &sums {
+            let Sums { running, procs, promised, ended, requested, held, most_xfactor, .. } = **own;
+            let [factor, queued, used, accuracy] = own.means();
+            text += &format!(
+                "{:9} {running:4} {procs:5} {:9.2} {ended:4} {:6.2} {:6.1} {:6.2} {:6.1} {:6.2} ----- {factor:6.2} \
+                 {most_xfactor:6.2} {queued:6.2} {used:6.2} {accuracy:6.2}\n",
                 printable(name),
-                held as f64 / 3600.0,
-                percent(held, all)
-            )
-        };
-        format!(
-            "{:12} |- Active -| |{:-^50}|\n{title:13} {heading}\n{}",
-            "",
-            " Completed ",
-            sums.iter().map(row).collect::<String>()
-        )
+                hours(promised),
+                percent(ended, all_ended),
+                hours(requested),
+                percent(requested, all_requested),
+                hours(held),
+                percent(held, all_held)
+            );
+        }
+        text
     }
 }
 
@@ -67,16 +75,18 @@ impl Summary {
         let Self { sums, active, idle, blocked } = self;
         let InUse { busy, all } = listing.cpu_load();
         let [factor, hours, used, accuracy] = sums.means();
+        let nodes = listing.node_load();
         let waiting = idle + blocked;
         let share = |part: u64, whole: u64| format!("{:>19} ({:.3}%)", format!("{part}/{whole}"), percent(part, whole));
         let rows = [
             ("Eligible/Idle Jobs:", share(idle, waiting)),
             ("Active Jobs:", format!("{active:19}")),
             ("Successful/Completed Jobs:", share(sums.succeeded, sums.ended)),
-            ("Avg QTime (Hours):", format!("{hours:19.2}")),
-            ("Avg XFactor:", format!("{factor:19.2}")),
+            ("Avg/Max QTime (Hours):", format!("{hours:10.2}/{:.2}", sums.most_waited as f64 / 3600.0)),
+            ("Avg/Max XFactor:", format!("{factor:10.2}/{:.2}", sums.most_xfactor)),
             ("Dedicated ProcHours:", format!("{:19.2}", sums.held as f64 / 3600.0)),
             ("Current Active/Total Procs:", share(busy, all)),
+            ("Current Active/Total Nodes:", share(nodes.busy, nodes.all)),
             ("Avg WallClock Accuracy:", format!("{accuracy:18.3}%")),
             ("Avg Job Proc Efficiency:", format!("{used:18.3}%")),
         ];
@@ -84,12 +94,15 @@ impl Summary {
     }
 }
 
-/// Times are in seconds; `held` and `used` are in CPU seconds.
+/// Times are in seconds; `promised`, `requested`, `held` and `used` are in CPU seconds.
 #[derive(Default)]
 struct Sums {
     running: u64,
     procs: u64,
+    /// What the running jobs may yet use.
+    promised: u64,
     ended: u64,
+    requested: u64,
     succeeded: u64,
     held: u64,
     used: u64,
@@ -97,6 +110,8 @@ struct Sums {
     asked: u64,
     ran_of_asked: u64,
     xfactors: f64,
+    most_xfactor: f64,
+    most_waited: u64,
 }
 
 impl Sums {
@@ -105,6 +120,8 @@ impl Sums {
         let Some(end) = job.end() else {
             self.running += 1;
             self.procs += procs(job);
+            let left = remaining(job, now).unwrap_or(0).max(0) as u64;
+            self.promised = self.promised.saturating_add(left.saturating_mul(procs(job)));
             return;
         };
         let ran = elapsed(job, now).unwrap_or(0);
@@ -115,7 +132,10 @@ impl Sums {
         self.waited += waited(job, now) as u64;
         self.asked += job.walltime().unwrap_or(0);
         self.ran_of_asked += job.walltime().map_or(0, |_| ran);
+        self.requested = self.requested.saturating_add(job.walltime().unwrap_or(0).saturating_mul(procs(job)));
         self.xfactors += xfactor(job, now);
+        self.most_xfactor = self.most_xfactor.max(xfactor(job, now));
+        self.most_waited = self.most_waited.max(waited(job, now) as u64);
     }
 
     /// The expansion factor, the hours queued, and the per cent used of the CPUs and of the walltime.

@@ -144,8 +144,8 @@ fn mauis_commands_hold_only_what_they_show_of_each_job() {
     let lines = |command: &str, pattern: &str| {
         server.site.sh(&format!("set -e; (ulimit -d 65536; {command} >listing); grep -c '{pattern}' listing"))
     };
-    assert_eq!(lines("showq", "UserHold").trim(), "100000");
-    assert_eq!(lines("diagnose -j", "UserHold").trim(), "100000");
+    assert_eq!(lines("showq", " Hold ").trim(), "100000");
+    assert_eq!(lines("diagnose -j", " Hold ").trim(), "100000");
     assert_eq!(lines("showstats", " 0/100000 ").trim(), "1");
     assert_eq!(lines("showres", "^0 reservations").trim(), "1");
 }

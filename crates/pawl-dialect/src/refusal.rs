@@ -3,7 +3,7 @@
 use crate::printable;
 use pawl_model::Dialect;
 use pawl_model::attribute::ServerKey;
-use pawl_model::fault::{Cause, Fault};
+use pawl_model::fault::{Cause, Fault, PartitionCause};
 use pawl_model::value::{Breach, Entity};
 
 /// How a command fails.
@@ -42,6 +42,9 @@ impl Complaint {
     }
 }
 
+/// In place of a command's name, for the directives that TORQUE keeps for managers.
+pub const QMGR_CREATE_OR_DELETE: &str = "qmgr create";
+
 pub struct Wording {
     pub number: i32,
     pub text: String,
@@ -51,6 +54,9 @@ impl Wording {
     /// `object` is what the command was working on: a job's id, a queue's name, or nothing.
     pub fn of(dialect: Dialect, command: &str, object: &str, fault: &Fault) -> Self {
         let (number, text) = match dialect {
+            Dialect::OpenPbs if command == "qdel" && fault.cause == Cause::Finished && names_elements(object) => {
+                (159, "Request invalid for finished array subjob".into())
+            }
             Dialect::OpenPbs => openpbs(fault),
             Dialect::Torque => {
                 let (number, text) = torque(fault);
@@ -71,6 +77,10 @@ impl Wording {
     pub fn status(&self) -> i32 {
         self.number % 256
     }
+}
+
+fn names_elements(id: &str) -> bool {
+    id.contains('[') && !id.contains("[]")
 }
 
 /// OpenPBS's commands that do not say which job has finished.
@@ -138,6 +148,7 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         }
         Cause::NodesWithSelect => return named(110, "Cannot be used with select or place:"),
         Cause::RepeatedInChunk => return named(116, "Duplicated resource within a section of a select specification:"),
+        Cause::WrongQueueType => return (26, wrong_queue_type(subject)),
         Cause::ResourceBusy => return named(174, "Resource busy on"),
         Cause::ReservationsOff => return named(94, "reservations disallowed on"),
         Cause::LimitReached(breach) => return limit_reached(breach, subject),
@@ -182,6 +193,12 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         Cause::NodeDown => (70, "Server could not connect to MOM"),
         Cause::UnknownReservation => (84, "Unknown Reservation Id"),
         Cause::BadTime => (86, "Bad time specification(s)"),
+        Cause::PlaceConflict => (156, "job and reservation have conflicting specification Resource_List.place"),
+        Cause::ReservationNotEmpty => (178, "Reservation not empty"),
+        Cause::MeetsLaterOccurrence => (179, "Requested time(s) will interfere with a later occurrence"),
+        Cause::AlreadyInReservation => (181, "Reservation may not be created from a job already within a reservation"),
+        Cause::ReservationFromArray => (182, "Reservation may not be created from an array job"),
+        Cause::NotFewerChunks => (183, "New select must be made up of a subset of the original chunks"),
         Cause::MayNotReserve if subject == ServerKey::ACL_RESV_HOSTS.name => {
             (92, "Host machine not authorized to submit reservations")
         }
@@ -190,6 +207,7 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         }
         Cause::MayNotReserve => (94, "Requestor not authorized to make reservations"),
         Cause::ArrayTooLarge => (107, "Array job exceeds server or queue size limit"),
+        Cause::NotArray => (231, "Attribute has to be set on an array job"),
         Cause::PlaceWithoutSelect => (111, r#"Cannot have "place" without "select""#),
         Cause::Finished => (139, "Job has finished"),
         Cause::NoHistory => (140, "PBS is not configured to maintain job history"),
@@ -197,9 +215,33 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         Cause::WrongResume => (177, "Job can not be resumed with the requested resume signal"),
         Cause::UnknownScheduler => (213, "Unknown Scheduler"),
         Cause::DefaultScheduler => (214, "Can not delete Scheduler"),
+        Cause::SchedulerExists => (211, "Scheduler already exists"),
+        Cause::NoScheduler => (99, "Could not contact Scheduler"),
+        Cause::FormulasDiffer => (226, "Server's job_sort_formula value is incompatible with sched's"),
+        Cause::Partition(cause) => return partition_refused(*cause, subject),
         Cause::NodeBusy => (227, "Node is busy"),
     };
     (number, text.into())
+}
+
+fn wrong_queue_type(subject: &str) -> String {
+    let (queue, attribute) = subject.rsplit_once('.').unwrap_or_default();
+    format!("Warning: type of queue {queue} incompatible with attribute {attribute}")
+}
+
+fn partition_refused(cause: PartitionCause, subject: &str) -> (i32, String) {
+    match cause {
+        PartitionCause::OfRoutingQueue => (217, "Cannot assign a partition to route queue".into()),
+        PartitionCause::MadeRoutingQueue => {
+            (218, "Route queues are incompatible with the partition attribute queue_type".into())
+        }
+        PartitionCause::LacksTiedQueue => (219, format!("Queue {subject} is not part of partition for node")),
+        PartitionCause::NotThatOfQueue => (220, format!("Partition {subject} is not part of queue for node")),
+        PartitionCause::NotThatOfTiedNodes => (221, "Invalid partition in queue".into()),
+        PartitionCause::OfDefaultScheduler => (223, "Operation is not permitted on default scheduler".into()),
+        PartitionCause::Taken => (224, "Partition is already associated with other scheduler".into()),
+        PartitionCause::DefaultName => (228, "Default partition name is not allowed".into()),
+    }
 }
 
 fn limit_reached(breach: &Breach, member: &str) -> (i32, String) {
@@ -238,6 +280,7 @@ fn torque(fault: &Fault) -> (i32, String) {
         Cause::BadValue | Cause::BadNodeState => return named(16, "Illegal attribute or resource value for"),
         Cause::WhileRunning => return named(17, "Cannot modify attribute while job running "),
         Cause::Unsupported | Cause::DefaultScheduler => return named(31, "No support for requested service"),
+        Cause::WrongQueueType => return (28, wrong_queue_type(subject)),
         Cause::UnknownResource => return named(37, "Unknown resource type "),
         Cause::Rejected | Cause::BadHook => return (136, fault.hint.clone()),
         Cause::NoCheckpoint => return (31, format!("No support for requested service MSG={}", fault.hint)),
@@ -252,7 +295,7 @@ fn torque(fault: &Fault) -> (i32, String) {
         },
         Cause::UnknownJob | Cause::NoSuchElement => (1, "Unknown Job Id Error"),
         Cause::Unauthorized | Cause::NotOwner | Cause::NotOnList => (7, "Unauthorized Request "),
-        Cause::ReservationsOff | Cause::MayNotReserve => (7, "Unauthorized Request "),
+        Cause::ReservationsOff | Cause::MayNotReserve | Cause::PlaceConflict => (7, "Unauthorized Request "),
         Cause::BadHost | Cause::DoubtedHost => (10, "Access from host not allowed, or unknown host"),
         Cause::System => (12, "System error"),
         Cause::UnknownSignal => (15, "Unknown/illegal signal name"),
@@ -292,8 +335,9 @@ fn torque_detail(command: &str, object: &str, fault: &Fault) -> Option<String> {
     let subject = &fault.subject;
     Some(match (command, &fault.cause) {
         ("qmgr", Cause::Unauthorized) => "error in permissions (PERM_OPorMGR)".into(),
+        (QMGR_CREATE_OR_DELETE, Cause::Unauthorized) => "error in permissions (PERM_MANAGER)".into(),
         ("qstat", Cause::UnknownQueue) => "cannot locate queue".into(),
-        ("qdel", Cause::Finished) => "invalid state for job - COMPLETE".into(),
+        ("qdel" | "qrun", Cause::Finished) => "invalid state for job - COMPLETE".into(),
         // With no job, it is the server's access list that refuses.
         ("qrerun", Cause::Unauthorized) if !object.is_empty() => {
             "additional permissions required (ATR_DFLAG_MGWR | ATR_DFLAG_OPWR)".into()

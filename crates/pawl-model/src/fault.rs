@@ -63,6 +63,8 @@ pub enum Cause {
     QueueExists,
     QueueBusy,
     QueueIncomplete,
+    /// The attribute belongs to the other type of queue. The subject is `QUEUE.ATTRIBUTE`.
+    WrongQueueType,
     QueueDisabled,
     QueueFull,
     QueueFullForUser,
@@ -71,6 +73,8 @@ pub enum Cause {
     NoRoute,
     KindDisallowed,
     BadArray,
+    /// Only an array has the attribute.
+    NotArray,
     ArrayTooLarge,
     BadDependency,
     UnknownNode,
@@ -91,10 +95,28 @@ pub enum Cause {
     ReservationsOff,
     /// The access list that is the subject does not let the caller reserve.
     MayNotReserve,
+    /// A reservation that runs jobs cannot have another start.
+    ReservationNotEmpty,
+    /// A reservation that runs jobs can only give up chunks.
+    NotFewerChunks,
+    /// An occurrence of a standing reservation would run into the next.
+    MeetsLaterOccurrence,
+    /// No reservation can be made from a job that is in one.
+    AlreadyInReservation,
+    /// Nor from an array or its element.
+    ReservationFromArray,
+    /// A job asks for whole nodes, and its reservation has none.
+    PlaceConflict,
     BadTime,
     UnknownScheduler,
     /// The default scheduler cannot be deleted.
     DefaultScheduler,
+    SchedulerExists,
+    /// The job's partition has no scheduler.
+    NoScheduler,
+    /// The server and a scheduler would have different formulas.
+    FormulasDiffer,
+    Partition(PartitionCause),
     /// A hook has refused the request, in its own words.
     Rejected,
     /// A request about a hook cannot be met.
@@ -103,6 +125,25 @@ pub enum Cause {
     ShuttingDown,
     /// The server cannot serve this now, through no fault of the request.
     System,
+}
+
+/// Why a partition cannot be set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PartitionCause {
+    /// It has the name of the default partition.
+    DefaultName,
+    OfDefaultScheduler,
+    /// Another scheduler has it.
+    Taken,
+    OfRoutingQueue,
+    /// A queue that has one would become a routing queue.
+    MadeRoutingQueue,
+    /// A queue would be in another than the nodes that are tied to it.
+    NotThatOfTiedNodes,
+    /// A node's, which is the subject, is not that of the queue to which it would be tied.
+    NotThatOfQueue,
+    /// A node would be in another than the queue to which it is tied, which is the subject.
+    LacksTiedQueue,
 }
 
 impl Fault {

@@ -25,7 +25,7 @@ mod spec;
 mod suspension;
 
 pub use accrual::{Accrual, AccrueType};
-pub use allocation::{AllocatedChunk, Allocation, Readiness, Sister};
+pub use allocation::{AllocatedChunk, Allocation, ChunkPart, Readiness, Sister};
 pub use amendment::Amendment;
 pub use array::Array;
 pub use checkpoint::{CHECKPOINT_FORMS, CheckpointPolicy, Image};
@@ -51,7 +51,7 @@ use crate::access::Identity;
 use crate::attribute::Resource;
 use crate::id::JobId;
 use crate::value::{Resources, Value};
-use crate::{Name, Time, is_default};
+use crate::{Dialect, Name, Time, is_default};
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
@@ -313,6 +313,12 @@ impl Job {
         self.running().is_some() || self.array.as_ref().is_some_and(|array| array.running > 0)
     }
 
+    /// Whether the others of its `runone` group must wait. Between two elements, an array that has not ended still counts.
+    pub fn is_under_way(&self) -> bool {
+        let has_run_some = self.array.as_ref().is_some_and(|array| array.succeeded + array.failed > 0);
+        self.is_running_any() || (has_run_some && self.end().is_none())
+    }
+
     pub fn awaits_others(&self) -> bool {
         self.awaited > 0 || !self.dependencies.are_met()
     }
@@ -335,7 +341,8 @@ impl Job {
     pub fn stage(&self) -> Stage {
         let is_held = match &self.array {
             Some(array) if array.running > 0 && self.holds.is_empty() => false,
-            Some(array) => array.ready().is_none() && array.pending_count() > 0,
+            Some(array) if array.pending_count() == 0 => array.running == 0 && !self.holds.is_empty(),
+            Some(array) => array.ready().is_none(),
             None => !self.holds.is_empty(),
         };
         match &self.state {
@@ -365,6 +372,11 @@ impl Job {
 
     /// `run_count` and `start_count`.
     pub fn run_count(&self) -> u32 {
+        self.own_runs().saturating_add(self.spec.scheduling.earlier_runs)
+    }
+
+    /// The part of `run_count` that nobody has set.
+    pub fn own_runs(&self) -> u32 {
         self.attempts.saturating_sub(self.failures().failed_by_node)
     }
 
@@ -377,7 +389,16 @@ impl Job {
         RunId { job: self.id, attempt: self.attempts }
     }
 
+    /// Whether the server ended it while it still waited for other jobs. As in OpenPBS, it then counts as neither a success
+    /// nor a failure, and meets no dependency.
+    pub fn is_dropped(&self) -> bool {
+        self.end().is_some_and(|end| matches!(end.outcome, Outcome::Aborted(_)))
+            && self.conventions.dialect() == Dialect::OpenPbs
+            && self.dependencies.unmet().any(|dependency| dependency.condition != Condition::NotRun)
+    }
+
     pub fn progress(&self) -> Progress {
+        let is_dropped = self.is_dropped();
         if let Some(array) = &self.array {
             let started = array.started;
             let running = array.running;
@@ -388,6 +409,7 @@ impl Job {
                 running,
                 succeeded,
                 failed: array.failed + array.deleted,
+                is_dropped,
             };
         }
         let success = self.end().map(|end| end.outcome == Outcome::Exited(0) && end.deleted_by.is_none());
@@ -397,6 +419,7 @@ impl Job {
             running: u64::from(self.running().is_some()),
             succeeded: u64::from(success == Some(true)),
             failed: u64::from(success == Some(false)),
+            is_dropped,
         }
     }
 

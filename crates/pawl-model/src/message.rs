@@ -83,6 +83,8 @@ pub enum Command {
     ImportHook(String, HookContent),
     /// Sets the usage of a member at the lowest level of the fair share tree or, with none, decays all usage once.
     SetUsage(Option<(String, u64)>),
+    /// The same for the scheduler with this name.
+    SetUsageOf(String, Option<(String, u64)>),
     Shutdown(Shutdown),
     /// Adds to the history. The reply names those that are too old for it, or whose numbers are taken.
     Import(Vec<crate::message::ImportedJob>),
@@ -143,6 +145,9 @@ pub struct Deletion {
 pub struct Assignment {
     pub node: String,
     pub terms: Vec<(String, String)>,
+    /// It is a further vnode of the chunk before.
+    #[serde(default)]
+    pub continues_chunk: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -160,7 +165,7 @@ pub struct ReservationRequest {
     pub edits: Vec<Edit>,
     /// Whole hosts, for maintenance.
     pub hosts: Vec<String>,
-    /// A waiting job to make the reservation for, at the earliest time, and to move into it.
+    /// A job to move into it. One that runs is given its nodes, and one that waits the earliest time.
     pub for_job: Option<JobRef>,
 }
 
@@ -174,11 +179,23 @@ pub struct ReservationChange {
     pub edits: Vec<Edit>,
     /// Keep its nodes for the new times whatever else is on them.
     pub force: bool,
+    /// The start and the end as the `modifyresv` hooks have left them. Both count, so that a change that has come
+    /// meanwhile cannot make times that no hook has seen.
+    #[serde(skip)]
+    pub period_from_hooks: Option<(Time, Time)>,
 }
 
 impl ReservationChange {
+    /// Whether it names the start, or both the end and the duration.
+    pub fn sets_start(&self) -> bool {
+        self.start.is_some() || (self.end.is_some() && self.duration.is_some())
+    }
+
     /// The start and the end that it gives the occurrence.
     pub fn period(&self, next: &crate::reservation::Occurrence) -> (Time, Time) {
+        if let Some(period) = self.period_from_hooks {
+            return period;
+        }
         let length = self.duration.map(|seconds| seconds.min(1 << 40) as Time);
         let from_end = self.end.zip(length).map(|(end, length)| end.saturating_sub(length));
         let start = self.start.or(from_end).unwrap_or(next.start);
@@ -209,6 +226,8 @@ pub enum Query {
     /// The eligible jobs in their order.
     QueueOrder,
     Shares,
+    /// Those of the scheduler with this name.
+    SharesOf(String),
     /// For a job of this queue, or of the default one.
     Openings(Option<String>),
     Why(JobRef),
@@ -338,15 +357,20 @@ impl Reply {
 }
 
 impl Assignment {
-    /// `n1+n2`, or `(n1:ncpus=2)+(n2:ncpus=2)`. A dash is OpenPBS's way to say "anywhere".
+    /// `n1+n2`, or `(n1:ncpus=2)+(n2[0]:ncpus=1+n2[1]:ncpus=1)`. A dash is OpenPBS's way to say "anywhere".
     pub fn parse_list(text: &str) -> Option<Vec<Self>> {
+        let mut is_in_brackets = false;
         let one = |text: &str| {
-            let mut pieces = text.trim().trim_matches(['(', ')']).split(':');
+            let text = text.trim();
+            let continues_chunk = is_in_brackets;
+            is_in_brackets = (is_in_brackets || text.starts_with('(')) && !text.ends_with(')');
+            let mut pieces = text.trim_matches(['(', ')']).split(':');
             let node = pieces.next()?.split('/').next().filter(|node| !node.is_empty())?.into();
             let term = |(name, value): (&str, &str)| {
                 (if name == "ppn" { Resource::Ncpus.name() } else { name }.into(), value.into())
             };
-            Some(Self { node, terms: pieces.map(|piece| piece.split_once('=').map(term)).collect::<Option<_>>()? })
+            let terms = pieces.map(|piece| piece.split_once('=').map(term)).collect::<Option<_>>()?;
+            Some(Self { node, terms, continues_chunk })
         };
         text.split('+').filter(|_| text != "-").map(one).collect()
     }

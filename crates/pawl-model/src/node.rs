@@ -2,6 +2,7 @@
 
 mod confinement;
 mod cores;
+mod definition;
 mod gpu;
 mod overuse;
 mod peer;
@@ -10,6 +11,7 @@ mod tenant;
 
 pub use confinement::{Allowed, Confinement, DEFAULT_CGROUPS_CONFIG, DeviceRule};
 pub use cores::threads_in_use;
+pub use definition::{Arrangement, Indirect, NaturalVnode, VnodeDefinition};
 pub use gpu::{FailedDiscovery, Gpu, GpuOutage, GpuOutageCause};
 pub use overuse::Overuse;
 pub use peer::{
@@ -19,10 +21,12 @@ pub use peer::{
 pub use state::{Absence, NodeState, Reachability, Reason, Unavailability};
 pub use tenant::Tenant;
 
-use crate::Name;
 use crate::attribute::{NodeKey, Resource, Settings};
+use crate::request::{Demand, Sharing};
 use crate::value::{Resources, Value};
+use crate::{Name, is_default};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
@@ -33,10 +37,12 @@ pub struct Node {
     pub state: NodeState,
     /// None until its agent has been heard from.
     pub facts: Option<HostFacts>,
-    /// The nodes that this host is split into, which have all its CPUs, memory and GPUs.
+    /// The other nodes that its agent serves: those that it [is split](Self::is_split) into, or those that it defines.
     pub vnodes: Vec<Name>,
     /// Set for a vnode.
     pub parent_host: Option<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub arrangement: Arrangement,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +69,8 @@ pub struct HostFacts {
     pub failed_gpu_discovery: Option<FailedDiscovery>,
     /// Each thing that jobs are not held to, with the reason.
     pub unenforced: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub definitions: Arc<[VnodeDefinition]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,17 +123,48 @@ impl Node {
         self.parent_host.as_ref().unwrap_or(&self.name)
     }
 
+    /// Whether it runs nothing itself, since its vnodes have all its CPUs, memory and GPUs.
+    pub fn is_split(&self) -> bool {
+        !self.vnodes.is_empty() && self.arrangement.natural.is_none()
+    }
+
+    /// Whether it is one of the vnodes of a host that has several.
+    pub fn is_vnode(&self) -> bool {
+        self.parent_host.is_some() || self.arrangement.natural.is_some()
+    }
+
+    /// For a host: the CPUs that its vnodes have together. None if it states none.
+    pub fn host_cpus(&self) -> Option<u64> {
+        let of_all = self.arrangement.natural.as_ref().map(|natural| natural.host_cpus);
+        of_all.or_else(|| self.available(Resource::Ncpus)?.amount())
+    }
+
+    pub fn host_gpus(&self) -> Option<u64> {
+        let of_all = self.arrangement.natural.as_ref().map(|natural| natural.host_gpus);
+        of_all.or_else(|| self.available(Resource::Ngpus)?.amount())
+    }
+
+    pub fn indirect(&self, resource: &str) -> Option<&Indirect> {
+        self.arrangement.indirect.iter().find(|indirect| *indirect.resource == *resource)
+    }
+
     pub fn available(&self, resource: impl AsRef<str>) -> Option<&Value> {
         let resource = resource.as_ref();
+        if let Some(indirect) = self.indirect(resource) {
+            return indirect.value.as_ref();
+        }
         self.settings
             .get(NodeKey::RESOURCES_AVAILABLE)
             .get(resource)
+            .or_else(|| self.arrangement.defined.get(resource))
             .or_else(|| self.facts.as_ref()?.resources.get(resource))
     }
 
     pub fn all_available(&self) -> Resources {
         let detected = self.facts.iter().flat_map(|facts| facts.resources.iter());
-        let all = detected.chain(self.settings.get(NodeKey::RESOURCES_AVAILABLE).iter());
+        let all = detected
+            .chain(self.arrangement.defined.iter())
+            .chain(self.settings.get(NodeKey::RESOURCES_AVAILABLE).iter());
         let own =
             |name: &Name, value: &Value| if self.has_given_away(name) { value.with_amount(0) } else { value.clone() };
         all.map(|(name, value)| (name.clone(), own(name, value))).collect::<Resources>().sorted()
@@ -134,7 +173,7 @@ impl Node {
     /// How much jobs may take. A node that states no memory is not limited by it.
     pub fn capacity(&self, resource: impl AsRef<str>) -> u64 {
         let resource = resource.as_ref();
-        if self.has_given_away(resource) {
+        if self.has_given_away(resource) || self.indirect(resource).is_some() {
             return 0;
         }
         let unstated = if Resource::Mem.is(resource) || Resource::Vmem.is(resource) { u64::MAX } else { 0 };
@@ -142,32 +181,36 @@ impl Node {
     }
 
     fn has_given_away(&self, resource: &str) -> bool {
-        !self.vnodes.is_empty() && Self::SPLIT_AMONG_VNODES.iter().any(|size| size.is(resource))
+        self.is_split() && Self::SPLIT_AMONG_VNODES.iter().any(|size| size.is(resource))
     }
 
     /// The detected ones, cut or stretched to the node's size.
     pub fn domains(&self) -> Vec<Domain> {
-        let detected = self.facts.as_ref().map(|facts| facts.domains.clone()).filter(|domains| !domains.is_empty());
-        let mut domains = detected.unwrap_or(vec![Domain::default()]);
+        self.domains_of_size(self.capacity(Resource::Ncpus) as u32, self.capacity(Resource::Ngpus) as usize)
+    }
+
+    pub fn domains_of_size(&self, cpus: u32, gpus: usize) -> Vec<Domain> {
+        let own_part = self.arrangement.natural.as_ref().map(|natural| &natural.domains);
+        let detected = own_part.or(self.facts.as_ref().map(|facts| &facts.domains));
+        let mut domains = detected.filter(|domains| !domains.is_empty()).cloned().unwrap_or(vec![Domain::default()]);
         let last = domains.len() - 1;
         // A vnode's CPUs keep the numbers that they have in its host.
-        if self.parent_host.is_none() {
-            cores::shrink(&mut domains, self.capacity(Resource::Ncpus) as u32);
+        if !self.is_vnode() {
+            cores::shrink(&mut domains, cpus);
         }
-        let end = domains[0].slots.start + self.capacity(Resource::Ncpus) as u32;
+        let end = domains[0].slots.start + cpus;
         for domain in &mut domains {
             domain.slots = domain.slots.start.min(end)..domain.slots.end.min(end);
         }
         domains[last].slots.end = end;
-        let count = self.capacity(Resource::Ngpus) as usize;
         let mut known = Vec::from_iter(domains.iter().flat_map(|domain| domain.gpus.clone()));
         known.sort_unstable();
-        known.truncate(count);
+        known.truncate(gpus);
         for domain in &mut domains {
             domain.gpus.retain(|gpu| known.contains(gpu));
         }
         // A vnode cannot be given the GPUs of another.
-        let more = if self.parent_host.is_some() { 0 } else { count - known.len() };
+        let more = if self.is_vnode() { 0 } else { gpus - known.len() };
         if more > 0 {
             let found = Vec::from_iter(self.facts.iter().flat_map(HostFacts::numbered_gpus).map(|(number, _)| number));
             let declared = (0..).filter(|number| !found.contains(number));
@@ -180,6 +223,7 @@ impl Node {
     /// Whether each GPU is judged by itself, as it is unless the site has given the node a value.
     pub fn judges_each_gpu(&self, resource: &str) -> bool {
         (Resource::GpuModel.is(resource) || Resource::GpuMem.is(resource))
+            && !self.arrangement.defined.has(resource)
             && !self.settings.get(NodeKey::RESOURCES_AVAILABLE).has(resource)
     }
 
@@ -187,16 +231,41 @@ impl Node {
         self.settings.get(NodeKey::PROPERTIES).iter().any(|own| **own == *property)
     }
 
+    pub fn is_stale(&self) -> bool {
+        self.state.has(Unavailability::Stale)
+    }
+
     pub fn takes_jobs(&self) -> bool {
         self.state.takes_jobs()
     }
 
-    /// Whether a job that does or does not ask for it gets this node alone.
-    pub fn gives_exclusively(&self, asked: bool) -> bool {
+    pub fn partition(&self) -> Option<&str> {
+        self.settings.get(NodeKey::PARTITION)
+    }
+
+    /// Whether a job that asks for this gets the node alone.
+    pub fn gives_exclusively(&self, asked: Sharing) -> bool {
+        match self.settings.get(NodeKey::SHARING) {
+            _ if asked == Sharing::Borrowing => false,
+            Some("ignore_excl") => false,
+            Some("force_excl" | "force_exclhost") => true,
+            Some("default_excl" | "default_exclhost") => asked != Sharing::Shared,
+            _ => asked == Sharing::Exclusive,
+        }
+    }
+
+    /// Whether a job that is on this vnode also gets the other vnodes of its host.
+    pub fn gives_whole_host(&self, demand: &Demand) -> bool {
         match self.settings.get(NodeKey::SHARING) {
             Some("ignore_excl") => false,
-            Some(sharing) if sharing.contains("_excl") => true,
-            _ => asked,
+            Some("force_exclhost") => true,
+            Some("default_exclhost") if demand.sharing() == Sharing::Unstated => true,
+            _ => demand.exclusive && demand.whole_hosts,
         }
+    }
+
+    /// Whether two jobs or reservations cannot be on it at once.
+    pub fn keeps_apart(&self, one: Sharing, other: Sharing) -> bool {
+        one.min(other) != Sharing::Borrowing && self.gives_exclusively(one.max(other))
     }
 }

@@ -60,7 +60,7 @@ fn asks_no_more(old: &Job, new: &Job, before: &Resources, after: &Resources) -> 
     // The totals say what these come to.
     let is_shape = |name: &str| Resource::Select.is(name) || Resource::Nodes.is(name);
     before.iter().chain(after.iter()).all(|(name, _)| is_shape(name) || is_no_higher(name, before, after))
-        && (old.spec.demand.exclusive || !new.spec.demand.exclusive)
+        && new.spec.demand.sharing() <= old.spec.demand.sharing()
         && new.spec.scheduling.array_cap.unwrap_or(u64::MAX) <= old.spec.scheduling.array_cap.unwrap_or(u64::MAX)
 }
 
@@ -101,7 +101,8 @@ fn check_reservation(job: &Job, queue: &Queue, site: Site) -> Result<(), Fault> 
         return check_memory(site.cluster, reservation, &job.spec.demand, site.now);
     };
     let hint = format!("the job asks for {what}, and reservation {} has none", queue.name);
-    Err(Fault::new(Cause::Unauthorized, hint).about(resource))
+    let cause = if matches!(resource, Resource::Place) { Cause::PlaceConflict } else { Cause::Unauthorized };
+    Err(Fault::new(cause, hint).about(resource))
 }
 
 pub(super) fn check_direct_entry(queue: &Queue) -> Result<(), Fault> {
@@ -335,7 +336,7 @@ pub(super) fn check_nodes_exist(job: &Job, queue: &Queue, site: Site) -> Result<
         return Ok(());
     }
     let is_processor = |name: &str| Resource::Ncpus.is(name) || Resource::Ngpus.is(name);
-    match site.cluster.view(site.now).never_fits(job, queue) {
+    match site.cluster.view_for(&queue.name, site.now).never_fits(job, queue) {
         Some(Lack::Amount(shortage)) if !is_processor(&shortage.resource) => Ok(()),
         Some(lack) => {
             let hint = format!("no nodes could ever run this job: {lack}{}", advice_on_bare_nodes(job, site));

@@ -9,7 +9,7 @@ use pawl_model::attribute::{Edit, ReservationKey, ServerKey};
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Array, Job, Payload};
-use pawl_model::message::{Caller, Change, JobEvent, Reply, Submission};
+use pawl_model::message::{Caller, Change, Reply, Submission};
 use pawl_model::site::Queue;
 use std::sync::Arc;
 
@@ -38,7 +38,7 @@ pub(crate) fn submit(jobs: &mut Jobs, caller: &Caller, submission: &Submission) 
         return Err(Fault::new(Cause::Invalid, "a job needs a script or a command"));
     }
     let queue = cluster.queue(&admitted.job.queue)?;
-    if !queue.is_route() && cluster.view(jobs.now()).never_fits(&admitted.job, queue).is_some() {
+    if !queue.is_route() && cluster.view_for(&queue.name, jobs.now()).never_fits(&admitted.job, queue).is_some() {
         let warning = "no node can run this job as the cluster is now; `qstat -f` says what is lacking";
         admitted.job.warnings.push(warning.into());
     }
@@ -46,7 +46,7 @@ pub(crate) fn submit(jobs: &mut Jobs, caller: &Caller, submission: &Submission) 
     jobs.tx.raise_next_number(number + 1);
     jobs.tx.store(Change::Payload(number, submission.payload.clone()));
     let job = jobs.put_admitted(admitted);
-    jobs.emit(&job, JobEvent::Queued);
+    jobs.announce_queued(&job);
     jobs.link(&job, others);
     Ok(Reply::Submitted {
         id: job.id,

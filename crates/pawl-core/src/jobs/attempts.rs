@@ -51,7 +51,7 @@ impl Jobs<'_> {
             boot: facts.map(|facts| facts.boot.clone()).unwrap_or_default(),
             granted_walltime: start.walltime,
             kill_delay: cluster.kill_delay_at_limit(&job),
-            rate: cluster.policy.rate(&job, &cluster.server),
+            rate: cluster.usage_rate(&job),
             awaits_hooks,
             reservation: start.reservation,
             ..Run::new(Allocation::new(start.chunks), self.now())
@@ -72,6 +72,9 @@ impl Jobs<'_> {
     /// After a failed start, the next is announced only once the script has begun. An outage would otherwise add mail and
     /// accounting records for every waiting job, every minute.
     pub(super) fn announce_start(&mut self, job: &Arc<Job>) {
+        if job.spec.scheduling.wants_reservation {
+            self.tx.pass.to_reserve_for.push(job.id);
+        }
         if !job.failures().is_retrying {
             self.emit(job, JobEvent::Started);
         }

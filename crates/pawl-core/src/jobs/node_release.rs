@@ -5,9 +5,10 @@
 
 use super::Jobs;
 use super::sisters::MANY;
+use crate::nodes;
 use pawl_model::Name;
 use pawl_model::id::JobId;
-use pawl_model::job::{Ending, Job, Readiness, Run, RunId};
+use pawl_model::job::{Ending, Job, Outcome, Readiness, Run, RunId};
 use pawl_model::message::{Control, JobChange, JobEvent, Order};
 use pawl_model::node::Reachability;
 use std::sync::Arc;
@@ -63,7 +64,8 @@ impl Jobs<'_> {
         self.release_nodes(job, sisters);
     }
 
-    /// However its part has ended, that costs the job nothing. One that cannot be reached has no `ending`.
+    /// However its part has ended, that costs the job nothing, unless its files were removed there: the job's end must
+    /// say so. One that cannot be reached has no `ending`.
     pub(super) fn on_leaving_sister_gone(&mut self, host: &Name, id: RunId, ending: Option<Ending>) {
         let Some(run) = self.observe(id) else { return };
         let mut is_worth_storing = run.allocation.sisters().len() <= MANY;
@@ -71,6 +73,12 @@ impl Jobs<'_> {
             is_worth_storing |= ending.undelivered.is_some();
             run.note_usage(host, ending.usage);
             run.note_undelivered(ending.undelivered);
+            if matches!(ending.outcome, Outcome::FilledNode(_))
+                && let Some(multi_node) = &mut run.multi_node
+            {
+                multi_node.sister_outcome.get_or_insert(ending.outcome);
+                is_worth_storing = true;
+            }
         }
         if let Some(sister) = run.allocation.sister_mut(host) {
             sister.readiness = Readiness::Gone;
@@ -86,9 +94,10 @@ impl Jobs<'_> {
         let Some(before) = self.cluster().job(id).cloned() else { return };
         let Some(run) = before.running().filter(|run| run.can_shrink()) else { return };
         let after_seconds = (run.suspended_at.unwrap_or(self.now()) - run.started - run.paused).max(0) as u64;
+        nodes::note_use(&mut self.tx, run.allocation.chunks().iter().filter(|chunk| run.is_leaving(chunk.host())));
         let mut job = Job::clone(&before);
         job.shrink(after_seconds);
-        let rate = self.cluster().policy.rate(&job, &self.cluster().server);
+        let rate = self.cluster().usage_rate(&job);
         if let Some(run) = job.running_mut() {
             run.rate = rate;
         }

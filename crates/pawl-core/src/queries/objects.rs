@@ -1,10 +1,13 @@
 //! The server, the queues, the nodes, the reservations and fair share, as a reader gets them.
 
 use super::Reader;
+use crate::state::SchedulerId;
 use pawl_model::attribute::{Resource, Role};
+use pawl_model::fault::Fault;
 use pawl_model::message::{FairShareView, Load, NodeView, QueueView, ReservationView, ServerView};
 use pawl_model::node::{Node, NodeState, Reachability, Tenant};
 use pawl_model::reservation::Reservation;
+use pawl_model::value::Resources;
 use pawl_model::{Name, Time};
 use pawl_sched::{FairShareTree, Host};
 use std::collections::BTreeSet;
@@ -17,9 +20,11 @@ fn unknown(node: &Node) -> NodeView {
         node: Arc::new(Node { state, facts: None, ..node.clone() }),
         tenants: Vec::new(),
         kept_by_suspended: Default::default(),
+        reserved_unused: Default::default(),
         sample: Default::default(),
         reservations: Vec::new(),
         reserved_whole: false,
+        last_used: None,
     }
 }
 
@@ -49,6 +54,22 @@ impl Reader<'_> {
         Load { assigned, ..indexes.counts.of(queue) }
     }
 
+    /// What all running reservations hold beyond their jobs.
+    fn reserved_unused(&self) -> Resources {
+        let indexes = &self.cluster.indexes;
+        let current = indexes.reservations.current(self.now).map(|number| &self.cluster.reservations[&number]);
+        let mut unused = Resources::default();
+        for reservation in current.filter(|reservation| reservation.begun) {
+            let used = indexes.usage_counts.assigned(Some(&reservation.name));
+            for (name, value) in reservation.demand.totals().iter() {
+                let left = value.amount().unwrap_or(0).saturating_sub(used.get(name));
+                unused.accumulate(name, &self.cluster.catalog.value(name, left), 1);
+            }
+        }
+        unused.hide(&self.hidden);
+        unused
+    }
+
     pub fn server(&self) -> ServerView {
         let server = self.hiding(&self.cluster.server, |server, hidden| {
             let of_qos = server.qos.iter_mut().map(|(_, settings)| settings);
@@ -59,7 +80,7 @@ impl Reader<'_> {
         let failures = self.cluster.dynamic.failures().filter(|(name, _)| !self.hidden.contains(name));
         ServerView {
             server,
-            load: self.load(None),
+            load: Load { reserved_unused: self.reserved_unused(), ..self.load(None) },
             next_number: self.cluster.next_number,
             shutting_down: self.cluster.shutdown.is_some(),
             failed_scripts: failures.map(|(name, why)| (name.clone(), why.clone())).collect(),
@@ -99,13 +120,21 @@ impl Reader<'_> {
             node.settings.hide_resources(hidden);
             if let Some(facts) = &mut node.facts {
                 facts.resources.hide(hidden);
+                facts.definitions = Arc::default();
             }
+            node.arrangement.defined.hide(hidden);
+            node.arrangement.indirect.retain(|indirect| !hidden.contains(&indirect.resource));
+            node.arrangement.lent.retain(|resource| !hidden.contains(resource));
         };
         let suspended = host.tenants.iter().map(|tenant| &**tenant).filter(|tenant| tenant.is_suspended());
-        let mut kept_by_suspended = self.cluster.policy.kept_while_suspended(host.spare_swap(), suspended);
+        let policy = &self.cluster.schedulers[SchedulerId::DEFAULT].policy;
+        let mut kept_by_suspended = policy.kept_while_suspended(host.spare_swap(), suspended);
         kept_by_suspended.hide(&self.hidden);
+        let mut reserved_unused = host.reserved_unused(self.now);
+        reserved_unused.hide(&self.hidden);
         NodeView {
             kept_by_suspended,
+            reserved_unused,
             node: self.hiding(&host.node, hide),
             sample: Default::default(),
             tenants: host.tenants.iter().map(|tenant| self.tenant(tenant)).collect(),
@@ -113,7 +142,8 @@ impl Reader<'_> {
             reserved_whole: host
                 .bookings
                 .peak(Time::MIN..self.now + 1, &[])
-                .is_some_and(|booked| host.node.gives_exclusively(booked.exclusive)),
+                .is_some_and(|booked| host.node.gives_exclusively(booked.sharing)),
+            last_used: self.cluster.last_used.get(&host.node.name).copied(),
         }
     }
 
@@ -144,20 +174,29 @@ impl Reader<'_> {
             reservation.settings.hide_resources(hidden);
             reservation.resources.hide(hidden);
             reservation.demand.hide_resources(hidden);
+            reservation.later_size = None;
             for chunk in reservation.occurrences.iter_mut().flat_map(|occurrence| &mut occurrence.chunks) {
                 chunk.takes.hide(hidden);
             }
         };
         let view = |reservation: &Arc<Reservation>| ReservationView {
-            degraded: self.cluster.is_degraded(reservation),
             reservation: self.hiding(reservation, hide),
+            ..self.cluster.reservation_view(reservation)
         };
         self.cluster.reservations.values().map(view).collect()
     }
 
-    /// A caller who may not see others' jobs gets only the members that the caller's own usage counts for.
     pub fn fair_share(&self) -> Vec<FairShareView> {
-        let view = self.cluster.view(self.now);
+        self.shares(SchedulerId::DEFAULT)
+    }
+
+    pub fn fair_share_of(&self, scheduler: &str) -> Result<Vec<FairShareView>, Fault> {
+        Ok(self.shares(self.cluster.scheduler_named(scheduler)?))
+    }
+
+    /// A caller who may not see others' jobs gets only the members that the caller's own usage counts for.
+    fn shares(&self, scheduler: SchedulerId) -> Vec<FairShareView> {
+        let view = self.cluster.view_of(scheduler, self.now);
         FairShareTree::of(&view).views(&view, (!self.may_see_others).then_some(&*self.caller.identity))
     }
 }

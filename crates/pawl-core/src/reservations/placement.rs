@@ -4,13 +4,14 @@ use crate::admission::with_context;
 use crate::state::Cluster;
 use pawl_model::attribute::{ReservationKey, Resource, Settings};
 use pawl_model::fault::{Cause, Fault};
-use pawl_model::job::AllocatedChunk;
-use pawl_model::message::Lack;
+use pawl_model::job::{AllocatedChunk, ChunkPart};
+use pawl_model::message::{Lack, ReservationView};
 use pawl_model::request::Demand;
 use pawl_model::reservation::{Occurrence, Reservation};
 use pawl_model::value::{Resources, Value};
 use pawl_model::{Time, bounds};
 use pawl_sched::Effort;
+use std::sync::Arc;
 
 /// How far in the past a start may lie, since dates are typed to the minute.
 pub(super) const LATENESS: Time = 60;
@@ -35,10 +36,10 @@ fn all_of(cluster: &Cluster, hosts: &[String]) -> Result<Resources, Fault> {
     let mut nodes = Vec::new();
     for name in hosts {
         let host = &cluster.host(name)?.node;
-        if host.vnodes.is_empty() {
+        if !host.is_split() {
             nodes.push(host);
         }
-        nodes.extend(host.vnodes.iter().filter_map(|vnode| cluster.node(vnode)));
+        nodes.extend(host.vnodes.iter().filter_map(|vnode| cluster.node(vnode)).filter(|vnode| !vnode.is_stale()));
     }
     nodes.sort_by_key(|node| node.position);
     nodes.dedup_by_key(|node| node.position);
@@ -102,12 +103,12 @@ pub(super) fn place(
     now: Time,
     effort: &Effort,
 ) -> Result<Vec<Occurrence>, Lack> {
-    let view = cluster.view(now);
+    let view = cluster.view_of(cluster.scheduler_in(reservation.partition()), now);
     let demand = &reservation.demand;
     let whole_hosts = || -> Vec<AllocatedChunk> {
         let named: Vec<_> =
             demand.chunks.iter().filter_map(|chunk| Some((chunk.host()?.clone(), chunk.clone()))).collect();
-        let chunks = pawl_sched::force(&view, &named).chunks.into_iter();
+        let chunks = pawl_sched::force(&cluster.view(now), &named).chunks.into_iter();
         chunks
             .map(|chunk| AllocatedChunk { cpus: Vec::new(), gpus: Vec::new(), gpu_ids: Vec::new(), ..chunk })
             .collect()
@@ -129,21 +130,34 @@ pub(super) fn place(
     Ok(placed)
 }
 
-/// Whether the node takes jobs and starts the reservation's, and no maintenance takes it during the next occurrence.
+/// Whether the node takes jobs, is in the reservation's partition and starts its jobs, and no maintenance takes it during
+/// the next occurrence.
 pub(super) fn is_usable(cluster: &Cluster, host: &pawl_sched::Host, reservation: &Reservation) -> bool {
-    let next = reservation.next();
-    let booked = || host.bookings.peak(next.start..next.end, &[]);
     host.takes_jobs()
+        && cluster.scheduler_in(host.node.partition()) == cluster.scheduler_in(reservation.partition())
         && !cluster.is_leaving(reservation, host.node.host())
-        && !booked().is_some_and(|booked| booked.maintenance)
+        && !is_taken_for_maintenance(host, reservation.next())
+}
+
+fn is_taken_for_maintenance(host: &pawl_sched::Host, occurrence: &Occurrence) -> bool {
+    host.bookings.peak(occurrence.start..occurrence.end, &[]).is_some_and(|booked| booked.maintenance)
 }
 
 impl Cluster {
+    /// With nothing hidden.
+    pub fn reservation_view(&self, reservation: &Arc<Reservation>) -> ReservationView {
+        let next = reservation.next();
+        let degraded = self.is_degraded(reservation);
+        let mut hosts = next.chunks.iter().filter_map(|chunk| self.hosts.get(&chunk.node));
+        let is_in_conflict = degraded && hosts.any(|host| is_taken_for_maintenance(host, next));
+        ReservationView { reservation: reservation.clone(), degraded, is_in_conflict }
+    }
+
     /// Whether one of the nodes of its next occurrence takes no jobs, fails to start its jobs, or is taken for maintenance.
     pub fn is_degraded(&self, reservation: &Reservation) -> bool {
         let next = reservation.next();
         let is_whole =
             |chunk: &AllocatedChunk| self.hosts.get(&chunk.node).is_some_and(|host| is_usable(self, host, reservation));
-        !reservation.maintenance && !next.chunks.iter().all(is_whole)
+        !reservation.maintenance && !next.chunks.iter().filter(|chunk| chunk.part != ChunkPart::Idle).all(is_whole)
     }
 }

@@ -3,7 +3,8 @@
 use super::placement::{effort_for, is_usable};
 use super::{emit, put};
 use crate::state::{Cluster, RECONNECTION_SECONDS, Transaction};
-use pawl_model::job::AllocatedChunk;
+use pawl_model::attribute::ServerKey;
+use pawl_model::job::{AllocatedChunk, ChunkPart};
 use pawl_model::message::ReservationEvent;
 use pawl_model::node::Reachability;
 use pawl_model::request::{Chunk, Demand, Spread};
@@ -63,9 +64,9 @@ pub(super) fn replace_lost_nodes(tx: &mut Transaction) {
         let nodes = |chunks: &[AllocatedChunk]| BTreeSet::from_iter(chunks.iter().map(|chunk| chunk.node.clone()));
         let left = nodes(&old.next().chunks).difference(&nodes(&chunks)).cloned().collect();
         let mut new = Reservation::clone(old);
-        for (before, after) in old.next().chunks.iter().zip(&chunks) {
-            let host = before.host();
-            if after.host() != host && tx.cluster.is_leaving(old, host) && !new.left_hosts.contains(host) {
+        for (before, after) in AllocatedChunk::by_chunk(&old.next().chunks).zip(AllocatedChunk::by_chunk(&chunks)) {
+            let host = before[0].host();
+            if after[0].host() != host && tx.cluster.is_leaving(old, host) && !new.left_hosts.contains(host) {
                 new.left_hosts.push(host.clone());
             }
         }
@@ -86,9 +87,10 @@ fn could_help(tx: &Transaction, host: &Host, reservation: &Reservation) -> bool 
     // While it runs jobs, its other chunks stay, and take room as another reservation's would. None has the number 0.
     let keeps_others = demand.spread != Spread::Pack && has_running_jobs(tx.cluster, reservation);
     let is_its_own = || next.chunks.iter().any(|chunk| chunk.node == host.node.name);
-    let view = tx.cluster.view(tx.now.unix);
+    let view = tx.cluster.view_for(&reservation.name, tx.now.unix);
     let replaced = if keeps_others { 0 } else { *number };
-    pawl_sched::has_room_to_reserve(&view, host, replaced, demand, next.start.max(view.now), next.end)
+    view.hosts.get(&host.node.name).is_some()
+        && pawl_sched::has_room_to_reserve(&view, host, replaced, demand, next.start.max(view.now), next.end)
         && !(keeps_others && demand.spread == Spread::Scatter && is_its_own())
 }
 
@@ -96,12 +98,13 @@ fn could_help(tx: &Transaction, host: &Host, reservation: &Reservation) -> bool 
 fn lost_chunks(tx: &mut Transaction, reservation: &Reservation) -> Vec<usize> {
     let next = reservation.next();
     let mut lost = Vec::new();
-    for (position, chunk) in next.chunks.iter().enumerate() {
+    for (position, chunk) in next.chunks.iter().enumerate().filter(|(_, chunk)| chunk.part != ChunkPart::Idle) {
         let host = tx.cluster.hosts.get(&chunk.node);
         if host.is_some_and(|host| is_usable(tx.cluster, host, reservation)) {
             continue;
         }
-        match host.and_then(|host| awaited_until(tx, host, reservation)).filter(|until| *until > tx.now.unix) {
+        let kept_until = |host| awaited_until(tx, host, reservation).max(retry_time(tx.cluster, host, reservation));
+        match host.and_then(kept_until).filter(|until| *until > tx.now.unix) {
             Some(until) => {
                 tx.pass.relocation_due = Some(tx.pass.relocation_due.map_or(until, |due| due.min(until)));
                 tx.cluster.hosts.changes.reservations.insert(reservation.number);
@@ -124,6 +127,15 @@ fn awaited_until(tx: &Transaction, host: &Host, reservation: &Reservation) -> Op
     }
 }
 
+/// With `reserve_retry_time`, a node that is out of service has so long to come back, but not past the start.
+fn retry_time(cluster: &Cluster, host: &Host, reservation: &Reservation) -> Option<Time> {
+    let seconds = cluster.server.settings.get(ServerKey::RESERVE_RETRY_TIME).filter(|_| !host.node.takes_jobs())?;
+    let since = host.node.state.changed.max(cluster.node(host.node.host())?.state.changed);
+    let due = since.saturating_add_unsigned(seconds);
+    let start = reservation.next().start;
+    Some(if since < start { due.min(start) } else { due })
+}
+
 /// The chunks of the next occurrence, with as many of the lost ones elsewhere as there is room for. None if none can move.
 fn replacement(
     cluster: &Cluster,
@@ -135,7 +147,7 @@ fn replacement(
     if lost.is_empty() {
         return None;
     }
-    let view = cluster.view(now);
+    let view = cluster.view_for(&reservation.name, now);
     let next = reservation.next();
     let start = next.start.max(now);
     // A host that has failed its jobs is still better than one that is down.
@@ -145,7 +157,10 @@ fn replacement(
     let wanted: Vec<&Chunk> = whole.each_chunk().collect();
     let anew = || pawl_sched::reserve(&view, reservation.number, &whole, start, next.end, effort).ok();
     // A reservation that was made from a job has the chunks that `qrun` gave it, which need not be those it asked for.
-    if wanted.len() != next.chunks.len() || reservation.demand.spread == Spread::Pack {
+    // Chunks that span vnodes are placed anew too.
+    let is_one_for_one =
+        wanted.len() == next.chunks.len() && next.chunks.iter().all(|chunk| chunk.part == ChunkPart::First);
+    if !is_one_for_one || reservation.demand.spread == Spread::Pack {
         return anew();
     }
     let staying = next.chunks.iter().enumerate().filter(|(position, _)| lost.binary_search(position).is_err());

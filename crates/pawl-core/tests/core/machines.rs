@@ -5,4 +5,7 @@ mod clones;
 mod overuse;
 mod relocation;
 mod restored_reservations;
+mod sharing;
 mod sick_nodes;
+mod vnode_definitions;
+mod vnode_placement;

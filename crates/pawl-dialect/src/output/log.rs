@@ -45,7 +45,7 @@ fn of_job(job: &Job, event: &JobEvent, at: Time, dialect: Dialect, server: &str)
     let queue = &job.queue;
     let mut messages = Vec::new();
     let last = match event {
-        JobEvent::Queued => {
+        JobEvent::Queued { .. } => {
             messages.push(format!("enqueuing into {queue}, state {} hop 1", dialect.pick('Q', '1')));
             format!("Job Queued at request of {owner}, owner = {owner}, job name = {}, queue = {queue}", job.name())
         }
@@ -113,6 +113,8 @@ fn of_node(event: &NodeEvent) -> String {
         NodeEvent::ReasonRemoved(Unavailability::FailedStarts) => "it is tried with jobs again".into(),
         NodeEvent::ReasonRemoved(Unavailability::AgentVersion) => "its agent has the server's version now".into(),
         NodeEvent::ReasonRemoved(Unavailability::Offline) => "it is no longer offline".into(),
+        NodeEvent::ReasonRemoved(Unavailability::Stale) => "its host defines it again".into(),
+        NodeEvent::DefinitionIgnored(why) => format!("a part of its definition has no effect: {why}"),
         NodeEvent::StrayRun(run) => {
             format!(
                 "it has attempt {} of job {}, which is stopped since the queue has no such run",

@@ -94,9 +94,15 @@ pub struct Scheduling {
     /// How many elements of the array may run at once.
     #[serde(default, skip_serializing_if = "is_default")]
     pub array_cap: Option<u64>,
+    /// What `run_count` counts on from. Attempts are numbered without it, so that none repeats.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier_runs: u32,
     /// It never gets a backfill reservation.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_never_top_job: bool,
+    /// `create_resv_from_job`
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wants_reservation: bool,
     /// `-r n`
     #[serde(default, skip_serializing_if = "is_default")]
     pub forbids_rerun: bool,

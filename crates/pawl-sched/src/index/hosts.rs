@@ -1,13 +1,15 @@
 //! The nodes in the order in which they are filled, each with what is on it.
 
 use super::timeline::Timeline;
+use super::vnode_hosts::{VnodeHost, VnodeHosts};
 use super::{Booking, ReservationUpdate, Sizes};
 use crate::policy::NodeAllocation;
 use imbl::OrdMap;
 use pawl_model::attribute::{NodeKey, Resource};
 use pawl_model::id::same_host;
-use pawl_model::job::{AllocatedChunk, Job, Phase, Run, Stage};
+use pawl_model::job::{AllocatedChunk, ChunkPart, Job, Phase, Run, Stage};
 use pawl_model::node::{Node, Tenant, Unavailability};
+use pawl_model::value::Resources;
 use pawl_model::{Name, Time};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,6 +24,10 @@ pub(crate) struct FillOrder {
     /// What `node_allocation` sorts by. It is 0 except in the index of open nodes.
     load: i64,
     position: u64,
+}
+
+impl FillOrder {
+    const FIRST: Self = Self { priority: Reverse(i64::MAX), has_gpus: false, load: 0, position: 0 };
 }
 
 /// One node's part in the totals and in the index of open nodes.
@@ -40,6 +46,8 @@ pub struct Host {
     /// The numbers of those that no new job gets.
     pub(crate) gpus_out_of_service: Vec<u32>,
     pub(crate) order: FillOrder,
+    /// Set for a vnode.
+    pub(crate) vnode_host: Option<VnodeHost>,
     pub(crate) size: Sizes,
     /// Its size, or zero while it takes no jobs.
     capacity: Sizes,
@@ -61,11 +69,42 @@ impl Host {
         self.node.takes_jobs() && !self.is_in_maintenance()
     }
 
+    /// The least that it gives to a chunk that takes at least so much. A vnode may give any part.
+    pub(crate) fn least_part_of(&self, least: Sizes) -> Sizes {
+        if self.vnode_host.is_some() { Sizes::default() } else { least }
+    }
+
     /// A job in a reservation ends with it at the latest, whatever its walltime.
+    fn end_of_reservation(&self, tenant: &Tenant, now: Time) -> Option<Time> {
+        let own = tenant.reservation?;
+        self.bookings.at(now).find(|booking| booking.reservation == own).map(|booking| booking.end)
+    }
+
     pub(crate) fn expected_end(&self, tenant: &Tenant, now: Time) -> Option<Time> {
-        let booking =
-            tenant.reservation.and_then(|own| self.bookings.at(now).find(|booking| booking.reservation == own));
-        tenant.expected_end(now).into_iter().chain(booking.map(|booking| booking.end)).min()
+        tenant.expected_end(now).into_iter().chain(self.end_of_reservation(tenant, now)).min()
+    }
+
+    pub(crate) fn latest_end(&self, tenant: &Tenant, now: Time) -> Option<Time> {
+        tenant.until.into_iter().chain(self.end_of_reservation(tenant, now)).min()
+    }
+
+    /// What the reservations that run now hold beyond their jobs, as far as other jobs have not taken it.
+    pub fn reserved_unused(&self, now: Time) -> Resources {
+        let held = |name: &Name, only: Option<u64>| {
+            let active = self.tenants.iter().filter(|tenant| !tenant.is_suspended());
+            let counted = active.filter(|tenant| only.is_none() || tenant.reservation == only);
+            counted.filter_map(|tenant| tenant.takes.amount(name)).fold(0, u64::saturating_add)
+        };
+        let mut unused = Resources::default();
+        for booking in self.bookings.at(now) {
+            for (name, value) in booking.takes.iter() {
+                let left = value.amount().unwrap_or(0).saturating_sub(held(name, Some(booking.reservation)));
+                let taken = held(name, None).saturating_add(unused.amount(name).unwrap_or(0));
+                let free = self.node.capacity(name).saturating_sub(taken);
+                unused.accumulate(name, &value.with_amount(left.min(free)), 1);
+            }
+        }
+        unused
     }
 
     /// The tenants, with their expected ends.
@@ -124,9 +163,12 @@ impl PartialEq for Changes {
 pub struct Hosts {
     in_order: OrdMap<FillOrder, Arc<Host>>,
     orders: OrdMap<Name, FillOrder>,
+    vnode_hosts: VnodeHosts,
     /// How many nodes are tied to each queue.
     tied: OrdMap<Name, u64>,
     positions: imbl::OrdSet<u64>,
+    /// Each node under each of its `spellings`.
+    by_spelling: imbl::OrdSet<(Name, FillOrder)>,
     allocation: NodeAllocation,
     /// Those that take jobs and have a free CPU.
     open: OrdMap<FillOrder, FillOrder>,
@@ -150,20 +192,31 @@ pub(crate) fn by_node(chunks: &[AllocatedChunk]) -> impl Iterator<Item = Allocat
         merged
             .entry(&allocated.node)
             .and_modify(|sum| {
-                for (name, value) in allocated.takes.iter() {
-                    sum.takes.accumulate(name, value, 1);
-                }
-                sum.cpus.extend(&allocated.cpus);
-                sum.gpus.extend(&allocated.gpus);
+                sum.absorb(allocated);
+                sum.part = sum.part.min(allocated.part);
             })
             .or_insert_with(|| allocated.clone());
     }
     merged.into_values()
 }
 
+/// A node's name in lower case and, if that is a full name, also its short name and the dot.
+fn spellings(name: &str) -> impl Iterator<Item = Name> + use<> {
+    let lower = name.to_ascii_lowercase();
+    let short = lower.find('.').map(|dot| Name::from(&lower[..=dot]));
+    [Name::from(lower.as_str())].into_iter().chain(short)
+}
+
 impl Hosts {
     pub fn iter(&self) -> impl Iterator<Item = &Host> {
         self.in_order.values().map(|host| &**host)
+    }
+
+    /// Up to `reach` nodes that are filled just after `last`, and as many just before `first`.
+    pub(crate) fn beyond(&self, first: FillOrder, last: FillOrder, reach: usize) -> impl Iterator<Item = &Host> {
+        let after = self.in_order.range(last..).skip(1).take(reach);
+        let before = self.in_order.range(..first).rev().take(reach);
+        after.chain(before).map(|(_, host)| &**host)
     }
 
     pub fn get(&self, name: &str) -> Option<&Host> {
@@ -172,7 +225,32 @@ impl Hosts {
 
     /// By its name in any case, short or full.
     pub fn find(&self, name: &str) -> Option<&Host> {
-        self.get(name).or_else(|| self.iter().find(|host| same_host(&host.node.name, name)))
+        self.get(name).or_else(|| self.find_by_spelling(name))
+    }
+
+    fn find_by_spelling(&self, name: &str) -> Option<&Host> {
+        let own = name.split(':').next()?.to_ascii_lowercase();
+        let other = own.split_once('.').map_or_else(|| format!("{own}."), |(short, _)| short.to_owned());
+        let first_under = |spelling: String| {
+            let (_, order) = self.by_spelling.range((Name::from(spelling.as_str()), FillOrder::FIRST)..).next()?;
+            Some(&*self.in_order[order]).filter(|host| same_host(&host.node.name, name))
+        };
+        [own, other].into_iter().filter_map(first_under).min_by_key(|host| host.order)
+    }
+
+    pub(crate) fn has_vnodes(&self) -> bool {
+        !self.vnode_hosts.is_empty()
+    }
+
+    /// In the order in which they are filled.
+    pub(crate) fn vnodes_of(&self, host: &VnodeHost) -> Vec<&Host> {
+        self.vnode_hosts.get(host).into_iter().flatten().map(|order| &*self.in_order[order]).collect()
+    }
+
+    /// An agent's own node and all its vnodes. No chunk has more than these.
+    pub(crate) fn served_by(&self, agent: &str) -> Vec<&Host> {
+        let Some(own) = self.get(agent) else { return Vec::new() };
+        [own].into_iter().chain(own.node.vnodes.iter().filter_map(|name| self.get(name))).collect()
     }
 
     pub fn has_tied_to(&self, queue: &str) -> bool {
@@ -271,7 +349,12 @@ impl Hosts {
         };
         let has_owner_limits = node.settings.has(NodeKey::MAX_USER_RUN) || node.settings.has(NodeKey::MAX_GROUP_RUN);
         let size = Sizes::of(|name| node.capacity(name));
+        let vnode_host = VnodeHost::of(&node);
+        if let Some(vnode_host) = &vnode_host {
+            self.vnode_hosts.insert(vnode_host, order);
+        }
         let host = Host {
+            vnode_host,
             size,
             capacity: if node.takes_jobs() { size } else { Sizes::default() },
             gpus_out_of_service: node.gpu_outages().iter().map(|outage| outage.number).collect(),
@@ -291,15 +374,22 @@ impl Hosts {
         }
         self.changes.freed_nodes.insert(host.node.name.clone());
         self.orders.insert(host.node.name.clone(), order);
+        self.by_spelling.extend(spellings(&host.node.name).map(|spelling| (spelling, order)));
         self.in_order.insert(order, Arc::new(host));
     }
 
     pub fn remove_node(&mut self, name: &str) -> Option<Host> {
         let host = Arc::unwrap_or_clone(self.in_order.remove(&self.orders.remove(name)?)?);
+        for spelling in spellings(name) {
+            self.by_spelling.remove(&(spelling, host.order));
+        }
         self.recount(host.order, host.availability(self.allocation), Availability::default());
         self.changes.reservations.extend(host.bookings.reservations());
         self.cpus -= host.capacity.cpus;
         self.positions.remove(&host.node.position);
+        if let Some(vnode_host) = &host.vnode_host {
+            self.vnode_hosts.remove(vnode_host, host.order);
+        }
         self.owner_dependent -= usize::from(host.has_owner_limits);
         for overuse in &host.node.state.overuse {
             let Some(nodes) = self.overused.get_mut(&overuse.user) else { continue };
@@ -345,7 +435,9 @@ impl Hosts {
         self.note_maintenance(run);
         self.owner_dependent += usize::from(job.spec.demand.extras().is_for_one_user);
         let mut without_cpus: BTreeMap<&Name, u64> = BTreeMap::new();
-        for chunk in run.allocation.chunks().iter().filter(|chunk| chunk.cpu_count() == 0) {
+        for chunk in
+            run.allocation.chunks().iter().filter(|chunk| chunk.part == ChunkPart::First && chunk.cpu_count() == 0)
+        {
             *without_cpus.entry(&chunk.node).or_default() += 1;
         }
         for allocated in by_node(run.allocation.chunks()) {
@@ -353,11 +445,11 @@ impl Hosts {
                 job: job.id,
                 user: job.owner.user.clone(),
                 group: job.group().clone(),
+                sharing: allocated.sharing(job.spec.demand.sharing()),
                 takes: allocated.takes,
                 cpus: allocated.cpus,
                 gpus: allocated.gpus,
                 chunks_without_cpus: without_cpus.get(&allocated.node).copied().unwrap_or(0),
-                asks_exclusive: job.spec.demand.exclusive,
                 phase: run.phase.clone(),
                 released: run.released.clone(),
                 reservation: run.reservation,
@@ -417,8 +509,8 @@ impl Hosts {
                         reservation: new.number,
                         start: occurrence.start,
                         end: occurrence.end,
+                        sharing: allocated.sharing(new.demand.sharing()),
                         takes: allocated.takes,
-                        exclusive: new.demand.exclusive,
                         maintenance: new.maintenance,
                     };
                     self.change_bookings(&allocated.node, |bookings| bookings.add(booking));

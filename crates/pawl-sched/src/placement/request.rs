@@ -2,7 +2,8 @@
 
 use super::backfill_reservations::BackfillReservations;
 use super::effort::Effort;
-use super::first_fit::{Search, allocate, note, place, place_beside, place_on};
+use super::filling::allocate;
+use super::first_fit::{Search, note, place, place_beside, place_on};
 use super::room::{Among, NodeQuery, Purpose};
 use super::slots::number_slots;
 use crate::index::Host;
@@ -305,7 +306,7 @@ pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
         let host = view.hosts.get(node).filter(|host| !host.is_in_maintenance())?;
         let mut used = Amounts::NONE;
         for tenant in host.tenants.iter().filter(|tenant| !tenant.is_suspended()) {
-            if host.node.gives_exclusively(job.spec.demand.exclusive || tenant.asks_exclusive) {
+            if host.node.keeps_apart(job.spec.demand.sharing(), tenant.sharing) {
                 return None;
             }
             used.add(&tenant.takes, 1);
@@ -354,7 +355,7 @@ pub fn reserve(
     place(view.hosts, &query, Search::Thorough)
 }
 
-/// As [`reserve`], on the nodes of an earlier occurrence.
+/// As [`reserve`], on the nodes of an earlier occurrence and ever more of their neighbours, which are most likely alike.
 pub fn reserve_again(
     view: &View,
     number: u64,
@@ -368,7 +369,12 @@ pub fn reserve_again(
     nodes.sort_by_key(|host| host.order);
     nodes.dedup_by_key(|host| host.order);
     let query = NodeQuery { effort: Some(effort), ..reservation_query(view, number, demand, start, end) };
-    place_on(view.hosts, Box::new(nodes.into_iter()), &query).ok()
+    let [first, last] = [nodes.first()?.order, nodes.last()?.order];
+    let reaches = std::iter::successors(Some(nodes.len()), |reach| Some(4 * reach));
+    [0].into_iter().chain(reaches.take_while(|reach| *reach < view.hosts.len() / 4)).find_map(|reach| {
+        let near = nodes.iter().copied().chain(view.hosts.beyond(first, last, reach));
+        place_on(view.hosts, Box::new(near), &query).ok()
+    })
 }
 
 /// Nodes for some chunks of an occurrence whose other chunks stay on the nodes in `kept`. Each part of the demand gets

@@ -11,7 +11,7 @@ use pawl_model::id::same_host;
 use pawl_model::job::Phase;
 use pawl_model::message::{Lack, Shortage};
 use pawl_model::node::{Gpu, Node, Tenant, Unavailability};
-use pawl_model::request::{Chunk, Demand};
+use pawl_model::request::{Chunk, Demand, Sharing};
 use pawl_model::site::Queue;
 use pawl_model::value::{Amounts, Resources, Value};
 use pawl_model::{Name, Time, bounds};
@@ -149,6 +149,8 @@ impl NodeQuery<'_> {
     fn lasts_to(&self, host: &Host, tenant: &Tenant, moment: Time, by_expected_end: bool) -> bool {
         let end = if by_expected_end {
             self.backfill.expected_end(tenant.job).or_else(|| host.expected_end(tenant, self.now))
+        } else if matches!(self.purpose, Purpose::Reservation(_)) {
+            host.latest_end(tenant, self.now)
         } else {
             tenant.until
         };
@@ -198,7 +200,7 @@ impl NodeQuery<'_> {
         named.any(|name| same_host(name, node.host()) || same_host(name, &node.name))
     }
 
-    fn admits(&self, host: &Host) -> Result<(), Lack> {
+    pub fn admits(&self, host: &Host) -> Result<(), Lack> {
         let settings = &host.node.settings;
         let is_inside =
             matches!(self.purpose, Purpose::Job { inside: Some(_), .. } | Purpose::Elsewhere { inside: Some(_), .. });
@@ -208,7 +210,7 @@ impl NodeQuery<'_> {
             _ => false,
         };
         self.check_named_nodes(&host.node)?;
-        if is_barred || !host.node.vnodes.is_empty() || (!is_inside && settings.get(NodeKey::QUEUE) != self.tied_to) {
+        if is_barred || host.node.is_split() || (!is_inside && settings.get(NodeKey::QUEUE) != self.tied_to) {
             return Err(Lack::NotItsNodes);
         }
         let is_available = match self.purpose {
@@ -246,14 +248,20 @@ impl NodeQuery<'_> {
         if full { Err(Lack::NodeLimit) } else { Ok(()) }
     }
 
-    /// Whether the node could take any one of the chunks.
+    /// Whether the node could take any one of the chunks or, as a vnode, perhaps a part of one.
     pub fn has_room_on(&self, host: &Host) -> bool {
         let Ok(room) = self.room(host) else { return false };
-        self.demand.chunks.iter().any(|chunk| suits(&host.node, chunk).is_ok() && room.fits(chunk).is_ok())
+        let fits = |chunk: &Chunk| host.vnode_host.is_some() || room.fits(chunk).is_ok();
+        self.demand.chunks.iter().any(|chunk| suits(&host.node, chunk).is_ok() && fits(chunk))
     }
 
     pub fn room<'h>(&self, host: &'h Host) -> Result<Room<'h>, Lack> {
         self.admits(host)?;
+        self.room_beside_others(host, self.demand.sharing())
+    }
+
+    /// What its jobs and reservations leave of a node, whether or not a chunk may go there.
+    pub fn room_beside_others<'h>(&self, host: &'h Host, sharing: Sharing) -> Result<Room<'h>, Lack> {
         let node = &*host.node;
         let mut room = Room {
             node,
@@ -272,10 +280,7 @@ impl NodeQuery<'_> {
             Purpose::Reservation(own) => Some(own),
             Purpose::Ever | Purpose::EverFor(_) | Purpose::Elsewhere { .. } => return Ok(room),
         };
-        let wants_all = node.gives_exclusively(self.demand.exclusive);
         let is_job = matches!(self.purpose, Purpose::Job { .. });
-        let is_kept_if_asked = node.gives_exclusively(true);
-        let is_always_kept = node.gives_exclusively(false);
         let is_other_user = |tenant: &Tenant| {
             (tenant.is_for_one_user || self.demand.extras().is_for_one_user)
                 && matches!(self.purpose, Purpose::Job { user, .. } if *user != tenant.user)
@@ -285,7 +290,7 @@ impl NodeQuery<'_> {
             room.busy_gpus.extend(&tenant.gpus);
             room.chunks_without_cpus += tenant.chunks_without_cpus;
             if self.is_held_by(tenant) {
-                if wants_all || is_always_kept || (tenant.asks_exclusive && is_kept_if_asked) || is_other_user(tenant) {
+                if node.keeps_apart(sharing, tenant.sharing) || is_other_user(tenant) {
                     return Err(Lack::Exclusive);
                 }
                 room.held.add(&tenant.takes, 1);
@@ -313,6 +318,9 @@ impl NodeQuery<'_> {
         if let Purpose::Job { inside: Some(own), .. } = self.purpose {
             let is_its_own = |booking: &&Booking| booking.reservation == own && booking.start <= self.now;
             let booking = host.bookings.at(self.start).find(is_its_own).ok_or(Lack::NotItsNodes)?;
+            if booking.sharing == Sharing::Borrowing && sharing != Sharing::Borrowing {
+                return Err(Lack::NotItsNodes);
+            }
             if !booking.maintenance && booked.is_some_and(|others| others.maintenance) {
                 return Err(Lack::Reserved);
             }
@@ -322,7 +330,7 @@ impl NodeQuery<'_> {
             {
                 used.add(&tenant.takes, 1);
             }
-            room.reserved = (!booking.exclusive).then_some((&booking.takes, used));
+            room.reserved = (booking.sharing != Sharing::Exclusive).then_some((&booking.takes, used));
             return Ok(room);
         }
         let is_in_the_way =
@@ -332,7 +340,7 @@ impl NodeQuery<'_> {
             return Ok(room);
         }
         for other in booked.iter().chain(&Peak::of(top_jobs.iter().copied())) {
-            if wants_all || other.maintenance || node.gives_exclusively(other.exclusive) {
+            if other.maintenance || node.keeps_apart(sharing, other.sharing) {
                 return Err(Lack::Reserved);
             }
             if other.names_no_memory {
@@ -489,6 +497,18 @@ impl Room<'_> {
         if copies == 0 { Err(Lack::Reserved) } else { Ok(copies) }
     }
 
+    /// Whether a part of the chunk may go here, whatever the amounts.
+    pub fn takes_part_of(&self, chunk: &Chunk) -> bool {
+        (chunk.cpus() > 0 || self.chunks_without_cpus < bounds::CHUNKS_WITHOUT_CPUS)
+            && (self.pool_lack.is_none() || chunk.amount(Resource::Mem).unwrap_or(0) > 0)
+    }
+
+    /// What is left of a resource, counting only the GPUs that suit the chunk.
+    pub fn left_for(&self, chunk: &Chunk, resource: &str) -> u64 {
+        let suitable = if Resource::Ngpus.is(resource) { self.suitable_gpus(chunk) } else { None };
+        self.left(resource).min(suitable.map_or(u64::MAX, |(gpus, _)| gpus.len() as u64))
+    }
+
     /// The free GPUs that suit a chunk and how many it takes, unless any GPU would do.
     fn suitable_gpus(&self, chunk: &Chunk) -> Option<(Vec<u32>, usize)> {
         let each = chunk.amount(Resource::Ngpus).filter(|each| *each > 0)? as usize;
@@ -516,11 +536,15 @@ impl Room<'_> {
         if chunk.cpus() == 0 {
             self.chunks_without_cpus += copies;
         }
+        self.use_up(takes, copies);
+        self.chunks += copies;
+    }
+
+    pub fn use_up(&mut self, takes: &Resources, copies: u64) {
         if let Some((_, used)) = &mut self.reserved {
             used.add(takes, copies);
         }
         self.held.add(takes, copies);
         self.peak.add(takes, copies);
-        self.chunks += copies;
     }
 }

@@ -1,4 +1,4 @@
-//! The attributes of the server, the scheduler, queues, resources and reservations.
+//! The attributes of the server, the schedulers, queues, resources and reservations.
 
 use super::{AttributeSink, Status, job};
 use crate::Audience;
@@ -8,7 +8,7 @@ use pawl_model::attribute::{
 };
 use pawl_model::message::{Load, QueueView, ReservationView, ServerView, StateCounts};
 use pawl_model::reservation::Reservation;
-use pawl_model::site::{DEFAULT_PREEMPT_ORDER, DEFAULT_PREEMPT_PRIO};
+use pawl_model::site::{DEFAULT_PREEMPT_ORDER, DEFAULT_PREEMPT_PRIO, DEFAULT_SCHEDULER};
 use pawl_model::value::{Resources, Size, Value};
 
 pub fn state_counts(load: &Load, dialect: Dialect) -> StateCounts {
@@ -19,10 +19,14 @@ pub fn total(counts: StateCounts) -> u64 {
     counts.queued + counts.held + counts.deferred + counts.running + counts.exiting + counts.begun + counts.complete
 }
 
-/// TORQUE gives sizes in bytes, and has no ranks.
+/// TORQUE gives sizes in bytes, and has neither ranks nor reservations.
 fn assigned(load: &Load, dialect: Dialect) -> Resources {
     if dialect == Dialect::OpenPbs {
-        return load.assigned.clone();
+        let mut assigned = load.assigned.clone();
+        for (name, value) in load.reserved_unused.iter() {
+            assigned.accumulate(name, value, 1);
+        }
+        return assigned;
     }
     let mut assigned = Resources::default();
     for (name, value) in load.assigned.iter() {
@@ -71,7 +75,14 @@ pub fn server_state(view: &ServerView) -> &'static str {
 }
 
 pub fn server(view: &ServerView, dialect: Dialect) -> Status {
-    let mut settings = with_load(&view.server.settings, &view.load, dialect);
+    let mut load = view.load.clone();
+    if dialect == Dialect::OpenPbs {
+        // Scripts read these two from an idle server too.
+        for resource in [Resource::Ncpus, Resource::Nodect] {
+            load.assigned.set_default(&resource.into(), &Value::count(0));
+        }
+    }
+    let mut settings = with_load(&view.server.settings, &load, dialect);
     settings.set_by_name(ServerKey::SERVER_STATE.name, Value::text(server_state(view)));
     settings.set_by_name("pbs_version", Value::text(crate::version(dialect)));
     match dialect {
@@ -81,30 +92,40 @@ pub fn server(view: &ServerView, dialect: Dialect) -> Status {
     Status::of(Object::Server, &view.server.name, &settings)
 }
 
-/// With the defaults that OpenPBS lists for preemption.
-pub fn scheduler(view: &ServerView) -> Status {
-    let mut settings = scheduler_settings(view);
-    for (key, default) in
-        [(SchedulerKey::PREEMPT_PRIO, DEFAULT_PREEMPT_PRIO), (SchedulerKey::PREEMPT_ORDER, DEFAULT_PREEMPT_ORDER)]
-    {
-        if !settings.has(key) {
-            settings.set_by_name(key.name, Value::text(default));
+/// The default one first, and each with the defaults that OpenPBS lists for preemption.
+pub fn schedulers(view: &ServerView) -> Vec<Status> {
+    let mut all = Vec::new();
+    for (name, mut settings) in settings_of_schedulers(view) {
+        for (key, default) in
+            [(SchedulerKey::PREEMPT_PRIO, DEFAULT_PREEMPT_PRIO), (SchedulerKey::PREEMPT_ORDER, DEFAULT_PREEMPT_ORDER)]
+        {
+            if !settings.has(key) {
+                settings.set_by_name(key.name, Value::text(default));
+            }
         }
+        all.push(Status::of(Object::Scheduler, name, &settings));
     }
-    Status::of(Object::Scheduler, "default", &settings)
+    all
 }
 
 /// Without them, so that what is unset stays so in a copy of the site.
-pub fn scheduler_as_set(view: &ServerView) -> Status {
-    Status::of(Object::Scheduler, "default", &scheduler_settings(view))
+pub fn schedulers_as_set(view: &ServerView) -> Vec<Status> {
+    settings_of_schedulers(view).iter().map(|(name, settings)| Status::of(Object::Scheduler, name, settings)).collect()
 }
 
-fn scheduler_settings(view: &ServerView) -> Settings {
-    let mut settings = view.server.scheduler.clone();
-    settings.set_by_name(SchedulerKey::SCHED_HOST.name, Value::Text(view.server.name.clone()));
-    settings.set_by_name("scheduling", Value::Flag(view.server.settings.is_on(ServerKey::SCHEDULING)));
-    settings.set_by_name("state", Value::text("idle"));
-    settings
+fn settings_of_schedulers(view: &ServerView) -> Vec<(&str, Settings)> {
+    let server = &view.server;
+    let mut default = server.scheduler.clone();
+    default.set(SchedulerKey::SCHEDULING, server.settings.is_on(ServerKey::SCHEDULING));
+    let mut all = vec![(DEFAULT_SCHEDULER, default)];
+    all.extend(server.schedulers.iter().map(|(name, settings)| (&**name, settings.clone())));
+    for (_, settings) in &mut all {
+        let is_on = settings.is_on(SchedulerKey::SCHEDULING);
+        settings.set(SchedulerKey::SCHEDULING, is_on);
+        settings.set(SchedulerKey::SCHED_HOST, server.name.clone());
+        settings.set(SchedulerKey::STATE, "idle".into());
+    }
+    all
 }
 
 pub fn queue(view: &QueueView, dialect: Dialect) -> Status {
@@ -133,10 +154,11 @@ pub struct ReservationState {
 
 pub fn reservation_state(view: &ReservationView) -> ReservationState {
     let is_running = view.reservation.begun;
+    let degraded = if view.is_in_conflict { 12 } else { 10 };
     let (name, abbreviation, substate) = match (is_running, view.degraded) {
         (true, false) => ("RESV_RUNNING", "RN", 5),
-        (true, true) => ("RESV_RUNNING", "RN", 10),
-        (false, true) => ("RESV_DEGRADED", "DG", 10),
+        (true, true) => ("RESV_RUNNING", "RN", degraded),
+        (false, true) => ("RESV_DEGRADED", "DG", degraded),
         (false, false) => ("RESV_CONFIRMED", "CO", 2),
     };
     ReservationState { name, abbreviation, substate }

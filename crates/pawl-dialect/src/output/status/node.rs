@@ -20,7 +20,8 @@ pub fn assigned(view: &NodeView) -> Resources {
     if view.node.available("ngpus").is_some() {
         assigned.set("ngpus", Value::count(0));
     }
-    for (name, value) in active(view).flat_map(|tenant| tenant.takes.iter()).chain(view.kept_by_suspended.iter()) {
+    let of_jobs = active(view).flat_map(|tenant| tenant.takes.iter()).chain(view.kept_by_suspended.iter());
+    for (name, value) in of_jobs.chain(view.reserved_unused.iter()) {
         assigned.accumulate(name, value, 1);
     }
     assigned.iter().map(|(name, value)| (name.clone(), value.in_kb())).collect::<Resources>().sorted()
@@ -30,13 +31,14 @@ pub fn state(view: &NodeView, dialect: Dialect) -> String {
     let node = &view.node;
     let cpus: usize = active(view).map(|tenant| tenant.cpus.len()).sum();
     let is_full = cpus > 0 && cpus as u64 >= node.capacity("ncpus");
-    let is_exclusive = active(view).any(|tenant| node.gives_exclusively(tenant.asks_exclusive));
+    let is_exclusive = active(view).any(|tenant| node.gives_exclusively(tenant.sharing));
     // TORQUE has no word for maintenance.
     let shows_maintenance = view.is_in_maintenance() && dialect == Dialect::OpenPbs;
     let words = [
         (node.facts.is_none(), "state-unknown"),
         (!node.state.is_up(), "down"),
         (node.state.is_offline() || (view.is_in_maintenance() && !shows_maintenance), "offline"),
+        (node.is_stale(), "Stale"),
         (is_exclusive, "job-exclusive"),
         (is_full && !is_exclusive, dialect.pick("job-busy", "job-exclusive")),
         (view.reserved_whole, dialect.pick("resv-exclusive", "reserve")),
@@ -105,8 +107,11 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
     let reservations = view.reservations.iter().map(|name| format!("{name}.{server}")).collect::<Vec<_>>().join(", ");
     let shown = match dialect {
         Dialect::OpenPbs => {
-            let slots =
-                active(view).flat_map(|tenant| tenant.cpus.iter().map(|cpu| format!("{}.{server}/{cpu}", tenant.job)));
+            // OpenPBS counts each vnode's CPUs from zero.
+            let first = if node.parent_host.is_some() { node.domains()[0].slots.start } else { 0 };
+            let slots = active(view).flat_map(|tenant| {
+                tenant.cpus.iter().map(move |cpu| format!("{}.{server}/{}", tenant.job, cpu.saturating_sub(first)))
+            });
             vec![
                 (
                     "Mom",
@@ -158,6 +163,9 @@ pub fn status(view: &NodeView, audience: &Audience) -> Status {
             settings.set_by_name(name, value);
         }
     }
+    if let Some(time) = view.last_used.filter(|_| dialect == Dialect::OpenPbs) {
+        settings.set_by_name(NodeKey::LAST_USED_TIME.name, Value::Integer(time));
+    }
     in_order(&node.name, &settings, dialect)
 }
 
@@ -206,8 +214,15 @@ pub fn text(status: &Status) -> String {
 
 /// In JSON, jobs are a list and times are numbers.
 pub fn json(view: &NodeView, audience: &Audience) -> serde_json::Value {
-    let mut object = json::object(&status(view, audience));
+    json_of(&status(view, audience), view, audience)
+}
+
+pub(super) fn json_of(status: &Status, view: &NodeView, audience: &Audience) -> serde_json::Value {
+    let mut object = json::object(status);
     object["last_state_change_time"] = view.node.state.changed.into();
+    if let Some(time) = view.last_used {
+        object["last_used_time"] = time.into();
+    }
     if !view.tenants.is_empty() {
         object["jobs"] = job_ids(view, audience).into();
     }

@@ -12,6 +12,7 @@ mod server;
 mod tests;
 
 pub use dry_run::{Change, dry_run};
+pub use maui::standing::{StandingReservation, WeeklyHours};
 pub use partitions::{read_for, scheduler_of_folder};
 
 use pawl_dialect::qmgr::show::quoted;
@@ -85,6 +86,9 @@ pub struct Mapping {
     pub qmgr: Vec<String>,
     /// The line of an agent's `mom_priv/config` that has the same effect.
     pub node_config: Option<String>,
+    /// The reservation that the setting is a part of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reservation: Option<StandingReservation>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -99,7 +103,7 @@ pub struct Item {
 
 impl Mapping {
     fn new(verdict: Disposition, reason: impl Into<String>) -> Self {
-        Self { verdict, reason: reason.into(), qmgr: Vec::new(), node_config: None }
+        Self { verdict, reason: reason.into(), qmgr: Vec::new(), node_config: None, reservation: None }
     }
 
     fn because(self, reason: &str) -> Self {
@@ -120,7 +124,7 @@ fn not_needed(reason: impl Into<String>) -> Mapping {
     Mapping::new(Disposition::NotNeeded, reason)
 }
 
-fn unsupported(reason: impl Into<String>) -> Mapping {
+pub fn unsupported(reason: impl Into<String>) -> Mapping {
     Mapping::new(Disposition::Unsupported, reason)
 }
 

@@ -10,6 +10,7 @@ const COMPONENTS: [(&str, &[&str]); 4] = [
     ("CREDWEIGHT", &["USERWEIGHT", "GROUPWEIGHT", "ACCOUNTWEIGHT", "CLASSWEIGHT", "QOSWEIGHT"]),
     ("FSWEIGHT", &["FSACCOUNTWEIGHT", "FSGROUPWEIGHT", "FSUSERWEIGHT"]),
 ];
+pub const NO_USAGE_BY_QUEUE: &str = "usage is counted for users, groups, accounts and projects, and not for queues";
 const SHARES_ARE_OFF: &str = "no FSPOLICY that Maui knows turned fair share on";
 
 impl Config<'_> {
@@ -26,6 +27,12 @@ impl Config<'_> {
         Some(own * self.number(component).unwrap_or(1))
     }
 
+    /// Whether a queue's `FSTARGET` changed the order of jobs.
+    pub(super) fn weighs_class_targets(&self) -> bool {
+        let weight = self.number("FSCLASSWEIGHT").unwrap_or(0) * self.number("FSWEIGHT").unwrap_or(1);
+        self.keeps_usage() && self.has_class_target && weight != 0
+    }
+
     pub(super) fn weight(&self, name: &str, given: i64) -> Mapping {
         match self.whole_weight(name) {
             _ if name.starts_with("FS") && !self.keeps_usage() => not_needed(SHARES_ARE_OFF),
@@ -34,6 +41,8 @@ impl Config<'_> {
                 carried_over([]).because("it multiplies the weights of its kind")
             }
             None if given == 0 => not_needed("it counts for nothing"),
+            None if name == "FSCLASSWEIGHT" && self.weighs_class_targets() => unsupported(NO_USAGE_BY_QUEUE),
+            None if name == "FSCLASSWEIGHT" => not_needed("it weighed no queue's FSTARGET"),
             None if name == "SERVWEIGHT" => not_needed("Maui ignores it; its name there is SERVICEWEIGHT"),
             None => unsupported("write it into job_sort_formula"),
         }
@@ -78,11 +87,16 @@ impl Config<'_> {
                 .filter(|(weight, _)| self.whole_weight(weight) == Some(0))
                 .map(|(_, term)| term),
         );
-        if !unweighted.is_empty() {
+        let rule = "Maui counts the priority of a queue only with CLASSWEIGHT, and of a QoS only with QOSWEIGHT";
+        if self.values.get("REJECTNEGPRIOJOBS").and_then(|value| flag(value)) == Some(true) {
+            // Maui dropped a priority's fraction before it compared that with 0, and a threshold cannot be -1.
+            let formula = [&unweighted[..], &["1"]].concat().join(" + ");
             add(
-                "Maui counts the priority of a queue only with CLASSWEIGHT, and of a QoS only with QOSWEIGHT",
-                set("sched job_sort_formula =", unweighted.join(" + ")),
+                rule,
+                set("sched job_sort_formula =", formula).because("with the 1, only priorities below 0 are barred"),
             );
+        } else if !unweighted.is_empty() {
+            add(rule, set("sched job_sort_formula =", unweighted.join(" + ")));
         }
         if !self.keeps_usage() {
             return all;

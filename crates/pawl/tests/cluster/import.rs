@@ -116,8 +116,35 @@ fn an_error_names_its_line_and_changes_nothing() {
 #[test]
 fn an_old_file_in_the_home_is_answered_with_the_line_for_qmgr() {
     let site = Site::up();
-    site.sh("echo 'n1 np=4 fast' >home/server_priv/nodes");
-    let advice = "qmgr -c 'set node n1 np=4, properties+=fast'";
-    assert_has(&site.attempt("pawl up --detach --restart").errors, &["server_priv/nodes has no effect", advice]);
+    site.sh("echo 'USERCFG[anna] MAXJOB=4' >home/maui.cfg");
+    let advice = "qmgr -c 'set server max_run += \"[u:anna=4]\"'";
+    assert_has(&site.attempt("pawl up --detach --restart").errors, &["maui.cfg has no effect", advice]);
     assert_has(&site.sh("cat home/server_logs/*"), &[advice]);
+}
+
+#[test]
+fn a_start_reads_the_new_lines_of_the_nodes_file() {
+    let site = Site::up();
+    site.sh("printf 'n1 np=3 fast\\nspare\\n' >home/server_priv/nodes; pawl up --detach --restart");
+    assert_has(&settings(&site), &["create node spare", "resources_available.ncpus = 3"]);
+    site.sh("qmgr -c 'delete node spare'; echo late >>home/server_priv/nodes; pawl up --detach --restart");
+    assert!(settings(&site).contains("create node late") && !settings(&site).contains("spare"));
+
+    let said = site.attempt("echo 'bad np=four' >>home/server_priv/nodes; pawl up --detach --restart");
+    assert!(said.status == 0 && said.errors.contains("server_priv/nodes:4: "), "{said:?}");
+}
+
+#[test]
+fn a_standing_reservation_of_maui_keeps_its_nodes_for_those_that_it_admits() {
+    let site = Site::up();
+    let config = "SRCFG[own] PERIOD=INFINITY HOSTLIST=^n1$\nSRCFG[own] ACCOUNTLIST=lab\n\
+                  SRCFG[nights] HOSTLIST=n1 STARTTIME=22:00:00 DAYS=MON,TUE ACCOUNTLIST=lab\nSRCFG[lost] HOSTLIST=n77\n";
+    std::fs::write(site.path("maui.cfg"), config).unwrap();
+    assert_has(&site.sh("pawl import --yes maui.cfg"), &["unsupported   SRCFG[lost]"]);
+    site.sh("pawl import --yes maui.cfg");
+    assert_eq!(site.sh("showres | awk '$2 == \"User\" { print $1 }' | sort | xargs"), "nights.0 own.0");
+
+    let outsider = site.sh("echo true | qsub -l nodes=n1");
+    assert_eq!(site.sh("pawl run -A lab -l nodes=n1 -- printenv PAWL_NODE"), "n1");
+    assert_eq!(site.attribute(&outsider, "job_state"), "Q");
 }

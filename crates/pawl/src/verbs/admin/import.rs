@@ -1,5 +1,7 @@
 //! `pawl import`, and the server's notices about PBS configuration files that it finds in its own home.
 
+mod reservations;
+
 use crate::console::{advise, say};
 use crate::home::layout::Layout;
 use crate::verbs::input::read;
@@ -200,6 +202,9 @@ pub fn run(Options { paths, yes, dialect, next_number, sched, json }: Options) -
     let mut settings = items(sched.as_deref(), &files, &client.welcome.head, dialect)?;
     let mut model = pawl_sim::Simulator::new(copy_of(&mut client)?, Default::default());
     let mut changes = pawl_import::dry_run(&mut model, &mut settings)?;
+    let known = client.nodes()?.into_iter().map(|view| view.node.name.to_string());
+    let named = changes.iter().filter(|change| change.object == Object::Node && change.verb == Verb::Create);
+    let standing = reservations::plan(&mut settings, &known.chain(named.map(|change| change.name.clone())).collect());
     let mut history = History::default();
     let oldest = pawl_host::now().saturating_sub_unsigned(model.history_seconds());
     for log in &logs {
@@ -269,7 +274,22 @@ pub fn run(Options { paths, yes, dialect, next_number, sched, json }: Options) -
         client.change(Command::Manage { verb, object, name, edits }).context(stopped)?;
     }
     import_history(&mut client, history)?;
+    reservations::make(&mut client, standing)?;
     advise("Done.");
+    Ok(())
+}
+
+/// Makes and changes nodes as these lines of TORQUE's `nodes` file say.
+pub fn take_nodes(client: &mut Client, path: &Path, text: String) -> anyhow::Result<()> {
+    let file = SiteFile { path: path.display().to_string(), kind: FileKind::Nodes, text };
+    let mut found = items(None, &[file], &client.welcome.head, client.welcome.dialect)?;
+    let mut model = pawl_sim::Simulator::new(copy_of(client)?, Default::default());
+    for Change { verb, object, name, edits } in pawl_import::dry_run(&mut model, &mut found)? {
+        client.change(Command::Manage { verb, object, name, edits })?;
+    }
+    for item in found.iter().filter(|item| item.mapping.verdict == Disposition::Unsupported) {
+        say(&format!("pawl: {}:{}: {} is left out: {}", item.file, item.line, item.setting, item.mapping.reason));
+    }
     Ok(())
 }
 
@@ -292,7 +312,17 @@ pub fn notices(home: &Home, server: &str) -> Vec<String> {
         };
         anyhow::Ok(Vec::from_iter(found.into_iter().flat_map(advice).take(50)))
     };
-    let present = PLACES.iter().map(|(place, kind)| (home.0.join(place), *kind)).filter(|(path, _)| path.is_file());
+    let layout = Layout::read(home).ok().flatten();
+    let is_read = |path: &PathBuf, kind: FileKind| match kind {
+        FileKind::Environment => true,
+        FileKind::Nodes => layout.as_ref().is_some_and(|layout| !layout.is_shared),
+        FileKind::NodeConfig => {
+            layout.as_ref().and_then(|layout| layout.old_config.as_ref()).is_none_or(|own| own == path)
+        }
+        _ => false,
+    };
+    let all = PLACES.iter().map(|(place, kind)| (home.0.join(place), *kind));
+    let present = all.filter(|(path, kind)| path.is_file() && !is_read(path, *kind));
     let notice = |(path, kind): (PathBuf, FileKind)| {
         let opening = format!("{0} has no effect here; `pawl import {0}` takes it in", path.display());
         let advice = of_file(&path, kind).unwrap_or_else(|error| vec![format!("{error:#}")]);

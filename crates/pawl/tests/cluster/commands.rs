@@ -62,7 +62,7 @@ fn commands_that_take_many_steps_reach_every_job() {
     site.sh("qalter -N own '2[1-600]' '3[1-1500]'");
     assert_eq!(site.sh("qstat -t | grep -c ' own '"), "2100");
     let said = site.attempt("qdel 99 $(seq -f '2[%g]' 300 1500)");
-    assert_eq!(said.errors, "qdel: Unknown Job Id 99.head");
+    assert_eq!(said.errors, "qdel: Unknown Job Id 99");
     site.sh(&format!("pbs_rdel {queue}; qdel '2[]'"));
     crate::site::eventually("no job is left", || site.sh("qstat").is_empty());
     assert_eq!(site.sh("qdel -x '2[]' '3[]'; qstat -xt"), "");

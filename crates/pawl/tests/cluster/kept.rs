@@ -108,6 +108,8 @@ fn assert_shows_busy(site: &Site, sample: &Path) {
     if sample.ends_with("openpbs") {
         // This comment is worked out and not stored, and 0.1 had words of its own for it.
         shown = shown.replace("Reservation has not begun.", "Queue not started.");
+        // Nor is this slot, which is now counted within its vnode, as OpenPBS does.
+        shown = shown.replace("jobs = 17.head/2", "jobs = 17.head/0");
     }
     let then = steady_lines(&shown);
     let now = steady_lines(&site.sh(&format!("sh {KEPT}/show-busy")));

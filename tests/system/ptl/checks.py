@@ -23,7 +23,8 @@ def patch_checks(lib):
         for call in re.findall(r"log(?:job)?msg\([^,]*,\s*((?:.*[,+%(\\'\"]\n)*.*)", body):
             for _, literal in re.findall(r"""(["'])(.*?)\1""", call):
                 own_words.update(part.strip() for part in re.split(r"%\w|\{.*?\}", literal) if len(part.strip()) >= 8)
-        waits.extend(int(n) for n in re.findall(r"sleep\((\d+)", body))
+        # A job's first node runs its hooks before or after the others do.
+        waits.extend(int(n) * turns for n in re.findall(r"sleep\((\d+)", body) for turns in (1, 2))
         return old(self, name, body, *a, **k)
 
     @patch(lib.PBSService)
@@ -41,7 +42,11 @@ def patch_checks(lib):
                 terms["msg"] = re.sub(r"^(Hook|Job);(pbs_python;|Server@\w+;)?", "", text)
             seconds = PATIENCE if re.match("[QUY];", text) else deadline() - time.time()
             terms.update(max_attempts=int(2 * seconds), interval=0.5, n="ALL")
-            return old(*given.args, **given.kwargs)
+            found = old(*given.args, **given.kwargs)
+            # A test takes the time to tell later lines from this one, and Pawl's logs count whole seconds.
+            if is_own and time.strftime("%H:%M:%S;") in str(found):
+                time.sleep(1.01 - time.time() % 1)
+            return found
         if is_from_test and terms["existence"] and (ended := re.search(RESERVATION_END, text)):
             await_end_of(ended[1])
         if is_from_test:
@@ -83,6 +88,8 @@ def patch_checks(lib):
                     moments.append(float(value))
         if "reserve_duration" in attributes and moments:
             moments.append(moments[-1] + waits[-1])
+        if "FREQ=MINUTELY" in str(attributes.get("reserve_rrule")) and moments:
+            moments.append(moments[-1] + 60)
 
     @patch(lib.Server)
     def submit(old, self, obj, *a, **k):

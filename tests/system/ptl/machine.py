@@ -77,6 +77,8 @@ def make_cluster(hosts):
         os.symlink("/usr/bin/python3", f"{EXEC}/bin/pbs_python")
     os.symlink("/bin/sleep", f"{EXEC}/bin/pbs_sleep")
     os.symlink(f"{HOME}/share", f"{EXEC}/share")
+    os.makedirs(f"{EXEC}/lib/python")
+    os.symlink(f"{HOME}/lib/python", f"{EXEC}/lib/python/altair")
     for folder in "mom_priv", "mom_logs":
         os.symlink(f"nodes/{hosts[0]}/{folder}", f"{HOME}/{folder}")
     for host in hosts:

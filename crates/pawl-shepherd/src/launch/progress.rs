@@ -13,7 +13,7 @@ pub enum Progress {
     OwnTime,
     Begun(Process),
     Failed(Failure),
-    /// For the agent.
+    /// For the agent. These come before all else.
     Tell(Report),
 }
 
@@ -40,7 +40,22 @@ impl ProgressReader {
         frame::read_all(&self.bytes).iter().any(|said| matches!(said, Progress::OwnTime))
     }
 
-    /// All that the child has said, once: when the pipe has closed or the child has ended.
+    /// What has come for the agent since the last call.
+    pub fn take_reports(&mut self) -> Vec<Report> {
+        let Some(pipe) = &mut self.pipe else { return Vec::new() };
+        let _ = pipe.read_to_end(&mut self.bytes);
+        let mut reports = Vec::new();
+        let mut rest = self.bytes.as_slice();
+        let mut used = 0;
+        while let Ok(Progress::Tell(report)) = frame::read(&mut rest, frame::ANY) {
+            reports.push(report);
+            used = self.bytes.len() - rest.len();
+        }
+        self.bytes.drain(..used);
+        reports
+    }
+
+    /// All else that the child has said, once: when the pipe has closed or the child has ended.
     pub fn take(&mut self, has_ended: bool) -> Option<Vec<Progress>> {
         let read = self.pipe.as_mut()?.read_to_end(&mut self.bytes);
         if !has_ended && read.is_err_and(|error| error.kind() == ErrorKind::WouldBlock) {

@@ -5,6 +5,7 @@ use super::shepherd::{SHUTDOWN_GRACE, Shepherd};
 use crate::cgroup::{Cgroup, Cpus};
 use crate::checkpoint::save;
 use crate::files::output;
+use crate::launch::progress::{self, Progress};
 use crate::launch::spawn::{InJob, spawn_helper, spawn_in_job};
 use crate::process::fork::HELPER_SECONDS;
 use crate::site::before_start::BeforeStart;
@@ -14,6 +15,7 @@ use pawl_host::account::Account;
 use pawl_model::job::{Image, Outcome};
 use pawl_model::message::{Control, Report};
 use pawl_model::site::HookEvent;
+use pawl_wire::frame;
 use rustix::process::Signal;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
@@ -191,7 +193,18 @@ impl Shepherd<'_> {
         let spec = &*self.spec;
         let Ok(listener) = tasks::bind_socket(spec, task) else { return };
         self.task_count += 1;
+        let has_hooks = spec.hooks.iter().any(|hook| hook.runs_at(HookEvent::ExecjobLaunch));
+        let (reader, writer) = has_hooks.then(progress::pipe).and_then(Result::ok).unzip();
+        self.task_progress.extend(reader);
+        let kept = Vec::from_iter(writer.iter().map(AsRawFd::as_raw_fd).chain([listener.as_raw_fd()]));
         let as_root = || {
+            // The pipe closes here, before the child becomes the owner.
+            let mut shepherd = writer;
+            let mut tell = |report: Report| {
+                if let Some(shepherd) = &mut shepherd {
+                    let _ = frame::write(shepherd, &Progress::Tell(report));
+                }
+            };
             // An account that has been locked since the job began starts nothing more. The child asks, since the name
             // service may not answer.
             let mut owner = self.owner.clone();
@@ -199,9 +212,9 @@ impl Shepherd<'_> {
                 owner.account.shell = current.shell;
             }
             let mut site = BeforeStart::default();
-            site.for_task(spec, &owner).map(|()| (site, owner))
+            site.for_task(spec, &owner, &mut tell).map(|()| (site, owner))
         };
-        let _ = spawn_in_job(spec, &self.owner, &[listener.as_raw_fd()], as_root, |job, prepared| {
+        let _ = spawn_in_job(spec, &self.owner, &kept, as_root, |job, prepared| {
             let (Ok(job), Ok((site, owner))) = (job, prepared) else { return 1 };
             let mut job: InJob = job;
             job.owner = &owner;

@@ -57,6 +57,8 @@ pub struct Shepherd<'a> {
     pub has_start_failed_elsewhere: bool,
     /// With the script, which is task 1.
     pub task_count: usize,
+    /// Of the tasks whose `execjob_launch` hooks are running.
+    pub task_progress: Vec<ProgressReader>,
     pub began: Instant,
     pub deadline: Deadline,
     pub filling: Watch,
@@ -100,6 +102,7 @@ impl<'a> Shepherd<'a> {
             is_suspended: false,
             has_start_failed_elsewhere: false,
             task_count: 1,
+            task_progress: Vec::new(),
             signals,
             began,
             deadline: Deadline::default(),
@@ -173,8 +176,25 @@ impl<'a> Shepherd<'a> {
         self.phase.terminate(kill_at).script = Script::Ended(status);
     }
 
-    /// Takes in what the first child has said, once it has said all.
+    fn read_task_progress(&mut self) {
+        for progress in &mut self.task_progress {
+            for report in progress.take_reports() {
+                self.reporter.pass_on(report);
+            }
+            for said in progress.take(false).into_iter().flatten() {
+                if let Progress::Tell(report) = said {
+                    self.reporter.pass_on(report);
+                }
+            }
+        }
+        self.task_progress.retain(|progress| progress.source().is_some());
+    }
+
+    /// Passes the first child's reports on as they come, and takes in the rest once it has said all.
     fn read_progress(&mut self, has_ended: bool) {
+        for report in self.phase.progress().map(ProgressReader::take_reports).unwrap_or_default() {
+            self.reporter.pass_on(report);
+        }
         let Some(said) = self.phase.progress().and_then(|progress| progress.take(has_ended)) else { return };
         let has_failed = said.iter().any(|progress| matches!(progress, Progress::Failed(_)));
         for progress in said {
@@ -286,8 +306,9 @@ impl<'a> Shepherd<'a> {
             self.reporter.agent(),
             Some(self.reporter.listener()),
         ];
-        let mut watched: Vec<_> =
-            sources.iter().flatten().map(|source| PollFd::new(*source, PollFlags::POLLIN)).collect();
+        let of_tasks = self.task_progress.iter().filter_map(ProgressReader::source);
+        let all = sources.iter().flatten().copied().chain(of_tasks);
+        let mut watched: Vec<_> = all.map(|source| PollFd::new(source, PollFlags::POLLIN)).collect();
         let timeout = deadline.saturating_duration_since(Instant::now()) + Duration::from_millis(1);
         match poll(&mut watched, PollTimeout::try_from(timeout).unwrap_or(PollTimeout::MAX)) {
             Ok(_) | Err(Errno::EINTR) => {}
@@ -296,6 +317,7 @@ impl<'a> Shepherd<'a> {
         let mut results = watched.iter().map(|source| source.any() == Some(true));
         let [_, has_progress, has_order, has_new_agent] =
             sources.map(|source| source.is_some() && results.next() == Some(true));
+        self.read_task_progress();
         // An order must find the job in the phase that it has really reached.
         if has_progress || has_order {
             self.read_progress(false);

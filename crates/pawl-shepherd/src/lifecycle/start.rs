@@ -141,15 +141,15 @@ struct Admission {
 fn run_site_code(spec: &Spec, owner: &Owner, shepherd: &mut PipeWriter) -> Admission {
     let launch = &spec.launch;
     let mut site = BeforeStart::default();
-    let verdict = site.for_job(spec, owner);
-    let mut reports = std::mem::take(&mut site.reports);
+    let mut tell = |report: Report| {
+        let _ = frame::write(shepherd, &Progress::Tell(report));
+    };
+    let verdict = site.for_job(spec, owner, &mut tell);
     // Only the first node of a batch job has files for what root's prologue wrote.
     if !launch.is_first_node() || launch.is_interactive || launch.resumes.is_some() {
-        let lines = site.written.output.lines().chain(site.written.errors.lines());
-        reports.extend(lines.map(|line| Report::Noted(launch.run, line.into())));
-    }
-    for report in reports {
-        let _ = frame::write(shepherd, &Progress::Tell(report));
+        for line in site.written.output.lines().chain(site.written.errors.lines()) {
+            tell(Report::Noted(launch.run, line.into()));
+        }
     }
     Admission { site, verdict, prologues: UserScripts::prologues(spec) }
 }

@@ -5,12 +5,11 @@ use crate::launch::environment::Environment;
 use crate::launch::login::script::ScriptStart;
 use crate::process::owner::Owner;
 use crate::record::Spec;
-use crate::site::hooks::Hooks;
+use crate::site::hooks::{Hooks, Tell};
 use crate::site::script::ScriptOutput;
 use crate::site::{health, prologue};
 use pawl_hooks::{HookResult, changed_variables};
 use pawl_model::job::{Failure, Symptom};
-use pawl_model::message::Report;
 use pawl_model::site::HookEvent;
 use serde_json::{Value as Json, json};
 use std::ffi::OsStr;
@@ -22,7 +21,6 @@ pub struct BeforeStart {
     variables: Vec<(String, Option<String>)>,
     /// A program and all its arguments, the zeroth too, in place of the job's shell.
     pub command: Option<(String, Vec<String>)>,
-    pub reports: Vec<Report>,
 }
 
 fn judge(verdict: &HookResult, may_pass: bool) -> Result<(), Failure> {
@@ -38,7 +36,7 @@ fn judge(verdict: &HookResult, may_pass: bool) -> Result<(), Failure> {
 }
 
 impl BeforeStart {
-    pub fn for_job(&mut self, spec: &Spec, owner: &Owner) -> Result<(), Failure> {
+    pub fn for_job(&mut self, spec: &Spec, owner: &Owner, tell: Tell) -> Result<(), Failure> {
         if spec.site.checks_at_start
             && let Some(why) = health::check_health(&spec.site)
         {
@@ -47,20 +45,20 @@ impl BeforeStart {
         if spec.hooks.is_empty() {
             return prologue::run_system(spec, "prologue", None, &mut self.written);
         }
-        self.run_hooks(spec, owner, &mut Hooks::new(spec, Some(owner)))
+        self.run_hooks(spec, owner, &mut Hooks::new(spec, Some(owner)), tell)
     }
 
-    fn run_event(&mut self, hooks: &mut Hooks, event: HookEvent, more: Json) -> (HookResult, Json) {
-        let (verdict, after) = hooks.run(event, more, &mut |report| self.reports.push(report));
+    fn run_event(&mut self, hooks: &mut Hooks, event: HookEvent, more: Json, tell: Tell) -> (HookResult, Json) {
+        let (verdict, after) = hooks.run(event, more, tell);
         self.written.output += &verdict.output;
         self.written.errors += &verdict.errors;
         (verdict, after)
     }
 
-    fn run_hooks(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks) -> Result<(), Failure> {
+    fn run_hooks(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks, tell: Tell) -> Result<(), Failure> {
         let before = hooks.job["Variable_List"].clone();
         for event in [HookEvent::ExecjobBegin, HookEvent::ExecjobPrologue] {
-            judge(&self.run_event(hooks, event, json!({})).0, true)?;
+            judge(&self.run_event(hooks, event, json!({}), tell).0, true)?;
         }
         self.variables = changed_variables(&before, &hooks.job["Variable_List"]);
         // As in OpenPBS, the hook takes the script's place.
@@ -68,17 +66,18 @@ impl BeforeStart {
             prologue::run_system(spec, "prologue", None, &mut self.written)?;
         }
         let has_script = spec.launch.is_first_node() && spec.launch.resumes.is_none();
-        if has_script { self.launch(spec, owner, hooks) } else { Ok(()) }
+        if has_script { judge(&self.launch(spec, owner, hooks, tell), false) } else { Ok(()) }
     }
 
     /// Hooks may change a task's variables, but not its command, which root never reads.
-    pub fn for_task(&mut self, spec: &Spec, owner: &Owner) -> Result<(), Failure> {
-        self.launch(spec, owner, &mut Hooks::new(spec, Some(owner)))
+    pub fn for_task(&mut self, spec: &Spec, owner: &Owner, tell: Tell) -> Result<(), Failure> {
+        let verdict = self.launch(spec, owner, &mut Hooks::new(spec, Some(owner)), tell);
+        judge(&verdict, false)
     }
 
-    fn launch(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks) -> Result<(), Failure> {
+    fn launch(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks, tell: Tell) -> HookResult {
         if !hooks.has(HookEvent::ExecjobLaunch) {
-            return Ok(());
+            return HookResult::default();
         }
         let text = |word: &OsStr| word.to_string_lossy().into_owned();
         let environment = self.apply(Environment::of(spec, owner));
@@ -86,13 +85,15 @@ impl BeforeStart {
         let variables: Json = environment.variables.iter().map(|(name, value)| (text(name), text(value))).collect();
         let words: Vec<String> = [command.get_program()].into_iter().chain(command.get_args()).map(text).collect();
         let before = json!({ "env": variables, "progname": words[0], "argv": words });
-        let (verdict, after) = self.run_event(hooks, HookEvent::ExecjobLaunch, before.clone());
-        judge(&verdict, false)?;
+        let (verdict, after) = self.run_event(hooks, HookEvent::ExecjobLaunch, before.clone(), tell);
+        if verdict.refusal.is_some() {
+            return verdict;
+        }
         self.variables.extend(changed_variables(&before["env"], &after["env"]));
         if before["progname"] != after["progname"] || before["argv"] != after["argv"] {
             self.command = serde_json::from_value(json!([after["progname"], after["argv"]])).ok();
         }
-        Ok(())
+        verdict
     }
 
     pub fn apply(&self, mut environment: Environment) -> Environment {

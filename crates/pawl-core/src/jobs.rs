@@ -9,6 +9,7 @@ mod dependencies;
 mod ending;
 mod failed_starts;
 mod forced_rerun;
+mod node_hooks;
 mod node_release;
 mod postqueuejob;
 mod preemption;

@@ -100,6 +100,8 @@ pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, repor
                 jobs.suspend(job, Phase::Suspended);
             }
         }
+        Report::DeletedByHook(id) => jobs.delete_for_hook(host, id),
+        Report::RerunByHook(id) => jobs.rerun_for_hook(host, id),
         Report::Ended(id, mut ending) => {
             for fault in note_hook_usage(jobs, host, id, &std::mem::take(&mut ending.used_by_hooks)) {
                 let why = format!("in resources_used of job {}, {}", id.job, fault.hint);

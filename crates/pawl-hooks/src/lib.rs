@@ -59,6 +59,9 @@ pub struct HookResult {
     pub nodes: Vec<(Name, Vec<Edit>)>,
     /// From `exechost_periodic`, by each job's id.
     pub jobs: Vec<(String, Vec<Edit>)>,
+    /// The ids of the jobs that it has asked to have deleted, and to have rerun.
+    pub deletions: Vec<String>,
+    pub reruns: Vec<String>,
     /// From `periodic`.
     pub server: Vec<Edit>,
     /// To be added to the job's two files.
@@ -294,6 +297,8 @@ impl Workers {
                 }
                 all.nodes.extend(own.nodes);
                 all.jobs.extend(own.jobs);
+                all.deletions.extend(own.deletions);
+                all.reruns.extend(own.reruns);
                 all.server.extend(own.server);
             }
             all.output += &own.output;

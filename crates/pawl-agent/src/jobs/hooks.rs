@@ -59,7 +59,7 @@ impl Agent {
             handle.send(Event::Call(Box::new(move |agent| agent.log.write("Hook", &subject, &message))));
         };
         let run = move || workers.run(kind, only.as_deref(), &mut event, None, &mut log);
-        self.every(name, period, run, move |agent, HookResult { refusal, nodes, jobs, .. }| {
+        self.every(name, period, run, move |agent, HookResult { refusal, nodes, jobs, deletions, reruns, .. }| {
             if let Some(why) = refusal {
                 agent.log_node(&why);
             } else if kind == HookEvent::ExechostStartup {
@@ -72,6 +72,12 @@ impl Agent {
                 if let Some(id) = attempts.get(&job) {
                     agent.edit_job_by_hook(*id, edits);
                 }
+            }
+            for id in deletions.iter().filter_map(|job| attempts.get(job)) {
+                agent.on_report(Report::DeletedByHook(*id));
+            }
+            for id in reruns.iter().filter_map(|job| attempts.get(job)) {
+                agent.on_report(Report::RerunByHook(*id));
             }
         });
     }

@@ -223,12 +223,18 @@ impl Agent {
             | Report::StagingOut(id)
             | Report::UsedByHooks(id, _)
             | Report::ResumeRefused(id)
+            | Report::DeletedByHook(id)
+            | Report::RerunByHook(id)
             | Report::Ended(id, _)
             | Report::Checkpointed(id, _)
             | Report::Noted(id, _) => id,
             Report::Edit(..) => return self.tell(report),
             _ => return,
         };
+        if matches!(report, Report::DeletedByHook(_) | Report::RerunByHook(_)) && !self.has_server() {
+            let why = "a hook cannot delete or rerun it while the server is away";
+            return self.on_report(Report::Noted(id, why.into()));
+        }
         let Some(run) = self.runs.0.get_mut(&id) else { return };
         if let Report::Started(_, process) | Report::Ended(_, Ending { process: Some(process), .. }) = &report
             && run.process.is_none()

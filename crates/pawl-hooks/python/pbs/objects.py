@@ -9,6 +9,8 @@ import time
 from collections.abc import Iterator
 from typing import IO, Any
 
+import pbs
+
 from . import cluster, values
 from .constants import JOB_STATES, NODE_STATES, NUMBERS, RESERVATION_STATES, REVERSED, SERVER_STATES, SHARING
 
@@ -144,10 +146,15 @@ class Job(Record):
             super().__setattr__(name, value)
 
     def rerun(self) -> None:
-        self.__dict__["wants_rerun"] = True
+        self._ask_for("rerun", "wants_rerun")
 
     def delete(self) -> None:
-        self.__dict__["wants_deletion"] = True
+        self._ask_for("delete", "wants_deletion")
+
+    def _ask_for(self, call: str, wish: str) -> None:
+        if not (pbs.event().type & NUMBERS["MOM_EVENTS"] and self._is_writable):
+            raise NotImplementedError(f"{call}() is only for the jobs of an event on a node")
+        self.__dict__[wish] = True
 
     def in_ms_mom(self) -> bool:
         return bool(self._raw.get("_is_first"))

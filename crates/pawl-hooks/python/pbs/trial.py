@@ -86,6 +86,8 @@ def _report(result: dict[str, Any], after: dict[str, Any], variables: dict[str, 
     for key, flag in (("wants_rerun", "_rerun"), ("wants_deletion", "_delete")):
         if result[key]:
             yield f"{_EVENT}.job.{flag}=True"
+    for kind, flag in (("reruns", "_rerun"), ("deletions", "_delete")):
+        yield from (f'{_EVENT}.job_list["{key}"].{flag}=True' for key in result[kind])
     if result["reboot"]:
         yield "pbs.reboot=True"
         yield f"pbs.reboot_cmd={result['reboot']}"

@@ -82,6 +82,8 @@ def run(request: dict[str, Any], given: dict[str, Any] | None = None) -> list[An
         "edits": subject["_edits"],
         "nodes": [(key, node._edits) for key, node in own.get("vnode_list", {}).items() if node._edits],
         "jobs": [(key, job._edits) for key, job in own.get("job_list", {}).items() if job._edits],
+        "deletions": [key for key, job in own.get("job_list", {}).items() if "wants_deletion" in vars(job)],
+        "reruns": [key for key, job in own.get("job_list", {}).items() if "wants_rerun" in vars(job)],
         "server": event._server_edits,
         "reboot": event._reboot,
         **written,

@@ -100,6 +100,10 @@ pub enum Report {
     UsedByHooks(RunId, Vec<Edit>),
     /// An `execjob_preresume` hook has kept the job suspended on this host.
     ResumeRefused(RunId),
+    /// A hook on this host has called the job's `delete()`.
+    DeletedByHook(RunId),
+    /// Or its `rerun()`.
+    RerunByHook(RunId),
     /// The node file now lacks so many released hosts.
     Unlisted(RunId, usize),
     /// From the first of several hosts: the script is over, and its files are being copied.

@@ -88,14 +88,14 @@ impl Shepherd<'_> {
         }
 
         let is_output_disk_full = outcome.failed_start().is_none() && self.is_output_disk_full();
-        if outcome.failed_start().is_some() || self.has_start_failed_elsewhere {
-            self.run_hooks(HookEvent::ExecjobAbort, Some(&outcome));
-        }
+        let is_aborted = outcome.failed_start().is_some() || self.has_start_failed_elsewhere;
+        let mut wants_rerun = is_aborted && self.run_hooks(HookEvent::ExecjobAbort, Some(&outcome)).wants_rerun;
         let is_over = !awaits_resumption(self.spec, &outcome);
         if is_over && !matches!(outcome, Outcome::NotStarted(_) | Outcome::Postponed(_)) {
             self.run_user_epilogues(&outcome, &mut written);
         }
         let epilogue = self.run_hooks(HookEvent::ExecjobEpilogue, Some(&outcome));
+        wants_rerun |= epilogue.wants_rerun;
         written.output += &epilogue.output;
         written.errors += &epilogue.errors;
         self.run_system_epilogue(&outcome, &mut written);
@@ -108,7 +108,7 @@ impl Shepherd<'_> {
             self.reporter.tell(&Report::StagingOut(launch.run));
         }
         let undelivered = if is_over { self.clean_up(&outcome, &written, reuse) } else { None };
-        self.run_hooks(HookEvent::ExecjobEnd, Some(&outcome));
+        wants_rerun |= self.run_hooks(HookEvent::ExecjobEnd, Some(&outcome)).wants_rerun;
         // Hooks that run as the owner may have left processes there.
         if !self.spec.hooks.is_empty()
             && let Some(cgroup) = self.spec.cgroup()
@@ -134,7 +134,7 @@ impl Shepherd<'_> {
             undelivered,
             is_output_disk_full,
             was_memory_taken,
-            wants_rerun: epilogue.wants_rerun,
+            wants_rerun,
             age: 0,
         };
         if let Some(Clearance { why, log }) = clearance {

@@ -1,10 +1,11 @@
 //! The hooks that the shepherd runs itself, which are all those after the start.
 
 use super::shepherd::Shepherd;
-use crate::site::hooks::Hooks;
+use crate::site::hooks::{Hooks, tell_wish};
 use pawl_hooks::HookResult;
 use pawl_model::Name;
 use pawl_model::job::Outcome;
+use pawl_model::message::Report;
 use pawl_model::site::HookEvent;
 use serde_json::{Value as Json, json};
 use std::collections::HashSet;
@@ -45,6 +46,13 @@ impl Shepherd<'_> {
             hooks.job["job_state"] = "S".into();
         }
         let reporter = &mut *self.reporter;
-        hooks.run(event, json!({}), &mut |report| reporter.pass_on(report)).0
+        let mut tell = |report: Report| reporter.pass_on(report);
+        let (verdict, _) = hooks.run(event, json!({}), &mut tell);
+        // The end of the script, or of a failed start, decides on a rerun itself.
+        let end_decides = outcome.is_some_and(|end| self.spec.launch.is_first_node() || end.failed_start().is_some());
+        if verdict.wants_deletion || !end_decides {
+            tell_wish(&verdict, self.spec.launch.run, &mut tell);
+        }
+        verdict
     }
 }

@@ -5,7 +5,7 @@ use crate::launch::environment::Environment;
 use crate::launch::login::script::ScriptStart;
 use crate::process::owner::Owner;
 use crate::record::Spec;
-use crate::site::hooks::{Hooks, Tell};
+use crate::site::hooks::{Hooks, Tell, tell_wish};
 use crate::site::script::ScriptOutput;
 use crate::site::{health, prologue};
 use pawl_hooks::{HookResult, changed_variables};
@@ -72,6 +72,7 @@ impl BeforeStart {
     /// Hooks may change a task's variables, but not its command, which root never reads.
     pub fn for_task(&mut self, spec: &Spec, owner: &Owner, tell: Tell) -> Result<(), Failure> {
         let verdict = self.launch(spec, owner, &mut Hooks::new(spec, Some(owner)), tell);
+        tell_wish(&verdict, spec.launch.run, tell);
         judge(&verdict, false)
     }
 

@@ -6,6 +6,7 @@ use crate::record::Spec;
 use pawl_hooks::{HookResult, Workers};
 use pawl_host::home::Home;
 use pawl_model::attribute::{Edit, JobKey};
+use pawl_model::job::RunId;
 use pawl_model::message::Report;
 use pawl_model::site::HookEvent;
 use serde_json::{Value as Json, json};
@@ -79,9 +80,20 @@ impl<'a> Hooks<'a> {
     }
 }
 
+/// Passes on a call of `delete()` or `rerun()`, where no failed start or end will.
+pub fn tell_wish(verdict: &HookResult, run: RunId, tell: Tell) {
+    if verdict.wants_deletion {
+        tell(Report::DeletedByHook(run));
+    } else if verdict.wants_rerun {
+        tell(Report::RerunByHook(run));
+    }
+}
+
 /// For the agent, before it takes a process into the job. Returns why a hook has refused that.
 pub fn run_attach_hooks(spec: &Spec, pid: i32, used: Json, tell: Tell) -> Option<String> {
     let mut hooks = Hooks::new(spec, None);
     hooks.job["resources_used"] = used;
-    hooks.run(HookEvent::ExecjobAttach, json!({ "pid": pid }), tell).0.refusal
+    let (verdict, _) = hooks.run(HookEvent::ExecjobAttach, json!({ "pid": pid }), tell);
+    tell_wish(&verdict, spec.launch.run, tell);
+    verdict.refusal
 }

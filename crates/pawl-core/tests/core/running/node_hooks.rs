@@ -98,6 +98,44 @@ fn a_refusal_to_resume_on_one_host_suspends_the_whole_job_again() {
 }
 
 #[test]
+fn a_hook_on_any_of_a_jobs_hosts_can_rerun_or_delete_that_attempt() {
+    let mut world = World::new();
+    let job = world.submit(WIDE);
+    let first = world.job(job).run_id();
+    report(&mut world, "n2", Report::RerunByHook(first));
+    assert_eq!(world.job(job).attempts, 2);
+    report(&mut world, "n2", Report::DeletedByHook(first));
+    assert_eq!(world.states(&[job]), "R");
+    let second = world.job(job).run_id();
+    report(&mut world, "n2", Report::DeletedByHook(second));
+    assert_eq!(world.job(job).end().unwrap().deleted_by.as_deref(), Some("root@n2"));
+}
+
+#[test]
+fn a_hook_reruns_no_job_that_forbids_it_and_deletes_none_of_another_host() {
+    let mut world = World::new();
+    let job = world.submit("ncpus=1 Rerunable=false");
+    let run = world.job(job).run_id();
+    report(&mut world, "n1", Report::RerunByHook(run));
+    report(&mut world, "n2", Report::DeletedByHook(run));
+    assert_eq!((world.states(&[job]).as_str(), world.job(job).attempts), ("R", 1));
+    let is_refusal = |subject: &Subject| matches!(subject, Subject::Node(_, NodeEvent::HookEditRefused { .. }));
+    assert_eq!(world.events.iter().filter(|event| is_refusal(&event.subject)).count(), 1);
+}
+
+#[test]
+fn a_sisters_epilogue_can_rerun_a_job_whose_script_has_ended() {
+    let mut world = World::new();
+    let job = world.submit(WIDE);
+    let run = world.job(job).run_id();
+    world.loses_orders = true;
+    report(&mut world, "n1", Report::Ended(run, Ending::bare(Outcome::Exited(0))));
+    report(&mut world, "n2", Report::RerunByHook(run));
+    report(&mut world, "n2", Report::Ended(run, Ending::bare(Outcome::Exited(0))));
+    assert_eq!(world.job(job).attempts, 2);
+}
+
+#[test]
 fn a_released_host_still_counts() {
     let mut world = World::new();
     let job = world.submit(WIDE);

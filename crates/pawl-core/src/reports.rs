@@ -9,7 +9,7 @@ use pawl_model::Name;
 use pawl_model::attribute::{Edit, ServerKey};
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
-use pawl_model::job::{Holds, Image, Job, Outcome, Phase, Run, RunId, Stage, Stop};
+use pawl_model::job::{Holds, Image, Job, Outcome, Phase, Run, RunId, Stop};
 use pawl_model::message::{Control, JobEvent, NodeEvent, Order, Report, Subject};
 use pawl_model::node::{Absence, HostFacts, Node, Reachability, Unavailability};
 use std::collections::{BTreeSet, HashSet};
@@ -81,6 +81,15 @@ pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, repor
         Report::Unlisted(id, count) => {
             if part_of(jobs, host, id) == Some(Part::First) {
                 jobs.on_nodes_unlisted(id, count);
+            }
+        }
+        Report::Exiting(id) => {
+            if part_of(jobs, host, id) == Some(Part::First)
+                && let Some(mut job) = jobs.live(id.job)
+                && let Some(run) = job.running_mut().filter(|run| !run.is_exiting)
+            {
+                run.is_exiting = true;
+                jobs.put(job);
             }
         }
         Report::StagingOut(id) => {
@@ -282,8 +291,7 @@ pub(crate) fn give_up_silent_nodes(jobs: &mut Jobs, agents: &mut Agents) -> Opti
         let is_spare =
             |run: &Run| run.is_leaving(host) || (outlives_sisters(job) && run.allocation.first_host() != host);
         job.spec.is_rerunnable()
-            || job.stage() == Stage::Exiting
-            || job.running().is_some_and(|run| run.is_starting() || is_spare(run))
+            || job.running().is_some_and(|run| run.is_being_ended() || run.is_starting() || is_spare(run))
     };
     for (host, _) in agents.silent_since.extract_if(.., |_, since| left(*since) == 0) {
         for id in jobs_on(jobs, &host) {

@@ -349,6 +349,7 @@ impl Job {
             State::Ended(_) => Stage::Ended,
             State::Running(run) if run.script_end().is_some() => Stage::Exiting,
             State::Running(run) => match run.phase {
+                Phase::Active if run.is_exiting => Stage::Exiting,
                 Phase::Active => Stage::Running,
                 Phase::Suspended | Phase::Displaced | Phase::AdminSuspended => Stage::Suspended,
                 Phase::Stopping(_) => Stage::Exiting,

@@ -220,6 +220,7 @@ impl Agent {
             Report::Started(id, _)
             | Report::Used(id, _)
             | Report::Unlisted(id, _)
+            | Report::Exiting(id)
             | Report::StagingOut(id)
             | Report::UsedByHooks(id, _)
             | Report::ResumeRefused(id)

@@ -6,7 +6,7 @@ use crate::state::Effect;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
 use pawl_model::job::{
-    Blame, Ending, Failure, Job, Outcome, Phase, Readiness, Run, RunId, ScriptEnd, Stage, Stop, Symptom,
+    Blame, Ending, Failure, Job, Outcome, Phase, Readiness, Run, RunId, ScriptEnd, Stop, Symptom,
 };
 use pawl_model::message::{Control, JobChange, Order, StartedAttempt};
 use pawl_model::node::{NodeState, Reachability};
@@ -25,9 +25,7 @@ fn is_shutdown(outcome: &Outcome, blame: Blame) -> bool {
 
 /// Whether the job would now go on without a sister that it loses.
 pub(crate) fn outlives_sisters(job: &Job) -> bool {
-    job.spec.scheduling.is_fault_tolerant
-        && job.stage() != Stage::Exiting
-        && job.running().is_some_and(|run| !run.is_starting())
+    job.spec.scheduling.is_fault_tolerant && job.running().is_some_and(|run| !run.is_starting() && !run.is_being_ended())
 }
 
 /// For a sister that ends before all are ready. None for a shutdown, which costs the job nothing, and for a lack of memory,

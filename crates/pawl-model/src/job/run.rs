@@ -50,6 +50,9 @@ pub struct Run {
     /// Files that could not be copied back, and where they are kept.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undelivered: Option<String>,
+    /// The script is over, and its host is running the site's epilogues or staging files out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_exiting: bool,
     /// When the script ended, the disk or the quota of its output was full.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_output_disk_full: bool,
@@ -152,6 +155,7 @@ impl Run {
             usage: Usage::default(),
             used_by_hooks: BTreeMap::new(),
             undelivered: None,
+            is_exiting: false,
             is_output_disk_full: false,
             awaits_hooks: false,
             rate: 0,
@@ -196,6 +200,11 @@ impl Run {
 
     pub fn script_end(&self) -> Option<&ScriptEnd> {
         self.multi_node.as_ref()?.script_end.as_ref()
+    }
+
+    /// Whether it has been told to stop, or only its sisters are left.
+    pub fn is_being_ended(&self) -> bool {
+        self.script_end().is_some() || matches!(self.phase, Phase::Stopping(_))
     }
 
     pub fn is_being_deleted(&self) -> bool {

@@ -106,6 +106,8 @@ pub enum Report {
     RerunByHook(RunId),
     /// The node file now lacks so many released hosts.
     Unlisted(RunId, usize),
+    /// From the first host: the script is over, and what follows it may take long.
+    Exiting(RunId),
     /// From the first of several hosts: the script is over, and its files are being copied.
     StagingOut(RunId),
     Ended(RunId, Ending),

@@ -37,6 +37,16 @@ pub fn awaits_resumption(spec: &Spec, outcome: &Outcome) -> bool {
     matches!(outcome, Outcome::Checkpointed(_) | Outcome::Postponed(_) | Outcome::Lost(_)) && spec.image.exists()
 }
 
+/// Whether the job's end may take long enough to be worth a state, which costs the server a commit.
+fn has_postlude(spec: &Spec) -> bool {
+    let has_hooks = |event| spec.hooks.iter().any(|hook| hook.runs_at(event));
+    spec.launch.is_first_node()
+        && (has_hooks(HookEvent::ExecjobEpilogue)
+            || has_hooks(HookEvent::ExecjobEnd)
+            || !spec.launch.stage_out.is_empty()
+            || spec.site.script("epilogue").is_some())
+}
+
 /// Waits for a child, and says whether it succeeded. Its owner can stop it, which must not keep the job from ending.
 pub fn wait_for(child: nix::Result<Pid>) -> bool {
     matches!(child.and_then(|child| waitpid(child, Some(WaitPidFlag::WUNTRACED))), Ok(WaitStatus::Exited(_, 0)))
@@ -93,6 +103,9 @@ impl Shepherd<'_> {
         let is_over = !awaits_resumption(self.spec, &outcome);
         if is_over && !matches!(outcome, Outcome::NotStarted(_) | Outcome::Postponed(_)) {
             self.run_user_epilogues(&outcome, &mut written);
+            if has_postlude(self.spec) {
+                self.reporter.tell(&Report::Exiting(self.spec.launch.run));
+            }
         }
         let epilogue = self.run_hooks(HookEvent::ExecjobEpilogue, Some(&outcome));
         wants_rerun |= epilogue.wants_rerun;

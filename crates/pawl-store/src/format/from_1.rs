@@ -291,6 +291,7 @@ fn run(old: OldRun, granted_walltime: Option<u64>) -> Run {
         used_by_hooks: Default::default(),
         multi_node: multi_node.map(Box::new),
         undelivered: old.undelivered,
+        is_exiting: false,
         is_output_disk_full: false,
         awaits_hooks: !old.is_vetted,
         rate: old.rate,

@@ -136,6 +136,21 @@ fn a_sisters_epilogue_can_rerun_a_job_whose_script_has_ended() {
 }
 
 #[test]
+fn a_job_is_exiting_during_its_epilogue_and_keeps_its_result_through_a_silence() {
+    let mut world = World::new();
+    world.manage(Verb::Set, Object::Server, "", "node_fail_requeue=60");
+    let job = world.submit("ncpus=1 Rerunable=false");
+    let run = world.job(job).run_id();
+    report(&mut world, "n1", Report::Exiting(run));
+    assert_eq!(world.states(&[job]), "E");
+    world.disconnect("n1");
+    world.pass(61);
+    world.connect("n1");
+    world.exit(job, 0);
+    assert_eq!(world.job(job).end().unwrap().outcome, Outcome::Exited(0));
+}
+
+#[test]
 fn a_released_host_still_counts() {
     let mut world = World::new();
     let job = world.submit(WIDE);

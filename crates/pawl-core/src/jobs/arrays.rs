@@ -1,11 +1,11 @@
 //! Keeping an array's counts in step with its elements.
 
 use super::Jobs;
-use pawl_model::Dialect;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{Holds, Job, Outcome, State, Stop};
 use pawl_model::message::{HoldChange, JobChange, JobEvent};
+use pawl_model::{Dialect, Time};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -46,13 +46,12 @@ impl Jobs<'_> {
         let Some(mut parent) = self.live(element.id.parent()) else { return };
         let Some(array) = &mut parent.array else { return };
         array.running -= u64::from(was_running);
-        let is_first = element.running().is_some() && array.began.is_none();
+        let start = element.running().filter(|run| !run.awaits_hooks && array.began.is_none()).map(|run| run.started);
         match &element.state {
-            State::Running(run) => {
+            State::Running(_) => {
                 array.take(Some(&IndexSet::single(index)));
                 array.running += 1;
                 array.started += u64::from(element.attempts == 1);
-                array.began.get_or_insert(run.started);
             }
             State::Ended(end) if end.deleted_by.is_some() || end.run.is_none() => array.deleted += 1,
             State::Ended(end) if end.outcome == Outcome::Exited(0) => array.succeeded += 1,
@@ -61,10 +60,21 @@ impl Jobs<'_> {
         }
         let last_run = element.end().and_then(|end| end.run.as_ref());
         array.undelivered += u64::from(last_run.is_some_and(|run| run.undelivered.is_some()));
-        if is_first {
-            self.emit(&Arc::new(parent.clone()), JobEvent::Started);
+        if let Some(at) = start {
+            self.begin_array(&mut parent, at);
         }
         self.put_array(parent);
+    }
+
+    /// At the first start of an element that no hook can refuse any more.
+    pub(super) fn begin_array(&mut self, parent: &mut Job, at: Time) {
+        let Some(array) = &mut parent.array else { return };
+        array.began = Some(at);
+        if parent.failures().why_taken_back.is_some() {
+            parent.failures_mut().why_taken_back = None;
+            parent.set_comment(None);
+        }
+        self.emit(&Arc::new(parent.clone()), JobEvent::Started);
     }
 
     /// As in OpenPBS, an element that is held for its failed starts has its array held, or each of the others would fail as often.

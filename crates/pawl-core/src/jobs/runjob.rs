@@ -54,6 +54,11 @@ impl Jobs<'_> {
         {
             return self.take_back_start(Job::clone(&job), &breach.to_string(), 1);
         }
+        let has_not_begun = |parent: &Job| parent.array.as_ref().is_some_and(|array| array.began.is_none());
+        if let Some(mut parent) = job.id.index.and_then(|_| self.live(job.id.parent())).filter(has_not_begun) {
+            self.begin_array(&mut parent, job.running().map_or(self.now(), |run| run.started));
+            self.put(parent);
+        }
         self.announce_start(&job);
         self.order_start(&job);
         // Jobs that wait for this one to start were not released while the hooks could still refuse it.
@@ -106,6 +111,10 @@ impl Jobs<'_> {
             && let Some(array) = &mut parent.array
         {
             array.started -= 1;
+            if array.began.is_none() {
+                parent.failures_mut().why_taken_back = Some(why.into());
+                parent.set_comment(Some(format!("{}{why}", Job::NOT_RUNNING).into()));
+            }
             // Its pending elements would otherwise each preempt anew.
             parent.failures_mut().starts_taken_back += 1;
             self.put(parent);

@@ -128,6 +128,19 @@ fn a_start_counts_for_dependents_only_once_the_hooks_agree() {
 }
 
 #[test]
+fn an_array_begins_only_once_the_hooks_agree_to_an_element() {
+    let mut world = with_runjob_hook();
+    let array = world.submit("array=1-2");
+    for (refusal, state, comment) in [(Some("no"), "Q", Some("Not Running: PBS Error: no")), (None, "B", None)] {
+        while let Some(run) = world.awaiting_hooks.pop() {
+            world.apply(Input::RunjobAnswer { run, edits: Vec::new(), refusal: refusal.map(String::from) });
+        }
+        assert_eq!((world.states(&[array]).as_str(), world.job(array).comment.as_deref()), (state, comment));
+        world.pass(10);
+    }
+}
+
+#[test]
 fn a_job_that_a_runjob_hook_holds_does_not_start() {
     let mut world = with_runjob_hook();
     let job = world.submit("");

@@ -21,7 +21,7 @@ mod sisters;
 
 pub(crate) use dependencies::Reciprocal;
 pub(crate) use failed_starts::LONGEST_PAUSE;
-pub(crate) use sisters::outlives_sisters;
+pub(crate) use sisters::{outlives_sisters, starts_without};
 
 use crate::admission::{Admitted, Site};
 use crate::state::{Cluster, History, Transaction};

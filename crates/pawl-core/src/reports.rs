@@ -1,6 +1,6 @@
 //! What agents report, and what follows when one falls silent.
 
-use crate::jobs::{Jobs, deadlines, outlives_sisters};
+use crate::jobs::{Jobs, deadlines, outlives_sisters, starts_without};
 use crate::membership;
 use crate::nodes::{self, Agents};
 use crate::site;
@@ -65,8 +65,12 @@ pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, repor
                 jobs.on_checkpointed(job, result.map(|image| Image { node: host.clone(), ..image }));
             }
         }
-        Report::Started(id, process) => match part_of(jobs, host, id) {
-            Some(Part::First) => jobs.on_script_started(host, id, process),
+        Report::Started(id, mut process) => match part_of(jobs, host, id) {
+            Some(Part::First) => {
+                let spare_hosts = std::mem::take(&mut process.spare_hosts).into_vec();
+                jobs.on_script_started(host, id, process);
+                jobs.release_spare_hosts(id, spare_hosts);
+            }
             Some(Part::Sister) => {
                 nodes::failing::note_success(&mut jobs.tx, host);
                 jobs.on_sister_ready(host, id);
@@ -257,6 +261,7 @@ pub(crate) fn on_disconnected(jobs: &mut Jobs, agents: &mut Agents, host: &Name)
         let Some(job) = jobs.live(id) else { continue };
         let outcome = Outcome::Lost(format!("node {host} went away"));
         match job.running() {
+            Some(_) if starts_without(&job, host) => jobs.on_sister_gone(job, host, outcome),
             Some(run) if run.is_starting() => jobs.abandon(job, outcome),
             Some(run) if run.script_end().is_some() || run.is_leaving(host) => jobs.on_sister_gone(job, host, outcome),
             _ => {}

@@ -25,12 +25,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// The `pbs` package, for a home's `lib/python/pbs`.
-pub const PACKAGE: [(&str, &str); 8] = [
+pub const PACKAGE: [(&str, &str); 9] = [
     ("__init__.py", include_str!("../python/pbs/__init__.py")),
     ("cluster.py", include_str!("../python/pbs/cluster.py")),
     ("constants.py", include_str!("../python/pbs/constants.py")),
     ("management.py", include_str!("../python/pbs/management.py")),
     ("objects.py", include_str!("../python/pbs/objects.py")),
+    ("pruning.py", include_str!("../python/pbs/pruning.py")),
     ("trial.py", include_str!("../python/pbs/trial.py")),
     ("values.py", include_str!("../python/pbs/values.py")),
     ("worker.py", include_str!("../python/pbs/worker.py")),

@@ -20,6 +20,32 @@ impl Jobs<'_> {
     /// For a job whose sisters have all been ready, and whose script's end is not known.
     pub fn release_nodes(&mut self, mut job: Job, hosts: Vec<Name>) {
         let hosts = job.mark_leaving(hosts);
+        self.dismiss_sisters(job, hosts);
+    }
+
+    /// The same for hosts that the script never has.
+    pub(super) fn prune(&mut self, mut job: Job, hosts: Vec<Name>) {
+        let hosts = job.mark_leaving(hosts);
+        if let Some(release) = job.running_mut().and_then(Run::node_release_mut) {
+            release.pruned.extend(hosts.iter().cloned());
+        }
+        self.dismiss_sisters(job, hosts);
+    }
+
+    /// A hook on the first host has chosen them, and the script has begun without them.
+    pub fn release_spare_hosts(&mut self, id: RunId, hosts: Vec<Name>) {
+        let may_prune = |job: &Job| {
+            job.spec.scheduling.tolerates_failed_sisters
+                && job.running().is_some_and(|run| !run.is_starting() && run.script_end().is_none())
+        };
+        if !hosts.is_empty()
+            && let Some(job) = self.live(id.job).filter(may_prune)
+        {
+            self.prune(job, hosts);
+        }
+    }
+
+    fn dismiss_sisters(&mut self, mut job: Job, hosts: Vec<Name>) {
         if hosts.is_empty() {
             return;
         }

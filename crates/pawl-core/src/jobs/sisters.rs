@@ -5,9 +5,7 @@ use super::Jobs;
 use crate::state::Effect;
 use pawl_model::attribute::ServerKey;
 use pawl_model::id::JobId;
-use pawl_model::job::{
-    Blame, Ending, Failure, Job, Outcome, Phase, Readiness, Run, RunId, ScriptEnd, Stop, Symptom,
-};
+use pawl_model::job::{Blame, Ending, Failure, Job, Outcome, Phase, Readiness, Run, RunId, ScriptEnd, Stop, Symptom};
 use pawl_model::message::{Control, JobChange, Order, StartedAttempt};
 use pawl_model::node::{NodeState, Reachability};
 use pawl_model::site::HookEvent;
@@ -25,7 +23,14 @@ fn is_shutdown(outcome: &Outcome, blame: Blame) -> bool {
 
 /// Whether the job would now go on without a sister that it loses.
 pub(crate) fn outlives_sisters(job: &Job) -> bool {
-    job.spec.scheduling.is_fault_tolerant && job.running().is_some_and(|run| !run.is_starting() && !run.is_being_ended())
+    job.spec.scheduling.is_fault_tolerant
+        && job.running().is_some_and(|run| !run.is_starting() && !run.is_being_ended())
+}
+
+/// Whether the job, which has yet to begin, would do so without this one of its hosts.
+pub(crate) fn starts_without(job: &Job, host: &Name) -> bool {
+    let is_awaited = |run: &Run| run.is_starting() && !run.awaits_hooks && run.allocation.first_host() != host;
+    job.spec.scheduling.tolerates_failed_sisters && job.running().is_some_and(is_awaited)
 }
 
 /// For a sister that ends before all are ready. None for a shutdown, which costs the job nothing, and for a lack of memory,
@@ -65,8 +70,10 @@ impl Jobs<'_> {
     /// Orders the start on the sisters or, once they are ready, on the first host.
     pub(super) fn order_start(&mut self, job: &Arc<Job>) {
         let Some(run) = job.running() else { return };
+        // A restore repeats the releases from their own entries.
+        let whole = run.without_releases();
         let attempt =
-            StartedAttempt { number: job.attempts, queue: job.queue.clone(), limits: job.limits(), run: run.clone() };
+            StartedAttempt { number: job.attempts, queue: job.queue.clone(), limits: job.limits(), run: whole };
         self.journal(job.id, JobChange::Started(Box::new(attempt)));
         let effects = &mut self.tx.out.effects;
         if run.is_starting() {
@@ -91,15 +98,35 @@ impl Jobs<'_> {
 
     pub fn on_sister_ready(&mut self, host: &Name, id: RunId) {
         let Some(run) = self.observe(id) else { return };
-        let Some(multi_node) = run.multi_node.as_mut().filter(|multi_node| !multi_node.are_sisters_ready) else {
-            return;
-        };
-        let Some(sister) = run.allocation.sister_mut(host) else { return };
-        sister.readiness = Readiness::Ready;
-        if !run.allocation.are_all_sisters(Readiness::Ready) {
+        if run.multi_node.as_ref().is_none_or(|multi_node| multi_node.are_sisters_ready) {
             return;
         }
+        let Some(sister) = run.allocation.sister_mut(host) else { return };
+        sister.readiness = Readiness::Ready;
+        self.start_script_if_ready(id);
+    }
+
+    /// It leaves the allocation at once, since it holds nothing of the job or cannot be reached.
+    fn start_without(&mut self, mut job: Job, host: &Name) {
+        let id = job.run_id();
+        if let Some(sister) = job.running_mut().and_then(|run| run.allocation.sister_mut(host)) {
+            sister.readiness = Readiness::Gone;
+        }
+        self.prune(job, vec![host.clone()]);
+        self.start_script_if_ready(id);
+    }
+
+    fn start_script_if_ready(&mut self, id: RunId) {
+        let Some(run) = self.observe(id) else { return };
+        let Some(multi_node) = run.multi_node.as_mut().filter(|_| run.allocation.are_all_sisters(Readiness::Ready))
+        else {
+            return;
+        };
         multi_node.are_sisters_ready = true;
+        // The first host is never told of those that have failed.
+        if let Some(release) = &mut multi_node.release {
+            release.unlisted = release.hosts.len();
+        }
         let is_suspended = run.suspended_at.is_some();
         let Some(job) = self.live(id.job) else { return };
         let job = self.put(job);
@@ -144,8 +171,11 @@ impl Jobs<'_> {
         self.on_sister_gone(job, host, ending.outcome);
     }
 
-    /// The script has not been told to start, and now will not be.
+    /// The script has not been told to start. Unless the job tolerates this failure, it now will not be.
     fn on_sister_failed(&mut self, job: Job, host: &Name, failure: Failure) {
+        if failure.blame != Blame::Job && starts_without(&job, host) {
+            return self.start_without(job, host);
+        }
         self.tell_sisters_of_failed_start(&job);
         self.control_sisters(&job, &Control::Stop { grace: 0 });
         self.on_failed_start(job, host, failure, 0);
@@ -179,6 +209,9 @@ impl Jobs<'_> {
     pub fn on_sister_gone(&mut self, mut job: Job, host: &Name, outcome: Outcome) {
         if job.running().is_some_and(|run| run.is_leaving(host)) {
             return self.on_leaving_sister_gone(host, job.run_id(), None);
+        }
+        if matches!(outcome, Outcome::Lost(_)) && starts_without(&job, host) {
+            return self.start_without(job, host);
         }
         let goes_on = outlives_sisters(&job) && !matches!(outcome, Outcome::OutOfMemory(_) | Outcome::FilledNode(_));
         let may_rerun =

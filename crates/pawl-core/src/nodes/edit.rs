@@ -35,7 +35,18 @@ pub(crate) fn edit(tx: &mut Transaction, by: &Name, name: &str, edits: &[Edit]) 
     apply(tx, by, node, edits)
 }
 
-/// A hook on a node may describe that node and take it offline, and nothing else.
+/// Whether `host` has failed a job that is about to begin on `first`.
+fn has_failed_start_on(cluster: &Cluster, host: &Name, first: &Name) -> bool {
+    let mut runs = cluster.tenants_of(first).filter_map(|tenant| cluster.job(tenant.job)?.running());
+    runs.any(|run| {
+        run.allocation.first_host() == first
+            && run.process.is_none()
+            && run.node_release().is_some_and(|release| release.pruned.contains(host))
+    })
+}
+
+/// A hook on a node may describe that node and take it offline. Of other nodes, it may take offline those of its
+/// `vnode_list_fail`.
 pub(crate) fn edit_by_hook(tx: &mut Transaction, from: &Name, target: &Name, edits: &[Edit]) {
     let is_own = tx.cluster.node(target).is_some_and(|node| node.host() == from);
     let is_allowed = |edit: &Edit| {
@@ -44,7 +55,14 @@ pub(crate) fn edit_by_hook(tx: &mut Transaction, from: &Name, target: &Name, edi
             || edit.is_of(NodeKey::RESOURCES_AVAILABLE)
             || edit.is_of(NodeKey::SHARING)
     };
-    let (allowed, others): (Vec<Edit>, Vec<Edit>) = edits.iter().cloned().partition(|edit| is_own && is_allowed(edit));
+    let has_failed =
+        !is_own && tx.cluster.node(target).is_some_and(|node| has_failed_start_on(tx.cluster, node.host(), from));
+    let takes_offline = |edit: &Edit| {
+        edit.is_of(NodeKey::COMMENT)
+            || (edit.is_of(NodeKey::STATE) && edit.operation == Operation::Set && edit.value == "offline")
+    };
+    let (allowed, others): (Vec<Edit>, Vec<Edit>) =
+        edits.iter().cloned().partition(|edit| (is_own && is_allowed(edit)) || (has_failed && takes_offline(edit)));
     let mut refusals = Vec::new();
     if !others.is_empty() {
         refusals.push("a node sets only its own state, comment, sharing and resources_available".to_owned());

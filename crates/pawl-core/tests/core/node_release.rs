@@ -2,10 +2,10 @@
 
 use crate::world::{Agent, World, edits};
 use pawl_core::Input;
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::Cause;
 use pawl_model::id::JobId;
-use pawl_model::job::{Ending, NodesToRelease, Outcome, Usage};
+use pawl_model::job::{Ending, Failure, NodesToRelease, Outcome, Process, RunId, Symptom, Usage};
 use pawl_model::message::{Action, Command, Reply, Report, Verb};
 
 const WIDE: &str = "select=3:ncpus=4";
@@ -205,4 +205,83 @@ fn the_end_of_a_job_says_that_it_has_filled_a_node_that_it_gave_back() {
     let outcome = fill(&mut world, job, "n2");
     world.exit(job, 0);
     assert_eq!(world.job(job).end().unwrap().outcome, outcome);
+}
+
+/// Starts a job on three nodes whose sisters have yet to answer.
+fn start_slowly(world: &mut World, tolerated: &str) -> RunId {
+    world.loses_orders = true;
+    let job = world.submit(&format!("{WIDE} tolerate_node_failures={tolerated}"));
+    world.loses_orders = false;
+    world.job(job).run_id()
+}
+
+fn fail_start(world: &mut World, node: &str, run: RunId) {
+    let failure = Failure::temporary(Symptom::Hook, "bad node".into());
+    world.apply(Input::Report(node.into(), Report::Ended(run, failure.into())));
+}
+
+#[test]
+fn only_a_tolerant_job_starts_without_a_sister_that_fails() {
+    for (tolerated, is_started) in [("none", false), ("job_start", true), ("all", true)] {
+        let mut world = three_nodes();
+        let run = start_slowly(&mut world, tolerated);
+        fail_start(&mut world, "n2", run);
+        assert!(!world.launched.contains(&run));
+        world.connect("n3");
+        assert_eq!(world.launched.contains(&run), is_started);
+        if is_started {
+            assert_eq!(hosts(&world, run.job), "n1 n3");
+            assert!(!world.job(run.job).running().unwrap().is_releasing_nodes());
+        }
+    }
+}
+
+#[test]
+fn a_tolerant_job_starts_once_its_last_awaited_sister_goes_away_but_not_without_its_first_node() {
+    for (lost, is_started) in [("n3", true), ("n1", false)] {
+        let mut world = three_nodes();
+        let run = start_slowly(&mut world, "job_start");
+        world.connect("n2");
+        world.disconnect(lost);
+        assert_eq!(world.launched.contains(&run), is_started);
+    }
+}
+
+#[test]
+fn only_all_tolerates_the_loss_of_a_sister_after_the_start() {
+    for (tolerated, attempts) in [("job_start", 2), ("all", 1)] {
+        let mut world = three_nodes();
+        let job = world.submit(&format!("{WIDE} tolerate_node_failures={tolerated}"));
+        world.reboot("n2");
+        world.connect("n2");
+        assert_eq!(world.job(job).attempts, attempts);
+    }
+}
+
+#[test]
+fn spare_nodes_are_no_part_of_the_job_as_it_began() {
+    let mut world = three_nodes();
+    let job = world.submit(&format!("{WIDE} tolerate_node_failures=job_start"));
+    let run = world.job(job).run_id();
+    for _ in 0..2 {
+        let process = Process { spare_hosts: vec!["n3".into()].into_boxed_slice(), ..Process::default() };
+        world.apply(Input::Report("n1".into(), Report::Started(run, process)));
+        assert_eq!(hosts(&world, job), "n1 n2");
+    }
+    assert!(world.job(job).as_begun().is_none());
+    assert_eq!(release(&mut world, job, named("n2")), None);
+    assert_eq!(world.job(job).as_begun().unwrap().spec.demand.select(), "1:ncpus=4+1:ncpus=4");
+}
+
+#[test]
+fn the_first_host_can_take_offline_only_the_sisters_that_have_failed() {
+    let mut world = three_nodes();
+    let run = start_slowly(&mut world, "job_start");
+    fail_start(&mut world, "n2", run);
+    world.connect("n3");
+    for node in ["n2", "n3"] {
+        world.apply(Input::Report("n1".into(), Report::Edit(node.into(), vec![Edit::set("state", "offline")])));
+    }
+    let takes_jobs = ["n2", "n3"].map(|name| world.core.cluster().node(name).unwrap().takes_jobs());
+    assert_eq!(takes_jobs, [false, true]);
 }

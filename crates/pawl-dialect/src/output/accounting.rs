@@ -119,8 +119,10 @@ fn record(at: Time, kind: char, id: &str, text: &str) -> String {
 /// Each release of nodes divides a run into phases. Returns the kind of record, and the job as it was in the phase.
 fn ended_phase(event: &Event) -> Option<(char, &Job)> {
     match &event.subject {
-        Subject::Job(_, JobEvent::NodesReleased { before }) => Some(('u', before.as_ref())),
-        Subject::Job(job, JobEvent::Ended) if !job.last_run()?.release_steps().is_empty() => Some(('e', job.as_ref())),
+        Subject::Job(job, JobEvent::NodesReleased { before }) if job.last_run()?.has_phases() => {
+            Some(('u', before.as_ref()))
+        }
+        Subject::Job(job, JobEvent::Ended) if job.last_run()?.has_phases() => Some(('e', job.as_ref())),
         _ => None,
     }
 }
@@ -194,14 +196,20 @@ fn job_entry(job: &Job, event: &JobEvent, at: Time, dialect: Dialect, server: &s
         // TORQUE accounts for elements alone.
         JobEvent::Started | JobEvent::Ended if job.array.is_some() && !is_openpbs => return None,
         JobEvent::Started => ('S', with_assigned(job, dialect)),
-        JobEvent::NodesReleased { .. } if is_openpbs => ('c', with_assigned(job, dialect)),
+        JobEvent::NodesReleased { .. } if is_openpbs && job.last_run()?.has_phases() => {
+            ('c', with_assigned(job, dialect))
+        }
+        // The `S` of a start that is tried again comes later, and shows what is left.
+        JobEvent::NodesReleased { .. } if is_openpbs && !job.failures().is_retrying => {
+            ('s', with_assigned(job, dialect))
+        }
         JobEvent::Ended => match &job.end()?.outcome {
             Outcome::Aborted(why) if job::started(job).is_none() => {
                 ('A', dialect.pick(format!("Job deleted as result of {}", why.replace(';', ",")), String::new()))
             }
             _ if job::started(job).is_none() => return None,
             _ => {
-                let whole = job.before_release();
+                let whole = job.as_begun();
                 ('E', ending(whole.as_ref().unwrap_or(job), job.end()?.at, job::exit_status(job, dialect), dialect))
             }
         },

@@ -92,6 +92,10 @@ class Event:
             own.update({key: raw for key, raw in nodes.items() if key in names})
             chosen = {self._node: {}, **own} if on_node else nodes
             self.__dict__[name] = {key: objects.Node(key, raw, True) for key, raw in chosen.items()}
+        elif name == "vnode_list_fail" and self._raw["type"] in ("execjob_prologue", "execjob_launch"):
+            failed = self._raw["job"].get("_failed_nodes", []) if self._raw["job"].get("_is_before_script") else []
+            nodes = cluster.listed("nodes", "pbsnodes", "-v", *failed) if failed else {}
+            self.__dict__[name] = {key: objects.Node(key, nodes.get(key, {}), True) for key in failed}
         elif name == "job_list" and self._raw["type"] == "exechost_periodic":
             # The server has the sum over all hosts, and a hook reads and sets the part of this one.
             used = self._raw.get("used", {})

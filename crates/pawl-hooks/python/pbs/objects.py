@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import pbs
 
-from . import cluster, values
+from . import cluster, pruning, values
 from .constants import JOB_STATES, NODE_STATES, NUMBERS, RESERVATION_STATES, REVERSED, SERVER_STATES, SHARING
 
 _TIMES = "ctime mtime qtime etime stime obittime Execution_Time reserve_start reserve_end"
@@ -155,6 +155,18 @@ class Job(Record):
         if not (pbs.event().type & NUMBERS["MOM_EVENTS"] and self._is_writable):
             raise NotImplementedError(f"{call}() is only for the jobs of an event on a node")
         self.__dict__[wish] = True
+
+    def release_nodes(self, keep_select: Any) -> Job | None:
+        """Returns the job with the nodes that it keeps, or None if it cannot be pruned to that."""
+        if pbs.event().type not in (NUMBERS["EXECJOB_PROLOGUE"], NUMBERS["EXECJOB_LAUNCH"]) or not self.in_ms_mom():
+            return None
+        if self.tolerate_node_failures not in ("job_start", "all"):
+            pbs.logjobmsg(self.name, "no nodes are released, since the job does not tolerate node failures")
+            return self
+        # The hook that has pruned the job runs again for each task.
+        if not self._raw.get("_is_before_script"):
+            return self
+        return self if pruning.prune(self._raw, str(keep_select)) else None
 
     def in_ms_mom(self) -> bool:
         return bool(self._raw.get("_is_first"))

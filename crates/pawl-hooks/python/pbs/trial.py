@@ -52,6 +52,7 @@ def _shape(raw: dict[str, Any]) -> None:
     raw["id"] = raw.get("job", {}).pop("id", "") or raw.get("resv", {}).pop("resvid", "")
     if "job" in raw:
         raw["job"].update(_is_first=raw["job"].get("_msmom") != "False", _has_files=kind.startswith("execjob"))
+        raw["job"].update(_is_before_script=True)
     if kind == "execjob_launch":
         raw.update(env=raw.get("env", ""), progname=raw.get("progname", ""), argv=list(raw.get("argv", {}).values()))
     if "pid" in raw:

@@ -77,10 +77,11 @@ def run(request: dict[str, Any], given: dict[str, Any] | None = None) -> list[An
         raw["job"]["Variable_List"] = _plain(raw["job"]["Variable_List"])
     if "env" in own:
         raw.update(env=_plain(event.env), argv=[str(word) for word in event.argv], progname=str(event.progname))
+    nodes = [pair for kind in ("vnode_list", "vnode_list_fail") for pair in own.get(kind, {}).items()]
     result = {
         "refusal": event._refusal,
         "edits": subject["_edits"],
-        "nodes": [(key, node._edits) for key, node in own.get("vnode_list", {}).items() if node._edits],
+        "nodes": [(key, node._edits) for key, node in nodes if node._edits],
         "jobs": [(key, job._edits) for key, job in own.get("job_list", {}).items() if job._edits],
         "deletions": [key for key, job in own.get("job_list", {}).items() if "wants_deletion" in vars(job)],
         "reruns": [key for key, job in own.get("job_list", {}).items() if "wants_rerun" in vars(job)],

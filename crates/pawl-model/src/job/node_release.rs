@@ -3,7 +3,7 @@
 //! A host that is told to leave stays in the allocation until it is clean. The allocation and the spec then shrink
 //! together, so that limits, charges and listings follow. The request as it was admitted is kept for the next attempt.
 
-use super::{AllocatedChunk, Allocation, Job, JobSpec, Readiness, Run, Usage};
+use super::{AllocatedChunk, Allocation, ChunkPart, Job, JobSpec, Readiness, Run, Usage};
 use crate::Name;
 use crate::attribute::Resource;
 use crate::request::Demand;
@@ -27,6 +27,9 @@ pub enum NodesToRelease {
 pub struct NodeRelease {
     /// All that have been told to leave, whether or not they have left.
     pub hosts: BTreeSet<Name>,
+    /// Those of them that the script never had, since they failed or were spare.
+    #[serde(default)]
+    pub pruned: BTreeSet<Name>,
     /// How many of them the first host has dropped from its node file.
     pub unlisted: usize,
     /// Of those that have left.
@@ -55,7 +58,7 @@ impl NodeRelease {
     /// About how many bytes it takes to store.
     pub(super) fn size(&self) -> u64 {
         let chunks = self.original.chunks.iter().map(AllocatedChunk::size).sum::<u64>();
-        chunks + self.original.demand.size() + 64 * (self.hosts.len() + self.steps.len()) as u64
+        chunks + self.original.demand.size() + 64 * (self.hosts.len() + self.pruned.len() + self.steps.len()) as u64
     }
 
     pub(super) fn mentions(&self, resource: &str) -> bool {
@@ -124,6 +127,29 @@ impl Run {
         self.node_release().map_or(&[][..], |release| &release.steps)
     }
 
+    /// Whether it has given back a host that its script had.
+    pub fn has_phases(&self) -> bool {
+        self.node_release()
+            .is_some_and(|release| !release.steps.is_empty() && release.hosts.len() > release.pruned.len())
+    }
+
+    /// The nodes of the pruned hosts. Until the script has begun, those are the ones that have failed.
+    pub fn pruned_nodes(&self) -> BTreeSet<&Name> {
+        let Some(release) = self.node_release() else { return BTreeSet::new() };
+        let chunks = release.original.chunks.iter().filter(|chunk| release.pruned.contains(chunk.host()));
+        let chunks = chunks.filter(|chunk| chunk.part != ChunkPart::Borrowed);
+        chunks.map(|chunk| &chunk.node).collect()
+    }
+
+    /// With all the hosts that it was given.
+    pub fn without_releases(&self) -> Self {
+        let mut run = self.clone();
+        if let Some(release) = run.multi_node.as_mut().and_then(|multi_node| multi_node.release.take()) {
+            run.allocation = Allocation::new(release.original.chunks);
+        }
+        run
+    }
+
     /// For one of its hosts.
     pub fn is_leaving(&self, host: &str) -> bool {
         self.node_release().is_some_and(|release| release.hosts.contains(host))
@@ -159,7 +185,8 @@ impl Job {
                 resources: spec.resources.clone(),
             };
             let usage = Usage::default();
-            Box::new(NodeRelease { hosts: BTreeSet::new(), unlisted: 0, usage, steps: Vec::new(), original })
+            let (hosts, pruned) = Default::default();
+            Box::new(NodeRelease { hosts, pruned, unlisted: 0, usage, steps: Vec::new(), original })
         });
         hosts.retain(|host| release.hosts.insert(host.clone()));
         hosts
@@ -201,6 +228,19 @@ impl Job {
         let release = self.last_run()?.node_release().filter(|release| !release.steps.is_empty())?;
         let mut job = Self { spec: release.original_spec(&self.spec), ..self.clone() };
         job.last_run_mut()?.allocation = Allocation::new(release.original.chunks.clone());
+        Some(job)
+    }
+
+    /// The job with the nodes that its script began with. None if it still has just those.
+    pub fn as_begun(&self) -> Option<Self> {
+        let release = self.last_run().filter(|run| run.has_phases())?.node_release()?;
+        let mut job = self.before_release()?;
+        if !release.pruned.is_empty() {
+            let chunks = AllocatedChunk::by_chunk(&release.original.chunks);
+            let kept = Vec::from_iter(chunks.map(|parts| !release.pruned.contains(parts[0].host())));
+            job.spec = Arc::new(shrunk_spec(&job.spec, &kept));
+            job.last_run_mut()?.allocation.remove_sisters(&release.pruned);
+        }
         Some(job)
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Blame, Failure, Image};
 use crate::attribute::{Edit, Resource};
-use crate::is_default;
+use crate::{Name, is_default};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,6 +14,9 @@ pub struct Process {
     pub error: String,
     /// For the output and the errors, if their file is a spool.
     pub deliveries: [Option<Delivery>; 2],
+    /// The sisters that a hook has released before the script began. As part of its start, they cannot go unreported.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spare_hosts: Box<[Name]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

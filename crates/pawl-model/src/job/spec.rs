@@ -109,6 +109,9 @@ pub struct Scheduling {
     /// It goes on without a sister that it loses.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_fault_tolerant: bool,
+    /// It starts without a sister that fails to get ready.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tolerates_failed_sisters: bool,
 }
 
 /// How a job runs on its nodes.

@@ -68,8 +68,7 @@ pub fn launch(
             name: job.name().into(),
             queue: job.queue.clone(),
             account: job.spec.payer.account.to_string(),
-            attributes: has_hooks
-                .then(|| pawl_dialect::hook::job(job, Some(payload), &server.name, run.started).to_string()),
+            attributes: has_hooks.then(|| attributes(job, run, payload, &server.name)),
         },
         local_scratch: wants_local_scratch(job, payload).then(|| LocalScratch {
             mount: server.settings.get(ServerKey::LOCAL_SCRATCH).map(String::from),
@@ -78,6 +77,13 @@ pub fn launch(
         checkpoints: checkpoints(cluster, job, run),
         resumes: job.image.as_deref().filter(|image| image.node == *host).cloned(),
     })
+}
+
+/// The job as the hooks on its nodes see it.
+fn attributes(job: &Job, run: &Run, payload: &Payload, server: &Name) -> String {
+    let mut seen = pawl_dialect::hook::job(job, Some(payload), server, run.started);
+    seen["_failed_nodes"] = run.pruned_nodes().into_iter().map(ToString::to_string).collect();
+    seen.to_string()
 }
 
 fn start_in(job: &Job) -> StartIn {
@@ -145,7 +151,7 @@ fn local_allocation<'a>(
 }
 
 fn checkpoints(cluster: &Cluster, job: &Job, run: &Run) -> CheckpointPolicy {
-    if run.allocation.has_sisters() || job.spec.is_interactive() {
+    if run.multi_node.is_some() || job.spec.is_interactive() {
         return CheckpointPolicy::default();
     }
     let asked = job.spec.execution.checkpoint;

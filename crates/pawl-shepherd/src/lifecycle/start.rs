@@ -20,9 +20,11 @@ use crate::site::prologue::UserScripts;
 use crate::{cgroup, shared_memory, tasks, usage};
 use anyhow::Context;
 use nix::unistd::Pid;
+use pawl_model::Name;
 use pawl_model::job::{Blame, Failure, Outcome, Process, Symptom};
 use pawl_model::message::{Report, StartIn};
 use pawl_wire::frame;
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::PipeWriter;
 use std::os::fd::{AsRawFd, RawFd};
@@ -104,10 +106,12 @@ pub fn spawn_first_child(spec: &Spec, owner: &Owner, is_folder_reused: bool) -> 
     let child = spawn_in_job(spec, owner, &kept, as_root, |job, (admission, mut shepherd)| {
         // A refused job is still given its files. What goes wrong with those must not hide the refusal.
         let refusal = admission.verdict.clone().err();
-        let job = match job {
+        let pruned = without_hosts(spec, &admission.site.spare_hosts);
+        let mut job: InJob = match job {
             Ok(job) => job,
             Err(error) => return fail(shepherd, refusal.unwrap_or_else(|| blame::of_setup(error))),
         };
+        job.spec = pruned.as_ref().unwrap_or(spec);
         if is_folder_reused && let Err(error) = reuse::remove_stale_files(spec, owner) {
             let failure = Failure::temporary(Symptom::Other, format!("cannot empty the job's folder: {error}"));
             return fail(shepherd, refusal.unwrap_or(failure));
@@ -123,6 +127,17 @@ pub fn spawn_first_child(spec: &Spec, owner: &Owner, is_folder_reused: bool) -> 
         }
     })?;
     Ok((child, reader))
+}
+
+/// The script's node file and variables lack the spare hosts from the first. None if there are none.
+fn without_hosts(spec: &Spec, spare: &[Name]) -> Option<Spec> {
+    if spare.is_empty() {
+        return None;
+    }
+    let spare: HashSet<&Name> = spare.iter().collect();
+    let mut pruned = spec.clone();
+    pruned.launch.ranks = spec.launch.ranks.iter().filter(|entry| !spare.contains(&entry.host)).cloned().collect();
+    Some(pruned)
 }
 
 fn fail(mut shepherd: PipeWriter, failure: Failure) -> i32 {
@@ -170,7 +185,8 @@ fn become_script(job: &InJob, admission: Admission, shepherd: &mut PipeWriter) -
     let verdict = verdict.and_then(|()| require_home(spec, &environment));
     let verdict = verdict.and_then(|()| prologues.run_prologues(job, &mut site.written));
     drop(prologues);
-    let mut process = Process { session, folder: environment.folder.to_string_lossy().into(), ..Process::default() };
+    let folder = environment.folder.to_string_lossy().into();
+    let mut process = Process { session, folder, spare_hosts: site.spare_hosts.clone(), ..Process::default() };
     if !spec.launch.is_first_node() {
         verdict?;
         frame::write(shepherd, &Progress::Begun(process)).map_err(blame::of_setup)?;

@@ -9,6 +9,7 @@ use crate::site::hooks::{Hooks, Tell, tell_wish};
 use crate::site::script::ScriptOutput;
 use crate::site::{health, prologue};
 use pawl_hooks::{HookResult, changed_variables};
+use pawl_model::Name;
 use pawl_model::job::{Failure, Symptom};
 use pawl_model::site::HookEvent;
 use serde_json::{Value as Json, json};
@@ -21,6 +22,8 @@ pub struct BeforeStart {
     variables: Vec<(String, Option<String>)>,
     /// A program and all its arguments, the zeroth too, in place of the job's shell.
     pub command: Option<(String, Vec<String>)>,
+    /// Those that hooks have released with `release_nodes()`.
+    pub spare_hosts: Box<[Name]>,
 }
 
 fn judge(verdict: &HookResult, may_pass: bool) -> Result<(), Failure> {
@@ -57,6 +60,8 @@ impl BeforeStart {
 
     fn run_hooks(&mut self, spec: &Spec, owner: &Owner, hooks: &mut Hooks, tell: Tell) -> Result<(), Failure> {
         let before = hooks.job["Variable_List"].clone();
+        let has_script = spec.launch.is_first_node() && spec.launch.resumes.is_none();
+        hooks.job["_is_before_script"] = has_script.into();
         for event in [HookEvent::ExecjobBegin, HookEvent::ExecjobPrologue] {
             judge(&self.run_event(hooks, event, json!({}), tell).0, true)?;
         }
@@ -65,8 +70,11 @@ impl BeforeStart {
         if !hooks.has(HookEvent::ExecjobPrologue) {
             prologue::run_system(spec, "prologue", None, &mut self.written)?;
         }
-        let has_script = spec.launch.is_first_node() && spec.launch.resumes.is_none();
-        if has_script { judge(&self.launch(spec, owner, hooks, tell), false) } else { Ok(()) }
+        if has_script {
+            judge(&self.launch(spec, owner, hooks, tell), false)?;
+            self.spare_hosts = serde_json::from_value(hooks.job["_spare_hosts"].take()).unwrap_or_default();
+        }
+        Ok(())
     }
 
     /// Hooks may change a task's variables, but not its command, which root never reads.

@@ -38,7 +38,7 @@ attributes! {
     ELIGIBLE_TIME = operator("eligible_time", Duration).live();
     ACCRUE_TYPE = shown("accrue_type", Integer);
     JOB_RADIX = user("job_radix", Count).kept(NO_PART);
-    TOLERATE_NODE_FAILURES = user("tolerate_node_failures", Word).kept(NO_PART);
+    TOLERATE_NODE_FAILURES = user("tolerate_node_failures", OneOf(&["none", "job_start", "all"]));
     RELEASE_NODES_ON_STAGEOUT = user("release_nodes_on_stageout", Flag).live();
     TOPJOB_INELIGIBLE = manager("topjob_ineligible", Flag);
     SYSTEM_PRIORITY = operator("system_priority", Between(0, 1_000_000_000)).live();

@@ -94,6 +94,7 @@ fn walltime(resources: &Resources, caps: Caps) -> Walltime {
 }
 
 fn scheduling(written: &Settings, resources: &Resources) -> Scheduling {
+    let tolerated = written.get(JobKey::TOLERATE_NODE_FAILURES);
     // The table bounds both priorities and the count of runs.
     Scheduling {
         priority: written.get(JobKey::PRIORITY).unwrap_or(0) as i16,
@@ -105,7 +106,8 @@ fn scheduling(written: &Settings, resources: &Resources) -> Scheduling {
         is_never_top_job: written.is_on(JobKey::TOPJOB_INELIGIBLE),
         wants_reservation: written.is_on(JobKey::CREATE_RESV_FROM_JOB),
         forbids_rerun: written.get(JobKey::RERUNABLE) == Some(false),
-        is_fault_tolerant: written.is_on(JobKey::FAULT_TOLERANT),
+        is_fault_tolerant: written.is_on(JobKey::FAULT_TOLERANT) || tolerated == Some("all"),
+        tolerates_failed_sisters: matches!(tolerated, Some("job_start" | "all")),
     }
 }
 

@@ -25,10 +25,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 /// The `pbs` package, for a home's `lib/python/pbs`.
-pub const PACKAGE: [(&str, &str); 9] = [
+pub const PACKAGE: [(&str, &str); 11] = [
     ("__init__.py", include_str!("../python/pbs/__init__.py")),
     ("cluster.py", include_str!("../python/pbs/cluster.py")),
     ("constants.py", include_str!("../python/pbs/constants.py")),
+    ("event_files.py", include_str!("../python/pbs/event_files.py")),
+    ("ifl.py", include_str!("../python/pbs/ifl.py")),
     ("management.py", include_str!("../python/pbs/management.py")),
     ("objects.py", include_str!("../python/pbs/objects.py")),
     ("pruning.py", include_str!("../python/pbs/pruning.py")),
@@ -216,7 +218,7 @@ impl Workers {
         worker.ask(&request, alarm(hook), log).map_err(|error| {
             worker.kill_group();
             if error.kind() == io::ErrorKind::WouldBlock {
-                format!("ran past its alarm of {} s", alarm(hook).as_secs())
+                "got an alarm call".to_owned()
             } else {
                 "ended its interpreter".into()
             }

@@ -53,6 +53,11 @@ pub(super) fn manage(
         }
         (_, found) => found.ok_or_else(|| refusal("hook not found".into()))?,
     };
+    let is_no_period =
+        |edit: &&Edit| edit.is_of(HookKey::FREQ) && edit.value.parse::<i64>().is_ok_and(|seconds| seconds < 1);
+    if let Some(edit) = edits.iter().find(is_no_period) {
+        return Err(refusal(format!("set_hook_freq: freq value '{}' of a hook must be > 0", edit.value)));
+    }
     let is_empty_list = |edit: &Edit| edit.value.trim_matches('"').is_empty() && edit.operation == Operation::Set;
     let edits: Vec<_> = edits
         .iter()

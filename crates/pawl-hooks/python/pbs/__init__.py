@@ -21,6 +21,7 @@ from .values import (
     exec_vnode,
     pbs_bool,
     pbs_env,
+    place,
     select,
     size,
     size_to_kbytes,
@@ -31,12 +32,12 @@ from .values import (
 __all__ = [
     "BadAttributeValueError", "BadAttributeValueTypeError", "BadResourceValueError", "BadResourceValueTypeError",
     "EventIncompatibleError", "UnsetAttributeNameError", "UnsetResourceNameError", "duration", "event", "exec_vnode",
-    "logjobmsg", "logmsg", "pbs_bool", "pbs_env", "reboot", "select", "server", "size", "size_to_kbytes", "vchunk",
-    "vnode",
+    "logjobmsg", "logmsg", "pbs_bool", "pbs_env", "place", "reboot", "select", "server", "size", "size_to_kbytes",
+    "vchunk", "vnode",
 ]  # fmt: skip
 
 acl = args = checkpoint = depend = email_list = exec_host = group_list = hold_types = join_path = keep_files = text
-mail_points = path_list = place = project = sandbox = software = staging_list = user_list = version = pbs_str = text
+mail_points = path_list = project = sandbox = software = staging_list = user_list = version = pbs_str = text
 job_sort_formula = license_count = node_group_key = path = pbs_list = route_destinations = state_count = text
 pbs_int = job_state = priority = queue_type = server_state = vnode_ntype = vnode_sharing = vnode_state = int
 pbs_float = float
@@ -61,7 +62,8 @@ class Event:
 
     def __init__(self, name: str, settings: dict[str, str], node: str, raw: dict[str, Any]) -> None:
         self.hook_name, self.hook_type, self.user, self._node, self._raw = name, "site", settings["user"], node, raw
-        self.alarm, self.freq, self.debug = int(settings["alarm"]), int(settings.get("freq", 120)), False
+        self.alarm, self.freq = int(settings["alarm"]), int(settings.get("freq", 120))
+        self.debug = bool(pbs_bool(settings.get("debug")))
         self.type = constants.EVENTS[raw["type"].upper()]
         self.requestor, self.requestor_host = raw.get("requestor", "pbs_mom"), raw.get("requestor_host", node)
         self._refusal: str | None = None

@@ -11,15 +11,23 @@ from typing import Any
 from . import values
 
 _TYPES = {"long": int, "float": float, "size": values.size, "boolean": values.pbs_bool}
+# Each listing, while a hook with `debug=true` runs.
+reads: list[tuple[str, dict[str, Any]]] | None = None
+
+
+def run(command: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+    program = os.path.join(os.environ["PBS_HOME"], "bin", command)
+    return subprocess.run([program, *arguments], capture_output=True, text=True, check=False)
 
 
 def _output(command: str, *arguments: str) -> str:
-    program = os.path.join(os.environ["PBS_HOME"], "bin", command)
-    return subprocess.run([program, *arguments], capture_output=True, text=True, check=False).stdout
+    return run(command, *arguments).stdout
 
 
 def listed(kind: str, command: str, *arguments: str) -> dict[str, Any]:
     found: dict[str, Any] = json.loads(_output(command, "-F", "json", *arguments) or "{}").get(kind, {})
+    if reads is not None:
+        reads.append((kind, found))
     return found
 
 

@@ -7,14 +7,14 @@ import os
 import re
 import socket
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import pbs
 
 from . import constants, objects, values, worker
+from .event_files import EVENT, report
 
-_EVENT = "pbs.event()"
 # One step of a path: `.name`, `["name"]` or `[name]`. A resource's name may have its type after a comma.
 _STEP = r'\.(\w+)|\["([^"]*)"\]|\[([^],"]+)(?:,\w+)?\]'
 
@@ -27,9 +27,9 @@ def _read_event(lines: Iterable[str]) -> dict[str, Any]:
         if line.startswith("pbs.get_local_nodename()="):
             raw["node"] = line.partition("=")[2]
             continue
-        found = re.fullmatch(rf"{re.escape(_EVENT)}(?P<path>(?:{_STEP})+)\s*=\s*(?P<value>.*)", line)
+        found = re.fullmatch(rf"{re.escape(EVENT)}(?P<path>(?:{_STEP})+)\s*=\s*(?P<value>.*)", line)
         if not found:
-            raise ValueError(f"expected a line such as {_EVENT}.job.Job_Name=test, and not: {line}")
+            raise ValueError(f"expected a line such as {EVENT}.job.Job_Name=test, and not: {line}")
         *holders, last = ("".join(step) for step in re.findall(_STEP, found["path"]))
         holder = raw
         for name in holders:
@@ -38,7 +38,7 @@ def _read_event(lines: Iterable[str]) -> dict[str, Any]:
                 raise ValueError(f"{name} already has a value of its own: {line}")  # noqa: TRY004
         holder[last] = re.sub(r'^"""(.*)"""$', r"\1", found["value"])
     if str(raw.get("type")).upper() not in constants.EVENTS:
-        raise ValueError(f"the event needs a line such as {_EVENT}.type=queuejob")
+        raise ValueError(f"the event needs a line such as {EVENT}.type=queuejob")
     return raw
 
 
@@ -57,41 +57,6 @@ def _shape(raw: dict[str, Any]) -> None:
         raw.update(env=raw.get("env", ""), progname=raw.get("progname", ""), argv=list(raw.get("argv", {}).values()))
     if "pid" in raw:
         raw["pid"] = int(raw["pid"])
-
-
-def _edits(path: str, edits: list[dict[str, Any]]) -> Iterator[str]:
-    for edit in edits:
-        resource = f"[{edit['resource']}]" if edit["resource"] else ""
-        yield f"{path}.{edit['attribute']}{resource}={edit['value']}"
-
-
-def _report(result: dict[str, Any], after: dict[str, Any], variables: dict[str, str]) -> Iterator[str]:
-    is_accepted = result["refusal"] is None
-    yield f"{_EVENT}.accept={is_accepted}"
-    yield f"{_EVENT}.reject={not is_accepted}"
-    if not is_accepted:
-        yield f"{_EVENT}.reject_msg={result['refusal']}"
-    if result.get("has_failed"):
-        return
-    yield from _edits(f"{_EVENT}.{'job' if 'job' in after else 'resv'}", result["edits"])
-    if after.get("job", {}).get("Variable_List", {}) != variables:
-        yield f"{_EVENT}.job.Variable_List={values.pbs_env(after['job']['Variable_List'])}"
-    for kind, name in (("nodes", "vnode_list"), ("jobs", "job_list")):
-        for key, edits in result[kind]:
-            yield from _edits(f'{_EVENT}.{name}["{key}"]', edits)
-    yield from _edits("pbs.server()", result["server"])
-    if "env" in after:
-        yield f"{_EVENT}.progname={after['progname']}"
-        yield from (f"{_EVENT}.argv[{place}]={word}" for place, word in enumerate(after["argv"]))
-        yield f'{_EVENT}.env="""{values.pbs_env(after["env"])}"""'
-    for key, flag in (("wants_rerun", "_rerun"), ("wants_deletion", "_delete")):
-        if result[key]:
-            yield f"{_EVENT}.job.{flag}=True"
-    for kind, flag in (("reruns", "_rerun"), ("deletions", "_delete")):
-        yield from (f'{_EVENT}.job_list["{key}"].{flag}=True' for key in result[kind])
-    if result["reboot"]:
-        yield "pbs.reboot=True"
-        yield f"pbs.reboot_cmd={result['reboot']}"
 
 
 def _try(script: str, raw: dict[str, Any]) -> list[str]:
@@ -113,7 +78,7 @@ def _try(script: str, raw: dict[str, Any]) -> list[str]:
     lists = {name: {key: kinds[name](key, own, True) for key, own in raw[name].items()} for name in given}
     pbs._log = lambda parts: print(";".join(parts), file=sys.stderr)
     result, after = worker.run(request, lists)
-    return list(_report(result, after, variables))
+    return list(report(result, after, variables))
 
 
 def main() -> None:

@@ -152,6 +152,13 @@ class select(text):
         return select("+".join(chunks))
 
 
+class place(text):
+    def __init__(self, value: Any) -> None:
+        word = "free|pack|scatter|vscatter|excl|exclhost|shared|group=[^:]+"
+        if not re.fullmatch(f"({word})(:({word}))*", self, re.IGNORECASE):
+            raise BadResourceValueError(f"{value!r} is not a place")
+
+
 class vchunk:
     def __init__(self, spec: str) -> None:
         self.vnode_name, *terms = spec.strip("()").split(":")

@@ -11,6 +11,7 @@ import signal
 import socket
 import stat
 import subprocess
+import sys
 import tempfile
 import threading
 import traceback
@@ -19,7 +20,9 @@ from typing import Any
 
 import pbs
 
-from . import values
+from . import cluster, event_files, ifl, values
+
+sys.modules["pbs_ifl"] = ifl
 
 
 def _plain(variables: Any) -> dict[str, str]:
@@ -94,6 +97,20 @@ def run(request: dict[str, Any], given: dict[str, Any] | None = None) -> list[An
     return [result, raw]
 
 
+def _run_and_keep(request: dict[str, Any]) -> list[Any]:
+    kind, given = request["event"]["type"], event_files.describe(request)
+    variables = dict(values.pbs_env(request["event"].get("job", {}).get("Variable_List", {})))
+    reads = cluster.reads = []
+    result, after = run(request)
+    cluster.reads = None
+    report, data = event_files.report(result, after, variables), event_files.describe_reads(reads)
+    try:
+        event_files.keep(request, kind, {"in": given, "out": report, "data": data})
+    except OSError as error:
+        pbs.logjobmsg(request["name"], f"its debug files cannot be written: {error}")
+    return [result, after]
+
+
 def _reboot(hook: str, command: str) -> None:
     pbs.logjobmsg(hook, f"rebooting this host with: {command}")
     ran = subprocess.run(command, shell=True, capture_output=True, text=True, errors="replace", check=False)
@@ -157,7 +174,8 @@ def _answer_requests(lifeline: int | None) -> None:
         request = json.loads(line)
         pbs._log = say if request.get("streams") else kept.append
         with _tied_to(lifeline):
-            result, event = run(request)
+            is_debugged = values.pbs_bool(request["settings"].get("debug"))
+            result, event = _run_and_keep(request) if is_debugged else run(request)
             if os.getpid() != own:
                 os._exit(0)
             if result.get("reboot"):

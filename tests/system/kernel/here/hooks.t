@@ -66,7 +66,7 @@ A hook that hangs, raises or dies affects only its own request, and one that can
   $ hook moody queuejob alarm=2 <<<'{"hang": lambda: (open("/srv/hung", "w"), time.sleep(99)), "raise": lambda: 1 / 0, "die": lambda: os._exit(1)}.get(e.job.Job_Name, int)()'
   $ submit -N hang true 2>hang & eventually test -e hung; job -N fine 'echo served'; wait; cat hang
   served
-  qsub: request rejected as filter hook 'moody' ran past its alarm of 2 s. Please inform Admin
+  qsub: request rejected as filter hook 'moody' got an alarm call. Please inform Admin
   $ submit -N raise true; submit -N die true; job 'echo served'; grep -c ZeroDivisionError /var/spool/pawl/server_logs/2*; drop moody
   qsub: request rejected as filter hook 'moody' encountered an exception. Please inform Admin
   qsub: request rejected as filter hook 'moody' ended its interpreter. Please inform Admin

@@ -27,7 +27,7 @@ attributes! {
     PREEMPT_PRIO = manager("preempt_prio", Text);
     PREEMPT_ORDER = manager("preempt_order", Text);
     PREEMPT_SORT = manager("preempt_sort", Text).kept("the fewest victims are chosen, and among equals the youngest");
-    LOG_EVENTS = operator("log_events", Count).kept(LOGS);
+    LOG_EVENTS = operator("log_events", Integer).kept(LOGS);
     JOB_SORT_FORMULA = manager("job_sort_formula", Text);
     SERVER_DYN_RES = manager("server_dyn_res", ResourceCommands);
     SERVER_DYN_RES_ALARM = manager("server_dyn_res_alarm", Count);

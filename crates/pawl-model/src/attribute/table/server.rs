@@ -41,7 +41,7 @@ attributes! {
     MANAGERS = manager("managers", List);
     OPERATORS = manager("operators", List);
     DEFAULT_QUEUE = operator("default_queue", Word);
-    LOG_EVENTS = operator("log_events", Count).kept(LOGS);
+    LOG_EVENTS = operator("log_events", Integer).kept(LOGS);
     MAILER = manager("mailer", Word);
     MAIL_FROM = manager("mail_from", Word);
     QUERY_OTHER_JOBS = manager("query_other_jobs", Flag);

@@ -17,6 +17,6 @@ attributes! {
     ALARM = manager("alarm", Between(1, 86_400));
     FREQ = manager("freq", Between(1, 31_536_000));
     ORDER = manager("order", Between(1, 1000));
-    DEBUG = manager("debug", Flag).kept("a hook's traceback always goes to the log");
+    DEBUG = manager("debug", Flag);
     FAIL_ACTION = manager("fail_action", List);
 }

@@ -31,6 +31,16 @@ def _serves(own: dict[str, str], wanted: dict[str, str]) -> bool:
     return True
 
 
+def _candidates(chunks: list[dict[str, str]], wanted: dict[str, str]) -> list[int]:
+    """Those that have just what is wanted come before larger ones."""
+
+    def differs(at: int) -> bool:
+        own = chunks[at]
+        return any(values.resource(name, own.get(name)) != values.resource(name, wanted[name]) for name in wanted)
+
+    return sorted((at for at, own in enumerate(chunks) if _serves(own, wanted)), key=differs)
+
+
 def _choose(chunks: list[dict[str, str]], wanted: list[tuple[int, dict[str, str]]]) -> set[int] | None:
     """The first chunk serves the first that is wanted. Then the parts that the fewest would serve choose first."""
     (count, first), *others = wanted
@@ -38,7 +48,7 @@ def _choose(chunks: list[dict[str, str]], wanted: list[tuple[int, dict[str, str]
         return None
     taken = {0}
     parts = [(max(count - 1, 0), first), *others]
-    choices = [(count, [at for at, own in enumerate(chunks) if _serves(own, part)]) for count, part in parts]
+    choices = [(count, _candidates(chunks, part)) for count, part in parts]
     for count, candidates in sorted(choices, key=lambda choice: len(choice[1])):
         free = [at for at in candidates if at not in taken]
         if len(free) < count:

@@ -37,3 +37,16 @@ The job also starts if the spare node refuses it, and the hook can then take tha
   n1/0*4
   $ node_attr n2 state
   offline
+
+Of the chunks that would do, it keeps those that are no larger than needed.
+
+  $ echo 'import pbs; print(pbs.event().job.release_nodes("ncpus=3+ncpus=2").exec_host)' >try.py
+  $ sed 's/^/pbs.event()./' <<'END' | pbs_python --hook try.py | grep /0
+  > type=execjob_launch
+  > job.tolerate_node_failures=all
+  > job.Resource_List[site]=x
+  > job.schedselect=2:ncpus=3+2:ncpus=2
+  > job.exec_host=a/0*3+b/0*3+c/0*2+d/0*2
+  > job.exec_vnode=(a:ncpus=3)+(b:ncpus=3)+(c:ncpus=2)+(d:ncpus=2)
+  > END
+  a/0*3+c/0*2

@@ -21,6 +21,7 @@ pub mod quota;
 pub mod smtp_credentials;
 pub mod socket;
 pub mod trace;
+pub mod trust;
 
 use pawl_model::Time;
 

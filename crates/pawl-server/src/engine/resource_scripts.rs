@@ -2,35 +2,41 @@
 
 use crate::engine::Message;
 use nix::sys::signal::{Signal, killpg};
-use nix::unistd::{Pid, geteuid};
+use nix::unistd::Pid;
 use pawl_core::Input;
+use pawl_host::trust;
+use pawl_model::Name;
 use pawl_model::site::ResourceScript;
+use std::collections::HashMap;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::{Child, Command};
+use tokio::sync::Mutex;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::timeout;
 
 const LONGEST_LINE: u64 = 4096;
 /// How long a script that has printed its line is given to end by itself.
 const GRACE: Duration = Duration::from_millis(250);
-const STICKY: u32 = 0o1000;
 
 pub async fn run_all(mut scripts: UnboundedReceiver<ResourceScript>, home: PathBuf, engine: Sender<Message>) {
+    let mut turns: HashMap<Name, Arc<Mutex<()>>> = HashMap::new();
     while let Some(script) = scripts.recv().await {
+        let turn = turns.entry(script.command.clone()).or_default().clone();
         let home = home.clone();
         let engine = engine.clone();
         tokio::spawn(async move {
+            let line = first_line(script.clone(), home, turn);
             let output = match script.alarm {
-                Some(seconds) => timeout(Duration::from_secs(seconds), first_line(script.clone(), home))
+                Some(seconds) => timeout(Duration::from_secs(seconds), line)
                     .await
                     .unwrap_or_else(|_| Err(format!("printed no line within the {seconds} s of server_dyn_res_alarm"))),
-                None => first_line(script.clone(), home).await,
+                None => line.await,
             };
             let _ = engine.send(Message::Input(Input::ScriptAnswer { script, output }));
         });
@@ -56,9 +62,13 @@ fn cannot_run(error: io::Error) -> String {
 }
 
 /// The line counts whatever the exit status is, as in OpenPBS: `grep -c` prints its 0 and then fails.
-async fn first_line(script: ResourceScript, home: PathBuf) -> Result<String, String> {
-    // A script on a file server that hangs would otherwise stop every connection.
-    let starting = tokio::task::spawn_blocking(move || start(&script, &home));
+async fn first_line(script: ResourceScript, home: PathBuf, turn: Arc<Mutex<()>>) -> Result<String, String> {
+    // A start hangs with the script's file server, and no alarm ends it. So it gets a thread, but each script only one.
+    let turn = turn.lock_owned().await;
+    let starting = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        start(&script, &home)
+    });
     let mut running = starting.await.map_err(|error| cannot_run(error.into()))??;
     let mut output = BufReader::new(running.child.stdout.take().ok_or("has no output")?.take(LONGEST_LINE));
     let mut line = Vec::new();
@@ -71,7 +81,7 @@ async fn first_line(script: ResourceScript, home: PathBuf) -> Result<String, Str
 }
 
 fn start(script: &ResourceScript, home: &Path) -> Result<Running, String> {
-    require_trusted(Path::new(script.program()))?;
+    trust::require(Path::new(script.program())).map_err(|why| format!("is not run, since {why}"))?;
     let mut command = Command::new("/bin/sh");
     command.args(["-c", &*script.command]).current_dir("/").process_group(0);
     command.env_clear().env("PATH", pawl_host::SAFE_PATH).env("PBS_HOME", home);
@@ -79,22 +89,4 @@ fn start(script: &ResourceScript, home: &Path) -> Result<Running, String> {
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(cannot_run)?;
     let group = child.id().map(|id| Pid::from_raw(id as i32));
     Ok(Running { child, group })
-}
-
-/// Only root and the server's account may be able to change the program, or to put another in its place.
-fn require_trusted(program: &Path) -> Result<(), String> {
-    let real = program.canonicalize().map_err(cannot_run)?;
-    for path in real.ancestors().chain(program.ancestors()) {
-        let found = path.symlink_metadata().map_err(cannot_run)?;
-        if ![0, geteuid().as_raw()].contains(&found.uid()) {
-            return Err(format!("is not run, since {} belongs to uid {}", path.display(), found.uid()));
-        }
-        // An ordinary account's folders are often open to a group that has only itself in it.
-        let open_to_others = if geteuid().is_root() || !found.is_dir() { 0o022 } else { 0o002 };
-        let is_protected = found.is_symlink() || (found.is_dir() && found.mode() & STICKY != 0);
-        if found.mode() & open_to_others != 0 && !is_protected {
-            return Err(format!("is not run, since other accounts may write to {}", path.display()));
-        }
-    }
-    Ok(())
 }

@@ -2,7 +2,8 @@
 
 use super::Reader;
 use crate::state::SchedulerId;
-use pawl_model::attribute::{Resource, Role};
+use pawl_model::access::Rank;
+use pawl_model::attribute::{Resource, Role, SchedulerKey};
 use pawl_model::fault::Fault;
 use pawl_model::message::{FairShareView, Load, NodeView, QueueView, ReservationView, ServerView};
 use pawl_model::node::{Node, NodeState, Reachability, Tenant};
@@ -71,12 +72,16 @@ impl Reader<'_> {
     }
 
     pub fn server(&self) -> ServerView {
-        let server = self.hiding(&self.cluster.server, |server, hidden| {
+        let mut server = self.hiding(&self.cluster.server, |server, hidden| {
             let of_qos = server.qos.iter_mut().map(|(_, settings)| settings);
             for settings in of_qos.chain([&mut server.settings, &mut server.scheduler]) {
                 settings.hide_resources(hidden);
             }
         });
+        // A command may hold the password of a licence server.
+        if self.rank < Rank::Manager && !server.scheduler.get(SchedulerKey::SERVER_DYN_RES).is_empty() {
+            Arc::make_mut(&mut server).scheduler.remove(SchedulerKey::SERVER_DYN_RES);
+        }
         let failures = self.cluster.dynamic.failures().filter(|(name, _)| !self.hidden.contains(name));
         ServerView {
             server,

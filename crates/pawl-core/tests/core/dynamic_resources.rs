@@ -2,7 +2,7 @@
 
 use crate::world::{World, edits};
 use pawl_core::Input;
-use pawl_model::attribute::Object;
+use pawl_model::attribute::{Object, SchedulerKey};
 use pawl_model::fault::Cause;
 use pawl_model::message::{Command, Reply, Verb, Wait};
 
@@ -155,5 +155,14 @@ fn only_who_may_load_hooks_sets_a_command_and_only_a_sound_one() {
         let command = Command::Manage { verb: Verb::Set, object, name: String::new(), edits: edits(object, words) };
         let Reply::Refused(fault) = world.ask(user, command) else { panic!("{words}") };
         assert_eq!(fault.cause, cause, "{words}");
+    }
+}
+
+#[test]
+fn only_a_manager_sees_a_command() {
+    let world = with_seats("1");
+    for (user, is_shown) in [("admin", true), ("anna", false)] {
+        let view = world.read_as(user, |reader| reader.server());
+        assert_eq!(view.server.scheduler.get(SchedulerKey::SERVER_DYN_RES).has("seats"), is_shown, "{user}");
     }
 }

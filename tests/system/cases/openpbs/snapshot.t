@@ -11,6 +11,7 @@ pbs_snapshot packs the cluster's state and logs, and none of its secrets.
   $ qmgr -c 'create hook tell event=runjob'; qmgr -c 'import hook tell application/x-python default tell.py'
   $ qmgr -c 'set server job_environment = SITE=secret2'; qmgr -c 'set server default_qsub_arguments = "-v MORE=secret3"'
   $ qmgr -c 'create resource tapes type=long,flag=nh'; qmgr -c 'set node n1 resources_available.tapes = 2'
+  $ qmgr -c 'create resource seats type=long'; qmgr -c 'set sched server_dyn_res.seats = "/bin/echo 1 secret14"'
   $ (umask 077; echo 'relay.invalid mailman secret4' >$PBS_HOME/server_priv/smtp_credentials)
   $ printf '$prologalarm 30 # secret5\n$setenv WORD=secret6\n' >$PBS_HOME/nodes/n1/mom_priv/config; momctl -h n1 -r LOCAL:
   $ eventually grep -rq secret6 $PBS_HOME/nodes/n1/mom_logs
@@ -41,12 +42,14 @@ pbs_snapshot packs the cluster's state and logs, and none of its secrets.
   [1]
   $ grep -rho 'secret[0-9]*' $SNAP; tar -xzOf $SNAP/n2_snapshot.tgz | grep -o 'secret[0-9]*'; tar -tzf $SNAP/n2_snapshot.tgz | grep -c mom_priv/config
   1
-  $ cat $SNAP/mom_priv/config $SNAP/server_priv/resourcedef; grep -h job_environment $SNAP/server/*
+  $ cat $SNAP/mom_priv/config $SNAP/server_priv/resourcedef | grep -v ^seats; grep -h job_environment $SNAP/server/*
   $prologalarm 30
   $setenv WORD
   tapes type=long flag=nh
   set server job_environment = (left out)
       job_environment = (left out)
+  $ grep server_dyn_res $SNAP/scheduler/qmgr_psched.out
+  set sched server_dyn_res.seats = (left out)
   $ jq -r ".Jobs[\"$RUNS\"].Job_Name" $SNAP/job/qstat_f_F_json.out; jq -r '.nodes | keys[]' $SNAP/node/pbsnodes_avFjson.out
   plans
   n1

@@ -10,10 +10,11 @@ const VARIABLE: &str = "Resource_List.var";
 const CONFIG: &str = "mom_priv/config";
 
 /// The settings that give jobs variables, or name a service that may want a password.
-const PRIVATE_SETTINGS: [&str; 5] = [
+const PRIVATE_SETTINGS: [&str; 6] = [
     ServerKey::JOB_ENVIRONMENT.name,
     ServerKey::DEFAULT_QSUB_ARGUMENTS.name,
     "resources_default.var",
+    "server_dyn_res.",
     ServerKey::PBS_LICENSE_INFO.name,
     ServerKey::PBS_LICENSE_FILE_LOCATION.name,
 ];
@@ -22,7 +23,10 @@ const PRIVATE_SETTINGS: [&str; 5] = [
 pub fn settings(line: &str) -> String {
     let lower_case = line.to_ascii_lowercase();
     match PRIVATE_SETTINGS.iter().filter_map(|name| Some(lower_case.find(name)? + name.len())).min() {
-        Some(end) => format!("{} = {LEFT_OUT}", &line[..end]),
+        Some(end) => {
+            let value = line[end..].trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "_-".contains(c));
+            format!("{} = {LEFT_OUT}", &line[..line.len() - value.len()])
+        }
         None => line.into(),
     }
 }

@@ -101,9 +101,9 @@ fn output_of(bundle: &Bundle, name: &str, words: &[&str]) -> anyhow::Result<()> 
     command.arg0(words[0]).args(&words[1..]).env("PBS_DIALECT", "openpbs");
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn()?;
     let output = child.stdout.take().context("it has no output")?;
-    let is_of_server = name.starts_with("server/");
+    let has_settings = name.starts_with("server/") || name.starts_with("scheduler/");
     let copied =
-        bundle.copy(name, output, |line| Some(if is_of_server { redact::settings(line) } else { line.into() }));
+        bundle.copy(name, output, |line| Some(if has_settings { redact::settings(line) } else { line.into() }));
     let status = child.wait()?;
     copied?;
     anyhow::ensure!(status.success(), "{} has failed", words[0]);

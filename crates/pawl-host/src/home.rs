@@ -241,7 +241,9 @@ impl NodeHome {
 /// After a crash the file is whole, in its old form or its new.
 pub fn replace_file(path: &Path, contents: &[u8], mode: u32) -> std::io::Result<()> {
     let fresh = path.with_added_extension("new");
-    let mut file = std::fs::File::options().write(true).create(true).truncate(true).mode(mode).open(&fresh)?;
+    // In a shared folder, what has that name may be another account's file or link.
+    let _ = std::fs::remove_file(&fresh);
+    let mut file = std::fs::File::options().write(true).create_new(true).mode(mode).open(&fresh)?;
     std::io::Write::write_all(&mut file, contents)?;
     file.sync_all()?;
     std::fs::rename(fresh, path)?;

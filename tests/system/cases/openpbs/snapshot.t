@@ -70,6 +70,7 @@ An obfuscated one has none of the site's names but the server's, whether it is t
   $ pbs_snapshot --obf-snap $PLAIN.tgz 2>&1 | mask; rm -r $TAR $SNAP; take --obf-snap $PLAIN.tgz; names $SNAP
   pbs_snapshot: CWD/out/snapshot_*_obf.tgz exists already (glob)
   
+  $ install -m 666 -o pbsuser2 /dev/null map.new
   $ take -o out --obfuscate --map=map; names $SNAP; files | grep -c _logs; stat -c %a map
   
   0
@@ -108,6 +109,8 @@ What cannot be done leaves nothing behind.
   pbs_snapshot: the agent of elsewhere does not run on this host; run pbs_snapshot there
   pbs_snapshot: cannot use missing: No such file or directory (os error 2)
   pbs_snapshot: CWD/empty is not a snapshot of Pawl
+  $ cp -r $PLAIN linked; ln -sf $PLAIN/pbs_snapshot.log linked; pbs_snapshot --obf-snap linked 2>&1 | mask
+  pbs_snapshot: CWD/linked has no pbs_snapshot.log of its own
   $ pbs_snapshot -o empty --daemon-logs=many 2>&1 | head -1
   pbs_snapshot: --daemon-logs takes a number of days
   $ qdel $RUNS $HELD

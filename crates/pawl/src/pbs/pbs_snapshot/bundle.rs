@@ -5,6 +5,7 @@ use anyhow::Context;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use pawl_host::trust;
 use std::fmt::Display;
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
@@ -26,8 +27,10 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn new(parent: &Path) -> anyhow::Result<Self> {
-        let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir_in(parent);
+    /// It is made in `near`, unless another account could put a link in its place there.
+    pub fn new(near: &Path) -> anyhow::Result<Self> {
+        let parent = if trust::require(near).is_ok() { near.to_path_buf() } else { std::env::temp_dir() };
+        let folder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir_in(&parent);
         let folder = folder.with_context(|| format!("cannot write to {}", parent.display()))?;
         Ok(Self { folder, log: format!("{MAKER}{}\n", env!("CARGO_PKG_VERSION")) })
     }
@@ -98,5 +101,19 @@ impl Bundle {
             Ok(())
         };
         pack().with_context(|| format!("cannot write {}", target.display()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_are_not_gathered_where_others_could_replace_them() {
+        let folder = tempfile::tempdir().unwrap();
+        for (mode, is_used) in [(0o755, true), (0o777, false)] {
+            fs::set_permissions(folder.path(), Permissions::from_mode(mode)).unwrap();
+            assert_eq!(Bundle::new(folder.path()).unwrap().path("").starts_with(folder.path()), is_used);
+        }
     }
 }

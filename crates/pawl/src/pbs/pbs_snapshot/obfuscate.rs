@@ -145,6 +145,7 @@ impl Obfuscator {
     }
 
     fn copy(&mut self, from: &Path, name: &str, target: &Path) -> anyhow::Result<()> {
+        anyhow::ensure!(is_plain(&from.join(LOG)), "{} has no {LOG} of its own", from.display());
         let parent = target.with_file_name("");
         let mut bundle = Bundle::new(&parent)?;
         bundle.log = fs::read_to_string(from.join(LOG))?;

@@ -5,8 +5,8 @@ mod restrictions;
 pub mod vnodes;
 
 use pawl_host::home::Home;
-use pawl_host::legacy;
 use pawl_host::log::Retention;
+use pawl_host::{legacy, trust};
 use pawl_model::value::parse_flag;
 use pawl_shepherd::config::{Mount, SiteConfig};
 use std::path::PathBuf;
@@ -53,11 +53,17 @@ impl Config {
         config
     }
 
-    /// The variables that the home's `pbs_environment` gives to the jobs on this host.
-    pub fn read_environment(&mut self, home: &Home) {
-        let lines = legacy::lines(&home.0.join(legacy::ENVIRONMENT));
+    /// The variables that the home's `pbs_environment` gives to the jobs on this host. The error says why it is unsafe.
+    pub fn read_environment(&mut self, home: &Home) -> Result<(), String> {
+        let path = home.0.join(legacy::ENVIRONMENT);
+        if !path.exists() {
+            return Ok(());
+        }
+        trust::require_if_root(&path)?;
+        let lines = legacy::lines(&path);
         let pairs = lines.iter().filter(|line| !line.contains('\0')).filter_map(|line| legacy::assignment(line));
         self.site.variables = pairs.filter(|(name, _)| !name.is_empty()).collect();
+        Ok(())
     }
 
     fn read_line(&mut self, line: String) {

@@ -23,11 +23,13 @@ impl Agent {
         let old_private = old_config.as_ref().and_then(|config| Some(config.parent()?.into()));
         self.config = Config::read(&Vec::from_iter(old_config.into_iter().chain([self.folder.config()])));
         self.config.site.folders = [self.folder.private()].into_iter().chain(old_private).collect();
-        self.config.read_environment(&self.handle.settings.home);
         self.read_vnode_definitions();
         self.log = Log::new(self.folder.logs(), "pbs_mom".into());
         self.log.suffix = self.config.log_suffix.clone();
         self.log.retain(self.config.retention);
+        if let Err(why) = self.config.read_environment(&self.handle.settings.home) {
+            self.log_node(&format!("pbs_environment is not read, since {why}"));
+        }
         for why in self.config.refused.clone() {
             self.log_node(&format!("mom_priv/config: {why}"));
         }

@@ -2,7 +2,7 @@
 
 mod claim;
 
-use crate::legacy;
+use crate::{legacy, trust};
 use anyhow::Context;
 use nix::unistd::geteuid;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
@@ -29,12 +29,15 @@ impl Home {
 
     /// The home that the units and root's commands use. An old guide may have led to a cluster where PBS has its home.
     pub fn system() -> Self {
-        let made = || {
-            let mut usual = [SYSTEM_HOME].into_iter().chain(legacy::DEFAULT_HOMES).map(|path| Self(path.into()));
-            usual.find(|home| home.layout().exists())
-        };
-        let named = Self::named(legacy::setting("PBS_HOME").map(PathBuf::from));
-        named.or_else(made).unwrap_or(Self(SYSTEM_HOME.into()))
+        if let Some(named) = Self::named(legacy::setting("PBS_HOME").map(PathBuf::from)) {
+            return named;
+        }
+        let usual = Self(SYSTEM_HOME.into());
+        if usual.layout().exists() {
+            return usual;
+        }
+        let mut old = legacy::DEFAULT_HOMES.into_iter().map(|path| Self(path.into()));
+        old.find(|home| trust::require(&home.layout()).is_ok()).unwrap_or(usual)
     }
 
     /// The home of a cluster that this account starts.

@@ -43,6 +43,22 @@ A node reads the `mom_priv/config` and the `pbs_environment` of its home.
   $ on anna@head pawl run -l nodes=n1 -- sh -c 'echo $RACK $(ulimit -n)'
   7 777
 
+Root takes nothing from a file or a home that another account could have put there.
+
+  $ on n1 sh -c 'cd /var/spool/pawl; chown anna pbs_environment; pawl up --restart --detach'; eventually says '^free' state head n1
+  $ on anna@head pawl run -l nodes=n1 -- sh -c 'echo ${RACK:-none}'
+  none
+  $ on head sh -c 'cd /var/lib/torque/server_priv; echo planted >>nodes; chown anna nodes; pawl up --detach 2>&1' | grep 'not read'
+  pawl: /var/lib/torque/server_priv/nodes is not read, since /var/lib/torque/server_priv/nodes belongs to uid 61001
+  $ on n2 install -d -o anna /var/spool/pbs
+  $ on anna@n2 sh -c 'cd /var/spool/pbs; mkdir -p mom_priv lib/python/pbs; echo {} >layout.json; echo "\$pbsserver head" >mom_priv/config'
+  $ on n2 pawl pbs_mom; on n2 env PBS_HOME=/var/spool/pbs pawl pbs_python --hook none.py; on n2 pawl pbs_python --hook none.py
+  pbs_mom: /var/spool/pbs/mom_priv/config is not read, since /var/spool/pbs/mom_priv/config belongs to uid 61001
+  pbs_python: the pbs module is not loaded, since /var/spool/pbs/lib/python/pbs belongs to uid 61001
+  pbs_python: the pbs module is not loaded, since /var/spool/pawl/lib/python/pbs cannot be reached: * (glob)
+  [1]
+  $ on n2 rm -r /var/spool/pbs
+
 A host with no agent finds its server in /etc/torque/server_name.
 
   $ head -c 64 /dev/urandom >/srv/shared/key; start_munge head /srv/shared/key; start_munge n2 /srv/shared/key

@@ -4,7 +4,7 @@ use super::import;
 use crate::console::say;
 use crate::verbs::input::read;
 use pawl_host::home::{Home, replace_file};
-use pawl_host::legacy;
+use pawl_host::{legacy, trust};
 use pawl_wire::Client;
 use std::path::{Path, PathBuf};
 
@@ -12,12 +12,18 @@ use std::path::{Path, PathBuf};
 /// was made. An earlier one was meant for the old system, and `pawl import` shows what it would do.
 pub fn find(home: &Home, name: &str) -> Option<PathBuf> {
     let path = legacy::find(&home.0, name)?;
-    if path == home.0.join(name) {
-        return Some(path);
+    if path != home.0.join(name) {
+        let written = |path: &Path| path.metadata().and_then(|found| found.modified()).ok();
+        let is_later = written(&path)? > written(&home.start_lock())?;
+        if !(is_later && nix::unistd::geteuid().is_root() && *home == Home::system()) {
+            return None;
+        }
     }
-    let written = |path: &Path| path.metadata().and_then(|found| found.modified()).ok();
-    let is_later = written(&path)? > written(&home.start_lock())?;
-    (is_later && nix::unistd::geteuid().is_root() && *home == Home::system()).then_some(path)
+    if let Err(why) = trust::require_if_root(&path) {
+        say(&format!("pawl: {} is not read, since {why}", path.display()));
+        return None;
+    }
+    Some(path)
 }
 
 /// Only lines that are new since the last time count, so that a start does not undo what `qmgr` has done to a node.

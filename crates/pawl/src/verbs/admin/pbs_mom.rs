@@ -8,11 +8,11 @@ use pawl_agent::config::Config;
 use pawl_dialect::options::Arguments;
 use pawl_dialect::refusal::Complaint;
 use pawl_host::home::Home;
-use pawl_host::{legacy, network};
+use pawl_host::{legacy, network, trust};
 use pawl_model::Dialect;
 use pawl_model::id::same_host;
 use pawl_wire::agent::{AGENT_PORT, SERVER_PORT};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 const NO_SERVER: &str = "no server is named in PBS_SERVER, pbs.conf, server_name or mom_priv/config; name the head with: \
     echo PBS_SERVER=HEAD >>/etc/pbs.conf";
@@ -55,6 +55,15 @@ fn manage_vnode_files(arguments: &Arguments, action: &str) -> anyhow::Result<Str
     vnode_files::run(&home.node(&name), action, &arguments.operands())
 }
 
+/// It names the server and programs that root runs, so no other account may have put it there.
+fn find_config(named: &Path) -> anyhow::Result<Option<PathBuf>> {
+    let Some(path) = legacy::find(named, legacy::NODE_CONFIG) else { return Ok(None) };
+    if let Err(why) = trust::require_if_root(&path) {
+        anyhow::bail!("{} is not read, since {why}", path.display());
+    }
+    Ok(Some(path))
+}
+
 pub fn start(arguments: &Arguments) -> anyhow::Result<i32> {
     let (named, home) = homes(arguments)?;
     if home.0 != named {
@@ -66,7 +75,7 @@ pub fn start(arguments: &Arguments) -> anyhow::Result<i32> {
     }
     let old_config =
         arguments.value("c").map(std::fs::canonicalize).transpose().context("cannot read the file of -c")?;
-    let old_config = old_config.or_else(|| legacy::find(&named, legacy::NODE_CONFIG));
+    let old_config = if old_config.is_some() { old_config } else { find_config(&named)? };
     let config = Config::read(old_config.as_slice());
     for line in &config.unread {
         say(&format!("pbs_mom: this line of the configuration has no effect: {line}"));

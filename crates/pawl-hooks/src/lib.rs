@@ -241,10 +241,12 @@ impl Workers {
             worker.kill_group();
             return Ok(None);
         };
-        *event = changed;
         // A worker that `prepare` has made a user's own runs only this one hook.
         if prepare.is_none() {
+            *event = changed;
             self.put_back(worker);
+        } else {
+            take_owners_changes(event, changed);
         }
         Ok(Some(result))
     }
@@ -320,6 +322,18 @@ impl Workers {
             }
         }
         all
+    }
+}
+
+/// Later hooks run as root and believe the event, so one that runs as the owner changes only what the owner chooses anyway.
+fn take_owners_changes(event: &mut Json, mut changed: Json) {
+    for member in ["/job/Variable_List", "/env", "/progname", "/argv"] {
+        if let Some(old) = event.pointer_mut(member)
+            && let Some(new) = changed.pointer_mut(member)
+            && std::mem::discriminant(&*old) == std::mem::discriminant(&*new)
+        {
+            *old = new.take();
+        }
     }
 }
 

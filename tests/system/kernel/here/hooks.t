@@ -110,6 +110,13 @@ What `print` writes makes the same hooks again.
   $ hook mine execjob_prologue user=pbsuser <<<'open("/srv/as-user", "w")'; job true; stat -c %U as-user; drop mine
   anna
 
+The hooks after it see the variables that it has set, and nothing else that it says of the job.
+
+  $ hook first execjob_prologue user=pbsuser <<<'e.job._raw["Job_Name"] = "forged"; e.job.Variable_List["WORD"] = "set"'
+  $ hook second execjob_prologue order=2 <<<'print(e.job.Job_Name, e.job.Variable_List["WORD"], file=open("/srv/seen-by-root", "w"))'
+  $ wait_state $(submit -N real true) F; cat seen-by-root; drop first; drop second
+  real set
+
 A hook as the owner is in the job's cgroup, even if the job was frozen. So it cannot run at a suspension.
 
   $ hook nap execjob_preterm user=pbsuser <<'END'

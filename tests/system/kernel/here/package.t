@@ -61,3 +61,10 @@ OpenPBS's guide leads to a cluster that runs jobs, and makes nothing setuid that
   box
   755
   /var/spool/pbs/layout.json
+
+What an OpenPBS has left stays as it is, even a link to a folder that is not mounted.
+
+  $ inside 'dpkg --purge pawl >/dev/null; mkdir /opt/pbs; ln -s /apps/pbs/init /etc/init.d/pbs; dpkg -i /mnt/*.deb >/dev/null'
+  $ inside 'dpkg --purge pawl >/dev/null; stat -c %F /opt/pbs; ls -A /opt/pbs; readlink /etc/init.d/pbs'
+  directory
+  /apps/pbs/init

@@ -48,8 +48,6 @@ Root takes nothing from a file or a home that another account could have put the
   $ on n1 sh -c 'cd /var/spool/pawl; chown anna pbs_environment; pawl up --restart --detach'; eventually says '^free' state head n1
   $ on anna@head pawl run -l nodes=n1 -- sh -c 'echo ${RACK:-none}'
   none
-  $ on head sh -c 'cd /var/lib/torque/server_priv; echo planted >>nodes; chown anna nodes; pawl up --detach 2>&1' | grep 'not read'
-  pawl: /var/lib/torque/server_priv/nodes is not read, since /var/lib/torque/server_priv/nodes belongs to uid 61001
   $ on n2 install -d -o anna /var/spool/pbs
   $ on anna@n2 sh -c 'cd /var/spool/pbs; mkdir -p mom_priv lib/python/pbs; echo {} >layout.json; echo "\$pbsserver head" >mom_priv/config'
   $ on n2 pawl pbs_mom; on n2 env PBS_HOME=/var/spool/pbs pawl pbs_python --hook none.py; on n2 pawl pbs_python --hook none.py
@@ -68,7 +66,7 @@ A host with no agent finds its server in /etc/torque/server_name.
 
 Where Pawl differs, the message has the line to type.
 
-  $ hint() { on $1 script -qec "$2" /dev/null | tr -d '\r' | grep -oE "qmgr -c '[^']*'|pawl approve \w+" | sort -u; }
+  $ hint() { on $1 script -qec "$2" /dev/null </dev/null | tr -d '\r' | grep -oE "qmgr -c '[^']*'|pawl approve \w+" | sort -u; }
   $ hint head 'pawl qmgr -c "create node n9"'
   pawl approve n9
   $ hint anna@n1 'echo true | pawl qsub'
@@ -77,6 +75,12 @@ Where Pawl differs, the message has the line to type.
   qmgr -c 'set server bare_nodes = cores'
   $ on n2 pawl pbs_server -d /var/spool/elsewhere
   pbs_server: commands and units look for a cluster in /var/spool/pawl; point them here with: echo PBS_HOME=/var/spool/elsewhere >>/etc/pbs.conf
+
+That server does not read another account's `nodes` file.
+
+  $ on n2 sh -c 'cd /var/spool/elsewhere/server_priv; echo planted >nodes; chown anna nodes'
+  $ on n2 env PBS_HOME=/var/spool/elsewhere sh -c 'pawl up --restart --detach; pawl pbsnodes -a' 2>&1 | grep -e 'not read' -e planted
+  pawl: /var/spool/elsewhere/server_priv/nodes is not read, since /var/spool/elsewhere/server_priv/nodes belongs to uid 61001
 
 A queue whose jobs have ended shows that nothing is assigned.
 

@@ -215,3 +215,15 @@ fn partitions_that_contradict_each_other_are_refused() {
         assert_eq!(refusal(&mut world, verb, object, name, words), cause, "{name} {words}");
     }
 }
+
+#[test]
+fn jobs_start_on_vnodes_whose_host_is_in_another_partition() {
+    let mut world = scheduled("");
+    world.manage(Verb::Set, Object::Node, "n2", "state=offline");
+    world.manage(Verb::Set, Object::Node, "n1", "num_node_boards=2");
+    for board in ["n1-0", "n1-1"] {
+        world.manage(Verb::Set, Object::Node, board, "partition=P");
+    }
+    let jobs = ["2:ncpus=1:arch=none", "1:ncpus=3"].map(|select| world.submit(&format!("queue=own select={select}")));
+    assert_eq!(world.states(&jobs), "QR");
+}

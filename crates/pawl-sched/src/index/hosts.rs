@@ -247,10 +247,10 @@ impl Hosts {
         self.vnode_hosts.get(host).into_iter().flatten().map(|order| &*self.in_order[order]).collect()
     }
 
-    /// An agent's own node and all its vnodes. No chunk has more than these.
-    pub(crate) fn served_by(&self, agent: &str) -> Vec<&Host> {
-        let Some(own) = self.get(agent) else { return Vec::new() };
-        [own].into_iter().chain(own.node.vnodes.iter().filter_map(|name| self.get(name))).collect()
+    /// An agent's own node and its vnodes, of which a partition may have only some. No chunk has more than these.
+    pub(crate) fn served_by(&self, agent: &Name) -> Vec<&Host> {
+        let split = self.get(agent).filter(|own| own.vnode_host.is_none());
+        split.into_iter().chain(self.vnode_hosts.of_agent(agent).map(|order| &*self.in_order[order])).collect()
     }
 
     pub fn has_tied_to(&self, queue: &str) -> bool {

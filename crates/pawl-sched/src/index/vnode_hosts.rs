@@ -50,4 +50,9 @@ impl VnodeHosts {
     pub fn get(&self, host: &VnodeHost) -> Option<&OrdSet<FillOrder>> {
         self.0.get(host)
     }
+
+    pub fn of_agent(&self, agent: &Name) -> impl Iterator<Item = &FillOrder> {
+        let first = VnodeHost { agent: agent.clone(), name: "".into() };
+        self.0.range(first..).take_while(move |(host, _)| host.agent == *agent).flat_map(|(_, vnodes)| vnodes)
+    }
 }

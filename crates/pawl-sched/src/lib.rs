@@ -27,8 +27,8 @@ pub use limits::{
 };
 pub use pass::{Decision, Pass, PassPreview};
 pub use placement::{
-    Among, Effort, Start, could_reserve, force, has_room_to_reserve, reserve, reserve_again, reserve_beside, resume,
-    resume_in_place, suits,
+    Among, Effort, Start, could_reserve, force, has_room_to_reserve, reserve, reserve_again, reserve_beside,
+    reserve_rest_of_hosts, resume, resume_in_place, suits,
 };
 pub use policy::{LocalZone, Policy, PreemptMethod};
 pub use priority::{FairShareTree, Ranker, remember};

@@ -11,7 +11,7 @@ use pawl_model::attribute::{Edit, Resource, Role};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{AllocatedChunk, ChunkPart};
 use pawl_model::message::{Caller, Reply, ReservationChange, ReservationEvent};
-use pawl_model::request::{Demand, Term};
+use pawl_model::request::{Chunk, Demand, Term};
 use pawl_model::reservation::{Occurrence, Reservation};
 use pawl_model::value::Value;
 
@@ -60,7 +60,7 @@ pub(crate) fn alter(tx: &mut Transaction, caller: &Caller, change: &ReservationC
     let denial = |why: String| Ok(Reply::Reserved { name: old.name.clone(), denied: Some(why) });
     let kept = match resizing {
         Resizing::Unchanged => Some(next.chunks.clone()),
-        Resizing::Shrunk => shrinking::kept_chunks(cluster, &old, &new.demand),
+        Resizing::Shrunk => shrinking::kept_chunks(cluster, &old, &new.demand, now),
         Resizing::Regrown | Resizing::Replaced => None,
     };
     if resizing == Resizing::Shrunk && kept.is_none() {
@@ -73,6 +73,7 @@ pub(crate) fn alter(tx: &mut Transaction, caller: &Caller, change: &ReservationC
             // Jobs that are running stay where they are, so their reservation must keep those nodes.
             let pinned = Reservation { demand: pinned_to(&new.demand, &chunks), ..new.clone() };
             placement::place(cluster, &pinned, &times[..1], now, &effort)
+                .map(|_| vec![Occurrence { start, end, chunks }])
         }
         _ if resizing == Resizing::Replaced => placement::place(cluster, &new, &times, now, &effort),
         _ => placement::place(cluster, &new, &times[..1], now, &effort),
@@ -111,7 +112,7 @@ fn resize(
     let is_only_select = of_resources.iter().all(|edit| edit.is_of_resource(Resource::Select));
     let resizing = if is_only_select && shrinking::is_part_of(&demand, old.full_demand()) {
         // A reservation that was made from a job has the chunks that `qrun` gave it, which need not be those it asked for.
-        let has_its_chunks = old.next().chunks.len() as u64 == old.demand.chunk_count();
+        let has_its_chunks = AllocatedChunk::by_chunk(&old.next().chunks).count() as u64 == old.demand.chunk_count();
         let is_smaller = has_its_chunks && shrinking::is_part_of(&demand, &old.demand);
         if old.occurrences.len() > 1 && old.later_size.is_none() {
             new.later_size = Some(Box::new(old.size()));
@@ -161,20 +162,18 @@ fn checked_times(
     Ok(times)
 }
 
-/// The same demand with each chunk on the node that it has now. One that spans vnodes becomes a chunk for each.
+/// A demand for just what these parts take of their nodes, with a chunk for each node of each chunk.
 fn pinned_to(demand: &Demand, allocated: &[AllocatedChunk]) -> Demand {
     let mut chunks = Vec::new();
-    for (chunk, parts) in demand.each_chunk().zip(AllocatedChunk::by_chunk(allocated)) {
-        for own in
-            parts.chunk_by(|_, next| next.part == ChunkPart::Borrowed).filter(|own| own[0].part != ChunkPart::Idle)
-        {
-            let part = AllocatedChunk::joined(own).remove(0);
-            let node = Term { name: Resource::Vnode.into(), value: Value::Text(part.node.clone()), role: Role::Needs };
-            let mut pinned = if parts.len() == 1 { chunk.clone() } else { chunk.taking(&part.takes) };
-            pinned.count = 1;
-            pinned.terms.insert(0, node);
-            chunks.push(pinned);
+    let with_borrowed = allocated.chunk_by(|_, next| next.part == ChunkPart::Borrowed);
+    for own in with_borrowed.filter(|own| own[0].part != ChunkPart::Idle) {
+        let part = AllocatedChunk::joined(own).remove(0);
+        let mut terms =
+            vec![Term { name: Resource::Vnode.into(), value: Value::Text(part.node.clone()), role: Role::Needs }];
+        for (name, value) in part.takes.iter() {
+            terms.push(Term { name: name.clone(), value: value.clone(), role: Role::Takes });
         }
+        chunks.push(Chunk { count: 1, terms, properties: Vec::new() });
     }
     Demand { chunks, ..demand.clone() }
 }

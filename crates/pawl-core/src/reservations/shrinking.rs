@@ -2,11 +2,11 @@
 
 use super::placement::is_usable;
 use crate::state::Cluster;
-use pawl_model::Name;
-use pawl_model::job::AllocatedChunk;
+use pawl_model::job::{AllocatedChunk, ChunkPart};
 use pawl_model::request::{Chunk, Demand};
 use pawl_model::reservation::Reservation;
 use pawl_model::value::Amounts;
+use pawl_model::{Name, Time};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// Equal for chunks that ask for the same, in whatever order and number.
@@ -39,29 +39,32 @@ struct Choice<'a> {
 }
 
 impl Choice<'_> {
-    /// Returns whether the chunk is newly kept.
-    fn keep(&mut self, position: usize) -> bool {
-        match self.left.get_mut(self.kinds[position]) {
-            Some(left) if *left > 0 && !self.kept.contains(&position) => {
-                *left -= 1;
-                self.kept.insert(position)
-            }
-            _ => false,
+    /// If there is room for one more of its kind.
+    fn keep(&mut self, position: usize) {
+        if let Some(left) = self.left.get_mut(self.kinds[position])
+            && *left > 0
+            && self.kept.insert(position)
+        {
+            *left -= 1;
         }
     }
 
-    /// Returns whether what is kept of one node's chunks covers `used`, as far as all of them did.
-    fn cover(&mut self, mut used: Amounts, positions: &[usize], chunks: &[AllocatedChunk]) -> bool {
+    /// Returns whether what is kept of one node's parts covers `used`, as far as all of them did. Each part comes with
+    /// the position of its chunk.
+    fn cover(&mut self, mut used: Amounts, parts: &mut [(usize, &AllocatedChunk)]) -> bool {
+        // A chunk that spans vnodes may have been kept for another of them.
+        parts.sort_by_key(|(position, _)| !self.kept.contains(position));
         let mut has_node = false;
-        for &position in positions {
-            let chunk = &chunks[position];
-            if (!has_node || is_needed(chunk, &used)) && self.keep(position) {
-                used.subtract(&chunk.takes, 1);
+        for &(position, part) in &*parts {
+            if !has_node || is_needed(part, &used) {
+                self.keep(position);
+            }
+            if self.kept.contains(&position) {
+                used.subtract(&part.takes, 1);
                 has_node = true;
             }
         }
-        has_node
-            && positions.iter().all(|position| self.kept.contains(position) || !is_needed(&chunks[*position], &used))
+        has_node && parts.iter().all(|(position, part)| self.kept.contains(position) || !is_needed(part, &used))
     }
 }
 
@@ -84,30 +87,40 @@ fn used_on(cluster: &Cluster, reservation: &Reservation, node: &Name) -> Option<
 /// nodes that are in service. None if the jobs use too many.
 ///
 /// The next occurrence must have one chunk for each that the reservation asks for.
-pub(super) fn kept_chunks(cluster: &Cluster, old: &Reservation, smaller: &Demand) -> Option<Vec<AllocatedChunk>> {
-    let chunks = &old.next().chunks;
-    let parts = Vec::from_iter(old.demand.chunks.iter().map(|chunk| (kind_of(chunk), chunk.count as usize)));
-    let kinds = parts.iter().flat_map(|(kind, count)| std::iter::repeat_n(kind, *count)).collect();
+pub(super) fn kept_chunks(
+    cluster: &Cluster,
+    old: &Reservation,
+    smaller: &Demand,
+    now: Time,
+) -> Option<Vec<AllocatedChunk>> {
+    let next = old.next();
+    let chunks = Vec::from_iter(AllocatedChunk::by_chunk(&next.chunks));
+    let asked = Vec::from_iter(old.demand.chunks.iter().map(|chunk| (kind_of(chunk), chunk.count as usize)));
+    let kinds = asked.iter().flat_map(|(kind, count)| std::iter::repeat_n(kind, *count)).collect();
     let mut choice = Choice { kinds, left: count_by_kind(smaller), kept: BTreeSet::new() };
 
-    let mut by_node: BTreeMap<&Name, Vec<usize>> = BTreeMap::new();
-    for (position, chunk) in chunks.iter().enumerate() {
-        by_node.entry(&chunk.node).or_default().push(position);
+    let mut by_node: BTreeMap<&Name, Vec<(usize, &AllocatedChunk)>> = BTreeMap::new();
+    for (position, parts) in chunks.iter().enumerate() {
+        for part in *parts {
+            by_node.entry(&part.node).or_default().push((position, part));
+        }
     }
     // A node with few chunks has the least choice of kinds.
     let mut nodes = Vec::from_iter(by_node);
-    nodes.sort_by_key(|(_, positions)| positions.len());
-    for (node, positions) in &nodes {
+    nodes.sort_by_key(|(_, parts)| parts.len());
+    for (node, mut parts) in nodes {
         if let Some(used) = used_on(cluster, old, node)
-            && !choice.cover(used, positions, chunks)
+            && !choice.cover(used, &mut parts)
         {
             return None;
         }
     }
 
-    let is_in_service =
-        |position: &usize| cluster.hosts.get(&chunks[*position].node).is_some_and(|host| is_usable(cluster, host, old));
-    for position in (0..chunks.len()).filter(is_in_service).chain(0..chunks.len()) {
+    let parts_at = |position: usize| chunks[position].iter().filter(|part| part.part != ChunkPart::Idle);
+    let is_whole =
+        |part: &AllocatedChunk| cluster.hosts.get(&part.node).is_some_and(|host| is_usable(cluster, host, old));
+    let in_service = (0..chunks.len()).filter(|position| parts_at(*position).all(is_whole));
+    for position in in_service.chain(0..chunks.len()) {
         choice.keep(position);
     }
 
@@ -118,7 +131,11 @@ pub(super) fn kept_chunks(cluster: &Cluster, old: &Reservation, smaller: &Demand
     let mut ordered = Vec::new();
     for part in &smaller.chunks {
         let positions = by_kind.get_mut(&kind_of(part))?;
-        ordered.extend(positions.drain(..part.count as usize).map(|position| chunks[position].clone()));
+        for position in positions.drain(..part.count as usize) {
+            ordered.extend(parts_at(position).cloned());
+        }
     }
-    Some(ordered)
+    // A host that is taken whole stays so, whichever of its chunks are kept.
+    let view = cluster.view_for(&old.name, now);
+    Some(pawl_sched::reserve_rest_of_hosts(&view, old.number, smaller, next.start.max(now), next.end, ordered))
 }

@@ -76,6 +76,40 @@ fn a_running_reservation_gives_up_the_chunks_that_its_jobs_do_not_use() {
     assert_eq!(world.states(&[job, outside]), "RR");
 }
 
+/// Each host has two boards of two CPUs.
+fn with_boards() -> World {
+    let mut world = World::new();
+    for host in ["n1", "n2"] {
+        world.manage(Verb::Set, Object::Node, host, "num_node_boards=2");
+    }
+    world
+}
+
+#[test]
+fn a_reservation_whose_chunks_span_vnodes_is_extended_and_shrunk_beside_its_job() {
+    let mut world = with_boards();
+    let queue = world.reserve("select=2:ncpus=3", 0);
+    let job = world.submit(&format!("queue={queue} select=1:ncpus=3:host=n2"));
+    assert_eq!(world.states(&[job]), "R");
+    let chunks = first(&world).next().chunks.clone();
+    for seconds in [4000, 5000] {
+        assert_eq!(alter(&mut world, "anna", lasting(seconds)), Ok(true));
+        assert_eq!(first(&world).next().chunks, chunks);
+    }
+    assert_eq!(alter(&mut world, "anna", selecting("1:ncpus=3")), Ok(true));
+    assert_eq!(nodes(&world), ["n2-0", "n2-1"]);
+}
+
+#[test]
+fn a_reservation_that_shrinks_still_has_its_host_whole() {
+    let mut world = with_boards();
+    world.reserve("select=2:ncpus=2 place=exclhost", 0);
+    assert_eq!(alter(&mut world, "anna", selecting("1:ncpus=2")), Ok(true));
+    assert_eq!(nodes(&world), ["n1-0", "n1-1"]);
+    let outside = world.submit("select=1:ncpus=1:host=n1 walltime=60");
+    assert_eq!(world.states(&[outside]), "Q");
+}
+
 #[test]
 fn a_reservation_that_shrinks_gives_up_a_lost_node_first() {
     let mut world = World::new();

@@ -2,7 +2,7 @@
 
 use super::backfill_reservations::BackfillReservations;
 use super::effort::Effort;
-use super::filling::allocate;
+use super::filling::{allocate, with_idle_vnodes};
 use super::first_fit::{Search, note, place, place_beside, place_on};
 use super::room::{Among, NodeQuery, Purpose};
 use super::slots::number_slots;
@@ -390,6 +390,18 @@ pub fn reserve_beside(
     // No reservation has the number 0, so the chunks that stay take room as any others do.
     let query = NodeQuery { effort: Some(effort), ..reservation_query(view, 0, demand, start, end) };
     place_beside(view.hosts, &query, kept)
+}
+
+/// The chunks of an occurrence, with the idle vnodes of the hosts that it takes whole.
+pub fn reserve_rest_of_hosts(
+    view: &View,
+    number: u64,
+    demand: &Demand,
+    start: Time,
+    end: Time,
+    chunks: Vec<AllocatedChunk>,
+) -> Vec<AllocatedChunk> {
+    with_idle_vnodes(view.hosts, &reservation_query(view, number, demand, start, end), chunks)
 }
 
 /// Whether the node could give any one chunk of the demand to the reservation with this number.

@@ -90,6 +90,20 @@ pub(crate) fn note_use<'a>(tx: &mut Transaction, chunks: impl IntoIterator<Item 
         if tx.cluster.last_used.get(&chunk.node) != Some(&tx.now.unix) {
             tx.cluster.last_used.insert(chunk.node.clone(), tx.now.unix);
         }
+        let awaits_jobs =
+            |host: &Arc<Node>| host.arrangement.natural.as_ref().is_some_and(|natural| natural.awaits_jobs);
+        if tx.cluster.hosts.has_vnodes() && tx.cluster.node(chunk.host()).is_some_and(awaits_jobs) {
+            tx.pass.hosts_to_arrange.insert(chunk.host().clone());
+        }
+    }
+}
+
+/// Gives vnodes what jobs have left that was withheld from them.
+pub(crate) fn arrange_left_hosts(tx: &mut Transaction) {
+    while let Some(name) = tx.pass.hosts_to_arrange.pop_first() {
+        if let Some(host) = tx.cluster.node(&name).cloned() {
+            put(tx, Node::clone(&host));
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use crate::jobs::{Jobs, LONGEST_PAUSE};
 use crate::receipts::Receipts;
 use crate::state::{Cluster, Effect, PassState, SchedulerId};
-use crate::{dynamic_resources, reservations, usage};
+use crate::{dynamic_resources, nodes, reservations, usage};
 use pawl_model::Time;
 use pawl_model::access::Rank;
 use pawl_model::attribute::ServerKey;
@@ -65,6 +65,7 @@ pub(crate) fn advance(jobs: &mut Jobs) -> u64 {
     reservations::advance(jobs);
     let routing = jobs.route_waiting_jobs();
     jobs.take_review_step();
+    nodes::arrange_left_hosts(&mut jobs.tx);
     if let Some((manner, since)) = jobs.cluster().shutdown {
         finish_shutdown(jobs, manner, since);
         return 1;

@@ -39,7 +39,38 @@ pub(super) fn lay_out(cluster: &Cluster, host: &mut Node, vnodes: &mut [Node]) {
         let resources = unstated_resources(host, vnode, gpus > 0);
         vnode.facts = Some(facts_of_part(&facts, resources, dealer.deal(&vnode.name, cpus, gpus), count));
     }
-    host.arrangement.natural = Some(Box::new(NaturalVnode { domains, host_cpus, host_gpus }));
+    host.arrangement.natural = Some(Box::new(NaturalVnode { domains, host_cpus, host_gpus, awaits_jobs: false }));
+    let spare_cpus = facts.resources.amount(Resource::Ncpus).unwrap_or(0).saturating_sub(host_cpus);
+    let awaits_jobs = withhold(cluster, &mut Vec::from_iter([&mut *host].into_iter().chain(vnodes)), spare_cpus);
+    if let Some(natural) = &mut host.arrangement.natural {
+        natural.awaits_jobs = awaits_jobs;
+    }
+}
+
+/// A job that started under earlier definitions may hold more than its vnode now has. The others do without that much
+/// until it leaves. Returns whether there is such a job.
+fn withhold(cluster: &Cluster, nodes: &mut [&mut Node], spare_cpus: u64) -> bool {
+    let held = |node: &Node| {
+        let tenants = cluster.hosts.get(&node.name).into_iter().flat_map(|host| &host.tenants);
+        let active = tenants.filter(|tenant| !tenant.is_suspended());
+        active.filter_map(|tenant| tenant.takes.amount(Resource::Ncpus)).sum::<u64>()
+    };
+    let size = |node: &Node| if node.is_stale() { 0 } else { node.capacity(Resource::Ncpus) };
+    let excess: u64 = nodes.iter().map(|node| held(node).saturating_sub(size(node))).sum();
+    let mut missing_cpus = excess.saturating_sub(spare_cpus);
+    let mut is_short = missing_cpus > 0;
+    for node in nodes.iter_mut().filter(|node| !node.is_stale()) {
+        let cpus = missing_cpus.min(size(node).saturating_sub(held(node)));
+        missing_cpus -= cpus;
+        let gpus = node.capacity(Resource::Ngpus).saturating_sub(node.gpu_numbers().len() as u64);
+        for (resource, amount) in [(Resource::Ncpus, cpus), (Resource::Ngpus, gpus)] {
+            if amount > 0 {
+                node.arrangement.withheld.set(resource, Value::count(amount));
+                is_short = true;
+            }
+        }
+    }
+    is_short
 }
 
 /// By `qmgr` or by its definition.

@@ -10,6 +10,7 @@ use pawl_model::attribute::NodeKey;
 use pawl_model::id::is_vnode_name;
 use pawl_model::message::{NodeEvent, Subject};
 use pawl_model::node::{Arrangement, Node, Reason, Unavailability};
+use pawl_model::value::Resources;
 use pawl_model::{Name, Time, bounds};
 
 /// Brings a host that is about to be stored into line with its settings and its definitions. Returns all its vnodes.
@@ -29,6 +30,7 @@ pub(super) fn arrange(tx: &mut Transaction, host: &mut Node) -> Vec<Node> {
     let mut vnodes = known_or_new(tx.cluster, host, is_split, tx.now.unix);
     for vnode in &mut vnodes {
         vnode.state.follow(&host.state);
+        vnode.arrangement.withheld = Resources::default();
         if is_split || definitions.has(&vnode.name) {
             vnode.state.remove(Unavailability::Stale, tx.now.unix);
             definitions.apply(&tx.cluster.catalog, vnode);
@@ -39,6 +41,7 @@ pub(super) fn arrange(tx: &mut Transaction, host: &mut Node) -> Vec<Node> {
     }
     host.arrangement.natural = None;
     host.arrangement.indirect.clear();
+    host.arrangement.withheld = Resources::default();
     if is_split {
         split::share_out(host, &mut vnodes);
     } else if !vnodes.is_empty() {

@@ -9,7 +9,7 @@ use pawl_model::job::Job;
 use pawl_model::message::{Change, Event, JournalEntry, Order, Subject};
 use pawl_model::site::{Queue, ResourceScript, Server};
 use pawl_model::{Name, Time};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 /// An agent that is alive connects again within this many seconds.
@@ -76,6 +76,8 @@ pub(crate) struct PassState {
     pub next_relocation: Option<u64>,
     /// Jobs with `create_resv_from_job` that have just started.
     pub to_reserve_for: Vec<JobId>,
+    /// Hosts that a job has left, and from whose vnodes something is withheld.
+    pub hosts_to_arrange: BTreeSet<Name>,
     pub routing: RoutingWaits,
     pub accrual: AccrualSweep,
     /// By queue.

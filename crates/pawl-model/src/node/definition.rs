@@ -29,6 +29,9 @@ pub struct Arrangement {
     /// The resources for which other vnodes name this one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lent: Vec<Name>,
+    /// Those of its CPUs and GPUs that jobs of other vnodes still use, since they started under earlier definitions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub withheld: Resources,
 }
 
 /// A resource that a vnode has by way of another of its agent's. It has neither field while that one lacks it.
@@ -48,4 +51,7 @@ pub struct NaturalVnode {
     /// Of all the vnodes together.
     pub host_cpus: u64,
     pub host_gpus: u64,
+    /// Whether the host is to be arranged anew when a job leaves it, for what is withheld from its vnodes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub awaits_jobs: bool,
 }

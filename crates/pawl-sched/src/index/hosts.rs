@@ -238,7 +238,7 @@ impl Hosts {
         [own, other].into_iter().filter_map(first_under).min_by_key(|host| host.order)
     }
 
-    pub(crate) fn has_vnodes(&self) -> bool {
+    pub fn has_vnodes(&self) -> bool {
         !self.vnode_hosts.is_empty()
     }
 

@@ -280,6 +280,7 @@ impl NodeQuery<'_> {
             Purpose::Reservation(own) => Some(own),
             Purpose::Ever | Purpose::EverFor(_) | Purpose::Elsewhere { .. } => return Ok(room),
         };
+        room.held.add(&node.arrangement.withheld, 1);
         let is_job = matches!(self.purpose, Purpose::Job { .. });
         let is_other_user = |tenant: &Tenant| {
             (tenant.is_for_one_user || self.demand.extras().is_for_one_user)

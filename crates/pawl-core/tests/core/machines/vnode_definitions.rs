@@ -127,6 +127,29 @@ fn a_gpu_that_a_job_holds_goes_to_no_other_vnode_when_the_definitions_change() {
 }
 
 #[test]
+fn new_vnodes_get_the_cpus_of_an_earlier_job_only_when_that_ends() {
+    let mut world = with(&[]);
+    let earlier = world.submit("select=1:ncpus=3");
+    define(&mut world, &[NO_CPUS, FIRST, SECOND]);
+    let jobs = ["select=1:ncpus=1"; 2].map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "RQ");
+    world.exit(earlier, 0);
+    assert_eq!(world.states(&jobs), "RR");
+}
+
+#[test]
+fn a_job_waits_for_the_gpu_that_its_vnode_is_to_get_from_another() {
+    let with_gpu = |name| (name, "resources_available.ncpus=1 resources_available.ngpus=1");
+    let mut world = with(&[NO_CPUS, FIRST, with_gpu("n1[1]")]);
+    let earlier = world.submit("select=1:ncpus=1:ngpus=1");
+    define(&mut world, &[NO_CPUS, with_gpu("n1[0]"), SECOND]);
+    let later = world.submit("select=1:ncpus=1:ngpus=1");
+    assert_eq!(world.states(&[earlier, later]), "RQ");
+    world.exit(earlier, 0);
+    assert_eq!(numbers(&world, later, |part| part.gpus.clone()), [0]);
+}
+
+#[test]
 fn vnodes_that_borrow_a_resource_use_up_one_amount() {
     let mut world = with(&[NO_CPUS, FIRST, SECOND]);
     world.manage(Verb::Create, Object::Resource, "seats", "type=long flag=nh");

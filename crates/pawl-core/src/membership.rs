@@ -91,12 +91,17 @@ fn enrol(tx: &mut Transaction, applicant: &Applicant, roles: Roles, by_manager: 
     let old = tx.cluster.peer(node.unwrap_or(claimed));
     let name = node.or(old.map(|peer| &peer.name)).unwrap_or(claimed).clone();
     let rival = old.filter(|old| old.contact.key != *key);
+    let is_needed_vnode = tx.cluster.hosts.get(&name).is_some_and(|own| {
+        let parent = own.node.parent_host.as_ref().and_then(|host| tx.cluster.node(host));
+        parent.is_some_and(|host| host.is_split() || !own.tenants.is_empty() || !own.bookings.is_empty())
+    });
     let obstacles = [
         (
             tx.cluster.is_own_name(&name) || rival.is_some_and(|old| old.is_local || old.is_head),
             "that is a name of the head",
         ),
         (rival.is_some_and(|old| old.is_connected), "a host of that name is connected"),
+        (is_needed_vnode, "another host uses a vnode of that name"),
         (node.is_some() && !roles.node, "a node has that name, and the role node is not granted"),
         (
             !by_manager && rival.is_some_and(|old| !roles.include(old.roles)),

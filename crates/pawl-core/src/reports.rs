@@ -30,8 +30,22 @@ fn part_of(jobs: &Jobs, host: &Name, id: RunId) -> Option<Part> {
     Some(if run.allocation.first_host() == host { Part::First } else { Part::Sister })
 }
 
+/// An agent of that name must not speak for the vnode, which is another's.
+fn is_name_of_vnode(cluster: &Cluster, host: &str) -> bool {
+    cluster.hosts.has_vnodes() && cluster.node(host).is_some_and(|node| node.parent_host.is_some())
+}
+
 pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, report: Report) {
     let tx = &mut jobs.tx;
+    // Another host may have defined a vnode of this name before this one joined. It gives way unless it is in use.
+    if is_name_of_vnode(tx.cluster, host) {
+        if !matches!(report, Report::Present { .. }) {
+            return;
+        }
+        if nodes::delete(tx, host).is_err() {
+            return tx.order(host, Order::Dismissed);
+        }
+    }
     match report {
         Report::Present { facts, contact, is_local, runs, enrol } => {
             let Some(peer) = membership::on_contact(tx, host, is_local, contact) else {
@@ -143,10 +157,6 @@ fn note_hook_usage(jobs: &mut Jobs, host: &Name, id: RunId, edits: &[Edit]) -> V
 fn accept(tx: &mut Transaction, agents: &mut Agents, host: &Name, facts: &HostFacts, wants_node: bool) {
     agents.connected.insert(host.clone(), facts.clone());
     agents.silent_since.remove(host);
-    // Another host may have defined a vnode of this name before this one joined.
-    if tx.cluster.node(host).is_some_and(|node| node.parent_host.is_some()) {
-        let _ = nodes::delete(tx, host);
-    }
     nodes::set_reason(tx, host, Unavailability::AgentVersion, None);
     let known = tx.cluster.node(host).map(|node| Node::clone(node));
     if let Some(mut node) = known.or_else(|| wants_node.then(|| nodes::new_node(tx.cluster, host, tx.now.unix))) {
@@ -249,7 +259,7 @@ pub(crate) fn on_disconnected(jobs: &mut Jobs, agents: &mut Agents, host: &Name)
     let tx = &mut jobs.tx;
     agents.connected.remove(host);
     membership::lose_contact(tx, host);
-    if tx.cluster.node(host).is_none() {
+    if tx.cluster.node(host).is_none() || is_name_of_vnode(tx.cluster, host) {
         return;
     }
     agents.silent_since.insert(host.clone(), tx.now.uptime);

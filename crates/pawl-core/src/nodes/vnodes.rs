@@ -6,7 +6,7 @@
 use super::definitions::Definitions;
 use super::{indirect, layout, new_node, remove, split};
 use crate::state::{Cluster, Transaction};
-use pawl_model::attribute::NodeKey;
+use pawl_model::attribute::{NodeKey, Settings};
 use pawl_model::id::is_vnode_name;
 use pawl_model::message::{NodeEvent, Subject};
 use pawl_model::node::{Arrangement, Node, Reason, Unavailability};
@@ -73,14 +73,15 @@ fn settle_split(tx: &mut Transaction, host: &mut Node) -> bool {
 
 /// Makes a defined vnode one of the host's, unless it is already.
 fn adopt(cluster: &Cluster, host: &mut Node, is_split: bool, name: &Name) -> Result<(), String> {
-    let known = cluster.node(name);
-    let is_its_own = known.is_some_and(|node| node.parent_host.as_ref() == Some(&host.name));
+    let is_its_own = cluster.node(name).is_some_and(|node| node.parent_host.as_ref() == Some(&host.name));
     if is_its_own || (is_split && host.vnodes.contains(name)) {
         return Ok(());
     }
+    // Commands and requests also find a node by its short or its full name, in any case.
+    let is_taken = cluster.hosts.find(name).is_some_and(|other| *other.node.host() != host.name);
     let why = if is_split {
         format!("{} is split into vnodes of other names", host.name)
-    } else if known.is_some() || cluster.peers.contains_key(name) {
+    } else if is_taken || cluster.peers.contains_key(name) {
         format!("{} defines a vnode of this name, which another node or host has", host.name)
     } else if !is_vnode_name(name) {
         "a vnode's name has up to 64 letters, digits, dashes, dots, underscores or square brackets".to_owned()
@@ -108,12 +109,24 @@ fn known_or_new(cluster: &Cluster, host: &Node, is_split: bool, now: Time) -> Ve
         vnode.parent_host = Some(host.name.clone());
         // A host that has been taken offline must not come back by way of a new vnode.
         vnode.state = host.state.clone();
-        if is_split {
-            vnode.settings = split::first_settings(host);
-        } else if let Some(offline) = host.settings.value(NodeKey::OFFLINE_GPUS) {
-            vnode.settings.set_by_name(NodeKey::OFFLINE_GPUS.name, offline.clone());
-        }
+        vnode.settings = if is_split { split::first_settings(host) } else { inherited_settings(host) };
         vnodes.push(vnode);
     }
     vnodes
+}
+
+/// By defining a vnode, a host gets no jobs but those that it had, and brings no GPU back into service.
+fn inherited_settings(host: &Node) -> Settings {
+    let inherited = [
+        (NodeKey::QUEUE.name, host.settings.value(NodeKey::QUEUE)),
+        (NodeKey::PARTITION.name, host.settings.value(NodeKey::PARTITION)),
+        (NodeKey::OFFLINE_GPUS.name, host.settings.value(NodeKey::OFFLINE_GPUS)),
+    ];
+    let mut settings = Settings::default();
+    for (name, value) in inherited {
+        if let Some(value) = value {
+            settings.set_by_name(name, value.clone());
+        }
+    }
+    settings
 }

@@ -131,7 +131,8 @@ impl Cluster {
     pub fn permit(&self, caller: &Caller) -> Result<(), Fault> {
         let settings = &self.server.settings;
         let who = &caller.identity;
-        let is_node = settings.is_on(ServerKey::ACL_HOST_MOMS_ENABLE) && self.hosts.find(&who.host).is_some();
+        let is_node = settings.is_on(ServerKey::ACL_HOST_MOMS_ENABLE)
+            && self.hosts.find(&who.host).is_some_and(|host| host.node.parent_host.is_none());
         let is_head = self.is_own_name(&who.host) || self.peers.get(&who.host).is_some_and(|peer| peer.is_head);
         let is_known_host = is_head || is_node || allows_host(settings.get(ServerKey::ACL_HOSTS), &who.host);
         if caller.is_superuser && caller.host_roles.admin {

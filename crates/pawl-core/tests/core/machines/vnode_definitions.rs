@@ -108,6 +108,38 @@ fn a_host_defines_neither_another_node_nor_whose_jobs_it_gets() {
 }
 
 #[test]
+fn a_vnode_takes_no_other_spelling_of_a_nodes_name() {
+    let names = ["N2", "n2.example.org"];
+    let world = with(&names.map(|name| (name, "resources_available.ncpus=1")));
+    assert_eq!(names.map(|name| node(&world, name)), [None, None]);
+}
+
+#[test]
+fn a_new_vnode_is_tied_to_the_queue_of_its_host_and_is_in_its_partition() {
+    let mut world = with(&[]);
+    world.manage(Verb::Create, Object::Queue, "own", "queue_type=e partition=P");
+    world.manage(Verb::Set, Object::Node, "n1", "queue=own partition=P");
+    define(&mut world, &[FIRST]);
+    let settings = node(&world, "n1[0]").unwrap().settings;
+    assert_eq!((settings.get(NodeKey::QUEUE), settings.get(NodeKey::PARTITION)), (Some("own"), Some("P")));
+}
+
+#[test]
+fn a_host_that_has_the_name_of_a_vnode_replaces_it_only_once_it_is_idle() {
+    let mut world = with(&[NO_CPUS, ("n3", "resources_available.ncpus=2")]);
+    let job = world.submit("select=1:ncpus=1");
+    let before = node(&world, "n3");
+    world.agents.insert("n3".into(), Default::default());
+    world.connect("n3");
+    world.disconnect("n3");
+    assert_eq!(node(&world, "n3"), before);
+    assert_eq!(placed(&world, job), "n3:1");
+    world.exit(job, 0);
+    world.connect("n3");
+    assert_eq!(node(&world, "n3").unwrap().parent_host, None);
+}
+
+#[test]
 fn a_resource_that_is_made_later_takes_its_defined_value() {
     let mut world = with(&[("n1[0]", "resources_available.ncpus=1 resources_available.seats=2")]);
     assert_eq!(node(&world, "n1[0]").unwrap().capacity("seats"), 0);

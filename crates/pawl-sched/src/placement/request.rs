@@ -6,7 +6,7 @@ use super::filling::{allocate, with_idle_vnodes};
 use super::first_fit::{Search, note, place, place_beside, place_on};
 use super::room::{Among, NodeQuery, Purpose};
 use super::slots::number_slots;
-use crate::index::Host;
+use crate::index::{Host, by_node};
 use crate::job::least_walltime;
 use crate::limits::{pool_shortage, pool_shortages, running_breach};
 use crate::policy::{PreemptMethod, Victims};
@@ -20,7 +20,7 @@ use pawl_model::reservation::Reservation;
 use pawl_model::site::Queue;
 use pawl_model::value::Amounts;
 use pawl_model::{Name, Time, bounds};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 /// How many walltimes are tried for a job that shrinks to fit.
 const MOST_OBSTACLES: usize = 16;
@@ -298,15 +298,14 @@ pub fn resume(view: &View, job: &Job) -> Option<Vec<AllocatedChunk>> {
     if running_breach(view, job).is_some() {
         return None;
     }
-    let mut wanted: BTreeMap<&Name, Amounts> = BTreeMap::new();
-    for allocated in job.running()?.allocation.chunks() {
-        wanted.entry(&allocated.node).or_default().add(&allocated.takes, 1);
-    }
-    for (node, wanted) in wanted {
-        let host = view.hosts.get(node).filter(|host| !host.is_in_maintenance())?;
+    for allocated in by_node(job.running()?.allocation.chunks()) {
+        let host = view.hosts.get(&allocated.node).filter(|host| !host.is_in_maintenance())?;
+        let sharing = allocated.sharing(job.spec.demand.sharing());
+        let mut wanted = Amounts::NONE;
+        wanted.add(&allocated.takes, 1);
         let mut used = Amounts::NONE;
         for tenant in host.tenants.iter().filter(|tenant| !tenant.is_suspended()) {
-            if host.node.keeps_apart(job.spec.demand.sharing(), tenant.sharing) {
+            if host.node.keeps_apart(sharing, tenant.sharing) {
                 return None;
             }
             used.add(&tenant.takes, 1);

@@ -212,3 +212,21 @@ fn an_indirect_value_follows_that_of_its_vnode_and_leads_no_further() {
         assert!(matches!(world.ask("admin", set), Reply::Refused(_)), "{name}");
     }
 }
+
+#[test]
+fn an_exclusive_job_resumes_beside_the_jobs_of_a_vnode_that_only_lends_to_it() {
+    let mut world = with(&[("n1", "resources_available.ncpus=1"), FIRST]);
+    world.manage(Verb::Create, Object::Queue, "express", "queue_type=e Priority=200 enabled=t started=t");
+    world.manage(Verb::Create, Object::Resource, "seats", "type=long flag=nh");
+    world.manage(Verb::Set, Object::Node, "n1", "resources_available.seats=1");
+    world.manage(Verb::Set, Object::Node, "n1[0]", "resources_available.seats=@n1");
+    let jobs = [
+        "select=1:ncpus=1:vnode=n1",
+        "select=1:ncpus=2:seats=1:vnode=n1[0] place=excl",
+        "queue=express select=1:ncpus=2:vnode=n1[0]",
+    ]
+    .map(|words| world.submit(words));
+    assert_eq!(world.states(&jobs), "RSR");
+    world.exit(jobs[2], 0);
+    assert_eq!(world.states(&jobs), "RRF");
+}

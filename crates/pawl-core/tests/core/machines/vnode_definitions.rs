@@ -7,7 +7,7 @@ use pawl_model::id::JobId;
 use pawl_model::job::AllocatedChunk;
 use pawl_model::message::{Command, Reply, Verb};
 use pawl_model::node::{Node, VnodeDefinition};
-use pawl_testing::edits;
+use pawl_testing::{caller, edits};
 
 const NO_CPUS: (&str, &str) = ("n1", "resources_available.ncpus=0");
 const FIRST: (&str, &str) = ("n1[0]", "resources_available.ncpus=2");
@@ -229,4 +229,16 @@ fn an_exclusive_job_resumes_beside_the_jobs_of_a_vnode_that_only_lends_to_it() {
     assert_eq!(world.states(&jobs), "RSR");
     world.exit(jobs[2], 0);
     assert_eq!(world.states(&jobs), "RRF");
+}
+
+#[test]
+fn the_name_of_a_vnode_lets_no_host_past_acl_hosts() {
+    let mut world = with(&[("laptop", "resources_available.ncpus=1")]);
+    world.manage(Verb::Set, Object::Server, "", "acl_host_enable=true acl_hosts=head acl_host_moms_enable=true");
+    let is_let_in = |host: &str| {
+        let mut anna = caller("anna");
+        std::sync::Arc::make_mut(&mut anna.identity).host = host.into();
+        world.core.cluster().permit(&anna).is_ok()
+    };
+    assert_eq!(["n2", "laptop"].map(is_let_in), [true, false]);
 }

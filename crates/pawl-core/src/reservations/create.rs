@@ -33,8 +33,8 @@ pub(crate) fn create(jobs: &mut Jobs, caller: &Caller, request: &ReservationRequ
     let mut admitted = None;
     let effort = placement::effort_for(cluster, &reservation);
     let placed = if let Some(job) = &job {
-        permit_for_job(cluster, caller, job, &reservation)?;
         let length = length_for(cluster, job)?;
+        permit_for_job(cluster, caller, job, &reservation)?;
         let queue = queue_for(cluster, &reservation, now);
         let proposal = Proposal::without_edits(Occasion::Reserve(&queue));
         admitted = Some(admit(job, &proposal, &Actor::of(cluster, caller), jobs.site())?);

@@ -27,11 +27,13 @@ fn only_a_forcing_or_ignoring_node_overrules_what_jobs_ask() {
 
 #[test]
 fn a_reservation_that_asks_to_share_leaves_the_rest_of_a_node_that_is_exclusive_by_default() {
-    let mut world = World::new();
-    world.manage(Verb::Set, Object::Node, "n1", "sharing=default_excl");
-    world.reserve("select=1:host=n1 place=shared", 600);
-    let jobs = ["free", "shared"].map(|place| world.submit(&format!("select=1:host=n1 place={place}")));
-    assert_eq!(world.states(&jobs), "QR");
+    for (place, state) in [("free", "Q"), ("shared", "R")] {
+        let mut world = World::new();
+        world.manage(Verb::Set, Object::Node, "n1", "sharing=default_excl");
+        world.reserve("select=1:host=n1 place=shared", 600);
+        let job = world.submit(&format!("select=1:host=n1 place={place}"));
+        assert_eq!(world.states(&[job]), state, "{place}");
+    }
 }
 
 #[test]

@@ -101,7 +101,8 @@ impl Agent {
         let enrol = settings.runs_jobs && !self.was_accepted;
         let contact =
             Contact { key: self.identity.key(), addresses, port: settings.listen.map(|address| address.port()) };
-        self.greet(|runs| Report::Present { facts, contact, is_local: false, runs, enrol });
+        let released = self.runs.releases();
+        self.greet(|runs| Report::Present { facts, contact, is_local: false, runs, released, enrol });
         self.tell(Report::Heartbeat(machine::sample()));
         self.tell(Report::Health(self.health()));
         if let Some(overuse) = self.overuse.reported.clone() {
@@ -159,6 +160,7 @@ impl Agent {
             Event::FromServer(ToAgent::Order(Order::Control(id, Control::Pin(cpus)))) => self.pin(id, cpus),
             Event::FromServer(ToAgent::Order(Order::Control(id, control))) => {
                 self.runs.note_suspension(id, &control);
+                self.runs.note_release(id, &control);
                 self.runs.control(id, control);
                 self.divide_memory_if_promises_changed();
             }

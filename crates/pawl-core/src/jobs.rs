@@ -13,6 +13,7 @@ mod node_hooks;
 mod node_release;
 mod postqueuejob;
 mod preemption;
+mod restored;
 mod reviews;
 mod routing;
 mod runjob;
@@ -21,6 +22,7 @@ mod sisters;
 
 pub(crate) use dependencies::Reciprocal;
 pub(crate) use failed_starts::LONGEST_PAUSE;
+pub(crate) use restored::may_have_left;
 pub(crate) use sisters::{outlives_sisters, starts_without};
 
 use crate::admission::{Admitted, Site};

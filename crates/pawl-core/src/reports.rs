@@ -1,6 +1,6 @@
 //! What agents report, and what follows when one falls silent.
 
-use crate::jobs::{Jobs, deadlines, outlives_sisters, starts_without};
+use crate::jobs::{Jobs, deadlines, may_have_left, outlives_sisters, starts_without};
 use crate::membership;
 use crate::nodes::{self, Agents};
 use crate::site;
@@ -9,10 +9,10 @@ use pawl_model::Name;
 use pawl_model::attribute::{Edit, ServerKey};
 use pawl_model::fault::Fault;
 use pawl_model::id::JobId;
-use pawl_model::job::{Holds, Image, Job, Outcome, Phase, Run, RunId, Stop};
+use pawl_model::job::{Ending, Image, Job, Outcome, Phase, Run, RunId, Stop};
 use pawl_model::message::{Control, JobEvent, NodeEvent, Order, Report, Subject};
 use pawl_model::node::{Absence, HostFacts, Node, Reachability, Unavailability};
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 /// An agent that is turned away asks again well within this many seconds.
@@ -47,13 +47,13 @@ pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, repor
         }
     }
     match report {
-        Report::Present { facts, contact, is_local, runs, enrol } => {
+        Report::Present { facts, contact, is_local, runs, released, enrol } => {
             let Some(peer) = membership::on_contact(tx, host, is_local, contact) else {
                 return tx.order(host, Order::Dismissed);
             };
             let wants_node = if is_local || peer.is_head { enrol } else { peer.roles.node };
             accept(tx, agents, host, &facts, wants_node);
-            compare_runs(jobs, host, &facts, &runs);
+            compare_runs(jobs, host, &facts, &runs, &HashMap::from_iter(released));
         }
         Report::Leaving => nodes::lose_agent(tx, host, Reachability::Leaving, Absence::ShutDown),
         Report::Stopping => nodes::lose_agent(tx, host, Reachability::Leaving, Absence::AgentStopped),
@@ -136,12 +136,23 @@ pub(crate) fn on_report(jobs: &mut Jobs, agents: &mut Agents, host: &Name, repor
             }
             match part_of(jobs, host, id) {
                 Some(Part::First) => jobs.on_script_ended(host, id, ending),
+                Some(Part::Sister) if was_stopped_before_restore(jobs, host, id, &ending) => {
+                    if let Some(job) = jobs.live(id.job) {
+                        jobs.on_sister_missing(job, host);
+                    }
+                }
                 Some(Part::Sister) => jobs.on_sister_ended(host, id, ending),
                 None => {}
             }
             jobs.tx.order(host, Order::Forget(id));
         }
     }
+}
+
+/// Whether a sister has obeyed an order to stop that this database does not know of. It has no script that could end.
+fn was_stopped_before_restore(jobs: &Jobs, host: &Name, id: RunId, ending: &Ending) -> bool {
+    matches!(ending.outcome, Outcome::Exited(_) | Outcome::Signalled(_))
+        && jobs.cluster().attempt_on(host, id).is_some_and(|run| may_have_left(run, host))
 }
 
 /// Returns what is wrong with the edits. An end that has none, such as that of a dead shepherd, leaves what is known.
@@ -171,7 +182,13 @@ fn accept(tx: &mut Transaction, agents: &mut Agents, host: &Name, facts: &HostFa
 }
 
 /// `runs` are all that the agent has a record of.
-fn compare_runs(jobs: &mut Jobs, host: &Name, facts: &HostFacts, runs: &[RunId]) {
+fn compare_runs(jobs: &mut Jobs, host: &Name, facts: &HostFacts, runs: &[RunId], released: &HashMap<RunId, Vec<Name>>) {
+    // This comes first, since it can make a stray of an earlier attempt in the list.
+    for &id in runs {
+        if part_of(jobs, host, id).is_none() {
+            jobs.hold_if_started_since_backup(host, id);
+        }
+    }
     for &id in runs {
         if part_of(jobs, host, id).is_none() {
             // An agent that has only missed the order to forget an ended job is no news.
@@ -185,18 +202,16 @@ fn compare_runs(jobs: &mut Jobs, host: &Name, facts: &HostFacts, runs: &[RunId])
     }
     let runs: HashSet<&RunId> = runs.iter().collect();
     for id in jobs_on(jobs, host) {
-        if let Some(mut job) = jobs.live(id) {
-            let has_record = runs.contains(&job.run_id());
-            // A sister can still have the record of a run that the first host has finished and forgotten.
-            if has_record
-                && let Some(run) =
-                    job.running_mut().filter(|run| run.may_have_ended && run.allocation.first_host() == host)
-            {
-                run.may_have_ended = false;
-                jobs.put(job.clone());
-            }
-            reconcile(jobs, host, facts, has_record, job);
+        let Some(mut job) = jobs.live(id) else { continue };
+        let attempt = job.run_id();
+        let has_record = runs.contains(&attempt);
+        // A sister can still have the record of a run that the first host has finished and forgotten.
+        if has_record && job.running().is_some_and(|run| run.may_have_ended && run.allocation.first_host() == host) {
+            jobs.confirm_restored(job, released.get(&attempt).map_or(&[][..], Vec::as_slice));
+            let Some(confirmed) = jobs.live(id) else { continue };
+            job = confirmed;
         }
+        reconcile(jobs, host, facts, has_record, job);
     }
 }
 
@@ -208,6 +223,9 @@ fn reconcile(jobs: &mut Jobs, host: &Name, facts: &HostFacts, has_record: bool, 
         return;
     }
     if !has_record {
+        if !is_first && may_have_left(run, host) {
+            return jobs.on_sister_missing(job, host);
+        }
         // Within one boot an agent forgets no run that it has launched, so this one never was.
         let may_have_run = run.boot != facts.boot || run.process.is_some() || matches!(run.phase, Phase::Stopping(_));
         if (is_first && may_have_run) || (!is_first && !run.is_starting()) {
@@ -234,15 +252,10 @@ fn reconcile(jobs: &mut Jobs, host: &Name, facts: &HostFacts, has_record: bool, 
     }
 }
 
-fn lose_host(jobs: &mut Jobs, mut job: Job, host: &Name, why: String) {
+fn lose_host(jobs: &mut Jobs, job: Job, host: &Name, why: String) {
     // It may well have succeeded, so it must neither run again unasked nor fail and take its dependents with it.
-    if let Some(run) =
-        job.running_mut().filter(|run| run.may_have_ended && run.script_end().is_none() && !run.is_leaving(host))
-    {
-        run.phase = Phase::Stopping(Stop::Requeue);
-        job.holds = job.holds.with(Holds::SYSTEM);
-        job.explain_holds(Holds::SYSTEM, "held by pawl restore, since it may have ended after the backup");
-        return jobs.abandon(job, Outcome::Lost(why));
+    if job.running().is_some_and(|run| run.may_have_ended && run.script_end().is_none() && !run.is_leaving(host)) {
+        return jobs.hold_restored(job, "it may have ended", why);
     }
     if job.running().is_some_and(|run| run.allocation.first_host() == host) {
         jobs.abandon(job, Outcome::Lost(why));

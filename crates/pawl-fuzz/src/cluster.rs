@@ -35,7 +35,8 @@ impl TestCluster {
                 .map(|(name, text)| (pawl_model::Name::from(name), Catalog::default().parse("", name, text).unwrap()));
             let facts = HostFacts { resources: resources.into_iter().collect(), ..HostFacts::default() };
             let contact = Contact { key: Key([key; 32]), ..Contact::default() };
-            let report = Report::Present { facts, contact, is_local: true, runs: Vec::new(), enrol: true };
+            let report =
+                Report::Present { facts, contact, is_local: true, runs: Vec::new(), released: Vec::new(), enrol: true };
             own.apply(Some(Input::Report(name.into(), report)));
         }
         own

@@ -68,6 +68,9 @@ pub struct Server {
     /// Those besides the default one, in the order in which they were made.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub schedulers: Vec<(Name, Settings)>,
+    /// Jobs with a lower number are from a backup, so a node may have an attempt that the database lacks.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub restored_below: u64,
 }
 
 impl Server {

@@ -153,6 +153,8 @@ pub enum Entry {
     Ended(Ending, Time),
     /// No process of the job is left, and what it has left in shared memory is being looked for.
     Clearing,
+    /// Hosts that the job has released, besides those of earlier entries.
+    Released(Vec<Name>),
 }
 
 #[derive(Default)]
@@ -161,6 +163,7 @@ pub struct RunRecord {
     pub launched: bool,
     pub is_clearing: bool,
     pub process: Option<Process>,
+    pub released: Vec<Name>,
     pub end: Option<(Ending, Time)>,
 }
 
@@ -179,6 +182,7 @@ impl RunRecord {
                 Entry::Launching => record.launched = true,
                 Entry::Clearing => record.is_clearing = true,
                 Entry::Started(process) => record.process = Some(process),
+                Entry::Released(hosts) => record.released.extend(hosts),
                 Entry::Ended(ending, at) => record.end = Some((ending, at)),
             }
         }

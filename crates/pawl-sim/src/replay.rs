@@ -166,7 +166,8 @@ impl Simulator {
         self.nodes += 1;
         let contact =
             Contact { key: Key(std::array::from_fn(|byte| self.nodes.to_le_bytes()[byte % 8])), ..Contact::default() };
-        let report = Report::Present { facts, contact, is_local: true, runs: Vec::new(), enrol: true };
+        let report =
+            Report::Present { facts, contact, is_local: true, runs: Vec::new(), released: Vec::new(), enrol: true };
         self.core.handle(Input::Report(name, report), &NoHistory, self.now, &mut Output::default());
     }
 

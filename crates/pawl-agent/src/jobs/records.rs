@@ -189,6 +189,7 @@ impl Agent {
                         attempt.own.gpus = gpus;
                         attempt.own.cpus = terms.cpus.map(|pinned| pinned.cpus).unwrap_or_default();
                         attempt.process = record.process;
+                        attempt.own.released = record.released;
                         attempt.own.times = times;
                         attempt.own.old_resources = record::resources_of_old_job(&path);
                         self.recover(launch.run, attempt);

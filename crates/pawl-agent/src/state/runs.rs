@@ -46,6 +46,8 @@ pub struct Run {
     /// It is not cleared yet, since this machine may be a copy of the one that still runs it.
     pub awaits_acceptance: bool,
     pub is_suspended: bool,
+    /// The hosts that it has given back.
+    pub released: Vec<Name>,
     /// What its shepherd last said that hooks have put in `resources_used`.
     pub used_by_hooks: Vec<Edit>,
     pub times: Option<LaunchTimes>,
@@ -175,6 +177,20 @@ impl Runs {
         {
             run.own.is_suspended = matches!(control, Control::Suspend);
         }
+    }
+
+    /// Each such order names all the hosts so far, unless it is from a server that has lost some.
+    pub fn note_release(&mut self, id: RunId, control: &Control) {
+        if let Control::Unlist(hosts) = control
+            && let Some(run) = self.0.get_mut(&id).filter(|run| hosts.len() > run.own.released.len())
+        {
+            run.own.released.clone_from(hosts);
+        }
+    }
+
+    pub fn releases(&self) -> Vec<(RunId, Vec<Name>)> {
+        let shrunk = self.0.iter().filter(|(_, run)| !run.own.released.is_empty());
+        shrunk.map(|(id, run)| (*id, run.own.released.clone())).collect()
     }
 
     pub fn use_gpus(&self) -> bool {

@@ -4,6 +4,7 @@ mod clock_steps;
 mod clones;
 mod overuse;
 mod relocation;
+mod restored_jobs;
 mod restored_reservations;
 mod sharing;
 mod sick_nodes;

@@ -30,6 +30,8 @@ pub struct Agent {
     pub runs: BTreeMap<RunId, Option<Ending>>,
     /// The runs whose script is on another node.
     sisters: BTreeSet<RunId>,
+    /// The hosts that each run has given back.
+    released: BTreeMap<RunId, Vec<Name>>,
 }
 
 /// What the core has done, without what its disk and its agents have.
@@ -171,6 +173,9 @@ impl World {
                 }
                 assert!(self.launched.insert(job.run_id()), "{:?} is launched twice", job.run_id());
             }
+            Effect::Order(_, Order::Control(id, Control::Unlist(hosts))) => {
+                agent.released.insert(id, hosts);
+            }
             Effect::Order(_, Order::Forget(id)) => agent.runs.retain(|known, end| *known != id || end.is_none()),
             Effect::Order(_, Order::Control(id, Control::Stop { .. })) => {
                 let end = agent.runs.get_mut(&id).filter(|end| end.is_none())?;
@@ -286,8 +291,9 @@ impl World {
         let letters = &node.as_bytes()[1..];
         let key = Key(std::array::from_fn(|byte| *letters.get(byte).unwrap_or(&letters[0])));
         let contact = Contact { key, addresses: vec![ADDRESS.into()], port: None };
-        let present =
-            Report::Present { facts, contact, is_local: true, runs: agent.runs.keys().copied().collect(), enrol: true };
+        let runs = Vec::from_iter(agent.runs.keys().copied());
+        let released = runs.iter().filter_map(|id| Some((*id, agent.released.get(id)?.clone()))).collect();
+        let present = Report::Present { facts, contact, is_local: true, runs, released, enrol: true };
         let inbox = [present].into_iter().chain(ends).map(|report| Input::Report(node.into(), report)).collect();
         self.settle(inbox);
     }

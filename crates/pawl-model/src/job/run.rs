@@ -94,6 +94,9 @@ pub struct MultiNode {
     /// Set once a sister has been told to leave.
     #[serde(default, skip_serializing_if = "is_default")]
     pub release: Option<Box<NodeRelease>>,
+    /// It was restored from a backup, and only its first host knows which sisters it has released since.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub may_have_released: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

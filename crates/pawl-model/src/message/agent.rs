@@ -75,6 +75,9 @@ pub enum Report {
         /// Set by the server, from the kind of connection.
         is_local: bool,
         runs: Vec<RunId>,
+        /// The hosts that those runs have released, which a database from a backup may not know.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        released: Vec<(RunId, Vec<Name>)>,
         /// Until first accepted, an agent asks for its node to be made if it does not exist.
         enrol: bool,
     },

@@ -83,6 +83,7 @@ impl Server {
             scheduler: Settings::of_words(Object::Scheduler, "preempt_queue_prio=150"),
             qos: Vec::new(),
             schedulers: Vec::new(),
+            restored_below: 0,
         }
     }
 

@@ -44,6 +44,7 @@ impl Server {
             scheduler: scheduler.clone(),
             qos: self.qos.clone(),
             schedulers: Vec::new(),
+            restored_below: 0,
         }
     }
 }

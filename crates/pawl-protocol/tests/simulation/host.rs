@@ -92,7 +92,7 @@ impl Host {
         let resources = [("ncpus", Value::count(2)), ("host", Value::text(&*self.name))].into_iter().collect();
         let facts = HostFacts { resources, boot: self.boot.to_string().into(), ..HostFacts::default() };
         let contact = Contact { key: Key([self.name.as_bytes()[1]; 32]), ..Contact::default() };
-        self.greet(|runs| Report::Present { facts, contact, is_local: true, runs, enrol: true });
+        self.greet(|runs| Report::Present { facts, contact, is_local: true, runs, released: Vec::new(), enrol: true });
         self.tell(Report::Health(self.failed_check.clone()));
     }
 

@@ -275,6 +275,7 @@ pub fn restore(home: &Home, file: &Path, place: Option<Place>, next_number: Opti
         known + if is_mark_current { 0 } else { MOST_JOBS_A_SECOND * (pawl_host::now() - taken + 1).max(1) as u64 };
     let next_number = next_number.unwrap_or(guessed);
     ensure!((known..1 << 62).contains(&next_number), "the next job number must be at least {known}, and below 2^62");
+    server.restored_below = saved.next_number;
     if !is_log_whole {
         server.settings.set(ServerKey::SCHEDULING, false);
         for (_, settings) in &mut server.schedulers {

@@ -18,12 +18,17 @@ pub struct NodeLists {
     written: usize,
     /// The helper at work, and the version that it writes.
     writer: Option<(Pid, usize)>,
+    /// The released hosts that the record has.
+    recorded: HashSet<Name>,
 }
 
 impl Shepherd<'_> {
     pub fn unlist(&mut self, released: &[Name]) {
         if released.len() > self.node_lists.ordered {
             self.node_lists.ordered = released.len();
+            let new = released.iter().filter(|host| self.node_lists.recorded.insert(Name::clone(host)));
+            let new = Vec::from_iter(new.cloned());
+            self.reporter.record_release(new);
             let released: HashSet<&Name> = released.iter().collect();
             let kept = self.spec.launch.ranks.iter().filter(|entry| !released.contains(&entry.host));
             self.spec.launch.ranks = Arc::from_iter(kept.cloned());
@@ -36,7 +41,7 @@ impl Shepherd<'_> {
 
     /// Until the job has begun, its first child may still be writing the same files.
     pub fn write_node_lists_if_due(&mut self) {
-        let NodeLists { ordered, written, writer } = self.node_lists;
+        let NodeLists { ordered, written, writer, .. } = self.node_lists;
         if written == ordered || writer.is_some() || !matches!(self.phase, Phase::Running { .. } | Phase::Sister) {
             return;
         }

@@ -2,6 +2,7 @@
 
 use crate::record::{self, Entry, Writer};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use pawl_model::Name;
 use pawl_model::attribute::Edit;
 use pawl_model::job::{Ending, Process, RunId};
 use pawl_model::message::{Control, Report};
@@ -156,6 +157,11 @@ impl Reporter {
     /// For a start that failed after the job's files were opened. The server must not take it for one that worked.
     pub fn note_files(&mut self, process: Process) {
         self.process = Some(process);
+    }
+
+    /// For the next agent, which tells a server that was restored from a backup.
+    pub fn record_release(&mut self, hosts: Vec<Name>) {
+        let _ = self.record.append(&Entry::Released(hosts));
     }
 
     pub fn report_end(&mut self, ending: Ending) -> ReportedEnd {

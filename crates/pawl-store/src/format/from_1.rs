@@ -270,6 +270,7 @@ fn run(old: OldRun, granted_walltime: Option<u64>) -> Run {
     }
     let multi_node = old.crew.map(|crew| MultiNode {
         release: None,
+        may_have_released: false,
         first_host_usage: crew.first_usage,
         are_sisters_ready: crew.is_gathered,
         script_end: crew.result.map(|(ending, at)| ScriptEnd { ending, at }),

@@ -134,6 +134,7 @@ impl Agent {
             contact: Contact { key, ..Contact::default() },
             is_local: false,
             runs,
+            released: Vec::new(),
             enrol: true,
         }))?;
         self.floor.lock().unwrap().links.insert(self.number, link.clone());

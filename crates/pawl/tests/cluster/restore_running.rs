@@ -2,7 +2,7 @@
 
 use crate::restore::{LOG_RUN, states};
 use crate::restore_journal::restore;
-use crate::site::{AWAIT_GO, Site, eventually};
+use crate::site::{AWAIT_GO, Site, eventually, kill_daemon};
 use crate::upkeep::stop_server;
 use std::path::Path;
 
@@ -51,6 +51,41 @@ fn jobs_that_have_started_since_the_backup_go_on_where_they_are() {
     site.sh(&format!("set -e; touch go; pawl wait {rerun} {wide} '3[1]'; qsig -s resume '3[2]'; qrls '{array}'"));
     site.sh(&format!("pawl wait '{array}'"));
     assert_eq!(site.read("ran").lines().count(), 6);
+}
+
+#[test]
+fn without_the_journal_a_job_goes_on_without_a_released_node_and_one_that_has_started_is_held() {
+    let site = Site::up();
+    let script = format!("{LOG_RUN}; {AWAIT_GO}");
+    let wide = site.submit("-r n -l select=1:ncpus=4:host=n1+1:ncpus=4:host=n2", &script);
+    await_runs(&site, 1);
+    let late = site.submit("-r n", &script);
+    site.submit("-J 1-2", &script);
+    site.sh(&format!("set -e; pawl backup saved; pbs_release_nodes -j {wide} n2"));
+    await_runs(&site, 4);
+    let restore_bare = || {
+        site.sh("set -e; rm -r home/server_priv; pawl restore saved; pawl up --detach");
+        eventually("it has only its first node", || site.attribute(&wide, "exec_host") == "n1/0*4");
+    };
+    kill_daemon(&site.home.lock());
+    restore_bare();
+    for job in [&*late, "3[1].head", "3[2].head"] {
+        site.await_state(job, "H");
+        assert_eq!(site.attribute(job, "run_count"), 1);
+        let comment = "held by pawl restore, since it was started on node n2 after the backup";
+        assert_eq!(site.attribute(job, "comment"), comment);
+    }
+    site.sh("qmgr -c 'set server scheduling = true'");
+    site.sh(&format!("pawl wait {}", site.submit("", "true")));
+    assert_eq!(states(&site, &[&wide, &late, "3[1].head"]), "RHH");
+
+    // A new agent has only the job's record to tell it of the release.
+    kill_daemon(&site.home.lock());
+    kill_daemon(&site.home.node("n1").lock());
+    restore_bare();
+    site.sh(&format!("touch go; pawl wait {wide}"));
+    assert_eq!(site.attribute(&wide, "run_count"), 1);
+    assert_eq!(site.read("ran").lines().count(), 4);
 }
 
 #[test]

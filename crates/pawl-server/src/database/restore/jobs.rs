@@ -145,6 +145,9 @@ impl Review {
                 run.boot = Name::default();
                 run.may_have_ended |= !is_log_whole;
                 run.may_have_other_limits |= !is_log_whole;
+                if let Some(multi_node) = &mut run.multi_node {
+                    multi_node.may_have_released |= !is_log_whole;
+                }
                 review.changed.insert(id);
             }
             if job.is_eligible() && review.changed.contains(&id) {

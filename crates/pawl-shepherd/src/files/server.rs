@@ -122,9 +122,9 @@ pub(crate) fn serve(mut stream: UnixStream, home: &Path, may_do_all: bool) -> io
                 )
             }
             FileRequest::Sync(path) => done(path.clone(), open(&path, 0o600).and_then(|file| file.sync_data())),
-            FileRequest::Put(path, existing) => {
-                tree::receive(&mut stream, path.as_ref(), existing)?.map(|_| path).map_err(|error| error.why)
-            }
+            FileRequest::Put(path, existing) => tree::receive(&mut stream, path.as_ref(), existing, |_| Ok(()))?
+                .map(|()| path)
+                .map_err(|error| error.why),
             FileRequest::Get(pattern) => {
                 let _ = tree::send(&mut stream, matches(&pattern, home, &variables))?;
                 continue;

@@ -62,13 +62,19 @@ impl Transfer<'_> {
         for staging in &self.spec.launch.stage_in {
             let here = self.environment.folder.join(output::expand(&staging.local, &self.environment.variables));
             let (host, there) = self.far_side(staging);
+            let mut list = output::open(&self.spec.scratch.join(STAGED), false).map_err(|error| StageInError {
+                why: format!("{error:#}"),
+                errno: error.downcast_ref().and_then(std::io::Error::raw_os_error).map(Errno::from_raw),
+                path: None,
+            })?;
             let fetched = self.with(host, |remote| {
                 frame::write(&mut remote.0, &FileRequest::Get(there.clone()))?;
-                Ok(Ok(tree::receive(&mut remote.0, &here, Existing::Replaced)?))
+                let note_new = |path: &Path| list.write_all(&[path.as_os_str().as_bytes(), b"\0"].concat());
+                Ok(Ok(tree::receive(&mut remote.0, &here, Existing::Replaced, note_new)?))
             });
             let failed = |why: &str| format!("stagein of {} failed: {why}", staging.remote);
             let fetched = fetched.map_err(|why| StageInError { why: failed(&why), errno: None, path: None })?;
-            let fresh = fetched.map_err(|CopyError { why, errno, side }| {
+            fetched.map_err(|CopyError { why, errno, side }| {
                 let errno = errno.map(Errno::from_raw);
                 match (side, host) {
                     (Side::Receiver, _) => StageInError { why: failed(&why), errno, path: Some(here) },
@@ -81,19 +87,6 @@ impl Transfer<'_> {
                     }
                 }
             })?;
-            self.note_staged(&fresh).map_err(|error| StageInError {
-                why: format!("{error:#}"),
-                errno: error.downcast_ref().and_then(std::io::Error::raw_os_error).map(Errno::from_raw),
-                path: None,
-            })?;
-        }
-        Ok(())
-    }
-
-    fn note_staged(&self, paths: &[PathBuf]) -> anyhow::Result<()> {
-        let mut list = output::open(&self.spec.scratch.join(STAGED), false)?;
-        for path in paths {
-            list.write_all(&[path.as_os_str().as_bytes(), b"\0"].concat())?;
         }
         Ok(())
     }

@@ -158,14 +158,15 @@ struct Receiver<'a, R> {
     depth: usize,
 }
 
-/// As `cp -r` would to `destination`. Returns the paths that were not there before.
+/// As `cp -r` would to `destination`. `note_new` gets each path that is not there yet before it is made, since the copy
+/// may go no further.
 pub fn receive(
     source: &mut impl Read,
     destination: &Path,
     existing: Existing,
-) -> io::Result<Result<Vec<PathBuf>, CopyError>> {
+    mut note_new: impl FnMut(&Path) -> io::Result<()>,
+) -> io::Result<Result<(), CopyError>> {
     let mut receiver = Receiver { source, existing, depth: 1 };
-    let mut fresh = Vec::new();
     let is_folder = destination.is_dir() || destination.as_os_str().as_encoded_bytes().ends_with(b"/");
     let mut count = 0;
     let received = receiver.contents(&mut |name| {
@@ -177,7 +178,7 @@ pub fn receive(
         );
         let path = if is_folder { destination.join(name) } else { destination.into() };
         if path.symlink_metadata().is_err() {
-            fresh.push(path.clone());
+            note_new(&path)?;
         }
         Ok(path)
     });
@@ -186,7 +187,7 @@ pub fn receive(
     while receiver.depth > 0 {
         let _ = sort(receiver.next(), Side::Receiver)?;
     }
-    Ok(result.map(|()| fresh))
+    Ok(result)
 }
 
 impl<R: Read> Receiver<'_, R> {
@@ -313,9 +314,14 @@ mod tests {
         let mut stream = Vec::new();
         let _ = send(&mut stream, Ok(sources.into())).unwrap();
         let mut rest = &stream[..];
-        let result = receive(&mut rest, destination, Existing::Replaced).unwrap();
+        let mut new = Vec::new();
+        let note_new = |path: &Path| {
+            new.push(path.to_owned());
+            Ok(())
+        };
+        let result = receive(&mut rest, destination, Existing::Replaced, note_new).unwrap();
         assert!(rest.is_empty());
-        result
+        result.map(|()| new)
     }
 
     #[test]

@@ -45,7 +45,7 @@ pbs_snapshot packs the cluster's state and logs, and none of its secrets.
   $ cat $SNAP/mom_priv/config $SNAP/server_priv/resourcedef | grep -v ^seats; grep -h job_environment $SNAP/server/*
   $prologalarm 30
   $setenv WORD
-  tapes type=long flag=nh
+  tapes type=long flag=hn
   set server job_environment = (left out)
       job_environment = (left out)
   $ grep server_dyn_res $SNAP/scheduler/qmgr_psched.out

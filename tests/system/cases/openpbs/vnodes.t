@@ -1,6 +1,7 @@
 A file defines vnodes, which jobs use singly and together.
 
   $ . "$CONFORMANCE/lib.sh"
+  $ qmgr -c 'unset node n1 resources_available.ncpus, resources_available.mem'
   $ printf '%s\n' '$configversion 2' 'n1: resources_available.'{ncpus,mem}=0 'n1['{0,1}']: resources_available.'{ncpus=2,mem=4gb} >halves
   $ pbs_mom -H n1 -s insert halves halves; pbs_mom -H n1 -s list; pbs_mom -H n1 -s show halves | cmp - halves
   halves

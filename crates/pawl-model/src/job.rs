@@ -39,7 +39,7 @@ pub use files::{Files, StdStream, StreamFile};
 pub use holds::Holds;
 pub use limits::Limits;
 pub use node_release::{NodeRelease, NodesToRelease, ReleaseStep};
-pub use outcome::{Delivery, Ending, ExceededLimit, Outcome, Process, Usage};
+pub use outcome::{Delivery, Ending, ExceededLimit, FullDisk, Outcome, Process, Usage};
 pub use payer::Payer;
 pub use payload::{Payload, Program};
 pub use pool::{MOST_KEPT, Pool};

@@ -17,6 +17,8 @@ use std::sync::Arc;
 const MOST_TRIES: u32 = 21;
 /// After so many requeues for memory that was promised to others, the job itself may be what needs too much.
 const MOST_MEMORY_REQUEUES: u32 = 5;
+/// After so many for a disk that others had filled, the job may be one that fails anyway.
+const MOST_DISK_REQUEUES: u32 = 3;
 
 /// Whether an attempt that ends in a requeue is one of those tries.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -87,11 +89,13 @@ impl Jobs<'_> {
         sisters::blame_sister_shutdown(&mut job, &mut ending);
         let may_rerun = job.spec.is_rerunnable() && self.asks_for_rerun(&ending);
         let is_owed_memory = self.is_owed_memory(&job, &ending);
+        let is_owed_disk = self.is_owed_disk(&job, &ending);
         let Some(run) = job.running_mut() else { return };
         nodes::note_use(&mut self.tx, run.allocation.chunks());
         run.process = ending.process.or(run.process.take());
         run.note_undelivered(ending.undelivered);
         run.is_output_disk_full = ending.is_output_disk_full;
+        run.full_disk = ending.full_disk;
         let sister_outcome = run.multi_node.as_mut().and_then(|multi_node| multi_node.sister_outcome.take());
         let host = run.allocation.first_host().clone();
         let is_lost = matches!(ending.outcome, Outcome::Lost(_));
@@ -138,11 +142,17 @@ impl Jobs<'_> {
                 job.failures_mut().memory_requeues += 1;
                 self.rerun(job, Try::Excused);
             }
+            (None, ..) if is_owed_disk => {
+                job.failures_mut().disk_requeues += 1;
+                self.rerun_elsewhere(job, host, Symptom::Other, Try::Excused);
+            }
             (None, ..) if never_began => self.requeue_for_node(job),
             (Some(Stop::Requeue), ..) if blame == Blame::Node => self.rerun(job, Try::Excused),
             (Some(Stop::Requeue), ..) => self.rerun(job, Try::Counted),
             (None, ..) if may_rerun && blame == Blame::Node => self.rerun(job, Try::Excused),
-            (None, ..) if may_rerun && blame == Blame::Unknown(Symptom::Shepherd) => self.rerun_elsewhere(job, host),
+            (None, ..) if may_rerun && blame == Blame::Unknown(Symptom::Shepherd) => {
+                self.rerun_elsewhere(job, host, Symptom::Shepherd, Try::Counted)
+            }
             (None, ..) if may_rerun => self.rerun(job, Try::Counted),
             (Some(Stop::Abort(reason)), ..) => self.finish(job, Outcome::Aborted(reason.clone()), None, age),
             (_, outcome, None) => self.finish(job, outcome, stop.as_ref(), age),
@@ -154,6 +164,15 @@ impl Jobs<'_> {
         ending.was_memory_taken
             && job.spec.is_rerunnable()
             && job.failures().memory_requeues < MOST_MEMORY_REQUEUES
+            && !self.cluster().server.settings.is_on(ServerKey::DISABLE_AUTOMATIC_REQUEUE)
+    }
+
+    /// Whether a script that failed while others had filled a disk of its node is to run again.
+    fn is_owed_disk(&self, job: &Job, ending: &Ending) -> bool {
+        ending.full_disk.as_ref().is_some_and(|disk| !disk.is_owners_doing)
+            && ending.outcome != Outcome::Exited(0)
+            && job.spec.is_rerunnable()
+            && job.failures().disk_requeues < MOST_DISK_REQUEUES
             && !self.cluster().server.settings.is_on(ServerKey::DISABLE_AUTOMATIC_REQUEUE)
     }
 
@@ -179,13 +198,13 @@ impl Jobs<'_> {
     }
 
     /// The same, for a job that should try another host first.
-    fn rerun_elsewhere(&mut self, mut job: Job, host: Name) {
+    fn rerun_elsewhere(&mut self, mut job: Job, host: Name, symptom: Symptom, cost: Try) {
         self.emit(&Arc::new(job.clone()), JobEvent::Requeued);
         job.queued = self.now();
-        let failed = FailedHost { name: host, at: self.now(), symptom: Symptom::Shepherd, is_final: false };
+        let failed = FailedHost { name: host, at: self.now(), symptom, is_final: false };
         job.failures_mut().add_host(failed);
         self.avoid_failed_hosts(&mut job);
-        self.requeue(job, Try::Counted, None);
+        self.requeue(job, cost, None);
     }
 
     /// Puts a job whose attempt is over, or given up, back in its old place in the queue. `why` its start failed is

@@ -420,6 +420,26 @@ fn a_job_whose_memory_is_taken_is_requeued_five_times_at_no_cost() {
 }
 
 #[test]
+fn a_job_that_fails_on_a_disk_that_others_filled_is_requeued_three_times_at_no_cost() {
+    for (words, status, is_owners_doing, attempts) in
+        [("ncpus=1", 1, false, 4), ("ncpus=1", 0, false, 1), ("ncpus=1", 1, true, 1), ("Rerunable=false", 1, false, 1)]
+    {
+        let mut world = World::new();
+        let job = world.submit(words);
+        for _ in 0..attempts {
+            assert_eq!(world.states(&[job]), "R", "{words} {status}");
+            let run = world.job(job).run_id();
+            let disk = pawl_model::job::FullDisk { why: "/tmp was full".into(), is_owners_doing };
+            world.report_end(run, Ending { full_disk: Some(Box::new(disk)), ..Ending::bare(Outcome::Exited(status)) });
+        }
+        let job = world.job(job);
+        assert_eq!(job.end().unwrap().outcome, Outcome::Exited(status));
+        assert!(job.last_run().unwrap().full_disk.is_some());
+        assert_eq!((job.attempts, job.failures().excused), (attempts, attempts - 1), "{words} {status}");
+    }
+}
+
+#[test]
 fn nodes_are_chosen_by_the_rule_and_gpu_nodes_last() {
     for (rule, expected) in [("first", "n1 n1"), ("spread", "n1 n1"), ("pack", "n2 n2")] {
         let mut world = with(&format!("node_allocation={rule}"));

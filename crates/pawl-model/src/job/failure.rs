@@ -105,6 +105,9 @@ pub struct FailureHistory {
     /// Those of them that ended because the job's memory was promised to another.
     #[serde(skip_serializing_if = "is_default")]
     pub memory_requeues: u32,
+    /// Those of them that failed while others had filled a disk of the node.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disk_requeues: u32,
     /// A start has failed, and the script has not begun since.
     #[serde(skip_serializing_if = "is_default")]
     pub is_retrying: bool,
@@ -137,6 +140,7 @@ impl FailureHistory {
         failed_by_node: 0,
         excused: 0,
         memory_requeues: 0,
+        disk_requeues: 0,
         is_retrying: false,
         starts_taken_back: 0,
         why_taken_back: None,

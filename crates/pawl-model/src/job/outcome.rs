@@ -139,6 +139,8 @@ pub struct Ending {
     /// When the script ended, the disk or the quota of its output was full.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_output_disk_full: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub full_disk: Option<Box<FullDisk>>,
     /// It names no `mem`, and was killed for memory that was promised to another job after its own start.
     #[serde(default, skip_serializing_if = "is_default")]
     pub was_memory_taken: bool,
@@ -146,6 +148,14 @@ pub struct Ending {
     pub wants_rerun: bool,
     /// Seconds between the end and this report.
     pub age: u64,
+}
+
+/// A disk of the node's temporary folders was full while a script ran.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FullDisk {
+    /// With the folder and the node, in words.
+    pub why: String,
+    pub is_owners_doing: bool,
 }
 
 impl Ending {
@@ -160,6 +170,7 @@ impl Ending {
             stopped: false,
             undelivered: None,
             is_output_disk_full: false,
+            full_disk: None,
             was_memory_taken: false,
             wants_rerun: false,
             age: 0,

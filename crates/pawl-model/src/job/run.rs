@@ -1,6 +1,6 @@
 //! One attempt at a job.
 
-use super::{AllocatedChunk, Allocation, ChunkPart, Ending, NodeRelease, Outcome, Process, Usage};
+use super::{AllocatedChunk, Allocation, ChunkPart, Ending, FullDisk, NodeRelease, Outcome, Process, Usage};
 use crate::attribute::Resource;
 use crate::id::JobId;
 use crate::value::{Resources, Value};
@@ -56,6 +56,8 @@ pub struct Run {
     /// When the script ended, the disk or the quota of its output was full.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_output_disk_full: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub full_disk: Option<Box<FullDisk>>,
     /// The `runjob` hooks have yet to answer, and no host knows of the attempt.
     #[serde(default, skip_serializing_if = "is_default")]
     pub awaits_hooks: bool,
@@ -160,6 +162,7 @@ impl Run {
             undelivered: None,
             is_exiting: false,
             is_output_disk_full: false,
+            full_disk: None,
             awaits_hooks: false,
             rate: 0,
             is_preempted: false,

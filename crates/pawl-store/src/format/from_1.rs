@@ -294,6 +294,7 @@ fn run(old: OldRun, granted_walltime: Option<u64>) -> Run {
         undelivered: old.undelivered,
         is_exiting: false,
         is_output_disk_full: false,
+        full_disk: None,
         awaits_hooks: !old.is_vetted,
         rate: old.rate,
         is_preempted: old.is_yielding,

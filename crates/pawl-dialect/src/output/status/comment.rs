@@ -31,6 +31,7 @@ pub fn comment(view: &JobView, dialect: Dialect) -> Option<String> {
         if run.is_output_disk_full {
             parts.push(Run::OUTPUT_DISK_FULL.into());
         }
+        parts.extend(run.full_disk.as_ref().map(|disk| disk.why.clone()));
         parts.extend(run.undelivered.clone());
     }
     Some(parts.join("; "))

@@ -11,6 +11,7 @@ use rustix::fs::{AtFlags, CWD, Statx};
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
+use std::time::SystemTime;
 
 /// The local file systems that show no block device.
 const LOCAL_KINDS: [&str; 7] = ["tmpfs", "ramfs", "rootfs", "overlay", "btrfs", "zfs", "bcachefs"];
@@ -27,6 +28,8 @@ pub struct Disk {
     /// Since the job began.
     pub most_free_bytes: u64,
     pub most_free_inodes: u64,
+    /// When it was last seen with room, or else when the job began.
+    pub last_well: SystemTime,
 }
 
 /// The mounts are asked before `statfs`, which waits for a file server. A `/tmp` that hangs must not hold up every job.
@@ -63,6 +66,7 @@ pub fn find(spec: &Spec, owner: Uid, local_scratch: Option<&Path>) -> Vec<Disk> 
                 tops: vec![top],
                 most_free_bytes: space.free_bytes,
                 most_free_inodes: space.free_inodes,
+                last_well: SystemTime::now(),
             });
         }
     }

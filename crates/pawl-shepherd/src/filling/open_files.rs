@@ -1,4 +1,4 @@
-//! Which files the processes of a job's owner have open, how much they have written, and whether they are the job's.
+//! Which files the processes of a job's owner have open, whether they are the job's, and how much the job has written.
 
 use crate::record::Spec;
 use crate::shared_memory::look_at;
@@ -28,7 +28,6 @@ pub struct OpenFiles {
     pub nameless: HashMap<FileId, Statx>,
     /// In bytes. It includes all that the shepherd and its earlier jobs have.
     pub written_by_job: u64,
-    pub written_by_others: u64,
 }
 
 /// The bytes that a process and the children that it has waited for have written, to anything.
@@ -62,8 +61,6 @@ impl OpenFiles {
             }
             if is_of_job {
                 open.written_by_job += written_by(pid).unwrap_or(0);
-            } else if of_owner.contains(&pid) {
-                open.written_by_others += written_by(pid).unwrap_or(0);
             }
         }
         open

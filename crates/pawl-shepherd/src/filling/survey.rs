@@ -1,4 +1,5 @@
-//! Finding what a job's owner has in the temporary folders, and which of it the job has made.
+//! Finding what a job's owner has in the temporary folders, and who is using it. A file is recent if it was made
+//! since the owner last had no job on the node.
 
 use super::open_files::{FileId, OpenFiles};
 use super::verdict::Shares;
@@ -7,7 +8,6 @@ use crate::record::{LaunchTimes, OlderFiles};
 use crate::shared_memory::charge::Charges;
 use crate::shared_memory::{CLOCK_TICK, MOST_DEPTH, birth, is_on_same_device, kind, knows_birth, look_at, open, time};
 use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, SeekFrom, Statx, StatxAttributes};
-use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
@@ -74,8 +74,10 @@ pub struct Cgroups {
 pub struct Evidence {
     pub owner: u32,
     pub times: LaunchTimes,
-    /// The name of the job's folder, for as long as that is yet to be removed.
-    pub own_folder: Option<PathBuf>,
+    /// The name of the job's folder.
+    pub own_folder: PathBuf,
+    /// The job's folder has been cleared up, so what it still holds is there to stay.
+    pub is_cleared_up: bool,
     /// What must stay, with all that is in it.
     pub kept: HashSet<PathBuf>,
     pub open: OpenFiles,
@@ -92,39 +94,42 @@ pub struct Link {
     pub path: PathBuf,
 }
 
-/// A file or a folder that may be removed.
-pub struct NewFile {
-    /// All its names, of which there is at least one.
+/// A file or a folder that may be removed, or that goes with the job that has it.
+pub struct RecentFile {
+    /// All its names. One that is in use may have none.
     pub links: Vec<Link>,
     pub id: FileId,
     pub bytes: u64,
-    /// If its maker is unknown, the least that the maker has written.
+    pub born: SystemTime,
+    pub written: SystemTime,
+    pub holder: Holder,
+    /// If its holder is unknown, the least that its maker has written.
     pub least_written: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holder {
+    Job,
+    /// Another job that runs, or a login.
+    Other,
+    /// Nothing has it, and it is not of this job's making.
+    Nobody,
+    Unknown,
 }
 
 #[derive(Default)]
 pub struct Survey {
     pub shares: Shares,
-    pub files: Vec<NewFile>,
-    /// The place in the list of the temporary folder that has most of the job's files.
-    pub main_top: usize,
+    pub files: Vec<RecentFile>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
     Open,
-    OwnFolder,
+    /// That of a job that runs.
+    JobFolder(Holder),
     /// Nothing here is removed.
     Kept,
-}
-
-#[derive(Clone, Copy)]
-enum Maker {
-    Job,
-    Unknown,
-    /// Another job that runs, or a login.
-    Rival,
-    EndedJob,
 }
 
 /// A folder that is yet to be searched.
@@ -139,6 +144,7 @@ struct Search<'a> {
     tops: &'a [Top],
     top: usize,
     measure: Measure,
+    lately: SystemTime,
     /// For each file that has several names, those found so far that could be removed.
     linked: HashMap<FileId, Vec<Link>>,
     /// A deep tree is searched in parts, since each level holds two descriptors.
@@ -148,21 +154,21 @@ struct Search<'a> {
     survey: Survey,
 }
 
-pub fn take(evidence: &Evidence, tops: &[Top], measure: Measure) -> Survey {
+/// `lately` is the moment from which `Shares::written_lately` counts.
+pub fn take(evidence: &Evidence, tops: &[Top], measure: Measure, lately: SystemTime) -> Survey {
     let mut search = Search {
         evidence,
         tops,
         top: 0,
         measure,
+        lately,
         linked: HashMap::new(),
         pending: Vec::new(),
         listed: 0,
         survey: Survey::default(),
     };
-    let mut most = 0;
     for (at, top) in tops.iter().enumerate() {
         search.top = at;
-        let before = search.of_job();
         let is_kept = top.path.ancestors().any(|path| evidence.kept.contains(path));
         let place = if is_kept { Place::Kept } else { Place::Open };
         search.pending.push(Pending { path: PathBuf::new(), id: FileId::of(&top.found), place });
@@ -174,17 +180,10 @@ pub fn take(evidence: &Evidence, tops: &[Top], measure: Measure) -> Survey {
                 search.walk(&folder, &found, &path, place, 0);
             }
         }
-        if search.of_job() - before > most {
-            most = search.of_job() - before;
-            search.survey.main_top = at;
-        }
-    }
-    if measure == Measure::Bytes {
-        search.drop_what_job_has_not_written();
     }
     for (id, found) in &evidence.open.nameless {
         if found.stx_uid == evidence.owner && tops.iter().any(|top| is_on_same_device(&top.found, found)) {
-            search.count_nameless(found, evidence.open.of_job.contains(id));
+            search.count_nameless(found, if evidence.open.of_job.contains(id) { Holder::Job } else { Holder::Other });
         }
     }
     search.survey
@@ -192,6 +191,11 @@ pub fn take(evidence: &Evidence, tops: &[Top], measure: Measure) -> Survey {
 
 fn bytes(found: &Statx) -> u64 {
     if kind(found) == FileType::Directory { 0 } else { found.stx_blocks.saturating_mul(512) }
+}
+
+/// A copy may have been given any time, so the file's birth and its last change bound it. A folder counts by its birth.
+fn last_write(found: &Statx, born: SystemTime) -> SystemTime {
+    if kind(found) == FileType::Directory { born } else { time(found.stx_mtime).min(time(found.stx_ctime)).max(born) }
 }
 
 /// Room that was allocated and never written counts as a hole.
@@ -211,56 +215,66 @@ fn is_name_of_job_folder(name: &OsStr) -> bool {
     rest.starts_with("spare.") || rest.rsplit('.').take(2).any(is_digest)
 }
 
-impl Search<'_> {
-    /// A job cannot have made more than it has written. The rest is of a login or of another job.
-    fn drop_what_job_has_not_written(&mut self) {
-        let Some(mut left) = self.evidence.written else { return };
-        let written_by_others = self.evidence.open.written_by_others;
-        let Survey { shares, files, .. } = &mut self.survey;
-        files.sort_by_key(|file| Reverse(file.least_written));
-        files.retain(|file| {
-            if file.least_written <= left {
-                left -= file.least_written;
-                return true;
-            }
-            shares.doubtful = shares.doubtful.saturating_sub(file.bytes);
-            if file.least_written <= written_by_others {
-                shares.largest_rival = shares.largest_rival.max(file.bytes);
-            }
-            false
-        });
+impl RecentFile {
+    fn new(found: &Statx, born: SystemTime) -> Self {
+        Self {
+            links: Vec::new(),
+            id: FileId::of(found),
+            bytes: bytes(found),
+            born,
+            written: last_write(found, born),
+            holder: Holder::Unknown,
+            least_written: 0,
+        }
     }
+}
 
+impl Search<'_> {
     /// Whether one more path may be kept in memory, which it is then taken to be.
     fn has_room_for(&mut self, path: &Path, is_large: bool) -> bool {
         let has_room = self.listed < if is_large { 2 * MOST_LISTED } else { MOST_LISTED };
         if has_room {
-            self.listed += size_of::<NewFile>() + size_of::<Link>() + path.as_os_str().len();
+            self.listed += size_of::<RecentFile>() + size_of::<Link>() + path.as_os_str().len();
         }
         has_room
     }
 
-    fn of_job(&self) -> u64 {
-        self.survey.shares.proven + self.survey.shares.doubtful
+    fn is_in_run(&self, moment: SystemTime) -> bool {
+        moment + CLOCK_TICK >= self.evidence.times.launched
     }
 
-    fn note_rival(&mut self, amount: u64) {
-        self.survey.shares.largest_rival = self.survey.shares.largest_rival.max(amount);
+    fn add_to_shares(&mut self, file: &RecentFile) {
+        let amount = self.measure.of(file.bytes);
+        if self.is_in_run(file.written) {
+            self.survey.shares.written_in_run += amount;
+        }
+        if self.is_in_run(file.born) {
+            self.survey.shares.made_in_run += amount;
+        }
+        if file.written >= self.lately {
+            self.survey.shares.written_lately += amount;
+        }
     }
 
-    /// Such a file goes with the last process that has it open, however old it is.
-    fn count_nameless(&mut self, found: &Statx, is_of_job: bool) {
-        let amount = self.measure.of(bytes(found));
+    /// Such a file goes with the last process that has it open, however old it is. So it counts as made when it was last
+    /// written.
+    fn count_nameless(&mut self, found: &Statx, holder: Holder) {
+        let file = RecentFile { holder, ..RecentFile::new(found, time(found.stx_mtime)) };
+        let amount = self.measure.of(file.bytes);
         self.survey.shares.of_owner += amount;
-        if time(found.stx_mtime) + CLOCK_TICK < self.evidence.times.launched {
-            return;
+        if amount > 0 && file.written + CLOCK_TICK >= self.evidence.times.owner_busy_since {
+            self.add_to_shares(&file);
+            self.survey.files.push(file);
         }
-        self.survey.shares.recent += amount;
-        if is_of_job {
-            self.survey.shares.proven += amount;
-        } else {
-            self.note_rival(amount);
+    }
+
+    fn place_in_job_folder(&self, folder: &OwnedFd, name: &OsStr, found: &Statx) -> Place {
+        if self.evidence.own_folder == Path::new(name) {
+            return if self.evidence.is_cleared_up { Place::Kept } else { Place::JobFolder(Holder::Job) };
         }
+        let is_running =
+            found.stx_uid == self.evidence.owner && open(folder, name, found).is_some_and(|inner| is_in_use(&inner));
+        if is_running { Place::JobFolder(Holder::Other) } else { Place::Kept }
     }
 
     fn walk(&mut self, folder: &OwnedFd, own: &Statx, path: &Path, place: Place, depth: usize) {
@@ -285,8 +299,8 @@ impl Search<'_> {
             let is_folder = kind(&found) == FileType::Directory;
             let is_job_folder = is_folder && is_name_of_job_folder(name);
             let place = match place {
-                _ if is_job_folder && self.evidence.own_folder.as_deref() == Some(Path::new(name)) => Place::OwnFolder,
-                Place::Open if is_job_folder || self.evidence.kept.contains(&top.path.join(&path)) => Place::Kept,
+                Place::Open | Place::Kept if is_job_folder => self.place_in_job_folder(folder, name, &found),
+                Place::Open if self.evidence.kept.contains(&top.path.join(&path)) => Place::Kept,
                 place => place,
             };
             if is_folder && path.as_os_str().len() <= LONGEST_PATH && self.may_hold_new_files(&found) {
@@ -295,11 +309,7 @@ impl Search<'_> {
                         self.pending.push(Pending { path: path.clone(), id: FileId::of(&found), place });
                     }
                 } else if let Some(inner) = open(folder, name, &found) {
-                    let before = self.survey.shares.recent;
                     self.walk(&inner, &found, &path, place, depth + 1);
-                    if is_job_folder && place == Place::Kept && is_in_use(&inner) {
-                        self.note_rival(self.survey.shares.recent - before);
-                    }
                 }
             }
             if found.stx_uid == self.evidence.owner {
@@ -321,81 +331,77 @@ impl Search<'_> {
         (self.may_write(folder) || may_pass) && !older.is_some_and(|older| older.unlisted.contains(&folder.stx_ino))
     }
 
-    fn is_born_since(&self, found: &Statx, moment: SystemTime) -> bool {
-        let Some(born) = birth(found, self.tops[self.top].older.as_ref()) else { return false };
+    /// None unless the file is recent.
+    fn recent_birth(&self, found: &Statx) -> Option<SystemTime> {
+        let born = birth(found, self.tops[self.top].older.as_ref())?;
         // An old file that has been moved here was not on the list.
         let born = if knows_birth(found) { born } else { born.min(time(found.stx_mtime)) };
         // A birth in the future was before the clock was set back.
-        born + CLOCK_TICK >= moment && born <= SystemTime::now()
+        (born + CLOCK_TICK >= self.evidence.times.owner_busy_since && born <= SystemTime::now()).then_some(born)
     }
 
     /// For an entry of the owner's.
     fn count(&mut self, folder: &OwnedFd, path: PathBuf, found: &Statx, place: Place) {
         let id = FileId::of(found);
         let amount = self.measure.of(bytes(found));
-        let LaunchTimes { launched, owner_busy_since } = self.evidence.times;
-        let is_recent = self.is_born_since(found, owner_busy_since) && time(found.stx_ctime) + CLOCK_TICK >= launched;
         let has_other_name = kind(found) != FileType::Directory && found.stx_nlink > 1;
-        if !has_other_name || !self.linked.contains_key(&id) {
-            self.survey.shares.of_owner += amount;
-            if is_recent {
-                self.survey.shares.recent += amount;
-            }
-            if is_recent && place == Place::OwnFolder {
-                self.survey.shares.proven += amount;
-            }
-        }
+        let is_first_name = !has_other_name || !self.linked.contains_key(&id);
         if has_other_name {
             self.linked.entry(id).or_default();
         }
-        if !is_recent || place != Place::Open || amount == 0 {
+        if is_first_name {
+            self.survey.shares.of_owner += amount;
+        }
+        let Some(born) = self.recent_birth(found) else { return };
+        let mut file = RecentFile::new(found, born);
+        if is_first_name {
+            self.add_to_shares(&file);
+        }
+        if place == Place::Kept || amount == 0 || !self.has_room_for(&path, amount >= LARGE) {
             return;
         }
         let name = path.file_name().unwrap_or_default().to_owned();
-        let mut links = Vec::new();
-        if self.has_room_for(&path, amount >= LARGE) {
-            links.push(Link { top: self.top, path });
+        file.links.push(Link { top: self.top, path });
+        if let Place::JobFolder(holder) = place {
+            if is_first_name {
+                self.survey.files.push(RecentFile { holder, ..file });
+            }
+            return;
         }
         // Its room is free only once every name is gone.
         if let Some(known) = self.linked.get_mut(&id) {
-            known.append(&mut links);
+            known.append(&mut file.links);
             if known.len() < found.stx_nlink as usize {
                 return;
             }
-            links = std::mem::take(known);
+            file.links = std::mem::take(known);
         }
-        let is_new = self.is_born_since(found, launched);
-        let mut file = NewFile { links, id, bytes: bytes(found), least_written: 0 };
-        match self.maker(folder, &name, found) {
-            Maker::Job if is_new => self.survey.shares.proven += amount,
-            Maker::Unknown if is_new => {
-                self.survey.shares.doubtful += amount;
-                file.least_written = least_written(folder, &name, found);
-            }
-            Maker::Rival => return self.note_rival(amount),
-            _ => return,
+        file.holder = match self.holder(folder, &name, found) {
+            Holder::Unknown if !self.is_in_run(born) => Holder::Nobody,
+            holder => holder,
+        };
+        if file.holder == Holder::Unknown {
+            file.least_written = least_written(folder, &name, found);
         }
-        if !file.links.is_empty() {
-            self.survey.files.push(file);
-        }
+        self.survey.files.push(file);
     }
 
-    fn maker(&self, folder: &OwnedFd, name: &OsStr, found: &Statx) -> Maker {
+    fn holder(&self, folder: &OwnedFd, name: &OsStr, found: &Statx) -> Holder {
         let Evidence { open: open_files, cgroups, .. } = self.evidence;
         if open_files.of_job.contains(&FileId::of(found)) {
-            return Maker::Job;
+            return Holder::Job;
         }
         if open_files.of_others.contains(&FileId::of(found)) {
-            return Maker::Rival;
+            return Holder::Other;
         }
         let shows_charge =
             self.tops[self.top].is_in_memory && kind(found) == FileType::RegularFile && bytes(found) >= LARGE;
-        let Some(cgroups) = cgroups.as_ref().filter(|_| shows_charge) else { return Maker::Unknown };
+        let Some(cgroups) = cgroups.as_ref().filter(|_| shows_charge) else { return Holder::Unknown };
         match open(folder, name, found).and_then(|file| cgroups.charges.cgroup_of(file, 0)) {
-            None => Maker::Unknown,
-            Some(cgroup) if cgroup == cgroups.of_job => Maker::Job,
-            Some(cgroup) if cgroups.of_ended_jobs.contains(&cgroup) => Maker::EndedJob,
-            Some(_) => Maker::Rival,
+            None => Holder::Unknown,
+            Some(cgroup) if cgroup == cgroups.of_job => Holder::Job,
+            Some(cgroup) if cgroups.of_ended_jobs.contains(&cgroup) => Holder::Nobody,
+            Some(_) => Holder::Other,
         }
     }
 }
@@ -418,7 +424,8 @@ mod tests {
         Evidence {
             owner: Uid::effective().as_raw(),
             times: LaunchTimes { launched, owner_busy_since: launched },
-            own_folder: Some(OWN_FOLDER.into()),
+            own_folder: OWN_FOLDER.into(),
+            is_cleared_up: false,
             kept: HashSet::new(),
             open: OpenFiles::default(),
             written: None,
@@ -426,28 +433,27 @@ mod tests {
         }
     }
 
-    fn names(files: &[NewFile]) -> Vec<&str> {
-        let links = files.iter().flat_map(|file| &file.links);
+    /// Of those that nothing has.
+    fn names(files: &[RecentFile]) -> Vec<&str> {
+        let unused = files.iter().filter(|file| matches!(file.holder, Holder::Unknown | Holder::Nobody));
+        let links = unused.flat_map(|file| &file.links);
         let mut names = Vec::from_iter(links.map(|link| link.path.to_str().unwrap()));
         names.sort_unstable();
         names
     }
 
     #[test]
-    fn a_closed_file_that_is_larger_than_all_a_job_has_written_is_not_its_own() {
+    fn a_file_of_the_owners_earlier_job_may_go_but_is_not_this_jobs() {
         let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join("own"), vec![1; 1 << 20]).unwrap();
-        std::fs::write(folder.path().join("download"), vec![1; 4 << 20]).unwrap();
-        let tops = [top_at(folder.path())];
-        let mut evidence = Evidence { written: Some(2 << 20), ..evidence_since(SystemTime::UNIX_EPOCH) };
-        let Survey { shares, files, .. } = take(&evidence, &tops, Measure::Bytes);
-        assert_eq!(names(&files), ["own"]);
-        assert_eq!([shares.doubtful, shares.largest_rival], [files[0].bytes, 0]);
-
-        evidence.open.written_by_others = 5 << 20;
-        assert!(take(&evidence, &tops, Measure::Bytes).shares.largest_rival >= 4 << 20);
-        evidence.written = Some(5 << 20);
-        assert_eq!(names(&take(&evidence, &tops, Measure::Bytes).files), ["download", "own"]);
+        std::fs::write(folder.path().join("earlier"), "data").unwrap();
+        let launched = SystemTime::now() + 2 * CLOCK_TICK;
+        let times = LaunchTimes { launched, owner_busy_since: SystemTime::UNIX_EPOCH };
+        let evidence = Evidence { times, ..evidence_since(launched) };
+        let Survey { shares, files } =
+            take(&evidence, &[top_at(folder.path())], Measure::Inodes, SystemTime::UNIX_EPOCH);
+        assert_eq!(names(&files), ["earlier"]);
+        assert!(files[0].holder == Holder::Nobody);
+        assert_eq!([shares.made_in_run, shares.written_lately], [0, 1]);
     }
 
     #[test]
@@ -457,7 +463,8 @@ mod tests {
         std::fs::create_dir_all(folder.path().join(&deep)).unwrap();
         let file = deep + "file";
         std::fs::write(folder.path().join(&file), vec![1; 1 << 20]).unwrap();
-        let survey = take(&evidence_since(SystemTime::UNIX_EPOCH), &[top_at(folder.path())], Measure::Bytes);
+        let since = SystemTime::UNIX_EPOCH;
+        let survey = take(&evidence_since(since), &[top_at(folder.path())], Measure::Bytes, since);
         assert_eq!(names(&survey.files), [file.as_str()]);
     }
 
@@ -489,11 +496,12 @@ mod tests {
             open: OpenFiles { of_others: [FileId::of(&found("held"))].into(), ..OpenFiles::default() },
             ..evidence_since(launched)
         };
-        let Survey { shares, files, .. } = take(&evidence, &tops, Measure::Inodes);
+        let Survey { shares, files } = take(&evidence, &tops, Measure::Inodes, launched);
         assert_eq!(names(&files), ["again", "link", "pbs.7.head", "pbs.7.head/file"]);
-        assert_eq!([shares.of_owner, shares.recent, shares.proven, shares.doubtful], [12, 11, 2, 3]);
+        assert_eq!([shares.of_owner, shares.made_in_run], [12, 11]);
+        assert_eq!(files.iter().filter(|file| file.holder == Holder::Job).count(), 2);
 
         evidence.owner += 1;
-        assert!(take(&evidence, &tops, Measure::Inodes).files.is_empty());
+        assert!(take(&evidence, &tops, Measure::Inodes, launched).files.is_empty());
     }
 }

@@ -1,7 +1,6 @@
-//! Whether a job is what has filled a disk or the memory, from the amounts alone.
+//! Whether a job's owner is who has filled a disk or the memory, from the amounts alone.
 
 use crate::disk_use::is_most;
-use std::time::Duration;
 
 /// The room of one kind, in bytes or in inodes.
 #[derive(Clone, Copy)]
@@ -19,6 +18,15 @@ impl Level {
         self.free < self.least
     }
 
+    pub fn is_cured_by(self, freed: u64) -> bool {
+        self.free.saturating_add(freed) >= self.least
+    }
+
+    /// Whether so much is over half of what it has grown by since the job began.
+    pub fn has_grown_by(self, amount: u64) -> bool {
+        is_most(amount, self.most_free.saturating_sub(self.free))
+    }
+
     /// What must go for the node to take jobs again.
     pub fn lack(self) -> u64 {
         (2 * self.least).saturating_sub(self.free)
@@ -30,103 +38,57 @@ impl Level {
     }
 }
 
-/// What the job's owner has in the temporary folders.
+/// What the job's owner has in the temporary folders. All but the first count only recent files.
 #[derive(Clone, Copy, Default)]
 pub struct Shares {
     pub of_owner: u64,
-    /// The part of that which has been written since the job began, by it or by the owner's other jobs.
-    pub recent: u64,
-    /// The part of `recent` that is shown to be the job's, and would go with it.
-    pub proven: u64,
-    /// The part that was made while the job ran and could be removed, with nothing to show who made it.
-    pub doubtful: u64,
-    /// The largest file or job's folder there that something else which still runs is shown to have.
-    pub largest_rival: u64,
+    pub written_in_run: u64,
+    pub made_in_run: u64,
+    /// Since shortly before the disk was last seen with room, or else before the job began.
+    pub written_lately: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Cleared,
-    Suspected,
-    Proven,
-}
-
-pub fn judge(level: Level, shares: Shares) -> Verdict {
-    let of_job = shares.proven.saturating_add(shares.doubtful);
-    let has_become_full = level.is_full() && level.most_free >= level.least;
-    let is_owners_doing = is_most(shares.recent, level.most_free.saturating_sub(level.free));
+pub fn is_owners_doing(level: Level, shares: Shares) -> bool {
     // Whoever adds the last few blocks to a disk that others have filled is not the cause.
     let is_trifle = shares.of_owner < level.least.max(level.total / 100);
-    let would_cure = level.free.saturating_add(of_job) >= level.least;
-    let is_outdone = of_job < shares.largest_rival / 2;
-    if !has_become_full || !is_owners_doing || is_trifle || !would_cure || is_outdone {
-        Verdict::Cleared
-    } else if shares.proven >= shares.doubtful {
-        Verdict::Proven
-    } else {
-        Verdict::Suspected
-    }
-}
-
-impl Verdict {
-    /// For a running job of this age. A suspect waits, so that a job which is ending or is proven to be the cause goes
-    /// first. Among suspects the youngest does, since its start lies closest to the making of the files.
-    pub fn stops_job(self, full_for: Duration, age: Duration) -> bool {
-        match self {
-            Self::Cleared => false,
-            Self::Suspected => full_for.as_secs() >= 2 + u64::from(age.as_secs().max(1).ilog2()),
-            Self::Proven => true,
-        }
-    }
+    let was_writing = level.is_cured_by(shares.written_lately);
+    let has_filled_in_run = level.has_grown_by(shares.written_in_run) && level.is_cured_by(shares.made_in_run);
+    // This holds too for a job that began when the disk was full.
+    let has_most_of_disk = is_most(shares.written_lately, level.total.saturating_sub(level.free));
+    level.is_full() && !is_trifle && was_writing && (has_filled_in_run || has_most_of_disk)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Verdict::{Cleared, Proven, Suspected};
     use super::*;
 
-    const FULL: Level = Level { total: 1000, free: 0, most_free: 600, least: 10 };
+    const FULL: Level = Level { total: 1000, free: 0, most_free: 400, least: 10 };
 
-    fn alone(proven: u64, doubtful: u64) -> Shares {
-        Shares { of_owner: proven + doubtful, recent: proven + doubtful, proven, doubtful, largest_rival: 0 }
+    fn all_new(amount: u64) -> Shares {
+        Shares { of_owner: amount, written_in_run: amount, made_in_run: amount, written_lately: amount }
     }
 
     #[test]
-    fn a_job_is_blamed_only_for_a_disk_that_has_become_full() {
-        assert_eq!(judge(FULL, alone(600, 0)), Proven);
-        assert_eq!(judge(FULL, alone(1, 599)), Suspected);
-        assert_eq!(judge(Level { free: 10, ..FULL }, alone(590, 0)), Cleared);
-        assert_eq!(judge(Level { most_free: 9, ..FULL }, alone(20, 0)), Cleared);
+    fn an_owner_is_blamed_only_for_a_disk_that_is_full() {
+        assert!(is_owners_doing(FULL, all_new(400)));
+        assert!(!is_owners_doing(Level { free: 10, ..FULL }, all_new(390)));
     }
 
     #[test]
-    fn a_job_is_not_blamed_for_what_other_accounts_have_written() {
-        assert_eq!(judge(FULL, alone(300, 0)), Cleared);
-        assert_eq!(judge(FULL, Shares { of_owner: 450, ..alone(50, 0) }), Cleared);
+    fn an_owner_is_not_blamed_for_what_other_accounts_have_written() {
+        assert!(!is_owners_doing(FULL, all_new(200)));
+        assert!(!is_owners_doing(FULL, Shares { written_lately: 1, ..all_new(300) }));
         let barely = Level { free: 8, most_free: 11, ..FULL };
-        assert_eq!(judge(barely, alone(3, 0)), Cleared);
-        assert_eq!(judge(barely, Shares { of_owner: 400, ..alone(3, 0) }), Proven);
-        assert_eq!(judge(Level { total: 100_000, ..FULL }, alone(600, 0)), Cleared);
+        assert!(!is_owners_doing(barely, all_new(3)));
+        assert!(is_owners_doing(barely, Shares { of_owner: 400, ..all_new(3) }));
     }
 
     #[test]
-    fn of_one_users_jobs_those_with_a_large_part_are_blamed() {
-        let beside = |own, largest_rival| Shares { of_owner: 600, recent: 600, largest_rival, ..alone(own, 0) };
-        assert_eq!(judge(FULL, beside(140, 160)), Proven);
-        assert_eq!(judge(FULL, beside(50, 550)), Cleared);
-        // The rest is of jobs that have ended.
-        assert_eq!(judge(FULL, beside(50, 0)), Proven);
-        assert_eq!(judge(FULL, beside(9, 0)), Cleared);
-    }
-
-    #[test]
-    fn the_youngest_suspect_is_stopped_first() {
-        let seconds = Duration::from_secs;
-        assert!(Proven.stops_job(seconds(0), seconds(3600)));
-        assert!(!Suspected.stops_job(seconds(1), seconds(0)));
-        assert!(Suspected.stops_job(seconds(5), seconds(10)));
-        assert!(!Suspected.stops_job(seconds(5), seconds(3600)));
-        assert!(!Cleared.stops_job(seconds(3600), seconds(10)));
+    fn a_job_that_begins_on_a_full_disk_does_not_escape() {
+        let began_full = Level { most_free: 0, ..FULL };
+        assert!(is_owners_doing(began_full, all_new(120)));
+        assert!(is_owners_doing(began_full, Shares { of_owner: 900, written_lately: 900, ..all_new(0) }));
+        assert!(!is_owners_doing(began_full, Shares { made_in_run: 0, ..all_new(120) }));
     }
 
     #[test]

@@ -5,7 +5,6 @@ use super::reuse::Reuse;
 use super::shepherd::Shepherd;
 use super::{blame, copy};
 use crate::files::{cleanup, full_disk, staging};
-use crate::filling::Clearance;
 use crate::launch::job_folder;
 use crate::launch::login::start_file;
 use crate::launch::spawn::spawn_helper;
@@ -128,11 +127,11 @@ impl Shepherd<'_> {
         {
             cgroup.kill_all();
         }
-        let mut clearance = None;
+        let mut removal = None;
         if is_over {
             let uncopied = self.uncopied(undelivered.is_some());
             self.clear_shared_memory(&uncopied);
-            clearance = self.filling.clear(self.spec, self.reporter.process(), &uncopied);
+            removal = self.filling.clear(self.spec, self.reporter.process(), &uncopied);
         } else {
             shared_memory::keep_results(self.spec, self.reporter.process(), &[]);
         }
@@ -146,15 +145,18 @@ impl Shepherd<'_> {
             stopped,
             undelivered,
             is_output_disk_full,
+            full_disk: None,
             was_memory_taken,
             wants_rerun,
             age: 0,
         };
-        if let Some(Clearance { why, log }) = clearance {
-            for line in log {
-                self.reporter.log(line);
-            }
+        self.log_removals();
+        if let Some(why) = removal {
             blame::note_filled_node(&mut ending, why);
+        }
+        if matches!(ending.outcome, Outcome::Exited(_) | Outcome::Signalled(_)) {
+            let has_failed = ending.outcome != Outcome::Exited(0) && !ending.stopped;
+            ending.full_disk = self.filling.full_disk(self.spec, has_failed).map(Box::new);
         }
         ending
     }

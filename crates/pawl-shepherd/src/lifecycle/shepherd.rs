@@ -255,6 +255,7 @@ impl<'a> Shepherd<'a> {
                 } else if let Some(why) = self.filling.look(self.spec) {
                     self.terminate(delay).blame(Overrun::new(Outcome::FilledNode(why.clone()), &why));
                 }
+                self.log_removals();
             }
         }
         let now = Instant::now();
@@ -267,6 +268,12 @@ impl<'a> Shepherd<'a> {
             _ => now + self.meter.time_left(self.spec).unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP),
         };
         next.min(self.next_sample)
+    }
+
+    pub fn log_removals(&mut self) {
+        for line in std::mem::take(&mut self.filling.log) {
+            self.reporter.log(line);
+        }
     }
 
     fn sample(&mut self) {

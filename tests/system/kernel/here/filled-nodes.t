@@ -79,9 +79,57 @@ The owner's other job on the node goes on, and keeps its file. Nor is it blamed 
   $ rm temporary/{wanted,log}; comment null
   null
 
-A file that is older than the job is never removed. A user who has filled a node with one gets no other.
+Another user's jobs that fail meanwhile run again, or say why they failed. The owner's own failure is not excused.
 
-  $ filler=$(submit 'cat /dev/zero >>/srv/temporary/old; true'); wait_state $filler F; comment 'ERROR.*has filled'; next=$(submit true)
+  $ for node in box other; do qmgr -c "set node $node resources_available.ncpus=4"; done
+  $ victim='id=${PBS_JOBID%%.*}; [ -e /srv/failed.$id ] && exit 0; touch /srv/up.$id
+  > while head -c 4K /dev/zero >>$TMPDIR/data; do sleep 0.05; done; touch /srv/failed.$id; exit 1'
+  $ again=$(as bert qsub -l host=box -o /dev/null -j oe <<<"$victim" | cut -d. -f1); wait_up $again
+  $ once=$(as bert qsub -l host=box -r n -o /dev/null -j oe <<<"$victim" | cut -d. -f1); wait_up $once
+  $ own=$(submit -l host=box "$victim"); wait_up $own
+  $ filler=$(submit -l host=box "trap '' TERM; cat /dev/zero >/srv/temporary/ballast
+  > for id in $again $once $own; do until [ -e /srv/failed.\$id ]; do sleep 0.1; done; done"); wait_state $filler F
+  $ for job in $again $once $own; do wait_state $job F; job_attr $job Exit_status; job_attr $job run_count; done | xargs
+  0 2 1 1 1 1
+  $ for job in $once $own; do job_attr $job comment | sed 's/.* and failed; //'; done
+  /srv/temporary on node box was full while it ran
+  its owner's files filled /srv/temporary on node box while it ran, and the newest may have been removed
+
+With several elements on a node, each of which exits when the disk is full, the array gets to its end and leaves room.
+
+  $ has_room() { (($(stat -f -c '%a * 20 >= %b' $1))); }
+  $ array=$(submit -J 1-24 'cat /dev/zero >${TMPDIR%/pbs.*}/element.$PBS_ARRAY_INDEX'); wait_state "$array" F
+  $ for node in box other; do eventually says '^free$' node_attr $node state; done; has_room temporary && has_room second
+  $ rm -f {temporary,second}/element.*; comment null
+  null
+
+So it does on a disk that the node does not need, and where a file does not show who made it.
+
+  $ truncate -s 48M image; mkfs.ext4 -q -N 2000 image; mount -o loop image /var/tmp; chmod 1777 /var/tmp
+  $ array=$(submit -J 1-12 -l host=box 'cat /dev/zero >/var/tmp/element.$PBS_ARRAY_INDEX'); wait_state "$array" F
+  $ has_room /var/tmp; as bert pawl run -l host=box <<<'head -c 1M /dev/zero >/var/tmp/bert'; rm -f /var/tmp/{bert,element.*}
+
+What was written last goes. A larger result of another job stays, as do an input that was moved there and a login's files.
+
+  $ parts='mkdir /var/tmp/parts; for n in {1..60}; do head -c 1M /dev/zero >/var/tmp/parts/$n; done'
+  $ bystander=$(submit -l host=box "head -c 8M /dev/zero >/var/tmp/result; $PAUSE"); wait_up $bystander
+  $ fate $(submit -l host=box "$parts; sleep 1000"); release $bystander; wait_state $bystander F
+  it filled the disk of node box with files in /var/tmp, so these were removed: * files of ?mb at /var/tmp/parts (glob)
+  $ job_attr $bystander Exit_status; stat -c %s /var/tmp/result; has_room /var/tmp && rm -r /var/tmp/{result,parts}
+  0
+  8388608
+  $ anna sh -c 'head -c 12M /dev/zero >~/input'; fate $(submit -l host=box "mv ~/input /var/tmp; $parts; true")
+  it filled the disk of node box with files in /var/tmp, so these were removed: * files of ?mb at /var/tmp/parts (glob)
+  $ rm -r /var/tmp/{input,parts}
+  $ filler=$(submit -l host=box "$PAUSE; mkdir /var/tmp/parts; for n in {1..2100}; do echo data >/var/tmp/parts/\$n; done; true"); wait_up $filler
+  $ anna sh -c 'mkdir /var/tmp/source; touch $(seq -f /var/tmp/source/%g.c 50)'; release $filler; fate $filler; ls /var/tmp/source | wc -l
+  it filled the inodes of node box with files in /var/tmp, so these were removed: 2?? files of ?mb at /var/tmp/parts (glob)
+  50
+  $ umount -l /var/tmp
+
+A file that is older than the user's jobs on the node is never removed. A user who has filled a node with one gets no other.
+
+  $ filler=$(submit -l host=box 'cat /dev/zero >>/srv/temporary/old; true'); wait_state $filler F; comment 'ERROR.*has filled'; next=$(submit true)
   ERROR the temporary folder /srv/temporary is full - anna has filled it with 8mb in /srv/temporary, so that user's jobs start on no node
   $ as bert pawl run <<<'echo $PAWL_NODE'; job_attr $next comment
   other

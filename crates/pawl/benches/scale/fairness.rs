@@ -95,6 +95,45 @@ async fn dependents(site: &Site) -> anyhow::Result<()> {
     beside(site, &format!("qdel of a job with {count} dependents"), delete_all(site, parent)).await
 }
 
+async fn runone_group(site: &Site) -> anyhow::Result<()> {
+    let count = sized(100_000);
+    let first = submit_many(site, 1, "-walltime=600").await?;
+    let words = format!("depend=runone:{}", first[0].id());
+    beside(site, &format!("{count} jobs joining a runone group"), submit_many(site, count, &words)).await?;
+    let run_and_delete = async {
+        site.run(&["qrun", "-H", "n0", &first[0].id().to_string()]).await?;
+        delete_all(site, first.clone()).await
+    };
+    beside(site, "the start and the end of one of them", run_and_delete).await
+}
+
+/// Each part fits only on the last nodes, so that the search reaches its limit.
+async fn hard_reservations() -> anyhow::Result<()> {
+    let (count, parts) = (sized(10_000), 100);
+    let mut site = Site::new()?;
+    site.let_jobs_stay();
+    site.add_nodes(count, 8).await?;
+    User::connect(&site.home, 1).await?.submit(&format!("array=1-{count} -select=1:ncpus=8 -walltime=86400")).await?;
+    site.until(|counts| counts.started == count as u64).await?;
+    site.add_nodes(parts, 8).await?;
+    let select = Vec::from_iter((1..=parts).map(|part| format!("1:ncpus=1:mem={part}mb"))).join("+");
+    let start = pawl_host::now() + 3600;
+    let request = ReservationRequest {
+        times: vec![(start, start + 300)],
+        edits: vec![Edit::set("Resource_List.select", select)],
+        ..ReservationRequest::default()
+    };
+    let mut user = User::connect(&site.home, 0).await?;
+    let reserve = async {
+        for _ in 0..100 {
+            let reply = user.change(Command::Reserve(Box::new(request.clone()))).await?;
+            ensure!(format!("{reply:?}").contains("examined"), "{reply:?}");
+        }
+        Ok(())
+    };
+    beside(&site, &format!("pbs_rsub at the limit of its search, on {count} nodes"), reserve).await
+}
+
 async fn array_with_holes(site: &Site) -> anyhow::Result<()> {
     let count = sized(1_000_000) as u32;
     let array = submit_many(site, 1, &format!("array=1-{count}")).await?;
@@ -147,7 +186,10 @@ pub async fn run() -> anyhow::Result<()> {
     site.until(|counts| counts.started == 100).await?;
     many_jobs(&site).await?;
     dependents(&site).await?;
+    runone_group(&site).await?;
     array_with_holes(&site).await?;
     standing_reservation(&site).await?;
-    large_variables(&site).await
+    large_variables(&site).await?;
+    drop(site);
+    hard_reservations().await
 }

@@ -48,7 +48,7 @@ The options that would conflict with a default mapping work, whether or not the 
   0
   $ ranks select=1:ncpus=2:mpiprocs=2 '/opt/pawl-tests/openmpi5/bin/mpirun -np 1 --rankfile /srv/rankfile /srv/where 2>/dev/null'
   1
-  $ ranks select=1:ncpus=2:mpiprocs=2 /srv/each -np 3 --map-by slot --oversubscribe
+  $ ranks select=1:ncpus=2:mpiprocs=2 /srv/each -np 3 --oversubscribe
   0-1 0-1 0-1
   0-1 0-1 0-1
   $ ranks select=2:ncpus=1 /srv/each --map-by core
@@ -61,7 +61,7 @@ The options that would conflict with a default mapping work, whether or not the 
   > done
   1 1 0 0
   1 1 0 0
-  $ ranks select=1:ncpus=2:mpiprocs=1 /srv/each -np 3 --oversubscribe
+  $ ranks select=1:ncpus=2:mpiprocs=1 /srv/each -np 3 --map-by slot --oversubscribe
   0-1 0-1 0-1
   0-1 0-1 0-1
 

@@ -16,7 +16,8 @@ def scenarios(dialect: ModuleType, seed: int, commands: int) -> Iterator[Scenari
     while commands > 0:
         [family] = chance.choices(dialect.FAMILIES, weights)
         target = chance.choice(family.targets)
-        steps = [step(dialect, chance, family, target) for _ in range(min(family.steps, commands))]
+        drawn = (step(dialect, chance, family, target) for _ in range(min(family.steps, commands)))
+        steps = [each for each in drawn if not re.search(dialect.FATAL, str(each))]
         commands -= len(steps)
         yield Scenario(list(family.watches), list(target.setup), steps)
 

@@ -1,15 +1,19 @@
 """Takes out of output and state whatever two runs on one system would not share."""
 
 import re
+import time
 
-# Commands name only times in this year. Any other time comes from the clock.
-YEAR = 2037
+# Commands name times in a coming year, so that a recording never expires. OpenPBS repeats reservations for three years.
+YEAR = "<YEAR>"
+REAL_YEAR = str(time.gmtime().tm_year + 2)
 DAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
+MONTH_AND_DAY = r"[A-Z][a-z]{2} +\d+"
 CLOCK = [
-    (rf"{DAY} [A-Z][a-z]{{2}} +\d+ [\d:]{{8}} (?!{YEAR})\d{{4}}", "DATE"),
-    (rf"{DAY} [A-Z][a-z]{{2}} +\d+ at [\d:]{{5}}", "DATE"),
-    (rf"(?:Today|{DAY}) \d\d:\d\d", "DATE"),
-    (r"\b1[789]\d{8}\b|\b20\d{8}\b", "SECONDS"),
+    (rf"{DAY} ({MONTH_AND_DAY}(?: [\d:]{{8}})?) {REAL_YEAR}", rf"\1 {YEAR}"),
+    (rf"\b{REAL_YEAR}(?=\d{{8}}\b)", YEAR),
+    (rf"{DAY} ({MONTH_AND_DAY} \d\d:\d\d)(?!:)", r"\1"),
+    (rf"{DAY} {MONTH_AND_DAY} (?:[\d:]{{8}} \d{{4}}|at [\d:]{{5}})|(?:Today|{DAY}) \d\d:\d\d", "DATE"),
+    (r"\b[12]\d{9}\b", "SECONDS"),
 ]
 JOB = re.compile(r"(?<![\w.<])(\d{1,6})(?=\.head|\[)|(?<=\.[oe])(\d{1,6})\b")
 RESERVATION = re.compile(r"\b[RSM]\d{1,6}\b(?!>)")
@@ -41,7 +45,7 @@ class Names:
 
     def reveal(self, word: str) -> str:
         real = {name: real for real, name in self.names.items()}
-        return NAME.sub(lambda found: real[found[0]], word)
+        return NAME.sub(lambda found: real[found[0]], word.replace(YEAR, REAL_YEAR))
 
 
 def unfold(text: str) -> str:

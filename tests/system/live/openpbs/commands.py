@@ -11,6 +11,8 @@ FILES = {
 }
 STOPS = r"^(qdel|qrerun|qsig(?! -s)|qsig -s (SIGKILL|KILL|TERM|9|15) )"
 RESUMES = r"^qsig -s (admin-)?resume"
+# OpenPBS's server hangs on these, as "KIND | USER | LINE". A qdel of a known and an unknown job would crash it.
+FATAL = r"^(begun )?range \| \w+ \| qsig"
 # Their output has jobs' numbers without the server's name.
 BARE_NUMBERS = r"^pbsnodes .*-\w*j"
 
@@ -73,13 +75,13 @@ QSUB = (
     "qsub {missing.sh|job.sh job.sh|.|-N}",
 )
 QALTER = (*(f"qalter {option} {{}}" for option in JOB_OPTIONS), "qalter {-h {u|n|s|uo|x} |-y |}{}")
-QDEL = ("qdel {}", "qdel {-x|-W force|-Wforce -x|-W suppress_email=1} {}", "qdel {-y {}|-W abc {}|{} 9999999.head|}")
+QDEL = ("qdel {}", "qdel {-x|-W force|-Wforce -x|-W suppress_email=1} {}", "qdel {-y {}|-W abc {}|}")
 QHOLD = ("qhold {}", "qhold -h {u|o|s|uo|uos|n|p|x|un|''} {}", "qhold {-y {}|9999999.head {}|}")
 QRLS = ("qrls {}", "qrls -h {u|o|s|uo|uos|n|p|x|un|''} {}", "qrls {-y {}|9999999.head {}|}")
 QRERUN = ("qrerun {}", "qrerun {-W force {}|-W abc {}|-y {}|}")
 QRUN = (
-    "qrun {|-a }-H {'(n1:ncpus=1)'|'(n2:ncpus=1)'} {}",
-    "qrun {-H '(nowhere:ncpus=1)' {}|-H '(n1:ncpus=x)' {}|-y {}|}",
+    "qrun -H {'(n1:ncpus=1)'|'(n2:ncpus=1)'} {}",
+    "qrun {-a -H '(n1:ncpus=1)' {}|-H '(nowhere:ncpus=1)' {}|-H '(n1:ncpus=x)' {}|-y {}|}",
 )
 QSIG = (
     "qsig {|-s SIGKILL |-s KILL |-s TERM |-s 9 |-s 15 }{}",
@@ -126,7 +128,7 @@ QUEUE_QMGR = (
     "qmgr -c 'create queue {{}|new|9new|a.b} queue_type={e|route|abc}'",
 )
 QUEUE_SWITCHES = ("{qenable|qdisable|qstart|qstop} {{}|{}@head|{} nowhere|}",)
-QUEUE_LISTINGS = ("qstat {-Q|-q|-Q -f|-a|-Q -w|-q -G} {}", "qselect -q {}", "qsub -q {} job.sh")
+QUEUE_LISTINGS = ("qstat {-Q|-q|-Q -f|-a|-Q -w|-q -G} {}", "qselect -q {}")
 
 NODE_SETTINGS = (
     "state{=|+=|-=}{offline|free|abc}",
@@ -154,20 +156,28 @@ RESERVATION_OPTIONS = (
     "-M {someone|a@head,b@head}",
     "-U {pbsuser2|+pbsuser1,-pbsuser2|''}",
     "-G {pbsuser2|+pbsuser1,-pbsuser2}",
+    "{-W nothing=1|-W abc|-y}",
+)
+RESERVATION_SIZES = (
     "-l select={1:ncpus=1|2:ncpus=1|1:ncpus=99|1:nothing=1|abc}",
-    "-l {place=scatter|place=abc|walltime=1800|ncpus=2|nothing=1}",
-    "-D {1800|2:00:00|0|abc|-5}",
-    f"-E {{{YEAR}06011300|{YEAR}06011400|{YEAR}06011100|200001010000|abc}}",
-    f"-R {{{YEAR}06011230|{YEAR}06011100|{YEAR}07011200|200001010000|abc}}",
-    "{-W nothing=1|-W abc|-y|-I abc}",
+    "-l {place=scatter|place=abc|walltime=3600|ncpus=2|nothing=1}",
 )
+RESERVATION_ENDS = ("-D {1800|2:00:00|0|abc|-5}", f"-E {{{YEAR}06011330|{YEAR}06011100|200001010000|abc}}")
+RESERVATION_START = f"-R {{{YEAR}06011230|{YEAR}06011100|{YEAR}07011200|200001010000|abc}}"
 RSUB = (
-    *(f"pbs_rsub -I 20 {{}} {option}" for option in RESERVATION_OPTIONS),
-    "pbs_rsub -I 20 {} -r {'FREQ=DAILY;COUNT=2'|'FREQ=WEEKLY;COUNT=3'|FREQ=DAILY|abc}",
-    "pbs_rsub -I 20 {} {-H head|-q nowhere|-W delete_idle_time=600|-W delete_idle_time=x|extra}",
-    f"pbs_rsub {{|-D 3600 -l nothing=1|-R {YEAR}06011200|--job 9999999.head|--hosts nowhere}}",
+    *(f"pbs_rsub -I 20 {{}} -D 3600 {option}" for option in RESERVATION_OPTIONS + RESERVATION_SIZES),
+    *(f"pbs_rsub -I 20 {{}} {option}" for option in RESERVATION_ENDS),
+    f"pbs_rsub -I 20 {RESERVATION_START} -D 3600",
+    "pbs_rsub -I 20 {} -D 3600 -r {'FREQ=DAILY;COUNT=2'|'FREQ=WEEKLY;COUNT=3'|FREQ=DAILY|abc}",
+    "pbs_rsub -I 20 {} -D 3600 {-H head|-q nowhere|-W delete_idle_time=600|-W delete_idle_time=x|extra}",
+    "pbs_rsub {|-D 3600 -l nothing=1|{}|--job 9999999.head|{} -D 3600 --hosts nowhere|{} -D 3600 -I abc}",
 )
-RALTER = (*(f"pbs_ralter -I 20 {option} {{}}" for option in RESERVATION_OPTIONS), "pbs_ralter {{}|-N name|}")
+# With -I, OpenPBS waits in vain for a decision on a change that needs none.
+RALTER = (
+    *(f"pbs_ralter {option} {{}}" for option in RESERVATION_OPTIONS),
+    *(f"pbs_ralter -I 20 {option} {{}}" for option in (*RESERVATION_SIZES, *RESERVATION_ENDS, RESERVATION_START)),
+    "pbs_ralter {{}|-N name|}",
+)
 RDEL = ("pbs_rdel {}", "pbs_rdel {-y {}|{} R9999999.head|}")
 RSTAT = ("pbs_rstat {|-f |-F |-B |-S }{{}|}", "pbs_rstat -y")
 
@@ -182,6 +192,7 @@ FAMILIES = (
     Family(("job", "node"), targets.SCHEDULED, (SUSPENSIONS,), ANYONE, weight=1, steps=2),
     Family(("job",), targets.SUBMISSIONS, (QSUB,), (OWNER,), weight=18),
     Family(("queue",), targets.QUEUES, (QUEUE_QMGR, QUEUE_SWITCHES, QUEUE_LISTINGS), MOSTLY_ROOT, weight=10),
+    Family(("job",), targets.QUEUES, (("qsub -q {} job.sh",),), (OWNER,), weight=1, steps=1),
     Family(("node",), targets.NODES, (NODE_QMGR, PBSNODES), MOSTLY_ROOT, weight=10),
     Family(("reservation", "job"), targets.RESERVATIONS, (RALTER, RDEL, RSTAT), ANYONE, weight=7),
     Family(("reservation",), targets.NEW_RESERVATIONS, (RSUB,), (OWNER,), weight=5, steps=2),

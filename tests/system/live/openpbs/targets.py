@@ -29,6 +29,7 @@ def queue(name: str, settings: str = "queue_type=execution,enabled=true,started=
 
 
 SCHEDULE = root("qmgr -c 'set server scheduling=true'")
+STOP_SCHEDULING = root("qmgr -c 'set server scheduling=false'")
 SUSPEND = root("qsig -s suspend <J1>.head")
 RESERVE = owner(f"pbs_rsub -I 20 -R {YEAR}06011200 -D 3600 -l select=2:ncpus=1")
 JOB = ("<J1>.head", "<J1>.head", "<J1>", "<J1>.head@head")
@@ -37,7 +38,7 @@ ARRAY = sleeper("-J 1-4")
 BEGUN = (ARRAY, start("<J1>[1].head"))
 FIRST_SUBJOB = r"<J1>\[1\]\.head"
 RUNNING = Target("running", (sleeper("-l walltime=1:00:00"), start()), JOB, FIRST)
-SUSPENDED = Target("suspended", (sleeper(), start(), SUSPEND), JOB, FIRST)
+SUSPENDED = Target("suspended", (*RUNNING.setup, SUSPEND), JOB, FIRST)
 
 JOBS = (
     Target("queued", (sleeper(),), JOB),
@@ -64,7 +65,7 @@ JOBS = (
     Target("unknown", (), ("9999999.head", "9999999", "9999999[].head", "9999999[1].head")),
     Target("malformed", (), ("x-y", "''", "9999999[", "9999999..head")),
     Target("another user's", (sleeper(user=OTHER),), JOB),
-    Target("in a reservation", (SCHEDULE, RESERVE, sleeper("-q <R1> -l walltime=600")), JOB),
+    Target("in a reservation", (SCHEDULE, RESERVE, STOP_SCHEDULING, sleeper("-q <R1> -l walltime=600")), JOB),
 )
 # With a second queue to move them to, and a second job to order them against.
 JOBS_WITH_OTHERS = tuple(
@@ -101,4 +102,4 @@ RESERVATIONS = (
     Target("another user's reservation", (SCHEDULE, Step(OTHER, RESERVE.line)), RESERVATION),
     Target("unknown reservation", (SCHEDULE,), ("R9999999.head", "R9999999", "x-y")),
 )
-NEW_RESERVATIONS = (Target("new reservation", (SCHEDULE,), (f"-R {YEAR}06011200 -D 3600",)),)
+NEW_RESERVATIONS = (Target("new reservation", (SCHEDULE,), (f"-R {YEAR}06011200",)),)

@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 pub struct Archive(pub(crate) Box<dyn Database>);
 
-/// Reads payloads without their scripts. Jobs that were submitted together often have equal ones, which are decoded once.
+/// Reads payloads with an empty script in place of any that they have. Jobs that were submitted together often have equal
+/// ones, which are decoded once.
 pub struct Payloads<'a> {
     archive: &'a Archive,
     /// As it is stored, and decoded.
@@ -21,10 +22,18 @@ impl Payloads<'_> {
     pub fn of(&mut self, number: u64) -> Result<Option<Arc<Payload>>> {
         let mut found = None;
         let last = &mut self.last;
-        self.archive.0.read(&sql!("SELECT body FROM payloads WHERE number = ?1", number), &mut |row| {
+        let query = sql!(
+            "SELECT body, CAST(CASE WHEN script IS NULL THEN 0 ELSE 1 END AS BIGINT) FROM payloads WHERE number = ?1",
+            number
+        );
+        self.archive.0.read(&query, &mut |row| {
             let stored = row[0].bytes()?;
-            if last.as_ref().is_none_or(|(known, _)| known != stored) {
-                *last = Some((stored.into(), Arc::new(row[0].decode()?)));
+            let has_script = row[1].number()? == 1;
+            if last.as_ref().is_none_or(|(known, like)| known != stored || like.program.script.is_some() != has_script)
+            {
+                let mut payload: Payload = row[0].decode()?;
+                payload.program.script = has_script.then(Arc::default);
+                *last = Some((stored.into(), Arc::new(payload)));
             }
             found = last.as_ref().map(|(_, payload)| payload.clone());
             Ok(())

@@ -28,6 +28,11 @@ impl Shepherd<'_> {
         match control {
             // Where there is no freezer, this would let a suspended job run while its clock stands.
             Control::Signal(number) if self.is_suspended && number == Signal::CONT.as_raw() => {}
+            // Under version 1 of the freezer, a process dies only once it is thawed.
+            Control::Signal(number) if number == Signal::KILL.as_raw() => {
+                self.processes.signal_by_number(number);
+                self.thaw();
+            }
             Control::Signal(number) => self.processes.signal_by_number(number),
             Control::Stop { grace } => self.stop(Duration::from_secs(grace)),
             Control::StartFailed => self.has_start_failed_elsewhere = true,

@@ -143,5 +143,5 @@ fn without_its_journal_an_array_that_was_partly_deleted_is_held() {
     site.sh("pawl backup saved; qdel '1[2-3]'");
     stop_server(&site);
     site.sh("rm home/server_priv/journal/*; pawl restore saved; pawl up --detach");
-    assert_eq!(site.attribute("1[2].head", "Hold_Types"), "us");
+    assert_eq!(site.attribute("1[2].head", "Hold_Types"), "su");
 }

@@ -8,7 +8,7 @@ use pawl_model::attribute::JobKey;
 use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{
-    AllocatedChunk, ChunkPart, Condition, ExceededLimit, Job, Outcome, Phase, Run, Stage, StdStream, is_released,
+    AllocatedChunk, ChunkPart, Condition, ExceededLimit, Holds, Job, Outcome, Phase, Run, Stage, StdStream, is_released,
 };
 use pawl_model::message::{JobView, Wait};
 use pawl_model::request::Demand;
@@ -332,7 +332,7 @@ fn describe(status: &mut impl AttributeSink, view: &JobView, audience: &Audience
     status.text("exec_gpus", run.filter(|_| !is_openpbs).and_then(exec_gpus));
     status.date("Execution_Time", job.spec.scheduling.execution_time);
     status.put("group_list", set("group_list"));
-    status.text("Hold_Types", Some(job.shown_holds().to_string()));
+    status.text("Hold_Types", Some(hold_letters(job.shown_holds(), dialect)));
     status.text("Join_Path", or("Join_Path", "n"));
     status.text("Keep_Files", or("Keep_Files", "n"));
     status.text("Mail_Points", or("Mail_Points", "a"));
@@ -375,6 +375,15 @@ fn describe(status: &mut impl AttributeSink, view: &JobView, audience: &Audience
     }
 }
 
+/// OpenPBS has the letters in another order.
+fn hold_letters(holds: Holds, dialect: Dialect) -> String {
+    let letters = holds.to_string();
+    match dialect {
+        Dialect::OpenPbs if letters.len() > 1 => "soup".chars().filter(|letter| letters.contains(*letter)).collect(),
+        _ => letters,
+    }
+}
+
 pub fn started(job: &Job) -> Option<Time> {
     job.last_run().map(|run| run.started).or(job.array.as_ref().and_then(|array| array.began))
 }
@@ -393,6 +402,23 @@ fn submit_arguments(view: &JobView) -> Option<&str> {
     Some(view.payload.as_ref()?.submit_arguments.as_str()).filter(|text| !text.is_empty())
 }
 
+/// What a job that has no script runs, in the XML that OpenPBS has for it.
+fn command(status: &mut impl AttributeSink, view: &JobView) {
+    let Some(program) = view.payload.as_ref().map(|payload| &payload.program) else { return };
+    let (None, [executable, arguments @ ..]) = (&program.script, &program.arguments[..]) else { return };
+    let executable = String::from_utf8_lossy(executable);
+    status.text("executable", Some(format!("<jsdl-hpcpa:Executable>{executable}</jsdl-hpcpa:Executable>")));
+    let mut list = String::new();
+    for argument in arguments {
+        let mut text = String::from_utf8_lossy(argument).into_owned();
+        for (mark, entity) in [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\'', "&apos;")] {
+            text = text.replace(mark, entity);
+        }
+        list.extend(["<jsdl-hpcpa:Argument>", text.as_str(), "</jsdl-hpcpa:Argument>"]);
+    }
+    status.text("argument_list", Some(list).filter(|list| !list.is_empty()));
+}
+
 fn openpbs_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audience) {
     let job = &*view.job;
     let attempts = Some(job.run_count()).filter(|attempts| *attempts > 0);
@@ -407,10 +433,11 @@ fn openpbs_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audi
     if let Some(seconds) = extended_soft_walltime(job, audience.now) {
         status.value("estimated", Some(&"soft_walltime".into()), &Value::Duration(seconds));
     }
-    let has_staged = job.spec.as_written.value(JobKey::STAGEOUT).and(job.end()).and_then(|end| end.run.as_ref());
-    status.number("Stageout_status", has_staged.map(|run| run.undelivered.is_none()));
+    let ended_run = job.end().and_then(|end| end.run.as_ref());
+    status.number("Stageout_status", ended_run.map(|run| run.undelivered.is_none()));
     status.number("Exit_status", exit_status(job, Dialect::OpenPbs));
     status.text("Submit_arguments", submit_arguments(view));
+    command(status, view);
     if let Some(array) = &job.array {
         let queued = array.indices.len() - array.running - array.ended();
         let counts = format!("Queued:{queued} Running:{} Exiting:0 Expired:{}", array.running, array.ended());
@@ -424,7 +451,7 @@ fn openpbs_tail(status: &mut impl AttributeSink, view: &JobView, audience: &Audi
     status.number("array_index", job.id.index);
     status.number("history_timestamp", job.end().map(|end| end.at));
     status.text("project", Some(&*job.spec.payer.project));
-    status.number("run_version", attempts.filter(|_| audience.rank > Rank::User));
+    status.number("run_version", Some(job.own_runs()).filter(|runs| *runs > 0 && audience.rank > Rank::User));
     if let Some(run) = partly_released(job).filter(|_| audience.rank > Rank::User) {
         status.text("resources_released", released(job));
         for (name, value) in job.released_if_suspended(&run.released).sorted().iter() {

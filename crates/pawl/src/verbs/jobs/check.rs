@@ -30,6 +30,8 @@ const LEFT_OUT: &[&str] = &[
     "Variable_List",
     "Submit_arguments",
     "submit_args",
+    "executable",
+    "argument_list",
     "queue_rank",
     "estimated",
 ];

@@ -5,7 +5,7 @@ use super::{edited, emit, partition, put, queue_for, quota};
 use crate::admission::{Actor, Occasion, Proposal, admit};
 use crate::jobs::{Jobs, deadlines};
 use crate::state::Cluster;
-use pawl_model::access::{Rank, allows_group, allows_host};
+use pawl_model::access::{Identity, Rank, allows_group, allows_host, allows_user};
 use pawl_model::attribute::{NodeKey, ReservationKey, ServerKey, Settings};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{Job, Stage};
@@ -164,9 +164,7 @@ fn unplaced(
         ));
     }
     let owner = job.map_or(&caller.identity, |job| &job.owner).clone();
-    if !settings.has(ReservationKey::AUTHORIZED_USERS) && !settings.has(ReservationKey::AUTHORIZED_GROUPS) {
-        settings.set(ReservationKey::AUTHORIZED_USERS, vec![owner.to_string().into()]);
-    }
+    admit_owner(&mut settings, &owner);
     if let Some(job) = job.filter(|job| job.running().is_some()) {
         let id = format!("{}.{}", job.id, cluster.server.name);
         settings.set_by_name(ReservationKey::RESERVE_JOB.name, Value::text(id));
@@ -193,6 +191,21 @@ fn unplaced(
         created: now,
         modified: now,
     })
+}
+
+/// The owner may use a reservation that is for other users too, unless the list says otherwise.
+fn admit_owner(settings: &mut Settings, owner: &Identity) {
+    let key = ReservationKey::AUTHORIZED_USERS;
+    // A list of users would shut out the members of the groups. Maui's reservations are only for those whom they name.
+    let is_for_groups = settings.has(ReservationKey::AUTHORIZED_GROUPS) && !settings.has(key);
+    let is_closed = settings.has(key) && settings.is_on(ReservationKey::ADMITS_ANY_QUEUE);
+    let names_owner = |entry: &Name| allows_user(&[entry.trim_start_matches('-').into()], owner) && &**entry != "-";
+    if is_for_groups || is_closed || settings.get(key).iter().any(names_owner) {
+        return;
+    }
+    let mut users: Vec<Name> = vec![owner.to_string().into()];
+    users.extend_from_slice(settings.get(key));
+    settings.set(key, users);
 }
 
 /// The seconds to reserve for a job, if it can be given a reservation.

@@ -6,7 +6,7 @@ use pawl_model::attribute::{ReservationKey, Resource, Settings};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{AllocatedChunk, ChunkPart};
 use pawl_model::message::{Lack, ReservationView};
-use pawl_model::request::Demand;
+use pawl_model::request::{Demand, Spread};
 use pawl_model::reservation::{Occurrence, Reservation};
 use pawl_model::value::{Resources, Value};
 use pawl_model::{Time, bounds};
@@ -21,7 +21,11 @@ pub(super) const LAST_DATE: Time = 253_402_000_000;
 pub(super) fn demand(cluster: &Cluster, settings: &Settings, hosts: &[String]) -> Result<(Resources, Demand), Fault> {
     let asked =
         if hosts.is_empty() { settings.get(ReservationKey::RESOURCE_LIST).clone() } else { all_of(cluster, hosts)? };
-    let (resources, demand) = with_context(cluster, None, |context| context.compile(&asked))?;
+    let (resources, mut demand) = with_context(cluster, None, |context| context.compile(&asked))?;
+    // Unlike a job, a reservation that names no chunks is not packed.
+    if demand.spread == Spread::Pack && demand.chunk_count() == 1 && !resources.has(Resource::Place) {
+        demand.spread = Spread::Free;
+    }
     if let Some((name, _)) = demand.pooled.iter().next() {
         let hint = format!("only what nodes have can be reserved, and {name} is the server's");
         return Err(Fault::new(Cause::Unsupported, hint));

@@ -57,7 +57,7 @@ impl Wording {
             Dialect::OpenPbs if command == "qdel" && fault.cause == Cause::Finished && names_elements(object) => {
                 (159, "Request invalid for finished array subjob".into())
             }
-            Dialect::OpenPbs => openpbs(fault),
+            Dialect::OpenPbs => openpbs_for_array(command, object, fault).unwrap_or_else(|| openpbs(fault)),
             Dialect::Torque => {
                 let (number, text) = torque(fault);
                 (
@@ -83,6 +83,29 @@ fn names_elements(id: &str) -> bool {
     id.contains('[') && !id.contains("[]")
 }
 
+/// OpenPBS does less with arrays than Pawl. Where Pawl refuses as well, it gives the error that OpenPBS always gives.
+fn openpbs_for_array(command: &str, object: &str, fault: &Fault) -> Option<(i32, String)> {
+    if !object.contains('[') {
+        return None;
+    }
+    let as_cause = |cause| openpbs(&Fault::new(cause, ""));
+    let is_in_live_array = fault.cause == Cause::Finished && !fault.subject.is_empty();
+    let is_for_state = is_in_live_array || fault.cause == Cause::BadState;
+    let is_unknown = fault.cause == Cause::NoSuchElement;
+    Some(match command {
+        "qmsg" if is_for_state || is_unknown => (29, "not supported for Array Jobs".into()),
+        "pbs_release_nodes" if fault.cause == Cause::Unsupported => {
+            (29, "not supported for Array Jobs or multiple sub-jobs".into())
+        }
+        "pbs_release_nodes" | "qsig" if is_unknown => as_cause(Cause::UnknownJob),
+        "pbs_release_nodes" | "qrerun" | "qrun" | "qsig" if is_in_live_array => as_cause(Cause::BadState),
+        "qalter" | "qhold" | "qmove" | "qorder" | "qrls" if is_for_state && names_elements(object) => {
+            as_cause(Cause::Invalid)
+        }
+        _ => return None,
+    })
+}
+
 /// OpenPBS's commands that do not say which job has finished.
 const OMIT_FINISHED_ID: &[&str] =
     &["pbs_release_nodes", "qalter", "qhold", "qmove", "qmsg", "qorder", "qrerun", "qrls", "qrun", "qsig"];
@@ -96,14 +119,16 @@ pub fn complain(dialect: Dialect, command: &str, object: &str, fault: &Fault) ->
             return Complaint::new("qsub can not be run as root", 1).hint(&fault.hint);
         }
         (Dialect::Torque, "qsub", _) => format!("qsub: submit error ({})", wording.text),
-        (Dialect::Torque, "qselect", Cause::UnknownQueue) => "qselect: Unknown queue destination".into(),
+        (_, "qselect", Cause::UnknownQueue) => "qselect: Unknown queue destination".into(),
         (Dialect::OpenPbs, "qstat", Cause::Finished) => {
             format!("qstat: {object} Job has finished, use -x or -H to obtain historical job information")
         }
-        (Dialect::OpenPbs, _, Cause::Finished) if OMIT_FINISHED_ID.contains(&command) => {
+        (Dialect::OpenPbs, _, Cause::Finished) if OMIT_FINISHED_ID.contains(&command) && fault.subject.is_empty() => {
             format!("{command}: {}", wording.text)
         }
-        (Dialect::OpenPbs, "pbs_release_nodes", cause) if *cause != Cause::UnknownJob => {
+        (Dialect::OpenPbs, "pbs_release_nodes", cause)
+            if !matches!(cause, Cause::UnknownJob | Cause::NoSuchElement) =>
+        {
             format!("{command}: {} ", wording.text)
         }
         _ if object.is_empty() => format!("{command}: {}", wording.text),
@@ -135,6 +160,7 @@ fn openpbs(fault: &Fault) -> (i32, String) {
     let named = |number, text: &str| (number, format!("{text} {subject}").trim_end().to_owned());
     let (number, text) = match cause {
         Cause::ReadOnly => return named(3, "Cannot set attribute, read only or insufficient permission "),
+        Cause::BadValue if subject == "Resource_List.nodes" => (89, "node(s) specification error"),
         Cause::BadValue if subject.contains('.') => return named(14, "Illegal attribute or resource value"),
         Cause::WhileRunning => return named(15, "Cannot modify attribute while job running "),
         Cause::Unsupported => return named(29, "No support for requested service"),
@@ -209,6 +235,8 @@ fn openpbs(fault: &Fault) -> (i32, String) {
         Cause::ArrayTooLarge => (107, "Array job exceeds server or queue size limit"),
         Cause::NotArray => (231, "Attribute has to be set on an array job"),
         Cause::PlaceWithoutSelect => (111, r#"Cannot have "place" without "select""#),
+        Cause::MostWithoutLeast => (162, r#"Cannot have "max_walltime" without "min_walltime""#),
+        Cause::LeastAboveMost => (163, r#""min_walltime" can not be greater than "max_walltime""#),
         Cause::Finished => (139, "Job has finished"),
         Cause::NoHistory => (140, "PBS is not configured to maintain job history"),
         Cause::ScriptTooLarge => (175, "jobscript size exceeded the jobscript_max_size"),
@@ -277,7 +305,9 @@ fn torque(fault: &Fault) -> (i32, String) {
     let (number, text) = match cause {
         Cause::UnknownAttribute => return named(2, "Undefined attribute "),
         Cause::ReadOnly => return named(3, "Cannot set attribute, read only or insufficient permission "),
-        Cause::BadValue | Cause::BadNodeState => return named(16, "Illegal attribute or resource value for"),
+        Cause::BadValue | Cause::BadNodeState | Cause::MostWithoutLeast | Cause::LeastAboveMost => {
+            return named(16, "Illegal attribute or resource value for");
+        }
         Cause::WhileRunning => return named(17, "Cannot modify attribute while job running "),
         Cause::Unsupported | Cause::DefaultScheduler => return named(31, "No support for requested service"),
         Cause::WrongQueueType => return (28, wrong_queue_type(subject)),

@@ -19,6 +19,7 @@ pub enum Cause {
     UnknownJob,
     /// The array exists, but not with that index.
     NoSuchElement,
+    /// For an element whose array goes on, the subject is that array.
     Finished,
     NoHistory,
     BadState,
@@ -52,6 +53,10 @@ pub enum Cause {
     NodesWithSelect,
     PlaceWithoutSelect,
     RepeatedInChunk,
+    /// `max_walltime` without `min_walltime`.
+    MostWithoutLeast,
+    /// `min_walltime` above `max_walltime`.
+    LeastAboveMost,
     Unplaceable,
     NoRoom,
     AboveMaximum,

@@ -119,7 +119,7 @@ impl From<JobId> for JobRef {
 }
 
 fn is_server_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
+    !text.is_empty() && !text.starts_with('.') && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
 }
 
 /// A short and a full name, in any case and with any port, mean one host.

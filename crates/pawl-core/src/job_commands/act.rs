@@ -5,6 +5,7 @@ use super::alter::{self, Alteration};
 use super::budget::{Budget, text_size};
 use super::{bad_state, delete, hold, release_nodes, relocate, run, signal};
 use crate::jobs::Jobs;
+use pawl_model::access::Rank;
 use pawl_model::bounds;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::{JobId, JobRef, Part};
@@ -102,12 +103,19 @@ impl Act {
             if matches!(self.action, Action::Release(_)) && end.is_from_restore {
                 return Ok(None);
             }
-            return Err(Fault::new(Cause::Finished, format!("job {} has already ended", job.id)));
+            let fault = Fault::new(Cause::Finished, format!("job {} has already ended", job.id));
+            let array = jobs.cluster().job(job.id.parent());
+            return Err(fault.about(array.map(|array| array.id.to_string()).unwrap_or_default()));
         }
         match &self.action {
             Action::Delete(deletion) => delete::permit(jobs, &self.caller, deletion)?,
             Action::Hold(holds) => hold::permit(jobs, &self.caller, *holds, "place")?,
             Action::Release(holds) => hold::permit(jobs, &self.caller, *holds, "lift")?,
+            Action::Run(_) => jobs.cluster().require(&self.caller, Rank::Operator, "start a job by hand")?,
+            Action::Rerun { .. } => jobs.cluster().require(&self.caller, Rank::Operator, "rerun a job")?,
+            Action::Suspend | Action::Resume | Action::AdminSuspend | Action::AdminResume => {
+                jobs.cluster().require(&self.caller, Rank::Operator, "suspend or resume a job")?;
+            }
             _ => {}
         }
         Ok(Some(job))
@@ -200,7 +208,7 @@ impl Act {
             Action::Alter(_) => return alter::alter(jobs, caller, job, &self.alteration, Some(budget)),
             Action::Run(assignments) => {
                 budget.copy(1, run::forced_bytes(job, assignments))?;
-                return run::run_now(jobs, caller, Job::clone(job), assignments);
+                return run::run_now(jobs, Job::clone(job), assignments);
             }
             Action::ReleaseNodes(wanted) => return release_nodes::release(jobs, caller, job, wanted),
             action => return signal::act_on_running(jobs, caller, Job::clone(job), action),
@@ -304,7 +312,7 @@ impl Act {
             Action::Alter(_) if stage == ArrayStage::Before => return alter::try_out(jobs, caller, &element, edits),
             Action::Alter(_) => return alter::alter(jobs, caller, &element, edits, None),
             Action::Run(assignments) if is_waiting(&element) => {
-                return run::run_now(jobs, caller, element, assignments);
+                return run::run_now(jobs, element, assignments);
             }
             Action::Run(_) | Action::Move(_) => {}
             action => return signal::act_on_running(jobs, caller, element, action),

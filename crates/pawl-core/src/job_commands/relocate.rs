@@ -9,6 +9,9 @@ use pawl_model::job::{Job, State};
 use pawl_model::message::{Caller, JobChange, Reply};
 
 fn require_unstarted(jobs: &Jobs, job: &Job) -> Result<(), Fault> {
+    if job.end().is_some() && job.id.index.is_none() {
+        return Err(Fault::new(Cause::Finished, format!("job {} has already ended", job.id)));
+    }
     if job.state != State::Waiting || job.id.index.is_some() {
         return Err(bad_state(job, "a whole job that is waiting"));
     }

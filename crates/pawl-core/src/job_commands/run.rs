@@ -3,11 +3,10 @@
 use super::bad_state;
 use crate::jobs::Jobs;
 use crate::state::Cluster;
-use pawl_model::access::Rank;
 use pawl_model::attribute::Resource;
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::job::{AllocatedChunk, ChunkPart, Job, State, Walltime};
-use pawl_model::message::{Assignment, Caller};
+use pawl_model::message::Assignment;
 use pawl_model::request::{Chunk, Demand, Term};
 use pawl_model::value::Resources;
 use pawl_model::{Name, bounds};
@@ -17,9 +16,8 @@ pub(super) fn forced_bytes(job: &Job, assignments: &[Assignment]) -> u64 {
     if assignments.is_empty() { 0 } else { 128 * job.spec.demand.chunk_count() }
 }
 
-pub(super) fn run_now(jobs: &mut Jobs, caller: &Caller, job: Job, assignments: &[Assignment]) -> Result<(), Fault> {
+pub(super) fn run_now(jobs: &mut Jobs, job: Job, assignments: &[Assignment]) -> Result<(), Fault> {
     let cluster = jobs.cluster();
-    cluster.require(caller, Rank::Operator, "start a job by hand")?;
     cluster.require_open()?;
     let queue = cluster.queue(&job.queue)?;
     let is_held = !job.shown_holds().is_empty() || cluster.runone_obstacle(&job).is_some();

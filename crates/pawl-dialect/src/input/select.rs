@@ -6,7 +6,8 @@ use crate::refusal::Complaint;
 use crate::status::job;
 use crate::{Audience, clock};
 use pawl_model::attribute::{AttributeKey, Catalog, JobKey, key};
-use pawl_model::job::{Holds, Job};
+use pawl_model::fault::Fault;
+use pawl_model::job::{CheckpointPolicy, Holds, Job};
 use pawl_model::message::JobView;
 use pawl_model::value::{Value, parse_flag};
 use pawl_model::{Dialect, Time};
@@ -48,6 +49,11 @@ pub fn conditions(arguments: &Arguments, audience: &Audience, catalog: &Catalog)
                 }
             }
             "q" | "u" | "x" | "T" => {}
+            "p" if audience.dialect == Dialect::OpenPbs => {
+                let fault = Fault::bad_value("the priority", &text, "a number");
+                let refusal = || crate::refusal::complain(audience.dialect, "qselect", "", &fault);
+                conditions.push(attribute(given, audience).ok_or_else(refusal)?);
+            }
             _ => conditions.push(attribute(given, audience).ok_or_else(illegal)?),
         }
     }
@@ -79,7 +85,7 @@ fn attribute(given: &Given, audience: &Audience) -> Option<Condition> {
     Some(match given.key() {
         "a" => compare(holds, clock::parse(value, audience.now)?, |job| job.spec.scheduling.execution_time),
         "A" => setting(JobKey::ACCOUNT_NAME, None),
-        "c" => setting(JobKey::CHECKPOINT, Some("u")),
+        "c" if value == "u" || CheckpointPolicy::parse(value).is_some() => setting(JobKey::CHECKPOINT, Some("u")),
         "e" => Box::new(|view| !view.in_route_queue),
         "h" => compare(holds, Holds::parse(value)?.to_string(), |job| Some(job.shown_holds().to_string())),
         "H" => Box::new(|view| view.job.end().is_some()),

@@ -315,16 +315,16 @@ impl RequestContext<'_> {
 
 /// A job that may shrink gets its walltime when it starts, so a default one becomes its `max_walltime`.
 fn settle_times(asked: &Resources, listed: &mut Resources) -> Result<(), Fault> {
-    let refuse = |resource: Resource, hint: &str| {
-        Err(Fault::new(Cause::BadValue, hint).about(format!("Resource_List.{}", resource.name())))
+    let refuse = |cause: Cause, resource: Resource, hint: &str| {
+        Err(Fault::new(cause, hint).about(format!("Resource_List.{}", resource.name())))
     };
     let Some(least) = listed.amount(Resource::MinWalltime) else {
         if asked.has(Resource::MaxWalltime) {
-            return refuse(Resource::MaxWalltime, "max_walltime needs min_walltime");
+            return refuse(Cause::MostWithoutLeast, Resource::MaxWalltime, "max_walltime needs min_walltime");
         }
         let hard = listed.amount(Resource::Walltime);
         if hard.is_some() && asked.amount(Resource::SoftWalltime) > hard {
-            return refuse(Resource::SoftWalltime, "soft_walltime cannot be above walltime");
+            return refuse(Cause::BadValue, Resource::SoftWalltime, "soft_walltime cannot be above walltime");
         }
         if hard.is_some() && listed.amount(Resource::SoftWalltime) > hard {
             listed.remove(Resource::SoftWalltime);
@@ -332,10 +332,14 @@ fn settle_times(asked: &Resources, listed: &mut Resources) -> Result<(), Fault> 
         return Ok(());
     };
     if asked.has(Resource::Walltime) || asked.has(Resource::SoftWalltime) {
-        return refuse(Resource::MinWalltime, "min_walltime takes the place of walltime and soft_walltime");
+        return refuse(
+            Cause::BadValue,
+            Resource::MinWalltime,
+            "min_walltime takes the place of walltime and soft_walltime",
+        );
     }
     if listed.amount(Resource::MaxWalltime).is_some_and(|most| least > most) {
-        return refuse(Resource::MinWalltime, "min_walltime cannot be above max_walltime");
+        return refuse(Cause::LeastAboveMost, Resource::MinWalltime, "min_walltime cannot be above max_walltime");
     }
     if let Some(default) = listed.remove(Resource::Walltime).and_then(|walltime| walltime.amount()) {
         listed.set_default(&Resource::MaxWalltime.into(), &Value::Duration(default.max(least)));

@@ -5,7 +5,7 @@ use pawl_dialect::clock;
 use pawl_dialect::qsub::attributes;
 use pawl_dialect::recurrence::{self, RuleError};
 use pawl_dialect::refusal::Complaint;
-use pawl_model::attribute::Edit;
+use pawl_model::attribute::{Edit, Object};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::JobRef;
 use pawl_model::message::{Command, Reply, ReservationChange, ReservationRequest};
@@ -29,16 +29,28 @@ pub fn changes(call: &Call) -> Result<(ReservationChange, Option<JobRef>), Compl
         parsed.map_err(|complaint| call.misuse(&format!("illegal -{flag} time value")).hint(complaint.hint))
     };
     let mut changes = ReservationChange { start: date("R")?, end: date("E")?, ..ReservationChange::default() };
-    changes.duration = call.option("D", "[[HH:]MM:]SS", parse_duration)?;
-    if let Some(seconds) = call.option("I", "a number of seconds", |text| text.parse::<i64>().ok())? {
+    changes.duration = call.option("D", "[[HH:]MM:]SS", parse_duration).map_err(|complaint| {
+        if call.manual.name == "pbs_ralter" {
+            return complaint;
+        }
+        call.refusal("", &Fault::new(Cause::BadValue, complaint.hint).about("Resource_List.walltime"))
+    })?;
+    let wait = call.option("I", "a number of seconds", |text| text.parse::<i64>().ok());
+    if let Some(seconds) = wait.map_err(|complaint| call.misuse("illegal -I time value").hint(complaint.hint))? {
         changes.edits.push(Edit::set("interactive", seconds.to_string()));
     }
     call.require_server(
         &call.option("q", "@SERVER", |text| text.strip_prefix('@').map(String::from))?.unwrap_or_default(),
     )?;
-    changes
-        .edits
-        .extend(ATTRIBUTES.iter().filter_map(|(flag, name)| Some(Edit::set(name, call.arguments.value(flag)?))));
+    for (flag, name) in ATTRIBUTES {
+        let Some(text) = call.arguments.value(flag) else { continue };
+        let kind = Object::Reservation.attribute(name).map_err(|fault| call.refusal("", &fault))?.kind;
+        // The server's refusal names the limit that a value has passed.
+        if kind.parse(&text).is_none() && kind.refusal(name, &text).cause != Cause::TooLarge {
+            return Err(call.illegal(flag, &kind.expected()));
+        }
+        changes.edits.push(Edit::set(name, text));
+    }
     for list in call.arguments.values("l") {
         let edits = attributes::resources(&list, &call.client.welcome.redefined_resources);
         for edit in edits.ok_or_else(|| call.illegal("l", "NAME=VALUE, separated by commas"))? {
@@ -59,6 +71,11 @@ pub fn changes(call: &Call) -> Result<(ReservationChange, Option<JobRef>), Compl
             match (call.manual.name, name.as_str(), value) {
                 ("pbs_ralter", "force", None) => changes.force = true,
                 ("pbs_rsub", "qmove", Some(id)) => job = Some(act::job("pbs_rsub", &id)?),
+                ("pbs_ralter", ..)
+                    if Object::Reservation.attribute(name.split('.').next().unwrap_or(&name)).is_err() =>
+                {
+                    return Err(call.illegal("W", "force, or an attribute of a reservation"));
+                }
                 (_, _, value) => changes.edits.push(Edit::set(&name, value.ok_or_else(illegal)?)),
             }
         }
@@ -150,7 +167,7 @@ fn set_times(call: &Call, changes: &ReservationChange, request: &mut Reservation
                 complaint.hint("set it to the zone that the times repeat in, as in PBS_TZID=Europe/Paris")
             }
             RuleError::Endless => {
-                Complaint::new("pbs_rsub: Undefined iCalendar syntax. A valid COUNT or UNTIL is required", 2)
+                Complaint::new("pbs_rsub: Undefined iCalendar syntax. A valid COUNT or UNTIL is required", 30)
             }
             RuleError::Syntax(why) => Complaint::new("pbs_rsub: Undefined iCalendar syntax", 2).hint(why),
         })?;

@@ -143,7 +143,7 @@ fn refusal(call: &Call, target: Option<&Target>, mut fault: Fault) -> Complaint 
     }
     match target {
         Some(Target::Job(job)) => call.refusal(&job.in_full(&call.audience.server), &fault),
-        Some(Target::Queue(name)) if call.dialect() == Dialect::Torque => {
+        Some(Target::Queue(name)) if call.dialect() == Dialect::Torque || fault.cause == Cause::UnknownQueue => {
             Complaint { text: format!("qstat: Unknown queue destination {name}"), ..call.refusal(name, &fault) }
         }
         Some(Target::Queue(name)) => call.refusal(name, &fault),

@@ -4,7 +4,7 @@ use super::words;
 use crate::clock;
 use crate::options::{Given, Manual};
 use crate::refusal::{Complaint, complain};
-use pawl_model::attribute::{Edit, Object};
+use pawl_model::attribute::{Edit, JobKey, Object};
 use pawl_model::fault::Cause;
 use pawl_model::job::{CHECKPOINT_FORMS, CheckpointPolicy};
 use pawl_model::value::{Kind, parse_flag};
@@ -90,6 +90,9 @@ impl<'a> Reader<'a> {
                 "Execution_Time",
                 clock::parse(&text, self.now).ok_or_else(|| illegal(&Kind::Date.expected()))?.max(0).to_string(),
             ),
+            // Scripts pass a variable that may be empty.
+            "A" if text.is_empty() && dialect == Dialect::OpenPbs => return Ok(vec![Edit::unset("Account_Name")]),
+            "P" if text.is_empty() && dialect == Dialect::OpenPbs => return Ok(vec![Edit::unset("project")]),
             "e" | "o" if text.is_empty() => return Err(illegal("a path")),
             "e" => ("Error_Path", self.path(&text)),
             "o" => ("Output_Path", self.path(&text)),
@@ -168,6 +171,12 @@ impl<'a> Reader<'a> {
                     let fault = attribute.kind.refusal(&name, &value);
                     if fault.cause == Cause::TooLarge {
                         return Err(illegal("").past_limit(fault.hint));
+                    }
+                    // OpenPBS leaves these to its server.
+                    if (attribute.is(JobKey::MAX_RUN_SUBJOBS) || attribute.is(JobKey::TOLERATE_NODE_FAILURES))
+                        && dialect == Dialect::OpenPbs
+                    {
+                        return Err(refuse(fault));
                     }
                     return Err(illegal(&format!("{} for {name}", attribute.kind.expected())));
                 }

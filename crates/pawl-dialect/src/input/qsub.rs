@@ -333,9 +333,15 @@ impl Builder<'_> {
                 self.note_line("queue");
                 self.draft.submission.queue = Some(text);
             }
-            "v" => self
-                .add_variables(given.value.as_bytes())
-                .ok_or_else(|| illegal("NAME or NAME=VALUE, separated by commas, with matching quotes"))?,
+            "v" => self.add_variables(given.value.as_bytes()).ok_or_else(|| {
+                let complaint = illegal("NAME or NAME=VALUE, separated by commas, with matching quotes");
+                match dialect {
+                    Dialect::OpenPbs => {
+                        Complaint::new("qsub: cannot send environment with the job", 1).hint(complaint.hint)
+                    }
+                    Dialect::Torque => complaint,
+                }
+            })?,
             "V" => self.exports_all = true,
             "z" => self.draft.is_silent = true,
             _ => {

@@ -4,7 +4,7 @@ use pawl_model::message::{Command, Reply, ReservationChange};
 
 pub fn run(call: &mut Call) -> CommandResult {
     let [typed] = &call.operands(1)?[..] else { return Err(call.misuse("")) };
-    let name = pbs_rdel::full_id(call, typed)?;
+    let name = pbs_rdel::full_id(call, typed).map_err(|complaint| complaint.status(2))?;
     let change = ReservationChange { name: name.clone(), ..pbs_rsub::changes(call)?.0 };
     let is_awaited = call.arguments.has("I");
     let requested = format!("pbs_ralter: {name} ALTER REQUESTED\n");

@@ -12,6 +12,14 @@ Which values a command refuses itself, which its server refuses, and with what e
   [241]
   $ held -J 1-3 -W max_run_subjobs=abc 2>/dev/null
   [166]
+  $ held -v =1
+  qsub: cannot send environment with the job
+  [1]
+  $ u1 qalter -W release_nodes_on_stageout=abc $(held) 2>/dev/null
+  [166]
+  $ u1 pbs_ralter -N name x-y
+  pbs_ralter: illegally formed reservation identifier: x-y
+  [2]
   $ qhold 1..head
   qhold: illegally formed job identifier: 1..head
   [1]

@@ -173,9 +173,10 @@ impl<'a> Reader<'a> {
                         return Err(illegal("").past_limit(fault.hint));
                     }
                     // OpenPBS leaves these to its server.
-                    if (attribute.is(JobKey::MAX_RUN_SUBJOBS) || attribute.is(JobKey::TOLERATE_NODE_FAILURES))
-                        && dialect == Dialect::OpenPbs
-                    {
+                    let is_for_server = attribute.is(JobKey::MAX_RUN_SUBJOBS)
+                        || attribute.is(JobKey::TOLERATE_NODE_FAILURES)
+                        || (attribute.is(JobKey::RELEASE_NODES_ON_STAGEOUT) && manual.name == "qalter");
+                    if is_for_server && dialect == Dialect::OpenPbs {
                         return Err(refuse(fault));
                     }
                     return Err(illegal(&format!("{} for {name}", attribute.kind.expected())));

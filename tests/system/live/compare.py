@@ -39,7 +39,7 @@ def judge(original: Played, replay: Played, listed: tuple[Listed, ...]) -> Itera
             continue
         got = replay.outcomes[index]
         theirs, ours = changed(theirs, expected), changed(ours, got)
-        rules = [rule for rule in listed if re.search(rule.step, str(step))]
+        rules = [rule for rule in listed if rule.covers(step, expected, got)]
         excused = [rule.attributes for rule in rules if rule.attributes]
         # What already differed is charged to the command that made it so, and not to each one after it.
         keys = [key for key in expected.changes | got.changes if theirs.get(key) != ours.get(key)]

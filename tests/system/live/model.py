@@ -1,9 +1,10 @@
 """What the generator, the player and the comparison share.
 
-A command line names a job or a reservation by the order in which its scenario made it: `<J1>` stands for the first job's
-number, and `<R1>` for the first reservation's letter and number.
+A command line names a job or a reservation by the order in which its scenario made it: `<J1>` stands for the first
+job's number, and `<R1>` for the first reservation's letter and number.
 """
 
+import re
 from dataclasses import dataclass, field
 
 OWNER, OTHER, ROOT = "pbsuser1", "pbsuser2", "root"
@@ -91,3 +92,13 @@ class Listed:
     step: str
     # A pattern for the "OBJECT ATTRIBUTE" that may differ. With none, the whole command is left aside.
     attributes: str = ""
+    # Patterns for how "STATUS STDERR" begins, on the original and on Pawl.
+    theirs: str = ""
+    ours: str = ""
+
+    def covers(self, step: Step, theirs: Outcome, ours: Outcome) -> bool:
+        return bool(
+            re.search(self.step, str(step))
+            and re.match(self.theirs, f"{theirs.status} {theirs.stderr}")
+            and re.match(self.ours, f"{ours.status} {ours.stderr}")
+        )

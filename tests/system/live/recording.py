@@ -1,4 +1,4 @@
-"""A recording: gzipped JSON, a line for each scenario. It holds the commands, so it outlasts changes to the generator."""
+"""A recording: gzipped JSON, a line for each scenario. It has the commands, so the generator may change."""
 
 import gzip
 import json

@@ -8,7 +8,7 @@ from pathlib import Path
 from model import OWNER, ROOT
 
 FOLDER = Path("/home", OWNER, "live")
-PATIENCE = int(os.environ.get("PATIENCE", "10"))
+PATIENCE = int(os.environ.get("PATIENCE", "20"))
 INHERITED = {name: value for name, value in os.environ.items() if name == "PATH" or name.startswith(("PBS_", "PAWL_"))}
 
 

@@ -112,10 +112,10 @@ RELEASE_NODES = ("pbs_release_nodes -j {} {-a|n1|n2|nowhere|-k 1|-a n1|}",)
 QUEUE_SETTINGS = (
     "{enabled|started|from_route_only|acl_user_enable|acl_group_enable|acl_host_enable}={true|False|1|n|abc}",
     "{Priority|max_running|max_queuable|max_user_run|max_group_run|max_array_size|kill_delay}={5|0|-1|abc|1.5}",
-    "{max_run|max_queued|max_run_soft|max_run_res.ncpus}={\"[u:PBS_GENERIC=2]\"|\"[o:PBS_ALL=5]\"|\"[g:x=1]\"}",
+    '{max_run|max_queued|max_run_soft|max_run_res.ncpus}={"[u:PBS_GENERIC=2]"|"[o:PBS_ALL=5]"|"[g:x=1]"}',
     "{resources_max|resources_min|resources_default|resources_available|default_chunk}.{ncpus=2|mem=1gb|mem=x|no=1}",
     "{resources_max|resources_min|resources_default|default_chunk}.walltime={1:00:00|90|abc}",
-    "{acl_users|acl_groups}{=|+=|-=}{pbsuser1|\"pbsuser1,pbsuser2\"}",
+    '{acl_users|acl_groups}{=|+=|-=}{pbsuser1|"pbsuser1,pbsuser2"}',
     "{route_destinations=workq|route_held_jobs=true|route_waiting_jobs=true|route_lifetime=60|route_retry_time=5}",
     "{queue_type=execution|queue_type=route|queue_type=abc|backfill_depth=2|node_group_key=host|checkpoint_min=5}",
     "{nothing=1|total_jobs=1|state_count=1|hasnodes=true|Priority|Priority+=1|Priority-=1}",
@@ -132,7 +132,7 @@ QUEUE_LISTINGS = ("qstat {-Q|-q|-Q -f|-a|-Q -w|-q -G} {}", "qselect -q {}")
 
 NODE_SETTINGS = (
     "state{=|+=|-=}{offline|free|abc}",
-    "comment={word|\"two words\"}",
+    'comment={word|"two words"}',
     "{Priority|max_running|max_user_run|max_group_run}={5|0|-1|abc}",
     "resources_available.{ncpus=2|ncpus=-1|ncpus=x|ncpus+=1|mem=4gb|mem=x|vmem=1gb|nothing=1}",
     "{resv_enable|no_multinode_jobs}={true|false|abc}",

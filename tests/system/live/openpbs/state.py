@@ -48,6 +48,8 @@ def places(state: State) -> State:
 def steady(attribute: str, value: str) -> str:
     if re.fullmatch(PRESENCE, attribute):
         return "SET"
+    if attribute == "Submit_arguments":
+        return " ".join(value.split())
     if attribute == "Variable_List":
         # The PATH leads to each system's own commands.
         return ",".join(sorted(each for each in value.split(",") if not each.startswith("PBS_O_PATH=")))

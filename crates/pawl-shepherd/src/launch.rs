@@ -1,5 +1,6 @@
 //! What a job's processes get: a folder, variables, a login shell, and the job's cgroup and limits.
 
+pub mod aux_file;
 pub mod environment;
 pub mod job_folder;
 pub mod local_scratch;

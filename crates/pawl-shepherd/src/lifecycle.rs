@@ -16,6 +16,7 @@ mod reuse;
 mod shepherd;
 mod start;
 
+use crate::launch::aux_file;
 use crate::process::fork;
 use crate::record::{self, Entry, RunRecord, Spec};
 use anyhow::Context;
@@ -57,7 +58,12 @@ fn run_attempt(spec: &mut Spec, mut reporter: Reporter, reuse: &mut reuse::Reuse
     let signals = shepherd::watch_signals()?;
     let prepared = look_up::owner(spec, &mut reporter, &signals).and_then(|owner| start::prepare(spec, owner, reuse));
     let mut ending = match prepared {
-        Ok(prepared) => Shepherd::start(spec, prepared, &mut reporter, signals).supervise(reuse)?,
+        Ok(prepared) => {
+            aux_file::write(spec);
+            let ending = Shepherd::start(spec, prepared, &mut reporter, signals).supervise(reuse)?;
+            aux_file::remove(spec);
+            ending
+        }
         Err(failure) => never_started(spec, failure),
     };
     blame::settle(spec, &mut ending);

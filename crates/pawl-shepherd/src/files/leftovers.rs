@@ -1,8 +1,8 @@
 //! Clearing up after a shepherd that was killed, or that went down with its node.
 
-use crate::launch::job_folder;
 use crate::launch::local_scratch::LOCAL;
 use crate::launch::removal::remove_tree;
+use crate::launch::{aux_file, job_folder};
 use crate::process::fork::HELPER_SECONDS;
 use crate::process::owner::Owner;
 use crate::record::{RunRecord, Spec};
@@ -25,6 +25,7 @@ const SPARE_SECONDS: i64 = 5;
 
 /// For an agent, once no process of the job is left. Blocks, and returns what to log if there was a folder.
 pub fn clear(spec: &Spec) -> Option<String> {
+    aux_file::remove(spec);
     let folder = job_folder::claimed_path(spec);
     folder.symlink_metadata().ok()?;
     let shown = folder.display();

@@ -2,8 +2,8 @@
 
 use super::phase::Phase;
 use super::shepherd::Shepherd;
-use crate::launch::job_folder;
 use crate::launch::spawn::spawn_helper;
+use crate::launch::{aux_file, job_folder};
 use crate::process::fork::HELPER_SECONDS;
 use nix::unistd::Pid;
 use pawl_model::Name;
@@ -32,6 +32,7 @@ impl Shepherd<'_> {
             let released: HashSet<&Name> = released.iter().collect();
             let kept = self.spec.launch.ranks.iter().filter(|entry| !released.contains(&entry.host));
             self.spec.launch.ranks = Arc::from_iter(kept.cloned());
+            aux_file::write(self.spec);
             self.run_resize_hooks(&released);
         } else if self.node_lists.written > 0 {
             // The server has missed the report, or lost it in a restart.

@@ -5,13 +5,21 @@ A job that releases a node loses its processes there, and its script goes on wit
   > cd "$PBS_O_WORKDIR"
   > pbsdsh -n 1 -- /bin/sh -c "echo \$\$ >$PWD/task; exec sleep 300" &
   > until [ -s task ]; do sleep 0.1; done
+  > cp "$PBS_HOME/aux/$PBS_JOBID" aux.before
   > pbs_release_nodes -k 0
+  > cp "$PBS_HOME/aux/$PBS_JOBID" aux.after
   > cp "$PBS_NODEFILE" nodes
   > if [ -e "/proc/$(cat task)" ]; then echo alive; else echo gone; fi >fate
   > EOF
   $ J=$(u1 qsub -j oe -o log -l select=2:ncpus=4:mem=1gb job.sh); wait_done $J; cat nodes fate
   n1
   gone
+
+The copy for the site's scripts follows, and goes with the job.
+
+  $ xargs <aux.before; xargs <aux.after; test ! -e $PBS_HOME/aux/$J
+  n1 n2
+  n1
 
 The accounting log has a record for each phase, and one for the whole job as it was submitted.
 

@@ -61,6 +61,11 @@ impl AllocatedChunk {
         parts.chunk_by(|_, next| next.part != ChunkPart::First)
     }
 
+    /// Whether the chunk with these parts is spread over several vnodes.
+    pub fn is_divided(parts: &[Self]) -> bool {
+        parts.iter().any(|part| part.part == ChunkPart::Further)
+    }
+
     /// Each chunk as a whole, under the name of its first node.
     pub fn joined<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Vec<Cow<'a, Self>> {
         let mut chunks: Vec<Cow<'a, Self>> = Vec::new();

@@ -99,11 +99,12 @@ pub fn ranges<'a>(numbers: impl IntoIterator<Item = &'a u32>) -> String {
     if text.is_empty() { "0".into() } else { text }
 }
 
-/// `(n1[0]:ncpus=2+n1[1]:ncpus=1)+(n2:ncpus=3)`
+/// `(n1[0]:ncpus=2+n1[1]:ncpus=1)+(n2:ncpus=3)`. The parts of a divided chunk list its resources from last to first.
 pub fn vnodes(chunks: &[AllocatedChunk]) -> String {
     let mut text = String::new();
     for parts in AllocatedChunk::by_chunk(chunks) {
         let spans = parts.iter().any(|part| !matches!(part.part, ChunkPart::First | ChunkPart::Idle));
+        let is_divided = AllocatedChunk::is_divided(parts);
         text += if text.is_empty() { "(" } else { "+(" };
         for part in parts {
             match part.part {
@@ -111,8 +112,11 @@ pub fn vnodes(chunks: &[AllocatedChunk]) -> String {
                 ChunkPart::Further | ChunkPart::Idle => text.extend(["+", &*part.node]),
                 ChunkPart::Borrowed => {}
             }
-            let shown = part.takes.iter().filter(|(_, value)| !spans || value.amount() != Some(0));
-            text.extend(shown.map(|(name, value)| format!(":{name}={}", value.in_kb())));
+            let mut shown = Vec::from_iter(part.takes.iter().filter(|(_, value)| !spans || value.amount() != Some(0)));
+            if is_divided {
+                shown.reverse();
+            }
+            text.extend(shown.into_iter().map(|(name, value)| format!(":{name}={}", value.in_kb())));
         }
         text += ")";
     }

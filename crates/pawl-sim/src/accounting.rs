@@ -47,9 +47,24 @@ pub fn hosts(exec_host: &str) -> Vec<(&str, u64)> {
     parts.chunk_by(|one, next| one.0 == next.0).map(|parts| (parts[0].0, cores(parts))).collect()
 }
 
-/// The same of a record. None if it names no host, or a count that none has.
+/// A record's `exec_host`. A chunk that spans vnodes has `*0` there, so its CPUs are counted from `exec_vnode`.
+fn counted_exec_host(pairs: &HashMap<&str, &str>) -> Option<String> {
+    let cpus = |chunk: &str| {
+        let counts = chunk.split([':', '+', ')']).filter_map(|term| term.strip_prefix("ncpus=")?.parse::<u64>().ok());
+        counts.fold(0, u64::saturating_add)
+    };
+    let mut chunks = pairs.get("exec_vnode").copied().unwrap_or_default().split(")+(");
+    let slots = pairs.get("exec_host")?.split('+').map(|slot| match (slot.strip_suffix("*0"), chunks.next()) {
+        (Some(place), Some(chunk)) => format!("{place}*{}", cpus(chunk)),
+        _ => slot.to_string(),
+    });
+    Some(Vec::from_iter(slots).join("+"))
+}
+
+/// The [`hosts`] of a record. None if it names no host, or a count that none has.
 pub fn nodes(pairs: &HashMap<&str, &str>) -> Option<Vec<(Name, u32)>> {
-    hosts(pairs.get("exec_host")?).into_iter().map(|(host, cpus)| Some((host.into(), cpus.try_into().ok()?))).collect()
+    let exec_host = counted_exec_host(pairs)?;
+    hosts(&exec_host).into_iter().map(|(host, cpus)| Some((host.into(), cpus.try_into().ok()?))).collect()
 }
 
 /// What a job has used in so many seconds.
@@ -100,7 +115,7 @@ fn job(id: &str, pairs: &HashMap<&str, &str>) -> Option<WorkloadJob> {
         id: id.into(),
         arrival: time("etime").or(time("qtime")).or(time("ctime"))?.min(start),
         seconds: (time("end")? - start).max(0) as u64,
-        cpus: hosts(pairs.get("exec_host")?).iter().fold(0, |sum, (_, cores)| sum.saturating_add(*cores)),
+        cpus: hosts(&counted_exec_host(pairs)?).iter().fold(0, |sum, (_, cores)| sum.saturating_add(*cores)),
         owner: identity(pairs.get("user")?, pairs.get("group").unwrap_or(&"users")),
         queue: pairs.get("queue").map(|queue| (*queue).into()),
         edits: request(pairs).into_iter().chain(labels).collect(),

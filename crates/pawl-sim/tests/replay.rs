@@ -180,3 +180,10 @@ fn both_systems_end_records_are_read() {
     let read: Vec<_> = jobs.iter().map(|job| (job.arrival, job.seconds, job.cpus, job.edits.len())).collect();
     assert_eq!((read, unread), (vec![(100, 60, 6, 1), (105, 10, 5, 1)], 1));
 }
+
+#[test]
+fn the_cpus_of_a_chunk_that_spans_vnodes_are_read_from_exec_vnode() {
+    let text = "01/15/2027 08:00:00;E;1.h;user=a etime=100 start=130 exec_host=n1/0*0+n2/0*2 \
+exec_vnode=(n1[0]:mem=1kb:ncpus=2+n1[1]:ncpus=1)+(n2:ncpus=2) end=190\n";
+    assert_eq!(accounting::read(text).0[0].cpus, 5);
+}

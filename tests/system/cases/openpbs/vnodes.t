@@ -16,7 +16,7 @@ A chunk that is larger than a vnode is still one chunk on one host.
   $ J=$(sleeper -l select=1:ncpus=3:mem=1gb:host=n1); wait_up $J
   $ job_attr $J exec_vnode; job_attr $J exec_host
   (n1[0]:mem=1048576kb:ncpus=2+n1[1]:ncpus=1)
-  n1/0*3
+  n1/0*0
   $ pbsnodes n1 | grep -E ' (state|resources_(available|assigned)\.(ncpus|mem)) =' | fields
   state = <various>
   resources_available.mem = 8388608kb

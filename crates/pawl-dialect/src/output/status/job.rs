@@ -75,7 +75,12 @@ pub fn exit_status(job: &Job, dialect: Dialect) -> Option<i32> {
 pub fn exec_host(run: &Run, dialect: Dialect) -> String {
     let parts: Vec<String> = match dialect {
         Dialect::OpenPbs => (AllocatedChunk::joined(run.allocation.chunks()).iter())
-            .map(|chunk| match chunk.cpus[..] {
+            .zip(AllocatedChunk::by_chunk(run.allocation.chunks()))
+            .map(|(chunk, parts)| match chunk.cpus[..] {
+                // OpenPBS leaves the count of a divided chunk to `exec_vnode`.
+                [first, ..] if AllocatedChunk::is_divided(parts) => {
+                    format!("{}/{}*0", chunk.host(), first as usize / chunk.cpus.len())
+                }
                 [] => format!("{}/0*0", chunk.host()),
                 [only] => format!("{}/{only}", chunk.host()),
                 [first, ..] => format!("{}/{}*{}", chunk.host(), first as usize / chunk.cpus.len(), chunk.cpus.len()),

@@ -8,12 +8,12 @@ use pawl_model::access::Rank;
 use pawl_model::attribute::{Resource, Role};
 use pawl_model::fault::{Cause, Fault};
 use pawl_model::id::same_host;
-use pawl_model::job::{AllocatedChunk, ChunkPart, Job, NodesToRelease, Run, Stage};
+use pawl_model::job::{AllocatedChunk, Job, NodesToRelease, Run, Stage};
 use pawl_model::message::Caller;
 use pawl_model::request::Chunk;
 use pawl_model::value::{Resources, Value};
 use pawl_model::{Name, bounds};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub(super) fn release(jobs: &mut Jobs, caller: &Caller, job: &Job, wanted: &NodesToRelease) -> Result<(), Fault> {
     let cluster = jobs.cluster();
@@ -21,8 +21,13 @@ pub(super) fn release(jobs: &mut Jobs, caller: &Caller, job: &Job, wanted: &Node
     let run = run.ok_or_else(|| bad_state(job, "running"))?;
     cluster.require_reachable(run)?;
     let staying = run.allocation.sisters().map(|(host, _)| host).filter(|host| !run.is_leaving(host));
+    let mut vnodes = Vec::new();
     let hosts = match wanted {
-        NodesToRelease::Named(names) => named_sisters(job, run, names)?,
+        NodesToRelease::Named(names) => {
+            let named = read_names(job, run, names)?;
+            vnodes = named.vnodes;
+            named.hosts
+        }
         NodesToRelease::All if !run.allocation.has_sisters() => {
             return Err(Fault::new(Cause::NodeNotOfJob, format!("job {} has no node but its first", job.id)));
         }
@@ -40,31 +45,49 @@ pub(super) fn release(jobs: &mut Jobs, caller: &Caller, job: &Job, wanted: &Node
             staying.filter(|host| !kept.contains(*host)).cloned().collect()
         }
     };
-    jobs.release_nodes(job.clone(), hosts);
+    let mut job = jobs.release_vnodes(job, vnodes);
+    if !hosts.is_empty() && matches!(wanted, NodesToRelease::KeepHosts(_) | NodesToRelease::KeepChunks(_)) {
+        job.group_listed_chunks();
+    }
+    jobs.release_nodes(job, hosts);
     Ok(())
 }
 
-/// Each is named by its short or its full name, in any case, or by all the vnodes that the job uses of it. One wrong name
-/// refuses them all.
-fn named_sisters(job: &Job, run: &Run, names: &[String]) -> Result<Vec<Name>, Fault> {
+struct Named {
+    /// The sisters that leave.
+    hosts: Vec<Name>,
+    /// Of sisters that stay.
+    vnodes: Vec<Name>,
+}
+
+/// A host is named by its short or its full name, in any case, and leaves too with the last vnode that the job uses of
+/// it. The name of a vnode in use stands for that alone, even if it is also its host's. One wrong name refuses them all.
+fn read_names(job: &Job, run: &Run, names: &[String]) -> Result<Named, Fault> {
     bounds::check("the number of nodes", names.len() as u64, bounds::CHUNKS)?;
     let short = |name: &str| name.split('.').next().unwrap_or(name).to_ascii_lowercase();
     let mut by_short_name: HashMap<String, Vec<&Name>> = HashMap::new();
     for host in run.allocation.hosts() {
         by_short_name.entry(short(host)).or_default().push(host);
     }
-    let on_vnodes = || run.allocation.chunks().iter().filter(|chunk| chunk.parent_host.is_some());
-    let hosts_of_vnodes: HashMap<&str, &Name> = on_vnodes().map(|chunk| (&*chunk.node, chunk.host())).collect();
-    let mut named_vnodes = HashSet::new();
+    let chunks = run.allocation.chunks();
+    let by_node: HashMap<&str, &AllocatedChunk> = (chunks.iter())
+        .filter(|chunk| chunk.is_used() || chunk.parent_host.is_some())
+        .map(|chunk| (&*chunk.node, chunk))
+        .collect();
+    let released = run.released_vnodes();
+    let mut named_vnodes: BTreeMap<&Name, &Name> = BTreeMap::new();
     let mut named_whole = HashSet::new();
     let mut sisters = Vec::new();
     let mut unknown = Vec::new();
     for name in names {
-        let host = if run.allocation.has_host(name) {
+        let vnode = by_node.get(name.as_str()).copied();
+        let host = if released.contains(name.as_str()) {
+            None
+        } else if let Some(vnode) = vnode {
+            named_vnodes.insert(&vnode.node, vnode.host());
+            Some(vnode.host().clone())
+        } else if run.allocation.has_host(name) {
             Some(Name::from(name.as_str()))
-        } else if let Some(host) = hosts_of_vnodes.get(name.as_str()) {
-            named_vnodes.insert(name.as_str());
-            Some(Name::clone(host))
         } else {
             let mut alike = by_short_name.get(&short(name)).into_iter().flatten();
             alike.find(|host| same_host(host, name)).map(|host| Name::clone(host))
@@ -74,7 +97,7 @@ fn named_sisters(job: &Job, run: &Run, names: &[String]) -> Result<Vec<Name>, Fa
                 let hint = format!("the script of job {} runs on node {host}", job.id);
                 return Err(Fault::new(Cause::FirstNodeStays, hint).about(name));
             }
-            Some(host) if named_vnodes.contains(name.as_str()) => sisters.push(host),
+            Some(host) if vnode.is_some() => sisters.push(host),
             Some(host) => {
                 named_whole.insert(host.clone());
                 sisters.push(host);
@@ -89,18 +112,17 @@ fn named_sisters(job: &Job, run: &Run, names: &[String]) -> Result<Vec<Name>, Fa
         let hint = format!("{first:.80} is not one of the nodes of job {}", job.id);
         return Err(Fault::new(Cause::NodeNotOfJob, hint).about(unknown.join(" ")));
     }
-    // A job's processes on one host share a cgroup, so no vnode can be cleared by itself.
-    let by_vnodes: HashSet<&Name> = sisters.iter().filter(|host| !named_whole.contains(*host)).collect();
-    let stays = |chunk: &&AllocatedChunk| {
-        matches!(chunk.part, ChunkPart::First | ChunkPart::Further)
-            && by_vnodes.contains(chunk.host())
-            && !named_vnodes.contains(&*chunk.node)
+    let is_kept = |chunk: &&AllocatedChunk| {
+        chunk.is_used()
+            && !named_whole.contains(chunk.host())
+            && !run.is_leaving(chunk.host())
+            && !named_vnodes.contains_key(&chunk.node)
+            && !released.contains(&chunk.node)
     };
-    if let Some(chunk) = run.allocation.chunks().iter().find(stays) {
-        let hint = format!("host {} is released whole, and job {} also has {} of it", chunk.host(), job.id, chunk.node);
-        return Err(Fault::new(Cause::Unsupported, hint));
-    }
-    Ok(sisters)
+    let staying: HashSet<&Name> = chunks.iter().filter(is_kept).map(AllocatedChunk::host).collect();
+    sisters.retain(|host| !staying.contains(host));
+    named_vnodes.retain(|_, host| staying.contains(*host));
+    Ok(Named { hosts: sisters, vnodes: named_vnodes.into_keys().cloned().collect() })
 }
 
 fn read_select(cluster: &Cluster, caller: &Caller, select: &str) -> Result<Vec<Chunk>, Fault> {

@@ -23,7 +23,23 @@ impl Jobs<'_> {
         self.dismiss_sisters(job, hosts);
     }
 
-    /// The same for hosts that the script never has.
+    /// The same for vnodes of sisters that stay. Returns the job as it then is.
+    pub fn release_vnodes(&mut self, before: &Job, vnodes: Vec<Name>) -> Job {
+        let mut job = before.clone();
+        let Some(run) = before.running().filter(|_| !vnodes.is_empty()) else { return job };
+        let after_seconds = self.seconds_run(run);
+        job.release_vnodes(&vnodes, after_seconds);
+        let job = self.put(job);
+        self.journal(job.id, JobChange::VnodesReleased { attempt: job.attempts, after_seconds, vnodes });
+        self.emit(&job, JobEvent::NodesReleased { before: Arc::new(before.clone()) });
+        Arc::unwrap_or_clone(job)
+    }
+
+    fn seconds_run(&self, run: &Run) -> u64 {
+        (run.suspended_at.unwrap_or(self.now()) - run.started - run.paused).max(0) as u64
+    }
+
+    /// Like `release_nodes`, for hosts that the script never has.
     pub(super) fn prune(&mut self, mut job: Job, hosts: Vec<Name>) {
         let hosts = job.mark_leaving(hosts);
         if let Some(release) = job.running_mut().and_then(Run::node_release_mut) {
@@ -119,7 +135,7 @@ impl Jobs<'_> {
     fn shrink_if_clean(&mut self, id: JobId) {
         let Some(before) = self.cluster().job(id).cloned() else { return };
         let Some(run) = before.running().filter(|run| run.can_shrink()) else { return };
-        let after_seconds = (run.suspended_at.unwrap_or(self.now()) - run.started - run.paused).max(0) as u64;
+        let after_seconds = self.seconds_run(run);
         nodes::note_use(&mut self.tx, run.allocation.chunks().iter().filter(|chunk| run.is_leaving(chunk.host())));
         let mut job = Job::clone(&before);
         job.shrink(after_seconds);

@@ -285,3 +285,11 @@ fn the_first_host_can_take_offline_only_the_sisters_that_have_failed() {
     let takes_jobs = ["n2", "n3"].map(|name| world.core.cluster().node(name).unwrap().takes_jobs());
     assert_eq!(takes_jobs, [false, true]);
 }
+
+#[test]
+fn the_chunks_that_a_job_has_asked_to_keep_are_listed_with_a_count() {
+    let mut world = three_nodes();
+    let job = world.submit(WIDE);
+    assert_eq!(release(&mut world, job, NodesToRelease::KeepHosts(1)), None);
+    assert_eq!(world.job(job).listed_demand().unwrap().select(), "2:ncpus=4");
+}

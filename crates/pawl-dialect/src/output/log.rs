@@ -58,7 +58,10 @@ fn of_job(job: &Job, event: &JobEvent, at: Time, dialect: Dialect, server: &str)
         JobEvent::NodesReleased { before } => {
             let had = before.running().into_iter().flat_map(|run| run.allocation.hosts());
             let gone = had.filter(|host| job.running().is_some_and(|run| !run.allocation.has_host(host)));
-            format!("Nodes released: {}", Vec::from_iter(gone.map(|host| &**host)).join(" "))
+            let vnodes = job.running().into_iter().flat_map(|run| run.released_vnodes());
+            let vnodes =
+                vnodes.filter(|vnode| before.running().is_some_and(|run| !run.released_vnodes().contains(*vnode)));
+            format!("Nodes released: {}", Vec::from_iter(gone.chain(vnodes).map(|node| &**node)).join(" "))
         }
         JobEvent::StartFailed { node, blame, why } => {
             let whose = match blame {

@@ -66,6 +66,22 @@ impl AllocatedChunk {
         parts.iter().any(|part| part.part == ChunkPart::Further)
     }
 
+    /// Without the parts on these vnodes, and what those borrow.
+    pub fn unreleased<'a>(parts: &'a [Self], released: &BTreeSet<Name>) -> impl Iterator<Item = &'a Self> {
+        let of_each_vnode = parts.chunk_by(|_, next| next.part == ChunkPart::Borrowed);
+        of_each_vnode.filter(move |own| !released.contains(&own[0].node)).flatten()
+    }
+
+    /// Whether the chunk with these parts uses no vnode but these.
+    pub fn are_released(parts: &[Self], released: &BTreeSet<Name>) -> bool {
+        parts.iter().filter(|part| part.is_used()).all(|part| released.contains(&part.node))
+    }
+
+    /// Whether the job's processes may run on its node.
+    pub fn is_used(&self) -> bool {
+        matches!(self.part, ChunkPart::First | ChunkPart::Further)
+    }
+
     /// Each chunk as a whole, under the name of its first node.
     pub fn joined<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Vec<Cow<'a, Self>> {
         let mut chunks: Vec<Cow<'a, Self>> = Vec::new();

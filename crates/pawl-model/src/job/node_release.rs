@@ -4,10 +4,10 @@
 //! together, so that limits, charges and listings follow. The request as it was admitted is kept for the next attempt.
 
 use super::{AllocatedChunk, Allocation, ChunkPart, Job, JobSpec, Readiness, Run, Usage};
-use crate::Name;
-use crate::attribute::Resource;
-use crate::request::Demand;
+use crate::attribute::{Resource, Role};
+use crate::request::{Chunk, Demand};
 use crate::value::{Resources, Value};
+use crate::{Name, is_default};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -35,6 +35,13 @@ pub struct NodeRelease {
     /// Of those that have left.
     pub usage: Usage,
     pub steps: Vec<ReleaseStep>,
+    /// Vnodes that were released while their host stayed. They are no longer listed, but stay in the allocation for as
+    /// long as the host does, since the job's processes there share one cgroup.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub vnodes: BTreeSet<Name>,
+    /// Equal chunks that follow each other are listed as one with a count, as after `pbs_release_nodes -k`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub groups_chunks: bool,
     original: Original,
 }
 
@@ -58,7 +65,8 @@ impl NodeRelease {
     /// About how many bytes it takes to store.
     pub(super) fn size(&self) -> u64 {
         let chunks = self.original.chunks.iter().map(AllocatedChunk::size).sum::<u64>();
-        chunks + self.original.demand.size() + 64 * (self.hosts.len() + self.pruned.len() + self.steps.len()) as u64
+        let entries = self.hosts.len() + self.pruned.len() + self.vnodes.len() + self.steps.len();
+        chunks + self.original.demand.size() + 64 * entries as u64
     }
 
     pub(super) fn mentions(&self, resource: &str) -> bool {
@@ -114,6 +122,26 @@ fn shrunk_spec(old: &JobSpec, kept: &[bool]) -> JobSpec {
     spec
 }
 
+/// One copy of a chunk, with its sizes in kb. A divided one has what its vnodes that are not released give, first and in
+/// the order of `exec_vnode`.
+fn what_is_left(asked: &Chunk, parts: &[AllocatedChunk], released: &BTreeSet<Name>) -> Chunk {
+    let mut left = Chunk { count: 1, ..asked.clone() };
+    if AllocatedChunk::is_divided(parts) {
+        let mut takes = Resources::default();
+        for (name, value) in AllocatedChunk::unreleased(parts, released).flat_map(|part| part.takes.iter()) {
+            takes.accumulate(name, value, 1);
+        }
+        let (given, others): (Vec<_>, Vec<_>) =
+            asked.taking(&takes).terms.into_iter().partition(|term| term.role == Role::Takes);
+        let given = given.into_iter().rev().filter(|term| term.value.amount() != Some(0));
+        left.terms = given.chain(others).collect();
+    }
+    for term in &mut left.terms {
+        term.value = term.value.in_kb();
+    }
+    left
+}
+
 impl Run {
     pub fn node_release(&self) -> Option<&NodeRelease> {
         self.multi_node.as_ref()?.release.as_deref()
@@ -127,10 +155,16 @@ impl Run {
         self.node_release().map_or(&[][..], |release| &release.steps)
     }
 
-    /// Whether it has given back a host that its script had.
+    pub fn released_vnodes(&self) -> &BTreeSet<Name> {
+        static NONE: BTreeSet<Name> = BTreeSet::new();
+        self.node_release().map_or(&NONE, |release| &release.vnodes)
+    }
+
+    /// Whether it has given back a host or a vnode that its script had.
     pub fn has_phases(&self) -> bool {
-        self.node_release()
-            .is_some_and(|release| !release.steps.is_empty() && release.hosts.len() > release.pruned.len())
+        self.node_release().is_some_and(|release| {
+            !release.steps.is_empty() && (release.hosts.len() > release.pruned.len() || !release.vnodes.is_empty())
+        })
     }
 
     /// The nodes of the pruned hosts. Until the script has begun, those are the ones that have failed.
@@ -170,26 +204,56 @@ impl Run {
 }
 
 impl Job {
-    /// Marks sisters as leaving. Returns those that were not marked before.
-    pub fn mark_leaving(&mut self, mut hosts: Vec<Name>) -> Vec<Name> {
+    /// None unless it runs on several hosts.
+    fn begin_release(&mut self) -> Option<&mut NodeRelease> {
         let spec = self.spec.clone();
-        let Some(Run { allocation, multi_node: Some(multi_node), .. }) = self.running_mut() else { return Vec::new() };
-        hosts.retain(|host| allocation.host_rank(host).is_some_and(|rank| rank > 0));
-        if hosts.is_empty() {
-            return hosts;
-        }
+        let Some(Run { allocation, multi_node: Some(multi_node), .. }) = self.running_mut() else { return None };
         let release = multi_node.release.get_or_insert_with(|| {
             let original = Original {
                 chunks: allocation.chunks().to_vec(),
                 demand: spec.demand.clone(),
                 resources: spec.resources.clone(),
             };
-            let usage = Usage::default();
-            let (hosts, pruned) = Default::default();
-            Box::new(NodeRelease { hosts, pruned, unlisted: 0, usage, steps: Vec::new(), original })
+            Box::new(NodeRelease {
+                hosts: BTreeSet::new(),
+                pruned: BTreeSet::new(),
+                unlisted: 0,
+                usage: Usage::default(),
+                steps: Vec::new(),
+                vnodes: BTreeSet::new(),
+                groups_chunks: false,
+                original,
+            })
         });
+        Some(&mut **release)
+    }
+
+    /// Marks sisters as leaving. Returns those that were not marked before.
+    pub fn mark_leaving(&mut self, mut hosts: Vec<Name>) -> Vec<Name> {
+        let Some(run) = self.running() else { return Vec::new() };
+        hosts.retain(|host| run.allocation.host_rank(host).is_some_and(|rank| rank > 0));
+        if hosts.is_empty() {
+            return hosts;
+        }
+        let Some(release) = self.begin_release() else { return Vec::new() };
         hosts.retain(|host| release.hosts.insert(host.clone()));
         hosts
+    }
+
+    /// For vnodes of sisters that stay. It ends a phase, in which nothing is freed.
+    pub fn release_vnodes(&mut self, vnodes: &[Name], after_seconds: u64) {
+        let Some(release) = self.begin_release() else { return };
+        let before = release.vnodes.len();
+        release.vnodes.extend(vnodes.iter().cloned());
+        if release.vnodes.len() > before {
+            release.steps.push(ReleaseStep { after_seconds, amounts: Resources::default() });
+        }
+    }
+
+    pub fn group_listed_chunks(&mut self) {
+        if let Some(release) = self.begin_release() {
+            release.groups_chunks = true;
+        }
     }
 
     /// Takes the sisters that are leaving out of the allocation, and their chunks out of the request.
@@ -216,6 +280,33 @@ impl Job {
         self.spec = Arc::new(spec);
     }
 
+    /// The request that `select` and `Resource_List` show after a release. None if that is the spec's own.
+    pub fn listed_demand(&self) -> Option<Demand> {
+        /// More chunks than this are grouped, to keep the text short.
+        const MOST_ONE_BY_ONE: u64 = 100;
+        let run = self.last_run().filter(|run| run.has_phases())?;
+        let release = run.node_release()?;
+        let held = &self.spec.demand;
+        if release.vnodes.is_empty() && *held == release.original.demand {
+            return None;
+        }
+        let is_grouped = release.groups_chunks || held.chunk_count() > MOST_ONE_BY_ONE;
+        let mut chunks: Vec<Chunk> = Vec::new();
+        for (asked, parts) in held.each_chunk().zip(AllocatedChunk::by_chunk(run.allocation.chunks())) {
+            if AllocatedChunk::are_released(parts, &release.vnodes) {
+                continue;
+            }
+            let left = what_is_left(asked, parts, &release.vnodes);
+            match chunks.last_mut() {
+                Some(last) if is_grouped && last.terms == left.terms && last.properties == left.properties => {
+                    last.count += 1;
+                }
+                _ => chunks.push(left),
+            }
+        }
+        Some(Demand { chunks, ..Demand::clone(held) })
+    }
+
     /// Before a job leaves its attempt for another.
     pub fn regain_request(&mut self) {
         if let Some(release) = self.running().and_then(Run::node_release) {
@@ -227,7 +318,9 @@ impl Job {
     pub fn before_release(&self) -> Option<Self> {
         let release = self.last_run()?.node_release().filter(|release| !release.steps.is_empty())?;
         let mut job = Self { spec: release.original_spec(&self.spec), ..self.clone() };
-        job.last_run_mut()?.allocation = Allocation::new(release.original.chunks.clone());
+        let run = job.last_run_mut()?;
+        run.allocation = Allocation::new(release.original.chunks.clone());
+        run.node_release_mut()?.vnodes.clear();
         Some(job)
     }
 

@@ -48,6 +48,12 @@ pub enum JobChange {
         after_seconds: u64,
         rate: u64,
     },
+    /// These have been released, and their hosts stay.
+    VnodesReleased {
+        attempt: u32,
+        after_seconds: u64,
+        vnodes: Vec<Name>,
+    },
     /// Only with an outcome that has a reason in words.
     Ended(Outcome),
     /// An element that is a job of its own was deleted.

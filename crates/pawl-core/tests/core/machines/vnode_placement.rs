@@ -95,14 +95,18 @@ fn jobs_in_a_reservation_that_spans_vnodes_get_no_more_than_it_has() {
 }
 
 #[test]
-fn a_host_is_released_by_naming_all_the_vnodes_that_the_job_has_of_it() {
+fn a_released_vnode_is_unlisted_at_once_and_freed_with_the_last_of_its_host() {
     let mut world = with_boards();
     let job = world.submit("select=2:ncpus=3");
     let release =
         |names: &[&str]| Action::ReleaseNodes(NodesToRelease::Named(names.iter().map(ToString::to_string).collect()));
+    world.act(job, release(&["n2-0"]));
+    assert_eq!(world.job(job).listed_demand().unwrap().select(), "1:ncpus=3+1:ncpus=1");
+    assert_eq!(world.job(job).before_release().unwrap().listed_demand(), None);
+    assert_eq!(placed(&world, job), "n1-0:2+n1-1:1 n2-0:2+n2-1:1");
     let reply = world.ask("anna", Command::Act { jobs: vec![JobRef::from(job)], action: release(&["n2-0"]) });
     assert!(matches!(&reply, Reply::Acted(faults) if faults.len() == 1), "{reply:?}");
-    world.act(job, release(&["n2-0", "n2-1"]));
+    world.act(job, release(&["n2-1"]));
     assert_eq!(placed(&world, job), "n1-0:2+n1-1:1");
     assert_eq!(world.job(job).spec.demand.select(), "1:ncpus=3");
 }

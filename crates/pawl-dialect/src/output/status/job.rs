@@ -13,9 +13,9 @@ use pawl_model::job::{
 use pawl_model::message::{JobView, Wait};
 use pawl_model::request::Demand;
 use pawl_model::value::{Resources, Size, Value};
-use pawl_model::{Dialect, Time};
+use pawl_model::{Dialect, Name, Time};
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub fn state_letter(view: &JobView, dialect: Dialect) -> char {
@@ -76,6 +76,7 @@ pub fn exec_host(run: &Run, dialect: Dialect) -> String {
     let parts: Vec<String> = match dialect {
         Dialect::OpenPbs => (AllocatedChunk::joined(run.allocation.chunks()).iter())
             .zip(AllocatedChunk::by_chunk(run.allocation.chunks()))
+            .filter(|(_, parts)| !AllocatedChunk::are_released(parts, run.released_vnodes()))
             .map(|(chunk, parts)| match chunk.cpus[..] {
                 // OpenPBS leaves the count of a divided chunk to `exec_vnode`.
                 [first, ..] if AllocatedChunk::is_divided(parts) => {
@@ -106,16 +107,18 @@ pub fn ranges<'a>(numbers: impl IntoIterator<Item = &'a u32>) -> String {
 
 /// `(n1[0]:ncpus=2+n1[1]:ncpus=1)+(n2:ncpus=3)`. The parts of a divided chunk list its resources from last to first.
 pub fn vnodes(chunks: &[AllocatedChunk]) -> String {
+    vnodes_without(chunks, &BTreeSet::new())
+}
+
+fn vnodes_without(chunks: &[AllocatedChunk], released: &BTreeSet<Name>) -> String {
     let mut text = String::new();
-    for parts in AllocatedChunk::by_chunk(chunks) {
+    for parts in AllocatedChunk::by_chunk(chunks).filter(|parts| !AllocatedChunk::are_released(parts, released)) {
         let spans = parts.iter().any(|part| !matches!(part.part, ChunkPart::First | ChunkPart::Idle));
         let is_divided = AllocatedChunk::is_divided(parts);
         text += if text.is_empty() { "(" } else { "+(" };
-        for part in parts {
-            match part.part {
-                ChunkPart::First => text += &*part.node,
-                ChunkPart::Further | ChunkPart::Idle => text.extend(["+", &*part.node]),
-                ChunkPart::Borrowed => {}
+        for (position, part) in AllocatedChunk::unreleased(parts, released).enumerate() {
+            if part.part != ChunkPart::Borrowed {
+                text.extend([if position == 0 { "" } else { "+" }, &*part.node]);
             }
             let mut shown = Vec::from_iter(part.takes.iter().filter(|(_, value)| !spans || value.amount() != Some(0)));
             if is_divided {
@@ -129,7 +132,7 @@ pub fn vnodes(chunks: &[AllocatedChunk]) -> String {
 }
 
 pub fn exec_vnode(run: &Run) -> String {
-    vnodes(run.allocation.chunks())
+    vnodes_without(run.allocation.chunks(), run.released_vnodes())
 }
 
 /// The attempt of a job that is suspended under `restrict_res_to_release_on_suspend`.
@@ -161,14 +164,24 @@ pub fn requested(job: &Job, dialect: Dialect) -> Resources {
         }
         return listed;
     }
-    let totals = job.spec.demand.totals();
+    let left = job.listed_demand();
+    let demand = left.as_ref().unwrap_or(&job.spec.demand);
+    let totals = demand.totals();
     let mut listed = Vec::with_capacity(8);
-    let resource_list = job.resource_list();
+    let mut resource_list = job.resource_list();
+    if left.is_some() {
+        for (name, _) in job.spec.demand.totals().iter() {
+            resource_list.remove(name);
+        }
+        if resource_list.has("select") {
+            resource_list.set("select", Value::text(demand.select()));
+        }
+    }
     let own = resource_list.iter().filter(|(name, _)| !totals.has(name));
     listed.extend(totals.iter().chain(own).map(|(name, value)| (name.clone(), value.clone())));
     for (name, spell) in [("select", Demand::select as fn(&Demand) -> String), ("place", Demand::place)] {
         if !job.spec.resources.has(name) {
-            listed.push((name.into(), Value::text(spell(&job.spec.demand))));
+            listed.push((name.into(), Value::text(spell(demand))));
         }
     }
     Resources::in_order(listed)
@@ -303,10 +316,13 @@ pub fn in_full(audience: &Audience) -> impl FnMut(&JobView) -> String {
     let mut last: Option<Arc<Job>> = None;
     move |view| {
         let job = &view.job;
-        if last
-            .replace(job.clone())
-            .is_none_or(|other| other.spec.demand != job.spec.demand || other.resource_list() != job.resource_list())
-        {
+        let has_released = |job: &Job| job.last_run().is_some_and(Run::has_phases);
+        if last.replace(job.clone()).is_none_or(|other| {
+            other.spec.demand != job.spec.demand
+                || other.resource_list() != job.resource_list()
+                || has_released(&other)
+                || has_released(job)
+        }) {
             listed = requested(job, audience.dialect);
         }
         full.object("Job Id", &job.full_id(&audience.server), |full| describe(full, view, audience, listed.clone()))
@@ -353,7 +369,7 @@ fn describe(status: &mut impl AttributeSink, view: &JobView, audience: &Audience
     status.put("Rerunable", Some(&Value::Flag(job.spec.is_rerunnable())));
     status.put("Resource_List", Some(&Value::Resources(requested)));
     if is_openpbs {
-        status.text("schedselect", is_staff.then(|| job.spec.demand.select()));
+        status.text("schedselect", is_staff.then(|| job.listed_demand().as_ref().unwrap_or(&job.spec.demand).select()));
         status.date("stime", started(job));
         status.date("obittime", job.end().filter(|end| end.run.is_some()).map(|end| end.at));
     }

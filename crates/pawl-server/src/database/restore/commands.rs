@@ -14,7 +14,7 @@ use std::collections::{BTreeSet, HashMap};
 /// What can be repeated only once each job has its latest attempt.
 #[derive(Default)]
 pub(super) struct Later<'a> {
-    /// Each `NodesLeaving` and `Shrunk`, in order.
+    /// Each `NodesLeaving`, `Shrunk` and `VnodesReleased`, in order.
     releases: Vec<(JobId, &'a JobChange)>,
     phases: HashMap<JobId, &'a PhaseChange>,
     /// As the job's nodes were last told them.
@@ -43,6 +43,9 @@ fn release_nodes(job: &mut Job, change: &JobChange) {
     match change {
         JobChange::NodesLeaving { attempt, hosts } if *attempt == job.attempts => {
             job.mark_leaving(hosts.clone());
+        }
+        JobChange::VnodesReleased { attempt, after_seconds, vnodes } if *attempt == job.attempts => {
+            job.release_vnodes(vnodes, *after_seconds);
         }
         JobChange::Shrunk { attempt, after_seconds, rate } if *attempt == job.attempts => {
             job.shrink(*after_seconds);
@@ -112,7 +115,9 @@ impl Review {
                 JobChange::Phase(change) => {
                     later.phases.insert(*id, change);
                 }
-                JobChange::NodesLeaving { .. } | JobChange::Shrunk { .. } => later.releases.push((*id, change)),
+                JobChange::NodesLeaving { .. } | JobChange::Shrunk { .. } | JobChange::VnodesReleased { .. } => {
+                    later.releases.push((*id, change));
+                }
                 JobChange::Ended(outcome) => log.jobs.entry(*id).or_default().outcome = Some(outcome.clone()),
                 JobChange::ElementDeleted { by } => log.jobs.entry(*id).or_default().deleted_by = Some(by.clone()),
                 JobChange::PendingEnded { chosen, stop } => {

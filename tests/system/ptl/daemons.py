@@ -136,9 +136,32 @@ def patch_further_schedulers(lib):
         return True
 
 
+def patch_process_lists():
+    """All the hosts share one table of processes, so a host's list must leave out the jobs of the others."""
+    from ptl.utils.pbs_procutils import ProcUtils
+
+    def is_elsewhere(process, host):
+        try:
+            with open(f"/proc/{process.pid}/environ", errors="replace") as variables:
+                node = re.search(r"(?:^|\0)PAWL_NODE=([^\0]*)", variables.read())
+        except OSError:
+            return False
+        return bool(node) and node[1] != host
+
+    @patch(ProcUtils)
+    def get_proc_info(old, self, hostname=None, *a, **k):
+        old(self, hostname, *a, **k)
+        for name, found in list(self.processes.items()) if hostname else []:
+            found[:] = [process for process in found if not is_elsewhere(process, hostname)]
+            if not found:
+                del self.processes[name]
+        return self.processes
+
+
 def patch_daemons(lib, hosts):
     fine = {"rc": 0, "out": [], "err": []}
     patch_further_schedulers(lib)
+    patch_process_lists()
 
     def host_of(daemon):
         return daemon.shortname if isinstance(daemon, lib.MoM) else None

@@ -1,4 +1,5 @@
-//! Fitting chunks onto nodes, first fit. A chunk spans the vnodes of a host only if no single node has room for it.
+//! Fitting chunks onto nodes, first fit. A chunk that is larger than each vnode of a host spans them in the host's turn.
+//! Any other spans vnodes only if no single node has room for it.
 
 use super::effort::NAMES_PER_LOOK;
 use super::filling::{Filling, allocate, scatters_over_host, with_idle_vnodes};
@@ -275,8 +276,10 @@ fn fill<'a>(
         let only = named.filter(|host| candidates.has(host));
         let first = resume.filter(|(last, _)| *last == chunk).map_or(0, |(_, position)| position);
         let takes = chunk.takes();
+        let size: Sizes = Sizes::of(|name| chunk.amount(name).unwrap_or(0));
         let mut left = u64::from(chunk.count);
         let mut worst = Lack::NoNodes;
+        let mut tried = BTreeSet::new();
         for position in first..if only.is_some() { first + 1 } else { usize::MAX } {
             let Some(host) = only.or_else(|| candidates.get(position)) else { break };
             if !query.spend(looks_per_node) {
@@ -305,6 +308,23 @@ fn fill<'a>(
                         .extend(copies.into_iter().map(|gpus| AllocatedChunk { gpus, ..allocate(host, chunk) }));
                 }
                 Err(lack) => note(&mut worst, lack),
+            }
+            if left > 0
+                && extent == Extent::Whole
+                && only.is_none()
+                && let Some(own) = &host.vnode_host
+                && !size.fits_in(host.size)
+                && tried.insert(own)
+            {
+                let vnodes = candidates.vnodes_of(hosts, own);
+                let must_span = vnodes.len() > 1 && !vnodes.iter().any(|vnode| size.fits_in(vnode.size));
+                while must_span
+                    && left > 0
+                    && let Ok(parts) = filling.span(&vnodes, chunk, false)
+                {
+                    allocated[index].extend(parts);
+                    left -= 1;
+                }
             }
             if left == 0 {
                 resume = Some((chunk, position));

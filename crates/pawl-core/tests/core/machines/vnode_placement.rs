@@ -54,6 +54,14 @@ fn a_chunk_spans_vnodes_only_when_no_single_one_has_room() {
 }
 
 #[test]
+fn a_chunk_that_is_larger_than_each_vnode_of_a_host_spans_them_before_a_later_host_is_tried() {
+    let mut world = with_boards();
+    world.manage(Verb::Set, Object::Node, "n2", "num_node_boards=1");
+    let jobs = ["select=1:ncpus=3"; 2].map(|words| world.submit(words));
+    assert_eq!(jobs.map(|job| placed(&world, job)), ["n1-0:2+n1-1:1", "n2-0:3"]);
+}
+
+#[test]
 fn a_job_gets_a_whole_host_only_once_all_its_vnodes_are_empty_and_then_keeps_others_off() {
     let mut world = with_boards();
     let first = world.submit("select=1:ncpus=1:vnode=n1-1");

@@ -293,3 +293,13 @@ fn the_chunks_that_a_job_has_asked_to_keep_are_listed_with_a_count() {
     assert_eq!(release(&mut world, job, NodesToRelease::KeepHosts(1)), None);
     assert_eq!(world.job(job).listed_demand().unwrap().select(), "2:ncpus=4");
 }
+
+#[test]
+fn a_job_without_its_spare_nodes_is_listed_in_the_units_of_its_request() {
+    let mut world = three_nodes();
+    let job = world.submit(&format!("{WIDE}:mem=100mb tolerate_node_failures=job_start"));
+    let run = world.job(job).run_id();
+    let process = Process { spare_hosts: vec!["n3".into()].into_boxed_slice(), ..Process::default() };
+    world.apply(Input::Report("n1".into(), Report::Started(run, process)));
+    assert_eq!(world.job(job).listed_demand().unwrap().select(), "1:ncpus=4:mem=100mb+1:ncpus=4:mem=100mb");
+}

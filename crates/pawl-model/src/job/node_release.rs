@@ -284,11 +284,21 @@ impl Job {
     pub fn listed_demand(&self) -> Option<Demand> {
         /// More chunks than this are grouped, to keep the text short.
         const MOST_ONE_BY_ONE: u64 = 100;
-        let run = self.last_run().filter(|run| run.has_phases())?;
+        let run = self.last_run()?;
         let release = run.node_release()?;
         let held = &self.spec.demand;
         if release.vnodes.is_empty() && *held == release.original.demand {
             return None;
+        }
+        if !run.has_phases() {
+            // A job that has only lost spare hosts keeps the units of its request.
+            let original = &release.original;
+            let all = original.demand.each_chunk().zip(AllocatedChunk::by_chunk(&original.chunks));
+            let kept = all.filter(|(_, parts)| run.allocation.has_host(parts[0].host()));
+            return (held.chunk_count() <= MOST_ONE_BY_ONE).then(|| Demand {
+                chunks: kept.map(|(asked, _)| Chunk { count: 1, ..asked.clone() }).collect(),
+                ..Demand::clone(held)
+            });
         }
         let is_grouped = release.groups_chunks || held.chunk_count() > MOST_ONE_BY_ONE;
         let mut chunks: Vec<Chunk> = Vec::new();

@@ -316,7 +316,7 @@ pub fn in_full(audience: &Audience) -> impl FnMut(&JobView) -> String {
     let mut last: Option<Arc<Job>> = None;
     move |view| {
         let job = &view.job;
-        let has_released = |job: &Job| job.last_run().is_some_and(Run::has_phases);
+        let has_released = |job: &Job| job.last_run().and_then(Run::node_release).is_some();
         if last.replace(job.clone()).is_none_or(|other| {
             other.spec.demand != job.spec.demand
                 || other.resource_list() != job.resource_list()

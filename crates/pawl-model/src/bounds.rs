@@ -37,7 +37,7 @@ pub const RESERVED_CHUNKS: u64 = 200_000;
 /// The same of one reservation that an ordinary user has sized. They are placed and stored in one step.
 pub const CHUNKS_OF_USERS_RESERVATION: u64 = 20_000;
 /// How often a node may be examined to place or to move one reservation that an ordinary user has sized.
-pub const RESERVATION_LOOKS: u64 = 100_000;
+pub const RESERVATION_LOOKS: u64 = 50_000;
 /// Jobs in one page of a search.
 pub const PAGE: usize = 1000;
 /// A page of a search ends with the job that takes it past this.

@@ -16,6 +16,8 @@ use std::sync::Arc;
 
 /// So many dependents are reviewed with the input or the start that concerns them. One commit holds hundreds of those.
 const AT_ONCE: u64 = 32;
+/// Fewer than a command changes in a step, since a dependent that is ended also has its records and its mail.
+const PER_STEP: u64 = bounds::STEP_JOBS / 4;
 /// Of an element that was deleted while it was pending.
 const DELETED: Progress = Progress { total: 1, started: 0, running: 0, succeeded: 0, failed: 1, is_dropped: false };
 
@@ -27,7 +29,7 @@ impl Jobs<'_> {
 
     /// The stored reviews take turns, so that a small one does not wait for the end of a large one.
     pub fn take_review_step(&mut self) {
-        let mut room = self.review_advanced(bounds::STEP_JOBS);
+        let mut room = self.review_advanced(PER_STEP);
         while room > 0 {
             let reviews = &self.cluster().reviews;
             let after = self.tx.pass.last_review.map_or(Bound::Unbounded, Bound::Excluded);

@@ -14,7 +14,7 @@ pub enum Progress {
     Begun(Process),
     Failed(Failure),
     /// For the agent. These come before all else.
-    Tell(Report),
+    Tell(Box<Report>),
 }
 
 /// The shepherd's end. It never blocks.
@@ -48,7 +48,7 @@ impl ProgressReader {
         let mut rest = self.bytes.as_slice();
         let mut used = 0;
         while let Ok(Progress::Tell(report)) = frame::read(&mut rest, frame::ANY) {
-            reports.push(report);
+            reports.push(*report);
             used = self.bytes.len() - rest.len();
         }
         self.bytes.drain(..used);

@@ -207,7 +207,7 @@ impl Shepherd<'_> {
             let mut shepherd = writer;
             let mut tell = |report: Report| {
                 if let Some(shepherd) = &mut shepherd {
-                    let _ = frame::write(shepherd, &Progress::Tell(report));
+                    let _ = frame::write(shepherd, &Progress::Tell(Box::new(report)));
                 }
             };
             // An account that has been locked since the job began starts nothing more. The child asks, since the name

@@ -183,7 +183,7 @@ impl<'a> Shepherd<'a> {
             }
             for said in progress.take(false).into_iter().flatten() {
                 if let Progress::Tell(report) = said {
-                    self.reporter.pass_on(report);
+                    self.reporter.pass_on(*report);
                 }
             }
         }
@@ -202,7 +202,7 @@ impl<'a> Shepherd<'a> {
                 Progress::OwnTime => {}
                 Progress::Begun(process) if has_failed => self.reporter.note_files(process),
                 Progress::Begun(process) => self.reporter.report_start(process),
-                Progress::Tell(report) => self.reporter.pass_on(report),
+                Progress::Tell(report) => self.reporter.pass_on(*report),
                 Progress::Failed(failure) => self.phase.terminate(Instant::now() + DRAIN).failed_start = Some(failure),
             }
         }

@@ -157,7 +157,7 @@ fn run_site_code(spec: &Spec, owner: &Owner, shepherd: &mut PipeWriter) -> Admis
     let launch = &spec.launch;
     let mut site = BeforeStart::default();
     let mut tell = |report: Report| {
-        let _ = frame::write(shepherd, &Progress::Tell(report));
+        let _ = frame::write(shepherd, &Progress::Tell(Box::new(report)));
     };
     let verdict = site.for_job(spec, owner, &mut tell);
     // Only the first node of a batch job has files for what root's prologue wrote.

@@ -19,6 +19,8 @@ const OWN_IN_SERVER_PRIV: &[&str] =
 const OWN_IN_MOM_PRIV: &[&str] = &["checkpoint", "heads", "host", "jobs", "last_time", "lingers", "mom", "refusal"];
 /// The endings of those names. With any other, such as `server.conf`, the file is the site's.
 const OWN_ENDINGS: &[&str] = &["", "certificate", "db", "db-shm", "db-wal", "json", "key", "lock", "old"];
+/// In either folder. These have jobs' variables, and a busy server writes thousands in the minutes that they are kept.
+const DEBUG_FILES_OF_HOOKS: &str = "hooks/tmp";
 
 fn is_own(name: &str, stems: &[&str]) -> bool {
     let name = name.strip_suffix(".new").unwrap_or(name);
@@ -36,7 +38,7 @@ fn is_database(path: &Path) -> bool {
 fn gather(folder: &Path, own: &[&str], found: &mut Vec<PathBuf>) {
     for entry in folder.read_dir().into_iter().flatten().flatten() {
         let path = entry.path();
-        if is_own(&entry.file_name().to_string_lossy(), own) {
+        if is_own(&entry.file_name().to_string_lossy(), own) || path.ends_with(DEBUG_FILES_OF_HOOKS) {
             continue;
         }
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
@@ -108,4 +110,23 @@ pub fn restore(home: &Home, extracted: &Home, is_bare: bool) -> anyhow::Result<S
         }
     }
     Ok(files)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_debug_files_of_hooks_are_not_the_sites() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home(folder.path().into());
+        let mut expected = Vec::new();
+        for private in [home.node("n1").private(), home.private()] {
+            std::fs::create_dir_all(private.join("hooks/tmp")).unwrap();
+            std::fs::write(private.join("hooks/tmp/hook_queuejob_policy_1.in"), "event").unwrap();
+            std::fs::write(private.join("hooks/policy.py"), "script").unwrap();
+            expected.push(private.join("hooks/policy.py"));
+        }
+        assert_eq!(list(&home), expected);
+    }
 }

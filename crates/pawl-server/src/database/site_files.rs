@@ -16,7 +16,20 @@ pub const MOST_MIB: u64 = 4;
 /// restore must not choose unasked.
 const OWN_IN_SERVER_PRIV: &[&str] =
     &["accounting", "database", "journal", "last_time", "pawl", "reserve", "restoring", "server", "witness"];
-const OWN_IN_MOM_PRIV: &[&str] = &["checkpoint", "heads", "host", "jobs", "last_time", "lingers", "mom", "refusal"];
+const OWN_IN_MOM_PRIV: &[&str] = &[
+    "busy",
+    "checkpoint",
+    "copy",
+    "doubt",
+    "filled",
+    "heads",
+    "host",
+    "jobs",
+    "last_time",
+    "lingers",
+    "mom",
+    "refusal",
+];
 /// The endings of those names. With any other, such as `server.conf`, the file is the site's.
 const OWN_ENDINGS: &[&str] = &["", "certificate", "db", "db-shm", "db-wal", "json", "key", "lock", "old"];
 /// In either folder. These have jobs' variables, and a busy server writes thousands in the minutes that they are kept.
@@ -128,5 +141,18 @@ mod tests {
             expected.push(private.join("hooks/policy.py"));
         }
         assert_eq!(list(&home), expected);
+    }
+
+    #[test]
+    fn what_a_node_notes_about_itself_is_not_the_sites() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home(folder.path().into());
+        let private = home.node("n1").private();
+        for name in ["busy/0123456789abcdef", "filled/1000", "copy", "doubt", "copy.sh"] {
+            let path = private.join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, "text").unwrap();
+        }
+        assert_eq!(list(&home), [private.join("copy.sh")]);
     }
 }

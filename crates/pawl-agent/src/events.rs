@@ -189,7 +189,7 @@ impl Agent {
                 }
             }
             Event::FromServer(ToAgent::Beat) => {}
-            Event::FromShepherd(report) => self.on_report(report),
+            Event::FromShepherd(report) => self.on_report(*report),
             Event::ShepherdGone(id) => self.lose_shepherd(id),
             Event::Call(work) => work(self),
         }

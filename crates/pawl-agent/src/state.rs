@@ -37,7 +37,7 @@ pub enum Event {
     Disconnected,
     /// Why the server cannot be reached, or will not have this agent.
     CannotConnect(std::io::Error),
-    FromShepherd(Report),
+    FromShepherd(Box<Report>),
     ShepherdGone(RunId),
     Call(Box<dyn FnOnce(&mut Agent) + Send>),
 }

@@ -168,7 +168,7 @@ impl Agent {
         tokio::spawn(async move {
             let mut reader = tokio::io::BufReader::new(reader);
             while let Ok(report) = frame::receive(&mut reader, frame::ANY).await {
-                let _ = events.send(Event::FromShepherd(report));
+                let _ = events.send(Event::FromShepherd(Box::new(report)));
             }
             events.send(Event::ShepherdGone(id))
         });

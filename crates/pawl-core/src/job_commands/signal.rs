@@ -33,6 +33,10 @@ pub(super) fn act_on_running(jobs: &mut Jobs, caller: &Caller, job: Job, action:
             jobs.control(&job, Control::Message { text: text.clone(), to_output: *to_output, to_error: *to_error });
         }
         (Action::Rerun { force: true }, Phase::Stopping(Stop::Requeue)) => jobs.force_rerun(job),
+        // A node that has died in the job's epilogue or stage-out will report no end.
+        (Action::Rerun { force: true }, Phase::Active) if run.is_exiting && cluster.require_reachable(run).is_err() => {
+            jobs.force_rerun(job)
+        }
         _ if job.stage() == Stage::Exiting => return Err(bad_state(&job, "running: it is being stopped")),
         (Action::Rerun { force: false }, _) if !job.spec.is_rerunnable() => {
             return Err(Fault::new(Cause::NotRerunnable, format!("job {} was submitted with -r n", job.id)));

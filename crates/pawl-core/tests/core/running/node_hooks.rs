@@ -151,6 +151,18 @@ fn a_job_is_exiting_during_its_epilogue_and_keeps_its_result_through_a_silence()
 }
 
 #[test]
+fn a_forced_rerun_does_not_wait_for_a_node_that_has_died_in_the_epilogue() {
+    let mut world = World::new();
+    let job = world.submit("ncpus=1");
+    let run = world.job(job).run_id();
+    report(&mut world, "n1", Report::Exiting(run));
+    world.disconnect("n1");
+    world.pass(30);
+    world.act(job, pawl_model::message::Action::Rerun { force: true });
+    assert_eq!((world.states(&[job]).as_str(), world.job(job).attempts), ("R", 2));
+}
+
+#[test]
 fn a_released_host_still_counts() {
     let mut world = World::new();
     let job = world.submit(WIDE);

@@ -28,7 +28,7 @@ def _assignments(path: str, members: dict[str, Any]) -> Iterator[str]:
 
 
 def describe(request: dict[str, Any]) -> list[str]:
-    raw = dict(request["event"], hook_name=request["name"], used=None, id=None)
+    raw: dict[str, Any] = dict(request["event"], hook_name=request["name"], used=None, id=None)
     lines = [f"pbs.get_local_nodename()={request['node']}"]
     for subject in ("job", "job_o", "resv", "resv_o", "vnode", "vnode_o", "management"):
         if subject not in raw:
@@ -37,7 +37,8 @@ def describe(request: dict[str, Any]) -> list[str]:
         if subject in ("job", "resv"):
             members["id" if subject == "job" else "resvid"] = request["event"].get("id")
         if raw["type"] == "queuejob" and not members.get("queue"):
-            members["queue"] = next(iter(cluster.listed("Server", "qstat", "-Bf").values()), {}).get("default_queue")
+            server: dict[str, Any] = next(iter(cluster.listed("Server", "qstat", "-Bf").values()), {})
+            members["queue"] = server.get("default_queue")
         lines += _assignments(f"{EVENT}.{subject}", members)
         if "_is_first" in members:
             lines.append(f"{EVENT}.job._msmom={members['_is_first']}")

@@ -158,7 +158,7 @@ fn a_forced_rerun_does_not_wait_for_a_node_that_has_died_in_the_epilogue() {
     report(&mut world, "n1", Report::Exiting(run));
     world.disconnect("n1");
     world.pass(30);
-    world.act(job, pawl_model::message::Action::Rerun { force: true });
+    world.act(job, Action::Rerun { force: true });
     assert_eq!((world.states(&[job]).as_str(), world.job(job).attempts), ("R", 2));
 }
 

@@ -254,6 +254,9 @@ pub struct JobQuery {
     /// None for everyone's.
     pub users: Vec<String>,
     pub ended: Ended,
+    /// Of a queue's or the server's jobs, only those that have an attempt and the arrays that have begun.
+    #[serde(default)]
+    pub only_started: bool,
     /// Include the elements of arrays that are jobs of their own.
     pub elements: bool,
     /// Include variables, arguments and dependents.

@@ -72,6 +72,8 @@ pub(crate) struct Indexes {
     pub deferred: OrdSet<(Time, JobId)>,
     /// The waiting jobs that avoid some hosts, by when they stop doing so.
     pub avoiding: OrdSet<(Time, JobId)>,
+    /// The jobs that have an attempt, and the arrays that have begun.
+    pub started: OrdSet<JobId>,
     pub displaced: OrdSet<JobId>,
     /// The jobs for which a `qrun` has preempted others.
     pub awaiting_victims: OrdSet<JobId>,
@@ -301,6 +303,9 @@ impl Cluster {
         if let Some(time) = job.failures().avoids_until.filter(|_| job.state == State::Waiting) {
             toggle(&mut indexes.avoiding, (time, job.id), present);
         }
+        if job.running().is_some() || job.array.as_ref().is_some_and(|array| array.began.is_some()) {
+            toggle(&mut indexes.started, job.id, present);
+        }
         if job.running().is_some_and(|run| run.phase == Phase::Displaced) {
             toggle(&mut indexes.displaced, job.id, present);
         }
@@ -380,6 +385,12 @@ impl Cluster {
     /// The live jobs in a range of ids.
     pub fn jobs(&self, ids: std::ops::RangeInclusive<JobId>) -> impl Iterator<Item = &Arc<Job>> {
         self.jobs.range(ids).map(|(_, job)| job)
+    }
+
+    /// The jobs that have an attempt and the arrays that have begun, each array in place of its elements.
+    pub fn started_jobs(&self) -> impl Iterator<Item = &Arc<Job>> {
+        let ids = self.indexes.started.iter().map(|id| id.parent());
+        std::collections::BTreeSet::from_iter(ids).into_iter().filter_map(|id| self.job(id))
     }
 
     /// The jobs that hold nodes, without a walk over those that wait.

@@ -284,10 +284,14 @@ impl Page<'_> {
             self.steps.push(Step::Numbers(target, numbers.iter().rev().copied().collect(), queue));
             return Ok(());
         }
-        let live = self.cluster.jobs(JobId::FIRST..=JobId::LAST).filter(|job| job.id.index.is_none());
+        let live: Box<dyn Iterator<Item = &Arc<Job>> + '_> = if self.query.only_started {
+            Box::new(self.cluster.started_jobs())
+        } else {
+            Box::new(self.cluster.jobs(JobId::FIRST..=JobId::LAST).filter(|job| job.id.index.is_none()))
+        };
         let live = live.filter(|job| self.is_wanted(job, queue.as_ref()));
         let mut places = Vec::from_iter(live.map(|job| (job.queue_rank, job.id.number)));
-        if self.query.ended != Ended::Hidden {
+        if self.query.ended != Ended::Hidden && !self.query.only_started {
             let owner = match &self.query.users[..] {
                 [only] if !only.contains('@') => Some(only.as_str()),
                 _ => None,

@@ -25,7 +25,7 @@ pub fn run(call: &mut Call) -> CommandResult {
         "n" => {
             let mut listing = listing::nodes(call)?;
             listing.nodes.retain(|view| is_chosen(&view.node.name));
-            let of_jobs = listing::node_uses(call, JobQuery::default())?;
+            let of_jobs = listing::node_uses(call, JobQuery { only_started: true, ..JobQuery::default() })?;
             listing.node_table(of_jobs, &call.reservations()?, &call.queues()?)
         }
         "f" => {

@@ -68,7 +68,7 @@ pub fn print_table(call: &mut Call, query: Option<JobQuery>, layout: Layout, has
 
 /// Of the running jobs and, if the query is for all jobs, of the top jobs.
 pub fn node_uses(call: &mut Call, query: JobQuery) -> Result<Vec<NodeUse>, Complaint> {
-    let order = if query.targets.is_empty() { queue_order(call)? } else { Vec::new() };
+    let order = if query.targets.is_empty() && !query.only_started { queue_order(call)? } else { Vec::new() };
     let mut uses = Vec::new();
     for_each_job(call, query, &order, |listed| uses.extend(NodeUse::of_job(listed)))?;
     Ok(uses)

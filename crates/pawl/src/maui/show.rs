@@ -27,7 +27,8 @@ pub fn showq(call: &mut Call) -> CommandResult {
         Some(_) => Layout::Blocked,
         None => Layout::Queue,
     };
-    let query = JobQuery { users: arguments.values("u"), ..JobQuery::default() };
+    let query =
+        JobQuery { users: arguments.values("u"), only_started: layout == Layout::Active, ..JobQuery::default() };
     listing::print_table(call, Some(query), layout, arguments.has("v"))
 }
 

@@ -30,6 +30,7 @@ pub fn run(call: &mut Call) -> CommandResult {
         targets: targets.clone(),
         users: super::qstat::owners(arguments),
         ended: if arguments.has_any(&["x", "H"]) { Ended::Kept } else { dialect.pick(Ended::Hidden, Ended::Recent) },
+        only_started: false,
         elements: unfolds,
         estimates: false,
         as_rows: None,

@@ -227,6 +227,7 @@ fn show_jobs(call: &mut Call, mut report: Option<FullListing>) -> CommandResult 
         targets: targets.clone(),
         users: owners(&arguments),
         ended,
+        only_started: arguments.has("r"),
         elements: arguments.has("t"),
         details: report.is_some(),
         estimates: arguments.has("T"),

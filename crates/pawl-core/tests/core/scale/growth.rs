@@ -4,6 +4,7 @@
 //! blocks that it runs.
 
 use crate::world::{Work, World, edits};
+use crate::{allocations, blocks};
 use pawl_model::attribute::Object;
 use pawl_model::id::{JobId, JobRef, Part};
 use pawl_model::index_set::IndexSet;
@@ -40,6 +41,15 @@ pub fn assert_flat_at<Operation: FnMut(&mut World, usize)>(
     let is_flat =
         large.bytes <= 2 * small.bytes && large.changes <= 2 * small.changes && large.blocks <= 2 * small.blocks;
     assert!(is_flat, "{small:?}, and then {large:?}");
+}
+
+/// Adds a query's work to that of the core's inputs.
+fn counted<T>(world: &mut World, query: impl FnOnce(&World) -> T) -> T {
+    let (bytes, blocks) = (allocations::bytes(), blocks::count());
+    let answer = query(world);
+    world.work.bytes += allocations::bytes() - bytes;
+    world.work.blocks += blocks::count() - blocks;
+    answer
 }
 
 fn submit_many(world: &mut World, count: usize, words: &str) -> Vec<JobId> {
@@ -284,4 +294,28 @@ fn jobs_that_all_differ_wait_behind_a_limit_on_jobs_and_one_on_memory() {
         behind_limits(world, size, limits, |job| ("anna", format!("mem={}kb", 500_000 + job * 618_033 % 1_000_000)));
         |world: &mut World, _| end_a_job(world)
     });
+}
+
+#[test]
+fn the_jobs_that_have_started_are_listed() {
+    assert_flat(|world, size| {
+        let single = world.submit("ncpus=4");
+        let array = world.submit("array=1-9 ncpus=2");
+        submit_many(world, size, "ncpus=2");
+        move |world: &mut World, _| {
+            world.submit("ncpus=2");
+            let listed = counted(world, |world| Vec::from_iter(world.core.cluster().started_jobs().map(|job| job.id)));
+            assert_eq!(listed, [single, array]);
+        }
+    });
+}
+
+#[test]
+fn an_array_that_has_begun_counts_as_started_while_none_of_its_elements_runs() {
+    let mut world = World::new();
+    let array = world.submit("array=1-2 select=2:ncpus=4");
+    world.submit("array=1-2");
+    world.manage(Verb::Set, Object::Server, "", "scheduling=false");
+    end_a_job(&mut world);
+    assert_eq!(Vec::from_iter(world.core.cluster().started_jobs().map(|job| job.id)), [array]);
 }

@@ -225,6 +225,8 @@ pub enum Query {
     Hooks,
     /// The eligible jobs in their order.
     QueueOrder,
+    /// The same for the job with this number and its elements.
+    QueueOrderOf(u64),
     Shares,
     /// Those of the scheduler with this name.
     SharesOf(String),

@@ -27,6 +27,7 @@ pub fn answer(context: &ServerContext, cluster: &Cluster, caller: &Caller, query
         Query::Queues => Reply::Queues(queues(context, cluster, &reader)?),
         Query::Hooks => Reply::Hooks(cluster.hooks_for(caller)?.to_vec()),
         Query::QueueOrder => Reply::QueueOrder(reader.queue_order()),
+        Query::QueueOrderOf(number) => Reply::QueueOrder(reader.queue_order_of(number)),
         Query::Shares => Reply::Shares(reader.fair_share()),
         Query::SharesOf(scheduler) => Reply::Shares(reader.fair_share_of(&scheduler)?),
         Query::Openings(queue) => Reply::Openings(reader.openings(queue)?),

@@ -6,6 +6,7 @@ use crate::admission::{Site, routing_obstacles, violations};
 use crate::reports;
 use pawl_model::Time;
 use pawl_model::fault::Fault;
+use pawl_model::id::JobId;
 use pawl_model::index_set::IndexSet;
 use pawl_model::job::{Array, Holds, Job, Phase, State};
 use pawl_model::message::{Explanation, JobPriority, UnreachableNode, Wait};
@@ -37,6 +38,20 @@ impl Reader<'_> {
             listed.extend(visible.take(room).map(|job| self.priority(&ranker, job)));
         }
         listed
+    }
+
+    /// The part of [`Self::queue_order`] with this number. Other jobs are ranked only if several have it, as an array and
+    /// its requeued elements do.
+    pub fn queue_order_of(&self, number: u64) -> Vec<JobPriority> {
+        let whole = JobId::whole(number);
+        let own = self.cluster.jobs(whole..=whole.element(u32::MAX));
+        let mut eligible = own.filter(|job| job.is_eligible() && self.may_see(job));
+        let Some(first) = eligible.next() else { return Vec::new() };
+        if eligible.next().is_some() {
+            return self.queue_order().into_iter().filter(|listed| listed.job.number == number).collect();
+        }
+        let view = self.cluster.view_of(self.cluster.scheduler_of(&first.queue), self.now);
+        vec![self.priority(&Ranker::new(&view), first)]
     }
 
     pub fn why(&mut self, mut job: Arc<Job>) -> Result<Explanation, Fault> {

@@ -9,7 +9,7 @@ use pawl_dialect::maui::statistics::Statistics;
 use pawl_dialect::maui::{ListedJob, Listing};
 use pawl_dialect::refusal::Complaint;
 use pawl_model::job::Job;
-use pawl_model::message::{Ended, JobPriority, JobQuery, Query, Reply};
+use pawl_model::message::{Ended, JobPriority, JobQuery, Query, Reply, Target};
 use pawl_wire::Parts;
 use std::collections::{HashMap, HashSet};
 
@@ -23,8 +23,13 @@ pub fn without_nodes(call: &Call) -> Listing {
     Listing { nodes: Vec::new(), now: call.audience.now }
 }
 
-fn queue_order(call: &mut Call) -> Result<Vec<JobPriority>, Complaint> {
-    let Reply::QueueOrder(order) = ask(call, Query::QueueOrder)? else { return Err(call.unexpected()) };
+/// Of at least the jobs that the query lists.
+fn queue_order(call: &mut Call, query: &JobQuery) -> Result<Vec<JobPriority>, Complaint> {
+    let asked = match &query.targets[..] {
+        [Target::Job(job)] => Query::QueueOrderOf(job.number),
+        _ => Query::QueueOrder,
+    };
+    let Reply::QueueOrder(order) = ask(call, asked)? else { return Err(call.unexpected()) };
     Ok(order)
 }
 
@@ -57,9 +62,9 @@ pub fn for_each_job(
 
 /// Without a query the table is empty.
 pub fn print_table(call: &mut Call, query: Option<JobQuery>, layout: Layout, has_full_ids: bool) -> CommandResult {
-    let order = if layout.needs_order() { queue_order(call)? } else { Vec::new() };
     let mut table = Table::new(layout, has_full_ids.then(|| call.audience.server.clone()));
     if let Some(query) = query {
+        let order = if layout.needs_order() { queue_order(call, &query)? } else { Vec::new() };
         for_each_job(call, query, &order, |listed| table.add(listed))?;
     }
     let listing = if layout.needs_nodes() { nodes(call)? } else { without_nodes(call) };
@@ -68,7 +73,7 @@ pub fn print_table(call: &mut Call, query: Option<JobQuery>, layout: Layout, has
 
 /// Of the running jobs and, if the query is for all jobs, of the top jobs.
 pub fn node_uses(call: &mut Call, query: JobQuery) -> Result<Vec<NodeUse>, Complaint> {
-    let order = if query.targets.is_empty() && !query.only_started { queue_order(call)? } else { Vec::new() };
+    let order = if query.targets.is_empty() && !query.only_started { queue_order(call, &query)? } else { Vec::new() };
     let mut uses = Vec::new();
     for_each_job(call, query, &order, |listed| uses.extend(NodeUse::of_job(listed)))?;
     Ok(uses)

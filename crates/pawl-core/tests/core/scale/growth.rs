@@ -319,3 +319,17 @@ fn an_array_that_has_begun_counts_as_started_while_none_of_its_elements_runs() {
     end_a_job(&mut world);
     assert_eq!(Vec::from_iter(world.core.cluster().started_jobs().map(|job| job.id)), [array]);
 }
+
+#[test]
+fn the_priority_of_one_job_is_listed() {
+    assert_flat(|world, size| {
+        let jobs = submit_many(world, size, "select=2:ncpus=4 walltime=600");
+        let order = world.read(|reader| reader.queue_order());
+        assert!(order[0].is_reserved);
+        move |world: &mut World, done| {
+            world.submit("select=2:ncpus=4 walltime=600");
+            let listed = counted(world, |world| world.read(|reader| reader.queue_order_of(jobs[1 + done].number)));
+            assert_eq!(listed, order[done..=done]);
+        }
+    });
+}

@@ -1,10 +1,12 @@
 //! Grouping jobs by what they need of the nodes.
 
 use super::Sizes;
+use foldhash::fast::FixedState;
 use pawl_model::Name;
 use pawl_model::attribute::{Resource, Role};
 use pawl_model::job::Job;
 use pawl_model::request::{Demand, Term};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 /// Amounts that agree in so many leading bits differ by less than an eighth, and count as one.
@@ -15,6 +17,8 @@ const SIGNIFICANT_BITS: u32 = 4;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct EquivalenceClass {
     pub total: Sizes,
+    /// The hash of `demand`. It comes before the names, so that a search among many classes seldom compares those.
+    pub fingerprint: u64,
     pub queue: Name,
     /// If not, each of its jobs asks for just `demand`.
     pub is_rounded: bool,
@@ -52,6 +56,14 @@ impl EquivalenceClass {
             }
         }
         let has_soft_walltime = job.spec.scheduling.soft_walltime.is_some();
-        Self { total: Sizes::total_of(&demand), queue: job.queue.clone(), is_rounded, has_soft_walltime, demand }
+        let fingerprint = FixedState::default().hash_one(&demand);
+        Self {
+            total: Sizes::total_of(&demand),
+            fingerprint,
+            queue: job.queue.clone(),
+            is_rounded,
+            has_soft_walltime,
+            demand,
+        }
     }
 }

@@ -169,7 +169,14 @@ mod tests {
         let chunks = vec![Chunk { count: 1, terms: terms.collect(), properties: Vec::new() }];
         let demand = Arc::new(Demand { chunks, ..Demand::default() });
         let total = Sizes::total_of(&demand);
-        Arc::new(EquivalenceClass { total, queue: "workq".into(), is_rounded: false, has_soft_walltime: false, demand })
+        Arc::new(EquivalenceClass {
+            total,
+            fingerprint: 0,
+            queue: "workq".into(),
+            is_rounded: false,
+            has_soft_walltime: false,
+            demand,
+        })
     }
 
     fn check_subtrees(tree: &ClassTree) {

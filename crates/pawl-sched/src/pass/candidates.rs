@@ -1,8 +1,8 @@
 //! The jobs that a pass has yet to consider, in queue order.
 //!
-//! Subqueues are opened, and their jobs ranked, only once one of them could be next. About [`WINDOW`] jobs are ranked.
-//! Beyond those, the shortest and the smallest jobs of each equivalence class get their chance, and then the subqueues
-//! that are left.
+//! Subqueues are opened, and their jobs ranked, only once one of them could be next. The window ends with about
+//! [`WINDOW`] ranked jobs, or [`MOST_SKIPPED`] skipped ones where subqueues are in order. Beyond it, the shortest and the
+//! smallest jobs of each equivalence class get their chance, and then the subqueues that are left.
 //!
 //! Subqueues are met owner by owner or, where fair share leads, along its tree (`by_share.rs`).
 
@@ -23,6 +23,8 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 const WINDOW: usize = 2000;
+/// Once so many jobs have been skipped, no subqueue is followed beyond its next job that is skipped.
+const MOST_SKIPPED: usize = 1000;
 /// So many jobs of a subqueue are ranked at once, however many subqueues there are.
 const LEAST_BATCH: usize = 2;
 const TRIES_BEYOND_WINDOW: usize = 16;
@@ -267,7 +269,7 @@ impl Candidates {
         if skipped.source != Source::HeadOfSubqueue {
             return;
         }
-        if self.skipped >= WINDOW {
+        if self.skipped >= MOST_SKIPPED {
             self.cut_short.push(skipped.subqueue.clone());
         } else {
             self.add_head(view, ranker, &skipped.subqueue, Bound::Excluded(view.eligible.position(&skipped.job)));

@@ -244,6 +244,21 @@ fn a_job_arrives_behind_many_that_each_need_another_value_of_a_string() {
     assert_arrivals_are_flat(&["walltime=1:00:00"], |job| format!("select=1:ncpus=1:host=n{}", 3 + job));
 }
 
+/// Their class fits, so each pass steps over as many of them as it may.
+#[test]
+fn a_job_arrives_behind_many_that_are_a_little_too_large() {
+    assert_flat_at([600, 3000], |world, size| {
+        for node in NODES {
+            world.manage(Verb::Set, Object::Node, node, "resources_available.mem=1030mb");
+        }
+        backlog(world, size, |_| ("anna".into(), "select=1:mem=1050mb walltime=60".into()));
+        |world: &mut World, _| {
+            world.submit("select=1:mem=1050mb walltime=60");
+            assert!(world.scripts().is_empty());
+        }
+    });
+}
+
 /// For five minutes in each of these hours from now.
 fn reserve(world: &mut World, words: &str, hours: std::ops::Range<usize>) {
     let starts = hours.map(|hour| world.now.unix + 3600 * (2 + hour as i64));

@@ -6,6 +6,7 @@ use crate::database::high_water::{HighWaterMark, HighWaterWriter};
 use crate::engine::Message;
 use crate::engine::hook_backlog::HookBacklog;
 use crate::engine::mailer::QueuedMail;
+use crate::engine::mailer::gate::MailGate;
 use crate::engine::notifications::{self, HookWakeups};
 use crate::launch::dispatch::{Delivery, Dispatcher, Outgoing};
 use crate::launch::outbound::Outbound;
@@ -31,6 +32,8 @@ use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
 
 /// How long a delivered entry may stay in the outbox. Removing it costs a sync.
 const OUTBOX_DELAY: Duration = Duration::from_secs(2);
+/// How long a server that stops waits for the mail that is under way.
+const MAIL_GRACE: Duration = Duration::from_secs(3);
 /// The pause between commits that only do the store's background work, such as expiring the history.
 const UPKEEP_PAUSE: Duration = Duration::from_millis(10);
 /// The pause between the tries of a commit that waits for room on the disk.
@@ -89,6 +92,7 @@ pub enum Work {
 pub struct Destinations {
     pub publisher: watch::Sender<Arc<Cluster>>,
     pub mailer: UnboundedSender<QueuedMail>,
+    pub mail_gate: Arc<MailGate>,
     pub runjob_hooks: UnboundedSender<Arc<Job>>,
     pub resource_scripts: UnboundedSender<ResourceScript>,
     pub hook_wakeups: Arc<HookWakeups>,
@@ -209,11 +213,28 @@ impl Committer {
             }
             self.database.store.catch_up();
         }
+        self.finish_mail(backlog)?;
         self.high_water.close();
         self.log.write("Svr", "server", "stopped");
         // If this fails, the next server only waits for the lease to lapse.
         let _ = self.database.store.resign();
         Ok(())
+    }
+
+    /// Removes the last mail that was sent from the outbox, so that the next server does not send it again.
+    fn finish_mail(&mut self, backlog: &Receiver<Work>) -> anyhow::Result<()> {
+        self.destinations.mail_gate.close(MAIL_GRACE);
+        // The engine may still be running, so the backlog need never be empty.
+        let began = Instant::now();
+        for work in backlog.try_iter().take_while(|_| began.elapsed() < MAIL_GRACE) {
+            match work {
+                Work::Delivered { id } => self.delivered.push(id),
+                Work::MailLog(line) => self.log.write("Svr", "mail", &line),
+                // Nothing that comes after the stop is acknowledged.
+                Work::Batch(..) | Work::HookLog { .. } | Work::Stop => {}
+            }
+        }
+        self.remove_delivered()
     }
 
     fn collect(&mut self, mut first: Option<Work>, backlog: &Receiver<Work>) -> Option<(Batch, Box<Cluster>)> {
@@ -396,15 +417,19 @@ impl Committer {
     /// are on disk.
     fn flush(&mut self) -> anyhow::Result<()> {
         self.high_water.sync();
-        let mut delivered = std::mem::take(&mut self.delivered);
         match self.accounting.as_mut().map_or(Ok(Vec::new()), AccountingFiles::flush) {
-            Ok(ids) => delivered.extend(ids),
+            Ok(ids) => self.delivered.extend(ids),
             Err(error) => self.log.write(
                 "Svr",
                 "accounting",
                 &format!("cannot write the accounting log, and will try again: {error}"),
             ),
         }
+        self.remove_delivered()
+    }
+
+    fn remove_delivered(&mut self) -> anyhow::Result<()> {
+        let delivered = std::mem::take(&mut self.delivered);
         if !delivered.is_empty() {
             self.database.commit(&[], &[], &delivered, &mut self.log)?;
         }

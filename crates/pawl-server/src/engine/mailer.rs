@@ -1,11 +1,13 @@
 //! Handing mail to `sendmail` or to an SMTP server. No shell is involved, and root runs no mailer.
 
+pub mod gate;
 mod message;
 pub mod sendmail;
 mod smtp;
 
 use crate::engine::committer::Work;
 use anyhow::Context;
+use gate::{MailGate, Sending};
 use message::{Outgoing, Refusal};
 use pawl_core::Cluster;
 use pawl_host::permits::Permits;
@@ -44,6 +46,7 @@ impl<E: Into<anyhow::Error>> From<E> for Failure {
 struct Mailer {
     by_recipients: Permits<Vec<String>>,
     places: Semaphore,
+    gate: Arc<MailGate>,
     snapshots: watch::Receiver<Arc<Cluster>>,
     committer: Sender<Work>,
     credentials: PathBuf,
@@ -52,19 +55,23 @@ struct Mailer {
 /// Each list of recipients gets one mail at a time, in order, so a mailer that is stuck on one holds up no other.
 pub async fn deliver(
     mut queue: UnboundedReceiver<QueuedMail>,
+    gate: Arc<MailGate>,
     snapshots: watch::Receiver<Arc<Cluster>>,
     committer: Sender<Work>,
     credentials: PathBuf,
 ) {
     let places = Semaphore::new(MAILERS);
-    let mailer = Arc::new(Mailer { by_recipients: Permits::new(1), places, snapshots, committer, credentials });
+    let mailer = Arc::new(Mailer { by_recipients: Permits::new(1), places, gate, snapshots, committer, credentials });
     while let Some(mail) = queue.recv().await {
         let mailer = mailer.clone();
         tokio::spawn(async move {
-            if let Err(error) = mailer.deliver(&mail).await {
+            // It outlives the report, so that a committer that waits for the mail also learns that it was sent.
+            let mut sending = None;
+            if let Err(error) = mailer.deliver(&mail, &mut sending).await {
                 mailer.log(format!("{error:#}"));
             }
             let _ = mailer.committer.send(Work::Delivered { id: mail.id });
+            drop(sending);
         });
     }
 }
@@ -84,7 +91,7 @@ impl Mailer {
         }
     }
 
-    async fn deliver(&self, queued: &QueuedMail) -> anyhow::Result<()> {
+    async fn deliver<'a>(&'a self, queued: &QueuedMail, sending: &mut Option<Sending<'a>>) -> anyhow::Result<()> {
         let server = self.snapshots.borrow().server.name.clone();
         let mut mail = Outgoing::build(queued, &server)
             .with_context(|| format!("mail to {} was not sent", queued.to.join(",")))?;
@@ -94,6 +101,11 @@ impl Mailer {
             let sent = {
                 let _in_order = self.by_recipients.take(queued.to.clone()).await;
                 let _place = self.places.acquire().await;
+                *sending = self.gate.enter();
+                if sending.is_none() {
+                    // The mail stays in the outbox for the next server.
+                    std::future::pending::<()>().await;
+                }
                 self.send(&mut mail).await
             };
             self.log_refusals(&mut mail);
@@ -102,6 +114,7 @@ impl Mailer {
                 (Ok(()), _) => break,
                 (Err(Failure::Temporary(error)), Some(pause)) => {
                     self.log(format!("mail to {to} will be tried again in {pause} s: {error:#}"));
+                    *sending = None;
                     tokio::time::sleep(Duration::from_secs(pause)).await;
                 }
                 (Err(Failure::Temporary(error) | Failure::Permanent(error)), _) => {

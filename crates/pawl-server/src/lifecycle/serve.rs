@@ -9,6 +9,7 @@ use crate::database::high_water::HighWaterMark;
 use crate::database::lease::LeaseRenewal;
 use crate::database::{self, history};
 use crate::engine::committer::{Committer, Destinations, PatientStore, Work};
+use crate::engine::mailer::gate::MailGate;
 use crate::engine::{Clock, Engine, Message, mailer, resource_scripts};
 use anyhow::Context;
 use pawl_core::{Core, InitialState, Output, Receipts, StoredReceipts};
@@ -134,6 +135,7 @@ impl Server {
         let (engine, inbox) = mpsc::channel();
         let (work, backlog) = mpsc::channel();
         let (mail_sender, mail) = unbounded_channel();
+        let mail_gate = Arc::new(MailGate::default());
         let (runjob_hooks, runjob_requests) = unbounded_channel();
         let (script_sender, scripts) = unbounded_channel();
         let history = history::Overlay::open(&self.place)?;
@@ -170,6 +172,7 @@ impl Server {
         let destinations = Destinations {
             publisher,
             mailer: mail_sender,
+            mail_gate: mail_gate.clone(),
             runjob_hooks,
             resource_scripts: script_sender,
             hook_wakeups: context.hooks.wakeups.clone(),
@@ -184,7 +187,7 @@ impl Server {
         let engine_task = Engine::new(core, history, clock, disk_space, work.clone(), context.acknowledged.clone());
         let mut committer = runtime.spawn_blocking(move || committer.run(&backlog));
         let engine_task = runtime.spawn_blocking(move || engine_task.run(&inbox));
-        runtime.spawn(mailer::deliver(mail, snapshots, work.clone(), self.settings.home.smtp_credentials()));
+        runtime.spawn(mailer::deliver(mail, mail_gate, snapshots, work.clone(), self.settings.home.smtp_credentials()));
         runtime.spawn(resource_scripts::run_all(scripts, context.home.0.clone(), context.engine.clone()));
         runtime.spawn(context.clone().run_runjob_hooks(runjob_requests));
         runtime.spawn(context.clone().run_postqueuejob_hooks());

@@ -39,7 +39,8 @@ pub(super) async fn send(mailer: &str, mail: &Outgoing) -> Result<(), Failure> {
     let error = anyhow!("{mailer} ended with {status}");
     match status.code() {
         Some(0) => Ok(written?),
-        Some(TEMPORARY_FAILURE) => Err(Failure::Temporary(error)),
+        // The signal that stops the server may reach its mailers too, and their mail must stay in the outbox.
+        Some(TEMPORARY_FAILURE) | None => Err(Failure::Temporary(error)),
         _ => Err(Failure::Permanent(error)),
     }
 }

@@ -32,6 +32,8 @@ use tokio::sync::{mpsc::UnboundedSender, oneshot, watch};
 
 /// How long a delivered entry may stay in the outbox. Removing it costs a sync.
 const OUTBOX_DELAY: Duration = Duration::from_secs(2);
+/// How long a mail that was sent may stay in the outbox. After a crash, what is still there is sent again.
+const MAIL_DELAY: Duration = Duration::from_millis(100);
 /// How long a server that stops waits for the mail that is under way.
 const MAIL_GRACE: Duration = Duration::from_secs(3);
 /// The pause between commits that only do the store's background work, such as expiring the history.
@@ -74,7 +76,11 @@ impl Batch {
 pub enum Work {
     /// With the cluster as that batch leaves it.
     Batch(Box<Batch>, Box<Cluster>),
-    /// The mailer is done with an entry of the outbox, or the hooks are.
+    /// The mailer is done with an entry of the outbox.
+    Mailed {
+        id: i64,
+    },
+    /// The hooks are done with an entry of the outbox.
     Delivered {
         id: i64,
     },
@@ -147,6 +153,8 @@ pub struct Committer {
     log: Log,
     destinations: Destinations,
     delivered: Vec<i64>,
+    /// When the mail in `delivered` has to leave the outbox.
+    mail_due: Option<Instant>,
     hook_backlog: HookBacklog,
     /// When the snapshot was published.
     published: Time,
@@ -176,6 +184,7 @@ impl Committer {
             log: settings.log(),
             destinations,
             delivered: Vec::new(),
+            mail_due: None,
             hook_backlog: HookBacklog::default(),
             published: pawl_host::now(),
             is_stopping: false,
@@ -196,7 +205,9 @@ impl Committer {
             } else if is_flushed {
                 Some(backlog.recv().unwrap_or(Work::Stop))
             } else {
-                backlog.recv_timeout(OUTBOX_DELAY.saturating_sub(flushed.elapsed())).ok()
+                let flush_due = flushed + OUTBOX_DELAY;
+                let due = self.mail_due.map_or(flush_due, |mail_due| mail_due.min(flush_due));
+                backlog.recv_timeout(due.saturating_duration_since(Instant::now())).ok()
             };
             if first.is_none() && self.database.store.has_upkeep() {
                 self.database.commit(&[], &[], &[], &mut self.log)?;
@@ -210,6 +221,8 @@ impl Committer {
             if self.is_stopping || flushed.elapsed() >= OUTBOX_DELAY {
                 self.flush()?;
                 flushed = Instant::now();
+            } else if self.mail_due.is_some_and(|due| due <= Instant::now()) {
+                self.remove_delivered()?;
             }
             self.database.store.catch_up();
         }
@@ -228,7 +241,7 @@ impl Committer {
         let began = Instant::now();
         for work in backlog.try_iter().take_while(|_| began.elapsed() < MAIL_GRACE) {
             match work {
-                Work::Delivered { id } => self.delivered.push(id),
+                Work::Mailed { id } | Work::Delivered { id } => self.delivered.push(id),
                 Work::MailLog(line) => self.log.write("Svr", "mail", &line),
                 // Nothing that comes after the stop is acknowledged.
                 Work::Batch(..) | Work::HookLog { .. } | Work::Stop => {}
@@ -259,6 +272,10 @@ impl Committer {
                     all.replies.extend(batch.replies);
                     all.number = batch.number;
                     latest = Some(cluster);
+                }
+                Work::Mailed { id } => {
+                    self.mail_due = self.mail_due.or(Some(Instant::now() + MAIL_DELAY));
+                    self.delivered.push(id);
                 }
                 Work::Delivered { id } => {
                     self.hook_backlog.note_delivered(id);
@@ -429,6 +446,7 @@ impl Committer {
     }
 
     fn remove_delivered(&mut self) -> anyhow::Result<()> {
+        self.mail_due = None;
         let delivered = std::mem::take(&mut self.delivered);
         if !delivered.is_empty() {
             self.database.commit(&[], &[], &delivered, &mut self.log)?;

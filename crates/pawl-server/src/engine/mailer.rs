@@ -70,7 +70,7 @@ pub async fn deliver(
             if let Err(error) = mailer.deliver(&mail, &mut sending).await {
                 mailer.log(format!("{error:#}"));
             }
-            let _ = mailer.committer.send(Work::Delivered { id: mail.id });
+            let _ = mailer.committer.send(Work::Mailed { id: mail.id });
             drop(sending);
         });
     }

@@ -158,6 +158,9 @@ class Job(Record):
 
     def release_nodes(self, keep_select: Any) -> Job | None:
         """Returns the job with the nodes that it keeps, or None if it cannot be pruned to that."""
+        # The job's owner could make such a hook say anything, so the shepherd takes no nodes from it.
+        if pbs.event().user == "pbsuser":
+            raise NotImplementedError("release_nodes() is not for a hook with user=pbsuser")
         if pbs.event().type not in (NUMBERS["EXECJOB_PROLOGUE"], NUMBERS["EXECJOB_LAUNCH"]) or not self.in_ms_mom():
             return None
         if self.tolerate_node_failures not in ("job_start", "all"):

@@ -50,3 +50,8 @@ Of the chunks that would do, it keeps those that are no larger than needed.
   > job.exec_vnode=(a:ncpus=3)+(b:ncpus=3)+(c:ncpus=2)+(d:ncpus=2)
   > END
   a/0*3+c/0*2
+
+A hook that runs as the job's owner can release no node, and is told so.
+
+  $ printf 'pbs.event().%s\n' type=execjob_launch user=pbsuser job.tolerate_node_failures=all | pbs_python --hook try.py 2>&1 | grep -o 'NotImplementedError: .*'
+  NotImplementedError: release_nodes() is not for a hook with user=pbsuser

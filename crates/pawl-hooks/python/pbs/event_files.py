@@ -12,6 +12,9 @@ from . import cluster, objects, values
 
 EVENT = "pbs.event()"
 _KEPT_SECONDS = 20 * 60
+# Any user can cause runs, and choose the size of their events.
+_KEPT_RUNS = 100
+_KEPT_BYTES = 64 << 20
 
 
 def _assignments(path: str, members: dict[str, Any]) -> Iterator[str]:
@@ -91,16 +94,31 @@ def report(result: dict[str, Any], after: dict[str, Any], variables: dict[str, s
         yield f"pbs.reboot_cmd={result['reboot']}"
 
 
+def _make_room(folder: str) -> None:
+    """Removes the oldest runs, each with all its files, until there is room for one more."""
+    runs: dict[str, dict[str, os.stat_result]] = {}
+    for entry in os.scandir(folder):
+        # Another worker may be removing it.
+        with contextlib.suppress(FileNotFoundError):
+            if entry.name.startswith("hook_"):
+                status = entry.stat()
+                runs.setdefault(entry.name.rpartition(".")[0], {})[entry.path] = status
+    written = {stem: max(status.st_mtime for status in files.values()) for stem, files in runs.items()}
+    size = 0
+    for count, stem in enumerate(sorted(runs, key=lambda stem: written[stem], reverse=True), 1):
+        size += sum(status.st_size for status in runs[stem].values())
+        if count >= _KEPT_RUNS or size > _KEPT_BYTES or written[stem] < time.time() - _KEPT_SECONDS:
+            for path in runs[stem]:
+                with contextlib.suppress(FileNotFoundError):
+                    os.remove(path)
+
+
 def keep(request: dict[str, Any], kind: str, files: dict[str, Iterable[str]]) -> None:
     """Writes one file for each extension. They have jobs' variables, so only the daemon's account may read them."""
     private = os.path.join("nodes", request["node"], "mom_priv") if kind.startswith("exec") else "server_priv"
     folder = os.path.join(os.environ["PBS_HOME"], private, "hooks", "tmp")
     os.makedirs(folder, 0o700, exist_ok=True)
-    for entry in os.scandir(folder):
-        # Another worker may be removing it too.
-        with contextlib.suppress(FileNotFoundError):
-            if entry.name.startswith("hook_") and entry.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                os.remove(entry)
+    _make_room(folder)
     stem = os.path.join(folder, f"hook_{kind}_{request['name']}_{time.time_ns()}")
     for extension, lines in files.items():
         descriptor = os.open(f"{stem}.{extension}", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
